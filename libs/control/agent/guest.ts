@@ -1,0 +1,19 @@
+import type { RunSpec } from '../protocol/orders';
+
+export type Run = Readonly<{ run: string; instance: string; spec: RunSpec }>;
+
+export type OpenForward = Readonly<{
+  guestPort: number;
+  hostPort: number;
+  hostAddress: string;
+  protocol: 'tcp' | 'udp';
+}>;
+
+/** What a driver sees of one run. */
+export type GuestStatus =
+  | Readonly<{ state: 'starting' }>
+  | Readonly<{ state: 'running'; forwards: readonly OpenForward[] }>
+  /** It powered off, or was killed on orders. */
+  | Readonly<{ state: 'exited' }>
+  /** `booted` says that the guest executed, and so may have written to its disks. */
+  | Readonly<{ state: 'failed'; reason: string; booted: boolean }>;

@@ -1,0 +1,3 @@
+export * from './protocol/fields';
+export * from './protocol/orders';
+export * from './agent/guest';

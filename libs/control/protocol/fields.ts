@@ -1,0 +1,14 @@
+import { z } from 'zod';
+
+export const PROTOCOL = 1;
+
+/** Ids become file names on hosts and stream names in the log. */
+export const idSchema = z.string().regex(/^[\w-]{1,64}$/);
+
+export const seenSchema = z.object({ generation: z.int().nonnegative(), position: z.int().nonnegative() });
+
+const port = z.int().min(1).max(65_535);
+
+export const forwardSchema = z.object({ guestPort: port, hostPort: port, protocol: z.enum(['tcp', 'udp']) });
+
+export type Seen = z.infer<typeof seenSchema>;

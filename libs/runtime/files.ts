@@ -1,0 +1,43 @@
+import { randomUUID } from 'node:crypto';
+import { open, readFile, rename, rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { codeOf, Failure, messageOf } from './failure';
+
+/** Flushes a file, or a folder's entries, to disk. */
+export async function syncPath(path: string): Promise<void> {
+  const handle = await open(path, 'r');
+  await handle.sync().finally(() => handle.close());
+}
+
+/** Replaces a file, readable by its owner alone, so that a power cut leaves the old content or the new. */
+export async function writeFileDurably(path: string, content: string | Uint8Array): Promise<void> {
+  const draft = `${path}.${randomUUID()}.draft`;
+  try {
+    const handle = await open(draft, 'wx', 0o600);
+    await handle
+      .writeFile(content)
+      .then(() => handle.sync())
+      .finally(() => handle.close());
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+  await syncPath(dirname(path));
+}
+
+export const writeJsonFile = (path: string, value: unknown): Promise<void> =>
+  writeFileDurably(path, `${JSON.stringify(value, null, 2)}\n`);
+
+/** Gives `undefined` if there is no such file. A byte order mark, as some editors add, is skipped. */
+export async function readJsonFile<T>(path: string, parse: (value: unknown) => T): Promise<T | undefined> {
+  try {
+    const text = await readFile(path, 'utf8');
+    return parse(JSON.parse(text.replace(/^\uFEFF/, '')));
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    // A JSON syntax error quotes the file, which may hold secrets.
+    const cause = error instanceof SyntaxError ? 'it is not valid JSON' : messageOf(error).replace(/\s+/g, ' ');
+    throw new Failure(`Cannot read ${path}: ${cause}`);
+  }
+}

@@ -1,0 +1,4 @@
+export * from './failure';
+export * from './files';
+export * from './logger';
+export * from './version';
