@@ -1,2 +1,54 @@
-import { execFileSync } from 'node:child_process';
-execFileSync('npx', ['tsc'], { stdio: 'inherit' });
+// Compiles the sources into dist, unless that is up to date. npm runs this as `prepare`, and set-up imports it.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import path from 'node:path';
+
+process.chdir(path.dirname(import.meta.dirname));
+
+const STAMP = 'dist/.fingerprint';
+const COMPILER_STATE = 'dist/.tsbuildinfo';
+const roots = JSON.parse(readFileSync('tsconfig.json', 'utf8')).include;
+
+const read = (file) => (existsSync(file) ? readFileSync(file, 'utf8') : '');
+
+const filesBelow = (folder) =>
+  existsSync(folder) ? readdirSync(folder, { recursive: true }).map((name) => path.join(folder, name)) : [];
+
+const sources = roots.flatMap(filesBelow).filter((file) => /(?<!\.test|\.testing|\.d)\.ts$/.test(file));
+const outputOf = (source) => path.join('dist', source.replace(/\.ts$/, '.js'));
+const outputs = () => roots.flatMap((root) => filesBelow(path.join('dist', root))).filter((file) => /\.js$/.test(file));
+
+/** The compiler's state is in it because a `tsc` run by hand changes dist too. */
+function fingerprint() {
+  const hash = createHash('sha256').update(outputs().sort().join('\0'));
+  for (const file of ['package.json', 'package-lock.json', 'tsconfig.json', COMPILER_STATE, ...sources.toSorted()]) {
+    hash.update(`\0${file}\0${read(file)}`);
+  }
+  return hash.digest('hex');
+}
+
+function compile() {
+  const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+  // `npm pack` prints the tarball's name on standard output, and scripts read it from there.
+  const { status } = spawnSync(process.execPath, [tsc], { stdio: ['ignore', 2, 2] });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+function build() {
+  console.error('Building drover');
+  const expected = new Set(sources.map(outputOf));
+  for (const output of outputs()) {
+    if (!expected.has(output)) rmSync(output);
+  }
+  compile();
+  // The compiler trusts its state, and does not notice that an output has been deleted.
+  if (outputs().length < expected.size) {
+    rmSync(COMPILER_STATE, { force: true });
+    compile();
+  }
+  writeFileSync(STAMP, fingerprint());
+}
+
+if (read(STAMP) !== fingerprint()) build();

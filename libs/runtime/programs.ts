@@ -8,6 +8,9 @@ const PROGRAMS_BY_PACKAGE: Readonly<Record<string, readonly string[]>> = {
   'nats-server': ['nats-server'],
   'qemu-system-x86': ['qemu-system-x86_64'],
   'qemu-utils': ['qemu-img'],
+  e2fsprogs: ['mke2fs', 'debugfs'],
+  kmod: ['depmod'],
+  mtools: ['mformat', 'mcopy'],
 };
 
 /** Debian keeps each major version of Postgres in a folder below this one, off the PATH. */

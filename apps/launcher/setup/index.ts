@@ -1,0 +1,10 @@
+import { installMissingPrograms } from './system-packages';
+import { ensureTinyImage } from './tiny-image';
+
+export { ensureTinyImage };
+
+/** Makes this machine ready for `drover up`. It says nothing, and takes milliseconds, when that is already so. */
+export async function setUp(say: (line: string) => void): Promise<void> {
+  await installMissingPrograms(say);
+  await ensureTinyImage(say);
+}

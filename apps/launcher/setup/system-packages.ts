@@ -1,0 +1,75 @@
+import { debianPackageOf, Failure, findProgram, messageOf, runProgram } from '#libs/runtime';
+import { IMAGE_TOOLS } from './tiny-image';
+
+const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', ...IMAGE_TOOLS];
+
+const INSTALL_TIMEOUT_MS = 30 * 60_000;
+const PASSWORD_TIMEOUT_MS = 5 * 60_000;
+
+/**
+ * Installs the packages given as arguments. Debian would start a Postgres cluster and a NATS server for the whole
+ * machine, and drover runs its own, so the first is never made and the second is turned off. It is one script so that
+ * it tidies up as root even when it is interrupted.
+ */
+const INSTALL_SCRIPT = `
+  export DEBIAN_FRONTEND=noninteractive
+  packages=" $* "
+  no_cluster=/etc/postgresql-common/createcluster.d/drover-setup.conf
+
+  tidy() {
+    rm -f $no_cluster
+    case $packages in *' nats-server '*)
+      systemctl disable nats-server
+      systemctl stop nats-server
+    esac
+  }
+  trap 'tidy >/dev/null 2>&1' EXIT
+  trap 'exit 1' HUP INT TERM
+
+  case $packages in *' postgresql '*)
+    mkdir -p \${no_cluster%/*} && echo 'create_main_cluster = false' >$no_cluster || exit
+  esac
+  # One broken source fails the whole update; the install will tell whether that matters.
+  apt-get -qq update
+  apt-get -qq -y -o DPkg::Lock::Timeout=300 --no-install-recommends install "$@"
+`;
+
+const missingPrograms = (): string[] => PROGRAMS.filter((program) => findProgram(program) === undefined);
+
+/** sudo asks for its password on the terminal, so without one only a sudo that needs none will do. */
+async function maySudo(): Promise<boolean> {
+  const succeeds = (args: string[]): Promise<boolean> =>
+    runProgram('sudo', args, { timeoutMs: PASSWORD_TIMEOUT_MS }).then(
+      () => true,
+      () => false,
+    );
+  return (await succeeds(['-n', 'true'])) || (process.stdin.isTTY && (await succeeds(['-v'])));
+}
+
+export async function installMissingPrograms(say: (line: string) => void): Promise<void> {
+  const packages = [...new Set(missingPrograms().map(debianPackageOf))];
+  if (packages.length === 0) return;
+  const names = packages.join(' ');
+  if (findProgram('apt-get') === undefined) {
+    throw new Failure(`Install this system's equivalents of these Debian packages, then try again: ${names}`);
+  }
+
+  say(`Installing from Debian's packages: ${names}`);
+  const isRoot = process.getuid?.() === 0;
+  if (!isRoot && !(await maySudo())) {
+    throw new Failure(`Installing needs root. Have this run as root: apt-get install --no-install-recommends ${names}`);
+  }
+  const script = ['-c', INSTALL_SCRIPT, 'install', ...packages];
+  // dpkg refuses to run without the sbin folders, which `su` leaves off the PATH.
+  const env = { ...process.env, PATH: `${process.env.PATH ?? ''}:/usr/sbin:/sbin` };
+  const options = { env, timeoutMs: INSTALL_TIMEOUT_MS };
+  try {
+    await (isRoot ? runProgram('sh', script, options) : runProgram('sudo', ['sh', ...script], options));
+  } catch (error) {
+    throw new Failure(`Cannot install ${names}: ${messageOf(error)}`);
+  }
+
+  const absent = missingPrograms();
+  if (absent.length > 0) throw new Failure(`Installed ${names}, but still cannot find ${absent.join(', ')}.`);
+  say(`Installed ${names}`);
+}

@@ -1,0 +1,146 @@
+#!/bin/bash
+# Builds tiny.qcow2 in the current folder, which must be empty, from Debian's packages and the files beside this script.
+# It needs no privilege and mounts nothing.
+#
+# The disk has two partitions: a FAT one with SYSLINUX, the kernel and an initramfs, then the ext4 root. SYSLINUX can be
+# installed into a FAT image as a file, but into ext4 only when that is mounted.
+set -euo pipefail
+umask 022
+export LC_ALL=C
+
+recipe=$(dirname "$(readlink -f "$0")")
+
+readonly PACKAGES=(busybox-static bash-static qemu-guest-agent syslinux-common)
+readonly INITRAMFS_MODULES=(virtio_pci virtio_blk)
+readonly ROOT_MODULES=(virtio_net virtio_console virtio_balloon virtio_rng button evdev vfat nls_cp437 nls_ascii isofs)
+
+readonly SECTORS_PER_MIB=2048
+readonly BOOT_START_MIB=1 BOOT_MIB=31 ROOT_START_MIB=32 ROOT_MIB=480
+
+download() {
+  local kernel
+  kernel=$(apt-cache "$@" depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p')
+  [[ $kernel ]] || { echo "apt knows no package linux-image-cloud-amd64; the image needs Debian's archive" >&2 && return 1; }
+  apt-get "$@" -qq download "$kernel" "${PACKAGES[@]}"
+}
+
+# The system's package lists may be absent or stale, and only root can refresh them, so the second try uses its own.
+download_with_own_lists() {
+  mkdir -p apt/lists/partial
+  printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >apt/no-hooks.conf
+  local options=(-c apt/no-hooks.conf -o "Dir::State::Lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt")
+  # One broken source fails the whole update, though Debian's own lists may have arrived.
+  apt-get "${options[@]}" -qq -o Acquire::Languages=none update || true
+  rm -f ./*.deb
+  download "${options[@]}"
+}
+
+unpack_packages() {
+  # Newer packages keep everything below /usr; these links give older ones the same layout.
+  mkdir -p debian/usr/{bin,sbin,lib}
+  ln -s usr/bin usr/sbin usr/lib debian/
+  for package in ./*.deb; do
+    dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C debian
+  done
+  kernel_version=$(ls debian/lib/modules)
+  depmod -b debian "$kernel_version"
+}
+
+# Prints the files of the given modules and of all that they need, in the order in which they must be loaded.
+module_files() {
+  modprobe -C /dev/null -d debian -S "$kernel_version" --show-depends -a "$@" |
+    sed -n 's|^insmod .*/\(lib/modules/.*[^ ]\) *$|\1|p' | awk '!seen[$0]++'
+}
+
+# Packing and checkouts do not always keep modes, so a file is executable if it starts like a script.
+copy_from_recipe() {
+  cp -r --no-preserve=mode "$recipe/$1/." "$1"
+  (cd "$recipe/$1" && grep -rl '^#!/') | while read -r script; do chmod 755 "$1/$script"; done
+}
+
+make_initramfs() {
+  mkdir -p initramfs/{bin,dev,modules,proc,root}
+  copy_from_recipe initramfs
+  cp debian/bin/busybox initramfs/bin/
+  local order=10 file
+  for file in $(module_files "${INITRAMFS_MODULES[@]}"); do
+    cp "debian/$file" "initramfs/modules/$((order++))-${file##*/}"
+  done
+  (cd initramfs && find . | cpio --quiet -o -H newc -R 0:0) >initrd
+}
+
+make_root() {
+  mkdir -p root/{dev,proc,sys,run,mnt,home,opt,srv,www,usr/{bin,sbin,local/bin},var/{lib,log}}
+  install -d -m 1777 root/tmp root/var/tmp
+  install -d -m 700 root/root
+  ln -s ../run root/var/run
+  copy_from_recipe root
+  ln -s ../proc/self/mounts root/etc/mtab
+
+  install -D debian/bin/busybox root/bin/busybox
+  install debian/bin/bash-static root/bin/bash
+  install debian/usr/sbin/qemu-ga root/usr/sbin/
+  local applet file
+  for applet in $(root/bin/busybox --list-full); do
+    [[ -e root/$applet ]] || ln -s /bin/busybox "root/$applet"
+  done
+  # QEMU itself needs every library that its guest agent does, so this machine has them.
+  for file in $(ldd debian/usr/sbin/qemu-ga | sed -n 's|^\t\([^ ]* => \)\?\(/[^ ]*\) .*|\2|p'); do
+    install -D "$file" "root$file"
+  done
+
+  for file in $(module_files "${INITRAMFS_MODULES[@]}" "${ROOT_MODULES[@]}"); do
+    install -D -m 644 "debian/$file" "root/$file"
+  done
+  cp "debian/lib/modules/$kernel_version"/modules.{order,builtin*} "root/lib/modules/$kernel_version/"
+  depmod -b root "$kernel_version"
+}
+
+make_root_partition() {
+  # Inode tables are zeroed now, or else every guest would write them into its own overlay.
+  mke2fs -q -t ext4 -b 4096 -m 1 -L tiny -E lazy_itable_init=0,lazy_journal_init=0 -d root root.img "${ROOT_MIB}M"
+  # mke2fs copies the builder's user and group.
+  find root -printf 'set_inode_field "/%P" uid 0\nset_inode_field "/%P" gid 0\n' | debugfs -w -f - root.img >/dev/null
+}
+
+make_boot_partition() {
+  truncate -s "${BOOT_MIB}M" boot.img
+  mformat -i boot.img -T $((BOOT_MIB * SECTORS_PER_MIB)) -h 64 -s 32 -c 64 -H $((BOOT_START_MIB * SECTORS_PER_MIB)) ::
+  syslinux --install boot.img
+  mcopy -i boot.img "debian/boot/vmlinuz-$kernel_version" ::vmlinuz
+  mcopy -i boot.img initrd "$recipe/syslinux.cfg" ::
+}
+
+little_endian() {
+  printf '\\x%02x' $(($1 & 255)) $(($1 >> 8 & 255)) $(($1 >> 16 & 255)) $(($1 >> 24))
+}
+
+# FLAGS TYPE START_MIB SIZE_MIB. The cylinder, head and sector fields say "use the sector numbers".
+partition_entry() {
+  printf %b "\\x$1\\xfe\\xff\\xff\\x$2\\xfe\\xff\\xff"
+  printf %b "$(little_endian $(($3 * SECTORS_PER_MIB)))" "$(little_endian $(($4 * SECTORS_PER_MIB)))"
+}
+
+master_boot_record() {
+  cat debian/usr/lib/syslinux/mbr/mbr.bin <(head -c 6 /dev/zero)
+  partition_entry 80 0e $BOOT_START_MIB $BOOT_MIB
+  partition_entry 00 83 $ROOT_START_MIB $ROOT_MIB
+  head -c 32 /dev/zero
+  printf '\x55\xaa'
+}
+
+make_disk() {
+  master_boot_record >disk.img
+  truncate -s $((ROOT_START_MIB + ROOT_MIB))M disk.img
+  dd status=none conv=notrunc,sparse of=disk.img if=boot.img bs=1M seek=$BOOT_START_MIB
+  dd status=none conv=notrunc,sparse of=disk.img if=root.img bs=1M seek=$ROOT_START_MIB
+  qemu-img convert -c -f raw -O qcow2 disk.img tiny.qcow2
+}
+
+download 2>/dev/null || download_with_own_lists
+unpack_packages
+make_initramfs
+make_root
+make_root_partition
+make_boot_partition
+make_disk
