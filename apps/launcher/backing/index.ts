@@ -1,0 +1,57 @@
+// The Postgres and nats-server behind `drover up`. Starting or stopping them ends any others on the same folder, so the
+// caller must hold that folder (`claimFolder`).
+import { existsSync } from 'node:fs';
+import { Failure, type Logger, messageOf } from '#libs/runtime';
+import { pathsOf, SERVERS } from './layout';
+import { endMarked, markOf } from './leftovers';
+import { natsIn, type NatsLogin, type NatsLogins } from './nats';
+import { postgresIn } from './postgres';
+import { supervise, type Supervised } from './supervise';
+
+export type { NatsLogin };
+export type RunningPostgres = Supervised & Readonly<{ databaseUrl: string }>;
+export type RunningNats = Supervised & NatsLogins;
+export type Backing = RunningPostgres & RunningNats;
+
+export async function startPostgres(dir: string, logger: Logger): Promise<RunningPostgres> {
+  try {
+    const { server, databaseUrl } = await postgresIn(dir);
+    return { databaseUrl, ...(await supervise(server, logger)) };
+  } catch (error) {
+    throw startFailure('Postgres', error);
+  }
+}
+
+export async function startNats(dir: string, logger: Logger): Promise<RunningNats> {
+  try {
+    const { server, ...logins } = await natsIn(dir);
+    return { ...logins, ...(await supervise(server, logger)) };
+  } catch (error) {
+    throw startFailure('nats-server', error);
+  }
+}
+
+/** Starts both servers or neither. */
+export async function startBacking(dir: string, logger: Logger): Promise<Backing> {
+  const starts = [startPostgres(dir, logger), startNats(dir, logger)] as const;
+  const started = (await Promise.allSettled(starts)).flatMap((start) => ('value' in start ? [start.value] : []));
+  const stop = (): Promise<void> => finishAll(started.map((server) => server.stop()));
+  if (started.length < starts.length) await stop();
+  const [postgres, nats] = await Promise.all(starts);
+  return { ...postgres, ...nats, stop };
+}
+
+/** Ends the servers that a killed `drover up` left running on this folder. */
+export async function stopLeftovers(dir: string): Promise<void> {
+  const folders = SERVERS.map((server) => pathsOf(dir, server).folder).filter((folder) => existsSync(folder));
+  await finishAll(folders.map(async (folder) => endMarked(await markOf(folder))));
+}
+
+/** Like `Promise.all`, but a failure is reported only after the rest have finished. */
+async function finishAll(tasks: readonly Promise<void>[]): Promise<void> {
+  await Promise.allSettled(tasks);
+  await Promise.all(tasks);
+}
+
+const startFailure = (server: string, error: unknown): Failure =>
+  error instanceof Failure ? error : new Failure(`${server} did not start: ${messageOf(error)}`);
