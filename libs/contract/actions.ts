@@ -1,0 +1,47 @@
+// One row gives an action its route, its OpenAPI entry, its command and its verb on the command line.
+import type { CommandType, InstanceState } from '#libs/domain';
+import type { Route, ShapeName } from './route';
+
+export type Action = Readonly<{ summary: string; command: CommandType; body?: ShapeName }>;
+
+/** `awaits` is the state in which the action is complete. */
+export type InstanceAction = Action & Readonly<{ awaits: InstanceState }>;
+
+export const instanceActions = {
+  start: { summary: 'Start a stopped or held instance', command: 'StartInstance', awaits: 'running' },
+  stop: {
+    summary: 'Press the power button, and kill the guest after the grace time',
+    command: 'StopInstance',
+    body: 'StopRequest',
+    awaits: 'stopped',
+  },
+  restart: { summary: 'Stop a running instance and start it again', command: 'RestartInstance', awaits: 'running' },
+} as const satisfies Record<string, InstanceAction>;
+
+export const hostActions = {
+  cordon: { summary: 'Place no new instances on a host', command: 'CordonHost' },
+  uncordon: { summary: 'Place instances on a host again', command: 'UncordonHost' },
+  fence: { summary: 'Give your word that a silent host is off, which ends its runs', command: 'FenceHost' },
+} as const satisfies Record<string, Action>;
+
+export type InstanceVerb = keyof typeof instanceActions;
+export type HostVerb = keyof typeof hostActions;
+
+export const instanceActionRoute = (verb: string, { summary, body }: Action) =>
+  ({
+    method: 'POST',
+    path: `/v1/instances/:ref/${verb}`,
+    summary,
+    query: 'ProjectQuery',
+    body: body ?? 'EmptyRequest',
+    response: 'InstanceView',
+  }) as const satisfies Route;
+
+export const hostActionRoute = (verb: string, { summary, body }: Action) =>
+  ({
+    method: 'POST',
+    path: `/v1/hosts/:ref/${verb}`,
+    summary,
+    body: body ?? 'EmptyRequest',
+    response: 'HostView',
+  }) as const satisfies Route;

@@ -1,0 +1,32 @@
+import type * as shapes from './shapes/all';
+
+export type ShapeName = keyof typeof shapes;
+export type Shape<Name> = Name extends ShapeName ? InstanceType<(typeof shapes)[Name]> : never;
+
+export type Route = Readonly<{
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** `:ref` stands for an id or a name. */
+  path: string;
+  summary: string;
+  query?: ShapeName;
+  body?: ShapeName | 'bytes';
+  /** A list means any one of them. */
+  response: ShapeName | readonly ShapeName[] | 'text' | 'bytes';
+  status?: 201;
+  /** Who may call it, if not a user with a token. */
+  access?: 'anyone' | 'hosts';
+}>;
+
+export type QueryOf<R extends Route> = R extends { query: infer Name } ? Shape<Name> : undefined;
+export type BodyOf<R extends Route> = R extends { body: infer Name } ? Shape<Name> : undefined;
+export type ResponseOf<R extends Route> = R['response'] extends readonly (infer Name)[]
+  ? Shape<Name>
+  : R['response'] extends 'text'
+    ? string
+    : Shape<R['response']>;
+
+export const HEADERS = {
+  position: 'drover-position',
+  minPosition: 'drover-min-position',
+  idempotencyKey: 'idempotency-key',
+} as const;

@@ -1,0 +1,6 @@
+export * from './cluster';
+export * from './common';
+export * from './event';
+export * from './host';
+export * from './image';
+export * from './instance';

@@ -1,0 +1,76 @@
+import { STRATEGIES, type Strategy } from '#libs/domain';
+import { Page } from './common';
+import { Has, MayHave } from './field';
+import * as is from './kinds';
+
+const timer = is.integer(100, 86_400_000);
+const decimal = is.matching(/^\d+(\.\d+)?$/, 32, 'a decimal in a string, such as "0.02"');
+const counts = is.mapOf(is.anyText, is.count);
+
+export class Prices {
+  @Has(is.matching(/^[A-Z]{3}$/, 3, 'a currency code, such as "EUR"'), 'ISO 4217') readonly currency!: string;
+  @Has(decimal, 'For a core and an hour') readonly coreHour!: string;
+  @Has(decimal, 'For a GiB and an hour') readonly memoryGiBHour!: string;
+}
+
+export class SettingsRequest {
+  @MayHave(is.oneOf(STRATEGIES), 'The least loaded host, or the best fit') readonly placement?: Strategy;
+  @MayHave(is.integer(1, 65_536), 'The most cores for one instance') readonly maxCores?: number;
+  @MayHave(is.integer(1, 2 ** 30), 'The most memory for one instance') readonly maxMemoryMiB?: number;
+  @MayHave(is.flag, 'Let instances share a name') readonly allowDuplicateNames?: boolean;
+  @MayHave(is.flag, 'Use hosts of any version') readonly allowMismatchedVersions?: boolean;
+  @MayHave(timer, 'How often hosts report') readonly heartbeatMs?: number;
+  @MayHave(timer, 'The silence after which a host is probed, then down') readonly hostTimeoutMs?: number;
+  @MayHave(timer, 'How long a lease lasts') readonly leaseMs?: number;
+  @MayHave(timer, 'How long a start may take') readonly startTimeoutMs?: number;
+  @MayHave(timer, 'How long a guest has to obey the power button') readonly stopGraceMs?: number;
+  @MayHave(is.flag, 'Whether `ha` instances are restarted elsewhere') readonly failover?: boolean;
+  @MayHave(is.shaped(Prices), 'What usage costs') readonly prices?: Prices;
+}
+
+/** Every setting is present. */
+export class SettingsView extends SettingsRequest {}
+
+export class Capacity {
+  @Has(is.count, 'Virtual cores on the hosts that are up') readonly cores!: number;
+  @Has(is.count, 'Of those, how many are held') readonly usedCores!: number;
+  @Has(is.count, 'Memory on the hosts that are up') readonly memoryMiB!: number;
+  @Has(is.count, 'Of that, how much is held') readonly usedMemoryMiB!: number;
+}
+
+export class DroppedHeartbeats {
+  @Has(is.count, 'Not of the shape that the protocol gives') readonly malformed!: number;
+  @Has(is.count, 'From a name that is not a host') readonly unregistered!: number;
+}
+
+export class Concern {
+  @Has(is.oneOf(['cluster', 'host', 'instance']), 'What it is about') readonly kind!: 'cluster' | 'host' | 'instance';
+  @Has(is.orNull(is.anyText), 'Which one') readonly name!: string | null;
+  @Has(is.anyText, 'What is wrong') readonly detail!: string;
+}
+
+export class ClusterView {
+  @Has(is.anyText, 'Random, and fixed for life') readonly id!: string;
+  @Has(is.count, 'The generation of its log') readonly generation!: number;
+  @Has(is.count, 'The newest event that this gateway has seen') readonly position!: number;
+  @Has(is.anyText, 'The version of its cluster-manager') readonly version!: string;
+  @Has(counts, 'How many are in each state') readonly hosts!: Readonly<Record<string, number>>;
+  @Has(counts, 'How many are in each state, but for `destroyed`') readonly instances!: Readonly<Record<string, number>>;
+  @Has(is.shaped(Capacity), 'Room') readonly capacity!: Capacity;
+  @Has(is.shaped(DroppedHeartbeats), 'Since the host-monitor started') readonly droppedHeartbeats!: DroppedHeartbeats;
+  @Has(is.listOf(is.shaped(Concern)), 'What needs attention; 100 at most') readonly attention!: readonly Concern[];
+}
+
+export class TenantView {
+  @Has(is.anyText, 'Random, and never used again') readonly id!: string;
+  @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.time, 'When it was created') readonly createdAt!: string;
+}
+
+export class TenantList extends Page {
+  @Has(is.listOf(is.shaped(TenantView)), 'Oldest to newest') readonly items!: readonly TenantView[];
+}
+
+export class HealthView {
+  @Has(is.oneOf(['ok']), 'Always `ok`') readonly status!: 'ok';
+}

@@ -1,0 +1,37 @@
+import { PROBLEM_STATUS, type ProblemCode } from '../problem';
+import { Has, MayHave } from './field';
+import { anyText, count, flag, integer, oneOf, orNull, ref } from './kinds';
+
+// eslint-disable-next-line @typescript-eslint/no-extraneous-class -- a shape with no fields refuses every field
+export class EmptyRequest {}
+
+export class ProjectQuery {
+  @MayHave(ref, 'The project, if not `default`') readonly project?: string;
+}
+
+export class PageQuery {
+  @MayHave(integer(1, 10_000), 'How many at most; 500 by default') readonly limit?: number;
+  @MayHave(count, 'The `next` of the page before') readonly after?: number;
+}
+
+export class ProjectPageQuery extends PageQuery {
+  @MayHave(ref, 'The project, if not `default`') readonly project?: string;
+}
+
+export class ForceQuery {
+  @MayHave(flag, 'Go ahead even though it is in use') readonly force?: boolean;
+}
+
+export class Page {
+  @Has(orNull(count), 'Pass this as `after` for more; null at the end') readonly next!: number | null;
+}
+
+/** RFC 9457. */
+export class Problem {
+  @Has(anyText, 'Always `about:blank`: go by `code`') readonly type!: string;
+  @Has(anyText, 'The name of the HTTP status') readonly title!: string;
+  @Has(integer(400, 599), 'The HTTP status') readonly status!: number;
+  @Has(oneOf(Object.keys(PROBLEM_STATUS)), 'A stable name for the kind of problem') readonly code!: ProblemCode;
+  @Has(anyText, 'The cause') readonly detail!: string;
+  @MayHave(anyText, 'The field at fault') readonly field?: string;
+}

@@ -1,0 +1,33 @@
+import { EVENT_TYPES } from '#libs/domain';
+import { Page, PageQuery } from './common';
+import { Has, MayHave } from './field';
+import * as is from './kinds';
+
+const type = is.oneOf(Object.keys(EVENT_TYPES).map((name) => `drover.${name}`));
+
+export class EventsQuery extends PageQuery {
+  @MayHave(is.commaListOf(type), 'Only these types') readonly type?: readonly string[];
+  @MayHave(is.matching(/^[a-z]+\/[\w-]+$/, 128, 'a subject, such as instance/ID'), 'Only this subject')
+  readonly stream?: string;
+}
+
+/** CloudEvents 1.0. */
+export class EventView {
+  @Has(is.oneOf(['1.0']), 'The version of CloudEvents') readonly specversion!: '1.0';
+  @Has(is.anyText, 'Its position in the log') readonly id!: string;
+  @Has(is.anyText, '`/drover/CLUSTER/GENERATION`') readonly source!: string;
+  @Has(type, 'What happened') readonly type!: string;
+  @Has(is.anyText, 'To what, as `KIND/ID`') readonly subject!: string;
+  @Has(is.time, 'Never earlier than the event before') readonly time!: string;
+  @Has(is.anyText, 'The user or service that asked') readonly actor!: string;
+  @Has(is.anyObject, 'The details') readonly data!: Readonly<Record<string, unknown>>;
+}
+
+export class EventList extends Page {
+  @Has(is.listOf(is.shaped(EventView)), 'The events, oldest to newest') readonly items!: readonly EventView[];
+}
+
+export class EventPage {
+  @Has(is.listOf(is.shaped(EventView)), 'The events, oldest to newest') readonly items!: readonly EventView[];
+  @Has(is.count, 'The last position examined. Pass it as `after` for more') readonly next!: number;
+}

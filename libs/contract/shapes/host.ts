@@ -1,0 +1,63 @@
+import { HOST_STATES, type HostState, type Labels } from '#libs/domain';
+import { Page } from './common';
+import { Has, MayHave } from './field';
+import * as is from './kinds';
+
+const role = is.matching(/^(\*|~?[A-Za-z0-9][\w.:/-]*)$/, 129, '"*", a role, or "~" and a role');
+
+export class ChangeHostRequest {
+  @MayHave(is.listOf(role, 64), '`["*"]` by default; `~ROLE` excludes one from `*`') readonly roles?: readonly string[];
+  @MayHave(is.orNull(is.word), 'Hosts whose CPUs are alike share a pool') readonly cpuPool?: string | null;
+  @MayHave(is.labels, 'What `hostLabels` match. A change replaces them all') readonly labels?: Labels;
+}
+
+export class RegisterHostRequest extends ChangeHostRequest {
+  @Has(is.name, 'Unique without regard to case') readonly name!: string;
+}
+
+export class JoinRequest {
+  @Has(is.text(4096), 'The join token') readonly token!: string;
+}
+
+export class HostView {
+  @Has(is.anyText, 'Random, and never used again') readonly id!: string;
+  @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.oneOf(HOST_STATES), 'Only a host that is `up` gets instances') readonly state!: HostState;
+  @Has(is.flag, 'It takes no new instances') readonly cordoned!: boolean;
+  @Has(is.flag, 'Its last report is overdue') readonly stale!: boolean;
+  @Has(is.count, 'Its own cores; 0 until it reports') readonly cores!: number;
+  @Has(is.number(0, 1024), 'Virtual cores that it takes for each of its own') readonly coreRatio!: number;
+  @Has(is.count, 'Memory for guests; 0 until it reports') readonly memoryMiB!: number;
+  @Has(is.count, 'Virtual cores that its runs hold') readonly usedCores!: number;
+  @Has(is.count, 'Memory that its runs hold') readonly usedMemoryMiB!: number;
+  @Has(is.count, 'How many runs it holds') readonly instances!: number;
+  @Has(is.listOf(role), 'The roles that it takes') readonly roles!: readonly string[];
+  @Has(is.orNull(is.anyText), 'Its CPU pool') readonly cpuPool!: string | null;
+  @Has(is.labels, 'Its labels') readonly labels!: Labels;
+  @Has(is.listOf(is.anyText), 'The drivers of its agent') readonly drivers!: readonly string[];
+  @Has(is.listOf(is.anyText), 'Such as `shared-storage`') readonly features!: readonly string[];
+  @Has(is.orNull(is.anyText), '`kvm`, `emulated` or `simulated`') readonly accelerator!: string | null;
+  @Has(is.orNull(is.anyText), 'Its architecture') readonly arch!: string | null;
+  @Has(is.orNull(is.anyText), 'The version of its agent') readonly version!: string | null;
+  @Has(is.time, 'When it was registered') readonly createdAt!: string;
+}
+
+export class InvitedHostView extends HostView {
+  @MayHave(is.anyText, 'Works once, within 24 hours. A retry does not show it again') readonly joinToken?: string;
+}
+
+export class HostList extends Page {
+  @Has(is.listOf(is.shaped(HostView)), 'The hosts, in order of registration') readonly items!: readonly HostView[];
+}
+
+export class NatsAccess {
+  @Has(is.anyText, 'Where NATS listens') readonly url!: string;
+  @MayHave(is.anyText, 'The user') readonly user?: string;
+  @MayHave(is.anyText, 'Its password') readonly pass?: string;
+}
+
+export class JoinView {
+  @Has(is.anyText, "The host's name, which ends its subjects") readonly name!: string;
+  @Has(is.shaped(NatsAccess), 'For heartbeats, orders and calls') readonly nats!: NatsAccess;
+  @Has(is.anyText, 'A bearer token that downloads images, and nothing else') readonly token!: string;
+}

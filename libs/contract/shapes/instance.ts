@@ -1,0 +1,140 @@
+import {
+  DRIVERS,
+  type Hints,
+  INSTANCE_STATES,
+  type InstanceState,
+  type Labels,
+  MAX_COUNT,
+  PROTOCOLS,
+  STORAGES,
+} from '#libs/domain';
+import { Page, ProjectPageQuery, ProjectQuery } from './common';
+import { Has, MayHave } from './field';
+import * as is from './kinds';
+
+const cores = is.integer(1, 65_536);
+const memoryMiB = is.integer(1, 2 ** 30);
+const priority = is.integer(-1_000_000, 1_000_000);
+const state = is.oneOf(INSTANCE_STATES);
+const hints = is.mapOf(is.text(128), is.scalar);
+
+export class ForwardRequest {
+  @Has(is.integer(1, 65_535), 'The port in the guest') readonly guestPort!: number;
+  @MayHave(is.orNull(is.integer(0, 65_535)), 'The port on its host; any free one by default') readonly hostPort?:
+    number | null;
+  @MayHave(is.oneOf(PROTOCOLS), 'tcp by default') readonly protocol?: (typeof PROTOCOLS)[number];
+}
+
+export class ChangeInstanceRequest {
+  @MayHave(cores, '1 by default. It changes only while stopped') readonly cores?: number;
+  @MayHave(memoryMiB, '256 by default. It changes only while stopped') readonly memoryMiB?: number;
+  @MayHave(is.labels, 'Yours, to filter lists by. A change replaces them all') readonly labels?: Labels;
+  @MayHave(priority, 'Higher is placed sooner; 0 by default') readonly priority?: number;
+  @MayHave(is.flag, 'Run only on hosts that can be fenced; needs shared storage') readonly ha?: boolean;
+  @MayHave(is.flag, "Start again after a crash or its host's reboot; on by default") readonly autostart?: boolean;
+  @MayHave(is.flag, 'Try a failover again as room appears; on by default') readonly retryBroken?: boolean;
+  @MayHave(is.flag, 'Refuse to be destroyed') readonly protected?: boolean;
+}
+
+export class CreateInstanceRequest extends ChangeInstanceRequest {
+  @Has(is.name, 'Unique in the project, without regard to case') readonly name!: string;
+  @MayHave(is.orNull(is.ref), 'Needed unless `driver` is `sim`') readonly image?: string | null;
+  @MayHave(is.oneOf(DRIVERS), '`qemu` by default; `sim` boots nothing') readonly driver?: string;
+  @MayHave(is.integer(1, MAX_COUNT), 'Make NAME-1 to NAME-N, all or none') readonly count?: number;
+  @MayHave(is.word, 'The role that its host must take; `vm` by default') readonly role?: string;
+  @MayHave(is.orNull(is.ref), 'Run on this host alone') readonly host?: string | null;
+  @MayHave(is.labels, 'Labels that its host must have') readonly hostLabels?: Labels;
+  @MayHave(is.orNull(is.text(128)), 'Instances with the same key never share a host') readonly apart?: string | null;
+  @MayHave(is.flag, 'Let a failover leave the CPU pool') readonly anyCpu?: boolean;
+  @MayHave(is.oneOf(STORAGES), '`local` by default, `shared` with `ha`') readonly storage?: (typeof STORAGES)[number];
+  @MayHave(is.listOf(is.shaped(ForwardRequest), 32), 'Ports to reach it by')
+  readonly forwards?: readonly ForwardRequest[];
+  @MayHave(is.text(65_536), 'Given to the guest through NoCloud, and never shown again') readonly userData?: string;
+  @MayHave(hints, 'Free-form. Keys that start with `__` are dropped') readonly hints?: Hints;
+}
+
+export class StopRequest {
+  @MayHave(is.flag, 'Kill it at once') readonly force?: boolean;
+}
+
+export class ExecRequest {
+  @Has(is.listOf(is.text(65_536), 1024, 1), 'The program and its arguments; no shell reads them')
+  readonly command!: readonly string[];
+  @MayHave(is.integer(1, 600), 'How long to wait, boot included; 60 by default') readonly timeoutSeconds?: number;
+}
+
+export class InstanceQuery extends ProjectQuery {
+  @MayHave(is.commaListOf(state), 'Answer once it is in this state, or one of these')
+  readonly wait?: readonly InstanceState[];
+  @MayHave(is.number(0, 3600), 'Answer anyway after this many seconds; 60 by default') readonly timeout?: number;
+}
+
+export class InstanceListQuery extends ProjectPageQuery {
+  @MayHave(state, 'Only in this state. Destroyed ones are listed only this way') readonly state?: InstanceState;
+  @MayHave(is.ref, 'Only on this host') readonly host?: string;
+  @MayHave(is.listOf(is.matching(/^[^=]+=/, 512, 'KEY=VALUE'), 64), 'Only with this label, as KEY=VALUE')
+  readonly label?: readonly string[];
+}
+
+export class ForwardView {
+  @Has(is.count, 'The port in the guest') readonly guestPort!: number;
+  @Has(is.orNull(is.count), 'Null while the host has yet to pick one') readonly hostPort!: number | null;
+  @Has(is.oneOf(PROTOCOLS), 'The protocol') readonly protocol!: (typeof PROTOCOLS)[number];
+  @Has(is.orNull(is.anyText), 'Where it listens, while the guest runs') readonly hostAddress!: string | null;
+}
+
+export class InstanceView {
+  @Has(is.anyText, 'Random, and never used again') readonly id!: string;
+  @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.anyText, 'Its project') readonly project!: string;
+  @Has(is.anyText, 'Who created it') readonly user!: string;
+  @Has(state, 'Where it stands') readonly state!: InstanceState;
+  @Has(is.orNull(is.anyText), 'What it waits for, or why it is not running') readonly reason!: string | null;
+  @Has(is.orNull(is.anyText), 'The host of its run') readonly host!: string | null;
+  @Has(is.orNull(is.anyText), 'The id of its run, new at each start') readonly run!: string | null;
+  @Has(is.flag, "Its host's last report is overdue") readonly stale!: boolean;
+  @Has(is.listOf(is.anyText), 'As its host reports them') readonly addresses!: readonly string[];
+  @Has(is.orNull(is.anyText), 'The group that it belongs to') readonly group!: string | null;
+  @Has(is.time, 'When it was created') readonly createdAt!: string;
+  @Has(cores, 'Virtual cores') readonly cores!: number;
+  @Has(memoryMiB, 'Memory') readonly memoryMiB!: number;
+  @Has(is.anyText, '`qemu`, or `sim` if it is only simulated') readonly driver!: string;
+  @Has(is.orNull(is.anyText), 'The image that it was made from') readonly image!: string | null;
+  @Has(is.orNull(is.anyText), "That image's digest at the time") readonly imageDigest!: string | null;
+  @Has(is.oneOf(STORAGES), 'Where its disks are kept') readonly storage!: (typeof STORAGES)[number];
+  @Has(is.orNull(is.anyText), 'The host that holds its local disks') readonly diskHost!: string | null;
+  @Has(is.orNull(is.anyText), 'The `host` of its request') readonly pinnedHost!: string | null;
+  @Has(is.listOf(is.shaped(ForwardView)), 'Ports to reach it by') readonly forwards!: readonly ForwardView[];
+  @Has(priority, 'As requested') readonly priority!: number;
+  @Has(is.flag, 'As requested') readonly ha!: boolean;
+  @Has(is.flag, 'As requested') readonly autostart!: boolean;
+  @Has(is.flag, 'As requested') readonly retryBroken!: boolean;
+  @Has(is.flag, 'As requested') readonly protected!: boolean;
+  @Has(is.flag, 'As requested') readonly anyCpu!: boolean;
+  @Has(is.anyText, 'As requested') readonly role!: string;
+  @Has(is.labels, 'As requested') readonly hostLabels!: Labels;
+  @Has(is.orNull(is.anyText), 'As requested') readonly apart!: string | null;
+  @Has(is.labels, 'As requested') readonly labels!: Labels;
+  @Has(hints, 'As requested') readonly hints!: Hints;
+}
+
+export class InstanceList extends Page {
+  @Has(is.listOf(is.shaped(InstanceView)), 'The instances') readonly items!: readonly InstanceView[];
+}
+
+export class HostFitView {
+  @Has(is.anyText, "The host's name") readonly host!: string;
+  @Has(is.flag, 'Whether it would take the instance') readonly fits!: boolean;
+  @Has(is.orNull(is.anyText), 'Every reason why not') readonly reason!: string | null;
+}
+
+export class Explanation {
+  @Has(is.listOf(is.shaped(HostFitView)), 'One for each host') readonly hosts!: readonly HostFitView[];
+}
+
+export class ExecView {
+  @Has(is.integer(-(2 ** 31), 2 ** 32), 'Its exit status, or 128 plus its signal') readonly exitCode!: number;
+  @Has(is.anyText, 'Read as UTF-8') readonly stdout!: string;
+  @Has(is.anyText, 'Read as UTF-8') readonly stderr!: string;
+  @Has(is.flag, 'Either was cut at 256 KiB') readonly truncated!: boolean;
+}

@@ -1,0 +1,116 @@
+import { isBoolean, isInt, isNumber, isObject, isString } from 'class-validator';
+import { MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
+import type { Kind, ShapeClass } from './field';
+
+const isRecord = (value: unknown): value is Record<string, unknown> => isObject(value);
+
+const numberFromQuery = (text: unknown): unknown =>
+  isString(text) && /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
+
+export const integer = (minimum: number, maximum: number): Kind => ({
+  schema: { type: 'integer', minimum, maximum },
+  expected: `a whole number from ${minimum} to ${maximum}`,
+  test: (value) => isInt(value) && Number(value) >= minimum && Number(value) <= maximum,
+  fromQuery: numberFromQuery,
+});
+
+export const count: Kind = integer(0, Number.MAX_SAFE_INTEGER);
+
+export const number = (minimum: number, maximum: number): Kind => ({
+  schema: { type: 'number', minimum, maximum },
+  expected: `a number from ${minimum} to ${maximum}`,
+  test: (value) => isNumber(value) && value >= minimum && value <= maximum,
+  fromQuery: numberFromQuery,
+});
+
+export const flag: Kind = {
+  schema: { type: 'boolean' },
+  expected: 'true or false',
+  test: isBoolean,
+  fromQuery: (text) => (text === 'true' || text === 'false' ? text === 'true' : text),
+};
+
+export const anyText: Kind = { schema: { type: 'string' }, expected: 'text', test: isString };
+
+export const time: Kind = { ...anyText, schema: { type: 'string', format: 'date-time' } };
+
+export const text = (maxBytes: number): Kind => ({
+  schema: { type: 'string', maxLength: maxBytes },
+  expected: `text of at most ${maxBytes} bytes`,
+  test: (value) => isString(value) && Buffer.byteLength(value) <= maxBytes,
+});
+
+export const matching = (pattern: RegExp, maxLength: number, expected: string): Kind => ({
+  schema: { type: 'string', pattern: pattern.source, maxLength },
+  expected,
+  test: (value) => isString(value) && value.length <= maxLength && pattern.test(value),
+});
+
+export const name: Kind = matching(
+  NAME_PATTERN,
+  MAX_NAME_LENGTH,
+  `a host name: 1 to ${MAX_NAME_LENGTH} letters, digits, "-" and ".", each part starting and ending with a letter or digit`,
+);
+
+export const ref: Kind = matching(/^[\w.-]+$/, 64, 'a name or an id');
+
+export const word: Kind = matching(
+  /^[A-Za-z0-9][\w.:/-]*$/,
+  128,
+  '1 to 128 letters, digits and "_.:/-", starting with a letter or digit',
+);
+
+export const oneOf = (values: readonly string[]): Kind => ({
+  schema: { type: 'string', enum: values },
+  expected: `one of ${values.join(', ')}`,
+  test: (value) => isString(value) && values.includes(value),
+});
+
+export const orNull = (kind: Kind): Kind => ({
+  ...kind,
+  schema: { anyOf: [kind.schema, { type: 'null' }] },
+  test: (value) => value === null || kind.test(value),
+});
+
+export const shaped = (shape: ShapeClass): Kind => ({
+  schema: { $ref: `#/components/schemas/${shape.name}` },
+  expected: 'an object',
+  test: isRecord,
+  shape,
+});
+
+/** In a query string, a list is the parameter given several times. */
+export const listOf = (item: Kind, maxItems = Infinity, minItems = 0): Kind => ({
+  schema: { type: 'array', items: item.schema, ...(Number.isFinite(maxItems) && { minItems, maxItems }) },
+  expected: `a list of ${minItems} to ${maxItems} items, each ${item.expected}`,
+  test: (value) =>
+    Array.isArray(value) && value.length >= minItems && value.length <= maxItems && value.every(item.test),
+  shape: item.shape,
+  fromQuery: (given) => [given].flat(),
+});
+
+/** A list that a query string may also give with commas between. */
+export const commaListOf = (item: Kind): Kind => ({
+  ...listOf(item, 100, 1),
+  expected: `${item.expected}, or several with commas between`,
+  fromQuery: (given) => [given].flat().flatMap((part) => part.split(',')),
+});
+
+export const mapOf = (key: Kind, item: Kind, maxProperties = 64): Kind => ({
+  schema: { type: 'object', propertyNames: key.schema, additionalProperties: item.schema, maxProperties },
+  expected: `an object of at most ${maxProperties} entries, each key ${key.expected} and each value ${item.expected}`,
+  test: (value) =>
+    isRecord(value) &&
+    Object.keys(value).length <= maxProperties &&
+    Object.entries(value).every(([entryKey, entry]) => key.test(entryKey) && item.test(entry)),
+});
+
+export const labels: Kind = mapOf(word, text(256));
+
+export const scalar: Kind = {
+  schema: { type: ['string', 'number', 'boolean'] },
+  expected: 'a number, true, false or text of at most 1024 bytes',
+  test: (value) => isNumber(value) || isBoolean(value) || text(1024).test(value),
+};
+
+export const anyObject: Kind = { schema: { type: 'object' }, expected: 'an object', test: isRecord };

@@ -1,0 +1,53 @@
+import { isObject, validateSync } from 'class-validator';
+import { findUnstorable, makeStorable } from '#libs/domain';
+import type { Shape, ShapeName } from '../route';
+import * as shapes from './all';
+import { fieldsOf, type ShapeClass } from './field';
+
+/** A request that does not have its shape. The message starts with the field. */
+export class InvalidField extends Error {
+  constructor(
+    readonly field: string,
+    problem: string,
+  ) {
+    super(`${field}: ${problem}`);
+  }
+}
+
+export function parseBody<Name extends ShapeName>(name: Name, body: unknown = {}): Shape<Name> {
+  if (!isObject(body)) throw new InvalidField('body', 'must be a JSON object');
+  const parsed = build(shapes[name], body, '');
+  // Only now is the nesting known to be shallow.
+  const odd = findUnstorable(parsed);
+  if (odd) throw new InvalidField(odd.join('.'), 'must be valid Unicode, with no NUL character');
+  return parsed as Shape<Name>;
+}
+
+type Query = Readonly<Record<string, string | readonly string[]>>;
+
+export function parseQuery<Name extends ShapeName>(name: Name, query: Query): Shape<Name> {
+  const fields = fieldsOf(shapes[name]);
+  const read = Object.entries(query).map(([key, text]) => [key, fields.get(key)?.kind.fromQuery?.(text) ?? text]);
+  return parseBody(name, Object.fromEntries(read));
+}
+
+function build(shape: ShapeClass, given: object, prefix: string): object {
+  const fields = fieldsOf(shape);
+  const keys = Object.keys(given);
+  const unknown = keys.find((key) => !fields.has(key));
+  if (unknown !== undefined) {
+    const known = fields.size > 0 ? `the fields are ${[...fields.keys()].join(', ')}` : 'this request takes none';
+    throw new InvalidField(prefix + makeStorable(unknown.slice(0, 100)), `is not a known field; ${known}`);
+  }
+  const built = Object.assign(new shape(), given);
+  if (keys.length === 0 && ![...fields.values()].some(({ required }) => required)) return built;
+  const [error] = validateSync(built, { stopAtFirstError: true });
+  if (error) throw new InvalidField(prefix + error.property, Object.values(error.constraints ?? {}).join('; '));
+  for (const [key, value] of Object.entries(given)) {
+    const inner = fields.get(key)?.kind.shape;
+    if (!inner) continue;
+    if (Array.isArray(value)) value.forEach((item: object, index) => build(inner, item, `${prefix}${key}[${index}].`));
+    else if (isObject(value)) build(inner, value, `${prefix}${key}.`);
+  }
+  return built;
+}

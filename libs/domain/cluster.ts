@@ -1,0 +1,95 @@
+import assert from 'node:assert';
+import { idOf, kindOf } from './entity';
+import { type ClusterEvent, type Entities, evolve, hasEnded, isEventOf, isKind, type Kind, KINDS } from './events';
+import type { Host } from './host/host';
+import type { Image } from './image/image';
+import { Instances } from './instance/instances';
+import { Registry } from './registry';
+import type { Root } from './root/root';
+import type { Settings } from './root/settings';
+import type { Tenant } from './tenancy/tenancy';
+
+/** One entity, before and after one event. */
+export type Change<K extends Kind = Kind> = {
+  [Each in K]: Readonly<{ kind: Each; before: Entities[Each] | undefined; after: Entities[Each] }>;
+}[K];
+
+/** Enough of an event to tell it from another that took the same position. */
+export type Head = Readonly<{ position: number; stream: string; version: number; at: number }>;
+
+export const EMPTY_HEAD: Head = { position: 0, stream: '', version: 0, at: 0 };
+
+export const headOf = ({ position, stream, version, at }: Head): Head => ({ position, stream, version, at });
+
+type Registries = { readonly [K in Kind]: Registry<Entities[K]> };
+
+/** The live entities as of one position in the log: maps and indexes, with no rules. */
+export class Cluster {
+  readonly instances = new Instances();
+  readonly hosts = new Registry<Host>((host) => host);
+  readonly images = new Registry<Image>((image) => image);
+  readonly projects = new Registry<Tenant>((project) => project);
+  readonly users = new Registry<Tenant>((user) => user);
+  private readonly registries: Registries = {
+    cluster: new Registry<Root>(({ id }) => ({ name: id })),
+    project: this.projects,
+    user: this.users,
+    image: this.images,
+    host: this.hosts,
+    instance: this.instances,
+  };
+
+  constructor(public head: Head = EMPTY_HEAD) {}
+
+  get position(): number {
+    return this.head.position;
+  }
+
+  get root(): Root {
+    const [root] = this.registries.cluster.values();
+    assert(root, 'the log is empty');
+    return root;
+  }
+
+  get settings(): Settings {
+    return this.root.settings;
+  }
+
+  all<K extends Kind>(kind: K): Registry<Entities[K]> {
+    return this.registries[kind];
+  }
+
+  /** How many events the stream has, if its entity is live. */
+  versionOf(stream: string): number {
+    const kind = kindOf(stream);
+    return isKind(kind) ? (this.registries[kind].get(idOf(stream))?.version ?? 0) : 0;
+  }
+
+  apply(event: ClusterEvent): Change | undefined {
+    assert.equal(event.position, this.position + 1, 'events are folded in order, without gaps');
+    const kind = kindOf(event.stream);
+    const change = isKind(kind) ? this.fold(kind, event) : undefined;
+    this.head = headOf(event);
+    return change;
+  }
+
+  /** Entities never change in place, so the copy shares them. */
+  copy(): Cluster {
+    const copy = new Cluster(this.head);
+    const copyAll = (kind: Kind): void => {
+      for (const entity of this.all(kind).values()) copy.all(kind).put(entity);
+    };
+    KINDS.forEach(copyAll);
+    return copy;
+  }
+
+  private fold<K extends Kind>(kind: K, event: ClusterEvent): Change<K> {
+    assert(isEventOf(kind, event));
+    const registry = this.all(kind);
+    const before = registry.get(idOf(event.stream));
+    const after = evolve(kind, before, event);
+    if (hasEnded(after)) registry.delete(after.id);
+    else registry.put(after);
+    return { kind, before, after };
+  }
+}

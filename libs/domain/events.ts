@@ -1,0 +1,100 @@
+import { type Fact, kindOf, type Logged } from './entity';
+import { evolveHost, type Host, type HostFact } from './host/host';
+import { evolveImage, type Image, type ImageFact } from './image/image';
+import { evolveInstance, type InstanceFact } from './instance/events';
+import type { Instance } from './instance/instance';
+import { evolveRoot, type Root, type RootFact } from './root/root';
+import { evolveTenant, type Tenant, type TenantFact } from './tenancy/tenancy';
+
+/** A keyed command that changed nothing. It is logged so that its retry changes nothing either. */
+type CommandNoted = Fact<'command.noted', Record<string, never>>;
+
+export type ClusterFact = InstanceFact | HostFact | ImageFact | RootFact | TenantFact | CommandNoted;
+export type ClusterEvent = ClusterFact & Logged;
+
+/** The version of the events' shapes. */
+export const EVENT_SCHEMA = 1;
+
+/** Raise this when a fold gives another result for the same events, and the projections are rebuilt. */
+export const FOLD_VERSION = 1;
+
+export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
+  'cluster.created': 'The log began',
+  'cluster.opened': 'A cluster-manager became the writer',
+  'cluster.configured': 'Settings changed',
+  'command.noted': 'A keyed command changed nothing',
+  'project.created': 'A project was made',
+  'user.created': 'A user was made',
+  'image.stored': 'An image was uploaded or replaced',
+  'host.registered': 'A host was registered',
+  'host.invited': 'A host was given a new join token',
+  'host.joined': 'An agent used the join token',
+  'host.changed': 'Roles, labels or the CPU pool changed',
+  'host.cordoned': 'A host takes no new instances',
+  'host.uncordoned': 'A host takes new instances again',
+  'host.up': 'A host was heard, after being new or silent',
+  'host.described': 'A host reported another size, version or features',
+  'host.down': 'A host fell silent',
+  'host.fenced': 'A silent host is known to run nothing',
+  'host.purging': 'A host was told to delete disks',
+  'host.purged': 'A host has deleted disks',
+  'host.removed': 'A host was removed',
+  'instance.created': 'An instance was asked for',
+  'instance.adopted': 'A host reported a run that the log had never heard of',
+  'instance.changed': 'Its request was changed',
+  'instance.queued': 'It waits for a host again',
+  'instance.placed': 'It was given a host and a new run',
+  'instance.launching': 'Its host has begun to start it',
+  'instance.running': 'Its host reports it running',
+  'instance.addressed': 'Its addresses changed',
+  'instance.stopping': 'It was told to stop or restart',
+  'instance.overdue': 'It did not start or stop in time, and its run is to be killed',
+  'instance.stopped': 'It has no run, and wants none',
+  'instance.failed': 'Its run failed, and it will be tried again',
+  'instance.held': 'It could not be started',
+  'instance.orphaned': 'Its host fell silent',
+  'instance.returned': 'Its host was heard again',
+  'instance.destroying': 'Its run is to be killed, and then it is destroyed',
+  'instance.destroyed': 'It has ended for good',
+};
+
+/** Whether this release can fold the event. */
+export const isKnown = ({ type, schema }: Readonly<{ type: string; schema: number }>): boolean =>
+  Object.hasOwn(EVENT_TYPES, type) && schema <= EVENT_SCHEMA;
+
+/** The entity that each kind of stream folds into. */
+export type Entities = Readonly<{
+  cluster: Root;
+  project: Tenant;
+  user: Tenant;
+  image: Image;
+  host: Host;
+  instance: Instance;
+}>;
+export type Kind = keyof Entities;
+export type EventOf<K extends Kind> = Extract<ClusterFact, { type: `${K}.${string}` }> & Logged;
+
+type Folds = { readonly [K in Kind]: (entity: Entities[K] | undefined, event: EventOf<K>) => Entities[K] };
+
+const folds: Folds = {
+  cluster: evolveRoot,
+  project: evolveTenant,
+  user: evolveTenant,
+  image: evolveImage,
+  host: evolveHost,
+  instance: evolveInstance,
+};
+
+export const KINDS = Object.keys(folds) as readonly Kind[];
+
+export const isKind = (kind: string): kind is Kind => Object.hasOwn(folds, kind);
+
+export const isEventOf = <K extends Kind>(kind: K, event: ClusterEvent): event is ClusterEvent & EventOf<K> =>
+  kindOf(event.stream) === kind;
+
+export const evolve = <K extends Kind>(kind: K, entity: Entities[K] | undefined, event: EventOf<K>): Entities[K] =>
+  folds[kind](entity, event);
+
+/** An ended entity has no later events. It leaves memory, and stays in the log and the projections. */
+export const hasEnded = (entity: Entities[Kind]): boolean =>
+  ('state' in entity && entity.state === 'destroyed') || ('removed' in entity && entity.removed);

@@ -1,0 +1,105 @@
+import assert from 'node:assert';
+import type { HostState, Labels } from '#libs/placement';
+import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../entity';
+import type { Root } from '../root/root';
+
+/** The version of the agent protocol that this release speaks. */
+export const PROTOCOL = 1;
+
+/** What the operator says of a host. */
+export type HostOptions = Readonly<{ roles: readonly string[]; cpuPool: string | null; labels: Labels }>;
+
+/** What a host says of itself. */
+export type HostProfile = Readonly<{
+  protocol: number;
+  version: string;
+  cores: number;
+  memoryMiB: number;
+  coreRatio: number;
+  arch: string;
+  drivers: readonly string[];
+  features: readonly string[];
+  bridges: readonly string[];
+  accelerator: string | null;
+}>;
+
+export type Invitation = Readonly<{ hash: string; expiresAt: number }>;
+
+export type Host = Stamp &
+  HostOptions &
+  Readonly<{
+    name: string;
+    liveness: 'new' | 'up' | 'down' | 'fenced';
+    /** Counts the times that it has come up. */
+    epoch: number;
+    cordoned: boolean;
+    removed: boolean;
+    profile: HostProfile | null;
+    /** Disks that it has been told to delete, and has not yet. */
+    purge: readonly string[];
+    secrets: Readonly<{ invitation: Invitation | null; tokenHash: string | null }>;
+  }>;
+
+type Of<Type extends string, Data = unknown, Private = never> = Fact<Type, Readonly<{ name: string }> & Data, Private>;
+
+export type HostFact =
+  | Of<'host.registered', HostOptions, Invitation>
+  | Of<'host.invited', unknown, Invitation>
+  | Of<'host.joined', unknown, Readonly<{ tokenHash: string }>>
+  | Of<'host.changed', Partial<HostOptions>>
+  | Of<'host.cordoned' | 'host.uncordoned' | 'host.removed'>
+  | Of<'host.up', Readonly<{ epoch: number; profile: HostProfile }>>
+  | Of<'host.described', Readonly<{ profile: HostProfile }>>
+  | Of<'host.down' | 'host.fenced', Readonly<{ epoch: number }>>
+  | Of<'host.purging' | 'host.purged', Readonly<{ disks: readonly string[] }>>;
+
+export function evolveHost(host: Host | undefined, event: HostFact & Logged): Host {
+  if (event.type === 'host.registered') {
+    const secrets = { invitation: event.private ?? null, tokenHash: null };
+    const blank = { liveness: 'new', epoch: 0, cordoned: false, removed: false, profile: null, purge: [] } as const;
+    return { ...firstStamp(event), ...event.data, ...blank, secrets };
+  }
+  assert(host, `${event.stream}: ${event.type} came before host.registered`);
+  return { ...host, ...nextStamp(event), ...changesOf(host, event) };
+}
+
+function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered' }>): Partial<Host> {
+  switch (event.type) {
+    case 'host.invited':
+      return { secrets: { ...host.secrets, invitation: event.private ?? null } };
+    case 'host.joined':
+      return { secrets: { invitation: null, tokenHash: event.private?.tokenHash ?? null } };
+    case 'host.changed':
+    case 'host.described':
+      return event.data;
+    case 'host.cordoned':
+    case 'host.uncordoned':
+      return { cordoned: event.type === 'host.cordoned' };
+    case 'host.up':
+      return { ...event.data, liveness: 'up' };
+    case 'host.down':
+      return { liveness: 'down' };
+    case 'host.fenced':
+      return { liveness: 'fenced' };
+    case 'host.purging':
+      return { purge: [...host.purge, ...event.data.disks] };
+    case 'host.purged': {
+      const purged = new Set(event.data.disks);
+      return { purge: host.purge.filter((disk) => !purged.has(disk)) };
+    }
+    case 'host.removed':
+      return { removed: true };
+  }
+}
+
+/** A mismatch is worked out rather than stored, so it clears by itself and overwrites nothing. */
+export const hostState = ({ liveness, profile }: Host, root: Root): HostState =>
+  liveness === 'up' && profile && !isCompatible(profile, root) ? 'version-mismatch' : liveness;
+
+function isCompatible({ protocol, version }: HostProfile, { release, settings }: Root): boolean {
+  if (protocol !== PROTOCOL) return false;
+  if (version === release || settings.allowMismatchedVersions) return true;
+  const [hostMajor, hostMinor = NaN] = version.split('.').map((part) => parseInt(part, 10));
+  const [major, minor = NaN] = release.split('.').map((part) => parseInt(part, 10));
+  return hostMajor === major && (hostMinor === minor || hostMinor === minor - 1);
+}

@@ -1,0 +1,45 @@
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision, refuse } from '../decision';
+import { streamOf } from '../entity';
+import { aboutHost, type HostRef, hostStream } from './find';
+import type { HostOptions, Invitation } from './host';
+
+export const JOIN_TOKEN_LIFE_MS = 24 * 3600 * 1000;
+
+export type RegisterHost = Partial<HostOptions> & Readonly<{ name: string; joinHash: string }>;
+export type InviteHost = HostRef & Readonly<{ joinHash: string }>;
+export type JoinHost = HostRef & Readonly<{ joinHash: string; tokenHash: string }>;
+
+const invitation = (hash: string, now: number): Invitation => ({ hash, expiresAt: now + JOIN_TOKEN_LIFE_MS });
+
+export function registerHost(cluster: Cluster, command: RegisterHost, { now, newId }: Context): Decision {
+  const { name, roles = ['*'], cpuPool = null, labels = {} } = command;
+  if (cluster.hosts.named(name).length > 0) {
+    return refuse(
+      'name-taken',
+      `the host "${name}" is already registered; change it, or give it a new join token`,
+      'name',
+    );
+  }
+  const stream = streamOf('host', newId());
+  const data = { name, roles, cpuPool, labels };
+  return accept([{ type: 'host.registered', stream, data, private: invitation(command.joinHash, now) }], [stream]);
+}
+
+export const inviteHost = aboutHost<InviteHost>((host, { joinHash }, _cluster, { now }) => [
+  { type: 'host.invited', stream: hostStream(host), data: { name: host.name }, private: invitation(joinHash, now) },
+]);
+
+export function joinHost(cluster: Cluster, { host: id, joinHash, tokenHash }: JoinHost, { now }: Context): Decision {
+  const host = cluster.hosts.get(id);
+  const invited = host?.secrets.invitation;
+  if (!host || invited?.hash !== joinHash || invited.expiresAt < now) {
+    return refuse(
+      'unauthenticated',
+      'it is wrong, used or expired; get a new one with `drover host join-token`',
+      'token',
+    );
+  }
+  const stream = hostStream(host);
+  return accept([{ type: 'host.joined', stream, data: { name: host.name }, private: { tokenHash } }], [stream]);
+}

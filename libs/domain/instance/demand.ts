@@ -1,0 +1,85 @@
+// Instances and hosts, in the terms of libs/placement.
+import {
+  type Demand,
+  describeMisfits,
+  findMisfits,
+  type Preference,
+  type Room,
+  summarizeVerdicts,
+} from '#libs/placement';
+import type { Cluster } from '../cluster';
+import { type Host, hostState } from '../host/host';
+import type { Instance, InstanceSpec } from './instance';
+import { apartKeyOf } from './instances';
+
+const hintIsOn = ({ hints }: InstanceSpec, hint: string): boolean => /^(true|yes|1)$/i.test(String(hints[hint]));
+
+export function roomOf(cluster: Cluster, host: Host): Room {
+  const { profile } = host;
+  const tenure = cluster.instances.on(host.name);
+  const cores = profile ? Math.floor(profile.cores * profile.coreRatio) : 0;
+  const memoryMiB = profile?.memoryMiB ?? 0;
+  return {
+    name: host.name,
+    order: host.serial,
+    state: hostState(host, cluster.root),
+    cordoned: host.cordoned,
+    drivers: profile?.drivers ?? [],
+    arch: profile?.arch ?? 'amd64',
+    roles: host.roles,
+    labels: host.labels,
+    features: profile?.features ?? [],
+    cores,
+    memoryMiB,
+    freeCores: cores - tenure.cores,
+    freeMiB: memoryMiB - tenure.memoryMiB,
+    runs: tenure.instances.size,
+    apartKeys: tenure.apartKeys,
+  };
+}
+
+export function demandOf(instance: Instance): Demand {
+  const { spec } = instance;
+  const features = [...(spec.storage === 'shared' ? ['shared-storage'] : []), ...(spec.ha ? ['fencing'] : [])];
+  return {
+    needs: { driver: spec.driver, arch: 'amd64', role: spec.role, labels: spec.hostLabels, features },
+    cores: spec.cores,
+    memoryMiB: spec.memoryMiB,
+    apartKey: apartKeyOf(instance),
+    pinnedTo: hintIsOn(spec, 'allowElsewhere') ? null : spec.host,
+    disksOn: spec.storage === 'local' ? instance.home : null,
+  };
+}
+
+export const preferenceOf = (cluster: Cluster, { spec, failedOn }: Instance): Preference => ({
+  strategy: hintIsOn(spec, 'densePack') ? 'pack' : cluster.settings.placement,
+  prefer: spec.host,
+  avoid: failedOn,
+});
+
+export type HostFit = Readonly<{ host: string; fits: boolean; reason: string | null }>;
+
+/** What each host would say to the instance now. The host that it is on already has room for it. */
+export function explainPlacement(cluster: Cluster, instance: Instance): HostFit[] {
+  const demand = demandOf(instance);
+  return [...cluster.hosts.values()].map((host) => {
+    const itsOwn = host.name === instance.run?.host;
+    const misfits = findMisfits(
+      roomOf(cluster, host),
+      itsOwn ? { ...demand, cores: 0, memoryMiB: 0, apartKey: null } : demand,
+    );
+    return { host: host.name, fits: misfits.length === 0, reason: describeMisfits(misfits) || null };
+  });
+}
+
+/** Why no host takes the demand, or null if one does. */
+export function whyUnplaced(cluster: Cluster, demand: Demand): string | null {
+  if (cluster.hosts.size === 0) return 'no host is registered';
+  const verdicts = [];
+  for (const host of cluster.hosts.values()) {
+    const misfits = findMisfits(roomOf(cluster, host), demand);
+    if (misfits.length === 0) return null;
+    verdicts.push({ host: host.name, misfits });
+  }
+  return `no host fits. ${summarizeVerdicts(verdicts)}`;
+}

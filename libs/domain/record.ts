@@ -1,0 +1,24 @@
+import type { Cluster } from './cluster';
+import type { Receipt } from './entity';
+import { type ClusterEvent, type ClusterFact, EVENT_SCHEMA } from './events';
+
+export type Origin = Readonly<{ command: string; actor: string; now: number; receipt?: Receipt }>;
+
+/** Turns the facts of one command into the log's next events, and folds them into `cluster`. */
+export function record(cluster: Cluster, facts: readonly ClusterFact[], origin: Origin): ClusterEvent[] {
+  const at = Math.max(origin.now, cluster.head.at);
+  return facts.map((fact, index) => {
+    const event: ClusterEvent = {
+      position: cluster.position + 1,
+      version: cluster.versionOf(fact.stream) + 1,
+      schema: EVENT_SCHEMA,
+      at,
+      actor: origin.actor,
+      command:
+        index === facts.length - 1 ? { type: origin.command, last: true, ...origin.receipt } : { type: origin.command },
+      ...fact,
+    };
+    cluster.apply(event);
+    return event;
+  });
+}

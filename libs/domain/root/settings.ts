@@ -1,0 +1,33 @@
+import type { Strategy } from '#libs/placement';
+
+export type Prices = Readonly<{ currency: string; coreHour: string; memoryGiBHour: string }>;
+
+export type Settings = Readonly<{
+  placement: Strategy;
+  maxCores: number;
+  maxMemoryMiB: number;
+  allowDuplicateNames: boolean;
+  allowMismatchedVersions: boolean;
+  heartbeatMs: number;
+  hostTimeoutMs: number;
+  leaseMs: number;
+  startTimeoutMs: number;
+  stopGraceMs: number;
+  failover: boolean;
+  prices: Prices;
+}>;
+
+export const DEFAULT_SETTINGS: Settings = {
+  placement: 'spread',
+  maxCores: 256,
+  maxMemoryMiB: 1_048_576,
+  allowDuplicateNames: false,
+  allowMismatchedVersions: false,
+  heartbeatMs: 2000,
+  hostTimeoutMs: 6000,
+  leaseMs: 12_000,
+  startTimeoutMs: 120_000,
+  stopGraceMs: 30_000,
+  failover: true,
+  prices: { currency: 'USD', coreHour: '0', memoryGiBHour: '0' },
+};

@@ -1,0 +1,27 @@
+const LABEL = '[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?';
+
+export const MAX_NAME_LENGTH = 63;
+
+/** A host name. It has no empty part, so it is also safe as a file name and as the end of a NATS subject. */
+export const NAME_PATTERN = new RegExp(`^${LABEL}(?:\\.${LABEL})*$`);
+
+export const isName = (text: string): boolean => text.length <= MAX_NAME_LENGTH && NAME_PATTERN.test(text);
+
+/** Postgres stores neither NUL nor half of a surrogate pair. */
+const isStorable = (text: string): boolean => text.isWellFormed() && !text.includes('\0');
+
+export const makeStorable = (text: string): string => text.toWellFormed().replaceAll('\0', '\uFFFD');
+
+/** The path to a string or key in `value` that cannot be stored, if there is one. */
+export function findUnstorable(value: unknown): string[] | undefined {
+  if (typeof value === 'string') return isStorable(value) ? undefined : [];
+  if (typeof value !== 'object' || value === null) return undefined;
+  for (const [key, item] of Object.entries(value)) {
+    if (!isStorable(key)) return [makeStorable(key)];
+    const path = findUnstorable(item);
+    if (path) return [key, ...path];
+  }
+  return undefined;
+}
+
+export const describeMs = (ms: number): string => (ms < 1000 ? `${ms} ms` : `${ms / 1000} s`);

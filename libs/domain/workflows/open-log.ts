@@ -1,0 +1,24 @@
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision } from '../decision';
+import { streamOf } from '../entity';
+import { DEFAULT_SETTINGS } from '../root/settings';
+import { ADMIN_USER, DEFAULT_PROJECT } from '../tenancy/tenancy';
+
+export type OpenLog = Readonly<{ release: string }>;
+
+/** A new writer's opening command. Once it is in the log, an earlier writer can only collide with it. */
+export function openLog(cluster: Cluster, { release }: OpenLog, { newId }: Context): Decision {
+  if (cluster.position > 0) {
+    // Settings that are new in this release get their defaults here, since folds apply none.
+    const settings = { ...DEFAULT_SETTINGS, ...cluster.settings };
+    return accept([
+      { type: 'cluster.opened', stream: streamOf('cluster', cluster.root.id), data: { release, settings } },
+    ]);
+  }
+  const data = { generation: 1, release, settings: DEFAULT_SETTINGS };
+  return accept([
+    { type: 'cluster.created', stream: streamOf('cluster', newId()), data },
+    { type: 'project.created', stream: streamOf('project', newId()), data: { name: DEFAULT_PROJECT } },
+    { type: 'user.created', stream: streamOf('user', newId()), data: { name: ADMIN_USER } },
+  ]);
+}

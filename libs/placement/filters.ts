@@ -1,0 +1,67 @@
+import type { Misfit } from './misfit';
+import type { Demand, Needs, Room } from './room';
+
+/** Keeps a host's heartbeat and orders inside one message. */
+export const MAX_RUNS_PER_HOST = 2000;
+
+type Filter<Want> = (room: Room, want: Want) => Misfit | null;
+
+const up: Filter<Needs> = ({ state }) => (state === 'up' ? null : { code: 'host-not-up', state });
+
+const schedulable: Filter<Needs> = ({ cordoned }) => (cordoned ? { code: 'cordoned' } : null);
+
+const driver: Filter<Needs> = ({ drivers }, needs) =>
+  drivers.includes(needs.driver) ? null : { code: 'driver-missing', driver: needs.driver };
+
+const arch: Filter<Needs> = (room, needs) =>
+  room.arch === needs.arch ? null : { code: 'wrong-arch', needed: needs.arch, actual: room.arch };
+
+/** Naming a role beats excluding it. */
+const role: Filter<Needs> = ({ roles }, needs) =>
+  roles.includes(needs.role) || (roles.includes('*') && !roles.includes(`~${needs.role}`))
+    ? null
+    : { code: 'role-refused', role: needs.role };
+
+const labels: Filter<Needs> = (room, needs) => {
+  const missing = Object.entries(needs.labels).find(([key, value]) => room.labels[key] !== value);
+  return missing ? { code: 'label-missing', key: missing[0], value: missing[1] } : null;
+};
+
+const features: Filter<Needs> = (room, needs) => {
+  const feature = needs.features.find((needed) => !room.features.includes(needed));
+  return feature === undefined ? null : { code: 'feature-missing', feature };
+};
+
+const pin: Filter<Demand> = ({ name }, { pinnedTo }) =>
+  pinnedTo === null || pinnedTo === name ? null : { code: 'pinned-elsewhere', host: pinnedTo };
+
+const disks: Filter<Demand> = ({ name }, { disksOn }) =>
+  disksOn === null || disksOn === name ? null : { code: 'disks-elsewhere', host: disksOn };
+
+const apart: Filter<Demand> = ({ apartKeys }, { apartKey }) =>
+  apartKey !== null && apartKeys.includes(apartKey) ? { code: 'not-apart' } : null;
+
+const cores: Filter<Demand> = ({ freeCores }, demand) =>
+  freeCores >= demand.cores ? null : { code: 'cores-short', needed: demand.cores, free: freeCores };
+
+const memory: Filter<Demand> = ({ freeMiB }, { memoryMiB }) =>
+  freeMiB >= memoryMiB ? null : { code: 'memory-short', neededMiB: memoryMiB, freeMiB };
+
+const runs: Filter<Demand> = (room) =>
+  room.runs < MAX_RUNS_PER_HOST ? null : { code: 'too-many-runs', limit: MAX_RUNS_PER_HOST };
+
+const kindFilters = [up, schedulable, driver, arch, role, labels, features];
+const roomFilters = [pin, disks, apart, cores, memory, runs];
+
+/** Whether the host is of the right kind. The answer does not change as instances come and go. */
+export const suits = (room: Room, needs: Needs): boolean => kindFilters.every((filter) => !filter(room, needs));
+
+export const hasRoom = (room: Room, demand: Demand): boolean => roomFilters.every((filter) => !filter(room, demand));
+
+export const fits = (room: Room, demand: Demand): boolean => hasRoom(room, demand) && suits(room, demand.needs);
+
+/** Every filter runs, so an operator sees all the obstacles at once. */
+export const findMisfits = (room: Room, demand: Demand): Misfit[] => [
+  ...kindFilters.flatMap((filter) => filter(room, demand.needs) ?? []),
+  ...roomFilters.flatMap((filter) => filter(room, demand) ?? []),
+];

@@ -1,0 +1,4 @@
+export * from './filters';
+export * from './fleet';
+export * from './misfit';
+export * from './room';

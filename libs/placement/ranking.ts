@@ -1,0 +1,102 @@
+// Hosts in a strategy's order of preference, as a treap. Each node knows the most free cores and memory below it, so a
+// search skips whole runs of hosts that are too full, and visits about log(hosts) nodes.
+import { hasRoom } from './filters';
+import type { Demand, Room, Strategy } from './room';
+
+type Node = {
+  readonly room: Room;
+  readonly cost: number;
+  readonly weight: number;
+  left: Node | null;
+  right: Node | null;
+  mostCores: number;
+  mostMiB: number;
+};
+
+const freeShare = (room: Room): number => room.freeCores / room.cores + room.freeMiB / room.memoryMiB;
+
+/** The cheapest host that fits wins. */
+const costs: Readonly<Record<Strategy, (room: Room) => number>> = {
+  pack: freeShare,
+  spread: (room) => -freeShare(room),
+};
+
+export class Ranking {
+  private root: Node | null = null;
+  private readonly nodes = new Map<string, Node>();
+
+  constructor(private readonly strategy: Strategy) {}
+
+  add(room: Room): void {
+    const node: Node = {
+      room,
+      cost: costs[this.strategy](room),
+      weight: scramble(room.order),
+      left: null,
+      right: null,
+      mostCores: room.freeCores,
+      mostMiB: room.freeMiB,
+    };
+    this.nodes.set(room.name, node);
+    const [before, after] = split(this.root, node);
+    this.root = merge(merge(before, node), after);
+  }
+
+  remove(host: string): void {
+    const node = this.nodes.get(host);
+    if (!node) return;
+    this.nodes.delete(host);
+    this.root = without(this.root, node);
+  }
+
+  best(demand: Demand, avoid: readonly string[]): Room | undefined {
+    const search = (node: Node | null): Room | undefined => {
+      if (!node || node.mostCores < demand.cores || node.mostMiB < demand.memoryMiB) return undefined;
+      const earlier = search(node.left);
+      if (earlier) return earlier;
+      return hasRoom(node.room, demand) && !avoid.includes(node.room.name) ? node.room : search(node.right);
+    };
+    return search(this.root);
+  }
+}
+
+const precedes = (a: Node, b: Node): boolean => (a.cost === b.cost ? a.room.order < b.room.order : a.cost < b.cost);
+
+/** A treap balances on weights that look random. These are the same in every process and every replay. */
+function scramble(order: number): number {
+  const mixed = Math.imul(order ^ (order >>> 16), 0x45d9f3b);
+  return Math.imul(mixed ^ (mixed >>> 16), 0x45d9f3b);
+}
+
+function join(left: Node | null, node: Node, right: Node | null): Node {
+  node.left = left;
+  node.right = right;
+  node.mostCores = Math.max(node.room.freeCores, left?.mostCores ?? 0, right?.mostCores ?? 0);
+  node.mostMiB = Math.max(node.room.freeMiB, left?.mostMiB ?? 0, right?.mostMiB ?? 0);
+  return node;
+}
+
+function split(tree: Node | null, pivot: Node): [Node | null, Node | null] {
+  if (!tree) return [null, null];
+  if (precedes(tree, pivot)) {
+    const [before, after] = split(tree.right, pivot);
+    return [join(tree.left, tree, before), after];
+  }
+  const [before, after] = split(tree.left, pivot);
+  return [before, join(after, tree, tree.right)];
+}
+
+function merge(before: Node | null, after: Node | null): Node | null {
+  if (!before || !after) return before ?? after;
+  return before.weight > after.weight
+    ? join(before.left, before, merge(before.right, after))
+    : join(merge(before, after.left), after, after.right);
+}
+
+function without(tree: Node | null, node: Node): Node | null {
+  if (!tree) return null;
+  if (tree === node) return merge(tree.left, tree.right);
+  return precedes(node, tree)
+    ? join(without(tree.left, node), tree, tree.right)
+    : join(tree.left, tree, without(tree.right, node));
+}

@@ -1,0 +1,55 @@
+export const HOST_STATES = ['new', 'up', 'down', 'fenced', 'version-mismatch'] as const;
+export type HostState = (typeof HOST_STATES)[number];
+
+export const STRATEGIES = ['spread', 'pack'] as const;
+export type Strategy = (typeof STRATEGIES)[number];
+
+export type Labels = Readonly<Record<string, string>>;
+
+/** What a host offers, and how much of it is left. */
+export type Room = Readonly<{
+  name: string;
+  /** Ties go to the lowest. */
+  order: number;
+  state: HostState;
+  cordoned: boolean;
+  drivers: readonly string[];
+  arch: string;
+  roles: readonly string[];
+  labels: Labels;
+  features: readonly string[];
+  /** With overcommit counted in. */
+  cores: number;
+  memoryMiB: number;
+  freeCores: number;
+  freeMiB: number;
+  runs: number;
+  apartKeys: readonly string[];
+}>;
+
+/** The kind of host that an instance needs, however full it is. */
+export type Needs = Readonly<{
+  driver: string;
+  arch: string;
+  role: string;
+  labels: Labels;
+  features: readonly string[];
+}>;
+
+export type Demand = Readonly<{
+  needs: Needs;
+  cores: number;
+  memoryMiB: number;
+  apartKey: string | null;
+  pinnedTo: string | null;
+  /** The host that holds its local disks. */
+  disksOn: string | null;
+}>;
+
+export const occupy = (room: Room, { cores, memoryMiB, apartKey }: Demand): Room => ({
+  ...room,
+  freeCores: room.freeCores - cores,
+  freeMiB: room.freeMiB - memoryMiB,
+  runs: room.runs + 1,
+  apartKeys: apartKey === null ? room.apartKeys : [...room.apartKeys, apartKey],
+});
