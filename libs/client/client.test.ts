@@ -1,0 +1,112 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { routes } from '#libs/contract';
+import { ApiError, Client, UnreachableError } from '.';
+
+type Answer = (response: ServerResponse) => void;
+
+let server: Server;
+let client: Client;
+let answers: Answer[];
+let heard: (Pick<IncomingMessage, 'url' | 'headers'> & { body: string })[];
+
+const json =
+  (body: unknown, status = 200, headers = {}): Answer =>
+  (response) =>
+    response.writeHead(status, headers).end(JSON.stringify(body));
+const unavailable = json({ status: 503, code: 'unavailable', detail: 'no writer' }, 503);
+const hangUp: Answer = (response) => response.destroy();
+const keys = () => heard.map(({ headers }) => headers['idempotency-key']);
+const create = () => client.call(routes.createInstance, { body: { name: 'web' } });
+
+beforeEach(async () => {
+  heard = [];
+  server = createServer(async (request, response) => {
+    heard.push({ url: request.url, headers: request.headers, body: await text(request).catch(() => '') });
+    answers.shift()?.(response);
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  client = new Client({ url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`, token: 't', project: 'p' });
+});
+
+afterEach(() => server.close().closeAllConnections());
+
+test('the project goes only to routes that take one, and a list repeats its parameter', async () => {
+  answers = [json({}), json({})];
+  await client.call(routes.listInstances, { query: { label: ['a=1', 'b=2'], host: undefined } });
+  await client.call(routes.getHost, { ref: 'a/b' });
+  expect(heard.map(({ url }) => url)).toEqual(['/v1/instances?label=a%3D1&label=b%3D2&project=p', '/v1/hosts/a%2Fb']);
+  expect(heard[0]?.headers.authorization).toBe('Bearer t');
+});
+
+test('a change is retried with its key, and the next change has another', async () => {
+  answers = [hangUp, unavailable, json({ id: 'x' }), json({})];
+  expect(await create()).toEqual({ id: 'x' });
+  await create();
+  const [first, ...rest] = keys();
+  expect(rest.map((key) => key === first)).toEqual([true, true, false]);
+});
+
+test('retries are bounded', async () => {
+  answers = Array(9).fill(unavailable);
+  await expect(create()).rejects.toMatchObject({ status: 503, code: 'unavailable' });
+  expect(heard).toHaveLength(3);
+});
+
+test('an exec is never repeated', async () => {
+  answers = [hangUp];
+  await expect(client.call(routes.exec, { ref: 'web', body: { command: ['ls'] } })).rejects.toThrow(UnreachableError);
+  expect(keys()).toEqual([undefined]);
+});
+
+test('a refusal carries its field, and is not retried', async () => {
+  answers = [json({ status: 400, code: 'invalid', detail: 'cores: too many', field: 'cores' }, 400)];
+  const error = await create().catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(ApiError);
+  expect(error).toMatchObject({ status: 400, code: 'invalid', detail: 'cores: too many', field: 'cores' });
+});
+
+test('a refused connection names the URL, and says that nothing was sent', async () => {
+  server.close();
+  const message = `Cannot reach drover at ${client.url}: the connection was refused.`;
+  await expect(create()).rejects.toMatchObject({ message, sent: false });
+});
+
+test('a gateway that dies with the request leaves the outcome unknown', async () => {
+  answers = [() => server.close().closeAllConnections()];
+  await expect(create()).rejects.toMatchObject({ sent: true });
+});
+
+test('a web page is not taken for an answer', async () => {
+  answers = [(response) => response.end('<html>')];
+  await expect(client.call(routes.getCluster)).rejects.toThrow('something else answered there');
+});
+
+test('reads ask for the highest position seen, and page to the end', async () => {
+  answers = [
+    json({}, 201, { 'drover-position': '7' }),
+    json({ items: [1, 2], next: 2 }, 200, { 'drover-position': '5' }),
+    json({ items: [3], next: null }),
+  ];
+  await create();
+  const items = [];
+  for await (const item of client.all(routes.listHosts)) items.push(item);
+  expect(items).toEqual([1, 2, 3]);
+  expect(heard[2]).toMatchObject({ url: '/v1/hosts?after=2', headers: { 'drover-min-position': '7' } });
+});
+
+test('bytes go up and come down as streams', async () => {
+  answers = [json({ name: 'tiny' }), (response) => response.end('blob')];
+  await client.upload(routes.uploadImage, { ref: 'tiny' }, Readable.from(['QFI', '!']));
+  expect(heard[0]?.body).toBe('QFI!');
+  expect(await text(await client.download('/v1/blobs/x'))).toBe('blob');
+});
+
+test('an upload whose source fails gives that failure', async () => {
+  answers = [];
+  const source = new Readable({ read: () => source.destroy(new Error('bad disk')) });
+  await expect(client.upload(routes.uploadImage, { ref: 'tiny' }, source)).rejects.toThrow('bad disk');
+});

@@ -1,0 +1,151 @@
+import type { Readable } from 'node:stream';
+import { type BodyOf, HEADERS, type Problem, type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
+import { ApiError, UnreachableError } from './errors';
+import { targetOf } from './target';
+import { exchange, type Incoming, type Outgoing } from './transport';
+
+export type ClientOptions = Readonly<{ url: string; token?: string; project?: string }>;
+
+export type CallOptions<R extends Route> = Readonly<{
+  ref?: string;
+  query?: QueryOf<R>;
+  body?: BodyOf<R>;
+  /** The `Idempotency-Key` of a change; a fresh one by default. */
+  key?: string;
+  signal?: AbortSignal;
+}>;
+
+export type ListRoute = Route & Readonly<{ response: `${string}List` }>;
+export type ItemOf<R extends Route> = ResponseOf<R> extends { items: readonly (infer Item)[] } ? Item : never;
+type Page<R extends Route> = Readonly<{ items: readonly ItemOf<R>[]; next: number | null }>;
+
+const RETRY_PAUSES_MS = [200, 1000];
+/** A 503 can take 10 s to come, so this allows one retry of a slow failure, and all of a quick one. */
+const RETRY_WINDOW_MS = 15_000;
+const PATIENCE_MS = 30_000;
+/** The gateway says nothing while it checks and syncs a large image. */
+const UPLOAD_PATIENCE_MS = 600_000;
+const DEFAULT_WAIT_SECONDS = 60;
+
+/** What these do is not in the log, or is shown only once, so a key cannot make a repeat safe. */
+const UNREPEATABLE: ReadonlySet<Route> = new Set([routes.exec, routes.join]);
+
+export class Client {
+  readonly url: string;
+  /** The newest position that an answer has named. Reads ask for at least this, so they never go back in time. */
+  private position = 0;
+
+  constructor(private readonly options: ClientOptions) {
+    this.url = options.url.replace(/\/+$/, '');
+  }
+
+  async call<R extends Route>(route: R, options: CallOptions<R> = {}): Promise<ResponseOf<R>> {
+    const { ref, query, body, key, signal } = options;
+    const repeatable = !UNREPEATABLE.has(route);
+    const keyed = route.method !== 'GET' && repeatable;
+    const outgoing: Outgoing = {
+      method: route.method,
+      path: targetOf(route, ref, query, this.options.project),
+      headers: {
+        ...(route.body && { 'content-type': 'application/json' }),
+        ...(keyed && { [HEADERS.idempotencyKey]: key ?? crypto.randomUUID() }),
+      },
+      body: route.body && JSON.stringify(body ?? {}),
+      patienceMs: PATIENCE_MS + 1000 * secondsHeld(route, Object.assign({}, query, body)),
+      signal,
+    };
+    const attempt = async (): Promise<ResponseOf<R>> => this.read(route, await this.send(outgoing));
+    return repeatable ? retrying(attempt, keyed) : attempt();
+  }
+
+  /** Every item of a list, a page at a time. */
+  async *all<R extends ListRoute>(
+    route: R,
+    query?: QueryOf<R>,
+    options: Pick<CallOptions<R>, 'ref' | 'signal'> = {},
+  ): AsyncGenerator<ItemOf<R>> {
+    for (let from = query; ;) {
+      const { items, next } = (await this.call(route, { ...options, query: from })) as Page<R>;
+      yield* items;
+      if (next === null) return;
+      from = Object.assign({}, query, { after: next });
+    }
+  }
+
+  /** A stream can be read only once, so this is never retried. */
+  async upload<R extends Route & Readonly<{ body: 'bytes' }>>(
+    route: R,
+    { ref, query, key = crypto.randomUUID(), signal }: Omit<CallOptions<R>, 'body'>,
+    body: Readable,
+  ): Promise<ResponseOf<R>> {
+    const path = targetOf(route, ref, query, this.options.project);
+    const headers = { 'content-type': 'application/octet-stream', [HEADERS.idempotencyKey]: key };
+    const outgoing = { method: route.method, path, headers, body, patienceMs: UPLOAD_PATIENCE_MS, signal };
+    return this.read(route, await this.send(outgoing));
+  }
+
+  /** `path` starts at the gateway's root, as in `/v1/blobs/DIGEST`. The stream fails if it is cut short. */
+  async download(path: string, signal?: AbortSignal): Promise<Readable> {
+    return (await this.send({ method: 'GET', path, headers: {}, patienceMs: PATIENCE_MS, signal })).stream;
+  }
+
+  private async send(outgoing: Outgoing): Promise<Incoming> {
+    const { token } = this.options;
+    const headers = {
+      ...outgoing.headers,
+      ...(token && { authorization: `Bearer ${token}` }),
+      ...(outgoing.method === 'GET' && this.position > 0 && { [HEADERS.minPosition]: String(this.position) }),
+    };
+    const incoming = await exchange(this.url, { ...outgoing, headers });
+    this.position = Math.max(this.position, Number(incoming.header(HEADERS.position)) || 0);
+    if (incoming.status >= 200 && incoming.status < 300) return incoming;
+    const problem = parseJson(await incoming.text());
+    throw isProblem(problem) ? new ApiError(problem) : this.notAGateway(incoming);
+  }
+
+  private async read<R extends Route>(route: R, incoming: Incoming): Promise<ResponseOf<R>> {
+    const text = await incoming.text();
+    const body = route.response === 'text' ? text : parseJson(text);
+    if (body === undefined) throw this.notAGateway(incoming);
+    return body as ResponseOf<R>;
+  }
+
+  /** A proxy's 5xx leaves open whether the gateway behind it got the request. */
+  private notAGateway({ status }: Incoming): UnreachableError {
+    return new UnreachableError(this.url, `something else answered there, with HTTP ${status}`, status >= 500);
+  }
+}
+
+/** How long the request lets the gateway hold back its answer. */
+function secondsHeld(route: Route, fields: Readonly<Record<string, unknown>>): number {
+  if (route === routes.exec) return Number(fields.timeoutSeconds ?? DEFAULT_WAIT_SECONDS);
+  return fields.wait ? Number(fields.timeout ?? DEFAULT_WAIT_SECONDS) : 0;
+}
+
+async function retrying<T>(attempt: () => Promise<T>, keyed: boolean): Promise<T> {
+  const lastStart = performance.now() + RETRY_WINDOW_MS;
+  for (let retries = 0, doubt: Error | undefined; ; retries++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      // A refused retry must not hide that the attempt before it may have worked.
+      if (error instanceof UnreachableError && !error.sent) throw doubt ?? error;
+      const mayPass = error instanceof UnreachableError || (keyed && error instanceof ApiError && error.status === 503);
+      const pauseMs = RETRY_PAUSES_MS[retries];
+      if (!mayPass || pauseMs === undefined || performance.now() > lastStart) throw error;
+      doubt = error;
+      await new Promise((resolve) => setTimeout(resolve, pauseMs));
+    }
+  }
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+const isProblem = (body: unknown): body is Problem =>
+  typeof body === 'object' && body !== null && 'status' in body && 'code' in body && 'detail' in body;

@@ -1,0 +1,32 @@
+import type { Problem, ProblemCode } from '#libs/contract';
+
+/** The gateway answered, and the answer is no. */
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+  readonly status: number;
+  readonly code: ProblemCode;
+  readonly detail: string;
+  readonly field: string | undefined;
+
+  constructor(readonly problem: Problem) {
+    super(problem.detail);
+    this.status = problem.status;
+    this.code = problem.code;
+    this.detail = problem.detail;
+    this.field = problem.field;
+  }
+}
+
+/** No answer came, or none that a gateway would give. */
+export class UnreachableError extends Error {
+  override readonly name = 'UnreachableError';
+
+  constructor(
+    readonly url: string,
+    readonly reason: string,
+    /** The request may have arrived, so a change may have been made. */
+    readonly sent: boolean,
+  ) {
+    super(`Cannot reach drover at ${url}: ${reason}.`);
+  }
+}

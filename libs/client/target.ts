@@ -1,0 +1,29 @@
+import type { Route, Shape, ShapeName } from '#libs/contract';
+
+type QueryValue = string | number | boolean;
+type Query = Readonly<Record<string, QueryValue | readonly QueryValue[] | undefined>>;
+
+type ProjectScoped = {
+  [Name in ShapeName & `${string}Query`]: 'project' extends keyof Shape<Name> ? Name : never;
+}[ShapeName & `${string}Query`];
+
+/** Other routes refuse `?project`. The compiler keeps this list whole. */
+const PROJECT_SCOPED: Readonly<Record<ProjectScoped, true>> = {
+  ProjectQuery: true,
+  ProjectPageQuery: true,
+  InstanceQuery: true,
+  InstanceListQuery: true,
+};
+
+/** The path and query string of a request. */
+export function targetOf(route: Route, ref: string | undefined, query: object = {}, project?: string): string {
+  if (route.path.includes(':ref') && !ref) throw new TypeError(`${route.method} ${route.path} needs a name or an id`);
+  const search = new URLSearchParams();
+  for (const [name, value] of Object.entries(query as Query)) {
+    for (const item of [value ?? []].flat()) search.append(name, String(item));
+  }
+  const scoped = route.query !== undefined && route.query in PROJECT_SCOPED;
+  if (scoped && project !== undefined && !search.has('project')) search.set('project', project);
+  const path = route.path.replace(':ref', () => encodeURIComponent(ref ?? ''));
+  return search.size > 0 ? `${path}?${search.toString()}` : path;
+}

@@ -1,0 +1,92 @@
+// One HTTP exchange, with no knowledge of the API. It uses node:http because Node's fetch refuses some ports, gives up
+// on an answer after 300 s, which a wait or an exec may outlast, and is slow to load. A browser needs another version
+// of this file alone.
+import { type ClientRequest, type IncomingMessage, request as plainRequest } from 'node:http';
+import { request as secureRequest } from 'node:https';
+import type { Readable } from 'node:stream';
+import { UnreachableError } from './errors';
+
+export type Outgoing = Readonly<{
+  method: string;
+  path: string;
+  headers: Readonly<Record<string, string>>;
+  body?: string | Readable;
+  /** The silence after which the gateway counts as unreachable. */
+  patienceMs: number;
+  signal?: AbortSignal;
+}>;
+
+export type Incoming = Readonly<{
+  status: number;
+  header: (name: string) => string | undefined;
+  stream: Readable;
+  text: () => Promise<string>;
+}>;
+
+const REASONS: Readonly<Record<string, string>> = {
+  ECONNREFUSED: 'the connection was refused',
+  ECONNRESET: 'the connection was lost',
+  EPIPE: 'the connection was lost',
+  ENOTFOUND: 'its host name is unknown',
+  EHOSTUNREACH: 'there is no route to its host',
+  ENETUNREACH: 'there is no route to its network',
+  EPROTO: 'it does not speak TLS',
+};
+
+export async function exchange(url: string, outgoing: Outgoing): Promise<Incoming> {
+  const { method, headers, body, patienceMs, signal } = outgoing;
+  const base = new URL(url);
+  const request = base.protocol === 'https:' ? secureRequest : plainRequest;
+  const path = base.pathname.replace(/\/$/, '') + outgoing.path;
+  const call = request(base, { method, path, headers, signal, timeout: patienceMs });
+  const failureOf = watch(call, url, outgoing);
+
+  return new Promise((resolve, reject) => {
+    call.on('error', (error) => reject(failureOf(error)));
+    call.on('response', (response) => resolve(incomingOf(response, failureOf)));
+    if (typeof body !== 'object') return void call.end(body);
+    body.on('error', (error) => {
+      reject(error);
+      call.destroy();
+    });
+    // A refusal can come before the last byte has gone.
+    call.on('response', (response) => response.on('end', () => call.writableEnded || call.destroy()));
+    call.on('close', () => body.destroy());
+    body.pipe(call);
+  });
+}
+
+/** Follows a call, in order to say what a low-level error means for it. */
+function watch(call: ClientRequest, url: string, { patienceMs, signal }: Outgoing): (error: Error) => Error {
+  let connected = false;
+  let silent = false;
+  call.on('socket', (socket) => {
+    if (socket.connecting) socket.once('connect', () => (connected = true));
+    else connected = true;
+  });
+  call.on('timeout', () => {
+    silent = true;
+    call.destroy();
+  });
+  return (error: NodeJS.ErrnoException) => {
+    if (signal?.aborted) return error;
+    const reason = silent ? `it was silent for ${Math.round(patienceMs / 1000)} s` : REASONS[error.code ?? ''];
+    return new UnreachableError(url, reason ?? error.message, connected);
+  };
+}
+
+function incomingOf(response: IncomingMessage, failureOf: (error: Error) => Error): Incoming {
+  const text = (): Promise<string> =>
+    new Promise((resolve, reject) => {
+      const chunks: Buffer[] = [];
+      response.on('data', (chunk: Buffer) => chunks.push(chunk));
+      response.on('end', () => resolve(Buffer.concat(chunks).toString()));
+      response.on('error', (error) => reject(failureOf(error)));
+    });
+  return {
+    status: response.statusCode ?? 0,
+    header: (name) => response.headers[name]?.toString(),
+    stream: response,
+    text,
+  };
+}
