@@ -1,0 +1,47 @@
+import { access, constants, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Logger, messageOf, runProgram } from '#libs/runtime';
+import { type Accelerator, bareMachine, QEMU } from './command-line';
+
+const PROBE_DISK = 'probe.img';
+const PROBE_TIMEOUT_MS = 10_000;
+
+/** A boot sector that prints K and resets the machine. */
+function probeDisk(): Buffer {
+  const disk = Buffer.alloc(1 << 20);
+  const code = [
+    [0xba, 0xf8, 0x03], // mov dx, 0x3f8 (the serial port)
+    [0xb0, 0x4b, 0xee], // mov al, 'K'; out dx, al
+    [0xb0, 0xfe, 0xe6, 0x64], // mov al, 0xfe; out 0x64, al (the reset line)
+    [0xeb, 0xfe], // jmp $
+  ];
+  disk.set(code.flat());
+  disk.set([0x55, 0xaa], 510);
+  return disk;
+}
+
+/** Rejects unless a guest really executes. Under some hypervisors KVM starts, says that it runs, and does nothing. */
+export async function probe(accelerator: Accelerator, folder: string): Promise<void> {
+  const args = [...bareMachine(accelerator), '-m', '16M', '-no-reboot', '-serial', 'stdio'];
+  await writeFile(join(folder, PROBE_DISK), probeDisk());
+  try {
+    const drive = ['-drive', `file=${PROBE_DISK},format=raw,if=virtio`];
+    const output = await runProgram(QEMU, [...args, ...drive], { cwd: folder, timeoutMs: PROBE_TIMEOUT_MS });
+    if (!output.includes('K')) throw new Error('the probe guest printed nothing');
+  } finally {
+    await rm(join(folder, PROBE_DISK), { force: true });
+  }
+}
+
+export async function chooseAccelerator(folder: string, logger: Logger): Promise<Accelerator> {
+  try {
+    const processors = await readFile('/proc/cpuinfo', 'utf8');
+    if (!/^flags\s*:.*\b(vmx|svm)\b/m.test(processors)) throw new Error('the processor has neither vmx nor svm');
+    await access('/dev/kvm', constants.R_OK | constants.W_OK);
+    await probe('kvm', folder);
+    return 'kvm';
+  } catch (error) {
+    logger.info({ reason: messageOf(error) }, 'KVM is not usable, so guests will be emulated');
+    return 'emulated';
+  }
+}

@@ -1,0 +1,22 @@
+import { inOrderOf, parseForwards } from './forwards';
+
+const table = `Hub -1 (net0):\r
+  Protocol[State]    FD  Source Address  Port   Dest. Address  Port RecvQ SendQ\r
+  TCP[ESTABLISHED]   21       127.0.0.1 40001       10.0.2.15    80     0     0\r
+  TCP[HOST_FORWARD]  14       127.0.0.1 40001       10.0.2.15    80     0     0\r
+  TCP[HOST_FORWARD]  13       127.0.0.1  8080       10.0.2.15    80     0     0\r
+  UDP[HOST_FORWARD]  12               * 40002       10.0.2.15    53     0     0\r
+`;
+
+test('listeners are read without connections, and put in the order that was asked for', () => {
+  const wanted = [
+    { protocol: 'udp', guestPort: 53, hostPort: null },
+    { protocol: 'tcp', guestPort: 80, hostPort: 8080 },
+    { protocol: 'tcp', guestPort: 80, hostPort: null },
+  ] as const;
+  expect(inOrderOf(wanted, parseForwards(table))).toEqual([
+    { protocol: 'udp', guestPort: 53, hostPort: 40002, hostAddress: '0.0.0.0' },
+    { protocol: 'tcp', guestPort: 80, hostPort: 8080, hostAddress: '127.0.0.1' },
+    { protocol: 'tcp', guestPort: 80, hostPort: 40001, hostAddress: '127.0.0.1' },
+  ]);
+});

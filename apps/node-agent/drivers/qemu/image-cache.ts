@@ -1,0 +1,114 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, open, readdir, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { addAbortSignal, type Readable } from 'node:stream';
+import type { RunSpec } from '#libs/control';
+import { Failure, messageOf, syncPath } from '#libs/runtime';
+import { unlessAborted } from './waiting';
+
+export type FetchImage = (url: string, signal: AbortSignal) => Promise<Readable>;
+
+type Image = NonNullable<RunSpec['image']>;
+type Download = { done: Promise<void>; cancel: AbortController; waiters: number };
+
+/** An image may be of any size, so it is silence that has a limit. */
+const SILENCE_MS = 60_000;
+const DRAFT = '.draft';
+const HEADER_BYTES = 80;
+
+/** A qcow2 file can name another file as its backing or its data, and QEMU would hand that file to the guest. */
+export function faultOfHeader(header: Buffer): string | undefined {
+  if (header.length < HEADER_BYTES || header.toString('latin1', 0, 4) !== 'QFI\xfb') return 'it is not a qcow2 file';
+  const hasBackingFile = header.readBigUInt64BE(8) !== 0n;
+  const hasDataFile = header.readUInt32BE(4) >= 3 && (header.readUInt8(79) & 0x04) !== 0;
+  return hasBackingFile || hasDataFile ? 'it refers to another file' : undefined;
+}
+
+async function readHeader(path: string): Promise<Buffer> {
+  const file = await open(path);
+  const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(HEADER_BYTES) }).finally(() => file.close());
+  return buffer.subarray(0, bytesRead);
+}
+
+/** The images that a host has fetched, named by digest. A file gets that name only when it is whole and verified. */
+export class ImageCache {
+  private readonly downloads = new Map<string, Download>();
+
+  constructor(
+    private readonly folder: string,
+    private readonly fetchImage: FetchImage,
+  ) {}
+
+  /** Makes the folder, and clears it of what a killed agent left half fetched. */
+  async open(): Promise<void> {
+    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    for (const name of await readdir(this.folder)) {
+      if (name.endsWith(DRAFT)) await rm(join(this.folder, name), { force: true });
+    }
+  }
+
+  /** Gives the image's path. Concurrent callers share one download, which stops when the last of them gives up. */
+  async ensure(image: Image, signal: AbortSignal): Promise<string> {
+    signal.throwIfAborted();
+    const path = join(this.folder, `${image.digest.replace(':', '-')}.qcow2`);
+    if (existsSync(path)) return path;
+
+    const download = this.downloads.get(path) ?? this.begin(image, path);
+    download.waiters += 1;
+    try {
+      await unlessAborted(signal, download.done);
+      return path;
+    } finally {
+      download.waiters -= 1;
+      if (download.waiters === 0) {
+        this.downloads.delete(path);
+        download.cancel.abort();
+        await Promise.allSettled([download.done]);
+      }
+    }
+  }
+
+  private begin(image: Image, path: string): Download {
+    const cancel = new AbortController();
+    const download = { done: this.download(image, path, cancel), cancel, waiters: 0 };
+    this.downloads.set(path, download);
+    return download;
+  }
+
+  private async download({ digest, url }: Image, path: string, cancel: AbortController): Promise<void> {
+    const draft = `${path}.${randomUUID()}${DRAFT}`;
+    const silence = setTimeout(() => cancel.abort(`nothing arrived for ${SILENCE_MS / 1000} s`), SILENCE_MS);
+    try {
+      const received = await this.receive(url, draft, cancel.signal, () => silence.refresh());
+      const fault = received === digest ? faultOfHeader(await readHeader(draft)) : `what arrived is ${received}`;
+      if (fault !== undefined) throw new Error(fault);
+      await syncPath(draft);
+      await rename(draft, path);
+      await syncPath(this.folder);
+    } catch (error) {
+      await rm(draft, { force: true });
+      throw new Failure(`Cannot fetch the image ${digest}: ${messageOf(cancel.signal.reason ?? error)}`);
+    } finally {
+      clearTimeout(silence);
+    }
+  }
+
+  /** Gives the digest of what it wrote. */
+  private async receive(url: string, path: string, signal: AbortSignal, onProgress: () => void): Promise<string> {
+    const file = await open(path, 'wx', 0o400);
+    try {
+      const hash = createHash('sha256');
+      const fetched = await unlessAborted(signal, this.fetchImage(url, signal));
+      const chunks: AsyncIterable<Buffer> = addAbortSignal(signal, fetched);
+      for await (const chunk of chunks) {
+        hash.update(chunk);
+        await file.appendFile(chunk);
+        onProgress();
+      }
+      return `sha256:${hash.digest('hex')}`;
+    } finally {
+      await file.close();
+    }
+  }
+}

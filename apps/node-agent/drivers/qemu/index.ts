@@ -1,0 +1,2 @@
+export { QemuDriver, type QemuOptions } from './qemu-driver';
+export { powerOffGuests } from './power-off';

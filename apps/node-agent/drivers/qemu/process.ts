@@ -1,0 +1,88 @@
+// Starts processes that outlive the agent, and knows them again later. A pid alone will not do: it may since have gone
+// to another process, in this boot of the host or the next.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, openSync, readFileSync } from 'node:fs';
+import { z } from 'zod';
+import { codeOf } from '#libs/runtime';
+
+export const processIdSchema = z.object({ pid: z.int().positive(), startTicks: z.string(), hostBoot: z.string() });
+
+export type ProcessId = z.infer<typeof processIdSchema>;
+
+type ProcessStat = Readonly<{ startTicks: string; ended: boolean }>;
+
+/** Reads `/proc/PID/stat`, whose second field is a name that may hold spaces and brackets. */
+export function parseStat(text: string): ProcessStat {
+  const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
+  const field = (number: number): string => fields[number - 3] ?? '';
+  // The first thread turns zombie while the others may still be writing, and holding the lock on a disk.
+  return { startTicks: field(22), ended: /^[ZX]$/.test(field(3)) && Number(field(20)) <= 1 };
+}
+
+function statOf(pid: number): ProcessStat | undefined {
+  try {
+    return parseStat(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ESRCH') return undefined;
+    throw error;
+  }
+}
+
+const hostBoot = (): string => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+
+export const isFromEarlierBoot = (id: ProcessId): boolean => id.hostBoot !== hostBoot();
+
+/** Throws when it cannot tell, since a guest must never count as ended on a guess. */
+export function isAlive(id: ProcessId): boolean {
+  if (isFromEarlierBoot(id)) return false;
+  const stat = statOf(id.pid);
+  return stat?.startTicks === id.startTicks && !stat.ended;
+}
+
+export function sendSignal(id: ProcessId, signal: NodeJS.Signals): void {
+  if (isAlive(id)) process.kill(id.pid, signal);
+}
+
+export type Command = Readonly<{ program: string; args: readonly string[] }>;
+
+export type HeldProcess = Readonly<{
+  id: ProcessId;
+  /** Gives the signal that killed it, if one did. */
+  ended: Promise<NodeJS.Signals | null>;
+  release(): void;
+  cancel(): void;
+}>;
+
+const GATE = 'read -r go && exec "$@" </dev/null';
+
+/**
+ * Makes the process, in a session of its own, but holds it in a shell until it is released. So its id can be put on
+ * record before the program exists. If the agent dies first, the pipe closes and the shell exits.
+ */
+export async function spawnHeld({ program, args }: Command, cwd: string, outputFile: string): Promise<HeldProcess> {
+  const output = openSync(outputFile, 'a', 0o600);
+  try {
+    const child = spawn('/bin/sh', ['-c', GATE, 'sh', program, ...args], {
+      cwd,
+      detached: true,
+      // The agent's environment may hold credentials.
+      env: {},
+      stdio: ['pipe', output, output],
+    });
+    const ended = new Promise<NodeJS.Signals | null>((resolve) => child.on('exit', (_, signal) => resolve(signal)));
+    await once(child, 'spawn');
+    child.unref();
+    const { pid = 0, stdin } = child;
+    // It fails only if the shell has died, which `ended` tells.
+    stdin?.on('error', () => undefined);
+    return {
+      id: { pid, startTicks: statOf(pid)?.startTicks ?? '', hostBoot: hostBoot() },
+      ended,
+      release: () => stdin?.end('\n'),
+      cancel: () => stdin?.end(),
+    };
+  } finally {
+    closeSync(output);
+  }
+}

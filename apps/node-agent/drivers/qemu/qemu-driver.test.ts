@@ -1,0 +1,203 @@
+// Real QEMU with a blank disk: it starts in an instant, and ignores the power button.
+import { once } from 'node:events';
+import { appendFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import type { Run, RunSpec } from '#libs/control';
+import { runProgram } from '#libs/runtime';
+import { powerOffGuests } from '.';
+import { probe } from './accelerator';
+import { imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
+import { isAlive } from './process';
+
+let hosts: TestHosts;
+let host: TestHost;
+let image: RunSpec['image'];
+
+beforeEach(async () => {
+  hosts = new TestHosts();
+  host = await hosts.add();
+  const blank = join(hosts.root, 'blank.qcow2');
+  await runProgram('qemu-img', ['create', '-f', 'qcow2', blank, '1M']);
+  image = imageAt(blank);
+});
+
+afterEach(() => hosts.remove());
+
+const blankRun = (spec: Partial<RunSpec> = {}): Run => runOf({ image, memoryMiB: 32, ...spec });
+const lives = (run: Run): boolean => isAlive(host.recordOf(run).process!);
+const failed = (reason: RegExp, booted: boolean) => ({
+  state: 'failed',
+  reason: expect.stringMatching(reason),
+  booted,
+});
+
+async function booted(spec: Partial<RunSpec> = {}): Promise<Run> {
+  const run = blankRun(spec);
+  await host.boot(run);
+  return run;
+}
+
+function editRecord(run: Run, change: object): void {
+  writeFileSync(join(host.folderOf(run), 'run.json'), JSON.stringify({ ...host.recordOf(run), ...change }));
+}
+
+describe('starting', () => {
+  test('a guest has a session of its own, and its user data shows only in a private record', async () => {
+    const run = await booted({ name: 'a,process=b', userData: 'hunter2' });
+    const pid = host.pidOf(run);
+    expect(readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ')[5]).toBe(String(pid));
+    expect(readFileSync(`/proc/${pid}/cmdline`, 'utf8')).not.toContain('hunter2');
+    expect(statSync(join(host.folderOf(run), 'run.json')).mode & 0o777).toBe(0o600);
+  });
+
+  test("a busy port fails the run in QEMU's words, unbooted", async () => {
+    const server = createServer().listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    const hostPort = (server.address() as AddressInfo).port;
+    const run = blankRun({ forwards: [{ protocol: 'tcp', guestPort: 80, hostPort }] });
+    host.driver.start(run);
+    const end = await host.endOf(run).finally(() => server.close());
+    expect(end).toEqual(failed(new RegExp(`^QEMU: Could not set up host forwarding rule.*${hostPort}`), false));
+  });
+
+  test('a disk that should exist is not made anew', async () => {
+    const run = blankRun({ disksExist: true });
+    host.driver.start(run);
+    expect(await host.endOf(run)).toEqual(failed(/disk is missing/, false));
+  });
+
+  test('a disk that is running elsewhere can be neither booted nor purged', async () => {
+    const first = await booted({ disks: [{ id: 'd1', storage: 'shared' }] });
+    const other = await hosts.add();
+    const second = rerun(first);
+    other.driver.start(second);
+    expect(await other.endOf(second)).toEqual(failed(/"write" lock/, false));
+    await expect(other.driver.purge('d1')).rejects.toThrow('in use');
+    expect(lives(first)).toBe(true);
+  });
+
+  test.each(['kill', 'shutdown'] as const)('%s abandons a start that is fetching its image', async (order) => {
+    const download = new PassThrough();
+    host = await hosts.add({ fetchImage: async () => download });
+    const run = blankRun();
+    host.driver.start(run);
+    await until('the download', () => download.listenerCount('readable'));
+    host.driver[order](run.run);
+    expect(await host.endOf(run)).toEqual({ state: 'exited' });
+    expect(download.destroyed).toBe(true);
+    expect(host.recordOf(run).process).toBeUndefined();
+  });
+
+  test('a start that its agent did not finish is found failed', async () => {
+    host = await hosts.add({ fetchImage: async () => new PassThrough() });
+    const run = blankRun();
+    host.driver.start(run);
+    await host.stopAgent();
+    await host.startAgent();
+    expect(host.statuses.get(run.run)).toEqual(failed(/agent stopped/, false));
+  });
+
+  test('the probe sees a guest execute', async () => {
+    await expect(probe('emulated', hosts.root)).resolves.toBeUndefined();
+  });
+});
+
+describe('ending', () => {
+  test('a killed run is exited once its process is gone, even if that was frozen', async () => {
+    const run = await booted();
+    process.kill(host.pidOf(run), 'SIGSTOP');
+    host.driver.kill(run.run);
+    expect(await host.endOf(run)).toEqual({ state: 'exited' });
+    expect(lives(run)).toBe(false);
+  });
+
+  test.each([
+    ['SIGKILL', /killed by SIGKILL/],
+    ['SIGTERM', /terminating on signal 15/],
+  ])('a %s from outside is a failure, and is remembered', async (signal, reason) => {
+    const run = await booted();
+    process.kill(host.pidOf(run), signal);
+    expect(await host.endOf(run)).toEqual(failed(reason, true));
+    await host.stopAgent();
+    await host.startAgent();
+    expect(host.statuses.get(run.run)).toEqual(failed(reason, true));
+  });
+
+  test('only purge deletes a disk and its console log, and not while a run uses it', async () => {
+    const run = await booted();
+    const disks = join(host.options.dir, 'disks');
+    await expect(host.driver.purge(run.instance)).rejects.toThrow('in use');
+    await expect(host.driver.forget(run.run)).rejects.toThrow('has not ended');
+
+    host.driver.kill(run.run);
+    await host.endOf(run);
+    await host.driver.forget(run.run);
+    expect(existsSync(host.folderOf(run))).toBe(false);
+    expect(readdirSync(disks)).toEqual([`${run.instance}.console`, `${run.instance}.qcow2`]);
+
+    await host.driver.purge(run.instance);
+    expect(readdirSync(disks)).toEqual([]);
+  });
+
+  test('powering a host off kills a guest that ignores the button', async () => {
+    const run = await booted();
+    await host.stopAgent();
+    expect(await powerOffGuests(host.options.dir, 100, logger)).toBe(1);
+    expect(lives(run)).toBe(false);
+    expect(await powerOffGuests(host.options.dir, 100, logger)).toBe(0);
+    await host.startAgent();
+    expect(host.statuses.get(run.run)).toEqual(failed(/its host was shut down/, true));
+  });
+
+  test('a long console log is cut down, and keeps its end', async () => {
+    const run = await booted();
+    const log = join(host.options.dir, 'disks', `${run.instance}.console`);
+    appendFileSync(log, `${'x'.repeat(2 << 20)}older,`);
+    await until('the trim', () => existsSync(`${log}.old`));
+    appendFileSync(log, 'newer');
+    const text = (await host.driver.consoleLog(run.instance)).toString();
+    expect([statSync(log).size, text.length, text.slice(-12)]).toEqual([5, 256 << 10, 'xolder,newer']);
+  });
+});
+
+describe('a new agent', () => {
+  test('finds a frozen guest running, with its ports, and can end it after the thaw', async () => {
+    const forwards = [
+      { protocol: 'udp', guestPort: 53, hostPort: null },
+      { protocol: 'tcp', guestPort: 80, hostPort: null },
+      { protocol: 'tcp', guestPort: 22, hostPort: null },
+    ] as const;
+    const run = blankRun({ forwards: [...forwards] });
+    const status = await host.boot(run);
+    const open = { hostAddress: '127.0.0.1', hostPort: expect.any(Number) };
+    expect(status.forwards).toEqual(forwards.map((forward) => ({ ...forward, ...open })));
+
+    await host.stopAgent();
+    process.kill(host.pidOf(run), 'SIGSTOP');
+    await host.startAgent();
+    expect(host.statuses.get(run.run)).toEqual(status);
+
+    process.kill(host.pidOf(run), 'SIGCONT');
+    host.driver.kill(run.run);
+    expect(await host.endOf(run)).toEqual({ state: 'exited' });
+  });
+
+  test.each([
+    ['a later process', { startTicks: '1' }, /without a word/],
+    ['a later boot', { hostBoot: 'earlier' }, /its host restarted/],
+  ])('does not mistake the same pid in %s for its guest', async (_, difference, reason) => {
+    const run = await booted();
+    const stranger = host.recordOf(run).process!;
+    await host.stopAgent();
+    editRecord(run, { process: { ...stranger, ...difference } });
+    try {
+      await host.startAgent();
+      expect(host.statuses.get(run.run)).toEqual(failed(reason, true));
+      expect(isAlive(stranger)).toBe(true);
+    } finally {
+      process.kill(stranger.pid, 'SIGKILL');
+    }
+  });
+});

@@ -1,0 +1,42 @@
+/** A sleep that others can cut short. A ring that comes while nobody sleeps cuts the next sleep short. */
+export class Alarm {
+  private rung = Promise.resolve();
+  private wake = (): void => undefined;
+
+  constructor() {
+    this.arm();
+  }
+
+  ring(): void {
+    this.wake();
+  }
+
+  async sleep(ms: number): Promise<void> {
+    const timer = setTimeout(this.wake, ms);
+    await this.rung;
+    clearTimeout(timer);
+    this.arm();
+  }
+
+  private arm(): void {
+    this.rung = new Promise((resolve) => (this.wake = resolve));
+  }
+}
+
+/** Waits for the work or for the time to pass, whichever is first. The work goes on either way. */
+export async function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  await Promise.race([work, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]).finally(() =>
+    clearTimeout(timer),
+  );
+}
+
+/** Stops waiting for work that may not heed the signal itself. */
+export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(new Error('aborted', { cause: signal.reason }));
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
