@@ -19,7 +19,7 @@ const INSTALL_SCRIPT = `
   tidy() {
     rm -f $no_cluster
     case $packages in *' nats-server '*)
-      systemctl disable nats-server
+      rm -f /etc/systemd/system/multi-user.target.wants/nats-server.service
       systemctl stop nats-server
     esac
   }
@@ -37,13 +37,13 @@ const INSTALL_SCRIPT = `
 const missingPrograms = (): string[] => PROGRAMS.filter((program) => findProgram(program) === undefined);
 
 /** sudo asks for its password on the terminal, so without one only a sudo that needs none will do. */
-async function maySudo(): Promise<boolean> {
+async function maySudo(prompt: string): Promise<boolean> {
   const succeeds = (args: string[]): Promise<boolean> =>
     runProgram('sudo', args, { timeoutMs: PASSWORD_TIMEOUT_MS }).then(
       () => true,
       () => false,
     );
-  return (await succeeds(['-n', 'true'])) || (process.stdin.isTTY && (await succeeds(['-v'])));
+  return (await succeeds(['-n', 'true'])) || (process.stdin.isTTY && (await succeeds(['-v', '-p', prompt])));
 }
 
 export async function installMissingPrograms(say: (line: string) => void): Promise<void> {
@@ -54,11 +54,14 @@ export async function installMissingPrograms(say: (line: string) => void): Promi
     throw new Failure(`Install this system's equivalents of these Debian packages, then try again: ${names}`);
   }
 
-  say(`Installing from Debian's packages: ${names}`);
   const isRoot = process.getuid?.() === 0;
-  if (!isRoot && !(await maySudo())) {
-    throw new Failure(`Installing needs root. Have this run as root: apt-get install --no-install-recommends ${names}`);
+  if (!isRoot && !(await maySudo(`Password of %p, to install ${names}: `))) {
+    throw new Failure(
+      `Some programs are missing. Have this run as root: apt-get install --no-install-recommends ${names}`,
+    );
   }
+
+  say(`Installing from Debian's packages: ${names}`);
   const script = ['-c', INSTALL_SCRIPT, 'install', ...packages];
   // dpkg refuses to run without the sbin folders, which `su` leaves off the PATH.
   const env = { ...process.env, PATH: `${process.env.PATH ?? ''}:/usr/sbin:/sbin` };
