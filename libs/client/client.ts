@@ -50,7 +50,7 @@ export class Client {
         ...(route.body && { 'content-type': 'application/json' }),
         ...(keyed && { [HEADERS.idempotencyKey]: key ?? crypto.randomUUID() }),
       },
-      body: route.body && JSON.stringify(body ?? {}),
+      body: route.body && JSON.stringify(Object.assign({}, body)),
       patienceMs: PATIENCE_MS + 1000 * secondsHeld(route, Object.assign({}, query, body)),
       signal,
     };
@@ -107,6 +107,7 @@ export class Client {
     const text = await incoming.text();
     const body = route.response === 'text' ? text : parseJson(text);
     if (body === undefined) throw this.notAGateway(incoming);
+    // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- shapes have fields alone
     return body as ResponseOf<R>;
   }
 

@@ -1,0 +1,19 @@
+import { instance } from './instance';
+import { cluster, status } from './nouns/cluster';
+import { events } from './nouns/events';
+import { host } from './nouns/host';
+import { image } from './nouns/image';
+import { agent, down, serve, setup, up } from './nouns/launch';
+import { settings } from './nouns/settings';
+import { project, user } from './nouns/tenants';
+import type { Noun, Verb } from './verb';
+
+/** Every command, under its heading in `drover --help`. */
+export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
+  'Use a cluster:': [status, instance, host, image, events, settings, project, user, cluster],
+  'Run a cluster:': [up, down, agent, serve, setup],
+};
+
+export const NOUNS: readonly Noun[] = Object.values(CATALOG)
+  .flat()
+  .filter((entry) => 'verbs' in entry);

@@ -1,0 +1,74 @@
+// What the user is told of a failure: the cause in one line, and what to do next in another.
+import { ApiError, UnreachableError } from '#libs/client';
+import { Failure, messageOf } from '#libs/runtime';
+import type { Connection } from './connection';
+import type { Verb } from './verb';
+
+const FAILED = 1;
+export const WRONG_USAGE = 2;
+
+/** The command line itself is wrong, whatever the state of the cluster. */
+export class UsageError extends Error {}
+
+export class AdvisedFailure extends Failure {
+  constructor(
+    message: string,
+    readonly advice: string | undefined,
+  ) {
+    super(message);
+  }
+}
+
+export type Complaint = Readonly<{ status: number; message: string; advice: readonly string[] }>;
+
+type Subject = Pick<Verb, 'inputs' | 'route' | 'examples'>;
+
+const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
+
+/** Advice by the refusal's own words, since one code has many causes. */
+const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
+  [/^.*there is no (instance|host|image|project|user) .*$/s, 'See what there is with `drover $1 list`.'],
+  [/^(\S+) is protected.*$/, 'Run `drover instance set $1 --no-protected` first.'],
+  [/^(\S+) is .*to be resized.*$/, 'Run `drover instance stop $1` first.'],
+  [/^(\S+) is (?:stopped|held);.* must be running$/, 'Start it with `drover instance start $1`.'],
+  [/^image: is needed.*$/, 'See the images with `drover image list`, or pass --driver sim.'],
+  [/^.* the (max\w+) setting.*$/, 'An admin can raise it with `drover settings set $1=VALUE`.'],
+];
+
+export function complain(error: unknown, verb: Subject, connection?: Connection): Complaint {
+  const failed = (message: string, advice?: string): Complaint => ({
+    status: FAILED,
+    message,
+    advice: advice === undefined ? [] : [advice],
+  });
+  if (error instanceof UsageError) {
+    const advice = verb.examples.slice(0, 1).map((example) => `For example: drover ${example}`);
+    return { status: WRONG_USAGE, message: error.message, advice };
+  }
+  if (error instanceof ApiError) return failed(inFlags(error, verb), adviceOnRefusal(error, verb, connection));
+  if (error instanceof UnreachableError) {
+    const check = `Is \`drover up\` running? The address is from ${connection?.urlFrom ?? 'the join token'}.`;
+    return failed(error.message, error.sent && changes(verb) ? MAYBE_DONE : check);
+  }
+  if (error instanceof Failure)
+    return failed(error.message, error instanceof AdvisedFailure ? error.advice : undefined);
+  // Anything else is a bug, and its report needs the trace.
+  const trace = error instanceof Error ? (error.stack ?? '').split('\n').filter((line) => /^\s+at /.test(line)) : [];
+  return { status: FAILED, message: messageOf(error), advice: trace };
+}
+
+const changes = ({ route }: Subject): boolean => route !== undefined && route.method !== 'GET';
+
+/** A refusal starts with the JSON field at fault, but the user typed a flag. */
+function inFlags({ detail, field }: ApiError, { inputs }: Subject): string {
+  const label = inputs[field?.split(/[.[]/)[0] ?? '']?.label;
+  const named = label && field && detail.startsWith(`${field}: `) ? label + detail.slice(field.length) : detail;
+  return named.replace(/\??force=true/, '--force');
+}
+
+function adviceOnRefusal({ code, detail }: ApiError, verb: Subject, connection?: Connection): string | undefined {
+  if (code === 'unauthenticated' && connection) return `Check the token in ${connection.tokenFrom}.`;
+  if (code === 'unavailable') return changes(verb) ? MAYBE_DONE : 'Try again in a moment.';
+  const known = ADVICE.find(([pattern]) => pattern.test(detail));
+  return known && detail.replace(...known);
+}

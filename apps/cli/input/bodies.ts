@@ -1,0 +1,13 @@
+import type { Action, hostActions, instanceActions, Shape } from '#libs/contract';
+import { flag, type Input } from './inputs';
+
+type Rows = typeof instanceActions & typeof hostActions;
+type BodyName = { [Verb in keyof Rows]: Rows[Verb] extends { body: infer Name } ? Name : never }[keyof Rows];
+
+/** The flags for each action's body. The compiler asks for one for every field. */
+const BODY_INPUTS: { readonly [Name in BodyName]: { [Field in keyof Shape<Name>]-?: Input<Shape<Name>[Field]> } } = {
+  StopRequest: { force: flag('-f, --force', 'Kill it at once, with no power button') },
+};
+
+export const bodyInputsOf = ({ body }: Action): object =>
+  Object.entries(BODY_INPUTS).find(([name]) => name === body)?.[1] ?? {};

@@ -1,0 +1,42 @@
+import type { SettingsRequest, SettingsView } from '#libs/contract';
+import { UsageError } from '../complaint';
+import { parseBoolean, parseDuration, parseInteger, parseSizeMiB } from './values';
+
+type Tree = Readonly<Record<string, unknown>>;
+
+const isTree = (value: unknown): value is Tree => typeof value === 'object' && value !== null;
+
+/** Each setting by the name that `set` takes, such as `prices.coreHour`. */
+export const flatten = (tree: object): [string, unknown][] =>
+  Object.entries(tree).flatMap(([key, value]): [string, unknown][] =>
+    isTree(value) ? flatten(value).map(([inner, leaf]) => [`${key}.${inner}`, leaf]) : [[key, value]],
+  );
+
+/** The cluster's own settings say which keys exist and what type each has, so a new setting needs nothing here. */
+export function settingsChange(current: SettingsView, given: readonly (readonly [string, string])[]): SettingsRequest {
+  const known = flatten(current);
+  const groups: Tree = Object.fromEntries(Object.entries(current));
+  const change: Record<string, unknown> = {};
+  for (const [typed, text] of given) {
+    const [key, present] = known.find(([name]) => name.toLowerCase() === typed.replaceAll('-', '').toLowerCase()) ?? [];
+    if (key === undefined) {
+      throw new UsageError(`There is no setting "${typed}". There are ${known.map(([name]) => name).join(', ')}.`);
+    }
+    const [group = key, member] = key.split('.');
+    const value = parseSetting(key, present, text);
+    // The API takes a group of settings only as a whole.
+    change[group] = member ? Object.assign({}, groups[group], change[group], { [member]: value }) : value;
+  }
+  return change;
+}
+
+function parseSetting(key: string, present: unknown, text: string): unknown {
+  try {
+    if (typeof present === 'boolean') return parseBoolean(text);
+    if (typeof present !== 'number') return text;
+    if (key.endsWith('Ms')) return parseDuration('ms')(text);
+    return key.endsWith('MiB') ? parseSizeMiB(text) : parseInteger(text);
+  } catch (error) {
+    throw error instanceof UsageError ? new UsageError(`${key} cannot be "${text}". ${error.message}`) : error;
+  }
+}

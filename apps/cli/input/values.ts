@@ -1,0 +1,89 @@
+// Reads the form of a value. Its limits are the gateway's to judge.
+import { isIP } from 'node:net';
+import type { ForwardRequest } from '#libs/contract';
+import { UsageError } from '../complaint';
+import type { Parse } from './inputs';
+
+function expected(what: string): never {
+  throw new UsageError(`Expected ${what}.`);
+}
+
+export const parseText: Parse<string> = (text) => text;
+
+/** An unset shell variable must not turn into "all of them" or "this folder". */
+export const parseRef: Parse<string> = (text) => (/^\.*$/.test(text) ? expected('a name or an id') : text);
+
+export const parsePath: Parse<string> = (text) => text || expected('a path');
+
+export const parseIp: Parse<string> = (text) => (isIP(text) ? text : expected('an IP address'));
+
+export const parseInteger: Parse<number> = (text) =>
+  /^-?\d{1,15}$/.test(text) ? Number(text) : expected('a whole number');
+
+export const parseAtLeast =
+  (least: number): Parse<number> =>
+  (text) =>
+    /^\d{1,15}$/.test(text) && Number(text) >= least ? Number(text) : expected(`a whole number, ${least} or more`);
+
+export const parseRatio: Parse<number> = (text) =>
+  /^\d+(\.\d+)?$/.test(text) && Number(text) > 0 ? Number(text) : expected('a number above 0');
+
+export function parseBoolean(text: string): boolean {
+  if (/^(true|yes|on|1)$/i.test(text)) return true;
+  return /^(false|no|off|0)$/i.test(text) ? false : expected('true or false');
+}
+
+export const parseChoice =
+  <const Choice extends string>(choices: readonly Choice[]): Parse<Choice> =>
+  (text) =>
+    choices.find((choice) => choice === text) ?? expected(`one of ${choices.join(', ')}`);
+
+/** Every unit is binary, however it is spelled, as in QEMU. */
+export function parseSizeMiB(text: string): number {
+  const [, amount, unit = 'm'] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(?:i?b|i)?)?$/.exec(text.toLowerCase()) ?? [];
+  if (amount === undefined) return expected('a size, such as 512, 512M or 1.5G');
+  const sizeMiB = Number(amount) * 1024 ** ('kmgt'.indexOf(unit) - 1);
+  return Number.isSafeInteger(sizeMiB) && sizeMiB > 0 ? sizeMiB : expected('a whole number of MiB, 1 or more');
+}
+
+const MS_PER_UNIT: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+/** Gives milliseconds. A bare number is in `bareUnit`. */
+export const parseDuration =
+  (bareUnit: 'ms' | 's'): Parse<number> =>
+  (text) => {
+    const [, amount, unit = bareUnit] = /^(\d{1,12}(?:\.\d+)?)([a-z]+)?$/.exec(text) ?? [];
+    const ms = Math.round(Number(amount) * (MS_PER_UNIT[unit] ?? NaN));
+    return Number.isNaN(ms) ? expected(`${bareUnit === 's' ? 'seconds' : 'milliseconds'}, or a time such as 2m`) : ms;
+  };
+
+export function parsePair(text: string): [key: string, value: string] {
+  const split = text.indexOf('=');
+  return split > 0 ? [text.slice(0, split), text.slice(split + 1)] : expected('KEY=VALUE');
+}
+
+/** A value becomes a number or a boolean only if it would be written back the same, so `007` stays text. */
+export function parseHint(text: string): [key: string, value: string | number | boolean] {
+  const [key, value] = parsePair(text);
+  if (value === 'true' || value === 'false') return [key, value === 'true'];
+  return [key, Number.isFinite(Number(value)) && String(Number(value)) === value ? Number(value) : value];
+}
+
+export function parseForward(text: string): ForwardRequest {
+  const [, host, guest, protocol] = /^(?:(\d+):)?(\d+)(?:\/(tcp|udp))?$/.exec(text.toLowerCase()) ?? [];
+  if (guest === undefined) return expected('[HOST_PORT:]GUEST_PORT[/udp], such as 80, 8080:80 or 53/udp');
+  return {
+    guestPort: parsePort(guest, 1),
+    hostPort: host === undefined ? null : parsePort(host, 0),
+    protocol: protocol === 'udp' ? 'udp' : 'tcp',
+  };
+}
+
+export function parseListen(text: string): Readonly<{ host: string; port: number }> {
+  const [, v6, name, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]+))?:)?(\d+)$/i.exec(text) ?? [];
+  if (port === undefined) return expected('ADDRESS:PORT, such as 127.0.0.1:7470 or [::1]:7470');
+  return { host: v6 ?? name ?? '127.0.0.1', port: parsePort(port, 0) };
+}
+
+const parsePort = (digits: string, least: number): number =>
+  Number(digits) >= least && Number(digits) <= 65_535 ? Number(digits) : expected(`a port from ${least} to 65535`);

@@ -1,0 +1,50 @@
+import { type CreateInstanceRequest, routes } from '#libs/contract';
+import { argument, type Input, option, pairs, repeated, toggle } from '../input/inputs';
+import { readUserData } from '../input/user-data';
+import * as read from '../input/values';
+import { verb } from '../verb';
+import { settle, WAIT_INPUTS } from './wait';
+
+const REQUEST_INPUTS = {
+  name: argument('<name>', 'Its host name, unique in the project', read.parseText),
+  image: option('-i, --image <image>', 'What it boots; needed unless the driver is sim', read.parseRef),
+  cores: option('-c, --cores <n>', 'Virtual cores (default: 1)', read.parseInteger),
+  memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G (default: 256M)', read.parseSizeMiB),
+  forwards: repeated('-p, --forward <port>', 'Reach a port: 80, 8080:80 or 53/udp; repeatable', read.parseForward),
+  userData: option('--user-data <file>', 'A script or cloud-config for the guest; - reads stdin', read.parsePath),
+  labels: pairs('-l, --label <key=value>', 'A label to filter lists by; repeatable', read.parsePair),
+  count: option('-n, --count <n>', 'Make NAME-1 to NAME-N, all or none', read.parseInteger),
+  driver: option('--driver <driver>', 'qemu, or sim to boot nothing (default: qemu)', read.parseText),
+  host: option('--host <host>', 'Run on this host alone', read.parseRef),
+  hostLabels: pairs('--host-label <key=value>', 'A label that its host must have; repeatable', read.parsePair),
+  role: option('--role <role>', 'The role that its host must take (default: vm)', read.parseText),
+  apart: option('--apart <key>', 'Never share a host with an instance that has this key', read.parseText),
+  priority: option('--priority <n>', 'Higher is placed sooner (default: 0)', read.parseInteger),
+  hints: pairs('--hint <key=value>', 'A hint, such as densePack=true; repeatable', read.parseHint),
+  storage: option(
+    '--storage <kind>',
+    'local or shared (default: local; shared with --ha)',
+    read.parseChoice(['local', 'shared']),
+  ),
+  ha: toggle('--ha', 'Run only on hosts that can be fenced'),
+  anyCpu: toggle('--any-cpu', 'Let a failover leave the CPU pool'),
+  protected: toggle('--protected', 'Refuse to be destroyed'),
+  autostart: toggle('--no-autostart', "Stay stopped after a crash or its host's reboot"),
+  retryBroken: toggle('--no-retry-broken', 'Do not try a failover again as room appears'),
+} satisfies Record<keyof CreateInstanceRequest, Input<unknown>>;
+
+export const create = verb({
+  name: 'create',
+  summary: 'Create an instance, and wait until it runs',
+  route: routes.createInstance,
+  inputs: { ...REQUEST_INPUTS, ...WAIT_INPUTS },
+  examples: [
+    'instance create web-1 --image tiny --memory 128M --forward 80',
+    'instance create db --image tiny --user-data setup.sh --label tier=data',
+    'instance create load --driver sim --count 500',
+  ],
+  async run(session, { noWait, timeoutMs, userData, ...request }) {
+    const body = { ...request, userData: userData && (await readUserData(userData)) };
+    await settle(session, await session.call(routes.createInstance, { body }), { goal: 'running', noWait, timeoutMs });
+  },
+});

@@ -1,0 +1,130 @@
+import { type ChangeInstanceRequest, routes } from '#libs/contract';
+import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
+import { argument, type Input, option, repeated, rest, toggle } from '../input/inputs';
+import * as read from '../input/values';
+import { historyTable } from '../nouns/event-views';
+import { type Noun, verb } from '../verb';
+import { actions, destroy, wait } from './actions';
+import { create } from './create';
+import { STATES } from './states';
+import { fitTable, instanceSheet, instanceTable } from './views';
+
+const ref = argument('<instance>', 'A name or an id', read.parseRef);
+
+const list = verb({
+  name: 'list',
+  summary: 'List instances',
+  route: routes.listInstances,
+  inputs: {
+    state: option('--state <state>', 'Only in this state; destroyed ones show only so', read.parseChoice(STATES)),
+    host: option('--host <host>', 'Only on this host', read.parseRef),
+    label: repeated('-l, --label <key=value>', 'Only with this label; repeatable', (text) =>
+      read.parsePair(text).join('='),
+    ),
+  },
+  examples: ['instance list', 'instance list --state running --label tier=web --json'],
+  async run(session, query) {
+    const filtered = Object.values(query).some(Boolean);
+    const none = filtered ? 'No instance matches.' : 'No instances. Try `drover instance create web-1 --image tiny`.';
+    session.showList(await session.list(routes.listInstances, query), instanceTable, none);
+  },
+});
+
+const show = verb({
+  name: 'show',
+  summary: 'Show an instance',
+  route: routes.getInstance,
+  inputs: { ref },
+  examples: ['instance show web-1'],
+  run: async (session, target) => session.show(await session.call(routes.getInstance, target), instanceSheet),
+});
+
+const CHANGE_INPUTS = {
+  cores: option('-c, --cores <n>', 'Virtual cores; only while it is stopped', read.parseInteger),
+  memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G; only while it is stopped', read.parseSizeMiB),
+  priority: option('--priority <n>', 'Higher is placed sooner', read.parseInteger),
+  ha: toggle('--ha', 'Run only on hosts that can be fenced; or --no-ha'),
+  protected: toggle('--protected', 'Refuse to be destroyed; or --no-protected'),
+  autostart: toggle('--autostart', 'Start again after a crash; or --no-autostart'),
+  retryBroken: toggle('--retry-broken', 'Try a failover again as room appears; or --no-retry-broken'),
+} satisfies Record<Exclude<keyof ChangeInstanceRequest, 'labels'>, Input<unknown>>;
+
+const set = verb({
+  name: 'set',
+  summary: "Change an instance's labels, size or options",
+  route: routes.changeInstance,
+  inputs: { ref, ...LABEL_EDITS, ...CHANGE_INPUTS },
+  examples: ['instance set web-1 --label tier=web --unlabel draft', 'instance set web-1 --cores 2 --memory 1G'],
+  async run(session, { ref: given, unlabel, ...changes }) {
+    requireAChange({ unlabel, ...changes });
+    const { id, labels } = await session.call(routes.getInstance, { ref: given });
+    const body = { ...changes, labels: editLabels(labels, changes.labels, unlabel) };
+    session.show(await session.call(routes.changeInstance, { ref: id, body }), instanceSheet);
+  },
+});
+
+const exec = verb({
+  name: 'exec',
+  summary: 'Run a command in a guest, and exit with its status',
+  route: routes.exec,
+  inputs: {
+    ref,
+    command: rest('<command...>', 'The program and its arguments, after --; no shell reads them', read.parseText),
+    timeoutSeconds: option('--timeout <seconds>', 'How long to wait, boot included (default: 60)', (text) =>
+      Math.ceil(read.parseDuration('s')(text) / 1000),
+    ),
+  },
+  examples: ['instance exec web-1 -- uname -a', "instance exec web-1 -- sh -c 'dmesg | tail'"],
+  async run(session, { ref: given, ...body }) {
+    const result = await session.call(routes.exec, { ref: given, body });
+    if (session.globals.json) session.terminal.printJson(result);
+    else session.terminal.passThrough(result.stdout, result.stderr);
+    if (result.truncated) session.terminal.note('', 'drover: the output was too long, and has been cut.');
+    // A status has eight bits, and a failure must not wrap round to success.
+    session.status = result.exitCode >= 0 && result.exitCode <= 255 ? result.exitCode : 255;
+  },
+});
+
+const consoleLog = verb({
+  name: 'console-log',
+  aliases: ['logs', 'log'],
+  summary: "Print the newest of a guest's serial output",
+  route: routes.consoleLog,
+  inputs: { ref },
+  examples: ['instance console-log web-1 | tail'],
+  async run(session, target) {
+    const text = await session.call(routes.consoleLog, target);
+    if (session.globals.json) session.terminal.printJson(text);
+    else session.terminal.passThrough(text);
+  },
+});
+
+const history = verb({
+  name: 'history',
+  aliases: ['events'],
+  summary: 'List all that has happened to an instance',
+  route: routes.instanceHistory,
+  inputs: { ref },
+  examples: ['instance history web-1'],
+  run: async (session, target) =>
+    session.showList(await session.list(routes.instanceHistory, {}, target.ref), historyTable, 'No events.'),
+});
+
+const explain = verb({
+  name: 'explain',
+  summary: 'Say for each host whether an instance fits, and why not',
+  route: routes.explainInstance,
+  inputs: { ref },
+  examples: ['instance explain web-1'],
+  run: async (session, target) =>
+    session.show(await session.call(routes.explainInstance, target), ({ hosts }) =>
+      hosts.length > 0 ? fitTable(hosts) : ['No host is registered. Add one with `drover host register NAME`.'],
+    ),
+});
+
+export const instance: Noun = {
+  name: 'instance',
+  aliases: ['vm', 'instances', 'vms'],
+  summary: 'Create, run and inspect virtual machines',
+  verbs: [create, list, show, exec, ...actions, set, destroy, wait, consoleLog, history, explain],
+};

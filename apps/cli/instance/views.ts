@@ -1,0 +1,109 @@
+import type { Explanation, ForwardView, InstanceView } from '#libs/contract';
+import { sheet, table } from '../output/layout';
+import { age, aside, keyValues, marks, mebibytes, moment, tally } from '../output/phrases';
+import { type Line, type Span, toned } from '../output/text';
+import { STATE_TONES } from './states';
+
+const SCHEMES: Readonly<Record<number, string>> = { 80: 'http://', 443: 'https://', 8000: 'http://', 8080: 'http://' };
+
+/** More instances than this are summed up rather than named. */
+const MOST_NAMED = 10;
+
+const isSimulated = ({ driver }: InstanceView): boolean => driver === 'sim';
+
+const caveats = (instance: InstanceView): string =>
+  aside(marks({ simulated: isSimulated(instance), stale: instance.stale }));
+
+const state = ({ state: name }: InstanceView): Span => toned(STATE_TONES[name], name);
+
+/** Where a forward can be reached now. One that listens on every address is reached by its host's name. */
+export function addressOf(forward: ForwardView, host: string | null): string | undefined {
+  const { guestPort, hostPort, protocol, hostAddress } = forward;
+  if (hostAddress === null || hostPort === null) return undefined;
+  const address = hostAddress === '0.0.0.0' || hostAddress === '::' ? (host ?? hostAddress) : hostAddress;
+  const scheme = protocol === 'tcp' ? (SCHEMES[guestPort] ?? '') : '';
+  return `${scheme}${address.includes(':') ? `[${address}]` : address}:${hostPort}`;
+}
+
+const forwardsOf = ({ forwards, host }: InstanceView): string[] =>
+  forwards.map((forward) => {
+    const [port, address] = [`${forward.guestPort}/${forward.protocol}`, addressOf(forward, host)];
+    return address === undefined ? port : `${port} at ${address}`;
+  });
+
+export const instanceTable = table<InstanceView>({
+  NAME: ({ name }) => name,
+  STATE: (instance) => [state(instance), caveats(instance)],
+  HOST: ({ host }) => host,
+  IMAGE: ({ image }) => image,
+  CORES: ({ cores }) => cores,
+  MEMORY: ({ memoryMiB }) => mebibytes(memoryMiB),
+  AGE: ({ createdAt }) => age(createdAt),
+  FORWARDS: (instance) => forwardsOf(instance).join(', '),
+  REASON: ({ reason }) => reason,
+});
+
+export const instanceSheet = (instance: InstanceView): Line[] =>
+  sheet({
+    Name: instance.name,
+    State: [state(instance), caveats(instance)],
+    Reason: instance.reason,
+    Host: instance.host,
+    Addresses: instance.addresses.join(', '),
+    Forwards: forwardsOf(instance).join(', '),
+    Image: instance.image,
+    Driver: instance.driver,
+    Cores: instance.cores,
+    Memory: mebibytes(instance.memoryMiB),
+    Storage: instance.storage + (instance.diskHost ? `, on ${instance.diskHost}` : ''),
+    Labels: keyValues(instance.labels),
+    Group: instance.group,
+    Role: instance.role,
+    Priority: instance.priority,
+    'Pinned to': instance.pinnedHost,
+    'Host labels': keyValues(instance.hostLabels),
+    Apart: instance.apart,
+    Hints: keyValues(instance.hints),
+    Options: marks({
+      autostart: instance.autostart,
+      ha: instance.ha,
+      protected: instance.protected,
+      'retry-broken': instance.retryBroken,
+      'any-cpu': instance.anyCpu,
+    }),
+    Project: instance.project,
+    Created: `${moment(instance.createdAt)} by ${instance.user}`,
+    Id: instance.id,
+    Run: instance.run,
+  });
+
+/** Such as `web-1 is running on local-1`. */
+export const standing = (instance: InstanceView): Line => [
+  `${instance.name} is `,
+  state(instance),
+  instance.host ? ` on ${instance.host}` : '',
+  caveats(instance),
+  instance.reason ? `: ${instance.reason}` : '',
+];
+
+/** Such as `200 instances: 150 running, 50 starting`. */
+export function census(instances: readonly InstanceView[]): string {
+  const counts: Record<string, number> = {};
+  for (const { state: name } of instances) counts[name] = (counts[name] ?? 0) + 1;
+  return `${instances.length} instances${instances.every(isSimulated) ? ' (simulated)' : ''}: ${tally(counts)}`;
+}
+
+/** Where an action has left its instances, and how to reach them. */
+export function outcome(instances: readonly InstanceView[]): Line[] {
+  if (instances.length > MOST_NAMED) return [census(instances)];
+  return instances.flatMap((instance) => [
+    standing(instance),
+    ...(instance.state === 'running' ? forwardsOf(instance).map((forward) => `  ${forward}`) : []),
+  ]);
+}
+
+export const fitTable = table<Explanation['hosts'][number]>({
+  HOST: ({ host }) => host,
+  FITS: ({ fits }) => (fits ? toned('good', 'yes') : toned('bad', 'no')),
+  REASON: ({ reason }) => reason,
+});

@@ -1,0 +1,78 @@
+// Follows instances to a state. It goes by id, since a name can pass to another instance in the meantime.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type InstanceView, routes } from '#libs/contract';
+import type { InstanceState } from '#libs/domain';
+import { flag, option } from '../input/inputs';
+import { parseDuration } from '../input/values';
+import type { Session } from '../session';
+import { prospectOf, shortfall } from './prospect';
+import { STATES } from './states';
+import { census, outcome, standing } from './views';
+
+export const WAIT_INPUTS = {
+  noWait: flag('--no-wait', 'Return as soon as the cluster has accepted it'),
+  timeoutMs: option('--timeout <seconds>', 'Wait this long at most, even for room on a host', parseDuration('s')),
+};
+
+export type Wait = Readonly<{ goal: InstanceState; noWait?: boolean; timeoutMs: number | undefined }>;
+type Instances = readonly InstanceView[];
+
+/** Long enough for room that is being freed to appear. */
+const UNPLACED_PATIENCE_MS = 3000;
+/** A new reason does not end a long poll, so polls are kept short. */
+const LONG_POLL_MS = 1000;
+const LIST_PAUSE_MS = 200;
+const CENSUS_SPACING_MS = 2000;
+
+/** Waits, shows the result in the form of the answer (one instance, or a list), and fails unless all have arrived. */
+export async function settle(
+  session: Session,
+  answer: InstanceView | Readonly<{ items: Instances }>,
+  wait: Wait,
+): Promise<void> {
+  const accepted = 'items' in answer ? answer.items : [answer];
+  const instances = wait.noWait ? accepted : await follow(session, accepted, wait);
+  const failure = wait.noWait ? undefined : shortfall(instances, wait.goal);
+  const body = 'items' in answer ? { ...answer, items: instances } : instances[0];
+  session.show(body, () => (failure && instances.length === 1 ? [] : outcome(instances)));
+  if (failure) throw failure;
+}
+
+async function follow(session: Session, accepted: Instances, { goal, timeoutMs }: Wait): Promise<Instances> {
+  const deadline = performance.now() + (timeoutMs ?? Infinity);
+  let hopefulAt = performance.now();
+  for (let instances = accepted; ;) {
+    const now = performance.now();
+    const prospects = new Set(instances.map((instance) => prospectOf(instance, goal)));
+    if (prospects.has('underway') || timeoutMs !== undefined) hopefulAt = now;
+    const open = prospects.has('underway') || prospects.has('unplaced');
+    if (!open || now >= deadline || now - hopefulAt >= UNPLACED_PATIENCE_MS) return instances;
+
+    const only = instances.length === 1 ? instances[0] : undefined;
+    if (only) {
+      session.terminal.progress(standing(only));
+      instances = [await nextChange(session, only, Math.min(LONG_POLL_MS, deadline - now))];
+    } else {
+      session.terminal.progress(census(instances), CENSUS_SPACING_MS);
+      await sleep(Math.min(LIST_PAUSE_MS + instances.length / 10, deadline - now));
+      instances = await lookAgain(session, instances);
+    }
+  }
+}
+
+function nextChange(session: Session, { id, state }: InstanceView, withinMs: number): Promise<InstanceView> {
+  const query = { wait: STATES.filter((other) => other !== state), timeout: Math.ceil(withinMs) / 1000 };
+  return session.call(routes.getInstance, { ref: id, query });
+}
+
+/** One list serves them all. Only one that has just left it, by being destroyed, is asked for by itself. */
+async function lookAgain(session: Session, instances: Instances): Promise<Instances> {
+  const { items } = await session.list(routes.listInstances);
+  const listed = new Map(items.map((instance) => [instance.id, instance]));
+  const seen = [];
+  for (const instance of instances) {
+    const known = instance.state === 'destroyed' ? instance : listed.get(instance.id);
+    seen.push(known ?? (await session.call(routes.getInstance, { ref: instance.id })));
+  }
+  return seen;
+}

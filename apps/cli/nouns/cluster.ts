@@ -1,0 +1,48 @@
+import { type ClusterView, type HostView, routes } from '#libs/contract';
+import { align, sheet } from '../output/layout';
+import { aside, mebibytes, tally } from '../output/phrases';
+import { type Line, toned } from '../output/text';
+import { type Noun, verb } from '../verb';
+import { isSimulated } from './host-views';
+
+export const status = verb({
+  name: 'status',
+  summary: 'Show the cluster at a glance, and what needs attention',
+  route: routes.getCluster,
+  inputs: {},
+  examples: ['status', 'status --json'],
+  async run(session) {
+    const view = await session.call(routes.getCluster);
+    const hosts = session.globals.json ? [] : (await session.list(routes.listHosts)).items;
+    const { url } = await session.client();
+    session.show(view, () => [...overview(view, url, hosts), '', ...concerns(view)]);
+  },
+});
+
+export const cluster: Noun = {
+  name: 'cluster',
+  summary: 'Show the cluster',
+  verbs: [{ ...status, name: 'show', aliases: ['get', 'status'], examples: ['cluster show'] }],
+};
+
+const share = (used: number, all: number): string => aside(all > 0 ? `${Math.round((100 * used) / all)}%` : '');
+
+function overview(view: ClusterView, url: string, hosts: readonly HostView[]): Line[] {
+  const { cores, usedCores, memoryMiB, usedMemoryMiB } = view.capacity;
+  const { malformed, unregistered } = view.droppedHeartbeats;
+  return sheet({
+    Cluster: `${url}, version ${view.version}`,
+    Hosts: (tally(view.hosts) || 'none') + aside(tally({ simulated: hosts.filter(isSimulated).length })),
+    Instances: tally(view.instances) || 'none',
+    Cores: `${usedCores} of ${cores} in use${share(usedCores, cores)}`,
+    Memory: `${mebibytes(usedMemoryMiB)} of ${mebibytes(memoryMiB)} in use${share(usedMemoryMiB, memoryMiB)}`,
+    Log: `position ${view.position}, generation ${view.generation}`,
+    'Dropped heartbeats': tally({ malformed, 'from unregistered hosts': unregistered }),
+  });
+}
+
+function concerns({ attention }: ClusterView): Line[] {
+  if (attention.length === 0) return [toned('good', 'Nothing needs attention.')];
+  const rows = attention.map(({ kind, name, detail }) => [`  ${kind} ${name ?? ''}`, detail]);
+  return [toned('bad', 'Needs attention:'), ...align(rows)];
+}

@@ -1,0 +1,30 @@
+import type { EventView } from '#libs/contract';
+import { type Columns, table } from '../output/layout';
+import { keyValues } from '../output/phrases';
+
+const text = (value: unknown): string => (typeof value === 'string' ? value : '');
+
+/** An instance's event repeats all of its summary, of which a reader wants only where it now stands. */
+function detailsOf({ type, subject, data }: EventView): string {
+  if (!subject.startsWith('instance/')) {
+    const { name, ...details } = data;
+    return keyValues(details);
+  }
+  if (type === 'drover.instance.changed' && data.spec) return keyValues(data.spec);
+  if (Array.isArray(data.addresses)) return data.addresses.join(', ');
+  const [host, reason] = [text(data.host), text(data.reason)];
+  return text(data.state) + (host && ` on ${host}`) + (reason && `: ${reason}`);
+}
+
+const columns = (subjectOf: (event: EventView) => string | null): Columns<EventView> => ({
+  POSITION: ({ id }) => id,
+  TIME: ({ time }) => time,
+  EVENT: ({ type }) => type.replace(/^drover\./, ''),
+  SUBJECT: subjectOf,
+  BY: ({ actor }) => actor,
+  DETAILS: detailsOf,
+});
+
+export const eventTable = table(columns(({ data }) => text(data.name)));
+
+export const historyTable = table(columns(() => null));

@@ -1,0 +1,67 @@
+import type { HostView, InvitedHostView } from '#libs/contract';
+import { sheet, table } from '../output/layout';
+import { aside, keyValues, marks, mebibytes, moment } from '../output/phrases';
+import { type Line, type Span, type Tone, toned } from '../output/text';
+
+const STATE_TONES: Readonly<Record<HostView['state'], Tone>> = {
+  new: 'busy',
+  up: 'good',
+  down: 'bad',
+  fenced: 'bad',
+  'version-mismatch': 'bad',
+};
+
+export const isSimulated = ({ drivers }: HostView): boolean =>
+  drivers.length > 0 && drivers.every((driver) => driver === 'sim');
+
+const state = (host: HostView): Span[] => [
+  toned(STATE_TONES[host.state], host.state),
+  aside(marks({ simulated: isSimulated(host), cordoned: host.cordoned, stale: host.stale })),
+];
+
+/** A host has no size until it reports. */
+const ifReported = (host: HostView, text: string): string | null => (host.version === null ? null : text);
+
+const cores = (host: HostView): string | null =>
+  ifReported(host, `${host.usedCores} of ${Math.floor(host.cores * host.coreRatio)}`);
+
+const memory = (host: HostView): string | null =>
+  ifReported(host, `${mebibytes(host.usedMemoryMiB)} of ${mebibytes(host.memoryMiB)}`);
+
+export const hostTable = table<HostView>({
+  NAME: ({ name }) => name,
+  STATE: state,
+  INSTANCES: ({ instances }) => instances,
+  CORES: cores,
+  MEMORY: memory,
+  ACCELERATOR: (host) => (isSimulated(host) ? null : host.accelerator),
+  ROLES: ({ roles }) => roles.join(','),
+  VERSION: ({ version }) => version,
+  LABELS: ({ labels }) => keyValues(labels),
+});
+
+export const hostSheet = (host: HostView): Line[] =>
+  sheet({
+    Name: host.name,
+    State: state(host),
+    Instances: host.instances,
+    Cores: cores(host)?.concat(aside(host.coreRatio === 1 ? '' : `${host.coreRatio} for each of its ${host.cores}`)),
+    Memory: memory(host),
+    Roles: host.roles.join(', '),
+    'CPU pool': host.cpuPool,
+    Labels: keyValues(host.labels),
+    Drivers: host.drivers.join(', '),
+    Accelerator: host.accelerator,
+    Features: host.features.join(', '),
+    Architecture: host.arch,
+    Version: host.version,
+    Registered: moment(host.createdAt),
+    Id: host.id,
+  });
+
+export const standing = (host: HostView): Line[] => [[`${host.name} is `, ...state(host)]];
+
+export const invitation = ({ name, joinToken }: InvitedHostView): Line[] =>
+  joinToken === undefined
+    ? [`The join token of ${name} was lost on the way. Get another with \`drover host join-token ${name}\`.`]
+    : [`Run this on ${name}. The token works once, within 24 hours:`, '', `  drover agent --join ${joinToken}`];

@@ -1,0 +1,80 @@
+import { ApiError, type CallOptions, Client, type ItemOf, type ListRoute } from '#libs/client';
+import type { QueryOf, ResponseOf, Route } from '#libs/contract';
+import { complain } from './complaint';
+import { type Connection, findCluster } from './connection';
+import { flag, option, type ValuesOf } from './input/inputs';
+import { parsePath, parseRef } from './input/values';
+import type { Terminal } from './output/terminal';
+import { type Line, toned } from './output/text';
+import type { Verb } from './verb';
+
+export const GLOBAL_INPUTS = {
+  json: flag('--json', 'Print the HTTP body, for scripts'),
+  project: option('--project <name>', "The project, if not the token's own", parseRef),
+  dir: option('--dir <dir>', "The cluster's folder", parsePath),
+};
+
+export type List<Item> = Readonly<{ items: readonly Item[]; next: null }>;
+
+const LARGEST_PAGE = 10_000;
+
+/** One run of one verb: its way to the cluster, its way to the user, and how it ends. */
+export class Session {
+  status = 0;
+  private connection: Connection | undefined;
+  private connected: Client | undefined;
+
+  constructor(
+    private readonly verb: Verb,
+    readonly globals: ValuesOf<typeof GLOBAL_INPUTS>,
+    readonly terminal: Terminal,
+  ) {}
+
+  /** The cluster is looked for only once it is needed, so wrong usage is reported as such without one. */
+  async client(): Promise<Client> {
+    this.connection ??= await findCluster(this.globals.dir, process.env);
+    return (this.connected ??= new Client({ ...this.connection, project: this.globals.project }));
+  }
+
+  async call<R extends Route>(route: R, options?: CallOptions<R>): Promise<ResponseOf<R>> {
+    return (await this.client()).call(route, options);
+  }
+
+  /** All pages as one. */
+  async list<R extends ListRoute>(route: R, query?: QueryOf<R>, ref?: string): Promise<List<ItemOf<R>>> {
+    const client = await this.client();
+    const items: ItemOf<R>[] = [];
+    for await (const item of client.all(route, Object.assign({ limit: LARGEST_PAGE }, query), { ref }))
+      items.push(item);
+    return { items, next: null };
+  }
+
+  /** Prints the body for a script, or its view for a person. */
+  show<Body>(body: Body, view: (body: Body) => readonly Line[]): void {
+    if (this.globals.json) this.terminal.printJson(body);
+    else this.terminal.print(view(body));
+  }
+
+  /** An empty list is remarked on beside the output, so that a count of lines stays true. */
+  showList<Item>(
+    list: Readonly<{ items: readonly Item[] }>,
+    view: (items: readonly Item[]) => Line[],
+    none: string,
+  ): void {
+    if (list.items.length === 0 && !this.globals.json) this.terminal.note(none);
+    else this.show(list, ({ items }) => view(items));
+  }
+
+  /** Reports what ended the verb. A refusal is an HTTP body too. */
+  fail(error: unknown): void {
+    if (this.globals.json && error instanceof ApiError) this.terminal.printJson(error.problem);
+    this.report(error);
+  }
+
+  /** Reports a failure that the verb can go on from. */
+  report(error: unknown): void {
+    const { status, message, advice } = complain(error, this.verb, this.connection);
+    this.terminal.note([toned('bad', 'error: '), message], ...advice);
+    this.status = status;
+  }
+}
