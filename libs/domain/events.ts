@@ -1,4 +1,4 @@
-import { type Fact, kindOf, type Logged } from './entity';
+import { type Fact, idOf, kindOf, type Logged } from './entity';
 import { evolveHost, type Host, type HostFact } from './host/host';
 import { evolveImage, type Image, type ImageFact } from './image/image';
 import { evolveInstance, type InstanceFact } from './instance/events';
@@ -94,6 +94,19 @@ export const isEventOf = <K extends Kind>(kind: K, event: ClusterEvent): event i
 
 export const evolve = <K extends Kind>(kind: K, entity: Entities[K] | undefined, event: EventOf<K>): Entities[K] =>
   folds[kind](entity, event);
+
+/** Folds the events of one kind into a map of entities by id, and gives that map. */
+export function foldInto<K extends Kind>(
+  entities: Map<string, Entities[K]>,
+  kind: K,
+  events: readonly ClusterEvent[],
+): Map<string, Entities[K]> {
+  for (const event of events) {
+    const id = idOf(event.stream);
+    if (isEventOf(kind, event)) entities.set(id, evolve(kind, entities.get(id), event));
+  }
+  return entities;
+}
 
 /** An ended entity has no later events. It leaves memory, and stays in the log and the projections. */
 export const hasEnded = (entity: Entities[Kind]): boolean =>

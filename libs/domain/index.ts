@@ -1,6 +1,7 @@
 export * from './cluster';
 export * from './commands';
 export * from './decision';
+export { isSame } from './differences';
 export * from './entity';
 export * from './events';
 export { findHost } from './host/find';
@@ -9,7 +10,7 @@ export * from './host/register';
 export * from './image/image';
 export * from './instance/create';
 export * from './instance/demand';
-export { findInstance, wrongState } from './instance/find';
+export { findInstance, type InstanceRef, wrongState } from './instance/find';
 export * from './instance/instance';
 export * from './instance/observe';
 export * from './public';

@@ -13,7 +13,7 @@ type Node = {
   mostMiB: number;
 };
 
-const freeShare = (room: Room): number => room.freeCores / room.cores + room.freeMiB / room.memoryMiB;
+const freeShare = (room: Room): number => room.freeCores / (room.cores || 1) + room.freeMiB / (room.memoryMiB || 1);
 
 /** The cheapest host that fits wins. */
 const costs: Readonly<Record<Strategy, (room: Room) => number>> = {

@@ -1,13 +1,9 @@
+import type { OpenForward } from '#libs/domain';
 import type { RunSpec } from '../protocol/orders';
 
 export type Run = Readonly<{ run: string; instance: string; spec: RunSpec }>;
 
-export type OpenForward = Readonly<{
-  guestPort: number;
-  hostPort: number;
-  hostAddress: string;
-  protocol: 'tcp' | 'udp';
-}>;
+export type { OpenForward };
 
 /** What a driver sees of one run. */
 export type GuestStatus =

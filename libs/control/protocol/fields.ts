@@ -1,9 +1,9 @@
 import { z } from 'zod';
 
-export const PROTOCOL = 1;
-
 /** Ids become file names on hosts and stream names in the log. */
 export const idSchema = z.string().regex(/^[\w-]{1,64}$/);
+
+export const digestSchema = z.string().regex(/^sha256:[0-9a-f]{64}$/);
 
 export const seenSchema = z.object({ generation: z.int().nonnegative(), position: z.int().nonnegative() });
 
@@ -12,3 +12,6 @@ const port = z.int().min(1).max(65_535);
 export const forwardSchema = z.object({ guestPort: port, hostPort: port, protocol: z.enum(['tcp', 'udp']) });
 
 export type Seen = z.infer<typeof seenSchema>;
+
+export const isOlder = (a: Seen, b: Seen): boolean =>
+  a.generation === b.generation ? a.position < b.position : a.generation < b.generation;

@@ -1,14 +1,14 @@
 import { z } from 'zod';
-import { forwardSchema, idSchema, seenSchema } from './fields';
+import { digestSchema, forwardSchema, idSchema, seenSchema } from './fields';
 
-const runSpecSchema = z.object({
+export const runSpecSchema = z.object({
   name: z.string(),
   driver: z.string(),
   cores: z.int().positive(),
   memoryMiB: z.int().positive(),
   ha: z.boolean(),
   /** `url` is relative to the gateway that the host joined. */
-  image: z.object({ digest: z.string().regex(/^sha256:[0-9a-f]{64}$/), url: z.string() }).nullable(),
+  image: z.object({ digest: digestSchema, url: z.string() }).nullable(),
   /** The first is the root disk: an overlay on `image`, made when the host does not have it yet. */
   disks: z.array(z.object({ id: idSchema, storage: z.enum(['local', 'shared']) })),
   /** The disks have been booted before, so a missing one is a failure and must not be made anew. */
@@ -21,7 +21,7 @@ const runSpecSchema = z.object({
 const runOrderSchema = z.object({
   run: idSchema,
   instance: idSchema,
-  want: z.enum(['running', 'shutdown', 'gone']),
+  want: z.enum(['running', 'paused', 'shutdown', 'suspended', 'gone']),
   spec: runSpecSchema.optional(),
 });
 
@@ -35,4 +35,3 @@ export const ordersSchema = seenSchema.extend({
 export type RunSpec = z.infer<typeof runSpecSchema>;
 export type RunOrder = z.infer<typeof runOrderSchema>;
 export type Orders = z.infer<typeof ordersSchema>;
-export { runSpecSchema };

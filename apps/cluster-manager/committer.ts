@@ -1,0 +1,118 @@
+// Group commit. While one batch is being committed the next gathers, so batches grow with the load and nobody waits on
+// a timer. Its cluster runs ahead of the log and is seen by nobody; after any failure it is worthless, and so the
+// committer ends.
+import { randomBytes } from 'node:crypto';
+import type { Bus } from '#libs/bus';
+import { decideBatch, type Reply, type Submission } from '#libs/control';
+import type { Cluster } from '#libs/domain';
+import { EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
+import { type Logger, messageOf, soon } from '#libs/runtime';
+
+type Parcel = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
+
+/** In messages, each of which may hold many commands. */
+const MAX_QUEUE = 10_000;
+/** Bounds a batch, counting each instance of a bulk create. A single message may still be heavier. */
+const MAX_BATCH_WEIGHT = 5000;
+
+const newId = (): string => randomBytes(10).toString('hex');
+
+const weightOf = ({ submissions }: Parcel): number =>
+  submissions.reduce(
+    (sum, { command }) => sum + (command.type === 'CreateInstances' ? (command.request.count ?? 1) : 1),
+    0,
+  );
+
+const giveUp = ({ submissions, answer }: Parcel, detail: string): void =>
+  answer(submissions.map(() => ({ outcome: 'unknown', detail })));
+
+export class Committer {
+  readonly ended: Promise<void>;
+  private end: () => void = () => undefined;
+  private readonly queue: Parcel[] = [];
+  private readonly reader: EventReader;
+  private readonly keepAlive: NodeJS.Timeout;
+  private busy = false;
+  private resigned = false;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly writer: LogWriter,
+    private readonly bus: Bus,
+    private readonly logger: Logger,
+  ) {
+    this.reader = new EventReader(writer);
+    this.ended = new Promise((resolve) => (this.end = resolve));
+    this.keepAlive = setInterval(() => void this.submit([]), WRITER_IDLE_LIMIT_MS / 5);
+    void writer.lost.then((error) => this.fail(error));
+  }
+
+  submit(submissions: readonly Submission[]): Promise<readonly Reply[]> {
+    return new Promise((answer) => {
+      const parcel = { submissions, answer };
+      if (this.resigned) return giveUp(parcel, 'the cluster-manager is standing down');
+      if (this.queue.length >= MAX_QUEUE) return giveUp(parcel, 'the cluster-manager is too far behind');
+      this.queue.push(parcel);
+      this.commitSoon();
+    });
+  }
+
+  /** The batch that is being committed is still answered. */
+  resign(): void {
+    this.resigned = true;
+    clearInterval(this.keepAlive);
+    for (const parcel of this.queue.splice(0)) giveUp(parcel, 'the cluster-manager is standing down');
+    if (!this.busy) this.end();
+  }
+
+  private fail(error: unknown): void {
+    if (!this.resigned) this.logger.warn({ cause: messageOf(error) }, 'standing down');
+    this.resign();
+  }
+
+  private readonly commitSoon = soon(() => {
+    if (this.busy || this.queue.length === 0) return;
+    this.busy = true;
+    const batch = this.takeBatch();
+    void this.commit(batch)
+      .catch((error: unknown) => {
+        for (const parcel of batch) giveUp(parcel, 'the commit to Postgres failed');
+        this.fail(error);
+      })
+      .finally(() => {
+        this.busy = false;
+        if (this.resigned) this.end();
+        else this.commitSoon();
+      });
+  });
+
+  private takeBatch(): Parcel[] {
+    let weight = 0;
+    const last = this.queue.findIndex((parcel) => (weight += weightOf(parcel)) >= MAX_BATCH_WEIGHT);
+    return this.queue.splice(0, last < 0 ? this.queue.length : last + 1);
+  }
+
+  private async commit(batch: readonly Parcel[]): Promise<void> {
+    const submissions = batch.flatMap((parcel) => parcel.submissions);
+    const keys = submissions.flatMap(({ retry }) => retry?.key ?? []);
+    const adopted = submissions.flatMap(({ command }) => (command.type === 'AdoptRun' ? command.instance : []));
+    const receipts = await this.reader.receipts(keys, Date.now());
+    const pastAnswers = new Map(receipts.map((receipt) => [receipt.key, receipt]));
+    const pastRuns = await this.reader.pastRuns(adopted);
+
+    const { head } = this.cluster;
+    const { events, replies } = decideBatch(this.cluster, submissions, {
+      now: Date.now(),
+      newId,
+      pastAnswers,
+      pastRuns,
+    });
+    await this.writer.append(head, events);
+
+    this.bus.publishEvents(events);
+    let answered = 0;
+    for (const { submissions, answer } of batch) answer(replies.slice(answered, (answered += submissions.length)));
+    for (const reply of replies)
+      if (reply.outcome === 'crashed') this.logger.error({ stack: reply.detail }, 'a decider threw');
+  }
+}

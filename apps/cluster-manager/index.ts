@@ -1,0 +1,73 @@
+// Every manager competes for the writer's lock. The winner leads until anything goes wrong, then drops all its state
+// and competes again. Standing by costs nothing more than the replica that the process keeps anyway.
+import { listen, natsTransport, type Platform, provide, type Service } from '#libs/bus';
+import { LogWriter } from '#libs/event-log';
+import { type Logger, messageOf, pause, VERSION } from '#libs/runtime';
+import { CommandsController } from './commands.controller';
+import { Committer } from './committer';
+import { keepProjections } from './projections';
+
+const ACTOR = 'cluster-manager';
+const RETRY_MS = 200;
+
+export function startClusterManager(platform: Platform): Service {
+  const stopping = new AbortController();
+  const running = compete(platform, platform.logger.child({ service: ACTOR }), stopping.signal);
+  return {
+    stop: () => {
+      stopping.abort();
+      return running;
+    },
+  };
+}
+
+async function compete(platform: Platform, logger: Logger, stopped: AbortSignal): Promise<void> {
+  let lastCause = '';
+  while (!stopped.aborted) {
+    let writer: LogWriter | undefined;
+    try {
+      writer = await LogWriter.connect(platform.database.url);
+      lastCause = '';
+      if (await winLock(writer, logger, stopped)) await lead(platform, writer, logger, stopped);
+    } catch (error) {
+      if (messageOf(error) !== lastCause) logger.warn({ cause: messageOf(error) }, 'cannot write the log');
+      lastCause = messageOf(error);
+    } finally {
+      writer?.close();
+    }
+    await pause(RETRY_MS, stopped);
+  }
+}
+
+async function winLock(writer: LogWriter, logger: Logger, stopped: AbortSignal): Promise<boolean> {
+  for (let attempt = 0; !stopped.aborted; attempt++) {
+    if (await writer.tryLock()) return true;
+    if (attempt === 0) logger.info('standing by');
+    await pause(RETRY_MS, stopped);
+  }
+  return false;
+}
+
+/** Only the leader subscribes to commands, so that a sender learns at once when there is none. */
+async function lead(platform: Platform, writer: LogWriter, logger: Logger, stopped: AbortSignal): Promise<void> {
+  await platform.replica.catchUp();
+  const committer = new Committer(platform.replica.cluster.copy(), writer, platform.bus, logger);
+  const term = new AbortController();
+  const resign = (): void => committer.resign();
+  stopped.addEventListener('abort', resign, { signal: term.signal });
+  try {
+    const [opened] = await committer.submit([{ command: { type: 'OpenLog', release: VERSION }, actor: ACTOR }]);
+    if (opened?.outcome !== 'done' || stopped.aborted) return;
+    const module = { controllers: [CommandsController], providers: [provide(committer)] };
+    const listener = await listen(module, natsTransport(platform.nats, ACTOR), logger);
+    logger.info({ position: opened.position }, 'leading');
+    void keepProjections(platform, logger, term.signal);
+    await committer.ended;
+    // Lets the last replies out.
+    await new Promise(setImmediate);
+    await listener.close();
+  } finally {
+    term.abort();
+    resign();
+  }
+}

@@ -1,0 +1,74 @@
+import { Injectable } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { HEADERS } from '#libs/contract';
+import type { Submission } from '#libs/control';
+import { type Command, type Entities, idOf, type Kind } from '#libs/domain';
+import { ApiProblem } from './http/problems';
+import type { Exchange } from './http/serve';
+import { Reads } from './reads';
+import { hashOf } from './secrets';
+
+/** `repeated` says that this was a retry, which changed nothing. */
+export type Answer<K extends Kind> = Readonly<{
+  entity: Entities[K];
+  entities: readonly Entities[K][];
+  repeated: boolean;
+}>;
+
+/** With the bus's own limit, this keeps every answer within ten seconds. */
+const FOLLOW_MS = 1500;
+
+/** Made afresh for every attempt, so they are no part of what the caller asked. */
+const MINTED_FIELDS = new Set(['joinHash']);
+
+const UNKNOWN_OUTCOME = 'The change may or may not have been made: retry with the same Idempotency-Key';
+
+@Injectable()
+export class Changes {
+  constructor(
+    private readonly platform: Platform,
+    private readonly reads: Reads,
+  ) {}
+
+  /** Answers with the entities as the command left them, which is the same however often it is retried. */
+  async send<K extends Kind>(kind: K, exchange: Exchange, command: Command): Promise<Answer<K>> {
+    const { actor, headers } = exchange.request;
+    return this.submit(kind, exchange, {
+      command,
+      actor,
+      retry: retryOf(headers[HEADERS.idempotencyKey], actor, command),
+    });
+  }
+
+  async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<Answer<K>> {
+    const reply = await this.platform.bus.submit(submission);
+    if (reply.outcome === 'unknown') throw new ApiProblem('unavailable', `${reply.detail}. ${UNKNOWN_OUTCOME}`);
+    if (reply.outcome === 'crashed') throw new Error(reply.detail);
+    const followed = await this.platform.replica.reach(reply.position, FOLLOW_MS);
+    if (reply.outcome === 'refused')
+      throw new ApiProblem(reply.refusal.code, reply.refusal.detail, reply.refusal.field);
+    if (!followed) throw new ApiProblem('unavailable', `this gateway is behind the log. ${UNKNOWN_OUTCOME}`);
+    exchange.reply.header(HEADERS.position, reply.position);
+    const entities = await this.reads.entitiesAt(kind, reply.subjects.map(idOf), reply.position);
+    const [entity] = entities;
+    if (!entity) throw new Error(`${submission.command.type} named no ${kind}`);
+    return { entity, entities, repeated: reply.repeated === true };
+  }
+}
+
+function retryOf(key: string | string[] | undefined, actor: string, command: Command): Submission['retry'] {
+  if (key === undefined) return undefined;
+  if (key.length === 0 || key.length > 255) {
+    throw new ApiProblem('invalid', 'Idempotency-Key: must be 1 to 255 characters', 'Idempotency-Key');
+  }
+  const asked = Object.entries(command).filter(([field]) => !MINTED_FIELDS.has(field));
+  return {
+    key: hashOf(JSON.stringify([actor, key])),
+    hash: hashOf(JSON.stringify(Object.fromEntries(asked), sortKeys)),
+  };
+}
+
+const sortKeys = (_key: string, value: unknown): unknown =>
+  typeof value === 'object' && value !== null && !Array.isArray(value)
+    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+    : value;

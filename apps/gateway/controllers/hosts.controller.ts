@@ -1,0 +1,98 @@
+import { Controller, HttpCode, Inject, Post, Req, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import {
+  decodeJoinToken,
+  encodeJoinToken,
+  hostActionRoute,
+  hostActions,
+  type HostList,
+  type HostView,
+  type InvitedHostView,
+  type JoinView,
+  routes,
+} from '#libs/contract';
+import { type Command, findHost } from '#libs/domain';
+import { Changes } from '../changes';
+import { hostToken } from '../http/authenticate';
+import { ApiProblem, orThrow } from '../http/problems';
+import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
+import { pageOf } from '../paging';
+import { Reads } from '../reads';
+import { hashOf, newSecret } from '../secrets';
+import { Views } from '../views/views';
+
+@Controller()
+export class HostsController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+    private readonly views: Views,
+    @Inject(GATEWAY_OPTIONS) private readonly options: GatewayOptions,
+  ) {}
+
+  @Serve(routes.listHosts)
+  list(@In() { query }: Input<typeof routes.listHosts>): HostList {
+    return pageOf(this.reads.cluster.hosts.values(), query, (host) => this.views.host(host));
+  }
+
+  @Serve(routes.getHost)
+  show(@In() { ref }: Input<typeof routes.getHost>): HostView {
+    return this.views.host(orThrow(findHost(this.reads.cluster, ref)));
+  }
+
+  @Serve(routes.registerHost)
+  register(@In() input: Input<typeof routes.registerHost>): Promise<InvitedHostView> {
+    const { name, roles, cpuPool, labels } = input.body;
+    return this.invite(input, (joinHash) => ({ type: 'RegisterHost', name, roles, cpuPool, labels, joinHash }));
+  }
+
+  @Serve(routes.inviteHost)
+  inviteAgain(@In() input: Input<typeof routes.inviteHost>): Promise<InvitedHostView> {
+    return this.invite(input, (joinHash) => ({ type: 'InviteHost', host: input.ref, joinHash }));
+  }
+
+  @Serve(routes.changeHost)
+  change(@In() input: Input<typeof routes.changeHost>): Promise<HostView> {
+    return this.send(input, { type: 'ChangeHost', host: input.ref, changes: input.body });
+  }
+
+  @Serve(routes.removeHost)
+  remove(@In() input: Input<typeof routes.removeHost>): Promise<HostView> {
+    return this.send(input, { type: 'RemoveHost', host: input.ref, force: input.query.force });
+  }
+
+  @Post('/v1/hosts/:ref/:verb')
+  @HttpCode(200)
+  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<HostView> {
+    const [verb, action] = actionOf(hostActions, request);
+    const input = inputOf(hostActionRoute(verb, action), request, reply);
+    return this.send(input, Object.assign({ type: action.command }, input.body, { host: input.ref }));
+  }
+
+  /** It takes no key: a repeat would hand out credentials without using up a token. */
+  @Serve(routes.join)
+  async join(@In() input: Input<typeof routes.join>): Promise<JoinView> {
+    const invitation = decodeJoinToken(input.body.token);
+    if (!invitation) throw new ApiProblem('unauthenticated', 'token: is not a join token', 'token');
+    const { hostNats: nats } = this.options;
+    if (!nats) throw new ApiProblem('unavailable', 'this gateway has no DROVER_HOST_NATS_URL to give to hosts');
+    const token = hostToken(invitation.host, newSecret());
+    const hashes = { joinHash: hashOf(invitation.secret), tokenHash: hashOf(token) };
+    const command = { type: 'JoinHost', host: invitation.host, ...hashes } as const;
+    const { entity } = await this.changes.submit('host', input, { command, actor: 'node-agent' });
+    return { name: entity.name, nats, token };
+  }
+
+  private async send(exchange: Exchange, command: Command): Promise<HostView> {
+    return this.views.host((await this.changes.send('host', exchange, command)).entity);
+  }
+
+  private async invite(exchange: Exchange, commandWith: (joinHash: string) => Command): Promise<InvitedHostView> {
+    const secret = newSecret();
+    const { entity, repeated } = await this.changes.send('host', exchange, commandWith(hashOf(secret)));
+    const url = this.options.publicUrl ?? `${exchange.request.protocol}://${exchange.request.host}`;
+    const joinToken = repeated ? undefined : encodeJoinToken({ url, host: entity.id, secret });
+    return Object.assign(this.views.host(entity), { joinToken });
+  }
+}

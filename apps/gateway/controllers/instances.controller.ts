@@ -1,0 +1,104 @@
+import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import {
+  type Explanation,
+  instanceActionRoute,
+  instanceActions,
+  type InstanceList,
+  type InstanceView,
+  routes,
+} from '#libs/contract';
+import { type Command, explainPlacement, findHost, type Instance, type InstanceRef, type Labels } from '#libs/domain';
+import { Changes } from '../changes';
+import { ApiProblem, orThrow } from '../http/problems';
+import { actionOf, type Exchange, hangUpSignal, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { InstanceWaits } from '../instance-waits';
+import { DEFAULT_LIMIT, pageOf } from '../paging';
+import { Reads } from '../reads';
+import { Views } from '../views/views';
+
+const DEFAULT_WAIT_SECONDS = 60;
+
+const parseLabel = (text: string): Labels => ({
+  [text.slice(0, text.indexOf('='))]: text.slice(text.indexOf('=') + 1),
+});
+
+@Controller()
+export class InstancesController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+    private readonly views: Views,
+    private readonly waits: InstanceWaits,
+  ) {}
+
+  @Serve(routes.createInstance)
+  async create(@In() input: Input<typeof routes.createInstance>): Promise<InstanceView | InstanceList> {
+    const command = { type: 'CreateInstances', project: this.reads.project(input.query), request: input.body } as const;
+    const { entity, entities } = await this.changes.send('instance', input, command);
+    if (input.body.count === undefined) return this.views.changedInstance(entity);
+    return { items: entities.map((instance) => this.views.changedInstance(instance)), next: null };
+  }
+
+  @Serve(routes.listInstances)
+  async list(@In() { query }: Input<typeof routes.listInstances>): Promise<InstanceList> {
+    const { cluster } = this.reads;
+    const { state, after = 0, limit = DEFAULT_LIMIT } = query;
+    const project = this.reads.project(query);
+    const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
+    const labels = (query.label ?? []).map(parseLabel);
+    const wanted = labels.flatMap((label) => Object.entries(label));
+    const candidates =
+      state === 'destroyed'
+        ? await this.reads.destroyedInstances({ project, labels, after, limit: limit + 1 })
+        : cluster.instances.values();
+    const matches = (instance: Instance): boolean =>
+      instance.project === project &&
+      (state === undefined || instance.state === state) &&
+      (host === undefined || instance.run?.host === host) &&
+      wanted.every(([key, value]) => instance.spec.labels[key] === value);
+    return pageOf(candidates, query, (instance) => this.views.instance(instance), matches);
+  }
+
+  @Serve(routes.getInstance)
+  async show(@In() input: Input<typeof routes.getInstance>): Promise<InstanceView> {
+    const { wait, timeout = DEFAULT_WAIT_SECONDS } = input.query;
+    const found = await this.reads.instance(this.reads.instanceRef(input));
+    return this.views.instance(wait ? await this.waits.until(found, wait, timeout * 1000, hangUpSignal(input)) : found);
+  }
+
+  @Serve(routes.explainInstance)
+  async explain(@In() input: Input<typeof routes.explainInstance>): Promise<Explanation> {
+    return { hosts: explainPlacement(this.reads.cluster, await this.reads.instance(this.reads.instanceRef(input))) };
+  }
+
+  @Serve(routes.changeInstance)
+  change(@In() input: Input<typeof routes.changeInstance>): Promise<InstanceView> {
+    return this.send(input, { type: 'ChangeInstance', ...this.reads.instanceRef(input), changes: input.body });
+  }
+
+  @Serve(routes.destroyInstance)
+  destroy(@In() input: Input<typeof routes.destroyInstance>): Promise<InstanceView> {
+    return this.send(input, { type: 'DestroyInstance', ...this.reads.instanceRef(input) });
+  }
+
+  @Post('/v1/instances/:ref/:verb')
+  @HttpCode(200)
+  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<InstanceView> {
+    const [verb, action] = actionOf(instanceActions, request);
+    const input = inputOf(instanceActionRoute(verb, action), request, reply);
+    return this.send(input, Object.assign({ type: action.command }, input.body, this.reads.instanceRef(input)));
+  }
+
+  private async send(exchange: Exchange, command: Command & InstanceRef): Promise<InstanceView> {
+    try {
+      return this.views.changedInstance((await this.changes.send('instance', exchange, command)).entity);
+    } catch (error) {
+      // The manager forgets an instance once it is destroyed. The log does not.
+      const ended = error instanceof ApiProblem && error.code === 'not-found' && (await this.reads.destroyed(command));
+      if (!ended) throw error;
+      if (command.type === 'DestroyInstance') return this.views.instance(ended);
+      throw new ApiProblem('wrong-state', `${ended.spec.name} is destroyed`);
+    }
+  }
+}

@@ -1,0 +1,15 @@
+import { Controller } from '@nestjs/common';
+import { EventPattern, Payload } from '@nestjs/microservices';
+import { SUBJECTS } from '#libs/bus';
+import type { Liveness } from '#libs/control';
+import { LivenessBoard } from '../liveness-board';
+
+@Controller()
+export class LivenessController {
+  constructor(private readonly board: LivenessBoard) {}
+
+  @EventPattern(SUBJECTS.liveness)
+  hear(@Payload() liveness: Liveness): void {
+    this.board.post(liveness);
+  }
+}

@@ -1,0 +1,54 @@
+// Binds a controller's method to a route of the contract, and hands it that route's input, validated.
+import type { Readable } from 'node:stream';
+import { applyDecorators, createParamDecorator, HttpCode, RequestMapping, RequestMethod } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { BodyOf, QueryOf, Route } from '#libs/contract';
+import { parseBody, parseQuery } from '#libs/contract/shapes';
+import { noSuchRoute } from './problems';
+
+export type Exchange = Readonly<{ request: FastifyRequest; reply: FastifyReply }>;
+
+export type Input<R extends Route> = Exchange &
+  Readonly<{ ref: string; query: QueryOf<R>; body: R extends { body: 'bytes' } ? Readable | undefined : BodyOf<R> }>;
+
+export type Incoming = FastifyRequest<{
+  Params: Readonly<{ ref?: string; verb?: string }>;
+  Querystring: Readonly<Record<string, string | string[]>>;
+}>;
+
+const served = new WeakMap<object, Route>();
+
+export function Serve(route: Route): MethodDecorator {
+  const remember: MethodDecorator = (_prototype, _name, { value }) => {
+    if (value) served.set(value, route);
+  };
+  const mapping = RequestMapping({ path: route.path, method: RequestMethod[route.method] });
+  return applyDecorators(mapping, HttpCode(route.status ?? 200), remember);
+}
+
+export function inputOf<R extends Route>(route: R, request: Incoming, reply: FastifyReply): Input<R> {
+  // Every route takes `project`, so that a client can send it blindly.
+  const query: unknown = parseQuery(route.query ?? 'ProjectQuery', request.query);
+  const body = route.body === 'bytes' ? request.body : parseBody(route.body ?? 'EmptyRequest', request.body);
+  return { request, reply, ref: request.params.ref ?? '', query, body } as Input<R>;
+}
+
+export const In = createParamDecorator((_data, context) => {
+  const route = served.get(context.getHandler());
+  const http = context.switchToHttp();
+  return route && inputOf(route, http.getRequest(), http.getResponse());
+});
+
+/** Aborts when the caller hangs up. */
+export function hangUpSignal({ reply }: Exchange): AbortSignal {
+  const hangUp = new AbortController();
+  reply.raw.once('close', () => hangUp.abort());
+  return hangUp.signal;
+}
+
+/** The row of a table of actions that the last part of the path names. */
+export function actionOf<Row>(table: Readonly<Record<string, Row>>, request: Incoming): readonly [string, Row] {
+  const entry = Object.entries(table).find(([verb]) => verb === request.params.verb);
+  if (!entry) throw noSuchRoute(request.method, request.url);
+  return entry;
+}

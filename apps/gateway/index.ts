@@ -1,0 +1,79 @@
+import type { AddressInfo } from 'node:net';
+import { NestFactory } from '@nestjs/core';
+import type { NestFastifyApplication } from '@nestjs/platform-fastify';
+import { moduleOf, natsTransport, nestLogger, type Platform, provide, type Service } from '#libs/bus';
+import { codeOf, Failure, messageOf } from '#libs/runtime';
+import { Blobs } from './blobs';
+import { Changes } from './changes';
+import { ClusterController } from './controllers/cluster.controller';
+import { DocsController } from './controllers/docs.controller';
+import { EventsController } from './controllers/events.controller';
+import { GuestsController } from './controllers/guests.controller';
+import { HealthController } from './controllers/health.controller';
+import { HostsController } from './controllers/hosts.controller';
+import { ImagesController } from './controllers/images.controller';
+import { InstancesController } from './controllers/instances.controller';
+import { LivenessController } from './controllers/liveness.controller';
+import { createAdapter } from './http/adapter';
+import { ProblemFilter } from './http/problems';
+import { InstanceWaits } from './instance-waits';
+import { LivenessBoard } from './liveness-board';
+import { GATEWAY_OPTIONS, type GatewayOptions, type ListenAddress } from './options';
+import { Reads } from './reads';
+import { Views } from './views/views';
+
+export type { GatewayOptions, ListenAddress };
+
+const controllers = [
+  ClusterController,
+  DocsController,
+  EventsController,
+  GuestsController,
+  HealthController,
+  HostsController,
+  ImagesController,
+  InstancesController,
+  LivenessController,
+];
+
+export async function startGateway(
+  platform: Platform,
+  options: GatewayOptions,
+): Promise<Service & Readonly<{ url: string }>> {
+  const logger = platform.logger.child({ service: 'gateway' });
+  const providers = [
+    provide(platform),
+    provide(await Blobs.open(options.blobsDir)),
+    { provide: GATEWAY_OPTIONS, useValue: options },
+    ...[Changes, InstanceWaits, LivenessBoard, Reads, Views],
+  ];
+  const app = await NestFactory.create<NestFastifyApplication>(
+    moduleOf({ controllers, providers }),
+    createAdapter(platform.replica, options.adminToken),
+    { logger: nestLogger(logger), bodyParser: false, abortOnError: false },
+  );
+  app.useGlobalFilters(new ProblemFilter(logger));
+  app.connectMicroservice(natsTransport(platform.nats, 'gateway'));
+  await app.startAllMicroservices();
+  try {
+    await app.init();
+    await app.getHttpAdapter().getInstance().listen(options.listen);
+  } catch (error) {
+    await app.close();
+    throw cannotListen(options.listen, error);
+  }
+  const url = urlOf(app.getHttpServer().address() as AddressInfo);
+  logger.info({ url }, 'serving');
+  return { url, stop: () => app.close() };
+}
+
+/** An address that a program on this machine can use. */
+function urlOf({ address, family, port }: AddressInfo): string {
+  if (family === 'IPv6') return `http://[${address === '::' ? '::1' : address}]:${port}`;
+  return `http://${address === '0.0.0.0' ? '127.0.0.1' : address}:${port}`;
+}
+
+function cannotListen({ host, port }: ListenAddress, error: unknown): Failure {
+  const cause = codeOf(error) === 'EADDRINUSE' ? 'the port is in use. Choose another, or 0 for any' : messageOf(error);
+  return new Failure(`Cannot listen on ${host}:${port}: ${cause}.`);
+}

@@ -1,0 +1,40 @@
+import { Injectable } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import type { Instance, InstanceState } from '#libs/domain';
+
+type Watcher = (instance: Instance) => void;
+
+@Injectable()
+export class InstanceWaits {
+  private readonly watchers = new Map<string, Set<Watcher>>();
+
+  constructor(private readonly platform: Platform) {
+    platform.replica.onChanges((changes) => {
+      for (const change of changes) {
+        if (change.kind === 'instance') this.watchers.get(change.after.id)?.forEach((watch) => watch(change.after));
+      }
+    });
+  }
+
+  /** The instance as it reaches one of the states, however briefly, or as it is when it ends or the time is up. */
+  until(found: Instance, states: readonly InstanceState[], timeoutMs: number, hangUp: AbortSignal): Promise<Instance> {
+    const { id } = found;
+    const current = (): Instance => this.platform.replica.cluster.instances.get(id) ?? found;
+    const isThere = ({ state }: Instance): boolean => state === 'destroyed' || states.includes(state);
+    if (isThere(current())) return Promise.resolve(current());
+    return new Promise((resolve) => {
+      const watchers = this.watchers.get(id) ?? new Set();
+      const finish = (instance: Instance): void => {
+        clearTimeout(timer);
+        if (watchers.delete(watch) && watchers.size === 0) this.watchers.delete(id);
+        resolve(instance);
+      };
+      const watch: Watcher = (instance) => {
+        if (isThere(instance)) finish(instance);
+      };
+      const timer = setTimeout(() => finish(current()), timeoutMs);
+      hangUp.addEventListener('abort', () => finish(current()));
+      this.watchers.set(id, watchers.add(watch));
+    });
+  }
+}

@@ -1,0 +1,27 @@
+import { Injectable } from '@nestjs/common';
+import { type Liveness, LIVENESS_PERIOD_MS } from '#libs/control';
+
+const TRUSTED_FOR_MS = 3 * LIVENESS_PERIOD_MS;
+
+/** The monitors' latest word. Heartbeats are not events, so the replica cannot know that one is late. */
+@Injectable()
+export class LivenessBoard {
+  dropped: Liveness['dropped'] = { malformed: 0, unregistered: 0 };
+  private overdue: ReadonlySet<string> = new Set();
+  private heardAt = performance.now();
+
+  post({ overdue, dropped }: Liveness): void {
+    this.overdue = new Set(overdue);
+    this.dropped = dropped;
+    this.heardAt = performance.now();
+  }
+
+  get monitorIsHeard(): boolean {
+    return performance.now() - this.heardAt < TRUSTED_FOR_MS;
+  }
+
+  /** With no monitor to vouch for them, all reports are. */
+  isOverdue(host: string): boolean {
+    return this.overdue.has(host) || !this.monitorIsHeard;
+  }
+}

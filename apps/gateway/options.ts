@@ -1,0 +1,16 @@
+import type { NatsAccess } from '#libs/bus';
+
+export type ListenAddress = Readonly<{ host: string; port: number }>;
+
+export type GatewayOptions = Readonly<{
+  listen: ListenAddress;
+  adminToken: string;
+  /** The folder of images, which all gateways must share. */
+  blobsDir: string;
+  /** What a host is given when it joins. */
+  hostNats: NatsAccess | undefined;
+  /** The address that join tokens carry. By default it is the one that the caller used. */
+  publicUrl?: string | undefined;
+}>;
+
+export const GATEWAY_OPTIONS = Symbol('GatewayOptions');

@@ -1,0 +1,84 @@
+import { Injectable } from '@nestjs/common';
+import type { ClusterView, Concern, HostView, InstanceView } from '#libs/contract';
+import { awaitsHost, demandOf, type Host, type Instance, whyUnplaced } from '#libs/domain';
+import { LivenessBoard } from '../liveness-board';
+import { Reads } from '../reads';
+import { capacityOf, hostConcern, hostCounts, instanceCounts } from './cluster';
+import { hostView } from './host';
+import { instanceView } from './instance';
+
+const MAX_CONCERNS = 100;
+const QUEUED = 'waiting for the scheduler';
+
+/** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
+@Injectable()
+export class Views {
+  /** Asking every host is slow, and instances that wait are mostly alike. */
+  private misfits = { position: 0, byDemand: new Map<string, string | null>() };
+
+  constructor(
+    private readonly reads: Reads,
+    private readonly liveness: LivenessBoard,
+  ) {}
+
+  instance(instance: Instance): InstanceView {
+    const reason = awaitsHost(instance) ? (this.whyUnplaced(instance) ?? QUEUED) : instance.reason;
+    return instanceView(instance, reason, this.isStale(instance.run?.host));
+  }
+
+  /** As a change left it, before the scheduler has had its turn. */
+  changedInstance(instance: Instance): InstanceView {
+    return instanceView(instance, awaitsHost(instance) ? QUEUED : instance.reason, this.isStale(instance.run?.host));
+  }
+
+  host(host: Host): HostView {
+    return hostView(this.reads.cluster, host, host.liveness !== 'new' && this.isStale(host.name));
+  }
+
+  cluster(): ClusterView {
+    const { cluster } = this.reads;
+    const attention: Concern[] = [];
+    for (const concern of this.concerns()) if (attention.push(concern) === MAX_CONCERNS) break;
+    return {
+      id: cluster.root.id,
+      generation: cluster.root.generation,
+      position: cluster.position,
+      version: cluster.root.release,
+      hosts: hostCounts(cluster),
+      instances: instanceCounts(cluster),
+      capacity: capacityOf(cluster),
+      droppedHeartbeats: this.liveness.dropped,
+      attention,
+    };
+  }
+
+  private *concerns(): Generator<Concern> {
+    const { cluster } = this.reads;
+    if (!this.liveness.monitorIsHeard) yield { kind: 'cluster', name: null, detail: 'no host-monitor is heard' };
+    for (const host of cluster.hosts.values()) {
+      const concern = hostConcern(cluster, host);
+      if (concern) yield concern;
+    }
+    for (const instance of cluster.instances.values()) {
+      const { state, spec } = instance;
+      if (state !== 'pending' && state !== 'held') continue;
+      const reason = awaitsHost(instance) ? this.whyUnplaced(instance) : instance.reason;
+      if (reason !== null) yield { kind: 'instance', name: spec.name, detail: `${state}: ${reason}` };
+    }
+  }
+
+  private isStale(name: string | undefined): boolean {
+    if (name === undefined) return false;
+    return this.reads.cluster.hosts.named(name)[0]?.liveness !== 'up' || this.liveness.isOverdue(name);
+  }
+
+  private whyUnplaced(instance: Instance): string | null {
+    const { cluster } = this.reads;
+    if (this.misfits.position !== cluster.position) this.misfits = { position: cluster.position, byDemand: new Map() };
+    const { byDemand } = this.misfits;
+    const demand = demandOf(instance);
+    const key = JSON.stringify(demand);
+    if (!byDemand.has(key)) byDemand.set(key, whyUnplaced(cluster, demand));
+    return byDemand.get(key) ?? null;
+  }
+}

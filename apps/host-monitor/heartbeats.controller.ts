@@ -1,0 +1,21 @@
+import { Controller } from '@nestjs/common';
+import { Ctx, EventPattern, NatsContext, Payload } from '@nestjs/microservices';
+import { SUBJECTS } from '#libs/bus';
+import { HEARTBEAT_PREFIX } from '#libs/control';
+import { type Echo, MonitorService } from './monitor.service';
+
+/** No queue group: every monitor hears every heartbeat. */
+@Controller()
+export class HeartbeatsController {
+  constructor(private readonly monitor: MonitorService) {}
+
+  @EventPattern(`${HEARTBEAT_PREFIX}>`)
+  heartbeat(@Payload() { message }: Readonly<{ message: unknown }>, @Ctx() context: NatsContext): void {
+    this.monitor.hear(context.getSubject().slice(HEARTBEAT_PREFIX.length), message);
+  }
+
+  @EventPattern(SUBJECTS.echo)
+  echo(@Payload() echo: Echo): void {
+    this.monitor.echo(echo);
+  }
+}

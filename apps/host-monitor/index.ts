@@ -1,0 +1,24 @@
+import type { Deserializer } from '@nestjs/microservices';
+import { decodeJson, listen, natsTransport, type Platform, provide, type Service, SUBJECTS } from '#libs/bus';
+import { HeartbeatsController } from './heartbeats.controller';
+import { MonitorService } from './monitor.service';
+
+/**
+ * A heartbeat is plain JSON whatever keys it has, and is never a request: answering on a reply subject that a host
+ * chose would let it publish anywhere.
+ */
+const deserializer: Deserializer<Uint8Array> = {
+  deserialize(bytes, options) {
+    const message = decodeJson(bytes);
+    return options?.channel === SUBJECTS.echo
+      ? (message ?? {})
+      : { pattern: String(options?.channel), data: { message } };
+  },
+};
+
+export async function startHostMonitor(platform: Platform): Promise<Service> {
+  const module = { controllers: [HeartbeatsController], providers: [provide(platform), MonitorService] };
+  const service = await listen(module, natsTransport(platform.nats, 'host-monitor', deserializer), platform.logger);
+  service.status.subscribe(() => service.get(MonitorService).deafened());
+  return { stop: () => service.close() };
+}

@@ -1,0 +1,100 @@
+import { randomUUID } from 'node:crypto';
+import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Platform, SUBJECTS } from '#libs/bus';
+import { HostMonitor, LIVENESS_PERIOD_MS, type MonitorOutput, TICK_MS } from '#libs/control';
+import { type Logger, soon } from '#libs/runtime';
+
+export type Echo = Readonly<{ monitor: string; sentAt: number }>;
+
+const ACTOR = 'host-monitor';
+const PROBE_TIMEOUT_MS = 1000;
+
+/** A broken agent sends for ever, so drops are counted in full but logged only this often. */
+const DROP_LOG_PERIOD_MS = 10_000;
+
+/** Gives the pure monitor its clock and its messages, and carries out what it asks for. */
+@Injectable()
+export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly id = randomUUID();
+  private readonly stopping = new AbortController();
+  private readonly logger: Logger;
+  private monitor: HostMonitor | undefined;
+  private announced = { at: -Infinity, text: '' };
+  private dropLoggedAt = -Infinity;
+
+  constructor(private readonly platform: Platform) {
+    this.logger = platform.logger.child({ service: ACTOR });
+  }
+
+  onApplicationBootstrap(): void {
+    void this.platform.begun(this.stopping.signal).then((begun) => begun && this.begin());
+  }
+
+  onModuleDestroy(): void {
+    this.stopping.abort();
+  }
+
+  hear(host: string, message: unknown): void {
+    const now = performance.now();
+    const dropped = this.monitor?.hear(host, message, now);
+    if (!dropped) return this.drainSoon();
+    if (now - this.dropLoggedAt < DROP_LOG_PERIOD_MS) return;
+    this.dropLoggedAt = now;
+    this.logger.warn({ host, cause: dropped, total: this.monitor?.liveness.dropped }, 'dropped a heartbeat');
+  }
+
+  echo({ monitor, sentAt }: Echo): void {
+    if (monitor !== this.id || !this.monitor) return;
+    const now = performance.now();
+    this.monitor.echo(sentAt, now);
+    this.drainSoon();
+    const { liveness } = this.monitor;
+    const text = JSON.stringify(liveness);
+    if (text === this.announced.text && now - this.announced.at < LIVENESS_PERIOD_MS) return;
+    this.announced = { at: now, text };
+    this.platform.bus.emit(SUBJECTS.liveness, liveness);
+  }
+
+  deafened(): void {
+    this.monitor?.deafened();
+  }
+
+  private begin(): void {
+    const { replica, bus } = this.platform;
+    const monitor = new HostMonitor(replica.cluster, performance.now());
+    const unsubscribe = replica.onChanges((changes) => {
+      const now = performance.now();
+      for (const change of changes) monitor.notice(change, now);
+      this.drainSoon();
+    });
+    const ticker = setInterval(() => bus.emit(SUBJECTS.echo, { monitor: this.id, sentAt: performance.now() }), TICK_MS);
+    this.monitor = monitor;
+    this.stopping.signal.addEventListener('abort', () => {
+      this.monitor = undefined;
+      clearInterval(ticker);
+      unsubscribe();
+    });
+  }
+
+  private readonly drainSoon = soon(() => {
+    for (const output of this.monitor?.drain() ?? []) void this.carryOut(output);
+  });
+
+  private async carryOut(output: MonitorOutput): Promise<void> {
+    const { bus } = this.platform;
+    switch (output.kind) {
+      case 'orders':
+        return bus.sendOrders(output.host, output.orders);
+      case 'probe': {
+        const answer = await bus.call(output.host, { call: 'probe' }, PROBE_TIMEOUT_MS);
+        if (answer !== undefined) this.hear(output.host, answer);
+        return this.monitor?.probeEnded(output.host, performance.now());
+      }
+      case 'propose': {
+        const replies = await this.platform.propose(ACTOR, output.proposal.commands, this.stopping.signal);
+        this.monitor?.settle(output.proposal, replies);
+        return this.drainSoon();
+      }
+    }
+  }
+}

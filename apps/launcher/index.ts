@@ -1,0 +1,17 @@
+// Each command loads only what it runs: an agent, for one, needs neither Nest nor Postgres.
+import type { AgentOptions } from './agent';
+import type { Say } from './lifetime';
+import type { UpOptions } from './up';
+
+export type { AgentOptions, UpOptions };
+
+export const up = async (options: UpOptions, say: Say): Promise<void> => (await import('./up.js')).up(options, say);
+
+export const down = async (dir: string, say: Say): Promise<void> => (await import('./down.js')).down(dir, say);
+
+export const serve = async (services: readonly string[]): Promise<void> => (await import('./serve.js')).serve(services);
+
+export const agent = async (options: AgentOptions, say: Say): Promise<void> =>
+  (await import('./agent.js')).agent(options, say);
+
+export const setUp = async (say: Say): Promise<void> => (await import('./setup/index.js')).setUp(say);

@@ -1,0 +1,61 @@
+import { createLogger, Failure, type Logger, messageOf } from '#libs/runtime';
+
+export type Say = (line: string) => void;
+
+type Stoppable = Readonly<{ stop(): Promise<void> }>;
+
+/** A part that waits on a frozen server must not keep the rest from stopping. */
+const STOP_PATIENCE_MS = 8000;
+
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error'];
+
+export function openLog(destination: string | number): Promise<Logger> {
+  const level = process.env.DROVER_LOG_LEVEL ?? 'info';
+  if (!LOG_LEVELS.includes(level)) throw new Failure(`DROVER_LOG_LEVEL must be one of ${LOG_LEVELS.join(', ')}.`);
+  return createLogger(destination, level);
+}
+
+class Interrupted extends Error {}
+
+/** The parts of a long-running command. They stop in reverse order, on a signal or a failure. */
+export class Lifetime {
+  private readonly parts: Stoppable[] = [];
+  private readonly signalled = new AbortController();
+
+  /** Runs `start`, and stays until a signal comes or the promise that `start` gave as `broken` resolves. */
+  static async run(start: (lifetime: Lifetime) => Promise<Readonly<{ broken?: Promise<Error> }>>): Promise<void> {
+    const lifetime = new Lifetime();
+    const signal = new Promise<undefined>((resolve) => {
+      for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => resolve(undefined));
+    }).then(() => lifetime.signalled.abort(new Interrupted()));
+    try {
+      const { broken } = await start(lifetime);
+      const error = await Promise.race(broken ? [signal, broken] : [signal]);
+      if (error) throw error;
+    } catch (error) {
+      if (!(error instanceof Interrupted)) throw error;
+    } finally {
+      await lifetime.stopAll();
+    }
+  }
+
+  /** Ends the start-up, if a signal has come. */
+  check(): void {
+    this.signalled.signal.throwIfAborted();
+  }
+
+  keep<T extends Stoppable>(part: T): T {
+    this.parts.push(part);
+    this.check();
+    return part;
+  }
+
+  private async stopAll(): Promise<void> {
+    for (const part of this.parts.reverse()) {
+      const patience = new Promise((resolve) => setTimeout(resolve, STOP_PATIENCE_MS).unref());
+      await Promise.race([part.stop(), patience]).catch((error: unknown) => {
+        process.stderr.write(`drover: trouble while stopping: ${messageOf(error)}\n`);
+      });
+    }
+  }
+}

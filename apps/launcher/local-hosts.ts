@@ -1,0 +1,109 @@
+// The hosts that `drover up` runs in its own process. They register and join through the API like any other.
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type HostAgent,
+  joinCluster,
+  machineSize,
+  type Membership,
+  readMembership,
+  startQemuHost,
+  startSimulatedHost,
+} from '#apps/node-agent';
+import { connectNats, type NatsAccess } from '#libs/bus';
+import type { Client } from '#libs/client';
+import { type HostView, routes } from '#libs/contract';
+import { Failure, type Logger } from '#libs/runtime';
+import { layoutOf } from './layout';
+import type { Lifetime } from './lifetime';
+
+export type LocalHostOptions = Readonly<{
+  dir: string;
+  hosts: number;
+  simHosts: number;
+  simCores: number;
+  simMemoryMiB: number;
+  isolateGuests: boolean;
+}>;
+
+type LocalHosts = Readonly<{ names: readonly string[]; stop(): Promise<void> }>;
+
+const REGISTERED_AT_ONCE = 50;
+const UP_PATIENCE_MS = 60_000;
+
+const numbered = (prefix: string, count: number): string[] =>
+  Array.from({ length: count }, (_, i) => `${prefix}-${i + 1}`);
+
+export async function startLocalHosts(
+  options: LocalHostOptions,
+  client: Client,
+  access: NatsAccess,
+  logger: Logger,
+): Promise<LocalHosts> {
+  const { simCores: cores, simMemoryMiB: memoryMiB, isolateGuests } = options;
+  const layout = layoutOf(options.dir);
+  const real = numbered('local', options.hosts);
+  const simulated = numbered('sim', options.simHosts);
+  await register([...real, ...simulated], client);
+
+  const nats = await connectNats(access, 'local-hosts', logger);
+  const machine = machineSize();
+  const size = { ...machine, memoryMiB: Math.floor(machine.memoryMiB / real.length) };
+  await mkdir(layout.shared, { recursive: true, mode: 0o700 });
+  const startReal = async (name: string): Promise<HostAgent> => {
+    const dir = join(layout.hosts, name);
+    const membership = await membershipOf(name, dir, client);
+    const host = { dir, sharedDir: layout.shared, size, forwardAddress: '127.0.0.1', isolateGuests };
+    return startQemuHost(membership, host, nats, logger);
+  };
+  const agents = await Promise.all([
+    ...real.map(startReal),
+    ...simulated.map((name) => startSimulatedHost(name, { cores, memoryMiB, coreRatio: 1 }, nats, logger)),
+  ]);
+  return {
+    names: [...real, ...simulated],
+    stop: async () => {
+      await Promise.all(agents.map((agent) => agent.stop()));
+      await nats.close();
+    },
+  };
+}
+
+export async function awaitHosts(names: readonly string[], client: Client, lifetime: Lifetime): Promise<void> {
+  const deadline = performance.now() + UP_PATIENCE_MS;
+  for (;;) {
+    const hosts = await hostsByName(client);
+    const late = names.find((name) => hosts.get(name)?.state !== 'up');
+    if (late === undefined) return;
+    if (performance.now() > deadline) throw new Failure(`The host ${late} did not come up. See logs/drover.log.`);
+    lifetime.check();
+    await sleep(20);
+  }
+}
+
+async function hostsByName(client: Client): Promise<Map<string, HostView>> {
+  const hosts = new Map<string, HostView>();
+  for await (const host of client.all(routes.listHosts, { limit: 10_000 })) hosts.set(host.name, host);
+  return hosts;
+}
+
+/** Ties go to the host that was registered earliest, so a few hosts are registered in order. Many are not worth it. */
+async function register(names: readonly string[], client: Client): Promise<void> {
+  const known = await hostsByName(client);
+  const missing = names.filter((name) => !known.has(name));
+  for (let done = 0; done < missing.length;) {
+    const some = missing.slice(done, (done += done < REGISTERED_AT_ONCE ? 1 : REGISTERED_AT_ONCE));
+    await Promise.all(some.map((name) => client.call(routes.registerHost, { body: { name } })));
+  }
+}
+
+/** The gateway's port may differ from one start to the next. */
+async function membershipOf(name: string, dir: string, client: Client): Promise<Membership> {
+  await mkdir(dir, { recursive: true, mode: 0o700 });
+  const { id } = await client.call(routes.getHost, { ref: name });
+  const kept = await readMembership(dir);
+  if (kept?.token.startsWith(id)) return { ...kept, url: client.url };
+  const { joinToken = '' } = await client.call(routes.inviteHost, { ref: name });
+  return joinCluster(dir, joinToken);
+}

@@ -1,0 +1,25 @@
+import { startClusterManager } from '#apps/cluster-manager';
+import { startGateway } from '#apps/gateway';
+import { startHostMonitor } from '#apps/host-monitor';
+import { startScheduler } from '#apps/scheduler';
+import { Platform } from '#libs/bus';
+import { readBacking, readGateway } from './environment';
+import { Lifetime, openLog } from './lifetime';
+
+const STDOUT = 1;
+
+/** Runs some of the services, on a Postgres and a NATS that somebody else runs. */
+export async function serve(services: readonly string[]): Promise<void> {
+  const { databaseUrl, nats } = readBacking(process.env);
+  const gateway = services.includes('gateway') ? readGateway(process.env) : undefined;
+  const logger = await openLog(STDOUT);
+  await Lifetime.run(async (lifetime) => {
+    const platform = lifetime.keep(await Platform.open(databaseUrl, nats, logger));
+    if (gateway) lifetime.keep(await startGateway(platform, gateway));
+    if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform));
+    if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));
+    if (services.includes('host-monitor')) lifetime.keep(await startHostMonitor(platform));
+    logger.info({ services }, 'ready');
+    return { broken: platform.replica.broken };
+  });
+}

@@ -1,0 +1,5 @@
+export { powerOffGuests } from './drivers/qemu';
+export * from './host-agent';
+export * from './machine';
+export * from './membership';
+export * from './simulated';

@@ -1,0 +1,45 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { ApiError, Client, UnreachableError } from '#libs/client';
+import { decodeJoinToken, routes } from '#libs/contract';
+import { Failure, readJsonFile, writeJsonFile } from '#libs/runtime';
+import { eraseJournal } from './journal';
+
+const membershipSchema = z.object({
+  name: z.string(),
+  /** The gateway, and the token that downloads images from it. */
+  url: z.url(),
+  token: z.string(),
+  nats: z.object({ url: z.string(), user: z.string().optional(), pass: z.string().optional() }),
+  /** The hash of the join token that was used. */
+  joinedWith: z.string(),
+});
+
+/** What a host got by joining, kept in its folder. */
+export type Membership = z.infer<typeof membershipSchema>;
+
+const fileIn = (dir: string): string => join(dir, 'host.json');
+
+export const readMembership = (dir: string): Promise<Membership | undefined> =>
+  readJsonFile(fileIn(dir), (value) => membershipSchema.parse(value));
+
+/** A token works once, so the same command line run again keeps what that token brought. */
+export async function joinCluster(dir: string, joinToken: string): Promise<Membership> {
+  const invitation = decodeJoinToken(joinToken);
+  if (!invitation) throw new Failure('That is not a join token. "drover host register NAME" gives one.');
+  const joinedWith = createHash('sha256').update(invitation.secret).digest('hex');
+  const earlier = await readMembership(dir);
+  if (earlier?.joinedWith === joinedWith) return earlier;
+  const { url } = invitation;
+  const joined = await new Client({ url }).call(routes.join, { body: { token: joinToken } }).catch((error: unknown) => {
+    throw error instanceof ApiError || error instanceof UnreachableError
+      ? new Failure(`Cannot join: ${error.message}`)
+      : error;
+  });
+  // Positions in one cluster's log mean nothing in another's.
+  await eraseJournal(dir);
+  const membership = { name: joined.name, url, token: joined.token, nats: joined.nats, joinedWith };
+  await writeJsonFile(fileIn(dir), membership);
+  return membership;
+}

@@ -1,0 +1,22 @@
+import type { NatsConnection } from 'nats';
+import type { Logger } from '#libs/runtime';
+import { SimDriver } from './drivers/sim';
+import { HostAgent, type HostSize } from './host-agent';
+import { NO_JOURNAL } from './journal';
+
+/** It touches no disk, and any number of them can share one connection. */
+export const startSimulatedHost = (
+  name: string,
+  size: HostSize,
+  nats: NatsConnection,
+  logger: Logger,
+): Promise<HostAgent> =>
+  HostAgent.start({
+    name,
+    size,
+    features: ['shared-storage'],
+    driver: new SimDriver(),
+    journal: NO_JOURNAL,
+    nats,
+    logger,
+  });

@@ -1,0 +1,127 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type ClientProxy, ClientProxyFactory, Transport } from '@nestjs/microservices';
+import { EmptyResponseException } from '@nestjs/microservices/errors/empty-response.exception';
+import type { NatsConnection } from 'nats';
+import { firstValueFrom, timeout } from 'rxjs';
+import { type Call, callSubject, type Orders, ordersSubject, type Reply, type Submission } from '#libs/control';
+import type { ClusterEvent } from '#libs/domain';
+import { connectPatiently, type Logger, messageOf, soon } from '#libs/runtime';
+import { SUBJECTS } from './subjects';
+import { decodeJson, encodeJson, intoMessages, jsonBytes, type NatsAccess, natsOptions } from './wire';
+
+/** Leaves time to tell an HTTP caller within ten seconds. */
+const COMMAND_TIMEOUT_MS = 8000;
+const RESEND_PAUSE_MS = 100;
+
+type Waiting = Readonly<{ submission: Submission; resolve: (reply: Reply) => void }>;
+
+/** The reply has to fit in a message too, and names each instance that a command makes. */
+const bytesOf = ({ submission }: Waiting): number => {
+  const { command } = submission;
+  return jsonBytes(submission) + 400 + (command.type === 'CreateInstances' ? 40 * (command.request.count ?? 1) : 0);
+};
+
+/** All that a process sends over NATS. */
+export class Bus {
+  private waiting: Waiting[] = [];
+  private state: 'connected' | 'away' | 'closed' = 'connected';
+
+  private constructor(
+    private readonly client: ClientProxy,
+    private readonly logger: Logger,
+  ) {
+    client.status.subscribe((status) => {
+      const state = status === 'connected' ? 'connected' : 'away';
+      if (state === this.state || this.state === 'closed') return;
+      this.state = state;
+      if (state === 'connected') logger.info('NATS is back');
+      else logger.warn('lost the connection to NATS');
+    });
+  }
+
+  static async connect(access: NatsAccess, logger: Logger): Promise<Bus> {
+    const client = ClientProxyFactory.create({ transport: Transport.NATS, options: natsOptions(access, 'bus') });
+    await connectPatiently('NATS', logger, () => client.connect());
+    return new Bus(client, logger);
+  }
+
+  async close(): Promise<void> {
+    this.state = 'closed';
+    await this.client.close();
+  }
+
+  /** Sends it along with whatever else is submitted in this turn of the event loop. It never rejects. */
+  submit(submission: Submission): Promise<Reply> {
+    return new Promise((resolve) => {
+      this.waiting.push({ submission, resolve });
+      this.flushSoon();
+    });
+  }
+
+  /**
+   * Sends one message, and gives a reply for each submission. It sends again only what is known not to have arrived, so
+   * a change of manager goes unnoticed and doubles nothing.
+   */
+  async deliver(submissions: readonly Submission[], timeoutMs: number): Promise<readonly Reply[]> {
+    const deadline = performance.now() + timeoutMs;
+    const unknown = (detail: string): Reply[] => submissions.map(() => ({ outcome: 'unknown', detail }));
+    for (let left = timeoutMs; left > 0 && this.state !== 'closed'; left = deadline - performance.now()) {
+      try {
+        if (this.state === 'connected') {
+          return await firstValueFrom(this.client.send<Reply[]>(SUBJECTS.commands, submissions).pipe(timeout(left)));
+        }
+      } catch (error) {
+        if (!(error instanceof EmptyResponseException)) return unknown('the cluster-manager did not answer');
+      }
+      await sleep(RESEND_PAUSE_MS);
+    }
+    return unknown(this.state === 'connected' ? 'no cluster-manager is active, or it has no Postgres' : 'NATS is away');
+  }
+
+  publishEvents(events: readonly ClusterEvent[]): void {
+    for (const message of intoMessages(events, jsonBytes)) this.emit(SUBJECTS.log, message);
+  }
+
+  /** Nothing that is emitted has to arrive: followers read Postgres, and the rest is sent again soon. */
+  emit(subject: (typeof SUBJECTS)[keyof typeof SUBJECTS], data: object): void {
+    if (this.state !== 'connected') return;
+    this.client.emit(subject, data).subscribe({ error: (error: unknown) => this.dropped(subject, error) });
+  }
+
+  /** Hosts speak plain JSON, without Nest's envelope. */
+  sendOrders(host: string, orders: Orders): void {
+    try {
+      if (this.state === 'connected') this.connection.publish(ordersSubject(host), encodeJson(orders));
+    } catch (error) {
+      this.dropped(ordersSubject(host), error);
+    }
+  }
+
+  /** Gives `undefined` if the host does not answer, or not in JSON. */
+  async call(host: string, call: Call, timeoutMs: number): Promise<unknown> {
+    if (this.state !== 'connected') return undefined;
+    return this.connection.request(callSubject(host), encodeJson(call), { timeout: timeoutMs }).then(
+      ({ data }) => decodeJson(data),
+      () => undefined,
+    );
+  }
+
+  private get connection(): NatsConnection {
+    return this.client.unwrap<NatsConnection>();
+  }
+
+  private readonly flushSoon = soon(() => {
+    const { waiting } = this;
+    this.waiting = [];
+    for (const message of intoMessages(waiting, bytesOf)) {
+      const submissions = message.map(({ submission }) => submission);
+      void this.deliver(submissions, COMMAND_TIMEOUT_MS).then((replies) =>
+        replies.forEach((reply, index) => message[index]?.resolve(reply)),
+      );
+    }
+  });
+
+  private dropped(subject: string, error: unknown): void {
+    this.logger.warn({ subject, cause: messageOf(error) }, 'dropped a message');
+  }
+}

@@ -1,0 +1,48 @@
+// How a service becomes a Nest microservice on NATS.
+import {
+  type DynamicModule,
+  type INestMicroservice,
+  type LoggerService,
+  Module,
+  type ModuleMetadata,
+  type ValueProvider,
+} from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { type Deserializer, type MicroserviceOptions, Transport } from '@nestjs/microservices';
+import { connectPatiently, type Logger, messageOf } from '#libs/runtime';
+import { type NatsAccess, natsOptions } from './wire';
+
+@Module({})
+class ServiceModule {}
+
+export const moduleOf = (metadata: ModuleMetadata): DynamicModule => ({ module: ServiceModule, ...metadata });
+
+/** Lets controllers ask for this object by its class. */
+export const provide = (useValue: object): ValueProvider => ({ provide: useValue.constructor, useValue });
+
+/** Nest reports every change of a connection as an error, which the bus has already said once and plainly. */
+export function nestLogger(logger: Logger): LoggerService {
+  const write = (level: 'debug' | 'warn' | 'error') => (message: unknown) => {
+    const text = messageOf(message);
+    logger[text.startsWith('NatsError: type: "disconnect"') ? 'debug' : level](text);
+  };
+  return { log: write('debug'), warn: write('warn'), error: write('error') };
+}
+
+export const natsTransport = (access: NatsAccess, name: string, deserializer?: Deserializer): MicroserviceOptions => ({
+  transport: Transport.NATS,
+  options: { ...natsOptions(access, name), deserializer },
+});
+
+export async function listen(
+  module: ModuleMetadata,
+  transport: MicroserviceOptions,
+  logger: Logger,
+): Promise<INestMicroservice> {
+  return connectPatiently('NATS', logger, async () => {
+    const options = { ...transport, logger: nestLogger(logger), abortOnError: false };
+    const service = await NestFactory.createMicroservice<MicroserviceOptions>(moduleOf(module), options);
+    await service.listen();
+    return service;
+  });
+}

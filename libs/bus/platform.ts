@@ -1,0 +1,66 @@
+import { Controller, type INestMicroservice, Logger as NestLogger } from '@nestjs/common';
+import { EventPattern, Payload } from '@nestjs/microservices';
+import type { Reply } from '#libs/control';
+import type { ClusterEvent, Command } from '#libs/domain';
+import { Database, Replica } from '#libs/event-log';
+import { type Logger, pause } from '#libs/runtime';
+import { Bus } from './bus';
+import type { NatsAccess } from './wire';
+import { listen, natsTransport, nestLogger, provide } from './nest';
+import { SUBJECTS } from './subjects';
+
+export type Service = Readonly<{ stop(): Promise<void> }>;
+
+const FOLLOW_TIMEOUT_MS = 5000;
+const SETBACK_PAUSE_MS = 250;
+
+@Controller()
+class LogController {
+  constructor(private readonly replica: Replica) {}
+
+  @EventPattern(SUBJECTS.log)
+  follow(@Payload() events: readonly ClusterEvent[]): void {
+    this.replica.receive(events);
+  }
+}
+
+/** What the services of one process share. */
+export class Platform {
+  private constructor(
+    readonly database: Database,
+    readonly replica: Replica,
+    readonly bus: Bus,
+    readonly nats: NatsAccess,
+    readonly logger: Logger,
+    private readonly follower: INestMicroservice,
+  ) {}
+
+  static async open(databaseUrl: string, nats: NatsAccess, logger: Logger): Promise<Platform> {
+    NestLogger.overrideLogger(nestLogger(logger));
+    const [database, bus] = await Promise.all([Database.open(databaseUrl, logger), Bus.connect(nats, logger)]);
+    const replica = await Replica.load(database, logger);
+    const module = { controllers: [LogController], providers: [provide(replica)] };
+    const follower = await listen(module, natsTransport(nats, 'replica'), logger);
+    return new Platform(database, replica, bus, nats, logger, follower);
+  }
+
+  /** Waits until a manager has begun the log, and says whether it has. */
+  async begun(stopped: AbortSignal): Promise<boolean> {
+    while (!stopped.aborted) if (await this.replica.reach(1, SETBACK_PAUSE_MS)) return true;
+    return false;
+  }
+
+  /** Resolves once the replica shows what became of the commands, so that a follower does not propose them again. */
+  async propose(actor: string, commands: readonly Command[], stopped: AbortSignal): Promise<Reply[]> {
+    const replies = await Promise.all(commands.map((command) => this.bus.submit({ command, actor })));
+    const positions = replies.flatMap((reply) => ('position' in reply ? reply.position : []));
+    await this.replica.reach(Math.max(0, ...positions), FOLLOW_TIMEOUT_MS);
+    if (positions.length < replies.length) await pause(SETBACK_PAUSE_MS, stopped);
+    return replies;
+  }
+
+  async stop(): Promise<void> {
+    this.replica.close();
+    await Promise.all([this.follower.close(), this.bus.close(), this.database.close()]);
+  }
+}

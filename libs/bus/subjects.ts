@@ -1,0 +1,11 @@
+/** Subjects that only services may use. Those that hosts use are in libs/control. */
+export const SUBJECTS = {
+  /** Batches of submissions, answered by the active manager. */
+  commands: 'drover.commands',
+  /** Committed events, secrets and all. */
+  log: 'drover.log',
+  /** What each monitor knows of overdue hosts. */
+  liveness: 'drover.liveness',
+  /** Each monitor's messages to itself. */
+  echo: 'drover.echo',
+} as const;

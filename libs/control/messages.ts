@@ -1,0 +1,26 @@
+// What the services say to each other.
+import type { Command, Refusal } from '#libs/domain';
+
+export type Submission = Readonly<{
+  command: Command;
+  actor: string;
+  /** `key` is already scoped to its caller, and `hash` stands for the request that it was used with. */
+  retry?: Readonly<{ key: string; hash: string }>;
+}>;
+
+/** `position` is where the log stood once the command was done, or was refused. */
+export type Reply = Readonly<
+  | { outcome: 'done'; position: number; subjects: readonly string[]; repeated?: true }
+  | { outcome: 'refused'; position: number; refusal: Refusal }
+  | { outcome: 'crashed'; detail: string }
+  | { outcome: 'unknown'; detail: string }
+>;
+
+/** A monitor that can hear announces its `Liveness` on every change, and at least this often. */
+export const LIVENESS_PERIOD_MS = 1000;
+
+/** What a monitor knows that the log does not. */
+export type Liveness = Readonly<{
+  overdue: readonly string[];
+  dropped: Readonly<{ malformed: number; unregistered: number }>;
+}>;

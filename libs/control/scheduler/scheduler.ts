@@ -1,0 +1,88 @@
+// Proposes a host for whatever awaits one. It only proposes: the manager checks each placement against the true state,
+// so a scheduler that lags, or a second one, does no harm. Everything here is rebuilt from the cluster at start.
+import { Heap } from 'mnemonist';
+import { awaitsHost, type Change, type Cluster, type Command, type Instance, preferenceOf, roomOf } from '#libs/domain';
+import { Fleet, occupy } from '#libs/placement';
+import { type Line, WaitingList } from './waiting-list';
+
+type Placement = Command<'PlaceInstance'>;
+
+/** A line, and how far into it this plan has come. */
+type Cursor = Readonly<{ line: Line; rest: Iterator<Instance, undefined>; next: Instance }>;
+
+/** A longer plan would keep a newcomer of higher priority waiting. */
+const MAX_PLAN = 1000;
+
+const byUrgency = (a: Cursor, b: Cursor): number => b.line.priority - a.line.priority || a.next.serial - b.next.serial;
+
+export class Scheduler {
+  private readonly fleet = new Fleet();
+  private readonly waiting = new WaitingList();
+  /** Hosts to read again before the next plan, and whether each may have more to offer than before. */
+  private readonly touched = new Map<string, boolean>();
+  private lastPlan: readonly Placement[] = [];
+
+  constructor(private readonly cluster: Cluster) {
+    this.touchAll();
+    for (const instance of cluster.instances.values()) if (awaitsHost(instance)) this.waiting.put(instance);
+  }
+
+  notice(change: Change): void {
+    if (change.kind === 'cluster') this.touchAll();
+    if (change.kind === 'host') this.touch(change.after.name, true);
+    if (change.kind !== 'instance') return;
+    const { before, after } = change;
+    if (awaitsHost(after)) this.waiting.put(after);
+    else this.waiting.delete(after.id);
+    if (before?.run?.id === after.run?.id) return;
+    if (before?.run) this.touch(before.run.host, true);
+    if (after.run) this.touch(after.run.host, false);
+  }
+
+  /** Call it again only when the cluster shows the outcome of the last plan, or that outcome cannot be known. */
+  plan(): readonly Placement[] {
+    this.catchUp();
+    const plan: Placement[] = [];
+    const cursors = new Heap<Cursor>(byUrgency);
+    const advance = (line: Line, rest: Cursor['rest']): void => {
+      const next = rest.next().value;
+      if (next) cursors.push({ line, rest, next });
+    };
+    for (const line of this.waiting.awake) advance(line, line.waiting.values());
+    for (let cursor = cursors.pop(); cursor && plan.length < MAX_PLAN; cursor = cursors.pop()) {
+      const { line, rest, next } = cursor;
+      const room = this.fleet.choose(line.demand, preferenceOf(this.cluster, next));
+      if (room) {
+        this.fleet.set(room.name, occupy(room, line.demand));
+        plan.push({ type: 'PlaceInstance', instance: next.id, host: room.name });
+        advance(line, rest);
+      } else this.waiting.sleep(line);
+    }
+    this.lastPlan = plan;
+    return plan;
+  }
+
+  /** Replaces what the last plan assumed with what happened. */
+  private catchUp(): void {
+    for (const { instance, host } of this.lastPlan) {
+      const fellThrough = this.cluster.instances.get(instance)?.run?.host !== host;
+      this.touch(host, fellThrough);
+      if (fellThrough) this.waiting.wakeLineOf(instance);
+    }
+    for (const [name, mayOfferMore] of this.touched) {
+      const host = this.cluster.hosts.named(name).find((each) => each.name === name);
+      const room = host && roomOf(this.cluster, host);
+      this.fleet.set(name, room);
+      if (room && mayOfferMore) this.waiting.wakeFor(room);
+    }
+    this.touched.clear();
+  }
+
+  private touch(host: string, mayOfferMore: boolean): void {
+    this.touched.set(host, mayOfferMore || this.touched.get(host) === true);
+  }
+
+  private touchAll(): void {
+    for (const { name } of this.cluster.hosts.values()) this.touch(name, true);
+  }
+}

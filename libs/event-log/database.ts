@@ -1,0 +1,99 @@
+import { DataSource, type QueryRunner } from 'typeorm';
+import { codeOf, connectPatiently, Failure, type Logger, messageOf } from '#libs/runtime';
+import { migrations } from '#migrations';
+import { PROJECTION_ENTITIES } from './projections/tables';
+
+/** Keys of advisory locks. The high bytes spell "drov". */
+export const LOCKS = { writer: 0x64726f76_01, migrations: 0x64726f76_02, projector: 0x64726f76_03 } as const;
+
+export const TIMEOUTS = { connectionTimeoutMillis: 4000, query_timeout: 30_000, keepAlive: true } as const;
+
+/** A query failed. Unlike the driver's own error it holds no parameters, which may be secret. */
+export class DatabaseError extends Error {
+  readonly code: string | undefined;
+
+  constructor(error: unknown) {
+    super(`Postgres: ${messageOf(error) || (codeOf(error) ?? 'no answer')}`);
+    this.code = codeOf(error);
+  }
+}
+
+export const asDatabaseError = (error: unknown): never => {
+  throw new DatabaseError(error);
+};
+
+export interface Sql {
+  query<Row>(text: string, parameters?: unknown[]): Promise<Row[]>;
+}
+
+export type Transaction = Sql & Readonly<{ runner: QueryRunner }>;
+
+export class Database implements Sql {
+  private constructor(
+    readonly url: string,
+    readonly source: DataSource,
+  ) {}
+
+  /** Connects, and brings the log's schema up to date. */
+  static async open(url: string, logger: Logger): Promise<Database> {
+    const source = await connectPatiently('Postgres', logger, () =>
+      new DataSource({
+        type: 'postgres',
+        url,
+        applicationName: 'drover',
+        entities: PROJECTION_ENTITIES,
+        migrations,
+        poolSize: 4,
+        parseInt8: true,
+        installExtensions: false,
+        extra: TIMEOUTS,
+        poolErrorHandler: (error: unknown) => logger.debug({ cause: messageOf(error) }, 'lost an idle connection'),
+      }).initialize(),
+    );
+    const database = new Database(url, source);
+    await database.migrate().catch(async (error: unknown) => {
+      await database.close();
+      throw error instanceof Failure ? error : new Failure(`Cannot prepare the database: ${messageOf(error)}`);
+    });
+    return database;
+  }
+
+  query<Row>(text: string, parameters?: unknown[]): Promise<Row[]> {
+    return this.source.query<Row[]>(text, parameters).catch(asDatabaseError);
+  }
+
+  async transaction<T>(
+    isolation: 'READ COMMITTED' | 'REPEATABLE READ',
+    work: (sql: Transaction) => Promise<T>,
+  ): Promise<T> {
+    const runner = this.source.createQueryRunner();
+    const query = <Row>(text: string, parameters?: unknown[]): Promise<Row[]> =>
+      runner.manager.query<Row[]>(text, parameters).catch(asDatabaseError);
+    try {
+      await runner.startTransaction(isolation).catch(asDatabaseError);
+      const result = await work({ runner, query });
+      await runner.commitTransaction().catch(asDatabaseError);
+      return result;
+    } catch (error) {
+      await runner.rollbackTransaction().catch(() => undefined);
+      throw error;
+    } finally {
+      await runner.release();
+    }
+  }
+
+  close(): Promise<void> {
+    return this.source.destroy();
+  }
+
+  /** Services start together, so they take turns. */
+  private migrate(): Promise<void> {
+    return this.transaction('READ COMMITTED', async (sql) => {
+      await sql.query('SELECT pg_advisory_xact_lock($1)', [LOCKS.migrations]);
+      await this.source.runMigrations({ transaction: 'all' });
+      const known = migrations.map(({ name }) => name);
+      const [newer] = await sql.query<{ name: string }>('SELECT name FROM migrations WHERE name <> ALL ($1)', [known]);
+      if (newer) throw new Failure(`The database was changed by a newer drover (${newer.name}). Upgrade this one.`);
+    });
+  }
+}

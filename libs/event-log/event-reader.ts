@@ -1,0 +1,89 @@
+import { type ClusterEvent, type Entities, foldInto, isKnown, type Kind, type Receipt, streamOf } from '#libs/domain';
+import { Failure } from '#libs/runtime';
+import type { Sql } from './database';
+
+export type EventFilter = Readonly<{
+  after: number;
+  upTo?: number;
+  limit?: number;
+  stream?: string;
+  types?: readonly string[];
+}>;
+
+export type KeptReceipt = Required<Receipt> & Readonly<{ position: number }>;
+
+export class UnknownEvent extends Failure {
+  constructor({ position, type }: ClusterEvent) {
+    super(`Event ${position} of the log (${type}) was written by a newer drover. Upgrade this one.`);
+  }
+}
+
+export function assertKnown(event: ClusterEvent): void {
+  if (!isKnown(event)) throw new UnknownEvent(event);
+}
+
+export const KEY_LIFE_MS = 24 * 3600 * 1000;
+
+const COLUMNS = `position, stream, version, type, schema, (extract(epoch FROM at) * 1000)::float8 AS at, actor, command,
+  data, private`;
+
+/** Reads the log. In a query, `position + 0` keeps the planner from walking the whole log by its primary key. */
+export class EventReader {
+  constructor(private readonly sql: Sql) {}
+
+  async read({ after, upTo, limit, stream, types }: EventFilter): Promise<ClusterEvent[]> {
+    const events = await this.sql.query<ClusterEvent>(
+      `SELECT ${COLUMNS} FROM events
+       WHERE position > $1 AND ($2::bigint IS NULL OR position <= $2)
+         AND ($3::text IS NULL OR stream = $3) AND ($4::text[] IS NULL OR type = ANY ($4))
+       ORDER BY ${stream === undefined ? 'position' : 'version'} LIMIT $5`,
+      [after, upTo, stream, types, limit],
+    );
+    events.forEach(assertKnown);
+    return events;
+  }
+
+  /** About `limit` events, ending where a command ends. */
+  async readCommands(after: number, limit: number): Promise<ClusterEvent[]> {
+    let events = await this.read({ after, limit });
+    while (events.length > 0) {
+      const end = events.findLastIndex(({ command }) => command.last);
+      if (end >= 0) return events.slice(0, end + 1);
+      const more = await this.read({ after: after + events.length, limit });
+      if (more.length === 0) throw new Error(`the log ends in the middle of a command, at ${after + events.length}`);
+      events = events.concat(more);
+    }
+    return events;
+  }
+
+  /** Entities as they were at a position, by id, even if they have ended since. */
+  async entitiesAt<K extends Kind>(kind: K, ids: readonly string[], upTo: number): Promise<Map<string, Entities[K]>> {
+    const events = await this.sql.query<ClusterEvent>(
+      `SELECT ${COLUMNS} FROM events WHERE stream = ANY ($1) AND position + 0 <= $2 ORDER BY stream, version`,
+      [ids.map((id) => streamOf(kind, id)), upTo],
+    );
+    events.forEach(assertKnown);
+    return foldInto(new Map(), kind, events);
+  }
+
+  /** The commands that used these keys in the last day, oldest to newest. */
+  async receipts(keys: readonly string[], now: number): Promise<KeptReceipt[]> {
+    if (keys.length === 0) return [];
+    return this.sql.query<KeptReceipt>(
+      `SELECT position, command ->> 'key' AS key, command ->> 'hash' AS hash, command -> 'subjects' AS subjects
+       FROM events WHERE command ? 'key' AND command ->> 'key' = ANY ($1) AND at > $2 ORDER BY position + 0`,
+      [keys, new Date(now - KEY_LIFE_MS)],
+    );
+  }
+
+  /** Every run of each of these instances. One that the log has never heard of is left out. */
+  async pastRuns(instances: readonly string[]): Promise<Map<string, ReadonlySet<string>>> {
+    if (instances.length === 0) return new Map();
+    const rows = await this.sql.query<{ id: string; runs: string[] }>(
+      `SELECT split_part(stream, '/', 2) AS id, array_remove(array_agg(DISTINCT data ->> 'run'), NULL) AS runs
+       FROM events WHERE stream = ANY ($1) GROUP BY stream`,
+      [instances.map((id) => streamOf('instance', id))],
+    );
+    return new Map(rows.map(({ id, runs }) => [id, new Set(runs)]));
+  }
+}

@@ -1,0 +1,77 @@
+// The one connection that may append. It holds the advisory lock, and so loses the right to write when it is lost.
+// Safety does not rest on that lock: positions are unique, and an append names the event that it follows, so a writer
+// with a stale view fails whatever it believes.
+import { Client, TypeOverrides, types } from 'pg';
+import type { ClusterEvent, Head } from '#libs/domain';
+import { asDatabaseError, DatabaseError, LOCKS, type Sql, TIMEOUTS } from './database';
+
+/** Postgres ends a writer's session after this long without a query, so a frozen writer cannot keep the lock. */
+export const WRITER_IDLE_LIMIT_MS = 10_000;
+
+const AT = `timestamptz 'epoch' + $MS * interval '1 millisecond'`;
+
+const HEAD_IS_THERE = `($1::bigint = 0 OR EXISTS (
+  SELECT FROM events WHERE position = $1 AND stream = $2 AND version = $3 AND at = ${AT.replace('$MS', '$4::bigint')}))`;
+
+const APPEND = `
+  INSERT INTO events (position, stream, version, type, schema, at, actor, command, data, private)
+  SELECT position, stream, version, type, schema, ${AT.replace('$MS', 'at')}, actor, command, data, private
+  FROM jsonb_to_recordset($5) AS batch (position bigint, stream text, version integer, type text, schema smallint,
+    at bigint, actor text, command jsonb, data jsonb, private jsonb)
+  WHERE ${HEAD_IS_THERE}`;
+
+const CONFIRM = `SELECT WHERE ${HEAD_IS_THERE} AND NOT EXISTS (SELECT FROM events WHERE position = $1 + 1)`;
+
+export class LogWriter implements Sql {
+  /** Resolves, with the cause, when the connection has gone. */
+  readonly lost: Promise<Error>;
+
+  private constructor(private readonly client: Client) {
+    this.lost = new Promise((resolve) => client.on('error', (error) => resolve(new DatabaseError(error))));
+  }
+
+  static async connect(url: string): Promise<LogWriter> {
+    const numbers = new TypeOverrides();
+    numbers.setTypeParser(types.builtins.INT8, Number);
+    const client = new Client({
+      connectionString: url,
+      application_name: 'drover-writer',
+      types: numbers,
+      ...TIMEOUTS,
+    });
+    const writer = new LogWriter(client);
+    try {
+      await client.connect();
+      await client.query(`SET idle_session_timeout = ${WRITER_IDLE_LIMIT_MS}`);
+    } catch (error) {
+      writer.close();
+      throw new DatabaseError(error);
+    }
+    return writer;
+  }
+
+  async tryLock(): Promise<boolean> {
+    const [row] = await this.query<{ won: boolean }>('SELECT pg_try_advisory_lock($1) AS won', [LOCKS.writer]);
+    return row?.won === true;
+  }
+
+  /** Commits the events in one statement. With none, it confirms that `head` is still the end of the log. */
+  async append({ position, stream, version, at }: Head, events: readonly ClusterEvent[]): Promise<void> {
+    const head = [position, stream, version, at];
+    const statement =
+      events.length === 0
+        ? { name: 'confirm', text: CONFIRM, values: head }
+        : { name: 'append', text: APPEND, values: [...head, JSON.stringify(events)] };
+    const { rowCount } = await this.client.query(statement).catch(asDatabaseError);
+    if (!rowCount) throw new Error(`the log does not end at ${position} as this writer knows it`);
+  }
+
+  async query<Row>(text: string, parameters?: unknown[]): Promise<Row[]> {
+    return (await this.client.query(text, parameters).catch(asDatabaseError)).rows as Row[];
+  }
+
+  /** Does not wait: the server may be the reason for closing. */
+  close(): void {
+    this.client.end().catch(() => undefined);
+  }
+}

@@ -1,0 +1,96 @@
+// A table for each kind of entity: columns to query by, the whole entity as JSON, and its secrets apart.
+import 'reflect-metadata';
+import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
+import { type Entities, hasEnded, type Head, type Kind } from '#libs/domain';
+
+export abstract class Row {
+  @PrimaryColumn('text', { collation: 'C' }) id!: string;
+  @Column('bigint') serial!: number;
+  @Column('boolean') ended!: boolean;
+  @Column('jsonb') entity!: object;
+  @Column('jsonb', { nullable: true }) secrets!: object | null;
+}
+
+@Entity('instances')
+@Index(['ended', 'serial'])
+class InstanceRow extends Row {
+  @Column('text') name!: string;
+  @Column('text') project!: string;
+  @Column('text') state!: string;
+  @Column('text', { nullable: true }) host!: string | null;
+  @Column('integer') cores!: number;
+  @Column('integer') memory_mib!: number;
+}
+
+@Entity('hosts')
+class HostRow extends Row {
+  @Column('text') name!: string;
+  @Column('text') liveness!: string;
+  @Column('boolean') cordoned!: boolean;
+}
+
+@Entity('images')
+class ImageRow extends Row {
+  @Column('text') name!: string;
+  @Column('text') project!: string;
+  @Column('text') digest!: string;
+}
+
+@Entity('projects')
+class ProjectRow extends Row {
+  @Column('text') name!: string;
+}
+
+@Entity('users')
+class UserRow extends Row {
+  @Column('text') name!: string;
+}
+
+@Entity('cluster')
+class ClusterRow extends Row {
+  @Column('integer') generation!: number;
+}
+
+/** One row, written in the same transaction as the rest. */
+@Entity('projection_checkpoint')
+export class Checkpoint {
+  @PrimaryColumn('integer') fold_version!: number;
+  @Column('jsonb') head!: Head;
+  /** How many entities have not ended, which shows up a table that was emptied. */
+  @Column('integer') live!: number;
+}
+
+type Projection<Of> = Readonly<{ row: new () => Row; columns: (entity: Of) => object }>;
+
+const projection = <Of, R extends Row>(
+  row: new () => R,
+  columns: (entity: Of) => Omit<R, keyof Row>,
+): Projection<Of> => ({ row, columns });
+
+export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
+  cluster: projection(ClusterRow, ({ generation }) => ({ generation })),
+  project: projection(ProjectRow, ({ name }) => ({ name })),
+  user: projection(UserRow, ({ name }) => ({ name })),
+  image: projection(ImageRow, ({ name, project, digest }) => ({ name, project, digest })),
+  host: projection(HostRow, ({ name, liveness, cordoned }) => ({ name, liveness, cordoned })),
+  instance: projection(InstanceRow, ({ spec, project, state, run }) => ({
+    name: spec.name,
+    project,
+    state,
+    host: run?.host ?? null,
+    cores: spec.cores,
+    memory_mib: spec.memoryMiB,
+  })),
+};
+
+export const PROJECTION_ENTITIES = [...Object.values(PROJECTIONS).map(({ row }) => row), Checkpoint];
+
+export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
+  const { secrets = null, ...entity }: Readonly<{ id: string; secrets?: object | null }> = whole;
+  const ended = hasEnded(whole);
+  const row = { id: whole.id, serial: whole.serial, ended, entity, secrets: ended ? null : secrets };
+  return Object.assign(row, PROJECTIONS[kind].columns(whole));
+}
+
+export const fromRow = <K extends Kind>(_kind: K, { entity, secrets }: Pick<Row, 'entity' | 'secrets'>): Entities[K] =>
+  (secrets ? Object.assign(entity, { secrets }) : entity) as Entities[K];

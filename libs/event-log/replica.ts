@@ -1,0 +1,114 @@
+// A process's own copy of the cluster. It folds the batches that the manager publishes, and reads Postgres whenever it
+// may have missed one. It shows the state only where a command ends, so nobody sees half of one.
+import type { Change, Cluster, ClusterEvent } from '#libs/domain';
+import { type Logger, messageOf } from '#libs/runtime';
+import type { Database } from './database';
+import { assertKnown, EventReader, UnknownEvent } from './event-reader';
+import { loadProjections } from './projections/queries';
+
+const PAGE = 2000;
+
+/** The last batch before a lull can be lost with nothing after it to show the gap. */
+const QUIET_MS = 500;
+
+type Waiter = Readonly<{ position: number; done: () => void }>;
+
+export class Replica {
+  /** Resolves when it can follow no further, and the process has to stop. */
+  readonly broken: Promise<Error>;
+  private break: (error: Error) => void = () => undefined;
+  private readonly listeners = new Set<(changes: readonly Change[]) => void>();
+  private readonly waiters = new Set<Waiter>();
+  private unfinished: ClusterEvent[] = [];
+  private reading: Promise<void> | undefined;
+  private quiet: NodeJS.Timeout | undefined;
+
+  private constructor(
+    readonly cluster: Cluster,
+    private readonly reader: EventReader,
+    private readonly logger: Logger,
+  ) {
+    this.broken = new Promise((resolve) => (this.break = resolve));
+  }
+
+  /** Starts from the projections, and folds only the events after them. */
+  static async load(database: Database, logger: Logger): Promise<Replica> {
+    const replica = new Replica(await loadProjections(database), new EventReader(database), logger);
+    await replica.catchUp();
+    replica.quiet = setInterval(() => replica.catchUpQuietly(), QUIET_MS);
+    return replica;
+  }
+
+  close(): void {
+    clearInterval(this.quiet);
+  }
+
+  /** Gives the function that ends the subscription. */
+  onChanges(listener: (changes: readonly Change[]) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  /** Takes committed events, which may repeat earlier ones or skip some. */
+  receive(events: readonly ClusterEvent[]): void {
+    const next = this.cluster.position + this.unfinished.length + 1;
+    if ((events[0]?.position ?? 0) > next) return this.catchUpQuietly();
+    this.quiet?.refresh();
+    this.absorb(events);
+  }
+
+  /** Resolves with all that was committed before the call. */
+  async catchUp(): Promise<void> {
+    for (let more = true; more;) {
+      const events = await this.reader.read({ after: this.cluster.position + this.unfinished.length, limit: PAGE });
+      this.absorb(events);
+      more = events.length === PAGE;
+    }
+  }
+
+  /** Says whether it got there in time. */
+  reach(position: number, timeoutMs: number): Promise<boolean> {
+    if (this.cluster.position >= position) return Promise.resolve(true);
+    return new Promise((resolve) => {
+      const done = (): void => {
+        clearTimeout(timer);
+        this.waiters.delete(waiter);
+        resolve(this.cluster.position >= position);
+      };
+      const timer = setTimeout(done, timeoutMs);
+      const waiter = { position, done };
+      this.waiters.add(waiter);
+    });
+  }
+
+  private catchUpQuietly(): void {
+    this.reading ??= this.catchUp()
+      .catch((error: unknown) => {
+        if (error instanceof UnknownEvent) this.break(error);
+        else this.logger.debug({ cause: messageOf(error) }, 'cannot read the log');
+      })
+      .finally(() => (this.reading = undefined));
+  }
+
+  private absorb(events: readonly ClusterEvent[]): void {
+    const changes: Change[] = [];
+    try {
+      for (const event of events) {
+        if (event.position <= this.cluster.position + this.unfinished.length) continue;
+        assertKnown(event);
+        this.unfinished.push(event);
+        if (!event.command.last) continue;
+        for (const finished of this.unfinished) {
+          const change = this.cluster.apply(finished);
+          if (change) changes.push(change);
+        }
+        this.unfinished = [];
+      }
+    } catch (error) {
+      this.break(error instanceof Error ? error : new Error(messageOf(error)));
+      throw error;
+    }
+    if (changes.length > 0) for (const listener of this.listeners) listener(changes);
+    for (const waiter of this.waiters) if (waiter.position <= this.cluster.position) waiter.done();
+  }
+}

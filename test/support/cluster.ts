@@ -1,0 +1,94 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Client } from 'pg';
+import { pathsOf, type ServerId } from '../../apps/launcher/backing/layout';
+import { findMarked, markOf } from '../../apps/launcher/backing/leftovers';
+import { Api } from './api';
+import { drover, type Outcome, type Program } from './program';
+
+export type ClusterFile = {
+  url: string;
+  token: string;
+  databaseUrl: string;
+  nats: { url: string; user: string; pass: string };
+};
+
+/** A real `drover up`, in a folder of its own. */
+export class TestCluster {
+  readonly scratch = mkdtempSync(join(tmpdir(), 'drover-test-'));
+  readonly dir = join(this.scratch, 'cluster');
+  up!: Program;
+  file!: ClusterFile;
+  api!: Api;
+  private readonly cleanUps: (() => unknown)[] = [];
+
+  /** With no hosts, unless the flags ask for some. */
+  constructor(
+    private readonly flags: readonly string[] = [],
+    private readonly env: NodeJS.ProcessEnv = {},
+  ) {}
+
+  /** A later start takes the port of the one before. */
+  async start(): Promise<this> {
+    const listen = this.file ? new URL(this.file.url).host : '127.0.0.1:0';
+    this.up = drover(['up', '--dir', this.dir, '--listen', listen, '--hosts', '0', ...this.flags], this.env);
+    await this.up.prints(/^drover is ready at /m);
+    this.file = JSON.parse(readFileSync(join(this.dir, 'cluster.json'), 'utf8'));
+    this.api = new Api(this.file.url, this.file.token);
+    return this;
+  }
+
+  cli(...args: string[]): Promise<Outcome> {
+    return drover(args, { DROVER_DIR: this.dir }).ended;
+  }
+
+  async sql(text: string, values?: unknown[]): Promise<any[]> {
+    const client = new Client(this.file.databaseUrl);
+    await client.connect();
+    return (await client.query(text, values).finally(() => client.end())).rows;
+  }
+
+  /** Signals every process of this cluster's Postgres or nats-server. */
+  async signal(server: ServerId, signal: NodeJS.Signals): Promise<void> {
+    const found = findMarked(await markOf(pathsOf(this.dir, server).folder));
+    expect(found).not.toEqual([]);
+    for (const { pid } of found) {
+      try {
+        process.kill(pid, signal);
+      } catch {
+        // A worker may follow its postmaster before its own turn comes.
+      }
+    }
+  }
+
+  onRemove(cleanUp: () => unknown): void {
+    this.cleanUps.push(cleanUp);
+  }
+
+  async remove(): Promise<void> {
+    for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
+    const { status, stderr } = await this.cli('down');
+    if (status !== 0) throw new Error(stderr);
+    rmSync(this.scratch, { recursive: true, force: true });
+  }
+}
+
+/** One cluster for all the tests of a file or a `describe`. */
+export function sharedCluster(flags: readonly string[] = []): TestCluster {
+  const cluster = new TestCluster(flags);
+  beforeAll(() => cluster.start());
+  afterAll(() => cluster.remove());
+  return cluster;
+}
+
+/** Gives a function that starts clusters which last for one test. */
+export function clustersPerTest(): (flags?: readonly string[], env?: NodeJS.ProcessEnv) => Promise<TestCluster> {
+  const clusters: TestCluster[] = [];
+  afterEach(() => Promise.all(clusters.splice(0).map((cluster) => cluster.remove())));
+  return (flags, env) => {
+    const cluster = new TestCluster(flags, env);
+    clusters.push(cluster);
+    return cluster.start();
+  };
+}

@@ -1,0 +1,51 @@
+import { type ChildProcess, spawn, type SpawnOptions } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+
+export const ROOT = join(__dirname, '..', '..');
+export const DROVER = [process.execPath, join(ROOT, 'bin', 'drover.js')];
+
+/** The caller's own cluster must never be the one under test. */
+const cleanEnv = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('DROVER_')));
+
+export type Outcome = { status: number | null; stdout: string; stderr: string };
+
+/** A process that a test started. Its guests get no route out. */
+export class Program {
+  readonly child: ChildProcess;
+  readonly ended: Promise<Outcome>;
+  stdout = '';
+  stderr = '';
+
+  constructor([command, ...args]: readonly string[], options: SpawnOptions = {}) {
+    const env = { ...cleanEnv, DROVER_ISOLATE_GUESTS: '1', ...options.env };
+    this.child = spawn(command, args, { ...options, env, stdio: ['ignore', 'pipe', 'pipe'] });
+    this.child.stdout!.setEncoding('utf8').on('data', (text) => (this.stdout += text));
+    this.child.stderr!.setEncoding('utf8').on('data', (text) => (this.stderr += text));
+    this.ended = once(this.child, 'close').then(([status]) => ({ status, stdout: this.stdout, stderr: this.stderr }));
+  }
+
+  /** Resolves once it has printed this, and rejects if it ends before. */
+  prints(pattern: RegExp): Promise<RegExpExecArray> {
+    return new Promise((resolve, reject) => {
+      const look = () => {
+        const match = pattern.exec(this.stdout);
+        if (match) resolve(match);
+      };
+      this.child.stdout!.on('data', look);
+      look();
+      void this.ended.then(() =>
+        reject(new Error(`it ended before printing ${pattern}:\n${this.stdout}${this.stderr}`)),
+      );
+    });
+  }
+
+  stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<Outcome> {
+    this.child.kill(signal);
+    this.child.kill('SIGCONT');
+    return this.ended;
+  }
+}
+
+export const drover = (args: readonly string[], env: NodeJS.ProcessEnv = {}): Program =>
+  new Program([...DROVER, ...args], { env });
