@@ -63,7 +63,7 @@ const changes = ({ route }: Subject): boolean => route !== undefined && route.me
 function inFlags({ detail, field }: ApiError, { inputs }: Subject): string {
   const label = inputs[field?.split(/[.[]/)[0] ?? '']?.label;
   const named = label && field && detail.startsWith(`${field}: `) ? label + detail.slice(field.length) : detail;
-  return named.replace(/\??force=true/, '--force');
+  return inputs.force ? named.replace('use force', 'use --force') : named;
 }
 
 function adviceOnRefusal({ code, detail }: ApiError, verb: Subject, connection?: Connection): string | undefined {

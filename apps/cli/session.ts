@@ -73,7 +73,8 @@ export class Session {
 
   /** Reports a failure that the verb can go on from. */
   report(error: unknown): void {
-    const { status, message, advice } = complain(error, this.verb, this.connection);
+    const inputs = { ...GLOBAL_INPUTS, ...this.verb.inputs };
+    const { status, message, advice } = complain(error, { ...this.verb, inputs }, this.connection);
     this.terminal.note([toned('bad', 'error: '), message], ...advice);
     this.status = status;
   }

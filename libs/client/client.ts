@@ -107,7 +107,6 @@ export class Client {
     const text = await incoming.text();
     const body = route.response === 'text' ? text : parseJson(text);
     if (body === undefined) throw this.notAGateway(incoming);
-    // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- shapes have fields alone
     return body as ResponseOf<R>;
   }
 

@@ -2,13 +2,17 @@ import type { EventView } from '#libs/contract';
 import { type Columns, table } from '../output/layout';
 import { keyValues } from '../output/phrases';
 
+/** In characters. `--json` has the rest. */
+const MOST_DETAIL = 80;
+
 const text = (value: unknown): string => (typeof value === 'string' ? value : '');
 
 /** An instance's event repeats all of its summary, of which a reader wants only where it now stands. */
 function detailsOf({ type, subject, data }: EventView): string {
   if (!subject.startsWith('instance/')) {
     const { name, ...details } = data;
-    return keyValues(details);
+    const all = keyValues(details);
+    return all.length > MOST_DETAIL ? `${all.slice(0, MOST_DETAIL)}…` : all;
   }
   if (type === 'drover.instance.changed' && data.spec) return keyValues(data.spec);
   if (Array.isArray(data.addresses)) return data.addresses.join(', ');

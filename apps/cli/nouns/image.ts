@@ -47,10 +47,10 @@ const upload = verb({
   route: routes.uploadImage,
   inputs: {
     ref: argument('<name>', 'The name to give it', parseRef),
-    file: argument('<file>', 'A qcow2 file; - reads stdin', parsePath),
+    body: argument('<file>', 'A qcow2 file; - reads stdin', parsePath),
   },
   examples: ['image upload debian-12 ./debian-12-genericcloud-amd64.qcow2'],
-  async run(session, { ref, file }) {
+  async run(session, { ref, body: file }) {
     const client = await session.client();
     const body = Readable.from(withProgress(await openSource(file), session.terminal));
     session.show(await client.upload(routes.uploadImage, { ref }, body), imageSheet);
