@@ -83,8 +83,10 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
   private async carryOut(output: MonitorOutput): Promise<void> {
     const { bus } = this.platform;
     switch (output.kind) {
-      case 'orders':
-        return bus.sendOrders(output.host, output.orders);
+      case 'orders': {
+        bus.sendOrders(output.host, output.orders);
+        return;
+      }
       case 'probe': {
         const answer = await bus.call(output.host, { call: 'probe' }, PROBE_TIMEOUT_MS);
         if (answer !== undefined) this.hear(output.host, answer);
@@ -93,7 +95,8 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
       case 'propose': {
         const replies = await this.platform.propose(ACTOR, output.proposal.commands, this.stopping.signal);
         this.monitor?.settle(output.proposal, replies);
-        return this.drainSoon();
+        this.drainSoon();
+        return;
       }
     }
   }

@@ -17,7 +17,10 @@ const GUEST_GRACE_MS = 30_000;
  */
 export async function down(dir: string, say: Say): Promise<void> {
   const layout = layoutOf(dir);
-  if (!existsSync(layout.logs)) return say(`There is no cluster in ${dir}.`);
+  if (!existsSync(layout.logs)) {
+    say(`There is no cluster in ${dir}.`);
+    return;
+  }
   await endUp(dir);
   const claim = await claimFolder(dir);
   try {

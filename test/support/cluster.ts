@@ -24,15 +24,12 @@ export class TestCluster {
   private readonly cleanUps: (() => unknown)[] = [];
 
   /** With no hosts, unless the flags ask for some. */
-  constructor(
-    private readonly flags: readonly string[] = [],
-    private readonly env: NodeJS.ProcessEnv = {},
-  ) {}
+  constructor(private readonly flags: readonly string[] = []) {}
 
   /** A later start takes the port of the one before. */
-  async start(): Promise<this> {
+  async start(env: NodeJS.ProcessEnv = {}): Promise<this> {
     const listen = this.file ? new URL(this.file.url).host : '127.0.0.1:0';
-    this.up = drover(['up', '--dir', this.dir, '--listen', listen, '--hosts', '0', ...this.flags], this.env);
+    this.up = drover(['up', '--dir', this.dir, '--listen', listen, '--hosts', '0', ...this.flags], env);
     await this.up.prints(/^drover is ready at /m);
     this.file = JSON.parse(readFileSync(join(this.dir, 'cluster.json'), 'utf8'));
     this.api = new Api(this.file.url, this.file.token);
@@ -83,11 +80,11 @@ export function sharedCluster(flags: readonly string[] = []): TestCluster {
 }
 
 /** Gives a function that starts clusters which last for one test. */
-export function clustersPerTest(): (flags?: readonly string[], env?: NodeJS.ProcessEnv) => Promise<TestCluster> {
+export function clustersPerTest(): (flags?: readonly string[]) => Promise<TestCluster> {
   const clusters: TestCluster[] = [];
   afterEach(() => Promise.all(clusters.splice(0).map((cluster) => cluster.remove())));
-  return (flags, env) => {
-    const cluster = new TestCluster(flags, env);
+  return (flags) => {
+    const cluster = new TestCluster(flags);
     clusters.push(cluster);
     return cluster.start();
   };

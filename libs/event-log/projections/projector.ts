@@ -32,18 +32,19 @@ export class Projector {
     });
   }
 
-  /** Projects the next page of the log, and gives the position reached. */
-  step(): Promise<number> {
+  /** Projects the next page of the log, and says whether another whole page is waiting. */
+  step(): Promise<boolean> {
     return this.exclusively(async (sql) => {
-      const checkpoint = await readCheckpoint(sql);
-      if (!checkpoint) throw new Error('the projections have no checkpoint');
+      const checkpoint = await readCheckpoint(this.database, sql);
+      if (!checkpoint) throw new Error('a projection table is missing');
       const events = await new EventReader(sql).readCommands(checkpoint.head.position, PAGE);
       const last = events.at(-1);
-      if (!last) return checkpoint.head.position;
+      if (!last) return false;
       let { live } = checkpoint;
       for (const kind of KINDS) live += await this.project(sql, kind, events);
       await sql.query('UPDATE projection_checkpoint SET head = $1, live = $2', [headOf(last), live]);
-      return last.position;
+      const [more] = await sql.query('SELECT FROM events WHERE position = $1', [last.position + PAGE]);
+      return more !== undefined;
     });
   }
 

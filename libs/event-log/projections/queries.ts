@@ -10,7 +10,11 @@ const UNDEFINED_TABLE = '42P01';
 export const tableOf = ({ source }: Database, kind: Kind): string =>
   source.getMetadata(PROJECTIONS[kind].row).tableName;
 
-export async function readCheckpoint(sql: Sql): Promise<Checkpoint | undefined> {
+/** Gives nothing if any table is missing, or another release's folds made them. */
+export async function readCheckpoint(database: Database, sql: Sql): Promise<Checkpoint | undefined> {
+  const tables = [...KINDS.map((kind) => tableOf(database, kind)), 'projection_checkpoint'];
+  const missing = await sql.query('SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NULL', [tables]);
+  if (missing.length > 0) return undefined;
   const [row] = await sql.query<Checkpoint>('SELECT * FROM projection_checkpoint WHERE fold_version = $1', [
     FOLD_VERSION,
   ]);
@@ -19,13 +23,9 @@ export async function readCheckpoint(sql: Sql): Promise<Checkpoint | undefined> 
 
 /** The checkpoint, if the tables are whole and were made from this log by this release's folds. */
 export async function soundCheckpoint(database: Database, sql: Sql): Promise<Checkpoint | undefined> {
-  const tables = KINDS.map((kind) => tableOf(database, kind));
-  const missing = await sql.query('SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NULL', [
-    [...tables, 'projection_checkpoint'],
-  ]);
-  const checkpoint = missing.length === 0 ? await readCheckpoint(sql) : undefined;
+  const checkpoint = await readCheckpoint(database, sql);
   if (!checkpoint) return undefined;
-  const counts = tables.map((table) => `(SELECT count(*) FROM ${table} WHERE NOT ended)`);
+  const counts = KINDS.map((kind) => `(SELECT count(*) FROM ${tableOf(database, kind)} WHERE NOT ended)`);
   const [counted] = await sql.query<{ live: number }>(`SELECT ${counts.join(' + ')} AS live`);
   const { position } = checkpoint.head;
   const [event] = await new EventReader(sql).read({ after: position - 1, upTo: position });
@@ -58,14 +58,8 @@ export async function loadProjections(database: Database): Promise<Cluster> {
 }
 
 /** How far the projections have come; 0 while they are being made. */
-export const projectedPosition = (database: Database): Promise<number> =>
-  readCheckpoint(database).then(
-    (checkpoint) => checkpoint?.head.position ?? 0,
-    (error: unknown) => {
-      if (codeOf(error) === UNDEFINED_TABLE) return 0;
-      throw error;
-    },
-  );
+export const projectedPosition = async (database: Database): Promise<number> =>
+  (await readCheckpoint(database, database))?.head.position ?? 0;
 
 export type DestroyedFilter = Readonly<{ project: string; labels: readonly Labels[]; after: number; limit: number }>;
 

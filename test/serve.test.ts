@@ -1,0 +1,93 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Client } from 'pg';
+import pino from 'pino';
+import { type Backing, type NatsLogin, startBacking } from '../apps/launcher/backing';
+import { Api } from './support/api';
+import { eventually } from './support/eventually';
+import { drover, type Program } from './support/program';
+
+const TOKEN = 'a-token-of-enough-characters';
+const dir = mkdtempSync(join(tmpdir(), 'drover-serve-'));
+const programs: Program[] = [];
+let backing: Backing;
+
+const urlOf = ({ url, user, pass }: NatsLogin) => url.replace('//', `//${user}:${pass}@`);
+
+function run(args: string[], env: object = {}): Program {
+  const program = drover(args, {
+    DROVER_DATABASE_URL: backing.databaseUrl,
+    DROVER_NATS_URL: urlOf(backing.nats),
+    DROVER_HOST_NATS_URL: urlOf(backing.hostNats),
+    DROVER_ADMIN_TOKEN: TOKEN,
+    DROVER_LISTEN: '127.0.0.1:0',
+    DROVER_DIR: dir,
+    ...env,
+  });
+  programs.push(program);
+  return program;
+}
+
+const gateway = async () => new Api((await run(['serve', 'gateway']).prints(/"url":"([^"]+)"/))[1], TOKEN);
+
+beforeAll(async () => {
+  backing = await startBacking(dir, pino({ enabled: false }));
+});
+
+afterAll(async () => {
+  await Promise.all(programs.map((program) => program.stop()));
+  await backing.stop();
+  rmSync(dir, { recursive: true });
+});
+
+test('the services work apart, two of each, and a standby manager takes over with the keys', async () => {
+  const [one, two] = await Promise.all([gateway(), gateway()]);
+  expect((await one.send('GET', '/readyz')).status).toBe(503);
+  const leader = run(['serve', 'cluster-manager']);
+  await leader.prints(/leading/);
+  const standby = run(['serve', 'cluster-manager']);
+  const followers = [1, 2].map(() => run(['serve', 'scheduler', 'host-monitor']));
+  await Promise.all([standby.prints(/standing by/), ...followers.map((each) => each.prints(/"ready"/))]);
+  const { joinToken } = await one.post('/v1/hosts', { name: 'h1' });
+  run(['agent', '--join', joinToken, '--driver', 'sim', '--cores', '10', '--dir', join(dir, 'h1')]);
+
+  const create = (api: Api) =>
+    api.send('POST', '/v1/instances', { name: 'vm', driver: 'sim', count: 15 }, { 'idempotency-key': 'k' });
+  const created = await create(one);
+  const fresh = { 'drover-min-position': created.headers.get('drover-position')! };
+  expect((await two.send('GET', '/v1/instances', undefined, fresh)).body.items).toHaveLength(15);
+  await two.shows('/v1/cluster', { instances: { running: 10, pending: 5 } });
+
+  await leader.stop('SIGKILL');
+  await standby.prints(/leading/);
+  expect((await create(two)).body).toEqual(created.body);
+  await two.delete('/v1/instances/vm-1');
+  await one.reaches('vm-11', 'running');
+  const placed = (await one.events()).filter(({ type }) => type === 'drover.instance.placed');
+  expect(placed).toHaveLength(11);
+
+  // The manager still holds the lock, but the log has moved on without it.
+  const postgres = new Client(backing.databaseUrl);
+  await postgres.connect();
+  await eventually(() =>
+    postgres.query(`INSERT INTO events SELECT max(position) + 1, 'command/x', 1, 'command.noted', 1, max(at), 'admin',
+      '{"type": "Configure", "last": true}', '{}' FROM events`),
+  ).finally(() => postgres.end());
+  await standby.prints(/standing down/);
+  await eventually(() => one.post('/v1/instances/vm-2/stop'));
+  await two.reaches('vm-12', 'running');
+  for (const program of programs) expect(program.stdout + program.stderr).not.toContain(backing.nats.pass);
+});
+
+test.each([
+  ['DROVER_DATABASE_URL', ''],
+  ['DROVER_DATABASE_URL', 'mysql://user:hunter2@db'],
+  ['DROVER_NATS_URL', 'hunter2'],
+  ['DROVER_ADMIN_TOKEN', 'hunter2'],
+  ['DROVER_LISTEN', 'everywhere'],
+])('a bad %s stops the service with one line that names it, and not its value', async (name, value) => {
+  const { status, stderr } = await run(['serve', 'gateway'], { [name]: value }).ended;
+  expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringMatching(`^[^\n]*${name}[^\n]*\n$`) });
+  expect(stderr).not.toContain('hunter2');
+});
