@@ -28,6 +28,8 @@ export class Ranking {
   constructor(private readonly strategy: Strategy) {}
 
   add(room: Room): void {
+    // It can take nothing, and what it has left of the other resource would lure searches into its subtree.
+    if (room.freeCores <= 0 || room.freeMiB <= 0) return;
     const node: Node = {
       room,
       cost: costs[this.strategy](room),
