@@ -24,6 +24,7 @@ export const newRun = (id: string, host: string): Run => ({
   id,
   host,
   want: 'running',
+  guarded: false,
   reportedAfter: null,
   runningSince: null,
   overdue: null,

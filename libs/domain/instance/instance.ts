@@ -53,6 +53,8 @@ export type Run = Readonly<{
   id: string;
   host: string;
   want: 'running' | 'shutdown' | 'gone';
+  /** It was placed with `ha`, and so on a host that can be fenced. A later change of `ha` leaves it as it is. */
+  guarded: boolean;
   /** The log's position just before the host's earliest report of it was logged. */
   reportedAfter: number | null;
   runningSince: number | null;

@@ -65,7 +65,7 @@ function observeEnd(cluster: Cluster, instance: Instance, run: Run, report: RunR
   if (!instance.spec.autostart) return stopped(instance, cause, { home });
   const wasStable = run.runningSince !== null && now - run.runningSince >= STABLE_AFTER_MS;
   const crashes = wasStable ? 1 : instance.crashes + 1;
-  return backingOff(cluster, instance, { cause, inARow: crashes }, { crashes, home });
+  return backingOff(cluster, instance, { cause, inARow: crashes }, { crashes, home, failedOn: [] });
 }
 
 function failedToStart(

@@ -19,5 +19,6 @@ export function placeInstance(cluster: Cluster, command: PlaceInstance, { newId 
   const misfits = findMisfits(roomOf(cluster, host), demandOf(instance));
   if (misfits.length > 0) return refuse('no-room', `${host.name}: ${describeMisfits(misfits)}`);
   const visited = [...new Set([...instance.visited, host.name])];
-  return accept([hostedStep(cluster, 'instance.placed', instance, { run: newRun(newId(), host.name), visited })]);
+  const run = { ...newRun(newId(), host.name), guarded: instance.spec.ha };
+  return accept([hostedStep(cluster, 'instance.placed', instance, { run, visited })]);
 }

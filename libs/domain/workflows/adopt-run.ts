@@ -32,7 +32,8 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, { now, past
   const runningSince = report.state === 'starting' ? null : now;
   const run = { ...newRun(report.run, host.name), reportedAfter: cluster.position, runningSince, addresses, forwards };
   const visited = [...new Set([...instance.visited, host.name])];
-  const adopted = hostedStep(cluster, 'instance.adopted', instance, { goal: 'running', run, home: host.name, visited });
+  const changes = { goal: 'running', run, home: host.name, visited, failedOn: [] } as const;
+  const adopted = hostedStep(cluster, 'instance.adopted', instance, changes);
   return known ? [adopted] : [created(instance, {}), adopted];
 });
 
