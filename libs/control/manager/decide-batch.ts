@@ -29,12 +29,13 @@ export function decideBatch(cluster: Cluster, submissions: readonly Submission[]
   const answers = new Map(inputs.pastAnswers);
   const commands: ClusterEvent[][] = [];
 
-  const replies = submissions.map(({ command, actor, retry }): Reply => {
+  const replies = submissions.map((submission): Reply => {
+    const { command, actor, retry } = submission;
     const past = retry && answers.get(retry.key);
     if (past?.hash === retry?.hash && past) {
       return { outcome: 'done', position: past.position, subjects: past.subjects, repeated: true };
     }
-    const decision = past ? KEY_REUSED : decideSafely(cluster, command, { now, actor, newId, pastRuns });
+    const decision = past ? KEY_REUSED : decideSafely(cluster, submission, { now, actor, newId, pastRuns });
     if (decision instanceof Error) return { outcome: 'crashed', detail: decision.stack ?? decision.message };
     if (!decision.ok) return { outcome: 'refused', position: cluster.position, refusal: decision.refusal };
 
@@ -54,9 +55,9 @@ const KEY_REUSED = refuse('conflict', 'it was already used with another request'
 const noted = (id: string): ClusterFact => ({ type: 'command.noted', stream: streamOf('command', id), data: {} });
 
 /** Deciders change nothing, so one that throws, or one odd string, costs the rest of the batch nothing. */
-function decideSafely(cluster: Cluster, command: Submission['command'], context: Context): Decision | Error {
+function decideSafely(cluster: Cluster, { command, actor, retry }: Submission, context: Context): Decision | Error {
   try {
-    const odd = findUnstorable(command);
+    const odd = findUnstorable(command) ?? findUnstorable({ actor, 'Idempotency-Key': retry?.key });
     if (odd) return refuse('invalid', 'must be valid Unicode, with no NUL character', odd.join('.'));
     return decide(cluster, command, context);
   } catch (error) {

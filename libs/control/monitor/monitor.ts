@@ -60,13 +60,13 @@ export class HostMonitor {
   }
 
   /** Says why, if the message is dropped. */
-  hear(name: string, message: unknown, now: number): Dropped | undefined {
+  hear(name: string, message: unknown, now: number, answersProbe = false): Dropped | undefined {
     if (!this.hostNamed(name)) return this.drop('unregistered');
     const { data: heartbeat } = heartbeatSchema.safeParse(message);
     if (!heartbeat) return this.drop('malformed');
     const contact = this.contacts.get(name) ?? { sequence: new Sequence(), strays: NO_STRAYS };
     this.contacts.set(name, contact);
-    if (!contact.sequence.admits(heartbeat)) return undefined;
+    if (!contact.sequence.admits(heartbeat, answersProbe)) return undefined;
     contact.strays = stillLive(contact.strays, heartbeat);
     this.silence.heard(name, now);
     this.unread.set(name, heartbeat);

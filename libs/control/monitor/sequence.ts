@@ -8,10 +8,14 @@ export class Sequence {
   private boots: readonly string[] = [];
   private seq = 0;
 
-  admits({ boot, seq }: Heartbeat): boolean {
+  /**
+   * Boots have no order but that of arrival, so a late heartbeat from an unheard one displaces the live agent. The
+   * answer to a probe cannot be late, and puts that right.
+   */
+  admits({ boot, seq }: Heartbeat, answersProbe: boolean): boolean {
     const age = this.boots.indexOf(boot);
-    if (age > 0 || (age === 0 && seq < this.seq)) return false;
-    if (age < 0) this.boots = [boot, ...this.boots].slice(0, BOOTS_REMEMBERED);
+    if ((age > 0 && !answersProbe) || (age === 0 && seq < this.seq)) return false;
+    if (age !== 0) this.boots = [boot, ...this.boots.filter((other) => other !== boot)].slice(0, BOOTS_REMEMBERED);
     this.seq = seq;
     return true;
   }

@@ -1,6 +1,6 @@
 // Questions to a host that are answered at once and change nothing in the log.
 import { z } from 'zod';
-import { idSchema } from './fields';
+import { diskIdSchema, idSchema } from './fields';
 
 export const callSchema = z.discriminatedUnion('call', [
   z.object({ call: z.literal('probe') }),
@@ -10,7 +10,7 @@ export const callSchema = z.discriminatedUnion('call', [
     command: z.array(z.string()).min(1),
     timeoutMs: z.int().positive(),
   }),
-  z.object({ call: z.literal('console-log'), disk: idSchema }),
+  z.object({ call: z.literal('console-log'), disk: diskIdSchema }),
 ]);
 
 export type Call = z.infer<typeof callSchema>;

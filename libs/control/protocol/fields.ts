@@ -3,6 +3,9 @@ import { z } from 'zod';
 /** Ids become file names on hosts and stream names in the log. */
 export const idSchema = z.string().regex(/^[\w-]{1,64}$/);
 
+/** A disk's id is its instance's with a suffix. */
+export const diskIdSchema = z.string().regex(/^[\w-]{1,128}$/);
+
 export const digestSchema = z.string().regex(/^sha256:[0-9a-f]{64}$/);
 
 export const seenSchema = z.object({ generation: z.int().nonnegative(), position: z.int().nonnegative() });

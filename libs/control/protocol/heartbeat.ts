@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type HostProfile, makeStorable, RUN_STATES, STORAGES } from '#libs/domain';
-import { digestSchema, forwardSchema, idSchema, seenSchema } from './fields';
+import { digestSchema, diskIdSchema, forwardSchema, idSchema, seenSchema } from './fields';
 
 /** A host's words end up in the log, so they are cut to size and made storable rather than refused. */
 const words = (maxLength: number): z.ZodType<string, string> =>
@@ -53,7 +53,7 @@ export const heartbeatSchema = z.object({
   bridges: optional(names),
   features: optional(names),
   runs: z.array(runSchema),
-  purged: optional(z.array(idSchema)),
+  purged: optional(z.array(diskIdSchema)),
 });
 
 /** As an agent sends it, and as the monitor reads it. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { digestSchema, forwardSchema, idSchema, seenSchema } from './fields';
+import { digestSchema, diskIdSchema, forwardSchema, idSchema, seenSchema } from './fields';
 
 export const runSpecSchema = z.object({
   name: z.string(),
@@ -10,7 +10,7 @@ export const runSpecSchema = z.object({
   /** `url` is relative to the gateway that the host joined. */
   image: z.object({ digest: digestSchema, url: z.string() }).nullable(),
   /** The first is the root disk: an overlay on `image`, made when the host does not have it yet. */
-  disks: z.array(z.object({ id: idSchema, storage: z.enum(['local', 'shared']) })),
+  disks: z.array(z.object({ id: diskIdSchema, storage: z.enum(['local', 'shared']) })),
   /** The disks have been booted before, so a missing one is a failure and must not be made anew. */
   disksExist: z.boolean(),
   /** A `hostPort` of null asks for any free port. */
@@ -29,7 +29,7 @@ export const ordersSchema = seenSchema.extend({
   protocol: z.int(),
   heartbeatMs: z.int().positive(),
   runs: z.array(runOrderSchema),
-  purge: z.array(idSchema).optional(),
+  purge: z.array(diskIdSchema).optional(),
 });
 
 export type RunSpec = z.infer<typeof runSpecSchema>;

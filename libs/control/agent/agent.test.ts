@@ -1,0 +1,119 @@
+import { Agent, heartbeatSchema, type Orders, type RunOrder, type RunSpec } from '..';
+
+const HOST = { version: '0.3.0', boot: 'a', cores: 4, memoryMiB: 4096, drivers: ['qemu'] };
+const RUNNING = { state: 'running', forwards: [] } as const;
+const ids = { run: 'r1', instance: 'i1' };
+
+const spec: RunSpec = {
+  name: 'web',
+  driver: 'qemu',
+  cores: 1,
+  memoryMiB: 128,
+  ha: false,
+  image: null,
+  disks: [{ id: 'i1-root', storage: 'local' }],
+  disksExist: false,
+  forwards: [],
+};
+
+const orders = (more: Partial<Orders> = {}): Orders => ({
+  protocol: 1,
+  generation: 2,
+  position: 10,
+  heartbeatMs: 2000,
+  runs: [],
+  ...more,
+});
+
+const wanting = (want: RunOrder['want'], given?: RunSpec) => orders({ runs: [{ ...ids, want, spec: given }] });
+const empty = () => new Agent(HOST, null, []);
+const withGuest = () => new Agent(HOST, null, [{ ...ids, spec, status: RUNNING }]);
+const runsOf = (agent: Agent) => heartbeatSchema.parse(agent.heartbeat()).runs;
+
+test('a run starts only from a spec, and only once, even after it has ended', () => {
+  const agent = empty();
+  expect([agent.obey(wanting('running')), runsOf(agent)]).toEqual([[], []]);
+  expect(agent.obey(wanting('running', spec))).toEqual([{ do: 'start', run: { ...ids, spec } }]);
+  expect(agent.obey(wanting('running', spec))).toEqual([]);
+  agent.observe('r1', { state: 'exited' });
+  expect(agent.obey(wanting('running', spec))).toEqual([]);
+});
+
+test('a guest that was found again is not started again', () => {
+  expect(withGuest().obey(wanting('running', spec))).toEqual([]);
+});
+
+test.each(['gone', 'shutdown'] as const)('a run that it never had is reported exited when wanted %s', (want) => {
+  const agent = empty();
+  expect(agent.obey(wanting(want, spec))).toEqual([]);
+  expect(runsOf(agent)).toEqual([{ ...ids, state: 'exited', booted: false }]);
+});
+
+test('the power button and the kill are each given once, and never the button after the kill', () => {
+  const agent = withGuest();
+  const wants = ['shutdown', 'shutdown', 'gone', 'gone', 'shutdown'] as const;
+  expect(wants.map((want) => agent.obey(wanting(want))[0]?.do)).toEqual([
+    'shutdown',
+    undefined,
+    'kill',
+    undefined,
+    undefined,
+  ]);
+});
+
+test('a run that the orders do not name is left alone, and described so that it can be adopted', () => {
+  const agent = withGuest();
+  expect(agent.obey(orders())).toEqual([]);
+  expect(runsOf(agent)).toMatchObject([{ state: 'running', guest: { name: 'web', memoryMiB: 128, storage: 'local' } }]);
+  agent.obey(wanting('running'));
+  expect(runsOf(agent)).toEqual([{ ...ids, state: 'running' }]);
+});
+
+test('an ended run stays ended, and is reported until it leaves the orders', () => {
+  const agent = withGuest();
+  agent.observe('r1', { state: 'failed', reason: 'signal 9', booted: false });
+  agent.observe('r1', RUNNING);
+  expect(agent.obey(wanting('gone'))).toEqual([]);
+  expect(runsOf(agent)).toEqual([{ ...ids, state: 'failed', reason: 'signal 9', booted: true }]);
+  expect([agent.obey(orders()), runsOf(agent)]).toEqual([[{ do: 'forget', run: 'r1' }], []]);
+});
+
+test('a simulated host takes the word of its orders for guests that outlived its agent', () => {
+  const agent = new Agent({ ...HOST, accelerator: 'simulated' }, null, []);
+  expect([agent.obey(wanting('running')), runsOf(agent)]).toEqual([[], [{ ...ids, state: 'running' }]]);
+});
+
+test.each<[Partial<Orders>, boolean]>([
+  [{ position: 9 }, false],
+  [{ position: 10 }, true],
+  [{ generation: 1, position: 99 }, false],
+  [{ generation: 3, position: 1 }, true],
+  [{ protocol: 2 }, false],
+])('having seen position 10 of generation 2, before a restart too, accepting %j is %s', (given, accepted) => {
+  const agent = empty();
+  agent.obey(orders());
+  const restarted = new Agent(HOST, agent.heartbeat().seen ?? null, []);
+  expect([agent, restarted].map((each) => each.accepts(orders(given)))).toEqual([accepted, accepted]);
+});
+
+test('a disk is deleted on orders, again if that failed, and listed until it leaves them', () => {
+  const agent = empty();
+  const purge = () => agent.obey(orders({ purge: ['d1'] }));
+  const once = [{ do: 'purge', disk: 'd1' }];
+  expect([purge(), purge()]).toEqual([once, []]);
+  agent.endPurge('d1', false);
+  expect([purge(), agent.heartbeat().purged]).toEqual([once, []]);
+  agent.endPurge('d1', true);
+  expect([purge(), agent.heartbeat().purged]).toEqual([[], ['d1']]);
+  agent.obey(orders());
+  expect(agent.heartbeat().purged).toEqual([]);
+});
+
+test('heartbeats count up, and only a change calls for one at once', () => {
+  const agent = withGuest();
+  expect([agent.heartbeat().seq, agent.heartbeat().seq]).toEqual([1, 2]);
+  agent.obey(wanting('running'));
+  expect(agent.hasNews).toBe(false);
+  agent.observe('r1', { state: 'exited' });
+  expect(agent.hasNews).toBe(true);
+});
