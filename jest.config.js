@@ -15,6 +15,7 @@ module.exports = {
   testTimeout: 180_000,
   projects: [
     { ...common, displayName: 'parts', testMatch: ['<rootDir>/{apps,libs}/**/*.test.ts'] },
-    { ...common, displayName: 'system', testMatch: ['<rootDir>/test/**/*.test.ts'] },
+    { ...common, displayName: 'system', testMatch: ['<rootDir>/test/*.test.ts'] },
+    { ...common, displayName: 'slow', testMatch: ['<rootDir>/test/slow/*.test.ts'] },
   ],
 };

@@ -1,12 +1,12 @@
 // Group commit. While one batch is being committed the next gathers, so batches grow with the load and nobody waits on
 // a timer. Its cluster runs ahead of the log and is seen by nobody; after any failure it is worthless, and so the
 // committer ends.
-import { randomBytes } from 'node:crypto';
 import type { Bus } from '#libs/bus';
 import { decideBatch, type Reply, type Submission } from '#libs/control';
 import type { Cluster } from '#libs/domain';
 import { EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
 import { type Logger, messageOf, soon } from '#libs/runtime';
+import { newId } from './ids';
 
 type Parcel = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
 
@@ -14,8 +14,6 @@ type Parcel = Readonly<{ submissions: readonly Submission[]; answer: (replies: r
 const MAX_QUEUE = 10_000;
 /** Bounds a batch, counting each instance of a bulk create. A single message may still be heavier. */
 const MAX_BATCH_WEIGHT = 5000;
-
-const newId = (): string => randomBytes(10).toString('hex');
 
 const weightOf = ({ submissions }: Parcel): number =>
   submissions.reduce(
@@ -107,9 +105,10 @@ export class Committer {
       pastAnswers,
       pastRuns,
     });
-    await this.writer.append(head, events);
+    const encoded = events.map((event) => JSON.stringify(event));
+    await this.writer.append(head, encoded);
 
-    this.bus.publishEvents(events);
+    this.bus.publishEvents(encoded);
     let answered = 0;
     for (const { submissions, answer } of batch) answer(replies.slice(answered, (answered += submissions.length)));
     for (const reply of replies)

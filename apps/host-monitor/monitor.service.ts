@@ -34,9 +34,9 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     this.stopping.abort();
   }
 
-  hear(host: string, message: unknown): void {
+  hear(host: string, message: unknown, probed = false): void {
     const now = performance.now();
-    const dropped = this.monitor?.hear(host, message, now);
+    const dropped = this.monitor?.hear(host, message, now, probed);
     if (!dropped) return this.drainSoon();
     if (now - this.dropLoggedAt < DROP_LOG_PERIOD_MS) return;
     this.dropLoggedAt = now;
@@ -89,7 +89,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
       }
       case 'probe': {
         const answer = await bus.call(output.host, { call: 'probe' }, PROBE_TIMEOUT_MS);
-        if (answer !== undefined) this.hear(output.host, answer);
+        if (answer !== undefined) this.hear(output.host, answer, true);
         return this.monitor?.probeEnded(output.host, performance.now());
       }
       case 'propose': {

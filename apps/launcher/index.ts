@@ -1,9 +1,13 @@
 // Each command loads only what it runs: an agent, for one, needs neither Nest nor Postgres.
+import { setFlagsFromString } from 'node:v8';
 import type { AgentOptions } from './agent';
 import type { Say } from './lifetime';
 import type { UpOptions } from './up';
 
 export type { AgentOptions, UpOptions };
+
+// Where memory is plentiful V8 lets the heap reach four times what is live. On a host, that memory is for guests.
+setFlagsFromString('--heap-growing-percent=40');
 
 export const up = async (options: UpOptions, say: Say): Promise<void> => (await import('./up.js')).up(options, say);
 

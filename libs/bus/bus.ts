@@ -4,7 +4,6 @@ import { EmptyResponseException } from '@nestjs/microservices/errors/empty-respo
 import type { NatsConnection } from 'nats';
 import { firstValueFrom, timeout } from 'rxjs';
 import { type Call, callSubject, type Orders, ordersSubject, type Reply, type Submission } from '#libs/control';
-import type { ClusterEvent } from '#libs/domain';
 import { connectPatiently, type Logger, messageOf, soon } from '#libs/runtime';
 import { SUBJECTS } from './subjects';
 import { decodeJson, encodeJson, intoMessages, jsonBytes, type NatsAccess, natsOptions } from './wire';
@@ -78,8 +77,11 @@ export class Bus {
     return unknown(this.state === 'connected' ? 'no cluster-manager is active, or it has no Postgres' : 'NATS is away');
   }
 
-  publishEvents(events: readonly ClusterEvent[]): void {
-    for (const message of intoMessages(events, jsonBytes)) this.emit(SUBJECTS.log, message);
+  /** The events were put in JSON for Postgres, so Nest's envelope is written around them here. */
+  publishEvents(events: readonly string[]): void {
+    for (const message of intoMessages(events, (event) => Buffer.byteLength(event))) {
+      this.publish(SUBJECTS.log, Buffer.from(`{"pattern":"${SUBJECTS.log}","data":[${message.join()}]}`));
+    }
   }
 
   /** Nothing that is emitted has to arrive: followers read Postgres, and the rest is sent again soon. */
@@ -90,11 +92,7 @@ export class Bus {
 
   /** Hosts speak plain JSON, without Nest's envelope. */
   sendOrders(host: string, orders: Orders): void {
-    try {
-      if (this.state === 'connected') this.connection.publish(ordersSubject(host), encodeJson(orders));
-    } catch (error) {
-      this.dropped(ordersSubject(host), error);
-    }
+    this.publish(ordersSubject(host), encodeJson(orders));
   }
 
   /** Gives `undefined` if the host does not answer, or not in JSON. */
@@ -120,6 +118,14 @@ export class Bus {
       );
     }
   });
+
+  private publish(subject: string, payload: Uint8Array): void {
+    try {
+      if (this.state === 'connected') this.connection.publish(subject, payload);
+    } catch (error) {
+      this.dropped(subject, error);
+    }
+  }
 
   private dropped(subject: string, error: unknown): void {
     this.logger.warn({ subject, cause: messageOf(error) }, 'dropped a message');

@@ -2,7 +2,7 @@
 // Safety does not rest on that lock: positions are unique, and an append names the event that it follows, so a writer
 // with a stale view fails whatever it believes.
 import { Client, TypeOverrides, types } from 'pg';
-import type { ClusterEvent, Head } from '#libs/domain';
+import type { Head } from '#libs/domain';
 import { asDatabaseError, DatabaseError, LOCKS, type Sql, TIMEOUTS } from './database';
 
 /** Postgres ends a writer's session after this long without a query, so a frozen writer cannot keep the lock. */
@@ -55,13 +55,13 @@ export class LogWriter implements Sql {
     return row?.won === true;
   }
 
-  /** Commits the events in one statement. With none, it confirms that `head` is still the end of the log. */
-  async append({ position, stream, version, at }: Head, events: readonly ClusterEvent[]): Promise<void> {
+  /** Commits events, each in JSON, in one statement. With none, it confirms that `head` is still the end of the log. */
+  async append({ position, stream, version, at }: Head, events: readonly string[]): Promise<void> {
     const head = [position, stream, version, at];
     const statement =
       events.length === 0
         ? { name: 'confirm', text: CONFIRM, values: head }
-        : { name: 'append', text: APPEND, values: [...head, JSON.stringify(events)] };
+        : { name: 'append', text: APPEND, values: [...head, `[${events.join()}]`] };
     const { rowCount } = await this.client.query(statement).catch(asDatabaseError);
     if (!rowCount) throw new Error(`the log does not end at ${position} as this writer knows it`);
   }

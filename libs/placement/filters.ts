@@ -60,8 +60,11 @@ export const hasRoom = (room: Room, demand: Demand): boolean => roomFilters.ever
 
 export const fits = (room: Room, demand: Demand): boolean => hasRoom(room, demand) && suits(room, demand.needs);
 
-/** Every filter runs, so an operator sees all the obstacles at once. */
-export const findMisfits = (room: Room, demand: Demand): Misfit[] => [
-  ...kindFilters.flatMap((filter) => filter(room, demand.needs) ?? []),
-  ...roomFilters.flatMap((filter) => filter(room, demand) ?? []),
-];
+/** Every filter runs, so an operator sees all the obstacles at once. Of a host that never reported, no more is known. */
+export function findMisfits(room: Room, demand: Demand): Misfit[] {
+  if (room.state === 'new') return [{ code: 'host-not-up', state: room.state }];
+  return [
+    ...kindFilters.flatMap((filter) => filter(room, demand.needs) ?? []),
+    ...roomFilters.flatMap((filter) => filter(room, demand) ?? []),
+  ];
+}

@@ -1,4 +1,4 @@
-import { execFile, spawn } from 'node:child_process';
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { mkdtemp, readFile, rm } from 'node:fs/promises';
@@ -14,7 +14,22 @@ const DROVER = join(PACKAGE_ROOT, 'bin', 'drover.js');
 
 const clusterFileSchema = z.object({ url: z.string(), token: z.string(), databaseUrl: z.string() });
 
-export type BenchCluster = Readonly<{ client: Client; databaseUrl: string; pid: number }>;
+export type BenchCluster = Readonly<{ client: Client; databaseUrl: string; dir: string; up: ChildProcess }>;
+
+export const runDrover = (...args: string[]): Promise<unknown> =>
+  promisify(execFile)(process.execPath, [DROVER, ...args]);
+
+/** Resolves when `drover up` says that it is ready. */
+export async function startUp(dir: string, flags: readonly string[]): Promise<BenchCluster> {
+  const args = [DROVER, 'up', '--dir', dir, '--listen', '127.0.0.1:0', '--isolate-guests', ...flags];
+  const up = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
+  const ready = new Promise((resolve) => {
+    createInterface(up.stdout).on('line', (line) => line.startsWith('drover is ready') && resolve(true));
+  });
+  if ((await Promise.race([ready, once(up, 'exit')])) !== true) throw new Failure('drover up failed');
+  const file = clusterFileSchema.parse(JSON.parse(await readFile(join(dir, 'cluster.json'), 'utf8')));
+  return { client: new Client({ url: file.url, token: file.token }), databaseUrl: file.databaseUrl, dir, up };
+}
 
 /** Runs `work` on a fresh `drover up` with these flags, and leaves nothing behind. */
 export async function withCluster<T>(
@@ -22,19 +37,10 @@ export async function withCluster<T>(
   work: (cluster: BenchCluster) => Promise<T>,
 ): Promise<T> {
   const dir = await mkdtemp(join(tmpdir(), 'drover-bench-'));
-  const args = [DROVER, 'up', '--dir', dir, '--listen', '127.0.0.1:0', '--isolate-guests', ...flags];
-  const up = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   try {
-    const ready = new Promise((resolve) => {
-      createInterface(up.stdout).on('line', (line) => line.startsWith('drover is ready') && resolve(true));
-    });
-    if ((await Promise.race([ready, once(up, 'exit')])) !== true) throw new Failure('drover up failed');
-    const { url, token, databaseUrl } = clusterFileSchema.parse(
-      JSON.parse(await readFile(join(dir, 'cluster.json'), 'utf8')),
-    );
-    return await work({ client: new Client({ url, token }), databaseUrl, pid: up.pid ?? 0 });
+    return await work(await startUp(dir, flags));
   } finally {
-    await promisify(execFile)(process.execPath, [DROVER, 'down', '--dir', dir]);
+    await runDrover('down', '--dir', dir);
     await rm(dir, { recursive: true });
   }
 }
@@ -48,7 +54,7 @@ function readProc(path: string): string {
 }
 
 /** The resident memory of a process and all below it. Pages that they share, such as Postgres's buffers, count once. */
-export function memoryMiB(root: number): number {
+export function memoryMiB(root: number | undefined): number {
   const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
   const parents = new Map(pids.map((pid) => [Number(pid), Number(/\) \S (\d+)/.exec(readProc(`${pid}/stat`))?.[1])]));
   const isBelow = (pid: number | undefined): boolean =>

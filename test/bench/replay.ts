@@ -9,6 +9,7 @@ import { Failure } from '#libs/runtime';
 import { Audit } from './audit';
 import { memoryMiB, withCluster } from './cluster';
 import { checkRebuild } from './projections';
+import { runBenchmark, seconds } from './report';
 import { type Arrival, type Moment, momentsOf, readTrace } from './trace';
 
 const HOSTS = 600;
@@ -63,7 +64,7 @@ async function main([file]: readonly string[]): Promise<void> {
   const peak = { clusterMiB: 0, withBenchmarkMiB: 0 };
   const result = await withCluster(flags.split(' '), async (cluster) => {
     const sampler = setInterval(() => {
-      peak.clusterMiB = Math.max(peak.clusterMiB, memoryMiB(cluster.pid));
+      peak.clusterMiB = Math.max(peak.clusterMiB, memoryMiB(cluster.up.pid));
       peak.withBenchmarkMiB = Math.max(peak.withBenchmarkMiB, memoryMiB(process.pid));
     }, 1000).unref();
     await cluster.client.call(routes.changeSettings, { body: { placement: 'pack' } });
@@ -88,9 +89,4 @@ async function main([file]: readonly string[]): Promise<void> {
   console.log(JSON.stringify({ arrivals: arrivals.length, ...result, totalSeconds: seconds(performance.now()), peak }));
 }
 
-const seconds = (ms: number): number => Math.round(ms / 100) / 10;
-
-main(process.argv.slice(2)).catch((error: unknown) => {
-  console.error(error instanceof Failure ? error.message : error);
-  process.exitCode = 1;
-});
+runBenchmark(main);

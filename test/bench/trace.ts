@@ -3,7 +3,11 @@ import { parse } from 'csv-parse/sync';
 import { z } from 'zod';
 import { Failure, messageOf } from '#libs/runtime';
 
-const whole = z.string().regex(/^\d+$/, 'must be a whole number').transform(Number);
+// "1.000" is left out: it is a thousand in much of the world.
+const whole = z
+  .string('there is no such column; the header must be the top line')
+  .regex(/^\d+(\.0)?$/, 'must be a whole number')
+  .transform(Number);
 
 const rowSchema = z
   .object({ vm: whole, vcpus: whole, memory_mib: whole, start_s: whole, end_s: whole })
@@ -16,9 +20,10 @@ export type Moment = Readonly<{ ends: Arrival[]; starts: Arrival[] }>;
 
 export async function readTrace(file: string): Promise<Arrival[]> {
   try {
-    return parse<Arrival, Record<string, string>>(await readFile(file), {
+    const arrivals = parse<Arrival, Record<string, string>>(await readFile(file), {
       bom: true,
       delimiter: [',', ';', '\t'],
+      record_delimiter: ['\r\n', '\n', '\r'],
       trim: true,
       skip_empty_lines: true,
       skip_records_with_empty_values: true,
@@ -29,6 +34,8 @@ export async function readTrace(file: string): Promise<Arrival[]> {
         throw new Error(`line ${lines}: ${error.issues[0]?.path.join() ?? ''}: ${error.issues[0]?.message ?? ''}`);
       },
     });
+    if (arrivals.length === 0) throw new Error('it has no rows');
+    return arrivals;
   } catch (error) {
     throw new Failure(`Cannot read ${file}: ${messageOf(error)}`);
   }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { chmod, link, mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { idSchema, type RunSpec } from '#libs/control';
+import { diskIdSchema, type RunSpec } from '#libs/control';
 import { codeOf, Failure, messageOf, runProgram, syncPath } from '#libs/runtime';
 import { orIfAbsent } from './absence';
 
@@ -85,7 +85,7 @@ export class Disks {
   private stemOf({ id, storage }: Disk): string {
     const folder = this.folders[storage];
     if (!folder) throw new Failure('Its disk is on shared storage, and this host has none.');
-    if (!idSchema.safeParse(id).success) throw new Failure(`${JSON.stringify(id)} is not the id of a disk.`);
+    if (!diskIdSchema.safeParse(id).success) throw new Failure(`${JSON.stringify(id)} is not the id of a disk.`);
     return join(folder, id);
   }
 }

@@ -1,0 +1,13 @@
+import { Failure } from '#libs/runtime';
+
+export const seconds = (ms: number, digits = 1): number => Number((ms / 1000).toFixed(digits));
+
+export const median = (values: readonly number[]): number =>
+  values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
+
+export function runBenchmark(main: (args: readonly string[]) => Promise<void>): void {
+  main(process.argv.slice(2)).catch((error: unknown) => {
+    console.error(error instanceof Failure ? error.message : error);
+    process.exitCode = 1;
+  });
+}
