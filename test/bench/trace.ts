@@ -11,7 +11,7 @@ const whole = z
 
 const rowSchema = z
   .object({ vm: whole, vcpus: whole, memory_mib: whole, start_s: whole, end_s: whole })
-  .refine((row) => row.end_s > row.start_s, { path: ['end_s'], message: 'must be after start_s' });
+  .refine((row) => row.end_s > row.start_s, { path: ['end_s'], error: 'must be after start_s' });
 
 export type Arrival = z.infer<typeof rowSchema>;
 
