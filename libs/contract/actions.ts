@@ -16,11 +16,27 @@ export const instanceActions = {
     awaits: 'stopped',
   },
   restart: { summary: 'Stop a running instance and start it again', command: 'RestartInstance', awaits: 'running' },
+  pause: { summary: 'Freeze a guest. It keeps its host and its room', command: 'PauseInstance', awaits: 'paused' },
+  unpause: { summary: 'Let a paused guest go on', command: 'UnpauseInstance', awaits: 'running' },
+  suspend: {
+    summary: "Save a guest's memory to storage, and free its host",
+    command: 'SuspendInstance',
+    awaits: 'suspended',
+  },
+  resume: { summary: 'Carry on from saved memory, on any host that can', command: 'ResumeInstance', awaits: 'running' },
+  migrate: {
+    summary: 'Move a running guest to another host',
+    command: 'MigrateInstance',
+    body: 'MigrateRequest',
+    awaits: 'running',
+  },
+  'cancel-migration': { summary: 'Keep a migrating guest where it is', command: 'CancelMigration', awaits: 'running' },
 } as const satisfies Record<string, InstanceAction>;
 
 export const hostActions = {
   cordon: { summary: 'Place no new instances on a host', command: 'CordonHost' },
-  uncordon: { summary: 'Place instances on a host again', command: 'UncordonHost' },
+  drain: { summary: 'Cordon a host, and migrate its instances away', command: 'DrainHost', body: 'DrainRequest' },
+  uncordon: { summary: 'End a drain, and place instances on a host again', command: 'UncordonHost' },
   fence: { summary: 'Give your word that a silent host is off, which ends its runs', command: 'FenceHost' },
 } as const satisfies Record<string, Action>;
 

@@ -5,7 +5,7 @@ export type Shape<Name> = Name extends ShapeName ? InstanceType<(typeof shapes)[
 
 export type Route = Readonly<{
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
-  /** `:ref` stands for an id or a name. */
+  /** `:ref` stands for an id or a name, and `:name` for the name of a part of that. */
   path: string;
   summary: string;
   query?: ShapeName;

@@ -69,6 +69,128 @@ const instanceRoutes = {
     body: 'ExecRequest',
     response: 'ExecView',
   },
+  monitor: {
+    method: 'POST',
+    path: '/v1/instances/:ref/monitor',
+    summary: "Send a QMP command to a guest's QEMU, and record that in the log",
+    query: 'ProjectQuery',
+    body: 'MonitorRequest',
+    response: 'MonitorView',
+  },
+  console: {
+    method: 'GET',
+    path: '/v1/instances/:ref/console',
+    summary: "Attach to a guest's serial console, over WebSocket",
+    query: 'ProjectQuery',
+    response: 'bytes',
+  },
+  startMany: {
+    method: 'POST',
+    path: '/v1/bulk/start',
+    summary: 'Start every stopped or held instance that matches',
+    query: 'ProjectQuery',
+    body: 'BulkRequest',
+    response: 'InstanceList',
+  },
+  stopMany: {
+    method: 'POST',
+    path: '/v1/bulk/stop',
+    summary: 'Stop every instance that matches',
+    query: 'ProjectQuery',
+    body: 'BulkStopRequest',
+    response: 'InstanceList',
+  },
+  destroyMany: {
+    method: 'POST',
+    path: '/v1/bulk/destroy',
+    summary: 'Destroy every instance that matches, or none if one is protected',
+    query: 'ProjectQuery',
+    body: 'BulkRequest',
+    response: 'InstanceList',
+  },
+} as const satisfies Record<string, Route>;
+
+const diskRoutes = {
+  createSnapshot: {
+    method: 'POST',
+    path: '/v1/instances/:ref/snapshots',
+    summary: "Take a snapshot of an instance's disks, and wait for it",
+    query: 'ProjectQuery',
+    body: 'SnapshotRequest',
+    response: 'SnapshotView',
+    status: 201,
+  },
+  listSnapshots: {
+    method: 'GET',
+    path: '/v1/instances/:ref/snapshots',
+    summary: "List an instance's snapshots",
+    query: 'ProjectQuery',
+    response: 'SnapshotList',
+  },
+  deleteSnapshot: {
+    method: 'DELETE',
+    path: '/v1/instances/:ref/snapshots/:name',
+    summary: 'Delete a snapshot, and wait for that',
+    query: 'ProjectQuery',
+    response: 'SnapshotView',
+  },
+  revertSnapshot: {
+    method: 'POST',
+    path: '/v1/instances/:ref/snapshots/:name/revert',
+    summary: "Put a stopped instance's disks back as they were, and wait for that",
+    query: 'ProjectQuery',
+    body: 'EmptyRequest',
+    response: 'InstanceView',
+  },
+  exportInstance: {
+    method: 'POST',
+    path: '/v1/instances/:ref/export',
+    summary: 'Download a stopped instance, with its disks and user data, as one tar file',
+    query: 'ProjectQuery',
+    body: 'EmptyRequest',
+    response: 'bytes',
+  },
+  importInstance: {
+    method: 'POST',
+    path: '/v1/imports',
+    summary: 'Make a stopped instance from an exported file',
+    query: 'ImportQuery',
+    body: 'bytes',
+    response: 'InstanceView',
+    status: 201,
+  },
+} as const satisfies Record<string, Route>;
+
+const networkRoutes = {
+  createNetwork: {
+    method: 'POST',
+    path: '/v1/networks',
+    summary: 'Create a network',
+    body: 'CreateNetworkRequest',
+    response: 'NetworkView',
+    status: 201,
+  },
+  listNetworks: {
+    method: 'GET',
+    path: '/v1/networks',
+    summary: 'List networks',
+    query: 'PageQuery',
+    response: 'NetworkList',
+  },
+  getNetwork: { method: 'GET', path: '/v1/networks/:ref', summary: 'Show a network', response: 'NetworkView' },
+  changeNetwork: {
+    method: 'PATCH',
+    path: '/v1/networks/:ref',
+    summary: 'Change a network',
+    body: 'ChangeNetworkRequest',
+    response: 'NetworkView',
+  },
+  deleteNetwork: {
+    method: 'DELETE',
+    path: '/v1/networks/:ref',
+    summary: 'Delete a network that no instance is on',
+    response: 'NetworkView',
+  },
 } as const satisfies Record<string, Route>;
 
 const hostRoutes = {
@@ -131,10 +253,52 @@ const imageRoutes = {
   uploadImage: {
     method: 'PUT',
     path: '/v1/images/:ref',
-    summary: 'Upload a qcow2 image under this name',
-    query: 'ProjectQuery',
+    summary: 'Upload a qcow2, raw or VMDK image under this name',
+    query: 'UploadQuery',
     body: 'bytes',
     response: 'ImageView',
+  },
+  createImage: {
+    method: 'POST',
+    path: '/v1/images',
+    summary: 'Import an image from a URL, or make one from a stopped instance',
+    query: 'ProjectQuery',
+    body: 'CreateImageRequest',
+    response: 'ImageView',
+    status: 201,
+  },
+  copyImage: {
+    method: 'POST',
+    path: '/v1/images/:ref/copy',
+    summary: 'Give an image a second name, which outlives the original',
+    query: 'ProjectQuery',
+    body: 'CopyImageRequest',
+    response: 'ImageView',
+    status: 201,
+  },
+  changeImage: {
+    method: 'PATCH',
+    path: '/v1/images/:ref',
+    summary: "Change an image's description",
+    query: 'ProjectQuery',
+    body: 'ChangeImageRequest',
+    response: 'ImageView',
+  },
+  deleteImage: {
+    method: 'DELETE',
+    path: '/v1/images/:ref',
+    summary: 'Delete an image that no instance was made from',
+    query: 'ProjectQuery',
+    response: 'ImageView',
+  },
+  uploadBlob: {
+    method: 'POST',
+    path: '/v1/blobs',
+    summary: 'Upload a disk that this host was ordered to capture',
+    body: 'bytes',
+    response: 'BlobView',
+    status: 201,
+    access: 'hosts',
   },
   getBlob: {
     method: 'GET',
@@ -193,7 +357,14 @@ const clusterRoutes = {
   },
 } as const satisfies Record<string, Route>;
 
-export const routes = { ...instanceRoutes, ...hostRoutes, ...imageRoutes, ...clusterRoutes };
+export const routes = {
+  ...instanceRoutes,
+  ...diskRoutes,
+  ...networkRoutes,
+  ...hostRoutes,
+  ...imageRoutes,
+  ...clusterRoutes,
+};
 
 /** Every route, the actions included, by the name of its operation. */
 export const allRoutes: readonly (readonly [string, Route])[] = [

@@ -7,5 +7,6 @@ export * from './protocol/calls';
 export * from './protocol/fields';
 export * from './protocol/heartbeat';
 export * from './protocol/orders';
+export * from './protocol/spec';
 export * from './protocol/subjects';
 export * from './scheduler/scheduler';

@@ -1,12 +1,25 @@
-import type { GuestStatus, Run } from '#libs/control';
+import type { GuestStatus, Intent, JobOrder, Run } from '#libs/control';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
 
 export type ExecResult = Readonly<{ exitCode: number; stdout: Buffer; stderr: Buffer; truncated: boolean }>;
 
+/** What a host has to offer that can change while its agent runs. Space that is left out has no limit. */
+export type Survey = Readonly<{
+  features: readonly string[];
+  bridges: readonly string[];
+  diskFreeMiB?: number;
+  sharedFreeMiB?: number;
+}>;
+
+/** `agentStarted` says that the guest agent answered, and not only a DHCP lease. */
+export type PollAnswer = Readonly<{ status: string; addresses: readonly string[]; agentStarted: boolean }>;
+
+export type ConsoleChunk = Readonly<{ output: Buffer; cursor: string }>;
+
 /**
- * Runs guests on one host. `start`, `shutdown` and `kill` return at once and never throw: their outcome arrives at the
- * listener. Each is called at most once for a run in the life of one agent, in that order, but with no wait between.
+ * Runs guests on one host. `start` and `steer` return at once and never throw: their outcome arrives at the listener.
+ * Whatever rejects does so with a `Failure` that the user can read.
  */
 export interface Driver {
   readonly name: string;
@@ -17,18 +30,30 @@ export interface Driver {
   open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]>;
   /** Lets go of the guests, which run on. */
   close(): Promise<void>;
+  survey(): Promise<Survey>;
 
+  /** It is called at most once for a run, and `steer` follows at once. */
   start(run: Run): void;
-  /** Presses the power button, until the guest ends. */
-  shutdown(run: string): void;
-  kill(run: string): void;
+  /**
+   * Says what is wanted of a live run from now on, each time that changes. A run that `open` found is left as it is,
+   * paused or not, until this is called for it.
+   */
+  steer(run: string, intent: Intent): void;
   /** Drops the record of an ended run. Its disks stay. */
   forget(run: string): Promise<void>;
-  /** Deletes a disk, if it is here. Rejects while a live run uses it. */
+  /** Deletes a disk or a memory file, if it is here. Rejects while it is in use. */
   purge(disk: string): Promise<void>;
+  /** Gives the digests that a capture uploaded. If it fails or is aborted, the disks are as they were. */
+  runJob(job: JobOrder, signal: AbortSignal): Promise<readonly string[]>;
 
-  /** Waits for a booting guest, within `timeoutMs`. Rejects with a `Failure` that the user can read. */
+  /** Gives null if this driver cannot ask guests at all. */
+  poll(run: string, timeoutMs: number): Promise<PollAnswer | null>;
+  /** Waits for a booting guest, within `timeoutMs`. */
   exec(run: string, command: readonly string[], timeoutMs: number): Promise<ExecResult>;
+  monitor(run: string, execute: string, args: Readonly<Record<string, unknown>>): Promise<unknown>;
   /** The newest serial output of the runs that booted from this root disk. */
   consoleLog(disk: string): Promise<Buffer>;
+  /** Serial output after `cursor`, waiting up to `waitMs` for some. With no cursor, it gives the last few KiB. */
+  readConsole(run: string, cursor: string | null, waitMs: number): Promise<ConsoleChunk>;
+  writeConsole(run: string, input: Buffer): Promise<void>;
 }

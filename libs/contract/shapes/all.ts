@@ -4,3 +4,5 @@ export * from './event';
 export * from './host';
 export * from './image';
 export * from './instance';
+export * from './instance-parts';
+export * from './network';

@@ -19,17 +19,41 @@ export class JoinRequest {
   @Has(is.text(4096), 'The join token') readonly token!: string;
 }
 
+export class DrainRequest {
+  @MayHave(is.flag, 'Stop what cannot move') readonly stop?: boolean;
+}
+
+export class BlockedView {
+  @Has(is.anyText, "The instance's name") readonly instance!: string;
+  @Has(is.anyText, 'Why it cannot move') readonly reason!: string;
+}
+
+export class DrainView {
+  @Has(
+    is.oneOf(['draining', 'blocked', 'drained']),
+    '`blocked` once all that is left cannot move. It goes on as soon as something can',
+  )
+  readonly state!: 'draining' | 'blocked' | 'drained';
+  @Has(is.count, 'How many instances it had when the drain began') readonly total!: number;
+  @Has(is.count, 'How many it still has') readonly remaining!: number;
+  @Has(is.listOf(is.shaped(BlockedView)), 'What cannot move') readonly blocked!: readonly BlockedView[];
+}
+
 export class HostView {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.oneOf(HOST_STATES), 'Only a host that is `up` gets instances') readonly state!: HostState;
   @Has(is.flag, 'It takes no new instances') readonly cordoned!: boolean;
+  @Has(is.orNull(is.shaped(DrainView)), 'From a drain until it is uncordoned') readonly drain!: DrainView | null;
   @Has(is.flag, 'Its last report is overdue') readonly stale!: boolean;
   @Has(is.count, 'Its own cores; 0 until it reports') readonly cores!: number;
   @Has(is.number(0, 1024), 'Virtual cores that it takes for each of its own') readonly coreRatio!: number;
   @Has(is.count, 'Memory for guests; 0 until it reports') readonly memoryMiB!: number;
   @Has(is.count, 'Virtual cores that its runs hold') readonly usedCores!: number;
   @Has(is.count, 'Memory that its runs hold') readonly usedMemoryMiB!: number;
+  @Has(is.orNull(is.count), 'Free space for local disks, to within a twentieth') readonly diskFreeMiB!: number | null;
+  @Has(is.orNull(is.count), 'The same for shared storage') readonly sharedFreeMiB!: number | null;
+  @Has(is.listOf(is.anyText), 'The bridges that it can put guests on') readonly bridges!: readonly string[];
   @Has(is.count, 'How many runs it holds') readonly instances!: number;
   @Has(is.listOf(role), 'The roles that it takes') readonly roles!: readonly string[];
   @Has(is.orNull(is.anyText), 'Its CPU pool') readonly cpuPool!: string | null;

@@ -1,13 +1,54 @@
-import { Page } from './common';
-import { Has } from './field';
+import { IMAGE_FORMATS } from '#libs/domain';
+import { Page, ProjectQuery } from './common';
+import { Has, MayHave } from './field';
 import * as is from './kinds';
 
-export class ImageView {
+type Format = (typeof IMAGE_FORMATS)[number];
+
+const format = is.oneOf(IMAGE_FORMATS);
+const checksum = is.matching(
+  /^((sha256:)?[0-9a-fA-F]{64}|(sha512:)?[0-9a-fA-F]{128})$/,
+  135,
+  'a SHA-256 or SHA-512 in hex, with or without "sha256:" or "sha512:"',
+);
+
+export class UploadQuery extends ProjectQuery {
+  @MayHave(format, 'Told from the bytes by default') readonly format?: Format;
+  @MayHave(checksum, 'The upload is refused unless it has this') readonly checksum?: string;
+}
+
+export class ChangeImageRequest {
+  @MayHave(is.text(1024), 'For people') readonly description?: string;
+}
+
+export class CreateImageRequest extends ChangeImageRequest {
+  @Has(is.name, 'Unique in the project') readonly name!: string;
+  @MayHave(
+    is.matching(/^https?:\/\/\S+$/i, 4096, 'an http or https URL'),
+    'Where the gateway fetches it from. This or `instance` is needed',
+  )
+  readonly url?: string;
+  @MayHave(checksum, 'Needed with `url`') readonly checksum?: string;
+  @MayHave(format, 'Told from the bytes by default') readonly format?: Format;
+  @MayHave(is.ref, 'The stopped instance whose root disk it is made from') readonly instance?: string;
+}
+
+export class CopyImageRequest {
+  @Has(is.name, 'The name of the copy') readonly name!: string;
+}
+
+export class BlobView {
+  @Has(is.anyText, '`sha256:` and the hash of its bytes') readonly digest!: string;
+  @Has(is.count, 'The size of its file') readonly sizeBytes!: number;
+  @Has(is.count, 'The size of the disk that it holds') readonly virtualMiB!: number;
+}
+
+export class ImageView extends BlobView {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.anyText, 'Its project') readonly project!: string;
-  @Has(is.anyText, '`sha256:` and the hash of its bytes') readonly digest!: string;
-  @Has(is.count, 'The size of its file') readonly sizeBytes!: number;
+  @Has(format, 'What it came as. It is kept as qcow2') readonly format!: Format;
+  @Has(is.anyText, 'For people') readonly description!: string;
   @Has(is.time, 'When the name was made') readonly createdAt!: string;
 }
 

@@ -1,5 +1,6 @@
 import {
   DRIVERS,
+  FIRMWARES,
   type Hints,
   INSTANCE_STATES,
   type InstanceState,
@@ -10,6 +11,7 @@ import {
 } from '#libs/domain';
 import { Page, ProjectPageQuery, ProjectQuery } from './common';
 import { Has, MayHave } from './field';
+import { DiskShape, MigrationView, NicRequest, NicView, PollView } from './instance-parts';
 import * as is from './kinds';
 
 const cores = is.integer(1, 65_536);
@@ -28,6 +30,10 @@ export class ForwardRequest {
 export class ChangeInstanceRequest {
   @MayHave(cores, '1 by default. It changes only while stopped') readonly cores?: number;
   @MayHave(memoryMiB, '256 by default. It changes only while stopped') readonly memoryMiB?: number;
+  @MayHave(is.diskMiB, "The root disk; its image's size by default. It only grows, and only while stopped")
+  readonly diskMiB?: number;
+  @MayHave(is.listOf(is.shaped(DiskShape), 8), 'Extra disks. While stopped, one can be added or grown')
+  readonly disks?: readonly DiskShape[];
   @MayHave(is.labels, 'Yours, to filter lists by. A change replaces them all') readonly labels?: Labels;
   @MayHave(priority, 'Higher is placed sooner; 0 by default') readonly priority?: number;
   @MayHave(is.flag, 'Run only on hosts that can be fenced; needs shared storage') readonly ha?: boolean;
@@ -49,12 +55,50 @@ export class CreateInstanceRequest extends ChangeInstanceRequest {
   @MayHave(is.oneOf(STORAGES), '`local` by default, `shared` with `ha`') readonly storage?: (typeof STORAGES)[number];
   @MayHave(is.listOf(is.shaped(ForwardRequest), 32), 'Ports to reach it by')
   readonly forwards?: readonly ForwardRequest[];
+  @MayHave(is.listOf(is.shaped(NicRequest), 8), 'One on the network `default`, by default')
+  readonly nics?: readonly NicRequest[];
+  @MayHave(is.oneOf(FIRMWARES), '`bios` by default') readonly firmware?: (typeof FIRMWARES)[number];
+  @MayHave(is.listOf(is.sshKey, 16), 'Given to the guest through NoCloud') readonly sshKeys?: readonly string[];
+  @MayHave(is.flag, 'Never poll it for its addresses and status') readonly manual?: boolean;
   @MayHave(is.text(65_536), 'Given to the guest through NoCloud, and never shown again') readonly userData?: string;
   @MayHave(hints, 'Free-form. Keys that start with `__` are dropped') readonly hints?: Hints;
 }
 
 export class StopRequest {
   @MayHave(is.flag, 'Kill it at once') readonly force?: boolean;
+}
+
+export class MigrateRequest {
+  @MayHave(is.ref, "Where to; the scheduler's choice by default. Naming one moves a pin too") readonly host?: string;
+  @MayHave(is.oneOf(STORAGES), 'Move its disks to this kind of storage on the way')
+  readonly storage?: (typeof STORAGES)[number];
+}
+
+export class BulkRequest {
+  @MayHave(
+    is.matching(/^[\w.*?-]+$/, 128, 'a name, in which * and ? stand for any characters and any one'),
+    'Those whose name matches',
+  )
+  readonly name?: string;
+  @MayHave(is.labels, 'Those that have all these labels. This or `name` is needed') readonly labels?: Labels;
+}
+
+export class BulkStopRequest extends BulkRequest {
+  @MayHave(is.flag, 'Kill them at once') readonly force?: boolean;
+}
+
+export class MonitorRequest {
+  @MayHave(is.word, 'A QMP command, such as `query-status`') readonly execute?: string;
+  @MayHave(is.word, 'Another name for `execute`') readonly command?: string;
+  @MayHave(is.shallowObject, 'Its arguments') readonly arguments?: Readonly<Record<string, unknown>>;
+}
+
+export class MonitorView {
+  @Has(is.anything, "QEMU's answer") readonly return!: unknown;
+}
+
+export class ImportQuery extends ProjectQuery {
+  @MayHave(is.name, 'Another name than the one that it was exported with') readonly name?: string;
 }
 
 export class ExecRequest {
@@ -105,6 +149,15 @@ export class InstanceView {
   @Has(is.orNull(is.anyText), 'The host that holds its local disks') readonly diskHost!: string | null;
   @Has(is.orNull(is.anyText), 'The `host` of its request') readonly pinnedHost!: string | null;
   @Has(is.listOf(is.shaped(ForwardView)), 'Ports to reach it by') readonly forwards!: readonly ForwardView[];
+  @Has(is.orNull(is.count), 'The size of its root disk') readonly diskMiB!: number | null;
+  @Has(is.listOf(is.shaped(DiskShape)), 'Its extra disks') readonly disks!: readonly DiskShape[];
+  @Has(is.listOf(is.shaped(NicView)), 'With what was handed out') readonly nics!: readonly NicView[];
+  @Has(is.orNull(is.shaped(MigrationView)), 'While it is migrating') readonly migration!: MigrationView | null;
+  @Has(is.orNull(is.anyText), 'The work under way on its disks, such as `snapshot`') readonly job!: string | null;
+  @Has(is.orNull(is.shaped(PollView)), 'How asking the guest has gone') readonly poll!: PollView | null;
+  @Has(is.oneOf(FIRMWARES), 'As requested') readonly firmware!: (typeof FIRMWARES)[number];
+  @Has(is.listOf(is.anyText), 'As requested') readonly sshKeys!: readonly string[];
+  @Has(is.flag, 'As requested') readonly manual!: boolean;
   @Has(priority, 'As requested') readonly priority!: number;
   @Has(is.flag, 'As requested') readonly ha!: boolean;
   @Has(is.flag, 'As requested') readonly autostart!: boolean;

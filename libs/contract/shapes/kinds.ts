@@ -1,5 +1,5 @@
-import { isBoolean, isInt, isNumber, isObject, isString } from 'class-validator';
-import { MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
+import { isBoolean, isInt, isIP, isNumber, isObject, isString } from 'class-validator';
+import { MAX_DISK_MIB, MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
 import type { Kind, ShapeClass } from './field';
 
 const isRecord = (value: unknown): value is Record<string, unknown> => isObject(value);
@@ -114,3 +114,32 @@ export const scalar: Kind = {
 };
 
 export const anyObject: Kind = { schema: { type: 'object' }, expected: 'an object', test: isRecord };
+
+const MAX_DEPTH = 16;
+
+const isShallow = (value: unknown, depth: number): boolean =>
+  typeof value !== 'object' ||
+  value === null ||
+  (depth > 0 && Object.values(value).every((item) => isShallow(item, depth - 1)));
+
+export const shallowObject: Kind = {
+  schema: { type: 'object' },
+  expected: `an object of at most 64 KiB, nested at most ${MAX_DEPTH} deep`,
+  test: (value) => isRecord(value) && isShallow(value, MAX_DEPTH) && Buffer.byteLength(JSON.stringify(value)) <= 65_536,
+};
+
+export const anything: Kind = { schema: {}, expected: 'anything', test: () => true };
+
+export const diskMiB: Kind = integer(1, MAX_DISK_MIB);
+
+export const ipv4: Kind = {
+  schema: { type: 'string', format: 'ipv4' },
+  expected: 'an IPv4 address',
+  test: (value) => isString(value) && isIP(value, 4),
+};
+
+export const sshKey: Kind = matching(
+  /^(ssh|ecdsa|sk)-[\w@.-]+ [A-Za-z0-9+/]+=*( [^\r\n]{0,256})?\s*$/,
+  3000,
+  'a public key on one line, such as "ssh-ed25519 AAAA... comment"',
+);

@@ -32,10 +32,15 @@ const header = (name: string, description: string): Schema => ({
 });
 
 function parametersOf({ path, query, method }: Route): Schema[] {
-  const ref = { in: 'path', name: 'ref', required: true, description: 'An id or a name', schema: { type: 'string' } };
+  const inPath = [...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
+    in: 'path',
+    name,
+    required: true,
+    schema: { type: 'string' },
+  }));
   const queried = query ? [...fieldsOf(shapes[query])] : [];
   return [
-    ...(path.includes(':ref') ? [ref] : []),
+    ...inPath,
     ...queried.map(([name, { kind, description }]) => ({ in: 'query', name, description, schema: kind.schema })),
     method === 'GET'
       ? header('Drover-Min-Position', 'Answer only from a state that has reached this position')
@@ -59,7 +64,7 @@ const operationOf = (operationId: string, route: Route): Schema => ({
 export function openApiDocument(version: string): Schema {
   const paths: Record<string, Record<string, Schema>> = {};
   for (const [name, route] of allRoutes) {
-    (paths[route.path.replace(':ref', '{ref}')] ??= {})[route.method.toLowerCase()] = operationOf(name, route);
+    (paths[route.path.replace(/:(\w+)/g, '{$1}')] ??= {})[route.method.toLowerCase()] = operationOf(name, route);
   }
   const schemas = Object.entries(shapes).filter(([name]) => !name.endsWith('Query'));
   return {

@@ -1,15 +1,25 @@
-import type { OpenForward } from '#libs/domain';
-import type { RunSpec } from '../protocol/orders';
+import type { Endpoint, OpenForward, Poll, Transfer } from '#libs/domain';
+import type { RunSpec } from '../protocol/spec';
+
+export type { Endpoint, OpenForward, Transfer };
 
 export type Run = Readonly<{ run: string; instance: string; spec: RunSpec }>;
 
-export type { OpenForward };
-
 /** What a driver sees of one run. */
 export type GuestStatus =
-  | Readonly<{ state: 'starting' }>
-  | Readonly<{ state: 'running'; forwards: readonly OpenForward[] }>
+  /** A migration's target says where it listens, then that it has `received` the whole guest and could execute. */
+  | Readonly<{ state: 'starting'; listening?: Endpoint; received?: boolean }>
+  /**
+   * A guest that is stopped for a transfer still counts as `running`. `reason` is for a pause that nobody ordered.
+   * `transfer` is about the latest `save` or `send`, for as long as that is ordered.
+   */
+  | Readonly<{ state: 'running' | 'paused'; forwards: readonly OpenForward[]; reason?: string; transfer?: Transfer }>
   /** It powered off, or was killed on orders. */
   | Readonly<{ state: 'exited' }>
+  /** Its memory is whole on disk, and its process is gone. */
+  | Readonly<{ state: 'suspended' }>
   /** `booted` says that the guest executed, and so may have written to its disks. */
   | Readonly<{ state: 'failed'; reason: string; booted: boolean }>;
+
+/** What the poller has learnt of a guest. `addresses` is left out until a poll has worked. */
+export type PollReport = Poll & Readonly<{ addresses?: readonly string[] }>;

@@ -11,13 +11,29 @@ export const callSchema = z.discriminatedUnion('call', [
     timeoutMs: z.int().positive(),
   }),
   z.object({ call: z.literal('console-log'), disk: diskIdSchema }),
+  z.object({
+    call: z.literal('console-read'),
+    run: idSchema,
+    cursor: z.string().nullable(),
+    waitMs: z.int().max(30_000),
+  }),
+  z.object({ call: z.literal('console-write'), run: idSchema, input: z.string() }),
+  z.object({
+    call: z.literal('monitor'),
+    run: idSchema,
+    execute: z.string(),
+    arguments: z.record(z.string(), z.unknown()),
+  }),
 ]);
 
 export type Call = z.infer<typeof callSchema>;
 
-/** Output is in base64, which keeps every byte and has a known size. A probe is answered with a heartbeat. */
+/** Input and output are in base64, which keeps every byte and has a known size. A probe is answered with a heartbeat. */
 export const answerSchemas = {
   exec: z.object({ exitCode: z.int(), stdout: z.string(), stderr: z.string(), truncated: z.boolean() }),
   consoleLog: z.object({ output: z.string() }),
+  consoleRead: z.object({ output: z.string(), cursor: z.string() }),
+  consoleWrite: z.object({}),
+  monitor: z.object({ return: z.unknown() }),
   error: z.object({ error: z.string() }),
 };

@@ -8,11 +8,23 @@ export const diskIdSchema = z.string().regex(/^[\w-]{1,128}$/);
 
 export const digestSchema = z.string().regex(/^sha256:[0-9a-f]{64}$/);
 
+/** `url` is relative to the gateway that the host joined. */
+export const blobSchema = z.object({ digest: digestSchema, url: z.string() });
+
+export const storageSchema = z.enum(['local', 'shared']);
+
 export const seenSchema = z.object({ generation: z.int().nonnegative(), position: z.int().nonnegative() });
 
 const port = z.int().min(1).max(65_535);
 
 export const forwardSchema = z.object({ guestPort: port, hostPort: port, protocol: z.enum(['tcp', 'udp']) });
+
+/** Where a migration's target listens. It has a `diskPort` if disks are to be copied. */
+export const endpointSchema = z.object({
+  address: z.string().regex(/^[\w.:-]{1,253}$/),
+  port,
+  diskPort: port.nullable(),
+});
 
 export type Seen = z.infer<typeof seenSchema>;
 

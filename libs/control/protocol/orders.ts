@@ -1,37 +1,48 @@
 import { z } from 'zod';
-import { digestSchema, diskIdSchema, forwardSchema, idSchema, seenSchema } from './fields';
+import { diskIdSchema, endpointSchema, idSchema, seenSchema } from './fields';
+import { diskSchema, memoryFileSchema, runSpecSchema } from './spec';
 
-export const runSpecSchema = z.object({
-  name: z.string(),
-  driver: z.string(),
-  cores: z.int().positive(),
-  memoryMiB: z.int().positive(),
-  ha: z.boolean(),
-  /** `url` is relative to the gateway that the host joined. */
-  image: z.object({ digest: digestSchema, url: z.string() }).nullable(),
-  /** The first is the root disk: an overlay on `image`, made when the host does not have it yet. */
-  disks: z.array(z.object({ id: diskIdSchema, storage: z.enum(['local', 'shared']) })),
-  /** The disks have been booted before, so a missing one is a failure and must not be made anew. */
-  disksExist: z.boolean(),
-  /** A `hostPort` of null asks for any free port. */
-  forwards: z.array(forwardSchema.extend({ hostPort: z.int().nullable() })),
-  userData: z.string().optional(),
+/** All that is wanted of a run just now. A transfer is tried once for each `attempt`, and undone when it leaves. */
+const intentSchema = z.object({
+  want: z.enum(['running', 'paused', 'shutdown', 'suspended', 'gone']),
+  /** With `suspended`: where its memory goes. */
+  save: z.object({ attempt: idSchema, to: memoryFileSchema }).optional(),
+  /** Migrate it there. Once all is sent it stays paused, until this leaves its orders or it is wanted `gone`. */
+  send: z
+    .object({
+      attempt: idSchema,
+      to: endpointSchema,
+      key: z.string().regex(/^[0-9a-f]{64}$/),
+      maxMiBPerSecond: z.number().positive(),
+    })
+    .optional(),
+  /** It is a migration's target, and must not execute. The switch-over takes this away. */
+  hold: z.boolean().optional(),
 });
 
-const runOrderSchema = z.object({
-  run: idSchema,
+const runOrderSchema = intentSchema.extend({ run: idSchema, instance: idSchema, spec: runSpecSchema.optional() });
+
+/** Work on an instance's disks. It may be begun again after an agent's restart, so each kind is safe to repeat. */
+const jobOrderSchema = z.object({
+  job: idSchema,
   instance: idSchema,
-  want: z.enum(['running', 'paused', 'shutdown', 'suspended', 'gone']),
-  spec: runSpecSchema.optional(),
+  /** `capture` flattens each disk and uploads it. The others act on the snapshot `tag`. */
+  kind: z.enum(['snapshot', 'revert', 'delete-snapshot', 'capture']),
+  tag: idSchema.nullable(),
+  disks: z.array(diskSchema),
+  /** It has missed its deadline: undo what can be undone, and report it failed. */
+  cancel: z.boolean(),
 });
 
 export const ordersSchema = seenSchema.extend({
   protocol: z.int(),
   heartbeatMs: z.int().positive(),
   runs: z.array(runOrderSchema),
+  jobs: z.array(jobOrderSchema).optional(),
   purge: z.array(diskIdSchema).optional(),
 });
 
-export type RunSpec = z.infer<typeof runSpecSchema>;
+export type Intent = z.infer<typeof intentSchema>;
 export type RunOrder = z.infer<typeof runOrderSchema>;
+export type JobOrder = z.infer<typeof jobOrderSchema>;
 export type Orders = z.infer<typeof ordersSchema>;

@@ -1,0 +1,52 @@
+import { Page } from './common';
+import { Has, MayHave } from './field';
+import * as is from './kinds';
+
+const mac = is.matching(/^([0-9A-Fa-f]{2}[:-]){5}[0-9A-Fa-f]{2}$/, 17, 'a MAC address, such as 52:54:00:12:34:56');
+
+export class DiskShape {
+  @Has(
+    is.matching(/^[A-Za-z0-9][A-Za-z0-9-]*$/, 20, '1 to 20 letters, digits and "-"'),
+    'The guest sees it as its serial number',
+  )
+  readonly name!: string;
+  @Has(is.diskMiB, 'Space is taken as it is written') readonly sizeMiB!: number;
+}
+
+export class NicRequest {
+  @MayHave(is.ref, '`default` by default') readonly network?: string;
+  @MayHave(mac, 'Handed out by default') readonly mac?: string;
+  @MayHave(is.orNull(is.ipv4), 'Handed out by default, on a network with a `cidr`') readonly address?: string | null;
+}
+
+export class NicView {
+  @Has(is.anyText, 'Its network') readonly network!: string;
+  @Has(mac, 'Its own for life') readonly mac!: string;
+  @Has(is.orNull(is.ipv4), 'Its own for life; null where DHCP decides') readonly address!: string | null;
+}
+
+export class MigrationView {
+  @Has(is.anyText, 'The target host') readonly to!: string;
+  @Has(is.oneOf(['queued', 'preparing', 'sending']), 'How far it has come') readonly phase!: string;
+  @Has(is.orNull(is.number(0, 100)), 'How much has been sent') readonly percent!: number | null;
+}
+
+export class PollView {
+  @Has(is.anyText, 'What the last good poll found') readonly status!: string;
+  @Has(is.orNull(is.anyText), 'Why the last poll failed, if it did') readonly error!: string | null;
+  @Has(is.orNull(is.time), 'With an error: when a poll last worked') readonly lastGoodAt!: string | null;
+}
+
+export class SnapshotRequest {
+  @Has(is.name, 'Unique for the instance') readonly name!: string;
+}
+
+export class SnapshotView {
+  @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.listOf(is.anyText), 'The disks that it holds') readonly disks!: readonly string[];
+  @Has(is.time, 'When it was taken') readonly createdAt!: string;
+}
+
+export class SnapshotList extends Page {
+  @Has(is.listOf(is.shaped(SnapshotView)), 'Oldest to newest') readonly items!: readonly SnapshotView[];
+}

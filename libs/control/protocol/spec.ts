@@ -1,0 +1,58 @@
+import { z } from 'zod';
+import { blobSchema, diskIdSchema, forwardSchema, storageSchema } from './fields';
+
+export const diskSchema = z.object({
+  id: diskIdSchema,
+  /** `root`, or the user's name for it, which the guest sees as its serial number. */
+  name: z.string(),
+  storage: storageSchema,
+  /** It is grown to this, and never shrunk. Null leaves it the size of its image. */
+  sizeMiB: z.int().positive().nullable(),
+  /** What it is an overlay on. Without one it starts blank. */
+  image: blobSchema.nullable(),
+  /** It has been booted before, so if it is missing that is a failure, and it must not be made anew. */
+  exists: z.boolean(),
+});
+
+const nicSchema = z.object({
+  mac: z.string().regex(/^([0-9a-f]{2}:){5}[0-9a-f]{2}$/),
+  network: z.string(),
+  /** Null on a `user` network. */
+  bridge: z.string().nullable(),
+  vlan: z.int().nullable(),
+  /** What drover has handed out. Null leaves it to DHCP. */
+  ip: z.object({ address: z.ipv4(), prefix: z.int(), gateway: z.ipv4().nullable() }).nullable(),
+  dns: z.array(z.string()),
+});
+
+/** A guest's saved memory. It lies among the disks, and is purged like one. */
+export const memoryFileSchema = z.object({ id: diskIdSchema, storage: storageSchema });
+
+export const runSpecSchema = z.object({
+  name: z.string(),
+  driver: z.string(),
+  cores: z.int().positive(),
+  memoryMiB: z.int().positive(),
+  ha: z.boolean(),
+  firmware: z.enum(['bios', 'uefi']),
+  /** The same as the root disk's. */
+  image: blobSchema.nullable(),
+  /** The root disk, then any others. */
+  disks: z.array(diskSchema),
+  nics: z.array(nicSchema),
+  /** They belong to the earliest `user` NIC. A `hostPort` of null asks for any free port. */
+  forwards: z.array(forwardSchema.extend({ hostPort: z.int().nullable() })),
+  sshKeys: z.array(z.string()),
+  userData: z.string().optional(),
+  /** It is never polled. */
+  manual: z.boolean(),
+  /** It carries on from saved memory instead of booting. */
+  resume: memoryFileSchema.optional(),
+  /** It is a migration's target. `key` encrypts the transfer. With `copyDisks`, its disks are made empty and filled. */
+  incoming: z.object({ key: z.string().regex(/^[0-9a-f]{64}$/), copyDisks: z.boolean() }).optional(),
+});
+
+export type RunSpec = z.infer<typeof runSpecSchema>;
+export type DiskSpec = z.infer<typeof diskSchema>;
+export type NicSpec = z.infer<typeof nicSchema>;
+export type MemoryFile = z.infer<typeof memoryFileSchema>;
