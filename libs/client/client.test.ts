@@ -62,6 +62,19 @@ test('an exec is never repeated', async () => {
   expect(keys()).toEqual([undefined]);
 });
 
+test('a monitor call is never repeated', async () => {
+  answers = [unavailable];
+  await expect(client.call(routes.monitor, { ref: 'web', body: { execute: 'stop' } })).rejects.toThrow(ApiError);
+  expect(keys()).toEqual([undefined]);
+});
+
+test('each parameter of a path is filled once, and none may be missing', async () => {
+  answers = [json({})];
+  await client.call(routes.revertSnapshot, { ref: ':name', name: '../x' });
+  expect(heard[0]?.url).toBe('/v1/instances/%3Aname/snapshots/..%2Fx/revert?project=p');
+  await expect(client.call(routes.deleteSnapshot, { ref: 'web' })).rejects.toThrow('needs a value for :name');
+});
+
 test('a refusal carries its field, and is not retried', async () => {
   answers = [json({ status: 400, code: 'invalid', detail: 'cores: too many', field: 'cores' }, 400)];
   const error = await create().catch((thrown) => thrown);
@@ -103,6 +116,25 @@ test('bytes go up and come down as streams', async () => {
   await client.upload(routes.uploadImage, { ref: 'tiny' }, Readable.from(['QFI', '!']));
   expect(heard[0]?.body).toBe('QFI!');
   expect(await text(await client.download('/v1/blobs/x'))).toBe('blob');
+});
+
+test('an upload needs no name where its route has none', async () => {
+  answers = [json({ digest: 'd' })];
+  expect(await client.upload(routes.uploadBlob, {}, Readable.from(['QFI']))).toEqual({ digest: 'd' });
+  expect(heard).toMatchObject([{ url: '/v1/blobs', body: 'QFI' }]);
+});
+
+test('an answer in bytes has its size, and fails if it is cut short', async () => {
+  answers = [(response) => response.writeHead(200, { 'content-length': 9 }).write('half', () => response.destroy())];
+  const { stream, sizeBytes } = await client.receive(routes.exportInstance, { ref: 'web' });
+  expect(sizeBytes).toBe(9);
+  await expect(text(stream)).rejects.toThrow();
+});
+
+test('a refused WebSocket gives the problem, and its token was in a header', async () => {
+  answers = [json({ status: 409, code: 'wrong-state', detail: 'web is stopped' }, 409)];
+  await expect(client.attach(routes.console, { ref: 'web' })).rejects.toMatchObject({ code: 'wrong-state' });
+  expect(heard).toMatchObject([{ url: '/v1/instances/web/console?project=p', headers: { authorization: 'Bearer t' } }]);
 });
 
 test('an upload whose source fails gives that failure', async () => {

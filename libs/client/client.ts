@@ -1,19 +1,25 @@
 import type { Readable } from 'node:stream';
+import type { WebSocket } from 'ws';
 import { type BodyOf, HEADERS, type Problem, type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
 import { ApiError, UnreachableError } from './errors';
 import { targetOf } from './target';
-import { exchange, type Incoming, type Outgoing } from './transport';
+import { exchange, type Incoming, type Outgoing, upgrade } from './transport';
 
 export type ClientOptions = Readonly<{ url: string; token?: string; project?: string }>;
 
 export type CallOptions<R extends Route> = Readonly<{
   ref?: string;
+  /** The part of `ref` that is meant, such as a snapshot. */
+  name?: string;
   query?: QueryOf<R>;
   body?: BodyOf<R>;
   /** The `Idempotency-Key` of a change; a fresh one by default. */
   key?: string;
   signal?: AbortSignal;
 }>;
+
+/** The size is not always known beforehand. */
+export type Bytes = Readonly<{ stream: Readable; sizeBytes: number | undefined }>;
 
 export type ListRoute = Route & Readonly<{ response: `${string}List` }>;
 export type ItemOf<R extends Route> = ResponseOf<R> extends { items: readonly (infer Item)[] } ? Item : never;
@@ -23,12 +29,23 @@ const RETRY_PAUSES_MS = [200, 1000];
 /** A 503 can take 10 s to come, so this allows one retry of a slow failure, and all of a quick one. */
 const RETRY_WINDOW_MS = 15_000;
 const PATIENCE_MS = 30_000;
-/** The gateway says nothing while it checks and syncs a large image. */
-const UPLOAD_PATIENCE_MS = 600_000;
+/**
+ * The gateway says nothing while it fetches or converts an image, or a host works on disks. Such work has a deadline of
+ * its own, which can be set as high as a day. TCP keep-alive notices a gateway that is gone.
+ */
+const WORK_PATIENCE_MS = 86_400_000 + PATIENCE_MS;
 const DEFAULT_WAIT_SECONDS = 60;
 
-/** What these do is not in the log, or is shown only once, so a key cannot make a repeat safe. */
-const UNREPEATABLE: ReadonlySet<Route> = new Set([routes.exec, routes.join]);
+/** What these do happens outside the log, or is shown only once, so a key cannot make a repeat safe. */
+const UNREPEATABLE: ReadonlySet<Route> = new Set([routes.exec, routes.monitor, routes.join]);
+
+const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
+  routes.createSnapshot,
+  routes.revertSnapshot,
+  routes.deleteSnapshot,
+  routes.exportInstance,
+  routes.createImage,
+]);
 
 export class Client {
   readonly url: string;
@@ -40,20 +57,9 @@ export class Client {
   }
 
   async call<R extends Route>(route: R, options: CallOptions<R> = {}): Promise<ResponseOf<R>> {
-    const { ref, query, body, key, signal } = options;
     const repeatable = !UNREPEATABLE.has(route);
     const keyed = route.method !== 'GET' && repeatable;
-    const outgoing: Outgoing = {
-      method: route.method,
-      path: targetOf(route, ref, query, this.options.project),
-      headers: {
-        ...(route.body && { 'content-type': 'application/json' }),
-        ...(keyed && { [HEADERS.idempotencyKey]: key ?? crypto.randomUUID() }),
-      },
-      body: route.body && JSON.stringify(Object.assign({}, body)),
-      patienceMs: PATIENCE_MS + 1000 * secondsHeld(route, Object.assign({}, query, body)),
-      signal,
-    };
+    const outgoing = this.outgoingOf(route, options, keyed);
     const attempt = async (): Promise<ResponseOf<R>> => this.read(route, await this.send(outgoing));
     return repeatable ? retrying(attempt, keyed) : attempt();
   }
@@ -75,13 +81,27 @@ export class Client {
   /** A stream can be read only once, so this is never retried. */
   async upload<R extends Route & Readonly<{ body: 'bytes' }>>(
     route: R,
-    { ref, query, key = crypto.randomUUID(), signal }: Omit<CallOptions<R>, 'body'>,
+    { key = crypto.randomUUID(), signal, ...target }: Omit<CallOptions<R>, 'body'>,
     body: Readable,
   ): Promise<ResponseOf<R>> {
-    const path = targetOf(route, ref, query, this.options.project);
+    const path = targetOf(route, target, this.options.project);
     const headers = { 'content-type': 'application/octet-stream', [HEADERS.idempotencyKey]: key };
-    const outgoing = { method: route.method, path, headers, body, patienceMs: UPLOAD_PATIENCE_MS, signal };
+    const outgoing = { method: route.method, path, headers, body, patienceMs: WORK_PATIENCE_MS, signal };
     return this.read(route, await this.send(outgoing));
+  }
+
+  /** For a route that answers with bytes. It is sent once, and the stream fails if it is cut short. */
+  async receive<R extends Route & Readonly<{ response: 'bytes' }>>(route: R, options: CallOptions<R>): Promise<Bytes> {
+    const { stream, header } = await this.send(this.outgoingOf(route, options, false));
+    return { stream, sizeBytes: Number(header('content-length')) || undefined };
+  }
+
+  /** Opens a WebSocket, which is paused until `resume` is called so that no frame is missed. */
+  async attach<R extends Route>(route: R, target: Pick<CallOptions<R>, 'ref' | 'query'>): Promise<WebSocket> {
+    const path = targetOf(route, target, this.options.project);
+    const outcome = await upgrade(this.url, { path, headers: this.headersFor('GET'), patienceMs: PATIENCE_MS });
+    if ('socket' in outcome) return outcome.socket;
+    throw await this.refusalIn(outcome.refusal);
   }
 
   /** `path` starts at the gateway's root, as in `/v1/blobs/DIGEST`. The stream fails if it is cut short. */
@@ -89,18 +109,40 @@ export class Client {
     return (await this.send({ method: 'GET', path, headers: {}, patienceMs: PATIENCE_MS, signal })).stream;
   }
 
-  private async send(outgoing: Outgoing): Promise<Incoming> {
-    const { token } = this.options;
-    const headers = {
-      ...outgoing.headers,
-      ...(token && { authorization: `Bearer ${token}` }),
-      ...(outgoing.method === 'GET' && this.position > 0 && { [HEADERS.minPosition]: String(this.position) }),
+  private outgoingOf<R extends Route>(route: R, options: CallOptions<R>, keyed: boolean): Outgoing {
+    const { ref, name, query, body, key, signal } = options;
+    return {
+      method: route.method,
+      path: targetOf(route, { ref, name, query }, this.options.project),
+      headers: {
+        ...(route.body && { 'content-type': 'application/json' }),
+        ...(keyed && { [HEADERS.idempotencyKey]: key ?? crypto.randomUUID() }),
+      },
+      body: route.body && JSON.stringify(Object.assign({}, body)),
+      patienceMs: patienceMsFor(route, Object.assign({}, query, body)),
+      signal,
     };
+  }
+
+  private headersFor(method: string): Outgoing['headers'] {
+    const { token } = this.options;
+    return {
+      ...(token && { authorization: `Bearer ${token}` }),
+      ...(method === 'GET' && this.position > 0 && { [HEADERS.minPosition]: String(this.position) }),
+    };
+  }
+
+  private async send(outgoing: Outgoing): Promise<Incoming> {
+    const headers = { ...outgoing.headers, ...this.headersFor(outgoing.method) };
     const incoming = await exchange(this.url, { ...outgoing, headers });
     this.position = Math.max(this.position, Number(incoming.header(HEADERS.position)) || 0);
     if (incoming.status >= 200 && incoming.status < 300) return incoming;
+    throw await this.refusalIn(incoming);
+  }
+
+  private async refusalIn(incoming: Incoming): Promise<Error> {
     const problem = parseJson(await incoming.text());
-    throw isProblem(problem) ? new ApiError(problem) : this.notAGateway(incoming);
+    return isProblem(problem) ? new ApiError(problem) : this.notAGateway(incoming);
   }
 
   private async read<R extends Route>(route: R, incoming: Incoming): Promise<ResponseOf<R>> {
@@ -116,10 +158,11 @@ export class Client {
   }
 }
 
-/** How long the request lets the gateway hold back its answer. */
-function secondsHeld(route: Route, fields: Readonly<Record<string, unknown>>): number {
-  if (route === routes.exec) return Number(fields.timeoutSeconds ?? DEFAULT_WAIT_SECONDS);
-  return fields.wait ? Number(fields.timeout ?? DEFAULT_WAIT_SECONDS) : 0;
+/** Allows for the time that the request lets the gateway hold back its answer. */
+function patienceMsFor(route: Route, fields: Readonly<Record<string, unknown>>): number {
+  if (ANSWERED_AFTER_WORK.has(route)) return WORK_PATIENCE_MS;
+  if (route !== routes.exec && !fields.wait) return PATIENCE_MS;
+  return PATIENCE_MS + 1000 * Number(fields.timeoutSeconds ?? fields.timeout ?? DEFAULT_WAIT_SECONDS);
 }
 
 async function retrying<T>(attempt: () => Promise<T>, keyed: boolean): Promise<T> {

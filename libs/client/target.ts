@@ -13,17 +13,25 @@ const PROJECT_SCOPED: Readonly<Record<ProjectScoped, true>> = {
   ProjectPageQuery: true,
   InstanceQuery: true,
   InstanceListQuery: true,
+  UploadQuery: true,
+  ImportQuery: true,
 };
 
+/** `ref` and `name` fill the path's `:ref` and `:name`. */
+export type Target = Readonly<{ ref?: string; name?: string; query?: object }>;
+
 /** The path and query string of a request. */
-export function targetOf(route: Route, ref: string | undefined, query: object = {}, project?: string): string {
-  if (route.path.includes(':ref') && !ref) throw new TypeError(`${route.method} ${route.path} needs a name or an id`);
+export function targetOf(route: Route, { query = {}, ...parameters }: Target, project?: string): string {
+  const path = route.path.replace(/:(?:ref|name)\b/g, (parameter) => {
+    const value = parameter === ':ref' ? parameters.ref : parameters.name;
+    if (!value) throw new TypeError(`${route.method} ${route.path} needs a value for ${parameter}`);
+    return encodeURIComponent(value);
+  });
   const search = new URLSearchParams();
   for (const [name, value] of Object.entries(query as Query)) {
     for (const item of [value ?? []].flat()) search.append(name, String(item));
   }
   const scoped = route.query !== undefined && route.query in PROJECT_SCOPED;
   if (scoped && project !== undefined && !search.has('project')) search.set('project', project);
-  const path = route.path.replace(':ref', () => encodeURIComponent(ref ?? ''));
   return search.size > 0 ? `${path}?${search.toString()}` : path;
 }

@@ -4,6 +4,7 @@
 import { type ClientRequest, type IncomingMessage, request as plainRequest } from 'node:http';
 import { request as secureRequest } from 'node:https';
 import type { Readable } from 'node:stream';
+import type { WebSocket } from 'ws';
 import { UnreachableError } from './errors';
 
 export type Outgoing = Readonly<{
@@ -33,6 +34,8 @@ const REASONS: Readonly<Record<string, string>> = {
   EPROTO: 'it does not speak TLS',
 };
 
+const KEEP_ALIVE_MS = 15_000;
+
 export async function exchange(url: string, outgoing: Outgoing): Promise<Incoming> {
   const { method, headers, body, patienceMs, signal } = outgoing;
   const base = new URL(url);
@@ -56,11 +59,36 @@ export async function exchange(url: string, outgoing: Outgoing): Promise<Incomin
   });
 }
 
+/** Asks for a WebSocket. One that is granted comes paused. */
+export async function upgrade(
+  url: string,
+  { path, headers, patienceMs }: Pick<Outgoing, 'path' | 'headers' | 'patienceMs'>,
+): Promise<Readonly<{ socket: WebSocket } | { refusal: Incoming }>> {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded late, since few runs need it
+  const Socket = require('ws') as typeof WebSocket;
+  const socket = new Socket(url + path, { headers, handshakeTimeout: patienceMs, perMessageDeflate: false });
+  const failureOf = ({ code, message }: NodeJS.ErrnoException): Error =>
+    new UnreachableError(url, REASONS[code ?? ''] ?? message, false);
+  return new Promise((resolve, reject) => {
+    socket.on('error', (error) => reject(failureOf(error)));
+    socket.on('unexpected-response', (_request, response) => {
+      response.on('end', () => socket.terminate());
+      resolve({ refusal: incomingOf(response, failureOf) });
+    });
+    socket.on('upgrade', (response) => response.socket.setKeepAlive(true, KEEP_ALIVE_MS));
+    socket.on('open', () => {
+      socket.pause();
+      resolve({ socket });
+    });
+  });
+}
+
 /** Follows a call, in order to say what a low-level error means for it. */
 function watch(call: ClientRequest, url: string, { patienceMs, signal }: Outgoing): (error: Error) => Error {
   let connected = false;
   let silent = false;
   call.on('socket', (socket) => {
+    socket.setKeepAlive(true, KEEP_ALIVE_MS);
     if (socket.connecting) socket.once('connect', () => (connected = true));
     else connected = true;
   });
