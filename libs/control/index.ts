@@ -1,5 +1,6 @@
 export * from './agent/agent';
 export * from './agent/guest';
+export * from './agent/poller';
 export * from './manager/decide-batch';
 export * from './messages';
 export * from './monitor/monitor';

@@ -1,7 +1,10 @@
-// Runs commands in a guest, through the QEMU guest agent.
+// Talks to the QEMU guest agent in one guest.
 //
 // The socket accepts requests whether or not anything in the guest is listening, and they wait there. So a command is
 // sent only just after the agent has answered; otherwise it might run long after its caller was told that it failed.
+//
+// All callers share one connection and match replies by id. None takes a lock or closes the connection when it gives
+// up, so a poll and an exec never wait for each other. Only a freeze holds them back, as the agent would refuse them.
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
@@ -9,45 +12,97 @@ import { Failure } from '#libs/runtime';
 import type { ExecResult } from '../driver';
 import { Channel, CommandRefused } from './channel';
 import { execRequest, execStatusSchema, resultOf } from './exec';
+import { addressesIn } from './guest-addresses';
 import { RUN_FILES } from './run-folder';
+import { waitAtMost } from './waiting';
 
 /** A request is lost if the agent dies while reading it, so it is repeated. */
 const SYNC_TIMEOUT_MS = 5000;
 const RECONNECT_PAUSE_MS = 100;
 const POLL_MS = { first: 10, longest: 250 };
+/** A freeze writes out all that the guest has cached. */
+const FREEZE_TIMEOUT_MS = 60_000;
+const THAW_TIMEOUT_MS = 10_000;
+const SET_TIME_TIMEOUT_MS = 10_000;
+
+const NO_AGENT =
+  'Unless the guest is still booting, it has no guest agent, which exec needs. ' +
+  'Install qemu-guest-agent in it, for instance with "packages: [qemu-guest-agent]" in its user data.';
+const SILENT_AGENT = 'It has answered before, so the guest may be rebooting or busy, or qemu-guest-agent has stopped.';
 
 const startedSchema = z.object({ pid: z.int() });
 
 type TimeLeft = () => number;
 
+function countDown(timeoutMs: number): TimeLeft {
+  const deadlineMs = performance.now() + timeoutMs;
+  return () => Math.max(0, Math.ceil(deadlineMs - performance.now()));
+}
+
+const noAnswerWithin = (timeoutMs: number): string => `The guest agent did not answer within ${timeoutMs / 1000} s.`;
+
+const ignore = (): void => undefined;
+
 export class GuestAgent {
   private channel: Channel | undefined;
   private closedBecause: string | undefined;
+  private hasAnswered = false;
+  /** Set during a freeze, and resolved after its thaw. */
+  private freeze: Promise<void> | undefined;
 
   constructor(private readonly folder: string) {}
 
   async exec(command: readonly string[], timeoutMs: number): Promise<ExecResult> {
-    const deadlineMs = performance.now() + timeoutMs;
-    const leftMs = (): number => Math.max(0, Math.ceil(deadlineMs - performance.now()));
-    const limit = `${timeoutMs / 1000} s`;
-
+    const leftMs = countDown(timeoutMs);
     if (!(await this.synchronise(leftMs))) {
-      throw new Failure(`The guest agent did not answer within ${limit}. Does the guest run qemu-guest-agent?`);
+      throw new Failure(`${noAnswerWithin(timeoutMs)} ${this.hasAnswered ? SILENT_AGENT : NO_AGENT}`);
     }
     try {
-      const { pid } = startedSchema.parse(await this.connection().call('guest-exec', execRequest(command), leftMs()));
+      const { pid } = startedSchema.parse(await this.ask('guest-exec', execRequest(command), leftMs));
       return resultOf(command, await this.awaitExit(pid, leftMs));
     } catch (error) {
-      this.assertOpen();
-      if (error instanceof Failure) throw error;
-      if (error instanceof CommandRefused) throw new Failure(`The guest agent refused: ${error.message.slice(0, 300)}`);
-      if (error instanceof z.ZodError) throw new Failure('The guest agent gave an answer that makes no sense.');
-      if (!this.channel?.isOpen) throw new Failure('The connection to the guest agent broke while the command ran.');
-      throw new Failure(`The command did not end within ${limit}. It may still be running in the guest.`);
+      const late = `The command did not end within ${timeoutMs / 1000} s. It may still be running in the guest.`;
+      const broken = 'The connection to the guest agent broke while the command ran.';
+      throw this.explain(error, this.channel?.isOpen ? late : broken);
     }
   }
 
-  /** Fails every exec, present and future, with this reason. */
+  /** Leaves out loopback, link-local and site-local addresses. Rejects if the agent does not answer. */
+  async addresses(timeoutMs: number): Promise<string[]> {
+    const leftMs = countDown(timeoutMs);
+    if (!(await this.synchronise(leftMs))) throw new Failure(noAnswerWithin(timeoutMs));
+    try {
+      return addressesIn(await this.ask('guest-network-get-interfaces', {}, leftMs));
+    } catch (error) {
+      throw this.explain(error, noAnswerWithin(timeoutMs));
+    }
+  }
+
+  /** Does the work with the guest's file systems frozen if that is possible, and as they are if it is not. */
+  async frozen<T>(work: () => Promise<T>): Promise<T> {
+    if (!(await this.synchronise(countDown(SYNC_TIMEOUT_MS)).catch(() => false))) return work();
+    while (this.freeze) await this.freeze;
+    const result = this.freezeFor(work);
+    this.freeze = result.then(ignore, ignore).then(() => (this.freeze = undefined));
+    return result;
+  }
+
+  /** Sets the guest's clock to the host's, if it can. */
+  async setTime(): Promise<void> {
+    const leftMs = countDown(SET_TIME_TIMEOUT_MS);
+    try {
+      if (await this.synchronise(leftMs)) await this.ask('guest-set-time', { time: Date.now() * 1e6 }, leftMs);
+    } catch {
+      // A guest with a late clock is better than a resume that fails.
+    }
+  }
+
+  /** After a resume or a migration, the agent may hold half a request from another QEMU. Calls under way go on. */
+  resync(): void {
+    if (this.channel?.isOpen) this.channel.reset();
+  }
+
+  /** Fails every call, present and future, with this reason. */
   close(reason: string): void {
     this.closedBecause ??= reason;
     this.channel?.close();
@@ -57,20 +112,31 @@ export class GuestAgent {
     if (this.closedBecause !== undefined) throw new Failure(this.closedBecause);
   }
 
-  /** QEMU serves one client on this socket, so concurrent execs share the connection. */
+  private explain(error: unknown, otherwise: string): Failure {
+    if (this.closedBecause !== undefined) return new Failure(this.closedBecause);
+    if (error instanceof Failure) return error;
+    if (error instanceof CommandRefused) return new Failure(`The guest agent refused: ${error.message.slice(0, 300)}`);
+    return new Failure(error instanceof z.ZodError ? 'The guest agent gave an answer that makes no sense.' : otherwise);
+  }
+
+  /** QEMU serves one client on this socket. */
   private connection(): Channel {
     this.assertOpen();
     if (!this.channel?.isOpen) this.channel = new Channel(this.folder, RUN_FILES.guestAgent);
     return this.channel;
   }
 
+  private async call(command: string, timeoutMs: number, args: object = {}): Promise<unknown> {
+    return this.connection().call(command, args, timeoutMs);
+  }
+
   /** Clears whatever half-sent messages an earlier client left in either direction, and waits for an answer. */
   private async synchronise(leftMs: TimeLeft): Promise<boolean> {
     while (leftMs() > 0) {
       try {
-        const channel = this.connection();
-        channel.reset();
-        await channel.call('guest-sync-delimited', { id: randomInt(2 ** 31) }, Math.min(SYNC_TIMEOUT_MS, leftMs()));
+        this.connection().reset();
+        await this.call('guest-sync-delimited', Math.min(SYNC_TIMEOUT_MS, leftMs()), { id: randomInt(2 ** 31) });
+        this.hasAnswered = true;
         return true;
       } catch {
         this.assertOpen();
@@ -80,11 +146,38 @@ export class GuestAgent {
     return false;
   }
 
+  /** Sends a command that a frozen guest would refuse. It also ends a freeze whose maker died before the thaw. */
+  private async ask(command: string, args: object, leftMs: TimeLeft): Promise<unknown> {
+    const send = async (): Promise<unknown> => {
+      while (this.freeze && leftMs() > 0) await waitAtMost(leftMs(), this.freeze);
+      if (this.freeze) throw new Failure("The guest's file systems are frozen for a snapshot. Try again after it.");
+      return this.call(command, leftMs(), args);
+    };
+    try {
+      return await send();
+    } catch (error) {
+      if (!(error instanceof CommandRefused)) throw error;
+      if ((await this.call('guest-fsfreeze-status', leftMs()).catch(ignore)) !== 'frozen') throw error;
+      if (!this.freeze) await this.call('guest-fsfreeze-thaw', leftMs());
+      return send();
+    }
+  }
+
+  private async freezeFor<T>(work: () => Promise<T>): Promise<T> {
+    await this.call('guest-fsfreeze-freeze', FREEZE_TIMEOUT_MS).catch(ignore);
+    try {
+      return await work();
+    } finally {
+      // Even a freeze that timed out may yet happen. The agent works in order, so this comes after it.
+      await this.call('guest-fsfreeze-thaw', THAW_TIMEOUT_MS).catch(ignore);
+    }
+  }
+
   private async awaitExit(pid: number, leftMs: TimeLeft): Promise<z.infer<typeof execStatusSchema>> {
     for (let pauseMs = POLL_MS.first; leftMs() > 0; pauseMs = Math.min(pauseMs * 1.5, POLL_MS.longest)) {
       await sleep(Math.min(pauseMs, leftMs()));
       // The result can be read only once, so this call gets all the time there is rather than a second try.
-      const status = execStatusSchema.parse(await this.connection().call('guest-exec-status', { pid }, leftMs()));
+      const status = execStatusSchema.parse(await this.ask('guest-exec-status', { pid }, leftMs));
       if (status.exited) return status;
     }
     throw new Error('out of time');
