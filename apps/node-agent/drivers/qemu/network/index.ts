@@ -1,0 +1,1 @@
+export { Networking, type NetworkingOptions } from './networking';
