@@ -9,6 +9,7 @@ const mayImport = {
   'libs/domain': ['libs/placement'],
   'libs/control': ['libs/domain', 'libs/placement'],
   'libs/runtime': [],
+  'libs/disk-image': ['libs/domain', 'libs/runtime'],
   'libs/contract': ['libs/domain'],
   'libs/client': ['libs/contract'],
   'libs/event-log': ['libs/domain', 'libs/runtime', 'migrations'],
