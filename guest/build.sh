@@ -59,7 +59,7 @@ copy_from_recipe() {
 }
 
 make_initramfs() {
-  mkdir -p initramfs/{bin,dev,modules,proc,root}
+  mkdir -p initramfs/{bin,dev,modules,proc,root,sys}
   copy_from_recipe initramfs
   cp debian/bin/busybox initramfs/bin/
   local order=10 file
@@ -79,13 +79,14 @@ make_root() {
 
   install -D debian/bin/busybox root/bin/busybox
   install debian/bin/bash-static root/bin/bash
-  install debian/usr/sbin/qemu-ga root/usr/sbin/
+  install debian/usr/sbin/qemu-ga "$(command -v resize2fs)" root/usr/sbin/
+  echo $((ROOT_MIB * SECTORS_PER_MIB)) >root/var/lib/root-sectors
   local applet file
   for applet in $(root/bin/busybox --list-full); do
     [[ -e root/$applet ]] || ln -s /bin/busybox "root/$applet"
   done
-  # QEMU itself needs every library that its guest agent does, so this machine has them.
-  for file in $(ldd debian/usr/sbin/qemu-ga | sed -n 's|^\t\([^ ]* => \)\?\(/[^ ]*\) .*|\2|p'); do
+  # QEMU itself needs every library that its guest agent does, so this machine has them. resize2fs is its own.
+  for file in $(ldd root/usr/sbin/{qemu-ga,resize2fs} | sed -n 's|^\t\([^ ]* => \)\?\(/[^ ]*\) .*|\2|p'); do
     install -D "$file" "root$file"
   done
 
