@@ -1,20 +1,22 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { mkdir, open, readdir, rename, rm } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
+import { existsSync, renameSync } from 'node:fs';
+import { open, readdir, rename, rm, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { addAbortSignal, type Readable } from 'node:stream';
-import type { RunSpec } from '#libs/control';
+import type { DiskSpec } from '#libs/control';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
-import { unlessAborted } from './waiting';
+import { unlessAborted } from '../waiting';
+import { draftOf } from './drafts';
+import type { CachedImage } from './eviction';
+import { readHead } from './qemu-img';
 
 export type FetchImage = (url: string, signal: AbortSignal) => Promise<Readable>;
 
-type Image = NonNullable<RunSpec['image']>;
+type Image = NonNullable<DiskSpec['image']>;
 type Download = { done: Promise<void>; cancel: AbortController; waiters: number };
 
 /** An image may be of any size, so it is silence that has a limit. */
 const SILENCE_MS = 60_000;
-const DRAFT = '.draft';
 const HEADER_BYTES = 80;
 
 /** A qcow2 file can name another file as its backing or its data, and QEMU would hand that file to the guest. */
@@ -25,13 +27,12 @@ export function faultOfHeader(header: Buffer): string | undefined {
   return hasBackingFile || hasDataFile ? 'it refers to another file' : undefined;
 }
 
-async function readHeader(path: string): Promise<Buffer> {
-  const file = await open(path);
-  const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(HEADER_BYTES) }).finally(() => file.close());
-  return buffer.subarray(0, bytesRead);
-}
+export const fileNameOf = ({ digest }: Image): string => `${digest.replace(':', '-')}.qcow2`;
 
-/** The images that a host has fetched, named by digest. A file gets that name only when it is whole and verified. */
+/**
+ * The images that a host has fetched, named by digest. A file gets that name only when it is whole and verified. Its
+ * time of modification says when it was last used.
+ */
 export class ImageCache {
   private readonly downloads = new Map<string, Download>();
 
@@ -40,18 +41,10 @@ export class ImageCache {
     private readonly fetchImage: FetchImage,
   ) {}
 
-  /** Makes the folder, and clears it of what a killed agent left half fetched. */
-  async open(): Promise<void> {
-    await mkdir(this.folder, { recursive: true, mode: 0o700 });
-    for (const name of await readdir(this.folder)) {
-      if (name.endsWith(DRAFT)) await rm(join(this.folder, name), { force: true });
-    }
-  }
-
   /** Gives the image's path. Concurrent callers share one download, which stops when the last of them gives up. */
   async ensure(image: Image, signal: AbortSignal): Promise<string> {
     signal.throwIfAborted();
-    const path = join(this.folder, `${image.digest.replace(':', '-')}.qcow2`);
+    const path = join(this.folder, fileNameOf(image));
     if (existsSync(path)) return path;
 
     const download = this.downloads.get(path) ?? this.begin(image, path);
@@ -69,6 +62,30 @@ export class ImageCache {
     }
   }
 
+  async list(): Promise<CachedImage[]> {
+    const images: CachedImage[] = [];
+    for (const name of await readdir(this.folder)) {
+      if (!/^sha256-[0-9a-f]{64}\.qcow2$/.test(name)) continue;
+      const { size, mtimeMs } = await stat(join(this.folder, name));
+      images.push({ name, bytes: size, usedAt: mtimeMs });
+    }
+    return images;
+  }
+
+  /** The time only orders evictions, so a failure to set it, or an image that is yet to arrive, is no matter. */
+  async markUsed(name: string): Promise<void> {
+    const now = new Date();
+    await utimes(join(this.folder, name), now, now).catch(() => undefined);
+  }
+
+  /** The image is out of the cache before this first yields, so nobody is handed a path that is about to go. */
+  async remove(name: string): Promise<void> {
+    const path = join(this.folder, name);
+    const doomed = draftOf(path);
+    renameSync(path, doomed);
+    await rm(doomed);
+  }
+
   private begin(image: Image, path: string): Download {
     const cancel = new AbortController();
     const download = { done: this.download(image, path, cancel), cancel, waiters: 0 };
@@ -77,11 +94,11 @@ export class ImageCache {
   }
 
   private async download({ digest, url }: Image, path: string, cancel: AbortController): Promise<void> {
-    const draft = `${path}.${randomUUID()}${DRAFT}`;
+    const draft = draftOf(path);
     const silence = setTimeout(() => cancel.abort(`nothing arrived for ${SILENCE_MS / 1000} s`), SILENCE_MS);
     try {
       const received = await this.receive(url, draft, cancel.signal, () => silence.refresh());
-      const fault = received === digest ? faultOfHeader(await readHeader(draft)) : `what arrived is ${received}`;
+      const fault = received === digest ? faultOfHeader(await readHead(draft)) : `what arrived is ${received}`;
       if (fault !== undefined) throw new Error(fault);
       await syncPath(draft);
       await rename(draft, path);

@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
-import { digestOf } from './hosts.testing';
+import { digestOf } from '../hosts.testing';
 import { ImageCache } from './image-cache';
 
 function qcow2(bytes: Record<number, number> = {}): Buffer {

@@ -1,0 +1,6 @@
+export { KEPT_BYTES } from './console-log';
+export { hasUefi } from './firmware';
+export type { FetchImage } from './image-cache';
+export type { UploadBlob } from './capture';
+export type { LiveGuest } from './snapshot-store';
+export { Storage, type StorageOptions } from './storage';

@@ -1,0 +1,61 @@
+import { open } from 'node:fs/promises';
+import { Failure, messageOf, runProgram } from '#libs/runtime';
+
+export const MIB = 1 << 20;
+
+/** Room for a header and the name of a backing file, both of which lie in the first cluster. */
+const HEAD_BYTES = 4096;
+
+export const qcow2At = (filename: string): object => ({ driver: 'qcow2', file: { driver: 'file', filename } });
+
+/**
+ * An overlay's header names its image where the host that made it keeps it, which means nothing on another host. So
+ * whoever opens a disk says where the image is, or that there is none: work on sizes and snapshots never reads it.
+ */
+export const backingAt = (image: string | null): object | null =>
+  image === null ? null : { ...qcow2At(image), backing: null };
+
+/** A disk as an argument of qemu-img. */
+export const diskArgument = (path: string, image: string | null = null): string =>
+  `json:${JSON.stringify({ ...qcow2At(path), backing: backingAt(image) })}`;
+
+/** QEMU locks the disks that it has open, which also shows a run on another host. */
+export class DiskInUse extends Failure {}
+
+/** It may take as long as the disk is large. Only work that is safe to kill half done should be given a signal. */
+export async function qemuImg(args: readonly string[], signal?: AbortSignal): Promise<string> {
+  try {
+    return await runProgram('qemu-img', args, { timeoutMs: 0, signal });
+  } catch (error) {
+    const message = messageOf(error);
+    if (/Failed to get .* lock|Is another process using/.test(message)) {
+      throw new DiskInUse('Its disk is in use by another process, which holds the lock on it.');
+    }
+    throw new Failure(message.replace(/'json:\{.*\}'/, 'the disk'));
+  }
+}
+
+export const isInUse = (path: string): Promise<boolean> =>
+  qemuImg(['info', diskArgument(path)]).then(
+    () => false,
+    (error: unknown) => error instanceof DiskInUse,
+  );
+
+export async function readHead(path: string): Promise<Buffer> {
+  const file = await open(path);
+  const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(HEAD_BYTES) }).finally(() => file.close());
+  return buffer.subarray(0, bytesRead);
+}
+
+export type Layout = Readonly<{ virtualBytes: number; backingFile: string | null }>;
+
+/** Reads the header, which takes neither a process nor a lock. Gives nothing for a file that is not qcow2. */
+export async function layoutOf(path: string): Promise<Layout | undefined> {
+  const head = await readHead(path);
+  if (head.length < 32 || head.toString('latin1', 0, 4) !== 'QFI\xfb') return undefined;
+  const nameAt = Number(head.readBigUInt64BE(8));
+  return {
+    virtualBytes: Number(head.readBigUInt64BE(24)),
+    backingFile: nameAt === 0 ? null : head.toString('utf8', nameAt, nameAt + head.readUInt32BE(16)),
+  };
+}

@@ -1,0 +1,239 @@
+import { dirname, join, resolve } from 'node:path';
+import type { DiskSpec, JobOrder, MemoryFile, Run, RunSpec } from '#libs/control';
+import { Failure, type Logger, messageOf } from '#libs/runtime';
+import type { ConsoleChunk } from '../../driver';
+import { type Attachment, diskArguments } from './attachment';
+import { capture, type UploadBlob } from './capture';
+import { ConsoleLogs } from './console-log';
+import { Disks } from './disks';
+import { exists, makeFolder, openFolder } from './drafts';
+import { chooseVictims, excessBytes } from './eviction';
+import { prepareUefi } from './firmware';
+import { type FetchImage, fileNameOf, ImageCache } from './image-cache';
+import { MIB } from './qemu-img';
+import { LiveDisks, type LiveGuest, StoppedDisks } from './snapshot-store';
+import { deleteSnapshot, revert, takeSnapshot } from './snapshots';
+import { freeBytesIn, SpaceGauge } from './space';
+
+export type StorageOptions = Readonly<{
+  /** The host's own folder. `disks` and `images` are kept in it. */
+  dir: string;
+  sharedDir?: string;
+  fetchImage: FetchImage;
+  uploadBlob: UploadBlob;
+  /** Images are evicted while the cache is larger than `maxMiB`, or its disk has less than `minFreeMiB`. */
+  cache?: Readonly<{ maxMiB: number; minFreeMiB: number }>;
+  logger: Logger;
+}>;
+
+const DEFAULT_CACHE = { maxMiB: 20 << 10, minFreeMiB: 2 << 10 };
+
+/** With less, a guest that went on would be paused again at once. */
+const ROOM_TO_GO_ON_MIB = 32;
+
+const imagesOf = (disks: readonly DiskSpec[]): string[] =>
+  disks.flatMap(({ image }) => (image ? fileNameOf(image) : []));
+
+function rootOf({ spec }: Run): DiskSpec {
+  const [root] = spec.disks;
+  if (!root) throw new Failure('A QEMU guest needs an image and a root disk.');
+  return root;
+}
+
+/** All that a host keeps on disk for its guests: their disks, the images below those, and their console logs. */
+export class Storage {
+  private readonly disks: Disks;
+  private readonly images: ImageCache;
+  private readonly imageFolder: string;
+  private readonly consoles = new ConsoleLogs();
+  private readonly space: Readonly<{ local: SpaceGauge; shared: SpaceGauge | undefined }>;
+  /** The images of each start and job that is under way. */
+  private readonly holds = new Set<readonly string[]>();
+  /** The images of those that have ended since the eviction in progress was told which runs are live. */
+  private lateHolds: Set<string> | undefined;
+
+  private constructor(private readonly options: StorageOptions) {
+    // QEMU runs in another folder, so no path may be relative.
+    const dir = resolve(options.dir);
+    this.disks = new Disks(dir, options.sharedDir && resolve(options.sharedDir));
+    this.imageFolder = join(dir, 'images');
+    this.images = new ImageCache(this.imageFolder, options.fetchImage);
+    const { local, shared } = this.disks.folders;
+    const gauge = (folder: string): SpaceGauge => new SpaceGauge(folder, options.logger);
+    this.space = { local: gauge(local), shared: shared ? gauge(shared) : undefined };
+  }
+
+  static async open(options: StorageOptions): Promise<Storage> {
+    const storage = new Storage(options);
+    try {
+      await openFolder(storage.imageFolder);
+      await openFolder(storage.disks.folders.local);
+    } catch (error) {
+      throw new Failure(`Cannot use the folder ${options.dir}: ${messageOf(error)}`);
+    }
+    return storage;
+  }
+
+  /** Fetches, makes and grows a run's disks. `args` attach its firmware, and each disk as the block node `diskN`. */
+  async prepare(run: Run, signal: AbortSignal): Promise<{ args: string[]; consoleLog: string }> {
+    const { spec } = run;
+    const root = rootOf(run);
+    const attachments: Attachment[] = [];
+    await this.holdingImages(spec.disks, async () => {
+      for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
+    });
+    const firmware = spec.firmware === 'uefi' ? await prepareUefi(this.disks.pathOf(root, 'vars')) : [];
+    const consoleLog = this.consoleLogOf(run);
+    // The source of a migration may be trimming the same log.
+    if (!spec.incoming) await this.consoles.trim(consoleLog);
+    return { args: [...firmware, ...diskArguments(attachments)], consoleLog };
+  }
+
+  async pathOfMemory(file: MemoryFile): Promise<string> {
+    const path = this.disks.pathOf(file, 'memory');
+    await makeFolder(dirname(path));
+    return path;
+  }
+
+  /** Whether a guest that a full disk paused could go on. */
+  async hasSpaceFor({ spec }: Run): Promise<boolean> {
+    const { diskFreeMiB: local, sharedFreeMiB: shared = 0 } = await this.free();
+    return spec.disks.every(({ storage }) => ({ local, shared })[storage] >= ROOM_TO_GO_ON_MIB);
+  }
+
+  async free(): Promise<{ diskFreeMiB: number; sharedFreeMiB?: number }> {
+    const [diskFreeMiB, sharedFreeMiB] = await Promise.all([this.space.local.freeMiB(), this.space.shared?.freeMiB()]);
+    return sharedFreeMiB === undefined ? { diskFreeMiB } : { diskFreeMiB, sharedFreeMiB };
+  }
+
+  /** Deletes every file of a disk or of saved memory. Rejects while any process has the disk open. */
+  purge(id: string): Promise<void> {
+    return this.disks.purge(id);
+  }
+
+  /** Shrinks the image cache, if need be. `live` is every run that has not ended, those that are starting too. */
+  async evict(live: readonly Run[]): Promise<void> {
+    if (this.lateHolds) return;
+    const lateHolds = (this.lateHolds = new Set<string>());
+    try {
+      const running = new Set(live.flatMap(({ spec }) => imagesOf(spec.disks)));
+      for (const name of running) await this.images.markUsed(name);
+      for (const name of await this.spareImages(running)) {
+        if (lateHolds.has(name) || [...this.holds].flat().includes(name)) continue;
+        await this.images.remove(name);
+        this.options.logger.info({ image: name }, 'evicted an image');
+      }
+    } finally {
+      this.lateHolds = undefined;
+    }
+  }
+
+  /** Gives the digests that a capture uploaded. `live` is the guest on this host that has the disks open, if any. */
+  async runJob(job: JobOrder, live: LiveGuest | undefined, abort: AbortSignal): Promise<string[]> {
+    // A cancelled job still runs, as far as to undo what an earlier agent did of it.
+    const signal = job.cancel ? AbortSignal.abort() : abort;
+    try {
+      return await this.holdingImages(job.disks, () => this.perform(job, live, signal));
+    } catch (error) {
+      if (error instanceof Failure && !signal.aborted) throw error;
+      throw new Failure(signal.aborted ? `It was cancelled: ${messageOf(error)}` : messageOf(error));
+    }
+  }
+
+  async consoleLog(diskId: string): Promise<Buffer> {
+    const found = await this.disks.find(diskId);
+    return found ? this.consoles.newest(this.disks.pathOf(found, 'console')) : Buffer.alloc(0);
+  }
+
+  async trimConsoleLog(run: Run): Promise<void> {
+    await this.consoles.trim(this.consoleLogOf(run));
+  }
+
+  async readConsole(run: Run, cursor: string | null, waitMs: number): Promise<ConsoleChunk> {
+    return this.consoles.follow(this.consoleLogOf(run), cursor, waitMs);
+  }
+
+  private consoleLogOf(run: Run): string {
+    return this.disks.pathOf(rootOf(run), 'console');
+  }
+
+  private async prepareDisk(disk: DiskSpec, { incoming, resume }: RunSpec, signal: AbortSignal): Promise<Attachment> {
+    const path = this.disks.pathOf(disk);
+    const image = await this.imageOf(disk, signal);
+    if (incoming?.copyDisks && disk.storage === 'local') {
+      // Only what the guest has written is copied, so nothing may be left here from an earlier stay.
+      await this.disks.remove([disk]);
+      await this.disks.make(disk, image);
+    } else if (incoming || resume) {
+      // The guest's memory knows the disk as it is.
+      await this.disks.assertExists(disk);
+    } else {
+      await this.ensureDisk(disk, signal);
+      await this.disks.grow(disk);
+    }
+    return { name: disk.name, path, image };
+  }
+
+  private async ensureDisk(disk: DiskSpec, signal: AbortSignal): Promise<void> {
+    if (disk.exists) return this.disks.assertExists(disk);
+    if (!(await exists(this.disks.pathOf(disk)))) await this.disks.make(disk, await this.imageOf(disk, signal));
+  }
+
+  private async imageOf({ image }: DiskSpec, signal: AbortSignal): Promise<string | null> {
+    signal.throwIfAborted();
+    if (!image) return null;
+    const path = await this.images.ensure(image, signal);
+    await this.images.markUsed(fileNameOf(image));
+    return path;
+  }
+
+  private async holdingImages<T>(disks: readonly DiskSpec[], work: () => Promise<T>): Promise<T> {
+    const names = imagesOf(disks);
+    this.holds.add(names);
+    try {
+      return await work();
+    } finally {
+      this.holds.delete(names);
+      for (const name of names) this.lateHolds?.add(name);
+    }
+  }
+
+  private async spareImages(running: ReadonlySet<string>): Promise<string[]> {
+    const { maxMiB, minFreeMiB } = this.options.cache ?? DEFAULT_CACHE;
+    const cached = await this.images.list();
+    const freeBytes = await freeBytesIn(this.imageFolder);
+    const excess = excessBytes(cached, { maxBytes: maxMiB * MIB, freeBytes, minFreeBytes: minFreeMiB * MIB });
+    if (excess === 0) return [];
+    const needed = new Set([...running, ...(await this.disks.localImages())]);
+    const unneeded = cached.filter(({ name }) => !needed.has(name));
+    return chooseVictims(unneeded, excess).map(({ name }) => name);
+  }
+
+  private async perform(job: JobOrder, live: LiveGuest | undefined, signal: AbortSignal): Promise<string[]> {
+    const { kind, tag, disks } = job;
+    if (live && (kind === 'capture' || kind === 'revert'))
+      throw new Failure(`A ${kind} needs the guest to be stopped.`);
+    for (const disk of disks) await this.ensureDisk(disk, signal);
+    if (kind === 'capture') return this.captureAll(disks, signal);
+    if (tag === null) throw new Failure('The job does not say which snapshot it is for.');
+
+    const stopped = new StoppedDisks(disks.map((disk) => this.disks.pathOf(disk)));
+    const store = live ? new LiveDisks(stopped.disks, live) : stopped;
+    if (kind === 'snapshot') await takeSnapshot(store, tag, signal);
+    else if (kind === 'revert') await revert(stopped, tag, job.job, signal);
+    else await deleteSnapshot(store, tag);
+    return [];
+  }
+
+  private async captureAll(disks: readonly DiskSpec[], signal: AbortSignal): Promise<string[]> {
+    // Beside the images, so that a large draft does not take the space of guests whose disks have a volume of their own.
+    const via = { folder: this.imageFolder, uploadBlob: this.options.uploadBlob };
+    const digests: string[] = [];
+    for (const disk of disks) {
+      digests.push(
+        await capture({ path: this.disks.pathOf(disk), image: await this.imageOf(disk, signal) }, via, signal),
+      );
+    }
+    return digests;
+  }
+}
