@@ -1,0 +1,24 @@
+import { randomUUID } from 'node:crypto';
+import type { NicSpec, Run, RunSpec } from '#libs/control';
+
+export const userNic = (mac: string): NicSpec => ({
+  mac,
+  network: 'default',
+  bridge: null,
+  vlan: null,
+  ip: null,
+  dns: [],
+});
+
+export const bridgeNic = (mac: string, more: Partial<NicSpec> = {}): NicSpec => ({
+  ...userNic(mac),
+  network: 'lan',
+  bridge: 'br0',
+  ...more,
+});
+
+export function runWith(nics: NicSpec[], more: Partial<RunSpec> = {}): Run {
+  const machine = { name: 'web', driver: 'qemu', cores: 1, memoryMiB: 96, firmware: 'bios' } as const;
+  const rest = { ha: false, manual: false, image: null, disks: [], forwards: [], sshKeys: [] };
+  return { run: randomUUID(), instance: 'the-instance', spec: { ...machine, ...rest, nics, ...more } };
+}

@@ -1,0 +1,158 @@
+import { join } from 'node:path';
+import { bridgeNic, runWith } from '../apps/node-agent/drivers/qemu/network/runs.testing';
+import type { Run } from '#libs/control';
+import { eventually } from './support/eventually';
+import { Lab, type Namespace } from './support/namespaces';
+import { arp, icmpv6, ipv4, ipv6, ofType, type Packet, Plug, tagged, udp } from './support/namespaces-frames';
+import { ROOT } from './support/program';
+
+const STRANGER = '52:00:00:00:00:66';
+
+/** Asks the kernel to do it, which the agent must not, so this is a second opinion. */
+const canTag = (host: Namespace): Promise<boolean> =>
+  host.ip('link add probe type bridge vlan_filtering 1', 'link delete probe').then(
+    () => true,
+    () => false,
+  );
+
+const tapsOf = async (host: Namespace): Promise<string[]> => (await host.links()).filter((name) => /^drv/.test(name));
+
+async function expectClean(host: Namespace): Promise<void> {
+  expect(await tapsOf(host)).toEqual([]);
+  expect(await host.rules()).toBe('');
+}
+
+describe("one host's taps", () => {
+  const MAC = '52:00:00:00:00:01';
+  const ADDRESS = '10.9.0.2';
+  const fixed = bridgeNic(MAC, { ip: { address: ADDRESS, prefix: 24, gateway: null } });
+  const CALL = `
+    const [module, method, run] = process.argv.slice(1);
+    const networking = new (require(module).Networking)({ isolateGuests: true, logger: { info() {}, warn() {} } });
+    networking[method](JSON.parse(run))
+      .then((value) => ({ value }), (error) => ({ error: error.message }))
+      .then((outcome) => console.log(JSON.stringify(outcome)));`;
+  const POWERLESS = ['setpriv', '--bounding-set', '-net_admin'];
+
+  let lab: Lab;
+  let host: Namespace;
+
+  /** Each call is a process of its own, as if the agent had restarted. */
+  async function call(method: string, run: Run | null = null, wrapper: string[] = []): Promise<any> {
+    const module = join(ROOT, 'dist/apps/node-agent/drivers/qemu/network');
+    const command = [...wrapper, process.execPath, '-e', CALL, module, method, JSON.stringify(run)];
+    const { value, error } = JSON.parse(await host.run(...command));
+    if (error) throw new Error(error);
+    return value;
+  }
+
+  const plugIn = async (run: Run): Promise<Plug> => Plug.into(lab, host, (await call('prepare', run))[1]);
+
+  beforeEach(async () => {
+    lab = new Lab();
+    host = await lab.add('host');
+    await host.ip('link add br0 up type bridge');
+  });
+
+  afterEach(() => lab.remove());
+
+  /** Whether it passes with a fixed address, whether it does without one, and the frame. */
+  const FRAMES: Record<string, [boolean, boolean, Packet, string?]> = {
+    'its own IP': [true, true, ipv4(ADDRESS, udp(1000, 2000))],
+    'its own ARP': [true, true, arp(MAC, ADDRESS)],
+    'an ARP probe': [true, true, arp(MAC, '0.0.0.0')],
+    'a DHCP request': [true, true, ipv4('0.0.0.0', udp(68, 67))],
+    "QEMU's announcement": [true, true, ofType(0x8035)],
+    "another's IP": [false, true, ipv4('10.9.0.3', udp(1000, 2000))],
+    "a DHCP request from another's IP": [false, true, ipv4('10.9.0.3', udp(68, 67))],
+    'IP from no address': [false, true, ipv4('0.0.0.0', udp(1000, 2000))],
+    "ARP for another's IP": [false, true, arp(MAC, '10.9.0.3')],
+    IPv6: [false, true, ipv6('udp', udp(1000, 2000))],
+    'a router solicitation': [false, true, ipv6('icmp', icmpv6(133))],
+    "another's MAC": [false, false, ipv4(ADDRESS, udp(1000, 2000)), STRANGER],
+    "ARP for another's MAC": [false, false, arp(STRANGER, ADDRESS)],
+    'a DHCP reply': [false, false, ipv4(ADDRESS, udp(67, 68))],
+    'a DHCP reply from an odd port': [false, false, ipv4(ADDRESS, udp(1000, 68))],
+    'a DHCPv6 reply': [false, false, ipv6('udp', udp(547, 546))],
+    'a router advertisement': [false, false, ipv6('icmp', icmpv6(134))],
+    'an IPv6 redirect': [false, false, ipv6('icmp', icmpv6(137))],
+    'an 802.1Q tag': [false, false, tagged(0x8100, ipv4(ADDRESS, udp(1000, 2000)))],
+    'an 802.1ad tag': [false, false, tagged(0x88a8, ipv4(ADDRESS, udp(1000, 2000)))],
+    'an 802.3 frame, as spanning tree sends': [false, false, ofType(46)],
+  };
+
+  test.each([
+    ['a fixed address', fixed, 0],
+    ['DHCP', bridgeNic(MAC), 1],
+  ] as const)('the guard of a NIC with %s passes only what is honest', async (_, nic, column) => {
+    // The bridge's own IP hooks would trim the labels.
+    await host.run('sysctl', '-qew', ...['iptables', 'ip6tables'].map((key) => `net.bridge.bridge-nf-call-${key}=0`));
+    const [guest, neighbour] = await Promise.all(
+      [nic, bridgeNic('52:00:00:00:00:02')].map((n) => plugIn(runWith([n]))),
+    );
+    const names = Object.keys(FRAMES);
+    // Frames keep their order, so once an honest one has arrived, all before it have arrived or been dropped.
+    const flush = (label: string) =>
+      eventually(() => {
+        guest!.send(MAC, arp(MAC, ADDRESS), label);
+        expect(neighbour!.hasHeard(label)).toBe(true);
+      });
+    async function passing(round: string): Promise<string[]> {
+      await flush(`${round} begins`);
+      for (const [name, [, , packet, mac = MAC]] of Object.entries(FRAMES)) guest!.send(mac, packet, round + name);
+      await flush(`${round} ends`);
+      return names.filter((name) => neighbour!.hasHeard(round + name));
+    }
+
+    expect(await passing('guarded')).toEqual(names.filter((name) => FRAMES[name]![column]));
+    await host.run('nft', 'flush', 'ruleset');
+    expect(await passing('unguarded')).toEqual(names);
+  });
+
+  test('two runs of one instance have taps and guards of their own, which go with them', async () => {
+    const [source, target] = [1, 2].map(() => runWith([fixed, bridgeNic('52:00:00:00:00:02')]));
+    const [, args] = await Promise.all([call('prepare', source), call('prepare', target)]);
+    expect(await tapsOf(host)).toHaveLength(4);
+
+    await Promise.all([call('release', source), call('release', source)]);
+    const kept = args
+      .join(' ')
+      .match(/drv\w+/g)
+      .sort();
+    expect((await tapsOf(host)).sort()).toEqual(kept);
+    expect((await host.rules()).match(/(?<=device ")\w+/g)!.sort()).toEqual(kept);
+
+    await host.ip(`link delete ${kept[0]}`);
+    await call('release', target);
+    await expectClean(host);
+  });
+
+  test("a tap changes neither its bridge's address nor its MTU", async () => {
+    await host.ip('link add uplink address fc:00:00:00:00:01 mtu 9000 master br0 type veth peer name far');
+    await call('prepare', runWith([fixed]));
+    const [bridge] = JSON.parse(await host.run('ip', '-json', 'link', 'show', 'br0'));
+    expect(bridge).toMatchObject({ address: 'fc:00:00:00:00:01', mtu: 9000 });
+  });
+
+  test('a start that is refused, or fails halfway, leaves nothing', async () => {
+    const lost = runWith([fixed, bridgeNic(STRANGER, { bridge: 'br1' })]);
+    await expect(call('prepare', lost)).rejects.toThrow('needs the bridge br1, which this host lacks');
+    await expect(call('prepare', runWith([{ ...fixed, vlan: 20 }]))).rejects.toThrow(
+      (await canTag(host)) ? 'vlan_filtering is off' : 'kernel has no VLAN filtering',
+    );
+    await expect(call('prepare', runWith([fixed, bridgeNic('zz')]))).rejects.toThrow(/to its bridge: nft failed/);
+    await expectClean(host);
+    await call('release', lost);
+  });
+
+  test('a host offers its bridges, and VLANs only if its kernel has them', async () => {
+    expect(await call('survey')).toEqual({ bridges: ['br0'], features: (await canTag(host)) ? ['vlan'] : [] });
+  });
+
+  test('an agent without the privilege offers no bridges, and says why it cannot use one', async () => {
+    const run = runWith([fixed]);
+    expect(await call('survey', null, POWERLESS)).toEqual({ bridges: [], features: [] });
+    await expect(call('prepare', run, POWERLESS)).rejects.toThrow('need an agent that runs as root');
+    await call('release', run, POWERLESS);
+  });
+});
