@@ -1,5 +1,5 @@
 import { execFile, type ExecFileException, type ExecFileOptions } from 'node:child_process';
-import { accessSync, constants, readdirSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, delimiter, isAbsolute, join } from 'node:path';
 import { Failure } from './failure';
 
@@ -8,10 +8,20 @@ const PROGRAMS_BY_PACKAGE: Readonly<Record<string, readonly string[]>> = {
   'nats-server': ['nats-server'],
   'qemu-system-x86': ['qemu-system-x86_64'],
   'qemu-utils': ['qemu-img'],
-  e2fsprogs: ['mke2fs', 'debugfs'],
+  e2fsprogs: ['mke2fs', 'debugfs', 'resize2fs'],
   kmod: ['depmod'],
   mtools: ['mformat', 'mcopy'],
+  iproute2: ['ip', 'bridge'],
+  nftables: ['nft'],
 };
+
+/** UEFI firmware for guests, from the package ovmf. */
+export const UEFI_FILES = {
+  code: '/usr/share/OVMF/OVMF_CODE_4M.fd',
+  blankVariables: '/usr/share/OVMF/OVMF_VARS_4M.fd',
+} as const;
+
+export const hasUefi = (): boolean => Object.values(UEFI_FILES).every((path) => existsSync(path));
 
 /** Debian keeps each major version of Postgres in a folder below this one, off the PATH. */
 const POSTGRES_ROOT = '/usr/lib/postgresql';

@@ -1,7 +1,10 @@
-import { debianPackageOf, Failure, findProgram, messageOf, runProgram } from '#libs/runtime';
+import { debianPackageOf, Failure, findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import { IMAGE_TOOLS } from './tiny-image';
 
 const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', ...IMAGE_TOOLS];
+
+/** A host without these runs guests, but offers no bridge networks. */
+const BRIDGE_PROGRAMS = ['ip', 'nft'];
 
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 const PASSWORD_TIMEOUT_MS = 5 * 60_000;
@@ -34,7 +37,14 @@ const INSTALL_SCRIPT = `
   apt-get -qq -y -o DPkg::Lock::Timeout=300 --no-install-recommends install "$@"
 `;
 
-const missingPrograms = (): string[] => PROGRAMS.filter((program) => findProgram(program) === undefined);
+const packagesLacking = (programs: readonly string[]): string[] => [
+  ...new Set(programs.filter((program) => findProgram(program) === undefined).map(debianPackageOf)),
+];
+
+const missingPackages = (): string[] => [
+  ...packagesLacking([...PROGRAMS, ...BRIDGE_PROGRAMS]),
+  ...(hasUefi() ? [] : ['ovmf']),
+];
 
 /** sudo asks for its password on the terminal, so without one only a sudo that needs none will do. */
 async function maySudo(prompt: string): Promise<boolean> {
@@ -46,9 +56,7 @@ async function maySudo(prompt: string): Promise<boolean> {
   return (await succeeds(['-n', 'true'])) || (process.stdin.isTTY && (await succeeds(['-v', '-p', prompt])));
 }
 
-export async function installMissingPrograms(say: (line: string) => void): Promise<void> {
-  const packages = [...new Set(missingPrograms().map(debianPackageOf))];
-  if (packages.length === 0) return;
+async function install(packages: readonly string[], say: (line: string) => void): Promise<void> {
   const names = packages.join(' ');
   if (findProgram('apt-get') === undefined) {
     throw new Failure(`Install this system's equivalents of these Debian packages, then try again: ${names}`);
@@ -72,7 +80,18 @@ export async function installMissingPrograms(say: (line: string) => void): Promi
     throw new Failure(`Cannot install ${names}: ${messageOf(error)}`);
   }
 
-  const absent = missingPrograms();
+  const absent = missingPackages();
   if (absent.length > 0) throw new Failure(`Installed ${names}, but still cannot find ${absent.join(', ')}.`);
   say(`Installed ${names}`);
+}
+
+export async function installMissingPrograms(say: (line: string) => void): Promise<void> {
+  const packages = missingPackages();
+  if (packages.length === 0) return;
+  try {
+    await install(packages, say);
+  } catch (error) {
+    if (packagesLacking(PROGRAMS).length > 0) throw error;
+    say(`Going on without what UEFI guests or bridge networks need. ${messageOf(error)}`);
+  }
 }

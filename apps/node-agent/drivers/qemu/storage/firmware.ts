@@ -1,12 +1,6 @@
-import { existsSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
-import { Failure } from '#libs/runtime';
+import { Failure, hasUefi, UEFI_FILES } from '#libs/runtime';
 import { makeOnce } from './drafts';
-
-const CODE = '/usr/share/OVMF/OVMF_CODE_4M.fd';
-const BLANK_VARIABLES = '/usr/share/OVMF/OVMF_VARS_4M.fd';
-
-export const hasUefi = (): boolean => [CODE, BLANK_VARIABLES].every((path) => existsSync(path));
 
 /**
  * Gives QEMU's arguments for UEFI, with its variables in a file that is made if need be. That file needs no copying in
@@ -14,9 +8,10 @@ export const hasUefi = (): boolean => [CODE, BLANK_VARIABLES].every((path) => ex
  */
 export async function prepareUefi(variables: string): Promise<string[]> {
   if (!hasUefi()) throw new Failure('This host has no UEFI firmware. Run "drover setup", or install the package ovmf.');
-  await makeOnce(variables, (draft) => copyFile(BLANK_VARIABLES, draft));
+  await makeOnce(variables, (draft) => copyFile(UEFI_FILES.blankVariables, draft));
+  const code = { driver: 'file', 'node-name': 'uefi-code', filename: UEFI_FILES.code, 'read-only': true };
   return [
-    ['-blockdev', JSON.stringify({ driver: 'file', 'node-name': 'uefi-code', filename: CODE, 'read-only': true })],
+    ['-blockdev', JSON.stringify(code)],
     ['-blockdev', JSON.stringify({ driver: 'file', 'node-name': 'uefi-variables', filename: variables })],
     ['-machine', 'pflash0=uefi-code,pflash1=uefi-variables'],
   ].flat();

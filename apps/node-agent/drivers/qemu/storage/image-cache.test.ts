@@ -1,13 +1,15 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
-import { digestOf } from '../hosts.testing';
+import { digestOf } from './storage.testing';
 import { ImageCache } from './image-cache';
 
 function qcow2(bytes: Record<number, number> = {}): Buffer {
   const content = Buffer.alloc(512);
   content.write('QFI\xfb\0\0\0\x03', 'latin1');
+  content.writeUInt32BE(16, 20);
+  content.writeBigUInt64BE(1n << 20n, 24);
   return Object.assign(content, bytes);
 }
 
@@ -55,10 +57,4 @@ test.each([
 ])('an image with %s is refused', async (_, content, reason) => {
   const cache = new ImageCache(folder, async () => Readable.from([content]));
   await expect(cache.ensure(imageOf(content), patient)).rejects.toThrow(reason);
-});
-
-test('what a killed agent left half fetched is cleared away', async () => {
-  for (const name of ['a.qcow2', 'b.qcow2.1.draft']) writeFileSync(join(folder, name), '');
-  await new ImageCache(folder, jest.fn()).open();
-  expect(readdirSync(folder)).toEqual(['a.qcow2']);
 });

@@ -4,6 +4,7 @@ import { open, readdir, rename, rm, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { addAbortSignal, type Readable } from 'node:stream';
 import type { DiskSpec } from '#libs/control';
+import { faultOfQcow2Header } from '#libs/disk-image';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
 import { unlessAborted } from '../waiting';
 import { draftOf } from './drafts';
@@ -17,15 +18,6 @@ type Download = { done: Promise<void>; cancel: AbortController; waiters: number 
 
 /** An image may be of any size, so it is silence that has a limit. */
 const SILENCE_MS = 60_000;
-const HEADER_BYTES = 80;
-
-/** A qcow2 file can name another file as its backing or its data, and QEMU would hand that file to the guest. */
-export function faultOfHeader(header: Buffer): string | undefined {
-  if (header.length < HEADER_BYTES || header.toString('latin1', 0, 4) !== 'QFI\xfb') return 'it is not a qcow2 file';
-  const hasBackingFile = header.readBigUInt64BE(8) !== 0n;
-  const hasDataFile = header.readUInt32BE(4) >= 3 && (header.readUInt8(79) & 0x04) !== 0;
-  return hasBackingFile || hasDataFile ? 'it refers to another file' : undefined;
-}
 
 export const fileNameOf = ({ digest }: Image): string => `${digest.replace(':', '-')}.qcow2`;
 
@@ -98,8 +90,9 @@ export class ImageCache {
     const silence = setTimeout(() => cancel.abort(`nothing arrived for ${SILENCE_MS / 1000} s`), SILENCE_MS);
     try {
       const received = await this.receive(url, draft, cancel.signal, () => silence.refresh());
-      const fault = received === digest ? faultOfHeader(await readHead(draft)) : `what arrived is ${received}`;
-      if (fault !== undefined) throw new Error(fault);
+      if (received !== digest) throw new Error(`what arrived is ${received}`);
+      const fault = faultOfQcow2Header(await readHead(draft));
+      if (fault !== undefined) throw new Error(`it ${fault}`);
       await syncPath(draft);
       await rename(draft, path);
       await syncPath(this.folder);

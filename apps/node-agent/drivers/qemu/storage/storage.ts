@@ -160,7 +160,7 @@ export class Storage {
   private async prepareDisk(disk: DiskSpec, { incoming, resume }: RunSpec, signal: AbortSignal): Promise<Attachment> {
     const path = this.disks.pathOf(disk);
     const image = await this.imageOf(disk, signal);
-    if (incoming?.copyDisks && disk.storage === 'local') {
+    if (incoming?.copyDisks) {
       // Only what the guest has written is copied, so nothing may be left here from an earlier stay.
       await this.disks.remove([disk]);
       await this.disks.make(disk, image);
