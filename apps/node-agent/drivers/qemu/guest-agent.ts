@@ -27,7 +27,7 @@ const SET_TIME_TIMEOUT_MS = 10_000;
 
 const NO_AGENT =
   'Unless the guest is still booting, it has no guest agent, which exec needs. ' +
-  'Install qemu-guest-agent in it, for instance with "packages: [qemu-guest-agent]" in its user data.';
+  'Install qemu-guest-agent in it, for instance with "packages: [qemu-guest-agent]" in its user data, and start it.';
 const SILENT_AGENT = 'It has answered before, so the guest may be rebooting or busy, or qemu-guest-agent has stopped.';
 
 const startedSchema = z.object({ pid: z.int() });
