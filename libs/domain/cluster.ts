@@ -4,6 +4,7 @@ import { type ClusterEvent, type Entities, evolve, hasEnded, isEventOf, isKind, 
 import type { Host } from './host/host';
 import type { Image } from './image/image';
 import { Instances } from './instance/instances';
+import type { Network } from './network/network';
 import { Registry } from './registry';
 import type { Root } from './root/root';
 import type { Settings } from './root/settings';
@@ -28,6 +29,7 @@ export class Cluster {
   readonly instances = new Instances();
   readonly hosts = new Registry<Host>((host) => host);
   readonly images = new Registry<Image>((image) => image);
+  readonly networks = new Registry<Network>((network) => network);
   readonly projects = new Registry<Tenant>((project) => project);
   readonly users = new Registry<Tenant>((user) => user);
   private readonly registries: Registries = {
@@ -35,6 +37,7 @@ export class Cluster {
     project: this.projects,
     user: this.users,
     image: this.images,
+    network: this.networks,
     host: this.hosts,
     instance: this.instances,
   };

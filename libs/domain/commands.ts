@@ -1,16 +1,23 @@
 import type { Cluster } from './cluster';
 import type { Context, Decision } from './decision';
-import { changeHost, cordonHost, uncordonHost } from './host/change';
+import { captureDisks, deleteSnapshot, revertSnapshot, takeSnapshot } from './disk/jobs';
+import { purgesFor } from './disk/purge';
+import { changeHost, cordonHost } from './host/change';
 import { inviteHost, joinHost, registerHost } from './host/register';
-import { storeImage } from './image/store';
+import { changeImage, copyImage, deleteImage, storeImage } from './image/manage';
+import { destroyInstances, startInstances, stopInstances } from './instance/bulk';
 import { changeInstance } from './instance/change';
 import { createInstances } from './instance/create';
 import { expireDeadline } from './instance/expire';
+import { importInstance } from './instance/import';
+import { pauseInstance, resumeInstance, suspendInstance, unpauseInstance } from './instance/pause';
 import { placeInstance } from './instance/place';
-import { restartInstance, startInstance, stopInstance } from './instance/power';
+import { destroyInstance, noteMonitorCall, restartInstance, startInstance, stopInstance } from './instance/power';
+import { beginMigration, cancelMigration, migrateInstance } from './migration/migrate';
+import { changeNetwork, createNetwork, deleteNetwork } from './network/manage';
 import { configure } from './root/configure';
 import { adoptRun } from './workflows/adopt-run';
-import { destroyInstance } from './workflows/destroy-instance';
+import { drainHost, evacuateInstance, finishDrain, uncordonHost } from './workflows/drain';
 import { fenceHost, markHostDown, removeHost } from './workflows/lose-host';
 import { openLog } from './workflows/open-log';
 import { reportHost } from './workflows/report-host';
@@ -18,7 +25,15 @@ import { reportHost } from './workflows/report-host';
 const deciders = {
   OpenLog: openLog,
   Configure: configure,
+
   StoreImage: storeImage,
+  CopyImage: copyImage,
+  ChangeImage: changeImage,
+  DeleteImage: deleteImage,
+
+  CreateNetwork: createNetwork,
+  ChangeNetwork: changeNetwork,
+  DeleteNetwork: deleteNetwork,
 
   RegisterHost: registerHost,
   InviteHost: inviteHost,
@@ -26,6 +41,8 @@ const deciders = {
   ChangeHost: changeHost,
   CordonHost: cordonHost,
   UncordonHost: uncordonHost,
+  DrainHost: drainHost,
+  FinishDrain: finishDrain,
   ReportHost: reportHost,
   MarkHostDown: markHostDown,
   FenceHost: fenceHost,
@@ -40,6 +57,26 @@ const deciders = {
   DestroyInstance: destroyInstance,
   ExpireDeadline: expireDeadline,
   AdoptRun: adoptRun,
+  NoteMonitorCall: noteMonitorCall,
+  PauseInstance: pauseInstance,
+  UnpauseInstance: unpauseInstance,
+  SuspendInstance: suspendInstance,
+  ResumeInstance: resumeInstance,
+
+  StartInstances: startInstances,
+  StopInstances: stopInstances,
+  DestroyInstances: destroyInstances,
+
+  MigrateInstance: migrateInstance,
+  BeginMigration: beginMigration,
+  CancelMigration: cancelMigration,
+  EvacuateInstance: evacuateInstance,
+
+  TakeSnapshot: takeSnapshot,
+  RevertSnapshot: revertSnapshot,
+  DeleteSnapshot: deleteSnapshot,
+  CaptureDisks: captureDisks,
+  ImportInstance: importInstance,
 };
 
 export type CommandType = keyof typeof deciders;
@@ -55,5 +92,7 @@ type Deciders = { [Type in CommandType]: (cluster: Cluster, command: Bodies[Type
 /** Changes nothing: the caller records the facts. */
 export function decide<Type extends CommandType>(cluster: Cluster, command: Command<Type>, context: Context): Decision {
   const table: Deciders = deciders;
-  return table[command.type](cluster, command, context);
+  const decision = table[command.type](cluster, command, context);
+  const purges = decision.ok ? purgesFor(cluster, decision.facts) : [];
+  return decision.ok && purges.length > 0 ? { ...decision, facts: [...decision.facts, ...purges] } : decision;
 }

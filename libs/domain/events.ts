@@ -1,15 +1,16 @@
 import { type Fact, idOf, kindOf, type Logged } from './entity';
 import { evolveHost, type Host, type HostFact } from './host/host';
 import { evolveImage, type Image, type ImageFact } from './image/image';
-import { evolveInstance, type InstanceFact } from './instance/events';
+import { evolveInstance, INSTANCE_STEPS, type InstanceFact } from './instance/events';
 import type { Instance } from './instance/instance';
+import { evolveNetwork, type Network, type NetworkFact } from './network/network';
 import { evolveRoot, type Root, type RootFact } from './root/root';
 import { evolveTenant, type Tenant, type TenantFact } from './tenancy/tenancy';
 
 /** A keyed command that changed nothing. It is logged so that its retry changes nothing either. */
 type CommandNoted = Fact<'command.noted', Record<string, never>>;
 
-export type ClusterFact = InstanceFact | HostFact | ImageFact | RootFact | TenantFact | CommandNoted;
+export type ClusterFact = InstanceFact | HostFact | ImageFact | NetworkFact | RootFact | TenantFact | CommandNoted;
 export type ClusterEvent = ClusterFact & Logged;
 
 /** The version of the events' shapes. */
@@ -26,12 +27,19 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'project.created': 'A project was made',
   'user.created': 'A user was made',
   'image.stored': 'An image was uploaded or replaced',
+  'image.changed': 'Its description changed',
+  'image.deleted': 'An image was deleted',
+  'network.created': 'A network was made',
+  'network.changed': 'A network was changed',
+  'network.deleted': 'A network was deleted',
   'host.registered': 'A host was registered',
   'host.invited': 'A host was given a new join token',
   'host.joined': 'An agent used the join token',
   'host.changed': 'Roles, labels or the CPU pool changed',
   'host.cordoned': 'A host takes no new instances',
   'host.uncordoned': 'A host takes new instances again',
+  'host.draining': 'A host is cordoned, and its instances are to move away',
+  'host.drained': 'They all have',
   'host.up': 'A host was heard, after being new or silent',
   'host.described': 'A host reported another size, version or features',
   'host.down': 'A host fell silent',
@@ -40,22 +48,7 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'host.purged': 'A host has deleted disks',
   'host.removed': 'A host was removed',
   'instance.created': 'An instance was asked for',
-  'instance.adopted': 'A host reported a run that the log had never heard of',
-  'instance.changed': 'Its request was changed',
-  'instance.queued': 'It waits for a host again',
-  'instance.placed': 'It was given a host and a new run',
-  'instance.launching': 'Its host has begun to start it',
-  'instance.running': 'Its host reports it running',
-  'instance.addressed': 'Its addresses changed',
-  'instance.stopping': 'It was told to stop or restart',
-  'instance.overdue': 'It did not start or stop in time, and its run is to be killed',
-  'instance.stopped': 'It has no run, and wants none',
-  'instance.failed': 'Its run failed, and it will be tried again',
-  'instance.held': 'It could not be started',
-  'instance.orphaned': 'Its host fell silent',
-  'instance.returned': 'Its host was heard again',
-  'instance.destroying': 'Its run is to be killed, and then it is destroyed',
-  'instance.destroyed': 'It has ended for good',
+  ...INSTANCE_STEPS,
 };
 
 /** Whether this release can fold the event. */
@@ -68,6 +61,7 @@ export type Entities = Readonly<{
   project: Tenant;
   user: Tenant;
   image: Image;
+  network: Network;
   host: Host;
   instance: Instance;
 }>;
@@ -81,6 +75,7 @@ const folds: Folds = {
   project: evolveTenant,
   user: evolveTenant,
   image: evolveImage,
+  network: evolveNetwork,
   host: evolveHost,
   instance: evolveInstance,
 };

@@ -7,5 +7,5 @@ import { type ClusterEvent, isEventOf } from './events';
 export function publicData(event: ClusterEvent): object {
   if (!isEventOf('instance', event)) return event.data;
   const { status, ...data } = event.data;
-  return event.type === 'instance.addressed' ? { ...data, addresses: status.run?.addresses } : data;
+  return data;
 }

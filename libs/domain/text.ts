@@ -25,3 +25,9 @@ export function findUnstorable(value: unknown): string[] | undefined {
 }
 
 export const describeMs = (ms: number): string => (ms < 1000 ? `${ms} ms` : `${ms / 1000} s`);
+
+const NAMES_LISTED = 5;
+
+export const listNames = (names: readonly string[]): string =>
+  names.slice(0, NAMES_LISTED).join(', ') +
+  (names.length > NAMES_LISTED ? ` and ${names.length - NAMES_LISTED} more` : '');

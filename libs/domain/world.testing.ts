@@ -28,6 +28,8 @@ export const PROFILE: HostProfile = {
   features: [],
   bridges: [],
   accelerator: null,
+  diskFreeMiB: null,
+  sharedFreeMiB: null,
 };
 
 export const overTheWire = <T>(value: T): T => JSON.parse(JSON.stringify(value));

@@ -32,6 +32,24 @@ const features: Filter<Needs> = (room, needs) => {
   return feature === undefined ? null : { code: 'feature-missing', feature };
 };
 
+const bridges: Filter<Needs> = (room, needs) => {
+  const bridge = needs.bridges.find((needed) => !room.bridges.includes(needed));
+  return bridge === undefined ? null : { code: 'bridge-missing', bridge };
+};
+
+/** A host in no pool takes guests from any. */
+const cpuPool: Filter<Needs> = ({ cpuPool: actual }, { cpuPool: needed }) =>
+  needed === null || actual === null || actual === needed ? null : { code: 'other-cpu-pool', needed, actual };
+
+const accelerator: Filter<Needs> = (room, { accelerator: needed }) =>
+  needed === null || room.accelerator === needed ? null : { code: 'other-accelerator', needed };
+
+/** Disks are thin, so this asks that the new ones could be filled today, and reserves nothing. */
+const diskSpace: Filter<Demand> = ({ diskFreeMiB }, { newDisks: { storage, sizeMiB } }) => {
+  const freeMiB = diskFreeMiB[storage];
+  return freeMiB === null || freeMiB >= sizeMiB ? null : { code: 'disk-short', storage, neededMiB: sizeMiB, freeMiB };
+};
+
 const pin: Filter<Demand> = ({ name }, { pinnedTo }) =>
   pinnedTo === null || pinnedTo === name ? null : { code: 'pinned-elsewhere', host: pinnedTo };
 
@@ -50,8 +68,8 @@ const memory: Filter<Demand> = ({ freeMiB }, { memoryMiB }) =>
 const runs: Filter<Demand> = (room) =>
   room.runs < MAX_RUNS_PER_HOST ? null : { code: 'too-many-runs', limit: MAX_RUNS_PER_HOST };
 
-const kindFilters = [up, schedulable, driver, arch, role, labels, features];
-const roomFilters = [pin, disks, apart, cores, memory, runs];
+const kindFilters = [up, schedulable, driver, arch, role, labels, features, bridges, cpuPool, accelerator];
+const roomFilters = [pin, disks, apart, cores, memory, diskSpace, runs];
 
 /** Whether the host is of the right kind. The answer does not change as instances come and go. */
 export const suits = (room: Room, needs: Needs): boolean => kindFilters.every((filter) => !filter(room, needs));

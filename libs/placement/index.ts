@@ -1,4 +1,5 @@
 export * from './filters';
 export * from './fleet';
 export * from './misfit';
+export * from './relocate';
 export * from './room';

@@ -1,4 +1,4 @@
-import type { HostState } from './room';
+import type { HostState, Storage } from './room';
 
 /** One reason why a host cannot take an instance. */
 export type Misfit = Readonly<
@@ -9,6 +9,10 @@ export type Misfit = Readonly<
   | { code: 'role-refused'; role: string }
   | { code: 'label-missing'; key: string; value: string }
   | { code: 'feature-missing'; feature: string }
+  | { code: 'bridge-missing'; bridge: string }
+  | { code: 'other-cpu-pool'; needed: string; actual: string }
+  | { code: 'other-accelerator'; needed: string }
+  | { code: 'disk-short'; storage: Storage; neededMiB: number; freeMiB: number }
   | { code: 'pinned-elsewhere'; host: string }
   | { code: 'disks-elsewhere'; host: string }
   | { code: 'not-apart' }
@@ -32,7 +36,15 @@ export function describeMisfit(misfit: Misfit): string {
     case 'label-missing':
       return `lacks the label ${misfit.key}=${misfit.value}`;
     case 'feature-missing':
-      return `lacks the feature ${misfit.feature}`;
+      return `lacks the feature ${misfit.feature}${misfit.feature === 'vlan' ? ' (its kernel cannot tag VLANs)' : ''}`;
+    case 'bridge-missing':
+      return `lacks the bridge ${misfit.bridge}, or the privilege to use it`;
+    case 'other-cpu-pool':
+      return `is in the CPU pool ${misfit.actual}, not ${misfit.needed}`;
+    case 'other-accelerator':
+      return `cannot carry on a guest that was ${misfit.needed === 'kvm' ? 'run by KVM' : misfit.needed}`;
+    case 'disk-short':
+      return `too little ${misfit.storage} disk space (needs ${misfit.neededMiB} MiB, has ${misfit.freeMiB} MiB free)`;
     case 'pinned-elsewhere':
       return `the instance is pinned to ${misfit.host}`;
     case 'disks-elsewhere':

@@ -10,6 +10,10 @@ export const room = (given: Partial<Room> = {}): Room => ({
   roles: ['*'],
   labels: {},
   features: [],
+  bridges: [],
+  cpuPool: null,
+  accelerator: null,
+  diskFreeMiB: { local: null, shared: null },
   cores: 8,
   memoryMiB: 8192,
   freeCores: 8,
@@ -22,7 +26,18 @@ export const room = (given: Partial<Room> = {}): Room => ({
 export type Wanted = Partial<Omit<Demand, 'needs'>> & { needs?: Partial<Needs> };
 
 export const demand = ({ needs, ...given }: Wanted = {}): Demand => ({
-  needs: { driver: 'qemu', arch: 'amd64', role: 'vm', labels: {}, features: [], ...needs },
+  needs: {
+    driver: 'qemu',
+    arch: 'amd64',
+    role: 'vm',
+    labels: {},
+    features: [],
+    bridges: [],
+    cpuPool: null,
+    accelerator: null,
+    ...needs,
+  },
+  newDisks: { storage: 'local', sizeMiB: 0 },
   cores: 1,
   memoryMiB: 1024,
   apartKey: null,

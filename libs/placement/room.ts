@@ -4,6 +4,8 @@ export type HostState = (typeof HOST_STATES)[number];
 export const STRATEGIES = ['spread', 'pack'] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 
+export type Storage = 'local' | 'shared';
+
 export type Labels = Readonly<Record<string, string>>;
 
 /** What a host offers, and how much of it is left. */
@@ -18,6 +20,11 @@ export type Room = Readonly<{
   roles: readonly string[];
   labels: Labels;
   features: readonly string[];
+  bridges: readonly string[];
+  cpuPool: string | null;
+  accelerator: string | null;
+  /** Null where the host does not say. */
+  diskFreeMiB: Readonly<Record<Storage, number | null>>;
   /** With overcommit counted in. */
   cores: number;
   memoryMiB: number;
@@ -34,12 +41,18 @@ export type Needs = Readonly<{
   role: string;
   labels: Labels;
   features: readonly string[];
+  bridges: readonly string[];
+  /** What the guest's memory was made on, if it is to carry on rather than boot. */
+  cpuPool: string | null;
+  accelerator: string | null;
 }>;
 
 export type Demand = Readonly<{
   needs: Needs;
   cores: number;
   memoryMiB: number;
+  /** The disks that have yet to be made. */
+  newDisks: Readonly<{ storage: Storage; sizeMiB: number }>;
   apartKey: string | null;
   pinnedTo: string | null;
   /** The host that holds its local disks. */

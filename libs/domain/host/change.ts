@@ -12,7 +12,3 @@ export const changeHost = aboutHost<ChangeHost>((host, command) => {
 export const cordonHost = aboutHost((host) =>
   host.cordoned ? [] : [{ type: 'host.cordoned', stream: hostStream(host), data: { name: host.name } }],
 );
-
-export const uncordonHost = aboutHost((host) =>
-  host.cordoned ? [{ type: 'host.uncordoned', stream: hostStream(host), data: { name: host.name } }] : [],
-);

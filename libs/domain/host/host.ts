@@ -21,7 +21,13 @@ export type HostProfile = Readonly<{
   features: readonly string[];
   bridges: readonly string[];
   accelerator: string | null;
+  /** Null where it sets no limit. */
+  diskFreeMiB: number | null;
+  sharedFreeMiB: number | null;
 }>;
+
+/** `since` is where in the log it began, and `total` how many instances the host had then. */
+export type Drain = Readonly<{ stop: boolean; since: number; total: number; done: boolean }>;
 
 export type Invitation = Readonly<{ hash: string; expiresAt: number }>;
 
@@ -33,6 +39,7 @@ export type Host = Stamp &
     /** Counts the times that it has come up. */
     epoch: number;
     cordoned: boolean;
+    drain: Drain | null;
     removed: boolean;
     profile: HostProfile | null;
     /** Disks that it has been told to delete, and has not yet. */
@@ -47,7 +54,8 @@ export type HostFact =
   | Of<'host.invited', unknown, Invitation>
   | Of<'host.joined', unknown, Readonly<{ tokenHash: string }>>
   | Of<'host.changed', Partial<HostOptions>>
-  | Of<'host.cordoned' | 'host.uncordoned' | 'host.removed'>
+  | Of<'host.cordoned' | 'host.uncordoned' | 'host.drained' | 'host.removed'>
+  | Of<'host.draining', Omit<Drain, 'done'>>
   | Of<'host.up', Readonly<{ epoch: number; profile: HostProfile }>>
   | Of<'host.described', Readonly<{ profile: HostProfile }>>
   | Of<'host.down' | 'host.fenced', Readonly<{ epoch: number }>>
@@ -56,7 +64,15 @@ export type HostFact =
 export function evolveHost(host: Host | undefined, event: HostFact & Logged): Host {
   if (event.type === 'host.registered') {
     const secrets = { invitation: event.private ?? null, tokenHash: null };
-    const blank = { liveness: 'new', epoch: 0, cordoned: false, removed: false, profile: null, purge: [] } as const;
+    const blank = {
+      liveness: 'new',
+      epoch: 0,
+      cordoned: false,
+      drain: null,
+      removed: false,
+      profile: null,
+      purge: [],
+    } as const;
     return { ...firstStamp(event), ...event.data, ...blank, secrets };
   }
   assert(host, `${event.stream}: ${event.type} came before host.registered`);
@@ -73,8 +89,15 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
     case 'host.described':
       return event.data;
     case 'host.cordoned':
+      return { cordoned: true };
     case 'host.uncordoned':
-      return { cordoned: event.type === 'host.cordoned' };
+      return { cordoned: false, drain: null };
+    case 'host.draining': {
+      const { stop, since, total } = event.data;
+      return { cordoned: true, drain: { stop, since, total, done: false } };
+    }
+    case 'host.drained':
+      return { drain: host.drain && { ...host.drain, done: true } };
     case 'host.up':
       return { ...event.data, liveness: 'up' };
     case 'host.down':

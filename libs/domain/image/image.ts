@@ -1,14 +1,27 @@
+import assert from 'node:assert';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../entity';
 
-export type ImageContent = Readonly<{ digest: string; sizeBytes: number }>;
+export const IMAGE_FORMATS = ['qcow2', 'raw', 'vmdk'] as const;
+
+/** The blob is always a standalone qcow2. `format` is what it came as. */
+export type ImageContent = Readonly<{
+  digest: string;
+  sizeBytes: number;
+  virtualMiB: number;
+  format: (typeof IMAGE_FORMATS)[number];
+}>;
+
+type Naming = Readonly<{ name: string; project: string; description: string }>;
 
 /** A name for a blob. Instances keep the digest that they were made from, so replacing an image changes none. */
-export type Image = Stamp & ImageContent & Readonly<{ name: string; project: string }>;
+export type Image = Stamp & ImageContent & Naming & Readonly<{ removed: boolean }>;
 
-export type ImageFact = Fact<'image.stored', Omit<Image, keyof Stamp>>;
+export type ImageFact = Fact<'image.stored', ImageContent & Naming> | Fact<'image.changed' | 'image.deleted', Naming>;
 
-export const evolveImage = (image: Image | undefined, event: ImageFact & Logged): Image => ({
-  ...(image ?? firstStamp(event)),
-  ...nextStamp(event),
-  ...event.data,
-});
+export function evolveImage(image: Image | undefined, event: ImageFact & Logged): Image {
+  if (event.type === 'image.stored') {
+    return { ...(image ?? firstStamp(event)), ...nextStamp(event), ...event.data, removed: false };
+  }
+  assert(image, `${event.stream}: ${event.type} came before image.stored`);
+  return { ...image, ...nextStamp(event), ...event.data, removed: event.type === 'image.deleted' };
+}

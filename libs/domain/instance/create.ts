@@ -1,95 +1,96 @@
 import type { Cluster } from '../cluster';
-import { accept, type Context, type Decision, isRefused, refuse, type Refused, theOne } from '../decision';
+import { accept, type Context, type Decision, isRefused, refuse, type Refused } from '../decision';
+import { ROOT_DISK } from '../disk/files';
 import { findHost } from '../host/find';
+import { findImage } from '../image/manage';
+import { NicAllocator } from '../network/allocate';
 import type { Settings } from '../root/settings';
 import { MAX_NAME_LENGTH } from '../text';
-import { created, UNPLACED } from './events';
-import type { Forward, InstanceSpec } from './instance';
+import { created, type InstanceFact, UNPLACED } from './events';
+import type { InstanceStatus } from './instance';
+import { type InstanceRequest, type InstanceSpec, withDefaults } from './spec';
 
 export const MAX_COUNT = 10_000;
+
+const MAX_EXTRA_DISKS = 8;
 
 /** Each instance's event repeats the request, so this bounds what one command can add to the log. */
 const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
 
-export type InstanceRequest = Partial<Omit<InstanceSpec, 'imageDigest' | 'forwards'>> &
-  Readonly<{
-    name: string;
-    count?: number;
-    userData?: string;
-    forwards?: readonly (Partial<Forward> & Pick<Forward, 'guestPort'>)[];
-  }>;
-
 export type CreateInstances = Readonly<{ project: string; request: InstanceRequest }>;
 
-export function createInstances(cluster: Cluster, command: CreateInstances, { actor, newId }: Context): Decision {
-  const { project, request } = command;
+export function createInstances(cluster: Cluster, command: CreateInstances, context: Context): Decision {
   const spec = resolveSpec(cluster, command);
-  if (isRefused(spec)) return spec;
+  return isRefused(spec) ? spec : admit(cluster, command, spec, 'running', context);
+}
+
+/** Checks all of the instances before it makes any. */
+export function admit(
+  cluster: Cluster,
+  { project, request }: CreateInstances,
+  spec: InstanceSpec,
+  goal: InstanceStatus['goal'],
+  { actor, newId }: Context,
+): Decision {
   const { name: base, count, userData } = request;
   const names = count === undefined ? [base] : Array.from({ length: count }, (_, index) => `${base}-${index + 1}`);
   const refusal = checkSpec(spec, cluster.settings) ?? checkTotal(request) ?? checkNames(cluster, project, names);
   if (refusal) return refusal;
-  const facts = names.map((name) =>
-    created({ id: newId(), project, user: actor, spec: { ...spec, name }, ...UNPLACED }, { userData }),
-  );
-  return accept(
-    facts,
-    facts.map(({ stream }) => stream),
-  );
+  const allocator = new NicAllocator(cluster, project, newId);
+  const facts: InstanceFact[] = [];
+  for (const name of names) {
+    const id = newId();
+    const nics = allocator.allocate(request.nics);
+    if (isRefused(nics)) return nics;
+    if (spec.forwards.length > 0 && !nics.some(({ network }) => cluster.networks.named(network)[0]?.kind === 'user')) {
+      return refuse(
+        'invalid',
+        'need a NIC on a user network; on a bridge the guest has an address of its own',
+        'forwards',
+      );
+    }
+    facts.push(created({ id, project, user: actor, spec: { ...spec, name, nics }, ...UNPLACED, goal }, { userData }));
+  }
+  const subjects = facts.map(({ stream }) => stream);
+  return accept(facts, subjects);
 }
-
-export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
-  name: request.name,
-  cores: request.cores ?? 1,
-  memoryMiB: request.memoryMiB ?? 256,
-  driver: request.driver ?? 'qemu',
-  image: null,
-  imageDigest: null,
-  priority: request.priority ?? 0,
-  ha: request.ha ?? false,
-  autostart: request.autostart ?? true,
-  retryBroken: request.retryBroken ?? true,
-  protected: request.protected ?? false,
-  anyCpu: request.anyCpu ?? false,
-  role: request.role ?? 'vm',
-  host: null,
-  hostLabels: request.hostLabels ?? {},
-  apart: request.apart ?? null,
-  labels: request.labels ?? {},
-  storage: request.storage ?? (request.ha ? 'shared' : 'local'),
-  forwards: (request.forwards ?? []).map(({ guestPort, hostPort, protocol = 'tcp' }) => ({
-    guestPort,
-    hostPort: hostPort === 0 ? null : (hostPort ?? null),
-    protocol,
-  })),
-  hints: Object.fromEntries(Object.entries(request.hints ?? {}).filter(([key]) => !key.startsWith('__'))),
-});
 
 /** Fills in the defaults, and looks up the image and the host that the request names. */
 function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): InstanceSpec | Refused {
   const spec = withDefaults(request);
-  if (!request.image && spec.driver !== 'sim') return refuse('invalid', 'is needed unless driver is sim', 'image');
-  const image = request.image
-    ? theOne(cluster.images.matching(request.image, project), 'image', request.image, 'image')
-    : null;
-  if (image && isRefused(image)) return image;
   const hostRef = request.host ?? spec.hints.targetHost;
   const host = hostRef ? findHost(cluster, String(hostRef), request.host ? 'host' : 'hints.targetHost') : null;
   if (host && isRefused(host)) return host;
-  return { ...spec, image: image?.name ?? null, imageDigest: image?.digest ?? null, host: host?.name ?? null };
+  const pinned = { ...spec, host: host?.name ?? null };
+  if (!request.image)
+    return spec.driver === 'sim' ? pinned : refuse('invalid', 'is needed unless driver is sim', 'image');
+  const image = findImage(cluster, { project, image: request.image }, 'image');
+  if (isRefused(image)) return image;
+  const diskMiB = spec.diskMiB ?? image.virtualMiB;
+  if (diskMiB < image.virtualMiB)
+    return refuse('invalid', `the image ${image.name} needs ${image.virtualMiB}`, 'diskMiB');
+  return { ...pinned, image: image.name, imageDigest: image.digest, diskMiB };
 }
+
+const firstRepeat = (items: readonly string[]): string | undefined =>
+  items.find((item, index) => items.indexOf(item) !== index);
 
 /** The rules for whichever fields are given. */
 export function checkSpec(spec: Partial<InstanceSpec>, { maxCores, maxMemoryMiB }: Settings): Refused | null {
-  const { cores = 0, memoryMiB = 0, forwards = [] } = spec;
+  const { cores = 0, memoryMiB = 0, forwards = [], disks = [] } = spec;
   if (cores > maxCores) return refuse('invalid', `${cores} is more than the maxCores setting, ${maxCores}`, 'cores');
   if (memoryMiB > maxMemoryMiB) {
     return refuse('invalid', `${memoryMiB} is more than the maxMemoryMiB setting, ${maxMemoryMiB}`, 'memoryMiB');
   }
   if (spec.ha && spec.storage !== 'shared') return refuse('invalid', 'needs shared storage', 'ha');
-  const ports = forwards.flatMap(({ hostPort, protocol }) => (hostPort === null ? [] : `${hostPort}/${protocol}`));
-  const repeated = ports.find((port, index) => ports.indexOf(port) !== index);
-  return repeated ? refuse('invalid', `the host port ${repeated} is given twice`, 'forwards') : null;
+  if (disks.length > MAX_EXTRA_DISKS)
+    return refuse('invalid', `an instance has at most ${MAX_EXTRA_DISKS} extra ones`, 'disks');
+  const disk = firstRepeat([ROOT_DISK, ...disks.map(({ name }) => name.toLowerCase())]);
+  if (disk !== undefined) return refuse('invalid', `two disks would be named "${disk}"`, 'disks');
+  const port = firstRepeat(
+    forwards.flatMap(({ hostPort, protocol }) => (hostPort === null ? [] : `${hostPort}/${protocol}`)),
+  );
+  return port === undefined ? null : refuse('invalid', `the host port ${port} is given twice`, 'forwards');
 }
 
 function checkTotal(request: InstanceRequest): Refused | null {

@@ -3,14 +3,17 @@ import {
   type Demand,
   describeMisfits,
   findMisfits,
+  type Needs,
   type Preference,
   type Room,
   summarizeVerdicts,
 } from '#libs/placement';
 import type { Cluster } from '../cluster';
+import { disksOf, totalMiB } from '../disk/files';
 import { type Host, hostState } from '../host/host';
-import type { Instance, InstanceSpec } from './instance';
+import type { Instance } from './instance';
 import { apartKeyOf } from './instances';
+import type { InstanceSpec } from './spec';
 
 const hintIsOn = ({ hints }: InstanceSpec, hint: string): boolean => /^(true|yes|1)$/i.test(String(hints[hint]));
 
@@ -29,20 +32,44 @@ export function roomOf(cluster: Cluster, host: Host): Room {
     roles: host.roles,
     labels: host.labels,
     features: profile?.features ?? [],
+    bridges: profile?.bridges ?? [],
+    cpuPool: host.cpuPool,
+    accelerator: profile?.accelerator ?? null,
+    diskFreeMiB: { local: profile?.diskFreeMiB ?? null, shared: profile?.sharedFreeMiB ?? null },
     cores,
     memoryMiB,
     freeCores: cores - tenure.cores,
     freeMiB: memoryMiB - tenure.memoryMiB,
-    runs: tenure.instances.size,
+    runs: tenure.instances.size + tenure.visitors.size,
     apartKeys: tenure.apartKeys,
   };
 }
 
-export function demandOf(instance: Instance): Demand {
-  const { spec } = instance;
-  const features = [...(spec.storage === 'shared' ? ['shared-storage'] : []), ...(spec.ha ? ['fencing'] : [])];
+function needsOf(cluster: Cluster, { spec, memory }: Instance): Needs {
+  const networks = spec.nics.flatMap(({ network }) => cluster.networks.named(network));
+  const features = [
+    spec.storage === 'shared' && 'shared-storage',
+    spec.ha && 'fencing',
+    spec.firmware === 'uefi' && 'uefi',
+    networks.some(({ vlan }) => vlan !== null) && 'vlan',
+  ];
   return {
-    needs: { driver: spec.driver, arch: 'amd64', role: spec.role, labels: spec.hostLabels, features },
+    driver: spec.driver,
+    arch: 'amd64',
+    role: spec.role,
+    labels: spec.hostLabels,
+    features: features.filter((feature) => feature !== false),
+    bridges: networks.flatMap(({ bridge }) => bridge ?? []),
+    cpuPool: memory?.cpuPool ?? null,
+    accelerator: memory?.accelerator ?? null,
+  };
+}
+
+export function demandOf(cluster: Cluster, instance: Instance): Demand {
+  const { spec } = instance;
+  return {
+    needs: needsOf(cluster, instance),
+    newDisks: { storage: spec.storage, sizeMiB: totalMiB(disksOf(instance).filter(({ exists }) => !exists)) },
     cores: spec.cores,
     memoryMiB: spec.memoryMiB,
     apartKey: apartKeyOf(instance),
@@ -61,7 +88,7 @@ export type HostFit = Readonly<{ host: string; fits: boolean; reason: string | n
 
 /** What each host would say to the instance now. The host that it is on already has room for it. */
 export function explainPlacement(cluster: Cluster, instance: Instance): HostFit[] {
-  const demand = demandOf(instance);
+  const demand = demandOf(cluster, instance);
   return [...cluster.hosts.values()].map((host) => {
     const itsOwn = host.name === instance.run?.host;
     const misfits = findMisfits(

@@ -2,7 +2,50 @@
 // changed. So a consumer needs no earlier event, and the fold needs no rule.
 import assert from 'node:assert';
 import { type Fact, firstStamp, type Logged, nextStamp, streamOf } from '../entity';
-import type { Condition, Instance, InstanceSecrets, InstanceSpec, InstanceStatus } from './instance';
+import type { Condition, Instance, InstanceSecrets, InstanceStatus } from './instance';
+import type { InstanceSpec } from './spec';
+
+export const INSTANCE_STEPS = {
+  'instance.adopted': 'A host reported a run that the log had never heard of',
+  'instance.changed': 'Its request was changed',
+  'instance.queued': 'It waits for a host again',
+  'instance.placed': 'It was given a host and a new run',
+  'instance.launching': 'Its host has begun to start it',
+  'instance.running': 'Its host reports it running',
+  'instance.addressed': 'Its addresses or forwards changed',
+  'instance.polled': 'Asking the guest gave another status or error',
+  'instance.monitored': 'An admin sent a command to its QEMU',
+  'instance.pausing': 'It was told to pause',
+  'instance.paused': 'Its host reports it paused',
+  'instance.unpausing': 'It was told to go on',
+  'instance.unpaused': 'Its host reports it running again',
+  'instance.suspending': 'It was told to save its memory',
+  'instance.suspended': 'Its memory is saved, and its run has ended',
+  'instance.recovered': 'A pause, unpause or suspend failed, and it is as it was',
+  'instance.migrating': 'Room on another host is held for it',
+  'instance.migration-progressed': 'A migration began, or one of its ends is ready',
+  'instance.migrated': 'The switch-over: only the new run may execute',
+  'instance.migration-aborted': 'Only the old run may execute',
+  'instance.released': 'The run that a migration left over has ended',
+  'instance.job-begun': 'A host was told to work on its disks',
+  'instance.job-overdue': 'That took too long, and is being cancelled',
+  'instance.job-failed': 'That failed',
+  'instance.snapshotted': 'A snapshot was taken',
+  'instance.reverted': 'Its disks were put back to a snapshot',
+  'instance.snapshot-deleted': 'A snapshot was deleted',
+  'instance.captured': 'Its disks were copied out, for an image or an export',
+  'instance.stopping': 'It was told to stop or restart',
+  'instance.overdue': 'It did not start or stop in time, and its run is to be killed',
+  'instance.stopped': 'It has no run, and wants none',
+  'instance.failed': 'Its run failed, and it will be tried again',
+  'instance.held': 'It could not be started',
+  'instance.orphaned': 'Its host fell silent',
+  'instance.returned': 'Its host was heard again',
+  'instance.destroying': 'Its runs are to be killed, and then it is destroyed',
+  'instance.destroyed': 'It has ended for good',
+} as const;
+
+export type StepType = keyof typeof INSTANCE_STEPS;
 
 type Summary = Condition &
   Readonly<{
@@ -15,27 +58,30 @@ type Summary = Condition &
     memoryMiB: number;
   }>;
 
-export type StepType = `instance.${
-  | 'queued'
-  | 'placed'
-  | 'launching'
-  | 'running'
-  | 'addressed'
-  | 'stopping'
-  | 'overdue'
-  | 'stopped'
-  | 'failed'
-  | 'held'
-  | 'orphaned'
-  | 'returned'
-  | 'adopted'
-  | 'destroying'
-  | 'destroyed'}`;
+/** What some events say beyond the summary. The fold reads only `spec`. */
+export type Particulars = Readonly<{
+  spec?: Partial<InstanceSpec>;
+  addresses?: readonly string[];
+  from?: string;
+  to?: string;
+  job?: string;
+  snapshot?: string;
+  error?: string;
+  execute?: string;
+}>;
+
+/** `qmpArguments` are for the record alone. */
+type StepSecrets = Pick<InstanceSecrets, 'migrationKey'> & Readonly<{ qmpArguments?: object }>;
+
+export type StepFact = Fact<
+  StepType,
+  Summary & Particulars & Readonly<{ status: Partial<InstanceStatus> }>,
+  StepSecrets
+>;
 
 export type InstanceFact =
   | Fact<'instance.created', Summary & Readonly<{ spec: InstanceSpec; status: InstanceStatus }>, InstanceSecrets>
-  | Fact<'instance.changed', Summary & Readonly<{ spec: Partial<InstanceSpec>; status: Partial<InstanceStatus> }>>
-  | Fact<StepType, Summary & Readonly<{ status: Partial<InstanceStatus> }>>;
+  | StepFact;
 
 /** An instance as a decider knows it, which may be before it is in the log. */
 export type Subject = Pick<Instance, 'id' | 'project' | 'user' | 'spec' | keyof InstanceStatus>;
@@ -56,18 +102,23 @@ export const UNPLACED: InstanceStatus = {
   crashes: 0,
   home: null,
   visited: [],
+  volume: null,
+  madeDisks: 0,
+  memory: null,
+  migration: null,
+  remnants: [],
+  snapshots: [],
+  job: null,
+  lastJob: null,
 };
 
 export function created(instance: Subject, secrets: InstanceSecrets): InstanceFact {
-  const summary = summarize(instance, null, { state: 'pending', reason: null, meter: 'off' });
-  const data = Object.assign(summary, { spec: instance.spec, status: UNPLACED });
+  const { spec, goal } = instance;
+  const state = goal === 'stopped' ? 'stopped' : 'pending';
+  const summary = summarize(instance, null, { state, reason: null, meter: 'off' });
+  const data = Object.assign(summary, { spec, status: { ...UNPLACED, goal } });
   const fact = { type: 'instance.created', stream: instanceStream(instance), data } as const;
   return secrets.userData === undefined ? fact : { ...fact, private: secrets };
-}
-
-export function changed(instance: Instance, spec: Partial<InstanceSpec>): InstanceFact {
-  const summary = summarize({ ...instance, spec: { ...instance.spec, ...spec } }, instance.run, instance);
-  return { type: 'instance.changed', stream: instanceStream(instance), data: { ...summary, spec, status: {} } };
 }
 
 export function step(
@@ -75,21 +126,36 @@ export function step(
   instance: Subject,
   condition: Condition,
   status: Partial<InstanceStatus>,
-): InstanceFact {
+): StepFact {
   const summary = summarize(instance, status.run === undefined ? instance.run : status.run, condition);
   return { type, stream: instanceStream(instance), data: Object.assign(summary, { status }) };
+}
+
+/** A step that leaves its state as it is. */
+export const aside = (type: StepType, instance: Instance, status: Partial<InstanceStatus> = {}): StepFact =>
+  step(type, instance, instance, status);
+
+export function saying(fact: StepFact, particulars: Particulars): StepFact {
+  const { cores = fact.data.cores, memoryMiB = fact.data.memoryMiB } = particulars.spec ?? {};
+  return { ...fact, data: { ...fact.data, ...particulars, cores, memoryMiB } };
+}
+
+/** The instance as a step leaves it, but for its place in the log. */
+export function after(instance: Instance, { data, private: secret }: StepFact): Instance {
+  const { state, reason, meter, status } = data;
+  const spec = data.spec ? { ...instance.spec, ...data.spec } : instance.spec;
+  const secrets = secret?.migrationKey ? { ...instance.secrets, migrationKey: secret.migrationKey } : instance.secrets;
+  return Object.assign({ ...instance, spec, secrets, state, reason, meter }, status);
 }
 
 const NO_SECRETS: InstanceSecrets = {};
 
 export function evolveInstance(instance: Instance | undefined, event: InstanceFact & Logged): Instance {
-  const { state, reason, meter, project, user } = event.data;
   if (event.type === 'instance.created') {
-    const { spec, status } = event.data;
+    const { state, reason, meter, project, user, spec, status } = event.data;
     const secrets = event.private ?? NO_SECRETS;
     return { project, user, spec, secrets, state, reason, meter, ...firstStamp(event), ...status };
   }
   assert(instance, `${event.stream}: ${event.type} came before instance.created`);
-  const spec = event.type === 'instance.changed' ? { ...instance.spec, ...event.data.spec } : instance.spec;
-  return Object.assign({ ...instance, spec, state, reason, meter }, nextStamp(event), event.data.status);
+  return Object.assign(after(instance, event), nextStamp(event));
 }

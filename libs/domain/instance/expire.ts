@@ -1,6 +1,10 @@
 import type { Cluster } from '../cluster';
 import { accept, type Decision } from '../decision';
-import { hostedStep } from './hosted';
+import { abortMigration } from '../migration/outcome';
+import { describeMs } from '../text';
+import { aside, type StepFact } from './events';
+import { hostedStep, recovered } from './hosted';
+import { type Deadline, deadlinesOf, type Instance } from './instance';
 import { queued } from './unhosted';
 
 export type ExpireDeadline = Readonly<{ instance: string; setAfter: number }>;
@@ -8,10 +12,28 @@ export type ExpireDeadline = Readonly<{ instance: string; setAfter: number }>;
 export function expireDeadline(cluster: Cluster, command: ExpireDeadline): Decision {
   const instance = cluster.instances.get(command.instance);
   // The instance may have moved on since the monitor's timer fired.
-  if (instance?.deadline?.setAfter !== command.setAfter) return accept([]);
-  const { run, deadline } = instance;
-  if (!run || deadline.kind === 'back-off') return accept([queued(instance)]);
-  // The run may exist for all we know, so it keeps its room until the host says that it is gone.
-  const doomed = { ...run, want: 'gone', overdue: deadline.kind } as const;
-  return accept([hostedStep(cluster, 'instance.overdue', instance, { run: doomed })]);
+  const deadline = instance && deadlinesOf(instance).find(({ setAfter }) => setAfter === command.setAfter);
+  const fact = deadline && wayOut(cluster, instance, deadline);
+  return accept(fact ? [fact] : []);
+}
+
+function wayOut(cluster: Cluster, instance: Instance, { kind, ms }: Deadline): StepFact | null {
+  const { run, job } = instance;
+  const tooSlow = `it took more than ${describeMs(ms)}`;
+  switch (kind) {
+    case 'back-off':
+      return queued(instance);
+    case 'job':
+      return job && aside('instance.job-overdue', instance, { job: { ...job, deadline: null } });
+    case 'migration':
+      return abortMigration(cluster, tooSlow)(instance);
+    case 'pause':
+    case 'unpause':
+    case 'suspend':
+      return run && recovered(cluster, instance, run, `the ${kind} failed: ${tooSlow}`);
+    case 'start':
+    case 'shutdown':
+      // The run may exist for all we know, so it keeps its room until the host says that it is gone.
+      return run && hostedStep(cluster, 'instance.overdue', instance, { run: { ...run, want: 'gone', overdue: kind } });
+  }
 }

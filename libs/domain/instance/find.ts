@@ -12,14 +12,24 @@ export const findInstance = (cluster: Cluster, { project, instance }: InstanceRe
 export const wrongState = ({ spec, state }: Instance, action: string, needed: string): Refused =>
   refuse('wrong-state', `${spec.name} is ${state}; to ${action} it must be ${needed}`);
 
-type Rule<Command> = (instance: Instance, command: Command, cluster: Cluster) => ClusterFact[] | Refused;
+/** One job at a time has an instance's disks. */
+export const busyDisks = ({ spec, job }: Instance): Refused | null =>
+  job &&
+  refuse('conflict', `${job.host} is working on the disks of ${spec.name} (${job.kind}); try again when that is done`);
+
+export type Rule<Options = unknown> = (
+  instance: Instance,
+  options: Options,
+  cluster: Cluster,
+  context: Context,
+) => ClusterFact[] | Refused;
 
 /** Makes a decider of a rule about one instance, which it finds and answers with. */
 export const aboutInstance =
-  <Command extends InstanceRef>(rule: Rule<Command>) =>
-  (cluster: Cluster, command: Command, _context: Context): Decision => {
+  <Options>(rule: Rule<Options>) =>
+  (cluster: Cluster, command: InstanceRef & Options, context: Context): Decision => {
     const instance = findInstance(cluster, command);
     if (isRefused(instance)) return instance;
-    const facts = rule(instance, command, cluster);
+    const facts = rule(instance, command, cluster, context);
     return isRefused(facts) ? facts : { ok: true, facts, subjects: [instanceStream(instance)] };
   };

@@ -1,11 +1,19 @@
-import type { Labels } from '#libs/placement';
 import type { Stamp } from '../entity';
+import type { Endpoint, Poll } from './report';
+import type { InstanceSpec, OpenForward, Storage } from './spec';
 
 export const INSTANCE_STATES = [
   'pending',
   'starting',
+  'resuming',
   'held',
   'running',
+  'pausing',
+  'paused',
+  'unpausing',
+  'migrating',
+  'suspending',
+  'suspended',
   'stopping',
   'stopped',
   'orphaned',
@@ -14,70 +22,96 @@ export const INSTANCE_STATES = [
 ] as const;
 export type InstanceState = (typeof INSTANCE_STATES)[number];
 
-export const DRIVERS = ['qemu', 'sim'] as const;
-export const STORAGES = ['local', 'shared'] as const;
-export const PROTOCOLS = ['tcp', 'udp'] as const;
-
-/** A `hostPort` of null lets the host pick a free one for each run. */
-export type Forward = Readonly<{ guestPort: number; hostPort: number | null; protocol: (typeof PROTOCOLS)[number] }>;
-export type OpenForward = Forward & Readonly<{ hostPort: number; hostAddress: string }>;
-
-export type Hints = Readonly<Record<string, string | number | boolean>>;
-
-/** What the user asked for, with defaults filled in. */
-export type InstanceSpec = Readonly<{
-  name: string;
-  cores: number;
-  memoryMiB: number;
-  driver: string;
-  image: string | null;
-  imageDigest: string | null;
-  priority: number;
-  ha: boolean;
-  autostart: boolean;
-  retryBroken: boolean;
-  protected: boolean;
-  anyCpu: boolean;
-  role: string;
-  host: string | null;
-  hostLabels: Labels;
-  apart: string | null;
-  labels: Labels;
-  storage: (typeof STORAGES)[number];
-  forwards: readonly Forward[];
-  hints: Hints;
-}>;
-
-/** One process of an instance on one host. It holds room there until it is seen to end, or is fenced. */
+/**
+ * One process of an instance on one host. It holds room there until it is seen to end, or is fenced. Many events store
+ * a whole run, so what few runs ever have is optional.
+ */
 export type Run = Readonly<{
   id: string;
   host: string;
-  want: 'running' | 'shutdown' | 'gone';
+  want: 'running' | 'paused' | 'suspended' | 'shutdown' | 'gone';
   /** It was placed with `ha`, and so on a host that can be fenced. A later change of `ha` leaves it as it is. */
   guarded: boolean;
   /** The log's position just before the host's earliest report of it was logged. */
   reportedAfter: number | null;
+  /** When the guest began to execute, here or on a host that it has migrated from. */
   runningSince: number | null;
   /** The deadline that it missed. */
   overdue: 'start' | 'shutdown' | null;
   forwards: readonly OpenForward[];
   addresses: readonly string[];
+  poll?: Poll;
+  /** Its host reports it paused. There is a `reason` if nobody ordered that. */
+  paused?: Readonly<{ reason: string | null }>;
+  /** The switch-over is logged, and its host has yet to report it running. */
+  arriving?: true;
+  /** The latest attempt to suspend it. From then on its host may have a file of its memory. */
+  saveAttempt?: string;
+  /** Why the last thing that was asked of it failed. */
+  setback?: string;
+  /** The migrations that a drain has tried and that failed. `drain` is where in the log that drain began. */
+  evacuations?: Readonly<{ drain: number; failed: number }>;
 }>;
 
 /** A length of time, not a moment: the monitor counts it on a clock that cannot jump. */
 export type Deadline = Readonly<{
-  kind: 'start' | 'shutdown' | 'back-off';
+  kind: 'start' | 'shutdown' | 'back-off' | 'pause' | 'unpause' | 'suspend' | 'migration' | 'job';
   ms: number;
   /** The log's position when it was set, which tells it from a later one. */
   setAfter: number;
 }>;
+
+/** A guest's saved memory, and what kind of host can carry on from it. */
+export type Memory = Readonly<{ id: string; host: string; cpuPool: string | null; accelerator: string | null }>;
+
+export type Migration = Readonly<{
+  /** It holds room from the start, and executes only after the switch-over. */
+  target: Run;
+  phase: 'queued' | 'preparing' | 'sending';
+  /** Where the disks are to be copied to, or null if both hosts share them. */
+  copyTo: Storage | null;
+  /** The drain that asked for it, by where in the log that began. */
+  drain: number | null;
+  endpoint: Endpoint | null;
+  /** The source has stopped for good, and the target has it all. The switch-over needs both. */
+  sent: boolean;
+  received: boolean;
+}>;
+
+/** A disk or a memory file, and a host that may have it. */
+export type HostFile = Readonly<{ host: string; id: string }>;
+
+/** The end of a migration that lost. It never executes, but holds room until it is seen to end, and its files go then. */
+export type Remnant = Readonly<{
+  id: string;
+  host: string;
+  cores: number;
+  memoryMiB: number;
+  files: readonly HostFile[];
+}>;
+
+/** `tag` names it in the disks, so that no user's text has to. */
+export type Snapshot = Readonly<{ name: string; tag: string; disks: readonly string[]; createdAt: number }>;
+
+/** Work on an instance's disks. There is one at a time, and the instance is not placed meanwhile. */
+export type Job = Readonly<{
+  id: string;
+  kind: 'snapshot' | 'revert' | 'delete-snapshot' | 'capture';
+  host: string;
+  disks: readonly string[];
+  snapshot: Snapshot | null;
+  /** Null once it has passed, and the job is being cancelled. */
+  deadline: Deadline | null;
+}>;
+
+export type JobOutcome = Readonly<{ id: string; error: string | null; digests: readonly string[] }>;
 
 /** What the world is told of where an instance stands. */
 export type Condition = Readonly<{ state: InstanceState; reason: string | null; meter: 'on' | 'orphaned' | 'off' }>;
 
 /** The book-keeping behind that. */
 export type InstanceStatus = Readonly<{
-  goal: 'running' | 'stopped' | 'destroyed';
+  goal: 'running' | 'suspended' | 'stopped' | 'destroyed';
   run: Run | null;
   deadline: Deadline | null;
   /** A host for each start that has failed since it last ran. */
@@ -86,18 +120,35 @@ export type InstanceStatus = Readonly<{
   crashes: number;
   /** Where it last executed, which is where its local disks are. */
   home: string | null;
-  /** Every host that may have made a disk for it. */
+  /** Every host that may have made its disks. */
   visited: readonly string[];
+  /** What its disks' ids start with, if not its own id. Each copy gets another, so no purge can hit the wrong one. */
+  volume: string | null;
+  /** How many of its disks, counting from the root, are known to have been made. */
+  madeDisks: number;
+  memory: Memory | null;
+  migration: Migration | null;
+  remnants: readonly Remnant[];
+  snapshots: readonly Snapshot[];
+  job: Job | null;
+  lastJob: JobOutcome | null;
 }>;
 
-export type InstanceSecrets = Readonly<{ userData?: string }>;
+export type InstanceSecrets = Readonly<{ userData?: string; migrationKey?: string }>;
 
 export type Instance = Stamp &
   Condition &
   InstanceStatus &
   Readonly<{ project: string; user: string; spec: InstanceSpec; secrets: InstanceSecrets }>;
 
-export const rootDiskOf = ({ id }: Pick<Instance, 'id'>): string => `${id}-root`;
+/** Pending, with no back-off to sit out and no work on its disks. */
+export const awaitsHost = ({ state, deadline, job }: Instance): boolean =>
+  state === 'pending' && deadline === null && job === null;
 
-/** Pending, and not sitting out a back-off. */
-export const awaitsHost = ({ state, deadline }: Instance): boolean => state === 'pending' && deadline === null;
+export const isEnding = ({ want }: Run): boolean => want === 'shutdown' || want === 'gone';
+
+export const deadlinesOf = ({ deadline, job }: Instance): Deadline[] =>
+  [deadline, job?.deadline].filter((each) => !!each);
+
+export const withHost = (hosts: readonly string[], host: string): readonly string[] =>
+  hosts.includes(host) ? hosts : [...hosts, host];

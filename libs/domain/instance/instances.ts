@@ -1,28 +1,55 @@
+import { typeOfRole } from '#libs/placement';
 import { Registry } from '../registry';
 import type { Instance, InstanceState } from './instance';
 
-/** What the runs on one host hold. */
-export type Tenure = Readonly<{
-  cores: number;
-  memoryMiB: number;
+class OpenTenure {
+  cores = 0;
+  memoryMiB = 0;
   /** By the id of the run. */
-  instances: ReadonlyMap<string, Instance>;
-  apartKeys: readonly string[];
-}>;
+  readonly instances = new Map<string, Instance>();
+  /** The same for migrations' targets and remnants. */
+  readonly visitors = new Map<string, Instance>();
+  /** By the id of the job. */
+  readonly jobs = new Map<string, Instance>();
+  /** How many instances of each type of role are here, or on their way here. */
+  readonly types = new Map<string, number>();
+  apartKeys: readonly string[] = [];
+  /** Those from or to this host that are past the queue. */
+  migrations = 0;
+}
 
-type OpenTenure = { cores: number; memoryMiB: number; instances: Map<string, Instance>; apartKeys: readonly string[] };
+/** What is on one host. */
+export type Tenure = {
+  readonly [Key in keyof OpenTenure]: OpenTenure[Key] extends Map<infer K, infer V>
+    ? ReadonlyMap<K, V>
+    : OpenTenure[Key];
+};
 
-const vacant = (): OpenTenure => ({ cores: 0, memoryMiB: 0, instances: new Map(), apartKeys: [] });
-const VACANT: Tenure = vacant();
+const VACANT: Tenure = new OpenTenure();
 
 /** One project's keys mean nothing to another. */
 export const apartKeyOf = ({ project, spec }: Instance): string | null =>
   spec.apart === null ? null : `${project}/${spec.apart}`;
 
-/** The live instances, with the indexes by host and by state. */
+type Sign = 1 | -1;
+
+function count<K>(counts: Map<K, number>, key: K, sign: Sign): void {
+  const total = (counts.get(key) ?? 0) + sign;
+  if (total === 0) counts.delete(key);
+  else counts.set(key, total);
+}
+
+function list(map: Map<string, Instance>, id: string, instance: Instance, sign: Sign): void {
+  if (sign > 0) map.set(id, instance);
+  else map.delete(id);
+}
+
+/** The live instances, with the indexes by host, by state and by what their NICs have taken. */
 export class Instances extends Registry<Instance> {
   private readonly tenures = new Map<string, OpenTenure>();
-  private readonly counts = new Map<InstanceState, number>();
+  private readonly states = new Map<InstanceState, number>();
+  private readonly nics = new Map<string, number>();
+  private readonly taken = new Map<string, number>();
 
   constructor() {
     super(({ spec, project }) => ({ name: spec.name, project }));
@@ -33,39 +60,79 @@ export class Instances extends Registry<Instance> {
   }
 
   count(state: InstanceState): number {
-    return this.counts.get(state) ?? 0;
+    return this.states.get(state) ?? 0;
   }
 
+  nicsOn(network: string): number {
+    return this.nics.get(network) ?? 0;
+  }
+
+  hasMac(mac: string): boolean {
+    return this.taken.has(mac);
+  }
+
+  hasAddress(network: string, address: string): boolean {
+    return this.taken.has(`${network}/${address}`);
+  }
+
+  /** An instance keeps its NICs for life. */
   override put(instance: Instance): void {
-    this.release(instance.id);
+    const before = this.get(instance.id);
+    if (before) this.tally(before, -1);
+    else this.tallyNics(instance, 1);
     super.put(instance);
-    this.counts.set(instance.state, this.count(instance.state) + 1);
-    if (!instance.run) return;
-    const tenure = this.tenures.get(instance.run.host) ?? vacant();
-    this.tenures.set(instance.run.host, tenure);
-    tenure.cores += instance.spec.cores;
-    tenure.memoryMiB += instance.spec.memoryMiB;
-    tenure.instances.set(instance.run.id, instance);
-    const key = apartKeyOf(instance);
-    if (key !== null) tenure.apartKeys = [...tenure.apartKeys, key];
+    this.tally(instance, 1);
   }
 
   override delete(id: string): void {
-    this.release(id);
+    const before = this.get(id);
+    if (!before) return;
+    this.tally(before, -1);
+    this.tallyNics(before, -1);
     super.delete(id);
   }
 
-  private release(id: string): void {
-    const instance = this.get(id);
-    if (!instance) return;
-    this.counts.set(instance.state, this.count(instance.state) - 1);
-    const tenure = instance.run && this.tenures.get(instance.run.host);
-    if (!instance.run || !tenure) return;
-    tenure.cores -= instance.spec.cores;
-    tenure.memoryMiB -= instance.spec.memoryMiB;
-    tenure.instances.delete(instance.run.id);
+  private tally(instance: Instance, sign: Sign): void {
+    const { state, run, migration, remnants, job } = instance;
+    count(this.states, state, sign);
+    if (run) list(this.occupy(run.host, instance, sign).instances, run.id, instance, sign);
+    if (job) list(this.tenure(job.host).jobs, job.id, instance, sign);
+    for (const remnant of remnants) list(this.hold(remnant.host, remnant, sign).visitors, remnant.id, instance, sign);
+    if (!run || !migration) return;
+    const { target, phase } = migration;
+    list(this.occupy(target.host, instance, sign).visitors, target.id, instance, sign);
+    if (phase !== 'queued') for (const { host } of [run, target]) this.tenure(host).migrations += sign;
+  }
+
+  private occupy(host: string, instance: Instance, sign: Sign): OpenTenure {
+    const tenure = this.hold(host, instance.spec, sign);
+    count(tenure.types, typeOfRole(instance.spec.role), sign);
     const key = apartKeyOf(instance);
-    if (key !== null) tenure.apartKeys = tenure.apartKeys.toSpliced(tenure.apartKeys.indexOf(key), 1);
-    if (tenure.instances.size === 0) this.tenures.delete(instance.run.host);
+    const keys = tenure.apartKeys;
+    if (key !== null) tenure.apartKeys = sign > 0 ? [...keys, key] : keys.toSpliced(keys.indexOf(key), 1);
+    return tenure;
+  }
+
+  private hold(host: string, size: Readonly<{ cores: number; memoryMiB: number }>, sign: Sign): OpenTenure {
+    const tenure = this.tenure(host);
+    tenure.cores += sign * size.cores;
+    tenure.memoryMiB += sign * size.memoryMiB;
+    return tenure;
+  }
+
+  private tenure(host: string): OpenTenure {
+    const known = this.tenures.get(host);
+    if (known) return known;
+    const tenure = new OpenTenure();
+    this.tenures.set(host, tenure);
+    return tenure;
+  }
+
+  private tallyNics({ spec }: Instance, sign: Sign): void {
+    for (const { network, mac, address } of spec.nics) {
+      count(this.nics, network, sign);
+      count(this.taken, mac, sign);
+      if (address !== null) count(this.taken, `${network}/${address}`, sign);
+    }
   }
 }

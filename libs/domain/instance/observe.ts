@@ -1,83 +1,102 @@
-// What a host's report of one run means for its instance.
+// What a host's report of one run means for its instance. Each observer gives a step only for what the log does not
+// say yet, so a report that is doubled, or merely repeats, changes nothing.
 import type { Cluster } from '../cluster';
 import { isSame } from '../differences';
-import type { InstanceFact } from './events';
-import { hostedStep } from './hosted';
-import type { Instance, OpenForward, Run } from './instance';
-import { backingOff, destroyed, held, queued, stopped } from './unhosted';
+import { abortMigration } from '../migration/outcome';
+import { observeSending, observeTarget } from '../migration/progress';
+import { bootedOn, ended } from './ending';
+import { aside, saying, type StepFact } from './events';
+import { hostedStep, recovered } from './hosted';
+import type { Instance, Run } from './instance';
+import { endsRun, type RunReport } from './report';
+import type { Move } from './steps';
+import { withoutRemnants } from './unhosted';
 
-export const RUN_STATES = ['starting', 'running', 'paused', 'exited', 'failed', 'suspended'] as const;
+export type Sighting = Readonly<{ cluster: Cluster; report: RunReport; now: number }>;
 
-export type RunReport = Readonly<{
-  run: string;
-  state: (typeof RUN_STATES)[number];
-  reason?: string;
-  /** The guest executed before it ended, even if no report said `running`. */
-  booted?: boolean;
-  addresses?: readonly string[];
-  forwards?: readonly OpenForward[];
-}>;
+type Observer = (instance: Instance, sighting: Sighting) => StepFact | null;
+type RunObserver = (instance: Instance, run: Run, sighting: Sighting) => StepFact | null;
 
-const MAX_FAILED_STARTS = 3;
+const ofEnd =
+  (observe: RunObserver): Observer =>
+  (instance, sighting) =>
+    instance.run?.id === sighting.report.run && endsRun(sighting.report)
+      ? observe(instance, instance.run, sighting)
+      : null;
 
-/** A guest that stays up this long starts its back-off afresh. */
-const STABLE_AFTER_MS = 600_000;
+/** Of a run that is ordered gone, only the end matters. */
+const ofLife =
+  (observe: RunObserver): Observer =>
+  (instance, sighting) => {
+    const { run } = instance;
+    return run?.id === sighting.report.run && run.want !== 'gone' && !endsRun(sighting.report)
+      ? observe(instance, run, sighting)
+      : null;
+  };
 
-export const endsRun = ({ state }: Pick<RunReport, 'state'>): boolean =>
-  state === 'exited' || state === 'failed' || state === 'suspended';
+const hasStarted = (run: Run): boolean => run.runningSince !== null && !run.arriving;
 
-/** Whether the report says what the log does not. A run only moves forward, so a late report is never news. */
-export function isNews(run: Run, report: RunReport): boolean {
-  if (endsRun(report)) return true;
-  if (run.want === 'gone') return false;
-  if (report.state === 'starting') return run.reportedAfter === null;
-  if (run.runningSince === null) return true;
-  return report.addresses !== undefined && !isSame(report.addresses.toSorted(), run.addresses.toSorted());
-}
-
-/** The event for a report that is news. */
-export function observe(cluster: Cluster, instance: Instance, run: Run, report: RunReport, now: number): InstanceFact {
-  if (endsRun(report)) return observeEnd(cluster, instance, run, report, now);
-  const reported = { ...run, reportedAfter: run.reportedAfter ?? cluster.position };
-  if (report.state === 'starting') return hostedStep(cluster, 'instance.launching', instance, { run: reported }, true);
+const start: RunObserver = (instance, run, { cluster, report, now }) => {
+  if (hasStarted(run)) return null;
+  const reportedAfter = run.reportedAfter ?? cluster.position;
+  if (report.state === 'starting') {
+    return run.reportedAfter === null
+      ? hostedStep(cluster, 'instance.launching', instance, { run: { ...run, reportedAfter } }, true)
+      : null;
+  }
   const { addresses = run.addresses, forwards = run.forwards } = report;
-  if (run.runningSince !== null) {
-    return hostedStep(cluster, 'instance.addressed', instance, { run: { ...run, addresses } }, true);
-  }
-  const running = { ...reported, runningSince: now, addresses, forwards };
-  return hostedStep(cluster, 'instance.running', instance, { run: running, home: run.host, failedOn: [] }, true);
-}
+  const running = {
+    ...run,
+    reportedAfter,
+    runningSince: run.runningSince ?? now,
+    arriving: undefined,
+    addresses,
+    forwards,
+  };
+  return hostedStep(cluster, 'instance.running', instance, { ...bootedOn(instance, run.host), run: running }, true);
+};
 
-function observeEnd(cluster: Cluster, instance: Instance, run: Run, report: RunReport, now: number): InstanceFact {
-  if (instance.goal === 'destroyed') return destroyed(instance);
-  const poweredOff = report.state === 'exited' && run.want === 'running';
-  const booted = run.runningSince !== null || report.booted === true || poweredOff;
-  const home = booted ? run.host : instance.home;
-  if (instance.goal === 'stopped') {
-    return stopped(instance, run.overdue === 'shutdown' ? 'killed, as it ignored the power button' : null, { home });
-  }
-  if (poweredOff) return stopped(instance, 'the guest powered itself off', { home });
-  if (run.overdue === 'start') return failedToStart(cluster, instance, run, 'it did not start in time', home);
-  if (run.want !== 'running') return queued(instance, { home });
-  const reason = report.reason ?? `its host reported it ${report.state}, with no reason`;
-  if (!booted) return failedToStart(cluster, instance, run, reason, home);
-  const cause = `it failed on ${run.host}: ${reason}`;
-  if (!instance.spec.autostart) return stopped(instance, cause, { home });
-  const wasStable = run.runningSince !== null && now - run.runningSince >= STABLE_AFTER_MS;
-  const crashes = wasStable ? 1 : instance.crashes + 1;
-  return backingOff(cluster, instance, { cause, inARow: crashes }, { crashes, home, failedOn: [] });
-}
+const pause: RunObserver = (instance, run, { cluster, report }) => {
+  const paused = report.state === 'paused' ? { reason: report.reason ?? null } : undefined;
+  if (!hasStarted(run) || report.state === 'starting' || isSame(paused, run.paused)) return null;
+  return hostedStep(
+    cluster,
+    paused ? 'instance.paused' : 'instance.unpaused',
+    instance,
+    { run: { ...run, paused } },
+    true,
+  );
+};
 
-function failedToStart(
-  cluster: Cluster,
-  instance: Instance,
-  run: Run,
-  reason: string,
-  home: string | null,
-): InstanceFact {
-  const failedOn = [...instance.failedOn, run.host];
-  const cause = `it could not start on ${run.host}: ${reason}`;
-  return failedOn.length >= MAX_FAILED_STARTS
-    ? held(instance, cause, { failedOn, home })
-    : backingOff(cluster, instance, { cause, inARow: failedOn.length }, { failedOn, home });
-}
+const failedSave: RunObserver = (instance, run, { cluster, report: { transfer } }) =>
+  run.want === 'suspended' && transfer?.state === 'failed' && transfer.attempt === run.saveAttempt
+    ? recovered(cluster, instance, run, `the suspend failed: ${transfer.reason ?? 'its host gave no reason'}`, true)
+    : null;
+
+const addressing: RunObserver = (instance, run, { report }) => {
+  const { addresses = run.addresses, forwards = run.forwards } = report;
+  if (!hasStarted(run) || (isSameSet(addresses, run.addresses) && isSame(forwards, run.forwards))) return null;
+  return saying(aside('instance.addressed', instance, { run: { ...run, addresses, forwards } }), { addresses });
+};
+
+const polling: RunObserver = (instance, run, { report: { poll } }) =>
+  poll && hasStarted(run) && (poll.status !== run.poll?.status || poll.error !== run.poll.error)
+    ? aside('instance.polled', instance, { run: { ...run, poll } })
+    : null;
+
+const isSameSet = (a: readonly string[], b: readonly string[]): boolean =>
+  a === b || isSame(a.toSorted(), b.toSorted());
+
+const OBSERVERS: readonly Observer[] = [
+  ofEnd((instance, _run, { cluster }) => abortMigration(cluster, 'the guest ended')(instance)),
+  ofEnd((instance, run, { cluster, report, now }) => ended(cluster, instance, run, report, now)),
+  ...[start, pause, failedSave, addressing, polling, observeSending].map(ofLife),
+  observeTarget,
+  (instance, { report }) => (endsRun(report) ? withoutRemnants(instance, ({ id }) => id === report.run) : null),
+];
+
+export const isNews = (instance: Instance, sighting: Sighting): boolean =>
+  OBSERVERS.some((observer) => observer(instance, sighting) !== null);
+
+export const observe = (sighting: Sighting): Move[] =>
+  OBSERVERS.map((observer) => (instance) => observer(instance, sighting));

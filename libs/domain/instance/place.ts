@@ -5,7 +5,7 @@ import { findHost } from '../host/find';
 import { demandOf, roomOf } from './demand';
 import { wrongState } from './find';
 import { hostedStep, newRun } from './hosted';
-import { awaitsHost } from './instance';
+import { awaitsHost, withHost } from './instance';
 
 export type PlaceInstance = Readonly<{ instance: string; host: string }>;
 
@@ -16,9 +16,9 @@ export function placeInstance(cluster: Cluster, command: PlaceInstance, { newId 
   const host = findHost(cluster, command.host);
   if (isRefused(host)) return host;
   // The scheduler chose from a replica, which may lag behind the writer.
-  const misfits = findMisfits(roomOf(cluster, host), demandOf(instance));
+  const misfits = findMisfits(roomOf(cluster, host), demandOf(cluster, instance));
   if (misfits.length > 0) return refuse('no-room', `${host.name}: ${describeMisfits(misfits)}`);
-  const visited = [...new Set([...instance.visited, host.name])];
-  const run = { ...newRun(newId(), host.name), guarded: instance.spec.ha };
+  const visited = withHost(instance.visited, host.name);
+  const run = newRun(newId(), host.name, instance.spec.ha);
   return accept([hostedStep(cluster, 'instance.placed', instance, { run, visited })]);
 }

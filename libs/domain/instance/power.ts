@@ -1,32 +1,65 @@
 import type { Cluster } from '../cluster';
-import { aboutInstance, type InstanceRef, wrongState } from './find';
+import { refuse } from '../decision';
+import { abortMigration } from '../migration/outcome';
+import { aside, saying } from './events';
+import { aboutInstance, type Rule, wrongState } from './find';
 import { hostedStep, isHeard } from './hosted';
 import type { Run } from './instance';
-import { queued, stopped } from './unhosted';
+import { inTurn, type Move } from './steps';
+import { destroyed, queued, stopped } from './unhosted';
 
-export type StopInstance = InstanceRef & Readonly<{ force?: boolean }>;
+export type Stop = Readonly<{ force?: boolean }>;
+export type MonitorCall = Readonly<{ execute: string; arguments: object }>;
 
-export const startInstance = aboutInstance((instance) => {
+export const start: Rule = (instance) => {
   const { state } = instance;
   if (state === 'stopped' || state === 'held') return [queued(instance, { failedOn: [], crashes: 0 })];
-  if (state === 'pending' || state === 'starting' || state === 'running') return [];
+  if (['pending', 'starting', 'resuming', 'running', 'migrating'].includes(state)) return [];
   return wrongState(instance, 'start', 'stopped or held');
-});
+};
 
-export const stopInstance = aboutInstance<StopInstance>((instance, { force = false }, cluster) => {
-  const { run, goal } = instance;
-  if (goal === 'destroyed') return wrongState(instance, 'stop', 'pending, starting, running, held or orphaned');
-  if (!run) return goal === 'stopped' ? [] : [stopped(instance, null)];
-  const want = force || !deservesGrace(cluster, run) ? 'gone' : 'shutdown';
-  if (goal === 'stopped' && want === run.want) return [];
-  return [hostedStep(cluster, 'instance.stopping', instance, { goal: 'stopped', run: { ...run, want } })];
-});
+export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {
+  if (instance.goal === 'destroyed') return wrongState(instance, 'stop', 'in any state before that');
+  const order: Move = (current) => {
+    const { run, goal } = current;
+    if (!run) return goal === 'stopped' ? null : stopped(current, null);
+    const want = force || !deservesGrace(cluster, run) ? 'gone' : 'shutdown';
+    if (goal === 'stopped' && want === run.want) return null;
+    return hostedStep(cluster, 'instance.stopping', current, { goal: 'stopped', run: { ...run, want } });
+  };
+  return inTurn(instance, abortMigration(cluster, 'it was told to stop'), order);
+};
+
+export const destroy: Rule = (instance, _command, cluster) => {
+  if (instance.goal === 'destroyed') return [];
+  if (instance.spec.protected)
+    return refuse('conflict', `${instance.spec.name} is protected; turn that off to destroy it`);
+  const order: Move = (current) => {
+    if (!current.run) return destroyed(current);
+    const run = { ...current.run, want: 'gone' } as const;
+    return hostedStep(cluster, 'instance.destroying', current, { goal: 'destroyed', run, job: null });
+  };
+  return inTurn(instance, abortMigration(cluster, 'it is being destroyed'), order);
+};
+
+export const startInstance = aboutInstance(start);
+export const stopInstance = aboutInstance(stop);
+export const destroyInstance = aboutInstance(destroy);
 
 export const restartInstance = aboutInstance((instance, _command, cluster) => {
   const { run, state, goal } = instance;
   if (state === 'stopping' && goal === 'running') return [];
   if (state !== 'running' || !run) return wrongState(instance, 'restart', 'running');
   return [hostedStep(cluster, 'instance.stopping', instance, { run: { ...run, want: 'shutdown' } })];
+});
+
+/** The gateway makes the call once this is in the log. Its arguments may hold a password. */
+export const noteMonitorCall = aboutInstance<MonitorCall>((instance, command) => {
+  if (instance.state !== 'running' && instance.state !== 'paused') {
+    return wrongState(instance, 'take a monitor call', 'running or paused');
+  }
+  const fact = saying(aside('instance.monitored', instance), { execute: command.execute });
+  return [{ ...fact, private: { qmpArguments: command.arguments } }];
 });
 
 /** There may be a guest to hear the power button. On a silent host there may be one that was never reported. */

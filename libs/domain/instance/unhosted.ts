@@ -1,14 +1,14 @@
 // The steps that leave an instance with no run.
 import type { Cluster } from '../cluster';
-import { type InstanceFact, step } from './events';
-import type { Instance, InstanceStatus } from './instance';
+import { aside, step, type StepFact } from './events';
+import type { Instance, InstanceStatus, Memory, Remnant } from './instance';
 
 type Changes = Partial<InstanceStatus>;
 
 const NO_RUN = { run: null, deadline: null } as const;
 const MAX_BACK_OFF_MS = 300_000;
 
-export const queued = (instance: Instance, changes: Changes = {}): InstanceFact =>
+export const queued = (instance: Instance, changes: Changes = {}): StepFact =>
   step(
     'instance.queued',
     instance,
@@ -16,24 +16,40 @@ export const queued = (instance: Instance, changes: Changes = {}): InstanceFact 
     { ...NO_RUN, goal: 'running', ...changes },
   );
 
-export const stopped = (instance: Instance, reason: string | null, changes: Changes = {}): InstanceFact =>
+export const stopped = (instance: Instance, reason: string | null, changes: Changes = {}): StepFact =>
   step(
     'instance.stopped',
     instance,
     { state: 'stopped', reason, meter: 'off' },
-    { ...NO_RUN, goal: 'stopped', ...changes },
+    { ...NO_RUN, goal: 'stopped', memory: null, ...changes },
   );
 
-export const held = (instance: Instance, reason: string, changes: Changes): InstanceFact =>
+export const held = (instance: Instance, reason: string, changes: Changes): StepFact =>
   step('instance.held', instance, { state: 'held', reason, meter: 'off' }, { ...NO_RUN, ...changes });
 
-export const destroyed = (instance: Instance): InstanceFact =>
+export const suspended = (instance: Instance, memory: Memory): StepFact =>
   step(
-    'instance.destroyed',
+    'instance.suspended',
     instance,
-    { state: 'destroyed', reason: null, meter: 'off' },
-    { ...NO_RUN, goal: 'destroyed' },
+    { state: 'suspended', reason: null, meter: 'off' },
+    { ...NO_RUN, goal: 'suspended', memory },
   );
+
+/** It is not forgotten while a run that a migration left over has yet to be seen to end. */
+export function destroyed(instance: Instance, remnants = instance.remnants): StepFact {
+  const status = { ...NO_RUN, goal: 'destroyed', job: null, remnants } as const;
+  const [remnant] = remnants;
+  if (!remnant) return step('instance.destroyed', instance, { state: 'destroyed', reason: null, meter: 'off' }, status);
+  const reason = `waiting for ${remnant.host} to end what a migration left there`;
+  return step('instance.destroying', instance, { state: 'destroying', reason, meter: 'off' }, status);
+}
+
+export function withoutRemnants(instance: Instance, hasEnded: (remnant: Remnant) => boolean): StepFact | null {
+  if (!instance.remnants.some(hasEnded)) return null;
+  const remnants = instance.remnants.filter((remnant) => !hasEnded(remnant));
+  const wasLast = instance.goal === 'destroyed' && !instance.run;
+  return wasLast ? destroyed(instance, remnants) : aside('instance.released', instance, { remnants });
+}
 
 /** Pending again, after a wait that doubles from one second with each failure in a row. */
 export function backingOff(
@@ -41,12 +57,12 @@ export function backingOff(
   instance: Instance,
   { cause, inARow }: Readonly<{ cause: string; inARow: number }>,
   changes: Changes,
-): InstanceFact {
+): StepFact {
   const ms = Math.min(1000 * 2 ** (inARow - 1), MAX_BACK_OFF_MS);
   return step(
     'instance.failed',
     instance,
     { state: 'pending', reason: `${cause}; trying again after ${ms / 1000} s`, meter: 'off' },
-    { run: null, deadline: { kind: 'back-off', ms, setAfter: position }, ...changes },
+    { goal: 'running', run: null, deadline: { kind: 'back-off', ms, setAfter: position }, ...changes },
   );
 }

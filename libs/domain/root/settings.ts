@@ -13,6 +13,11 @@ export type Settings = Readonly<{
   leaseMs: number;
   startTimeoutMs: number;
   stopGraceMs: number;
+  pauseTimeoutMs: number;
+  migrationTimeoutMs: number;
+  storageTimeoutMs: number;
+  maxMigrations: number;
+  migrationMiBPerSecond: number;
   failover: boolean;
   prices: Prices;
 }>;
@@ -28,6 +33,11 @@ export const DEFAULT_SETTINGS: Settings = {
   leaseMs: 12_000,
   startTimeoutMs: 120_000,
   stopGraceMs: 30_000,
+  pauseTimeoutMs: 30_000,
+  migrationTimeoutMs: 600_000,
+  storageTimeoutMs: 600_000,
+  maxMigrations: 2,
+  migrationMiBPerSecond: 1024,
   failover: true,
   prices: { currency: 'USD', coreHour: '0', memoryGiBHour: '0' },
 };

@@ -1,27 +1,44 @@
 // The three degrees of losing a host: it is silent, it is known to be off, it is gone for good.
 import type { Cluster } from '../cluster';
 import { refuse } from '../decision';
+import { endJob } from '../disk/jobs';
 import type { ClusterFact } from '../events';
 import { aboutHost, type HostRef, hostStream } from '../host/find';
 import type { Host } from '../host/host';
 import { hostedStep } from '../instance/hosted';
 import type { Instance } from '../instance/instance';
-import { destroyed, stopped } from '../instance/unhosted';
-import { withPurges } from './destroy-instance';
+import { type Move, Steps } from '../instance/steps';
+import { destroyed, stopped, withoutRemnants } from '../instance/unhosted';
+import { abortMigration } from '../migration/outcome';
+import { listNames } from '../text';
 
 export type MarkHostDown = HostRef & Readonly<{ epoch: number }>;
 export type RemoveHost = HostRef & Readonly<{ force?: boolean }>;
 
-const runningOn = (cluster: Cluster, { name }: Host): Instance[] =>
-  [...cluster.instances.on(name).instances.values()].sort((a, b) => a.serial - b.serial);
+/** Every instance that has a run or a job on the host. */
+function involvedWith(cluster: Cluster, { name }: Host): Instance[] {
+  const { instances, visitors, jobs } = cluster.instances.on(name);
+  return [...new Set([...instances.values(), ...visitors.values(), ...jobs.values()])].sort(
+    (a, b) => a.serial - b.serial,
+  );
+}
+
+const takesPart = ({ run, migration }: Instance, host: string): boolean =>
+  run?.host === host || migration?.target.host === host;
 
 export const markHostDown = aboutHost<MarkHostDown>((host, { epoch }, cluster) => {
   // In another epoch, the host has come back since this monitor lost it.
   if (host.liveness !== 'up' || host.epoch !== epoch) return [];
-  const orphans = runningOn(cluster, host).flatMap((instance) =>
-    instance.run ? hostedStep(cluster, 'instance.orphaned', instance, { run: instance.run }, false) : [],
-  );
-  return [{ type: 'host.down', stream: hostStream(host), data: { name: host.name, epoch } }, ...orphans];
+  const { name } = host;
+  const abort: Move = (instance) =>
+    takesPart(instance, name) ? abortMigration(cluster, `${name} fell silent`)(instance) : null;
+  const orphan: Move = (instance) =>
+    instance.run?.host === name
+      ? hostedStep(cluster, 'instance.orphaned', instance, { run: instance.run }, false)
+      : null;
+  const steps = new Steps();
+  for (const instance of involvedWith(cluster, host)) steps.take(instance, abort, orphan);
+  return [{ type: 'host.down', stream: hostStream(host), data: { name, epoch } }, ...steps.facts];
 });
 
 export const fenceHost = aboutHost((host, _command, cluster) => {
@@ -36,16 +53,15 @@ export const fenceHost = aboutHost((host, _command, cluster) => {
 
 export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluster) => {
   const { name } = host;
+  const involved = new Set(involvedWith(cluster, host));
   const held = [...cluster.instances.values()].filter(
-    ({ run, home, spec }) => run?.host === name || (home === name && spec.storage === 'local'),
+    (instance) => involved.has(instance) || (instance.home === name && instance.spec.storage === 'local'),
   );
   if (held.length > 0 && !force) {
-    const names = held.slice(0, 5).map(({ spec }) => spec.name);
-    const listed =
-      held.length > names.length ? `${names.join(', ')} and ${held.length - names.length} more` : names.join(', ');
+    const names = listNames(held.map(({ spec }) => spec.name));
     return refuse(
       'in-use',
-      `${name} holds the runs or disks of ${listed}; destroy them, or use force if it is off for good`,
+      `${name} holds the runs or disks of ${names}; destroy them, or use force if it is off for good`,
     );
   }
   return [
@@ -56,8 +72,18 @@ export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluste
 
 /** The operator's word stands in for the host's own report. */
 function endRuns(cluster: Cluster, host: Host, reason: string): ClusterFact[] {
-  const ends = runningOn(cluster, host).map((instance) =>
-    instance.goal === 'destroyed' ? destroyed(instance) : stopped(instance, reason),
-  );
-  return withPurges(cluster, ends);
+  const { name } = host;
+  const moves: Move[] = [
+    (instance) => (takesPart(instance, name) ? abortMigration(cluster, reason)(instance) : null),
+    (instance) =>
+      instance.job?.host === name ? endJob({ job: instance.job.id, error: reason, digests: [] })(instance) : null,
+    (instance) => {
+      if (instance.run?.host !== name) return null;
+      return instance.goal === 'destroyed' ? destroyed(instance) : stopped(instance, reason);
+    },
+    (instance) => withoutRemnants(instance, (remnant) => remnant.host === name),
+  ];
+  const steps = new Steps();
+  for (const instance of involvedWith(cluster, host)) steps.take(instance, ...moves);
+  return steps.facts;
 }

@@ -1,6 +1,7 @@
 import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision } from '../decision';
 import { streamOf } from '../entity';
+import { DEFAULT_NETWORK, NO_OPTIONS } from '../network/network';
 import { DEFAULT_SETTINGS } from '../root/settings';
 import { ADMIN_USER, DEFAULT_PROJECT } from '../tenancy/tenancy';
 
@@ -20,5 +21,10 @@ export function openLog(cluster: Cluster, { release }: OpenLog, { newId }: Conte
     { type: 'cluster.created', stream: streamOf('cluster', newId()), data },
     { type: 'project.created', stream: streamOf('project', newId()), data: { name: DEFAULT_PROJECT } },
     { type: 'user.created', stream: streamOf('user', newId()), data: { name: ADMIN_USER } },
+    {
+      type: 'network.created',
+      stream: streamOf('network', newId()),
+      data: { name: DEFAULT_NETWORK, kind: 'user', ...NO_OPTIONS },
+    },
   ]);
 }

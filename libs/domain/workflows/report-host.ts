@@ -1,22 +1,41 @@
 import type { Cluster } from '../cluster';
 import { isSame } from '../differences';
+import { endJob } from '../disk/jobs';
 import type { ClusterFact } from '../events';
 import { aboutHost, type HostRef, hostStream } from '../host/find';
 import type { Host, HostProfile } from '../host/host';
 import { hostedStep } from '../instance/hosted';
-import { isNews, observe, type RunReport } from '../instance/observe';
-import { withPurges } from './destroy-instance';
+import { observe } from '../instance/observe';
+import type { JobReport, RunReport } from '../instance/report';
+import { type Move, Steps } from '../instance/steps';
 
 /** The news in a heartbeat. A run that it leaves out is as the log has it. */
 export type ReportHost = HostRef &
-  Readonly<{ profile: HostProfile; runs: readonly RunReport[]; purged: readonly string[] }>;
+  Readonly<{
+    profile: HostProfile;
+    runs: readonly RunReport[];
+    jobs?: readonly JobReport[];
+    purged: readonly string[];
+  }>;
 
-export const hasNewProfile = (host: Host, profile: HostProfile): boolean =>
-  host.liveness !== 'up' || !isSame(host.profile, profile);
+/** Free space moves all the time, so it is logged only when it has moved by a twentieth, and 16 MiB. */
+const hasDrifted = (logged: number | null, now: number | null): boolean =>
+  logged === null || now === null ? logged !== now : Math.abs(logged - now) > Math.max(16, logged / 20);
 
-export const reportHost = aboutHost<ReportHost>((host, command, cluster, { now }) =>
-  withPurges(cluster, [...aboutItself(host, command), ...aboutItsRuns(cluster, host, command.runs, now)]),
-);
+export function hasNewProfile({ liveness, profile: logged }: Host, profile: HostProfile): boolean {
+  if (liveness !== 'up' || !logged) return true;
+  const { diskFreeMiB, sharedFreeMiB } = logged;
+  return (
+    hasDrifted(diskFreeMiB, profile.diskFreeMiB) ||
+    hasDrifted(sharedFreeMiB, profile.sharedFreeMiB) ||
+    !isSame(logged, { ...profile, diskFreeMiB, sharedFreeMiB })
+  );
+}
+
+export const reportHost = aboutHost<ReportHost>((host, command, cluster, { now }) => [
+  ...aboutItself(host, command),
+  ...aboutItsInstances(cluster, host, command, now),
+]);
 
 function aboutItself(host: Host, { profile, purged }: ReportHost): ClusterFact[] {
   const { name } = host;
@@ -29,17 +48,23 @@ function aboutItself(host: Host, { profile, purged }: ReportHost): ClusterFact[]
   return facts;
 }
 
-/** Only the runs that the log puts on this host count, so a report of an ended or misplaced run changes nothing. */
-function aboutItsRuns(cluster: Cluster, host: Host, runs: readonly RunReport[], now: number): ClusterFact[] {
-  const reports = new Map(runs.map((report) => [report.run, report]));
-  const { instances } = cluster.instances.on(host.name);
-  const returning = host.liveness !== 'up';
-  return [...(returning ? instances : reports).keys()].flatMap((id) => {
-    const instance = instances.get(id);
-    if (!instance?.run) return [];
-    const { run } = instance;
-    const report = reports.get(id);
-    if (report && isNews(run, report)) return observe(cluster, instance, run, report, now);
-    return returning ? hostedStep(cluster, 'instance.returned', instance, { run }, true) : [];
-  });
+/** Only what the log puts on this host counts, so a report of an ended or misplaced run changes nothing. */
+function aboutItsInstances(cluster: Cluster, host: Host, command: ReportHost, now: number): ClusterFact[] {
+  const { instances, visitors, jobs } = cluster.instances.on(host.name);
+  const steps = new Steps();
+  for (const report of command.jobs ?? []) {
+    const instance = jobs.get(report.job);
+    if (instance) steps.take(instance, endJob(report));
+  }
+  for (const report of command.runs) {
+    const instance = instances.get(report.run) ?? visitors.get(report.run);
+    if (instance) steps.take(instance, ...observe({ cluster, report, now }));
+  }
+  if (host.liveness === 'up') return steps.facts;
+  const returned: Move = (instance) => {
+    const fact = instance.run && hostedStep(cluster, 'instance.returned', instance, { run: instance.run }, true);
+    return fact && fact.data.reason !== instance.reason ? fact : null;
+  };
+  for (const instance of instances.values()) steps.take(instance, returned);
+  return steps.facts;
 }

@@ -36,6 +36,12 @@ class ImageRow extends Row {
   @Column('text') digest!: string;
 }
 
+@Entity('networks')
+class NetworkRow extends Row {
+  @Column('text') name!: string;
+  @Column('text') kind!: string;
+}
+
 @Entity('projects')
 class ProjectRow extends Row {
   @Column('text') name!: string;
@@ -72,6 +78,7 @@ export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
   project: projection(ProjectRow, ({ name }) => ({ name })),
   user: projection(UserRow, ({ name }) => ({ name })),
   image: projection(ImageRow, ({ name, project, digest }) => ({ name, project, digest })),
+  network: projection(NetworkRow, ({ name, kind }) => ({ name, kind })),
   host: projection(HostRow, ({ name, liveness, cordoned }) => ({ name, liveness, cordoned })),
   instance: projection(InstanceRow, ({ spec, project, state, run }) => ({
     name: spec.name,

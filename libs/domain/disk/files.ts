@@ -1,0 +1,57 @@
+// Which files an instance has, and where.
+import type { HostFile, Instance, Run } from '../instance/instance';
+
+export const ROOT_DISK = 'root';
+
+export type Disk = Readonly<{
+  id: string;
+  name: string;
+  sizeMiB: number | null;
+  digest: string | null;
+  exists: boolean;
+}>;
+
+type Owner = Pick<Instance, 'id' | 'spec' | 'volume' | 'madeDisks'>;
+
+/** The root disk, then the others. */
+export function disksOf({ id, spec, volume, madeDisks }: Owner): Disk[] {
+  const root = { name: ROOT_DISK, sizeMiB: spec.diskMiB, digest: spec.imageDigest };
+  return [root, ...spec.disks].map(({ name, sizeMiB, digest = null }, index) => ({
+    id: `${volume ?? id}-${name}`,
+    name,
+    sizeMiB,
+    digest,
+    exists: index < madeDisks,
+  }));
+}
+
+export const rootDiskOf = ({ id, volume }: Owner): string => `${volume ?? id}-${ROOT_DISK}`;
+
+/** No disk's name has an underscore, so none can have this id. */
+export const memoryIdOf = ({ id }: Run): string => `${id}_memory`;
+
+export const totalMiB = (disks: readonly Disk[]): number => disks.reduce((sum, { sizeMiB }) => sum + (sizeMiB ?? 0), 0);
+
+export const diskFilesOf = (instance: Instance): HostFile[] =>
+  disksOf(instance).flatMap(({ id }) => instance.visited.map((host) => ({ host, id })));
+
+/** What a migration's target makes for itself. */
+export function copiedFilesOf(instance: Instance): HostFile[] {
+  const { migration } = instance;
+  if (!migration?.copyTo || migration.phase === 'queued') return [];
+  const { id: volume, host } = migration.target;
+  return disksOf({ ...instance, volume }).map(({ id }) => ({ host, id }));
+}
+
+/** Every file that some host may have for the instance. */
+export function filesOf(instance: Instance): HostFile[] {
+  const { state, run, memory, remnants } = instance;
+  if (state === 'destroyed') return [];
+  return [
+    ...diskFilesOf(instance),
+    ...copiedFilesOf(instance),
+    ...remnants.flatMap(({ files }) => files),
+    ...(memory ? [memory] : []),
+    ...(run?.saveAttempt === undefined ? [] : [{ host: run.host, id: memoryIdOf(run) }]),
+  ];
+}

@@ -1,0 +1,78 @@
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision, isRefused, refuse, type Refused, theOne } from '../decision';
+import { streamOf } from '../entity';
+import { listNames } from '../text';
+import type { Image, ImageContent } from './image';
+
+export type ImageRef = Readonly<{ project: string; image: string }>;
+export type StoreImage = Readonly<{
+  project: string;
+  name: string;
+  content: ImageContent;
+  description?: string;
+  replace: boolean;
+}>;
+export type CopyImage = ImageRef & Readonly<{ name: string }>;
+export type ChangeImage = ImageRef & Readonly<{ description?: string }>;
+
+export const findImage = (cluster: Cluster, { project, image }: ImageRef, field?: string): Image | Refused =>
+  theOne(cluster.images.matching(image, project), 'image', image, field);
+
+export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Context): Decision {
+  const { project, content, replace } = command;
+  const [image] = cluster.images.named(command.name, project);
+  if (image && !replace) return refuse('name-taken', `there is already an image "${image.name}"`, 'name');
+  const stream = streamOf('image', image?.id ?? newId());
+  if (image?.digest === content.digest) return accept([], [stream]);
+  const { digest, sizeBytes, virtualMiB, format } = content;
+  const naming = {
+    name: image?.name ?? command.name,
+    project,
+    description: command.description ?? image?.description ?? '',
+  };
+  return accept(
+    [{ type: 'image.stored', stream, data: { ...naming, digest, sizeBytes, virtualMiB, format } }],
+    [stream],
+  );
+}
+
+/** Blobs never change, so the copy shares one, and nothing can go wrong half way. */
+export function copyImage(cluster: Cluster, command: CopyImage, context: Context): Decision {
+  const image = findImage(cluster, command);
+  if (isRefused(image)) return image;
+  const { project, description } = image;
+  return storeImage(cluster, { project, name: command.name, content: image, description, replace: false }, context);
+}
+
+export function changeImage(cluster: Cluster, command: ChangeImage): Decision {
+  const image = findImage(cluster, command);
+  if (isRefused(image)) return image;
+  const { name, project } = image;
+  const { description = image.description } = command;
+  const stream = streamOf('image', image.id);
+  return accept(
+    description === image.description ? [] : [{ type: 'image.changed', stream, data: { name, project, description } }],
+    [stream],
+  );
+}
+
+export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
+  const image = findImage(cluster, command);
+  if (isRefused(image)) return image;
+  const { name, project, description } = image;
+  const users = [...cluster.instances.values()].filter((each) => each.project === project && each.spec.image === name);
+  if (users.length > 0)
+    return refuse('in-use', `the image ${name} is in use by ${listNames(users.map(({ spec }) => spec.name))}`);
+  const stream = streamOf('image', image.id);
+  return accept([{ type: 'image.deleted', stream, data: { name, project, description } }], [stream]);
+}
+
+/** The blobs that an image names, or that a disk is an overlay on. */
+export function digestsInUse({ images, instances }: Cluster): Set<string> {
+  const digests = new Set([...images.values()].map(({ digest }) => digest));
+  for (const { spec } of instances.values()) {
+    if (spec.imageDigest !== null) digests.add(spec.imageDigest);
+    for (const { digest } of spec.disks) if (digest !== undefined) digests.add(digest);
+  }
+  return digests;
+}

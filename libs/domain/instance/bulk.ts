@@ -1,0 +1,57 @@
+// Start, stop and destroy for many instances at once: all of those that match, or none.
+import type { Labels } from '#libs/placement';
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision, isRefused, refuse } from '../decision';
+import type { ClusterFact } from '../events';
+import { MAX_COUNT } from './create';
+import { instanceStream } from './events';
+import type { Rule } from './find';
+import type { Instance } from './instance';
+import { destroy, start, stop } from './power';
+
+export type Selection = Readonly<{ project: string; name?: string; labels?: Labels }>;
+
+/** `*` stands for any characters and `?` for any one. A regular expression could take exponential time over this. */
+export function matchesPattern(pattern: string, name: string): boolean {
+  const text = name.toLowerCase();
+  let reached = Array.from({ length: text.length + 1 }, (_, length) => length === 0);
+  for (const symbol of pattern.toLowerCase()) {
+    const earliest = reached.indexOf(true);
+    if (earliest < 0) return false;
+    reached = reached.map((_, length, before) =>
+      symbol === '*'
+        ? length >= earliest
+        : before[length - 1] === true && (symbol === '?' || symbol === text[length - 1]),
+    );
+  }
+  return reached[text.length] === true;
+}
+
+const forMany =
+  <Options>(rule: Rule<Options>, concerns: (instance: Instance) => boolean) =>
+  (cluster: Cluster, command: Selection & Options, context: Context): Decision => {
+    const { project, name } = command;
+    const labels = Object.entries(command.labels ?? {});
+    if (name === undefined && labels.length === 0)
+      return refuse('invalid', 'this or labels is needed; "*" matches all', 'name');
+    const matches = [...cluster.instances.values()].filter(
+      (instance) =>
+        instance.project === project &&
+        labels.every(([key, value]) => instance.spec.labels[key] === value) &&
+        (name === undefined || matchesPattern(name, instance.spec.name)) &&
+        concerns(instance),
+    );
+    if (matches.length > MAX_COUNT)
+      return refuse('too-large', `${matches.length} instances match; the most is ${MAX_COUNT}`);
+    const facts: ClusterFact[] = [];
+    for (const instance of matches) {
+      const outcome = rule(instance, command, cluster, context);
+      if (isRefused(outcome)) return outcome;
+      facts.push(...outcome);
+    }
+    return accept(facts, matches.map(instanceStream));
+  };
+
+export const startInstances = forMany(start, ({ state }) => state === 'stopped' || state === 'held');
+export const stopInstances = forMany(stop, ({ goal }) => goal !== 'destroyed');
+export const destroyInstances = forMany(destroy, () => true);

@@ -1,0 +1,96 @@
+import type { Labels } from '#libs/placement';
+
+export const DRIVERS = ['qemu', 'sim'] as const;
+export const STORAGES = ['local', 'shared'] as const;
+export const PROTOCOLS = ['tcp', 'udp'] as const;
+export const FIRMWARES = ['bios', 'uefi'] as const;
+
+/** 16 TiB. */
+export const MAX_DISK_MIB = 2 ** 24;
+
+export type Storage = (typeof STORAGES)[number];
+
+/** A `hostPort` of null lets the host pick a free one for each run. */
+export type Forward = Readonly<{ guestPort: number; hostPort: number | null; protocol: (typeof PROTOCOLS)[number] }>;
+export type OpenForward = Forward & Readonly<{ hostPort: number; hostAddress: string }>;
+
+export type Hints = Readonly<Record<string, string | number | boolean>>;
+
+/** One that was imported starts as an overlay on the blob `digest`; any other starts blank. */
+export type ExtraDisk = Readonly<{ name: string; sizeMiB: number; digest?: string }>;
+
+export type Nic = Readonly<{ network: string; mac: string; address: string | null }>;
+
+/** What the user asked for, with defaults filled in. */
+export type InstanceSpec = Readonly<{
+  name: string;
+  cores: number;
+  memoryMiB: number;
+  driver: string;
+  image: string | null;
+  imageDigest: string | null;
+  /** Null only where there is no image to tell the size by. */
+  diskMiB: number | null;
+  disks: readonly ExtraDisk[];
+  storage: Storage;
+  firmware: (typeof FIRMWARES)[number];
+  nics: readonly Nic[];
+  forwards: readonly Forward[];
+  sshKeys: readonly string[];
+  priority: number;
+  ha: boolean;
+  autostart: boolean;
+  retryBroken: boolean;
+  protected: boolean;
+  anyCpu: boolean;
+  manual: boolean;
+  role: string;
+  host: string | null;
+  hostLabels: Labels;
+  apart: string | null;
+  labels: Labels;
+  hints: Hints;
+}>;
+
+export type InstanceRequest = Partial<Omit<InstanceSpec, 'imageDigest' | 'forwards' | 'nics'>> &
+  Readonly<{
+    name: string;
+    count?: number;
+    userData?: string;
+    nics?: readonly Partial<Nic>[];
+    forwards?: readonly (Partial<Forward> & Pick<Forward, 'guestPort'>)[];
+  }>;
+
+/** All that needs no look at the cluster. The image, the host and the NICs are filled in later. */
+export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
+  name: request.name,
+  cores: request.cores ?? 1,
+  memoryMiB: request.memoryMiB ?? 256,
+  driver: request.driver ?? 'qemu',
+  image: null,
+  imageDigest: null,
+  diskMiB: request.diskMiB ?? null,
+  disks: (request.disks ?? []).map(({ name, sizeMiB }) => ({ name, sizeMiB })),
+  storage: request.storage ?? (request.ha ? 'shared' : 'local'),
+  firmware: request.firmware ?? 'bios',
+  nics: [],
+  forwards: (request.forwards ?? []).map(({ guestPort, hostPort, protocol = 'tcp' }) => ({
+    guestPort,
+    hostPort: hostPort === 0 ? null : (hostPort ?? null),
+    protocol,
+  })),
+  sshKeys: (request.sshKeys ?? []).map((key) => key.trim()),
+  priority: request.priority ?? 0,
+  ha: request.ha ?? false,
+  autostart: request.autostart ?? true,
+  retryBroken: request.retryBroken ?? true,
+  protected: request.protected ?? false,
+  anyCpu: request.anyCpu ?? false,
+  manual: request.manual ?? false,
+  role: request.role ?? 'vm',
+  host: null,
+  hostLabels: request.hostLabels ?? {},
+  apart: request.apart ?? null,
+  labels: request.labels ?? {},
+  hints: Object.fromEntries(Object.entries(request.hints ?? {}).filter(([key]) => !key.startsWith('__'))),
+});

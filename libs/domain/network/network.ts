@@ -1,0 +1,39 @@
+import assert from 'node:assert';
+import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../entity';
+
+export const NETWORK_KINDS = ['user', 'bridge'] as const;
+
+export const DEFAULT_NETWORK = 'default';
+
+export type NetworkOptions = Readonly<{
+  bridge: string | null;
+  vlan: number | null;
+  cidr: string | null;
+  gateway: string | null;
+  dns: readonly string[];
+  /** Null for all of them. */
+  projects: readonly string[] | null;
+}>;
+
+export const NO_OPTIONS: NetworkOptions = {
+  bridge: null,
+  vlan: null,
+  cidr: null,
+  gateway: null,
+  dns: [],
+  projects: null,
+};
+
+export type NetworkSpec = NetworkOptions & Readonly<{ name: string; kind: (typeof NETWORK_KINDS)[number] }>;
+
+export type Network = Stamp & NetworkSpec & Readonly<{ removed: boolean }>;
+
+export type NetworkFact =
+  | Fact<'network.created', NetworkSpec>
+  | Fact<'network.changed' | 'network.deleted', Partial<NetworkOptions> & Readonly<{ name: string }>>;
+
+export function evolveNetwork(network: Network | undefined, event: NetworkFact & Logged): Network {
+  if (event.type === 'network.created') return { ...firstStamp(event), ...event.data, removed: false };
+  assert(network, `${event.stream}: ${event.type} came before network.created`);
+  return { ...network, ...nextStamp(event), ...event.data, removed: event.type === 'network.deleted' };
+}

@@ -1,0 +1,100 @@
+// A drain is a standing wish that a host be empty. It lasts until the host is uncordoned, so whatever cannot move today
+// moves as soon as it can. How it stands is worked out, never stored.
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision, isRefused } from '../decision';
+import type { ClusterFact } from '../events';
+import { aboutHost, type HostRef, hostStream } from '../host/find';
+import type { Drain, Host } from '../host/host';
+import type { Instance } from '../instance/instance';
+import { stop } from '../instance/power';
+import { inTurn } from '../instance/steps';
+import { migrating } from '../migration/migrate';
+import { abortMigration, MAX_EVACUATIONS } from '../migration/outcome';
+import { type MigrationPlan, planMigration } from '../migration/plan';
+
+export type DrainHost = HostRef & Readonly<{ stop?: boolean }>;
+export type EvacuateInstance = Readonly<{ instance: string }>;
+
+type Prospect = Readonly<{ is: 'busy' } | { is: 'movable'; plan: MigrationPlan } | { is: 'blocked'; reason: string }>;
+
+export type DrainStanding = Readonly<{
+  state: 'draining' | 'blocked' | 'drained';
+  /** Those to migrate or stop now, the highest priority at the start. */
+  due: readonly Instance[];
+  blocked: readonly Readonly<{ instance: string; reason: string }>[];
+}>;
+
+/** Asking again gives the instances that it had given up on another try. */
+export const drainHost = aboutHost<DrainHost>((host, { stop = false }, cluster) => {
+  const { name, drain } = host;
+  if (drain?.stop === stop && standingOf(cluster, host, drain).state !== 'blocked') return [];
+  const data = { name, stop, since: cluster.position, total: cluster.instances.on(name).instances.size };
+  return [{ type: 'host.draining', stream: hostStream(host), data }];
+});
+
+/** Migrations that are under way finish. Those that a drain has only queued are dropped. */
+export const uncordonHost = aboutHost((host, _command, cluster) => {
+  if (!host.cordoned) return [];
+  const queued = [...cluster.instances.on(host.name).instances.values()].filter(
+    ({ migration }) => migration?.phase === 'queued' && migration.drain !== null,
+  );
+  const abort = abortMigration(cluster, 'the drain was ended', { cancelled: true });
+  const uncordoned: ClusterFact = { type: 'host.uncordoned', stream: hostStream(host), data: { name: host.name } };
+  return [uncordoned, ...queued.flatMap((instance) => inTurn(instance, abort))];
+});
+
+export const finishDrain = aboutHost((host, _command, cluster) =>
+  host.drain && !host.drain.done && standingOf(cluster, host, host.drain).state === 'drained'
+    ? [{ type: 'host.drained', stream: hostStream(host), data: { name: host.name } }]
+    : [],
+);
+
+export function evacuateInstance(cluster: Cluster, command: EvacuateInstance, context: Context): Decision {
+  const instance = cluster.instances.get(command.instance);
+  const [host] = instance?.run ? cluster.hosts.named(instance.run.host) : [];
+  if (!instance?.run || !host?.drain) return accept([]);
+  const { drain } = host;
+  const prospect = prospectOf(cluster, instance, drain);
+  if (prospect.is === 'movable') {
+    return accept([migrating(cluster, instance, instance.run, { ...prospect.plan, drain: drain.since }, context)]);
+  }
+  const stopping =
+    prospect.is === 'blocked' && mayStop(cluster, host, drain) ? stop(instance, {}, cluster, context) : [];
+  return isRefused(stopping) ? stopping : accept(stopping);
+}
+
+export function standingOf(cluster: Cluster, host: Host, drain: Drain): DrainStanding {
+  const { instances, visitors } = cluster.instances.on(host.name);
+  const prospects = [...instances.values()]
+    .sort((a, b) => b.spec.priority - a.spec.priority || a.serial - b.serial)
+    .map((instance) => ({ instance, ...prospectOf(cluster, instance, drain) }));
+  const blocked = prospects.filter((prospect) => prospect.is === 'blocked');
+  const movable = prospects.filter((prospect) => prospect.is === 'movable');
+  const due = movable.length === 0 && mayStop(cluster, host, drain) ? blocked : movable;
+  const isBusy = due.length > 0 || blocked.length < prospects.length || (visitors.size > 0 && host.liveness === 'up');
+  return {
+    state: isBusy ? 'draining' : blocked.length > 0 ? 'blocked' : 'drained',
+    due: due.map(({ instance }) => instance),
+    blocked: blocked.map(({ instance, reason }) => ({ instance: instance.spec.name, reason })),
+  };
+}
+
+/** A migration that fails gives its room back, so nothing is stopped while one is under way. */
+const mayStop = (cluster: Cluster, host: Host, drain: Drain): boolean =>
+  drain.stop &&
+  host.liveness === 'up' &&
+  ![...cluster.instances.on(host.name).instances.values()].some((each) => each.migration);
+
+function prospectOf(cluster: Cluster, instance: Instance, drain: Drain): Prospect {
+  const { run, state, reason } = instance;
+  if (!run) return { is: 'busy' };
+  if (state === 'orphaned' || cluster.hosts.named(run.host)[0]?.liveness !== 'up')
+    return { is: 'blocked', reason: reason ?? state };
+  if (state === 'paused') return { is: 'blocked', reason: 'it is paused, and only a running instance can migrate' };
+  if (state !== 'running' || instance.job) return { is: 'busy' };
+  if (run.evacuations?.drain === drain.since && run.evacuations.failed >= MAX_EVACUATIONS) {
+    return { is: 'blocked', reason: `${run.setback ?? 'its migrations failed'}; drain again to retry` };
+  }
+  const plan = planMigration(cluster, instance, run, {});
+  return isRefused(plan) ? { is: 'blocked', reason: plan.refusal.detail } : { is: 'movable', plan };
+}
