@@ -8,11 +8,11 @@ const verbs = Object.values(CATALOG)
   .flatMap((entry) => ('verbs' in entry ? entry.verbs : [entry]));
 
 /** Agents and load balancers call these; people do not. */
-const EXEMPT: readonly Route[] = [routes.join, routes.getBlob, routes.health, routes.readiness];
+const EXEMPT: readonly Route[] = [routes.join, routes.getBlob, routes.uploadBlob, routes.health, routes.readiness];
 
 test('every route has a verb, or is exempt', () => {
   const keyOf = (route?: Route) => `${route?.method} ${route?.path}`;
-  const covered = new Set([...verbs.map(({ route }) => route), ...EXEMPT].map(keyOf));
+  const covered = new Set([...verbs.flatMap(({ route, bulkRoute }) => [route, bulkRoute]), ...EXEMPT].map(keyOf));
   expect(allRoutes.filter(([, route]) => !covered.has(keyOf(route))).map(([name]) => name)).toEqual([]);
 });
 

@@ -4,13 +4,15 @@ import { events } from './nouns/events';
 import { host } from './nouns/host';
 import { image } from './nouns/image';
 import { agent, down, serve, setup, up } from './nouns/launch';
+import { network } from './nouns/network';
 import { settings } from './nouns/settings';
+import { snapshot } from './nouns/snapshot';
 import { project, user } from './nouns/tenants';
 import type { Noun, Verb } from './verb';
 
 /** Every command, under its heading in `drover --help`. */
 export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
-  'Use a cluster:': [status, instance, host, image, events, settings, project, user, cluster],
+  'Use a cluster:': [status, instance, snapshot, image, network, host, events, settings, project, user, cluster],
   'Run a cluster:': [up, down, agent, serve, setup],
 };
 

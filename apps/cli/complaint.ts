@@ -11,11 +11,11 @@ export const WRONG_USAGE = 2;
 export class UsageError extends Error {}
 
 export class AdvisedFailure extends Failure {
-  constructor(
-    message: string,
-    readonly advice: string | undefined,
-  ) {
+  readonly advice: readonly string[];
+
+  constructor(message: string, ...advice: readonly string[]) {
     super(message);
+    this.advice = advice;
   }
 }
 
@@ -27,7 +27,7 @@ const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
 
 /** Advice by the refusal's own words, since one code has many causes. */
 const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
-  [/^.*there is no (instance|host|image|project|user) .*$/s, 'See what there is with `drover $1 list`.'],
+  [/^.*there is no (instance|host|image|network|project|user) .*$/s, 'See what there is with `drover $1 list`.'],
   [/^(\S+) is protected.*$/, 'Run `drover instance set $1 --no-protected` first.'],
   [/^(\S+) is .*to be resized.*$/, 'Run `drover instance stop $1` first.'],
   [/^(\S+) is (?:stopped|held);.* must be running$/, 'Start it with `drover instance start $1`.'],
@@ -50,8 +50,8 @@ export function complain(error: unknown, verb: Subject, connection?: Connection)
     const check = `Is \`drover up\` running? The address is from ${connection?.urlFrom ?? 'the join token'}.`;
     return failed(error.message, error.sent && changes(verb) ? MAYBE_DONE : check);
   }
-  if (error instanceof Failure)
-    return failed(error.message, error instanceof AdvisedFailure ? error.advice : undefined);
+  if (error instanceof AdvisedFailure) return { status: FAILED, message: error.message, advice: error.advice };
+  if (error instanceof Failure) return failed(error.message);
   // Anything else is a bug, and its report needs the trace.
   const trace = error instanceof Error ? (error.stack ?? '').split('\n').filter((line) => /^\s+at /.test(line)) : [];
   return { status: FAILED, message: messageOf(error), advice: trace };

@@ -58,7 +58,7 @@ function addCommand(parent: Command, entry: Noun | Verb, terminal: Terminal, per
     .aliases(entry.aliases ?? [])
     .description(entry.summary);
   if ('verbs' in entry) {
-    for (const verb of entry.verbs) addCommand(command, verb, terminal, perform);
+    for (const child of [...entry.verbs, ...(entry.parts ?? [])]) addCommand(command, child, terminal, perform);
     command.helpCommand('help [command]', 'Show help and examples for a command');
     const examples = entry.verbs.slice(0, 4).flatMap((verb) => verb.examples.slice(0, 1));
     addHelp(command, examples, terminal);
@@ -85,8 +85,8 @@ function adviceOn(command: Command, message: string, suggestion: string | undefi
   );
   if (owner) return `The noun comes first, as in \`drover ${owner.name} ${word ?? ''}\`.`;
   if (suggestion) return suggestion;
-  if (command.name() === 'exec' && message.startsWith('unknown option')) {
-    return "Put -- before the guest's command, as in `drover instance exec web-1 -- uname -a`.";
+  if (['exec', 'ssh'].includes(command.name()) && message.startsWith('unknown option')) {
+    return `Put -- before the guest's command, as in \`${pathOf(command)} web-1 -- uname -a\`.`;
   }
   return `See \`${pathOf(command)} --help\`.`;
 }

@@ -9,6 +9,8 @@ type Description = Readonly<{
   aliases?: readonly string[];
   /** The route that it stands for. */
   route?: Route;
+  /** The route that it takes for all that match a pattern or labels. */
+  bulkRoute?: Route;
   /** Whole command lines, less the word `drover`. */
   examples: readonly string[];
 }>;
@@ -17,7 +19,14 @@ type Description = Readonly<{
 export type Verb = Description &
   Readonly<{ inputs: Inputs; declare: (command: Command) => (session: Session) => Promise<void> }>;
 
-export type Noun = Readonly<{ name: string; summary: string; aliases?: readonly string[]; verbs: readonly Verb[] }>;
+export type Noun = Readonly<{
+  name: string;
+  summary: string;
+  aliases?: readonly string[];
+  verbs: readonly Verb[];
+  /** Nouns that can also be reached through this one. */
+  parts?: readonly Noun[];
+}>;
 
 type Definition<I extends Inputs> = Description &
   Readonly<{ inputs: I; run: (session: Session, values: ValuesOf<I>) => Promise<void> }>;
@@ -30,6 +39,7 @@ const USUAL_ALIASES: Readonly<Record<string, readonly string[]>> = {
   set: ['update'],
   destroy: ['rm', 'delete', 'remove'],
   remove: ['rm', 'delete'],
+  delete: ['rm', 'remove', 'destroy'],
 };
 
 export const verb = <I extends Inputs>({ run, ...definition }: Definition<I>): Verb => ({
@@ -37,6 +47,6 @@ export const verb = <I extends Inputs>({ run, ...definition }: Definition<I>): V
   ...definition,
   declare(command) {
     const read = declareAll(command, definition.inputs);
-    return (session) => run(session, read());
+    return async (session) => run(session, read());
   },
 });

@@ -65,6 +65,28 @@ export const option = <T>(flags: string, help: string, parse: Parse<T>): Input<T
 export const optionOr = <T>(fallback: string, flags: string, help: string, parse: Parse<T>): Input<T> =>
   mapped(option(flags, `${help} (default: ${fallback})`, parse), (value) => value ?? parse(fallback));
 
+/** A flag that must be given. */
+export const required = <T>(flags: string, help: string, parse: Parse<T>): Input<T> =>
+  mapped(option(flags, `${help} (needed)`, parse), (value) => {
+    if (value === undefined) throw new UsageError(`${labelOf(flags)} is needed.`);
+    return value;
+  });
+
+/** Values with commas between, or the flag given many times. The empty string is the empty list. */
+export const commaList = <T>(flags: string, help: string, parse: Parse<T>): Input<T[] | undefined> =>
+  mapped(
+    repeated(flags, help, (text) =>
+      text
+        .split(/\s*,\s*/)
+        .filter(Boolean)
+        .map(parse),
+    ),
+    (lists) => lists?.flat(),
+  );
+
+/** Stands for a flag that only some of a family of verbs have. */
+export const absent: Input<undefined> = { label: '', declare: () => () => undefined };
+
 /** A repeated `KEY=VALUE`, as an object. */
 export const pairs = <T>(
   flags: string,

@@ -1,5 +1,15 @@
 import { UsageError } from '../complaint';
-import { parseDuration, parseForward, parseHint, parseListen, parsePair, parseRef, parseSizeMiB } from './values';
+import {
+  parseDisk,
+  parseDuration,
+  parseNic,
+  parseForward,
+  parseHint,
+  parseListen,
+  parsePair,
+  parseRef,
+  parseSizeMiB,
+} from './values';
 
 test.each([
   ['512', 512],
@@ -53,3 +63,16 @@ test('a hint is typed only when nothing is lost', () => {
 });
 
 test.each(['', '.', '..'])('"%s" names nothing', (text) => expect(() => parseRef(text)).toThrow(UsageError));
+
+test('a NIC is a network and what is fixed for it, and a disk is a name and a size', () => {
+  expect(parseNic('lan,mac=52:54:00:00:00:01, address=10.1.0.5')).toEqual({
+    network: 'lan',
+    mac: '52:54:00:00:00:01',
+    address: '10.1.0.5',
+  });
+  expect(parseNic('address=10.0.2.20')).toEqual({ address: '10.0.2.20' });
+  for (const text of ['', 'lan,wan', 'lan,ip=10.1.0.5', 'lan,network=wan'])
+    expect(() => parseNic(text)).toThrow('NETWORK');
+  expect(parseDisk('data=2G')).toEqual({ name: 'data', sizeMiB: 2048 });
+  expect(() => parseDisk('20G')).toThrow('--disk-size');
+});

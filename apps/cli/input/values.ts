@@ -1,6 +1,6 @@
 // Reads the form of a value. Its limits are the gateway's to judge.
 import { isIP } from 'node:net';
-import type { ForwardRequest } from '#libs/contract';
+import type { DiskShape, ForwardRequest, NicRequest } from '#libs/contract';
 import { UsageError } from '../complaint';
 import type { Parse } from './inputs';
 
@@ -37,6 +37,14 @@ export const parseChoice =
   <const Choice extends string>(choices: readonly Choice[]): Parse<Choice> =>
   (text) =>
     choices.find((choice) => choice === text) ?? expected(`one of ${choices.join(', ')}`);
+
+export const parseStorage = parseChoice(['local', 'shared']);
+
+/** The empty string clears a value. */
+export const orNone =
+  <T>(parse: Parse<T>): Parse<T | null> =>
+  (text) =>
+    text === '' ? null : parse(text);
 
 /** Every unit is binary, however it is spelled, as in QEMU. */
 export function parseSizeMiB(text: string): number {
@@ -77,6 +85,35 @@ export function parseForward(text: string): ForwardRequest {
     hostPort: host === undefined ? null : parsePort(host, 0),
     protocol: protocol === 'udp' ? 'udp' : 'tcp',
   };
+}
+
+export function parseDisk(text: string): DiskShape {
+  const [, name, size] = /^([^=:]+)[=:](.*)$/.exec(text) ?? [];
+  if (name === undefined || size === undefined) {
+    return expected('NAME=SIZE, such as data=20G. The size of the root disk is --disk-size');
+  }
+  return { name, sizeMiB: parseSizeMiB(size) };
+}
+
+export function parseNic(text: string): NicRequest {
+  const parts = text.split(',').map((part, at) => (at === 0 && !part.includes('=') ? `network=${part}` : part.trim()));
+  const fields = new Map(
+    parts.map((part) => /^(network|address|mac)=(.+)$/.exec(part)).map((match) => [match?.[1], match?.[2]]),
+  );
+  if (fields.has(undefined) || fields.size < parts.length) {
+    return expected('NETWORK[,address=IP][,mac=MAC], such as lan or lan,address=10.1.0.5');
+  }
+  return { network: fields.get('network'), address: fields.get('address'), mac: fields.get('mac') };
+}
+
+export function parseJsonObject(text: string): Readonly<Record<string, unknown>> {
+  try {
+    const value: unknown = JSON.parse(text);
+    if (typeof value === 'object' && value !== null && !Array.isArray(value)) return { ...value };
+  } catch {
+    // What was expected says more than where the parser stopped.
+  }
+  return expected(`a JSON object, such as '{"path": "/machine"}'`);
 }
 
 export function parseListen(text: string): Readonly<{ host: string; port: number }> {

@@ -1,63 +1,57 @@
 // The verbs that send instances toward a state, or wait for one.
-import { ApiError } from '#libs/client';
-import { type InstanceAction, instanceActionRoute, instanceActions, type InstanceView, routes } from '#libs/contract';
+import { type InstanceAction, instanceActionRoute, instanceActions, type InstanceVerb, routes } from '#libs/contract';
 import { bodyInputsOf } from '../input/bodies';
-import { optionOr, rest } from '../input/inputs';
-import { parseChoice, parseRef } from '../input/values';
-import type { List, Session } from '../session';
+import { absent, optionOr } from '../input/inputs';
+import { parseChoice } from '../input/values';
 import { type Verb, verb } from '../verb';
+import { type Course, originsOf } from './prospect';
+import { forEach, refs, SELECTION_INPUTS, selectorOf } from './selection';
 import { STATES } from './states';
 import { settle, WAIT_INPUTS } from './wait';
 
-const refs = rest('<instance...>', 'Names or ids', parseRef);
+/** What sets an action apart from the rest. */
+type Manner = Readonly<{
+  course?: Course;
+  bulkRoute?: typeof routes.startMany | typeof routes.stopMany;
+  /** More examples, less the noun and the verb. */
+  examples?: readonly string[];
+}>;
 
-/** Of several instances, one that is refused does not hold up the others. */
-async function forEach(
-  session: Session,
-  given: readonly string[],
-  send: (ref: string) => Promise<InstanceView>,
-): Promise<InstanceView | List<InstanceView>> {
-  if (given.length === 1 && given[0]) return send(given[0]);
-  const items = [];
-  for (const ref of new Set(given)) {
-    try {
-      items.push(await send(ref));
-    } catch (error) {
-      if (!(error instanceof ApiError && [404, 409].includes(error.status))) throw error;
-      session.report(error);
-    }
-  }
-  return { items, next: null };
-}
+const MANNERS: Readonly<Record<string, Manner>> = {
+  start: { bulkRoute: routes.startMany, examples: ["'web-*'", '--label tier=web'] },
+  stop: { bulkRoute: routes.stopMany, examples: ["'web-*'", '--label tier=web --force'] },
+  pause: { course: { setbacks: ['running'] } },
+  unpause: { course: { setbacks: ['paused'] } },
+  suspend: { course: { setbacks: ['running', 'paused'] } },
+  resume: { course: { setbacks: ['suspended'] } },
+  migrate: { course: { mayBePaused: true }, examples: ['web-1 --to local-2', 'web-1 --storage shared'] },
+  'cancel-migration': { course: { mayBePaused: true } },
+} satisfies Partial<Record<InstanceVerb, Manner>>;
 
 function actionVerb(name: string, action: InstanceAction): Verb {
   const route = instanceActionRoute(name, action);
+  const { course, bulkRoute, examples = [] } = MANNERS[name] ?? {};
+  const selection = bulkRoute ? SELECTION_INPUTS : { name: refs, labels: absent };
   return verb({
     name,
     summary: action.summary,
     route,
-    inputs: { refs, ...bodyInputsOf(action), ...WAIT_INPUTS },
-    examples: [`instance ${name} web-1`, `instance ${name} web-1 web-2 --no-wait`],
-    async run(session, { refs: given, noWait, timeoutMs, ...body }) {
-      const answer = await forEach(session, given, (ref) => session.call(route, { ref, body }));
-      await settle(session, answer, { goal: action.awaits, noWait, timeoutMs });
+    bulkRoute,
+    inputs: { ...selection, ...bodyInputsOf(action), ...WAIT_INPUTS },
+    examples: ['web-1', ...examples, 'web-1 web-2 --no-wait'].map((example) => `instance ${name} ${example}`),
+    async run(session, { name: given, labels, noWait, timeoutMs, ...body }) {
+      const selector = selectorOf({ name: given, labels });
+      const answer =
+        bulkRoute && selector
+          ? await session.call(bulkRoute, { body: { ...selector, ...body } })
+          : await forEach(session, given, (ref) => session.call(route, { ref, body }));
+      const origins = name === 'migrate' ? originsOf('items' in answer ? answer.items : [answer]) : undefined;
+      await settle(session, answer, { goal: action.awaits, course: { ...course, origins }, noWait, timeoutMs });
     },
   });
 }
 
 export const actions = Object.entries(instanceActions).map(([name, action]) => actionVerb(name, action));
-
-export const destroy = verb({
-  name: 'destroy',
-  summary: 'Destroy instances and their disks',
-  route: routes.destroyInstance,
-  inputs: { refs, ...WAIT_INPUTS },
-  examples: ['instance destroy web-1', 'instance destroy web-{1..5}'],
-  async run(session, { refs: given, ...patience }) {
-    const answer = await forEach(session, given, (ref) => session.call(routes.destroyInstance, { ref }));
-    await settle(session, answer, { goal: 'destroyed', ...patience });
-  },
-});
 
 export const wait = verb({
   name: 'wait',

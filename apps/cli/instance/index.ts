@@ -1,15 +1,20 @@
 import { type ChangeInstanceRequest, routes } from '#libs/contract';
-import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
-import { argument, type Input, option, repeated, rest, toggle } from '../input/inputs';
+import { editDisks, editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
+import { argument, type Input, mapped, option, repeated, rest, toggle } from '../input/inputs';
 import * as read from '../input/values';
 import { historyTable } from '../nouns/event-views';
+import { snapshot } from '../nouns/snapshot';
+import { renderJson } from '../output/text';
 import { type Noun, verb } from '../verb';
-import { actions, destroy, wait } from './actions';
+import { actions, wait } from './actions';
+import { attach } from './console';
 import { create } from './create';
+import { destroy } from './destroy';
+import { ref } from './selection';
+import { ssh } from './ssh';
 import { STATES } from './states';
+import { exportInstance, importInstance } from './transfer';
 import { fitTable, instanceSheet, instanceTable } from './views';
-
-const ref = argument('<instance>', 'A name or an id', read.parseRef);
 
 const list = verb({
   name: 'list',
@@ -42,6 +47,8 @@ const show = verb({
 const CHANGE_INPUTS = {
   cores: option('-c, --cores <n>', 'Virtual cores; only while it is stopped', read.parseInteger),
   memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G; only while it is stopped', read.parseSizeMiB),
+  diskMiB: option('--disk-size <size>', 'Grow the root disk; only while it is stopped', read.parseSizeMiB),
+  disks: repeated('--disk <name=size>', 'Add or grow an extra disk while it is stopped; repeatable', read.parseDisk),
   priority: option('--priority <n>', 'Higher is placed sooner', read.parseInteger),
   ha: toggle('--ha', 'Run only on hosts that can be fenced; or --no-ha'),
   protected: toggle('--protected', 'Refuse to be destroyed; or --no-protected'),
@@ -51,14 +58,22 @@ const CHANGE_INPUTS = {
 
 const set = verb({
   name: 'set',
-  summary: "Change an instance's labels, size or options",
+  summary: "Change an instance's labels, size, disks or options",
   route: routes.changeInstance,
   inputs: { ref, ...LABEL_EDITS, ...CHANGE_INPUTS },
-  examples: ['instance set web-1 --label tier=web --unlabel draft', 'instance set web-1 --cores 2 --memory 1G'],
+  examples: [
+    'instance set web-1 --label tier=web --unlabel draft',
+    'instance set web-1 --cores 2 --memory 1G',
+    'instance set web-1 --disk-size 40G --disk data=200G',
+  ],
   async run(session, { ref: given, unlabel, ...changes }) {
     requireAChange({ unlabel, ...changes });
-    const { id, labels } = await session.call(routes.getInstance, { ref: given });
-    const body = { ...changes, labels: editLabels(labels, changes.labels, unlabel) };
+    const { id, labels, disks } = await session.call(routes.getInstance, { ref: given });
+    const body = {
+      ...changes,
+      labels: editLabels(labels, changes.labels, unlabel),
+      disks: editDisks(disks, changes.disks),
+    };
     session.show(await session.call(routes.changeInstance, { ref: id, body }), instanceSheet);
   },
 });
@@ -99,6 +114,26 @@ const consoleLog = verb({
   },
 });
 
+const monitor = verb({
+  name: 'monitor',
+  aliases: ['qmp'],
+  summary: routes.monitor.summary,
+  route: routes.monitor,
+  inputs: {
+    ref,
+    execute: argument('<command>', 'A QMP command', read.parseText),
+    arguments: mapped(rest('[json]', 'Its arguments, as a JSON object', read.parseJsonObject), (given) => given[0]),
+  },
+  examples: ['instance monitor web-1 query-status', `instance monitor web-1 qom-list '{"path":"/machine"}'`],
+  async run(session, { ref: given, ...body }) {
+    const answer = await session.call(routes.monitor, { ref: given, body });
+    // The human monitor answers with text that is already laid out.
+    session.show(answer, ({ return: value }) =>
+      (typeof value === 'string' ? value.trimEnd() : renderJson(value ?? null)).split(/\r?\n/),
+    );
+  },
+});
+
 const history = verb({
   name: 'history',
   aliases: ['events'],
@@ -126,5 +161,23 @@ export const instance: Noun = {
   name: 'instance',
   aliases: ['vm', 'instances', 'vms'],
   summary: 'Create, run and inspect virtual machines',
-  verbs: [create, list, show, exec, ...actions, set, destroy, wait, consoleLog, history, explain],
+  verbs: [
+    create,
+    list,
+    show,
+    exec,
+    ssh,
+    attach,
+    ...actions,
+    set,
+    destroy,
+    wait,
+    exportInstance,
+    importInstance,
+    consoleLog,
+    monitor,
+    history,
+    explain,
+  ],
+  parts: [snapshot],
 };

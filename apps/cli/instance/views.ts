@@ -31,6 +31,31 @@ const forwardsOf = ({ forwards, host }: InstanceView): string[] =>
     return address === undefined ? port : `${port} at ${address}`;
   });
 
+/** Such as `to local-2 (sending, 42%)`. */
+function migrationOf({ migration }: InstanceView): string {
+  if (!migration) return '';
+  const { to, phase, percent } = migration;
+  return `to ${to} (${phase}${percent === null ? '' : `, ${Math.floor(percent)}%`})`;
+}
+
+const disksOf = ({ diskMiB, disks }: InstanceView): string[] =>
+  [...(diskMiB === null ? [] : [{ name: 'root', sizeMiB: diskMiB }]), ...disks].map(
+    ({ name, sizeMiB }) => `${name} ${mebibytes(sizeMiB)}`,
+  );
+
+const nicsOf = ({ nics }: InstanceView): string[] =>
+  nics.map(({ network, mac, address }) => `${mac} on ${network}${address ? `, at ${address}` : ''}`);
+
+/** Its type, the end of the key, and its comment. */
+const abridged = (key: string): string => key.replace(/ \S+(\S{12})/, ' …$1');
+
+function pollOf({ poll }: InstanceView): Line[] {
+  if (!poll) return [];
+  if (poll.error === null) return [poll.status];
+  const lastGood = poll.lastGoodAt ? `last good at ${moment(poll.lastGoodAt)}: ${poll.status}` : 'none has worked yet';
+  return [[toned('bad', 'failing'), `: ${poll.error}`], lastGood];
+}
+
 export const instanceTable = table<InstanceView>({
   NAME: ({ name }) => name,
   STATE: (instance) => [state(instance), caveats(instance)],
@@ -39,6 +64,7 @@ export const instanceTable = table<InstanceView>({
   CORES: ({ cores }) => cores,
   MEMORY: ({ memoryMiB }) => mebibytes(memoryMiB),
   AGE: ({ createdAt }) => age(createdAt),
+  MIGRATION: migrationOf,
   FORWARDS: (instance) => forwardsOf(instance).join(', '),
   REASON: ({ reason }) => reason,
 });
@@ -49,13 +75,20 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
     State: [state(instance), caveats(instance)],
     Reason: instance.reason,
     Host: instance.host,
+    Migration: migrationOf(instance),
+    Job: instance.job,
     Addresses: instance.addresses.join(', '),
+    Poll: { lines: pollOf(instance) },
+    NICs: { lines: nicsOf(instance) },
     Forwards: forwardsOf(instance).join(', '),
     Image: instance.image,
     Driver: instance.driver,
+    Firmware: instance.firmware,
     Cores: instance.cores,
     Memory: mebibytes(instance.memoryMiB),
+    Disks: disksOf(instance).join(', '),
     Storage: instance.storage + (instance.diskHost ? `, on ${instance.diskHost}` : ''),
+    'SSH keys': { lines: instance.sshKeys.map(abridged) },
     Labels: keyValues(instance.labels),
     Group: instance.group,
     Role: instance.role,
@@ -68,6 +101,7 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
       autostart: instance.autostart,
       ha: instance.ha,
       protected: instance.protected,
+      manual: instance.manual,
       'retry-broken': instance.retryBroken,
       'any-cpu': instance.anyCpu,
     }),
@@ -78,10 +112,11 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
   });
 
 /** Such as `web-1 is running on local-1`. */
-export const standing = (instance: InstanceView): Line => [
-  `${instance.name} is `,
+export const standing = (instance: InstanceView, is = 'is'): Line => [
+  `${instance.name} ${is} `,
   state(instance),
-  instance.host ? ` on ${instance.host}` : '',
+  instance.host ? ` ${instance.migration ? 'from' : 'on'} ${instance.host}` : '',
+  instance.migration ? ` ${migrationOf(instance)}` : '',
   caveats(instance),
   instance.reason ? `: ${instance.reason}` : '',
 ];

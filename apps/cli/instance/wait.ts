@@ -5,7 +5,7 @@ import type { InstanceState } from '#libs/domain';
 import { flag, option } from '../input/inputs';
 import { parseDuration } from '../input/values';
 import type { Session } from '../session';
-import { prospectOf, shortfall } from './prospect';
+import { type Course, prospectOf, shortfall } from './prospect';
 import { STATES } from './states';
 import { census, outcome, standing } from './views';
 
@@ -14,7 +14,7 @@ export const WAIT_INPUTS = {
   timeoutMs: option('--timeout <seconds>', 'Wait this long at most, even for room on a host', parseDuration('s')),
 };
 
-export type Wait = Readonly<{ goal: InstanceState; noWait?: boolean; timeoutMs: number | undefined }>;
+export type Wait = Readonly<{ goal: InstanceState; course?: Course; noWait?: boolean; timeoutMs: number | undefined }>;
 type Instances = readonly InstanceView[];
 
 /** Long enough for room that is being freed to appear. */
@@ -32,18 +32,19 @@ export async function settle(
 ): Promise<void> {
   const accepted = 'items' in answer ? answer.items : [answer];
   const instances = wait.noWait ? accepted : await follow(session, accepted, wait);
-  const failure = wait.noWait ? undefined : shortfall(instances, wait.goal);
+  const failure = wait.noWait ? undefined : shortfall(instances, wait.goal, wait.course);
   const body = 'items' in answer ? { ...answer, items: instances } : instances[0];
   session.show(body, () => (failure && instances.length === 1 ? [] : outcome(instances)));
+  if (instances.length === 0 && session.status === 0) session.terminal.note('No instance matches.');
   if (failure) throw failure;
 }
 
-async function follow(session: Session, accepted: Instances, { goal, timeoutMs }: Wait): Promise<Instances> {
+async function follow(session: Session, accepted: Instances, { goal, course, timeoutMs }: Wait): Promise<Instances> {
   const deadline = performance.now() + (timeoutMs ?? Infinity);
   let hopefulAt = performance.now();
   for (let instances = accepted; ;) {
     const now = performance.now();
-    const prospects = new Set(instances.map((instance) => prospectOf(instance, goal)));
+    const prospects = new Set(instances.map((instance) => prospectOf(instance, goal, course)));
     if (prospects.has('underway') || timeoutMs !== undefined) hopefulAt = now;
     const open = prospects.has('underway') || prospects.has('unplaced');
     if (!open || now >= deadline || now - hopefulAt >= UNPLACED_PATIENCE_MS) return instances;

@@ -16,7 +16,16 @@ export const isSimulated = ({ drivers }: HostView): boolean =>
 
 const state = (host: HostView): Span[] => [
   toned(STATE_TONES[host.state], host.state),
-  aside(marks({ simulated: isSimulated(host), cordoned: host.cordoned, stale: host.stale })),
+  aside(
+    marks({
+      simulated: isSimulated(host),
+      cordoned: host.cordoned && !host.drain,
+      draining: host.drain?.state === 'draining',
+      'drain blocked': host.drain?.state === 'blocked',
+      drained: host.drain?.state === 'drained',
+      stale: host.stale,
+    }),
+  ),
 ];
 
 /** A host has no size until it reports. */
@@ -28,12 +37,23 @@ const cores = (host: HostView): string | null =>
 const memory = (host: HostView): string | null =>
   ifReported(host, `${mebibytes(host.usedMemoryMiB)} of ${mebibytes(host.memoryMiB)}`);
 
+const free = (amountMiB: number | null): string | null => (amountMiB === null ? null : mebibytes(amountMiB));
+
+const drainOf = ({ drain }: HostView): string | null => drain && `${drain.remaining} of ${drain.total} left`;
+
+/** Each instance that a drain cannot move, and why. */
+export const blockers = ({ drain }: HostView): string[] =>
+  drain?.blocked.map(({ instance, reason }) => `${instance}: ${reason}`) ?? [];
+
 export const hostTable = table<HostView>({
   NAME: ({ name }) => name,
   STATE: state,
   INSTANCES: ({ instances }) => instances,
+  DRAIN: drainOf,
   CORES: cores,
   MEMORY: memory,
+  'DISK FREE': ({ diskFreeMiB }) => free(diskFreeMiB),
+  BRIDGES: ({ bridges }) => bridges.join(','),
   ACCELERATOR: (host) => (isSimulated(host) ? null : host.accelerator),
   ROLES: ({ roles }) => roles.join(','),
   VERSION: ({ version }) => version,
@@ -45,8 +65,13 @@ export const hostSheet = (host: HostView): Line[] =>
     Name: host.name,
     State: state(host),
     Instances: host.instances,
+    Drain: drainOf(host),
+    'Cannot move': { lines: blockers(host) },
     Cores: cores(host)?.concat(aside(host.coreRatio === 1 ? '' : `${host.coreRatio} for each of its ${host.cores}`)),
     Memory: memory(host),
+    'Disk free': free(host.diskFreeMiB),
+    'Shared free': free(host.sharedFreeMiB),
+    Bridges: host.bridges.join(', '),
     Roles: host.roles.join(', '),
     'CPU pool': host.cpuPool,
     Labels: keyValues(host.labels),
@@ -60,6 +85,13 @@ export const hostSheet = (host: HostView): Line[] =>
   });
 
 export const standing = (host: HostView): Line[] => [[`${host.name} is `, ...state(host)]];
+
+/** Such as `local-1 is draining: 2 of 5 left`. */
+export function drainStanding(host: HostView): Line {
+  if (host.drain?.state === 'drained') return [`${host.name} is `, toned('good', 'drained')];
+  const caveats = marks({ [host.state]: host.state !== 'up', stale: host.stale, blocked: blockers(host).length > 0 });
+  return [`${host.name} is `, toned('busy', 'draining'), aside(caveats), `: ${drainOf(host) ?? ''}`];
+}
 
 export const invitation = ({ name, joinToken }: InvitedHostView): Line[] =>
   joinToken === undefined

@@ -1,23 +1,21 @@
 import { type Action, hostActionRoute, hostActions, routes } from '#libs/contract';
 import { bodyInputsOf } from '../input/bodies';
 import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
-import { argument, flag, mapped, option, pairs, repeated } from '../input/inputs';
-import { parsePair, parseRef, parseText } from '../input/values';
+import { argument, commaList, flag, option, pairs } from '../input/inputs';
+import { orNone, parsePair, parseRef, parseText } from '../input/values';
 import { type Noun, type Verb, verb } from '../verb';
+import { drain } from './drain';
 import { hostSheet, hostTable, invitation, standing } from './host-views';
 
 const ref = argument('<host>', 'A name or an id', parseRef);
 
-const roles = mapped(
-  repeated('--role, --roles <roles>', "All that it takes, with commas between: '*' is any, '~db' not db", parseText),
-  (given) => given?.flatMap((text) => text.split(',').filter(Boolean)),
+const roles = commaList(
+  '--role, --roles <roles>',
+  "All that it takes, with commas between: '*' is any, '~db' not db",
+  parseText,
 );
 
-const cpuPool = option(
-  '--cpu-pool <pool>',
-  "Shared by hosts whose CPUs are alike; '' for none",
-  (text) => text || null,
-);
+const cpuPool = option('--cpu-pool <pool>', "Shared by hosts whose CPUs are alike; '' for none", orNone(parseText));
 
 const register = verb({
   name: 'register',
@@ -99,7 +97,9 @@ function actionVerb(name: string, action: Action): Verb {
   });
 }
 
-const actions = Object.entries(hostActions).map(([name, action]) => actionVerb(name, action));
+const actions = Object.entries(hostActions).map(([name, action]) =>
+  name === drain.name ? drain : actionVerb(name, action),
+);
 
 export const host: Noun = {
   name: 'host',

@@ -1,25 +1,49 @@
-import { Readable } from 'node:stream';
 import { type ImageView, routes } from '#libs/contract';
-import { openSource, type Source } from '../input/files';
-import { argument } from '../input/inputs';
-import { parsePath, parseRef } from '../input/values';
+import { UsageError } from '../complaint';
+import { requireAChange } from '../input/changes';
+import { openSource } from '../input/files';
+import { argument, option, required } from '../input/inputs';
+import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
-import { age, bytes, moment } from '../output/phrases';
-import type { Terminal } from '../output/terminal';
+import { age, bytes, mebibytes, moment } from '../output/phrases';
 import type { Line } from '../output/text';
+import { withProgress } from '../output/transfer';
 import { type Noun, verb } from '../verb';
 
-const PROGRESS_SPACING_MS = 2000;
+const ref = argument('<image>', 'A name or an id', parseRef);
+const newName = argument('<name>', 'The name to give it', parseRef);
+const description = option('--description <text>', 'A note for people', parseText);
+const format = option(
+  '--format <format>',
+  'qcow2, raw or vmdk; told from the bytes by default',
+  parseChoice(['qcow2', 'raw', 'vmdk']),
+);
+
+const CHECKSUM = ['--checksum <hex>', 'The SHA-256 or SHA-512 that the file must have', parseText] as const;
+
+const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 
 const imageTable = table<ImageView>({
   NAME: ({ name }) => name,
   SIZE: ({ sizeBytes }) => bytes(sizeBytes),
+  DISK: ({ virtualMiB }) => mebibytes(virtualMiB),
   DIGEST: ({ digest }) => digest.slice(0, 'sha256:'.length + 12),
   AGE: ({ createdAt }) => age(createdAt),
+  DESCRIPTION: (view) => view.description,
 });
 
-const imageSheet = ({ name, sizeBytes, digest, project, createdAt, id }: ImageView): Line[] =>
-  sheet({ Name: name, Size: bytes(sizeBytes), Digest: digest, Project: project, Created: moment(createdAt), Id: id });
+const imageSheet = (view: ImageView): Line[] =>
+  sheet({
+    Name: view.name,
+    Description: view.description,
+    Size: bytes(view.sizeBytes),
+    Disk: mebibytes(view.virtualMiB),
+    Format: view.format === 'qcow2' ? view.format : `qcow2, from ${view.format}`,
+    Digest: view.digest,
+    Project: view.project,
+    Created: moment(view.createdAt),
+    Id: view.id,
+  });
 
 const list = verb({
   name: 'list',
@@ -35,41 +59,102 @@ const show = verb({
   name: 'show',
   summary: 'Show an image',
   route: routes.getImage,
-  inputs: { ref: argument('<image>', 'A name or an id', parseRef) },
+  inputs: { ref },
   examples: ['image show tiny'],
   run: async (session, target) => session.show(await session.call(routes.getImage, target), imageSheet),
 });
 
 const upload = verb({
   name: 'upload',
-  aliases: ['add', 'create', 'import'],
-  summary: 'Upload a qcow2 image, or replace the one of that name',
+  aliases: ['add'],
+  summary: 'Upload a qcow2, raw or VMDK file, or replace the image of that name',
   route: routes.uploadImage,
   inputs: {
-    ref: argument('<name>', 'The name to give it', parseRef),
-    body: argument('<file>', 'A qcow2 file; - reads stdin', parsePath),
+    ref: newName,
+    body: argument('<file>', 'The file; - reads stdin', parsePath),
+    format,
+    checksum: option(...CHECKSUM),
   },
-  examples: ['image upload debian-12 ./debian-12-genericcloud-amd64.qcow2'],
-  async run(session, { ref, body: file }) {
+  examples: ['image upload debian-12 ./debian-12-genericcloud-amd64.qcow2', 'image upload old ./disk.img --format raw'],
+  async run(session, { ref: name, body: file, ...query }) {
+    if (isUrl(file)) throw new UsageError('That is a URL, which `drover image import` takes.');
     const client = await session.client();
-    const body = Readable.from(withProgress(await openSource(file), session.terminal));
-    session.show(await client.upload(routes.uploadImage, { ref }, body), imageSheet);
+    const body = withProgress(await openSource(file), session.terminal, 'uploading', 'checking the image');
+    session.show(await client.upload(routes.uploadImage, { ref: name, query }, body), imageSheet);
   },
 });
 
-async function* withProgress({ stream, sizeBytes }: Source, terminal: Terminal): AsyncGenerator<Buffer> {
-  const total = sizeBytes === undefined ? '' : ` of ${bytes(sizeBytes)}`;
-  let sentBytes = 0;
-  for await (const chunk of stream as AsyncIterable<Buffer>) {
-    sentBytes += chunk.length;
-    terminal.progress(`uploading: ${bytes(sentBytes)}${total}`, PROGRESS_SPACING_MS);
-    yield chunk;
-  }
-}
+const importImage = verb({
+  name: 'import',
+  aliases: ['fetch'],
+  summary: 'Have the cluster fetch an image from a URL',
+  route: routes.createImage,
+  inputs: {
+    name: newName,
+    url: argument('<url>', 'An http or https URL that the gateway can reach', (text) => {
+      if (isUrl(text)) return text;
+      throw new UsageError('Expected an http or https URL. `drover image upload` takes a file.');
+    }),
+    checksum: required(...CHECKSUM),
+    format,
+    description,
+  },
+  examples: ['image import debian-12 https://example.org/debian-12.qcow2 --checksum sha512:HEX'],
+  async run(session, body) {
+    session.terminal.progress(`fetching ${body.name}`);
+    session.show(await session.call(routes.createImage, { body }), imageSheet);
+  },
+});
+
+const create = verb({
+  name: 'create',
+  aliases: ['capture'],
+  summary: "Make an image from a stopped instance's root disk",
+  route: routes.createImage,
+  inputs: { name: newName, instance: required('--from <instance>', 'The instance', parseRef), description },
+  examples: ['image create web-base --from web-1'],
+  async run(session, body) {
+    session.terminal.progress(`copying the root disk of ${body.instance}`);
+    session.show(await session.call(routes.createImage, { body }), imageSheet);
+  },
+});
+
+const copy = verb({
+  name: 'copy',
+  aliases: ['cp'],
+  summary: routes.copyImage.summary,
+  route: routes.copyImage,
+  inputs: { ref, name: argument('<name>', 'The name of the copy', parseRef) },
+  examples: ['image copy debian-12 debian-stable'],
+  run: async (session, { ref: given, ...body }) =>
+    session.show(await session.call(routes.copyImage, { ref: given, body }), imageSheet),
+});
+
+const set = verb({
+  name: 'set',
+  summary: routes.changeImage.summary,
+  route: routes.changeImage,
+  inputs: { ref, description },
+  examples: ['image set debian-12 --description Bookworm'],
+  async run(session, { ref: given, ...body }) {
+    requireAChange(body);
+    session.show(await session.call(routes.changeImage, { ref: given, body }), imageSheet);
+  },
+});
+
+const remove = verb({
+  name: 'delete',
+  summary: routes.deleteImage.summary,
+  route: routes.deleteImage,
+  inputs: { ref },
+  examples: ['image delete debian-12'],
+  run: async (session, target) =>
+    session.show(await session.call(routes.deleteImage, target), ({ name }) => [`${name} is deleted`]),
+});
 
 export const image: Noun = {
   name: 'image',
   aliases: ['images'],
-  summary: 'List and upload the disks that instances boot from',
-  verbs: [list, show, upload],
+  summary: 'Keep the disks that instances boot from',
+  verbs: [list, show, upload, importImage, create, copy, set, remove],
 };

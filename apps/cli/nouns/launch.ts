@@ -1,12 +1,12 @@
 // The verbs that run drover itself. The launcher brings in every service, so it is loaded only when one of them runs.
 import { resolve } from 'node:path';
 import { agentDir, clusterDir } from '../connection';
-import { flag, mapped, option, optionOr, rest } from '../input/inputs';
+import { flag, mapped, option, optionOr, repeated, rest } from '../input/inputs';
 import * as read from '../input/values';
 import type { Session } from '../session';
 import { verb } from '../verb';
 
-const SERVICES = ['cluster-manager', 'gateway', 'scheduler', 'host-monitor'] as const;
+const SERVICES = ['cluster-manager', 'gateway', 'scheduler', 'host-monitor', 'orchestrator'] as const;
 
 const isolateGuests = mapped(
   flag('--isolate-guests', 'Give guests no route out; also set by DROVER_ISOLATE_GUESTS=1'),
@@ -58,9 +58,22 @@ export const agent = verb({
     memoryMiB: option('--memory <size>', "Memory to offer, if not this machine's", read.parseSizeMiB),
     coreRatio: option('--core-ratio <n>', 'Virtual cores to take for each core', read.parseRatio),
     forwardAddress: optionOr('127.0.0.1', '--forward-address <ip>', 'Where port forwards listen', read.parseIp),
+    migrationAddress: option(
+      '--migration-address <ip>',
+      'Where other hosts reach this one, to migrate guests here',
+      read.parseIp,
+    ),
+    leaseFiles: repeated(
+      '--dhcp-leases <file>',
+      "Your DHCP server's leases, to find guests' addresses in; repeatable",
+      (text) => resolve(read.parsePath(text)),
+    ),
     isolateGuests,
   },
-  examples: ['agent --join TOKEN', 'agent --shared-dir /mnt/drover --forward-address 10.0.0.7'],
+  examples: [
+    'agent --join TOKEN',
+    'agent --shared-dir /mnt/drover --forward-address 10.0.0.7 --migration-address 10.0.0.7',
+  ],
   async run(session, options) {
     const launcher = await import('#apps/launcher');
     await launcher.agent({ ...options, dir: agentDir(session.globals.dir, process.env) }, sayTo(session));
@@ -71,7 +84,7 @@ export const serve = verb({
   name: 'serve',
   summary: 'Run services against DROVER_DATABASE_URL and DROVER_NATS_URL',
   inputs: { services: rest('<service...>', SERVICES.join(', '), read.parseChoice(SERVICES)) },
-  examples: ['serve gateway', 'serve cluster-manager scheduler host-monitor'],
+  examples: ['serve gateway', 'serve cluster-manager scheduler host-monitor orchestrator'],
   async run(session, { services }) {
     // Services take all their settings from the environment.
     if (session.globals.dir) process.env.DROVER_DIR = resolve(session.globals.dir);

@@ -31,11 +31,19 @@ export const table =
     return align([filled.map(({ heading }) => toned('strong', heading)), ...rows]);
   };
 
+/** A value of a sheet that has a line for each of its parts. */
+type Stack = Readonly<{ lines: readonly Line[] }>;
+
+function linesOf(value: Cell | Stack): readonly Line[] {
+  if (typeof value === 'object' && value !== null && 'lines' in value) return value.lines;
+  const line = lineOf(value);
+  return line === undefined ? [] : [line];
+}
+
 /** A name and a value on each line. Those with no value are left out. */
-export const sheet = (fields: Readonly<Record<string, Cell>>): Line[] =>
+export const sheet = (fields: Readonly<Record<string, Cell | Stack>>): Line[] =>
   align(
-    Object.entries(fields).flatMap(([name, cell]) => {
-      const line = lineOf(cell);
-      return line === undefined ? [] : [[toned('strong', name), line]];
-    }),
+    Object.entries(fields).flatMap(([name, value]) =>
+      linesOf(value).map((line, at) => [at === 0 ? toned('strong', name) : '', line]),
+    ),
   );

@@ -1,0 +1,68 @@
+// An instance as one file.
+import type { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { routes } from '#libs/contract';
+import { codeOf, Failure } from '#libs/runtime';
+import { UsageError } from '../complaint';
+import { openSource } from '../input/files';
+import { argument, flag, option } from '../input/inputs';
+import { parsePath, parseText } from '../input/values';
+import { bytes } from '../output/phrases';
+import { save } from '../output/save';
+import { withProgress } from '../output/transfer';
+import type { Session } from '../session';
+import { verb } from '../verb';
+import { ref } from './selection';
+import { standing } from './views';
+
+export const exportInstance = verb({
+  name: 'export',
+  summary: 'Save a stopped instance, with its disks and user data, as one file',
+  route: routes.exportInstance,
+  inputs: {
+    ref,
+    file: argument('<file>', 'The tar file to write; - is stdout', parsePath),
+    overwrite: flag('-f, --force', 'Replace the file if it exists'),
+  },
+  examples: ['instance export web-1 web-1.tar', 'instance export web-1 - | zstd -o web-1.tar.zst'],
+  async run(session, { ref: given, file, overwrite }) {
+    if (file === '-' && (process.stdout.isTTY || session.globals.json)) {
+      throw new UsageError('With -, the export goes to stdout, which must not be a terminal or carry --json.');
+    }
+    const fetch = (): Promise<Readable> => download(session, given);
+    try {
+      if (file === '-') return await pipeline(await fetch(), process.stdout, { end: false });
+      const sizeBytes = await save(file, overwrite, fetch);
+      session.show({ file, sizeBytes }, () => [`${given} is exported to ${file} (${bytes(sizeBytes)})`]);
+    } catch (error) {
+      const cut = ['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '');
+      throw cut ? new Failure(`The export of ${given} was cut short. Run it again.`) : error;
+    }
+  },
+});
+
+async function download(session: Session, given: string): Promise<Readable> {
+  const client = await session.client();
+  session.terminal.progress(`gathering the disks of ${given}`);
+  const source = await client.receive(routes.exportInstance, { ref: given });
+  return withProgress(source, session.terminal, 'downloading', 'finishing');
+}
+
+export const importInstance = verb({
+  name: 'import',
+  summary: routes.importInstance.summary,
+  route: routes.importInstance,
+  inputs: {
+    body: argument('<file>', 'From `drover instance export`; - reads stdin', parsePath),
+    name: option('--name <name>', 'Another name than the one that it was exported with', parseText),
+  },
+  examples: ['instance import web-1.tar', 'instance import web-1.tar --name web-2'],
+  async run(session, { body: file, ...query }) {
+    const client = await session.client();
+    const body = withProgress(await openSource(file), session.terminal, 'uploading', 'checking its disks');
+    session.show(await client.upload(routes.importInstance, { query }, body), (instance) => [
+      standing(instance),
+      `Start it with \`drover instance start ${instance.name}\`.`,
+    ]);
+  },
+});

@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hostActionRoute, hostActions, type HostView, routes } from '#libs/contract';
+import { AdvisedFailure } from '../complaint';
+import { bodyInputsOf } from '../input/bodies';
+import { argument, option } from '../input/inputs';
+import { parseDuration, parseRef } from '../input/values';
+import { WAIT_INPUTS } from '../instance/wait';
+import type { Session } from '../session';
+import { verb } from '../verb';
+import { blockers, drainStanding } from './host-views';
+
+const POLL_PAUSE_MS = 250;
+
+const route = hostActionRoute('drain', hostActions.drain);
+
+export const drain = verb({
+  name: 'drain',
+  summary: hostActions.drain.summary,
+  route,
+  inputs: {
+    ref: argument('<host>', 'A name or an id', parseRef),
+    ...bodyInputsOf(hostActions.drain),
+    noWait: WAIT_INPUTS.noWait,
+    timeoutMs: option('--timeout <seconds>', 'Wait this long at most', parseDuration('s')),
+  },
+  examples: ['host drain local-1', 'host drain local-1 --stop --timeout 30m'],
+  async run(session, { ref, noWait, timeoutMs = Infinity, ...body }) {
+    const accepted = await session.call(route, { ref, body });
+    const host = noWait ? accepted : await follow(session, accepted, timeoutMs);
+    const failure = noWait ? undefined : shortfall(host);
+    session.show(host, () => (failure ? [] : [drainStanding(host)]));
+    if (failure) throw failure;
+  },
+});
+
+async function follow(session: Session, accepted: HostView, timeoutMs: number): Promise<HostView> {
+  const deadline = performance.now() + timeoutMs;
+  let host = accepted;
+  while (host.drain?.state === 'draining' && performance.now() < deadline) {
+    session.terminal.progress(drainStanding(host));
+    await sleep(POLL_PAUSE_MS);
+    host = await session.call(routes.getHost, { ref: host.id });
+  }
+  return host;
+}
+
+function shortfall(host: HostView): AdvisedFailure | undefined {
+  const { name, drain: progress } = host;
+  if (!progress) return new AdvisedFailure(`${name} was uncordoned before it was drained.`);
+  if (progress.state === 'drained') return undefined;
+  const left = `${name} still has ${progress.remaining} of its ${progress.total} instances`;
+  const orEnd = `end it with \`drover host uncordon ${name}\``;
+  if (progress.state === 'draining') {
+    return new AdvisedFailure(
+      `The time is up, and ${left}.`,
+      `The drain goes on. Wait on with the same command, or ${orEnd}.`,
+    );
+  }
+  return new AdvisedFailure(
+    `${left}, which cannot move:`,
+    ...blockers(host).map((line) => `  ${line}`),
+    `The drain goes on as soon as one can. Stop them with \`drover host drain ${name} --stop\`, or ${orEnd}.`,
+  );
+}

@@ -1,0 +1,122 @@
+import { type ChangeNetworkRequest, type NetworkView, routes } from '#libs/contract';
+import { requireAChange } from '../input/changes';
+import { argument, commaList, type Input, mapped, option } from '../input/inputs';
+import { orNone, parseChoice, parseInteger, parseIp, parseRef, parseText } from '../input/values';
+import { sheet, table } from '../output/layout';
+import { moment } from '../output/phrases';
+import type { Line } from '../output/text';
+import { type Noun, verb } from '../verb';
+
+const ref = argument('<network>', 'A name or an id', parseRef);
+
+const addresses = ({ cidr, kind }: NetworkView): string | null => cidr ?? (kind === 'bridge' ? 'by your DHCP' : null);
+
+const networkTable = table<NetworkView>({
+  NAME: ({ name }) => name,
+  KIND: ({ kind }) => kind,
+  BRIDGE: ({ bridge }) => bridge,
+  VLAN: ({ vlan }) => vlan,
+  ADDRESSES: addresses,
+  GATEWAY: ({ gateway }) => gateway,
+  NICS: ({ nics }) => nics,
+  PROJECTS: ({ projects }) => projects?.join(','),
+});
+
+const networkSheet = (view: NetworkView): Line[] =>
+  sheet({
+    Name: view.name,
+    Kind: view.kind,
+    Bridge: view.bridge,
+    VLAN: view.vlan,
+    Addresses: addresses(view),
+    Gateway: view.gateway,
+    DNS: view.dns.join(', '),
+    Projects: view.projects === null ? 'all' : view.projects.join(', ') || 'none',
+    NICs: view.nics,
+    Created: moment(view.createdAt),
+    Id: view.id,
+  });
+
+const CHANGE_INPUTS = {
+  bridge: option('--bridge <name>', 'The Linux bridge that each host must have', orNone(parseText)),
+  vlan: option('--vlan <id>', "The tag for its guests' traffic; '' for none", orNone(parseInteger)),
+  cidr: option('--cidr <range>', "The addresses to hand out; '' leaves that to your DHCP", orNone(parseText)),
+  gateway: option('--gateway <ip>', "The guests' default route; '' for none", orNone(parseIp)),
+  dns: commaList('--dns <ips>', "The guests' name servers, with commas between; '' for none", parseIp),
+  projects: mapped(
+    commaList('--projects <names>', "Those that may use it, with commas between; '*' for all", parseText),
+    (names) => (names?.includes('*') ? null : names),
+  ),
+} satisfies Record<keyof ChangeNetworkRequest, Input<unknown>>;
+
+const create = verb({
+  name: 'create',
+  summary: routes.createNetwork.summary,
+  route: routes.createNetwork,
+  inputs: {
+    name: argument('<name>', 'Its name', parseText),
+    kind: option(
+      '--kind <kind>',
+      'user (NAT, with forwards) or bridge (default: bridge with --bridge)',
+      parseChoice(['user', 'bridge']),
+    ),
+    ...CHANGE_INPUTS,
+  },
+  examples: [
+    'network create lan --bridge br0 --cidr 10.1.0.0/24 --gateway 10.1.0.1 --dns 10.1.0.1',
+    'network create office --bridge br0 --vlan 20',
+  ],
+  run: async (session, body) => session.show(await session.call(routes.createNetwork, { body }), networkSheet),
+});
+
+const list = verb({
+  name: 'list',
+  summary: routes.listNetworks.summary,
+  route: routes.listNetworks,
+  inputs: {},
+  examples: ['network list'],
+  run: async (session) =>
+    session.showList(
+      await session.list(routes.listNetworks),
+      networkTable,
+      'No networks. Try `drover network create`.',
+    ),
+});
+
+const show = verb({
+  name: 'show',
+  summary: routes.getNetwork.summary,
+  route: routes.getNetwork,
+  inputs: { ref },
+  examples: ['network show lan'],
+  run: async (session, target) => session.show(await session.call(routes.getNetwork, target), networkSheet),
+});
+
+const set = verb({
+  name: 'set',
+  summary: 'Change a network; its bridge, VLAN and addresses only while it is unused',
+  route: routes.changeNetwork,
+  inputs: { ref, ...CHANGE_INPUTS },
+  examples: ['network set lan --dns 10.1.0.2,10.1.0.3', "network set lan --projects '*'"],
+  async run(session, { ref: given, ...body }) {
+    requireAChange(body);
+    session.show(await session.call(routes.changeNetwork, { ref: given, body }), networkSheet);
+  },
+});
+
+const remove = verb({
+  name: 'delete',
+  summary: routes.deleteNetwork.summary,
+  route: routes.deleteNetwork,
+  inputs: { ref },
+  examples: ['network delete lan'],
+  run: async (session, target) =>
+    session.show(await session.call(routes.deleteNetwork, target), ({ name }) => [`${name} is deleted`]),
+});
+
+export const network: Noun = {
+  name: 'network',
+  aliases: ['networks', 'net'],
+  summary: 'Define the networks that instances are on',
+  verbs: [create, list, show, set, remove],
+};

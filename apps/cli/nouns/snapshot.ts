@@ -1,0 +1,77 @@
+import { routes, type SnapshotView } from '#libs/contract';
+import { argument } from '../input/inputs';
+import { parseRef } from '../input/values';
+import { ref } from '../instance/selection';
+import { table } from '../output/layout';
+import { moment } from '../output/phrases';
+import { type Noun, verb } from '../verb';
+
+const name = argument('<snapshot>', 'Its name, unique for the instance', parseRef);
+
+const snapshotTable = table<SnapshotView>({
+  NAME: (snapshot) => snapshot.name,
+  DISKS: ({ disks }) => disks.join(', '),
+  TAKEN: ({ createdAt }) => moment(createdAt),
+});
+
+const create = verb({
+  name: 'create',
+  aliases: ['take', 'add'],
+  summary: "Take a snapshot of an instance's disks",
+  route: routes.createSnapshot,
+  inputs: { ref, name },
+  examples: ['snapshot create web-1 before-upgrade'],
+  async run(session, { ref: given, ...body }) {
+    session.terminal.progress(`taking a snapshot of ${given}`);
+    const taken = await session.call(routes.createSnapshot, { ref: given, body });
+    session.show(taken, () => [`${given} has the snapshot ${taken.name}`]);
+  },
+});
+
+const list = verb({
+  name: 'list',
+  summary: routes.listSnapshots.summary,
+  route: routes.listSnapshots,
+  inputs: { ref },
+  examples: ['snapshot list web-1'],
+  async run(session, target) {
+    const none = `No snapshots. Try \`drover snapshot create ${target.ref} NAME\`.`;
+    session.showList(await session.call(routes.listSnapshots, target), snapshotTable, none);
+  },
+});
+
+const revert = verb({
+  name: 'revert',
+  aliases: ['restore'],
+  summary: "Put a stopped instance's disks back as they were, losing what was written since",
+  route: routes.revertSnapshot,
+  inputs: { ref, name },
+  examples: ['snapshot revert web-1 before-upgrade'],
+  async run(session, target) {
+    session.terminal.progress(`reverting ${target.ref}`);
+    session.show(await session.call(routes.revertSnapshot, target), (instance) => [
+      `${instance.name} is reverted to ${target.name}`,
+    ]);
+  },
+});
+
+const remove = verb({
+  name: 'delete',
+  summary: 'Delete a snapshot',
+  route: routes.deleteSnapshot,
+  inputs: { ref, name },
+  examples: ['snapshot delete web-1 before-upgrade'],
+  async run(session, target) {
+    session.terminal.progress(`deleting a snapshot of ${target.ref}`);
+    session.show(await session.call(routes.deleteSnapshot, target), (deleted) => [
+      `The snapshot ${deleted.name} of ${target.ref} is deleted`,
+    ]);
+  },
+});
+
+export const snapshot: Noun = {
+  name: 'snapshot',
+  aliases: ['snapshots'],
+  summary: "Keep an instance's disks as they are, and go back to that",
+  verbs: [create, list, revert, remove],
+};

@@ -1,0 +1,58 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, createWriteStream, existsSync, openSync, rmSync } from 'node:fs';
+import { link, lstat, rename } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { codeOf, Failure, messageOf, syncPath } from '#libs/runtime';
+import { alwaysAfter } from '../signals';
+
+const CAUSES: Readonly<Record<string, string>> = {
+  ENOENT: 'its folder does not exist',
+  EACCES: 'this user may not write there',
+  EROFS: 'its file system is read-only',
+  ENOSPC: 'its disk is full',
+};
+
+/**
+ * Writes a file that only its owner may read, whole or not at all, and gives its size. `fetch` may be slow, so it is
+ * called only once the file is known to be writable.
+ */
+export async function save(path: string, overwrite: boolean, fetch: () => Promise<Readable>): Promise<number> {
+  const draft = join(dirname(path), `.drover-${randomUUID()}.part`);
+  const write = async (): Promise<number> => {
+    await requireRoomFor(path, overwrite);
+    // Made at once, so that a signal cannot come between the making and the removal.
+    closeSync(openSync(draft, 'wx', 0o600));
+    const source = await fetch();
+    const file = createWriteStream(draft, { flags: 'r+' });
+    await pipeline(source, file);
+    await syncPath(draft);
+    await publish(draft, path, overwrite);
+    return file.bytesWritten;
+  };
+  return alwaysAfter(write, () => discard(draft)).catch((error: unknown) => {
+    const isOfFiles = typeof error === 'object' && error !== null && 'syscall' in error;
+    throw isOfFiles ? unwritable(path, CAUSES[codeOf(error) ?? ''] ?? messageOf(error)) : error;
+  });
+}
+
+async function requireRoomFor(path: string, overwrite: boolean): Promise<void> {
+  const present = await lstat(path).catch(() => undefined);
+  if (path.endsWith('/') || present?.isDirectory()) throw unwritable(path, 'it is a folder. Name a file in it');
+  if (present && !present.isFile()) throw unwritable(path, 'it is not a plain file. Pass - to write to stdout');
+  if (present && !overwrite) throw unwritable(path, 'it exists. Pass --force to replace it');
+}
+
+/** A link cannot replace a file that has appeared in the meantime, but not every file system has links. */
+async function publish(draft: string, path: string, overwrite: boolean): Promise<void> {
+  const move = (): Promise<void> => requireRoomFor(path, overwrite).then(() => rename(draft, path));
+  await (overwrite ? move() : link(draft, path).catch(move));
+  await syncPath(dirname(path));
+}
+
+function discard(draft: string): void {
+  if (existsSync(draft)) rmSync(draft);
+}
+
+const unwritable = (path: string, cause: string): Failure => new Failure(`Cannot write ${path}: ${cause}.`);

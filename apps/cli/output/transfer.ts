@@ -1,0 +1,21 @@
+import { Readable } from 'node:stream';
+import type { Source } from '../input/files';
+import { aside, bytes } from './phrases';
+import type { Terminal } from './terminal';
+
+const PROGRESS_SPACING_MS = 2000;
+
+/** The same bytes, with their progress on show. `next` is what the user waits for once they have all passed. */
+export function withProgress({ stream, sizeBytes }: Source, terminal: Terminal, doing: string, next: string): Readable {
+  async function* counted(): AsyncGenerator<Buffer> {
+    let doneBytes = 0;
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      doneBytes += chunk.length;
+      const share = sizeBytes ? ` of ${bytes(sizeBytes)}${aside(`${Math.floor((100 * doneBytes) / sizeBytes)}%`)}` : '';
+      terminal.progress(`${doing}: ${bytes(doneBytes)}${share}`, PROGRESS_SPACING_MS);
+      yield chunk;
+    }
+    terminal.progress(next);
+  }
+  return Readable.from(counted(), { objectMode: false });
+}
