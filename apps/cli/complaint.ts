@@ -29,8 +29,12 @@ const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
 const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
   [/^.*there is no (instance|host|image|network|project|user) .*$/s, 'See what there is with `drover $1 list`.'],
   [/^(\S+) is protected.*$/, 'Run `drover instance set $1 --no-protected` first.'],
-  [/^(\S+) is .*to be resized.*$/, 'Run `drover instance stop $1` first.'],
-  [/^(\S+) is (?:stopped|held);.* must be running$/, 'Start it with `drover instance start $1`.'],
+  [/^(\S+) has no snapshot .*$/, 'See what there is with `drover snapshot list $1`.'],
+  [/^(\S+) is (?:running|paused);.* must be stopped$/, 'Run `drover instance stop $1` first.'],
+  [/^(\S+) is (?:stopped|held);.* must be running.*$/, 'Start it with `drover instance start $1`.'],
+  [/^(\S+) is paused;.* must be running$/, 'Let it go on with `drover instance unpause $1`.'],
+  [/^(\S+) is suspended;.*$/, 'Carry on from its saved memory with `drover instance resume $1`.'],
+  [/^.*it is pinned to .*name a host.*$/, 'Pass --to HOST.'],
   [/^image: is needed.*$/, 'See the images with `drover image list`, or pass --driver sim.'],
   [/^.* the (max\w+) setting.*$/, 'An admin can raise it with `drover settings set $1=VALUE`.'],
 ];

@@ -1,5 +1,4 @@
 // What the `set` verbs share.
-import type { DiskShape } from '#libs/contract';
 import { UsageError } from '../complaint';
 import { pairs, repeated } from './inputs';
 import { parsePair, parseText } from './values';
@@ -15,11 +14,6 @@ export const LABEL_EDITS = {
 export function editLabels(current: Labels, added?: Labels, removed?: readonly string[]): Labels | undefined {
   if (!added && !removed) return undefined;
   return { ...Object.fromEntries(Object.entries(current).filter(([key]) => !removed?.includes(key))), ...added };
-}
-
-/** As with labels, the disks that are not named stay as they are, and in their order. */
-export function editDisks(current: readonly DiskShape[], given?: readonly DiskShape[]): DiskShape[] | undefined {
-  return given && [...new Map([...current, ...given].map((disk) => [disk.name, disk])).values()];
 }
 
 export function requireAChange(changes: object): void {

@@ -1,11 +1,11 @@
-import { type BulkRequest, type InstanceList, type InstanceView, routes } from '#libs/contract';
+import { type InstanceList, type InstanceView, routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
 import { UsageError } from '../complaint';
 import { canAsk, confirm } from '../input/confirm';
 import { flag } from '../input/inputs';
 import type { Session } from '../session';
 import { verb } from '../verb';
-import { forEach, matching, SELECTION_INPUTS, selectorOf } from './selection';
+import { forEach, matching, SELECTION_INPUTS, type Selector, selectorOf } from './selection';
 import { instanceTable } from './views';
 import { settle, WAIT_INPUTS } from './wait';
 
@@ -29,7 +29,7 @@ export const destroy = verb({
   },
 });
 
-async function destroyMatches(session: Session, selector: BulkRequest, yes: boolean): Promise<InstanceList> {
+async function destroyMatches(session: Session, selector: Selector, yes: boolean): Promise<InstanceList> {
   if (!yes) {
     const shown = await matching(session, selector);
     if (shown.length > 0) session.terminal.note(...instanceTable(shown));
@@ -40,7 +40,7 @@ async function destroyMatches(session: Session, selector: BulkRequest, yes: bool
   return session.call(routes.destroyMany, { body: selector });
 }
 
-async function getConsent(session: Session, selector: BulkRequest, shown: readonly InstanceView[]): Promise<void> {
+async function getConsent(session: Session, selector: Selector, shown: readonly InstanceView[]): Promise<void> {
   const these = shown.length === 1 ? 'this instance and its' : `these ${shown.length} instances and their`;
   if (!(await confirm(`Destroy ${these} disks?`))) throw new Failure('Nothing was destroyed.');
   // The question may have stood for hours, and the answer covers only what was shown.

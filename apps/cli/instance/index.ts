@@ -1,5 +1,5 @@
 import { type ChangeInstanceRequest, routes } from '#libs/contract';
-import { editDisks, editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
+import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
 import { argument, type Input, mapped, option, repeated, rest, toggle } from '../input/inputs';
 import * as read from '../input/values';
 import { historyTable } from '../nouns/event-views';
@@ -68,12 +68,8 @@ const set = verb({
   ],
   async run(session, { ref: given, unlabel, ...changes }) {
     requireAChange({ unlabel, ...changes });
-    const { id, labels, disks } = await session.call(routes.getInstance, { ref: given });
-    const body = {
-      ...changes,
-      labels: editLabels(labels, changes.labels, unlabel),
-      disks: editDisks(disks, changes.disks),
-    };
+    const { id, labels } = await session.call(routes.getInstance, { ref: given });
+    const body = { ...changes, labels: editLabels(labels, changes.labels, unlabel) };
     session.show(await session.call(routes.changeInstance, { ref: id, body }), instanceSheet);
   },
 });

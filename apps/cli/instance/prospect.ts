@@ -12,7 +12,7 @@ export type Prospect = 'arrived' | 'underway' | 'unplaced' | 'undone' | 'lost';
 export type Course = Readonly<{
   /** The states that it goes back to if it fails. */
   setbacks?: readonly InstanceState[];
-  /** It leaves a paused guest paused. */
+  /** It is done even if a full disk has paused the guest on the way. */
   mayBePaused?: boolean;
   /** The host that each instance is to leave, by id. */
   origins?: ReadonlyMap<string, string | null>;

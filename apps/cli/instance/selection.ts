@@ -20,8 +20,10 @@ export const SELECTION_INPUTS = {
   labels: pairs('-l, --label <key=value>', 'All that have this label; repeatable', parsePair),
 };
 
+export type Selector = Readonly<Pick<BulkRequest, 'name' | 'labels'>>;
+
 /** Gives `undefined` if the instances are named one by one. */
-export function selectorOf({ name: given, labels }: ValuesOf<typeof SELECTION_INPUTS>): BulkRequest | undefined {
+export function selectorOf({ name: given, labels }: ValuesOf<typeof SELECTION_INPUTS>): Selector | undefined {
   if (given.length === 0 && !labels) throw new UsageError('Say which instances, by name, by a pattern or by --label.');
   if (!labels && !given.some(isPattern)) return undefined;
   if (given.length > 1) throw new UsageError('Give either several names, or one pattern and any labels.');
@@ -44,7 +46,7 @@ export function matchesName(pattern: string, name: string): boolean {
 }
 
 /** Those that a bulk route would act on now. */
-export async function matching(session: Session, { name = '*', labels = {} }: BulkRequest): Promise<InstanceView[]> {
+export async function matching(session: Session, { name = '*', labels = {} }: Selector): Promise<InstanceView[]> {
   const label = Object.entries(labels).map((pair) => pair.join('='));
   const { items } = await session.list(routes.listInstances, { label });
   return items.filter((instance) => matchesName(name, instance.name));

@@ -31,9 +31,13 @@ export const exportInstance = verb({
     }
     const fetch = (): Promise<Readable> => download(session, given);
     try {
-      if (file === '-') return await pipeline(await fetch(), process.stdout, { end: false });
-      const sizeBytes = await save(file, overwrite, fetch);
-      session.show({ file, sizeBytes }, () => [`${given} is exported to ${file} (${bytes(sizeBytes)})`]);
+      if (file === '-') {
+        await pipeline(await fetch(), process.stdout, { end: false });
+        session.terminal.note(`${given} is exported`);
+      } else {
+        const sizeBytes = await save(file, overwrite, fetch);
+        session.show({ file, sizeBytes }, () => [`${given} is exported to ${file} (${bytes(sizeBytes)})`]);
+      }
     } catch (error) {
       const cut = ['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '');
       throw cut ? new Failure(`The export of ${given} was cut short. Run it again.`) : error;

@@ -35,7 +35,8 @@ export async function settle(
   const failure = wait.noWait ? undefined : shortfall(instances, wait.goal, wait.course);
   const body = 'items' in answer ? { ...answer, items: instances } : instances[0];
   session.show(body, () => (failure && instances.length === 1 ? [] : outcome(instances)));
-  if (instances.length === 0 && session.status === 0) session.terminal.note('No instance matches.');
+  if (instances.length === 0 && session.status === 0)
+    session.terminal.note('There is nothing to do: no instance matches, or none that needs it.');
   if (failure) throw failure;
 }
 

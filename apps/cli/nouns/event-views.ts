@@ -1,9 +1,11 @@
 import type { EventView } from '#libs/contract';
 import { type Columns, table } from '../output/layout';
-import { keyValues } from '../output/phrases';
+import { aside, keyValues } from '../output/phrases';
 
 /** In characters. `--json` has the rest. */
 const MOST_DETAIL = 80;
+
+const PARTICULARS = ['from', 'to', 'job', 'snapshot', 'execute', 'error'];
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '');
 
@@ -17,7 +19,10 @@ function detailsOf({ type, subject, data }: EventView): string {
   if (type === 'drover.instance.changed' && data.spec) return keyValues(data.spec);
   if (Array.isArray(data.addresses)) return data.addresses.join(', ');
   const [host, reason] = [text(data.host), text(data.reason)];
-  return text(data.state) + (host && ` on ${host}`) + (reason && `: ${reason}`);
+  // An error is often the reason too.
+  const particulars = PARTICULARS.filter((key) => text(data[key]) && !reason.includes(text(data[key])));
+  const more = keyValues(Object.fromEntries(particulars.map((key) => [key, data[key]])));
+  return text(data.state) + (host && ` on ${host}`) + aside(more) + (reason && `: ${reason}`);
 }
 
 const columns = (subjectOf: (event: EventView) => string | null): Columns<EventView> => ({
