@@ -1,25 +1,19 @@
-import { createHash } from 'node:crypto';
-import type { Run } from '#libs/control';
-import { forwardRule } from './forwards';
+import type { RunSpec } from '#libs/control';
+import { INPUT_DESCRIPTOR } from './process';
 import { RUN_FILES } from './run-folder';
 
 export const QEMU = 'qemu-system-x86_64';
 
 export type Accelerator = 'kvm' | 'emulated';
 
-export type HostSettings = Readonly<{ accelerator: Accelerator; forwardAddress: string; isolateGuests: boolean }>;
-
-/** Absolute paths. All else is relative to the run's folder, where QEMU runs, which keeps socket paths short. */
-export type GuestFiles = Readonly<{ image: string; rootDisk: string; consoleLog: string }>;
+/**
+ * The arguments that attach a guest's disks and NICs, and the absolute path of its console log. QEMU runs in the run's
+ * folder, and all else is relative to that, which keeps socket paths short.
+ */
+export type Fittings = Readonly<{ disks: readonly string[]; nics: readonly string[]; consoleLog: string }>;
 
 /** A comma would start the next option, unless it is doubled. */
 const literal = (text: string): string => text.replaceAll(',', ',,');
-
-/** Unicast and locally administered, with 40 bits from the id, so it is the same in every run of an instance. */
-export function macOf(instance: string): string {
-  const bytes = [0x52, ...createHash('sha256').update(instance).digest().subarray(0, 5)];
-  return bytes.map((byte) => byte.toString(16).padStart(2, '0')).join(':');
-}
 
 /** An empty, confined machine. Its type names a version, so that an upgrade of QEMU does not change what guests see. */
 export function bareMachine(accelerator: Accelerator): string[] {
@@ -48,37 +42,32 @@ function control(consoleLog: string): string[][] {
   ];
 }
 
-function storage({ image, rootDisk }: GuestFiles): string[][] {
-  const qcow2 = (filename: string): object => ({ driver: 'qcow2', file: { driver: 'file', filename } });
-  // The overlay's header names the image where the host that made it keeps it, so the path here overrides that.
-  const root = { ...qcow2(rootDisk), 'node-name': 'root', backing: { ...qcow2(image), backing: null } };
-  // QEMU presents the seed's folder as a FAT volume; `floppy` leaves out the partition table.
-  const seed = { driver: 'vvfat', 'node-name': 'seed', dir: RUN_FILES.seed, label: 'CIDATA', floppy: true };
+/** QEMU presents the folder as a FAT volume; `floppy` leaves out the partition table. A writable one bars migration. */
+function seed(): string[][] {
+  const volume = { driver: 'vvfat', 'node-name': 'seed', dir: RUN_FILES.seed, label: 'CIDATA', floppy: true };
   return [
-    ['-blockdev', JSON.stringify(root)],
-    ['-device', 'virtio-blk-pci,drive=root,bootindex=1'],
-    ['-blockdev', JSON.stringify({ ...seed, 'read-only': true })],
+    ['-blockdev', JSON.stringify({ ...volume, 'read-only': true })],
     ['-device', 'virtio-blk-pci,drive=seed'],
   ];
 }
 
-function network({ instance, spec }: Run, { forwardAddress, isolateGuests }: HostSettings): string[][] {
-  const forwards = spec.forwards.map((forward) => `hostfwd=${forwardRule(forward, forwardAddress)}`);
-  return [
-    ['-netdev', ['user', 'id=net0', `restrict=${isolateGuests ? 'on' : 'off'}`, ...forwards].join(',')],
-    ['-device', `virtio-net-pci,netdev=net0,romfile=,mac=${macOf(instance)}`],
-  ];
+function origin({ incoming, resume }: RunSpec): string[] {
+  if (incoming) return ['-incoming', 'defer'];
+  // QEMU reads the saved memory itself, so a resume does not depend on the agent.
+  return resume ? ['-incoming', `fd:${INPUT_DESCRIPTOR}`] : [];
 }
 
-export function qemuArguments(run: Run, files: GuestFiles, host: HostSettings): string[] {
-  const { name, cores, memoryMiB } = run.spec;
+/** Devices get their addresses in this order, and saved or migrated memory fits only a machine with the same ones. */
+export function qemuArguments(spec: RunSpec, fittings: Fittings, accelerator: Accelerator): string[] {
   return [
-    ['-name', `guest=${literal(name)}`],
-    bareMachine(host.accelerator),
-    ['-smp', String(cores), '-m', `${memoryMiB}M`],
-    ...control(files.consoleLog),
-    ...storage(files),
-    ...network(run, host),
+    ['-name', `guest=${literal(spec.name)}`],
+    bareMachine(accelerator),
+    ['-smp', String(spec.cores), '-m', `${spec.memoryMiB}M`],
+    ...control(fittings.consoleLog),
+    fittings.disks,
+    ...seed(),
+    fittings.nics,
     ['-device', 'virtio-rng-pci'],
+    origin(spec),
   ].flat();
 }

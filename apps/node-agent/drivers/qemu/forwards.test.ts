@@ -1,4 +1,4 @@
-import { inOrderOf, parseForwards } from './forwards';
+import { inOrderOf, missingFrom, parseForwards } from './forwards';
 
 const table = `Hub -1 (net0):\r
   Protocol[State]    FD  Source Address  Port   Dest. Address  Port RecvQ SendQ\r
@@ -19,4 +19,10 @@ test('listeners are read without connections, and put in the order that was aske
     { protocol: 'tcp', guestPort: 80, hostPort: 8080, hostAddress: '127.0.0.1' },
     { protocol: 'tcp', guestPort: 80, hostPort: 40001, hostAddress: '127.0.0.1' },
   ]);
+});
+
+test('each open port answers for one forward, and fixed ports are due before free ones', () => {
+  const free = { protocol: 'tcp', guestPort: 80, hostPort: null } as const;
+  const fixed = (hostPort: number) => ({ ...free, hostPort });
+  expect(missingFrom([free, free, fixed(8080), fixed(8081)], parseForwards(table))).toEqual([fixed(8081), free]);
 });

@@ -1,9 +1,11 @@
 import type { OpenForward, RunSpec } from '#libs/control';
+import { Failure } from '#libs/runtime';
+import type { Monitor } from './monitor';
 
 type Forward = RunSpec['forwards'][number];
 
-/** The value of a `hostfwd` option. Port 0 lets the kernel pick one. */
-export const forwardRule = ({ protocol, hostPort, guestPort }: Forward, address: string): string =>
+/** Port 0 lets the kernel pick one. */
+const forwardRule = ({ protocol, hostPort, guestPort }: Forward, address: string): string =>
   `${protocol}:${address}:${hostPort ?? 0}-:${guestPort}`;
 
 /** Protocol[State], descriptor, host address and port, guest address and port. */
@@ -31,4 +33,50 @@ export function inOrderOf(wanted: readonly Forward[], open: readonly OpenForward
     return exact >= 0 ? exact : indexOf(null);
   };
   return open.toSorted((a, b) => rank(a) - rank(b));
+}
+
+/** What is wanted and not open. Fixed ports lead, so that the kernel cannot pick one of them as a free port. */
+export function missingFrom(wanted: readonly Forward[], open: readonly OpenForward[]): Forward[] {
+  const unclaimed = [...open];
+  const claim = ({ protocol, guestPort, hostPort }: Forward): boolean => {
+    const index = unclaimed.findIndex(
+      (other) =>
+        other.protocol === protocol && other.guestPort === guestPort && (hostPort ?? other.hostPort) === other.hostPort,
+    );
+    return index >= 0 && unclaimed.splice(index, 1).length > 0;
+  };
+  return wanted.toSorted((a, b) => Number(!a.hostPort) - Number(!b.hostPort)).filter((forward) => !claim(forward));
+}
+
+/** The forwarded ports of one guest. QEMU is asked what is open, so each step is safe to repeat. */
+export class Forwards {
+  constructor(
+    private readonly monitor: Monitor,
+    private readonly spec: RunSpec,
+    private readonly address: string,
+  ) {}
+
+  /** Opens those of the missing forwards that `due` picks and whose ports are free, and gives all that are open. */
+  async open(due: (forward: Forward) => boolean = () => true): Promise<OpenForward[]> {
+    const { forwards, nics } = this.spec;
+    if (forwards.length === 0) return [];
+    const nic = nics.findIndex(({ bridge }) => bridge === null);
+    if (nic < 0) throw new Failure('Forwarded ports need a NIC on a user network, and it has none.');
+    for (const forward of missingFrom(forwards, await this.list()).filter(due)) {
+      await this.monitor.human(`hostfwd_add net${nic} ${forwardRule(forward, this.address)}`);
+    }
+    return inOrderOf(forwards, await this.list());
+  }
+
+  async openAll(): Promise<OpenForward[]> {
+    const open = await this.open();
+    const [missing] = missingFrom(this.spec.forwards, open);
+    if (!missing) return open;
+    const port = missing.hostPort === null ? 'any port' : `port ${missing.hostPort}`;
+    throw new Failure(`Cannot forward ${missing.protocol} ${port} of ${this.address}: it is in use, or not permitted.`);
+  }
+
+  private async list(): Promise<OpenForward[]> {
+    return parseForwards(await this.monitor.human('info usernet'));
+  }
 }

@@ -1,15 +1,19 @@
 // Looks after one run, from its launch or its rediscovery until its process is gone.
 //
-// One loop compares what is wanted with what QEMU says and takes the next step, so a new agent carries on wherever the
-// last one died. Only /proc decides that a run has ended. A monitor that fails or stays silent is tried again, and
-// holds up no other guest.
+// One loop lets the pilot take a step, or ends the process. Only /proc decides that a run has ended. A monitor that
+// fails or stays silent is tried again, and holds up no other guest.
 import { readFile } from 'node:fs/promises';
-import type { GuestStatus } from '#libs/control';
+import { isDeepStrictEqual } from 'node:util';
+import type { GuestStatus, Intent } from '#libs/control';
 import { type Logger, messageOf } from '#libs/runtime';
 import { causeOfDeath } from './cause-of-death';
-import { inOrderOf } from './forwards';
+import { ConsoleInput } from './console-input';
+import { Forwards } from './forwards';
 import { GuestAgent } from './guest-agent';
+import type { Machine } from './machine';
 import { Monitor } from './monitor';
+import type { Networking } from './network';
+import { BUSY_TICK_MS, Pilot, type PilotStorage } from './pilot';
 import {
   type Command,
   type HeldProcess,
@@ -19,52 +23,66 @@ import {
   sendSignal,
   spawnHeld,
 } from './process';
-import type { End, RunFolder, RunRecord } from './run-folder';
-import { Alarm, waitAtMost } from './waiting';
+import type { End, RecordChange, RunFolder, RunRecord } from './run-folder';
+import { Alarm, unlessAborted, waitAtMost } from './waiting';
 
-/** Also how often the power button is pressed: a guest that is still booting misses it. */
-const STEADY_TICK_MS = 1000;
-/** While QEMU is coming or going. */
-const BUSY_TICK_MS = 40;
 /** SIGTERM lets QEMU flush what it knows of its disks. */
 const TERM_GRACE_MS = 2000;
 /** How long a frozen guest can delay the agent's start. */
 const FIRST_LOOK_MS = 2000;
+/** How long storage that hangs can delay the news of a run's end. */
+const CLEAN_UP_MS = 10_000;
 
-/** The states in which QEMU lives on though its guest is over. */
-const END_BY_QEMU_STATE: Readonly<Partial<Record<string, End>>> = {
-  shutdown: { state: 'exited' },
-  'internal-error': { state: 'failed', reason: 'QEMU stopped the guest after an internal error', booted: true },
-};
+/** What a guest needs of its host. */
+export type Surroundings = Readonly<{
+  forwardAddress: string;
+  migrationAddress: string;
+  storage: PilotStorage;
+  networking: Pick<Networking, 'release'>;
+  logger: Logger;
+}>;
 
 /** Gets the files of a run ready, and says how to start it. */
 export type Prepare = (signal: AbortSignal) => Promise<Command>;
 
 export class Guest {
   readonly agent: GuestAgent;
+  readonly monitor: Monitor;
+  readonly console: ConsoleInput;
   onChange: (status: GuestStatus) => void = () => undefined;
 
   private current: GuestStatus;
-  private readonly monitor: Monitor;
+  private readonly pilot: Pilot;
   private readonly logger: Logger;
   private readonly alarm = new Alarm();
-  private readonly launching = new AbortController();
+  private readonly ending = new AbortController();
   private watching = Promise.resolve();
   private child: HeldProcess | undefined;
-  private wantsShutdown = false;
+  private intent: Intent | undefined;
   private killedAtMs: number | undefined;
   private released = false;
   private inTrouble = false;
 
   constructor(
     readonly folder: RunFolder,
-    logger: Logger,
+    private readonly host: Surroundings,
   ) {
-    const { run, boot } = folder.record;
-    this.current = boot ? { state: 'running', forwards: boot.forwards } : { state: 'starting' };
-    this.logger = logger.child({ run });
+    this.logger = host.logger.child({ run: folder.record.run });
     this.monitor = new Monitor(folder.path, () => this.alarm.ring());
     this.agent = new GuestAgent(folder.path);
+    this.console = new ConsoleInput(folder.path);
+    const machine: Machine = {
+      folder,
+      monitor: this.monitor,
+      agent: this.agent,
+      forwards: new Forwards(this.monitor, folder.record.spec, host.forwardAddress),
+      intent: () => this.intent,
+      wake: () => this.alarm.ring(),
+      note: (change) => this.note(change),
+      unlessEnding: (work) => unlessAborted(this.ending.signal, work),
+    };
+    this.pilot = new Pilot(machine, host.storage, host.migrationAddress);
+    this.current = this.pilot.status;
   }
 
   get record(): RunRecord {
@@ -76,7 +94,12 @@ export class Guest {
   }
 
   get hasEnded(): boolean {
-    return this.current.state === 'exited' || this.current.state === 'failed';
+    return ['exited', 'failed', 'suspended'].includes(this.current.state);
+  }
+
+  /** Its memory is on its way out, or has gone. */
+  get isLeaving(): boolean {
+    return this.pilot.departure.isUnderWay;
   }
 
   /** Settles when the run has ended, or has been released. */
@@ -90,16 +113,19 @@ export class Guest {
 
   /** Takes over from an earlier agent, and waits briefly to learn what happened since. */
   async reattach(): Promise<void> {
+    // Its saved memory is the guest now, so no order can bring this process back.
+    if (this.record.end?.state === 'suspended') this.killedAtMs = performance.now();
     const firstLook = new Promise<void>((resolve) => {
       this.watching = this.watch(resolve);
     });
     await waitAtMost(FIRST_LOOK_MS, Promise.race([firstLook, this.watching]));
   }
 
-  shutdown(): void {
-    this.wantsShutdown = true;
-    if (this.record.boot) this.alarm.ring();
-    else this.kill();
+  steer(intent: Intent): void {
+    this.intent = intent;
+    const hasNothingToLose = this.record.spec.incoming ? intent.hold === true : !this.folder.hasExecuted;
+    if (intent.want === 'gone' || (intent.want === 'shutdown' && hasNothingToLose)) this.kill();
+    else this.alarm.ring();
   }
 
   kill(end: End = { state: 'exited' }): void {
@@ -110,11 +136,7 @@ export class Guest {
 
   /** Fixes what the end of the run will be reported as. The first word stands. */
   expectEnd(end: End): void {
-    if (this.record.end) return;
-    // A full disk must not keep a guest from being killed, or its end from being told.
-    this.folder.update({ end }).catch((error: unknown) => {
-      this.logger.error({ reason: messageOf(error) }, 'cannot record how a run ends');
-    });
+    if (!this.record.end) this.note({ end });
   }
 
   /** Stops looking after the guest, which runs on. */
@@ -122,23 +144,32 @@ export class Guest {
     this.released = true;
     this.interrupt();
     await this.watching;
+    await this.pilot.departure.release();
     this.disconnect('The agent of this host is stopping.');
     await this.folder.flushed();
   }
 
+  /** A full disk must not keep a guest from being steered or killed, or its end from being told. */
+  private note(change: RecordChange): void {
+    this.folder.update(change).catch((error: unknown) => {
+      this.logger.error({ reason: messageOf(error) }, 'cannot update the record of a run');
+    });
+  }
+
   private interrupt(): void {
-    this.launching.abort();
-    this.monitor.disconnect();
+    this.ending.abort();
+    this.monitor.close();
     this.alarm.ring();
   }
 
   private disconnect(reason: string): void {
-    this.monitor.disconnect();
+    this.monitor.close();
+    this.console.close();
     this.agent.close(reason);
   }
 
   private async launch(prepare: Prepare): Promise<void> {
-    const { signal } = this.launching;
+    const { signal } = this.ending;
     try {
       await this.folder.create();
       const command = await prepare(signal);
@@ -154,7 +185,7 @@ export class Guest {
     }
   }
 
-  private async watch(onSteady?: () => void): Promise<void> {
+  private async watch(onSeen?: () => void): Promise<void> {
     while (!this.released) {
       try {
         const { process } = this.record;
@@ -164,40 +195,21 @@ export class Guest {
         }
         await (this.killedAtMs === undefined ? this.tend() : this.terminate(process, this.killedAtMs));
         this.inTrouble = false;
-        if (this.isSteady) onSteady?.();
+        if (this.killedAtMs === undefined) onSeen?.();
       } catch (error) {
         this.noteTrouble(messageOf(error));
       }
-      await this.alarm.sleep(this.isSteady ? STEADY_TICK_MS : BUSY_TICK_MS);
+      await this.alarm.sleep(this.killedAtMs === undefined ? this.pilot.tickMs : BUSY_TICK_MS);
     }
-  }
-
-  private get isSteady(): boolean {
-    return this.current.state === 'running' && this.killedAtMs === undefined;
   }
 
   private async tend(): Promise<void> {
-    const state = await this.monitor.state();
-    const end = END_BY_QEMU_STATE[state];
-    if (end) {
-      this.kill(end);
-      return;
-    }
-    if (state === 'prelaunch') await this.boot();
-    const { boot } = this.record;
-    if (boot && this.current.state === 'starting') this.report({ state: 'running', forwards: boot.forwards });
-    if (this.wantsShutdown) await this.monitor.pressPowerButton();
-  }
-
-  private async boot(): Promise<void> {
-    const forwards = inOrderOf(this.record.spec.forwards, await this.monitor.openForwards());
-    try {
-      await this.folder.update({ boot: { forwards } });
-    } catch (error) {
-      this.kill({ state: 'failed', reason: `Cannot record its boot: ${messageOf(error)}`, booted: false });
-      throw error;
-    }
-    if (this.killedAtMs === undefined) await this.monitor.resume();
+    const publish = (): void => this.report(this.pilot.status);
+    const end = await this.pilot.step(publish);
+    // A step that the agent's stop cut short has not failed: the next agent takes it again.
+    if (this.released) return;
+    if (end) this.kill(end);
+    else publish();
   }
 
   private async terminate(process: ProcessId, killedAtMs: number): Promise<void> {
@@ -208,23 +220,30 @@ export class Guest {
   private async finish(): Promise<void> {
     const unexpected = await this.autopsy();
     this.expectEnd(unexpected);
-    await this.folder.flushed();
     this.disconnect('The guest has stopped.');
+    const cleanUps = [this.pilot.departure.abandon(), this.host.networking.release(this.record)].map((work) =>
+      work.catch((error: unknown) => this.logger.warn({ reason: messageOf(error) }, 'cannot clean up after a run')),
+    );
+    await waitAtMost(CLEAN_UP_MS, Promise.all(cleanUps));
+    await this.folder.flushed();
     this.report(this.record.end ?? unexpected);
   }
 
   private async autopsy(): Promise<End> {
-    const { process, boot } = this.record;
+    const { process, listening } = this.record;
+    const hostRestarted = process !== undefined && isFromEarlierBoot(process);
     const reason = causeOfDeath({
       spawned: process !== undefined,
-      hostRestarted: process !== undefined && isFromEarlierBoot(process),
+      hostRestarted,
       signal: (await this.child?.ended) ?? null,
       output: await readFile(this.folder.file('output'), 'utf8').catch(() => ''),
     });
-    return { state: 'failed', reason, booted: boot !== undefined };
+    // A migration's target does not wait for its mark to reach the disk, so a power cut may have lost it.
+    return { state: 'failed', reason, booted: this.folder.hasExecuted || (hostRestarted && listening !== undefined) };
   }
 
   private report(status: GuestStatus): void {
+    if (isDeepStrictEqual(status, this.current)) return;
     this.current = status;
     this.onChange(status);
   }
@@ -233,6 +252,7 @@ export class Guest {
   private noteTrouble(reason: string): void {
     if (this.inTrouble || this.released) return;
     this.inTrouble = true;
-    this.logger[this.isSteady ? 'warn' : 'debug']({ reason }, 'cannot reach a guest; trying again');
+    const isExpected = this.killedAtMs !== undefined || !this.folder.hasExecuted;
+    this.logger[isExpected ? 'debug' : 'warn']({ reason }, 'cannot steer a guest; trying again');
   }
 }

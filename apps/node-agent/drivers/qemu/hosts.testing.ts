@@ -4,8 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
-import type { GuestStatus, Run, RunSpec } from '#libs/control';
+import type { DiskSpec, GuestStatus, Intent, Run, RunSpec, Transfer } from '#libs/control';
 import { powerOffGuests, QemuDriver, type QemuOptions } from '.';
+import { isAlive } from './process';
 import type { RunRecord } from './run-folder';
 
 export const logger = pino({ level: 'silent' });
@@ -15,27 +16,52 @@ export const digestOf = (content: Buffer): string => `sha256:${createHash('sha25
 /** A test host fetches from the file that the URL names. */
 export const imageAt = (path: string): RunSpec['image'] => ({ digest: digestOf(readFileSync(path)), url: path });
 
+export const diskOf = (id: string, disk: Partial<DiskSpec> = {}): DiskSpec => ({
+  ...{ id, name: 'root', storage: 'local', sizeMiB: null, image: null, exists: false },
+  ...disk,
+});
+
 export function runOf(spec: Partial<RunSpec>, instance: string = randomUUID()): Run {
-  const disks = [{ id: instance, storage: 'local' as const }];
-  const plain = { name: 'web-1', driver: 'qemu', cores: 1, memoryMiB: 96, ha: false, image: null };
-  return { run: randomUUID(), instance, spec: { ...plain, disks, disksExist: false, forwards: [], ...spec } };
+  const { image = null } = spec;
+  const plain: RunSpec = {
+    ...{ name: 'web-1', driver: 'qemu', cores: 1, memoryMiB: 96, ha: false, firmware: 'bios', image },
+    disks: [diskOf(instance, { image })],
+    nics: [{ mac: '52:54:00:00:00:01', network: 'default', bridge: null, vlan: null, ip: null, dns: [] }],
+    ...{ forwards: [], sshKeys: [], manual: false },
+  };
+  return { run: randomUUID(), instance, spec: { ...plain, ...spec } };
 }
 
 /** The next run of the same instance. */
-export const rerun = ({ instance, spec }: Run): Run => runOf({ ...spec, disksExist: true }, instance);
+export function rerun({ instance, spec }: Run, origin: Pick<RunSpec, 'resume' | 'incoming'> = {}): Run {
+  const disks = spec.disks.map((disk) => ({ ...disk, exists: true }));
+  return runOf({ ...spec, disks, resume: undefined, incoming: undefined, ...origin }, instance);
+}
+
+export const failed = (reason: RegExp, booted: boolean) => ({
+  state: 'failed',
+  reason: expect.stringMatching(reason),
+  booted,
+});
 
 export async function until<T>(what: string, look: () => T | Promise<T>): Promise<NonNullable<T>> {
-  for (let tries = 0; tries < 2400; tries++) {
+  for (let tries = 0; tries < 6000; tries++) {
     const seen = await look();
     if (seen) return seen;
-    await sleep(50);
+    await sleep(20);
   }
   throw new Error(`Gave up waiting for ${what}`);
 }
 
+type LiveStatus = Extract<GuestStatus, { forwards: unknown }>;
+
+const hasEnded = ({ state }: GuestStatus): boolean => ['exited', 'failed', 'suspended'].includes(state);
+
 /** A host's folder, and the driver that its agent of the moment holds. */
 export class TestHost {
   readonly statuses = new Map<string, GuestStatus>();
+  /** Every status that any agent of this host has told of. */
+  readonly history: GuestStatus[] = [];
   driver!: QemuDriver;
 
   constructor(readonly options: QemuOptions) {}
@@ -43,7 +69,10 @@ export class TestHost {
   async startAgent(): Promise<void> {
     this.statuses.clear();
     this.driver = await QemuDriver.create(this.options);
-    const found = await this.driver.open((run, status) => this.statuses.set(run, status));
+    const found = await this.driver.open((run, status) => {
+      this.statuses.set(run, status);
+      this.history.push(status);
+    });
     for (const { run, status } of found) this.statuses.set(run, status);
   }
 
@@ -51,18 +80,49 @@ export class TestHost {
     return this.driver.close();
   }
 
-  async boot(run: Run): Promise<Extract<GuestStatus, { state: 'running' }>> {
-    this.driver.start(run);
-    const status = await until('the start', () => this.statuses.get(run.run));
-    if (status.state !== 'running') throw new Error(`The guest did not start: ${JSON.stringify(status)}`);
-    return status;
+  async restartAgent(): Promise<void> {
+    await this.stopAgent();
+    await this.startAgent();
   }
 
-  endOf({ run }: Run): Promise<GuestStatus> {
-    return until('the end of the run', () => {
+  start(run: Run, intent: Intent = { want: 'running' }): void {
+    this.driver.start(run);
+    this.steer(run, intent);
+  }
+
+  steer({ run }: Run, intent: Intent): void {
+    this.driver.steer(run, intent);
+  }
+
+  /** Waits until `pick` finds something in the run's status, and rejects if the run ends before that. */
+  sees<T>({ run }: Run, what: string, pick: (status: GuestStatus) => T | false | undefined): Promise<T> {
+    return until(what, () => {
       const status = this.statuses.get(run);
-      return status?.state === 'exited' || status?.state === 'failed' ? status : undefined;
+      const found = status && pick(status);
+      if (!found && status && hasEnded(status)) throw new Error(`Instead of ${what}: ${JSON.stringify(status)}`);
+      return found || undefined;
     });
+  }
+
+  reaches(run: Run, state: LiveStatus['state']): Promise<LiveStatus> {
+    return this.sees(run, state, (status) => 'forwards' in status && status.state === state && status);
+  }
+
+  boot(run: Run): Promise<LiveStatus> {
+    this.start(run);
+    return this.reaches(run, 'running');
+  }
+
+  /** Waits until the attempt is `sent` or `failed`, or as `isDue` says. */
+  transferOf(run: Run, attempt: string, isDue = ({ state }: Transfer) => state !== 'sending'): Promise<Transfer> {
+    return this.sees(run, 'news of the transfer', (status) => {
+      const transfer = 'transfer' in status ? status.transfer : undefined;
+      return transfer?.attempt === attempt && isDue(transfer) && transfer;
+    });
+  }
+
+  endOf(run: Run): Promise<GuestStatus> {
+    return this.sees(run, 'the end of the run', (status) => hasEnded(status) && status);
   }
 
   async sh({ run }: Run, script: string): Promise<string> {
@@ -77,6 +137,15 @@ export class TestHost {
 
   recordOf(run: Run): RunRecord {
     return JSON.parse(readFileSync(join(this.folderOf(run), 'run.json'), 'utf8'));
+  }
+
+  lives(run: Run): boolean {
+    return isAlive(this.recordOf(run).process!);
+  }
+
+  /** What QEMU itself says of the guest. */
+  async qemuState({ run }: Run): Promise<string> {
+    return ((await this.driver.monitor(run, 'query-status', {})) as { status: string }).status;
   }
 
   pidOf(run: Run): number {
@@ -95,6 +164,7 @@ export class TestHosts {
       sharedDir: join(this.root, 'shared, too'),
       isolateGuests: true,
       fetchImage: async (url) => createReadStream(url),
+      uploadBlob: () => Promise.reject(new Error('this host has no gateway')),
       logger,
       ...options,
     });

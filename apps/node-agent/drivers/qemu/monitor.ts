@@ -1,22 +1,27 @@
 import { z } from 'zod';
-import type { OpenForward } from '#libs/control';
 import { Channel, CommandRefused } from './channel';
-import { parseForwards } from './forwards';
 import { RUN_FILES } from './run-folder';
 
 const CALL_TIMEOUT_MS = 5000;
 
+/** The events after which there may be something to do. */
+const NEWS = new Set(['STOP', 'RESUME', 'MIGRATION', 'JOB_STATUS_CHANGE']);
+
 const statusSchema = z.object({ status: z.string() });
 const shutdownSchema = z.object({ guest: z.boolean() });
 
+type Connection = { channel: Channel; ready: Promise<unknown>; calls: number };
+
 /** The QMP socket of one QEMU. It connects when it is needed, so a failed call says nothing about the next. */
 export class Monitor {
-  private connection: { channel: Channel; ready: Promise<unknown> } | undefined;
+  private connection: Connection | undefined;
   private stoppedFromOutside = false;
+  private closed = false;
 
+  /** Events are lost while nobody is connected, so `onNews` is only a hint to look now rather than later. */
   constructor(
     private readonly folder: string,
-    private readonly onPowerOff: () => void,
+    private readonly onNews: () => void,
   ) {}
 
   /** QEMU's run state, such as `prelaunch` or `running`. `shutdown` means that the guest powered itself off. */
@@ -26,44 +31,53 @@ export class Monitor {
     return this.stoppedFromOutside ? 'quitting' : status;
   }
 
-  async openForwards(): Promise<OpenForward[]> {
-    const table = await this.call('human-monitor-command', { 'command-line': 'info usernet' });
-    return parseForwards(z.string().parse(table));
+  /** A command of the human monitor, which gives its complaints as text like any other answer. */
+  async human(commandLine: string): Promise<string> {
+    return z.string().parse(await this.call('human-monitor-command', { 'command-line': commandLine }));
   }
 
-  async resume(): Promise<void> {
-    await this.call('cont');
+  /** Removes something that may not be there, in which case QEMU refuses. */
+  async tidy(command: string, args: object = {}): Promise<void> {
+    await this.call(command, args).catch((error: unknown) => {
+      if (!(error instanceof CommandRefused)) throw error;
+    });
   }
 
-  async pressPowerButton(): Promise<void> {
-    await this.call('system_powerdown');
+  async call(command: string, args: object = {}, timeoutMs = CALL_TIMEOUT_MS): Promise<unknown> {
+    const connection = this.connect();
+    await connection.ready;
+    connection.calls++;
+    try {
+      return await connection.channel.call(command, args, timeoutMs);
+    } catch (error) {
+      // Requests must not pile up in front of a frozen QEMU, but one that was given more time gets to use it.
+      if (!(error instanceof CommandRefused) && connection.calls === 1) connection.channel.close();
+      throw error;
+    } finally {
+      connection.calls--;
+    }
   }
 
-  /** Fails the calls that are waiting. */
-  disconnect(): void {
+  /** Fails every call, present and future, so that no step that was under way can still act on the guest. */
+  close(): void {
+    this.closed = true;
     this.connection?.channel.close();
   }
 
-  private async call(command: string, args: object = {}): Promise<unknown> {
-    if (!this.connection?.channel.isOpen) {
-      const channel = new Channel(this.folder, RUN_FILES.monitor, (event, data) => this.hear(event, data));
-      this.connection = { channel, ready: channel.call('qmp_capabilities', {}, CALL_TIMEOUT_MS) };
-      this.connection.ready.catch(() => channel.close());
-    }
-    const { channel, ready } = this.connection;
-    await ready;
-    try {
-      return await channel.call(command, args, CALL_TIMEOUT_MS);
-    } catch (error) {
-      // Requests must not pile up in front of a frozen QEMU.
-      if (!(error instanceof CommandRefused)) channel.close();
-      throw error;
-    }
+  private connect(): Connection {
+    if (this.closed) throw new Error('the guest or its agent is stopping');
+    if (this.connection?.channel.isOpen) return this.connection;
+    const channel = new Channel(this.folder, RUN_FILES.monitor, (event, data) => this.hear(event, data));
+    const ready = channel.call('qmp_capabilities', {}, CALL_TIMEOUT_MS);
+    ready.catch(() => channel.close());
+    this.connection = { channel, ready, calls: 0 };
+    return this.connection;
   }
 
   private hear(event: string, data: unknown): void {
+    if (NEWS.has(event)) this.onNews();
     if (event !== 'SHUTDOWN') return;
-    if (shutdownSchema.safeParse(data).data?.guest) this.onPowerOff();
+    if (shutdownSchema.safeParse(data).data?.guest) this.onNews();
     else this.stoppedFromOutside = true;
   }
 }

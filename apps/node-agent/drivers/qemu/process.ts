@@ -3,6 +3,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
+import { type FileHandle, open } from 'node:fs/promises';
 import { z } from 'zod';
 import { codeOf } from '#libs/runtime';
 
@@ -44,7 +45,10 @@ export function sendSignal(id: ProcessId, signal: NodeJS.Signals): void {
   if (isAlive(id)) process.kill(id.pid, signal);
 }
 
-export type Command = Readonly<{ program: string; args: readonly string[] }>;
+/** The program finds the file `input` open, as the descriptor `INPUT_DESCRIPTOR`. */
+export type Command = Readonly<{ program: string; args: readonly string[]; input?: string }>;
+
+export const INPUT_DESCRIPTOR = 3;
 
 export type HeldProcess = Readonly<{
   id: ProcessId;
@@ -60,15 +64,18 @@ const GATE = 'read -r go && exec "$@" </dev/null';
  * Makes the process, in a session of its own, but holds it in a shell until it is released. So its id can be put on
  * record before the program exists. If the agent dies first, the pipe closes and the shell exits.
  */
-export async function spawnHeld({ program, args }: Command, cwd: string, outputFile: string): Promise<HeldProcess> {
+export async function spawnHeld(command: Command, cwd: string, outputFile: string): Promise<HeldProcess> {
+  const { program, args, input } = command;
   const output = openSync(outputFile, 'a', 0o600);
+  let inputFile: FileHandle | undefined;
   try {
+    if (input !== undefined) inputFile = await open(input);
     const child = spawn('/bin/sh', ['-c', GATE, 'sh', program, ...args], {
       cwd,
       detached: true,
       // The agent's environment may hold credentials.
       env: {},
-      stdio: ['pipe', output, output],
+      stdio: ['pipe', output, output, inputFile?.fd ?? 'ignore'],
     });
     const ended = new Promise<NodeJS.Signals | null>((resolve) => child.on('exit', (_, signal) => resolve(signal)));
     await once(child, 'spawn');
@@ -84,5 +91,6 @@ export async function spawnHeld({ program, args }: Command, cwd: string, outputF
     };
   } finally {
     closeSync(output);
+    await inputFile?.close();
   }
 }

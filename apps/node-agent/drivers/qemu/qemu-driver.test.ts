@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import type { Run, RunSpec } from '#libs/control';
 import { runProgram } from '#libs/runtime';
-import { powerOffGuests } from '.';
+import { powerOffGuests, QemuDriver } from '.';
 import { probe } from './accelerator';
-import { imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
+import { diskOf, failed, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
 import { isAlive } from './process';
 
 let hosts: TestHosts;
@@ -26,12 +26,6 @@ beforeEach(async () => {
 afterEach(() => hosts.remove());
 
 const blankRun = (spec: Partial<RunSpec> = {}): Run => runOf({ image, memoryMiB: 32, ...spec });
-const lives = (run: Run): boolean => isAlive(host.recordOf(run).process!);
-const failed = (reason: RegExp, booted: boolean) => ({
-  state: 'failed',
-  reason: expect.stringMatching(reason),
-  booted,
-});
 
 async function booted(spec: Partial<RunSpec> = {}): Promise<Run> {
   const run = blankRun(spec);
@@ -52,39 +46,39 @@ describe('starting', () => {
     expect(statSync(join(host.folderOf(run), 'run.json')).mode & 0o777).toBe(0o600);
   });
 
-  test("a busy port fails the run in QEMU's words, unbooted", async () => {
+  test('a busy port fails the run, unbooted, and is named', async () => {
     const server = createServer().listen(0, '127.0.0.1');
     await once(server, 'listening');
     const hostPort = (server.address() as AddressInfo).port;
     const run = blankRun({ forwards: [{ protocol: 'tcp', guestPort: 80, hostPort }] });
-    host.driver.start(run);
+    host.start(run);
     const end = await host.endOf(run).finally(() => server.close());
-    expect(end).toEqual(failed(new RegExp(`^QEMU: Could not set up host forwarding rule.*${hostPort}`), false));
+    expect(end).toEqual(failed(new RegExp(`^Cannot forward tcp port ${hostPort} .*in use`), false));
   });
 
   test('a disk that should exist is not made anew', async () => {
-    const run = blankRun({ disksExist: true });
-    host.driver.start(run);
+    const run = rerun(blankRun());
+    host.start(run);
     expect(await host.endOf(run)).toEqual(failed(/disk is missing/, false));
   });
 
   test('a disk that is running elsewhere can be neither booted nor purged', async () => {
-    const first = await booted({ disks: [{ id: 'd1', storage: 'shared' }] });
+    const first = await booted({ disks: [diskOf('d1', { image, storage: 'shared' })] });
     const other = await hosts.add();
     const second = rerun(first);
-    other.driver.start(second);
+    other.start(second);
     expect(await other.endOf(second)).toEqual(failed(/"write" lock/, false));
     await expect(other.driver.purge('d1')).rejects.toThrow('in use');
-    expect(lives(first)).toBe(true);
+    expect(host.lives(first)).toBe(true);
   });
 
-  test.each(['kill', 'shutdown'] as const)('%s abandons a start that is fetching its image', async (order) => {
+  test.each(['gone', 'shutdown'] as const)('%s abandons a start that is fetching its image', async (want) => {
     const download = new PassThrough();
     host = await hosts.add({ fetchImage: async () => download });
     const run = blankRun();
-    host.driver.start(run);
+    host.start(run);
     await until('the download', () => download.listenerCount('readable'));
-    host.driver[order](run.run);
+    host.steer(run, { want });
     expect(await host.endOf(run)).toEqual({ state: 'exited' });
     expect(download.destroyed).toBe(true);
     expect(host.recordOf(run).process).toBeUndefined();
@@ -93,7 +87,7 @@ describe('starting', () => {
   test('a start that its agent did not finish is found failed', async () => {
     host = await hosts.add({ fetchImage: async () => new PassThrough() });
     const run = blankRun();
-    host.driver.start(run);
+    host.start(run);
     await host.stopAgent();
     await host.startAgent();
     expect(host.statuses.get(run.run)).toEqual(failed(/agent stopped/, false));
@@ -108,9 +102,9 @@ describe('ending', () => {
   test('a killed run is exited once its process is gone, even if that was frozen', async () => {
     const run = await booted();
     process.kill(host.pidOf(run), 'SIGSTOP');
-    host.driver.kill(run.run);
+    host.steer(run, { want: 'gone' });
     expect(await host.endOf(run)).toEqual({ state: 'exited' });
-    expect(lives(run)).toBe(false);
+    expect(host.lives(run)).toBe(false);
   });
 
   test.each([
@@ -131,7 +125,7 @@ describe('ending', () => {
     await expect(host.driver.purge(run.instance)).rejects.toThrow('in use');
     await expect(host.driver.forget(run.run)).rejects.toThrow('has not ended');
 
-    host.driver.kill(run.run);
+    host.steer(run, { want: 'gone' });
     await host.endOf(run);
     await host.driver.forget(run.run);
     expect(existsSync(host.folderOf(run))).toBe(false);
@@ -145,7 +139,7 @@ describe('ending', () => {
     const run = await booted();
     await host.stopAgent();
     expect(await powerOffGuests(host.options.dir, 100, logger)).toBe(1);
-    expect(lives(run)).toBe(false);
+    expect(host.lives(run)).toBe(false);
     expect(await powerOffGuests(host.options.dir, 100, logger)).toBe(0);
     await host.startAgent();
     expect(host.statuses.get(run.run)).toEqual(failed(/its host was shut down/, true));
@@ -159,6 +153,53 @@ describe('ending', () => {
     appendFileSync(log, 'newer');
     const text = (await host.driver.consoleLog(run.instance)).toString();
     expect([statSync(log).size, text.length, text.slice(-12)]).toEqual([5, 256 << 10, 'xolder,newer']);
+  });
+});
+
+describe('steering', () => {
+  test('a guest is paused and unpaused, and a new agent leaves it paused until it is steered', async () => {
+    const run = await booted();
+    host.steer(run, { want: 'paused' });
+    expect(await host.reaches(run, 'paused')).toEqual({ state: 'paused', forwards: [] });
+
+    await host.restartAgent();
+    expect([host.statuses.get(run.run)?.state, await host.qemuState(run)]).toEqual(['paused', 'paused']);
+    host.steer(run, { want: 'running' });
+    await host.reaches(run, 'running');
+    expect(await host.qemuState(run)).toBe('running');
+  });
+
+  test('a paused guest whose monitor is silent is still found paused (B7)', async () => {
+    const run = await booted();
+    host.steer(run, { want: 'paused' });
+    await host.reaches(run, 'paused');
+    await host.stopAgent();
+    process.kill(host.pidOf(run), 'SIGSTOP');
+    await host.startAgent();
+    process.kill(host.pidOf(run), 'SIGCONT');
+    expect(host.statuses.get(run.run)?.state).toBe('paused');
+  });
+
+  test("the monitor gives QEMU's answer, or its refusal", async () => {
+    const { run } = await booted();
+    expect(await host.driver.monitor(run, 'query-name', {})).toEqual({ name: 'web-1' });
+    await expect(host.driver.monitor(run, 'query-name', { x: 1 })).rejects.toMatchObject({
+      name: 'Failure',
+      message: "QEMU refused: Parameter 'x' is unexpected",
+    });
+    await expect(host.driver.monitor('other', 'query-name', {})).rejects.toThrow('not on this host');
+  });
+
+  test('a host offers shared storage only if it has the folder', async () => {
+    const alone = await hosts.add({ sharedDir: undefined });
+    const always = ['migration', 'suspend', 'jobs'];
+    expect((await host.driver.survey()).features).toEqual(expect.arrayContaining([...always, 'shared-storage']));
+    expect((await alone.driver.survey()).features).not.toContain('shared-storage');
+  });
+
+  test('a host refuses a migration address that no other could reach it at', async () => {
+    const options = { ...host.options, migrationAddress: '0.0.0.0' };
+    await expect(QemuDriver.create(options)).rejects.toThrow('not 0.0.0.0');
   });
 });
 
@@ -180,7 +221,7 @@ describe('a new agent', () => {
     expect(host.statuses.get(run.run)).toEqual(status);
 
     process.kill(host.pidOf(run), 'SIGCONT');
-    host.driver.kill(run.run);
+    host.steer(run, { want: 'gone' });
     expect(await host.endOf(run)).toEqual({ state: 'exited' });
   });
 

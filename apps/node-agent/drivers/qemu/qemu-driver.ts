@@ -1,17 +1,18 @@
+import { access } from 'node:fs/promises';
 import { isIPv4 } from 'node:net';
-import { join, resolve } from 'node:path';
-import type { GuestStatus, Run } from '#libs/control';
+import { resolve } from 'node:path';
+import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Run } from '#libs/control';
 import { Failure, type Logger, messageOf, requireProgram } from '#libs/runtime';
-import type { Driver, ExecResult, StatusListener } from '../driver';
+import type { ConsoleChunk, Driver, ExecResult, PollAnswer, StatusListener, Survey } from '../driver';
 import { chooseAccelerator } from './accelerator';
+import { CommandRefused } from './channel';
 import { type Accelerator, QEMU, qemuArguments } from './command-line';
-import { readConsoleLog, trimConsoleLog } from './console-log';
-import { Disks } from './disks';
-import { Guest } from './guest';
-import { type FetchImage, ImageCache } from './image-cache';
+import { Guest, type Surroundings } from './guest';
+import { Networking } from './network';
 import type { Command } from './process';
-import { RunFolder } from './run-folder';
+import { RunFolder, type RunRecord } from './run-folder';
 import { writeSeed } from './seed';
+import { type FetchImage, hasUefi, Storage, type UploadBlob } from './storage';
 
 export type QemuOptions = Readonly<{
   /** The host's own folder. The driver keeps `runs`, `disks` and `images` in it. */
@@ -19,75 +20,95 @@ export type QemuOptions = Readonly<{
   sharedDir?: string;
   /** The IPv4 address on which forwarded ports listen; 127.0.0.1 by default. */
   forwardAddress?: string;
+  /** Where a migration's target listens, and so where other hosts must reach this one; 127.0.0.1 by default. */
+  migrationAddress?: string;
   /** Guests can answer on forwarded TCP ports, and reach nothing. */
   isolateGuests: boolean;
+  /** Where DHCP servers on this host keep their leases. */
+  leaseFiles?: readonly string[];
   fetchImage: FetchImage;
+  uploadBlob: UploadBlob;
   logger: Logger;
 }>;
 
-type Settings = QemuOptions & Readonly<{ forwardAddress: string }>;
+type Host = Surroundings & Readonly<{ dir: string; sharedDir?: string; storage: Storage; networking: Networking }>;
 
 const TRIM_INTERVAL_MS = 5000;
+const EVICT_INTERVAL_MS = 60_000;
+const MONITOR_TIMEOUT_MS = 20_000;
+/** A snapshot of a large disk is a single command. */
+const JOB_COMMAND_TIMEOUT_MS = 600_000;
+
+/** A guest that executes needs its saved memory no longer. */
+const usesFile = ({ spec, boot }: RunRecord, id: string): boolean =>
+  spec.disks.some((disk) => disk.id === id) || (!boot && spec.resume?.id === id);
 
 export class QemuDriver implements Driver {
   readonly name = 'qemu';
 
   private readonly guests = new Map<string, Guest>();
-  private readonly disks: Disks;
+  private readonly timers = new Map<string, NodeJS.Timeout>();
   private listener: StatusListener | undefined;
-  private trimTimer: NodeJS.Timeout | undefined;
 
   private constructor(
-    private readonly settings: Settings,
-    private readonly images: ImageCache,
+    private readonly host: Host,
     readonly accelerator: Accelerator,
-  ) {
-    this.disks = new Disks(settings.dir, settings.sharedDir);
-  }
+  ) {}
 
   static async create(options: QemuOptions): Promise<QemuDriver> {
-    const { forwardAddress = '127.0.0.1', fetchImage, logger } = options;
+    const { forwardAddress = '127.0.0.1', migrationAddress = '127.0.0.1', fetchImage, uploadBlob, logger } = options;
     if (!isIPv4(forwardAddress))
       throw new Failure(`Forwards need an IPv4 address to listen on, not ${forwardAddress}.`);
+    if (!endpointSchema.shape.address.safeParse(migrationAddress).success || /^[0.:]+$/.test(migrationAddress))
+      throw new Failure(`Migrations need an address at which other hosts reach this one, not ${migrationAddress}.`);
     [QEMU, 'qemu-img'].forEach(requireProgram);
 
     // QEMU runs in another folder, so no path may be relative.
     const dir = resolve(options.dir);
     const sharedDir = options.sharedDir && resolve(options.sharedDir);
-    const images = new ImageCache(join(dir, 'images'), fetchImage);
-    await images.open().catch((error: unknown) => {
-      throw new Failure(`Cannot use the folder ${dir}: ${messageOf(error)}`);
-    });
-    return new QemuDriver({ ...options, dir, sharedDir, forwardAddress }, images, await chooseAccelerator(dir, logger));
+    const storage = await Storage.open({ dir, sharedDir, fetchImage, uploadBlob, logger });
+    const networking = new Networking({ isolateGuests: options.isolateGuests, leaseFiles: options.leaseFiles, logger });
+    const host = { dir, sharedDir, forwardAddress, migrationAddress, storage, networking, logger };
+    return new QemuDriver(host, await chooseAccelerator(dir, logger));
   }
 
   async open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]> {
-    const folders = await RunFolder.findAll(this.settings.dir, this.settings.logger);
+    const folders = await RunFolder.findAll(this.host.dir, this.host.logger);
     const guests = folders.map((folder) => this.track(folder));
     await Promise.all(guests.map((guest) => guest.reattach()));
     this.listener = listener;
-    this.trimConsoleLogsSoon();
+    this.repeat('trim the console logs', TRIM_INTERVAL_MS, () => this.trimConsoleLogs());
+    this.repeat('evict images', EVICT_INTERVAL_MS, () => this.host.storage.evict(this.liveRuns()));
     return guests.map(({ record: { run, instance, spec }, status }) => ({ run, instance, spec, status }));
   }
 
   async close(): Promise<void> {
     this.listener = undefined;
-    clearTimeout(this.trimTimer);
+    this.timers.forEach((timer) => clearTimeout(timer));
     await Promise.all([...this.guests.values()].map((guest) => guest.release()));
+  }
+
+  async survey(): Promise<Survey> {
+    const { storage, networking, sharedDir } = this.host;
+    const [network, space] = await Promise.all([networking.survey(), storage.free()]);
+    const features = [
+      ...['migration', 'suspend', 'jobs'],
+      ...(sharedDir ? ['shared-storage'] : []),
+      ...(hasUefi() ? ['uefi'] : []),
+      ...network.features,
+    ];
+    return { features, bridges: network.bridges, ...space };
   }
 
   start(run: Run): void {
     if (this.guests.has(run.run)) return;
-    const folder = RunFolder.for(this.settings.dir, run);
+    const folder = RunFolder.for(this.host.dir, run);
     this.track(folder).start((signal) => this.prepare(run, folder, signal));
   }
 
-  shutdown(run: string): void {
-    this.guests.get(run)?.shutdown();
-  }
-
-  kill(run: string): void {
-    this.guests.get(run)?.kill();
+  steer(run: string, intent: Intent): void {
+    const guest = this.guests.get(run);
+    if (guest && !guest.hasEnded) guest.steer(intent);
   }
 
   async forget(run: string): Promise<void> {
@@ -99,27 +120,72 @@ export class QemuDriver implements Driver {
   }
 
   async purge(disk: string): Promise<void> {
-    const user = this.liveGuests().find(({ record }) => record.spec.disks.some(({ id }) => id === disk));
-    if (user) throw new Failure(`The disk ${disk} is in use by the run ${user.record.run}.`);
-    await this.disks.purge(disk);
+    const user = this.liveRuns().find((record) => usesFile(record, disk));
+    if (user) throw new Failure(`The disk ${disk} is in use by the run ${user.run}.`);
+    await this.host.storage.purge(disk);
+  }
+
+  async runJob(job: JobOrder, signal: AbortSignal): Promise<readonly string[]> {
+    const root = job.disks[0]?.id;
+    const guest = this.liveGuests().find(({ record }) => record.spec.disks.some(({ id }) => id === root));
+    if (!guest) return this.host.storage.runJob(job, undefined, signal);
+    if (!guest.record.boot || guest.isLeaving) throw new Failure('The guest is starting, or being saved or moved.');
+    const live = {
+      qmp: (execute: string, args: object) => guest.monitor.call(execute, args, JOB_COMMAND_TIMEOUT_MS),
+      // The agent of a paused guest would hear of the freeze only later, when it is unpaused.
+      frozen: <T>(work: () => Promise<T>) => (guest.status.state === 'paused' ? work() : guest.agent.frozen(work)),
+    };
+    return this.host.storage.runJob(job, live, signal);
+  }
+
+  async poll(run: string, timeoutMs: number): Promise<PollAnswer> {
+    const guest = this.liveGuest(run);
+    try {
+      const addresses = await guest.agent.addresses(timeoutMs);
+      return { status: guest.status.state, addresses, agentStarted: true };
+    } catch (error) {
+      const addresses = await this.host.networking.leases(guest.record);
+      if (addresses.length === 0) throw error;
+      return { status: guest.status.state, addresses, agentStarted: false };
+    }
   }
 
   async exec(run: string, command: readonly string[], timeoutMs: number): Promise<ExecResult> {
-    const guest = this.guests.get(run);
-    if (!guest) throw new Failure('The guest is not on this host.');
-    return guest.agent.exec(command, timeoutMs);
+    return this.liveGuest(run).agent.exec(command, timeoutMs);
   }
 
-  async consoleLog(disk: string): Promise<Buffer> {
-    const [found] = await this.disks.find(disk);
-    return found ? readConsoleLog(this.disks.consoleLogOf(found)) : Buffer.alloc(0);
+  async monitor(run: string, execute: string, args: Readonly<Record<string, unknown>>): Promise<unknown> {
+    const { monitor } = this.liveGuest(run);
+    return monitor.call(execute, args, MONITOR_TIMEOUT_MS).catch((error: unknown) => {
+      const what = error instanceof CommandRefused ? 'QEMU refused' : 'The outcome is unknown';
+      throw new Failure(`${what}: ${messageOf(error)}`);
+    });
+  }
+
+  consoleLog(disk: string): Promise<Buffer> {
+    return this.host.storage.consoleLog(disk);
+  }
+
+  async readConsole(run: string, cursor: string | null, waitMs: number): Promise<ConsoleChunk> {
+    return this.host.storage.readConsole(this.liveGuest(run).record, cursor, waitMs);
+  }
+
+  async writeConsole(run: string, input: Buffer): Promise<void> {
+    await this.liveGuest(run).console.write(input);
   }
 
   private track(folder: RunFolder): Guest {
     const { run } = folder.record;
-    const guest = new Guest(folder, this.settings.logger);
+    const guest = new Guest(folder, this.host);
     guest.onChange = (status) => this.listener?.(run, status);
     this.guests.set(run, guest);
+    return guest;
+  }
+
+  private liveGuest(run: string): Guest {
+    const guest = this.guests.get(run);
+    if (!guest) throw new Failure('The guest is not on this host.');
+    if (guest.hasEnded) throw new Failure('The guest has stopped.');
     return guest;
   }
 
@@ -127,38 +193,41 @@ export class QemuDriver implements Driver {
     return [...this.guests.values()].filter((guest) => !guest.hasEnded);
   }
 
+  private liveRuns(): RunRecord[] {
+    return this.liveGuests().map(({ record }) => record);
+  }
+
   private async prepare(run: Run, folder: RunFolder, signal: AbortSignal): Promise<Command> {
-    const { spec } = run;
-    const [root, ...extraDisks] = spec.disks;
-    if (!spec.image || !root) throw new Failure('A QEMU guest needs an image and a root disk.');
-    if (extraDisks.length > 0) throw new Failure('This host gives a guest its root disk and no other.');
-
-    const rootDisk = this.disks.pathOf(root);
-    const consoleLog = this.disks.consoleLogOf(root);
-    const image = await this.images.ensure(spec.image, signal);
-    await (spec.disksExist ? this.disks.assertExists(root) : this.disks.ensure(root, image));
-    await trimConsoleLog(consoleLog);
+    const { storage, networking } = this.host;
+    const input = await this.savedMemoryOf(run);
+    const { args: disks, consoleLog } = await storage.prepare(run, signal);
     await writeSeed(folder.file('seed'), run);
+    const nics = await networking.prepare(run);
+    const args = qemuArguments(run.spec, { disks, nics, consoleLog }, this.accelerator);
+    return { program: requireProgram(QEMU), args, input };
+  }
 
-    const host = { ...this.settings, accelerator: this.accelerator };
-    return { program: requireProgram(QEMU), args: qemuArguments(run, { image, rootDisk, consoleLog }, host) };
+  private async savedMemoryOf({ spec }: Run): Promise<string | undefined> {
+    if (!spec.resume || spec.incoming) return undefined;
+    const path = await this.host.storage.pathOfMemory(spec.resume);
+    await access(path).catch((error: unknown) => {
+      throw new Failure(`Cannot read its saved memory: ${messageOf(error)}`);
+    });
+    return path;
   }
 
   /** Each round is timed from the end of the last, so that rounds cannot pile up on storage that hangs. */
-  private trimConsoleLogsSoon(): void {
+  private repeat(chore: string, intervalMs: number, work: () => Promise<void>): void {
     if (!this.listener) return;
-    const round = (): void => void this.trimConsoleLogs().then(() => this.trimConsoleLogsSoon());
-    this.trimTimer = setTimeout(round, TRIM_INTERVAL_MS);
+    const round = (): void =>
+      void work()
+        .catch((error: unknown) => this.host.logger.warn({ reason: messageOf(error) }, `cannot ${chore}`))
+        .then(() => this.repeat(chore, intervalMs, work));
+    this.timers.set(chore, setTimeout(round, intervalMs));
   }
 
   private async trimConsoleLogs(): Promise<void> {
-    for (const { record } of this.liveGuests()) {
-      try {
-        const [root] = record.spec.disks;
-        if (root && record.boot) await trimConsoleLog(this.disks.consoleLogOf(root));
-      } catch (error) {
-        this.settings.logger.warn({ run: record.run, reason: messageOf(error) }, 'cannot trim a console log');
-      }
-    }
+    const booted = this.liveRuns().filter(({ boot }) => boot);
+    await Promise.all(booted.map((run) => this.host.storage.trimConsoleLog(run)));
   }
 }

@@ -1,7 +1,8 @@
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { mkdir, readdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
-import { forwardSchema, idSchema, type Run, runSpecSchema } from '#libs/control';
+import { endpointSchema, forwardSchema, idSchema, type Run, runSpecSchema } from '#libs/control';
 import { type Logger, messageOf, readJsonFile, syncPath, writeJsonFile } from '#libs/runtime';
 import { orIfAbsent } from './absence';
 import { processIdSchema } from './process';
@@ -14,26 +15,49 @@ export const RUN_FILES = {
   monitor: 'monitor.sock',
   guestAgent: 'agent.sock',
   console: 'console.sock',
+  memory: 'memory.sock',
+  /** QEMU looks for a pre-shared key under this name. */
+  key: 'keys.psk',
+  executed: 'executed',
 } as const;
 
 const endSchema = z.discriminatedUnion('state', [
   z.object({ state: z.literal('exited') }),
+  z.object({ state: z.literal('suspended') }),
   z.object({ state: z.literal('failed'), reason: z.string(), booted: z.boolean() }),
 ]);
 
-/** Each field is written before the step that it speaks of, so the record never knows less than has happened. */
+const transferSchema = z.object({
+  attempt: idSchema,
+  /** Where a save puts the memory. A migration has none. */
+  file: z.string().optional(),
+  /** It is being undone, for this reason. */
+  failure: z.string().optional(),
+  /** Nothing is left of it, and the guest is as it was. */
+  undone: z.boolean().optional(),
+});
+
+/** `process`, `transfer` and `end` are written before the step that they speak of, so no agent is taken by surprise. */
 const recordSchema = z.object({
   run: idSchema,
   instance: idSchema,
   spec: runSpecSchema,
   process: processIdSchema.optional(),
+  listening: endpointSchema.optional(),
+  /** The guest has been set going, and has these ports. */
   boot: z.object({ forwards: z.array(forwardSchema.extend({ hostAddress: z.string() })) }).optional(),
+  /** How it was last seen, which is what a new agent reports until the monitor answers. */
+  pause: z.enum(['ordered', 'disk-full']).optional(),
+  /** The latest save or migration away from here. */
+  transfer: transferSchema.optional(),
   /** What the run is reported as once its process is gone. */
   end: endSchema.optional(),
 });
 
 export type End = z.infer<typeof endSchema>;
+export type TransferRecord = Readonly<z.infer<typeof transferSchema>>;
 export type RunRecord = Readonly<z.infer<typeof recordSchema>>;
+export type RecordChange = Omit<RunRecord, keyof Run>;
 
 const runsFolder = (hostFolder: string): string => join(hostFolder, 'runs');
 
@@ -84,9 +108,23 @@ export class RunFolder {
     });
   }
 
-  update(change: Pick<RunRecord, 'process' | 'boot' | 'end'>): Promise<void> {
+  update(change: RecordChange): Promise<void> {
     this.current = { ...this.current, ...change };
     return this.inTurn(() => writeJsonFile(this.file('record'), this.current));
+  }
+
+  /** Whether the guest may have executed, and so written to its disks. */
+  get hasExecuted(): boolean {
+    return this.current.boot !== undefined || existsSync(this.file('executed'));
+  }
+
+  /** Quick enough for a migration's switch-over. It outlasts the agent, but a power cut only once it is synced. */
+  markExecuted(): void {
+    writeFileSync(this.file('executed'), '');
+  }
+
+  unmarkExecuted(): void {
+    rmSync(this.file('executed'), { force: true });
   }
 
   /** Waits for the writes so far, whether or not they succeed. */

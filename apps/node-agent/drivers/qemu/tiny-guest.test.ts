@@ -6,7 +6,7 @@ import { ensureTinyImage } from '#apps/launcher/setup';
 import type { Run } from '#libs/control';
 import { powerOffGuests } from '.';
 import { Channel } from './channel';
-import { imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
+import { diskOf, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
 import { Monitor } from './monitor';
 
 const userData = '\uFEFF#!/bin/bash\r\necho "ran on $(hostname)" >>/root/user-data.log\r\nsleep 100000\r\n';
@@ -22,7 +22,7 @@ const consoleText = async (): Promise<string> => (await host.driver.consoleLog('
 beforeAll(async () => {
   const image = imageAt(await ensureTinyImage(() => undefined));
   const forwards = [{ protocol: 'tcp' as const, guestPort: 80, hostPort: null }];
-  run = runOf({ image, userData, forwards, disks: [{ id: 'root', storage: 'shared' }] });
+  run = runOf({ image, userData, forwards, disks: [diskOf('root', { image, storage: 'shared' })] });
   host = await hosts.add();
   const [forward] = (await host.boot(run)).forwards;
   page = fetch(`http://127.0.0.1:${forward!.hostPort}`).then((response) => response.text(), String);
@@ -82,9 +82,11 @@ test('exec works after a timeout, and after an agent that died in the middle of 
   expect(await host.sh(run, 'uname -n')).toBe('web-1\n');
 });
 
-test('the power button ends it cleanly', async () => {
+test('the power button ends it cleanly, even if it was paused', async () => {
   await host.sh(run, 'echo one >/tmp/kept');
-  host.driver.shutdown(run.run);
+  host.steer(run, { want: 'paused' });
+  await host.reaches(run, 'paused');
+  host.steer(run, { want: 'shutdown' });
   expect(await host.endOf(run)).toEqual({ state: 'exited' });
   expect(await consoleText()).toContain('the disk is clean');
   await expect(exec(['true'])).rejects.toThrow('The guest has stopped.');
@@ -111,7 +113,7 @@ test('a guest that powers itself off while no agent is there is found exited', a
   await host.sh(run, '(sleep 2; shutdown) >/dev/null 2>&1 &');
   await host.stopAgent();
   const monitor = new Monitor(host.folderOf(run), () => undefined);
-  await until('the power-off', async () => (await monitor.state()) === 'shutdown').finally(() => monitor.disconnect());
+  await until('the power-off', async () => (await monitor.state()) === 'shutdown').finally(() => monitor.close());
   await host.startAgent();
   expect(await host.endOf(run)).toEqual({ state: 'exited' });
 });

@@ -1,0 +1,21 @@
+import type { Intent } from '#libs/control';
+import type { Forwards } from './forwards';
+import type { GuestAgent } from './guest-agent';
+import type { Monitor } from './monitor';
+import type { RecordChange, RunFolder } from './run-folder';
+
+/** One QEMU process, as those who steer it see it. */
+export type Machine = Readonly<{
+  folder: RunFolder;
+  monitor: Monitor;
+  agent: GuestAgent;
+  forwards: Forwards;
+  /** The latest. A run that was found has none until it is steered. */
+  intent: () => Intent | undefined;
+  /** Asks for the next step to be taken at once. */
+  wake: () => void;
+  /** Changes the record without waiting for the disk, which may be slow or full. */
+  note: (change: RecordChange) => void;
+  /** Storage may hang, and that must keep neither the guest from being killed nor the agent from stopping. */
+  unlessEnding: <T>(work: Promise<T>) => Promise<T>;
+}>;

@@ -1,0 +1,147 @@
+// Compares what is wanted of a live QEMU with what it says, and takes the next step. All that it needs to know is in
+// QEMU or on record, so a new agent carries on wherever the last one died.
+import type { GuestStatus, Intent } from '#libs/control';
+import { Failure } from '#libs/runtime';
+import { Arrival } from './arrival';
+import type { Machine } from './machine';
+import type { End, RunRecord } from './run-folder';
+import type { Storage } from './storage';
+import { Departure } from './transfer/departure';
+
+/** QEMU's events wake the loop, so these are only for what has none. */
+const TICK_MS = {
+  steady: 1000,
+  /** While a port is awaited, or a transfer is being undone. */
+  eager: 200,
+  /** While QEMU is coming or going. */
+  busy: 40,
+} as const;
+
+export const BUSY_TICK_MS = TICK_MS.busy;
+
+/** How often the power button is pressed, as a guest that is still booting misses it, and a full disk is tried. */
+const NUDGE_INTERVAL_MS = 900;
+
+const DISK_FULL = 'its disk is full; it goes on once there is space';
+
+/** The states in which QEMU lives on though its guest is over. */
+const END_BY_QEMU_STATE: Readonly<Partial<Record<string, End>>> = {
+  shutdown: { state: 'exited' },
+  'internal-error': { state: 'failed', reason: 'QEMU stopped the guest after an internal error', booted: true },
+};
+
+/** Disks stop a guest only when they are full: it hears of any other error itself. */
+const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>> = {
+  paused: 'ordered',
+  'io-error': 'disk-full',
+};
+
+export type PilotStorage = Pick<Storage, 'hasSpaceFor' | 'pathOfMemory'>;
+
+export class Pilot {
+  readonly departure: Departure;
+  private readonly arrival: Arrival;
+  private nudgedAtMs = -Infinity;
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly storage: PilotStorage,
+    migrationAddress: string,
+  ) {
+    this.arrival = new Arrival(machine, migrationAddress);
+    this.departure = new Departure(machine, (file) => storage.pathOfMemory(file));
+  }
+
+  get status(): GuestStatus {
+    const { boot, pause } = this.record;
+    if (!boot) return this.arrival.status;
+    const transfer = this.departure.report;
+    return {
+      state: pause ? 'paused' : 'running',
+      forwards: boot.forwards,
+      ...(pause === 'disk-full' && { reason: DISK_FULL }),
+      ...(transfer && { transfer }),
+    };
+  }
+
+  get tickMs(): number {
+    const { boot, listening } = this.record;
+    if (!boot) return listening ? TICK_MS.eager : TICK_MS.busy;
+    return this.departure.isUndoing || this.awaitsPorts ? TICK_MS.eager : TICK_MS.steady;
+  }
+
+  /** Gives how the run ends, if its process is to be ended. `publish` tells of news that should not wait for the step. */
+  async step(publish: () => void): Promise<End | undefined> {
+    const state = await this.machine.monitor.state();
+    if (state === 'quitting') return undefined;
+    const end = END_BY_QEMU_STATE[state];
+    if (end) return end;
+    if (!this.record.boot) this.arrival.look(state);
+    else if (!this.departure.isUnderWay) this.notePause(state);
+
+    const intent = this.machine.intent();
+    if (!intent) await this.departure.look(state);
+    publish();
+    if (!intent) return undefined;
+    return this.record.boot ? this.fly(state, intent) : this.arrive(state, intent);
+  }
+
+  private get record(): RunRecord {
+    return this.machine.folder.record;
+  }
+
+  private get awaitsPorts(): boolean {
+    const { boot, spec } = this.record;
+    return boot !== undefined && boot.forwards.length < spec.forwards.length;
+  }
+
+  private notePause(state: string): void {
+    const pause = PAUSE_BY_QEMU_STATE[state];
+    if (pause !== this.record.pause) this.machine.note({ pause });
+  }
+
+  private async arrive(state: string, intent: Intent): Promise<End | undefined> {
+    try {
+      await this.arrival.tend(state, intent);
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return { state: 'failed', reason: error.message, booted: this.machine.folder.hasExecuted };
+    }
+  }
+
+  private async fly(state: string, intent: Intent): Promise<End | undefined> {
+    const wasLeaving = this.departure.isUnderWay;
+    if (await this.departure.tend(intent)) return { state: 'suspended' };
+    if (this.departure.isUnderWay) return undefined;
+    // After a transfer, `state` is stale.
+    if (wasLeaving) this.machine.wake();
+    else await this.obey(state, intent);
+    if (this.awaitsPorts) await this.openPorts();
+    return undefined;
+  }
+
+  private async obey(state: string, { want }: Intent): Promise<void> {
+    const { monitor, unlessEnding } = this.machine;
+    if (want === 'paused') {
+      if (state === 'running') await monitor.call('stop');
+    } else if (state === 'paused') {
+      await monitor.call('cont');
+    } else if (state === 'io-error') {
+      if (this.mayNudge() && (await unlessEnding(this.storage.hasSpaceFor(this.record)))) await monitor.call('cont');
+    } else if (want === 'shutdown' && this.mayNudge()) {
+      await monitor.call('system_powerdown');
+    }
+  }
+
+  private mayNudge(): boolean {
+    if (performance.now() - this.nudgedAtMs < NUDGE_INTERVAL_MS) return false;
+    this.nudgedAtMs = performance.now();
+    return true;
+  }
+
+  private async openPorts(): Promise<void> {
+    const forwards = await this.machine.forwards.open();
+    if (forwards.length !== this.record.boot?.forwards.length) this.machine.note({ boot: { forwards } });
+  }
+}

@@ -1,0 +1,121 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Endpoint, Intent, MemoryFile, Run, RunSpec, Transfer } from '#libs/control';
+import { runProgram } from '#libs/runtime';
+import { imageAt, rerun, type TestHost } from '../hosts.testing';
+
+export const newKey = (): string => randomBytes(32).toString('hex');
+
+/** An image whose boot sector fills 512 KiB of memory, which a low speed limit takes seconds to send, and halts. */
+export async function bootSectorImage(folder: string): Promise<RunSpec['image']> {
+  const disk = Buffer.alloc(1 << 20);
+  const code = [
+    [0xbb, 0x00, 0x10], // mov bx, 0x1000
+    [0x8e, 0xc3, 0x31, 0xff], // mov es, bx; xor di, di
+    [0xb9, 0x00, 0x80, 0x89, 0xd8, 0xf3, 0xab], // mov cx, 0x8000; mov ax, bx; rep stosw
+    [0x80, 0xc7, 0x10, 0x80, 0xff, 0x90, 0x72, 0xed], // add bh, 0x10; cmp bh, 0x90; jb to the second line
+    [0xf4, 0xeb, 0xfd], // hlt, for ever
+  ];
+  disk.set(code.flat());
+  disk.set([0x55, 0xaa], 510);
+  const [raw, qcow2] = [join(folder, 'boot.raw'), join(folder, 'boot.qcow2')];
+  writeFileSync(raw, disk);
+  await runProgram('qemu-img', ['convert', '-f', 'raw', '-O', 'qcow2', raw, qcow2]);
+  return imageAt(qcow2);
+}
+
+export type Placed = Readonly<{ host: TestHost; run: Run }>;
+
+/** Plays the log's part in one attempt at a migration. */
+export class Move {
+  readonly attempt = randomUUID();
+  private order: Intent = { want: 'running' };
+
+  private constructor(
+    readonly source: Placed,
+    readonly target: Placed,
+    readonly endpoint: Endpoint,
+    readonly key: string,
+  ) {}
+
+  /** Resolves once the target listens. */
+  static async prepare(source: Placed, host: TestHost): Promise<Move> {
+    const key = newKey();
+    const copyDisks = source.run.spec.disks.some(({ storage }) => storage === 'local');
+    const run = rerun(source.run, { incoming: { key, copyDisks } });
+    host.start(run, { want: 'running', hold: true });
+    const endpoint = await host.sees(run, 'a port', (status) => status.state === 'starting' && status.listening);
+    return new Move(source, { host, run }, endpoint, key);
+  }
+
+  static async whole(source: Placed, host: TestHost): Promise<Placed> {
+    const move = await Move.prepare(source, host);
+    move.send();
+    return move.switchOver();
+  }
+
+  send({ maxMiBPerSecond = 1024, key = this.key } = {}): void {
+    this.order = { want: 'running', send: { attempt: this.attempt, to: this.endpoint, key, maxMiBPerSecond } };
+    this.repeatOrder();
+  }
+
+  /** Resolves once some of the guest has been sent, with seconds to go. */
+  async sendSlowly(): Promise<void> {
+    this.send({ maxMiBPerSecond: 0.05 });
+    const { host, run } = this.source;
+    const transfer = await host.transferOf(run, this.attempt, ({ state, percent }) => state !== 'sending' || !!percent);
+    expect(transfer.state).toBe('sending');
+  }
+
+  async hurry(): Promise<void> {
+    const { host, run } = this.source;
+    await host.driver.monitor(run.run, 'migrate-set-parameters', { 'max-bandwidth': 2 ** 30 });
+  }
+
+  repeatOrder(): void {
+    this.source.host.steer(this.source.run, this.order);
+  }
+
+  outcome(): Promise<Transfer> {
+    return this.source.host.transferOf(this.source.run, this.attempt);
+  }
+
+  /** Resolves once both ends are paused, and wait for the log. */
+  async arrives(): Promise<void> {
+    const { host, run } = this.target;
+    expect(await this.outcome()).toEqual({ attempt: this.attempt, state: 'sent' });
+    await host.sees(run, 'its arrival', (status) => status.state === 'starting' && status.received);
+  }
+
+  async switchOver(): Promise<Placed> {
+    const { source, target } = this;
+    await this.arrives();
+    target.host.steer(target.run, { want: 'running' });
+    source.host.steer(source.run, { want: 'gone' });
+    await target.host.reaches(target.run, 'running');
+    expect(await source.host.endOf(source.run)).toEqual({ state: 'exited' });
+    return target;
+  }
+
+  async abort(): Promise<Transfer> {
+    const { source, target } = this;
+    source.host.steer(source.run, { want: 'running' });
+    target.host.steer(target.run, { want: 'gone' });
+    await target.host.endOf(target.run);
+    return source.host.transferOf(source.run, this.attempt, ({ state }) => state === 'failed');
+  }
+}
+
+export function orderSave({ host, run }: Placed): { attempt: string; to: MemoryFile } {
+  const save = { attempt: randomUUID(), to: { id: `memory-${run.run}`, storage: 'shared' as const } };
+  host.steer(run, { want: 'suspended', save });
+  return save;
+}
+
+/** Gives the run that would resume it. */
+export async function suspend(guest: Placed): Promise<Run> {
+  const { to } = orderSave(guest);
+  expect(await guest.host.endOf(guest.run)).toEqual({ state: 'suspended' });
+  return rerun(guest.run, { resume: to });
+}

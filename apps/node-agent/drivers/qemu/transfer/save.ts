@@ -1,0 +1,101 @@
+// Saves a guest's memory to a file. QEMU's sandbox lets it start no program to write one, so the stream comes to the
+// agent over a socket. The file gets its name only once QEMU and the disk both say that it is whole.
+import { once } from 'node:events';
+import { open, rename, rm, writeFile } from 'node:fs/promises';
+import type { Server, Socket } from 'node:net';
+import { dirname } from 'node:path';
+import { addAbortSignal } from 'node:stream';
+import { codeOf, Failure, messageOf, syncPath } from '#libs/runtime';
+import type { Monitor } from '../monitor';
+import { RUN_FILES, type RunFolder } from '../run-folder';
+import { listenInFolder } from '../sockets';
+import { AGENT_RESTARTED, type Attempt, type Progress } from './attempt';
+import { causeOf, configureStream, hasBroken, memorySent, queryStream } from './stream';
+
+type Writing = 'under-way' | 'synced' | Failure;
+
+const cannotWrite = (error: unknown): Failure =>
+  new Failure(codeOf(error) === 'ENOSPC' ? 'the disk is full' : messageOf(error));
+
+async function accept(server: Server, signal: AbortSignal): Promise<Socket> {
+  const connected = new Promise<Socket>((resolve) => server.once('connection', resolve));
+  await once(server, 'connection', { signal }).finally(() => server.close());
+  return addAbortSignal(signal, await connected).on('error', () => undefined);
+}
+
+async function receive(server: Server, draft: string, signal: AbortSignal): Promise<void> {
+  const socket = await accept(server, signal);
+  try {
+    const file = await open(draft, 'w', 0o600);
+    await writeFile(file, socket)
+      .then(() => file.sync())
+      .finally(() => file.close());
+  } finally {
+    socket.destroy();
+  }
+}
+
+export class Save implements Attempt {
+  private readonly stopped = new AbortController();
+  private readonly draft: string;
+  private writing: Writing = new Failure(AGENT_RESTARTED);
+  private writer = Promise.resolve();
+
+  constructor(
+    private readonly monitor: Monitor,
+    private readonly folder: RunFolder,
+    private readonly file: string,
+    private readonly onNews: () => void,
+  ) {
+    this.draft = `${file}.${folder.record.run}.draft`;
+  }
+
+  async begin(): Promise<void> {
+    await configureStream(this.monitor, { capabilities: ['events'], encrypted: false });
+    const server = await listenInFolder(this.folder.path, RUN_FILES.memory);
+    this.writing = 'under-way';
+    this.writer = receive(server, this.draft, this.stopped.signal)
+      .then((): Writing => 'synced', cannotWrite)
+      .then((outcome) => {
+        this.writing = outcome;
+        this.onNews();
+      });
+    // A guest that ran on would have its pages saved again each time it wrote to them.
+    await this.monitor.call('stop');
+    await this.monitor.call('migrate', { uri: `unix:${RUN_FILES.memory}` });
+  }
+
+  /** A save is whole only in the step that goes on to end the run. */
+  isWhole(): Promise<boolean> {
+    return Promise.resolve(false);
+  }
+
+  async advance(): Promise<Progress> {
+    const stream = await queryStream(this.monitor);
+    if (this.writing instanceof Failure) throw this.writing;
+    if (hasBroken(stream)) throw new Failure(causeOf(stream));
+    if (stream.status !== 'completed' || this.writing !== 'synced') {
+      const sent = memorySent(stream);
+      return { fraction: sent && sent.done / sent.total };
+    }
+    try {
+      await rename(this.draft, this.file);
+      await syncPath(dirname(this.file));
+    } catch (error) {
+      throw cannotWrite(error);
+    }
+    return 'whole';
+  }
+
+  cut(): Promise<void> {
+    this.stopped.abort();
+    return Promise.resolve();
+  }
+
+  async clear(): Promise<boolean> {
+    await this.writer;
+    const litter = [this.draft, this.file, this.folder.file('memory')];
+    await Promise.all(litter.map((path) => rm(path, { force: true })));
+    return true;
+  }
+}

@@ -1,0 +1,92 @@
+// QEMU's migration stream, which carries a guest's memory to a file as well as to another host.
+import { rm, writeFile } from 'node:fs/promises';
+import { z } from 'zod';
+import type { Monitor } from '../monitor';
+import type { RunFolder } from '../run-folder';
+
+const CAPABILITIES = [
+  'events',
+  'return-path',
+  'auto-converge',
+  'pause-before-switchover',
+  'late-block-activate',
+] as const;
+
+export type Capability = (typeof CAPABILITIES)[number];
+
+export type StreamSettings = Readonly<{
+  capabilities: readonly Capability[];
+  encrypted: boolean;
+  maxBytesPerSecond?: number;
+}>;
+
+/** The id of the object that holds the key. */
+export const CREDENTIALS = 'transfer-key';
+
+const KEY_USER = 'drover';
+const UNLIMITED_BYTES_PER_SECOND = 2 ** 40;
+const AT_REST = new Set(['none', 'completed', 'failed', 'cancelled']);
+
+const streamSchema = z.object({
+  /** That of the latest stream, in or out, however long ago it ended. */
+  status: z.string().default('none'),
+  'error-desc': z.string().optional(),
+  ram: z.object({ total: z.number(), remaining: z.number() }).optional(),
+  'socket-address': z.array(z.object({ port: z.coerce.number() })).optional(),
+});
+
+export type Stream = z.infer<typeof streamSchema>;
+
+export const queryStream = async (monitor: Monitor): Promise<Stream> =>
+  streamSchema.parse(await monitor.call('query-migrate'));
+
+export const isFlowing = ({ status }: Stream): boolean => !AT_REST.has(status);
+
+export const hasBroken = ({ status }: Stream): boolean => status === 'failed' || status === 'cancelled';
+
+export const causeOf = (stream: Stream): string =>
+  stream['error-desc'] ?? (stream.status === 'cancelled' ? 'it was cancelled in QEMU' : 'the other end broke off');
+
+/** The bytes of memory that are sent, and of all that there are. */
+export function memorySent({ ram }: Stream): { done: number; total: number } | undefined {
+  // Before its opening pass QEMU has counted nothing as remaining.
+  return ram && ram.remaining > 0 ? { done: ram.total - ram.remaining, total: ram.total } : undefined;
+}
+
+/** Settings outlast a stream, so every one of them is set each time. */
+export async function configureStream(monitor: Monitor, settings: StreamSettings): Promise<void> {
+  const { capabilities, encrypted, maxBytesPerSecond = UNLIMITED_BYTES_PER_SECOND } = settings;
+  await monitor.call('migrate-set-capabilities', {
+    capabilities: CAPABILITIES.map((capability) => ({ capability, state: capabilities.includes(capability) })),
+  });
+  await monitor.call('migrate-set-parameters', {
+    'tls-creds': encrypted ? CREDENTIALS : '',
+    'max-bandwidth': maxBytesPerSecond,
+  });
+}
+
+/** The key reaches QEMU in a private file, which it may read as late as the handshake. */
+export async function installKey(
+  monitor: Monitor,
+  folder: RunFolder,
+  key: string,
+  endpoint: 'client' | 'server',
+): Promise<void> {
+  await removeKey(monitor, folder);
+  await writeFile(folder.file('key'), `${KEY_USER}:${key}\n`, { mode: 0o600 });
+  const user = endpoint === 'client' ? { username: KEY_USER } : {};
+  await monitor.call('object-add', { 'qom-type': 'tls-creds-psk', id: CREDENTIALS, dir: '.', endpoint, ...user });
+}
+
+export async function removeKey(monitor: Monitor, folder: RunFolder): Promise<void> {
+  await monitor.tidy('object-del', { id: CREDENTIALS });
+  await rm(folder.file('key'), { force: true });
+}
+
+export const tcpUri = (address: string, port: number): string =>
+  `tcp:${address.includes(':') ? `[${address}]` : address}:${port}`;
+
+/** Tells the bridges on which port the guest now is. It is repeated, as any one frame may be lost. */
+export async function announce(monitor: Monitor): Promise<void> {
+  await monitor.call('announce-self', { initial: 20, max: 550, rounds: 5, step: 100 });
+}
