@@ -3,20 +3,26 @@ import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { moduleOf, natsTransport, nestLogger, type Platform, provide, type Service } from '#libs/bus';
 import { codeOf, Failure, messageOf } from '#libs/runtime';
-import { Blobs } from './blobs';
+import { Blobs } from './blobs/blobs';
 import { Changes } from './changes';
 import { ClusterController } from './controllers/cluster.controller';
+import { ConsoleController } from './console/console.controller';
 import { DocsController } from './controllers/docs.controller';
 import { EventsController } from './controllers/events.controller';
+import { ExportsController } from './controllers/exports.controller';
 import { GuestsController } from './controllers/guests.controller';
 import { HealthController } from './controllers/health.controller';
 import { HostsController } from './controllers/hosts.controller';
 import { ImagesController } from './controllers/images.controller';
 import { InstancesController } from './controllers/instances.controller';
 import { LivenessController } from './controllers/liveness.controller';
+import { SnapshotsController } from './controllers/snapshots.controller';
 import { createAdapter } from './http/adapter';
 import { ProblemFilter } from './http/problems';
+import { Captures } from './images/captures';
+import { ImageMaker } from './images/image-maker';
 import { InstanceWaits } from './instance-waits';
+import { Jobs } from './jobs';
 import { LivenessBoard } from './liveness-board';
 import { GATEWAY_OPTIONS, type GatewayOptions, type ListenAddress } from './options';
 import { Reads } from './reads';
@@ -26,14 +32,17 @@ export type { GatewayOptions, ListenAddress };
 
 const controllers = [
   ClusterController,
+  ConsoleController,
   DocsController,
   EventsController,
+  ExportsController,
   GuestsController,
   HealthController,
   HostsController,
   ImagesController,
   InstancesController,
   LivenessController,
+  SnapshotsController,
 ];
 
 export async function startGateway(
@@ -43,9 +52,9 @@ export async function startGateway(
   const logger = platform.logger.child({ service: 'gateway' });
   const providers = [
     provide(platform),
-    provide(await Blobs.open(options.blobsDir)),
+    provide(await Blobs.open(options.blobsDir, platform.replica, logger)),
     { provide: GATEWAY_OPTIONS, useValue: options },
-    ...[Changes, InstanceWaits, LivenessBoard, Reads, Views],
+    ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LivenessBoard, Reads, Views],
   ];
   const app = await NestFactory.create<NestFastifyApplication>(
     moduleOf({ controllers, providers }),

@@ -16,7 +16,7 @@ export type Source = Readonly<{ sizeBytes: number; read(offset: number, length: 
 export class BadImage extends Failure {}
 
 export const REMAKE = 'Make it anew with `qemu-img convert -O qcow2`';
-export const FLATTEN = 'Flatten it into one file with `qemu-img convert -O qcow2`';
+export const FLATTEN = 'An image must stand alone: flatten it with `qemu-img convert -O qcow2`';
 
 export const cutShort = (evidence: string): BadImage => new BadImage(`is cut short: ${evidence}. Copy it again`);
 

@@ -1,4 +1,4 @@
-import { open } from 'node:fs/promises';
+import { type FileHandle, open } from 'node:fs/promises';
 import { BadImage, type Disk, type DiskFormat, MIB, refuseIf, type Source } from './disk';
 import { inspectQcow2, isQcow2 } from './qcow2';
 import { faultOfGuess, inspectRaw } from './raw';
@@ -18,21 +18,21 @@ async function formatOf(source: Source, stated: DiskFormat | undefined): Promise
 }
 
 /** Throws `BadImage` unless the image is whole, stands alone, and is safe for QEMU to open in the format given back. */
-export async function inspect(source: Source, stated?: DiskFormat): Promise<Disk> {
+async function inspect(source: Source, stated?: DiskFormat): Promise<Disk> {
   if (source.sizeBytes === 0) throw new BadImage('is empty');
   const format = await formatOf(source, stated);
   return { format, virtualMiB: Math.ceil((await inspectors[format](source)) / MIB) };
 }
 
-export async function inspectFile(path: string, stated?: DiskFormat): Promise<Disk> {
-  const file = await open(path);
+export async function inspectOpenFile(file: FileHandle, stated?: DiskFormat): Promise<Disk> {
   const read = async (position: number, length: number): Promise<Buffer> => {
     const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(length), position });
     return buffer.subarray(0, bytesRead);
   };
-  try {
-    return await inspect({ sizeBytes: (await file.stat()).size, read }, stated);
-  } finally {
-    await file.close();
-  }
+  return inspect({ sizeBytes: (await file.stat()).size, read }, stated);
+}
+
+export async function inspectFile(path: string, stated?: DiskFormat): Promise<Disk> {
+  const file = await open(path);
+  return inspectOpenFile(file, stated).finally(() => file.close());
 }

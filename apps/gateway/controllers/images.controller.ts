@@ -1,20 +1,32 @@
+import type { Readable } from 'node:stream';
 import { Controller, StreamableFile } from '@nestjs/common';
-import { type ImageList, type ImageView, routes } from '#libs/contract';
-import { isName, theOne } from '#libs/domain';
-import { Blobs } from '../blobs';
+import { type BlobView, type ImageList, type ImageView, routes } from '#libs/contract';
+import { type Command, isName, theOne } from '#libs/domain';
+import { Blobs } from '../blobs/blobs';
 import { Changes } from '../changes';
+import { bodyChunks } from '../http/chunks';
 import { ApiProblem, orThrow } from '../http/problems';
-import { In, type Input, Serve } from '../http/serve';
+import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
+import { Captures } from '../images/captures';
+import { ImageMaker } from '../images/image-maker';
+import { MAX_IMAGE_BYTES, takeIn, type Upload } from '../images/intake';
+import { imageView } from '../images/view';
 import { pageOf } from '../paging';
-import { inspectQcow2 } from '../qcow2';
 import { Reads } from '../reads';
-import { imageView } from '../views/plain';
+
+const uploadOf = (input: Exchange & Readonly<{ body: Readable | undefined }>): Upload => ({
+  chunks: bodyChunks(input.body),
+  announcedBytes: Number(input.request.headers['content-length'] ?? 0),
+  signal: hangUpSignal(input),
+});
 
 @Controller()
 export class ImagesController {
   constructor(
     private readonly blobs: Blobs,
+    private readonly captures: Captures,
     private readonly changes: Changes,
+    private readonly maker: ImageMaker,
     private readonly reads: Reads,
   ) {}
 
@@ -30,13 +42,43 @@ export class ImagesController {
   }
 
   @Serve(routes.uploadImage)
-  async upload(@In() input: Input<typeof routes.uploadImage>): Promise<ImageView> {
-    const { ref: name, body } = input;
-    const project = this.reads.project(input.query);
+  upload(@In() input: Input<typeof routes.uploadImage>): Promise<ImageView> {
+    const { ref: name, query } = input;
+    const project = this.reads.project(query);
     if (!isName(name)) throw new ApiProblem('invalid', 'name: must be 1 to 63 letters, digits, "-" and "."', 'name');
-    if (!body) throw new ApiProblem('invalid', 'body: is needed, and must be a qcow2 image', 'body');
-    const content = await this.blobs.store(body, inspectQcow2);
-    return imageView((await this.changes.send('image', input, { type: 'StoreImage', project, name, content })).entity);
+    const expected = { format: query.format, checksum: query.checksum, maxBytes: MAX_IMAGE_BYTES };
+    return this.blobs.withLease('upload', async (lease) => {
+      const content = await takeIn(lease, { ...uploadOf(input), field: 'body', ...expected });
+      return this.send(input, { type: 'StoreImage', project, name, content, replace: true });
+    });
+  }
+
+  @Serve(routes.createImage)
+  async create(@In() input: Input<typeof routes.createImage>): Promise<ImageView> {
+    return imageView(await this.maker.make(input));
+  }
+
+  @Serve(routes.copyImage)
+  copy(@In() input: Input<typeof routes.copyImage>): Promise<ImageView> {
+    const { ref: image, query, body } = input;
+    return this.send(input, { type: 'CopyImage', project: this.reads.project(query), image, name: body.name });
+  }
+
+  @Serve(routes.changeImage)
+  change(@In() input: Input<typeof routes.changeImage>): Promise<ImageView> {
+    const { ref: image, query, body } = input;
+    return this.send(input, { type: 'ChangeImage', project: this.reads.project(query), image, ...body });
+  }
+
+  @Serve(routes.deleteImage)
+  delete(@In() input: Input<typeof routes.deleteImage>): Promise<ImageView> {
+    return this.send(input, { type: 'DeleteImage', project: this.reads.project(input.query), image: input.ref });
+  }
+
+  @Serve(routes.uploadBlob)
+  async uploadBlob(@In() input: Input<typeof routes.uploadBlob>): Promise<BlobView> {
+    const { digest, sizeBytes, virtualMiB } = await this.captures.receive(input.request.actor, uploadOf(input));
+    return { digest, sizeBytes, virtualMiB };
   }
 
   @Serve(routes.getBlob)
@@ -45,5 +87,9 @@ export class ImagesController {
     if (!file) throw new ApiProblem('not-found', `there is no blob "${ref}"`);
     const { size } = await file.stat();
     return new StreamableFile(file.createReadStream(), { length: size });
+  }
+
+  private async send(exchange: Exchange, command: Command): Promise<ImageView> {
+    return imageView((await this.changes.send('image', exchange, command)).entity);
   }
 }

@@ -7,6 +7,7 @@ import { messageOf } from '#libs/runtime';
 import { hashOf } from '../secrets';
 import { authenticate } from './authenticate';
 import { ApiProblem, MAX_BODY_BYTES, sendProblem } from './problems';
+import { routeUpgrades, WebSocketAwareRequest } from './websocket';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -26,6 +27,7 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 export function createAdapter(replica: Replica, adminToken: string): FastifyAdapter {
   const adapter = new FastifyAdapter({
     bodyLimit: MAX_BODY_BYTES,
+    http: { IncomingMessage: WebSocketAwareRequest },
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: (error: Error, _request: FastifyRequest, reply: FastifyReply) =>
@@ -34,6 +36,7 @@ export function createAdapter(replica: Replica, adminToken: string): FastifyAdap
   const fastify = adapter.getInstance();
   const adminHash = hashOf(adminToken);
 
+  routeUpgrades(fastify.server);
   fastify.decorateRequest('actor', '');
   fastify.addHook('onRequest', async (request, reply) => {
     const path = request.routeOptions.url ?? request.url;

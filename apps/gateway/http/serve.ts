@@ -4,15 +4,20 @@ import { applyDecorators, createParamDecorator, HttpCode, RequestMapping, Reques
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { BodyOf, QueryOf, Route } from '#libs/contract';
 import { parseBody, parseQuery } from '#libs/contract/shapes';
-import { noSuchRoute } from './problems';
+import { ApiProblem, noSuchRoute } from './problems';
 
 export type Exchange = Readonly<{ request: FastifyRequest; reply: FastifyReply }>;
 
 export type Input<R extends Route> = Exchange &
-  Readonly<{ ref: string; query: QueryOf<R>; body: R extends { body: 'bytes' } ? Readable | undefined : BodyOf<R> }>;
+  Readonly<{
+    ref: string;
+    name: string;
+    query: QueryOf<R>;
+    body: R extends { body: 'bytes' } ? Readable | undefined : BodyOf<R>;
+  }>;
 
 export type Incoming = FastifyRequest<{
-  Params: Readonly<{ ref?: string; verb?: string }>;
+  Params: Readonly<{ ref?: string; name?: string; verb?: string }>;
   Querystring: Readonly<Record<string, string | string[]>>;
 }>;
 
@@ -30,7 +35,8 @@ export function inputOf<R extends Route>(route: R, request: Incoming, reply: Fas
   // Every route takes `project`, so that a client can send it blindly.
   const query: unknown = parseQuery(route.query ?? 'ProjectQuery', request.query);
   const body = route.body === 'bytes' ? request.body : parseBody(route.body ?? 'EmptyRequest', request.body);
-  return { request, reply, ref: request.params.ref ?? '', query, body } as Input<R>;
+  const { ref = '', name = '' } = request.params;
+  return { request, reply, ref, name, query, body } as Input<R>;
 }
 
 export const In = createParamDecorator((_data, context) => {
@@ -42,7 +48,9 @@ export const In = createParamDecorator((_data, context) => {
 /** Aborts when the caller hangs up. */
 export function hangUpSignal({ reply }: Exchange): AbortSignal {
   const hangUp = new AbortController();
-  reply.raw.once('close', () => hangUp.abort());
+  const abort = (): void => hangUp.abort(new ApiProblem('invalid', 'the caller hung up'));
+  if (reply.raw.destroyed) abort();
+  else reply.raw.once('close', abort);
   return hangUp.signal;
 }
 

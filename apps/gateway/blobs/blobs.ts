@@ -1,0 +1,112 @@
+import { type FileHandle, mkdir, open, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { OnModuleDestroy } from '@nestjs/common';
+import { type Change, digestsInUse } from '#libs/domain';
+import type { Replica } from '#libs/event-log';
+import { codeOf, Failure, type Logger, messageOf, writeFileDurably } from '#libs/runtime';
+import { ApiProblem } from '../http/problems';
+import { hexOf, ifThere, listFolder, ofKind } from './folder';
+import { Lease } from './lease';
+import { sweep } from './sweep';
+
+const SWEEP_PERIOD_MS = 60_000;
+
+/** Changes come in bursts, and one sweep serves them all. */
+const SWEEP_DELAY_MS = 250;
+
+const mayFreeBlobs = (change: Change): boolean =>
+  change.kind === 'image' || (change.kind === 'instance' && change.after.state === 'destroyed');
+
+export const noSpace = (): ApiProblem => new ApiProblem('too-large', "the gateway's folder has no space for it");
+
+/** Files that are too large for the log, named by their digest. They last while the log or some work needs them. */
+export class Blobs implements OnModuleDestroy {
+  private sweeping = Promise.resolve();
+  private due: NodeJS.Timeout | undefined;
+  private closed = false;
+  private readonly period = setInterval(() => this.sweepSoon(), SWEEP_PERIOD_MS).unref();
+  private readonly unsubscribe: () => void;
+
+  private constructor(
+    private readonly dir: string,
+    private readonly replica: Replica,
+    private readonly logger: Logger,
+  ) {
+    this.unsubscribe = replica.onChanges((changes) => {
+      if (changes.some(mayFreeBlobs)) this.sweepSoon();
+    });
+    this.sweepSoon();
+  }
+
+  static async open(dir: string, replica: Replica, logger: Logger): Promise<Blobs> {
+    await mkdir(dir, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
+      throw new Failure(`Cannot use the folder ${dir}: ${messageOf(error)}`);
+    });
+    return new Blobs(dir, replica, logger);
+  }
+
+  onModuleDestroy(): void {
+    this.closed = true;
+    this.unsubscribe();
+    clearInterval(this.period);
+    clearTimeout(this.due);
+  }
+
+  /** Whatever `work` stores and the log does not name by its end is deleted. */
+  async withLease<T>(topic: string, work: (lease: Lease) => Promise<T>): Promise<T> {
+    let lease: Lease | undefined;
+    let mayYetCommit = false;
+    try {
+      lease = await Lease.take(this.dir, topic);
+      return await work(lease);
+    } catch (error) {
+      mayYetCommit = error instanceof ApiProblem && error.code === 'unavailable';
+      throw codeOf(error) === 'ENOSPC' || codeOf(error) === 'EDQUOT' ? noSpace() : error;
+    } finally {
+      if (mayYetCommit) lease?.abandon();
+      else await lease?.release().catch((error: unknown) => this.warn(error));
+      this.sweepSoon();
+    }
+  }
+
+  async find(digest: string): Promise<FileHandle | undefined> {
+    const hex = hexOf(digest);
+    if (hex === undefined) return undefined;
+    const path = join(this.dir, hex);
+    const found = await ifThere(open(path));
+    if (found) return found;
+    // A sweep may have set it aside, or may just have put it back.
+    const aside = ofKind(await listFolder(this.dir), 'doomed').find((entry) => entry.hex === hex);
+    return (aside && (await ifThere(open(aside.path)))) ?? ifThere(open(path));
+  }
+
+  private sweepSoon(): void {
+    if (this.closed) return;
+    this.due ??= setTimeout(() => {
+      this.sweeping = this.sweeping.then(() => this.sweepNow()).catch((error: unknown) => this.warn(error));
+    }, SWEEP_DELAY_MS).unref();
+  }
+
+  private async sweepNow(): Promise<void> {
+    this.due = undefined;
+    if (this.closed || this.replica.cluster.position === 0) return;
+    await this.claimFolder();
+    await sweep(this.dir, async () => {
+      await this.replica.catchUp();
+      return digestsInUse(this.replica.cluster);
+    });
+  }
+
+  /** A gateway that is given the wrong database would find every blob unused. */
+  private async claimFolder(): Promise<void> {
+    const path = join(this.dir, '.cluster');
+    const { id } = this.replica.cluster.root;
+    const owner = await ifThere(readFile(path, 'utf8'));
+    if (owner === undefined) await writeFileDurably(path, id);
+    else if (owner !== id) throw new Failure(`it is another cluster's. To take it over, delete ${path}`);
+  }
+
+  private warn(error: unknown): void {
+    if (!this.closed) this.logger.warn({ cause: messageOf(error) }, 'cannot clear the folder of blobs');
+  }
+}

@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import type { CreateInstanceRequest } from '#libs/contract';
+import { InvalidField, parseBody } from '#libs/contract/shapes';
+import type { InstanceRequest } from '#libs/domain';
+import { ApiProblem } from '../http/problems';
+
+export const MANIFEST_ENTRY = 'manifest.json';
+export const MAX_MANIFEST_BYTES = 2 ** 20;
+
+const FORMAT = 'drover-instance';
+const VERSION = 1;
+
+const envelopeSchema = z.object({ format: z.literal(FORMAT), version: z.int().positive() });
+
+const diskSchema = z.strictObject({
+  name: z.string(),
+  digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
+  sizeBytes: z.int().positive(),
+});
+
+const manifestSchema = z.strictObject({ ...envelopeSchema.shape, request: z.unknown(), disks: z.array(diskSchema) });
+
+export type ManifestDisk = z.infer<typeof diskSchema>;
+export type Manifest = Readonly<{ request: InstanceRequest; disks: readonly ManifestDisk[] }>;
+
+export const entryOf = ({ name }: Pick<ManifestDisk, 'name'>): string => `disks/${name}.qcow2`;
+
+export const badExport = (fault: string): ApiProblem => new ApiProblem('invalid', `body: ${fault}`, 'body');
+
+export const notAnExport = (why: string): ApiProblem => badExport(`is not an exported instance: ${why}`);
+
+const badManifest = (fault: string): ApiProblem => badExport(`its manifest is not valid: ${fault}`);
+
+export const encodeManifest = (manifest: Manifest): Buffer =>
+  Buffer.from(`${JSON.stringify({ format: FORMAT, version: VERSION, ...manifest }, null, 2)}\n`);
+
+export function decodeManifest(bytes: Buffer): Manifest {
+  const json = parseJson(bytes);
+  const { data: envelope } = envelopeSchema.safeParse(json);
+  if (!envelope) throw notAnExport(`its manifest lacks the format "${FORMAT}" or a version`);
+  if (envelope.version > VERSION) {
+    throw badExport(`is an export of version ${envelope.version}, and this drover reads up to ${VERSION}. Upgrade it`);
+  }
+  const { data, error } = manifestSchema.safeParse(json);
+  if (!data) {
+    const [issue] = error.issues;
+    throw badManifest(`${issue?.path.join('.')}: ${issue?.message.slice(0, 200).toWellFormed()}`);
+  }
+  const request = parseRequest(data.request);
+  const names = ['root', ...(request.disks ?? []).map(({ name }) => name)];
+  if (data.disks.length !== names.length || data.disks.some(({ name }, index) => name !== names[index])) {
+    throw badManifest(`disks: must be those of its request, which are ${names.join(', ')}`);
+  }
+  return { request, disks: data.disks };
+}
+
+function parseJson(bytes: Buffer): unknown {
+  try {
+    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  } catch {
+    throw badManifest('it is not JSON in UTF-8');
+  }
+}
+
+function parseRequest(given: unknown): CreateInstanceRequest {
+  try {
+    const request = parseBody('CreateInstanceRequest', given);
+    if (request.count !== undefined) throw new InvalidField('count', 'an export holds one instance');
+    return request;
+  } catch (error) {
+    throw error instanceof InvalidField ? badManifest(`request.${error.message}`) : error;
+  }
+}

@@ -1,0 +1,103 @@
+import { Injectable } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { type CreateImageRequest, HEADERS, type routes } from '#libs/contract';
+import type { Submission } from '#libs/control';
+import { idOf, type Image, type ImageContent } from '#libs/domain';
+import { EventReader } from '#libs/event-log';
+import { Blobs } from '../blobs/blobs';
+import type { Lease } from '../blobs/lease';
+import { Changes } from '../changes';
+import { chunksOf } from '../http/chunks';
+import { ApiProblem } from '../http/problems';
+import { hangUpSignal, type Input } from '../http/serve';
+import { Reads } from '../reads';
+import { hashOf } from '../secrets';
+import { Captures } from './captures';
+import { download } from './download';
+import { MAX_IMAGE_BYTES, takeIn } from './intake';
+
+type Origin = Readonly<{ instance: string } | { url: string; checksum: string; format: CreateImageRequest['format'] }>;
+
+const invalid = (field: string, fault: string): ApiProblem => new ApiProblem('invalid', `${field}: ${fault}`, field);
+
+function originOf({ url, checksum, format, instance }: CreateImageRequest): Origin {
+  if (instance !== undefined) {
+    const [extra] = Object.entries({ url, checksum, format }).find(([, value]) => value !== undefined) ?? [];
+    if (extra !== undefined) throw invalid(extra, 'does not go with `instance`');
+    return { instance };
+  }
+  if (url === undefined) throw invalid('url', 'this or `instance` is needed. To upload a file, PUT it');
+  if (checksum === undefined) throw invalid('checksum', 'is needed with `url`');
+  return { url, checksum, format };
+}
+
+/** It stands for the request and not for the command, which is known only once the bytes are there. */
+function retryOf(key: string | string[] | undefined, actor: string, asked: unknown): Submission['retry'] {
+  if (key === undefined) return undefined;
+  if (key.length === 0 || key.length > 255) throw invalid('Idempotency-Key', 'must be 1 to 255 characters');
+  return { key: hashOf(JSON.stringify([actor, key])), hash: hashOf(JSON.stringify(asked)) };
+}
+
+async function fetchImage(
+  lease: Lease,
+  { url, ...expected }: Exclude<Origin, { instance: string }>,
+  signal: AbortSignal,
+): Promise<ImageContent> {
+  const response = await download(url, signal);
+  const announcedBytes = Number(response.headers['content-length'] ?? 0);
+  const arrival = { chunks: chunksOf(response, 'url'), field: 'url', maxBytes: MAX_IMAGE_BYTES, announcedBytes };
+  return takeIn(lease, { ...arrival, ...expected, signal }).finally(() => response.destroy());
+}
+
+/** Makes an image whose bytes the gateway has to get. That is slow, so what would be refused or repeated is seen first. */
+@Injectable()
+export class ImageMaker {
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly captures: Captures,
+    private readonly changes: Changes,
+    private readonly platform: Platform,
+    private readonly reads: Reads,
+  ) {}
+
+  async make(input: Input<typeof routes.createImage>): Promise<Image> {
+    const signal = hangUpSignal(input);
+    const { name, description } = input.body;
+    const { actor, headers } = input.request;
+    const origin = originOf(input.body);
+    const project = this.reads.project(input.query);
+    const retry = retryOf(headers[HEADERS.idempotencyKey], actor, [project, name, description, origin]);
+    const [namesake] = this.reads.cluster.images.named(name, project);
+    const earlier = retry && (await this.earlierAnswer(retry));
+    if (earlier) {
+      input.reply.header(HEADERS.position, earlier.position);
+      return earlier.image;
+    }
+    if (namesake) throw new ApiProblem('name-taken', `name: there is already an image "${namesake.name}"`, 'name');
+
+    const store = async (content: ImageContent): Promise<Image> => {
+      const command = { type: 'StoreImage', project, name, content, description, replace: false } as const;
+      return (await this.changes.submit('image', input, { command, actor, retry })).entity;
+    };
+    if ('url' in origin)
+      return this.blobs.withLease('url', async (lease) => store(await fetchImage(lease, origin, signal)));
+    return this.captures.with(input, { project, ...origin, rootOnly: true }, ({ disks: [root] }) =>
+      store(root.content),
+    );
+  }
+
+  private async earlierAnswer({
+    key,
+    hash,
+  }: NonNullable<Submission['retry']>): Promise<Readonly<{ image: Image; position: number }> | undefined> {
+    const receipt = (await new EventReader(this.platform.database).receipts([key], Date.now())).at(-1);
+    if (!receipt) return undefined;
+    if (receipt.hash !== hash) {
+      throw new ApiProblem('conflict', 'Idempotency-Key: it was already used with another request', 'Idempotency-Key');
+    }
+    const { subjects, position } = receipt;
+    if (this.reads.cluster.position < position) await this.platform.replica.catchUp();
+    const [image] = await this.reads.entitiesAt('image', subjects.map(idOf), position);
+    return image && { image, position };
+  }
+}

@@ -1,0 +1,90 @@
+// The one way by which bytes from outside become a blob: written to a draft, verified, inspected, and made qcow2.
+import { createHash } from 'node:crypto';
+import { createReadStream, createWriteStream } from 'node:fs';
+import { rm, stat } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import { BadImage, checkQcow2, convertToQcow2, type DiskFormat, inspectFile } from '#libs/disk-image';
+import type { ImageContent } from '#libs/domain';
+import { noSpace } from '../blobs/blobs';
+import { digestOf } from '../blobs/folder';
+import type { Lease } from '../blobs/lease';
+import { ApiProblem } from '../http/problems';
+
+export const MAX_IMAGE_BYTES = 64 * 2 ** 30;
+
+export type Arrival = Readonly<{
+  chunks: AsyncIterable<Buffer>;
+  /** The field of the request that a refusal blames, and the part of it, if it holds several disks. */
+  field: string;
+  part?: string;
+  maxBytes: number;
+  /** The size that the sender announced, by which it can be refused early. */
+  announcedBytes?: number;
+  format?: DiskFormat;
+  checksum?: string;
+  /** The leases that it is pinned for, if not the one that takes it in. */
+  owners?: readonly string[];
+  signal: AbortSignal;
+}>;
+
+export type Upload = Pick<Arrival, 'chunks' | 'announcedBytes' | 'signal'>;
+
+function refusal({ field, part }: Arrival, code: 'invalid' | 'too-large', fault: string): ApiProblem {
+  return new ApiProblem(code, `${field}: ${part === undefined ? '' : `${part} `}${fault}`, field);
+}
+
+export async function takeIn(lease: Lease, arrival: Arrival): Promise<ImageContent> {
+  const { signal } = arrival;
+  let draft = lease.draft();
+  let digest = await receive(arrival, draft, await lease.roomBytes());
+  try {
+    const disk = await inspectFile(draft, arrival.format);
+    if (disk.format === 'qcow2') {
+      await checkQcow2(draft, signal);
+    } else {
+      const original = draft;
+      draft = lease.draft();
+      await convertToQcow2(original, disk.format, { path: draft, maxBytes: await lease.roomBytes() }, signal);
+      await rm(original);
+      digest = await digestOfFile(draft);
+    }
+    const { size } = await stat(draft);
+    await lease.keep(draft, digest, arrival.owners);
+    return { digest, sizeBytes: size, ...disk };
+  } catch (error) {
+    throw error instanceof BadImage ? refusal(arrival, 'invalid', error.message) : error;
+  }
+}
+
+/** Gives the digest of what it wrote. */
+async function receive(arrival: Arrival, path: string, roomBytes: number): Promise<string> {
+  const requireRoom = (bytes: number): void => {
+    if (bytes > arrival.maxBytes) throw refusal(arrival, 'too-large', `is over ${arrival.maxBytes / 2 ** 30} GiB`);
+    if (bytes > roomBytes) throw noSpace();
+  };
+  requireRoom(arrival.announcedBytes ?? 0);
+  const expected = arrival.checksum?.replace(/^\w+:/, '').toLowerCase();
+  const sha256 = createHash('sha256');
+  const sha512 = expected?.length === 128 ? createHash('sha512') : undefined;
+  async function* measured(): AsyncGenerator<Buffer> {
+    let sizeBytes = 0;
+    for await (const chunk of arrival.chunks) {
+      requireRoom((sizeBytes += chunk.length));
+      sha256.update(chunk);
+      sha512?.update(chunk);
+      yield chunk;
+    }
+  }
+  await pipeline(measured, createWriteStream(path, { mode: 0o600 }));
+  const hex = sha256.digest('hex');
+  if (expected !== undefined && expected !== (sha512?.digest('hex') ?? hex)) {
+    throw refusal(arrival, 'invalid', 'fails its checksum, so it is damaged, cut short or another file');
+  }
+  return digestOf(hex);
+}
+
+async function digestOfFile(path: string): Promise<string> {
+  const hash = createHash('sha256');
+  await pipeline(createReadStream(path), hash);
+  return digestOf(hash.digest('hex'));
+}

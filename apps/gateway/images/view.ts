@@ -1,0 +1,15 @@
+import type { ImageView } from '#libs/contract';
+import type { Image } from '#libs/domain';
+import { isoTime } from '../views/plain';
+
+export const imageView = (image: Image): ImageView => ({
+  id: image.id,
+  name: image.name,
+  project: image.project,
+  digest: image.digest,
+  sizeBytes: image.sizeBytes,
+  virtualMiB: image.virtualMiB,
+  format: image.format,
+  description: image.description,
+  createdAt: isoTime(image.createdAt),
+});
