@@ -3,7 +3,7 @@
 // committer ends.
 import type { Bus } from '#libs/bus';
 import { decideBatch, type Reply, type Submission } from '#libs/control';
-import type { Cluster } from '#libs/domain';
+import { type Cluster, mostSubjectsOf } from '#libs/domain';
 import { EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
 import { type Logger, messageOf, soon } from '#libs/runtime';
 import { newId } from './ids';
@@ -16,10 +16,7 @@ const MAX_QUEUE = 10_000;
 const MAX_BATCH_WEIGHT = 5000;
 
 const weightOf = ({ submissions }: Parcel): number =>
-  submissions.reduce(
-    (sum, { command }) => sum + (command.type === 'CreateInstances' ? (command.request.count ?? 1) : 1),
-    0,
-  );
+  submissions.reduce((sum, { command }) => sum + mostSubjectsOf(command), 0);
 
 const giveUp = ({ submissions, answer }: Parcel, detail: string): void =>
   answer(submissions.map(() => ({ outcome: 'unknown', detail })));

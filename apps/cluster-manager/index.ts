@@ -1,6 +1,7 @@
 // Every manager competes for the writer's lock. The winner leads until anything goes wrong, then drops all its state
 // and competes again. Standing by costs nothing more than the replica that the process keeps anyway.
-import { listen, natsTransport, type Platform, provide, type Service } from '#libs/bus';
+import type { INestMicroservice } from '@nestjs/common';
+import { type Bus, listen, natsTransport, type Platform, provide, type Service } from '#libs/bus';
 import { LogWriter } from '#libs/event-log';
 import { type Logger, messageOf, pause, VERSION } from '#libs/runtime';
 import { CommandsController } from './commands.controller';
@@ -9,6 +10,9 @@ import { keepProjections } from './projections';
 
 const ACTOR = 'cluster-manager';
 const RETRY_MS = 200;
+
+/** Longer than a restart of nats-server, which is no reason to change leaders. */
+const CUT_OFF_MS = 2000;
 
 export function startClusterManager(platform: Platform): Service {
   const stopping = new AbortController();
@@ -28,7 +32,7 @@ async function compete(platform: Platform, logger: Logger, stopped: AbortSignal)
     try {
       writer = await LogWriter.connect(platform.database.url);
       lastCause = '';
-      if (await winLock(writer, logger, stopped)) await lead(platform, writer, logger, stopped);
+      if (await winLock(writer, platform.bus, logger, stopped)) await lead(platform, writer, logger, stopped);
     } catch (error) {
       if (messageOf(error) !== lastCause) logger.warn({ cause: messageOf(error) }, 'cannot write the log');
       lastCause = messageOf(error);
@@ -39,8 +43,9 @@ async function compete(platform: Platform, logger: Logger, stopped: AbortSignal)
   }
 }
 
-async function winLock(writer: LogWriter, logger: Logger, stopped: AbortSignal): Promise<boolean> {
+async function winLock(writer: LogWriter, bus: Bus, logger: Logger, stopped: AbortSignal): Promise<boolean> {
   for (let attempt = 0; !stopped.aborted; attempt++) {
+    if (!bus.isConnected) return false;
     if (await writer.tryLock()) return true;
     if (attempt === 0) logger.info('standing by');
     await pause(RETRY_MS, stopped);
@@ -62,6 +67,7 @@ async function lead(platform: Platform, writer: LogWriter, logger: Logger, stopp
     const listener = await listen(module, natsTransport(platform.nats, ACTOR), logger);
     logger.info({ position: opened.position }, 'leading');
     void keepProjections(platform.database, logger, term.signal);
+    resignIfCutOff(listener, platform.bus, resign, term.signal);
     await committer.ended;
     // Lets the last replies out.
     await new Promise(setImmediate);
@@ -70,4 +76,16 @@ async function lead(platform: Platform, writer: LogWriter, logger: Logger, stopp
     term.abort();
     resign();
   }
+}
+
+/** A leader that nobody can reach would keep the lock from a standby that they can. */
+function resignIfCutOff(listener: INestMicroservice, bus: Bus, resign: () => void, term: AbortSignal): void {
+  let listening = true;
+  let reachableAt = performance.now();
+  listener.status.subscribe((status) => (listening = status === 'connected'));
+  const check = setInterval(() => {
+    if (listening && bus.isConnected) reachableAt = performance.now();
+    else if (performance.now() - reachableAt > CUT_OFF_MS) resign();
+  }, RETRY_MS);
+  term.addEventListener('abort', () => clearInterval(check));
 }

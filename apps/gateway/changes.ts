@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { HEADERS } from '#libs/contract';
@@ -8,7 +9,7 @@ import type { Exchange } from './http/serve';
 import { Reads } from './reads';
 import { hashOf } from './secrets';
 
-/** `repeated` says that this was a retry, which changed nothing. */
+/** `entity` is for a command that is about exactly one. `repeated` says that this was a retry, which changed nothing. */
 export type Answer<K extends Kind> = Readonly<{
   entity: Entities[K];
   entities: readonly Entities[K][];
@@ -50,9 +51,15 @@ export class Changes {
     if (!followed) throw new ApiProblem('unavailable', `this gateway is behind the log. ${UNKNOWN_OUTCOME}`);
     exchange.reply.header(HEADERS.position, reply.position);
     const entities = await this.reads.entitiesAt(kind, reply.subjects.map(idOf), reply.position);
-    const [entity] = entities;
-    if (!entity) throw new Error(`${submission.command.type} named no ${kind}`);
-    return { entity, entities, repeated: reply.repeated === true };
+    return {
+      entities,
+      repeated: reply.repeated === true,
+      get entity() {
+        const [entity] = entities;
+        assert(entity, `${submission.command.type} named no ${kind}`);
+        return entity;
+      },
+    };
   }
 }
 

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import type { Instance, InstanceState } from '#libs/domain';
+import type { Instance } from '#libs/domain';
 
 type Watcher = (instance: Instance) => void;
 
@@ -16,11 +16,16 @@ export class InstanceWaits {
     });
   }
 
-  /** The instance as it reaches one of the states, however briefly, or as it is when it ends or the time is up. */
-  until(found: Instance, states: readonly InstanceState[], timeoutMs: number, hangUp: AbortSignal): Promise<Instance> {
+  /** The instance as it becomes what is wanted, however briefly, or as it is when it ends or the time is up. */
+  until(
+    found: Instance,
+    isWanted: (instance: Instance) => boolean,
+    timeoutMs: number,
+    hangUp: AbortSignal,
+  ): Promise<Instance> {
     const { id } = found;
     const current = (): Instance => this.platform.replica.cluster.instances.get(id) ?? found;
-    const isThere = ({ state }: Instance): boolean => state === 'destroyed' || states.includes(state);
+    const isThere = (instance: Instance): boolean => instance.state === 'destroyed' || isWanted(instance);
     if (isThere(current())) return Promise.resolve(current());
     return new Promise((resolve) => {
       const watchers = this.watchers.get(id) ?? new Set();

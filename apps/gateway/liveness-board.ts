@@ -6,13 +6,13 @@ const TRUSTED_FOR_MS = 3 * LIVENESS_PERIOD_MS;
 /** The monitors' latest word. Heartbeats are not events, so the replica cannot know that one is late. */
 @Injectable()
 export class LivenessBoard {
-  dropped: Liveness['dropped'] = { malformed: 0, unregistered: 0 };
+  latest: Liveness = { overdue: [], contested: [], progress: {}, dropped: { malformed: 0, unregistered: 0 } };
   private overdue: ReadonlySet<string> = new Set();
   private heardAt = performance.now();
 
-  post({ overdue, dropped }: Liveness): void {
-    this.overdue = new Set(overdue);
-    this.dropped = dropped;
+  post(liveness: Liveness): void {
+    this.latest = liveness;
+    this.overdue = new Set(liveness.overdue);
     this.heardAt = performance.now();
   }
 

@@ -1,7 +1,15 @@
-import { joinCluster, machineSize, readMembership, startQemuHost, startSimulatedHost } from '#apps/node-agent';
+import {
+  addressToward,
+  type HostAgent,
+  joinCluster,
+  machineSize,
+  readMembership,
+  startQemuHost,
+  startSimulatedHost,
+} from '#apps/node-agent';
 import { connectNats } from '#libs/bus/wire';
 import { claimFolder, Failure } from '#libs/runtime';
-import { Lifetime, openLog, type Say } from './lifetime';
+import { Lifetime, openLog, type Say, STDERR } from './lifetime';
 
 export type AgentOptions = Readonly<{
   dir: string;
@@ -12,14 +20,14 @@ export type AgentOptions = Readonly<{
   memoryMiB?: number;
   coreRatio?: number;
   forwardAddress: string;
+  migrationAddress?: string;
+  leaseFiles?: readonly string[];
   isolateGuests: boolean;
 }>;
 
-const STDERR = 2;
-
 /** Makes this machine a host of the cluster that it has joined. */
 export async function agent(options: AgentOptions, say: Say): Promise<void> {
-  const { dir, joinToken, sharedDir, driver, forwardAddress, isolateGuests } = options;
+  const { dir, joinToken, sharedDir, driver, forwardAddress, leaseFiles, isolateGuests } = options;
   const machine = machineSize();
   const { cores = machine.cores, memoryMiB = machine.memoryMiB } = options;
   const size = { cores, memoryMiB, coreRatio: options.coreRatio ?? (driver === 'sim' ? 1 : machine.coreRatio) };
@@ -30,14 +38,17 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
     const membership = joinToken === undefined ? await readMembership(dir) : await joinCluster(dir, joinToken);
     if (!membership)
       throw new Failure(`${dir} has joined no cluster. Pass --join, with a token from "drover host register".`);
-    const nats = await connectNats(membership.nats, membership.name, logger);
+    const nats = await lifetime.unlessSignalled(connectNats(membership.nats, membership.name, logger));
     lifetime.keep({ stop: () => nats.close() });
-    lifetime.keep(
-      driver === 'sim'
-        ? await startSimulatedHost(membership.name, size, nats, logger)
-        : await startQemuHost(membership, { dir, sharedDir, size, forwardAddress, isolateGuests }, nats, logger),
+    const startQemu = async (): Promise<HostAgent> => {
+      const migrationAddress = options.migrationAddress ?? (await addressToward(membership.url));
+      const host = { dir, sharedDir, size, forwardAddress, migrationAddress, leaseFiles, isolateGuests };
+      return startQemuHost(membership, host, nats, logger);
+    };
+    const host = lifetime.keep(
+      await (driver === 'sim' ? startSimulatedHost(membership.name, size, nats, logger) : startQemu()),
     );
-    say(`The host ${membership.name} is ready.`);
+    void host.heard.then(() => say(`The host ${membership.name} is ready.`));
     return {};
   });
   say('The agent has stopped. Its guests run on, and it finds them again when it starts.');

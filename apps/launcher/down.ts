@@ -2,44 +2,41 @@ import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { powerOffGuests } from '#apps/node-agent';
+import { powerOffGuests, readMembership } from '#apps/node-agent';
 import { claimFolder, codeOf, holderOf } from '#libs/runtime';
 import { stopLeftovers } from './backing';
 import { layoutOf } from './layout';
-import { openLog, type Say } from './lifetime';
+import { openLog, type Say, STDERR } from './lifetime';
 
 const STOP_PATIENCE_MS = 30_000;
 const GUEST_GRACE_MS = 30_000;
 
 /**
- * The control plane goes before the guests, so the log still says that they run. To the next `up` it is as if their
+ * Takes the folder of a cluster or of an agent. The control plane goes before the guests, so the log still says that they run. To the next `up` it is as if their
  * hosts had rebooted, and `autostart` brings them back.
  */
 export async function down(dir: string, say: Say): Promise<void> {
   const layout = layoutOf(dir);
-  if (!existsSync(layout.logs)) {
-    say(`There is no cluster in ${dir}.`);
-    return;
-  }
-  await endUp(dir);
+  const isAgent = (await readMembership(dir)) !== undefined;
+  if (!isAgent && !existsSync(layout.logs)) return say(`There is no cluster in ${dir}.`);
+  await endHolder(dir);
   const claim = await claimFolder(dir);
   try {
-    const logger = await openLog(layout.log);
+    const logger = await openLog(isAgent ? STDERR : layout.log);
     await stopLeftovers(dir);
-    const hosts = existsSync(layout.hosts) ? await readdir(layout.hosts) : [];
+    const local = existsSync(layout.hosts) ? (await readdir(layout.hosts)).map((host) => join(layout.hosts, host)) : [];
     const counts = await Promise.all(
-      hosts.map((host) => powerOffGuests(join(layout.hosts, host), GUEST_GRACE_MS, logger)),
+      (isAgent ? [dir] : local).map((host) => powerOffGuests(host, GUEST_GRACE_MS, logger)),
     );
     const guests = counts.reduce((sum, count) => sum + count, 0);
-    say(
-      `drover is down${guests === 0 ? '' : `, and ${guests === 1 ? '1 guest was' : `${guests} guests were`} shut down`}. Its data stays in ${dir}.`,
-    );
+    const shutDown = guests === 0 ? '' : `, and ${guests === 1 ? '1 guest was' : `${guests} guests were`} shut down`;
+    say(`${isAgent ? 'The agent' : 'drover'} is down${shutDown}. Its data stays in ${dir}.`);
   } finally {
     await claim.release();
   }
 }
 
-async function endUp(dir: string): Promise<void> {
+async function endHolder(dir: string): Promise<void> {
   const deadline = performance.now() + STOP_PATIENCE_MS;
   const pid = await holderOf(dir);
   if (pid === undefined) return;

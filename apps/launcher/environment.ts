@@ -8,6 +8,8 @@ type Environment = Readonly<Record<string, string | undefined>>;
 
 function setting<T>(env: Environment, name: string, expected: string, read: (text: string) => T | undefined): T {
   const text = env[name]?.trim() ?? '';
+  if (name.endsWith('_URL') && /%(?![0-9a-f]{2})/i.test(text))
+    throw new Failure(`${name} has a bare "%". Write it as %25.`);
   const value = text === '' ? undefined : read(text);
   if (value === undefined) throw new Failure(`${name} ${text === '' ? 'is not set. It ' : ''}must be ${expected}.`);
   return value;

@@ -5,6 +5,7 @@ export const layoutOf = (dir: string) =>
   ({
     clusterFile: join(dir, 'cluster.json'),
     adminToken: join(dir, 'admin.json'),
+    tinyImage: join(dir, 'tiny.json'),
     blobs: join(dir, 'blobs'),
     hosts: join(dir, 'hosts'),
     shared: join(dir, 'shared'),

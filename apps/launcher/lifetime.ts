@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { createLogger, Failure, type Logger, messageOf } from '#libs/runtime';
 
 export type Say = (line: string) => void;
@@ -6,6 +7,9 @@ type Stoppable = Readonly<{ stop(): Promise<void> }>;
 
 /** A part that waits on a frozen server must not keep the rest from stopping. */
 const STOP_PATIENCE_MS = 8000;
+
+export const STDOUT = 1;
+export const STDERR = 2;
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error'];
 
@@ -42,6 +46,14 @@ export class Lifetime {
   /** Ends the start-up, if a signal has come. */
   check(): void {
     this.signalled.signal.throwIfAborted();
+  }
+
+  /** For a wait that leaves nothing to clean up, such as for a server to answer: a signal cuts it short. */
+  async unlessSignalled<T extends object>(work: Promise<T>): Promise<T> {
+    this.check();
+    const result = await Promise.race([work, once(this.signalled.signal, 'abort').then(() => undefined)]);
+    if (result === undefined) throw new Interrupted();
+    return result;
   }
 
   keep<T extends Stoppable>(part: T): T {

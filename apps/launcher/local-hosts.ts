@@ -29,6 +29,7 @@ export type LocalHostOptions = Readonly<{
 
 type LocalHosts = Readonly<{ names: readonly string[]; stop(): Promise<void> }>;
 
+const LOOPBACK = '127.0.0.1';
 const REGISTERED_AT_ONCE = 50;
 const UP_PATIENCE_MS = 60_000;
 
@@ -54,7 +55,14 @@ export async function startLocalHosts(
   const startReal = async (name: string): Promise<HostAgent> => {
     const dir = join(layout.hosts, name);
     const membership = await membershipOf(name, dir, client);
-    const host = { dir, sharedDir: layout.shared, size, forwardAddress: '127.0.0.1', isolateGuests };
+    const host = {
+      dir,
+      sharedDir: layout.shared,
+      size,
+      forwardAddress: LOOPBACK,
+      migrationAddress: LOOPBACK,
+      isolateGuests,
+    };
     return startQemuHost(membership, host, nats, logger);
   };
   const agents = await Promise.all([
@@ -80,6 +88,15 @@ export async function awaitHosts(names: readonly string[], client: Client, lifet
     lifetime.check();
     await sleep(20);
   }
+}
+
+/** Those that an earlier `up` ran, and that still have instances. */
+export async function abandonedHosts(started: readonly string[], client: Client): Promise<string[]> {
+  const hosts = await hostsByName(client);
+  for (const name of started) hosts.delete(name);
+  return [...hosts.values()].flatMap(({ name, instances }) =>
+    instances > 0 && /^(local|sim)-\d+$/.test(name) ? name : [],
+  );
 }
 
 async function hostsByName(client: Client): Promise<Map<string, HostView>> {

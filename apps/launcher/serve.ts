@@ -1,12 +1,11 @@
 import { startClusterManager } from '#apps/cluster-manager';
 import { startGateway } from '#apps/gateway';
 import { startHostMonitor } from '#apps/host-monitor';
+import { startOrchestrator } from '#apps/orchestrator';
 import { startScheduler } from '#apps/scheduler';
 import { Platform } from '#libs/bus';
 import { readBacking, readGateway } from './environment';
-import { Lifetime, openLog } from './lifetime';
-
-const STDOUT = 1;
+import { Lifetime, openLog, STDOUT } from './lifetime';
 
 /** Runs some of the services, on a Postgres and a NATS that somebody else runs. */
 export async function serve(services: readonly string[]): Promise<void> {
@@ -14,10 +13,11 @@ export async function serve(services: readonly string[]): Promise<void> {
   const gateway = services.includes('gateway') ? readGateway(process.env) : undefined;
   const logger = await openLog(STDOUT);
   await Lifetime.run(async (lifetime) => {
-    const platform = lifetime.keep(await Platform.open(databaseUrl, nats, logger));
+    const platform = lifetime.keep(await lifetime.unlessSignalled(Platform.open(databaseUrl, nats, logger)));
     if (gateway) lifetime.keep(await startGateway(platform, gateway));
     if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform));
     if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));
+    if (services.includes('orchestrator')) lifetime.keep(await startOrchestrator(platform));
     if (services.includes('host-monitor')) lifetime.keep(await startHostMonitor(platform));
     logger.info({ services }, 'ready');
     return { broken: platform.replica.broken };

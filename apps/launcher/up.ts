@@ -1,11 +1,11 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
-import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { startClusterManager } from '#apps/cluster-manager';
 import { type ListenAddress, startGateway } from '#apps/gateway';
 import { startHostMonitor } from '#apps/host-monitor';
+import { startOrchestrator } from '#apps/orchestrator';
 import { startScheduler } from '#apps/scheduler';
 import { Platform } from '#libs/bus';
 import { Client } from '#libs/client';
@@ -14,7 +14,7 @@ import { claimFolder, readJsonFile, writeJsonFile } from '#libs/runtime';
 import { startBacking } from './backing';
 import { layoutOf } from './layout';
 import { Lifetime, openLog, type Say } from './lifetime';
-import { awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
+import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
 import { ensureTinyImage } from './setup';
 
 export type UpOptions = LocalHostOptions & Readonly<{ listen: ListenAddress }>;
@@ -39,12 +39,18 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     const { url } = lifetime.keep(await startGateway(platform, gateway));
     lifetime.keep(startClusterManager(platform));
     lifetime.keep(await startScheduler(platform));
+    lifetime.keep(await startOrchestrator(platform));
     lifetime.keep(await startHostMonitor(platform));
 
     const client = new Client({ url, token });
-    await storeTinyImage(client, tiny);
+    await storeTinyImage(client, tiny, layout.tinyImage);
     const hosts = lifetime.keep(await startLocalHosts(options, client, hostNats, logger));
     await awaitHosts(hosts.names, client, lifetime);
+    for (const name of await abandonedHosts(hosts.names, client)) {
+      say(
+        `The host ${name} has instances, but is not among those started now. Raise --hosts or --sim-hosts to reach them.`,
+      );
+    }
     await writeJsonFile(layout.clusterFile, { url, token, databaseUrl, nats });
     say(`drover is ready at ${url}`);
     return { broken: platform.replica.broken };
@@ -60,10 +66,12 @@ async function adminTokenIn(file: string): Promise<string> {
   return token;
 }
 
-async function storeTinyImage(client: Client, path: string): Promise<void> {
-  const hash = createHash('sha256');
-  await pipeline(createReadStream(path), hash);
-  const digest = `sha256:${hash.digest('hex')}`;
-  for await (const image of client.all(routes.listImages)) if (image.name === 'tiny' && image.digest === digest) return;
-  await client.upload(routes.uploadImage, { ref: 'tiny' }, createReadStream(path));
+/** An image that the operator has put in its place is theirs, and stays. */
+async function storeTinyImage(client: Client, path: string, record: string): Promise<void> {
+  const ours = await readJsonFile(record, (value) => z.object({ path: z.string(), digest: z.string() }).parse(value));
+  for await (const { name, digest } of client.all(routes.listImages)) {
+    if (name === 'tiny' && (digest !== ours?.digest || path === ours.path)) return;
+  }
+  const { digest } = await client.upload(routes.uploadImage, { ref: 'tiny' }, createReadStream(path));
+  await writeJsonFile(record, { path, digest });
 }

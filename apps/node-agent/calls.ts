@@ -1,3 +1,4 @@
+import { encodeJson, MAX_MESSAGE_BYTES } from '#libs/bus/wire';
 import { type Agent, callSchema } from '#libs/control';
 import { messageOf } from '#libs/runtime';
 import type { Driver } from './drivers/driver';
@@ -15,10 +16,24 @@ export async function answerCall(message: unknown, agent: Agent, driver: Driver)
       }
       case 'console-log':
         return { output: (await driver.consoleLog(call.disk)).toString('base64') };
+      case 'console-read': {
+        const { output, cursor } = await driver.readConsole(call.run, call.cursor, call.waitMs);
+        return { output: output.toString('base64'), cursor };
+      }
+      case 'console-write':
+        await driver.writeConsole(call.run, Buffer.from(call.input, 'base64'));
+        return {};
+      case 'monitor':
+        return { return: (await driver.monitor(call.run, call.execute, call.arguments)) ?? null };
       case undefined:
         return { error: "the host's agent does not know this call" };
     }
   } catch (error) {
     return { error: messageOf(error) };
   }
+}
+
+export function encodeAnswer(answer: object): Uint8Array {
+  const bytes = encodeJson(answer);
+  return bytes.length <= MAX_MESSAGE_BYTES ? bytes : encodeJson({ error: 'the answer is over 1 MiB' });
 }

@@ -1,13 +1,10 @@
-// Gives the pure agent its messages, its journal and its driver. Stopping it leaves every guest running.
+// A host's side of the conversation: heartbeats out, orders and calls in. Stopping it leaves every guest running.
 import { randomUUID } from 'node:crypto';
 import type { Msg, NatsConnection, Subscription } from 'nats';
 import { decodeJson, encodeJson } from '#libs/bus/wire';
 import {
-  Agent,
-  type AgentAction,
   callSubject,
   heartbeatSubject,
-  type HostDescription,
   isOlder,
   type Orders,
   ordersSchema,
@@ -16,8 +13,9 @@ import {
 } from '#libs/control';
 import { DEFAULT_SETTINGS } from '#libs/domain';
 import { type Logger, messageOf, soon, VERSION } from '#libs/runtime';
-import { answerCall } from './calls';
-import type { Driver, StatusListener } from './drivers/driver';
+import { answerCall, encodeAnswer } from './calls';
+import type { Driver } from './drivers/driver';
+import { Guests } from './guests';
 import type { Journal } from './journal';
 
 export type HostSize = Readonly<{ cores: number; memoryMiB: number; coreRatio: number }>;
@@ -25,24 +23,32 @@ export type HostSize = Readonly<{ cores: number; memoryMiB: number; coreRatio: n
 export type HostParts = Readonly<{
   name: string;
   size: HostSize;
-  features: readonly string[];
   driver: Driver;
   journal: Journal;
   nats: NatsConnection;
   logger: Logger;
 }>;
 
+/** After this many heartbeats in a row with no orders for it, the agent says so. */
+const UNANSWERED_LIMIT = 4;
+
+const UNANSWERED = 'no orders come; the control plane is away, this host was removed, or another agent has its name';
+
 export class HostAgent {
+  /** Resolves once the cluster has answered it. */
+  readonly heard: Promise<void>;
+  private onHeard: () => void = () => undefined;
   private readonly subscriptions: readonly Subscription[];
   private heartbeatMs = DEFAULT_SETTINGS.heartbeatMs;
   private pulse: NodeJS.Timeout | undefined;
+  private unanswered = 0;
   private inbox: Orders | undefined;
   private obeying: Promise<void> | undefined;
   private stopped = false;
 
   private constructor(
     private readonly parts: HostParts,
-    private readonly agent: Agent,
+    private readonly guests: Guests,
     private stored: Seen | null,
   ) {
     const { nats, name } = parts;
@@ -50,37 +56,22 @@ export class HostAgent {
       nats.subscribe(subject, {
         callback: (error, message) => (error ? this.warn('cannot subscribe', error) : handle(message)),
       });
+    this.heard = new Promise((resolve) => (this.onHeard = resolve));
     this.subscriptions = [
       subscribe(ordersSubject(name), ({ data }) => this.receive(decodeJson(data))),
       subscribe(callSubject(name), (message) => void this.answer(message)),
     ];
+    guests.onChange = this.beatIfNews;
     this.beat();
   }
 
-  /** Finds every guest before the opening heartbeat, which would otherwise report them lost. */
-  static async start(parts: HostParts): Promise<HostAgent> {
-    const { driver, size, features } = parts;
-    const seen = await parts.journal.read();
-    const early: Parameters<StatusListener>[] = [];
-    let listener: StatusListener = (...status) => void early.push(status);
-    const found = await driver.open((run, status) => listener(run, status));
-    const description: HostDescription = {
-      version: VERSION,
-      boot: randomUUID(),
-      ...size,
-      arch: 'amd64',
-      drivers: [driver.name],
-      accelerator: driver.accelerator,
-      features: [...features],
-    };
-    const agent = new Agent(description, seen, found);
-    for (const [run, status] of early) agent.observe(run, status);
-    const host = new HostAgent(parts, agent, seen);
-    listener = (run, status) => {
-      agent.observe(run, status);
-      host.beatIfNews();
-    };
-    return host;
+  static async start(given: HostParts): Promise<HostAgent> {
+    const parts = { ...given, logger: given.logger.child({ host: given.name }) };
+    const { driver, size, journal, logger } = parts;
+    const seen = await journal.read();
+    const { name, accelerator } = driver;
+    const description = { version: VERSION, boot: randomUUID(), ...size, arch: 'amd64', drivers: [name], accelerator };
+    return new HostAgent(parts, await Guests.open(driver, description, seen, logger), seen);
   }
 
   async stop(): Promise<void> {
@@ -88,29 +79,35 @@ export class HostAgent {
     clearTimeout(this.pulse);
     for (const subscription of this.subscriptions) subscription.unsubscribe();
     await this.obeying;
-    await this.parts.driver.close();
+    await this.guests.close();
   }
 
   private beat(): void {
     if (this.stopped) return;
     clearTimeout(this.pulse);
-    this.pulse = setTimeout(() => this.beat(), this.heartbeatMs);
+    this.pulse = setTimeout(() => {
+      if (++this.unanswered === UNANSWERED_LIMIT) this.parts.logger.warn(UNANSWERED);
+      this.beat();
+    }, this.heartbeatMs);
     try {
-      this.parts.nats.publish(heartbeatSubject(this.parts.name), encodeJson(this.agent.heartbeat()));
+      this.parts.nats.publish(heartbeatSubject(this.parts.name), encodeJson(this.guests.agent.heartbeat()));
     } catch (error) {
       this.warn('cannot send a heartbeat', error);
     }
   }
 
   private readonly beatIfNews = soon(() => {
-    if (this.agent.hasNews) this.beat();
+    if (this.guests.agent.hasNews) this.beat();
   });
 
   /** Each set of orders is complete, so of those that wait only the newest matters. */
   private receive(message: unknown): void {
     const { data: orders, error } = ordersSchema.safeParse(message);
     if (!orders) return this.warn('dropped malformed orders', error.issues[0]?.path.join('.'));
-    if (this.inbox && isOlder(orders, this.inbox)) return;
+    if (!this.guests.agent.accepts(orders) || (this.inbox && isOlder(orders, this.inbox))) return;
+    if (this.unanswered >= UNANSWERED_LIMIT) this.parts.logger.info('orders come again');
+    this.unanswered = 0;
+    this.onHeard();
     this.inbox = orders;
     this.obeying ??= this.obeyInbox();
   }
@@ -118,61 +115,48 @@ export class HostAgent {
   private async obeyInbox(): Promise<void> {
     for (let orders = this.inbox; orders && !this.stopped; orders = this.inbox) {
       this.inbox = undefined;
-      await this.obey(orders).catch((error: unknown) =>
-        this.warn('cannot store the orders, and so ignores them', error),
-      );
+      await this.obey(orders);
     }
     this.obeying = undefined;
   }
 
   private async obey(orders: Orders): Promise<void> {
-    if (!this.agent.accepts(orders)) return;
-    const seen = { generation: orders.generation, position: orders.position };
-    if (!this.stored || isOlder(this.stored, seen)) await this.parts.journal.write(seen);
-    this.stored = seen;
-    for (const action of this.agent.obey(orders)) this.perform(action);
+    const { agent } = this.guests;
+    if (!agent.accepts(orders)) return;
+    for (const action of agent.obey((await this.remember(orders)) ? orders : withoutStarts(orders)))
+      this.guests.perform(action);
     const paceChanged = orders.heartbeatMs !== this.heartbeatMs;
     this.heartbeatMs = orders.heartbeatMs;
     if (paceChanged) this.beat();
-    else if (this.agent.hasNews) this.beatIfNews();
+    else if (agent.hasNews) this.beatIfNews();
   }
 
-  private perform(action: AgentAction): void {
-    const { driver } = this.parts;
-    switch (action.do) {
-      case 'start':
-        return driver.start(action.run);
-      case 'shutdown':
-        return driver.shutdown(action.run);
-      case 'kill':
-        return driver.kill(action.run);
-      case 'forget':
-        return void driver.forget(action.run).catch((error: unknown) => this.warn('cannot forget a run', error));
-      case 'purge':
-        return void this.purge(action.disk);
-    }
-  }
-
-  private async purge(disk: string): Promise<void> {
+  /** Says whether the orders' position is safely stored. */
+  private async remember({ generation, position }: Orders): Promise<boolean> {
+    const seen = { generation, position };
     try {
-      await this.parts.driver.purge(disk);
-      this.agent.endPurge(disk, true);
-      this.beatIfNews();
+      if (!this.stored || isOlder(this.stored, seen)) await this.parts.journal.write(seen);
+      this.stored = seen;
+      return true;
     } catch (error) {
-      this.agent.endPurge(disk, false);
-      this.warn('cannot delete a disk', error);
+      this.warn('cannot store its orders, and so starts nothing', error);
+      return false;
     }
   }
 
   private async answer(message: Msg): Promise<void> {
     try {
-      message.respond(encodeJson(await answerCall(decodeJson(message.data), this.agent, this.parts.driver)));
+      const answer = await answerCall(decodeJson(message.data), this.guests.agent, this.parts.driver);
+      message.respond(encodeAnswer(answer));
     } catch (error) {
       this.warn('cannot answer a call', error);
     }
   }
 
   private warn(what: string, error: unknown): void {
-    this.parts.logger.warn({ host: this.parts.name, cause: messageOf(error) }, what);
+    this.parts.logger.warn({ cause: messageOf(error) }, what);
   }
 }
+
+/** A host whose disk is full must still kill and purge, or it would never have space again. */
+const withoutStarts = (orders: Orders): Orders => ({ ...orders, runs: orders.runs.map(({ spec, ...order }) => order) });

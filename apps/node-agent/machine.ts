@@ -1,8 +1,12 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
 import { constants } from 'node:fs';
 import { access } from 'node:fs/promises';
 import { availableParallelism, totalmem } from 'node:os';
+import type { Readable } from 'node:stream';
 import type { NatsConnection } from 'nats';
 import { Client } from '#libs/client';
+import { routes } from '#libs/contract';
 import { Failure, type Logger } from '#libs/runtime';
 import { QemuDriver } from './drivers/qemu';
 import { HostAgent, type HostSize } from './host-agent';
@@ -14,11 +18,16 @@ export type QemuHostOptions = Readonly<{
   sharedDir?: string | undefined;
   size: HostSize;
   forwardAddress: string;
+  /** Where other hosts reach this one to migrate guests to it. */
+  migrationAddress: string;
+  leaseFiles?: readonly string[] | undefined;
   isolateGuests: boolean;
 }>;
 
 /** Guests are idle most of the time, so cores are shared. Memory never is. */
 const DEFAULT_CORE_RATIO = 4;
+
+const DISCARD_PORT = 9;
 
 /** What this machine has for guests. An eighth of its memory, up to 4 GiB, is left to the machine itself. */
 export function machineSize(): HostSize {
@@ -42,7 +51,22 @@ export async function startQemuHost(
   }
   const gateway = new Client({ url, token });
   const fetchImage = gateway.download.bind(gateway);
-  const driver = await QemuDriver.create({ ...options, fetchImage, logger: logger.child({ host: name }) });
-  const features = sharedDir === undefined ? [] : ['shared-storage'];
-  return HostAgent.start({ name, size, features, driver, journal: journalIn(dir), nats, logger });
+  const uploadBlob = async (bytes: Readable, signal: AbortSignal): Promise<string> =>
+    (await gateway.upload(routes.uploadBlob, { signal }, bytes)).digest;
+  const driver = await QemuDriver.create({ ...options, fetchImage, uploadBlob, logger: logger.child({ host: name }) });
+  return HostAgent.start({ name, size, driver, journal: journalIn(dir), nats, logger });
+}
+
+/** The address that this machine uses to reach `url`, which others can most likely use to reach it. It sends nothing. */
+export async function addressToward(url: string): Promise<string> {
+  const socket = createSocket('udp4');
+  try {
+    socket.connect(DISCARD_PORT, new URL(url).hostname);
+    await once(socket, 'connect');
+    return socket.address().address;
+  } catch {
+    throw new Failure('Cannot tell which address other hosts reach this one at. Pass --migration-address.');
+  } finally {
+    socket.close();
+  }
 }

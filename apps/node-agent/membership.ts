@@ -32,11 +32,13 @@ export async function joinCluster(dir: string, joinToken: string): Promise<Membe
   const earlier = await readMembership(dir);
   if (earlier?.joinedWith === joinedWith) return earlier;
   const { url } = invitation;
-  const joined = await new Client({ url }).call(routes.join, { body: { token: joinToken } }).catch((error: unknown) => {
-    throw error instanceof ApiError || error instanceof UnreachableError
-      ? new Failure(`Cannot join: ${error.message}`)
-      : error;
-  });
+  const joined = await new Client({ url })
+    .call(routes.join, { body: { token: joinToken, previous: earlier?.token } })
+    .catch((error: unknown) => {
+      throw error instanceof ApiError || error instanceof UnreachableError
+        ? new Failure(`Cannot join: ${error.message}`)
+        : error;
+    });
   // Positions in one cluster's log mean nothing in another's.
   await eraseJournal(dir);
   const membership = { name: joined.name, url, token: joined.token, nats: joined.nats, joinedWith };

@@ -14,7 +14,6 @@ export const startSimulatedHost = (
   HostAgent.start({
     name,
     size,
-    features: ['shared-storage'],
     driver: new SimDriver(),
     journal: NO_JOURNAL,
     nats,

@@ -1,9 +1,5 @@
-import { listen, natsTransport, type Platform, provide, type Service } from '#libs/bus';
-import { SchedulerService } from './scheduler.service';
+import { type Platform, type Service, startProposer } from '#libs/bus';
+import { Scheduler } from '#libs/control';
 
-/** It has no patterns of its own: it hears the log through the process's replica, and answers with commands. */
-export async function startScheduler(platform: Platform): Promise<Service> {
-  const module = { providers: [provide(platform), SchedulerService] };
-  const service = await listen(module, natsTransport(platform.nats, 'scheduler'), platform.logger);
-  return { stop: () => service.close() };
-}
+export const startScheduler = (platform: Platform): Promise<Service> =>
+  startProposer(platform, { name: 'scheduler', create: (cluster) => new Scheduler(cluster), restMs: 0 });

@@ -1,9 +1,11 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ClientProxy, ClientProxyFactory, Transport } from '@nestjs/microservices';
 import { EmptyResponseException } from '@nestjs/microservices/errors/empty-response.exception';
 import type { NatsConnection } from 'nats';
 import { firstValueFrom, timeout } from 'rxjs';
 import { type Call, callSubject, type Orders, ordersSubject, type Reply, type Submission } from '#libs/control';
+import { mostSubjectsOf } from '#libs/domain';
 import { connectPatiently, type Logger, messageOf, soon } from '#libs/runtime';
 import { SUBJECTS } from './subjects';
 import { decodeJson, encodeJson, intoMessages, jsonBytes, type NatsAccess, natsOptions } from './wire';
@@ -14,16 +16,22 @@ const RESEND_PAUSE_MS = 100;
 
 type Waiting = Readonly<{ submission: Submission; resolve: (reply: Reply) => void }>;
 
-/** The reply has to fit in a message too, and names each instance that a command makes. */
-const bytesOf = ({ submission }: Waiting): number => {
-  const { command } = submission;
-  return jsonBytes(submission) + 400 + (command.type === 'CreateInstances' ? 40 * (command.request.count ?? 1) : 0);
-};
+/** The reply has to fit in a message too, and names each instance that a command is about. */
+const bytesOf = ({ submission }: Waiting): number =>
+  jsonBytes(submission) + 400 + 40 * mostSubjectsOf(submission.command);
+
+function newLink(): AbortController {
+  const link = new AbortController();
+  setMaxListeners(0, link.signal);
+  return link;
+}
 
 /** All that a process sends over NATS. */
 export class Bus {
   private waiting: Waiting[] = [];
   private state: 'connected' | 'away' | 'closed' = 'connected';
+  /** Aborts when the connection is lost, and with it every answer that was on its way. */
+  private link = newLink();
 
   private constructor(
     private readonly client: ClientProxy,
@@ -33,6 +41,8 @@ export class Bus {
       const state = status === 'connected' ? 'connected' : 'away';
       if (state === this.state || this.state === 'closed') return;
       this.state = state;
+      this.link.abort();
+      this.link = newLink();
       if (state === 'connected') logger.info('NATS is back');
       else logger.warn('lost the connection to NATS');
     });
@@ -42,6 +52,10 @@ export class Bus {
     const client = ClientProxyFactory.create({ transport: Transport.NATS, options: natsOptions(access, 'bus') });
     await connectPatiently('NATS', logger, () => client.connect());
     return new Bus(client, logger);
+  }
+
+  get isConnected(): boolean {
+    return this.state === 'connected';
   }
 
   async close(): Promise<void> {
@@ -98,10 +112,15 @@ export class Bus {
   /** Gives `undefined` if the host does not answer, or not in JSON. */
   async call(host: string, call: Call, timeoutMs: number): Promise<unknown> {
     if (this.state !== 'connected') return undefined;
-    return this.connection.request(callSubject(host), encodeJson(call), { timeout: timeoutMs }).then(
-      ({ data }) => decodeJson(data),
-      () => undefined,
-    );
+    const { signal } = this.link;
+    return new Promise((resolve) => {
+      const giveUp = (): void => resolve(undefined);
+      signal.addEventListener('abort', giveUp);
+      void this.connection
+        .request(callSubject(host), encodeJson(call), { timeout: timeoutMs })
+        .then(({ data }) => resolve(decodeJson(data)), giveUp)
+        .finally(() => signal.removeEventListener('abort', giveUp));
+    });
   }
 
   private get connection(): NatsConnection {

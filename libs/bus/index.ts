@@ -1,5 +1,6 @@
 export * from './bus';
 export * from './nest';
 export * from './platform';
+export * from './proposer';
 export * from './subjects';
 export * from './wire';

@@ -12,6 +12,7 @@ import { SUBJECTS } from './subjects';
 export type Service = Readonly<{ stop(): Promise<void> }>;
 
 const FOLLOW_TIMEOUT_MS = 5000;
+const PROBE_TIMEOUT_MS = 2000;
 const SETBACK_PAUSE_MS = 250;
 
 @Controller()
@@ -26,6 +27,8 @@ class LogController {
 
 /** What the services of one process share. */
 export class Platform {
+  private probe: Promise<string | undefined> | undefined;
+
   private constructor(
     readonly database: Database,
     readonly replica: Replica,
@@ -57,6 +60,21 @@ export class Platform {
     await this.replica.reach(Math.max(0, ...positions), FOLLOW_TIMEOUT_MS);
     if (positions.length < replies.length) await pause(SETBACK_PAUSE_MS, stopped);
     return replies;
+  }
+
+  /** Why no change can be made, if that is so. All who ask at once share one check. */
+  findFault(): Promise<string | undefined> {
+    return (this.probe ??= this.tryChange().finally(() => (this.probe = undefined)));
+  }
+
+  /** A command that changes nothing still goes through NATS, the manager and Postgres. */
+  private async tryChange(): Promise<string | undefined> {
+    const [reply] = await this.bus.deliver(
+      [{ command: { type: 'Configure', settings: {} }, actor: 'probe' }],
+      PROBE_TIMEOUT_MS,
+    );
+    if (!reply || !('position' in reply)) return reply?.detail ?? 'the cluster-manager did not answer';
+    return (await this.replica.reach(reply.position, PROBE_TIMEOUT_MS)) ? undefined : 'this process is behind the log';
   }
 
   async stop(): Promise<void> {

@@ -2,7 +2,11 @@
 import type { CommandType, InstanceState } from '#libs/domain';
 import type { Route, ShapeName } from './route';
 
-export type Action = Readonly<{ summary: string; command: CommandType; body?: ShapeName }>;
+export type Action<Body extends ShapeName = ShapeName> = Readonly<{
+  summary: string;
+  command: CommandType;
+  body?: Body;
+}>;
 
 /** `awaits` is the state in which the action is complete. */
 export type InstanceAction = Action & Readonly<{ awaits: InstanceState }>;
@@ -43,7 +47,7 @@ export const hostActions = {
 export type InstanceVerb = keyof typeof instanceActions;
 export type HostVerb = keyof typeof hostActions;
 
-export const instanceActionRoute = (verb: string, { summary, body }: Action) =>
+export const instanceActionRoute = <Body extends ShapeName = never>(verb: string, { summary, body }: Action<Body>) =>
   ({
     method: 'POST',
     path: `/v1/instances/:ref/${verb}`,
@@ -53,7 +57,7 @@ export const instanceActionRoute = (verb: string, { summary, body }: Action) =>
     response: 'InstanceView',
   }) as const satisfies Route;
 
-export const hostActionRoute = (verb: string, { summary, body }: Action) =>
+export const hostActionRoute = <Body extends ShapeName = never>(verb: string, { summary, body }: Action<Body>) =>
   ({
     method: 'POST',
     path: `/v1/hosts/:ref/${verb}`,

@@ -4,6 +4,8 @@ export * from './agent/poller';
 export * from './manager/decide-batch';
 export * from './messages';
 export * from './monitor/monitor';
+export * from './orchestrator/orchestrator';
+export * from './proposer';
 export * from './protocol/calls';
 export * from './protocol/fields';
 export * from './protocol/heartbeat';

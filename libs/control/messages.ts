@@ -22,5 +22,9 @@ export const LIVENESS_PERIOD_MS = 1000;
 /** What a monitor knows that the log does not. */
 export type Liveness = Readonly<{
   overdue: readonly string[];
+  /** Hosts that a second agent claims too. */
+  contested: readonly string[];
+  /** How much of each migration has been sent, in percent, by the id of its target run. */
+  progress: Readonly<Record<string, number>>;
   dropped: Readonly<{ malformed: number; unregistered: number }>;
 }>;

@@ -7,7 +7,7 @@ import { inviteHost, joinHost, registerHost } from './host/register';
 import { changeImage, copyImage, deleteImage, storeImage } from './image/manage';
 import { destroyInstances, startInstances, stopInstances } from './instance/bulk';
 import { changeInstance } from './instance/change';
-import { createInstances } from './instance/create';
+import { createInstances, MAX_COUNT } from './instance/create';
 import { expireDeadline } from './instance/expire';
 import { importInstance } from './instance/import';
 import { pauseInstance, resumeInstance, suspendInstance, unpauseInstance } from './instance/pause';
@@ -95,4 +95,10 @@ export function decide<Type extends CommandType>(cluster: Cluster, command: Comm
   const decision = table[command.type](cluster, command, context);
   const purges = decision.ok ? purgesFor(cluster, decision.facts) : [];
   return decision.ok && purges.length > 0 ? { ...decision, facts: [...decision.facts, ...purges] } : decision;
+}
+
+/** The most instances that a command can be about, which bounds the work and the answer. */
+export function mostSubjectsOf(command: Command): number {
+  if (command.type === 'CreateInstances') return command.request.count ?? 1;
+  return ['StartInstances', 'StopInstances', 'DestroyInstances'].includes(command.type) ? MAX_COUNT : 1;
 }

@@ -1,3 +1,4 @@
+import type { Client } from 'pg';
 import { DataSource, type QueryRunner } from 'typeorm';
 import { codeOf, connectPatiently, Failure, type Logger, messageOf } from '#libs/runtime';
 import { migrations } from '#migrations';
@@ -6,7 +7,17 @@ import { PROJECTION_ENTITIES } from './projections/tables';
 /** Keys of advisory locks. The high bytes spell "drov". */
 export const LOCKS = { writer: 0x64726f76_01, migrations: 0x64726f76_02, projector: 0x64726f76_03 } as const;
 
-export const TIMEOUTS = { connectionTimeoutMillis: 4000, query_timeout: 30_000, keepAlive: true } as const;
+/**
+ * Postgres gives up on a statement before the client does, so a connection is never left in the middle of one. It also
+ * ends a transaction whose process has frozen, which would otherwise keep its locks.
+ */
+export const TIMEOUTS = {
+  connectionTimeoutMillis: 4000,
+  statement_timeout: 25_000,
+  query_timeout: 30_000,
+  idle_in_transaction_session_timeout: 10_000,
+  keepAlive: true,
+} as const;
 
 /** A query failed. Unlike the driver's own error it holds no parameters, which may be secret. */
 export class DatabaseError extends Error {
@@ -27,6 +38,12 @@ export interface Sql {
 }
 
 export type Transaction = Sql & Readonly<{ runner: QueryRunner }>;
+
+/** A connection that could not roll back may still be in its transaction, so the pool must not hand it out again. */
+async function discard(runner: QueryRunner): Promise<void> {
+  const client = (await runner.connect()) as Client;
+  client.end().catch(() => undefined);
+}
 
 export class Database implements Sql {
   private constructor(
@@ -75,7 +92,7 @@ export class Database implements Sql {
       await runner.commitTransaction().catch(asDatabaseError);
       return result;
     } catch (error) {
-      await runner.rollbackTransaction().catch(() => undefined);
+      if (runner.isTransactionActive) await runner.rollbackTransaction().catch(() => discard(runner));
       throw error;
     } finally {
       await runner.release();
@@ -90,6 +107,7 @@ export class Database implements Sql {
   private migrate(): Promise<void> {
     return this.transaction('READ COMMITTED', async (sql) => {
       await sql.query('SELECT pg_advisory_xact_lock($1)', [LOCKS.migrations]);
+      await sql.query('SET LOCAL idle_in_transaction_session_timeout = 0');
       await this.source.runMigrations({ transaction: 'all' });
       const known = migrations.map(({ name }) => name);
       const [newer] = await sql.query<{ name: string }>('SELECT name FROM migrations WHERE name <> ALL ($1)', [known]);

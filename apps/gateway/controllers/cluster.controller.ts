@@ -1,4 +1,5 @@
 import { Controller } from '@nestjs/common';
+import { Platform } from '#libs/bus';
 import { type ClusterView, routes, type SettingsView, type TenantList, type TenantView } from '#libs/contract';
 import { theOne } from '#libs/domain';
 import { Changes } from '../changes';
@@ -13,13 +14,14 @@ import { Views } from '../views/views';
 export class ClusterController {
   constructor(
     private readonly changes: Changes,
+    private readonly platform: Platform,
     private readonly reads: Reads,
     private readonly views: Views,
   ) {}
 
   @Serve(routes.getCluster)
-  show(@In() _input: Input<typeof routes.getCluster>): ClusterView {
-    return this.views.cluster();
+  async show(@In() _input: Input<typeof routes.getCluster>): Promise<ClusterView> {
+    return this.views.cluster(await this.platform.findFault());
   }
 
   @Serve(routes.getSettings)

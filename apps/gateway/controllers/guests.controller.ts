@@ -1,9 +1,11 @@
+import assert from 'node:assert';
 import { Controller } from '@nestjs/common';
 import type { ZodType } from 'zod';
-import { Platform } from '#libs/bus';
-import { type ExecView, routes } from '#libs/contract';
+import { jsonBytes, MAX_MESSAGE_BYTES, Platform } from '#libs/bus';
+import { type ExecView, type MonitorView, routes } from '#libs/contract';
 import { answerSchemas, type Call } from '#libs/control';
 import { rootDiskOf, wrongState } from '#libs/domain';
+import { Changes } from '../changes';
 import { ApiProblem, orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { Reads } from '../reads';
@@ -15,10 +17,11 @@ const ANSWER_MS = 5000;
 
 const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toString();
 
-/** Questions that only an instance's host can answer. They go to it directly, and leave nothing in the log. */
+/** Questions that only an instance's host can answer. They go to it directly. */
 @Controller()
 export class GuestsController {
   constructor(
+    private readonly changes: Changes,
     private readonly platform: Platform,
     private readonly reads: Reads,
   ) {}
@@ -31,8 +34,21 @@ export class GuestsController {
     );
     const { command, timeoutSeconds = DEFAULT_EXEC_SECONDS } = input.body;
     const call: Call = { call: 'exec', run: run.id, command: [...command], timeoutMs: timeoutSeconds * 1000 };
+    if (jsonBytes(call) > MAX_MESSAGE_BYTES) throw new ApiProblem('too-large', 'command: is over 1 MiB', 'command');
     const result = await this.ask(run.host, call, answerSchemas.exec, call.timeoutMs);
     return { ...result, stdout: fromBase64(result.stdout), stderr: fromBase64(result.stderr) };
+  }
+
+  /** It takes no key: the log records the call, but a retry would make it again. */
+  @Serve(routes.monitor)
+  async monitor(@In() input: Input<typeof routes.monitor>): Promise<MonitorView> {
+    const { execute = input.body.command, arguments: args = {} } = input.body;
+    if (execute === undefined)
+      throw new ApiProblem('invalid', 'execute: is needed, and must be a QMP command', 'execute');
+    const command = { type: 'NoteMonitorCall', ...this.reads.instanceRef(input), execute, arguments: args } as const;
+    const { run } = (await this.changes.submit('instance', input, { command, actor: input.request.actor })).entity;
+    assert(run, 'only an instance with a run takes a monitor call');
+    return this.ask(run.host, { call: 'monitor', run: run.id, execute, arguments: args }, answerSchemas.monitor);
   }
 
   @Serve(routes.consoleLog)
@@ -54,7 +70,8 @@ export class GuestsController {
     const { data: refusal } = answerSchemas.error.safeParse(answer);
     if (refusal) throw new ApiProblem('conflict', refusal.error);
     const { data } = schema.safeParse(answer);
-    if (data === undefined) throw new ApiProblem('unavailable', `its host ${host} does not answer`);
+    if (data === undefined)
+      throw new ApiProblem('unavailable', `no answer came from its host ${host}; what was asked may have been done`);
     return data;
   }
 }

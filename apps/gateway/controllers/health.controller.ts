@@ -4,13 +4,8 @@ import { type HealthView, routes } from '#libs/contract';
 import { ApiProblem } from '../http/problems';
 import { Serve } from '../http/serve';
 
-const READY_TIMEOUT_MS = 2000;
-
 @Controller()
 export class HealthController {
-  /** Anyone may ask, so all who ask at once share one check. */
-  private check: Promise<string | undefined> | undefined;
-
   constructor(private readonly platform: Platform) {}
 
   @Serve(routes.health)
@@ -20,19 +15,8 @@ export class HealthController {
 
   @Serve(routes.readiness)
   async readiness(): Promise<HealthView> {
-    const fault = await (this.check ??= this.findFault().finally(() => (this.check = undefined)));
+    const fault = await this.platform.findFault();
     if (fault !== undefined) throw new ApiProblem('unavailable', fault);
     return { status: 'ok' };
-  }
-
-  /** A command that changes nothing still goes through NATS, the manager and Postgres. */
-  private async findFault(): Promise<string | undefined> {
-    const { bus, replica } = this.platform;
-    const [reply] = await bus.deliver(
-      [{ command: { type: 'Configure', settings: {} }, actor: 'gateway' }],
-      READY_TIMEOUT_MS,
-    );
-    if (!reply || !('position' in reply)) return reply?.detail ?? 'the cluster-manager did not answer';
-    return (await replica.reach(reply.position, READY_TIMEOUT_MS)) ? undefined : 'this gateway is behind the log';
   }
 }

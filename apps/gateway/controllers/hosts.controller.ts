@@ -78,7 +78,11 @@ export class HostsController {
     const { hostNats: nats } = this.options;
     if (!nats) throw new ApiProblem('unavailable', 'this gateway has no DROVER_HOST_NATS_URL to give to hosts');
     const token = hostToken(invitation.host, newSecret());
-    const hashes = { joinHash: hashOf(invitation.secret), tokenHash: hashOf(token) };
+    const hashes = {
+      joinHash: hashOf(invitation.secret),
+      tokenHash: hashOf(token),
+      previousHash: input.body.previous && hashOf(input.body.previous),
+    };
     const command = { type: 'JoinHost', host: invitation.host, ...hashes } as const;
     const { entity } = await this.changes.submit('host', input, { command, actor: 'node-agent' });
     return { name: entity.name, nats, token };

@@ -64,7 +64,9 @@ export class InstancesController {
   async show(@In() input: Input<typeof routes.getInstance>): Promise<InstanceView> {
     const { wait, timeout = DEFAULT_WAIT_SECONDS } = input.query;
     const found = await this.reads.instance(this.reads.instanceRef(input));
-    return this.views.instance(wait ? await this.waits.until(found, wait, timeout * 1000, hangUpSignal(input)) : found);
+    if (!wait) return this.views.instance(found);
+    const isThere = ({ state }: Instance): boolean => wait.includes(state);
+    return this.views.instance(await this.waits.until(found, isThere, timeout * 1000, hangUpSignal(input)));
   }
 
   @Serve(routes.explainInstance)

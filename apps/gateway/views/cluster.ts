@@ -1,5 +1,5 @@
 import type { Capacity, Concern } from '#libs/contract';
-import { type Cluster, type Host, HOST_STATES, hostState, INSTANCE_STATES, roomOf } from '#libs/domain';
+import { type Cluster, type Host, HOST_STATES, hostState, INSTANCE_STATES, roomOf, standingOf } from '#libs/domain';
 
 export function hostCounts(cluster: Cluster): Record<string, number> {
   const states = [...cluster.hosts.values()].map((host) => hostState(host, cluster.root));
@@ -29,11 +29,13 @@ export function hostConcern(cluster: Cluster, host: Host): Concern | undefined {
   const { name, profile } = host;
   switch (hostState(host, cluster.root)) {
     case 'up':
-      return undefined;
+      return host.drain && standingOf(cluster, host, host.drain).state === 'blocked'
+        ? concern('its drain is blocked')
+        : undefined;
     case 'new':
       return concern('no agent has reported yet');
     case 'down':
-      return concern(`silent, with ${cluster.instances.on(name).instances.size} instances on it`);
+      return concern(`silent; instances on it: ${cluster.instances.on(name).instances.size}`);
     case 'fenced':
       return concern('fenced, and not back yet');
     case 'version-mismatch':

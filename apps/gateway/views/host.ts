@@ -1,6 +1,11 @@
-import type { HostView } from '#libs/contract';
-import { type Cluster, type Host, hostState } from '#libs/domain';
+import type { DrainView, HostView } from '#libs/contract';
+import { type Cluster, type Drain, type Host, hostState, standingOf } from '#libs/domain';
 import { isoTime } from './plain';
+
+function drainView(cluster: Cluster, host: Host, drain: Drain): DrainView {
+  const { state, blocked } = standingOf(cluster, host, drain);
+  return { state, total: drain.total, remaining: cluster.instances.on(host.name).instances.size, blocked };
+}
 
 export function hostView(cluster: Cluster, host: Host, stale: boolean): HostView {
   const { profile } = host;
@@ -10,12 +15,16 @@ export function hostView(cluster: Cluster, host: Host, stale: boolean): HostView
     name: host.name,
     state: hostState(host, cluster.root),
     cordoned: host.cordoned,
+    drain: host.drain && drainView(cluster, host, host.drain),
     stale,
     cores: profile?.cores ?? 0,
     coreRatio: profile?.coreRatio ?? 1,
     memoryMiB: profile?.memoryMiB ?? 0,
     usedCores: tenure.cores,
     usedMemoryMiB: tenure.memoryMiB,
+    diskFreeMiB: profile?.diskFreeMiB ?? null,
+    sharedFreeMiB: profile?.sharedFreeMiB ?? null,
+    bridges: profile?.bridges ?? [],
     instances: tenure.instances.size,
     roles: host.roles,
     cpuPool: host.cpuPool,

@@ -1,9 +1,18 @@
-import type { InstanceView } from '#libs/contract';
-import type { Instance } from '#libs/domain';
+import type { InstanceView, PollView } from '#libs/contract';
+import type { Instance, Poll } from '#libs/domain';
 import { isoTime } from './plain';
 
-export function instanceView(instance: Instance, reason: string | null, stale: boolean): InstanceView {
-  const { spec, run } = instance;
+/** What the log does not hold. */
+export type Live = Readonly<{ reason: string | null; stale: boolean; percent: number | null }>;
+
+const pollView = ({ status, error, lastGoodAt }: Poll): PollView => ({
+  status,
+  error,
+  lastGoodAt: lastGoodAt === null ? null : isoTime(lastGoodAt),
+});
+
+export function instanceView(instance: Instance, { reason, stale, percent }: Live): InstanceView {
+  const { spec, run, migration } = instance;
   const forwards = run?.forwards.length ? run.forwards : spec.forwards.map((each) => ({ ...each, hostAddress: null }));
   return {
     id: instance.id,
@@ -27,6 +36,15 @@ export function instanceView(instance: Instance, reason: string | null, stale: b
     diskHost: spec.storage === 'local' && instance.state !== 'destroyed' ? instance.home : null,
     pinnedHost: spec.host,
     forwards,
+    diskMiB: spec.diskMiB,
+    disks: spec.disks.map(({ name, sizeMiB }) => ({ name, sizeMiB })),
+    nics: spec.nics,
+    migration: migration && { to: migration.target.host, phase: migration.phase, percent },
+    job: instance.job?.kind ?? null,
+    poll: run?.poll ? pollView(run.poll) : null,
+    firmware: spec.firmware,
+    sshKeys: spec.sshKeys,
+    manual: spec.manual,
     priority: spec.priority,
     ha: spec.ha,
     autostart: spec.autostart,

@@ -1,6 +1,6 @@
-// The views that need nothing but their entity.
-import type { EventView, ImageView, TenantView } from '#libs/contract';
-import { type ClusterEvent, type Image, publicData, type Root, type Tenant } from '#libs/domain';
+// The views that need nothing but the log.
+import type { EventView, NetworkView, TenantView } from '#libs/contract';
+import { type Cluster, type ClusterEvent, type Network, publicData, type Root, type Tenant } from '#libs/domain';
 
 export const isoTime = (ms: number): string => new Date(ms).toISOString();
 
@@ -10,14 +10,11 @@ export const tenantView = ({ id, name, createdAt }: Tenant): TenantView => ({
   createdAt: isoTime(createdAt),
 });
 
-export const imageView = ({ id, name, project, digest, sizeBytes, createdAt }: Image): ImageView => ({
-  id,
-  name,
-  project,
-  digest,
-  sizeBytes,
-  createdAt: isoTime(createdAt),
-});
+export function networkView({ instances }: Cluster, network: Network): NetworkView {
+  const { id, name, kind, bridge, vlan, cidr, gateway, dns, projects } = network;
+  const nics = instances.nicsOn(name);
+  return { id, name, kind, bridge, vlan, cidr, gateway, dns, projects, nics, createdAt: isoTime(network.createdAt) };
+}
 
 export const eventView = (root: Root, event: ClusterEvent): EventView => ({
   specversion: '1.0',

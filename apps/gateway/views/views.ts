@@ -22,22 +22,23 @@ export class Views {
   ) {}
 
   instance(instance: Instance): InstanceView {
-    const reason = awaitsHost(instance) ? (this.whyUnplaced(instance) ?? QUEUED) : instance.reason;
-    return instanceView(instance, reason, this.isStale(instance.run?.host));
+    return this.show(instance, awaitsHost(instance) ? this.whyUnplaced(instance) : instance.reason);
   }
 
   /** As a change left it, before the scheduler has had its turn. */
   changedInstance(instance: Instance): InstanceView {
-    return instanceView(instance, awaitsHost(instance) ? QUEUED : instance.reason, this.isStale(instance.run?.host));
+    return this.show(instance, instance.reason);
   }
 
   host(host: Host): HostView {
     return hostView(this.reads.cluster, host, host.liveness !== 'new' && this.isStale(host.name));
   }
 
-  cluster(): ClusterView {
+  /** `fault` is why no change can be made, if that is so. */
+  cluster(fault: string | undefined): ClusterView {
     const { cluster } = this.reads;
-    const attention: Concern[] = [];
+    const attention: Concern[] =
+      fault === undefined ? [] : [{ kind: 'cluster', name: null, detail: `no change can be made: ${fault}` }];
     for (const concern of this.concerns()) if (attention.push(concern) === MAX_CONCERNS) break;
     return {
       id: cluster.root.id,
@@ -47,7 +48,7 @@ export class Views {
       hosts: hostCounts(cluster),
       instances: instanceCounts(cluster),
       capacity: capacityOf(cluster),
-      droppedHeartbeats: this.liveness.dropped,
+      droppedHeartbeats: this.liveness.latest.dropped,
       attention,
     };
   }
@@ -55,16 +56,29 @@ export class Views {
   private *concerns(): Generator<Concern> {
     const { cluster } = this.reads;
     if (!this.liveness.monitorIsHeard) yield { kind: 'cluster', name: null, detail: 'no host-monitor is heard' };
+    for (const name of this.liveness.latest.contested)
+      yield { kind: 'host', name, detail: 'two agents claim it, and the older is ignored' };
     for (const host of cluster.hosts.values()) {
       const concern = hostConcern(cluster, host);
       if (concern) yield concern;
     }
     for (const instance of cluster.instances.values()) {
       const { state, spec } = instance;
-      if (state !== 'pending' && state !== 'held') continue;
+      if (state !== 'pending' && state !== 'held' && state !== 'paused') continue;
       const reason = awaitsHost(instance) ? this.whyUnplaced(instance) : instance.reason;
       if (reason !== null) yield { kind: 'instance', name: spec.name, detail: `${state}: ${reason}` };
     }
+  }
+
+  private show(instance: Instance, known: string | null): InstanceView {
+    const { state, job, run, migration } = instance;
+    const waiting = job ? `waiting for ${job.host} to finish with its disks (${job.kind})` : QUEUED;
+    const percent = (migration && this.liveness.latest.progress[migration.target.id]) ?? null;
+    return instanceView(instance, {
+      reason: known ?? (state === 'pending' ? waiting : null),
+      stale: this.isStale(run?.host),
+      percent,
+    });
   }
 
   private isStale(name: string | undefined): boolean {
@@ -76,7 +90,7 @@ export class Views {
     const { cluster } = this.reads;
     if (this.misfits.position !== cluster.position) this.misfits = { position: cluster.position, byDemand: new Map() };
     const { byDemand } = this.misfits;
-    const demand = demandOf(instance);
+    const demand = demandOf(cluster, instance);
     const key = JSON.stringify(demand);
     if (!byDemand.has(key)) byDemand.set(key, whyUnplaced(cluster, demand));
     return byDemand.get(key) ?? null;

@@ -1,11 +1,26 @@
-import type { Run } from '#libs/control';
+import type { GuestStatus, Intent } from '#libs/control';
 import { Failure } from '#libs/runtime';
-import type { Driver, ExecResult, StatusListener } from './driver';
+import type { Driver, StatusListener, Survey } from './driver';
+
+const NOWHERE = { address: 'simulated', port: 1, diskPort: null };
+
+const noGuest = (): Promise<never> => Promise.reject(new Failure('the instance is simulated, and has no guest'));
+
+function statusFor({ want, hold, send }: Intent): GuestStatus {
+  if (want === 'shutdown' || want === 'gone') return { state: 'exited' };
+  if (want === 'suspended') return { state: want };
+  if (hold) return { state: 'starting', listening: NOWHERE, received: true };
+  return { state: want, forwards: [], transfer: send && { attempt: send.attempt, state: 'sent' } };
+}
 
 /** Boots nothing, and obeys at once. It exists to test and plan at scale. */
 export class SimDriver implements Driver {
   readonly name = 'sim';
   readonly accelerator = 'simulated';
+  readonly exec = noGuest;
+  readonly monitor = noGuest;
+  readonly readConsole = noGuest;
+  readonly writeConsole = noGuest;
   private listener: StatusListener = () => undefined;
 
   open(listener: StatusListener): Promise<[]> {
@@ -17,16 +32,16 @@ export class SimDriver implements Driver {
     return Promise.resolve();
   }
 
-  start({ run }: Run): void {
-    this.listener(run, { state: 'running', forwards: [] });
+  survey(): Promise<Survey> {
+    return Promise.resolve({ features: ['shared-storage', 'migration', 'suspend', 'jobs', 'uefi'], bridges: [] });
   }
 
-  shutdown(run: string): void {
-    this.listener(run, { state: 'exited' });
+  start(): void {
+    // The intent that follows says all.
   }
 
-  kill(run: string): void {
-    this.listener(run, { state: 'exited' });
+  steer(run: string, intent: Intent): void {
+    this.listener(run, statusFor(intent));
   }
 
   forget(): Promise<void> {
@@ -37,8 +52,12 @@ export class SimDriver implements Driver {
     return Promise.resolve();
   }
 
-  exec(): Promise<ExecResult> {
-    return Promise.reject(new Failure('the instance is simulated, and has no guest to run anything in'));
+  runJob(): Promise<[]> {
+    return Promise.resolve([]);
+  }
+
+  poll(): Promise<null> {
+    return Promise.resolve(null);
   }
 
   consoleLog(): Promise<Buffer> {

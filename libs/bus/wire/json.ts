@@ -1,4 +1,7 @@
-/** NATS refuses a message over 1 MiB. This leaves room for one large item on top. */
+/** The most that NATS takes by default. */
+export const MAX_MESSAGE_BYTES = 1024 * 1024;
+
+/** This leaves room for one large item on top. */
 const MESSAGE_BUDGET_BYTES = 512 * 1024;
 
 const decoder = new TextDecoder();

@@ -17,6 +17,8 @@ export class RegisterHostRequest extends ChangeHostRequest {
 
 export class JoinRequest {
   @Has(is.text(4096), 'The join token') readonly token!: string;
+  @MayHave(is.text(4096), 'The token from an earlier join. It is needed while the host has runs')
+  readonly previous?: string;
 }
 
 export class DrainRequest {

@@ -1,59 +1,59 @@
 // What one host makes of its orders. It is level-triggered: orders say all that should be there and a heartbeat says
 // all that is, so either may be lost, doubled or late. It never touches a run that its orders do not name.
-import { endsRun, PROTOCOL } from '#libs/domain';
+import { endsRun, isSame, PROTOCOL } from '#libs/domain';
 import { isOlder, type Seen } from '../protocol/fields';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
-import type { Orders, RunOrder, RunSpec } from '../protocol/orders';
-import type { GuestStatus, Run } from './guest';
+import type { Intent, Orders, RunOrder } from '../protocol/orders';
+import type { RunSpec } from '../protocol/spec';
+import { type ChoreAction, Chores } from './chores';
+import type { GuestStatus, PollReport, Run } from './guest';
+import { hasBooted, reportOf, type Sight } from './report';
 
-export type HostDescription = Omit<OutgoingHeartbeat, 'protocol' | 'seq' | 'seen' | 'runs' | 'purged'>;
+export type HostDescription = Omit<OutgoingHeartbeat, 'protocol' | 'seq' | 'seen' | 'runs' | 'jobs' | 'purged'>;
 
-export type AgentAction = Readonly<
-  { do: 'start'; run: Run } | { do: 'shutdown' | 'kill' | 'forget'; run: string } | { do: 'purge'; disk: string }
->;
+export type AgentAction =
+  | ChoreAction
+  | Readonly<{ do: 'start'; run: Run } | { do: 'steer'; run: string; intent: Intent } | { do: 'forget'; run: string }>;
 
-type Tracked = {
-  readonly instance: string;
-  /** Described in heartbeats while the orders do not name the run, so that it can be adopted. */
-  readonly spec: RunSpec | undefined;
-  status: GuestStatus;
-  booted: boolean;
-  told: 'shutdown' | 'kill' | null;
-};
-
-type ReportedRun = OutgoingHeartbeat['runs'][number];
+type Tracked = Sight & { intent?: Intent };
 
 export class Agent {
-  private readonly runs = new Map<string, Tracked>();
-  private readonly purges = new Map<string, 'begun' | 'done'>();
-  private named: ReadonlySet<string> = new Set();
-  private seq = 0;
   /** Something has changed since the last heartbeat. */
   hasNews = true;
+  readonly chores = new Chores(() => (this.hasNews = true));
+  private readonly runs = new Map<string, Tracked>();
+  private named: ReadonlySet<string> = new Set();
+  private seq = 0;
 
   constructor(
-    private readonly description: HostDescription,
+    private description: HostDescription,
     private seen: Seen | null,
     found: readonly (Run & { status: GuestStatus })[],
   ) {
     for (const { run, instance, spec, status } of found) this.track(run, instance, status, spec);
   }
 
+  /** Orders for another `boot` are for another agent that claims this host, and both must not obey them. */
   accepts(orders: Orders): boolean {
-    return orders.protocol === PROTOCOL && !(this.seen && isOlder(orders, this.seen));
+    const { protocol, boot = this.description.boot } = orders;
+    return protocol === PROTOCOL && boot === this.description.boot && !(this.seen && isOlder(orders, this.seen));
   }
 
   /** Call it for orders that it accepts, once their position is stored: an older set must never start a run again. */
   obey(orders: Orders): AgentAction[] {
     this.seen = { generation: orders.generation, position: orders.position };
     this.named = new Set(orders.runs.map(({ run }) => run));
-    const actions = orders.runs.flatMap((order) => this.follow(order) ?? []);
+    const actions = orders.runs.flatMap((order) => this.follow(order));
     for (const [run, { status }] of this.runs) {
       if (this.named.has(run) || !endsRun(status)) continue;
       this.runs.delete(run);
       actions.push({ do: 'forget', run });
     }
-    return [...actions, ...this.beginPurges(orders.purge ?? [])];
+    return [...actions, ...this.chores.obey(orders)];
+  }
+
+  specOf(run: string): RunSpec | undefined {
+    return this.runs.get(run)?.spec;
   }
 
   observe(run: string, status: GuestStatus): void {
@@ -64,11 +64,15 @@ export class Agent {
     this.hasNews = true;
   }
 
-  /** A purge that failed is begun again with the next orders. */
-  endPurge(disk: string, succeeded: boolean): void {
-    if (succeeded && this.purges.has(disk)) this.purges.set(disk, 'done');
-    else this.purges.delete(disk);
-    this.hasNews ||= succeeded;
+  polled(run: string, poll: PollReport): void {
+    const tracked = this.runs.get(run);
+    if (tracked) tracked.poll = poll;
+    this.hasNews = true;
+  }
+
+  /** It goes out with the next heartbeat. */
+  describe(changes: Partial<HostDescription>): void {
+    this.description = { ...this.description, ...changes };
   }
 
   heartbeat(): OutgoingHeartbeat {
@@ -78,53 +82,37 @@ export class Agent {
       protocol: PROTOCOL,
       seq: this.seq,
       seen: this.seen,
-      runs: Array.from(this.runs, ([run, tracked]) => report(run, tracked, this.named.has(run))),
-      purged: [...this.purges].flatMap(([disk, progress]) => (progress === 'done' ? disk : [])),
+      runs: Array.from(this.runs, ([run, tracked]) => reportOf(run, tracked, this.named.has(run))),
+      jobs: this.chores.endedJobs.map(({ digests, ...job }) => ({ ...job, digests: [...digests] })),
+      purged: this.chores.purged,
       ...this.description,
     };
   }
 
-  private follow({ run, instance, want, spec }: RunOrder): AgentAction | undefined {
-    const tracked = this.runs.get(run);
-    const ending = want === 'gone' ? 'kill' : want === 'shutdown' ? 'shutdown' : null;
-    if (!tracked) {
-      if (ending) this.track(run, instance, { state: 'exited' });
-      else if (spec) this.track(run, instance, { state: 'starting' }, spec);
-      // A simulated host keeps no records, so it takes the orders' word for the guests that outlived its agent.
-      else if (this.description.accelerator === 'simulated')
-        this.track(run, instance, { state: 'running', forwards: [] });
-      return spec && !ending ? { do: 'start', run: { run, instance, spec } } : undefined;
+  private follow({ run, instance, spec, ...intent }: RunOrder): AgentAction[] {
+    const known = this.runs.get(run);
+    if (known) return steer(run, known, intent);
+    if (intent.want === 'gone' || intent.want === 'shutdown') {
+      this.track(run, instance, { state: 'exited' });
+      return [];
     }
-    if (!ending || endsRun(tracked.status) || tracked.told === ending || tracked.told === 'kill') return undefined;
-    tracked.told = ending;
-    return { do: ending, run };
+    // A simulated host keeps no records, so it takes the orders' word for the guests that outlived its agent.
+    if (!spec && this.description.accelerator !== 'simulated') return [];
+    const steering = steer(run, this.track(run, instance, { state: 'starting' }, spec), intent);
+    return spec ? [{ do: 'start', run: { run, instance, spec } }, ...steering] : steering;
   }
 
-  private track(run: string, instance: string, status: GuestStatus, spec?: RunSpec): void {
-    this.runs.set(run, { instance, spec, status, booted: hasBooted(status), told: null });
+  private track(run: string, instance: string, status: GuestStatus, spec?: RunSpec): Tracked {
+    const tracked = { instance, spec, status, booted: hasBooted(status) };
+    this.runs.set(run, tracked);
     this.hasNews = true;
-  }
-
-  private beginPurges(disks: readonly string[]): AgentAction[] {
-    const wanted = new Set(disks);
-    for (const disk of this.purges.keys()) if (!wanted.has(disk)) this.purges.delete(disk);
-    const fresh = disks.filter((disk) => !this.purges.has(disk));
-    for (const disk of fresh) this.purges.set(disk, 'begun');
-    return fresh.map((disk) => ({ do: 'purge', disk }));
+    return tracked;
   }
 }
 
-const hasBooted = (status: GuestStatus): boolean =>
-  status.state === 'running' || (status.state === 'failed' && status.booted);
-
-function report(run: string, { instance, spec, status, booted }: Tracked, isNamed: boolean): ReportedRun {
-  const reported: ReportedRun = { run, instance, state: status.state };
-  if (status.state === 'running' && status.forwards.length > 0) reported.forwards = [...status.forwards];
-  if (status.state === 'failed') reported.reason = status.reason;
-  if (endsRun(status)) reported.booted = booted;
-  else if (spec && !isNamed) {
-    const { name, cores, memoryMiB, driver, image, disks } = spec;
-    reported.guest = { name, cores, memoryMiB, driver, imageDigest: image?.digest, storage: disks[0]?.storage };
-  }
-  return reported;
+/** A kill is never taken back. */
+function steer(run: string, tracked: Tracked, intent: Intent): AgentAction[] {
+  if (endsRun(tracked.status) || tracked.intent?.want === 'gone' || isSame(tracked.intent, intent)) return [];
+  tracked.intent = intent;
+  return [{ do: 'steer', run, intent }];
 }

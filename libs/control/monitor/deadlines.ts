@@ -1,7 +1,10 @@
 import { Heap } from 'mnemonist';
-import type { Cluster, Instance } from '#libs/domain';
+import { type Cluster, type Command, deadlinesOf, type Instance } from '#libs/domain';
 
-type Timer = Readonly<{ dueAt: number; instance: string; setAfter: number }>;
+/** `host` is the one whose report could make it moot, if any. */
+export type Expiry = Readonly<{ host: string | null; command: Command<'ExpireDeadline'> }>;
+
+type Timer = Expiry & Readonly<{ dueAt: number }>;
 
 /**
  * The instances' deadlines, on the hearing clock. A monitor that starts gives each its whole length again: a guest that
@@ -13,27 +16,36 @@ export class Deadlines {
 
   constructor(private readonly cluster: Cluster) {}
 
-  arm({ id, deadline }: Instance, stamp: number): void {
-    if (deadline) this.timers.push({ dueAt: stamp + deadline.ms, instance: id, setAfter: deadline.setAfter });
+  /** Starts a timer for each deadline that the instance has gained. */
+  arm(before: Instance | undefined, instance: Instance, stamp: number): void {
+    for (const { kind, ms, setAfter } of deadlinesOf(instance)) {
+      if (before && has(before, setAfter)) continue;
+      const host = (kind === 'job' ? instance.job : instance.run)?.host ?? null;
+      this.timers.push({
+        dueAt: stamp + ms,
+        host,
+        command: { type: 'ExpireDeadline', instance: instance.id, setAfter },
+      });
+    }
   }
 
-  /** Every instance that is past its deadline, again and again until the log shows that it has moved on. */
-  due(elapsed: number): Instance[] {
+  /** Every deadline that has passed, again and again until the log shows that its instance has moved on. */
+  due(elapsed: number): Expiry[] {
     for (let next = this.timers.peek(); next; next = this.timers.peek()) {
       // Most deadlines are met, and are dropped as they come to the top.
-      if (next.dueAt > elapsed && this.instanceOf(next)) break;
+      if (next.dueAt > elapsed && this.stands(next)) break;
       this.timers.pop();
       this.passed.add(next);
     }
-    return [...this.passed].flatMap((timer) => {
-      const instance = this.instanceOf(timer);
-      if (!instance) this.passed.delete(timer);
-      return instance ?? [];
-    });
+    for (const timer of this.passed) if (!this.stands(timer)) this.passed.delete(timer);
+    return [...this.passed];
   }
 
-  private instanceOf({ instance: id, setAfter }: Timer): Instance | undefined {
-    const instance = this.cluster.instances.get(id);
-    return instance?.deadline?.setAfter === setAfter ? instance : undefined;
+  private stands({ command }: Timer): boolean {
+    const instance = this.cluster.instances.get(command.instance);
+    return instance !== undefined && has(instance, command.setAfter);
   }
 }
+
+const has = (instance: Instance, setAfter: number): boolean =>
+  deadlinesOf(instance).some((each) => each.setAfter === setAfter);

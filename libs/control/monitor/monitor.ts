@@ -3,7 +3,7 @@
 //
 // A host has at most one proposal on its way. That bounds the work while Postgres is away, and it puts a host's own
 // report ahead of any deadline or verdict of silence that the report would make moot.
-import { type Change, type Cluster, type Command, endsRun, type Host } from '#libs/domain';
+import { type Change, type Cluster, type Command, endsRun, type Host, hostsOf, type Instance } from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
 import { type Heartbeat, heartbeatSchema } from '../protocol/heartbeat';
 import type { Orders } from '../protocol/orders';
@@ -29,6 +29,12 @@ export type Dropped = 'malformed' | 'unregistered';
 
 type Contact = { readonly sequence: Sequence; strays: ReadonlyMap<string, string> };
 
+/** A superseded agent that is still heard this long after the earliest time is alive, and not merely late. */
+const CONTEST_MS = 5000;
+
+/** The parts of an instance that its hosts' orders follow from. */
+const ORDERED = ['run', 'migration', 'remnants', 'job'] as const;
+
 const NO_STRAYS: ReadonlyMap<string, string> = new Map();
 
 /** Every `now` is from a clock that never jumps. */
@@ -41,6 +47,8 @@ export class HostMonitor {
   private readonly proposing = new Set<string | null>();
   private readonly toOrder = new Set<string>();
   private readonly dropped = { malformed: 0, unregistered: 0 };
+  private readonly progress = new Map<string, number>();
+  private readonly rivals = new Map<string, Readonly<{ since: number; until: number }>>();
   private overdue: readonly string[] = [];
   private outputs: MonitorOutput[] = [];
 
@@ -52,11 +60,17 @@ export class HostMonitor {
     this.silence = new Silence(this.hearing);
     this.deadlines = new Deadlines(cluster);
     for (const host of cluster.hosts.values()) if (host.liveness === 'up') this.silence.watch(host.name, now);
-    for (const instance of cluster.instances.values()) this.deadlines.arm(instance, 0);
+    for (const instance of cluster.instances.values()) this.deadlines.arm(undefined, instance, 0);
   }
 
   get liveness(): Liveness {
-    return { overdue: this.overdue, dropped: { ...this.dropped } };
+    const contested = [...this.rivals].flatMap(([host, { since, until }]) => (until - since >= CONTEST_MS ? host : []));
+    return {
+      overdue: this.overdue,
+      contested,
+      progress: Object.fromEntries(this.progress),
+      dropped: { ...this.dropped },
+    };
   }
 
   /** Says why, if the message is dropped. */
@@ -66,7 +80,12 @@ export class HostMonitor {
     if (!heartbeat) return this.drop('malformed');
     const contact = this.contacts.get(name) ?? { sequence: new Sequence(), strays: NO_STRAYS };
     this.contacts.set(name, contact);
-    if (!contact.sequence.admits(heartbeat, answersProbe)) return undefined;
+    if (!contact.sequence.admits(heartbeat, answersProbe)) {
+      if (heartbeat.boot !== contact.sequence.boot)
+        this.rivals.set(name, { since: this.rivals.get(name)?.since ?? now, until: now });
+      return undefined;
+    }
+    this.noteProgress(name, heartbeat);
     contact.strays = stillLive(contact.strays, heartbeat);
     this.silence.heard(name, now);
     this.unread.set(name, heartbeat);
@@ -88,16 +107,16 @@ export class HostMonitor {
     this.hearing.echo(sentAt, now);
     const { overdue, toProbe, lost } = this.silence.check(this.cluster.settings);
     this.overdue = overdue;
+    const { hostTimeoutMs } = this.cluster.settings;
+    for (const [host, { until }] of this.rivals) if (now - until > hostTimeoutMs) this.rivals.delete(host);
     for (const host of toProbe) this.outputs.push({ kind: 'probe', host });
     for (const name of lost) {
       const host = this.hostNamed(name);
       if (host) this.proposeIfIdle(name, [{ type: 'MarkHostDown', host: host.id, epoch: host.epoch }]);
     }
     const expiries = new Map<string | null, Command[]>();
-    for (const { id, run, deadline } of this.deadlines.due(this.hearing.elapsed)) {
-      const commands = expiries.get(run?.host ?? null) ?? [];
-      if (deadline) commands.push({ type: 'ExpireDeadline', instance: id, setAfter: deadline.setAfter });
-      expiries.set(run?.host ?? null, commands);
+    for (const { host, command } of this.deadlines.due(this.hearing.elapsed)) {
+      if (!expiries.get(host)?.push(command)) expiries.set(host, [command]);
     }
     for (const [host, commands] of expiries) this.proposeIfIdle(host, commands);
   }
@@ -109,12 +128,7 @@ export class HostMonitor {
       for (const name of this.contacts.keys()) this.toOrder.add(name);
     }
     if (change.kind === 'host') this.noticeHost(change.before, change.after, now);
-    if (change.kind !== 'instance') return;
-    const { before, after } = change;
-    if (before?.deadline?.setAfter !== after.deadline?.setAfter) this.deadlines.arm(after, this.hearing.stamp(now));
-    if (before?.run === after.run) return;
-    if (before?.run) this.toOrder.add(before.run.host);
-    if (after.run) this.toOrder.add(after.run.host);
+    if (change.kind === 'instance') this.noticeInstance(change.before, change.after, now);
   }
 
   /** Call it when the cluster shows the proposal's outcome, or that outcome cannot be known. */
@@ -145,13 +159,31 @@ export class HostMonitor {
     }
     for (const name of this.toOrder) {
       const host = this.hostNamed(name);
-      if (host)
-        this.outputs.push({ kind: 'orders', host: name, orders: ordersFor(this.cluster, host, this.straysOn(name)) });
+      // Orders name the agent that they are for, so a host gets none until this monitor has heard it.
+      const contact = this.contacts.get(name);
+      if (!host || !contact) continue;
+      const orders = Object.assign(ordersFor(this.cluster, host, contact.strays), { boot: contact.sequence.boot });
+      this.outputs.push({ kind: 'orders', host: name, orders });
     }
     this.toOrder.clear();
     const { outputs } = this;
     this.outputs = [];
     return outputs;
+  }
+
+  private noteProgress(host: string, { runs }: Heartbeat): void {
+    for (const { run, transfer } of runs) {
+      if (transfer?.percent === undefined) continue;
+      const target = this.cluster.instances.on(host).instances.get(run)?.migration?.target;
+      if (target?.id === transfer.attempt) this.progress.set(target.id, transfer.percent);
+    }
+  }
+
+  private noticeInstance(before: Instance | undefined, after: Instance, now: number): void {
+    this.deadlines.arm(before, after, this.hearing.stamp(now));
+    if (before?.migration && !after.migration) this.progress.delete(before.migration.target.id);
+    if (before && ORDERED.every((part) => before[part] === after[part])) return;
+    for (const host of [...(before ? hostsOf(before) : []), ...hostsOf(after)]) this.toOrder.add(host);
   }
 
   private noticeHost(before: Host | undefined, host: Host, now: number): void {

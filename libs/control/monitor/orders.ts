@@ -1,29 +1,40 @@
-import { type Cluster, type Host, type Instance, PROTOCOL, rootDiskOf, type Run } from '#libs/domain';
-import type { Orders, RunOrder, RunSpec } from '../protocol/orders';
+import { type Cluster, type Host, type Instance, PROTOCOL, type Run, memoryIdOf } from '#libs/domain';
+import type { JobOrder, Orders, RunOrder } from '../protocol/orders';
+import type { RunSpec } from '../protocol/spec';
+import { diskSpecsOf, incomingSpecOf, specOf } from './spec';
 
 // These keep the orders inside one message. What is left out follows as the host gets through the rest.
 const SPEC_BUDGET_BYTES = 512 * 1024;
 const MAX_PURGES = 1000;
 const MAX_STRAYS = 500;
+const MAX_JOBS = 16;
 
 /** All that should be on a host. `strays` maps each run that must not be to its instance. */
 export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<string, string>): Orders {
-  const { instances } = cluster.instances.on(host.name);
+  const { instances, visitors, jobs } = cluster.instances.on(host.name);
   const runs: RunOrder[] = [];
   let budget = SPEC_BUDGET_BYTES;
+  const add = (order: RunOrder, toStart?: () => RunSpec): void => {
+    const spec = budget > 0 ? toStart?.() : undefined;
+    if (spec) budget -= Buffer.byteLength(JSON.stringify(spec));
+    runs.push(spec && budget > 0 ? { ...order, spec } : order);
+  };
   for (const instance of instances.values()) {
     const { run } = instance;
     if (!run) continue;
-    const order: RunOrder = { run: run.id, instance: instance.id, want: run.want };
-    if (run.want === 'running' && run.reportedAfter === null && budget > 0) {
-      const spec = specOf(instance, run);
-      budget -= Buffer.byteLength(JSON.stringify(spec));
-      if (budget > 0) order.spec = spec;
+    const isNew = run.want === 'running' && run.reportedAfter === null;
+    add(orderOf(cluster, instance, run), isNew ? () => specOf(cluster, instance, run) : undefined);
+  }
+  for (const [run, instance] of visitors) {
+    const { id, migration } = instance;
+    if (migration?.target.id !== run) add({ run, instance: id, want: 'gone' });
+    else if (migration.phase !== 'queued') {
+      const toStart = migration.phase === 'preparing' ? () => incomingSpecOf(cluster, instance, migration) : undefined;
+      add({ run, instance: id, want: 'running', hold: true }, toStart);
     }
-    runs.push(order);
   }
   for (const [run, instance] of [...strays].slice(0, MAX_STRAYS)) {
-    if (!instances.has(run)) runs.push({ run, instance, want: 'gone' });
+    if (!instances.has(run) && !visitors.has(run)) add({ run, instance, want: 'gone' });
   }
   return {
     protocol: PROTOCOL,
@@ -31,22 +42,34 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
     position: cluster.position,
     heartbeatMs: cluster.settings.heartbeatMs,
     runs,
+    jobs: jobs.size === 0 ? undefined : jobOrdersOf([...jobs.values()]),
     purge: host.purge.slice(0, MAX_PURGES),
   };
 }
 
-function specOf(instance: Instance, { guarded }: Run): RunSpec {
-  const { name, driver, cores, memoryMiB, imageDigest: digest, storage, forwards } = instance.spec;
-  return {
-    name,
-    driver,
-    cores,
-    memoryMiB,
-    ha: guarded,
-    image: digest === null ? null : { digest, url: `/v1/blobs/${digest}` },
-    disks: [{ id: rootDiskOf(instance), storage }],
-    disksExist: instance.home !== null,
-    forwards: [...forwards],
-    userData: instance.secrets.userData,
-  };
+function orderOf({ settings }: Cluster, { id, spec, migration, secrets }: Instance, run: Run): RunOrder {
+  const order: RunOrder = { run: run.id, instance: id, want: run.want };
+  if (run.want === 'suspended' && run.saveAttempt !== undefined) {
+    order.save = { attempt: run.saveAttempt, to: { id: memoryIdOf(run), storage: spec.storage } };
+  }
+  if (migration?.endpoint && secrets.migrationKey !== undefined) {
+    const { target, endpoint: to } = migration;
+    order.send = { attempt: target.id, to, key: secrets.migrationKey, maxMiBPerSecond: settings.migrationMiBPerSecond };
+  }
+  return order;
 }
+
+/** The oldest, so that a job which has been ordered stays ordered until it ends. */
+const jobOrdersOf = (instances: readonly Instance[]): JobOrder[] =>
+  instances
+    .flatMap((instance) => (instance.job ? { instance, job: instance.job } : []))
+    .sort((a, b) => a.job.since - b.job.since)
+    .slice(0, MAX_JOBS)
+    .map(({ instance, job }) => ({
+      job: job.id,
+      instance: instance.id,
+      kind: job.kind,
+      tag: job.snapshot?.tag ?? null,
+      disks: diskSpecsOf(instance).filter(({ name }) => job.disks.includes(name)),
+      cancel: job.deadline === null,
+    }));

@@ -20,32 +20,39 @@ export function reconcile(
   heartbeat: Heartbeat,
   strays: ReadonlyMap<string, string>,
 ): Command[] {
-  const { instances } = cluster.instances.on(host.name);
+  const { instances, visitors, jobs: ordered } = cluster.instances.on(host.name);
   const news: RunReport[] = [];
   const adoptions: Command[] = [];
   for (const reported of heartbeat.runs) {
-    const run = instances.get(reported.run)?.run;
-    if (run) {
-      if (isNews(run, reported)) news.push(reported);
+    const known = instances.get(reported.run) ?? visitors.get(reported.run);
+    if (known) {
+      if (isNews(known, { cluster, report: reported, now: 0 })) news.push(reported);
     } else if (!endsRun(reported) && !strays.has(reported.run)) {
       const { instance, guest = {}, ...report } = reported;
       adoptions.push({ type: 'AdoptRun', host: host.id, instance, report, guest });
     }
   }
-  const listed = new Set(heartbeat.runs.map(({ run }) => run));
-  for (const { run } of instances.values()) {
-    if (run && !listed.has(run.id) && shouldBeListed(cluster, run, heartbeat)) {
-      news.push({ run: run.id, state: 'failed', reason: 'its host no longer has it' });
-    }
-  }
+  const runs = [...news, ...missingRuns(cluster, host, heartbeat)].slice(0, MAX_REPORTS);
   const profile = profileOf(heartbeat);
+  const jobs = heartbeat.jobs?.filter(({ job }) => ordered.has(job)) ?? [];
   const purged = heartbeat.purged?.filter((disk) => host.purge.includes(disk)) ?? [];
-  const runs = news.slice(0, MAX_REPORTS);
-  const hasNews = runs.length > 0 || purged.length > 0 || hasNewProfile(host, profile);
-  const report: Command[] = hasNews ? [{ type: 'ReportHost', host: host.id, profile, runs, purged }] : [];
+  const hasNews = runs.length + jobs.length + purged.length > 0 || hasNewProfile(host, profile);
+  const report: Command[] = hasNews ? [{ type: 'ReportHost', host: host.id, profile, runs, jobs, purged }] : [];
   return [...report, ...adoptions.slice(0, MAX_REPORTS)];
 }
 
-/** A run that the host has yet to hear of is not missing. Nor is one in a heartbeat older than its start. */
-const shouldBeListed = ({ root }: Cluster, { reportedAfter }: Run, { seen }: Heartbeat): boolean =>
-  reportedAfter !== null && seen?.generation === root.generation && seen.position > reportedAfter;
+function missingRuns(cluster: Cluster, { name }: Host, { runs, seen }: Heartbeat): RunReport[] {
+  if (seen?.generation !== cluster.root.generation) return [];
+  const { instances, visitors } = cluster.instances.on(name);
+  const listed = new Set(runs.map(({ run }) => run));
+  const missing: RunReport[] = [];
+  // A run that the host has yet to hear of is not missing. Nor is one in a heartbeat older than its start.
+  const check = (run: Run | null | undefined): void => {
+    if (run?.host !== name || listed.has(run.id) || run.reportedAfter === null || seen.position <= run.reportedAfter)
+      return;
+    missing.push({ run: run.id, state: 'failed', reason: 'its host no longer has it' });
+  };
+  for (const { run } of instances.values()) check(run);
+  for (const { migration } of visitors.values()) check(migration?.target);
+  return missing;
+}

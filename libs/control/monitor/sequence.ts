@@ -8,6 +8,11 @@ export class Sequence {
   private boots: readonly string[] = [];
   private seq = 0;
 
+  /** The agent whose heartbeats count. */
+  get boot(): string | undefined {
+    return this.boots[0];
+  }
+
   /**
    * Boots have no order but that of arrival, so a late heartbeat from an unheard one displaces the live agent. The
    * answer to a probe cannot be late, and puts that right.

@@ -11,6 +11,8 @@ export const digestSchema = z.string().regex(/^sha256:[0-9a-f]{64}$/);
 /** `url` is relative to the gateway that the host joined. */
 export const blobSchema = z.object({ digest: digestSchema, url: z.string() });
 
+export const macSchema = z.string().regex(/^([0-9a-f]{2}:){5}[0-9a-f]{2}$/);
+
 export const storageSchema = z.enum(['local', 'shared']);
 
 export const seenSchema = z.object({ generation: z.int().nonnegative(), position: z.int().nonnegative() });

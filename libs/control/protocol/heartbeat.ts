@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { type HostProfile, makeStorable, RUN_STATES, STORAGES } from '#libs/domain';
-import { digestSchema, diskIdSchema, forwardSchema, idSchema, seenSchema } from './fields';
+import { FIRMWARES, type HostProfile, makeStorable, RUN_STATES, STORAGES } from '#libs/domain';
+import { digestSchema, diskIdSchema, endpointSchema, forwardSchema, idSchema, macSchema, seenSchema } from './fields';
 
 /** A host's words end up in the log, so they are cut to size and made storable rather than refused. */
 const words = (maxLength: number): z.ZodType<string, string> =>
@@ -25,7 +25,32 @@ const guestSchema = z.object({
   driver: words(128).optional(),
   imageDigest: digestSchema.nullish(),
   storage: z.enum(STORAGES).optional(),
+  firmware: z.enum(FIRMWARES).optional(),
+  volume: idSchema.optional(),
+  disks: z
+    .array(z.object({ name: z.string().regex(/^[A-Za-z0-9-]{1,20}$/), sizeMiB: size }))
+    .max(8)
+    .optional(),
+  nics: z
+    .array(z.object({ network: words(64), mac: macSchema, address: z.ipv4().nullable() }))
+    .max(8)
+    .optional(),
 });
+
+const transferSchema = z.object({
+  attempt: idSchema,
+  state: z.enum(['sending', 'sent', 'failed']),
+  percent: optional(z.number().min(0).max(100)),
+  reason: optional(words(500)),
+});
+
+const pollSchema = z.object({
+  status: words(128),
+  error: words(500).nullable(),
+  lastGoodAt: z.number().min(0).max(8e15).nullable(),
+});
+
+const jobSchema = z.object({ job: idSchema, error: words(500).nullable(), digests: z.array(digestSchema).max(16) });
 
 const runSchema = z.object({
   run: idSchema,
@@ -35,6 +60,10 @@ const runSchema = z.object({
   booted: optional(z.boolean()),
   addresses: optional(names),
   forwards: optional(z.array(forwardSchema.extend({ hostAddress: words(128) })).max(32)),
+  poll: optional(pollSchema),
+  listening: optional(endpointSchema),
+  received: optional(z.boolean()),
+  transfer: optional(transferSchema),
   guest: optional(guestSchema),
 });
 
@@ -52,13 +81,18 @@ export const heartbeatSchema = z.object({
   accelerator: optional(words(64)),
   bridges: optional(names),
   features: optional(names),
+  diskFreeMiB: optional(z.number().nonnegative()),
+  sharedFreeMiB: optional(z.number().nonnegative()),
   runs: z.array(runSchema),
+  jobs: optional(z.array(jobSchema)),
   purged: optional(z.array(diskIdSchema)),
 });
 
 /** As an agent sends it, and as the monitor reads it. */
 export type OutgoingHeartbeat = z.input<typeof heartbeatSchema>;
 export type Heartbeat = z.output<typeof heartbeatSchema>;
+
+const wholeOrNull = (value: number | undefined): number | null => (value === undefined ? null : Math.floor(value));
 
 export const profileOf = (heartbeat: Heartbeat): HostProfile => ({
   protocol: heartbeat.protocol,
@@ -71,4 +105,6 @@ export const profileOf = (heartbeat: Heartbeat): HostProfile => ({
   features: heartbeat.features ?? [],
   bridges: heartbeat.bridges ?? [],
   accelerator: heartbeat.accelerator ?? null,
+  diskFreeMiB: wholeOrNull(heartbeat.diskFreeMiB),
+  sharedFreeMiB: wholeOrNull(heartbeat.sharedFreeMiB),
 });

@@ -36,6 +36,8 @@ const jobOrderSchema = z.object({
 
 export const ordersSchema = seenSchema.extend({
   protocol: z.int(),
+  /** The agent whose heartbeats count. */
+  boot: z.string().optional(),
   heartbeatMs: z.int().positive(),
   runs: z.array(runOrderSchema),
   jobs: z.array(jobOrderSchema).optional(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { blobSchema, diskIdSchema, forwardSchema, storageSchema } from './fields';
+import { blobSchema, diskIdSchema, forwardSchema, macSchema, storageSchema } from './fields';
 
 export const diskSchema = z.object({
   id: diskIdSchema,
@@ -15,7 +15,7 @@ export const diskSchema = z.object({
 });
 
 const nicSchema = z.object({
-  mac: z.string().regex(/^([0-9a-f]{2}:){5}[0-9a-f]{2}$/),
+  mac: macSchema,
   network: z.string(),
   /** Null on a `user` network. */
   bridge: z.string().nullable(),

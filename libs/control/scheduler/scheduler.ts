@@ -1,8 +1,19 @@
 // Proposes a host for whatever awaits one. It only proposes: the manager checks each placement against the true state,
 // so a scheduler that lags, or a second one, does no harm. Everything here is rebuilt from the cluster at start.
 import { Heap } from 'mnemonist';
-import { awaitsHost, type Change, type Cluster, type Command, type Instance, preferenceOf, roomOf } from '#libs/domain';
+import {
+  awaitsHost,
+  type Change,
+  type Cluster,
+  type Command,
+  demandOf,
+  hostsOf,
+  type Instance,
+  preferenceOf,
+  roomOf,
+} from '#libs/domain';
 import { Fleet, occupy } from '#libs/placement';
+import type { Proposer } from '../proposer';
 import { type Line, WaitingList } from './waiting-list';
 
 type Placement = Command<'PlaceInstance'>;
@@ -15,7 +26,7 @@ const MAX_PLAN = 1000;
 
 const byUrgency = (a: Cursor, b: Cursor): number => b.line.priority - a.line.priority || a.next.serial - b.next.serial;
 
-export class Scheduler {
+export class Scheduler implements Proposer {
   private readonly fleet = new Fleet();
   private readonly waiting = new WaitingList();
   /** Hosts to read again before the next plan, and whether each may have more to offer than before. */
@@ -24,7 +35,8 @@ export class Scheduler {
 
   constructor(private readonly cluster: Cluster) {
     this.touchAll();
-    for (const instance of cluster.instances.values()) if (awaitsHost(instance)) this.waiting.put(instance);
+    for (const instance of cluster.instances.values())
+      if (awaitsHost(instance)) this.waiting.put(instance, demandOf(cluster, instance));
   }
 
   notice(change: Change): void {
@@ -32,14 +44,16 @@ export class Scheduler {
     if (change.kind === 'host') this.touch(change.after.name, true);
     if (change.kind !== 'instance') return;
     const { before, after } = change;
-    if (awaitsHost(after)) this.waiting.put(after);
+    if (awaitsHost(after)) this.waiting.put(after, demandOf(this.cluster, after));
     else this.waiting.delete(after.id);
+    if (before && (before.migration !== after.migration || before.remnants !== after.remnants)) {
+      for (const host of [...hostsOf(before), ...hostsOf(after)]) this.touch(host, true);
+    }
     if (before?.run?.id === after.run?.id) return;
     if (before?.run) this.touch(before.run.host, true);
     if (after.run) this.touch(after.run.host, false);
   }
 
-  /** Call it again only when the cluster shows the outcome of the last plan, or that outcome cannot be known. */
   plan(): readonly Placement[] {
     this.catchUp();
     const plan: Placement[] = [];

@@ -1,4 +1,4 @@
-import { demandOf, type Instance } from '#libs/domain';
+import type { Instance } from '#libs/domain';
 import { type Demand, fits, type Room } from '#libs/placement';
 
 /** Instances of one priority and one demand, in order of arrival. If one of them fits nowhere, none does. */
@@ -15,9 +15,8 @@ export class WaitingList {
     return this.wakeful;
   }
 
-  put(instance: Instance): void {
+  put(instance: Instance, demand: Demand): void {
     const { priority } = instance.spec;
-    const demand = demandOf(instance);
     const key = JSON.stringify([priority, demand]);
     if (this.lineOf.get(instance.id)?.key !== key) this.delete(instance.id);
     const line = this.lines.get(key) ?? this.open({ key, priority, demand, waiting: new Map() });

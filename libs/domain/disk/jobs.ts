@@ -66,7 +66,7 @@ function begin(
   const host = busyDisks(instance) ?? workerFor(cluster, instance);
   if (isRefused(host)) return host;
   const deadline = { kind: 'job', ms: cluster.settings.storageTimeoutMs, setAfter: cluster.position } as const;
-  const job = { id: newId(), host: host.name, deadline, ...work };
+  const job = { id: newId(), host: host.name, since: cluster.position, deadline, ...work };
   return [about(job, aside('instance.job-begun', instance, { job, visited: withHost(instance.visited, host.name) }))];
 }
 

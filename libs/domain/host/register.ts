@@ -8,7 +8,7 @@ export const JOIN_TOKEN_LIFE_MS = 24 * 3600 * 1000;
 
 export type RegisterHost = Partial<HostOptions> & Readonly<{ name: string; joinHash: string }>;
 export type InviteHost = HostRef & Readonly<{ joinHash: string }>;
-export type JoinHost = HostRef & Readonly<{ joinHash: string; tokenHash: string }>;
+export type JoinHost = HostRef & Readonly<{ joinHash: string; tokenHash: string; previousHash?: string }>;
 
 const invitation = (hash: string, now: number): Invitation => ({ hash, expiresAt: now + JOIN_TOKEN_LIFE_MS });
 
@@ -30,7 +30,8 @@ export const inviteHost = aboutHost<InviteHost>((host, { joinHash }, _cluster, {
   { type: 'host.invited', stream: hostStream(host), data: { name: host.name }, private: invitation(joinHash, now) },
 ]);
 
-export function joinHost(cluster: Cluster, { host: id, joinHash, tokenHash }: JoinHost, { now }: Context): Decision {
+export function joinHost(cluster: Cluster, command: JoinHost, { now }: Context): Decision {
+  const { host: id, joinHash, tokenHash, previousHash } = command;
   const host = cluster.hosts.get(id);
   const invited = host?.secrets.invitation;
   if (!host || invited?.hash !== joinHash || invited.expiresAt < now) {
@@ -38,6 +39,14 @@ export function joinHost(cluster: Cluster, { host: id, joinHash, tokenHash }: Jo
       'unauthenticated',
       'it is wrong, used or expired; get a new one with `drover host join-token`',
       'token',
+    );
+  }
+  // An agent with another folder would not find those guests, and they would be started again.
+  const { instances, visitors } = cluster.instances.on(host.name);
+  if (instances.size + visitors.size > 0 && previousHash !== host.secrets.tokenHash) {
+    return refuse(
+      'in-use',
+      `${host.name} has guests that another agent's folder knows of; join from that folder, or drain or fence the host`,
     );
   }
   const stream = hostStream(host);

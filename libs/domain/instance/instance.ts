@@ -98,6 +98,8 @@ export type Job = Readonly<{
   id: string;
   kind: 'snapshot' | 'revert' | 'delete-snapshot' | 'capture';
   host: string;
+  /** Where in the log it began. */
+  since: number;
   disks: readonly string[];
   snapshot: Snapshot | null;
   /** Null once it has passed, and the job is being cancelled. */
@@ -149,6 +151,10 @@ export const isEnding = ({ want }: Run): boolean => want === 'shutdown' || want 
 
 export const deadlinesOf = ({ deadline, job }: Instance): Deadline[] =>
   [deadline, job?.deadline].filter((each) => !!each);
+
+/** Every host that has a run or a job of it. */
+export const hostsOf = ({ run, migration, remnants, job }: Instance): string[] =>
+  [run, migration?.target, job, ...remnants].flatMap((each) => each?.host ?? []);
 
 export const withHost = (hosts: readonly string[], host: string): readonly string[] =>
   hosts.includes(host) ? hosts : [...hosts, host];

@@ -1,0 +1,136 @@
+// Carries out the pure agent's actions through a driver, and tells it what comes of them.
+import {
+  Agent,
+  type AgentAction,
+  type GuestStatus,
+  type HostDescription,
+  type JobOrder,
+  type Seen,
+} from '#libs/control';
+import { endsRun } from '#libs/domain';
+import { type Logger, messageOf } from '#libs/runtime';
+import type { Driver, StatusListener } from './drivers/driver';
+import { Polling } from './polling';
+
+/** Free space and bridges change without telling anybody. */
+const SURVEY_MS = 2000;
+
+export class Guests {
+  /** Called whenever the agent may have news. */
+  onChange: () => void = () => undefined;
+  private readonly jobs = new Map<string, AbortController>();
+  private readonly polling: Polling | undefined;
+  private surveying: NodeJS.Timeout | undefined;
+  private closed = false;
+
+  private constructor(
+    readonly agent: Agent,
+    private readonly driver: Driver,
+    private readonly logger: Logger,
+  ) {
+    // A simulated host never changes, and has nobody to ask.
+    if (driver.accelerator === 'simulated') return;
+    this.polling = new Polling(driver, (run, report) => {
+      agent.polled(run, report);
+      this.onChange();
+    });
+    this.surveySoon();
+  }
+
+  /** Finds every guest before the opening heartbeat, which would otherwise report them lost. */
+  static async open(driver: Driver, description: HostDescription, seen: Seen | null, logger: Logger): Promise<Guests> {
+    const early: Parameters<StatusListener>[] = [];
+    let listener: StatusListener = (...status) => void early.push(status);
+    const found = await driver.open((run, status) => listener(run, status));
+    const agent = new Agent({ ...description, ...(await surveyOf(driver)) }, seen, found);
+    const guests = new Guests(agent, driver, logger);
+    listener = (run, status) => guests.observe(run, status);
+    for (const { run, status } of found) guests.poll(run, status);
+    for (const [run, status] of early) listener(run, status);
+    return guests;
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    clearTimeout(this.surveying);
+    this.polling?.stop();
+    for (const job of this.jobs.values()) job.abort();
+    await this.driver.close();
+  }
+
+  perform(action: AgentAction): void {
+    switch (action.do) {
+      case 'start':
+        return this.driver.start(action.run);
+      case 'steer':
+        return this.driver.steer(action.run, action.intent);
+      case 'forget':
+        return void this.driver.forget(action.run).catch((error: unknown) => this.warn('cannot forget a run', error));
+      case 'purge':
+        return void this.purge(action.disk);
+      case 'begin-job':
+        return void this.work(action.job);
+      case 'abort-job':
+        return this.jobs.get(action.job)?.abort();
+    }
+  }
+
+  private observe(run: string, status: GuestStatus): void {
+    this.agent.observe(run, status);
+    this.poll(run, status);
+    this.onChange();
+  }
+
+  private poll(run: string, status: GuestStatus): void {
+    if (endsRun(status)) this.polling?.drop(run);
+    else
+      this.polling?.update(run, {
+        manual: this.agent.specOf(run)?.manual ?? false,
+        running: status.state === 'running',
+      });
+  }
+
+  private async purge(disk: string): Promise<void> {
+    try {
+      await this.driver.purge(disk);
+      this.agent.chores.endPurge(disk, true);
+      this.onChange();
+    } catch (error) {
+      this.agent.chores.endPurge(disk, false);
+      this.warn('cannot delete a disk', error);
+    }
+  }
+
+  private async work(order: JobOrder): Promise<void> {
+    const { job } = order;
+    const abort = new AbortController();
+    this.jobs.set(job, abort);
+    const outcome = await this.driver.runJob(order, abort.signal).then(
+      (digests) => ({ error: null, digests }),
+      (error: unknown) => ({ error: messageOf(error), digests: [] }),
+    );
+    this.jobs.delete(job);
+    this.agent.chores.endJob({ job, ...outcome });
+    this.onChange();
+  }
+
+  /** Each is timed from the end of the last, so that they cannot pile up on storage that hangs. */
+  private surveySoon(): void {
+    if (this.closed) return;
+    const survey = (): Promise<void> =>
+      surveyOf(this.driver).then(
+        (found) => this.agent.describe(found),
+        (error: unknown) => this.warn('cannot survey this host', error),
+      );
+    this.surveying = setTimeout(() => void survey().then(() => this.surveySoon()), SURVEY_MS);
+  }
+
+  private warn(what: string, error: unknown): void {
+    this.logger.warn({ cause: messageOf(error) }, what);
+  }
+}
+
+async function surveyOf(driver: Driver): Promise<Partial<HostDescription>> {
+  const { features, bridges, diskFreeMiB, sharedFreeMiB } = await driver.survey();
+  return { features: [...features], bridges: [...bridges], diskFreeMiB, sharedFreeMiB };
+}

@@ -1,0 +1,61 @@
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import type { Proposer } from '#libs/control';
+import type { Cluster } from '#libs/domain';
+import { pause } from '#libs/runtime';
+import { listen, natsTransport, provide } from './nest';
+import { Platform, type Service } from './platform';
+
+export type ProposerRole = Readonly<{
+  name: string;
+  create: (cluster: Cluster) => Proposer;
+  /** How long it rests after finding nothing to do, however much changes meanwhile. */
+  restMs: number;
+}>;
+
+const ROLE = Symbol('ProposerRole');
+
+@Injectable()
+class ProposerLoop implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly stopping = new AbortController();
+  private wake: () => void = () => undefined;
+
+  constructor(
+    private readonly platform: Platform,
+    @Inject(ROLE) private readonly role: ProposerRole,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    void this.run(this.stopping.signal);
+  }
+
+  onModuleDestroy(): void {
+    this.stopping.abort();
+    this.wake();
+  }
+
+  private async run(stopped: AbortSignal): Promise<void> {
+    const { platform, role } = this;
+    if (!(await platform.begun(stopped))) return;
+    const proposer = role.create(platform.replica.cluster);
+    const unsubscribe = platform.replica.onChanges((changes) => {
+      for (const change of changes) proposer.notice(change);
+      this.wake();
+    });
+    while (!stopped.aborted) {
+      const plan = proposer.plan();
+      if (plan.length > 0) await platform.propose(role.name, plan, stopped);
+      else {
+        const changed = new Promise<void>((resolve) => (this.wake = resolve));
+        await Promise.all([changed, role.restMs > 0 && pause(role.restMs, stopped)]);
+      }
+    }
+    unsubscribe();
+  }
+}
+
+/** A microservice with no patterns of its own: it hears the log through the replica, and answers with commands. */
+export async function startProposer(platform: Platform, role: ProposerRole): Promise<Service> {
+  const module = { providers: [provide(platform), { provide: ROLE, useValue: role }, ProposerLoop] };
+  const service = await listen(module, natsTransport(platform.nats, role.name), platform.logger);
+  return { stop: () => service.close() };
+}

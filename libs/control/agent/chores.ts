@@ -1,0 +1,75 @@
+import type { JobReport } from '#libs/domain';
+import type { JobOrder, Orders } from '../protocol/orders';
+
+export type ChoreAction = Readonly<
+  { do: 'begin-job'; job: JobOrder } | { do: 'abort-job'; job: string } | { do: 'purge'; disk: string }
+>;
+
+type Work = { aborted: boolean; report?: JobReport };
+
+const OVERDUE = 'it took too long, and was cancelled';
+
+/** A host's work on disks. Each piece is begun once, and its end is reported until it leaves the orders. */
+export class Chores {
+  private readonly jobs = new Map<string, Work>();
+  private readonly purges = new Map<string, 'begun' | 'done'>();
+
+  constructor(private readonly onNews: () => void) {}
+
+  get endedJobs(): JobReport[] {
+    return [...this.jobs.values()].flatMap(({ report }) => report ?? []);
+  }
+
+  get purged(): string[] {
+    return [...this.purges].flatMap(([disk, progress]) => (progress === 'done' ? disk : []));
+  }
+
+  obey({ jobs = [], purge = [] }: Orders): ChoreAction[] {
+    const actions = jobs.flatMap((job) => this.follow(job));
+    let unwantedIsRunning = false;
+    for (const [id, work] of this.jobs) {
+      if (jobs.some(({ job }) => job === id)) continue;
+      if (work.report) this.jobs.delete(id);
+      else unwantedIsRunning = true;
+      actions.push(...abort(id, work));
+    }
+    // The job of a destroyed instance could make a disk again just after its purge.
+    return unwantedIsRunning ? actions : [...actions, ...this.beginPurges(purge)];
+  }
+
+  endJob(report: JobReport): void {
+    const work = this.jobs.get(report.job);
+    if (work) work.report = work.aborted && report.error !== null ? { ...report, error: OVERDUE } : report;
+    this.onNews();
+  }
+
+  /** A purge that failed is begun again with the next orders. */
+  endPurge(disk: string, succeeded: boolean): void {
+    if (succeeded && this.purges.has(disk)) this.purges.set(disk, 'done');
+    else this.purges.delete(disk);
+    if (succeeded) this.onNews();
+  }
+
+  private follow(order: JobOrder): ChoreAction[] {
+    const { job, cancel } = order;
+    const work = this.jobs.get(job);
+    if (work) return cancel ? abort(job, work) : [];
+    this.jobs.set(job, { aborted: cancel });
+    if (cancel) this.endJob({ job, error: OVERDUE, digests: [] });
+    return cancel ? [] : [{ do: 'begin-job', job: order }];
+  }
+
+  private beginPurges(disks: readonly string[]): ChoreAction[] {
+    const wanted = new Set(disks);
+    for (const disk of this.purges.keys()) if (!wanted.has(disk)) this.purges.delete(disk);
+    const fresh = disks.filter((disk) => !this.purges.has(disk));
+    for (const disk of fresh) this.purges.set(disk, 'begun');
+    return fresh.map((disk) => ({ do: 'purge', disk }));
+  }
+}
+
+function abort(job: string, work: Work): ChoreAction[] {
+  if (work.aborted || work.report) return [];
+  work.aborted = true;
+  return [{ do: 'abort-job', job }];
+}

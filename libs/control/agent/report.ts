@@ -1,0 +1,59 @@
+import { endsRun } from '#libs/domain';
+import type { OutgoingHeartbeat } from '../protocol/heartbeat';
+import type { RunSpec } from '../protocol/spec';
+import type { GuestStatus, PollReport } from './guest';
+
+/** All that an agent knows of one run. */
+export type Sight = {
+  readonly instance: string;
+  readonly spec: RunSpec | undefined;
+  status: GuestStatus;
+  booted: boolean;
+  poll?: PollReport;
+};
+
+type ReportedRun = OutgoingHeartbeat['runs'][number];
+
+export const hasBooted = (status: GuestStatus): boolean =>
+  status.state === 'failed' ? status.booted : status.state !== 'starting' && status.state !== 'exited';
+
+/** A run that the orders do not name is described too, so that it can be adopted. */
+export function reportOf(run: string, { instance, spec, status, booted, poll }: Sight, isNamed: boolean): ReportedRun {
+  const reported: ReportedRun = { run, instance, state: status.state };
+  if (status.state === 'failed') reported.reason = status.reason;
+  if (endsRun(status)) return Object.assign(reported, { booted });
+  if (spec && !isNamed) reported.guest = guestOf(spec);
+  if (status.state === 'starting')
+    return Object.assign(reported, { listening: status.listening, received: status.received });
+  if (!('forwards' in status)) return reported;
+  if (status.forwards.length > 0) reported.forwards = [...status.forwards];
+  if (status.reason !== undefined) reported.reason = status.reason;
+  if (status.transfer) reported.transfer = status.transfer;
+  if (!poll) return reported;
+  const { addresses, ...outcome } = poll;
+  return Object.assign(reported, { poll: outcome, addresses: addresses && [...addresses] });
+}
+
+function guestOf({
+  name,
+  cores,
+  memoryMiB,
+  driver,
+  firmware,
+  image,
+  disks: [root, ...extras],
+  nics,
+}: RunSpec): ReportedRun['guest'] {
+  return {
+    name,
+    cores,
+    memoryMiB,
+    driver,
+    firmware,
+    imageDigest: image?.digest,
+    storage: root?.storage,
+    volume: root?.id.slice(0, -`-${root.name}`.length),
+    disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1 })),
+    nics: nics.map(({ network, mac, ip }) => ({ network, mac, address: ip?.address ?? null })),
+  };
+}

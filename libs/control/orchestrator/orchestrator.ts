@@ -1,0 +1,59 @@
+// Steps long work toward what was asked: it gives queued migrations their turn, and empties hosts that are draining.
+import {
+  type Change,
+  type Cluster,
+  type Command,
+  freeSlotsOn,
+  type Host,
+  type Instance,
+  standingOf,
+} from '#libs/domain';
+import type { Proposer } from '../proposer';
+
+export class Orchestrator implements Proposer {
+  /** In order of arrival. */
+  private readonly queued = new Map<string, Instance>();
+  private readonly draining = new Map<string, Host>();
+
+  constructor(private readonly cluster: Cluster) {
+    for (const host of cluster.hosts.values()) this.noticeHost(host);
+    for (const instance of cluster.instances.values()) this.noticeInstance(instance);
+  }
+
+  notice(change: Change): void {
+    if (change.kind === 'host') this.noticeHost(change.after);
+    if (change.kind === 'instance') this.noticeInstance(change.after);
+  }
+
+  plan(): readonly Command[] {
+    return [...this.turns(), ...[...this.draining.values()].flatMap((host) => this.drain(host))];
+  }
+
+  private turns(): Command[] {
+    const taken = new Map<string, number>();
+    const isFree = (host: string): boolean => freeSlotsOn(this.cluster, host) > (taken.get(host) ?? 0);
+    return [...this.queued.values()].flatMap(({ id, run, migration }) => {
+      const hosts = run && migration && [run.host, migration.target.host];
+      if (!hosts?.every(isFree)) return [];
+      for (const host of hosts) taken.set(host, (taken.get(host) ?? 0) + 1);
+      return { type: 'BeginMigration', instance: id };
+    });
+  }
+
+  private drain(host: Host): Command[] {
+    if (!host.drain) return [];
+    const { state, due } = standingOf(this.cluster, host, host.drain);
+    if (state === 'drained') return host.drain.done ? [] : [{ type: 'FinishDrain', host: host.id }];
+    return due.map(({ id }) => ({ type: 'EvacuateInstance', instance: id }));
+  }
+
+  private noticeHost(host: Host): void {
+    if (host.drain && !host.removed) this.draining.set(host.id, host);
+    else this.draining.delete(host.id);
+  }
+
+  private noticeInstance(instance: Instance): void {
+    if (instance.migration?.phase === 'queued') this.queued.set(instance.id, instance);
+    else this.queued.delete(instance.id);
+  }
+}
