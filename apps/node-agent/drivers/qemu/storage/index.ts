@@ -1,5 +1,4 @@
 export { hasUefi } from '#libs/runtime';
-export { KEPT_BYTES } from './console-log';
 export type { FetchImage } from './image-cache';
 export type { UploadBlob } from './capture';
 export type { LiveGuest } from './snapshot-store';

@@ -1,7 +1,10 @@
 // A snapshot is of all of an instance's disks or of none. An agent may be killed between any two steps, so each of
 // these reads from the disks how far it got. An abort is heeded only between steps: no write to a disk is cut short.
+import { dirname } from 'node:path';
 import { Failure, messageOf } from '#libs/runtime';
+import { MIB } from './qemu-img';
 import type { SnapshotStore, StoppedDisks } from './snapshot-store';
+import { freeBytesIn, WORKING_ROOM_MIB } from './space';
 
 async function disksWithout(store: SnapshotStore, tag: string): Promise<string[]> {
   const lacking: string[] = [];
@@ -30,10 +33,18 @@ export async function deleteSnapshot(store: SnapshotStore, tag: string): Promise
   for (const disk of store.disks) if (await store.has(disk, tag)) await store.delete(disk, tag);
 }
 
+/** Deleting a snapshot takes space too, so one that ran out half way could not be undone. */
+async function requireRoom(disk: string): Promise<void> {
+  const freeMiB = Math.floor((await freeBytesIn(dirname(disk))) / MIB);
+  if (freeMiB >= WORKING_ROOM_MIB) return;
+  throw new Failure(`There is too little disk space: it needs ${WORKING_ROOM_MIB} MiB, and ${freeMiB} MiB are free.`);
+}
+
 async function ensureSnapshot(store: SnapshotStore, tag: string): Promise<void> {
   if (await isOnAll(store, tag)) return;
   // What an interrupted attempt left is of another moment.
   await deleteSnapshot(store, tag);
+  for (const disk of store.disks) await requireRoom(disk);
   await store.takeAll(tag);
 }
 

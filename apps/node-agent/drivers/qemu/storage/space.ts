@@ -5,6 +5,9 @@ import { orIfAbsent } from '../absence';
 import { waitAtMost } from '../waiting';
 import { MIB } from './qemu-img';
 
+/** With less, a guest that went on would be paused again at once, and a snapshot might not fit. */
+export const WORKING_ROOM_MIB = 32;
+
 const PATIENCE_MS = 2000;
 
 /** A folder that is yet to be made has the space of the one above it. */

@@ -13,7 +13,7 @@ import { type FetchImage, fileNameOf, ImageCache } from './image-cache';
 import { MIB } from './qemu-img';
 import { LiveDisks, type LiveGuest, StoppedDisks } from './snapshot-store';
 import { deleteSnapshot, revert, takeSnapshot } from './snapshots';
-import { freeBytesIn, SpaceGauge } from './space';
+import { freeBytesIn, SpaceGauge, WORKING_ROOM_MIB } from './space';
 
 export type StorageOptions = Readonly<{
   /** The host's own folder. `disks` and `images` are kept in it. */
@@ -27,9 +27,6 @@ export type StorageOptions = Readonly<{
 }>;
 
 const DEFAULT_CACHE = { maxMiB: 20 << 10, minFreeMiB: 2 << 10 };
-
-/** With less, a guest that went on would be paused again at once. */
-const ROOM_TO_GO_ON_MIB = 32;
 
 const imagesOf = (disks: readonly DiskSpec[]): string[] =>
   disks.flatMap(({ image }) => (image ? fileNameOf(image) : []));
@@ -98,7 +95,7 @@ export class Storage {
   /** Whether a guest that a full disk paused could go on. */
   async hasSpaceFor({ spec }: Run): Promise<boolean> {
     const { diskFreeMiB: local, sharedFreeMiB: shared = 0 } = await this.free();
-    return spec.disks.every(({ storage }) => ({ local, shared })[storage] >= ROOM_TO_GO_ON_MIB);
+    return spec.disks.every(({ storage }) => ({ local, shared })[storage] >= WORKING_ROOM_MIB);
   }
 
   async free(): Promise<{ diskFreeMiB: number; sharedFreeMiB?: number }> {
