@@ -5,7 +5,7 @@ import type { GuestStatus, Intent, OpenForward } from '#libs/control';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
 import { CommandRefused } from './channel';
 import type { Machine } from './machine';
-import { localDisksOf, serveDisks, stopServingDisks } from './transfer/mirrors';
+import { diskNodesOf, serveDisks, stopServingDisks } from './transfer/mirrors';
 import { announce, configureStream, installKey, queryStream, removeKey, tcpUri } from './transfer/stream';
 
 export class Arrival {
@@ -62,13 +62,13 @@ export class Arrival {
     try {
       // A fixed port has to wait: the source holds it, if that is on this machine.
       await forwards.open(({ hostPort }) => hostPort === null);
-      await installKey(monitor, folder, key, 'server');
+      await installKey(monitor, folder.path, key, 'server');
       // With `late-block-activate` the disks' locks are taken only by `cont`, so the source can still have them back.
       await configureStream(monitor, {
         capabilities: ['events', 'return-path', 'late-block-activate'],
         encrypted: true,
       });
-      const diskPort = copyDisks ? await serveDisks(monitor, localDisksOf(folder.record.spec), address) : null;
+      const diskPort = copyDisks ? await serveDisks(monitor, diskNodesOf(folder.record.spec), address) : null;
       await monitor.call('migrate-incoming', { uri: tcpUri(address, 0) });
       const port = (await queryStream(monitor))['socket-address']?.[0]?.port;
       if (port === undefined) throw new Error('QEMU names no port');
@@ -92,7 +92,7 @@ export class Arrival {
     // For the same reason a refusal, over a lock that the source has yet to free, is tried again.
     await monitor.call('cont');
     await this.reorient();
-    await removeKey(monitor, folder);
+    await removeKey(monitor, folder.path);
     await this.settle(await forwards.open());
   }
 

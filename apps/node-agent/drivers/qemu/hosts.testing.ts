@@ -33,9 +33,9 @@ export function runOf(spec: Partial<RunSpec>, instance: string = randomUUID()): 
 }
 
 /** The next run of the same instance. */
-export function rerun({ instance, spec }: Run, origin: Pick<RunSpec, 'resume' | 'incoming'> = {}): Run {
+export function rerun({ instance, spec }: Run, change: Partial<RunSpec> = {}): Run {
   const disks = spec.disks.map((disk) => ({ ...disk, exists: true }));
-  return runOf({ ...spec, disks, resume: undefined, incoming: undefined, ...origin }, instance);
+  return runOf({ ...spec, disks, resume: undefined, incoming: undefined, ...change }, instance);
 }
 
 export const failed = (reason: RegExp, booted: boolean) => ({

@@ -2,7 +2,7 @@ import type { Intent } from '#libs/control';
 import type { Forwards } from './forwards';
 import type { GuestAgent } from './guest-agent';
 import type { Monitor } from './monitor';
-import type { RecordChange, RunFolder } from './run-folder';
+import type { RecordChange, RunFolder, RunRecord } from './run-folder';
 
 /** One QEMU process, as those who steer it see it. */
 export type Machine = Readonly<{
@@ -19,3 +19,7 @@ export type Machine = Readonly<{
   /** Storage may hang, and that must keep neither the guest from being killed nor the agent from stopping. */
   unlessEnding: <T>(work: Promise<T>) => Promise<T>;
 }>;
+
+/** A guest whose save has failed is still wanted `suspended` for a while, and meanwhile stays as it was. */
+export const shouldBePaused = ({ want }: Intent, { pause }: RunRecord): boolean =>
+  want === 'paused' || (want === 'suspended' && pause === 'ordered');

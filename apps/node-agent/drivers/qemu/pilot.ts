@@ -3,7 +3,7 @@
 import type { GuestStatus, Intent } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { Arrival } from './arrival';
-import type { Machine } from './machine';
+import { type Machine, shouldBePaused } from './machine';
 import type { End, RunRecord } from './run-folder';
 import type { Storage } from './storage';
 import { Departure } from './transfer/departure';
@@ -121,15 +121,15 @@ export class Pilot {
     return undefined;
   }
 
-  private async obey(state: string, { want }: Intent): Promise<void> {
+  private async obey(state: string, intent: Intent): Promise<void> {
     const { monitor, unlessEnding } = this.machine;
-    if (want === 'paused') {
+    if (shouldBePaused(intent, this.record)) {
       if (state === 'running') await monitor.call('stop');
     } else if (state === 'paused') {
       await monitor.call('cont');
     } else if (state === 'io-error') {
       if (this.mayNudge() && (await unlessEnding(this.storage.hasSpaceFor(this.record)))) await monitor.call('cont');
-    } else if (want === 'shutdown' && this.mayNudge()) {
+    } else if (intent.want === 'shutdown' && this.mayNudge()) {
       await monitor.call('system_powerdown');
     }
   }

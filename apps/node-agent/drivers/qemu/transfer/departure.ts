@@ -7,7 +7,7 @@
 import type { Intent, MemoryFile, Transfer } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import { CommandRefused } from '../channel';
-import type { Machine } from '../machine';
+import { type Machine, shouldBePaused } from '../machine';
 import type { TransferRecord } from '../run-folder';
 import type { Attempt } from './attempt';
 import { Save } from './save';
@@ -136,14 +136,15 @@ export class Departure {
     if (record && record.failure === undefined) this.machine.note({ transfer: { ...record, failure } });
   }
 
-  private async undo(attempt: Attempt, { want }: Intent): Promise<void> {
-    const { monitor } = this.machine;
+  private async undo(attempt: Attempt, intent: Intent): Promise<void> {
+    const { monitor, folder } = this.machine;
     await attempt.cut();
     if (isFlowing(await queryStream(monitor))) await monitor.call('migrate_cancel');
     if (isFlowing(await queryStream(monitor))) return;
     const state = await monitor.state();
     if (state === 'finish-migrate') return;
-    if (state === 'postmigrate' || (state === 'paused' && want !== 'paused')) await this.takeBack(want);
+    const staysPaused = shouldBePaused(intent, folder.record);
+    if (state === 'postmigrate' || (state === 'paused' && !staysPaused)) await this.takeBack(staysPaused);
     if (await this.machine.unlessEnding(attempt.clear())) this.close();
   }
 
@@ -151,10 +152,10 @@ export class Departure {
    * Only `cont` makes QEMU take up its disks again, so a guest that is to stay paused executes for an instant. It is
    * refused while another process holds their locks, and the whole step is then repeated.
    */
-  private async takeBack(want: Intent['want']): Promise<void> {
+  private async takeBack(staysPaused: boolean): Promise<void> {
     const { monitor } = this.machine;
     await monitor.call('cont');
-    if (want === 'paused') await monitor.call('stop');
+    if (staysPaused) await monitor.call('stop');
     // A target announces the guest as soon as it has received it.
     else await announce(monitor);
   }

@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import type { RunSpec } from '#libs/control';
+import { runProgram } from '#libs/runtime';
 import { powerOffGuests } from '..';
 import { diskOf, failed, logger, rerun, runOf, type TestHost, TestHosts, until } from '../hosts.testing';
 import { Monitor } from '../monitor';
@@ -22,7 +23,7 @@ afterEach(() => hosts.remove());
 
 async function boot(storage: 'local' | 'shared', spec: Partial<RunSpec> = {}): Promise<Placed> {
   const image = await bootSectorImage(hosts.root);
-  const disks = [diskOf('root', { image, storage }), diskOf('data', { name: 'data', sizeMiB: 4, storage })];
+  const disks = [diskOf('root', { image, storage }), diskOf('data', { name: 'data', sizeMiB: 48, storage })];
   const run = runOf({ image, disks, memoryMiB: 16, ...spec });
   await here.boot(run);
   return { host: here, run };
@@ -111,9 +112,10 @@ describe.each(['shared', 'local'] as const)('with %s disks', (storage) => {
 });
 
 test('an agent that restarts while disks are copied fails the attempt cleanly', async () => {
+  // More than a copy sends in one burst, before it heeds the speed limit.
+  const data = join(here.options.dir, 'disks', 'data.qcow2');
+  await runProgram('qemu-img', ['create', '-f', 'qcow2', '-o', 'preallocation=full', data, '48M']);
   const guest = await boot('local');
-  const write = { 'command-line': 'qemu-io disk1 "write 0 4M"' };
-  await here.driver.monitor(guest.run.run, 'human-monitor-command', write);
   const move = await Move.prepare(guest, there);
   await move.sendSlowly();
   await here.restartAgent();

@@ -5,6 +5,7 @@ import { Failure } from '#libs/runtime';
 import { CommandRefused } from '../channel';
 import type { Monitor } from '../monitor';
 import { freePort } from '../sockets';
+import { nodeOf } from '../storage/attachment';
 import { CREDENTIALS } from './stream';
 
 /** QEMU does little else while it connects, so a silent target must not keep it for long. */
@@ -22,9 +23,7 @@ const jobSchema = z.object({
 
 export type MirrorJob = z.infer<typeof jobSchema>;
 
-/** The block nodes of the disks that the two hosts do not share. */
-export const localDisksOf = ({ disks }: RunSpec): string[] =>
-  disks.flatMap(({ storage }, index) => (storage === 'local' ? `disk${index}` : []));
+export const diskNodesOf = ({ disks }: RunSpec): string[] => disks.map((_, index) => nodeOf(index));
 
 /** The target's side. It gives its port, which it has to choose because QEMU does not tell which one it got. */
 export async function serveDisks(

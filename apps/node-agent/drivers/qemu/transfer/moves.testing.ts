@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Endpoint, Intent, MemoryFile, Run, RunSpec, Transfer } from '#libs/control';
+import type { DiskSpec, Endpoint, Intent, MemoryFile, Run, RunSpec, Transfer } from '#libs/control';
 import { runProgram } from '#libs/runtime';
 import { imageAt, rerun, type TestHost } from '../hosts.testing';
 
@@ -39,18 +39,18 @@ export class Move {
     readonly key: string,
   ) {}
 
-  /** Resolves once the target listens. */
-  static async prepare(source: Placed, host: TestHost): Promise<Move> {
+  /** Resolves once the target listens. With `disks`, the guest's are copied to those, whatever their storage. */
+  static async prepare(source: Placed, host: TestHost, disks?: DiskSpec[]): Promise<Move> {
     const key = newKey();
-    const copyDisks = source.run.spec.disks.some(({ storage }) => storage === 'local');
-    const run = rerun(source.run, { incoming: { key, copyDisks } });
+    const copyDisks = disks !== undefined || source.run.spec.disks.some(({ storage }) => storage === 'local');
+    const run = rerun(source.run, { incoming: { key, copyDisks }, ...(disks && { disks }) });
     host.start(run, { want: 'running', hold: true });
     const endpoint = await host.sees(run, 'a port', (status) => status.state === 'starting' && status.listening);
     return new Move(source, { host, run }, endpoint, key);
   }
 
-  static async whole(source: Placed, host: TestHost): Promise<Placed> {
-    const move = await Move.prepare(source, host);
+  static async whole(source: Placed, host: TestHost, disks?: DiskSpec[]): Promise<Placed> {
+    const move = await Move.prepare(source, host, disks);
     move.send();
     return move.switchOver();
   }

@@ -4,7 +4,7 @@ import { Failure } from '#libs/runtime';
 import type { Monitor } from '../monitor';
 import type { RunFolder } from '../run-folder';
 import { AGENT_RESTARTED, type Attempt, type Progress } from './attempt';
-import { isInStep, localDisksOf, type MirrorJob, Mirrors } from './mirrors';
+import { isInStep, diskNodesOf, type MirrorJob, Mirrors } from './mirrors';
 import {
   type Capability,
   causeOf,
@@ -22,7 +22,7 @@ import {
 type SendOrder = NonNullable<Intent['send']>;
 
 /** With `return-path`, a stream is `completed` only once the target has said that it loaded all of it. */
-const CAPABILITIES: readonly Capability[] = ['events', 'return-path', 'auto-converge'];
+export const SOURCE_CAPABILITIES: readonly Capability[] = ['events', 'return-path', 'auto-converge'];
 
 const bytesPerSecond = ({ maxMiBPerSecond }: SendOrder): number => Math.ceil(maxMiBPerSecond * 2 ** 20);
 
@@ -42,13 +42,13 @@ export class Send implements Attempt {
     private readonly folder: RunFolder,
     private readonly order?: SendOrder,
   ) {
-    this.mirrors = new Mirrors(monitor, localDisksOf(folder.record.spec));
+    this.mirrors = new Mirrors(monitor, diskNodesOf(folder.record.spec));
   }
 
   async begin(): Promise<void> {
     const { order } = this;
     if (!order) throw new Failure(AGENT_RESTARTED);
-    await installKey(this.monitor, this.folder, order.key, 'client');
+    await installKey(this.monitor, this.folder.path, order.key, 'client');
     if (order.to.diskPort === null) return this.sendMemory(order);
     await this.mirrors.start(order.to.address, order.to.diskPort, bytesPerSecond(order));
     this.stage = { name: 'disks', order };
@@ -81,7 +81,7 @@ export class Send implements Attempt {
 
   async clear(): Promise<boolean> {
     if (!(await this.mirrors.remove())) return false;
-    await removeKey(this.monitor, this.folder);
+    await removeKey(this.monitor, this.folder.path);
     return true;
   }
 
@@ -95,7 +95,7 @@ export class Send implements Attempt {
     const { address, port, diskPort } = order.to;
     await configureStream(this.monitor, {
       // The copies of the disks have to end between the guest's last write and QEMU's letting go of them.
-      capabilities: diskPort === null ? CAPABILITIES : [...CAPABILITIES, 'pause-before-switchover'],
+      capabilities: diskPort === null ? SOURCE_CAPABILITIES : [...SOURCE_CAPABILITIES, 'pause-before-switchover'],
       encrypted: true,
       maxBytesPerSecond: bytesPerSecond(order),
     });

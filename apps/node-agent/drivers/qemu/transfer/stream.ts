@@ -1,8 +1,9 @@
 // QEMU's migration stream, which carries a guest's memory to a file as well as to another host.
 import { rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { z } from 'zod';
 import type { Monitor } from '../monitor';
-import type { RunFolder } from '../run-folder';
+import { RUN_FILES } from '../run-folder';
 
 const CAPABILITIES = [
   'events',
@@ -68,19 +69,19 @@ export async function configureStream(monitor: Monitor, settings: StreamSettings
 /** The key reaches QEMU in a private file, which it may read as late as the handshake. */
 export async function installKey(
   monitor: Monitor,
-  folder: RunFolder,
+  folder: string,
   key: string,
   endpoint: 'client' | 'server',
 ): Promise<void> {
   await removeKey(monitor, folder);
-  await writeFile(folder.file('key'), `${KEY_USER}:${key}\n`, { mode: 0o600 });
+  await writeFile(join(folder, RUN_FILES.key), `${KEY_USER}:${key}\n`, { mode: 0o600 });
   const user = endpoint === 'client' ? { username: KEY_USER } : {};
   await monitor.call('object-add', { 'qom-type': 'tls-creds-psk', id: CREDENTIALS, dir: '.', endpoint, ...user });
 }
 
-export async function removeKey(monitor: Monitor, folder: RunFolder): Promise<void> {
+export async function removeKey(monitor: Monitor, folder: string): Promise<void> {
   await monitor.tidy('object-del', { id: CREDENTIALS });
-  await rm(folder.file('key'), { force: true });
+  await rm(join(folder, RUN_FILES.key), { force: true });
 }
 
 export const tcpUri = (address: string, port: number): string =>

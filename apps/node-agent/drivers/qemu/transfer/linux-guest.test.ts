@@ -1,0 +1,95 @@
+// One boot of the real image, taken from host to host. Each test starts where the last one ended.
+import { ensureTinyImage } from '#apps/launcher/setup';
+import type { DiskSpec } from '#libs/control';
+import { diskOf, imageAt, runOf, TestHosts, until } from '../hosts.testing';
+import { Storage } from '../storage';
+import { Move, type Placed, suspend } from './moves.testing';
+
+const BOOT_ID = 'cat /proc/sys/kernel/random/boot_id';
+/** Reads from the disk, and not from the memory that travelled with the guest. */
+const COLD = 'sync; echo 3 >/proc/sys/vm/drop_caches;';
+
+const hosts = new TestHosts();
+
+let guest: Placed;
+let disksOn: (storage: DiskSpec['storage']) => DiskSpec[];
+let bootId: string;
+
+const sh = (script: string): Promise<string> => guest.host.sh(guest.run, script);
+const qmp = (execute: string, args = {}): Promise<unknown> => guest.host.driver.monitor(guest.run.run, execute, args);
+
+async function page(): Promise<string> {
+  const { forwards } = await guest.host.reaches(guest.run, 'running');
+  return (await fetch(`http://127.0.0.1:${forwards[0]!.hostPort}`)).text();
+}
+
+beforeAll(async () => {
+  const image = imageAt(await ensureTinyImage(() => undefined));
+  disksOn = (storage) => [diskOf('root', { image, storage }), diskOf('data', { name: 'data', sizeMiB: 16, storage })];
+  const origin = await hosts.add();
+  const run = runOf({
+    image,
+    disks: disksOn('shared'),
+    forwards: [{ protocol: 'tcp', guestPort: 80, hostPort: null }],
+  });
+  guest = { host: origin, run };
+  await origin.boot(run);
+  bootId = await sh(BOOT_ID);
+});
+
+afterAll(() => hosts.remove());
+
+test('a migration from shared to local disks brings its boot, its page, and what it wrote to its disks before and meanwhile', async () => {
+  const before = await sh('head -c 1000000 /dev/urandom | tee /dev/vdb | md5sum');
+  await sh(
+    '(i=0; until [ -e /run/stop ]; do i=$((i+1)); echo $i >>/count; sync; done; echo $i >/run/n) >/dev/null 2>&1 &',
+  );
+  guest = await Move.whole(guest, await hosts.add(), disksOn('local'));
+
+  const count = Number(await sh('touch /run/stop; until [ -s /run/n ]; do sleep 0.1; done; cat /run/n'));
+  expect(count).toBeGreaterThan(1);
+  expect(await sh(`${COLD} cat /count`)).toBe(Array.from({ length: count }, (_, index) => `${index + 1}\n`).join(''));
+  expect(await sh(`${COLD} head -c 1000000 /dev/vdb | md5sum`)).toBe(before);
+  expect(await sh(BOOT_ID)).toBe(bootId);
+  expect(await page()).toContain('Hello from web-1');
+});
+
+test('it resumes with the same boot, and its clock is set', async () => {
+  await sh('date -s 2001-01-01');
+  guest = { host: guest.host, run: await suspend(guest) };
+  await guest.host.boot(guest.run);
+  expect(await sh(BOOT_ID)).toBe(bootId);
+  await until('the clock', async () => Number(await sh('date +%Y')) > 2001);
+  expect(await page()).toContain('Hello from web-1');
+});
+
+test('what is typed at its console runs, however much that prints', async () => {
+  const { driver } = guest.host;
+  await driver.writeConsole(guest.run.run, Buffer.from('\nseq 2000; '));
+  await driver.writeConsole(guest.run.run, Buffer.from('echo typed-$((6*7))\n'));
+  await until('the echo', async () => (await driver.readConsole(guest.run.run, null, 0)).output.includes('typed-42'));
+});
+
+test('a poll gives what its agent says', async () => {
+  const answer = await guest.host.driver.poll(guest.run.run, 60_000);
+  expect(answer).toEqual({ status: 'running', addresses: expect.arrayContaining(['10.0.2.15']), agentStarted: true });
+});
+
+test('a full disk pauses it with that reason, and it goes on by itself once there is space', async () => {
+  // A filter below the data disk answers one write as a full file system would.
+  const nodes = (await qmp('query-named-block-nodes', { flat: true })) as Record<string, string>[];
+  const file = nodes.find((node) => node.drv === 'file' && node.file!.endsWith('data.qcow2'))!['node-name'];
+  const fault = { event: 'write_aio', errno: 28, once: true };
+  await qmp('blockdev-add', { driver: 'blkdebug', 'node-name': 'full', image: file, 'inject-error': [fault] });
+  await qmp('blockdev-reopen', { options: [{ driver: 'qcow2', 'node-name': 'disk1', file: 'full' }] });
+  const hasSpace = jest.spyOn(Storage.prototype, 'hasSpaceFor').mockResolvedValue(false);
+
+  await sh('(sleep 1; echo kept >/dev/vdb; sync) >/dev/null 2>&1 &');
+  expect(await guest.host.reaches(guest.run, 'paused')).toMatchObject({ reason: expect.stringContaining('is full') });
+  await until('a second look at the disk', () => hasSpace.mock.calls.length > 1);
+  expect(await guest.host.qemuState(guest.run)).toBe('io-error');
+
+  hasSpace.mockRestore();
+  expect(await guest.host.reaches(guest.run, 'running')).not.toHaveProperty('reason');
+  expect(await sh(`${COLD} head -c 4 /dev/vdb`)).toBe('kept');
+});

@@ -1,0 +1,96 @@
+// A guest that QEMU migrates with no manager: its target executes as soon as it has all of the guest.
+import { type ChildProcess, spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { cp, mkdtemp, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Failure } from '#libs/runtime';
+import { GuestAgent } from '../../apps/node-agent/drivers/qemu/guest-agent';
+import { Monitor } from '../../apps/node-agent/drivers/qemu/monitor';
+import { RUN_FILES } from '../../apps/node-agent/drivers/qemu/run-folder';
+import { SOURCE_CAPABILITIES } from '../../apps/node-agent/drivers/qemu/transfer/send';
+import {
+  causeOf,
+  configureStream,
+  hasBroken,
+  installKey,
+  isFlowing,
+  queryStream,
+  tcpUri,
+} from '../../apps/node-agent/drivers/qemu/transfer/stream';
+
+const LOOPBACK = '127.0.0.1';
+const BOOT_TIMEOUT_MS = 120_000;
+
+type Qemu = Readonly<{ child: ChildProcess; ended: Promise<unknown>; folder: string; monitor: Monitor }>;
+
+async function end({ child, ended, monitor }: Qemu): Promise<void> {
+  monitor.close();
+  child.kill('SIGKILL');
+  await ended;
+}
+
+export class BareGuest {
+  /** The one that has the guest, then any target. */
+  private readonly processes: Qemu[] = [];
+
+  private constructor(
+    private readonly scratch: string,
+    private readonly program: string,
+    private readonly args: readonly string[],
+  ) {}
+
+  /** Takes the command line and the seed of a guest that drover booted. It can boot once that one has stopped. */
+  static async like(pid: number, scratch: string): Promise<BareGuest> {
+    const [program = '', ...args] = (await readFile(`/proc/${pid}/cmdline`, 'utf8')).split('\0').slice(0, -1);
+    await cp(`/proc/${pid}/cwd/${RUN_FILES.seed}`, join(scratch, RUN_FILES.seed), { recursive: true });
+    const unheld = args.filter((arg) => arg !== '-S');
+    return new BareGuest(scratch, program, unheld);
+  }
+
+  async boot(): Promise<void> {
+    const agent = new GuestAgent((await this.launch([])).folder);
+    await agent.exec(['true'], BOOT_TIMEOUT_MS).finally(() => agent.close('It has booted.'));
+  }
+
+  async migrate(maxBytesPerSecond: number): Promise<void> {
+    const [source] = this.processes;
+    if (!source) throw new Error('the guest has not booted');
+    const target = await this.launch(['-incoming', 'defer']);
+    const key = randomBytes(32).toString('hex');
+    await installKey(target.monitor, target.folder, key, 'server');
+    await configureStream(target.monitor, { capabilities: ['return-path'], encrypted: true });
+    await target.monitor.call('migrate-incoming', { uri: tcpUri(LOOPBACK, 0) });
+    const port = (await queryStream(target.monitor))['socket-address']?.[0]?.port ?? 0;
+
+    await installKey(source.monitor, source.folder, key, 'client');
+    await configureStream(source.monitor, { capabilities: SOURCE_CAPABILITIES, encrypted: true, maxBytesPerSecond });
+    await source.monitor.call('migrate', { uri: tcpUri(LOOPBACK, port) });
+    while (isFlowing(await queryStream(source.monitor))) await sleep(250);
+    const stream = await queryStream(source.monitor);
+    if (hasBroken(stream)) throw new Failure(`Bare QEMU failed to migrate: ${causeOf(stream)}`);
+    this.processes.shift();
+    await end(source);
+  }
+
+  async remove(): Promise<void> {
+    await Promise.all(this.processes.splice(0).map(end));
+  }
+
+  private async launch(extra: readonly string[]): Promise<Qemu> {
+    const folder = await mkdtemp(join(this.scratch, 'run-'));
+    await cp(join(this.scratch, RUN_FILES.seed), join(folder, RUN_FILES.seed), { recursive: true });
+    const child = spawn(this.program, [...this.args, ...extra], {
+      cwd: folder,
+      stdio: ['ignore', 'ignore', 'inherit'],
+    });
+    const qemu = { child, ended: once(child, 'exit'), folder, monitor: new Monitor(folder, () => undefined) };
+    this.processes.push(qemu);
+    while (!(await qemu.monitor.state().catch(() => undefined))) {
+      if (child.exitCode !== null || child.signalCode !== null) throw new Failure('Bare QEMU did not start.');
+      await sleep(20);
+    }
+    return qemu;
+  }
+}

@@ -1,0 +1,72 @@
+// Hears when guests stop and resume, on QEMU's own clock. The agent holds a guest's monitor, so a stand-in for QEMU's
+// program gives each process a second one, which connects to this server.
+import { once } from 'node:events';
+import { readFile, writeFile } from 'node:fs/promises';
+import { createServer, type Server, type Socket } from 'node:net';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { Failure, requireProgram } from '#libs/runtime';
+import { QEMU } from '../../apps/node-agent/drivers/qemu/command-line';
+
+const RESUME_TIMEOUT_MS = 60_000;
+
+const eventSchema = z.object({
+  event: z.enum(['STOP', 'RESUME']),
+  timestamp: z.object({ seconds: z.number(), microseconds: z.number() }),
+});
+
+const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
+
+export class Stopwatch {
+  private heard: Partial<Record<'STOP' | 'RESUME', number>> = {};
+  private readonly server: Server = createServer((socket) => this.hear(socket));
+
+  private constructor(private readonly folder: string) {}
+
+  /** It times every QEMU that is started with `folder` leading the PATH. */
+  static async open(folder: string): Promise<Stopwatch> {
+    const socket = join(folder, 'events.sock');
+    const script = [
+      '#!/bin/sh',
+      `echo $$ >${quoted(join(folder, 'pid'))}`,
+      `exec ${quoted(requireProgram(QEMU))} -qmp ${quoted(`unix:${socket}`)} "$@"`,
+    ];
+    await writeFile(join(folder, QEMU), `${script.join('\n')}\n`, { mode: 0o700 });
+    const stopwatch = new Stopwatch(folder);
+    await once(stopwatch.server.listen(socket), 'listening');
+    return stopwatch;
+  }
+
+  async newestPid(): Promise<number> {
+    return Number(await readFile(join(this.folder, 'pid'), 'utf8'));
+  }
+
+  /** From the source's STOP to the target's RESUME. */
+  async downtimeMs(migrate: () => Promise<void>): Promise<number> {
+    this.heard = {};
+    await migrate();
+    const deadlineMs = performance.now() + RESUME_TIMEOUT_MS;
+    while (performance.now() < deadlineMs) {
+      const { STOP: stoppedAtMs, RESUME: resumedAtMs } = this.heard;
+      if (stoppedAtMs !== undefined && resumedAtMs !== undefined) return resumedAtMs - stoppedAtMs;
+      await sleep(20);
+    }
+    throw new Failure('The guest was not heard to stop and resume.');
+  }
+
+  close(): void {
+    this.server.close();
+  }
+
+  private hear(socket: Socket): void {
+    socket.write('{"execute":"qmp_capabilities"}\n');
+    createInterface(socket)
+      .on('error', () => socket.destroy())
+      .on('line', (line) => {
+        const { data } = eventSchema.safeParse(JSON.parse(line));
+        if (data) this.heard[data.event] ??= data.timestamp.seconds * 1000 + data.timestamp.microseconds / 1000;
+      });
+  }
+}
