@@ -5,6 +5,7 @@ import { moduleOf, natsTransport, nestLogger, type Platform, provide, type Servi
 import { codeOf, Failure, messageOf } from '#libs/runtime';
 import { Blobs } from './blobs/blobs';
 import { Changes } from './changes';
+import { BulkController } from './controllers/bulk.controller';
 import { ClusterController } from './controllers/cluster.controller';
 import { ConsoleController } from './console/console.controller';
 import { DocsController } from './controllers/docs.controller';
@@ -16,6 +17,7 @@ import { HostsController } from './controllers/hosts.controller';
 import { ImagesController } from './controllers/images.controller';
 import { InstancesController } from './controllers/instances.controller';
 import { LivenessController } from './controllers/liveness.controller';
+import { NetworksController } from './controllers/networks.controller';
 import { SnapshotsController } from './controllers/snapshots.controller';
 import { createAdapter } from './http/adapter';
 import { ProblemFilter } from './http/problems';
@@ -31,6 +33,7 @@ import { Views } from './views/views';
 export type { GatewayOptions, ListenAddress };
 
 const controllers = [
+  BulkController,
   ClusterController,
   ConsoleController,
   DocsController,
@@ -42,6 +45,7 @@ const controllers = [
   ImagesController,
   InstancesController,
   LivenessController,
+  NetworksController,
   SnapshotsController,
 ];
 

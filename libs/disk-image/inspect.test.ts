@@ -163,6 +163,17 @@ test.each<[string, () => Buffer | string]>([
   expect(await inspectFile(pathOf('given'), 'raw')).toMatchObject({ format: 'raw' });
 });
 
+test.each(['qcow2', 'vmdk'])('no value of a byte in a %s header does worse than have it refused', async (format) => {
+  const whole = created(format, '64M');
+  for (let at = 0; at < 104; at++) {
+    for (const value of [0, 0x7f, 0xff]) {
+      await inspectFile(given(edited(whole, (copy) => copy.writeUInt8(value, at)))).catch((error: unknown) => {
+        expect(error).toBeInstanceOf(BadImage);
+      });
+    }
+  }
+});
+
 test('a stated format must be the true one, and nothing is no disk in any', async () => {
   expect(await faultOf(CONTENT, 'qcow2')).toMatch(/not a qcow2 image/);
   expect(await faultOf(converted('qcow2'), 'vmdk')).toMatch(/looks like qcow2/);

@@ -3,7 +3,7 @@ import { Platform } from '#libs/bus';
 import { routes } from '#libs/contract';
 import { wrongState } from '#libs/domain';
 import { messageOf } from '#libs/runtime';
-import { orThrow } from '../http/problems';
+import { ApiProblem, orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { acceptWebSocket, requireWebSocket } from '../http/websocket';
 import { InstanceWaits } from '../instance-waits';
@@ -25,6 +25,7 @@ export class ConsoleController implements OnModuleDestroy {
     const instance = await this.reads.instance(this.reads.instanceRef(input));
     requireWebSocket(input);
     orThrow(instance.run ?? wrongState(instance, 'console', 'running'));
+    if (instance.spec.driver === 'sim') throw new ApiProblem('conflict', 'a simulated instance has no console');
     acceptWebSocket(input, (socket) => void this.serve(new Viewer(socket, this.lineTo(instance.id))));
   }
 

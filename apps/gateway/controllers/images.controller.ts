@@ -67,7 +67,12 @@ export class ImagesController {
   @Serve(routes.changeImage)
   change(@In() input: Input<typeof routes.changeImage>): Promise<ImageView> {
     const { ref: image, query, body } = input;
-    return this.send(input, { type: 'ChangeImage', project: this.reads.project(query), image, ...body });
+    return this.send(input, {
+      type: 'ChangeImage',
+      project: this.reads.project(query),
+      image,
+      description: body.description,
+    });
   }
 
   @Serve(routes.deleteImage)

@@ -2,6 +2,7 @@ import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { pack, type Pack } from 'tar-stream';
 import { requestOf } from '#libs/domain';
+import { messageOf } from '#libs/runtime';
 import type { Capture } from '../images/captures';
 import { encodeManifest, entryOf, MANIFEST_ENTRY } from './manifest';
 
@@ -21,6 +22,6 @@ async function fill(archive: Pack, { instance, disks }: Capture): Promise<void> 
 /** If it fails, `to` is destroyed, so that the reader cannot take a part for the whole. */
 export async function packExport(capture: Capture, to: Writable): Promise<void> {
   const archive = pack();
-  fill(archive, capture).catch((error: Error) => archive.destroy(error));
+  fill(archive, capture).catch((error: unknown) => archive.destroy(new Error(messageOf(error))));
   await pipeline(archive, to);
 }

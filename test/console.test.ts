@@ -1,0 +1,137 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { WebSocket } from 'ws';
+import { sharedCluster } from './support/cluster';
+import { eventually } from './support/eventually';
+
+const cluster = sharedCluster(['--hosts', '2']);
+
+/** A boot sector that prints READY, and then sends back each byte that its serial port receives. */
+function echoDisk(): Buffer {
+  const print = [...Buffer.from('READY')].map((byte) => `b0${byte.toString(16)}ee`).join('');
+  const receive = 'bafd03eca80174f8baf803ec88c3';
+  const send = 'bafd03eca82074f888d8baf803ee';
+  const disk = Buffer.alloc(2 ** 20);
+  disk.write(`baf803${print}${receive}${send}ebe2`, 'hex');
+  disk.writeUInt16BE(0x55aa, 510);
+  return disk;
+}
+
+beforeAll(() => cluster.api.ok('PUT', '/v1/images/echo', echoDisk()));
+
+const boot = (name: string, more: object = {}) =>
+  cluster.api.running(name, { driver: 'qemu', image: 'echo', memoryMiB: 32, ...more });
+
+const bearer = (token = cluster.api.token) => ({ authorization: `Bearer ${token}` });
+
+function connect(ref: string, headers: Record<string, string> = bearer(), protocols: string[] = []): WebSocket {
+  return new WebSocket(`${cluster.api.url.replace('http', 'ws')}/v1/instances/${ref}`, protocols, { headers });
+}
+
+class Screen {
+  readonly closed: Promise<{ code: number; reason: string }>;
+  private frames: Buffer[] = [];
+
+  constructor(readonly socket: WebSocket) {
+    socket.on('message', (frame: Buffer, isBinary) => this.frames.push(isBinary ? frame : Buffer.from('not binary')));
+    this.closed = once(socket, 'close').then(([code, reason]) => ({ code, reason: String(reason) }));
+  }
+
+  async ready(): Promise<this> {
+    await eventually(() => expect(String(Buffer.concat(this.frames))).toMatch(/READY$/));
+    this.frames = [];
+    return this;
+  }
+
+  /** All that has come since READY. */
+  shows(expected: Buffer | string): Promise<void> {
+    const hex = Buffer.from(expected).toString('hex');
+    return eventually(() => expect(Buffer.concat(this.frames).toString('hex')).toBe(hex));
+  }
+}
+
+async function refusalOf(socket: WebSocket): Promise<unknown> {
+  const [, response] = await once(socket, 'unexpected-response');
+  expect(response.headers['content-type']).toContain('application/problem+json');
+  return json(response);
+}
+
+test('every byte goes in and comes back in order, to each viewer, and a stop closes them with its reason', async () => {
+  await boot('both');
+  const token = Buffer.from(cluster.api.token).toString('base64url');
+  const [typist, browser, slow] = await Promise.all([
+    new Screen(connect('both/console')).ready(),
+    new Screen(connect('both/console', {}, ['drover', `drover.bearer.${token}`])).ready(),
+    new Screen(connect('both/console')).ready(),
+  ]);
+  expect(browser.socket.protocol).toBe('drover');
+
+  slow.socket.pause();
+  const everyByte = Array.from({ length: 256 }, (_, byte) => Buffer.of(byte));
+  const frames = [...everyByte, randomBytes(2500)];
+  for (const frame of frames) typist.socket.send(frame);
+  typist.socket.close();
+  await browser.shows(Buffer.concat(frames));
+  slow.socket.resume();
+  await slow.shows(Buffer.concat(frames));
+
+  await cluster.api.post('/v1/instances/both/stop', { force: true });
+  expect(await browser.closed).toEqual({ code: 1000, reason: 'the instance is stopped' });
+  expect(await slow.closed).toEqual(await browser.closed);
+});
+
+test.each(['shared', 'local'])(
+  'a viewer follows a migration with %s disks, and sees nothing twice',
+  async (storage) => {
+    const { host } = await boot(storage, { storage });
+    const screen = await new Screen(connect(`${storage}/console`)).ready();
+    screen.socket.send('before ');
+    await screen.shows('before ');
+
+    await cluster.api.post(`/v1/instances/${storage}/migrate`);
+    expect((await cluster.api.reaches(storage, 'running')).host).not.toBe(host);
+    screen.socket.send('after');
+    await screen.shows('before after');
+
+    await cluster.api.delete(`/v1/instances/${storage}`);
+    expect(await screen.closed).toMatchObject({ code: 1000, reason: expect.stringContaining('destroy') });
+  },
+);
+
+test('a refusal is problem JSON, and comes before the upgrade', async () => {
+  const { api } = cluster;
+  await api.create('waiting', { hostLabels: { no: 'host' } });
+  expect(await refusalOf(connect('waiting/console', {}))).toMatchObject({ status: 401 });
+  expect(await refusalOf(connect('waiting/console', bearer('wrong')))).toMatchObject({ status: 401 });
+  expect(await refusalOf(connect(`waiting/console?token=${api.token}`, {}))).toMatchObject({ status: 401 });
+  expect(await refusalOf(connect('nobody/console'))).toMatchObject({ code: 'not-found' });
+  expect(await refusalOf(connect('waiting/console'))).toMatchObject({
+    code: 'wrong-state',
+    detail: expect.stringContaining('running'),
+  });
+  expect((await api.send('GET', '/v1/instances/waiting/console')).body).toMatchObject({
+    status: 400,
+    detail: expect.stringContaining('WebSocket'),
+  });
+});
+
+test('a request that offers another upgrade, as `curl --http2` does, is served as plain HTTP', async () => {
+  const headers = { ...bearer(), connection: 'Upgrade', upgrade: 'h2c' };
+  const asked = request(`${cluster.api.url}/v1/images/echo`, { method: 'PATCH', headers });
+  const [response] = await once(asked.end(JSON.stringify({ description: 'plain' })), 'response');
+  expect(await json(response)).toMatchObject({ description: 'plain' });
+});
+
+test('a gateway that stops says so to its viewers, and the next one serves the console again', async () => {
+  await boot('last');
+  const screen = await new Screen(connect('last/console')).ready();
+  expect(await cluster.up.stop('SIGINT')).toMatchObject({ status: 0 });
+  expect(await screen.closed).toEqual({ code: 1001, reason: 'the gateway is stopping' });
+
+  await cluster.start();
+  await new Screen(connect('last/console')).ready();
+  await cluster.api.post('/v1/instances/last/stop', { force: true });
+  await cluster.api.reaches('last', 'stopped');
+});
