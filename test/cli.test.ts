@@ -122,7 +122,10 @@ test('settings take typed values, and events come from the end of the log', asyn
 test('a large upload that is refused gets the reason', async () => {
   const file = join(cluster.scratch, 'noise');
   writeFileSync(file, randomBytes(16 << 20));
-  expect(await cli('image upload noise', file)).toMatchObject({ status: 1, stderr: expect.stringContaining('qcow2') });
+  expect(await cli('image upload noise --format qcow2', file)).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('qcow2'),
+  });
 });
 
 test('a wrong token says where it came from', async () => {

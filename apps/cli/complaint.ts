@@ -46,7 +46,9 @@ export function complain(error: unknown, verb: Subject, connection?: Connection)
     advice: advice === undefined ? [] : [advice],
   });
   if (error instanceof UsageError) {
-    const advice = verb.examples.slice(0, 1).map((example) => `For example: drover ${example}`);
+    const [flag = ''] = /--[\w-]+/.exec(error.message) ?? [];
+    const example = verb.examples.find((each) => each.includes(flag)) ?? verb.examples[0];
+    const advice = example === undefined ? [] : [`For example: drover ${example}`];
     return { status: WRONG_USAGE, message: error.message, advice };
   }
   if (error instanceof ApiError) return failed(inFlags(error, verb), adviceOnRefusal(error, verb, connection));

@@ -36,7 +36,9 @@ export const ssh = verb({
     session.status = await runSsh(sshArguments(instance.id, way, { ...login, user }));
     if (session.status !== SSH_FAILED) return;
     const keys = instance.sshKeys.length === 0 ? ' It was created with no --ssh-key.' : '';
-    session.terminal.note(`drover: if ssh could not log in, ${instance.name} may be booting, or need --user.${keys}`);
+    session.terminal.note(
+      `drover: if ssh could not log in, ${instance.name} may be booting, have no SSH server, or need --user.${keys}`,
+    );
   },
 });
 

@@ -31,11 +31,14 @@ const forwardsOf = ({ forwards, host }: InstanceView): string[] =>
     return address === undefined ? port : `${port} at ${address}`;
   });
 
+const percentSent = ({ migration }: InstanceView): string =>
+  typeof migration?.percent === 'number' ? `${Math.floor(migration.percent)}%` : '';
+
 /** Such as `to local-2 (sending, 42%)`. */
-function migrationOf({ migration }: InstanceView): string {
-  if (!migration) return '';
-  const { to, phase, percent } = migration;
-  return `to ${to} (${phase}${percent === null ? '' : `, ${Math.floor(percent)}%`})`;
+function migrationOf(instance: InstanceView): string {
+  if (!instance.migration) return '';
+  const { to, phase } = instance.migration;
+  return `to ${to}${aside([phase, percentSent(instance)].filter(Boolean).join(', '))}`;
 }
 
 const disksOf = ({ diskMiB, disks }: InstanceView): string[] =>
@@ -115,8 +118,8 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
 export const standing = (instance: InstanceView, is = 'is'): Line => [
   `${instance.name} ${is} `,
   state(instance),
-  instance.host ? ` ${instance.migration ? 'from' : 'on'} ${instance.host}` : '',
-  instance.migration ? ` ${migrationOf(instance)}` : '',
+  instance.host ? ` on ${instance.host}` : '',
+  aside(percentSent(instance)),
   caveats(instance),
   instance.reason ? `: ${instance.reason}` : '',
 ];

@@ -48,7 +48,7 @@ function shortfall(host: HostView): AdvisedFailure | undefined {
   const { name, drain: progress } = host;
   if (!progress) return new AdvisedFailure(`${name} was uncordoned before it was drained.`);
   if (progress.state === 'drained') return undefined;
-  const left = `${name} still has ${progress.remaining} of its ${progress.total} instances`;
+  const left = `${name} still has ${progress.remaining} instance${progress.remaining === 1 ? '' : 's'}`;
   const orEnd = `end it with \`drover host uncordon ${name}\``;
   if (progress.state === 'draining') {
     return new AdvisedFailure(

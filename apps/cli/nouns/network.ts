@@ -38,7 +38,7 @@ const networkSheet = (view: NetworkView): Line[] =>
   });
 
 const CHANGE_INPUTS = {
-  bridge: option('--bridge <name>', 'The Linux bridge that each host must have', orNone(parseText)),
+  bridge: option('--bridge <name>', 'The Linux bridge that each host must have', parseRef),
   vlan: option('--vlan <id>', "The tag for its guests' traffic; '' for none", orNone(parseInteger)),
   cidr: option('--cidr <range>', "The addresses to hand out; '' leaves that to your DHCP", orNone(parseText)),
   gateway: option('--gateway <ip>', "The guests' default route; '' for none", orNone(parseIp)),
