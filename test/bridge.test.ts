@@ -1,10 +1,12 @@
+import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { bridgeNic, runWith } from '../apps/node-agent/drivers/qemu/network/runs.testing';
 import type { Run } from '#libs/control';
+import { TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
 import { Lab, type Namespace } from './support/namespaces';
 import { arp, icmpv6, ipv4, ipv6, ofType, type Packet, Plug, tagged, udp } from './support/namespaces-frames';
-import { ROOT } from './support/program';
+import { DROVER, ROOT } from './support/program';
 
 const STRANGER = '52:00:00:00:00:66';
 
@@ -154,5 +156,149 @@ describe("one host's taps", () => {
     expect(await call('survey', null, POWERLESS)).toEqual({ bridges: [], features: [] });
     await expect(call('prepare', run, POWERLESS)).rejects.toThrow('need an agent that runs as root');
     await call('release', run, POWERLESS);
+  });
+});
+
+// Each test starts where the last one ended.
+describe('two hosts and a client on one LAN', () => {
+  const GUEST = '10.9.0.2';
+  const userData = '#!/bin/sh\nnc -l -p 7 -e cat >/dev/null 2>&1 &\n';
+  const request = { driver: 'qemu', image: 'tiny', memoryMiB: 96 };
+  const hosts: Record<string, Namespace> = {};
+
+  let cluster: TestCluster;
+  let lab: Lab;
+  let client: Namespace;
+  let mac: string;
+  let at: string;
+  let echo: Socket;
+  let [sent, echoed] = ['', ''];
+
+  async function addHost(name: string, migrationAddress: string): Promise<void> {
+    const host = (hosts[name] = await lab.add(name));
+    await host.wire('uplink', client, name);
+    await client.ip(`link set ${name} master lan`);
+    await host.ip(
+      'link add br0 up type bridge',
+      'link set uplink master br0',
+      `addr add ${migrationAddress}/24 dev br0`,
+    );
+    for (const url of [cluster.file.url, cluster.file.nats.url]) await host.relayIn(Number(new URL(url).port));
+    const { joinToken } = await cluster.api.post('/v1/hosts', { name });
+    const flags = ['--join', joinToken, '--dir', join(lab.dir, name), '--migration-address', migrationAddress];
+    await host.spawn([...DROVER, 'agent', ...flags]).prints(/is ready/);
+    await cluster.api.shows(`/v1/hosts/${name}`, { state: 'up' });
+  }
+
+  async function sh(script: string): Promise<string> {
+    const result = await cluster.api.post('/v1/instances/web/exec', { command: ['sh', '-ec', script] });
+    expect(result).toMatchObject({ exitCode: 0 });
+    return result.stdout;
+  }
+
+  /** Moves the guest to the other host, while the client talks to it. */
+  async function migrate(): Promise<void> {
+    const [source, target] = [at, at === 'h1' ? 'h2' : 'h1'];
+    const say = () => {
+      const line = `${sent.length}\n`;
+      sent += line;
+      echo.write(line);
+    };
+    const talking = setInterval(say, 10);
+    try {
+      await cluster.api.post('/v1/instances/web/migrate', { host: target });
+      const same = { nics: [{ mac, address: GUEST }, {}], addresses: expect.arrayContaining([GUEST]) };
+      await cluster.api.shows('/v1/instances/web', { state: 'running', host: (at = target), reason: null, ...same });
+      await eventually(() => expectClean(hosts[source]!));
+    } finally {
+      clearInterval(talking);
+    }
+    say();
+    await eventually(() => expect(echoed).toBe(sent));
+  }
+
+  beforeAll(async () => {
+    [cluster, lab] = [new TestCluster(), new Lab()];
+    cluster.onRemove(() => lab.remove());
+    await cluster.start();
+    client = await lab.add('client');
+    await client.ip('link add lan up address 02:00:00:00:00:01 type bridge', 'addr add 10.9.0.1/24 dev lan');
+    await addHost('h1', '192.168.9.1');
+    await addHost('h2', '192.168.9.2');
+    const lan = { name: 'lan', bridge: 'br0', cidr: '10.9.0.0/24', gateway: '10.9.0.1', dns: ['10.9.0.1'] };
+    await cluster.api.post('/v1/networks', lan);
+  });
+
+  afterAll(async () => {
+    echo?.destroy();
+    await cluster.remove();
+  });
+
+  test('a guest takes the address that drover hands out, and shows it beside that of its user NIC', async () => {
+    const nics = [{ network: 'lan' }, { network: 'default' }];
+    const web = await cluster.api.running('web', { ...request, userData, nics });
+    expect(web.nics[0]).toMatchObject({ network: 'lan', address: GUEST });
+    [mac, at] = [web.nics[0].mac, web.host];
+
+    const settings = await eventually(() => sh('ip address; ip route; cat /etc/resolv.conf'));
+    expect(settings).toMatch(new RegExp(`${mac} .*\\s+inet ${GUEST}/24`));
+    expect(settings).toMatch(new RegExp(`${web.nics[1].mac} .*\\s+inet 10.0.2.15/24`));
+    expect(settings).toMatch(/default via 10\.9\.0\.1 .*nameserver 10\.9\.0\.1/s);
+    await cluster.api.shows('/v1/instances/web', { addresses: expect.arrayContaining([GUEST, '10.0.2.15']) });
+  });
+
+  test('an open TCP connection survives its migration', async () => {
+    await eventually(() => sh('netstat -ltn | grep ":7 "'));
+    echo = (await client.connect(GUEST, 7)).setEncoding('utf8').on('data', (text) => (echoed += text));
+    echo.write((sent = 'hello\n'));
+    await eventually(() => expect(echoed).toBe(sent));
+    await migrate();
+    expect(await client.run('ip', 'neighbour', 'show', GUEST)).toContain(mac);
+  });
+
+  test('on its new host, what it sends from another address or MAC is dropped', async () => {
+    await client.run(
+      'nft',
+      `table bridge watch {
+        set senders { type ether_addr . ipv4_addr; flags dynamic; }
+        chain arrivals { type filter hook prerouting priority 0; icmp type echo-request add @senders { ether saddr . ip saddr }; }
+      }`,
+    );
+    // A broadcast needs no ARP, so it surely leaves the guest. The last ping is answered after the others have gone by.
+    const spoof = `
+      shout() { ping -c 1 -W 1 -I "$1" 10.9.0.255 | grep '1 packets transmitted'; }
+      ip address add 10.9.0.99/24 dev eth0; shout 10.9.0.99; ip address del 10.9.0.99/24 dev eth0
+      ip link set eth0 address ${STRANGER}; shout ${GUEST}; ip link set eth0 address ${mac}
+      ping -c 1 10.9.0.1`;
+    async function senders(): Promise<string[]> {
+      await sh(spoof);
+      return (await client.rules()).match(/[\da-f:]{17} \. [\d.]+/g)!.sort();
+    }
+
+    expect(await senders()).toEqual([`${mac} . ${GUEST}`]);
+    await hosts[at]!.run('nft', 'flush', 'ruleset');
+    expect(await senders()).toEqual([`${mac} . ${GUEST}`, `${mac} . 10.9.0.99`, `${STRANGER} . ${GUEST}`].sort());
+  });
+
+  test('the connection survives the way back too, where the guest is guarded anew', async () => {
+    await migrate();
+    expect(await hosts[at]!.rules()).toContain(`ether saddr != ${mac} drop`);
+  });
+
+  test('an instance on a VLAN that no host can give it does not start, and says why', async () => {
+    await cluster.api.post('/v1/networks', { name: 'tagged', bridge: 'br0', vlan: 20 });
+    await cluster.api.create('apart', { ...request, nics: [{ network: 'tagged' }] });
+    const refusal = (await canTag(client))
+      ? { reason: expect.stringContaining('vlan_filtering is off') }
+      : { state: 'pending', reason: expect.stringContaining('VLAN') };
+    await cluster.api.shows('/v1/instances/apart', refusal);
+    await cluster.api.delete('/v1/instances/apart');
+  });
+
+  test('a destroyed guest leaves no tap and no rule', async () => {
+    expect(await tapsOf(hosts[at]!)).toHaveLength(1);
+    const { id } = await cluster.api.delete('/v1/instances/web');
+    await cluster.api.reaches(id, 'destroyed');
+    for (const host of Object.values(hosts)) await eventually(() => expectClean(host));
   });
 });
