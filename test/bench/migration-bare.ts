@@ -17,11 +17,14 @@ import {
   installKey,
   isFlowing,
   queryStream,
+  relaxIfStalling,
   tcpUri,
 } from '../../apps/node-agent/drivers/qemu/transfer/stream';
 
 const LOOPBACK = '127.0.0.1';
 const BOOT_TIMEOUT_MS = 120_000;
+/** As often as the driver looks. */
+const LOOK_INTERVAL_MS = 1000;
 
 type Qemu = Readonly<{ child: ChildProcess; ended: Promise<unknown>; folder: string; monitor: Monitor }>;
 
@@ -67,8 +70,12 @@ export class BareGuest {
     await installKey(source.monitor, source.folder, key, 'client');
     await configureStream(source.monitor, { capabilities: SOURCE_CAPABILITIES, encrypted: true, maxBytesPerSecond });
     await source.monitor.call('migrate', { uri: tcpUri(LOOPBACK, port) });
-    while (isFlowing(await queryStream(source.monitor))) await sleep(250);
-    const stream = await queryStream(source.monitor);
+    let stream = await queryStream(source.monitor);
+    while (isFlowing(stream)) {
+      await relaxIfStalling(source.monitor, stream);
+      await sleep(LOOK_INTERVAL_MS);
+      stream = await queryStream(source.monitor);
+    }
     if (hasBroken(stream)) throw new Failure(`Bare QEMU failed to migrate: ${causeOf(stream)}`);
     this.processes.shift();
     await end(source);

@@ -14,6 +14,7 @@ import {
   isFlowing,
   memorySent,
   queryStream,
+  relaxIfStalling,
   removeKey,
   type Stream,
   tcpUri,
@@ -68,6 +69,7 @@ export class Send implements Attempt {
     if (stream.status === 'completed') return 'whole';
     if (hasBroken(stream)) throw new Failure(causeOf(stream));
 
+    await relaxIfStalling(this.monitor, stream);
     const jobs = await this.mirrors.check();
     if (stream.status === 'pre-switchover' && (await this.mirrors.finish(jobs))) {
       await this.monitor.call('migrate-continue', { state: 'pre-switchover' });

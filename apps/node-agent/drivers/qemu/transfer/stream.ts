@@ -26,13 +26,19 @@ export const CREDENTIALS = 'transfer-key';
 
 const KEY_USER = 'drover';
 const UNLIMITED_BYTES_PER_SECOND = 2 ** 40;
+/**
+ * QEMU pauses the guest once it expects to send the rest within this time. Most guests soon get down to the shorter
+ * one. One that has not after a few passes over its memory gets the longer.
+ */
+const DOWNTIME_MS = { hoped: 20, tolerated: 300 } as const;
+const HOPEFUL_PASSES = 4;
 const AT_REST = new Set(['none', 'completed', 'failed', 'cancelled']);
 
 const streamSchema = z.object({
   /** That of the latest stream, in or out, however long ago it ended. */
   status: z.string().default('none'),
   'error-desc': z.string().optional(),
-  ram: z.object({ total: z.number(), remaining: z.number() }).optional(),
+  ram: z.object({ total: z.number(), remaining: z.number(), 'dirty-sync-count': z.number() }).optional(),
   'socket-address': z.array(z.object({ port: z.coerce.number() })).optional(),
 });
 
@@ -63,7 +69,13 @@ export async function configureStream(monitor: Monitor, settings: StreamSettings
   await monitor.call('migrate-set-parameters', {
     'tls-creds': encrypted ? CREDENTIALS : '',
     'max-bandwidth': maxBytesPerSecond,
+    'downtime-limit': DOWNTIME_MS.hoped,
   });
+}
+
+export async function relaxIfStalling(monitor: Monitor, { status, ram }: Stream): Promise<void> {
+  if (status !== 'active' || !ram || ram['dirty-sync-count'] <= HOPEFUL_PASSES) return;
+  await monitor.call('migrate-set-parameters', { 'downtime-limit': DOWNTIME_MS.tolerated });
 }
 
 /** The key reaches QEMU in a private file, which it may read as late as the handshake. */
