@@ -162,6 +162,7 @@ describe("one host's taps", () => {
 // Each test starts where the last one ended.
 describe('two hosts and a client on one LAN', () => {
   const GUEST = '10.9.0.2';
+  const BOOT_ID = 'cat /proc/sys/kernel/random/boot_id';
   const userData = '#!/bin/sh\nnc -l -p 7 -e cat >/dev/null 2>&1 &\n';
   const request = { driver: 'qemu', image: 'tiny', memoryMiB: 96 };
   const hosts: Record<string, Namespace> = {};
@@ -204,6 +205,7 @@ describe('two hosts and a client on one LAN', () => {
       sent += line;
       echo.write(line);
     };
+    const boot = await sh(BOOT_ID);
     const talking = setInterval(say, 10);
     try {
       await cluster.api.post('/v1/instances/web/migrate', { host: target });
@@ -213,6 +215,7 @@ describe('two hosts and a client on one LAN', () => {
     } finally {
       clearInterval(talking);
     }
+    expect(await sh(BOOT_ID)).toBe(boot);
     say();
     await eventually(() => expect(echoed).toBe(sent));
   }
