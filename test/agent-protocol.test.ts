@@ -46,6 +46,27 @@ test('an agent that knows only the contract takes an instance through its whole 
   expect(await api.position()).toBe(position);
 });
 
+test('such an agent pauses, suspends and resumes too, and is never asked to migrate', async () => {
+  const { cluster, api, agent } = await oneHost();
+  const { run } = await api.running('web');
+  await SmallAgent.join(cluster, 'h2');
+  expect((await api.send('POST', '/v1/instances/web/migrate')).body.detail).toBe(
+    'the agent of h1 cannot migrate guests',
+  );
+  for (const [verb, want] of [
+    ['pause', 'paused'],
+    ['unpause', 'running'],
+    ['suspend', 'suspended'],
+  ]) {
+    await api.post(`/v1/instances/web/${verb}`);
+    await eventually(() => expect(agent.orders.at(-1).runs).toMatchObject([{ run, want }]));
+    agent.set(run, want);
+    await api.reaches('web', want);
+  }
+  await api.post('/v1/instances/web/resume');
+  expect((await api.reaches('web', 'running')).run).not.toBe(run);
+});
+
 test('a silent host makes its instances stale, then orphaned, and they return with it', async () => {
   const { api, agent } = await oneHost({ heartbeatMs: 100, hostTimeoutMs: 3_600_000 });
   const kept = await api.running('kept');

@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pino from 'pino';
+import { Database, LOCKS } from '#libs/event-log';
 import { clustersPerTest, type TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
 import { drover } from './support/program';
@@ -65,7 +67,7 @@ test.each(['postgres', 'nats'] as const)(
     const cluster = await startCluster(['--hosts', '1', ...ROOMY]);
     const { api } = cluster;
     await api.patch('/v1/settings', { heartbeatMs: 200, hostTimeoutMs: 1500 });
-    const guest = await api.running('guest', { driver: 'qemu', image: 'tiny', memoryMiB: 128 });
+    const guest = await api.running('guest', { driver: 'qemu', image: 'tiny', memoryMiB: 128, manual: true });
     const uptime = { command: ['cat', '/proc/sys/kernel/random/boot_id'] };
     const boot = await api.post('/v1/instances/guest/exec', uptime);
     const create = () => api.send('POST', '/v1/instances', { name: 'web', driver: 'sim' }, { 'idempotency-key': 'k' });
@@ -74,6 +76,9 @@ test.each(['postgres', 'nats'] as const)(
     const [refused, ready] = await Promise.all([create(), api.send('GET', '/readyz')]);
     expect(refused.body).toMatchObject({ status: 503, code: 'unavailable' });
     expect(ready.status).toBe(503);
+    expect((await api.get('/v1/cluster')).attention).toContainEqual(
+      expect.objectContaining({ detail: expect.stringMatching(/^no change can be made/) }),
+    );
     expect((await api.send('GET', '/healthz')).status).toBe(200);
     expect(await api.get('/v1/instances/guest')).toMatchObject({ state: 'running' });
     await cluster.signal(server, 'SIGCONT');
@@ -94,7 +99,7 @@ test.each(['postgres', 'nats'] as const)(
 );
 
 describe('projections', () => {
-  const TABLES = ['instances', 'hosts', 'images', 'projects', 'users'];
+  const TABLES = ['instances', 'hosts', 'images', 'networks', 'projects', 'users'];
 
   async function projected(cluster: TestCluster): Promise<unknown> {
     await eventually(async () => {
@@ -105,6 +110,22 @@ describe('projections', () => {
     });
     return Promise.all(TABLES.map((table) => cluster.sql(`SELECT * FROM ${table} ORDER BY serial`)));
   }
+
+  test('a process that freezes in a transaction loses it, and the projections go on', async () => {
+    const cluster = await startCluster(ROOMY);
+    const frozen = await Database.open(cluster.file.databaseUrl, pino({ enabled: false }));
+    cluster.onRemove(() => frozen.close());
+    await new Promise<void>((locked) => {
+      void frozen.transaction('READ COMMITTED', async (sql) => {
+        await sql.query('SELECT pg_advisory_xact_lock($1)', [LOCKS.projector]);
+        locked();
+        await new Promise(() => undefined);
+      });
+    });
+    await cluster.api.running('web');
+    await projected(cluster);
+    expect(await cluster.sql('SELECT name FROM instances')).toEqual([{ name: 'web' }]);
+  });
 
   test('come back the same after being dropped, emptied or outdated, and hold secrets apart', async () => {
     const cluster = await startCluster(ROOMY);

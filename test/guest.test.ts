@@ -2,35 +2,15 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { clustersPerTest, type TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
+import { bootOf, guestPids, sh } from './support/guests';
 import { drover } from './support/program';
 
 const startCluster = clustersPerTest();
-
-async function sh(cluster: TestCluster, name: string, script: string): Promise<string> {
-  const result = await cluster.api.post(`/v1/instances/${name}/exec`, { command: ['sh', '-c', script] });
-  expect(result).toMatchObject({ exitCode: 0, stderr: '' });
-  return result.stdout.trim();
-}
-
-const bootOf = (cluster: TestCluster, name: string) => sh(cluster, name, 'cat /proc/sys/kernel/random/boot_id');
 
 async function pageOf(cluster: TestCluster, name: string): Promise<string> {
   const [{ hostAddress, hostPort }] = (await cluster.api.get(`/v1/instances/${name}`)).forwards;
   return eventually(async () => (await fetch(`http://${hostAddress}:${hostPort}/`)).text());
 }
-
-/** The QEMU processes of one instance. */
-const guestPids = (name: string, dir: string): number[] =>
-  readdirSync('/proc')
-    .filter((pid) => {
-      try {
-        const commandLine = readFileSync(`/proc/${pid}/cmdline`, 'utf8');
-        return commandLine.includes('qemu-system') && commandLine.includes(name) && commandLine.includes(dir);
-      } catch {
-        return false;
-      }
-    })
-    .map(Number);
 
 test('a guest serves its page, and keeps its boot through a SIGKILL and a SIGINT of the control plane (T8)', async () => {
   const cluster = await startCluster(['--hosts', '2']);
@@ -38,7 +18,7 @@ test('a guest serves its page, and keeps its boot through a SIGKILL and a SIGINT
   expect(created).toMatchObject({ status: 0, stdout: expect.stringContaining('web-1 is running on local-') });
   expect(await pageOf(cluster, 'web-1')).toContain('web-1');
   const boot = await bootOf(cluster, 'web-1');
-  const before = await cluster.api.get('/v1/instances/web-1');
+  const before = await cluster.api.shows('/v1/instances/web-1', { poll: { status: 'running', error: null } });
   const history = await cluster.api.history('web-1');
 
   await cluster.up.stop('SIGKILL');
@@ -78,7 +58,7 @@ test('a guest keeps its disk through a restart, a crash, a power-off and `down`,
   await cluster.api.post(`/v1/instances/${id}/restart`);
   await isBackWithItsDisk();
 
-  const [pid] = guestPids('db', cluster.dir);
+  const [pid] = guestPids(join(cluster.dir, 'hosts', host));
   process.kill(pid, 'SIGKILL');
   expect((await cluster.api.reaches(id, 'pending')).reason).toMatch(/it failed on local-/);
   await isBackWithItsDisk();
@@ -89,7 +69,7 @@ test('a guest keeps its disk through a restart, a crash, a power-off and `down`,
   await isBackWithItsDisk();
 
   expect((await cluster.cli('down')).stdout).toContain('1 guest was shut down');
-  expect(guestPids('db', cluster.dir)).toEqual([]);
+  expect(guestPids(join(cluster.dir, 'hosts', host))).toEqual([]);
   await cluster.start();
   await eventually(async () =>
     expect((await cluster.api.history(id)).filter((type) => type === 'failed')).toHaveLength(2),
@@ -99,7 +79,7 @@ test('a guest keeps its disk through a restart, a crash, a power-off and `down`,
   expect(disks()).not.toEqual([]);
   await cluster.api.delete(`/v1/instances/${id}`);
   await cluster.api.reaches(id, 'destroyed');
-  expect(guestPids('db', cluster.dir)).toEqual([]);
+  expect(guestPids(join(cluster.dir, 'hosts', host))).toEqual([]);
   await eventually(() => expect(disks()).toEqual([]));
   expect(JSON.stringify(await cluster.api.events())).not.toContain('s3cret');
   expect(readFileSync(join(cluster.dir, 'logs', 'drover.log'), 'utf8')).not.toContain('s3cret');
@@ -126,6 +106,14 @@ test('a joined agent boots a guest, which outlives that agent and is found again
   expect(await api.reaches(id, 'running')).toMatchObject({ run, host: 'rack1.example' });
   expect(await bootOf(cluster, id)).toBe(boot);
   expect((await api.send('POST', '/v1/join', { token: joinToken })).status).toBe(401);
+
+  const { joinToken: another } = await api.post('/v1/hosts/rack1.example/join-token');
+  const rival = await drover(['agent', '--join', another, '--dir', join(cluster.scratch, 'rival')]).ended;
+  expect(rival).toMatchObject({ status: 1, stderr: expect.stringContaining("another agent's folder") });
+
+  const dir = join(cluster.dir, 'hosts', 'rack1');
+  expect((await cluster.cli('down', '--dir', dir)).stdout).toContain('The agent is down, and 1 guest was shut down');
+  expect(guestPids(dir)).toEqual([]);
 });
 
 test("a guest that cannot start is tried on each host, then held with QEMU's own words", async () => {

@@ -32,7 +32,7 @@ describe('access', () => {
     const open = [];
     for (const [path, operations] of Object.entries<object>(paths)) {
       for (const method of Object.keys(operations)) {
-        const target = path.replace('{ref}', 'nothing');
+        const target = path.replace(/\{\w+\}/g, 'nothing');
         const { status } = await send(method.toUpperCase(), target, undefined, { authorization: 'Bearer wrong' });
         if (status !== 401) open.push(path);
         expect(JSON.stringify((await send(method.toUpperCase(), target)).body)).not.toMatch(/no route|"internal"/);

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client } from 'pg';
@@ -47,7 +49,7 @@ test('the services work apart, two of each, and a standby manager takes over wit
   const leader = run(['serve', 'cluster-manager']);
   await leader.prints(/leading/);
   const standby = run(['serve', 'cluster-manager']);
-  const followers = [1, 2].map(() => run(['serve', 'scheduler', 'host-monitor']));
+  const followers = [1, 2].map(() => run(['serve', 'scheduler', 'orchestrator', 'host-monitor']));
   await Promise.all([standby.prints(/standing by/), ...followers.map((each) => each.prints(/"ready"/))]);
   const { joinToken } = await one.post('/v1/hosts', { name: 'h1' });
   run(['agent', '--join', joinToken, '--driver', 'sim', '--cores', '10', '--dir', join(dir, 'h1')]);
@@ -80,7 +82,34 @@ test('the services work apart, two of each, and a standby manager takes over wit
   for (const program of programs) expect(program.stdout + program.stderr).not.toContain(backing.nats.pass);
 });
 
+test('a leader that is cut off from NATS gives way to a standby that is not', async () => {
+  await Promise.all(programs.splice(0).map((program) => program.stop()));
+  const sockets: Socket[] = [];
+  const relay = createServer((near) => {
+    const far = connect(Number(new URL(backing.nats.url).port), '127.0.0.1');
+    for (const socket of [near, far]) sockets.push(socket.on('error', () => undefined));
+    near.pipe(far).pipe(near);
+  }).listen(0, '127.0.0.1');
+  await once(relay, 'listening');
+  const url = `nats://127.0.0.1:${(relay.address() as AddressInfo).port}`;
+  await run(['serve', 'cluster-manager'], { DROVER_NATS_URL: urlOf({ ...backing.nats, url }) }).prints(/leading/);
+  const standby = run(['serve', 'cluster-manager']);
+  const [api] = await Promise.all([gateway(), standby.prints(/standing by/)]);
+
+  relay.close();
+  for (const socket of sockets) socket.destroy();
+  await standby.prints(/leading/);
+  await api.create('after-the-cut');
+});
+
+test('a signal ends a service that is still waiting for its servers', async () => {
+  const service = run(['serve', 'scheduler'], { DROVER_NATS_URL: 'nats://127.0.0.1:1' });
+  await service.prints(/waiting for NATS/);
+  expect(await service.stop()).toMatchObject({ status: 0, stderr: '' });
+});
+
 test.each([
+  ['DROVER_NATS_URL', 'nats://user:hunter2%zz@127.0.0.1:1'],
   ['DROVER_DATABASE_URL', ''],
   ['DROVER_DATABASE_URL', 'mysql://user:hunter2@db'],
   ['DROVER_NATS_URL', 'hunter2'],

@@ -33,12 +33,7 @@ export class Changes {
 
   /** Answers with the entities as the command left them, which is the same however often it is retried. */
   async send<K extends Kind>(kind: K, exchange: Exchange, command: Command): Promise<Answer<K>> {
-    const { actor, headers } = exchange.request;
-    return this.submit(kind, exchange, {
-      command,
-      actor,
-      retry: retryOf(headers[HEADERS.idempotencyKey], actor, command),
-    });
+    return this.submit(kind, exchange, { command, actor: exchange.request.actor, retry: retryOf(exchange, command) });
   }
 
   async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<Answer<K>> {
@@ -63,15 +58,17 @@ export class Changes {
   }
 }
 
-function retryOf(key: string | string[] | undefined, actor: string, command: Command): Submission['retry'] {
+/** `asked` stands for the request: a key is good for no other. */
+export function retryOf({ request: { actor, headers } }: Exchange, asked: object): Submission['retry'] {
+  const key = headers[HEADERS.idempotencyKey];
   if (key === undefined) return undefined;
   if (key.length === 0 || key.length > 255) {
     throw new ApiProblem('invalid', 'Idempotency-Key: must be 1 to 255 characters', 'Idempotency-Key');
   }
-  const asked = Object.entries(command).filter(([field]) => !MINTED_FIELDS.has(field));
+  const fields = Object.entries(asked).filter(([field]) => !MINTED_FIELDS.has(field));
   return {
     key: hashOf(JSON.stringify([actor, key])),
-    hash: hashOf(JSON.stringify(Object.fromEntries(asked), sortKeys)),
+    hash: hashOf(JSON.stringify(Object.fromEntries(fields), sortKeys)),
   };
 }
 

@@ -31,14 +31,16 @@ export class InstanceWaits {
       const watchers = this.watchers.get(id) ?? new Set();
       const finish = (instance: Instance): void => {
         clearTimeout(timer);
+        hangUp.removeEventListener('abort', giveUp);
         if (watchers.delete(watch) && watchers.size === 0) this.watchers.delete(id);
         resolve(instance);
       };
       const watch: Watcher = (instance) => {
         if (isThere(instance)) finish(instance);
       };
-      const timer = setTimeout(() => finish(current()), timeoutMs);
-      hangUp.addEventListener('abort', () => finish(current()));
+      const giveUp = (): void => finish(current());
+      const timer = setTimeout(giveUp, timeoutMs);
+      hangUp.addEventListener('abort', giveUp);
       this.watchers.set(id, watchers.add(watch));
     });
   }

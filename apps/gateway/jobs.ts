@@ -32,7 +32,7 @@ export class Jobs {
           `its host ${job.host} is silent, so the ${job.kind} may or may not be done`,
         );
       }
-      await this.waits.until(now, isOver, ROUND_MS, AbortSignal.any([hangUp]));
+      await this.waits.until(now, isOver, ROUND_MS, hangUp);
     }
     const ended = await this.firstAfter(ordered, isOver);
     exchange.reply.header(HEADERS.position, ended.position);

@@ -30,10 +30,14 @@ export class Guests {
   ) {
     // A simulated host never changes, and has nobody to ask.
     if (driver.accelerator === 'simulated') return;
-    this.polling = new Polling(driver, (run, report) => {
-      agent.polled(run, report);
-      this.onChange();
-    });
+    this.polling = new Polling(
+      driver,
+      (run, report) => {
+        agent.polled(run, report);
+        this.onChange();
+      },
+      logger,
+    );
     this.surveySoon();
   }
 

@@ -2,10 +2,10 @@
 import type { CommandType, InstanceState } from '#libs/domain';
 import type { Route, ShapeName } from './route';
 
-export type Action<Body extends ShapeName = ShapeName> = Readonly<{
+export type Action = Readonly<{
   summary: string;
   command: CommandType;
-  body?: Body;
+  body?: ShapeName;
 }>;
 
 /** `awaits` is the state in which the action is complete. */
@@ -47,7 +47,7 @@ export const hostActions = {
 export type InstanceVerb = keyof typeof instanceActions;
 export type HostVerb = keyof typeof hostActions;
 
-export const instanceActionRoute = <Body extends ShapeName = never>(verb: string, { summary, body }: Action<Body>) =>
+export const instanceActionRoute = (verb: string, { summary, body }: Action) =>
   ({
     method: 'POST',
     path: `/v1/instances/:ref/${verb}`,
@@ -57,7 +57,7 @@ export const instanceActionRoute = <Body extends ShapeName = never>(verb: string
     response: 'InstanceView',
   }) as const satisfies Route;
 
-export const hostActionRoute = <Body extends ShapeName = never>(verb: string, { summary, body }: Action<Body>) =>
+export const hostActionRoute = (verb: string, { summary, body }: Action) =>
   ({
     method: 'POST',
     path: `/v1/hosts/:ref/${verb}`,

@@ -34,7 +34,17 @@ export const PROFILE: HostProfile = {
 
 export const overTheWire = <T>(value: T): T => JSON.parse(JSON.stringify(value));
 
-type Verb = 'Start' | 'Stop' | 'Restart' | 'Destroy' | 'Change';
+type Verb =
+  'Start' | 'Stop' | 'Restart' | 'Destroy' | 'Change' | 'Pause' | 'Unpause' | 'Suspend' | 'Resume' | 'Migrate';
+
+export const ENDPOINT = { address: '127.0.0.1', port: 4000, diskPort: null };
+
+/** A world whose hosts can do all that drover's own agent can. */
+export function ableWorld(...hosts: string[]) {
+  const world = new World();
+  for (const host of hosts) world.addHost(host, { features: ['shared-storage', 'migration', 'jobs'] });
+  return world;
+}
 
 export class World {
   readonly cluster = new Cluster();
@@ -116,6 +126,38 @@ export class World {
   report(name: string, state: RunReport['state'], more: Partial<RunReport> = {}) {
     const { id, host } = this.instance(name).run!;
     return this.beat(host, [{ run: id, state, ...more }]);
+  }
+
+  /** The target of its migration reports. */
+  reportTarget(name: string, state: RunReport['state'], more: Partial<RunReport> = {}) {
+    const { id, host } = this.instance(name).migration!.target;
+    return this.beat(host, [{ run: id, state, ...more }]);
+  }
+
+  /** The source of its migration reports. */
+  reportTransfer(name: string, state: 'sent' | 'failed', reason?: string) {
+    return this.report(name, 'running', {
+      transfer: { attempt: this.instance(name).migration!.target.id, state, reason },
+    });
+  }
+
+  /** Every run that a migration left over ends. */
+  releaseRemnants(name: string) {
+    return this.instance(name).remnants.flatMap(({ id, host }) => this.beat(host, [{ run: id, state: 'exited' }]));
+  }
+
+  /** Takes a migration that has begun to its end. */
+  finishMigration(name: string) {
+    this.reportTarget(name, 'starting', { listening: ENDPOINT, received: true });
+    this.reportTransfer(name, 'sent');
+    this.report(name, 'running');
+    this.releaseRemnants(name);
+  }
+
+  endJob(name: string, error: string | null = null) {
+    const { id: job, host } = this.instance(name).job!;
+    const jobs = [{ job, error, digests: [] }];
+    return this.must({ type: 'ReportHost', host, profile: this.host(host).profile!, runs: [], jobs, purged: [] });
   }
 
   expire(name: string) {

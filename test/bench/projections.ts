@@ -4,7 +4,7 @@ import { Client as Postgres } from 'pg';
 import { routes } from '#libs/contract';
 import type { BenchCluster } from './cluster';
 
-const TABLES = ['cluster', 'projects', 'users', 'images', 'hosts', 'instances'];
+const TABLES = ['cluster', 'projects', 'users', 'images', 'networks', 'hosts', 'instances'];
 const PATIENCE_MS = 600_000;
 
 /** Drops the projections of a cluster at rest, and throws unless they come back the same, and agree with the API. */

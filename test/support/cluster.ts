@@ -1,6 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { connect } from 'nats';
 import { Client } from 'pg';
 import { pathsOf, type ServerId } from '../../apps/launcher/backing/layout';
 import { findMarked, markOf } from '../../apps/launcher/backing/leftovers';
@@ -44,6 +45,15 @@ export class TestCluster {
     const client = new Client(this.file.databaseUrl);
     await client.connect();
     return (await client.query(text, values).finally(() => client.end())).rows;
+  }
+
+  /** Makes a call of the agent protocol, with no gateway or log in between. */
+  async ask(host: string, call: object): Promise<unknown> {
+    const { url: servers, user, pass } = this.file.nats;
+    const nats = await connect({ servers, user, pass });
+    return (
+      await nats.request(`drover.call.${host}`, JSON.stringify(call), { timeout: 10_000 }).finally(() => nats.close())
+    ).json();
   }
 
   /** Signals every process of this cluster's Postgres or nats-server. */

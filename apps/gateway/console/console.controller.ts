@@ -24,7 +24,7 @@ export class ConsoleController implements OnModuleDestroy {
   async attach(@In() input: Input<typeof routes.console>): Promise<void> {
     const instance = await this.reads.instance(this.reads.instanceRef(input));
     requireWebSocket(input);
-    orThrow(instance.run ?? wrongState(instance, 'console', 'running'));
+    orThrow(instance.run ?? wrongState(instance, 'have a console', 'running'));
     if (instance.spec.driver === 'sim') throw new ApiProblem('conflict', 'a simulated instance has no console');
     acceptWebSocket(input, (socket) => void this.serve(new Viewer(socket, this.lineTo(instance.id))));
   }

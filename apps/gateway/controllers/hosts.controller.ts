@@ -67,7 +67,8 @@ export class HostsController {
   act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<HostView> {
     const [verb, action] = actionOf(hostActions, request);
     const input = inputOf(hostActionRoute(verb, action), request, reply);
-    return this.send(input, Object.assign({ type: action.command }, input.body, { host: input.ref }));
+    const options: object = input.body;
+    return this.send(input, { ...options, type: action.command, host: input.ref });
   }
 
   /** It takes no key: a repeat would hand out credentials without using up a token. */

@@ -89,7 +89,8 @@ export class InstancesController {
   act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<InstanceView> {
     const [verb, action] = actionOf(instanceActions, request);
     const input = inputOf(instanceActionRoute(verb, action), request, reply);
-    return this.send(input, Object.assign({ type: action.command }, input.body, this.reads.instanceRef(input)));
+    const options: object = input.body;
+    return this.send(input, { ...options, type: action.command, ...this.reads.instanceRef(input) });
   }
 
   private async send(exchange: Exchange, command: Command & InstanceRef): Promise<InstanceView> {

@@ -6,12 +6,11 @@ import { idOf, type Image, type ImageContent } from '#libs/domain';
 import { EventReader } from '#libs/event-log';
 import { Blobs } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
-import { Changes } from '../changes';
+import { Changes, retryOf } from '../changes';
 import { chunksOf } from '../http/chunks';
 import { ApiProblem } from '../http/problems';
 import { hangUpSignal, type Input } from '../http/serve';
 import { Reads } from '../reads';
-import { hashOf } from '../secrets';
 import { Captures } from './captures';
 import { download } from './download';
 import { MAX_IMAGE_BYTES, takeIn } from './intake';
@@ -29,13 +28,6 @@ function originOf({ url, checksum, format, instance }: CreateImageRequest): Orig
   if (url === undefined) throw invalid('url', 'this or `instance` is needed. To upload a file, PUT it');
   if (checksum === undefined) throw invalid('checksum', 'is needed with `url`');
   return { url, checksum, format };
-}
-
-/** It stands for the request and not for the command, which is known only once the bytes are there. */
-function retryOf(key: string | string[] | undefined, actor: string, asked: unknown): Submission['retry'] {
-  if (key === undefined) return undefined;
-  if (key.length === 0 || key.length > 255) throw invalid('Idempotency-Key', 'must be 1 to 255 characters');
-  return { key: hashOf(JSON.stringify([actor, key])), hash: hashOf(JSON.stringify(asked)) };
 }
 
 async function fetchImage(
@@ -63,10 +55,11 @@ export class ImageMaker {
   async make(input: Input<typeof routes.createImage>): Promise<Image> {
     const signal = hangUpSignal(input);
     const { name, description } = input.body;
-    const { actor, headers } = input.request;
+    const { actor } = input.request;
     const origin = originOf(input.body);
     const project = this.reads.project(input.query);
-    const retry = retryOf(headers[HEADERS.idempotencyKey], actor, [project, name, description, origin]);
+    // The command is known only once the bytes are there, so the request stands in for it.
+    const retry = retryOf(input, { project, name, description, origin });
     const [namesake] = this.reads.cluster.images.named(name, project);
     const earlier = retry && (await this.earlierAnswer(retry));
     if (earlier) {

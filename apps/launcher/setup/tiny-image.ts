@@ -15,7 +15,17 @@ import {
 } from '#libs/runtime';
 
 /** What `guest/build.sh` runs, beyond Debian's base system. */
-export const IMAGE_TOOLS = ['qemu-img', 'cpio', 'depmod', 'mke2fs', 'debugfs', 'mformat', 'mcopy', 'syslinux'];
+export const IMAGE_TOOLS = [
+  'qemu-img',
+  'cpio',
+  'depmod',
+  'mke2fs',
+  'resize2fs',
+  'debugfs',
+  'mformat',
+  'mcopy',
+  'syslinux',
+];
 
 const RECIPE = join(PACKAGE_ROOT, 'guest');
 const WORK_PREFIX = 'build-';

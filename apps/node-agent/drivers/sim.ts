@@ -1,4 +1,4 @@
-import type { GuestStatus, Intent } from '#libs/control';
+import type { GuestStatus, Intent, JobOrder } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import type { Driver, StatusListener, Survey } from './driver';
 
@@ -52,8 +52,8 @@ export class SimDriver implements Driver {
     return Promise.resolve();
   }
 
-  runJob(): Promise<[]> {
-    return Promise.resolve([]);
+  runJob({ cancel }: JobOrder): Promise<[]> {
+    return cancel ? Promise.reject(new Failure('it was cancelled')) : Promise.resolve([]);
   }
 
   poll(): Promise<null> {

@@ -11,7 +11,8 @@ const operations = Object.entries<any>(paths).flatMap(([path, methods]) =>
 test('every route is there once, under a name of its own', () => {
   const documented = operations.map(({ operationId, method, path }) => `${operationId} ${method} ${path}`);
   const served = allRoutes.map(
-    ([id, { method, path }]) => `${id} ${method.toLowerCase()} ${path.replace(':ref', '{ref}')}`,
+    ([id, { method, path }]) =>
+      `${id} ${method.toLowerCase()} ${path.replace(':ref', '{ref}').replace(':name', '{name}')}`,
   );
   expect(documented.sort()).toEqual(served.sort());
   expect(new Set(allRoutes.map(([id]) => id)).size).toBe(allRoutes.length);

@@ -11,8 +11,11 @@ const spec: RunSpec = {
   memoryMiB: 128,
   ha: false,
   image: null,
-  disks: [{ id: 'i1-root', storage: 'local' }],
-  disksExist: false,
+  firmware: 'bios',
+  disks: [{ id: 'i1-root', name: 'root', storage: 'local', sizeMiB: null, image: null, exists: false }],
+  nics: [],
+  sshKeys: [],
+  manual: false,
   forwards: [],
 };
 
@@ -26,6 +29,7 @@ const orders = (more: Partial<Orders> = {}): Orders => ({
 });
 
 const wanting = (want: RunOrder['want'], given?: RunSpec) => orders({ runs: [{ ...ids, want, spec: given }] });
+const steering = (want: RunOrder['want']) => ({ do: 'steer', run: 'r1', intent: { want } });
 const empty = () => new Agent(HOST, null, []);
 const withGuest = () => new Agent(HOST, null, [{ ...ids, spec, status: RUNNING }]);
 const runsOf = (agent: Agent) => heartbeatSchema.parse(agent.heartbeat()).runs;
@@ -33,14 +37,14 @@ const runsOf = (agent: Agent) => heartbeatSchema.parse(agent.heartbeat()).runs;
 test('a run starts only from a spec, and only once, even after it has ended', () => {
   const agent = empty();
   expect([agent.obey(wanting('running')), runsOf(agent)]).toEqual([[], []]);
-  expect(agent.obey(wanting('running', spec))).toEqual([{ do: 'start', run: { ...ids, spec } }]);
+  expect(agent.obey(wanting('running', spec))).toEqual([{ do: 'start', run: { ...ids, spec } }, steering('running')]);
   expect(agent.obey(wanting('running', spec))).toEqual([]);
   agent.observe('r1', { state: 'exited' });
   expect(agent.obey(wanting('running', spec))).toEqual([]);
 });
 
 test('a guest that was found again is not started again', () => {
-  expect(withGuest().obey(wanting('running', spec))).toEqual([]);
+  expect(withGuest().obey(wanting('running', spec))).toEqual([steering('running')]);
 });
 
 test.each(['gone', 'shutdown'] as const)('a run that it never had is reported exited when wanted %s', (want) => {
@@ -52,10 +56,10 @@ test.each(['gone', 'shutdown'] as const)('a run that it never had is reported ex
 test('the power button and the kill are each given once, and never the button after the kill', () => {
   const agent = withGuest();
   const wants = ['shutdown', 'shutdown', 'gone', 'gone', 'shutdown'] as const;
-  expect(wants.map((want) => agent.obey(wanting(want))[0]?.do)).toEqual([
-    'shutdown',
+  expect(wants.map((want) => agent.obey(wanting(want))[0])).toEqual([
+    steering('shutdown'),
     undefined,
-    'kill',
+    steering('gone'),
     undefined,
     undefined,
   ]);
@@ -64,7 +68,9 @@ test('the power button and the kill are each given once, and never the button af
 test('a run that the orders do not name is left alone, and described so that it can be adopted', () => {
   const agent = withGuest();
   expect(agent.obey(orders())).toEqual([]);
-  expect(runsOf(agent)).toMatchObject([{ state: 'running', guest: { name: 'web', memoryMiB: 128, storage: 'local' } }]);
+  expect(runsOf(agent)).toMatchObject([
+    { state: 'running', guest: { name: 'web', memoryMiB: 128, storage: 'local', volume: 'i1' } },
+  ]);
   agent.obey(wanting('running'));
   expect(runsOf(agent)).toEqual([{ ...ids, state: 'running' }]);
 });
@@ -80,7 +86,8 @@ test('an ended run stays ended, and is reported until it leaves the orders', () 
 
 test('a simulated host takes the word of its orders for guests that outlived its agent', () => {
   const agent = new Agent({ ...HOST, accelerator: 'simulated' }, null, []);
-  expect([agent.obey(wanting('running')), runsOf(agent)]).toEqual([[], [{ ...ids, state: 'running' }]]);
+  expect(agent.obey(wanting('paused'))).toEqual([steering('paused')]);
+  expect(runsOf(agent)).toMatchObject([ids]);
 });
 
 test.each<[Partial<Orders>, boolean]>([
@@ -89,6 +96,8 @@ test.each<[Partial<Orders>, boolean]>([
   [{ generation: 1, position: 99 }, false],
   [{ generation: 3, position: 1 }, true],
   [{ protocol: 2 }, false],
+  [{ boot: 'a' }, true],
+  [{ boot: 'another' }, false],
 ])('having seen position 10 of generation 2, before a restart too, accepting %j is %s', (given, accepted) => {
   const agent = empty();
   agent.obey(orders());
@@ -101,9 +110,9 @@ test('a disk is deleted on orders, again if that failed, and listed until it lea
   const purge = () => agent.obey(orders({ purge: ['d1'] }));
   const once = [{ do: 'purge', disk: 'd1' }];
   expect([purge(), purge()]).toEqual([once, []]);
-  agent.endPurge('d1', false);
+  agent.chores.endPurge('d1', false);
   expect([purge(), agent.heartbeat().purged]).toEqual([once, []]);
-  agent.endPurge('d1', true);
+  agent.chores.endPurge('d1', true);
   expect([purge(), agent.heartbeat().purged]).toEqual([[], ['d1']]);
   agent.obey(orders());
   expect(agent.heartbeat().purged).toEqual([]);
@@ -116,4 +125,36 @@ test('heartbeats count up, and only a change calls for one at once', () => {
   expect(agent.hasNews).toBe(false);
   agent.observe('r1', { state: 'exited' });
   expect(agent.hasNews).toBe(true);
+});
+
+describe('a job', () => {
+  const job = { job: 'j1', instance: 'i1', kind: 'snapshot', tag: 's1', disks: spec.disks, cancel: false } as const;
+
+  test('is begun once, and its end is reported until it leaves the orders', () => {
+    const agent = empty();
+    expect([agent.obey(orders({ jobs: [job] })), agent.obey(orders({ jobs: [job] }))]).toEqual([
+      [{ do: 'begin-job', job }],
+      [],
+    ]);
+    const report = { job: 'j1', error: null, digests: [] };
+    agent.chores.endJob(report);
+    expect([agent.obey(orders({ jobs: [job] })), agent.heartbeat().jobs]).toEqual([[], [report]]);
+    expect([agent.obey(orders()), agent.heartbeat().jobs]).toEqual([[], []]);
+  });
+
+  test('that is found already cancelled goes to the driver, to be undone', () => {
+    const agent = empty();
+    const cancelled = { ...job, cancel: true };
+    expect(agent.obey(orders({ jobs: [cancelled] }))).toEqual([{ do: 'begin-job', job: cancelled }]);
+    agent.chores.endJob({ job: 'j1', error: 'aborted', digests: [] });
+    expect(agent.heartbeat().jobs).toMatchObject([{ error: 'it took too long, and was cancelled' }]);
+  });
+
+  test('that leaves the orders is aborted, and nothing is purged until it has ended', () => {
+    const agent = empty();
+    agent.obey(orders({ jobs: [job] }));
+    expect(agent.obey(orders({ purge: ['i1-root'] }))).toEqual([{ do: 'abort-job', job: 'j1' }]);
+    agent.chores.endJob({ job: 'j1', error: 'aborted', digests: [] });
+    expect(agent.obey(orders({ purge: ['i1-root'] }))).toEqual([{ do: 'purge', disk: 'i1-root' }]);
+  });
 });

@@ -54,9 +54,9 @@ export class Chores {
     const { job, cancel } = order;
     const work = this.jobs.get(job);
     if (work) return cancel ? abort(job, work) : [];
+    // Even one that is already cancelled goes to the driver, which undoes what an earlier agent left half done.
     this.jobs.set(job, { aborted: cancel });
-    if (cancel) this.endJob({ job, error: OVERDUE, digests: [] });
-    return cancel ? [] : [{ do: 'begin-job', job: order }];
+    return [{ do: 'begin-job', job: order }];
   }
 
   private beginPurges(disks: readonly string[]): ChoreAction[] {

@@ -24,6 +24,7 @@ test('a settled host gets orders in answer, and causes no command', () => {
   expect(watch.commands).toEqual([]);
   expect(Object.fromEntries(watch.orders)).toEqual({
     h1: {
+      boot: 'a',
       protocol: 1,
       generation: 1,
       position: world.cluster.position,
@@ -130,11 +131,28 @@ test('the disk of an instance with the longest id can be ordered deleted, and co
 });
 
 test('orders go out as soon as they change, to that host alone, with the spec until the run is reported', () => {
+  for (const { name } of world.cluster.hosts.values()) watch.beat(name, { seen: null });
+  watch.orders.clear();
   world.create('web', { userData: 'hello' });
   world.place('web');
   watch.work();
   expect([...watch.orders.keys()]).toEqual(['h1']);
-  expect(watch.orders.get('h1')!.runs[0]!.spec).toMatchObject({ name: 'web', userData: 'hello', disksExist: false });
+  expect(watch.orders.get('h1')!.runs[0]!.spec).toMatchObject({
+    name: 'web',
+    userData: 'hello',
+    disks: [{ exists: false }],
+  });
   watch.beat('h1', { runs: [reported('web', 'starting')] });
   expect(watch.orders.get('h1')!.runs[0]).not.toHaveProperty('spec');
+});
+
+test('of two agents that claim one host, the orders are for the newer, and the contest is shown', () => {
+  const watch = new Watch(new World('h1'));
+  watch.beat('h1', { boot: 'old' });
+  for (let second = 0; second <= 6; second++) {
+    watch.beat('h1', { boot: 'new' });
+    watch.beat('h1', { boot: 'old' });
+    watch.pass(1000);
+  }
+  expect([watch.orders.get('h1')!.boot, watch.monitor.liveness.contested]).toEqual(['new', ['h1']]);
 });

@@ -11,7 +11,7 @@ test('a disk that has been booted must not be made anew', () => {
   world.act('Restart', 'web');
   world.report('web', 'exited');
   world.place('web');
-  expect(ordersOf(world).runs).toMatchObject([{ spec: { disksExist: true } }]);
+  expect(ordersOf(world).runs).toMatchObject([{ spec: { disks: [{ exists: true }] } }]);
 });
 
 test.each([true, false])('a run placed with ha %s keeps that when the instance changes', (ha) => {

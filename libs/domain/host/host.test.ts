@@ -66,3 +66,15 @@ test('a version mismatch clears by itself, and leaves a cordon in place (T16)', 
   world.must({ type: 'UncordonHost', host: 'h1' });
   expect(world.place('web')).toEqual(['instance.placed']);
 });
+
+test('a host that has guests is joined again only from the folder that knows them', () => {
+  const world = new World('h1');
+  const join = (tokenHash: string, previousHash?: string) => {
+    world.must({ type: 'InviteHost', host: 'h1', joinHash: 'j' });
+    return world.send({ type: 'JoinHost', host: world.host('h1').id, joinHash: 'j', tokenHash, previousHash });
+  };
+  expect(join('one')).toEqual(['host.joined']);
+  world.launch('web');
+  expect(join('two')).toMatchObject({ code: 'in-use' });
+  expect(join('two', 'one')).toEqual(['host.joined']);
+});

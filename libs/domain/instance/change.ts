@@ -31,7 +31,7 @@ function growDisks(
   { diskMiB, disks = [] }: InstanceChanges['changes'],
 ): readonly ExtraDisk[] | Refused {
   if (diskMiB && diskMiB < (spec.diskMiB ?? 0))
-    return refuse('invalid', `cannot shrink from ${spec.diskMiB ?? 0}`, 'diskMiB');
+    return refuse('invalid', `cannot shrink from ${spec.diskMiB ?? 0} MiB`, 'diskMiB');
   const all = new Map(spec.disks.map((disk) => [disk.name, disk]));
   for (const { name, sizeMiB } of disks) {
     const disk = all.get(name);

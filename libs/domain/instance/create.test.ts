@@ -2,7 +2,7 @@ import { type InstanceRequest, isName } from '..';
 import { World } from '../world.testing';
 
 const image = (digest: string) =>
-  ({ type: 'StoreImage', project: 'default', name: 'tiny', content: { digest, sizeBytes: 1 } }) as const;
+  ({ type: 'StoreImage', replace: true, project: 'default', name: 'tiny', content: { digest, sizeBytes: 1 } }) as const;
 
 test('a new instance is pending, with the defaults and an owner', () => {
   const world = new World();

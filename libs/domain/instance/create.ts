@@ -68,7 +68,7 @@ function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): I
   if (isRefused(image)) return image;
   const diskMiB = spec.diskMiB ?? image.virtualMiB;
   if (diskMiB < image.virtualMiB)
-    return refuse('invalid', `the image ${image.name} needs ${image.virtualMiB}`, 'diskMiB');
+    return refuse('invalid', `the image ${image.name} needs ${image.virtualMiB} MiB`, 'diskMiB');
   return { ...pinned, image: image.name, imageDigest: image.digest, diskMiB };
 }
 

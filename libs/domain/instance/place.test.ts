@@ -78,7 +78,7 @@ test('hints choose packing and a preferred host', () => {
 test('a wait for a host says what it waits for', () => {
   const world = new World();
   world.create('web', { cores: 5 });
-  const why = () => whyUnplaced(world.cluster, demandOf(world.instance('web')));
+  const why = () => whyUnplaced(world.cluster, demandOf(world.cluster, world.instance('web')));
   expect(why()).toBe('no host is registered');
   world.addHost('h1');
   expect(why()).toBe('no host fits. h1: too few cores (needs 5, has 4 free)');

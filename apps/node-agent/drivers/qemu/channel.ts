@@ -1,9 +1,9 @@
 // QEMU's monitor and its guest agent speak the same language over a Unix socket: one JSON object a line, and replies
 // that echo the id of their request. A guest is not trusted, so whatever is not such a line is dropped.
 import { randomUUID } from 'node:crypto';
-import { closeSync, openSync } from 'node:fs';
-import { connect, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { z } from 'zod';
+import { connectInFolder } from './sockets';
 
 /** Room for both streams of an exec, in base64. */
 const MAX_LINE_BYTES = 2 << 20;
@@ -54,12 +54,6 @@ export class MessageReader {
     this.partial = [];
     this.partialBytes = 0;
   }
-}
-
-/** A socket's address holds only 108 bytes, so the path goes through a descriptor of its folder. */
-function connectInFolder(folder: string, name: string): Socket {
-  const descriptor = openSync(folder, 'r');
-  return connect(`/proc/self/fd/${descriptor}/${name}`).once('close', () => closeSync(descriptor));
 }
 
 /** One connection. Once it has closed, every call fails. */

@@ -44,9 +44,10 @@ const noAnswerWithin = (timeoutMs: number): string => `The guest agent did not a
 const ignore = (): void => undefined;
 
 export class GuestAgent {
+  /** The guest is known to have an agent. */
+  hasAnswered = false;
   private channel: Channel | undefined;
   private closedBecause: string | undefined;
-  private hasAnswered = false;
   /** Set during a freeze, and resolved after its thaw. */
   private freeze: Promise<void> | undefined;
 

@@ -144,6 +144,8 @@ export class QemuDriver implements Driver {
       const addresses = await guest.agent.addresses(timeoutMs);
       return { status: guest.status.state, addresses, agentStarted: true };
     } catch (error) {
+      // An agent that has fallen silent is an error to show, not a reason to replace what it said.
+      if (guest.agent.hasAnswered) throw error;
       const addresses = await this.host.networking.leases(guest.record);
       if (addresses.length === 0) throw error;
       return { status: guest.status.state, addresses, agentStarted: false };

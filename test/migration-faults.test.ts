@@ -1,0 +1,194 @@
+import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { sharedCluster } from './support/cluster';
+import { eventually } from './support/eventually';
+import { bootOf, RealHost, sh, TINY } from './support/guests';
+
+const cluster = sharedCluster();
+let a: RealHost;
+let b: RealHost;
+
+const setSpeed = (migrationMiBPerSecond: number) => cluster.api.patch('/v1/settings', { migrationMiBPerSecond });
+const migrate = (name: string, host: string) => cluster.api.post(`/v1/instances/${name}/migrate`, { host });
+const usedOn = (host: RealHost, usedMemoryMiB: number) =>
+  cluster.api.shows(`/v1/hosts/${host.name}`, { usedMemoryMiB });
+
+/** A booted guest on `a`, with a marker on its disk. */
+async function guest(name: string, request: object = {}) {
+  const { run } = await cluster.api.running(name, { ...TINY, host: 'a', ...request });
+  await sh(cluster, name, 'echo marked > /marker; sync');
+  return { run, boot: await bootOf(cluster, name) };
+}
+
+async function migrateSlowly(name: string) {
+  await setSpeed(1);
+  await migrate(name, 'b');
+  await cluster.api.shows(`/v1/instances/${name}`, {
+    migration: { to: 'b', phase: 'sending', percent: expect.any(Number) },
+  });
+}
+
+async function movesToB(name: string, boot: string) {
+  await setSpeed(1024);
+  await migrate(name, 'b');
+  expect(await cluster.api.reaches(name, 'running')).toMatchObject({ host: 'b', reason: null });
+  expect(await bootOf(cluster, name)).toBe(boot);
+}
+
+beforeAll(async () => {
+  await cluster.api.patch('/v1/settings', { heartbeatMs: 300, hostTimeoutMs: 3000 });
+  [a, b] = await Promise.all([RealHost.join(cluster, 'a'), RealHost.join(cluster, 'b', '--memory', '256')]);
+});
+
+afterEach(async () => {
+  await cluster.api.patch('/v1/settings', { migrationMiBPerSecond: 1024, migrationTimeoutMs: 600_000 });
+  await cluster.api.post('/v1/bulk/destroy', { name: '*' });
+  await cluster.api.shows('/v1/instances', { items: [] });
+  expect([a.guests, b.guests]).toEqual([[], []]);
+});
+
+test('when the target dies, the guest runs on at its source, and moves once that host is back (B2)', async () => {
+  const { run, boot } = await guest('web');
+  await migrateSlowly('web');
+  await b.die();
+  expect(await cluster.api.reaches('web', 'running')).toMatchObject({
+    run,
+    reason: expect.stringMatching(/^the migration to b failed/),
+  });
+  expect(await bootOf(cluster, 'web')).toBe(boot);
+  await usedOn(b, 128);
+  await b.start();
+  await usedOn(b, 0);
+  await movesToB('web', boot);
+});
+
+test('when the source dies, the target never executes, and the guest boots again once that host is back (B2)', async () => {
+  const { boot } = await guest('web', { storage: 'shared' });
+  await migrateSlowly('web');
+  await a.die();
+  await cluster.api.reaches('web', 'orphaned');
+  await usedOn(b, 0);
+  expect(b.guests).toEqual([]);
+  await a.start();
+  await cluster.api.reaches('web', 'running');
+  expect(await bootOf(cluster, 'web')).not.toBe(boot);
+  expect(await sh(cluster, 'web', 'cat /marker')).toBe('marked');
+  expect(await cluster.api.history('web')).not.toContain('migrated');
+});
+
+test('when the manager dies, a slow migration still ends by its deadline, and a cancel ends one too (B2)', async () => {
+  const { run, boot } = await guest('web', { storage: 'shared' });
+  await cluster.api.patch('/v1/settings', { migrationTimeoutMs: 5000 });
+  await migrateSlowly('web');
+  await cluster.up.stop('SIGKILL');
+  await cluster.start();
+  expect(await cluster.api.reaches('web', 'running')).toMatchObject({
+    run,
+    reason: 'the migration to b failed: it took more than 5 s',
+  });
+  await usedOn(b, 0);
+
+  await cluster.api.patch('/v1/settings', { migrationTimeoutMs: 600_000 });
+  await migrateSlowly('web');
+  expect(await cluster.api.post('/v1/instances/web/cancel-migration')).toMatchObject({ state: 'running', run });
+  await usedOn(b, 0);
+  await movesToB('web', boot);
+});
+
+test('with the log away at the switch-over neither run executes, and then exactly one does', async () => {
+  const { boot } = await guest('web', { storage: 'shared' });
+  await setSpeed(16);
+  await migrate('web', 'b');
+  await cluster.api.shows('/v1/instances/web', { migration: { phase: 'sending' } });
+  await cluster.signal('postgres', 'SIGSTOP');
+  const stateOn = (host: RealHost) =>
+    cluster.ask(host.name, {
+      call: 'monitor',
+      run: readdirSync(join(host.dir, 'runs'))[0],
+      execute: 'query-status',
+      arguments: {},
+    });
+  try {
+    await eventually(async () => expect(await stateOn(a)).toMatchObject({ return: { status: 'postmigrate' } }));
+    await sleep(1000);
+    expect(await Promise.all([a, b].map(stateOn))).toMatchObject([
+      { return: { running: false } },
+      { return: { running: false } },
+    ]);
+  } finally {
+    await cluster.signal('postgres', 'SIGCONT');
+  }
+  expect(await cluster.api.reaches('web', 'running')).toMatchObject({ host: 'b' });
+  expect(await bootOf(cluster, 'web')).toBe(boot);
+  await eventually(() => expect(a.guests).toEqual([]));
+});
+
+test('guests on their way to a host are counted there, across a restart of the scheduler (B6)', async () => {
+  const names = ['one', 'two', 'three'];
+  await Promise.all(names.map((name) => cluster.api.running(name, { ...TINY, host: 'a' })));
+  await bootOf(cluster, 'three');
+  await migrateSlowly('one');
+  await migrateSlowly('two');
+  await cluster.up.stop('SIGKILL');
+  const { api } = await cluster.start();
+  await sleep(1000);
+
+  expect((await api.send('POST', '/v1/instances/three/migrate', { host: 'b' })).body.code).toBe('no-room');
+  await api.create('pinned', { ...TINY, host: 'b' });
+  expect((await api.get('/v1/instances/pinned?wait=starting&timeout=1')).reason).toContain('b: too little memory');
+  await Promise.all([usedOn(a, 384), usedOn(b, 256)]);
+
+  await api.post('/v1/instances/two/cancel-migration');
+  expect(await api.reaches('pinned', 'running')).toMatchObject({ host: 'b' });
+});
+
+test('an agent that restarts just after a migration, and finds the monitor slow, keeps the guest (B7)', async () => {
+  const { boot } = await guest('web');
+  await movesToB('web', boot);
+  const { run } = await cluster.api.get('/v1/instances/web');
+  const [pid] = b.guests;
+  await b.agent.stop('SIGKILL');
+  process.kill(pid, 'SIGSTOP');
+  await b.start();
+  await sleep(1500);
+  process.kill(pid, 'SIGCONT');
+
+  expect(await cluster.api.reaches('web', 'running')).toMatchObject({ run });
+  expect([await bootOf(cluster, 'web'), await sh(cluster, 'web', 'cat /marker'), b.guests]).toEqual([
+    boot,
+    'marked',
+    [pid],
+  ]);
+  expect((await cluster.api.history('web')).join()).not.toMatch(/stopped|failed/);
+});
+
+test.each(['shared', 'local'])(
+  'a target that cannot start takes nothing of the %s disk with it (B14)',
+  async (storage) => {
+    const { api } = cluster;
+    const { run } = await guest('web', { storage });
+    const runs = join(b.dir, 'runs');
+    await eventually(() => expect(readdirSync(runs)).toEqual([]));
+    const images = join(b.dir, 'images');
+    renameSync(images, `${images}.kept`);
+    mkdirSync(images);
+    const { digest } = await api.get('/v1/images/tiny');
+    writeFileSync(join(images, `${digest.replace(':', '-')}.qcow2`), 'damaged');
+    try {
+      await migrate('web', 'b');
+      expect(await api.reaches('web', 'running')).toMatchObject({
+        run,
+        reason: expect.stringMatching(/^the migration to b failed: ./),
+      });
+      await usedOn(b, 0);
+      await eventually(() => expect([readdirSync(runs), readdirSync(join(b.dir, 'disks'))]).toEqual([[], []]));
+    } finally {
+      rmSync(images, { recursive: true });
+      renameSync(`${images}.kept`, images);
+    }
+    await api.post('/v1/instances/web/restart');
+    await api.reaches('web', 'running');
+    expect(await sh(cluster, 'web', 'cat /marker')).toBe('marked');
+  },
+);

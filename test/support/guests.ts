@@ -1,0 +1,66 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import type { TestCluster } from './cluster';
+import { drover, type Program } from './program';
+
+export const TINY = { driver: 'qemu', image: 'tiny', memoryMiB: 128 };
+
+/** The output of a script that has to succeed in the guest. */
+export async function sh(cluster: TestCluster, ref: string, script: string): Promise<string> {
+  const result = await cluster.api.post(`/v1/instances/${ref}/exec`, { command: ['sh', '-c', script] });
+  expect(result).toMatchObject({ exitCode: 0, stderr: '' });
+  return result.stdout.trim();
+}
+
+export const bootOf = (cluster: TestCluster, ref: string) => sh(cluster, ref, 'cat /proc/sys/kernel/random/boot_id');
+
+/** The QEMU processes that were started from a host's folder. */
+export const guestPids = (hostDir: string): number[] =>
+  readdirSync('/proc')
+    .filter((pid) => {
+      try {
+        const isQemu = readFileSync(`/proc/${pid}/comm`, 'utf8').startsWith('qemu-system');
+        return isQemu && readlinkSync(`/proc/${pid}/cwd`).startsWith(`${hostDir}/`);
+      } catch {
+        return false;
+      }
+    })
+    .map(Number);
+
+/** A QEMU host whose agent is a process of its own. Its folder is where `drover down` looks for guests. */
+export class RealHost {
+  readonly dir: string;
+  agent!: Program;
+
+  private constructor(
+    private readonly cluster: TestCluster,
+    readonly name: string,
+    private readonly flags: readonly string[],
+  ) {
+    this.dir = join(cluster.dir, 'hosts', name);
+  }
+
+  static async join(cluster: TestCluster, name: string, ...flags: string[]): Promise<RealHost> {
+    const { joinToken } = await cluster.api.post('/v1/hosts', { name });
+    const host = new RealHost(cluster, name, ['--join', joinToken, ...flags]);
+    cluster.onRemove(() => host.agent.stop());
+    await host.start();
+    return host;
+  }
+
+  get guests(): number[] {
+    return guestPids(this.dir);
+  }
+
+  async start(): Promise<void> {
+    this.agent = drover(['agent', '--dir', this.dir, '--shared-dir', join(this.cluster.dir, 'shared'), ...this.flags]);
+    await this.agent.prints(/is ready/);
+    await this.cluster.api.shows(`/v1/hosts/${this.name}`, { state: 'up' });
+  }
+
+  /** As a power cut would. */
+  async die(): Promise<void> {
+    await this.agent.stop('SIGKILL');
+    for (const pid of this.guests) process.kill(pid, 'SIGKILL');
+  }
+}
