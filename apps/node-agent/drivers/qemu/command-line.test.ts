@@ -18,3 +18,9 @@ test("a migration's target is the same machine as its source, and its key is no 
   expect(target).toEqual([...source, '-incoming', 'defer']);
   expect(valuesOf('-cpu', source)).toEqual(['host']);
 });
+
+test('an emulated guest gets 8 KiB more, without which a migration can lose its pages', () => {
+  const { spec } = runOf({ memoryMiB: 96 });
+  const sizes = (['emulated', 'kvm'] as const).flatMap((each) => valuesOf('-m', qemuArguments(spec, fittings, each)));
+  expect(sizes).toEqual(['98312k', '96M']);
+});

@@ -57,12 +57,19 @@ function origin({ incoming, resume }: RunSpec): string[] {
   return resume ? ['-incoming', `fd:${INPUT_DESCRIPTOR}`] : [];
 }
 
+/**
+ * Under emulation, QEMU 7.2 can miss pages that the guest writes during a migration, and so corrupts it, if its memory
+ * is a whole number of MiB. With 8 KiB more, both ends' memory has always compared equal.
+ */
+const memorySize = ({ memoryMiB }: RunSpec, accelerator: Accelerator): string =>
+  accelerator === 'emulated' ? `${memoryMiB * 1024 + 8}k` : `${memoryMiB}M`;
+
 /** Devices get their addresses in this order, and saved or migrated memory fits only a machine with the same ones. */
 export function qemuArguments(spec: RunSpec, fittings: Fittings, accelerator: Accelerator): string[] {
   return [
     ['-name', `guest=${literal(spec.name)}`],
     bareMachine(accelerator),
-    ['-smp', String(spec.cores), '-m', `${spec.memoryMiB}M`],
+    ['-smp', String(spec.cores), '-m', memorySize(spec, accelerator)],
     ...control(fittings.consoleLog),
     fittings.disks,
     ...seed(),
