@@ -148,6 +148,26 @@ test('an unknown run is adopted, but a run that has ended, or a second copy, is 
   expect(await api.history('i1')).toEqual(['created', 'adopted', 'destroying', 'destroyed']);
 });
 
+test("an aborted migration's target that turns up later is removed, even though its instance has stopped", async () => {
+  const cluster = await startCluster();
+  const { api } = cluster;
+  const [, target] = await Promise.all(
+    ['h1', 'h2'].map((name) => SmallAgent.join(cluster, name, { features: ['migration'] })),
+  );
+  target.onStart = { state: 'starting' };
+  await api.running('web', { host: 'h1' });
+  await api.post('/v1/instances/web/migrate', { host: 'h2' });
+  await eventually(() => expect(target.runs.size).toBe(1));
+  const [lost] = target.runs.values();
+  await api.post('/v1/instances/web/stop');
+  await api.reaches('web', 'stopped');
+  await eventually(() => expect(target.runs.size).toBe(0));
+
+  target.runs.set(lost.run, { ...lost, state: 'starting' });
+  await eventually(() => expect(target.runs.size).toBe(0));
+  expect(await api.history('web')).not.toContain('adopted');
+});
+
 test('a start and a stop that hang are ended by their deadlines, and hold their room until then (T5)', async () => {
   const { api, agent } = await oneHost({ stopGraceMs: 200 });
   agent.endsOn = ['gone'];

@@ -18,7 +18,10 @@ const GUEST_GRACE_MS = 30_000;
 export async function down(dir: string, say: Say): Promise<void> {
   const layout = layoutOf(dir);
   const isAgent = (await readMembership(dir)) !== undefined;
-  if (!isAgent && !existsSync(layout.logs)) return say(`There is no cluster in ${dir}.`);
+  if (!isAgent && !existsSync(layout.logs)) {
+    say(`There is no cluster in ${dir}.`);
+    return;
+  }
   await endHolder(dir);
   const claim = await claimFolder(dir);
   try {

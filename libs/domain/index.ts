@@ -11,6 +11,7 @@ export * from './host/register';
 export * from './image/image';
 export { digestsInUse, findImage, type ImageRef } from './image/manage';
 export { MAX_COUNT } from './instance/create';
+export { runsIn } from './instance/events';
 export { requestOf } from './instance/import';
 export * from './instance/demand';
 export { findInstance, type InstanceRef, wrongState } from './instance/find';

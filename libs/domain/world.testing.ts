@@ -15,6 +15,7 @@ import {
   record,
   type Refusal,
   type RunReport,
+  runsIn,
 } from '.';
 
 export const PROFILE: HostProfile = {
@@ -83,8 +84,10 @@ export class World {
     for (const event of events) {
       this.log.push(event);
       if (!isEventOf('instance', event)) continue;
-      const runs = this.pastRuns.get(idOf(event.stream)) ?? new Set();
-      this.pastRuns.set(idOf(event.stream), event.data.run === null ? runs : runs.add(event.data.run));
+      this.pastRuns.set(
+        idOf(event.stream),
+        new Set([...(this.pastRuns.get(idOf(event.stream)) ?? []), ...runsIn(event)]),
+      );
     }
   }
 

@@ -76,12 +76,13 @@ export class EventReader {
     );
   }
 
-  /** Every run of each of these instances. One that the log has never heard of is left out. */
+  /** Every run of each of these instances, as `runsIn` gives them. One that the log has never heard of is left out. */
   async pastRuns(instances: readonly string[]): Promise<Map<string, ReadonlySet<string>>> {
     if (instances.length === 0) return new Map();
     const rows = await this.sql.query<{ id: string; runs: string[] }>(
-      `SELECT split_part(stream, '/', 2) AS id, array_remove(array_agg(DISTINCT data ->> 'run'), NULL) AS runs
-       FROM events WHERE stream = ANY ($1) GROUP BY stream`,
+      `SELECT split_part(stream, '/', 2) AS id, array_remove(array_agg(DISTINCT run), NULL) AS runs
+       FROM events, unnest(ARRAY[data ->> 'run', data #>> '{status,migration,target,id}']) AS run
+       WHERE stream = ANY ($1) GROUP BY stream`,
       [instances.map((id) => streamOf('instance', id))],
     );
     return new Map(rows.map(({ id, runs }) => [id, new Set(runs)]));

@@ -15,7 +15,7 @@ export type GuestStatus =
    */
   | Readonly<{ state: 'running' | 'paused'; forwards: readonly OpenForward[]; reason?: string; transfer?: Transfer }>
   /** It powered off, or was killed on orders. */
-  | Readonly<{ state: 'exited' }>
+  | Readonly<{ state: 'exited'; booted?: boolean }>
   /** Its memory is whole on disk, and its process is gone. */
   | Readonly<{ state: 'suspended' }>
   /** `booted` says that the guest executed, and so may have written to its disks. */

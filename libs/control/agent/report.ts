@@ -15,7 +15,7 @@ export type Sight = {
 type ReportedRun = OutgoingHeartbeat['runs'][number];
 
 export const hasBooted = (status: GuestStatus): boolean =>
-  status.state === 'failed' ? status.booted : status.state !== 'starting' && status.state !== 'exited';
+  status.state === 'failed' || status.state === 'exited' ? status.booted === true : status.state !== 'starting';
 
 /** A run that the orders do not name is described too, so that it can be adopted. */
 export function reportOf(run: string, { instance, spec, status, booted, poll }: Sight, isNamed: boolean): ReportedRun {

@@ -47,12 +47,13 @@ function missingRuns(cluster: Cluster, { name }: Host, { runs, seen }: Heartbeat
   const listed = new Set(runs.map(({ run }) => run));
   const missing: RunReport[] = [];
   // A run that the host has yet to hear of is not missing. Nor is one in a heartbeat older than its start.
-  const check = (run: Run | null | undefined): void => {
+  const check = (run: Run | null | undefined, booted: boolean): void => {
     if (run?.host !== name || listed.has(run.id) || run.reportedAfter === null || seen.position <= run.reportedAfter)
       return;
-    missing.push({ run: run.id, state: 'failed', reason: 'its host no longer has it' });
+    missing.push({ run: run.id, state: 'failed', reason: 'its host no longer has it', booted });
   };
-  for (const { run } of instances.values()) check(run);
-  for (const { migration } of visitors.values()) check(migration?.target);
+  // Nobody can say whether a lost resume executed, so its memory is not trusted again.
+  for (const { run, memory } of instances.values()) check(run, memory !== null);
+  for (const { migration } of visitors.values()) check(migration?.target, false);
   return missing;
 }

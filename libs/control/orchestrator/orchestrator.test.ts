@@ -95,3 +95,44 @@ test('an uncordon ends the drain, and drops what it had only queued', () => {
   expect([step(), phases(world, 'a', 'b', 'c')]).toEqual([null, ['preparing', 'preparing', undefined]]);
   expect(world.cluster.instances.on('h2').cores).toBe(2);
 });
+
+test('a drain with stop waits for the room that a failed migration gives back, and tries again', () => {
+  const world = ableWorld('h1', 'h2');
+  const step = orchestrate(world);
+  world.launch('web', { memoryMiB: 4096 });
+  drain(world, true);
+  step();
+  world.expire('web');
+  expect([step()!.state, world.instance('web').state]).toEqual(['draining', 'running']);
+  world.releaseRemnants('web');
+  step();
+  expect(phases(world, 'web')).toEqual(['preparing']);
+});
+
+test('after a failure a drain prefers another target', () => {
+  const world = ableWorld('h1', 'h2', 'h3');
+  const step = orchestrate(world);
+  world.launch('web');
+  drain(world);
+  step();
+  world.reportTarget('web', 'failed');
+  step();
+  expect(world.instance('web').migration!.target.host).toBe('h3');
+});
+
+test('a queued migration does not begin toward a host that has been cordoned since', () => {
+  const world = ableWorld('h1', 'h2');
+  const step = orchestrate(world);
+  for (const name of ['a', 'b', 'c']) {
+    world.launch(name);
+    world.act('Migrate', name);
+  }
+  world.must({ type: 'CordonHost', host: 'h2' });
+  world.finishMigration('a');
+  step();
+  expect(world.instance('c')).toMatchObject({
+    state: 'running',
+    reason: expect.stringContaining('cordoned'),
+    run: { host: 'h1' },
+  });
+});

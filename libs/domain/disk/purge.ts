@@ -3,8 +3,9 @@ import type { Cluster } from '../cluster';
 import { idOf, kindOf } from '../entity';
 import type { ClusterFact } from '../events';
 import { hostStream } from '../host/find';
+import type { Host } from '../host/host';
 import { after, type StepFact } from '../instance/events';
-import type { Instance } from '../instance/instance';
+import type { HostFile, Instance } from '../instance/instance';
 import { filesOf } from './files';
 
 const isStep = (fact: ClusterFact): fact is StepFact =>
@@ -16,25 +17,36 @@ const mayLoseFiles = ({ memory, migration, remnants, run }: Instance, { type }: 
 
 /** The orders to delete whatever these facts leave without an owner. */
 export function purgesFor(cluster: Cluster, facts: readonly ClusterFact[]): ClusterFact[] {
+  const removed = facts.flatMap(
+    ({ type, stream }) => (type === 'host.removed' && cluster.hosts.get(idOf(stream))) || [],
+  );
+  const undone = removed.flatMap(({ name, purge }) => purge.map((id) => ({ host: name, id })));
+  const remains = (host: Host): boolean => !removed.includes(host);
+  const disksByHost = new Map<Host, Set<string>>();
+  for (const { host: name, id } of [...lostFiles(cluster, facts), ...undone]) {
+    // What a removed host put on shared storage is still there. Ids are never used again, so any host may be told.
+    const host =
+      cluster.hosts.named(name).find(remains) ?? [...cluster.hosts.values()].filter(remains).find(sharesStorage);
+    if (host) disksByHost.set(host, (disksByHost.get(host) ?? new Set<string>()).add(id));
+  }
+  return [...disksByHost].map(([host, disks]) => ({
+    type: 'host.purging',
+    stream: hostStream(host),
+    data: { name: host.name, disks: [...disks] },
+  }));
+}
+
+const sharesStorage = ({ liveness, profile }: Host): boolean =>
+  liveness === 'up' && !!profile?.features.includes('shared-storage');
+
+function lostFiles(cluster: Cluster, facts: readonly ClusterFact[]): HostFile[] {
   const latest = new Map<string, Instance>();
-  const disksByHost = new Map<string, string[]>();
-  for (const fact of facts.filter(isStep)) {
+  return facts.filter(isStep).flatMap((fact) => {
     const before = latest.get(fact.stream) ?? cluster.instances.get(idOf(fact.stream));
-    if (!before || !mayLoseFiles(before, fact)) continue;
+    if (!before || !mayLoseFiles(before, fact)) return [];
     const instance = after(before, fact);
     latest.set(fact.stream, instance);
     const kept = new Set(filesOf(instance).map(({ id }) => id));
-    for (const { host, id } of filesOf(before)) {
-      if (kept.has(id)) continue;
-      if (!disksByHost.get(host)?.push(id)) disksByHost.set(host, [id]);
-    }
-  }
-  if (disksByHost.size === 0) return [];
-  const removed = new Set(facts.flatMap(({ type, stream }) => (type === 'host.removed' ? stream : [])));
-  return [...disksByHost].flatMap(([name, disks]) =>
-    cluster.hosts
-      .named(name)
-      .map((host): ClusterFact => ({ type: 'host.purging', stream: hostStream(host), data: { name, disks } }))
-      .filter(({ stream }) => !removed.has(stream)),
-  );
+    return filesOf(before).filter(({ id }) => !kept.has(id));
+  });
 }

@@ -13,7 +13,7 @@ export type InstanceChanges = Readonly<{ changes: Partial<Pick<InstanceSpec, Cha
 
 export const changeInstance = aboutInstance<InstanceChanges>((instance, command, { settings }) => {
   const { spec } = instance;
-  const asked = { ...command.changes, storage: spec.storage };
+  const asked = command.changes;
   const disks = checkSpec({ disks: asked.disks }, settings) ?? growDisks(spec, asked);
   if (isRefused(disks)) return disks;
   const changes = differences(spec, { ...asked, disks });
@@ -21,7 +21,9 @@ export const changeInstance = aboutInstance<InstanceChanges>((instance, command,
   if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
   const resized = SIZES.some((size) => size in changes);
   if (resized && instance.state !== 'stopped') return wrongState(instance, 'be resized', 'stopped');
-  const refusal = (resized ? busyDisks(instance) : null) ?? checkSpec({ ...changes, storage: spec.storage }, settings);
+  // `ha` needs disks that are shared now, and will still be after a migration.
+  const storage = instance.migration?.copyTo === 'local' ? 'local' : spec.storage;
+  const refusal = (resized ? busyDisks(instance) : null) ?? checkSpec({ ...changes, storage }, settings);
   return refusal ?? [saying(aside('instance.changed', instance), { spec: changes })];
 });
 

@@ -148,6 +148,10 @@ export function after(instance: Instance, { data, private: secret }: StepFact): 
   return Object.assign({ ...instance, spec, secrets, state, reason, meter }, status);
 }
 
+/** The runs that an event tells the log of. A migration's target is one, even if it never takes over. */
+export const runsIn = ({ data }: InstanceFact): string[] =>
+  [data.run, data.status.migration?.target.id].filter((run) => typeof run === 'string');
+
 const NO_SECRETS: InstanceSecrets = {};
 
 export function evolveInstance(instance: Instance | undefined, event: InstanceFact & Logged): Instance {

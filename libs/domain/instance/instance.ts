@@ -49,8 +49,8 @@ export type Run = Readonly<{
   saveAttempt?: string;
   /** Why the last thing that was asked of it failed. */
   setback?: string;
-  /** The migrations that a drain has tried and that failed. `drain` is where in the log that drain began. */
-  evacuations?: Readonly<{ drain: number; failed: number }>;
+  /** The targets of a drain's migrations that failed. `drain` is where in the log that drain began. */
+  evacuations?: Readonly<{ drain: number; failedOn: readonly string[]; cancelled: boolean }>;
 }>;
 
 /** A length of time, not a moment: the monitor counts it on a clock that cannot jump. */

@@ -14,7 +14,10 @@ function suspended() {
   return { world, memory: world.instance('web').memory!.id };
 }
 
-const stateAfter = (world: World, _step: unknown) => world.instance('web').state;
+function stateAfter(world: World, outcome: ReturnType<World['send']>) {
+  expect(outcome).toBeInstanceOf(Array);
+  return world.instance('web').state;
+}
 
 test('a pause keeps the host and the meter', () => {
   const world = running();
@@ -105,4 +108,23 @@ test.each(['Stop', 'Destroy'] as const)('%s needs no host for a suspended instan
   const { world, memory } = suspended();
   world.act(verb, 'web');
   expect(world.host('h1').purge).toContain(memory);
+});
+
+test('memory is dropped if a resume executed, even though it was never reported running', () => {
+  const { world } = suspended();
+  world.act('Resume', 'web');
+  world.place('web');
+  world.expire('web');
+  world.report('web', 'exited', { booted: true });
+  expect(world.instance('web')).toMatchObject({ state: 'pending', memory: null });
+});
+
+test('a shared file is purged by another host once the one that wrote it has been removed', () => {
+  const { world, memory } = suspended();
+  world.must({ type: 'RemoveHost', host: 'h1' });
+  world.act('Stop', 'web');
+  expect(world.host('h2').purge).toEqual([memory]);
+  world.addHost('h3', world.host('h2').profile!);
+  world.must({ type: 'RemoveHost', host: 'h2' });
+  expect(world.host('h3').purge).toEqual([memory]);
 });

@@ -174,3 +174,22 @@ test('the key is new for each migration, and is private', () => {
   expect(world.instance('web').secrets.migrationKey).not.toBe(migrationKey);
   expect(JSON.stringify(world.log.map(({ data }) => data))).not.toContain(migrationKey);
 });
+
+test('ha cannot be turned on while the disks are moving to local storage', () => {
+  const { world } = migrating({ storage: 'shared' }, { storage: 'local' });
+  expect(world.act('Change', 'web', { changes: { ha: true } })).toMatchObject({ field: 'ha' });
+});
+
+test('the target of an aborted migration is a stray for ever, and is never adopted', () => {
+  const { world, before } = sending();
+  const { target } = world.instance('web').migration!;
+  world.silence('h2');
+  world.must({ type: 'FenceHost', host: 'h2' });
+  world.act('Stop', 'web');
+  world.report('web', 'exited');
+  world.beat('h2');
+  const report = { run: target.id, state: 'starting' } as const;
+  expect(world.send({ type: 'AdoptRun', host: 'h2', instance: before.id, report, guest: {} })).toMatchObject({
+    code: 'conflict',
+  });
+});

@@ -6,9 +6,6 @@ import { hostedStep } from '../instance/hosted';
 import { type HostFile, type Instance, type Migration, type Remnant, type Run, withHost } from '../instance/instance';
 import type { Move } from '../instance/steps';
 
-/** A drain gives up on an instance after this many of its migrations have failed. */
-export const MAX_EVACUATIONS = 3;
-
 const remnantOf = ({ spec }: Instance, { id, host }: Run, files: readonly HostFile[]): Remnant => ({
   id,
   host,
@@ -31,6 +28,9 @@ export function switchOver(cluster: Cluster, instance: Instance, source: Run, { 
   return saying(fact, { from: source.host, to: host, spec });
 }
 
+export const failedTargets = ({ evacuations }: Run, drain: number | null): readonly string[] =>
+  evacuations?.drain === drain ? evacuations.failedOn : [];
+
 export type AbortOptions = Readonly<{ targetHasEnded?: boolean; cancelled?: boolean }>;
 
 /** Does nothing to an instance that is not migrating. */
@@ -40,9 +40,9 @@ export const abortMigration =
     const { run, migration, remnants } = instance;
     if (!run || !migration) return null;
     const { target, drain, phase } = migration;
-    const failedBefore = run.evacuations?.drain === drain ? run.evacuations.failed : 0;
+    const failedOn = [...failedTargets(run, drain), target.host];
     const evacuations =
-      drain === null ? run.evacuations : { drain, failed: cancelled ? MAX_EVACUATIONS : failedBefore + 1 };
+      drain === null || (phase === 'queued' && !cancelled) ? run.evacuations : { drain, failedOn, cancelled };
     const setback = `the migration to ${target.host} ${cancelled ? 'was cancelled' : 'failed'}: ${why}`;
     const mayExist = phase !== 'queued' && !targetHasEnded;
     const fact = hostedStep(cluster, 'instance.migration-aborted', instance, {

@@ -3,6 +3,7 @@ import {
   type Demand,
   describeMisfits,
   findMisfits,
+  type Room,
   summarizeVerdicts,
   typeOfRole,
 } from '#libs/placement';
@@ -18,6 +19,9 @@ import type { Storage } from '../instance/spec';
 
 export type MigrationRequest = Readonly<{ host?: string; storage?: Storage }>;
 
+/** `avoid` names the hosts to choose only if no other fits. */
+type Wishes = MigrationRequest & Readonly<{ avoid?: readonly string[] }>;
+
 export type MigrationPlan = Pick<Migration, 'copyTo'> & Readonly<{ host: string }>;
 
 /** Where a running instance would go, or why it cannot. */
@@ -25,7 +29,7 @@ export function planMigration(
   cluster: Cluster,
   instance: Instance,
   run: Run,
-  request: MigrationRequest,
+  request: Wishes,
 ): MigrationPlan | Refused {
   const { spec } = instance;
   const { storage = spec.storage } = request;
@@ -40,7 +44,9 @@ export function planMigration(
   const demand = demandToMove(cluster, instance, source, storage, copyTo);
   const host =
     busyDisks(instance) ??
-    (request.host === undefined ? choose(cluster, source, demand) : check(cluster, source, demand, request.host));
+    (request.host === undefined
+      ? choose(cluster, source, demand, request.avoid)
+      : check(cluster, source, demand, request.host));
   return isRefused(host) ? host : { host: host.name, copyTo };
 }
 
@@ -61,12 +67,19 @@ function demandToMove(
   };
 }
 
-function choose(cluster: Cluster, source: Host, demand: Demand): Pick<Host, 'name'> | Refused {
+function choose(
+  cluster: Cluster,
+  source: Host,
+  demand: Demand,
+  avoid: readonly string[] = [],
+): Pick<Host, 'name'> | Refused {
   if (demand.pinnedTo !== null) return refuse('no-room', `it is pinned to ${demand.pinnedTo}; name a host to move it`);
   const rooms = [...cluster.hosts.values()].filter((host) => host !== source).map((host) => roomOf(cluster, host));
   if (rooms.length === 0) return refuse('no-room', 'there is no other host');
   const type = typeOfRole(demand.needs.role);
-  const room = chooseRefuge(rooms, demand, ({ name }) => cluster.instances.on(name).types.get(type) ?? 0);
+  const countOn = ({ name }: Room): number => cluster.instances.on(name).types.get(type) ?? 0;
+  const untried = rooms.filter(({ name }) => !avoid.includes(name));
+  const room = chooseRefuge(untried, demand, countOn) ?? chooseRefuge(rooms, demand, countOn);
   if (room) return room;
   const verdicts = rooms.map((each) => ({ host: each.name, misfits: findMisfits(each, demand) }));
   return refuse('no-room', `no other host fits. ${summarizeVerdicts(verdicts)}`);

@@ -5,15 +5,19 @@ import { accept, type Context, type Decision, isRefused } from '../decision';
 import type { ClusterFact } from '../events';
 import { aboutHost, type HostRef, hostStream } from '../host/find';
 import type { Drain, Host } from '../host/host';
+import { isHeard } from '../instance/hosted';
 import type { Instance } from '../instance/instance';
 import { stop } from '../instance/power';
 import { inTurn } from '../instance/steps';
 import { migrating } from '../migration/migrate';
-import { abortMigration, MAX_EVACUATIONS } from '../migration/outcome';
+import { abortMigration, failedTargets } from '../migration/outcome';
 import { type MigrationPlan, planMigration } from '../migration/plan';
 
 export type DrainHost = HostRef & Readonly<{ stop?: boolean }>;
 export type EvacuateInstance = Readonly<{ instance: string }>;
+
+/** A drain gives up on an instance after this many of its migrations have failed. */
+const MAX_FAILURES = 3;
 
 type Prospect = Readonly<{ is: 'busy' } | { is: 'movable'; plan: MigrationPlan } | { is: 'blocked'; reason: string }>;
 
@@ -35,7 +39,7 @@ export const drainHost = aboutHost<DrainHost>((host, { stop = false }, cluster) 
 /** Migrations that are under way finish. Those that a drain has only queued are dropped. */
 export const uncordonHost = aboutHost((host, _command, cluster) => {
   if (!host.cordoned) return [];
-  const queued = [...cluster.instances.on(host.name).instances.values()].filter(
+  const queued = instancesOn(cluster, host.name).filter(
     ({ migration }) => migration?.phase === 'queued' && migration.drain !== null,
   );
   const abort = abortMigration(cluster, 'the drain was ended', { cancelled: true });
@@ -79,22 +83,28 @@ export function standingOf(cluster: Cluster, host: Host, drain: Drain): DrainSta
   };
 }
 
+const instancesOn = (cluster: Cluster, host: string): Instance[] => [...cluster.instances.on(host).instances.values()];
+
+/** The target of a failed migration holds its room for a moment more. */
+const isRoomComing = (cluster: Cluster, host: string): boolean =>
+  instancesOn(cluster, host).some(({ remnants }) => remnants.some((remnant) => isHeard(cluster, remnant.host)));
+
 /** A migration that fails gives its room back, so nothing is stopped while one is under way. */
 const mayStop = (cluster: Cluster, host: Host, drain: Drain): boolean =>
-  drain.stop &&
-  host.liveness === 'up' &&
-  ![...cluster.instances.on(host.name).instances.values()].some((each) => each.migration);
+  drain.stop && host.liveness === 'up' && !instancesOn(cluster, host.name).some(({ migration }) => migration);
 
 function prospectOf(cluster: Cluster, instance: Instance, drain: Drain): Prospect {
   const { run, state, reason } = instance;
   if (!run) return { is: 'busy' };
-  if (state === 'orphaned' || cluster.hosts.named(run.host)[0]?.liveness !== 'up')
-    return { is: 'blocked', reason: reason ?? state };
+  if (state === 'orphaned' || !isHeard(cluster, run.host)) return { is: 'blocked', reason: reason ?? state };
   if (state === 'paused') return { is: 'blocked', reason: 'it is paused, and only a running instance can migrate' };
   if (state !== 'running' || instance.job) return { is: 'busy' };
-  if (run.evacuations?.drain === drain.since && run.evacuations.failed >= MAX_EVACUATIONS) {
+  const avoid = failedTargets(run, drain.since);
+  if (avoid.length >= MAX_FAILURES || (avoid.length > 0 && run.evacuations?.cancelled)) {
     return { is: 'blocked', reason: `${run.setback ?? 'its migrations failed'}; drain again to retry` };
   }
-  const plan = planMigration(cluster, instance, run, {});
-  return isRefused(plan) ? { is: 'blocked', reason: plan.refusal.detail } : { is: 'movable', plan };
+  const plan = planMigration(cluster, instance, run, { avoid });
+  if (!isRefused(plan)) return { is: 'movable', plan };
+  const { code, detail } = plan.refusal;
+  return code === 'no-room' && isRoomComing(cluster, run.host) ? { is: 'busy' } : { is: 'blocked', reason: detail };
 }

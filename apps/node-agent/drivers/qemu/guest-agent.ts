@@ -88,6 +88,12 @@ export class GuestAgent {
     return result;
   }
 
+  /** Ends a freeze whose maker died before the thaw, if there is one. It never rejects. */
+  async thaw(): Promise<void> {
+    const answers = await this.synchronise(countDown(SYNC_TIMEOUT_MS)).catch(() => false);
+    if (answers && !this.freeze) await this.call('guest-fsfreeze-thaw', THAW_TIMEOUT_MS).catch(ignore);
+  }
+
   /** Sets the guest's clock to the host's, if it can. */
   async setTime(): Promise<void> {
     const leftMs = countDown(SET_TIME_TIMEOUT_MS);

@@ -226,10 +226,12 @@ export class Guest {
     );
     await waitAtMost(CLEAN_UP_MS, Promise.all(cleanUps));
     await this.folder.flushed();
-    this.report(this.record.end ?? unexpected);
+    const end = this.record.end ?? unexpected;
+    // Saved memory must not be loaded again if the guest has executed since, however briefly.
+    this.report(end.state === 'exited' && this.record.spec.resume ? { ...end, booted: unexpected.booted } : end);
   }
 
-  private async autopsy(): Promise<End> {
+  private async autopsy(): Promise<Extract<End, { state: 'failed' }>> {
     const { process, listening } = this.record;
     const hostRestarted = process !== undefined && isFromEarlierBoot(process);
     const reason = causeOfDeath({

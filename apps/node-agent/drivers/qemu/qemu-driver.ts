@@ -130,6 +130,8 @@ export class QemuDriver implements Driver {
     const guest = this.liveGuests().find(({ record }) => record.spec.disks.some(({ id }) => id === root));
     if (!guest) return this.host.storage.runJob(job, undefined, signal);
     if (!guest.record.boot || guest.isLeaving) throw new Failure('The guest is starting, or being saved or moved.');
+    // An earlier agent may have died in this very job, with the guest frozen.
+    if (job.kind === 'snapshot' && guest.status.state === 'running') await guest.agent.thaw();
     const live = {
       qmp: (execute: string, args: object) => guest.monitor.call(execute, args, JOB_COMMAND_TIMEOUT_MS),
       // The agent of a paused guest would hear of the freeze only later, when it is unpaused.
