@@ -91,6 +91,7 @@ test('when the manager dies, a slow migration still ends by its deadline, and a 
 
   await cluster.api.patch('/v1/settings', { migrationTimeoutMs: 600_000 });
   await migrateSlowly('web');
+  expect(await bootOf(cluster, 'web')).toBe(boot);
   expect(await cluster.api.post('/v1/instances/web/cancel-migration')).toMatchObject({ state: 'running', run });
   await usedOn(b, 0);
   await movesToB('web', boot);

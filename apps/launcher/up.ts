@@ -55,7 +55,7 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     say(`drover is ready at ${url}`);
     return { broken: platform.replica.broken };
   });
-  say('drover has stopped. Its guests run on: "drover up" finds them again, and "drover down" shuts them down.');
+  say('drover has stopped. Until a "drover down" its guests run on, and "drover up" finds them again.');
 }
 
 async function adminTokenIn(file: string): Promise<string> {

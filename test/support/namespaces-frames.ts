@@ -1,7 +1,6 @@
 // Ethernet frames as a guest might send them, and a way to put them on a tap with no guest.
 import { once } from 'node:events';
-import { connect, type Socket } from 'node:net';
-import { eventually } from './eventually';
+import { createServer, type Socket } from 'node:net';
 import type { Lab, Namespace } from './namespaces';
 
 /** What follows the two MACs of a frame: its type, then its content. */
@@ -45,18 +44,19 @@ export class Plug {
   /** `netdev` is the value of QEMU's option, for the id `net0`. */
   static async into(lab: Lab, host: Namespace, netdev: string): Promise<Plug> {
     const path = lab.socketPath();
+    // QEMU is the client: as the server, 7.2 crashes on a frame that reaches the tap before it listens.
+    const server = createServer().listen(path);
+    await once(server, 'listening');
     const netdevs = [
       netdev,
-      `stream,id=test,server=on,addr.type=unix,addr.path=${path}`,
+      `stream,id=test,server=off,addr.type=unix,addr.path=${path}`,
       ...['net0', 'test'].map((id) => `hubport,id=${id}-port,hubid=0,netdev=${id}`),
     ];
     const qemu = ['qemu-system-x86_64', '-machine', 'none', '-nodefaults', '-display', 'none'];
-    host.spawn(['sh', '-c', 'umask 0 && exec "$@"', 'sh', ...qemu, ...netdevs.flatMap((each) => ['-netdev', each])]);
-    return eventually(async () => {
-      const socket = connect(path);
-      await once(socket, 'connect');
-      return new Plug(socket);
-    });
+    host.spawn([...qemu, ...netdevs.flatMap((each) => ['-netdev', each])]);
+    const [socket] = await once(server, 'connection');
+    server.close();
+    return new Plug(socket);
   }
 
   /** Broadcasts a frame, with a label in its padding. */

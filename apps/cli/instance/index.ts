@@ -49,6 +49,7 @@ const CHANGE_INPUTS = {
   memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G; only while it is stopped', read.parseSizeMiB),
   diskMiB: option('--disk-size <size>', 'Grow the root disk; only while it is stopped', read.parseSizeMiB),
   disks: repeated('--disk <name=size>', 'Add or grow an extra disk while it is stopped; repeatable', read.parseDisk),
+  forwards: repeated('-p, --forward <port>', 'Replace its forwards while it is stopped; repeatable', read.parseForward),
   priority: option('--priority <n>', 'Higher is placed sooner', read.parseInteger),
   ha: toggle('--ha', 'Run only on hosts that can be fenced; or --no-ha'),
   protected: toggle('--protected', 'Refuse to be destroyed; or --no-protected'),

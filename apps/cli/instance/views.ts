@@ -28,7 +28,8 @@ export function addressOf(forward: ForwardView, host: string | null): string | u
 const forwardsOf = ({ forwards, host }: InstanceView): string[] =>
   forwards.map((forward) => {
     const [port, address] = [`${forward.guestPort}/${forward.protocol}`, addressOf(forward, host)];
-    return address === undefined ? port : `${port} at ${address}`;
+    if (address !== undefined) return `${port} at ${address}`;
+    return forward.hostPort === null ? port : `${port} from port ${forward.hostPort}`;
   });
 
 const percentSent = ({ migration }: InstanceView): string =>

@@ -30,6 +30,7 @@ export const drain = verb({
     const failure = noWait ? undefined : shortfall(host);
     session.show(host, () => (failure ? [] : [drainStanding(host)]));
     if (failure) throw failure;
+    if (host.drain?.state === 'drained') await noteDisksLeft(session, host);
   },
 });
 
@@ -42,6 +43,15 @@ async function follow(session: Session, accepted: HostView, timeoutMs: number): 
     host = await session.call(routes.getHost, { ref: host.id });
   }
   return host;
+}
+
+/** Nothing runs there, but the host is not yet safe to wipe. */
+async function noteDisksLeft(session: Session, { name }: HostView): Promise<void> {
+  const left = (await session.list(routes.listInstances)).items.filter(({ diskHost }) => diskHost === name);
+  const names = left.slice(0, 5).map((instance) => instance.name);
+  if (left.length > names.length) names.push(`${left.length - names.length} more`);
+  if (left.length > 0)
+    session.terminal.note(`It still has the local disks of ${names.join(', ')}, which can start nowhere else.`);
 }
 
 function shortfall(host: HostView): AdvisedFailure | undefined {

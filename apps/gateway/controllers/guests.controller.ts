@@ -30,7 +30,9 @@ export class GuestsController {
   async exec(@In() input: Input<typeof routes.exec>): Promise<ExecView> {
     const instance = await this.reads.instance(this.reads.instanceRef(input));
     const run = orThrow(
-      instance.state === 'running' && instance.run ? instance.run : wrongState(instance, 'exec', 'running'),
+      (instance.state === 'running' || instance.migration) && instance.run
+        ? instance.run
+        : wrongState(instance, 'exec', 'running'),
     );
     const { command, timeoutSeconds = DEFAULT_EXEC_SECONDS } = input.body;
     const call: Call = { call: 'exec', run: run.id, command: [...command], timeoutMs: timeoutSeconds * 1000 };

@@ -34,6 +34,8 @@ export class ChangeInstanceRequest {
   readonly diskMiB?: number;
   @MayHave(is.listOf(is.shaped(DiskShape), 8), 'Extra disks. While stopped, one can be added or grown')
   readonly disks?: readonly DiskShape[];
+  @MayHave(is.listOf(is.shaped(ForwardRequest), 32), 'Ports to reach it by. While stopped, a change replaces them all')
+  readonly forwards?: readonly ForwardRequest[];
   @MayHave(is.labels, 'Yours, to filter lists by. A change replaces them all') readonly labels?: Labels;
   @MayHave(priority, 'Higher is placed sooner; 0 by default') readonly priority?: number;
   @MayHave(is.flag, 'Run only on hosts that can be fenced; needs shared storage') readonly ha?: boolean;
@@ -53,8 +55,6 @@ export class CreateInstanceRequest extends ChangeInstanceRequest {
   @MayHave(is.orNull(is.text(128)), 'Instances with the same key never share a host') readonly apart?: string | null;
   @MayHave(is.flag, 'Let a failover leave the CPU pool') readonly anyCpu?: boolean;
   @MayHave(is.oneOf(STORAGES), '`local` by default, `shared` with `ha`') readonly storage?: (typeof STORAGES)[number];
-  @MayHave(is.listOf(is.shaped(ForwardRequest), 32), 'Ports to reach it by')
-  readonly forwards?: readonly ForwardRequest[];
   @MayHave(is.listOf(is.shaped(NicRequest), 8), 'One on the network `default`, by default')
   readonly nics?: readonly NicRequest[];
   @MayHave(is.oneOf(FIRMWARES), '`bios` by default') readonly firmware?: (typeof FIRMWARES)[number];

@@ -88,3 +88,15 @@ test('a host needs the space for the disks that it has yet to make, and small ch
   expect([report(1040), report(1500)]).toEqual([[], ['host.described']]);
   expect(world.place('web')).toEqual(['instance.placed']);
 });
+
+test('a disk does not grow by more than is free where it lies, and forwards change while stopped', () => {
+  const world = stoppedWithSnapshot();
+  const profile = { ...world.host('h2').profile!, diskFreeMiB: 1000 };
+  world.must({ type: 'ReportHost', host: 'h2', profile, runs: [], purged: [] });
+  const change = (changes: object) => world.act('Change', 'web', { changes });
+  expect(change({ diskMiB: 1101 })).toMatchObject({
+    detail: 'diskMiB: that is 1001 MiB more, and its storage has 1000 MiB free',
+  });
+  change({ diskMiB: 1100, forwards: [{ guestPort: 80 }] });
+  expect(world.instance('web').spec).toMatchObject({ diskMiB: 1100, forwards: [{ guestPort: 80, hostPort: null }] });
+});

@@ -1,31 +1,48 @@
+import type { Cluster } from '../cluster';
 import { isRefused, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
-import { checkSpec } from './create';
+import { disksOf, totalMiB } from '../disk/files';
+import { checkForwards, checkSpec } from './create';
+import { roomOf } from './demand';
 import { aside, saying } from './events';
 import { aboutInstance, busyDisks, wrongState } from './find';
-import type { ExtraDisk, InstanceSpec } from './spec';
+import type { Instance } from './instance';
+import { type ExtraDisk, forwardsOf, type InstanceRequest, type InstanceSpec } from './spec';
 
-const SIZES = ['cores', 'memoryMiB', 'diskMiB', 'disks'] as const;
+/** What a run is started with, and so changes only while there is none. */
+const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'forwards'] as const;
 
-type Changeable = 'labels' | 'priority' | 'ha' | 'autostart' | 'retryBroken' | 'protected' | (typeof SIZES)[number];
+type Changeable = 'labels' | 'priority' | 'ha' | 'autostart' | 'retryBroken' | 'protected' | (typeof HARDWARE)[number];
 
-export type InstanceChanges = Readonly<{ changes: Partial<Pick<InstanceSpec, Changeable>> }>;
+export type InstanceChanges = Readonly<{ changes: Pick<InstanceRequest, Changeable> }>;
 
-export const changeInstance = aboutInstance<InstanceChanges>((instance, command, { settings }) => {
+export const changeInstance = aboutInstance<InstanceChanges>((instance, { changes: asked }, cluster) => {
   const { spec } = instance;
-  const asked = command.changes;
-  const disks = checkSpec({ disks: asked.disks }, settings) ?? growDisks(spec, asked);
+  const disks = checkSpec({ disks: asked.disks }, cluster.settings) ?? growDisks(spec, asked);
   if (isRefused(disks)) return disks;
-  const changes = differences(spec, { ...asked, disks });
+  const changes = differences(spec, { ...asked, disks, forwards: asked.forwards && forwardsOf(asked.forwards) });
   if (!changes) return [];
   if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
-  const resized = SIZES.some((size) => size in changes);
-  if (resized && instance.state !== 'stopped') return wrongState(instance, 'be resized', 'stopped');
   // `ha` needs disks that are shared now, and will still be after a migration.
   const storage = instance.migration?.copyTo === 'local' ? 'local' : spec.storage;
-  const refusal = (resized ? busyDisks(instance) : null) ?? checkSpec({ ...changes, storage }, settings);
+  const refusal =
+    (HARDWARE.some((part) => part in changes) ? checkHardware(cluster, instance, { ...spec, ...changes }) : null) ??
+    checkSpec({ ...changes, storage }, cluster.settings);
   return refusal ?? [saying(aside('instance.changed', instance), { spec: changes })];
 });
+
+function checkHardware(cluster: Cluster, instance: Instance, spec: InstanceSpec): Refused | null {
+  if (instance.state !== 'stopped') return wrongState(instance, 'change its size, disks or forwards', 'stopped');
+  // A disk never shrinks again, so a slip of the unit must not get through.
+  const growthMiB = totalMiB(disksOf({ ...instance, spec })) - totalMiB(disksOf(instance));
+  const [home] = cluster.hosts.named(instance.home ?? '');
+  const freeMiB = (home && roomOf(cluster, home).diskFreeMiB[spec.storage]) ?? Infinity;
+  if (growthMiB > freeMiB) {
+    const field = spec.diskMiB === instance.spec.diskMiB ? 'disks' : 'diskMiB';
+    return refuse('invalid', `that is ${growthMiB} MiB more, and its storage has ${freeMiB} MiB free`, field);
+  }
+  return busyDisks(instance) ?? checkForwards(cluster, spec);
+}
 
 /** Nothing here can lose data: a disk that is not named stays, and none shrinks. */
 function growDisks(

@@ -42,13 +42,8 @@ export function admit(
     const id = newId();
     const nics = allocator.allocate(request.nics);
     if (isRefused(nics)) return nics;
-    if (spec.forwards.length > 0 && !nics.some(({ network }) => cluster.networks.named(network)[0]?.kind === 'user')) {
-      return refuse(
-        'invalid',
-        'need a NIC on a user network; on a bridge the guest has an address of its own',
-        'forwards',
-      );
-    }
+    const unreachable = checkForwards(cluster, { forwards: spec.forwards, nics });
+    if (unreachable) return unreachable;
     facts.push(created({ id, project, user: actor, spec: { ...spec, name, nics }, ...UNPLACED, goal }, { userData }));
   }
   const subjects = facts.map(({ stream }) => stream);
@@ -92,6 +87,14 @@ export function checkSpec(spec: Partial<InstanceSpec>, { maxCores, maxMemoryMiB 
   );
   return port === undefined ? null : refuse('invalid', `the host port ${port} is given twice`, 'forwards');
 }
+
+export const checkForwards = (
+  { networks }: Cluster,
+  { forwards, nics }: Pick<InstanceSpec, 'forwards' | 'nics'>,
+): Refused | null =>
+  forwards.length === 0 || nics.some(({ network }) => networks.named(network)[0]?.kind === 'user')
+    ? null
+    : refuse('invalid', 'need a NIC on a user network; on a bridge the guest has an address of its own', 'forwards');
 
 function checkTotal(request: InstanceRequest): Refused | null {
   const { count = 1 } = request;

@@ -9,8 +9,10 @@ export type InstanceRef = Readonly<{ project: string; instance: string }>;
 export const findInstance = (cluster: Cluster, { project, instance }: InstanceRef): Instance | Refused =>
   theOne(cluster.instances.matching(instance, project), 'instance', instance);
 
-export const wrongState = ({ spec, state }: Instance, action: string, needed: string): Refused =>
-  refuse('wrong-state', `${spec.name} is ${state}; to ${action} it must be ${needed}`);
+export function wrongState({ spec, state, run }: Instance, action: string, needed: string): Refused {
+  const why = state === 'paused' && run?.paused?.reason ? ` (${run.paused.reason})` : '';
+  return refuse('wrong-state', `${spec.name} is ${state}${why}; to ${action} it must be ${needed}`);
+}
 
 /** One job at a time has an instance's disks. */
 export const busyDisks = ({ spec, job }: Instance): Refused | null =>

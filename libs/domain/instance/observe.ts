@@ -56,8 +56,10 @@ const start: RunObserver = (instance, run, { cluster, report, now }) => {
   return hostedStep(cluster, 'instance.running', instance, { ...bootedOn(instance, run.host), run: running }, true);
 };
 
+/** Once a pause is ordered, that is why it is paused, whatever else may have stopped it. */
 const pause: RunObserver = (instance, run, { cluster, report }) => {
-  const paused = report.state === 'paused' ? { reason: report.reason ?? null } : undefined;
+  const paused =
+    report.state === 'paused' ? { reason: run.want === 'paused' ? null : (report.reason ?? null) } : undefined;
   if (!hasStarted(run) || report.state === 'starting' || isSame(paused, run.paused)) return null;
   return hostedStep(
     cluster,

@@ -54,7 +54,7 @@ test('a guest that its host has paused shows why, and goes on by itself', () => 
     run: { want: 'running' },
   });
   expect(world.act('Unpause', 'web')).toMatchObject({
-    code: 'conflict',
+    code: 'wrong-state',
     detail: expect.stringContaining('disk is full'),
   });
   expect(stateAfter(world, world.report('web', 'running'))).toBe('running');
@@ -127,4 +127,13 @@ test('a shared file is purged by another host once the one that wrote it has bee
   world.addHost('h3', world.host('h2').profile!);
   world.must({ type: 'RemoveHost', host: 'h2' });
   expect(world.host('h3').purge).toEqual([memory]);
+});
+
+test("a user's pause takes over from the host's, so that an unpause is awaited like any other", () => {
+  const world = running();
+  world.report('web', 'paused', { reason: 'its disk is full' });
+  world.act('Pause', 'web');
+  world.report('web', 'paused', { reason: 'its disk is full' });
+  expect(world.instance('web')).toMatchObject({ state: 'paused', reason: null });
+  expect(stateAfter(world, world.act('Unpause', 'web'))).toBe('unpausing');
 });

@@ -1,4 +1,3 @@
-import { refuse } from '../decision';
 import { aboutInstance, busyDisks, wrongState } from './find';
 import { hostedStep } from './hosted';
 import { queued } from './unhosted';
@@ -7,15 +6,18 @@ export const pauseInstance = aboutInstance((instance, _command, cluster) => {
   const { run, state } = instance;
   if (run?.want === 'paused' && (state === 'pausing' || state === 'paused')) return [];
   if (!run || !['running', 'unpausing', 'paused'].includes(state)) return wrongState(instance, 'pause', 'running');
-  return [hostedStep(cluster, 'instance.pausing', instance, { run: { ...run, want: 'paused', setback: undefined } })];
+  return [
+    hostedStep(cluster, 'instance.pausing', instance, {
+      run: { ...run, want: 'paused', paused: run.paused && { reason: null }, setback: undefined },
+    }),
+  ];
 });
 
 export const unpauseInstance = aboutInstance((instance, _command, cluster) => {
   const { run, state, spec } = instance;
   if (state === 'running' || state === 'unpausing') return [];
   if (!run || (state !== 'paused' && state !== 'pausing')) return wrongState(instance, 'unpause', 'paused');
-  if (run.want === 'running')
-    return refuse('conflict', `${spec.name} was paused by its host: ${instance.reason ?? ''}`);
+  if (run.want === 'running') return wrongState(instance, 'unpause', 'paused by a user');
   return [
     hostedStep(cluster, 'instance.unpausing', instance, { run: { ...run, want: 'running', setback: undefined } }),
   ];

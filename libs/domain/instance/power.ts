@@ -27,7 +27,7 @@ export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {
     if (goal === 'stopped' && want === run.want) return null;
     return hostedStep(cluster, 'instance.stopping', current, { goal: 'stopped', run: { ...run, want } });
   };
-  return inTurn(instance, abortMigration(cluster, 'it was told to stop'), order);
+  return inTurn(instance, abortMigration(cluster, 'it was told to stop', { cancelled: true }), order);
 };
 
 export const destroy: Rule = (instance, _command, cluster) => {
@@ -39,7 +39,7 @@ export const destroy: Rule = (instance, _command, cluster) => {
     const run = { ...current.run, want: 'gone' } as const;
     return hostedStep(cluster, 'instance.destroying', current, { goal: 'destroyed', run, job: null });
   };
-  return inTurn(instance, abortMigration(cluster, 'it is being destroyed'), order);
+  return inTurn(instance, abortMigration(cluster, 'it is being destroyed', { cancelled: true }), order);
 };
 
 export const startInstance = aboutInstance(start);

@@ -61,6 +61,13 @@ export type InstanceRequest = Partial<Omit<InstanceSpec, 'imageDigest' | 'forwar
     forwards?: readonly (Partial<Forward> & Pick<Forward, 'guestPort'>)[];
   }>;
 
+export const forwardsOf = (requests: InstanceRequest['forwards'] = []): Forward[] =>
+  requests.map(({ guestPort, hostPort = null, protocol = 'tcp' }) => ({
+    guestPort,
+    hostPort: hostPort === 0 ? null : hostPort,
+    protocol,
+  }));
+
 /** All that needs no look at the cluster. The image, the host and the NICs are filled in later. */
 export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   name: request.name,
@@ -74,11 +81,7 @@ export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   storage: request.storage ?? (request.ha ? 'shared' : 'local'),
   firmware: request.firmware ?? 'bios',
   nics: [],
-  forwards: (request.forwards ?? []).map(({ guestPort, hostPort, protocol = 'tcp' }) => ({
-    guestPort,
-    hostPort: hostPort === 0 ? null : (hostPort ?? null),
-    protocol,
-  })),
+  forwards: forwardsOf(request.forwards),
   sshKeys: (request.sshKeys ?? []).map((key) => key.trim()),
   priority: request.priority ?? 0,
   ha: request.ha ?? false,

@@ -62,7 +62,7 @@ export function backingOff(
   return step(
     'instance.failed',
     instance,
-    { state: 'pending', reason: `${cause}; trying again after ${ms / 1000} s`, meter: 'off' },
+    { state: 'pending', reason: `${cause.replace(/\.$/, '')}; trying again after ${ms / 1000} s`, meter: 'off' },
     { goal: 'running', run: null, deadline: { kind: 'back-off', ms, setAfter: position }, ...changes },
   );
 }

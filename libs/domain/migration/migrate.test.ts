@@ -193,3 +193,9 @@ test('the target of an aborted migration is a stray for ever, and is never adopt
     code: 'conflict',
   });
 });
+
+test('asking again for the migration that is under way changes nothing, and asking for another is refused', () => {
+  const { world } = migrating({ storage: 'shared' }, { storage: 'local' });
+  expect(world.act('Migrate', 'web', { host: 'h2', storage: 'local' })).toEqual([]);
+  expect(world.act('Migrate', 'web', { storage: 'shared' })).toMatchObject({ code: 'wrong-state' });
+});

@@ -22,7 +22,9 @@ const hasSlot = (cluster: Cluster, ...hosts: string[]): boolean =>
 export const migrateInstance = aboutInstance<MigrationRequest>((instance, request, cluster, context) => {
   const { run, migration, state } = instance;
   const [asked] = request.host === undefined ? [] : cluster.hosts.matching(request.host);
-  if (migration && (request.host === undefined || asked?.name === migration.target.host)) return [];
+  const isSameHost = request.host === undefined || asked?.name === migration?.target.host;
+  const isSameStorage = request.storage === undefined || request.storage === (migration?.copyTo ?? 'shared');
+  if (migration && isSameHost && isSameStorage) return [];
   if (state !== 'running' || !run) return wrongState(instance, 'migrate', 'running');
   const plan = planMigration(cluster, instance, run, request);
   return isRefused(plan) ? plan : [migrating(cluster, instance, run, { ...plan, drain: null }, context)];
