@@ -8,6 +8,7 @@ const mayImport = {
   'libs/placement': [],
   'libs/domain': ['libs/placement'],
   'libs/control': ['libs/domain', 'libs/placement'],
+  'libs/simulator': ['libs/control', 'libs/domain'],
   'libs/runtime': [],
   'libs/disk-image': ['libs/domain', 'libs/runtime'],
   'libs/contract': ['libs/domain'],
@@ -17,7 +18,7 @@ const mayImport = {
   migrations: [],
 };
 
-const pure = new Set(['libs/placement', 'libs/domain', 'libs/control']);
+const pure = new Set(['libs/placement', 'libs/domain', 'libs/control', 'libs/simulator']);
 const purePackages = /^(node:assert(\/strict)?|zod|mnemonist(\/.*)?)$/;
 const impureNames = /^(Date|performance|process|crypto|fetch|set(Timeout|Interval|Immediate))$/;
 

@@ -6,6 +6,7 @@ import { image } from './nouns/image';
 import { agent, down, serve, setup, up } from './nouns/launch';
 import { network } from './nouns/network';
 import { settings } from './nouns/settings';
+import { simulate } from './nouns/simulate';
 import { snapshot } from './nouns/snapshot';
 import { project, user } from './nouns/tenants';
 import type { Noun, Verb } from './verb';
@@ -14,6 +15,7 @@ import type { Noun, Verb } from './verb';
 export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
   'Use a cluster:': [status, instance, snapshot, image, network, host, events, settings, project, user, cluster],
   'Run a cluster:': [up, down, agent, serve, setup],
+  'Plan a cluster:': [simulate],
 };
 
 export const NOUNS: readonly Noun[] = Object.values(CATALOG)

@@ -1,11 +1,16 @@
-import type { Cluster } from './cluster';
+import type { Change, Cluster } from './cluster';
 import type { Receipt } from './entity';
 import { type ClusterEvent, type ClusterFact, EVENT_SCHEMA } from './events';
 
 export type Origin = Readonly<{ command: string; actor: string; now: number; receipt?: Receipt }>;
 
 /** Turns the facts of one command into the log's next events, and folds them into `cluster`. */
-export function record(cluster: Cluster, facts: readonly ClusterFact[], origin: Origin): ClusterEvent[] {
+export function record(
+  cluster: Cluster,
+  facts: readonly ClusterFact[],
+  origin: Origin,
+  onChange?: (change: Change) => void,
+): ClusterEvent[] {
   const at = Math.max(origin.now, cluster.head.at);
   return facts.map((fact, index) => {
     const event: ClusterEvent = {
@@ -18,7 +23,8 @@ export function record(cluster: Cluster, facts: readonly ClusterFact[], origin: 
         index === facts.length - 1 ? { type: origin.command, last: true, ...origin.receipt } : { type: origin.command },
       ...fact,
     };
-    cluster.apply(event);
+    const change = cluster.apply(event);
+    if (change) onChange?.(change);
     return event;
   });
 }

@@ -6,18 +6,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
+import { type Arrival, endOf, type Moment, momentsOf } from '#libs/simulator';
+import { readTrace } from '../../apps/cli/input/trace';
 import { Audit } from './audit';
 import { memoryMiB, withCluster } from './cluster';
 import { checkRebuild } from './projections';
 import { runBenchmark, seconds } from './report';
-import { type Arrival, type Moment, momentsOf, readTrace } from './trace';
 
 const HOSTS = 600;
 const HOST_SIZE = { cores: 64, memoryMiB: 262_144 };
 const CONCURRENCY = 128;
 const STALL_MS = 60_000;
 
-async function sendAll(arrivals: readonly Arrival[], send: (arrival: Arrival) => Promise<unknown>): Promise<void> {
+type Named = Arrival & Readonly<{ name: string }>;
+
+async function sendAll(arrivals: readonly Named[], send: (arrival: Named) => Promise<unknown>): Promise<void> {
   const queue = arrivals.values();
   const work = async (): Promise<void> => {
     for (const arrival of queue) await send(arrival);
@@ -26,7 +29,7 @@ async function sendAll(arrivals: readonly Arrival[], send: (arrival: Arrival) =>
 }
 
 /** Gives the number of events. */
-async function play(client: Client, moments: readonly Moment[], audit: Audit): Promise<number> {
+async function play(client: Client, moments: readonly Moment<Named>[], audit: Audit): Promise<number> {
   let after = 0;
   const followUntil = async (isDone: () => boolean): Promise<void> => {
     for (const deadline = performance.now() + STALL_MS; !isDone();) {
@@ -39,11 +42,11 @@ async function play(client: Client, moments: readonly Moment[], audit: Audit): P
   };
   let [ended, started] = [0, 0];
   for (const { ends, starts } of moments) {
-    await sendAll(ends, ({ vm }) => client.call(routes.destroyInstance, { ref: `vm-${vm}` }));
+    await sendAll(ends, ({ name }) => client.call(routes.destroyInstance, { ref: name }));
     ended += ends.length;
     await followUntil(() => audit.destroyed >= ended);
-    await sendAll(starts, ({ vm, vcpus: cores, memory_mib: memoryMiB }) =>
-      client.call(routes.createInstance, { body: { name: `vm-${vm}`, driver: 'sim', cores, memoryMiB } }),
+    await sendAll(starts, ({ name, cores, memoryMiB }) =>
+      client.call(routes.createInstance, { body: { name, driver: 'sim', cores, memoryMiB } }),
     );
     started += starts.length;
     await followUntil(() => audit.placed >= started);
@@ -60,6 +63,7 @@ async function main([file]: readonly string[]): Promise<void> {
   if (file === undefined) throw new Failure('Usage: npm run bench:replay -- FILE.csv');
   // npm runs scripts from the package's root, not from where it was typed.
   const arrivals = await readTrace(resolve(process.env.INIT_CWD ?? '.', file));
+  const named = arrivals.map((arrival, index) => ({ ...arrival, name: `vm-${index + 1}` }));
   const flags = `--hosts 0 --sim-hosts ${HOSTS} --sim-cores ${HOST_SIZE.cores} --sim-memory ${HOST_SIZE.memoryMiB}`;
   const peak = { clusterMiB: 0, withBenchmarkMiB: 0 };
   const result = await withCluster(flags.split(' '), async (cluster) => {
@@ -70,7 +74,7 @@ async function main([file]: readonly string[]): Promise<void> {
     await cluster.client.call(routes.changeSettings, { body: { placement: 'pack' } });
     const audit = new Audit(HOST_SIZE);
     const begun = performance.now();
-    const events = await play(cluster.client, momentsOf(arrivals), audit);
+    const events = await play(cluster.client, momentsOf(named, endOf(arrivals)), audit);
     const played = performance.now();
     assert.equal(audit.placed, arrivals.length, 'every arrival must be placed, once');
     await checkRebuild(cluster);

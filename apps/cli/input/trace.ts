@@ -1,0 +1,73 @@
+// A trace of VM arrivals, in CSV as a program or a spreadsheet saves it.
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { parse } from 'csv-parse/sync';
+import { codeOf, Failure, messageOf } from '#libs/runtime';
+import type { Arrival } from '#libs/simulator';
+
+const COLUMNS = ['vcpus', 'memory_mib', 'start_s', 'end_s'] as const;
+const MAX_BYTES = 256 * 2 ** 20;
+
+/** "1.000" is left out: it is a thousand in much of the world. */
+const WHOLE = /^(\d{1,12})([.,]0)?$/;
+
+type Row = Readonly<{ record: readonly string[]; info: Readonly<{ lines: number }> }>;
+
+const nameOf = (heading: string): string => heading.toLowerCase().replace(/[\s-]+/g, '_');
+
+const isHeader = (cells: readonly string[]): boolean => COLUMNS.every((column) => cells.map(nameOf).includes(column));
+
+/** Titles and notes may stand above the header, and its line shows what separates the cells. */
+function findHeader(text: string): Readonly<{ line: number; delimiter: string }> {
+  for (const [index, line] of text.split(/\r\n|\r|\n/, 50).entries()) {
+    const delimiter = [',', ';', '\t'].find((each) =>
+      isHeader(line.split(each).map((cell) => cell.replaceAll('"', '').trim())),
+    );
+    if (delimiter !== undefined) return { line: index + 1, delimiter };
+  }
+  throw new Error(`it has no header with the columns ${COLUMNS.join(', ')}`);
+}
+
+function arrivalOf(names: readonly string[], { record, info }: Row): Arrival & Readonly<{ vm: string }> {
+  const fault = (text: string): Error => new Error(`line ${info.lines}: ${text}`);
+  if (record.slice(names.length).some((cell) => cell !== '')) throw fault('it has more cells than the header');
+  const whole = (column: (typeof COLUMNS)[number], least: number): number => {
+    const cell = record[names.indexOf(column)] ?? '';
+    const value = Number(WHOLE.exec(cell)?.[1]);
+    if (!(value >= least)) throw fault(`${column} must be a whole number from ${least}, not "${cell.slice(0, 40)}"`);
+    return value;
+  };
+  const startSeconds = whole('start_s', 0);
+  const size = { cores: whole('vcpus', 1), memoryMiB: whole('memory_mib', 1) };
+  return { ...size, startSeconds, endSeconds: whole('end_s', startSeconds + 1), vm: record[names.indexOf('vm')] ?? '' };
+}
+
+/** In order of the column `vm` if it numbers them all, and otherwise in the order of the file. */
+export function parseTrace(bytes: Buffer): Arrival[] {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+  const { line, delimiter } = findHeader(text);
+  const options = { delimiter, from_line: line, trim: true, relax_column_count: true, relax_quotes: true, info: true };
+  const [header, ...rows] = (parse(text, options) as unknown as Row[]).filter(({ record }) =>
+    record.some((cell) => cell !== ''),
+  );
+  const names = header?.record.map(nameOf) ?? [];
+  const repeated = COLUMNS.find((column) => names.indexOf(column) !== names.lastIndexOf(column));
+  if (repeated) throw new Error(`line ${line}: the column ${repeated} is there twice`);
+  if (rows.length === 0) throw new Error('it has no rows');
+  const arrivals = rows.map((row) => arrivalOf(names, row));
+  if (arrivals.every(({ vm }) => WHOLE.test(vm))) arrivals.sort((a, b) => parseInt(a.vm, 10) - parseInt(b.vm, 10));
+  return arrivals.map(({ vm, ...arrival }) => arrival);
+}
+
+export async function readTrace(path: string): Promise<Arrival[]> {
+  try {
+    const bytes = await buffer(createReadStream(path, { end: MAX_BYTES }));
+    if (bytes.length > MAX_BYTES) throw new Error('it is over 256 MiB');
+    return parseTrace(bytes);
+  } catch (error) {
+    throw new Failure(
+      `Cannot read ${path}: ${codeOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error)}`,
+    );
+  }
+}

@@ -1,0 +1,122 @@
+// One QEMU, as the driver handles it. It has none of QEMU's locks, so the protocol alone must keep the promises.
+import type { GuestStatus, Intent, Run, Transfer } from '#libs/control';
+import { endsRun } from '#libs/domain';
+import type { Machine } from './machine';
+
+type Stage = 'launching' | 'listening' | 'received' | 'executing' | 'paused' | 'sent';
+
+export class Guest {
+  private stage: Stage = 'launching';
+  private end: GuestStatus | undefined;
+  private booted = false;
+  private intent: Intent | undefined;
+  private transfer: Transfer | undefined;
+
+  constructor(
+    readonly machine: Machine,
+    readonly run: Run,
+  ) {}
+
+  get isLive(): boolean {
+    return !endsRun(this.status);
+  }
+
+  get executes(): boolean {
+    return this.isLive && this.stage === 'executing';
+  }
+
+  get status(): GuestStatus {
+    const { stage, transfer } = this;
+    if (this.end) return this.end;
+    if (stage === 'launching') return { state: 'starting' };
+    if (stage === 'listening' || stage === 'received') {
+      const listening = { address: this.machine.name, port: 1, diskPort: null };
+      return { state: 'starting', listening, received: stage === 'received' };
+    }
+    return { state: stage === 'paused' ? 'paused' : 'running', forwards: [], transfer };
+  }
+
+  launch(): void {
+    this.later(() => {
+      const fault = this.machine.isFaulty() ? 'QEMU would not start' : this.machine.prepare(this.run.spec);
+      if (fault !== undefined) return this.fail(fault);
+      this.enter(this.run.spec.incoming ? 'listening' : 'executing');
+      if (this.intent) this.steer(this.intent);
+    });
+  }
+
+  /** A guest that was there before drover, or that a lost log forgot. */
+  appear(): void {
+    this.machine.prepare(this.run.spec);
+    this.enter('executing');
+  }
+
+  steer(intent: Intent): void {
+    this.intent = intent;
+    const { want, hold, send, save } = intent;
+    if (!this.isLive) return;
+    if (want === 'gone' || (want === 'shutdown' && this.stage === 'launching')) return this.stop();
+    if (this.stage === 'launching' || this.stage === 'listening' || hold) return;
+    const attempt = (send ?? save)?.attempt;
+    if (attempt !== undefined) return attempt === this.transfer?.attempt ? undefined : this.depart(attempt, intent);
+    this.transfer = undefined;
+    this.enter(want === 'paused' ? 'paused' : 'executing');
+    // Some guests ignore the power button.
+    if (want === 'shutdown' && this.machine.dice.chance(0.8)) this.later(() => this.stop());
+  }
+
+  fail(reason: string): void {
+    this.finish({ state: 'failed', reason, booted: this.booted });
+  }
+
+  private stop(): void {
+    if (this.executes) this.machine.witness.stopped(this);
+    this.finish({ state: 'exited', booted: this.booted });
+  }
+
+  private depart(attempt: string, { send, save }: Intent): void {
+    // An attempt that follows one which was sent and then aborted starts from a guest that has been taken back.
+    if (this.stage === 'sent') this.enter('executing');
+    this.report({ attempt, state: 'sending' });
+    this.later(() => {
+      if (this.transfer?.attempt !== attempt) return;
+      const target = send && this.machine.witness.guestAt(send.to.address, attempt);
+      const canGo = save ?? (target?.isLive && target.stage === 'listening');
+      if (!canGo || this.machine.isFaulty())
+        return this.report({ attempt, state: 'failed', reason: 'the stream broke' });
+      if (save) {
+        this.machine.filesIn(save.to.storage).add(save.to.id);
+        return this.finish({ state: 'suspended' });
+      }
+      this.stage = 'sent';
+      this.report({ attempt, state: 'sent' });
+      target?.enter('received');
+      if (target?.intent) target.steer(target.intent);
+    });
+  }
+
+  private enter(stage: Stage): void {
+    const begins = stage === 'executing' && this.stage !== stage;
+    this.stage = stage;
+    this.booted ||= begins;
+    if (begins) this.machine.witness.executes(this);
+    this.machine.onChange(this);
+  }
+
+  private report(transfer: Transfer): void {
+    this.transfer = transfer;
+    this.machine.onChange(this);
+  }
+
+  private finish(end: GuestStatus): void {
+    if (!this.isLive) return;
+    this.end = end;
+    this.machine.onChange(this);
+  }
+
+  private later(work: () => void): void {
+    this.machine.later(() => {
+      if (this.isLive) work();
+    });
+  }
+}

@@ -1,0 +1,3 @@
+export * from './capacity/replay';
+export * from './capacity/trace';
+export * from './run';

@@ -1,0 +1,66 @@
+import { HostMonitor, type MonitorOutput, TICK_MS } from '#libs/control';
+import type { Change } from '#libs/domain';
+import type { Self, World } from '../world/world';
+import { Follower } from './follower';
+
+const PROBE_TIMEOUT_MS = 1000;
+
+export class SimulatedMonitor extends Follower {
+  private readonly monitor: HostMonitor;
+
+  constructor(world: World, self: Self) {
+    super(world, self);
+    const { clock, network } = world;
+    const inThisLife = self.bind();
+    this.monitor = new HostMonitor(this.cluster, clock.now);
+    self.every(TICK_MS, () => {
+      const sentAt = clock.now;
+      network.send(self.name, self.name, () =>
+        inThisLife(() => this.tell((monitor) => monitor.echo(sentAt, clock.now))),
+      );
+    });
+  }
+
+  onHeartbeat(host: string, heartbeat: unknown, answersProbe = false): void {
+    this.tell((monitor) => monitor.hear(host, heartbeat, this.world.clock.now, answersProbe));
+  }
+
+  protected onChanges(changes: readonly Change[]): void {
+    this.tell((monitor) => changes.forEach((change) => monitor.notice(change, this.world.clock.now)));
+  }
+
+  private tell(input: (monitor: HostMonitor) => unknown): void {
+    input(this.monitor);
+    for (const output of this.monitor.drain()) this.carryOut(output);
+  }
+
+  private carryOut(output: MonitorOutput): void {
+    switch (output.kind) {
+      case 'orders':
+        return this.world.publish(this.self.name, 'onOrders', (agent) => agent.onOrders?.(output.orders), output.host);
+      case 'probe':
+        return this.probe(output.host);
+      case 'propose':
+        return this.propose(output.proposal.commands, (replies) =>
+          this.tell((monitor) => monitor.settle(output.proposal, replies)),
+        );
+    }
+  }
+
+  private probe(host: string): void {
+    const { world, self } = this;
+    const inThisLife = self.bind();
+    let waiting = true;
+    const answer = (heartbeat: unknown): void =>
+      world.network.send(host, self.name, () =>
+        inThisLife(() => {
+          if (waiting) this.onHeartbeat(host, heartbeat, true);
+        }),
+      );
+    world.publish(self.name, 'onProbe', (agent) => agent.onProbe?.(answer), host);
+    self.after(PROBE_TIMEOUT_MS, () => {
+      waiting = false;
+      this.tell((monitor) => monitor.probeEnded(host, world.clock.now));
+    });
+  }
+}

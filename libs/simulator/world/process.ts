@@ -1,0 +1,56 @@
+import type { Clock } from './clock';
+
+/** A program that can be killed, started again and frozen. `Life` is all that it holds in memory. */
+export class Process<Life> {
+  life: Life | undefined;
+  private incarnation = 0;
+  private frozenUntil = 0;
+
+  constructor(
+    readonly name: string,
+    private readonly clock: Clock,
+    private readonly boot: (self: Process<Life>) => Life,
+  ) {}
+
+  start(): void {
+    this.life ??= this.boot(this);
+  }
+
+  kill(): void {
+    this.life = undefined;
+    this.incarnation += 1;
+    this.frozenUntil = 0;
+  }
+
+  freeze(ms: number): void {
+    this.frozenUntil = Math.max(this.frozenUntil, this.clock.now + ms);
+  }
+
+  /** Gives a function that does work in this life of the process: never after its death, and not while it is frozen. */
+  bind(): (work: () => void) => void {
+    const { incarnation } = this;
+    return (work) => {
+      if (incarnation === this.incarnation) this.handle(work);
+    };
+  }
+
+  after(ms: number, work: (life: Life) => void): void {
+    const { incarnation } = this;
+    this.clock.after(ms, () => {
+      if (incarnation === this.incarnation) this.handle(work);
+    });
+  }
+
+  every(ms: number, work: () => void): void {
+    this.after(ms, () => {
+      work();
+      this.every(ms, work);
+    });
+  }
+
+  handle(work: (life: Life) => void): void {
+    if (this.life === undefined) return;
+    if (this.clock.now < this.frozenUntil) this.after(this.frozenUntil - this.clock.now, work);
+    else work(this.life);
+  }
+}
