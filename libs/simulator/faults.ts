@@ -1,7 +1,7 @@
 import type { Machine } from './host/machine';
 import type { Operator } from './operator';
 import { CALM } from './world/network';
-import type { Process } from './world/process';
+import type { Program } from './world/program';
 import type { Listener, World } from './world/world';
 
 export type Stage = Readonly<{ world: World; machines: readonly Machine[]; operator: Operator }>;
@@ -14,34 +14,34 @@ export const LONGEST_FAULT_MS = 40_000;
 /** Postgres ends the session of a writer that has been silent this long. */
 const LOCK_IDLE_MS = 10_000;
 
-function kill({ log }: World, process: Process<Listener>): void {
-  if (log.lockHolder === process.life) log.lockHolder = undefined;
-  process.kill();
+function kill({ log }: World, program: Program<Listener>): void {
+  if (log.lockHolder === program.life) log.lockHolder = undefined;
+  program.kill();
 }
 
-function restart({ machines }: Stage, process: Process<Listener>): void {
-  if (machines.find(({ name }) => name === process.name)?.isOn !== false) process.start();
+function restart({ machines }: Stage, program: Program<Listener>): void {
+  if (machines.find(({ name }) => name === program.name)?.isOn !== false) program.start();
 }
 
 const crash: Fault = (stage, ms) => {
   const { world } = stage;
-  const process = world.dice.pick(world.processes);
-  kill(world, process);
-  world.clock.after(ms, () => restart(stage, process));
+  const program = world.dice.pick(world.programs);
+  kill(world, program);
+  world.clock.after(ms, () => restart(stage, program));
 };
 
 const freeze: Fault = ({ world }, ms) => {
-  const process = world.dice.pick(world.processes);
-  const { life } = process;
-  process.freeze(ms);
+  const program = world.dice.pick(world.programs);
+  const { life } = program;
+  program.freeze(ms);
   if (ms <= LOCK_IDLE_MS) return;
   world.clock.after(LOCK_IDLE_MS, () => {
     if (world.log.lockHolder === life) world.log.lockHolder = undefined;
   });
 };
 
-const partition: Fault = ({ world: { dice, network, clock, processes } }, ms) => {
-  const names = dice.chance(0.15) ? processes.map(({ name }) => name) : [dice.pick(processes).name];
+const partition: Fault = ({ world: { dice, network, clock, programs } }, ms) => {
+  const names = dice.chance(0.15) ? programs.map(({ name }) => name) : [dice.pick(programs).name];
   const sides = dice.pick([[network.mute], [network.deaf], [network.mute, network.deaf]]);
   for (const side of sides) for (const name of names) side.add(name);
   clock.after(ms, () => sides.forEach((side) => names.forEach((name) => side.delete(name))));
@@ -76,7 +76,7 @@ const guestCrash: Fault = ({ world, machines }) => {
 /** An operator who fences a host keeps it off until the fence has been answered. */
 const powerCut: Fault = ({ world, machines, operator }, ms) => {
   const machine = world.dice.pick(machines);
-  const agent = world.processes.find(({ name }) => name === machine.name);
+  const agent = world.programs.find(({ name }) => name === machine.name);
   if (!machine.isOn || !agent) return;
   agent.kill();
   machine.powerOff();

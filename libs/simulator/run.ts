@@ -11,7 +11,7 @@ import { Follower } from './services/follower';
 import { SimulatedManager } from './services/manager';
 import { SimulatedMonitor } from './services/monitor';
 import { SimulatedProposer } from './services/proposer';
-import { Process } from './world/process';
+import { Program } from './world/program';
 import { type Listener, type Self, World } from './world/world';
 
 /** `broken` is the promise that was broken, if one was. `story` has the faults and the events, in order. */
@@ -61,9 +61,9 @@ const describe = ({ type, actor, data }: ClusterEvent): string =>
 /** Two of every service, and three hosts. */
 function assemble(world: World, referee: Referee): Operator {
   const run = (name: string, boot: (self: Self) => Listener): void => {
-    const process = new Process<Listener>(name, world.clock, boot);
-    world.processes.push(process);
-    process.start();
+    const program = new Program<Listener>(name, world.clock, boot);
+    world.programs.push(program);
+    program.start();
   };
   for (const n of [1, 2]) run(`manager-${n}`, (self) => new SimulatedManager(world, self));
   world.clock.pass(1000);
@@ -72,7 +72,7 @@ function assemble(world: World, referee: Referee): Operator {
     run(`orchestrator-${n}`, (self) => new SimulatedProposer(world, self, (cluster) => new Orchestrator(cluster)));
     run(`monitor-${n}`, (self) => new SimulatedMonitor(world, self));
   }
-  const terminal = new Process<Listener>('operator', world.clock, () => ({}));
+  const terminal = new Program<Listener>('operator', world.clock, () => ({}));
   terminal.start();
   const operator = new Operator(world, terminal);
   operator.send({ type: 'Configure', settings: { ...TIMEOUTS, maxMigrations: world.dice.between(1, 2) } });
@@ -126,14 +126,16 @@ function makeTrouble(world: World, referee: Referee, operator: Operator, tell: (
   referee.mishaps = 0;
 }
 
-function settle({ clock, log, processes }: World, referee: Referee, operator: Operator): void {
+function settle({ clock, log, programs }: World, referee: Referee, operator: Operator): void {
   const unrest = (): string | undefined => (operator.isIdle ? referee.unrest : 'a command has no answer');
   const limit = clock.now + SETTLE_LIMIT_MS;
   // At rest means that nothing is under way, and that a while later the log has not grown.
-  for (let position = -1; position !== log.events.length || unrest() !== undefined; clock.pass(AFTERMATH_MS)) {
+  let position = -1;
+  while (position !== log.events.length || unrest() !== undefined) {
     assert(clock.now < limit, `promise 4: it never settles: ${unrest() ?? 'the log keeps growing'}`);
     position = log.events.length;
+    clock.pass(AFTERMATH_MS);
   }
-  const replicas = processes.flatMap(({ life }) => (life instanceof Follower ? life.cluster : []));
+  const replicas = programs.flatMap(({ life }) => (life instanceof Follower ? life.cluster : []));
   referee.checkLog(operator.acknowledged, replicas);
 }

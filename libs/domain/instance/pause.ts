@@ -14,7 +14,7 @@ export const pauseInstance = aboutInstance((instance, _command, cluster) => {
 });
 
 export const unpauseInstance = aboutInstance((instance, _command, cluster) => {
-  const { run, state, spec } = instance;
+  const { run, state } = instance;
   if (state === 'running' || state === 'unpausing') return [];
   if (!run || (state !== 'paused' && state !== 'pausing')) return wrongState(instance, 'unpause', 'paused');
   if (run.want === 'running') return wrongState(instance, 'unpause', 'paused by a user');

@@ -4,7 +4,7 @@ import { Clock } from './clock';
 import { Dice } from './dice';
 import { Log } from './log';
 import { Network } from './network';
-import type { Process } from './process';
+import type { Program } from './program';
 
 export const RELEASE = '1.0.0';
 
@@ -19,7 +19,7 @@ export interface Listener {
 
 /** What a process can do to itself, whatever it holds. */
 export type Self = Readonly<{ after(ms: number, work: () => void): void }> &
-  Pick<Process<Listener>, 'name' | 'bind' | 'every'>;
+  Pick<Program<Listener>, 'name' | 'bind' | 'every'>;
 
 const COMMAND_TIMEOUT_MS = 8000;
 
@@ -29,7 +29,7 @@ export class World {
   readonly log = new Log();
   readonly dice: Dice;
   readonly network: Network;
-  readonly processes: Process<Listener>[] = [];
+  readonly programs: Program<Listener>[] = [];
   /** How far the managers' wall clocks are from the true time. */
   wallShiftMs = 0;
   /** How likely a commit is to lose its answer, whether or not it went through. */
@@ -51,9 +51,9 @@ export class World {
     deliver: (listener: Listener, name: string) => void,
     to?: string,
   ): void {
-    for (const process of this.processes) {
-      if (process.life?.[subject] === undefined || (to !== undefined && to !== process.name)) continue;
-      this.network.send(from, process.name, () => process.handle((life) => deliver(life, process.name)));
+    for (const program of this.programs) {
+      if (program.life?.[subject] === undefined || (to !== undefined && to !== program.name)) continue;
+      this.network.send(from, program.name, () => program.handle((life) => deliver(life, program.name)));
     }
   }
 

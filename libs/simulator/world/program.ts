@@ -1,7 +1,7 @@
 import type { Clock } from './clock';
 
 /** A program that can be killed, started again and frozen. `Life` is all that it holds in memory. */
-export class Process<Life> {
+export class Program<Life> {
   life: Life | undefined;
   private incarnation = 0;
   private frozenUntil = 0;
@@ -9,7 +9,7 @@ export class Process<Life> {
   constructor(
     readonly name: string,
     private readonly clock: Clock,
-    private readonly boot: (self: Process<Life>) => Life,
+    private readonly boot: (self: Program<Life>) => Life,
   ) {}
 
   start(): void {
