@@ -1,0 +1,49 @@
+import type { Route } from '../route';
+
+export const clusterRoutes = {
+  getCluster: {
+    method: 'GET',
+    path: '/v1/cluster',
+    summary: 'Show counts, and what needs attention',
+    response: 'ClusterView',
+  },
+  getSettings: { method: 'GET', path: '/v1/settings', summary: 'Show the settings', response: 'SettingsView' },
+  changeSettings: {
+    method: 'PATCH',
+    path: '/v1/settings',
+    summary: 'Change settings',
+    body: 'SettingsRequest',
+    response: 'SettingsView',
+  },
+  listEvents: {
+    method: 'GET',
+    path: '/v1/events',
+    summary: 'Page through the log',
+    query: 'EventsQuery',
+    response: 'EventPage',
+  },
+  listProjects: {
+    method: 'GET',
+    path: '/v1/projects',
+    summary: 'List projects',
+    query: 'PageQuery',
+    response: 'TenantList',
+  },
+  getProject: { method: 'GET', path: '/v1/projects/:ref', summary: 'Show a project', response: 'TenantView' },
+  listUsers: { method: 'GET', path: '/v1/users', summary: 'List users', query: 'PageQuery', response: 'TenantList' },
+  getUser: { method: 'GET', path: '/v1/users/:ref', summary: 'Show a user', response: 'TenantView' },
+  health: {
+    method: 'GET',
+    path: '/healthz',
+    summary: 'Answers while the gateway runs',
+    response: 'HealthView',
+    access: 'anyone',
+  },
+  readiness: {
+    method: 'GET',
+    path: '/readyz',
+    summary: 'Answers 200 while changes can be made, else 503',
+    response: 'HealthView',
+    access: 'anyone',
+  },
+} as const satisfies Record<string, Route>;

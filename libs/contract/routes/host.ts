@@ -1,0 +1,43 @@
+import type { Route } from '../route';
+
+export const hostRoutes = {
+  registerHost: {
+    method: 'POST',
+    path: '/v1/hosts',
+    summary: 'Register a host, and get its join token',
+    body: 'RegisterHostRequest',
+    response: 'InvitedHostView',
+    status: 201,
+  },
+  listHosts: { method: 'GET', path: '/v1/hosts', summary: 'List hosts', query: 'PageQuery', response: 'HostList' },
+  getHost: { method: 'GET', path: '/v1/hosts/:ref', summary: 'Show a host', response: 'HostView' },
+  changeHost: {
+    method: 'PATCH',
+    path: '/v1/hosts/:ref',
+    summary: "Change a host's roles, labels or CPU pool",
+    body: 'ChangeHostRequest',
+    response: 'HostView',
+  },
+  removeHost: {
+    method: 'DELETE',
+    path: '/v1/hosts/:ref',
+    summary: 'Remove a host',
+    query: 'ForceQuery',
+    response: 'HostView',
+  },
+  inviteHost: {
+    method: 'POST',
+    path: '/v1/hosts/:ref/join-token',
+    summary: 'Give a host a new join token',
+    body: 'EmptyRequest',
+    response: 'InvitedHostView',
+  },
+  join: {
+    method: 'POST',
+    path: '/v1/join',
+    summary: "Trade a join token for the host's name and credentials",
+    body: 'JoinRequest',
+    response: 'JoinView',
+    access: 'anyone',
+  },
+} as const satisfies Record<string, Route>;

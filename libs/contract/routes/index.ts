@@ -1,0 +1,24 @@
+import { hostActionRoute, hostActions, instanceActionRoute, instanceActions } from '../actions';
+import type { Route } from '../route';
+import { clusterRoutes } from './cluster';
+import { diskRoutes } from './disk';
+import { hostRoutes } from './host';
+import { imageRoutes } from './image';
+import { instanceRoutes } from './instance';
+import { networkRoutes } from './network';
+
+export const routes = {
+  ...instanceRoutes,
+  ...diskRoutes,
+  ...networkRoutes,
+  ...hostRoutes,
+  ...imageRoutes,
+  ...clusterRoutes,
+};
+
+/** Every route, the actions included, by the name of its operation. */
+export const allRoutes: readonly (readonly [string, Route])[] = [
+  ...Object.entries(routes),
+  ...Object.entries(instanceActions).map(([verb, row]) => [`${verb}Instance`, instanceActionRoute(verb, row)] as const),
+  ...Object.entries(hostActions).map(([verb, row]) => [`${verb}Host`, hostActionRoute(verb, row)] as const),
+];
