@@ -104,9 +104,9 @@ describe('projections', () => {
   async function projected(cluster: TestCluster): Promise<unknown> {
     await eventually(async () => {
       const [{ behind }] = await cluster.sql(
-        `SELECT (SELECT max(position) FROM events) - (head ->> 'position')::int AS behind FROM projection_checkpoint`,
+        `SELECT (SELECT max(position) FROM events)::int - (head ->> 'position')::int AS behind FROM projection_checkpoint`,
       );
-      expect(behind).toBe('0');
+      expect(behind).toBe(0);
     });
     return Promise.all(TABLES.map((table) => cluster.sql(`SELECT * FROM ${table} ORDER BY serial`)));
   }

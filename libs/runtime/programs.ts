@@ -13,6 +13,8 @@ const PROGRAMS_BY_PACKAGE: Readonly<Record<string, readonly string[]>> = {
   mtools: ['mformat', 'mcopy'],
   iproute2: ['ip', 'bridge'],
   nftables: ['nft'],
+  procps: ['sysctl'],
+  'openssh-client': ['ssh', 'ssh-keygen'],
 };
 
 /** UEFI firmware for guests, from the package ovmf. */

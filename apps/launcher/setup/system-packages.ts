@@ -3,8 +3,8 @@ import { IMAGE_TOOLS } from './tiny-image';
 
 const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', ...IMAGE_TOOLS];
 
-/** A host without these runs guests, but offers no bridge networks. */
-const BRIDGE_PROGRAMS = ['ip', 'nft'];
+/** Guests run without these. They are for bridge networks, their tests, and `drover instance ssh`. */
+const OPTIONAL_PROGRAMS = ['ip', 'nft', 'sysctl', 'ssh'];
 
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 const PASSWORD_TIMEOUT_MS = 5 * 60_000;
@@ -42,7 +42,7 @@ const packagesLacking = (programs: readonly string[]): string[] => [
 ];
 
 const missingPackages = (): string[] => [
-  ...packagesLacking([...PROGRAMS, ...BRIDGE_PROGRAMS]),
+  ...packagesLacking([...PROGRAMS, ...OPTIONAL_PROGRAMS]),
   ...(hasUefi() ? [] : ['ovmf']),
 ];
 
@@ -92,6 +92,6 @@ export async function installMissingPrograms(say: (line: string) => void): Promi
     await install(packages, say);
   } catch (error) {
     if (packagesLacking(PROGRAMS).length > 0) throw error;
-    say(`Going on without what UEFI guests or bridge networks need. ${messageOf(error)}`);
+    say(`Going on without what UEFI guests, bridge networks or SSH need. ${messageOf(error)}`);
   }
 }
