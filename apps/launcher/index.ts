@@ -7,7 +7,7 @@ import type { UpOptions } from './up';
 export type { AgentOptions, UpOptions };
 
 // Where memory is plentiful V8 lets the heap reach four times what is live. On a host, that memory is for guests.
-setFlagsFromString('--heap-growing-percent=40');
+setFlagsFromString('--heap-growing-percent=60');
 
 export const up = async (options: UpOptions, say: Say): Promise<void> => (await import('./up.js')).up(options, say);
 

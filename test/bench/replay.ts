@@ -1,5 +1,5 @@
 // Plays a trace of arrivals through HTTP onto simulated hosts, as fast as it can: one keyed request for each create and
-// each destroy. Each moment's ends are seen in the events before its starts are sent, and its starts before the next.
+// each destroy. A moment's ends are acknowledged before its starts are sent, and those are seen placed before the next.
 import assert from 'node:assert/strict';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -15,7 +15,11 @@ import { runBenchmark, seconds } from './report';
 
 const HOSTS = 600;
 const HOST_SIZE = { cores: 64, memoryMiB: 262_144 };
-const CONCURRENCY = 128;
+const CONCURRENCY = 256;
+/** Room is taken and given back by these alone: a run that ended otherwise would be placed again, and miscounted. */
+const ROOM_EVENTS = ['drover.instance.placed', 'drover.instance.destroyed'];
+const PAGE = 1000;
+const FOLLOW_PAUSE_MS = 15;
 const STALL_MS = 60_000;
 
 type Named = Arrival & Readonly<{ name: string }>;
@@ -28,35 +32,63 @@ async function sendAll(arrivals: readonly Named[], send: (arrival: Named) => Pro
   await Promise.all(Array.from({ length: CONCURRENCY }, work));
 }
 
+/** Reads the events while the requests go out. */
+class Follower {
+  position = 0;
+  readonly ended: Promise<void>;
+  private stopped = false;
+
+  constructor(client: Client, audit: Audit) {
+    const follow = async (): Promise<void> => {
+      while (!this.stopped) {
+        const { items, next } = await client.call(routes.listEvents, {
+          query: { after: this.position, limit: PAGE, type: ROOM_EVENTS },
+        });
+        for (const event of items) audit.take(event);
+        this.position = next;
+        if (items.length < PAGE) await sleep(FOLLOW_PAUSE_MS);
+      }
+    };
+    this.ended = follow();
+  }
+
+  async until(isDone: () => boolean): Promise<void> {
+    const deadline = performance.now() + STALL_MS;
+    while (!isDone()) {
+      assert(performance.now() < deadline, 'instances are waiting, and nothing happens');
+      await sleep(2);
+    }
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+}
+
 /** Gives the number of events. */
 async function play(client: Client, moments: readonly Moment<Named>[], audit: Audit): Promise<number> {
-  let after = 0;
-  const followUntil = async (isDone: () => boolean): Promise<void> => {
-    for (const deadline = performance.now() + STALL_MS; !isDone();) {
-      assert(performance.now() < deadline, 'instances are waiting, and nothing happens');
-      const { items, next } = await client.call(routes.listEvents, { query: { after, limit: 1000 } });
-      for (const event of items) audit.take(event);
-      if (next === after) await sleep(2);
-      after = next;
+  const follower = new Follower(client, audit);
+  const send = async (): Promise<number> => {
+    let [ended, started] = [0, 0];
+    for (const { ends, starts } of moments) {
+      await follower.until(() => audit.placed >= started);
+      await sendAll(ends, ({ name }) => client.call(routes.destroyInstance, { ref: name }));
+      await sendAll(starts, ({ name, cores, memoryMiB }) =>
+        client.call(routes.createInstance, { body: { name, driver: 'sim', cores, memoryMiB } }),
+      );
+      ended += ends.length;
+      started += starts.length;
     }
+    await follower.until(() => audit.placed >= started && audit.destroyed >= ended);
+    // Lets the last starts and purges finish.
+    await sleep(1000);
+    const { position, instances } = await client.call(routes.getCluster);
+    await follower.until(() => follower.position >= position);
+    assert.equal(instances.running, started - ended, 'every instance that is left must be running');
+    return position;
   };
-  let [ended, started] = [0, 0];
-  for (const { ends, starts } of moments) {
-    await sendAll(ends, ({ name }) => client.call(routes.destroyInstance, { ref: name }));
-    ended += ends.length;
-    await followUntil(() => audit.destroyed >= ended);
-    await sendAll(starts, ({ name, cores, memoryMiB }) =>
-      client.call(routes.createInstance, { body: { name, driver: 'sim', cores, memoryMiB } }),
-    );
-    started += starts.length;
-    await followUntil(() => audit.placed >= started);
-  }
-  // Lets the last starts and purges finish.
-  await sleep(1000);
-  const { position, instances } = await client.call(routes.getCluster);
-  await followUntil(() => after >= position);
-  assert.equal(instances.running, started - ended, 'every instance that is left must be running');
-  return position;
+  const [events] = await Promise.all([send().finally(() => follower.stop()), follower.ended]);
+  return events;
 }
 
 async function main([file]: readonly string[]): Promise<void> {

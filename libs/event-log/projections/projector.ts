@@ -18,7 +18,7 @@ import { EventReader } from '../event-reader';
 import { readCheckpoint, soundCheckpoint } from './queries';
 import { fromRow, PROJECTION_ENTITIES, PROJECTIONS, type Row, toRow } from './tables';
 
-const PAGE = 2000;
+const PAGE = 5000;
 
 export class Projector {
   constructor(private readonly database: Database) {}
