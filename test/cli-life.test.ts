@@ -68,7 +68,11 @@ test('a drain names what cannot move, and with --stop ends drained', async () =>
   await ok('vm create rooted --driver sim --host sim-1');
   expect(await fails('host drain sim-1')).toMatch(/cannot move:\n {2}rooted: .*pinned/);
   expect(await ok('host show sim-1')).toMatch(/drain blocked.*Cannot move +rooted: /s);
-  expect(await ok('host drain sim-1 --stop')).toBe('sim-1 is drained\n');
+  expect(await cli('host drain sim-1 --stop')).toMatchObject({
+    status: 0,
+    stdout: 'sim-1 is drained\n',
+    stderr: expect.stringMatching(/^rooted is stopped/m),
+  });
   expect((await json('vm ls --host sim-2 --state running')).items).toHaveLength(4);
   await ok('host uncordon sim-1');
 });

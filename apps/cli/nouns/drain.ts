@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hostActionRoute, hostActions, type HostView, routes } from '#libs/contract';
+import { hostActionRoute, hostActions, type HostView, type InstanceView, routes } from '#libs/contract';
 import { AdvisedFailure } from '../complaint';
 import { bodyInputsOf } from '../input/bodies';
 import { argument, option } from '../input/inputs';
 import { parseDuration, parseRef } from '../input/values';
+import { outcome } from '../instance/views';
 import { WAIT_INPUTS } from '../instance/wait';
 import type { Session } from '../session';
 import { verb } from '../verb';
@@ -25,14 +26,23 @@ export const drain = verb({
   },
   examples: ['host drain local-1', 'host drain local-1 --stop --timeout 30m'],
   async run(session, { ref, noWait, timeoutMs = Infinity, ...body }) {
+    const before = noWait ? [] : await instancesOn(session, ref);
     const accepted = await session.call(route, { ref, body });
     const host = noWait ? accepted : await follow(session, accepted, timeoutMs);
     const failure = noWait ? undefined : shortfall(host);
     session.show(host, () => (failure ? [] : [drainStanding(host)]));
     if (failure) throw failure;
-    if (host.drain?.state === 'drained') await noteDisksLeft(session, host);
+    if (host.drain?.state !== 'drained') return;
+    const { items } = await session.list(routes.listInstances);
+    noteNotRunning(session, before, items);
+    noteDisksLeft(session, host, items);
   },
 });
+
+async function instancesOn(session: Session, ref: string): Promise<readonly InstanceView[]> {
+  const { name } = await session.call(routes.getHost, { ref });
+  return (await session.list(routes.listInstances, { host: name })).items.filter(({ host }) => host === name);
+}
 
 async function follow(session: Session, accepted: HostView, timeoutMs: number): Promise<HostView> {
   const deadline = performance.now() + timeoutMs;
@@ -45,9 +55,16 @@ async function follow(session: Session, accepted: HostView, timeoutMs: number): 
   return host;
 }
 
+/** An empty host does not mean that all went well: a guest may have been stopped, or have failed on its new host. */
+function noteNotRunning(session: Session, before: readonly InstanceView[], now: readonly InstanceView[]): void {
+  const ids = new Set(before.map(({ id }) => id));
+  const idle = now.filter(({ id, state }) => ids.has(id) && state !== 'running');
+  for (const line of outcome(idle)) session.terminal.note(line);
+}
+
 /** Nothing runs there, but the host is not yet safe to wipe. */
-async function noteDisksLeft(session: Session, { name }: HostView): Promise<void> {
-  const left = (await session.list(routes.listInstances)).items.filter(({ diskHost }) => diskHost === name);
+function noteDisksLeft(session: Session, { name }: HostView, instances: readonly InstanceView[]): void {
+  const left = instances.filter(({ diskHost }) => diskHost === name);
   const names = left.slice(0, 5).map((instance) => instance.name);
   if (left.length > names.length) names.push(`${left.length - names.length} more`);
   if (left.length > 0)
@@ -58,7 +75,10 @@ function shortfall(host: HostView): AdvisedFailure | undefined {
   const { name, drain: progress } = host;
   if (!progress) return new AdvisedFailure(`${name} was uncordoned before it was drained.`);
   if (progress.state === 'drained') return undefined;
-  const left = `${name} still has ${progress.remaining} instance${progress.remaining === 1 ? '' : 's'}`;
+  const left =
+    progress.remaining === 0
+      ? `${name} is still handing over`
+      : `${name} still has ${progress.remaining} instance${progress.remaining === 1 ? '' : 's'}`;
   const orEnd = `end it with \`drover host uncordon ${name}\``;
   if (progress.state === 'draining') {
     return new AdvisedFailure(

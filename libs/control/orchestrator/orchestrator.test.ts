@@ -1,5 +1,5 @@
 import { standingOf } from '#libs/domain';
-import { ableWorld, Replica, type World } from '#libs/domain/world.testing';
+import { ableWorld, ENDPOINT, Replica, type World } from '#libs/domain/world.testing';
 import { Orchestrator } from './orchestrator';
 
 /** Gives a function that carries out the orchestrator's plans until it has none, and says how the drain of h1 stands. */
@@ -37,6 +37,26 @@ test('a drain moves the highest priority soonest, a few at a time, and logs its 
   expect(step()).toMatchObject({ state: 'drained', blocked: [] });
   expect(world.log.filter(({ type }) => type === 'host.drained')).toHaveLength(1);
   expect(drain(world)).toEqual([]);
+});
+
+test.each([
+  ['runs', 'running', (world: World) => world.report('web', 'running')],
+  ['fails', 'pending', (world: World) => world.report('web', 'failed', { reason: 'no memory' })],
+  ['is overdue', 'starting', (world: World) => world.expire('web')],
+])('an empty host is drained only once the guest that left it %s on its new host', (_, state, end) => {
+  const world = ableWorld('h1', 'h2');
+  const step = orchestrate(world);
+  world.launch('web');
+  drain(world);
+  step();
+  world.reportTarget('web', 'starting', { listening: ENDPOINT, received: true });
+  world.reportTransfer('web', 'sent');
+  world.releaseRemnants('web');
+  expect(world.cluster.instances.on('h1').cores).toBe(0);
+  expect([step()!.state, world.instance('web').state]).toEqual(['draining', 'migrating']);
+  expect(world.log.map(({ type }) => type)).not.toContain('host.drained');
+  end(world);
+  expect([step()!.state, world.instance('web').state]).toEqual(['drained', state]);
 });
 
 test('what cannot move is listed with its reason, and moves as soon as it can', () => {

@@ -45,6 +45,8 @@ export type Run = Readonly<{
   paused?: Readonly<{ reason: string | null }>;
   /** The switch-over is logged, and its host has yet to report it running. */
   arriving?: true;
+  /** The host that it migrated from. */
+  cameFrom?: string;
   /** The latest attempt to suspend it. From then on its host may have a file of its memory. */
   saveAttempt?: string;
   /** Why the last thing that was asked of it failed. */

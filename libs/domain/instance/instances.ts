@@ -9,6 +9,8 @@ class OpenTenure {
   readonly instances = new Map<string, Instance>();
   /** The same for migrations' targets and remnants. */
   readonly visitors = new Map<string, Instance>();
+  /** The same for runs that have migrated from here, until their new host has taken over. */
+  readonly departures = new Map<string, Instance>();
   /** By the id of the job. */
   readonly jobs = new Map<string, Instance>();
   /** How many instances of each type of role are here, or on their way here. */
@@ -96,6 +98,7 @@ export class Instances extends Registry<Instance> {
     const { state, run, migration, remnants, job } = instance;
     count(this.states, state, sign);
     if (run) list(this.occupy(run.host, instance, sign).instances, run.id, instance, sign);
+    if (run?.arriving && run.cameFrom) list(this.tenure(run.cameFrom).departures, run.id, instance, sign);
     if (job) list(this.tenure(job.host).jobs, job.id, instance, sign);
     for (const remnant of remnants) list(this.hold(remnant.host, remnant, sign).visitors, remnant.id, instance, sign);
     if (!run || !migration) return;

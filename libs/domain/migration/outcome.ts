@@ -18,7 +18,7 @@ export function switchOver(cluster: Cluster, instance: Instance, source: Run, { 
   const { host } = target;
   const { runningSince, addresses, poll } = source;
   const fact = hostedStep(cluster, 'instance.migrated', instance, {
-    run: { ...target, runningSince, addresses, poll, arriving: true },
+    run: { ...target, runningSince, addresses, poll, arriving: true, cameFrom: source.host },
     migration: null,
     remnants: [...instance.remnants, remnantOf(instance, source, copyTo ? diskFilesOf(instance) : [])],
     home: host,

@@ -68,14 +68,17 @@ export function evacuateInstance(cluster: Cluster, command: EvacuateInstance, co
 }
 
 export function standingOf(cluster: Cluster, host: Host, drain: Drain): DrainStanding {
-  const { instances, visitors } = cluster.instances.on(host.name);
+  const { instances, visitors, departures } = cluster.instances.on(host.name);
   const prospects = [...instances.values()]
     .sort((a, b) => b.spec.priority - a.spec.priority || a.serial - b.serial)
     .map((instance) => ({ instance, ...prospectOf(cluster, instance, drain) }));
   const blocked = prospects.filter((prospect) => prospect.is === 'blocked');
   const movable = prospects.filter((prospect) => prospect.is === 'movable');
   const due = movable.length === 0 && mayStop(cluster, host, drain) ? blocked : movable;
-  const isBusy = due.length > 0 || blocked.length < prospects.length || (visitors.size > 0 && host.liveness === 'up');
+  const hasVisitors = visitors.size > 0 && host.liveness === 'up';
+  // A takeover has a deadline, and an instance whose new host goes silent is no longer `migrating`, so this ends.
+  const isHandingOver = [...departures.values()].some(({ state }) => state === 'migrating');
+  const isBusy = due.length > 0 || blocked.length < prospects.length || hasVisitors || isHandingOver;
   return {
     state: isBusy ? 'draining' : blocked.length > 0 ? 'blocked' : 'drained',
     due: due.map(({ instance }) => instance),
