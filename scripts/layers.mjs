@@ -11,6 +11,7 @@ const mayImport = {
   'libs/simulator': ['libs/control', 'libs/domain'],
   'libs/runtime': [],
   'libs/disk-image': ['libs/domain', 'libs/runtime'],
+  'libs/slot': ['libs/control', 'libs/runtime'],
   'libs/contract': ['libs/domain'],
   'libs/client': ['libs/contract'],
   'libs/event-log': ['libs/domain', 'libs/runtime', 'migrations'],

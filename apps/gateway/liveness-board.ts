@@ -6,7 +6,14 @@ const TRUSTED_FOR_MS = 3 * LIVENESS_PERIOD_MS;
 /** The monitors' latest word. Heartbeats are not events, so the replica cannot know that one is late. */
 @Injectable()
 export class LivenessBoard {
-  latest: Liveness = { overdue: [], contested: [], progress: {}, dropped: { malformed: 0, unregistered: 0 } };
+  latest: Liveness = {
+    overdue: [],
+    contested: [],
+    fences: {},
+    storageFault: null,
+    progress: {},
+    dropped: { malformed: 0, unregistered: 0 },
+  };
   private overdue: ReadonlySet<string> = new Set();
   private heardAt = performance.now();
 

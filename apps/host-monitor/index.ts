@@ -1,7 +1,10 @@
 import type { Deserializer } from '@nestjs/microservices';
 import { decodeJson, listen, natsTransport, type Platform, provide, type Service, SUBJECTS } from '#libs/bus';
+import { ACTOR, Fencer, type FencingOptions } from './fencer';
 import { HeartbeatsController } from './heartbeats.controller';
 import { MonitorService } from './monitor.service';
+
+export type { FencingOptions };
 
 /**
  * A heartbeat is plain JSON whatever keys it has, and is never a request: answering on a reply subject that a host
@@ -16,8 +19,12 @@ const deserializer: Deserializer<Uint8Array> = {
   },
 };
 
-export async function startHostMonitor(platform: Platform): Promise<Service> {
-  const module = { controllers: [HeartbeatsController], providers: [provide(platform), MonitorService] };
+export async function startHostMonitor(platform: Platform, fencing: FencingOptions): Promise<Service> {
+  const fencer = new Fencer(platform, fencing, platform.logger.child({ service: ACTOR }));
+  const module = {
+    controllers: [HeartbeatsController],
+    providers: [provide(platform), provide(fencer), MonitorService],
+  };
   const service = await listen(module, natsTransport(platform.nats, 'host-monitor', deserializer), platform.logger);
   service.status.subscribe(() => service.get(MonitorService).deafened());
   return { stop: () => service.close() };

@@ -1,13 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Platform, SUBJECTS } from '#libs/bus';
-import { HostMonitor, LIVENESS_PERIOD_MS, type MonitorOutput, TICK_MS } from '#libs/control';
-import { type Logger, soon } from '#libs/runtime';
+import { HostMonitor, type Liveness, LIVENESS_PERIOD_MS, type MonitorOutput, TICK_MS } from '#libs/control';
+import { type Logger, pause, soon } from '#libs/runtime';
+import { ACTOR, Fencer } from './fencer';
 
 export type Echo = Readonly<{ monitor: string; sentAt: number }>;
 
-const ACTOR = 'host-monitor';
 const PROBE_TIMEOUT_MS = 1000;
+const CONFIRM_TIMEOUT_MS = 1000;
+/** However many hosts ask for leases, Postgres is asked no more often than this. */
+const CONFIRM_PERIOD_MS = 25;
 
 /** A broken agent sends for ever, so drops are counted in full but logged only this often. */
 const DROP_LOG_PERIOD_MS = 10_000;
@@ -21,8 +24,12 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
   private monitor: HostMonitor | undefined;
   private announced = { at: -Infinity, text: '' };
   private dropLoggedAt = -Infinity;
+  private confirmedAt = -Infinity;
 
-  constructor(private readonly platform: Platform) {
+  constructor(
+    private readonly platform: Platform,
+    private readonly fencer: Fencer,
+  ) {
     this.logger = platform.logger.child({ service: ACTOR });
   }
 
@@ -48,7 +55,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     const now = performance.now();
     this.monitor.echo(sentAt, now);
     this.drainSoon();
-    const { liveness } = this.monitor;
+    const liveness: Liveness = { ...this.monitor.liveness, storageFault: this.fencer.storageFault };
     const text = JSON.stringify(liveness);
     if (text === this.announced.text && now - this.announced.at < LIVENESS_PERIOD_MS) return;
     this.announced = { at: now, text };
@@ -61,7 +68,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
 
   private begin(): void {
     const { replica, bus } = this.platform;
-    const monitor = new HostMonitor(replica.cluster, performance.now());
+    const monitor = new HostMonitor(replica.cluster, performance.now(), this.fencer);
     const unsubscribe = replica.onChanges((changes) => {
       const now = performance.now();
       for (const change of changes) monitor.notice(change, now);
@@ -69,6 +76,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     });
     const ticker = setInterval(() => bus.emit(SUBJECTS.echo, { monitor: this.id, sentAt: performance.now() }), TICK_MS);
     this.monitor = monitor;
+    void this.fencer.watchFolder(this.stopping.signal);
     this.stopping.signal.addEventListener('abort', () => {
       this.monitor = undefined;
       clearInterval(ticker);
@@ -95,9 +103,35 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
       case 'propose': {
         const replies = await this.platform.propose(ACTOR, output.proposal.commands, this.stopping.signal);
         this.monitor?.settle(output.proposal, replies);
-        this.drainSoon();
-        return;
+        return this.drainSoon();
+      }
+      case 'confirm': {
+        const isCurrent = await this.confirm();
+        this.monitor?.confirmed(isCurrent);
+        return this.drainSoon();
+      }
+      case 'open-slot':
+        return this.fencer.openSlot(output.host);
+      case 'fence': {
+        const outcome = await this.fencer.carryOut(output.step);
+        return this.monitor?.fenceStepEnded(output.step, outcome, performance.now());
       }
     }
+  }
+
+  private async confirm(): Promise<boolean> {
+    const restMs = this.confirmedAt + CONFIRM_PERIOD_MS - performance.now();
+    if (restMs > 0) await pause(restMs, this.stopping.signal);
+    this.confirmedAt = performance.now();
+    return new Promise((resolve) => {
+      const limit = setTimeout(() => resolve(false), CONFIRM_TIMEOUT_MS);
+      void this.platform.replica
+        .catchUp()
+        .then(
+          () => resolve(true),
+          () => resolve(false),
+        )
+        .finally(() => clearTimeout(limit));
+    });
   }
 }

@@ -51,7 +51,6 @@ export async function startLocalHosts(
   const nats = await connectNats(access, 'local-hosts', logger);
   const machine = machineSize();
   const size = { ...machine, memoryMiB: Math.floor(machine.memoryMiB / real.length) };
-  await mkdir(layout.shared, { recursive: true, mode: 0o700 });
   const startReal = async (name: string): Promise<HostAgent> => {
     const dir = join(layout.hosts, name);
     const membership = await membershipOf(name, dir, client);

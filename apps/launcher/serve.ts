@@ -18,7 +18,8 @@ export async function serve(services: readonly string[]): Promise<void> {
     if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform));
     if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));
     if (services.includes('orchestrator')) lifetime.keep(await startOrchestrator(platform));
-    if (services.includes('host-monitor')) lifetime.keep(await startHostMonitor(platform));
+    if (services.includes('host-monitor'))
+      lifetime.keep(await startHostMonitor(platform, { sharedDir: process.env.DROVER_SHARED_DIR }));
     logger.info({ services }, 'ready');
     return { broken: platform.replica.broken };
   });

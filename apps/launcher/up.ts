@@ -40,7 +40,8 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     lifetime.keep(startClusterManager(platform));
     lifetime.keep(await startScheduler(platform));
     lifetime.keep(await startOrchestrator(platform));
-    lifetime.keep(await startHostMonitor(platform));
+    await mkdir(layout.shared, { recursive: true, mode: 0o700 });
+    lifetime.keep(await startHostMonitor(platform, { sharedDir: layout.shared }));
 
     const client = new Client({ url, token });
     await storeTinyImage(client, tiny, layout.tinyImage);

@@ -9,7 +9,7 @@ export async function answerCall(message: unknown, agent: Agent, driver: Driver)
   try {
     switch (call?.call) {
       case 'probe':
-        return agent.heartbeat();
+        return agent.heartbeat(performance.now());
       case 'exec': {
         const { stdout, stderr, ...rest } = await driver.exec(call.run, call.command, call.timeoutMs);
         return { ...rest, stdout: stdout.toString('base64'), stderr: stderr.toString('base64') };

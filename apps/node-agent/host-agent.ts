@@ -90,7 +90,10 @@ export class HostAgent {
       this.beat();
     }, this.heartbeatMs);
     try {
-      this.parts.nats.publish(heartbeatSubject(this.parts.name), encodeJson(this.guests.agent.heartbeat()));
+      this.parts.nats.publish(
+        heartbeatSubject(this.parts.name),
+        encodeJson(this.guests.agent.heartbeat(performance.now())),
+      );
     } catch (error) {
       this.warn('cannot send a heartbeat', error);
     }
@@ -108,6 +111,7 @@ export class HostAgent {
     if (this.unanswered >= UNANSWERED_LIMIT) this.parts.logger.info('orders come again');
     this.unanswered = 0;
     this.onHeard();
+    this.guests.agent.lease.renew(orders, performance.now());
     this.inbox = orders;
     this.obeying ??= this.obeyInbox();
   }
@@ -123,7 +127,7 @@ export class HostAgent {
   private async obey(orders: Orders): Promise<void> {
     const { agent } = this.guests;
     if (!agent.accepts(orders)) return;
-    for (const action of agent.obey((await this.remember(orders)) ? orders : withoutStarts(orders)))
+    for (const action of agent.obey((await this.remember(orders)) ? orders : withoutStarts(orders), performance.now()))
       this.guests.perform(action);
     const paceChanged = orders.heartbeatMs !== this.heartbeatMs;
     this.heartbeatMs = orders.heartbeatMs;

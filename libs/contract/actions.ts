@@ -45,7 +45,6 @@ export const hostActions = {
 } as const satisfies Record<string, Action>;
 
 export type InstanceVerb = keyof typeof instanceActions;
-export type HostVerb = keyof typeof hostActions;
 
 export const instanceActionRoute = (verb: string, { summary, body }: Action) =>
   ({

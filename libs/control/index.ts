@@ -1,5 +1,7 @@
 export * from './agent/agent';
 export * from './agent/guest';
+export * from './agent/keeper';
+export type { Renewal } from './agent/lease';
 export * from './agent/poller';
 export * from './manager/decide-batch';
 export * from './messages';
@@ -10,6 +12,7 @@ export * from './protocol/calls';
 export * from './protocol/fields';
 export * from './protocol/heartbeat';
 export * from './protocol/orders';
+export * from './protocol/slot';
 export * from './protocol/spec';
 export * from './protocol/subjects';
 export * from './scheduler/scheduler';

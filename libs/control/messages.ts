@@ -24,6 +24,10 @@ export type Liveness = Readonly<{
   overdue: readonly string[];
   /** Hosts that a second agent claims too. */
   contested: readonly string[];
+  /** What the fence of each host that is down waits for. */
+  fences: Readonly<Record<string, string>>;
+  /** Why this monitor could write no mark, if that is so. */
+  storageFault: string | null;
   /** How much of each migration has been sent, in percent, by the id of its target run. */
   progress: Readonly<Record<string, number>>;
   dropped: Readonly<{ malformed: number; unregistered: number }>;

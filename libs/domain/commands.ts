@@ -15,16 +15,17 @@ import { placeInstance } from './instance/place';
 import { destroyInstance, noteMonitorCall, restartInstance, startInstance, stopInstance } from './instance/power';
 import { beginMigration, cancelMigration, migrateInstance } from './migration/migrate';
 import { changeNetwork, createNetwork, deleteNetwork } from './network/manage';
-import { configure } from './root/configure';
+import { claimStorage, configure } from './root/configure';
 import { adoptRun } from './workflows/adopt-run';
 import { drainHost, evacuateInstance, finishDrain, uncordonHost } from './workflows/drain';
-import { fenceHost, markHostDown, removeHost } from './workflows/lose-host';
+import { concludeFence, fenceHost, markHostDown, removeHost } from './workflows/lose-host';
 import { openLog } from './workflows/open-log';
 import { reportHost } from './workflows/report-host';
 
 const deciders = {
   OpenLog: openLog,
   Configure: configure,
+  ClaimStorage: claimStorage,
 
   StoreImage: storeImage,
   CopyImage: copyImage,
@@ -45,6 +46,7 @@ const deciders = {
   FinishDrain: finishDrain,
   ReportHost: reportHost,
   MarkHostDown: markHostDown,
+  ConcludeFence: concludeFence,
   FenceHost: fenceHost,
   RemoveHost: removeHost,
 

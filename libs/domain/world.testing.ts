@@ -27,6 +27,7 @@ export const PROFILE: HostProfile = {
   arch: 'amd64',
   drivers: ['sim'],
   features: [],
+  fencingFault: null,
   bridges: [],
   accelerator: null,
   diskFreeMiB: null,
@@ -43,7 +44,7 @@ export const ENDPOINT = { address: '127.0.0.1', port: 4000, diskPort: null };
 /** A world whose hosts can do all that drover's own agent can. */
 export function ableWorld(...hosts: string[]) {
   const world = new World();
-  for (const host of hosts) world.addHost(host, { features: ['shared-storage', 'migration', 'jobs'] });
+  for (const host of hosts) world.addHost(host, { features: ['shared-storage', 'fencing', 'migration', 'jobs'] });
   return world;
 }
 

@@ -29,6 +29,7 @@ const labels: Filter<Needs> = (room, needs) => {
 
 const features: Filter<Needs> = (room, needs) => {
   const feature = needs.features.find((needed) => !room.features.includes(needed));
+  if (feature === 'fencing' && room.fencingFault !== null) return { code: 'unfenceable', fault: room.fencingFault };
   return feature === undefined ? null : { code: 'feature-missing', feature };
 };
 

@@ -9,6 +9,7 @@ export type Misfit = Readonly<
   | { code: 'role-refused'; role: string }
   | { code: 'label-missing'; key: string; value: string }
   | { code: 'feature-missing'; feature: string }
+  | { code: 'unfenceable'; fault: string }
   | { code: 'bridge-missing'; bridge: string }
   | { code: 'other-cpu-pool'; needed: string; actual: string }
   | { code: 'other-accelerator'; needed: string }
@@ -37,6 +38,8 @@ export function describeMisfit(misfit: Misfit): string {
       return `lacks the label ${misfit.key}=${misfit.value}`;
     case 'feature-missing':
       return `lacks the feature ${misfit.feature}${misfit.feature === 'vlan' ? ' (its kernel cannot tag VLANs)' : ''}`;
+    case 'unfenceable':
+      return `cannot be fenced (${misfit.fault})`;
     case 'bridge-missing':
       return `lacks the bridge ${misfit.bridge}, or the privilege to use it`;
     case 'other-cpu-pool':

@@ -10,6 +10,7 @@ export const room = (given: Partial<Room> = {}): Room => ({
   roles: ['*'],
   labels: {},
   features: [],
+  fencingFault: null,
   bridges: [],
   cpuPool: null,
   accelerator: null,

@@ -20,6 +20,8 @@ export type Room = Readonly<{
   roles: readonly string[];
   labels: Labels;
   features: readonly string[];
+  /** Why `fencing` is not among them, if the host says. */
+  fencingFault: string | null;
   bridges: readonly string[];
   cpuPool: string | null;
   accelerator: string | null;

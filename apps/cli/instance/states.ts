@@ -5,6 +5,7 @@ export const STATE_TONES: Readonly<Record<InstanceState, Tone>> = {
   pending: 'busy',
   starting: 'busy',
   held: 'bad',
+  broken: 'bad',
   running: 'good',
   pausing: 'busy',
   paused: 'faint',

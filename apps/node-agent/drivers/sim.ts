@@ -33,7 +33,7 @@ export class SimDriver implements Driver {
   }
 
   survey(): Promise<Survey> {
-    return Promise.resolve({ features: ['shared-storage', 'migration', 'suspend', 'jobs', 'uefi'], bridges: [] });
+    return Promise.resolve({ features: ['shared-storage', 'fencing', 'migration', 'jobs', 'uefi'], bridges: [] });
   }
 
   start(): void {

@@ -7,6 +7,7 @@ import type { Intent, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
 import { type ChoreAction, Chores } from './chores';
 import type { GuestStatus, PollReport, Run } from './guest';
+import { Lease } from './lease';
 import { hasBooted, reportOf, type Sight } from './report';
 
 export type HostDescription = Omit<OutgoingHeartbeat, 'protocol' | 'seq' | 'seen' | 'runs' | 'jobs' | 'purged'>;
@@ -21,6 +22,7 @@ export class Agent {
   /** Something has changed since the last heartbeat. */
   hasNews = true;
   readonly chores = new Chores(() => (this.hasNews = true));
+  readonly lease: Lease;
   private readonly runs = new Map<string, Tracked>();
   private named: ReadonlySet<string> = new Set();
   private seq = 0;
@@ -30,6 +32,7 @@ export class Agent {
     private seen: Seen | null,
     found: readonly (Run & { status: GuestStatus })[],
   ) {
+    this.lease = new Lease(description.boot);
     for (const { run, instance, spec, status } of found) this.track(run, instance, status, spec);
   }
 
@@ -40,10 +43,11 @@ export class Agent {
   }
 
   /** Call it for orders that it accepts, once their position is stored: an older set must never start a run again. */
-  obey(orders: Orders): AgentAction[] {
+  obey(orders: Orders, now: number): AgentAction[] {
     this.seen = { generation: orders.generation, position: orders.position };
     this.named = new Set(orders.runs.map(({ run }) => run));
-    const actions = orders.runs.flatMap((order) => this.follow(order));
+    const isLeased = this.lease.grantIn(orders, now) !== undefined;
+    const actions = orders.runs.flatMap((order) => this.follow(order, isLeased));
     for (const [run, { status }] of this.runs) {
       if (this.named.has(run) || !endsRun(status)) continue;
       this.runs.delete(run);
@@ -75,8 +79,9 @@ export class Agent {
     this.description = { ...this.description, ...changes };
   }
 
-  heartbeat(): OutgoingHeartbeat {
+  heartbeat(now: number): OutgoingHeartbeat {
     this.seq += 1;
+    this.lease.sending(this.seq, now);
     this.hasNews = false;
     return {
       protocol: PROTOCOL,
@@ -89,13 +94,14 @@ export class Agent {
     };
   }
 
-  private follow({ run, instance, spec, ...intent }: RunOrder): AgentAction[] {
+  private follow({ run, instance, spec, ...intent }: RunOrder, isLeased: boolean): AgentAction[] {
     const known = this.runs.get(run);
     if (known) return steer(run, known, intent);
     if (intent.want === 'gone' || intent.want === 'shutdown') {
       this.track(run, instance, { state: 'exited' });
       return [];
     }
+    if (spec?.ha && !isLeased) return [];
     // A simulated host keeps no records, so it takes the orders' word for the guests that outlived its agent.
     if (!spec && this.description.accelerator !== 'simulated') return [];
     const steering = steer(run, this.track(run, instance, { state: 'starting' }, spec), intent);

@@ -51,7 +51,8 @@ export class Watch {
       for (const output of outputs) {
         if (output.kind === 'orders') this.orders.set(output.host, overTheWire(output.orders));
         else if (output.kind === 'propose') this.propose(output.proposal);
-        else {
+        else if (output.kind === 'confirm') this.monitor.confirmed(true);
+        else if (output.kind === 'probe') {
           this.probes.push(output.host);
           this.monitor.probeEnded(output.host, this.now);
         }

@@ -3,17 +3,30 @@
 //
 // A host has at most one proposal on its way. That bounds the work while Postgres is away, and it puts a host's own
 // report ahead of any deadline or verdict of silence that the report would make moot.
-import { type Change, type Cluster, type Command, endsRun, type Host, hostsOf, type Instance } from '#libs/domain';
+import {
+  type Change,
+  type Cluster,
+  type Command,
+  endsRun,
+  type Host,
+  hostsOf,
+  type Instance,
+  type Root,
+} from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
 import { type Heartbeat, heartbeatSchema } from '../protocol/heartbeat';
 import type { Orders } from '../protocol/orders';
 import { Deadlines } from './deadlines';
+import type { FenceOutcome, FenceStep } from './fence';
+import { Fences } from './fences';
 import { Hearing } from './hearing';
+import { Leases, wantsLease } from './leases';
 import { ordersFor } from './orders';
 import { reconcile } from './reconcile';
 import { Sequence } from './sequence';
 import { Silence } from './silence';
 
+export type { FenceOutcome, FenceStep };
 export { TICK_MS } from './hearing';
 
 /** `host` is null for what concerns no host. Each must be settled. */
@@ -23,11 +36,16 @@ export type MonitorOutput = Readonly<
   | { kind: 'orders'; host: string; orders: Orders }
   | { kind: 'probe'; host: string }
   | { kind: 'propose'; proposal: Proposal }
+  /** Bring the cluster up to all that Postgres has now, and tell `confirmed`. */
+  | { kind: 'confirm' }
+  /** Make the host's slot, if it has none. */
+  | { kind: 'open-slot'; host: Host }
+  | { kind: 'fence'; step: FenceStep }
 >;
 
 export type Dropped = 'malformed' | 'unregistered';
 
-type Contact = { readonly sequence: Sequence; strays: ReadonlyMap<string, string> };
+type Contact = { readonly sequence: Sequence; strays: ReadonlyMap<string, string>; heardAt: number };
 
 /** A superseded agent that is still heard this long after the earliest time is alive, and not merely late. */
 const CONTEST_MS = 5000;
@@ -42,6 +60,8 @@ export class HostMonitor {
   private readonly hearing: Hearing;
   private readonly silence: Silence;
   private readonly deadlines: Deadlines;
+  private readonly leases: Leases;
+  private readonly fences: Fences;
   private readonly contacts = new Map<string, Contact>();
   private readonly unread = new Map<string, Heartbeat>();
   private readonly proposing = new Set<string | null>();
@@ -55,19 +75,23 @@ export class HostMonitor {
   constructor(
     private readonly cluster: Cluster,
     now: number,
+    { canPowerOff }: Readonly<{ canPowerOff: boolean }> = { canPowerOff: false },
   ) {
     this.hearing = new Hearing(now);
     this.silence = new Silence(this.hearing);
     this.deadlines = new Deadlines(cluster);
+    this.leases = new Leases(cluster);
+    this.fences = new Fences(cluster, this.leases, canPowerOff);
     for (const host of cluster.hosts.values()) if (host.liveness === 'up') this.silence.watch(host.name, now);
     for (const instance of cluster.instances.values()) this.deadlines.arm(undefined, instance, 0);
   }
 
-  get liveness(): Liveness {
+  get liveness(): Omit<Liveness, 'storageFault'> {
     const contested = [...this.rivals].flatMap(([host, { since, until }]) => (until - since >= CONTEST_MS ? host : []));
     return {
       overdue: this.overdue,
       contested,
+      fences: this.fences.waits,
       progress: Object.fromEntries(this.progress),
       dropped: { ...this.dropped },
     };
@@ -75,10 +99,11 @@ export class HostMonitor {
 
   /** Says why, if the message is dropped. */
   hear(name: string, message: unknown, now: number, answersProbe = false): Dropped | undefined {
-    if (!this.hostNamed(name)) return this.drop('unregistered');
+    const host = this.hostNamed(name);
+    if (!host) return this.drop('unregistered');
     const { data: heartbeat } = heartbeatSchema.safeParse(message);
     if (!heartbeat) return this.drop('malformed');
-    const contact = this.contacts.get(name) ?? { sequence: new Sequence(), strays: NO_STRAYS };
+    const contact = this.contacts.get(name) ?? { sequence: new Sequence(), strays: NO_STRAYS, heardAt: 0 };
     this.contacts.set(name, contact);
     if (!contact.sequence.admits(heartbeat, answersProbe)) {
       if (heartbeat.boot !== contact.sequence.boot)
@@ -87,10 +112,22 @@ export class HostMonitor {
     }
     this.noteProgress(name, heartbeat);
     contact.strays = stillLive(contact.strays, heartbeat);
+    contact.heardAt = this.hearing.stamp(now);
     this.silence.heard(name, now);
     this.unread.set(name, heartbeat);
-    this.toOrder.add(name);
+    if (wantsLease(heartbeat)) this.leases.ask(name, heartbeat, now);
+    else this.toOrder.add(name);
+    if (heartbeat.fencingFault !== undefined) this.outputs.push({ kind: 'open-slot', host });
     return undefined;
+  }
+
+  /** Those that asked are answered either way, but get a lease only if the cluster `isCurrent`. */
+  confirmed(isCurrent: boolean): void {
+    for (const host of this.leases.endConfirming(isCurrent)) this.toOrder.add(host);
+  }
+
+  fenceStepEnded(step: FenceStep, outcome: FenceOutcome, now: number): void {
+    this.fences.stepEnded(step, outcome, now);
   }
 
   probeEnded(host: string, now: number): void {
@@ -114,6 +151,9 @@ export class HostMonitor {
       const host = this.hostNamed(name);
       if (host) this.proposeIfIdle(name, [{ type: 'MarkHostDown', host: host.id, epoch: host.epoch }]);
     }
+    const { steps, conclusions } = this.fences.advance(now, overdue, (host) => this.isSilent(host));
+    for (const step of steps) this.outputs.push({ kind: 'fence', step });
+    for (const [host, command] of conclusions) this.proposeIfIdle(host, [command]);
     const expiries = new Map<string | null, Command[]>();
     for (const { host, command } of this.deadlines.due(this.hearing.elapsed)) {
       if (!expiries.get(host)?.push(command)) expiries.set(host, [command]);
@@ -122,11 +162,7 @@ export class HostMonitor {
   }
 
   notice(change: Change, now: number): void {
-    if (change.kind === 'cluster' && change.before?.settings.heartbeatMs !== change.after.settings.heartbeatMs) {
-      // Hosts keep to the old pace until they hear of the new one.
-      this.hearing.restart();
-      for (const name of this.contacts.keys()) this.toOrder.add(name);
-    }
+    if (change.kind === 'cluster') this.noticeRoot(change.before, change.after);
     if (change.kind === 'host') this.noticeHost(change.before, change.after, now);
     if (change.kind === 'instance') this.noticeInstance(change.before, change.after, now);
   }
@@ -137,6 +173,8 @@ export class HostMonitor {
     const contact = host === null ? undefined : this.contacts.get(host);
     if (host === null || !contact || !from) return;
     this.toOrder.add(host);
+    const reported = this.hostNamed(host);
+    if (reported && wantsLease(from)) this.leases.askAgain(reported, from);
     if (replies.some(({ outcome }) => outcome === 'unknown') && !this.unread.has(host)) this.unread.set(host, from);
     const strays = commands.flatMap((command, index) => {
       const reply = replies[index];
@@ -162,10 +200,16 @@ export class HostMonitor {
       // Orders name the agent that they are for, so a host gets none until this monitor has heard it.
       const contact = this.contacts.get(name);
       if (!host || !contact) continue;
-      const orders = Object.assign(ordersFor(this.cluster, host, contact.strays), { boot: contact.sequence.boot });
+      const { boot } = contact.sequence;
+      const orders = Object.assign(
+        ordersFor(this.cluster, host, contact.strays),
+        { boot },
+        this.leases.termsFor(host, boot),
+      );
       this.outputs.push({ kind: 'orders', host: name, orders });
     }
     this.toOrder.clear();
+    if (this.leases.beginConfirming()) this.outputs.push({ kind: 'confirm' });
     const { outputs } = this;
     this.outputs = [];
     return outputs;
@@ -179,6 +223,14 @@ export class HostMonitor {
     }
   }
 
+  private noticeRoot(before: Root | undefined, { settings, storage }: Root): void {
+    const isNewPace = before?.settings.heartbeatMs !== settings.heartbeatMs;
+    // Hosts keep to the old pace until they hear of the new one.
+    if (isNewPace) this.hearing.restart();
+    if (isNewPace || before.settings.leaseMs !== settings.leaseMs || before.storage !== storage)
+      for (const name of this.contacts.keys()) this.toOrder.add(name);
+  }
+
   private noticeInstance(before: Instance | undefined, after: Instance, now: number): void {
     this.deadlines.arm(before, after, this.hearing.stamp(now));
     if (before?.migration && !after.migration) this.progress.delete(before.migration.target.id);
@@ -189,8 +241,16 @@ export class HostMonitor {
   private noticeHost(before: Host | undefined, host: Host, now: number): void {
     if (host.liveness === 'up' && !host.removed) this.silence.watch(host.name, now);
     else this.silence.forget(host.name);
-    if (host.removed) this.contacts.delete(host.name);
-    else if (before && before.purge !== host.purge) this.toOrder.add(host.name);
+    this.fences.notice(host);
+    if (host.removed) {
+      this.contacts.delete(host.name);
+      this.leases.forget(host.name);
+    } else if (before && before.purge !== host.purge) this.toOrder.add(host.name);
+  }
+
+  private isSilent(host: string): boolean {
+    const { elapsed, resumedAt } = this.hearing;
+    return elapsed - Math.max(this.contacts.get(host)?.heardAt ?? 0, resumedAt) >= this.cluster.settings.hostTimeoutMs;
   }
 
   private proposeIfIdle(host: string | null, commands: readonly Command[]): void {

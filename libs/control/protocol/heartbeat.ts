@@ -81,6 +81,8 @@ export const heartbeatSchema = z.object({
   accelerator: optional(words(64)),
   bridges: optional(names),
   features: optional(names),
+  /** Why it cannot use its slot, and so offers no `fencing`. It has the monitor see to that slot. */
+  fencingFault: optional(words(300)),
   diskFreeMiB: optional(z.number().nonnegative()),
   sharedFreeMiB: optional(z.number().nonnegative()),
   runs: z.array(runSchema),
@@ -103,6 +105,7 @@ export const profileOf = (heartbeat: Heartbeat): HostProfile => ({
   arch: heartbeat.arch ?? 'amd64',
   drivers: heartbeat.drivers,
   features: heartbeat.features ?? [],
+  fencingFault: heartbeat.fencingFault ?? null,
   bridges: heartbeat.bridges ?? [],
   accelerator: heartbeat.accelerator ?? null,
   diskFreeMiB: wholeOrNull(heartbeat.diskFreeMiB),

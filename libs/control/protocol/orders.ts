@@ -34,16 +34,26 @@ const jobOrderSchema = z.object({
   cancel: z.boolean(),
 });
 
+/** It lasts `ms` from just before the heartbeat `seq` of the agent `boot` was sent. */
+const grantSchema = z.object({ boot: z.string(), seq: z.int(), epoch: z.int(), ms: z.int().positive() });
+
+/** What the host's slot must say that it is, and how long a read of it that finds no mark renews the lease for. */
+export const slotTermsSchema = z.object({ storage: idSchema, host: idSchema, leaseMs: z.int().positive() });
+
 export const ordersSchema = seenSchema.extend({
   protocol: z.int(),
   /** The agent whose heartbeats count. */
   boot: z.string().optional(),
   heartbeatMs: z.int().positive(),
+  lease: grantSchema.optional(),
+  slot: slotTermsSchema.optional(),
   runs: z.array(runOrderSchema),
   jobs: z.array(jobOrderSchema).optional(),
   purge: z.array(diskIdSchema).optional(),
 });
 
+export type Grant = z.infer<typeof grantSchema>;
+export type SlotTerms = z.infer<typeof slotTermsSchema>;
 export type Intent = z.infer<typeof intentSchema>;
 export type RunOrder = z.infer<typeof runOrderSchema>;
 export type JobOrder = z.infer<typeof jobOrderSchema>;

@@ -19,6 +19,8 @@ export type HostProfile = Readonly<{
   arch: string;
   drivers: readonly string[];
   features: readonly string[];
+  /** Why `fencing` is not among them, if the host says. */
+  fencingFault: string | null;
   bridges: readonly string[];
   accelerator: string | null;
   /** Null where it sets no limit. */
@@ -29,6 +31,9 @@ export type HostProfile = Readonly<{
 /** `since` is where in the log it began, and `total` how many instances the host had then. */
 export type Drain = Readonly<{ stop: boolean; since: number; total: number; done: boolean }>;
 
+/** What shows that a host's runs have ended. Its lease lapsing, or its surrender, says so of the guarded ones alone. */
+export type Assurance = 'lease' | 'surrender' | 'power-off' | 'operator';
+
 export type Invitation = Readonly<{ hash: string; expiresAt: number }>;
 
 export type Host = Stamp &
@@ -38,6 +43,10 @@ export type Host = Stamp &
     liveness: 'new' | 'up' | 'down' | 'fenced';
     /** Counts the times that it has come up. */
     epoch: number;
+    /** When it last went down. */
+    downAt: number | null;
+    /** Where in the log it was last fenced. */
+    fencedIn: number | null;
     cordoned: boolean;
     drain: Drain | null;
     removed: boolean;
@@ -58,7 +67,8 @@ export type HostFact =
   | Of<'host.draining', Omit<Drain, 'done'>>
   | Of<'host.up', Readonly<{ epoch: number; profile: HostProfile }>>
   | Of<'host.described', Readonly<{ profile: HostProfile }>>
-  | Of<'host.down' | 'host.fenced', Readonly<{ epoch: number }>>
+  | Of<'host.down', Readonly<{ epoch: number }>>
+  | Of<'host.fenced', Readonly<{ epoch: number; by: Assurance }>>
   | Of<'host.purging' | 'host.purged', Readonly<{ disks: readonly string[] }>>;
 
 export function evolveHost(host: Host | undefined, event: HostFact & Logged): Host {
@@ -67,6 +77,8 @@ export function evolveHost(host: Host | undefined, event: HostFact & Logged): Ho
     const blank = {
       liveness: 'new',
       epoch: 0,
+      downAt: null,
+      fencedIn: null,
       cordoned: false,
       drain: null,
       removed: false,
@@ -79,7 +91,7 @@ export function evolveHost(host: Host | undefined, event: HostFact & Logged): Ho
   return { ...host, ...nextStamp(event), ...changesOf(host, event) };
 }
 
-function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered' }>): Partial<Host> {
+function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered' }> & Logged): Partial<Host> {
   switch (event.type) {
     case 'host.invited':
       return { secrets: { ...host.secrets, invitation: event.private ?? null } };
@@ -101,9 +113,9 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
     case 'host.up':
       return { ...event.data, liveness: 'up' };
     case 'host.down':
-      return { liveness: 'down' };
+      return { liveness: 'down', downAt: event.at };
     case 'host.fenced':
-      return { liveness: 'fenced' };
+      return { liveness: 'fenced', fencedIn: event.position };
     case 'host.purging':
       return { purge: [...host.purge, ...event.data.disks] };
     case 'host.purged': {

@@ -7,7 +7,7 @@ import { MAX_COUNT } from './create';
 import { instanceStream } from './events';
 import type { Rule } from './find';
 import type { Instance } from './instance';
-import { destroy, start, stop } from './power';
+import { destroy, isStartable, start, stop } from './power';
 
 export type Selection = Readonly<{ project: string; name?: string; labels?: Labels }>;
 
@@ -52,6 +52,6 @@ const forMany =
     return accept(facts, matches.map(instanceStream));
   };
 
-export const startInstances = forMany(start, ({ state }) => state === 'stopped' || state === 'held');
+export const startInstances = forMany(start, isStartable);
 export const stopInstances = forMany(stop, ({ goal }) => goal !== 'destroyed');
 export const destroyInstances = forMany(destroy, () => true);

@@ -12,7 +12,8 @@ import { type ExtraDisk, forwardsOf, type InstanceRequest, type InstanceSpec } f
 /** What a run is started with, and so changes only while there is none. */
 const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'forwards'] as const;
 
-type Changeable = 'labels' | 'priority' | 'ha' | 'autostart' | 'retryBroken' | 'protected' | (typeof HARDWARE)[number];
+type Changeable =
+  'labels' | 'priority' | 'ha' | 'autostart' | 'retryBroken' | 'anyCpu' | 'protected' | (typeof HARDWARE)[number];
 
 export type InstanceChanges = Readonly<{ changes: Pick<InstanceRequest, Changeable> }>;
 

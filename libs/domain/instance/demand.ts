@@ -32,6 +32,7 @@ export function roomOf(cluster: Cluster, host: Host): Room {
     roles: host.roles,
     labels: host.labels,
     features: profile?.features ?? [],
+    fencingFault: profile?.fencingFault ?? null,
     bridges: profile?.bridges ?? [],
     cpuPool: host.cpuPool,
     accelerator: profile?.accelerator ?? null,
@@ -45,7 +46,7 @@ export function roomOf(cluster: Cluster, host: Host): Room {
   };
 }
 
-function needsOf(cluster: Cluster, { spec, memory }: Instance): Needs {
+function needsOf(cluster: Cluster, { spec, memory, cpuPool }: Instance): Needs {
   const networks = spec.nics.flatMap(({ network }) => cluster.networks.named(network));
   const features = [
     spec.storage === 'shared' && 'shared-storage',
@@ -60,7 +61,7 @@ function needsOf(cluster: Cluster, { spec, memory }: Instance): Needs {
     labels: spec.hostLabels,
     features: features.filter((feature) => feature !== false),
     bridges: networks.flatMap(({ bridge }) => bridge ?? []),
-    cpuPool: memory?.cpuPool ?? null,
+    cpuPool: memory?.cpuPool ?? (spec.anyCpu ? null : cpuPool),
     accelerator: memory?.accelerator ?? null,
   };
 }

@@ -18,6 +18,7 @@ export const bootedOn = (instance: Pick<Instance, 'id' | 'spec' | 'volume' | 'ma
   home: host,
   madeDisks: disksOf(instance).length,
   memory: null,
+  cpuPool: null,
   failedOn: [],
 });
 

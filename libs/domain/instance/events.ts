@@ -41,6 +41,7 @@ export const INSTANCE_STEPS = {
   'instance.held': 'It could not be started',
   'instance.orphaned': 'Its host fell silent',
   'instance.returned': 'Its host was heard again',
+  'instance.broken': 'Its host was fenced, and no other can take it',
   'instance.destroying': 'Its runs are to be killed, and then it is destroyed',
   'instance.destroyed': 'It has ended for good',
 } as const;
@@ -105,6 +106,7 @@ export const UNPLACED: InstanceStatus = {
   volume: null,
   madeDisks: 0,
   memory: null,
+  cpuPool: null,
   migration: null,
   remnants: [],
   snapshots: [],

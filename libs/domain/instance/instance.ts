@@ -17,6 +17,7 @@ export const INSTANCE_STATES = [
   'stopping',
   'stopped',
   'orphaned',
+  'broken',
   'destroying',
   'destroyed',
 ] as const;
@@ -87,6 +88,7 @@ export type HostFile = Readonly<{ host: string; id: string }>;
 export type Remnant = Readonly<{
   id: string;
   host: string;
+  guarded: boolean;
   cores: number;
   memoryMiB: number;
   files: readonly HostFile[];
@@ -131,6 +133,8 @@ export type InstanceStatus = Readonly<{
   /** How many of its disks, counting from the root, are known to have been made. */
   madeDisks: number;
   memory: Memory | null;
+  /** The CPU pool of the host that it is failing over from, until it has booted again. */
+  cpuPool: string | null;
   migration: Migration | null;
   remnants: readonly Remnant[];
   snapshots: readonly Snapshot[];
@@ -145,9 +149,9 @@ export type Instance = Stamp &
   InstanceStatus &
   Readonly<{ project: string; user: string; spec: InstanceSpec; secrets: InstanceSecrets }>;
 
-/** Pending, with no back-off to sit out and no work on its disks. */
-export const awaitsHost = ({ state, deadline, job }: Instance): boolean =>
-  state === 'pending' && deadline === null && job === null;
+/** It wants a host, and has no back-off to sit out and no work on its disks. */
+export const awaitsHost = ({ state, spec, deadline, job }: Instance): boolean =>
+  (state === 'pending' || (state === 'broken' && spec.retryBroken)) && deadline === null && job === null;
 
 export const isEnding = ({ want }: Run): boolean => want === 'shutdown' || want === 'gone';
 

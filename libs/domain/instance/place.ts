@@ -3,9 +3,10 @@ import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused, refuse } from '../decision';
 import { findHost } from '../host/find';
 import { demandOf, roomOf } from './demand';
+import type { StepFact } from './events';
 import { wrongState } from './find';
 import { hostedStep, newRun } from './hosted';
-import { awaitsHost, withHost } from './instance';
+import { awaitsHost, type Instance, type InstanceStatus, type Run, withHost } from './instance';
 
 export type PlaceInstance = Readonly<{ instance: string; host: string }>;
 
@@ -18,7 +19,13 @@ export function placeInstance(cluster: Cluster, command: PlaceInstance, { newId 
   // The scheduler chose from a replica, which may lag behind the writer.
   const misfits = findMisfits(roomOf(cluster, host), demandOf(cluster, instance));
   if (misfits.length > 0) return refuse('no-room', `${host.name}: ${describeMisfits(misfits)}`);
-  const visited = withHost(instance.visited, host.name);
-  const run = newRun(newId(), host.name, instance.spec.ha);
-  return accept([hostedStep(cluster, 'instance.placed', instance, { run, visited })]);
+  return accept([placed(cluster, instance, newRun(newId(), host.name, instance.spec.ha))]);
 }
+
+export const placed = (
+  cluster: Cluster,
+  instance: Instance,
+  run: Run,
+  changes: Partial<InstanceStatus> = {},
+): StepFact =>
+  hostedStep(cluster, 'instance.placed', instance, { ...changes, run, visited: withHost(instance.visited, run.host) });

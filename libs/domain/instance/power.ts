@@ -4,18 +4,20 @@ import { abortMigration } from '../migration/outcome';
 import { aside, saying } from './events';
 import { aboutInstance, type Rule, wrongState } from './find';
 import { hostedStep, isHeard } from './hosted';
-import type { Run } from './instance';
+import type { Instance, Run } from './instance';
 import { inTurn, type Move } from './steps';
 import { destroyed, queued, stopped } from './unhosted';
 
 export type Stop = Readonly<{ force?: boolean }>;
 export type MonitorCall = Readonly<{ execute: string; arguments: object }>;
 
+export const isStartable = ({ state }: Instance): boolean => ['stopped', 'held', 'broken'].includes(state);
+
 export const start: Rule = (instance) => {
   const { state } = instance;
-  if (state === 'stopped' || state === 'held') return [queued(instance, { failedOn: [], crashes: 0 })];
+  if (isStartable(instance)) return [queued(instance, { failedOn: [], crashes: 0 })];
   if (['pending', 'starting', 'resuming', 'running', 'migrating'].includes(state)) return [];
-  return wrongState(instance, 'start', 'stopped or held');
+  return wrongState(instance, 'start', 'stopped, held or broken');
 };
 
 export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {

@@ -21,11 +21,14 @@ export const stopped = (instance: Instance, reason: string | null, changes: Chan
     'instance.stopped',
     instance,
     { state: 'stopped', reason, meter: 'off' },
-    { ...NO_RUN, goal: 'stopped', memory: null, ...changes },
+    { ...NO_RUN, goal: 'stopped', memory: null, cpuPool: null, ...changes },
   );
 
 export const held = (instance: Instance, reason: string, changes: Changes): StepFact =>
   step('instance.held', instance, { state: 'held', reason, meter: 'off' }, { ...NO_RUN, ...changes });
+
+export const broken = (instance: Instance, reason: string, changes: Changes): StepFact =>
+  step('instance.broken', instance, { state: 'broken', reason, meter: 'off' }, { ...NO_RUN, ...changes });
 
 export const suspended = (instance: Instance, memory: Memory): StepFact =>
   step(

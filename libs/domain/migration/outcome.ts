@@ -6,9 +6,10 @@ import { hostedStep } from '../instance/hosted';
 import { type HostFile, type Instance, type Migration, type Remnant, type Run, withHost } from '../instance/instance';
 import type { Move } from '../instance/steps';
 
-const remnantOf = ({ spec }: Instance, { id, host }: Run, files: readonly HostFile[]): Remnant => ({
+const remnantOf = ({ spec }: Instance, { id, host, guarded }: Run, files: readonly HostFile[]): Remnant => ({
   id,
   host,
+  guarded,
   cores: spec.cores,
   memoryMiB: spec.memoryMiB,
   files,

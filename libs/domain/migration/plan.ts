@@ -4,8 +4,8 @@ import {
   describeMisfits,
   findMisfits,
   type Room,
-  summarizeVerdicts,
   typeOfRole,
+  whyNoRefuge,
 } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import { isRefused, refuse, type Refused } from '../decision';
@@ -75,14 +75,11 @@ function choose(
 ): Pick<Host, 'name'> | Refused {
   if (demand.pinnedTo !== null) return refuse('no-room', `it is pinned to ${demand.pinnedTo}; name a host to move it`);
   const rooms = [...cluster.hosts.values()].filter((host) => host !== source).map((host) => roomOf(cluster, host));
-  if (rooms.length === 0) return refuse('no-room', 'there is no other host');
   const type = typeOfRole(demand.needs.role);
   const countOn = ({ name }: Room): number => cluster.instances.on(name).types.get(type) ?? 0;
   const untried = rooms.filter(({ name }) => !avoid.includes(name));
   const room = chooseRefuge(untried, demand, countOn) ?? chooseRefuge(rooms, demand, countOn);
-  if (room) return room;
-  const verdicts = rooms.map((each) => ({ host: each.name, misfits: findMisfits(each, demand) }));
-  return refuse('no-room', `no other host fits. ${summarizeVerdicts(verdicts)}`);
+  return room ?? refuse('no-room', whyNoRefuge(rooms, demand));
 }
 
 /** Naming a host outranks a pin, which then moves with the instance. */

@@ -1,22 +1,46 @@
 import type { Cluster } from '../cluster';
-import { accept, type Decision, refuse } from '../decision';
+import { accept, type Decision, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
 import { streamOf } from '../entity';
 import type { Settings } from './settings';
 
 export type Configure = Readonly<{ settings: Partial<Settings> }>;
+export type ClaimStorage = Readonly<{ id: string }>;
 
-export function configure({ root }: Cluster, command: Configure): Decision {
+export function configure({ root, position }: Cluster, command: Configure): Decision {
   const stream = streamOf('cluster', root.id);
   const settings = differences(root.settings, command.settings);
   if (!settings) return accept([], [stream]);
-  const { heartbeatMs, hostTimeoutMs } = { ...root.settings, ...settings };
+  const { leaseMs } = root.settings;
+  const formerLease = { ms: Math.max(leaseMs, root.formerLease?.ms ?? 0), until: position + 1 };
+  const data = (settings.leaseMs ?? leaseMs) < leaseMs ? { settings, formerLease } : { settings };
+  return checkTimers(root.settings, settings) ?? accept([{ type: 'cluster.configured', stream, data }], [stream]);
+}
+
+function checkTimers(current: Settings, changes: Partial<Settings>): Refused | null {
+  const { heartbeatMs, hostTimeoutMs, leaseMs } = { ...current, ...changes };
+  const blame = (timer: keyof Settings): string => (timer in changes ? timer : 'heartbeatMs');
   if (hostTimeoutMs <= heartbeatMs) {
     return refuse(
       'invalid',
       `hostTimeoutMs (${hostTimeoutMs}) must be more than heartbeatMs (${heartbeatMs}), or live hosts would seem silent`,
-      settings.hostTimeoutMs === undefined ? 'heartbeatMs' : 'hostTimeoutMs',
+      blame('hostTimeoutMs'),
     );
   }
-  return accept([{ type: 'cluster.configured', stream, data: { settings } }], [stream]);
+  if (leaseMs < 2 * heartbeatMs) {
+    return refuse(
+      'invalid',
+      `leaseMs (${leaseMs}) must be at least twice heartbeatMs (${heartbeatMs}), or one late answer would kill a live host's ha guests`,
+      blame('leaseMs'),
+    );
+  }
+  return null;
 }
+
+/** The earliest claim stands, so a monitor with another folder can never write a mark where no host would read it. */
+export const claimStorage = ({ root }: Cluster, { id }: ClaimStorage): Decision =>
+  accept(
+    root.storage === null
+      ? [{ type: 'cluster.storage-claimed', stream: streamOf('cluster', root.id), data: { storage: id } }]
+      : [],
+  );

@@ -1,22 +1,29 @@
-// The three degrees of losing a host: it is silent, it is known to be off, it is gone for good.
+// The degrees of losing a host: it is silent, its lease has lapsed, it is known to be off, it is gone for good.
 import type { Cluster } from '../cluster';
-import { refuse } from '../decision';
+import { type Context, refuse } from '../decision';
 import { endJob } from '../disk/jobs';
 import type { ClusterFact } from '../events';
+import { afterLossOf, allRooms, evacueesOf, failsOver, relocate, roomsWithout } from '../failover/relocation';
 import { aboutHost, type HostRef, hostStream } from '../host/find';
-import type { Host } from '../host/host';
-import { hostedStep } from '../instance/hosted';
-import type { Instance } from '../instance/instance';
+import type { Assurance, Host } from '../host/host';
+import { saying } from '../instance/events';
+import { hostedStep, newRun } from '../instance/hosted';
+import type { Instance, Run } from '../instance/instance';
+import { placed } from '../instance/place';
 import { type Move, Steps } from '../instance/steps';
-import { destroyed, stopped, withoutRemnants } from '../instance/unhosted';
+import { broken, destroyed, stopped, withoutRemnants } from '../instance/unhosted';
 import { abortMigration } from '../migration/outcome';
 import { listNames } from '../text';
 
 export type MarkHostDown = HostRef & Readonly<{ epoch: number }>;
 export type RemoveHost = HostRef & Readonly<{ force?: boolean }>;
 
+/** `settingsAt` is the position of the cluster's record that the monitor timed its wait by. */
+export type ConcludeFence = HostRef &
+  Readonly<{ epoch: number; by: Exclude<Assurance, 'operator'>; settingsAt: number }>;
+
 /** Every instance that has a run or a job on the host. */
-function involvedWith(cluster: Cluster, { name }: Host): Instance[] {
+export function involvedWith(cluster: Cluster, { name }: Host): Instance[] {
   const { instances, visitors, jobs } = cluster.instances.on(name);
   return [...new Set([...instances.values(), ...visitors.values(), ...jobs.values()])].sort(
     (a, b) => a.serial - b.serial,
@@ -41,17 +48,33 @@ export const markHostDown = aboutHost<MarkHostDown>((host, { epoch }, cluster) =
   return [{ type: 'host.down', stream: hostStream(host), data: { name, epoch } }, ...steps.facts];
 });
 
-export const fenceHost = aboutHost((host, _command, cluster) => {
-  const { name, epoch, liveness } = host;
-  if (liveness === 'fenced') return [];
-  if (liveness !== 'down') return refuse('wrong-state', `${name} is ${liveness}; to be fenced it must be down`);
-  return [
-    { type: 'host.fenced', stream: hostStream(host), data: { name, epoch } },
-    ...endRuns(cluster, host, `its host ${name} was fenced`),
-  ];
+/** In another epoch the host has been up since, with a lease that the mark says nothing about. */
+export const isLostIn = ({ liveness, epoch: current }: Host, epoch: number): boolean =>
+  (liveness === 'down' || liveness === 'fenced') && current === epoch;
+
+export const concludeFence = aboutHost<ConcludeFence>((host, { epoch, by, settingsAt }, cluster, context) => {
+  if (!isLostIn(host, epoch)) return [];
+  if (by !== 'power-off' && (host.liveness === 'fenced' || !cluster.settings.failover)) return [];
+  if (by === 'lease' && settingsAt !== cluster.root.position)
+    return refuse('conflict', 'the settings have changed since the wait was timed');
+  return fence(cluster, host, by, context);
 });
 
-export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluster) => {
+export const fenceHost = aboutHost((host, _command, cluster, context) =>
+  isLostIn(host, host.epoch)
+    ? fence(cluster, host, 'operator', context)
+    : refuse('wrong-state', `${host.name} is ${host.liveness}; to be fenced it must be down`),
+);
+
+function fence(cluster: Cluster, host: Host, by: Assurance, context: Context): ClusterFact[] {
+  const { name, epoch } = host;
+  const isOff = by === 'operator' || by === 'power-off';
+  const steps = endRuns(cluster, host, { reason: `its host ${name} was fenced`, isOff }, context);
+  if (host.liveness === 'fenced' && steps.length === 0) return [];
+  return [{ type: 'host.fenced', stream: hostStream(host), data: { name, epoch, by } }, ...steps];
+}
+
+export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluster, context) => {
   const { name } = host;
   const involved = new Set(involvedWith(cluster, host));
   const held = [...cluster.instances.values()].filter(
@@ -65,25 +88,42 @@ export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluste
     );
   }
   return [
-    ...endRuns(cluster, host, `its host ${name} was removed`),
+    ...endRuns(cluster, host, { reason: `its host ${name} was removed`, isOff: true }, context),
     { type: 'host.removed', stream: hostStream(host), data: { name } },
   ];
 });
 
-/** The operator's word stands in for the host's own report. */
-function endRuns(cluster: Cluster, host: Host, reason: string): ClusterFact[] {
+/** Of a host that is not known to be off, only the guarded runs are known to have ended. */
+type Loss = Readonly<{ reason: string; isOff: boolean }>;
+
+/** The fence stands in for the host's own report, and what has `ha` goes elsewhere in the same command. */
+function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId }: Context): ClusterFact[] {
   const { name } = host;
-  const moves: Move[] = [
+  const hasEnded = (run: Pick<Run, 'host' | 'guarded'> | null): boolean => run?.host === name && (isOff || run.guarded);
+  const moves = (instance: Instance): boolean =>
+    hasEnded(instance.run) && (failsOver(instance) || (instance.spec.ha && instance.goal === 'running'));
+  const windUp: Move[] = [
     (instance) => (takesPart(instance, name) ? abortMigration(cluster, reason)(instance) : null),
     (instance) =>
-      instance.job?.host === name ? endJob({ job: instance.job.id, error: reason, digests: [] })(instance) : null,
+      instance.job?.host === name && (isOff || hasEnded(instance.run))
+        ? endJob({ job: instance.job.id, error: reason, digests: [] })(instance)
+        : null,
     (instance) => {
-      if (instance.run?.host !== name) return null;
+      if (!hasEnded(instance.run) || moves(instance)) return null;
       return instance.goal === 'destroyed' ? destroyed(instance) : stopped(instance, reason);
     },
-    (instance) => withoutRemnants(instance, (remnant) => remnant.host === name),
+    (instance) => withoutRemnants(instance, hasEnded),
   ];
   const steps = new Steps();
-  for (const instance of involvedWith(cluster, host)) steps.take(instance, ...moves);
+  for (const instance of involvedWith(cluster, host)) steps.take(instance, ...windUp);
+  for (const move of relocate(cluster, evacueesOf(cluster, [host], moves), roomsWithout(allRooms(cluster), [host]))) {
+    steps.take(move.refugee.instance, (instance) => {
+      const fact =
+        move.to === null
+          ? broken(instance, `${reason}, and ${move.reason}`, afterLossOf(host))
+          : placed(cluster, instance, newRun(newId(), move.to, instance.spec.ha), afterLossOf(host));
+      return saying(fact, { from: name });
+    });
+  }
   return steps.facts;
 }

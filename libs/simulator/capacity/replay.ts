@@ -79,6 +79,7 @@ class InstantCluster {
       coreRatio: 1,
       arch: 'amd64',
       features: [],
+      fencingFault: null,
       bridges: [],
       accelerator: null,
       diskFreeMiB: null,

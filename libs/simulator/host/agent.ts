@@ -31,12 +31,12 @@ export class SimulatedAgent implements Listener {
   onOrders(orders: Orders): void {
     if (!this.agent.accepts(orders)) return;
     this.machine.seen = { generation: orders.generation, position: orders.position };
-    for (const action of this.agent.obey(orders)) this.perform(action);
+    for (const action of this.agent.obey(orders, this.world.clock.now)) this.perform(action);
     this.beatIfNews();
   }
 
   onProbe(answer: (heartbeat: unknown) => void): void {
-    answer(this.agent.heartbeat());
+    answer(this.agent.heartbeat(this.world.clock.now));
   }
 
   private perform(action: AgentAction): void {
@@ -76,7 +76,7 @@ export class SimulatedAgent implements Listener {
 
   private beat(): void {
     const { name } = this.self;
-    const heartbeat = this.agent.heartbeat();
+    const heartbeat = this.agent.heartbeat(this.world.clock.now);
     this.world.publish(name, 'onHeartbeat', (monitor) => monitor.onHeartbeat?.(name, heartbeat));
   }
 }

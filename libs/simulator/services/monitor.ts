@@ -38,6 +38,8 @@ export class SimulatedMonitor extends Follower {
     switch (output.kind) {
       case 'orders':
         return this.world.publish(this.self.name, 'onOrders', (agent) => agent.onOrders?.(output.orders), output.host);
+      case 'confirm':
+        return this.self.after(1, () => this.tell((monitor) => monitor.confirmed(false)));
       case 'probe':
         return this.probe(output.host);
       case 'propose':

@@ -92,7 +92,7 @@ export class QemuDriver implements Driver {
     const { storage, networking, sharedDir } = this.host;
     const [network, space] = await Promise.all([networking.survey(), storage.free()]);
     const features = [
-      ...['migration', 'suspend', 'jobs'],
+      ...['migration', 'jobs'],
       ...(sharedDir ? ['shared-storage'] : []),
       ...(hasUefi() ? ['uefi'] : []),
       ...network.features,

@@ -1,0 +1,67 @@
+// What would become of the guests if some hosts died now.
+import type { Room } from '#libs/placement';
+import type { Cluster } from '../cluster';
+import type { Host } from '../host/host';
+import type { Instance } from '../instance/instance';
+import { isMassFailure, whyNoFailover } from './obstacles';
+import { allRooms, evacueesOf, failsOver, relocate, roomsWithout } from './relocation';
+
+export type Stranded = Readonly<{ instance: Instance; reason: string }>;
+
+export type Forecast = Readonly<{
+  moves: readonly Readonly<{ instance: Instance; from: string; to: string }>[];
+  broken: readonly Stranded[];
+  /** The guests that no failover is owed to. */
+  unprotected: readonly Stranded[];
+  /** Why it would take an operator's fence to set this going, if it would. */
+  needsOperator: string | null;
+}>;
+
+/** A caller who asks about many hosts in turn can work out `rooms` once. */
+export function forecast(
+  cluster: Cluster,
+  hosts: readonly Host[],
+  rooms: readonly Room[] = allRooms(cluster),
+): Forecast {
+  const evacuees = evacueesOf(cluster, hosts);
+  const plan = evacuees.length === 0 ? [] : relocate(cluster, evacuees, roomsWithout(rooms, hosts));
+  const guests = hosts.flatMap(({ name }) => [...cluster.instances.on(name).instances.values()]);
+  const brake = isMassFailure(cluster, hosts.length) ? 'so many hosts going silent together stops failover' : null;
+  return {
+    moves: plan.flatMap(({ refugee: { instance, from }, to }) =>
+      to === null ? [] : { instance, from: from.name, to },
+    ),
+    broken: plan.flatMap((each) => (each.to === null ? { instance: each.refugee.instance, reason: each.reason } : [])),
+    unprotected: guests
+      .filter((instance) => instance.goal === 'running' && !failsOver(instance))
+      .map((instance) => ({ instance, reason: instance.spec.ha ? UNGUARDED : 'it has no ha' })),
+    needsOperator: whyNoFailover(cluster) ?? brake,
+  };
+}
+
+const UNGUARDED = 'its run began without ha; restart or migrate it';
+
+/** Says of `ha` instances why they would not outlive their host. It is good for one position of the log. */
+export class Protection {
+  private rooms: readonly Room[] | undefined;
+  private readonly broken = new Map<Host, ReadonlyMap<string, string>>();
+
+  constructor(private readonly cluster: Cluster) {}
+
+  /** Null if it would be running elsewhere with no help from anybody. */
+  gapIn({ id, run, state, goal }: Instance): string | null {
+    const [host] = run ? this.cluster.hosts.named(run.host) : [];
+    if (!run || !host || goal !== 'running') return `it is ${state}`;
+    if (!run.guarded) return UNGUARDED;
+    return whyNoFailover(this.cluster) ?? this.brokenWithout(host).get(id) ?? null;
+  }
+
+  private brokenWithout(host: Host): ReadonlyMap<string, string> {
+    const known = this.broken.get(host);
+    if (known) return known;
+    const { broken } = forecast(this.cluster, [host], (this.rooms ??= allRooms(this.cluster)));
+    const reasons = new Map(broken.map(({ instance, reason }) => [instance.id, `if ${host.name} died, ${reason}`]));
+    this.broken.set(host, reasons);
+    return reasons;
+  }
+}

@@ -1,0 +1,46 @@
+// File access that bypasses this machine's caches, so that a read shows what the storage server has at that moment.
+import { constants } from 'node:fs';
+import { type FileHandle, open } from 'node:fs/promises';
+
+export const BLOCK_BYTES = 4096;
+
+/** Direct I/O needs memory that starts on a page, and of what Node can allocate only a WebAssembly memory does. */
+declare const WebAssembly: { Memory: new (size: { initial: number; maximum: number }) => { buffer: ArrayBuffer } };
+
+const spare: Buffer[] = [];
+
+async function withBlock<T>(
+  path: string,
+  flags: number,
+  use: (file: FileHandle, block: Buffer) => Promise<T>,
+): Promise<T> {
+  const file = await open(path, flags | constants.O_DIRECT, 0o660);
+  const block = spare.pop() ?? Buffer.from(new WebAssembly.Memory({ initial: 1, maximum: 1 }).buffer);
+  try {
+    return await use(file, block);
+  } finally {
+    spare.push(block);
+    await file.close();
+  }
+}
+
+/** `head` is the text that the file starts with. `bytes` counts what was read, as a size from `stat` may be cached. */
+export type DirectRead = Readonly<{ head: string; bytes: number; inode: string }>;
+
+export const readDirect = (path: string): Promise<DirectRead> =>
+  withBlock(path, constants.O_RDONLY, async (file, block) => {
+    const readFrom = async (position: number): Promise<number> =>
+      (await file.read(block, 0, block.length, position)).bytesRead;
+    let bytes = await readFrom(0);
+    const head = block.toString('utf8', 0, Math.min(bytes, BLOCK_BYTES)).replace(/[\0\s]+$/, '');
+    for (let last = bytes; last === block.length; bytes += last) last = await readFrom(bytes);
+    return { head, bytes, inode: String((await file.stat({ bigint: true })).ino) };
+  });
+
+/** Writes the opening block in place, and leaves the rest. It needs no new space once the file is there. */
+export const writeHead = (path: string, head: (inode: string) => string): Promise<void> =>
+  withBlock(path, constants.O_WRONLY | constants.O_CREAT | constants.O_DSYNC, async (file, block) => {
+    const { ino } = await file.stat({ bigint: true });
+    block.fill(' ', 0, BLOCK_BYTES).write(head(String(ino)));
+    await file.write(block, 0, BLOCK_BYTES, 0);
+  });

@@ -1,0 +1,2 @@
+export * from './shared-folder';
+export * from './slot';

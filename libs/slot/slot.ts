@@ -1,0 +1,77 @@
+// A host's slot is two files in the shared folder. Monitors write `HOST.slot`, and the host writes `HOST.pulse`.
+//
+// A slot is one block that says whose it is, and then a byte for each marked epoch. So the mark is the file's length:
+// a late or doubled write can only fall inside the file, and no race between monitors can lower it.
+import { open } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Pulse, pulseSchema } from '#libs/control';
+import { codeOf, Failure } from '#libs/runtime';
+import { BLOCK_BYTES, readDirect, writeHead } from './direct';
+
+export type SlotAddress = Readonly<{ sharedDir: string; storage: string; host: string }>;
+
+export const fencingDirIn = (sharedDir: string): string => join(sharedDir, 'fencing');
+
+export class Slot {
+  private readonly slotFile: string;
+  private readonly pulseFile: string;
+
+  constructor(private readonly address: SlotAddress) {
+    const stem = join(fencingDirIn(address.sharedDir), address.host);
+    this.slotFile = `${stem}.slot`;
+    this.pulseFile = `${stem}.pulse`;
+  }
+
+  /** Gives 0 if there is no mark. Rejects unless this is the very file that the monitors write. */
+  async readMark(): Promise<number> {
+    const { sharedDir } = this.address;
+    const { head, bytes, inode } = await readDirect(this.slotFile).catch((error: unknown) => {
+      throw new Failure(
+        codeOf(error) === 'ENOENT'
+          ? `its slot is not in ${sharedDir}, which may not be the cluster's shared folder`
+          : `it cannot read its slot in ${sharedDir} past the cache: ${codeOf(error) ?? 'an error'}`,
+      );
+    });
+    if (head !== this.headFor(inode) || bytes < BLOCK_BYTES)
+      throw new Failure(`${sharedDir} is a copy of the cluster's shared folder, or another cluster's`);
+    return bytes - BLOCK_BYTES;
+  }
+
+  /** Makes the slot, or mends its opening block after the folder has moved. It never touches a mark. */
+  async open(): Promise<void> {
+    await this.readMark().catch(() => writeHead(this.slotFile, (inode) => this.headFor(inode)));
+  }
+
+  /** Resolves once the mark is on stable storage, and has been read back. */
+  async mark(epoch: number): Promise<void> {
+    await this.open();
+    const file = await open(this.slotFile, 'r+');
+    try {
+      await file.write('!', BLOCK_BYTES + epoch - 1);
+      await file.sync();
+    } finally {
+      await file.close();
+    }
+    if ((await this.readMark()) < epoch) throw new Failure('the storage did not keep the mark');
+  }
+
+  writePulse(pulse: Pulse): Promise<void> {
+    return writeHead(this.pulseFile, () => JSON.stringify(pulse));
+  }
+
+  /** Gives `undefined` if the host has written none, or none that can be read. */
+  async readPulse(): Promise<Pulse | undefined> {
+    try {
+      return pulseSchema.safeParse(JSON.parse((await readDirect(this.pulseFile)).head)).data;
+    } catch (error) {
+      if (error instanceof SyntaxError || codeOf(error) === 'ENOENT') return undefined;
+      throw error;
+    }
+  }
+
+  /** A copy of the folder would never get a mark. It has the same ids, but other inodes. */
+  private headFor(inode: string): string {
+    const { storage, host } = this.address;
+    return JSON.stringify({ storage, host, inode });
+  }
+}
