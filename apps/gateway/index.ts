@@ -11,6 +11,7 @@ import { ConsoleController } from './console/console.controller';
 import { DocsController } from './controllers/docs.controller';
 import { EventsController } from './controllers/events.controller';
 import { ExportsController } from './controllers/exports.controller';
+import { FailoverController } from './controllers/failover.controller';
 import { GuestsController } from './controllers/guests.controller';
 import { HealthController } from './controllers/health.controller';
 import { HostsController } from './controllers/hosts.controller';
@@ -39,6 +40,7 @@ const controllers = [
   DocsController,
   EventsController,
   ExportsController,
+  FailoverController,
   GuestsController,
   HealthController,
   HostsController,

@@ -27,6 +27,19 @@ export class LivenessBoard {
     return performance.now() - this.heardAt < TRUSTED_FOR_MS;
   }
 
+  /** Why a host that fell silent now would not be fenced, where the log cannot tell. */
+  get fencingFault(): string | null {
+    if (!this.monitorIsHeard) return 'no host-monitor is heard';
+    const { storageFault } = this.latest;
+    return storageFault === null ? null : `a host-monitor cannot fence: ${storageFault}`;
+  }
+
+  /** What the fence of a host that is down waits for. */
+  fenceOf(host: string): string | null {
+    const { fences } = this.latest;
+    return this.monitorIsHeard && Object.hasOwn(fences, host) ? (fences[host] ?? null) : null;
+  }
+
   /** With no monitor to vouch for them, all reports are. */
   isOverdue(host: string): boolean {
     return this.overdue.has(host) || !this.monitorIsHeard;

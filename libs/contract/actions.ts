@@ -12,7 +12,7 @@ export type Action = Readonly<{
 export type InstanceAction = Action & Readonly<{ awaits: InstanceState }>;
 
 export const instanceActions = {
-  start: { summary: 'Start a stopped or held instance', command: 'StartInstance', awaits: 'running' },
+  start: { summary: 'Start a stopped, held or broken instance', command: 'StartInstance', awaits: 'running' },
   stop: {
     summary: 'Press the power button, and kill the guest after the grace time',
     command: 'StopInstance',

@@ -21,7 +21,7 @@ const ABLE = {
   cores: 8,
   memoryMiB: 8192,
   drivers: ['sim', 'qemu'],
-  features: ['shared-storage', 'migration', 'jobs'],
+  features: ['shared-storage', 'fencing', 'migration', 'jobs'],
 };
 const MOSTLY_WELL = [
   'starting',
@@ -53,7 +53,7 @@ const create: Move = (_world, a, b, c) => ({
   request: {
     name: `vm${a % 6}`,
     image: 'tiny',
-    storage: pick(['local', 'shared'] as const, c >> 2),
+    ...pick([{ storage: 'local' }, { storage: 'shared' }, { ha: true }] as const, c >> 2),
     cores: 1 + (b % 3),
     memoryMiB: 1500,
     apart: pick([null, null, 'k'], c),
@@ -206,7 +206,7 @@ function checkIndexes({ instances, hosts }: Cluster) {
     else
       assert.equal(
         run === null,
-        ['pending', 'held', 'stopped', 'suspended'].includes(state),
+        ['pending', 'held', 'broken', 'stopped', 'suspended'].includes(state),
         `${state} and its run disagree`,
       );
     if (instance.migration) assert.equal(state, 'migrating');
@@ -236,7 +236,8 @@ function checkRuns({ log }: World) {
     const { run } = event.data;
     const before = current.get(event.stream) ?? null;
     if (run !== null && run !== before) {
-      if (event.type !== 'instance.migrated') assert.equal(before, null, 'a run began before the last had ended');
+      const isHandedOver = event.type === 'instance.migrated' || /FenceHost|RemoveHost/.test(event.command.type);
+      if (!isHandedOver) assert.equal(before, null, 'a run began before the last had ended');
       assert(!used.has(run), `the run id ${run} was used again`);
       used.add(run);
     }

@@ -33,7 +33,7 @@ const REQUEST_INPUTS = {
   priority: option('--priority <n>', 'Higher is placed sooner (default: 0)', read.parseInteger),
   hints: pairs('--hint <key=value>', 'A hint, such as densePack=true; repeatable', read.parseHint),
   storage: option('--storage <kind>', 'local or shared (default: local; shared with --ha)', read.parseStorage),
-  ha: toggle('--ha', 'Run only on hosts that can be fenced'),
+  ha: toggle('--ha', 'Start again elsewhere if its host dies'),
   anyCpu: toggle('--any-cpu', 'Let a failover leave the CPU pool'),
   protected: toggle('--protected', 'Refuse to be destroyed'),
   manual: toggle('--manual', 'Never poll it for its addresses and status'),

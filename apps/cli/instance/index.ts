@@ -3,6 +3,7 @@ import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
 import { argument, type Input, mapped, option, repeated, rest, toggle } from '../input/inputs';
 import * as read from '../input/values';
 import { historyTable } from '../nouns/event-views';
+import { protection } from '../nouns/failover';
 import { snapshot } from '../nouns/snapshot';
 import { renderJson } from '../output/text';
 import { type Noun, verb } from '../verb';
@@ -51,10 +52,11 @@ const CHANGE_INPUTS = {
   disks: repeated('--disk <name=size>', 'Add or grow an extra disk while it is stopped; repeatable', read.parseDisk),
   forwards: repeated('-p, --forward <port>', 'Replace its forwards while it is stopped; repeatable', read.parseForward),
   priority: option('--priority <n>', 'Higher is placed sooner', read.parseInteger),
-  ha: toggle('--ha', 'Run only on hosts that can be fenced; or --no-ha'),
+  ha: toggle('--ha', 'From its next run, start again elsewhere if its host dies; or --no-ha'),
   protected: toggle('--protected', 'Refuse to be destroyed; or --no-protected'),
   autostart: toggle('--autostart', 'Start again after a crash; or --no-autostart'),
   retryBroken: toggle('--retry-broken', 'Try a failover again as room appears; or --no-retry-broken'),
+  anyCpu: toggle('--any-cpu', 'Let a failover leave the CPU pool; or --no-any-cpu'),
 } satisfies Record<Exclude<keyof ChangeInstanceRequest, 'labels'>, Input<unknown>>;
 
 const set = verb({
@@ -175,6 +177,7 @@ export const instance: Noun = {
     monitor,
     history,
     explain,
+    protection,
   ],
   parts: [snapshot],
 };

@@ -25,6 +25,7 @@ export const originsOf = (accepted: readonly InstanceView[]): Course['origins'] 
 /** The verb that gets an instance out of each state of rest. */
 const WAYS_ON: Partial<Record<InstanceState, string>> = {
   held: 'start',
+  broken: 'start',
   stopped: 'start',
   paused: 'unpause',
   suspended: 'resume',
@@ -41,6 +42,7 @@ export function prospectOf(instance: InstanceView, goal: InstanceState, course: 
   if (goal === 'destroying') return 'underway';
   if (state === 'destroying' || state === 'held' || state === 'stopped') return 'lost';
   if (state === 'suspended' || (state === 'paused' && goal === 'running')) return 'lost';
+  if (state === 'broken') return instance.retryBroken ? 'unplaced' : 'lost';
   return state === 'pending' && /^no host (fits\.|is registered)/.test(reason ?? '') ? 'unplaced' : 'underway';
 }
 

@@ -1,8 +1,9 @@
-import { type ClusterView, type HostView, routes } from '#libs/contract';
+import { type ClusterView, type HostView, type ProtectionView, routes } from '#libs/contract';
 import { align, sheet } from '../output/layout';
 import { aside, mebibytes, tally } from '../output/phrases';
 import { type Line, toned } from '../output/text';
 import { type Noun, verb } from '../verb';
+import { protectionTable } from './failover';
 import { isSimulated } from './host-views';
 
 export const status = verb({
@@ -13,9 +14,10 @@ export const status = verb({
   examples: ['status', 'status --json'],
   async run(session) {
     const view = await session.call(routes.getCluster);
-    const hosts = session.globals.json ? [] : (await session.list(routes.listHosts)).items;
+    if (session.globals.json) return session.terminal.printJson(view);
+    const [hosts, guarded] = await Promise.all([session.list(routes.listHosts), session.list(routes.listProtection)]);
     const { url } = await session.client();
-    session.show(view, () => [...overview(view, url, hosts), '', ...concerns(view)]);
+    session.terminal.print([...overview(view, url, hosts.items), '', ...protection(guarded.items), ...concerns(view)]);
   },
 });
 
@@ -39,6 +41,16 @@ function overview(view: ClusterView, url: string, hosts: readonly HostView[]): L
     Log: `position ${view.position}, generation ${view.generation}`,
     'Dropped heartbeats': tally({ malformed, 'from unregistered hosts': unregistered }),
   });
+}
+
+const MOST_LISTED = 20;
+
+function protection(instances: readonly ProtectionView[]): Line[] {
+  if (instances.length === 0) return [];
+  const listed = instances.toSorted((a, b) => Number(a.protected) - Number(b.protected)).slice(0, MOST_LISTED);
+  const safe = instances.filter((each) => each.protected).length;
+  const all = `${safe} of ${instances.length} are protected. \`drover instance protection\` lists them all.`;
+  return [...protectionTable(listed), ...(listed.length < instances.length ? [all] : []), ''];
 }
 
 function concerns({ attention }: ClusterView): Line[] {

@@ -64,6 +64,8 @@ export const hostSheet = (host: HostView): Line[] =>
   sheet({
     Name: host.name,
     State: state(host),
+    Fence: host.fence,
+    'No ha': host.fencingFault,
     Instances: host.instances,
     Drain: drainOf(host),
     'Cannot move': { lines: blockers(host) },

@@ -5,6 +5,7 @@ import { argument, commaList, flag, option, pairs } from '../input/inputs';
 import { orNone, parsePair, parseRef, parseText } from '../input/values';
 import { type Noun, type Verb, verb } from '../verb';
 import { drain } from './drain';
+import { forecast } from './failover';
 import { hostSheet, hostTable, invitation, standing } from './host-views';
 
 const ref = argument('<host>', 'A name or an id', parseRef);
@@ -105,5 +106,5 @@ export const host: Noun = {
   name: 'host',
   aliases: ['hosts'],
   summary: 'Register and look after the machines that run instances',
-  verbs: [register, list, show, set, ...actions, joinToken, remove],
+  verbs: [register, list, show, set, ...actions, forecast, joinToken, remove],
 };

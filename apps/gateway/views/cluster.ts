@@ -24,20 +24,23 @@ export function capacityOf(cluster: Cluster): Capacity {
   return capacity;
 }
 
-export function hostConcern(cluster: Cluster, host: Host): Concern | undefined {
+export function hostConcern(cluster: Cluster, host: Host, fence: string | null): Concern | undefined {
   const concern = (detail: string): Concern => ({ kind: 'host', name: host.name, detail });
   const { name, profile } = host;
+  const held = cluster.instances.on(name).instances.size;
   switch (hostState(host, cluster.root)) {
     case 'up':
-      return host.drain && standingOf(cluster, host, host.drain).state === 'blocked'
-        ? concern('its drain is blocked')
-        : undefined;
+      if (host.drain && standingOf(cluster, host, host.drain).state === 'blocked')
+        return concern('its drain is blocked');
+      return profile?.fencingFault ? concern(`it takes no ha instances: ${profile.fencingFault}`) : undefined;
     case 'new':
       return concern('no agent has reported yet');
     case 'down':
-      return concern(`silent; instances on it: ${cluster.instances.on(name).instances.size}`);
+      return concern(`silent; instances on it: ${held}${fence === null ? '' : `; ${fence}`}`);
     case 'fenced':
-      return concern('fenced, and not back yet');
+      return concern(
+        `fenced, and not back yet${held > 0 ? `; instances that wait for it, or for your fence: ${held}` : ''}`,
+      );
     case 'version-mismatch':
       return concern(`its agent (${profile?.version ?? '?'}) does not work with drover ${cluster.root.release}`);
   }

@@ -7,7 +7,7 @@ function drainView(cluster: Cluster, host: Host, drain: Drain): DrainView {
   return { state, total: drain.total, remaining: cluster.instances.on(host.name).instances.size, blocked };
 }
 
-export function hostView(cluster: Cluster, host: Host, stale: boolean): HostView {
+export function hostView(cluster: Cluster, host: Host, stale: boolean, fence: string | null): HostView {
   const { profile } = host;
   const tenure = cluster.instances.on(host.name);
   return {
@@ -17,6 +17,8 @@ export function hostView(cluster: Cluster, host: Host, stale: boolean): HostView
     cordoned: host.cordoned,
     drain: host.drain && drainView(cluster, host, host.drain),
     stale,
+    fence: host.liveness === 'down' ? fence : null,
+    fencingFault: profile?.fencingFault ?? null,
     cores: profile?.cores ?? 0,
     coreRatio: profile?.coreRatio ?? 1,
     memoryMiB: profile?.memoryMiB ?? 0,

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { ClusterView, Concern, HostView, InstanceView } from '#libs/contract';
-import { awaitsHost, demandOf, type Host, type Instance, whyUnplaced } from '#libs/domain';
+import { awaitsHost, demandOf, type Host, type Instance, type InstanceState, whyUnplaced } from '#libs/domain';
 import { LivenessBoard } from '../liveness-board';
 import { Reads } from '../reads';
 import { capacityOf, hostConcern, hostCounts, instanceCounts } from './cluster';
@@ -8,6 +8,7 @@ import { hostView } from './host';
 import { instanceView } from './instance';
 
 const MAX_CONCERNS = 100;
+const STUCK: readonly InstanceState[] = ['pending', 'held', 'broken', 'paused'];
 const QUEUED = 'waiting for the scheduler';
 
 /** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
@@ -22,7 +23,7 @@ export class Views {
   ) {}
 
   instance(instance: Instance): InstanceView {
-    return this.show(instance, awaitsHost(instance) ? this.whyUnplaced(instance) : instance.reason);
+    return this.show(instance, this.reasonOf(instance));
   }
 
   /** As a change left it, before the scheduler has had its turn. */
@@ -31,7 +32,8 @@ export class Views {
   }
 
   host(host: Host): HostView {
-    return hostView(this.reads.cluster, host, host.liveness !== 'new' && this.isStale(host.name));
+    const stale = host.liveness !== 'new' && this.isStale(host.name);
+    return hostView(this.reads.cluster, host, stale, this.liveness.fenceOf(host.name));
   }
 
   /** `fault` is why no change can be made, if that is so. */
@@ -56,16 +58,17 @@ export class Views {
   private *concerns(): Generator<Concern> {
     const { cluster } = this.reads;
     if (!this.liveness.monitorIsHeard) yield { kind: 'cluster', name: null, detail: 'no host-monitor is heard' };
+    if (!cluster.settings.failover) yield { kind: 'cluster', name: null, detail: 'the failover setting is off' };
     for (const name of this.liveness.latest.contested)
       yield { kind: 'host', name, detail: 'two agents claim it, and the older is ignored' };
     for (const host of cluster.hosts.values()) {
-      const concern = hostConcern(cluster, host);
+      const concern = hostConcern(cluster, host, this.liveness.fenceOf(host.name));
       if (concern) yield concern;
     }
     for (const instance of cluster.instances.values()) {
       const { state, spec } = instance;
-      if (state !== 'pending' && state !== 'held' && state !== 'paused') continue;
-      const reason = awaitsHost(instance) ? this.whyUnplaced(instance) : instance.reason;
+      if (!STUCK.includes(state)) continue;
+      const reason = this.reasonOf(instance);
       if (reason !== null) yield { kind: 'instance', name: spec.name, detail: `${state}: ${reason}` };
     }
   }
@@ -79,6 +82,15 @@ export class Views {
       stale: this.isStale(run?.host),
       percent,
     });
+  }
+
+  private reasonOf(instance: Instance): string | null {
+    const { state, reason, run } = instance;
+    const fence = state === 'orphaned' && run?.guarded ? this.liveness.fenceOf(run.host) : null;
+    if (fence !== null) return `its host ${run?.host ?? ''} is silent, and ${fence}`;
+    if (!awaitsHost(instance)) return reason;
+    const why = this.whyUnplaced(instance);
+    return state === 'pending' ? why : why === null ? reason : `its host was fenced, and ${why}`;
   }
 
   private isStale(name: string | undefined): boolean {

@@ -32,6 +32,20 @@ export const hostRoutes = {
     body: 'EmptyRequest',
     response: 'InvitedHostView',
   },
+  forecast: {
+    method: 'POST',
+    path: '/v1/forecast',
+    summary: 'Show where guests would go if some hosts died. It changes nothing',
+    body: 'ForecastRequest',
+    response: 'ForecastView',
+  },
+  listProtection: {
+    method: 'GET',
+    path: '/v1/protection',
+    summary: 'Say of each ha instance whether it would outlive its host',
+    query: 'ProjectPageQuery',
+    response: 'ProtectionList',
+  },
   join: {
     method: 'POST',
     path: '/v1/join',

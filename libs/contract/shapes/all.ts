@@ -1,6 +1,7 @@
 export * from './cluster';
 export * from './common';
 export * from './event';
+export * from './failover';
 export * from './host';
 export * from './image';
 export * from './instance';

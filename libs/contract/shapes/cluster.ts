@@ -21,7 +21,7 @@ export class SettingsRequest {
   @MayHave(is.flag, 'Use hosts of any version') readonly allowMismatchedVersions?: boolean;
   @MayHave(timer, 'How often hosts report') readonly heartbeatMs?: number;
   @MayHave(timer, 'The silence after which a host is probed, then down') readonly hostTimeoutMs?: number;
-  @MayHave(timer, 'How long a lease lasts') readonly leaseMs?: number;
+  @MayHave(timer, 'How long a lease lasts; at least twice `heartbeatMs`') readonly leaseMs?: number;
   @MayHave(timer, 'How long a start may take') readonly startTimeoutMs?: number;
   @MayHave(timer, 'How long a guest has to obey the power button') readonly stopGraceMs?: number;
   @MayHave(timer, 'How long a pause or an unpause may take') readonly pauseTimeoutMs?: number;
@@ -29,7 +29,7 @@ export class SettingsRequest {
   @MayHave(timer, 'How long a suspend, a snapshot or an export may take') readonly storageTimeoutMs?: number;
   @MayHave(is.integer(1, 64), 'How many migrations a host takes part in at once') readonly maxMigrations?: number;
   @MayHave(is.integer(1, 100_000), 'The speed limit of one migration') readonly migrationMiBPerSecond?: number;
-  @MayHave(is.flag, 'Whether `ha` instances are restarted elsewhere') readonly failover?: boolean;
+  @MayHave(is.flag, 'Whether silent hosts are fenced without an operator') readonly failover?: boolean;
   @MayHave(is.shaped(Prices), 'What usage costs') readonly prices?: Prices;
 }
 

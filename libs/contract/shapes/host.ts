@@ -48,6 +48,8 @@ export class HostView {
   @Has(is.flag, 'It takes no new instances') readonly cordoned!: boolean;
   @Has(is.orNull(is.shaped(DrainView)), 'From a drain until it is uncordoned') readonly drain!: DrainView | null;
   @Has(is.flag, 'Its last report is overdue') readonly stale!: boolean;
+  @Has(is.orNull(is.anyText), 'While it is down, what its fence waits for') readonly fence!: string | null;
+  @Has(is.orNull(is.anyText), 'Why it takes no `ha` instances, if it says') readonly fencingFault!: string | null;
   @Has(is.count, 'Its own cores; 0 until it reports') readonly cores!: number;
   @Has(is.number(0, 1024), 'Virtual cores that it takes for each of its own') readonly coreRatio!: number;
   @Has(is.count, 'Memory for guests; 0 until it reports') readonly memoryMiB!: number;

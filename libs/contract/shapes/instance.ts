@@ -38,9 +38,10 @@ export class ChangeInstanceRequest {
   readonly forwards?: readonly ForwardRequest[];
   @MayHave(is.labels, 'Yours, to filter lists by. A change replaces them all') readonly labels?: Labels;
   @MayHave(priority, 'Higher is placed sooner; 0 by default') readonly priority?: number;
-  @MayHave(is.flag, 'Run only on hosts that can be fenced; needs shared storage') readonly ha?: boolean;
+  @MayHave(is.flag, 'Start again elsewhere if its host dies; needs shared storage') readonly ha?: boolean;
   @MayHave(is.flag, "Start again after a crash or its host's reboot; on by default") readonly autostart?: boolean;
   @MayHave(is.flag, 'Try a failover again as room appears; on by default') readonly retryBroken?: boolean;
+  @MayHave(is.flag, 'Let a failover leave the CPU pool') readonly anyCpu?: boolean;
   @MayHave(is.flag, 'Refuse to be destroyed') readonly protected?: boolean;
 }
 
@@ -53,7 +54,6 @@ export class CreateInstanceRequest extends ChangeInstanceRequest {
   @MayHave(is.orNull(is.ref), 'Run on this host alone') readonly host?: string | null;
   @MayHave(is.labels, 'Labels that its host must have') readonly hostLabels?: Labels;
   @MayHave(is.orNull(is.text(128)), 'Instances with the same key never share a host') readonly apart?: string | null;
-  @MayHave(is.flag, 'Let a failover leave the CPU pool') readonly anyCpu?: boolean;
   @MayHave(is.oneOf(STORAGES), '`local` by default, `shared` with `ha`') readonly storage?: (typeof STORAGES)[number];
   @MayHave(is.listOf(is.shaped(NicRequest), 8), 'One on the network `default`, by default')
   readonly nics?: readonly NicRequest[];

@@ -15,7 +15,7 @@ const RETRY_MS = 1000;
 
 export class Fence {
   /** What it waits for, in words for an operator. */
-  waitsFor = 'waiting to be sure that it is silent';
+  waitsFor = 'not fenced yet: the monitor is making sure that it is silent';
   private isBusy = false;
   private restsUntil = -Infinity;
   private stage: 'watching' | 'marking' = 'watching';

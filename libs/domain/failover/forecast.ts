@@ -9,10 +9,12 @@ import { allRooms, evacueesOf, failsOver, relocate, roomsWithout } from './reloc
 export type Stranded = Readonly<{ instance: Instance; reason: string }>;
 
 export type Forecast = Readonly<{
-  moves: readonly Readonly<{ instance: Instance; from: string; to: string }>[];
+  moves: readonly Readonly<{ instance: Instance; to: string }>[];
   broken: readonly Stranded[];
   /** The guests that no failover is owed to. */
   unprotected: readonly Stranded[];
+  /** Some guest is owed one. */
+  isOwed: boolean;
   /** Why it would take an operator's fence to set this going, if it would. */
   needsOperator: string | null;
 }>;
@@ -28,13 +30,12 @@ export function forecast(
   const guests = hosts.flatMap(({ name }) => [...cluster.instances.on(name).instances.values()]);
   const brake = isMassFailure(cluster, hosts.length) ? 'so many hosts going silent together stops failover' : null;
   return {
-    moves: plan.flatMap(({ refugee: { instance, from }, to }) =>
-      to === null ? [] : { instance, from: from.name, to },
-    ),
+    moves: plan.flatMap(({ refugee: { instance }, to }) => (to === null ? [] : { instance, to })),
     broken: plan.flatMap((each) => (each.to === null ? { instance: each.refugee.instance, reason: each.reason } : [])),
     unprotected: guests
       .filter((instance) => instance.goal === 'running' && !failsOver(instance))
       .map((instance) => ({ instance, reason: instance.spec.ha ? UNGUARDED : 'it has no ha' })),
+    isOwed: evacuees.length > 0,
     needsOperator: whyNoFailover(cluster) ?? brake,
   };
 }
@@ -53,6 +54,8 @@ export class Protection {
     const [host] = run ? this.cluster.hosts.named(run.host) : [];
     if (!run || !host || goal !== 'running') return `it is ${state}`;
     if (!run.guarded) return UNGUARDED;
+    const fault = host.profile?.fencingFault ?? null;
+    if (fault !== null) return `an outage of the control plane would stop it, as on ${host.name} ${fault}`;
     return whyNoFailover(this.cluster) ?? this.brokenWithout(host).get(id) ?? null;
   }
 

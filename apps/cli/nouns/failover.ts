@@ -1,0 +1,60 @@
+import { type ForecastView, type MoveView, type ProtectionView, routes, type StrandedView } from '#libs/contract';
+import { rest } from '../input/inputs';
+import { parseRef } from '../input/values';
+import { table } from '../output/layout';
+import { type Line, toned } from '../output/text';
+import { verb } from '../verb';
+
+type Fate = MoveView | (StrandedView & Readonly<{ fate: Line }>);
+
+const fateTable = table<Fate>({
+  INSTANCE: ({ instance }) => instance,
+  FROM: ({ from }) => from,
+  TO: (row) => ('to' in row ? toned('good', row.to) : row.fate),
+  REASON: (row) => ('reason' in row ? row.reason : null),
+});
+
+function forecastLines(view: ForecastView, hosts: readonly string[]): Line[] {
+  const rows = [
+    ...view.moves,
+    ...view.broken.map((row) => ({ ...row, fate: toned('bad', 'broken') })),
+    ...view.unprotected.map((row) => ({ ...row, fate: toned('faint', 'stays') })),
+  ];
+  const loss = hosts.length > 0 ? `the loss of ${hosts.join(', ')}` : 'the loss of any one host';
+  return [
+    ...(rows.length > 0 ? [...fateTable(rows), ''] : []),
+    view.survives
+      ? toned('good', `Every ha instance survives ${loss}.`)
+      : toned('bad', `Not every ha instance survives ${loss}.`),
+    ...(view.needsOperator === null ? [] : [`Nothing would move until \`drover host fence\`: ${view.needsOperator}.`]),
+  ];
+}
+
+export const forecast = verb({
+  name: 'forecast',
+  summary: 'Show where guests would go if hosts died',
+  route: routes.forecast,
+  inputs: { hosts: rest('[host...]', 'Those that die together; by default, each host alone in turn', parseRef) },
+  examples: ['host forecast', 'host forecast local-1 local-2'],
+  async run(session, body) {
+    const view = await session.call(routes.forecast, { body });
+    session.show(view, () => forecastLines(view, body.hosts));
+  },
+});
+
+export const protectionTable = table<ProtectionView>({
+  'HA INSTANCE': ({ instance }) => instance,
+  HOST: ({ host }) => host,
+  FAILOVER: (row) => (row.protected ? toned('good', 'protected') : toned('bad', 'not protected')),
+  REASON: ({ reason }) => reason,
+});
+
+export const protection = verb({
+  name: 'protection',
+  summary: routes.listProtection.summary,
+  route: routes.listProtection,
+  inputs: {},
+  examples: ['instance protection'],
+  run: async (session) =>
+    session.showList(await session.list(routes.listProtection), protectionTable, 'No instance has ha.'),
+});

@@ -1,0 +1,57 @@
+import { setImmediate as yieldTurn } from 'node:timers/promises';
+import { Controller } from '@nestjs/common';
+import { type ForecastView, type ProtectionList, routes } from '#libs/contract';
+import { allRooms, findHost, type Forecast, forecast, Protection } from '#libs/domain';
+import { orThrow } from '../http/problems';
+import { In, type Input, Serve } from '../http/serve';
+import { LivenessBoard } from '../liveness-board';
+import { pageOf } from '../paging';
+import { Reads } from '../reads';
+import { forecastView, worstOf } from '../views/forecast';
+
+const HOSTS_A_TURN = 50;
+
+@Controller()
+export class FailoverController {
+  constructor(
+    private readonly reads: Reads,
+    private readonly liveness: LivenessBoard,
+  ) {}
+
+  @Serve(routes.forecast)
+  async forecast(@In() { body: { hosts: refs = [] } }: Input<typeof routes.forecast>): Promise<ForecastView> {
+    const { cluster } = this.reads;
+    const hosts = new Set(refs.map((ref) => orThrow(findHost(cluster, ref, 'hosts'))));
+    const outcome = hosts.size > 0 ? forecast(cluster, [...hosts]) : worstOf(await this.forEachHost());
+    return forecastView(outcome, this.liveness.fencingFault);
+  }
+
+  @Serve(routes.listProtection)
+  protection(@In() { query }: Input<typeof routes.listProtection>): ProtectionList {
+    const { cluster } = this.reads;
+    const project = this.reads.project(query);
+    const protection = new Protection(cluster);
+    return pageOf(
+      cluster.instances.values(),
+      query,
+      (instance) => {
+        const host = instance.run?.host ?? null;
+        const fence = host === null ? null : this.liveness.fenceOf(host);
+        const reason =
+          fence === null ? (protection.gapIn(instance) ?? this.liveness.fencingFault) : `its host is ${fence}`;
+        return { instance: instance.spec.name, host, protected: reason === null, reason };
+      },
+      (instance) => instance.project === project && (instance.spec.ha || instance.run?.guarded === true),
+    );
+  }
+
+  /** Each forecast looks at every host, so on a large cluster other requests get their turns in between. */
+  private async forEachHost(): Promise<Forecast[]> {
+    const { cluster } = this.reads;
+    const rooms = allRooms(cluster);
+    const forecasts: Forecast[] = [];
+    for (const host of [...cluster.hosts.values()])
+      if (forecasts.push(forecast(cluster, [host], rooms)) % HOSTS_A_TURN === 0) await yieldTurn();
+    return forecasts;
+  }
+}
