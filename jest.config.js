@@ -1,3 +1,5 @@
+const { availableParallelism } = require('node:os');
+
 const common = {
   testEnvironment: 'node',
   transform: { '\\.ts$': ['ts-jest', { diagnostics: false }] },
@@ -10,9 +12,10 @@ const common = {
 };
 
 module.exports = {
-  // Tests with real guests and real timers share the machine's cores, so files run one at a time.
-  maxWorkers: 1,
-  testTimeout: 180_000,
+  // A test keeps about one core busy, but for its waits, which the extra worker fills.
+  maxWorkers: Math.min(availableParallelism() + 1, 6),
+  testSequencer: '<rootDir>/test/support/sequencer.js',
+  testTimeout: 300_000,
   projects: [
     { ...common, displayName: 'parts', testMatch: ['<rootDir>/{apps,libs}/**/*.test.ts'] },
     { ...common, displayName: 'system', testMatch: ['<rootDir>/test/*.test.ts'] },

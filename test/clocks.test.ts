@@ -5,6 +5,7 @@ import { TestCluster } from './support/cluster';
 import { drover } from './support/program';
 
 const MINUTE = 60_000;
+const HOST_TIMEOUT_MS = 4000;
 
 function clock(file: string, shiftMs: number) {
   const shift = (ms: number) => {
@@ -22,7 +23,7 @@ afterAll(() => cluster.remove());
 test('clocks that disagree or jump take no host down, and a silent host is still found (B8)', async () => {
   const control = clock(join(cluster.scratch, 'control'), 0);
   const { api } = await cluster.start(control.env);
-  await api.patch('/v1/settings', { heartbeatMs: 200, hostTimeoutMs: 1500 });
+  await api.patch('/v1/settings', { heartbeatMs: 200, hostTimeoutMs: HOST_TIMEOUT_MS });
   const startHost = async (name: string, shiftMs: number) => {
     const { joinToken } = await api.post('/v1/hosts', { name });
     const { env } = clock(join(cluster.scratch, `${name}.clock`), shiftMs);
@@ -36,7 +37,7 @@ test('clocks that disagree or jump take no host down, and a silent host is still
   for (const minutes of [60, -60]) {
     control.shift(minutes * MINUTE);
     await api.running(`at${minutes}`);
-    await sleep(2000);
+    await sleep(HOST_TIMEOUT_MS + 500);
   }
   expect((await api.events()).map(({ type }) => type)).not.toContain('drover.host.down');
 

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import { Database, LOCKS } from '#libs/event-log';
-import { clustersPerTest, type TestCluster } from './support/cluster';
+import { clustersPerTest, sharedCluster, type TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
+import { TINY } from './support/guests';
 import { drover } from './support/program';
 
 const startCluster = clustersPerTest();
@@ -61,42 +62,52 @@ test('when every process is killed under keyed creates, none acknowledged is los
   expect(events.filter(({ type }) => type === 'drover.instance.placed')).toHaveLength(sent.length);
 });
 
-test.each(['postgres', 'nats'] as const)(
-  'with %s away, changes get 503, no host is blamed, and all recovers',
-  async (server) => {
-    const cluster = await startCluster(['--hosts', '1', ...ROOMY]);
-    const { api } = cluster;
-    await api.patch('/v1/settings', { heartbeatMs: 200, hostTimeoutMs: 1500 });
-    const guest = await api.running('guest', { driver: 'qemu', image: 'tiny', memoryMiB: 128, manual: true });
-    const uptime = { command: ['cat', '/proc/sys/kernel/random/boot_id'] };
-    const boot = await api.post('/v1/instances/guest/exec', uptime);
-    const create = () => api.send('POST', '/v1/instances', { name: 'web', driver: 'sim' }, { 'idempotency-key': 'k' });
+describe('a cluster with a guest', () => {
+  const HOST_TIMEOUT_MS = 3000;
+  const BOOT_ID = { command: ['cat', '/proc/sys/kernel/random/boot_id'] };
+  const cluster = sharedCluster(['--hosts', '1', ...ROOMY]);
+  let guest: unknown;
+  let boot: unknown;
 
-    await cluster.signal(server, 'SIGSTOP');
-    const [refused, ready] = await Promise.all([create(), api.send('GET', '/readyz')]);
-    expect(refused.body).toMatchObject({ status: 503, code: 'unavailable' });
-    expect(ready.status).toBe(503);
-    expect((await api.get('/v1/cluster')).attention).toContainEqual(
-      expect.objectContaining({ detail: expect.stringMatching(/^no change can be made/) }),
-    );
-    expect((await api.send('GET', '/healthz')).status).toBe(200);
-    expect(await api.get('/v1/instances/guest')).toMatchObject({ state: 'running' });
-    await cluster.signal(server, 'SIGCONT');
-    await eventually(async () => expect((await create()).status).toBe(201));
-    await api.reaches('web', 'running');
+  beforeAll(async () => {
+    guest = await cluster.api.running('guest', { ...TINY, manual: true });
+    boot = await cluster.api.post('/v1/instances/guest/exec', BOOT_ID);
+    await cluster.api.patch('/v1/settings', { heartbeatMs: 200, hostTimeoutMs: HOST_TIMEOUT_MS });
+  });
 
-    await cluster.signal(server, 'SIGKILL');
-    await eventually(() => api.post('/v1/instances/web/stop'));
-    await api.reaches('web', 'stopped');
+  test.each(['postgres', 'nats'] as const)(
+    'with %s away, changes get 503, no host is blamed, and all recovers',
+    async (server) => {
+      const { api } = cluster;
+      const [name, before] = [`web-${server}`, await api.position()];
+      const create = () => api.send('POST', '/v1/instances', { name, driver: 'sim' }, { 'idempotency-key': name });
 
-    await sleep(2000);
-    expect(await api.post('/v1/instances/guest/exec', uptime)).toEqual(boot);
-    expect(await api.get('/v1/instances/guest')).toEqual(guest);
-    const types = (await api.events()).map(({ type }) => type);
-    expect(types).not.toContain('drover.host.down');
-    expect(types.filter((type) => type === 'drover.instance.created')).toHaveLength(2);
-  },
-);
+      await cluster.signal(server, 'SIGSTOP');
+      const [refused, ready] = await Promise.all([create(), api.send('GET', '/readyz'), sleep(HOST_TIMEOUT_MS + 500)]);
+      expect(refused.body).toMatchObject({ status: 503, code: 'unavailable' });
+      expect(ready.status).toBe(503);
+      expect((await api.get('/v1/cluster')).attention).toContainEqual(
+        expect.objectContaining({ detail: expect.stringMatching(/^no change can be made/) }),
+      );
+      expect((await api.send('GET', '/healthz')).status).toBe(200);
+      expect(await api.get('/v1/instances/guest')).toMatchObject({ state: 'running' });
+      await cluster.signal(server, 'SIGCONT');
+      await eventually(async () => expect((await create()).status).toBe(201));
+      await api.reaches(name, 'running');
+
+      await cluster.signal(server, 'SIGKILL');
+      await eventually(() => api.post(`/v1/instances/${name}/stop`));
+      await api.reaches(name, 'stopped');
+
+      await sleep(HOST_TIMEOUT_MS + 500);
+      expect(await api.post('/v1/instances/guest/exec', BOOT_ID)).toEqual(boot);
+      expect(await api.get('/v1/instances/guest')).toEqual(guest);
+      const types = (await api.events(before)).map(({ type }) => type);
+      expect(types).not.toContain('drover.host.down');
+      expect(types.filter((type) => type === 'drover.instance.created')).toHaveLength(1);
+    },
+  );
+});
 
 describe('projections', () => {
   const TABLES = ['instances', 'hosts', 'images', 'networks', 'projects', 'users'];

@@ -59,11 +59,17 @@ test('a guest keeps its disk through a restart, a crash, a power-off and `down`,
   await isBackWithItsDisk();
 
   const [pid] = guestPids(join(cluster.dir, 'hosts', host));
+  const beforeCrash = await cluster.api.position();
   process.kill(pid, 'SIGKILL');
-  expect((await cluster.api.reaches(id, 'pending')).reason).toMatch(/it failed on local-/);
+  // It is pending only until its back-off ends, so the log is asked.
+  await eventually(async () =>
+    expect((await cluster.api.events(beforeCrash)).map(({ data }) => data)).toContainEqual(
+      expect.objectContaining({ state: 'pending', reason: expect.stringMatching(/it failed on local-/) }),
+    ),
+  );
   await isBackWithItsDisk();
 
-  await sh(cluster, id, '(sleep 1; poweroff) >/dev/null 2>&1 &');
+  await sh(cluster, id, '(sleep 3; poweroff) >/dev/null 2>&1 &');
   expect(await cluster.api.reaches(id, 'stopped')).toMatchObject({ reason: 'the guest powered itself off' });
   await cluster.api.post(`/v1/instances/${id}/start`);
   await isBackWithItsDisk();
@@ -88,7 +94,7 @@ test('a guest keeps its disk through a restart, a crash, a power-off and `down`,
 test('a joined agent boots a guest, which outlives that agent and is found again', async () => {
   const cluster = await startCluster();
   const { api } = cluster;
-  await api.patch('/v1/settings', { heartbeatMs: 200, hostTimeoutMs: 1000 });
+  await api.patch('/v1/settings', { heartbeatMs: 200, hostTimeoutMs: 4000 });
   const { joinToken } = await api.post('/v1/hosts', { name: 'rack1.example' });
   const startAgent = () => {
     const agent = drover(['agent', '--join', joinToken, '--dir', join(cluster.dir, 'hosts', 'rack1')]);

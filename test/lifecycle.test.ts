@@ -38,6 +38,8 @@ test('one guest is paused, migrated both ways, suspended, resumed elsewhere and 
   await cli('instance migrate web --to local-2');
   await isWholeOn('local-2', 'shared');
 
+  // The run that it left on its old host may outlast the migration by a moment.
+  await api.shows('/v1/hosts/local-1', { usedMemoryMiB: 0 });
   await cli('instance suspend web');
   expect(guestPids(join(cluster.dir, 'hosts'))).toEqual([]);
   await cli('host cordon local-2');

@@ -14,11 +14,32 @@ const migrate = (name: string, host: string) => cluster.api.post(`/v1/instances/
 const usedOn = (host: RealHost, usedMemoryMiB: number) =>
   cluster.api.shows(`/v1/hosts/${host.name}`, { usedMemoryMiB });
 
-/** A booted guest on `a`, with a marker on its disk. */
-async function guest(name: string, request: object = {}) {
-  const { run } = await cluster.api.running(name, { ...TINY, host: 'a', ...request });
-  await sh(cluster, name, 'echo marked > /marker; sync');
-  return { run, boot: await bootOf(cluster, name) };
+async function destroyAll() {
+  await cluster.api.post('/v1/bulk/destroy', { name: '*' });
+  await cluster.api.shows('/v1/instances', { items: [] });
+  expect([a.guests, b.guests]).toEqual([[], []]);
+}
+
+/**
+ * The booted guest `web`, alone on `a`, with a marker on its disk. A boot is dear, so the last test's guest serves again
+ * if it has the same storage.
+ */
+async function guest(storage: string) {
+  const { api } = cluster;
+  const { items } = await api.get('/v1/instances');
+  if (items.length !== 1 || items[0].storage !== storage || items[0].state !== 'running') {
+    await destroyAll();
+    await api.running('web', { ...TINY, host: 'a', storage });
+  } else if (items[0].host !== 'a') {
+    await usedOn(a, 0);
+    await migrate('web', 'a');
+  }
+  const { run, host } = await api.reaches('web', 'running');
+  expect(host).toBe('a');
+  await usedOn(b, 0);
+  await sh(cluster, 'web', 'echo marked > /marker; sync');
+  const earlier = (await api.history('web')).length;
+  return { run, boot: await bootOf(cluster, 'web'), history: async () => (await api.history('web')).slice(earlier) };
 }
 
 async function migrateSlowly(name: string) {
@@ -37,34 +58,14 @@ async function movesToB(name: string, boot: string) {
 }
 
 beforeAll(async () => {
-  await cluster.api.patch('/v1/settings', { heartbeatMs: 300, hostTimeoutMs: 3000 });
+  await cluster.api.patch('/v1/settings', { heartbeatMs: 300, hostTimeoutMs: 4000 });
   [a, b] = await Promise.all([RealHost.join(cluster, 'a'), RealHost.join(cluster, 'b', '--memory', '256')]);
 });
 
-afterEach(async () => {
-  await cluster.api.patch('/v1/settings', { migrationMiBPerSecond: 1024, migrationTimeoutMs: 600_000 });
-  await cluster.api.post('/v1/bulk/destroy', { name: '*' });
-  await cluster.api.shows('/v1/instances', { items: [] });
-  expect([a.guests, b.guests]).toEqual([[], []]);
-});
-
-test('when the target dies, the guest runs on at its source, and moves once that host is back (B2)', async () => {
-  const { run, boot } = await guest('web');
-  await migrateSlowly('web');
-  await b.die();
-  expect(await cluster.api.reaches('web', 'running')).toMatchObject({
-    run,
-    reason: expect.stringMatching(/^the migration to b failed/),
-  });
-  expect(await bootOf(cluster, 'web')).toBe(boot);
-  await usedOn(b, 128);
-  await b.start();
-  await usedOn(b, 0);
-  await movesToB('web', boot);
-});
+afterEach(() => cluster.api.patch('/v1/settings', { migrationMiBPerSecond: 1024, migrationTimeoutMs: 600_000 }));
 
 test('when the source dies, the target never executes, and the guest boots again once that host is back (B2)', async () => {
-  const { boot } = await guest('web', { storage: 'shared' });
+  const { boot, history } = await guest('shared');
   await migrateSlowly('web');
   await a.die();
   await cluster.api.reaches('web', 'orphaned');
@@ -74,18 +75,18 @@ test('when the source dies, the target never executes, and the guest boots again
   await cluster.api.reaches('web', 'running');
   expect(await bootOf(cluster, 'web')).not.toBe(boot);
   expect(await sh(cluster, 'web', 'cat /marker')).toBe('marked');
-  expect(await cluster.api.history('web')).not.toContain('migrated');
+  expect(await history()).not.toContain('migrated');
 });
 
 test('when the manager dies, a slow migration still ends by its deadline, and a cancel ends one too (B2)', async () => {
-  const { run, boot } = await guest('web', { storage: 'shared' });
-  await cluster.api.patch('/v1/settings', { migrationTimeoutMs: 5000 });
+  const { run, boot } = await guest('shared');
+  await cluster.api.patch('/v1/settings', { migrationTimeoutMs: 8000 });
   await migrateSlowly('web');
   await cluster.up.stop('SIGKILL');
   await cluster.start();
   expect(await cluster.api.reaches('web', 'running')).toMatchObject({
     run,
-    reason: 'the migration to b failed: it took more than 5 s',
+    reason: 'the migration to b failed: it took more than 8 s',
   });
   await usedOn(b, 0);
 
@@ -98,7 +99,7 @@ test('when the manager dies, a slow migration still ends by its deadline, and a 
 });
 
 test('with the log away at the switch-over neither run executes, and then exactly one does', async () => {
-  const { boot } = await guest('web', { storage: 'shared' });
+  const { boot } = await guest('shared');
   await setSpeed(16);
   await migrate('web', 'b');
   await cluster.api.shows('/v1/instances/web', { migration: { phase: 'sending' } });
@@ -125,50 +126,11 @@ test('with the log away at the switch-over neither run executes, and then exactl
   await eventually(() => expect(a.guests).toEqual([]));
 });
 
-test('guests on their way to a host are counted there, across a restart of the scheduler (B6)', async () => {
-  const names = ['one', 'two', 'three'];
-  await Promise.all(names.map((name) => cluster.api.running(name, { ...TINY, host: 'a' })));
-  await bootOf(cluster, 'three');
-  await migrateSlowly('one');
-  await migrateSlowly('two');
-  await cluster.up.stop('SIGKILL');
-  const { api } = await cluster.start();
-  await sleep(1000);
-
-  expect((await api.send('POST', '/v1/instances/three/migrate', { host: 'b' })).body.code).toBe('no-room');
-  await api.create('pinned', { ...TINY, host: 'b' });
-  expect((await api.get('/v1/instances/pinned?wait=starting&timeout=1')).reason).toContain('b: too little memory');
-  await Promise.all([usedOn(a, 384), usedOn(b, 256)]);
-
-  await api.post('/v1/instances/two/cancel-migration');
-  expect(await api.reaches('pinned', 'running')).toMatchObject({ host: 'b' });
-});
-
-test('an agent that restarts just after a migration, and finds the monitor slow, keeps the guest (B7)', async () => {
-  const { boot } = await guest('web');
-  await movesToB('web', boot);
-  const { run } = await cluster.api.get('/v1/instances/web');
-  const [pid] = b.guests;
-  await b.agent.stop('SIGKILL');
-  process.kill(pid, 'SIGSTOP');
-  await b.start();
-  await sleep(1500);
-  process.kill(pid, 'SIGCONT');
-
-  expect(await cluster.api.reaches('web', 'running')).toMatchObject({ run });
-  expect([await bootOf(cluster, 'web'), await sh(cluster, 'web', 'cat /marker'), b.guests]).toEqual([
-    boot,
-    'marked',
-    [pid],
-  ]);
-  expect((await cluster.api.history('web')).join()).not.toMatch(/stopped|failed/);
-});
-
 test.each(['shared', 'local'])(
   'a target that cannot start takes nothing of the %s disk with it (B14)',
   async (storage) => {
     const { api } = cluster;
-    const { run } = await guest('web', { storage });
+    const { run } = await guest(storage);
     const runs = join(b.dir, 'runs');
     await eventually(() => expect(readdirSync(runs)).toEqual([]));
     const images = join(b.dir, 'images');
@@ -193,3 +155,63 @@ test.each(['shared', 'local'])(
     expect(await sh(cluster, 'web', 'cat /marker')).toBe('marked');
   },
 );
+
+test('when the target dies, the guest runs on at its source, and moves once that host is back (B2)', async () => {
+  const { run, boot } = await guest('local');
+  await migrateSlowly('web');
+  await b.die();
+  expect(await cluster.api.reaches('web', 'running')).toMatchObject({
+    run,
+    reason: expect.stringMatching(/^the migration to b failed/),
+  });
+  expect(await bootOf(cluster, 'web')).toBe(boot);
+  await usedOn(b, 128);
+  await b.start();
+  await usedOn(b, 0);
+  await movesToB('web', boot);
+});
+
+test('an agent that restarts just after a migration, and finds the monitor slow, keeps the guest (B7)', async () => {
+  const { boot, history } = await guest('local');
+  await movesToB('web', boot);
+  const { run } = await cluster.api.get('/v1/instances/web');
+  const [pid] = b.guests;
+  await b.agent.stop('SIGKILL');
+  process.kill(pid, 'SIGSTOP');
+  await b.start();
+  await sleep(1500);
+  process.kill(pid, 'SIGCONT');
+
+  expect(await cluster.api.reaches('web', 'running')).toMatchObject({ run });
+  expect([await bootOf(cluster, 'web'), await sh(cluster, 'web', 'cat /marker'), b.guests]).toEqual([
+    boot,
+    'marked',
+    [pid],
+  ]);
+  expect((await history()).join()).not.toMatch(/stopped|failed/);
+});
+
+test('guests on their way to a host are counted there, across a restart of the scheduler (B6)', async () => {
+  // The two that migrate need memory that takes long to send. The others need not boot.
+  await cluster.api.ok('PUT', '/v1/images/blank?format=raw', Buffer.alloc(1 << 20));
+  const blank = { ...TINY, image: 'blank' };
+  await guest('local');
+  await cluster.api.running('two', { ...TINY, host: 'a' });
+  await cluster.api.running('three', { ...blank, host: 'a' });
+  await bootOf(cluster, 'two');
+  await migrateSlowly('web');
+  await migrateSlowly('two');
+  await cluster.up.stop('SIGKILL');
+  const { api } = await cluster.start();
+  await Promise.all([a, b].map(({ name }) => api.shows(`/v1/hosts/${name}`, { state: 'up', stale: false })));
+
+  expect((await api.send('POST', '/v1/instances/three/migrate', { host: 'b' })).body.code).toBe('no-room');
+  await api.create('pinned', { ...blank, host: 'b' });
+  await api.shows('/v1/instances/pinned', { reason: expect.stringContaining('b: too little memory') });
+  expect(await api.get('/v1/instances/pinned?wait=starting&timeout=1')).toMatchObject({ state: 'pending' });
+  await Promise.all([usedOn(a, 384), usedOn(b, 256)]);
+
+  await api.post('/v1/instances/two/cancel-migration');
+  expect(await api.reaches('pinned', 'running')).toMatchObject({ host: 'b' });
+  await destroyAll();
+});

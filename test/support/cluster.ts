@@ -1,11 +1,13 @@
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect } from 'nats';
 import { Client } from 'pg';
+import { stopLeftovers } from '../../apps/launcher/backing';
 import { pathsOf, type ServerId } from '../../apps/launcher/backing/layout';
 import { findMarked, markOf } from '../../apps/launcher/backing/leftovers';
 import { Api } from './api';
+import { guestPids } from './guests';
 import { drover, type Outcome, type Program } from './program';
 
 export type ClusterFile = {
@@ -14,6 +16,16 @@ export type ClusterFile = {
   databaseUrl: string;
   nats: { url: string; user: string; pass: string };
 };
+
+const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
+
+function signalIfAlive(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It may have ended since it was found, as a worker does that follows its postmaster.
+  }
+}
 
 /** A real `drover up`, in a folder of its own. */
 export class TestCluster {
@@ -60,13 +72,7 @@ export class TestCluster {
   async signal(server: ServerId, signal: NodeJS.Signals): Promise<void> {
     const found = findMarked(await markOf(pathsOf(this.dir, server).folder));
     expect(found).not.toEqual([]);
-    for (const { pid } of found) {
-      try {
-        process.kill(pid, signal);
-      } catch {
-        // A worker may follow its postmaster before its own turn comes.
-      }
-    }
+    for (const { pid } of found) signalIfAlive(pid, signal);
   }
 
   onRemove(cleanUp: () => unknown): void {
@@ -75,9 +81,19 @@ export class TestCluster {
 
   async remove(): Promise<void> {
     for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
+    await this.up?.stop('SIGKILL');
+    await this.endLeftovers();
+    rmSync(this.scratch, { recursive: true, force: true });
+  }
+
+  /** Nothing here is kept, so no guest is given time to shut down, and `down` is spared where no guest has run. */
+  private async endLeftovers(): Promise<void> {
+    const hosts = join(this.dir, 'hosts');
+    const hasRuns = (host: string) => namesIn(join(hosts, host, 'runs')).length > 0;
+    if (!namesIn(hosts).some(hasRuns)) return stopLeftovers(this.dir);
+    for (const pid of guestPids(hosts)) signalIfAlive(pid, 'SIGKILL');
     const { status, stderr } = await this.cli('down');
     if (status !== 0) throw new Error(stderr);
-    rmSync(this.scratch, { recursive: true, force: true });
   }
 }
 

@@ -2,13 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Tries until it stops throwing. The limit only keeps a broken test from hanging: it asserts no speed. */
 export async function eventually<T>(attempt: () => T | Promise<T>, limitMs = 60_000): Promise<T> {
-  const deadline = performance.now() + limitMs;
+  const began = performance.now();
   for (;;) {
     try {
       return await attempt();
     } catch (error) {
-      if (performance.now() > deadline) throw error;
-      await sleep(25);
+      const waitedMs = performance.now() - began;
+      if (waitedMs > limitMs) throw error;
+      // Asking often through a long wait would take the processor from what is awaited.
+      await sleep(Math.min(25 + waitedMs / 20, 250));
     }
   }
 }

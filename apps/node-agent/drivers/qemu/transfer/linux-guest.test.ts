@@ -84,7 +84,7 @@ test('a full disk pauses it with that reason, and it goes on by itself once ther
   await qmp('blockdev-reopen', { options: [{ driver: 'qcow2', 'node-name': 'disk1', file: 'full' }] });
   const hasSpace = jest.spyOn(Storage.prototype, 'hasSpaceFor').mockResolvedValue(false);
 
-  await sh('(sleep 1; echo kept >/dev/vdb; sync) >/dev/null 2>&1 &');
+  await sh('(sleep 3; echo kept >/dev/vdb; sync) >/dev/null 2>&1 &');
   expect(await guest.host.reaches(guest.run, 'paused')).toMatchObject({ reason: expect.stringContaining('is full') });
   await until('a second look at the disk', () => hasSpace.mock.calls.length > 1);
   expect(await guest.host.qemuState(guest.run)).toBe('io-error');
