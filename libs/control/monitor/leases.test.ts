@@ -60,3 +60,9 @@ test('a fence waits out the former, longer lease until the host is known to have
   ask(2, {}, 99_000);
   expect([leases.lapsedAt('h1', 100_000), leases.lapsedAt('h1', 200_000)]).toEqual([110_000, 205_000]);
 });
+
+test('a host that was registered after the lease was shortened has never held the former one', () => {
+  world.must({ type: 'Configure', settings: { leaseMs: 4000 } });
+  world.addHost('h3');
+  expect([leases.lapsedAt('h2', 100_000), leases.lapsedAt('h3', 100_000)]).toEqual([115_000, 105_000]);
+});

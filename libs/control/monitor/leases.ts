@@ -72,7 +72,9 @@ export class Leases {
   lapsedAt(host: string, markedAt: number): number {
     const { settings, formerLease } = this.cluster.root;
     const current = markedAt + withMargin(settings.leaseMs);
-    if (!formerLease) return current;
+    const registeredIn = this.cluster.hosts.named(host)[0]?.serial ?? 0;
+    // Whoever gives orders to a host that was registered since then knows of the shorter lease.
+    if (!formerLease || registeredIn > formerLease.until) return current;
     const shortened = this.shortened.get(host);
     const lastBegan = shortened?.until === formerLease.until ? Math.min(shortened.at, markedAt) : markedAt;
     return Math.max(current, lastBegan + withMargin(formerLease.ms));
