@@ -2,7 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { clustersPerTest, type TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
-import { bootOf, guestPids, sh } from './support/guests';
+import { bootOf, sh } from './support/guests';
+import { guestPids } from './support/processes';
 import { drover } from './support/program';
 
 const startCluster = clustersPerTest();

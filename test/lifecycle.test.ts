@@ -2,7 +2,8 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { clustersPerTest } from './support/cluster';
 import { eventually } from './support/eventually';
-import { bootOf, guestPids, sh, TINY } from './support/guests';
+import { bootOf, sh, TINY } from './support/guests';
+import { guestPids } from './support/processes';
 
 const startCluster = clustersPerTest();
 

@@ -7,7 +7,7 @@ import { stopLeftovers } from '../../apps/launcher/backing';
 import { pathsOf, type ServerId } from '../../apps/launcher/backing/layout';
 import { findMarked, markOf } from '../../apps/launcher/backing/leftovers';
 import { Api } from './api';
-import { guestPids } from './guests';
+import { guestPids, signalIfAlive } from './processes';
 import { drover, type Outcome, type Program } from './program';
 
 export type ClusterFile = {
@@ -18,14 +18,6 @@ export type ClusterFile = {
 };
 
 const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
-
-function signalIfAlive(pid: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It may have ended since it was found, as a worker does that follows its postmaster.
-  }
-}
 
 /** A real `drover up`, in a folder of its own. */
 export class TestCluster {
@@ -40,9 +32,9 @@ export class TestCluster {
   constructor(private readonly flags: readonly string[] = []) {}
 
   /** A later start takes the port of the one before. */
-  async start(env: NodeJS.ProcessEnv = {}): Promise<this> {
+  async start(env: NodeJS.ProcessEnv = {}, flags = this.flags): Promise<this> {
     const listen = this.file ? new URL(this.file.url).host : '127.0.0.1:0';
-    this.up = drover(['up', '--dir', this.dir, '--listen', listen, '--hosts', '0', ...this.flags], env);
+    this.up = drover(['up', '--dir', this.dir, '--listen', listen, '--hosts', '0', ...flags], env);
     await this.up.prints(/^drover is ready at /m);
     this.file = JSON.parse(readFileSync(join(this.dir, 'cluster.json'), 'utf8'));
     this.api = new Api(this.file.url, this.file.token);

@@ -1,6 +1,6 @@
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TestCluster } from './cluster';
+import { guestPids } from './processes';
 import { drover, type Program } from './program';
 
 export const TINY = { driver: 'qemu', image: 'tiny', memoryMiB: 128 };
@@ -13,19 +13,6 @@ export async function sh(cluster: TestCluster, ref: string, script: string): Pro
 }
 
 export const bootOf = (cluster: TestCluster, ref: string) => sh(cluster, ref, 'cat /proc/sys/kernel/random/boot_id');
-
-/** The QEMU processes that were started from a host's folder. */
-export const guestPids = (hostDir: string): number[] =>
-  readdirSync('/proc')
-    .filter((pid) => {
-      try {
-        const isQemu = readFileSync(`/proc/${pid}/comm`, 'utf8').startsWith('qemu-system');
-        return isQemu && readlinkSync(`/proc/${pid}/cwd`).startsWith(`${hostDir}/`);
-      } catch {
-        return false;
-      }
-    })
-    .map(Number);
 
 /** A QEMU host whose agent is a process of its own. Its folder is where `drover down` looks for guests. */
 export class RealHost {
