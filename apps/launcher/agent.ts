@@ -15,6 +15,7 @@ export type AgentOptions = Readonly<{
   dir: string;
   joinToken?: string;
   sharedDir?: string;
+  watchdogDevice?: string;
   driver: 'qemu' | 'sim';
   cores?: number;
   memoryMiB?: number;
@@ -27,7 +28,7 @@ export type AgentOptions = Readonly<{
 
 /** Makes this machine a host of the cluster that it has joined. */
 export async function agent(options: AgentOptions, say: Say): Promise<void> {
-  const { dir, joinToken, sharedDir, driver, forwardAddress, leaseFiles, isolateGuests } = options;
+  const { dir, joinToken, sharedDir, watchdogDevice, driver, forwardAddress, leaseFiles, isolateGuests } = options;
   const machine = machineSize();
   const { cores = machine.cores, memoryMiB = machine.memoryMiB } = options;
   const size = { cores, memoryMiB, coreRatio: options.coreRatio ?? (driver === 'sim' ? 1 : machine.coreRatio) };
@@ -42,7 +43,16 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
     lifetime.keep({ stop: () => nats.close() });
     const startQemu = async (): Promise<HostAgent> => {
       const migrationAddress = options.migrationAddress ?? (await addressToward(membership.url));
-      const host = { dir, sharedDir, size, forwardAddress, migrationAddress, leaseFiles, isolateGuests };
+      const host = {
+        dir,
+        sharedDir,
+        watchdogDevice,
+        size,
+        forwardAddress,
+        migrationAddress,
+        leaseFiles,
+        isolateGuests,
+      };
       return startQemuHost(membership, host, nats, logger);
     };
     const host = lifetime.keep(

@@ -1,8 +1,9 @@
 // The settings of `drover serve`. A message names the variable and never its value, which may be secret.
 import { join, resolve } from 'node:path';
 import type { GatewayOptions } from '#apps/gateway';
+import type { FencingOptions } from '#apps/host-monitor';
 import type { NatsAccess } from '#libs/bus';
-import { Failure } from '#libs/runtime';
+import { Failure, isExecutable } from '#libs/runtime';
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -51,5 +52,14 @@ export const readGateway = (env: Environment): GatewayOptions => ({
   hostNats: env.DROVER_HOST_NATS_URL ? natsAccessOf(env, 'DROVER_HOST_NATS_URL') : undefined,
   publicUrl: env.DROVER_PUBLIC_URL
     ? setting(env, 'DROVER_PUBLIC_URL', 'like http://HOST:PORT', urlWith(/^https?:/))
+    : undefined,
+});
+
+export const readFencing = (env: Environment): FencingOptions => ({
+  sharedDir: env.DROVER_SHARED_DIR ? resolve(env.DROVER_SHARED_DIR) : undefined,
+  powerOffCommand: env.DROVER_POWER_OFF_COMMAND
+    ? setting(env, 'DROVER_POWER_OFF_COMMAND', 'the path of a program, with no arguments', (text) =>
+        isExecutable(text) ? resolve(text) : undefined,
+      )
     : undefined,
 });

@@ -32,6 +32,7 @@ type LocalHosts = Readonly<{ names: readonly string[]; stop(): Promise<void> }>;
 const LOOPBACK = '127.0.0.1';
 const REGISTERED_AT_ONCE = 50;
 const UP_PATIENCE_MS = 60_000;
+const SLOT_PATIENCE_MS = 10_000;
 
 const numbered = (prefix: string, count: number): string[] =>
   Array.from({ length: count }, (_, i) => `${prefix}-${i + 1}`);
@@ -77,13 +78,16 @@ export async function startLocalHosts(
   };
 }
 
-export async function awaitHosts(names: readonly string[], client: Client, lifetime: Lifetime): Promise<void> {
-  const deadline = performance.now() + UP_PATIENCE_MS;
+/** Waits until all are up, and a while longer for each to find its slot. Gives those that did not. */
+export async function awaitHosts(names: readonly string[], client: Client, lifetime: Lifetime): Promise<HostView[]> {
+  const began = performance.now();
   for (;;) {
     const hosts = await hostsByName(client);
+    const waitedMs = performance.now() - began;
     const late = names.find((name) => hosts.get(name)?.state !== 'up');
-    if (late === undefined) return;
-    if (performance.now() > deadline) throw new Failure(`The host ${late} did not come up. See logs/drover.log.`);
+    const slotless = names.flatMap((name) => hosts.get(name) ?? []).filter(({ fencingFault }) => fencingFault);
+    if (late === undefined && (slotless.length === 0 || waitedMs > SLOT_PATIENCE_MS)) return slotless;
+    if (waitedMs > UP_PATIENCE_MS) throw new Failure(`The host ${late ?? ''} did not come up. See logs/drover.log.`);
     lifetime.check();
     await sleep(20);
   }

@@ -17,11 +17,11 @@ import { Lifetime, openLog, type Say } from './lifetime';
 import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
 import { ensureTinyImage } from './setup';
 
-export type UpOptions = LocalHostOptions & Readonly<{ listen: ListenAddress }>;
+export type UpOptions = LocalHostOptions & Readonly<{ listen: ListenAddress; powerOffCommand?: string }>;
 
 /** A whole cluster in one process, over a Postgres and a nats-server of its own. */
 export async function up(options: UpOptions, say: Say): Promise<void> {
-  const { dir, listen } = options;
+  const { dir, listen, powerOffCommand } = options;
   const layout = layoutOf(dir);
   await Lifetime.run(async (lifetime) => {
     const claim = await claimFolder(dir);
@@ -41,12 +41,13 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     lifetime.keep(await startScheduler(platform));
     lifetime.keep(await startOrchestrator(platform));
     await mkdir(layout.shared, { recursive: true, mode: 0o700 });
-    lifetime.keep(await startHostMonitor(platform, { sharedDir: layout.shared }));
+    lifetime.keep(await startHostMonitor(platform, { sharedDir: layout.shared, powerOffCommand }));
 
     const client = new Client({ url, token });
     await storeTinyImage(client, tiny, layout.tinyImage);
     const hosts = lifetime.keep(await startLocalHosts(options, client, hostNats, logger));
-    await awaitHosts(hosts.names, client, lifetime);
+    for (const { name, fencingFault } of await awaitHosts(hosts.names, client, lifetime))
+      say(`The host ${name} can take no ha guests: ${fencingFault ?? ''}.`);
     for (const name of await abandonedHosts(hosts.names, client)) {
       say(
         `The host ${name} has instances, but is not among those started now. Raise --hosts or --sim-hosts to reach them.`,

@@ -5,11 +5,13 @@ import {
   type GuestStatus,
   type HostDescription,
   type JobOrder,
+  type Orders,
+  type OutgoingHeartbeat,
   type Seen,
 } from '#libs/control';
 import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
-import type { Driver, StatusListener } from './drivers/driver';
+import type { Driver, StatusListener, Survey } from './drivers/driver';
 import { Polling } from './polling';
 
 /** Free space and bridges change without telling anybody. */
@@ -26,6 +28,7 @@ export class Guests {
   private constructor(
     readonly agent: Agent,
     private readonly driver: Driver,
+    private survey: Survey,
     private readonly logger: Logger,
   ) {
     // A simulated host never changes, and has nobody to ask.
@@ -46,8 +49,12 @@ export class Guests {
     const early: Parameters<StatusListener>[] = [];
     let listener: StatusListener = (...status) => void early.push(status);
     const found = await driver.open((run, status) => listener(run, status));
-    const agent = new Agent({ ...description, ...(await surveyOf(driver)) }, seen, found);
-    const guests = new Guests(agent, driver, logger);
+    const guests = new Guests(new Agent(description, seen, found), driver, await driver.survey(), logger);
+    await driver.guard?.open({
+      faultChanged: () => guests.announce(),
+      leaseLost: () => guests.agent.lease.forfeit(),
+    });
+    guests.announce();
     listener = (run, status) => guests.observe(run, status);
     for (const { run, status } of found) guests.poll(run, status);
     for (const [run, status] of early) listener(run, status);
@@ -60,9 +67,48 @@ export class Guests {
     this.polling?.stop();
     for (const job of this.jobs.values()) job.abort();
     await this.driver.close();
+    await this.driver.guard?.close();
   }
 
-  perform(action: AgentAction): void {
+  heartbeat(heartbeatMs: number): OutgoingHeartbeat {
+    const now = this.now();
+    this.driver.guard?.beat(now, heartbeatMs);
+    return this.agent.heartbeat(now);
+  }
+
+  /** It does not wait for the orders to be stored, so a slow disk cannot let the lease lapse. */
+  renewLease(orders: Orders): void {
+    const renewal = this.agent.lease.renew(orders, this.now());
+    if (renewal) this.driver.guard?.renew(renewal);
+  }
+
+  obey(orders: Orders): void {
+    for (const action of this.agent.obey(orders, this.now())) this.perform(action);
+  }
+
+  private now(): number {
+    return this.driver.guard?.now() ?? performance.now();
+  }
+
+  private announce(): void {
+    this.describe(this.survey);
+    this.agent.hasNews = true;
+    this.onChange();
+  }
+
+  private describe(survey: Survey): void {
+    const { features, bridges, diskFreeMiB, sharedFreeMiB } = (this.survey = survey);
+    const fault = this.driver.guard?.fault;
+    this.agent.describe({
+      features: fault === null ? [...features, 'fencing'] : [...features],
+      fencingFault: fault ?? undefined,
+      bridges: [...bridges],
+      diskFreeMiB,
+      sharedFreeMiB,
+    });
+  }
+
+  private perform(action: AgentAction): void {
     switch (action.do) {
       case 'start':
         return this.driver.start(action.run);
@@ -122,8 +168,8 @@ export class Guests {
   private surveySoon(): void {
     if (this.closed) return;
     const survey = (): Promise<void> =>
-      surveyOf(this.driver).then(
-        (found) => this.agent.describe(found),
+      this.driver.survey().then(
+        (found) => this.describe(found),
         (error: unknown) => this.warn('cannot survey this host', error),
       );
     this.surveying = setTimeout(() => void survey().then(() => this.surveySoon()), SURVEY_MS);
@@ -132,9 +178,4 @@ export class Guests {
   private warn(what: string, error: unknown): void {
     this.logger.warn({ cause: messageOf(error) }, what);
   }
-}
-
-async function surveyOf(driver: Driver): Promise<Partial<HostDescription>> {
-  const { features, bridges, diskFreeMiB, sharedFreeMiB } = await driver.survey();
-  return { features: [...features], bridges: [...bridges], diskFreeMiB, sharedFreeMiB };
 }

@@ -90,10 +90,7 @@ export class HostAgent {
       this.beat();
     }, this.heartbeatMs);
     try {
-      this.parts.nats.publish(
-        heartbeatSubject(this.parts.name),
-        encodeJson(this.guests.agent.heartbeat(performance.now())),
-      );
+      this.parts.nats.publish(heartbeatSubject(this.parts.name), encodeJson(this.guests.heartbeat(this.heartbeatMs)));
     } catch (error) {
       this.warn('cannot send a heartbeat', error);
     }
@@ -111,7 +108,7 @@ export class HostAgent {
     if (this.unanswered >= UNANSWERED_LIMIT) this.parts.logger.info('orders come again');
     this.unanswered = 0;
     this.onHeard();
-    this.guests.agent.lease.renew(orders, performance.now());
+    this.guests.renewLease(orders);
     this.inbox = orders;
     this.obeying ??= this.obeyInbox();
   }
@@ -127,8 +124,7 @@ export class HostAgent {
   private async obey(orders: Orders): Promise<void> {
     const { agent } = this.guests;
     if (!agent.accepts(orders)) return;
-    for (const action of agent.obey((await this.remember(orders)) ? orders : withoutStarts(orders), performance.now()))
-      this.guests.perform(action);
+    this.guests.obey((await this.remember(orders)) ? orders : withoutStarts(orders));
     const paceChanged = orders.heartbeatMs !== this.heartbeatMs;
     this.heartbeatMs = orders.heartbeatMs;
     if (paceChanged) this.beat();

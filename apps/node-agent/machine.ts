@@ -16,6 +16,7 @@ import type { Membership } from './membership';
 export type QemuHostOptions = Readonly<{
   dir: string;
   sharedDir?: string | undefined;
+  watchdogDevice?: string | undefined;
   size: HostSize;
   forwardAddress: string;
   /** Where other hosts reach this one to migrate guests to it. */

@@ -1,7 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { open, readFile, rename, rm } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
 import { codeOf, Failure, messageOf } from './failure';
+
+/** Holds what set-up builds. */
+export function cacheFolder(): string {
+  const base = process.env.XDG_CACHE_HOME ?? '';
+  return join(isAbsolute(base) ? base : join(homedir(), '.cache'), 'drover');
+}
 
 /** Flushes a file, or a folder's entries, to disk. */
 export async function syncPath(path: string): Promise<void> {

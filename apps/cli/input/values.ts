@@ -1,6 +1,8 @@
 // Reads the form of a value. Its limits are the gateway's to judge.
 import { isIP } from 'node:net';
+import { resolve } from 'node:path';
 import type { DiskShape, ForwardRequest, NicRequest } from '#libs/contract';
+import { isExecutable } from '#libs/runtime';
 import { UsageError } from '../complaint';
 import type { Parse } from './inputs';
 
@@ -14,6 +16,9 @@ export const parseText: Parse<string> = (text) => text;
 export const parseRef: Parse<string> = (text) => (/^\.*$/.test(text) ? expected('a name or an id') : text);
 
 export const parsePath: Parse<string> = (text) => text || expected('a path');
+
+export const parseProgram: Parse<string> = (text) =>
+  isExecutable(text) ? resolve(text) : expected('the path of a program, with no arguments');
 
 export const parseIp: Parse<string> = (text) => (isIP(text) ? text : expected('an IP address'));
 

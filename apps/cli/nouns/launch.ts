@@ -27,6 +27,11 @@ export const up = verb({
     simHosts: optionOr('0', '--sim-hosts <n>', 'Simulated hosts to start', read.parseAtLeast(0)),
     simCores: optionOr('64', '--sim-cores <n>', 'Cores of each simulated host', read.parseAtLeast(1)),
     simMemoryMiB: optionOr('256G', '--sim-memory <size>', 'Memory of each simulated host', read.parseSizeMiB),
+    powerOffCommand: option(
+      '--power-off-command <program>',
+      "Takes a silent host's name, and exits 0 once that host is off",
+      read.parseProgram,
+    ),
     isolateGuests,
   },
   examples: ['up', 'up --dir ./lab --listen 127.0.0.1:0 --hosts 0 --sim-hosts 100'],
@@ -53,6 +58,9 @@ export const agent = verb({
   inputs: {
     joinToken: option('--join <token>', 'From `drover host register`; needed only the first time', read.parseText),
     sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', (text) => resolve(read.parsePath(text))),
+    watchdogDevice: option('--watchdog-device <device>', 'A hardware watchdog to feed, such as /dev/watchdog', (text) =>
+      resolve(read.parsePath(text)),
+    ),
     driver: optionOr('qemu', '--driver <driver>', 'qemu, or sim to boot nothing', read.parseChoice(['qemu', 'sim'])),
     cores: option('--cores <n>', "Cores to offer, if not this machine's", read.parseAtLeast(1)),
     memoryMiB: option('--memory <size>', "Memory to offer, if not this machine's", read.parseSizeMiB),

@@ -1,3 +1,5 @@
+import { ensureWatchdog } from '#apps/node-agent';
+import { messageOf } from '#libs/runtime';
 import { installMissingPrograms } from './system-packages';
 import { ensureTinyImage } from './tiny-image';
 
@@ -7,4 +9,7 @@ export { ensureTinyImage };
 export async function setUp(say: (line: string) => void): Promise<void> {
   await installMissingPrograms(say);
   await ensureTinyImage(say);
+  await ensureWatchdog().catch((error: unknown) =>
+    say(`This machine can take no ha guests, as it cannot build the watchdog: ${messageOf(error)}`),
+  );
 }

@@ -1,10 +1,11 @@
+import { existsSync } from 'node:fs';
 import { debianPackageOf, Failure, findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import { IMAGE_TOOLS } from './tiny-image';
 
 const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', ...IMAGE_TOOLS];
 
-/** Guests run without these. They are for bridge networks, their tests, and `drover instance ssh`. */
-const OPTIONAL_PROGRAMS = ['ip', 'nft', 'sysctl', 'ssh'];
+/** Guests run without these. They are for the watchdog, bridge networks, their tests, and `drover instance ssh`. */
+const OPTIONAL_PROGRAMS = ['gcc', 'ip', 'nft', 'sysctl', 'ssh'];
 
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 const PASSWORD_TIMEOUT_MS = 5 * 60_000;
@@ -44,6 +45,7 @@ const packagesLacking = (programs: readonly string[]): string[] => [
 const missingPackages = (): string[] => [
   ...packagesLacking([...PROGRAMS, ...OPTIONAL_PROGRAMS]),
   ...(hasUefi() ? [] : ['ovmf']),
+  ...(existsSync('/usr/include/stdio.h') ? [] : ['libc6-dev']),
 ];
 
 /** sudo asks for its password on the terminal, so without one only a sudo that needs none will do. */
@@ -92,6 +94,6 @@ export async function installMissingPrograms(say: (line: string) => void): Promi
     await install(packages, say);
   } catch (error) {
     if (packagesLacking(PROGRAMS).length > 0) throw error;
-    say(`Going on without what UEFI guests, bridge networks or SSH need. ${messageOf(error)}`);
+    say(`Going on without what failover, UEFI guests, bridge networks or SSH need. ${messageOf(error)}`);
   }
 }

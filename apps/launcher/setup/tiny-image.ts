@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { link, mkdir, mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { dirname, isAbsolute, join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import {
+  cacheFolder,
   codeOf,
   Failure,
   findProgram,
@@ -30,11 +30,6 @@ export const IMAGE_TOOLS = [
 const RECIPE = join(PACKAGE_ROOT, 'guest');
 const WORK_PREFIX = 'build-';
 const BUILD_TIMEOUT_MS = 20 * 60_000;
-
-function cacheFolder(): string {
-  const base = process.env.XDG_CACHE_HOME ?? '';
-  return join(isAbsolute(base) ? base : join(homedir(), '.cache'), 'drover');
-}
 
 /** Covers the names and contents of the files, and nothing that differs between a checkout and a package. */
 export async function hashRecipe(folder: string): Promise<string> {

@@ -1,4 +1,4 @@
-import type { GuestStatus, Intent, JobOrder, Run } from '#libs/control';
+import type { GuestStatus, Intent, JobOrder, Renewal, Run } from '#libs/control';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
 
@@ -17,6 +17,23 @@ export type PollAnswer = Readonly<{ status: string; addresses: readonly string[]
 
 export type ConsoleChunk = Readonly<{ output: Buffer; cursor: string }>;
 
+export type GuardListener = Readonly<{ faultChanged(): void; leaseLost(): void }>;
+
+/** Kills a host's guarded guests when its lease lapses. */
+export interface Guard {
+  /** The clock that leases count on. */
+  now(): number;
+  /** Why the host is to be given no guarded run just now, if that is so. */
+  readonly fault: string | null;
+
+  open(listener: GuardListener): Promise<void>;
+  /** Lets go of the lease, which lives on without the agent. */
+  close(): Promise<void>;
+  /** The agent has sent a heartbeat. */
+  beat(now: number, heartbeatMs: number): void;
+  renew(renewal: Renewal): void;
+}
+
 /**
  * Runs guests on one host. `start` and `steer` return at once and never throw: their outcome arrives at the listener.
  * Whatever rejects does so with a `Failure` that the user can read.
@@ -25,6 +42,8 @@ export interface Driver {
   readonly name: string;
   /** How guests execute here. */
   readonly accelerator: 'kvm' | 'emulated' | 'simulated';
+  /** A host with nothing to kill, or with no shared storage, has none. */
+  readonly guard?: Guard | undefined;
 
   /** Finds every run that an earlier agent left, ended ones too, and tells the listener of later changes. */
   open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]>;

@@ -4,6 +4,8 @@ import { lastWords } from '#libs/runtime';
 export type Evidence = Readonly<{
   spawned: boolean;
   hostRestarted: boolean;
+  /** It was guarded, and its watchdog is dead. */
+  leaseLost: boolean;
   /** Only the agent that spawned the process can learn this. */
   signal: NodeJS.Signals | null;
   output: string;
@@ -12,7 +14,7 @@ export type Evidence = Readonly<{
 /** QEMU starts a complaint with its own name and the whole option at fault, which bury the point. */
 const PREAMBLE = /^qemu-system-\w+: (-[a-z]+ (\{.*\}|\S+): )?/;
 
-export function causeOfDeath({ spawned, hostRestarted, signal, output }: Evidence): string {
+export function causeOfDeath({ spawned, hostRestarted, leaseLost, signal, output }: Evidence): string {
   if (!spawned) return 'its agent stopped while it was starting';
   if (hostRestarted) return 'its host restarted';
   const complaints = output
@@ -21,5 +23,8 @@ export function causeOfDeath({ spawned, hostRestarted, signal, output }: Evidenc
     .filter((line) => !line.startsWith('warning:'));
   const words = lastWords(complaints.join('\n'));
   if (signal) return `QEMU was killed by ${signal}${words && `: ${words}`}`;
-  return words ? `QEMU: ${words}` : 'QEMU ended without a word; it may have been killed, or run out of memory';
+  if (words) return `QEMU: ${words}`;
+  return leaseLost
+    ? 'its host lost its lease'
+    : 'QEMU ended without a word; it may have been killed, or run out of memory';
 }

@@ -21,7 +21,7 @@ import {
   isFromEarlierBoot,
   type ProcessId,
   sendSignal,
-  spawnHeld,
+  type Spawn,
 } from './process';
 import type { End, RecordChange, RunFolder, RunRecord } from './run-folder';
 import { Alarm, unlessAborted, waitAtMost } from './waiting';
@@ -107,8 +107,8 @@ export class Guest {
     return this.watching;
   }
 
-  start(prepare: Prepare): void {
-    this.watching = this.launch(prepare).then(() => this.watch());
+  start(prepare: Prepare, spawn: Spawn): void {
+    this.watching = this.launch(prepare, spawn).then(() => this.watch());
   }
 
   /** Takes over from an earlier agent, and waits briefly to learn what happened since. */
@@ -168,15 +168,15 @@ export class Guest {
     this.agent.close(reason);
   }
 
-  private async launch(prepare: Prepare): Promise<void> {
+  private async launch(prepare: Prepare, spawn: Spawn): Promise<void> {
     const { signal } = this.ending;
     try {
       await this.folder.create();
       const command = await prepare(signal);
       signal.throwIfAborted();
-      this.child = await spawnHeld(command, this.folder.path, this.folder.file('output'));
-      void this.child.ended.then(() => this.alarm.ring());
-      await this.folder.update({ process: this.child.id });
+      this.child = await spawn(command, this.folder.path, this.folder.file('output'));
+      void this.child.ended?.then(() => this.alarm.ring());
+      await this.folder.update({ process: this.child.id, watchdog: this.child.watchdog });
       signal.throwIfAborted();
       this.child.release();
     } catch (error) {
@@ -232,11 +232,12 @@ export class Guest {
   }
 
   private async autopsy(): Promise<Extract<End, { state: 'failed' }>> {
-    const { process, listening } = this.record;
+    const { process, watchdog, listening } = this.record;
     const hostRestarted = process !== undefined && isFromEarlierBoot(process);
     const reason = causeOfDeath({
       spawned: process !== undefined,
       hostRestarted,
+      leaseLost: watchdog !== undefined && !isAlive(watchdog),
       signal: (await this.child?.ended) ?? null,
       output: await readFile(this.folder.file('output'), 'utf8').catch(() => ''),
     });

@@ -176,6 +176,7 @@ export class TestHosts {
   async remove(): Promise<void> {
     for (const host of this.hosts) {
       await host.stopAgent();
+      await host.driver.guard?.close();
       await powerOffGuests(host.options.dir, 0, logger);
     }
     rmSync(this.root, { recursive: true });

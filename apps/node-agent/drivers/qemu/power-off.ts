@@ -1,4 +1,5 @@
 import { Failure, type Logger } from '#libs/runtime';
+import { GuardFolder } from './fencing';
 import { Guest, type Surroundings } from './guest';
 import { Networking } from './network';
 import { RunFolder } from './run-folder';
@@ -47,6 +48,7 @@ export async function powerOffGuests(dir: string, graceMs: number, logger: Logge
   for (const guest of live) guest.kill();
   await waitAtMost(KILL_TIMEOUT_MS, allEnded);
   await Promise.all(guests.map((guest) => guest.release()));
+  await new GuardFolder(dir).clear();
 
   const stuck = live.filter((guest) => !guest.hasEnded).map(({ record }) => record.spec.name);
   if (stuck.length > 0) throw new Failure(`These guests did not die when they were killed: ${stuck.join(', ')}`);

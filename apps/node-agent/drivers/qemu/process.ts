@@ -32,6 +32,12 @@ function statOf(pid: number): ProcessStat | undefined {
 
 const hostBoot = (): string => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
 
+export const identify = (pid: number): ProcessId => ({
+  pid,
+  startTicks: statOf(pid)?.startTicks ?? '',
+  hostBoot: hostBoot(),
+});
+
 export const isFromEarlierBoot = (id: ProcessId): boolean => id.hostBoot !== hostBoot();
 
 /** Throws when it cannot tell, since a guest must never count as ended on a guess. */
@@ -52,11 +58,15 @@ export const INPUT_DESCRIPTOR = 3;
 
 export type HeldProcess = Readonly<{
   id: ProcessId;
-  /** Gives the signal that killed it, if one did. */
-  ended: Promise<NodeJS.Signals | null>;
+  /** Gives the signal that killed it, if one did. Only a parent can learn that. */
+  ended?: Promise<NodeJS.Signals | null>;
+  /** Its parent, if that is a watchdog. */
+  watchdog?: ProcessId;
   release(): void;
   cancel(): void;
 }>;
+
+export type Spawn = (command: Command, cwd: string, outputFile: string) => Promise<HeldProcess>;
 
 const GATE = 'read -r go && exec "$@" </dev/null';
 
@@ -84,7 +94,7 @@ export async function spawnHeld(command: Command, cwd: string, outputFile: strin
     // It fails only if the shell has died, which `ended` tells.
     stdin?.on('error', () => undefined);
     return {
-      id: { pid, startTicks: statOf(pid)?.startTicks ?? '', hostBoot: hostBoot() },
+      id: identify(pid),
       ended,
       release: () => stdin?.end('\n'),
       cancel: () => stdin?.end(),

@@ -7,17 +7,20 @@ import type { ConsoleChunk, Driver, ExecResult, PollAnswer, StatusListener, Surv
 import { chooseAccelerator } from './accelerator';
 import { CommandRefused } from './channel';
 import { type Accelerator, QEMU, qemuArguments } from './command-line';
+import { HostGuard } from './fencing';
 import { Guest, type Surroundings } from './guest';
 import { Networking } from './network';
-import type { Command } from './process';
+import { type Command, type Spawn, spawnHeld } from './process';
 import { RunFolder, type RunRecord } from './run-folder';
 import { writeSeed } from './seed';
 import { type FetchImage, hasUefi, Storage, type UploadBlob } from './storage';
 
 export type QemuOptions = Readonly<{
-  /** The host's own folder. The driver keeps `runs`, `disks` and `images` in it. */
+  /** The host's own folder. The driver keeps `runs`, `disks`, `images` and `guard` in it. */
   dir: string;
   sharedDir?: string;
+  /** A hardware watchdog, to be fed while the host has a lease to keep. */
+  watchdogDevice?: string;
   /** The IPv4 address on which forwarded ports listen; 127.0.0.1 by default. */
   forwardAddress?: string;
   /** Where a migration's target listens, and so where other hosts must reach this one; 127.0.0.1 by default. */
@@ -43,6 +46,8 @@ const JOB_COMMAND_TIMEOUT_MS = 600_000;
 const usesFile = ({ spec, boot }: RunRecord, id: string): boolean =>
   spec.disks.some((disk) => disk.id === id) || (!boot && spec.resume?.id === id);
 
+const refuseUnguarded: Spawn = () => Promise.reject(new Failure('An ha guest needs a host with shared storage.'));
+
 export class QemuDriver implements Driver {
   readonly name = 'qemu';
 
@@ -53,6 +58,7 @@ export class QemuDriver implements Driver {
   private constructor(
     private readonly host: Host,
     readonly accelerator: Accelerator,
+    readonly guard: HostGuard | undefined,
   ) {}
 
   static async create(options: QemuOptions): Promise<QemuDriver> {
@@ -69,7 +75,9 @@ export class QemuDriver implements Driver {
     const storage = await Storage.open({ dir, sharedDir, fetchImage, uploadBlob, logger });
     const networking = new Networking({ isolateGuests: options.isolateGuests, leaseFiles: options.leaseFiles, logger });
     const host = { dir, sharedDir, forwardAddress, migrationAddress, storage, networking, logger };
-    return new QemuDriver(host, await chooseAccelerator(dir, logger));
+    const { watchdogDevice } = options;
+    const guard = sharedDir ? await HostGuard.create({ dir, sharedDir, watchdogDevice }, logger) : undefined;
+    return new QemuDriver(host, await chooseAccelerator(dir, logger), guard);
   }
 
   async open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]> {
@@ -103,7 +111,8 @@ export class QemuDriver implements Driver {
   start(run: Run): void {
     if (this.guests.has(run.run)) return;
     const folder = RunFolder.for(this.host.dir, run);
-    this.track(folder).start((signal) => this.prepare(run, folder, signal));
+    const spawn = run.spec.ha ? (this.guard?.spawner() ?? refuseUnguarded) : spawnHeld;
+    this.track(folder).start((signal) => this.prepare(run, folder, signal), spawn);
   }
 
   steer(run: string, intent: Intent): void {

@@ -43,6 +43,8 @@ const recordSchema = z.object({
   instance: idSchema,
   spec: runSpecSchema,
   process: processIdSchema.optional(),
+  /** The parent of a guarded run's process. */
+  watchdog: processIdSchema.optional(),
   listening: endpointSchema.optional(),
   /** The guest has been set going, and has these ports. */
   boot: z.object({ forwards: z.array(forwardSchema.extend({ hostAddress: z.string() })) }).optional(),

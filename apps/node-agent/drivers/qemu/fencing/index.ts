@@ -1,0 +1,3 @@
+export { ensureWatchdog } from './build';
+export { GuardFolder } from './folder';
+export { HostGuard } from './guard';
