@@ -2,7 +2,7 @@ import type { AddressInfo } from 'node:net';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { moduleOf, natsTransport, nestLogger, type Platform, provide, type Service } from '#libs/bus';
-import { codeOf, Failure, messageOf } from '#libs/runtime';
+import { codeOf, Failure, type ListenAddress, messageOf } from '#libs/runtime';
 import { Blobs } from './blobs/blobs';
 import { Changes } from './changes';
 import { BulkController } from './controllers/bulk.controller';
@@ -27,11 +27,11 @@ import { ImageMaker } from './images/image-maker';
 import { InstanceWaits } from './instance-waits';
 import { Jobs } from './jobs';
 import { LivenessBoard } from './liveness-board';
-import { GATEWAY_OPTIONS, type GatewayOptions, type ListenAddress } from './options';
+import { GATEWAY_OPTIONS, type GatewayOptions } from './options';
 import { Reads } from './reads';
 import { Views } from './views/views';
 
-export type { GatewayOptions, ListenAddress };
+export type { GatewayOptions };
 
 const controllers = [
   BulkController,

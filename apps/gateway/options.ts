@@ -1,6 +1,5 @@
 import type { NatsAccess } from '#libs/bus';
-
-export type ListenAddress = Readonly<{ host: string; port: number }>;
+import type { ListenAddress } from '#libs/runtime';
 
 export type GatewayOptions = Readonly<{
   listen: ListenAddress;

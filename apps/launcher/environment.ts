@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import type { GatewayOptions } from '#apps/gateway';
 import type { FencingOptions } from '#apps/host-monitor';
 import type { NatsAccess } from '#libs/bus';
-import { Failure, isExecutable } from '#libs/runtime';
+import { Failure, isExecutable, LISTEN_FORM, readListenAddress } from '#libs/runtime';
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -41,10 +41,7 @@ export const readBacking = (env: Environment): Readonly<{ databaseUrl: string; n
 });
 
 export const readGateway = (env: Environment): GatewayOptions => ({
-  listen: setting({ DROVER_LISTEN: '127.0.0.1:7470', ...env }, 'DROVER_LISTEN', 'like 127.0.0.1:7470', (text) => {
-    const [, host, port] = /^\[?([^[\]]+?)\]?:(\d{1,5})$/.exec(text) ?? [];
-    return host !== undefined && Number(port) <= 65_535 ? { host, port: Number(port) } : undefined;
-  }),
+  listen: setting({ DROVER_LISTEN: '127.0.0.1:7470', ...env }, 'DROVER_LISTEN', LISTEN_FORM, readListenAddress),
   adminToken: setting(env, 'DROVER_ADMIN_TOKEN', 'at least 16 characters, with no spaces', (text) =>
     /^[!-~]{16,}$/.test(text) ? text : undefined,
   ),

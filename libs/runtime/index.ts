@@ -1,6 +1,7 @@
 export * from './failure';
 export * from './files';
 export * from './folder';
+export * from './listen';
 export * from './logger';
 export * from './patience';
 export * from './programs';

@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import type { DiskShape, ForwardRequest, NicRequest } from '#libs/contract';
-import { isExecutable } from '#libs/runtime';
+import { isExecutable, LISTEN_FORM, type ListenAddress, readListenAddress } from '#libs/runtime';
 import { UsageError } from '../complaint';
 import type { Parse } from './inputs';
 
@@ -121,11 +121,7 @@ export function parseJsonObject(text: string): Readonly<Record<string, unknown>>
   return expected(`a JSON object, such as '{"path": "/machine"}'`);
 }
 
-export function parseListen(text: string): Readonly<{ host: string; port: number }> {
-  const [, v6, name, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]+))?:)?(\d+)$/i.exec(text) ?? [];
-  if (port === undefined) return expected('ADDRESS:PORT, such as 127.0.0.1:7470 or [::1]:7470');
-  return { host: v6 ?? name ?? '127.0.0.1', port: parsePort(port, 0) };
-}
+export const parseListen: Parse<ListenAddress> = (text) => readListenAddress(text) ?? expected(LISTEN_FORM);
 
 const parsePort = (digits: string, least: number): number =>
   Number(digits) >= least && Number(digits) <= 65_535 ? Number(digits) : expected(`a port from ${least} to 65535`);

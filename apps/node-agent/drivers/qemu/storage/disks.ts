@@ -1,10 +1,11 @@
 import { readdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { diskIdSchema, type DiskSpec } from '#libs/control';
+import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import { orIfAbsent } from '../absence';
 import { exists, makeOnce } from './drafts';
-import { diskArgument, isInUse, layoutOf, MIB, qemuImg } from './qemu-img';
+import { diskArgument, isInUse, layoutOf, qemuImg } from './qemu-img';
 
 export type Place = Pick<DiskSpec, 'id' | 'storage'>;
 

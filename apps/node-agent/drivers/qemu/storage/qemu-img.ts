@@ -1,8 +1,6 @@
 import { open } from 'node:fs/promises';
 import { Failure, messageOf, runProgram } from '#libs/runtime';
 
-export const MIB = 1 << 20;
-
 /** Room for a header and the name of a backing file, both of which lie in the first cluster. */
 const HEAD_BYTES = 4096;
 

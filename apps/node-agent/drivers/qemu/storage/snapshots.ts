@@ -1,8 +1,8 @@
 // A snapshot is of all of an instance's disks or of none. An agent may be killed between any two steps, so each of
 // these reads from the disks how far it got. An abort is heeded only between steps: no write to a disk is cut short.
 import { dirname } from 'node:path';
+import { MIB } from '#libs/disk-image';
 import { Failure, messageOf } from '#libs/runtime';
-import { MIB } from './qemu-img';
 import type { SnapshotStore, StoppedDisks } from './snapshot-store';
 import { freeBytesIn, WORKING_ROOM_MIB } from './space';
 

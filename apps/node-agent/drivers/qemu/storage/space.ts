@@ -1,9 +1,9 @@
 import { statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { MIB } from '#libs/disk-image';
 import { type Logger, messageOf } from '#libs/runtime';
 import { orIfAbsent } from '../absence';
 import { waitAtMost } from '../waiting';
-import { MIB } from './qemu-img';
 
 /** With less, a guest that went on would be paused again at once, and a snapshot might not fit. */
 export const WORKING_ROOM_MIB = 32;

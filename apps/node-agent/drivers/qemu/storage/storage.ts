@@ -1,5 +1,6 @@
 import { dirname, join, resolve } from 'node:path';
 import type { DiskSpec, JobOrder, MemoryFile, Run, RunSpec } from '#libs/control';
+import { MIB } from '#libs/disk-image';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import type { ConsoleChunk } from '../../driver';
 import { type Attachment, diskArguments } from './attachment';
@@ -10,7 +11,6 @@ import { exists, makeFolder, openFolder } from './drafts';
 import { chooseVictims, excessBytes } from './eviction';
 import { prepareUefi } from './firmware';
 import { type FetchImage, fileNameOf, ImageCache } from './image-cache';
-import { MIB } from './qemu-img';
 import { LiveDisks, type LiveGuest, StoppedDisks } from './snapshot-store';
 import { deleteSnapshot, revert, takeSnapshot } from './snapshots';
 import { freeBytesIn, SpaceGauge, WORKING_ROOM_MIB } from './space';
