@@ -1,37 +1,52 @@
-// The file that tells the cluster's shared folder from any other, and from a mount point with nothing mounted on it.
+// The files that tell the cluster's shared folder from any other, from a copy, and from a bare mount point.
 import { randomUUID } from 'node:crypto';
-import { link, mkdir, rm, writeFile } from 'node:fs/promises';
+import { link, mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, Failure } from '#libs/runtime';
-import { readDirect } from './direct';
+import { type DirectRead, readDirect } from './direct';
 import { fencingDirIn } from './slot';
 
 const idFileIn = (sharedDir: string): string => join(fencingDirIn(sharedDir), 'storage-id');
+
+const inodeFileIn = (sharedDir: string): string => join(fencingDirIn(sharedDir), 'inode');
+
+const unlessAbsent = (error: unknown): undefined => {
+  if (codeOf(error) !== 'ENOENT') throw error;
+};
 
 const unlessThere = (error: unknown): void => {
   if (codeOf(error) !== 'EEXIST') throw error;
 };
 
-/** Gives the folder an id, unless it has one, and says which it has. The folder itself must be there. */
-export async function identifyFolder(sharedDir: string): Promise<string> {
-  await mkdir(fencingDirIn(sharedDir)).catch(unlessThere);
-  const id = randomUUID();
-  const file = idFileIn(sharedDir);
-  const draft = `${file}.${id}`;
+/** Makes a file whole, unless it is there, and reads whichever won. */
+async function settle(file: string, textFor: (inode: string) => string): Promise<DirectRead> {
+  const draft = `${file}.${randomUUID()}`;
   try {
-    await writeFile(draft, `${id}\n`, { flush: true });
+    await writeFile(draft, '');
+    const { ino } = await stat(draft, { bigint: true });
+    await writeFile(draft, `${textFor(String(ino))}\n`, { flush: true });
     await link(draft, file).catch(unlessThere);
   } finally {
     await rm(draft, { force: true });
   }
-  return (await readDirect(file)).head;
+  return readDirect(file);
 }
 
+/** Gives the folder an id, unless it has one, and says which it has. The folder itself must be there. */
+export async function identifyFolder(sharedDir: string): Promise<string> {
+  await mkdir(fencingDirIn(sharedDir)).catch(unlessThere);
+  return (await settle(idFileIn(sharedDir), () => randomUUID())).head;
+}
+
+/** A mark in a copy would reach no host, and its guests would be started again while they still ran. */
 export async function verifyFolder(sharedDir: string, storage: string): Promise<void> {
-  const file = idFileIn(sharedDir);
-  const found = await readDirect(file).catch((error: unknown) => {
-    if (codeOf(error) !== 'ENOENT') throw error;
-  });
+  const found = await readDirect(idFileIn(sharedDir)).catch(unlessAbsent);
   if (found?.head !== storage)
     throw new Failure(`${sharedDir} is not the cluster's shared folder, in which fencing/storage-id holds ${storage}`);
+  const file = inodeFileIn(sharedDir);
+  const { head, inode } = (await readDirect(file).catch(unlessAbsent)) ?? (await settle(file, (own) => own));
+  if (head !== inode)
+    throw new Failure(
+      `${sharedDir} is a copy of the cluster's shared folder; if every host now uses it, delete ${file}`,
+    );
 }

@@ -48,3 +48,13 @@ test('monitors that race agree on one id for a folder, and a bare mount point do
   await verifyFolder(shared, id!);
   await expect(verifyFolder(bare, id!)).rejects.toThrow(/is not the cluster's shared folder/);
 });
+
+test('a monitor takes no copy for the shared folder, until it is told that the folder has moved', async () => {
+  const { sharedDir, storage } = (await openSlot()).address;
+  await verifyFolder(sharedDir, storage);
+  const copy = join(root, 'moved');
+  cpSync(sharedDir, copy, { recursive: true });
+  await expect(verifyFolder(copy, storage)).rejects.toThrow(/is a copy .* delete .*fencing\/inode/);
+  rmSync(join(copy, 'fencing', 'inode'));
+  await Promise.all([1, 2].map(() => verifyFolder(copy, storage)));
+});

@@ -2,6 +2,7 @@
 //
 // A slot is one block that says whose it is, and then a byte for each marked epoch. So the mark is the file's length:
 // a late or doubled write can only fall inside the file, and no race between monitors can lower it.
+import { constants } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Pulse, pulseSchema } from '#libs/control';
@@ -53,6 +54,14 @@ export class Slot {
       await file.close();
     }
     if ((await this.readMark()) < epoch) throw new Failure('the storage did not keep the mark');
+  }
+
+  /** With no pulse, a host whose agent is restarting would be taken for dead. It changes none that is there. */
+  async checkPulseWritable(): Promise<void> {
+    const file = await open(this.pulseFile, constants.O_WRONLY | constants.O_CREAT, 0o660).catch((error: unknown) => {
+      throw new Failure(`it cannot write its pulse in ${this.address.sharedDir}: ${codeOf(error) ?? 'an error'}`);
+    });
+    await file.close();
   }
 
   writePulse(pulse: Pulse): Promise<void> {

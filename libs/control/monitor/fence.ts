@@ -12,17 +12,19 @@ export type FenceOutcome = Readonly<{ fault?: string; pulse?: Pulse }>;
 
 const READ_PERIOD_MS = 200;
 const RETRY_MS = 1000;
+/** Storage that hangs gives no error. */
+const STEP_PATIENCE_MS = 5000;
 
 export class Fence {
   /** What it waits for, in words for an operator. */
   waitsFor = 'not fenced yet: the monitor is making sure that it is silent';
-  private isBusy = false;
+  private busySince: number | undefined;
   private restsUntil = -Infinity;
   private stage: 'watching' | 'marking' = 'watching';
   private pulse: Readonly<{ counter: number; since: number }> | undefined;
   private markedAt: number | undefined;
   private hasSurrendered = false;
-  private power: 'on' | 'asked' | 'off' = 'on';
+  private power: 'on' | 'asked' | 'failed' | 'off' = 'on';
 
   constructor(
     public host: Host,
@@ -37,20 +39,23 @@ export class Fence {
       this.power = 'asked';
       return { do: 'power-off', host };
     }
-    if (this.isBusy || now < this.restsUntil || (isFenced && markedAt !== undefined)) return undefined;
+    const isBusy = this.busySince !== undefined;
+    if (markedAt === undefined && now - (this.busySince ?? now) >= STEP_PATIENCE_MS)
+      this.waitsFor = 'not fenced: the monitor has had no answer from the shared folder, or from Postgres';
+    if (isBusy || now < this.restsUntil || (isFenced && markedAt !== undefined)) return undefined;
     // An operator who fences a live host by mistake has had its guests started twice. The mark at least ends that.
     const why = markedAt !== undefined || isFenced ? null : obstacle();
     if (why !== null) return this.startOver(`not fenced: ${why}`, now);
-    this.isBusy = true;
+    this.busySince = now;
     return { do: markedAt === undefined && (isFenced || this.stage === 'marking') ? 'mark' : 'read-pulse', host };
   }
 
   stepEnded(step: FenceStep['do'], { fault, pulse }: FenceOutcome, now: number): void {
     if (step === 'power-off') {
-      if (fault === undefined) this.power = 'off';
+      this.power = fault === undefined ? 'off' : 'failed';
       return;
     }
-    this.isBusy = false;
+    this.busySince = undefined;
     if (this.markedAt !== undefined) {
       this.hasSurrendered ||= !!pulse && pulse.surrendered >= this.host.epoch;
       this.restsUntil = now + READ_PERIOD_MS;
@@ -66,6 +71,7 @@ export class Fence {
     if (this.hasSurrendered) return 'surrender';
     const at = lapsedAt(this.markedAt);
     this.waitsFor = `being fenced: its lease lapses within ${describeMs(Math.ceil(at - this.markedAt))} of the mark`;
+    if (this.power === 'failed') this.waitsFor += "; the power-off command failed, and the monitor's log says why";
     return now >= at ? 'lease' : undefined;
   }
 

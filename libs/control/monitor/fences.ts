@@ -5,6 +5,8 @@ import type { Leases } from './leases';
 /** Keeps the monitor's announcement inside one message. */
 const MAX_WAITS_TOLD = 200;
 
+const HELD = 'not fenced: its ha guests have ended, and start elsewhere once the failover setting is on again';
+
 export type FenceWork = Readonly<{ steps: FenceStep[]; conclusions: [host: string, Command][] }>;
 
 /** A fence for each host that the log has as lost. */
@@ -52,6 +54,7 @@ export class Fences {
       if (step) work.steps.push(step);
       const by = fence.assurance(now, (markedAt) => this.leases.lapsedAt(name, markedAt));
       if (by === undefined) continue;
+      if (!cluster.settings.failover) fence.waitsFor = HELD;
       if (by === 'power-off' ? involvedWith(cluster, host).length === 0 : !cluster.settings.failover) continue;
       const settingsAt = cluster.root.position;
       work.conclusions.push([name, { type: 'ConcludeFence', host: host.id, epoch: host.epoch, by, settingsAt }]);

@@ -1,12 +1,22 @@
 import type { Command } from '#libs/domain';
 import { overTheWire, PROFILE, Replica, type World } from '#libs/domain/world.testing';
-import { decideBatch, HostMonitor, type Orders, type OutgoingHeartbeat, type Proposal, TICK_MS } from '..';
+import {
+  decideBatch,
+  type FenceStep,
+  HostMonitor,
+  type Orders,
+  type OutgoingHeartbeat,
+  type Proposal,
+  TICK_MS,
+} from '..';
 
 /** A monitor on a virtual clock, whose proposals the world's real deciders answer. No host answers a probe. */
 export class Watch {
   readonly monitor: HostMonitor;
   readonly orders = new Map<string, Orders>();
   readonly probes: string[] = [];
+  /** They are left for the test to end. */
+  readonly fenceSteps: FenceStep[] = [];
   readonly proposals: Proposal[] = [];
   /** Proposals for which this is true get no answer. */
   stalls: (proposal: Proposal) => boolean = () => false;
@@ -14,9 +24,12 @@ export class Watch {
   private readonly replica: Replica;
   private seq = 0;
 
-  constructor(private readonly world: World) {
+  constructor(
+    private readonly world: World,
+    canPowerOff = false,
+  ) {
     this.replica = new Replica(world);
-    this.monitor = new HostMonitor(this.replica.cluster, this.now);
+    this.monitor = new HostMonitor(this.replica.cluster, this.now, { canPowerOff });
   }
 
   get commands(): Command[] {
@@ -52,6 +65,7 @@ export class Watch {
         if (output.kind === 'orders') this.orders.set(output.host, overTheWire(output.orders));
         else if (output.kind === 'propose') this.propose(output.proposal);
         else if (output.kind === 'confirm') this.monitor.confirmed(true);
+        else if (output.kind === 'fence') this.fenceSteps.push(output.step);
         else if (output.kind === 'probe') {
           this.probes.push(output.host);
           this.monitor.probeEnded(output.host, this.now);

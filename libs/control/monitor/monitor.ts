@@ -16,6 +16,7 @@ import {
 import type { Liveness, Reply } from '../messages';
 import { type Heartbeat, heartbeatSchema } from '../protocol/heartbeat';
 import type { Orders } from '../protocol/orders';
+import { pulseLagMs } from '../protocol/slot';
 import { Deadlines } from './deadlines';
 import type { FenceOutcome, FenceStep } from './fence';
 import { Fences } from './fences';
@@ -250,7 +251,10 @@ export class HostMonitor {
 
   private isSilent(host: string): boolean {
     const { elapsed, resumedAt } = this.hearing;
-    return elapsed - Math.max(this.contacts.get(host)?.heardAt ?? 0, resumedAt) >= this.cluster.settings.hostTimeoutMs;
+    const { settings } = this.cluster;
+    // Any sooner, a pulse could still show an agent that has just stopped as alive, and so as cut off.
+    const enoughMs = Math.max(settings.hostTimeoutMs, pulseLagMs(settings));
+    return elapsed - Math.max(this.contacts.get(host)?.heardAt ?? 0, resumedAt) >= enoughMs;
   }
 
   private proposeIfIdle(host: string | null, commands: readonly Command[]): void {

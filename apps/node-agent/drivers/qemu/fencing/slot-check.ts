@@ -10,7 +10,7 @@ const TRIES = 4;
 /** Storage that hangs gives no error. */
 const PATIENCE_MS = 5000;
 
-/** Keeps finding out whether this host could renew its lease from its slot. */
+/** Keeps finding out whether this host could renew its lease from its slot, and show there that it lives. */
 export class SlotCheck {
   /** Null if it could. */
   fault: string | null = 'it has not been told of its slot yet';
@@ -49,9 +49,13 @@ export class SlotCheck {
   }
 
   private async look(): Promise<void> {
-    if (!this.slot || this.stopped) return;
+    const { slot } = this;
+    if (!slot || this.stopped) return;
     const hanging = setTimeout(() => this.conclude('its shared folder does not answer'), PATIENCE_MS).unref();
-    const fault = await this.slot.readMark().then(() => null, messageOf);
+    const fault = await slot
+      .readMark()
+      .then(() => slot.checkPulseWritable())
+      .then(() => null, messageOf);
     clearTimeout(hanging);
     this.failures = fault === null ? 0 : this.failures + 1;
     if (fault === null || this.failures >= TRIES) this.conclude(fault);
