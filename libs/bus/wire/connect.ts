@@ -18,5 +18,17 @@ export const natsOptions = ({ url, user, pass }: NatsAccess, name: string): Conn
   noAsyncTraces: true,
 });
 
-export const connectNats = (access: NatsAccess, name: string, logger: Logger): Promise<NatsConnection> =>
-  connectPatiently('NATS', logger, () => connect(natsOptions(access, name)));
+/**
+ * For a host that reaches NATS over a network. Its server may die with no word while a monitor hears on through another,
+ * so it must have moved on before that monitor takes it for cut off. It takes three pings, and one more try of
+ * the dead server.
+ */
+export const WATCHFUL: ConnectionOptions = { pingInterval: 1000, maxPingOut: 2 };
+
+export const connectNats = (
+  access: NatsAccess,
+  name: string,
+  logger: Logger,
+  more: ConnectionOptions = {},
+): Promise<NatsConnection> =>
+  connectPatiently('NATS', logger, () => connect({ ...natsOptions(access, name), ...more }));

@@ -45,7 +45,10 @@ export class Fence {
     if (isBusy || now < this.restsUntil || (isFenced && markedAt !== undefined)) return undefined;
     // An operator who fences a live host by mistake has had its guests started twice. The mark at least ends that.
     const why = markedAt !== undefined || isFenced ? null : obstacle();
-    if (why !== null) return this.startOver(`not fenced: ${why}`, now);
+    if (why !== null) {
+      this.startOver(`not fenced: ${why}`, now);
+      return undefined;
+    }
     this.busySince = now;
     return { do: markedAt === undefined && (isFenced || this.stage === 'marking') ? 'mark' : 'read-pulse', host };
   }
@@ -84,10 +87,9 @@ export class Fence {
     }
   }
 
-  private startOver(waitsFor: string, now: number): undefined {
+  private startOver(waitsFor: string, now: number): void {
     this.waitsFor = waitsFor;
     this.stage = 'watching';
     this.restsUntil = now + RETRY_MS;
-    return undefined;
   }
 }

@@ -1,5 +1,5 @@
 import { awaitsHost, type Command, forecast, Protection, whyNotFence } from '..';
-import { ableWorld, type World } from '../world.testing';
+import { ableWorld, PROFILE, type World } from '../world.testing';
 
 let world: World;
 
@@ -152,6 +152,8 @@ test('protection names what stands in the way', () => {
   expect(gap()).toBe('if h1 died, no other host fits. h2: cordoned');
   configure({ failover: false });
   expect(gap()).toBe('the failover setting is off');
+  world.must({ type: 'ReportHost', host: 'h1', profile: { ...PROFILE, features: [] }, runs: [], purged: [] });
+  expect(gap()).toMatch(/the agent of h1 .* --shared-dir/);
 });
 
 test.each([

@@ -56,6 +56,8 @@ export class Protection {
     if (!run.guarded) return UNGUARDED;
     const fault = host.profile?.fencingFault ?? null;
     if (fault !== null) return `an outage of the control plane would stop it, as on ${host.name} ${fault}`;
+    if (!host.profile?.features.includes('fencing'))
+      return `the agent of ${host.name} no longer tends its lease; start it with --shared-dir`;
     return whyNoFailover(this.cluster) ?? this.brokenWithout(host).get(id) ?? null;
   }
 
