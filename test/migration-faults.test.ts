@@ -59,7 +59,7 @@ async function movesToB(name: string, boot: string) {
 
 beforeAll(async () => {
   await cluster.api.patch('/v1/settings', { heartbeatMs: 300, hostTimeoutMs: 4000 });
-  [a, b] = await Promise.all([RealHost.join(cluster, 'a'), RealHost.join(cluster, 'b', '--memory', '256')]);
+  [a, b] = await Promise.all([RealHost.join(cluster, 'a'), RealHost.join(cluster, 'b', ['--memory', '256'])]);
 });
 
 afterEach(() => cluster.api.patch('/v1/settings', { migrationMiBPerSecond: 1024, migrationTimeoutMs: 600_000 }));

@@ -23,13 +23,19 @@ export class RealHost {
     private readonly cluster: TestCluster,
     readonly name: string,
     private readonly flags: readonly string[],
+    private readonly env: NodeJS.ProcessEnv,
   ) {
     this.dir = join(cluster.dir, 'hosts', name);
   }
 
-  static async join(cluster: TestCluster, name: string, ...flags: string[]): Promise<RealHost> {
+  static async join(
+    cluster: TestCluster,
+    name: string,
+    flags: string[] = [],
+    env: NodeJS.ProcessEnv = {},
+  ): Promise<RealHost> {
     const { joinToken } = await cluster.api.post('/v1/hosts', { name });
-    const host = new RealHost(cluster, name, ['--join', joinToken, ...flags]);
+    const host = new RealHost(cluster, name, ['--join', joinToken, ...flags], env);
     cluster.onRemove(() => host.agent.stop());
     await host.start();
     return host;
@@ -40,7 +46,10 @@ export class RealHost {
   }
 
   async start(): Promise<void> {
-    this.agent = drover(['agent', '--dir', this.dir, '--shared-dir', join(this.cluster.dir, 'shared'), ...this.flags]);
+    this.agent = drover(
+      ['agent', '--dir', this.dir, '--shared-dir', join(this.cluster.dir, 'shared'), ...this.flags],
+      this.env,
+    );
     await this.agent.prints(/is ready/);
     await this.cluster.api.shows(`/v1/hosts/${this.name}`, { state: 'up' });
   }

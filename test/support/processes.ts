@@ -33,7 +33,7 @@ export function guardPid(hostDir: string, role: 'watchdog' | 'keeper'): number {
   return pid;
 }
 
-/** The keeper goes before the others, or it could tell the monitor that they have ended. */
+/** With the agent's death, it is what a power cut does to a host that has a guarded guest. */
 export function killGuarded(hostDir: string): void {
   const pids = [guardPid(hostDir, 'keeper'), guardPid(hostDir, 'watchdog'), ...guestPids(hostDir)];
   for (const pid of pids) signalIfAlive(pid, 'SIGKILL');
