@@ -10,7 +10,7 @@ import { z } from 'zod';
 import { Client } from '#libs/client';
 import { Failure, PACKAGE_ROOT } from '#libs/runtime';
 
-const DROVER = join(PACKAGE_ROOT, 'bin', 'drover.js');
+export const DROVER = join(PACKAGE_ROOT, 'bin', 'drover.js');
 
 const clusterFileSchema = z.object({ url: z.string(), token: z.string(), databaseUrl: z.string() });
 
