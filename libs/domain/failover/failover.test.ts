@@ -21,6 +21,15 @@ const configure = (settings: object) => world.send({ type: 'Configure', settings
 const standing = (...names: string[]) =>
   names.map((name) => `${world.instance(name).state} ${world.instance(name).run?.host ?? ''}`.trim());
 
+test('removing a host by force moves its ha instances only if it is silent', () => {
+  world.addHost('h3', world.host('h1').profile!);
+  world.launch('on-live', { ha: true }, 'h1');
+  world.launch('on-dead', { ha: true }, 'h2');
+  world.silence('h2');
+  for (const host of ['h1', 'h2']) world.must({ type: 'RemoveHost', host, force: true });
+  expect(standing('on-live', 'on-dead')).toEqual(['stopped', 'starting h3']);
+});
+
 describe('a fence', () => {
   test('by a lapsed lease moves the guarded runs alone, and the operator ends the rest', () => {
     world.launch('guarded', { ha: true });

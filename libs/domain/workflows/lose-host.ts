@@ -100,8 +100,11 @@ type Loss = Readonly<{ reason: string; isOff: boolean }>;
 function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId }: Context): ClusterFact[] {
   const { name } = host;
   const hasEnded = (run: Pick<Run, 'host' | 'guarded'> | null): boolean => run?.host === name && (isOff || run.guarded);
+  // A host that is removed while it is heard is not off, whatever the operator says, so nothing of it starts elsewhere.
   const moves = (instance: Instance): boolean =>
-    hasEnded(instance.run) && (failsOver(instance) || (instance.spec.ha && instance.goal === 'running'));
+    host.liveness !== 'up' &&
+    hasEnded(instance.run) &&
+    (failsOver(instance) || (instance.spec.ha && instance.goal === 'running'));
   const windUp: Move[] = [
     (instance) => (takesPart(instance, name) ? abortMigration(cluster, reason)(instance) : null),
     (instance) =>
