@@ -46,7 +46,7 @@ export class Agent {
   obey(orders: Orders, now: number): AgentAction[] {
     this.seen = { generation: orders.generation, position: orders.position };
     this.named = new Set(orders.runs.map(({ run }) => run));
-    const isLeased = this.lease.grantIn(orders, now) !== undefined;
+    const isLeased = this.lease.allowsStart(orders, now);
     const actions = orders.runs.flatMap((order) => this.follow(order, isLeased));
     for (const [run, { status }] of this.runs) {
       if (this.named.has(run) || !endsRun(status)) continue;

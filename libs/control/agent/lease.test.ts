@@ -22,7 +22,8 @@ test('a lease counts from before its heartbeat, however late the answer', () => 
 });
 
 test.each<[string, object | undefined, number, boolean]>([
-  ['a good lease', GRANT, 11_999, true],
+  ['a good lease', GRANT, 5999, true],
+  ['a lease that could lapse before a keeper renews it', GRANT, 6000, false],
   ['no lease', undefined, 1, false],
   ['a lease that has lapsed', GRANT, 12_000, false],
   ["another agent's lease", { ...GRANT, boot: 'b' }, 1, false],

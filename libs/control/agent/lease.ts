@@ -41,6 +41,11 @@ export class Lease {
     return { slot: orders.slot, grant: this.grantIn(orders, now) };
   }
 
+  /** A new guest needs half a lease in hand, or it could die before a keeper has renewed that from the slot. */
+  allowsStart(orders: Orders, now: number): boolean {
+    return this.grantIn(orders, now + (orders.lease?.ms ?? 0) / 2) !== undefined;
+  }
+
   /** The grant in these very orders, if it is still good. A later one would not show that they are from after a fence. */
   grantIn({ lease }: Orders, now: number): Renewal['grant'] {
     const sentAt = lease?.boot === this.boot ? this.sentAt.get(lease.seq) : undefined;

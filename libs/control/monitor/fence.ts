@@ -53,18 +53,24 @@ export class Fence {
     return { do: markedAt === undefined && (isFenced || this.stage === 'marking') ? 'mark' : 'read-pulse', host };
   }
 
+  /** The host is heard, or may have been. What its pulse said before is no ground for a mark in a later silence. */
+  silenceEnded(): void {
+    this.stage = 'watching';
+  }
+
   stepEnded(step: FenceStep['do'], { fault, pulse }: FenceOutcome, now: number): void {
     if (step === 'power-off') {
       this.power = fault === undefined ? 'off' : 'failed';
       return;
     }
+    const { busySince: beganAt = now } = this;
     this.busySince = undefined;
     if (this.markedAt !== undefined) {
       this.hasSurrendered ||= !!pulse && pulse.surrendered >= this.host.epoch;
       this.restsUntil = now + READ_PERIOD_MS;
     } else if (fault !== undefined) this.startOver(`not fenced: its slot is out of reach (${fault})`, now);
     else if (step === 'mark') this.markedAt = now;
-    else this.judgePulse(pulse, now);
+    else this.judgePulse(pulse, beganAt, now);
   }
 
   /** What shows that its runs have ended, if anything does yet. */
@@ -78,9 +84,11 @@ export class Fence {
     return now >= at ? 'lease' : undefined;
   }
 
-  private judgePulse(pulse: Pulse | undefined, now: number): void {
+  private judgePulse(pulse: Pulse | undefined, beganAt: number, now: number): void {
     if (pulse && pulse.counter !== this.pulse?.counter) this.pulse = { counter: pulse.counter, since: now };
-    if (!pulse || pulse.agentAlive || now - (this.pulse?.since ?? now) >= PULSE_STALL_MS) this.stage = 'marking';
+    // An answer that comes late says how the pulse was when the read began, and no later.
+    const stillMs = beganAt - (this.pulse?.since ?? now);
+    if (!pulse || pulse.agentAlive || stillMs >= PULSE_STALL_MS) this.stage = 'marking';
     else {
       this.waitsFor = 'not fenced: its agent is away, and its slot shows that the host lives';
       this.restsUntil = now + READ_PERIOD_MS;

@@ -54,3 +54,35 @@ test('a fence tells of a failed power-off, and of a switch that was turned off a
   pass(TICK_MS);
   expect(world.instance('web').run?.host).toBe('h2');
 });
+
+const pulse = (agentAlive: boolean): FenceOutcome => ({ pulse: { counter: 1, agentAlive, surrendered: 0 } });
+
+test('a pulse has stalled only if a read that began late enough still finds it the same', () => {
+  const { pass, end } = silentHost();
+  pass(7000);
+  end('read-pulse', pulse(false));
+  pass(5000);
+  end('read-pulse', pulse(false));
+  end('read-pulse', pulse(false));
+  end('mark');
+});
+
+test('a host that was heard since its pulse was read has it read again before any mark', () => {
+  const { watch, pass, end } = silentHost();
+  pass(7000);
+  watch.stalls = ({ host }) => host === 'h1';
+  watch.beat('h1');
+  end('read-pulse', pulse(true));
+  pass(7000);
+  expect(watch.fenceSteps.map((step) => step.do)).toEqual(['read-pulse']);
+});
+
+test('an agent that a late heartbeat displaced is probed, though its host is down by then', () => {
+  const { world, watch, pass } = silentHost();
+  watch.beat('h1', { boot: 'live' });
+  watch.beat('h1', { boot: 'dead' });
+  pass(8000);
+  expect([world.host('h1').liveness, watch.probes]).toEqual(['down', ['h1']]);
+  watch.beat('h1', { boot: 'live' });
+  expect(watch.probes).toEqual(['h1', 'h1']);
+});

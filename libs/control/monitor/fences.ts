@@ -51,6 +51,7 @@ export class Fences {
       const { host } = fence;
       const mayStep = isSilent(name) && (host.liveness === 'down' || cluster.root.storage !== null);
       const step = mayStep ? fence.nextStep(now, () => whyNotFence(cluster, host, outage)) : undefined;
+      if (!mayStep) fence.silenceEnded();
       if (step) work.steps.push(step);
       const by = fence.assurance(now, (markedAt) => this.leases.lapsedAt(name, markedAt));
       if (by === undefined) continue;

@@ -107,8 +107,7 @@ export class HostMonitor {
     const contact = this.contacts.get(name) ?? { sequence: new Sequence(), strays: NO_STRAYS, heardAt: 0 };
     this.contacts.set(name, contact);
     if (!contact.sequence.admits(heartbeat, answersProbe)) {
-      if (heartbeat.boot !== contact.sequence.boot)
-        this.rivals.set(name, { since: this.rivals.get(name)?.since ?? now, until: now });
+      if (heartbeat.boot !== contact.sequence.boot) this.noteRival(host, now);
       return undefined;
     }
     this.noteProgress(name, heartbeat);
@@ -214,6 +213,12 @@ export class HostMonitor {
     const { outputs } = this;
     this.outputs = [];
     return outputs;
+  }
+
+  private noteRival({ name, liveness }: Host, now: number): void {
+    this.rivals.set(name, { since: this.rivals.get(name)?.since ?? now, until: now });
+    // Only a probe's answer puts a displaced agent back, and a host that is not up is probed for no other cause.
+    if (liveness !== 'up' && this.isSilent(name)) this.outputs.push({ kind: 'probe', host: name });
   }
 
   private noteProgress(host: string, { runs }: Heartbeat): void {
