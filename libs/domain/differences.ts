@@ -2,9 +2,11 @@
 export function isSame(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;
-  const others = new Map(Object.entries(b));
-  const entries = Object.entries(a);
-  return entries.length === others.size && entries.every(([key, value]) => isSame(value, others.get(key)));
+  const keys = Object.keys(a);
+  return (
+    keys.length === Object.keys(b).length &&
+    keys.every((key) => isSame(Reflect.get(a, key), Object.hasOwn(b, key) ? Reflect.get(b, key) : undefined))
+  );
 }
 
 /** The part of `wanted` that is not already so, or null if all of it is. */

@@ -24,7 +24,8 @@ export class Registry<T extends Stamp> {
   }
 
   named(name: string, project?: string): T[] {
-    return (this.byName.get(keyOf({ name, project })) ?? []).flatMap((id) => this.byId.get(id) ?? []);
+    const ids = this.byName.get(keyOf({ name, project })) ?? [];
+    return ids.map((id) => this.byId.get(id)).filter((entity) => entity !== undefined);
   }
 
   /** The one with that id, or else all with that name. */
