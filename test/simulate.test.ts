@@ -1,5 +1,7 @@
+import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { promisify } from 'node:util';
 import { drover, ROOT } from './support/program';
 
 const DAY = resolve(ROOT, process.env.DROVER_SHARED || '../shared', 'data', 'azure-2017-day.csv');
@@ -26,4 +28,24 @@ test('a trace that is not there gets one line', async () => {
     status: 1,
     stderr: expect.stringMatching(/^[^\n]*nothing.csv: there is no such file\n$/),
   });
+});
+
+/** The built program, since Jest's sandbox makes a seed about twice as slow. */
+const soak = (...args: string[]) =>
+  promisify(execFile)(process.execPath, [resolve(ROOT, 'dist/test/bench/soak.js'), ...args]).catch((error) => error);
+
+test('300 seeds break no promise, and between them reach every step of a move and every kind of fence', async () => {
+  const lines = (await soak('300')).stdout.trim().split('\n');
+  const { seeds, failed, fences, unreached } = JSON.parse(lines.pop());
+  expect({ seeds, failed, lines }).toEqual({ seeds: 300, failed: 0, lines: [] });
+  expect(Object.keys(fences).sort()).toEqual(['lease', 'operator', 'power-off', 'surrender']);
+  expect(unreached.join(' ').replace(/instance\.|host\./g, '')).toBe(
+    'changed cordoned invited joined removed addressed captured monitored polled',
+  );
+});
+
+test('workers share the seeds of a soak, and give what one gives', async () => {
+  const [alone, shared] = await Promise.all(['1', '2'].map((n) => soak('3', '--from', '5', '--workers', n)));
+  expect(JSON.parse(shared.stdout)).toEqual({ ...JSON.parse(alone.stdout), seeds: 3, seconds: expect.any(Number) });
+  expect(await soak('--workers', '0')).toMatchObject({ code: 1, stderr: expect.stringMatching(/^Usage/) });
 });

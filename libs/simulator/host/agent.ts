@@ -1,22 +1,40 @@
 import assert from 'node:assert';
-import { Agent, type AgentAction, type JobOrder, type Orders } from '#libs/control';
+import {
+  afterBeat,
+  Agent,
+  type AgentAction,
+  type Beating,
+  type JobOrder,
+  type Orders,
+  type Renewal,
+  type Run,
+} from '#libs/control';
 import { DEFAULT_SETTINGS } from '#libs/domain';
 import { type Listener, RELEASE, type Self, type World } from '../world/world';
 import type { Machine } from './machine';
+import { Watchdog } from './watchdog';
 
 export const HOST_SIZE = { cores: 4, memoryMiB: 4096 } as const;
+
+const FEATURES = ['shared-storage', 'migration', 'jobs'];
+const WITH_SLOT = { features: [...FEATURES, 'fencing'], fencingFault: undefined };
+const WITHOUT_SLOT = { features: FEATURES, fencingFault: 'it cannot read its slot' };
 
 /** The real agent's logic, over a simulated machine. */
 export class SimulatedAgent implements Listener {
   private readonly agent: Agent;
+  /** It may have died, and this process not have noticed yet. */
+  private watchdog: Watchdog | undefined;
+  private grant: Renewal['grant'];
+  private beating: Beating | undefined;
+  private hasSlot: boolean | undefined;
 
   constructor(
     private readonly world: World,
     private readonly self: Self,
     private readonly machine: Machine,
   ) {
-    const features = ['shared-storage', 'migration', 'jobs'];
-    const description = { ...HOST_SIZE, version: RELEASE, boot: world.dice.id(), drivers: ['sim'], features };
+    const description = { ...HOST_SIZE, version: RELEASE, boot: world.dice.id(), drivers: ['sim'] };
     const found = [...machine.guests.values()].map(({ run, status }) => ({ ...run, status }));
     this.agent = new Agent(description, machine.seen, found);
     machine.onChange = (guest) =>
@@ -24,27 +42,72 @@ export class SimulatedAgent implements Listener {
         this.agent.observe(guest.run.run, guest.status);
         this.beatIfNews();
       });
+    if (machine.watchdog?.isAlive) this.attach(machine.watchdog);
     self.after(0, () => this.beat());
-    self.every(DEFAULT_SETTINGS.heartbeatMs, () => this.beat());
+    self.every(DEFAULT_SETTINGS.heartbeatMs / machine.clockRate, () => this.beat());
   }
 
   onOrders(orders: Orders): void {
     if (!this.agent.accepts(orders)) return;
+    this.renew(orders);
     this.machine.seen = { generation: orders.generation, position: orders.position };
-    for (const action of this.agent.obey(orders, this.world.clock.now)) this.perform(action);
+    for (const action of this.agent.obey(orders, this.machine.now)) this.perform(action);
     this.beatIfNews();
   }
 
   onProbe(answer: (heartbeat: unknown) => void): void {
-    answer(this.agent.heartbeat(this.world.clock.now));
+    answer(this.agent.heartbeat(this.machine.now));
+  }
+
+  private renew(orders: Orders): void {
+    const { slot, grant } = this.agent.lease.renew(orders, this.machine.now) ?? {};
+    if (slot) this.machine.slot = slot;
+    this.grant = grant ?? this.grant;
+    this.watchdog?.brief({ slot, grant, beating: this.beating });
+  }
+
+  /** The earliest guarded run needs one. */
+  private startWatchdog(): Watchdog {
+    const { machine, grant, beating } = this;
+    assert(grant && machine.slot, 'promise 2: a guarded run was started with no lease');
+    const watchdog = new Watchdog(machine, machine.slot, grant);
+    watchdog.brief({ slot: undefined, grant, beating });
+    this.attach(watchdog);
+    return watchdog;
+  }
+
+  private attach(watchdog: Watchdog): void {
+    const inThisLife = this.self.bind();
+    this.watchdog = this.machine.watchdog = watchdog;
+    watchdog.onDeath = () =>
+      this.world.clock.after(this.world.dice.between(0, 20), () =>
+        inThisLife(() => {
+          this.agent.lease.forfeit();
+          this.watchdog = this.grant = undefined;
+        }),
+      );
+  }
+
+  private start(run: Run): void {
+    assert(!this.machine.guests.has(run.run), `promise 2: the run ${run.run} was started twice`);
+    const guest = this.machine.add(run);
+    if (run.spec.ha) (this.watchdog ?? this.startWatchdog()).launch(guest);
+    else guest.launch();
+  }
+
+  private checkSlot(): void {
+    const { storage } = this.world;
+    const { name, slot } = this.machine;
+    const hasSlot = slot !== undefined && storage.slots.has(slot.host) && storage.reaches(name);
+    if (hasSlot !== this.hasSlot) this.agent.describe(hasSlot ? WITH_SLOT : WITHOUT_SLOT);
+    this.hasSlot = hasSlot;
   }
 
   private perform(action: AgentAction): void {
     const { machine } = this;
     switch (action.do) {
       case 'start':
-        assert(!machine.guests.has(action.run.run), `promise 2: the run ${action.run.run} was started twice`);
-        return machine.add(action.run).launch();
+        return this.start(action.run);
       case 'steer':
         return machine.guests.get(action.run)?.steer(action.intent);
       case 'forget':
@@ -75,8 +138,11 @@ export class SimulatedAgent implements Listener {
   }
 
   private beat(): void {
-    const { name } = this.self;
-    const heartbeat = this.agent.heartbeat(this.world.clock.now);
+    const { name, now } = this.machine;
+    this.checkSlot();
+    this.beating = afterBeat(this.beating, now, DEFAULT_SETTINGS.heartbeatMs);
+    this.watchdog?.brief({ slot: undefined, grant: undefined, beating: this.beating });
+    const heartbeat = this.agent.heartbeat(now);
     this.world.publish(name, 'onHeartbeat', (monitor) => monitor.onHeartbeat?.(name, heartbeat));
   }
 }

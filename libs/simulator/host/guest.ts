@@ -1,6 +1,5 @@
 // One QEMU, as the driver handles it. It has none of QEMU's locks, so the protocol alone must keep the promises.
 import type { GuestStatus, Intent, Run, Transfer } from '#libs/control';
-import { endsRun } from '#libs/domain';
 import type { Machine } from './machine';
 
 type Stage = 'launching' | 'listening' | 'received' | 'executing' | 'paused' | 'sent';
@@ -18,11 +17,16 @@ export class Guest {
   ) {}
 
   get isLive(): boolean {
-    return !endsRun(this.status);
+    return this.end === undefined;
   }
 
   get executes(): boolean {
     return this.isLive && this.stage === 'executing';
+  }
+
+  /** Its memory is the instance's only copy, so its end is felt. */
+  get isInUse(): boolean {
+    return this.isLive && (this.stage === 'executing' || this.stage === 'paused');
   }
 
   get status(): GuestStatus {
@@ -62,7 +66,7 @@ export class Guest {
     this.transfer = undefined;
     this.enter(want === 'paused' ? 'paused' : 'executing');
     // Some guests ignore the power button.
-    if (want === 'shutdown' && this.machine.dice.chance(0.8)) this.later(() => this.stop());
+    if (want === 'shutdown' && this.machine.world.dice.chance(0.8)) this.later(() => this.stop());
   }
 
   fail(reason: string): void {
@@ -70,7 +74,7 @@ export class Guest {
   }
 
   private stop(): void {
-    if (this.executes) this.machine.witness.stopped(this);
+    if (this.isInUse) this.machine.world.tell({ kind: 'stopped', guest: this });
     this.finish({ state: 'exited', booted: this.booted });
   }
 
@@ -80,7 +84,7 @@ export class Guest {
     this.report({ attempt, state: 'sending' });
     this.later(() => {
       if (this.transfer?.attempt !== attempt) return;
-      const target = send && this.machine.witness.guestAt(send.to.address, attempt);
+      const target = send && this.machine.world.machineOf(send.to.address).guests.get(attempt);
       const canGo = save ?? (target?.isLive && target.stage === 'listening');
       if (!canGo || this.machine.isFaulty())
         return this.report({ attempt, state: 'failed', reason: 'the stream broke' });
@@ -99,7 +103,7 @@ export class Guest {
     const begins = stage === 'executing' && this.stage !== stage;
     this.stage = stage;
     this.booted ||= begins;
-    if (begins) this.machine.witness.executes(this);
+    if (begins) this.machine.world.tell({ kind: 'executes', guest: this });
     this.machine.onChange(this);
   }
 

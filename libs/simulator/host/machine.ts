@@ -1,36 +1,38 @@
-import type { Run, RunSpec, Seen } from '#libs/control';
+import type { Run, RunSpec, Seen, SlotTerms } from '#libs/control';
 import type { Storage } from '#libs/domain';
-import type { Dice } from '../world/dice';
-import type { World } from '../world/world';
+import type { Program } from '../world/program';
+import type { Listener, World } from '../world/world';
 import { Guest } from './guest';
-
-/** Sees every machine at once, as nothing in a real cluster can. */
-export interface Witness {
-  /** How likely a start, a transfer or a job is to fail. */
-  readonly mishaps: number;
-  readonly sharedFiles: Set<string>;
-  guestAt(host: string, run: string): Guest | undefined;
-  executes(guest: Guest): void;
-  /** An executing guest was ended on orders. */
-  stopped(guest: Guest): void;
-  purged(file: string): void;
-}
+import type { Watchdog } from './watchdog';
 
 /** A host's hardware and folder: all that outlives its agent. */
 export class Machine {
   readonly guests = new Map<string, Guest>();
   readonly localFiles = new Set<string>();
-  readonly dice: Dice;
+  /** The agent and the keeper. */
+  readonly programs: Program<Listener>[] = [];
+  /** The latest, which may be dead. */
+  watchdog: Watchdog | undefined;
   seen: Seen | null = null;
-  isOn = true;
+  slot: SlotTerms | undefined;
   onChange: (guest: Guest) => void = () => undefined;
+  private powerCuts = 0;
+  private bootedAt = 0;
 
+  /** `clockRate` is how fast its clock runs, against the monitors'. */
   constructor(
     readonly name: string,
-    private readonly world: World,
-    readonly witness: Witness,
-  ) {
-    this.dice = world.dice;
+    readonly world: World,
+    readonly clockRate: number,
+  ) {}
+
+  get isOn(): boolean {
+    return this.powerCuts === 0;
+  }
+
+  /** Its boot clock, which has nothing in common with any other. */
+  get now(): number {
+    return (this.world.clock.now - this.bootedAt) * this.clockRate;
   }
 
   add(run: Run): Guest {
@@ -39,13 +41,23 @@ export class Machine {
     return guest;
   }
 
-  powerOff(): void {
-    this.isOn = false;
+  /** Gives the function that ends this cut. It boots once every cut has ended. */
+  cutPower(): () => void {
+    this.powerCuts += 1;
+    for (const program of this.programs) {
+      program.kill();
+      program.hasPower = false;
+    }
     for (const guest of this.guests.values()) guest.fail('its host restarted');
+    this.watchdog?.die('killed');
+    return () => {
+      this.powerCuts -= 1;
+      if (this.isOn) this.boot();
+    };
   }
 
   filesIn(storage: Storage): Set<string> {
-    return storage === 'local' ? this.localFiles : this.witness.sharedFiles;
+    return storage === 'local' ? this.localFiles : this.world.storage.files;
   }
 
   /** Makes the disks that are new, and says what is missing of those that are not. */
@@ -56,17 +68,25 @@ export class Machine {
   }
 
   purge(file: string): void {
-    this.witness.purged(file);
+    this.world.tell({ kind: 'purged', file });
     this.localFiles.delete(file);
-    this.witness.sharedFiles.delete(file);
+    this.world.storage.files.delete(file);
   }
 
   isFaulty(): boolean {
-    return this.dice.chance(this.witness.mishaps);
+    return this.world.dice.chance(this.world.mishaps);
   }
 
   /** After the time that real work takes. */
   later(work: () => void): void {
-    this.world.clock.after(this.dice.duration(2, 3000), work);
+    this.world.clock.after(this.world.dice.duration(...this.world.workMs), work);
+  }
+
+  private boot(): void {
+    this.bootedAt = this.world.clock.now;
+    for (const program of this.programs) {
+      program.hasPower = true;
+      program.start();
+    }
   }
 }

@@ -1,21 +1,22 @@
 import type { Reply } from '#libs/control';
-import { type Change, Cluster, type ClusterEvent, type Command } from '#libs/domain';
+import { type Change, type Cluster, type ClusterEvent, type Command } from '#libs/domain';
 import type { Listener, Self, World } from '../world/world';
 
 const QUIET_MS = 500;
+const SLOWEST_READ_MS = 5000;
 const POLL_MS = 20;
 const FOLLOW_TIMEOUT_MS = 5000;
 const SETBACK_PAUSE_MS = 250;
 
 /** A process with a replica: it folds what is published, and reads the log after a gap and on a timer. */
 export abstract class Follower implements Listener {
-  readonly cluster = new Cluster();
+  readonly cluster: Cluster;
 
   constructor(
     protected readonly world: World,
     protected readonly self: Self,
   ) {
-    for (const event of world.log.events) this.cluster.apply(event);
+    this.cluster = world.log.truth.copy();
     self.every(QUIET_MS, () => this.catchUp());
   }
 
@@ -42,12 +43,29 @@ export abstract class Follower implements Listener {
     });
   }
 
+  /** Asks Postgres for the rest of the log. The answer is as old as it may be: that of the moment of asking. */
+  protected confirm(done: (isCurrent: boolean) => void): void {
+    const { self } = this;
+    const { log, dice } = this.world;
+    const end = log.away.has(self.name) ? undefined : log.events.length;
+    self.after(log.slow.has(self.name) ? dice.duration(10, SLOWEST_READ_MS) : dice.between(1, 25), () => {
+      if (end !== undefined) this.readUpTo(end);
+      done(end !== undefined);
+    });
+  }
+
   private catchUp(): void {
     const { log } = this.world;
-    if (log.reachable && log.events.length > this.cluster.position) this.fold(log.events.slice(this.cluster.position));
+    if (!log.away.has(this.self.name) && !log.slow.has(this.self.name)) this.readUpTo(log.events.length);
+  }
+
+  private readUpTo(end: number): void {
+    if (end > this.cluster.position) this.fold(this.world.log.events.slice(this.cluster.position, end));
   }
 
   private fold(events: readonly ClusterEvent[]): void {
-    this.onChanges(events.flatMap((event) => this.cluster.apply(event) ?? []));
+    const changes = events.map((event) => this.cluster.apply(event)).filter((change) => change !== undefined);
+    this.world.tell({ kind: 'folded', replica: this.cluster, changes });
+    this.onChanges(changes);
   }
 }

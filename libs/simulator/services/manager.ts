@@ -1,9 +1,8 @@
 // A cluster-manager. Losing the lock does not tell it so, as a frozen process would not know: it goes on deciding, and
 // only the log's own check stops it.
 import assert from 'node:assert';
-import { decideBatch, type Reply, type Submission } from '#libs/control';
+import { decideBatch, type PastAnswer, type Reply, type Submission } from '#libs/control';
 import type { Cluster } from '#libs/domain';
-import { overTheWire } from '../world/network';
 import { type Listener, RELEASE, type Self, type World } from '../world/world';
 
 type Parcel = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
@@ -24,13 +23,13 @@ export class SimulatedManager implements Listener {
 
   onCommands(submissions: readonly Submission[], answer: Parcel['answer']): void {
     if (!this.cluster) return;
-    this.queue.push({ submissions: overTheWire(submissions), answer });
+    this.queue.push({ submissions, answer });
     this.commit();
   }
 
   private compete(): void {
     const { log } = this.world;
-    if (this.cluster || !log.reachable || log.lockHolder) return;
+    if (this.cluster || log.lockHolder || log.away.has(this.self.name)) return;
     log.lockHolder = this;
     this.cluster = log.truth.copy();
     this.onCommands([{ command: { type: 'OpenLog', release: RELEASE }, actor: this.self.name }], () => undefined);
@@ -44,7 +43,12 @@ export class SimulatedManager implements Listener {
     this.queue = [];
     const { head } = cluster;
     const submissions = batch.flatMap((parcel) => parcel.submissions);
-    const inputs = { now: world.wallTime, newId: dice.id, pastAnswers: log.answers, pastRuns: log.runs };
+    const pastAnswers = new Map<string, PastAnswer>();
+    for (const { retry } of submissions) {
+      const past = retry && log.answers.get(retry.key);
+      if (past) pastAnswers.set(retry.key, past);
+    }
+    const inputs = { now: world.wallTime, newId: dice.id, pastAnswers, pastRuns: log.runs };
     const { events, replies } = decideBatch(cluster, submissions, inputs);
     for (const reply of replies) if (reply.outcome === 'crashed') assert.fail(`a decider threw: ${reply.detail}`);
 
@@ -52,7 +56,7 @@ export class SimulatedManager implements Listener {
     const inThisLife = this.self.bind();
     world.clock.after(dice.between(1, 5), () => {
       const isDoubtful = dice.chance(world.doubtfulCommits);
-      const went = log.reachable && !(isDoubtful && dice.chance(0.5)) && log.append(head, events);
+      const went = !log.away.has(this.self.name) && !(isDoubtful && dice.chance(0.5)) && log.append(head, events);
       const committed = log.events.slice(head.position, head.position + events.length);
       inThisLife(() => {
         this.committing = false;

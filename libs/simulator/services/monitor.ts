@@ -1,18 +1,28 @@
 import { HostMonitor, type MonitorOutput, TICK_MS } from '#libs/control';
 import type { Change } from '#libs/domain';
+import { STORAGE_ID } from '../world/storage';
 import type { Self, World } from '../world/world';
+import { Fencer, type PowerSwitch } from './fencer';
 import { Follower } from './follower';
 
 const PROBE_TIMEOUT_MS = 1000;
+const CONFIRM_TIMEOUT_MS = 1000;
 
 export class SimulatedMonitor extends Follower {
   private readonly monitor: HostMonitor;
+  private readonly fencer: Fencer;
 
-  constructor(world: World, self: Self) {
+  constructor(world: World, self: Self, powerSwitch: PowerSwitch | undefined) {
     super(world, self);
     const { clock, network } = world;
     const inThisLife = self.bind();
-    this.monitor = new HostMonitor(this.cluster, clock.now);
+    this.monitor = new HostMonitor(this.cluster, clock.now, { canPowerOff: powerSwitch !== undefined });
+    this.fencer = new Fencer(world, self, {
+      cluster: this.cluster,
+      confirm: (done) => this.confirm(done),
+      powerSwitch,
+    });
+    this.claimStorage();
     self.every(TICK_MS, () => {
       const sentAt = clock.now;
       network.send(self.name, self.name, () =>
@@ -39,7 +49,13 @@ export class SimulatedMonitor extends Follower {
       case 'orders':
         return this.world.publish(this.self.name, 'onOrders', (agent) => agent.onOrders?.(output.orders), output.host);
       case 'confirm':
-        return this.self.after(1, () => this.tell((monitor) => monitor.confirmed(false)));
+        return this.confirmInTime();
+      case 'open-slot':
+        return this.fencer.openSlot(output.host);
+      case 'fence':
+        return this.fencer.carryOut(output.step, (outcome) =>
+          this.monitor.fenceStepEnded(output.step, outcome, this.world.clock.now),
+        );
       case 'probe':
         return this.probe(output.host);
       case 'propose':
@@ -47,6 +63,22 @@ export class SimulatedMonitor extends Follower {
           this.tell((monitor) => monitor.settle(output.proposal, replies)),
         );
     }
+  }
+
+  private claimStorage(): void {
+    if (this.cluster.root.storage === null)
+      this.propose([{ type: 'ClaimStorage', id: STORAGE_ID }], () => this.claimStorage());
+  }
+
+  private confirmInTime(): void {
+    let waiting = true;
+    const finish = (isCurrent: boolean): void => {
+      if (!waiting) return;
+      waiting = false;
+      this.tell((monitor) => monitor.confirmed(isCurrent));
+    };
+    this.confirm(finish);
+    if (this.world.log.slow.has(this.self.name)) this.self.after(CONFIRM_TIMEOUT_MS, () => finish(false));
   }
 
   private probe(host: string): void {

@@ -1,7 +1,9 @@
-import assert from 'node:assert';
 import type { PastAnswer } from '#libs/control';
 import { Cluster, type ClusterEvent, type Head, idOf, isEventOf, isSame, runsIn } from '#libs/domain';
-import { overTheWire } from './network';
+import type { Clock } from './clock';
+import { Spells } from './spells';
+
+const asStored = <T>(value: T): T => JSON.parse(JSON.stringify(value)) as T;
 
 /** Postgres: the events, the indexes on them, and the writer's lock. */
 export class Log {
@@ -10,14 +12,23 @@ export class Log {
   readonly runs = new Map<string, Set<string>>();
   /** What the events fold to. Only the checks and the operator look at it. */
   readonly truth = new Cluster();
-  reachable = true;
+  /** The processes that cannot reach it, and those whose reads are late. */
+  readonly away: Spells;
+  readonly slow: Spells;
   lockHolder: object | undefined;
-  onEvent: (event: ClusterEvent) => void = () => undefined;
+
+  constructor(
+    clock: Clock,
+    private readonly onEvent: (event: ClusterEvent) => void,
+  ) {
+    this.away = new Spells(clock);
+    this.slow = new Spells(clock);
+  }
 
   /** Says whether `head` was the end of the log. If not, nothing is appended. */
   append(head: Head, events: readonly ClusterEvent[]): boolean {
     if (!isSame(head, this.truth.head)) return false;
-    for (const event of overTheWire(events)) {
+    for (const event of asStored(events)) {
       this.events.push(event);
       this.truth.apply(event);
       this.index(event);
@@ -29,11 +40,12 @@ export class Log {
   private index(event: ClusterEvent): void {
     const { key, hash = '', subjects = [] } = event.command;
     if (key !== undefined) {
-      assert(!this.answers.has(key), `promise 1: the command ${key} was carried out twice`);
       this.answers.set(key, { hash, subjects, position: event.position });
     }
     if (!isEventOf('instance', event)) return;
     const id = idOf(event.stream);
-    this.runs.set(id, new Set([...(this.runs.get(id) ?? []), ...runsIn(event)]));
+    const runs = this.runs.get(id) ?? new Set();
+    for (const run of runsIn(event)) runs.add(run);
+    this.runs.set(id, runs);
   }
 }

@@ -3,8 +3,10 @@ import type { Clock } from './clock';
 /** A program that can be killed, started again and frozen. `Life` is all that it holds in memory. */
 export class Program<Life> {
   life: Life | undefined;
+  hasPower = true;
   private incarnation = 0;
   private frozenUntil = 0;
+  private startedAt = 0;
 
   constructor(
     readonly name: string,
@@ -13,7 +15,14 @@ export class Program<Life> {
   ) {}
 
   start(): void {
-    this.life ??= this.boot(this);
+    if (this.life !== undefined || !this.hasPower) return;
+    this.startedAt = this.clock.now;
+    this.life = this.boot(this);
+  }
+
+  /** It is dead or frozen, or was so within that time. */
+  wasAway(withinMs: number): boolean {
+    return this.life === undefined || Math.max(this.startedAt, this.frozenUntil) > this.clock.now - withinMs;
   }
 
   kill(): void {
@@ -42,10 +51,15 @@ export class Program<Life> {
   }
 
   every(ms: number, work: () => void): void {
-    this.after(ms, () => {
+    const { incarnation } = this;
+    const turn = (): void => {
       work();
-      this.every(ms, work);
-    });
+      this.clock.after(ms, due);
+    };
+    const due = (): void => {
+      if (incarnation === this.incarnation) this.handle(turn);
+    };
+    this.clock.after(ms, due);
   }
 
   handle(work: (life: Life) => void): void {

@@ -1,10 +1,14 @@
+import assert from 'node:assert';
 import type { Orders, Reply, Submission } from '#libs/control';
 import type { ClusterEvent } from '#libs/domain';
+import type { Machine } from '../host/machine';
 import { Clock } from './clock';
 import { Dice } from './dice';
+import type { Happening } from './happening';
 import { Log } from './log';
 import { Network } from './network';
-import type { Program } from './program';
+import { Program } from './program';
+import { SharedStorage } from './storage';
 
 export const RELEASE = '1.0.0';
 
@@ -17,42 +21,78 @@ export interface Listener {
   onProbe?(answer: (heartbeat: unknown) => void): void;
 }
 
+const SUBJECTS = ['onCommands', 'onEvents', 'onHeartbeat', 'onOrders', 'onProbe'] as const;
+
 /** What a process can do to itself, whatever it holds. */
 export type Self = Readonly<{ after(ms: number, work: () => void): void }> &
   Pick<Program<Listener>, 'name' | 'bind' | 'every'>;
+
+export type Observer = (happening: Happening) => void;
 
 const COMMAND_TIMEOUT_MS = 8000;
 
 /** All that is outside the processes. */
 export class World {
   readonly clock = new Clock();
-  readonly log = new Log();
+  readonly log = new Log(this.clock, (event) => this.tell({ kind: 'logged', event }));
   readonly dice: Dice;
   readonly network: Network;
-  readonly programs: Program<Listener>[] = [];
+  readonly storage: SharedStorage;
+  readonly programs = new Map<string, Program<Listener>>();
+  readonly machines: Machine[] = [];
+  readonly observers: Observer[] = [];
+  /** How likely a start, a transfer or a job is to fail, and the least and the most time that one takes. */
+  mishaps = 0;
+  workMs: readonly [number, number] = [2, 3000];
   /** How far the managers' wall clocks are from the true time. */
   wallShiftMs = 0;
   /** How likely a commit is to lose its answer, whether or not it went through. */
   doubtfulCommits = 0;
+  private readonly subscribers = new Map<string, Program<Listener>[]>();
 
   constructor(seed: number) {
     this.dice = new Dice(seed);
     this.network = new Network(this.clock, this.dice);
+    this.storage = new SharedStorage(this.clock, this.dice);
   }
 
   get wallTime(): number {
     return 1e12 + this.clock.now + this.wallShiftMs;
   }
 
+  tell(happening: Happening): void {
+    for (const observer of this.observers) observer(happening);
+  }
+
+  run(name: string, boot: (self: Self) => Listener): Program<Listener> {
+    const program = new Program<Listener>(name, this.clock, boot);
+    this.programs.set(name, program);
+    program.start();
+    for (const subject of SUBJECTS)
+      if (program.life?.[subject]) this.subscribers.set(subject, [...(this.subscribers.get(subject) ?? []), program]);
+    return program;
+  }
+
+  /** The processes of one service, such as `monitor`. */
+  all(service: string): Program<Listener>[] {
+    return [...this.programs.values()].filter(({ name }) => name.startsWith(`${service}-`));
+  }
+
+  machineOf(host: string): Machine {
+    const machine = this.machines.find(({ name }) => name === host);
+    assert(machine, `there is no host ${host}`);
+    return machine;
+  }
+
   /** To every process that listens on the subject, or to the one named. */
   publish(
     from: string,
-    subject: keyof Listener,
+    subject: (typeof SUBJECTS)[number],
     deliver: (listener: Listener, name: string) => void,
     to?: string,
   ): void {
-    for (const program of this.programs) {
-      if (program.life?.[subject] === undefined || (to !== undefined && to !== program.name)) continue;
+    for (const program of this.subscribers.get(subject) ?? []) {
+      if (program.life === undefined || (to !== undefined && to !== program.name)) continue;
       this.network.send(from, program.name, () => program.handle((life) => deliver(life, program.name)));
     }
   }

@@ -1,0 +1,135 @@
+// Each rule is taken out from here, with no switch in the product, and the search stops at the earliest seed that fails.
+import { HostMonitor, Keeper } from '#libs/control';
+import * as keeper from '../control/agent/keeper';
+import * as manager from '../control/manager/decide-batch';
+import { Leases } from '../control/monitor/leases';
+import * as orders from '../control/monitor/orders';
+import * as fields from '../control/protocol/fields';
+import * as commands from '../domain/commands';
+import * as purge from '../domain/disk/purge';
+import * as loss from '../domain/workflows/lose-host';
+import * as filters from '../placement/filters';
+import type { FaultName } from './faults/faults';
+import { simulate } from './run';
+
+const MOST_SEEDS = 500;
+
+const RUNS_TWICE = /^promise 2: .* executes on/;
+
+/** A spy would keep every call, and there are millions. */
+function replace(owner: any, name: string, spoil: (real: (...args: any[]) => any) => unknown) {
+  const real = owner[name];
+  owner[name] = spoil(real);
+  return () => (owner[name] = real);
+}
+
+/** Alters the arguments of a function or a method. */
+const feed = (owner: object, name: string, alter: (...args: any[]) => unknown[]) =>
+  replace(
+    owner,
+    name,
+    (real) =>
+      function (this: unknown, ...args: unknown[]) {
+        return real.apply(this, alter(...args));
+      },
+  );
+
+/** Takes a rule out only while a manager decides one type of command, so that the proposers keep it. */
+const inManager = (type: commands.CommandType, takeOut: () => () => void) =>
+  replace(commands, 'decide', (decide) => (cluster: unknown, command: commands.Command, context: unknown) => {
+    const putBack = command.type === type ? takeOut() : undefined;
+    try {
+      return decide(cluster, command, context);
+    } finally {
+      putBack?.();
+    }
+  });
+
+/** `faults` are those that the rule is there for. With only these, and `from` a seed that has failed, the search is short. */
+type Rule = Readonly<{ takeOut: () => () => void; complaint: RegExp; faults: FaultName[]; from?: number }>;
+
+const RULES: Record<string, Rule> = {
+  'the lease wait': {
+    takeOut: () => replace(Leases.prototype, 'lapsedAt', () => (_host: string, markedAt: number) => markedAt),
+    complaint: RUNS_TWICE,
+    faults: ['island'],
+  },
+  'the mark': {
+    takeOut: () => feed(Keeper.prototype, 'judge', (read, terms) => [read && { ...read, mark: 0 }, terms]),
+    complaint: RUNS_TWICE,
+    faults: ['partition'],
+    from: 8,
+  },
+  'the epoch check': {
+    takeOut: () => inManager('ConcludeFence', () => feed(loss, 'isLostIn', (host) => [host, host.epoch])),
+    complaint: RUNS_TWICE,
+    faults: ['flapping', 'staleFence'],
+  },
+  'the confirmed grant': {
+    takeOut: () => feed(HostMonitor.prototype, 'confirmed', () => [true]),
+    complaint: RUNS_TWICE,
+    faults: ['island'],
+  },
+  "the manager's recheck of room": {
+    takeOut: () => inManager('PlaceInstance', () => replace(filters, 'findMisfits', () => () => [])),
+    complaint: /^promise 2: .* overfull/,
+    faults: ['storm'],
+    from: 11,
+  },
+  "the pulse's word that the agent is away": {
+    takeOut: () => replace(keeper, 'isAgentAlive', () => () => true),
+    complaint: /^promise 3: .* died/,
+    faults: ['crash'],
+    from: 7,
+  },
+  'the renewal from the slot': {
+    takeOut: () => feed(Keeper.prototype, 'judge', (_read, terms) => [null, terms]),
+    complaint: /^promise 3: .* died/,
+    faults: ['natsAway'],
+  },
+  'the end of the wait': {
+    takeOut: () => replace(Leases.prototype, 'lapsedAt', () => () => Infinity),
+    complaint: /^promise 4: .* runs nowhere/,
+    faults: [],
+    from: 19,
+  },
+  "the hold on a migration's target": {
+    takeOut: () =>
+      replace(orders, 'ordersFor', (ordersFor) => (...args: unknown[]) => {
+        const all = ordersFor(...args);
+        return { ...all, runs: all.runs.map((run: object) => ({ ...run, hold: undefined })) };
+      }),
+    complaint: RUNS_TWICE,
+    faults: ['storm'],
+  },
+  'the refusal of older orders': {
+    takeOut: () => replace(fields, 'isOlder', () => () => false),
+    complaint: RUNS_TWICE,
+    faults: ['storm'],
+    from: 30,
+  },
+  'the memory of keys': {
+    takeOut: () =>
+      feed(manager, 'decideBatch', (cluster, batch, inputs) => [cluster, batch, { ...inputs, pastAnswers: new Map() }]),
+    complaint: /^promise 1/,
+    faults: ['storm'],
+  },
+  purges: {
+    takeOut: () => replace(purge, 'purgesFor', () => () => []),
+    complaint: /^promise 4: .* belongs to nothing/,
+    faults: [],
+  },
+};
+
+test.each(Object.entries(RULES))('without %s, some seed fails that passes with it', (_name, rule) => {
+  const { takeOut, complaint, faults, from = 1 } = rule;
+  const putBack = takeOut();
+  let [seed, broken]: [number, string | null] = [from - 1, null];
+  try {
+    while (!complaint.test(broken ?? '') && seed < MOST_SEEDS) broken = simulate(++seed, { faults }).broken;
+  } finally {
+    putBack();
+  }
+  expect(broken).toMatch(complaint);
+  expect(simulate(seed, { faults }).broken).toBeNull();
+});

@@ -1,0 +1,78 @@
+import type { Beating, Renewal, SlotTerms } from '#libs/control';
+import type { Guest } from './guest';
+import type { Machine } from './machine';
+
+export type Death = 'lapsed' | 'surrendered' | 'killed';
+
+/** All that the agent tells its watchdog, which the keeper then learns from it. */
+export type Brief = Renewal & Readonly<{ beating: Beating | undefined }>;
+
+/** The parent of a host's guarded guests. Its timer is the kernel's, and fires even while it is frozen. */
+export class Watchdog {
+  isAlive = true;
+  epoch: number;
+  beating: Beating | undefined;
+  frozenUntil = -Infinity;
+  onDeath: () => void = () => undefined;
+  private untilMs: number;
+  private readonly guests: Guest[] = [];
+
+  constructor(
+    readonly machine: Machine,
+    public slot: SlotTerms,
+    grant: Readonly<{ epoch: number; untilMs: number }>,
+  ) {
+    this.epoch = grant.epoch;
+    this.untilMs = grant.untilMs;
+    this.arm();
+  }
+
+  get hasGuests(): boolean {
+    return this.guests.some(({ isLive }) => isLive);
+  }
+
+  brief({ slot, grant, beating }: Brief): void {
+    this.whenAwake(() => {
+      this.slot = slot ?? this.slot;
+      this.beating = beating ?? this.beating;
+      this.epoch = grant?.epoch ?? this.epoch;
+    });
+    if (grant) this.renew(grant.untilMs);
+  }
+
+  renew(untilMs: number): void {
+    this.whenAwake(() => (this.untilMs = Math.max(this.untilMs, untilMs)));
+  }
+
+  launch(guest: Guest): void {
+    if (!this.isAlive) return guest.fail('its watchdog is gone');
+    this.guests.push(guest);
+    this.whenAwake(() => guest.launch());
+  }
+
+  freeze(ms: number): void {
+    this.frozenUntil = Math.max(this.frozenUntil, this.machine.world.clock.now + ms);
+  }
+
+  die(death: Death): void {
+    if (!this.isAlive) return;
+    this.isAlive = false;
+    for (const guest of this.guests) {
+      if (guest.isInUse) this.machine.world.tell({ kind: 'died', guest, watchdog: this, death });
+      guest.fail('it died with its watchdog');
+    }
+    this.onDeath();
+  }
+
+  private arm(): void {
+    const { now, clockRate, world } = this.machine;
+    if (now >= this.untilMs) this.die('lapsed');
+    else if (this.isAlive) world.clock.after(Math.ceil((this.untilMs - now) / clockRate), () => this.arm());
+  }
+
+  whenAwake(work: () => void): void {
+    const { clock } = this.machine.world;
+    if (clock.now < this.frozenUntil) clock.after(this.frozenUntil - clock.now, () => this.whenAwake(work));
+    else if (this.isAlive) work();
+  }
+}

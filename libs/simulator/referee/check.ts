@@ -1,0 +1,16 @@
+import type { Instance } from '#libs/domain';
+import type { Guest } from '../host/guest';
+import type { Observer, World } from '../world/world';
+
+/** Holds the cluster to one promise. */
+export type Check = Readonly<{
+  /** Called at every step. It asserts. */
+  see?: Observer;
+  /** Once the faults have ended: what is not yet as it should be. It must come to say nothing. */
+  unrest?: () => string | undefined;
+}>;
+
+export const instancesOf = ({ log }: World): Instance[] => [...log.truth.instances.values()];
+
+export const guestsOf = ({ machines }: World, instance: string): Guest[] =>
+  machines.flatMap(({ guests }) => [...guests.values()].filter(({ run }) => run.instance === instance));

@@ -1,0 +1,33 @@
+import type { World } from '../world/world';
+import type { Check } from './check';
+import { commandsAreKept } from './commands';
+import { nothingRunsTwice } from './exclusion';
+import { guestsFailOver } from './failover';
+import { nothingIsForgotten } from './memory';
+import { nothingHangs } from './progress';
+import { allFollowsFromTheLog } from './replicas';
+import { troubleStopsNoGuest } from './survival';
+
+const CHECKS: readonly ((world: World) => Check)[] = [
+  commandsAreKept,
+  nothingRunsTwice,
+  troubleStopsNoGuest,
+  nothingHangs,
+  guestsFailOver,
+  allFollowsFromTheLog,
+  nothingIsForgotten,
+];
+
+/** Holds the cluster to its promises at every step, and says when it has come to rest. */
+export class Referee {
+  private readonly checks: readonly Check[];
+
+  constructor(world: World) {
+    this.checks = CHECKS.map((check) => check(world));
+    world.observers.push(...this.checks.flatMap(({ see }) => see ?? []));
+  }
+
+  get unrest(): string | undefined {
+    return this.checks.reduce<string | undefined>((found, { unrest }) => found ?? unrest?.(), undefined);
+  }
+}

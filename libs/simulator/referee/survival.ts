@@ -1,0 +1,88 @@
+// Promise 3: trouble in the control plane never stops a guest. Each end of a guest needs a cause, and that is taken from
+// what the faults really did to its host, never from what drover made of them.
+import assert from 'node:assert';
+import { type ClusterEvent, DEFAULT_SETTINGS, type Host, idOf, isEventOf } from '#libs/domain';
+import type { Machine } from '../host/machine';
+import type { Death, Watchdog } from '../host/watchdog';
+import type { World } from '../world/world';
+import type { Check } from './check';
+
+const ENDS_GUESTS = ['StopInstance', 'RestartInstance', 'DestroyInstance', 'EvacuateInstance'];
+
+/** A keeper that is well renews within this time. */
+const KEEPER_ROUND_MS = 1500;
+/** A monitor judges a host by about this much of its past: a timeout, and the watch on its pulse. */
+const VERDICT_MS = DEFAULT_SETTINGS.hostTimeoutMs + 4000;
+
+export function troubleStopsNoGuest(world: World): Check {
+  /** The runs that a user has asked to end. */
+  const unwanted = new Set<string>();
+  /** For each host, the highest epoch in which a monitor had good cause to mark it. */
+  const deserved = new Map<string, number>();
+  const isDeserved = ({ name }: Machine, epoch: number): boolean => (deserved.get(name) ?? 0) >= epoch;
+  return {
+    see(happening): void {
+      switch (happening.kind) {
+        case 'logged':
+          return noteUnwanted(world, happening.event, unwanted);
+        case 'condemned': {
+          const { name, epoch } = happening.host;
+          if (isCutOff(world, happening.host)) deserved.set(name, Math.max(epoch, deserved.get(name) ?? 0));
+          return;
+        }
+        case 'stopped': {
+          const { run, spec } = happening.guest.run;
+          return assert(unwanted.has(run), `promise 3: ${spec.name} was stopped, and no user asked for that`);
+        }
+        case 'died': {
+          const { guest, watchdog, death } = happening;
+          const hasCause = isDeserved(guest.machine, watchdog.epoch) || isOwnFault(world, watchdog, death);
+          return assert(hasCause, `promise 3: ${guest.run.spec.name} died (${death}), and its host was not cut off`);
+        }
+        case 'switched-off': {
+          const { machine, epoch } = happening;
+          const hasCause = isDeserved(machine, epoch) || ![...machine.guests.values()].some(({ isInUse }) => isInUse);
+          return assert(hasCause, `promise 3: ${machine.name} was switched off, and was not cut off`);
+        }
+        default:
+      }
+    },
+  };
+}
+
+function noteUnwanted({ log }: World, event: ClusterEvent, unwanted: Set<string>): void {
+  if (!isEventOf('instance', event) || !ENDS_GUESTS.includes(event.command.type)) return;
+  const run = log.truth.instances.get(idOf(event.stream))?.run;
+  if (run?.want === 'shutdown' || run?.want === 'gone') unwanted.add(run.id);
+}
+
+/** Its heartbeats were lost on the way, or it had neither an agent nor a pulse to show that it lives. */
+function isCutOff(world: World, { name, liveness }: Host): boolean {
+  if (liveness === 'fenced' || world.network.unheard.had(name, VERDICT_MS)) return true;
+  const { watchdog } = world.machineOf(name);
+  const lackedWatchdog = !watchdog?.isAlive || watchdog.frozenUntil > world.clock.now - VERDICT_MS;
+  return wasAway(world, name, VERDICT_MS) && (lackedWatchdog || lackedSlot(world, name, VERDICT_MS));
+}
+
+function isOwnFault(world: World, { machine, frozenUntil }: Watchdog, death: Death): boolean {
+  if (death !== 'lapsed') return death === 'killed';
+  if (frozenUntil > world.clock.now - KEEPER_ROUND_MS) return true;
+  return lackedSlot(world, machine.name, KEEPER_ROUND_MS) && lackedGrants(world, machine.name, VERDICT_MS);
+}
+
+const wasAway = ({ programs }: World, name: string, withinMs: number): boolean =>
+  programs.get(name)?.wasAway(withinMs) ?? true;
+
+const lackedSlot = (world: World, host: string, withinMs: number): boolean =>
+  world.storage.hindered.had(host, withinMs) || wasAway(world, `keeper-${host}`, withinMs);
+
+function lackedGrants(world: World, host: string, withinMs: number): boolean {
+  const { log, network } = world;
+  const [logged] = log.truth.hosts.named(host);
+  if (logged?.liveness !== 'up' || network.disturbed.had(host, withinMs) || wasAway(world, host, withinMs)) return true;
+  return world
+    .all('monitor')
+    .every(
+      ({ name }) => wasAway(world, name, withinMs) || log.away.had(name, withinMs) || log.slow.had(name, withinMs),
+    );
+}

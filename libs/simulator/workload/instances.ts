@@ -1,0 +1,53 @@
+import { type Command, DEFAULT_PROJECT, type InstanceState, STORAGES } from '#libs/domain';
+import type { World } from '../world/world';
+
+export const INSTANCE_NAMES = ['a', 'b', 'c', 'd', 'e', 'f'];
+
+type InstanceCommand = Extract<Command, { instance: string; project: string }>['type'];
+
+/** What people do to an instance in each state. Now and then they do something senseless instead. */
+const HABITS = {
+  running: [
+    'MigrateInstance',
+    'MigrateInstance',
+    'MigrateInstance',
+    'SuspendInstance',
+    'PauseInstance',
+    'TakeSnapshot',
+    'RestartInstance',
+    'StopInstance',
+  ],
+  paused: ['UnpauseInstance', 'SuspendInstance'],
+  suspended: ['ResumeInstance'],
+  migrating: ['CancelMigration', 'StopInstance', 'DestroyInstance'],
+  stopped: ['StartInstance', 'StartInstance', 'RevertSnapshot', 'DeleteSnapshot', 'DestroyInstance'],
+  held: ['StartInstance'],
+  broken: ['StartInstance', 'StopInstance'],
+} as const satisfies Partial<Record<InstanceState, readonly InstanceCommand[]>>;
+
+type Habit = (typeof HABITS)[keyof typeof HABITS][number];
+
+const habitsIn: Partial<Record<InstanceState, readonly Habit[]>> = HABITS;
+const ANYTHING = Object.values(HABITS).flat();
+
+const project = DEFAULT_PROJECT;
+
+export function createInstance({ dice }: World, name: string): Command {
+  const ha = dice.chance(0.6);
+  const storage = ha ? 'shared' : dice.pick(STORAGES);
+  const failover = { ha, priority: dice.between(0, 2), retryBroken: dice.chance(0.9) };
+  const request = { name, driver: 'sim', cores: dice.pick([1, 1, 2, 3]), storage, ...failover } as const;
+  return { type: 'CreateInstances', project, request };
+}
+
+export function useInstance(world: World): Command {
+  const { dice, log } = world;
+  const name = dice.pick(INSTANCE_NAMES);
+  const [instance] = log.truth.instances.named(name, project);
+  if (!instance) return createInstance(world, name);
+  if (dice.chance(0.04)) return { type: 'ChangeInstance', project, instance: name, changes: { ha: !instance.spec.ha } };
+  const type = dice.pick((dice.chance(0.9) ? habitsIn[instance.state] : undefined) ?? ANYTHING);
+  const storage = dice.chance(0.2) ? dice.pick(STORAGES) : undefined;
+  const options = { snapshot: 's', force: dice.chance(0.3), storage };
+  return { type, project, instance: name, ...options };
+}
