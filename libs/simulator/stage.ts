@@ -71,9 +71,9 @@ export class Stage {
   settle(unrest: () => string | undefined): void {
     const { clock, log } = this.world;
     const limit = clock.now + SETTLE_LIMIT_MS;
-    for (let stillSince = clock.now, position = log.events.length; ; ) {
+    for (let stillSince = clock.now, position = log.events.length; ;) {
       clock.pass(1000);
-if (position !== log.events.length) [stillSince, position] = [clock.now, log.events.length];
+      if (position !== log.events.length) [stillSince, position] = [clock.now, log.events.length];
       const isStill = clock.now - stillSince >= AFTERMATH_MS;
       if (!isStill && clock.now < limit) continue;
       const complaint = this.operator.isIdle ? unrest() : 'a command has no answer';

@@ -45,8 +45,9 @@ function parse(args: readonly string[]): Readonly<{ story?: number; count: numbe
 async function soak(args: readonly string[]): Promise<void> {
   const { story, count, from, workers } = parse(args);
   if (story !== undefined) {
-console.log(attempt(story, { tell: console.log }).broken ?? 'No promise was broken.');
-return;}
+    console.log(attempt(story, { tell: console.log }).broken ?? 'No promise was broken.');
+    return;
+  }
   const tally = { seeds: 0, failed: 0, events: 0 };
   const seen = new Map<string, number>();
   const note = ({ seed, broken, kinds }: Result): void => {
