@@ -58,29 +58,28 @@ const RULES: Record<string, Rule> = {
     takeOut: () => feed(Keeper.prototype, 'judge', (read, terms) => [read && { ...read, mark: 0 }, terms]),
     complaint: RUNS_TWICE,
     faults: ['partition'],
-    from: 8,
   },
   'the epoch check': {
     takeOut: () => inManager('ConcludeFence', () => feed(loss, 'isLostIn', (host) => [host, host.epoch])),
     complaint: RUNS_TWICE,
     faults: ['flapping', 'staleFence'],
+    from: 22,
   },
   'the confirmed grant': {
     takeOut: () => feed(HostMonitor.prototype, 'confirmed', () => [true]),
     complaint: RUNS_TWICE,
     faults: ['island'],
+    from: 48,
   },
   "the manager's recheck of room": {
     takeOut: () => inManager('PlaceInstance', () => replace(filters, 'findMisfits', () => () => [])),
     complaint: /^promise 2: .* overfull/,
     faults: ['storm'],
-    from: 11,
   },
   "the pulse's word that the agent is away": {
     takeOut: () => replace(keeper, 'isAgentAlive', () => () => true),
     complaint: /^promise 3: .* died/,
     faults: ['crash'],
-    from: 7,
   },
   'the renewal from the slot': {
     takeOut: () => feed(Keeper.prototype, 'judge', (_read, terms) => [null, terms]),
@@ -106,7 +105,7 @@ const RULES: Record<string, Rule> = {
     takeOut: () => replace(fields, 'isOlder', () => () => false),
     complaint: RUNS_TWICE,
     faults: ['storm'],
-    from: 30,
+    from: 55,
   },
   'the memory of keys': {
     takeOut: () =>

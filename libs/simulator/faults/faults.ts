@@ -155,7 +155,8 @@ export function scheduleFaults(stage: Stage, forMs: number, only?: readonly Faul
   const { dice, clock } = world;
   const share = dice.pick([0.2, 0.4, 0.7]);
   const kinds = Object.entries(FAULTS).filter(([name]) => only?.some((each) => each === name) ?? dice.chance(share));
-  const meanGapMs = dice.duration(1000, 10_000);
+  // Faults of one kind that overlap leave nothing standing that could go wrong.
+  const meanGapMs = only ? dice.duration(5000, 20_000) : dice.duration(1000, 10_000);
   let endMs = forMs;
   for (let at = dice.between(0, 5000); at < forMs && kinds.length > 0; at += dice.between(1, 2 * meanGapMs)) {
     const [name, fault] = dice.pick(kinds);
