@@ -148,6 +148,8 @@ const moves: Move[] = [
   }),
   create,
   create,
+  (world, a) => ({ type: 'MarkHostDown', host: pick(HOSTS, a), epoch: world.host(pick(HOSTS, a))?.epoch ?? 0 }),
+  (_world, a) => ({ type: 'FenceHost', host: pick(HOSTS, a) }),
   adopt,
   (world, a, b) => ({ type: pick(['StartInstance', 'RestartInstance'] as const, b), ...ref(world, a) }),
   (world, a, b) => ({ type: 'StopInstance', ...ref(world, a), force: b % 2 === 0 }),
@@ -291,24 +293,23 @@ test('no order of commands breaks an index, overfills a host, doubles a run or l
   const die = fc.noBias(fc.nat(999));
   const script = fc.array(fc.tuple(die, die, die, die, die), { maxLength: 600, size: 'max' });
   const seen = new Set<string>();
-  fc.assert(
-    fc.property(fc.noBias(script), (rolls) => {
-      const world = ableWorld(...HOSTS);
-      const content = { digest: 'sha256:0', sizeBytes: 1, virtualMiB: 1, format: 'qcow2' } as const;
-      world.must({ type: 'StoreImage', project: 'default', name: 'tiny', content, replace: false });
-      const sent: Command[] = [];
-      for (const [move, a, b, c, stale] of rolls) {
-        const command = (stale % 6 === 0 && pick(sent, a)) || pick(moves, move)(world, a, b, c);
-        sent.push(command);
-        world.now += c - 400;
-        play(world, command);
-      }
-      checkRuns(world);
-      expect(entities(new Replica(world).cluster)).toEqual(entities(world.cluster));
-      for (const { type } of world.log) seen.add(type);
-    }),
-    { seed: 1, numRuns: 80 },
-  );
-  // The dice must reach every step of an instance's life for the above to mean much.
-  expect(Object.keys(EVENT_TYPES).filter((type) => type.startsWith('instance.') && !seen.has(type))).toEqual([]);
+  const property = fc.property(fc.noBias(script), (rolls) => {
+    const world = ableWorld(...HOSTS);
+    const content = { digest: 'sha256:0', sizeBytes: 1, virtualMiB: 1, format: 'qcow2' } as const;
+    world.must({ type: 'StoreImage', project: 'default', name: 'tiny', content, replace: false });
+    const sent: Command[] = [];
+    for (const [move, a, b, c, stale] of rolls) {
+      const command = (stale % 6 === 0 && pick(sent, a)) || pick(moves, move)(world, a, b, c);
+      sent.push(command);
+      world.now += c - 400;
+      play(world, command);
+    }
+    checkRuns(world);
+    expect(entities(new Replica(world).cluster)).toEqual(entities(world.cluster));
+    for (const { type } of world.log) seen.add(type);
+  });
+  // The dice must reach every step of an instance's life for that to mean much, so they roll until they have.
+  const unseen = () => Object.keys(EVENT_TYPES).filter((type) => type.startsWith('instance.') && !seen.has(type));
+  for (let seed = 1; seed <= 5 && unseen().length > 0; seed++) fc.assert(property, { seed, numRuns: 80 });
+  expect(unseen()).toEqual([]);
 });

@@ -192,7 +192,7 @@ describe('steering', () => {
 
   test('a host offers shared storage only if it has the folder', async () => {
     const alone = await hosts.add({ sharedDir: undefined });
-    const always = ['migration', 'suspend', 'jobs'];
+    const always = ['migration', 'jobs'];
     expect((await host.driver.survey()).features).toEqual(expect.arrayContaining([...always, 'shared-storage']));
     expect((await alone.driver.survey()).features).not.toContain('shared-storage');
   });

@@ -77,7 +77,7 @@ export class KeeperProcess {
     if (!answer?.slot || answer.epoch === null || answer.slot.host !== terms.host) return;
     const action = this.keeper.judge(read, { epoch: answer.epoch, leaseMs: answer.slot.leaseMs });
     // With no guests and no agent, both processes end with the lease.
-    if (action.do === 'renew' && answer.hasGuests) this.line.tell('renew', action.untilMs);
+    if (action.do === 'renew' && (answer.hasGuests || answer.beating)) this.line.tell('renew', action.untilMs);
     if (action.do !== 'surrender') return;
     this.logger.warn({ mark: action.mark }, 'this host is being fenced, and ends its guarded guests');
     this.surrender = { slot, mark: action.mark };
