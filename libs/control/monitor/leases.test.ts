@@ -12,7 +12,11 @@ beforeEach(() => {
 
 function ask(seq: number, more: object = {}, now = 0) {
   const seen = { generation: 1, position: world.cluster.position };
-  leases.ask('h1', heartbeatSchema.parse(overTheWire({ ...PROFILE, boot: 'a', seq, seen, runs: [], ...more })), now);
+  leases.ask(
+    'h1',
+    heartbeatSchema.parse(overTheWire({ ...PROFILE, features: ['fencing'], boot: 'a', seq, seen, runs: [], ...more })),
+    now,
+  );
 }
 
 const lease = () => leases.termsFor(world.host('h1'), 'a').lease;

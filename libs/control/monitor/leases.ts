@@ -18,10 +18,20 @@ export class Leases {
   private asking = new Map<string, Heartbeat>();
   private confirming: ReadonlyMap<string, Heartbeat> | undefined;
   private readonly grants = new Map<string, Grant>();
+  /** The agent of each host that a check of Postgres has followed. */
+  private readonly confirmedBoots = new Map<string, string>();
   /** When each host showed that it had heard of the position `until`, and so of a shorter lease. */
   private readonly shortened = new Map<string, Readonly<{ until: number; at: number }>>();
 
   constructor(private readonly cluster: Cluster) {}
+
+  /**
+   * A host that was fenced while it was off comes back with a new agent. Until the view has been confirmed since that
+   * was heard, it may be from before the fence, and its orders would start a run that has ended.
+   */
+  mayStartRuns(host: string, boot: string | undefined): boolean {
+    return this.confirmedBoots.get(host) === boot;
+  }
 
   ask(host: string, heartbeat: Heartbeat, now: number): void {
     this.asking.set(host, heartbeat);
@@ -50,7 +60,8 @@ export class Leases {
     this.confirming = undefined;
     for (const [name, heartbeat] of isCurrent ? confirming : []) {
       const [host] = this.cluster.hosts.named(name);
-      if (host?.liveness !== 'up' || !this.isRidOfFencedRuns(host, heartbeat)) continue;
+      this.confirmedBoots.set(name, heartbeat.boot);
+      if (!wantsLease(heartbeat) || host?.liveness !== 'up' || !this.isRidOfFencedRuns(host, heartbeat)) continue;
       const { boot, seq } = heartbeat;
       this.grants.set(name, { boot, seq, epoch: host.epoch, ms: this.cluster.settings.leaseMs });
     }
@@ -82,6 +93,7 @@ export class Leases {
 
   forget(host: string): void {
     this.grants.delete(host);
+    this.confirmedBoots.delete(host);
     this.shortened.delete(host);
   }
 

@@ -20,6 +20,7 @@ export class Watch {
   readonly proposals: Proposal[] = [];
   /** Proposals for which this is true get no answer. */
   stalls: (proposal: Proposal) => boolean = () => false;
+  reachesPostgres = true;
   now = 0;
   private readonly replica: Replica;
   private seq = 0;
@@ -64,7 +65,7 @@ export class Watch {
       for (const output of outputs) {
         if (output.kind === 'orders') this.orders.set(output.host, overTheWire(output.orders));
         else if (output.kind === 'propose') this.propose(output.proposal);
-        else if (output.kind === 'confirm') this.monitor.confirmed(true);
+        else if (output.kind === 'confirm') this.monitor.confirmed(this.reachesPostgres);
         else if (output.kind === 'fence') this.fenceSteps.push(output.step);
         else if (output.kind === 'probe') {
           this.probes.push(output.host);

@@ -115,7 +115,7 @@ export class HostMonitor {
     contact.heardAt = this.hearing.stamp(now);
     this.silence.heard(name, now);
     this.unread.set(name, heartbeat);
-    if (wantsLease(heartbeat)) this.leases.ask(name, heartbeat, now);
+    if (wantsLease(heartbeat) || !this.leases.mayStartRuns(name, heartbeat.boot)) this.leases.ask(name, heartbeat, now);
     else this.toOrder.add(name);
     if (heartbeat.fencingFault !== undefined) this.outputs.push({ kind: 'open-slot', host });
     return undefined;
@@ -202,7 +202,7 @@ export class HostMonitor {
       if (!host || !contact) continue;
       const { boot } = contact.sequence;
       const orders = Object.assign(
-        ordersFor(this.cluster, host, contact.strays),
+        ordersFor(this.cluster, host, contact.strays, this.leases.mayStartRuns(name, boot)),
         { boot },
         this.leases.termsFor(host, boot),
       );

@@ -1,9 +1,24 @@
 import { World } from '#libs/domain/world.testing';
 import { ordersSchema } from '..';
+import { Watch } from './monitor.testing';
 import { ordersFor } from './orders';
 
 const ordersOf = (world: World, strays = new Map<string, string>()) =>
   ordersSchema.parse(ordersFor(world.cluster, world.host('h1'), strays));
+
+test('a new agent gets no spec from a view that Postgres has not confirmed since it was heard', () => {
+  const world = new World('h1');
+  world.create('web');
+  world.place('web');
+  const rig = new Watch(world);
+  const specAfterBeat = (boot: string, reachesPostgres: boolean) => {
+    rig.reachesPostgres = reachesPostgres;
+    rig.beat('h1', { boot });
+    return rig.orders.get('h1')?.runs[0]?.spec?.name;
+  };
+  expect([specAfterBeat('a', true), specAfterBeat('a', false)]).toEqual(['web', 'web']);
+  expect([specAfterBeat('b', false), specAfterBeat('b', true)]).toEqual([undefined, 'web']);
+});
 
 test('a disk that has been booted must not be made anew', () => {
   const world = new World('h1');

@@ -10,10 +10,10 @@ const MAX_STRAYS = 500;
 const MAX_JOBS = 16;
 
 /** All that should be on a host. `strays` maps each run that must not be to its instance. */
-export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<string, string>): Orders {
+export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<string, string>, mayStart = true): Orders {
   const { instances, visitors, jobs } = cluster.instances.on(host.name);
   const runs: RunOrder[] = [];
-  let budget = SPEC_BUDGET_BYTES;
+  let budget = mayStart ? SPEC_BUDGET_BYTES : 0;
   const add = (order: RunOrder, toStart?: () => RunSpec): void => {
     const spec = budget > 0 ? toStart?.() : undefined;
     if (spec) budget -= Buffer.byteLength(JSON.stringify(spec));

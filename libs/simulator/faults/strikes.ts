@@ -36,8 +36,15 @@ export function split({ network, programs }: World, island: readonly string[], m
   }
 }
 
-export function stopNats({ network, clock }: World, ms: number): void {
+/** A longer outage may be a server that froze, of which a monitor learns only from its echoes. */
+const LONGEST_RESTART_MS = 1000;
+
+export function stopNats({ network, clock, programs }: World, ms: number): void {
   network.awayUntil = Math.max(network.awayUntil, clock.now + ms);
+  if (ms > LONGEST_RESTART_MS) return;
+  clock.after(ms, () => {
+    for (const program of programs.values()) program.handle((life) => life.onReconnect?.());
+  });
 }
 
 export function stopPostgres({ log, programs }: World, ms: number): void {

@@ -35,6 +35,10 @@ export class SimulatedMonitor extends Follower {
     this.tell((monitor) => monitor.hear(host, heartbeat, this.world.clock.now, answersProbe));
   }
 
+  onReconnect(): void {
+    this.monitor.deafened();
+  }
+
   protected onChanges(changes: readonly Change[]): void {
     this.tell((monitor) => changes.forEach((change) => monitor.notice(change, this.world.clock.now)));
   }

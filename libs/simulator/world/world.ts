@@ -18,6 +18,7 @@ export interface Listener {
   onEvents?(events: readonly ClusterEvent[]): void;
   onHeartbeat?(host: string, heartbeat: unknown): void;
   onOrders?(orders: Orders): void;
+  onReconnect?(): void;
   onProbe?(answer: (heartbeat: unknown) => void): void;
 }
 
