@@ -1,15 +1,15 @@
 import { encodeJson, MAX_MESSAGE_BYTES } from '#libs/bus/wire';
-import { type Agent, callSchema } from '#libs/control';
+import { callSchema } from '#libs/control';
 import { messageOf } from '#libs/runtime';
 import type { Driver } from './drivers/driver';
 
 /** Never rejects: what goes wrong is the answer. */
-export async function answerCall(message: unknown, agent: Agent, driver: Driver): Promise<object> {
+export async function answerCall(message: unknown, heartbeat: () => object, driver: Driver): Promise<object> {
   const { data: call } = callSchema.safeParse(message);
   try {
     switch (call?.call) {
       case 'probe':
-        return agent.heartbeat(performance.now());
+        return heartbeat();
       case 'exec': {
         const { stdout, stderr, ...rest } = await driver.exec(call.run, call.command, call.timeoutMs);
         return { ...rest, stdout: stdout.toString('base64'), stderr: stderr.toString('base64') };

@@ -146,7 +146,8 @@ export class HostAgent {
 
   private async answer(message: Msg): Promise<void> {
     try {
-      const answer = await answerCall(decodeJson(message.data), this.guests.agent, this.parts.driver);
+      const heartbeat = (): object => this.guests.heartbeat(this.heartbeatMs);
+      const answer = await answerCall(decodeJson(message.data), heartbeat, this.parts.driver);
       message.respond(encodeAnswer(answer));
     } catch (error) {
       this.warn('cannot answer a call', error);
