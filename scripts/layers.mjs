@@ -44,7 +44,10 @@ function faultOf(part, file, source) {
 const rule = {
   create(context) {
     const part = partOf(path.relative(root, context.filename));
-    const checkImport = ({ source }) => {
+    const checkImport = ({ source, specifiers }) => {
+      // A hash is a pure function, unlike the rest of its module.
+      if (source?.value === 'node:crypto' && specifiers?.every(({ imported }) => imported?.name === 'createHash'))
+        return;
       const message = typeof source?.value === 'string' && faultOf(part, context.filename, source.value);
       if (message) context.report({ node: source, message });
     };

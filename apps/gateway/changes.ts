@@ -3,7 +3,7 @@ import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { HEADERS } from '#libs/contract';
 import type { Submission } from '#libs/control';
-import { type Command, type Entities, idOf, type Kind } from '#libs/domain';
+import { canonicalJson, type Command, type Entities, idOf, type Kind } from '#libs/domain';
 import { ApiProblem } from './http/problems';
 import type { Exchange } from './http/serve';
 import { Reads } from './reads';
@@ -13,6 +13,7 @@ import { hashOf } from './secrets';
 export type Answer<K extends Kind> = Readonly<{
   entity: Entities[K];
   entities: readonly Entities[K][];
+  position: number;
   repeated: boolean;
 }>;
 
@@ -48,6 +49,7 @@ export class Changes {
     const entities = await this.reads.entitiesAt(kind, reply.subjects.map(idOf), reply.position);
     return {
       entities,
+      position: reply.position,
       repeated: reply.repeated === true,
       get entity() {
         const [entity] = entities;
@@ -68,11 +70,6 @@ export function retryOf({ request: { actor, headers } }: Exchange, asked: object
   const fields = Object.entries(asked).filter(([field]) => !MINTED_FIELDS.has(field));
   return {
     key: hashOf(JSON.stringify([actor, key])),
-    hash: hashOf(JSON.stringify(Object.fromEntries(fields), sortKeys)),
+    hash: hashOf(canonicalJson(Object.fromEntries(fields))),
   };
 }
-
-const sortKeys = (_key: string, value: unknown): unknown =>
-  typeof value === 'object' && value !== null && !Array.isArray(value)
-    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-    : value;

@@ -12,6 +12,7 @@ import { DocsController } from './controllers/docs.controller';
 import { EventsController } from './controllers/events.controller';
 import { ExportsController } from './controllers/exports.controller';
 import { FailoverController } from './controllers/failover.controller';
+import { GroupsController } from './controllers/groups.controller';
 import { GuestsController } from './controllers/guests.controller';
 import { HealthController } from './controllers/health.controller';
 import { HostsController } from './controllers/hosts.controller';
@@ -41,6 +42,7 @@ const controllers = [
   EventsController,
   ExportsController,
   FailoverController,
+  GroupsController,
   GuestsController,
   HealthController,
   HostsController,

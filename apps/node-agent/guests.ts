@@ -11,6 +11,7 @@ import {
 } from '#libs/control';
 import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
+import { Attendant } from './attendant';
 import type { Driver, StatusListener, Survey } from './drivers/driver';
 import { Polling } from './polling';
 
@@ -22,6 +23,7 @@ export class Guests {
   onChange: () => void = () => undefined;
   private readonly jobs = new Map<string, AbortController>();
   private readonly polling: Polling | undefined;
+  private readonly attendant: Attendant;
   private surveying: NodeJS.Timeout | undefined;
   private closed = false;
 
@@ -31,16 +33,13 @@ export class Guests {
     private survey: Survey,
     private readonly logger: Logger,
   ) {
+    this.attendant = new Attendant(driver, {
+      checked: (run, care, fault) => this.tell(() => agent.checked(run, care, fault, performance.now())),
+      drained: (run, outcome) => this.tell(() => agent.drained(run, outcome)),
+    });
     // A simulated host never changes, and has nobody to ask.
     if (driver.accelerator === 'simulated') return;
-    this.polling = new Polling(
-      driver,
-      (run, report) => {
-        agent.polled(run, report);
-        this.onChange();
-      },
-      logger,
-    );
+    this.polling = new Polling(driver, (run, report) => this.tell(() => agent.polled(run, report)), logger);
     this.surveySoon();
   }
 
@@ -65,6 +64,7 @@ export class Guests {
     this.closed = true;
     clearTimeout(this.surveying);
     this.polling?.stop();
+    this.attendant.stop();
     for (const job of this.jobs.values()) job.abort();
     await this.driver.close();
     await this.driver.guard?.close();
@@ -84,6 +84,11 @@ export class Guests {
 
   obey(orders: Orders): void {
     for (const action of this.agent.obey(orders, this.now())) this.perform(action);
+  }
+
+  private tell(news: () => void): void {
+    news();
+    this.onChange();
   }
 
   private now(): number {
@@ -116,6 +121,10 @@ export class Guests {
         return this.driver.steer(action.run, action.intent);
       case 'forget':
         return void this.driver.forget(action.run).catch((error: unknown) => this.warn('cannot forget a run', error));
+      case 'watch':
+        return this.attendant.watch(action.run, action.care);
+      case 'drain':
+        return void this.attendant.drain(action.run, action.attempt, action.commands);
       case 'purge':
         return void this.purge(action.disk);
       case 'begin-job':
@@ -132,6 +141,7 @@ export class Guests {
   }
 
   private poll(run: string, status: GuestStatus): void {
+    this.attendant.update(run, status);
     if (endsRun(status)) this.polling?.drop(run);
     else
       this.polling?.update(run, {

@@ -42,14 +42,18 @@ class ProposerLoop implements OnApplicationBootstrap, OnModuleDestroy {
       this.wake();
     });
     while (!stopped.aborted) {
-      const plan = proposer.plan();
+      const plan = proposer.plan({ steadyMs: performance.now(), wallMs: Date.now() });
       if (plan.length > 0) await platform.propose(role.name, plan, stopped);
-      else {
-        const changed = new Promise<void>((resolve) => (this.wake = resolve));
-        await Promise.all([changed, role.restMs > 0 && pause(role.restMs, stopped)]);
-      }
+      else await Promise.all([this.changeOr(proposer.wakeAt), role.restMs > 0 && pause(role.restMs, stopped)]);
     }
     unsubscribe();
+  }
+
+  private async changeOr(wakeAt = Infinity): Promise<void> {
+    const changed = new Promise<void>((resolve) => (this.wake = resolve));
+    const timer = wakeAt < Infinity ? setTimeout(this.wake, Math.max(0, wakeAt - performance.now())) : undefined;
+    await changed;
+    clearTimeout(timer);
   }
 }
 

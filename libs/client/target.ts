@@ -15,6 +15,10 @@ const PROJECT_SCOPED: Readonly<Record<ProjectScoped, true>> = {
   InstanceListQuery: true,
   UploadQuery: true,
   ImportQuery: true,
+  CommitQuery: true,
+  GroupQuery: true,
+  GroupListQuery: true,
+  DestroyGroupQuery: true,
 };
 
 /** `ref` and `name` fill the path's `:ref` and `:name`. */

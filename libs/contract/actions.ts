@@ -44,6 +44,23 @@ export const hostActions = {
   fence: { summary: 'Give your word that a silent host is off, which ends its runs', command: 'FenceHost' },
 } as const satisfies Record<string, Action>;
 
+export const groupActions = {
+  scale: { summary: 'Change the size of a group', command: 'ScaleGroup', body: 'ScaleRequest' },
+  'destroy-instances': {
+    summary: 'Destroy chosen members, and lower the size to match',
+    command: 'DestroyMembers',
+    body: 'DestroyMembersRequest',
+  },
+  free: { summary: 'Forget a group, and leave its members running', command: 'FreeGroup' },
+  pause: { summary: 'Stop an update from replacing more members', command: 'PauseGroup' },
+  resume: { summary: 'Go on with an update, or with repairs, that stopped', command: 'ResumeGroup' },
+  rollback: {
+    summary: 'Return to an earlier spec, by a rolling update',
+    command: 'RollBackGroup',
+    body: 'RollbackRequest',
+  },
+} as const satisfies Record<string, Action>;
+
 export type InstanceVerb = keyof typeof instanceActions;
 
 export const instanceActionRoute = (verb: string, { summary, body }: Action) =>
@@ -63,4 +80,14 @@ export const hostActionRoute = (verb: string, { summary, body }: Action) =>
     summary,
     body: body ?? 'EmptyRequest',
     response: 'HostView',
+  }) as const satisfies Route;
+
+export const groupActionRoute = (verb: string, { summary, body }: Action) =>
+  ({
+    method: 'POST',
+    path: `/v1/groups/:ref/${verb}`,
+    summary,
+    query: 'ProjectQuery',
+    body: body ?? 'EmptyRequest',
+    response: 'GroupView',
   }) as const satisfies Route;

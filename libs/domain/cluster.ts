@@ -1,6 +1,7 @@
 import assert from 'node:assert';
 import { idOf, kindOf } from './entity';
 import { type ClusterEvent, type Entities, evolve, hasEnded, isEventOf, isKind, type Kind, KINDS } from './events';
+import type { Group } from './group/group';
 import type { Host } from './host/host';
 import type { Image } from './image/image';
 import { Instances } from './instance/instances';
@@ -27,6 +28,7 @@ type Registries = { readonly [K in Kind]: Registry<Entities[K]> };
 /** The live entities as of one position in the log: maps and indexes, with no rules. */
 export class Cluster {
   readonly instances = new Instances();
+  readonly groups = new Registry<Group>((group) => group);
   readonly hosts = new Registry<Host>((host) => host);
   readonly images = new Registry<Image>((image) => image);
   readonly networks = new Registry<Network>((network) => network);
@@ -40,6 +42,7 @@ export class Cluster {
     network: this.networks,
     host: this.hosts,
     instance: this.instances,
+    group: this.groups,
   };
 
   constructor(public head: Head = EMPTY_HEAD) {}

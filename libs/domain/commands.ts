@@ -2,6 +2,18 @@ import type { Cluster } from './cluster';
 import type { Context, Decision } from './decision';
 import { captureDisks, deleteSnapshot, revertSnapshot, takeSnapshot } from './disk/jobs';
 import { purgesFor } from './disk/purge';
+import { commitGroup } from './group/commit';
+import {
+  destroyGroup,
+  destroyMembers,
+  freeGroup,
+  pauseGroup,
+  resumeGroup,
+  rollBackGroup,
+  scaleGroup,
+} from './group/manage';
+import { successorsFor } from './group/recruit';
+import { MAX_BATCH, stepGroup } from './group/step';
 import { changeHost, cordonHost } from './host/change';
 import { inviteHost, joinHost, registerHost } from './host/register';
 import { changeImage, copyImage, deleteImage, storeImage } from './image/manage';
@@ -79,6 +91,16 @@ const deciders = {
   DeleteSnapshot: deleteSnapshot,
   CaptureDisks: captureDisks,
   ImportInstance: importInstance,
+
+  CommitGroup: commitGroup,
+  ScaleGroup: scaleGroup,
+  DestroyMembers: destroyMembers,
+  PauseGroup: pauseGroup,
+  ResumeGroup: resumeGroup,
+  RollBackGroup: rollBackGroup,
+  FreeGroup: freeGroup,
+  DestroyGroup: destroyGroup,
+  StepGroup: stepGroup,
 };
 
 export type CommandType = keyof typeof deciders;
@@ -95,12 +117,16 @@ type Deciders = { [Type in CommandType]: (cluster: Cluster, command: Bodies[Type
 export function decide<Type extends CommandType>(cluster: Cluster, command: Command<Type>, context: Context): Decision {
   const table: Deciders = deciders;
   const decision = table[command.type](cluster, command, context);
-  const purges = decision.ok ? purgesFor(cluster, decision.facts) : [];
-  return decision.ok && purges.length > 0 ? { ...decision, facts: [...decision.facts, ...purges] } : decision;
+  if (!decision.ok) return decision;
+  const facts = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
+  return { ...decision, facts: [...facts, ...purgesFor(cluster, facts)] };
 }
 
 /** The most instances that a command can be about, which bounds the work and the answer. */
 export function mostSubjectsOf(command: Command): number {
   if (command.type === 'CreateInstances') return command.request.count ?? 1;
-  return ['StartInstances', 'StopInstances', 'DestroyInstances'].includes(command.type) ? MAX_COUNT : 1;
+  if (command.type === 'StepGroup') return MAX_BATCH;
+  return ['DestroyMembers', 'StartInstances', 'StopInstances', 'DestroyInstances'].includes(command.type)
+    ? MAX_COUNT
+    : 1;
 }

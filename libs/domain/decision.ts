@@ -56,3 +56,9 @@ export function theOne<T extends Stamp>(matches: readonly T[], kind: string, ref
     field,
   );
 }
+
+/** For a command that is only tried, to see what it would do. The last ten digits of an id make a MAC. */
+export function rehearsal(actor: string, now: number): Context {
+  let count = 0;
+  return { now, actor, newId: () => (++count).toString(16).padStart(20, '0'), pastRuns: new Map() };
+}

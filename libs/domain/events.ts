@@ -1,4 +1,5 @@
 import { type Fact, idOf, kindOf, type Logged } from './entity';
+import { evolveGroup, type Group, GROUP_EVENTS, type GroupFact } from './group/group';
 import { evolveHost, type Host, type HostFact } from './host/host';
 import { evolveImage, type Image, type ImageFact } from './image/image';
 import { evolveInstance, INSTANCE_STEPS, type InstanceFact } from './instance/events';
@@ -10,7 +11,8 @@ import { evolveTenant, type Tenant, type TenantFact } from './tenancy/tenancy';
 /** A keyed command that changed nothing. It is logged so that its retry changes nothing either. */
 type CommandNoted = Fact<'command.noted', Record<string, never>>;
 
-export type ClusterFact = InstanceFact | HostFact | ImageFact | NetworkFact | RootFact | TenantFact | CommandNoted;
+export type ClusterFact =
+  InstanceFact | GroupFact | HostFact | ImageFact | NetworkFact | RootFact | TenantFact | CommandNoted;
 export type ClusterEvent = ClusterFact & Logged;
 
 /** The version of the events' shapes. */
@@ -50,6 +52,7 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'host.removed': 'A host was removed',
   'instance.created': 'An instance was asked for',
   ...INSTANCE_STEPS,
+  ...GROUP_EVENTS,
 };
 
 /** Whether this release can fold the event. */
@@ -65,6 +68,7 @@ export type Entities = Readonly<{
   network: Network;
   host: Host;
   instance: Instance;
+  group: Group;
 }>;
 export type Kind = keyof Entities;
 export type EventOf<K extends Kind> = Extract<ClusterFact, { type: `${K}.${string}` }> & Logged;
@@ -79,6 +83,7 @@ const folds: Folds = {
   network: evolveNetwork,
   host: evolveHost,
   instance: evolveInstance,
+  group: evolveGroup,
 };
 
 export const KINDS = Object.keys(folds) as readonly Kind[];

@@ -31,3 +31,6 @@ const NAMES_LISTED = 5;
 export const listNames = (names: readonly string[]): string =>
   names.slice(0, NAMES_LISTED).join(', ') +
   (names.length > NAMES_LISTED ? ` and ${names.length - NAMES_LISTED} more` : '');
+
+export const firstRepeat = (items: readonly string[]): string | undefined =>
+  items.find((item, index) => items.indexOf(item) !== index);

@@ -1,9 +1,15 @@
 import { fits, suits } from './filters';
+import type { KinCount } from './kin';
 import { Ranking } from './ranking';
 import type { Demand, Needs, Room, Strategy } from './room';
 
 /** Wishes, which give way when they cannot be met. */
-export type Preference = Readonly<{ strategy: Strategy; prefer: string | null; avoid: readonly string[] }>;
+export type Preference = Readonly<{
+  strategy: Strategy;
+  prefer: string | null;
+  avoid: readonly string[];
+  kinOn?: KinCount;
+}>;
 
 /** Every change to a host updates each ranking, so the least recently used are dropped past this many. */
 const MAX_RANKINGS = 32;
@@ -23,13 +29,13 @@ export class Fleet {
     }
   }
 
-  choose(demand: Demand, { strategy, prefer, avoid }: Preference): Room | undefined {
+  choose(demand: Demand, { strategy, prefer, avoid, kinOn }: Preference): Room | undefined {
     const required = demand.pinnedTo ?? demand.disksOn;
     if (required !== null) return this.ifFitting(required, demand);
     const preferred = prefer === null || avoid.includes(prefer) ? undefined : this.ifFitting(prefer, demand);
     if (preferred) return preferred;
     const ranking = this.rankingFor(demand.needs, strategy);
-    return ranking.best(demand, avoid) ?? (avoid.length > 0 ? ranking.best(demand, []) : undefined);
+    return ranking.best(demand, avoid, kinOn) ?? (avoid.length > 0 ? ranking.best(demand, [], kinOn) : undefined);
   }
 
   private ifFitting(host: string, demand: Demand): Room | undefined {

@@ -3,3 +3,4 @@ export * from './fleet';
 export * from './misfit';
 export * from './relocate';
 export * from './room';
+export * from './kin';

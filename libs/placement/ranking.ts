@@ -1,6 +1,7 @@
 // Hosts in a strategy's order of preference, as a treap. Each node knows the most free cores and memory below it, so a
 // search skips whole runs of hosts that are too full, and visits about log(hosts) nodes.
 import { hasRoom } from './filters';
+import type { KinCount } from './kin';
 import type { Demand, Room, Strategy } from './room';
 
 type Node = {
@@ -12,6 +13,9 @@ type Node = {
   mostCores: number;
   mostMiB: number;
 };
+
+/** So that spreading a group costs the same however many hosts there are. */
+const MAX_COMPARED = 64;
 
 const freeShare = (room: Room): number => room.freeCores / (room.cores || 1) + room.freeMiB / (room.memoryMiB || 1);
 
@@ -51,14 +55,24 @@ export class Ranking {
     this.root = without(this.root, node);
   }
 
-  best(demand: Demand, avoid: readonly string[]): Room | undefined {
-    const search = (node: Node | null): Room | undefined => {
-      if (!node || node.mostCores < demand.cores || node.mostMiB < demand.memoryMiB) return undefined;
-      const earlier = search(node.left);
-      if (earlier) return earlier;
-      return hasRoom(node.room, demand) && !avoid.includes(node.room.name) ? node.room : search(node.right);
+  /** Of the hosts that lead the ranking and have room, the one with the fewest of the instance's kin. */
+  best(demand: Demand, avoid: readonly string[], kinOn: KinCount = () => 0): Room | undefined {
+    let best: Room | undefined;
+    let fewest = Infinity;
+    let seen = 0;
+    const isSettledBy = (room: Room): boolean => {
+      if (!hasRoom(room, demand) || avoid.includes(room.name)) return false;
+      const kin = kinOn(room.name);
+      if (kin < fewest) [best, fewest] = [room, kin];
+      return kin === 0 || ++seen === MAX_COMPARED;
     };
-    return search(this.root);
+    const search = (node: Node | null): boolean =>
+      !!node &&
+      node.mostCores >= demand.cores &&
+      node.mostMiB >= demand.memoryMiB &&
+      (search(node.left) || isSettledBy(node.room) || search(node.right));
+    search(this.root);
+    return best;
   }
 }
 

@@ -1,17 +1,24 @@
 import { findMisfits, fits } from './filters';
+import { type KinCount, KinTally } from './kin';
 import { summarizeVerdicts } from './misfit';
 import { type Demand, occupy, type Room } from './room';
 
 /** Flavors count together: `vm:qemu` is of the type `vm`. */
 export const typeOfRole = (role: string): string => role.replace(/:.*/, '');
 
-/** Of the hosts that fit, the one with the fewest instances of this type. A tie goes to the lowest `order`. */
-export function chooseRefuge(rooms: Iterable<Room>, demand: Demand, countOn: (room: Room) => number): Room | undefined {
-  let best: Readonly<{ room: Room; count: number }> | undefined;
+/** Of the hosts that fit, the one with the fewest kin, then the fewest of this type, then the lowest `order`. */
+export function chooseRefuge(
+  rooms: Iterable<Room>,
+  demand: Demand,
+  countOn: (room: Room) => number,
+  kinOn: KinCount = () => 0,
+): Room | undefined {
+  let best: Readonly<{ room: Room; count: number; kin: number }> | undefined;
   for (const room of rooms) {
     const count = countOn(room);
-    const isBetter = !best || count < best.count || (count === best.count && room.order < best.room.order);
-    if (isBetter && fits(room, demand)) best = { room, count };
+    const kin = kinOn(room.name);
+    const isBetter = !best || (kin - best.kin || count - best.count || room.order - best.room.order) < 0;
+    if (isBetter && fits(room, demand)) best = { room, count, kin };
   }
   return best?.room;
 }
@@ -22,7 +29,7 @@ export function whyNoRefuge(rooms: readonly Room[], demand: Demand): string {
   return `no other host fits. ${summarizeVerdicts(verdicts)}`;
 }
 
-export type Refugee = Readonly<{ priority: number; demand: Demand }>;
+export type Refugee = Readonly<{ priority: number; demand: Demand; kinKey?: string | null }>;
 
 export type Relocation<T> = Readonly<{ refugee: T } & ({ to: string } | { to: null; reason: string })>;
 
@@ -34,6 +41,7 @@ export function planRelocation<T extends Refugee>(
   refugees: readonly T[],
   offered: readonly Room[],
   countOn: (host: string, type: string) => number,
+  kin = new KinTally(() => 0),
 ): Relocation<T>[] {
   const rooms = [...offered];
   const counts = new Map<string, Map<string, number>>();
@@ -48,7 +56,7 @@ export function planRelocation<T extends Refugee>(
       const tally = counts.get(type) ?? new Map(rooms.map(({ name }) => [name, countOn(name, type)]));
       counts.set(type, tally);
       const countIn = ({ name }: Room): number => tally.get(name) ?? 0;
-      const room = refusals.has(key) ? undefined : chooseRefuge(rooms, demand, countIn);
+      const room = refusals.has(key) ? undefined : chooseRefuge(rooms, demand, countIn, kin.of(refugee.kinKey));
       if (!room) {
         const reason = refusals.get(key) ?? whyNoRefuge(rooms, demand);
         refusals.set(key, reason);
@@ -56,6 +64,7 @@ export function planRelocation<T extends Refugee>(
       }
       rooms[rooms.indexOf(room)] = occupy(room, demand);
       tally.set(room.name, countIn(room) + 1);
+      kin.add(refugee.kinKey, room.name);
       return { refugee, to: room.name };
     });
 }

@@ -46,16 +46,19 @@ export class InstancesController {
     const { state, after = 0, limit = DEFAULT_LIMIT } = query;
     const project = this.reads.project(query);
     const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
+    const group =
+      query.group === undefined ? undefined : (cluster.groups.matching(query.group, project)[0]?.name ?? query.group);
     const labels = (query.label ?? []).map(parseLabel);
     const wanted = labels.flatMap((label) => Object.entries(label));
     const candidates =
       state === 'destroyed'
-        ? await this.reads.destroyedInstances({ project, labels, after, limit: limit + 1 })
+        ? await this.reads.destroyedInstances({ project, labels, group, after, limit: limit + 1 })
         : cluster.instances.values();
     const matches = (instance: Instance): boolean =>
       instance.project === project &&
       (state === undefined || instance.state === state) &&
       (host === undefined || instance.run?.host === host) &&
+      (group === undefined || instance.member?.group.toLowerCase() === group.toLowerCase()) &&
       wanted.every(([key, value]) => instance.spec.labels[key] === value);
     return pageOf(candidates, query, (instance) => this.views.instance(instance), matches);
   }

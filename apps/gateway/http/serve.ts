@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { applyDecorators, createParamDecorator, HttpCode, RequestMapping, RequestMethod } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { BodyOf, QueryOf, Route } from '#libs/contract';
-import { parseBody, parseQuery } from '#libs/contract/shapes';
+import { parseBody, parseGroupSpec, parseQuery } from '#libs/contract/shapes';
 import { ApiProblem, noSuchRoute } from './problems';
 
 export type Exchange = Readonly<{ request: FastifyRequest; reply: FastifyReply }>;
@@ -31,10 +31,15 @@ export function Serve(route: Route): MethodDecorator {
   return applyDecorators(mapping, HttpCode(route.status ?? 200), remember);
 }
 
+function bodyOf({ body: shape = 'EmptyRequest' }: Route, given: unknown): unknown {
+  if (shape === 'bytes') return given;
+  return shape === 'GroupSpecRequest' ? parseGroupSpec(given) : parseBody(shape, given);
+}
+
 export function inputOf<R extends Route>(route: R, request: Incoming, reply: FastifyReply): Input<R> {
   // Every route takes `project`, so that a client can send it blindly.
   const query: unknown = parseQuery(route.query ?? 'ProjectQuery', request.query);
-  const body = route.body === 'bytes' ? request.body : parseBody(route.body ?? 'EmptyRequest', request.body);
+  const body = bodyOf(route, request.body);
   const { ref = '', name = '' } = request.params;
   return { request, reply, ref, name, query, body } as Input<R>;
 }

@@ -2,8 +2,9 @@ import type { InstanceView, PollView } from '#libs/contract';
 import type { Instance, Poll } from '#libs/domain';
 import { isoTime } from './plain';
 
-/** What the log does not hold. */
-export type Live = Readonly<{ reason: string | null; stale: boolean; percent: number | null }>;
+/** What the instance's own record does not hold. */
+export type Live = Readonly<{ reason: string | null; stale: boolean; percent: number | null }> &
+  Pick<InstanceView, 'group' | 'member'>;
 
 const pollView = ({ status, error, lastGoodAt }: Poll): PollView => ({
   status,
@@ -11,7 +12,7 @@ const pollView = ({ status, error, lastGoodAt }: Poll): PollView => ({
   lastGoodAt: lastGoodAt === null ? null : isoTime(lastGoodAt),
 });
 
-export function instanceView(instance: Instance, { reason, stale, percent }: Live): InstanceView {
+export function instanceView(instance: Instance, { reason, stale, percent, group, member }: Live): InstanceView {
   const { spec, run, migration } = instance;
   const forwards = run?.forwards.length ? run.forwards : spec.forwards.map((each) => ({ ...each, hostAddress: null }));
   return {
@@ -25,7 +26,9 @@ export function instanceView(instance: Instance, { reason, stale, percent }: Liv
     run: run?.id ?? null,
     stale,
     addresses: run?.addresses ?? [],
-    group: null,
+    group,
+    logicalId: group === null ? null : (instance.member?.logicalId ?? null),
+    member,
     createdAt: isoTime(instance.createdAt),
     cores: spec.cores,
     memoryMiB: spec.memoryMiB,

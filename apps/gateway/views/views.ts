@@ -1,9 +1,19 @@
 import { Injectable } from '@nestjs/common';
-import type { ClusterView, Concern, HostView, InstanceView } from '#libs/contract';
-import { awaitsHost, demandOf, type Host, type Instance, type InstanceState, whyUnplaced } from '#libs/domain';
+import type { ClusterView, Concern, GroupView, HostView, InstanceView } from '#libs/contract';
+import {
+  awaitsHost,
+  demandOf,
+  type Group,
+  groupOf,
+  type Host,
+  type Instance,
+  type InstanceState,
+  whyUnplaced,
+} from '#libs/domain';
 import { LivenessBoard } from '../liveness-board';
 import { Reads } from '../reads';
 import { capacityOf, hostConcern, hostCounts, instanceCounts } from './cluster';
+import { groupView, memberView } from './group';
 import { hostView } from './host';
 import { instanceView } from './instance';
 
@@ -29,6 +39,10 @@ export class Views {
   /** As a change left it, before the scheduler has had its turn. */
   changedInstance(instance: Instance): InstanceView {
     return this.show(instance, instance.reason);
+  }
+
+  group(group: Group, withInstances = true): GroupView {
+    return groupView(this.reads.cluster, group, withInstances ? (instance) => this.instance(instance) : undefined);
   }
 
   host(host: Host): HostView {
@@ -65,6 +79,10 @@ export class Views {
       const concern = hostConcern(cluster, host, this.liveness.fenceOf(host.name));
       if (concern) yield concern;
     }
+    for (const group of cluster.groups.values()) {
+      const { name, reason } = this.group(group, false);
+      if (reason !== null) yield { kind: 'group', name, detail: reason };
+    }
     for (const instance of cluster.instances.values()) {
       const { state, spec } = instance;
       if (!STUCK.includes(state)) continue;
@@ -77,7 +95,11 @@ export class Views {
     const { state, job, run, migration } = instance;
     const waiting = job ? `waiting for ${job.host} to finish with its disks (${job.kind})` : QUEUED;
     const percent = (migration && this.liveness.latest.progress[migration.target.id]) ?? null;
+    const { cluster } = this.reads;
+    const group = groupOf(cluster, instance);
     return instanceView(instance, {
+      group: group?.name ?? null,
+      member: group ? memberView(cluster, group, instance) : null,
       reason: known ?? (state === 'pending' ? waiting : null),
       stale: this.isStale(run?.host),
       percent,

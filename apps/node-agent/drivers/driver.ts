@@ -1,4 +1,5 @@
 import type { GuestStatus, Intent, JobOrder, Renewal, Run } from '#libs/control';
+import type { Check } from '#libs/domain';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
 
@@ -69,6 +70,8 @@ export interface Driver {
   poll(run: string, timeoutMs: number): Promise<PollAnswer | null>;
   /** Waits for a booting guest, within `timeoutMs`. */
   exec(run: string, command: readonly string[], timeoutMs: number): Promise<ExecResult>;
+  /** Rejects if it does not pass in time. The reason goes in the log, so it is the same for the same fault, and quotes nothing. */
+  check(run: string, check: Check, timeoutMs: number): Promise<void>;
   monitor(run: string, execute: string, args: Readonly<Record<string, unknown>>): Promise<unknown>;
   /** The newest serial output of the runs that booted from this root disk. */
   consoleLog(disk: string): Promise<Buffer>;

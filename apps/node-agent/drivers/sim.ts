@@ -60,6 +60,10 @@ export class SimDriver implements Driver {
     return Promise.resolve(null);
   }
 
+  check(): Promise<void> {
+    return Promise.resolve();
+  }
+
   consoleLog(): Promise<Buffer> {
     return Promise.resolve(Buffer.alloc(0));
   }

@@ -1,7 +1,15 @@
-import { hostActionRoute, hostActions, instanceActionRoute, instanceActions } from '../actions';
+import {
+  groupActionRoute,
+  groupActions,
+  hostActionRoute,
+  hostActions,
+  instanceActionRoute,
+  instanceActions,
+} from '../actions';
 import type { Route } from '../route';
 import { clusterRoutes } from './cluster';
 import { diskRoutes } from './disk';
+import { groupRoutes } from './group';
 import { hostRoutes } from './host';
 import { imageRoutes } from './image';
 import { instanceRoutes } from './instance';
@@ -10,6 +18,7 @@ import { networkRoutes } from './network';
 export const routes = {
   ...instanceRoutes,
   ...diskRoutes,
+  ...groupRoutes,
   ...networkRoutes,
   ...hostRoutes,
   ...imageRoutes,
@@ -20,5 +29,6 @@ export const routes = {
 export const allRoutes: readonly (readonly [string, Route])[] = [
   ...Object.entries(routes),
   ...Object.entries(instanceActions).map(([verb, row]) => [`${verb}Instance`, instanceActionRoute(verb, row)] as const),
+  ...Object.entries(groupActions).map(([verb, row]) => [`${verb}Group`, groupActionRoute(verb, row)] as const),
   ...Object.entries(hostActions).map(([verb, row]) => [`${verb}Host`, hostActionRoute(verb, row)] as const),
 ];

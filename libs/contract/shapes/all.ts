@@ -2,6 +2,7 @@ export * from './cluster';
 export * from './common';
 export * from './event';
 export * from './failover';
+export * from './group';
 export * from './host';
 export * from './image';
 export * from './instance';

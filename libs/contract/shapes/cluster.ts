@@ -48,8 +48,10 @@ export class DroppedHeartbeats {
   @Has(is.count, 'From a name that is not a host') readonly unregistered!: number;
 }
 
+const CONCERN_KINDS = ['cluster', 'host', 'group', 'instance'] as const;
+
 export class Concern {
-  @Has(is.oneOf(['cluster', 'host', 'instance']), 'What it is about') readonly kind!: 'cluster' | 'host' | 'instance';
+  @Has(is.oneOf(CONCERN_KINDS), 'What it is about') readonly kind!: (typeof CONCERN_KINDS)[number];
   @Has(is.orNull(is.anyText), 'Which one') readonly name!: string | null;
   @Has(is.anyText, 'What is wrong') readonly detail!: string;
 }

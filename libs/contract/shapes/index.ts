@@ -1,2 +1,4 @@
+export * from './group-spec';
+export { fieldAsWritten } from './infrakit';
 export * from './openapi';
 export * from './parse';

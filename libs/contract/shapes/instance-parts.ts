@@ -50,3 +50,10 @@ export class SnapshotView {
 export class SnapshotList extends Page {
   @Has(is.listOf(is.shaped(SnapshotView)), 'Oldest to newest') readonly items!: readonly SnapshotView[];
 }
+
+export class MemberView {
+  @Has(is.count, 'Its own number in the group; 0 for one that the group took in') readonly sequence!: number;
+  @Has(is.flag, "It was made from another template or flavor than the group's") readonly outdated!: boolean;
+  @Has(is.flag, 'It is running, and passes any checks') readonly healthy!: boolean;
+  @Has(is.orNull(is.anyText), 'Why it is not healthy, or that it is being drained') readonly reason!: string | null;
+}

@@ -11,7 +11,7 @@ import {
 } from '#libs/domain';
 import { Page, ProjectPageQuery, ProjectQuery } from './common';
 import { Has, MayHave } from './field';
-import { DiskShape, MigrationView, NicRequest, NicView, PollView } from './instance-parts';
+import { DiskShape, MemberView, MigrationView, NicRequest, NicView, PollView } from './instance-parts';
 import * as is from './kinds';
 
 const cores = is.integer(1, 65_536);
@@ -45,11 +45,9 @@ export class ChangeInstanceRequest {
   @MayHave(is.flag, 'Refuse to be destroyed') readonly protected?: boolean;
 }
 
-export class CreateInstanceRequest extends ChangeInstanceRequest {
-  @Has(is.name, 'Unique in the project, without regard to case') readonly name!: string;
+export class InstanceTemplate extends ChangeInstanceRequest {
   @MayHave(is.orNull(is.ref), 'Needed unless `driver` is `sim`') readonly image?: string | null;
   @MayHave(is.oneOf(DRIVERS), '`qemu` by default; `sim` boots nothing') readonly driver?: string;
-  @MayHave(is.integer(1, MAX_COUNT), 'Make NAME-1 to NAME-N, all or none') readonly count?: number;
   @MayHave(is.word, 'The role that its host must take; `vm` by default') readonly role?: string;
   @MayHave(is.orNull(is.ref), 'Run on this host alone') readonly host?: string | null;
   @MayHave(is.labels, 'Labels that its host must have') readonly hostLabels?: Labels;
@@ -62,6 +60,11 @@ export class CreateInstanceRequest extends ChangeInstanceRequest {
   @MayHave(is.flag, 'Never poll it for its addresses and status') readonly manual?: boolean;
   @MayHave(is.text(65_536), 'Given to the guest through NoCloud, and never shown again') readonly userData?: string;
   @MayHave(hints, 'Free-form. Keys that start with `__` are dropped') readonly hints?: Hints;
+}
+
+export class CreateInstanceRequest extends InstanceTemplate {
+  @Has(is.name, 'Unique in the project, without regard to case') readonly name!: string;
+  @MayHave(is.integer(1, MAX_COUNT), 'Make NAME-1 to NAME-N, all or none') readonly count?: number;
 }
 
 export class StopRequest {
@@ -116,6 +119,7 @@ export class InstanceQuery extends ProjectQuery {
 export class InstanceListQuery extends ProjectPageQuery {
   @MayHave(state, 'Only in this state. Destroyed ones are listed only this way') readonly state?: InstanceState;
   @MayHave(is.ref, 'Only on this host') readonly host?: string;
+  @MayHave(is.ref, 'Only the members of this group') readonly group?: string;
   @MayHave(is.listOf(is.matching(/^[^=]+=/, 512, 'KEY=VALUE'), 64), 'Only with this label, as KEY=VALUE')
   readonly label?: readonly string[];
 }
@@ -139,6 +143,8 @@ export class InstanceView {
   @Has(is.flag, "Its host's last report is overdue") readonly stale!: boolean;
   @Has(is.listOf(is.anyText), 'As its host reports them') readonly addresses!: readonly string[];
   @Has(is.orNull(is.anyText), 'The group that it belongs to') readonly group!: string | null;
+  @Has(is.orNull(is.anyText), 'Its logical id in that group') readonly logicalId!: string | null;
+  @Has(is.orNull(is.shaped(MemberView)), 'How it stands in that group') readonly member!: MemberView | null;
   @Has(is.time, 'When it was created') readonly createdAt!: string;
   @Has(cores, 'Virtual cores') readonly cores!: number;
   @Has(memoryMiB, 'Memory') readonly memoryMiB!: number;

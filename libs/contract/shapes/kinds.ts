@@ -2,7 +2,7 @@ import { isBoolean, isInt, isIP, isNumber, isObject, isString } from 'class-vali
 import { MAX_DISK_MIB, MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
 import type { Kind, ShapeClass } from './field';
 
-const isRecord = (value: unknown): value is Record<string, unknown> => isObject(value);
+export const isRecord = (value: unknown): value is Record<string, unknown> => isObject(value);
 
 const numberFromQuery = (text: unknown): unknown =>
   isString(text) && /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
@@ -143,3 +143,10 @@ export const sshKey: Kind = matching(
   3000,
   'a public key on one line, such as "ssh-ed25519 AAAA... comment"',
 );
+
+/** Hosts get it with every set of orders, so it is short. Anything longer can be a script in the guest. */
+export const commandLine: Kind = {
+  ...listOf(anyText, 64, 1),
+  expected: 'a list of a program and its arguments, of at most 1024 bytes in all',
+  test: (value) => listOf(anyText, 64, 1).test(value) && Buffer.byteLength(String(value)) <= 1024,
+};

@@ -8,15 +8,16 @@ import { fieldsOf, type ShapeClass } from './field';
 export class InvalidField extends Error {
   constructor(
     readonly field: string,
-    problem: string,
+    readonly problem: string,
   ) {
     super(`${field}: ${problem}`);
   }
 }
 
-export function parseBody<Name extends ShapeName>(name: Name, body: unknown = {}): Shape<Name> {
-  if (!isObject(body)) throw new InvalidField('body', 'must be a JSON object');
-  const parsed = build(shapes[name], body, '');
+/** `path` is for what is only a part of a body. */
+export function parseBody<Name extends ShapeName>(name: Name, body: unknown = {}, path?: string): Shape<Name> {
+  if (!isObject(body)) throw new InvalidField(path ?? 'body', 'must be a JSON object');
+  const parsed = build(shapes[name], body, path === undefined ? '' : `${path}.`);
   // Only now is the nesting known to be shallow.
   const odd = findUnstorable(parsed);
   if (odd) throw new InvalidField(odd.join('.'), 'must be valid Unicode, with no NUL character');

@@ -1,6 +1,6 @@
 // What one host makes of its orders. It is level-triggered: orders say all that should be there and a heartbeat says
 // all that is, so either may be lost, doubled or late. It never touches a run that its orders do not name.
-import { endsRun, isSame, PROTOCOL } from '#libs/domain';
+import { type Care, type DrainCommand, type DrainOutcome, endsRun, isSame, PROTOCOL } from '#libs/domain';
 import { isOlder, type Seen } from '../protocol/fields';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
 import type { Intent, Orders, RunOrder } from '../protocol/orders';
@@ -9,14 +9,19 @@ import { type ChoreAction, Chores } from './chores';
 import type { GuestStatus, PollReport, Run } from './guest';
 import { Lease } from './lease';
 import { hasBooted, reportOf, type Sight } from './report';
+import { Vitals } from './vitals';
 
 export type HostDescription = Omit<OutgoingHeartbeat, 'protocol' | 'seq' | 'seen' | 'runs' | 'jobs' | 'purged'>;
 
 export type AgentAction =
   | ChoreAction
-  | Readonly<{ do: 'start'; run: Run } | { do: 'steer'; run: string; intent: Intent } | { do: 'forget'; run: string }>;
+  | Readonly<{ do: 'start'; run: Run } | { do: 'steer'; run: string; intent: Intent } | { do: 'forget'; run: string }>
+  /** Check it as `care` says, while it is running, and tell `checked`; or with null, check it no longer. */
+  | Readonly<{ do: 'watch'; run: string; care: Care | null }>
+  /** Run these in it in turn, and tell `drained`. */
+  | Readonly<{ do: 'drain'; run: string; attempt: string; commands: readonly DrainCommand[] }>;
 
-type Tracked = Sight & { intent?: Intent };
+type Tracked = Sight & { intent?: Intent; vitals?: Vitals; drain?: string };
 
 export class Agent {
   /** Something has changed since the last heartbeat. */
@@ -48,6 +53,7 @@ export class Agent {
     this.named = new Set(orders.runs.map(({ run }) => run));
     const isLeased = this.lease.allowsStart(orders, now);
     const actions = orders.runs.flatMap((order) => this.follow(order, isLeased));
+    for (const order of orders.runs) actions.push(...this.attend(order, orders.care));
     for (const [run, { status }] of this.runs) {
       if (this.named.has(run) || !endsRun(status)) continue;
       this.runs.delete(run);
@@ -74,6 +80,22 @@ export class Agent {
     this.hasNews = true;
   }
 
+  /** `fault` is null if every check of that care passed. */
+  checked(run: string, care: string, fault: string | null, now: number): void {
+    const tracked = this.runs.get(run);
+    const health = tracked?.vitals?.care.id === care ? tracked.vitals.record(fault, now) : undefined;
+    if (!tracked || !health || isSame(health, tracked.health)) return;
+    tracked.health = health;
+    this.hasNews = true;
+  }
+
+  drained(run: string, outcome: DrainOutcome): void {
+    const tracked = this.runs.get(run);
+    if (tracked?.drain !== outcome.attempt) return;
+    tracked.drained = outcome;
+    this.hasNews = true;
+  }
+
   /** It goes out with the next heartbeat. */
   describe(changes: Partial<HostDescription>): void {
     this.description = { ...this.description, ...changes };
@@ -94,7 +116,7 @@ export class Agent {
     };
   }
 
-  private follow({ run, instance, spec, ...intent }: RunOrder, isLeased: boolean): AgentAction[] {
+  private follow({ run, instance, spec, care, drain, ...intent }: RunOrder, isLeased: boolean): AgentAction[] {
     const known = this.runs.get(run);
     if (known) return steer(run, known, intent);
     if (intent.want === 'gone' || intent.want === 'shutdown') {
@@ -106,6 +128,24 @@ export class Agent {
     if (!spec && this.description.accelerator !== 'simulated') return [];
     const steering = steer(run, this.track(run, instance, { state: 'starting' }, spec), intent);
     return spec ? [{ do: 'start', run: { run, instance, spec } }, ...steering] : steering;
+  }
+
+  private attend({ run, care: id, drain }: RunOrder, cares: readonly Care[] = []): AgentAction[] {
+    const tracked = this.runs.get(run);
+    if (!tracked || endsRun(tracked.status)) return [];
+    const care = cares.find((each) => each.id === id);
+    const checked = care?.checks.length ? care : null;
+    const actions: AgentAction[] = [];
+    if (checked?.id !== tracked.vitals?.care.id) {
+      tracked.vitals = checked ? new Vitals(checked) : undefined;
+      tracked.health = undefined;
+      actions.push({ do: 'watch', run, care: checked });
+    }
+    if (care && drain !== undefined && drain !== tracked.drain) {
+      tracked.drain = drain;
+      actions.push({ do: 'drain', run, attempt: drain, commands: care.drains });
+    }
+    return actions;
   }
 
   private track(run: string, instance: string, status: GuestStatus, spec?: RunSpec): Tracked {

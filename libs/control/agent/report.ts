@@ -1,4 +1,4 @@
-import { endsRun } from '#libs/domain';
+import { type DrainOutcome, endsRun, type Health } from '#libs/domain';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
 import type { RunSpec } from '../protocol/spec';
 import type { GuestStatus, PollReport } from './guest';
@@ -10,6 +10,8 @@ export type Sight = {
   status: GuestStatus;
   booted: boolean;
   poll?: PollReport;
+  health?: Health;
+  drained?: DrainOutcome;
 };
 
 type ReportedRun = OutgoingHeartbeat['runs'][number];
@@ -18,7 +20,8 @@ export const hasBooted = (status: GuestStatus): boolean =>
   status.state === 'failed' || status.state === 'exited' ? status.booted === true : status.state !== 'starting';
 
 /** A run that the orders do not name is described too, so that it can be adopted. */
-export function reportOf(run: string, { instance, spec, status, booted, poll }: Sight, isNamed: boolean): ReportedRun {
+export function reportOf(run: string, sight: Sight, isNamed: boolean): ReportedRun {
+  const { instance, spec, status, booted, poll, health, drained } = sight;
   const reported: ReportedRun = { run, instance, state: status.state };
   if (status.state === 'failed') reported.reason = status.reason;
   if (endsRun(status)) return Object.assign(reported, { booted });
@@ -29,6 +32,8 @@ export function reportOf(run: string, { instance, spec, status, booted, poll }: 
   if (status.forwards.length > 0) reported.forwards = [...status.forwards];
   if (status.reason !== undefined) reported.reason = status.reason;
   if (status.transfer) reported.transfer = status.transfer;
+  if (health) reported.health = health;
+  if (drained) reported.drained = drained;
   if (!poll) return reported;
   const { addresses, ...outcome } = poll;
   return Object.assign(reported, { poll: outcome, addresses: addresses && [...addresses] });

@@ -1,4 +1,14 @@
-import { type Cluster, type Host, type Instance, PROTOCOL, type Run, memoryIdOf } from '#libs/domain';
+import {
+  type Care,
+  careFor,
+  type Cluster,
+  groupOf,
+  type Host,
+  type Instance,
+  PROTOCOL,
+  type Run,
+  memoryIdOf,
+} from '#libs/domain';
 import type { JobOrder, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
 import { diskSpecsOf, incomingSpecOf, specOf } from './spec';
@@ -13,6 +23,7 @@ const MAX_JOBS = 16;
 export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<string, string>): Orders {
   const { instances, visitors, jobs } = cluster.instances.on(host.name);
   const runs: RunOrder[] = [];
+  const cares = new Map<string, Care>();
   let budget = SPEC_BUDGET_BYTES;
   const add = (order: RunOrder, toStart?: () => RunSpec): void => {
     const spec = budget > 0 ? toStart?.() : undefined;
@@ -23,7 +34,12 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
     const { run } = instance;
     if (!run) continue;
     const isNew = run.want === 'running' && run.reportedAfter === null;
-    add(orderOf(cluster, instance, run), isNew ? () => specOf(cluster, instance, run) : undefined);
+    const care = run.want === 'running' && instance.member ? careFor(groupOf(cluster, instance), instance) : null;
+    if (care && !cares.has(care.id)) {
+      cares.set(care.id, care);
+      budget -= Buffer.byteLength(JSON.stringify(care));
+    }
+    add(orderOf(cluster, instance, run, care), isNew ? () => specOf(cluster, instance, run) : undefined);
   }
   for (const [run, instance] of visitors) {
     const { id, migration } = instance;
@@ -42,13 +58,21 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
     position: cluster.position,
     heartbeatMs: cluster.settings.heartbeatMs,
     runs,
+    care: cares.size === 0 ? undefined : [...cares.values()],
     jobs: jobs.size === 0 ? undefined : jobOrdersOf([...jobs.values()]),
     purge: host.purge.slice(0, MAX_PURGES),
   };
 }
 
-function orderOf({ settings }: Cluster, { id, spec, migration, secrets }: Instance, run: Run): RunOrder {
+function orderOf(
+  { settings }: Cluster,
+  { id, spec, migration, secrets }: Instance,
+  run: Run,
+  care: Care | null,
+): RunOrder {
   const order: RunOrder = { run: run.id, instance: id, want: run.want };
+  if (care) order.care = care.id;
+  if (care && run.draining && run.draining.error === undefined) order.drain = run.draining.attempt;
   if (run.want === 'suspended' && run.saveAttempt !== undefined) {
     order.save = { attempt: run.saveAttempt, to: { id: memoryIdOf(run), storage: spec.storage } };
   }

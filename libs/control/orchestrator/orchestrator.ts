@@ -1,4 +1,5 @@
-// Steps long work toward what was asked: it gives queued migrations their turn, and empties hosts that are draining.
+// Steps long work toward what was asked: it gives queued migrations their turn, empties hosts that are draining, and
+// keeps groups.
 import {
   type Change,
   type Cluster,
@@ -8,25 +9,34 @@ import {
   type Instance,
   standingOf,
 } from '#libs/domain';
-import type { Proposer } from '../proposer';
+import type { Moment, Proposer } from '../proposer';
+import { GroupKeeper } from './groups';
 
 export class Orchestrator implements Proposer {
   /** In order of arrival. */
   private readonly queued = new Map<string, Instance>();
   private readonly draining = new Map<string, Host>();
+  private readonly groups: GroupKeeper;
 
   constructor(private readonly cluster: Cluster) {
+    this.groups = new GroupKeeper(cluster);
     for (const host of cluster.hosts.values()) this.noticeHost(host);
     for (const instance of cluster.instances.values()) this.noticeInstance(instance);
   }
 
+  get wakeAt(): number {
+    return this.groups.wakeAt;
+  }
+
   notice(change: Change): void {
+    this.groups.notice(change);
     if (change.kind === 'host') this.noticeHost(change.after);
     if (change.kind === 'instance') this.noticeInstance(change.after);
   }
 
-  plan(): readonly Command[] {
-    return [...this.turns(), ...[...this.draining.values()].flatMap((host) => this.drain(host))];
+  plan(now: Moment): readonly Command[] {
+    const drains = [...this.draining.values()].flatMap((host) => this.drain(host));
+    return [...this.turns(), ...drains, ...this.groups.plan(now)];
   }
 
   private turns(): Command[] {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { FIRMWARES, type HostProfile, makeStorable, RUN_STATES, STORAGES } from '#libs/domain';
+import { FIRMWARES, HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES, STORAGES } from '#libs/domain';
 import { digestSchema, diskIdSchema, endpointSchema, forwardSchema, idSchema, macSchema, seenSchema } from './fields';
 
 /** A host's words end up in the log, so they are cut to size and made storable rather than refused. */
@@ -64,6 +64,8 @@ const runSchema = z.object({
   listening: optional(endpointSchema),
   received: optional(z.boolean()),
   transfer: optional(transferSchema),
+  health: optional(z.object({ care: idSchema, state: z.enum(HEALTH_STATES), reason: words(300).nullable() })),
+  drained: optional(z.object({ attempt: idSchema, error: words(300).nullable() })),
   guest: optional(guestSchema),
 });
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { careSchema } from './care';
 import { diskIdSchema, endpointSchema, idSchema, seenSchema } from './fields';
 import { diskSchema, memoryFileSchema, runSpecSchema } from './spec';
 
@@ -20,7 +21,15 @@ const intentSchema = z.object({
   hold: z.boolean().optional(),
 });
 
-const runOrderSchema = intentSchema.extend({ run: idSchema, instance: idSchema, spec: runSpecSchema.optional() });
+const runOrderSchema = intentSchema.extend({
+  run: idSchema,
+  instance: idSchema,
+  spec: runSpecSchema.optional(),
+  /** The id of an entry in `care`. */
+  care: idSchema.optional(),
+  /** Run the drains of its care, once for this attempt. */
+  drain: idSchema.optional(),
+});
 
 /** Work on an instance's disks. It may be begun again after an agent's restart, so each kind is safe to repeat. */
 const jobOrderSchema = z.object({
@@ -48,6 +57,7 @@ export const ordersSchema = seenSchema.extend({
   lease: grantSchema.optional(),
   slot: slotTermsSchema.optional(),
   runs: z.array(runOrderSchema),
+  care: z.array(careSchema).optional(),
   jobs: z.array(jobOrderSchema).optional(),
   purge: z.array(diskIdSchema).optional(),
 });

@@ -9,6 +9,8 @@ import {
   demandOf,
   hostsOf,
   type Instance,
+  kinKeyOf,
+  kinTallyOf,
   preferenceOf,
   roomOf,
 } from '#libs/domain';
@@ -57,6 +59,7 @@ export class Scheduler implements Proposer {
   plan(): readonly Placement[] {
     this.catchUp();
     const plan: Placement[] = [];
+    const kin = kinTallyOf(this.cluster);
     const cursors = new Heap<Cursor>(byUrgency);
     const advance = (line: Line, rest: Cursor['rest']): void => {
       const next = rest.next().value;
@@ -65,8 +68,10 @@ export class Scheduler implements Proposer {
     for (const line of this.waiting.awake) advance(line, line.waiting.values());
     for (let cursor = cursors.pop(); cursor && plan.length < MAX_PLAN; cursor = cursors.pop()) {
       const { line, rest, next } = cursor;
-      const room = this.fleet.choose(line.demand, preferenceOf(this.cluster, next));
+      const kinKey = kinKeyOf(next);
+      const room = this.fleet.choose(line.demand, { ...preferenceOf(this.cluster, next), kinOn: kin.of(kinKey) });
       if (room) {
+        kin.add(kinKey, room.name);
         this.fleet.set(room.name, occupy(room, line.demand));
         plan.push({ type: 'PlaceInstance', instance: next.id, host: room.name });
         advance(line, rest);

@@ -11,17 +11,24 @@ export type Disk = Readonly<{
   exists: boolean;
 }>;
 
-type Owner = Pick<Instance, 'id' | 'spec' | 'volume' | 'madeDisks'>;
+type Owner = Pick<Instance, 'id' | 'spec' | 'volume' | 'madeDisks' | 'inherited'>;
+
+/** What the ids of its extra disks start with. Inherited ones keep theirs until a migration copies them. */
+export const extraVolumeOf = ({ id, volume, inherited }: Owner): string =>
+  volume === null || volume === id ? (inherited?.volume ?? id) : volume;
 
 /** The root disk, then the others. */
-export function disksOf({ id, spec, volume, madeDisks }: Owner): Disk[] {
+export function disksOf(owner: Owner): Disk[] {
+  const { spec, madeDisks, inherited } = owner;
+  const extraVolume = extraVolumeOf(owner);
+  const bequeathed = inherited?.volume === extraVolume ? inherited.disks : [];
   const root = { name: ROOT_DISK, sizeMiB: spec.diskMiB, digest: spec.imageDigest };
   return [root, ...spec.disks].map(({ name, sizeMiB, digest = null }, index) => ({
-    id: `${volume ?? id}-${name}`,
+    id: index === 0 ? rootDiskOf(owner) : `${extraVolume}-${name}`,
     name,
     sizeMiB,
     digest,
-    exists: index < madeDisks,
+    exists: index < madeDisks || bequeathed.includes(name),
   }));
 }
 
@@ -32,7 +39,7 @@ export const memoryIdOf = ({ id }: Run): string => `${id}_memory`;
 
 export const totalMiB = (disks: readonly Disk[]): number => disks.reduce((sum, { sizeMiB }) => sum + (sizeMiB ?? 0), 0);
 
-export const diskFilesOf = (instance: Instance): HostFile[] =>
+export const diskFilesOf = (instance: Owner & Pick<Instance, 'visited'>): HostFile[] =>
   disksOf(instance).flatMap(({ id }) => instance.visited.map((host) => ({ host, id })));
 
 /** What a migration's target makes for itself. */

@@ -6,7 +6,7 @@ import { hostStream } from '../host/find';
 import type { Host } from '../host/host';
 import { after, type StepFact } from '../instance/events';
 import type { HostFile, Instance } from '../instance/instance';
-import { filesOf } from './files';
+import { diskFilesOf, filesOf } from './files';
 
 const isStep = (fact: ClusterFact): fact is StepFact =>
   kindOf(fact.stream) === 'instance' && fact.type !== 'instance.created';
@@ -41,12 +41,17 @@ const sharesStorage = ({ liveness, profile }: Host): boolean =>
 
 function lostFiles(cluster: Cluster, facts: readonly ClusterFact[]): HostFile[] {
   const latest = new Map<string, Instance>();
+  const passedOn = facts.flatMap(({ type, stream, data }) =>
+    type === 'instance.created' && data.status.inherited
+      ? diskFilesOf({ id: idOf(stream), spec: data.spec, ...data.status })
+      : [],
+  );
   return facts.filter(isStep).flatMap((fact) => {
     const before = latest.get(fact.stream) ?? cluster.instances.get(idOf(fact.stream));
     if (!before || !mayLoseFiles(before, fact)) return [];
     const instance = after(before, fact);
     latest.set(fact.stream, instance);
-    const kept = new Set(filesOf(instance).map(({ id }) => id));
+    const kept = new Set([...filesOf(instance), ...passedOn].map(({ id }) => id));
     return filesOf(before).filter(({ id }) => !kept.has(id));
   });
 }

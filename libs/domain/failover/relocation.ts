@@ -2,8 +2,9 @@
 import { fits, planRelocation, type Refugee, type Relocation, type Room } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import type { Host } from '../host/host';
-import { demandOf, roomOf } from '../instance/demand';
+import { demandOf, kinTallyOf, roomOf } from '../instance/demand';
 import type { Instance, InstanceStatus } from '../instance/instance';
+import { kinKeyOf } from '../instance/instances';
 
 export type Evacuee = Refugee & Readonly<{ instance: Instance; from: Host }>;
 
@@ -25,6 +26,7 @@ export const evacueesOf = (cluster: Cluster, hosts: readonly Host[], moves = fai
         instance,
         from,
         priority: instance.spec.priority,
+        kinKey: kinKeyOf(instance),
         demand: demandOf(cluster, { ...instance, ...afterLossOf(from) }),
       })),
     )
@@ -42,7 +44,7 @@ export const relocate = (
   evacuees: readonly Evacuee[],
   rooms: readonly Room[],
 ): Relocation<Evacuee>[] =>
-  planRelocation(evacuees, rooms, (host, type) => cluster.instances.on(host).types.get(type) ?? 0);
+  planRelocation(evacuees, rooms, (host, type) => cluster.instances.on(host).types.get(type) ?? 0, kinTallyOf(cluster));
 
 export const anyFits = (evacuees: readonly Evacuee[], rooms: readonly Room[]): boolean =>
   evacuees.some(({ demand }) => rooms.some((room) => fits(room, demand)));

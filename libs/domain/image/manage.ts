@@ -1,6 +1,7 @@
 import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused, refuse, type Refused, theOne } from '../decision';
 import { streamOf } from '../entity';
+import { currentOf } from '../group/group';
 import { listNames } from '../text';
 import type { Image, ImageContent } from './image';
 
@@ -63,14 +64,21 @@ export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
   const users = [...cluster.instances.values()].filter((each) => each.project === project && each.spec.image === name);
   if (users.length > 0)
     return refuse('in-use', `the image ${name} is in use by ${listNames(users.map(({ spec }) => spec.name))}`);
+  const group = [...cluster.groups.values()].find(
+    (each) => each.project === project && currentOf(each).base.image === name,
+  );
+  if (group) return refuse('in-use', `the image ${name} is in the template of the group ${group.name}`);
   const stream = streamOf('image', image.id);
   return accept([{ type: 'image.deleted', stream, data: { name, project, description } }], [stream]);
 }
 
-/** The blobs that an image names, or that a disk is an overlay on. */
-export function digestsInUse({ images, instances }: Cluster): Set<string> {
+/** The blobs that an image or a group's revision names, or that a disk is an overlay on. */
+export function digestsInUse({ images, instances, groups }: Cluster): Set<string> {
   const digests = new Set([...images.values()].map(({ digest }) => digest));
-  for (const { spec } of instances.values()) {
+  const templates = [...groups.values()].flatMap(({ secrets }) =>
+    secrets.revisions.map(({ base }) => ({ spec: base })),
+  );
+  for (const { spec } of [...instances.values(), ...templates]) {
     if (spec.imageDigest !== null) digests.add(spec.imageDigest);
     for (const { digest } of spec.disks) if (digest !== undefined) digests.add(digest);
   }

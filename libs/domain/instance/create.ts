@@ -5,7 +5,7 @@ import { findHost } from '../host/find';
 import { findImage } from '../image/manage';
 import { NicAllocator } from '../network/allocate';
 import type { Settings } from '../root/settings';
-import { MAX_NAME_LENGTH } from '../text';
+import { firstRepeat, MAX_NAME_LENGTH } from '../text';
 import { created, type InstanceFact, UNPLACED } from './events';
 import type { InstanceStatus } from './instance';
 import { type InstanceRequest, type InstanceSpec, withDefaults } from './spec';
@@ -51,7 +51,7 @@ export function admit(
 }
 
 /** Fills in the defaults, and looks up the image and the host that the request names. */
-function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): InstanceSpec | Refused {
+export function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): InstanceSpec | Refused {
   const spec = withDefaults(request);
   const hostRef = request.host ?? spec.hints.targetHost;
   const host = hostRef ? findHost(cluster, String(hostRef), request.host ? 'host' : 'hints.targetHost') : null;
@@ -66,9 +66,6 @@ function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): I
     return refuse('invalid', `the image ${image.name} needs ${image.virtualMiB} MiB`, 'diskMiB');
   return { ...pinned, image: image.name, imageDigest: image.digest, diskMiB };
 }
-
-const firstRepeat = (items: readonly string[]): string | undefined =>
-  items.find((item, index) => items.indexOf(item) !== index);
 
 /** The rules for whichever fields are given. */
 export function checkSpec(spec: Partial<InstanceSpec>, { maxCores, maxMemoryMiB }: Settings): Refused | null {

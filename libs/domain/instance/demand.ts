@@ -3,6 +3,7 @@ import {
   type Demand,
   describeMisfits,
   findMisfits,
+  KinTally,
   type Needs,
   type Preference,
   type Room,
@@ -84,6 +85,9 @@ export const preferenceOf = (cluster: Cluster, { spec, failedOn }: Instance): Pr
   prefer: spec.host,
   avoid: failedOn,
 });
+
+export const kinTallyOf = ({ instances }: Cluster): KinTally =>
+  new KinTally((host, key) => instances.on(host).kin.get(key) ?? 0);
 
 export type HostFit = Readonly<{ host: string; fits: boolean; reason: string | null }>;
 

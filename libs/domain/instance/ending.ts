@@ -14,7 +14,10 @@ const STABLE_AFTER_MS = 600_000;
 type Changes = Partial<InstanceStatus>;
 
 /** Once a guest has executed, its disks are there, and memory that was saved before no longer matches them. */
-export const bootedOn = (instance: Pick<Instance, 'id' | 'spec' | 'volume' | 'madeDisks'>, host: string): Changes => ({
+export const bootedOn = (
+  instance: Pick<Instance, 'id' | 'spec' | 'volume' | 'madeDisks' | 'inherited'>,
+  host: string,
+): Changes => ({
   home: host,
   madeDisks: disksOf(instance).length,
   memory: null,

@@ -14,6 +14,12 @@ export const INSTANCE_STEPS = {
   'instance.running': 'Its host reports it running',
   'instance.addressed': 'Its addresses or forwards changed',
   'instance.polled': 'Asking the guest gave another status or error',
+  'instance.checked': "Its group's health checks gave another result",
+  'instance.enlisted': 'A group took it in',
+  'instance.dismissed': 'An operator chose it to leave its group',
+  'instance.draining': "Its flavor's drain is to run in it, before it is destroyed",
+  'instance.drained': 'That succeeded',
+  'instance.drain-failed': 'That failed, and it is not destroyed',
   'instance.monitored': 'An admin sent a command to its QEMU',
   'instance.pausing': 'It was told to pause',
   'instance.paused': 'Its host reports it paused',
@@ -69,6 +75,8 @@ export type Particulars = Readonly<{
   snapshot?: string;
   error?: string;
   execute?: string;
+  group?: string;
+  health?: string;
 }>;
 
 /** `qmpArguments` are for the record alone. */
@@ -81,7 +89,11 @@ export type StepFact = Fact<
 >;
 
 export type InstanceFact =
-  | Fact<'instance.created', Summary & Readonly<{ spec: InstanceSpec; status: InstanceStatus }>, InstanceSecrets>
+  | Fact<
+      'instance.created',
+      Summary & Readonly<{ spec: InstanceSpec; group?: string; status: InstanceStatus }>,
+      InstanceSecrets
+    >
   | StepFact;
 
 /** An instance as a decider knows it, which may be before it is in the log. */
@@ -112,13 +124,19 @@ export const UNPLACED: InstanceStatus = {
   snapshots: [],
   job: null,
   lastJob: null,
+  member: null,
+  inherited: null,
 };
 
 export function created(instance: Subject, secrets: InstanceSecrets): InstanceFact {
-  const { spec, goal } = instance;
+  const { spec, goal, member, inherited, home, visited } = instance;
   const state = goal === 'stopped' ? 'stopped' : 'pending';
   const summary = summarize(instance, null, { state, reason: null, meter: 'off' });
-  const data = Object.assign(summary, { spec, status: { ...UNPLACED, goal } });
+  const data = Object.assign(
+    summary,
+    { spec, status: { ...UNPLACED, goal, member, inherited, home, visited } },
+    member && { group: member.group },
+  );
   const fact = { type: 'instance.created', stream: instanceStream(instance), data } as const;
   return secrets.userData === undefined ? fact : { ...fact, private: secrets };
 }

@@ -92,13 +92,18 @@ function whileHeard(hosted: Hosted): Stage {
 /** A run that is ordered gone has no deadline: only its host, or a fence, can say that it has ended. */
 function whileEnding({ goal, run }: Hosted): Stage {
   const killing = `waiting for ${run.host} to end its run`;
-  if (goal === 'destroyed') return { state: 'destroying', reason: killing };
+  const poweringOff = 'waiting for the guest to power off';
+  if (goal === 'destroyed') {
+    return run.want === 'shutdown'
+      ? { state: 'destroying', reason: poweringOff, until: 'shutdown' }
+      : { state: 'destroying', reason: killing };
+  }
   if (goal === 'running' && run.overdue === 'start') {
     return { state: 'starting', reason: `it did not start in time; ${killing}` };
   }
   const why = goal === 'running' ? 'restarting; ' : '';
   return run.want === 'shutdown'
-    ? { state: 'stopping', reason: `${why}waiting for the guest to power off`, until: 'shutdown' }
+    ? { state: 'stopping', reason: why + poweringOff, until: 'shutdown' }
     : { state: 'stopping', reason: why + killing };
 }
 

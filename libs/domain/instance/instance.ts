@@ -1,5 +1,5 @@
 import type { Stamp } from '../entity';
-import type { Endpoint, Poll } from './report';
+import type { Endpoint, Health, Poll } from './report';
 import type { InstanceSpec, OpenForward, Storage } from './spec';
 
 export const INSTANCE_STATES = [
@@ -50,6 +50,10 @@ export type Run = Readonly<{
   cameFrom?: string;
   /** The latest attempt to suspend it. From then on its host may have a file of its memory. */
   saveAttempt?: string;
+  /** What its group's checks last found. */
+  health?: Health;
+  /** Its flavor's drain, which began at the position `since`. */
+  draining?: Readonly<{ attempt: string; since: number; done?: true; error?: string }>;
   /** Why the last thing that was asked of it failed. */
   setback?: string;
   /** The targets of a drain's migrations that failed. `drain` is where in the log that drain began. */
@@ -112,6 +116,16 @@ export type Job = Readonly<{
 
 export type JobOutcome = Readonly<{ id: string; error: string | null; digests: readonly string[] }>;
 
+/** Its tag, which outlasts a group that is freed. `hash` says what it was made from, if that is known. */
+export type Membership = Readonly<{
+  group: string;
+  hash: string | null;
+  logicalId: string | null;
+  sequence: number;
+  /** An operator chose it to go. */
+  dismissed?: true;
+}>;
+
 /** What the world is told of where an instance stands. */
 export type Condition = Readonly<{ state: InstanceState; reason: string | null; meter: 'on' | 'orphaned' | 'off' }>;
 
@@ -140,6 +154,9 @@ export type InstanceStatus = Readonly<{
   snapshots: readonly Snapshot[];
   job: Job | null;
   lastJob: JobOutcome | null;
+  member: Membership | null;
+  /** The extra disks that it has from its predecessor, and what their ids start with. */
+  inherited: Readonly<{ volume: string; disks: readonly string[] }> | null;
 }>;
 
 export type InstanceSecrets = Readonly<{ userData?: string; migrationKey?: string }>;

@@ -15,6 +15,8 @@ class OpenTenure {
   readonly jobs = new Map<string, Instance>();
   /** How many instances of each type of role are here, or on their way here. */
   readonly types = new Map<string, number>();
+  /** The same for the members of each group. */
+  readonly kin = new Map<string, number>();
   apartKeys: readonly string[] = [];
   /** Those from or to this host that are past the queue. */
   migrations = 0;
@@ -33,6 +35,11 @@ const VACANT: Tenure = new OpenTenure();
 export const apartKeyOf = ({ project, spec }: Instance): string | null =>
   spec.apart === null ? null : `${project}/${spec.apart}`;
 
+const groupKey = (project: string, group: string): string => `${project}/${group.toLowerCase()}`;
+
+/** Instances with the same key prefer different hosts. */
+export const kinKeyOf = ({ project, member }: Instance): string | null => member && groupKey(project, member.group);
+
 type Sign = 1 | -1;
 
 function count<K>(counts: Map<K, number>, key: K, sign: Sign): void {
@@ -46,10 +53,11 @@ function list(map: Map<string, Instance>, id: string, instance: Instance, sign: 
   else map.delete(id);
 }
 
-/** The live instances, with the indexes by host, by state and by what their NICs have taken. */
+/** The live instances, with the indexes by host, by state, by group and by what their NICs have taken. */
 export class Instances extends Registry<Instance> {
   private readonly tenures = new Map<string, OpenTenure>();
   private readonly states = new Map<InstanceState, number>();
+  private readonly members = new Map<string, Map<string, Instance>>();
   private readonly nics = new Map<string, number>();
   private readonly taken = new Map<string, number>();
 
@@ -63,6 +71,10 @@ export class Instances extends Registry<Instance> {
 
   count(state: InstanceState): number {
     return this.states.get(state) ?? 0;
+  }
+
+  membersOf({ project, name }: Readonly<{ project: string; name: string }>): Iterable<Instance> {
+    return this.members.get(groupKey(project, name))?.values() ?? [];
   }
 
   nicsOn(network: string): number {
@@ -83,6 +95,7 @@ export class Instances extends Registry<Instance> {
     if (before) this.tally(before, -1);
     else this.tallyNics(instance, 1);
     super.put(instance);
+    this.enrol(before, instance);
     this.tally(instance, 1);
   }
 
@@ -91,7 +104,19 @@ export class Instances extends Registry<Instance> {
     if (!before) return;
     this.tally(before, -1);
     this.tallyNics(before, -1);
+    this.enrol(before, undefined);
     super.delete(id);
+  }
+
+  /** A member keeps its place in the list for as long as it stays in the group. */
+  private enrol(before: Instance | undefined, instance: Instance | undefined): void {
+    const [oldKey, key] = [before && kinKeyOf(before), instance && kinKeyOf(instance)];
+    if (before && oldKey && oldKey !== key) {
+      const members = this.members.get(oldKey);
+      if (members?.delete(before.id) && members.size === 0) this.members.delete(oldKey);
+    }
+    if (instance && key)
+      this.members.set(key, (this.members.get(key) ?? new Map<string, Instance>()).set(instance.id, instance));
   }
 
   private tally(instance: Instance, sign: Sign): void {
@@ -110,6 +135,8 @@ export class Instances extends Registry<Instance> {
   private occupy(host: string, instance: Instance, sign: Sign): OpenTenure {
     const tenure = this.hold(host, instance.spec, sign);
     count(tenure.types, typeOfRole(instance.spec.role), sign);
+    const kin = kinKeyOf(instance);
+    if (kin !== null) count(tenure.kin, kin, sign);
     const key = apartKeyOf(instance);
     const keys = tenure.apartKeys;
     if (key !== null) tenure.apartKeys = sign > 0 ? [...keys, key] : keys.toSpliced(keys.indexOf(key), 1);

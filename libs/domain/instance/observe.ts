@@ -86,13 +86,30 @@ const polling: RunObserver = (instance, run, { report: { poll } }) =>
     ? aside('instance.polled', instance, { run: { ...run, poll } })
     : null;
 
+const checking: RunObserver = (instance, run, { report: { health } }) =>
+  health && hasStarted(run) && run.want === 'running' && !isSame(health, run.health)
+    ? saying(aside('instance.checked', instance, { run: { ...run, health } }), {
+        health: health.state,
+        error: health.reason ?? undefined,
+      })
+    : null;
+
+const draining: RunObserver = (instance, run, { report: { drained } }) => {
+  const { draining: drain } = run;
+  if (!drain || drain.attempt !== drained?.attempt || drain.done || drain.error !== undefined) return null;
+  const { error } = drained;
+  return error === null
+    ? aside('instance.drained', instance, { run: { ...run, draining: { ...drain, done: true } } })
+    : saying(aside('instance.drain-failed', instance, { run: { ...run, draining: { ...drain, error } } }), { error });
+};
+
 const isSameSet = (a: readonly string[], b: readonly string[]): boolean =>
   a === b || isSame(a.toSorted(), b.toSorted());
 
 const OBSERVERS: readonly Observer[] = [
   ofEnd((instance, _run, { cluster }) => abortMigration(cluster, 'the guest ended')(instance)),
   ofEnd((instance, run, { cluster, report, now }) => ended(cluster, instance, run, report, now)),
-  ...[start, pause, failedSave, addressing, polling, observeSending].map(ofLife),
+  ...[start, pause, failedSave, addressing, polling, checking, draining, observeSending].map(ofLife),
   observeTarget,
   (instance, { report }) => (endsRun(report) ? withoutRemnants(instance, ({ id }) => id === report.run) : null),
 ];

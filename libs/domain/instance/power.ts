@@ -1,7 +1,7 @@
 import type { Cluster } from '../cluster';
 import { refuse } from '../decision';
 import { abortMigration } from '../migration/outcome';
-import { aside, saying } from './events';
+import { aside, saying, type StepFact } from './events';
 import { aboutInstance, type Rule, wrongState } from './find';
 import { hostedStep, isHeard } from './hosted';
 import type { Instance, Run } from './instance';
@@ -33,16 +33,20 @@ export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {
 };
 
 export const destroy: Rule = (instance, _command, cluster) => {
-  if (instance.goal === 'destroyed') return [];
+  if (instance.goal === 'destroyed' && instance.run?.want !== 'shutdown') return [];
   if (instance.spec.protected)
     return refuse('conflict', `${instance.spec.name} is protected; turn that off to destroy it`);
+  return destroying(cluster, instance, 'gone');
+};
+
+export function destroying(cluster: Cluster, instance: Instance, want: 'shutdown' | 'gone'): StepFact[] {
   const order: Move = (current) => {
     if (!current.run) return destroyed(current);
-    const run = { ...current.run, want: 'gone' } as const;
+    const run = { ...current.run, want };
     return hostedStep(cluster, 'instance.destroying', current, { goal: 'destroyed', run, job: null });
   };
   return inTurn(instance, abortMigration(cluster, 'it is being destroyed', { cancelled: true }), order);
-};
+}
 
 export const startInstance = aboutInstance(start);
 export const stopInstance = aboutInstance(stop);

@@ -17,6 +17,13 @@ export type Transfer = Readonly<{
 /** `lastGoodAt` is on the host's wall clock, and is null without an `error`, so that a good poll is no news. */
 export type Poll = Readonly<{ status: string; error: string | null; lastGoodAt: number | null }>;
 
+export const HEALTH_STATES = ['starting', 'healthy', 'failing', 'unhealthy'] as const;
+
+/** `starting` has never passed, `failing` has, and `unhealthy` has failed for as long as it may. */
+export type Health = Readonly<{ care: string; state: (typeof HEALTH_STATES)[number]; reason: string | null }>;
+
+export type DrainOutcome = Readonly<{ attempt: string; error: string | null }>;
+
 export type RunReport = Readonly<{
   run: string;
   state: (typeof RUN_STATES)[number];
@@ -29,6 +36,8 @@ export type RunReport = Readonly<{
   listening?: Endpoint;
   received?: boolean;
   transfer?: Transfer;
+  health?: Health;
+  drained?: DrainOutcome;
 }>;
 
 /** A job that has ended. A capture names a blob for each of its disks, in their order. */

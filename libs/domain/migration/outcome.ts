@@ -17,9 +17,9 @@ const remnantOf = ({ spec }: Instance, { id, host, guarded }: Run, files: readon
 
 export function switchOver(cluster: Cluster, instance: Instance, source: Run, { target, copyTo }: Migration): StepFact {
   const { host } = target;
-  const { runningSince, addresses, poll } = source;
+  const { runningSince, addresses, poll, health } = source;
   const fact = hostedStep(cluster, 'instance.migrated', instance, {
-    run: { ...target, runningSince, addresses, poll, arriving: true, cameFrom: source.host },
+    run: { ...target, runningSince, addresses, poll, health, arriving: true, cameFrom: source.host },
     migration: null,
     remnants: [...instance.remnants, remnantOf(instance, source, copyTo ? diskFilesOf(instance) : [])],
     home: host,

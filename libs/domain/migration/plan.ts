@@ -12,9 +12,10 @@ import { isRefused, refuse, type Refused } from '../decision';
 import { disksOf, totalMiB } from '../disk/files';
 import { findHost } from '../host/find';
 import type { Host } from '../host/host';
-import { demandOf, roomOf } from '../instance/demand';
+import { demandOf, kinTallyOf, roomOf } from '../instance/demand';
 import { busyDisks } from '../instance/find';
 import type { Instance, Migration, Run } from '../instance/instance';
+import { kinKeyOf } from '../instance/instances';
 import type { Storage } from '../instance/spec';
 
 export type MigrationRequest = Readonly<{ host?: string; storage?: Storage }>;
@@ -45,7 +46,7 @@ export function planMigration(
   const host =
     busyDisks(instance) ??
     (request.host === undefined
-      ? choose(cluster, source, demand, request.avoid)
+      ? choose(cluster, source, demand, kinKeyOf(instance), request.avoid)
       : check(cluster, source, demand, request.host));
   return isRefused(host) ? host : { host: host.name, copyTo };
 }
@@ -71,6 +72,7 @@ function choose(
   cluster: Cluster,
   source: Host,
   demand: Demand,
+  kinKey: string | null,
   avoid: readonly string[] = [],
 ): Pick<Host, 'name'> | Refused {
   if (demand.pinnedTo !== null) return refuse('no-room', `it is pinned to ${demand.pinnedTo}; name a host to move it`);
@@ -78,7 +80,8 @@ function choose(
   const type = typeOfRole(demand.needs.role);
   const countOn = ({ name }: Room): number => cluster.instances.on(name).types.get(type) ?? 0;
   const untried = rooms.filter(({ name }) => !avoid.includes(name));
-  const room = chooseRefuge(untried, demand, countOn) ?? chooseRefuge(rooms, demand, countOn);
+  const kinOn = kinTallyOf(cluster).of(kinKey);
+  const room = chooseRefuge(untried, demand, countOn, kinOn) ?? chooseRefuge(rooms, demand, countOn, kinOn);
   return room ?? refuse('no-room', whyNoRefuge(rooms, demand));
 }
 

@@ -3,6 +3,7 @@
 import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused } from '../decision';
 import type { ClusterFact } from '../events';
+import { Disruptions, type Objection } from '../group/disruption';
 import { aboutHost, type HostRef, hostStream } from '../host/find';
 import type { Drain, Host } from '../host/host';
 import { isHeard } from '../instance/hosted';
@@ -19,7 +20,10 @@ export type EvacuateInstance = Readonly<{ instance: string }>;
 /** A drain gives up on an instance after this many of its migrations have failed. */
 const MAX_FAILURES = 3;
 
-type Prospect = Readonly<{ is: 'busy' } | { is: 'movable'; plan: MigrationPlan } | { is: 'blocked'; reason: string }>;
+/** One that is `spared` is not stopped either. */
+type Prospect = Readonly<
+  { is: 'busy' } | { is: 'movable'; plan: MigrationPlan } | { is: 'blocked'; reason: string; spared?: true }
+>;
 
 export type DrainStanding = Readonly<{
   state: 'draining' | 'blocked' | 'drained';
@@ -58,23 +62,26 @@ export function evacuateInstance(cluster: Cluster, command: EvacuateInstance, co
   const [host] = instance?.run ? cluster.hosts.named(instance.run.host) : [];
   if (!instance?.run || !host?.drain) return accept([]);
   const { drain } = host;
-  const prospect = prospectOf(cluster, instance, drain);
+  const prospect = prospectOf(cluster, instance, drain, new Disruptions(cluster));
   if (prospect.is === 'movable') {
     return accept([migrating(cluster, instance, instance.run, { ...prospect.plan, drain: drain.since }, context)]);
   }
   const stopping =
-    prospect.is === 'blocked' && mayStop(cluster, host, drain) ? stop(instance, {}, cluster, context) : [];
+    prospect.is === 'blocked' && !prospect.spared && mayStop(cluster, host, drain)
+      ? stop(instance, {}, cluster, context)
+      : [];
   return isRefused(stopping) ? stopping : accept(stopping);
 }
 
 export function standingOf(cluster: Cluster, host: Host, drain: Drain): DrainStanding {
   const { instances, visitors, departures } = cluster.instances.on(host.name);
+  const disruptions = new Disruptions(cluster);
   const prospects = [...instances.values()]
     .sort((a, b) => b.spec.priority - a.spec.priority || a.serial - b.serial)
-    .map((instance) => ({ instance, ...prospectOf(cluster, instance, drain) }));
+    .map((instance) => ({ instance, ...prospectOf(cluster, instance, drain, disruptions) }));
   const blocked = prospects.filter((prospect) => prospect.is === 'blocked');
   const movable = prospects.filter((prospect) => prospect.is === 'movable');
-  const due = movable.length === 0 && mayStop(cluster, host, drain) ? blocked : movable;
+  const due = movable.length === 0 && mayStop(cluster, host, drain) ? blocked.filter(({ spared }) => !spared) : movable;
   const hasVisitors = visitors.size > 0 && host.liveness === 'up';
   // A takeover has a deadline, and an instance whose new host goes silent is no longer `migrating`, so this ends.
   const isHandingOver = [...departures.values()].some(({ state }) => state === 'migrating');
@@ -96,7 +103,17 @@ const isRoomComing = (cluster: Cluster, host: string): boolean =>
 const mayStop = (cluster: Cluster, host: Host, drain: Drain): boolean =>
   drain.stop && host.liveness === 'up' && !instancesOn(cluster, host.name).some(({ migration }) => migration);
 
-function prospectOf(cluster: Cluster, instance: Instance, drain: Drain): Prospect {
+function prospectOf(cluster: Cluster, instance: Instance, drain: Drain, disruptions: Disruptions): Prospect {
+  const prospect = wayOutOf(cluster, instance, drain);
+  if (prospect.is === 'busy' || (prospect.is === 'blocked' && !drain.stop)) return prospect;
+  const objection = disruptions.objectionTo(prospect.is === 'movable' ? 'migrate' : 'stop', instance);
+  return objection ? heldBackBy(objection) : prospect;
+}
+
+const heldBackBy = ({ reason, willPass }: Objection): Prospect =>
+  willPass ? { is: 'busy' } : { is: 'blocked', reason, spared: true };
+
+function wayOutOf(cluster: Cluster, instance: Instance, drain: Drain): Prospect {
   const { run, state, reason } = instance;
   if (!run) return { is: 'busy' };
   if (state === 'orphaned' || !isHeard(cluster, run.host)) return { is: 'blocked', reason: reason ?? state };

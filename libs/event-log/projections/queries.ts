@@ -61,14 +61,21 @@ export async function loadProjections(database: Database): Promise<Cluster> {
 export const projectedPosition = async (database: Database): Promise<number> =>
   (await readCheckpoint(database, database))?.head.position ?? 0;
 
-export type DestroyedFilter = Readonly<{ project: string; labels: readonly Labels[]; after: number; limit: number }>;
+export type DestroyedFilter = Readonly<{
+  project: string;
+  labels: readonly Labels[];
+  group?: string;
+  after: number;
+  limit: number;
+}>;
 
 export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Promise<Instance[]> {
   const rows = await sql.query<Row>(
     `SELECT entity, '{}'::jsonb AS secrets FROM instances
      WHERE ended AND serial > $1 AND project = $2 AND entity -> 'spec' -> 'labels' @> ALL ($3::jsonb[])
+       AND ($5::text IS NULL OR lower(entity -> 'member' ->> 'group') = lower($5))
      ORDER BY serial LIMIT $4`,
-    [filter.after, filter.project, filter.labels, filter.limit],
+    [filter.after, filter.project, filter.labels, filter.limit, filter.group ?? null],
   );
   return rows.map((row) => fromRow('instance', row));
 }

@@ -22,6 +22,13 @@ class InstanceRow extends Row {
   @Column('integer') memory_mib!: number;
 }
 
+@Entity('groups')
+class GroupRow extends Row {
+  @Column('text') name!: string;
+  @Column('text') project!: string;
+  @Column('integer') size!: number;
+}
+
 @Entity('hosts')
 class HostRow extends Row {
   @Column('text') name!: string;
@@ -79,6 +86,7 @@ export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
   user: projection(UserRow, ({ name }) => ({ name })),
   image: projection(ImageRow, ({ name, project, digest }) => ({ name, project, digest })),
   network: projection(NetworkRow, ({ name, kind }) => ({ name, kind })),
+  group: projection(GroupRow, ({ name, project, size }) => ({ name, project, size })),
   host: projection(HostRow, ({ name, liveness, cordoned }) => ({ name, liveness, cordoned })),
   instance: projection(InstanceRow, ({ spec, project, state, run }) => ({
     name: spec.name,

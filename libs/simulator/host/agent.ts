@@ -118,6 +118,8 @@ export class SimulatedAgent implements Listener {
       case 'begin-job':
         return this.work(action.job);
       case 'abort-job':
+      case 'watch':
+      case 'drain':
         return;
     }
   }

@@ -7,6 +7,7 @@ import { Follower } from './follower';
 export class SimulatedProposer extends Follower {
   private readonly proposer: Proposer;
   private proposing = false;
+  private alarmAt = Infinity;
 
   constructor(world: World, self: Self, create: (cluster: Cluster) => Proposer) {
     super(world, self);
@@ -20,11 +21,23 @@ export class SimulatedProposer extends Follower {
   }
 
   private plan(): void {
-    const plan = this.proposing ? [] : this.proposer.plan();
-    if (plan.length === 0) return;
+    if (this.proposing) return;
+    const plan = this.proposer.plan({ steadyMs: this.world.clock.now, wallMs: this.world.wallTime });
+    if (plan.length === 0) return this.setAlarm();
     this.proposing = true;
     this.propose(plan, () => {
       this.proposing = false;
+      this.plan();
+    });
+  }
+
+  private setAlarm(): void {
+    const { wakeAt = Infinity } = this.proposer;
+    if (wakeAt >= this.alarmAt) return;
+    this.alarmAt = wakeAt;
+    this.self.after(Math.max(0, wakeAt - this.world.clock.now), () => {
+      if (this.alarmAt !== wakeAt) return;
+      this.alarmAt = Infinity;
       this.plan();
     });
   }

@@ -2,6 +2,7 @@ import { access } from 'node:fs/promises';
 import { isIPv4 } from 'node:net';
 import { resolve } from 'node:path';
 import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Run } from '#libs/control';
+import type { Check } from '#libs/domain';
 import { Failure, type Logger, messageOf, requireProgram } from '#libs/runtime';
 import type { ConsoleChunk, Driver, ExecResult, PollAnswer, StatusListener, Survey } from '../driver';
 import { chooseAccelerator } from './accelerator';
@@ -165,6 +166,12 @@ export class QemuDriver implements Driver {
 
   async exec(run: string, command: readonly string[], timeoutMs: number): Promise<ExecResult> {
     return this.liveGuest(run).agent.exec(command, timeoutMs);
+  }
+
+  async check(run: string, check: Check, timeoutMs: number): Promise<void> {
+    if (check.kind !== 'exec') throw new Failure('this host cannot check ports');
+    const { exitCode } = await this.exec(run, check.command, timeoutMs);
+    if (exitCode !== 0) throw new Failure(`the command exited ${exitCode}`);
   }
 
   async monitor(run: string, execute: string, args: Readonly<Record<string, unknown>>): Promise<unknown> {

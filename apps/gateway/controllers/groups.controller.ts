@@ -1,0 +1,123 @@
+import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import {
+  type CommitView,
+  groupActionRoute,
+  groupActions,
+  type GroupList,
+  type GroupView,
+  type RevisionList,
+  routes,
+} from '#libs/contract';
+import { fieldAsWritten } from '#libs/contract/shapes';
+import {
+  type Command,
+  currentOf,
+  findGroup,
+  type Group,
+  type GroupRef,
+  type GroupState,
+  type Plan,
+  planOf,
+  prepareCommit,
+  rehearsal,
+  rosterOf,
+} from '#libs/domain';
+import { Changes } from '../changes';
+import { ApiProblem, orThrow } from '../http/problems';
+import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { pageOf } from '../paging';
+import { Reads } from '../reads';
+import { revisionView } from '../views/group';
+import { Views } from '../views/views';
+
+type Addressed = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
+
+const commitView = (group: GroupState, plan: Plan): CommitView => ({
+  name: group.name,
+  revision: currentOf(group).number,
+  plan,
+});
+
+function asWritten(body: unknown, error: unknown): unknown {
+  if (!(error instanceof ApiProblem) || error.field === undefined) return error;
+  const field = fieldAsWritten(body, error.field);
+  return new ApiProblem(error.code, field + error.message.slice(error.field.length), field);
+}
+
+@Controller()
+export class GroupsController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+    private readonly views: Views,
+  ) {}
+
+  @Serve(routes.commitGroup)
+  commit(@In() input: Input<typeof routes.commitGroup>): Promise<CommitView> {
+    return this.commitOrPretend(input).catch((error: unknown) => {
+      throw asWritten(input.request.body, error);
+    });
+  }
+
+  @Serve(routes.listGroups)
+  list(@In() { query }: Input<typeof routes.listGroups>): GroupList {
+    const project = this.reads.project(query);
+    const show = (group: Group): GroupView => this.views.group(group, query.instances);
+    return pageOf(this.reads.cluster.groups.values(), query, show, (group) => group.project === project);
+  }
+
+  @Serve(routes.getGroup)
+  show(@In() input: Input<typeof routes.getGroup>): GroupView {
+    return this.views.group(this.find(input), input.query.instances);
+  }
+
+  @Serve(routes.listRevisions)
+  revisions(@In() input: Input<typeof routes.listRevisions>): RevisionList {
+    const group = this.find(input);
+    return { items: group.secrets.revisions.map((revision) => revisionView(group, revision)), next: null };
+  }
+
+  @Serve(routes.destroyGroup)
+  destroy(@In() input: Input<typeof routes.destroyGroup>): Promise<GroupView> {
+    return this.send(input, { type: 'DestroyGroup', ...this.refOf(input), force: input.query.force });
+  }
+
+  @Post('/v1/groups/:ref/:verb')
+  @HttpCode(200)
+  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<GroupView> {
+    const [verb, action] = actionOf(groupActions, request);
+    const input = inputOf(groupActionRoute(verb, action), request, reply);
+    // The table pairs each command with its body, which its type does not show.
+    return this.send(input, { ...(input.body as object), type: action.command, ...this.refOf(input) } as Command);
+  }
+
+  private async commitOrPretend(input: Input<typeof routes.commitGroup>): Promise<CommitView> {
+    const { name, ...spec } = input.body;
+    const command = { type: 'CommitGroup', ...this.refOf(input), spec } as const;
+    const { cluster } = this.reads;
+    const known = cluster.groups.get(input.ref)?.name ?? input.ref;
+    if (name !== undefined && name.toLowerCase() !== known.toLowerCase())
+      throw new ApiProblem('invalid', `name: is "${name}", and the group is "${known}"`, 'name');
+    if (input.query.pretend) {
+      const { group, plan } = orThrow(prepareCommit(cluster, command, rehearsal(input.request.actor, Date.now())));
+      return commitView(group, plan);
+    }
+    const { entity: group, position } = await this.changes.send('group', input, command);
+    // A commit that changed nothing has left no plan in the log.
+    const logged = group.committed?.through === position ? group.committed.plan : undefined;
+    return commitView(group, logged ?? planOf(group, rosterOf(this.reads.cluster, group), false));
+  }
+
+  private async send(exchange: Exchange, command: Command): Promise<GroupView> {
+    return this.views.group((await this.changes.send('group', exchange, command)).entity);
+  }
+
+  private find(input: Addressed): Group {
+    return orThrow(findGroup(this.reads.cluster, this.refOf(input)));
+  }
+
+  private refOf({ ref, query }: Addressed): GroupRef {
+    return { project: this.reads.project(query), group: ref };
+  }
+}

@@ -1,0 +1,84 @@
+// Reads a group's spec in any of the forms that people write, and gives it in one.
+import { isNumber, isString } from 'class-validator';
+import type { FlavorSpec, Probe } from '#libs/domain';
+import type { GroupSpecRequest } from './group';
+import { fieldAsWritten, fromInfraKit, isInfraKit, respell } from './infrakit';
+import { isRecord } from './kinds';
+import { InvalidField, parseBody } from './parse';
+
+const PROBES = ['tcp', 'http', 'exec'] as const;
+
+const withCommand = (given: unknown): unknown => {
+  if (isString(given) || Array.isArray(given)) return withCommand({ command: given });
+  return isRecord(given) && isString(given.command) ? { ...given, command: ['sh', '-c', given.command] } : given;
+};
+
+const withPort = (given: unknown): unknown => (isNumber(given) ? { port: given } : given);
+
+function withProbes(given: unknown): unknown {
+  if (!isRecord(given)) return given;
+  const { tcp, http, exec } = given;
+  return {
+    ...given,
+    ...(tcp !== undefined && { tcp: withPort(tcp) }),
+    ...(http !== undefined && { http: isString(http) ? { path: http } : withPort(http) }),
+    ...(exec !== undefined && { exec: withCommand(exec) }),
+  };
+}
+
+function requireOneProbe(probe: Probe | undefined, path: string): void {
+  const given = PROBES.filter((kind) => probe?.[kind]);
+  if (given.length > 1) throw new InvalidField(path, `takes one of tcp, http and exec, and has ${given.join(' and ')}`);
+}
+
+/** Its keys ignore letter case, as InfraKit's do. Parsing `properties` has bounded how deep this goes. */
+function parseFlavor(given: unknown, path: string): FlavorSpec {
+  const fields = isRecord(given) ? respell(given, ['plugin', 'properties'], `${path}.`) : undefined;
+  const named = isString(fields?.plugin)
+    ? { ...fields, plugin: fields.plugin.replace(/^flavor-/, '') }
+    : (fields ?? given);
+  const { plugin, properties } = parseBody('FlavorRequest', named, path);
+  if (!properties) return { plugin };
+  const at = `${path}.properties`;
+  const spelt = respell(properties, ['init', 'tags', 'health', 'drain', 'flavors'], `${at}.`);
+  if (plugin === 'combo') {
+    const { flavors } = spelt;
+    const parts = Array.isArray(flavors)
+      ? flavors.map((part, index) => parseFlavor(part, `${at}.flavors[${index}]`))
+      : flavors;
+    return { plugin, properties: parseBody('ComboProperties', { ...spelt, flavors: parts }, at) };
+  }
+  const { init, health, drain } = spelt;
+  const long = {
+    ...spelt,
+    ...(isString(init) && { init: [init] }),
+    ...(health !== undefined && { health: withProbes(health) }),
+    ...(drain !== undefined && { drain: withCommand(drain) }),
+  };
+  const vanilla = parseBody('VanillaProperties', long, at);
+  requireOneProbe(vanilla.health, `${at}.health`);
+  return { plugin, properties: vanilla };
+}
+
+function parseOwnShape(body: unknown): GroupSpecRequest {
+  if (!isRecord(body)) return parseBody('GroupSpecRequest', body);
+  const { health, flavor } = body;
+  const spec = parseBody('GroupSpecRequest', {
+    ...body,
+    ...(health !== undefined && { health: withProbes(health) }),
+    ...(flavor !== undefined && { flavor: parseFlavor(flavor, 'flavor') }),
+  });
+  requireOneProbe(spec.health, 'health');
+  return spec;
+}
+
+/** A complaint names the field as the spec has it. */
+export function parseGroupSpec(body: unknown): GroupSpecRequest {
+  if (!isInfraKit(body)) return parseOwnShape(body);
+  const converted = fromInfraKit(body);
+  try {
+    return parseOwnShape(converted);
+  } catch (error) {
+    throw error instanceof InvalidField ? new InvalidField(fieldAsWritten(body, error.field), error.problem) : error;
+  }
+}

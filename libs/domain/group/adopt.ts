@@ -1,0 +1,38 @@
+// A commit takes in the members of a freed group of its name, and any instance that is labelled for it.
+import type { Cluster } from '../cluster';
+import { refuse, type Refused } from '../decision';
+import { aside, saying, type StepFact } from '../instance/events';
+import type { Instance } from '../instance/instance';
+import { firstRepeat } from '../text';
+import { groupOf } from './find';
+import { currentOf, type GroupState } from './group';
+
+const LABELS = { group: 'drover.group', logicalId: 'drover.logical-id', config: 'drover.config' } as const;
+
+/** Nothing says what an outsider was made from, so it is outdated, unless its label says `bootstrap`. */
+export function enlistments(cluster: Cluster, group: GroupState): Map<Instance, StepFact> {
+  const name = group.name.toLowerCase();
+  const facts = new Map<Instance, StepFact>();
+  for (const instance of cluster.instances.values()) {
+    const { labels } = instance.spec;
+    if (labels[LABELS.group]?.toLowerCase() !== name || instance.project !== group.project) continue;
+    if (instance.goal === 'destroyed' || instance.member?.group.toLowerCase() === name || groupOf(cluster, instance))
+      continue;
+    const hash = labels[LABELS.config] === 'bootstrap' ? currentOf(group).hash : null;
+    const member = { group: group.name, hash, logicalId: labels[LABELS.logicalId] ?? null, sequence: 0 };
+    facts.set(instance, saying(aside('instance.enlisted', instance, { member }), { group: group.name }));
+  }
+  return facts;
+}
+
+/** Taking in members of the other kind would destroy them all. */
+export function checkAdoption({ name, logicalIds }: GroupState, members: readonly Instance[]): Refused | null {
+  const live = members.filter(({ goal }) => goal !== 'destroyed');
+  const stranger = live.find(({ member }) => (member?.logicalId === null) === (logicalIds !== null));
+  if (stranger) {
+    const has = `${stranger.spec.name} would join ${name}, and has ${logicalIds ? 'no' : 'a'} logical id`;
+    return refuse('conflict', `${has}; destroy it, or name the group otherwise`, logicalIds ? 'logicalIds' : 'size');
+  }
+  const twice = firstRepeat(live.flatMap(({ member }) => member?.logicalId ?? []));
+  return twice === undefined ? null : refuse('conflict', `two instances claim the logical id "${twice}"`, 'logicalIds');
+}

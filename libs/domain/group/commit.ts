@@ -1,0 +1,105 @@
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision, isRefused, refuse, type Refused } from '../decision';
+import { isSame } from '../differences';
+import type { ClusterFact } from '../events';
+import { after } from '../instance/events';
+import type { Instance } from '../instance/instance';
+import { isName } from '../text';
+import { checkAdoption, enlistments } from './adopt';
+import { allocationOf, checkMembers, checkPolicy, MAX_GROUP_NAME_LENGTH } from './check';
+import { type GroupRef, unlessEnding } from './find';
+import {
+  currentOf,
+  groupFact,
+  type GroupState,
+  groupStream,
+  type Plan,
+  UNCOMMITTED,
+  type Update,
+  withStatus,
+} from './group';
+import { planOf } from './plan';
+import { type Revision, revisionOf } from './revision';
+import { type Roster, rosterOf } from './roster';
+import { type GroupSpec, withoutSecrets } from './spec';
+import { isGivenUp } from './standing';
+import { afresh, beginUpdate, historyWith } from './update';
+
+export type CommitGroup = GroupRef & Readonly<{ spec: GroupSpec }>;
+
+export type Commit = Readonly<{ group: GroupState; plan: Plan; facts: readonly ClusterFact[] }>;
+
+export function commitGroup(cluster: Cluster, command: CommitGroup, context: Context): Decision {
+  const commit = prepareCommit(cluster, command, context);
+  return isRefused(commit) ? commit : accept(commit.facts, [groupStream(commit.group)]);
+}
+
+/** A pretended commit is this, and no more. */
+export function prepareCommit(cluster: Cluster, command: CommitGroup, context: Context): Commit | Refused {
+  const before = cluster.groups.matching(command.group, command.project)[0] ?? blank(command, context);
+  if (isRefused(before)) return before;
+  const allocation = unlessEnding(before) ?? allocationOf(command.spec, before);
+  if (isRefused(allocation)) return allocation;
+  const { size, logicalIds, ...blueprint } = command.spec;
+  const was = before.secrets.revisions.at(-1);
+  const offered = revisionOf(cluster, { project: command.project, number: (was?.number ?? 0) + 1 }, blueprint, context);
+  if (isRefused(offered)) return offered;
+
+  const tagged = [...cluster.instances.membersOf(before)];
+  const added = was && meansTheSame(was, offered) ? undefined : offered;
+  const history = added ? historyWith(before, added, tagged) : before.history;
+  const group = withStatus(before, { ...allocation, history }, added);
+  const enlisted = enlistments(cluster, group);
+  const members = [...tagged, ...Array.from(enlisted, ([instance, fact]) => after(instance, fact))];
+  const refusal =
+    checkPolicy(offered, allocation) ?? checkAdoption(group, members) ?? checkMembers(cluster, group, members, context);
+  if (refusal) return refusal;
+
+  const roster = rosterOf(cluster, group, members);
+  const plan = planOf(group, roster, !was);
+  const update = updateFor(cluster, before, group, roster, context.now);
+  const isNoChange = !added && enlisted.size === 0 && group.size === before.size && update === before.update;
+  if (isNoChange && !isGivenUp(before, roster)) return { group, plan, facts: [] };
+  const committed = { plan, through: cluster.position + 1 + enlisted.size };
+  const sequence = highestSequence(before, members);
+  const status = {
+    ...(was ? {} : UNCOMMITTED),
+    ...allocation,
+    history,
+    update,
+    committed,
+    sequence,
+    ...afresh(cluster),
+  };
+  const fact = groupFact('group.committed', group, status, { plan, spec: withoutSecrets(currentOf(group).blueprint) });
+  return { group, plan, facts: [added ? { ...fact, private: { revision: added } } : fact, ...enlisted.values()] };
+}
+
+function blank({ project, group: name }: GroupRef, { newId, actor }: Context): GroupState | Refused {
+  if (isName(name) && name.length <= MAX_GROUP_NAME_LENGTH)
+    return { id: newId(), name, project, user: actor, secrets: { revisions: [] }, ...UNCOMMITTED };
+  return refuse('invalid', `must be a host name: 1 to ${MAX_GROUP_NAME_LENGTH} letters, digits, "-" and "."`, 'name');
+}
+
+const meansTheSame = (a: Revision, b: Revision): boolean => a.hash === b.hash && isSame(a.blueprint, b.blueprint);
+
+const highestSequence = ({ sequence }: GroupState, members: readonly Instance[]): number =>
+  members.reduce((highest, { member }) => Math.max(highest, member?.sequence ?? 0), sequence);
+
+/** A commit takes over from any update, unless it only repeats the spec that is being rolled out. */
+function updateFor(
+  cluster: Cluster,
+  before: GroupState,
+  group: GroupState,
+  roster: Roster,
+  now: number,
+): Update | null {
+  const { update } = before;
+  const isSameRevision = before.secrets.revisions.at(-1) === currentOf(group);
+  if (update?.state === 'rolling' && isSameRevision)
+    return group.size === before.size ? update : { ...update, size: Math.min(update.size, group.size) };
+  const next = beginUpdate(cluster, before, group, roster, now);
+  const isUnfinished = !!update && update.state !== 'done';
+  if (roster.outdated.length > 0 || (next.rechecks && roster.staying.length > 0) || isUnfinished) return next;
+  return isSameRevision ? update : null;
+}

@@ -1,0 +1,109 @@
+// What an operator can ask of a group, other than a commit.
+import type { Cluster } from '../cluster';
+import { isRefused, refuse, type Refused } from '../decision';
+import { aside } from '../instance/events';
+import type { Instance } from '../instance/instance';
+import { listNames } from '../text';
+import { aboutGroup, unlessEnding } from './find';
+import { currentOf, type Group, type GroupFact, groupFact } from './group';
+import { isUnderWay, rosterOf } from './roster';
+import { isGivenUp } from './standing';
+import { afresh, beginUpdate, lastGoodOf, rollingBack } from './update';
+
+const unlessSized = (group: Group): Refused | null =>
+  unlessEnding(group) ??
+  (group.logicalIds && refuse('conflict', `${group.name} has one member for each logical id, and cannot be resized`));
+
+/** Unlike a commit's, this size holds at once, during an update too. */
+function scaled(cluster: Cluster, group: Group, size: number): GroupFact {
+  const update = isUnderWay(group.update) ? { ...group.update, size } : group.update;
+  return groupFact('group.scaled', group, { size, update, ...afresh(cluster) });
+}
+
+export const scaleGroup = aboutGroup<Readonly<{ size: number }>>(
+  (group, { size }, cluster) => unlessSized(group) ?? (size === group.size ? [] : [scaled(cluster, group, size)]),
+);
+
+export const destroyMembers = aboutGroup<Readonly<{ instances: readonly string[] }>>((group, command, cluster) => {
+  const chosen = unlessSized(group) ?? membersNamed(cluster, group, command.instances);
+  if (isRefused(chosen)) return chosen;
+  const { staying } = rosterOf(cluster, group, chosen);
+  const dismissals = staying.map(({ instance }) =>
+    aside('instance.dismissed', instance, { member: instance.member && { ...instance.member, dismissed: true } }),
+  );
+  if (dismissals.length === 0) return [];
+  return (
+    unlessProtected(chosen) ?? [scaled(cluster, group, Math.max(0, group.size - dismissals.length)), ...dismissals]
+  );
+});
+
+function membersNamed(cluster: Cluster, group: Group, refs: readonly string[]): Instance[] | Refused {
+  const members = new Set(cluster.instances.membersOf(group));
+  const found = new Set<Instance>();
+  for (const ref of refs) {
+    const member = cluster.instances.matching(ref, group.project).find((instance) => members.has(instance));
+    if (!member) return refuse('not-found', `${group.name} has no member "${ref}"`, 'instances');
+    found.add(member);
+  }
+  return [...found];
+}
+
+function unlessProtected(instances: Iterable<Instance>): Refused | null {
+  const names = [...instances].flatMap(({ spec }) => (spec.protected ? spec.name : []));
+  return names.length === 0 ? null : refuse('conflict', `turn off the protection of ${listNames(names)} to do that`);
+}
+
+export const freeGroup = aboutGroup((group, _command, cluster) => {
+  const heir = [...cluster.instances.membersOf(group)].find(
+    ({ goal, member, spec }) => goal === 'destroyed' && member?.logicalId && spec.disks.length > 0,
+  );
+  return heir && group.goal === 'kept'
+    ? refuse(
+        'wrong-state',
+        `${heir.spec.name} is being replaced, and without the group its extra disks would be deleted`,
+      )
+    : [groupFact('group.freed', group)];
+});
+
+/** With `force`, no member is drained. */
+export const destroyGroup = aboutGroup<Readonly<{ force?: boolean }>>((group, { force = false }, cluster) => {
+  const members = [...cluster.instances.membersOf(group)];
+  const goal = force || group.goal === 'destroyed-undrained' ? 'destroyed-undrained' : 'destroyed';
+  if (members.length === 0) return [groupFact('group.destroyed', group, { goal })];
+  if (goal === group.goal && !isGivenUp(group, rosterOf(cluster, group))) return [];
+  const status = { goal, update: null, obstacle: null, ...afresh(cluster) } as const;
+  return unlessProtected(members) ?? [groupFact('group.destroying', group, status)];
+});
+
+export const pauseGroup = aboutGroup((group) => {
+  const { name, update } = group;
+  if (update?.state === 'paused' || update?.state === 'failed') return [];
+  if (update?.state !== 'rolling') return refuse('wrong-state', `${name} has no update under way`);
+  return [groupFact('group.paused', group, { update: { ...update, state: 'paused', deadline: null } })];
+});
+
+export const resumeGroup = aboutGroup((group, _command, cluster, { now }) => {
+  const { update } = group;
+  const roster = rosterOf(cluster, group);
+  if (update?.state !== 'paused' && update?.state !== 'failed')
+    return isGivenUp(group, roster) ? [groupFact('group.resumed', group, afresh(cluster))] : [];
+  const resumed = {
+    ...beginUpdate(cluster, group, group, roster, now),
+    rechecks: update.rechecks,
+    startedAt: update.startedAt,
+  };
+  return [groupFact('group.resumed', group, { update: resumed, ...afresh(cluster) })];
+});
+
+export const rollBackGroup = aboutGroup<Readonly<{ revision?: number }>>((group, command, cluster, context) => {
+  const { name, update, history, secrets } = group;
+  const { number, restores } = currentOf(group);
+  // The revision before a rollback is the one that was turned down.
+  const previous = restores ?? (update?.state === 'done' ? update.from : update ? lastGoodOf(group) : history.at(-2));
+  const { revision: wanted = previous ?? undefined } = command;
+  if (wanted === undefined) return refuse('wrong-state', `${name} has no earlier spec`);
+  if (wanted === number || wanted === restores) return [];
+  const to = secrets.revisions.find((revision) => revision.number === wanted);
+  if (!to) return refuse('not-found', `${name} has the revisions ${history.join(', ')}`, 'revision');
+  return unlessEnding(group) ?? [rollingBack(cluster, group, to, `${context.actor} asked for it`, context)];
+});

@@ -1,0 +1,154 @@
+// Makes members: new ones, and the successor of one with a logical id.
+import type { Cluster } from '../cluster';
+import { type Context, isRefused, refuse, type Refused } from '../decision';
+import { disksOf, extraVolumeOf } from '../disk/files';
+import { idOf } from '../entity';
+import type { ClusterFact } from '../events';
+import { checkForwards, checkSpec } from '../instance/create';
+import { created, type InstanceFact, UNPLACED } from '../instance/events';
+import type { Instance, InstanceStatus, Membership } from '../instance/instance';
+import type { ExtraDisk, InstanceSpec, Nic } from '../instance/spec';
+import { NicAllocator } from '../network/allocate';
+import { isUsable, rangeOf } from '../network/ipv4';
+import { findNetwork } from '../network/manage';
+import { DEFAULT_NETWORK } from '../network/network';
+import { groupOf } from './find';
+import { currentOf, type GroupState } from './group';
+import { isShellScript, ofTemplate, type Revision } from './revision';
+
+type Identity = Pick<Membership, 'logicalId' | 'sequence'>;
+
+/** A disk that the template no longer names stays, and none shrinks. */
+export function extraDisksAfter({ disks }: InstanceSpec, base: InstanceSpec): ExtraDisk[] {
+  const all = new Map(disks.map((disk) => [disk.name.toLowerCase(), disk]));
+  for (const disk of base.disks) {
+    const kept = all.get(disk.name.toLowerCase()) ?? disk;
+    all.set(disk.name.toLowerCase(), { ...kept, sizeMiB: Math.max(kept.sizeMiB, disk.sizeMiB) });
+  }
+  return [...all.values()];
+}
+
+/** Serves one command. */
+export class Recruiter {
+  /** The highest number that it has given or passed over. */
+  sequence: number;
+  private readonly revision: Revision;
+  private readonly nics: readonly Readonly<{ network: string }>[];
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly group: GroupState,
+    private readonly newId: Context['newId'],
+    private readonly allocator = new NicAllocator(cluster, group.project, newId),
+  ) {
+    this.sequence = group.sequence;
+    this.revision = currentOf(group);
+    const { nics = [{}] } = this.revision.blueprint.template;
+    this.nics = nics.map(({ network = DEFAULT_NETWORK }) => ({ network }));
+  }
+
+  checkNetworks(): Refused | null {
+    const nics: Nic[] = [];
+    for (const [index, { network: ref }] of this.nics.entries()) {
+      const network = findNetwork(this.cluster, ref, `template.nics[${index}].network`);
+      if (isRefused(network)) return network;
+      nics.push({ network: network.name, mac: '', address: null });
+    }
+    const refusal = checkForwards(this.cluster, { forwards: this.revision.base.forwards, nics });
+    return refusal && ofTemplate(refusal);
+  }
+
+  next(): InstanceFact | Refused {
+    let sequence = this.sequence + 1;
+    while (this.isTaken(`${this.group.name}-${sequence}`)) sequence += 1;
+    const fact = this.recruit(`${this.group.name}-${sequence}`, { logicalId: null, sequence }, this.nics);
+    if (!isRefused(fact)) this.sequence = sequence;
+    return fact;
+  }
+
+  /** A logical id that is an address on its network is the member's address too. */
+  forLogicalId(logicalId: string): InstanceFact | Refused {
+    const name = `${this.group.name}-${logicalId}`;
+    if (this.isTaken(name)) return refuse('name-taken', `there is already an instance named "${name}"`, 'logicalIds');
+    const nics = this.nics.map(({ network }) => {
+      const cidr = this.cluster.networks.matching(network)[0]?.cidr;
+      const isAddress = !!cidr && /^(\d{1,3}\.){3}\d{1,3}$/.test(logicalId) && isUsable(rangeOf(cidr), logicalId);
+      return isAddress ? { network, address: logicalId } : { network };
+    });
+    return this.recruit(name, this.identityOf(logicalId), nics);
+  }
+
+  /** It cannot fail, since in this moment nothing else holds the predecessor's name, addresses and disks. */
+  succeed(predecessor: Instance, logicalId: string): InstanceFact {
+    const { base } = this.revision;
+    const old = predecessor.spec;
+    const renewed = this.nics.map(({ network }, index): readonly Nic[] | Refused => {
+      const kept = old.nics[index];
+      return kept && kept.network === this.cluster.networks.matching(network)[0]?.name
+        ? [kept]
+        : this.allocator.allocate([{ network }]);
+    });
+    const nics = renewed.some(isRefused) ? old.nics : renewed.flatMap((each) => (isRefused(each) ? [] : each));
+    const estate = this.estateOf(predecessor);
+    const storage = estate.inherited ? old.storage : base.storage;
+    const disks = estate.inherited ? extraDisksAfter(old, base) : base.disks;
+    const spec = { ...base, name: old.name, nics, disks, storage, ha: base.ha && storage === 'shared' };
+    return this.create(spec, this.identityOf(logicalId), estate);
+  }
+
+  private estateOf(predecessor: Instance): Partial<InstanceStatus> {
+    const { spec, home, visited } = predecessor;
+    const made = disksOf(predecessor).flatMap(({ name, exists }, index) => (index > 0 && exists ? name : []));
+    // Local disks went with a host that has been removed.
+    const isGone = spec.storage === 'local' && this.cluster.hosts.named(home ?? '').length === 0;
+    if (made.length === 0 || isGone) return {};
+    return { inherited: { volume: extraVolumeOf(predecessor), disks: made }, home, visited };
+  }
+
+  private recruit(name: string, identity: Identity, requests: readonly Partial<Nic>[]): InstanceFact | Refused {
+    const { base } = this.revision;
+    const nics = checkSpec(base, this.cluster.settings) ?? this.allocator.allocate(requests);
+    return isRefused(nics) ? ofTemplate(nics) : this.create({ ...base, name, nics }, identity);
+  }
+
+  private create(spec: InstanceSpec, identity: Identity, estate: Partial<InstanceStatus> = {}): InstanceFact {
+    const { project, user, name } = this.group;
+    const member = { group: name, hash: this.revision.hash, ...identity };
+    const instance = { id: this.newId(), project, user, spec, ...UNPLACED, ...estate, member };
+    return created(instance, { userData: introduce(this.revision.userData, member) });
+  }
+
+  private identityOf(logicalId: string): Identity {
+    return { logicalId, sequence: (this.group.logicalIds?.indexOf(logicalId) ?? 0) + 1 };
+  }
+
+  private isTaken(name: string): boolean {
+    return this.cluster.instances.named(name, this.group.project).length > 0;
+  }
+}
+
+/** Tells a shell script which member runs it. Names and logical ids have no character that a shell would heed. */
+function introduce(userData: string | null, { group, sequence, logicalId }: Membership): string | undefined {
+  if (userData === null || !isShellScript(userData)) return userData ?? undefined;
+  const variables = `export DROVER_GROUP=${group} DROVER_SEQUENCE=${sequence} DROVER_LOGICAL_ID=${logicalId ?? ''}`;
+  return userData.replace(/\r?\n/, (lineEnd) => lineEnd + variables + lineEnd);
+}
+
+/**
+ * A member with a logical id is succeeded in the very command that destroys it, whoever asked for that. So there is no
+ * moment with two of them, and none in which its name, addresses or disks have no owner.
+ */
+export function successorsFor(cluster: Cluster, facts: readonly ClusterFact[], { newId }: Context): InstanceFact[] {
+  const allocators = new Map<string, NicAllocator>();
+  return facts.flatMap(({ type, stream }) => {
+    const predecessor = type === 'instance.destroyed' ? cluster.instances.get(idOf(stream)) : undefined;
+    const logicalId = predecessor?.member?.logicalId;
+    const group = predecessor && logicalId ? groupOf(cluster, predecessor) : undefined;
+    if (!predecessor || !logicalId || group?.goal !== 'kept' || !group.logicalIds?.includes(logicalId)) return [];
+    const members = [...cluster.instances.membersOf(group)];
+    if (members.some((other) => other !== predecessor && other.member?.logicalId === logicalId)) return [];
+    const allocator = allocators.get(group.project) ?? new NicAllocator(cluster, group.project, newId);
+    allocators.set(group.project, allocator);
+    return new Recruiter(cluster, group, newId, allocator).succeed(predecessor, logicalId);
+  });
+}

@@ -1,0 +1,53 @@
+// How a member leaves: it is drained if its flavor says so, then shut down if it is in service, and else killed.
+import type { Cluster } from '../cluster';
+import type { Context } from '../decision';
+import { aside, saying, type StepFact } from '../instance/events';
+import { isHeard } from '../instance/hosted';
+import type { Instance } from '../instance/instance';
+import { destroying } from '../instance/power';
+import type { GroupState } from './group';
+import { isHealthy, type Member } from './roster';
+
+/** Why the group cannot take the next step in destroying it just now, if that is so. */
+export function whyStuck(cluster: Cluster, group: GroupState, { instance }: Member): string | null {
+  const { spec, run, member, migration, job } = instance;
+  if (spec.protected) return 'is protected';
+  if (group.goal === 'destroyed-undrained') return null;
+  if (migration) return 'is migrating';
+  if (job) return `is busy with a ${job.kind}`;
+  if (run?.draining?.error !== undefined && run.draining.since >= group.askedAfter)
+    return `could not be drained: ${run.draining.error}`;
+  const isUnheard = !!run && !isHeard(cluster, run.host);
+  return isUnheard && member?.logicalId && group.goal === 'kept' ? 'is on a silent host' : null;
+}
+
+/** Takes its next step out, if one is due. */
+export function retire(cluster: Cluster, group: GroupState, member: Member, { newId }: Context): StepFact[] {
+  const { instance, care } = member;
+  const { run, state, goal } = instance;
+  if (goal === 'destroyed' || whyStuck(cluster, group, member) !== null) return [];
+  if (
+    run &&
+    state === 'running' &&
+    care?.drains.length &&
+    group.goal !== 'destroyed-undrained' &&
+    !run.draining?.done
+  ) {
+    if (run.draining && run.draining.error === undefined) return [];
+    const draining = { attempt: newId(), since: cluster.position };
+    return [aside('instance.draining', instance, { run: { ...run, draining } })];
+  }
+  const hasWorkToSave = state === 'running' && (isHealthy(member) || instance.spec.disks.length > 0);
+  return destroying(cluster, instance, hasWorkToSave ? 'shutdown' : 'gone');
+}
+
+export function drainTimedOut(instance: Instance): StepFact[] {
+  const { run, goal } = instance;
+  if (!run?.draining || run.draining.done || run.draining.error !== undefined || goal === 'destroyed') return [];
+  const error = 'its host gave no answer';
+  return [
+    saying(aside('instance.drain-failed', instance, { run: { ...run, draining: { ...run.draining, error } } }), {
+      error,
+    }),
+  ];
+}

@@ -1,0 +1,131 @@
+// A revision is a blueprint with all looked up and filled in, so that what it means cannot change after its commit.
+import type { Cluster } from '../cluster';
+import { type Context, isRefused, refuse, type Refused } from '../decision';
+import { differences } from '../differences';
+import { fingerprintOf } from '../fingerprint';
+import { checkSpec, resolveSpec } from '../instance/create';
+import { type InstanceSpec, withDefaults } from '../instance/spec';
+import { type Check, checksOf, type DrainCommand, flavorOf } from './flavor';
+import type { Blueprint, UpdateSpec } from './spec';
+
+/** What a host is to do for a member, beyond running it. A report names the `id` that it is about. */
+export type Care = Readonly<{
+  id: string;
+  checks: readonly Check[];
+  intervalMs: number;
+  timeoutMs: number;
+  /** How long the checks may fail before they have ever passed, and after. */
+  startMs: number;
+  graceMs: number;
+  drains: readonly DrainCommand[];
+}>;
+
+export type Policy = Required<Pick<UpdateSpec, 'maxUnavailable' | 'maxSurge' | 'onFailure'>> &
+  Readonly<{
+    timeoutMs: number;
+    graceMs: number;
+    last: string | null;
+    never: string | null;
+    maxParallel: number | null;
+  }>;
+
+export type Revision = Readonly<{
+  number: number;
+  createdAt: number;
+  user: string;
+  /** The revision that a rollback copied it from. */
+  restores: number | null;
+  blueprint: Blueprint;
+  /** Covers all that only a new member can take on: the template, its image's content, and the flavor. */
+  hash: string;
+  /** A member, but for its name and NICs. */
+  base: InstanceSpec;
+  userData: string | null;
+  care: Care | null;
+  policy: Policy;
+}>;
+
+const MAX_CHECKS = 8;
+const MAX_LABELS = 64;
+const MAX_USER_DATA_BYTES = 65_536;
+const DEFAULT_GRACE_SECONDS = 20;
+
+export const isShellScript = (userData: string): boolean => /^\uFEFF?#![^\n]*[/ ](ba|da|a|k|z)?sh\b/.test(userData);
+
+/** A refusal about a member, as one about the template. */
+export const ofTemplate = ({ refusal: { code, detail, field } }: Refused): Refused =>
+  field === undefined
+    ? refuse(code, detail, 'template')
+    : refuse(code, detail.slice(`${field}: `.length), `template.${field}`);
+
+export function revisionOf(
+  cluster: Cluster,
+  { project, number }: Readonly<{ project: string; number: number }>,
+  blueprint: Blueprint,
+  { now, actor }: Context,
+): Revision | Refused {
+  const { template } = blueprint;
+  const resolved = resolveSpec(cluster, { project, request: { ...template, name: '' } });
+  if (isRefused(resolved)) return ofTemplate(resolved);
+  const misfit = checkSpec(resolved, cluster.settings);
+  if (misfit) return ofTemplate(misfit);
+
+  const flavor = flavorOf(blueprint.flavor);
+  const { init, labels } = flavor.prepare({ init: [], labels: resolved.labels });
+  const userData = withInit(template.userData, init);
+  if (typeof userData !== 'string' && userData !== null) return userData;
+  if (Object.keys(labels).length > MAX_LABELS)
+    return refuse('invalid', `with its tags, a member would have over ${MAX_LABELS} labels`, 'flavor');
+  const care = careOf(blueprint);
+  if (care && Math.max(care.checks.length, care.drains.length) > MAX_CHECKS)
+    return refuse('invalid', `a member can have at most ${MAX_CHECKS} health checks, and as many drains`, 'flavor');
+
+  const base = { ...resolved, labels };
+  // Defaults are left out, so that a field which a later release adds makes no member outdated.
+  const chosen = differences(withDefaults({ name: '' }), base);
+  const hash = fingerprintOf([chosen, template.nics, userData, flavor.checks, flavor.drains]);
+  const policy = policyOf(blueprint);
+  return { number, createdAt: now, user: actor, restores: null, blueprint, hash, base, userData, care, policy };
+}
+
+function withInit(userData: string | undefined, init: readonly string[]): string | null | Refused {
+  if (init.length === 0) return userData ?? null;
+  if (userData !== undefined && !isShellScript(userData))
+    return refuse(
+      'invalid',
+      "must be a shell script that starts with #!, to take the flavor's init lines",
+      'template.userData',
+    );
+  const script = [userData?.trimEnd() ?? '#!/bin/sh', ...init, ''].join('\n');
+  return script.length > MAX_USER_DATA_BYTES
+    ? refuse('too-large', `with its init lines, the user data would be over ${MAX_USER_DATA_BYTES} bytes`, 'flavor')
+    : script;
+}
+
+function careOf({ flavor: spec, health = {} }: Blueprint): Care | null {
+  const { checks, drains } = flavorOf(spec);
+  const { intervalSeconds = 2, timeoutSeconds = 5, startSeconds = 300, graceSeconds = DEFAULT_GRACE_SECONDS } = health;
+  const care = {
+    checks: [...checksOf(health), ...checks],
+    intervalMs: Math.round(intervalSeconds * 1000),
+    timeoutMs: Math.round(timeoutSeconds * 1000),
+    startMs: Math.round(startSeconds * 1000),
+    graceMs: Math.round(graceSeconds * 1000),
+    drains,
+  };
+  return care.checks.length + drains.length === 0 ? null : { id: fingerprintOf(care), ...care };
+}
+
+function policyOf({ update = {}, health = {}, maxParallel }: Blueprint): Policy {
+  const { maxSurge = 0, maxUnavailable = maxSurge > 0 ? 0 : 1, onFailure = 'rollback', timeoutSeconds = 300 } = update;
+  return {
+    maxUnavailable,
+    maxSurge,
+    onFailure,
+    timeoutMs: Math.round(timeoutSeconds * 1000),
+    graceMs: Math.round((health.graceSeconds ?? DEFAULT_GRACE_SECONDS) * 1000),
+    last: update.last ?? null,
+    never: update.never ?? null,
+    maxParallel: maxParallel ?? null,
+  };
+}

@@ -1,0 +1,107 @@
+// How a group's members stand. It is worked out, never stored.
+import type { Cluster } from '../cluster';
+import { demandOf, whyUnplaced } from '../instance/demand';
+import { isHeard } from '../instance/hosted';
+import { awaitsHost, type Instance, type Run } from '../instance/instance';
+import { careFor } from './find';
+import { currentOf, type GroupState, type Update } from './group';
+import type { Care } from './revision';
+
+/**
+ * - `coming`: on its way to healthy, under a deadline of its own.
+ * - `waiting`: out of service, and a replacement would not help or is not wanted.
+ * - `ailing`: replaced if it stays so for the grace time.
+ * - `lost`: replaced now.
+ */
+export type Vitality = 'healthy' | 'coming' | 'waiting' | 'ailing' | 'lost';
+
+export type Member = Readonly<{ instance: Instance; isCurrent: boolean; vitality: Vitality; care: Care | null }>;
+
+export type Roster = Readonly<{
+  staying: readonly Member[];
+  current: readonly Member[];
+  outdated: readonly Member[];
+  /** Those that are being drained or destroyed. */
+  leaving: readonly Member[];
+  /** The same, less those that only a silent host still holds, for which nothing should wait. */
+  departing: readonly Member[];
+  /** How many members it is to have just now. */
+  target: number;
+}>;
+
+export const isHealthy = ({ vitality }: Member): boolean => vitality === 'healthy';
+
+export const countOf = (members: readonly Member[], test: (member: Member) => boolean): number =>
+  members.reduce((count, member) => count + Number(test(member)), 0);
+
+export const isUnderWay = (update: Update | null): update is Update & { state: 'rolling' | 'paused' } =>
+  update?.state === 'rolling' || update?.state === 'paused';
+
+const healthOf = (run: Run | null, care: Care | null): Run['health'] =>
+  run?.health?.care === care?.id ? run?.health : undefined;
+
+const BY_HEALTH = { starting: 'coming', healthy: 'healthy', failing: 'waiting', unhealthy: 'lost' } as const;
+
+function vitalityOf({ state, run, member, madeDisks, deadline, spec }: Instance, care: Care | null): Vitality {
+  switch (state) {
+    case 'running':
+    case 'migrating':
+      return care?.checks.length ? BY_HEALTH[healthOf(run, care)?.state ?? 'starting'] : 'healthy';
+    case 'starting':
+    case 'resuming':
+    case 'unpausing':
+      return 'coming';
+    case 'pending':
+      // One that has run is tied to a host by its disks, or keeps crashing. A new one would not be.
+      if (madeDisks > 0 && !(spec.ha && awaitsRoom(deadline))) return 'ailing';
+      return awaitsRoom(deadline) ? 'waiting' : 'coming';
+    case 'orphaned':
+      // It may well be running, so a logical id is not given to another; and a guarded run has failover.
+      return run?.guarded || member?.logicalId !== null ? 'waiting' : 'ailing';
+    case 'stopped':
+      return 'ailing';
+    case 'held':
+      return 'lost';
+    default:
+      return 'waiting';
+  }
+}
+
+const awaitsRoom = (backOff: Instance['deadline']): boolean => backOff === null;
+
+const isLeaving = ({ goal, member, run }: Instance): boolean =>
+  goal === 'destroyed' || member?.dismissed === true || (!!run?.draining && run.draining.error === undefined);
+
+export function memberOf(group: GroupState, instance: Instance): Member {
+  const { hash, policy } = currentOf(group);
+  const care = careFor(group, instance);
+  const isCurrent = instance.member?.hash === hash || (!!policy.never && instance.member?.logicalId === policy.never);
+  return { instance, isCurrent, care, vitality: vitalityOf(instance, care) };
+}
+
+export function rosterOf(cluster: Cluster, group: GroupState, instances = cluster.instances.membersOf(group)): Roster {
+  const [current, outdated, leaving]: [Member[], Member[], Member[]] = [[], [], []];
+  for (const instance of instances) {
+    const member = memberOf(group, instance);
+    (isLeaving(instance) ? leaving : member.isCurrent ? current : outdated).push(member);
+  }
+  const departing = leaving.filter(({ instance: { run, remnants, goal } }) =>
+    [run, ...remnants].some((each) => (each ? isHeard(cluster, each.host) : goal !== 'destroyed')),
+  );
+  const target = isUnderWay(group.update) ? group.update.size : group.size;
+  return { staying: [...outdated, ...current], current, outdated, leaving, departing, target };
+}
+
+/** Why a member is not healthy, in a sentence that starts with its name. */
+export function describeMember(cluster: Cluster, { instance, care }: Member): string {
+  const { spec, state, run } = instance;
+  if (run?.draining?.error !== undefined) return `${spec.name} could not be drained: ${run.draining.error}`;
+  if (run?.draining && instance.goal !== 'destroyed') return `${spec.name} is being drained`;
+  if (care?.checks.length && (state === 'running' || state === 'migrating')) {
+    const health = healthOf(run, care);
+    if (health?.state !== 'healthy')
+      return `${spec.name} is not healthy: ${health?.reason ?? 'its host has yet to check it'}`;
+  }
+  const reason = awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : instance.reason;
+  return `${spec.name} is ${state}${reason === null ? '' : `: ${reason}`}`;
+}

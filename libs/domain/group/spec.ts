@@ -1,0 +1,62 @@
+// A group's spec, as its operator writes it.
+import type { Labels } from '#libs/placement';
+import type { InstanceRequest } from '../instance/spec';
+
+export const MAX_GROUP_SIZE = 10_000;
+export const FLAVOR_PLUGINS = ['vanilla', 'combo'] as const;
+export const ON_FAILURE = ['rollback', 'pause'] as const;
+
+export type Template = Omit<InstanceRequest, 'name' | 'count' | 'diskMiB'> & Readonly<{ diskMiB?: number }>;
+
+/** It has one of the three. */
+export type Probe = Readonly<{
+  tcp?: Readonly<{ port: number }>;
+  http?: Readonly<{ port?: number; path?: string }>;
+  exec?: Readonly<{ command: readonly string[] }>;
+}>;
+
+export type HealthSpec = Probe &
+  Readonly<{ intervalSeconds?: number; timeoutSeconds?: number; startSeconds?: number; graceSeconds?: number }>;
+
+/** `flavors` is for `combo`, and the rest for `vanilla`. */
+export type FlavorSpec = Readonly<{
+  plugin: (typeof FLAVOR_PLUGINS)[number];
+  properties?: Readonly<{
+    init?: readonly string[];
+    tags?: Labels;
+    health?: Probe;
+    drain?: Readonly<{ command: readonly string[]; timeoutSeconds?: number }>;
+    flavors?: readonly FlavorSpec[];
+  }>;
+}>;
+
+export type UpdateSpec = Readonly<{
+  maxUnavailable?: number;
+  maxSurge?: number;
+  timeoutSeconds?: number;
+  onFailure?: (typeof ON_FAILURE)[number];
+  last?: string;
+  never?: string;
+}>;
+
+/** All of a spec but its allocation. */
+export type Blueprint = Readonly<{
+  template: Template;
+  flavor?: FlavorSpec;
+  health?: HealthSpec;
+  update?: UpdateSpec;
+  maxParallel?: number;
+}>;
+
+export type GroupSpec = Blueprint & Readonly<{ size?: number; logicalIds?: readonly string[] }>;
+
+function flavorWithoutSecrets({ plugin, properties }: FlavorSpec): FlavorSpec {
+  if (!properties) return { plugin };
+  const { init, flavors, ...open } = properties;
+  return { plugin, properties: flavors ? { flavors: flavors.map(flavorWithoutSecrets) } : open };
+}
+
+/** User data and init lines may hold passwords. */
+export function withoutSecrets({ template: { userData, ...template }, flavor, ...rest }: Blueprint): Blueprint {
+  return { template, ...(flavor && { flavor: flavorWithoutSecrets(flavor) }), ...rest };
+}

@@ -1,0 +1,64 @@
+import type { Cluster } from '../cluster';
+import { currentOf, type GroupState } from './group';
+import { surplusOf } from './plan';
+import { whyStuck } from './retire';
+import { describeMember, isHealthy, type Member, type Roster, type Vitality } from './roster';
+
+/** After this many, the fault is not with the members. */
+export const MAX_STRIKES = 5;
+
+export const hasGivenUpRepairs = ({ repairs }: GroupState): boolean => (repairs?.strikes ?? 0) >= MAX_STRIKES;
+
+/** Something waits for an operator to ask again. */
+export const isGivenUp = (group: GroupState, { staying, leaving }: Roster): boolean =>
+  hasGivenUpRepairs(group) ||
+  [...staying, ...leaving].some(
+    ({ instance: { run } }) => run?.draining?.error !== undefined && run.draining.since >= group.askedAfter,
+  );
+
+/** It has the right members, all current and healthy. */
+export const isConverged = (group: GroupState, roster: Roster): boolean =>
+  group.goal === 'kept' &&
+  (group.update?.state ?? 'done') === 'done' &&
+  roster.current.length === group.size &&
+  roster.outdated.length + roster.departing.length + surplusOf(group, roster).length === 0 &&
+  roster.current.every(isHealthy);
+
+const GRAVITY: readonly Vitality[] = ['lost', 'ailing', 'waiting', 'coming'];
+
+/** What most holds the members back from being as they should, if anything does. */
+export function hindranceOf(cluster: Cluster, group: GroupState, roster: Roster): string | null {
+  const { current, outdated, leaving, staying } = roster;
+  const due =
+    group.goal === 'kept'
+      ? [...leaving, ...surplusOf(group, roster, currentOf(group).policy.maxSurge)]
+      : [...leaving, ...staying];
+  const stuck = (members: readonly Member[]): string | undefined => {
+    const member = members.find(
+      (each) => each.instance.goal !== 'destroyed' && whyStuck(cluster, group, each) !== null,
+    );
+    return member && `${member.instance.spec.name} ${whyStuck(cluster, group, member) ?? ''}`;
+  };
+  const gravest = (members: readonly Member[]): Member | undefined =>
+    GRAVITY.map((vitality) => members.find((member) => member.vitality === vitality)).find(Boolean);
+  const describe = (member: Member | undefined): string | undefined => member && describeMember(cluster, member);
+  return (
+    (group.obstacle === null ? undefined : `no member can be created: ${group.obstacle}`) ??
+    stuck(due) ??
+    describe(gravest(current)) ??
+    stuck(outdated) ??
+    describe(
+      roster.departing[0] ?? gravest(outdated) ?? (group.goal !== 'kept' || group.logicalIds ? leaving[0] : undefined),
+    ) ??
+    null
+  );
+}
+
+/** What an operator should know of a group that has not converged. */
+export function reasonOf(cluster: Cluster, group: GroupState, roster: Roster): string | null {
+  const { update, repairs, goal } = group;
+  if (goal === 'kept' && update?.state === 'failed') return `its update failed: ${update.fault ?? ''}`;
+  if (goal === 'kept' && repairs && hasGivenUpRepairs(group))
+    return `it has given up on repairs, as replacements keep failing: ${repairs.cause}`;
+  return hindranceOf(cluster, group, roster) ?? (update?.state === 'paused' ? 'its update is paused' : null);
+}

@@ -1,0 +1,208 @@
+// Takes a group one step toward its spec. The orchestrator says when, and which timers have run out; what the step is,
+// is decided here against the true state. So a step that is late, doubled or from a second orchestrator does no harm.
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision, isRefused } from '../decision';
+import type { ClusterFact } from '../events';
+import { describeMs } from '../text';
+import { currentOf, type Group, groupFact, type Update } from './group';
+import { byExpendability, surplusOf } from './plan';
+import { Recruiter } from './recruit';
+import { drainTimedOut, retire, whyStuck } from './retire';
+import type { Policy } from './revision';
+import { countOf, describeMember, isHealthy, type Member, type Roster, rosterOf } from './roster';
+import { hasGivenUpRepairs, hindranceOf } from './standing';
+import { deadlineFor, failing } from './update';
+
+export type StepGroup = Readonly<{
+  group: string;
+  /** The members that have been lost, ailing or draining for as long as they may. */
+  overdue?: readonly string[];
+  /** The `setAfter` of a deadline that has passed. */
+  expired?: number;
+}>;
+
+type Scene = Readonly<{
+  cluster: Cluster;
+  group: Group;
+  policy: Policy;
+  roster: Roster;
+  /** The update, if it is rolling. */
+  rolling: Update | null;
+  isOverdue: (member: Member) => boolean;
+  expired: number | undefined;
+  context: Context;
+}>;
+
+type Rule = (scene: Scene) => ClusterFact[];
+
+/** Bounds what one command adds to the log. */
+export const MAX_BATCH = 1000;
+const MAX_BATCH_BYTES = 8 * 1024 * 1024;
+
+/** Repairs further apart than this have nothing to do with each other. */
+const SERIES_GAP_MS = 2 * 3_600_000;
+
+export function stepGroup(cluster: Cluster, command: StepGroup, context: Context): Decision {
+  const group = cluster.groups.get(command.group);
+  return accept(group ? nextStepOf(cluster, group, rosterOf(cluster, group), command, context) : []);
+}
+
+export function nextStepOf(
+  cluster: Cluster,
+  group: Group,
+  roster: Roster,
+  command: StepGroup,
+  context: Context,
+): ClusterFact[] {
+  const overdue = new Set(command.overdue);
+  const scene = {
+    cluster,
+    group,
+    roster,
+    context,
+    policy: currentOf(group).policy,
+    rolling: group.update?.state === 'rolling' ? group.update : null,
+    isOverdue: ({ instance }: Member) => overdue.has(instance.id),
+    expired: command.expired,
+  };
+  for (const rule of group.goal === 'kept' ? [seeOff, conclude, shrink, grow, roll, repair] : [seeOff, disband]) {
+    const facts = rule(scene);
+    if (facts.length > 0) return facts;
+  }
+  return [];
+}
+
+const retireAll = ({ cluster, group, context }: Scene, members: readonly Member[]): ClusterFact[] =>
+  members.flatMap((member) => retire(cluster, group, member, context)).slice(0, MAX_BATCH);
+
+const isFailed = (scene: Scene, member: Member): boolean =>
+  scene.isOverdue(member) && (member.vitality === 'lost' || member.vitality === 'ailing');
+
+const inFlight = ({ staying, departing }: Roster): number =>
+  departing.length + countOf(staying, ({ vitality }) => vitality === 'coming');
+
+const seeOff: Rule = (scene) => {
+  const { leaving } = scene.roster;
+  const unanswered = leaving.filter(scene.isOverdue).flatMap(({ instance }) => drainTimedOut(instance));
+  return unanswered.length > 0 ? unanswered : retireAll(scene, leaving);
+};
+
+const disband: Rule = (scene) => {
+  const { staying, leaving } = scene.roster;
+  return staying.length + leaving.length === 0
+    ? [groupFact('group.destroyed', scene.group)]
+    : retireAll(scene, staying);
+};
+
+const conclude: Rule = (scene) => {
+  const { cluster, group, roster, rolling, context } = scene;
+  const { update } = group;
+  if (!update || update.state === 'done') return [];
+  const ready = countOf(roster.current, isHealthy);
+  if (roster.outdated.length === 0 && ready >= roster.target)
+    return [groupFact('group.updated', group, { update: { ...update, state: 'done', fault: null, deadline: null } })];
+  if (!rolling) return [];
+  const fault = faultOf(scene, rolling);
+  if (fault !== null) return failing(cluster, group, rolling, fault, context);
+  if (ready > rolling.ready) {
+    const deadline = deadlineFor(cluster, group, context.now);
+    return [groupFact('group.progressed', group, { update: { ...rolling, ready, deadline } })];
+  }
+  if (!rolling.deadline || rolling.deadline.setAfter !== scene.expired) return [];
+  const cause = hindranceOf(cluster, group, roster) ?? 'members are missing';
+  return failing(cluster, group, rolling, `no progress in ${describeMs(rolling.deadline.ms)}; ${cause}`, context);
+};
+
+/** A host that falls silent says nothing about the template. */
+function faultOf(scene: Scene, { since, rechecks }: Update): string | null {
+  const { current, staying } = scene.roster;
+  const culprit =
+    staying.find(({ instance: { run } }) => run?.draining?.error !== undefined && run.draining.since >= since) ??
+    current.find((member) => {
+      const { serial, state } = member.instance;
+      return isFailed(scene, member) && state !== 'orphaned' && (serial > since || (rechecks && state === 'running'));
+    });
+  return culprit ? describeMember(scene.cluster, culprit) : null;
+}
+
+const shrink: Rule = (scene) => {
+  const surge = scene.group.update?.state === 'done' ? 0 : scene.policy.maxSurge;
+  return retireAll(scene, surplusOf(scene.group, scene.roster, surge));
+};
+
+const grow: Rule = (scene) => {
+  const { cluster, group, roster, policy, rolling, context } = scene;
+  const { current, staying, outdated, leaving, departing, target } = roster;
+  const held = new Set(group.logicalIds && [...staying, ...leaving].map(({ instance }) => instance.member?.logicalId));
+  const vacant = group.logicalIds?.filter((id) => !held.has(id));
+  const surge = rolling && outdated.length > 0 ? policy.maxSurge : 0;
+  const wanted =
+    vacant?.length ?? Math.min(target - current.length, target + surge - staying.length - departing.length);
+  const count = Math.min(wanted, (policy.maxParallel ?? Infinity) - inFlight(roster));
+  if (count <= 0)
+    return group.obstacle === null ? [] : [groupFact('group.stalled', group, { obstacle: null }, { reason: null })];
+
+  const batch = Math.min(count, MAX_BATCH, Math.ceil(MAX_BATCH_BYTES / JSON.stringify(currentOf(group)).length));
+  const recruiter = new Recruiter(cluster, group, context.newId);
+  const facts: ClusterFact[] = [];
+  while (facts.length < batch) {
+    const logicalId = vacant?.[facts.length];
+    const fact = logicalId === undefined ? recruiter.next() : recruiter.forLogicalId(logicalId);
+    if (!isRefused(fact)) facts.push(fact);
+    else if (facts.length > 0) break;
+    else {
+      const reason = fact.refusal.detail;
+      return reason === group.obstacle ? [] : [groupFact('group.stalled', group, { obstacle: reason }, { reason })];
+    }
+  }
+  return [groupFact('group.grew', group, { sequence: recruiter.sequence, obstacle: null }), ...facts];
+};
+
+/**
+ * Old members need not be healthy for the roll to go on, but new ones must: each that is not takes up one of the places
+ * that may be out of service. And a healthy member goes only while enough healthy ones stay.
+ */
+const roll: Rule = (scene) => {
+  const { cluster, group, roster, policy } = scene;
+  if (!scene.rolling) return [];
+  const { current, outdated, staying, target } = roster;
+  const floor = Math.max(0, target - policy.maxUnavailable);
+  const ready = countOf(current, isHealthy);
+  const others = outdated.filter(({ instance }) => policy.last === null || instance.member?.logicalId !== policy.last);
+  const due = others.length > 0 || ready + outdated.length < target ? others : outdated;
+  let spareHealthy = countOf(staying, isHealthy) - floor;
+  const chosen = due
+    .filter((member) => whyStuck(cluster, group, member) === null)
+    .sort(byExpendability)
+    .slice(0, Math.max(0, ready + outdated.length - floor))
+    .filter((member) => !isHealthy(member) || spareHealthy-- > 0);
+  return retireAll(scene, chosen);
+};
+
+/** The newest go at the start, so that a fault in the template or the check uses up one place, not one after another. */
+const repair: Rule = (scene) => {
+  const { cluster, group, roster, policy, context } = scene;
+  const { update, repairs } = group;
+  if (hasGivenUpRepairs(group)) {
+    const isWell = roster.staying.every((member) => isHealthy(member) && member.instance.crashes === 0);
+    return isWell ? [groupFact('group.recovered', group, { repairs: null })] : [];
+  }
+  // What made an update fail is kept for the operator to look at.
+  const isEvidence = ({ instance, isCurrent }: Member): boolean =>
+    update?.state === 'failed' && isCurrent && (instance.serial > update.since || update.rechecks);
+  const chosen = roster.staying
+    .filter((member) => isFailed(scene, member) && !isEvidence(member) && whyStuck(cluster, group, member) === null)
+    .sort((a, b) => b.instance.serial - a.instance.serial)
+    .slice(0, Math.max(0, Math.min(MAX_BATCH, policy.maxParallel ?? Math.ceil(group.size / 10)) - inFlight(roster)));
+  const [newest] = chosen;
+  if (!newest) return [];
+  const series =
+    repairs && context.now - repairs.lastAt < SERIES_GAP_MS ? repairs : { since: cluster.position, strikes: 0 };
+  const isStrike = newest.instance.serial > series.since && newest.instance.state !== 'orphaned';
+  const cause = describeMember(cluster, newest);
+  const status = {
+    repairs: { since: series.since, lastAt: context.now, strikes: series.strikes + Number(isStrike), cause },
+  };
+  const instances = chosen.map(({ instance }) => instance.spec.name);
+  return [groupFact('group.repaired', group, status, { reason: cause, instances }), ...retireAll(scene, chosen)];
+};
