@@ -89,7 +89,7 @@ export class GroupsController {
     const [verb, action] = actionOf(groupActions, request);
     const input = inputOf(groupActionRoute(verb, action), request, reply);
     // The table pairs each command with its body, which its type does not show.
-    return this.send(input, { ...(input.body as object), type: action.command, ...this.refOf(input) } as Command);
+    return this.send(input, { ...input.body, type: action.command, ...this.refOf(input) } as Command);
   }
 
   private async commitOrPretend(input: Input<typeof routes.commitGroup>): Promise<CommitView> {

@@ -10,7 +10,7 @@ function orchestrate(world: World) {
     for (let round = 0; ; round++) {
       expect(round).toBeLessThan(10);
       for (const change of replica.catchUp()) orchestrator.notice(change);
-      const plan = orchestrator.plan();
+      const plan = orchestrator.plan({ steadyMs: 0, wallMs: world.now });
       if (plan.length === 0) break;
       for (const command of plan) world.must(command);
     }

@@ -42,7 +42,10 @@ const healthOf = (run: Run | null, care: Care | null): Run['health'] =>
 
 const BY_HEALTH = { starting: 'coming', healthy: 'healthy', failing: 'waiting', unhealthy: 'lost' } as const;
 
-function vitalityOf({ state, run, member, madeDisks, deadline, spec }: Instance, care: Care | null): Vitality {
+function vitalityOf(
+  { state, run, member, madeDisks, deadline, failedOn, spec }: Instance,
+  care: Care | null,
+): Vitality {
   switch (state) {
     case 'running':
     case 'migrating':
@@ -53,8 +56,8 @@ function vitalityOf({ state, run, member, madeDisks, deadline, spec }: Instance,
       return 'coming';
     case 'pending':
       // One that has run is tied to a host by its disks, or keeps crashing. A new one would not be.
-      if (madeDisks > 0 && !(spec.ha && awaitsRoom(deadline))) return 'ailing';
-      return awaitsRoom(deadline) ? 'waiting' : 'coming';
+      if (madeDisks > 0 && !(spec.ha && deadline === null)) return 'ailing';
+      return failedOn.length > 0 ? 'coming' : 'waiting';
     case 'orphaned':
       // It may well be running, so a logical id is not given to another; and a guarded run has failover.
       return run?.guarded || member?.logicalId !== null ? 'waiting' : 'ailing';
@@ -66,8 +69,6 @@ function vitalityOf({ state, run, member, madeDisks, deadline, spec }: Instance,
       return 'waiting';
   }
 }
-
-const awaitsRoom = (backOff: Instance['deadline']): boolean => backOff === null;
 
 const isLeaving = ({ goal, member, run }: Instance): boolean =>
   goal === 'destroyed' || member?.dismissed === true || (!!run?.draining && run.draining.error === undefined);
