@@ -88,8 +88,9 @@ export class GroupsController {
   act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<GroupView> {
     const [verb, action] = actionOf(groupActions, request);
     const input = inputOf(groupActionRoute(verb, action), request, reply);
+    const options: object = input.body;
     // The table pairs each command with its body, which its type does not show.
-    return this.send(input, { ...input.body, type: action.command, ...this.refOf(input) } as Command);
+    return this.send(input, { ...options, type: action.command, ...this.refOf(input) } as Command);
   }
 
   private async commitOrPretend(input: Input<typeof routes.commitGroup>): Promise<CommitView> {
