@@ -1,3 +1,4 @@
+import { group } from './group';
 import { instance } from './instance';
 import { cluster, status } from './nouns/cluster';
 import { events } from './nouns/events';
@@ -13,7 +14,7 @@ import type { Noun, Verb } from './verb';
 
 /** Every command, under its heading in `drover --help`. */
 export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
-  'Use a cluster:': [status, instance, snapshot, image, network, host, events, settings, project, user, cluster],
+  'Use a cluster:': [status, instance, group, snapshot, image, network, host, events, settings, project, user, cluster],
   'Run a cluster:': [up, down, agent, serve, setup],
   'Plan a cluster:': [simulate],
 };

@@ -24,6 +24,7 @@ const list = verb({
   inputs: {
     state: option('--state <state>', 'Only in this state; destroyed ones show only so', read.parseChoice(STATES)),
     host: option('--host <host>', 'Only on this host', read.parseRef),
+    group: option('--group <group>', 'Only the members of this group', read.parseRef),
     label: repeated('-l, --label <key=value>', 'Only with this label; repeatable', (text) =>
       read.parsePair(text).join('='),
     ),

@@ -14,7 +14,7 @@ const isSimulated = ({ driver }: InstanceView): boolean => driver === 'sim';
 const caveats = (instance: InstanceView): string =>
   aside(marks({ simulated: isSimulated(instance), stale: instance.stale }));
 
-const state = ({ state: name }: InstanceView): Span => toned(STATE_TONES[name], name);
+export const state = ({ state: name }: InstanceView): Span => toned(STATE_TONES[name], name);
 
 /** Where a forward can be reached now. One that listens on every address is reached by its host's name. */
 export function addressOf(forward: ForwardView, host: string | null): string | undefined {
@@ -25,7 +25,7 @@ export function addressOf(forward: ForwardView, host: string | null): string | u
   return `${scheme}${address.includes(':') ? `[${address}]` : address}:${hostPort}`;
 }
 
-const forwardsOf = ({ forwards, host }: InstanceView): string[] =>
+export const forwardsOf = ({ forwards, host }: InstanceView): string[] =>
   forwards.map((forward) => {
     const [port, address] = [`${forward.guestPort}/${forward.protocol}`, addressOf(forward, host)];
     if (address !== undefined) return `${port} at ${address}`;
@@ -59,6 +59,11 @@ function pollOf({ poll }: InstanceView): Line[] {
   const lastGood = poll.lastGoodAt ? `last good at ${moment(poll.lastGoodAt)}: ${poll.status}` : 'none has worked yet';
   return [[toned('bad', 'failing'), `: ${poll.error}`], lastGood];
 }
+
+export const memberHealth = ({ member }: InstanceView): Span[] => [
+  member?.healthy ? toned('good', 'healthy') : toned('busy', 'not healthy'),
+  member?.outdated ? ', outdated' : '',
+];
 
 export const instanceTable = table<InstanceView>({
   NAME: ({ name }) => name,
@@ -95,6 +100,8 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
     'SSH keys': { lines: instance.sshKeys.map(abridged) },
     Labels: keyValues(instance.labels),
     Group: instance.group,
+    'Logical id': instance.logicalId,
+    Member: instance.member && [...memberHealth(instance), instance.member.reason ? `: ${instance.member.reason}` : ''],
     Role: instance.role,
     Priority: instance.priority,
     'Pinned to': instance.pinnedHost,

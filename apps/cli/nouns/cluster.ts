@@ -1,4 +1,5 @@
-import { type ClusterView, type HostView, type ProtectionView, routes } from '#libs/contract';
+import { type ClusterView, type GroupView, type HostView, type ProtectionView, routes } from '#libs/contract';
+import { groupTable } from '../group/views';
 import { align, sheet } from '../output/layout';
 import { aside, mebibytes, tally } from '../output/phrases';
 import { type Line, toned } from '../output/text';
@@ -15,9 +16,19 @@ export const status = verb({
   async run(session) {
     const view = await session.call(routes.getCluster);
     if (session.globals.json) return session.terminal.printJson(view);
-    const [hosts, guarded] = await Promise.all([session.list(routes.listHosts), session.list(routes.listProtection)]);
+    const [hosts, groups, guarded] = await Promise.all([
+      session.list(routes.listHosts),
+      session.list(routes.listGroups, { instances: false }),
+      session.list(routes.listProtection),
+    ]);
     const { url } = await session.client();
-    session.terminal.print([...overview(view, url, hosts.items), '', ...protection(guarded.items), ...concerns(view)]);
+    session.terminal.print([
+      ...overview(view, url, hosts.items),
+      '',
+      ...groupLines(groups.items),
+      ...protection(guarded.items),
+      ...concerns(view),
+    ]);
   },
 });
 
@@ -44,6 +55,13 @@ function overview(view: ClusterView, url: string, hosts: readonly HostView[]): L
 }
 
 const MOST_LISTED = 20;
+
+function groupLines(groups: readonly GroupView[]): Line[] {
+  if (groups.length === 0) return [];
+  const listed = groups.toSorted((a, b) => Number(a.converged) - Number(b.converged)).slice(0, MOST_LISTED);
+  const all = `There are ${groups.length} groups. \`drover group list\` lists them all.`;
+  return [...groupTable(listed), ...(listed.length < groups.length ? [all] : []), ''];
+}
 
 function protection(instances: readonly ProtectionView[]): Line[] {
   if (instances.length === 0) return [];

@@ -1,0 +1,77 @@
+import { groupActionRoute, groupActions, routes } from '#libs/contract';
+import { argument, flag, rest } from '../input/inputs';
+import { parseAtLeast, parseRef } from '../input/values';
+import { verb } from '../verb';
+import { ref, revisionFlag } from './selection';
+import { standing } from './views';
+import { PATIENCE_INPUTS, settle } from './wait';
+
+const action = (name: keyof typeof groupActions) => ({
+  name,
+  summary: groupActions[name].summary,
+  route: groupActionRoute(name, groupActions[name]),
+});
+
+const scale = verb({
+  ...action('scale'),
+  inputs: { ref, size: argument('<size>', 'How many members', parseAtLeast(0)), ...PATIENCE_INPUTS },
+  examples: ['group scale web 5'],
+  async run(session, { ref: given, size, ...patience }) {
+    const accepted = await session.call(action('scale').route, { ref: given, body: { size } });
+    await settle(session, accepted, { is: 'sized' }, patience);
+  },
+});
+
+const destroyInstances = verb({
+  ...action('destroy-instances'),
+  inputs: { ref, instances: rest('<instance...>', 'Names or ids of its members', parseRef), ...PATIENCE_INPUTS },
+  examples: ['group destroy-instances web web-2 web-3'],
+  async run(session, { ref: given, instances, ...patience }) {
+    const accepted = await session.call(action('destroy-instances').route, { ref: given, body: { instances } });
+    await settle(session, accepted, { is: 'sized' }, patience);
+  },
+});
+
+const immediate = (name: 'free' | 'pause') =>
+  verb({
+    ...action(name),
+    inputs: { ref },
+    examples: [`group ${name} web`],
+    run: async (session, target) =>
+      session.show(await session.call(action(name).route, target), (group) => [standing(group)]),
+  });
+
+const resume = verb({
+  ...action('resume'),
+  inputs: { ref, ...PATIENCE_INPUTS },
+  examples: ['group resume web'],
+  async run(session, { ref: given, ...patience }) {
+    const accepted = await session.call(action('resume').route, { ref: given });
+    const { state, revision } = accepted;
+    await settle(session, accepted, state === 'kept' ? { is: 'converged', revision } : { is: 'destroyed' }, patience);
+  },
+});
+
+const rollback = verb({
+  ...action('rollback'),
+  inputs: { ref, revision: revisionFlag('Which; by default the one before the latest update'), ...PATIENCE_INPUTS },
+  examples: ['group rollback web', 'group rollback web --revision 2'],
+  async run(session, { ref: given, revision, ...patience }) {
+    const accepted = await session.call(action('rollback').route, { ref: given, body: { revision } });
+    await settle(session, accepted, { is: 'converged', revision: accepted.revision }, patience);
+  },
+});
+
+const destroy = verb({
+  name: 'destroy',
+  summary: routes.destroyGroup.summary,
+  route: routes.destroyGroup,
+  inputs: { ref, force: flag('-f, --force', 'Run no drain command'), ...PATIENCE_INPUTS },
+  examples: ['group destroy web', 'group destroy web --force'],
+  async run(session, { ref: given, force, ...patience }) {
+    const accepted = await session.call(routes.destroyGroup, { ref: given, query: { force } });
+    await settle(session, accepted, { is: 'destroyed' }, patience);
+  },
+});
+
+export const actions = [scale, destroyInstances, immediate('pause'), resume, rollback, immediate('free'), destroy];

@@ -1,0 +1,6 @@
+import { argument, option } from '../input/inputs';
+import { parseAtLeast, parseRef } from '../input/values';
+
+export const ref = argument('<group>', 'A name or an id', parseRef);
+
+export const revisionFlag = (help: string) => option('--revision <n>', help, parseAtLeast(1));

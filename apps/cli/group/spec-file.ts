@@ -1,0 +1,32 @@
+// A spec's way from a file and back. It is loaded on demand, as the YAML library would slow every command's start.
+import { parse } from 'node:path';
+import { stringify } from 'yaml';
+import { ApiError } from '#libs/client';
+import { type CommitView, type GroupSpecRequest, routes } from '#libs/contract';
+import { UsageError } from '../complaint';
+import { readDocument } from '../input/document';
+import type { Session } from '../session';
+
+type Request = Readonly<{ file: string; name: string | undefined; pretend: boolean }>;
+
+export async function commitFile(session: Session, { file, name, pretend }: Request): Promise<CommitView> {
+  const { fields, placeOf } = await readDocument(file);
+  const key = Object.keys(fields).find((each) => /^(name|id)$/i.test(each));
+  const written = key && fields[key];
+  const own = typeof written === 'string' && /\w/.test(written) ? written : undefined;
+  if (file === '-' && !name && !key) throw new UsageError('The spec names no group, so --name is needed.');
+  const ref = name ?? own ?? parse(file).name;
+  // The gateway judges its shape.
+  const spec: unknown = name && key ? { ...fields, [key]: name } : fields;
+  try {
+    return await session.call(routes.commitGroup, { ref, query: { pretend }, body: spec as GroupSpecRequest });
+  } catch (error) {
+    if (!(error instanceof ApiError) || error.field === undefined) throw error;
+    const isOfName = /^(name|id)$/i.test(error.field);
+    if (isOfName && name) throw error;
+    const advice = isOfName && !key ? `. It is "${ref}", after the file; pass --name` : '';
+    throw new ApiError({ ...error.problem, detail: `${placeOf(error.field)}: ${error.detail}${advice}` });
+  }
+}
+
+export const specText = (spec: GroupSpecRequest): string => stringify(spec, { lineWidth: 0 });

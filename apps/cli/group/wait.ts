@@ -1,0 +1,68 @@
+// Follows a group to a goal. It goes by id, since a name can pass to another group in the meantime.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApiError } from '#libs/client';
+import { type GroupView, routes } from '#libs/contract';
+import { AdvisedFailure } from '../complaint';
+import { option } from '../input/inputs';
+import { parseDuration } from '../input/values';
+import { WAIT_INPUTS } from '../instance/wait';
+import type { Session } from '../session';
+import { type Goal, prospectOf } from './prospect';
+import { standing } from './views';
+
+export const PATIENCE_INPUTS = {
+  noWait: WAIT_INPUTS.noWait,
+  timeoutMs: option('--timeout <seconds>', 'Wait this long at most', parseDuration('s')),
+};
+
+type Patience = Readonly<{ noWait?: boolean; timeoutMs: number | undefined }>;
+
+const POLL_PAUSE_MS = 250;
+const PROGRESS_SPACING_MS = 1000;
+
+/** Without its instances, which may be thousands. */
+export const glance = (session: Session, ref: string): Promise<GroupView> =>
+  session.call(routes.getGroup, { ref, query: { instances: false } });
+
+/** Waits, shows the group as it was last seen, and fails unless it has arrived. */
+export async function settle(session: Session, accepted: GroupView, goal: Goal, patience: Patience): Promise<void> {
+  if (patience.noWait) return session.show(accepted, (group) => [standing(group)]);
+  const { group, failure } = await follow(session, accepted, goal, patience);
+  const isThere = group.state === 'kept' || group.state === 'destroying';
+  const body = session.globals.json && isThere ? await session.call(routes.getGroup, { ref: group.id }) : group;
+  session.show(body, () => (failure ? [] : [standing(group)]));
+  if (failure) throw failure;
+}
+
+export async function follow(
+  session: Session,
+  accepted: GroupView,
+  goal: Goal,
+  { timeoutMs = Infinity }: Patience,
+): Promise<Readonly<{ group: GroupView; failure?: AdvisedFailure }>> {
+  const deadline = performance.now() + timeoutMs;
+  for (let group = accepted; ; group = await lookAgain(session, group)) {
+    const prospect = prospectOf(group, goal);
+    if (prospect === 'arrived') return { group };
+    if (prospect !== 'underway') return { group, failure: prospect };
+    if (performance.now() >= deadline) return { group, failure: timeUp(group) };
+    session.terminal.progress(standing(group), PROGRESS_SPACING_MS);
+    await sleep(Math.min(POLL_PAUSE_MS, Math.max(0, deadline - performance.now())));
+  }
+}
+
+const timeUp = ({ name, members, size, reason }: GroupView): AdvisedFailure =>
+  new AdvisedFailure(
+    `The time is up, and ${name} has ${members.healthy} of ${size} members healthy${reason ? `: ${reason}` : '.'}`,
+    `The work goes on. Look with \`drover group show ${name}\`.`,
+  );
+
+async function lookAgain(session: Session, group: GroupView): Promise<GroupView> {
+  try {
+    return await glance(session, group.id);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 404 && group.state === 'destroying')) throw error;
+    const members = { total: 0, healthy: 0, outdated: 0, leaving: 0 };
+    return { ...group, state: 'destroyed', reason: null, members, instances: [] };
+  }
+}
