@@ -7,6 +7,9 @@ import * as orders from '../control/monitor/orders';
 import * as fields from '../control/protocol/fields';
 import * as commands from '../domain/commands';
 import * as purge from '../domain/disk/purge';
+import * as recruit from '../domain/group/recruit';
+import * as retire from '../domain/group/retire';
+import * as roster from '../domain/group/roster';
 import * as loss from '../domain/workflows/lose-host';
 import * as filters from '../placement/filters';
 import type { FaultName } from './faults/faults';
@@ -46,7 +49,13 @@ const inManager = (type: commands.CommandType, takeOut: () => () => void) =>
   });
 
 /** `faults` are those that the rule is there for. With only these, and `from` a seed that has failed, the search is short. */
-type Rule = Readonly<{ takeOut: () => () => void; complaint: RegExp; faults: FaultName[]; from?: number }>;
+type Rule = Readonly<{
+  takeOut: () => () => void;
+  complaint: RegExp;
+  faults: FaultName[];
+  from?: number;
+  groups?: true;
+}>;
 
 const RULES: Record<string, Rule> = {
   'the lease wait': {
@@ -118,17 +127,36 @@ const RULES: Record<string, Rule> = {
     complaint: /^promise 4: .* belongs to nothing/,
     faults: [],
   },
+  "the wait for a new member's health": {
+    takeOut: () => replace(roster, 'isHealthy', () => () => true),
+    complaint: /^groups: .* was retired, which leaves/,
+    faults: [],
+    groups: true,
+  },
+  "a member's drain": {
+    takeOut: () =>
+      feed(retire, 'retire', (cluster, group, member, context) => [cluster, group, { ...member, care: null }, context]),
+    complaint: /^groups: .* before its drain/,
+    faults: [],
+    groups: true,
+  },
+  'the inheritance of extra disks': {
+    takeOut: () => replace(recruit.Recruiter.prototype, 'estateOf', () => () => ({})),
+    complaint: /^groups: .* extra disk/,
+    faults: [],
+    groups: true,
+  },
 };
 
 test.each(Object.entries(RULES))('without %s, some seed fails that passes with it', (_name, rule) => {
-  const { takeOut, complaint, faults, from = 1 } = rule;
+  const { takeOut, complaint, faults, groups, from = 1 } = rule;
   const putBack = takeOut();
   let [seed, broken]: [number, string | null] = [from - 1, null];
   try {
-    while (!complaint.test(broken ?? '') && seed < MOST_SEEDS) broken = simulate(++seed, { faults }).broken;
+    while (!complaint.test(broken ?? '') && seed < MOST_SEEDS) broken = simulate(++seed, { faults, groups }).broken;
   } finally {
     putBack();
   }
   expect(broken).toMatch(complaint);
-  expect(simulate(seed, { faults }).broken).toBeNull();
+  expect(simulate(seed, { faults, groups }).broken).toBeNull();
 });

@@ -6,6 +6,8 @@ const describeEvent = ({ type, actor, data }: ClusterEvent): string =>
     type,
     'name' in data && data.name,
     'state' in data && `${data.state} ${data.host ?? ''} ${data.reason ?? ''}`,
+    type.startsWith('group.') && 'revision' in data && `of ${data.size} at ${data.revision} ${data.reason ?? ''}`,
+    'health' in data && data.health,
     'epoch' in data && `in epoch ${data.epoch}`,
     'by' in data && `by ${data.by}`,
     type === 'cluster.configured' && JSON.stringify(data.settings),

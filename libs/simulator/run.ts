@@ -4,8 +4,10 @@ import type { ClusterEvent } from '#libs/domain';
 import { type FaultName, scheduleFaults } from './faults/faults';
 import { strangerOn } from './host/stranger';
 import { narrate } from './narration';
+import { lacksRoom, whichIsAmiss } from './referee/convergence';
 import { whoIsStranded } from './referee/failover';
 import { Stage } from './stage';
+import { mendGroups, scheduleGroupWork } from './workload/groups';
 import { LEASES_MS } from './workload/upkeep';
 import { scheduleWork } from './workload/workload';
 import { World } from './world/world';
@@ -16,6 +18,8 @@ export type Outcome = Readonly<{ broken: string | null; events: readonly Cluster
 export type Options = Readonly<{
   /** These kinds of fault, instead of the seed's own choice. */
   faults?: readonly FaultName[];
+  /** Whether users have groups too. Every fourth seed does, unless `faults` is given. */
+  groups?: boolean;
   /** Gets the faults, the events and the guests' fates, in order. */
   tell?: (line: string) => void;
 }>;
@@ -25,7 +29,7 @@ const TROUBLE_MS = 60_000;
 /** Short enough to pass during a fault. The start's is not among them: a guest killed for lateness is no fault's doing. */
 const TIMEOUTS = { stopGraceMs: 5000, pauseTimeoutMs: 5000, migrationTimeoutMs: 10_000, storageTimeoutMs: 10_000 };
 
-export function simulate(seed: number, { faults, tell }: Options = {}): Outcome {
+export function simulate(seed: number, { faults, groups = !faults && seed % 4 === 0, tell }: Options = {}): Outcome {
   const world = new World(seed);
   if (tell)
     world.observers.push((happening) => {
@@ -33,7 +37,7 @@ export function simulate(seed: number, { faults, tell }: Options = {}): Outcome 
       if (line !== undefined) tell(`${(world.clock.now / 1000).toFixed(3)}s ${line}`);
     });
   try {
-    live(assemble(world), faults);
+    live(assemble(world), faults, groups);
     return { broken: null, events: world.log.events };
   } catch (error) {
     if (!(error instanceof assert.AssertionError)) throw error;
@@ -60,7 +64,7 @@ function assemble(world: World): Stage {
   return stage;
 }
 
-function live(stage: Stage, faults: Options['faults']): void {
+function live(stage: Stage, faults: Options['faults'], hasGroups: boolean): void {
   const { world, operator, referee } = stage;
   const { dice, clock } = world;
   let revive: (() => void) | undefined;
@@ -72,6 +76,7 @@ function live(stage: Stage, faults: Options['faults']): void {
     });
   world.mishaps = dice.pick([0, 0.05, 0.3]);
   scheduleWork(stage, TROUBLE_MS);
+  if (hasGroups) scheduleGroupWork(stage, TROUBLE_MS);
   clock.pass(scheduleFaults(stage, TROUBLE_MS, faults));
   world.mishaps = 0;
   // A command that is late may turn failover off at any time.
@@ -85,4 +90,7 @@ function live(stage: Stage, faults: Options['faults']): void {
     revive();
   }
   stage.settle(() => referee.unrest);
+  if (world.log.truth.groups.size === 0) return;
+  mendGroups(stage);
+  stage.settle(() => referee.unrest ?? whichIsAmiss(world, (group) => lacksRoom(world, group)));
 }

@@ -21,7 +21,7 @@ const LENGTH_MS = 150_000;
 const FOR_EVER_MS = 1e9;
 
 const TOLD =
-  /^(host\.(up|down|fenced)|instance\.(placed|running|orphaned|returned|broken|failed|stopped|destroy.*|migrat(ing|ed|ion-aborted)))$/;
+  /^(host\.(up|down|fenced)|group\.(repaired|updated|update-failed|rolling-back)|instance\.(placed|running|orphaned|returned|broken|failed|stopped|destroy.*|migrat(ing|ed|ion-aborted)))$/;
 
 const programOf = ({ world, subject }: Cue) => world.programs.get(subject)!;
 
@@ -37,6 +37,17 @@ const VERBS: Record<string, (cue: Cue) => unknown> = {
   migrate: commanding(({ subject, options }) => ({ type: 'MigrateInstance', project, instance: subject, ...options })),
   destroy: commanding(({ subject }) => ({ type: 'DestroyInstance', project, instance: subject })),
   stop: commanding(({ subject }) => ({ type: 'StopInstance', project, instance: subject })),
+  commit: commanding(({ subject: group, options: { build, size, ids, timeoutSeconds, startSeconds = 5 } }) => ({
+    type: 'CommitGroup',
+    project,
+    group,
+    spec: {
+      template: { driver: 'sim', storage: 'shared', labels: { build: String(build) } },
+      ...(ids ? { logicalIds: ids.split(',') } : { size }),
+      health: { tcp: { port: 80 }, startSeconds, graceSeconds: 10 },
+      ...(timeoutSeconds && { update: { timeoutSeconds } }),
+    },
+  })),
   fence: commanding(({ subject }) => ({ type: 'FenceHost', host: subject })),
   set: commanding(({ options }) => ({ type: 'Configure', settings: options })),
   add: ({ stage, subject }) => stage.addHost(subject),

@@ -64,7 +64,7 @@ async function soak(args: readonly string[]): Promise<void> {
     [...seen].flatMap(([kind, n]) => (kind.startsWith('by ') ? [[kind.slice(3), n]] : [])),
   );
   const unreached = Object.keys(EVENT_TYPES).filter(
-    (type) => /^(instance|host)\./.test(type) && type !== 'host.fenced' && !seen.has(type),
+    (type) => /^(instance|host|group)\./.test(type) && type !== 'host.fenced' && !seen.has(type),
   );
   console.log(
     JSON.stringify({ from, ...tally, fences, unreached: unreached.sort(), seconds: seconds(performance.now()) }),

@@ -11,6 +11,7 @@ import {
 } from '#libs/control';
 import { DEFAULT_SETTINGS } from '#libs/domain';
 import { type Listener, RELEASE, type Self, type World } from '../world/world';
+import { SimulatedAttendant } from './attendant';
 import type { Machine } from './machine';
 import { Watchdog } from './watchdog';
 
@@ -23,6 +24,7 @@ const WITHOUT_SLOT = { features: FEATURES, fencingFault: 'it cannot read its slo
 /** The real agent's logic, over a simulated machine. */
 export class SimulatedAgent implements Listener {
   private readonly agent: Agent;
+  private readonly attendant: SimulatedAttendant;
   /** It may have died, and this process not have noticed yet. */
   private watchdog: Watchdog | undefined;
   private grant: Renewal['grant'];
@@ -37,6 +39,7 @@ export class SimulatedAgent implements Listener {
     const description = { ...HOST_SIZE, version: RELEASE, boot: world.dice.id(), drivers: ['sim'] };
     const found = [...machine.guests.values()].map(({ run, status }) => ({ ...run, status }));
     this.agent = new Agent(description, machine.seen, found);
+    this.attendant = new SimulatedAttendant(self, machine, this.agent, () => this.beatIfNews());
     machine.onChange = (guest) =>
       self.after(0, () => {
         this.agent.observe(guest.run.run, guest.status);
@@ -117,9 +120,11 @@ export class SimulatedAgent implements Listener {
         return this.agent.chores.endPurge(action.disk, true);
       case 'begin-job':
         return this.work(action.job);
-      case 'abort-job':
       case 'watch':
+        return this.attendant.watch(action.run, action.care);
       case 'drain':
+        return this.attendant.drain(action.run, action.attempt);
+      case 'abort-job':
         return;
     }
   }

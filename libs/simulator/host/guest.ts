@@ -5,6 +5,8 @@ import type { Machine } from './machine';
 type Stage = 'launching' | 'listening' | 'received' | 'executing' | 'paused' | 'sent';
 
 export class Guest {
+  /** It fails its checks until then. */
+  illUntil = 0;
   private stage: Stage = 'launching';
   private end: GuestStatus | undefined;
   private booted = false;

@@ -23,8 +23,15 @@ function isOwedAGuest(world: World, { spec, goal, state, run, job }: Instance): 
 }
 
 /** Cores are all that the workload runs short of. */
-const hasRoomFor = ({ machines, log: { truth } }: World, { spec }: Instance): boolean =>
+export const hasRoomFor = (
+  { machines, log: { truth } }: World,
+  { spec }: Instance,
+  only: string | null = null,
+): boolean =>
   machines.some(
     ({ name, isOn }) =>
-      isOn && !truth.hosts.named(name)[0]?.cordoned && truth.instances.on(name).cores + spec.cores <= HOST_SIZE.cores,
+      isOn &&
+      (only ?? name) === name &&
+      !truth.hosts.named(name)[0]?.cordoned &&
+      truth.instances.on(name).cores + spec.cores <= HOST_SIZE.cores,
   );

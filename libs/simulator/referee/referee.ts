@@ -1,11 +1,14 @@
 import type { World } from '../world/world';
 import type { Check } from './check';
 import { commandsAreKept } from './commands';
+import { groupsConverge } from './convergence';
 import { nothingRunsTwice } from './exclusion';
 import { guestsFailOver } from './failover';
+import { identitiesHold } from './identity';
 import { nothingIsForgotten } from './memory';
 import { nothingHangs } from './progress';
 import { allFollowsFromTheLog } from './replicas';
+import { stepsKeepTheirLimits } from './rolling';
 import { troubleStopsNoGuest } from './survival';
 
 const CHECKS: readonly ((world: World) => Check)[] = [
@@ -16,6 +19,9 @@ const CHECKS: readonly ((world: World) => Check)[] = [
   guestsFailOver,
   allFollowsFromTheLog,
   nothingIsForgotten,
+  identitiesHold,
+  stepsKeepTheirLimits,
+  groupsConverge,
 ];
 
 /** Holds the cluster to its promises at every step, and says when it has come to rest. */

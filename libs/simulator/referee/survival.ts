@@ -1,11 +1,20 @@
 // Promise 3: trouble in the control plane never stops a guest. Each end of a guest needs a cause, and that is taken from
 // what the faults really did to its host, never from what drover made of them.
 import assert from 'node:assert';
-import { type ClusterEvent, DEFAULT_SETTINGS, type Host, idOf, isEventOf } from '#libs/domain';
+import {
+  type ClusterEvent,
+  DEFAULT_SETTINGS,
+  type Group,
+  type Host,
+  idOf,
+  type Instance,
+  isEventOf,
+} from '#libs/domain';
 import type { Machine } from '../host/machine';
 import type { Death, Watchdog } from '../host/watchdog';
-import type { World } from '../world/world';
+import type { Observer, World } from '../world/world';
 import type { Check } from './check';
+import { chosenIn, followSteps, isUpToDate, membersOf, stays } from './members';
 
 const ENDS_GUESTS = ['StopInstance', 'RestartInstance', 'DestroyInstance', 'EvacuateInstance'];
 
@@ -20,8 +29,10 @@ export function troubleStopsNoGuest(world: World): Check {
   /** For each host, the highest epoch in which a monitor had good cause to mark it. */
   const deserved = new Map<string, number>();
   const isDeserved = ({ name }: Machine, epoch: number): boolean => (deserved.get(name) ?? 0) >= epoch;
+  const groups = followGroups(world, unwanted);
   return {
     see(happening): void {
+      groups(happening);
       switch (happening.kind) {
         case 'logged':
           return noteUnwanted(world, happening.event, unwanted);
@@ -54,6 +65,30 @@ function noteUnwanted({ log }: World, event: ClusterEvent, unwanted: Set<string>
   if (!isEventOf('instance', event) || !ENDS_GUESTS.includes(event.command.type)) return;
   const run = log.truth.instances.get(idOf(event.stream))?.run;
   if (run?.want === 'shutdown' || run?.want === 'gone') unwanted.add(run.id);
+}
+
+/** A group may end a member's guest only if it had cause when it chose that member. */
+function followGroups(world: World, unwanted: Set<string>): Observer {
+  const treatmentIn = followSteps(world);
+  const [failedChecks, dispensable] = [new Set<string>(), new Set<string>()];
+  return (happening) => {
+    if (happening.kind === 'failed-check') failedChecks.add(happening.guest.run.instance);
+    const treatment = happening.kind === 'logged' ? treatmentIn(happening.event) : undefined;
+    if (!treatment?.before) return;
+    const { group, before, after } = treatment;
+    const isIll = failedChecks.has(before.id) && before.run?.health?.state === 'unhealthy';
+    if (before.member?.dismissed || (chosenIn(treatment) && (isIll || isDispensable(world, group, before))))
+      dispensable.add(before.id);
+    const run = after?.run;
+    if (dispensable.has(before.id) && (run?.want === 'shutdown' || run?.want === 'gone')) unwanted.add(run.id);
+  };
+}
+
+/** A user asked for fewer members or for others, or it has been given up on a silent host where failover cannot help. */
+function isDispensable(world: World, group: Group, member: Instance): boolean {
+  if (group.goal !== 'kept' || !isUpToDate(group, member)) return true;
+  if (membersOf(world, group).filter(stays).length >= group.size) return true;
+  return member.state === 'orphaned' && !member.run?.guarded && !group.logicalIds;
 }
 
 /** Its heartbeats were lost on the way, or it had neither an agent nor a pulse to show that it lives. */

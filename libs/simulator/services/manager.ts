@@ -50,6 +50,7 @@ export class SimulatedManager implements Listener {
     }
     const inputs = { now: world.wallTime, newId: dice.id, pastAnswers, pastRuns: log.runs };
     const { events, replies } = decideBatch(cluster, submissions, inputs);
+    world.tell({ kind: 'decided', commands: submissions.map(({ command }) => command.type) });
     for (const reply of replies) if (reply.outcome === 'crashed') assert.fail(`a decider threw: ${reply.detail}`);
 
     // The statement is on its way to Postgres, and gets there even if this process dies.

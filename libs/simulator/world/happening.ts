@@ -1,4 +1,4 @@
-import type { Change, Cluster, ClusterEvent, Host } from '#libs/domain';
+import type { Change, Cluster, ClusterEvent, Command, Host } from '#libs/domain';
 import type { Guest } from '../host/guest';
 import type { Machine } from '../host/machine';
 import type { Death, Watchdog } from '../host/watchdog';
@@ -9,7 +9,11 @@ export type Happening = Readonly<
   | { kind: 'logged'; event: ClusterEvent }
   | { kind: 'acknowledged'; key: string }
   | { kind: 'folded'; replica: Cluster; changes: readonly Change[] }
+  /** A manager has decided a batch of these. */
+  | { kind: 'decided'; commands: readonly Command['type'][] }
   | { kind: 'executes'; guest: Guest }
+  | { kind: 'failed-check'; guest: Guest }
+  | { kind: 'drained'; guest: Guest }
   /** A guest that was in use was ended on orders. */
   | { kind: 'stopped'; guest: Guest }
   /** A guest that was in use died with its watchdog. */

@@ -1,0 +1,54 @@
+// The referee's own reading of a group's members. It shares nothing with the roster that the groups go by.
+import { type Care, type ClusterEvent, currentOf, type Group, idOf, type Instance, isEventOf } from '#libs/domain';
+import type { World } from '../world/world';
+import { instancesOf } from './check';
+
+export const ownerOf = ({ log }: World, { member, project }: Instance): Group | undefined =>
+  member ? log.truth.groups.named(member.group, project)[0] : undefined;
+
+export const membersOf = (world: World, { name }: Group): Instance[] =>
+  instancesOf(world).filter(({ member }) => member?.group === name);
+
+export const careOf = ({ secrets }: Group, { member }: Instance): Care | null =>
+  secrets.revisions.findLast(({ hash }) => hash === member?.hash)?.care ?? null;
+
+export const hasFailedDrain = ({ run }: Instance): boolean => run?.draining?.error !== undefined;
+
+export const stays = (instance: Instance): boolean =>
+  instance.goal !== 'destroyed' &&
+  instance.state !== 'destroyed' &&
+  !instance.member?.dismissed &&
+  (!instance.run?.draining || hasFailedDrain(instance));
+
+export function serves(group: Group, instance: Instance): boolean {
+  const { state, run } = instance;
+  if (!stays(instance) || (state !== 'running' && state !== 'migrating')) return false;
+  const care = careOf(group, instance);
+  return !care?.checks.length || (run?.health?.state === 'healthy' && run.health.care === care.id);
+}
+
+export function isUpToDate(group: Group, { member }: Instance): boolean {
+  const { hash, policy } = currentOf(group);
+  return member?.hash === hash || (policy.never !== null && member?.logicalId === policy.never);
+}
+
+/** What a step of its group did to a member. */
+export type Treatment = Readonly<{ group: Group; before: Instance | undefined; after: Instance | undefined }>;
+
+/** Gives a function that must be shown every event. */
+export function followSteps(world: World): (event: ClusterEvent) => Treatment | undefined {
+  const known = new Map<string, Instance | undefined>();
+  return (event) => {
+    if (!isEventOf('instance', event)) return undefined;
+    const id = idOf(event.stream);
+    const [before, after] = [known.get(id), world.log.truth.instances.get(id)];
+    known.set(id, after);
+    const instance = before ?? after;
+    const group = instance && event.command.type === 'StepGroup' ? ownerOf(world, instance) : undefined;
+    return group && { group, before, after };
+  };
+}
+
+/** The member as it was, if this is the step that chose it to go. */
+export const chosenIn = ({ before, after }: Treatment): Instance | undefined =>
+  before && stays(before) && !(after && stays(after)) ? before : undefined;
