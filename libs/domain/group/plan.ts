@@ -1,6 +1,6 @@
 // Which members are too many, and what a commit would do. It counts the members that there are, not those of a spec.
 import type { GroupState, Plan } from './group';
-import { isHealthy, type Member, type Roster } from './roster';
+import { countOf, isHealthy, type Member, type Roster } from './roster';
 
 const hasFailedDrain = ({ instance }: Member): boolean => instance.run?.draining?.error !== undefined;
 
@@ -12,10 +12,15 @@ export const byExpendability = (a: Member, b: Member): number =>
   Number(a.isCurrent) - Number(b.isCurrent) ||
   a.instance.serial - b.instance.serial;
 
-/** `surge` more may stay while some are outdated. */
-export function surplusOf({ size, logicalIds }: GroupState, { staying, current }: Roster, surge = 0): Member[] {
+/** `surge` more may stay while some are outdated, until there are enough healthy ones to take their place. */
+export function surplusOf(
+  { size, logicalIds }: GroupState,
+  { staying, current, outdated }: Roster,
+  surge = 0,
+): Member[] {
   if (logicalIds) return staying.filter(({ instance }) => !logicalIds.includes(instance.member?.logicalId ?? ''));
-  const excess = staying.length - size - (current.length < size ? surge : 0);
+  const isSurging = outdated.length > 0 && countOf(current, isHealthy) < size;
+  const excess = staying.length - size - (isSurging ? surge : 0);
   return excess > 0 ? staying.toSorted(byExpendability).slice(0, excess) : [];
 }
 
