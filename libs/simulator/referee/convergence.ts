@@ -1,21 +1,20 @@
 // Groups: they do not churn, and they come to be as their spec says, or say why not.
 import assert from 'node:assert';
 import { type Group, idOf, isEventOf, reasonOf, rosterOf } from '#libs/domain';
-import { isBadBuild } from '../workload/builds';
 import type { World } from '../world/world';
 import { type Check, guestsOf } from './check';
 import { hasRoomFor } from './failover';
 import { hasFailedDrain, isUpToDate, membersOf, ownerOf, serves } from './members';
 
-/** Five members at most, each replaced once, and five rounds of two that replace replacements. */
-const MOST_BAD_MEMBERS = 20;
+/** Even with a bad template: five members, each replaced once, and five rounds of two that replace replacements. */
+const MOST_CREATIONS = 20;
 /** A late replica or a doubled message makes a few. */
 const MOST_IDLE_STEPS = 100;
 const ROUNDS_OF_REPAIR = 5;
 
 export function groupsConverge(world: World): Check {
   /** For each group, those that it has made since a user last asked something of it. */
-  const badMembers = new Map<string, number>();
+  const creations = new Map<string, number>();
   let idleSteps = 0;
   return {
     see(happening) {
@@ -24,13 +23,13 @@ export function groupsConverge(world: World): Check {
       if (happening.kind !== 'logged') return;
       idleSteps = 0;
       const { event } = happening;
-      if (isEventOf('group', event) && event.actor === 'admin') badMembers.delete(idOf(event.stream));
+      if (isEventOf('group', event) && event.actor === 'admin') creations.delete(idOf(event.stream));
       const instance = event.type === 'instance.created' && world.log.truth.instances.get(idOf(event.stream));
-      const group = instance && isBadBuild(instance.spec) && ownerOf(world, instance);
+      const group = instance && ownerOf(world, instance);
       if (!group) return;
-      const count = (badMembers.get(group.id) ?? 0) + 1;
-      badMembers.set(group.id, count);
-      assert(count <= MOST_BAD_MEMBERS, `groups: ${group.name} keeps making members of a bad template`);
+      const count = (creations.get(group.id) ?? 0) + 1;
+      creations.set(group.id, count);
+      assert(count <= MOST_CREATIONS, `groups: ${group.name} keeps making members`);
     },
     unrest: () => whichIsAmiss(world, (group) => isExcused(world, group)),
   };
