@@ -4,6 +4,11 @@ import type { Monitor } from './monitor';
 
 type Forward = RunSpec['forwards'][number];
 
+/** The part of loopback where health checks have their forwards, which are no user's. */
+export const CHECK_NETWORK = '127.213.';
+
+export const isCheckAddress = (address: string): boolean => address.startsWith(CHECK_NETWORK);
+
 /** Port 0 lets the kernel pick one. */
 const forwardRule = ({ protocol, hostPort, guestPort }: Forward, address: string): string =>
   `${protocol}:${address}:${hostPort ?? 0}-:${guestPort}`;
@@ -51,7 +56,7 @@ export function missingFrom(wanted: readonly Forward[], open: readonly OpenForwa
 /** The forwarded ports of one guest. QEMU is asked what is open, so each step is safe to repeat. */
 export class Forwards {
   constructor(
-    private readonly monitor: Monitor,
+    private readonly monitor: Pick<Monitor, 'human'>,
     private readonly spec: RunSpec,
     private readonly address: string,
   ) {}
@@ -77,6 +82,7 @@ export class Forwards {
   }
 
   private async list(): Promise<OpenForward[]> {
-    return parseForwards(await this.monitor.human('info usernet'));
+    const open = parseForwards(await this.monitor.human('info usernet'));
+    return open.filter(({ hostAddress }) => !isCheckAddress(hostAddress));
   }
 }

@@ -7,6 +7,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { GuestStatus, Intent } from '#libs/control';
 import { type Logger, messageOf } from '#libs/runtime';
 import { causeOfDeath } from './cause-of-death';
+import { Checker } from './checker';
 import { ConsoleInput } from './console-input';
 import { Forwards } from './forwards';
 import { GuestAgent } from './guest-agent';
@@ -38,7 +39,7 @@ export type Surroundings = Readonly<{
   forwardAddress: string;
   migrationAddress: string;
   storage: PilotStorage;
-  networking: Pick<Networking, 'release'>;
+  networking: Pick<Networking, 'release' | 'leases'>;
   logger: Logger;
 }>;
 
@@ -49,6 +50,7 @@ export class Guest {
   readonly agent: GuestAgent;
   readonly monitor: Monitor;
   readonly console: ConsoleInput;
+  readonly checker: Checker;
   onChange: (status: GuestStatus) => void = () => undefined;
 
   private current: GuestStatus;
@@ -71,6 +73,7 @@ export class Guest {
     this.monitor = new Monitor(folder.path, () => this.alarm.ring());
     this.agent = new GuestAgent(folder.path);
     this.console = new ConsoleInput(folder.path);
+    this.checker = new Checker(this.monitor, folder.record, host.networking);
     const machine: Machine = {
       folder,
       monitor: this.monitor,

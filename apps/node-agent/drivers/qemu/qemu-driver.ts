@@ -9,6 +9,7 @@ import { chooseAccelerator } from './accelerator';
 import { CommandRefused } from './channel';
 import { type Accelerator, QEMU, qemuArguments } from './command-line';
 import { HostGuard } from './fencing';
+import { CHECK_NETWORK, isCheckAddress } from './forwards';
 import { Guest, type Surroundings } from './guest';
 import { Networking } from './network';
 import { type Command, type Spawn, spawnHeld } from './process';
@@ -66,6 +67,8 @@ export class QemuDriver implements Driver {
     const { forwardAddress = '127.0.0.1', migrationAddress = '127.0.0.1', fetchImage, uploadBlob, logger } = options;
     if (!isIPv4(forwardAddress))
       throw new Failure(`Forwards need an IPv4 address to listen on, not ${forwardAddress}.`);
+    if (isCheckAddress(forwardAddress))
+      throw new Failure(`Forwards cannot listen on ${forwardAddress}: health checks use ${CHECK_NETWORK}0.0/16.`);
     if (!endpointSchema.shape.address.safeParse(migrationAddress).success || /^[0.:]+$/.test(migrationAddress))
       throw new Failure(`Migrations need an address at which other hosts reach this one, not ${migrationAddress}.`);
     [QEMU, 'qemu-img'].forEach(requireProgram);
@@ -169,7 +172,7 @@ export class QemuDriver implements Driver {
   }
 
   async check(run: string, check: Check, timeoutMs: number): Promise<void> {
-    if (check.kind !== 'exec') throw new Failure('this host cannot check ports');
+    if (check.kind !== 'exec') return this.liveGuest(run).checker.check(check, timeoutMs);
     const { exitCode } = await this.exec(run, check.command, timeoutMs);
     if (exitCode !== 0) throw new Failure(`the command exited ${exitCode}`);
   }

@@ -1,1 +1,2 @@
 export { Networking, type NetworkingOptions } from './networking';
+export { nicsOf } from './nics';

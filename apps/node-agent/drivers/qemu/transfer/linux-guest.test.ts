@@ -1,6 +1,8 @@
 // One boot of the real image, taken from host to host. Each test starts where the last one ended.
 import { ensureTinyImage } from '#apps/launcher/setup';
 import type { DiskSpec } from '#libs/control';
+import type { Check } from '#libs/domain';
+import { Forwards, parseForwards } from '../forwards';
 import { diskOf, imageAt, runOf, TestHosts, until } from '../hosts.testing';
 import { Storage } from '../storage';
 import { Move, type Placed, suspend } from './moves.testing';
@@ -52,6 +54,29 @@ test('a migration from shared to local disks brings its boot, its page, and what
   expect(await sh(`${COLD} head -c 1000000 /dev/vdb | md5sum`)).toBe(before);
   expect(await sh(BOOT_ID)).toBe(bootId);
   expect(await page()).toContain('Hello from web-1');
+});
+
+test('its ports are checked after the migration, by a new agent, and the checks leave no forward', async () => {
+  const check = (what: Check) => guest.host.driver.check(guest.run.run, what, 30_000);
+  const usernet = async () => String(await qmp('human-monitor-command', { 'command-line': 'info usernet' }));
+  await sh('httpd -p 81 -h /www; nc -ll -p 82 -e true >/dev/null 2>&1 &');
+  await sh('until netstat -ltn | grep -q :82; do sleep 0.1; done');
+  // As an agent leaves it that dies in a check.
+  await qmp('human-monitor-command', { 'command-line': 'hostfwd_add net0 tcp:127.213.0.1:0-:81' });
+  const open = new Forwards({ human: usernet }, guest.run.spec, '127.0.0.1');
+  expect(await open.open()).toEqual([expect.objectContaining({ guestPort: 80 })]);
+  await guest.host.stopAgent();
+  await guest.host.startAgent();
+
+  await Promise.all([
+    ...[80, 81, 82].map((port) => check({ kind: 'tcp', port })),
+    check({ kind: 'http', port: 81, path: '/' }),
+    expect(check({ kind: 'tcp', port: 83 })).rejects.toThrow('port 83 refused the connection'),
+    expect(check({ kind: 'http', port: 83, path: '/' })).rejects.toThrow('port 83 refused the connection'),
+    expect(check({ kind: 'http', port: 82, path: '/' })).rejects.toThrow('port 82 closed the connection'),
+    expect(check({ kind: 'http', port: 80, path: '/none' })).rejects.toThrow('port 80 answered with status 404'),
+  ]);
+  expect(parseForwards(await usernet())).toEqual(await open.open());
 });
 
 test('it resumes with the same boot, and its clock is set', async () => {
