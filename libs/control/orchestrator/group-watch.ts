@@ -21,21 +21,29 @@ const MAX_OVERDUE = 1000;
 /** `of` tells one wait from the next. */
 type Timer = Readonly<{ of: string | number; dueAt: number }>;
 
+type Wait = Readonly<{ id: string; of: string; ms: number }>;
+
 /** A member's wait begins anew when the orchestrator restarts, which errs on the side of keeping it. */
-function waitOf({ instance, vitality, care }: Member, graceMs: number): Readonly<{ of: string; ms: number }> | null {
-  const { goal, run } = instance;
+function waitOf({ instance, vitality, care }: Member, graceMs: number): Wait | null {
+  const { id, goal, run } = instance;
   if (goal === 'destroyed') return null;
   if (run?.draining && run.draining.error === undefined)
     return {
-      of: run.draining.attempt,
+      id: run.draining.attempt,
+      of: 'drain',
       ms: (care?.drains ?? []).reduce((ms, each) => ms + each.timeoutMs, DRAIN_SLACK_MS),
     };
-  return vitality === 'lost' ? { of: vitality, ms: 0 } : vitality === 'ailing' ? { of: vitality, ms: graceMs } : null;
+  return vitality === 'lost'
+    ? { id, of: vitality, ms: 0 }
+    : vitality === 'ailing'
+      ? { id, of: vitality, ms: graceMs }
+      : null;
 }
 
 export class GroupWatch {
   /** When to look at the group again. A change to it or to a member makes that now. */
   wakeAt = -Infinity;
+  /** By the id that a step names: the member's, or its drain's. */
   private members = new Map<string, Timer>();
   private deadline: Timer | undefined;
   private rest: Timer | undefined;
@@ -71,7 +79,7 @@ export class GroupWatch {
     const members = new Map<string, Timer>();
     for (const member of [...staying, ...leaving]) {
       const wait = waitOf(member, graceMs);
-      if (wait) members.set(member.instance.id, keep(this.members.get(member.instance.id), wait.of, wait.ms));
+      if (wait) members.set(wait.id, keep(this.members.get(wait.id), wait.of, wait.ms));
     }
     this.members = members;
 

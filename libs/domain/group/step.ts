@@ -15,7 +15,10 @@ import { deadlineFor, failing } from './update';
 
 export type StepGroup = Readonly<{
   group: string;
-  /** The members that have been lost, ailing or draining for as long as they may. */
+  /**
+   * The members that have been lost or ailing for as long as they may, and the drains that have had their time. A drain
+   * goes by its attempt, or a second copy of the step that began it would end it.
+   */
   overdue?: readonly string[];
   /** The `setAfter` of a deadline that has passed. */
   expired?: number;
@@ -28,7 +31,7 @@ type Scene = Readonly<{
   roster: Roster;
   /** The update, if it is rolling. */
   rolling: Update | null;
-  isOverdue: (member: Member) => boolean;
+  overdue: ReadonlySet<string>;
   expired: number | undefined;
   context: Context;
 }>;
@@ -62,7 +65,7 @@ export function nextStepOf(
     context,
     policy: currentOf(group).policy,
     rolling: group.update?.state === 'rolling' ? group.update : null,
-    isOverdue: ({ instance }: Member) => overdue.has(instance.id),
+    overdue,
     expired: command.expired,
   };
   for (const rule of group.goal === 'kept' ? [seeOff, conclude, shrink, grow, roll, repair] : [seeOff, disband]) {
@@ -76,14 +79,16 @@ const retireAll = ({ cluster, group, context }: Scene, members: readonly Member[
   members.flatMap((member) => retire(cluster, group, member, context)).slice(0, MAX_BATCH);
 
 const isFailed = (scene: Scene, member: Member): boolean =>
-  scene.isOverdue(member) && (member.vitality === 'lost' || member.vitality === 'ailing');
+  scene.overdue.has(member.instance.id) && (member.vitality === 'lost' || member.vitality === 'ailing');
 
 const inFlight = ({ staying, departing }: Roster): number =>
   departing.length + countOf(staying, ({ vitality }) => vitality === 'coming');
 
 const seeOff: Rule = (scene) => {
   const { leaving } = scene.roster;
-  const unanswered = leaving.filter(scene.isOverdue).flatMap(({ instance }) => drainTimedOut(instance));
+  const unanswered = leaving.flatMap(({ instance }) =>
+    scene.overdue.has(instance.run?.draining?.attempt ?? '') ? drainTimedOut(instance) : [],
+  );
   return unanswered.length > 0 ? unanswered : retireAll(scene, leaving);
 };
 
