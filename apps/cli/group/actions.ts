@@ -1,12 +1,14 @@
 import { groupActionRoute, groupActions, routes } from '#libs/contract';
 import { argument, flag, rest } from '../input/inputs';
 import { parseAtLeast, parseRef } from '../input/values';
-import { verb } from '../verb';
+import { type Verb, verb } from '../verb';
 import { ref, revisionFlag } from './selection';
 import { standing } from './views';
 import { PATIENCE_INPUTS, settle } from './wait';
 
-const action = (name: keyof typeof groupActions) => ({
+const action = (
+  name: keyof typeof groupActions,
+): Readonly<{ name: string; summary: string; route: ReturnType<typeof groupActionRoute> }> => ({
   name,
   summary: groupActions[name].summary,
   route: groupActionRoute(name, groupActions[name]),
@@ -32,7 +34,7 @@ const destroyInstances = verb({
   },
 });
 
-const immediate = (name: 'free' | 'pause') =>
+const immediate = (name: 'free' | 'pause'): Verb =>
   verb({
     ...action(name),
     inputs: { ref },

@@ -17,7 +17,8 @@ function leavesOf(value: unknown, path: string): [string, unknown][] {
 }
 
 export function changesBetween(before: Content, after: Content): Change[] {
-  const fieldsOf = ({ spec, imageDigest }: Content) => new Map(leavesOf({ ...spec, imageDigest }, ''));
+  const fieldsOf = ({ spec, imageDigest }: Content): Map<string, unknown> =>
+    new Map(leavesOf({ ...spec, imageDigest }, ''));
   const [was, is] = [fieldsOf(before), fieldsOf(after)];
   return [...new Set([...was.keys(), ...is.keys()])]
     .map((field) => ({ field, from: was.get(field) ?? null, to: is.get(field) ?? null }))

@@ -1,6 +1,6 @@
 import { type RevisionView, routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
-import { mapped, rest } from '../input/inputs';
+import { type Input, mapped, rest } from '../input/inputs';
 import { parseAtLeast } from '../input/values';
 import { verb } from '../verb';
 import { changeLines, changesBetween } from './changes';
@@ -26,8 +26,11 @@ export const inspect = verb({
     const { spec } = revision
       ? numbered((await session.call(routes.listRevisions, { ref: group.id })).items, revision)
       : group;
-    const named = { name: group.name, ...spec };
-    if (session.globals.json) return session.terminal.printJson(named);
+    const named = Object.assign({ name: group.name }, spec);
+    if (session.globals.json) {
+      session.terminal.printJson(named);
+      return;
+    }
     const { specText } = await import('./spec-file.js');
     session.terminal.passThrough(specText(named));
   },
@@ -44,7 +47,8 @@ export const history = verb({
     session.show(await session.call(routes.listRevisions, target), ({ items }) => revisionTable(items)),
 });
 
-const optionalRevision = (spec: string, help: string) => mapped(rest(spec, help, parseAtLeast(1)), ([given]) => given);
+const optionalRevision = (spec: string, help: string): Input<number | undefined> =>
+  mapped(rest(spec, help, parseAtLeast(1)), ([given]) => given);
 
 export const diff = verb({
   name: 'diff',

@@ -25,7 +25,8 @@ export async function commitFile(session: Session, { file, name, pretend }: Requ
     const isOfName = /^(name|id)$/i.test(error.field);
     if (isOfName && name) throw error;
     const advice = isOfName && !key ? `. It is "${ref}", after the file; pass --name` : '';
-    throw new ApiError({ ...error.problem, detail: `${placeOf(error.field)}: ${error.detail}${advice}` });
+    const detail = `${placeOf(error.field)}: ${error.detail}${advice}`;
+    throw new ApiError(Object.assign({}, error.problem, { detail }));
   }
 }
 

@@ -26,7 +26,10 @@ export const glance = (session: Session, ref: string): Promise<GroupView> =>
 
 /** Waits, shows the group as it was last seen, and fails unless it has arrived. */
 export async function settle(session: Session, accepted: GroupView, goal: Goal, patience: Patience): Promise<void> {
-  if (patience.noWait) return session.show(accepted, (group) => [standing(group)]);
+  if (patience.noWait) {
+    session.show(accepted, (group) => [standing(group)]);
+    return;
+  }
   const { group, failure } = await follow(session, accepted, goal, patience);
   const isThere = group.state === 'kept' || group.state === 'destroying';
   const body = session.globals.json && isThere ? await session.call(routes.getGroup, { ref: group.id }) : group;
@@ -63,6 +66,6 @@ async function lookAgain(session: Session, group: GroupView): Promise<GroupView>
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404 && group.state === 'destroying')) throw error;
     const members = { total: 0, healthy: 0, outdated: 0, leaving: 0 };
-    return { ...group, state: 'destroyed', reason: null, members, instances: [] };
+    return Object.assign({}, group, { state: 'destroyed', reason: null, members, instances: [] } as const);
   }
 }

@@ -33,6 +33,7 @@ test.each([
   ['a:\n\tb: 1', 'f:2: YAML is indented with spaces'],
   ['a:\n  b: 1\n  "b": 2', 'f:3: b is given twice'],
   ['{"a": 1,\n"a": 2}', 'f:2: a is given twice'],
+  ['a:\u00a01\nb: 2', 'f:1: expected `name: value`, with a plain space'],
   ['a: 1\n---\na: 2', 'f:2: a second document'],
   ['a: 1\nb: .inf', 'f:2: .inf is not a finite number'],
   ['a: 1\nb: !secret x', 'f:2: Unresolved tag'],

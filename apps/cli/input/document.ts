@@ -30,6 +30,7 @@ const OPTIONS = { merge: true, uniqueKeys: false, stringKeys: true, resolveKnown
 
 const CAUSES: Partial<Record<YAMLError['code'], string>> = {
   TAB_AS_INDENT: 'YAML is indented with spaces, and this line has a tab',
+  MULTILINE_IMPLICIT_KEY: 'expected `name: value`, with a plain space after the colon',
   NON_STRING_KEY: 'a key must be plain text; put a value that starts with "{" or "[" in quotes',
   BLOCK_AS_IMPLICIT_KEY: 'check the indentation here and on the next line, and put a value that has ": " in quotes',
 };

@@ -15,7 +15,10 @@ export const status = verb({
   examples: ['status', 'status --json'],
   async run(session) {
     const view = await session.call(routes.getCluster);
-    if (session.globals.json) return session.terminal.printJson(view);
+    if (session.globals.json) {
+      session.terminal.printJson(view);
+      return;
+    }
     const [hosts, groups, guarded] = await Promise.all([
       session.list(routes.listHosts),
       session.list(routes.listGroups, { instances: false }),
