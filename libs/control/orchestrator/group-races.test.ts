@@ -21,3 +21,13 @@ test("a second copy of the step that repairs a member does not time that member'
   expect(ranch.typesSince(position, /drain/)).toEqual(['instance.draining', 'instance.drained']);
   expect(ranch.names).toEqual(['web-2']);
 });
+
+test('a group that gives up has not recovered just because the member that failed is leaving', () => {
+  const ranch = new Ranch();
+  // Hosts obey at once here, so without this no step would see a member leaving.
+  ranch.onStep = () => void ranch.must({ type: 'StepGroup', group: ranch.group.id });
+  ranch.apply(specOf('1', { size: 1, acts: 'sick' }));
+  ranch.pass(300);
+  expect(ranch.typesSince(0, /group\.recovered/)).toEqual([]);
+  expect(ranch.standing).toMatch(/^it has given up on repairs/);
+});

@@ -189,7 +189,10 @@ const repair: Rule = (scene) => {
   const { cluster, group, roster, policy, context } = scene;
   const { update, repairs } = group;
   if (hasGivenUpRepairs(group)) {
-    const isWell = roster.staying.every((member) => isHealthy(member) && member.instance.crashes === 0);
+    // The last one that failed may still be leaving, with its replacement yet to come.
+    const isWell =
+      countOf(roster.staying, (member) => isHealthy(member) && member.instance.crashes === 0) >=
+      Math.max(roster.target, roster.staying.length);
     return isWell ? [groupFact('group.recovered', group, { repairs: null })] : [];
   }
   // What made an update fail is kept for the operator to look at.
