@@ -53,12 +53,30 @@ function readProc(path: string): string {
   }
 }
 
-/** The resident memory of a process and all below it. Pages that they share, such as Postgres's buffers, count once. */
-export function memoryMiB(root: number | undefined): number {
+/** A process and all below it. */
+function treeOf(root: number | undefined): number[] {
   const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
   const parents = new Map(pids.map((pid) => [Number(pid), Number(/\) \S (\d+)/.exec(readProc(`${pid}/stat`))?.[1])]));
   const isBelow = (pid: number | undefined): boolean =>
     pid !== undefined && (pid === root || isBelow(parents.get(pid)));
+  return [...parents.keys()].filter(isBelow);
+}
+
+/** The processor time that a process and all below it have used, with the children that have ended. */
+export function cpuMs(root: number | undefined): number {
+  const msPerTick = 10;
+  const ticksOf = (pid: number): string[] =>
+    readProc(`${pid}/stat`)
+      .replace(/^.*\) /s, '')
+      .split(' ')
+      .slice(11, 15);
+  return treeOf(root)
+    .flatMap(ticksOf)
+    .reduce((sum, ticks) => sum + Number(ticks) * msPerTick, 0);
+}
+
+/** The resident memory of a process and all below it. Pages that they share, such as Postgres's buffers, count once. */
+export function memoryMiB(root: number | undefined): number {
   const kiB = (pid: number): number => Number(/^Pss: +(\d+)/m.exec(readProc(`${pid}/smaps_rollup`))?.[1] ?? 0);
-  return Math.round([...parents.keys()].filter(isBelow).reduce((sum, pid) => sum + kiB(pid), 0) / 1024);
+  return Math.round(treeOf(root).reduce((sum, pid) => sum + kiB(pid), 0) / 1024);
 }

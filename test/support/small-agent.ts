@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { connect, type NatsConnection } from 'nats';
 import type { TestCluster } from './cluster';
 
-type Run = { run: string; instance: string; state: string; reason?: string };
+type Run = { run: string; instance: string; state: string; reason?: string; health?: object };
 
 export class SmallAgent {
   readonly runs = new Map<string, Run>();
@@ -16,10 +16,13 @@ export class SmallAgent {
   onStart: Pick<Run, 'state' | 'reason'> = { state: 'running' };
   /** Which wants end a run. */
   endsOn = ['shutdown', 'gone'];
+  /** If set, it reports the health of groups' members: why a guest of this spec has yet to pass, or null. */
+  faultOf?: (spec: any) => string | null;
   silent = false;
   boot = randomUUID();
   seq = 0;
   private seen: { generation: number; position: number } | null = null;
+  private readonly specs = new Map<string, object>();
   private purged: string[] = [];
   private readonly timer = setInterval(() => this.beat(), 100);
 
@@ -33,7 +36,7 @@ export class SmallAgent {
   }
 
   static async join(
-    cluster: TestCluster,
+    cluster: Pick<TestCluster, 'api' | 'onRemove'>,
     name: string,
     profile: object = {},
     options: object = {},
@@ -82,13 +85,17 @@ export class SmallAgent {
     this.orders.push(orders);
     this.seen = { generation: orders.generation, position: orders.position };
     const hasEnded = ({ state }: Run) => state === 'exited' || state === 'failed';
-    for (const { run, instance, want, spec } of orders.runs) {
+    for (const { run, instance, want, spec, care } of orders.runs) {
       const known = this.runs.get(run);
       if (this.endsOn.includes(want) && !(known && hasEnded(known)))
         this.runs.set(run, { run, instance, state: 'exited' });
       else if (!known && spec) {
         this.started.push(spec);
         this.runs.set(run, { run, instance, ...this.onStart });
+        this.specs.set(run, spec);
+      } else if (known && care && this.faultOf) {
+        const reason = this.faultOf(this.specs.get(run));
+        known.health = { care, state: reason === null ? 'healthy' : 'starting', reason };
       }
     }
     const named = new Set(orders.runs.map(({ run }: Run) => run));

@@ -1,0 +1,48 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import pino from 'pino';
+import { type Backing, type NatsLogin, startBacking } from '../../apps/launcher/backing';
+import { Api } from './api';
+import { drover, type Program } from './program';
+
+const TOKEN = 'a-token-of-enough-characters';
+
+const urlOf = ({ url, user, pass }: NatsLogin) => url.replace('//', `//${user}:${pass}@`);
+
+/** A cluster of `drover serve` processes, so that one service can be killed without the others. */
+export class Services {
+  api!: Api;
+  private readonly dir = mkdtempSync(join(tmpdir(), 'drover-services-'));
+  private readonly cleanUps: (() => unknown)[] = [];
+  private backing!: Backing;
+
+  /** Starts Postgres, NATS, and one process with the gateway and these services. */
+  async start(...others: string[]): Promise<void> {
+    this.backing = await startBacking(this.dir, pino({ enabled: false }));
+    this.onRemove(() => this.backing.stop());
+    this.api = new Api((await this.serve('gateway', ...others).prints(/"url":"(http[^"]+)"/))[1], TOKEN);
+  }
+
+  serve(...services: string[]): Program {
+    const program = drover(['serve', ...services], {
+      DROVER_DATABASE_URL: this.backing.databaseUrl,
+      DROVER_NATS_URL: urlOf(this.backing.nats),
+      DROVER_HOST_NATS_URL: urlOf(this.backing.hostNats),
+      DROVER_ADMIN_TOKEN: TOKEN,
+      DROVER_LISTEN: '127.0.0.1:0',
+      DROVER_DIR: this.dir,
+    });
+    this.onRemove(() => program.stop('SIGKILL'));
+    return program;
+  }
+
+  onRemove(cleanUp: () => unknown): void {
+    this.cleanUps.push(cleanUp);
+  }
+
+  async remove(): Promise<void> {
+    for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
+    rmSync(this.dir, { recursive: true, force: true });
+  }
+}
