@@ -42,7 +42,7 @@ export function identitiesHold(world: World): Check {
   }
 
   return {
-    see(happening) {
+    see(happening): void {
       if (happening.kind === 'purged')
         for (const [seat, holder] of holders)
           assert(!extraDisksOf(holder).includes(happening.file), `groups: an extra disk of ${seat} was deleted`);

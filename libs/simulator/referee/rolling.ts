@@ -12,7 +12,7 @@ export function stepsKeepTheirLimits(world: World): Check {
   /** The members that the latest repair named, until each is chosen. */
   let repaired = new Set<string>();
   return {
-    see(happening) {
+    see(happening): void {
       if (happening.kind === 'drained') drained.add(happening.guest.run.run);
       if (happening.kind !== 'logged') return;
       const { event } = happening;
