@@ -103,7 +103,9 @@ describe('an update that would never end (B10)', () => {
     const backAt = Date.parse((await logged(position, 'grew', 'marker')).time);
 
     const failed = await logged(position, 'update-failed', 'app');
-    expect(failed.data.reason).toMatch(/^no progress in 8 ?s; app-4 is not healthy: port 80 refused the connection$/);
+    expect(failed.data.reason).toMatch(
+      /^no progress in 8 ?s; app-4 is not healthy yet: port 80 refused the connection$/,
+    );
     // A deadline that began anew would be at least half the timeout later than both.
     expect(Date.parse(failed.time)).toBeGreaterThan(dueAt - 100);
     expect(Date.parse(failed.time)).toBeLessThan(Math.max(dueAt, backAt) + 0.4 * TIMEOUT_MS);

@@ -100,7 +100,7 @@ describe('a member with a logical id', () => {
 
   test('fails its TCP check until the port is open, which no template forwards', async () => {
     await commit('db', db('echo "written by $DROVER_LOGICAL_ID" >/note'));
-    const refused = { converged: false, reason: 'db-a is not healthy: port 5432 refused the connection' };
+    const refused = { converged: false, reason: 'db-a is not healthy yet: port 5432 refused the connection' };
     await eventually(async () => expect(await groupOf('db')).toMatchObject(refused), ROLL_MS);
     await sh(cluster, 'db-a', 'httpd -p 5432');
     expect((await converges('db', 1)).instances).toMatchObject([{ forwards: [] }]);

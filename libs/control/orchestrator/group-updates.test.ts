@@ -35,10 +35,21 @@ test('a group grows only after its roll, so a bad template makes one member', ()
   expect(versions()).toEqual(['1', '1', '2']);
 });
 
+test('destroying a member does not let a group grow before its roll, and scaling does', () => {
+  ranch.apply(specOf('1'));
+  ranch.apply(specOf('2', { size: 8, acts: 'slow' }));
+  ranch.tell('DestroyMembers', { instances: ['web-2'] });
+  ranch.settle();
+  expect([versions(), ranch.group.size]).toEqual([['1', '2'], 7]);
+  ranch.tell('ScaleGroup', { size: 7 });
+  ranch.settle();
+  expect(ranch.names).toHaveLength(7);
+});
+
 test.each([
   ['sick', 0, /^web-4 is not healthy: HTTP 500$/],
   ['dud', 5, /^web-4 is held: it could not start on h\d: no kernel$/],
-  ['slow', 300, /^no progress in 300 s; web-4 is not healthy: HTTP 500$/],
+  ['slow', 300, /^no progress in 300 s; web-4 is not healthy yet: HTTP 500$/],
 ])('an update to a %s template rolls back by itself, and costs one member', (acts, seconds, cause) => {
   ranch.apply(specOf('1'));
   const seen = watchExtremes();
@@ -177,6 +188,15 @@ test('flavors join in order, each member has its own number, and no event shows 
   expect(ranch.pretend(specOf('1', { flavor, template: { userData: '#cloud-config' } }))).toMatchObject({
     field: 'template.userData',
   });
+});
+
+test('no event shows the command of a check or a drain', () => {
+  const probe = { exec: { command: ['ping', '-phunter2'] } };
+  const flavor = { plugin: 'vanilla', properties: { health: probe, drain: probe.exec } } as const;
+  ranch.apply(specOf('1', { health: probe, flavor }));
+  ranch.apply(specOf('2', { acts: 'sick' }));
+  expect(ranch.typesSince(0, /rolling-back/)).toHaveLength(1);
+  expect(JSON.stringify(ranch.log.map(publicData))).not.toContain('hunter2');
 });
 
 test('only the newest revisions are kept, and the one that a rollback needs', () => {

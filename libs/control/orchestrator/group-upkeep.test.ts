@@ -57,6 +57,26 @@ describe('repairs', () => {
     expect(ranch.standing).toBe('converged');
   });
 
+  test('members that pass their checks and soon fail are not replaced without end', () => {
+    ranch.apply(specOf('1', { size: 1 }));
+    for (let minute = 0; minute < 20; minute++) {
+      for (const name of ranch.names) ranch.sick.add(name);
+      ranch.pass(60);
+    }
+    expect(ranch.names).toEqual(['web-7']);
+    ranch.sick.clear();
+    ranch.pass(599);
+    expect(ranch.typesSince(0, /group\.recovered/)).toEqual([]);
+    ranch.pass(1);
+    expect(ranch.typesSince(0, /group\.recovered/)).toHaveLength(1);
+  });
+
+  test('a group that has given up tries again when it is scaled, even to the size that it has', () => {
+    ranch.apply(specOf('1', { acts: 'sick' }));
+    ranch.pass(100);
+    expect([1, 2].map(() => ranch.tell('ScaleGroup', { size: 3 }))).toEqual([['group.scaled'], []]);
+  });
+
   test('maxParallel limits how many are on their way', () => {
     ranch.apply(specOf('1', { size: 9, acts: 'slow', maxParallel: 4 }));
     expect(ranch.names).toHaveLength(4);
@@ -99,6 +119,17 @@ describe('a logical id', () => {
     ranch.tell('DestroyGroup');
     ranch.settle();
     expect([ranch.names, purged()]).toEqual([[], expect.arrayContaining(disksOf(heir).map(({ id }) => id))]);
+  });
+
+  test('is rolled back from a new disk that fits nowhere, with the disks that it had', () => {
+    for (const { name, profile } of ranch.cluster.hosts.values())
+      ranch.must({ type: 'ReportHost', host: name, profile: { ...profile!, diskFreeMiB: 5000 }, runs: [], purged: [] });
+    const [, data] = disksOf(ranch.instance('web-a'));
+    ranch.apply(specOf('2', { logicalIds, template: { ...template, disks: [{ name: 'logs', sizeMiB: 900_000 }] } }));
+    expect(ranch.standing).toMatch(/^web-a is pending: no host fits/);
+    ranch.pass(700);
+    expect([ranch.standing, disksOf(ranch.instance('web-a'))[1]]).toEqual(['converged', data]);
+    expect(purged()).not.toContain(data!.id);
   });
 
   test('passes on the copy that a migration made of its disks', () => {
@@ -149,6 +180,7 @@ describe('an operator', () => {
     const instances = ['web-2', 'WEB-2', ranch.instance('web-2').id];
     expect(ranch.tell('DestroyMembers', { instances })).toEqual(['group.scaled', 'instance.dismissed']);
     expect(ranch.tell('DestroyMembers', { instances })).toEqual([]);
+    expect(ranch.standing).toBe('web-2 is to be destroyed');
     ranch.settle();
     expect([ranch.names, ranch.group.size]).toEqual([['web-1', 'web-3'], 2]);
   });

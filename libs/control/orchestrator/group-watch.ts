@@ -4,6 +4,8 @@ import {
   type Command,
   currentOf,
   type Group,
+  hasGivenUpRepairs,
+  isWell,
   type Member,
   nextStepOf,
   rehearsal,
@@ -16,6 +18,8 @@ import type { Moment } from '../proposer';
 const OBSTACLE_RETRY_MS = 2000;
 /** Beyond the time that the host itself allows a drain. */
 const DRAIN_SLACK_MS = 30_000;
+/** A member that passes its checks and soon fails must not win its group a new series of repairs. */
+const RECOVERY_MS = 600_000;
 const MAX_OVERDUE = 1000;
 
 /** `of` tells one wait from the next. */
@@ -43,7 +47,7 @@ function waitOf({ instance, vitality, care }: Member, graceMs: number): Wait | n
 export class GroupWatch {
   /** When to look at the group again. A change to it or to a member makes that now. */
   wakeAt = -Infinity;
-  /** By the id that a step names: the member's, or its drain's. */
+  /** By the id that a step names: the member's, its drain's, or the group's for its recovery. */
   private members = new Map<string, Timer>();
   private deadline: Timer | undefined;
   private rest: Timer | undefined;
@@ -72,15 +76,17 @@ export class GroupWatch {
     return [];
   }
 
-  private setTimers(group: Group, { staying, leaving }: Roster, { steadyMs, wallMs }: Moment): void {
+  private setTimers(group: Group, roster: Roster, { steadyMs, wallMs }: Moment): void {
     const keep = (timer: Timer | undefined, of: Timer['of'], ms: number): Timer =>
       timer?.of === of ? timer : { of, dueAt: steadyMs + ms };
     const { graceMs } = currentOf(group).policy;
     const members = new Map<string, Timer>();
-    for (const member of [...staying, ...leaving]) {
+    for (const member of [...roster.staying, ...roster.leaving]) {
       const wait = waitOf(member, graceMs);
       if (wait) members.set(wait.id, keep(this.members.get(wait.id), wait.of, wait.ms));
     }
+    if (hasGivenUpRepairs(group) && isWell(roster))
+      members.set(group.id, keep(this.members.get(group.id), 'recovery', RECOVERY_MS));
     this.members = members;
 
     const { repairs, update } = group;

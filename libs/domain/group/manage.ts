@@ -14,27 +14,29 @@ const unlessSized = (group: Group): Refused | null =>
   unlessEnding(group) ??
   (group.logicalIds && refuse('conflict', `${group.name} has one member for each logical id, and cannot be resized`));
 
-/** Unlike a commit's, this size holds at once, during an update too. */
-function scaled(cluster: Cluster, group: Group, size: number): GroupFact {
-  const update = isUnderWay(group.update) ? { ...group.update, size } : group.update;
+/** Unlike a commit's, this size holds at once, unless an update is to keep only `held` members until it ends. */
+function scaled(cluster: Cluster, group: Group, size: number, held = size): GroupFact {
+  const update = isUnderWay(group.update) ? { ...group.update, size: held } : group.update;
   return groupFact('group.scaled', group, { size, update, ...afresh(cluster) });
 }
 
-export const scaleGroup = aboutGroup<Readonly<{ size: number }>>(
-  (group, { size }, cluster) => unlessSized(group) ?? (size === group.size ? [] : [scaled(cluster, group, size)]),
-);
+export const scaleGroup = aboutGroup<Readonly<{ size: number }>>((group, { size }, cluster) => {
+  const roster = rosterOf(cluster, group);
+  const isNoChange = size === group.size && size === roster.target && !isGivenUp(group, roster);
+  return unlessSized(group) ?? (isNoChange ? [] : [scaled(cluster, group, size)]);
+});
 
 export const destroyMembers = aboutGroup<Readonly<{ instances: readonly string[] }>>((group, command, cluster) => {
   const chosen = unlessSized(group) ?? membersNamed(cluster, group, command.instances);
   if (isRefused(chosen)) return chosen;
-  const { staying } = rosterOf(cluster, group, chosen);
+  const { staying, target } = rosterOf(cluster, group, chosen);
   const dismissals = staying.map(({ instance }) =>
     aside('instance.dismissed', instance, { member: instance.member && { ...instance.member, dismissed: true } }),
   );
   if (dismissals.length === 0) return [];
-  return (
-    unlessProtected(chosen) ?? [scaled(cluster, group, Math.max(0, group.size - dismissals.length)), ...dismissals]
-  );
+  const size = Math.max(0, group.size - dismissals.length);
+  const held = Math.min(size, Math.max(1, target - dismissals.length));
+  return unlessProtected(chosen) ?? [scaled(cluster, group, size, held), ...dismissals];
 });
 
 function membersNamed(cluster: Cluster, group: Group, refs: readonly string[]): Instance[] | Refused {

@@ -18,8 +18,20 @@ import { isShellScript, ofTemplate, type Revision } from './revision';
 
 type Identity = Pick<Membership, 'logicalId' | 'sequence'>;
 
+/**
+ * A disk that was never made asks for no room of its own, or one that fits nowhere would hold up the rollback too.
+ * It is not dropped, as its id would be purged, and a later template could bring that id back.
+ */
+function disksLeftBy(predecessor: Instance): ExtraDisk[] {
+  const [, ...files] = disksOf(predecessor);
+  const wasTried = predecessor.run !== null || predecessor.failedOn.length > 0;
+  return predecessor.spec.disks.map((disk, index) =>
+    wasTried || files[index]?.exists ? disk : { ...disk, sizeMiB: 1 },
+  );
+}
+
 /** A disk that the template no longer names stays, and none shrinks. */
-export function extraDisksAfter({ disks }: InstanceSpec, base: InstanceSpec): ExtraDisk[] {
+export function extraDisksAfter({ disks }: Pick<InstanceSpec, 'disks'>, base: InstanceSpec): ExtraDisk[] {
   const all = new Map(disks.map((disk) => [disk.name.toLowerCase(), disk]));
   for (const disk of base.disks) {
     const kept = all.get(disk.name.toLowerCase()) ?? disk;
@@ -91,7 +103,7 @@ export class Recruiter {
     const nics = renewed.some(isRefused) ? old.nics : renewed.flatMap((each) => (isRefused(each) ? [] : each));
     const estate = this.estateOf(predecessor);
     const storage = estate.inherited ? old.storage : base.storage;
-    const disks = estate.inherited ? extraDisksAfter(old, base) : base.disks;
+    const disks = estate.inherited ? extraDisksAfter({ disks: disksLeftBy(predecessor) }, base) : base.disks;
     const spec = { ...base, name: old.name, nics, disks, storage, ha: base.ha && storage === 'shared' };
     return this.create(spec, this.identityOf(logicalId), estate);
   }

@@ -98,10 +98,12 @@ export function describeMember(cluster: Cluster, { instance, care }: Member): st
   const { spec, state, run } = instance;
   if (run?.draining?.error !== undefined) return `${spec.name} could not be drained: ${run.draining.error}`;
   if (run?.draining && instance.goal !== 'destroyed') return `${spec.name} is being drained`;
+  if (instance.member?.dismissed && instance.goal !== 'destroyed') return `${spec.name} is to be destroyed`;
   if (care?.checks.length && (state === 'running' || state === 'migrating')) {
     const health = healthOf(run, care);
-    if (health?.state !== 'healthy')
-      return `${spec.name} is not healthy: ${health?.reason ?? 'its host has yet to check it'}`;
+    if (!health) return `${spec.name} is not healthy yet: its host has not checked it`;
+    if (health.state !== 'healthy')
+      return `${spec.name} is not healthy${health.state === 'starting' ? ' yet' : ''}: ${health.reason ?? 'no check has passed'}`;
   }
   const reason = awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : instance.reason;
   return `${spec.name} is ${state}${reason === null ? '' : `: ${reason}`}`;

@@ -50,13 +50,21 @@ export type Blueprint = Readonly<{
 
 export type GroupSpec = Blueprint & Readonly<{ size?: number; logicalIds?: readonly string[] }>;
 
+const withoutCommand = ({ exec, ...open }: HealthSpec): HealthSpec => open;
+
 function flavorWithoutSecrets({ plugin, properties }: FlavorSpec): FlavorSpec {
   if (!properties) return { plugin };
-  const { init, flavors, ...open } = properties;
+  const { init, drain, health, flavors, ...rest } = properties;
+  const open = { ...rest, ...(health && { health: withoutCommand(health) }) };
   return { plugin, properties: flavors ? { flavors: flavors.map(flavorWithoutSecrets) } : open };
 }
 
-/** User data and init lines may hold passwords. */
-export function withoutSecrets({ template: { userData, ...template }, flavor, ...rest }: Blueprint): Blueprint {
-  return { template, ...(flavor && { flavor: flavorWithoutSecrets(flavor) }), ...rest };
+/** User data, init lines, and the commands of checks and drains may hold passwords. */
+export function withoutSecrets({ template: { userData, ...template }, flavor, health, ...rest }: Blueprint): Blueprint {
+  return {
+    template,
+    ...(flavor && { flavor: flavorWithoutSecrets(flavor) }),
+    ...(health && { health: withoutCommand(health) }),
+    ...rest,
+  };
 }

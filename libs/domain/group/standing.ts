@@ -2,12 +2,16 @@ import type { Cluster } from '../cluster';
 import { currentOf, type GroupState } from './group';
 import { surplusOf } from './plan';
 import { whyStuck } from './retire';
-import { describeMember, isHealthy, type Member, type Roster, type Vitality } from './roster';
+import { countOf, describeMember, isHealthy, type Member, type Roster, type Vitality } from './roster';
 
 /** After this many, the fault is not with the members. */
 export const MAX_STRIKES = 5;
 
 export const hasGivenUpRepairs = ({ repairs }: GroupState): boolean => (repairs?.strikes ?? 0) >= MAX_STRIKES;
+
+/** It counts up to the target, as the last member that failed may be leaving with its replacement yet to come. */
+export const isWell = ({ staying, target }: Roster): boolean =>
+  countOf(staying, (member) => isHealthy(member) && member.instance.crashes === 0) >= Math.max(target, staying.length);
 
 /** Something waits for an operator to ask again. */
 export const isGivenUp = (group: GroupState, { staying, leaving }: Roster): boolean =>

@@ -10,14 +10,15 @@ import { Recruiter } from './recruit';
 import { drainTimedOut, retire, whyStuck } from './retire';
 import type { Policy } from './revision';
 import { countOf, describeMember, isHealthy, type Member, type Roster, rosterOf } from './roster';
-import { hasGivenUpRepairs, hindranceOf } from './standing';
+import { hasGivenUpRepairs, hindranceOf, isWell } from './standing';
 import { deadlineFor, failing } from './update';
 
 export type StepGroup = Readonly<{
   group: string;
   /**
    * The members that have been lost or ailing for as long as they may, and the drains that have had their time. A drain
-   * goes by its attempt, or a second copy of the step that began it would end it.
+   * goes by its attempt, or a second copy of the step that began it would end it. The group's own id says that
+   * it has given up on repairs, and has been well for long enough since.
    */
   overdue?: readonly string[];
   /** The `setAfter` of a deadline that has passed. */
@@ -189,11 +190,9 @@ const repair: Rule = (scene) => {
   const { cluster, group, roster, policy, context } = scene;
   const { update, repairs } = group;
   if (hasGivenUpRepairs(group)) {
-    // The last one that failed may still be leaving, with its replacement yet to come.
-    const isWell =
-      countOf(roster.staying, (member) => isHealthy(member) && member.instance.crashes === 0) >=
-      Math.max(roster.target, roster.staying.length);
-    return isWell ? [groupFact('group.recovered', group, { repairs: null })] : [];
+    return scene.overdue.has(group.id) && isWell(roster)
+      ? [groupFact('group.recovered', group, { repairs: null })]
+      : [];
   }
   // What made an update fail is kept for the operator to look at.
   const isEvidence = ({ instance, isCurrent }: Member): boolean =>
