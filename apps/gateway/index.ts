@@ -15,12 +15,16 @@ import { FailoverController } from './controllers/failover.controller';
 import { GroupsController } from './controllers/groups.controller';
 import { GuestsController } from './controllers/guests.controller';
 import { HealthController } from './controllers/health.controller';
+import { HooksController } from './controllers/hooks.controller';
 import { HostsController } from './controllers/hosts.controller';
 import { ImagesController } from './controllers/images.controller';
 import { InstancesController } from './controllers/instances.controller';
 import { LivenessController } from './controllers/liveness.controller';
 import { NetworksController } from './controllers/networks.controller';
+import { RelationsController } from './controllers/relations.controller';
+import { ServicesController } from './controllers/services.controller';
 import { SnapshotsController } from './controllers/snapshots.controller';
+import { UnitsController } from './controllers/units.controller';
 import { createAdapter } from './http/adapter';
 import { ProblemFilter } from './http/problems';
 import { Captures } from './images/captures';
@@ -45,12 +49,16 @@ const controllers = [
   GroupsController,
   GuestsController,
   HealthController,
+  HooksController,
   HostsController,
   ImagesController,
   InstancesController,
   LivenessController,
   NetworksController,
+  RelationsController,
+  ServicesController,
   SnapshotsController,
+  UnitsController,
 ];
 
 export async function startGateway(

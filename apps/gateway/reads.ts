@@ -12,6 +12,7 @@ import {
   type InstanceRef,
   isRefused,
   type Kind,
+  type ServiceRef,
   theOne,
 } from '#libs/domain';
 import {
@@ -22,6 +23,8 @@ import {
   projectedPosition,
 } from '#libs/event-log';
 import { ApiProblem, orThrow } from './http/problems';
+
+export type Addressed = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
 
 const PATIENCE_MS = 8000;
 
@@ -41,7 +44,11 @@ export class Reads {
     return orThrow(theOne(this.cluster.projects.matching(project), 'project', project, 'project')).name;
   }
 
-  instanceRef({ ref, query }: Readonly<{ ref: string; query: Readonly<{ project?: string }> }>): InstanceRef {
+  serviceRef({ ref, query }: Addressed): ServiceRef {
+    return { project: this.project(query), service: ref };
+  }
+
+  instanceRef({ ref, query }: Addressed): InstanceRef {
     return { project: this.project(query), instance: ref };
   }
 

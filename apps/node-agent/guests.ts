@@ -125,6 +125,14 @@ export class Guests {
         return this.attendant.watch(action.run, action.care);
       case 'drain':
         return void this.attendant.drain(action.run, action.attempt, action.commands);
+      case 'hook':
+        return void (
+          action.hook &&
+          this.driver.accelerator === 'simulated' &&
+          this.tell(() =>
+            this.agent.hookEnded(action.run, { hook: action.hook?.hook ?? '', error: null, output: null }),
+          )
+        );
       case 'purge':
         return void this.purge(action.disk);
       case 'begin-job':

@@ -15,6 +15,7 @@ const PROJECT_SCOPED: Readonly<Record<ProjectScoped, true>> = {
   InstanceListQuery: true,
   UploadQuery: true,
   ImportQuery: true,
+  RemovalQuery: true,
   CommitQuery: true,
   GroupQuery: true,
   GroupListQuery: true,

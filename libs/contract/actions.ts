@@ -61,6 +61,17 @@ export const groupActions = {
   },
 } as const satisfies Record<string, Action>;
 
+export const unitActions = {
+  resolved: {
+    summary: "Clear a unit's error, and skip the hook or run it again",
+    command: 'ResolveUnit',
+    body: 'ResolvedRequest',
+  },
+  'debug-hooks': { summary: "Hold a unit's hooks for your shell", command: 'DebugUnit', body: 'DebugHooksRequest' },
+  assign: { summary: 'Give an unassigned unit an instance', command: 'AssignUnit', body: 'AssignRequest' },
+  unassign: { summary: 'Have a unit leave its relations, stop, and leave its instance', command: 'UnassignUnit' },
+} as const satisfies Record<string, Action>;
+
 export type InstanceVerb = keyof typeof instanceActions;
 
 export const instanceActionRoute = (verb: string, { summary, body }: Action) =>
@@ -90,4 +101,14 @@ export const groupActionRoute = (verb: string, { summary, body }: Action) =>
     query: 'ProjectQuery',
     body: body ?? 'EmptyRequest',
     response: 'GroupView',
+  }) as const satisfies Route;
+
+export const unitActionRoute = (verb: string, { summary, body }: Action) =>
+  ({
+    method: 'POST',
+    path: `/v1/services/:ref/units/:name/${verb}`,
+    summary,
+    query: 'ProjectQuery',
+    body: body ?? 'EmptyRequest',
+    response: 'UnitView',
   }) as const satisfies Route;

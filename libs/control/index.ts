@@ -11,6 +11,7 @@ export * from './proposer';
 export * from './protocol/calls';
 export * from './protocol/fields';
 export * from './protocol/heartbeat';
+export * from './protocol/hooks';
 export * from './protocol/orders';
 export * from './protocol/slot';
 export * from './protocol/spec';

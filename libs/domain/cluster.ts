@@ -1,4 +1,5 @@
 import assert from 'node:assert';
+import type { Charm } from './charm/charm';
 import { idOf, kindOf } from './entity';
 import { type ClusterEvent, type Entities, evolve, hasEnded, isEventOf, isKind, type Kind, KINDS } from './events';
 import type { Group } from './group/group';
@@ -6,10 +7,13 @@ import type { Host } from './host/host';
 import type { Image } from './image/image';
 import { Instances } from './instance/instances';
 import type { Network } from './network/network';
-import { Registry } from './registry';
+import { IndexedRegistry, Registry } from './registry';
+import type { Relation } from './relation/relation';
 import type { Root } from './root/root';
 import type { Settings } from './root/settings';
+import type { Service } from './service/service';
 import type { Tenant } from './tenancy/tenancy';
+import type { Unit } from './unit/unit';
 
 /** One entity, before and after one event. */
 export type Change<K extends Kind = Kind> = {
@@ -29,6 +33,18 @@ type Registries = { readonly [K in Kind]: Registry<Entities[K]> };
 export class Cluster {
   readonly instances = new Instances();
   readonly groups = new Registry<Group>((group) => group);
+  readonly charms = new Registry<Charm>((charm) => charm);
+  readonly services = new Registry<Service>((service) => service);
+  /** Also by service, and by instance. */
+  readonly units = new IndexedRegistry<Unit>(
+    (unit) => unit,
+    ({ service, instance }) => (instance === null ? [service] : [service, instance]),
+  );
+  /** Also by service. */
+  readonly relations = new IndexedRegistry<Relation>(
+    (relation) => relation,
+    ({ ends }) => ends.map(({ service }) => service),
+  );
   readonly hosts = new Registry<Host>((host) => host);
   readonly images = new Registry<Image>((image) => image);
   readonly networks = new Registry<Network>((network) => network);
@@ -43,6 +59,10 @@ export class Cluster {
     host: this.hosts,
     instance: this.instances,
     group: this.groups,
+    charm: this.charms,
+    service: this.services,
+    unit: this.units,
+    relation: this.relations,
   };
 
   constructor(public head: Head = EMPTY_HEAD) {}

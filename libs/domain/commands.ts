@@ -1,3 +1,4 @@
+import { deleteCharm, storeCharm } from './charm/manage';
 import type { Cluster } from './cluster';
 import type { Context, Decision } from './decision';
 import { captureDisks, deleteSnapshot, revertSnapshot, takeSnapshot } from './disk/jobs';
@@ -27,7 +28,12 @@ import { placeInstance } from './instance/place';
 import { destroyInstance, noteMonitorCall, restartInstance, startInstance, stopInstance } from './instance/power';
 import { beginMigration, cancelMigration, migrateInstance } from './migration/migrate';
 import { changeNetwork, createNetwork, deleteNetwork } from './network/manage';
+import { addRelation, removeRelation } from './relation/relate';
 import { claimStorage, configure } from './root/configure';
+import { addUnits, deployService, MAX_UNITS_AT_ONCE } from './service/deploy';
+import { changeProject, changeService, removeService, upgradeService, windUpService } from './service/manage';
+import { assignUnit, debugUnit, removeUnit, resolveUnit, unassignUnit } from './unit/manage';
+import { stepUnit } from './unit/step';
 import { adoptRun } from './workflows/adopt-run';
 import { drainHost, evacuateInstance, finishDrain, uncordonHost } from './workflows/drain';
 import { concludeFence, fenceHost, markHostDown, removeHost } from './workflows/lose-host';
@@ -101,6 +107,25 @@ const deciders = {
   FreeGroup: freeGroup,
   DestroyGroup: destroyGroup,
   StepGroup: stepGroup,
+
+  StoreCharm: storeCharm,
+  DeleteCharm: deleteCharm,
+  ChangeProject: changeProject,
+  DeployService: deployService,
+  ChangeService: changeService,
+  UpgradeService: upgradeService,
+  RemoveService: removeService,
+  WindUpService: windUpService,
+  AddRelation: addRelation,
+  RemoveRelation: removeRelation,
+
+  AddUnits: addUnits,
+  RemoveUnit: removeUnit,
+  AssignUnit: assignUnit,
+  UnassignUnit: unassignUnit,
+  ResolveUnit: resolveUnit,
+  DebugUnit: debugUnit,
+  StepUnit: stepUnit,
 };
 
 export type CommandType = keyof typeof deciders;
@@ -125,6 +150,7 @@ export function decide<Type extends CommandType>(cluster: Cluster, command: Comm
 /** The most instances that a command can be about, which bounds the work and the answer. */
 export function mostSubjectsOf(command: Command): number {
   if (command.type === 'CreateInstances') return command.request.count ?? 1;
+  if (command.type === 'AddUnits' || command.type === 'DeployService') return MAX_UNITS_AT_ONCE;
   if (command.type === 'StepGroup') return MAX_BATCH;
   return ['DestroyMembers', 'StartInstances', 'StopInstances', 'DestroyInstances'].includes(command.type)
     ? MAX_COUNT

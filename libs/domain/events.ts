@@ -1,3 +1,4 @@
+import { type Charm, type CharmFact, evolveCharm } from './charm/charm';
 import { type Fact, idOf, kindOf, type Logged } from './entity';
 import { evolveGroup, type Group, GROUP_EVENTS, type GroupFact } from './group/group';
 import { evolveHost, type Host, type HostFact } from './host/host';
@@ -5,14 +6,28 @@ import { evolveImage, type Image, type ImageFact } from './image/image';
 import { evolveInstance, INSTANCE_STEPS, type InstanceFact } from './instance/events';
 import type { Instance } from './instance/instance';
 import { evolveNetwork, type Network, type NetworkFact } from './network/network';
+import { evolveRelation, type Relation, RELATION_EVENTS, type RelationFact } from './relation/relation';
 import { evolveRoot, type Root, type RootFact } from './root/root';
+import { evolveService, type Service, SERVICE_EVENTS, type ServiceFact } from './service/service';
 import { evolveTenant, type Tenant, type TenantFact } from './tenancy/tenancy';
+import { evolveUnit, type Unit, UNIT_EVENTS, type UnitFact } from './unit/unit';
 
 /** A keyed command that changed nothing. It is logged so that its retry changes nothing either. */
 type CommandNoted = Fact<'command.noted', Record<string, never>>;
 
 export type ClusterFact =
-  InstanceFact | GroupFact | HostFact | ImageFact | NetworkFact | RootFact | TenantFact | CommandNoted;
+  | InstanceFact
+  | GroupFact
+  | CharmFact
+  | ServiceFact
+  | UnitFact
+  | RelationFact
+  | HostFact
+  | ImageFact
+  | NetworkFact
+  | RootFact
+  | TenantFact
+  | CommandNoted;
 export type ClusterEvent = ClusterFact & Logged;
 
 /** The version of the events' shapes. */
@@ -28,6 +43,7 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'cluster.storage-claimed': "A folder became the cluster's shared one",
   'command.noted': 'A keyed command changed nothing',
   'project.created': 'A project was made',
+  'project.changed': 'Its constraints changed',
   'user.created': 'A user was made',
   'image.stored': 'An image was uploaded or replaced',
   'image.changed': 'Its description changed',
@@ -53,6 +69,11 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'instance.created': 'An instance was asked for',
   ...INSTANCE_STEPS,
   ...GROUP_EVENTS,
+  'charm.stored': 'A revision of a charm was uploaded',
+  'charm.deleted': 'It was deleted',
+  ...SERVICE_EVENTS,
+  ...UNIT_EVENTS,
+  ...RELATION_EVENTS,
 };
 
 /** Whether this release can fold the event. */
@@ -69,6 +90,10 @@ export type Entities = Readonly<{
   host: Host;
   instance: Instance;
   group: Group;
+  charm: Charm;
+  service: Service;
+  unit: Unit;
+  relation: Relation;
 }>;
 export type Kind = keyof Entities;
 export type EventOf<K extends Kind> = Extract<ClusterFact, { type: `${K}.${string}` }> & Logged;
@@ -84,6 +109,10 @@ const folds: Folds = {
   host: evolveHost,
   instance: evolveInstance,
   group: evolveGroup,
+  charm: evolveCharm,
+  service: evolveService,
+  unit: evolveUnit,
+  relation: evolveRelation,
 };
 
 export const KINDS = Object.keys(folds) as readonly Kind[];

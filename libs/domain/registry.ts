@@ -53,3 +53,40 @@ export class Registry<T extends Stamp> {
     this.byId.delete(id);
   }
 }
+
+/** A registry that also lists its entities under the ids of others, such as units under their service. */
+export class IndexedRegistry<T extends Stamp> extends Registry<T> {
+  private readonly index = new Map<string, Map<string, T>>();
+
+  constructor(
+    nameOf: (entity: T) => Named,
+    private readonly ownersOf: (entity: T) => readonly string[],
+  ) {
+    super(nameOf);
+  }
+
+  of(owner: string): T[] {
+    return [...(this.index.get(owner)?.values() ?? [])];
+  }
+
+  override put(entity: T): void {
+    const owners = this.ownersOf(entity);
+    this.unlist(entity.id, owners);
+    for (const owner of owners)
+      this.index.set(owner, (this.index.get(owner) ?? new Map<string, T>()).set(entity.id, entity));
+    super.put(entity);
+  }
+
+  override delete(id: string): void {
+    this.unlist(id, []);
+    super.delete(id);
+  }
+
+  private unlist(id: string, kept: readonly string[]): void {
+    const before = this.get(id);
+    for (const owner of before ? this.ownersOf(before) : []) {
+      const listed = this.index.get(owner);
+      if (!kept.includes(owner) && listed?.delete(id) && listed.size === 0) this.index.delete(owner);
+    }
+  }
+}

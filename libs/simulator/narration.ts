@@ -5,8 +5,9 @@ const describeEvent = ({ type, actor, data }: ClusterEvent): string =>
   [
     type,
     'name' in data && data.name,
-    'state' in data && `${data.state} ${data.host ?? ''} ${data.reason ?? ''}`,
-    type.startsWith('group.') && 'revision' in data && `of ${data.size} at ${data.revision} ${data.reason ?? ''}`,
+    'meter' in data && `${data.state} ${data.host ?? ''} ${data.reason ?? ''}`,
+    'size' in data && `of ${data.size} at ${data.revision} ${data.reason ?? ''}`,
+    'hook' in data && `${data.hook ?? ''} ${data.remote ?? ''} ${data.error ?? ''}`,
     'health' in data && data.health,
     'epoch' in data && `in epoch ${data.epoch}`,
     'by' in data && `by ${data.by}`,

@@ -15,7 +15,10 @@ const SWEEP_PERIOD_MS = 60_000;
 const SWEEP_DELAY_MS = 250;
 
 const mayFreeBlobs = (change: Change): boolean =>
-  change.kind === 'image' || (change.kind === 'instance' && change.after.state === 'destroyed');
+  change.kind === 'image' ||
+  change.kind === 'charm' ||
+  (change.kind === 'unit' && change.after.removed) ||
+  (change.kind === 'instance' && change.after.state === 'destroyed');
 
 export const noSpace = (): ApiProblem => new ApiProblem('too-large', "the gateway's folder has no space for it");
 
@@ -67,6 +70,12 @@ export class Blobs implements OnModuleDestroy {
       else await lease?.release().catch((error: unknown) => this.warn(error));
       this.sweepSoon();
     }
+  }
+
+  /** For what a host's report is about to name. It is kept for the life of a lease, and after that only if the log does. */
+  async keepAWhile(work: (lease: Lease) => Promise<void>): Promise<void> {
+    const lease = await Lease.take(this.dir, 'report');
+    await work(lease).finally(() => lease.abandon());
   }
 
   async find(digest: string): Promise<FileHandle | undefined> {

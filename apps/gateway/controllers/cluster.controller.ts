@@ -44,6 +44,12 @@ export class ClusterController {
     return tenantView(orThrow(theOne(this.reads.cluster.projects.matching(ref), 'project', ref)));
   }
 
+  @Serve(routes.changeProject)
+  async changeProject(@In() input: Input<typeof routes.changeProject>): Promise<TenantView> {
+    const command = { type: 'ChangeProject', project: input.ref, constraints: input.body.constraints } as const;
+    return tenantView((await this.changes.send('project', input, command)).entity);
+  }
+
   @Serve(routes.listUsers)
   users(@In() { query }: Input<typeof routes.listUsers>): TenantList {
     return pageOf(this.reads.cluster.users.values(), query, tenantView);

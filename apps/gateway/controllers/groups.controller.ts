@@ -27,11 +27,9 @@ import { Changes } from '../changes';
 import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { pageOf } from '../paging';
-import { Reads } from '../reads';
+import { type Addressed, Reads } from '../reads';
 import { revisionView } from '../views/group';
 import { Views } from '../views/views';
-
-type Addressed = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
 
 const commitView = (group: GroupState, plan: Plan): CommitView => ({
   name: group.name,

@@ -22,6 +22,6 @@ export function authenticate(
   const host = cluster.hosts.get(token.slice(0, token.indexOf('.')));
   if (host?.secrets.tokenHash !== hash) throw new ApiProblem('unauthenticated', 'the token is not valid');
   if (route?.access !== 'hosts')
-    throw new ApiProblem('forbidden', "a host's token only downloads images and uploads disks");
+    throw new ApiProblem('forbidden', "a host's token is only for the files of its guests");
   return host.name;
 }

@@ -4,9 +4,10 @@ import { type Cluster, type ClusterEvent, type Network, publicData, type Root, t
 
 export const isoTime = (ms: number): string => new Date(ms).toISOString();
 
-export const tenantView = ({ id, name, createdAt }: Tenant): TenantView => ({
+export const tenantView = ({ id, name, constraints, createdAt }: Tenant): TenantView => ({
   id,
   name,
+  constraints,
   createdAt: isoTime(createdAt),
 });
 

@@ -8,6 +8,7 @@ import {
   type Host,
   type Instance,
   type InstanceState,
+  unitReasonOf,
   whyUnplaced,
 } from '#libs/domain';
 import { LivenessBoard } from '../liveness-board';
@@ -82,6 +83,10 @@ export class Views {
     for (const group of cluster.groups.values()) {
       const { name, reason } = this.group(group, false);
       if (reason !== null) yield { kind: 'group', name, detail: reason };
+    }
+    for (const unit of cluster.units.values()) {
+      if (unit.failure ?? unit.evicted)
+        yield { kind: 'unit', name: unit.name, detail: unitReasonOf(cluster, unit) ?? '' };
     }
     for (const instance of cluster.instances.values()) {
       const { state, spec } = instance;

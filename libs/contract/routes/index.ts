@@ -5,6 +5,8 @@ import {
   hostActions,
   instanceActionRoute,
   instanceActions,
+  unitActionRoute,
+  unitActions,
 } from '../actions';
 import type { Route } from '../route';
 import { clusterRoutes } from './cluster';
@@ -14,11 +16,13 @@ import { hostRoutes } from './host';
 import { imageRoutes } from './image';
 import { instanceRoutes } from './instance';
 import { networkRoutes } from './network';
+import { serviceRoutes } from './service';
 
 export const routes = {
   ...instanceRoutes,
   ...diskRoutes,
   ...groupRoutes,
+  ...serviceRoutes,
   ...networkRoutes,
   ...hostRoutes,
   ...imageRoutes,
@@ -30,5 +34,6 @@ export const allRoutes: readonly (readonly [string, Route])[] = [
   ...Object.entries(routes),
   ...Object.entries(instanceActions).map(([verb, row]) => [`${verb}Instance`, instanceActionRoute(verb, row)] as const),
   ...Object.entries(groupActions).map(([verb, row]) => [`${verb}Group`, groupActionRoute(verb, row)] as const),
+  ...Object.entries(unitActions).map(([verb, row]) => [`${verb}Unit`, unitActionRoute(verb, row)] as const),
   ...Object.entries(hostActions).map(([verb, row]) => [`${verb}Host`, hostActionRoute(verb, row)] as const),
 ];

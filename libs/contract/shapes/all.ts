@@ -8,3 +8,4 @@ export * from './image';
 export * from './instance';
 export * from './instance-parts';
 export * from './network';
+export * from './service';

@@ -27,6 +27,7 @@ export class SettingsRequest {
   @MayHave(timer, 'How long a pause or an unpause may take') readonly pauseTimeoutMs?: number;
   @MayHave(timer, 'How long a migration may take') readonly migrationTimeoutMs?: number;
   @MayHave(timer, 'How long a suspend, a snapshot or an export may take') readonly storageTimeoutMs?: number;
+  @MayHave(timer, "How long a charm's hook may take") readonly hookTimeoutMs?: number;
   @MayHave(is.integer(1, 64), 'How many migrations a host takes part in at once') readonly maxMigrations?: number;
   @MayHave(is.integer(1, 100_000), 'The speed limit of one migration') readonly migrationMiBPerSecond?: number;
   @MayHave(is.flag, 'Whether silent hosts are fenced without an operator') readonly failover?: boolean;
@@ -48,7 +49,7 @@ export class DroppedHeartbeats {
   @Has(is.count, 'From a name that is not a host') readonly unregistered!: number;
 }
 
-const CONCERN_KINDS = ['cluster', 'host', 'group', 'instance'] as const;
+const CONCERN_KINDS = ['cluster', 'host', 'group', 'unit', 'instance'] as const;
 
 export class Concern {
   @Has(is.oneOf(CONCERN_KINDS), 'What it is about') readonly kind!: (typeof CONCERN_KINDS)[number];
@@ -68,9 +69,15 @@ export class ClusterView {
   @Has(is.listOf(is.shaped(Concern)), 'What needs attention; 100 at most') readonly attention!: readonly Concern[];
 }
 
+export class ChangeProjectRequest {
+  @MayHave(is.constraints, 'For new units, key by key, unless their service says otherwise')
+  readonly constraints?: string;
+}
+
 export class TenantView {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
+  @MayHave(is.anyText, "A project's constraints, once it has been given some") readonly constraints?: string;
   @Has(is.time, 'When it was created') readonly createdAt!: string;
 }
 

@@ -150,3 +150,5 @@ export const commandLine: Kind = {
   expected: 'a list of a program and its arguments, of at most 1024 bytes in all',
   test: (value) => listOf(anyText, 64, 1).test(value) && Buffer.byteLength(String(value)) <= 1024,
 };
+
+export const constraints: Kind = text(1024);

@@ -3,6 +3,7 @@
 import { type Care, type DrainCommand, type DrainOutcome, endsRun, isSame, PROTOCOL } from '#libs/domain';
 import { isOlder, type Seen } from '../protocol/fields';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
+import type { HookOrder, HookOutcome } from '../protocol/hooks';
 import type { Intent, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
 import { type ChoreAction, Chores } from './chores';
@@ -19,9 +20,14 @@ export type AgentAction =
   /** Check it as `care` says, while it is running, and tell `checked`; or with null, check it no longer. */
   | Readonly<{ do: 'watch'; run: string; care: Care | null }>
   /** Run these in it in turn, and tell `drained`. */
-  | Readonly<{ do: 'drain'; run: string; attempt: string; commands: readonly DrainCommand[] }>;
+  | Readonly<{ do: 'drain'; run: string; attempt: string; commands: readonly DrainCommand[] }>
+  /** See this hook to its end and tell `hookEnded`; or with null, attend to none. It comes again if its `hold` changes. */
+  | Readonly<{ do: 'hook'; run: string; hook: HookOrder | null }>;
 
-type Tracked = Sight & { intent?: Intent; vitals?: Vitals; drain?: string };
+type Tracked = Sight & { intent?: Intent; vitals?: Vitals; drain?: string; hook?: HookOrder };
+
+/** Keeps a heartbeat inside one message. The rest follow once these have left the orders. */
+const HOOK_BUDGET_BYTES = 256 * 1024;
 
 export class Agent {
   /** Something has changed since the last heartbeat. */
@@ -52,8 +58,8 @@ export class Agent {
     this.seen = { generation: orders.generation, position: orders.position };
     this.named = new Set(orders.runs.map(({ run }) => run));
     const isLeased = this.lease.allowsStart(orders, now);
-    const actions = orders.runs.flatMap((order) => this.follow(order, isLeased));
-    for (const order of orders.runs) actions.push(...this.attend(order, orders.care));
+    const actions = orders.runs.flatMap((order) => this.follow(order, intentOf(order, orders), isLeased));
+    for (const order of orders.runs) actions.push(...this.attend(order, orders.care), ...this.attendHook(order));
     for (const [run, { status }] of this.runs) {
       if (this.named.has(run) || !endsRun(status)) continue;
       this.runs.delete(run);
@@ -96,6 +102,13 @@ export class Agent {
     this.hasNews = true;
   }
 
+  hookEnded(run: string, outcome: HookOutcome): void {
+    const tracked = this.runs.get(run);
+    if (tracked?.hook?.hook !== outcome.hook) return;
+    tracked.hookOutcome = outcome;
+    this.hasNews = true;
+  }
+
   /** It goes out with the next heartbeat. */
   describe(changes: Partial<HostDescription>): void {
     this.description = { ...this.description, ...changes };
@@ -109,14 +122,32 @@ export class Agent {
       protocol: PROTOCOL,
       seq: this.seq,
       seen: this.seen,
-      runs: Array.from(this.runs, ([run, tracked]) => reportOf(run, tracked, this.named.has(run))),
+      runs: this.reports(),
       jobs: this.chores.endedJobs.map(({ digests, ...job }) => ({ ...job, digests: [...digests] })),
       purged: this.chores.purged,
       ...this.description,
     };
   }
 
-  private follow({ run, instance, spec, care, drain, ...intent }: RunOrder, isLeased: boolean): AgentAction[] {
+  private reports(): OutgoingHeartbeat['runs'] {
+    let budget = HOOK_BUDGET_BYTES;
+    return Array.from(this.runs, ([run, tracked]) => {
+      const report = reportOf(run, tracked, this.named.has(run));
+      if (!tracked.hookOutcome || budget <= 0) return report;
+      budget -= Buffer.byteLength(JSON.stringify(tracked.hookOutcome));
+      return Object.assign(report, { hook: tracked.hookOutcome });
+    });
+  }
+
+  private attendHook({ run, hook }: RunOrder): AgentAction[] {
+    const tracked = this.runs.get(run);
+    if (!tracked || isSame(tracked.hook, hook)) return [];
+    if (tracked.hook?.hook !== hook?.hook) tracked.hookOutcome = undefined;
+    tracked.hook = hook;
+    return tracked.hookOutcome || endsRun(tracked.status) ? [] : [{ do: 'hook', run, hook: hook ?? null }];
+  }
+
+  private follow({ run, instance, spec }: RunOrder, intent: Intent, isLeased: boolean): AgentAction[] {
     const known = this.runs.get(run);
     if (known) return steer(run, known, intent);
     if (intent.want === 'gone' || intent.want === 'shutdown') {
@@ -154,6 +185,17 @@ export class Agent {
     this.hasNews = true;
     return tracked;
   }
+}
+
+function intentOf(
+  { run, instance, spec, care, drain, hook, gate, ...intent }: RunOrder,
+  { insiders = [] }: Orders,
+): Intent {
+  if (!gate) return intent;
+  return {
+    ...intent,
+    gate: { ports: gate.ports, insiders: insiders.find(({ project }) => project === gate.project)?.addresses ?? [] },
+  };
 }
 
 /** A kill is never taken back. */

@@ -1,5 +1,6 @@
 import { type DrainOutcome, endsRun, type Health } from '#libs/domain';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
+import type { HookOutcome } from '../protocol/hooks';
 import type { RunSpec } from '../protocol/spec';
 import type { GuestStatus, PollReport } from './guest';
 
@@ -12,6 +13,7 @@ export type Sight = {
   poll?: PollReport;
   health?: Health;
   drained?: DrainOutcome;
+  hookOutcome?: HookOutcome;
 };
 
 type ReportedRun = OutgoingHeartbeat['runs'][number];

@@ -26,6 +26,7 @@ import { ordersFor } from './orders';
 import { reconcile } from './reconcile';
 import { Sequence } from './sequence';
 import { Silence } from './silence';
+import { hostsToReorder } from './unit-orders';
 
 export type { FenceOutcome, FenceStep };
 export { TICK_MS } from './hearing';
@@ -165,6 +166,7 @@ export class HostMonitor {
     if (change.kind === 'cluster') this.noticeRoot(change.before, change.after);
     if (change.kind === 'host') this.noticeHost(change.before, change.after, now);
     if (change.kind === 'instance') this.noticeInstance(change.before, change.after, now);
+    for (const host of hostsToReorder(this.cluster, change)) this.toOrder.add(host);
   }
 
   /** Call it when the cluster shows the proposal's outcome, or that outcome cannot be known. */

@@ -12,6 +12,7 @@ import {
 import type { JobOrder, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
 import { diskSpecsOf, incomingSpecOf, specOf } from './spec';
+import { gateOrderOf, hookOrderOf, insidersFor } from './unit-orders';
 
 // These keep the orders inside one message. What is left out follows as the host gets through the rest.
 const SPEC_BUDGET_BYTES = 512 * 1024;
@@ -39,14 +40,19 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
       cares.set(care.id, care);
       budget -= Buffer.byteLength(JSON.stringify(care));
     }
-    add(orderOf(cluster, instance, run, care), isNew ? () => specOf(cluster, instance, run) : undefined);
+    const order = Object.assign(
+      orderOf(cluster, instance, run, care),
+      gateOrderOf(cluster, instance),
+      hookOrderOf(cluster, instance),
+    );
+    add(order, isNew ? () => specOf(cluster, instance, run) : undefined);
   }
   for (const [run, instance] of visitors) {
     const { id, migration } = instance;
     if (migration?.target.id !== run) add({ run, instance: id, want: 'gone' });
     else if (migration.phase !== 'queued') {
       const toStart = migration.phase === 'preparing' ? () => incomingSpecOf(cluster, instance, migration) : undefined;
-      add({ run, instance: id, want: 'running', hold: true }, toStart);
+      add({ run, instance: id, want: 'running', hold: true, ...gateOrderOf(cluster, instance) }, toStart);
     }
   }
   for (const [run, instance] of [...strays].slice(0, MAX_STRAYS)) {
@@ -59,6 +65,8 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
     heartbeatMs: cluster.settings.heartbeatMs,
     runs,
     care: cares.size === 0 ? undefined : [...cares.values()],
+    insiders:
+      cluster.units.size === 0 ? undefined : insidersFor(cluster, [...instances.values(), ...visitors.values()]),
     jobs: jobs.size === 0 ? undefined : jobOrdersOf([...jobs.values()]),
     purge: host.purge.slice(0, MAX_PURGES),
   };

@@ -7,6 +7,7 @@ import {
   isNews,
   type Run,
   type RunReport,
+  unitAwaiting,
 } from '#libs/domain';
 import { type Heartbeat, profileOf } from '../protocol/heartbeat';
 
@@ -26,7 +27,8 @@ export function reconcile(
   for (const reported of heartbeat.runs) {
     const known = instances.get(reported.run) ?? visitors.get(reported.run);
     if (known) {
-      if (isNews(known, { cluster, report: reported, now: 0 })) news.push(reported);
+      if (isNews(known, { cluster, report: reported, now: 0 }) || unitAwaiting(cluster, known, reported.hook))
+        news.push(reported);
     } else if (!endsRun(reported) && !strays.has(reported.run)) {
       const { instance, guest = {}, ...report } = reported;
       adoptions.push({ type: 'AdoptRun', host: host.id, instance, report, guest });

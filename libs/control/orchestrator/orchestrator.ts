@@ -1,5 +1,5 @@
 // Steps long work toward what was asked: it gives queued migrations their turn, empties hosts that are draining, and
-// keeps groups.
+// keeps groups and services.
 import {
   type Change,
   type Cluster,
@@ -11,32 +11,33 @@ import {
 } from '#libs/domain';
 import type { Moment, Proposer } from '../proposer';
 import { GroupKeeper } from './groups';
+import { ServiceKeeper } from './services';
 
 export class Orchestrator implements Proposer {
   /** In order of arrival. */
   private readonly queued = new Map<string, Instance>();
   private readonly draining = new Map<string, Host>();
-  private readonly groups: GroupKeeper;
+  private readonly keepers: readonly Required<Proposer>[];
 
   constructor(private readonly cluster: Cluster) {
-    this.groups = new GroupKeeper(cluster);
+    this.keepers = [new GroupKeeper(cluster), new ServiceKeeper(cluster)];
     for (const host of cluster.hosts.values()) this.noticeHost(host);
     for (const instance of cluster.instances.values()) this.noticeInstance(instance);
   }
 
   get wakeAt(): number {
-    return this.groups.wakeAt;
+    return Math.min(...this.keepers.map(({ wakeAt }) => wakeAt));
   }
 
   notice(change: Change): void {
-    this.groups.notice(change);
+    for (const keeper of this.keepers) keeper.notice(change);
     if (change.kind === 'host') this.noticeHost(change.after);
     if (change.kind === 'instance') this.noticeInstance(change.after);
   }
 
   plan(now: Moment): readonly Command[] {
     const drains = [...this.draining.values()].flatMap((host) => this.drain(host));
-    return [...this.turns(), ...drains, ...this.groups.plan(now)];
+    return [...this.turns(), ...drains, ...this.keepers.flatMap((keeper) => keeper.plan(now))];
   }
 
   private turns(): Command[] {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { FIRMWARES, HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES, STORAGES } from '#libs/domain';
 import { digestSchema, diskIdSchema, endpointSchema, forwardSchema, idSchema, macSchema, seenSchema } from './fields';
+import { hookReportSchema } from './hooks';
 
 /** A host's words end up in the log, so they are cut to size and made storable rather than refused. */
 const words = (maxLength: number): z.ZodType<string, string> =>
@@ -66,6 +67,7 @@ const runSchema = z.object({
   transfer: optional(transferSchema),
   health: optional(z.object({ care: idSchema, state: z.enum(HEALTH_STATES), reason: words(300).nullable() })),
   drained: optional(z.object({ attempt: idSchema, error: words(300).nullable() })),
+  hook: optional(hookReportSchema),
   guest: optional(guestSchema),
 });
 
@@ -85,6 +87,7 @@ export const heartbeatSchema = z.object({
   features: optional(names),
   /** Why it cannot use its slot, and so offers no `fencing`. It has the monitor see to that slot. */
   fencingFault: optional(words(300)),
+  forwardAddress: optional(z.ipv4()),
   diskFreeMiB: optional(z.number().nonnegative()),
   sharedFreeMiB: optional(z.number().nonnegative()),
   runs: z.array(runSchema),
@@ -108,6 +111,7 @@ export const profileOf = (heartbeat: Heartbeat): HostProfile => ({
   drivers: heartbeat.drivers,
   features: heartbeat.features ?? [],
   fencingFault: heartbeat.fencingFault ?? null,
+  ...(heartbeat.forwardAddress !== undefined && { forwardAddress: heartbeat.forwardAddress }),
   bridges: heartbeat.bridges ?? [],
   accelerator: heartbeat.accelerator ?? null,
   diskFreeMiB: wholeOrNull(heartbeat.diskFreeMiB),

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { careSchema } from './care';
 import { diskIdSchema, endpointSchema, idSchema, seenSchema } from './fields';
+import { type Gate, gateSchema, hookOrderSchema } from './hooks';
 import { diskSchema, memoryFileSchema, runSpecSchema } from './spec';
 
 /** All that is wanted of a run just now. A transfer is tried once for each `attempt`, and undone when it leaves. */
@@ -29,6 +30,9 @@ const runOrderSchema = intentSchema.extend({
   care: idSchema.optional(),
   /** Run the drains of its care, once for this attempt. */
   drain: idSchema.optional(),
+  hook: hookOrderSchema.optional(),
+  /** It has units. Its gate is these ports, and the `insiders` of that project. */
+  gate: z.object({ ports: gateSchema.shape.ports, project: z.string() }).optional(),
 });
 
 /** Work on an instance's disks. It may be begun again after an agent's restart, so each kind is safe to repeat. */
@@ -58,13 +62,14 @@ export const ordersSchema = seenSchema.extend({
   slot: slotTermsSchema.optional(),
   runs: z.array(runOrderSchema),
   care: z.array(careSchema).optional(),
+  insiders: z.array(z.object({ project: z.string(), addresses: gateSchema.shape.insiders })).optional(),
   jobs: z.array(jobOrderSchema).optional(),
   purge: z.array(diskIdSchema).optional(),
 });
 
 export type Grant = z.infer<typeof grantSchema>;
 export type SlotTerms = z.infer<typeof slotTermsSchema>;
-export type Intent = z.infer<typeof intentSchema>;
+export type Intent = z.infer<typeof intentSchema> & Readonly<{ gate?: Gate }>;
 export type RunOrder = z.infer<typeof runOrderSchema>;
 export type JobOrder = z.infer<typeof jobOrderSchema>;
 export type Orders = z.infer<typeof ordersSchema>;

@@ -4,7 +4,7 @@ import { type Context, isRefused, refuse, type Refused } from '../decision';
 import { disksOf, extraVolumeOf } from '../disk/files';
 import { idOf } from '../entity';
 import type { ClusterFact } from '../events';
-import { checkForwards, checkSpec } from '../instance/create';
+import { checkForwards, checkSpec, ofTemplate } from '../instance/create';
 import { created, type InstanceFact, UNPLACED } from '../instance/events';
 import type { Instance, InstanceStatus, Membership } from '../instance/instance';
 import type { ExtraDisk, InstanceSpec, Nic } from '../instance/spec';
@@ -14,7 +14,7 @@ import { findNetwork } from '../network/manage';
 import { DEFAULT_NETWORK } from '../network/network';
 import { groupOf } from './find';
 import { currentOf, type GroupState } from './group';
-import { isShellScript, ofTemplate, type Revision } from './revision';
+import { isShellScript, type Revision } from './revision';
 
 type Identity = Pick<Membership, 'logicalId' | 'sequence'>;
 

@@ -3,7 +3,7 @@ import type { Cluster } from '../cluster';
 import { type Context, isRefused, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
 import { fingerprintOf } from '../fingerprint';
-import { checkSpec, resolveSpec } from '../instance/create';
+import { checkSpec, ofTemplate, resolveSpec } from '../instance/create';
 import { type InstanceSpec, withDefaults } from '../instance/spec';
 import { type Check, checksOf, type DrainCommand, flavorOf } from './flavor';
 import type { Blueprint, UpdateSpec } from './spec';
@@ -51,12 +51,6 @@ const MAX_USER_DATA_BYTES = 65_536;
 const DEFAULT_GRACE_SECONDS = 20;
 
 export const isShellScript = (userData: string): boolean => /^\uFEFF?#![^\n]*[/ ](ba|da|a|k|z)?sh\b/.test(userData);
-
-/** A refusal about a member, as one about the template. */
-export const ofTemplate = ({ refusal: { code, detail, field } }: Refused): Refused =>
-  field === undefined
-    ? refuse(code, detail, 'template')
-    : refuse(code, detail.slice(`${field}: `.length), `template.${field}`);
 
 export function revisionOf(
   cluster: Cluster,

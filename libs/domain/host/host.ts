@@ -21,6 +21,8 @@ export type HostProfile = Readonly<{
   features: readonly string[];
   /** Why `fencing` is not among them, if the host says. */
   fencingFault: string | null;
+  /** Where its guests' forwarded ports listen. */
+  forwardAddress?: string;
   bridges: readonly string[];
   accelerator: string | null;
   /** Null where it sets no limit. */

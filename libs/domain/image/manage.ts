@@ -72,9 +72,10 @@ export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
   return accept([{ type: 'image.deleted', stream, data: { name, project, description } }], [stream]);
 }
 
-/** The blobs that an image or a group's revision names, or that a disk is an overlay on. */
-export function digestsInUse({ images, instances, groups }: Cluster): Set<string> {
-  const digests = new Set([...images.values()].map(({ digest }) => digest));
+/** The blobs that an image, a charm, a hook's record or a group's revision names, or that a disk is an overlay on. */
+export function digestsInUse({ images, instances, groups, charms, units }: Cluster): Set<string> {
+  const digests = new Set([...images.values(), ...charms.values()].map(({ digest }) => digest));
+  for (const { records } of units.values()) for (const { output } of records) if (output !== null) digests.add(output);
   const templates = [...groups.values()].flatMap(({ secrets }) =>
     secrets.revisions.map(({ base }) => ({ spec: base })),
   );

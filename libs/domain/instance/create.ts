@@ -24,6 +24,9 @@ export function createInstances(cluster: Cluster, command: CreateInstances, cont
   return isRefused(spec) ? spec : admit(cluster, command, spec, 'running', context);
 }
 
+const namesOf = ({ name, count }: InstanceRequest): readonly string[] =>
+  count === undefined ? [name] : Array.from({ length: count }, (_, index) => `${name}-${index + 1}`);
+
 /** Checks all of the instances before it makes any. */
 export function admit(
   cluster: Cluster,
@@ -31,9 +34,9 @@ export function admit(
   spec: InstanceSpec,
   goal: InstanceStatus['goal'],
   { actor, newId }: Context,
+  names = namesOf(request),
 ): Decision {
-  const { name: base, count, userData } = request;
-  const names = count === undefined ? [base] : Array.from({ length: count }, (_, index) => `${base}-${index + 1}`);
+  const { userData } = request;
   const refusal = checkSpec(spec, cluster.settings) ?? checkTotal(request) ?? checkNames(cluster, project, names);
   if (refusal) return refusal;
   const allocator = new NicAllocator(cluster, project, newId);
@@ -111,3 +114,9 @@ function checkNames(cluster: Cluster, project: string, names: readonly string[])
   }
   return null;
 }
+
+/** A refusal about an instance, as one about the template that it comes from. */
+export const ofTemplate = ({ refusal: { code, detail, field } }: Refused): Refused =>
+  field === undefined
+    ? refuse(code, detail, 'template')
+    : refuse(code, detail.slice(`${field}: `.length), `template.${field}`);

@@ -1,6 +1,7 @@
 import { typeOfRole } from '#libs/placement';
 import { Registry } from '../registry';
 import type { Instance, InstanceState } from './instance';
+import { SERVICE_LABEL } from './spec';
 
 class OpenTenure {
   cores = 0;
@@ -15,7 +16,7 @@ class OpenTenure {
   readonly jobs = new Map<string, Instance>();
   /** How many instances of each type of role are here, or on their way here. */
   readonly types = new Map<string, number>();
-  /** The same for the members of each group. */
+  /** The same for each kin. */
   readonly kin = new Map<string, number>();
   apartKeys: readonly string[] = [];
   /** Those from or to this host that are past the queue. */
@@ -37,8 +38,13 @@ export const apartKeyOf = ({ project, spec }: Instance): string | null =>
 
 const groupKey = (project: string, group: string): string => `${project}/${group.toLowerCase()}`;
 
-/** Instances with the same key prefer different hosts. */
-export const kinKeyOf = ({ project, member }: Instance): string | null => member && groupKey(project, member.group);
+const memberKeyOf = ({ project, member }: Instance): string | null => member && groupKey(project, member.group);
+
+/** Instances with the same key prefer different hosts: those of one group, or made for one service. */
+export function kinKeyOf(instance: Instance): string | null {
+  const service = instance.spec.labels[SERVICE_LABEL];
+  return memberKeyOf(instance) ?? (service === undefined ? null : `${instance.project}:${service}`);
+}
 
 type Sign = 1 | -1;
 
@@ -110,7 +116,7 @@ export class Instances extends Registry<Instance> {
 
   /** A member keeps its place in the list for as long as it stays in the group. */
   private enrol(before: Instance | undefined, instance: Instance | undefined): void {
-    const [oldKey, key] = [before && kinKeyOf(before), instance && kinKeyOf(instance)];
+    const [oldKey, key] = [before && memberKeyOf(before), instance && memberKeyOf(instance)];
     if (before && oldKey && oldKey !== key) {
       const members = this.members.get(oldKey);
       if (members?.delete(before.id) && members.size === 0) this.members.delete(oldKey);

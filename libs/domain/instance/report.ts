@@ -1,4 +1,5 @@
 // What hosts say of runs and jobs.
+import type { HookReport } from '../unit/report';
 import type { OpenForward } from './spec';
 
 export const RUN_STATES = ['starting', 'running', 'paused', 'exited', 'failed', 'suspended'] as const;
@@ -38,6 +39,7 @@ export type RunReport = Readonly<{
   transfer?: Transfer;
   health?: Health;
   drained?: DrainOutcome;
+  hook?: HookReport;
 }>;
 
 /** A job that has ended. A capture names a blob for each of its disks, in their order. */

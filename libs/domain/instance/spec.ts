@@ -8,6 +8,9 @@ export const FIRMWARES = ['bios', 'uefi'] as const;
 /** 16 TiB. */
 export const MAX_DISK_MIB = 2 ** 24;
 
+/** Marks an instance as made for units, and names the service that it was made for. */
+export const SERVICE_LABEL = 'drover.service';
+
 export type Storage = (typeof STORAGES)[number];
 
 /** A `hostPort` of null lets the host pick a free one for each run. */

@@ -12,6 +12,9 @@ export type ChangeNetwork = NetworkRef & Readonly<{ changes: Partial<NetworkOpti
 export const findNetwork = (cluster: Cluster, ref: string, field?: string): Network | Refused =>
   theOne(cluster.networks.matching(ref), 'network', ref, field);
 
+export const kindOfNic = ({ networks }: Cluster, nic: Readonly<{ network: string }>): Network['kind'] | undefined =>
+  networks.named(nic.network)[0]?.kind;
+
 export function createNetwork(cluster: Cluster, { request }: CreateNetwork, { newId }: Context): Decision {
   const network: NetworkSpec = { kind: request.bridge ? 'bridge' : 'user', ...NO_OPTIONS, ...request };
   if (cluster.networks.named(network.name).length > 0)

@@ -16,6 +16,7 @@ export type Settings = Readonly<{
   pauseTimeoutMs: number;
   migrationTimeoutMs: number;
   storageTimeoutMs: number;
+  hookTimeoutMs: number;
   maxMigrations: number;
   migrationMiBPerSecond: number;
   failover: boolean;
@@ -36,6 +37,7 @@ export const DEFAULT_SETTINGS: Settings = {
   pauseTimeoutMs: 30_000,
   migrationTimeoutMs: 600_000,
   storageTimeoutMs: 600_000,
+  hookTimeoutMs: 1_800_000,
   maxMigrations: 2,
   migrationMiBPerSecond: 1024,
   failover: true,

@@ -8,6 +8,7 @@ import { hostedStep } from '../instance/hosted';
 import { observe } from '../instance/observe';
 import type { JobReport, RunReport } from '../instance/report';
 import { type Move, Steps } from '../instance/steps';
+import { hookEnded } from '../unit/hook';
 
 /** The news in a heartbeat. A run that it leaves out is as the log has it. */
 export type ReportHost = HostRef &
@@ -32,9 +33,13 @@ export function hasNewProfile({ liveness, profile: logged }: Host, profile: Host
   );
 }
 
-export const reportHost = aboutHost<ReportHost>((host, command, cluster, { now }) => [
+export const reportHost = aboutHost<ReportHost>((host, command, cluster, context) => [
   ...aboutItself(host, command),
-  ...aboutItsInstances(cluster, host, command, now),
+  ...aboutItsInstances(cluster, host, command, context.now),
+  ...command.runs.flatMap(({ run, hook }) => {
+    const instance = cluster.instances.on(host.name).instances.get(run);
+    return instance && hook ? hookEnded(cluster, instance, hook, context) : [];
+  }),
 ]);
 
 function aboutItself(host: Host, { profile, purged }: ReportHost): ClusterFact[] {

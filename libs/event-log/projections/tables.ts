@@ -1,7 +1,7 @@
 // A table for each kind of entity: columns to query by, the whole entity as JSON, and its secrets apart.
 import 'reflect-metadata';
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
-import { type Entities, hasEnded, type Head, type Kind } from '#libs/domain';
+import { type Entities, hasEnded, type Head, type Kind, unitStateOf } from '#libs/domain';
 
 export abstract class Row {
   @PrimaryColumn('text', { collation: 'C' }) id!: string;
@@ -27,6 +27,34 @@ class GroupRow extends Row {
   @Column('text') name!: string;
   @Column('text') project!: string;
   @Column('integer') size!: number;
+}
+
+@Entity('charms')
+class CharmRow extends Row {
+  @Column('text') url!: string;
+  @Column('text') project!: string;
+}
+
+@Entity('services')
+class ServiceRow extends Row {
+  @Column('text') name!: string;
+  @Column('text') project!: string;
+  @Column('boolean') exposed!: boolean;
+}
+
+@Entity('units')
+class UnitRow extends Row {
+  @Column('text') name!: string;
+  @Column('text') project!: string;
+  @Column('text') state!: string;
+  @Column('text', { nullable: true }) instance!: string | null;
+}
+
+@Entity('relations')
+class RelationRow extends Row {
+  @Column('text') name!: string;
+  @Column('text') project!: string;
+  @Column('text') interface!: string;
 }
 
 @Entity('hosts')
@@ -87,6 +115,19 @@ export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
   image: projection(ImageRow, ({ name, project, digest }) => ({ name, project, digest })),
   network: projection(NetworkRow, ({ name, kind }) => ({ name, kind })),
   group: projection(GroupRow, ({ name, project, size }) => ({ name, project, size })),
+  charm: projection(CharmRow, ({ url, project }) => ({ url, project })),
+  service: projection(ServiceRow, ({ name, project, exposed }) => ({ name, project, exposed })),
+  unit: projection(UnitRow, (unit) => ({
+    name: unit.name,
+    project: unit.project,
+    state: unitStateOf(unit),
+    instance: unit.instance,
+  })),
+  relation: projection(RelationRow, (relation) => ({
+    name: relation.name,
+    project: relation.project,
+    interface: relation.interface,
+  })),
   host: projection(HostRow, ({ name, liveness, cordoned }) => ({ name, liveness, cordoned })),
   instance: projection(InstanceRow, ({ spec, project, state, run }) => ({
     name: spec.name,

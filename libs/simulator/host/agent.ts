@@ -125,6 +125,7 @@ export class SimulatedAgent implements Listener {
       case 'drain':
         return this.attendant.drain(action.run, action.attempt);
       case 'abort-job':
+      case 'hook':
         return;
     }
   }

@@ -1,0 +1,62 @@
+// What is too large or too secret for orders and heartbeats: a hook's context, and its output.
+import { createHash } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { Controller, StreamableFile } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { type HookOutputView, routes } from '#libs/contract';
+import { type Hook, hookContextOf, hostsOf, MAX_HOOK_OUTPUT_BYTES, type Unit } from '#libs/domain';
+import { Blobs } from '../blobs/blobs';
+import { bodyChunks } from '../http/chunks';
+import { ApiProblem } from '../http/problems';
+import { type Exchange, In, type Input, Serve } from '../http/serve';
+
+@Controller()
+export class HooksController {
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly platform: Platform,
+  ) {}
+
+  @Serve(routes.hookContext)
+  async context(@In() input: Input<typeof routes.hookContext>): Promise<StreamableFile> {
+    const { unit, hook } = await this.find(input);
+    const context = hookContextOf(this.platform.replica.cluster, unit, hook.duty);
+    return new StreamableFile(Buffer.from(JSON.stringify(context)), { type: 'application/json' });
+  }
+
+  @Serve(routes.uploadHookOutput)
+  async output(@In() input: Input<typeof routes.uploadHookOutput>): Promise<HookOutputView> {
+    await this.find(input);
+    const chunks: Buffer[] = [];
+    let sizeBytes = 0;
+    for await (const chunk of bodyChunks(input.body)) {
+      sizeBytes += chunk.length;
+      if (sizeBytes > MAX_HOOK_OUTPUT_BYTES)
+        throw new ApiProblem('too-large', `body: is over ${MAX_HOOK_OUTPUT_BYTES} bytes`, 'body');
+      chunks.push(chunk);
+    }
+    const bytes = Buffer.concat(chunks);
+    const digest = `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
+    await this.blobs.keepAWhile(async (lease) => {
+      const draft = lease.draft();
+      await writeFile(draft, bytes, { mode: 0o600 });
+      await lease.keep(draft, digest);
+    });
+    return { digest };
+  }
+
+  /** A host hears of a hook from a monitor, which may be ahead of this gateway. It gets only those of its own guests. */
+  private async find({
+    ref,
+    name,
+    request,
+  }: Exchange & Readonly<{ ref: string; name: string }>): Promise<{ unit: Unit; hook: Hook }> {
+    const { replica } = this.platform;
+    if (replica.cluster.units.get(ref)?.hook?.id !== name) await replica.catchUp();
+    const unit = replica.cluster.units.get(ref);
+    const instance = replica.cluster.instances.get(unit?.instance ?? '');
+    if (unit?.hook?.id !== name || !instance || !hostsOf(instance).includes(request.actor))
+      throw new ApiProblem('not-found', 'no guest of this host is to run that hook');
+    return { unit, hook: unit.hook };
+  }
+}

@@ -1,0 +1,51 @@
+import { Controller } from '@nestjs/common';
+import { type RelationDetail, type RelationList, type RelationView, routes } from '#libs/contract';
+import { findRelation } from '#libs/domain';
+import { Changes } from '../changes';
+import { orThrow } from '../http/problems';
+import { In, type Input, Serve } from '../http/serve';
+import { pageOf } from '../paging';
+import { Reads } from '../reads';
+import { relationView } from '../views/service';
+
+@Controller()
+export class RelationsController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.relate)
+  async relate(@In() input: Input<typeof routes.relate>): Promise<RelationView> {
+    const command = {
+      type: 'AddRelation',
+      project: this.reads.project(input.query),
+      endpoints: input.body.endpoints,
+    } as const;
+    return relationView((await this.changes.send('relation', input, command)).entity);
+  }
+
+  @Serve(routes.listRelations)
+  list(@In() { query }: Input<typeof routes.listRelations>): RelationList {
+    const project = this.reads.project(query);
+    return pageOf(
+      this.reads.cluster.relations.values(),
+      query,
+      relationView,
+      (relation) => relation.project === project,
+    );
+  }
+
+  @Serve(routes.getRelation)
+  show(@In() { ref, query }: Input<typeof routes.getRelation>): RelationDetail {
+    const relation = orThrow(findRelation(this.reads.cluster, { project: this.reads.project(query), relation: ref }));
+    const present = Object.entries(relation.secrets.settings).filter(([unit]) => !relation.entries[unit]?.hasLeft);
+    return Object.assign(relationView(relation), { settings: Object.fromEntries(present) });
+  }
+
+  @Serve(routes.removeRelation)
+  async remove(@In() input: Input<typeof routes.removeRelation>): Promise<RelationView> {
+    const command = { type: 'RemoveRelation', project: this.reads.project(input.query), relation: input.ref } as const;
+    return relationView((await this.changes.send('relation', input, command)).entity);
+  }
+}

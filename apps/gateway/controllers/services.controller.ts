@@ -1,0 +1,56 @@
+import { Controller } from '@nestjs/common';
+import { routes, type ServiceList, type ServiceView } from '#libs/contract';
+import { type Command, findService, type Service } from '#libs/domain';
+import { Changes } from '../changes';
+import { orThrow } from '../http/problems';
+import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { pageOf } from '../paging';
+import { Reads } from '../reads';
+import { serviceView } from '../views/service';
+
+@Controller()
+export class ServicesController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.deploy)
+  deploy(@In() input: Input<typeof routes.deploy>): Promise<ServiceView> {
+    return this.send(input, { type: 'DeployService', project: this.reads.project(input.query), request: input.body });
+  }
+
+  @Serve(routes.listServices)
+  list(@In() { query }: Input<typeof routes.listServices>): ServiceList {
+    const { cluster } = this.reads;
+    const project = this.reads.project(query);
+    const show = (service: Service): ServiceView => serviceView(cluster, service);
+    return pageOf(cluster.services.values(), query, show, (service) => service.project === project);
+  }
+
+  @Serve(routes.getService)
+  show(@In() input: Input<typeof routes.getService>): ServiceView {
+    const { cluster } = this.reads;
+    return serviceView(cluster, orThrow(findService(cluster, this.reads.serviceRef(input))));
+  }
+
+  @Serve(routes.changeService)
+  change(@In() input: Input<typeof routes.changeService>): Promise<ServiceView> {
+    return this.send(input, { type: 'ChangeService', ...this.reads.serviceRef(input), changes: input.body });
+  }
+
+  @Serve(routes.upgradeService)
+  upgrade(@In() input: Input<typeof routes.upgradeService>): Promise<ServiceView> {
+    const { charm, force } = input.body;
+    return this.send(input, { type: 'UpgradeService', ...this.reads.serviceRef(input), charm, force });
+  }
+
+  @Serve(routes.removeService)
+  remove(@In() input: Input<typeof routes.removeService>): Promise<ServiceView> {
+    return this.send(input, { type: 'RemoveService', ...this.reads.serviceRef(input), force: input.query.force });
+  }
+
+  private async send(exchange: Exchange, command: Command): Promise<ServiceView> {
+    return serviceView(this.reads.cluster, (await this.changes.send('service', exchange, command)).entity);
+  }
+}

@@ -1,0 +1,88 @@
+import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import {
+  type HookRecordView,
+  routes,
+  unitActionRoute,
+  unitActions,
+  type UnitList,
+  type UnitLog,
+  type UnitView,
+} from '#libs/contract';
+import { type Command, findService, findUnit, type HookRecord, type UnitRef } from '#libs/domain';
+import { Blobs } from '../blobs/blobs';
+import { Changes } from '../changes';
+import { orThrow } from '../http/problems';
+import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { pageOf } from '../paging';
+import { type Addressed, Reads } from '../reads';
+import { isoTime } from '../views/plain';
+import { unitView } from '../views/service';
+
+@Controller()
+export class UnitsController {
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.addUnits)
+  async add(@In() input: Input<typeof routes.addUnits>): Promise<UnitList> {
+    const { count, to } = input.body;
+    const { entities } = await this.changes.send('unit', input, {
+      type: 'AddUnits',
+      ...this.reads.serviceRef(input),
+      count,
+      to,
+    });
+    return { items: entities.map((unit) => unitView(this.reads.cluster, unit)), next: null };
+  }
+
+  @Serve(routes.listUnits)
+  list(@In() input: Input<typeof routes.listUnits>): UnitList {
+    const { cluster } = this.reads;
+    const { id } = orThrow(findService(cluster, this.reads.serviceRef(input)));
+    return pageOf(cluster.units.of(id), input.query, (unit) => unitView(cluster, unit));
+  }
+
+  @Serve(routes.getUnit)
+  show(@In() input: Input<typeof routes.getUnit>): UnitView {
+    const { cluster } = this.reads;
+    return unitView(cluster, orThrow(findUnit(cluster, this.refOf(input))));
+  }
+
+  @Serve(routes.unitLog)
+  async log(@In() input: Input<typeof routes.unitLog>): Promise<UnitLog> {
+    const { records } = orThrow(findUnit(this.reads.cluster, this.refOf(input)));
+    return { items: await Promise.all(records.map((record) => this.withOutput(record))), next: null };
+  }
+
+  @Serve(routes.removeUnit)
+  remove(@In() input: Input<typeof routes.removeUnit>): Promise<UnitView> {
+    return this.send(input, { type: 'RemoveUnit', ...this.refOf(input), force: input.query.force });
+  }
+
+  @Post('/v1/services/:ref/units/:name/:verb')
+  @HttpCode(200)
+  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<UnitView> {
+    const [verb, action] = actionOf(unitActions, request);
+    const input = inputOf(unitActionRoute(verb, action), request, reply);
+    const options: object = input.body;
+    return this.send(input, { ...options, type: action.command, ...this.refOf(input) });
+  }
+
+  private async withOutput({ hook, remote, at, error, output }: HookRecord): Promise<HookRecordView> {
+    const file = output === null ? undefined : await this.blobs.find(output);
+    const text = await file?.readFile('utf8').finally(() => file.close());
+    return { hook, remote, at: isoTime(at), error, output: text ?? '' };
+  }
+
+  private async send(exchange: Exchange, command: Command): Promise<UnitView> {
+    return unitView(this.reads.cluster, (await this.changes.send('unit', exchange, command)).entity);
+  }
+
+  private refOf(input: Addressed & Readonly<{ name: string }>): UnitRef {
+    return { ...this.reads.serviceRef(input), unit: input.name };
+  }
+}

@@ -1,0 +1,105 @@
+import type { CharmView, RelationView, ServiceView, UnitView } from '#libs/contract';
+import {
+  type Charm,
+  type Cluster,
+  descriptorOf,
+  formatPorts,
+  hookNameOf,
+  type Relation,
+  type Service,
+  settingsInEffect,
+  type Unit,
+  unitReasonOf,
+  unitStateOf,
+} from '#libs/domain';
+import { isoTime } from './plain';
+
+export function charmView(charm: Charm): CharmView {
+  const { url, name, revision, summary, description, series, subordinate, endpoints, options, digest, sizeBytes } =
+    charm;
+  const createdAt = isoTime(charm.createdAt);
+  return {
+    id: url,
+    name,
+    revision,
+    summary,
+    description,
+    series,
+    subordinate,
+    endpoints,
+    options,
+    digest,
+    sizeBytes,
+    createdAt,
+  };
+}
+
+function reachableAt(cluster: Cluster, { service, instance, ports, publicAddress, privateAddress }: Unit): string[] {
+  const run = cluster.instances.get(instance ?? '')?.run;
+  if (!run || !cluster.services.get(service)?.exposed) return [];
+  if (publicAddress !== null && publicAddress === privateAddress)
+    return ports.map((range) => `${publicAddress}:${formatPorts(range)}`);
+  return run.forwards
+    .filter(({ guestPort, protocol }) =>
+      ports.some((range) => range.protocol === protocol && range.from <= guestPort && guestPort <= range.to),
+    )
+    .map(({ hostAddress, hostPort, protocol }) => `${hostAddress}:${hostPort}/${protocol}`);
+}
+
+/** The answer to a command may be of a unit that has gone since, with its service and its charm. */
+export function unitView(cluster: Cluster, unit: Unit): UnitView {
+  const { hook, debug, goal } = unit;
+  return {
+    id: unit.id,
+    name: unit.name,
+    state: unit.removed ? 'removed' : unitStateOf(unit),
+    reason: cluster.units.get(unit.id) ? unitReasonOf(cluster, unit) : null,
+    removing: goal === 'removed' || goal === 'abandoned' || cluster.services.get(unit.service)?.goal !== 'kept',
+    instance: cluster.instances.get(unit.instance ?? '')?.spec.name ?? null,
+    charm: cluster.charms.get(unit.charm)?.url ?? null,
+    constraints: unit.constraints,
+    publicAddress: unit.publicAddress,
+    privateAddress: unit.privateAddress,
+    ports: unit.ports.map(formatPorts),
+    reachableAt: reachableAt(cluster, unit),
+    container: unit.container,
+    workload: unit.workload,
+    applicationVersion: unit.applicationVersion,
+    hook: hook && {
+      id: hook.id,
+      name: hookNameOf(hook.duty),
+      held: hook.heldFor !== null && hook.heldFor === debug?.session,
+    },
+    debug: debug && { session: debug.session, user: debug.user, hooks: debug.hooks },
+  };
+}
+
+export function serviceView(cluster: Cluster, service: Service): ServiceView {
+  const charm = cluster.charms.get(service.charm);
+  const units = cluster.units.of(service.id).map((unit) => unitView(cluster, unit));
+  const removing = service.goal !== 'kept';
+  return {
+    id: service.id,
+    name: service.name,
+    project: service.project,
+    charm: charm?.url ?? null,
+    subordinate: service.subordinate,
+    config: settingsInEffect(charm?.options ?? {}, service.secrets.settings),
+    constraints: service.constraints,
+    exposed: service.exposed,
+    template: service.template,
+    removing,
+    settled: !removing && units.every(({ reason }) => reason === null),
+    units,
+    createdAt: isoTime(service.createdAt),
+  };
+}
+
+export const relationView = (relation: Relation): RelationView => ({
+  id: relation.id,
+  number: relation.serial,
+  endpoints: relation.ends.map(descriptorOf),
+  interface: relation.interface,
+  scope: relation.scope,
+  removing: relation.isEnding,
+});

@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { makeStorable, PROTOCOLS, WORKLOAD_STATES } from '#libs/domain';
+import { blobSchema, digestSchema, idSchema } from './fields';
+
+const port = z.int().min(1).max(65_535);
+
+export const portRangeSchema = z
+  .object({ from: port, to: port, protocol: z.enum(PROTOCOLS) })
+  .refine(({ from, to }) => from <= to);
+
+/** It is run at most once for its id, however often and to whichever run of the guest it is ordered. */
+export const hookOrderSchema = z.object({
+  hook: idSchema,
+  /** The unit's id, which names its folder in the guest. */
+  unit: idSchema,
+  charm: blobSchema,
+  /** On the gateway: `GET` gives its context, and `PUT` with `/output` added takes what it printed. */
+  url: z.string(),
+  timeoutMs: z.int().positive(),
+  /** Leave it to an operator's shell, for as long as this is set. */
+  hold: z.boolean().optional(),
+});
+
+/** What may reach a guest that has units: `ports` from anywhere, and any port from `insiders`. */
+export const gateSchema = z.object({ ports: z.array(portRangeSchema), insiders: z.array(z.ipv4()) });
+
+const text = (maxLength: number): z.ZodType<string, string> => z.string().max(maxLength).transform(makeStorable);
+
+export const hookReportSchema = z.object({
+  hook: idSchema,
+  error: text(300).nullable(),
+  output: digestSchema.nullable(),
+  effects: z
+    .object({
+      settings: z
+        .array(z.object({ relation: z.int(), key: text(256), value: text(65_536) }))
+        .max(1000)
+        .optional(),
+      ports: z.array(portRangeSchema).max(64).optional(),
+      workload: z.object({ state: z.enum(WORKLOAD_STATES), message: text(1000) }).optional(),
+      applicationVersion: text(128).optional(),
+    })
+    .optional(),
+});
+
+export type HookOrder = z.infer<typeof hookOrderSchema>;
+export type Gate = z.infer<typeof gateSchema>;
+export type HookOutcome = z.infer<typeof hookReportSchema>;

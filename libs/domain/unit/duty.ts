@@ -1,0 +1,96 @@
+// The order of hooks: a pure function of what a unit has been told and of what is true now.
+import type { Cluster } from '../cluster';
+import type { Entry, Relation } from '../relation/relation';
+import { serviceOf } from '../service/find';
+import { type Duty, JUST_JOINED, type UnitChange, type UnitState } from './unit';
+
+export const containerOf = ({ container, name }: UnitState): string => container ?? name;
+
+export const endpointIn = ({ ends }: Relation, { service }: UnitState): string =>
+  ends.find((end) => end.service === service)?.endpoint ?? '';
+
+export const subordinatesOf = (cluster: Cluster, { instance, name }: UnitState): UnitState[] =>
+  cluster.units.of(instance ?? '').filter(({ container }) => container === name);
+
+/** Whether the unit is one that this unit should see in the relation, unless it has left. */
+export const isCounterpart = (relation: Relation, unit: UnitState, name: string, entry: Entry): boolean =>
+  (relation.ends.length === 1 ? name !== unit.name : entry.service !== unit.service) &&
+  (relation.scope === 'global' || entry.container === containerOf(unit));
+
+export function nextDuty(cluster: Cluster, unit: UnitState): Duty | null {
+  const { goal, phase } = unit;
+  if (unit.hook || unit.failure || goal === 'abandoned' || phase === 'stopped') return null;
+  if (unit.retry) return unit.retry;
+  if (goal !== 'running') {
+    const isAlone = Object.keys(unit.sightings).length + subordinatesOf(cluster, unit).length === 0;
+    return relationDuty(cluster, unit) ?? (isAlone && phase !== 'pending' ? { kind: 'stop' } : null);
+  }
+  const service = serviceOf(cluster, unit);
+  const version = service.configVersion + unit.nudges;
+  if (phase === 'pending') return { kind: 'install' };
+  if (unit.charm !== service.charm || unit.owesUpgrade) return { kind: 'upgrade-charm' };
+  if (unit.configSeen !== version) return { kind: 'config-changed', version };
+  return phase === 'installed' ? { kind: 'start' } : relationDuty(cluster, unit);
+}
+
+function relationDuty(cluster: Cluster, unit: UnitState): Duty | null {
+  for (const relation of cluster.relations.of(unit.service)) {
+    const duty = dutyIn(relation, unit);
+    if (duty) return duty;
+  }
+  return null;
+}
+
+function dutyIn(relation: Relation, unit: UnitState): Duty | null {
+  const seen = unit.sightings[relation.id];
+  if (!seen) return null;
+  const { entries } = relation;
+  const about = { relation: relation.id, endpoint: endpointIn(relation, unit) };
+  const isLeaving = relation.isEnding || unit.goal !== 'running';
+  let departed: Duty | undefined;
+  let changed: Duty | undefined;
+  for (const [remote, sighting] of Object.entries(seen)) {
+    const entry = entries[remote];
+    const now = entry?.since === sighting.since ? entry : undefined;
+    const version = now?.version ?? 0;
+    if (sighting.version === JUST_JOINED)
+      return { kind: 'changed', ...about, remote, sighting: { ...sighting, version } };
+    if (isLeaving || !now || now.hasLeft) departed ??= { kind: 'departed', ...about, remote, sighting };
+    else if (version !== sighting.version)
+      changed ??= { kind: 'changed', ...about, remote, sighting: { ...sighting, version } };
+  }
+  if (departed || isLeaving) return departed ?? { kind: 'broken', ...about };
+  for (const [remote, entry] of Object.entries(entries)) {
+    if (!entry.hasLeft && !seen[remote] && isCounterpart(relation, unit, remote, entry))
+      return { kind: 'joined', ...about, remote, sighting: { since: entry.since, version: JUST_JOINED } };
+  }
+  return changed ?? null;
+}
+
+/** How the unit stands once the duty is done. */
+export function discharged({ nudges }: UnitState, duty: Duty): UnitChange {
+  switch (duty.kind) {
+    case 'install':
+      return { phase: 'installed' };
+    case 'start':
+      return { phase: 'started' };
+    case 'stop':
+      return { phase: 'stopped' };
+    case 'upgrade-charm':
+      return { owesUpgrade: false, nudges: nudges + 1 };
+    case 'config-changed':
+      return { configSeen: duty.version };
+    case 'joined':
+    case 'changed':
+    case 'departed':
+      return {
+        saw: {
+          relation: duty.relation,
+          remote: duty.remote,
+          sighting: duty.kind === 'departed' ? null : duty.sighting,
+        },
+      };
+    case 'broken':
+      return { saw: { relation: duty.relation, isIn: false } };
+  }
+}

@@ -1,0 +1,129 @@
+// What an operator can ask of a unit.
+import { charmOf } from '../charm/manage';
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision, isRefused, refuse, type Refused } from '../decision';
+import type { ClusterFact } from '../events';
+import { endpointsOf } from '../relation/match';
+import { findService, serviceOf, type ServiceRef } from '../service/find';
+import { discharged } from './duty';
+import { Lodgings } from './lodgings';
+import { leaving } from './scope';
+import { type Duty, hookNameOf, type Unit, unitFact, unitStream } from './unit';
+
+/** `unit` is its number. */
+export type UnitRef = ServiceRef & Readonly<{ unit: string }>;
+
+export function findUnit(cluster: Cluster, ref: UnitRef): Unit | Refused {
+  if (!/^\d{1,15}$/.test(ref.unit))
+    return refuse('invalid', `"${ref.service}/${ref.unit}" is not a unit's name, such as blog/0`);
+  const service = findService(cluster, ref);
+  const name = `${isRefused(service) ? ref.service : service.name}/${Number(ref.unit)}`;
+  return cluster.units.named(name, ref.project)[0] ?? refuse('not-found', `there is no unit "${name}"`);
+}
+
+const aboutUnit =
+  <Options>(rule: (unit: Unit, options: Options, cluster: Cluster, context: Context) => ClusterFact[] | Refused) =>
+  (cluster: Cluster, command: UnitRef & Options, context: Context): Decision => {
+    const unit = findUnit(cluster, command);
+    if (isRefused(unit)) return unit;
+    const facts = rule(unit, command, cluster, context);
+    return isRefused(facts) ? facts : accept(facts, [unitStream(unit)]);
+  };
+
+const unlessPrincipal = ({ name, container }: Unit): Refused | null =>
+  container === null
+    ? null
+    : refuse('conflict', `${name} is subordinate, and comes and goes with ${container} and their relation`);
+
+const unlessMovable = (unit: Unit): Refused | null =>
+  unlessPrincipal(unit) ??
+  (unit.goal === 'removed' || unit.goal === 'abandoned'
+    ? refuse('wrong-state', `${unit.name} is being removed`)
+    : null);
+
+/** With `force`, it runs no more hooks. */
+export const removeUnit = aboutUnit<Readonly<{ force?: boolean }>>((unit, { force = false }) => {
+  const goal = force || unit.goal === 'abandoned' ? 'abandoned' : 'removed';
+  if (goal === unit.goal) return [];
+  // A subordinate that is stuck on its way out can be forced like any other.
+  return (unit.goal === 'removed' ? null : unlessPrincipal(unit)) ?? [unitFact('unit.removing', unit, { goal })];
+});
+
+export const unassignUnit = aboutUnit((unit) => {
+  const isSo = unit.instance === null || (unit.goal === 'unassigned' && unit.nextInstance === null);
+  return (
+    unlessMovable(unit) ??
+    (isSo ? [] : [unitFact('unit.unassigning', unit, { goal: 'unassigned', nextInstance: null })])
+  );
+});
+
+/** One that is still leaving its instance moves in once it has. */
+export const assignUnit = aboutUnit<Readonly<{ instance?: string }>>((unit, { instance: ref }, cluster, context) => {
+  const refusal = unlessMovable(unit);
+  const current = unit.goal === 'unassigned' ? unit.nextInstance : unit.instance;
+  if (refusal || (current !== null && ref === undefined)) return refusal ?? [];
+  const lodgings = new Lodgings(cluster, serviceOf(cluster, unit), unit.constraints);
+  const found = ref === undefined ? lodgings.findOrMake([unit.number], context) : lodgings.named(ref, 'instance');
+  if (isRefused(found)) return found;
+  const [instance = null] = found.instances;
+  if (instance === current) return [];
+  if (current !== null)
+    return refuse(
+      'conflict',
+      `${unit.name} is assigned to ${cluster.instances.get(current)?.spec.name ?? current}; unassign it before this`,
+    );
+  const fact =
+    unit.goal === 'unassigned'
+      ? unitFact('unit.unassigning', unit, { nextInstance: instance })
+      : unitFact('unit.assigned', unit, { instance, evicted: null }, { instance });
+  return [...found.facts, fact];
+});
+
+export const resolveUnit = aboutUnit<Readonly<{ retry?: boolean; relation?: string }>>((unit, command, cluster) => {
+  if (!unit.failure) return refuse('wrong-state', `${unit.name} is not in error`);
+  const { duty } = unit.failure;
+  const { retry = false, relation } = command;
+  const particulars = { hook: hookNameOf(duty), retry };
+  if (relation !== undefined && !namesOfRelation(cluster, duty).includes(relation))
+    return refuse(
+      'wrong-state',
+      `${unit.name} is not in error in that relation; ${particulars.hook} failed`,
+      'relation',
+    );
+  if (retry) return [unitFact('unit.resolved', unit, { failure: null, retry: duty }, particulars)];
+  const skipped = unitFact('unit.resolved', unit, { failure: null, ...discharged(unit, duty) }, particulars);
+  return [skipped, ...(duty.kind === 'broken' ? leaving(cluster, duty.relation, unit) : [])];
+});
+
+function namesOfRelation({ relations }: Cluster, duty: Duty): string[] {
+  if (!('relation' in duty)) return [];
+  const number = String(relations.get(duty.relation)?.serial);
+  return [duty.relation, duty.endpoint, number, `${duty.endpoint}:${number}`];
+}
+
+type Debug = Readonly<{ hooks?: readonly string[]; session?: string; end?: boolean }>;
+
+/** Without a `session` it begins one. With it, it renews or ends that. */
+export const debugUnit = aboutUnit<Debug>(
+  (unit, { hooks = ['*'], session, end = false }, cluster, { actor, newId }) => {
+    const { name, debug } = unit;
+    const isOwn = !!debug && debug.session === session;
+    if (end) return isOwn ? [unitFact('unit.debugged', unit, { debug: null })] : [];
+    if (isOwn) return [unitFact('unit.debugging', unit, { debug: { ...debug, renewedAfter: cluster.position } })];
+    if (session !== undefined) return refuse('wrong-state', 'has ended', 'session');
+    if (debug) return refuse('conflict', `${debug.user} is already debugging ${name}`);
+    const begun = { session: newId(), user: actor, hooks, renewedAfter: cluster.position };
+    return checkHookNames(cluster, unit, hooks) ?? [unitFact('unit.debugging', unit, { debug: begun })];
+  },
+);
+
+function checkHookNames(cluster: Cluster, unit: Unit, hooks: readonly string[]): Refused | null {
+  if (hooks.includes('*'))
+    return hooks.length === 1 ? null : refuse('invalid', 'takes "*" or names, and not both', 'hooks');
+  const ofRelations = endpointsOf(charmOf(cluster, serviceOf(cluster, unit))).flatMap(({ name }) =>
+    ['joined', 'changed', 'departed', 'broken'].map((kind) => `${name}-relation-${kind}`),
+  );
+  const known = ['install', 'config-changed', 'start', 'upgrade-charm', 'stop', ...ofRelations];
+  const unknown = hooks.find((hook) => !known.includes(hook));
+  return unknown === undefined ? null : refuse('invalid', `${unit.name} never runs a hook "${unknown}"`, 'hooks');
+}

@@ -1,0 +1,31 @@
+import type { Cluster } from '../cluster';
+import { demandOf, whyUnplaced } from '../instance/demand';
+import { awaitsHost } from '../instance/instance';
+import { nextDuty, subordinatesOf } from './duty';
+import { enterings } from './scope';
+import { hookNameOf, type Unit } from './unit';
+
+/** What it is doing or waiting for. It is null for a unit that has been told all that there is to tell. */
+export function unitReasonOf(cluster: Cluster, unit: Unit): string | null {
+  const { failure, hook, goal } = unit;
+  if (failure) return `hook failed: "${hookNameOf(failure.duty)}": ${failure.error}`;
+  if (unit.instance === null) return `${unit.evicted ?? 'it is unassigned'}; assign it an instance`;
+  const duty = hook?.duty ?? nextDuty(cluster, unit);
+  const isEntering = goal === 'running' && unit.phase === 'started' && enterings(cluster, unit).length > 0;
+  const instance = cluster.instances.get(unit.instance);
+  if (!instance) return 'its instance was destroyed';
+  if (!duty) {
+    const [subordinate] = goal === 'running' ? [] : subordinatesOf(cluster, unit);
+    if (subordinate) return `waiting for ${subordinate.name} to go`;
+    return goal !== 'running' || isEntering ? 'waiting for the orchestrator' : null;
+  }
+  const { spec, state } = instance;
+  if (state !== 'running') {
+    const why = awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : instance.reason;
+    return `waiting for ${spec.name}, which is ${state}${why === null ? '' : `: ${why}`}`;
+  }
+  if (unit.privateAddress === null)
+    return `waiting for ${spec.name} to boot, and for its guest agent to tell its address`;
+  if (!hook) return `waiting to run ${hookNameOf(duty)}`;
+  return `${hook.heldFor !== null && hook.heldFor === unit.debug?.session ? `holding for ${unit.debug.user}` : 'running'} ${hookNameOf(duty)}`;
+}

@@ -1,0 +1,209 @@
+// A unit's record is what its hooks have been told. Its next hook follows from that and from what is true now.
+import assert from 'node:assert';
+import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } from '../entity';
+import { without } from '../records';
+import type { ServiceState } from '../service/service';
+import type { PortRange, Workload } from './report';
+
+export const UNIT_STATES = ['pending', 'installed', 'started', 'stopped', 'error', 'removed'] as const;
+
+/** What a unit has been told of another in a relation: which entry, and which version of its settings. */
+export type Sighting = Readonly<{ since: number; version: number }>;
+
+/** The version of one that has joined, and whose `changed` hook must come next. */
+export const JUST_JOINED = -1;
+
+/** What a hook is for. Once it has succeeded, or been skipped, the unit has been told that. */
+export type Duty = Readonly<
+  | { kind: 'install' | 'start' | 'upgrade-charm' | 'stop' }
+  | { kind: 'config-changed'; version: number }
+  | { kind: 'joined' | 'changed' | 'departed'; relation: string; endpoint: string; remote: string; sighting: Sighting }
+  | { kind: 'broken'; relation: string; endpoint: string }
+>;
+
+/** `heldFor` is the debugging session that it waits for. */
+export type Hook = Readonly<{ id: string; duty: Duty; heldFor: string | null }>;
+
+/** `output` is a blob. `error` is null if it succeeded. */
+export type HookRecord = Readonly<{
+  hook: string;
+  remote: string | null;
+  at: number;
+  error: string | null;
+  output: string | null;
+}>;
+
+export type UnitStatus = Readonly<{
+  /** The ids of its service, and of the charm whose files it has or is getting. */
+  service: string;
+  charm: string;
+  number: number;
+  /** As they were when it was added. */
+  constraints: string;
+  instance: string | null;
+  /** Where it goes once it has been unassigned. */
+  nextInstance: string | null;
+  /** Why it has no instance, if no operator asked for that. */
+  evicted: string | null;
+  /** The name of a subordinate's principal. */
+  container: string | null;
+  goal: 'running' | 'unassigned' | 'removed' | 'abandoned';
+  phase: 'pending' | 'installed' | 'started' | 'stopped';
+  owesUpgrade: boolean;
+  /** `config-changed` is due while `configSeen` is not the service's version plus `nudges`. */
+  configSeen: number;
+  nudges: number;
+  hook: Hook | null;
+  failure: Readonly<{ duty: Duty; error: string }> | null;
+  retry: Duty | null;
+  privateAddress: string | null;
+  publicAddress: string | null;
+  ports: readonly PortRange[];
+  workload: Workload | null;
+  applicationVersion: string | null;
+  /** It ends unless it is renewed. `renewedAfter` is a position in the log. */
+  debug: Readonly<{ session: string; user: string; hooks: readonly string[]; renewedAfter: number }> | null;
+}>;
+
+/** A unit as a decider knows it, which may be before it is in the log. */
+export type UnitState = UnitStatus &
+  Readonly<{
+    id: string;
+    name: string;
+    project: string;
+    /** For each relation that it is in, the units that it has seen join. */
+    sightings: Readonly<Record<string, Readonly<Record<string, Sighting>>>>;
+    /** Its latest hooks that printed something or failed. */
+    records: readonly HookRecord[];
+  }>;
+
+export type Unit = Stamp & UnitState & Readonly<{ removed: boolean }>;
+
+export const UNIT_EVENTS = {
+  'unit.added': 'A unit was added',
+  'unit.assigned': 'It was given an instance',
+  'unit.addressed': 'Its addresses changed',
+  'unit.related': 'It entered a relation',
+  'unit.unrelated': 'It left a relation with no hook',
+  'unit.upgraded': 'It was in error, and was forced to take another charm',
+  'unit.hook-begun': 'A hook is to run in its guest',
+  'unit.hook-succeeded': 'It exited 0, and what it set holds',
+  'unit.hook-failed': 'It failed or was cut off, and the unit is in error',
+  'unit.resolved': 'The hook is to be run again, or was skipped',
+  'unit.debugging': 'An operator began or renewed a session that holds hooks',
+  'unit.debugged': 'That ended',
+  'unit.unassigning': 'It is to leave its instance',
+  'unit.unassigned': 'It has no instance',
+  'unit.removing': 'It is to leave its relations, and stop',
+  'unit.removed': 'It has ended for good',
+} as const;
+
+const RECORDS_KEPT = 100;
+
+/** The two long fields change by a little at a time. A `sighting` of null forgets a unit, and `isIn` enters or leaves. */
+export type UnitChange = Partial<UnitStatus> &
+  Readonly<{
+    saw?: Readonly<{ relation: string } & ({ isIn: boolean } | { remote: string; sighting: Sighting | null })>;
+    record?: HookRecord;
+  }>;
+
+type Particulars = Readonly<{
+  hook?: string;
+  remote?: string;
+  error?: string;
+  retry?: boolean;
+  instance?: string | null;
+  privateAddress?: string;
+  publicAddress?: string;
+  ports?: readonly string[];
+}>;
+
+export type UnitFact = Fact<
+  keyof typeof UNIT_EVENTS,
+  Particulars & Readonly<{ name: string; project: string; state: (typeof UNIT_STATES)[number]; status: UnitChange }>
+>;
+
+/** How it stands in a guest that has yet to hear of it. */
+export const UNINSTALLED = {
+  phase: 'pending',
+  owesUpgrade: false,
+  configSeen: -1,
+  nudges: 0,
+  hook: null,
+  failure: null,
+  retry: null,
+  privateAddress: null,
+  publicAddress: null,
+  ports: [],
+  workload: null,
+  applicationVersion: null,
+} as const satisfies Partial<UnitStatus>;
+
+const BLANK: UnitStatus = {
+  ...{ service: '', charm: '', number: 0, constraints: '', instance: null, nextInstance: null, evicted: null },
+  ...{ container: null, goal: 'running', debug: null, ...UNINSTALLED },
+};
+
+export const unitStream = ({ id }: Pick<Unit, 'id'>): string => streamOf('unit', id);
+
+export const unitStateOf = ({ failure, phase }: Pick<UnitStatus, 'failure' | 'phase'>): UnitFact['data']['state'] =>
+  failure ? 'error' : phase;
+
+export const hookNameOf = (duty: Duty): string =>
+  'endpoint' in duty ? `${duty.endpoint}-relation-${duty.kind}` : duty.kind;
+
+export function unitFact(
+  type: UnitFact['type'],
+  unit: UnitState,
+  status: UnitChange = {},
+  particulars: Particulars = {},
+): UnitFact {
+  const { failure = unit.failure, phase = unit.phase } = status;
+  const state = type === 'unit.removed' ? 'removed' : unitStateOf({ failure, phase });
+  return {
+    type,
+    stream: unitStream(unit),
+    data: { name: unit.name, project: unit.project, state, ...particulars, status },
+  };
+}
+
+export function added(
+  id: string,
+  service: ServiceState,
+  own: Pick<UnitStatus, 'number' | 'constraints' | 'instance' | 'container'>,
+): UnitFact {
+  const status = { ...BLANK, ...own, service: service.id, charm: service.charm };
+  const unit = {
+    id,
+    name: `${service.name}/${own.number}`,
+    project: service.project,
+    sightings: {},
+    records: [],
+    ...status,
+  };
+  return unitFact('unit.added', unit, status, { instance: own.instance });
+}
+
+function sightingsAfter(sightings: UnitState['sightings'], saw: UnitChange['saw']): UnitState['sightings'] {
+  if (!saw) return sightings;
+  const { relation } = saw;
+  if ('isIn' in saw) return saw.isIn ? { ...sightings, [relation]: {} } : without(sightings, relation);
+  const members = sightings[relation] ?? {};
+  return {
+    ...sightings,
+    [relation]: saw.sighting ? { ...members, [saw.remote]: saw.sighting } : without(members, saw.remote),
+  };
+}
+
+export function unitAfter<U extends UnitState>(unit: U, { data }: UnitFact): U {
+  const { saw, record, ...status } = data.status;
+  const records = record ? [...unit.records.slice(1 - RECORDS_KEPT), record] : unit.records;
+  return { ...unit, ...status, sightings: sightingsAfter(unit.sightings, saw), records };
+}
+
+export function evolveUnit(unit: Unit | undefined, event: UnitFact & Logged): Unit {
+  const { name, project } = event.data;
+  assert(unit ?? event.type === 'unit.added', `${event.stream}: ${event.type} came before unit.added`);
+  const before = unit ?? { ...firstStamp(event), ...BLANK, name, project, sightings: {}, records: [], removed: false };
+  return Object.assign(unitAfter(before, event), nextStamp(event), { removed: event.type === 'unit.removed' });
+}
