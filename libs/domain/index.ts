@@ -59,4 +59,13 @@ export { exposedPortsOf, insidersOf } from './unit/reach';
 export * from './unit/report';
 export * from './unit/standing';
 export { nextUnitStep } from './unit/step';
-export { type Duty, type Hook, hookNameOf, type HookRecord, type Unit, UNIT_STATES, unitStateOf } from './unit/unit';
+export {
+  type Duty,
+  type Hook,
+  hookNameOf,
+  type HookRecord,
+  isHeld,
+  type Unit,
+  UNIT_STATES,
+  unitStateOf,
+} from './unit/unit';

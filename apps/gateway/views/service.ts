@@ -5,6 +5,7 @@ import {
   descriptorOf,
   formatPorts,
   hookNameOf,
+  isHeld,
   type Relation,
   type Service,
   settingsInEffect,
@@ -68,7 +69,7 @@ export function unitView(cluster: Cluster, unit: Unit): UnitView {
     hook: hook && {
       id: hook.id,
       name: hookNameOf(hook.duty),
-      held: hook.heldFor !== null && hook.heldFor === debug?.session,
+      held: isHeld(unit),
     },
     debug: debug && { session: debug.session, user: debug.user, hooks: debug.hooks },
   };

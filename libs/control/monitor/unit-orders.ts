@@ -1,5 +1,14 @@
 // What a host is told of the units in its guests.
-import { type Change, charmOf, type Cluster, exposedPortsOf, hostsOf, insidersOf, type Instance } from '#libs/domain';
+import {
+  type Change,
+  charmOf,
+  type Cluster,
+  exposedPortsOf,
+  hostsOf,
+  insidersOf,
+  type Instance,
+  isHeld,
+} from '#libs/domain';
 import type { Orders, RunOrder } from '../protocol/orders';
 
 export function gateOrderOf(cluster: Cluster, instance: Instance): Pick<RunOrder, 'gate'> | undefined {
@@ -17,7 +26,7 @@ export function hookOrderOf(cluster: Cluster, { id, run }: Instance): Pick<RunOr
     charm: { digest, url: `/v1/blobs/${digest}` },
     url: `/v1/hooks/${unit.id}/${unit.hook.id}`,
     timeoutMs: cluster.settings.hookTimeoutMs,
-    hold: unit.hook.heldFor !== null && unit.hook.heldFor === unit.debug?.session,
+    hold: isHeld(unit),
   };
   return { hook };
 }

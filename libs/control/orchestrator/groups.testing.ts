@@ -122,7 +122,7 @@ export class Ranch extends World {
     return [...[...instances.values()].map((instance) => this.reportOf(instance)), ...visiting];
   }
 
-  private reportOf(instance: Instance): RunReport {
+  protected reportOf(instance: Instance): RunReport {
     const { id: run, want, draining } = instance.run!;
     const { spec, migration } = instance;
     const acts = this.sick.has(spec.name) ? 'sick' : spec.labels.acts;

@@ -3,7 +3,7 @@ import { demandOf, whyUnplaced } from '../instance/demand';
 import { awaitsHost } from '../instance/instance';
 import { nextDuty, subordinatesOf } from './duty';
 import { enterings } from './scope';
-import { hookNameOf, type Unit } from './unit';
+import { hookNameOf, isHeld, type Unit } from './unit';
 
 /** What it is doing or waiting for. It is null for a unit that has been told all that there is to tell. */
 export function unitReasonOf(cluster: Cluster, unit: Unit): string | null {
@@ -27,5 +27,5 @@ export function unitReasonOf(cluster: Cluster, unit: Unit): string | null {
   if (unit.privateAddress === null)
     return `waiting for ${spec.name} to boot, and for its guest agent to tell its address`;
   if (!hook) return `waiting to run ${hookNameOf(duty)}`;
-  return `${hook.heldFor !== null && hook.heldFor === unit.debug?.session ? `holding for ${unit.debug.user}` : 'running'} ${hookNameOf(duty)}`;
+  return isHeld(unit) ? `holding ${hookNameOf(duty)} for ${unit.debug?.user ?? ''}` : `running ${hookNameOf(duty)}`;
 }

@@ -149,6 +149,8 @@ export const unitStream = ({ id }: Pick<Unit, 'id'>): string => streamOf('unit',
 export const unitStateOf = ({ failure, phase }: Pick<UnitStatus, 'failure' | 'phase'>): UnitFact['data']['state'] =>
   failure ? 'error' : phase;
 
+export const isHeld = ({ hook, debug }: UnitState): boolean => !!debug && hook?.heldFor === debug.session;
+
 export const hookNameOf = (duty: Duty): string =>
   'endpoint' in duty ? `${duty.endpoint}-relation-${duty.kind}` : duty.kind;
 

@@ -1,0 +1,93 @@
+import { charmOf, Stable } from './services.testing';
+
+const option = (type: 'int' | 'string') => ({ type, default: null, description: '' });
+const BLOG = charmOf('blog', ['requirer db store'], { options: { port: option('int'), title: option('string') } });
+
+let stable: Stable;
+beforeEach(() => void (stable = new Stable()));
+
+const instanceOf = (unit: string) => stable.cluster.instances.get(stable.unit(unit).instance!)!;
+
+test.each([
+  [{ name: 'a/b' }, 'name'],
+  [{ name: 'blog-2' }, 'name'],
+  [{ charm: 'cs:precise/blog' }, 'charm'],
+  [{ constraints: 'mem=lots' }, 'constraints'],
+  [{ constraints: 'cpu-cores=9999', units: 0 }, 'constraints'],
+  [{ constraints: 'arch=arm' }, 'constraints'],
+  [{ config: { port: '0755' } }, 'config.port'],
+  [{ config: { title: 1.1 } }, 'config.title'],
+  [{ config: { constructor: 'x' } }, 'config.constructor'],
+  [{ template: {} }, 'template.image'],
+  [{ template: { driver: 'sim', nics: [{ network: 'none' }] } }, 'template.nics[0].network'],
+  [{ to: 'nowhere' }, 'to'],
+])('a deploy with %j is refused whole (J1)', (request, field) => {
+  expect(stable.deploy(BLOG, request)).toMatchObject({ field });
+  expect(stable.log.at(-1)?.type).toBe('charm.stored');
+});
+
+test("constraints override the project's key by key, and are frozen on each unit", () => {
+  stable.ask('ChangeProject', { constraints: 'cpu=1.5  mem=1G' });
+  stable.deploy(BLOG, { constraints: 'mem=512' });
+  stable.ask('ChangeService', { service: 'blog', changes: { constraints: 'cpu-cores= tags=ssd' } });
+  stable.ask('AddUnits', { service: 'blog' });
+  expect(['blog/0', 'blog/1'].map((unit) => [stable.unit(unit).constraints, instanceOf(unit).spec])).toMatchObject([
+    ['cpu=1.5 mem=512', { cores: 2, memoryMiB: 512 }],
+    ['cpu-cores= mem=1G tags=ssd', { cores: 1, memoryMiB: 1024, hostLabels: { ssd: 'true' } }],
+  ]);
+});
+
+test('a unit takes a named instance that meets its constraints, an unused one made for units, or a new one (J8, J16)', () => {
+  stable.launch('mine');
+  stable.deploy(BLOG, { units: 2, constraints: 'mem=512M' });
+  expect(instanceOf('blog/0').run?.host).not.toBe(instanceOf('blog/1').run?.host);
+  expect(stable.ask('AddUnits', { service: 'blog', to: 'mine' })).toMatchObject({
+    detail: "to: mine misses the unit's constraints: it has 256 of the 512 MiB of memory",
+  });
+  expect(stable.askUnit('AssignUnit', 'blog/0', { instance: 'blog-0' })).toEqual([]);
+  expect(stable.askUnit('AssignUnit', 'blog/0', { instance: 'blog-1' })).toMatchObject({ code: 'conflict' });
+  stable.askUnit('UnassignUnit', 'blog/0');
+  stable.askUnit('RemoveUnit', 'blog/1');
+  stable.ask('AddUnits', { service: 'blog', count: 2 });
+  expect(['blog/2', 'blog/3'].map((unit) => instanceOf(unit).spec.name)).toEqual(['blog-0', 'blog-3']);
+});
+
+test("an operator's own instance outlasts its unit", () => {
+  stable.launch('mine');
+  stable.deploy(BLOG, { to: 'mine' });
+  stable.ask('RemoveService', { service: 'blog' });
+  expect([stable.unitNames, stable.instance('mine').state]).toEqual([[], 'running']);
+});
+
+test('an upgrade must keep the endpoints in use, and drops the settings that no longer fit (J15)', () => {
+  stable.deploy(BLOG, { config: { port: 80, title: 'x' } });
+  stable.deploy(charmOf('db', ['provider server store']));
+  stable.relate('blog', 'db');
+  const upgradeTo = (content: typeof BLOG) => {
+    stable.ask('StoreCharm', { content });
+    return stable.ask('UpgradeService', { service: 'blog' });
+  };
+  expect(upgradeTo(charmOf('blog', ['requirer db other']))).toMatchObject({
+    detail: expect.stringMatching(/lacks the endpoint db/),
+  });
+  const options = { port: option('string'), title: option('string') };
+  expect(upgradeTo(charmOf('blog', ['requirer db store', 'peer ring ring'], { options }))).toEqual([
+    'service.upgraded',
+    'service.configured',
+    'relation.created',
+  ]);
+  expect(stable.cluster.services.named('blog', 'default')[0]?.secrets.settings).toEqual({ title: 'x' });
+  expect(['blog', 'blog-1'].map((charm) => stable.ask('DeleteCharm', { charm }))).toMatchObject([
+    { code: 'in-use' },
+    ['charm.deleted'],
+  ]);
+});
+
+test.each([
+  ['blog/x', 'invalid'],
+  ['blog/7', 'not-found'],
+  ['none/0', 'not-found'],
+])('the unit %s is refused by its name (J12)', (name, code) => {
+  stable.deploy(BLOG);
+  expect(stable.askUnit('RemoveUnit', name)).toMatchObject({ code, detail: expect.stringContaining(`"${name}"`) });
+});
