@@ -69,9 +69,9 @@ export class HostAgent {
     const parts = { ...given, logger: given.logger.child({ host: given.name }) };
     const { driver, size, journal, logger } = parts;
     const seen = await journal.read();
-    const { name, accelerator } = driver;
+    const { name, accelerator, forwardAddress } = driver;
     const description = { version: VERSION, boot: randomUUID(), ...size, arch: 'amd64', drivers: [name], accelerator };
-    return new HostAgent(parts, await Guests.open(driver, description, seen, logger), seen);
+    return new HostAgent(parts, await Guests.open(driver, { ...description, forwardAddress }, seen, logger), seen);
   }
 
   async stop(): Promise<void> {

@@ -43,6 +43,8 @@ export interface Driver {
   readonly name: string;
   /** How guests execute here. */
   readonly accelerator: 'kvm' | 'emulated' | 'simulated';
+  /** The IPv4 address at which its guests' forwards are reached. */
+  readonly forwardAddress?: string | undefined;
   /** A host with nothing to kill, or with no shared storage, has none. */
   readonly guard?: Guard | undefined;
 

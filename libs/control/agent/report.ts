@@ -31,7 +31,8 @@ export function reportOf(run: string, sight: Sight, isNamed: boolean): ReportedR
   if (status.state === 'starting')
     return Object.assign(reported, { listening: status.listening, received: status.received });
   if (!('forwards' in status)) return reported;
-  if (status.forwards.length > 0) reported.forwards = [...status.forwards];
+  // To leave them out means no change, so a guest whose last exposed port has closed must say that it has none.
+  if (status.forwards.length > 0 || spec?.driver === 'qemu') reported.forwards = [...status.forwards];
   if (status.reason !== undefined) reported.reason = status.reason;
   if (status.transfer) reported.transfer = status.transfer;
   if (health) reported.health = health;

@@ -16,6 +16,9 @@ const optional = <Out, In>(
     .transform((value) => value ?? undefined)
     .optional();
 
+/** Of one run. */
+export const MAX_FORWARDS = 32;
+
 const size = z.int32().positive();
 const names = z.array(words(128)).max(256);
 
@@ -60,7 +63,7 @@ const runSchema = z.object({
   reason: optional(words(500)),
   booted: optional(z.boolean()),
   addresses: optional(names),
-  forwards: optional(z.array(forwardSchema.extend({ hostAddress: words(128) })).max(32)),
+  forwards: optional(z.array(forwardSchema.extend({ hostAddress: words(128) })).max(MAX_FORWARDS)),
   poll: optional(pollSchema),
   listening: optional(endpointSchema),
   received: optional(z.boolean()),

@@ -30,6 +30,9 @@ export class Arrival {
   /** It has done its work once the record has a `boot`. */
   async tend(state: string, intent: Intent): Promise<void> {
     const { spec, listening } = this.machine.folder.record;
+    const { fault } = this.machine.gatekeeper;
+    // Once it listens, it may come to have the only copy of the guest, which then runs cut off.
+    if (fault !== undefined && !listening) throw new Failure(fault);
     if (spec.incoming && !listening) await this.listen(spec.incoming.key, spec.incoming.copyDisks);
     else if (state === 'inmigrate') return;
     else if (spec.incoming) await this.switchOver(intent);

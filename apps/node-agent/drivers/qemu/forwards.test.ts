@@ -1,4 +1,4 @@
-import { inOrderOf, missingFrom, parseForwards } from './forwards';
+import { inOrderOf, missingFrom, parseForwards, planForwards } from './forwards';
 
 const table = `Hub -1 (net0):\r
   Protocol[State]    FD  Source Address  Port   Dest. Address  Port RecvQ SendQ\r
@@ -25,4 +25,17 @@ test('each open port answers for one forward, and fixed ports are due before fre
   const free = { protocol: 'tcp', guestPort: 80, hostPort: null } as const;
   const fixed = (hostPort: number) => ({ ...free, hostPort });
   expect(missingFrom([free, free, fixed(8080), fixed(8081)], parseForwards(table))).toEqual([fixed(8081), free]);
+});
+
+test("a gate adds a forward for each port that has none, after the guest's own and up to the limit", () => {
+  const own = [{ protocol: 'tcp', guestPort: 80, hostPort: 8080 }] as const;
+  const free = (guestPort: number, protocol = 'tcp') => ({ protocol, guestPort, hostPort: null });
+  const tcp = (from: number, to: number) => ({ protocol: 'tcp', from, to }) as const;
+  expect(planForwards(own, [tcp(79, 81), tcp(81, 81), { protocol: 'udp', from: 80, to: 80 }])).toEqual({
+    wanted: [...own, free(79), free(81), free(80, 'udp')],
+    overflows: false,
+  });
+  const full = planForwards(own, [tcp(1, 31)]);
+  expect([full.wanted.length, full.overflows]).toEqual([32, false]);
+  expect(planForwards(own, [tcp(1, 65_535)])).toEqual({ wanted: full.wanted, overflows: true });
 });

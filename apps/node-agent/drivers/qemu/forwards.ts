@@ -1,4 +1,4 @@
-import type { OpenForward, RunSpec } from '#libs/control';
+import { type Gate, MAX_FORWARDS, type OpenForward, type RunSpec } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import type { Monitor } from './monitor';
 
@@ -53,24 +53,80 @@ export function missingFrom(wanted: readonly Forward[], open: readonly OpenForwa
   return wanted.toSorted((a, b) => Number(!a.hostPort) - Number(!b.hostPort)).filter((forward) => !claim(forward));
 }
 
+const isSamePort = (a: Forward, b: Forward): boolean => a.protocol === b.protocol && a.guestPort === b.guestPort;
+
+export type ForwardPlan = Readonly<{ wanted: readonly Forward[]; overflows: boolean }>;
+
+/** A guest's own forwards, then one for each port of its gate that has none, for as long as a heartbeat has room. */
+export function planForwards(own: readonly Forward[], ports: Gate['ports']): ForwardPlan {
+  const wanted = [...own];
+  for (const { protocol, from, to } of ports) {
+    for (let guestPort = from; guestPort <= to; guestPort++) {
+      const forward = { protocol, guestPort, hostPort: null };
+      if (wanted.some((other) => isSamePort(other, forward))) continue;
+      if (wanted.length >= MAX_FORWARDS) return { wanted, overflows: true };
+      wanted.push(forward);
+    }
+  }
+  return { wanted, overflows: false };
+}
+
+const surplusOf = (wanted: readonly Forward[], open: readonly OpenForward[]): OpenForward[] =>
+  open.filter((forward) => !wanted.some((other) => isSamePort(other, forward)));
+
 /** The forwarded ports of one guest. QEMU is asked what is open, so each step is safe to repeat. */
 export class Forwards {
+  private plan: ForwardPlan;
+  /** Until then, nobody knows which of the forwards that an earlier agent opened are still wanted. */
+  private knowsGate = false;
+  /** QEMU has been asked since this agent began. The last one may have died before it recorded a port. */
+  private hasLooked = false;
+
   constructor(
     private readonly monitor: Pick<Monitor, 'human'>,
     private readonly spec: RunSpec,
     private readonly address: string,
-  ) {}
+  ) {
+    this.plan = planForwards(spec.forwards, []);
+  }
 
-  /** Opens those of the missing forwards that `due` picks and whose ports are free, and gives all that are open. */
+  get shortfall(): string | undefined {
+    return this.plan.overflows
+      ? `some exposed ports have no forward: a guest can have ${MAX_FORWARDS} forwards`
+      : undefined;
+  }
+
+  /** Says what `open` is to bring about from now on. */
+  follow(gate: Gate | undefined): void {
+    this.knowsGate = true;
+    this.plan = planForwards(this.spec.forwards, gate && this.nic >= 0 ? gate.ports : []);
+  }
+
+  isMetBy(open: readonly OpenForward[]): boolean {
+    const { wanted } = this.plan;
+    if (this.nic < 0 || !this.knowsGate) return true;
+    return this.hasLooked && missingFrom(wanted, open).length === 0 && surplusOf(wanted, open).length === 0;
+  }
+
+  /**
+   * Closes what is wanted no longer, opens those of the missing forwards that `due` picks and whose ports are free, and
+   * gives all that are open.
+   */
   async open(due: (forward: Forward) => boolean = () => true): Promise<OpenForward[]> {
-    const { forwards, nics } = this.spec;
-    if (forwards.length === 0) return [];
-    const nic = nics.findIndex(({ bridge }) => bridge === null);
+    const { nic } = this;
+    const { wanted } = this.plan;
+    if (nic < 0 && wanted.length === 0) return [];
     if (nic < 0) throw new Failure('Forwarded ports need a NIC on a user network, and it has none.');
-    for (const forward of missingFrom(forwards, await this.list()).filter(due)) {
+    const before = await this.list();
+    for (const { protocol, hostAddress, hostPort } of surplusOf(wanted, before)) {
+      await this.monitor.human(`hostfwd_remove net${nic} ${protocol}:${hostAddress}:${hostPort}`);
+    }
+    for (const forward of missingFrom(wanted, before).filter(due)) {
       await this.monitor.human(`hostfwd_add net${nic} ${forwardRule(forward, this.address)}`);
     }
-    return inOrderOf(forwards, await this.list());
+    const open = inOrderOf(wanted, await this.list());
+    this.hasLooked = true;
+    return open;
   }
 
   async openAll(): Promise<OpenForward[]> {
@@ -79,6 +135,10 @@ export class Forwards {
     if (!missing) return open;
     const port = missing.hostPort === null ? 'any port' : `port ${missing.hostPort}`;
     throw new Failure(`Cannot forward ${missing.protocol} ${port} of ${this.address}: it is in use, or not permitted.`);
+  }
+
+  private get nic(): number {
+    return this.spec.nics.findIndex(({ bridge }) => bridge === null);
   }
 
   private async list(): Promise<OpenForward[]> {

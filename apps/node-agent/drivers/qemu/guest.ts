@@ -10,6 +10,7 @@ import { causeOfDeath } from './cause-of-death';
 import { Checker } from './checker';
 import { ConsoleInput } from './console-input';
 import { Forwards } from './forwards';
+import { Gatekeeper } from './gatekeeper';
 import { GuestAgent } from './guest-agent';
 import type { Machine } from './machine';
 import { Monitor } from './monitor';
@@ -39,7 +40,7 @@ export type Surroundings = Readonly<{
   forwardAddress: string;
   migrationAddress: string;
   storage: PilotStorage;
-  networking: Pick<Networking, 'release' | 'leases'>;
+  networking: Pick<Networking, 'release' | 'leases' | 'setGate'>;
   logger: Logger;
 }>;
 
@@ -79,6 +80,7 @@ export class Guest {
       monitor: this.monitor,
       agent: this.agent,
       forwards: new Forwards(this.monitor, folder.record.spec, host.forwardAddress),
+      gatekeeper: new Gatekeeper(host.networking, folder.record),
       intent: () => this.intent,
       wake: () => this.alarm.ring(),
       note: (change) => this.note(change),

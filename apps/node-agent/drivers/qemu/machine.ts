@@ -1,5 +1,6 @@
 import type { Intent } from '#libs/control';
 import type { Forwards } from './forwards';
+import type { Gatekeeper } from './gatekeeper';
 import type { GuestAgent } from './guest-agent';
 import type { Monitor } from './monitor';
 import type { RecordChange, RunFolder, RunRecord } from './run-folder';
@@ -10,6 +11,7 @@ export type Machine = Readonly<{
   monitor: Monitor;
   agent: GuestAgent;
   forwards: Forwards;
+  gatekeeper: Gatekeeper;
   /** The latest. A run that was found has none until it is steered. */
   intent: () => Intent | undefined;
   /** Asks for the next step to be taken at once. */

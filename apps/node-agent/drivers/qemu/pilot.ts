@@ -1,5 +1,6 @@
 // Compares what is wanted of a live QEMU with what it says, and takes the next step. All that it needs to know is in
 // QEMU or on record, so a new agent carries on wherever the last one died.
+import { isDeepStrictEqual } from 'node:util';
 import type { GuestStatus, Intent } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { Arrival } from './arrival';
@@ -36,6 +37,9 @@ const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>>
   'io-error': 'disk-full',
 };
 
+/** A host that is powering off has no orders, and a guest must not be laid open for its last moments. */
+const leavesGateAlone = ({ want, gate }: Intent): boolean => !gate && want === 'shutdown';
+
 export type PilotStorage = Pick<Storage, 'hasSpaceFor' | 'pathOfMemory'>;
 
 export class Pilot {
@@ -56,10 +60,12 @@ export class Pilot {
     const { boot, pause } = this.record;
     if (!boot) return this.arrival.status;
     const transfer = this.departure.report;
+    const { gatekeeper, forwards } = this.machine;
+    const reason = pause === 'disk-full' ? DISK_FULL : (gatekeeper.fault ?? forwards.shortfall);
     return {
       state: pause ? 'paused' : 'running',
       forwards: boot.forwards,
-      ...(pause === 'disk-full' && { reason: DISK_FULL }),
+      ...(reason !== undefined && { reason }),
       ...(transfer && { transfer }),
     };
   }
@@ -83,6 +89,10 @@ export class Pilot {
     if (!intent) await this.departure.look(state);
     publish();
     if (!intent) return undefined;
+    if (!leavesGateAlone(intent)) {
+      this.machine.forwards.follow(intent.gate);
+      await this.machine.gatekeeper.keep(intent.gate);
+    }
     return this.record.boot ? this.fly(state, intent) : this.arrive(state, intent);
   }
 
@@ -91,8 +101,8 @@ export class Pilot {
   }
 
   private get awaitsPorts(): boolean {
-    const { boot, spec } = this.record;
-    return boot !== undefined && boot.forwards.length < spec.forwards.length;
+    const { boot } = this.record;
+    return boot !== undefined && !this.machine.forwards.isMetBy(boot.forwards);
   }
 
   private notePause(state: string): void {
@@ -142,6 +152,6 @@ export class Pilot {
 
   private async openPorts(): Promise<void> {
     const forwards = await this.machine.forwards.open();
-    if (forwards.length !== this.record.boot?.forwards.length) this.machine.note({ boot: { forwards } });
+    if (!isDeepStrictEqual(forwards, this.record.boot?.forwards)) this.machine.note({ boot: { forwards } });
   }
 }

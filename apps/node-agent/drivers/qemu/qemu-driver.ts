@@ -84,6 +84,12 @@ export class QemuDriver implements Driver {
     return new QemuDriver(host, await chooseAccelerator(dir, logger), guard);
   }
 
+  /** Forwards that listen on every address are reached at the one that other hosts use. */
+  get forwardAddress(): string | undefined {
+    const { forwardAddress, migrationAddress } = this.host;
+    return [forwardAddress, migrationAddress].find((address) => isIPv4(address) && address !== '0.0.0.0');
+  }
+
   async open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]> {
     const folders = await RunFolder.findAll(this.host.dir, this.host.logger);
     const guests = folders.map((folder) => this.track(folder));

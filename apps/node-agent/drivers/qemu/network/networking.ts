@@ -1,5 +1,6 @@
-import type { Run } from '#libs/control';
+import type { Gate, Run } from '#libs/control';
 import { Failure, findProgram, type Logger, messageOf, runProgram } from '#libs/runtime';
+import { removeGate, setGate } from './gate';
 import { removeGuard } from './guard';
 import { readLeases } from './leases';
 import { findHindrance, linkExists, listBridges } from './links';
@@ -29,7 +30,7 @@ async function removeTap({ tap }: BridgedNic): Promise<void> {
   }
 }
 
-/** The host's side of its guests' NICs. It makes taps and their guards, and never changes a bridge. */
+/** The host's side of its guests' NICs. It makes taps with their guards and gates, and never changes a bridge. */
 export class Networking {
   private lastComplaint: string | undefined;
 
@@ -57,6 +58,29 @@ export class Networking {
     return nicArguments(nicsOf(run), this.options.isolateGuests);
   }
 
+  /** Puts a gate on the run's taps, or takes it away. Taps that cannot be gated are down until a later call succeeds. */
+  async setGate(run: Run, gate: Gate | undefined): Promise<void> {
+    const nics = bridgedNicsOf(run);
+    if (nics.length === 0) return;
+    const setLinks = async (state: 'up' | 'down'): Promise<void> => {
+      for (const { tap } of nics) await runProgram('ip', ['link', 'set', 'dev', tap, state]);
+    };
+    try {
+      const input = nics.map((nic) => (gate ? setGate(nic, gate) : removeGate(nic))).join('');
+      await runProgram('nft', ['-f', '-'], { input });
+    } catch (error) {
+      if (!gate) throw new Failure(`Its host cannot stop filtering its ports: ${messageOf(error)}`);
+      const outcome = await setLinks('down').then(
+        () => 'so it is cut off from its bridge',
+        () => 'nor cut it off, so they may be open',
+      );
+      throw new Failure(
+        `Its host cannot filter its ports, ${outcome}. That takes nftables with the netdev egress hook: ${messageOf(error)}`,
+      );
+    }
+    await setLinks('up');
+  }
+
   /** For when the run's process is gone. Safe to repeat, and after a `prepare` that failed or never ran. */
   async release(run: Run): Promise<void> {
     const nics = bridgedNicsOf(run);
@@ -64,7 +88,7 @@ export class Networking {
     // The taps go first, so that none is ever unguarded.
     for (const nic of nics) await removeTap(nic);
     if ((await findHindrance()) === undefined)
-      await runProgram('nft', ['-f', '-'], { input: nics.map(removeGuard).join('') });
+      await runProgram('nft', ['-f', '-'], { input: nics.map((nic) => removeGuard(nic) + removeGate(nic)).join('') });
   }
 
   /** The addresses that were handed out to the run, in the order of its NICs. The guest may not have taken them. */
