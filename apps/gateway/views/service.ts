@@ -44,7 +44,7 @@ function reachableAt(cluster: Cluster, { service, instance, ports, publicAddress
     .filter(({ guestPort, protocol }) =>
       ports.some((range) => range.protocol === protocol && range.from <= guestPort && guestPort <= range.to),
     )
-    .map(({ hostAddress, hostPort, protocol }) => `${hostAddress}:${hostPort}/${protocol}`);
+    .map(({ hostAddress, hostPort, protocol }) => `${publicAddress ?? hostAddress}:${hostPort}/${protocol}`);
 }
 
 /** The answer to a command may be of a unit that has gone since, with its service and its charm. */

@@ -12,7 +12,7 @@ export const INSTANCE_STEPS = {
   'instance.placed': 'It was given a host and a new run',
   'instance.launching': 'Its host has begun to start it',
   'instance.running': 'Its host reports it running',
-  'instance.addressed': 'Its addresses or forwards changed',
+  'instance.addressed': 'Its addresses or forwards changed, or what keeps its ports from being exposed',
   'instance.polled': 'Asking the guest gave another status or error',
   'instance.checked': "Its group's health checks gave another result",
   'instance.enlisted': 'A group took it in',

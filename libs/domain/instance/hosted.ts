@@ -82,7 +82,7 @@ function whileHeard(hosted: Hosted): Stage {
   if (!run.paused) {
     return run.want === 'paused'
       ? { state: 'pausing', reason: waiting('pause it'), until: 'pause' }
-      : { state: 'running', reason: setback };
+      : { state: 'running', reason: run.gateFault ?? setback };
   }
   return run.want === 'paused' || run.paused.reason !== null
     ? { state: 'paused', reason: run.paused.reason ?? setback }

@@ -54,6 +54,8 @@ export type Run = Readonly<{
   health?: Health;
   /** Its flavor's drain, which began at the position `since`. */
   draining?: Readonly<{ attempt: string; since: number; done?: true; error?: string }>;
+  /** Why its host cannot expose its ports as ordered. */
+  gateFault?: string;
   /** Why the last thing that was asked of it failed. */
   setback?: string;
   /** The targets of a drain's migrations that failed. `drain` is where in the log that drain began. */

@@ -81,6 +81,13 @@ const addressing: RunObserver = (instance, run, { report }) => {
   return saying(aside('instance.addressed', instance, { run: { ...run, addresses, forwards } }), { addresses });
 };
 
+const gating: RunObserver = (instance, run, { cluster, report: { state, reason } }) =>
+  state === 'running' && hasStarted(run) && reason !== run.gateFault
+    ? saying(hostedStep(cluster, 'instance.addressed', instance, { run: { ...run, gateFault: reason } }, true), {
+        addresses: run.addresses,
+      })
+    : null;
+
 const polling: RunObserver = (instance, run, { report: { poll } }) =>
   poll && hasStarted(run) && (poll.status !== run.poll?.status || poll.error !== run.poll.error)
     ? aside('instance.polled', instance, { run: { ...run, poll } })
@@ -109,7 +116,7 @@ const isSameSet = (a: readonly string[], b: readonly string[]): boolean =>
 const OBSERVERS: readonly Observer[] = [
   ofEnd((instance, _run, { cluster }) => abortMigration(cluster, 'the guest ended')(instance)),
   ofEnd((instance, run, { cluster, report, now }) => ended(cluster, instance, run, report, now)),
-  ...[start, pause, failedSave, addressing, polling, checking, draining, observeSending].map(ofLife),
+  ...[start, pause, failedSave, addressing, gating, polling, checking, draining, observeSending].map(ofLife),
   observeTarget,
   (instance, { report }) => (endsRun(report) ? withoutRemnants(instance, ({ id }) => id === report.run) : null),
 ];
