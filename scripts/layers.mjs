@@ -10,6 +10,8 @@ const mayImport = {
   'libs/control': ['libs/domain', 'libs/placement'],
   'libs/simulator': ['libs/control', 'libs/domain'],
   'libs/runtime': [],
+  'libs/document': ['libs/runtime'],
+  'libs/charm': ['libs/document', 'libs/domain', 'libs/runtime'],
   'libs/disk-image': ['libs/domain', 'libs/runtime'],
   'libs/slot': ['libs/control', 'libs/runtime'],
   'libs/contract': ['libs/domain'],

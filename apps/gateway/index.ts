@@ -6,6 +6,7 @@ import { codeOf, Failure, type ListenAddress, messageOf } from '#libs/runtime';
 import { Blobs } from './blobs/blobs';
 import { Changes } from './changes';
 import { BulkController } from './controllers/bulk.controller';
+import { CharmsController } from './controllers/charms.controller';
 import { ClusterController } from './controllers/cluster.controller';
 import { ConsoleController } from './console/console.controller';
 import { DocsController } from './controllers/docs.controller';
@@ -40,6 +41,7 @@ export type { GatewayOptions };
 
 const controllers = [
   BulkController,
+  CharmsController,
   ClusterController,
   ConsoleController,
   DocsController,

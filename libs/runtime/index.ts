@@ -6,4 +6,5 @@ export * from './logger';
 export * from './patience';
 export * from './programs';
 export * from './soon';
+export * from './text';
 export * from './version';

@@ -1,9 +1,9 @@
 // What an operator can ask of a unit.
+import { hookNamesOf } from '../charm/hook-names';
 import { charmOf } from '../charm/manage';
 import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused, refuse, type Refused } from '../decision';
 import type { ClusterFact } from '../events';
-import { endpointsOf } from '../relation/match';
 import { findService, serviceOf, type ServiceRef } from '../service/find';
 import { discharged } from './duty';
 import { Lodgings } from './lodgings';
@@ -120,10 +120,7 @@ export const debugUnit = aboutUnit<Debug>(
 function checkHookNames(cluster: Cluster, unit: Unit, hooks: readonly string[]): Refused | null {
   if (hooks.includes('*'))
     return hooks.length === 1 ? null : refuse('invalid', 'takes "*" or names, and not both', 'hooks');
-  const ofRelations = endpointsOf(charmOf(cluster, serviceOf(cluster, unit))).flatMap(({ name }) =>
-    ['joined', 'changed', 'departed', 'broken'].map((kind) => `${name}-relation-${kind}`),
-  );
-  const known = ['install', 'config-changed', 'start', 'upgrade-charm', 'stop', ...ofRelations];
+  const known = hookNamesOf(charmOf(cluster, serviceOf(cluster, unit)));
   const unknown = hooks.find((hook) => !known.includes(hook));
   return unknown === undefined ? null : refuse('invalid', `${unit.name} never runs a hook "${unknown}"`, 'hooks');
 }

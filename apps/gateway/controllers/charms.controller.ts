@@ -1,0 +1,73 @@
+import { writeFile } from 'node:fs/promises';
+import type { Readable } from 'node:stream';
+import { Controller } from '@nestjs/common';
+import { MAX_ARCHIVE_BYTES, readCharm, TooLarge } from '#libs/charm';
+import { type CharmList, type CharmView, routes } from '#libs/contract';
+import { type Command, findCharm } from '#libs/domain';
+import { Failure } from '#libs/runtime';
+import { Blobs, noSpace } from '../blobs/blobs';
+import { Changes } from '../changes';
+import { bodyChunks } from '../http/chunks';
+import { ApiProblem, orThrow } from '../http/problems';
+import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { pageOf } from '../paging';
+import { Reads } from '../reads';
+import { charmView } from '../views/service';
+
+async function receive(body: Readable | undefined): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let sizeBytes = 0;
+  for await (const chunk of bodyChunks(body)) {
+    sizeBytes += chunk.length;
+    if (sizeBytes > MAX_ARCHIVE_BYTES) throw new TooLarge();
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+function blameBody(error: unknown): never {
+  if (!(error instanceof Failure)) throw error;
+  throw new ApiProblem(error instanceof TooLarge ? 'too-large' : 'invalid', error.message.toWellFormed(), 'body');
+}
+
+@Controller()
+export class CharmsController {
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.uploadCharm)
+  async upload(@In() input: Input<typeof routes.uploadCharm>): Promise<CharmView> {
+    const project = this.reads.project(input.query);
+    const { content, revision, tar } = await receive(input.body).then(readCharm).catch(blameBody);
+    return this.blobs.withLease('upload', async (lease) => {
+      if (tar.length > (await lease.roomBytes())) throw noSpace();
+      const draft = lease.draft();
+      await writeFile(draft, tar, { mode: 0o600 });
+      await lease.keep(draft, content.digest);
+      return this.send(input, { type: 'StoreCharm', project, content, revision });
+    });
+  }
+
+  @Serve(routes.listCharms)
+  list(@In() { query }: Input<typeof routes.listCharms>): CharmList {
+    const project = this.reads.project(query);
+    return pageOf(this.reads.cluster.charms.values(), query, charmView, (charm) => charm.project === project);
+  }
+
+  @Serve(routes.getCharm)
+  show(@In() { ref, query }: Input<typeof routes.getCharm>): CharmView {
+    return charmView(orThrow(findCharm(this.reads.cluster, { project: this.reads.project(query), charm: ref })));
+  }
+
+  @Serve(routes.deleteCharm)
+  delete(@In() input: Input<typeof routes.deleteCharm>): Promise<CharmView> {
+    return this.send(input, { type: 'DeleteCharm', project: this.reads.project(input.query), charm: input.ref });
+  }
+
+  private async send(exchange: Exchange, command: Command): Promise<CharmView> {
+    return charmView((await this.changes.send('charm', exchange, command)).entity);
+  }
+}

@@ -1,0 +1,5 @@
+options:
+  title:
+    type: string
+    default: My blog
+    description: The heading of the page.
