@@ -86,7 +86,7 @@ function flawIn(yaml: Yaml): Flaw | undefined {
       }
       if (node.anchor) anchors.set(node.anchor, node);
       if (isScalar(node) && typeof node.value === 'number' && !Number.isFinite(node.value))
-        return found(node, `${node.source ?? ''} is not a finite number`);
+        return found(node, `${node.source ?? ''} is not a finite number; if it is text, put it in quotes`);
       const keys = new Set<string>();
       for (const { key } of isMap(node) ? node.items : []) {
         if (keys.has(String(key))) return found(key, `${String(key)} is given twice`);
