@@ -27,7 +27,7 @@ const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
 
 /** Advice by the refusal's own words, since one code has many causes. */
 const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
-  [/^.*there is no (instance|group|host|image|network|project|user) .*$/s, 'See what there is with `drover $1 list`.'],
+  [/^.*there is no (instance|group|host|image|network|project|user|charm|service|unit) .*$/s, 'See what there is with `drover $1 list`.'],
   [/^(\S+) is protected.*$/, 'Run `drover instance set $1 --no-protected` first.'],
   [/^(\S+) has no snapshot .*$/, 'See what there is with `drover snapshot list $1`.'],
   [/^(\S+) is (?:running|paused);.* must be stopped$/, 'Run `drover instance stop $1` first.'],
@@ -67,7 +67,7 @@ const changes = ({ route }: Subject): boolean => route !== undefined && route.me
 
 /** A refusal starts with the JSON field at fault, but the user typed a flag. */
 function inFlags({ detail, field }: ApiError, { inputs }: Subject): string {
-  const label = inputs[field?.split(/[.[]/)[0] ?? '']?.label;
+  const label = inputs[field?.replace(/^template\./, '').split(/[.[]/)[0] ?? '']?.label;
   const named = label && field && detail.startsWith(`${field}: `) ? label + detail.slice(field.length) : detail;
   return inputs.force ? named.replace('use force', 'use --force') : named;
 }

@@ -39,8 +39,13 @@ const CAUSES: Partial<Record<YAMLError['code'], string>> = {
   BLOCK_AS_IMPLICIT_KEY: 'check the indentation here and on the next line, and put a value that has ": " in quotes',
 };
 
-/** In YAML 1.1, bare `yes`, `no`, `on` and `off` are booleans, and `0755` is octal. */
-export function parseDocument(bytes: Buffer, source: string, version: '1.1' | '1.2' = '1.2'): Document {
+/**
+ * In YAML 1.1, bare `yes`, `no`, `on` and `off` are booleans, and `0755` is octal. In `as-typed`, every scalar but null
+ * is its text, so that `1.10` stays as it is.
+ */
+export type Dialect = '1.1' | '1.2' | 'as-typed';
+
+export function parseDocument(bytes: Buffer, source: string, dialect: Dialect = '1.2'): Document {
   if (bytes.length > MAX_DOCUMENT_BYTES) throw new Failure(`${source}: it is larger than 1 MiB`);
   const text = decodeText(bytes)?.replace(/\r\n?/g, '\n');
   if (text === undefined) throw new Failure(`${source}: it is not UTF-8 or UTF-16 text; save it as UTF-8`);
@@ -48,11 +53,13 @@ export function parseDocument(bytes: Buffer, source: string, version: '1.1' | '1
   const placeAt = (offset?: number): string =>
     offset === undefined ? source : `${source}:${lineCounter.linePos(offset).line}`;
   try {
+    const version: '1.1' | '1.2' = dialect === '1.1' ? dialect : '1.2';
     const options = { ...OPTIONS, version, customTags: plainTags, lineCounter };
     const [yaml, extra] = parseAllDocuments(text, options).filter((each) => !isBlank(each));
     if (!yaml) throw new Failure(`${source}: it is empty`);
+    const blank = dialect === 'as-typed' ? keepAsTyped(yaml) : undefined;
     const flaw =
-      flawIn(yaml) ?? (extra && { offset: extra.range[0], cause: 'a second document starts here; keep one' });
+      flawIn(yaml) ?? blank ?? (extra && { offset: extra.range[0], cause: 'a second document starts here; keep one' });
     if (flaw) throw new Failure(`${placeAt(flaw.offset)}: ${flaw.cause}`);
     return { fields: fieldsOf(yaml), placeOf: (field) => placeAt(offsetOf(yaml, yaml.contents, field)) };
   } catch (error) {
@@ -66,6 +73,22 @@ const isBlank = ({ contents, errors }: Yaml): boolean =>
   errors.length === 0 && (contents === null || (isScalar(contents) && contents.value === null));
 
 const startOf = (node: unknown): number | undefined => (isNode(node) ? node.range?.[0] : undefined);
+
+/** Gives the first key that has no value: that is as likely an unquoted `#fff` as a null. */
+function keepAsTyped(yaml: Yaml): Flaw | undefined {
+  const flaws: Flaw[] = [];
+  visit(yaml, {
+    Scalar(_key, node) {
+      if (node.value !== null && typeof node.value !== 'symbol') node.value = node.source;
+    },
+    Pair(_key, { key, value }) {
+      if (value !== null && !(isScalar(value) && value.value === null && value.source === '')) return;
+      const cause = `${String(key)} has no value; write null to reset it, or put its text in quotes`;
+      flaws.push({ offset: startOf(key) ?? 0, cause });
+    },
+  });
+  return flaws[0];
+}
 
 function flawIn(yaml: Yaml): Flaw | undefined {
   const error = yaml.errors[0] ?? yaml.warnings[0];

@@ -7,7 +7,7 @@ import * as read from '../input/values';
 import { verb } from '../verb';
 import { settle, WAIT_INPUTS } from './wait';
 
-const REQUEST_INPUTS = {
+export const REQUEST_INPUTS = {
   name: argument('<name>', 'Its host name, unique in the project', read.parseText),
   image: option('-i, --image <image>', 'What it boots; needed unless the driver is sim', read.parseRef),
   cores: option('-c, --cores <n>', 'Virtual cores (default: 1)', read.parseInteger),
@@ -41,6 +41,14 @@ const REQUEST_INPUTS = {
   retryBroken: toggle('--no-retry-broken', 'Do not try a failover again as room appears'),
 } satisfies Record<keyof CreateInstanceRequest, Input<unknown>>;
 
+type GuestFiles = Readonly<{ sshKeys: readonly string[] | undefined; userData: string | undefined }>;
+
+/** From their paths to their contents. */
+export async function readGuestFiles({ sshKeys, userData }: GuestFiles): Promise<GuestFiles> {
+  if (userData === '-' && sshKeys?.includes('-')) throw new UsageError('Only one of the files can be stdin.');
+  return { sshKeys: sshKeys && (await readSshKeys(sshKeys)), userData: userData && (await readUserData(userData)) };
+}
+
 export const create = verb({
   name: 'create',
   summary: 'Create an instance, and wait until it runs',
@@ -52,13 +60,8 @@ export const create = verb({
     'instance create dev --image debian-12 --disk-size 20G --ssh-key ~/.ssh/id_ed25519.pub --forward 22',
     'instance create load --driver sim --count 500',
   ],
-  async run(session, { noWait, timeoutMs, userData, sshKeys, ...request }) {
-    if (userData === '-' && sshKeys?.includes('-')) throw new UsageError('Only one of the files can be stdin.');
-    const body = {
-      ...request,
-      sshKeys: sshKeys && (await readSshKeys(sshKeys)),
-      userData: userData && (await readUserData(userData)),
-    };
+  async run(session, { noWait, timeoutMs, ...request }) {
+    const body = { ...request, ...(await readGuestFiles(request)) };
     await settle(session, await session.call(routes.createInstance, { body }), { goal: 'running', noWait, timeoutMs });
   },
 });

@@ -1,10 +1,10 @@
 import { routes, type TenantView } from '#libs/contract';
-import { argument } from '../input/inputs';
-import { parseRef } from '../input/values';
+import { argument, required } from '../input/inputs';
+import { parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
 import { age, moment } from '../output/phrases';
 import type { Line } from '../output/text';
-import { type Noun, verb } from '../verb';
+import { type Noun, type Verb, verb } from '../verb';
 
 const tenantTable = table<TenantView>({
   NAME: ({ name }) => name,
@@ -12,14 +12,15 @@ const tenantTable = table<TenantView>({
   ID: ({ id }) => id,
 });
 
-const tenantSheet = ({ name, createdAt, id }: TenantView): Line[] =>
-  sheet({ Name: name, Created: moment(createdAt), Id: id });
+const tenantSheet = ({ name, constraints, createdAt, id }: TenantView): Line[] =>
+  sheet({ Name: name, Constraints: constraints, Created: moment(createdAt), Id: id });
 
 const tenantNoun = (
   name: string,
   example: string,
   listRoute: typeof routes.listProjects | typeof routes.listUsers,
   showRoute: typeof routes.getProject | typeof routes.getUser,
+  ...more: readonly Verb[]
 ): Noun => ({
   name,
   aliases: [`${name}s`],
@@ -41,9 +42,23 @@ const tenantNoun = (
       examples: [`${name} show ${example}`],
       run: async (session, target) => session.show(await session.call(showRoute, target), tenantSheet),
     }),
+    ...more,
   ],
 });
 
-export const project = tenantNoun('project', 'default', routes.listProjects, routes.getProject);
+const setProject = verb({
+  name: 'set',
+  summary: routes.changeProject.summary,
+  route: routes.changeProject,
+  inputs: {
+    ref: argument('<project>', 'A name or an id', parseRef),
+    constraints: required('--constraints <text>', "For new units, such as 'mem=1G'; '' clears them", parseText),
+  },
+  examples: ['project set default --constraints mem=512M'],
+  run: async (session, { ref, ...body }) =>
+    session.show(await session.call(routes.changeProject, { ref, body }), tenantSheet),
+});
+
+export const project = tenantNoun('project', 'default', routes.listProjects, routes.getProject, setProject);
 
 export const user = tenantNoun('user', 'admin', routes.listUsers, routes.getUser);

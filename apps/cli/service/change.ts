@@ -1,0 +1,19 @@
+import type { ServiceView } from '#libs/contract';
+import type { Session } from '../session';
+import type { Goal } from './prospect';
+import { standing } from './views';
+import { carryOut, latest, type Patience } from './wait';
+
+/** Makes a change to one service, and gives the service once it has settled. */
+export async function settled(
+  session: Session,
+  patience: Patience,
+  change: () => Promise<ServiceView>,
+  goal: Partial<Goal> = {},
+): Promise<ServiceView> {
+  const { answer, now } = await carryOut(session, patience, change, ({ name }) => ({ services: [name], ...goal }));
+  return latest(now.services, answer);
+}
+
+export const showStanding = (session: Session, service: ServiceView): void =>
+  session.show(service, () => [standing(service)]);

@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { routes, type ServiceView, type UnitView } from '#libs/contract';
+import { AdvisedFailure } from '../complaint';
+import type { Line } from '../output/text';
+import type { Session } from '../session';
+import { verb } from '../verb';
+import { settled } from './change';
+import { ref } from './selection';
+import { PATIENCE_INPUTS, POLL_PAUSE_MS } from './wait';
+
+/** A host opens a forward within a heartbeat or two. A guest that is stopped never gets one. */
+const FORWARD_PATIENCE_MS = 30_000;
+
+const lacksForward = ({ ports, reachableAt }: UnitView): boolean => reachableAt.length < ports.length;
+
+async function withForwards(session: Session, exposed: ServiceView, timeoutMs: number): Promise<ServiceView> {
+  const deadline = performance.now() + timeoutMs;
+  for (let service = exposed; ; service = await session.call(routes.getService, { ref: service.id })) {
+    const unit = service.units.find(lacksForward);
+    if (!unit) return service;
+    if (performance.now() >= deadline)
+      throw new AdvisedFailure(
+        `${service.name} is exposed, but ${unit.name} cannot be reached at all of ${unit.ports.join(', ')}.`,
+        `Look with \`drover instance show ${unit.instance ?? ''}\`.`,
+      );
+    session.terminal.progress(`waiting for the ports of ${unit.name}`);
+    await sleep(POLL_PAUSE_MS);
+  }
+}
+
+const whereabouts = ({ name, units }: ServiceView): Line[] => [
+  `${name} is exposed${units.some(({ ports }) => ports.length > 0) ? '' : ', and has opened no port yet'}`,
+  ...units.flatMap((unit) => unit.reachableAt.map((address) => `  ${unit.name} is at ${address}`)),
+];
+
+export const expose = verb({
+  name: 'expose',
+  summary: "Let a service's opened ports be reached from outside, and print where",
+  route: routes.changeService,
+  inputs: { ref, ...PATIENCE_INPUTS },
+  examples: ['expose blog'],
+  async run(session, { ref: given, ...patience }) {
+    const send = () => session.call(routes.changeService, { ref: given, body: { exposed: true } });
+    const service = await settled(session, patience, send);
+    const { noWait, timeoutMs = FORWARD_PATIENCE_MS } = patience;
+    session.show(noWait ? service : await withForwards(session, service, timeoutMs), whereabouts);
+  },
+});
+
+export const unexpose = verb({
+  name: 'unexpose',
+  summary: "Close a service's ports to the outside",
+  route: routes.changeService,
+  inputs: { ref },
+  examples: ['unexpose blog'],
+  async run(session, target) {
+    const service = await session.call(routes.changeService, { ...target, body: { exposed: false } });
+    session.show(service, ({ name }) => [`${name} is not exposed`]);
+  },
+});

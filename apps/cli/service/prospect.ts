@@ -1,0 +1,76 @@
+// Whether a command's work is done. A change travels along relations, so it concerns the units of every service that
+// is linked to those it names, except units that were already busy or stuck with something else.
+import type { RelationView, ServiceView, UnitView } from '#libs/contract';
+
+export type Survey = Readonly<{ services: readonly ServiceView[]; relations: readonly RelationView[] }>;
+
+export type Goal = Readonly<{
+  /** The names of the services that the command was about. */
+  services: readonly string[];
+  /** The names of the units, if it was about only some of theirs. */
+  units?: readonly string[];
+  /** The ids of the services, units and relations that must go. */
+  gone?: readonly string[];
+  /** Their errors do not hold it up. */
+  isForced?: boolean;
+  /** They are to end without an instance. */
+  isUnassigning?: boolean;
+}>;
+
+export type Prospect = Readonly<{ is: 'arrived' } | { is: 'underway'; news: string } | { is: 'stuck'; unit: UnitView }>;
+
+export const servicesIn = ({ endpoints }: RelationView): string[] => endpoints.map((end) => end.replace(/:.*/, ''));
+
+export const isUnassigned = ({ instance, removing }: UnitView): boolean => instance === null && !removing;
+
+function linkedTo(names: readonly string[], relations: readonly RelationView[]): Set<string> {
+  const linked = new Set(names);
+  for (const name of linked)
+    for (const ends of relations.map(servicesIn)) if (ends.includes(name)) ends.forEach((end) => linked.add(end));
+  return linked;
+}
+
+const unitsOf = ({ services }: Survey, names: ReadonlySet<string>): UnitView[] =>
+  services.filter(({ name }) => names.has(name)).flatMap(({ units }) => units);
+
+function leftoverOf({ services, relations }: Survey, gone: readonly string[]): string | undefined {
+  const named = [
+    ...services.flatMap((service) => [...service.units, service]),
+    ...relations.map(({ id, endpoints }) => ({ id, name: `the relation "${endpoints.join(' ')}"` })),
+  ];
+  return named.find(({ id }) => gone.includes(id))?.name;
+}
+
+export function prospectOf(before: Survey, now: Survey, goal: Goal): Prospect {
+  const linked = linkedTo(goal.services, [...before.relations, ...now.relations]);
+  const earlier = new Map(unitsOf(before, linked).map((unit) => [unit.id, unit]));
+  const named = unitsOf(now, new Set(goal.services)).filter(({ name }) => goal.units?.includes(name) ?? true);
+  const subjects = new Set(named.map(({ name }) => name));
+  const charms = new Set(now.services.filter(({ name }) => goal.services.includes(name)).map(({ charm }) => charm));
+
+  const isSubject = ({ name, container }: UnitView): boolean => subjects.has(name) || subjects.has(container ?? '');
+  const isExcused = (unit: UnitView): boolean => {
+    const was = earlier.get(unit.id);
+    if (!isSubject(unit)) return was !== undefined && was.reason !== null;
+    if (isUnassigned(unit)) return goal.isUnassigning === true || was?.instance === null;
+    return isTolerated(unit) && !unit.removing && (!subjects.has(unit.name) || charms.has(unit.charm));
+  };
+  const isTolerated = (unit: UnitView): boolean =>
+    goal.isForced === true && isSubject(unit) && unit.state === 'error' && earlier.get(unit.id)?.state === 'error';
+
+  const restless = unitsOf(now, linked).filter(({ reason }) => reason !== null);
+  const awaited = restless.filter((unit) => !isExcused(unit));
+  const stuck = awaited.find((unit) => (unit.state === 'error' && !isTolerated(unit)) || isUnassigned(unit));
+  if (stuck) return { is: 'stuck', unit: stuck };
+  const [busy, ...others] = awaited;
+  const more = others.length > 0 ? ` (and ${others.length} more)` : '';
+  if (busy) return { is: 'underway', news: `${busy.name}: ${busy.reason ?? ''}${more}` };
+
+  const leftover = leftoverOf(now, goal.gone ?? []);
+  if (leftover === undefined) return { is: 'arrived' };
+  // A service lasts until the far ends have left its relations, which a unit in error cannot do.
+  const ending = now.relations.filter(({ removing }) => removing).map(servicesIn);
+  const farEnds = new Set(ending.filter((ends) => ends.some((end) => goal.services.includes(end))).flat());
+  const obstacle = goal.units ? undefined : unitsOf(now, farEnds).find(({ state }) => state === 'error');
+  return obstacle ? { is: 'stuck', unit: obstacle } : { is: 'underway', news: `waiting for ${leftover} to go` };
+}

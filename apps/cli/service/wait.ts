@@ -1,0 +1,74 @@
+// Makes a change, and follows the services that it concerns until they are at rest.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { routes, type UnitView } from '#libs/contract';
+import { AdvisedFailure } from '../complaint';
+import type { Session } from '../session';
+import { type Goal, prospectOf, type Survey } from './prospect';
+import { targetOf } from './selection';
+import { linesOf } from './views';
+
+export { PATIENCE_INPUTS } from '../group/wait';
+
+export type Patience = Readonly<{ noWait?: boolean; timeoutMs: number | undefined }>;
+
+/** `now` is how things stand at the end, and is empty with `--no-wait`. */
+export type Outcome<Answer> = Readonly<{ answer: Answer; now: Survey }>;
+
+export const NOTHING: Survey = { services: [], relations: [] };
+export const POLL_PAUSE_MS = 250;
+const PROGRESS_SPACING_MS = 1000;
+const OUTPUT_LINES = 15;
+
+/** Relations come first: once one is seen to have gone, the units are seen as it left them. */
+export async function survey(session: Session): Promise<Survey> {
+  const relations = await session.list(routes.listRelations);
+  return { relations: relations.items, services: (await session.list(routes.listServices)).items };
+}
+
+export async function carryOut<Answer>(
+  session: Session,
+  patience: Patience,
+  change: () => Promise<Answer>,
+  goalOf: (answer: Answer) => Goal,
+): Promise<Outcome<Answer>> {
+  if (patience.noWait) return { answer: await change(), now: NOTHING };
+  const before = await survey(session);
+  const answer = await change();
+  return { answer, now: await follow(session, before, goalOf(answer), patience) };
+}
+
+export async function follow(
+  session: Session,
+  before: Survey,
+  goal: Goal,
+  { timeoutMs = Infinity }: Patience,
+): Promise<Survey> {
+  const deadline = performance.now() + timeoutMs;
+  for (;;) {
+    const now = await survey(session);
+    const prospect = prospectOf(before, now, goal);
+    if (prospect.is === 'arrived') return now;
+    if (prospect.is === 'stuck') throw await failureOf(session, prospect.unit);
+    if (performance.now() >= deadline)
+      throw new AdvisedFailure(`The time is up. ${prospect.news}`, 'The work goes on. Look with `drover status`.');
+    session.terminal.progress(prospect.news, PROGRESS_SPACING_MS);
+    await sleep(Math.min(POLL_PAUSE_MS, Math.max(0, deadline - performance.now())));
+  }
+}
+
+async function failureOf(session: Session, unit: UnitView): Promise<AdvisedFailure> {
+  const message = `${unit.name}: ${unit.reason ?? ''}`;
+  if (unit.state !== 'error') return new AdvisedFailure(message, `Run \`drover unit assign ${unit.name}\`.`);
+  const { items } = await session.call(routes.unitLog, targetOf(unit));
+  const output = linesOf(items.findLast(({ error }) => error !== null)?.output ?? '');
+  return new AdvisedFailure(
+    message,
+    ...output.slice(-OUTPUT_LINES).map((line) => `  ${line}`),
+    `See \`drover unit log ${unit.name}\`, then run the hook again with \`drover resolved ${unit.name} --retry\`.`,
+  );
+}
+
+/** As they were last seen, or else as the change left them. */
+export function latest<Item extends Readonly<{ id: string }>>(seen: readonly Item[], item: Item): Item {
+  return seen.find(({ id }) => id === item.id) ?? item;
+}
