@@ -8,7 +8,15 @@ const verbs = Object.values(CATALOG)
   .flatMap((entry) => ('verbs' in entry ? entry.verbs : [entry]));
 
 /** Agents and load balancers call these; people do not. */
-const EXEMPT: readonly Route[] = [routes.join, routes.getBlob, routes.uploadBlob, routes.hookContext, routes.uploadHookOutput, routes.health, routes.readiness];
+const EXEMPT: readonly Route[] = [
+  routes.join,
+  routes.getBlob,
+  routes.uploadBlob,
+  routes.hookContext,
+  routes.uploadHookOutput,
+  routes.health,
+  routes.readiness,
+];
 
 test('every route has a verb, or is exempt', () => {
   const keyOf = (route?: Route) => `${route?.method} ${route?.path}`;

@@ -27,7 +27,10 @@ const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
 
 /** Advice by the refusal's own words, since one code has many causes. */
 const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
-  [/^.*there is no (instance|group|host|image|network|project|user|charm|service|unit) .*$/s, 'See what there is with `drover $1 list`.'],
+  [
+    /^.*there is no (instance|group|host|image|network|project|user|charm|service|unit) .*$/s,
+    'See what there is with `drover $1 list`.',
+  ],
   [/^(\S+) is protected.*$/, 'Run `drover instance set $1 --no-protected` first.'],
   [/^(\S+) has no snapshot .*$/, 'See what there is with `drover snapshot list $1`.'],
   [/^(\S+) is (?:running|paused);.* must be stopped$/, 'Run `drover instance stop $1` first.'],

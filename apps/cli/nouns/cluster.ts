@@ -1,39 +1,58 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { type ClusterView, type GroupView, type HostView, type ProtectionView, routes } from '#libs/contract';
 import { groupTable } from '../group/views';
+import { flag } from '../input/inputs';
 import { align, sheet } from '../output/layout';
 import { aside, mebibytes, tally } from '../output/phrases';
 import { type Line, toned } from '../output/text';
+import { serviceLines } from '../service/glance';
+import { survey } from '../service/wait';
+import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 import { protectionTable } from './failover';
 import { isSimulated } from './host-views';
 
+const WATCH_PAUSE_MS = 1000;
+
 export const status = verb({
   name: 'status',
-  summary: 'Show the cluster at a glance, and what needs attention',
+  summary: 'Show the cluster and its services at a glance, and what needs attention',
   route: routes.getCluster,
-  inputs: {},
-  examples: ['status', 'status --json'],
-  async run(session) {
-    const view = await session.call(routes.getCluster);
-    if (session.globals.json) {
-      session.terminal.printJson(view);
-      return;
+  inputs: { watch: flag('-w, --watch', 'Show it again whenever it changes, until Ctrl-C') },
+  examples: ['status', 'status --watch', 'status --json'],
+  async run(session, { watch }) {
+    const { terminal } = session;
+    for (let shown: ClusterView | undefined; ; await sleep(WATCH_PAUSE_MS)) {
+      // It has the log's position, so it differs after any change.
+      const view = await session.call(routes.getCluster);
+      if (isDeepStrictEqual(view, shown)) continue;
+      if (session.globals.json) terminal.printJson(view);
+      else if (watch) terminal.redraw(await glance(session, view));
+      else terminal.print(await glance(session, view));
+      if (!watch) return;
+      shown = view;
     }
-    const [hosts, groups, guarded] = await Promise.all([
-      session.list(routes.listHosts),
-      session.list(routes.listGroups, { instances: false }),
-      session.list(routes.listProtection),
-    ]);
-    const { url } = await session.client();
-    session.terminal.print([
-      ...overview(view, url, hosts.items),
-      '',
-      ...groupLines(groups.items),
-      ...protection(guarded.items),
-      ...concerns(view),
-    ]);
   },
 });
+
+async function glance(session: Session, view: ClusterView): Promise<Line[]> {
+  const [hosts, groups, guarded, services] = await Promise.all([
+    session.list(routes.listHosts),
+    session.list(routes.listGroups, { instances: false }),
+    session.list(routes.listProtection),
+    survey(session),
+  ]);
+  const { url } = await session.client();
+  return [
+    ...overview(view, url, hosts.items),
+    '',
+    ...serviceLines(services),
+    ...groupLines(groups.items),
+    ...protection(guarded.items),
+    ...concerns(view),
+  ];
+}
 
 export const cluster: Noun = {
   name: 'cluster',

@@ -16,6 +16,7 @@ const COLOURS: Readonly<Record<Tone, (text: string) => string>> = {
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
 const ERASE_LINE = '\r\x1b[K';
+const CLEAR_SCREEN = '\x1b[H\x1b[J';
 
 /** Results go to standard output. Progress, remarks and errors go to standard error. */
 export class Terminal {
@@ -30,6 +31,12 @@ export class Terminal {
 
   print(lines: readonly Line[]): void {
     this.write(this.out, this.format(this.out, lines));
+  }
+
+  /** On a terminal they replace the screen. Elsewhere an empty line follows them. */
+  redraw(lines: readonly Line[]): void {
+    const text = this.format(this.out, lines);
+    this.write(this.out, this.isInteractive(this.out) ? CLEAR_SCREEN + text : `${text}\n`);
   }
 
   printJson(body: unknown): void {

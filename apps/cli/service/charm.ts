@@ -1,6 +1,5 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
 import { type CharmView, routes } from '#libs/contract';
 import { openSource } from '../input/files';
 import { argument } from '../input/inputs';
@@ -15,10 +14,11 @@ const statsOf = (path: string) => stat(path).catch(() => undefined);
 
 async function uploadFrom(session: Session, path: string): Promise<CharmView> {
   const client = await session.client();
-  if (!(await statsOf(path))?.isDirectory()) return client.upload(routes.uploadCharm, {}, (await openSource(path)).stream);
+  if (!(await statsOf(path))?.isDirectory())
+    return client.upload(routes.uploadCharm, {}, (await openSource(path)).stream);
   // It brings the YAML and archive libraries, which would slow every command's start.
   const { packFolder } = await import('#libs/charm');
-  return client.upload(routes.uploadCharm, {}, Readable.from(await packFolder(path)));
+  return client.upload(routes.uploadCharm, {}, await packFolder(path));
 }
 
 /** A charm's name has no dot, and a slash only in its URL. A bare word is a folder only if that holds a charm. */

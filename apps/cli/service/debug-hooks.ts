@@ -73,7 +73,8 @@ class Shell {
     const held = now.hook?.held ? now.hook : undefined;
     if (held?.id === this.announced) return now;
     const { terminal } = this.session;
-    if (this.announced) terminal.note(now.state === 'error' ? `${now.name}: ${now.reason ?? ''}` : 'The hook has ended.');
+    if (this.announced)
+      terminal.note(now.state === 'error' ? `${now.name}: ${now.reason ?? ''}` : 'The hook has ended.');
     this.announced = held?.id;
     if (!held) return now;
     terminal.note(

@@ -14,7 +14,11 @@ const { cores, memoryMiB, diskMiB, nics, sshKeys, userData, labels, driver, host
   REQUEST_INPUTS;
 
 const TEMPLATE_INPUTS = {
-  image: option('-i, --image <image>', "What units boot (default: one named for the charm's series, or tiny)", parseRef),
+  image: option(
+    '-i, --image <image>',
+    "What units boot (default: one named for the charm's series, or tiny)",
+    parseRef,
+  ),
   network: option('--network <network>', 'Their network; short for one --nic', parseRef),
   ...{ cores, memoryMiB, diskMiB, nics, sshKeys, userData, labels, driver, host, hostLabels, apart, storage, ha },
 };
@@ -28,7 +32,11 @@ export const deploy = verb({
     name: mapped(rest('[name]', "The service's name; by default the charm's", parseRef), (given) => given[0]),
     units: option('-n, --units <n>', 'How many units (default: 1)', parseAtLeast(0)),
     constraints: option('--constraints <text>', "Such as 'cpu-cores=2 mem=1G'", parseText),
-    settings: repeated('--config <key=value|file>', 'A setting, or a YAML file of them; repeatable', parseSettingSource),
+    settings: repeated(
+      '--config <key=value|file>',
+      'A setting, or a YAML file of them; repeatable',
+      parseSettingSource,
+    ),
     to,
     ...TEMPLATE_INPUTS,
     ...PATIENCE_INPUTS,

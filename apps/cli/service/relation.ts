@@ -19,7 +19,8 @@ const nameOf = ({ endpoints }: RelationView): string => endpoints.join(' ');
 
 function isMeant({ id, number, endpoints }: RelationView, first: string, second: string | undefined): boolean {
   const fits = (end: string, given: string): boolean => end === given || end.startsWith(`${given}:`);
-  if (second === undefined) return id === first || String(number) === first || endpoints.some((end) => fits(end, first));
+  if (second === undefined)
+    return id === first || String(number) === first || endpoints.some((end) => fits(end, first));
   const [a = '', b = ''] = endpoints;
   return (fits(a, first) && fits(b, second)) || (fits(b, first) && fits(a, second));
 }
@@ -28,9 +29,12 @@ async function find(session: Session, first: string, second: string | undefined)
   const matches = (await session.list(routes.listRelations)).items.filter((each) => isMeant(each, first, second));
   const given = second === undefined ? first : `${first} ${second}`;
   const [match, rival] = matches;
-  if (!match) throw new AdvisedFailure(`there is no relation "${given}"`, 'See what there is with `drover relation list`.');
+  if (!match)
+    throw new AdvisedFailure(`there is no relation "${given}"`, 'See what there is with `drover relation list`.');
   if (!rival) return match.id;
-  throw new AdvisedFailure(`"${given}" is ambiguous; name one of ${matches.map((each) => `"${nameOf(each)}"`).join(', ')}`);
+  throw new AdvisedFailure(
+    `"${given}" is ambiguous; name one of ${matches.map((each) => `"${nameOf(each)}"`).join(', ')}`,
+  );
 }
 
 const add = verb({

@@ -12,7 +12,12 @@ import { age, aside, bytes, keyValues, marks, moment } from '../output/phrases';
 import { type Line, type Span, toned } from '../output/text';
 
 export const linesOf = (text: string): string[] =>
-  text === '' ? [] : text.replace(/\r?\n$/, '').replaceAll('\t', '    ').split(/\r?\n/);
+  text === ''
+    ? []
+    : text
+        .replace(/\r?\n$/, '')
+        .replaceAll('\t', '    ')
+        .split(/\r?\n/);
 
 const below = (lines: readonly Line[], count: number): Line[] => (count > 0 ? ['', ...lines] : []);
 
@@ -39,7 +44,8 @@ function unitState({ state, reason, removing }: UnitView): Span {
 }
 
 const workloadOf = ({ workload }: UnitView): Span | null =>
-  workload && toned(workload.state === 'active' ? 'good' : workload.state === 'blocked' ? 'bad' : 'busy', workload.state);
+  workload &&
+  toned(workload.state === 'active' ? 'good' : workload.state === 'blocked' ? 'bad' : 'busy', workload.state);
 
 const UNIT_COLUMNS = {
   STATE: unitState,
@@ -54,7 +60,8 @@ const UNIT_COLUMNS = {
 /** A subordinate goes under its principal, if that is listed. */
 export function unitTable(units: readonly UnitView[]): Line[] {
   const names = new Set(units.map(({ name }) => name));
-  const principalOf = ({ container }: UnitView): string => (container !== null && names.has(container) ? container : '');
+  const principalOf = ({ container }: UnitView): string =>
+    container !== null && names.has(container) ? container : '';
   const under = Map.groupBy(units, principalOf);
   const ordered = (under.get('') ?? []).flatMap((unit) => [unit, ...(under.get(unit.name) ?? [])]);
   return table<UnitView>({ UNIT: (unit) => (principalOf(unit) && '  ') + unit.name, ...UNIT_COLUMNS })(ordered);
