@@ -14,7 +14,7 @@ import {
 import { LivenessBoard } from '../liveness-board';
 import { Reads } from '../reads';
 import { capacityOf, hostConcern, hostCounts, instanceCounts } from './cluster';
-import { groupView, memberView } from './group';
+import { groupConcern, groupView, memberView } from './group';
 import { hostView } from './host';
 import { instanceView } from './instance';
 
@@ -81,8 +81,8 @@ export class Views {
       if (concern) yield concern;
     }
     for (const group of cluster.groups.values()) {
-      const { name, reason } = this.group(group, false);
-      if (reason !== null) yield { kind: 'group', name, detail: reason };
+      const detail = groupConcern(cluster, group, (instance) => this.whyUnplaced(instance) === null);
+      if (detail !== null) yield { kind: 'group', name: group.name, detail };
     }
     for (const unit of cluster.units.values()) {
       if (unit.failure ?? unit.evicted)
