@@ -18,7 +18,7 @@ async function read(source: SettingSource, service: string): Promise<Setting[]> 
   if (typeof source !== 'string') return [source];
   // The YAML library would slow every command's start.
   const { readDocument } = await import('../input/document.js');
-  return settingsIn(await readDocument(source, { asTyped: true }), service);
+  return settingsIn(await readDocument(source, 'as-typed'), service);
 }
 
 /** A later setting overrides an earlier one. If one from a file is refused, the refusal gives its line. */
