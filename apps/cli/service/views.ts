@@ -62,7 +62,8 @@ export function unitTable(units: readonly UnitView[]): Line[] {
   const names = new Set(units.map(({ name }) => name));
   const principalOf = ({ container }: UnitView): string =>
     container !== null && names.has(container) ? container : '';
-  const under = Map.groupBy(units, principalOf);
+  const under = new Map<string, UnitView[]>(['', ...names].map((name) => [name, []]));
+  for (const unit of units) under.get(principalOf(unit))?.push(unit);
   const ordered = (under.get('') ?? []).flatMap((unit) => [unit, ...(under.get(unit.name) ?? [])]);
   return table<UnitView>({ UNIT: (unit) => (principalOf(unit) && '  ') + unit.name, ...UNIT_COLUMNS })(ordered);
 }
