@@ -4,9 +4,10 @@ import { bridgeNic, runWith } from '../apps/node-agent/drivers/qemu/network/runs
 import type { Run } from '#libs/control';
 import { TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
+import { expectClean, Lan, tapsOf } from './support/lan';
 import { Lab, type Namespace } from './support/namespaces';
 import { arp, icmpv6, ipv4, ipv6, ofType, type Packet, Plug, tagged, udp } from './support/namespaces-frames';
-import { DROVER, ROOT } from './support/program';
+import { ROOT } from './support/program';
 
 const STRANGER = '52:00:00:00:00:66';
 
@@ -16,13 +17,6 @@ const canTag = (host: Namespace): Promise<boolean> =>
     () => true,
     () => false,
   );
-
-const tapsOf = async (host: Namespace): Promise<string[]> => (await host.links()).filter((name) => /^drv/.test(name));
-
-async function expectClean(host: Namespace): Promise<void> {
-  expect(await tapsOf(host)).toEqual([]);
-  expect(await host.rules()).toBe('');
-}
 
 describe("one host's taps", () => {
   const MAC = '52:00:00:00:00:01';
@@ -165,31 +159,14 @@ describe('two hosts and a client on one LAN', () => {
   const BOOT_ID = 'cat /proc/sys/kernel/random/boot_id';
   const userData = '#!/bin/sh\nnc -l -p 7 -e cat >/dev/null 2>&1 &\n';
   const request = { driver: 'qemu', image: 'tiny', memoryMiB: 96 };
-  const hosts: Record<string, Namespace> = {};
 
   let cluster: TestCluster;
-  let lab: Lab;
+  let hosts: Record<string, Namespace>;
   let client: Namespace;
   let mac: string;
   let at: string;
   let echo: Socket;
   let [sent, echoed] = ['', ''];
-
-  async function addHost(name: string, migrationAddress: string): Promise<void> {
-    const host = (hosts[name] = await lab.add(name));
-    await host.wire('uplink', client, name);
-    await client.ip(`link set ${name} master lan`);
-    await host.ip(
-      'link add br0 up type bridge',
-      'link set uplink master br0',
-      `addr add ${migrationAddress}/24 dev br0`,
-    );
-    for (const url of [cluster.file.url, cluster.file.nats.url]) await host.relayIn(Number(new URL(url).port));
-    const { joinToken } = await cluster.api.post('/v1/hosts', { name });
-    const flags = ['--join', joinToken, '--dir', join(lab.dir, name), '--migration-address', migrationAddress];
-    await host.spawn([...DROVER, 'agent', ...flags]).prints(/is ready/);
-    await cluster.api.shows(`/v1/hosts/${name}`, { state: 'up' });
-  }
 
   async function sh(script: string): Promise<string> {
     const result = await cluster.api.post('/v1/instances/web/exec', { command: ['sh', '-ec', script] });
@@ -221,15 +198,11 @@ describe('two hosts and a client on one LAN', () => {
   }
 
   beforeAll(async () => {
-    [cluster, lab] = [new TestCluster(), new Lab()];
-    cluster.onRemove(() => lab.remove());
+    cluster = new TestCluster();
+    const lan = new Lan(cluster);
     await cluster.start();
-    client = await lab.add('client');
-    await client.ip('link add lan up address 02:00:00:00:00:01 type bridge', 'addr add 10.9.0.1/24 dev lan');
-    await addHost('h1', '192.168.9.1');
-    await addHost('h2', '192.168.9.2');
-    const lan = { name: 'lan', bridge: 'br0', cidr: '10.9.0.0/24', gateway: '10.9.0.1', dns: ['10.9.0.1'] };
-    await cluster.api.post('/v1/networks', lan);
+    await lan.start();
+    ({ client, hosts } = lan);
   });
 
   afterAll(async () => {
