@@ -13,10 +13,13 @@ import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
 import { Attendant } from './attendant';
 import type { Driver, StatusListener, Survey } from './drivers/driver';
+import { Hooks, type RunHook } from './hooks';
 import { Polling } from './polling';
 
 /** Free space and bridges change without telling anybody. */
 const SURVEY_MS = 2000;
+
+export type GuestsParts = Readonly<{ driver: Driver; runHook: RunHook; logger: Logger }>;
 
 export class Guests {
   /** Called whenever the agent may have news. */
@@ -24,6 +27,7 @@ export class Guests {
   private readonly jobs = new Map<string, AbortController>();
   private readonly polling: Polling | undefined;
   private readonly attendant: Attendant;
+  private readonly hooks: Hooks;
   private surveying: NodeJS.Timeout | undefined;
   private closed = false;
 
@@ -31,8 +35,10 @@ export class Guests {
     readonly agent: Agent,
     private readonly driver: Driver,
     private survey: Survey,
+    runHook: RunHook,
     private readonly logger: Logger,
   ) {
+    this.hooks = new Hooks(runHook, (run, outcome) => this.tell(() => agent.hookEnded(run, outcome)));
     this.attendant = new Attendant(driver, {
       checked: (run, care, fault) => this.tell(() => agent.checked(run, care, fault, performance.now())),
       drained: (run, outcome) => this.tell(() => agent.drained(run, outcome)),
@@ -44,11 +50,15 @@ export class Guests {
   }
 
   /** Finds every guest before the opening heartbeat, which would otherwise report them lost. */
-  static async open(driver: Driver, description: HostDescription, seen: Seen | null, logger: Logger): Promise<Guests> {
+  static async open(
+    { driver, runHook, logger }: GuestsParts,
+    description: HostDescription,
+    seen: Seen | null,
+  ): Promise<Guests> {
     const early: Parameters<StatusListener>[] = [];
     let listener: StatusListener = (...status) => void early.push(status);
     const found = await driver.open((run, status) => listener(run, status));
-    const guests = new Guests(new Agent(description, seen, found), driver, await driver.survey(), logger);
+    const guests = new Guests(new Agent(description, seen, found), driver, await driver.survey(), runHook, logger);
     await driver.guard?.open({
       faultChanged: () => guests.announce(),
       leaseLost: () => guests.agent.lease.forfeit(),
@@ -65,6 +75,7 @@ export class Guests {
     clearTimeout(this.surveying);
     this.polling?.stop();
     this.attendant.stop();
+    this.hooks.stop();
     for (const job of this.jobs.values()) job.abort();
     await this.driver.close();
     await this.driver.guard?.close();
@@ -126,13 +137,7 @@ export class Guests {
       case 'drain':
         return void this.attendant.drain(action.run, action.attempt, action.commands);
       case 'hook':
-        return void (
-          action.hook &&
-          this.driver.accelerator === 'simulated' &&
-          this.tell(() =>
-            this.agent.hookEnded(action.run, { hook: action.hook?.hook ?? '', error: null, output: null }),
-          )
-        );
+        return this.hooks.attend(action.run, action.hook);
       case 'purge':
         return void this.purge(action.disk);
       case 'begin-job':
@@ -150,6 +155,7 @@ export class Guests {
 
   private poll(run: string, status: GuestStatus): void {
     this.attendant.update(run, status);
+    this.hooks.update(run, status);
     if (endsRun(status)) this.polling?.drop(run);
     else
       this.polling?.update(run, {

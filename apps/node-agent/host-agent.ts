@@ -16,6 +16,7 @@ import { type Logger, messageOf, soon, VERSION } from '#libs/runtime';
 import { answerCall, encodeAnswer } from './calls';
 import type { Driver } from './drivers/driver';
 import { Guests } from './guests';
+import type { RunHook } from './hooks';
 import type { Journal } from './journal';
 
 export type HostSize = Readonly<{ cores: number; memoryMiB: number; coreRatio: number }>;
@@ -24,6 +25,7 @@ export type HostParts = Readonly<{
   name: string;
   size: HostSize;
   driver: Driver;
+  runHook: RunHook;
   journal: Journal;
   nats: NatsConnection;
   logger: Logger;
@@ -67,11 +69,11 @@ export class HostAgent {
 
   static async start(given: HostParts): Promise<HostAgent> {
     const parts = { ...given, logger: given.logger.child({ host: given.name }) };
-    const { driver, size, journal, logger } = parts;
+    const { driver, size, journal } = parts;
     const seen = await journal.read();
     const { name, accelerator, forwardAddress } = driver;
     const description = { version: VERSION, boot: randomUUID(), ...size, arch: 'amd64', drivers: [name], accelerator };
-    return new HostAgent(parts, await Guests.open(driver, { ...description, forwardAddress }, seen, logger), seen);
+    return new HostAgent(parts, await Guests.open(parts, { ...description, forwardAddress }, seen), seen);
   }
 
   async stop(): Promise<void> {

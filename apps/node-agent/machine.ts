@@ -3,13 +3,14 @@ import { once } from 'node:events';
 import { constants } from 'node:fs';
 import { access } from 'node:fs/promises';
 import { availableParallelism, totalmem } from 'node:os';
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import type { NatsConnection } from 'nats';
 import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { Failure, type Logger } from '#libs/runtime';
 import { QemuDriver } from './drivers/qemu';
 import { HostAgent, type HostSize } from './host-agent';
+import { type HookGateway, hooksInGuests } from './hooks';
 import { journalIn } from './journal';
 import type { Membership } from './membership';
 
@@ -37,6 +38,12 @@ export function machineSize(): HostSize {
   return { cores: availableParallelism(), memoryMiB, coreRatio: DEFAULT_CORE_RATIO };
 }
 
+const hookGatewayOf = (gateway: Client): HookGateway => ({
+  download: (url, signal) => gateway.download(url, signal),
+  uploadOutput: async ({ unit, hook }, output, signal) =>
+    (await gateway.upload(routes.uploadHookOutput, { ref: unit, name: hook, signal }, Readable.from([output]))).digest,
+});
+
 export async function startQemuHost(
   { name, url, token }: Membership,
   { size, ...options }: QemuHostOptions,
@@ -55,7 +62,8 @@ export async function startQemuHost(
   const uploadBlob = async (bytes: Readable, signal: AbortSignal): Promise<string> =>
     (await gateway.upload(routes.uploadBlob, { signal }, bytes)).digest;
   const driver = await QemuDriver.create({ ...options, fetchImage, uploadBlob, logger: logger.child({ host: name }) });
-  return HostAgent.start({ name, size, driver, journal: journalIn(dir), nats, logger });
+  const runHook = hooksInGuests({ driver, gateway: hookGatewayOf(gateway), logger: logger.child({ host: name }) });
+  return HostAgent.start({ name, size, driver, runHook, journal: journalIn(dir), nats, logger });
 }
 
 /** The address that this machine uses to reach `url`, which others can most likely use to reach it. It sends nothing. */

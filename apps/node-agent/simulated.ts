@@ -2,6 +2,7 @@ import type { NatsConnection } from 'nats';
 import type { Logger } from '#libs/runtime';
 import { SimDriver } from './drivers/sim';
 import { HostAgent, type HostSize } from './host-agent';
+import { pretendHooks } from './hooks';
 import { NO_JOURNAL } from './journal';
 
 /** It touches no disk, and any number of them can share one connection. */
@@ -15,6 +16,7 @@ export const startSimulatedHost = (
     name,
     size,
     driver: new SimDriver(),
+    runHook: pretendHooks,
     journal: NO_JOURNAL,
     nats,
     logger,

@@ -5,6 +5,9 @@ export type StatusListener = (run: string, status: GuestStatus) => void;
 
 export type ExecResult = Readonly<{ exitCode: number; stdout: Buffer; stderr: Buffer; truncated: boolean }>;
 
+/** Lines for a guest's `/bin/sh`. Secrets go in `input`, since any user of the guest can see `args`. */
+export type Script = Readonly<{ script: string; args: readonly string[]; input: Buffer }>;
+
 /** What a host has to offer that can change while its agent runs. Space that is left out has no limit. */
 export type Survey = Readonly<{
   features: readonly string[];
@@ -72,6 +75,8 @@ export interface Driver {
   poll(run: string, timeoutMs: number): Promise<PollAnswer | null>;
   /** Waits for a booting guest, within `timeoutMs`. */
   exec(run: string, command: readonly string[], timeoutMs: number): Promise<ExecResult>;
+  /** As `exec`, and cheaper for the guest, since the script is trusted to print little. */
+  runScript(run: string, script: Script, timeoutMs: number): Promise<ExecResult>;
   /** Rejects if it does not pass in time. The reason goes in the log, so it is the same for the same fault, and quotes nothing. */
   check(run: string, check: Check, timeoutMs: number): Promise<void>;
   monitor(run: string, execute: string, args: Readonly<Record<string, unknown>>): Promise<unknown>;

@@ -18,6 +18,7 @@ export class SimDriver implements Driver {
   readonly name = 'sim';
   readonly accelerator = 'simulated';
   readonly exec = noGuest;
+  readonly runScript = noGuest;
   readonly monitor = noGuest;
   readonly readConsole = noGuest;
   readonly writeConsole = noGuest;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Failure } from '#libs/runtime';
-import type { ExecResult } from '../driver';
+import type { ExecResult, Script } from '../driver';
 
 export const MAX_OUTPUT_BYTES = 256 << 10;
 
@@ -26,6 +26,13 @@ export const execRequest = (command: readonly string[]): object => ({
   'capture-output': true,
 });
 
+export const scriptRequest = ({ script, args, input }: Script): object => ({
+  path: '/bin/sh',
+  arg: ['-c', script, 'sh', ...args],
+  ...(input.length > 0 && { 'input-data': input.toString('base64') }),
+  'capture-output': true,
+});
+
 const stream = z
   .string()
   .default('')
@@ -39,10 +46,10 @@ export const execStatusSchema = z.object({
   'err-data': stream,
 });
 
-export function resultOf(command: readonly string[], status: z.infer<typeof execStatusSchema>): ExecResult {
+export function resultOf(program: string, status: z.infer<typeof execStatusSchema>): ExecResult {
   const { 'out-data': stdout, 'err-data': stderr, exitcode: exitCode = 128 + status.signal } = status;
   if (exitCode === 127 && stderr.toString() === NO_SUCH_PROGRAM) {
-    throw new Failure(`The guest has no program ${JSON.stringify(command[0] ?? '')}.`);
+    throw new Failure(`The guest has no program ${JSON.stringify(program)}.`);
   }
   return {
     exitCode,

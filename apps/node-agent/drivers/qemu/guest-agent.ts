@@ -9,9 +9,9 @@ import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { Failure } from '#libs/runtime';
-import type { ExecResult } from '../driver';
+import type { ExecResult, Script } from '../driver';
 import { Channel, CommandRefused } from './channel';
-import { execRequest, execStatusSchema, resultOf } from './exec';
+import { execRequest, execStatusSchema, resultOf, scriptRequest } from './exec';
 import { addressesIn } from './guest-addresses';
 import { RUN_FILES } from './run-folder';
 import { waitAtMost } from './waiting';
@@ -53,19 +53,12 @@ export class GuestAgent {
 
   constructor(private readonly folder: string) {}
 
-  async exec(command: readonly string[], timeoutMs: number): Promise<ExecResult> {
-    const leftMs = countDown(timeoutMs);
-    if (!(await this.synchronise(leftMs))) {
-      throw new Failure(`${noAnswerWithin(timeoutMs)} ${this.hasAnswered ? SILENT_AGENT : NO_AGENT}`);
-    }
-    try {
-      const { pid } = startedSchema.parse(await this.ask('guest-exec', execRequest(command), leftMs));
-      return resultOf(command, await this.awaitExit(pid, leftMs));
-    } catch (error) {
-      const late = `The command did not end within ${timeoutMs / 1000} s. It may still be running in the guest.`;
-      const broken = 'The connection to the guest agent broke while the command ran.';
-      throw this.explain(error, this.channel?.isOpen ? late : broken);
-    }
+  exec(command: readonly string[], timeoutMs: number): Promise<ExecResult> {
+    return this.execute(command[0] ?? '', execRequest(command), timeoutMs);
+  }
+
+  runScript(script: Script, timeoutMs: number): Promise<ExecResult> {
+    return this.execute('sh', scriptRequest(script), timeoutMs);
   }
 
   /** Leaves out loopback, link-local and site-local addresses. Rejects if the agent does not answer. */
@@ -113,6 +106,21 @@ export class GuestAgent {
   close(reason: string): void {
     this.closedBecause ??= reason;
     this.channel?.close();
+  }
+
+  private async execute(program: string, request: object, timeoutMs: number): Promise<ExecResult> {
+    const leftMs = countDown(timeoutMs);
+    if (!(await this.synchronise(leftMs))) {
+      throw new Failure(`${noAnswerWithin(timeoutMs)} ${this.hasAnswered ? SILENT_AGENT : NO_AGENT}`);
+    }
+    try {
+      const { pid } = startedSchema.parse(await this.ask('guest-exec', request, leftMs));
+      return resultOf(program, await this.awaitExit(pid, leftMs));
+    } catch (error) {
+      const late = `The command did not end within ${timeoutMs / 1000} s. It may still be running in the guest.`;
+      const broken = 'The connection to the guest agent broke while the command ran.';
+      throw this.explain(error, this.channel?.isOpen ? late : broken);
+    }
   }
 
   private assertOpen(): void {

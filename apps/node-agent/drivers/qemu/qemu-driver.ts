@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Run } from '#libs/control';
 import type { Check } from '#libs/domain';
 import { Failure, type Logger, messageOf, requireProgram } from '#libs/runtime';
-import type { ConsoleChunk, Driver, ExecResult, PollAnswer, StatusListener, Survey } from '../driver';
+import type { ConsoleChunk, Driver, ExecResult, PollAnswer, Script, StatusListener, Survey } from '../driver';
 import { chooseAccelerator } from './accelerator';
 import { CommandRefused } from './channel';
 import { type Accelerator, QEMU, qemuArguments } from './command-line';
@@ -175,6 +175,10 @@ export class QemuDriver implements Driver {
 
   async exec(run: string, command: readonly string[], timeoutMs: number): Promise<ExecResult> {
     return this.liveGuest(run).agent.exec(command, timeoutMs);
+  }
+
+  async runScript(run: string, script: Script, timeoutMs: number): Promise<ExecResult> {
+    return this.liveGuest(run).agent.runScript(script, timeoutMs);
   }
 
   async check(run: string, check: Check, timeoutMs: number): Promise<void> {

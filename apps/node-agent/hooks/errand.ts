@@ -1,0 +1,173 @@
+// Sees one hook to its end in one guest. All that matters is kept in the guest, and every call to it can be repeated,
+// so an errand can be dropped at any moment and another, on any host, take its place.
+import { createHash, randomUUID } from 'node:crypto';
+import type { Readable } from 'node:stream';
+import { buffer, json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { HookOrder, HookOutcome } from '#libs/control';
+import { type Logger, messageOf } from '#libs/runtime';
+import type { Driver, ExecResult } from '../drivers/driver';
+import { type Answer, type Ending, readAnswer } from './answer';
+import { archiveOf, compress } from './archive';
+import { hookContextSchema, renderContext } from './context';
+import { APPEND, CALL, INSTALL, type Toolbox } from './toolbox';
+
+export type HookGateway = Readonly<{
+  download(url: string, signal: AbortSignal): Promise<Readable>;
+  /** Gives the digest of the blob. */
+  uploadOutput(order: HookOrder, output: Buffer, signal: AbortSignal): Promise<string>;
+}>;
+
+export type ErrandParts = Readonly<{
+  driver: Pick<Driver, 'runScript'>;
+  gateway: HookGateway;
+  toolbox: Toolbox;
+  /** How long a running guest may leave calls unanswered. */
+  patienceMs: number;
+  logger: Logger;
+}>;
+
+/** A step waits a few seconds in the guest. One that a reboot swallowed is missed only after this. */
+const STEP_TIMEOUT_MS = 20_000;
+const INSTALL_TIMEOUT_MS = 300_000;
+/** The guest agent holds several copies of a request, and a guest may have little memory. */
+const PART_BYTES = 512 * 1024;
+const PAUSE_MS = { first: 250, longest: 5000 };
+/** A guest that is shutting down kills scripts, so one failure proves nothing. */
+const MAX_SETBACKS = 5;
+/** Tools and charm are each asked for once, and again only if the guest has lost them. */
+const MAX_REQUESTS = 12;
+
+const NOTHING = Buffer.alloc(0);
+const UNFIT = 'the guest could not run it: its disk may be full, or it may lack a program such as tar';
+
+class Silence extends Error {}
+
+class Setback extends Error {
+  constructor(readonly printed: Buffer) {
+    super(UNFIT);
+  }
+}
+
+export class Errand {
+  private requests = 0;
+  private silentMs = 0;
+
+  constructor(
+    private readonly run: string,
+    private readonly newestOrder: () => HookOrder,
+    private readonly parts: ErrandParts,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  private get order(): HookOrder {
+    return this.newestOrder();
+  }
+
+  /** Rejects if it is aborted. */
+  async outcome(): Promise<HookOutcome> {
+    const { error, printed, effects } = await this.ending();
+    const upload = (): Promise<string> => this.parts.gateway.uploadOutput(this.order, printed, this.signal);
+    const output = printed.length > 0 ? await this.fromGateway(upload) : null;
+    return { hook: this.order.hook, error, output, effects };
+  }
+
+  private async ending(): Promise<Ending> {
+    const { patienceMs } = this.parts;
+    // Most hooks are absent or short, and end in the very step that brings their context.
+    let stage: Answer = 'needs-context';
+    for (let setbacks = 0; typeof stage === 'string';) {
+      try {
+        stage = await this.advance(stage);
+        if (stage === 'running') setbacks = 0;
+      } catch (error) {
+        if (!(error instanceof Setback || error instanceof Silence)) throw error;
+        if (error instanceof Setback && ++setbacks >= MAX_SETBACKS) return { error: UNFIT, printed: error.printed };
+        if (this.silentMs >= patienceMs) return { error: noAgentFor(patienceMs), printed: Buffer.from(error.message) };
+        // Whatever was under way may have been done, so the guest is asked what it needs.
+        stage = 'running';
+        await sleep(PAUSE_MS.first * 2 ** setbacks, undefined, { signal: this.signal });
+        if (error instanceof Silence) this.silentMs += PAUSE_MS.first * 2 ** setbacks;
+      }
+    }
+    return stage;
+  }
+
+  private async advance(stage: Exclude<Answer, Ending>): Promise<Answer> {
+    if (stage === 'running') return this.step(NOTHING);
+    const { toolbox, gateway } = this.parts;
+    const { unit, charm, url } = this.order;
+    if (stage === 'needs-context') {
+      const fetch = async (): Promise<unknown> => json(await gateway.download(url, this.signal));
+      const context = hookContextSchema.parse(await this.fromGateway(fetch));
+      return this.step(await archiveOf(renderContext(context), 0o600), context.hook);
+    }
+    if (stage === 'needs-tools') {
+      await this.send(INSTALL, [toolbox.version], toolbox.archive, INSTALL_TIMEOUT_MS);
+    } else {
+      const archive = await compress(await this.fromGateway(() => this.fetchCharm()));
+      await this.call(['install-charm', unit, charm.digest], archive, INSTALL_TIMEOUT_MS);
+    }
+    return 'needs-context';
+  }
+
+  private async step(context: Buffer, name = ''): Promise<Answer> {
+    const { unit, hook, charm, timeoutMs, hold } = this.order;
+    const args = [unit, hook, charm.digest, String(Math.ceil(timeoutMs / 1000)), hold ? 'hold' : 'run', name];
+    const result = await this.call(['step', ...args], context, STEP_TIMEOUT_MS);
+    const answer = readAnswer(result, this.order);
+    const asksAgain = (answer === 'needs-tools' || answer === 'needs-charm') && ++this.requests > MAX_REQUESTS;
+    if (!answer || asksAgain || (name && answer === 'needs-context')) throw new Setback(result.stderr);
+    return answer;
+  }
+
+  private async call(command: readonly string[], input: Buffer, timeoutMs: number): Promise<ExecResult> {
+    const head = [this.order.hook, this.parts.toolbox.version];
+    if (input.length <= PART_BYTES) return this.send(CALL, [...head, '-', ...command], input, timeoutMs);
+    const upload = randomUUID();
+    for (let at = 0; at < input.length; at += PART_BYTES)
+      await this.send(APPEND, [upload], input.subarray(at, at + PART_BYTES), INSTALL_TIMEOUT_MS);
+    return this.send(CALL, [...head, upload, ...command], NOTHING, INSTALL_TIMEOUT_MS);
+  }
+
+  private async send(script: string, args: readonly string[], input: Buffer, timeoutMs: number): Promise<ExecResult> {
+    this.signal.throwIfAborted();
+    const { driver, patienceMs } = this.parts;
+    const beganMs = performance.now();
+    const result = await driver
+      .runScript(this.run, { script, args, input }, Math.min(timeoutMs, patienceMs))
+      .catch((error: unknown) => {
+        this.silentMs += performance.now() - beganMs;
+        throw new Silence(`${messageOf(error)}\n`);
+      });
+    this.silentMs = 0;
+    if (result.exitCode !== 0) throw new Setback(result.stderr);
+    return result;
+  }
+
+  private async fetchCharm(): Promise<Buffer> {
+    const { url, digest } = this.order.charm;
+    const tar = await buffer(await this.parts.gateway.download(url, this.signal));
+    if (`sha256:${createHash('sha256').update(tar).digest('hex')}` !== digest)
+      throw new Error(`what arrived is not the charm ${digest}`);
+    return tar;
+  }
+
+  /** A gateway's trouble is not the hook's. If the hook is wanted no longer, the orders soon say so. */
+  private async fromGateway<T>(request: () => Promise<T>): Promise<T> {
+    for (let pauseMs = PAUSE_MS.first; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.longest)) {
+      try {
+        return await request();
+      } catch (error) {
+        this.signal.throwIfAborted();
+        if (pauseMs === PAUSE_MS.first)
+          this.parts.logger.warn({ hook: this.order.hook, cause: messageOf(error) }, 'a hook waits for the gateway');
+        await sleep(pauseMs, undefined, { signal: this.signal });
+      }
+    }
+  }
+}
+
+const noAgentFor = (patienceMs: number): string =>
+  `no guest agent ran a command for ${patienceMs / 1000} s, and hooks need one. Install qemu-guest-agent in the ` +
+  'image, or put "packages: [qemu-guest-agent]" in the user data, and start it with guest-exec allowed';
