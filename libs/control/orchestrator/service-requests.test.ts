@@ -52,6 +52,26 @@ test('a unit takes a named instance that meets its constraints, an unused one ma
   expect(['blog/2', 'blog/3'].map((unit) => instanceOf(unit).spec.name)).toEqual(['blog-0', 'blog-3']);
 });
 
+test('a unit that is removed on its way to a new instance takes both with it', () => {
+  stable.deploy(BLOG);
+  for (const type of ['UnassignUnit', 'AssignUnit'] as const)
+    stable.must({ type, project: 'default', service: 'blog', unit: '0' });
+  expect(stable.cluster.instances.size).toBe(2);
+  stable.askUnit('RemoveUnit', 'blog/0');
+  expect(stable.cluster.instances.size).toBe(0);
+});
+
+test('an instance outlasts its last unit if another is on its way there', () => {
+  stable.deploy(BLOG, { units: 2 });
+  stable.script = ({ unit, hook }) =>
+    unit === 'blog/1' && hook === 'stop' ? { error: 'it exited with 1' } : undefined;
+  stable.askUnit('UnassignUnit', 'blog/1');
+  stable.askUnit('AssignUnit', 'blog/1', { instance: 'blog-0' });
+  stable.askUnit('RemoveUnit', 'blog/0');
+  stable.askUnit('ResolveUnit', 'blog/1');
+  expect([stable.unitNames, instanceOf('blog/1').spec.name]).toEqual([['blog/1'], 'blog-0']);
+});
+
 test("an operator's own instance outlasts its unit", () => {
   stable.launch('mine');
   stable.deploy(BLOG, { to: 'mine' });

@@ -3,7 +3,8 @@ import { type OptionChanges, settingsInEffect } from '../charm/options';
 import type { Cluster } from '../cluster';
 import type { Relation, RelationSettings } from '../relation/relation';
 import { serviceOf } from '../service/find';
-import { endpointIn, isCounterpart } from './duty';
+import { counterpartsOf } from './counterparts';
+import { endpointIn } from './duty';
 import { formatPorts } from './report';
 import { settingsIn } from './scope';
 import { type Duty, hookNameOf, type Unit } from './unit';
@@ -37,14 +38,12 @@ function relationContext(relation: Relation, unit: Unit, duty: Duty): RelationCo
   const members = new Set(Object.keys(unit.sightings[relation.id] ?? {}));
   if (duty.kind === 'joined' && duty.relation === relation.id) members.add(duty.remote);
   if (duty.kind === 'departed' && duty.relation === relation.id) members.delete(duty.remote);
-  const readable = Object.entries(relation.entries).filter(
-    ([name, entry]) => name === unit.name || isCounterpart(relation, unit, name, entry),
-  );
+  const readable = [unit.name, ...counterpartsOf(relation, unit).map(([name]) => name)];
   return {
     id: relation.serial,
     name: endpointIn(relation, unit),
     members: [...members].sort(),
-    settings: Object.fromEntries(readable.map(([name]) => [name, settingsIn(relation, name)])),
+    settings: Object.fromEntries(readable.map((name) => [name, settingsIn(relation, name)])),
   };
 }
 

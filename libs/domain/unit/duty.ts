@@ -1,21 +1,15 @@
 // The order of hooks: a pure function of what a unit has been told and of what is true now.
 import type { Cluster } from '../cluster';
-import type { Entry, Relation } from '../relation/relation';
+import type { Relation } from '../relation/relation';
 import { serviceOf } from '../service/find';
+import { counterpartsOf } from './counterparts';
 import { type Duty, JUST_JOINED, type UnitChange, type UnitState } from './unit';
-
-export const containerOf = ({ container, name }: UnitState): string => container ?? name;
 
 export const endpointIn = ({ ends }: Relation, { service }: UnitState): string =>
   ends.find((end) => end.service === service)?.endpoint ?? '';
 
 export const subordinatesOf = (cluster: Cluster, { instance, name }: UnitState): UnitState[] =>
   cluster.units.of(instance ?? '').filter(({ container }) => container === name);
-
-/** Whether the unit is one that this unit should see in the relation, unless it has left. */
-export const isCounterpart = (relation: Relation, unit: UnitState, name: string, entry: Entry): boolean =>
-  (relation.ends.length === 1 ? name !== unit.name : entry.service !== unit.service) &&
-  (relation.scope === 'global' || entry.container === containerOf(unit));
 
 export function nextDuty(cluster: Cluster, unit: UnitState): Duty | null {
   const { goal, phase } = unit;
@@ -60,8 +54,8 @@ function dutyIn(relation: Relation, unit: UnitState): Duty | null {
       changed ??= { kind: 'changed', ...about, remote, sighting: { ...sighting, version } };
   }
   if (departed || isLeaving) return departed ?? { kind: 'broken', ...about };
-  for (const [remote, entry] of Object.entries(entries)) {
-    if (!entry.hasLeft && !seen[remote] && isCounterpart(relation, unit, remote, entry))
+  for (const [remote, entry] of counterpartsOf(relation, unit)) {
+    if (!entry.hasLeft && !seen[remote])
       return { kind: 'joined', ...about, remote, sighting: { since: entry.since, version: JUST_JOINED } };
   }
   return changed ?? null;

@@ -4,7 +4,7 @@ import { isSame } from '../differences';
 import type { ClusterFact } from '../events';
 import { type Relation, relationFact, type RelationSettings } from '../relation/relation';
 import { serviceOf } from '../service/find';
-import { containerOf } from './duty';
+import { containerOf } from './counterparts';
 import { unitFact, type UnitState } from './unit';
 
 export const PRIVATE_ADDRESS = 'private-address';

@@ -96,11 +96,15 @@ const vacate: Rule = (scene) => {
   ];
 };
 
-/** An instance that was made for units goes with the last of them. */
-const demolition: Rule = ({ cluster, instance }) =>
-  instance && isMadeForUnits(instance) && !instance.spec.protected && cluster.units.of(instance.id).length === 1
-    ? destroying(cluster, instance, 'gone')
-    : [];
+/** An instance that was made for units goes with the last of those that are in it or on their way to it. */
+const demolition: Rule = ({ cluster, unit }) =>
+  [...new Set([unit.instance, unit.nextInstance])].flatMap((id) => {
+    const instance = cluster.instances.get(id ?? '');
+    if (!instance || instance.goal === 'destroyed' || !isMadeForUnits(instance) || instance.spec.protected) return [];
+    for (const other of cluster.units.values())
+      if (other.id !== unit.id && (other.instance === id || other.nextInstance === id)) return [];
+    return destroying(cluster, instance, 'gone');
+  });
 
 /** A `private-address` that a hook has set to something else is the charm's, and stays. */
 const readdress: Rule = ({ cluster, unit, instance }) => {
