@@ -10,6 +10,8 @@ import * as purge from '../domain/disk/purge';
 import * as recruit from '../domain/group/recruit';
 import * as retire from '../domain/group/retire';
 import * as roster from '../domain/group/roster';
+import * as duty from '../domain/unit/duty';
+import * as hook from '../domain/unit/hook';
 import * as loss from '../domain/workflows/lose-host';
 import * as filters from '../placement/filters';
 import type { FaultName } from './faults/faults';
@@ -55,6 +57,7 @@ type Rule = Readonly<{
   faults: FaultName[];
   from?: number;
   groups?: true;
+  services?: true;
 }>;
 
 const RULES: Record<string, Rule> = {
@@ -146,17 +149,40 @@ const RULES: Record<string, Rule> = {
     faults: [],
     groups: true,
   },
+  "the check of a hook's exit status": {
+    takeOut: () =>
+      feed(hook, 'hookEnded', (cluster, instance, report, context) => [
+        cluster,
+        instance,
+        { ...report, error: null },
+        context,
+      ]),
+    complaint: /^hooks: .* its guest says otherwise/,
+    faults: [],
+    services: true,
+  },
+  'the changed hook that follows joined': {
+    takeOut: () =>
+      feed(duty, 'discharged', (unit, done) => [
+        unit,
+        done.kind === 'joined' ? { ...done, sighting: { ...done.sighting, version: 0 } } : done,
+      ]),
+    complaint: /^hooks: .* before changed for/,
+    faults: [],
+    services: true,
+  },
 };
 
 test.each(Object.entries(RULES))('without %s, some seed fails that passes with it', (_name, rule) => {
-  const { takeOut, complaint, faults, groups, from = 1 } = rule;
+  const { takeOut, complaint, faults, groups, services, from = 1 } = rule;
   const putBack = takeOut();
   let [seed, broken]: [number, string | null] = [from - 1, null];
   try {
-    while (!complaint.test(broken ?? '') && seed < MOST_SEEDS) broken = simulate(++seed, { faults, groups }).broken;
+    while (!complaint.test(broken ?? '') && seed < MOST_SEEDS)
+      broken = simulate(++seed, { faults, groups, services }).broken;
   } finally {
     putBack();
   }
   expect(broken).toMatch(complaint);
-  expect(simulate(seed, { faults, groups }).broken).toBeNull();
+  expect(simulate(seed, { faults, groups, services }).broken).toBeNull();
 });

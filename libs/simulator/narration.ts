@@ -27,6 +27,8 @@ export function narrate(happening: Happening): string | undefined {
     case 'executes':
     case 'stopped':
       return `guest ${happening.guest.run.spec.name} ${happening.kind} on ${happening.guest.machine.name}`;
+    case 'hook-began':
+      return `${happening.run.context.unit} runs ${happening.run.context.hook}`;
     case 'died':
       return `guest ${happening.guest.run.spec.name} died on ${happening.guest.machine.name}: ${happening.death}`;
     case 'condemned':

@@ -8,6 +8,7 @@ import { lacksRoom, whichIsAmiss } from './referee/convergence';
 import { whoIsStranded } from './referee/failover';
 import { Stage } from './stage';
 import { mendGroups, scheduleGroupWork } from './workload/groups';
+import { mendServices, scheduleServiceWork } from './workload/services';
 import { LEASES_MS } from './workload/upkeep';
 import { scheduleWork } from './workload/workload';
 import { World } from './world/world';
@@ -20,6 +21,8 @@ export type Options = Readonly<{
   faults?: readonly FaultName[];
   /** Whether users have groups too. Every fourth seed does, unless `faults` is given. */
   groups?: boolean;
+  /** Whether users have services too. Every eighth seed does, unless `faults` is given, and it has no groups. */
+  services?: boolean;
   /** Gets the faults, the events and the guests' fates, in order. */
   tell?: (line: string) => void;
 }>;
@@ -29,7 +32,9 @@ const TROUBLE_MS = 60_000;
 /** Short enough to pass during a fault. The start's is not among them: a guest killed for lateness is no fault's doing. */
 const TIMEOUTS = { stopGraceMs: 5000, pauseTimeoutMs: 5000, migrationTimeoutMs: 10_000, storageTimeoutMs: 10_000 };
 
-export function simulate(seed: number, { faults, groups = !faults && seed % 4 === 0, tell }: Options = {}): Outcome {
+export function simulate(seed: number, options: Options = {}): Outcome {
+  const { faults, tell, services = !faults && seed % 8 === 2 } = options;
+  const { groups = !faults && !services && seed % 4 === 0 } = options;
   const world = new World(seed);
   if (tell)
     world.observers.push((happening) => {
@@ -37,7 +42,7 @@ export function simulate(seed: number, { faults, groups = !faults && seed % 4 ==
       if (line !== undefined) tell(`${(world.clock.now / 1000).toFixed(3)}s ${line}`);
     });
   try {
-    live(assemble(world), faults, groups);
+    live(assemble(world), { faults, groups, services });
     return { broken: null, events: world.log.events };
   } catch (error) {
     if (!(error instanceof assert.AssertionError)) throw error;
@@ -64,7 +69,7 @@ function assemble(world: World): Stage {
   return stage;
 }
 
-function live(stage: Stage, faults: Options['faults'], hasGroups: boolean): void {
+function live(stage: Stage, { faults, groups, services }: Options): void {
   const { world, operator, referee } = stage;
   const { dice, clock } = world;
   let revive: (() => void) | undefined;
@@ -76,7 +81,8 @@ function live(stage: Stage, faults: Options['faults'], hasGroups: boolean): void
     });
   world.mishaps = dice.pick([0, 0.05, 0.3]);
   scheduleWork(stage, TROUBLE_MS);
-  if (hasGroups) scheduleGroupWork(stage, TROUBLE_MS);
+  if (groups) scheduleGroupWork(stage, TROUBLE_MS);
+  if (services) scheduleServiceWork(stage, TROUBLE_MS);
   clock.pass(scheduleFaults(stage, TROUBLE_MS, faults));
   world.mishaps = 0;
   // A command that is late may turn failover off at any time.
@@ -90,6 +96,7 @@ function live(stage: Stage, faults: Options['faults'], hasGroups: boolean): void
     revive();
   }
   stage.settle(() => referee.unrest);
+  if (services) stage.settle(() => referee.unrest ?? mendServices(stage));
   if (world.log.truth.groups.size === 0) return;
   mendGroups(stage);
   stage.settle(() => referee.unrest ?? whichIsAmiss(world, (group) => lacksRoom(world, group)));

@@ -7,28 +7,31 @@ import { Failure, messageOf } from '#libs/runtime';
 import { type Options, type Outcome, simulate } from '#libs/simulator';
 import { runBenchmark, seconds } from './report';
 
-const USAGE = 'Usage: npm run soak -- [COUNT] [--from SEED] [--workers N], or npm run soak -- --story SEED';
+const USAGE =
+  'Usage: npm run soak -- [COUNT] [--from SEED] [--workers N], or npm run soak -- --story SEED; either takes --services';
 const MAX_WORKERS = 256;
 
 const OPTIONS = {
   from: { type: 'string', default: '1' },
   workers: { type: 'string', default: '1' },
   story: { type: 'string' },
+  services: { type: 'boolean' },
 } as const;
 
 /** A worker takes every `step`th seed. */
-const shareSchema = z.object({ from: z.int(), end: z.int(), step: z.int() });
+const shareSchema = z.object({ from: z.int(), end: z.int(), step: z.int(), services: z.boolean().optional() });
 const resultSchema = z.object({ seed: z.int(), broken: z.string().nullable(), kinds: z.array(z.string()) });
 
 type Share = z.infer<typeof shareSchema>;
 type Result = z.infer<typeof resultSchema>;
+type Request = Readonly<{ story?: number; count: number; from: number; workers: number; services?: boolean }>;
 
 function whole(text: string, least = 0, most = Infinity): number {
   if (!/^\d{1,9}$/.test(text) || Number(text) < least || Number(text) > most) throw new Failure(USAGE);
   return Number(text);
 }
 
-function parse(args: readonly string[]): Readonly<{ story?: number; count: number; from: number; workers: number }> {
+function parse(args: readonly string[]): Request {
   try {
     const { values, positionals } = parseArgs({ args: [...args], options: OPTIONS, allowPositionals: true });
     return {
@@ -36,6 +39,7 @@ function parse(args: readonly string[]): Readonly<{ story?: number; count: numbe
       count: whole(positionals.join(' ') || '1000', 1),
       from: whole(values.from),
       workers: whole(values.workers, 1, MAX_WORKERS),
+      services: values.services,
     };
   } catch {
     throw new Failure(USAGE);
@@ -43,9 +47,9 @@ function parse(args: readonly string[]): Readonly<{ story?: number; count: numbe
 }
 
 async function soak(args: readonly string[]): Promise<void> {
-  const { story, count, from, workers } = parse(args);
+  const { story, count, from, workers, services } = parse(args);
   if (story !== undefined) {
-    console.log(attempt(story, { tell: console.log }).broken ?? 'No promise was broken.');
+    console.log(attempt(story, { services, tell: console.log }).broken ?? 'No promise was broken.');
     return;
   }
   const tally = { seeds: 0, failed: 0, events: 0 };
@@ -58,13 +62,18 @@ async function soak(args: readonly string[]): Promise<void> {
     tally.failed += 1;
     console.log(`seed ${seed}: ${broken}`);
   };
-  const shares = Array.from({ length: workers }, (_, n) => ({ from: from + n, end: from + count, step: workers }));
+  const shares = Array.from({ length: workers }, (_, n) => ({
+    from: from + n,
+    end: from + count,
+    step: workers,
+    services,
+  }));
   await Promise.all(shares.map((share) => delegate(share, note)));
   const fences = Object.fromEntries(
     [...seen].flatMap(([kind, n]) => (kind.startsWith('by ') ? [[kind.slice(3), n]] : [])),
   );
   const unreached = Object.keys(EVENT_TYPES).filter(
-    (type) => /^(instance|host|group)\./.test(type) && type !== 'host.fenced' && !seen.has(type),
+    (type) => /^(instance|host|group|service|relation|unit)\./.test(type) && type !== 'host.fenced' && !seen.has(type),
   );
   console.log(
     JSON.stringify({ from, ...tally, fences, unreached: unreached.sort(), seconds: seconds(performance.now()) }),
@@ -81,9 +90,9 @@ const delegate = (share: Share, note: (result: Result) => void): Promise<unknown
       .on('exit', resolve);
   });
 
-function work({ from, end, step }: Share): void {
+function work({ from, end, step, services }: Share): void {
   for (let seed = from; seed < end; seed += step) {
-    const { broken, events } = attempt(seed);
+    const { broken, events } = attempt(seed, { services });
     const kinds = events.map((event) => (event.type === 'host.fenced' ? `by ${event.data.by}` : event.type));
     parentPort?.postMessage({ seed, broken, kinds } satisfies Result);
   }

@@ -124,8 +124,9 @@ export class SimulatedAgent implements Listener {
         return this.attendant.watch(action.run, action.care);
       case 'drain':
         return this.attendant.drain(action.run, action.attempt);
-      case 'abort-job':
       case 'hook':
+        return this.attendant.attendHook(action.run, action.hook);
+      case 'abort-job':
         return;
     }
   }

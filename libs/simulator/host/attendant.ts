@@ -1,13 +1,18 @@
-import type { Agent } from '#libs/control';
-import type { Care } from '#libs/domain';
+import type { Agent, HookOrder } from '#libs/control';
+import { type Care, hookContextOf, hostsOf } from '#libs/domain';
 import { isBadBuild } from '../workload/builds';
 import type { Self } from '../world/world';
+import type { Guest } from './guest';
+import type { HookRun } from './hooks';
 import type { Machine } from './machine';
 
-/** Runs the checks and drains of one agent's guests, and ends with that agent. */
+const HOOK_POLL_MS = 250;
+
+/** Runs the checks, drains and hooks of one agent's guests, and ends with that agent. */
 export class SimulatedAttendant {
   /** Replacing one disowns its checks. */
   private readonly watches = new Map<string, object>();
+  private readonly hooks = new Map<string, HookOrder | null>();
 
   constructor(
     private readonly self: Self,
@@ -40,6 +45,34 @@ export class SimulatedAttendant {
         this.report();
       });
     });
+  }
+
+  attendHook(run: string, order: HookOrder | null): void {
+    const { guests, world } = this.machine;
+    this.hooks.set(run, order);
+    if (!order) return;
+    const look = (): void => {
+      const guest = guests.get(run);
+      if (this.hooks.get(run) !== order || !guest?.isLive) return;
+      const mark = guest.executes ? (world.hooks.markOf(guest, order.hook) ?? this.begin(guest, order)) : undefined;
+      const outcome = mark && world.hooks.outcomeIn(guest, mark);
+      if (!outcome) return this.self.after(world.dice.duration(10, HOOK_POLL_MS), look);
+      this.agent.hookEnded(run, outcome);
+      this.report();
+    };
+    this.self.after(1, look);
+  }
+
+  /** The gateway gives a context only for a hook that is still due in a guest of this host. */
+  private begin(guest: Guest, order: HookOrder): HookRun | undefined {
+    const { world, name } = this.machine;
+    const { truth } = world.log;
+    const unit = truth.units.get(order.unit);
+    const instance = truth.instances.get(unit?.instance ?? '');
+    if (unit?.hook?.id !== order.hook || !instance || !hostsOf(instance).includes(name)) return undefined;
+    return this.machine.isFaulty()
+      ? undefined
+      : world.hooks.begin(guest, order, hookContextOf(truth, unit, unit.hook.duty));
   }
 
   private check(run: string, { id }: Care): void {

@@ -7,6 +7,8 @@ type Stage = 'launching' | 'listening' | 'received' | 'executing' | 'paused' | '
 export class Guest {
   /** It fails its checks until then. */
   illUntil = 0;
+  /** Stands for its processes. A migration carries them along, and a boot begins without them. */
+  memory: object = {};
   private stage: Stage = 'launching';
   private end: GuestStatus | undefined;
   private booted = false;
@@ -96,6 +98,7 @@ export class Guest {
       }
       this.stage = 'sent';
       this.report({ attempt, state: 'sent' });
+      if (target) target.memory = this.memory;
       target?.enter('received');
       if (target?.intent) target.steer(target.intent);
     });

@@ -4,11 +4,13 @@ import { commandsAreKept } from './commands';
 import { groupsConverge } from './convergence';
 import { nothingRunsTwice } from './exclusion';
 import { guestsFailOver } from './failover';
+import { hooksKeepTheirOrder } from './hooks';
 import { identitiesHold } from './identity';
 import { nothingIsForgotten } from './memory';
 import { nothingHangs } from './progress';
 import { allFollowsFromTheLog } from './replicas';
 import { stepsKeepTheirLimits } from './rolling';
+import { servicesLeaveNothing } from './services';
 import { troubleStopsNoGuest } from './survival';
 
 const CHECKS: readonly ((world: World) => Check)[] = [
@@ -22,6 +24,8 @@ const CHECKS: readonly ((world: World) => Check)[] = [
   identitiesHold,
   stepsKeepTheirLimits,
   groupsConverge,
+  hooksKeepTheirOrder,
+  servicesLeaveNothing,
 ];
 
 /** Holds the cluster to its promises at every step, and says when it has come to rest. */

@@ -62,7 +62,9 @@ export function troubleStopsNoGuest(world: World): Check {
 }
 
 function noteUnwanted({ log }: World, event: ClusterEvent, unwanted: Set<string>): void {
-  if (!isEventOf('instance', event) || !ENDS_GUESTS.includes(event.command.type)) return;
+  if (!isEventOf('instance', event)) return;
+  const hasLostLastUnit = event.command.type === 'StepUnit' && log.truth.units.of(idOf(event.stream)).length === 0;
+  if (!hasLostLastUnit && !ENDS_GUESTS.includes(event.command.type)) return;
   const run = log.truth.instances.get(idOf(event.stream))?.run;
   if (run?.want === 'shutdown' || run?.want === 'gone') unwanted.add(run.id);
 }

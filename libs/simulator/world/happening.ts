@@ -1,5 +1,6 @@
 import type { Change, Cluster, ClusterEvent, Command, Host } from '#libs/domain';
 import type { Guest } from '../host/guest';
+import type { HookRun } from '../host/hooks';
 import type { Machine } from '../host/machine';
 import type { Death, Watchdog } from '../host/watchdog';
 
@@ -14,6 +15,7 @@ export type Happening = Readonly<
   | { kind: 'executes'; guest: Guest }
   | { kind: 'failed-check'; guest: Guest }
   | { kind: 'drained'; guest: Guest }
+  | { kind: 'hook-began' | 'hook-ended'; run: HookRun }
   /** A guest that was in use was ended on orders. */
   | { kind: 'stopped'; guest: Guest }
   /** A guest that was in use died with its watchdog. */

@@ -1,6 +1,7 @@
 import assert from 'node:assert';
 import type { Orders, Reply, Submission } from '#libs/control';
 import type { ClusterEvent } from '#libs/domain';
+import { GuestHooks } from '../host/hooks';
 import type { Machine } from '../host/machine';
 import { Clock } from './clock';
 import { Dice } from './dice';
@@ -41,6 +42,7 @@ export class World {
   readonly storage: SharedStorage;
   readonly programs = new Map<string, Program<Listener>>();
   readonly machines: Machine[] = [];
+  readonly hooks: GuestHooks = new GuestHooks(this);
   readonly observers: Observer[] = [];
   /** How likely a start, a transfer or a job is to fail, and the least and the most time that one takes. */
   mishaps = 0;
