@@ -4,21 +4,13 @@ import { routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
 import { type BenchCluster, cpuMs, withCluster } from './cluster';
 import { runBenchmark, seconds } from './report';
+import { until } from './until';
 
 const MEMBERS_PER_HOST = 25;
-const LIMIT_MS = 300_000;
 /** Lets the sinks catch up, so that their backlog is not counted as the cost of idling. */
 const SETTLE_MS = 3000;
 
 type Idle = Readonly<{ events: number; cpuSeconds: number }>;
-
-async function until(what: string, isSo: () => Promise<boolean>): Promise<void> {
-  const deadlineMs = performance.now() + LIMIT_MS;
-  while (!(await isSo())) {
-    if (performance.now() > deadlineMs) throw new Failure(`Waited ${LIMIT_MS / 1000} s in vain for ${what}.`);
-    await sleep(100);
-  }
-}
 
 async function idle({ client, up }: BenchCluster, idleMs: number): Promise<Idle> {
   await sleep(SETTLE_MS);
