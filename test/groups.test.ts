@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sharedCluster } from './support/cluster';
 import { ROOT } from './support/program';
+import { SmallAgent } from './support/small-agent';
 
 const cluster = sharedCluster(['--sim-hosts', '2']);
 
@@ -123,4 +124,16 @@ test('the example is accepted as it is', async () => {
   expect(await ok('commit --pretend', join(ROOT, 'examples/groups/web.yaml'))).toBe(
     'Would commit web, revision 1: Managing 3 instances\n',
   );
+});
+
+test('a group needs attention if a member fits nowhere, and not while one only boots', async () => {
+  const agent = await SmallAgent.join(cluster, 'slow', {}, { roles: ['slow'] });
+  agent.onStart = { state: 'starting' };
+  await put('booting', spec(1, { role: 'slow' }));
+  await put('homeless', spec(1, { role: 'none' }));
+  await cluster.api.shows('/v1/groups/booting', { reason: expect.stringContaining('is starting') });
+  await cluster.api.shows('/v1/groups/homeless', { reason: expect.stringContaining('is pending') });
+  const names = (await cluster.api.get('/v1/cluster')).attention.map(({ name }: any) => name);
+  expect(names).toContain('homeless');
+  expect(names).not.toContain('booting');
 });
