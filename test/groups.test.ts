@@ -127,12 +127,12 @@ test('the example is accepted as it is', async () => {
 });
 
 test('a group needs attention if a member fits nowhere, and not while one only boots', async () => {
-  const agent = await SmallAgent.join(cluster, 'slow', {}, { roles: ['slow'] });
+  const agent = await SmallAgent.join(cluster, 'slow');
   agent.onStart = { state: 'starting' };
-  await put('booting', spec(1, { role: 'slow' }));
-  await put('homeless', spec(1, { role: 'none' }));
+  await put('booting', spec(1, { host: 'slow' }));
+  await put('homeless', spec(1, { hostLabels: { rack: 'none' } }));
   await cluster.api.shows('/v1/groups/booting', { reason: expect.stringContaining('is starting') });
-  await cluster.api.shows('/v1/groups/homeless', { reason: expect.stringContaining('is pending') });
+  await cluster.api.shows('/v1/groups/homeless', { reason: expect.stringContaining('is pending: ') });
   const names = (await cluster.api.get('/v1/cluster')).attention.map(({ name }: any) => name);
   expect(names).toContain('homeless');
   expect(names).not.toContain('booting');

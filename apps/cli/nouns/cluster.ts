@@ -23,7 +23,8 @@ export const status = verb({
   examples: ['status', 'status --watch', 'status --json'],
   async run(session, { watch }) {
     const { terminal } = session;
-    for (let shown: ClusterView | undefined; ; await sleep(WATCH_PAUSE_MS)) {
+    for (let shown: ClusterView | undefined; ;) {
+      if (shown) await sleep(WATCH_PAUSE_MS);
       // It has the log's position, so it differs after any change.
       const view = await session.call(routes.getCluster);
       if (isDeepStrictEqual(view, shown)) continue;

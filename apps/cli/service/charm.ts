@@ -1,3 +1,4 @@
+import type { Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type CharmView, routes } from '#libs/contract';
@@ -10,7 +11,7 @@ import { charmSheet, charmTable } from './views';
 
 export const CHARM_HELP = "A folder, a .tar.gz or .zip, or an uploaded charm's name";
 
-const statsOf = (path: string) => stat(path).catch(() => undefined);
+const statsOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
 
 async function uploadFrom(session: Session, path: string): Promise<CharmView> {
   const client = await session.client();

@@ -47,7 +47,7 @@ export const config = verb({
     else if (count === 0) session.show(service.config, settingLines);
     else {
       const sources = [...files, ...settings, ...reset.map((name) => ({ name, value: null }))];
-      const send = () =>
+      const send = (): Promise<ServiceView> =>
         withSettings(sources, service.name, (changes) =>
           session.call(routes.changeService, { ref: service.id, body: { config: changes } }),
         );

@@ -133,7 +133,8 @@ export const debugHooks = verb({
       async () => {
         const unit = await session.call(route, { ...given, body: hooks.length > 0 ? { hooks } : {} });
         session.terminal.note(`Waiting for a hook of ${unit.name}. Ctrl-C or Ctrl-D ends the session.`);
-        const end = () => session.call(route, { ...given, body: { session: unit.debug?.session, end: true } });
+        const end = (): Promise<UnitView> =>
+          session.call(route, { ...given, body: { session: unit.debug?.session, end: true } });
         await debug(session, unit, ending).finally(end);
       },
     );

@@ -1,4 +1,4 @@
-import { routes } from '#libs/contract';
+import { routes, type ServiceView } from '#libs/contract';
 import { UsageError } from '../complaint';
 import { argument, mapped, option, repeated, rest } from '../input/inputs';
 import { parseAtLeast, parsePath, parseRef, parseText } from '../input/values';
@@ -52,7 +52,7 @@ export const deploy = verb({
     const template = { ...flags, ...(network && { nics: [{ network }] }), ...(await readGuestFiles(flags)) };
     const charm = await obtainCharm(session, given);
     const request = { charm: charm.id, name, units, constraints, to: instance, template };
-    const send = () =>
+    const send = (): Promise<ServiceView> =>
       withSettings(settings, name ?? charm.name, (config) =>
         session.call(routes.deploy, { body: { ...request, config } }),
       );

@@ -40,7 +40,8 @@ export const expose = verb({
   inputs: { ref, ...PATIENCE_INPUTS },
   examples: ['expose blog'],
   async run(session, { ref: given, ...patience }) {
-    const send = () => session.call(routes.changeService, { ref: given, body: { exposed: true } });
+    const send = (): Promise<ServiceView> =>
+      session.call(routes.changeService, { ref: given, body: { exposed: true } });
     const service = await settled(session, patience, send);
     const { noWait, timeoutMs = FORWARD_PATIENCE_MS } = patience;
     session.show(noWait ? service : await withForwards(session, service, timeoutMs), whereabouts);

@@ -1,4 +1,4 @@
-import { routes } from '#libs/contract';
+import { routes, type ServiceView } from '#libs/contract';
 import { flag, mapped, rest } from '../input/inputs';
 import { parsePath, parseText } from '../input/values';
 import { type Noun, type Verb, verb } from '../verb';
@@ -58,7 +58,8 @@ const upgrade = verb({
   async run(session, { ref: given, charm: source, force: isForced, ...patience }) {
     const was = await session.call(routes.getService, { ref: given });
     const charm = source && (await obtainCharm(session, source)).id;
-    const send = () => session.call(routes.upgradeService, { ref: was.id, body: { charm, force: isForced } });
+    const send = (): Promise<ServiceView> =>
+      session.call(routes.upgradeService, { ref: was.id, body: { charm, force: isForced } });
     const service = await settled(session, patience, send, { isForced });
     if (service.charm === was.charm) session.terminal.note(`${was.name} already had ${was.charm ?? 'that charm'}.`);
     showStanding(session, service);
@@ -88,7 +89,8 @@ const remove = verb({
   inputs: { ref, force, ...PATIENCE_INPUTS },
   examples: ['service remove blog', 'service remove blog --force'],
   async run(session, { ref: given, force: isForced, ...patience }) {
-    const send = () => session.call(routes.removeService, { ref: given, query: { force: isForced } });
+    const send = (): Promise<ServiceView> =>
+      session.call(routes.removeService, { ref: given, query: { force: isForced } });
     const { answer } = await carryOut(session, patience, send, ({ id, name }) => ({
       services: [name],
       gone: [id],

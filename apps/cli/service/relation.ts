@@ -48,7 +48,7 @@ const add = verb({
   },
   examples: ['relation add blog db', 'relation add blog:db db:server'],
   async run(session, { first, second, ...patience }) {
-    const send = () => session.call(routes.relate, { body: { endpoints: [first, second] } });
+    const send = (): Promise<RelationView> => session.call(routes.relate, { body: { endpoints: [first, second] } });
     const { answer } = await carryOut(session, patience, send, (each) => ({ services: servicesIn(each) }));
     session.show(answer, ({ endpoints, number }) => [`${endpoints.join(' and ')} are related, as relation ${number}`]);
   },
@@ -82,7 +82,7 @@ const remove = verb({
   examples: ['relation remove blog db'],
   async run(session, { first, second, ...patience }) {
     const ref = await find(session, first, second);
-    const send = () => session.call(routes.removeRelation, { ref });
+    const send = (): Promise<RelationView> => session.call(routes.removeRelation, { ref });
     const { answer } = await carryOut(session, patience, send, (each) => ({ services: servicesIn(each), gone: [ref] }));
     session.show(answer, () => [`The relation "${nameOf(answer)}" is ${patience.noWait ? 'being ' : ''}removed`]);
   },

@@ -1,4 +1,4 @@
-import { routes, unitActionRoute, unitActions, type UnitView } from '#libs/contract';
+import { routes, unitActionRoute, unitActions, type UnitList, type UnitView } from '#libs/contract';
 import { flag, mapped, option, rest } from '../input/inputs';
 import { parseAtLeast, parseRef } from '../input/values';
 import type { Session } from '../session';
@@ -42,7 +42,7 @@ export const addUnits = verb({
   inputs: { ref, count: option('-n, --units <n>', 'How many (default: 1)', parseAtLeast(1)), to, ...PATIENCE_INPUTS },
   examples: ['unit add blog', 'unit add blog -n 3', 'unit add blog --to web-1'],
   async run(session, { ref: given, noWait, timeoutMs, ...body }) {
-    const send = () => session.call(routes.addUnits, { ref: given, body });
+    const send = (): Promise<UnitList> => session.call(routes.addUnits, { ref: given, body });
     const { answer, now } = await carryOut(session, { noWait, timeoutMs }, send, ({ items }) => goalFor(items));
     const seen = unitsIn(now);
     const items = answer.items.map((each) => latest(seen, each));
@@ -94,7 +94,7 @@ export const removeUnits = verb({
     // A slip in one name must not leave the job half done.
     const found = await Promise.all(targets.map((each) => session.call(routes.getUnit, each)));
     const distinct = [...new Map(found.map((each) => [each.id, each])).values()];
-    const send = () =>
+    const send = (): Promise<UnitView[]> =>
       Promise.all(
         distinct.map((each) => session.call(routes.removeUnit, { ...targetOf(each), query: { force: isForced } })),
       );
