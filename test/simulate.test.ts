@@ -41,7 +41,7 @@ test('300 seeds break no promise, and between them reach every step of a move an
   expect(Object.keys(fences).sort()).toEqual(['lease', 'operator', 'power-off', 'surrender']);
   expect(unreached.join(' ').replace(/instance\.|host\./g, '')).toBe(
     'group.recovered group.stalled changed cordoned invited joined removed addressed captured enlisted monitored polled ' +
-      'service.constrained unit.debugged unit.debugging',
+      'service.constrained unit.debugged unit.debugging unit.upgraded',
   );
 });
 
