@@ -81,7 +81,7 @@ testCases<ToolCase>('hook-tools.json', ({ context, argv, expected }) => {
 const related = (own: Record<string, string>): Hook =>
   new Hook({ relations: [{ id: 1, name: 'db', members: [], settings: { 'u/0': own } }], relationId: 1 });
 
-test.each(['plain', 'all', '..', '../../x', '__proto__', '-r', 'é'.repeat(256), AWKWARD])(
+test.each(['plain', 'all', '..', '../../x', '__proto__', '-r', '<<', 'é'.repeat(256), AWKWARD])(
   'the key %# and its value are read and set byte for byte',
   (key) => {
     const hook = related({ [key]: AWKWARD });

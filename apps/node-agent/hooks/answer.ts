@@ -10,7 +10,9 @@ const STAGES = ['needs-tools', 'needs-charm', 'needs-context', 'running'] as con
 
 export type Answer = (typeof STAGES)[number] | Ending;
 
-function errorOf(how: string, { timeoutMs }: HookOrder): string | null | undefined {
+export const lateness = ({ timeoutMs }: HookOrder): string => `it did not end within ${timeoutMs / 1000} s`;
+
+function errorOf(how: string, order: HookOrder): string | null | undefined {
   switch (how) {
     case '0':
     case 'absent':
@@ -18,7 +20,7 @@ function errorOf(how: string, { timeoutMs }: HookOrder): string | null | undefin
     case 'not-executable':
       return 'its file in the charm is not executable';
     case 'late':
-      return `it did not end within ${timeoutMs / 1000} s`;
+      return lateness(order);
     case 'cut-off':
       return 'it was cut off, as by a restart of the guest';
     case 'abandoned':

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { HookOrder, HookOutcome } from '#libs/control';
 import { type Logger, messageOf } from '#libs/runtime';
 import type { Driver, ExecResult } from '../drivers/driver';
-import { type Answer, type Ending, readAnswer } from './answer';
+import { type Answer, type Ending, lateness, readAnswer } from './answer';
 import { archiveOf, compress } from './archive';
 import { hookContextSchema, renderContext } from './context';
 import { APPEND, CALL, INSTALL, type Toolbox } from './toolbox';
@@ -29,13 +29,14 @@ export type ErrandParts = Readonly<{
 
 /** A step waits a few seconds in the guest. One that a reboot swallowed is missed only after this. */
 const STEP_TIMEOUT_MS = 20_000;
+const MIN_STEP_MS = 250;
 const INSTALL_TIMEOUT_MS = 300_000;
 /** The guest agent holds several copies of a request, and a guest may have little memory. */
 const PART_BYTES = 512 * 1024;
 const PAUSE_MS = { first: 250, longest: 5000 };
 /** A guest that is shutting down kills scripts, so one failure proves nothing. */
 const MAX_SETBACKS = 5;
-/** Tools and charm are each asked for once, and again only if the guest has lost them. */
+/** Tools, charm and context are each asked for once, and again only after a setback. */
 const MAX_REQUESTS = 12;
 
 const NOTHING = Buffer.alloc(0);
@@ -52,6 +53,7 @@ class Setback extends Error {
 export class Errand {
   private requests = 0;
   private silentMs = 0;
+  private ranMs = 0;
 
   constructor(
     private readonly run: string,
@@ -94,7 +96,7 @@ export class Errand {
   }
 
   private async advance(stage: Exclude<Answer, Ending>): Promise<Answer> {
-    if (stage === 'running') return this.step(NOTHING);
+    if (stage === 'running') return this.follow();
     const { toolbox, gateway } = this.parts;
     const { unit, charm, url } = this.order;
     if (stage === 'needs-context') {
@@ -111,13 +113,24 @@ export class Errand {
     return 'needs-context';
   }
 
+  /** The guest paces the steps and enforces the time limit, but it is trusted with neither. */
+  private async follow(): Promise<Answer> {
+    const beganMs = performance.now();
+    const answer = await this.step(NOTHING);
+    if (answer !== 'running') return answer;
+    await sleep(Math.max(0, beganMs + MIN_STEP_MS - performance.now()), undefined, { signal: this.signal });
+    if (!this.order.hold) this.ranMs += performance.now() - beganMs;
+    const isOverdue = this.ranMs > this.order.timeoutMs + this.parts.patienceMs;
+    return isOverdue ? { error: lateness(this.order), printed: NOTHING } : answer;
+  }
+
   private async step(context: Buffer, name = ''): Promise<Answer> {
     const { unit, hook, charm, timeoutMs, hold } = this.order;
     const args = [unit, hook, charm.digest, String(Math.ceil(timeoutMs / 1000)), hold ? 'hold' : 'run', name];
     const result = await this.call(['step', ...args], context, STEP_TIMEOUT_MS);
     const answer = readAnswer(result, this.order);
-    const asksAgain = (answer === 'needs-tools' || answer === 'needs-charm') && ++this.requests > MAX_REQUESTS;
-    if (!answer || asksAgain || (name && answer === 'needs-context')) throw new Setback(result.stderr);
+    const asksAgain = typeof answer === 'string' && answer !== 'running' && ++this.requests > MAX_REQUESTS;
+    if (!answer || asksAgain) throw new Setback(result.stderr);
     return answer;
   }
 

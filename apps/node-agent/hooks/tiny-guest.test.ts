@@ -22,7 +22,7 @@ const HOOKS = {
     application-version-set 1.2
     juju-log -l warning all done
     echo kept >state`,
-  fail: 'open-port 81; yes | head -c 5000000; exit 3',
+  fail: 'open-port 81; head -c 5000000 /dev/zero; exit 3',
   slow: 'echo begun; sleep 1000 & echo $! >/tmp/child; wait',
   daemon: '(while echo tick; do echo >>/tmp/ticks; sleep 0.2; done) &',
   wait: 'echo waiting; echo run >>/root/runs; until [ -e /tmp/go ]; do sleep 0.2; done; rm /tmp/go; open-port 82',
