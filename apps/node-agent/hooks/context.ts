@@ -36,7 +36,7 @@ type Formats = Readonly<{ smart: string; json: string; yaml: string }>;
 type Value = Readonly<{ key: string; value: string | number | boolean | null; isFloat?: boolean }>;
 
 /** Charms read YAML 1.1, where a bare `yes` is no string. */
-const yamlOf = (value: unknown): string => stringify(value, { version: '1.1', lineWidth: 0 });
+const yamlOf = (value: unknown): string => stringify(value, { compat: 'yaml-1.1', lineWidth: 0 });
 
 /** `name_for` in the guest does the same. */
 const fileNameOf = (text: string): string =>
