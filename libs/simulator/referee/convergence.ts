@@ -1,10 +1,10 @@
 // Groups: they do not churn, and they come to be as their spec says, or say why not.
 import assert from 'node:assert';
-import { type Group, idOf, isEventOf, reasonOf, rosterOf } from '#libs/domain';
+import { type Group, idOf, type Instance, isEventOf, reasonOf, rosterOf } from '#libs/domain';
 import type { World } from '../world/world';
 import { type Check, guestsOf } from './check';
 import { hasRoomFor } from './failover';
-import { hasFailedDrain, isUpToDate, membersOf, ownerOf, serves } from './members';
+import { careOf, hasFailedDrain, isUpToDate, membersOf, ownerOf, serves } from './members';
 
 /** Even with a bad template: five members, each replaced once, and five rounds of two that replace replacements. */
 const MOST_CREATIONS = 20;
@@ -48,13 +48,16 @@ export function whichIsAmiss(world: World, mayBe: (group: Group) => boolean): st
 
 function hasConverged(world: World, group: Group): boolean {
   const members = membersOf(world, group);
-  const isWell = (id: string): boolean =>
-    guestsOf(world, id).some(({ executes, illUntil }) => executes && illUntil <= world.clock.now);
+  // Nothing can show that a member with no check is ill.
+  const isWell = (member: Instance): boolean =>
+    guestsOf(world, member.id).some(
+      ({ executes, illUntil }) => executes && (illUntil <= world.clock.now || !careOf(group, member)?.checks.length),
+    );
   return (
     group.goal === 'kept' &&
     (group.update?.state ?? 'done') === 'done' &&
     members.length === group.size &&
-    members.every((member) => isUpToDate(group, member) && serves(group, member) && isWell(member.id))
+    members.every((member) => isUpToDate(group, member) && serves(group, member) && isWell(member))
   );
 }
 
@@ -70,6 +73,8 @@ function isExcused(world: World, group: Group): boolean {
 export function lacksRoom(world: World, group: Group): boolean {
   return membersOf(world, group).some((member) => {
     const { state, home, spec } = member;
-    return state === 'pending' && !hasRoomFor(world, member, spec.storage === 'local' ? home : null);
+    return (
+      (state === 'pending' || state === 'broken') && !hasRoomFor(world, member, spec.storage === 'local' ? home : null)
+    );
   });
 }
