@@ -14,6 +14,8 @@ import { POLL_PAUSE_MS } from './wait';
 const route = unitActionRoute('debug-hooks', unitActions['debug-hooks']);
 
 const TOOL = '/var/lib/drover/debug-hook';
+/** The tool reaches a guest with its earliest hook, a moment after that shows as held. */
+const ONCE_INSTALLED = 'n=0; while [ ! -x "$0" ] && [ $((n += 1)) -le 60 ]; do sleep 1; done; exec "$0" "$@"';
 const RENEWAL_MS = 10_000;
 const LINE_TIMEOUT_SECONDS = 600;
 
@@ -57,7 +59,7 @@ class Shell {
     for (; !now.hook?.held; now = await this.look()) await this.pause();
     const { id } = now.hook;
     const words = wordsFor(line);
-    const { stdout, stderr, exitCode } = await this.exec(now, [TOOL, id, ...words]);
+    const { stdout, stderr, exitCode } = await this.exec(now, [id, ...words]);
     this.session.terminal.passThrough(stdout, stderr);
     if (exitCode !== 0) this.session.terminal.note(`(exit status ${exitCode})`);
     if (words[0] === 'run' || exitCode !== 0) {
@@ -85,8 +87,8 @@ class Shell {
     return now;
   }
 
-  private exec({ instance }: UnitView, command: readonly string[]): Promise<ExecView> {
-    const body = { command, timeoutSeconds: LINE_TIMEOUT_SECONDS };
+  private exec({ instance }: UnitView, words: readonly string[]): Promise<ExecView> {
+    const body = { command: ['sh', '-c', ONCE_INSTALLED, TOOL, ...words], timeoutSeconds: LINE_TIMEOUT_SECONDS };
     return this.session.call(routes.exec, { ref: instance ?? '', body, signal: this.signal });
   }
 
