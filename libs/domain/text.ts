@@ -24,6 +24,8 @@ export function findUnstorable(value: unknown): string[] | undefined {
   return undefined;
 }
 
+export const jsonBytesOf = (value: object): number => new TextEncoder().encode(JSON.stringify(value)).length;
+
 export const describeMs = (ms: number): string => (ms < 1000 ? `${ms} ms` : `${ms / 1000} s`);
 
 const NAMES_LISTED = 5;

@@ -80,9 +80,12 @@ test("a departed unit's settings stay readable, though it is no member", () => {
   ]);
 });
 
-test('settings past the limit fail the hook', () => {
+test.each([
+  ['x', 65_536],
+  ['界', 22_000],
+])('settings past the limit fail the hook: %s, %i times', (letter, times) => {
   stable.script = (context) =>
-    context.hook === 'db-relation-joined' ? setting(context, 'k', 'x'.repeat(65_536)) : undefined;
+    context.hook === 'db-relation-joined' ? setting(context, 'k', letter.repeat(times)) : undefined;
   related();
   expect(reasonOf('blog/0')).toMatch(/would be over 64 KiB/);
 });
@@ -209,6 +212,14 @@ test('a debugging session holds its hooks, admits one user, and ends when its cl
   expect(reasonOf('blog/0')).toBe('holding config-changed for admin');
   stable.pass(10);
   expect([stable.unit('blog/0').debug, reasonOf('blog/0')]).toEqual([null, null]);
+});
+
+test('a unit that waits for its turn in a guest says whose hook is in the way', () => {
+  stable.deploy(BLOG);
+  stable.askUnit('DebugUnit', 'blog/0');
+  stable.ask('ChangeService', { service: 'blog', changes: { config: { title: 'New' } } });
+  stable.deploy(DB, { to: 'blog-0' });
+  expect(reasonOf('db/0')).toBe('waiting to run install, after config-changed of blog/0 in the same guest');
 });
 
 test('a unit that is assigned elsewhere leaves its relations, and joins them anew', () => {

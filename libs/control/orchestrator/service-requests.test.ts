@@ -18,6 +18,7 @@ test.each([
   [{ config: { port: '0755' } }, 'config.port'],
   [{ config: { title: 1.1 } }, 'config.title'],
   [{ config: { constructor: 'x' } }, 'config.constructor'],
+  [{ template: { driver: 'sim', labels: { 'drover.service': 'db' } } }, 'template.labels'],
   [{ template: {} }, 'template.image'],
   [{ template: { driver: 'sim', nics: [{ network: 'none' }] } }, 'template.nics[0].network'],
   [{ to: 'nowhere' }, 'to'],
@@ -50,6 +51,39 @@ test('a unit takes a named instance that meets its constraints, an unused one ma
   stable.askUnit('RemoveUnit', 'blog/1');
   stable.ask('AddUnits', { service: 'blog', count: 2 });
   expect(['blog/2', 'blog/3'].map((unit) => instanceOf(unit).spec.name)).toEqual(['blog-0', 'blog-3']);
+});
+
+test.each([
+  [{}, 'blog-0'],
+  [{ memoryMiB: 128 }, 'blog-0'],
+  [{ userData: '#cloud-config' }, 'news-0'],
+  [{ sshKeys: ['ssh-ed25519 AAAA'] }, 'news-0'],
+  [{ diskMiB: 4096 }, 'news-0'],
+  [{ disks: [{ name: 'data', sizeMiB: 1 }] }, 'news-0'],
+  [{ hostLabels: { rack: 'a' } }, 'news-0'],
+  [{ labels: { tier: 'web' } }, 'news-0'],
+])('an unused instance is taken only if it has what the template asks: %j gets %s', (template, name) => {
+  stable.deploy(BLOG);
+  stable.askUnit('UnassignUnit', 'blog/0');
+  stable.deploy(BLOG, { name: 'news', template: { driver: 'sim', ...template } });
+  expect(instanceOf('news/0').spec.name).toBe(name);
+});
+
+test('an operator neither gives nor takes the label of an instance that was made for units', () => {
+  const labels = { 'drover.service': 'blog' };
+  const request = { name: 'copy', driver: 'sim', labels };
+  stable.launch('mine');
+  expect(stable.ask('CreateInstances', { request })).toMatchObject({ field: 'labels' });
+  expect(stable.act('Change', 'mine', { changes: { labels } })).toMatchObject({ field: 'labels' });
+  stable.ask('ImportInstance', { request, blobs: { root: { digest: 'sha256:0', virtualMiB: 1 } } });
+  expect(stable.instance('copy').spec.labels).toEqual({});
+  stable.deploy(BLOG);
+  stable.act('Change', 'blog-0', { changes: { labels: { tier: 'web' } } });
+  expect(instanceOf('blog/0').spec.labels).toEqual({ ...labels, tier: 'web' });
+});
+
+test("the limit on a service's settings counts bytes", () => {
+  expect(stable.deploy(BLOG, { config: { title: '界'.repeat(90_000) } })).toMatchObject({ code: 'too-large' });
 });
 
 test('a unit that is removed on its way to a new instance takes both with it', () => {

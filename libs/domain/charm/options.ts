@@ -1,7 +1,7 @@
 // A charm's options, and the settings that a service gives them.
 import { refuse, type Refused } from '../decision';
 import { lookUp } from '../records';
-import { listNames } from '../text';
+import { jsonBytesOf, listNames } from '../text';
 
 export const OPTION_TYPES = ['string', 'int', 'float', 'boolean'] as const;
 
@@ -57,7 +57,7 @@ export function changeSettings(
     else if (isOfType(option.type, value)) changed.set(name, value);
     else return refuse('invalid', `must be ${EXPECTED[option.type]}`, `config.${name}`);
   }
-  return JSON.stringify([...changed]).length > MAX_SETTINGS_BYTES
+  return jsonBytesOf([...changed]) > MAX_SETTINGS_BYTES
     ? refuse('too-large', `a service's settings can have ${MAX_SETTINGS_BYTES / 1024} KiB in all`, 'config')
     : { settings: Object.fromEntries(changed) };
 }

@@ -2,12 +2,12 @@ import type { Cluster } from '../cluster';
 import { isRefused, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
 import { disksOf, totalMiB } from '../disk/files';
-import { checkForwards, checkSpec } from './create';
+import { checkForwards, checkSpec, reservedLabel } from './create';
 import { roomOf } from './demand';
 import { aside, saying } from './events';
 import { aboutInstance, busyDisks, wrongState } from './find';
 import type { Instance } from './instance';
-import { type ExtraDisk, forwardsOf, type InstanceRequest, type InstanceSpec } from './spec';
+import { type ExtraDisk, forwardsOf, type InstanceRequest, type InstanceSpec, SERVICE_LABEL } from './spec';
 
 /** What a run is started with, and so changes only while there is none. */
 const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'forwards'] as const;
@@ -21,7 +21,11 @@ export const changeInstance = aboutInstance<InstanceChanges>((instance, { change
   const { spec } = instance;
   const disks = checkSpec({ disks: asked.disks }, cluster.settings) ?? growDisks(spec, asked);
   if (isRefused(disks)) return disks;
-  const changes = differences(spec, { ...asked, disks, forwards: asked.forwards && forwardsOf(asked.forwards) });
+  const service = spec.labels[SERVICE_LABEL];
+  if ((asked.labels?.[SERVICE_LABEL] ?? service) !== service) return reservedLabel();
+  const labels = asked.labels && { ...asked.labels, ...(service !== undefined && { [SERVICE_LABEL]: service }) };
+  const forwards = asked.forwards && forwardsOf(asked.forwards);
+  const changes = differences(spec, { ...asked, disks, forwards, labels });
   if (!changes) return [];
   if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
   // `ha` needs disks that are shared now, and will still be after a migration.

@@ -8,7 +8,7 @@ import type { Settings } from '../root/settings';
 import { firstRepeat, MAX_NAME_LENGTH } from '../text';
 import { created, type InstanceFact, UNPLACED } from './events';
 import type { InstanceStatus } from './instance';
-import { type InstanceRequest, type InstanceSpec, withDefaults } from './spec';
+import { type InstanceRequest, type InstanceSpec, SERVICE_LABEL, withDefaults } from './spec';
 
 export const MAX_COUNT = 10_000;
 
@@ -53,9 +53,14 @@ export function admit(
   return accept(facts, subjects);
 }
 
+/** An instance with that label may be given to any unit, and is destroyed with it. */
+export const reservedLabel = (): Refused =>
+  refuse('invalid', `${SERVICE_LABEL} is set by drover, on the instances that it makes for units`, 'labels');
+
 /** Fills in the defaults, and looks up the image and the host that the request names. */
 export function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): InstanceSpec | Refused {
   const spec = withDefaults(request);
+  if (Object.hasOwn(spec.labels, SERVICE_LABEL)) return reservedLabel();
   const hostRef = request.host ?? spec.hints.targetHost;
   const host = hostRef ? findHost(cluster, String(hostRef), request.host ? 'host' : 'hints.targetHost') : null;
   if (host && isRefused(host)) return host;

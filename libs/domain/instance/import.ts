@@ -1,9 +1,10 @@
 import type { Cluster } from '../cluster';
 import { type Context, type Decision, refuse } from '../decision';
 import { ROOT_DISK } from '../disk/files';
+import { without } from '../records';
 import { admit, type CreateInstances } from './create';
 import type { Instance } from './instance';
-import { type InstanceRequest, withDefaults } from './spec';
+import { type InstanceRequest, SERVICE_LABEL, withDefaults } from './spec';
 
 export type ImportInstance = CreateInstances &
   Readonly<{ blobs: Readonly<Record<string, Readonly<{ digest: string; virtualMiB: number }>>> }>;
@@ -25,7 +26,8 @@ export function importInstance(
   const byName = new Map(Object.entries(blobs));
   const root = byName.get(ROOT_DISK);
   if (!root) return refuse('invalid', 'has no root disk', 'body');
-  const asked = withDefaults(request);
+  // A copy of a unit's instance is the operator's own.
+  const asked = withDefaults({ ...request, labels: without(request.labels ?? {}, SERVICE_LABEL) });
   const disks = asked.disks.map(({ name, sizeMiB }) => {
     const blob = byName.get(name);
     return { name, sizeMiB: Math.max(sizeMiB, blob?.virtualMiB ?? 0), digest: blob?.digest };

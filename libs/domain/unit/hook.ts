@@ -6,6 +6,7 @@ import type { ClusterFact } from '../events';
 import type { Instance } from '../instance/instance';
 import type { Relation, RelationSettings } from '../relation/relation';
 import { serviceOf } from '../service/find';
+import { jsonBytesOf } from '../text';
 import { discharged, nextDuty } from './duty';
 import { formatPorts, type HookEffects, type HookReport } from './report';
 import { leaving, publishing, settingsIn } from './scope';
@@ -40,7 +41,7 @@ export function hookEnded(cluster: Cluster, instance: Instance, report: HookRepo
   const { duty } = unit.hook;
   const { effects = {}, output } = report;
   const settings = settingsAfter(cluster, unit, effects);
-  const isTooLarge = [...settings.values()].some((each) => JSON.stringify(each).length > MAX_SETTINGS_BYTES);
+  const isTooLarge = [...settings.values()].some((each) => jsonBytesOf(each) > MAX_SETTINGS_BYTES);
   const error =
     report.error ?? (isTooLarge ? `its settings in a relation would be over ${MAX_SETTINGS_BYTES / 1024} KiB` : null);
   const record = { remote: null, ...about(duty), at: context.now, error, output };

@@ -1,13 +1,14 @@
 // Finds units their instances: a named one, unused ones that were made for units, or new ones.
 import type { Cluster } from '../cluster';
 import { type Context, isRefused, refuse, type Refused, theOne } from '../decision';
-import { isSame } from '../differences';
+import { differences, isSame } from '../differences';
 import { idOf } from '../entity';
 import type { ClusterFact } from '../events';
 import { admit, checkSpec, ofTemplate, resolveSpec } from '../instance/create';
 import type { Instance } from '../instance/instance';
 import { type InstanceSpec, MAX_DISK_MIB, SERVICE_LABEL } from '../instance/spec';
 import { DEFAULT_NETWORK } from '../network/network';
+import { without } from '../records';
 import { type Constraints, meeting, parseConstraints, shortfallOf } from '../service/constraints';
 import type { ServiceState } from '../service/service';
 
@@ -15,6 +16,19 @@ import type { ServiceState } from '../service/service';
 type Found = Readonly<{ instances: readonly string[]; facts: readonly ClusterFact[] }>;
 
 export const isMadeForUnits = ({ spec }: Instance): boolean => Object.hasOwn(spec.labels, SERVICE_LABEL);
+
+/** It may be larger and have more labels. NICs are not compared, since `wanted` has none yet. */
+function servesAs(spec: InstanceSpec, wanted: InstanceSpec): boolean {
+  const { name, image, nics, cores, memoryMiB, diskMiB, labels, hostLabels, ...exact } = wanted;
+  return (
+    spec.cores >= cores &&
+    spec.memoryMiB >= memoryMiB &&
+    (spec.diskMiB ?? 0) >= (diskMiB ?? 0) &&
+    !differences(spec.labels, without(labels, SERVICE_LABEL)) &&
+    !differences(spec.hostLabels, hostLabels) &&
+    !differences<InstanceSpec>(spec, exact)
+  );
+}
 
 export class Lodgings {
   private readonly constraints: Constraints;
@@ -85,11 +99,10 @@ export class Lodgings {
       const { id, spec, project, goal, state } = instance;
       if (!isMadeForUnits(instance) || project !== service.project || goal !== 'running' || state === 'held')
         return false;
-      const isAlike = spec.driver === wanted.driver && spec.imageDigest === wanted.imageDigest && spec.ha === wanted.ha;
-      const isLargeEnough = spec.cores >= wanted.cores && spec.memoryMiB >= wanted.memoryMiB;
-      if (!isAlike || !isLargeEnough || awaited.has(id) || cluster.units.of(id).length > 0) return false;
+      if (awaited.has(id) || cluster.units.of(id).length > 0) return false;
       return (
-        shortfallOf(spec, this.constraints) === null &&
+        servesAs(spec, wanted) &&
+        instance.secrets.userData === service.secrets.userData &&
         isSame(
           networks,
           spec.nics.map(({ network }) => network),

@@ -5,6 +5,12 @@ import { nextDuty, subordinatesOf } from './duty';
 import { enterings } from './scope';
 import { hookNameOf, isHeld, type Unit } from './unit';
 
+/** A guest runs one hook at a time. */
+function behindWhom(cluster: Cluster, instance: string): string {
+  const busy = cluster.units.of(instance).find(({ hook }) => hook);
+  return busy?.hook ? `, after ${hookNameOf(busy.hook.duty)} of ${busy.name} in the same guest` : '';
+}
+
 /** What it is doing or waiting for. It is null for a unit that has been told all that there is to tell. */
 export function unitReasonOf(cluster: Cluster, unit: Unit): string | null {
   const { failure, hook, goal } = unit;
@@ -26,6 +32,6 @@ export function unitReasonOf(cluster: Cluster, unit: Unit): string | null {
   }
   if (unit.privateAddress === null)
     return `waiting for ${spec.name} to boot, and for its guest agent to tell its address`;
-  if (!hook) return `waiting to run ${hookNameOf(duty)}`;
+  if (!hook) return `waiting to run ${hookNameOf(duty)}${behindWhom(cluster, instance.id)}`;
   return isHeld(unit) ? `holding ${hookNameOf(duty)} for ${unit.debug?.user ?? ''}` : `running ${hookNameOf(duty)}`;
 }
