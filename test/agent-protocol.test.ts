@@ -1,13 +1,14 @@
-import { clustersPerTest } from './support/cluster';
+import { clearedCluster, clustersPerTest } from './support/cluster';
 import { eventually } from './support/eventually';
 import { SmallAgent } from './support/small-agent';
 
+const cleared = clearedCluster();
+/** For the tests that count dropped heartbeats from zero. */
 const startCluster = clustersPerTest();
 
 const QUICK = { heartbeatMs: 100, hostTimeoutMs: 1000 };
 
-async function oneHost(settings: object = {}) {
-  const cluster = await startCluster();
+async function oneHost(settings: object = {}, cluster = cleared) {
   await cluster.api.patch('/v1/settings', settings);
   return { cluster, api: cluster.api, agent: await SmallAgent.join(cluster, 'h1') };
 }
@@ -203,7 +204,7 @@ test('a host of the wrong version gets nothing, and is still cordoned when that 
 });
 
 test('a host is removed only when empty or by force, and leaves no trace (T15)', async () => {
-  const { cluster, api, agent } = await oneHost(QUICK);
+  const { cluster, api, agent } = await oneHost(QUICK, await startCluster());
   await api.running('web');
   expect((await api.send('DELETE', '/v1/hosts/h1')).body).toMatchObject({ status: 409, code: 'in-use' });
 
@@ -220,7 +221,7 @@ test('a host is removed only when empty or by force, and leaves no trace (T15)',
 });
 
 test('bad heartbeats are dropped and counted, late ones are ignored, and none is answered on its reply subject', async () => {
-  const { cluster, api, agent } = await oneHost({ hostTimeoutMs: 3_600_000 });
+  const { cluster, api, agent } = await oneHost({ hostTimeoutMs: 3_600_000 }, await startCluster());
   const oldBoot = agent.heartbeat();
   agent.boot = 'second' as typeof agent.boot;
   await agent.hearsOrders();

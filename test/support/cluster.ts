@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect } from 'nats';
 import { Client } from 'pg';
+import { DEFAULT_SETTINGS } from '#libs/domain';
 import { stopLeftovers } from '../../apps/launcher/backing';
 import { pathsOf, type ServerId } from '../../apps/launcher/backing/layout';
 import { findMarked, markOf } from '../../apps/launcher/backing/leftovers';
@@ -71,8 +72,13 @@ export class TestCluster {
     this.cleanUps.push(cleanUp);
   }
 
-  async remove(): Promise<void> {
+  /** Ends what the tests have attached to it, such as agents. */
+  async detach(): Promise<void> {
     for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
+  }
+
+  async remove(): Promise<void> {
+    await this.detach();
     await this.up?.stop('SIGKILL');
     await this.endLeftovers();
     rmSync(this.scratch, { recursive: true, force: true });
@@ -94,6 +100,19 @@ export function sharedCluster(flags: readonly string[] = []): TestCluster {
   const cluster = new TestCluster(flags);
   beforeAll(() => cluster.start());
   afterAll(() => cluster.remove());
+  return cluster;
+}
+
+/** The same, but each test finds it with no hosts, no instances and the default settings. That costs far less than a start. */
+export function clearedCluster(): TestCluster {
+  const cluster = sharedCluster();
+  afterEach(async () => {
+    const { api } = cluster;
+    await cluster.detach();
+    for (const { id } of (await api.get('/v1/hosts')).items) await api.delete(`/v1/hosts/${id}?force=true`);
+    await api.post('/v1/bulk/destroy', { name: '*' });
+    await api.patch('/v1/settings', DEFAULT_SETTINGS);
+  });
   return cluster;
 }
 
