@@ -103,15 +103,18 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
       case 'propose': {
         const replies = await this.platform.propose(ACTOR, output.proposal.commands, this.stopping.signal);
         this.monitor?.settle(output.proposal, replies);
-        return this.drainSoon();
+        this.drainSoon();
+        return;
       }
       case 'confirm': {
         const isCurrent = await this.confirm();
         this.monitor?.confirmed(isCurrent);
-        return this.drainSoon();
+        this.drainSoon();
+        return;
       }
       case 'open-slot':
-        return this.fencer.openSlot(output.host);
+        this.fencer.openSlot(output.host);
+        return;
       case 'fence': {
         const outcome = await this.fencer.carryOut(output.step);
         return this.monitor?.fenceStepEnded(output.step, outcome, performance.now());

@@ -17,8 +17,8 @@ const fateTable = table<Fate>({
 function forecastLines(view: ForecastView, hosts: readonly string[]): Line[] {
   const rows = [
     ...view.moves,
-    ...view.broken.map((row) => ({ ...row, fate: toned('bad', 'broken') })),
-    ...view.unprotected.map((row) => ({ ...row, fate: toned('faint', 'stays') })),
+    ...view.broken.map((row) => Object.assign({ fate: toned('bad', 'broken') }, row)),
+    ...view.unprotected.map((row) => Object.assign({ fate: toned('faint', 'stays') }, row)),
   ];
   const loss = hosts.length > 0 ? `the loss of ${hosts.join(', ')}` : 'the loss of any one host';
   return [

@@ -74,8 +74,11 @@ export class UnitsController {
 
   private async withOutput({ hook, remote, at, error, output }: HookRecord): Promise<HookRecordView> {
     const file = output === null ? undefined : await this.blobs.find(output);
-    const text = await file?.readFile('utf8').finally(() => file.close());
-    return { hook, remote, at: isoTime(at), error, output: text ?? '' };
+    try {
+      return { hook, remote, at: isoTime(at), error, output: (await file?.readFile('utf8')) ?? '' };
+    } finally {
+      await file?.close();
+    }
   }
 
   private async send(exchange: Exchange, command: Command): Promise<UnitView> {

@@ -72,7 +72,7 @@ test('a run that the orders do not name is left alone, and described so that it 
     { state: 'running', guest: { name: 'web', memoryMiB: 128, storage: 'local', volume: 'i1' } },
   ]);
   agent.obey(wanting('running'));
-  expect(runsOf(agent)).toEqual([{ ...ids, state: 'running' }]);
+  expect(runsOf(agent)).toEqual([{ ...ids, state: 'running', forwards: [] }]);
 });
 
 test('an ended run stays ended, and is reported until it leaves the orders', () => {

@@ -9,10 +9,13 @@ import { codeOf, Failure, messageOf, syncPath } from '#libs/runtime';
 import type { Monitor } from '../monitor';
 import { RUN_FILES, type RunFolder } from '../run-folder';
 import { listenInFolder } from '../sockets';
+import { waitAtMost } from '../waiting';
 import { AGENT_RESTARTED, type Attempt, type Progress } from './attempt';
 import { causeOf, configureStream, hasBroken, memorySent, queryStream } from './stream';
 
 type Writing = 'under-way' | 'synced' | Failure;
+
+const CAUSE_PATIENCE_MS = 5000;
 
 const cannotWrite = (error: unknown): Failure =>
   new Failure(codeOf(error) === 'ENOSPC' ? 'the disk is full' : messageOf(error));
@@ -72,6 +75,8 @@ export class Save implements Attempt {
 
   async advance(): Promise<Progress> {
     const stream = await queryStream(this.monitor);
+    // A write that fails closes the socket, and QEMU may tell of that before the writer has told the cause.
+    if (hasBroken(stream)) await waitAtMost(CAUSE_PATIENCE_MS, this.writer);
     if (this.writing instanceof Failure) throw this.writing;
     if (hasBroken(stream)) throw new Failure(causeOf(stream));
     if (stream.status !== 'completed' || this.writing !== 'synced') {
