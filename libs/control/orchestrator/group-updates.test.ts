@@ -208,3 +208,14 @@ test('only the newest revisions are kept, and the one that a rollback needs', ()
   ranch.settle();
   expect(versions()).toEqual(['1', '1', '1']);
 });
+
+test('an update is not done while its last old member is being drained, since that may fail', () => {
+  const flavor = { plugin: 'vanilla', properties: { drain: { command: ['leave'] } } } as const;
+  ranch.apply(specOf('1', { flavor, size: 1, acts: 'clingy' }));
+  ranch.drainsFinish = false;
+  ranch.apply(specOf('2', { flavor, size: 1, update: { maxSurge: 1, onFailure: 'pause' } }));
+  expect([ranch.group.update?.state, ranch.standing]).toEqual(['rolling', 'web-1 is being drained']);
+  ranch.drainsFinish = true;
+  ranch.settle();
+  expect(ranch.standing).toBe('its update failed: web-1 could not be drained: it exited 1');
+});

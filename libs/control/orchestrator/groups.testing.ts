@@ -26,6 +26,7 @@ export class Ranch extends World {
   /** Called after every command of the services and the hosts. */
   onStep: () => void = () => undefined;
   migrationsFinish = true;
+  drainsFinish = true;
   private steadyMs = 0;
   private replica!: Replica;
   private proposers!: [Orchestrator, Scheduler];
@@ -137,7 +138,10 @@ export class Ranch extends World {
       health: care?.checks.length
         ? { care: care.id, state, reason: state === 'healthy' ? null : 'HTTP 500' }
         : undefined,
-      drained: draining && { attempt: draining.attempt, error: acts === 'clingy' ? 'it exited 1' : null },
+      drained:
+        draining && this.drainsFinish
+          ? { attempt: draining.attempt, error: acts === 'clingy' ? 'it exited 1' : null }
+          : undefined,
       transfer: isSent ? { attempt: migration.target.id, state: 'sent' } : undefined,
     };
   }

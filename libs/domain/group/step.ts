@@ -100,12 +100,16 @@ const disband: Rule = (scene) => {
     : retireAll(scene, staying);
 };
 
+/** Its drain may fail, and then only an update would replace it. */
+const mayYetStay = ({ instance, isCurrent }: Member): boolean =>
+  !isCurrent && instance.goal !== 'destroyed' && !instance.member?.dismissed;
+
 const conclude: Rule = (scene) => {
   const { cluster, group, roster, rolling, context } = scene;
   const { update } = group;
   if (!update || update.state === 'done') return [];
   const ready = countOf(roster.current, isHealthy);
-  if (roster.outdated.length === 0 && ready >= roster.target)
+  if (roster.outdated.length === 0 && ready >= roster.target && !roster.leaving.some(mayYetStay))
     return [groupFact('group.updated', group, { update: { ...update, state: 'done', fault: null, deadline: null } })];
   if (!rolling) return [];
   const fault = faultOf(scene, rolling);
