@@ -6,25 +6,14 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
+import { cliOf } from './support/cli';
 import { sharedCluster } from './support/cluster';
 import { DROVER, Program } from './support/program';
 import { SmallAgent } from './support/small-agent';
 
 const cluster = sharedCluster(['--sim-hosts', '2', '--hosts', '1']);
 
-const cli = (line: string, ...more: string[]) => cluster.cli(...line.split(' '), ...more);
-
-async function ok(line: string, ...more: string[]): Promise<string> {
-  const { status, stdout, stderr } = await cli(line, ...more);
-  if (status !== 0) throw new Error(`drover ${line} ended with ${status}: ${stderr}`);
-  return stdout;
-}
-
-async function fails(line: string, ...more: string[]): Promise<string> {
-  const outcome = await cli(line, ...more);
-  expect(outcome).toMatchObject({ status: 1 });
-  return outcome.stderr;
-}
+const { cli, ok, fails } = cliOf(cluster);
 
 const json = async (line: string, ...more: string[]) => JSON.parse(await ok(`--json ${line}`, ...more));
 

@@ -1,6 +1,7 @@
 // Services through the command line and HTTP. Hooks on simulated hosts succeed at once, so this is about all but them.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { cliOf } from './support/cli';
 import { sharedCluster } from './support/cluster';
 import { eventually } from './support/eventually';
 import { drover, ROOT } from './support/program';
@@ -8,19 +9,7 @@ import { drover, ROOT } from './support/program';
 const cluster = sharedCluster(['--sim-hosts', '2']);
 
 const example = (name: string) => join(ROOT, 'examples', 'charms', name);
-const cli = (line: string, ...more: string[]) => cluster.cli(...line.split(' '), ...more);
-
-async function ok(line: string, ...more: string[]): Promise<string> {
-  const { status, stdout, stderr } = await cli(line, ...more);
-  if (status !== 0) throw new Error(`drover ${line} ended with ${status}: ${stderr}`);
-  return stdout;
-}
-
-async function fails(line: string, ...more: string[]): Promise<string> {
-  const outcome = await cli(line, ...more);
-  expect(outcome).toMatchObject({ status: 1 });
-  return outcome.stderr;
-}
+const { cli, ok, fails } = cliOf(cluster);
 
 function file(name: string, text: string): string {
   writeFileSync(join(cluster.scratch, name), text);

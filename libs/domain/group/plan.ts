@@ -1,8 +1,6 @@
 // Which members are too many, and what a commit would do. It counts the members that there are, not those of a spec.
 import type { GroupState, Plan } from './group';
-import { countOf, isHealthy, type Member, type Roster } from './roster';
-
-const hasFailedDrain = ({ instance }: Member): boolean => instance.run?.draining?.error !== undefined;
+import { countOf, hasFailedDrain, isHealthy, type Member, type Roster } from './roster';
 
 /** One that was chosen before stays chosen. Then go those that serve nobody, the outdated, and the oldest. */
 export const byExpendability = (a: Member, b: Member): number =>

@@ -31,6 +31,10 @@ export type Roster = Readonly<{
 
 export const isHealthy = ({ vitality }: Member): boolean => vitality === 'healthy';
 
+/** Whether a drain that began at or after that position in the log has failed. */
+export const hasFailedDrain = ({ instance: { run } }: Member, since = 0): boolean =>
+  run?.draining?.error !== undefined && run.draining.since >= since;
+
 export const countOf = (members: readonly Member[], test: (member: Member) => boolean): number =>
   members.reduce((count, member) => count + Number(test(member)), 0);
 

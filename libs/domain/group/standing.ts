@@ -2,7 +2,7 @@ import type { Cluster } from '../cluster';
 import { currentOf, type GroupState } from './group';
 import { surplusOf } from './plan';
 import { whyStuck } from './retire';
-import { countOf, describeMember, isHealthy, type Member, type Roster, type Vitality } from './roster';
+import { countOf, describeMember, hasFailedDrain, isHealthy, type Member, type Roster, type Vitality } from './roster';
 
 /** After this many, the fault is not with the members. */
 export const MAX_STRIKES = 5;
@@ -15,10 +15,7 @@ export const isWell = ({ staying, target }: Roster): boolean =>
 
 /** Something waits for an operator to ask again. */
 export const isGivenUp = (group: GroupState, { staying, leaving }: Roster): boolean =>
-  hasGivenUpRepairs(group) ||
-  [...staying, ...leaving].some(
-    ({ instance: { run } }) => run?.draining?.error !== undefined && run.draining.since >= group.askedAfter,
-  );
+  hasGivenUpRepairs(group) || [...staying, ...leaving].some((member) => hasFailedDrain(member, group.askedAfter));
 
 /** It has the right members, all current and healthy. */
 export const isConverged = (group: GroupState, roster: Roster): boolean =>

@@ -9,7 +9,7 @@ import { byExpendability, surplusOf } from './plan';
 import { Recruiter } from './recruit';
 import { drainTimedOut, retire, whyStuck } from './retire';
 import type { Policy } from './revision';
-import { countOf, describeMember, isHealthy, type Member, type Roster, rosterOf } from './roster';
+import { countOf, describeMember, hasFailedDrain, isHealthy, type Member, type Roster, rosterOf } from './roster';
 import { hasGivenUpRepairs, hindranceOf, isWell } from './standing';
 import { deadlineFor, failing } from './update';
 
@@ -127,7 +127,7 @@ const conclude: Rule = (scene) => {
 function faultOf(scene: Scene, { since, rechecks }: Update): string | null {
   const { current, staying } = scene.roster;
   const culprit =
-    staying.find(({ instance: { run } }) => run?.draining?.error !== undefined && run.draining.since >= since) ??
+    staying.find((member) => hasFailedDrain(member, since)) ??
     current.find((member) => {
       const { serial, state } = member.instance;
       return isFailed(scene, member) && state !== 'orphaned' && (serial > since || (rechecks && state === 'running'));
