@@ -1,3 +1,4 @@
+import { startAccountingSink } from '#apps/accounting-sink';
 import { startClusterManager } from '#apps/cluster-manager';
 import { startGateway } from '#apps/gateway';
 import { startHostMonitor } from '#apps/host-monitor';
@@ -19,6 +20,7 @@ export async function serve(services: readonly string[]): Promise<void> {
     if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform));
     if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));
     if (services.includes('orchestrator')) lifetime.keep(await startOrchestrator(platform));
+    if (services.includes('accounting-sink')) lifetime.keep(startAccountingSink(platform));
     if (fencing) lifetime.keep(await startHostMonitor(platform, fencing));
     logger.info({ services }, 'ready');
     return { broken: platform.replica.broken };

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { z } from 'zod';
+import { startAccountingSink } from '#apps/accounting-sink';
 import { startClusterManager } from '#apps/cluster-manager';
 import { startGateway } from '#apps/gateway';
 import { startHostMonitor } from '#apps/host-monitor';
@@ -40,6 +41,7 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     lifetime.keep(startClusterManager(platform));
     lifetime.keep(await startScheduler(platform));
     lifetime.keep(await startOrchestrator(platform));
+    lifetime.keep(startAccountingSink(platform));
     await mkdir(layout.shared, { recursive: true, mode: 0o700 });
     lifetime.keep(await startHostMonitor(platform, { sharedDir: layout.shared, powerOffCommand }));
 

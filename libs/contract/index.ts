@@ -1,6 +1,7 @@
 // The HTTP API as plain data and types. The classes that validate are in ./shapes, which is slower to load.
 export * from './actions';
 export * from './join-token';
+export * from './moment';
 export * from './problem';
 export * from './route';
 export * from './routes';

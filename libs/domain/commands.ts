@@ -39,9 +39,11 @@ import { drainHost, evacuateInstance, finishDrain, uncordonHost } from './workfl
 import { concludeFence, fenceHost, markHostDown, removeHost } from './workflows/lose-host';
 import { openLog } from './workflows/open-log';
 import { reportHost } from './workflows/report-host';
+import { beginGeneration } from './workflows/restore';
 
 const deciders = {
   OpenLog: openLog,
+  BeginGeneration: beginGeneration,
   Configure: configure,
   ClaimStorage: claimStorage,
 

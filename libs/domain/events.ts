@@ -41,6 +41,8 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'cluster.opened': 'A cluster-manager became the writer',
   'cluster.configured': 'Settings changed',
   'cluster.storage-claimed': "A folder became the cluster's shared one",
+  'cluster.restored': 'A new generation began. The events of the old one after `lastKept` are void',
+  'cluster.recovered': 'Every host has said what it runs, or was waived, and the cluster acts again',
   'command.noted': 'A keyed command changed nothing',
   'project.created': 'A project was made',
   'project.changed': 'Its constraints changed',

@@ -4,6 +4,7 @@ import type { Change, Cluster, ClusterEvent } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
 import type { Database } from './database';
 import { assertKnown, EventReader, UnknownEvent } from './event-reader';
+import { Feed } from './feed';
 import { loadProjections } from './projections/queries';
 
 const PAGE = 2000;
@@ -16,6 +17,7 @@ type Waiter = Readonly<{ position: number; done: () => void }>;
 export class Replica {
   /** Resolves when it can follow no further, and the process has to stop. */
   readonly broken: Promise<Error>;
+  readonly feed: Feed;
   private break: (error: Error) => void = () => undefined;
   private readonly listeners = new Set<(changes: readonly Change[]) => void>();
   private readonly waiters = new Set<Waiter>();
@@ -28,6 +30,7 @@ export class Replica {
     private readonly reader: EventReader,
     private readonly logger: Logger,
   ) {
+    this.feed = new Feed(reader, cluster.position);
     this.broken = new Promise((resolve) => (this.break = resolve));
   }
 
@@ -92,6 +95,7 @@ export class Replica {
 
   private absorb(events: readonly ClusterEvent[]): void {
     const changes: Change[] = [];
+    const folded: ClusterEvent[] = [];
     try {
       for (const event of events) {
         if (event.position <= this.cluster.position + this.unfinished.length) continue;
@@ -101,6 +105,7 @@ export class Replica {
         for (const finished of this.unfinished) {
           const change = this.cluster.apply(finished);
           if (change) changes.push(change);
+          folded.push(finished);
         }
         this.unfinished = [];
       }
@@ -108,6 +113,7 @@ export class Replica {
       this.break(error instanceof Error ? error : new Error(messageOf(error)));
       throw error;
     }
+    this.feed.push(folded);
     if (changes.length > 0) for (const listener of this.listeners) listener(changes);
     for (const waiter of this.waiters) if (waiter.position <= this.cluster.position) waiter.done();
   }

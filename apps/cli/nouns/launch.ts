@@ -6,7 +6,14 @@ import * as read from '../input/values';
 import type { Session } from '../session';
 import { verb } from '../verb';
 
-const SERVICES = ['cluster-manager', 'gateway', 'scheduler', 'host-monitor', 'orchestrator'] as const;
+const SERVICES = [
+  'cluster-manager',
+  'gateway',
+  'scheduler',
+  'host-monitor',
+  'orchestrator',
+  'accounting-sink',
+] as const;
 
 const isolateGuests = mapped(
   flag('--isolate-guests', 'Give guests no route out; also set by DROVER_ISOLATE_GUESTS=1'),

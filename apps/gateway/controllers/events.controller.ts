@@ -1,10 +1,10 @@
 import { Controller } from '@nestjs/common';
 import { type EventList, type EventPage, routes } from '#libs/contract';
+import { eventView } from '#libs/contract/shapes';
 import { streamOf } from '#libs/domain';
 import { In, type Input, Serve } from '../http/serve';
 import { DEFAULT_LIMIT } from '../paging';
 import { Reads } from '../reads';
-import { eventView } from '../views/plain';
 
 /** No index serves a filter by type, so one request looks at no more than this many events. */
 const MAX_EXAMINED = 200_000;

@@ -1,6 +1,6 @@
 // The views that need nothing but the log.
-import type { EventView, NetworkView, TenantView } from '#libs/contract';
-import { type Cluster, type ClusterEvent, type Network, publicData, type Root, type Tenant } from '#libs/domain';
+import type { NetworkView, TenantView } from '#libs/contract';
+import type { Cluster, Network, Tenant } from '#libs/domain';
 
 export const isoTime = (ms: number): string => new Date(ms).toISOString();
 
@@ -16,14 +16,3 @@ export function networkView({ instances }: Cluster, network: Network): NetworkVi
   const nics = instances.nicsOn(name);
   return { id, name, kind, bridge, vlan, cidr, gateway, dns, projects, nics, createdAt: isoTime(network.createdAt) };
 }
-
-export const eventView = (root: Root, event: ClusterEvent): EventView => ({
-  specversion: '1.0',
-  id: String(event.position),
-  source: `/drover/${root.id}/${root.generation}`,
-  type: `drover.${event.type}`,
-  subject: event.stream,
-  time: isoTime(event.at),
-  actor: event.actor,
-  data: { ...publicData(event) },
-});

@@ -2,3 +2,4 @@ export * from './group-spec';
 export { fieldAsWritten } from './infrakit';
 export * from './openapi';
 export * from './parse';
+export * from './cloud-event';

@@ -1,5 +1,6 @@
 import { isBoolean, isInt, isIP, isNumber, isObject, isString } from 'class-validator';
 import { MAX_DISK_MIB, MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
+import { MOMENT_FORMS, readMoment } from '../moment';
 import type { Kind, ShapeClass } from './field';
 
 export const isRecord = (value: unknown): value is Record<string, unknown> => isObject(value);
@@ -33,6 +34,12 @@ export const flag: Kind = {
 export const anyText: Kind = { schema: { type: 'string' }, expected: 'text', test: isString };
 
 export const time: Kind = { ...anyText, schema: { type: 'string', format: 'date-time' } };
+
+export const moment: Kind = {
+  schema: { type: 'string', maxLength: 64 },
+  expected: MOMENT_FORMS,
+  test: (value) => isString(value) && value.length <= 64 && readMoment(value, 0) !== undefined,
+};
 
 export const text = (maxBytes: number): Kind => ({
   schema: { type: 'string', maxLength: maxBytes },

@@ -5,10 +5,17 @@ import type { Settings } from './settings';
 /** The longest lease of earlier settings. A host may hold one until it has heard of the position `until`. */
 export type FormerLease = Readonly<{ ms: number; until: number }>;
 
+/** A generation that has ended. Its events after `lastKept` are void. */
+export type PastGeneration = Readonly<{ generation: number; lastKept: number }>;
+
 /** The cluster's own record. */
 export type Root = Stamp &
   Readonly<{
     generation: number;
+    /** Oldest to newest. */
+    pastGenerations: readonly PastGeneration[];
+    /** The log has lost events, and some host has yet to say what it really runs. */
+    recovering: boolean;
     /** The version of drover that last became the writer. */
     release: string;
     settings: Settings;
@@ -21,11 +28,20 @@ export type RootFact =
   | Fact<'cluster.created', Pick<Root, 'generation' | 'release' | 'settings'>>
   | Fact<'cluster.opened', Pick<Root, 'release' | 'settings'>>
   | Fact<'cluster.configured', Readonly<{ settings: Partial<Settings>; formerLease?: FormerLease }>>
-  | Fact<'cluster.storage-claimed', Readonly<{ storage: string }>>;
+  | Fact<'cluster.storage-claimed', Readonly<{ storage: string }>>
+  | Fact<'cluster.restored', Readonly<{ generation: number; lastKept: number }>>
+  | Fact<'cluster.recovered', Readonly<{ waived: readonly string[] }>>;
 
 export function evolveRoot(root: Root | undefined, event: RootFact & Logged): Root {
   if (event.type === 'cluster.created')
-    return { ...firstStamp(event), ...event.data, storage: null, formerLease: null };
+    return {
+      ...firstStamp(event),
+      ...event.data,
+      pastGenerations: [],
+      recovering: false,
+      storage: null,
+      formerLease: null,
+    };
   assert(root, `${event.type} came before cluster.created`);
   switch (event.type) {
     case 'cluster.opened':
@@ -33,5 +49,28 @@ export function evolveRoot(root: Root | undefined, event: RootFact & Logged): Ro
       return { ...root, ...nextStamp(event), ...event.data };
     case 'cluster.configured':
       return { ...root, ...nextStamp(event), ...event.data, settings: { ...root.settings, ...event.data.settings } };
+    case 'cluster.restored': {
+      const { generation, lastKept } = event.data;
+      const pastGenerations = [...root.pastGenerations, { generation: root.generation, lastKept }];
+      return { ...root, ...nextStamp(event), generation, pastGenerations, recovering: true };
+    }
+    case 'cluster.recovered':
+      return { ...root, ...nextStamp(event), recovering: false };
   }
+}
+
+/** An event that a restore keeps stays in its own generation, so a consumer knows it for a repeat. */
+export const generationAt = ({ generation, pastGenerations }: Root, position: number): number =>
+  pastGenerations.find(({ lastKept }) => position <= lastKept)?.generation ?? generation;
+
+/** Where to read on from, for one who had come to `position` in that generation. */
+export function resumePoint(
+  { generation: current, pastGenerations }: Root,
+  generation: number,
+  position: number,
+): number {
+  if (generation === current) return position;
+  // One that this log does not know came of another restore, and nothing says where that branched off.
+  const lastKept = pastGenerations.find((past) => past.generation === generation)?.lastKept ?? 0;
+  return Math.min(position, lastKept);
 }

@@ -89,7 +89,7 @@ class UserRow extends Row {
 
 @Entity('cluster')
 class ClusterRow extends Row {
-  @Column('integer') generation!: number;
+  @Column('bigint') generation!: number;
 }
 
 /** One row, written in the same transaction as the rest. */

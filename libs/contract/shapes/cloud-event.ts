@@ -1,0 +1,14 @@
+import { type ClusterEvent, generationAt, publicData, type Root } from '#libs/domain';
+import type { EventView } from './event';
+
+/** An event as the world sees it, over HTTP and in the stream alike. */
+export const eventView = (root: Root, event: ClusterEvent): EventView => ({
+  specversion: '1.0',
+  id: String(event.position),
+  source: `/drover/${root.id}/${generationAt(root, event.position)}`,
+  type: `drover.${event.type}`,
+  subject: event.stream,
+  time: new Date(event.at).toISOString(),
+  actor: event.actor,
+  data: { ...publicData(event) },
+});

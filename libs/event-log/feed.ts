@@ -1,0 +1,44 @@
+// Committed events for those who go through the log at their own pace. Whoever keeps up is served from memory, and whoever
+// falls behind reads Postgres, so a slow reader costs no memory and holds nobody up.
+import type { ClusterEvent } from '#libs/domain';
+import type { EventReader } from './event-reader';
+
+const KEPT_MS = 3000;
+const KEPT_EVENTS = 50_000;
+
+type Batch = Readonly<{ events: readonly ClusterEvent[]; after: number; keptUntil: number }>;
+
+export class Feed {
+  private readonly batches: Batch[] = [];
+
+  constructor(
+    private readonly reader: EventReader,
+    private position: number,
+  ) {}
+
+  /** Takes the next whole commands. Given none, it only lets go of old ones. */
+  push(events: readonly ClusterEvent[]): void {
+    const now = performance.now();
+    if (events.length > 0) this.batches.push({ events, after: this.position, keptUntil: now + KEPT_MS });
+    this.position += events.length;
+    const oldest = this.batches.findIndex(
+      ({ after, keptUntil }) => keptUntil > now && this.position - after <= KEPT_EVENTS,
+    );
+    this.batches.splice(0, oldest < 0 ? this.batches.length : oldest);
+  }
+
+  /** About `limit` events, ending where a command ends, and none that the replica has yet to fold. Do not change them. */
+  async read(after: number, limit: number): Promise<ClusterEvent[]> {
+    const { position } = this;
+    if (after >= position) return [];
+    const start = this.batches.findLastIndex((batch) => batch.after <= after);
+    if (start < 0) return this.reader.readCommands(after, Math.min(limit, position - after));
+    const page: ClusterEvent[] = [];
+    for (const { events } of this.batches.slice(start)) {
+      for (const event of events) {
+        if (event.position > after && page.push(event) >= limit && event.command.last) return page;
+      }
+    }
+    return page;
+  }
+}
