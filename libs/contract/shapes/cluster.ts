@@ -31,6 +31,7 @@ export class SettingsRequest {
   @MayHave(is.integer(1, 64), 'How many migrations a host takes part in at once') readonly maxMigrations?: number;
   @MayHave(is.integer(1, 100_000), 'The speed limit of one migration') readonly migrationMiBPerSecond?: number;
   @MayHave(is.flag, 'Whether silent hosts are fenced without an operator') readonly failover?: boolean;
+  @MayHave(is.integer(1, 2 ** 20), 'The most that the JetStream stream of events holds') readonly streamMiB?: number;
   @MayHave(is.shaped(Prices), 'What usage costs') readonly prices?: Prices;
 }
 

@@ -20,6 +20,7 @@ export type Settings = Readonly<{
   maxMigrations: number;
   migrationMiBPerSecond: number;
   failover: boolean;
+  streamMiB: number;
   prices: Prices;
 }>;
 
@@ -41,5 +42,6 @@ export const DEFAULT_SETTINGS: Settings = {
   maxMigrations: 2,
   migrationMiBPerSecond: 1024,
   failover: true,
+  streamMiB: 1024,
   prices: { currency: 'USD', coreHour: '0', memoryGiBHour: '0' },
 };
