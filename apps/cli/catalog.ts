@@ -1,3 +1,4 @@
+import { admin } from './admin';
 import { group } from './group';
 import { instance } from './instance';
 import { cluster, status } from './nouns/cluster';
@@ -23,7 +24,7 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
   'Use a cluster:': [status, instance, group, snapshot, image, network, host, events, settings, project, user, cluster],
   'Deploy services:': [deploy, relate, expose, unexpose, service, unit, relation, charm],
   "The same, by Juju's names:": JUJU_VERBS,
-  'Run a cluster:': [up, down, agent, serve, setup],
+  'Run a cluster:': [up, down, agent, serve, setup, admin],
   'Plan a cluster:': [simulate],
 };
 

@@ -66,7 +66,7 @@ async function lead(platform: Platform, writer: LogWriter, logger: Logger, stopp
     const module = { controllers: [CommandsController], providers: [provide(committer)] };
     const listener = await listen(module, natsTransport(platform.nats, ACTOR), logger);
     logger.info({ position: opened.position }, 'leading');
-    void keepProjections(platform.database, logger, term.signal);
+    void keepProjections(platform, logger, term.signal);
     resignIfCutOff(listener, platform.bus, resign, term.signal);
     await committer.ended;
     // Lets the last replies out.

@@ -3,6 +3,7 @@ import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { moduleOf, natsTransport, nestLogger, type Platform, provide, type Service } from '#libs/bus';
 import { codeOf, Failure, type ListenAddress, messageOf } from '#libs/runtime';
+import { AdminController } from './admin/admin.controller';
 import { Blobs } from './blobs/blobs';
 import { Changes } from './changes';
 import { BulkController } from './controllers/bulk.controller';
@@ -40,6 +41,7 @@ import { Views } from './views/views';
 export type { GatewayOptions };
 
 const controllers = [
+  AdminController,
   BulkController,
   CharmsController,
   ClusterController,

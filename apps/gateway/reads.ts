@@ -21,12 +21,15 @@ import {
   type EventFilter,
   EventReader,
   projectedPosition,
+  type Sql,
+  withProjections,
 } from '#libs/event-log';
 import { ApiProblem, orThrow } from './http/problems';
 
 export type Addressed = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
 
 const PATIENCE_MS = 8000;
+const POLL_MS = 100;
 
 @Injectable()
 export class Reads {
@@ -80,20 +83,34 @@ export class Reads {
   }
 
   /** Waits for the projections, so that the list has all that this gateway has answered for. */
-  async destroyedInstances(filter: DestroyedFilter): Promise<Instance[]> {
-    const { database } = this.platform;
-    const { position } = this.cluster;
+  destroyedInstances(filter: DestroyedFilter): Promise<Instance[]> {
+    return this.projected(filter.upTo, (sql) => destroyedInstances(sql, filter));
+  }
+
+  /** Reads the projections once they have come to the position. */
+  projected<T extends object>(position: number, read: (sql: Sql) => Promise<T>): Promise<T> {
+    return this.onceProjected(() =>
+      withProjections(this.platform.database, async (sql, { head }) =>
+        head.position < position ? undefined : read(sql),
+      ),
+    );
+  }
+
+  /** `attempt` gives nothing while the projections are too far behind for it. */
+  async onceProjected<T extends object>(attempt: () => Promise<T | undefined>): Promise<T> {
     const deadline = performance.now() + PATIENCE_MS;
-    while ((await patiently(projectedPosition(database))) < position) {
-      if (performance.now() > deadline) throw new ApiProblem('unavailable', 'the projections are behind the log');
-      await sleep(50);
-    }
-    return patiently(destroyedInstances(database, filter));
+    do {
+      const answer = await patiently(attempt());
+      if (answer) return answer;
+      await sleep(POLL_MS);
+    } while (performance.now() < deadline);
+    const position = await patiently(projectedPosition(this.platform.database));
+    throw new ApiProblem('unavailable', `the projections have come to ${position} of ${this.cluster.position} events`);
   }
 }
 
 /** A frozen Postgres neither answers nor hangs up. */
-function patiently<T>(read: Promise<T>): Promise<T> {
+export function patiently<T>(read: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => reject(new ApiProblem('unavailable', 'Postgres does not answer')), PATIENCE_MS);
     void read.then(resolve, reject).finally(() => clearTimeout(timer));

@@ -1,5 +1,6 @@
 // The HTTP API as plain data and types. The classes that validate are in ./shapes, which is slower to load.
 export * from './actions';
+export * from './followers';
 export * from './join-token';
 export * from './moment';
 export * from './problem';

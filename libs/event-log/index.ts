@@ -2,6 +2,8 @@ export * from './database';
 export * from './event-reader';
 export * from './feed';
 export * from './log-writer';
+export * from './projections/checkpoint';
 export * from './projections/projector';
 export * from './projections/queries';
+export * from './projections/store';
 export * from './replica';

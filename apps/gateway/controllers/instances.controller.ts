@@ -52,7 +52,14 @@ export class InstancesController {
     const wanted = labels.flatMap((label) => Object.entries(label));
     const candidates =
       state === 'destroyed'
-        ? await this.reads.destroyedInstances({ project, labels, group, after, limit: limit + 1 })
+        ? await this.reads.destroyedInstances({
+            project,
+            labels,
+            group,
+            after,
+            limit: limit + 1,
+            upTo: cluster.position,
+          })
         : cluster.instances.values();
     const matches = (instance: Instance): boolean =>
       instance.project === project &&

@@ -9,6 +9,7 @@ import {
   unitActions,
 } from '../actions';
 import type { Route } from '../route';
+import { adminRoutes } from './admin';
 import { clusterRoutes } from './cluster';
 import { diskRoutes } from './disk';
 import { groupRoutes } from './group';
@@ -27,6 +28,7 @@ export const routes = {
   ...hostRoutes,
   ...imageRoutes,
   ...clusterRoutes,
+  ...adminRoutes,
 };
 
 /** Every route, the actions included, by the name of its operation. */

@@ -1,91 +1,85 @@
-// Keeps the projection tables in step with the log. It holds nothing between steps: each reads the checkpoint, the next
-// events and the rows that they touch. So a rebuild is the same work from position 0, in the same flat memory.
-import { Table } from 'typeorm';
-import {
-  type ClusterEvent,
-  EMPTY_HEAD,
-  FOLD_VERSION,
-  foldInto,
-  hasEnded,
-  headOf,
-  idOf,
-  isEventOf,
-  type Kind,
-  KINDS,
-} from '#libs/domain';
-import { asDatabaseError, type Database, LOCKS, type Sql, type Transaction } from '../database';
-import { EventReader } from '../event-reader';
-import { readCheckpoint, soundCheckpoint } from './queries';
-import { fromRow, PROJECTION_ENTITIES, PROJECTIONS, type Row, toRow } from './tables';
+// Keeps the projection tables in step with the log. It holds the live entities that it has met, and nothing of the
+// ended ones, so a rebuild is the same work from position 0 in flat memory. Three things overlap: Postgres sends the next
+// page, this process folds the one before, and Postgres stores the stretch before that.
+import { type ClusterEvent, type Head, idOf, isKind, type Kind, kindOf } from '#libs/domain';
+import type { Database } from '../database';
+import type { Feed } from '../feed';
+import { projectedEntities } from './queries';
+import { repairProjections, storeStretch } from './store';
+import { Shelves, Stretch } from './stretch';
 
-const PAGE = 5000;
+const PAGE = 2000;
 
+/** The longer it is, the more instances begin and end within one, and the more memory their rows take meanwhile. */
+const STRETCH = 100_000;
+
+/** A promise that is awaited only later must not count as unhandled meanwhile. */
+function inBackground<T>(work: Promise<T>): Promise<T> {
+  work.catch(() => undefined);
+  return work;
+}
+
+/** After any failure it is worthless, and another has to be opened. */
 export class Projector {
-  constructor(private readonly database: Database) {}
+  private readonly live = new Shelves();
 
-  /** Starts the tables afresh unless they are sound, and says whether it did. */
-  repair(): Promise<boolean> {
-    return this.exclusively(async (sql) => {
-      if (await soundCheckpoint(this.database, sql)) return false;
-      await this.recreate(sql);
-      return true;
-    });
+  private constructor(
+    private readonly database: Database,
+    private readonly log: Pick<Feed, 'read'>,
+    private head: Head,
+  ) {}
+
+  /** Starts the tables afresh unless they are sound. */
+  static async open(database: Database, log: Pick<Feed, 'read'>): Promise<Projector> {
+    return new Projector(database, log, await repairProjections(database));
   }
 
-  /** Projects the next page of the log, and says whether another whole page is waiting. */
-  step(): Promise<boolean> {
-    return this.exclusively(async (sql) => {
-      const checkpoint = await readCheckpoint(this.database, sql);
-      if (!checkpoint) throw new Error('a projection table is missing');
-      const events = await new EventReader(sql).readCommands(checkpoint.head.position, PAGE);
-      const last = events.at(-1);
-      if (!last) return false;
-      let { live } = checkpoint;
-      for (const kind of KINDS) live += await this.project(sql, kind, events);
-      await sql.query('UPDATE projection_checkpoint SET head = $1, live = $2', [headOf(last), live]);
-      const [more] = await sql.query('SELECT FROM events WHERE position = $1', [last.position + PAGE]);
-      return more !== undefined;
-    });
+  get position(): number {
+    return this.head.position;
   }
 
-  /** Gives the change in the number of live entities. */
-  private async project(sql: Sql, kind: Kind, page: readonly ClusterEvent[]): Promise<number> {
-    const events = page.filter((event) => isEventOf(kind, event));
-    if (events.length === 0) return 0;
-    const { tableName, columns } = this.database.source.getMetadata(PROJECTIONS[kind].row);
-    const ids = [...new Set(events.map(({ stream }) => idOf(stream)))];
-    const rows = await sql.query<Row>(`SELECT id, entity, secrets FROM ${tableName} WHERE id = ANY ($1)`, [ids]);
-    const before = new Map(rows.map((row) => [row.id, fromRow(kind, row)]));
-    const after = [...foldInto(before, kind, events).values()];
-    const updates = columns.map(({ databaseName: column }) => `${column} = excluded.${column}`);
-    await sql.query(
-      `INSERT INTO ${tableName} SELECT * FROM jsonb_populate_recordset(NULL::${tableName}, $1)
-       ON CONFLICT (id) DO UPDATE SET ${updates.join(', ')}`,
-      [JSON.stringify(after.map((entity) => toRow(kind, entity)))],
-    );
-    return after.filter((entity) => !hasEnded(entity)).length - rows.length;
-  }
-
-  private async recreate(sql: Transaction): Promise<void> {
-    const { source } = this.database;
-    for (const entity of PROJECTION_ENTITIES) {
-      const metadata = source.getMetadata(entity);
-      await sql.query(`DROP TABLE IF EXISTS ${metadata.tableName} CASCADE`);
-      await sql.runner.createTable(Table.create(metadata, source.driver)).catch(asDatabaseError);
+  /** Projects what the log has. With nothing to project, it still checks that the tables are as it left them. */
+  async catchUp(stopped: AbortSignal): Promise<void> {
+    let stretch = new Stretch(this.head);
+    let stored = Promise.resolve();
+    for await (const page of this.pages(stopped)) {
+      await this.recall(page);
+      stretch.take(page, this.live);
+      if (stretch.length < STRETCH) continue;
+      await stored;
+      stored = inBackground(storeStretch(this.database, stretch));
+      stretch = new Stretch(stretch.head);
     }
-    await sql.query('INSERT INTO projection_checkpoint (fold_version, head, live) VALUES ($1, $2, 0)', [
-      FOLD_VERSION,
-      EMPTY_HEAD,
-    ]);
+    await stored;
+    if (stopped.aborted) return;
+    await storeStretch(this.database, stretch);
+    this.head = stretch.head;
   }
 
-  /** A manager that has just lost its place may still be in the middle of a step. */
-  private exclusively<T>(work: (sql: Transaction) => Promise<T>): Promise<T> {
-    return this.database.transaction('READ COMMITTED', async (sql) => {
-      // A commit that a crash undoes takes its checkpoint with it, so there is no need to wait for the disk.
-      await sql.query('SET LOCAL synchronous_commit = off');
-      await sql.query('SELECT pg_advisory_xact_lock($1)', [LOCKS.projector]);
-      return work(sql);
-    });
+  /** A busy log never runs dry, so a page that is far from full counts as its end. */
+  private async *pages(stopped: AbortSignal): AsyncGenerator<readonly ClusterEvent[]> {
+    let page = await this.log.read(this.head.position, PAGE);
+    for (let last = page.at(-1); last && !stopped.aborted; last = page.at(-1)) {
+      const isBehind = page.length > PAGE / 10 || (await this.log.read(last.position + PAGE, 1)).length > 0;
+      const next = isBehind ? inBackground(this.log.read(last.position, PAGE)) : [];
+      yield page;
+      page = await next;
+    }
+  }
+
+  /** Reads the rows of entities that began before this projector did, and that it meets only now. */
+  private async recall(page: readonly ClusterEvent[]): Promise<void> {
+    const begun = new Set<string>();
+    const strangers = new Map<Kind, Set<string>>();
+    for (const { stream, version } of page) {
+      const kind = kindOf(stream);
+      if (version === 1) begun.add(stream);
+      else if (isKind(kind) && !this.live.of(kind).has(idOf(stream)) && !begun.has(stream))
+        strangers.set(kind, (strangers.get(kind) ?? new Set<string>()).add(idOf(stream)));
+    }
+    for (const [kind, ids] of strangers) {
+      for (const entity of await projectedEntities(this.database, kind, [...ids]))
+        this.live.of(kind).set(entity.id, entity);
+    }
   }
 }

@@ -1,65 +1,45 @@
-import { Cluster, FOLD_VERSION, headOf, type Instance, isSame, type Kind, KINDS, type Labels } from '#libs/domain';
-import { codeOf } from '#libs/runtime';
+import { Cluster, type Entities, type Instance, type Kind, KINDS, type Labels } from '#libs/domain';
 import type { Database, Sql } from '../database';
-import { EventReader } from '../event-reader';
-import { type Checkpoint, fromRow, PROJECTIONS, type Row } from './tables';
+import { soundCheckpoint, tableOf, withProjections } from './checkpoint';
+import { fromRow, type Row } from './tables';
 
-const PAGE = 5000;
-const UNDEFINED_TABLE = '42P01';
+const PAGE = 2000;
 
-export const tableOf = ({ source }: Database, kind: Kind): string =>
-  source.getMetadata(PROJECTIONS[kind].row).tableName;
-
-/** Gives nothing if any table is missing, or another release's folds made them. */
-export async function readCheckpoint(database: Database, sql: Sql): Promise<Checkpoint | undefined> {
-  const tables = [...KINDS.map((kind) => tableOf(database, kind)), 'projection_checkpoint'];
-  const missing = await sql.query('SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NULL', [tables]);
-  if (missing.length > 0) return undefined;
-  const [row] = await sql.query<Checkpoint>('SELECT * FROM projection_checkpoint WHERE fold_version = $1', [
-    FOLD_VERSION,
-  ]);
-  return row;
-}
-
-/** The checkpoint, if the tables are whole and were made from this log by this release's folds. */
-export async function soundCheckpoint(database: Database, sql: Sql): Promise<Checkpoint | undefined> {
-  const checkpoint = await readCheckpoint(database, sql);
-  if (!checkpoint) return undefined;
-  const counts = KINDS.map((kind) => `(SELECT count(*) FROM ${tableOf(database, kind)} WHERE NOT ended)`);
-  const [counted] = await sql.query<{ live: number }>(`SELECT ${counts.join(' + ')} AS live`);
-  const { position } = checkpoint.head;
-  const [event] = await new EventReader(sql).read({ after: position - 1, upTo: position });
-  const followsLog = position === 0 || (event && isSame(headOf(event), checkpoint.head));
-  return followsLog && counted?.live === checkpoint.live ? checkpoint : undefined;
+/** The rows of the live entities, oldest to newest, a page at a time. Call it in a transaction. */
+export async function* liveRows(database: Database, sql: Sql, kind: Kind, columns: string): AsyncGenerator<Row[]> {
+  await sql.query(
+    `DECLARE live CURSOR FOR SELECT ${columns} FROM ${tableOf(database, kind)} WHERE NOT ended ORDER BY serial`,
+  );
+  for (let more = true; more;) {
+    const rows = await sql.query<Row>(`FETCH ${PAGE} FROM live`);
+    yield rows;
+    more = rows.length === PAGE;
+  }
+  await sql.query('CLOSE live');
 }
 
 /** The cluster as of the checkpoint. Without sound projections it is empty, and the caller folds the whole log. */
 export async function loadProjections(database: Database): Promise<Cluster> {
-  const load = async (sql: Sql): Promise<Cluster> => {
-    const checkpoint = await soundCheckpoint(database, sql);
-    const cluster = new Cluster(checkpoint?.head);
-    for (const kind of checkpoint ? KINDS : []) {
-      const select = `SELECT entity, secrets FROM ${tableOf(database, kind)} WHERE NOT ended ORDER BY serial`;
-      await sql.query(`DECLARE live CURSOR FOR ${select}`);
-      for (let more = true; more;) {
-        const rows = await sql.query<Row>(`FETCH ${PAGE} FROM live`);
+  const loaded = await withProjections(database, async (sql, { head }) => {
+    if (!(await soundCheckpoint(database, sql))) return undefined;
+    const cluster = new Cluster(head);
+    for (const kind of KINDS) {
+      for await (const rows of liveRows(database, sql, kind, 'entity, secrets'))
         for (const row of rows) cluster.all(kind).put(fromRow(kind, row));
-        more = rows.length === PAGE;
-      }
-      await sql.query('CLOSE live');
     }
     return cluster;
-  };
-  return database.transaction('REPEATABLE READ', load).catch((error: unknown) => {
-    // The projector has just dropped them, to rebuild.
-    if (codeOf(error) === UNDEFINED_TABLE) return new Cluster();
-    throw error;
   });
+  return loaded ?? new Cluster();
 }
 
-/** How far the projections have come; 0 while they are being made. */
-export const projectedPosition = async (database: Database): Promise<number> =>
-  (await readCheckpoint(database, database))?.head.position ?? 0;
+export async function projectedEntities<K extends Kind>(
+  database: Database,
+  kind: K,
+  ids: readonly string[],
+): Promise<Entities[K][]> {
+  const select = `SELECT entity, secrets FROM ${tableOf(database, kind)} WHERE id = ANY ($1)`;
+  return (await database.query<Row>(select, [ids])).map((row) => fromRow(kind, row));
+}
 
 export type DestroyedFilter = Readonly<{
   project: string;
@@ -67,15 +47,30 @@ export type DestroyedFilter = Readonly<{
   group?: string;
   after: number;
   limit: number;
+  /** Only those that had been destroyed by this position. */
+  upTo: number;
 }>;
+
+const ENDED_COLUMNS = `entity, '{}'::jsonb AS secrets`;
 
 export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Promise<Instance[]> {
   const rows = await sql.query<Row>(
-    `SELECT entity, '{}'::jsonb AS secrets FROM instances
-     WHERE ended AND serial > $1 AND project = $2 AND entity -> 'spec' -> 'labels' @> ALL ($3::jsonb[])
+    `SELECT ${ENDED_COLUMNS} FROM instances
+     WHERE ended AND serial > $1 AND serial <= $6 AND ended_in + 0 <= $6
+       AND project = $2 AND entity -> 'spec' -> 'labels' @> ALL ($3::jsonb[])
        AND ($5::text IS NULL OR lower(entity -> 'member' ->> 'group') = lower($5))
      ORDER BY serial LIMIT $4`,
-    [filter.after, filter.project, filter.labels, filter.limit, filter.group ?? null],
+    [filter.after, filter.project, filter.labels, filter.limit, filter.group ?? null, filter.upTo],
+  );
+  return rows.map((row) => fromRow('instance', row));
+}
+
+/** The instance of that name that was destroyed last, if there is one. */
+export async function lastDestroyed(sql: Sql, project: string, name: string): Promise<Instance[]> {
+  const rows = await sql.query<Row>(
+    `SELECT ${ENDED_COLUMNS} FROM instances WHERE ended AND lower(name) COLLATE "C" = lower($2) AND project = $1
+     ORDER BY ended_in + 0 DESC LIMIT 1`,
+    [project, name],
   );
   return rows.map((row) => fromRow('instance', row));
 }

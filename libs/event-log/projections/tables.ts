@@ -3,16 +3,19 @@ import 'reflect-metadata';
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { type Entities, hasEnded, type Head, type Kind, unitStateOf } from '#libs/domain';
 
+@Index(['ended', 'serial'])
+@Index(['ended_in', 'serial'], { where: 'ended_in IS NOT NULL' })
 export abstract class Row {
   @PrimaryColumn('text', { collation: 'C' }) id!: string;
   @Column('bigint') serial!: number;
   @Column('boolean') ended!: boolean;
+  /** The position of the event that ended it. With `serial`, it says who was alive at any position. */
+  @Column('bigint', { nullable: true }) ended_in!: number | null;
   @Column('jsonb') entity!: object;
   @Column('jsonb', { nullable: true }) secrets!: object | null;
 }
 
 @Entity('instances')
-@Index(['ended', 'serial'])
 class InstanceRow extends Row {
   @Column('text') name!: string;
   @Column('text') project!: string;
@@ -92,13 +95,29 @@ class ClusterRow extends Row {
   @Column('bigint') generation!: number;
 }
 
+/** An entity as it was at some of its versions, so that its past can be folded without its whole stream. */
+@Entity('milestones')
+export class Milestone {
+  /** The entity's stream. */
+  @PrimaryColumn('text', { collation: 'C' }) id!: string;
+  @PrimaryColumn('bigint') position!: number;
+  @Column('jsonb') entity!: object;
+  @Column('jsonb', { nullable: true }) secrets!: object | null;
+}
+
+export const MILESTONE_SPACING = 32;
+
+export const isMilestone = ({ version }: Entities[Kind]): boolean => version % MILESTONE_SPACING === 0;
+
 /** One row, written in the same transaction as the rest. */
 @Entity('projection_checkpoint')
 export class Checkpoint {
   @PrimaryColumn('integer') fold_version!: number;
   @Column('jsonb') head!: Head;
-  /** How many entities have not ended, which shows up a table that was emptied. */
+  /** How many entities have not ended, which shows up a row that has gone. */
   @Column('integer') live!: number;
+  /** For each table, the id of one row. Rows are never deleted, so it shows up a table that was emptied. */
+  @Column('jsonb') witnesses!: Readonly<Record<string, string>>;
 }
 
 type Projection<Of> = Readonly<{ row: new () => Row; columns: (entity: Of) => object }>;
@@ -139,13 +158,25 @@ export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
   })),
 };
 
-export const PROJECTION_ENTITIES = [...Object.values(PROJECTIONS).map(({ row }) => row), Checkpoint];
+/** Every reader locks the checkpoint ahead of the rest, so dropping them in this order cannot deadlock. */
+export const PROJECTION_ENTITIES = [Checkpoint, ...Object.values(PROJECTIONS).map(({ row }) => row), Milestone];
+
+/** TypeORM cannot declare an index on an expression. */
+export const EXTRA_INDEXES = ['CREATE INDEX destroyed_by_name ON instances ((lower(name) COLLATE "C")) WHERE ended'];
+
+type Secretive = Readonly<{ id: string; secrets?: object | null }>;
 
 export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
-  const { secrets = null, ...entity }: Readonly<{ id: string; secrets?: object | null }> = whole;
+  const { secrets = null, ...entity }: Secretive = whole;
   const ended = hasEnded(whole);
-  const row = { id: whole.id, serial: whole.serial, ended, entity, secrets: ended ? null : secrets };
+  const { id, serial, position } = whole;
+  const row = { id, serial, ended, ended_in: ended ? position : null, entity, secrets: ended ? null : secrets };
   return Object.assign(row, PROJECTIONS[kind].columns(whole));
+}
+
+export function toMilestone(stream: string, whole: Entities[Kind]): Milestone {
+  const { secrets = null, ...entity }: Secretive = whole;
+  return { id: stream, position: whole.position, entity, secrets };
 }
 
 export const fromRow = <K extends Kind>(_kind: K, { entity, secrets }: Pick<Row, 'entity' | 'secrets'>): Entities[K] =>

@@ -1,0 +1,8 @@
+import type { Noun } from '../verb';
+import { rebuild, status } from './followers';
+
+export const admin: Noun = {
+  name: 'admin',
+  summary: 'Look after the log, and all that is made from it',
+  verbs: [status, rebuild],
+};

@@ -1,0 +1,17 @@
+import type { Route } from '../route';
+
+export const adminRoutes = {
+  adminStatus: {
+    method: 'GET',
+    path: '/v1/admin/status',
+    summary: 'Show how far the projections, usage and the stream have followed the log',
+    response: 'AdminStatusView',
+  },
+  rebuild: {
+    method: 'POST',
+    path: '/v1/admin/rebuild',
+    summary: 'Make the projections, usage or the stream again from the log, while serving',
+    body: 'RebuildRequest',
+    response: 'AdminStatusView',
+  },
+} as const satisfies Record<string, Route>;

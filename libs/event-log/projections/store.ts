@@ -1,0 +1,89 @@
+// All that changes the projection tables. Each change holds a lock, as a manager that has just lost its place may still
+// be in the middle of one, and any gateway may discard the tables.
+import { Table } from 'typeorm';
+import { EMPTY_HEAD, FOLD_VERSION, isSame, KINDS } from '#libs/domain';
+import { asDatabaseError, type Database, LOCKS, type Sql, type Transaction } from '../database';
+import { readCheckpoint, soundCheckpoint, tableOf } from './checkpoint';
+import type { Stretch } from './stretch';
+import { type Checkpoint, EXTRA_INDEXES, PROJECTION_ENTITIES, PROJECTIONS, toMilestone, toRow } from './tables';
+
+const ROWS_AT_ONCE = 1000;
+
+/** The tables are not as the projector left them. */
+export class ProjectionsChanged extends Error {
+  constructor() {
+    super('the projections were discarded or damaged');
+  }
+}
+
+function exclusively<T>(database: Database, work: (sql: Transaction) => Promise<T>): Promise<T> {
+  return database.transaction('READ COMMITTED', async (sql) => {
+    // A commit that a crash undoes takes its checkpoint with it, so there is no need to wait for the disk.
+    await sql.query('SET LOCAL synchronous_commit = off');
+    await sql.query('SELECT pg_advisory_xact_lock($1)', [LOCKS.projector]);
+    return work(sql);
+  });
+}
+
+async function recreate({ source }: Database, sql: Transaction): Promise<void> {
+  for (const entity of PROJECTION_ENTITIES) {
+    const metadata = source.getMetadata(entity);
+    await sql.query(`DROP TABLE IF EXISTS ${metadata.tableName} CASCADE`);
+    await sql.runner.createTable(Table.create(metadata, source.driver)).catch(asDatabaseError);
+  }
+  for (const index of EXTRA_INDEXES) await sql.query(index);
+  await sql.query(`INSERT INTO projection_checkpoint (fold_version, head, live, witnesses) VALUES ($1, $2, 0, '{}')`, [
+    FOLD_VERSION,
+    EMPTY_HEAD,
+  ]);
+}
+
+/** The projector then makes them again from the log. */
+export const discardProjections = (database: Database): Promise<void> =>
+  exclusively(database, (sql) => recreate(database, sql));
+
+/** Starts the tables afresh unless they are sound, and says where in the log they stand. */
+export const repairProjections = (database: Database): Promise<Checkpoint['head']> =>
+  exclusively(database, async (sql) => {
+    const checkpoint = await soundCheckpoint(database, sql);
+    if (!checkpoint) await recreate(database, sql);
+    return checkpoint?.head ?? EMPTY_HEAD;
+  });
+
+async function insert<T>(
+  sql: Sql,
+  table: string,
+  onConflict: string,
+  items: readonly T[],
+  rowOf: (item: T) => object,
+): Promise<void> {
+  const statement = `INSERT INTO ${table} SELECT * FROM jsonb_populate_recordset(NULL::${table}, $1) ${onConflict}`;
+  for (let start = 0; start < items.length; start += ROWS_AT_ONCE)
+    await sql.query(statement, [JSON.stringify(items.slice(start, start + ROWS_AT_ONCE).map(rowOf))]);
+}
+
+/** Writes the rows and the checkpoint together, if the tables stand where the stretch begins. */
+export const storeStretch = (database: Database, stretch: Stretch): Promise<void> =>
+  exclusively(database, async (sql) => {
+    const checkpoint = await readCheckpoint(database, sql);
+    if (!checkpoint || !isSame(checkpoint.head, stretch.from)) throw new ProjectionsChanged();
+    if (stretch.length === 0) return;
+    const witnesses = { ...checkpoint.witnesses };
+    for (const kind of KINDS) {
+      const [table, entities] = [tableOf(database, kind), [...stretch.changed.of(kind).values()]];
+      const { columns } = database.source.getMetadata(PROJECTIONS[kind].row);
+      const updates = columns.map(({ databaseName: column }) => `${column} = excluded.${column}`);
+      const onConflict = `ON CONFLICT (id) DO UPDATE SET ${updates.join(', ')}`;
+      await insert(sql, table, onConflict, entities, (entity) => toRow(kind, entity));
+      const [oldest] = entities;
+      if (oldest) witnesses[table] ??= oldest.id;
+    }
+    await insert(sql, 'milestones', '', stretch.milestones, ([stream, entity]) => toMilestone(stream, entity));
+    const [milestone] = stretch.milestones;
+    if (milestone) witnesses.milestones ??= milestone[0];
+    await sql.query('UPDATE projection_checkpoint SET head = $1, live = live + $2, witnesses = $3', [
+      stretch.head,
+      stretch.growth,
+      witnesses,
+    ]);
+  });
