@@ -5,8 +5,9 @@ import { join } from 'node:path';
 export const ROOT = join(__dirname, '..', '..');
 export const DROVER = [process.execPath, join(ROOT, 'bin', 'drover.js')];
 
-/** The caller's own cluster must never be the one under test. */
-const cleanEnv = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('DROVER_')));
+/** The caller's own cluster must never be the one under test. Its extra certificates would be parsed at every start. */
+const NOT_INHERITED = /^DROVER_|^NODE_EXTRA_CA_CERTS$/;
+const cleanEnv = Object.fromEntries(Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name)));
 
 export type Outcome = { status: number | null; stdout: string; stderr: string };
 
