@@ -11,6 +11,7 @@ const mayImport = {
   'libs/simulator': ['libs/control', 'libs/domain'],
   'libs/runtime': [],
   'libs/document': ['libs/runtime'],
+  'libs/backup': ['libs/domain', 'libs/runtime'],
   'libs/charm': ['libs/document', 'libs/domain', 'libs/runtime'],
   'libs/disk-image': ['libs/domain', 'libs/runtime'],
   'libs/slot': ['libs/control', 'libs/runtime'],

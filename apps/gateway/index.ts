@@ -4,8 +4,10 @@ import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { moduleOf, natsTransport, nestLogger, type Platform, provide, type Service } from '#libs/bus';
 import { codeOf, Failure, type ListenAddress, messageOf } from '#libs/runtime';
 import { AdminController } from './admin/admin.controller';
+import { Backups } from './backups';
 import { Blobs } from './blobs/blobs';
 import { Changes } from './changes';
+import { BackupController } from './controllers/backup.controller';
 import { BulkController } from './controllers/bulk.controller';
 import { CharmsController } from './controllers/charms.controller';
 import { ClusterController } from './controllers/cluster.controller';
@@ -42,6 +44,7 @@ export type { GatewayOptions };
 
 const controllers = [
   AdminController,
+  BackupController,
   BulkController,
   CharmsController,
   ClusterController,
@@ -72,6 +75,7 @@ export async function startGateway(
   const logger = platform.logger.child({ service: 'gateway' });
   const providers = [
     provide(platform),
+    Backups,
     provide(await Blobs.open(options.blobsDir, platform.replica, logger)),
     { provide: GATEWAY_OPTIONS, useValue: options },
     ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LivenessBoard, Reads, Views],

@@ -10,6 +10,8 @@ export type GatewayOptions = Readonly<{
   hostNats: NatsAccess | undefined;
   /** The address that join tokens carry. By default it is the one that the caller used. */
   publicUrl?: string | undefined;
+  /** The files that a backup holds beside the log and the blobs, by their paths from `dir`. */
+  keys?: Readonly<{ dir: string; names: readonly string[] }>;
 }>;
 
 export const GATEWAY_OPTIONS = Symbol('GatewayOptions');

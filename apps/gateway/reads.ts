@@ -43,6 +43,12 @@ export class Reads {
     return this.platform.replica.cluster;
   }
 
+  /** With all that was committed before the call, which only Postgres can vouch for. */
+  async latest(): Promise<Cluster> {
+    await patiently(this.platform.replica.catchUp());
+    return this.cluster;
+  }
+
   project({ project = DEFAULT_PROJECT }: Readonly<{ project?: string }>): string {
     return orThrow(theOne(this.cluster.projects.matching(project), 'project', project, 'project')).name;
   }

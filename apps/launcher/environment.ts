@@ -30,13 +30,14 @@ function natsAccessOf(env: Environment, name: string): NatsAccess {
   });
 }
 
+export const readDatabaseUrl = (env: Environment): string =>
+  setting(env, 'DROVER_DATABASE_URL', 'like postgres://USER:PASSWORD@HOST:PORT/DATABASE', urlWith(/^postgres(ql)?:/));
+
+export const readBlobsDir = (env: Environment): string =>
+  setting(env, 'DROVER_DIR', 'a folder that all gateways share', (text) => join(resolve(text), 'blobs'));
+
 export const readBacking = (env: Environment): Readonly<{ databaseUrl: string; nats: NatsAccess }> => ({
-  databaseUrl: setting(
-    env,
-    'DROVER_DATABASE_URL',
-    'like postgres://USER:PASSWORD@HOST:PORT/DATABASE',
-    urlWith(/^postgres(ql)?:/),
-  ),
+  databaseUrl: readDatabaseUrl(env),
   nats: natsAccessOf(env, 'DROVER_NATS_URL'),
 });
 
@@ -45,7 +46,7 @@ export const readGateway = (env: Environment): GatewayOptions => ({
   adminToken: setting(env, 'DROVER_ADMIN_TOKEN', 'at least 16 characters, with no spaces', (text) =>
     /^[!-~]{16,}$/.test(text) ? text : undefined,
   ),
-  blobsDir: setting(env, 'DROVER_DIR', 'a folder that all gateways share', (text) => join(resolve(text), 'blobs')),
+  blobsDir: readBlobsDir(env),
   hostNats: env.DROVER_HOST_NATS_URL ? natsAccessOf(env, 'DROVER_HOST_NATS_URL') : undefined,
   publicUrl: env.DROVER_PUBLIC_URL
     ? setting(env, 'DROVER_PUBLIC_URL', 'like http://HOST:PORT', urlWith(/^https?:/))

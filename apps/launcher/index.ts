@@ -2,6 +2,7 @@
 import { setFlagsFromString } from 'node:v8';
 import type { AgentOptions } from './agent';
 import type { Say } from './lifetime';
+import type * as restoring from './restore';
 import type { UpOptions } from './up';
 
 export type { AgentOptions, UpOptions };
@@ -17,5 +18,11 @@ export const serve = async (services: readonly string[]): Promise<void> => (awai
 
 export const agent = async (options: AgentOptions, say: Say): Promise<void> =>
   (await import('./agent.js')).agent(options, say);
+
+export const restore: typeof restoring.restore = async (...given) =>
+  (await import('./restore/index.js')).restore(...given);
+
+export const checkBackup: typeof restoring.checkBackup = async (...given) =>
+  (await import('./restore/index.js')).checkBackup(...given);
 
 export const setUp = async (say: Say): Promise<void> => (await import('./setup/index.js')).setUp(say);

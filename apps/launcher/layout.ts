@@ -1,5 +1,11 @@
 import { join } from 'node:path';
 
+/** The files of `drover up` that a backup holds: those without which hosts and clients could not come back. */
+export const KEY_FILES: readonly string[] = ['admin.json', 'nats.json'];
+
+/** Whether `drover up` gives its own hosts such names. */
+export const isLocalHost = (name: string): boolean => /^(local|sim)-\d+$/.test(name);
+
 /** What `drover up` keeps in its folder, beside the files of Postgres and NATS. */
 export const layoutOf = (dir: string) =>
   ({

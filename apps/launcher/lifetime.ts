@@ -28,16 +28,22 @@ export class Lifetime {
 
   /** Runs `start`, and stays until a signal comes or the promise that `start` gave as `broken` resolves. */
   static async run(start: (lifetime: Lifetime) => Promise<Readonly<{ broken?: Promise<Error> }>>): Promise<void> {
+    await Lifetime.during(async (lifetime) => {
+      const { broken = new Promise<never>(() => undefined) } = await start(lifetime);
+      throw await lifetime.unlessSignalled(broken);
+    });
+  }
+
+  /** For work that ends by itself. Gives nothing if a signal ended it. */
+  static async during<T>(work: (lifetime: Lifetime) => Promise<T>): Promise<T | undefined> {
     const lifetime = new Lifetime();
-    const signal = new Promise<undefined>((resolve) => {
-      for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => resolve(undefined));
-    }).then(() => lifetime.signalled.abort(new Interrupted()));
+    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+      process.on(name, () => lifetime.signalled.abort(new Interrupted()));
     try {
-      const { broken } = await start(lifetime);
-      const error = await Promise.race(broken ? [signal, broken] : [signal]);
-      if (error) throw error;
+      return await work(lifetime);
     } catch (error) {
       if (!(error instanceof Interrupted)) throw error;
+      return undefined;
     } finally {
       await lifetime.stopAll();
     }
@@ -50,8 +56,8 @@ export class Lifetime {
 
   /** For a wait that leaves nothing to clean up, such as for a server to answer: a signal cuts it short. */
   async unlessSignalled<T extends object>(work: Promise<T>): Promise<T> {
-    this.check();
-    const result = await Promise.race([work, once(this.signalled.signal, 'abort').then(() => undefined)]);
+    const { signal } = this.signalled;
+    const result = await Promise.race([work, signal.aborted ? undefined : once(signal, 'abort').then(() => undefined)]);
     if (result === undefined) throw new Interrupted();
     return result;
   }

@@ -15,7 +15,7 @@ import { connectNats, type NatsAccess } from '#libs/bus';
 import type { Client } from '#libs/client';
 import { type HostView, routes } from '#libs/contract';
 import { Failure, type Logger } from '#libs/runtime';
-import { layoutOf } from './layout';
+import { isLocalHost, layoutOf } from './layout';
 import type { Lifetime } from './lifetime';
 
 export type LocalHostOptions = Readonly<{
@@ -97,9 +97,7 @@ export async function awaitHosts(names: readonly string[], client: Client, lifet
 export async function abandonedHosts(started: readonly string[], client: Client): Promise<string[]> {
   const hosts = await hostsByName(client);
   for (const name of started) hosts.delete(name);
-  return [...hosts.values()].flatMap(({ name, instances }) =>
-    instances > 0 && /^(local|sim)-\d+$/.test(name) ? name : [],
-  );
+  return [...hosts.values()].flatMap(({ name, instances }) => (instances > 0 && isLocalHost(name) ? name : []));
 }
 
 async function hostsByName(client: Client): Promise<Map<string, HostView>> {

@@ -13,7 +13,7 @@ import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { claimFolder, type ListenAddress, readJsonFile, writeJsonFile } from '#libs/runtime';
 import { startBacking } from './backing';
-import { layoutOf } from './layout';
+import { KEY_FILES, layoutOf } from './layout';
 import { Lifetime, openLog, type Say } from './lifetime';
 import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
 import { ensureTinyImage } from './setup';
@@ -36,7 +36,7 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
 
     const { databaseUrl, nats, hostNats } = lifetime.keep(await startBacking(dir, logger));
     const platform = lifetime.keep(await Platform.open(databaseUrl, nats, logger));
-    const gateway = { listen, adminToken: token, blobsDir: layout.blobs, hostNats };
+    const gateway = { listen, adminToken: token, blobsDir: layout.blobs, hostNats, keys: { dir, names: KEY_FILES } };
     const { url } = lifetime.keep(await startGateway(platform, gateway));
     lifetime.keep(startClusterManager(platform));
     lifetime.keep(await startScheduler(platform));

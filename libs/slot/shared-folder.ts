@@ -33,15 +33,17 @@ async function settle(file: string, textFor: (inode: string) => string): Promise
 }
 
 /** Gives the folder an id, unless it has one, and says which it has. The folder itself must be there. */
-export async function identifyFolder(sharedDir: string): Promise<string> {
+export async function identifyFolder(sharedDir: string, id: string = randomUUID()): Promise<string> {
   await mkdir(fencingDirIn(sharedDir)).catch(unlessThere);
-  return (await settle(idFileIn(sharedDir), () => randomUUID())).head;
+  return (await settle(idFileIn(sharedDir), () => id)).head;
 }
+
+export const storageIdOf = async (sharedDir: string): Promise<string | undefined> =>
+  (await readDirect(idFileIn(sharedDir)).catch(unlessAbsent))?.head;
 
 /** A mark in a copy would reach no host, and its guests would be started again while they still ran. */
 export async function verifyFolder(sharedDir: string, storage: string): Promise<void> {
-  const found = await readDirect(idFileIn(sharedDir)).catch(unlessAbsent);
-  if (found?.head !== storage)
+  if ((await storageIdOf(sharedDir)) !== storage)
     throw new Failure(`${sharedDir} is not the cluster's shared folder, in which fencing/storage-id holds ${storage}`);
   const file = inodeFileIn(sharedDir);
   const { head, inode } = (await readDirect(file).catch(unlessAbsent)) ?? (await settle(file, (own) => own));

@@ -13,7 +13,8 @@ const urlOf = ({ url, user, pass }: NatsLogin) => url.replace('//', `//${user}:$
 /** A cluster of `drover serve` processes, so that one service can be killed without the others. */
 export class Services {
   api!: Api;
-  private readonly dir = mkdtempSync(join(tmpdir(), 'drover-services-'));
+  gateway!: Program;
+  readonly dir = mkdtempSync(join(tmpdir(), 'drover-services-'));
   private readonly cleanUps: (() => unknown)[] = [];
   private backing!: Backing;
 
@@ -21,18 +22,27 @@ export class Services {
   async start(...others: string[]): Promise<void> {
     this.backing = await startBacking(this.dir, pino({ enabled: false }));
     this.onRemove(() => this.backing.stop());
-    this.api = new Api((await this.serve('gateway', ...others).prints(/"url":"(http[^"]+)"/))[1], TOKEN);
+    await this.startGateway(...others);
   }
 
-  serve(...services: string[]): Program {
-    const program = drover(['serve', ...services], {
+  async startGateway(...others: string[]): Promise<void> {
+    this.gateway = this.serve('gateway', ...others);
+    this.api = new Api((await this.gateway.prints(/"url":"(http[^"]+)"/))[1], TOKEN);
+  }
+
+  get env() {
+    return {
       DROVER_DATABASE_URL: this.backing.databaseUrl,
       DROVER_NATS_URL: urlOf(this.backing.nats),
       DROVER_HOST_NATS_URL: urlOf(this.backing.hostNats),
       DROVER_ADMIN_TOKEN: TOKEN,
       DROVER_LISTEN: '127.0.0.1:0',
       DROVER_DIR: this.dir,
-    });
+    };
+  }
+
+  serve(...services: string[]): Program {
+    const program = drover(['serve', ...services], this.env);
     this.onRemove(() => program.stop('SIGKILL'));
     return program;
   }

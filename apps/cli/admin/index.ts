@@ -1,8 +1,9 @@
 import type { Noun } from '../verb';
+import { backup, restore } from './backup';
 import { rebuild, status } from './followers';
 
 export const admin: Noun = {
   name: 'admin',
   summary: 'Look after the log, and all that is made from it',
-  verbs: [status, rebuild],
+  verbs: [status, rebuild, backup, restore],
 };

@@ -7,6 +7,8 @@ import { pipeline } from 'node:stream/promises';
 import { codeOf, Failure, messageOf, syncPath } from '#libs/runtime';
 import { alwaysAfter } from '../signals';
 
+type Saved<T> = Readonly<{ sizeBytes: number; checked: T }>;
+
 const CAUSES: Readonly<Record<string, string>> = {
   ENOENT: 'its folder does not exist',
   EACCES: 'this user may not write there',
@@ -19,8 +21,18 @@ const CAUSES: Readonly<Record<string, string>> = {
  * called only once the file is known to be writable.
  */
 export async function save(path: string, overwrite: boolean, fetch: () => Promise<Readable>): Promise<number> {
+  return (await saveChecked(path, overwrite, fetch, () => Promise.resolve())).sizeBytes;
+}
+
+/** The same, but the file gets its name only once `check` has passed it. */
+export async function saveChecked<T>(
+  path: string,
+  overwrite: boolean,
+  fetch: () => Promise<Readable>,
+  check: (draft: string) => Promise<T>,
+): Promise<Saved<T>> {
   const draft = join(dirname(path), `.drover-${randomUUID()}.part`);
-  const write = async (): Promise<number> => {
+  const write = async (): Promise<Saved<T>> => {
     await requireRoomFor(path, overwrite);
     // Made at once, so that a signal cannot come between the making and the removal.
     closeSync(openSync(draft, 'wx', 0o600));
@@ -28,8 +40,9 @@ export async function save(path: string, overwrite: boolean, fetch: () => Promis
     const file = createWriteStream(draft, { flags: 'r+' });
     await pipeline(source, file);
     await syncPath(draft);
+    const checked = await check(draft);
     await publish(draft, path, overwrite);
-    return file.bytesWritten;
+    return { sizeBytes: file.bytesWritten, checked };
   };
   return alwaysAfter(write, () => discard(draft)).catch((error: unknown) => {
     const isOfFiles = typeof error === 'object' && error !== null && 'syscall' in error;

@@ -15,6 +15,7 @@ const SWEEP_PERIOD_MS = 60_000;
 const SWEEP_DELAY_MS = 250;
 
 const mayFreeBlobs = (change: Change): boolean =>
+  (change.kind === 'cluster' && change.before?.recovering === true) ||
   change.kind === 'image' ||
   change.kind === 'charm' ||
   (change.kind === 'unit' && change.after.removed) ||
@@ -98,11 +99,13 @@ export class Blobs implements OnModuleDestroy {
 
   private async sweepNow(): Promise<void> {
     this.due = undefined;
-    if (this.closed || this.replica.cluster.position === 0) return;
+    if (this.closed || this.replica.cluster.position === 0 || this.replica.cluster.root.recovering) return;
     await this.claimFolder();
     await sweep(this.dir, async () => {
       await this.replica.catchUp();
-      return digestsInUse(this.replica.cluster);
+      const { cluster } = this.replica;
+      // A host may yet report a guest whose image the log has lost.
+      return cluster.root.recovering ? { has: () => true } : digestsInUse(cluster);
     });
   }
 

@@ -57,10 +57,16 @@ export class Lease {
     const hex = hexOf(digest);
     if (hex === undefined) throw new Error(`${digest} is not a digest`);
     await syncPath(draft);
-    for (const owner of owners) await writeFile(join(this.dir, `${owner}.${hex}.pin`), '', { mode: 0o600 });
+    for (const owner of owners) await this.pin(digest, owner);
     await rename(draft, join(this.dir, hex));
     await syncPath(this.dir);
     await this.renew();
+  }
+
+  /** No sweep takes the blob from now on, if the log names it at some moment after this. */
+  async pin(digest: string, owner = this.owner): Promise<void> {
+    const hex = hexOf(digest);
+    if (hex !== undefined) await writeFile(join(this.dir, `${owner}.${hex}.pin`), '', { mode: 0o600 });
   }
 
   /** Leaves its pins to lapse. */

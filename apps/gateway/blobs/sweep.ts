@@ -7,7 +7,7 @@ import { digestOf, type Entry, ifThere, listFolder, ofKind } from './folder';
 import { Lease, LEASE_LIFE_MS } from './lease';
 
 /** The digests that the log names, counting all that was committed before the call. */
-export type ReadInUse = () => Promise<ReadonlySet<string>>;
+export type ReadInUse = () => Promise<Pick<ReadonlySet<string>, 'has'>>;
 
 export async function sweep(dir: string, readInUse: ReadInUse): Promise<void> {
   const entries = await listFolder(dir);

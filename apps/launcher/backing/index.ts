@@ -5,7 +5,7 @@ import { Failure, type Logger, messageOf } from '#libs/runtime';
 import { pathsOf, SERVERS } from './layout';
 import { endMarked, markOf } from './leftovers';
 import { natsIn, type NatsLogin, type NatsLogins } from './nats';
-import { postgresIn } from './postgres';
+import { leaveTakenPort, postgresIn } from './postgres';
 import { supervise, type Supervised } from './supervise';
 
 export type { NatsLogin };
@@ -20,6 +20,14 @@ export async function startPostgres(dir: string, logger: Logger): Promise<Runnin
   } catch (error) {
     throw startFailure('Postgres', error);
   }
+}
+
+/** For a folder that may have lost its Postgres. */
+export async function startPostgresAfresh(dir: string, logger: Logger): Promise<RunningPostgres> {
+  await leaveTakenPort(dir).catch((error: unknown) => {
+    throw startFailure('Postgres', error);
+  });
+  return startPostgres(dir, logger);
 }
 
 export async function startNats(dir: string, logger: Logger): Promise<RunningNats> {

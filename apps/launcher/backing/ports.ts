@@ -45,6 +45,8 @@ function obstacleAt(port: number): Promise<string | undefined> {
   });
 }
 
+export const isPortFree = async (port: number): Promise<boolean> => (await obstacleAt(port)) === undefined;
+
 export async function choosePort(): Promise<number> {
   const candidates = candidatePorts(await ephemeralRange());
   let obstacle: string | undefined;
@@ -64,7 +66,10 @@ export async function requireFreePort(port: number, server: string, keptIn: stri
     const obstacle = await obstacleAt(port);
     if (obstacle === undefined) return;
     if (attempt === BIND_ATTEMPTS) {
-      throw new Failure(`${server} cannot listen on port ${port}: ${obstacle}. Free it, or edit "port" in ${keptIn}`);
+      throw new Failure(
+        `${server} cannot listen on port ${port}: ${obstacle}. Free it, or edit "port" in ${keptIn}. ` +
+          'A restored or copied folder has the ports of its original, and needs others to run beside it.',
+      );
     }
     await sleep(BIND_PAUSE_MS);
   }

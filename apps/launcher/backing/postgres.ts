@@ -1,10 +1,10 @@
 import { Client } from 'pg';
 import { z } from 'zod';
-import { Failure, requireProgram } from '#libs/runtime';
+import { Failure, requireProgram, writeJsonFile } from '#libs/runtime';
 import { keptOrNew, newPassword, passwordSchema, portSchema } from './access';
 import { type Child, OWN_FOLDER, spawnChild } from './child';
 import { type Home, makeHome } from './layout';
-import { choosePort, LOOPBACK, requireFreePort } from './ports';
+import { choosePort, isPortFree, LOOPBACK, requireFreePort } from './ports';
 import { clearDebris, createData, DATA, hasData, readPidFile, ROLE, settleOwner } from './postgres-data';
 import type { Server } from './supervise';
 
@@ -49,6 +49,8 @@ const SETTINGS = {
   log_checkpoints: 'off',
 };
 
+const newAccess = async (): Promise<Access> => ({ port: await choosePort(), password: newPassword() });
+
 const urlOf = ({ port, password }: Access, database: string): string =>
   `postgres://${ROLE}:${password}@${LOOPBACK}:${port}/${database}`;
 
@@ -56,7 +58,7 @@ export async function postgresIn(dir: string): Promise<Readonly<{ server: Server
   const home = await makeHome(dir, 'postgres');
   const access = await keptOrNew(home.accessFile, accessSchema, async () => {
     if (hasData(home)) throw new Failure(`${home.accessFile} is missing. Restore it: it has the database's password.`);
-    return { port: await choosePort(), password: newPassword() };
+    return newAccess();
   });
   const server: Server = {
     name: NAME,
@@ -67,6 +69,14 @@ export async function postgresIn(dir: string): Promise<Readonly<{ server: Server
     isReady: (pid) => isReady(home, access, pid),
   };
   return { server, databaseUrl: urlOf(access, DATABASE) };
+}
+
+/** A server may outlive its data, and keep its port. No client that matters knows the port of an empty database. */
+export async function leaveTakenPort(dir: string): Promise<void> {
+  const home = await makeHome(dir, 'postgres');
+  if (hasData(home)) return;
+  const access = await keptOrNew(home.accessFile, accessSchema, newAccess);
+  if (!(await isPortFree(access.port))) await writeJsonFile(home.accessFile, { ...access, port: await choosePort() });
 }
 
 async function install(home: Home, { password }: Access): Promise<void> {

@@ -65,7 +65,10 @@ test('a busy port is named with the file to edit, and the other server is not le
   afterTest(() => squatter.close());
 
   await expect(startBacking(dir, quiet)).rejects.toEqual(
-    new Failure(`nats-server cannot listen on port ${port}: it is in use. Free it, or edit "port" in ${dir}/nats.json`),
+    new Failure(
+      `nats-server cannot listen on port ${port}: it is in use. Free it, or edit "port" in ${dir}/nats.json. ` +
+        'A restored or copied folder has the ports of its original, and needs others to run beside it.',
+    ),
   );
   expect(await allPidsOf(dir)).toEqual([]);
 });

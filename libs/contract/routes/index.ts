@@ -10,6 +10,7 @@ import {
 } from '../actions';
 import type { Route } from '../route';
 import { adminRoutes } from './admin';
+import { backupRoutes } from './backup';
 import { clusterRoutes } from './cluster';
 import { diskRoutes } from './disk';
 import { groupRoutes } from './group';
@@ -27,6 +28,7 @@ export const routes = {
   ...networkRoutes,
   ...hostRoutes,
   ...imageRoutes,
+  ...backupRoutes,
   ...clusterRoutes,
   ...adminRoutes,
 };

@@ -1,0 +1,88 @@
+// Gathers a backup while the cluster works on. The log never changes up to a position, so it needs no snapshot: each page
+// is a query of its own, and a slow download holds no connection. The blobs are pinned for as long as it lasts.
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Inject, Injectable } from '@nestjs/common';
+import { BACKUP_FORMAT, type BlobSource, type Manifest, writeBackup } from '#libs/backup';
+import { Platform } from '#libs/bus';
+import { type ClusterEvent, digestsInUse, type Head, headOf, isSame } from '#libs/domain';
+import { VERSION } from '#libs/runtime';
+import { Blobs } from './blobs/blobs';
+import { hexOf } from './blobs/folder';
+import type { Lease } from './blobs/lease';
+import { ApiProblem } from './http/problems';
+import { GATEWAY_OPTIONS, type GatewayOptions } from './options';
+import { Reads } from './reads';
+
+type Moment = Readonly<{ manifest: Manifest; head: Head; digests: readonly string[] }>;
+
+const PAGE = 1000;
+const PIN_ROUNDS = 20;
+
+@Injectable()
+export class Backups {
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly platform: Platform,
+    private readonly reads: Reads,
+    @Inject(GATEWAY_OPTIONS) private readonly options: GatewayOptions,
+  ) {}
+
+  /** The backup has all that was committed before the call. Its bytes can be read until `send` has ended. */
+  with(send: (manifest: Manifest, bytes: AsyncIterable<Buffer>) => Promise<void>): Promise<void> {
+    return this.blobs.withLease('backup', async (lease) => {
+      const keys = await this.readKeys();
+      const { manifest, head, digests } = await this.pinMoment(lease);
+      await send(manifest, writeBackup({ manifest, keys, log: this.logUpTo(head), blobs: this.blobsOf(digests) }));
+    });
+  }
+
+  /** A pin protects only a blob that the log still names afterwards, so the moment is one at which all were pinned. */
+  private async pinMoment(lease: Lease): Promise<Moment> {
+    const pinned = new Set<string>();
+    for (let round = 0; round < PIN_ROUNDS; round++) {
+      const cluster = await this.reads.latest();
+      const digests = [...digestsInUse(cluster)];
+      const loose = digests.filter((digest) => !pinned.has(digest));
+      if (loose.length === 0) {
+        const { root, position, head } = cluster;
+        const facts = { cluster: root.id, generation: root.generation, position, time: new Date().toISOString() };
+        return { manifest: { format: BACKUP_FORMAT, release: VERSION, ...facts }, head, digests };
+      }
+      for (const digest of loose) {
+        await lease.pin(digest);
+        pinned.add(digest);
+      }
+    }
+    throw new ApiProblem('unavailable', 'blobs are being added faster than a backup can pin them');
+  }
+
+  private async readKeys(): Promise<Map<string, Buffer>> {
+    const { dir = '', names = [] } = this.options.keys ?? {};
+    return new Map(await Promise.all(names.map(async (name) => [name, await readFile(join(dir, name))] as const)));
+  }
+
+  private async *logUpTo(head: Head): AsyncGenerator<readonly ClusterEvent[]> {
+    for (let after = 0; after < head.position;) {
+      const page = await this.reads.events({ after, upTo: Math.min(after + PAGE, head.position) });
+      const last = page.at(-1);
+      if (!last || (last.position === head.position && !isSame(headOf(last), head)))
+        throw new Error('the log has lost events since the backup began');
+      yield page;
+      after = last.position;
+    }
+  }
+
+  /** One that is lost is left out, since the rest is still worth having. Whoever examines the backup is told. */
+  private async *blobsOf(digests: readonly string[]): AsyncGenerator<BlobSource> {
+    for (const digest of digests) {
+      const [hex, file] = [hexOf(digest), await this.blobs.find(digest)];
+      if (!hex || !file) continue;
+      try {
+        yield { hex, sizeBytes: (await file.stat()).size, chunks: file.createReadStream() };
+      } finally {
+        await file.close();
+      }
+    }
+  }
+}

@@ -1,0 +1,86 @@
+// The second pass. The log and the start of its new generation commit together, after all else is in place. So whatever
+// interrupts a restore leaves an empty log, and nobody ever sees the old one without the mark that it has lost its end.
+import { randomBytes } from 'node:crypto';
+import { mkdir } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Examined } from '#libs/backup';
+import { ADMIN_USER, type Cluster, type ClusterEvent, decide, record } from '#libs/domain';
+import { Database, DatabaseError, LogWriter } from '#libs/event-log';
+import { codeOf, Failure, type Logger, messageOf, syncPath } from '#libs/runtime';
+import type { Lifetime } from '../lifetime';
+import type { BackupFile } from './backup-file';
+import { storeBlob } from './blobs';
+
+export type Destination = Readonly<{
+  databaseUrl: string;
+  blobsDir: string;
+  /** What to say if its log has events. */
+  taken: string;
+  /** Writes any other files. */
+  furnish?: () => Promise<void>;
+}>;
+
+/** Postgres takes a moment to end the session of a restore that was killed. */
+const LOCK_PATIENCE_MS = 5000;
+
+/** Gives the new generation. */
+export async function loadBackup(
+  file: BackupFile,
+  { sha256 }: Examined,
+  { databaseUrl, blobsDir, taken, furnish }: Destination,
+  lifetime: Lifetime,
+  logger: Logger,
+): Promise<number> {
+  await (await lifetime.unlessSignalled(Database.open(databaseUrl, logger))).close();
+  let writer: LogWriter | undefined;
+  try {
+    const log = (writer = await LogWriter.connect(databaseUrl));
+    await takeEmptyLog(log, taken);
+    await mkdir(blobsDir, { recursive: true, mode: 0o700 });
+    // Blobs are copied while the transaction is open, and may take any time.
+    await log.query('SET idle_session_timeout = 0; SET idle_in_transaction_session_timeout = 0; BEGIN');
+    const again = await lifetime.unlessSignalled(
+      file.examine('restoring', {
+        events: (head, events) => log.append(head, events),
+        blob: (hex, chunks) => storeBlob(blobsDir, hex, chunks),
+      }),
+    );
+    if (again.sha256 !== sha256) throw new Failure(`${file.path} changed while it was being restored.`);
+    await syncPath(blobsDir);
+    await furnish?.();
+    const { cluster } = again;
+    const { head } = cluster;
+    const opening = beginGeneration(cluster).map((event) => JSON.stringify(event));
+    await log.append(head, opening);
+    await log.query('COMMIT');
+    return cluster.root.generation;
+  } catch (error) {
+    if (!(error instanceof DatabaseError) && codeOf(error) === undefined) throw error;
+    throw new Failure(`The restore did not finish, and can be run again. ${messageOf(error)}`);
+  } finally {
+    writer?.close();
+  }
+}
+
+/** It looks after each try for the lock, so that the look which counts is made by the lock's holder. */
+async function takeEmptyLog(writer: LogWriter, taken: string): Promise<void> {
+  const deadline = performance.now() + LOCK_PATIENCE_MS;
+  for (;;) {
+    const won = await writer.tryLock();
+    if ((await writer.query('SELECT FROM events LIMIT 1')).length > 0) throw new Failure(taken);
+    if (won) return;
+    if (performance.now() > deadline)
+      throw new Failure('Another restore or a cluster-manager is writing to the database. Wait for it, or stop it.');
+    await sleep(100);
+  }
+}
+
+/** Any backup may lack the last events of its cluster, so the log is told that somebody has seen one more. */
+function beginGeneration(cluster: Cluster): ClusterEvent[] {
+  const seen = { generation: cluster.root.generation, position: cluster.position + 1 };
+  const origin = { command: 'BeginGeneration', actor: ADMIN_USER, now: Date.now() } as const;
+  const newId = (): string => randomBytes(10).toString('hex');
+  const decision = decide(cluster, { type: origin.command, seen }, { ...origin, newId, pastRuns: new Map() });
+  if (!decision.ok) throw new Failure(`No new generation can begin: ${decision.refusal.detail}`);
+  return record(cluster, decision.facts, origin);
+}

@@ -1,0 +1,3 @@
+export * from './examine';
+export { BACKUP_FORMAT, BadBackup, type Manifest } from './format';
+export * from './write';
