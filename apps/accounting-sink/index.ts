@@ -1,7 +1,8 @@
 import type { Platform, Service } from '#libs/bus';
+import { relayEvents } from './relay';
 
 /** Each runs until it is told to stop, and any number of sinks may run it at once. */
-const JOBS: readonly ((platform: Platform, stopped: AbortSignal) => Promise<void>)[] = [];
+const JOBS: readonly ((platform: Platform, stopped: AbortSignal) => Promise<void>)[] = [relayEvents];
 
 export function startAccountingSink(platform: Platform): Service {
   const stopping = new AbortController();

@@ -1,4 +1,5 @@
 export * from './bus';
+export * from './event-stream';
 export * from './nest';
 export * from './platform';
 export * from './proposer';

@@ -5,7 +5,12 @@ import { migrations } from '#migrations';
 import { PROJECTION_ENTITIES } from './projections/tables';
 
 /** Keys of advisory locks. The high bytes spell "drov". */
-export const LOCKS = { writer: 0x64726f76_01, migrations: 0x64726f76_02, projector: 0x64726f76_03 } as const;
+export const LOCKS = {
+  writer: 0x64726f76_01,
+  migrations: 0x64726f76_02,
+  projector: 0x64726f76_03,
+  relay: 0x64726f76_10,
+} as const;
 
 /**
  * Postgres gives up on a statement before the client does, so a connection is never left in the middle of one. It also

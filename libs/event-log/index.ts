@@ -7,3 +7,4 @@ export * from './projections/projector';
 export * from './projections/queries';
 export * from './projections/store';
 export * from './replica';
+export * from './session-lock';

@@ -32,3 +32,7 @@ export const connectNats = (
   more: ConnectionOptions = {},
 ): Promise<NatsConnection> =>
   connectPatiently('NATS', logger, () => connect({ ...natsOptions(access, name), ...more }));
+
+/** For one who starts afresh after a break: what is under way then fails at once, and nothing is sent late. */
+export const connectOnce = (access: NatsAccess, name: string): Promise<NatsConnection> =>
+  connect({ ...natsOptions(access, name), reconnect: false });

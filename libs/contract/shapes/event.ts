@@ -20,6 +20,8 @@ export class EventView {
   @Has(is.anyText, 'To what, as `KIND/ID`') readonly subject!: string;
   @Has(is.time, 'Never earlier than the event before') readonly time!: string;
   @Has(is.anyText, 'The user or service that asked') readonly actor!: string;
+  @MayHave(is.anyText, 'Only in JetStream: the event was too large, `data` is cut short, and this path gives all of it')
+  readonly dataref?: string;
   @Has(is.anyObject, 'The details') readonly data!: Readonly<Record<string, unknown>>;
 }
 

@@ -1,0 +1,108 @@
+// Copies the log to the stream. It keeps no checkpoint: each round begins by asking the stream where it stands, so one that
+// was deleted, purged or set back is mended in the same way as any other start.
+import type { EventStream, Platform, StreamContents, Streamed } from '#libs/bus';
+import { eventView } from '#libs/contract/shapes';
+import { EventReader } from '#libs/event-log';
+import { type Logger, messageOf, pause } from '#libs/runtime';
+import { messageFor } from './message';
+import { type Plan, planFor, refillPoint } from './plan';
+
+export const ROUND_MS = 1000;
+/** A wait for events cannot be cut short, so it may delay a stop by this long. */
+const WAIT_MS = 200;
+const BATCH = 2000;
+/** Events that come in this long share a batch. */
+const GATHER_MS = 20;
+const RECONFIGURE_PAUSE_MS = 60_000;
+
+export class Relay {
+  private tried = { maxBytes: 0, at: -Infinity };
+  /** The last event that is known to be the same in the stream and in the log, as its source and id. */
+  private checked = '';
+
+  constructor(
+    private readonly platform: Platform,
+    private readonly stream: EventStream,
+    private readonly logger: Logger,
+  ) {}
+
+  /** Sends events as they come, for about `ROUND_MS`. */
+  async round(stopped: AbortSignal): Promise<void> {
+    const { replica } = this.platform;
+    const contents = await this.prepare();
+    const plan = await this.plan(contents, stopped);
+    if (plan.fault !== undefined) {
+      this.logger.warn({ cause: plan.fault }, 'refilling the stream');
+      await this.stream.purge();
+    }
+    const maxBytes = Math.min(this.stream.maxBodyBytes, contents.maxBytes > 0 ? contents.maxBytes / 2 : Infinity);
+    const end = performance.now() + ROUND_MS;
+    let { sequence } = contents;
+    let { after } = plan;
+    do {
+      if (!(await replica.reach(after + 1, WAIT_MS))) continue;
+      const events = await replica.feed.read(after, BATCH);
+      for (let from = 0; from < events.length; from += BATCH) {
+        const { root } = replica.cluster;
+        const messages = events.slice(from, from + BATCH).map((event) => messageFor(root, event, maxBytes));
+        await this.stream.append(sequence, messages);
+        sequence += messages.length;
+      }
+      after += events.length;
+      if (replica.cluster.position - after < BATCH) await pause(GATHER_MS, stopped);
+    } while (performance.now() < end && !stopped.aborted);
+  }
+
+  private async prepare(): Promise<StreamContents> {
+    const maxBytes = this.platform.replica.cluster.settings.streamMiB * 2 ** 20;
+    const contents = await this.stream.inspect();
+    const mayRetry = maxBytes !== this.tried.maxBytes || performance.now() > this.tried.at + RECONFIGURE_PAUSE_MS;
+    if (contents && !mayRetry) return contents;
+    if (contents) await this.reconfigure(contents, maxBytes);
+    else await this.stream.create(maxBytes);
+    const prepared = await this.stream.inspect();
+    if (!prepared) throw new Error('the stream was deleted');
+    return prepared;
+  }
+
+  /** NATS may lack the disk or the servers, and events then flow as before. */
+  private async reconfigure(contents: StreamContents, maxBytes: number): Promise<void> {
+    this.tried = { maxBytes, at: performance.now() };
+    const warn = (what: string) => (error: unknown) => this.logger.warn({ cause: messageOf(error) }, what);
+    if (contents.maxBytes !== maxBytes) await this.stream.resize(maxBytes).catch(warn('cannot resize the stream'));
+    await this.stream.replicate().catch(warn('cannot give the stream three copies'));
+  }
+
+  private async plan(contents: StreamContents, stopped: AbortSignal): Promise<Plan> {
+    const { cluster } = this.platform.replica;
+    const { last, maxBytes } = contents;
+    if (last?.cluster === cluster.root.id) await this.reachStream(last, stopped);
+    const plan = planFor(contents, cluster.root, cluster.position);
+    if (plan.fault !== undefined || plan.after !== last?.position || (await this.isInLog(last))) return plan;
+    return { after: refillPoint(cluster.position, maxBytes), fault: 'its last event is not the one in the log' };
+  }
+
+  /** A stream that is ahead of Postgres is proof that the log has lost events. */
+  private async reachStream({ generation, position }: Streamed, stopped: AbortSignal): Promise<void> {
+    const { replica } = this.platform;
+    const isAhead = (): boolean =>
+      (generation - replica.cluster.root.generation || position - replica.cluster.position) > 0;
+    if (isAhead()) await replica.catchUp();
+    if (!isAhead()) return;
+    await this.platform.propose(
+      'accounting-sink',
+      [{ type: 'BeginGeneration', seen: { generation, position } }],
+      stopped,
+    );
+    if (isAhead()) throw new Error('the stream is ahead of the log, and no new generation has begun');
+  }
+
+  private async isInLog({ source, id, position, type, subject, time }: Streamed): Promise<boolean> {
+    if (this.checked === `${source}/${id}`) return true;
+    const [event] = await new EventReader(this.platform.database).read({ after: position - 1, limit: 1 });
+    const logged = event && eventView(this.platform.replica.cluster.root, event);
+    if (logged?.type !== type || logged.subject !== subject || logged.time !== time) return false;
+    this.checked = `${source}/${id}`;
+    return true;
+  }
+}
