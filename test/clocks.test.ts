@@ -53,4 +53,23 @@ test('clocks that disagree or jump take no host down and end no lease, and a dea
   const times = (await api.events()).map(({ time }) => time);
   expect(times).toEqual(times.toSorted());
   expect(Date.parse(times.at(-1)) - Date.now()).toBeGreaterThan(50 * MINUTE);
+
+  // The wall clock is now two hours behind the log. Usage follows the log's times, and waits for the clock at their end.
+  const [first, last] = [times[0], times.at(-1)];
+  const { items: history } = await api.get('/v1/instances/on-behind/events');
+  const since = Date.parse(history.find(({ data }: any) => data.meter === 'on').time);
+  for (const query of [`from=${first}`, `from=${first}&to=${last}`, `from=${first}&to=2999-01-01`]) {
+    const { items, final } = await api.get(`/v1/usage?by=instance&${query}`);
+    expect({ final, items: items.map(({ name, coreSeconds }: any) => [name, coreSeconds]) }).toEqual({
+      final: false,
+      items: [
+        ['on-ahead', expect.any(Number)],
+        ['on-behind', (Date.parse(last) - since) / 1000],
+      ],
+    });
+    expect(items[0].coreSeconds).toBeGreaterThan(items[1].coreSeconds);
+  }
+  const { steps } = await api.get(`/v1/usage/series?from=${first}&step=1m`);
+  expect(steps.length).toBeGreaterThan(59);
+  for (const { total } of steps) expect(Math.min(total.coreSeconds, total.orphanedSeconds)).toBeGreaterThanOrEqual(0);
 });

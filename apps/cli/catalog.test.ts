@@ -20,7 +20,11 @@ const EXEMPT: readonly Route[] = [
 
 test('every route has a verb, or is exempt', () => {
   const keyOf = (route?: Route) => `${route?.method} ${route?.path}`;
-  const covered = new Set([...verbs.flatMap(({ route, bulkRoute }) => [route, bulkRoute]), ...EXEMPT].map(keyOf));
+  const covered = new Set(
+    [...verbs.flatMap(({ route, bulkRoute, otherRoutes = [] }) => [route, bulkRoute, ...otherRoutes]), ...EXEMPT].map(
+      keyOf,
+    ),
+  );
   expect(allRoutes.filter(([, route]) => !covered.has(keyOf(route))).map(([name]) => name)).toEqual([]);
 });
 

@@ -17,11 +17,26 @@ import { deploy } from './service/deploy';
 import { expose, unexpose } from './service/exposure';
 import { relate, relation } from './service/relation';
 import { unit } from './service/unit';
+import { usage } from './usage';
 import type { Noun, Verb } from './verb';
 
 /** Every command, under its heading in `drover --help`. */
 export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
-  'Use a cluster:': [status, instance, group, snapshot, image, network, host, events, settings, project, user, cluster],
+  'Use a cluster:': [
+    status,
+    instance,
+    group,
+    snapshot,
+    image,
+    network,
+    host,
+    events,
+    usage,
+    settings,
+    project,
+    user,
+    cluster,
+  ],
   'Deploy services:': [deploy, relate, expose, unexpose, service, unit, relation, charm],
   "The same, by Juju's names:": JUJU_VERBS,
   'Run a cluster:': [up, down, agent, serve, setup, admin],

@@ -11,6 +11,8 @@ type Description = Readonly<{
   route?: Route;
   /** The route that it takes for all that match a pattern or labels. */
   bulkRoute?: Route;
+  /** Routes that it draws on, and that have no verb of their own. */
+  otherRoutes?: readonly Route[];
   /** Whole command lines, less the word `drover`. */
   examples: readonly string[];
 }>;

@@ -38,6 +38,8 @@ import { Jobs } from './jobs';
 import { LivenessBoard } from './liveness-board';
 import { GATEWAY_OPTIONS, type GatewayOptions } from './options';
 import { Reads } from './reads';
+import { Statements } from './usage/statements';
+import { UsageController } from './usage/usage.controller';
 import { Views } from './views/views';
 
 export type { GatewayOptions };
@@ -66,6 +68,7 @@ const controllers = [
   ServicesController,
   SnapshotsController,
   UnitsController,
+  UsageController,
 ];
 
 export async function startGateway(
@@ -78,7 +81,7 @@ export async function startGateway(
     Backups,
     provide(await Blobs.open(options.blobsDir, platform.replica, logger)),
     { provide: GATEWAY_OPTIONS, useValue: options },
-    ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LivenessBoard, Reads, Views],
+    ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LivenessBoard, Reads, Statements, Views],
   ];
   const app = await NestFactory.create<NestFastifyApplication>(
     moduleOf({ controllers, providers }),

@@ -19,7 +19,7 @@ export type CallOptions<R extends Route> = Readonly<{
 }>;
 
 /** The size is not always known beforehand. */
-export type Bytes = Readonly<{ stream: Readable; sizeBytes: number | undefined }>;
+export type Bytes = Readonly<{ stream: Readable; sizeBytes: number | undefined; header: Incoming['header'] }>;
 
 export type ListRoute = Route & Readonly<{ response: `${string}List` }>;
 export type ItemOf<R extends Route> = ResponseOf<R> extends { items: readonly (infer Item)[] } ? Item : never;
@@ -90,10 +90,10 @@ export class Client {
     return this.read(route, await this.send(outgoing));
   }
 
-  /** For a route that answers with bytes. It is sent once, and the stream fails if it is cut short. */
-  async receive<R extends Route & Readonly<{ response: 'bytes' }>>(route: R, options: CallOptions<R>): Promise<Bytes> {
+  /** Gives the answer as bytes. It is sent once, and the stream fails if it is cut short. */
+  async receive<R extends Route>(route: R, options: CallOptions<R>): Promise<Bytes> {
     const { stream, header } = await this.send(this.outgoingOf(route, options, false));
-    return { stream, sizeBytes: Number(header('content-length')) || undefined };
+    return { stream, sizeBytes: Number(header('content-length')) || undefined, header };
   }
 
   /** Opens a WebSocket, which is paused until `resume` is called so that no frame is missed. */

@@ -20,6 +20,8 @@ const PROJECT_SCOPED: Readonly<Record<ProjectScoped, true>> = {
   GroupQuery: true,
   GroupListQuery: true,
   DestroyGroupQuery: true,
+  UsageQuery: true,
+  UsageSeriesQuery: true,
 };
 
 /** `ref` and `name` fill the path's `:ref` and `:name`. */

@@ -6,4 +6,5 @@ export * from './moment';
 export * from './problem';
 export * from './route';
 export * from './routes';
+export { MAX_USAGE_STEPS, USAGE_FORMATS } from './routes/usage';
 export type * from './shapes/all';

@@ -29,4 +29,5 @@ export const HEADERS = {
   position: 'drover-position',
   minPosition: 'drover-min-position',
   idempotencyKey: 'idempotency-key',
+  final: 'drover-final',
 } as const;

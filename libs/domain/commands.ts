@@ -34,6 +34,7 @@ import { addUnits, deployService, MAX_UNITS_AT_ONCE } from './service/deploy';
 import { changeProject, changeService, removeService, upgradeService, windUpService } from './service/manage';
 import { assignUnit, debugUnit, removeUnit, resolveUnit, unassignUnit } from './unit/manage';
 import { stepUnit } from './unit/step';
+import { closePeriod } from './usage/close';
 import { adoptRun } from './workflows/adopt-run';
 import { drainHost, evacuateInstance, finishDrain, uncordonHost } from './workflows/drain';
 import { concludeFence, fenceHost, markHostDown, removeHost } from './workflows/lose-host';
@@ -46,6 +47,7 @@ const deciders = {
   BeginGeneration: beginGeneration,
   Configure: configure,
   ClaimStorage: claimStorage,
+  ClosePeriod: closePeriod,
 
   StoreImage: storeImage,
   CopyImage: copyImage,

@@ -12,7 +12,7 @@ import { evolveService, type Service, SERVICE_EVENTS, type ServiceFact } from '.
 import { evolveTenant, type Tenant, type TenantFact } from './tenancy/tenancy';
 import { evolveUnit, type Unit, UNIT_EVENTS, type UnitFact } from './unit/unit';
 
-/** A keyed command that changed nothing. It is logged so that its retry changes nothing either. */
+/** A command that changed nothing. It is logged so that its retry changes nothing either, or to close a period. */
 type CommandNoted = Fact<'command.noted', Record<string, never>>;
 
 export type ClusterFact =
@@ -43,7 +43,7 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'cluster.storage-claimed': "A folder became the cluster's shared one",
   'cluster.restored': 'A new generation began. The events of the old one after `lastKept` are void',
   'cluster.recovered': 'Every host has said what it runs, or was waived, and the cluster acts again',
-  'command.noted': 'A keyed command changed nothing',
+  'command.noted': 'A command changed nothing, and is logged for its key, or to make the usage before it final',
   'project.created': 'A project was made',
   'project.changed': 'Its constraints changed',
   'user.created': 'A user was made',

@@ -36,6 +36,7 @@ export * from './root/settings';
 export * from './tenancy/tenancy';
 export { lookUp } from './records';
 export * from './text';
+export * from './usage';
 export * from './workflows/adopt-run';
 export { standingOf } from './workflows/drain';
 export { involvedWith, isLostIn } from './workflows/lose-host';

@@ -10,6 +10,7 @@ export const LOCKS = {
   migrations: 0x64726f76_02,
   projector: 0x64726f76_03,
   relay: 0x64726f76_10,
+  usage: 0x64726f76_04,
 } as const;
 
 /**

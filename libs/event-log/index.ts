@@ -8,3 +8,4 @@ export * from './projections/queries';
 export * from './projections/store';
 export * from './replica';
 export * from './session-lock';
+export * from './usage';

@@ -20,6 +20,16 @@ test('a change of some prices keeps the others', () => {
   });
 });
 
+test('prices are read as people type them, and never as floats', () => {
+  expect(change('currency=eur', 'core-hour=.020', 'memoryGibHour=0.00000001')).toEqual({
+    prices: { currency: 'EUR', coreHour: '0.020', memoryGiBHour: '0.00000001' },
+  });
+  for (const price of ['0,02', '$1', '-1', '1e-3', ''])
+    expect(() => change(`coreHour=${price}`)).toThrow(
+      `prices.coreHour cannot be "${price}". Expected a number such as`,
+    );
+});
+
 test('a wrong key or value is named', () => {
   expect(() => change('colour=red')).toThrow('There is no setting "colour". There are placement, ');
   expect(() => change('failover=maybe')).toThrow('failover cannot be "maybe". Expected true or false.');

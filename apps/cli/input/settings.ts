@@ -18,7 +18,7 @@ export function settingsChange(current: SettingsView, given: readonly (readonly 
   const groups: Tree = Object.fromEntries(Object.entries(current));
   const change: Record<string, unknown> = {};
   for (const [typed, text] of given) {
-    const [key, present] = known.find(([name]) => name.toLowerCase() === typed.replaceAll('-', '').toLowerCase()) ?? [];
+    const [key, present] = known.find(([name]) => isCalled(name, typed)) ?? [];
     if (key === undefined) {
       throw new UsageError(`There is no setting "${typed}". There are ${known.map(([name]) => name).join(', ')}.`);
     }
@@ -30,9 +30,20 @@ export function settingsChange(current: SettingsView, given: readonly (readonly 
   return change;
 }
 
+/** A member of a group needs no more than its own name. */
+const isCalled = (key: string, typed: string): boolean =>
+  `.${key}`.toLowerCase().endsWith(`.${typed.replaceAll('-', '').toLowerCase()}`);
+
+function parsePrice(text: string): string {
+  if (/^\d*\.?\d+$/.test(text)) return text.replace(/^\./, '0.');
+  throw new UsageError('Expected a number such as 0.02, with no sign, comma or currency.');
+}
+
 function parseSetting(key: string, present: unknown, text: string): unknown {
   try {
     if (typeof present === 'boolean') return parseBoolean(text);
+    if (key === 'prices.currency') return text.toUpperCase();
+    if (key.startsWith('prices.')) return parsePrice(text);
     if (typeof present !== 'number') return text;
     if (key.endsWith('Ms')) return parseDuration('ms')(text);
     return key.endsWith('MiB') ? parseSizeMiB(text) : parseInteger(text);

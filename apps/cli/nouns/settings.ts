@@ -24,7 +24,11 @@ const set = verb({
   summary: 'Change settings, all or none',
   route: routes.changeSettings,
   inputs: { given: rest('<key=value...>', 'Keys as `drover settings show` lists them', parsePair) },
-  examples: ['settings set placement=pack', 'settings set hostTimeoutMs=10s maxMemoryMiB=64G prices.coreHour=0.02'],
+  examples: [
+    'settings set placement=pack',
+    'settings set hostTimeoutMs=10s maxMemoryMiB=64G',
+    'settings set currency=EUR coreHour=0.02 memoryGiBHour=0.005',
+  ],
   async run(session, { given }) {
     const body = settingsChange(await session.call(routes.getSettings), given);
     session.show(await session.call(routes.changeSettings, { body }), settingsSheet);

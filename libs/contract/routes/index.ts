@@ -19,6 +19,7 @@ import { imageRoutes } from './image';
 import { instanceRoutes } from './instance';
 import { networkRoutes } from './network';
 import { serviceRoutes } from './service';
+import { usageRoutes } from './usage';
 
 export const routes = {
   ...instanceRoutes,
@@ -29,6 +30,7 @@ export const routes = {
   ...hostRoutes,
   ...imageRoutes,
   ...backupRoutes,
+  ...usageRoutes,
   ...clusterRoutes,
   ...adminRoutes,
 };

@@ -10,3 +10,4 @@ export * from './instance';
 export * from './instance-parts';
 export * from './network';
 export * from './service';
+export * from './usage';

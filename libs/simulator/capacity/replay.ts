@@ -51,15 +51,15 @@ export function replayTrace(arrivals: readonly Arrival[], plan: Plan): Capacity 
     instances += starts.length;
   }
   const { tally, placed, delayed } = cluster;
-  tally.closeAll(untilSeconds * 1000);
+  const { coreMs, memoryMiBMs } = tally.usageUntil(untilSeconds * 1000);
   return {
     instances,
     unplaced: instances - placed,
     delayed,
-    peakInstances: tally.peakInstances,
-    peakHosts: tally.peakHosts,
-    coreSeconds: Number(tally.coreMs / 1000n),
-    memoryMiBSeconds: Number(tally.memoryMiBMs / 1000n),
+    peakInstances: tally.peaks.instance,
+    peakHosts: tally.peaks.host,
+    coreSeconds: Number(coreMs / 1000n),
+    memoryMiBSeconds: Number(memoryMiBMs / 1000n),
     seconds: untilSeconds,
   };
 }

@@ -1,40 +1,24 @@
-import { type ClusterEvent, isEventOf } from '#libs/domain';
+import { type Account, addUsage, type ClusterEvent, Ledger, NO_USAGE, type Usage, usageAt } from '#libs/domain';
 
-type Size = Readonly<{ cores: number; memoryMiB: number }>;
+const countOf = (account?: Account): number => (account && account.reading.cores > 0 ? 1 : 0);
 
-/** Usage and peaks, from what the events say of each instance's meter and host. */
+/** Usage and peaks, from the fold that the accounting sink runs. A trace has one project, so a host has one account. */
 export class Tally {
-  coreMs = 0n;
-  memoryMiBMs = 0n;
-  peakInstances = 0;
-  peakHosts = 0;
-  private readonly running = new Map<string, Size & Readonly<{ host: string; since: number }>>();
-  private readonly hosts = new Map<string, number>();
+  readonly peaks = { instance: 0, host: 0, user: 0 };
+  private readonly inUse = { instance: 0, host: 0, user: 0 };
+  private readonly ledger = new Ledger((before, after) => {
+    const { kind } = after;
+    this.inUse[kind] += countOf(after) - countOf(before);
+    this.peaks[kind] = Math.max(this.peaks[kind], this.inUse[kind]);
+  });
 
   take(event: ClusterEvent): void {
-    if (!isEventOf('instance', event)) return;
-    const { stream, at, data } = event;
-    this.close(stream, at);
-    if (data.meter !== 'on' || data.host === null) return;
-    this.running.set(stream, { cores: data.cores, memoryMiB: data.memoryMiB, host: data.host, since: at });
-    this.hosts.set(data.host, (this.hosts.get(data.host) ?? 0) + 1);
-    this.peakInstances = Math.max(this.peakInstances, this.running.size);
-    this.peakHosts = Math.max(this.peakHosts, this.hosts.size);
+    this.ledger.take(event);
   }
 
-  closeAll(at: number): void {
-    for (const stream of this.running.keys()) this.close(stream, at);
-  }
-
-  private close(stream: string, at: number): void {
-    const stretch = this.running.get(stream);
-    if (!stretch) return;
-    const { cores, memoryMiB, host, since } = stretch;
-    this.running.delete(stream);
-    this.coreMs += BigInt(cores) * BigInt(at - since);
-    this.memoryMiBMs += BigInt(memoryMiB) * BigInt(at - since);
-    const others = (this.hosts.get(host) ?? 0) - 1;
-    if (others > 0) this.hosts.set(host, others);
-    else this.hosts.delete(host);
+  /** `at` is no earlier than any event. */
+  usageUntil(at: number): Usage {
+    const users = [...this.ledger.accounts.values()].filter(({ kind }) => kind === 'user');
+    return users.map(({ reading }) => usageAt(reading, at)).reduce(addUsage, NO_USAGE);
   }
 }

@@ -1,0 +1,32 @@
+import type { Platform } from '#libs/bus';
+import { UsageKeeper } from '#libs/event-log';
+import { messageOf, pause } from '#libs/runtime';
+
+/** Events gather for this long, so that a busy account's row is written once for many of them. */
+const GATHER_MS = 200;
+
+/** With nothing to fold, it looks this often for tables that have been dropped. */
+const IDLE_MS = 2000;
+
+export async function keepUsage({ database, replica, logger }: Platform, stopped: AbortSignal): Promise<void> {
+  const keeper = new UsageKeeper(
+    database,
+    (after, limit) => replica.feed.read(after, limit),
+    () => logger.info('building the usage tables'),
+  );
+  let lastCause = '';
+  while (!stopped.aborted) {
+    try {
+      const goOn = await keeper.step();
+      lastCause = '';
+      if (goOn) continue;
+    } catch (error) {
+      if (messageOf(error) !== lastCause) logger.warn({ cause: messageOf(error) }, 'cannot write the usage tables');
+      lastCause = messageOf(error);
+    }
+    await pause(GATHER_MS, stopped);
+    for (let idleMs = 0; idleMs < IDLE_MS && !stopped.aborted; idleMs += GATHER_MS) {
+      if (await replica.reach((keeper.position ?? 0) + 1, GATHER_MS)) break;
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import { parse } from 'csv-parse/sync';
+import { chargesOf, NO_USAGE, termsOf } from '#libs/domain';
+import { asText } from './csv';
+import { usageFocus } from './focus';
+import { usageJson } from './json';
+import { monthStartsIn, periodOf, stepMsOf } from './period';
+import type { Statement } from './statements';
+
+const at = Date.parse;
+
+/** One instance that runs throughout, with memory at 0.003 and a core's price changing at these times. */
+function statementOf(from: number, to: number, size: object, corePrices: Record<string, string>): Statement {
+  const changes = Object.entries(corePrices).map(([time, coreHour]) => ({
+    at: at(time),
+    prices: { currency: 'EUR', coreHour, memoryGiBHour: '0.003' },
+  }));
+  const terms = termsOf(changes, from, to, monthStartsIn({ from, to }));
+  const charges = chargesOf([{ ...NO_USAGE, at: 0, cores: 2, memoryMiB: 512, orphans: 0, ...size }], terms);
+  const line = { key: 'abc', serial: 1, charges, instance: { name: 'web', project: 'shop', user: 'ann' } };
+  async function* pages() {
+    yield [line];
+  }
+  return { from, to, final: true, terms, totals: charges, pages: pages() };
+}
+
+async function textOf(parts: AsyncIterable<string>): Promise<string> {
+  let text = '';
+  for await (const part of parts) text += part;
+  return text;
+}
+
+test('JSON keeps digits that a float would lose', async () => {
+  const statement = statementOf(0, 99_999_999_999, { cores: 1, memoryMiB: 1_000_000_001 }, { '1970-01-01': '0.1' });
+  expect(await textOf(usageJson(statement, 'EUR'))).toContain(
+    '"coreSeconds":99999999.999,"memoryMiBSeconds":100000000098999999.999,"orphanedSeconds":0,"cost":"81382986.19167749"',
+  );
+});
+
+test('FOCUS has a row for each meter, price and month, whose cost is its price times its quantity', async () => {
+  const prices = { '2025-06-01': '0.02', '2026-01-01T00:20:00.500Z': '5' };
+  const statement = statementOf(at('2025-12-31T23:00Z'), at('2026-01-01T01:20:00.500Z'), {}, prices);
+  const labelsBefore = (_id: string, time: number) => (time > at('2026-01-01') ? { team: 'a,"b"' } : {});
+  const rows: any[] = parse(await textOf(usageFocus(statement, 'c1', async () => labelsBefore)), { columns: true });
+  const shown =
+    'BillingPeriodStart BillingPeriodEnd ChargePeriodStart ChargePeriodEnd PricingQuantity PricingUnit ListUnitPrice BilledCost Tags';
+  const [december, january] = [
+    '2025-12-01T00:00:00Z 2026-01-01T00:00:00Z',
+    '2026-01-01T00:00:00Z 2026-02-01T00:00:00Z',
+  ];
+  const tags = '{"team":"a,\\"b\\""}';
+  expect(rows.map((row) => shown.replace(/\w+/g, (column) => row[column]))).toEqual([
+    `${december} 2025-12-31T23:00:00Z 2026-01-01T00:00:00Z 2.0 Core-Hours 0.02 0.04 `,
+    `${december} 2025-12-31T23:00:00Z 2026-01-01T00:00:00Z 0.5 GiB-Hours 0.003 0.0015 `,
+    `${january} 2026-01-01T00:00:00Z 2026-01-01T00:20:01Z 0.666944444444 Core-Hours 0.02 0.01333888888888 ${tags}`,
+    `${january} 2026-01-01T00:00:00Z 2026-01-01T00:20:01Z 0.166736111111 GiB-Hours 0.003 0.000500208333333 ${tags}`,
+    `${january} 2026-01-01T00:20:00Z 2026-01-01T01:20:01Z 2.0 Core-Hours 5.0 10.0 ${tags}`,
+    `${january} 2026-01-01T00:20:00Z 2026-01-01T01:20:01Z 0.5 GiB-Hours 0.003 0.0015 ${tags}`,
+  ]);
+
+  const mandatory = `BilledCost BillingAccountId BillingAccountName BillingCurrency BillingPeriodEnd BillingPeriodStart
+    ChargeCategory ChargeClass ChargeDescription ChargePeriodEnd ChargePeriodStart ContractedCost EffectiveCost
+    InvoiceIssuerName ListCost PricingQuantity PricingUnit ProviderName PublisherName ServiceCategory ServiceName`;
+  expect(mandatory.split(/\s+/).filter((column) => !rows[0][column])).toEqual(['BillingAccountName', 'ChargeClass']);
+  expect(rows[0]).toMatchObject({ BillingAccountName: '', ChargeClass: '', SubAccountId: 'shop', x_User: 'ann' });
+});
+
+test('what a spreadsheet would take for a formula, a number or a date is marked as text, and nothing else', () => {
+  const odd = [
+    '=1+1',
+    '+1',
+    '-a',
+    '@a',
+    '\tx',
+    "'a",
+    '007',
+    '1e5',
+    '1E-5',
+    '1.10',
+    '1-2',
+    '2026-01-05',
+    'mar-1',
+    '1-Sept',
+    'DEC1',
+    'true',
+  ];
+  expect(odd.map(asText)).toEqual(odd.map((text) => `'${text}`));
+  const plain = ['web-1', 'may', 'march-hare-1', 'e5', '3f9a0c1d2e4b5a697887', '{"a":"=1"}'];
+  expect(plain.map(asText)).toEqual(plain);
+});
+
+test('a period starts by default with the month in which it ends', () => {
+  const now = at('2026-03-31T10:00Z');
+  expect(periodOf({}, now)).toEqual({ from: at('2026-03-01'), to: now });
+  expect(periodOf({ to: '2026-01-01' }, now)).toEqual({ from: at('2025-12-01'), to: at('2026-01-01') });
+  expect(() => periodOf({ from: '2026-04' }, now)).toThrow('is later than now');
+});
+
+test('the usual step is a round one', () => {
+  const hoursOf = (days: number) => stepMsOf({ from: 0, to: days * 86_400_000 }, undefined) / 3_600_000;
+  expect([1, 7, 31, 60, 365].map(hoursOf)).toEqual([0.5, 3, 12, 24, 168]);
+});

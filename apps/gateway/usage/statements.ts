@@ -1,0 +1,134 @@
+// Gets statements from the sink's tables, once those have all that this gateway has answered for.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Injectable } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import {
+  boundariesOf,
+  type Charge,
+  mergedLines,
+  type StatementLine,
+  statementLine,
+  type Term,
+  termsOf,
+  totalsOf,
+  type UsageGrouping,
+} from '#libs/domain';
+import { readUsage, type UsageBook } from '#libs/event-log';
+import { ApiProblem } from '../http/problems';
+import { patiently } from '../reads';
+import { type Period, periodOf } from './period';
+
+const PATIENCE_MS = 8000;
+const CLOSE_MS = 4000;
+const POLL_MS = 40;
+const PAGE = 2000;
+
+export type Request = Readonly<{
+  period: Period;
+  /** Whether the caller named the period's end. One that runs up to now is never over. */
+  hasEnd: boolean;
+  actor: string;
+  by: UsageGrouping;
+  project: string | undefined;
+  /** Where else than at changes of price to cut the part of the period that can have any usage. */
+  cuts?: (period: Period) => readonly number[];
+  after?: number;
+}>;
+
+export type Statement = Period &
+  Readonly<{
+    final: boolean;
+    terms: readonly Term[];
+    /** One for each term. */
+    totals: readonly Charge[];
+    /** In order of serial. Some may have used nothing. Later pages are read as they are taken. */
+    pages: AsyncIterable<readonly StatementLine[]>;
+  }>;
+
+@Injectable()
+export class Statements {
+  constructor(private readonly platform: Platform) {}
+
+  period(query: Readonly<{ from?: string; to?: string }>): Period {
+    return periodOf(query, this.now());
+  }
+
+  async open(request: Request): Promise<Statement> {
+    const { period, by, project, cuts = () => [], after = 0 } = request;
+    const deadline = performance.now() + PATIENCE_MS;
+    // Whatever had happened by this time is at or before the position that is awaited.
+    const until = Math.min(period.to, this.now());
+    const position = request.hasEnd ? await this.close(period, request.actor) : this.platform.replica.cluster.position;
+    return this.read(position, deadline, async (book) => {
+      const changes = await book.priceChanges(period.from, until);
+      const from = Math.max(period.from, changes[0]?.at ?? until);
+      const terms = termsOf(changes, from, until, cuts({ from, to: until }));
+      const shared = await book.excerpts({ kind: by === 'host' ? 'host' : 'user', project }, boundariesOf(terms));
+      const merged = mergedLines(shared, terms, (account) => (by === 'project' ? account.project : account.key));
+      const first =
+        by === 'instance'
+          ? await instanceLines(book, terms, project, after)
+          : merged.filter(({ serial }) => serial > after);
+      const more = (last: number): Promise<StatementLine[]> =>
+        this.read(book.head.position, performance.now() + PATIENCE_MS, (later) =>
+          instanceLines(later, terms, project, last),
+        );
+      const pages = pagesFrom(first, by === 'instance' ? more : undefined);
+      return { ...period, final: book.head.at > period.to, terms, totals: totalsOf(merged), pages };
+    });
+  }
+
+  /** The log's clock never goes back, and so may be ahead of this machine's. */
+  private now(): number {
+    return Math.max(Date.now(), this.platform.replica.cluster.head.at);
+  }
+
+  /** Gives the position to await. Without a manager the figures are still right, but not final. */
+  private async close({ to }: Period, actor: string): Promise<number> {
+    const { replica, bus } = this.platform;
+    if (replica.cluster.head.at > to || Date.now() < to) return replica.cluster.position;
+    if (Date.now() === to) await sleep(2);
+    const [reply] = await bus.deliver([{ command: { type: 'ClosePeriod', to }, actor }], CLOSE_MS);
+    return reply?.outcome === 'done' ? reply.position : replica.cluster.position;
+  }
+
+  private async read<T extends object>(
+    position: number,
+    deadline: number,
+    work: (book: UsageBook) => Promise<T>,
+  ): Promise<T> {
+    for (let pauseMs = POLL_MS; ; pauseMs += POLL_MS / 4) {
+      const reading = readUsage<T | number>(this.platform.database, (book) =>
+        book.head.position < position ? book.head.position : work(book),
+      );
+      const result = (await patiently(reading)) ?? 0;
+      if (typeof result !== 'number') return result;
+      if (performance.now() > deadline) {
+        throw new ApiProblem('unavailable', `the accounting-sink has counted ${result} of ${position} events`);
+      }
+      await sleep(pauseMs);
+    }
+  }
+}
+
+async function instanceLines(
+  book: UsageBook,
+  terms: readonly Term[],
+  project: string | undefined,
+  after: number,
+): Promise<StatementLine[]> {
+  const excerpts = await book.excerpts({ kind: 'instance', project, after, limit: PAGE }, boundariesOf(terms));
+  return excerpts.map((excerpt) => statementLine(excerpt, terms));
+}
+
+async function* pagesFrom(
+  first: readonly StatementLine[],
+  more?: (after: number) => Promise<StatementLine[]>,
+): AsyncGenerator<readonly StatementLine[]> {
+  for (let page = first; ;) {
+    yield page;
+    const last = page[PAGE - 1];
+    if (!more || !last) return;
+    page = await more(last.serial);
+  }
+}

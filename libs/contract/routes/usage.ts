@@ -1,0 +1,23 @@
+import type { Route } from '../route';
+
+export const USAGE_FORMATS = ['json', 'csv', 'focus'] as const;
+export type UsageFormat = (typeof USAGE_FORMATS)[number];
+
+export const MAX_USAGE_STEPS = 400;
+
+export const usageRoutes = {
+  getUsage: {
+    method: 'GET',
+    path: '/v1/usage',
+    summary: 'Show what was used in a period, and its cost',
+    query: 'UsageQuery',
+    response: 'UsageView',
+  },
+  getUsageSeries: {
+    method: 'GET',
+    path: '/v1/usage/series',
+    summary: 'The same, step by step',
+    query: 'UsageSeriesQuery',
+    response: 'UsageSeriesView',
+  },
+} as const satisfies Record<string, Route>;

@@ -1,0 +1,79 @@
+import { USAGE_GROUPINGS, type UsageGrouping } from '#libs/domain';
+import { readSpan, SPAN_FORMS } from '../moment';
+import { MAX_USAGE_STEPS, USAGE_FORMATS, type UsageFormat } from '../routes/usage';
+import { Page } from './common';
+import { Has, type Kind, MayHave } from './field';
+import * as is from './kinds';
+
+const span: Kind = {
+  ...is.text(32),
+  expected: SPAN_FORMS,
+  test: (value) => typeof value === 'string' && value.length <= 32 && Boolean(readSpan(value)),
+};
+
+const seconds: Kind = { ...is.number(0, Infinity), schema: { type: 'number', minimum: 0 } };
+
+class PeriodQuery {
+  @MayHave(is.moment, 'Where the period starts; by default with the month in which it ends') readonly from?: string;
+  @MayHave(is.moment, 'Where it ends, which is not part of it; now by default') readonly to?: string;
+  @MayHave(is.ref, 'Only this project; all by default') readonly project?: string;
+}
+
+export class UsageQuery extends PeriodQuery {
+  @MayHave(is.oneOf(USAGE_GROUPINGS), 'What an item is; `project` by default') readonly by?: UsageGrouping;
+  @MayHave(is.oneOf(USAGE_FORMATS), '`json` by default. `focus` is FOCUS 1.2 in CSV, and always by instance')
+  readonly format?: UsageFormat;
+  @MayHave(is.integer(1, 10_000), 'How many items at most, in JSON; all by default') readonly limit?: number;
+  @MayHave(is.count, 'The `next` of the page before, in JSON') readonly after?: number;
+}
+
+export class UsageSeriesQuery extends PeriodQuery {
+  @MayHave(is.oneOf(['project', 'user']), 'What an item is; `project` by default') readonly by?: 'project' | 'user';
+  @MayHave(
+    span,
+    `Such as 1h or 1d, giving at most ${MAX_USAGE_STEPS} steps; by default a round one that gives at most 62`,
+  )
+  readonly step?: string;
+}
+
+export class UsageAmounts {
+  @Has(seconds, 'Exact, to the millisecond') readonly coreSeconds!: number;
+  @Has(seconds, 'Exact, to the millisecond') readonly memoryMiBSeconds!: number;
+  @Has(seconds, 'How long instances were orphaned, which counts nowhere else') readonly orphanedSeconds!: number;
+  @Has(is.anyText, 'A decimal, rounded to 9 places') readonly cost!: string;
+}
+
+export class UsageItem extends UsageAmounts {
+  @Has(is.anyText, "An instance's id, else a name") readonly key!: string;
+  @MayHave(is.anyText, "An instance's name") readonly name?: string;
+  @MayHave(is.anyText, "An instance's project") readonly project?: string;
+  @MayHave(is.anyText, "An instance's user") readonly user?: string;
+}
+
+const items = is.listOf(is.shaped(UsageItem));
+
+export class UsageView extends Page {
+  @Has(is.time, 'Where the period starts') readonly from!: string;
+  @Has(is.time, 'Where it ends') readonly to!: string;
+  @Has(is.flag, 'Whether the figures can no longer change') readonly final!: boolean;
+  @Has(is.anyText, 'Of every cost') readonly currency!: string;
+  @Has(is.shaped(UsageAmounts), 'Of all items, on every page') readonly total!: UsageAmounts;
+  @Has(items, 'Those that used anything, in the order in which they began to') readonly items!: readonly UsageItem[];
+}
+
+export class UsageStep {
+  @Has(is.time, 'Where the step starts') readonly from!: string;
+  @Has(is.time, 'Where it ends; the last may be short') readonly to!: string;
+  @Has(is.shaped(UsageAmounts), 'Of its items') readonly total!: UsageAmounts;
+  @Has(items, 'Those that used anything in it') readonly items!: readonly UsageItem[];
+}
+
+export class UsageSeriesView {
+  @Has(is.time, 'Where the period starts') readonly from!: string;
+  @Has(is.time, 'Where it ends') readonly to!: string;
+  @Has(is.flag, 'Whether the figures can no longer change') readonly final!: boolean;
+  @Has(is.anyText, 'Of every cost') readonly currency!: string;
+  @Has(is.shaped(UsageAmounts), 'Of all steps') readonly total!: UsageAmounts;
+  @Has(seconds, 'The length of a step') readonly stepSeconds!: number;
+  @Has(is.listOf(is.shaped(UsageStep)), 'Oldest to newest') readonly steps!: readonly UsageStep[];
+}

@@ -1,0 +1,5 @@
+export * from './charge';
+export * from './decimal';
+export * from './ledger';
+export * from './reading';
+export * from './statement';

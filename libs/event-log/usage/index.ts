@@ -1,0 +1,5 @@
+export * from './audit';
+export * from './book';
+export * from './keeper';
+export * from './labels';
+export { discardUsage } from './tables';
