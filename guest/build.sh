@@ -10,7 +10,7 @@ export LC_ALL=C
 
 recipe=$(dirname "$(readlink -f "$0")")
 
-readonly PACKAGES=(busybox-static bash-static qemu-guest-agent syslinux-common)
+readonly PACKAGES=(busybox-static bash-static qemu-guest-agent)
 readonly INITRAMFS_MODULES=(virtio_pci virtio_blk)
 readonly ROOT_MODULES=(virtio_net virtio_console virtio_balloon virtio_rng button evdev vfat nls_cp437 nls_ascii isofs)
 
@@ -122,20 +122,36 @@ partition_entry() {
   printf %b "$(little_endian $(($3 * SECTORS_PER_MIB)))" "$(little_endian $(($4 * SECTORS_PER_MIB)))"
 }
 
+# Starts the boot partition, but first writes SeaBIOS's memory over itself, so that QEMU's emulator forgets the code that
+# ran there. The BIOS has its stack among that code, and each write to it holds a spin lock while all of the page's
+# code is checked. The thread that ends a disk read wants that lock too, and on a busy host it would spin for seconds.
+boot_code() {
+  printf '\xfa\xfc\xb8\x00\xe8\x8e\xd8\x8e\xc0'     # cli; cld; ds = es = 0xe800
+  printf '\x31\xf6\x31\xff\xb9\x00\x40\xf3\xa5'     # si = di = 0; cx = 0x4000; rep movsw
+  printf '\x8e\xd9\x8e\xd1\xbc\x00\x7c\xfb'         # ds = ss = 0; sp = 0x7c00; sti
+  printf '\x66\x6a\x00\x66\x68'                     # push a request to read the partition's first sector
+  printf %b "$(little_endian $((BOOT_START_MIB * SECTORS_PER_MIB)))"
+  printf '\x51\x68\x00\x7c\x6a\x01\x6a\x10\x89\xe6' # to 0:0x7c00, over this code; si = sp
+  printf '\xb4\x42\x9c\x51\x68\x00\x7c'             # ah = 0x42; push the flags and 0:0x7c00 to return to
+  printf '\xff\x2e\x4c\x00'                         # jump to the handler of int 0x13
+}
+
 master_boot_record() {
-  cat debian/usr/lib/syslinux/mbr/mbr.bin <(head -c 6 /dev/zero)
+  boot_code | dd status=none bs=446 iflag=fullblock conv=sync
   partition_entry 80 0e $BOOT_START_MIB $BOOT_MIB
   partition_entry 00 83 $ROOT_START_MIB $ROOT_MIB
   head -c 32 /dev/zero
   printf '\x55\xaa'
 }
 
+# The boot partition is left uncompressed: it would hardly shrink, and the BIOS spins while it waits for a read.
 make_disk() {
-  master_boot_record >disk.img
+  dd status=none conv=sparse of=disk.img if=root.img bs=1M seek=$ROOT_START_MIB
   truncate -s $((ROOT_START_MIB + ROOT_MIB))M disk.img
-  dd status=none conv=notrunc,sparse of=disk.img if=boot.img bs=1M seek=$BOOT_START_MIB
-  dd status=none conv=notrunc,sparse of=disk.img if=root.img bs=1M seek=$ROOT_START_MIB
   qemu-img convert -c -f raw -O qcow2 disk.img tiny.qcow2
+  master_boot_record >start.img
+  dd status=none conv=notrunc of=start.img if=boot.img bs=1M seek=$BOOT_START_MIB
+  qemu-img convert -n --target-is-zero -f raw -O qcow2 start.img tiny.qcow2
 }
 
 download 2>/dev/null || download_with_own_lists
