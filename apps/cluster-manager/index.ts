@@ -2,6 +2,7 @@
 // and competes again. Standing by costs nothing more than the replica that the process keeps anyway.
 import type { INestMicroservice } from '@nestjs/common';
 import { type Bus, listen, natsTransport, type Platform, provide, type Service } from '#libs/bus';
+import type { Command } from '#libs/domain';
 import { LogWriter } from '#libs/event-log';
 import { type Logger, messageOf, pause, VERSION } from '#libs/runtime';
 import { CommandsController } from './commands.controller';
@@ -14,9 +15,10 @@ const RETRY_MS = 200;
 /** Longer than a restart of nats-server, which is no reason to change leaders. */
 const CUT_OFF_MS = 2000;
 
-export function startClusterManager(platform: Platform): Service {
+/** It opens each of its terms with `opening`, ahead of any other command. */
+export function startClusterManager(platform: Platform, opening: readonly Command[] = []): Service {
   const stopping = new AbortController();
-  const running = compete(platform, platform.logger.child({ service: ACTOR }), stopping.signal);
+  const running = compete(platform, opening, platform.logger.child({ service: ACTOR }), stopping.signal);
   return {
     stop: () => {
       stopping.abort();
@@ -25,14 +27,14 @@ export function startClusterManager(platform: Platform): Service {
   };
 }
 
-async function compete(platform: Platform, logger: Logger, stopped: AbortSignal): Promise<void> {
+async function compete(platform: Platform, opening: readonly Command[], logger: Logger, stopped: AbortSignal): Promise<void> {
   let lastCause = '';
   while (!stopped.aborted) {
     let writer: LogWriter | undefined;
     try {
       writer = await LogWriter.connect(platform.database.url);
       lastCause = '';
-      if (await winLock(writer, platform.bus, logger, stopped)) await lead(platform, writer, logger, stopped);
+      if (await winLock(writer, platform.bus, logger, stopped)) await lead(platform, opening, writer, logger, stopped);
     } catch (error) {
       if (messageOf(error) !== lastCause) logger.warn({ cause: messageOf(error) }, 'cannot write the log');
       lastCause = messageOf(error);
@@ -54,14 +56,15 @@ async function winLock(writer: LogWriter, bus: Bus, logger: Logger, stopped: Abo
 }
 
 /** Only the leader subscribes to commands, so that a sender learns at once when there is none. */
-async function lead(platform: Platform, writer: LogWriter, logger: Logger, stopped: AbortSignal): Promise<void> {
+async function lead(platform: Platform, opening: readonly Command[], writer: LogWriter, logger: Logger, stopped: AbortSignal): Promise<void> {
   await platform.replica.catchUp();
   const committer = new Committer(platform.replica.cluster.copy(), writer, platform.bus, logger);
   const term = new AbortController();
   const resign = (): void => committer.resign();
   stopped.addEventListener('abort', resign, { signal: term.signal });
   try {
-    const [opened] = await committer.submit([{ command: { type: 'OpenLog', release: VERSION }, actor: ACTOR }]);
+    const commands: Command[] = [...opening, { type: 'OpenLog', release: VERSION }];
+    const opened = (await committer.submit(commands.map((command) => ({ command, actor: ACTOR })))).at(-1);
     if (opened?.outcome !== 'done' || stopped.aborted) return;
     const module = { controllers: [CommandsController], providers: [provide(committer)] };
     const listener = await listen(module, natsTransport(platform.nats, ACTOR), logger);

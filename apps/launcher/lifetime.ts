@@ -49,6 +49,10 @@ export class Lifetime {
     }
   }
 
+  get signal(): AbortSignal {
+    return this.signalled.signal;
+  }
+
   /** Ends the start-up, if a signal has come. */
   check(): void {
     this.signalled.signal.throwIfAborted();

@@ -5,6 +5,9 @@ import { startHostMonitor } from '#apps/host-monitor';
 import { startOrchestrator } from '#apps/orchestrator';
 import { startScheduler } from '#apps/scheduler';
 import { Platform } from '#libs/bus';
+import type { Command, Seen } from '#libs/domain';
+import { LogShortened } from '#libs/event-log';
+import { Failure } from '#libs/runtime';
 import { readBacking, readFencing, readGateway } from './environment';
 import { Lifetime, openLog, STDOUT } from './lifetime';
 
@@ -14,15 +17,30 @@ export async function serve(services: readonly string[]): Promise<void> {
   const gateway = services.includes('gateway') ? readGateway(process.env) : undefined;
   const fencing = services.includes('host-monitor') ? readFencing(process.env) : undefined;
   const logger = await openLog(STDOUT);
-  await Lifetime.run(async (lifetime) => {
+  const run = (lost?: Seen): Promise<void> =>
+    Lifetime.run(async (lifetime) => {
     const platform = lifetime.keep(await lifetime.unlessSignalled(Platform.open(databaseUrl, nats, logger)));
+    if (lost && platform.replica.cluster.position === 0)
+      throw new Failure('The database has lost the whole log. Restore a backup into it, then start this again.');
+    const opening: Command[] = lost ? [{ type: 'BeginGeneration', seen: lost, branched: true }] : [];
     if (gateway) lifetime.keep(await startGateway(platform, gateway));
-    if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform));
+    if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform, opening));
     if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));
     if (services.includes('orchestrator')) lifetime.keep(await startOrchestrator(platform));
     if (services.includes('accounting-sink')) lifetime.keep(startAccountingSink(platform));
     if (fencing) lifetime.keep(await startHostMonitor(platform, fencing));
+    await platform.insist('cluster-manager', opening, lifetime.signal);
     logger.info({ services }, 'ready');
     return { broken: platform.replica.broken };
   });
+  for (let lost: Seen | undefined; ; ) {
+    try {
+      await run(lost);
+      return;
+    } catch (error) {
+      if (!(error instanceof LogShortened)) throw error;
+      logger.warn(`${error.message} Starting again from what it now says.`);
+      lost = error.seen;
+    }
+  }
 }

@@ -84,7 +84,7 @@ export class Guests {
   heartbeat(heartbeatMs: number): OutgoingHeartbeat {
     const now = this.now();
     this.driver.guard?.beat(now, heartbeatMs);
-    return this.agent.heartbeat(now);
+    return Object.assign(this.agent.heartbeat(now), { minEpoch: this.driver.guard?.minEpoch });
   }
 
   /** It does not wait for the orders to be stored, so a slow disk cannot let the lease lapse. */

@@ -62,6 +62,12 @@ export class Platform {
     return replies;
   }
 
+  /** Proposes commands that are safe to repeat, until their outcome is known. */
+  async insist(actor: string, commands: readonly Command[], stopped: AbortSignal): Promise<void> {
+    for (let isKnown = false; !isKnown && !stopped.aborted; )
+      isKnown = (await this.propose(actor, commands, stopped)).every(({ outcome }) => outcome !== 'unknown');
+  }
+
   /** Why no change can be made, if that is so. All who ask at once share one check. */
   findFault(): Promise<string | undefined> {
     return (this.probe ??= this.tryChange().finally(() => (this.probe = undefined)));

@@ -1,6 +1,6 @@
 import { deleteCharm, storeCharm } from './charm/manage';
 import type { Cluster } from './cluster';
-import type { Context, Decision } from './decision';
+import { type Context, type Decision, refuse } from './decision';
 import { captureDisks, deleteSnapshot, revertSnapshot, takeSnapshot } from './disk/jobs';
 import { purgesFor } from './disk/purge';
 import { commitGroup } from './group/commit';
@@ -28,6 +28,8 @@ import { placeInstance } from './instance/place';
 import { destroyInstance, noteMonitorCall, restartInstance, startInstance, stopInstance } from './instance/power';
 import { beginMigration, cancelMigration, migrateInstance } from './migration/migrate';
 import { changeNetwork, createNetwork, deleteNetwork } from './network/manage';
+import { beginGeneration } from './recovery/begin';
+import { endRecovery, recallHost, recoverHost } from './recovery/roll-call';
 import { addRelation, removeRelation } from './relation/relate';
 import { claimStorage, configure } from './root/configure';
 import { addUnits, deployService, MAX_UNITS_AT_ONCE } from './service/deploy';
@@ -40,14 +42,17 @@ import { drainHost, evacuateInstance, finishDrain, uncordonHost } from './workfl
 import { concludeFence, fenceHost, markHostDown, removeHost } from './workflows/lose-host';
 import { openLog } from './workflows/open-log';
 import { reportHost } from './workflows/report-host';
-import { beginGeneration } from './workflows/restore';
 
 const deciders = {
   OpenLog: openLog,
-  BeginGeneration: beginGeneration,
   Configure: configure,
   ClaimStorage: claimStorage,
   ClosePeriod: closePeriod,
+
+  BeginGeneration: beginGeneration,
+  RecallHost: recallHost,
+  RecoverHost: recoverHost,
+  EndRecovery: endRecovery,
 
   StoreImage: storeImage,
   CopyImage: copyImage,
@@ -142,11 +147,38 @@ export type Command<Type extends CommandType = CommandType> = {
 
 type Deciders = { [Type in CommandType]: (cluster: Cluster, command: Bodies[Type], context: Context) => Decision };
 
+/** These place, fence or replace by what the log says, which after a restore may be far from what is there. */
+const HELD_IN_RECOVERY: ReadonlySet<CommandType> = new Set([
+  'PlaceInstance',
+  'ExpireDeadline',
+  'MigrateInstance',
+  'BeginMigration',
+  'EvacuateInstance',
+  'ConcludeFence',
+  'FenceHost',
+  'RemoveHost',
+  'StepGroup',
+  'StepUnit',
+  'WindUpService',
+]);
+
+const RECOVERING = refuse(
+  'wrong-state',
+  'the log was restored, and the cluster waits for its hosts to report. `drover status` names them, and `drover admin waive` goes on without them',
+);
+
+/** These put the log right about what has already happened, so nothing is to be made or deleted for them. */
+function isCorrection({ hosts }: Cluster, command: Readonly<{ type: CommandType }>): boolean {
+  if (command.type !== 'AdoptRun') return ['BeginGeneration', 'RecoverHost', 'EndRecovery'].includes(command.type);
+  return 'host' in command && hosts.matching(String(command.host)).some(({ awaited }) => awaited);
+}
+
 /** Changes nothing: the caller records the facts. */
 export function decide<Type extends CommandType>(cluster: Cluster, command: Command<Type>, context: Context): Decision {
+  if (HELD_IN_RECOVERY.has(command.type) && cluster.root.recovering) return RECOVERING;
   const table: Deciders = deciders;
   const decision = table[command.type](cluster, command, context);
-  if (!decision.ok) return decision;
+  if (!decision.ok || isCorrection(cluster, command)) return decision;
   const facts = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
   return { ...decision, facts: [...facts, ...purgesFor(cluster, facts)] };
 }

@@ -65,6 +65,8 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'host.described': 'A host reported another size, version or features',
   'host.down': 'A host fell silent',
   'host.fenced': 'A silent host is known to execute no guarded run, or nothing at all',
+  'host.awaited': 'After a restore, a host has yet to say what it runs',
+  'host.recovered': 'It has, and the log agrees with it',
   'host.purging': 'A host was told to delete disks',
   'host.purged': 'A host has deleted disks',
   'host.removed': 'A host was removed',

@@ -31,6 +31,8 @@ export { findNetwork } from './network/manage';
 export * from './network/network';
 export * from './public';
 export * from './record';
+export { endOf, isOlder, type Seen } from './recovery/begin';
+export { awaitedHosts, hasSeenLostEvents } from './recovery/roll-call';
 export * from './root/root';
 export * from './root/settings';
 export * from './tenancy/tenancy';

@@ -1,7 +1,7 @@
 // A process's own copy of the cluster. It folds the batches that the manager publishes, and reads Postgres whenever it
 // may have missed one. It shows the state only where a command ends, so nobody sees half of one.
-import type { Change, Cluster, ClusterEvent } from '#libs/domain';
-import { type Logger, messageOf } from '#libs/runtime';
+import { type Change, type Cluster, type ClusterEvent, endOf, type Head, headOf, isSame, type Seen } from '#libs/domain';
+import { Failure, type Logger, messageOf } from '#libs/runtime';
 import type { Database } from './database';
 import { assertKnown, EventReader, UnknownEvent } from './event-reader';
 import { Feed } from './feed';
@@ -12,7 +12,16 @@ const PAGE = 2000;
 /** The last batch before a lull can be lost with nothing after it to show the gap. */
 const QUIET_MS = 500;
 
+const OPENINGS = ['cluster.opened', 'cluster.restored'];
+
 type Waiter = Readonly<{ position: number; done: () => void }>;
+
+/** Postgres lacks an event that this process has folded, as after the promotion of a standby that lagged. */
+export class LogShortened extends Failure {
+  constructor(readonly seen: Seen) {
+    super(`The log has lost its end: event ${seen.position} is not as this process knew it.`);
+  }
+}
 
 export class Replica {
   /** Resolves when it can follow no further, and the process has to stop. */
@@ -55,15 +64,19 @@ export class Replica {
   /** Takes committed events, which may repeat earlier ones or skip some. */
   receive(events: readonly ClusterEvent[]): void {
     const next = this.cluster.position + this.unfinished.length + 1;
-    if ((events[0]?.position ?? 0) > next) return this.catchUpQuietly();
-    this.quiet?.refresh();
+    const { position = next, type = '' } = events[0] ?? {};
+    // A log can branch off only where a new writer opens it, and then what seems a repeat is not.
+    if (position > next || (position < next && OPENINGS.includes(type))) return this.catchUpQuietly();
+    if (position === next) this.quiet?.refresh();
     this.absorb(events);
   }
 
   /** Resolves with all that was committed before the call. */
   async catchUp(): Promise<void> {
     for (let more = true; more;) {
-      const events = await this.reader.read({ after: this.cluster.position + this.unfinished.length, limit: PAGE });
+      const head = headOf(this.unfinished.at(-1) ?? this.cluster.head);
+      const events = await this.reader.read({ after: Math.max(0, head.position - 1), limit: PAGE });
+      this.requireIn(events, head);
       this.absorb(events);
       more = events.length === PAGE;
     }
@@ -82,6 +95,13 @@ export class Replica {
       const waiter = { position, done };
       this.waiters.add(waiter);
     });
+  }
+
+  private requireIn([first]: readonly ClusterEvent[], head: Head): void {
+    if (head.position === 0 || (first && isSame(headOf(first), head))) return;
+    const error = new LogShortened(endOf(this.cluster));
+    this.break(error);
+    throw error;
   }
 
   private catchUpQuietly(): void {

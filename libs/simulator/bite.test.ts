@@ -4,12 +4,12 @@ import * as keeper from '../control/agent/keeper';
 import * as manager from '../control/manager/decide-batch';
 import { Leases } from '../control/monitor/leases';
 import * as orders from '../control/monitor/orders';
-import * as fields from '../control/protocol/fields';
 import * as commands from '../domain/commands';
 import * as purge from '../domain/disk/purge';
 import * as recruit from '../domain/group/recruit';
 import * as retire from '../domain/group/retire';
 import * as roster from '../domain/group/roster';
+import * as begin from '../domain/recovery/begin';
 import * as duty from '../domain/unit/duty';
 import * as hook from '../domain/unit/hook';
 import * as loss from '../domain/workflows/lose-host';
@@ -54,10 +54,11 @@ const inManager = (type: commands.CommandType, takeOut: () => () => void) =>
 type Rule = Readonly<{
   takeOut: () => () => void;
   complaint: RegExp;
-  faults: FaultName[];
+  faults?: FaultName[];
   from?: number;
-  groups?: true;
-  services?: true;
+  groups?: boolean;
+  services?: boolean;
+  restore?: true;
 }>;
 
 const RULES: Record<string, Rule> = {
@@ -114,10 +115,19 @@ const RULES: Record<string, Rule> = {
     faults: ['storm'],
   },
   'the refusal of older orders': {
-    takeOut: () => replace(fields, 'isOlder', () => () => false),
+    takeOut: () => replace(begin, 'isOlder', () => () => false),
     complaint: RUNS_TWICE,
     faults: ['storm'],
     from: 55,
+  },
+  "a host's word on its epoch, after a restore": {
+    takeOut: () =>
+      feed(HostMonitor.prototype, 'hear', (host, heartbeat, ...rest) => [host, { ...heartbeat, minEpoch: 0 }, ...rest]),
+    complaint: /^a restore killed/,
+    groups: false,
+    services: false,
+    restore: true,
+    from: 10,
   },
   'the memory of keys': {
     takeOut: () =>
@@ -174,15 +184,15 @@ const RULES: Record<string, Rule> = {
 };
 
 test.each(Object.entries(RULES))('without %s, some seed fails that passes with it', (_name, rule) => {
-  const { takeOut, complaint, faults, groups, services, from = 1 } = rule;
+  const { takeOut, complaint, from = 1, ...options } = rule;
   const putBack = takeOut();
   let [seed, broken]: [number, string | null] = [from - 1, null];
   try {
     while (!complaint.test(broken ?? '') && seed < MOST_SEEDS)
-      broken = simulate(++seed, { faults, groups, services }).broken;
+      broken = simulate(++seed, options).broken;
   } finally {
     putBack();
   }
   expect(broken).toMatch(complaint);
-  expect(simulate(seed, { faults, groups, services }).broken).toBeNull();
+  expect(simulate(seed, options).broken).toBeNull();
 });

@@ -6,6 +6,7 @@ import { strangerOn } from './host/stranger';
 import { narrate } from './narration';
 import { lacksRoom, whichIsAmiss } from './referee/convergence';
 import { whoIsStranded } from './referee/failover';
+import { restoreAndGoOn } from './restore';
 import { Stage } from './stage';
 import { mendGroups, scheduleGroupWork } from './workload/groups';
 import { mendServices, scheduleServiceWork } from './workload/services';
@@ -23,6 +24,8 @@ export type Options = Readonly<{
   groups?: boolean;
   /** Whether users have services too. Every eighth seed does, unless `faults` is given, and it has no groups. */
   services?: boolean;
+  /** Whether it ends with a restore. Every fifth seed does, unless `faults` is given or it has services. */
+  restore?: boolean;
   /** Gets the faults, the events and the guests' fates, in order. */
   tell?: (line: string) => void;
 }>;
@@ -34,7 +37,7 @@ const TIMEOUTS = { stopGraceMs: 5000, pauseTimeoutMs: 5000, migrationTimeoutMs: 
 
 export function simulate(seed: number, options: Options = {}): Outcome {
   const { faults, tell, services = !faults && seed % 8 === 2 } = options;
-  const { groups = !faults && !services && seed % 4 === 0 } = options;
+  const { groups = !faults && !services && seed % 4 === 0, restore = !faults && !services && seed % 5 === 0 } = options;
   const world = new World(seed);
   if (tell)
     world.observers.push((happening) => {
@@ -42,7 +45,9 @@ export function simulate(seed: number, options: Options = {}): Outcome {
       if (line !== undefined) tell(`${(world.clock.now / 1000).toFixed(3)}s ${line}`);
     });
   try {
-    live(assemble(world), { faults, groups, services });
+    const stage = assemble(world);
+    live(stage, { faults, groups, services });
+    if (restore) restoreAndGoOn(stage);
     return { broken: null, events: world.log.events };
   } catch (error) {
     if (!(error instanceof assert.AssertionError)) throw error;

@@ -24,6 +24,12 @@ export class ClusterController {
     return this.views.cluster(await this.platform.findFault());
   }
 
+  @Serve(routes.waiveHosts)
+  async waive(@In() input: Input<typeof routes.waiveHosts>): Promise<ClusterView> {
+    await this.changes.send('cluster', input, { type: 'EndRecovery', waive: true });
+    return this.views.cluster(undefined);
+  }
+
   @Serve(routes.getSettings)
   settings(@In() _input: Input<typeof routes.getSettings>): SettingsView {
     return this.reads.cluster.settings;

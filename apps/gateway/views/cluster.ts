@@ -28,6 +28,7 @@ export function hostConcern(cluster: Cluster, host: Host, fence: string | null):
   const concern = (detail: string): Concern => ({ kind: 'host', name: host.name, detail });
   const { name, profile } = host;
   const held = cluster.instances.on(name).instances.size;
+  if (host.awaited) return concern('it has yet to say what it runs, since the log was restored');
   switch (hostState(host, cluster.root)) {
     case 'up':
       if (host.drain && standingOf(cluster, host, host.drain).state === 'blocked')

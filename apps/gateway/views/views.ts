@@ -20,6 +20,8 @@ import { instanceView } from './instance';
 
 const MAX_CONCERNS = 100;
 const STUCK: readonly InstanceState[] = ['pending', 'held', 'broken', 'paused'];
+const RECOVERING = 'the log was restored, and nothing is placed, stopped, fenced or deleted until every host has reported';
+const WAY_OUT = 'If one is off for good, `drover admin waive` goes on without it';
 const QUEUED = 'waiting for the scheduler';
 
 /** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
@@ -60,6 +62,7 @@ export class Views {
     return {
       id: cluster.root.id,
       generation: cluster.root.generation,
+      recovering: cluster.root.recovering,
       position: cluster.position,
       version: cluster.root.release,
       hosts: hostCounts(cluster),
@@ -73,6 +76,7 @@ export class Views {
   private *concerns(): Generator<Concern> {
     const { cluster } = this.reads;
     if (!this.liveness.monitorIsHeard) yield { kind: 'cluster', name: null, detail: 'no host-monitor is heard' };
+    if (cluster.root.recovering) yield { kind: 'cluster', name: null, detail: `${RECOVERING}. ${WAY_OUT}` };
     if (!cluster.settings.failover) yield { kind: 'cluster', name: null, detail: 'the failover setting is off' };
     for (const name of this.liveness.latest.contested)
       yield { kind: 'host', name, detail: 'two agents claim it, and the older is ignored' };
@@ -116,6 +120,7 @@ export class Views {
     const fence = state === 'orphaned' && run?.guarded ? this.liveness.fenceOf(run.host) : null;
     if (fence !== null) return `its host ${run?.host ?? ''} is silent, and ${fence}`;
     if (!awaitsHost(instance)) return reason;
+    if (this.reads.cluster.root.recovering) return RECOVERING;
     const why = this.whyUnplaced(instance);
     return state === 'pending' ? why : why === null ? reason : `its host was fenced, and ${why}`;
   }

@@ -29,6 +29,8 @@ export interface Guard {
   now(): number;
   /** Why the host is to be given no guarded run just now, if that is so. */
   readonly fault: string | null;
+  /** No lower than an epoch that it has held, and above the mark in its slot. A restored log may know of neither. */
+  readonly minEpoch: number;
 
   open(listener: GuardListener): Promise<void>;
   /** Lets go of the lease, which lives on without the agent. */

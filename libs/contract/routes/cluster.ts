@@ -7,6 +7,13 @@ export const clusterRoutes = {
     summary: 'Show counts, and what needs attention',
     response: 'ClusterView',
   },
+  waiveHosts: {
+    method: 'POST',
+    path: '/v1/admin/waive',
+    summary: 'After a restore, go on without the hosts that have not reported',
+    body: 'EmptyRequest',
+    response: 'ClusterView',
+  },
   getSettings: { method: 'GET', path: '/v1/settings', summary: 'Show the settings', response: 'SettingsView' },
   changeSettings: {
     method: 'PATCH',

@@ -61,6 +61,8 @@ export class Concern {
 export class ClusterView {
   @Has(is.anyText, 'Random, and fixed for life') readonly id!: string;
   @Has(is.count, 'The generation of its log') readonly generation!: number;
+  @Has(is.flag, 'Its log was restored, and it places, fences and deletes nothing until its hosts have reported')
+  readonly recovering!: boolean;
   @Has(is.count, 'The newest event that this gateway has seen') readonly position!: number;
   @Has(is.anyText, 'The version of its cluster-manager') readonly version!: string;
   @Has(counts, 'How many are in each state') readonly hosts!: Readonly<Record<string, number>>;

@@ -1,7 +1,7 @@
 import { type DrainOutcome, endsRun, type Health } from '#libs/domain';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
 import type { HookOutcome } from '../protocol/hooks';
-import type { RunSpec } from '../protocol/spec';
+import type { DiskSpec, RunSpec } from '../protocol/spec';
 import type { GuestStatus, PollReport } from './guest';
 
 /** All that an agent knows of one run. */
@@ -42,25 +42,19 @@ export function reportOf(run: string, sight: Sight, isNamed: boolean): ReportedR
   return Object.assign(reported, { poll: outcome, addresses: addresses && [...addresses] });
 }
 
-function guestOf({
-  name,
-  cores,
-  memoryMiB,
-  driver,
-  firmware,
-  image,
-  disks: [root, ...extras],
-  nics,
-}: RunSpec): ReportedRun['guest'] {
+const volumeOf = (disk: DiskSpec | undefined): string | undefined => disk?.id.slice(0, -`-${disk.name}`.length);
+
+function guestOf(spec: RunSpec): ReportedRun['guest'] {
+  const { name, project, user, cores, memoryMiB, driver, firmware, ha, image, nics } = spec;
+  const [root, ...extras] = spec.disks;
   return {
-    name,
-    cores,
-    memoryMiB,
-    driver,
-    firmware,
+    name, project, user, cores, memoryMiB, driver, firmware, ha,
     imageDigest: image?.digest,
     storage: root?.storage,
-    volume: root?.id.slice(0, -`-${root.name}`.length),
+    diskMiB: root?.sizeMiB ?? undefined,
+    volume: volumeOf(root),
+    extraVolume: volumeOf(extras[0]),
+    incoming: spec.incoming && true,
     disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1 })),
     nics: nics.map(({ network, mac, ip }) => ({ network, mac, address: ip?.address ?? null })),
   };

@@ -16,6 +16,12 @@ export class Deadlines {
 
   constructor(private readonly cluster: Cluster) {}
 
+  armAll(stamp: number): void {
+    this.timers.clear();
+    this.passed.clear();
+    for (const instance of this.cluster.instances.values()) this.arm(undefined, instance, stamp);
+  }
+
   /** Starts a timer for each deadline that the instance has gained. */
   arm(before: Instance | undefined, instance: Instance, stamp: number): void {
     for (const { kind, ms, setAfter } of deadlinesOf(instance)) {

@@ -40,7 +40,7 @@ test('a check serves only the heartbeats that came before it began', () => {
 test('a check that fails is answered, with no lease', () => {
   ask(1);
   leases.beginConfirming();
-  expect([...leases.endConfirming(false)]).toEqual(['h1']);
+  expect([...leases.endConfirming(false).keys()]).toEqual(['h1']);
   expect(lease()).toBeUndefined();
 });
 

@@ -55,17 +55,19 @@ export class Leases {
   }
 
   /** Gives the hosts that await an answer. If `isCurrent`, the cluster shows all that was committed before the check. */
-  endConfirming(isCurrent: boolean): Iterable<string> {
+  endConfirming(isCurrent: boolean): ReadonlyMap<string, Heartbeat> {
     const { confirming = new Map<string, Heartbeat>() } = this;
     this.confirming = undefined;
     for (const [name, heartbeat] of isCurrent ? confirming : []) {
       const [host] = this.cluster.hosts.named(name);
       this.confirmedBoots.set(name, heartbeat.boot);
       if (!wantsLease(heartbeat) || host?.liveness !== 'up' || !this.isRidOfFencedRuns(host, heartbeat)) continue;
-      const { boot, seq } = heartbeat;
+      const { boot, seq, minEpoch = 0 } = heartbeat;
+      // In a lower epoch than its slot's mark it would surrender. The report that raises the epoch is on its way.
+      if (host.epoch < minEpoch) continue;
       this.grants.set(name, { boot, seq, epoch: host.epoch, ms: this.cluster.settings.leaseMs });
     }
-    return confirming.keys();
+    return confirming;
   }
 
   /** The latest grant goes with every set of orders, since a guarded run starts only from orders that have one. */

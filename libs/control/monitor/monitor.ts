@@ -7,10 +7,13 @@ import {
   type Change,
   type Cluster,
   type Command,
+  endOf,
   endsRun,
+  hasSeenLostEvents,
   type Host,
   hostsOf,
   type Instance,
+  isOlder,
   type Root,
 } from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
@@ -24,6 +27,7 @@ import { Hearing } from './hearing';
 import { Leases, wantsLease } from './leases';
 import { ordersFor } from './orders';
 import { reconcile } from './reconcile';
+import { RollCall } from './roll-call';
 import { Sequence } from './sequence';
 import { Silence } from './silence';
 import { hostsToReorder } from './unit-orders';
@@ -62,10 +66,12 @@ export class HostMonitor {
   private readonly hearing: Hearing;
   private readonly silence: Silence;
   private readonly deadlines: Deadlines;
+  private readonly rollCall: RollCall;
   private readonly leases: Leases;
   private readonly fences: Fences;
   private readonly contacts = new Map<string, Contact>();
   private readonly unread = new Map<string, Heartbeat>();
+  private readonly unconfirmed = new WeakSet<Heartbeat>();
   private readonly proposing = new Set<string | null>();
   private readonly toOrder = new Set<string>();
   private readonly dropped = { malformed: 0, unregistered: 0 };
@@ -82,10 +88,11 @@ export class HostMonitor {
     this.hearing = new Hearing(now);
     this.silence = new Silence(this.hearing);
     this.deadlines = new Deadlines(cluster);
+    this.rollCall = new RollCall(cluster);
     this.leases = new Leases(cluster);
     this.fences = new Fences(cluster, this.leases, canPowerOff);
     for (const host of cluster.hosts.values()) if (host.liveness === 'up') this.silence.watch(host.name, now);
-    for (const instance of cluster.instances.values()) this.deadlines.arm(undefined, instance, 0);
+    this.deadlines.armAll(0);
   }
 
   get liveness(): Omit<Liveness, 'storageFault'> {
@@ -102,7 +109,7 @@ export class HostMonitor {
   /** Says why, if the message is dropped. */
   hear(name: string, message: unknown, now: number, answersProbe = false): Dropped | undefined {
     const host = this.hostNamed(name);
-    if (!host) return this.drop('unregistered');
+    if (!host) return this.hearStranger(name, message);
     const { data: heartbeat } = heartbeatSchema.safeParse(message);
     if (!heartbeat) return this.drop('malformed');
     const contact = this.contacts.get(name) ?? { sequence: new Sequence(), strays: NO_STRAYS, heardAt: 0 };
@@ -115,8 +122,12 @@ export class HostMonitor {
     contact.strays = stillLive(contact.strays, heartbeat);
     contact.heardAt = this.hearing.stamp(now);
     this.silence.heard(name, now);
-    this.unread.set(name, heartbeat);
-    if (wantsLease(heartbeat) || !this.leases.mayStartRuns(name, heartbeat.boot)) this.leases.ask(name, heartbeat, now);
+    this.rollCall.hear(host, heartbeat);
+    // Either this replica lags or the log has lost events, and Postgres will tell which.
+    const isAhead = this.isAhead(heartbeat);
+    if (isAhead) this.unconfirmed.add(heartbeat);
+    else this.unread.set(name, heartbeat);
+    if (isAhead || wantsLease(heartbeat) || !this.leases.mayStartRuns(name, heartbeat.boot)) this.leases.ask(name, heartbeat, now);
     else this.toOrder.add(name);
     if (heartbeat.fencingFault !== undefined) this.outputs.push({ kind: 'open-slot', host });
     return undefined;
@@ -124,7 +135,13 @@ export class HostMonitor {
 
   /** Those that asked are answered either way, but get a lease only if the cluster `isCurrent`. */
   confirmed(isCurrent: boolean): void {
-    for (const host of this.leases.endConfirming(isCurrent)) this.toOrder.add(host);
+    for (const [host, heartbeat] of this.leases.endConfirming(isCurrent)) {
+      this.toOrder.add(host);
+      if (!isCurrent || !this.unconfirmed.has(heartbeat)) continue;
+      const { seen } = heartbeat;
+      if (seen && this.isAhead(heartbeat)) this.proposeIfIdle(null, [{ type: 'BeginGeneration', seen }]);
+      else if (this.contacts.get(host)?.sequence.isNewest(heartbeat)) this.unread.set(host, heartbeat);
+    }
   }
 
   fenceStepEnded(step: FenceStep, outcome: FenceOutcome, now: number): void {
@@ -152,7 +169,12 @@ export class HostMonitor {
       const host = this.hostNamed(name);
       if (host) this.proposeIfIdle(name, [{ type: 'MarkHostDown', host: host.id, epoch: host.epoch }]);
     }
-    const { steps, conclusions } = this.fences.advance(now, overdue, (host) => this.isSilent(host));
+    if (!this.cluster.root.recovering) this.runTimers(now);
+    else if (this.rollCall.isComplete(this.hearing.elapsed)) this.proposeIfIdle(null, [{ type: 'EndRecovery' }]);
+  }
+
+  private runTimers(now: number): void {
+    const { steps, conclusions } = this.fences.advance(now, this.overdue, (host) => this.isSilent(host));
     for (const step of steps) this.outputs.push({ kind: 'fence', step });
     for (const [host, command] of conclusions) this.proposeIfIdle(host, [command]);
     const expiries = new Map<string | null, Command[]>();
@@ -163,7 +185,7 @@ export class HostMonitor {
   }
 
   notice(change: Change, now: number): void {
-    if (change.kind === 'cluster') this.noticeRoot(change.before, change.after);
+    if (change.kind === 'cluster') this.noticeRoot(change.before, change.after, now);
     if (change.kind === 'host') this.noticeHost(change.before, change.after, now);
     if (change.kind === 'instance') this.noticeInstance(change.before, change.after, now);
     for (const host of hostsToReorder(this.cluster, change)) this.toOrder.add(host);
@@ -203,18 +225,27 @@ export class HostMonitor {
       const contact = this.contacts.get(name);
       if (!host || !contact) continue;
       const { boot } = contact.sequence;
-      const orders = Object.assign(
-        ordersFor(this.cluster, host, contact.strays, this.leases.mayStartRuns(name, boot)),
-        { boot },
-        this.leases.termsFor(host, boot),
-      );
-      this.outputs.push({ kind: 'orders', host: name, orders });
+      const orders = this.rollCall.concerns(host)
+        ? this.rollCall.ordersFor(host)
+        : ordersFor(this.cluster, host, contact.strays, this.leases.mayStartRuns(name, boot));
+      if (!orders) continue;
+      this.outputs.push({ kind: 'orders', host: name, orders: Object.assign(orders, { boot }, this.leases.termsFor(host, boot)) });
     }
     this.toOrder.clear();
     if (this.leases.beginConfirming()) this.outputs.push({ kind: 'confirm' });
     const { outputs } = this;
     this.outputs = [];
     return outputs;
+  }
+
+  private isAhead({ seen }: Heartbeat): boolean {
+    return !!seen && isOlder(endOf(this.cluster), seen);
+  }
+
+  private hearStranger(name: string, message: unknown): Dropped {
+    const seen = this.cluster.root.pastGenerations.length > 0 && heartbeatSchema.safeParse(message).data?.seen;
+    if (seen && hasSeenLostEvents(this.cluster, seen)) this.proposeIfIdle(name, [{ type: 'RecallHost', name, seen }]);
+    return this.drop('unregistered');
   }
 
   private noteRival({ name, liveness }: Host, now: number): void {
@@ -231,11 +262,15 @@ export class HostMonitor {
     }
   }
 
-  private noticeRoot(before: Root | undefined, { settings, storage }: Root): void {
+  private noticeRoot(before: Root | undefined, { settings, storage, generation, recovering }: Root, now: number): void {
+    if (before && before.generation !== generation) this.rollCall.begin(this.hearing.stamp(now));
+    // No host has had orders meanwhile, so each deadline gets its whole length again.
+    const hasRecovered = !!before?.recovering && !recovering;
+    if (hasRecovered) this.deadlines.armAll(this.hearing.stamp(now));
     const isNewPace = before?.settings.heartbeatMs !== settings.heartbeatMs;
     // Hosts keep to the old pace until they hear of the new one.
     if (isNewPace) this.hearing.restart();
-    if (isNewPace || before.settings.leaseMs !== settings.leaseMs || before.storage !== storage)
+    if (isNewPace || hasRecovered || before.settings.leaseMs !== settings.leaseMs || before.storage !== storage)
       for (const name of this.contacts.keys()) this.toOrder.add(name);
   }
 

@@ -3,6 +3,7 @@ import {
   type Command,
   endsRun,
   hasNewProfile,
+  hasWonAfterAll,
   type Host,
   isNews,
   type Run,
@@ -26,7 +27,7 @@ export function reconcile(
   const adoptions: Command[] = [];
   for (const reported of heartbeat.runs) {
     const known = instances.get(reported.run) ?? visitors.get(reported.run);
-    if (known) {
+    if (known && !(host.awaited && hasWonAfterAll(known, reported))) {
       if (isNews(known, { cluster, report: reported, now: 0 }) || unitAwaiting(cluster, known, reported.hook))
         news.push(reported);
     } else if (!endsRun(reported) && !strays.has(reported.run)) {
@@ -38,9 +39,14 @@ export function reconcile(
   const profile = profileOf(heartbeat);
   const jobs = heartbeat.jobs?.filter(({ job }) => ordered.has(job)) ?? [];
   const purged = heartbeat.purged?.filter((disk) => host.purge.includes(disk)) ?? [];
-  const hasNews = runs.length + jobs.length + purged.length > 0 || hasNewProfile(host, profile);
-  const report: Command[] = hasNews ? [{ type: 'ReportHost', host: host.id, profile, runs, jobs, purged }] : [];
-  return [...report, ...adoptions.slice(0, MAX_REPORTS)];
+  const { minEpoch = 0 } = heartbeat;
+  const hasNews = runs.length + jobs.length + purged.length > 0 || minEpoch > host.epoch || hasNewProfile(host, profile);
+  const report: Command[] = hasNews ? [{ type: 'ReportHost', host: host.id, profile, minEpoch, runs, jobs, purged }] : [];
+  // Until it has had the roll call's orders, it describes no guest that its last orders named.
+  if (host.awaited && heartbeat.seen?.generation !== cluster.root.generation) return report;
+  const commands = [...report, ...adoptions.slice(0, MAX_REPORTS)];
+  if (!host.awaited || commands.length > 0) return commands;
+  return [{ type: 'RecoverHost', host: host.id, runs: heartbeat.runs.map(({ run, state, reason }) => ({ run, state, reason })) }];
 }
 
 function missingRuns(cluster: Cluster, { name }: Host, { runs, seen }: Heartbeat): RunReport[] {

@@ -13,6 +13,10 @@ export class Sequence {
     return this.boots[0];
   }
 
+  isNewest({ boot, seq }: Heartbeat): boolean {
+    return boot === this.boot && seq === this.seq;
+  }
+
   /**
    * Boots have no order but that of arrival, so a late heartbeat from an unheard one displaces the live agent. The
    * answer to a probe cannot be late, and puts that right.

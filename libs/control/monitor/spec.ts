@@ -15,9 +15,11 @@ function nicSpecOf(cluster: Cluster, { network: name, mac, address }: Nic): NicS
 }
 
 export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): RunSpec {
-  const { spec, memory, secrets } = instance;
+  const { spec, project, user, memory, secrets } = instance;
   return {
     name: spec.name,
+    project,
+    user,
     driver: spec.driver,
     cores: spec.cores,
     memoryMiB: spec.memoryMiB,

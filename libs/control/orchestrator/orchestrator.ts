@@ -26,7 +26,7 @@ export class Orchestrator implements Proposer {
   }
 
   get wakeAt(): number {
-    return Math.min(...this.keepers.map(({ wakeAt }) => wakeAt));
+    return this.cluster.root.recovering ? Infinity : Math.min(...this.keepers.map(({ wakeAt }) => wakeAt));
   }
 
   notice(change: Change): void {
@@ -36,6 +36,7 @@ export class Orchestrator implements Proposer {
   }
 
   plan(now: Moment): readonly Command[] {
+    if (this.cluster.root.recovering) return [];
     const drains = [...this.draining.values()].flatMap((host) => this.drain(host));
     return [...this.turns(), ...drains, ...this.keepers.flatMap((keeper) => keeper.plan(now))];
   }

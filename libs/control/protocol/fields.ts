@@ -28,7 +28,4 @@ export const endpointSchema = z.object({
   diskPort: port.nullable(),
 });
 
-export type Seen = z.infer<typeof seenSchema>;
-
-export const isOlder = (a: Seen, b: Seen): boolean =>
-  a.generation === b.generation ? a.position < b.position : a.generation < b.generation;
+export { isOlder, type Seen } from '#libs/domain';

@@ -30,7 +30,13 @@ const guestSchema = z.object({
   imageDigest: digestSchema.nullish(),
   storage: z.enum(STORAGES).optional(),
   firmware: z.enum(FIRMWARES).optional(),
+  ha: z.boolean().optional(),
+  project: words(128).optional(),
+  user: words(128).optional(),
+  diskMiB: size.optional(),
   volume: idSchema.optional(),
+  extraVolume: idSchema.optional(),
+  incoming: z.boolean().optional(),
   disks: z
     .array(z.object({ name: z.string().regex(/^[A-Za-z0-9-]{1,20}$/), sizeMiB: size }))
     .max(8)
@@ -90,6 +96,8 @@ export const heartbeatSchema = z.object({
   features: optional(names),
   /** Why it cannot use its slot, and so offers no `fencing`. It has the monitor see to that slot. */
   fencingFault: optional(words(300)),
+  /** The lowest epoch that it may be given: no lower than one that it has held, and above the mark in its slot. */
+  minEpoch: optional(z.int32().nonnegative()),
   forwardAddress: optional(z.ipv4()),
   diskFreeMiB: optional(z.number().nonnegative()),
   sharedFreeMiB: optional(z.number().nonnegative()),

@@ -57,6 +57,7 @@ export class Scheduler implements Proposer {
   }
 
   plan(): readonly Placement[] {
+    if (this.cluster.root.recovering) return [];
     this.catchUp();
     const plan: Placement[] = [];
     const kin = kinTallyOf(this.cluster);

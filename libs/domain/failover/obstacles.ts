@@ -15,6 +15,9 @@ export function whyNoFailover({ root }: Cluster): string | null {
 export type Outage = Readonly<{ lost: readonly Host[]; overdue: readonly Host[] }>;
 
 export function whyNotFence(cluster: Cluster, host: Host, { lost, overdue }: Outage): string | null {
+  // Its epoch may be past the log's, and then no mark would stop it.
+  if (host.awaited) return 'it has not been heard since the restore';
+  if (cluster.root.recovering) return 'the cluster is recovering from a restore';
   const evacuees = evacueesOf(cluster, [host]);
   if (evacuees.length === 0) return 'it has no ha guest to fail over';
   const off = whyNoFailover(cluster);

@@ -49,6 +49,10 @@ export type Host = Stamp &
     downAt: number | null;
     /** Where in the log it was last fenced. */
     fencedIn: number | null;
+    /** The log has lost events, and it has yet to say what it really runs. */
+    awaited: boolean;
+    /** Where in the log an agent last joined as it, or 0. */
+    joinedIn: number;
     cordoned: boolean;
     drain: Drain | null;
     removed: boolean;
@@ -65,7 +69,7 @@ export type HostFact =
   | Of<'host.invited', unknown, Invitation>
   | Of<'host.joined', unknown, Readonly<{ tokenHash: string }>>
   | Of<'host.changed', Partial<HostOptions>>
-  | Of<'host.cordoned' | 'host.uncordoned' | 'host.drained' | 'host.removed'>
+  | Of<'host.cordoned' | 'host.uncordoned' | 'host.drained' | 'host.removed' | 'host.awaited' | 'host.recovered'>
   | Of<'host.draining', Omit<Drain, 'done'>>
   | Of<'host.up', Readonly<{ epoch: number; profile: HostProfile }>>
   | Of<'host.described', Readonly<{ profile: HostProfile }>>
@@ -81,6 +85,8 @@ export function evolveHost(host: Host | undefined, event: HostFact & Logged): Ho
       epoch: 0,
       downAt: null,
       fencedIn: null,
+      awaited: false,
+      joinedIn: 0,
       cordoned: false,
       drain: null,
       removed: false,
@@ -98,7 +104,7 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
     case 'host.invited':
       return { secrets: { ...host.secrets, invitation: event.private ?? null } };
     case 'host.joined':
-      return { secrets: { invitation: null, tokenHash: event.private?.tokenHash ?? null } };
+      return { joinedIn: event.position, secrets: { invitation: null, tokenHash: event.private?.tokenHash ?? null } };
     case 'host.changed':
     case 'host.described':
       return event.data;
@@ -124,6 +130,9 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
       const purged = new Set(event.data.disks);
       return { purge: host.purge.filter((disk) => !purged.has(disk)) };
     }
+    case 'host.awaited':
+    case 'host.recovered':
+      return { awaited: event.type === 'host.awaited' };
     case 'host.removed':
       return { removed: true };
   }

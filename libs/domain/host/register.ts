@@ -1,8 +1,9 @@
 import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, refuse } from '../decision';
 import { streamOf } from '../entity';
+import { lastKeptOf } from '../root/root';
 import { aboutHost, type HostRef, hostStream } from './find';
-import type { HostOptions, Invitation } from './host';
+import type { Host, HostOptions, Invitation } from './host';
 
 export const JOIN_TOKEN_LIFE_MS = 24 * 3600 * 1000;
 
@@ -23,7 +24,10 @@ export function registerHost(cluster: Cluster, command: RegisterHost, { now, new
   }
   const stream = streamOf('host', newId());
   const data = { name, roles, cpuPool, labels };
-  return accept([{ type: 'host.registered', stream, data, private: invitation(command.joinHash, now) }], [stream]);
+  const registered = { type: 'host.registered', stream, data, private: invitation(command.joinHash, now) } as const;
+  // It may be one that the lost events had registered, with guests on it.
+  const awaited = { type: 'host.awaited', stream, data: { name } } as const;
+  return accept(cluster.root.recovering ? [registered, awaited] : [registered], [stream]);
 }
 
 export const inviteHost = aboutHost<InviteHost>((host, { joinHash }, _cluster, { now }) => [
@@ -43,7 +47,7 @@ export function joinHost(cluster: Cluster, command: JoinHost, { now }: Context):
   }
   // An agent with another folder would not find those guests, and they would be started again.
   const { instances, visitors } = cluster.instances.on(host.name);
-  if (instances.size + visitors.size > 0 && previousHash !== host.secrets.tokenHash) {
+  if (instances.size + visitors.size > 0 && !host.awaited && !mayBeItsFolder(cluster, host, previousHash)) {
     return refuse(
       'in-use',
       `${host.name} has guests that another agent's folder knows of; join from that folder, or drain or fence the host`,
@@ -52,3 +56,7 @@ export function joinHost(cluster: Cluster, command: JoinHost, { now }: Context):
   const stream = hostStream(host);
   return accept([{ type: 'host.joined', stream, data: { name: host.name }, private: { tokenHash } }], [stream]);
 }
+
+/** A token that was handed out in the lost part of the log cannot be checked. */
+const mayBeItsFolder = ({ root }: Cluster, { secrets, joinedIn }: Host, previousHash: string | undefined): boolean =>
+  previousHash === secrets.tokenHash || (previousHash !== undefined && root.pastGenerations.length > 0 && joinedIn <= lastKeptOf(root));

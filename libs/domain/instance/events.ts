@@ -6,7 +6,7 @@ import type { Condition, Instance, InstanceSecrets, InstanceStatus } from './ins
 import type { InstanceSpec } from './spec';
 
 export const INSTANCE_STEPS = {
-  'instance.adopted': 'A host reported a run that the log had never heard of',
+  'instance.adopted': 'The log took on what a host really runs',
   'instance.changed': 'Its request was changed',
   'instance.queued': 'It waits for a host again',
   'instance.placed': 'It was given a host and a new run',

@@ -98,6 +98,8 @@ export type Remnant = Readonly<{
   cores: number;
   memoryMiB: number;
   files: readonly HostFile[];
+  /** It was a migration's target where a restored log ends, so the switch-over may be among the lost events. */
+  mayHaveWon?: true;
 }>;
 
 /** `tag` names it in the disks, so that no user's text has to. */

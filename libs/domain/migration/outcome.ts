@@ -6,7 +6,7 @@ import { hostedStep } from '../instance/hosted';
 import { type HostFile, type Instance, type Migration, type Remnant, type Run, withHost } from '../instance/instance';
 import type { Move } from '../instance/steps';
 
-const remnantOf = ({ spec }: Instance, { id, host, guarded }: Run, files: readonly HostFile[]): Remnant => ({
+export const remnantOf = ({ spec }: Instance, { id, host, guarded }: Run, files: readonly HostFile[]): Remnant => ({
   id,
   host,
   guarded,

@@ -52,7 +52,8 @@ export function evolveRoot(root: Root | undefined, event: RootFact & Logged): Ro
     case 'cluster.restored': {
       const { generation, lastKept } = event.data;
       const pastGenerations = [...root.pastGenerations, { generation: root.generation, lastKept }];
-      return { ...root, ...nextStamp(event), generation, pastGenerations, recovering: true };
+      // The shared folder may have been lost with the log, so whichever is there is claimed afresh.
+      return { ...root, ...nextStamp(event), generation, pastGenerations, recovering: true, storage: null };
     }
     case 'cluster.recovered':
       return { ...root, ...nextStamp(event), recovering: false };
@@ -74,3 +75,6 @@ export function resumePoint(
   const lastKept = pastGenerations.find((past) => past.generation === generation)?.lastKept ?? 0;
   return Math.min(position, lastKept);
 }
+
+/** Where the newest generation took over. What is after that was not in the backup. */
+export const lastKeptOf = ({ pastGenerations }: Root): number => pastGenerations.at(-1)?.lastKept ?? 0;

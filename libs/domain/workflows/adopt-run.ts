@@ -1,62 +1,124 @@
 // A host reports a live run that the log does not put there. If the log has heard of the run, or its instance has
 // another or was destroyed, it is a stray: the refusal tells the monitor to have it removed. Anything else is unknown,
-// and drover never destroys what it does not know.
+// and drover never destroys what it does not know. After a restore an unknown run is newer than any in the log, and so
+// it also takes the place of one.
 import type { Cluster } from '../cluster';
-import { refuse } from '../decision';
+import { type Context, refuse } from '../decision';
+import { streamOf } from '../entity';
+import type { ClusterFact } from '../events';
 import { aboutHost, type HostRef } from '../host/find';
+import type { Host } from '../host/host';
 import { bootedOn } from '../instance/ending';
-import { created, type Subject, UNPLACED } from '../instance/events';
+import { created, saying, type Subject, UNPLACED } from '../instance/events';
 import { hostedStep, newRun } from '../instance/hosted';
-import { withHost } from '../instance/instance';
+import { type Instance, type InstanceStatus, type Run, withHost } from '../instance/instance';
 import type { RunReport } from '../instance/report';
 import { type InstanceSpec, withDefaults } from '../instance/spec';
+import { lastKeptOf } from '../root/root';
 import { ADMIN_USER, DEFAULT_PROJECT } from '../tenancy/tenancy';
 import { isName } from '../text';
 
-/** What the host knows of the guest. */
+type Told = 'name' | 'cores' | 'memoryMiB' | 'driver' | 'imageDigest' | 'diskMiB' | 'storage' | 'firmware' | 'disks' | 'nics' | 'ha';
+
+/** What the host knows of the guest. The ids of its root disk start with `volume`, and of the others with `extraVolume`. */
 export type GuestSummary = Partial<
-  Pick<
-    InstanceSpec,
-    'name' | 'cores' | 'memoryMiB' | 'driver' | 'imageDigest' | 'storage' | 'firmware' | 'disks' | 'nics'
-  > &
-    Readonly<{ volume: string }>
+  Pick<InstanceSpec, Told> &
+    Readonly<{ project: string; user: string; volume: string; extraVolume: string; incoming: boolean }>
 >;
 
 export type AdoptRun = HostRef & Readonly<{ instance: string; report: RunReport; guest: GuestSummary }>;
 
-export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, { now, pastRuns }) => {
-  const { instance: id, report } = command;
+export const isPausedOnOrders = ({ state, reason }: Pick<RunReport, 'state' | 'reason'>): boolean =>
+  state === 'paused' && reason === undefined;
+
+/** A remnant never executes. One that does was switched over to, in events that are lost. */
+export const hasWonAfterAll = ({ remnants }: Instance, { run, state }: RunReport): boolean =>
+  (state === 'running' || state === 'paused') && remnants.some(({ id, mayHaveWon }) => id === run && mayHaveWon);
+
+export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) => {
+  const { instance: id, report, guest } = command;
   const known = cluster.instances.get(id);
+  const hasWon = !!known && host.awaited && hasWonAfterAll(known, report);
   const { instances, visitors } = cluster.instances.on(host.name);
-  if (host.liveness !== 'up' || instances.has(report.run) || visitors.has(report.run)) return [];
-  const history = pastRuns.get(id);
-  if (known ? known.run !== null || known.goal === 'destroyed' || history?.has(report.run) : history) {
-    return refuse('conflict', `the run ${report.run} on ${host.name} is a stray`);
-  }
-  const instance = known ?? describe(cluster, command, host.profile?.drivers[0]);
+  if (host.liveness !== 'up' || instances.has(report.run) || (visitors.has(report.run) && !hasWon)) return [];
+  if (!isAdoptable(cluster, host, command, hasWon ? undefined : context.pastRuns.get(id)))
+    return hasWon ? [] : refuse('conflict', `the run ${report.run} on ${host.name} is a stray`);
+  const instance = known ?? describe(cluster, host, command);
+  const spec = known && host.awaited ? remadeAs(guest) : {};
+  const subject = { ...instance, spec: { ...instance.spec, ...spec }, ...disksIn(instance, guest) };
+  const adopted = hostedStep(cluster, 'instance.adopted', subject, {
+    ...bootedOn(subject, host.name),
+    ...disksIn(instance, guest),
+    goal: 'running',
+    run: runOf(cluster, host, command, context.now),
+    visited: withHost(instance.visited, host.name),
+    migration: null,
+    remnants: instance.remnants.filter((remnant) => remnant.id !== report.run),
+  });
+  if (known) return [host.awaited ? saying(adopted, { spec }) : adopted];
+  return [...missingOwners(cluster, instance, context), created(instance, {}), adopted];
+});
+
+function isAdoptable(cluster: Cluster, host: Host, command: AdoptRun, history: ReadonlySet<string> | undefined): boolean {
+  const { report, guest } = command;
+  // A migration's target executes only on a logged switch-over, and its memory may be stale by now.
+  if (guest.incoming && report.state === 'starting') return false;
+  const known = cluster.instances.get(command.instance);
+  if (!known) return !history;
+  if (known.goal === 'destroyed' || history?.has(report.run)) return false;
+  if (!known.run) return true;
+  // A source that has sent its guest yields to the run that it sent it to, and a waived host to what has been placed since.
+  const isFromOldLog = (known.run.reportedAfter ?? Infinity) <= lastKeptOf(cluster.root);
+  return host.awaited && (isFromOldLog || (cluster.root.recovering && !isLeaving(cluster, known.run, report)));
+}
+
+const isLeaving = (cluster: Cluster, rival: Run, { transfer }: RunReport): boolean =>
+  transfer?.attempt === rival.id || (transfer?.state === 'sent' && cluster.hosts.named(rival.host)[0]?.awaited === false);
+
+function runOf({ position }: Cluster, host: Host, { report, guest }: AdoptRun, now: number): Run {
   const { addresses = [], forwards = [] } = report;
-  const runningSince = report.state === 'starting' ? null : now;
-  const run = {
-    ...newRun(report.run, host.name, false),
-    reportedAfter: cluster.position,
-    runningSince,
+  return {
+    ...newRun(report.run, host.name, guest.ha ?? false),
+    want: host.awaited && isPausedOnOrders(report) ? 'paused' : 'running',
+    reportedAfter: position,
+    runningSince: report.state === 'starting' ? null : now,
     addresses,
     forwards,
   };
-  const volume = command.guest.volume ?? instance.volume;
-  const visited = withHost(instance.visited, host.name);
-  const changes = { ...bootedOn(instance, host.name), goal: 'running', run, visited, volume } as const;
-  const adopted = hostedStep(cluster, 'instance.adopted', instance, changes);
-  return known ? [adopted] : [created(instance, {}), adopted];
-});
+}
 
-function describe(cluster: Cluster, { instance: id, guest, report }: AdoptRun, driver: string | undefined): Subject {
-  const isFree = (name: string): boolean => isName(name) && cluster.instances.named(name, DEFAULT_PROJECT).length === 0;
+/** What a resize, or a migration that copied its disks, may have changed. */
+function remadeAs({ cores, memoryMiB, diskMiB, storage, ha }: GuestSummary): Partial<InstanceSpec> {
+  const told = Object.entries({ cores, memoryMiB, diskMiB, storage, ha });
+  return Object.fromEntries(told.filter(([, value]) => value !== undefined));
+}
+
+function disksIn(instance: Subject, guest: GuestSummary): Pick<InstanceStatus, 'volume' | 'inherited'> {
+  const { volume = instance.volume, extraVolume = volume } = guest;
+  const disks = instance.spec.disks.map(({ name }) => name);
+  return { volume, inherited: extraVolume === volume || !extraVolume ? instance.inherited : { volume: extraVolume, disks } };
+}
+
+/** Outside a roll call a host's word puts nothing into another's project, and takes nobody's name. */
+function describe(cluster: Cluster, host: Host, { instance: id, guest, report }: AdoptRun): Subject {
+  const owner = (told: string | undefined): string | undefined => (host.awaited && isName(told ?? '') ? told : undefined);
+  const project = owner(guest.project) ?? DEFAULT_PROJECT;
+  const mayShare = cluster.root.recovering && owner(guest.project) !== undefined;
+  const isFree = (name: string): boolean => isName(name) && (mayShare || cluster.instances.named(name, project).length === 0);
   const name = [guest.name ?? '', `adopted-${id}`].find(isFree) ?? `adopted-${cluster.position + 1}`;
   const { imageDigest = null } = guest;
   const image = [...cluster.images.values()].find(({ digest }) => digest === imageDigest)?.name ?? null;
   // With no image there would be nothing to start it from again.
-  const request = { driver, ...guest, name, forwards: report.forwards, autostart: imageDigest !== null };
+  const request = { driver: host.profile?.drivers[0], ...guest, name, forwards: report.forwards, autostart: imageDigest !== null };
   const spec = { ...withDefaults(request), image, imageDigest, nics: guest.nics ?? [] };
-  return { id, project: DEFAULT_PROJECT, user: ADMIN_USER, spec, ...UNPLACED };
+  return { id, project, user: owner(guest.user) ?? ADMIN_USER, spec, ...UNPLACED };
+}
+
+function missingOwners({ projects, users }: Cluster, { project, user }: Subject, { newId }: Context): ClusterFact[] {
+  const facts: ClusterFact[] = [];
+  if (projects.named(project).length === 0)
+    facts.push({ type: 'project.created', stream: streamOf('project', newId()), data: { name: project } });
+  if (users.named(user).length === 0)
+    facts.push({ type: 'user.created', stream: streamOf('user', newId()), data: { name: user } });
+  return facts;
 }

@@ -53,7 +53,7 @@ export const isLostIn = ({ liveness, epoch: current }: Host, epoch: number): boo
   (liveness === 'down' || liveness === 'fenced') && current === epoch;
 
 export const concludeFence = aboutHost<ConcludeFence>((host, { epoch, by, settingsAt }, cluster, context) => {
-  if (!isLostIn(host, epoch)) return [];
+  if (!isLostIn(host, epoch) || host.awaited) return [];
   if (by !== 'power-off' && (host.liveness === 'fenced' || !cluster.settings.failover)) return [];
   if (by === 'lease' && settingsAt !== cluster.root.position)
     return refuse('conflict', 'the settings have changed since the wait was timed');

@@ -14,6 +14,8 @@ import { hookEnded } from '../unit/hook';
 export type ReportHost = HostRef &
   Readonly<{
     profile: HostProfile;
+    /** It has held an epoch this high, or its slot has a mark just below. */
+    minEpoch?: number;
     runs: readonly RunReport[];
     jobs?: readonly JobReport[];
     purged: readonly string[];
@@ -42,11 +44,12 @@ export const reportHost = aboutHost<ReportHost>((host, command, cluster, context
   }),
 ]);
 
-function aboutItself(host: Host, { profile, purged }: ReportHost): ClusterFact[] {
+function aboutItself(host: Host, { profile, purged, minEpoch = 0 }: ReportHost): ClusterFact[] {
   const { name } = host;
   const stream = hostStream(host);
   const facts: ClusterFact[] = [];
-  if (host.liveness !== 'up') facts.push({ type: 'host.up', stream, data: { name, epoch: host.epoch + 1, profile } });
+  const epoch = Math.max(host.epoch + 1, minEpoch);
+  if (host.liveness !== 'up' || host.epoch < minEpoch) facts.push({ type: 'host.up', stream, data: { name, epoch, profile } });
   else if (hasNewProfile(host, profile)) facts.push({ type: 'host.described', stream, data: { name, profile } });
   const disks = purged.filter((disk) => host.purge.includes(disk));
   if (disks.length > 0) facts.push({ type: 'host.purged', stream, data: { name, disks } });

@@ -6,6 +6,7 @@ import {
   type Beating,
   type JobOrder,
   type Orders,
+  type OutgoingHeartbeat,
   type Renewal,
   type Run,
 } from '#libs/control';
@@ -59,7 +60,14 @@ export class SimulatedAgent implements Listener {
   }
 
   onProbe(answer: (heartbeat: unknown) => void): void {
-    answer(this.agent.heartbeat(this.machine.now));
+    answer(this.heartbeat());
+  }
+
+  private heartbeat(): OutgoingHeartbeat {
+    const { machine, watchdog, grant, world } = this;
+    const mark = (this.hasSlot && machine.slot && world.storage.slots.get(machine.slot.host)?.mark) || 0;
+    const minEpoch = Math.max(watchdog?.epoch ?? 0, grant?.epoch ?? 0, mark + 1);
+    return Object.assign(this.agent.heartbeat(machine.now), { minEpoch });
   }
 
   private renew(orders: Orders): void {
@@ -151,7 +159,7 @@ export class SimulatedAgent implements Listener {
     this.checkSlot();
     this.beating = afterBeat(this.beating, now, DEFAULT_SETTINGS.heartbeatMs);
     this.watchdog?.brief({ slot: undefined, grant: undefined, beating: this.beating });
-    const heartbeat = this.agent.heartbeat(now);
+    const heartbeat = this.heartbeat();
     this.world.publish(name, 'onHeartbeat', (monitor) => monitor.onHeartbeat?.(name, heartbeat));
   }
 }

@@ -30,11 +30,18 @@ const CHECKS: readonly ((world: World) => Check)[] = [
 
 /** Holds the cluster to its promises at every step, and says when it has come to rest. */
 export class Referee {
-  private readonly checks: readonly Check[];
+  private checks: readonly Check[] = [];
 
-  constructor(world: World) {
-    this.checks = CHECKS.map((check) => check(world));
-    world.observers.push(...this.checks.flatMap(({ see }) => see ?? []));
+  constructor(private readonly world: World) {
+    this.holdTo(CHECKS);
+    world.observers.push((happening) => {
+      for (const { see } of this.checks) see?.(happening);
+    });
+  }
+
+  /** These, and no others, from now on. */
+  holdTo(checks: typeof CHECKS): void {
+    this.checks = checks.map((check) => check(this.world));
   }
 
   get unrest(): string | undefined {

@@ -11,7 +11,7 @@ export class Log {
   readonly answers = new Map<string, PastAnswer>();
   readonly runs = new Map<string, Set<string>>();
   /** What the events fold to. Only the checks and the operator look at it. */
-  readonly truth = new Cluster();
+  truth = new Cluster();
   /** The processes that cannot reach it, and those whose reads are late. */
   readonly away: Spells;
   readonly slow: Spells;
@@ -35,6 +35,18 @@ export class Log {
       this.onEvent(event);
     }
     return true;
+  }
+
+  /** Loses every event after that position. */
+  shorten(position: number): void {
+    this.events.length = position;
+    this.truth = new Cluster();
+    this.answers.clear();
+    this.runs.clear();
+    for (const event of this.events) {
+      this.truth.apply(event);
+      this.index(event);
+    }
   }
 
   private index(event: ClusterEvent): void {

@@ -27,6 +27,7 @@ export class HostGuard implements Guard {
   private buildFault: string | null = null;
   private terms: SlotTerms | undefined;
   private grant: Renewal['grant'];
+  private heldEpoch = 0;
   private beating: Beating | undefined;
   /** The watchdog that lives or is being started; and the same, once it can be told things. */
   private coming: Promise<Watchdog> | undefined;
@@ -55,6 +56,10 @@ export class HostGuard implements Guard {
     return this.buildFault ?? this.slotCheck.fault;
   }
 
+  get minEpoch(): number {
+    return Math.max(this.heldEpoch, this.slotCheck.mark + 1);
+  }
+
   async open(listener: GuardListener): Promise<void> {
     this.listener = listener;
     await this.folder.create();
@@ -67,7 +72,9 @@ export class HostGuard implements Guard {
     if (stored) this.slotCheck.aim(stored);
     await waitAtMost(FIRST_LOOK_MS, this.slotCheck.start());
     const found = await Watchdog.find(this.folder);
-    if (found) this.coming = Promise.resolve(this.hold(found));
+    if (!found) return;
+    this.coming = Promise.resolve(this.hold(found));
+    await waitAtMost(FIRST_LOOK_MS, found.line.ask().then((answer) => this.noteEpoch(answer?.epoch)));
   }
 
   async close(): Promise<void> {
@@ -85,6 +92,7 @@ export class HostGuard implements Guard {
 
   renew({ slot, grant }: Renewal): void {
     this.grant = grant ?? this.grant;
+    this.noteEpoch(grant?.epoch);
     if (slot && !isSame(slot, this.terms)) {
       this.terms = slot;
       this.slotCheck.aim(slot);
@@ -98,6 +106,10 @@ export class HostGuard implements Guard {
     const coming = (this.coming ??= this.startWatchdog());
     coming.catch(() => this.lose(coming));
     return async (...what) => (await coming).spawn(...what);
+  }
+
+  private noteEpoch(epoch: number | null | undefined): void {
+    this.heldEpoch = Math.max(this.heldEpoch, epoch ?? 0);
   }
 
   private async startWatchdog(): Promise<Watchdog> {

@@ -14,6 +14,8 @@ const PATIENCE_MS = 5000;
 export class SlotCheck {
   /** Null if it could. */
   fault: string | null = 'it has not been told of its slot yet';
+  /** The highest that it has read. */
+  mark = 0;
   private readonly alarm = new Alarm();
   private slot: Slot | undefined;
   private failures = 0;
@@ -54,7 +56,10 @@ export class SlotCheck {
     const hanging = setTimeout(() => this.conclude('its shared folder does not answer'), PATIENCE_MS).unref();
     const fault = await slot
       .readMark()
-      .then(() => slot.checkPulseWritable())
+      .then((mark) => {
+        this.mark = Math.max(this.mark, mark);
+        return slot.checkPulseWritable();
+      })
       .then(() => null, messageOf);
     clearTimeout(hanging);
     this.failures = fault === null ? 0 : this.failures + 1;

@@ -1,0 +1,59 @@
+import { endOf } from '#libs/domain';
+import { World } from '#libs/domain/world.testing';
+import { Watch } from './monitor.testing';
+
+test('a host that is ahead of Postgres begins a generation, and one that is only ahead of the replica does not', () => {
+  const world = new World('h1');
+  const watch = new Watch(world);
+  world.create('web');
+  watch.beat('h1');
+  expect(world.cluster.root.generation).toBe(1);
+  const seen = { generation: 1, position: world.cluster.position + 1 };
+  watch.reachesPostgres = false;
+  watch.beat('h1', { seen });
+  expect(world.cluster.root.generation).toBe(1);
+  watch.reachesPostgres = true;
+  watch.beat('h1', { seen });
+  expect(world.cluster.root).toMatchObject({ recovering: true, pastGenerations: [{ generation: 1 }] });
+});
+
+test('orders leave all alone until every host has described its guests, and then carry on', () => {
+  const world = new World('h1', 'h2');
+  const { id, run } = world.launch('doomed');
+  world.act('Destroy', 'doomed');
+  const before = endOf(world.cluster);
+  world.must({ type: 'BeginGeneration', seen: before, branched: true });
+  const { generation } = world.cluster.root;
+  const watch = new Watch(world);
+  const doomed = { run: run!.id, instance: id, state: 'running' } as const;
+  const [unknown, ended] = [
+    { run: 'r1', instance: 'i1', state: 'running' },
+    { run: 'r2', instance: 'i2', state: 'failed' },
+  ] as const;
+
+  watch.beat('h1', { seen: before, runs: [doomed, unknown, ended] });
+  const rollCall = { generation, position: 0, runs: [{ run: 'r2', instance: 'i2', want: 'gone' }] };
+  expect(watch.orders.get('h1')).toMatchObject(rollCall);
+  expect(world.cluster.instances.get('i1')).toBeUndefined();
+
+  const answer = { seen: { generation, position: 0 }, runs: [doomed, { ...unknown, guest: { name: 'found' } }, ended] };
+  for (let beats = 0; beats < 2; beats++) watch.beat('h1', answer);
+  watch.pass(10_000, 'h1');
+  expect(world.instance('found').state).toBe('running');
+  expect([world.host('h1').awaited, world.cluster.root.recovering]).toEqual([false, true]);
+  expect(watch.orders.get('h1')!.position).toBe(0);
+
+  for (let beats = 0; beats < 2; beats++) watch.beat('h2', { seen: answer.seen });
+  watch.pass(200, 'h1', 'h2');
+  expect(watch.orders.get('h1')!.runs).toMatchObject([{ want: 'gone' }, { run: 'r1', want: 'running' }]);
+});
+
+test('a host that only the lost events knew is registered when it is heard', () => {
+  const world = new World();
+  const lost = { generation: 1, position: world.cluster.position + 5 };
+  world.must({ type: 'BeginGeneration', seen: lost });
+  const watch = new Watch(world);
+  watch.beat('h9', { seen: lost });
+  watch.pass(7000);
+  expect([world.host('h9').awaited, world.cluster.root.recovering]).toEqual([true, true]);
+});

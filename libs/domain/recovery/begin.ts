@@ -1,0 +1,64 @@
+// The log has lost its end, through a restore or a promotion. What it has as under way may since have been finished or
+// called off, and doing it again could revert a disk twice or delete the only copy of one. So all of that is let go.
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision } from '../decision';
+import { endJob } from '../disk/jobs';
+import { streamOf } from '../entity';
+import type { ClusterFact } from '../events';
+import { pauseGroup } from '../group/manage';
+import { hostStream } from '../host/find';
+import type { Host } from '../host/host';
+import { saying } from '../instance/events';
+import { hostedStep } from '../instance/hosted';
+import { inTurn, type Move } from '../instance/steps';
+import { remnantOf } from '../migration/outcome';
+
+/** A point in the log of some generation. */
+export type Seen = Readonly<{ generation: number; position: number }>;
+
+export const isOlder = (a: Seen, b: Seen): boolean =>
+  a.generation === b.generation ? a.position < b.position : a.generation < b.generation;
+
+export const endOf = ({ root, position }: Cluster): Seen => ({ generation: root.generation, position });
+
+/** Somebody has seen the log at this point. It has lost events if it does not go that far, or is known to have `branched`. */
+export type BeginGeneration = Readonly<{ seen: Seen; branched?: boolean }>;
+
+const CAUSE = 'the log was restored';
+
+export function beginGeneration(cluster: Cluster, command: BeginGeneration, context: Context): Decision {
+  const { seen, branched = false } = command;
+  if (!isOlder(endOf(cluster), branched ? { ...seen, position: Infinity } : seen)) return accept([]);
+  // Counting up would give two restores of one backup the same number.
+  const generation = Math.max(seen.generation + 1, Math.floor(context.now / 1000));
+  const data = { generation, lastKept: cluster.position };
+  const pauses = [...cluster.groups.values()].flatMap(({ id, project }) => {
+    const paused = pauseGroup(cluster, { project, group: id }, context);
+    return paused.ok ? paused.facts : [];
+  });
+  return accept([
+    { type: 'cluster.restored', stream: streamOf('cluster', cluster.root.id), data },
+    ...[...cluster.hosts.values()].flatMap(awaitHost),
+    ...[...cluster.instances.values()].flatMap((instance) => inTurn(instance, dropJob, dropMigration(cluster))),
+    ...pauses,
+  ]);
+}
+
+/** A drain ends, and the host stays cordoned. */
+function awaitHost(host: Host): ClusterFact[] {
+  const types = host.drain ? (['host.uncordoned', 'host.cordoned', 'host.awaited'] as const) : (['host.awaited'] as const);
+  return types.map((type) => ({ type, stream: hostStream(host), data: { name: host.name } }));
+}
+
+const dropJob: Move = (instance) => instance.job && endJob({ job: instance.job.id, error: CAUSE, digests: [] })(instance);
+
+const dropMigration =
+  (cluster: Cluster): Move =>
+  (instance) => {
+    const { run, migration } = instance;
+    if (!run || !migration) return null;
+    const { target } = migration;
+    const remnants = [...instance.remnants, { ...remnantOf(instance, target, []), mayHaveWon: true } as const];
+    const fact = hostedStep(cluster, 'instance.migration-aborted', instance, { run, migration: null, remnants });
+    return saying(fact, { to: target.host, error: CAUSE });
+  };
