@@ -8,6 +8,7 @@ import { stopLeftovers } from '../../apps/launcher/backing';
 import { pathsOf, type ServerId } from '../../apps/launcher/backing/layout';
 import { findMarked, markOf } from '../../apps/launcher/backing/leftovers';
 import { Api } from './api';
+import { copyEmptyPostgres } from './postgres-template';
 import { guestPids, signalIfAlive } from './processes';
 import { drover, type Outcome, type Program } from './program';
 
@@ -34,6 +35,7 @@ export class TestCluster {
 
   /** A later start takes the port of the one before. */
   async start(env: NodeJS.ProcessEnv = {}, flags = this.flags): Promise<this> {
+    if (!existsSync(this.dir)) await copyEmptyPostgres(this.dir);
     const listen = this.file ? new URL(this.file.url).host : '127.0.0.1:0';
     this.up = drover(['up', '--dir', this.dir, '--listen', listen, '--hosts', '0', ...flags], env);
     await this.up.prints(/^drover is ready at /m);
