@@ -5,7 +5,7 @@ const { default: Sequencer } = require('@jest/test-sequencer');
 
 const STARTS_PROGRAMS = /support\/(cluster|program)|(backing|hosts|storage)\.testing/;
 const BOOTS_LINUX = /tiny/i;
-const RUNS_SEEDS = /\bsimulate\(/;
+const RUNS_SEEDS = /\b(simulate|soak)\(/;
 
 function weigh(test) {
   const text = readFileSync(test.path, 'utf8');
