@@ -11,6 +11,7 @@ import { settings } from './nouns/settings';
 import { simulate } from './nouns/simulate';
 import { snapshot } from './nouns/snapshot';
 import { project, user } from './nouns/tenants';
+import { diff } from './past/diff';
 import { JUJU_VERBS, service } from './service';
 import { charm } from './service/charm';
 import { deploy } from './service/deploy';
@@ -32,6 +33,7 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
     host,
     events,
     usage,
+    diff,
     settings,
     project,
     user,

@@ -37,6 +37,8 @@ import { InstanceWaits } from './instance-waits';
 import { Jobs } from './jobs';
 import { LivenessBoard } from './liveness-board';
 import { GATEWAY_OPTIONS, type GatewayOptions } from './options';
+import { PastController } from './past/past.controller';
+import { Times } from './past/times';
 import { Reads } from './reads';
 import { Statements } from './usage/statements';
 import { UsageController } from './usage/usage.controller';
@@ -64,6 +66,7 @@ const controllers = [
   InstancesController,
   LivenessController,
   NetworksController,
+  PastController,
   RelationsController,
   ServicesController,
   SnapshotsController,
@@ -81,7 +84,7 @@ export async function startGateway(
     Backups,
     provide(await Blobs.open(options.blobsDir, platform.replica, logger)),
     { provide: GATEWAY_OPTIONS, useValue: options },
-    ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LivenessBoard, Reads, Statements, Views],
+    ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LivenessBoard, Reads, Statements, Times, Views],
   ];
   const app = await NestFactory.create<NestFastifyApplication>(
     moduleOf({ controllers, providers }),

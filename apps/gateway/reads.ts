@@ -61,16 +61,16 @@ export class Reads {
     return { project: this.project(query), instance: ref };
   }
 
-  async instance(ref: InstanceRef): Promise<Instance> {
-    const live = findInstance(this.cluster, ref);
+  async instance(ref: InstanceRef, cluster = this.cluster): Promise<Instance> {
+    const live = findInstance(cluster, ref);
     const missing = isRefused(live) && live.refusal.code === 'not-found';
-    return (missing ? await this.destroyed(ref) : undefined) ?? orThrow(live);
+    return (missing ? await this.destroyed(ref, cluster) : undefined) ?? orThrow(live);
   }
 
   /** Its name is free again, so only its id finds it. */
-  async destroyed({ project, instance: id }: InstanceRef): Promise<Instance | undefined> {
+  async destroyed({ project, instance: id }: InstanceRef, { position } = this.cluster): Promise<Instance | undefined> {
     if (!/^[\w-]+$/.test(id)) return undefined;
-    const [instance] = await this.entitiesAt('instance', [id], this.cluster.position);
+    const [instance] = await this.entitiesAt('instance', [id], position);
     return instance?.project === project && instance.state === 'destroyed' ? instance : undefined;
   }
 

@@ -45,6 +45,7 @@ const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
   routes.deleteSnapshot,
   routes.exportInstance,
   routes.createImage,
+  routes.verify,
 ]);
 
 export class Client {

@@ -3,6 +3,7 @@ export * from './actions';
 export * from './followers';
 export * from './join-token';
 export * from './moment';
+export * from './point';
 export * from './problem';
 export * from './route';
 export * from './routes';

@@ -1,3 +1,6 @@
+export * from './audit/auditor';
+export * from './audit/compare';
+export * from './audit/finding';
 export * from './cluster';
 export * from './commands';
 export * from './decision';
@@ -35,7 +38,10 @@ export { endOf, isOlder, type Seen } from './recovery/begin';
 export { awaitedHosts, hasSeenLostEvents } from './recovery/roll-call';
 export * from './root/root';
 export * from './root/settings';
+export { BACKGROUND_TYPES, COMPANION_TYPES, type Leads, leadsOf } from './story/causes';
+export * from './story/story';
 export * from './tenancy/tenancy';
+export type { Registry } from './registry';
 export { lookUp } from './records';
 export * from './text';
 export * from './usage';

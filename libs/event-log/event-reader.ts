@@ -10,6 +10,8 @@ export type EventFilter = Readonly<{
   types?: readonly string[];
 }>;
 
+export type Span = Readonly<{ stream: string; after: number }>;
+
 export type KeptReceipt = Required<Receipt> & Readonly<{ position: number }>;
 
 export class UnknownEvent extends Failure {
@@ -24,8 +26,10 @@ export function assertKnown(event: ClusterEvent): void {
 
 export const KEY_LIFE_MS = 24 * 3600 * 1000;
 
-const COLUMNS = `position, stream, version, type, schema, (extract(epoch FROM at) * 1000)::float8 AS at, actor, command,
-  data, private`;
+/** An event's time in milliseconds. `extract` would go through decimals, at several times the cost. */
+export const AT_MS = `round(date_part('epoch', at) * 1000)::bigint`;
+
+export const EVENT_COLUMNS = `position, stream, version, type, schema, ${AT_MS} AS at, actor, command, data, private`;
 
 /** Reads the log. In a query, `position + 0` keeps the planner from walking the whole log by its primary key. */
 export class EventReader {
@@ -33,7 +37,7 @@ export class EventReader {
 
   async read({ after, upTo, limit, stream, types }: EventFilter): Promise<ClusterEvent[]> {
     const events = await this.sql.query<ClusterEvent>(
-      `SELECT ${COLUMNS} FROM events
+      `SELECT ${EVENT_COLUMNS} FROM events
        WHERE position > $1 AND ($2::bigint IS NULL OR position <= $2)
          AND ($3::text IS NULL OR stream = $3) AND ($4::text[] IS NULL OR type = ANY ($4))
        ORDER BY ${stream === undefined ? 'position' : 'version'} LIMIT $5`,
@@ -59,11 +63,23 @@ export class EventReader {
   /** Entities as they were at a position, by id, even if they have ended since. */
   async entitiesAt<K extends Kind>(kind: K, ids: readonly string[], upTo: number): Promise<Map<string, Entities[K]>> {
     const events = await this.sql.query<ClusterEvent>(
-      `SELECT ${COLUMNS} FROM events WHERE stream = ANY ($1) AND position + 0 <= $2 ORDER BY stream, version`,
+      `SELECT ${EVENT_COLUMNS} FROM events WHERE stream = ANY ($1) AND position + 0 <= $2 ORDER BY stream, version`,
       [ids.map((id) => streamOf(kind, id)), upTo],
     );
     events.forEach(assertKnown);
     return foldInto(new Map(), kind, events);
+  }
+
+  /** From each stream, up to `length` events after a version. Those of one stream come in order. */
+  async readSpans(spans: readonly Span[], length: number, upTo: number): Promise<ClusterEvent[]> {
+    const events = await this.sql.query<ClusterEvent>(
+      `SELECT ${EVENT_COLUMNS} FROM unnest($1::text[], $2::integer[]) AS span (name, after),
+         LATERAL (SELECT * FROM events WHERE stream = name AND version > after AND version <= after + $3
+           AND position + 0 <= $4 ORDER BY version) event`,
+      [spans.map(({ stream }) => stream), spans.map(({ after }) => after), length, upTo],
+    );
+    events.forEach(assertKnown);
+    return events;
   }
 
   /** The commands that used these keys in the last day, oldest to newest. */

@@ -9,11 +9,13 @@ import type { Session } from '../session';
 import { verb } from '../verb';
 
 const POLL_MS = 250;
-const PROGRESS_SPACING_MS = 5000;
+export const PROGRESS_SPACING_MS = 5000;
 const STALL_MS = 60_000;
 
 const KEEPERS: Readonly<Record<Follower, string>> = {
   projections: 'a cluster-manager',
+  usage: 'an accounting-sink',
+  stream: 'an accounting-sink',
 };
 
 export const percentOf = (position: number, end: number): string =>
@@ -63,7 +65,7 @@ export const rebuild = verb({
     followers: rest('[what...]', `Any of ${FOLLOWERS.join(', ')} (default: all)`, parseChoice(FOLLOWERS)),
     noWait: flag('--no-wait', 'Return once it has begun'),
   },
-  examples: ['admin rebuild', 'admin rebuild projections --no-wait'],
+  examples: ['admin rebuild', 'admin rebuild projections usage --no-wait'],
   async run(session, { followers: given, noWait }) {
     const followers = FOLLOWERS.filter((name) => given.length === 0 || given.includes(name));
     const begun = await session.call(routes.rebuild, { body: { followers } });

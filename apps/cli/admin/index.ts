@@ -1,10 +1,11 @@
 import type { Noun } from '../verb';
 import { backup, restore } from './backup';
 import { rebuild, status } from './followers';
+import { verify } from './verify';
 import { waive } from './waive';
 
 export const admin: Noun = {
   name: 'admin',
   summary: 'Look after the log, and all that is made from it',
-  verbs: [status, rebuild, backup, restore, waive],
+  verbs: [status, rebuild, verify, backup, restore, waive],
 };

@@ -6,6 +6,8 @@ import { historyTable } from '../nouns/event-views';
 import { protection } from '../nouns/failover';
 import { snapshot } from '../nouns/snapshot';
 import { renderJson } from '../output/text';
+import { at, listAt, markPast } from '../past/at';
+import { why } from '../past/why';
 import { type Noun, verb } from '../verb';
 import { actions, wait } from './actions';
 import { attach } from './console';
@@ -15,7 +17,7 @@ import { ref } from './selection';
 import { ssh } from './ssh';
 import { STATES } from './states';
 import { exportInstance, importInstance } from './transfer';
-import { fitTable, instanceSheet, instanceTable } from './views';
+import { fitTable, instanceSheet, instanceTableAt } from './views';
 
 const list = verb({
   name: 'list',
@@ -28,12 +30,18 @@ const list = verb({
     label: repeated('-l, --label <key=value>', 'Only with this label; repeatable', (text) =>
       read.parsePair(text).join('='),
     ),
+    at,
   },
-  examples: ['instance list', 'instance list --state running --label tier=web --json'],
+  examples: [
+    'instance list',
+    'instance list --state running --label tier=web --json',
+    'instance list --at 2026-01-05T22:00',
+  ],
   async run(session, query) {
     const filtered = Object.values(query).some(Boolean);
     const none = filtered ? 'No instance matches.' : 'No instances. Try `drover instance create web-1 --image tiny`.';
-    session.showList(await session.list(routes.listInstances, query), instanceTable, none);
+    const all = await listAt(query.at, (page) => session.call(routes.listInstances, { query: { ...query, ...page } }));
+    session.showList(all, instanceTableAt(markPast(session, all)), none);
   },
 });
 
@@ -41,9 +49,13 @@ const show = verb({
   name: 'show',
   summary: 'Show an instance',
   route: routes.getInstance,
-  inputs: { ref },
-  examples: ['instance show web-1'],
-  run: async (session, target) => session.show(await session.call(routes.getInstance, target), instanceSheet),
+  inputs: { ref, at },
+  examples: ['instance show web-1', 'instance show web-1 --at yesterday'],
+  async run(session, { ref: given, ...query }) {
+    const found = await session.call(routes.getInstance, { ref: given, query });
+    markPast(session, found);
+    session.show(found, instanceSheet);
+  },
 });
 
 const CHANGE_INPUTS = {
@@ -176,6 +188,7 @@ export const instance: Noun = {
     importInstance,
     consoleLog,
     monitor,
+    why,
     history,
     explain,
     protection,

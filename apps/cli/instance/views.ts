@@ -65,18 +65,22 @@ export const memberHealth = ({ member }: InstanceView): Span[] => [
   member?.outdated ? ', outdated' : '',
 ];
 
-export const instanceTable = table<InstanceView>({
-  NAME: ({ name }) => name,
-  STATE: (instance) => [state(instance), caveats(instance)],
-  HOST: ({ host }) => host,
-  IMAGE: ({ image }) => image,
-  CORES: ({ cores }) => cores,
-  MEMORY: ({ memoryMiB }) => mebibytes(memoryMiB),
-  AGE: ({ createdAt }) => age(createdAt),
-  MIGRATION: migrationOf,
-  FORWARDS: (instance) => forwardsOf(instance).join(', '),
-  REASON: ({ reason }) => reason,
-});
+/** Ages count up to `now`. */
+export const instanceTableAt = (now?: number): ((items: readonly InstanceView[]) => Line[]) =>
+  table<InstanceView>({
+    NAME: ({ name }) => name,
+    STATE: (instance) => [state(instance), caveats(instance)],
+    HOST: ({ host }) => host,
+    IMAGE: ({ image }) => image,
+    CORES: ({ cores }) => cores,
+    MEMORY: ({ memoryMiB }) => mebibytes(memoryMiB),
+    AGE: ({ createdAt }) => age(createdAt, now),
+    MIGRATION: migrationOf,
+    FORWARDS: (instance) => forwardsOf(instance).join(', '),
+    REASON: ({ reason }) => reason,
+  });
+
+export const instanceTable = instanceTableAt();
 
 export const instanceSheet = (instance: InstanceView): Line[] =>
   sheet({

@@ -3,6 +3,7 @@ import { bodyInputsOf } from '../input/bodies';
 import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
 import { argument, commaList, flag, option, pairs } from '../input/inputs';
 import { orNone, parsePair, parseRef, parseText } from '../input/values';
+import { at, listAt, markPast } from '../past/at';
 import { type Noun, type Verb, verb } from '../verb';
 import { drain } from './drain';
 import { forecast } from './failover';
@@ -37,19 +38,26 @@ const list = verb({
   name: 'list',
   summary: 'List hosts',
   route: routes.listHosts,
-  inputs: {},
-  examples: ['host list'],
-  run: async (session) =>
-    session.showList(await session.list(routes.listHosts), hostTable, 'No hosts. Try `drover host register NAME`.'),
+  inputs: { at },
+  examples: ['host list', 'host list --at 2026-01-05T22:00'],
+  async run(session, given) {
+    const all = await listAt(given.at, (query) => session.call(routes.listHosts, { query }));
+    markPast(session, all);
+    session.showList(all, hostTable, all.at ? 'There was no host.' : 'No hosts. Try `drover host register NAME`.');
+  },
 });
 
 const show = verb({
   name: 'show',
   summary: 'Show a host',
   route: routes.getHost,
-  inputs: { ref },
-  examples: ['host show local-1'],
-  run: async (session, target) => session.show(await session.call(routes.getHost, target), hostSheet),
+  inputs: { ref, at },
+  examples: ['host show local-1', 'host show local-1 --at 1042'],
+  async run(session, { ref: given, ...query }) {
+    const found = await session.call(routes.getHost, { ref: given, query });
+    markPast(session, found);
+    session.show(found, hostSheet);
+  },
 });
 
 const set = verb({

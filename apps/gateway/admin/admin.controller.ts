@@ -1,12 +1,16 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { type AdminStatusView, FOLLOWERS, routes } from '#libs/contract';
-import { In, type Input, Serve } from '../http/serve';
+import { type AdminStatusView, FOLLOWERS, routes, type VerificationView } from '#libs/contract';
+import { ApiProblem } from '../http/problems';
+import { hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { patiently } from '../reads';
 import { HANDLES } from './followers';
+import { Verification } from './verification';
 
 @Controller()
 export class AdminController {
+  private verification: Verification | undefined;
+
   constructor(private readonly platform: Platform) {}
 
   @Serve(routes.adminStatus)
@@ -20,10 +24,22 @@ export class AdminController {
     return patiently(Promise.all(discarded).then(() => this.standing()));
   }
 
+  /** One at a time, since each holds a cluster of its own in memory. It ends if its caller hangs up. */
+  @Serve(routes.verify)
+  verify(@In() input: Input<typeof routes.verify>): Promise<VerificationView> {
+    if (this.verification) throw new ApiProblem('conflict', 'a verification is under way on this gateway');
+    this.verification = new Verification(this.platform, hangUpSignal(input));
+    return this.verification.run().finally(() => (this.verification = undefined));
+  }
+
   private async standing(): Promise<AdminStatusView> {
     const followers = await Promise.all(
       FOLLOWERS.map(async (name) => ({ name, position: await HANDLES[name].position(this.platform) })),
     );
-    return { position: this.platform.replica.cluster.position, followers, verifying: null };
+    return {
+      position: this.platform.replica.cluster.position,
+      followers,
+      verifying: this.verification?.position ?? null,
+    };
   }
 }

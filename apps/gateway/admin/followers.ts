@@ -1,6 +1,8 @@
-import type { Platform } from '#libs/bus';
+import { discardStream, type Platform, streamPosition } from '#libs/bus';
 import type { Follower } from '#libs/contract';
-import { discardProjections, projectedPosition } from '#libs/event-log';
+import { discardProjections, discardUsage, projectedPosition, usagePosition } from '#libs/event-log';
+import { messageOf } from '#libs/runtime';
+import { ApiProblem } from '../http/problems';
 
 type Handle = Readonly<{
   position: (platform: Platform) => Promise<number>;
@@ -8,9 +10,18 @@ type Handle = Readonly<{
   discard: (platform: Platform) => Promise<unknown>;
 }>;
 
+export function withoutNats(error: unknown): never {
+  throw new ApiProblem('unavailable', `the stream cannot be reached just now: ${messageOf(error)}`);
+}
+
 export const HANDLES: Readonly<Record<Follower, Handle>> = {
   projections: {
     position: ({ database }) => projectedPosition(database),
     discard: ({ database }) => discardProjections(database),
+  },
+  usage: { position: ({ database }) => usagePosition(database), discard: ({ database }) => discardUsage(database) },
+  stream: {
+    position: (platform) => streamPosition(platform).catch(withoutNats),
+    discard: (platform) => discardStream(platform).catch(withoutNats),
   },
 };

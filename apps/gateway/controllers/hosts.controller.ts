@@ -18,7 +18,7 @@ import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
 import { pageOf } from '../paging';
-import { Reads } from '../reads';
+import { Times } from '../past/times';
 import { hashOf, newSecret } from '../secrets';
 import { Views } from '../views/views';
 
@@ -26,19 +26,21 @@ import { Views } from '../views/views';
 export class HostsController {
   constructor(
     private readonly changes: Changes,
-    private readonly reads: Reads,
+    private readonly times: Times,
     private readonly views: Views,
     @Inject(GATEWAY_OPTIONS) private readonly options: GatewayOptions,
   ) {}
 
   @Serve(routes.listHosts)
-  list(@In() { query }: Input<typeof routes.listHosts>): HostList {
-    return pageOf(this.reads.cluster.hosts.values(), query, (host) => this.views.host(host));
+  async list(@In() input: Input<typeof routes.listHosts>): Promise<HostList> {
+    const { cluster, views, at } = await this.times.outlook(input);
+    return { ...pageOf(cluster.hosts.values(), input.query, (host) => views.host(host)), at };
   }
 
   @Serve(routes.getHost)
-  show(@In() { ref }: Input<typeof routes.getHost>): HostView {
-    return this.views.host(orThrow(findHost(this.reads.cluster, ref)));
+  async show(@In() input: Input<typeof routes.getHost>): Promise<HostView> {
+    const { cluster, views, at } = await this.times.outlook(input);
+    return Object.assign(views.host(orThrow(findHost(cluster, input.ref))), { at });
   }
 
   @Serve(routes.registerHost)

@@ -14,6 +14,7 @@ import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, type Exchange, hangUpSignal, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { InstanceWaits } from '../instance-waits';
 import { DEFAULT_LIMIT, pageOf } from '../paging';
+import { Times } from '../past/times';
 import { Reads } from '../reads';
 import { Views } from '../views/views';
 
@@ -28,6 +29,7 @@ export class InstancesController {
   constructor(
     private readonly changes: Changes,
     private readonly reads: Reads,
+    private readonly times: Times,
     private readonly views: Views,
     private readonly waits: InstanceWaits,
   ) {}
@@ -41,8 +43,9 @@ export class InstancesController {
   }
 
   @Serve(routes.listInstances)
-  async list(@In() { query }: Input<typeof routes.listInstances>): Promise<InstanceList> {
-    const { cluster } = this.reads;
+  async list(@In() input: Input<typeof routes.listInstances>): Promise<InstanceList> {
+    const { query } = input;
+    const { cluster, views, at } = await this.times.outlook(input);
     const { state, after = 0, limit = DEFAULT_LIMIT } = query;
     const project = this.reads.project(query);
     const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
@@ -67,14 +70,16 @@ export class InstancesController {
       (host === undefined || instance.run?.host === host) &&
       (group === undefined || instance.member?.group.toLowerCase() === group.toLowerCase()) &&
       wanted.every(([key, value]) => instance.spec.labels[key] === value);
-    return pageOf(candidates, query, (instance) => this.views.instance(instance), matches);
+    return { ...pageOf(candidates, query, (instance) => views.instance(instance), matches), at };
   }
 
   @Serve(routes.getInstance)
   async show(@In() input: Input<typeof routes.getInstance>): Promise<InstanceView> {
     const { wait, timeout = DEFAULT_WAIT_SECONDS } = input.query;
-    const found = await this.reads.instance(this.reads.instanceRef(input));
-    if (!wait) return this.views.instance(found);
+    if (wait && input.query.at !== undefined) throw new ApiProblem('invalid', 'wait: the past does not change', 'wait');
+    const { cluster, views, at } = await this.times.outlook(input);
+    const found = await this.reads.instance(this.reads.instanceRef(input), cluster);
+    if (!wait) return Object.assign(views.instance(found), { at });
     const isThere = ({ state }: Instance): boolean => wait.includes(state);
     return this.views.instance(await this.waits.until(found, isThere, timeout * 1000, hangUpSignal(input)));
   }

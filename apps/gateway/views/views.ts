@@ -1,4 +1,4 @@
-import { Injectable } from '@nestjs/common';
+import { Inject, Injectable } from '@nestjs/common';
 import type { ClusterView, Concern, GroupView, HostView, InstanceView } from '#libs/contract';
 import {
   awaitsHost,
@@ -20,9 +20,12 @@ import { instanceView } from './instance';
 
 const MAX_CONCERNS = 100;
 const STUCK: readonly InstanceState[] = ['pending', 'held', 'broken', 'paused'];
-const RECOVERING = 'the log was restored, and nothing is placed, stopped, fenced or deleted until every host has reported';
+const RECOVERING =
+  'the log was restored, and nothing is placed, stopped, fenced or deleted until every host has reported';
 const WAY_OUT = 'If one is off for good, `drover admin waive` goes on without it';
 const QUEUED = 'waiting for the scheduler';
+
+export type Board = Pick<LivenessBoard, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue'>;
 
 /** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
 @Injectable()
@@ -31,8 +34,8 @@ export class Views {
   private misfits = { position: 0, byDemand: new Map<string, string | null>() };
 
   constructor(
-    private readonly reads: Reads,
-    private readonly liveness: LivenessBoard,
+    @Inject(Reads) private readonly reads: Pick<Reads, 'cluster'>,
+    @Inject(LivenessBoard) private readonly liveness: Board,
   ) {}
 
   instance(instance: Instance): InstanceView {

@@ -14,4 +14,11 @@ export const adminRoutes = {
     body: 'RebuildRequest',
     response: 'AdminStatusView',
   },
+  verify: {
+    method: 'POST',
+    path: '/v1/admin/verify',
+    summary: 'Replay the log, check its promises, and compare all that is made from it',
+    body: 'EmptyRequest',
+    response: 'VerificationView',
+  },
 } as const satisfies Record<string, Route>;

@@ -9,8 +9,8 @@ export const hostRoutes = {
     response: 'InvitedHostView',
     status: 201,
   },
-  listHosts: { method: 'GET', path: '/v1/hosts', summary: 'List hosts', query: 'PageQuery', response: 'HostList' },
-  getHost: { method: 'GET', path: '/v1/hosts/:ref', summary: 'Show a host', response: 'HostView' },
+  listHosts: { method: 'GET', path: '/v1/hosts', summary: 'List hosts', query: 'AtPageQuery', response: 'HostList' },
+  getHost: { method: 'GET', path: '/v1/hosts/:ref', summary: 'Show a host', query: 'AtQuery', response: 'HostView' },
   changeHost: {
     method: 'PATCH',
     path: '/v1/hosts/:ref',

@@ -18,6 +18,7 @@ import { hostRoutes } from './host';
 import { imageRoutes } from './image';
 import { instanceRoutes } from './instance';
 import { networkRoutes } from './network';
+import { pastRoutes } from './past';
 import { serviceRoutes } from './service';
 import { usageRoutes } from './usage';
 
@@ -32,6 +33,7 @@ export const routes = {
   ...backupRoutes,
   ...usageRoutes,
   ...clusterRoutes,
+  ...pastRoutes,
   ...adminRoutes,
 };
 

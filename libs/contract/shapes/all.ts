@@ -9,5 +9,6 @@ export * from './image';
 export * from './instance';
 export * from './instance-parts';
 export * from './network';
+export * from './past';
 export * from './service';
 export * from './usage';

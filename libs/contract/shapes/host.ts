@@ -2,6 +2,7 @@ import { HOST_STATES, type HostState, type Labels } from '#libs/domain';
 import { Page } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
+import { MomentView } from './past';
 
 const role = is.matching(/^(\*|~?[A-Za-z0-9][\w.:/-]*)$/, 129, '"*", a role, or "~" and a role');
 
@@ -68,6 +69,7 @@ export class HostView {
   @Has(is.orNull(is.anyText), 'Its architecture') readonly arch!: string | null;
   @Has(is.orNull(is.anyText), 'The version of its agent') readonly version!: string | null;
   @Has(is.time, 'When it was registered') readonly createdAt!: string;
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class InvitedHostView extends HostView {
@@ -76,6 +78,7 @@ export class InvitedHostView extends HostView {
 
 export class HostList extends Page {
   @Has(is.listOf(is.shaped(HostView)), 'The hosts, in order of registration') readonly items!: readonly HostView[];
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class NatsAccess {

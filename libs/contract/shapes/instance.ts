@@ -13,6 +13,7 @@ import { Page, ProjectPageQuery, ProjectQuery } from './common';
 import { Has, MayHave } from './field';
 import { DiskShape, MemberView, MigrationView, NicRequest, NicView, PollView } from './instance-parts';
 import * as is from './kinds';
+import { MomentView } from './past';
 
 const cores = is.integer(1, 65_536);
 const memoryMiB = is.integer(1, 2 ** 30);
@@ -114,6 +115,7 @@ export class InstanceQuery extends ProjectQuery {
   @MayHave(is.commaListOf(state), 'Answer once it is in this state, or one of these')
   readonly wait?: readonly InstanceState[];
   @MayHave(is.number(0, 3600), 'Answer anyway after this many seconds; 60 by default') readonly timeout?: number;
+  @MayHave(is.point, 'Answer as of this position in the log, or this time') readonly at?: string;
 }
 
 export class InstanceListQuery extends ProjectPageQuery {
@@ -122,6 +124,7 @@ export class InstanceListQuery extends ProjectPageQuery {
   @MayHave(is.ref, 'Only the members of this group') readonly group?: string;
   @MayHave(is.listOf(is.matching(/^[^=]+=/, 512, 'KEY=VALUE'), 64), 'Only with this label, as KEY=VALUE')
   readonly label?: readonly string[];
+  @MayHave(is.point, 'Answer as of this position in the log, or this time') readonly at?: string;
 }
 
 export class ForwardView {
@@ -175,10 +178,12 @@ export class InstanceView {
   @Has(is.orNull(is.anyText), 'As requested') readonly apart!: string | null;
   @Has(is.labels, 'As requested') readonly labels!: Labels;
   @Has(hints, 'As requested') readonly hints!: Hints;
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class InstanceList extends Page {
   @Has(is.listOf(is.shaped(InstanceView)), 'The instances') readonly items!: readonly InstanceView[];
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class HostFitView {

@@ -1,6 +1,7 @@
 import { isBoolean, isInt, isIP, isNumber, isObject, isString } from 'class-validator';
 import { MAX_DISK_MIB, MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
 import { MOMENT_FORMS, readMoment } from '../moment';
+import { POINT_FORMS, readPoint } from '../point';
 import type { Kind, ShapeClass } from './field';
 
 export const isRecord = (value: unknown): value is Record<string, unknown> => isObject(value);
@@ -39,6 +40,12 @@ export const moment: Kind = {
   schema: { type: 'string', maxLength: 64 },
   expected: MOMENT_FORMS,
   test: (value) => isString(value) && value.length <= 64 && readMoment(value, 0) !== undefined,
+};
+
+export const point: Kind = {
+  ...moment,
+  expected: POINT_FORMS,
+  test: (value) => isString(value) && readPoint(value, 0) !== undefined,
 };
 
 export const text = (maxBytes: number): Kind => ({

@@ -68,7 +68,7 @@ export const storeStretch = (database: Database, stretch: Stretch): Promise<void
     const checkpoint = await readCheckpoint(database, sql);
     if (!checkpoint || !isSame(checkpoint.head, stretch.from)) throw new ProjectionsChanged();
     if (stretch.length === 0) return;
-    const witnesses = { ...checkpoint.witnesses };
+    const witnesses: Partial<Record<string, string>> = { ...checkpoint.witnesses };
     for (const kind of KINDS) {
       const [table, entities] = [tableOf(database, kind), [...stretch.changed.of(kind).values()]];
       const { columns } = database.source.getMetadata(PROJECTIONS[kind].row);

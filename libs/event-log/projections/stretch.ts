@@ -19,7 +19,7 @@ export class Shelves {
 
   of<K extends Kind>(kind: K): Map<string, Entities[K]> {
     const shelves: { [Each in K]?: Map<string, Entities[Each]> } = this.shelves;
-    return (shelves[kind] ??= new Map());
+    return (shelves[kind] ??= new Map<string, Entities[K]>());
   }
 }
 

@@ -1,0 +1,34 @@
+import { routes, type StoryList, type StoryStepView } from '#libs/contract';
+import { ref } from '../instance/selection';
+import { STATE_TONES } from '../instance/states';
+import { align } from '../output/layout';
+import { type Line, toned } from '../output/text';
+import { verb } from '../verb';
+import { allPages, LARGEST_PAGE } from './at';
+
+const rowsOf = ({ time, position, text, cause }: StoryStepView): Line[][] => [
+  [toned('faint', time), toned('faint', `#${position}`), text],
+  ...(cause
+    ? [['', toned('faint', cause.position === position ? '' : `#${cause.position}`), `  Why: ${cause.text}`]]
+    : []),
+];
+
+const story = ({ id, name, state, reason, items }: StoryList): Line[] => [
+  [toned('strong', name), ` (${id}) is `, toned(STATE_TONES[state], state), reason === null ? '' : `: ${reason}`],
+  '',
+  ...align(items.flatMap(rowsOf)),
+];
+
+export const why = verb({
+  name: 'why',
+  summary: routes.instanceStory.summary,
+  route: routes.instanceStory,
+  inputs: { ref },
+  examples: ['instance why web-1'],
+  async run(session, target) {
+    const read = (given: string, after?: number): Promise<StoryList> =>
+      session.call(routes.instanceStory, { ref: given, query: { after, limit: LARGEST_PAGE } });
+    const opening = await read(target.ref);
+    session.show(await allPages(opening, (after) => read(opening.id, after)), story);
+  },
+});

@@ -1,0 +1,48 @@
+import type { DifferenceView, FieldChangeView, HostView, InstanceView } from '#libs/contract';
+import { isSame, type Registry, type Stamp } from '#libs/domain';
+import type { Outlook } from './times';
+
+type View = InstanceView | HostView;
+
+/** Its views are made only when they are asked for, since a page needs few of them. */
+export type Candidate = Readonly<{ serial: number; compare: () => DifferenceView | null }>;
+
+/** All that is told of one that came or went. */
+const OUTLINE = ['state', 'host', 'cores', 'memoryMiB'];
+
+function fieldChanges(before: View | undefined, after: View | undefined): FieldChangeView[] {
+  const was = new Map<string, unknown>(Object.entries(before ?? {}));
+  const is = new Map<string, unknown>(Object.entries(after ?? {}));
+  return (before && after ? [...is.keys()] : OUTLINE)
+    .map((field) => ({ field, from: was.get(field) ?? null, to: is.get(field) ?? null }))
+    .filter(({ from, to }) => !isSame(from, to));
+}
+
+function differenceOf(kind: DifferenceView['kind'], before?: View, after?: View): DifferenceView | null {
+  const [either, fields] = [after ?? before, fieldChanges(before, after)];
+  if (!either || fields.length === 0) return null;
+  return { kind, id: either.id, name: either.name, change: !before ? 'came' : after ? 'changed' : 'went', fields };
+}
+
+function pairsOf<T extends Stamp>(
+  before: Registry<T>,
+  after: Registry<T>,
+): (readonly [T, T | undefined, T | undefined])[] {
+  const went = [...before.values()].filter(({ id }) => !after.get(id));
+  return [...went, ...after.values()].map((each) => [each, before.get(each.id), after.get(each.id)]);
+}
+
+/** In order of creation. An instance differs only if it has an event between the two, but a host also by its guests. */
+export function candidatesOf(from: Outlook, to: Outlook, project: string): Candidate[] {
+  const instances = pairsOf(from.cluster.instances, to.cluster.instances)
+    .filter(([each, before, after]) => each.project === project && before?.position !== after?.position)
+    .map(([{ serial }, before, after]) => ({
+      serial,
+      compare: () => differenceOf('instance', before && from.views.instance(before), after && to.views.instance(after)),
+    }));
+  const hosts = pairsOf(from.cluster.hosts, to.cluster.hosts).map(([{ serial }, before, after]) => ({
+    serial,
+    compare: () => differenceOf('host', before && from.views.host(before), after && to.views.host(after)),
+  }));
+  return [...instances, ...hosts].sort((a, b) => a.serial - b.serial);
+}

@@ -1,0 +1,100 @@
+import { Controller } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { type DiffList, readMoment, routes, type StoryList, type StoryStepView } from '#libs/contract';
+import {
+  type ClusterEvent,
+  type Instance,
+  type InstanceRef,
+  isName,
+  leadsOf,
+  type Setting,
+  storyOf,
+  type StoryStep,
+  streamOf,
+} from '#libs/domain';
+import { lastDestroyed, readBackground, readCompanions } from '#libs/event-log';
+import { ApiProblem } from '../http/problems';
+import { In, type Input, Serve } from '../http/serve';
+import { DEFAULT_LIMIT, pageOf } from '../paging';
+import { patiently, Reads } from '../reads';
+import { isoTime } from '../views/plain';
+import { Views } from '../views/views';
+import { candidatesOf } from './diff';
+import { Times } from './times';
+
+function stepView({ event, text, cause }: StoryStep): StoryStepView {
+  const { position, actor } = cause?.event ?? event;
+  return {
+    position: event.position,
+    time: isoTime(event.at),
+    type: `drover.${event.type}`,
+    actor: event.actor,
+    state: event.data.state,
+    host: event.data.host,
+    text,
+    cause: cause && { text: cause.text, position, actor },
+  };
+}
+
+@Controller()
+export class PastController {
+  constructor(
+    private readonly platform: Platform,
+    private readonly reads: Reads,
+    private readonly times: Times,
+    private readonly views: Views,
+  ) {}
+
+  @Serve(routes.diff)
+  async diff(@In() input: Input<typeof routes.diff>): Promise<DiffList> {
+    const { query } = input;
+    const [project, now] = [this.reads.project(query), Date.now()];
+    const areTimes = [query.from, query.to ?? 'now'].every((text) => readMoment(text, now) !== undefined);
+    const from = await this.times.find(query.from, 'from', now);
+    const to = await this.times.find(query.to ?? 'now', 'to', now);
+    if (from.at.position > to.at.position || (areTimes && from.at.time > to.at.time))
+      throw new ApiProblem('invalid', 'from: is later than to', 'from');
+    // The earlier is made from the later, at the cost of what differs.
+    const later = await this.times.visit(to, input);
+    const candidates = candidatesOf(await this.times.visit(from, input), later, project);
+    const { items, next } = pageOf(
+      candidates,
+      query,
+      ({ compare }) => compare(),
+      ({ compare }) => compare() !== null,
+    );
+    return { from: from.at, to: to.at, items: items.filter((item) => item !== null), next };
+  }
+
+  @Serve(routes.instanceStory)
+  async story(@In() input: Input<typeof routes.instanceStory>): Promise<StoryList> {
+    const { after = 0, limit = DEFAULT_LIMIT } = input.query;
+    const instance = await this.latestKnownAs(this.reads.instanceRef(input));
+    const { id, name, state, reason } = this.views.instance(instance);
+    const events = await this.reads.events({ after, upTo: instance.position, limit, stream: streamOf('instance', id) });
+    const items = storyOf(events, await this.settingOf(instance, events)).map(stepView);
+    const last = events.at(-1)?.position ?? instance.position;
+    return { id, name, state, reason, items, next: last < instance.position ? last : null };
+  }
+
+  private async latestKnownAs(ref: InstanceRef): Promise<Instance> {
+    try {
+      return await this.reads.instance(ref);
+    } catch (error) {
+      if (!(error instanceof ApiProblem && error.code === 'not-found' && isName(ref.instance))) throw error;
+      const { position } = this.reads.cluster;
+      const [destroyed] = await this.reads.projected(position, (sql) => lastDestroyed(sql, ref.project, ref.instance));
+      if (!destroyed) throw error;
+      return destroyed;
+    }
+  }
+
+  private async settingOf(instance: Instance, events: readonly ClusterEvent[]): Promise<Setting> {
+    const positions = events.map(({ position }) => position);
+    const companions = await patiently(readCompanions(this.platform.database, instance, positions));
+    const leads = leadsOf(instance, events);
+    if (leads.hosts.length === 0 && leads.group === null) return { companions, background: [] };
+    const background = await this.reads.projected(instance.position, (sql) => readBackground(sql, instance, leads));
+    return { companions, background };
+  }
+}

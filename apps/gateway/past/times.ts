@@ -1,0 +1,90 @@
+import { Injectable } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
+import type { Cluster, Head } from '#libs/domain';
+import { headAtPosition, headAtTime, PastClusters } from '#libs/event-log';
+import { ApiProblem } from '../http/problems';
+import { type Exchange, hangUpSignal } from '../http/serve';
+import { patiently, Reads } from '../reads';
+import { isoTime } from '../views/plain';
+import { type Board, Views } from '../views/views';
+
+export type Moment = Readonly<{ head: Head; at: MomentView }>;
+
+/** The cluster at some moment, and how to show it. `at` says which moment, unless it is the present. */
+export type Outlook = Readonly<{ cluster: Cluster; views: Views; at?: MomentView }>;
+
+const MAX_WAITING = 32;
+
+/** Another gateway may have named a position that this one is about to reach. */
+const CATCH_UP_MS = 1000;
+
+/** Heartbeats are not events, so nothing is known of them in the past. */
+const NO_HEARTBEATS: Board = {
+  latest: {
+    overdue: [],
+    contested: [],
+    fences: {},
+    storageFault: null,
+    progress: {},
+    dropped: { malformed: 0, unregistered: 0 },
+  },
+  monitorIsHeard: true,
+  fenceOf: () => null,
+  isOverdue: () => false,
+};
+
+@Injectable()
+export class Times {
+  private readonly past: PastClusters;
+  private waiting = 0;
+
+  constructor(
+    private readonly platform: Platform,
+    private readonly reads: Reads,
+    private readonly views: Views,
+  ) {
+    this.past = new PastClusters(platform.database, () => reads.cluster);
+  }
+
+  /** As of `?at`, or else now. */
+  async outlook(input: Exchange & Readonly<{ query: Readonly<{ at?: string }> }>): Promise<Outlook> {
+    const { at } = input.query;
+    if (at === undefined) return { cluster: this.reads.cluster, views: this.views };
+    return this.visit(await this.find(at, 'at'), input);
+  }
+
+  async find(text: string, field: string, now = Date.now()): Promise<Moment> {
+    const { database, replica } = this.platform;
+    const point = readPoint(text, now);
+    if (!point) throw new ApiProblem('invalid', `${field}: must be ${POINT_FORMS}`, field);
+    if ('ms' in point) {
+      const present = replica.cluster.head;
+      // The log's clock never goes backward, so it may be ahead of this one.
+      const ms = point.ms < now ? point.ms : Math.max(now, present.at);
+      const head = ms >= present.at ? present : await patiently(headAtTime(database, ms, present.position));
+      return { head, at: { position: head.position, time: isoTime(ms) } };
+    }
+    if (!(await replica.reach(point.position, CATCH_UP_MS)))
+      throw new ApiProblem(
+        'invalid',
+        `${field}: is past the end of the log, which is at ${replica.cluster.position}`,
+        field,
+      );
+    const head = await patiently(headAtPosition(database, point.position));
+    return { head, at: { position: head.position, time: isoTime(Math.max(head.at, replica.cluster.root.createdAt)) } };
+  }
+
+  async visit({ head, at }: Moment, exchange: Exchange): Promise<Required<Outlook>> {
+    if (this.waiting >= MAX_WAITING)
+      throw new ApiProblem('too-many-requests', `${MAX_WAITING} questions about the past are waiting already`);
+    const hungUp = hangUpSignal(exchange);
+    this.waiting += 1;
+    try {
+      const cluster = await this.reads.onceProjected(() => this.past.at(head, hungUp));
+      return { cluster, views: new Views({ cluster }, NO_HEARTBEATS), at };
+    } finally {
+      this.waiting -= 1;
+    }
+  }
+}

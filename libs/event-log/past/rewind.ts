@@ -1,0 +1,75 @@
+// The cluster as it was, from the cluster as it was later. What has not changed between the two is shared. The rest is
+// folded from its own stream, from its last milestone on, so the cost follows the cluster's size and not the log's.
+import { Cluster, type Entities, foldInto, type Head, idOf, type Kind, kindOf, KINDS, streamOf } from '#libs/domain';
+import type { Database, Sql } from '../database';
+import { EventReader } from '../event-reader';
+import { insistOnIndexes, tableOf, withProjections } from '../projections/checkpoint';
+import { fromRow, MILESTONE_SPACING, type Milestone } from '../projections/tables';
+
+const STREAMS_AT_ONCE = 1000;
+
+/** How far behind the projections may be. What they have yet to see is looked for in the log itself. */
+const MAX_TAIL = 50_000;
+
+/** Gives nothing while the projections are too far behind. `later` may go on changing. */
+export function rewind(database: Database, later: Cluster, head: Head): Promise<Cluster | undefined> {
+  const [position, end] = [head.position, later.position];
+  const alive = KINDS.map((kind) => [kind, [...later.all(kind).values()]] as const);
+  return withProjections(database, async (sql, { head: { position: projected } }) => {
+    if (end - Math.max(position, projected) > MAX_TAIL || position - projected > MAX_TAIL) return undefined;
+    await insistOnIndexes(sql);
+    const touched = await streamsTouched(sql, Math.max(position, projected), end);
+    const cluster = new Cluster(head);
+    for (const [kind, entities] of alive) {
+      const known = new Set(entities.map(({ id }) => id));
+      const ids = new Set([
+        ...entities.flatMap((each) => (each.serial <= position && each.position > position ? each.id : [])),
+        ...(await endedSince(sql, tableOf(database, kind), position, end)),
+        ...touched.flatMap((stream) => (kindOf(stream) === kind && !known.has(idOf(stream)) ? idOf(stream) : [])),
+      ]);
+      const unchanged = entities.filter((each) => each.position <= position);
+      const all = [...unchanged, ...(await refold(sql, kind, [...ids], position))];
+      for (const entity of all.sort((a, b) => a.serial - b.serial)) cluster.all(kind).put(entity);
+    }
+    return cluster;
+  });
+}
+
+async function streamsTouched(sql: Sql, after: number, upTo: number): Promise<string[]> {
+  const select = 'SELECT stream FROM events WHERE position > $1 AND position <= $2';
+  return (await sql.query<{ stream: string }>(select, [after, upTo])).map(({ stream }) => stream);
+}
+
+async function endedSince(sql: Sql, table: string, position: number, upTo: number): Promise<string[]> {
+  const select = `SELECT id FROM ${table} WHERE ended_in > $1 AND ended_in <= $2 AND serial <= $1`;
+  return (await sql.query<{ id: string }>(select, [position, upTo])).map(({ id }) => id);
+}
+
+/** One that had not begun by then is left out. */
+async function refold<K extends Kind>(sql: Sql, kind: K, ids: string[], position: number): Promise<Entities[K][]> {
+  const reader = new EventReader(sql);
+  const entities = new Map<string, Entities[K]>();
+  const versionOf = (id: string): number => entities.get(id)?.version ?? 0;
+  // Neighbours in the index of streams share its pages.
+  ids.sort();
+  for (let start = 0; start < ids.length; start += STREAMS_AT_ONCE) {
+    let due = ids.slice(start, start + STREAMS_AT_ONCE);
+    for (const entity of await lastMilestones(sql, kind, due, position)) entities.set(entity.id, entity);
+    // A span that comes back full may go on, where the projections have yet to reach its next milestone.
+    while (due.length > 0) {
+      const spans = due.map((id) => ({ stream: streamOf(kind, id), after: versionOf(id) }));
+      foldInto(entities, kind, await reader.readSpans(spans, MILESTONE_SPACING, position));
+      due = due.filter((id, index) => versionOf(id) - MILESTONE_SPACING === spans[index]?.after);
+    }
+  }
+  return [...entities.values()];
+}
+
+async function lastMilestones<K extends Kind>(sql: Sql, kind: K, ids: string[], upTo: number): Promise<Entities[K][]> {
+  const rows = await sql.query<Milestone>(
+    `SELECT entity, secrets FROM unnest($1::text[]) stream,
+       LATERAL (SELECT * FROM milestones WHERE id = stream AND position <= $2 ORDER BY position DESC LIMIT 1) newest`,
+    [ids.map((id) => streamOf(kind, id)), upTo],
+  );
+  return rows.map((row) => fromRow(kind, row));
+}

@@ -1,0 +1,85 @@
+// Reads the whole log through an auditor, on a connection of its own, so that it takes none from those that serve. Keys and
+// run ids are too many to remember, and go to a temporary table that ends with that connection.
+import { Client, TypeOverrides, types } from 'pg';
+import { type Audited, Auditor, type Claim, type Cluster, type ClusterEvent, type Report } from '#libs/domain';
+import { asDatabaseError, type Sql, TIMEOUTS } from '../database';
+import { EventReader, KEY_LIFE_MS } from '../event-reader';
+
+/** Folding a page holds up everything else in the process, so it is small. */
+const PAGE = 1000;
+const LONGEST_QUERY_MS = 600_000;
+const MAX_REPEATS = 10_000;
+
+export type Observer = (events: readonly ClusterEvent[], changes: Audited['changes']) => Promise<void> | void;
+
+type Repeat = Pick<Claim, 'check' | 'id' | 'position'> & Readonly<{ earlier: number }>;
+
+export class Replay implements Sql {
+  /** The last event that it has read. */
+  position = 0;
+  private readonly auditor: Auditor;
+
+  private constructor(
+    private readonly client: Client,
+    private readonly report: Report,
+    private readonly stopped: AbortSignal,
+  ) {
+    this.auditor = new Auditor(report);
+  }
+
+  static async open(url: string, report: Report, stopped: AbortSignal): Promise<Replay> {
+    const numbers = new TypeOverrides();
+    numbers.setTypeParser(types.builtins.INT8, Number);
+    const limits = { ...TIMEOUTS, statement_timeout: LONGEST_QUERY_MS, query_timeout: LONGEST_QUERY_MS };
+    const client = new Client({ connectionString: url, application_name: 'drover-verify', types: numbers, ...limits });
+    // The next query reports it.
+    client.on('error', () => undefined);
+    await client.connect().catch(asDatabaseError);
+    return new Replay(client, report, stopped);
+  }
+
+  get cluster(): Cluster {
+    return this.auditor.cluster;
+  }
+
+  async query<Row>(text: string, parameters?: unknown[]): Promise<Row[]> {
+    return (await this.client.query(text, parameters).catch(asDatabaseError)).rows as Row[];
+  }
+
+  /** `upTo` is where a command is known to have ended. */
+  async advance(upTo: number, observe: Observer): Promise<void> {
+    await this.query(
+      'CREATE TEMPORARY TABLE IF NOT EXISTS claims ("check" text, id text COLLATE "C", position bigint, at bigint)',
+    );
+    while (this.position < upTo) {
+      this.stopped.throwIfAborted();
+      const events = await new EventReader(this).read({ after: this.position, upTo, limit: PAGE });
+      const last = events.at(-1);
+      if (!last) this.report({ check: 'gaps', position: upTo, detail: `the log has nothing after ${this.position}` });
+      this.position = last?.position ?? upTo;
+      const { changes, claims } = this.auditor.take(events, this.position === upTo);
+      const insert = 'INSERT INTO claims SELECT * FROM json_populate_recordset(NULL::claims, $1)';
+      await Promise.all([this.query(insert, [JSON.stringify(claims)]), observe(events, changes)]);
+    }
+  }
+
+  /** Reports each run id that was used before, and each key that was used within its life. */
+  async checkClaims(): Promise<void> {
+    const repeats = await this.query<Repeat>(
+      `SELECT "check", id, position, earlier FROM (
+         SELECT *, lag(position) OVER uses AS earlier, at - lag(at) OVER uses AS since FROM claims
+         WINDOW uses AS (PARTITION BY id, "check" ORDER BY position)) claim
+       WHERE earlier IS NOT NULL AND ("check" = 'runs' OR since < $1) ORDER BY position + 0 LIMIT ${MAX_REPEATS}`,
+      [KEY_LIFE_MS],
+    );
+    for (const { check, id, position, earlier } of repeats) {
+      const what = check === 'runs' ? `the run id ${id}` : 'its idempotency key';
+      this.report({ check, position, detail: `${what} had been used by event ${earlier}` });
+    }
+  }
+
+  /** Does not wait: the server may be the reason for closing. */
+  close(): void {
+    this.client.end().catch(() => undefined);
+  }
+}
