@@ -2,7 +2,7 @@ import { admin } from './admin';
 import { group } from './group';
 import { instance } from './instance';
 import { cluster, status } from './nouns/cluster';
-import { events } from './nouns/events';
+import { events, eventTypes } from './nouns/events';
 import { host } from './nouns/host';
 import { image } from './nouns/image';
 import { agent, down, serve, setup, up } from './nouns/launch';
@@ -32,6 +32,7 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
     network,
     host,
     events,
+    eventTypes,
     usage,
     diff,
     settings,

@@ -29,6 +29,7 @@ import { RelationsController } from './controllers/relations.controller';
 import { ServicesController } from './controllers/services.controller';
 import { SnapshotsController } from './controllers/snapshots.controller';
 import { UnitsController } from './controllers/units.controller';
+import { LiveEvents } from './events/live';
 import { createAdapter } from './http/adapter';
 import { ProblemFilter } from './http/problems';
 import { Captures } from './images/captures';
@@ -84,7 +85,7 @@ export async function startGateway(
     Backups,
     provide(await Blobs.open(options.blobsDir, platform.replica, logger)),
     { provide: GATEWAY_OPTIONS, useValue: options },
-    ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LivenessBoard, Reads, Statements, Times, Views],
+    ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LiveEvents, LivenessBoard, Reads, Statements, Times, Views],
   ];
   const app = await NestFactory.create<NestFastifyApplication>(
     moduleOf({ controllers, providers }),

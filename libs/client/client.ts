@@ -1,7 +1,19 @@
 import type { Readable } from 'node:stream';
 import type { WebSocket } from 'ws';
-import { type BodyOf, HEADERS, type Problem, type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
+import {
+  type BodyOf,
+  EVENT_STREAM_TYPE,
+  type EventsQuery,
+  type EventView,
+  HEADERS,
+  type Problem,
+  type QueryOf,
+  type ResponseOf,
+  type Route,
+  routes,
+} from '#libs/contract';
 import { ApiError, UnreachableError } from './errors';
+import { follow, type FollowOptions } from './follow';
 import { targetOf } from './target';
 import { exchange, type Incoming, type Outgoing, upgrade } from './transport';
 
@@ -77,6 +89,27 @@ export class Client {
       if (next === null) return;
       from = Object.assign({}, query, { after: next });
     }
+  }
+
+  /** Every event that matches, once and in order, until the signal. Once it has begun, it outlasts any outage. */
+  follow(query: Omit<EventsQuery, 'limit'> = {}, options: FollowOptions = {}): AsyncGenerator<EventView> {
+    const open = async (from: EventsQuery): Promise<AsyncIterable<Uint8Array>> => {
+      // A restore may have set the log back, and the query says where to begin.
+      this.position = 0;
+      const path = targetOf(routes.listEvents, { query: from });
+      const headers = { accept: EVENT_STREAM_TYPE };
+      const incoming = await this.send({
+        method: 'GET',
+        path,
+        headers,
+        patienceMs: PATIENCE_MS,
+        signal: options.signal,
+      });
+      if (incoming.header('content-type')?.startsWith(EVENT_STREAM_TYPE)) return incoming.stream;
+      incoming.stream.destroy();
+      throw this.notAGateway(incoming);
+    };
+    return follow(open, query, options);
   }
 
   /** A stream can be read only once, so this is never retried. */

@@ -27,6 +27,18 @@ export class Feed {
     this.batches.splice(0, oldest < 0 ? this.batches.length : oldest);
   }
 
+  /** At most `limit` events, which may end within a command, or `undefined` if they have left memory. */
+  recent(after: number, limit: number): ClusterEvent[] | undefined {
+    const start = this.batches.findLastIndex((batch) => batch.after <= after);
+    if (start < 0) return undefined;
+    const page: ClusterEvent[] = [];
+    for (const batch of this.batches.slice(start)) {
+      if (page.length === limit) break;
+      page.push(...batch.events.slice(Math.max(0, after - batch.after), after + limit - batch.after));
+    }
+    return page;
+  }
+
   /** About `limit` events, ending where a command ends, and none that the replica has yet to fold. Do not change them. */
   async read(after: number, limit: number): Promise<ClusterEvent[]> {
     const { position } = this;

@@ -1,4 +1,4 @@
-import type { EventView } from '#libs/contract';
+import type { EventSchemaView, EventView } from '#libs/contract';
 import { type Columns, table } from '../output/layout';
 import { aside, keyValues } from '../output/phrases';
 
@@ -6,6 +6,8 @@ import { aside, keyValues } from '../output/phrases';
 const MOST_DETAIL = 80;
 
 const PARTICULARS = ['from', 'to', 'job', 'snapshot', 'execute', 'error'];
+
+const inShort = (type: string): string => type.replace(/^drover\./, '');
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '');
 
@@ -28,7 +30,7 @@ function detailsOf({ type, subject, data }: EventView): string {
 const columns = (subjectOf: (event: EventView) => string | null): Columns<EventView> => ({
   POSITION: ({ id }) => id,
   TIME: ({ time }) => time,
-  EVENT: ({ type }) => type.replace(/^drover\./, ''),
+  EVENT: ({ type }) => inShort(type),
   SUBJECT: subjectOf,
   BY: ({ actor }) => actor,
   DETAILS: detailsOf,
@@ -37,3 +39,15 @@ const columns = (subjectOf: (event: EventView) => string | null): Columns<EventV
 export const eventTable = table(columns(({ data }) => text(data.name)));
 
 export const historyTable = table(columns(() => null));
+
+/** Rows that are yet to come cannot be measured, so the widths are those that most values fit. */
+export function eventLine(event: EventView): string {
+  const { id, time, type, data, actor } = event;
+  const cells = [id.padEnd(6), time, inShort(type).padEnd(20), (text(data.name) || '-').padEnd(14), actor.padEnd(12)];
+  return [...cells, detailsOf(event)].join('  ').trimEnd();
+}
+
+export const eventTypeTable = table<EventSchemaView['oneOf'][number]>({
+  TYPE: ({ title }) => inShort(title),
+  MEANING: ({ description }) => description,
+});

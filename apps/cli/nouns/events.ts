@@ -1,30 +1,45 @@
 import { type EventPage, type EventsQuery, type EventView, routes } from '#libs/contract';
-import { mapped, option, optionOr, repeated } from '../input/inputs';
+import { UsageError } from '../complaint';
+import { flag, mapped, option, optionOr, repeated, rest } from '../input/inputs';
 import { parseAtLeast, parseText } from '../input/values';
 import type { Session } from '../session';
+import { catchingSignals } from '../signals';
 import { verb } from '../verb';
-import { eventTable } from './event-views';
+import { eventLine, eventTable, eventTypeTable } from './event-views';
 
 type Filter = Pick<EventsQuery, 'type' | 'stream'>;
 
 const WINDOW_GROWTH = 8;
 const LARGEST_PAGE = 10_000;
 
-const parseTypes = (text: string): string[] => text.split(',').map((type) => type.replace(/^(drover\.)?/, 'drover.'));
+const inFull = (type: string): string => type.replace(/^(drover\.)?/, 'drover.');
+
+const parseTypes = (text: string): string[] => text.split(',').map(inFull);
 
 export const events = verb({
   name: 'events',
-  summary: "List the newest events in the cluster's log",
+  summary: "List the newest events in the cluster's log, or follow it",
   route: routes.listEvents,
   inputs: {
     after: option('--after <position>', 'Start after this position; 0 is the beginning', parseAtLeast(0)),
     limit: optionOr('50', '-n, --limit <n>', 'How many at most', parseAtLeast(1)),
     type: mapped(repeated('--type <types>', 'Only these types, with commas between', parseTypes), (all) => all?.flat()),
     stream: option('--stream <subject>', 'Only this subject, such as instance/ID', parseText),
+    follow: flag('-f, --follow', 'Go on with new events until Ctrl-C. With --json, one event a line'),
   },
-  examples: ['events', 'events --type instance.held,host.down', 'events --after 0 --limit 1000 --json'],
-  async run(session, { after, limit, ...filter }) {
-    const { position: head } = await session.call(routes.getCluster);
+  examples: [
+    'events',
+    'events --type instance.held,host.down',
+    'events --after 0 --limit 1000 --json',
+    'events --follow',
+  ],
+  async run(session, { after, limit, follow, ...filter }) {
+    const { position: head, generation } = await session.call(routes.getCluster);
+    if (follow && after !== undefined) return followLog(session, [], { ...filter, after });
+    if (follow) {
+      const { items, next } = await newest(session, filter, head, limit);
+      return followLog(session, items, { ...filter, after: next, generation });
+    }
     const page =
       after === undefined
         ? await newest(session, filter, head, limit)
@@ -35,6 +50,40 @@ export const events = verb({
     }
   },
 });
+
+export const eventTypes = verb({
+  name: 'event-types',
+  summary: "List the types of event, or print the JSON Schema of one's data",
+  route: routes.eventSchema,
+  inputs: { type: rest('[type]', 'Such as instance.placed', parseText) },
+  examples: ['event-types', 'event-types instance.placed', 'event-types --json'],
+  async run(session, { type: [type] }) {
+    const schema = await session.call(routes.eventSchema);
+    if (type === undefined) return session.show(schema, ({ oneOf }) => eventTypeTable(oneOf));
+    const found = schema.oneOf.find(({ title }) => title === inFull(type));
+    if (!found) throw new UsageError(`There is no type of event "${type}". "drover event-types" lists them.`);
+    const data = schema.$defs[found.properties.data.$ref.replace('#/$defs/', '')];
+    session.terminal.printJson({ title: found.title, description: found.description, ...data });
+  },
+});
+
+async function followLog(session: Session, earlier: readonly EventView[], query: EventsQuery): Promise<void> {
+  const { terminal, globals } = session;
+  const print = (event: EventView): void => terminal.print([globals.json ? JSON.stringify(event) : eventLine(event)]);
+  const stopping = new AbortController();
+  const stop = (): void => stopping.abort();
+  const events = (await session.client()).follow(query, {
+    signal: stopping.signal,
+    onBreak: () => terminal.note('Lost the gateway. Trying again until it is back.'),
+    onResume: () => terminal.note('The gateway is back.'),
+  });
+  // Its reader may leave, as `head` does.
+  process.stdout.once('error', stop);
+  await catchingSignals(stop, async () => {
+    earlier.forEach(print);
+    for await (const event of events) print(event);
+  });
+}
 
 /** The log reads only forward, so this looks ever further back until it has enough. */
 async function newest(session: Session, filter: Filter, head: number, limit: number): Promise<EventPage> {

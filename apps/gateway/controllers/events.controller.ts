@@ -1,27 +1,53 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { Controller } from '@nestjs/common';
-import { type EventList, type EventPage, routes } from '#libs/contract';
+import { Platform } from '#libs/bus';
+import { EVENT_STREAM_TYPE, type EventList, type EventPage, type EventsQuery, routes } from '#libs/contract';
 import { eventView } from '#libs/contract/shapes';
-import { streamOf } from '#libs/domain';
-import { In, type Input, Serve } from '../http/serve';
+import { generationAt, streamOf } from '#libs/domain';
+import { PACKAGE_ROOT } from '#libs/runtime';
+import { reachOf, seemsAhead, selectionOf, startOf } from '../events/cursor';
+import { LiveEvents } from '../events/live';
+import { ApiProblem } from '../http/problems';
+import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { DEFAULT_LIMIT } from '../paging';
-import { Reads } from '../reads';
+import { patiently, Reads } from '../reads';
 
-/** No index serves a filter by type, so one request looks at no more than this many events. */
-const MAX_EXAMINED = 200_000;
+const SCHEMA_FILE = join(PACKAGE_ROOT, 'docs', 'events.schema.json');
+
+function lastEventId({ request }: Exchange): number | undefined {
+  const given = String(request.headers['last-event-id'] ?? '');
+  if (!/^\d{0,15}$/.test(given)) throw new ApiProblem('invalid', 'Last-Event-ID: must be a position', 'Last-Event-ID');
+  return given === '' ? undefined : Number(given);
+}
 
 @Controller()
 export class EventsController {
-  constructor(private readonly reads: Reads) {}
+  constructor(
+    private readonly platform: Platform,
+    private readonly reads: Reads,
+    private readonly live: LiveEvents,
+  ) {}
 
   @Serve(routes.listEvents)
-  async list(@In() { query }: Input<typeof routes.listEvents>): Promise<EventPage> {
-    const { after = 0, limit = DEFAULT_LIMIT, stream } = query;
-    const { position, root } = this.reads.cluster;
-    const upTo = stream === undefined ? Math.min(position, after + MAX_EXAMINED) : position;
-    const types = query.type?.map((type) => type.slice('drover.'.length));
-    const events = after < upTo ? await this.reads.events({ after, upTo, limit, stream, types }) : [];
-    const next = events[limit - 1]?.position ?? Math.max(after, upTo);
-    return { items: events.map((event) => eventView(root, event)), next };
+  async list(@In() input: Input<typeof routes.listEvents>): Promise<EventPage | undefined> {
+    const { query, request } = input;
+    const { replica } = this.platform;
+    const isLive = request.method === 'GET' && request.headers.accept?.toLowerCase().includes(EVENT_STREAM_TYPE);
+    const cursor = {
+      after: (isLive ? lastEventId(input) : undefined) ?? query.after ?? 0,
+      generation: query.generation,
+    };
+    if (seemsAhead(replica, cursor)) await patiently(replica.catchUp());
+    const after = startOf(replica, cursor);
+    if (!isLive) return this.page(after, query);
+    this.live.serve(input, after, selectionOf(query));
+    return undefined;
+  }
+
+  @Serve(routes.eventSchema)
+  async schema(@In() _input: Input<typeof routes.eventSchema>): Promise<unknown> {
+    return JSON.parse(await readFile(SCHEMA_FILE, 'utf8'));
   }
 
   @Serve(routes.instanceHistory)
@@ -34,5 +60,16 @@ export class EventsController {
       items: events.map((event) => eventView(this.reads.cluster.root, event)),
       next: last < position ? last : null,
     };
+  }
+
+  private async page(after: number, query: EventsQuery): Promise<EventPage> {
+    const { limit = DEFAULT_LIMIT } = query;
+    const { position, root } = this.reads.cluster;
+    const selection = selectionOf(query);
+    const upTo = reachOf(after, position, selection);
+    const events = after < upTo ? await this.reads.events({ after, upTo, limit, ...selection }) : [];
+    const next = events[limit - 1]?.position ?? Math.max(after, upTo);
+    const generation = query.generation === undefined ? undefined : generationAt(root, next);
+    return { items: events.map((event) => eventView(root, event)), next, generation };
   }
 }

@@ -25,9 +25,15 @@ export const clusterRoutes = {
   listEvents: {
     method: 'GET',
     path: '/v1/events',
-    summary: 'Page through the log',
+    summary: 'Page through the log, or follow it with `Accept: text/event-stream`',
     query: 'EventsQuery',
     response: 'EventPage',
+  },
+  eventSchema: {
+    method: 'GET',
+    path: '/v1/events/schema',
+    summary: 'The JSON Schema of every type of event',
+    response: 'EventSchemaView',
   },
   listProjects: {
     method: 'GET',

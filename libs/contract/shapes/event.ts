@@ -9,6 +9,11 @@ export class EventsQuery extends PageQuery {
   @MayHave(is.commaListOf(type), 'Only these types') readonly type?: readonly string[];
   @MayHave(is.matching(/^[a-z]+\/[\w-]+$/, 128, 'a subject, such as instance/ID'), 'Only this subject')
   readonly stream?: string;
+  @MayHave(
+    is.count,
+    'The generation that `after` is of. If a restore has voided that position, the answer starts earlier',
+  )
+  readonly generation?: number;
 }
 
 /** CloudEvents 1.0. */
@@ -32,4 +37,17 @@ export class EventList extends Page {
 export class EventPage {
   @Has(is.listOf(is.shaped(EventView)), 'The events, oldest to newest') readonly items!: readonly EventView[];
   @Has(is.count, 'The last position examined. Pass it as `after` for more') readonly next!: number;
+  @MayHave(is.count, 'The generation of `next`, if the query had one') readonly generation?: number;
 }
+
+/** JSON Schema 2020-12, which has more fields than these. */
+export class EventSchemaView {
+  @Has(is.listOf(is.anyObject), 'One for each type of event') readonly oneOf!: readonly EventTypeSchema[];
+  @Has(is.anyObject, 'The schemas of `data`') readonly $defs!: Readonly<Record<string, object>>;
+}
+
+type EventTypeSchema = Readonly<{
+  title: string;
+  description: string;
+  properties: Readonly<{ data: { $ref: string } }>;
+}>;

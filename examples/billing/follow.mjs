@@ -1,0 +1,80 @@
+// Keeps a copy of the log: every event once and in order, whatever happens to the stream.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect } from 'nats';
+
+const STREAM = 'DROVER_EVENTS';
+const BATCH = 5000;
+
+const clusterOf = ({ source }) => source.split('/')[2];
+const generationOf = ({ source }) => Number(source.split('/')[3]);
+
+/** Positions count from 1, so the event at a position is at the index before it. */
+function put(log, event) {
+  log.length = Number(event.id) - 1;
+  log.push(event);
+}
+
+/** Given the generation, the gateway starts earlier if a restore has voided the end of the copy. */
+async function catchUp(log, { url, token }) {
+  console.error(`Catching up over HTTP from position ${log.length}.`);
+  for (;;) {
+    const query = `after=${log.length}&limit=${BATCH}${log.length > 0 ? `&generation=${generationOf(log.at(-1))}` : ''}`;
+    const headers = { authorization: `Bearer ${token}` };
+    const response = await fetch(`${url}/v1/events?${query}`, { headers, signal: AbortSignal.timeout(30_000) });
+    const body = await response.json();
+    if (!response.ok) throw new Error(body.detail);
+    for (const event of body.items) put(log, event);
+    if (body.items.length < BATCH) return;
+  }
+}
+
+/** `before` is the message before this one in the stream. */
+async function take(log, event, before, cluster) {
+  const [last, position] = [log.at(-1), Number(event.id)];
+  if (last && clusterOf(last) !== clusterOf(event)) throw new Error(`${event.source} is another cluster`);
+  const isRepeat = log[position - 1]?.source === event.source;
+  if (isRepeat || (last && generationOf(event) < generationOf(last))) return;
+  const isNext = position === log.length + 1 && (!last || last.source === event.source);
+  // A restore voids what came after `lastKept`, and is itself the event that follows it.
+  const isRestore =
+    event.type === 'drover.cluster.restored' && event.data.lastKept <= log.length && before?.source === last.source;
+  if (isNext || isRestore) put(log, event);
+  else await catchUp(log, cluster);
+}
+
+/** Reads the stream from its start, until the connection or the stream is lost. */
+async function* read(log, cluster) {
+  const { url, user, pass } = cluster.nats;
+  const nats = await connect({ servers: url.split(','), user, pass, reconnect: false });
+  try {
+    const manager = await nats.jetstreamManager();
+    const { name } = await manager.consumers.add(STREAM, { ack_policy: 'none', inactive_threshold: 60e9 });
+    const consumer = await nats.jetstream().consumers.get(STREAM, name);
+    for (let before; ;) {
+      const messages = await consumer.fetch({ max_messages: BATCH, expires: 1000 });
+      for await (const message of messages) {
+        const event = message.json();
+        await take(log, event, before, cluster);
+        before = event;
+      }
+      // Until it has caught up, a restore further on may still void what it has.
+      const { num_pending: pending } = await consumer.info();
+      if (pending === 0 || messages.getProcessed() < BATCH) yield log;
+    }
+  } finally {
+    await nats.close();
+  }
+}
+
+/** Gives the copy about once a second. */
+export async function* follow(cluster) {
+  const log = [];
+  for (;;) {
+    try {
+      yield* read(log, cluster);
+    } catch (error) {
+      console.error(`Starting again: ${error.message}`);
+      await sleep(500);
+    }
+  }
+}
