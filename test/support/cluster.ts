@@ -21,6 +21,12 @@ export type ClusterFile = {
 
 const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 
+export async function signalServer(dir: string, server: ServerId, signal: NodeJS.Signals): Promise<void> {
+  const found = findMarked(await markOf(pathsOf(dir, server).folder));
+  expect(found).not.toEqual([]);
+  for (const { pid } of found) signalIfAlive(pid, signal);
+}
+
 /** A real `drover up`, in a folder of its own. */
 export class TestCluster {
   readonly scratch = mkdtempSync(join(tmpdir(), 'drover-test-'));
@@ -64,10 +70,8 @@ export class TestCluster {
   }
 
   /** Signals every process of this cluster's Postgres or nats-server. */
-  async signal(server: ServerId, signal: NodeJS.Signals): Promise<void> {
-    const found = findMarked(await markOf(pathsOf(this.dir, server).folder));
-    expect(found).not.toEqual([]);
-    for (const { pid } of found) signalIfAlive(pid, signal);
+  signal(server: ServerId, signal: NodeJS.Signals): Promise<void> {
+    return signalServer(this.dir, server, signal);
   }
 
   onRemove(cleanUp: () => unknown): void {

@@ -16,7 +16,7 @@ export class Services {
   gateway!: Program;
   readonly dir = mkdtempSync(join(tmpdir(), 'drover-services-'));
   private readonly cleanUps: (() => unknown)[] = [];
-  private backing!: Backing;
+  backing!: Backing;
 
   /** Starts Postgres, NATS, and one process with the gateway and these services. */
   async start(...others: string[]): Promise<void> {
