@@ -5,7 +5,16 @@ import { signalServer } from './support/cluster';
 import { eventually } from './support/eventually';
 import { drover, type Program } from './support/program';
 import { Services } from './support/services';
-import { expectUsage, lastBill, positions, range, startBilling, STREAM, streamed, withJetStream } from './support/stream';
+import {
+  expectUsage,
+  lastBill,
+  positions,
+  range,
+  startBilling,
+  STREAM,
+  streamed,
+  withJetStream,
+} from './support/stream';
 
 const ROUNDS = 4;
 const COUNT = 20;
@@ -59,7 +68,11 @@ test('a batch that has lost its place to another relay adds nothing to the strea
   const stream = await EventStream.connect(services.backing);
   services.onRemove(() => stream.close());
   const batch = (first: number, last: number) =>
-    range(first, last).map((id) => ({ type: 'a.b', id: `1.${id}`, body: Buffer.from(`{"id":${id},"type":"drover.a.b"}`) }));
+    range(first, last).map((id) => ({
+      type: 'a.b',
+      id: `1.${id}`,
+      body: Buffer.from(`{"id":${id},"type":"drover.a.b"}`),
+    }));
   await stream.create(2 ** 20);
   await stream.append(0, batch(1, 5));
   // By their sequences alone, the later messages of each would fit.
@@ -72,9 +85,13 @@ test('a batch that has lost its place to another relay adds nothing to the strea
 
 test('a bill from the stream agrees with /v1/usage, though the sink and NATS keep dying and the stream is deleted', async () => {
   const { api, dir, backing } = services;
-  const prices = (coreHour: string, memoryGiBHour: string) => ({ prices: { currency: 'EUR', coreHour, memoryGiBHour } });
+  const prices = (coreHour: string, memoryGiBHour: string) => ({
+    prices: { currency: 'EUR', coreHour, memoryGiBHour },
+  });
   let sink = services.serve('accounting-sink');
-  await eventually(() => api.patch('/v1/settings', { heartbeatMs: 300, maxMigrations: 8, ...prices('0.0317', '0.0043') }));
+  await eventually(() =>
+    api.patch('/v1/settings', { heartbeatMs: 300, maxMigrations: 8, ...prices('0.0317', '0.0043') }),
+  );
   const [, silenced] = await Promise.all([startHost('h1'), startHost('h2')]);
   const billing = kept(startBilling(dir, api, backing.nats, '--by', 'instance'));
   await api.create('vm', { count: COUNT });

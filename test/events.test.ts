@@ -26,10 +26,10 @@ const jetStream = <T>(use: Parameters<typeof withJetStream<T>>[1]) => withJetStr
 const mirrorsLog = () =>
   eventually(async () => expect(await streamed(cluster.file.nats)).toEqual(await cluster.api.events()));
 
-  const endWith = (change: object) => async (_manager: any, nats: any) => {
-    const [last] = await cluster.api.events((await cluster.api.position()) - 1);
-    await nats.jetstream().publish(last.type.replace('.', '.events.'), JSON.stringify({ ...last, ...change }));
-  };
+const endWith = (change: object) => async (_manager: any, nats: any) => {
+  const [last] = await cluster.api.events((await cluster.api.position()) - 1);
+  await nats.jetstream().publish(last.type.replace('.', '.events.'), JSON.stringify({ ...last, ...change }));
+};
 
 async function live(query: string, headers?: Record<string, string>): Promise<LiveStream> {
   const stream = await LiveStream.open(cluster.api, query, headers);
@@ -66,7 +66,10 @@ describe('the stream', () => {
     ['is deleted', ({ streams }) => streams.delete(STREAM)],
     ['is purged', ({ streams }) => streams.purge(STREAM)],
     ['loses its start', ({ streams }) => streams.purge(STREAM, { keep: 2 })],
-    ['loses a message', async (manager) => manager.streams.deleteMessage(STREAM, (await stateOf(manager)).last_seq - 2)],
+    [
+      'loses a message',
+      async (manager) => manager.streams.deleteMessage(STREAM, (await stateOf(manager)).last_seq - 2),
+    ],
     ['loses its end', async (manager) => manager.streams.deleteMessage(STREAM, (await stateOf(manager)).last_seq)],
     ['ends with something that is no event', endWith({ id: 'junk' })],
     ["ends with another cluster's event", endWith({ source: '/drover/other/1' })],
@@ -126,7 +129,9 @@ describe('live events', () => {
 
   test('the command line ends when its reader does', async () => {
     const shell = kept(
-      new Program(['sh', '-c', '"$@" events -f -n 2 | head -n 1', 'sh', ...DROVER], { env: { DROVER_DIR: cluster.dir } }),
+      new Program(['sh', '-c', '"$@" events -f -n 2 | head -n 1', 'sh', ...DROVER], {
+        env: { DROVER_DIR: cluster.dir },
+      }),
     );
     await shell.prints(/^\d+ +\S+Z +instance\./);
     for (let more = 1; shell.child.exitCode === null; more++) await cluster.api.running(`more-${more}`);
@@ -193,27 +198,36 @@ test('followers outlast a restore, and hear which events it has voided', async (
 });
 
 describe('with a long log', () => {
-  const COUNT = 2800;
+  const COUNT = 1400;
   const disks = range(1, 8).map((index) => ({ name: `a-disk-with-a-name-${index}`, sizeMiB: 1 }));
+
+  async function leaveDisks(name: string): Promise<void> {
+    const { api } = cluster;
+    const counts = async () => ({ running: 0, stopped: 0, ...(await api.get('/v1/cluster')).instances });
+    const { stopped } = await counts();
+    await api.post('/v1/instances', { name, driver: 'sim', count: COUNT, disks });
+    await eventually(async () => expect(Object.keys(await counts()).join()).not.toMatch(/pending|starting/));
+    await api.post('/v1/bulk/stop', { name: `${name}-*`, force: true });
+    await eventually(async () => expect((await counts()).stopped).toBeGreaterThanOrEqual(stopped + COUNT));
+  }
 
   test('a client that never reads holds nobody up, and misses nothing', async () => {
     const { api } = cluster;
     const after = await api.position();
     const [stalled, reading] = [await live(`after=${after}`), (await live(`after=${after}`)).read()];
-    await api.post('/v1/instances', { name: 'many', driver: 'sim', count: COUNT, disks });
-    await eventually(async () => expect((await api.get('/v1/cluster')).instances.running).toBeGreaterThan(COUNT));
+    await leaveDisks('many-a');
+    await leaveDisks('many-b');
     const head = await api.position();
     await reading.reaches(head);
     expect(stalled.response.socket.bytesRead).toBeLessThan(reading.response.socket.bytesRead / 10);
     await stalled.read().reaches(head);
-    for (const { events } of [stalled, reading]) expect(positions(events)).toEqual(range(after + 1, after + events.length));
+    for (const { events } of [stalled, reading])
+      expect(positions(events)).toEqual(range(after + 1, after + events.length));
   });
 
   test('an event that is too large for NATS is cut short, and says where the whole is', async () => {
     const { api } = cluster;
     const after = await api.position();
-    await api.post('/v1/bulk/stop', { name: 'many-*', force: true });
-    await eventually(async () => expect((await api.get('/v1/cluster')).instances.stopped).toBeGreaterThan(COUNT));
     await api.post('/v1/bulk/destroy', { name: 'many-*' });
     const [whole] = (await api.get(`/v1/events?after=${after}&type=drover.host.purging`)).items;
     expect(JSON.stringify(whole).length).toBeGreaterThan(2 ** 20);

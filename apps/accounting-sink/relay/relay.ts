@@ -2,6 +2,7 @@
 // was deleted, purged or set back is mended in the same way as any other start.
 import type { EventStream, Platform, StreamContents, Streamed } from '#libs/bus';
 import { eventView } from '#libs/contract/shapes';
+import { isSame } from '#libs/domain';
 import { EventReader } from '#libs/event-log';
 import { type Logger, messageOf, pause } from '#libs/runtime';
 import { messageFor } from './message';
@@ -17,8 +18,8 @@ const RECONFIGURE_PAUSE_MS = 60_000;
 
 export class Relay {
   private tried = { maxBytes: 0, at: -Infinity };
-  /** The last event that is known to be the same in the stream and in the log, as its source and id. */
-  private checked = '';
+  /** The last event that is known to be the same in the stream and in the log. */
+  private checked: Streamed | undefined;
 
   constructor(
     private readonly platform: Platform,
@@ -97,12 +98,13 @@ export class Relay {
     if (isAhead()) throw new Error('the stream is ahead of the log, and no new generation has begun');
   }
 
-  private async isInLog({ source, id, position, type, subject, time }: Streamed): Promise<boolean> {
-    if (this.checked === `${source}/${id}`) return true;
+  private async isInLog(last: Streamed): Promise<boolean> {
+    if (isSame(last, this.checked)) return true;
+    const { position, type, subject, time } = last;
     const [event] = await new EventReader(this.platform.database).read({ after: position - 1, limit: 1 });
     const logged = event && eventView(this.platform.replica.cluster.root, event);
     if (logged?.type !== type || logged.subject !== subject || logged.time !== time) return false;
-    this.checked = `${source}/${id}`;
+    this.checked = last;
     return true;
   }
 }
