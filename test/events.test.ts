@@ -204,9 +204,9 @@ describe('with a long log', () => {
   async function leaveDisks(name: string): Promise<void> {
     const { api } = cluster;
     const counts = async () => ({ running: 0, stopped: 0, ...(await api.get('/v1/cluster')).instances });
-    const { stopped } = await counts();
+    const { running, stopped } = await counts();
     await api.post('/v1/instances', { name, driver: 'sim', count: COUNT, disks });
-    await eventually(async () => expect(Object.keys(await counts()).join()).not.toMatch(/pending|starting/));
+    await eventually(async () => expect((await counts()).running).toBeGreaterThanOrEqual(running + COUNT));
     await api.post('/v1/bulk/stop', { name: `${name}-*`, force: true });
     await eventually(async () => expect((await counts()).stopped).toBeGreaterThanOrEqual(stopped + COUNT));
   }
