@@ -41,12 +41,14 @@ async function startHost(name: string): Promise<Program> {
 async function exercise(name: string, stopped: AbortSignal): Promise<void> {
   const { api } = services;
   const path = `/v1/instances/${name}`;
+  // A command that dies with NATS is answered only after seconds, and the load must go on meanwhile.
+  const send = (method: string, action: string, body?: object) => Promise.race([api.send(method, path + action, body).catch(() => undefined), sleep(1000)]);
   for (let turn = 0; !stopped.aborted; turn++) {
     const { state } = await api.get(path);
-    if (state === 'running') await api.send('POST', `${path}/${turn % 2 ? 'stop' : 'migrate'}`);
+    if (state === 'running') await send('POST', turn % 2 ? '/stop' : '/migrate');
     if (state === 'stopped') {
-      await api.send('PATCH', path, { cores: 1 + (turn % 5), memoryMiB: 100 + turn });
-      await api.send('POST', `${path}/start`);
+      await send('PATCH', '', { cores: 1 + (turn % 5), memoryMiB: 100 + turn });
+      await send('POST', '/start');
     }
     await sleep(300);
   }

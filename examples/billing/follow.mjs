@@ -50,15 +50,17 @@ async function* read(log, cluster) {
     const manager = await nats.jetstreamManager();
     const { name } = await manager.consumers.add(STREAM, { ack_policy: 'none', inactive_threshold: 60e9 });
     const consumer = await nats.jetstream().consumers.get(STREAM, name);
-    for (let before; ;) {
+    for (let before, received = 0; ; ) {
       const messages = await consumer.fetch({ max_messages: BATCH, expires: 1000 });
       for await (const message of messages) {
         const event = message.json();
         await take(log, event, before, cluster);
         before = event;
       }
+      received += messages.getProcessed();
+      const { delivered, num_pending: pending } = await consumer.info();
+      if (delivered.consumer_seq !== received) throw new Error('messages were lost on their way');
       // Until it has caught up, a restore further on may still void what it has.
-      const { num_pending: pending } = await consumer.info();
       if (pending === 0 || messages.getProcessed() < BATCH) yield log;
     }
   } finally {

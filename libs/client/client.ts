@@ -94,10 +94,9 @@ export class Client {
   /** Every event that matches, once and in order, until the signal. Once it has begun, it outlasts any outage. */
   follow(query: Omit<EventsQuery, 'limit'> = {}, options: FollowOptions = {}): AsyncGenerator<EventView> {
     const open = async (from: EventsQuery): Promise<AsyncIterable<Uint8Array>> => {
-      // A restore may have set the log back, and the query says where to begin.
-      this.position = 0;
       const path = targetOf(routes.listEvents, { query: from });
-      const headers = { accept: EVENT_STREAM_TYPE };
+      // A restore may have set the log back, and the query says where to begin.
+      const headers = { accept: EVENT_STREAM_TYPE, [HEADERS.minPosition]: '0' };
       const incoming = await this.send({
         method: 'GET',
         path,
@@ -167,7 +166,7 @@ export class Client {
   }
 
   private async send(outgoing: Outgoing): Promise<Incoming> {
-    const headers = { ...outgoing.headers, ...this.headersFor(outgoing.method) };
+    const headers = { ...this.headersFor(outgoing.method), ...outgoing.headers };
     const incoming = await exchange(this.url, { ...outgoing, headers });
     this.position = Math.max(this.position, Number(incoming.header(HEADERS.position)) || 0);
     if (incoming.status >= 200 && incoming.status < 300) return incoming;
