@@ -42,7 +42,8 @@ async function exercise(name: string, stopped: AbortSignal): Promise<void> {
   const { api } = services;
   const path = `/v1/instances/${name}`;
   // A command that dies with NATS is answered only after seconds, and the load must go on meanwhile.
-  const send = (method: string, action: string, body?: object) => Promise.race([api.send(method, path + action, body).catch(() => undefined), sleep(1000)]);
+  const send = (method: string, action: string, body?: object) =>
+    Promise.race([api.send(method, path + action, body).catch(() => undefined), sleep(1000)]);
   for (let turn = 0; !stopped.aborted; turn++) {
     const { state } = await api.get(path);
     if (state === 'running') await send('POST', turn % 2 ? '/stop' : '/migrate');

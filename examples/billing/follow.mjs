@@ -50,7 +50,7 @@ async function* read(log, cluster) {
     const manager = await nats.jetstreamManager();
     const { name } = await manager.consumers.add(STREAM, { ack_policy: 'none', inactive_threshold: 60e9 });
     const consumer = await nats.jetstream().consumers.get(STREAM, name);
-    for (let before, received = 0; ; ) {
+    for (let before, received = 0; ;) {
       const messages = await consumer.fetch({ max_messages: BATCH, expires: 1000 });
       for await (const message of messages) {
         const event = message.json();

@@ -1,4 +1,4 @@
-import { type EventPage, type EventsQuery, type EventView, routes } from '#libs/contract';
+import { type EventPage, type EventSchemaView, type EventsQuery, type EventView, routes } from '#libs/contract';
 import { UsageError } from '../complaint';
 import { flag, mapped, option, optionOr, repeated, rest } from '../input/inputs';
 import { parseAtLeast, parseText } from '../input/values';
@@ -59,13 +59,20 @@ export const eventTypes = verb({
   examples: ['event-types', 'event-types instance.placed', 'event-types --json'],
   async run(session, { type: [type] }) {
     const schema = await session.call(routes.eventSchema);
-    if (type === undefined) return session.show(schema, ({ oneOf }) => eventTypeTable(oneOf));
-    const found = schema.oneOf.find(({ title }) => title === inFull(type));
-    if (!found) throw new UsageError(`There is no type of event "${type}". "drover event-types" lists them.`);
-    const data = schema.$defs[found.properties.data.$ref.replace('#/$defs/', '')];
-    session.terminal.printJson({ title: found.title, description: found.description, ...data });
+    if (type === undefined) session.show(schema, ({ oneOf }) => eventTypeTable(oneOf));
+    else session.terminal.printJson(dataSchemaOf(schema, type));
   },
 });
+
+/** With the definitions that it refers to. */
+function dataSchemaOf({ oneOf, $defs }: EventSchemaView, type: string): object {
+  const found = oneOf.find(({ title }) => title === inFull(type));
+  if (!found) throw new UsageError(`There is no type of event "${type}". "drover event-types" lists them.`);
+  const data = $defs[found.properties.data.$ref.replace('#/$defs/', '')];
+  const parts = Object.entries($defs).filter(([name]) => JSON.stringify(data).includes(`"#/$defs/${name}"`));
+  const { title, description } = found;
+  return { title, description, ...data, ...(parts.length > 0 && { $defs: Object.fromEntries(parts) }) };
+}
 
 async function followLog(session: Session, earlier: readonly EventView[], query: EventsQuery): Promise<void> {
   const { terminal, globals } = session;
