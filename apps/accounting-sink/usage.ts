@@ -1,5 +1,5 @@
 import type { Platform } from '#libs/bus';
-import { UsageKeeper } from '#libs/event-log';
+import { type Replica, UsageKeeper } from '#libs/event-log';
 import { messageOf, pause } from '#libs/runtime';
 
 /** Events gather for this long, so that a busy account's row is written once for many of them. */
@@ -25,8 +25,12 @@ export async function keepUsage({ database, replica, logger }: Platform, stopped
       lastCause = messageOf(error);
     }
     await pause(GATHER_MS, stopped);
-    for (let idleMs = 0; idleMs < IDLE_MS && !stopped.aborted; idleMs += GATHER_MS) {
-      if (await replica.reach((keeper.position ?? 0) + 1, GATHER_MS)) break;
-    }
+    await awaitEvent(replica, (keeper.position ?? 0) + 1, stopped);
+  }
+}
+
+async function awaitEvent(replica: Replica, position: number, stopped: AbortSignal): Promise<void> {
+  for (let idleMs = 0; idleMs < IDLE_MS && !stopped.aborted; idleMs += GATHER_MS) {
+    if (await replica.reach(position, GATHER_MS)) return;
   }
 }

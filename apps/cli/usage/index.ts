@@ -1,12 +1,12 @@
 import { pipeline } from 'node:stream/promises';
-import { HEADERS, routes, USAGE_FORMATS, type UsageQuery, type UsageSeriesQuery } from '#libs/contract';
+import { HEADERS, routes, USAGE_FORMATS, type UsageQuery } from '#libs/contract';
 import { codeOf, Failure } from '#libs/runtime';
 import { UsageError } from '../complaint';
 import { option, optionOr } from '../input/inputs';
 import { parseAtLeast, parseChoice } from '../input/values';
 import type { Session } from '../session';
 import { verb } from '../verb';
-import { PERIOD_INPUTS, periodOf } from './period';
+import { type Period, PERIOD_INPUTS, periodOf } from './period';
 import { heading, usageChart, usageTable } from './views';
 
 export const usage = verb({
@@ -57,15 +57,18 @@ async function copy(session: Session, query: UsageQuery): Promise<void> {
 
 async function summarize(
   session: Session,
-  period: UsageSeriesQuery,
+  period: Period,
   by: NonNullable<UsageQuery['by']>,
   limit: number,
 ): Promise<void> {
   const { terminal } = session;
+  const chart = usageChart(await session.call(routes.getUsageSeries, { query: period }));
   const view = await session.call(routes.getUsage, { query: { ...period, by } });
   const { items, total } = view;
-  if (items.length === 0) return terminal.print([heading(view), 'Nothing was used.']);
-  const chart = usageChart(await session.call(routes.getUsageSeries, { query: period }));
+  if (items.length === 0) {
+    terminal.print([heading(view), 'Nothing was used.']);
+    return;
+  }
   terminal.print([heading(view), '', ...usageTable(view, by, limit), ...(chart.length > 0 ? ['', ...chart] : [])]);
   if (items.length > limit)
     terminal.note(`The total is of all ${items.length}. For more rows pass --limit, or --format csv.`);

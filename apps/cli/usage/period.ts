@@ -3,7 +3,7 @@ import { MOMENT_FORMS, readMoment, readSpan, SPAN_FORMS, type UsageQuery } from 
 import { UsageError } from '../complaint';
 import { option, type ValuesOf } from '../input/inputs';
 
-type Period = Pick<UsageQuery, 'from' | 'to'>;
+export type Period = Pick<UsageQuery, 'from' | 'to'>;
 
 const MONTHS = 'january february march april may june july august september october november december'.split(' ');
 

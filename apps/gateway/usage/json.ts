@@ -31,7 +31,10 @@ export async function* usageJson(statement: Statement, currency: string, limit =
     for (const line of page) {
       const charge = sumOfCharges(line.charges);
       if (isUnused(charge)) continue;
-      if (count === limit) return yield `${text}],"next":${last}}\n`;
+      if (count === limit) {
+        yield `${text}],"next":${last}}\n`;
+        return;
+      }
       text += `${count++ > 0 ? ',' : ''}\n${item(line, charge)}`;
       last = line.serial;
     }

@@ -18,7 +18,8 @@ import { ApiProblem } from '../http/problems';
 import { patiently } from '../reads';
 import { type Period, periodOf } from './period';
 
-const PATIENCE_MS = 8000;
+/** A little under the patience with Postgres, so that a sink that is behind is named as the cause. */
+const PATIENCE_MS = 7000;
 const CLOSE_MS = 4000;
 const POLL_MS = 40;
 const PAGE = 2000;
@@ -42,7 +43,7 @@ export type Statement = Period &
     /** One for each term. */
     totals: readonly Charge[];
     /** In order of serial. Some may have used nothing. Later pages are read as they are taken. */
-    pages: AsyncIterable<readonly StatementLine[]>;
+    pages: Iterable<readonly StatementLine[]> | AsyncIterable<readonly StatementLine[]>;
   }>;
 
 @Injectable()
@@ -53,29 +54,38 @@ export class Statements {
     return periodOf(query, this.now());
   }
 
-  async open(request: Request): Promise<Statement> {
-    const { period, by, project, cuts = () => [], after = 0 } = request;
+  open(request: Request): Promise<Statement> {
     const deadline = performance.now() + PATIENCE_MS;
-    // Whatever had happened by this time is at or before the position that is awaited.
-    const until = Math.min(period.to, this.now());
-    const position = request.hasEnd ? await this.close(period, request.actor) : this.platform.replica.cluster.position;
-    return this.read(position, deadline, async (book) => {
-      const changes = await book.priceChanges(period.from, until);
-      const from = Math.max(period.from, changes[0]?.at ?? until);
-      const terms = termsOf(changes, from, until, cuts({ from, to: until }));
-      const shared = await book.excerpts({ kind: by === 'host' ? 'host' : 'user', project }, boundariesOf(terms));
-      const merged = mergedLines(shared, terms, (account) => (by === 'project' ? account.project : account.key));
-      const first =
-        by === 'instance'
-          ? await instanceLines(book, terms, project, after)
-          : merged.filter(({ serial }) => serial > after);
-      const more = (last: number): Promise<StatementLine[]> =>
-        this.read(book.head.position, performance.now() + PATIENCE_MS, (later) =>
-          instanceLines(later, terms, project, last),
-        );
-      const pages = pagesFrom(first, by === 'instance' ? more : undefined);
-      return { ...period, final: book.head.at > period.to, terms, totals: totalsOf(merged), pages };
-    });
+    const now = this.now();
+    const drawn = this.positionFor(request).then((position) =>
+      this.read(position, deadline, (book) => this.draw(book, request, now)),
+    );
+    return patiently(drawn);
+  }
+
+  private async draw(book: UsageBook, request: Request, now: number): Promise<Statement> {
+    const { period, by, project, cuts = () => [], after = 0 } = request;
+    const { position, at } = book.head;
+    // The sink may have passed `now` meanwhile, and what is called final must be counted to its end.
+    const until = Math.min(period.to, Math.max(now, at));
+    const changes = await book.priceChanges(period.from, until);
+    const from = Math.max(period.from, changes[0]?.at ?? until);
+    const terms = termsOf(changes, from, until, cuts({ from, to: until }));
+    const shared = await book.excerpts({ kind: by === 'host' ? 'host' : 'user', project }, boundariesOf(terms));
+    const merged = mergedLines(shared, terms, (account) => (by === 'project' ? account.project : account.key));
+    const statement = { ...period, final: at > period.to, terms, totals: totalsOf(merged) };
+    if (by !== 'instance') return { ...statement, pages: [merged.filter(({ serial }) => serial > after)] };
+
+    const pageOf = async (source: UsageBook, last: number): Promise<StatementLine[]> => {
+      const excerpts = await source.excerpts(
+        { kind: 'instance', project, after: last, limit: PAGE },
+        boundariesOf(terms),
+      );
+      return excerpts.map((excerpt) => statementLine(excerpt, terms));
+    };
+    const more = (last: number): Promise<StatementLine[]> =>
+      patiently(this.read(position, performance.now() + PATIENCE_MS, (later) => pageOf(later, last)));
+    return { ...statement, pages: pagesFrom(await pageOf(book, after), more) };
   }
 
   /** The log's clock never goes back, and so may be ahead of this machine's. */
@@ -83,10 +93,10 @@ export class Statements {
     return Math.max(Date.now(), this.platform.replica.cluster.head.at);
   }
 
-  /** Gives the position to await. Without a manager the figures are still right, but not final. */
-  private async close({ to }: Period, actor: string): Promise<number> {
+  /** Closes a period that has ended. Without a manager the figures are still right, but not final. */
+  private async positionFor({ period: { to }, hasEnd, actor }: Request): Promise<number> {
     const { replica, bus } = this.platform;
-    if (replica.cluster.head.at > to || Date.now() < to) return replica.cluster.position;
+    if (!hasEnd || replica.cluster.head.at > to || Date.now() < to) return replica.cluster.position;
     if (Date.now() === to) await sleep(2);
     const [reply] = await bus.deliver([{ command: { type: 'ClosePeriod', to }, actor }], CLOSE_MS);
     return reply?.outcome === 'done' ? reply.position : replica.cluster.position;
@@ -101,7 +111,7 @@ export class Statements {
       const reading = readUsage<T | number>(this.platform.database, (book) =>
         book.head.position < position ? book.head.position : work(book),
       );
-      const result = (await patiently(reading)) ?? 0;
+      const result = (await reading) ?? 0;
       if (typeof result !== 'number') return result;
       if (performance.now() > deadline) {
         throw new ApiProblem('unavailable', `the accounting-sink has counted ${result} of ${position} events`);
@@ -111,24 +121,14 @@ export class Statements {
   }
 }
 
-async function instanceLines(
-  book: UsageBook,
-  terms: readonly Term[],
-  project: string | undefined,
-  after: number,
-): Promise<StatementLine[]> {
-  const excerpts = await book.excerpts({ kind: 'instance', project, after, limit: PAGE }, boundariesOf(terms));
-  return excerpts.map((excerpt) => statementLine(excerpt, terms));
-}
-
 async function* pagesFrom(
   first: readonly StatementLine[],
-  more?: (after: number) => Promise<StatementLine[]>,
+  more: (after: number) => Promise<StatementLine[]>,
 ): AsyncGenerator<readonly StatementLine[]> {
   for (let page = first; ;) {
     yield page;
     const last = page[PAGE - 1];
-    if (!more || !last) return;
+    if (!last) return;
     page = await more(last.serial);
   }
 }
