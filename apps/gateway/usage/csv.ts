@@ -18,7 +18,7 @@ export const asText = (text: string): string =>
 
 /** RFC 4180. */
 export const csvOf = (rows: readonly (readonly (string | null)[])[]): string =>
-  stringify([...rows], { record_delimiter: 'windows', quote_record_delimiter: true });
+  stringify([...rows], { record_delimiter: 'windows', quote_record_delimiter: true, escape_formulas: true });
 
 const AMOUNTS = ['coreSeconds', 'memoryMiBSeconds', 'orphanedSeconds', 'cost', 'currency'];
 
