@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
 import pino from 'pino';
-import { Database, discardUsage, EventReader, UsageAudit, UsageKeeper, usagePosition } from '#libs/event-log';
+import { Database, discardUsage, EventReader, LOCKS, UsageAudit, UsageKeeper, usagePosition } from '#libs/event-log';
 import { cliOf } from './support/cli';
 import { sharedCluster } from './support/cluster';
 import { eventually } from './support/eventually';
@@ -195,7 +195,10 @@ test('asking about a period that has ended causes one event, and asking about an
   for (const answer of answers)
     expect(answer).toMatchObject({ final: true, total: { coreSeconds: (to - began) / 1000 } });
   await usage(began, to);
-  expect(await noted()).toHaveLength(1);
+  // A host may have had something to say just then, which serves as well.
+  const later = (await api.events(position)).filter(({ time }) => Date.parse(time) > to);
+  expect(later).not.toEqual([]);
+  expect(await noted()).toEqual(later.slice(0, 1).filter(({ type }) => type === 'drover.command.noted'));
   expect(await usage(to, to)).toMatchObject({ items: [], next: null, total: { coreSeconds: 0 } });
   await destroy(id);
 });
@@ -252,7 +255,7 @@ describe('the tables', () => {
     `UPDATE usage_checkpoint SET head = head || '{"at": 1}'; UPDATE usage_accounts SET core_ms = 0`,
     `UPDATE usage_checkpoint SET head = head || '{"position": 999999}'; UPDATE usage_accounts SET core_ms = 0`,
   ])('come back the same, with no wrong answer meanwhile, after %s', async (damage) => {
-    await cluster.sql(damage);
+    await cluster.sql(`SELECT pg_advisory_xact_lock(${LOCKS.usage}); ${damage}`);
     // An event spares the wait for an idle sink's next look.
     const [answer] = await Promise.all([snapshot(), usage(Date.now(), Date.now())]);
     expect(answer).toEqual(original);
