@@ -60,24 +60,27 @@ export class Ledger {
 
   take(event: ClusterEvent): void {
     if (!isEventOf('instance', event)) return;
-    const { stream, at, data } = event;
-    const account = this.accounts.get(stream);
+    const { type, stream, at, data } = event;
+    const account = type === 'instance.created' ? undefined : this.accounts.get(stream);
     const draw = drawOf(data);
-    if (isAsBefore(account, draw, data)) return;
-
-    const { project, name, user, host } = data;
-    const holder: Holder = { kind: 'instance', project, key: idOf(stream) };
-    if (account?.posting && !isIdle(account.reading)) this.post(holder, account.posting, at, account.reading, -1);
-    if (!isIdle(draw)) this.post(holder, { name, user, host }, at, draw, 1);
+    if (!isAsBefore(account, draw, data)) {
+      const { project, name, user, host } = data;
+      const holder: Holder = account ?? { kind: 'instance', project, key: idOf(stream) };
+      if (account?.posting && !isIdle(account.reading))
+        this.post(stream, holder, account.posting, at, account.reading, -1);
+      if (!isIdle(draw)) this.post(stream, holder, { name, user, host }, at, draw, 1);
+    }
+    // It has no later events, so memory need not grow with history.
+    if (type === 'instance.destroyed') this.accounts.delete(stream);
   }
 
-  private post(instance: Holder, posting: Posting, at: number, draw: Draw, sign: 1 | -1): void {
-    this.shift(instance, posting, at, draw, sign);
-    for (const holder of sharersOf(instance.project, posting)) this.shift(holder, null, at, draw, sign);
+  private post(address: string, instance: Holder, posting: Posting, at: number, draw: Draw, sign: 1 | -1): void {
+    this.shift(address, instance, posting, at, draw, sign);
+    for (const holder of sharersOf(instance.project, posting))
+      this.shift(addressOf(holder), holder, null, at, draw, sign);
   }
 
-  private shift(holder: Holder, posting: Posting | null, at: number, draw: Draw, sign: 1 | -1): void {
-    const address = addressOf(holder);
+  private shift(address: string, holder: Holder, posting: Posting | null, at: number, draw: Draw, sign: 1 | -1): void {
     const before = this.accounts.get(address);
     const was = before?.reading ?? NO_DRAW;
     const { coreMs, memoryMiBMs, orphanedMs } = before ? usageAt(before.reading, at) : NO_USAGE;
