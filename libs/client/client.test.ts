@@ -37,8 +37,8 @@ afterEach(() => server.close().closeAllConnections());
 test('the project goes only to routes that take one, and a list repeats its parameter', async () => {
   answers = [json({}), json({})];
   await client.call(routes.listInstances, { query: { label: ['a=1', 'b=2'], host: undefined } });
-  await client.call(routes.getHost, { ref: 'a/b' });
-  expect(heard.map(({ url }) => url)).toEqual(['/v1/instances?label=a%3D1&label=b%3D2&project=p', '/v1/hosts/a%2Fb']);
+  await client.call(routes.getUser, { ref: 'a/b' });
+  expect(heard.map(({ url }) => url)).toEqual(['/v1/instances?label=a%3D1&label=b%3D2&project=p', '/v1/users/a%2Fb']);
   expect(heard[0]?.headers.authorization).toBe('Bearer t');
 });
 
