@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Examined } from '#libs/backup';
-import { ADMIN_USER, type Cluster, type ClusterEvent, decide, record } from '#libs/domain';
+import { ADMIN_USER, type Cluster, type ClusterEvent, decide, endOf, record } from '#libs/domain';
 import { Database, DatabaseError, LogWriter } from '#libs/event-log';
 import { codeOf, Failure, type Logger, messageOf, syncPath } from '#libs/runtime';
 import type { Lifetime } from '../lifetime';
@@ -75,12 +75,12 @@ async function takeEmptyLog(writer: LogWriter, taken: string): Promise<void> {
   }
 }
 
-/** Any backup may lack the last events of its cluster, so the log is told that somebody has seen one more. */
+/** Any backup may lack the last events of its cluster, so its log counts as one that has branched. */
 function beginGeneration(cluster: Cluster): ClusterEvent[] {
-  const seen = { generation: cluster.root.generation, position: cluster.position + 1 };
-  const origin = { command: 'BeginGeneration', actor: ADMIN_USER, now: Date.now() } as const;
+  const command = { type: 'BeginGeneration', seen: endOf(cluster), branched: true } as const;
+  const origin = { command: command.type, actor: ADMIN_USER, now: Date.now() };
   const newId = (): string => randomBytes(10).toString('hex');
-  const decision = decide(cluster, { type: origin.command, seen }, { ...origin, newId, pastRuns: new Map() });
+  const decision = decide(cluster, command, { ...origin, newId, pastRuns: new Map() });
   if (!decision.ok) throw new Failure(`No new generation can begin: ${decision.refusal.detail}`);
   return record(cluster, decision.facts, origin);
 }
