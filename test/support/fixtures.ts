@@ -1,0 +1,95 @@
+// What the maker of the frozen fixtures and their test share: where things are, and how stored data is read.
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { Cluster, type ClusterEvent, type Entities, foldInto, type Kind, Ledger, usageAt } from '#libs/domain';
+import { imageView } from '../../apps/gateway/images/view';
+import { groupView } from '../../apps/gateway/views/group';
+import { hostView } from '../../apps/gateway/views/host';
+import { instanceView } from '../../apps/gateway/views/instance';
+import { networkView, tenantView } from '../../apps/gateway/views/plain';
+import { charmView, relationView, serviceView } from '../../apps/gateway/views/service';
+import type { Api } from './api';
+import { Program, ROOT } from './program';
+
+export const FIXTURES = join(ROOT, 'test', 'fixtures');
+
+/** Oldest to newest. */
+export const frozenVersions = (): string[] =>
+  readdirSync(FIXTURES)
+    .filter((name) => /^\d+\.\d+\.\d+/.test(name))
+    .sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
+
+export const writePacked = (path: string, content: string | Buffer) =>
+  writeFileSync(path, gzipSync(content, { level: 9 }));
+export const readPacked = (path: string): string => gunzipSync(readFileSync(path)).toString();
+
+/** As JSON, less these fields at any depth. */
+const without = (value: unknown, ...fields: string[]) =>
+  JSON.parse(JSON.stringify(value, (key, each) => (fields.includes(key) ? undefined : each)));
+
+/** What the API shows of a log's end, and what was used until then. Reasons are sentences, which a release may reword. */
+export function readingOfLog(events: readonly ClusterEvent[]) {
+  const cluster = new Cluster();
+  const ledger = new Ledger(() => undefined);
+  for (const event of events) {
+    cluster.apply(event);
+    ledger.take(event);
+  }
+  const live = <K extends Kind>(kind: K, view: (entity: Entities[K]) => object) =>
+    [...cluster.all(kind).values()].map(view);
+  const unheard = { reason: null, stale: false, percent: null, group: null, member: null };
+  const { id, generation, settings } = cluster.root;
+  const state = {
+    cluster: { id, generation, settings },
+    instances: [...foldInto(new Map(), 'instance', events).values()].map((each) => instanceView(each, unheard)),
+    hosts: live('host', (host) => hostView(cluster, host, false, null)),
+    groups: live('group', (group) => groupView(cluster, group)),
+    services: live('service', (service) => serviceView(cluster, service)),
+    networks: live('network', (network) => networkView(cluster, network)),
+    relations: live('relation', relationView),
+    charms: live('charm', charmView),
+    images: live('image', imageView),
+    projects: live('project', tenantView),
+    users: live('user', tenantView),
+  };
+  const usage = [...ledger.accounts].map(([address, { reading }]) => {
+    const { coreMs, memoryMiBMs, orphanedMs } = usageAt(reading, cluster.head.at);
+    return [address, { coreMs: `${coreMs}`, memoryMiBMs: `${memoryMiBMs}`, orphanedMs: `${orphanedMs}` }];
+  });
+  return { ...without(state, 'reason'), usage: Object.fromEntries(usage) };
+}
+
+export type Span = Readonly<{ from: string; to: string; position: number }>;
+
+/** What a cluster serves, less what a restart of its guests or another machine changes. */
+export async function readingOfCluster(api: Api, { from, to, position }: Span) {
+  const list = async (path: string) => (await api.get(`/v1/${path}`)).items;
+  const usage = await api.get(`/v1/usage?by=instance&from=${from}&to=${to}`);
+  return {
+    instances: without(await list('instances'), 'reason', 'run', 'position', 'startedAt', 'updatedAt', 'poll'),
+    snapshots: await list('instances/marked/snapshots'),
+    hosts: (await list('hosts')).map(({ id, name, state, labels }: any) => ({ id, name, state, labels })),
+    images: await list('images'),
+    charms: await list('charms'),
+    settings: await api.get('/v1/settings'),
+    usage: usage.items,
+    events: (await api.events()).slice(0, position),
+  };
+}
+
+/** The output of a program that has to succeed. */
+export async function output(command: readonly string[], env: NodeJS.ProcessEnv = {}): Promise<string> {
+  const { status, stdout, stderr } = await new Program(command, { env }).ended;
+  if (status !== 0) throw new Error(`${command[0]} ended with ${status}: ${stdout}${stderr}`);
+  return stdout;
+}
+
+/** For Postgres's own programs, which would show a URL's password among their arguments. */
+export function postgresEnv(databaseUrl: string): NodeJS.ProcessEnv {
+  const { hostname, port, username, password, pathname } = new URL(databaseUrl);
+  return { PGHOST: hostname, PGPORT: port, PGUSER: username, PGPASSWORD: password, PGDATABASE: pathname.slice(1) };
+}
+
+/** What the disk of the instance `marked` begins with, as `qemu-io` takes it. */
+export const MARK = '-P 0x5a 0 4096';
