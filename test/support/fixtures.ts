@@ -2,7 +2,17 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { Cluster, type ClusterEvent, type Entities, foldInto, type Kind, Ledger, usageAt } from '#libs/domain';
+import {
+  type Account,
+  addressOf,
+  Cluster,
+  type ClusterEvent,
+  type Entities,
+  foldInto,
+  type Kind,
+  Ledger,
+  usageAt,
+} from '#libs/domain';
 import { imageView } from '../../apps/gateway/images/view';
 import { groupView } from '../../apps/gateway/views/group';
 import { hostView } from '../../apps/gateway/views/host';
@@ -31,7 +41,8 @@ const without = (value: unknown, ...fields: string[]) =>
 /** What the API shows of a log's end, and what was used until then. Reasons are sentences, which a release may reword. */
 export function readingOfLog(events: readonly ClusterEvent[]) {
   const cluster = new Cluster();
-  const ledger = new Ledger(() => undefined);
+  const accounts = new Map<string, Account>();
+  const ledger = new Ledger((_before, after) => accounts.set(addressOf(after), after));
   for (const event of events) {
     cluster.apply(event);
     ledger.take(event);
@@ -53,7 +64,7 @@ export function readingOfLog(events: readonly ClusterEvent[]) {
     projects: live('project', tenantView),
     users: live('user', tenantView),
   };
-  const usage = [...ledger.accounts].map(([address, { reading }]) => {
+  const usage = [...accounts].map(([address, { reading }]) => {
     const { coreMs, memoryMiBMs, orphanedMs } = usageAt(reading, cluster.head.at);
     return [address, { coreMs: `${coreMs}`, memoryMiBMs: `${memoryMiBMs}`, orphanedMs: `${orphanedMs}` }];
   });
