@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { createReadStream } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { z } from 'zod';
 import { startAccountingSink } from '#apps/accounting-sink';
@@ -20,6 +20,9 @@ import { ensureTinyImage } from './setup';
 
 export type UpOptions = LocalHostOptions & Readonly<{ listen: ListenAddress; powerOffCommand?: string }>;
 
+const LOG_LOST =
+  'This folder has hosts but no log, so a new cluster begins. To go back to a backup instead, press Ctrl-C, move postgres/ away and run "drover admin restore".';
+
 /** A whole cluster in one process, over a Postgres and a nats-server of its own. */
 export async function up(options: UpOptions, say: Say): Promise<void> {
   const { dir, listen, powerOffCommand } = options;
@@ -36,6 +39,7 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
 
     const { databaseUrl, nats, hostNats } = lifetime.keep(await startBacking(dir, logger));
     const platform = lifetime.keep(await Platform.open(databaseUrl, nats, logger));
+    if (platform.replica.cluster.position === 0 && existsSync(layout.hosts)) say(LOG_LOST);
     const gateway = { listen, adminToken: token, blobsDir: layout.blobs, hostNats, keys: { dir, names: KEY_FILES } };
     const { url } = lifetime.keep(await startGateway(platform, gateway));
     lifetime.keep(startClusterManager(platform));

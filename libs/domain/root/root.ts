@@ -52,8 +52,7 @@ export function evolveRoot(root: Root | undefined, event: RootFact & Logged): Ro
     case 'cluster.restored': {
       const { generation, lastKept } = event.data;
       const pastGenerations = [...root.pastGenerations, { generation: root.generation, lastKept }];
-      // The shared folder may have been lost with the log, so whichever is there is claimed afresh.
-      return { ...root, ...nextStamp(event), generation, pastGenerations, recovering: true, storage: null };
+      return { ...root, ...nextStamp(event), generation, pastGenerations, recovering: true };
     }
     case 'cluster.recovered':
       return { ...root, ...nextStamp(event), recovering: false };
