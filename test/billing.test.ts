@@ -86,6 +86,14 @@ test('a batch that has lost its place to another relay adds nothing to the strea
   await withJetStream(services.backing.nats, ({ streams }) => streams.delete(STREAM));
 });
 
+test('a stream that NATS has no room for is made smaller', async () => {
+  const stream = await EventStream.connect(services.backing);
+  services.onRemove(() => stream.close());
+  await stream.create(2 ** 52);
+  expect((await stream.inspect())?.maxBytes).toBeLessThan(2 ** 52);
+  await withJetStream(services.backing.nats, ({ streams }) => streams.delete(STREAM));
+});
+
 test('a bill from the stream agrees with /v1/usage, though the sink and NATS keep dying and the stream is deleted', async () => {
   const { api, dir, backing } = services;
   const prices = (coreHour: string, memoryGiBHour: string) => ({

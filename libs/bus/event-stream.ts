@@ -25,7 +25,9 @@ const REPLICAS = 3;
 const HEADER_ROOM_BYTES = 512;
 /** Ids serve only to chain messages, so the server need not remember them for long. */
 const ID_LIFE_MS = 1000;
+const LEAST_BYTES = 2 ** 20;
 const NO_SUCH_STREAM = 10059;
+const NO_ROOM = 10047;
 
 const envelope = z.object({
   source: z.string().regex(/^\/drover\/[^/]+\/\d{1,15}$/),
@@ -56,8 +58,11 @@ export type StreamContents = Readonly<{
 /** `id` tells the event from any other of any generation. */
 export type StreamMessage = Readonly<{ type: string; id: string; body: Uint8Array }>;
 
+const hasCode = (error: unknown, code: number): boolean =>
+  error instanceof NatsError && error.api_error?.err_code === code;
+
 function absent(error: unknown): undefined {
-  if (error instanceof NatsError && error.api_error?.err_code === NO_SUCH_STREAM) return undefined;
+  if (hasCode(error, NO_SUCH_STREAM)) return undefined;
   throw error;
 }
 
@@ -92,7 +97,10 @@ export class EventStream {
     return { sequence, messages, bytes, maxBytes: info.config.max_bytes, hasHoles, last };
   }
 
-  /** A server does not reliably say how many peers it has, so this asks for three copies and settles for one. */
+  /**
+   * A server does not reliably say how many peers it has, so this asks for three copies and settles for one. NATS reserves
+   * the whole size, so it settles for a smaller stream too.
+   */
   async create(maxBytes: number): Promise<void> {
     const add = (replicas: number): Promise<StreamInfo> =>
       this.streams.add({
@@ -104,7 +112,10 @@ export class EventStream {
         duplicate_window: nanos(ID_LIFE_MS),
         num_replicas: replicas,
       });
-    await (this.nats.info?.cluster ? add(REPLICAS).catch(() => add(1)) : add(1));
+    await (this.nats.info?.cluster ? add(REPLICAS).catch(() => add(1)) : add(1)).catch((error: unknown) => {
+      if (!hasCode(error, NO_ROOM) || maxBytes <= LEAST_BYTES) throw error;
+      return this.create(Math.ceil(maxBytes / 2));
+    });
   }
 
   /** Fails while a cluster has too few servers. */

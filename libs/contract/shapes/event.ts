@@ -3,7 +3,10 @@ import { Page, PageQuery } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
 
-const type = is.oneOf(Object.keys(EVENT_TYPES).map((name) => `drover.${name}`));
+const type = {
+  ...is.oneOf(Object.keys(EVENT_TYPES).map((name) => `drover.${name}`)),
+  expected: 'a type that "drover event-types" lists, such as drover.instance.placed',
+};
 
 export class EventsQuery extends PageQuery {
   @MayHave(is.commaListOf(type), 'Only these types') readonly type?: readonly string[];
