@@ -1,3 +1,5 @@
+import { connect } from 'nats';
+import { Client } from 'pg';
 import pino from 'pino';
 import { Cluster, KINDS } from '#libs/domain';
 import { Database, EventReader, LOCKS, PastClusters } from '#libs/event-log';
@@ -216,6 +218,32 @@ describe('verify', () => {
     await caughtUp();
     await cluster.sql('DELETE FROM groups; DELETE FROM milestones');
     await eventually(async () => expect(await cluster.sql('SELECT name FROM groups')).toEqual([{ name: 'pool' }]));
+  });
+
+  test('finds a stream that ends with an event that the log does not have', async () => {
+    await caughtUp();
+    const { url: servers, user, pass } = cluster.file.nats;
+    const [nats, postgres] = [await connect({ servers, user, pass }), new Client(cluster.file.databaseUrl)];
+    await postgres.connect();
+    try {
+      // A relay would mend it, so this takes the relay's place.
+      await eventually(async () => {
+        await postgres.query(
+          `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'drover-lock'`,
+        );
+        expect((await postgres.query('SELECT pg_try_advisory_lock($1) AS won', [LOCKS.relay])).rows).toEqual([
+          { won: true },
+        ]);
+      });
+      const forged = { ...(await cluster.api.events()).at(-1), subject: 'instance/other' };
+      await eventually(async () => {
+        await nats.jetstream().publish('drover.events.instance.changed', JSON.stringify(forged));
+        expect(await findings()).toEqual(['stream: its last event is not the one in the log']);
+      });
+    } finally {
+      await Promise.all([nats.close(), postgres.end()]);
+    }
+    await eventually(async () => expect(await findings()).toEqual([]));
   });
 
   test('finds damage to the log itself', async () => {

@@ -34,7 +34,7 @@ export type ClusterEvent = ClusterFact & Logged;
 export const EVENT_SCHEMA = 1;
 
 /** Raise this when a fold gives another result for the same events, and the projections are rebuilt. */
-export const FOLD_VERSION = 2;
+export const FOLD_VERSION = 3;
 
 export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'cluster.created': 'The log began',

@@ -11,7 +11,7 @@ const MAX_FINDINGS_PER_CHECK = 20;
 const COMPARED_AT_ONCE = 2000;
 
 /** A follower that does not move for this long is stuck. One that moves is waited for. */
-const STALL_MS = 8000;
+const STALL_MS = 20_000;
 const POLL_MS = 100;
 
 export class Verification {

@@ -83,7 +83,9 @@ export class PastController {
     } catch (error) {
       if (!(error instanceof ApiProblem && error.code === 'not-found' && isName(ref.instance))) throw error;
       const { position } = this.reads.cluster;
-      const [destroyed] = await this.reads.projected(position, (sql) => lastDestroyed(sql, ref.project, ref.instance));
+      const [destroyed] = await this.reads.projected(position, (sql) =>
+        lastDestroyed(sql, ref.project, ref.instance, position),
+      );
       if (!destroyed) throw error;
       return destroyed;
     }

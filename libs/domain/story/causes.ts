@@ -63,7 +63,7 @@ function companionCause(step: Step, event: ClusterEvent): Cause | null {
     case 'host.down':
       return because(event, `${event.data.name} had fallen silent`);
     case 'host.up':
-      return because(event, `${event.data.name} was heard again`);
+      return step.type === 'instance.returned' ? because(event, `${event.data.name} was heard again`) : null;
     case 'host.fenced':
       return because(event, `${event.data.name} was silent, and was fenced: ${ASSURANCES[event.data.by](event.actor)}`);
     case 'host.removed':
@@ -147,7 +147,11 @@ function ownCause(step: Step): Cause | null {
   const request = IMPERSONAL.includes(type) && REQUESTS[command.type];
   if (request) return because(null, `${who(step)} asked to ${request}`);
   if (command.type === 'ImportInstance' && type === 'instance.created') return because(null, 'It came from an export');
-  if (command.type === 'AdoptRun') return because(null, 'A host was running it, and the log did not know');
+  if (command.type === 'AdoptRun' && type === 'instance.adopted')
+    return because(null, 'The log did not know of that run');
+  if (command.type === 'RecoverHost')
+    return because(null, 'The log had been restored, and its host said what it really ran');
+  if (command.type === 'EndRecovery') return because(null, 'A successor had been made in events that a restore lost');
   if (type !== 'instance.queued') return null;
   if (command.type === 'ExpireDeadline') return because(null, 'Its wait after the last failure was over');
   return command.type === 'ReportHost' ? because(null, 'Its old run had ended') : null;
@@ -159,7 +163,8 @@ export function causeOf(
   companions: readonly ClusterEvent[],
   background: readonly ClusterEvent[],
 ): Cause | null {
-  const [direct] = companions.flatMap((event) => companionCause(step, event) ?? []);
+  const causes = companions.flatMap((event) => companionCause(step, event) ?? []);
+  const direct = causes.find(({ event }) => event?.type === 'instance.destroyed') ?? causes[0];
   if (direct) return direct;
   const earlier = (): ClusterEvent[] => background.filter(({ position }) => position < step.position);
   if (step.command.type === 'EvacuateInstance') return drainCause(step, earlier());

@@ -87,7 +87,7 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (scene: Scene) => string>
   'instance.released': () => 'What its migration had left on another host was gone',
   'instance.job-begun': (scene) => `${scene.by} asked to ${jobOf(scene)}`,
   'instance.job-overdue': () => 'The work on its disks took too long, and was cancelled',
-  'instance.job-failed': (scene) => `Its host failed to ${jobOf(scene)}: ${scene.error ?? 'no reason'}`,
+  'instance.job-failed': (scene) => `The attempt to ${jobOf(scene)} failed: ${scene.error ?? 'no reason'}`,
   'instance.snapshotted': ({ snapshot = '' }) => `The snapshot ${snapshot} was taken`,
   'instance.reverted': ({ snapshot = '' }) => `Its disks were put back to the snapshot ${snapshot}`,
   'instance.snapshot-deleted': ({ snapshot = '' }) => `The snapshot ${snapshot} was deleted`,
@@ -110,6 +110,7 @@ export function sentenceOf(event: EventOf<'instance'>): string {
   // A successor is made in whichever command ends its predecessor, and that command's sender did not ask for it.
   const isSuccessor = event.type === 'instance.created' && !!event.data.group && event.command.type !== 'StepGroup';
   const by = isSuccessor ? 'Its group' : who(event);
+  if (event.type === 'instance.created' && event.command.type === 'AdoptRun') return 'It was entered in the log.';
   const scene = { ...event.data, by, on: host ?? 'its host', why: reason === null ? '' : `: ${reason}` };
   return closed(SENTENCES[event.type](scene));
 }

@@ -5,8 +5,9 @@ import type { Database, Sql } from '../database';
 import { EventReader } from '../event-reader';
 import { insistOnIndexes, tableOf, withProjections } from '../projections/checkpoint';
 import { fromRow, MILESTONE_SPACING, type Milestone } from '../projections/tables';
+import { readAhead } from '../read-ahead';
 
-const STREAMS_AT_ONCE = 1000;
+const STREAMS_AT_ONCE = 500;
 
 /** How far behind the projections may be. What they have yet to see is looked for in the log itself. */
 const MAX_TAIL = 50_000;
@@ -47,20 +48,20 @@ async function endedSince(sql: Sql, table: string, position: number, upTo: numbe
 
 /** One that had not begun by then is left out. */
 async function refold<K extends Kind>(sql: Sql, kind: K, ids: string[], position: number): Promise<Entities[K][]> {
+  if (ids.length === 0) return [];
   const reader = new EventReader(sql);
-  const entities = new Map<string, Entities[K]>();
+  const entities = new Map((await lastMilestones(sql, kind, ids, position)).map((entity) => [entity.id, entity]));
   const versionOf = (id: string): number => entities.get(id)?.version ?? 0;
   // Neighbours in the index of streams share its pages.
-  ids.sort();
-  for (let start = 0; start < ids.length; start += STREAMS_AT_ONCE) {
-    let due = ids.slice(start, start + STREAMS_AT_ONCE);
-    for (const entity of await lastMilestones(sql, kind, due, position)) entities.set(entity.id, entity);
+  for (let due = ids.toSorted(); due.length > 0;) {
+    const spans = due.map((id) => ({ stream: streamOf(kind, id), after: versionOf(id) }));
+    const unread = [...spans];
+    const pages = readAhead(async () =>
+      unread.length > 0 ? reader.readSpans(unread.splice(0, STREAMS_AT_ONCE), MILESTONE_SPACING, position) : undefined,
+    );
+    for await (const events of pages) foldInto(entities, kind, events);
     // A span that comes back full may go on, where the projections have yet to reach its next milestone.
-    while (due.length > 0) {
-      const spans = due.map((id) => ({ stream: streamOf(kind, id), after: versionOf(id) }));
-      foldInto(entities, kind, await reader.readSpans(spans, MILESTONE_SPACING, position));
-      due = due.filter((id, index) => versionOf(id) - MILESTONE_SPACING === spans[index]?.after);
-    }
+    due = due.filter((id, index) => versionOf(id) - MILESTONE_SPACING === spans[index]?.after);
   }
   return [...entities.values()];
 }

@@ -4,30 +4,30 @@
 import { type ClusterEvent, type Head, idOf, isKind, type Kind, kindOf } from '#libs/domain';
 import type { Database } from '../database';
 import type { Feed } from '../feed';
+import { inBackground, readAhead } from '../read-ahead';
 import { projectedEntities } from './queries';
 import { repairProjections, storeStretch } from './store';
 import { Shelves, Stretch } from './stretch';
 
+type Page = readonly ClusterEvent[];
+
 const PAGE = 2000;
 
 /** The longer it is, the more instances begin and end within one, and the more memory their rows take meanwhile. */
-const STRETCH = 100_000;
-
-/** A promise that is awaited only later must not count as unhandled meanwhile. */
-function inBackground<T>(work: Promise<T>): Promise<T> {
-  work.catch(() => undefined);
-  return work;
-}
+const STRETCH = 200_000;
 
 /** After any failure it is worthless, and another has to be opened. */
 export class Projector {
   private readonly live = new Shelves();
+  private readonly hasStrangers: boolean;
 
   private constructor(
     private readonly database: Database,
     private readonly log: Pick<Feed, 'read'>,
     private head: Head,
-  ) {}
+  ) {
+    this.hasStrangers = head.position > 0;
+  }
 
   /** Starts the tables afresh unless they are sound. */
   static async open(database: Database, log: Pick<Feed, 'read'>): Promise<Projector> {
@@ -42,8 +42,8 @@ export class Projector {
   async catchUp(stopped: AbortSignal): Promise<void> {
     let stretch = new Stretch(this.head);
     let stored = Promise.resolve();
-    for await (const page of this.pages(stopped)) {
-      await this.recall(page);
+    for await (const page of readAhead<Page>((last) => this.pageAfter(last, stopped))) {
+      if (this.hasStrangers) await this.recall(page);
       stretch.take(page, this.live);
       if (stretch.length < STRETCH) continue;
       await stored;
@@ -56,19 +56,16 @@ export class Projector {
     this.head = stretch.head;
   }
 
-  /** A busy log never runs dry, so a page that is far from full counts as its end. */
-  private async *pages(stopped: AbortSignal): AsyncGenerator<readonly ClusterEvent[]> {
-    let page = await this.log.read(this.head.position, PAGE);
-    for (let last = page.at(-1); last && !stopped.aborted; last = page.at(-1)) {
-      const isBehind = page.length > PAGE / 10 || (await this.log.read(last.position + PAGE, 1)).length > 0;
-      const next = isBehind ? inBackground(this.log.read(last.position, PAGE)) : [];
-      yield page;
-      page = await next;
-    }
+  /** A busy log never runs dry, so a page that is far from full ends the round if no whole one is waiting. */
+  private async pageAfter(page: Page | undefined, stopped: AbortSignal): Promise<Page | undefined> {
+    const after = page?.at(-1)?.position ?? this.head.position;
+    const isLast = !!page && page.length < PAGE / 10 && (await this.log.read(after + PAGE, 1)).length === 0;
+    const next = isLast || stopped.aborted ? [] : await this.log.read(after, PAGE);
+    return next.length > 0 ? next : undefined;
   }
 
   /** Reads the rows of entities that began before this projector did, and that it meets only now. */
-  private async recall(page: readonly ClusterEvent[]): Promise<void> {
+  private async recall(page: Page): Promise<void> {
     const begun = new Set<string>();
     const strangers = new Map<Kind, Set<string>>();
     for (const { stream, version } of page) {

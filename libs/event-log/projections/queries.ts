@@ -1,7 +1,7 @@
 import { Cluster, type Entities, type Instance, type Kind, KINDS, type Labels } from '#libs/domain';
 import type { Database, Sql } from '../database';
-import { soundCheckpoint, tableOf, withProjections } from './checkpoint';
-import { fromRow, type Row } from './tables';
+import { insistOnIndexes, soundCheckpoint, tableOf, withProjections } from './checkpoint';
+import { ERA, fromRow, type Row } from './tables';
 
 const PAGE = 2000;
 
@@ -53,7 +53,9 @@ export type DestroyedFilter = Readonly<{
 
 const ENDED_COLUMNS = `entity, '{}'::jsonb AS secrets`;
 
+/** Call it in a transaction. */
 export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Promise<Instance[]> {
+  await insistOnIndexes(sql);
   const rows = await sql.query<Row>(
     `SELECT ${ENDED_COLUMNS} FROM instances
      WHERE ended AND serial > $1 AND serial <= $6 AND ended_in + 0 <= $6
@@ -65,12 +67,14 @@ export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Pro
   return rows.map((row) => fromRow('instance', row));
 }
 
-/** The instance of that name that was destroyed last, if there is one. */
-export async function lastDestroyed(sql: Sql, project: string, name: string): Promise<Instance[]> {
+/** The instance of that name that was destroyed last, if one was by that position. */
+export async function lastDestroyed(sql: Sql, project: string, name: string, upTo: number): Promise<Instance[]> {
   const rows = await sql.query<Row>(
-    `SELECT ${ENDED_COLUMNS} FROM instances WHERE ended AND lower(name) COLLATE "C" = lower($2) AND project = $1
-     ORDER BY ended_in + 0 DESC LIMIT 1`,
-    [project, name],
+    `SELECT ${ENDED_COLUMNS} FROM generate_series(0, $3::bigint / ${ERA}) era,
+       LATERAL (SELECT * FROM instances WHERE ended AND ended_in / ${ERA} = era AND lower(name) COLLATE "C" = lower($2)
+         AND project = $1 AND ended_in + 0 <= $3 ORDER BY ended_in + 0 DESC LIMIT 1) newest
+     ORDER BY era DESC LIMIT 1`,
+    [project, name, upTo],
   );
   return rows.map((row) => fromRow('instance', row));
 }

@@ -1,11 +1,11 @@
 // All that changes the projection tables. Each change holds a lock, as a manager that has just lost its place may still
 // be in the middle of one, and any gateway may discard the tables.
 import { Table } from 'typeorm';
-import { EMPTY_HEAD, FOLD_VERSION, isSame, KINDS } from '#libs/domain';
+import { EMPTY_HEAD, FOLD_VERSION, isSame, type Kind, KINDS } from '#libs/domain';
 import { asDatabaseError, type Database, LOCKS, type Sql, type Transaction } from '../database';
 import { readCheckpoint, soundCheckpoint, tableOf } from './checkpoint';
 import type { Stretch } from './stretch';
-import { type Checkpoint, EXTRA_INDEXES, PROJECTION_ENTITIES, PROJECTIONS, toMilestone, toRow } from './tables';
+import { type Checkpoint, EXTRA_INDEXES, PROJECTION_ENTITIES, PROJECTIONS } from './tables';
 
 const ROWS_AT_ONCE = 1000;
 
@@ -50,16 +50,20 @@ export const repairProjections = (database: Database): Promise<Checkpoint['head'
     return checkpoint?.head ?? EMPTY_HEAD;
   });
 
-async function insert<T>(
-  sql: Sql,
-  table: string,
-  onConflict: string,
-  items: readonly T[],
-  rowOf: (item: T) => object,
-): Promise<void> {
+async function insert(sql: Sql, table: string, rows: readonly string[], onConflict = ''): Promise<void> {
   const statement = `INSERT INTO ${table} SELECT * FROM jsonb_populate_recordset(NULL::${table}, $1) ${onConflict}`;
-  for (let start = 0; start < items.length; start += ROWS_AT_ONCE)
-    await sql.query(statement, [JSON.stringify(items.slice(start, start + ROWS_AT_ONCE).map(rowOf))]);
+  for (let at = 0; at < rows.length; at += ROWS_AT_ONCE)
+    await sql.query(statement, [`[${rows.slice(at, at + ROWS_AT_ONCE).join()}]`]);
+}
+
+/** A plain insert costs a quarter less than one that may have to update. */
+async function storeKind(database: Database, sql: Sql, kind: Kind, stretch: Stretch): Promise<void> {
+  const { tableName, columns } = database.source.getMetadata(PROJECTIONS[kind].row);
+  const updates = columns.map(({ databaseName: column }) => `${column} = excluded.${column}`);
+  for (const { fresh, known } of stretch.rowsOf(kind, ROWS_AT_ONCE)) {
+    await insert(sql, tableName, fresh);
+    await insert(sql, tableName, known, `ON CONFLICT (id) DO UPDATE SET ${updates.join(', ')}`);
+  }
 }
 
 /** Writes the rows and the checkpoint together, if the tables stand where the stretch begins. */
@@ -68,19 +72,11 @@ export const storeStretch = (database: Database, stretch: Stretch): Promise<void
     const checkpoint = await readCheckpoint(database, sql);
     if (!checkpoint || !isSame(checkpoint.head, stretch.from)) throw new ProjectionsChanged();
     if (stretch.length === 0) return;
-    const witnesses: Partial<Record<string, string>> = { ...checkpoint.witnesses };
-    for (const kind of KINDS) {
-      const [table, entities] = [tableOf(database, kind), [...stretch.changed.of(kind).values()]];
-      const { columns } = database.source.getMetadata(PROJECTIONS[kind].row);
-      const updates = columns.map(({ databaseName: column }) => `${column} = excluded.${column}`);
-      const onConflict = `ON CONFLICT (id) DO UPDATE SET ${updates.join(', ')}`;
-      await insert(sql, table, onConflict, entities, (entity) => toRow(kind, entity));
-      const [oldest] = entities;
-      if (oldest) witnesses[table] ??= oldest.id;
-    }
-    await insert(sql, 'milestones', '', stretch.milestones, ([stream, entity]) => toMilestone(stream, entity));
-    const [milestone] = stretch.milestones;
-    if (milestone) witnesses.milestones ??= milestone[0];
+    for (const kind of KINDS) await storeKind(database, sql, kind, stretch);
+    await insert(sql, 'milestones', stretch.milestones);
+    const witnesses = { ...checkpoint.witnesses };
+    for (const [kind, id] of stretch.samples)
+      witnesses[kind === 'milestone' ? 'milestones' : tableOf(database, kind)] ??= id;
     await sql.query('UPDATE projection_checkpoint SET head = $1, live = live + $2, witnesses = $3', [
       stretch.head,
       stretch.growth,

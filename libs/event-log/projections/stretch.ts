@@ -11,7 +11,7 @@ import {
   type Kind,
   kindOf,
 } from '#libs/domain';
-import { isMilestone } from './tables';
+import { isMilestone, toMilestone, toRow } from './tables';
 
 /** Entities of every kind, by id. */
 export class Shelves {
@@ -23,10 +23,19 @@ export class Shelves {
   }
 }
 
-/** What a run of the log does to the projections. An entity's row is written once, however often it changed. */
+/** Rows in JSON, by whether their table has them already. */
+export type Rows = Readonly<{ fresh: string[]; known: string[] }>;
+
+/**
+ * What a run of the log does to the projections. An entity's row is written once, however often it changed. A row that is
+ * final is kept as text, which takes less memory than its entity and gives the garbage collector nothing to trace.
+ */
 export class Stretch {
-  readonly changed = new Shelves();
-  readonly milestones: (readonly [stream: string, entity: Entities[Kind]])[] = [];
+  private readonly changed = new Shelves();
+  private readonly ended = new Map<Kind, Rows>();
+  readonly milestones: string[] = [];
+  /** The id of one row of each kind, and of one milestone. */
+  readonly samples = new Map<Kind | 'milestone', string>();
   /** The change in the number of live entities. */
   growth = 0;
   head: Head;
@@ -48,16 +57,49 @@ export class Stretch {
     this.head = headOf(events.at(-1) ?? this.head);
   }
 
+  /**
+   * Some at a time, so that turning the live entities into text does not hold up the process. They come in order of id, with
+   * which a row's text begins: ids are random, and Postgres would otherwise fetch and log a page of their index for each.
+   */
+  *rowsOf(kind: Kind, atOnce: number): Generator<Rows> {
+    const { fresh = [], known = [] } = this.ended.get(kind) ?? {};
+    for (const rows of [fresh, known]) rows.sort();
+    for (let at = 0; at < Math.max(fresh.length, known.length); at += atOnce)
+      yield { fresh: fresh.slice(at, at + atOnce), known: known.slice(at, at + atOnce) };
+    const live = [...this.changed.of(kind).values()].sort((a, b) => (a.id < b.id ? -1 : 1));
+    for (let at = 0; at < live.length; at += atOnce) {
+      const rows: Rows = { fresh: [], known: [] };
+      for (const entity of live.slice(at, at + atOnce)) this.addRow(rows, kind, entity);
+      yield rows;
+    }
+  }
+
   private fold<K extends Kind>(kind: K, event: ClusterEvent, live: Map<string, Entities[K]>): void {
     if (!isEventOf(kind, event)) return;
     const before = live.get(idOf(event.stream));
     const after = evolve(kind, before, event);
-    this.changed.of(kind).set(after.id, after);
-    if (!before) this.growth += 1;
-    if (isMilestone(after)) this.milestones.push([event.stream, after]);
-    if (hasEnded(after)) {
-      live.delete(after.id);
-      this.growth -= 1;
-    } else live.set(after.id, after);
+    if (!before) {
+      this.growth += 1;
+      this.samples.set(kind, this.samples.get(kind) ?? after.id);
+    }
+    if (isMilestone(after)) {
+      this.milestones.push(JSON.stringify(toMilestone(event.stream, after)));
+      this.samples.set('milestone', this.samples.get('milestone') ?? event.stream);
+    }
+    if (hasEnded(after)) this.end(kind, after, live);
+    else for (const shelf of [live, this.changed.of(kind)]) shelf.set(after.id, after);
+  }
+
+  private end<K extends Kind>(kind: K, entity: Entities[K], live: Map<string, Entities[K]>): void {
+    live.delete(entity.id);
+    this.changed.of(kind).delete(entity.id);
+    this.growth -= 1;
+    const rows = this.ended.get(kind) ?? { fresh: [], known: [] };
+    this.ended.set(kind, rows);
+    this.addRow(rows, kind, entity);
+  }
+
+  private addRow<K extends Kind>({ fresh, known }: Rows, kind: K, entity: Entities[K]): void {
+    (entity.serial > this.from.position ? fresh : known).push(JSON.stringify(toRow(kind, entity)));
   }
 }

@@ -3,7 +3,9 @@ import 'reflect-metadata';
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { type Entities, hasEnded, type Head, type Kind, unitStateOf } from '#libs/domain';
 
-@Index(['ended', 'serial'])
+// Each index is partial, so that no query can be planned on the wrong one while the tables have no statistics.
+@Index(['serial'], { where: 'NOT ended' })
+@Index(['serial'], { where: 'ended' })
 @Index(['ended_in', 'serial'], { where: 'ended_in IS NOT NULL' })
 export abstract class Row {
   @PrimaryColumn('text', { collation: 'C' }) id!: string;
@@ -105,7 +107,7 @@ export class Milestone {
   @Column('jsonb', { nullable: true }) secrets!: object | null;
 }
 
-export const MILESTONE_SPACING = 32;
+export const MILESTONE_SPACING = 16;
 
 export const isMilestone = ({ version }: Entities[Kind]): boolean => version % MILESTONE_SPACING === 0;
 
@@ -161,8 +163,13 @@ export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
 /** Every reader locks the checkpoint ahead of the rest, so dropping them in this order cannot deadlock. */
 export const PROJECTION_ENTITIES = [Checkpoint, ...Object.values(PROJECTIONS).map(({ row }) => row), Milestone];
 
+/** Names are indexed within each era of the log, so that new rows fall on a few pages however long the log is. */
+export const ERA = 250_000;
+
 /** TypeORM cannot declare an index on an expression. */
-export const EXTRA_INDEXES = ['CREATE INDEX destroyed_by_name ON instances ((lower(name) COLLATE "C")) WHERE ended'];
+export const EXTRA_INDEXES = [
+  `CREATE INDEX destroyed_by_name ON instances ((ended_in / ${ERA}), (lower(name) COLLATE "C")) WHERE ended`,
+];
 
 type Secretive = Readonly<{ id: string; secrets?: object | null }>;
 
