@@ -93,7 +93,9 @@ describe('time travel', () => {
 
   test('knows nothing before the log, takes a future time for now, and refuses the rest', async () => {
     expect(await get('/v1/instances?at=2001-01-01')).toMatchObject({ items: [], at: { position: 0 } });
-    expect(await refusal('/v1/hosts/sim-1?at=0')).toMatchObject({ status: 404 });
+    expect((await refusal('/v1/hosts/sim-1?at=0')).detail).toMatch(
+      /^there is no host "sim-1" as of .* \(position 0\)$/,
+    );
     expect(await refusal(`/v1/instances/${oldWeb.id}?at=4`)).toMatchObject({ status: 404 });
     expect((await get('/v1/instances?at=2999-01-01')).items).toEqual(late.instances);
     expect((await refusal('/v1/hosts?at=99999')).detail).toMatch(/^at: is past the end of the log/);

@@ -32,15 +32,15 @@ export class HostsController {
   ) {}
 
   @Serve(routes.listHosts)
-  async list(@In() input: Input<typeof routes.listHosts>): Promise<HostList> {
-    const { cluster, views, at } = await this.times.outlook(input);
-    return { ...pageOf(cluster.hosts.values(), input.query, (host) => views.host(host)), at };
+  list(@In() input: Input<typeof routes.listHosts>): Promise<HostList> {
+    return this.times.answer(input, ({ cluster, views }) =>
+      pageOf(cluster.hosts.values(), input.query, (host) => views.host(host)),
+    );
   }
 
   @Serve(routes.getHost)
-  async show(@In() input: Input<typeof routes.getHost>): Promise<HostView> {
-    const { cluster, views, at } = await this.times.outlook(input);
-    return Object.assign(views.host(orThrow(findHost(cluster, input.ref))), { at });
+  show(@In() input: Input<typeof routes.getHost>): Promise<HostView> {
+    return this.times.answer(input, ({ cluster, views }) => views.host(orThrow(findHost(cluster, input.ref))));
   }
 
   @Serve(routes.registerHost)

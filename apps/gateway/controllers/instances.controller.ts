@@ -5,6 +5,7 @@ import {
   instanceActionRoute,
   instanceActions,
   type InstanceList,
+  type InstanceListQuery,
   type InstanceView,
   routes,
 } from '#libs/contract';
@@ -14,7 +15,7 @@ import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, type Exchange, hangUpSignal, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { InstanceWaits } from '../instance-waits';
 import { DEFAULT_LIMIT, pageOf } from '../paging';
-import { Times } from '../past/times';
+import { type Outlook, Times } from '../past/times';
 import { Reads } from '../reads';
 import { Views } from '../views/views';
 
@@ -43,43 +44,20 @@ export class InstancesController {
   }
 
   @Serve(routes.listInstances)
-  async list(@In() input: Input<typeof routes.listInstances>): Promise<InstanceList> {
-    const { query } = input;
-    const { cluster, views, at } = await this.times.outlook(input);
-    const { state, after = 0, limit = DEFAULT_LIMIT } = query;
-    const project = this.reads.project(query);
-    const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
-    const group =
-      query.group === undefined ? undefined : (cluster.groups.matching(query.group, project)[0]?.name ?? query.group);
-    const labels = (query.label ?? []).map(parseLabel);
-    const wanted = labels.flatMap((label) => Object.entries(label));
-    const candidates =
-      state === 'destroyed'
-        ? await this.reads.destroyedInstances({
-            project,
-            labels,
-            group,
-            after,
-            limit: limit + 1,
-            upTo: cluster.position,
-          })
-        : cluster.instances.values();
-    const matches = (instance: Instance): boolean =>
-      instance.project === project &&
-      (state === undefined || instance.state === state) &&
-      (host === undefined || instance.run?.host === host) &&
-      (group === undefined || instance.member?.group.toLowerCase() === group.toLowerCase()) &&
-      wanted.every(([key, value]) => instance.spec.labels[key] === value);
-    return { ...pageOf(candidates, query, (instance) => views.instance(instance), matches), at };
+  list(@In() input: Input<typeof routes.listInstances>): Promise<InstanceList> {
+    return this.times.answer(input, (outlook) => this.page(outlook, input.query));
   }
 
   @Serve(routes.getInstance)
   async show(@In() input: Input<typeof routes.getInstance>): Promise<InstanceView> {
     const { wait, timeout = DEFAULT_WAIT_SECONDS } = input.query;
     if (wait && input.query.at !== undefined) throw new ApiProblem('invalid', 'wait: the past does not change', 'wait');
-    const { cluster, views, at } = await this.times.outlook(input);
-    const found = await this.reads.instance(this.reads.instanceRef(input), cluster);
-    if (!wait) return Object.assign(views.instance(found), { at });
+    const ref = this.reads.instanceRef(input);
+    if (!wait)
+      return this.times.answer(input, async ({ cluster, views }) =>
+        views.instance(await this.reads.instance(ref, cluster)),
+      );
+    const found = await this.reads.instance(ref);
     const isThere = ({ state }: Instance): boolean => wait.includes(state);
     return this.views.instance(await this.waits.until(found, isThere, timeout * 1000, hangUpSignal(input)));
   }
@@ -106,6 +84,34 @@ export class InstancesController {
     const input = inputOf(instanceActionRoute(verb, action), request, reply);
     const options: object = input.body;
     return this.send(input, { ...options, type: action.command, ...this.reads.instanceRef(input) });
+  }
+
+  private async page({ cluster, views }: Outlook, query: InstanceListQuery): Promise<InstanceList> {
+    const { state, after = 0, limit = DEFAULT_LIMIT } = query;
+    const project = this.reads.project(query);
+    const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
+    const group =
+      query.group === undefined ? undefined : (cluster.groups.matching(query.group, project)[0]?.name ?? query.group);
+    const labels = (query.label ?? []).map(parseLabel);
+    const wanted = labels.flatMap((label) => Object.entries(label));
+    const candidates =
+      state === 'destroyed'
+        ? await this.reads.destroyedInstances({
+            project,
+            labels,
+            group,
+            after,
+            limit: limit + 1,
+            upTo: cluster.position,
+          })
+        : cluster.instances.values();
+    const matches = (instance: Instance): boolean =>
+      instance.project === project &&
+      (state === undefined || instance.state === state) &&
+      (host === undefined || instance.run?.host === host) &&
+      (group === undefined || instance.member?.group.toLowerCase() === group.toLowerCase()) &&
+      wanted.every(([key, value]) => instance.spec.labels[key] === value);
+    return pageOf(candidates, query, (instance) => views.instance(instance), matches);
   }
 
   private async send(exchange: Exchange, command: Command & InstanceRef): Promise<InstanceView> {

@@ -55,8 +55,8 @@ export class PastController {
     if (from.at.position > to.at.position || (areTimes && from.at.time > to.at.time))
       throw new ApiProblem('invalid', 'from: is later than to', 'from');
     // The earlier is made from the later, at the cost of what differs.
-    const later = await this.times.visit(to, input);
-    const candidates = candidatesOf(await this.times.visit(from, input), later, project);
+    const later = await this.times.visit(to.head, input);
+    const candidates = candidatesOf(await this.times.visit(from.head, input), later, project);
     const { items, next } = pageOf(
       candidates,
       query,

@@ -11,8 +11,8 @@ import { type Board, Views } from '../views/views';
 
 export type Moment = Readonly<{ head: Head; at: MomentView }>;
 
-/** The cluster at some moment, and how to show it. `at` says which moment, unless it is the present. */
-export type Outlook = Readonly<{ cluster: Cluster; views: Views; at?: MomentView }>;
+/** The cluster at some moment, and how to show it. */
+export type Outlook = Readonly<{ cluster: Cluster; views: Views }>;
 
 const MAX_WAITING = 32;
 
@@ -47,11 +47,19 @@ export class Times {
     this.past = new PastClusters(platform.database, () => reads.cluster);
   }
 
-  /** As of `?at`, or else now. */
-  async outlook(input: Exchange & Readonly<{ query: Readonly<{ at?: string }> }>): Promise<Outlook> {
-    const { at } = input.query;
-    if (at === undefined) return { cluster: this.reads.cluster, views: this.views };
-    return this.visit(await this.find(at, 'at'), input);
+  /** Answers as of `?at`, and says which moment that is. Without it, the answer is of the present. */
+  async answer<Body extends object>(
+    input: Exchange & Readonly<{ query: Readonly<{ at?: string }> }>,
+    read: (outlook: Outlook) => Body | Promise<Body>,
+  ): Promise<Body> {
+    if (input.query.at === undefined) return read({ cluster: this.reads.cluster, views: this.views });
+    const { head, at } = await this.find(input.query.at, 'at');
+    try {
+      return Object.assign(await read(await this.visit(head, input)), { at });
+    } catch (error) {
+      if (!(error instanceof ApiProblem && error.code === 'not-found')) throw error;
+      throw new ApiProblem('not-found', `${error.message} as of ${at.time} (position ${at.position})`, error.field);
+    }
   }
 
   async find(text: string, field: string, now = Date.now()): Promise<Moment> {
@@ -72,17 +80,20 @@ export class Times {
         field,
       );
     const head = await patiently(headAtPosition(database, point.position));
-    return { head, at: { position: head.position, time: isoTime(Math.max(head.at, replica.cluster.root.createdAt)) } };
+    return {
+      head,
+      at: { position: head.position, time: isoTime(Math.max(head.at, replica.cluster.root.createdAt - 1)) },
+    };
   }
 
-  async visit({ head, at }: Moment, exchange: Exchange): Promise<Required<Outlook>> {
+  async visit(head: Head, exchange: Exchange): Promise<Outlook> {
     if (this.waiting >= MAX_WAITING)
       throw new ApiProblem('too-many-requests', `${MAX_WAITING} questions about the past are waiting already`);
     const hungUp = hangUpSignal(exchange);
     this.waiting += 1;
     try {
       const cluster = await this.reads.onceProjected(() => this.past.at(head, hungUp));
-      return { cluster, views: new Views({ cluster }, NO_HEARTBEATS), at };
+      return { cluster, views: new Views({ cluster }, NO_HEARTBEATS) };
     } finally {
       this.waiting -= 1;
     }
