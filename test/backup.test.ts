@@ -9,7 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from 'pg';
 import { examineBackup, summaryOf } from '#libs/backup';
 import { LOCKS } from '#libs/event-log';
-import type { Api } from './support/api';
+import { Api } from './support/api';
 import { cliOf } from './support/cli';
 import { sharedCluster, TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
@@ -28,8 +28,10 @@ const placesIn = async (api: Api): Promise<Record<string, string>> =>
     (await api.get('/v1/instances')).items.map(({ name, state, host }: any) => [name, `${state} on ${host}`]),
   );
 
-const recovery = (api: Api) =>
-  eventually(async () => expect((await api.events()).map(({ type }) => type)).toContain('drover.cluster.recovered'));
+const recovery = (api: Api, after = 0) =>
+  eventually(async () =>
+    expect((await api.events(after)).map(({ type }) => type)).toContain('drover.cluster.recovered'),
+  );
 
 const hexOf = ({ digest }: { digest: string }) => digest.replace('sha256:', '');
 
@@ -235,5 +237,23 @@ describe('under drover serve', () => {
     await eventually(() => expect(existsSync(stray)).toBe(false));
     await api.running('later', { memoryMiB: 64 });
     expect(agent.child.exitCode).toBeNull();
+  });
+
+  test('services that outlive the end of their log begin a new generation by themselves, and lose no guest', async () => {
+    const { generation, position } = await services.api.get('/v1/cluster');
+    const { run } = await services.api.running('lost', { memoryMiB: 64 });
+    const postgres = new Client(services.env.DROVER_DATABASE_URL);
+    await postgres.connect();
+    services.onRemove(() => postgres.end());
+    await postgres.query(`BEGIN; LOCK events; DELETE FROM events WHERE position > ${position};
+      SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name LIKE 'drover%'; COMMIT`);
+
+    const [, url] = await services.gateway.prints(/has lost its end[^]*"url":"(http[^"]+)"/);
+    const api = new Api(url, services.api.token);
+    await eventually(async () => expect((await api.get('/v1/cluster')).generation).toBeGreaterThan(generation));
+    await recovery(api, position);
+    expect(await api.get('/v1/instances/lost')).toMatchObject({ state: 'running', run });
+    const [restored] = (await api.get(`/v1/events?after=${position}&type=drover.cluster.restored`)).items;
+    expect(restored).toMatchObject({ id: String(position + 1), data: { lastKept: position } });
   });
 });
