@@ -29,22 +29,32 @@ export const KEY_LIFE_MS = 24 * 3600 * 1000;
 /** An event's time in milliseconds. `extract` would go through decimals, at several times the cost. */
 export const AT_MS = `round(date_part('epoch', at) * 1000)::bigint`;
 
-export const EVENT_COLUMNS = `position, stream, version, type, schema, ${AT_MS} AS at, actor, command, data, private`;
+/** An event as one text. The driver spends more on each column than JSON.parse does on all that it holds. */
+export const EVENT_TEXT = `concat('[', position, ',"', stream, '",', version, ',"', type, '",', schema, ',', ${AT_MS}, ',',
+  to_json(actor), ',', command, ',', data, ',', coalesce(private, 'null'), ']') AS text`;
+
+export type EventRow = Readonly<{ text: string }>;
+
+export function eventIn({ text }: EventRow): ClusterEvent {
+  const [position, stream, version, type, schema, at, actor, command, data, secret] = JSON.parse(text) as unknown[];
+  const event = { position, stream, version, type, schema, at, actor, command, data, private: secret } as ClusterEvent;
+  assertKnown(event);
+  return event;
+}
 
 /** Reads the log. In a query, `position + 0` keeps the planner from walking the whole log by its primary key. */
 export class EventReader {
   constructor(private readonly sql: Sql) {}
 
   async read({ after, upTo, limit, stream, types }: EventFilter): Promise<ClusterEvent[]> {
-    const events = await this.sql.query<ClusterEvent>(
-      `SELECT ${EVENT_COLUMNS} FROM events
+    const rows = await this.sql.query<EventRow>(
+      `SELECT ${EVENT_TEXT} FROM events
        WHERE position > $1 AND ($2::bigint IS NULL OR position <= $2)
          AND ($3::text IS NULL OR stream = $3) AND ($4::text[] IS NULL OR type = ANY ($4))
        ORDER BY ${stream === undefined ? 'position' : 'version'} LIMIT $5`,
       [after, upTo, stream, types, limit],
     );
-    events.forEach(assertKnown);
-    return events;
+    return rows.map(eventIn);
   }
 
   /** About `limit` events, ending where a command ends. */
@@ -62,24 +72,22 @@ export class EventReader {
 
   /** Entities as they were at a position, by id, even if they have ended since. */
   async entitiesAt<K extends Kind>(kind: K, ids: readonly string[], upTo: number): Promise<Map<string, Entities[K]>> {
-    const events = await this.sql.query<ClusterEvent>(
-      `SELECT ${EVENT_COLUMNS} FROM events WHERE stream = ANY ($1) AND position + 0 <= $2 ORDER BY stream, version`,
+    const rows = await this.sql.query<EventRow>(
+      `SELECT ${EVENT_TEXT} FROM events WHERE stream = ANY ($1) AND position + 0 <= $2 ORDER BY stream, version`,
       [ids.map((id) => streamOf(kind, id)), upTo],
     );
-    events.forEach(assertKnown);
-    return foldInto(new Map(), kind, events);
+    return foldInto(new Map(), kind, rows.map(eventIn));
   }
 
   /** From each stream, up to `length` events after a version. Those of one stream come in order. */
   async readSpans(spans: readonly Span[], length: number, upTo: number): Promise<ClusterEvent[]> {
-    const events = await this.sql.query<ClusterEvent>(
-      `SELECT ${EVENT_COLUMNS} FROM unnest($1::text[], $2::integer[]) AS span (name, after),
+    const rows = await this.sql.query<EventRow>(
+      `SELECT ${EVENT_TEXT} FROM unnest($1::text[], $2::integer[]) AS span (name, after),
          LATERAL (SELECT * FROM events WHERE stream = name AND version > after AND version <= after + $3
            AND position + 0 <= $4 ORDER BY version) event`,
       [spans.map(({ stream }) => stream), spans.map(({ after }) => after), length, upTo],
     );
-    events.forEach(assertKnown);
-    return events;
+    return rows.map(eventIn);
   }
 
   /** The commands that used these keys in the last day, oldest to newest. */

@@ -1,7 +1,7 @@
 // An instance's event names what happened, sums up the instance as the event leaves it, and stores the fields that it
 // changed. So a consumer needs no earlier event, and the fold needs no rule.
 import assert from 'node:assert';
-import { type Fact, firstStamp, type Logged, nextStamp, streamOf } from '../entity';
+import { type Fact, firstStamp, type Logged, type Stamp, streamOf } from '../entity';
 import type { Condition, Instance, InstanceSecrets, InstanceStatus } from './instance';
 import type { InstanceSpec } from './spec';
 
@@ -161,12 +161,42 @@ export function saying(fact: StepFact, particulars: Particulars): StepFact {
 }
 
 /** The instance as a step leaves it, but for its place in the log. */
-export function after(instance: Instance, { data, private: secret }: StepFact): Instance {
-  const { state, reason, meter, status } = data;
+export function after(instance: Instance, { data, private: secret }: StepFact, stamp: Stamp = instance): Instance {
   const spec = data.spec ? { ...instance.spec, ...data.spec } : instance.spec;
   const secrets = secret?.migrationKey ? { ...instance.secrets, migrationKey: secret.migrationKey } : instance.secrets;
-  return Object.assign({ ...instance, spec, secrets, state, reason, meter }, status);
+  return assemble(stamp, data, { spec, secrets }, instance, data.status);
 }
+
+const or = <T>(changed: T | undefined, old: T): T => (changed === undefined ? old : changed);
+
+/** Every event of an instance comes through here, in every process. Spreading its parts would take several times as long. */
+const assemble = (
+  { id, serial, createdAt, position, version }: Stamp,
+  { project, user, state, reason, meter }: Summary,
+  { spec, secrets }: Pick<Instance, 'spec' | 'secrets'>,
+  old: InstanceStatus,
+  changed: Partial<InstanceStatus>,
+): Instance => ({
+  id, serial, createdAt, position, version, project, user, state, reason, meter, spec, secrets,
+  goal: or(changed.goal, old.goal),
+  run: or(changed.run, old.run),
+  deadline: or(changed.deadline, old.deadline),
+  failedOn: or(changed.failedOn, old.failedOn),
+  crashes: or(changed.crashes, old.crashes),
+  home: or(changed.home, old.home),
+  visited: or(changed.visited, old.visited),
+  volume: or(changed.volume, old.volume),
+  madeDisks: or(changed.madeDisks, old.madeDisks),
+  memory: or(changed.memory, old.memory),
+  cpuPool: or(changed.cpuPool, old.cpuPool),
+  migration: or(changed.migration, old.migration),
+  remnants: or(changed.remnants, old.remnants),
+  snapshots: or(changed.snapshots, old.snapshots),
+  job: or(changed.job, old.job),
+  lastJob: or(changed.lastJob, old.lastJob),
+  member: or(changed.member, old.member),
+  inherited: or(changed.inherited, old.inherited),
+});
 
 /** The runs that an event tells the log of. A migration's target is one, even if it never takes over. */
 export const runsIn = ({ data }: InstanceFact): string[] =>
@@ -176,10 +206,10 @@ const NO_SECRETS: InstanceSecrets = {};
 
 export function evolveInstance(instance: Instance | undefined, event: InstanceFact & Logged): Instance {
   if (event.type === 'instance.created') {
-    const { state, reason, meter, project, user, spec, status } = event.data;
-    const secrets = event.private ?? NO_SECRETS;
-    return { project, user, spec, secrets, state, reason, meter, ...firstStamp(event), ...status };
+    const { spec, status } = event.data;
+    return assemble(firstStamp(event), event.data, { spec, secrets: event.private ?? NO_SECRETS }, status, status);
   }
   assert(instance, `${event.stream}: ${event.type} came before instance.created`);
-  return Object.assign(after(instance, event), nextStamp(event));
+  const { id, serial, createdAt } = instance;
+  return after(instance, event, { id, serial, createdAt, position: event.position, version: event.version });
 }

@@ -1,7 +1,7 @@
 // Reads what an instance's story needs from beyond its own stream.
 import { BACKGROUND_TYPES, type ClusterEvent, COMPANION_TYPES, type Instance, type Leads } from '#libs/domain';
 import type { Sql } from '../database';
-import { EVENT_COLUMNS } from '../event-reader';
+import { EVENT_TEXT, eventIn, type EventRow } from '../event-reader';
 
 const MAX_COMPANIONS = 20;
 
@@ -11,8 +11,8 @@ export async function readCompanions(
   { spec }: Instance,
   positions: readonly number[],
 ): Promise<Map<number, ClusterEvent[]>> {
-  const rows = await sql.query<ClusterEvent & { step: number }>(
-    `SELECT step, ${EVENT_COLUMNS} FROM unnest($1::bigint[]) step,
+  const rows = await sql.query<EventRow & { step: number }>(
+    `SELECT step, ${EVENT_TEXT} FROM unnest($1::bigint[]) step,
        LATERAL (SELECT coalesce(max(position), 0) AS opens FROM events WHERE position < step AND command ? 'last') a,
        LATERAL (SELECT min(position) AS closes FROM events WHERE position >= step AND command ? 'last') b,
        LATERAL (SELECT * FROM events WHERE position > opens AND position <= closes AND position <> step
@@ -21,23 +21,24 @@ export async function readCompanions(
     [positions, COMPANION_TYPES, spec.name],
   );
   const companions = new Map<number, ClusterEvent[]>();
-  for (const { step, ...event } of rows) companions.set(step, [...(companions.get(step) ?? []), event]);
+  for (const row of rows) companions.set(row.step, [...(companions.get(row.step) ?? []), eventIn(row)]);
   return companions;
 }
 
 /** Oldest to newest. It needs the projections, as the host or the group may have ended since. */
-export function readBackground(
+export async function readBackground(
   sql: Sql,
   { project, serial, position }: Instance,
   leads: Leads,
 ): Promise<ClusterEvent[]> {
   const overlaps = 'serial <= $2 AND (NOT ended OR ended_in >= $1)';
-  return sql.query<ClusterEvent>(
-    `SELECT ${EVENT_COLUMNS} FROM events WHERE type = ANY ($3) AND position + 0 <= $2 AND stream = ANY (ARRAY(
+  const rows = await sql.query<EventRow>(
+    `SELECT ${EVENT_TEXT} FROM events WHERE type = ANY ($3) AND position + 0 <= $2 AND stream = ANY (ARRAY(
        SELECT 'host/' || id FROM hosts WHERE name = ANY ($4) AND ${overlaps}
        UNION ALL
        SELECT 'group/' || id FROM groups WHERE lower(name) = lower($5) AND project = $6 AND ${overlaps}))
      ORDER BY position + 0`,
     [serial, position, BACKGROUND_TYPES, leads.hosts, leads.group, project],
   );
+  return rows.map(eventIn);
 }

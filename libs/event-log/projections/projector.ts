@@ -14,7 +14,7 @@ type Page = readonly ClusterEvent[];
 const PAGE = 2000;
 
 /** The longer it is, the more instances begin and end within one, and the more memory their rows take meanwhile. */
-const STRETCH = 200_000;
+const STRETCH = 100_000;
 
 /** After any failure it is worthless, and another has to be opened. */
 export class Projector {

@@ -173,8 +173,14 @@ export const EXTRA_INDEXES = [
 
 type Secretive = Readonly<{ id: string; secrets?: object | null }>;
 
+/** JSON leaves out what is undefined. A rest pattern would give an object that is several times slower to write. */
+const apart = (whole: Secretive): Pick<Row, 'entity' | 'secrets'> => ({
+  entity: { ...whole, secrets: undefined },
+  secrets: whole.secrets ?? null,
+});
+
 export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
-  const { secrets = null, ...entity }: Secretive = whole;
+  const { secrets, entity } = apart(whole);
   const ended = hasEnded(whole);
   const { id, serial, position } = whole;
   const row = { id, serial, ended, ended_in: ended ? position : null, entity, secrets: ended ? null : secrets };
@@ -182,8 +188,7 @@ export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
 }
 
 export function toMilestone(stream: string, whole: Entities[Kind]): Milestone {
-  const { secrets = null, ...entity }: Secretive = whole;
-  return { id: stream, position: whole.position, entity, secrets };
+  return { id: stream, position: whole.position, ...apart(whole) };
 }
 
 export const fromRow = <K extends Kind>(_kind: K, { entity, secrets }: Pick<Row, 'entity' | 'secrets'>): Entities[K] =>
