@@ -10,7 +10,8 @@ import { promisify } from 'node:util';
 import pino from 'pino';
 import { z } from 'zod';
 import type { Client } from '#libs/client';
-import { DAY_MS, type QueryOf, type ResponseOf, routes } from '#libs/contract';
+import { DAY_MS, type ResponseOf, routes } from '#libs/contract';
+import type { UsageGrouping } from '#libs/domain';
 import { Database } from '#libs/event-log';
 import { Failure } from '#libs/runtime';
 import { startPostgres } from '../../apps/launcher/backing';
@@ -66,14 +67,14 @@ async function askUsage(client: Client): Promise<void> {
   const to = Date.now() - DAY_MS;
   const period = { from: new Date(to - 30 * DAY_MS).toISOString(), to: new Date(to).toISOString() };
   const usageSeconds: Record<string, number> = {};
-  const ask = (query: QueryOf<typeof routes.getUsage>): Promise<readonly [number, ResponseOf<typeof routes.getUsage>]> =>
-    timed(() => client.call(routes.getUsage, { query: { ...period, ...query } }));
+  const ask = (by: UsageGrouping, limit?: number): Promise<readonly [number, ResponseOf<typeof routes.getUsage>]> =>
+    timed(() => client.call(routes.getUsage, { query: { ...period, by, limit } }));
   for (const by of ['project', 'user', 'host', 'instance'] as const) {
-    const [took, { items }] = await ask(by === 'instance' ? { by, limit: 10_000 } : { by });
+    const [took, { items }] = await ask(by, by === 'instance' ? 10_000 : undefined);
     assert(items.length > 0);
     usageSeconds[by] = took;
   }
-  const [took, { items }] = await ask({ by: 'instance' });
+  const [took, { items }] = await ask('instance');
   say({ usageSeconds, everyInstance: { items: items.length, seconds: took } });
 }
 
