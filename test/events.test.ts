@@ -80,6 +80,16 @@ describe('the stream', () => {
     await mirrorsLog();
     expect(await cluster.api.position()).toBe(position);
   });
+
+  test('does not count as up to date while it has the newest events alone', async () => {
+    const { api } = cluster;
+    const position = await api.position();
+    await jetStream(({ streams }) => streams.purge(STREAM, { keep: 2 }));
+    await eventually(async () =>
+      expect((await api.get('/v1/admin/status')).followers).toContainEqual({ name: 'stream', position }),
+    );
+    expect(positions(await streamed(cluster.file.nats))).toEqual(range(1, position));
+  });
 });
 
 describe('live events', () => {

@@ -14,8 +14,8 @@ import {
   type StreamInfo,
 } from 'nats';
 import { z } from 'zod';
-import { resumePoint } from '#libs/domain';
 import type { Platform } from './platform';
+import { positionOf } from './stream-plan';
 import { connectOnce, decodeJson } from './wire';
 
 export const EVENT_STREAM = 'DROVER_EVENTS';
@@ -168,11 +168,10 @@ async function withStream<T>(platform: Platform, use: (stream: EventStream) => P
   return use(stream).finally(() => stream.close());
 }
 
-/** How far the stream has come in this log: 0 if it is missing, empty or another cluster's. */
 export async function streamPosition(platform: Platform): Promise<number> {
-  const last = (await withStream(platform, (stream) => stream.inspect()))?.last;
-  const { root } = platform.replica.cluster;
-  return last?.cluster === root.id ? resumePoint(root, last.generation, last.position) : 0;
+  const contents = await withStream(platform, (stream) => stream.inspect());
+  const { root, position } = platform.replica.cluster;
+  return contents ? positionOf(contents, root, position) : 0;
 }
 
 /** Empties the stream, and the relay fills it again. */

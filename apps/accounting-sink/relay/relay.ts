@@ -1,12 +1,19 @@
 // Copies the log to the stream. It keeps no checkpoint: each round begins by asking the stream where it stands, so one that
 // was deleted, purged or set back is mended in the same way as any other start.
-import type { EventStream, Platform, StreamContents, Streamed } from '#libs/bus';
+import {
+  type EventStream,
+  type Plan,
+  planFor,
+  type Platform,
+  refillPoint,
+  type StreamContents,
+  type Streamed,
+} from '#libs/bus';
 import { eventView } from '#libs/contract/shapes';
 import { isSame } from '#libs/domain';
 import { EventReader } from '#libs/event-log';
 import { type Logger, messageOf, pause } from '#libs/runtime';
 import { messageFor } from './message';
-import { type Plan, planFor, refillPoint } from './plan';
 
 export const ROUND_MS = 1000;
 /** A wait for events cannot be cut short, so it may delay a stop by this long. */

@@ -1,6 +1,6 @@
-import type { StreamContents } from '#libs/bus';
 import type { Root } from '#libs/domain';
-import { planFor, refillPoint } from './plan';
+import type { StreamContents } from './event-stream';
+import { planFor, positionOf, refillPoint } from './stream-plan';
 
 const MAX_BYTES = 550_000;
 const root = { id: 'c', generation: 9, pastGenerations: [{ generation: 1, lastKept: 100 }] } as unknown as Root;
@@ -29,4 +29,9 @@ test('neither a refill under way nor a stream full of large events is begun agai
   const after = refillPoint(50_000, MAX_BYTES) + 10;
   expect(planFor(streamAt(9, after, 10), root, 50_000)).toEqual({ after });
   expect(planFor(streamAt(9, 50_000, 3, MAX_BYTES * 0.6), root, 50_000)).toEqual({ after: 50_000 });
+});
+
+test('a stream that took new events straight after a purge has come nowhere', () => {
+  const streams = [streamAt(9, 200, 3), streamAt(9, 200, 0), streamAt(9, 150), streamAt(9, 200)];
+  expect(streams.map((stream) => positionOf(stream, root, 200))).toEqual([0, 0, 150, 200]);
 });

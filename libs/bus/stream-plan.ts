@@ -1,5 +1,5 @@
-import type { StreamContents } from '#libs/bus';
 import { resumePoint, type Root } from '#libs/domain';
+import type { StreamContents } from './event-stream';
 
 /** About what an instance's event takes in the stream. It decides only how far back a refill begins. */
 const USUAL_MESSAGE_BYTES = 550;
@@ -23,4 +23,10 @@ export function planFor({ messages, bytes, maxBytes, hasHoles, last }: StreamCon
   if (after < start) return refill('it is further behind than it can hold');
   if (last.position - messages > start && bytes < maxBytes / 2) return refill('it lacks older events that would fit');
   return { after };
+}
+
+/** How far the stream has come in this log. One that is to be refilled has come nowhere, whatever it ends with. */
+export function positionOf(contents: StreamContents, root: Root, head: number): number {
+  const { after, fault } = planFor(contents, root, head);
+  return contents.messages === 0 || fault !== undefined ? 0 : after;
 }
