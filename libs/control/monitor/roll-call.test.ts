@@ -1,5 +1,5 @@
 import { endOf } from '#libs/domain';
-import { World } from '#libs/domain/world.testing';
+import { ableWorld, World } from '#libs/domain/world.testing';
 import { Watch } from './monitor.testing';
 
 test('a host that is ahead of Postgres begins a generation, and one that is only ahead of the replica does not', () => {
@@ -56,4 +56,41 @@ test('a host that only the lost events knew is registered when it is heard', () 
   watch.beat('h9', { seen: lost });
   watch.pass(7000);
   expect([world.host('h9').awaited, world.cluster.root.recovering]).toEqual([true, true]);
+});
+
+describe('the target of a migration that won in the lost events, and cannot be adopted, is ordered gone', () => {
+  function restoreMidMigration() {
+    const world = ableWorld('h1', 'h2');
+    const { id } = world.launch('web');
+    world.act('Migrate', 'web', { host: 'h2' });
+    const target = { run: world.instance('web').migration!.target.id, instance: id, state: 'running' } as const;
+    world.must({ type: 'BeginGeneration', seen: endOf(world.cluster), branched: true });
+    const seen = { generation: world.cluster.root.generation, position: 0 };
+    const expectGone = () => {
+      const watch = new Watch(world);
+      for (let beats = 0; beats < 3; beats++) watch.beat('h2', { seen, runs: [target] });
+      expect(world.host('h2').awaited).toBe(false);
+      world.must({ type: 'EndRecovery' });
+      watch.beat('h2', { seen, runs: [target] });
+      expect(watch.orders.get('h2')!.runs).toMatchObject([{ run: target.run, want: 'gone' }]);
+    };
+    return { world, expectGone };
+  }
+
+  test('when its instance was destroyed during the roll call', () => {
+    const { world, expectGone } = restoreMidMigration();
+    world.act('Destroy', 'web');
+    world.must({ type: 'RecoverHost', host: 'h1', runs: [] });
+    expectGone();
+  });
+
+  test('when its host was waived, and its instance runs elsewhere', () => {
+    const { world, expectGone } = restoreMidMigration();
+    world.must({ type: 'RecoverHost', host: 'h1', runs: [] });
+    world.must({ type: 'EndRecovery', waive: true });
+    world.act('Start', 'web');
+    world.place('web');
+    world.report('web', 'running');
+    expectGone();
+  });
 });

@@ -18,7 +18,18 @@ import { lastKeptOf } from '../root/root';
 import { ADMIN_USER, DEFAULT_PROJECT } from '../tenancy/tenancy';
 import { isName } from '../text';
 
-type Told = 'name' | 'cores' | 'memoryMiB' | 'driver' | 'imageDigest' | 'diskMiB' | 'storage' | 'firmware' | 'disks' | 'nics' | 'ha';
+type Told =
+  | 'name'
+  | 'cores'
+  | 'memoryMiB'
+  | 'driver'
+  | 'imageDigest'
+  | 'diskMiB'
+  | 'storage'
+  | 'firmware'
+  | 'disks'
+  | 'nics'
+  | 'ha';
 
 /** What the host knows of the guest. The ids of its root disk start with `volume`, and of the others with `extraVolume`. */
 export type GuestSummary = Partial<
@@ -42,7 +53,7 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   const { instances, visitors } = cluster.instances.on(host.name);
   if (host.liveness !== 'up' || instances.has(report.run) || (visitors.has(report.run) && !hasWon)) return [];
   if (!isAdoptable(cluster, host, command, hasWon ? undefined : context.pastRuns.get(id)))
-    return hasWon ? [] : refuse('conflict', `the run ${report.run} on ${host.name} is a stray`);
+    return refuse('conflict', `the run ${report.run} on ${host.name} is a stray`);
   const instance = known ?? describe(cluster, host, command);
   const spec = known && host.awaited ? remadeAs(guest) : {};
   const subject = { ...instance, spec: { ...instance.spec, ...spec }, ...disksIn(instance, guest) };
@@ -59,7 +70,12 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   return [...missingOwners(cluster, instance, context), created(instance, {}), adopted];
 });
 
-function isAdoptable(cluster: Cluster, host: Host, command: AdoptRun, history: ReadonlySet<string> | undefined): boolean {
+function isAdoptable(
+  cluster: Cluster,
+  host: Host,
+  command: AdoptRun,
+  history: ReadonlySet<string> | undefined,
+): boolean {
   const { report, guest } = command;
   // A migration's target executes only on a logged switch-over, and its memory may be stale by now.
   if (guest.incoming && report.state === 'starting') return false;
@@ -73,7 +89,8 @@ function isAdoptable(cluster: Cluster, host: Host, command: AdoptRun, history: R
 }
 
 const isLeaving = (cluster: Cluster, rival: Run, { transfer }: RunReport): boolean =>
-  transfer?.attempt === rival.id || (transfer?.state === 'sent' && cluster.hosts.named(rival.host)[0]?.awaited === false);
+  transfer?.attempt === rival.id ||
+  (transfer?.state === 'sent' && cluster.hosts.named(rival.host)[0]?.awaited === false);
 
 function runOf({ position }: Cluster, host: Host, { report, guest }: AdoptRun, now: number): Run {
   const { addresses = [], forwards = [] } = report;
@@ -96,20 +113,31 @@ function remadeAs({ cores, memoryMiB, diskMiB, storage, ha }: GuestSummary): Par
 function disksIn(instance: Subject, guest: GuestSummary): Pick<InstanceStatus, 'volume' | 'inherited'> {
   const { volume = instance.volume, extraVolume = volume } = guest;
   const disks = instance.spec.disks.map(({ name }) => name);
-  return { volume, inherited: extraVolume === volume || !extraVolume ? instance.inherited : { volume: extraVolume, disks } };
+  return {
+    volume,
+    inherited: extraVolume === volume || !extraVolume ? instance.inherited : { volume: extraVolume, disks },
+  };
 }
 
 /** Outside a roll call a host's word puts nothing into another's project, and takes nobody's name. */
 function describe(cluster: Cluster, host: Host, { instance: id, guest, report }: AdoptRun): Subject {
-  const owner = (told: string | undefined): string | undefined => (host.awaited && isName(told ?? '') ? told : undefined);
+  const owner = (told: string | undefined): string | undefined =>
+    host.awaited && isName(told ?? '') ? told : undefined;
   const project = owner(guest.project) ?? DEFAULT_PROJECT;
   const mayShare = cluster.root.recovering && owner(guest.project) !== undefined;
-  const isFree = (name: string): boolean => isName(name) && (mayShare || cluster.instances.named(name, project).length === 0);
+  const isFree = (name: string): boolean =>
+    isName(name) && (mayShare || cluster.instances.named(name, project).length === 0);
   const name = [guest.name ?? '', `adopted-${id}`].find(isFree) ?? `adopted-${cluster.position + 1}`;
   const { imageDigest = null } = guest;
   const image = [...cluster.images.values()].find(({ digest }) => digest === imageDigest)?.name ?? null;
   // With no image there would be nothing to start it from again.
-  const request = { driver: host.profile?.drivers[0], ...guest, name, forwards: report.forwards, autostart: imageDigest !== null };
+  const request = {
+    driver: host.profile?.drivers[0],
+    ...guest,
+    name,
+    forwards: report.forwards,
+    autostart: imageDigest !== null,
+  };
   const spec = { ...withDefaults(request), image, imageDigest, nics: guest.nics ?? [] };
   return { id, project, user: owner(guest.user) ?? ADMIN_USER, spec, ...UNPLACED };
 }
