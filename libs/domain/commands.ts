@@ -29,7 +29,7 @@ import { destroyInstance, noteMonitorCall, restartInstance, startInstance, stopI
 import { beginMigration, cancelMigration, migrateInstance } from './migration/migrate';
 import { changeNetwork, createNetwork, deleteNetwork } from './network/manage';
 import { beginGeneration } from './recovery/begin';
-import { endRecovery, recallHost, recoverHost } from './recovery/roll-call';
+import { checkBequests, endRecovery, recallHost, recoverHost } from './recovery/roll-call';
 import { addRelation, removeRelation } from './relation/relate';
 import { claimStorage, configure } from './root/configure';
 import { addUnits, deployService, MAX_UNITS_AT_ONCE } from './service/deploy';
@@ -162,6 +162,8 @@ const HELD_IN_RECOVERY: ReadonlySet<CommandType> = new Set([
   'WindUpService',
 ]);
 
+const DESTRUCTIONS: ReadonlySet<CommandType> = new Set(['DestroyInstance', 'DestroyInstances']);
+
 const RECOVERING = refuse(
   'wrong-state',
   'the log was restored, and the cluster waits for its hosts to report. `drover status` names them, and `drover admin waive` goes on without them',
@@ -179,6 +181,8 @@ export function decide<Type extends CommandType>(cluster: Cluster, command: Comm
   const table: Deciders = deciders;
   const decision = table[command.type](cluster, command, context);
   if (!decision.ok || isCorrection(cluster, command)) return decision;
+  const refusal = DESTRUCTIONS.has(command.type) ? checkBequests(cluster, decision.facts) : null;
+  if (refusal) return refusal;
   const facts = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
   return { ...decision, facts: [...facts, ...purgesFor(cluster, facts)] };
 }

@@ -159,3 +159,29 @@ test('a host that has seen the lost events is taken back, and one that was remov
   expect(world.host('removed')).toBeUndefined();
   expect(world.host('newer')).toMatchObject({ cordoned: true, awaited: true });
 });
+
+test('a member that may have left its disks to a newer one cannot be destroyed until the roll call ends', () => {
+  const disks = [{ name: 'data', sizeMiB: 5 }];
+  const ref = { project: 'default', group: 'db' };
+  world.must({ type: 'CommitGroup', ...ref, spec: { logicalIds: ['a'], template: { driver: 'sim', disks } } });
+  world.must({ type: 'StepGroup', group: world.cluster.groups.named('db', 'default')[0]!.id });
+  world.place('db-a');
+  world.report('db-a', 'running');
+  const { id } = world.instance('db-a');
+  world.launch('plain', { disks });
+  const destroy = () => [
+    world.act('Destroy', id),
+    world.send({ type: 'DestroyInstances', project: 'default', name: 'db-*' }),
+  ];
+  const refusals = Array(2).fill({ code: 'wrong-state', detail: expect.stringContaining('the disks of db-a') });
+  restore();
+  expect(destroy()).toMatchObject(refusals);
+  expect(world.act('Destroy', 'plain')).toEqual(['instance.destroying']);
+  adopt('h1', 'heir', 'r1', { name: 'db-a', project: 'default', volume: 'heir', extraVolume: id, disks });
+  recover('h1', { run: 'r1', state: 'running' });
+  expect(destroy()).toMatchObject(refusals);
+  finish();
+  expect(world.instance('db-a')).toMatchObject({ id: 'heir', member: { logicalId: 'a' } });
+  expect(purges()).toEqual([]);
+  expect(world.act('Destroy', 'db-a')).toEqual(['instance.destroying']);
+});

@@ -1,8 +1,8 @@
 // After a restore each host says what it really runs. Runs that the log lacks are adopted one by one; the rest is here.
 import type { Cluster } from '../cluster';
-import { accept, type Context, type Decision, refuse } from '../decision';
+import { accept, type Context, type Decision, refuse, type Refused } from '../decision';
 import { extraVolumeOf } from '../disk/files';
-import { streamOf } from '../entity';
+import { idOf, streamOf } from '../entity';
 import type { ClusterFact } from '../events';
 import { aboutHost, type HostRef, hostStream } from '../host/find';
 import { aside, saying, type StepFact } from '../instance/events';
@@ -36,7 +36,12 @@ export const recoverHost = aboutHost<RecoverHost>((host, { runs }, cluster) => {
 });
 
 /** A pause or an unpause may be among the lost events. An order to end a run is never taken back, and so it stands. */
-function asReported(cluster: Cluster, instance: Instance, run: Run, report: RecoverHost['runs'][number]): StepFact | null {
+function asReported(
+  cluster: Cluster,
+  instance: Instance,
+  run: Run,
+  report: RecoverHost['runs'][number],
+): StepFact | null {
   const want = isPausedOnOrders(report) ? 'paused' : 'running';
   const isExecuting = report.state === 'running' || report.state === 'paused';
   if (!isExecuting || run.want === want || run.want === 'shutdown' || run.want === 'gone') return null;
@@ -75,6 +80,18 @@ export function endRecovery(cluster: Cluster, { waive = false }: EndRecovery): D
   if (waived.length > 0 && !waive) return refuse('wrong-state', `${listNames(waived)} have yet to report`);
   const successions = [...cluster.instances.values()].flatMap((instance) => succession(cluster, instance));
   return accept([...successions, { type: 'cluster.recovered', stream, data: { waived } }], [stream]);
+}
+
+/** In the lost events a member may have left its disks to a successor, which would lose them if it were destroyed now. */
+export function checkBequests({ root, instances }: Cluster, facts: readonly ClusterFact[]): Refused | null {
+  if (!root.recovering) return null;
+  const doomed = facts.flatMap(({ type, stream }) =>
+    type === 'instance.destroying' || type === 'instance.destroyed' ? (instances.get(idOf(stream)) ?? []) : [],
+  );
+  const name = doomed.find(({ member, spec }) => member?.logicalId && spec.disks.length > 0)?.spec.name;
+  if (name === undefined) return null;
+  const cause = `the log was restored, and a newer member may have the disks of ${name}`;
+  return refuse('wrong-state', `${cause}. Try again once the hosts have reported; \`drover status\` names them`);
 }
 
 /** An instance whose disks or name an adopted one has was destroyed in the lost events. Nothing of it is deleted now. */
