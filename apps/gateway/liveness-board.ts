@@ -3,17 +3,19 @@ import { type Liveness, LIVENESS_PERIOD_MS } from '#libs/control';
 
 const TRUSTED_FOR_MS = 3 * LIVENESS_PERIOD_MS;
 
+export const NOTHING_HEARD: Liveness = {
+  overdue: [],
+  contested: [],
+  fences: {},
+  storageFault: null,
+  progress: {},
+  dropped: { malformed: 0, unregistered: 0 },
+};
+
 /** The monitors' latest word. Heartbeats are not events, so the replica cannot know that one is late. */
 @Injectable()
 export class LivenessBoard {
-  latest: Liveness = {
-    overdue: [],
-    contested: [],
-    fences: {},
-    storageFault: null,
-    progress: {},
-    dropped: { malformed: 0, unregistered: 0 },
-  };
+  latest: Liveness = NOTHING_HEARD;
   private overdue: ReadonlySet<string> = new Set();
   private heardAt = performance.now();
 

@@ -5,6 +5,7 @@ import type { Cluster, Head } from '#libs/domain';
 import { headAtPosition, headAtTime, PastClusters } from '#libs/event-log';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
+import { NOTHING_HEARD } from '../liveness-board';
 import { patiently, Reads } from '../reads';
 import { isoTime } from '../views/plain';
 import { type Board, Views } from '../views/views';
@@ -21,14 +22,7 @@ const CATCH_UP_MS = 1000;
 
 /** Heartbeats are not events, so nothing is known of them in the past. */
 const NO_HEARTBEATS: Board = {
-  latest: {
-    overdue: [],
-    contested: [],
-    fences: {},
-    storageFault: null,
-    progress: {},
-    dropped: { malformed: 0, unregistered: 0 },
-  },
+  latest: NOTHING_HEARD,
   monitorIsHeard: true,
   fenceOf: () => null,
   isOverdue: () => false,
