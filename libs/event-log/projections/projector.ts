@@ -11,10 +11,11 @@ import { Shelves, Stretch } from './stretch';
 
 type Page = readonly ClusterEvent[];
 
-const PAGE = 2000;
+/** A longer page would outlive the young generation of the heap, and be copied. */
+const PAGE = 700;
 
 /** The longer it is, the more instances begin and end within one, and the more memory their rows take meanwhile. */
-const STRETCH = 100_000;
+const STRETCH = 300_000;
 
 /** After any failure it is worthless, and another has to be opened. */
 export class Projector {
