@@ -1,3 +1,6 @@
+import { project } from './access/project';
+import { token, whoAmI } from './access/token';
+import { user } from './access/user';
 import { admin } from './admin';
 import { group } from './group';
 import { instance } from './instance';
@@ -10,7 +13,6 @@ import { network } from './nouns/network';
 import { settings } from './nouns/settings';
 import { simulate } from './nouns/simulate';
 import { snapshot } from './nouns/snapshot';
-import { project, user } from './nouns/tenants';
 import { diff } from './past/diff';
 import { JUJU_VERBS, service } from './service';
 import { charm } from './service/charm';
@@ -36,10 +38,9 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
     usage,
     diff,
     settings,
-    project,
-    user,
     cluster,
   ],
+  'Share a cluster:': [project, user, token, whoAmI],
   'Deploy services:': [deploy, relate, expose, unexpose, service, unit, relation, charm],
   "The same, by Juju's names:": JUJU_VERBS,
   'Run a cluster:': [up, down, agent, serve, setup, admin],

@@ -28,7 +28,7 @@ const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
 /** Advice by the refusal's own words, since one code has many causes. */
 const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
   [
-    /^.*there is no (instance|group|host|image|network|project|user|charm|service|unit) .*$/s,
+    /^.*there is no (instance|group|host|image|network|project|user|token|charm|service|unit) .*$/s,
     'See what there is with `drover $1 list`.',
   ],
   [/^(\S+) is protected.*$/, 'Run `drover instance set $1 --no-protected` first.'],
@@ -39,6 +39,7 @@ const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
   [/^(\S+) is suspended;.*$/, 'Carry on from its saved memory with `drover instance resume $1`.'],
   [/^.*it is pinned to .*name a host.*$/, 'Pass --to HOST.'],
   [/^image: is needed.*$/, 'See the images with `drover image list`, or pass --driver sim.'],
+  [/^.*the project (\S+) may have .*$/, 'Destroy something, or have an admin raise the quota with `drover project set $1`.'],
   [/^.* the (max\w+) setting.*$/, 'An admin can raise it with `drover settings set $1=VALUE`.'],
 ];
 

@@ -3,8 +3,8 @@ import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { HEADERS } from '#libs/contract';
 import type { Submission } from '#libs/control';
-import { canonicalJson, type Command, type Entities, idOf, type Kind } from '#libs/domain';
-import { ApiProblem } from './http/problems';
+import { beyondMembers, canonicalJson, type Command, type Entities, idOf, type Kind } from '#libs/domain';
+import { ApiProblem, orThrow } from './http/problems';
 import type { Exchange } from './http/serve';
 import { Reads } from './reads';
 import { hashOf } from './secrets';
@@ -21,7 +21,7 @@ export type Answer<K extends Kind> = Readonly<{
 const FOLLOW_MS = 1500;
 
 /** Made afresh for every attempt, so they are no part of what the caller asked. */
-const MINTED_FIELDS = new Set(['joinHash']);
+const MINTED_FIELDS = new Set(['joinHash', 'secretHash']);
 
 const UNKNOWN_OUTCOME = 'The change may or may not have been made: retry with the same Idempotency-Key';
 
@@ -34,10 +34,12 @@ export class Changes {
 
   /** Answers with the entities as the command left them, which is the same however often it is retried. */
   async send<K extends Kind>(kind: K, exchange: Exchange, command: Command): Promise<Answer<K>> {
-    return this.submit(kind, exchange, { command, actor: exchange.request.actor, retry: retryOf(exchange, command) });
+    return this.submit(kind, exchange, { command, actor: exchange.request.caller.name, retry: retryOf(exchange, command) });
   }
 
   async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<Answer<K>> {
+    const { caller }: Partial<Exchange['request']> = exchange.request;
+    if (caller?.role === 'member') orThrow(beyondMembers(this.reads.cluster, submission.command) ?? {});
     const reply = await this.platform.bus.submit(submission);
     if (reply.outcome === 'unknown') throw new ApiProblem('unavailable', `${reply.detail}. ${UNKNOWN_OUTCOME}`);
     if (reply.outcome === 'crashed') throw new Error(reply.detail);
@@ -61,7 +63,7 @@ export class Changes {
 }
 
 /** `asked` stands for the request: a key is good for no other. */
-export function retryOf({ request: { actor, headers } }: Exchange, asked: object): Submission['retry'] {
+export function retryOf({ request: { caller, headers } }: Exchange, asked: object): Submission['retry'] {
   const key = headers[HEADERS.idempotencyKey];
   if (key === undefined) return undefined;
   if (key.length === 0 || key.length > 255) {
@@ -69,7 +71,7 @@ export function retryOf({ request: { actor, headers } }: Exchange, asked: object
   }
   const fields = Object.entries(asked).filter(([field]) => !MINTED_FIELDS.has(field));
   return {
-    key: hashOf(JSON.stringify([actor, key])),
+    key: hashOf(JSON.stringify([caller.name, key])),
     hash: hashOf(canonicalJson(Object.fromEntries(fields))),
   };
 }

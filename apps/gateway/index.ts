@@ -3,6 +3,7 @@ import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { moduleOf, natsTransport, nestLogger, type Platform, provide, type Service } from '#libs/bus';
 import { codeOf, Failure, type ListenAddress, messageOf } from '#libs/runtime';
+import { AccessController } from './access/access.controller';
 import { AdminController } from './admin/admin.controller';
 import { Backups } from './backups';
 import { Blobs } from './blobs/blobs';
@@ -48,6 +49,7 @@ import { Views } from './views/views';
 export type { GatewayOptions };
 
 const controllers = [
+  AccessController,
   AdminController,
   BackupController,
   BulkController,

@@ -8,12 +8,13 @@ import {
   DEFAULT_PROJECT,
   type Entities,
   findInstance,
+  findProject,
   type Instance,
   type InstanceRef,
   isRefused,
   type Kind,
+  type Project,
   type ServiceRef,
-  theOne,
 } from '#libs/domain';
 import {
   type DestroyedFilter,
@@ -49,8 +50,17 @@ export class Reads {
     return this.cluster;
   }
 
-  project({ project = DEFAULT_PROJECT }: Readonly<{ project?: string }>): string {
-    return orThrow(theOne(this.cluster.projects.matching(project), 'project', project, 'project')).name;
+  wholeProject({ project = DEFAULT_PROJECT }: Addressed['query']): Project {
+    return orThrow(findProject(this.cluster, project, 'project'));
+  }
+
+  project(query: Addressed['query']): string {
+    return this.wholeProject(query).name;
+  }
+
+  /** An earlier project of the same name was somebody else's. */
+  isOfPresentProject({ project, serial }: Instance): boolean {
+    return serial > this.wholeProject({ project }).serial;
   }
 
   serviceRef({ ref, query }: Addressed): ServiceRef {
@@ -71,7 +81,7 @@ export class Reads {
   async destroyed({ project, instance: id }: InstanceRef, { position } = this.cluster): Promise<Instance | undefined> {
     if (!/^[\w-]+$/.test(id)) return undefined;
     const [instance] = await this.entitiesAt('instance', [id], position);
-    return instance?.project === project && instance.state === 'destroyed' ? instance : undefined;
+    return instance?.project === project && instance.state === 'destroyed' && this.isOfPresentProject(instance) ? instance : undefined;
   }
 
   /** As they were at a position that the replica has reached. Most have not changed since. */
@@ -90,7 +100,8 @@ export class Reads {
 
   /** Waits for the projections, so that the list has all that this gateway has answered for. */
   destroyedInstances(filter: DestroyedFilter): Promise<Instance[]> {
-    return this.projected(filter.upTo, (sql) => destroyedInstances(sql, filter));
+    const after = Math.max(filter.after, this.wholeProject(filter).serial);
+    return this.projected(filter.upTo, (sql) => destroyedInstances(sql, { ...filter, after }));
   }
 
   /** Reads the projections once they have come to the position. */

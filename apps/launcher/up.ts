@@ -81,5 +81,6 @@ async function storeTinyImage(client: Client, path: string, record: string): Pro
     if (name === 'tiny' && (digest !== ours?.digest || path === ours.path)) return;
   }
   const { digest } = await client.upload(routes.uploadImage, { ref: 'tiny' }, createReadStream(path));
+  if (!ours) await client.call(routes.changeImage, { ref: 'tiny', body: { shared: true } });
   await writeJsonFile(record, { path, digest });
 }

@@ -15,6 +15,8 @@ const PROJECT_SCOPED: Readonly<Record<ProjectScoped, true>> = {
   DiffQuery: true,
   InstanceQuery: true,
   InstanceListQuery: true,
+  EventsQuery: true,
+  ImageListQuery: true,
   UploadQuery: true,
   ImportQuery: true,
   RemovalQuery: true,

@@ -82,6 +82,7 @@ export const instanceActionRoute = (verb: string, { summary, body }: Action) =>
     query: 'ProjectQuery',
     body: body ?? 'EmptyRequest',
     response: 'InstanceView',
+    access: 'members',
   }) as const satisfies Route;
 
 export const hostActionRoute = (verb: string, { summary, body }: Action) =>
@@ -101,6 +102,7 @@ export const groupActionRoute = (verb: string, { summary, body }: Action) =>
     query: 'ProjectQuery',
     body: body ?? 'EmptyRequest',
     response: 'GroupView',
+    access: 'members',
   }) as const satisfies Route;
 
 export const unitActionRoute = (verb: string, { summary, body }: Action) =>
@@ -111,4 +113,5 @@ export const unitActionRoute = (verb: string, { summary, body }: Action) =>
     query: 'ProjectQuery',
     body: body ?? 'EmptyRequest',
     response: 'UnitView',
+    access: 'members',
   }) as const satisfies Route;

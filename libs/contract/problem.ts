@@ -6,6 +6,7 @@ export const PROBLEM_STATUS = {
   'name-taken': 409,
   'wrong-state': 409,
   'no-room': 409,
+  'quota-exceeded': 409,
   'in-use': 409,
   conflict: 409,
   'too-large': 413,

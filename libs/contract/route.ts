@@ -1,3 +1,4 @@
+import type { Role } from '#libs/domain';
 import type * as shapes from './shapes/all';
 
 export type ShapeName = keyof typeof shapes;
@@ -13,9 +14,24 @@ export type Route = Readonly<{
   /** A list means any one of them. */
   response: ShapeName | readonly ShapeName[] | 'text' | 'bytes';
   status?: 201;
-  /** Who may call it, if not a user with a token. */
-  access?: 'anyone' | 'hosts';
+  /** Who may call it besides admins. `anyone` needs no token. */
+  access?: 'anyone' | keyof typeof AUDIENCES;
 }>;
+
+export type CallerRole = Role | 'host';
+
+const AUDIENCES = {
+  hosts: ['host'],
+  members: ['member'],
+  viewers: ['member', 'viewer'],
+  accountants: ['accountant'],
+  users: ['member', 'viewer', 'accountant'],
+} as const satisfies Record<string, readonly CallerRole[]>;
+
+export function rolesOf({ access }: Route): readonly CallerRole[] {
+  if (access === undefined) return ['admin'];
+  return ['admin', ...(access === 'anyone' ? [...AUDIENCES.users, ...AUDIENCES.hosts] : AUDIENCES[access])];
+}
 
 export type QueryOf<R extends Route> = R extends { query: infer Name } ? Shape<Name> : undefined;
 export type BodyOf<R extends Route> = R extends { body: infer Name } ? Shape<Name> : undefined;

@@ -12,7 +12,8 @@ import type { Relation } from './relation/relation';
 import type { Root } from './root/root';
 import type { Settings } from './root/settings';
 import type { Service } from './service/service';
-import type { Tenant } from './tenancy/tenancy';
+import type { Project, User } from './tenancy/tenancy';
+import type { Token } from './tenancy/token';
 import type { Unit } from './unit/unit';
 
 /** One entity, before and after one event. */
@@ -48,12 +49,14 @@ export class Cluster {
   readonly hosts = new Registry<Host>((host) => host);
   readonly images = new Registry<Image>((image) => image);
   readonly networks = new Registry<Network>((network) => network);
-  readonly projects = new Registry<Tenant>((project) => project);
-  readonly users = new Registry<Tenant>((user) => user);
+  readonly projects = new Registry<Project>((project) => project);
+  readonly users = new Registry<User>((user) => user);
+  readonly tokens = new Registry<Token>(({ id }) => ({ name: id }));
   private readonly registries: Registries = {
     cluster: new Registry<Root>(({ id }) => ({ name: id })),
     project: this.projects,
     user: this.users,
+    token: this.tokens,
     image: this.images,
     network: this.networks,
     host: this.hosts,

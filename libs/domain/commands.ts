@@ -1,6 +1,6 @@
 import { deleteCharm, storeCharm } from './charm/manage';
 import type { Cluster } from './cluster';
-import { type Context, type Decision, refuse } from './decision';
+import { type Context, type Decision, isRefused, refuse } from './decision';
 import { captureDisks, deleteSnapshot, revertSnapshot, takeSnapshot } from './disk/jobs';
 import { purgesFor } from './disk/purge';
 import { commitGroup } from './group/commit';
@@ -33,7 +33,9 @@ import { checkBequests, endRecovery, recallHost, recoverHost } from './recovery/
 import { addRelation, removeRelation } from './relation/relate';
 import { claimStorage, configure } from './root/configure';
 import { addUnits, deployService, MAX_UNITS_AT_ONCE } from './service/deploy';
-import { changeProject, changeService, removeService, upgradeService, windUpService } from './service/manage';
+import { changeService, removeService, upgradeService, windUpService } from './service/manage';
+import { changeProject, createProject, deleteProject, findProject } from './tenancy/projects';
+import { changeUser, createToken, createUser, deleteUser, revokeToken } from './tenancy/users';
 import { assignUnit, debugUnit, removeUnit, resolveUnit, unassignUnit } from './unit/manage';
 import { stepUnit } from './unit/step';
 import { closePeriod } from './usage/close';
@@ -53,6 +55,15 @@ const deciders = {
   RecallHost: recallHost,
   RecoverHost: recoverHost,
   EndRecovery: endRecovery,
+
+  CreateProject: createProject,
+  ChangeProject: changeProject,
+  DeleteProject: deleteProject,
+  CreateUser: createUser,
+  ChangeUser: changeUser,
+  DeleteUser: deleteUser,
+  CreateToken: createToken,
+  RevokeToken: revokeToken,
 
   StoreImage: storeImage,
   CopyImage: copyImage,
@@ -119,7 +130,6 @@ const deciders = {
 
   StoreCharm: storeCharm,
   DeleteCharm: deleteCharm,
-  ChangeProject: changeProject,
   DeployService: deployService,
   ChangeService: changeService,
   UpgradeService: upgradeService,
@@ -178,6 +188,9 @@ function isCorrection({ hosts }: Cluster, command: Readonly<{ type: CommandType 
 /** Changes nothing: the caller records the facts. */
 export function decide<Type extends CommandType>(cluster: Cluster, command: Command<Type>, context: Context): Decision {
   if (HELD_IN_RECOVERY.has(command.type) && cluster.root.recovering) return RECOVERING;
+  // The gateway has looked it up, but it may have been deleted since.
+  const project = 'project' in command && typeof command.project === 'string' ? findProject(cluster, command.project) : null;
+  if (project && isRefused(project) && command.type !== 'CreateToken') return project;
   const table: Deciders = deciders;
   const decision = table[command.type](cluster, command, context);
   if (!decision.ok || isCorrection(cluster, command)) return decision;

@@ -5,10 +5,12 @@ export type Refusal = Readonly<{
   code:
     | 'invalid'
     | 'unauthenticated'
+    | 'forbidden'
     | 'not-found'
     | 'name-taken'
     | 'wrong-state'
     | 'no-room'
+    | 'quota-exceeded'
     | 'in-use'
     | 'conflict'
     | 'too-large';

@@ -9,7 +9,8 @@ import { evolveNetwork, type Network, type NetworkFact } from './network/network
 import { evolveRelation, type Relation, RELATION_EVENTS, type RelationFact } from './relation/relation';
 import { evolveRoot, type Root, type RootFact } from './root/root';
 import { evolveService, type Service, SERVICE_EVENTS, type ServiceFact } from './service/service';
-import { evolveTenant, type Tenant, type TenantFact } from './tenancy/tenancy';
+import { evolveTenant, type Project, type ProjectFact, type User, type UserFact } from './tenancy/tenancy';
+import { evolveToken, type Token, type TokenFact } from './tenancy/token';
 import { evolveUnit, type Unit, UNIT_EVENTS, type UnitFact } from './unit/unit';
 
 /** A command that changed nothing. It is logged so that its retry changes nothing either, or to close a period. */
@@ -26,7 +27,9 @@ export type ClusterFact =
   | ImageFact
   | NetworkFact
   | RootFact
-  | TenantFact
+  | ProjectFact
+  | UserFact
+  | TokenFact
   | CommandNoted;
 export type ClusterEvent = ClusterFact & Logged;
 
@@ -34,7 +37,7 @@ export type ClusterEvent = ClusterFact & Logged;
 export const EVENT_SCHEMA = 1;
 
 /** Raise this when a fold gives another result for the same events, and the projections are rebuilt. */
-export const FOLD_VERSION = 3;
+export const FOLD_VERSION = 4;
 
 export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'cluster.created': 'The log began',
@@ -45,10 +48,15 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'cluster.recovered': 'Every host has said what it runs, or was waived, and the cluster acts again',
   'command.noted': 'A command changed nothing, and is logged for its key, or to make the usage before it final',
   'project.created': 'A project was made',
-  'project.changed': 'Its constraints changed',
+  'project.changed': 'Its quota or constraints changed',
+  'project.deleted': 'A project was deleted',
   'user.created': 'A user was made',
+  'user.changed': 'A user was described, disabled or enabled',
+  'user.deleted': 'A user was deleted',
+  'token.created': 'A token was handed out',
+  'token.revoked': 'A token was revoked',
   'image.stored': 'An image was uploaded or replaced',
-  'image.changed': 'Its description changed',
+  'image.changed': 'Its description changed, or whether it is shared',
   'image.deleted': 'An image was deleted',
   'network.created': 'A network was made',
   'network.changed': 'A network was changed',
@@ -56,7 +64,7 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'host.registered': 'A host was registered',
   'host.invited': 'A host was given a new join token',
   'host.joined': 'An agent used the join token',
-  'host.changed': 'Roles, labels or the CPU pool changed',
+  'host.changed': 'Roles, labels, the CPU pool or the projects that it is reserved for changed',
   'host.cordoned': 'A host takes no new instances',
   'host.uncordoned': 'A host takes new instances again',
   'host.draining': 'A host is cordoned, and its instances are to move away',
@@ -87,8 +95,9 @@ export const isKnown = ({ type, schema }: Readonly<{ type: string; schema: numbe
 /** The entity that each kind of stream folds into. */
 export type Entities = Readonly<{
   cluster: Root;
-  project: Tenant;
-  user: Tenant;
+  project: Project;
+  user: User;
+  token: Token;
   image: Image;
   network: Network;
   host: Host;
@@ -108,6 +117,7 @@ const folds: Folds = {
   cluster: evolveRoot,
   project: evolveTenant,
   user: evolveTenant,
+  token: evolveToken,
   image: evolveImage,
   network: evolveNetwork,
   host: evolveHost,

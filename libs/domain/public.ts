@@ -9,3 +9,9 @@ export function publicData(event: ClusterEvent): object {
   const { status, ...data } = event.data;
   return data;
 }
+
+/** Whether a project's own members may see it. */
+export function isOfProject({ type, data }: ClusterEvent, project: string): boolean {
+  if (type.startsWith('project.')) return 'name' in data && data.name === project;
+  return !type.startsWith('token.') && 'project' in data && data.project === project;
+}

@@ -8,6 +8,8 @@ export type EventFilter = Readonly<{
   limit?: number;
   stream?: string;
   types?: readonly string[];
+  /** Only the events that `isOfProject`. */
+  project?: string;
 }>;
 
 export type Span = Readonly<{ stream: string; after: number }>;
@@ -46,13 +48,15 @@ export function eventIn({ text }: EventRow): ClusterEvent {
 export class EventReader {
   constructor(private readonly sql: Sql) {}
 
-  async read({ after, upTo, limit, stream, types }: EventFilter): Promise<ClusterEvent[]> {
+  async read({ after, upTo, limit, stream, types, project }: EventFilter): Promise<ClusterEvent[]> {
     const rows = await this.sql.query<EventRow>(
       `SELECT ${EVENT_TEXT} FROM events
        WHERE position > $1 AND ($2::bigint IS NULL OR position <= $2)
          AND ($3::text IS NULL OR stream = $3) AND ($4::text[] IS NULL OR type = ANY ($4))
+         AND ($6::text IS NULL OR (type NOT LIKE 'token.%'
+           AND $6 = data ->> CASE WHEN type LIKE 'project.%' THEN 'name' ELSE 'project' END))
        ORDER BY ${stream === undefined ? 'position' : 'version'} LIMIT $5`,
-      [after, upTo, stream, types, limit],
+      [after, upTo, stream, types, limit, project],
     );
     return rows.map(eventIn);
   }

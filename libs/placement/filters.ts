@@ -10,6 +10,9 @@ const up: Filter<Needs> = ({ state }) => (state === 'up' ? null : { code: 'host-
 
 const schedulable: Filter<Needs> = ({ cordoned }) => (cordoned ? { code: 'cordoned' } : null);
 
+const reservation: Filter<Needs> = ({ projects }, { project }) =>
+  projects === null || projects.includes(project) ? null : { code: 'reserved' };
+
 const driver: Filter<Needs> = ({ drivers }, needs) =>
   drivers.includes(needs.driver) ? null : { code: 'driver-missing', driver: needs.driver };
 
@@ -69,7 +72,7 @@ const memory: Filter<Demand> = ({ freeMiB }, { memoryMiB }) =>
 const runs: Filter<Demand> = (room) =>
   room.runs < MAX_RUNS_PER_HOST ? null : { code: 'too-many-runs', limit: MAX_RUNS_PER_HOST };
 
-const kindFilters = [up, schedulable, driver, arch, role, labels, features, bridges, cpuPool, accelerator];
+const kindFilters = [up, schedulable, reservation, driver, arch, role, labels, features, bridges, cpuPool, accelerator];
 const roomFilters = [pin, disks, apart, cores, memory, diskSpace, runs];
 
 /** Whether the host is of the right kind. The answer does not change as instances come and go. */

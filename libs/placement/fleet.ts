@@ -17,12 +17,15 @@ const MAX_RANKINGS = 32;
 /** All hosts, indexed so that choosing one does not look at each. It keeps a ranking for each kind of need in use. */
 export class Fleet {
   private readonly rooms = new Map<string, Room>();
+  /** Every project that a host has been reserved for. All the others are alike, and share their rankings. */
+  private readonly favoured = new Set<string>();
   private readonly rankings = new Map<string, Readonly<{ needs: Needs; ranking: Ranking }>>();
 
   /** Adds or replaces the host of that name, or removes it if it has no `room`. */
   set(host: string, room: Room | undefined): void {
     if (room) this.rooms.set(host, room);
     else this.rooms.delete(host);
+    for (const project of room?.projects ?? []) this.favoured.add(project);
     for (const { needs, ranking } of this.rankings.values()) {
       ranking.remove(host);
       if (room && suits(room, needs)) ranking.add(room);
@@ -43,7 +46,8 @@ export class Fleet {
     return room && fits(room, demand) ? room : undefined;
   }
 
-  private rankingFor(needs: Needs, strategy: Strategy): Ranking {
+  private rankingFor(own: Needs, strategy: Strategy): Ranking {
+    const needs = this.favoured.has(own.project) ? own : { ...own, project: '' };
     const key = JSON.stringify([strategy, needs]);
     const entry = this.rankings.get(key) ?? { needs, ranking: this.rank(needs, strategy) };
     this.rankings.delete(key);

@@ -4,6 +4,7 @@ import type { HostState, Storage } from './room';
 export type Misfit = Readonly<
   | { code: 'host-not-up'; state: HostState }
   | { code: 'cordoned' }
+  | { code: 'reserved' }
   | { code: 'driver-missing'; driver: string }
   | { code: 'wrong-arch'; needed: string; actual: string }
   | { code: 'role-refused'; role: string }
@@ -28,6 +29,8 @@ export function describeMisfit(misfit: Misfit): string {
       return `not up (${misfit.state})`;
     case 'cordoned':
       return 'cordoned';
+    case 'reserved':
+      return 'reserved for other projects';
     case 'driver-missing':
       return `no ${misfit.driver} driver`;
     case 'wrong-arch':

@@ -8,6 +8,7 @@ export const room = (given: Partial<Room> = {}): Room => ({
   drivers: ['qemu'],
   arch: 'amd64',
   roles: ['*'],
+  projects: null,
   labels: {},
   features: [],
   fencingFault: null,
@@ -28,6 +29,7 @@ export type Wanted = Partial<Omit<Demand, 'needs'>> & { needs?: Partial<Needs> }
 
 export const demand = ({ needs, ...given }: Wanted = {}): Demand => ({
   needs: {
+    project: 'default',
     driver: 'qemu',
     arch: 'amd64',
     role: 'vm',

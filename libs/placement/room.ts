@@ -19,6 +19,8 @@ export type Room = Readonly<{
   arch: string;
   roles: readonly string[];
   labels: Labels;
+  /** The projects that it is reserved for, or null. */
+  projects: readonly string[] | null;
   features: readonly string[];
   /** Why `fencing` is not among them, if the host says. */
   fencingFault: string | null;
@@ -38,6 +40,7 @@ export type Room = Readonly<{
 
 /** The kind of host that an instance needs, however full it is. */
 export type Needs = Readonly<{
+  project: string;
   driver: string;
   arch: string;
   role: string;

@@ -1,6 +1,6 @@
 // What the `set` verbs share.
 import { UsageError } from '../complaint';
-import { pairs, repeated } from './inputs';
+import { commaList, type Input, mapped, pairs, repeated } from './inputs';
 import { parsePair, parseText } from './values';
 
 type Labels = Readonly<Record<string, string>>;
@@ -19,3 +19,7 @@ export function editLabels(current: Labels, added?: Labels, removed?: readonly s
 export function requireAChange(changes: object): void {
   if (Object.values(changes).every((value) => value === undefined)) throw new UsageError('Say what to change.');
 }
+
+/** `*` stands for null. */
+export const projectList = (help: string): Input<string[] | null | undefined> =>
+  mapped(commaList('--projects <names>', help, parseText), (names) => (names?.includes('*') ? null : names));

@@ -75,6 +75,7 @@ export const hostSheet = (host: HostView): Line[] =>
     'Shared free': free(host.sharedFreeMiB),
     Bridges: host.bridges.join(', '),
     Roles: host.roles.join(', '),
+    'Reserved for': host.projects && (host.projects.join(', ') || 'no project'),
     'CPU pool': host.cpuPool,
     Labels: keyValues(host.labels),
     Drivers: host.drivers.join(', '),

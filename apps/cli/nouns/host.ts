@@ -1,6 +1,6 @@
 import { type Action, hostActionRoute, hostActions, routes } from '#libs/contract';
 import { bodyInputsOf } from '../input/bodies';
-import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
+import { editLabels, LABEL_EDITS, projectList, requireAChange } from '../input/changes';
 import { argument, commaList, flag, option, pairs } from '../input/inputs';
 import { orNone, parsePair, parseRef, parseText } from '../input/values';
 import { at, listAt, markPast } from '../past/at';
@@ -19,6 +19,8 @@ const roles = commaList(
 
 const cpuPool = option('--cpu-pool <pool>', "Shared by hosts whose CPUs are alike; '' for none", orNone(parseText));
 
+const projects = projectList("Reserve it for these, with commas between; '*' for any");
+
 const register = verb({
   name: 'register',
   aliases: ['add', 'create'],
@@ -28,6 +30,7 @@ const register = verb({
     name: argument('<name>', 'Its name', parseText),
     roles,
     cpuPool,
+    projects,
     labels: pairs('-l, --label <key=value>', 'A label for --host-label to match; repeatable', parsePair),
   },
   examples: ['host register rack1-3', "host register rack1-4 --roles '*,~db' --label disk=ssd"],
@@ -64,7 +67,7 @@ const set = verb({
   name: 'set',
   summary: routes.changeHost.summary,
   route: routes.changeHost,
-  inputs: { ref, roles, cpuPool, ...LABEL_EDITS },
+  inputs: { ref, roles, cpuPool, projects, ...LABEL_EDITS },
   examples: ['host set local-1 --label disk=ssd --unlabel spare', 'host set local-1 --roles vm,db'],
   async run(session, { ref: given, unlabel, ...changes }) {
     requireAChange({ unlabel, ...changes });

@@ -2,7 +2,7 @@ import { type ImageView, routes } from '#libs/contract';
 import { UsageError } from '../complaint';
 import { requireAChange } from '../input/changes';
 import { openSource } from '../input/files';
-import { argument, option, required } from '../input/inputs';
+import { argument, option, required, toggle } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
 import { age, bytes, mebibytes, moment } from '../output/phrases';
@@ -29,6 +29,7 @@ const imageTable = table<ImageView>({
   DISK: ({ virtualMiB }) => mebibytes(virtualMiB),
   DIGEST: ({ digest }) => digest.slice(0, 'sha256:'.length + 12),
   AGE: ({ createdAt }) => age(createdAt),
+  'SHARED BY': ({ shared, project }) => (shared ? project : null),
   DESCRIPTION: (view) => view.description,
 });
 
@@ -40,7 +41,7 @@ const imageSheet = (view: ImageView): Line[] =>
     Disk: mebibytes(view.virtualMiB),
     Format: view.format === 'qcow2' ? view.format : `qcow2, from ${view.format}`,
     Digest: view.digest,
-    Project: view.project,
+    Project: view.project + (view.shared ? ', and shared with all' : ''),
     Created: moment(view.createdAt),
     Id: view.id,
   });
@@ -52,7 +53,7 @@ const list = verb({
   inputs: {},
   examples: ['image list'],
   run: async (session) =>
-    session.showList(await session.list(routes.listImages), imageTable, 'No images. Try `drover image upload`.'),
+    session.showList(await session.list(routes.listImages, { shared: true }), imageTable, 'No images. Try `drover image upload`.'),
 });
 
 const show = verb({
@@ -134,7 +135,7 @@ const set = verb({
   name: 'set',
   summary: routes.changeImage.summary,
   route: routes.changeImage,
-  inputs: { ref, description },
+  inputs: { ref, description, shared: toggle('--shared', 'Let every project boot from it') },
   examples: ['image set debian-12 --description Bookworm'],
   async run(session, { ref: given, ...body }) {
     requireAChange(body);

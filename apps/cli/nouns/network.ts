@@ -1,6 +1,6 @@
 import { type ChangeNetworkRequest, type NetworkView, routes } from '#libs/contract';
-import { requireAChange } from '../input/changes';
-import { argument, commaList, type Input, mapped, option } from '../input/inputs';
+import { projectList, requireAChange } from '../input/changes';
+import { argument, commaList, type Input, option } from '../input/inputs';
 import { orNone, parseChoice, parseInteger, parseIp, parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
 import { moment } from '../output/phrases';
@@ -31,7 +31,7 @@ const networkSheet = (view: NetworkView): Line[] =>
     Addresses: addresses(view),
     Gateway: view.gateway,
     DNS: view.dns.join(', '),
-    Projects: view.projects === null ? 'all' : view.projects.join(', ') || 'none',
+    Projects: view.projects === null ? (view.kind === 'user' ? 'all' : 'any, for admins') : view.projects.join(', ') || 'none',
     NICs: view.nics,
     Created: moment(view.createdAt),
     Id: view.id,
@@ -43,10 +43,7 @@ const CHANGE_INPUTS = {
   cidr: option('--cidr <range>', "The addresses to hand out; '' leaves that to your DHCP", orNone(parseText)),
   gateway: option('--gateway <ip>', "The guests' default route; '' for none", orNone(parseIp)),
   dns: commaList('--dns <ips>', "The guests' name servers, with commas between; '' for none", parseIp),
-  projects: mapped(
-    commaList('--projects <names>', "Those that may use it, with commas between; '*' for all", parseText),
-    (names) => (names?.includes('*') ? null : names),
-  ),
+  projects: projectList("Those that may use it, with commas between; '*' for all, but a bridge is then for admins"),
 } satisfies Record<keyof ChangeNetworkRequest, Input<unknown>>;
 
 const create = verb({

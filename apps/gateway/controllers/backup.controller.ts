@@ -18,7 +18,7 @@ export class BackupController {
   @Serve(routes.backUp)
   backUp(@In() input: Input<typeof routes.backUp>): Promise<StreamableFile> {
     const signal = hangUpSignal(input);
-    const logger = this.platform.logger.child({ service: 'gateway', actor: input.request.actor });
+    const logger = this.platform.logger.child({ service: 'gateway', actor: input.request.caller.name });
     return new Promise((resolve, reject) => {
       const sent = this.backups.with(async ({ cluster, generation, position }, bytes) => {
         const archive = new PassThrough({ signal });

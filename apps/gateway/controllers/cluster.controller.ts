@@ -1,13 +1,10 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { type ClusterView, routes, type SettingsView, type TenantList, type TenantView } from '#libs/contract';
-import { theOne } from '#libs/domain';
+import { type ClusterView, routes, type SettingsView } from '#libs/contract';
+import { confinementOf } from '../access/caller';
 import { Changes } from '../changes';
-import { orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
-import { pageOf } from '../paging';
 import { Reads } from '../reads';
-import { tenantView } from '../views/plain';
 import { Views } from '../views/views';
 
 @Controller()
@@ -20,8 +17,10 @@ export class ClusterController {
   ) {}
 
   @Serve(routes.getCluster)
-  async show(@In() _input: Input<typeof routes.getCluster>): Promise<ClusterView> {
-    return this.views.cluster(await this.platform.findFault());
+  async show(@In() { request: { caller } }: Input<typeof routes.getCluster>): Promise<ClusterView> {
+    const fault = await this.platform.findFault();
+    if (caller.role === 'admin') return this.views.cluster(fault);
+    return this.views.share(fault, caller.role === 'accountant' ? undefined : confinementOf(caller)?.name);
   }
 
   @Serve(routes.waiveHosts)
@@ -38,31 +37,5 @@ export class ClusterController {
   @Serve(routes.changeSettings)
   async configure(@In() input: Input<typeof routes.changeSettings>): Promise<SettingsView> {
     return (await this.changes.send('cluster', input, { type: 'Configure', settings: input.body })).entity.settings;
-  }
-
-  @Serve(routes.listProjects)
-  projects(@In() { query }: Input<typeof routes.listProjects>): TenantList {
-    return pageOf(this.reads.cluster.projects.values(), query, tenantView);
-  }
-
-  @Serve(routes.getProject)
-  project(@In() { ref }: Input<typeof routes.getProject>): TenantView {
-    return tenantView(orThrow(theOne(this.reads.cluster.projects.matching(ref), 'project', ref)));
-  }
-
-  @Serve(routes.changeProject)
-  async changeProject(@In() input: Input<typeof routes.changeProject>): Promise<TenantView> {
-    const command = { type: 'ChangeProject', project: input.ref, constraints: input.body.constraints } as const;
-    return tenantView((await this.changes.send('project', input, command)).entity);
-  }
-
-  @Serve(routes.listUsers)
-  users(@In() { query }: Input<typeof routes.listUsers>): TenantList {
-    return pageOf(this.reads.cluster.users.values(), query, tenantView);
-  }
-
-  @Serve(routes.getUser)
-  user(@In() { ref }: Input<typeof routes.getUser>): TenantView {
-    return tenantView(orThrow(theOne(this.reads.cluster.users.matching(ref), 'user', ref)));
   }
 }

@@ -6,7 +6,7 @@ import { EVENT_STREAM_TYPE, type EventList, type EventPage, type EventsQuery, ro
 import { eventView } from '#libs/contract/shapes';
 import { generationAt, streamOf } from '#libs/domain';
 import { PACKAGE_ROOT } from '#libs/runtime';
-import { reachOf, seemsAhead, selectionOf, startOf } from '../events/cursor';
+import { reachOf, seemsAhead, type Selection, selectionOf, startOf } from '../events/cursor';
 import { LiveEvents } from '../events/live';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
@@ -39,9 +39,11 @@ export class EventsController {
       generation: query.generation,
     };
     if (seemsAhead(replica, cursor)) await patiently(replica.catchUp());
-    const after = startOf(replica, cursor);
-    if (!isLive) return this.page(after, query);
-    this.live.serve(input, after, selectionOf(query));
+    const project = query.project === undefined ? undefined : this.reads.wholeProject(query);
+    const after = Math.max(startOf(replica, cursor), (project?.serial ?? 1) - 1);
+    const selection = selectionOf(query, project?.name);
+    if (!isLive) return this.page(after, query, selection);
+    this.live.serve(input, after, selection);
     return undefined;
   }
 
@@ -62,10 +64,9 @@ export class EventsController {
     };
   }
 
-  private async page(after: number, query: EventsQuery): Promise<EventPage> {
+  private async page(after: number, query: EventsQuery, selection: Selection): Promise<EventPage> {
     const { limit = DEFAULT_LIMIT } = query;
     const { position, root } = this.reads.cluster;
-    const selection = selectionOf(query);
     const upTo = reachOf(after, position, selection);
     const events = after < upTo ? await this.reads.events({ after, upTo, limit, ...selection }) : [];
     const next = events[limit - 1]?.position ?? Math.max(after, upTo);

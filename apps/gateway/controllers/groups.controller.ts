@@ -22,7 +22,9 @@ import {
   prepareCommit,
   rehearsal,
   rosterOf,
+  withoutSecrets,
 } from '#libs/domain';
+import { maySeeSecrets } from '../access/caller';
 import { Changes } from '../changes';
 import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
@@ -36,6 +38,9 @@ const commitView = (group: GroupState, plan: Plan): CommitView => ({
   revision: currentOf(group).number,
   plan,
 });
+
+const shownTo = <View extends Pick<GroupView, 'spec'>>({ request }: Exchange, view: View): View =>
+  maySeeSecrets(request.caller) ? view : { ...view, spec: withoutSecrets(view.spec) };
 
 function asWritten(body: unknown, error: unknown): unknown {
   if (!(error instanceof ApiProblem) || error.field === undefined) return error;
@@ -59,21 +64,22 @@ export class GroupsController {
   }
 
   @Serve(routes.listGroups)
-  list(@In() { query }: Input<typeof routes.listGroups>): GroupList {
+  list(@In() input: Input<typeof routes.listGroups>): GroupList {
+    const { query } = input;
     const project = this.reads.project(query);
-    const show = (group: Group): GroupView => this.views.group(group, query.instances);
+    const show = (group: Group): GroupView => shownTo(input, this.views.group(group, query.instances));
     return pageOf(this.reads.cluster.groups.values(), query, show, (group) => group.project === project);
   }
 
   @Serve(routes.getGroup)
   show(@In() input: Input<typeof routes.getGroup>): GroupView {
-    return this.views.group(this.find(input), input.query.instances);
+    return shownTo(input, this.views.group(this.find(input), input.query.instances));
   }
 
   @Serve(routes.listRevisions)
   revisions(@In() input: Input<typeof routes.listRevisions>): RevisionList {
     const group = this.find(input);
-    return { items: group.secrets.revisions.map((revision) => revisionView(group, revision)), next: null };
+    return { items: group.secrets.revisions.map((revision) => shownTo(input, revisionView(group, revision))), next: null };
   }
 
   @Serve(routes.destroyGroup)
@@ -99,7 +105,7 @@ export class GroupsController {
     if (name !== undefined && name.toLowerCase() !== known.toLowerCase())
       throw new ApiProblem('invalid', `name: is "${name}", and the group is "${known}"`, 'name');
     if (input.query.pretend) {
-      const { group, plan } = orThrow(prepareCommit(cluster, command, rehearsal(input.request.actor, Date.now())));
+      const { group, plan } = orThrow(prepareCommit(cluster, command, rehearsal(input.request.caller.name, Date.now())));
       return commitView(group, plan);
     }
     const { entity: group, position } = await this.changes.send('group', input, command);

@@ -55,7 +55,7 @@ export class HooksController {
     if (replica.cluster.units.get(ref)?.hook?.id !== name) await replica.catchUp();
     const unit = replica.cluster.units.get(ref);
     const instance = replica.cluster.instances.get(unit?.instance ?? '');
-    if (unit?.hook?.id !== name || !instance || !hostsOf(instance).includes(request.actor))
+    if (unit?.hook?.id !== name || !instance || !hostsOf(instance).includes(request.caller.name))
       throw new ApiProblem('not-found', 'no guest of this host is to run that hook');
     return { unit, hook: unit.hook };
   }

@@ -12,8 +12,8 @@ import {
   routes,
 } from '#libs/contract';
 import { type Command, findHost } from '#libs/domain';
+import { tokenOf } from '../access/authenticate';
 import { Changes } from '../changes';
-import { hostToken } from '../http/authenticate';
 import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
@@ -45,8 +45,8 @@ export class HostsController {
 
   @Serve(routes.registerHost)
   register(@In() input: Input<typeof routes.registerHost>): Promise<InvitedHostView> {
-    const { name, roles, cpuPool, labels } = input.body;
-    return this.invite(input, (joinHash) => ({ type: 'RegisterHost', name, roles, cpuPool, labels, joinHash }));
+    const { name, roles, cpuPool, labels, projects } = input.body;
+    return this.invite(input, (joinHash) => ({ type: 'RegisterHost', name, roles, cpuPool, labels, projects, joinHash }));
   }
 
   @Serve(routes.inviteHost)
@@ -80,7 +80,7 @@ export class HostsController {
     if (!invitation) throw new ApiProblem('unauthenticated', 'token: is not a join token', 'token');
     const { hostNats: nats } = this.options;
     if (!nats) throw new ApiProblem('unavailable', 'this gateway has no DROVER_HOST_NATS_URL to give to hosts');
-    const token = hostToken(invitation.host, newSecret());
+    const token = tokenOf(invitation.host, newSecret());
     const hashes = {
       joinHash: hashOf(invitation.secret),
       tokenHash: hashOf(token),

@@ -33,7 +33,7 @@ export class ImagesController {
   @Serve(routes.listImages)
   list(@In() { query }: Input<typeof routes.listImages>): ImageList {
     const project = this.reads.project(query);
-    return pageOf(this.reads.cluster.images.values(), query, imageView, (image) => image.project === project);
+    return pageOf(this.reads.cluster.images.values(), query, imageView, (image) => image.project === project || (image.shared && !!query.shared));
   }
 
   @Serve(routes.getImage)
@@ -72,6 +72,7 @@ export class ImagesController {
       project: this.reads.project(query),
       image,
       description: body.description,
+      shared: body.shared,
     });
   }
 
@@ -82,7 +83,7 @@ export class ImagesController {
 
   @Serve(routes.uploadBlob)
   async uploadBlob(@In() input: Input<typeof routes.uploadBlob>): Promise<BlobView> {
-    const { digest, sizeBytes, virtualMiB } = await this.captures.receive(input.request.actor, uploadOf(input));
+    const { digest, sizeBytes, virtualMiB } = await this.captures.receive(input.request.caller.name, uploadOf(input));
     return { digest, sizeBytes, virtualMiB };
   }
 

@@ -1,12 +1,20 @@
 import { Controller } from '@nestjs/common';
 import { type NetworkList, type NetworkView, routes } from '#libs/contract';
-import { type Command, findNetwork } from '#libs/domain';
+import { type Command, isGivenTo, type Network, theOne } from '#libs/domain';
+import { confinementOf } from '../access/caller';
 import { Changes } from '../changes';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { pageOf } from '../paging';
 import { Reads } from '../reads';
 import { networkView } from '../views/plain';
+
+const isVisibleTo =
+  ({ request }: Exchange) =>
+  (network: Network): boolean => {
+    const own = confinementOf(request.caller);
+    return !own || isGivenTo(network, own.name);
+  };
 
 @Controller()
 export class NetworksController {
@@ -16,14 +24,15 @@ export class NetworksController {
   ) {}
 
   @Serve(routes.listNetworks)
-  list(@In() { query }: Input<typeof routes.listNetworks>): NetworkList {
-    const { cluster } = this.reads;
-    return pageOf(cluster.networks.values(), query, (network) => networkView(cluster, network));
+  list(@In() input: Input<typeof routes.listNetworks>): NetworkList {
+    const show = (network: Network): NetworkView => this.viewFor(input, network);
+    return pageOf(this.reads.cluster.networks.values(), input.query, show, isVisibleTo(input));
   }
 
   @Serve(routes.getNetwork)
-  show(@In() { ref }: Input<typeof routes.getNetwork>): NetworkView {
-    return networkView(this.reads.cluster, orThrow(findNetwork(this.reads.cluster, ref)));
+  show(@In() input: Input<typeof routes.getNetwork>): NetworkView {
+    const matches = this.reads.cluster.networks.matching(input.ref).filter(isVisibleTo(input));
+    return this.viewFor(input, orThrow(theOne(matches, 'network', input.ref)));
   }
 
   @Serve(routes.createNetwork)
@@ -39,6 +48,12 @@ export class NetworksController {
   @Serve(routes.deleteNetwork)
   delete(@In() input: Input<typeof routes.deleteNetwork>): Promise<NetworkView> {
     return this.send(input, { type: 'DeleteNetwork', network: input.ref });
+  }
+
+  /** One project is not told the names of others. */
+  private viewFor({ request }: Exchange, network: Network): NetworkView {
+    const own = confinementOf(request.caller);
+    return networkView(this.reads.cluster, own && network.projects ? { ...network, projects: [own.name] } : network);
   }
 
   private async send(exchange: Exchange, command: Command): Promise<NetworkView> {

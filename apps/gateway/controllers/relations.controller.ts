@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { type RelationDetail, type RelationList, type RelationView, routes } from '#libs/contract';
 import { findRelation } from '#libs/domain';
+import { maySeeSecrets } from '../access/caller';
 import { Changes } from '../changes';
 import { orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
@@ -37,10 +38,10 @@ export class RelationsController {
   }
 
   @Serve(routes.getRelation)
-  show(@In() { ref, query }: Input<typeof routes.getRelation>): RelationDetail {
+  show(@In() { ref, query, request }: Input<typeof routes.getRelation>): RelationDetail {
     const relation = orThrow(findRelation(this.reads.cluster, { project: this.reads.project(query), relation: ref }));
     const present = Object.entries(relation.secrets.settings).filter(([unit]) => !relation.entries[unit]?.hasLeft);
-    return Object.assign(relationView(relation), { settings: Object.fromEntries(present) });
+    return Object.assign(relationView(relation), { settings: Object.fromEntries(maySeeSecrets(request.caller) ? present : []) });
   }
 
   @Serve(routes.removeRelation)

@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { routes, type ServiceList, type ServiceView } from '#libs/contract';
 import { type Command, findService, type Service } from '#libs/domain';
+import { maySeeSecrets } from '../access/caller';
 import { Changes } from '../changes';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
@@ -21,17 +22,17 @@ export class ServicesController {
   }
 
   @Serve(routes.listServices)
-  list(@In() { query }: Input<typeof routes.listServices>): ServiceList {
+  list(@In() input: Input<typeof routes.listServices>): ServiceList {
+    const { query } = input;
     const { cluster } = this.reads;
     const project = this.reads.project(query);
-    const show = (service: Service): ServiceView => serviceView(cluster, service);
+    const show = (service: Service): ServiceView => this.viewFor(input, service);
     return pageOf(cluster.services.values(), query, show, (service) => service.project === project);
   }
 
   @Serve(routes.getService)
   show(@In() input: Input<typeof routes.getService>): ServiceView {
-    const { cluster } = this.reads;
-    return serviceView(cluster, orThrow(findService(cluster, this.reads.serviceRef(input))));
+    return this.viewFor(input, orThrow(findService(this.reads.cluster, this.reads.serviceRef(input))));
   }
 
   @Serve(routes.changeService)
@@ -48,6 +49,11 @@ export class ServicesController {
   @Serve(routes.removeService)
   remove(@In() input: Input<typeof routes.removeService>): Promise<ServiceView> {
     return this.send(input, { type: 'RemoveService', ...this.reads.serviceRef(input), force: input.query.force });
+  }
+
+  private viewFor({ request }: Exchange, service: Service): ServiceView {
+    const view = serviceView(this.reads.cluster, service);
+    return maySeeSecrets(request.caller) ? view : Object.assign(view, { config: {} });
   }
 
   private async send(exchange: Exchange, command: Command): Promise<ServiceView> {

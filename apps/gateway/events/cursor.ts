@@ -1,19 +1,22 @@
 import type { EventsQuery } from '#libs/contract';
-import { type ClusterEvent, resumePoint } from '#libs/domain';
+import { type ClusterEvent, isOfProject, resumePoint } from '#libs/domain';
 import type { Replica } from '#libs/event-log';
 
 /** No index serves a filter by type, so one query looks at no more than this many events. */
 const MAX_EXAMINED = 200_000;
 
-export type Selection = Readonly<{ stream?: string; types?: readonly string[] }>;
+export type Selection = Readonly<{ stream?: string; types?: readonly string[]; project?: string }>;
 
-export const selectionOf = ({ stream, type }: EventsQuery): Selection => ({
+export const selectionOf = ({ stream, type }: EventsQuery, project: string | undefined): Selection => ({
   stream,
   types: type?.map((name) => name.slice('drover.'.length)),
+  project,
 });
 
-export const isSelected = (event: ClusterEvent, { stream, types }: Selection): boolean =>
-  (stream === undefined || event.stream === stream) && (types?.includes(event.type) ?? true);
+export const isSelected = (event: ClusterEvent, { stream, types, project }: Selection): boolean =>
+  (stream === undefined || event.stream === stream) &&
+  (types?.includes(event.type) ?? true) &&
+  (project === undefined || isOfProject(event, project));
 
 export const reachOf = (after: number, head: number, { stream }: Selection): number =>
   stream === undefined ? Math.min(head, after + MAX_EXAMINED) : head;

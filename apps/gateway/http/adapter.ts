@@ -1,26 +1,32 @@
 // All that happens to a request before its controller: who is asking, how fresh the answer must be, and its body.
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { HEADERS, type Route, routes } from '#libs/contract';
+import { allRoutes, HEADERS, type Route } from '#libs/contract';
 import type { Replica } from '#libs/event-log';
 import { messageOf } from '#libs/runtime';
+import { authenticate, authorize } from '../access/authenticate';
+import type { Caller } from '../access/caller';
+import { OpenRequests } from '../access/open-requests';
 import { hashOf } from '../secrets';
-import { authenticate } from './authenticate';
-import { ApiProblem, MAX_BODY_BYTES, sendProblem } from './problems';
+import { ApiProblem, MAX_BODY_BYTES, noSuchRoute, sendProblem } from './problems';
 import { routeUpgrades, WebSocketAwareRequest } from './websocket';
 
 declare module 'fastify' {
   interface FastifyRequest {
-    /** The user or host whose token it carries. */
-    actor: string;
+    /** Whose token it carries. A route that needs none has no caller. */
+    caller: Caller;
   }
 }
 
 const CATCH_UP_MS = 5000;
 
-const routesByPath = new Map<string, Route>(
-  Object.values(routes).map((route) => [`${route.method} ${route.path}`, route]),
-);
+const routesByPath = new Map(allRoutes.map(([, route]) => [`${route.method} ${route.path}`, route]));
+
+/** The actions of a table share one path in the router. */
+function routeOf({ method, params, routeOptions: { url = '' } }: FastifyRequest): Route | undefined {
+  const verb = typeof params === 'object' && params !== null && 'verb' in params ? String(params.verb) : '';
+  return routesByPath.get(`${method === 'HEAD' ? 'GET' : method} ${url.replace(':verb', () => verb)}`);
+}
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -37,13 +43,28 @@ export function createAdapter(replica: Replica, adminToken: string): FastifyAdap
   const adminHash = hashOf(adminToken);
 
   routeUpgrades(fastify.server);
-  fastify.decorateRequest('actor', '');
+  const open = new OpenRequests(replica);
+  fastify.addHook('onClose', () => Promise.resolve(open.close()));
+  fastify.decorateRequest('caller');
   fastify.addHook('onRequest', async (request, reply) => {
-    const path = request.routeOptions.url ?? request.url;
-    if (!path.startsWith('/v1/')) return;
-    const route = routesByPath.get(`${request.method} ${path}`);
-    if (route?.access !== 'anyone') request.actor = authenticate(request, route, adminHash, replica.cluster);
-    await awaitPosition(request, replica);
+    const route = routeOf(request);
+    if (!(request.routeOptions.url ?? request.url).startsWith('/v1/') && (!route || route.access === 'anyone')) return;
+    const admit = (): Caller | undefined => {
+      if (route?.access === 'anyone') return undefined;
+      const caller = authenticate(request, adminHash, replica.cluster);
+      if (!route) throw noSuchRoute(request.method, request.url);
+      authorize(caller, route);
+      return caller;
+    };
+    // A token may be newer than this gateway's replica, or have been revoked, in what the caller asks it to wait for.
+    await awaitPosition(request, replica).catch((error: unknown) => {
+      admit();
+      throw error;
+    });
+    const caller = admit();
+    if (caller) request.caller = caller;
+    // A change ends soon by itself, and may be the very one that revokes its token.
+    if (caller?.token && request.method !== 'DELETE' && request.method !== 'PATCH') open.watch(caller.token, reply.raw);
     reply.header(HEADERS.position, replica.cluster.position);
     // The route says what its body is. People forget the header, and curl then claims to send a form.
     request.headers['content-type'] = route?.body === 'bytes' ? 'application/octet-stream' : 'application/json';

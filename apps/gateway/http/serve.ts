@@ -4,6 +4,7 @@ import { applyDecorators, createParamDecorator, HttpCode, RequestMapping, Reques
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { BodyOf, QueryOf, Route } from '#libs/contract';
 import { parseBody, parseGroupSpec, parseQuery } from '#libs/contract/shapes';
+import { type Caller, confinementOf } from '../access/caller';
 import { ApiProblem, noSuchRoute } from './problems';
 
 export type Exchange = Readonly<{ request: FastifyRequest; reply: FastifyReply }>;
@@ -36,9 +37,21 @@ function bodyOf({ body: shape = 'EmptyRequest' }: Route, given: unknown): unknow
   return shape === 'GroupSpecRequest' ? parseGroupSpec(given) : parseBody(shape, given);
 }
 
+/** To one who is confined to a project, there is no other. */
+function withProjectOf(caller: Caller, query: object): object {
+  const { project: own } = caller;
+  const asked = 'project' in query ? query.project : undefined;
+  if (!own) return query;
+  if (typeof asked !== 'string') return Object.assign(query, { project: own.id });
+  if (!confinementOf(caller)) return query;
+  if (asked === own.id || asked.toLowerCase() === own.name.toLowerCase()) return Object.assign(query, { project: own.id });
+  throw new ApiProblem('not-found', `project: there is no project "${asked}"`, 'project');
+}
+
 export function inputOf<R extends Route>(route: R, request: Incoming, reply: FastifyReply): Input<R> {
   // Every route takes `project`, so that a client can send it blindly.
-  const query: unknown = parseQuery(route.query ?? 'ProjectQuery', request.query);
+  const asked = parseQuery(route.query ?? 'ProjectQuery', request.query);
+  const query: unknown = route.access === 'anyone' ? asked : withProjectOf(request.caller, asked);
   const body = bodyOf(route, request.body);
   const { ref = '', name = '' } = request.params;
   return { request, reply, ref, name, query, body } as Input<R>;

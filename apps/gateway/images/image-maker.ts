@@ -55,8 +55,10 @@ export class ImageMaker {
   async make(input: Input<typeof routes.createImage>): Promise<Image> {
     const signal = hangUpSignal(input);
     const { name, description } = input.body;
-    const { actor } = input.request;
+    const { name: actor, role } = input.request.caller;
     const origin = originOf(input.body);
+    if ('url' in origin && role !== 'admin')
+      throw new ApiProblem('forbidden', 'url: only an admin may have the gateway fetch one. Upload the file instead', 'url');
     const project = this.reads.project(input.query);
     // The command is known only once the bytes are there, so the request stands in for it.
     const retry = retryOf(input, { project, name, description, origin });

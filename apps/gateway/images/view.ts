@@ -11,5 +11,6 @@ export const imageView = (image: Image): ImageView => ({
   virtualMiB: image.virtualMiB,
   format: image.format,
   description: image.description,
+  shared: image.shared,
   createdAt: isoTime(image.createdAt),
 });

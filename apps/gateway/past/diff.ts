@@ -33,13 +33,14 @@ function pairsOf<T extends Stamp>(
 }
 
 /** In order of creation. An instance differs only if it has an event between the two, but a host also by its guests. */
-export function candidatesOf(from: Outlook, to: Outlook, project: string): Candidate[] {
+export function candidatesOf(from: Outlook, to: Outlook, project: string, withHosts: boolean): Candidate[] {
   const instances = pairsOf(from.cluster.instances, to.cluster.instances)
     .filter(([each, before, after]) => each.project === project && before?.position !== after?.position)
     .map(([{ serial }, before, after]) => ({
       serial,
       compare: () => differenceOf('instance', before && from.views.instance(before), after && to.views.instance(after)),
     }));
+  if (!withHosts) return instances.sort((a, b) => a.serial - b.serial);
   const hosts = pairsOf(from.cluster.hosts, to.cluster.hosts).map(([{ serial }, before, after]) => ({
     serial,
     compare: () => differenceOf('host', before && from.views.host(before), after && to.views.host(after)),

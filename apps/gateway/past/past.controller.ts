@@ -56,7 +56,7 @@ export class PastController {
       throw new ApiProblem('invalid', 'from: is later than to', 'from');
     // The earlier is made from the later, at the cost of what differs.
     const later = await this.times.visit(to.head, input);
-    const candidates = candidatesOf(await this.times.visit(from.head, input), later, project);
+    const candidates = candidatesOf(await this.times.visit(from.head, input), later, project, input.request.caller.role === 'admin');
     const { items, next } = pageOf(
       candidates,
       query,
@@ -86,7 +86,7 @@ export class PastController {
       const [destroyed] = await this.reads.projected(position, (sql) =>
         lastDestroyed(sql, ref.project, ref.instance, position),
       );
-      if (!destroyed) throw error;
+      if (!destroyed || !this.reads.isOfPresentProject(destroyed)) throw error;
       return destroyed;
     }
   }

@@ -1,8 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
-import type { Cluster, Head } from '#libs/domain';
+import { Cluster, type Head } from '#libs/domain';
 import { headAtPosition, headAtTime, PastClusters } from '#libs/event-log';
+import { confinementOf } from '../access/caller';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
 import { NOTHING_HEARD } from '../liveness-board';
@@ -27,6 +28,8 @@ const NO_HEARTBEATS: Board = {
   fenceOf: () => null,
   isOverdue: () => false,
 };
+
+const outlookOf = (cluster: Cluster): Outlook => ({ cluster, views: new Views({ cluster }, NO_HEARTBEATS) });
 
 @Injectable()
 export class Times {
@@ -81,13 +84,13 @@ export class Times {
   }
 
   async visit(head: Head, exchange: Exchange): Promise<Outlook> {
+    if (head.position < (confinementOf(exchange.request.caller)?.serial ?? 0)) return outlookOf(new Cluster());
     if (this.waiting >= MAX_WAITING)
       throw new ApiProblem('too-many-requests', `${MAX_WAITING} questions about the past are waiting already`);
     const hungUp = hangUpSignal(exchange);
     this.waiting += 1;
     try {
-      const cluster = await this.reads.onceProjected(() => this.past.at(head, hungUp));
-      return { cluster, views: new Views({ cluster }, NO_HEARTBEATS) };
+      return outlookOf(await this.reads.onceProjected(() => this.past.at(head, hungUp)));
     } finally {
       this.waiting -= 1;
     }

@@ -29,6 +29,8 @@ export type Request = Readonly<{
   /** Whether the caller named the period's end. One that runs up to now is never over. */
   hasEnd: boolean;
   actor: string;
+  /** Usage before this time is not the caller's to see. */
+  since?: number;
   by: UsageGrouping;
   project: string | undefined;
   /** Where else than at changes of price to cut the part of the period that can have any usage. */
@@ -69,7 +71,7 @@ export class Statements {
     // The sink may have passed `now` meanwhile, and what is called final must be counted to its end.
     const until = Math.min(period.to, Math.max(now, at));
     const changes = await book.priceChanges(period.from, until);
-    const from = Math.max(period.from, changes[0]?.at ?? until);
+    const from = Math.max(period.from, request.since ?? 0, changes[0]?.at ?? until);
     const terms = termsOf(changes, from, until, cuts({ from, to: until }));
     const shared = await book.excerpts({ kind: by === 'host' ? 'host' : 'user', project }, boundariesOf(terms));
     const merged = mergedLines(shared, terms, (account) => (by === 'project' ? account.project : account.key));

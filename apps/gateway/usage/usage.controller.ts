@@ -4,6 +4,7 @@ import { Platform } from '#libs/bus';
 import { HEADERS, routes, type UsageQuery } from '#libs/contract';
 import { currenciesOf } from '#libs/domain';
 import { labelsOf } from '#libs/event-log';
+import { confinementOf } from '../access/caller';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { patiently, Reads } from '../reads';
@@ -60,12 +61,13 @@ export class UsageController {
     return answer(input, statement, JSON_TYPE, seriesJson(statement, this.currencyOf(statement), stepMs));
   }
 
-  private requestOf({ request: { actor } }: Exchange, query: UsageQuery): Request {
+  private requestOf({ request: { caller } }: Exchange, query: UsageQuery): Request {
     const project = query.project === undefined ? undefined : this.reads.project(query);
     return {
       period: this.statements.period(query),
       hasEnd: query.to !== undefined,
-      actor,
+      actor: caller.name,
+      since: confinementOf(caller)?.createdAt,
       by: query.by ?? 'project',
       project,
     };

@@ -31,6 +31,7 @@ export function hostView(cluster: Cluster, host: Host, stale: boolean, fence: st
     roles: host.roles,
     cpuPool: host.cpuPool,
     labels: host.labels,
+    projects: host.projects,
     drivers: profile?.drivers ?? [],
     features: profile?.features ?? [],
     accelerator: profile?.accelerator ?? null,

@@ -1,15 +1,8 @@
 // The views that need nothing but the log.
-import type { NetworkView, TenantView } from '#libs/contract';
-import type { Cluster, Network, Tenant } from '#libs/domain';
+import type { NetworkView } from '#libs/contract';
+import type { Cluster, Network } from '#libs/domain';
 
 export const isoTime = (ms: number): string => new Date(ms).toISOString();
-
-export const tenantView = ({ id, name, constraints, createdAt }: Tenant): TenantView => ({
-  id,
-  name,
-  constraints,
-  createdAt: isoTime(createdAt),
-});
 
 export function networkView({ instances }: Cluster, network: Network): NetworkView {
   const { id, name, kind, bridge, vlan, cidr, gateway, dns, projects } = network;

@@ -13,7 +13,7 @@ import {
 } from '#libs/domain';
 import { LivenessBoard } from '../liveness-board';
 import { Reads } from '../reads';
-import { capacityOf, hostConcern, hostCounts, instanceCounts } from './cluster';
+import { capacityOf, countStates, hostConcern, hostCounts, instanceCounts } from './cluster';
 import { groupConcern, groupView, memberView } from './group';
 import { hostView } from './host';
 import { instanceView } from './instance';
@@ -24,6 +24,8 @@ const RECOVERING =
   'the log was restored, and nothing is placed, stopped, fenced or deleted until every host has reported';
 const WAY_OUT = 'If one is off for good, `drover admin waive` goes on without it';
 const QUEUED = 'waiting for the scheduler';
+
+type Owned = Readonly<{ project: string }>;
 
 export type Board = Pick<LivenessBoard, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue'>;
 
@@ -59,47 +61,73 @@ export class Views {
   /** `fault` is why no change can be made, if that is so. */
   cluster(fault: string | undefined): ClusterView {
     const { cluster } = this.reads;
-    const attention: Concern[] =
-      fault === undefined ? [] : [{ kind: 'cluster', name: null, detail: `no change can be made: ${fault}` }];
-    for (const concern of this.concerns()) if (attention.push(concern) === MAX_CONCERNS) break;
-    return {
-      id: cluster.root.id,
-      generation: cluster.root.generation,
-      recovering: cluster.root.recovering,
-      position: cluster.position,
-      version: cluster.root.release,
+    return Object.assign(this.outline([this.generalConcerns(fault), this.hostConcerns(), this.projectConcerns(() => true)]), {
       hosts: hostCounts(cluster),
       instances: instanceCounts(cluster),
       capacity: capacityOf(cluster),
       droppedHeartbeats: this.liveness.latest.dropped,
-      attention,
-    };
+    });
   }
 
-  private *concerns(): Generator<Concern> {
+  /** For one who may see no hosts, and the instances of one project at most. */
+  share(fault: string | undefined, project: string | undefined): ClusterView {
+    const isOwn = (each: Owned): boolean => each.project === project;
+    return Object.assign(this.outline([this.generalConcerns(fault), this.projectConcerns(isOwn)]), {
+      hosts: {},
+      instances: countStates([...this.reads.cluster.instances.values()].filter(isOwn)),
+      capacity: { cores: 0, usedCores: 0, memoryMiB: 0, usedMemoryMiB: 0 },
+      droppedHeartbeats: { malformed: 0, unregistered: 0 },
+    });
+  }
+
+  private outline(sources: readonly Iterable<Concern>[]): Omit<ClusterView, 'hosts' | 'instances' | 'capacity' | 'droppedHeartbeats'> {
+    const { root, position } = this.reads.cluster;
+    const attention: Concern[] = [];
+    for (const source of sources) {
+      for (const concern of source) {
+        if (attention.length === MAX_CONCERNS) break;
+        attention.push(concern);
+      }
+    }
+    return { id: root.id, generation: root.generation, recovering: root.recovering, position, version: root.release, attention };
+  }
+
+  private generalConcerns(fault: string | undefined): Concern[] {
+    const { root } = this.reads.cluster;
+    const details = [
+      fault !== undefined && `no change can be made: ${fault}`,
+      !this.liveness.monitorIsHeard && 'no host-monitor is heard',
+      root.recovering && `${RECOVERING}. ${WAY_OUT}`,
+      !root.settings.failover && 'the failover setting is off',
+    ];
+    return details.flatMap((detail) => (detail ? { kind: 'cluster', name: null, detail } : []));
+  }
+
+  private *hostConcerns(): Generator<Concern> {
     const { cluster } = this.reads;
-    if (!this.liveness.monitorIsHeard) yield { kind: 'cluster', name: null, detail: 'no host-monitor is heard' };
-    if (cluster.root.recovering) yield { kind: 'cluster', name: null, detail: `${RECOVERING}. ${WAY_OUT}` };
-    if (!cluster.settings.failover) yield { kind: 'cluster', name: null, detail: 'the failover setting is off' };
     for (const name of this.liveness.latest.contested)
       yield { kind: 'host', name, detail: 'two agents claim it, and the older is ignored' };
     for (const host of cluster.hosts.values()) {
       const concern = hostConcern(cluster, host, this.liveness.fenceOf(host.name));
       if (concern) yield concern;
     }
+  }
+
+  private *projectConcerns(isShown: (each: Owned) => boolean): Generator<Concern> {
+    const { cluster } = this.reads;
     for (const group of cluster.groups.values()) {
-      const detail = groupConcern(cluster, group, (instance) => this.whyUnplaced(instance) === null);
-      if (detail !== null) yield { kind: 'group', name: group.name, detail };
+      const { name, project } = group;
+      const detail = isShown(group) ? groupConcern(cluster, group, (each) => this.whyUnplaced(each) === null) : null;
+      if (detail !== null) yield { kind: 'group', name, project, detail };
     }
     for (const unit of cluster.units.values()) {
-      if (unit.failure ?? unit.evicted)
-        yield { kind: 'unit', name: unit.name, detail: unitReasonOf(cluster, unit) ?? '' };
+      if ((unit.failure ?? unit.evicted) && isShown(unit))
+        yield { kind: 'unit', name: unit.name, project: unit.project, detail: unitReasonOf(cluster, unit) ?? '' };
     }
     for (const instance of cluster.instances.values()) {
-      const { state, spec } = instance;
-      if (!STUCK.includes(state)) continue;
-      const reason = this.reasonOf(instance);
-      if (reason !== null) yield { kind: 'instance', name: spec.name, detail: `${state}: ${reason}` };
+      const { state, spec, project } = instance;
+      const reason = STUCK.includes(state) && isShown(instance) ? this.reasonOf(instance) : null;
+      if (reason !== null) yield { kind: 'instance', name: spec.name, project, detail: `${state}: ${reason}` };
     }
   }
 

@@ -6,6 +6,7 @@ export const clusterRoutes = {
     path: '/v1/cluster',
     summary: 'Show counts, and what needs attention',
     response: 'ClusterView',
+    access: 'users',
   },
   waiveHosts: {
     method: 'POST',
@@ -14,7 +15,7 @@ export const clusterRoutes = {
     body: 'EmptyRequest',
     response: 'ClusterView',
   },
-  getSettings: { method: 'GET', path: '/v1/settings', summary: 'Show the settings', response: 'SettingsView' },
+  getSettings: { method: 'GET', path: '/v1/settings', summary: 'Show the settings', response: 'SettingsView', access: 'users' },
   changeSettings: {
     method: 'PATCH',
     path: '/v1/settings',
@@ -28,23 +29,15 @@ export const clusterRoutes = {
     summary: 'Page through the log, or follow it with `Accept: text/event-stream`',
     query: 'EventsQuery',
     response: 'EventPage',
+    access: 'users',
   },
   eventSchema: {
     method: 'GET',
     path: '/v1/events/schema',
     summary: 'The JSON Schema of every type of event',
     response: 'EventSchemaView',
+    access: 'users',
   },
-  listProjects: {
-    method: 'GET',
-    path: '/v1/projects',
-    summary: 'List projects',
-    query: 'PageQuery',
-    response: 'TenantList',
-  },
-  getProject: { method: 'GET', path: '/v1/projects/:ref', summary: 'Show a project', response: 'TenantView' },
-  listUsers: { method: 'GET', path: '/v1/users', summary: 'List users', query: 'PageQuery', response: 'TenantList' },
-  getUser: { method: 'GET', path: '/v1/users/:ref', summary: 'Show a user', response: 'TenantView' },
   health: {
     method: 'GET',
     path: '/healthz',

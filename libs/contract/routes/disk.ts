@@ -9,6 +9,7 @@ export const diskRoutes = {
     body: 'SnapshotRequest',
     response: 'SnapshotView',
     status: 201,
+    access: 'members',
   },
   listSnapshots: {
     method: 'GET',
@@ -16,6 +17,7 @@ export const diskRoutes = {
     summary: "List an instance's snapshots",
     query: 'ProjectQuery',
     response: 'SnapshotList',
+    access: 'viewers',
   },
   deleteSnapshot: {
     method: 'DELETE',
@@ -23,6 +25,7 @@ export const diskRoutes = {
     summary: 'Delete a snapshot, and wait for that',
     query: 'ProjectQuery',
     response: 'SnapshotView',
+    access: 'members',
   },
   revertSnapshot: {
     method: 'POST',
@@ -31,6 +34,7 @@ export const diskRoutes = {
     query: 'ProjectQuery',
     body: 'EmptyRequest',
     response: 'InstanceView',
+    access: 'members',
   },
   exportInstance: {
     method: 'POST',
@@ -39,6 +43,7 @@ export const diskRoutes = {
     query: 'ProjectQuery',
     body: 'EmptyRequest',
     response: 'bytes',
+    access: 'members',
   },
   importInstance: {
     method: 'POST',
@@ -48,5 +53,6 @@ export const diskRoutes = {
     body: 'bytes',
     response: 'InstanceView',
     status: 201,
+    access: 'members',
   },
 } as const satisfies Record<string, Route>;

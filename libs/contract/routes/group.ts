@@ -8,6 +8,7 @@ export const groupRoutes = {
     query: 'CommitQuery',
     body: 'GroupSpecRequest',
     response: 'CommitView',
+    access: 'members',
   },
   listGroups: {
     method: 'GET',
@@ -15,6 +16,7 @@ export const groupRoutes = {
     summary: 'List groups',
     query: 'GroupListQuery',
     response: 'GroupList',
+    access: 'viewers',
   },
   getGroup: {
     method: 'GET',
@@ -22,6 +24,7 @@ export const groupRoutes = {
     summary: 'Show a group and its members',
     query: 'GroupQuery',
     response: 'GroupView',
+    access: 'viewers',
   },
   listRevisions: {
     method: 'GET',
@@ -29,6 +32,7 @@ export const groupRoutes = {
     summary: "List a group's past specs",
     query: 'ProjectQuery',
     response: 'RevisionList',
+    access: 'viewers',
   },
   destroyGroup: {
     method: 'DELETE',
@@ -36,5 +40,6 @@ export const groupRoutes = {
     summary: 'Destroy a group and its members',
     query: 'DestroyGroupQuery',
     response: 'GroupView',
+    access: 'members',
   },
 } as const satisfies Record<string, Route>;

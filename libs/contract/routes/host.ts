@@ -14,7 +14,7 @@ export const hostRoutes = {
   changeHost: {
     method: 'PATCH',
     path: '/v1/hosts/:ref',
-    summary: "Change a host's roles, labels or CPU pool",
+    summary: "Change a host's roles, labels, CPU pool or reservation",
     body: 'ChangeHostRequest',
     response: 'HostView',
   },
@@ -45,6 +45,7 @@ export const hostRoutes = {
     summary: 'Say of each ha instance whether it would outlive its host',
     query: 'ProjectPageQuery',
     response: 'ProtectionList',
+    access: 'viewers',
   },
   join: {
     method: 'POST',

@@ -5,8 +5,9 @@ export const imageRoutes = {
     method: 'GET',
     path: '/v1/images',
     summary: 'List images',
-    query: 'ProjectPageQuery',
+    query: 'ImageListQuery',
     response: 'ImageList',
+    access: 'viewers',
   },
   getImage: {
     method: 'GET',
@@ -14,6 +15,7 @@ export const imageRoutes = {
     summary: 'Show an image',
     query: 'ProjectQuery',
     response: 'ImageView',
+    access: 'viewers',
   },
   uploadImage: {
     method: 'PUT',
@@ -22,6 +24,7 @@ export const imageRoutes = {
     query: 'UploadQuery',
     body: 'bytes',
     response: 'ImageView',
+    access: 'members',
   },
   createImage: {
     method: 'POST',
@@ -31,6 +34,7 @@ export const imageRoutes = {
     body: 'CreateImageRequest',
     response: 'ImageView',
     status: 201,
+    access: 'members',
   },
   copyImage: {
     method: 'POST',
@@ -40,6 +44,7 @@ export const imageRoutes = {
     body: 'CopyImageRequest',
     response: 'ImageView',
     status: 201,
+    access: 'members',
   },
   changeImage: {
     method: 'PATCH',
@@ -48,6 +53,7 @@ export const imageRoutes = {
     query: 'ProjectQuery',
     body: 'ChangeImageRequest',
     response: 'ImageView',
+    access: 'members',
   },
   deleteImage: {
     method: 'DELETE',
@@ -55,6 +61,7 @@ export const imageRoutes = {
     summary: 'Delete an image that no instance was made from',
     query: 'ProjectQuery',
     response: 'ImageView',
+    access: 'members',
   },
   uploadBlob: {
     method: 'POST',

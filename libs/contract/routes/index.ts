@@ -9,6 +9,7 @@ import {
   unitActions,
 } from '../actions';
 import type { Route } from '../route';
+import { accessRoutes } from './access';
 import { adminRoutes } from './admin';
 import { backupRoutes } from './backup';
 import { clusterRoutes } from './cluster';
@@ -32,6 +33,7 @@ export const routes = {
   ...imageRoutes,
   ...backupRoutes,
   ...usageRoutes,
+  ...accessRoutes,
   ...clusterRoutes,
   ...pastRoutes,
   ...adminRoutes,

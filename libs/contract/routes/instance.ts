@@ -9,6 +9,7 @@ export const instanceRoutes = {
     body: 'CreateInstanceRequest',
     response: ['InstanceView', 'InstanceList'],
     status: 201,
+    access: 'members',
   },
   listInstances: {
     method: 'GET',
@@ -16,6 +17,7 @@ export const instanceRoutes = {
     summary: 'List instances, oldest to newest',
     query: 'InstanceListQuery',
     response: 'InstanceList',
+    access: 'viewers',
   },
   getInstance: {
     method: 'GET',
@@ -23,6 +25,7 @@ export const instanceRoutes = {
     summary: 'Show an instance, or wait for it to reach a state',
     query: 'InstanceQuery',
     response: 'InstanceView',
+    access: 'viewers',
   },
   changeInstance: {
     method: 'PATCH',
@@ -31,6 +34,7 @@ export const instanceRoutes = {
     query: 'ProjectQuery',
     body: 'ChangeInstanceRequest',
     response: 'InstanceView',
+    access: 'members',
   },
   destroyInstance: {
     method: 'DELETE',
@@ -38,6 +42,7 @@ export const instanceRoutes = {
     summary: 'Destroy an instance and its disks',
     query: 'ProjectQuery',
     response: 'InstanceView',
+    access: 'members',
   },
   instanceHistory: {
     method: 'GET',
@@ -45,6 +50,7 @@ export const instanceRoutes = {
     summary: "List an instance's events",
     query: 'ProjectPageQuery',
     response: 'EventList',
+    access: 'viewers',
   },
   explainInstance: {
     method: 'GET',
@@ -52,6 +58,7 @@ export const instanceRoutes = {
     summary: 'Say for each host whether the instance fits, and why not',
     query: 'ProjectQuery',
     response: 'Explanation',
+    access: 'viewers',
   },
   consoleLog: {
     method: 'GET',
@@ -59,6 +66,7 @@ export const instanceRoutes = {
     summary: "Read the newest of a guest's serial output",
     query: 'ProjectQuery',
     response: 'text',
+    access: 'members',
   },
   exec: {
     method: 'POST',
@@ -67,6 +75,7 @@ export const instanceRoutes = {
     query: 'ProjectQuery',
     body: 'ExecRequest',
     response: 'ExecView',
+    access: 'members',
   },
   monitor: {
     method: 'POST',
@@ -82,6 +91,7 @@ export const instanceRoutes = {
     summary: "Attach to a guest's serial console, over WebSocket",
     query: 'ProjectQuery',
     response: 'bytes',
+    access: 'members',
   },
   startMany: {
     method: 'POST',
@@ -90,6 +100,7 @@ export const instanceRoutes = {
     query: 'ProjectQuery',
     body: 'BulkRequest',
     response: 'InstanceList',
+    access: 'members',
   },
   stopMany: {
     method: 'POST',
@@ -98,6 +109,7 @@ export const instanceRoutes = {
     query: 'ProjectQuery',
     body: 'BulkStopRequest',
     response: 'InstanceList',
+    access: 'members',
   },
   destroyMany: {
     method: 'POST',
@@ -106,5 +118,6 @@ export const instanceRoutes = {
     query: 'ProjectQuery',
     body: 'BulkRequest',
     response: 'InstanceList',
+    access: 'members',
   },
 } as const satisfies Record<string, Route>;

@@ -15,8 +15,9 @@ export const networkRoutes = {
     summary: 'List networks',
     query: 'PageQuery',
     response: 'NetworkList',
+    access: 'viewers',
   },
-  getNetwork: { method: 'GET', path: '/v1/networks/:ref', summary: 'Show a network', response: 'NetworkView' },
+  getNetwork: { method: 'GET', path: '/v1/networks/:ref', summary: 'Show a network', response: 'NetworkView', access: 'viewers' },
   changeNetwork: {
     method: 'PATCH',
     path: '/v1/networks/:ref',

@@ -7,6 +7,7 @@ export const pastRoutes = {
     summary: 'List the instances and hosts that differ between two moments',
     query: 'DiffQuery',
     response: 'DiffList',
+    access: 'viewers',
   },
   instanceStory: {
     method: 'GET',
@@ -14,5 +15,6 @@ export const pastRoutes = {
     summary: "Tell an instance's story, with who asked and what caused each step",
     query: 'ProjectPageQuery',
     response: 'StoryList',
+    access: 'viewers',
   },
 } as const satisfies Record<string, Route>;

@@ -9,6 +9,7 @@ export const serviceRoutes = {
     body: 'bytes',
     response: 'CharmView',
     status: 201,
+    access: 'members',
   },
   listCharms: {
     method: 'GET',
@@ -16,6 +17,7 @@ export const serviceRoutes = {
     summary: 'List charms',
     query: 'ProjectPageQuery',
     response: 'CharmList',
+    access: 'viewers',
   },
   getCharm: {
     method: 'GET',
@@ -23,6 +25,7 @@ export const serviceRoutes = {
     summary: 'Show a charm',
     query: 'ProjectQuery',
     response: 'CharmView',
+    access: 'viewers',
   },
   deleteCharm: {
     method: 'DELETE',
@@ -30,6 +33,7 @@ export const serviceRoutes = {
     summary: 'Delete a revision of a charm that nothing uses',
     query: 'ProjectQuery',
     response: 'CharmView',
+    access: 'members',
   },
   deploy: {
     method: 'POST',
@@ -39,6 +43,7 @@ export const serviceRoutes = {
     body: 'DeployRequest',
     response: 'ServiceView',
     status: 201,
+    access: 'members',
   },
   listServices: {
     method: 'GET',
@@ -46,6 +51,7 @@ export const serviceRoutes = {
     summary: 'List services, with their units',
     query: 'ProjectPageQuery',
     response: 'ServiceList',
+    access: 'viewers',
   },
   getService: {
     method: 'GET',
@@ -53,6 +59,7 @@ export const serviceRoutes = {
     summary: 'Show a service',
     query: 'ProjectQuery',
     response: 'ServiceView',
+    access: 'viewers',
   },
   changeService: {
     method: 'PATCH',
@@ -61,6 +68,7 @@ export const serviceRoutes = {
     query: 'ProjectQuery',
     body: 'ChangeServiceRequest',
     response: 'ServiceView',
+    access: 'members',
   },
   upgradeService: {
     method: 'POST',
@@ -69,6 +77,7 @@ export const serviceRoutes = {
     query: 'ProjectQuery',
     body: 'UpgradeRequest',
     response: 'ServiceView',
+    access: 'members',
   },
   removeService: {
     method: 'DELETE',
@@ -76,6 +85,7 @@ export const serviceRoutes = {
     summary: 'Remove a service, with its relations and units',
     query: 'RemovalQuery',
     response: 'ServiceView',
+    access: 'members',
   },
   addUnits: {
     method: 'POST',
@@ -85,6 +95,7 @@ export const serviceRoutes = {
     body: 'AddUnitsRequest',
     response: 'UnitList',
     status: 201,
+    access: 'members',
   },
   listUnits: {
     method: 'GET',
@@ -92,6 +103,7 @@ export const serviceRoutes = {
     summary: "List a service's units",
     query: 'ProjectPageQuery',
     response: 'UnitList',
+    access: 'viewers',
   },
   getUnit: {
     method: 'GET',
@@ -99,6 +111,7 @@ export const serviceRoutes = {
     summary: 'Show a unit',
     query: 'ProjectQuery',
     response: 'UnitView',
+    access: 'viewers',
   },
   unitLog: {
     method: 'GET',
@@ -106,6 +119,7 @@ export const serviceRoutes = {
     summary: "Read what a unit's hooks printed",
     query: 'ProjectQuery',
     response: 'UnitLog',
+    access: 'members',
   },
   removeUnit: {
     method: 'DELETE',
@@ -113,6 +127,7 @@ export const serviceRoutes = {
     summary: 'Remove a unit, and its instance if that was made for units',
     query: 'RemovalQuery',
     response: 'UnitView',
+    access: 'members',
   },
   relate: {
     method: 'POST',
@@ -122,6 +137,7 @@ export const serviceRoutes = {
     body: 'RelateRequest',
     response: 'RelationView',
     status: 201,
+    access: 'members',
   },
   listRelations: {
     method: 'GET',
@@ -129,6 +145,7 @@ export const serviceRoutes = {
     summary: 'List relations',
     query: 'ProjectPageQuery',
     response: 'RelationList',
+    access: 'viewers',
   },
   getRelation: {
     method: 'GET',
@@ -136,6 +153,7 @@ export const serviceRoutes = {
     summary: "Show a relation, with its units' settings",
     query: 'ProjectQuery',
     response: 'RelationDetail',
+    access: 'viewers',
   },
   removeRelation: {
     method: 'DELETE',
@@ -143,13 +161,7 @@ export const serviceRoutes = {
     summary: 'Remove a relation',
     query: 'ProjectQuery',
     response: 'RelationView',
-  },
-  changeProject: {
-    method: 'PATCH',
-    path: '/v1/projects/:ref',
-    summary: "Change a project's constraints",
-    body: 'ChangeProjectRequest',
-    response: 'TenantView',
+    access: 'members',
   },
   hookContext: {
     method: 'GET',

@@ -12,6 +12,7 @@ export const usageRoutes = {
     summary: 'Show what was used in a period, and its cost',
     query: 'UsageQuery',
     response: 'UsageView',
+    access: 'users',
   },
   getUsageSeries: {
     method: 'GET',
@@ -19,5 +20,6 @@ export const usageRoutes = {
     summary: 'The same, step by step',
     query: 'UsageSeriesQuery',
     response: 'UsageSeriesView',
+    access: 'users',
   },
 } as const satisfies Record<string, Route>;

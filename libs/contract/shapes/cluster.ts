@@ -1,5 +1,4 @@
 import { STRATEGIES, type Strategy } from '#libs/domain';
-import { Page } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
 
@@ -55,6 +54,7 @@ const CONCERN_KINDS = ['cluster', 'host', 'group', 'unit', 'instance'] as const;
 export class Concern {
   @Has(is.oneOf(CONCERN_KINDS), 'What it is about') readonly kind!: (typeof CONCERN_KINDS)[number];
   @Has(is.orNull(is.anyText), 'Which one') readonly name!: string | null;
+  @MayHave(is.anyText, 'The project that it is in') readonly project?: string;
   @Has(is.anyText, 'What is wrong') readonly detail!: string;
 }
 
@@ -70,22 +70,6 @@ export class ClusterView {
   @Has(is.shaped(Capacity), 'Room') readonly capacity!: Capacity;
   @Has(is.shaped(DroppedHeartbeats), 'Since the host-monitor started') readonly droppedHeartbeats!: DroppedHeartbeats;
   @Has(is.listOf(is.shaped(Concern)), 'What needs attention; 100 at most') readonly attention!: readonly Concern[];
-}
-
-export class ChangeProjectRequest {
-  @MayHave(is.constraints, 'For new units, key by key, unless their service says otherwise')
-  readonly constraints?: string;
-}
-
-export class TenantView {
-  @Has(is.anyText, 'Random, and never used again') readonly id!: string;
-  @Has(is.anyText, 'Its name') readonly name!: string;
-  @MayHave(is.anyText, "A project's constraints, once it has been given some") readonly constraints?: string;
-  @Has(is.time, 'When it was created') readonly createdAt!: string;
-}
-
-export class TenantList extends Page {
-  @Has(is.listOf(is.shaped(TenantView)), 'Oldest to newest') readonly items!: readonly TenantView[];
 }
 
 export class HealthView {

@@ -9,6 +9,7 @@ const type = {
 };
 
 export class EventsQuery extends PageQuery {
+  @MayHave(is.ref, "Only this project's; all by default") readonly project?: string;
   @MayHave(is.commaListOf(type), 'Only these types') readonly type?: readonly string[];
   @MayHave(is.matching(/^[a-z]+\/[\w-]+$/, 128, 'a subject, such as instance/ID'), 'Only this subject')
   readonly stream?: string;

@@ -5,11 +5,14 @@ import * as is from './kinds';
 import { MomentView } from './past';
 
 const role = is.matching(/^(\*|~?[A-Za-z0-9][\w.:/-]*)$/, 129, '"*", a role, or "~" and a role');
+const projects = is.orNull(is.listOf(is.ref, 1000));
 
 export class ChangeHostRequest {
   @MayHave(is.listOf(role, 64), '`["*"]` by default; `~ROLE` excludes one from `*`') readonly roles?: readonly string[];
   @MayHave(is.orNull(is.word), 'Hosts whose CPUs are alike share a pool') readonly cpuPool?: string | null;
   @MayHave(is.labels, 'What `hostLabels` match. A change replaces them all') readonly labels?: Labels;
+  @MayHave(projects, 'Reserves it for these; null for any. What is on it already stays')
+  readonly projects?: readonly string[] | null;
 }
 
 export class RegisterHostRequest extends ChangeHostRequest {
@@ -63,6 +66,7 @@ export class HostView {
   @Has(is.listOf(role), 'The roles that it takes') readonly roles!: readonly string[];
   @Has(is.orNull(is.anyText), 'Its CPU pool') readonly cpuPool!: string | null;
   @Has(is.labels, 'Its labels') readonly labels!: Labels;
+  @Has(projects, 'The projects that it is reserved for, or null') readonly projects!: readonly string[] | null;
   @Has(is.listOf(is.anyText), 'The drivers of its agent') readonly drivers!: readonly string[];
   @Has(is.listOf(is.anyText), 'Such as `shared-storage`') readonly features!: readonly string[];
   @Has(is.orNull(is.anyText), '`kvm`, `emulated` or `simulated`') readonly accelerator!: string | null;

@@ -1,5 +1,5 @@
 import { IMAGE_FORMATS } from '#libs/domain';
-import { Page, ProjectQuery } from './common';
+import { Page, ProjectPageQuery, ProjectQuery } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
 
@@ -17,15 +17,21 @@ export class UploadQuery extends ProjectQuery {
   @MayHave(checksum, 'The upload is refused unless it has this') readonly checksum?: string;
 }
 
-export class ChangeImageRequest {
-  @MayHave(is.text(1024), 'For people') readonly description?: string;
+export class ImageListQuery extends ProjectPageQuery {
+  @MayHave(is.flag, 'Also those that other projects share') readonly shared?: boolean;
 }
 
-export class CreateImageRequest extends ChangeImageRequest {
+export class ChangeImageRequest {
+  @MayHave(is.text(1024), 'For people') readonly description?: string;
+  @MayHave(is.flag, 'Any project may boot from it. For admins') readonly shared?: boolean;
+}
+
+export class CreateImageRequest {
+  @MayHave(is.text(1024), 'For people') readonly description?: string;
   @Has(is.name, 'Unique in the project') readonly name!: string;
   @MayHave(
     is.matching(/^https?:\/\/\S+$/i, 4096, 'an http or https URL'),
-    'Where the gateway fetches it from. This or `instance` is needed',
+    'Where the gateway fetches it from, for admins. This or `instance` is needed',
   )
   readonly url?: string;
   @MayHave(checksum, 'Needed with `url`') readonly checksum?: string;
@@ -49,6 +55,7 @@ export class ImageView extends BlobView {
   @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(format, 'What it came as. It is kept as qcow2') readonly format!: Format;
   @Has(is.anyText, 'For people') readonly description!: string;
+  @Has(is.flag, 'Any project may boot from it') readonly shared!: boolean;
   @Has(is.time, 'When the name was made') readonly createdAt!: string;
 }
 

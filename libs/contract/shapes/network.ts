@@ -22,7 +22,7 @@ export class ChangeNetworkRequest {
   readonly cidr?: string | null;
   @MayHave(is.orNull(is.ipv4), "The guests' default route, within `cidr`") readonly gateway?: string | null;
   @MayHave(dns, "The guests' name servers") readonly dns?: readonly string[];
-  @MayHave(projects, 'The projects that may use it; all of them by default') readonly projects?:
+  @MayHave(projects, 'The projects that may use it. With null, all may use a `user` network, and only admins a bridge') readonly projects?:
     readonly string[] | null;
 }
 
@@ -41,7 +41,7 @@ export class NetworkView {
   @Has(cidr, 'Its addresses') readonly cidr!: string | null;
   @Has(is.orNull(is.ipv4), 'Its default route') readonly gateway!: string | null;
   @Has(dns, 'Its name servers') readonly dns!: readonly string[];
-  @Has(projects, 'The projects that may use it; null for all') readonly projects!: readonly string[] | null;
+  @Has(projects, 'The projects that may use it, if any are named') readonly projects!: readonly string[] | null;
   @Has(is.count, 'How many NICs are on it') readonly nics!: number;
   @Has(is.time, 'When it was created') readonly createdAt!: string;
 }

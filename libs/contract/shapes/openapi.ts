@@ -1,4 +1,4 @@
-import type { Route, ShapeName } from '../route';
+import { rolesOf, type Route, type ShapeName } from '../route';
 import { allRoutes } from '../routes';
 import * as shapes from './all';
 import { fieldsOf, type Schema, type ShapeClass } from './field';
@@ -53,7 +53,7 @@ const operationOf = (operationId: string, route: Route): Schema => ({
   summary: route.summary,
   tags: [route.path.split('/')[2] ?? 'health'],
   parameters: parametersOf(route),
-  ...(route.access === 'anyone' && { security: [] }),
+  ...(route.access === 'anyone' ? { security: [] } : { description: `Roles: ${rolesOf(route).join(', ')}.` }),
   ...(route.body && route.body !== 'EmptyRequest' && { requestBody: { content: contentOf(route.body) } }),
   responses: {
     [route.status ?? 200]: { description: 'Done', content: contentOf(route.response) },

@@ -4,6 +4,7 @@ import { type Context, isRefused, refuse, type Refused } from '../decision';
 import { isSame } from '../differences';
 import { checkSpec } from '../instance/create';
 import type { Instance } from '../instance/instance';
+import { Allowance, amountsOf, NOTHING, plus } from '../tenancy/quota';
 import { firstRepeat, isName, MAX_NAME_LENGTH } from '../text';
 import { currentOf, type GroupState } from './group';
 import { extraDisksAfter, Recruiter } from './recruit';
@@ -77,4 +78,11 @@ export function checkMembers(
       return refuse('conflict', `with those that it keeps, ${spec.name} would have too many`, 'template.disks');
   }
   return null;
+}
+
+/** Whether the project has room for the group once it has converged. A surge has to find its own when it comes. */
+export function checkQuota(cluster: Cluster, group: GroupState, members: Iterable<Instance>): Refused | null {
+  let growth = plus(NOTHING, amountsOf(currentOf(group).base), group.size);
+  for (const { spec } of members) growth = plus(growth, amountsOf(spec), -1);
+  return new Allowance(cluster, group.project).take(growth);
 }

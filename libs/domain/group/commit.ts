@@ -6,7 +6,7 @@ import { after } from '../instance/events';
 import type { Instance } from '../instance/instance';
 import { isName } from '../text';
 import { checkAdoption, enlistments } from './adopt';
-import { allocationOf, checkMembers, checkPolicy, MAX_GROUP_NAME_LENGTH } from './check';
+import { allocationOf, checkMembers, checkPolicy, checkQuota, MAX_GROUP_NAME_LENGTH } from './check';
 import { type GroupRef, unlessEnding } from './find';
 import {
   currentOf,
@@ -60,6 +60,8 @@ export function prepareCommit(cluster: Cluster, command: CommitGroup, context: C
   const update = updateFor(cluster, before, group, roster, context.now);
   const isNoChange = !added && enlisted.size === 0 && group.size === before.size && update === before.update;
   if (isNoChange && !isGivenUp(before, roster)) return { group, plan, facts: [] };
+  const excess = added || group.size > before.size ? checkQuota(cluster, group, members) : null;
+  if (excess) return excess;
   const committed = { plan, through: cluster.position + 1 + enlisted.size };
   const sequence = highestSequence(before, members);
   const status = {

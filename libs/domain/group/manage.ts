@@ -4,6 +4,7 @@ import { isRefused, refuse, type Refused } from '../decision';
 import { aside } from '../instance/events';
 import type { Instance } from '../instance/instance';
 import { listNames } from '../text';
+import { checkQuota } from './check';
 import { aboutGroup, unlessEnding } from './find';
 import { currentOf, type Group, type GroupFact, groupFact } from './group';
 import { isUnderWay, rosterOf } from './roster';
@@ -23,7 +24,8 @@ function scaled(cluster: Cluster, group: Group, size: number, held = size): Grou
 export const scaleGroup = aboutGroup<Readonly<{ size: number }>>((group, { size }, cluster) => {
   const roster = rosterOf(cluster, group);
   const isNoChange = size === group.size && size === roster.target && !isGivenUp(group, roster);
-  return unlessSized(group) ?? (isNoChange ? [] : [scaled(cluster, group, size)]);
+  const excess = size > group.size ? checkQuota(cluster, { ...group, size }, cluster.instances.membersOf(group)) : null;
+  return unlessSized(group) ?? excess ?? (isNoChange ? [] : [scaled(cluster, group, size)]);
 });
 
 export const destroyMembers = aboutGroup<Readonly<{ instances: readonly string[] }>>((group, command, cluster) => {

@@ -12,6 +12,7 @@ import { NicAllocator } from '../network/allocate';
 import { isUsable, rangeOf } from '../network/ipv4';
 import { findNetwork } from '../network/manage';
 import { DEFAULT_NETWORK } from '../network/network';
+import { Allowance, amountsOf, growthFrom } from '../tenancy/quota';
 import { groupOf } from './find';
 import { currentOf, type GroupState } from './group';
 import { isShellScript, type Revision } from './revision';
@@ -52,6 +53,7 @@ export class Recruiter {
     private readonly group: GroupState,
     private readonly newId: Context['newId'],
     private readonly allocator = new NicAllocator(cluster, group.project, newId),
+    private readonly allowance = new Allowance(cluster, group.project),
   ) {
     this.sequence = group.sequence;
     this.revision = currentOf(group);
@@ -105,7 +107,11 @@ export class Recruiter {
     const storage = estate.inherited ? old.storage : base.storage;
     const disks = estate.inherited ? extraDisksAfter({ disks: disksLeftBy(predecessor) }, base) : base.disks;
     const spec = { ...base, name: old.name, nics, disks, storage, ha: base.ha && storage === 'shared' };
-    return this.create(spec, this.identityOf(logicalId), estate);
+    if (!this.allowance.take(growthFrom(old, spec))) return this.create(spec, this.identityOf(logicalId), estate);
+    // The quota has no room for the new template, so it comes back as it was, and outdated.
+    const { project, user, member, secrets } = predecessor;
+    const identity = member && { group: member.group, hash: member.hash, ...this.identityOf(logicalId) };
+    return created({ id: this.newId(), project, user, spec: old, ...UNPLACED, ...estate, member: identity }, { userData: secrets.userData });
   }
 
   private estateOf(predecessor: Instance): Partial<InstanceStatus> {
@@ -119,7 +125,7 @@ export class Recruiter {
 
   private recruit(name: string, identity: Identity, requests: readonly Partial<Nic>[]): InstanceFact | Refused {
     const { base } = this.revision;
-    const nics = checkSpec(base, this.cluster.settings) ?? this.allocator.allocate(requests);
+    const nics = checkSpec(base, this.cluster.settings) ?? this.allowance.take(amountsOf(base)) ?? this.allocator.allocate(requests);
     return isRefused(nics) ? ofTemplate(nics) : this.create({ ...base, name, nics }, identity);
   }
 
@@ -151,7 +157,7 @@ function introduce(userData: string | null, { group, sequence, logicalId }: Memb
  * moment with two of them, and none in which its name, addresses or disks have no owner.
  */
 export function successorsFor(cluster: Cluster, facts: readonly ClusterFact[], { newId }: Context): InstanceFact[] {
-  const allocators = new Map<string, NicAllocator>();
+  const means = new Map<string, readonly [NicAllocator, Allowance]>();
   return facts.flatMap(({ type, stream }) => {
     const predecessor = type === 'instance.destroyed' ? cluster.instances.get(idOf(stream)) : undefined;
     const logicalId = predecessor?.member?.logicalId;
@@ -159,8 +165,9 @@ export function successorsFor(cluster: Cluster, facts: readonly ClusterFact[], {
     if (!predecessor || !logicalId || group?.goal !== 'kept' || !group.logicalIds?.includes(logicalId)) return [];
     const members = [...cluster.instances.membersOf(group)];
     if (members.some((other) => other !== predecessor && other.member?.logicalId === logicalId)) return [];
-    const allocator = allocators.get(group.project) ?? new NicAllocator(cluster, group.project, newId);
-    allocators.set(group.project, allocator);
-    return new Recruiter(cluster, group, newId, allocator).succeed(predecessor, logicalId);
+    const { project } = group;
+    const shared = means.get(project) ?? [new NicAllocator(cluster, project, newId), new Allowance(cluster, project)];
+    means.set(project, shared);
+    return new Recruiter(cluster, group, newId, ...shared).succeed(predecessor, logicalId);
   });
 }

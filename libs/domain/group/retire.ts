@@ -5,7 +5,9 @@ import { aside, saying, type StepFact } from '../instance/events';
 import { isHeard } from '../instance/hosted';
 import type { Instance } from '../instance/instance';
 import { destroying } from '../instance/power';
-import type { GroupState } from './group';
+import { Allowance, growthFrom } from '../tenancy/quota';
+import { currentOf, type GroupState } from './group';
+import { extraDisksAfter } from './recruit';
 import { isHealthy, type Member } from './roster';
 
 /** Why the group cannot take the next step in destroying it just now, if that is so. */
@@ -50,4 +52,12 @@ export function drainTimedOut(instance: Instance): StepFact[] {
       error,
     }),
   ];
+}
+
+/** A member with a logical id would only come back as it is, so an update leaves it be. */
+export function whyNoUpdate(cluster: Cluster, group: GroupState, { instance: { spec, member } }: Member): string | null {
+  if (!member?.logicalId) return null;
+  const { base } = currentOf(group);
+  const growth = growthFrom(spec, { ...base, disks: extraDisksAfter(spec, base) });
+  return new Allowance(cluster, group.project).take(growth)?.refusal.detail ?? null;
 }

@@ -7,7 +7,7 @@ import { describeMs } from '../text';
 import { currentOf, type Group, groupFact, type Update } from './group';
 import { byExpendability, surplusOf } from './plan';
 import { Recruiter } from './recruit';
-import { drainTimedOut, retire, whyStuck } from './retire';
+import { drainTimedOut, retire, whyNoUpdate, whyStuck } from './retire';
 import type { Policy } from './revision';
 import { countOf, describeMember, hasFailedDrain, isHealthy, type Member, type Roster, rosterOf } from './roster';
 import { hasGivenUpRepairs, hindranceOf, isWell } from './standing';
@@ -182,7 +182,7 @@ const roll: Rule = (scene) => {
   const due = others.length > 0 || ready + outdated.length < target ? others : outdated;
   let spareHealthy = countOf(staying, isHealthy) - floor;
   const chosen = due
-    .filter((member) => whyStuck(cluster, group, member) === null)
+    .filter((member) => (whyStuck(cluster, group, member) ?? whyNoUpdate(cluster, group, member)) === null)
     .sort(byExpendability)
     .slice(0, Math.max(0, ready + outdated.length - floor))
     .filter((member) => !isHealthy(member) || spareHealthy-- > 0);

@@ -1,11 +1,15 @@
+import { isRefused } from '../decision';
 import { differences } from '../differences';
+import { findProjects } from '../tenancy/projects';
 import { aboutHost, type HostRef, hostStream } from './find';
 import type { HostOptions } from './host';
 
 export type ChangeHost = HostRef & Readonly<{ changes: Partial<HostOptions> }>;
 
-export const changeHost = aboutHost<ChangeHost>((host, command) => {
-  const changes = differences<HostOptions>(host, command.changes);
+export const changeHost = aboutHost<ChangeHost>((host, { changes: asked }, cluster) => {
+  const projects = asked.projects && findProjects(cluster, asked.projects, 'projects');
+  if (projects && isRefused(projects)) return projects;
+  const changes = differences<HostOptions>(host, { ...asked, projects });
   return changes ? [{ type: 'host.changed', stream: hostStream(host), data: { name: host.name, ...changes } }] : [];
 });
 

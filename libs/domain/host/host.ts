@@ -7,7 +7,13 @@ import type { Root } from '../root/root';
 export const PROTOCOL = 1;
 
 /** What the operator says of a host. */
-export type HostOptions = Readonly<{ roles: readonly string[]; cpuPool: string | null; labels: Labels }>;
+export type HostOptions = Readonly<{
+  roles: readonly string[];
+  cpuPool: string | null;
+  labels: Labels;
+  /** The projects that it is reserved for, or null if it takes any. */
+  projects: readonly string[] | null;
+}>;
 
 /** What a host says of itself. */
 export type HostProfile = Readonly<{

@@ -1,7 +1,8 @@
 import type { Cluster } from '../cluster';
-import { accept, type Context, type Decision, refuse } from '../decision';
+import { accept, type Context, type Decision, isRefused, refuse } from '../decision';
 import { streamOf } from '../entity';
 import { lastKeptOf } from '../root/root';
+import { findProjects } from '../tenancy/projects';
 import { aboutHost, type HostRef, hostStream } from './find';
 import type { Host, HostOptions, Invitation } from './host';
 
@@ -22,8 +23,10 @@ export function registerHost(cluster: Cluster, command: RegisterHost, { now, new
       'name',
     );
   }
+  const projects = command.projects ? findProjects(cluster, command.projects, 'projects') : null;
+  if (projects && isRefused(projects)) return projects;
   const stream = streamOf('host', newId());
-  const data = { name, roles, cpuPool, labels };
+  const data = { name, roles, cpuPool, labels, projects };
   const registered = { type: 'host.registered', stream, data, private: invitation(command.joinHash, now) } as const;
   // It may be one that the lost events had registered, with guests on it.
   const awaited = { type: 'host.awaited', stream, data: { name } } as const;

@@ -11,7 +11,8 @@ export type ImageContent = Readonly<{
   format: (typeof IMAGE_FORMATS)[number];
 }>;
 
-type Naming = Readonly<{ name: string; project: string; description: string }>;
+/** Any project may boot from one that is `shared`. */
+type Naming = Readonly<{ name: string; project: string; description: string; shared: boolean }>;
 
 /** A name for a blob. Instances keep the digest that they were made from, so replacing an image changes none. */
 export type Image = Stamp & ImageContent & Naming & Readonly<{ removed: boolean }>;

@@ -14,10 +14,17 @@ export type StoreImage = Readonly<{
   replace: boolean;
 }>;
 export type CopyImage = ImageRef & Readonly<{ name: string }>;
-export type ChangeImage = ImageRef & Readonly<{ description?: string }>;
+export type ChangeImage = ImageRef & Readonly<{ description?: string; shared?: boolean }>;
 
 export const findImage = (cluster: Cluster, { project, image }: ImageRef, field?: string): Image | Refused =>
   theOne(cluster.images.matching(image, project), 'image', image, field);
+
+/** A project's own image hides a shared one of the same name. */
+export function findUsableImage(cluster: Cluster, { project, image }: ImageRef, field?: string): Image | Refused {
+  const own = cluster.images.matching(image, project);
+  const isMeant = ({ shared, id, name }: Image): boolean => shared && (id === image || name.toLowerCase() === image.toLowerCase());
+  return theOne(own.length > 0 ? own : [...cluster.images.values()].filter(isMeant), 'image', image, field);
+}
 
 export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Context): Decision {
   const { project, content, replace } = command;
@@ -30,6 +37,7 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
     name: image?.name ?? command.name,
     project,
     description: command.description ?? image?.description ?? '',
+    shared: image?.shared ?? false,
   };
   return accept(
     [{ type: 'image.stored', stream, data: { ...naming, digest, sizeBytes, virtualMiB, format } }],
@@ -39,9 +47,9 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
 
 /** Blobs never change, so the copy shares one, and nothing can go wrong half way. */
 export function copyImage(cluster: Cluster, command: CopyImage, context: Context): Decision {
-  const image = findImage(cluster, command);
+  const image = findUsableImage(cluster, command);
   if (isRefused(image)) return image;
-  const { project, description } = image;
+  const [{ project }, { description }] = [command, image];
   return storeImage(cluster, { project, name: command.name, content: image, description, replace: false }, context);
 }
 
@@ -49,10 +57,10 @@ export function changeImage(cluster: Cluster, command: ChangeImage): Decision {
   const image = findImage(cluster, command);
   if (isRefused(image)) return image;
   const { name, project } = image;
-  const { description = image.description } = command;
+  const { description = image.description, shared = image.shared } = command;
   const stream = streamOf('image', image.id);
   return accept(
-    description === image.description ? [] : [{ type: 'image.changed', stream, data: { name, project, description } }],
+    description === image.description && shared === image.shared ? [] : [{ type: 'image.changed', stream, data: { name, project, description, shared } }],
     [stream],
   );
 }
@@ -60,7 +68,7 @@ export function changeImage(cluster: Cluster, command: ChangeImage): Decision {
 export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
   const image = findImage(cluster, command);
   if (isRefused(image)) return image;
-  const { name, project, description } = image;
+  const { name, project, description, shared } = image;
   const users = [...cluster.instances.values()].filter((each) => each.project === project && each.spec.image === name);
   if (users.length > 0)
     return refuse('in-use', `the image ${name} is in use by ${listNames(users.map(({ spec }) => spec.name))}`);
@@ -69,7 +77,7 @@ export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
   );
   if (group) return refuse('in-use', `the image ${name} is in the template of the group ${group.name}`);
   const stream = streamOf('image', image.id);
-  return accept([{ type: 'image.deleted', stream, data: { name, project, description } }], [stream]);
+  return accept([{ type: 'image.deleted', stream, data: { name, project, description, shared } }], [stream]);
 }
 
 /** The blobs that an image, a charm, a hook's record or a group's revision names, or that a disk is an overlay on. */

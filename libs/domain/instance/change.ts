@@ -2,6 +2,7 @@ import type { Cluster } from '../cluster';
 import { isRefused, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
 import { disksOf, totalMiB } from '../disk/files';
+import { Allowance, growthFrom } from '../tenancy/quota';
 import { checkForwards, checkSpec, reservedLabel } from './create';
 import { roomOf } from './demand';
 import { aside, saying } from './events';
@@ -46,7 +47,7 @@ function checkHardware(cluster: Cluster, instance: Instance, spec: InstanceSpec)
     const field = spec.diskMiB === instance.spec.diskMiB ? 'disks' : 'diskMiB';
     return refuse('invalid', `that is ${growthMiB} MiB more, and its storage has ${freeMiB} MiB free`, field);
   }
-  return busyDisks(instance) ?? checkForwards(cluster, spec);
+  return busyDisks(instance) ?? checkForwards(cluster, spec) ?? new Allowance(cluster, instance.project).take(growthFrom(instance.spec, spec));
 }
 
 /** Nothing here can lose data: a disk that is not named stays, and none shrinks. */

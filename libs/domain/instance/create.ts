@@ -2,9 +2,10 @@ import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused, refuse, type Refused } from '../decision';
 import { ROOT_DISK } from '../disk/files';
 import { findHost } from '../host/find';
-import { findImage } from '../image/manage';
+import { findUsableImage } from '../image/manage';
 import { NicAllocator } from '../network/allocate';
 import type { Settings } from '../root/settings';
+import { Allowance, amountsOf } from '../tenancy/quota';
 import { firstRepeat, MAX_NAME_LENGTH } from '../text';
 import { created, type InstanceFact, UNPLACED } from './events';
 import type { InstanceStatus } from './instance';
@@ -37,7 +38,7 @@ export function admit(
   names = namesOf(request),
 ): Decision {
   const { userData } = request;
-  const refusal = checkSpec(spec, cluster.settings) ?? checkTotal(request) ?? checkNames(cluster, project, names);
+  const refusal = checkSpec(spec, cluster.settings) ?? checkTotal(request) ?? checkNames(cluster, project, names) ?? new Allowance(cluster, project).take(amountsOf(spec), names.length);
   if (refusal) return refusal;
   const allocator = new NicAllocator(cluster, project, newId);
   const facts: InstanceFact[] = [];
@@ -67,7 +68,7 @@ export function resolveSpec(cluster: Cluster, { project, request }: CreateInstan
   const pinned = { ...spec, host: host?.name ?? null };
   if (!request.image)
     return spec.driver === 'sim' ? pinned : refuse('invalid', 'is needed unless driver is sim', 'image');
-  const image = findImage(cluster, { project, image: request.image }, 'image');
+  const image = findUsableImage(cluster, { project, image: request.image }, 'image');
   if (isRefused(image)) return image;
   const diskMiB = spec.diskMiB ?? image.virtualMiB;
   if (diskMiB < image.virtualMiB)
@@ -123,5 +124,5 @@ function checkNames(cluster: Cluster, project: string, names: readonly string[])
 /** A refusal about an instance, as one about the template that it comes from. */
 export const ofTemplate = ({ refusal: { code, detail, field } }: Refused): Refused =>
   field === undefined
-    ? refuse(code, detail, 'template')
+    ? refuse(code, detail, code === 'quota-exceeded' ? undefined : 'template')
     : refuse(code, detail.slice(`${field}: `.length), `template.${field}`);

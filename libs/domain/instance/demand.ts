@@ -32,6 +32,7 @@ export function roomOf(cluster: Cluster, host: Host): Room {
     arch: profile?.arch ?? 'amd64',
     roles: host.roles,
     labels: host.labels,
+    projects: host.projects,
     features: profile?.features ?? [],
     fencingFault: profile?.fencingFault ?? null,
     bridges: profile?.bridges ?? [],
@@ -47,7 +48,7 @@ export function roomOf(cluster: Cluster, host: Host): Room {
   };
 }
 
-function needsOf(cluster: Cluster, { spec, memory, cpuPool }: Instance): Needs {
+function needsOf(cluster: Cluster, { project, spec, memory, cpuPool }: Instance): Needs {
   const networks = spec.nics.flatMap(({ network }) => cluster.networks.named(network));
   const features = [
     spec.storage === 'shared' && 'shared-storage',
@@ -56,6 +57,7 @@ function needsOf(cluster: Cluster, { spec, memory, cpuPool }: Instance): Needs {
     networks.some(({ vlan }) => vlan !== null) && 'vlan',
   ];
   return {
+    project,
     driver: spec.driver,
     arch: 'amd64',
     role: spec.role,

@@ -1,5 +1,7 @@
 import { typeOfRole } from '#libs/placement';
 import { Registry } from '../registry';
+import { amountsOf, NOTHING, plus } from '../tenancy/quota';
+import type { Amounts } from '../tenancy/tenancy';
 import type { Instance, InstanceState } from './instance';
 import { SERVICE_LABEL } from './spec';
 
@@ -59,11 +61,12 @@ function list(map: Map<string, Instance>, id: string, instance: Instance, sign: 
   else map.delete(id);
 }
 
-/** The live instances, with the indexes by host, by state, by group and by what their NICs have taken. */
+/** The live instances, with the indexes by host, by state, by project, by group and by what their NICs have taken. */
 export class Instances extends Registry<Instance> {
   private readonly tenures = new Map<string, OpenTenure>();
   private readonly states = new Map<InstanceState, number>();
   private readonly members = new Map<string, Map<string, Instance>>();
+  private readonly used = new Map<string, Amounts>();
   private readonly nics = new Map<string, number>();
   private readonly taken = new Map<string, number>();
 
@@ -83,6 +86,10 @@ export class Instances extends Registry<Instance> {
     return this.members.get(groupKey(project, name))?.values() ?? [];
   }
 
+  usedBy(project: string): Amounts {
+    return this.used.get(project) ?? NOTHING;
+  }
+
   nicsOn(network: string): number {
     return this.nics.get(network) ?? 0;
   }
@@ -100,6 +107,7 @@ export class Instances extends Registry<Instance> {
     const before = this.get(instance.id);
     if (before) this.tally(before, -1);
     else this.tallyNics(instance, 1);
+    if (before?.spec !== instance.spec) this.charge(before, instance);
     super.put(instance);
     this.enrol(before, instance);
     this.tally(instance, 1);
@@ -110,8 +118,17 @@ export class Instances extends Registry<Instance> {
     if (!before) return;
     this.tally(before, -1);
     this.tallyNics(before, -1);
+    this.charge(before, undefined);
     this.enrol(before, undefined);
     super.delete(id);
+  }
+
+  private charge(before: Instance | undefined, instance: Instance | undefined): void {
+    const { project = '' } = instance ?? before ?? {};
+    const rest = before ? plus(this.usedBy(project), amountsOf(before.spec), -1) : this.usedBy(project);
+    const used = instance ? plus(rest, amountsOf(instance.spec)) : rest;
+    if (used.instances > 0) this.used.set(project, used);
+    else this.used.delete(project);
   }
 
   /** A member keeps its place in the list for as long as it stays in the group. */

@@ -64,7 +64,7 @@ export function recallHost(cluster: Cluster, { name, seen }: RecallHost, { newId
   if (!isName(name) || cluster.hosts.named(name).length > 0 || !hasSeenLostEvents(cluster, seen)) return accept([]);
   const stream = streamOf('host', newId());
   return accept([
-    { type: 'host.registered', stream, data: { name, roles: ['*'], cpuPool: null, labels: {} } },
+    { type: 'host.registered', stream, data: { name, roles: ['*'], cpuPool: null, labels: {}, projects: null } },
     { type: 'host.cordoned', stream, data: { name } },
     { type: 'host.awaited', stream, data: { name } },
   ]);

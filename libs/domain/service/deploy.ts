@@ -6,6 +6,7 @@ import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused, refuse, type Refused } from '../decision';
 import type { ClusterFact } from '../events';
 import type { Template } from '../group/spec';
+import { findUsableImage } from '../image/manage';
 import { peerRelations } from '../relation/relate';
 import { Lodgings } from '../unit/lodgings';
 import { added } from '../unit/unit';
@@ -121,7 +122,7 @@ function checkSubordinate({ name, subordinate }: Charm, request: DeployRequest):
 }
 
 /** Without one, the image is that which is named for one of the charm's series. */
-function withImage({ images }: Cluster, { series, project }: Charm, template: Template): Template {
+function withImage(cluster: Cluster, { series, project }: Charm, template: Template): Template {
   if (template.image || template.driver === 'sim') return template;
-  return { ...template, image: series.find((name) => images.named(name, project).length > 0) ?? DEFAULT_IMAGE };
+  return { ...template, image: series.find((image) => !isRefused(findUsableImage(cluster, { project, image }))) ?? DEFAULT_IMAGE };
 }

@@ -2,8 +2,7 @@ import type { Charm } from '../charm/charm';
 import { charmOf, findCharm } from '../charm/manage';
 import { changeSettings, type OptionChanges, type OptionSettings, settingsThatFit } from '../charm/options';
 import type { Cluster } from '../cluster';
-import { accept, type Decision, isRefused, refuse, type Refused, theOne } from '../decision';
-import { streamOf } from '../entity';
+import { accept, type Decision, isRefused, refuse, type Refused } from '../decision';
 import type { ClusterFact } from '../events';
 import { lookUp } from '../records';
 import { endpointsOf } from '../relation/match';
@@ -115,19 +114,4 @@ export function windUpFacts(cluster: Cluster, service: Service): ClusterFact[] {
 export function windUpService(cluster: Cluster, command: Readonly<{ service: string }>): Decision {
   const service = cluster.services.get(command.service);
   return accept(service ? windUpFacts(cluster, service) : []);
-}
-
-export function changeProject(
-  cluster: Cluster,
-  command: Readonly<{ project: string; constraints?: string }>,
-): Decision {
-  const project = theOne(cluster.projects.matching(command.project), 'project', command.project);
-  if (isRefused(project)) return project;
-  const checked = checkConstraints(command.constraints ?? project.constraints ?? '');
-  if (isRefused(checked)) return checked;
-  const stream = streamOf('project', project.id);
-  const data = { name: project.name, constraints: checked.text };
-  return accept(checked.text === (project.constraints ?? '') ? [] : [{ type: 'project.changed', stream, data }], [
-    stream,
-  ]);
 }

@@ -3,12 +3,11 @@ import type { EventOf } from '../events';
 import type { InstanceFact, Particulars, StepFact } from '../instance/events';
 import type { Job } from '../instance/instance';
 import type { InstanceSpec } from '../instance/spec';
-
-const SERVICES = ['scheduler', 'orchestrator', 'host-monitor', 'cluster-manager', 'node-agent'];
+import { SERVICE_ACTORS } from '../tenancy/tenancy';
 
 /** For the start of a sentence. A user's name is left as it is. */
 export const who = ({ actor }: Readonly<{ actor: string }>): string =>
-  SERVICES.includes(actor) ? `The ${actor}` : actor;
+  SERVICE_ACTORS.includes(actor) ? `The ${actor}` : actor;
 
 /** A reason may or may not end in a full stop of its own. */
 export const closed = (text: string): string => text.replace(/\.*$/, '.');

@@ -4,7 +4,6 @@
 // it also takes the place of one.
 import type { Cluster } from '../cluster';
 import { type Context, refuse } from '../decision';
-import { streamOf } from '../entity';
 import type { ClusterFact } from '../events';
 import { aboutHost, type HostRef } from '../host/find';
 import type { Host } from '../host/host';
@@ -15,7 +14,9 @@ import { type Instance, type InstanceStatus, type Run, withHost } from '../insta
 import type { RunReport } from '../instance/report';
 import { type InstanceSpec, withDefaults } from '../instance/spec';
 import { lastKeptOf } from '../root/root';
-import { ADMIN_USER, DEFAULT_PROJECT } from '../tenancy/tenancy';
+import { projectFact } from '../tenancy/projects';
+import { ADMIN_USER, DEFAULT_PROJECT, PLAIN_PROJECT, PLAIN_USER } from '../tenancy/tenancy';
+import { userFact } from '../tenancy/users';
 import { isName } from '../text';
 
 type Told =
@@ -145,8 +146,8 @@ function describe(cluster: Cluster, host: Host, { instance: id, guest, report }:
 function missingOwners({ projects, users }: Cluster, { project, user }: Subject, { newId }: Context): ClusterFact[] {
   const facts: ClusterFact[] = [];
   if (projects.named(project).length === 0)
-    facts.push({ type: 'project.created', stream: streamOf('project', newId()), data: { name: project } });
+    facts.push(projectFact('project.created', { id: newId(), name: project, ...PLAIN_PROJECT }));
   if (users.named(user).length === 0)
-    facts.push({ type: 'user.created', stream: streamOf('user', newId()), data: { name: user } });
+    facts.push(userFact('user.created', { id: newId(), name: user, ...PLAIN_USER }));
   return facts;
 }

@@ -3,7 +3,9 @@ import { accept, type Context, type Decision } from '../decision';
 import { streamOf } from '../entity';
 import { DEFAULT_NETWORK, NO_OPTIONS } from '../network/network';
 import { DEFAULT_SETTINGS } from '../root/settings';
-import { ADMIN_USER, DEFAULT_PROJECT } from '../tenancy/tenancy';
+import { projectFact } from '../tenancy/projects';
+import { ADMIN_USER, DEFAULT_PROJECT, PLAIN_PROJECT, PLAIN_USER } from '../tenancy/tenancy';
+import { userFact } from '../tenancy/users';
 
 export type OpenLog = Readonly<{ release: string }>;
 
@@ -19,8 +21,8 @@ export function openLog(cluster: Cluster, { release }: OpenLog, { newId }: Conte
   const data = { generation: 1, release, settings: DEFAULT_SETTINGS };
   return accept([
     { type: 'cluster.created', stream: streamOf('cluster', newId()), data },
-    { type: 'project.created', stream: streamOf('project', newId()), data: { name: DEFAULT_PROJECT } },
-    { type: 'user.created', stream: streamOf('user', newId()), data: { name: ADMIN_USER } },
+    projectFact('project.created', { id: newId(), name: DEFAULT_PROJECT, ...PLAIN_PROJECT }),
+    userFact('user.created', { id: newId(), name: ADMIN_USER, ...PLAIN_USER }),
     {
       type: 'network.created',
       stream: streamOf('network', newId()),

@@ -92,6 +92,12 @@ class UserRow extends Row {
   @Column('text') name!: string;
 }
 
+@Entity('tokens')
+class TokenRow extends Row {
+  @Column('text') owner!: string;
+  @Column('text') role!: string;
+}
+
 @Entity('cluster')
 class ClusterRow extends Row {
   @Column('bigint') generation!: number;
@@ -133,6 +139,7 @@ export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
   cluster: projection(ClusterRow, ({ generation }) => ({ generation })),
   project: projection(ProjectRow, ({ name }) => ({ name })),
   user: projection(UserRow, ({ name }) => ({ name })),
+  token: projection(TokenRow, ({ user, role }) => ({ owner: user, role })),
   image: projection(ImageRow, ({ name, project, digest }) => ({ name, project, digest })),
   network: projection(NetworkRow, ({ name, kind }) => ({ name, kind })),
   group: projection(GroupRow, ({ name, project, size }) => ({ name, project, size })),

@@ -1,0 +1,104 @@
+import { type AmountsView, type ProjectView, routes } from '#libs/contract';
+import { requireAChange } from '../input/changes';
+import { argument, option, type Parse } from '../input/inputs';
+import { parseAtLeast, parseRef, parseSizeMiB, parseText } from '../input/values';
+import { sheet, table } from '../output/layout';
+import { mebibytes, moment } from '../output/phrases';
+import { type Line, toned } from '../output/text';
+import { type Noun, verb } from '../verb';
+
+const ref = argument('<project>', 'A name or an id', parseRef);
+
+const limit =
+  (parse: Parse<number>): Parse<number | null> =>
+  (text) =>
+    /^(none)?$/i.test(text) ? null : text === '0' ? 0 : parse(text);
+
+const OPTIONS = {
+  instances: option('--instances <count>', 'The most instances that it may have, or none for no limit', limit(parseAtLeast(0))),
+  cores: option('--cores <count>', 'The most cores, running or not', limit(parseAtLeast(0))),
+  memoryMiB: option('--memory <size>', 'The most memory', limit(parseSizeMiB)),
+  diskMiB: option('--disk <size>', 'The most disk, at full size', limit(parseSizeMiB)),
+  constraints: option('--constraints <text>', "For new units, such as 'mem=1G'; '' clears them", parseText),
+};
+
+const share =
+  (resource: keyof AmountsView, show: (amount: number) => string = String) =>
+  ({ used: { [resource]: used = 0 }, quota: { [resource]: most } }: ProjectView): Line => {
+    if (most === undefined) return show(used);
+    const text = `${show(used)} of ${show(most)}`;
+    return used >= most ? toned('busy', text) : text;
+  };
+
+const [instances, cores, memory, disk] = [share('instances'), share('cores'), share('memoryMiB', mebibytes), share('diskMiB', mebibytes)];
+
+const projectTable = table<ProjectView>({ NAME: ({ name }) => name, INSTANCES: instances, CORES: cores, MEMORY: memory, DISK: disk });
+
+export const quotaFields = (view: ProjectView): Record<string, Line> => ({ Cores: cores(view), Memory: memory(view), Disk: disk(view) });
+
+const projectSheet = (view: ProjectView): Line[] =>
+  sheet({
+    Name: view.name,
+    Instances: instances(view),
+    ...quotaFields(view),
+    Constraints: view.constraints,
+    Created: moment(view.createdAt),
+    Id: view.id,
+  });
+
+const create = verb({
+  name: 'create',
+  summary: routes.createProject.summary,
+  route: routes.createProject,
+  inputs: { name: argument('<name>', 'Its name', parseText), ...OPTIONS },
+  examples: ['project create shop --instances 20 --cores 40 --memory 64G'],
+  async run(session, { name, constraints, ...quota }) {
+    session.show(await session.call(routes.createProject, { body: { name, constraints, quota } }), projectSheet);
+  },
+});
+
+const list = verb({
+  name: 'list',
+  summary: routes.listProjects.summary,
+  route: routes.listProjects,
+  inputs: {},
+  examples: ['project list'],
+  run: async (session) => session.showList(await session.list(routes.listProjects), projectTable, 'No projects.'),
+});
+
+const show = verb({
+  name: 'show',
+  summary: routes.getProject.summary,
+  route: routes.getProject,
+  inputs: { ref },
+  examples: ['project show default'],
+  run: async (session, target) => session.show(await session.call(routes.getProject, target), projectSheet),
+});
+
+const set = verb({
+  name: 'set',
+  summary: routes.changeProject.summary,
+  route: routes.changeProject,
+  inputs: { ref, ...OPTIONS },
+  examples: ['project set shop --cores 80 --instances none', 'project set default --constraints mem=512M'],
+  async run(session, { ref: given, constraints, ...quota }) {
+    requireAChange({ constraints, ...quota });
+    session.show(await session.call(routes.changeProject, { ref: given, body: { constraints, quota } }), projectSheet);
+  },
+});
+
+const remove = verb({
+  name: 'delete',
+  summary: routes.deleteProject.summary,
+  route: routes.deleteProject,
+  inputs: { ref },
+  examples: ['project delete shop'],
+  run: async (session, target) => session.show(await session.call(routes.deleteProject, target), ({ name }) => [`${name} is deleted`]),
+});
+
+export const project: Noun = {
+  name: 'project',
+  aliases: ['projects'],
+  summary: "Keep teams' instances apart, and give them quotas",
+  verbs: [create, list, show, set, remove],
+};

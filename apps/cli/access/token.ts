@@ -1,0 +1,83 @@
+import { type CallerView, MOMENT_FORMS, readMoment, readSpan, routes, type TokenView } from '#libs/contract';
+import { AdvisedFailure, UsageError } from '../complaint';
+import { argument, option, required } from '../input/inputs';
+import { parseChoice, parseRef, parseText } from '../input/values';
+import { table } from '../output/layout';
+import { type Line, toned } from '../output/text';
+import { type Noun, verb } from '../verb';
+
+function parseExpiry(text: string): string {
+  const now = Date.now();
+  const spanMs = readSpan(text);
+  const date = new Date(spanMs === undefined ? (readMoment(text, now) ?? NaN) : now + spanMs);
+  if (Number.isNaN(date.getTime())) throw new UsageError(`Expected a length of time such as 90d, or ${MOMENT_FORMS}.`);
+  return date.toISOString();
+}
+
+export const describeCaller = ({ user, role, project, expiresAt }: CallerView): string =>
+  `${user}, as ${role}${project === null ? '' : ` in ${project}`}${expiresAt === null ? '' : `, until ${expiresAt}`}`;
+
+const expiry = ({ expiresAt }: TokenView): Line | null =>
+  expiresAt !== null && Date.parse(expiresAt) <= Date.now() ? toned('bad', 'expired') : expiresAt;
+
+const tokenTable = table<TokenView>({
+  ID: ({ id }) => id,
+  USER: ({ user }) => user,
+  ROLE: ({ role }) => role,
+  PROJECT: ({ project }) => project,
+  EXPIRES: expiry,
+  DESCRIPTION: ({ description }) => description,
+});
+
+const create = verb({
+  name: 'create',
+  summary: routes.createToken.summary,
+  route: routes.createToken,
+  inputs: {
+    user: option('--user <user>', 'Whose it is (default: yours)', parseRef),
+    role: required('--role <role>', 'admin, accountant, or with --project member or viewer', parseChoice(['admin', 'accountant', 'member', 'viewer'])),
+    expiresAt: option('--expires <when>', 'A length of time such as 90d, or a date (default: never)', parseExpiry),
+    description: option('--description <text>', 'What it is for', parseText),
+  },
+  examples: ['token create --user ci --role member --project shop --expires 90d', 'token create --role accountant'],
+  async run(session, given) {
+    const made = await session.call(routes.createToken, { body: { ...given, project: session.globals.project } });
+    if (made.token === undefined)
+      throw new AdvisedFailure('The token was made, but the answer that showed it was lost.', `Run \`drover token revoke ${made.id}\`, and make another.`);
+    if (!session.globals.json) session.terminal.note(`This is for ${describeCaller(made)}. It is not shown again.`);
+    session.show(made, ({ token = '' }) => [token]);
+  },
+});
+
+const list = verb({
+  name: 'list',
+  summary: routes.listTokens.summary,
+  route: routes.listTokens,
+  inputs: {},
+  examples: ['token list'],
+  run: async (session) => session.showList(await session.list(routes.listTokens), tokenTable, 'No tokens. Try `drover token create`.'),
+});
+
+const revoke = verb({
+  name: 'revoke',
+  aliases: ['rm', 'delete', 'remove'],
+  summary: routes.revokeToken.summary,
+  route: routes.revokeToken,
+  inputs: { ref: argument('<id>', 'Its id, which is the part of the token before the dot', (text) => parseRef(text.replace(/\..*/s, ''))) },
+  examples: ['token revoke 3f2a9c0d5e7b41c8a6d2'],
+  run: async (session, target) => session.show(await session.call(routes.revokeToken, target), ({ id }) => [`${id} is revoked`]),
+});
+
+export const token: Noun = { name: 'token', aliases: ['tokens'], summary: 'Hand out and revoke access', verbs: [create, list, revoke] };
+
+export const whoAmI = verb({
+  name: 'whoami',
+  summary: routes.whoAmI.summary,
+  route: routes.whoAmI,
+  inputs: {},
+  examples: ['whoami'],
+  async run(session) {
+    const { url } = await session.client();
+    session.show(await session.call(routes.whoAmI), (caller) => [`${describeCaller(caller)}, at ${url}`]);
+  },
+});

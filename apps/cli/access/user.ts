@@ -1,0 +1,73 @@
+import { routes, type UserView } from '#libs/contract';
+import { requireAChange } from '../input/changes';
+import { argument, option, toggle } from '../input/inputs';
+import { parseRef, parseText } from '../input/values';
+import { sheet, table } from '../output/layout';
+import { age, moment } from '../output/phrases';
+import { type Line, toned } from '../output/text';
+import { type Noun, verb } from '../verb';
+
+const ref = argument('<user>', 'A name or an id', parseRef);
+const description = option('--description <text>', 'A note for people', parseText);
+
+const state = ({ disabled }: UserView): Line | null => (disabled ? toned('bad', 'disabled') : null);
+
+const userTable = table<UserView>({
+  NAME: ({ name }) => name,
+  STATE: state,
+  AGE: ({ createdAt }) => age(createdAt),
+  DESCRIPTION: (view) => view.description,
+});
+
+const userSheet = (view: UserView): Line[] =>
+  sheet({ Name: view.name, State: state(view), Description: view.description, Created: moment(view.createdAt), Id: view.id });
+
+const create = verb({
+  name: 'create',
+  summary: routes.createUser.summary,
+  route: routes.createUser,
+  inputs: { name: argument('<name>', 'Their name', parseText), description },
+  examples: ['user create ci --description Builds'],
+  run: async (session, body) => session.show(await session.call(routes.createUser, { body }), userSheet),
+});
+
+const list = verb({
+  name: 'list',
+  summary: routes.listUsers.summary,
+  route: routes.listUsers,
+  inputs: {},
+  examples: ['user list'],
+  run: async (session) => session.showList(await session.list(routes.listUsers), userTable, 'No users.'),
+});
+
+const show = verb({
+  name: 'show',
+  summary: routes.getUser.summary,
+  route: routes.getUser,
+  inputs: { ref },
+  examples: ['user show admin'],
+  run: async (session, target) => session.show(await session.call(routes.getUser, target), userSheet),
+});
+
+const set = verb({
+  name: 'set',
+  summary: routes.changeUser.summary,
+  route: routes.changeUser,
+  inputs: { ref, description, disabled: toggle('--disabled', 'Stop all their tokens, until --no-disabled') },
+  examples: ['user set ci --disabled'],
+  async run(session, { ref: given, ...body }) {
+    requireAChange(body);
+    session.show(await session.call(routes.changeUser, { ref: given, body }), userSheet);
+  },
+});
+
+const remove = verb({
+  name: 'delete',
+  summary: routes.deleteUser.summary,
+  route: routes.deleteUser,
+  inputs: { ref },
+  examples: ['user delete ci'],
+  run: async (session, target) => session.show(await session.call(routes.deleteUser, target), ({ name }) => [`${name} is deleted`]),
+});
+
+export const user: Noun = { name: 'user', aliases: ['users'], summary: 'Name those who hold tokens', verbs: [create, list, show, set, remove] };

@@ -1,0 +1,125 @@
+import { Controller } from '@nestjs/common';
+import {
+  type CallerView,
+  type NewTokenView,
+  type ProjectList,
+  type ProjectView,
+  readMoment,
+  routes,
+  type TokenList,
+  type TokenView,
+  type UserList,
+  type UserView,
+} from '#libs/contract';
+import { type Command, findUser, type Project, theOne } from '#libs/domain';
+import { Changes } from '../changes';
+import { orThrow } from '../http/problems';
+import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { pageOf } from '../paging';
+import { Reads } from '../reads';
+import { hashOf, newSecret } from '../secrets';
+import { callerView, projectView, tokenView, userView } from '../views/access';
+import { tokenOf } from './authenticate';
+import { confinementOf } from './caller';
+
+const isVisibleTo =
+  ({ request }: Exchange) =>
+  ({ id }: Project): boolean =>
+    (confinementOf(request.caller)?.id ?? id) === id;
+
+@Controller()
+export class AccessController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.whoAmI)
+  whoAmI(@In() { request: { caller } }: Input<typeof routes.whoAmI>): CallerView {
+    return callerView(caller.token ?? { user: caller.name, role: 'admin', project: null, expiresAt: null });
+  }
+
+  @Serve(routes.createProject)
+  createProject(@In() input: Input<typeof routes.createProject>): Promise<ProjectView> {
+    return this.aboutProject(input, { type: 'CreateProject', request: input.body });
+  }
+
+  @Serve(routes.listProjects)
+  projects(@In() input: Input<typeof routes.listProjects>): ProjectList {
+    const { cluster } = this.reads;
+    return pageOf(cluster.projects.values(), input.query, (each) => projectView(cluster, each), isVisibleTo(input));
+  }
+
+  @Serve(routes.getProject)
+  project(@In() input: Input<typeof routes.getProject>): ProjectView {
+    const { cluster } = this.reads;
+    const matches = cluster.projects.matching(input.ref).filter(isVisibleTo(input));
+    return projectView(cluster, orThrow(theOne(matches, 'project', input.ref)));
+  }
+
+  @Serve(routes.changeProject)
+  changeProject(@In() input: Input<typeof routes.changeProject>): Promise<ProjectView> {
+    const { quota, constraints } = input.body;
+    return this.aboutProject(input, { type: 'ChangeProject', project: input.ref, quota, constraints });
+  }
+
+  @Serve(routes.deleteProject)
+  deleteProject(@In() input: Input<typeof routes.deleteProject>): Promise<ProjectView> {
+    return this.aboutProject(input, { type: 'DeleteProject', project: input.ref });
+  }
+
+  @Serve(routes.createUser)
+  createUser(@In() input: Input<typeof routes.createUser>): Promise<UserView> {
+    return this.aboutUser(input, { type: 'CreateUser', request: input.body });
+  }
+
+  @Serve(routes.listUsers)
+  users(@In() { query }: Input<typeof routes.listUsers>): UserList {
+    return pageOf(this.reads.cluster.users.values(), query, userView);
+  }
+
+  @Serve(routes.getUser)
+  user(@In() { ref }: Input<typeof routes.getUser>): UserView {
+    return userView(orThrow(findUser(this.reads.cluster, ref)));
+  }
+
+  @Serve(routes.changeUser)
+  changeUser(@In() input: Input<typeof routes.changeUser>): Promise<UserView> {
+    return this.aboutUser(input, { type: 'ChangeUser', user: input.ref, changes: input.body });
+  }
+
+  @Serve(routes.deleteUser)
+  deleteUser(@In() input: Input<typeof routes.deleteUser>): Promise<UserView> {
+    return this.aboutUser(input, { type: 'DeleteUser', user: input.ref });
+  }
+
+  @Serve(routes.createToken)
+  async createToken(@In() input: Input<typeof routes.createToken>): Promise<NewTokenView> {
+    const { user, role, project, description } = input.body;
+    const secret = newSecret();
+    const expiresAt = readMoment(input.body.expiresAt ?? '', Date.now());
+    const command = { type: 'CreateToken', user, role, project, expiresAt, description, secretHash: hashOf(secret) } as const;
+    const { entity, repeated } = await this.changes.send('token', input, command);
+    return Object.assign(tokenView(entity), { token: repeated ? undefined : tokenOf(entity.id, secret) });
+  }
+
+  @Serve(routes.listTokens)
+  tokens(@In() { query }: Input<typeof routes.listTokens>): TokenList {
+    return pageOf(this.reads.cluster.tokens.values(), query, tokenView);
+  }
+
+  @Serve(routes.revokeToken)
+  async revokeToken(@In() input: Input<typeof routes.revokeToken>): Promise<TokenView> {
+    // Somebody may paste the whole token, and its secret must not be echoed or hashed into the log.
+    const [token = ''] = input.ref.split('.');
+    return tokenView((await this.changes.send('token', input, { type: 'RevokeToken', token })).entity);
+  }
+
+  private async aboutProject(exchange: Exchange, command: Command): Promise<ProjectView> {
+    return projectView(this.reads.cluster, (await this.changes.send('project', exchange, command)).entity);
+  }
+
+  private async aboutUser(exchange: Exchange, command: Command): Promise<UserView> {
+    return userView((await this.changes.send('user', exchange, command)).entity);
+  }
+}

@@ -1,0 +1,32 @@
+import type { FastifyRequest } from 'fastify';
+import { type Route, rolesOf } from '#libs/contract';
+import { ADMIN_USER, type Cluster, isInForce } from '#libs/domain';
+import { ApiProblem } from '../http/problems';
+import { tokenOfWebSocket } from '../http/websocket';
+import { hashOf } from '../secrets';
+import type { Caller } from './caller';
+
+/** A token starts with its own id or its host's, so finding its hash takes no search. */
+export const tokenOf = (id: string, secret: string): string => `${id}.${secret}`;
+
+/** A token that is wrong, one that has expired and one that was revoked all get the same answer. */
+export function authenticate({ headers, raw }: FastifyRequest, adminHash: string, cluster: Cluster): Caller {
+  const [, given = tokenOfWebSocket(raw)] = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '') ?? [];
+  if (given === undefined) throw new ApiProblem('unauthenticated', 'send a token, as "Authorization: Bearer TOKEN"');
+  const hash = hashOf(given);
+  if (hash === adminHash) return { name: ADMIN_USER, role: 'admin' };
+  const id = given.slice(0, given.indexOf('.'));
+  const host = cluster.hosts.get(id);
+  if (host?.secrets.tokenHash === hash) return { name: host.name, role: 'host' };
+  const token = cluster.tokens.get(id);
+  if (token?.secrets.hash !== hashOf(given.slice(id.length + 1)) || !isInForce(cluster, token, Date.now()))
+    throw new ApiProblem('unauthenticated', 'the token is not valid');
+  return { name: token.user, role: token.role, token, project: cluster.projects.named(token.project ?? '')[0] };
+}
+
+export function authorize({ role }: Caller, route: Route): void {
+  const roles = rolesOf(route);
+  if (roles.includes(role)) return;
+  if (role === 'host') throw new ApiProblem('forbidden', "a host's token is only for the files of its guests");
+  throw new ApiProblem('forbidden', `this token has the role ${role}, and that needs ${roles.join(' or ')}`);
+}

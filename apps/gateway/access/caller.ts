@@ -1,0 +1,20 @@
+import type { CallerRole } from '#libs/contract';
+import type { Project, Token } from '#libs/domain';
+
+export type Caller = Readonly<{
+  /** The user or the host. */
+  name: string;
+  role: CallerRole;
+  /** The cluster's own admin token and hosts' tokens are none of these. */
+  token?: Token;
+  project?: Project;
+}>;
+
+/**
+ * The one project that it may see, unless it may see all. What is older than that project's `serial` belonged to an earlier
+ * project of the same name.
+ */
+export const confinementOf = ({ role, project }: Caller): Project | undefined => (role === 'admin' ? undefined : project);
+
+/** User data, services' settings and what units tell each other may hold passwords. */
+export const maySeeSecrets = ({ role }: Caller): boolean => role === 'admin' || role === 'member';

@@ -1,0 +1,39 @@
+import type { ServerResponse } from 'node:http';
+import { isInForce, type Token } from '#libs/domain';
+import type { Replica } from '#libs/event-log';
+
+const EXPIRY_CHECK_MS = 500;
+
+/** A stream, a console, a wait or a transfer lasts no longer than its token. */
+export class OpenRequests {
+  private readonly byToken = new Map<string, Set<ServerResponse>>();
+  private readonly timer = setInterval(() => this.endLapsed(), EXPIRY_CHECK_MS).unref();
+  private readonly unsubscribe: () => void;
+
+  constructor(private readonly replica: Replica) {
+    this.unsubscribe = replica.onChanges((changes) => {
+      if (changes.some(({ kind }) => kind === 'token' || kind === 'user')) this.endLapsed();
+    });
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+    this.unsubscribe();
+  }
+
+  watch({ id }: Token, response: ServerResponse): void {
+    const open = this.byToken.get(id) ?? new Set();
+    this.byToken.set(id, open.add(response));
+    response.once('close', () => {
+      if (open.delete(response) && open.size === 0) this.byToken.delete(id);
+    });
+  }
+
+  private endLapsed(): void {
+    const { cluster } = this.replica;
+    for (const [id, open] of this.byToken) {
+      const token = cluster.tokens.get(id);
+      if (!token || !isInForce(cluster, token, Date.now())) for (const response of open) response.destroy();
+    }
+  }
+}

@@ -1,0 +1,20 @@
+import type { CallerView, ProjectView, TokenView, UserView } from '#libs/contract';
+import type { Cluster, Project, Token, User } from '#libs/domain';
+import { isoTime } from './plain';
+
+export function projectView({ instances }: Cluster, { id, name, quota, constraints, createdAt }: Project): ProjectView {
+  return { id, name, quota, used: instances.usedBy(name), constraints, createdAt: isoTime(createdAt) };
+}
+
+export function userView({ id, name, description, disabled, createdAt }: User): UserView {
+  return { id, name, description, disabled, createdAt: isoTime(createdAt) };
+}
+
+export function callerView({ user, role, project, expiresAt }: Pick<Token, keyof CallerView>): CallerView {
+  return { user, role, project, expiresAt: expiresAt === null ? null : isoTime(expiresAt) };
+}
+
+export function tokenView(token: Token): TokenView {
+  const { id, description, createdAt } = token;
+  return Object.assign({ id }, callerView(token), { description, createdAt: isoTime(createdAt) });
+}

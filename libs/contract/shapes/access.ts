@@ -1,0 +1,96 @@
+import { type Role, ROLES } from '#libs/domain';
+import { Page } from './common';
+import { Has, MayHave } from './field';
+import * as is from './kinds';
+
+const limit = is.orNull(is.count);
+const role = is.oneOf(ROLES);
+
+/** A limit that is left out stays as it is, and null lifts one. */
+export class QuotaRequest {
+  @MayHave(limit, 'How many that are not destroyed') readonly instances?: number | null;
+  @MayHave(limit, 'Their cores, running or not') readonly cores?: number | null;
+  @MayHave(limit, 'Their memory') readonly memoryMiB?: number | null;
+  @MayHave(limit, 'The full size of their disks') readonly diskMiB?: number | null;
+}
+
+export class AmountsView {
+  @MayHave(is.count, 'Instances that are not destroyed') readonly instances?: number;
+  @MayHave(is.count, 'Their cores, running or not') readonly cores?: number;
+  @MayHave(is.count, 'Their memory') readonly memoryMiB?: number;
+  @MayHave(is.count, 'The full size of their disks') readonly diskMiB?: number;
+}
+
+export class ChangeProjectRequest {
+  @MayHave(is.shaped(QuotaRequest), 'The most that it may have') readonly quota?: QuotaRequest;
+  @MayHave(is.constraints, 'For new units, key by key, unless their service says otherwise')
+  readonly constraints?: string;
+}
+
+export class CreateProjectRequest extends ChangeProjectRequest {
+  @Has(is.name, 'Unique without regard to case') readonly name!: string;
+}
+
+export class ProjectView {
+  @Has(is.anyText, 'Random, and never used again') readonly id!: string;
+  @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.shaped(AmountsView), 'The most that it may have. What is left out has no limit') readonly quota!: AmountsView;
+  @Has(is.shaped(AmountsView), 'What counts against that') readonly used!: AmountsView;
+  @Has(is.anyText, 'For new units') readonly constraints!: string;
+  @Has(is.time, 'When it was created') readonly createdAt!: string;
+}
+
+export class ProjectList extends Page {
+  @Has(is.listOf(is.shaped(ProjectView)), 'Oldest to newest') readonly items!: readonly ProjectView[];
+}
+
+export class ChangeUserRequest {
+  @MayHave(is.text(1024), 'For people') readonly description?: string;
+  @MayHave(is.flag, 'None of their tokens works meanwhile') readonly disabled?: boolean;
+}
+
+export class CreateUserRequest extends ChangeUserRequest {
+  @Has(is.name, 'Unique without regard to case') readonly name!: string;
+}
+
+export class UserView {
+  @Has(is.anyText, 'Random, and never used again') readonly id!: string;
+  @Has(is.anyText, 'Their name') readonly name!: string;
+  @Has(is.anyText, 'For people') readonly description!: string;
+  @Has(is.flag, 'None of their tokens works') readonly disabled!: boolean;
+  @Has(is.time, 'When they were created') readonly createdAt!: string;
+}
+
+export class UserList extends Page {
+  @Has(is.listOf(is.shaped(UserView)), 'Oldest to newest') readonly items!: readonly UserView[];
+}
+
+export class CreateTokenRequest {
+  @MayHave(is.ref, "Whose it is; the caller's by default") readonly user?: string;
+  @Has(role, 'What it may do') readonly role!: Role;
+  @MayHave(is.orNull(is.ref), "Needed for a member or a viewer. It confines an accountant, and is an admin's default")
+  readonly project?: string | null;
+  @MayHave(is.orNull(is.moment), 'When it stops working; never by default') readonly expiresAt?: string | null;
+  @MayHave(is.text(1024), 'What it is for') readonly description?: string;
+}
+
+export class CallerView {
+  @Has(is.anyText, 'Whose it is') readonly user!: string;
+  @Has(role, 'What it may do') readonly role!: Role;
+  @Has(is.orNull(is.anyText), 'Its project') readonly project!: string | null;
+  @Has(is.orNull(is.time), 'When it stops working') readonly expiresAt!: string | null;
+}
+
+export class TokenView extends CallerView {
+  @Has(is.anyText, 'No secret. The token starts with it') readonly id!: string;
+  @Has(is.anyText, 'What it is for') readonly description!: string;
+  @Has(is.time, 'When it was made') readonly createdAt!: string;
+}
+
+export class NewTokenView extends TokenView {
+  @MayHave(is.anyText, 'It is shown this once, and not to a retry') readonly token?: string;
+}
+
+export class TokenList extends Page {
+  @Has(is.listOf(is.shaped(TokenView)), 'Oldest to newest, expired ones too') readonly items!: readonly TokenView[];
+}

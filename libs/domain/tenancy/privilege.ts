@@ -1,0 +1,46 @@
+// What reaches a host, or other projects, is for admins. A project's members may ask for all the rest.
+import type { Cluster } from '../cluster';
+import type { Command } from '../commands';
+import { refuse, type Refused } from '../decision';
+import type { InstanceRequest } from '../instance/spec';
+import { DEFAULT_NETWORK, type Network } from '../network/network';
+
+type Wiring = Pick<InstanceRequest, 'nics' | 'forwards'>;
+
+const LOWEST_OPEN_PORT = 1024;
+
+/** A bridge is a way onto the hosts' own wire, so a project has one only if it is named. */
+export const isGivenTo = ({ kind, projects }: Network, project: string): boolean =>
+  projects ? projects.includes(project) : kind === 'user';
+
+function checkForwards({ forwards = [] }: Wiring, prefix: string): Refused | null {
+  const index = forwards.findIndex(({ hostPort }) => !!hostPort && hostPort < LOWEST_OPEN_PORT);
+  return index < 0
+    ? null
+    : refuse('forbidden', `only an admin may use a port below ${LOWEST_OPEN_PORT}`, `${prefix}forwards[${index}].hostPort`);
+}
+
+function checkWiring(cluster: Cluster, project: string, wiring: Wiring = {}, prefix = ''): Refused | null {
+  for (const [index, { network: ref = DEFAULT_NETWORK }] of (wiring.nics ?? [{}]).entries()) {
+    if (!cluster.networks.matching(ref).some((network) => isGivenTo(network, project)))
+      return refuse('not-found', `there is no network "${ref}"`, `${prefix}nics[${index}].network`);
+  }
+  return checkForwards(wiring, prefix);
+}
+
+const checkImage = ({ images }: Cluster, project: string, ref: string, shares = false): Refused | null =>
+  shares || images.matching(ref, project).some(({ shared }) => shared)
+    ? refuse('forbidden', 'only an admin may share an image, or change one that is shared')
+    : null;
+
+/** Why a member may not ask for this, if that is so. */
+export function beyondMembers(cluster: Cluster, command: Command): Refused | null {
+  if (command.type === 'CreateInstances' || command.type === 'ImportInstance')
+    return checkWiring(cluster, command.project, command.request);
+  if (command.type === 'ChangeInstance') return checkForwards(command.changes, '');
+  if (command.type === 'CommitGroup') return checkWiring(cluster, command.project, command.spec.template, 'template.');
+  if (command.type === 'DeployService') return checkWiring(cluster, command.project, command.request.template, 'template.');
+  if (command.type === 'StoreImage') return checkImage(cluster, command.project, command.name);
+  if (command.type === 'ChangeImage') return checkImage(cluster, command.project, command.image, command.shared);
+  return command.type === 'DeleteImage' ? checkImage(cluster, command.project, command.image) : null;
+}

@@ -1,0 +1,73 @@
+// Users, and their tokens.
+import type { Cluster } from '../cluster';
+import { accept, type Context, type Decision, isRefused, refuse, type Refused, theOne } from '../decision';
+import { differences } from '../differences';
+import { streamOf } from '../entity';
+import { findProject } from './projects';
+import { ADMIN_USER, PLAIN_USER, SERVICE_ACTORS, type User, type UserFact, type UserOptions } from './tenancy';
+import { type Grant, revoked, type Token } from './token';
+
+type UserRef = Readonly<{ user: string }>;
+
+export type CreateToken = Pick<Grant, 'role'> & Partial<Grant> & Readonly<{ secretHash: string }>;
+
+export const findUser = ({ users }: Cluster, ref: string, field?: string): User | Refused =>
+  theOne(users.matching(ref), 'user', ref, field);
+
+export const userFact = (
+  type: UserFact['type'],
+  { id, name, description, disabled }: Pick<User, 'id' | 'name' | keyof UserOptions>,
+): UserFact => ({ type, stream: streamOf('user', id), data: { name, description, disabled } });
+
+export function createUser(
+  cluster: Cluster,
+  { request }: Readonly<{ request: Pick<User, 'name'> & Partial<UserOptions> }>,
+  { newId }: Context,
+): Decision {
+  const { name } = request;
+  if (cluster.users.named(name).length > 0) return refuse('name-taken', `there is already a user "${name}"`, 'name');
+  if (SERVICE_ACTORS.includes(name.toLowerCase()))
+    return refuse('name-taken', `"${name}" is what the log calls one of drover's services`, 'name');
+  const fact = userFact('user.created', { id: newId(), name, ...PLAIN_USER, ...differences(PLAIN_USER, request) });
+  return accept([fact], [fact.stream]);
+}
+
+export function changeUser(cluster: Cluster, command: UserRef & Readonly<{ changes: Partial<UserOptions> }>): Decision {
+  const user = findUser(cluster, command.user);
+  if (isRefused(user)) return user;
+  const changes = differences<UserOptions>(user, command.changes);
+  if (changes?.disabled && user.name === ADMIN_USER) return refuse('conflict', 'admin cannot be disabled', 'disabled');
+  const fact = userFact('user.changed', { ...user, ...changes });
+  return accept(changes ? [fact] : [], [fact.stream]);
+}
+
+/** What the user made stays, and is still counted under that name. */
+export function deleteUser(cluster: Cluster, command: UserRef): Decision {
+  const user = findUser(cluster, command.user);
+  if (isRefused(user)) return user;
+  if (user.name === ADMIN_USER) return refuse('conflict', 'admin cannot be deleted');
+  const tokens = [...cluster.tokens.values()].filter((token) => token.user === user.name);
+  const fact = userFact('user.deleted', user);
+  return accept([...tokens.map(revoked), fact], [fact.stream]);
+}
+
+export function createToken(cluster: Cluster, command: CreateToken, { actor, now, newId }: Context): Decision {
+  const { role, expiresAt = null, description = '', secretHash: hash } = command;
+  const user = findUser(cluster, command.user ?? actor, 'user');
+  if (isRefused(user)) return user;
+  const project = command.project ? findProject(cluster, command.project, 'project') : null;
+  if (project && isRefused(project)) return project;
+  if (!project && (role === 'member' || role === 'viewer')) return refuse('invalid', `is needed for a ${role}`, 'project');
+  if (expiresAt !== null && expiresAt <= now) return refuse('invalid', 'has already passed', 'expiresAt');
+  const stream = streamOf('token', newId());
+  const data = { user: user.name, role, project: project?.name ?? null, expiresAt, description };
+  return accept([{ type: 'token.created', stream, data, private: { hash } }], [stream]);
+}
+
+export function revokeToken({ tokens }: Cluster, { token: id }: Readonly<{ token: string }>): Decision {
+  const token = theOne(tokens.matching(id), 'token', id);
+  return isRefused(token) ? token : accept([revoked(token)], [streamOf('token', token.id)]);
+}
+
+export const isInForce = ({ users }: Cluster, { user, expiresAt }: Token, now: number): boolean =>
+  (expiresAt === null || now < expiresAt) && users.named(user)[0]?.disabled === false;
