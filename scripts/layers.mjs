@@ -15,6 +15,8 @@ const mayImport = {
   'libs/charm': ['libs/document', 'libs/domain', 'libs/runtime'],
   'libs/disk-image': ['libs/domain', 'libs/runtime'],
   'libs/slot': ['libs/control', 'libs/runtime'],
+  'libs/certificates': [],
+  'libs/nats-keys': ['libs/control'],
   'libs/contract': ['libs/domain'],
   'libs/client': ['libs/contract'],
   'libs/event-log': ['libs/domain', 'libs/runtime', 'migrations'],

@@ -1,5 +1,6 @@
 import { clearedCluster, clustersPerTest } from './support/cluster';
 import { eventually } from './support/eventually';
+import { connectWith } from './support/nats';
 import { SmallAgent } from './support/small-agent';
 
 const cleared = clearedCluster();
@@ -226,11 +227,11 @@ test('bad heartbeats are dropped and counted, late ones are ignored, and none is
   agent.boot = 'second' as typeof agent.boot;
   await agent.hearsOrders();
   const position = await api.position();
-  const spy = await SmallAgent.join(cluster, 'spy');
-  spy.silent = true;
+  const spy = await connectWith(cluster.file.nats);
+  cluster.onRemove(() => spy.close());
   const replies: unknown[] = [];
-  spy.nats.subscribe('drover.orders.reply', { callback: (_error, message) => void replies.push(message) });
-  await spy.nats.flush();
+  spy.subscribe('drover.orders.reply', { callback: (_error, message) => void replies.push(message) });
+  await spy.flush();
 
   const malformed = [
     '',
@@ -241,7 +242,7 @@ test('bad heartbeats are dropped and counted, late ones are ignored, and none is
     { pattern: 'x', data: {}, id: '1' },
   ];
   for (const message of malformed) agent.publish(message);
-  agent.nats.publish('drover.heartbeat.nobody', JSON.stringify(agent.heartbeat()));
+  spy.publish('drover.heartbeat.nobody', JSON.stringify(agent.heartbeat()));
   agent.publish({ ...oldBoot, seq: 1e6, cores: 1 });
   agent.publish({ ...agent.heartbeat(), seq: 1, cores: 1 });
   const enveloped = { ...agent.heartbeat(), id: '1', pattern: 'drover.heartbeat.>', data: {} };

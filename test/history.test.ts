@@ -1,4 +1,3 @@
-import { connect } from 'nats';
 import { Client } from 'pg';
 import pino from 'pino';
 import { Cluster, KINDS } from '#libs/domain';
@@ -6,6 +5,7 @@ import { Database, EventReader, LOCKS, PastClusters } from '#libs/event-log';
 import { cliOf } from './support/cli';
 import { sharedCluster } from './support/cluster';
 import { eventually } from './support/eventually';
+import { connectWith } from './support/nats';
 
 const cluster = sharedCluster(['--sim-hosts', '2']);
 const { cli, ok } = cliOf(cluster);
@@ -224,8 +224,7 @@ describe('verify', () => {
 
   test('finds a stream that ends with an event that the log does not have', async () => {
     await caughtUp();
-    const { url: servers, user, pass } = cluster.file.nats;
-    const [nats, postgres] = [await connect({ servers, user, pass }), new Client(cluster.file.databaseUrl)];
+    const [nats, postgres] = [await connectWith(cluster.file.nats), new Client(cluster.file.databaseUrl)];
     await postgres.connect();
     try {
       // A relay would mend it, so this takes the relay's place.

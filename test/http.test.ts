@@ -60,7 +60,7 @@ describe('access', () => {
     expect((await send('GET', `/v1/blobs/${digest}`, undefined, asHost)).status).toBe(401);
 
     const shown = JSON.stringify(await api.events()) + readFileSync(join(cluster.dir, 'logs', 'drover.log'), 'utf8');
-    for (const secret of [joinToken, token, cluster.file.token, cluster.file.nats.pass, 'Hash'])
+    for (const secret of [joinToken, token, cluster.file.token, 'NKEY SEED', 'Hash'])
       expect(shown).not.toContain(secret);
   });
 });

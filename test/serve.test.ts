@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client } from 'pg';
 import pino from 'pino';
-import { type Backing, type NatsLogin, startBacking } from '../apps/launcher/backing';
+import { type Backing, startBacking } from '../apps/launcher/backing';
 import { Api } from './support/api';
 import { eventually } from './support/eventually';
 import { drover, type Program } from './support/program';
@@ -15,13 +15,11 @@ const dir = mkdtempSync(join(tmpdir(), 'drover-serve-'));
 const programs: Program[] = [];
 let backing: Backing;
 
-const urlOf = ({ url, user, pass }: NatsLogin) => url.replace('//', `//${user}:${pass}@`);
-
 function run(args: string[], env: object = {}): Program {
   const program = drover(args, {
     DROVER_DATABASE_URL: backing.databaseUrl,
-    DROVER_NATS_URL: urlOf(backing.nats),
-    DROVER_HOST_NATS_URL: urlOf(backing.hostNats),
+    DROVER_NATS_URL: backing.nats.url,
+    DROVER_NATS_KEYS: join(dir, 'nats-keys.json'),
     DROVER_ADMIN_TOKEN: TOKEN,
     DROVER_LISTEN: '127.0.0.1:0',
     DROVER_DIR: dir,
@@ -79,7 +77,7 @@ test('the services work apart, two of each, and a standby manager takes over wit
   await standby.prints(/standing down/);
   await eventually(() => one.post('/v1/instances/vm-2/stop'));
   await two.reaches('vm-12', 'running');
-  for (const program of programs) expect(program.stdout + program.stderr).not.toContain(backing.nats.pass);
+  for (const program of programs) expect(program.stdout + program.stderr).not.toContain(backing.natsKeys.account.seed);
 });
 
 test('a leader that is cut off from NATS gives way to a standby that is not', async () => {
@@ -92,7 +90,7 @@ test('a leader that is cut off from NATS gives way to a standby that is not', as
   }).listen(0, '127.0.0.1');
   await once(relay, 'listening');
   const url = `nats://127.0.0.1:${(relay.address() as AddressInfo).port}`;
-  await run(['serve', 'cluster-manager'], { DROVER_NATS_URL: urlOf({ ...backing.nats, url }) }).prints(/leading/);
+  await run(['serve', 'cluster-manager'], { DROVER_NATS_URL: url }).prints(/leading/);
   const standby = run(['serve', 'cluster-manager']);
   const [api] = await Promise.all([gateway(), standby.prints(/standing by/)]);
 
@@ -115,6 +113,11 @@ test.each([
   ['DROVER_NATS_URL', 'hunter2'],
   ['DROVER_ADMIN_TOKEN', 'hunter2'],
   ['DROVER_LISTEN', 'everywhere'],
+  ['DROVER_LISTEN', '0.0.0.0:0'],
+  ['DROVER_NATS_CREDS', __filename],
+  ['DROVER_NATS_KEYS', '/nowhere'],
+  ['DROVER_CA_FILE', __filename],
+  ['DROVER_TLS_CERT', __filename],
 ])('a bad %s stops the service with one line that names it, and not its value', async (name, value) => {
   const { status, stderr } = await run(['serve', 'gateway'], { [name]: value }).ended;
   expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringMatching(`^[^\n]*${name}[^\n]*\n$`) });

@@ -1,3 +1,4 @@
+import { context, login, logout } from './access/login';
 import { project } from './access/project';
 import { token, whoAmI } from './access/token';
 import { user } from './access/user';
@@ -40,7 +41,7 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
     settings,
     cluster,
   ],
-  'Share a cluster:': [project, user, token, whoAmI],
+  'Share a cluster:': [project, user, token, login, logout, context, whoAmI],
   'Deploy services:': [deploy, relate, expose, unexpose, service, unit, relation, charm],
   "The same, by Juju's names:": JUJU_VERBS,
   'Run a cluster:': [up, down, agent, serve, setup, admin],

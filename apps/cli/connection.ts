@@ -1,11 +1,13 @@
+import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { Failure, readJsonFile } from '#libs/runtime';
-
-type Env = Readonly<Record<string, string | undefined>>;
+import { contextNamed, type Env, readContexts, textIn } from './contexts';
 
 /** `urlFrom` and `tokenFrom` are a variable's name or a file's path, for messages. */
-export type Connection = Readonly<{ url: string; token: string; urlFrom: string; tokenFrom: string }>;
+export type Connection = Readonly<{ url: string; token: string; ca?: string; urlFrom: string; tokenFrom: string }>;
+
+type Stored = Pick<Connection, 'url' | 'token'> & Readonly<{ caFile?: string }>;
 
 /** The XDG specification has a relative path ignored. */
 const dataHome = ({ XDG_DATA_HOME = '' }: Env): string =>
@@ -20,12 +22,25 @@ export const clusterDir = (given: string | undefined, env: Env): string =>
 export const agentDir = (given: string | undefined, env: Env): string =>
   resolve(given ?? join(dataHome(env), 'drover-agent'));
 
-/** A token goes only to the URL that it came with, unless DROVER_TOKEN is given alone. `--dir` outranks DROVER_URL. */
-export async function findCluster(dir: string | undefined, env: Env): Promise<Connection> {
+/**
+ * What the command line names outranks the environment, which outranks the current context, which outranks the default folder.
+ * A token goes only to the URL that it came with, unless DROVER_TOKEN is given alone.
+ */
+export async function findCluster(dir: string | undefined, env: Env, context?: string): Promise<Connection> {
   const url = variable(env, 'DROVER_URL');
   const token = variable(env, 'DROVER_TOKEN');
+  const isUnnamed = dir === undefined && url === undefined;
+  const asked = context ?? (isUnnamed ? variable(env, 'DROVER_CONTEXT') : undefined);
+  if (asked !== undefined || (isUnnamed && variable(env, 'DROVER_DIR') === undefined)) {
+    const saved = await readContexts(env);
+    const name = asked ?? saved.current;
+    const from = `the context ${name ?? ''}`;
+    const own = token && url === undefined ? { token, tokenFrom: 'DROVER_TOKEN' } : { tokenFrom: from };
+    if (name !== null) return checked({ ...contextNamed(saved, name), urlFrom: from, ...own });
+  }
   const named = url !== undefined && dir === undefined;
-  if (named && token) return checked({ url, token, urlFrom: 'DROVER_URL', tokenFrom: 'DROVER_TOKEN' });
+  const ca = await readCa(variable(env, 'DROVER_CA_FILE'));
+  if (named && token) return checked({ url, token, ca, urlFrom: 'DROVER_URL', tokenFrom: 'DROVER_TOKEN' });
 
   const path = join(clusterDir(dir, env), 'cluster.json');
   const stored = await readJsonFile(path, parseClusterFile);
@@ -35,21 +50,26 @@ export async function findCluster(dir: string | undefined, env: Env): Promise<Co
     );
   }
   if (!stored) {
-    throw new Failure(`There is no ${path}. Start a cluster with \`drover up\`, or set DROVER_URL and DROVER_TOKEN.`);
+    throw new Failure(`There is no ${path}. Start a cluster with \`drover up\`, run \`drover login\`, or set DROVER_URL and DROVER_TOKEN.`);
   }
   const own = token && url === undefined ? { token, tokenFrom: 'DROVER_TOKEN' } : { tokenFrom: path };
-  return checked({ ...stored, urlFrom: path, ...own });
+  return checked({ ...stored, ca: ca ?? (await readCa(stored.caFile)), urlFrom: path, ...own });
 }
 
-function parseClusterFile(file: unknown): Pick<Connection, 'url' | 'token'> {
-  if (typeof file === 'object' && file !== null && 'url' in file && 'token' in file) {
-    const { url, token } = file;
-    if (typeof url === 'string' && typeof token === 'string') return { url, token };
-  }
-  throw new Error('it needs a "url" and a "token"');
+export async function readCa(path: string | undefined): Promise<string | undefined> {
+  if (path === undefined) return undefined;
+  const text = await readFile(path, 'utf8').catch(() => '');
+  if (!text.includes('BEGIN CERTIFICATE')) throw new Failure(`Cannot read a certificate in PEM from ${path}.`);
+  return text.replace(/^\uFEFF/, '');
 }
 
-function checked(connection: Connection): Connection {
+function parseClusterFile(file: unknown): Stored {
+  const [url, token, caFile] = ['url', 'token', 'caFile'].map((field) => textIn(file, field));
+  if (url === undefined || token === undefined) throw new Error('it needs a "url" and a "token"');
+  return { url, token, caFile };
+}
+
+export function checked(connection: Connection): Connection {
   const { url, token, urlFrom, tokenFrom } = connection;
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
     throw new Failure(`${urlFrom} gives "${url}", which is not a URL such as http://127.0.0.1:7470.`);

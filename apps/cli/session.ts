@@ -12,6 +12,7 @@ export const GLOBAL_INPUTS = {
   json: flag('--json', 'Print the HTTP body, for scripts'),
   project: option('--project <name>', "The project, if not the token's own", parseRef),
   dir: option('--dir <dir>', "The cluster's folder", parsePath),
+  context: option('--context <name>', 'A cluster that you have logged in to, if not the current one', parseRef),
 };
 
 export type List<Item> = Readonly<{ items: readonly Item[]; next: null }>;
@@ -32,7 +33,7 @@ export class Session {
 
   /** The cluster is looked for only once it is needed, so wrong usage is reported as such without one. */
   async client(): Promise<Client> {
-    this.connection ??= await findCluster(this.globals.dir, process.env);
+    this.connection ??= await findCluster(this.globals.dir, process.env, this.globals.context);
     return (this.connected ??= new Client({ ...this.connection, project: this.globals.project }));
   }
 

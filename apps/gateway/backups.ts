@@ -1,5 +1,6 @@
 // Gathers a backup while the cluster works on. The log never changes up to a position, so it needs no snapshot: each page
 // is a query of its own, and a slow download holds no connection. The blobs are pinned for as long as it lasts.
+import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Inject, Injectable } from '@nestjs/common';
@@ -59,7 +60,8 @@ export class Backups {
 
   private async readKeys(): Promise<Map<string, Buffer>> {
     const { dir = '', names = [] } = this.options.keys ?? {};
-    return new Map(await Promise.all(names.map(async (name) => [name, await readFile(join(dir, name))] as const)));
+    const present = names.filter((name) => existsSync(join(dir, name)));
+    return new Map(await Promise.all(present.map(async (name) => [name, await readFile(join(dir, name))] as const)));
   }
 
   private async *logUpTo(head: Head): AsyncGenerator<readonly ClusterEvent[]> {

@@ -2,8 +2,9 @@ import type { AddressInfo } from 'node:net';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { moduleOf, natsTransport, nestLogger, type Platform, provide, type Service } from '#libs/bus';
-import { codeOf, Failure, type ListenAddress, messageOf } from '#libs/runtime';
+import { codeOf, Failure, formatAddress, type ListenAddress, messageOf } from '#libs/runtime';
 import { AccessController } from './access/access.controller';
+import { NatsLogins } from './access/nats-logins';
 import { AdminController } from './admin/admin.controller';
 import { Backups } from './backups';
 import { Blobs } from './blobs/blobs';
@@ -85,13 +86,14 @@ export async function startGateway(
   const providers = [
     provide(platform),
     Backups,
+    NatsLogins,
     provide(await Blobs.open(options.blobsDir, platform.replica, logger)),
     { provide: GATEWAY_OPTIONS, useValue: options },
     ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LiveEvents, LivenessBoard, Reads, Statements, Times, Views],
   ];
   const app = await NestFactory.create<NestFastifyApplication>(
     moduleOf({ controllers, providers }),
-    createAdapter(platform.replica, options.adminToken),
+    createAdapter(platform.replica, options),
     { logger: nestLogger(logger), bodyParser: false, abortOnError: false },
   );
   app.useGlobalFilters(new ProblemFilter(logger));
@@ -104,15 +106,15 @@ export async function startGateway(
     await app.close();
     throw cannotListen(options.listen, error);
   }
-  const url = urlOf(app.getHttpServer().address() as AddressInfo);
+  const url = urlOf(app.getHttpServer().address() as AddressInfo, options);
   logger.info({ url }, 'serving');
   return { url, stop: () => app.close() };
 }
 
-/** An address that a program on this machine can use. */
-function urlOf({ address, family, port }: AddressInfo): string {
-  if (family === 'IPv6') return `http://[${address === '::' ? '::1' : address}]:${port}`;
-  return `http://${address === '0.0.0.0' ? '127.0.0.1' : address}:${port}`;
+/** Unless it is told another, an address that a program on this machine can use. */
+function urlOf({ address, port }: AddressInfo, { advertise, tls }: GatewayOptions): string {
+  const own = { '::': '::1', '0.0.0.0': '127.0.0.1' }[address] ?? address;
+  return `${tls ? 'https' : 'http'}://${formatAddress({ host: advertise ?? own, port })}`;
 }
 
 function cannotListen({ host, port }: ListenAddress, error: unknown): Failure {

@@ -1,5 +1,5 @@
 import type { Deserializer } from '@nestjs/microservices';
-import { decodeJson, listen, natsTransport, type Platform, provide, type Service, SUBJECTS } from '#libs/bus';
+import { decodeJson, enveloped, listen, natsTransport, type Platform, provide, type Service, SUBJECTS } from '#libs/bus';
 import { ACTOR, Fencer, type FencingOptions } from './fencer';
 import { HeartbeatsController } from './heartbeats.controller';
 import { MonitorService } from './monitor.service';
@@ -12,10 +12,8 @@ export type { FencingOptions };
  */
 const deserializer: Deserializer<Uint8Array> = {
   deserialize(bytes, options) {
-    const message = decodeJson(bytes);
-    return options?.channel === SUBJECTS.echo
-      ? (message ?? {})
-      : { pattern: String(options?.channel), data: { message } };
+    if (options?.channel === SUBJECTS.echo) return enveloped.deserialize(bytes, options) as unknown;
+    return { pattern: String(options?.channel), data: { message: decodeJson(bytes) } };
   },
 };
 

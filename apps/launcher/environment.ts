@@ -1,9 +1,12 @@
 // The settings of `drover serve`. A message names the variable and never its value, which may be secret.
 import { join, resolve } from 'node:path';
+import { z } from 'zod';
 import type { GatewayOptions } from '#apps/gateway';
 import type { FencingOptions } from '#apps/host-monitor';
 import type { NatsAccess } from '#libs/bus';
-import { Failure, isExecutable, LISTEN_FORM, readListenAddress } from '#libs/runtime';
+import { type NatsKeys, natsKeysSchema } from '#libs/nats-keys';
+import { Failure, isExecutable, isLoopback, LISTEN_FORM, type ListenAddress, readListenAddress } from '#libs/runtime';
+import { type NamedFile, readCertificate, readNamed, readServerCertificate, type ServerCertificate } from './own-certificate';
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -19,15 +22,48 @@ function setting<T>(env: Environment, name: string, expected: string, read: (tex
 const urlWith = (scheme: RegExp) => (text: string) => (URL.canParse(text) && scheme.test(text) ? text : undefined);
 
 function natsAccessOf(env: Environment, name: string): NatsAccess {
-  return setting(env, name, 'like nats://USER:PASSWORD@HOST:PORT, or several with commas between', (text) => {
+  return setting(env, name, 'like tls://HOST:PORT or nats://HOST:PORT, or several alike with commas between', (text) => {
     const urls = text.split(',').map((each) => URL.parse(each.trim()));
-    if (!urls.every((url): url is URL => url?.protocol === 'nats:')) return undefined;
-    const url = urls.map(({ host }) => `nats://${host}`).join(',');
+    const scheme = urls[0]?.protocol === 'tls:' ? 'tls:' : 'nats:';
+    if (!urls.every((url): url is URL => url?.protocol === scheme)) return undefined;
+    const url = urls.map(({ host }) => `${scheme}//${host}`).join(',');
     const login = urls.find(({ username }) => username !== '');
     return login
       ? { url, user: decodeURIComponent(login.username), pass: decodeURIComponent(login.password) }
       : { url };
   });
+}
+
+const fileIn = (env: Environment, name: string): NamedFile | undefined => {
+  const path = env[name]?.trim();
+  return path ? { path, namedBy: name } : undefined;
+};
+
+function caOf(env: Environment): string | undefined {
+  const file = fileIn(env, 'DROVER_CA_FILE');
+  return file && readCertificate(file);
+}
+
+function natsKeysOf(env: Environment): NatsKeys | undefined {
+  const file = fileIn(env, 'DROVER_NATS_KEYS');
+  return file && readNamed(file, "drover's nats-keys.json", (text) => natsKeysSchema.parse(JSON.parse(text)));
+}
+
+function credsOf(env: Environment): string | undefined {
+  const file = fileIn(env, 'DROVER_NATS_CREDS');
+  if (!file) return natsKeysOf(env)?.serviceCreds;
+  return readNamed(file, 'a NATS .creds file', (text) => z.string().regex(/USER JWT[^]*NKEY SEED/).parse(text));
+}
+
+function tlsOf(env: Environment, listen: ListenAddress): ServerCertificate | undefined {
+  const [cert, key] = [fileIn(env, 'DROVER_TLS_CERT'), fileIn(env, 'DROVER_TLS_KEY')];
+  if (cert && key) return readServerCertificate(cert, key, caOf(env));
+  if (cert ?? key) throw new Failure('DROVER_TLS_CERT and DROVER_TLS_KEY must both be set, or neither.');
+  const insecure = setting({ DROVER_INSECURE: env.DROVER_INSECURE || '0' }, 'DROVER_INSECURE', '1 or 0', (text) => ({ 0: false, 1: true })[text]);
+  if (isLoopback(listen) || insecure) return undefined;
+  throw new Failure(
+    'DROVER_LISTEN is beyond loopback, where tokens would travel in the clear. Set DROVER_TLS_CERT and DROVER_TLS_KEY, or DROVER_INSECURE=1 if you mean that.',
+  );
 }
 
 export const readDatabaseUrl = (env: Environment): string =>
@@ -38,20 +74,24 @@ export const readBlobsDir = (env: Environment): string =>
 
 export const readBacking = (env: Environment): Readonly<{ databaseUrl: string; nats: NatsAccess }> => ({
   databaseUrl: readDatabaseUrl(env),
-  nats: natsAccessOf(env, 'DROVER_NATS_URL'),
+  nats: { ...natsAccessOf(env, 'DROVER_NATS_URL'), creds: credsOf(env), ca: caOf(env) },
 });
 
-export const readGateway = (env: Environment): GatewayOptions => ({
-  listen: setting({ DROVER_LISTEN: '127.0.0.1:7470', ...env }, 'DROVER_LISTEN', LISTEN_FORM, readListenAddress),
-  adminToken: setting(env, 'DROVER_ADMIN_TOKEN', 'at least 16 characters, with no spaces', (text) =>
-    /^[!-~]{16,}$/.test(text) ? text : undefined,
-  ),
-  blobsDir: readBlobsDir(env),
-  hostNats: env.DROVER_HOST_NATS_URL ? natsAccessOf(env, 'DROVER_HOST_NATS_URL') : undefined,
-  publicUrl: env.DROVER_PUBLIC_URL
-    ? setting(env, 'DROVER_PUBLIC_URL', 'like http://HOST:PORT', urlWith(/^https?:/))
-    : undefined,
-});
+export function readGateway(env: Environment): GatewayOptions {
+  const listen = setting({ DROVER_LISTEN: '127.0.0.1:7470', ...env }, 'DROVER_LISTEN', LISTEN_FORM, readListenAddress);
+  const keys = natsKeysOf(env);
+  const { url } = natsAccessOf(env, env.DROVER_HOST_NATS_URL ? 'DROVER_HOST_NATS_URL' : 'DROVER_NATS_URL');
+  return {
+    listen,
+    tls: tlsOf(env, listen),
+    adminToken: setting(env, 'DROVER_ADMIN_TOKEN', 'at least 16 characters, with no spaces', (text) =>
+      /^[!-~]{16,}$/.test(text) ? text : undefined,
+    ),
+    blobsDir: readBlobsDir(env),
+    logins: keys && { keys, url },
+    publicUrl: env.DROVER_PUBLIC_URL ? setting(env, 'DROVER_PUBLIC_URL', 'like https://HOST:PORT', urlWith(/^https?:/)) : undefined,
+  };
+}
 
 export const readFencing = (env: Environment): FencingOptions => ({
   sharedDir: env.DROVER_SHARED_DIR ? resolve(env.DROVER_SHARED_DIR) : undefined,

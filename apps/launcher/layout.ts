@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 
 /** The files of `drover up` that a backup holds: those without which hosts and clients could not come back. */
-export const KEY_FILES: readonly string[] = ['admin.json', 'nats.json'];
+export const KEY_FILES: readonly string[] = ['admin.json', 'nats.json', 'nats-keys.json', 'ca.pem', 'ca.key'];
 
 /** Whether `drover up` gives its own hosts such names. */
 export const isLocalHost = (name: string): boolean => /^(local|sim)-\d+$/.test(name);
@@ -11,6 +11,9 @@ export const layoutOf = (dir: string) =>
   ({
     clusterFile: join(dir, 'cluster.json'),
     adminToken: join(dir, 'admin.json'),
+    natsCreds: join(dir, 'nats.creds'),
+    caCert: join(dir, 'ca.pem'),
+    caKey: join(dir, 'ca.key'),
     tinyImage: join(dir, 'tiny.json'),
     blobs: join(dir, 'blobs'),
     hosts: join(dir, 'hosts'),

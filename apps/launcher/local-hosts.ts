@@ -116,12 +116,12 @@ async function register(names: readonly string[], client: Client): Promise<void>
   }
 }
 
-/** The gateway's port may differ from one start to the next. */
+/** The gateway's port and certificate may differ from one start to the next. */
 async function membershipOf(name: string, dir: string, client: Client): Promise<Membership> {
   await mkdir(dir, { recursive: true, mode: 0o700 });
   const { id } = await client.call(routes.getHost, { ref: name });
   const kept = await readMembership(dir);
-  if (kept?.token.startsWith(id)) return { ...kept, url: client.url };
+  if (kept?.token.startsWith(id)) return { ...kept, url: client.url, ca: client.ca };
   const { joinToken = '' } = await client.call(routes.inviteHost, { ref: name });
   return joinCluster(dir, joinToken);
 }

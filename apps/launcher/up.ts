@@ -11,14 +11,15 @@ import { startScheduler } from '#apps/scheduler';
 import { Platform } from '#libs/bus';
 import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
-import { claimFolder, type ListenAddress, readJsonFile, writeJsonFile } from '#libs/runtime';
+import { claimFolder, readJsonFile, writeFileDurably, writeJsonFile } from '#libs/runtime';
 import { startBacking } from './backing';
+import { checkExposure, exposureOf, type ExposureOptions } from './exposure';
 import { KEY_FILES, layoutOf } from './layout';
 import { Lifetime, openLog, type Say } from './lifetime';
 import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
 import { ensureTinyImage } from './setup';
 
-export type UpOptions = LocalHostOptions & Readonly<{ listen: ListenAddress; powerOffCommand?: string }>;
+export type UpOptions = LocalHostOptions & ExposureOptions & Readonly<{ powerOffCommand?: string }>;
 
 const LOG_LOST =
   'This folder has hosts but no log, so a new cluster begins. To go back to a backup instead, press Ctrl-C, move postgres/ away and run "drover admin restore".';
@@ -27,6 +28,7 @@ const LOG_LOST =
 export async function up(options: UpOptions, say: Say): Promise<void> {
   const { dir, listen, powerOffCommand } = options;
   const layout = layoutOf(dir);
+  checkExposure(options);
   await Lifetime.run(async (lifetime) => {
     const claim = await claimFolder(dir);
     lifetime.keep({ stop: () => claim.release() });
@@ -36,12 +38,14 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     const logger = await openLog(layout.log);
     const tiny = await ensureTinyImage(say);
     const token = await adminTokenIn(layout.adminToken);
+    const exposure = await exposureOf(options);
+    const { name, tls } = exposure;
 
-    const { databaseUrl, nats, hostNats } = lifetime.keep(await startBacking(dir, logger));
+    const { databaseUrl, nats, natsKeys } = lifetime.keep(await startBacking(dir, logger, exposure));
     const platform = lifetime.keep(await Platform.open(databaseUrl, nats, logger));
     if (platform.replica.cluster.position === 0 && existsSync(layout.hosts)) say(LOG_LOST);
-    const gateway = { listen, adminToken: token, blobsDir: layout.blobs, hostNats, keys: { dir, names: KEY_FILES } };
-    const { url } = lifetime.keep(await startGateway(platform, gateway));
+    const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };
+    const { url } = lifetime.keep(await startGateway(platform, { listen, tls, adminToken: token, blobsDir: layout.blobs, advertise: name, ...keys }));
     lifetime.keep(startClusterManager(platform));
     lifetime.keep(await startScheduler(platform));
     lifetime.keep(await startOrchestrator(platform));
@@ -49,17 +53,19 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     await mkdir(layout.shared, { recursive: true, mode: 0o700 });
     lifetime.keep(await startHostMonitor(platform, { sharedDir: layout.shared, powerOffCommand }));
 
-    const client = new Client({ url, token });
+    const client = new Client({ url, token, ca: tls?.ca });
     await storeTinyImage(client, tiny, layout.tinyImage);
-    const hosts = lifetime.keep(await startLocalHosts(options, client, hostNats, logger));
-    for (const { name, fencingFault } of await awaitHosts(hosts.names, client, lifetime))
-      say(`The host ${name} can take no ha guests: ${fencingFault ?? ''}.`);
-    for (const name of await abandonedHosts(hosts.names, client)) {
+    const hosts = lifetime.keep(await startLocalHosts(options, client, nats, logger));
+    for (const { name: host, fencingFault } of await awaitHosts(hosts.names, client, lifetime))
+      say(`The host ${host} can take no ha guests: ${fencingFault ?? ''}.`);
+    for (const host of await abandonedHosts(hosts.names, client)) {
       say(
-        `The host ${name} has instances, but is not among those started now. Raise --hosts or --sim-hosts to reach them.`,
+        `The host ${host} has instances, but is not among those started now. Raise --hosts or --sim-hosts to reach them.`,
       );
     }
-    await writeJsonFile(layout.clusterFile, { url, token, databaseUrl, nats });
+    await writeFileDurably(layout.natsCreds, natsKeys.serviceCreds);
+    const caFile = tls?.ca && (options.tlsCa ?? layout.caCert);
+    await writeJsonFile(layout.clusterFile, { url, token, caFile, databaseUrl, nats: { url: nats.url, credsFile: layout.natsCreds } });
     say(`drover is ready at ${url}`);
     return { broken: platform.replica.broken };
   });

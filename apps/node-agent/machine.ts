@@ -45,7 +45,7 @@ const hookGatewayOf = (gateway: Client): HookGateway => ({
 });
 
 export async function startQemuHost(
-  { name, url, token }: Membership,
+  { name, url, token, ca }: Membership,
   { size, ...options }: QemuHostOptions,
   nats: NatsConnection,
   logger: Logger,
@@ -57,7 +57,7 @@ export async function startQemuHost(
       throw new Failure(`The shared folder ${sharedDir} is not there, or this user may not write to it.`);
     });
   }
-  const gateway = new Client({ url, token });
+  const gateway = new Client({ url, token, ca });
   const fetchImage = gateway.download.bind(gateway);
   const uploadBlob = async (bytes: Readable, signal: AbortSignal): Promise<string> =>
     (await gateway.upload(routes.uploadBlob, { signal }, bytes)).digest;

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { ApiError, Client, UnreachableError } from '#libs/client';
+import { ApiError, Client, fetchPinnedCa, UnreachableError } from '#libs/client';
 import { decodeJoinToken, routes } from '#libs/contract';
 import { Failure, readJsonFile, writeJsonFile } from '#libs/runtime';
 import { eraseJournal } from './journal';
@@ -11,7 +11,9 @@ const membershipSchema = z.object({
   /** The gateway, and the token that downloads images from it. */
   url: z.url(),
   token: z.string(),
-  nats: z.object({ url: z.string(), user: z.string().optional(), pass: z.string().optional() }),
+  /** The certificate authority that the join token pinned. */
+  ca: z.string().optional(),
+  nats: z.object({ url: z.string(), creds: z.string(), ca: z.string().optional() }),
   /** The hash of the join token that was used. */
   joinedWith: z.string(),
 });
@@ -24,6 +26,10 @@ const fileIn = (dir: string): string => join(dir, 'host.json');
 export const readMembership = (dir: string): Promise<Membership | undefined> =>
   readJsonFile(fileIn(dir), (value) => membershipSchema.parse(value));
 
+function cannotJoin(error: unknown): never {
+  throw error instanceof ApiError || error instanceof UnreachableError ? new Failure(`Cannot join: ${error.message}`) : error;
+}
+
 /** A token works once, so the same command line run again keeps what that token brought. */
 export async function joinCluster(dir: string, joinToken: string): Promise<Membership> {
   const invitation = decodeJoinToken(joinToken);
@@ -31,17 +37,13 @@ export async function joinCluster(dir: string, joinToken: string): Promise<Membe
   const joinedWith = createHash('sha256').update(invitation.secret).digest('hex');
   const earlier = await readMembership(dir);
   if (earlier?.joinedWith === joinedWith) return earlier;
-  const { url } = invitation;
-  const joined = await new Client({ url })
-    .call(routes.join, { body: { token: joinToken, previous: earlier?.token } })
-    .catch((error: unknown) => {
-      throw error instanceof ApiError || error instanceof UnreachableError
-        ? new Failure(`Cannot join: ${error.message}`)
-        : error;
-    });
+  const { url, pin } = invitation;
+  const ca = pin === undefined ? undefined : await fetchPinnedCa(url, pin).catch(cannotJoin);
+  const body = { token: joinToken, previous: earlier?.token };
+  const joined = await new Client({ url, ca }).call(routes.join, { body }).catch(cannotJoin);
   // Positions in one cluster's log mean nothing in another's.
   await eraseJournal(dir);
-  const membership = { name: joined.name, url, token: joined.token, nats: joined.nats, joinedWith };
+  const membership = { name: joined.name, url, ca, token: joined.token, nats: joined.nats, joinedWith };
   await writeJsonFile(fileIn(dir), membership);
   return membership;
 }

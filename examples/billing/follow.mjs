@@ -1,6 +1,7 @@
 // Keeps a copy of the log: every event once and in order, whatever happens to the stream.
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect } from 'nats';
+import { connect, credsAuthenticator } from 'nats';
 
 const STREAM = 'DROVER_EVENTS';
 const BATCH = 5000;
@@ -44,8 +45,10 @@ async function take(log, event, before, cluster) {
 
 /** Reads the stream from its start, until the connection or the stream is lost. */
 async function* read(log, cluster) {
-  const { url, user, pass } = cluster.nats;
-  const nats = await connect({ servers: url.split(','), user, pass, reconnect: false });
+  const { url, credsFile } = cluster.nats;
+  const authenticator = credsAuthenticator(readFileSync(credsFile));
+  const tls = cluster.caFile && { caFile: cluster.caFile };
+  const nats = await connect({ servers: url.split(','), authenticator, tls, reconnect: false });
   try {
     const manager = await nats.jetstreamManager();
     const { name } = await manager.consumers.add(STREAM, { ack_policy: 'none', inactive_threshold: 60e9 });

@@ -10,7 +10,7 @@ import {
 import { NestFactory } from '@nestjs/core';
 import { type Deserializer, type MicroserviceOptions, Transport } from '@nestjs/microservices';
 import { connectPatiently, type Logger, messageOf } from '#libs/runtime';
-import { type NatsAccess, natsOptions } from './wire';
+import { decodeJson, type NatsAccess, natsOptions } from './wire';
 
 @Module({})
 class ServiceModule {}
@@ -29,7 +29,22 @@ export function nestLogger(logger: Logger): LoggerService {
   return { log: write('debug'), warn: write('warn'), error: write('error') };
 }
 
-export const natsTransport = (access: NatsAccess, name: string, deserializer?: Deserializer): MicroserviceOptions => ({
+/** Nest skips what looks like the end of an answer. */
+const NO_REQUEST = { id: '', isDisposed: true, response: undefined };
+
+/**
+ * A reader of the stream names the subject that its events and answers go to, and could name one of the services'. What
+ * comes that way is never in an envelope that names the subject.
+ */
+export const enveloped: Deserializer<Uint8Array> = {
+  deserialize(bytes, options) {
+    const message = decodeJson(bytes);
+    const isOurs = typeof message === 'object' && message !== null && 'pattern' in message && message.pattern === options?.channel;
+    return isOurs ? message : NO_REQUEST;
+  },
+};
+
+export const natsTransport = (access: NatsAccess, name: string, deserializer = enveloped): MicroserviceOptions => ({
   transport: Transport.NATS,
   options: { ...natsOptions(access, name), deserializer },
 });

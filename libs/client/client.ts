@@ -17,7 +17,8 @@ import { follow, type FollowOptions } from './follow';
 import { targetOf } from './target';
 import { exchange, type Incoming, type Outgoing, upgrade } from './transport';
 
-export type ClientOptions = Readonly<{ url: string; token?: string; project?: string }>;
+/** `ca` is the certificate authority to trust, in PEM, if not the system's. */
+export type ClientOptions = Readonly<{ url: string; token?: string; project?: string; ca?: string }>;
 
 export type CallOptions<R extends Route> = Readonly<{
   ref?: string;
@@ -62,10 +63,12 @@ const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
 
 export class Client {
   readonly url: string;
+  readonly ca: string | undefined;
   /** The newest position that an answer has named. Reads ask for at least this, so they never go back in time. */
   private position = 0;
 
   constructor(private readonly options: ClientOptions) {
+    this.ca = options.ca;
     this.url = options.url.replace(/\/+$/, '');
   }
 
@@ -132,7 +135,7 @@ export class Client {
   /** Opens a WebSocket, which is paused until `resume` is called so that no frame is missed. */
   async attach<R extends Route>(route: R, target: Pick<CallOptions<R>, 'ref' | 'query'>): Promise<WebSocket> {
     const path = targetOf(route, target, this.options.project);
-    const outcome = await upgrade(this.url, { path, headers: this.headersFor('GET'), patienceMs: PATIENCE_MS });
+    const outcome = await upgrade(this.url, { path, headers: this.headersFor('GET'), patienceMs: PATIENCE_MS, ca: this.ca });
     if ('socket' in outcome) return outcome.socket;
     throw await this.refusalIn(outcome.refusal);
   }
@@ -167,7 +170,7 @@ export class Client {
 
   private async send(outgoing: Outgoing): Promise<Incoming> {
     const headers = { ...this.headersFor(outgoing.method), ...outgoing.headers };
-    const incoming = await exchange(this.url, { ...outgoing, headers });
+    const incoming = await exchange(this.url, { ...outgoing, headers, ca: this.ca });
     this.position = Math.max(this.position, Number(incoming.header(HEADERS.position)) || 0);
     if (incoming.status >= 200 && incoming.status < 300) return incoming;
     throw await this.refusalIn(incoming);

@@ -15,6 +15,8 @@ export type Outgoing = Readonly<{
   /** The silence after which the gateway counts as unreachable. */
   patienceMs: number;
   signal?: AbortSignal;
+  /** The certificate authority to trust, in place of the system's. */
+  ca?: string;
 }>;
 
 export type Incoming = Readonly<{
@@ -24,6 +26,8 @@ export type Incoming = Readonly<{
   text: () => Promise<string>;
 }>;
 
+const UNTRUSTED = 'its certificate is not from an authority that this client trusts';
+
 const REASONS: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'the connection was refused',
   ECONNRESET: 'the connection was lost',
@@ -32,16 +36,20 @@ const REASONS: Readonly<Record<string, string>> = {
   EHOSTUNREACH: 'there is no route to its host',
   ENETUNREACH: 'there is no route to its network',
   EPROTO: 'it does not speak TLS',
+  SELF_SIGNED_CERT_IN_CHAIN: UNTRUSTED,
+  UNABLE_TO_VERIFY_LEAF_SIGNATURE: UNTRUSTED,
+  DEPTH_ZERO_SELF_SIGNED_CERT: UNTRUSTED,
+  CERT_HAS_EXPIRED: 'its certificate has expired',
 };
 
 const KEEP_ALIVE_MS = 15_000;
 
 export async function exchange(url: string, outgoing: Outgoing): Promise<Incoming> {
-  const { method, headers, body, patienceMs, signal } = outgoing;
+  const { method, headers, body, patienceMs, signal, ca } = outgoing;
   const base = new URL(url);
   const request = base.protocol === 'https:' ? secureRequest : plainRequest;
   const path = base.pathname.replace(/\/$/, '') + outgoing.path;
-  const call = request(base, { method, path, headers, signal, timeout: patienceMs });
+  const call = request(base, { method, path, headers, signal, ca, timeout: patienceMs });
   const failureOf = watch(call, url, outgoing);
 
   return new Promise((resolve, reject) => {
@@ -62,11 +70,11 @@ export async function exchange(url: string, outgoing: Outgoing): Promise<Incomin
 /** Asks for a WebSocket. One that is granted comes paused. */
 export async function upgrade(
   url: string,
-  { path, headers, patienceMs }: Pick<Outgoing, 'path' | 'headers' | 'patienceMs'>,
+  { path, headers, patienceMs, ca }: Pick<Outgoing, 'path' | 'headers' | 'patienceMs' | 'ca'>,
 ): Promise<Readonly<{ socket: WebSocket } | { refusal: Incoming }>> {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded late, since few runs need it
   const Socket = require('ws') as typeof WebSocket;
-  const socket = new Socket(url + path, { headers, handshakeTimeout: patienceMs, perMessageDeflate: false });
+  const socket = new Socket(url + path, { headers, ca, handshakeTimeout: patienceMs, perMessageDeflate: false });
   const failureOf = ({ code, message }: NodeJS.ErrnoException): Error =>
     new UnreachableError(url, REASONS[code ?? ''] ?? message, false);
   return new Promise((resolve, reject) => {
@@ -89,7 +97,7 @@ function watch(call: ClientRequest, url: string, { patienceMs, signal }: Outgoin
   let silent = false;
   call.on('socket', (socket) => {
     socket.setKeepAlive(true, KEEP_ALIVE_MS);
-    if (socket.connecting) socket.once('connect', () => (connected = true));
+    if (socket.connecting) socket.once('encrypted' in socket ? 'secureConnect' : 'connect', () => (connected = true));
     else connected = true;
   });
   call.on('timeout', () => {

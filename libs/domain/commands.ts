@@ -35,6 +35,7 @@ import { claimStorage, configure } from './root/configure';
 import { addUnits, deployService, MAX_UNITS_AT_ONCE } from './service/deploy';
 import { changeService, removeService, upgradeService, windUpService } from './service/manage';
 import { changeProject, createProject, deleteProject, findProject } from './tenancy/projects';
+import { revocationsFor } from './tenancy/revocation';
 import { changeUser, createToken, createUser, deleteUser, revokeToken } from './tenancy/users';
 import { assignUnit, debugUnit, removeUnit, resolveUnit, unassignUnit } from './unit/manage';
 import { stepUnit } from './unit/step';
@@ -197,7 +198,7 @@ export function decide<Type extends CommandType>(cluster: Cluster, command: Comm
   const refusal = DESTRUCTIONS.has(command.type) ? checkBequests(cluster, decision.facts) : null;
   if (refusal) return refusal;
   const facts = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
-  return { ...decision, facts: [...facts, ...purgesFor(cluster, facts)] };
+  return { ...decision, facts: [...facts, ...purgesFor(cluster, facts), ...revocationsFor(cluster, facts)] };
 }
 
 /** The most instances that a command can be about, which bounds the work and the answer. */

@@ -46,6 +46,7 @@ export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'cluster.storage-claimed': "A folder became the cluster's shared one",
   'cluster.restored': 'A new generation began. The events of the old one after `lastKept` are void',
   'cluster.recovered': 'Every host has said what it runs, or was waived, and the cluster acts again',
+  'cluster.keys-revoked': 'The NATS logins of hosts or tokens were taken back',
   'command.noted': 'A command changed nothing, and is logged for its key, or to make the usage before it final',
   'project.created': 'A project was made',
   'project.changed': 'Its quota or constraints changed',

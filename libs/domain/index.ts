@@ -42,6 +42,7 @@ export { BACKGROUND_TYPES, COMPANION_TYPES, type Leads, leadsOf } from './story/
 export * from './story/story';
 export { beyondMembers, isGivenTo } from './tenancy/privilege';
 export { findProject } from './tenancy/projects';
+export { barredKeys } from './tenancy/revocation';
 export * from './tenancy/tenancy';
 export { type Role, ROLES, type Token } from './tenancy/token';
 export { findUser, isInForce } from './tenancy/users';

@@ -8,3 +8,8 @@ export function readListenAddress(text: string): ListenAddress | undefined {
   const port = Number(digits);
   return port <= 65_535 ? { host: v6 ?? name ?? '127.0.0.1', port } : undefined;
 }
+
+export const isLoopback = ({ host }: ListenAddress): boolean => /^(localhost|127(\.\d{1,3}){3}|::1)$/i.test(host);
+
+/** As it stands in a URL. */
+export const formatAddress = ({ host, port }: ListenAddress): string => `${host.includes(':') ? `[${host}]` : host}:${port}`;

@@ -1,7 +1,6 @@
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { connect } from 'nats';
 import { Client } from 'pg';
 import { DEFAULT_SETTINGS } from '#libs/domain';
 import { stopLeftovers } from '../../apps/launcher/backing';
@@ -9,6 +8,7 @@ import { pathsOf, type ServerId } from '../../apps/launcher/backing/layout';
 import { findMarked, markOf } from '../../apps/launcher/backing/leftovers';
 import { Api } from './api';
 import { copyEmptyPostgres } from './postgres-template';
+import { connectWith } from './nats';
 import { guestPids, signalIfAlive } from './processes';
 import { drover, type Outcome, type Program } from './program';
 
@@ -16,7 +16,8 @@ export type ClusterFile = {
   url: string;
   token: string;
   databaseUrl: string;
-  nats: { url: string; user: string; pass: string };
+  caFile?: string;
+  nats: { url: string; credsFile: string };
 };
 
 const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
@@ -62,8 +63,7 @@ export class TestCluster {
 
   /** Makes a call of the agent protocol, with no gateway or log in between. */
   async ask(host: string, call: object): Promise<unknown> {
-    const { url: servers, user, pass } = this.file.nats;
-    const nats = await connect({ servers, user, pass });
+    const nats = await connectWith(this.file.nats);
     return (
       await nats.request(`drover.call.${host}`, JSON.stringify(call), { timeout: 10_000 }).finally(() => nats.close())
     ).json();

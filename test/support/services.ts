@@ -2,13 +2,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pino from 'pino';
-import { type Backing, type NatsLogin, startBacking } from '../../apps/launcher/backing';
+import { type Backing, startBacking } from '../../apps/launcher/backing';
 import { Api } from './api';
 import { drover, type Program } from './program';
 
 const TOKEN = 'a-token-of-enough-characters';
-
-const urlOf = ({ url, user, pass }: NatsLogin) => url.replace('//', `//${user}:${pass}@`);
 
 /** A cluster of `drover serve` processes, so that one service can be killed without the others. */
 export class Services {
@@ -33,8 +31,8 @@ export class Services {
   get env() {
     return {
       DROVER_DATABASE_URL: this.backing.databaseUrl,
-      DROVER_NATS_URL: urlOf(this.backing.nats),
-      DROVER_HOST_NATS_URL: urlOf(this.backing.hostNats),
+      DROVER_NATS_URL: this.backing.nats.url,
+      DROVER_NATS_KEYS: join(this.dir, 'nats-keys.json'),
       DROVER_ADMIN_TOKEN: TOKEN,
       DROVER_LISTEN: '127.0.0.1:0',
       DROVER_DIR: this.dir,

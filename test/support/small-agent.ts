@@ -1,6 +1,6 @@
 // A host written from the agent protocol's required part alone. It imports nothing of drover's, and answers no calls.
 import { randomUUID } from 'node:crypto';
-import { connect, type NatsConnection } from 'nats';
+import type { NatsConnection } from 'nats';
 import type { TestCluster } from './cluster';
 
 type Run = { run: string; instance: string; state: string; reason?: string; health?: object };
@@ -43,8 +43,7 @@ export class SmallAgent {
   ): Promise<SmallAgent> {
     const { joinToken } = await cluster.api.post('/v1/hosts', { name, ...options });
     const { body } = await cluster.api.send('POST', '/v1/join', { token: joinToken }, { authorization: '' });
-    const { url: servers, user, pass } = body.nats;
-    const nats = await connect({ servers, user, pass, maxReconnectAttempts: -1, reconnectTimeWait: 100 });
+    const nats = await connectWith(body.nats, { reconnect: true, maxReconnectAttempts: -1, reconnectTimeWait: 100 });
     const agent = new SmallAgent(body.name, nats, profile);
     cluster.onRemove(() => agent.close());
     await cluster.api.shows(`/v1/hosts/${name}`, { state: expect.not.stringMatching('new') });

@@ -3,21 +3,19 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
-import { connect, type JetStreamManager, type NatsConnection } from 'nats';
+import type { JetStreamManager, NatsConnection } from 'nats';
 import type { Api } from './api';
-import type { ClusterFile } from './cluster';
 import { eventually } from './eventually';
+import { connectWith, credsOf, type Login } from './nats';
 import { Program, ROOT } from './program';
 
 export const STREAM = 'DROVER_EVENTS';
 
-type Login = ClusterFile['nats'];
-
 export async function withJetStream<T>(
-  { url: servers, user, pass }: Login,
+  login: Login,
   use: (manager: JetStreamManager, nats: NatsConnection) => Promise<T>,
 ): Promise<T> {
-  const nats = await connect({ servers, user, pass, reconnect: false });
+  const nats = await connectWith(login);
   try {
     return await use(await nats.jetstreamManager(), nats);
   } finally {
@@ -87,7 +85,9 @@ export class LiveStream {
 
 export function startBilling(dir: string, { url, token }: Api, nats: Login, ...flags: string[]): Program {
   const file = join(dir, 'billing.json');
-  writeFileSync(file, JSON.stringify({ url, token, nats }), { mode: 0o600 });
+  const credsFile = join(dir, 'billing.creds');
+  writeFileSync(credsFile, credsOf(nats), { mode: 0o600 });
+  writeFileSync(file, JSON.stringify({ url, token, nats: { url: nats.url, credsFile } }), { mode: 0o600 });
   return new Program([process.execPath, join(ROOT, 'examples', 'billing', 'main.mjs'), file, ...flags]);
 }
 

@@ -1,7 +1,8 @@
-import { type CallerView, MOMENT_FORMS, readMoment, readSpan, routes, type TokenView } from '#libs/contract';
+import { type CallerView, MOMENT_FORMS, type NewTokenView, readMoment, readSpan, routes, type TokenView } from '#libs/contract';
+import { Failure, messageOf, writeFileDurably } from '#libs/runtime';
 import { AdvisedFailure, UsageError } from '../complaint';
 import { argument, option, required } from '../input/inputs';
-import { parseChoice, parseRef, parseText } from '../input/values';
+import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { table } from '../output/layout';
 import { type Line, toned } from '../output/text';
 import { type Noun, verb } from '../verb';
@@ -29,6 +30,13 @@ const tokenTable = table<TokenView>({
   DESCRIPTION: ({ description }) => description,
 });
 
+async function saveLogin(file: string, { nats }: NewTokenView): Promise<void> {
+  if (!nats) throw new Failure('That gateway has no DROVER_NATS_KEYS, so the token came with no NATS login.');
+  await writeFileDurably(file, nats.creds).catch((error: unknown) => {
+    throw new Failure(`Cannot write ${file}: ${messageOf(error)}`);
+  });
+}
+
 const create = verb({
   name: 'create',
   summary: routes.createToken.summary,
@@ -38,14 +46,18 @@ const create = verb({
     role: required('--role <role>', 'admin, accountant, or with --project member or viewer', parseChoice(['admin', 'accountant', 'member', 'viewer'])),
     expiresAt: option('--expires <when>', 'A length of time such as 90d, or a date (default: never)', parseExpiry),
     description: option('--description <text>', 'What it is for', parseText),
+    credsFile: option('--nats-creds <file>', 'For an accountant: where to write a NATS login that reads the stream of events', parsePath),
   },
-  examples: ['token create --user ci --role member --project shop --expires 90d', 'token create --role accountant'],
-  async run(session, given) {
+  examples: ['token create --user ci --role member --project shop --expires 90d', 'token create --role accountant --nats-creds billing.creds'],
+  async run(session, { credsFile, ...given }) {
+    if (credsFile !== undefined && (given.role !== 'accountant' || session.globals.project !== undefined))
+      throw new UsageError('--nats-creds is for an accountant of all projects.');
     const made = await session.call(routes.createToken, { body: { ...given, project: session.globals.project } });
     if (made.token === undefined)
       throw new AdvisedFailure('The token was made, but the answer that showed it was lost.', `Run \`drover token revoke ${made.id}\`, and make another.`);
     if (!session.globals.json) session.terminal.note(`This is for ${describeCaller(made)}. It is not shown again.`);
     session.show(made, ({ token = '' }) => [token]);
+    if (credsFile !== undefined) await saveLogin(credsFile, made);
   },
 });
 

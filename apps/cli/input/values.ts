@@ -22,6 +22,9 @@ export const parseProgram: Parse<string> = (text) =>
 
 export const parseIp: Parse<string> = (text) => (isIP(text) ? text : expected('an IP address'));
 
+export const parseHostName: Parse<string> = (text) =>
+  isIP(text) || /^[a-z\d][a-z\d.-]*$/i.test(text) ? text : expected('a host name or an IP address, with no port');
+
 export const parseInteger: Parse<number> = (text) =>
   /^-?\d{1,15}$/.test(text) ? Number(text) : expected('a whole number');
 

@@ -20,6 +20,8 @@ const isolateGuests = mapped(
   (given) => given || process.env.DROVER_ISOLATE_GUESTS === '1',
 );
 
+const absolute = (text: string): string => resolve(read.parsePath(text));
+
 const sayTo =
   ({ terminal }: Session) =>
   (text: string): void =>
@@ -30,6 +32,12 @@ export const up = verb({
   summary: 'Run a whole cluster on this machine, until Ctrl-C',
   inputs: {
     listen: optionOr('127.0.0.1:7470', '--listen <address>', 'Port 0 picks a free one', read.parseListen),
+    advertise: option('--advertise <name>', 'The name or address that other machines reach this one at', read.parseHostName),
+    tls: flag('--tls', 'Serve HTTP and NATS over TLS, with a certificate authority that is made for you'),
+    tlsCert: option('--tls-cert <file>', 'Or with this certificate of your own, in PEM', absolute),
+    tlsKey: option('--tls-key <file>', 'Its private key', absolute),
+    tlsCa: option('--tls-ca <file>', "The authority that signed it, unless hosts' systems trust that", absolute),
+    insecure: flag('--insecure', 'Listen beyond loopback without TLS'),
     hosts: optionOr('2', '--hosts <n>', 'QEMU hosts to start on this machine', read.parseAtLeast(0)),
     simHosts: optionOr('0', '--sim-hosts <n>', 'Simulated hosts to start', read.parseAtLeast(0)),
     simCores: optionOr('64', '--sim-cores <n>', 'Cores of each simulated host', read.parseAtLeast(1)),
@@ -41,7 +49,7 @@ export const up = verb({
     ),
     isolateGuests,
   },
-  examples: ['up', 'up --dir ./lab --listen 127.0.0.1:0 --hosts 0 --sim-hosts 100'],
+  examples: ['up', 'up --listen 0.0.0.0:7470 --tls --advertise 10.0.0.1', 'up --dir ./lab --listen 127.0.0.1:0 --hosts 0 --sim-hosts 100'],
   async run(session, options) {
     const launcher = await import('#apps/launcher');
     await launcher.up({ ...options, dir: clusterDir(session.globals.dir, process.env) }, sayTo(session));
@@ -64,9 +72,8 @@ export const agent = verb({
   summary: 'Run this machine as a host; its --dir is ~/.local/share/drover-agent by default',
   inputs: {
     joinToken: option('--join <token>', 'From `drover host register`; needed only the first time', read.parseText),
-    sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', (text) => resolve(read.parsePath(text))),
-    watchdogDevice: option('--watchdog-device <device>', 'A hardware watchdog to feed, such as /dev/watchdog', (text) =>
-      resolve(read.parsePath(text)),
+    sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', absolute),
+    watchdogDevice: option('--watchdog-device <device>', 'A hardware watchdog to feed, such as /dev/watchdog', absolute,
     ),
     driver: optionOr('qemu', '--driver <driver>', 'qemu, or sim to boot nothing', read.parseChoice(['qemu', 'sim'])),
     cores: option('--cores <n>', "Cores to offer, if not this machine's", read.parseAtLeast(1)),
@@ -81,7 +88,7 @@ export const agent = verb({
     leaseFiles: repeated(
       '--dhcp-leases <file>',
       "Your DHCP server's leases, to find guests' addresses in; repeatable",
-      (text) => resolve(read.parsePath(text)),
+      absolute,
     ),
     isolateGuests,
   },

@@ -21,6 +21,7 @@ import { hashOf, newSecret } from '../secrets';
 import { callerView, projectView, tokenView, userView } from '../views/access';
 import { tokenOf } from './authenticate';
 import { confinementOf } from './caller';
+import { NatsLogins } from './nats-logins';
 
 const isVisibleTo =
   ({ request }: Exchange) =>
@@ -31,6 +32,7 @@ const isVisibleTo =
 export class AccessController {
   constructor(
     private readonly changes: Changes,
+    private readonly logins: NatsLogins,
     private readonly reads: Reads,
   ) {}
 
@@ -98,9 +100,12 @@ export class AccessController {
     const { user, role, project, description } = input.body;
     const secret = newSecret();
     const expiresAt = readMoment(input.body.expiresAt ?? '', Date.now());
-    const command = { type: 'CreateToken', user, role, project, expiresAt, description, secretHash: hashOf(secret) } as const;
+    const login = role === 'accountant' && !project ? this.logins.offer() : undefined;
+    const minted = { secretHash: hashOf(secret), natsKey: login?.key };
+    const command = { type: 'CreateToken', user, role, project, expiresAt, description, ...minted } as const;
     const { entity, repeated } = await this.changes.send('token', input, command);
-    return Object.assign(tokenView(entity), { token: repeated ? undefined : tokenOf(entity.id, secret) });
+    const secrets = repeated ? {} : { token: tokenOf(entity.id, secret), nats: await login?.forReader(entity) };
+    return Object.assign(tokenView(entity), secrets);
   }
 
   @Serve(routes.listTokens)

@@ -2,6 +2,7 @@ import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type ClusterView, routes, type SettingsView } from '#libs/contract';
 import { confinementOf } from '../access/caller';
+import { NatsLogins } from '../access/nats-logins';
 import { Changes } from '../changes';
 import { In, type Input, Serve } from '../http/serve';
 import { Reads } from '../reads';
@@ -11,6 +12,7 @@ import { Views } from '../views/views';
 export class ClusterController {
   constructor(
     private readonly changes: Changes,
+    private readonly logins: NatsLogins,
     private readonly platform: Platform,
     private readonly reads: Reads,
     private readonly views: Views,
@@ -19,7 +21,7 @@ export class ClusterController {
   @Serve(routes.getCluster)
   async show(@In() { request: { caller } }: Input<typeof routes.getCluster>): Promise<ClusterView> {
     const fault = await this.platform.findFault();
-    if (caller.role === 'admin') return this.views.cluster(fault);
+    if (caller.role === 'admin') return this.views.cluster(fault, this.logins.fault);
     return this.views.share(fault, caller.role === 'accountant' ? undefined : confinementOf(caller)?.name);
   }
 

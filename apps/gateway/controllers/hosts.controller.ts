@@ -1,5 +1,6 @@
 import { Controller, HttpCode, Inject, Post, Req, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
+import { pinOf } from '#libs/client';
 import {
   decodeJoinToken,
   encodeJoinToken,
@@ -13,6 +14,7 @@ import {
 } from '#libs/contract';
 import { type Command, findHost } from '#libs/domain';
 import { tokenOf } from '../access/authenticate';
+import { NatsLogins } from '../access/nats-logins';
 import { Changes } from '../changes';
 import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
@@ -26,6 +28,7 @@ import { Views } from '../views/views';
 export class HostsController {
   constructor(
     private readonly changes: Changes,
+    private readonly logins: NatsLogins,
     private readonly times: Times,
     private readonly views: Views,
     @Inject(GATEWAY_OPTIONS) private readonly options: GatewayOptions,
@@ -78,17 +81,17 @@ export class HostsController {
   async join(@In() input: Input<typeof routes.join>): Promise<JoinView> {
     const invitation = decodeJoinToken(input.body.token);
     if (!invitation) throw new ApiProblem('unauthenticated', 'token: is not a join token', 'token');
-    const { hostNats: nats } = this.options;
-    if (!nats) throw new ApiProblem('unavailable', 'this gateway has no DROVER_HOST_NATS_URL to give to hosts');
+    const login = this.logins.offer();
+    if (!login) throw new ApiProblem('unavailable', 'this gateway has no DROVER_NATS_KEYS, and so no login to give to hosts');
     const token = tokenOf(invitation.host, newSecret());
     const hashes = {
       joinHash: hashOf(invitation.secret),
       tokenHash: hashOf(token),
       previousHash: input.body.previous && hashOf(input.body.previous),
     };
-    const command = { type: 'JoinHost', host: invitation.host, ...hashes } as const;
+    const command = { type: 'JoinHost', host: invitation.host, natsKey: login.key, ...hashes } as const;
     const { entity } = await this.changes.submit('host', input, { command, actor: 'node-agent' });
-    return { name: entity.name, nats, token };
+    return { name: entity.name, nats: await login.forHost(entity.name), token };
   }
 
   private async send(exchange: Exchange, command: Command): Promise<HostView> {
@@ -99,7 +102,8 @@ export class HostsController {
     const secret = newSecret();
     const { entity, repeated } = await this.changes.send('host', exchange, commandWith(hashOf(secret)));
     const url = this.options.publicUrl ?? `${exchange.request.protocol}://${exchange.request.host}`;
-    const joinToken = repeated ? undefined : encodeJoinToken({ url, host: entity.id, secret });
+    const { ca } = this.options.tls ?? {};
+    const joinToken = repeated ? undefined : encodeJoinToken({ url, host: entity.id, secret, pin: ca && pinOf(ca) });
     return Object.assign(this.views.host(entity), { joinToken });
   }
 }

@@ -7,6 +7,7 @@ import { messageOf } from '#libs/runtime';
 import { authenticate, authorize } from '../access/authenticate';
 import type { Caller } from '../access/caller';
 import { OpenRequests } from '../access/open-requests';
+import type { GatewayOptions } from '../options';
 import { hashOf } from '../secrets';
 import { ApiProblem, MAX_BODY_BYTES, noSuchRoute, sendProblem } from './problems';
 import { routeUpgrades, WebSocketAwareRequest } from './websocket';
@@ -30,10 +31,12 @@ function routeOf({ method, params, routeOptions: { url = '' } }: FastifyRequest)
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-export function createAdapter(replica: Replica, adminToken: string): FastifyAdapter {
+export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOptions): FastifyAdapter {
+  const http = { IncomingMessage: WebSocketAwareRequest };
   const adapter = new FastifyAdapter({
     bodyLimit: MAX_BODY_BYTES,
-    http: { IncomingMessage: WebSocketAwareRequest },
+    // A host that joins picks the pinned authority out of the chain.
+    ...(tls ? { https: { ...http, key: tls.key, cert: `${tls.cert}\n${tls.ca ?? ''}` } } : { http }),
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: (error: Error, _request: FastifyRequest, reply: FastifyReply) =>

@@ -59,9 +59,11 @@ export class Views {
   }
 
   /** `fault` is why no change can be made, if that is so. */
-  cluster(fault: string | undefined): ClusterView {
+  cluster(fault: string | undefined, revocationFault?: string): ClusterView {
     const { cluster } = this.reads;
-    return Object.assign(this.outline([this.generalConcerns(fault), this.hostConcerns(), this.projectConcerns(() => true)]), {
+    const general = this.generalConcerns(fault);
+    if (revocationFault !== undefined) general.push({ kind: 'cluster', name: null, detail: `NATS may still admit revoked logins: ${revocationFault}` });
+    return Object.assign(this.outline([general, this.hostConcerns(), this.projectConcerns(() => true)]), {
       hosts: hostCounts(cluster),
       instances: instanceCounts(cluster),
       capacity: capacityOf(cluster),

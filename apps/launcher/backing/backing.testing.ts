@@ -1,11 +1,12 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { connect, type NatsConnection } from 'nats';
+import type { NatsConnection } from 'nats';
+import { connectOnce, type NatsAccess } from '#libs/bus/wire';
 import { Client } from 'pg';
 import pino from 'pino';
 import type { Logger } from '#libs/runtime';
-import { type NatsLogin, stopLeftovers } from './index';
+import { stopLeftovers } from './index';
 import { pathsOf, type ServerId } from './layout';
 import { findMarked, markOf, roleOf } from './leftovers';
 
@@ -72,8 +73,8 @@ export async function query(databaseUrl: string, sql: string, values?: unknown[]
   }
 }
 
-export async function connectAs({ url, user, pass }: NatsLogin): Promise<NatsConnection> {
-  const connection = await connect({ servers: url, user, pass, reconnect: false });
+export async function connectAs(access: NatsAccess): Promise<NatsConnection> {
+  const connection = await connectOnce(access, 'test');
   afterTest(() => connection.close());
   return connection;
 }

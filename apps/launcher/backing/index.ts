@@ -4,11 +4,10 @@ import { existsSync } from 'node:fs';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import { pathsOf, SERVERS } from './layout';
 import { endMarked, markOf } from './leftovers';
-import { natsIn, type NatsLogin, type NatsLogins } from './nats';
+import { natsIn, type NatsLogins, ON_LOOPBACK } from './nats';
 import { leaveTakenPort, postgresIn } from './postgres';
 import { supervise, type Supervised } from './supervise';
 
-export type { NatsLogin };
 export type RunningPostgres = Supervised & Readonly<{ databaseUrl: string }>;
 export type RunningNats = Supervised & NatsLogins;
 export type Backing = RunningPostgres & RunningNats;
@@ -30,9 +29,9 @@ export async function startPostgresAfresh(dir: string, logger: Logger): Promise<
   return startPostgres(dir, logger);
 }
 
-export async function startNats(dir: string, logger: Logger): Promise<RunningNats> {
+export async function startNats(dir: string, logger: Logger, exposure = ON_LOOPBACK): Promise<RunningNats> {
   try {
-    const { server, ...logins } = await natsIn(dir);
+    const { server, ...logins } = await natsIn(dir, exposure);
     return { ...logins, ...(await supervise(server, logger)) };
   } catch (error) {
     throw startFailure('nats-server', error);
@@ -40,8 +39,8 @@ export async function startNats(dir: string, logger: Logger): Promise<RunningNat
 }
 
 /** Starts both servers or neither. */
-export async function startBacking(dir: string, logger: Logger): Promise<Backing> {
-  const starts = [startPostgres(dir, logger), startNats(dir, logger)] as const;
+export async function startBacking(dir: string, logger: Logger, exposure = ON_LOOPBACK): Promise<Backing> {
+  const starts = [startPostgres(dir, logger), startNats(dir, logger, exposure)] as const;
   const started = (await Promise.allSettled(starts)).flatMap((start) => ('value' in start ? [start.value] : []));
   const stop = (): Promise<void> => finishAll(started.map((server) => server.stop()));
   if (started.length < starts.length) await stop();

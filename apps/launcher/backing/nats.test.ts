@@ -1,4 +1,5 @@
 import type { NatsConnection } from 'nats';
+import { hostPermissions, NatsLogin } from '#libs/nats-keys';
 import { connectAs, eventually, newDir, quiet, started } from './backing.testing';
 import { startNats } from './index';
 
@@ -6,8 +7,9 @@ let service: NatsConnection;
 let host: NatsConnection;
 
 beforeEach(async () => {
-  const { nats, hostNats } = await started(startNats(await newDir(), quiet));
-  [service, host] = await Promise.all([connectAs(nats), connectAs(hostNats)]);
+  const { nats, natsKeys } = await started(startNats(await newDir(), quiet));
+  const creds = await new NatsLogin().sign(natsKeys, 'h1', hostPermissions('h1'));
+  [service, host] = await Promise.all([connectAs(nats), connectAs({ ...nats, creds })]);
 });
 
 async function listen(connection: NatsConnection, subjects: readonly string[]): Promise<string[]> {
@@ -19,17 +21,17 @@ async function listen(connection: NatsConnection, subjects: readonly string[]): 
   return heard;
 }
 
-test('a host can publish heartbeats and nothing else', async () => {
+test('a host can publish its own heartbeats and nothing else', async () => {
   const heard = await listen(service, ['>']);
-  const forbidden = ['drover.log', 'drover.commands', 'drover.orders.h1', '_INBOX.x', '$JS.API.INFO'];
+  const forbidden = ['drover.log', 'drover.commands', 'drover.orders.h1', 'drover.heartbeat.h2', 'drover.heartbeat.h1.x', '_DROVER.x', '$JS.API.INFO'];
   for (const subject of [...forbidden, 'drover.heartbeat.h1']) host.publish(subject);
   await eventually(() => expect(heard).not.toEqual([]));
   expect(heard).toEqual(['drover.heartbeat.h1']);
 });
 
-test('a host can hear orders and nothing else, even through wildcards', async () => {
-  const forbidden = ['drover.log', 'drover.commands', 'drover.heartbeat.h2', '_INBOX.x'];
-  const heard = await listen(host, [...forbidden, '>', 'drover.*', 'drover.>', '_INBOX.>', 'drover.orders.h1']);
+test('a host can hear its own orders and nothing else, even through wildcards', async () => {
+  const forbidden = ['drover.log', 'drover.commands', 'drover.heartbeat.h2', 'drover.orders.h2', 'drover.call.h2', '_DROVER.x'];
+  const heard = await listen(host, [...forbidden, '>', 'drover.*', 'drover.>', '_DROVER.>', 'drover.orders.*', 'drover.orders.h1']);
   for (const subject of [...forbidden, 'drover.orders.h1']) service.publish(subject);
   await eventually(() => expect(heard).not.toEqual([]));
   expect(new Set(heard)).toEqual(new Set(['drover.orders.h1']));

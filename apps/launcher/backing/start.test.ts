@@ -39,10 +39,10 @@ test('the servers are our children, each in a process group of its own', async (
 
 test('passwords are required, and neither they nor rows show in logs or arguments', async () => {
   const dir = await newDir();
-  const { databaseUrl, nats, hostNats } = await started(startBacking(dir, quiet));
+  const { databaseUrl, nats, natsKeys } = await started(startBacking(dir, quiet));
   const { password } = new URL(databaseUrl);
   await expect(query(databaseUrl.replace(password, 'wrong'), 'SELECT')).rejects.toThrow('authentication failed');
-  await expect(connectAs({ ...nats, pass: hostNats.pass })).rejects.toThrow('Authorization Violation');
+  await expect(connectAs({ url: nats.url })).rejects.toThrow('Authorization Violation');
   await query(databaseUrl, `CREATE TABLE t (v text PRIMARY KEY); INSERT INTO t VALUES ('hush')`);
   await expect(query(databaseUrl, 'INSERT INTO t VALUES ($1)', ['hush'])).rejects.toThrow('duplicate key');
   await expect(query(databaseUrl, 'SELECT $1::int', ['hush'])).rejects.toThrow('hush');
@@ -51,8 +51,8 @@ test('passwords are required, and neither they nor rows show in logs or argument
   const files = [join(dir, 'logs/postgres.log'), join(dir, 'logs/nats.log'), ...commandLines];
   const visible = (await Promise.all(files.map((file) => readFile(file, 'utf8').catch(() => '')))).join();
   expect(visible).toMatch(/authentication failed.*Server is ready.*--config/s);
-  for (const secret of [password, nats.pass, hostNats.pass, 'hush']) expect(visible).not.toContain(secret);
-  for (const file of ['postgres.json', 'nats.json', 'nats/nats.conf']) expect(modeOf(join(dir, file))).toBe(0o600);
+  for (const secret of [password, natsKeys.operator.seed, natsKeys.account.seed, 'hush']) expect(visible).not.toContain(secret);
+  for (const file of ['postgres.json', 'nats.json', 'nats-keys.json', 'nats/nats.conf']) expect(modeOf(join(dir, file))).toBe(0o600);
   expect(modeOf(dirname(dir))).toBe(0o700);
 });
 
@@ -85,7 +85,7 @@ test('a damaged folder gets one line that names the cause', async () => {
   await rm(join(dir, 'nats/jetstream'), { recursive: true });
   await writeFile(join(dir, 'nats/jetstream'), '');
   await expect(startNats(dir, quiet)).rejects.toThrow(/^nats-server did not start: Can't start JetStream.*\)$/);
-  await writeFile(join(dir, 'nats.json'), '{"port": 70000, "password": "a", "hostPassword": "b"}');
+  await writeFile(join(dir, 'nats.json'), '{"port": 70000}');
   await expect(startNats(dir, quiet)).rejects.toThrow(/^Cannot read .*nats.json: port: .*65535$/);
 });
 

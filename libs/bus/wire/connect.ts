@@ -1,15 +1,20 @@
-import { connect, type ConnectionOptions, type NatsConnection } from 'nats';
+import { connect, type ConnectionOptions, credsAuthenticator, type NatsConnection } from 'nats';
 import { connectPatiently, type Logger } from '#libs/runtime';
 
-/** `url` may name several servers, with commas between. */
-export type NatsAccess = Readonly<{ url: string; user?: string; pass?: string }>;
+/**
+ * `url` may name several servers, with commas between, and insists on TLS if it starts with `tls:`. `creds` and `ca` are the
+ * contents of their files.
+ */
+export type NatsAccess = Readonly<{ url: string; creds?: string; user?: string; pass?: string; ca?: string }>;
 
 /** Once connected, a client never gives up: the guests do not stop either. */
-export const natsOptions = ({ url, user, pass }: NatsAccess, name: string): ConnectionOptions => ({
+export const natsOptions = ({ url, creds, user, pass, ca }: NatsAccess, name: string): ConnectionOptions => ({
   name,
   servers: url.split(','),
-  user,
-  pass,
+  ...(creds === undefined ? { user, pass } : { authenticator: credsAuthenticator(Buffer.from(creds)) }),
+  ...(url.startsWith('tls:') && { tls: ca === undefined ? {} : { ca } }),
+  // Readers of the stream may listen on the usual prefix.
+  inboxPrefix: '_DROVER',
   timeout: 4000,
   maxReconnectAttempts: -1,
   reconnectTimeWait: 250,

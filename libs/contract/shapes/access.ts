@@ -87,8 +87,16 @@ export class TokenView extends CallerView {
   @Has(is.time, 'When it was made') readonly createdAt!: string;
 }
 
+export class NatsAccess {
+  @Has(is.anyText, 'Where NATS listens; several servers have commas between. `tls:` means TLS') readonly url!: string;
+  @Has(is.anyText, 'The contents of a .creds file') readonly creds!: string;
+  @MayHave(is.anyText, "The certificate authority to trust, if not the system's") readonly ca?: string;
+}
+
 export class NewTokenView extends TokenView {
   @MayHave(is.anyText, 'It is shown this once, and not to a retry') readonly token?: string;
+  @MayHave(is.shaped(NatsAccess), 'For an accountant of all projects: a login that only reads the stream of events')
+  readonly nats?: NatsAccess;
 }
 
 export class TokenList extends Page {

@@ -1,4 +1,5 @@
 import { HOST_STATES, type HostState, type Labels } from '#libs/domain';
+import { NatsAccess } from './access';
 import { Page } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
@@ -85,14 +86,8 @@ export class HostList extends Page {
   @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
-export class NatsAccess {
-  @Has(is.anyText, 'Where NATS listens') readonly url!: string;
-  @MayHave(is.anyText, 'The user') readonly user?: string;
-  @MayHave(is.anyText, 'Its password') readonly pass?: string;
-}
-
 export class JoinView {
   @Has(is.anyText, "The host's name, which ends its subjects") readonly name!: string;
-  @Has(is.shaped(NatsAccess), 'For heartbeats, orders and calls') readonly nats!: NatsAccess;
+  @Has(is.shaped(NatsAccess), 'For its own heartbeats, orders and calls') readonly nats!: NatsAccess;
   @Has(is.anyText, 'A bearer token that downloads images, and nothing else') readonly token!: string;
 }

@@ -16,7 +16,7 @@ test('a registered host is new, takes every role and owns its name', () => {
 test('only the newest join token works, once, and within a day', () => {
   const world = new World();
   const join = (joinHash: string) =>
-    world.send({ type: 'JoinHost', host: world.host('h1').id, joinHash, tokenHash: 't' });
+    world.send({ type: 'JoinHost', host: world.host('h1').id, joinHash, tokenHash: 't', natsKey: 'U1' });
   const refused = { code: 'unauthenticated' };
   world.must({ type: 'RegisterHost', name: 'h1', joinHash: 'old' });
   world.must({ type: 'InviteHost', host: 'h1', joinHash: 'new' });
@@ -71,7 +71,7 @@ test('a host that has guests is joined again only from the folder that knows the
   const world = new World('h1');
   const join = (tokenHash: string, previousHash?: string) => {
     world.must({ type: 'InviteHost', host: 'h1', joinHash: 'j' });
-    return world.send({ type: 'JoinHost', host: world.host('h1').id, joinHash: 'j', tokenHash, previousHash });
+    return world.send({ type: 'JoinHost', host: world.host('h1').id, joinHash: 'j', tokenHash, natsKey: 'U1', previousHash });
   };
   expect(join('one')).toEqual(['host.joined']);
   world.launch('web');

@@ -59,6 +59,8 @@ export type Host = Stamp &
     awaited: boolean;
     /** Where in the log an agent last joined as it, or 0. */
     joinedIn: number;
+    /** The public key of the NATS login that it got then. */
+    natsKey: string | null;
     cordoned: boolean;
     drain: Drain | null;
     removed: boolean;
@@ -73,7 +75,7 @@ type Of<Type extends string, Data = unknown, Private = never> = Fact<Type, Reado
 export type HostFact =
   | Of<'host.registered', HostOptions, Invitation>
   | Of<'host.invited', unknown, Invitation>
-  | Of<'host.joined', unknown, Readonly<{ tokenHash: string }>>
+  | Of<'host.joined', Readonly<{ natsKey: string }>, Readonly<{ tokenHash: string }>>
   | Of<'host.changed', Partial<HostOptions>>
   | Of<'host.cordoned' | 'host.uncordoned' | 'host.drained' | 'host.removed' | 'host.awaited' | 'host.recovered'>
   | Of<'host.draining', Omit<Drain, 'done'>>
@@ -93,6 +95,7 @@ export function evolveHost(host: Host | undefined, event: HostFact & Logged): Ho
       fencedIn: null,
       awaited: false,
       joinedIn: 0,
+      natsKey: null,
       cordoned: false,
       drain: null,
       removed: false,
@@ -110,7 +113,7 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
     case 'host.invited':
       return { secrets: { ...host.secrets, invitation: event.private ?? null } };
     case 'host.joined':
-      return { joinedIn: event.position, secrets: { invitation: null, tokenHash: event.private?.tokenHash ?? null } };
+      return { joinedIn: event.position, natsKey: event.data.natsKey, secrets: { invitation: null, tokenHash: event.private?.tokenHash ?? null } };
     case 'host.changed':
     case 'host.described':
       return event.data;

@@ -10,7 +10,7 @@ export const JOIN_TOKEN_LIFE_MS = 24 * 3600 * 1000;
 
 export type RegisterHost = Partial<HostOptions> & Readonly<{ name: string; joinHash: string }>;
 export type InviteHost = HostRef & Readonly<{ joinHash: string }>;
-export type JoinHost = HostRef & Readonly<{ joinHash: string; tokenHash: string; previousHash?: string }>;
+export type JoinHost = HostRef & Readonly<{ joinHash: string; tokenHash: string; natsKey: string; previousHash?: string }>;
 
 const invitation = (hash: string, now: number): Invitation => ({ hash, expiresAt: now + JOIN_TOKEN_LIFE_MS });
 
@@ -38,7 +38,7 @@ export const inviteHost = aboutHost<InviteHost>((host, { joinHash }, _cluster, {
 ]);
 
 export function joinHost(cluster: Cluster, command: JoinHost, { now }: Context): Decision {
-  const { host: id, joinHash, tokenHash, previousHash } = command;
+  const { host: id, joinHash, tokenHash, natsKey, previousHash } = command;
   const host = cluster.hosts.get(id);
   const invited = host?.secrets.invitation;
   if (!host || invited?.hash !== joinHash || invited.expiresAt < now) {
@@ -57,7 +57,7 @@ export function joinHost(cluster: Cluster, command: JoinHost, { now }: Context):
     );
   }
   const stream = hostStream(host);
-  return accept([{ type: 'host.joined', stream, data: { name: host.name }, private: { tokenHash } }], [stream]);
+  return accept([{ type: 'host.joined', stream, data: { name: host.name, natsKey }, private: { tokenHash } }], [stream]);
 }
 
 /** A token that was handed out in the lost part of the log cannot be checked. */

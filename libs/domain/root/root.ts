@@ -22,6 +22,8 @@ export type Root = Stamp &
     /** The id that the cluster's shared folder holds, once a monitor has found one. */
     storage: string | null;
     formerLease: FormerLease | null;
+    /** The public keys of the NATS logins that have been taken back. */
+    revokedKeys: readonly string[];
   }>;
 
 export type RootFact =
@@ -30,6 +32,7 @@ export type RootFact =
   | Fact<'cluster.configured', Readonly<{ settings: Partial<Settings>; formerLease?: FormerLease }>>
   | Fact<'cluster.storage-claimed', Readonly<{ storage: string }>>
   | Fact<'cluster.restored', Readonly<{ generation: number; lastKept: number }>>
+  | Fact<'cluster.keys-revoked', Readonly<{ keys: readonly string[] }>>
   | Fact<'cluster.recovered', Readonly<{ waived: readonly string[] }>>;
 
 export function evolveRoot(root: Root | undefined, event: RootFact & Logged): Root {
@@ -40,8 +43,7 @@ export function evolveRoot(root: Root | undefined, event: RootFact & Logged): Ro
       pastGenerations: [],
       recovering: false,
       storage: null,
-      formerLease: null,
-    };
+      formerLease: null, revokedKeys: [] };
   assert(root, `${event.type} came before cluster.created`);
   switch (event.type) {
     case 'cluster.opened':
@@ -54,6 +56,8 @@ export function evolveRoot(root: Root | undefined, event: RootFact & Logged): Ro
       const pastGenerations = [...root.pastGenerations, { generation: root.generation, lastKept }];
       return { ...root, ...nextStamp(event), generation, pastGenerations, recovering: true };
     }
+    case 'cluster.keys-revoked':
+      return { ...root, ...nextStamp(event), revokedKeys: [...root.revokedKeys, ...event.data.keys] };
     case 'cluster.recovered':
       return { ...root, ...nextStamp(event), recovering: false };
   }

@@ -11,6 +11,8 @@ export type Grant = Readonly<{
   project: string | null;
   expiresAt: number | null;
   description: string;
+  /** The public key of the NATS login that came with it, which reads the stream of events. */
+  natsKey: string | null;
 }>;
 
 type TokenSecrets = Readonly<{ hash: string }>;
@@ -19,10 +21,10 @@ export type Token = Stamp & Grant & Readonly<{ removed: boolean; secrets: TokenS
 
 export type TokenFact = Fact<'token.created', Grant, TokenSecrets> | Fact<'token.revoked', Grant>;
 
-export const revoked = ({ id, user, role, project, expiresAt, description }: Token): TokenFact => ({
+export const revoked = ({ id, user, role, project, expiresAt, description, natsKey }: Token): TokenFact => ({
   type: 'token.revoked',
   stream: streamOf('token', id),
-  data: { user, role, project, expiresAt, description },
+  data: { user, role, project, expiresAt, description, natsKey },
 });
 
 export function evolveToken(token: Token | undefined, event: TokenFact & Logged): Token {

@@ -52,7 +52,7 @@ export function deleteUser(cluster: Cluster, command: UserRef): Decision {
 }
 
 export function createToken(cluster: Cluster, command: CreateToken, { actor, now, newId }: Context): Decision {
-  const { role, expiresAt = null, description = '', secretHash: hash } = command;
+  const { role, expiresAt = null, description = '', natsKey = null, secretHash: hash } = command;
   const user = findUser(cluster, command.user ?? actor, 'user');
   if (isRefused(user)) return user;
   const project = command.project ? findProject(cluster, command.project, 'project') : null;
@@ -60,7 +60,7 @@ export function createToken(cluster: Cluster, command: CreateToken, { actor, now
   if (!project && (role === 'member' || role === 'viewer')) return refuse('invalid', `is needed for a ${role}`, 'project');
   if (expiresAt !== null && expiresAt <= now) return refuse('invalid', 'has already passed', 'expiresAt');
   const stream = streamOf('token', newId());
-  const data = { user: user.name, role, project: project?.name ?? null, expiresAt, description };
+  const data = { user: user.name, role, project: project?.name ?? null, expiresAt, description, natsKey };
   return accept([{ type: 'token.created', stream, data, private: { hash } }], [stream]);
 }
 

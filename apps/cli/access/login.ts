@@ -1,0 +1,107 @@
+import { createInterface } from 'node:readline';
+import { Writable } from 'node:stream';
+import { Client, fetchPinnedCa } from '#libs/client';
+import { routes } from '#libs/contract';
+import { Failure } from '#libs/runtime';
+import { UsageError } from '../complaint';
+import { checked, readCa } from '../connection';
+import { type Context, contextNamed, readContexts, writeContexts } from '../contexts';
+import { argument, option, rest } from '../input/inputs';
+import { parsePath, parseRef } from '../input/values';
+import { table } from '../output/layout';
+import { type Noun, verb } from '../verb';
+import { describeCaller } from './token';
+
+function parseUrl(text: string): string {
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text.replace(/\/+$/, '');
+  throw new UsageError('Expected a URL such as https://drover.example:7470.');
+}
+
+function parsePin(text: string): string {
+  const hex = text.replaceAll(':', '').toLowerCase();
+  if (/^[0-9a-f]{64}$/.test(hex)) return hex;
+  throw new UsageError('Expected a SHA-256 in hex.');
+}
+
+/** Never an argument, which others on the machine could read. What is typed is not shown. */
+async function readToken(): Promise<string> {
+  const { stdin, stderr } = process;
+  if (stdin.isTTY) stderr.write('Token: ');
+  const output = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const lines = createInterface({ input: stdin, output, terminal: stdin.isTTY });
+  try {
+    for await (const line of lines) if (line.trim() !== '') return line.trim();
+  } finally {
+    lines.close();
+    if (stdin.isTTY) stderr.write('\n');
+  }
+  throw new Failure('No token came on standard input.');
+}
+
+export const login = verb({
+  name: 'login',
+  summary: 'Keep a token for a cluster, and make that the current context. It reads the token from standard input',
+  inputs: {
+    url: argument('<url>', "The gateway's address", parseUrl),
+    name: option('--name <name>', "What to call the context (default: the URL's host name)", parseRef),
+    caFile: option('--ca <file>', "The cluster's certificate authority, unless your system trusts it", parsePath),
+    pin: option('--pin <sha256>', 'Or the fingerprint of that', parsePin),
+  },
+  examples: ['login https://drover.example:7470 --ca ca.pem', 'login http://127.0.0.1:7470 --name lab'],
+  async run(session, { url, name = new URL(url).hostname, caFile, pin }) {
+    const ca = pin === undefined ? await readCa(caFile) : await fetchPinnedCa(url, pin);
+    const { token } = checked({ url, token: await readToken(), urlFrom: 'The URL', tokenFrom: 'standard input' });
+    const caller = await new Client({ url, token, ca }).call(routes.whoAmI);
+    const others = (await readContexts(process.env)).contexts.filter((each) => each.name !== name);
+    await writeContexts(process.env, { current: name, contexts: [...others, { name, url, token, ca }] });
+    session.show(caller, () => [`The context ${name} is now current. You are ${describeCaller(caller)}.`]);
+  },
+});
+
+export const logout = verb({
+  name: 'logout',
+  summary: "Forget a context's token. It works on until it is revoked",
+  inputs: { names: rest('[context]', 'The current one by default', parseRef) },
+  examples: ['logout', 'logout lab'],
+  async run(session, { names: [given] }) {
+    const saved = await readContexts(process.env);
+    const asked = given ?? saved.current;
+    if (asked === null) throw new Failure('No context is current.');
+    const { name } = contextNamed(saved, asked);
+    const contexts = saved.contexts.filter((each) => each.name !== name);
+    await writeContexts(process.env, { current: saved.current === name ? null : saved.current, contexts });
+    session.show({ name }, () => [`The context ${name} is forgotten.`]);
+  },
+});
+
+const contextTable = table<Pick<Context, 'name' | 'url'> & Readonly<{ current: boolean }>>({
+  NAME: ({ name, current }) => (current ? `${name} (current)` : name),
+  URL: ({ url }) => url,
+});
+
+const list = verb({
+  name: 'list',
+  summary: 'List the clusters that you have logged in to',
+  inputs: {},
+  examples: ['context list'],
+  async run(session) {
+    const { current, contexts } = await readContexts(process.env);
+    const items = contexts.map(({ name, url }) => ({ name, url, current: name === current }));
+    session.showList({ items }, contextTable, 'No contexts. Try `drover login URL`.');
+  },
+});
+
+const use = verb({
+  name: 'use',
+  summary: 'Make a context the current one, or with no name go back to the local `drover up`',
+  inputs: { names: rest('[context]', 'Its name', parseRef) },
+  examples: ['context use lab', 'context use'],
+  async run(session, { names: [name] }) {
+    const saved = await readContexts(process.env);
+    const current = name === undefined ? null : contextNamed(saved, name).name;
+    await writeContexts(process.env, { ...saved, current });
+    session.show({ current }, () => [current === null ? 'No context is current.' : `The context ${current} is now current.`]);
+  },
+});
+
+export const context: Noun = { name: 'context', aliases: ['contexts'], summary: 'Switch between clusters', verbs: [list, use] };

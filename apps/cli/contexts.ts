@@ -1,0 +1,46 @@
+// The clusters that `drover login` has been to. The file holds their tokens, so it is the user's alone.
+import { mkdir } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
+import { Failure, readJsonFile, writeJsonFile } from '#libs/runtime';
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+/** `ca` is the certificate itself. */
+export type Context = Readonly<{ name: string; url: string; token: string; ca?: string }>;
+
+export type Contexts = Readonly<{ current: string | null; contexts: readonly Context[] }>;
+
+export const contextsFile = ({ XDG_CONFIG_HOME = '' }: Env): string =>
+  join(isAbsolute(XDG_CONFIG_HOME) ? XDG_CONFIG_HOME : join(homedir(), '.config'), 'drover', 'contexts.json');
+
+/** Checks by hand, as every command pays for what the CLI loads. */
+export const textIn = (value: unknown, field: string): string | undefined => {
+  const text: unknown = typeof value === 'object' && value !== null ? Reflect.get(value, field) : undefined;
+  return typeof text === 'string' ? text : undefined;
+};
+
+function parseContexts(file: unknown): Contexts {
+  const listed = typeof file === 'object' && file !== null && 'contexts' in file ? file.contexts : undefined;
+  if (!Array.isArray(listed)) throw new Error('it needs a list of "contexts"');
+  const contexts = listed.map((each: unknown): Context => {
+    const [name, url, token, ca] = ['name', 'url', 'token', 'ca'].map((field) => textIn(each, field));
+    if (!name || !url || !token) throw new Error('each context needs a "name", a "url" and a "token"');
+    return { name, url, token, ca };
+  });
+  return { current: textIn(file, 'current') ?? null, contexts };
+}
+
+export const readContexts = async (env: Env): Promise<Contexts> =>
+  (await readJsonFile(contextsFile(env), parseContexts)) ?? { current: null, contexts: [] };
+
+export async function writeContexts(env: Env, contexts: Contexts): Promise<void> {
+  await mkdir(dirname(contextsFile(env)), { recursive: true, mode: 0o700 });
+  await writeJsonFile(contextsFile(env), contexts);
+}
+
+export function contextNamed({ contexts }: Contexts, name: string): Context {
+  const context = contexts.find((each) => each.name === name);
+  if (!context) throw new Failure(`There is no context "${name}". \`drover context list\` lists those that you have logged in to.`);
+  return context;
+}

@@ -1,0 +1,20 @@
+// No decider revokes a NATS login. One is revoked when, and only when, its host or token stops having it.
+import type { Cluster } from '../cluster';
+import { idOf, streamOf } from '../entity';
+import type { ClusterFact } from '../events';
+
+function keyLostIn({ hosts, tokens }: Cluster, { type, stream }: ClusterFact): string | null | undefined {
+  if (type === 'token.revoked') return tokens.get(idOf(stream))?.natsKey;
+  return type === 'host.joined' || type === 'host.removed' ? hosts.get(idOf(stream))?.natsKey : null;
+}
+
+export function revocationsFor(cluster: Cluster, facts: readonly ClusterFact[]): ClusterFact[] {
+  const keys = facts.flatMap((fact) => keyLostIn(cluster, fact) ?? []);
+  return keys.length === 0 ? [] : [{ type: 'cluster.keys-revoked', stream: streamOf('cluster', cluster.root.id), data: { keys } }];
+}
+
+/** All that NATS has to turn away just now. */
+export function barredKeys({ root, tokens, users }: Cluster): string[] {
+  const suspended = [...tokens.values()].flatMap(({ user, natsKey }) => (natsKey && users.named(user)[0]?.disabled ? natsKey : []));
+  return [...root.revokedKeys, ...suspended];
+}

@@ -1,0 +1,3 @@
+export * from './authority';
+export * from './permissions';
+export * from './server-config';
