@@ -4,7 +4,7 @@ const common = {
   testEnvironment: 'node',
   transform: { '\\.ts$': ['ts-jest', { diagnostics: false }] },
   // In Jest's sandbox each use of a global is a slow call, which the simulator makes millions of.
-  sandboxInjectedGlobals: ['Array', 'JSON', 'Map', 'Math', 'Number', 'Object', 'Set', 'String'],
+  sandboxInjectedGlobals: ['Array', 'JSON', 'Map', 'Math', 'Number', 'Object', 'String'],
   modulePathIgnorePatterns: ['<rootDir>/dist/'],
   moduleNameMapper: {
     '^#package$': '<rootDir>/package.json',

@@ -85,7 +85,12 @@ describe('under drover up', () => {
     expect(await fails('admin backup', file)).toContain('it exists. Pass --force');
     const position = await api.position();
     backup = JSON.parse(await ok('admin backup --json --force', file));
-    expect(backup).toMatchObject({ generation: 1, instances: 3, blobs: 2, keys: ['admin.json', 'nats.json', 'nats-keys.json'] });
+    expect(backup).toMatchObject({
+      generation: 1,
+      instances: 3,
+      blobs: 2,
+      keys: ['admin.json', 'nats.json', 'nats-keys.json'],
+    });
     expect(backup.position).toBeGreaterThanOrEqual(position);
     expect(statSync(file).mode & 0o777).toBe(0o600);
   });
@@ -113,7 +118,8 @@ describe('under drover up', () => {
     await eventually(() => expect(guests()).toHaveLength(4));
     const pids = guests();
     const kept = (await cluster.api.events()).slice(0, backup.position);
-    const keys = () => ['admin.json', 'nats.json', 'nats-keys.json'].map((name) => readFileSync(join(cluster.dir, name), 'utf8'));
+    const keys = () =>
+      ['admin.json', 'nats.json', 'nats-keys.json'].map((name) => readFileSync(join(cluster.dir, name), 'utf8'));
     const keysBefore = keys();
 
     await cluster.up.stop('SIGKILL');

@@ -39,7 +39,9 @@ describe('with --tls', () => {
     const { url, nats } = cluster.file;
     expect([url, nats.url]).toEqual([expect.stringMatching(/^https:/), expect.stringMatching(/^tls:/)]);
     await expect(fetch(`${url.replace('https', 'http')}/healthz`)).rejects.toThrow();
-    await expect(new Client({ url }).call(routes.health)).rejects.toThrow('not from an authority that this client trusts');
+    await expect(new Client({ url }).call(routes.health)).rejects.toThrow(
+      'not from an authority that this client trusts',
+    );
     await expect(connectWith(nats, { tls: null })).rejects.toThrow();
     expect(await cluster.cli('instance', 'create', 'web', '--driver', 'sim')).toMatchObject({ status: 0 });
   });
@@ -70,15 +72,24 @@ describe('with --tls', () => {
     await admin().call(routes.createUser, { body: { name: 'billing' } });
     const made = await admin().call(routes.createToken, { body: { user: 'billing', role: 'accountant' } });
     const login = made.nats!;
-    await eventually(async () => expect((await streamed(login)).map(({ type }) => type)).toContain('drover.token.created'));
+    await eventually(async () =>
+      expect((await streamed(login)).map(({ type }) => type)).toContain('drover.token.created'),
+    );
 
     const [reader, service] = await Promise.all([open(login), open(cluster.file.nats)]);
     const [heard, passed]: string[][] = [[], []];
     for (const subject of ['_INBOX.>', '>', 'drover.log', '_DROVER.>'])
       reader.subscribe(subject, { callback: (error, message) => void (error ?? heard!.push(message.subject)) });
-    service.subscribe('>', { callback: (_error, message) => void (message.string() === 'mine' && passed!.push(message.subject)) });
+    service.subscribe('>', {
+      callback: (_error, message) => void (message.string() === 'mine' && passed!.push(message.subject)),
+    });
     await service.flush();
-    const changes = ['drover.events.x.y', 'drover.commands', `$JS.API.STREAM.DELETE.${STREAM}`, `$JS.API.STREAM.PURGE.${STREAM}`];
+    const changes = [
+      'drover.events.x.y',
+      'drover.commands',
+      `$JS.API.STREAM.DELETE.${STREAM}`,
+      `$JS.API.STREAM.PURGE.${STREAM}`,
+    ];
     for (const subject of [...changes, '$JS.API.INFO']) reader.publish(subject, 'mine');
     await admin().call(routes.changeSettings, { body: { maxCores: 255 } });
     await eventually(() => expect(passed).toEqual(['$JS.API.INFO']));
@@ -90,7 +101,9 @@ describe('with --tls', () => {
     for (const subject of ['drover.log', 'drover.commands', 'drover.liveness', 'drover.echo'])
       await consumers.add(STREAM, { deliver_subject: subject, ack_policy: 'none' as any });
     await admin().call(routes.changeSettings, { body: { maxCores: 254 } });
-    await eventually(async () => expect((await admin().call(routes.getCluster)).attention.filter(({ kind }) => kind === 'cluster')).toEqual([]));
+    await eventually(async () =>
+      expect((await admin().call(routes.getCluster)).attention.filter(({ kind }) => kind === 'cluster')).toEqual([]),
+    );
 
     await admin().call(routes.changeUser, { ref: 'billing', body: { disabled: true } });
     await expectRevoked(login, reader);

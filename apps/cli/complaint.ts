@@ -39,7 +39,10 @@ const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
   [/^(\S+) is suspended;.*$/, 'Carry on from its saved memory with `drover instance resume $1`.'],
   [/^.*it is pinned to .*name a host.*$/, 'Pass --to HOST.'],
   [/^image: is needed.*$/, 'See the images with `drover image list`, or pass --driver sim.'],
-  [/^.*the project (\S+) may have .*$/, 'Destroy something, or have an admin raise the quota with `drover project set $1`.'],
+  [
+    /^.*the project (\S+) may have .*$/,
+    'Destroy something, or have an admin raise the quota with `drover project set $1`.',
+  ],
   [/^.* the (max\w+) setting.*$/, 'An admin can raise it with `drover settings set $1=VALUE`.'],
 ];
 

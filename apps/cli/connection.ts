@@ -50,7 +50,9 @@ export async function findCluster(dir: string | undefined, env: Env, context?: s
     );
   }
   if (!stored) {
-    throw new Failure(`There is no ${path}. Start a cluster with \`drover up\`, run \`drover login\`, or set DROVER_URL and DROVER_TOKEN.`);
+    throw new Failure(
+      `There is no ${path}. Start a cluster with \`drover up\`, run \`drover login\`, or set DROVER_URL and DROVER_TOKEN.`,
+    );
   }
   const own = token && url === undefined ? { token, tokenFrom: 'DROVER_TOKEN' } : { tokenFrom: path };
   return checked({ ...stored, ca: ca ?? (await readCa(stored.caFile)), urlFrom: path, ...own });

@@ -41,6 +41,7 @@ export async function writeContexts(env: Env, contexts: Contexts): Promise<void>
 
 export function contextNamed({ contexts }: Contexts, name: string): Context {
   const context = contexts.find((each) => each.name === name);
-  if (!context) throw new Failure(`There is no context "${name}". \`drover context list\` lists those that you have logged in to.`);
+  if (!context)
+    throw new Failure(`There is no context "${name}". \`drover context list\` lists those that you have logged in to.`);
   return context;
 }

@@ -34,7 +34,11 @@ export class Changes {
 
   /** Answers with the entities as the command left them, which is the same however often it is retried. */
   async send<K extends Kind>(kind: K, exchange: Exchange, command: Command): Promise<Answer<K>> {
-    return this.submit(kind, exchange, { command, actor: exchange.request.caller.name, retry: retryOf(exchange, command) });
+    return this.submit(kind, exchange, {
+      command,
+      actor: exchange.request.caller.name,
+      retry: retryOf(exchange, command),
+    });
   }
 
   async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<Answer<K>> {

@@ -81,7 +81,9 @@ export class Reads {
   async destroyed({ project, instance: id }: InstanceRef, { position } = this.cluster): Promise<Instance | undefined> {
     if (!/^[\w-]+$/.test(id)) return undefined;
     const [instance] = await this.entitiesAt('instance', [id], position);
-    return instance?.project === project && instance.state === 'destroyed' && this.isOfPresentProject(instance) ? instance : undefined;
+    return instance?.project === project && instance.state === 'destroyed' && this.isOfPresentProject(instance)
+      ? instance
+      : undefined;
   }
 
   /** As they were at a position that the replica has reached. Most have not changed since. */

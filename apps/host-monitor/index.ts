@@ -1,5 +1,14 @@
 import type { Deserializer } from '@nestjs/microservices';
-import { decodeJson, enveloped, listen, natsTransport, type Platform, provide, type Service, SUBJECTS } from '#libs/bus';
+import {
+  decodeJson,
+  enveloped,
+  listen,
+  natsTransport,
+  type Platform,
+  provide,
+  type Service,
+  SUBJECTS,
+} from '#libs/bus';
 import { ACTOR, Fencer, type FencingOptions } from './fencer';
 import { HeartbeatsController } from './heartbeats.controller';
 import { MonitorService } from './monitor.service';

@@ -6,7 +6,13 @@ import type { FencingOptions } from '#apps/host-monitor';
 import type { NatsAccess } from '#libs/bus';
 import { type NatsKeys, natsKeysSchema } from '#libs/nats-keys';
 import { Failure, isExecutable, isLoopback, LISTEN_FORM, type ListenAddress, readListenAddress } from '#libs/runtime';
-import { type NamedFile, readCertificate, readNamed, readServerCertificate, type ServerCertificate } from './own-certificate';
+import {
+  type NamedFile,
+  readCertificate,
+  readNamed,
+  readServerCertificate,
+  type ServerCertificate,
+} from './own-certificate';
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -22,16 +28,21 @@ function setting<T>(env: Environment, name: string, expected: string, read: (tex
 const urlWith = (scheme: RegExp) => (text: string) => (URL.canParse(text) && scheme.test(text) ? text : undefined);
 
 function natsAccessOf(env: Environment, name: string): NatsAccess {
-  return setting(env, name, 'like tls://HOST:PORT or nats://HOST:PORT, or several alike with commas between', (text) => {
-    const urls = text.split(',').map((each) => URL.parse(each.trim()));
-    const scheme = urls[0]?.protocol === 'tls:' ? 'tls:' : 'nats:';
-    if (!urls.every((url): url is URL => url?.protocol === scheme)) return undefined;
-    const url = urls.map(({ host }) => `${scheme}//${host}`).join(',');
-    const login = urls.find(({ username }) => username !== '');
-    return login
-      ? { url, user: decodeURIComponent(login.username), pass: decodeURIComponent(login.password) }
-      : { url };
-  });
+  return setting(
+    env,
+    name,
+    'like tls://HOST:PORT or nats://HOST:PORT, or several alike with commas between',
+    (text) => {
+      const urls = text.split(',').map((each) => URL.parse(each.trim()));
+      const scheme = urls[0]?.protocol === 'tls:' ? 'tls:' : 'nats:';
+      if (!urls.every((url): url is URL => url?.protocol === scheme)) return undefined;
+      const url = urls.map(({ host }) => `${scheme}//${host}`).join(',');
+      const login = urls.find(({ username }) => username !== '');
+      return login
+        ? { url, user: decodeURIComponent(login.username), pass: decodeURIComponent(login.password) }
+        : { url };
+    },
+  );
 }
 
 const fileIn = (env: Environment, name: string): NamedFile | undefined => {
@@ -52,14 +63,24 @@ function natsKeysOf(env: Environment): NatsKeys | undefined {
 function credsOf(env: Environment): string | undefined {
   const file = fileIn(env, 'DROVER_NATS_CREDS');
   if (!file) return natsKeysOf(env)?.serviceCreds;
-  return readNamed(file, 'a NATS .creds file', (text) => z.string().regex(/USER JWT[^]*NKEY SEED/).parse(text));
+  return readNamed(file, 'a NATS .creds file', (text) =>
+    z
+      .string()
+      .regex(/USER JWT[^]*NKEY SEED/)
+      .parse(text),
+  );
 }
 
 function tlsOf(env: Environment, listen: ListenAddress): ServerCertificate | undefined {
   const [cert, key] = [fileIn(env, 'DROVER_TLS_CERT'), fileIn(env, 'DROVER_TLS_KEY')];
   if (cert && key) return readServerCertificate(cert, key, caOf(env));
   if (cert ?? key) throw new Failure('DROVER_TLS_CERT and DROVER_TLS_KEY must both be set, or neither.');
-  const insecure = setting({ DROVER_INSECURE: env.DROVER_INSECURE || '0' }, 'DROVER_INSECURE', '1 or 0', (text) => ({ 0: false, 1: true })[text]);
+  const insecure = setting(
+    { DROVER_INSECURE: env.DROVER_INSECURE || '0' },
+    'DROVER_INSECURE',
+    '1 or 0',
+    (text) => ({ 0: false, 1: true })[text],
+  );
   if (isLoopback(listen) || insecure) return undefined;
   throw new Failure(
     'DROVER_LISTEN is beyond loopback, where tokens would travel in the clear. Set DROVER_TLS_CERT and DROVER_TLS_KEY, or DROVER_INSECURE=1 if you mean that.',
@@ -89,7 +110,9 @@ export function readGateway(env: Environment): GatewayOptions {
     ),
     blobsDir: readBlobsDir(env),
     logins: keys && { keys, url },
-    publicUrl: env.DROVER_PUBLIC_URL ? setting(env, 'DROVER_PUBLIC_URL', 'like https://HOST:PORT', urlWith(/^https?:/)) : undefined,
+    publicUrl: env.DROVER_PUBLIC_URL
+      ? setting(env, 'DROVER_PUBLIC_URL', 'like https://HOST:PORT', urlWith(/^https?:/))
+      : undefined,
   };
 }
 

@@ -24,23 +24,39 @@ export type Exposure = Readonly<{ host: string; name: string; tls?: ServerCertif
 const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
 
 const ownAddresses = (): { address: string; internal: boolean; family: string }[] =>
-  Object.values(networkInterfaces()).flatMap((addresses = []) => addresses.filter(({ address }) => !/^fe80:/.test(address)));
+  Object.values(networkInterfaces()).flatMap((addresses = []) =>
+    addresses.filter(({ address }) => !/^fe80:/.test(address)),
+  );
 
 /** It touches nothing, so it can come ahead of all else. */
 export function checkExposure({ listen, tls, tlsCert, tlsKey, tlsCa, insecure }: ExposureOptions): void {
-  if (!tlsCert !== !tlsKey || (tlsCa && !tlsCert)) throw new Failure('A certificate of your own needs both --tls-cert and --tls-key.');
+  if (!tlsCert !== !tlsKey || (tlsCa && !tlsCert))
+    throw new Failure('A certificate of your own needs both --tls-cert and --tls-key.');
   if (isLoopback(listen) || tls || tlsCert || insecure) return;
-  throw new Failure(`${listen.host} is beyond loopback, where tokens would travel in the clear. Pass --tls, or --insecure if you mean that.`);
+  throw new Failure(
+    `${listen.host} is beyond loopback, where tokens would travel in the clear. Pass --tls, or --insecure if you mean that.`,
+  );
 }
 
 export async function exposureOf(options: ExposureOptions): Promise<Exposure> {
-  const { dir, listen: { host }, tlsCert, tlsKey, tlsCa } = options;
+  const {
+    dir,
+    listen: { host },
+    tlsCert,
+    tlsKey,
+    tlsCa,
+  } = options;
   const outer = ownAddresses().find(({ internal, family }) => !internal && family === 'IPv4')?.address ?? '127.0.0.1';
   const name = options.advertise ?? (isWildcard(host) ? outer : host);
   if (!tlsCert || !tlsKey) return { host, name, tls: options.tls ? await issue(dir, name) : undefined };
   const ca = tlsCa && readCertificate({ path: tlsCa, namedBy: '--tls-ca' });
-  const tls = readServerCertificate({ path: tlsCert, namedBy: '--tls-cert' }, { path: tlsKey, namedBy: '--tls-key' }, ca);
-  if (!covers(tls.cert, name)) throw new Failure(`--tls-cert is not for ${name}. Pass one of its names as --advertise.`);
+  const tls = readServerCertificate(
+    { path: tlsCert, namedBy: '--tls-cert' },
+    { path: tlsKey, namedBy: '--tls-key' },
+    ca,
+  );
+  if (!covers(tls.cert, name))
+    throw new Failure(`--tls-cert is not for ${name}. Pass one of its names as --advertise.`);
   return { host, name, tls };
 }
 
@@ -58,7 +74,11 @@ async function issue(dir: string, name: string): Promise<ServerCertificate> {
     await writeFileDurably(caKey, key);
     await writeFileDurably(caCert, cert);
   }
-  const authority = readServerCertificate({ path: caCert, namedBy: caCert }, { path: caKey, namedBy: caKey }, undefined);
+  const authority = readServerCertificate(
+    { path: caCert, namedBy: caCert },
+    { path: caKey, namedBy: caKey },
+    undefined,
+  );
   const names = [name, hostname(), 'localhost', ...ownAddresses().map(({ address }) => address)];
   return { ...(await issueCertificate(authority, names)), ca: authority.cert };
 }

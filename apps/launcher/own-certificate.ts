@@ -29,7 +29,11 @@ export const readCertificate = (file: NamedFile): string =>
   });
 
 /** What would otherwise show only as a failed handshake on some other machine. */
-export function readServerCertificate(certFile: NamedFile, keyFile: NamedFile, ca: string | undefined): ServerCertificate {
+export function readServerCertificate(
+  certFile: NamedFile,
+  keyFile: NamedFile,
+  ca: string | undefined,
+): ServerCertificate {
   const cert = readCertificate(certFile);
   const key = readNamed(keyFile, 'a private key in PEM, with no passphrase', (text) => createPrivateKey(text));
   const leaf = new X509Certificate(cert);

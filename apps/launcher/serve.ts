@@ -19,21 +19,21 @@ export async function serve(services: readonly string[]): Promise<void> {
   const logger = await openLog(STDOUT);
   const run = (lost?: Seen): Promise<void> =>
     Lifetime.run(async (lifetime) => {
-    const platform = lifetime.keep(await lifetime.unlessSignalled(Platform.open(databaseUrl, nats, logger)));
-    if (lost && platform.replica.cluster.position === 0)
-      throw new Failure('The database has lost the whole log. Restore a backup into it, then start this again.');
-    const opening: Command[] = lost ? [{ type: 'BeginGeneration', seen: lost, branched: true }] : [];
-    if (gateway) lifetime.keep(await startGateway(platform, gateway));
-    if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform, opening));
-    if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));
-    if (services.includes('orchestrator')) lifetime.keep(await startOrchestrator(platform));
-    if (services.includes('accounting-sink')) lifetime.keep(startAccountingSink(platform));
-    if (fencing) lifetime.keep(await startHostMonitor(platform, fencing));
-    await platform.insist('cluster-manager', opening, lifetime.signal);
-    logger.info({ services }, 'ready');
-    return { broken: platform.replica.broken };
-  });
-  for (let lost: Seen | undefined; ; ) {
+      const platform = lifetime.keep(await lifetime.unlessSignalled(Platform.open(databaseUrl, nats, logger)));
+      if (lost && platform.replica.cluster.position === 0)
+        throw new Failure('The database has lost the whole log. Restore a backup into it, then start this again.');
+      const opening: Command[] = lost ? [{ type: 'BeginGeneration', seen: lost, branched: true }] : [];
+      if (gateway) lifetime.keep(await startGateway(platform, gateway));
+      if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform, opening));
+      if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));
+      if (services.includes('orchestrator')) lifetime.keep(await startOrchestrator(platform));
+      if (services.includes('accounting-sink')) lifetime.keep(startAccountingSink(platform));
+      if (fencing) lifetime.keep(await startHostMonitor(platform, fencing));
+      await platform.insist('cluster-manager', opening, lifetime.signal);
+      logger.info({ services }, 'ready');
+      return { broken: platform.replica.broken };
+    });
+  for (let lost: Seen | undefined; ;) {
     try {
       await run(lost);
       return;

@@ -45,7 +45,16 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     const platform = lifetime.keep(await Platform.open(databaseUrl, nats, logger));
     if (platform.replica.cluster.position === 0 && existsSync(layout.hosts)) say(LOG_LOST);
     const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };
-    const { url } = lifetime.keep(await startGateway(platform, { listen, tls, adminToken: token, blobsDir: layout.blobs, advertise: name, ...keys }));
+    const { url } = lifetime.keep(
+      await startGateway(platform, {
+        listen,
+        tls,
+        adminToken: token,
+        blobsDir: layout.blobs,
+        advertise: name,
+        ...keys,
+      }),
+    );
     lifetime.keep(startClusterManager(platform));
     lifetime.keep(await startScheduler(platform));
     lifetime.keep(await startOrchestrator(platform));
@@ -65,7 +74,13 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     }
     await writeFileDurably(layout.natsCreds, natsKeys.serviceCreds);
     const caFile = tls?.ca && (options.tlsCa ?? layout.caCert);
-    await writeJsonFile(layout.clusterFile, { url, token, caFile, databaseUrl, nats: { url: nats.url, credsFile: layout.natsCreds } });
+    await writeJsonFile(layout.clusterFile, {
+      url,
+      token,
+      caFile,
+      databaseUrl,
+      nats: { url: nats.url, credsFile: layout.natsCreds },
+    });
     say(`drover is ready at ${url}`);
     return { broken: platform.replica.broken };
   });

@@ -27,7 +27,9 @@ export const readMembership = (dir: string): Promise<Membership | undefined> =>
   readJsonFile(fileIn(dir), (value) => membershipSchema.parse(value));
 
 function cannotJoin(error: unknown): never {
-  throw error instanceof ApiError || error instanceof UnreachableError ? new Failure(`Cannot join: ${error.message}`) : error;
+  throw error instanceof ApiError || error instanceof UnreachableError
+    ? new Failure(`Cannot join: ${error.message}`)
+    : error;
 }
 
 /** A token works once, so the same command line run again keeps what that token brought. */

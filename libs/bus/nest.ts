@@ -39,7 +39,8 @@ const NO_REQUEST = { id: '', isDisposed: true, response: undefined };
 export const enveloped: Deserializer<Uint8Array> = {
   deserialize(bytes, options) {
     const message = decodeJson(bytes);
-    const isOurs = typeof message === 'object' && message !== null && 'pattern' in message && message.pattern === options?.channel;
+    const isOurs =
+      typeof message === 'object' && message !== null && 'pattern' in message && message.pattern === options?.channel;
     return isOurs ? message : NO_REQUEST;
   },
 };

@@ -135,7 +135,12 @@ export class Client {
   /** Opens a WebSocket, which is paused until `resume` is called so that no frame is missed. */
   async attach<R extends Route>(route: R, target: Pick<CallOptions<R>, 'ref' | 'query'>): Promise<WebSocket> {
     const path = targetOf(route, target, this.options.project);
-    const outcome = await upgrade(this.url, { path, headers: this.headersFor('GET'), patienceMs: PATIENCE_MS, ca: this.ca });
+    const outcome = await upgrade(this.url, {
+      path,
+      headers: this.headersFor('GET'),
+      patienceMs: PATIENCE_MS,
+      ca: this.ca,
+    });
     if ('socket' in outcome) return outcome.socket;
     throw await this.refusalIn(outcome.refusal);
   }

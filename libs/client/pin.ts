@@ -7,19 +7,29 @@ import { UnreachableError } from './errors';
 const PATIENCE_MS = 10_000;
 
 /** Stands for a certificate in a join token, or on a command line. */
-export const pinOf = (certificate: string | Buffer): string => createHash('sha256').update(new X509Certificate(certificate).raw).digest('hex');
+export const pinOf = (certificate: string | Buffer): string =>
+  createHash('sha256').update(new X509Certificate(certificate).raw).digest('hex');
 
 async function chainAt(url: string): Promise<Buffer[]> {
   const { hostname, port } = new URL(url);
   const host = hostname.replace(/^\[|\]$/g, '');
-  const socket = connect({ host, port: Number(port || 443), servername: isIP(host) ? undefined : host, rejectUnauthorized: false });
+  const socket = connect({
+    host,
+    port: Number(port || 443),
+    servername: isIP(host) ? undefined : host,
+    rejectUnauthorized: false,
+  });
   try {
     await once(socket, 'secureConnect', { signal: AbortSignal.timeout(PATIENCE_MS) });
     const chain = new Set<Partial<DetailedPeerCertificate>>([socket.getPeerCertificate(true)]);
     for (const { issuerCertificate } of chain) if (issuerCertificate) chain.add(issuerCertificate);
     return [...chain].flatMap(({ raw }) => raw ?? []);
   } catch (error) {
-    throw new UnreachableError(url, `no TLS handshake came about (${error instanceof Error ? error.message : ''})`, false);
+    throw new UnreachableError(
+      url,
+      `no TLS handshake came about (${error instanceof Error ? error.message : ''})`,
+      false,
+    );
   } finally {
     socket.destroy();
   }

@@ -190,7 +190,8 @@ function isCorrection({ hosts }: Cluster, command: Readonly<{ type: CommandType 
 export function decide<Type extends CommandType>(cluster: Cluster, command: Command<Type>, context: Context): Decision {
   if (HELD_IN_RECOVERY.has(command.type) && cluster.root.recovering) return RECOVERING;
   // The gateway has looked it up, but it may have been deleted since.
-  const project = 'project' in command && typeof command.project === 'string' ? findProject(cluster, command.project) : null;
+  const project =
+    'project' in command && typeof command.project === 'string' ? findProject(cluster, command.project) : null;
   if (project && isRefused(project) && command.type !== 'CreateToken') return project;
   const table: Deciders = deciders;
   const decision = table[command.type](cluster, command, context);

@@ -41,7 +41,13 @@ test('settings that would make live hosts seem silent are refused', () => {
 test('no secret is in the data of an event, public or not', () => {
   const world = new World('h1');
   world.must({ type: 'InviteHost', host: 'h1', joinHash: 'secret-a' });
-  world.must({ type: 'JoinHost', host: world.host('h1').id, joinHash: 'secret-a', tokenHash: 'secret-b', natsKey: 'U1' });
+  world.must({
+    type: 'JoinHost',
+    host: world.host('h1').id,
+    joinHash: 'secret-a',
+    tokenHash: 'secret-b',
+    natsKey: 'U1',
+  });
   expect(world.launch('web', { userData: 'secret-c' }).secrets).toEqual({ userData: 'secret-c' });
   world.act('Change', 'web', { changes: { priority: 1 } });
   expect(JSON.stringify(world.log.map((event) => [event.data, publicData(event)]))).not.toContain('secret');

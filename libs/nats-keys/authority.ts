@@ -1,6 +1,16 @@
 // Who may use NATS. The servers trust one operator key and keep no list of users: whoever has the account's key signs a
 // login with its own permissions, and a login is taken back by naming it in the account's own record.
-import { createAccount, createOperator, createUser, decode, encodeAccount, encodeOperator, encodeUser, fmtCreds, type Account } from 'nats-jwt';
+import {
+  createAccount,
+  createOperator,
+  createUser,
+  decode,
+  encodeAccount,
+  encodeOperator,
+  encodeUser,
+  fmtCreds,
+  type Account,
+} from 'nats-jwt';
 import { z } from 'zod';
 import type { Permissions } from './permissions';
 
@@ -27,7 +37,13 @@ const FOR_EVER = 2 ** 33;
 
 const text = (bytes: Uint8Array): string => Buffer.from(bytes).toString();
 
-async function credsOf(name: string, user: KeyPair, issuer: KeyPair | string, permissions: Permissions = {}, exp?: number): Promise<string> {
+async function credsOf(
+  name: string,
+  user: KeyPair,
+  issuer: KeyPair | string,
+  permissions: Permissions = {},
+  exp?: number,
+): Promise<string> {
   return text(fmtCreds(await encodeUser(name, user, issuer, permissions, { exp }), user));
 }
 
@@ -37,8 +53,14 @@ export async function createNatsKeys(): Promise<NatsKeys> {
   const [operator, system, account] = [createOperator(), createAccount(), createAccount()];
   const signed = { signer: operator };
   return {
-    operator: { seed: text(operator.getSeed()), jwt: await encodeOperator('drover', operator, { system_account: system.getPublicKey() }) },
-    account: { seed: text(account.getSeed()), jwt: await encodeAccount('drover', account, { limits: WITH_STREAMS }, signed) },
+    operator: {
+      seed: text(operator.getSeed()),
+      jwt: await encodeOperator('drover', operator, { system_account: system.getPublicKey() }),
+    },
+    account: {
+      seed: text(account.getSeed()),
+      jwt: await encodeAccount('drover', account, { limits: WITH_STREAMS }, signed),
+    },
     systemJwt: await encodeAccount('system', system, { limits: NO_LIMITS }, signed),
     serviceCreds: await credsOf('services', createUser(), account),
     systemCreds: await credsOf('system', createUser(), system),
@@ -51,14 +73,31 @@ export class NatsLogin {
   readonly key = this.user.getPublicKey();
 
   /** Gives the text of a .creds file. */
-  sign({ account }: NatsKeys, name: string, permissions: Permissions, expiresAt: number | null = null): Promise<string> {
-    return credsOf(name, this.user, account.seed, permissions, expiresAt === null ? undefined : Math.floor(expiresAt / 1000));
+  sign(
+    { account }: NatsKeys,
+    name: string,
+    permissions: Permissions,
+    expiresAt: number | null = null,
+  ): Promise<string> {
+    return credsOf(
+      name,
+      this.user,
+      account.seed,
+      permissions,
+      expiresAt === null ? undefined : Math.floor(expiresAt / 1000),
+    );
   }
 }
 
-export const revokedIn = (accountJwt: string): string[] => Object.keys(decode<Account>(accountJwt).nats.revocations ?? {});
+export const revokedIn = (accountJwt: string): string[] =>
+  Object.keys(decode<Account>(accountJwt).nats.revocations ?? {});
 
 export function accountRevoking({ operator, account }: NatsKeys, keys: readonly string[]): Promise<string> {
   const revocations = Object.fromEntries(keys.map((key) => [key, FOR_EVER]));
-  return encodeAccount('drover', subjectOf(account.jwt), { limits: WITH_STREAMS, revocations }, { signer: operator.seed });
+  return encodeAccount(
+    'drover',
+    subjectOf(account.jwt),
+    { limits: WITH_STREAMS, revocations },
+    { signer: operator.seed },
+  );
 }

@@ -20,7 +20,9 @@ export const readerPermissions = (stream: string): Permissions => ({
     '$JS.API.INFO',
     '$JS.API.STREAM.NAMES',
     ...['STREAM.INFO', 'STREAM.MSG.GET', 'CONSUMER.CREATE'].map((request) => `$JS.API.${request}.${stream}`),
-    ...['CREATE', 'DURABLE.CREATE', 'INFO', 'MSG.NEXT', 'DELETE'].map((request) => `$JS.API.CONSUMER.${request}.${stream}.>`),
+    ...['CREATE', 'DURABLE.CREATE', 'INFO', 'MSG.NEXT', 'DELETE'].map(
+      (request) => `$JS.API.CONSUMER.${request}.${stream}.>`,
+    ),
     `$JS.ACK.${stream}.>`,
     `$JS.FC.${stream}.>`,
   ),

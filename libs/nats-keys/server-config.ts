@@ -9,7 +9,10 @@ export type ServerSite = Readonly<{
 }>;
 
 /** A configuration for nats-server, which reads JSON too. It holds no secret. */
-export function serverConfigOf({ operator, account, systemJwt }: NatsKeys, { host, port, folder, tls }: ServerSite): object {
+export function serverConfigOf(
+  { operator, account, systemJwt }: NatsKeys,
+  { host, port, folder, tls }: ServerSite,
+): object {
   return {
     host,
     port,

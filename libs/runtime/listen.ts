@@ -12,4 +12,5 @@ export function readListenAddress(text: string): ListenAddress | undefined {
 export const isLoopback = ({ host }: ListenAddress): boolean => /^(localhost|127(\.\d{1,3}){3}|::1)$/i.test(host);
 
 /** As it stands in a URL. */
-export const formatAddress = ({ host, port }: ListenAddress): string => `${host.includes(':') ? `[${host}]` : host}:${port}`;
+export const formatAddress = ({ host, port }: ListenAddress): string =>
+  `${host.includes(':') ? `[${host}]` : host}:${port}`;

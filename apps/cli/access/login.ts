@@ -100,8 +100,15 @@ const use = verb({
     const saved = await readContexts(process.env);
     const current = name === undefined ? null : contextNamed(saved, name).name;
     await writeContexts(process.env, { ...saved, current });
-    session.show({ current }, () => [current === null ? 'No context is current.' : `The context ${current} is now current.`]);
+    session.show({ current }, () => [
+      current === null ? 'No context is current.' : `The context ${current} is now current.`,
+    ]);
   },
 });
 
-export const context: Noun = { name: 'context', aliases: ['contexts'], summary: 'Switch between clusters', verbs: [list, use] };
+export const context: Noun = {
+  name: 'context',
+  aliases: ['contexts'],
+  summary: 'Switch between clusters',
+  verbs: [list, use],
+};

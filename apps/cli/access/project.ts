@@ -15,7 +15,11 @@ const limit =
     /^(none)?$/i.test(text) ? null : text === '0' ? 0 : parse(text);
 
 const OPTIONS = {
-  instances: option('--instances <count>', 'The most instances that it may have, or none for no limit', limit(parseAtLeast(0))),
+  instances: option(
+    '--instances <count>',
+    'The most instances that it may have, or none for no limit',
+    limit(parseAtLeast(0)),
+  ),
   cores: option('--cores <count>', 'The most cores, running or not', limit(parseAtLeast(0))),
   memoryMiB: option('--memory <size>', 'The most memory', limit(parseSizeMiB)),
   diskMiB: option('--disk <size>', 'The most disk, at full size', limit(parseSizeMiB)),
@@ -30,11 +34,26 @@ const share =
     return used >= most ? toned('busy', text) : text;
   };
 
-const [instances, cores, memory, disk] = [share('instances'), share('cores'), share('memoryMiB', mebibytes), share('diskMiB', mebibytes)];
+const [instances, cores, memory, disk] = [
+  share('instances'),
+  share('cores'),
+  share('memoryMiB', mebibytes),
+  share('diskMiB', mebibytes),
+];
 
-const projectTable = table<ProjectView>({ NAME: ({ name }) => name, INSTANCES: instances, CORES: cores, MEMORY: memory, DISK: disk });
+const projectTable = table<ProjectView>({
+  NAME: ({ name }) => name,
+  INSTANCES: instances,
+  CORES: cores,
+  MEMORY: memory,
+  DISK: disk,
+});
 
-export const quotaFields = (view: ProjectView): Record<string, Line> => ({ Cores: cores(view), Memory: memory(view), Disk: disk(view) });
+export const quotaFields = (view: ProjectView): Record<string, Line> => ({
+  Cores: cores(view),
+  Memory: memory(view),
+  Disk: disk(view),
+});
 
 const projectSheet = (view: ProjectView): Line[] =>
   sheet({
@@ -93,7 +112,8 @@ const remove = verb({
   route: routes.deleteProject,
   inputs: { ref },
   examples: ['project delete shop'],
-  run: async (session, target) => session.show(await session.call(routes.deleteProject, target), ({ name }) => [`${name} is deleted`]),
+  run: async (session, target) =>
+    session.show(await session.call(routes.deleteProject, target), ({ name }) => [`${name} is deleted`]),
 });
 
 export const project: Noun = {

@@ -1,4 +1,12 @@
-import { type CallerView, MOMENT_FORMS, type NewTokenView, readMoment, readSpan, routes, type TokenView } from '#libs/contract';
+import {
+  type CallerView,
+  MOMENT_FORMS,
+  type NewTokenView,
+  readMoment,
+  readSpan,
+  routes,
+  type TokenView,
+} from '#libs/contract';
 import { Failure, messageOf, writeFileDurably } from '#libs/runtime';
 import { AdvisedFailure, UsageError } from '../complaint';
 import { argument, option, required } from '../input/inputs';
@@ -43,18 +51,32 @@ const create = verb({
   route: routes.createToken,
   inputs: {
     user: option('--user <user>', 'Whose it is (default: yours)', parseRef),
-    role: required('--role <role>', 'admin, accountant, or with --project member or viewer', parseChoice(['admin', 'accountant', 'member', 'viewer'])),
+    role: required(
+      '--role <role>',
+      'admin, accountant, or with --project member or viewer',
+      parseChoice(['admin', 'accountant', 'member', 'viewer']),
+    ),
     expiresAt: option('--expires <when>', 'A length of time such as 90d, or a date (default: never)', parseExpiry),
     description: option('--description <text>', 'What it is for', parseText),
-    credsFile: option('--nats-creds <file>', 'For an accountant: where to write a NATS login that reads the stream of events', parsePath),
+    credsFile: option(
+      '--nats-creds <file>',
+      'For an accountant: where to write a NATS login that reads the stream of events',
+      parsePath,
+    ),
   },
-  examples: ['token create --user ci --role member --project shop --expires 90d', 'token create --role accountant --nats-creds billing.creds'],
+  examples: [
+    'token create --user ci --role member --project shop --expires 90d',
+    'token create --role accountant --nats-creds billing.creds',
+  ],
   async run(session, { credsFile, ...given }) {
     if (credsFile !== undefined && (given.role !== 'accountant' || session.globals.project !== undefined))
       throw new UsageError('--nats-creds is for an accountant of all projects.');
     const made = await session.call(routes.createToken, { body: { ...given, project: session.globals.project } });
     if (made.token === undefined)
-      throw new AdvisedFailure('The token was made, but the answer that showed it was lost.', `Run \`drover token revoke ${made.id}\`, and make another.`);
+      throw new AdvisedFailure(
+        'The token was made, but the answer that showed it was lost.',
+        `Run \`drover token revoke ${made.id}\`, and make another.`,
+      );
     if (!session.globals.json) session.terminal.note(`This is for ${describeCaller(made)}. It is not shown again.`);
     session.show(made, ({ token = '' }) => [token]);
     if (credsFile !== undefined) await saveLogin(credsFile, made);
@@ -67,7 +89,8 @@ const list = verb({
   route: routes.listTokens,
   inputs: {},
   examples: ['token list'],
-  run: async (session) => session.showList(await session.list(routes.listTokens), tokenTable, 'No tokens. Try `drover token create`.'),
+  run: async (session) =>
+    session.showList(await session.list(routes.listTokens), tokenTable, 'No tokens. Try `drover token create`.'),
 });
 
 const revoke = verb({
@@ -75,12 +98,22 @@ const revoke = verb({
   aliases: ['rm', 'delete', 'remove'],
   summary: routes.revokeToken.summary,
   route: routes.revokeToken,
-  inputs: { ref: argument('<id>', 'Its id, which is the part of the token before the dot', (text) => parseRef(text.replace(/\..*/s, ''))) },
+  inputs: {
+    ref: argument('<id>', 'Its id, which is the part of the token before the dot', (text) =>
+      parseRef(text.replace(/\..*/s, '')),
+    ),
+  },
   examples: ['token revoke 3f2a9c0d5e7b41c8a6d2'],
-  run: async (session, target) => session.show(await session.call(routes.revokeToken, target), ({ id }) => [`${id} is revoked`]),
+  run: async (session, target) =>
+    session.show(await session.call(routes.revokeToken, target), ({ id }) => [`${id} is revoked`]),
 });
 
-export const token: Noun = { name: 'token', aliases: ['tokens'], summary: 'Hand out and revoke access', verbs: [create, list, revoke] };
+export const token: Noun = {
+  name: 'token',
+  aliases: ['tokens'],
+  summary: 'Hand out and revoke access',
+  verbs: [create, list, revoke],
+};
 
 export const whoAmI = verb({
   name: 'whoami',

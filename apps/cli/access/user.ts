@@ -20,7 +20,13 @@ const userTable = table<UserView>({
 });
 
 const userSheet = (view: UserView): Line[] =>
-  sheet({ Name: view.name, State: state(view), Description: view.description, Created: moment(view.createdAt), Id: view.id });
+  sheet({
+    Name: view.name,
+    State: state(view),
+    Description: view.description,
+    Created: moment(view.createdAt),
+    Id: view.id,
+  });
 
 const create = verb({
   name: 'create',
@@ -67,7 +73,13 @@ const remove = verb({
   route: routes.deleteUser,
   inputs: { ref },
   examples: ['user delete ci'],
-  run: async (session, target) => session.show(await session.call(routes.deleteUser, target), ({ name }) => [`${name} is deleted`]),
+  run: async (session, target) =>
+    session.show(await session.call(routes.deleteUser, target), ({ name }) => [`${name} is deleted`]),
 });
 
-export const user: Noun = { name: 'user', aliases: ['users'], summary: 'Name those who hold tokens', verbs: [create, list, show, set, remove] };
+export const user: Noun = {
+  name: 'user',
+  aliases: ['users'],
+  summary: 'Name those who hold tokens',
+  verbs: [create, list, show, set, remove],
+};

@@ -53,7 +53,11 @@ const list = verb({
   inputs: {},
   examples: ['image list'],
   run: async (session) =>
-    session.showList(await session.list(routes.listImages, { shared: true }), imageTable, 'No images. Try `drover image upload`.'),
+    session.showList(
+      await session.list(routes.listImages, { shared: true }),
+      imageTable,
+      'No images. Try `drover image upload`.',
+    ),
 });
 
 const show = verb({

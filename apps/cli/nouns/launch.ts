@@ -32,7 +32,11 @@ export const up = verb({
   summary: 'Run a whole cluster on this machine, until Ctrl-C',
   inputs: {
     listen: optionOr('127.0.0.1:7470', '--listen <address>', 'Port 0 picks a free one', read.parseListen),
-    advertise: option('--advertise <name>', 'The name or address that other machines reach this one at', read.parseHostName),
+    advertise: option(
+      '--advertise <name>',
+      'The name or address that other machines reach this one at',
+      read.parseHostName,
+    ),
     tls: flag('--tls', 'Serve HTTP and NATS over TLS, with a certificate authority that is made for you'),
     tlsCert: option('--tls-cert <file>', 'Or with this certificate of your own, in PEM', absolute),
     tlsKey: option('--tls-key <file>', 'Its private key', absolute),
@@ -49,7 +53,11 @@ export const up = verb({
     ),
     isolateGuests,
   },
-  examples: ['up', 'up --listen 0.0.0.0:7470 --tls --advertise 10.0.0.1', 'up --dir ./lab --listen 127.0.0.1:0 --hosts 0 --sim-hosts 100'],
+  examples: [
+    'up',
+    'up --listen 0.0.0.0:7470 --tls --advertise 10.0.0.1',
+    'up --dir ./lab --listen 127.0.0.1:0 --hosts 0 --sim-hosts 100',
+  ],
   async run(session, options) {
     const launcher = await import('#apps/launcher');
     await launcher.up({ ...options, dir: clusterDir(session.globals.dir, process.env) }, sayTo(session));
@@ -73,7 +81,10 @@ export const agent = verb({
   inputs: {
     joinToken: option('--join <token>', 'From `drover host register`; needed only the first time', read.parseText),
     sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', absolute),
-    watchdogDevice: option('--watchdog-device <device>', 'A hardware watchdog to feed, such as /dev/watchdog', absolute,
+    watchdogDevice: option(
+      '--watchdog-device <device>',
+      'A hardware watchdog to feed, such as /dev/watchdog',
+      absolute,
     ),
     driver: optionOr('qemu', '--driver <driver>', 'qemu, or sim to boot nothing', read.parseChoice(['qemu', 'sim'])),
     cores: option('--cores <n>', "Cores to offer, if not this machine's", read.parseAtLeast(1)),

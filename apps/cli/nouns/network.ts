@@ -31,7 +31,8 @@ const networkSheet = (view: NetworkView): Line[] =>
     Addresses: addresses(view),
     Gateway: view.gateway,
     DNS: view.dns.join(', '),
-    Projects: view.projects === null ? (view.kind === 'user' ? 'all' : 'any, for admins') : view.projects.join(', ') || 'none',
+    Projects:
+      view.projects === null ? (view.kind === 'user' ? 'all' : 'any, for admins') : view.projects.join(', ') || 'none',
     NICs: view.nics,
     Created: moment(view.createdAt),
     Id: view.id,

@@ -14,7 +14,8 @@ export type Caller = Readonly<{
  * The one project that it may see, unless it may see all. What is older than that project's `serial` belonged to an earlier
  * project of the same name.
  */
-export const confinementOf = ({ role, project }: Caller): Project | undefined => (role === 'admin' ? undefined : project);
+export const confinementOf = ({ role, project }: Caller): Project | undefined =>
+  role === 'admin' ? undefined : project;
 
 /** User data, services' settings and what units tell each other may hold passwords. */
 export const maySeeSecrets = ({ role }: Caller): boolean => role === 'admin' || role === 'member';

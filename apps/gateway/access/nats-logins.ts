@@ -5,7 +5,16 @@ import { z } from 'zod';
 import { connectOnce, decodeJson, EVENT_STREAM, Platform } from '#libs/bus';
 import type { NatsAccess } from '#libs/contract';
 import { barredKeys, type Change, isSame, type Token } from '#libs/domain';
-import { accountRevoking, hostPermissions, type NatsKeys, NatsLogin, type Permissions, readerPermissions, revokedIn, subjectOf } from '#libs/nats-keys';
+import {
+  accountRevoking,
+  hostPermissions,
+  type NatsKeys,
+  NatsLogin,
+  type Permissions,
+  readerPermissions,
+  revokedIn,
+  subjectOf,
+} from '#libs/nats-keys';
 import { messageOf, pause } from '#libs/runtime';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
 

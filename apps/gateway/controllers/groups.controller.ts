@@ -79,7 +79,10 @@ export class GroupsController {
   @Serve(routes.listRevisions)
   revisions(@In() input: Input<typeof routes.listRevisions>): RevisionList {
     const group = this.find(input);
-    return { items: group.secrets.revisions.map((revision) => shownTo(input, revisionView(group, revision))), next: null };
+    return {
+      items: group.secrets.revisions.map((revision) => shownTo(input, revisionView(group, revision))),
+      next: null,
+    };
   }
 
   @Serve(routes.destroyGroup)
@@ -105,7 +108,9 @@ export class GroupsController {
     if (name !== undefined && name.toLowerCase() !== known.toLowerCase())
       throw new ApiProblem('invalid', `name: is "${name}", and the group is "${known}"`, 'name');
     if (input.query.pretend) {
-      const { group, plan } = orThrow(prepareCommit(cluster, command, rehearsal(input.request.caller.name, Date.now())));
+      const { group, plan } = orThrow(
+        prepareCommit(cluster, command, rehearsal(input.request.caller.name, Date.now())),
+      );
       return commitView(group, plan);
     }
     const { entity: group, position } = await this.changes.send('group', input, command);

@@ -48,7 +48,8 @@ export class GuestsController {
     if (execute === undefined)
       throw new ApiProblem('invalid', 'execute: is needed, and must be a QMP command', 'execute');
     const command = { type: 'NoteMonitorCall', ...this.reads.instanceRef(input), execute, arguments: args } as const;
-    const { run } = (await this.changes.submit('instance', input, { command, actor: input.request.caller.name })).entity;
+    const { run } = (await this.changes.submit('instance', input, { command, actor: input.request.caller.name }))
+      .entity;
     assert(run, 'only an instance with a run takes a monitor call');
     return this.ask(run.host, { call: 'monitor', run: run.id, execute, arguments: args }, answerSchemas.monitor);
   }

@@ -49,7 +49,15 @@ export class HostsController {
   @Serve(routes.registerHost)
   register(@In() input: Input<typeof routes.registerHost>): Promise<InvitedHostView> {
     const { name, roles, cpuPool, labels, projects } = input.body;
-    return this.invite(input, (joinHash) => ({ type: 'RegisterHost', name, roles, cpuPool, labels, projects, joinHash }));
+    return this.invite(input, (joinHash) => ({
+      type: 'RegisterHost',
+      name,
+      roles,
+      cpuPool,
+      labels,
+      projects,
+      joinHash,
+    }));
   }
 
   @Serve(routes.inviteHost)
@@ -82,7 +90,8 @@ export class HostsController {
     const invitation = decodeJoinToken(input.body.token);
     if (!invitation) throw new ApiProblem('unauthenticated', 'token: is not a join token', 'token');
     const login = this.logins.offer();
-    if (!login) throw new ApiProblem('unavailable', 'this gateway has no DROVER_NATS_KEYS, and so no login to give to hosts');
+    if (!login)
+      throw new ApiProblem('unavailable', 'this gateway has no DROVER_NATS_KEYS, and so no login to give to hosts');
     const token = tokenOf(invitation.host, newSecret());
     const hashes = {
       joinHash: hashOf(invitation.secret),

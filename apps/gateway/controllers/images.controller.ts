@@ -33,7 +33,12 @@ export class ImagesController {
   @Serve(routes.listImages)
   list(@In() { query }: Input<typeof routes.listImages>): ImageList {
     const project = this.reads.project(query);
-    return pageOf(this.reads.cluster.images.values(), query, imageView, (image) => image.project === project || (image.shared && !!query.shared));
+    return pageOf(
+      this.reads.cluster.images.values(),
+      query,
+      imageView,
+      (image) => image.project === project || (image.shared && !!query.shared),
+    );
   }
 
   @Serve(routes.getImage)

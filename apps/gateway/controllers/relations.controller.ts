@@ -41,7 +41,9 @@ export class RelationsController {
   show(@In() { ref, query, request }: Input<typeof routes.getRelation>): RelationDetail {
     const relation = orThrow(findRelation(this.reads.cluster, { project: this.reads.project(query), relation: ref }));
     const present = Object.entries(relation.secrets.settings).filter(([unit]) => !relation.entries[unit]?.hasLeft);
-    return Object.assign(relationView(relation), { settings: Object.fromEntries(maySeeSecrets(request.caller) ? present : []) });
+    return Object.assign(relationView(relation), {
+      settings: Object.fromEntries(maySeeSecrets(request.caller) ? present : []),
+    });
   }
 
   @Serve(routes.removeRelation)

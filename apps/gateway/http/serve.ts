@@ -44,7 +44,8 @@ function withProjectOf(caller: Caller, query: object): object {
   if (!own) return query;
   if (typeof asked !== 'string') return Object.assign(query, { project: own.id });
   if (!confinementOf(caller)) return query;
-  if (asked === own.id || asked.toLowerCase() === own.name.toLowerCase()) return Object.assign(query, { project: own.id });
+  if (asked === own.id || asked.toLowerCase() === own.name.toLowerCase())
+    return Object.assign(query, { project: own.id });
   throw new ApiProblem('not-found', `project: there is no project "${asked}"`, 'project');
 }
 

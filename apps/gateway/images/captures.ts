@@ -41,7 +41,10 @@ export class Captures {
     return this.blobs.withLease(id, async () => {
       // It takes no idempotency key: a retry needs the blobs, and those of the first try may be gone.
       const command = { ...order, type: 'CaptureDisks', instance: id } as const;
-      const { entity } = await this.changes.submit('instance', exchange, { command, actor: exchange.request.caller.name });
+      const { entity } = await this.changes.submit('instance', exchange, {
+        command,
+        actor: exchange.request.caller.name,
+      });
       const digests = (await this.jobs.outcome(entity, exchange)).lastJob?.digests ?? [];
       const disks: CapturedDisk[] = [];
       try {

@@ -58,7 +58,11 @@ export class ImageMaker {
     const { name: actor, role } = input.request.caller;
     const origin = originOf(input.body);
     if ('url' in origin && role !== 'admin')
-      throw new ApiProblem('forbidden', 'url: only an admin may have the gateway fetch one. Upload the file instead', 'url');
+      throw new ApiProblem(
+        'forbidden',
+        'url: only an admin may have the gateway fetch one. Upload the file instead',
+        'url',
+      );
     const project = this.reads.project(input.query);
     // The command is known only once the bytes are there, so the request stands in for it.
     const retry = retryOf(input, { project, name, description, origin });

@@ -56,7 +56,12 @@ export class PastController {
       throw new ApiProblem('invalid', 'from: is later than to', 'from');
     // The earlier is made from the later, at the cost of what differs.
     const later = await this.times.visit(to.head, input);
-    const candidates = candidatesOf(await this.times.visit(from.head, input), later, project, input.request.caller.role === 'admin');
+    const candidates = candidatesOf(
+      await this.times.visit(from.head, input),
+      later,
+      project,
+      input.request.caller.role === 'admin',
+    );
     const { items, next } = pageOf(
       candidates,
       query,

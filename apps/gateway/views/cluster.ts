@@ -1,5 +1,15 @@
 import type { Capacity, Concern } from '#libs/contract';
-import { type Cluster, type Host, type Instance, type InstanceState, HOST_STATES, hostState, INSTANCE_STATES, roomOf, standingOf } from '#libs/domain';
+import {
+  type Cluster,
+  type Host,
+  type Instance,
+  type InstanceState,
+  HOST_STATES,
+  hostState,
+  INSTANCE_STATES,
+  roomOf,
+  standingOf,
+} from '#libs/domain';
 
 export function hostCounts(cluster: Cluster): Record<string, number> {
   const states = [...cluster.hosts.values()].map((host) => hostState(host, cluster.root));
@@ -9,7 +19,8 @@ export function hostCounts(cluster: Cluster): Record<string, number> {
 const byState = (count: (state: InstanceState) => number): Record<string, number> =>
   Object.fromEntries(INSTANCE_STATES.filter((state) => state !== 'destroyed').map((state) => [state, count(state)]));
 
-export const instanceCounts = ({ instances }: Cluster): Record<string, number> => byState((state) => instances.count(state));
+export const instanceCounts = ({ instances }: Cluster): Record<string, number> =>
+  byState((state) => instances.count(state));
 
 export const countStates = (instances: readonly Instance[]): Record<string, number> =>
   byState((state) => instances.filter((instance) => instance.state === state).length);

@@ -62,7 +62,8 @@ export class Views {
   cluster(fault: string | undefined, revocationFault?: string): ClusterView {
     const { cluster } = this.reads;
     const general = this.generalConcerns(fault);
-    if (revocationFault !== undefined) general.push({ kind: 'cluster', name: null, detail: `NATS may still admit revoked logins: ${revocationFault}` });
+    if (revocationFault !== undefined)
+      general.push({ kind: 'cluster', name: null, detail: `NATS may still admit revoked logins: ${revocationFault}` });
     return Object.assign(this.outline([general, this.hostConcerns(), this.projectConcerns(() => true)]), {
       hosts: hostCounts(cluster),
       instances: instanceCounts(cluster),
@@ -82,7 +83,9 @@ export class Views {
     });
   }
 
-  private outline(sources: readonly Iterable<Concern>[]): Omit<ClusterView, 'hosts' | 'instances' | 'capacity' | 'droppedHeartbeats'> {
+  private outline(
+    sources: readonly Iterable<Concern>[],
+  ): Omit<ClusterView, 'hosts' | 'instances' | 'capacity' | 'droppedHeartbeats'> {
     const { root, position } = this.reads.cluster;
     const attention: Concern[] = [];
     for (const source of sources) {
@@ -91,7 +94,14 @@ export class Views {
         attention.push(concern);
       }
     }
-    return { id: root.id, generation: root.generation, recovering: root.recovering, position, version: root.release, attention };
+    return {
+      id: root.id,
+      generation: root.generation,
+      recovering: root.recovering,
+      position,
+      version: root.release,
+      attention,
+    };
   }
 
   private generalConcerns(fault: string | undefined): Concern[] {

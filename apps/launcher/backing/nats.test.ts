@@ -23,15 +23,38 @@ async function listen(connection: NatsConnection, subjects: readonly string[]): 
 
 test('a host can publish its own heartbeats and nothing else', async () => {
   const heard = await listen(service, ['>']);
-  const forbidden = ['drover.log', 'drover.commands', 'drover.orders.h1', 'drover.heartbeat.h2', 'drover.heartbeat.h1.x', '_DROVER.x', '$JS.API.INFO'];
+  const forbidden = [
+    'drover.log',
+    'drover.commands',
+    'drover.orders.h1',
+    'drover.heartbeat.h2',
+    'drover.heartbeat.h1.x',
+    '_DROVER.x',
+    '$JS.API.INFO',
+  ];
   for (const subject of [...forbidden, 'drover.heartbeat.h1']) host.publish(subject);
   await eventually(() => expect(heard).not.toEqual([]));
   expect(heard).toEqual(['drover.heartbeat.h1']);
 });
 
 test('a host can hear its own orders and nothing else, even through wildcards', async () => {
-  const forbidden = ['drover.log', 'drover.commands', 'drover.heartbeat.h2', 'drover.orders.h2', 'drover.call.h2', '_DROVER.x'];
-  const heard = await listen(host, [...forbidden, '>', 'drover.*', 'drover.>', '_DROVER.>', 'drover.orders.*', 'drover.orders.h1']);
+  const forbidden = [
+    'drover.log',
+    'drover.commands',
+    'drover.heartbeat.h2',
+    'drover.orders.h2',
+    'drover.call.h2',
+    '_DROVER.x',
+  ];
+  const heard = await listen(host, [
+    ...forbidden,
+    '>',
+    'drover.*',
+    'drover.>',
+    '_DROVER.>',
+    'drover.orders.*',
+    'drover.orders.h1',
+  ]);
   for (const subject of [...forbidden, 'drover.orders.h1']) service.publish(subject);
   await eventually(() => expect(heard).not.toEqual([]));
   expect(new Set(heard)).toEqual(new Set(['drover.orders.h1']));

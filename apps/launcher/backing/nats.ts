@@ -20,7 +20,9 @@ export const ON_LOOPBACK: Exposure = { host: LOOPBACK, name: LOOPBACK };
 
 export async function natsIn(dir: string, exposure: Exposure): Promise<Readonly<{ server: Server }> & NatsLogins> {
   const home = await makeHome(dir, 'nats');
-  const { port } = await keptOrNew(home.accessFile, z.object({ port: portSchema }), async () => ({ port: await choosePort() }));
+  const { port } = await keptOrNew(home.accessFile, z.object({ port: portSchema }), async () => ({
+    port: await choosePort(),
+  }));
   const natsKeys = await keptOrNew(join(dir, 'nats-keys.json'), natsKeysSchema, createNatsKeys);
   const { host, name, tls } = exposure;
   const url = `${tls ? 'tls' : 'nats'}://${formatAddress({ host: name, port })}`;
@@ -33,7 +35,10 @@ export async function natsIn(dir: string, exposure: Exposure): Promise<Readonly<
       if (tls) await writeFileDurably(join(home.folder, 'server.pem'), tls.cert);
       if (tls) await writeFileDurably(join(home.folder, 'server.key'), tls.key);
       const files = tls && { certFile: `${OWN_FOLDER}/server.pem`, keyFile: `${OWN_FOLDER}/server.key` };
-      await writeJsonFile(join(home.folder, CONFIG_FILE), serverConfigOf(natsKeys, { host, port, folder: OWN_FOLDER, tls: files }));
+      await writeJsonFile(
+        join(home.folder, CONFIG_FILE),
+        serverConfigOf(natsKeys, { host, port, folder: OWN_FOLDER, tls: files }),
+      );
     },
     launch: () => launch(home, port),
     isReady: () => accepts(nats),

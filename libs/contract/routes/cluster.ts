@@ -15,7 +15,13 @@ export const clusterRoutes = {
     body: 'EmptyRequest',
     response: 'ClusterView',
   },
-  getSettings: { method: 'GET', path: '/v1/settings', summary: 'Show the settings', response: 'SettingsView', access: 'users' },
+  getSettings: {
+    method: 'GET',
+    path: '/v1/settings',
+    summary: 'Show the settings',
+    response: 'SettingsView',
+    access: 'users',
+  },
   changeSettings: {
     method: 'PATCH',
     path: '/v1/settings',

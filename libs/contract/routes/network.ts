@@ -17,7 +17,13 @@ export const networkRoutes = {
     response: 'NetworkList',
     access: 'viewers',
   },
-  getNetwork: { method: 'GET', path: '/v1/networks/:ref', summary: 'Show a network', response: 'NetworkView', access: 'viewers' },
+  getNetwork: {
+    method: 'GET',
+    path: '/v1/networks/:ref',
+    summary: 'Show a network',
+    response: 'NetworkView',
+    access: 'viewers',
+  },
   changeNetwork: {
     method: 'PATCH',
     path: '/v1/networks/:ref',

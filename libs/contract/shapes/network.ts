@@ -22,8 +22,8 @@ export class ChangeNetworkRequest {
   readonly cidr?: string | null;
   @MayHave(is.orNull(is.ipv4), "The guests' default route, within `cidr`") readonly gateway?: string | null;
   @MayHave(dns, "The guests' name servers") readonly dns?: readonly string[];
-  @MayHave(projects, 'The projects that may use it. With null, all may use a `user` network, and only admins a bridge') readonly projects?:
-    readonly string[] | null;
+  @MayHave(projects, 'The projects that may use it. With null, all may use a `user` network, and only admins a bridge')
+  readonly projects?: readonly string[] | null;
 }
 
 export class CreateNetworkRequest extends ChangeNetworkRequest {

@@ -111,7 +111,10 @@ export class Recruiter {
     // The quota has no room for the new template, so it comes back as it was, and outdated.
     const { project, user, member, secrets } = predecessor;
     const identity = member && { group: member.group, hash: member.hash, ...this.identityOf(logicalId) };
-    return created({ id: this.newId(), project, user, spec: old, ...UNPLACED, ...estate, member: identity }, { userData: secrets.userData });
+    return created(
+      { id: this.newId(), project, user, spec: old, ...UNPLACED, ...estate, member: identity },
+      { userData: secrets.userData },
+    );
   }
 
   private estateOf(predecessor: Instance): Partial<InstanceStatus> {
@@ -125,7 +128,10 @@ export class Recruiter {
 
   private recruit(name: string, identity: Identity, requests: readonly Partial<Nic>[]): InstanceFact | Refused {
     const { base } = this.revision;
-    const nics = checkSpec(base, this.cluster.settings) ?? this.allowance.take(amountsOf(base)) ?? this.allocator.allocate(requests);
+    const nics =
+      checkSpec(base, this.cluster.settings) ??
+      this.allowance.take(amountsOf(base)) ??
+      this.allocator.allocate(requests);
     return isRefused(nics) ? ofTemplate(nics) : this.create({ ...base, name, nics }, identity);
   }
 

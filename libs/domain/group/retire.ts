@@ -55,7 +55,11 @@ export function drainTimedOut(instance: Instance): StepFact[] {
 }
 
 /** A member with a logical id would only come back as it is, so an update leaves it be. */
-export function whyNoUpdate(cluster: Cluster, group: GroupState, { instance: { spec, member } }: Member): string | null {
+export function whyNoUpdate(
+  cluster: Cluster,
+  group: GroupState,
+  { instance: { spec, member } }: Member,
+): string | null {
   if (!member?.logicalId) return null;
   const { base } = currentOf(group);
   const growth = growthFrom(spec, { ...base, disks: extraDisksAfter(spec, base) });

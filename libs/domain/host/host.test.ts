@@ -71,7 +71,14 @@ test('a host that has guests is joined again only from the folder that knows the
   const world = new World('h1');
   const join = (tokenHash: string, previousHash?: string) => {
     world.must({ type: 'InviteHost', host: 'h1', joinHash: 'j' });
-    return world.send({ type: 'JoinHost', host: world.host('h1').id, joinHash: 'j', tokenHash, natsKey: 'U1', previousHash });
+    return world.send({
+      type: 'JoinHost',
+      host: world.host('h1').id,
+      joinHash: 'j',
+      tokenHash,
+      natsKey: 'U1',
+      previousHash,
+    });
   };
   expect(join('one')).toEqual(['host.joined']);
   world.launch('web');

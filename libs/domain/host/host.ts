@@ -113,7 +113,11 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
     case 'host.invited':
       return { secrets: { ...host.secrets, invitation: event.private ?? null } };
     case 'host.joined':
-      return { joinedIn: event.position, natsKey: event.data.natsKey, secrets: { invitation: null, tokenHash: event.private?.tokenHash ?? null } };
+      return {
+        joinedIn: event.position,
+        natsKey: event.data.natsKey,
+        secrets: { invitation: null, tokenHash: event.private?.tokenHash ?? null },
+      };
     case 'host.changed':
     case 'host.described':
       return event.data;

@@ -10,7 +10,8 @@ export const JOIN_TOKEN_LIFE_MS = 24 * 3600 * 1000;
 
 export type RegisterHost = Partial<HostOptions> & Readonly<{ name: string; joinHash: string }>;
 export type InviteHost = HostRef & Readonly<{ joinHash: string }>;
-export type JoinHost = HostRef & Readonly<{ joinHash: string; tokenHash: string; natsKey: string; previousHash?: string }>;
+export type JoinHost = HostRef &
+  Readonly<{ joinHash: string; tokenHash: string; natsKey: string; previousHash?: string }>;
 
 const invitation = (hash: string, now: number): Invitation => ({ hash, expiresAt: now + JOIN_TOKEN_LIFE_MS });
 
@@ -57,9 +58,13 @@ export function joinHost(cluster: Cluster, command: JoinHost, { now }: Context):
     );
   }
   const stream = hostStream(host);
-  return accept([{ type: 'host.joined', stream, data: { name: host.name, natsKey }, private: { tokenHash } }], [stream]);
+  return accept(
+    [{ type: 'host.joined', stream, data: { name: host.name, natsKey }, private: { tokenHash } }],
+    [stream],
+  );
 }
 
 /** A token that was handed out in the lost part of the log cannot be checked. */
 const mayBeItsFolder = ({ root }: Cluster, { secrets, joinedIn }: Host, previousHash: string | undefined): boolean =>
-  previousHash === secrets.tokenHash || (previousHash !== undefined && root.pastGenerations.length > 0 && joinedIn <= lastKeptOf(root));
+  previousHash === secrets.tokenHash ||
+  (previousHash !== undefined && root.pastGenerations.length > 0 && joinedIn <= lastKeptOf(root));

@@ -22,7 +22,8 @@ export const findImage = (cluster: Cluster, { project, image }: ImageRef, field?
 /** A project's own image hides a shared one of the same name. */
 export function findUsableImage(cluster: Cluster, { project, image }: ImageRef, field?: string): Image | Refused {
   const own = cluster.images.matching(image, project);
-  const isMeant = ({ shared, id, name }: Image): boolean => shared && (id === image || name.toLowerCase() === image.toLowerCase());
+  const isMeant = ({ shared, id, name }: Image): boolean =>
+    shared && (id === image || name.toLowerCase() === image.toLowerCase());
   return theOne(own.length > 0 ? own : [...cluster.images.values()].filter(isMeant), 'image', image, field);
 }
 
@@ -60,7 +61,9 @@ export function changeImage(cluster: Cluster, command: ChangeImage): Decision {
   const { description = image.description, shared = image.shared } = command;
   const stream = streamOf('image', image.id);
   return accept(
-    description === image.description && shared === image.shared ? [] : [{ type: 'image.changed', stream, data: { name, project, description, shared } }],
+    description === image.description && shared === image.shared
+      ? []
+      : [{ type: 'image.changed', stream, data: { name, project, description, shared } }],
     [stream],
   );
 }

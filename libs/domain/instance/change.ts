@@ -47,7 +47,11 @@ function checkHardware(cluster: Cluster, instance: Instance, spec: InstanceSpec)
     const field = spec.diskMiB === instance.spec.diskMiB ? 'disks' : 'diskMiB';
     return refuse('invalid', `that is ${growthMiB} MiB more, and its storage has ${freeMiB} MiB free`, field);
   }
-  return busyDisks(instance) ?? checkForwards(cluster, spec) ?? new Allowance(cluster, instance.project).take(growthFrom(instance.spec, spec));
+  return (
+    busyDisks(instance) ??
+    checkForwards(cluster, spec) ??
+    new Allowance(cluster, instance.project).take(growthFrom(instance.spec, spec))
+  );
 }
 
 /** Nothing here can lose data: a disk that is not named stays, and none shrinks. */

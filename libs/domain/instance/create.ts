@@ -38,7 +38,11 @@ export function admit(
   names = namesOf(request),
 ): Decision {
   const { userData } = request;
-  const refusal = checkSpec(spec, cluster.settings) ?? checkTotal(request) ?? checkNames(cluster, project, names) ?? new Allowance(cluster, project).take(amountsOf(spec), names.length);
+  const refusal =
+    checkSpec(spec, cluster.settings) ??
+    checkTotal(request) ??
+    checkNames(cluster, project, names) ??
+    new Allowance(cluster, project).take(amountsOf(spec), names.length);
   if (refusal) return refusal;
   const allocator = new NicAllocator(cluster, project, newId);
   const facts: InstanceFact[] = [];

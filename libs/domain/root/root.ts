@@ -43,7 +43,9 @@ export function evolveRoot(root: Root | undefined, event: RootFact & Logged): Ro
       pastGenerations: [],
       recovering: false,
       storage: null,
-      formerLease: null, revokedKeys: [] };
+      formerLease: null,
+      revokedKeys: [],
+    };
   assert(root, `${event.type} came before cluster.created`);
   switch (event.type) {
     case 'cluster.opened':

@@ -124,5 +124,8 @@ function checkSubordinate({ name, subordinate }: Charm, request: DeployRequest):
 /** Without one, the image is that which is named for one of the charm's series. */
 function withImage(cluster: Cluster, { series, project }: Charm, template: Template): Template {
   if (template.image || template.driver === 'sim') return template;
-  return { ...template, image: series.find((image) => !isRefused(findUsableImage(cluster, { project, image }))) ?? DEFAULT_IMAGE };
+  return {
+    ...template,
+    image: series.find((image) => !isRefused(findUsableImage(cluster, { project, image }))) ?? DEFAULT_IMAGE,
+  };
 }

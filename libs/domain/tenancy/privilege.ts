@@ -17,7 +17,11 @@ function checkForwards({ forwards = [] }: Wiring, prefix: string): Refused | nul
   const index = forwards.findIndex(({ hostPort }) => !!hostPort && hostPort < LOWEST_OPEN_PORT);
   return index < 0
     ? null
-    : refuse('forbidden', `only an admin may use a port below ${LOWEST_OPEN_PORT}`, `${prefix}forwards[${index}].hostPort`);
+    : refuse(
+        'forbidden',
+        `only an admin may use a port below ${LOWEST_OPEN_PORT}`,
+        `${prefix}forwards[${index}].hostPort`,
+      );
 }
 
 function checkWiring(cluster: Cluster, project: string, wiring: Wiring = {}, prefix = ''): Refused | null {
@@ -39,7 +43,8 @@ export function beyondMembers(cluster: Cluster, command: Command): Refused | nul
     return checkWiring(cluster, command.project, command.request);
   if (command.type === 'ChangeInstance') return checkForwards(command.changes, '');
   if (command.type === 'CommitGroup') return checkWiring(cluster, command.project, command.spec.template, 'template.');
-  if (command.type === 'DeployService') return checkWiring(cluster, command.project, command.request.template, 'template.');
+  if (command.type === 'DeployService')
+    return checkWiring(cluster, command.project, command.request.template, 'template.');
   if (command.type === 'StoreImage') return checkImage(cluster, command.project, command.name);
   if (command.type === 'ChangeImage') return checkImage(cluster, command.project, command.image, command.shared);
   return command.type === 'DeleteImage' ? checkImage(cluster, command.project, command.image) : null;

@@ -53,7 +53,8 @@ export function createProject(
   { newId }: Context,
 ): Decision {
   const { name } = request;
-  if (cluster.projects.named(name).length > 0) return refuse('name-taken', `there is already a project "${name}"`, 'name');
+  if (cluster.projects.named(name).length > 0)
+    return refuse('name-taken', `there is already a project "${name}"`, 'name');
   const options = changed(PLAIN_PROJECT, request);
   if (isRefused(options)) return options;
   const fact = projectFact('project.created', { id: newId(), name, ...options });

@@ -10,11 +10,15 @@ function keyLostIn({ hosts, tokens }: Cluster, { type, stream }: ClusterFact): s
 
 export function revocationsFor(cluster: Cluster, facts: readonly ClusterFact[]): ClusterFact[] {
   const keys = facts.flatMap((fact) => keyLostIn(cluster, fact) ?? []);
-  return keys.length === 0 ? [] : [{ type: 'cluster.keys-revoked', stream: streamOf('cluster', cluster.root.id), data: { keys } }];
+  return keys.length === 0
+    ? []
+    : [{ type: 'cluster.keys-revoked', stream: streamOf('cluster', cluster.root.id), data: { keys } }];
 }
 
 /** All that NATS has to turn away just now. */
 export function barredKeys({ root, tokens, users }: Cluster): string[] {
-  const suspended = [...tokens.values()].flatMap(({ user, natsKey }) => (natsKey && users.named(user)[0]?.disabled ? natsKey : []));
+  const suspended = [...tokens.values()].flatMap(({ user, natsKey }) =>
+    natsKey && users.named(user)[0]?.disabled ? natsKey : [],
+  );
   return [...root.revokedKeys, ...suspended];
 }

@@ -23,7 +23,11 @@ describe('a quota', () => {
     limit(quota);
     const refused = { code: 'quota-exceeded' };
     expect(world.create('many', { ...request, count: 3 })).toMatchObject(refused);
-    expect(['a', 'b', 'c'].map((name) => world.create(name, request))).toMatchObject([['instance.created'], ['instance.created'], refused]);
+    expect(['a', 'b', 'c'].map((name) => world.create(name, request))).toMatchObject([
+      ['instance.created'],
+      ['instance.created'],
+      refused,
+    ]);
     expect(world.create('c', request, 'shop')).toEqual(['instance.created']);
     world.place('a');
     world.act('Destroy', 'a');
@@ -51,7 +55,12 @@ describe('a quota', () => {
   });
 
   const commit = (spec: object, cores = 1) =>
-    world.send({ type: 'CommitGroup', project: 'default', group: 'g', spec: { template: { driver: 'sim', cores }, ...spec } });
+    world.send({
+      type: 'CommitGroup',
+      project: 'default',
+      group: 'g',
+      spec: { template: { driver: 'sim', cores }, ...spec },
+    });
   const group = () => world.cluster.groups.named('g', 'default')[0]!;
   const step = () => world.must({ type: 'StepGroup', group: group().id });
 
@@ -59,9 +68,15 @@ describe('a quota', () => {
     limit({ instances: 3 });
     expect(commit({ size: 4 })).toMatchObject({ code: 'quota-exceeded' });
     commit({ size: 3 });
-    expect(world.send({ type: 'ScaleGroup', project: 'default', group: 'g', size: 4 })).toMatchObject({ code: 'quota-exceeded' });
+    expect(world.send({ type: 'ScaleGroup', project: 'default', group: 'g', size: 4 })).toMatchObject({
+      code: 'quota-exceeded',
+    });
     world.create('rival');
-    expect([step(), step(), step()]).toEqual([['group.grew', 'instance.created', 'instance.created'], ['group.stalled'], []]);
+    expect([step(), step(), step()]).toEqual([
+      ['group.grew', 'instance.created', 'instance.created'],
+      ['group.stalled'],
+      [],
+    ]);
     world.act('Destroy', 'rival');
     expect(step()).toEqual(['group.grew', 'instance.created']);
   });
@@ -148,7 +163,10 @@ test('a member gets no low port, and no bridge that does not name its project', 
     ];
     return [...new Set(commands.map((command) => beyondMembers(world.cluster, command)?.refusal.code))];
   };
-  expect([80, 1024].map((hostPort) => asks({ forwards: [{ guestPort: 80, hostPort }] }))).toEqual([['forbidden'], [undefined]]);
+  expect([80, 1024].map((hostPort) => asks({ forwards: [{ guestPort: 80, hostPort }] }))).toEqual([
+    ['forbidden'],
+    [undefined],
+  ]);
   expect(['wire', 'given'].map((network) => asks({ nics: [{ network }] }))).toEqual([['not-found'], [undefined]]);
 });
 
@@ -159,5 +177,7 @@ test("another project's image can be booted only while it is shared", () => {
   world.must({ type: 'ChangeImage', project: 'default', image: 'base', shared: true });
   expect(world.create('web', { image: 'base' }, 'shop')).toEqual(['instance.created']);
   expect(world.send({ type: 'DeleteImage', project: 'shop', image: 'base' })).toMatchObject({ code: 'not-found' });
-  expect(beyondMembers(world.cluster, { type: 'DeleteImage', project: 'default', image: 'base' })?.refusal.code).toBe('forbidden');
+  expect(beyondMembers(world.cluster, { type: 'DeleteImage', project: 'default', image: 'base' })?.refusal.code).toBe(
+    'forbidden',
+  );
 });

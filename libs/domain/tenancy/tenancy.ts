@@ -43,5 +43,10 @@ export function evolveTenant<Options>(
   event: Fact<string, Named & Options> & Logged,
 ): Tenant<Options> {
   assert(tenant ?? event.version === 1, `${event.stream}: ${event.type} came before its creation`);
-  return { ...(tenant ?? firstStamp(event)), ...nextStamp(event), ...event.data, removed: event.type.endsWith('.deleted') };
+  return {
+    ...(tenant ?? firstStamp(event)),
+    ...nextStamp(event),
+    ...event.data,
+    removed: event.type.endsWith('.deleted'),
+  };
 }

@@ -57,7 +57,8 @@ export function createToken(cluster: Cluster, command: CreateToken, { actor, now
   if (isRefused(user)) return user;
   const project = command.project ? findProject(cluster, command.project, 'project') : null;
   if (project && isRefused(project)) return project;
-  if (!project && (role === 'member' || role === 'viewer')) return refuse('invalid', `is needed for a ${role}`, 'project');
+  if (!project && (role === 'member' || role === 'viewer'))
+    return refuse('invalid', `is needed for a ${role}`, 'project');
   if (expiresAt !== null && expiresAt <= now) return refuse('invalid', 'has already passed', 'expiresAt');
   const stream = streamOf('token', newId());
   const data = { user: user.name, role, project: project?.name ?? null, expiresAt, description, natsKey };

@@ -147,7 +147,6 @@ function missingOwners({ projects, users }: Cluster, { project, user }: Subject,
   const facts: ClusterFact[] = [];
   if (projects.named(project).length === 0)
     facts.push(projectFact('project.created', { id: newId(), name: project, ...PLAIN_PROJECT }));
-  if (users.named(user).length === 0)
-    facts.push(userFact('user.created', { id: newId(), name: user, ...PLAIN_USER }));
+  if (users.named(user).length === 0) facts.push(userFact('user.created', { id: newId(), name: user, ...PLAIN_USER }));
   return facts;
 }
