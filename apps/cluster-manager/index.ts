@@ -27,7 +27,12 @@ export function startClusterManager(platform: Platform, opening: readonly Comman
   };
 }
 
-async function compete(platform: Platform, opening: readonly Command[], logger: Logger, stopped: AbortSignal): Promise<void> {
+async function compete(
+  platform: Platform,
+  opening: readonly Command[],
+  logger: Logger,
+  stopped: AbortSignal,
+): Promise<void> {
   let lastCause = '';
   while (!stopped.aborted) {
     let writer: LogWriter | undefined;
@@ -56,7 +61,13 @@ async function winLock(writer: LogWriter, bus: Bus, logger: Logger, stopped: Abo
 }
 
 /** Only the leader subscribes to commands, so that a sender learns at once when there is none. */
-async function lead(platform: Platform, opening: readonly Command[], writer: LogWriter, logger: Logger, stopped: AbortSignal): Promise<void> {
+async function lead(
+  platform: Platform,
+  opening: readonly Command[],
+  writer: LogWriter,
+  logger: Logger,
+  stopped: AbortSignal,
+): Promise<void> {
   await platform.replica.catchUp();
   const committer = new Committer(platform.replica.cluster.copy(), writer, platform.bus, logger);
   const term = new AbortController();

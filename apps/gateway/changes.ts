@@ -4,6 +4,7 @@ import { Platform } from '#libs/bus';
 import { HEADERS } from '#libs/contract';
 import type { Submission } from '#libs/control';
 import { beyondMembers, canonicalJson, type Command, type Entities, idOf, type Kind } from '#libs/domain';
+import type { Caller } from './access/caller';
 import { ApiProblem, orThrow } from './http/problems';
 import type { Exchange } from './http/serve';
 import { Reads } from './reads';
@@ -42,7 +43,8 @@ export class Changes {
   }
 
   async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<Answer<K>> {
-    const { caller }: Partial<Exchange['request']> = exchange.request;
+    // A host that joins has no token yet.
+    const caller = exchange.request.caller as Caller | undefined;
     if (caller?.role === 'member') orThrow(beyondMembers(this.reads.cluster, submission.command) ?? {});
     const reply = await this.platform.bus.submit(submission);
     if (reply.outcome === 'unknown') throw new ApiProblem('unavailable', `${reply.detail}. ${UNKNOWN_OUTCOME}`);

@@ -1,6 +1,15 @@
 // A process's own copy of the cluster. It folds the batches that the manager publishes, and reads Postgres whenever it
 // may have missed one. It shows the state only where a command ends, so nobody sees half of one.
-import { type Change, type Cluster, type ClusterEvent, endOf, type Head, headOf, isSame, type Seen } from '#libs/domain';
+import {
+  type Change,
+  type Cluster,
+  type ClusterEvent,
+  endOf,
+  type Head,
+  headOf,
+  isSame,
+  type Seen,
+} from '#libs/domain';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import type { Database } from './database';
 import { assertKnown, EventReader, UnknownEvent } from './event-reader';

@@ -1,20 +1,9 @@
 // Who may use NATS. The servers trust one operator key and keep no list of users: whoever has the account's key signs a
 // login with its own permissions, and a login is taken back by naming it in the account's own record.
-import {
-  createAccount,
-  createOperator,
-  createUser,
-  decode,
-  encodeAccount,
-  encodeOperator,
-  encodeUser,
-  fmtCreds,
-  type Account,
-} from 'nats-jwt';
+import { decode, encodeAccount, encodeOperator, encodeUser, fmtCreds, type Account } from 'nats-jwt';
+import { createAccount, createOperator, createUser, type KeyPair } from 'nkeys.js';
 import { z } from 'zod';
 import type { Permissions } from './permissions';
-
-type KeyPair = ReturnType<typeof createUser>;
 
 const signer = z.object({ seed: z.string().regex(/^S[A-Z2-7]{57}$/, 'expected an NKey seed'), jwt: z.string() });
 

@@ -188,8 +188,7 @@ test.each(Object.entries(RULES))('without %s, some seed fails that passes with i
   const putBack = takeOut();
   let [seed, broken]: [number, string | null] = [from - 1, null];
   try {
-    while (!complaint.test(broken ?? '') && seed < MOST_SEEDS)
-      broken = simulate(++seed, options).broken;
+    while (!complaint.test(broken ?? '') && seed < MOST_SEEDS) broken = simulate(++seed, options).broken;
   } finally {
     putBack();
   }

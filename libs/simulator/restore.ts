@@ -44,5 +44,6 @@ function restore(world: World, about: number): void {
   const cluster = log.truth.copy();
   const command = { type: 'BeginGeneration', seen: { ...endOf(cluster), position: lastKept + 1 } } as const;
   const decision = decide(cluster, command, { now, actor: 'admin', newId: dice.id, pastRuns: log.runs });
-  if (decision.ok) log.append(log.truth.head, record(cluster, decision.facts, { command: command.type, actor: 'admin', now }));
+  if (decision.ok)
+    log.append(log.truth.head, record(cluster, decision.facts, { command: command.type, actor: 'admin', now }));
 }

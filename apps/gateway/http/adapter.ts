@@ -47,7 +47,10 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
 
   routeUpgrades(fastify.server);
   const open = new OpenRequests(replica);
-  fastify.addHook('onClose', () => Promise.resolve(open.close()));
+  fastify.addHook('onClose', (_instance, done) => {
+    open.close();
+    done();
+  });
   fastify.decorateRequest('caller');
   fastify.addHook('onRequest', async (request, reply) => {
     const route = routeOf(request);

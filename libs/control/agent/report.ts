@@ -48,7 +48,14 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
   const { name, project, user, cores, memoryMiB, driver, firmware, ha, image, nics } = spec;
   const [root, ...extras] = spec.disks;
   return {
-    name, project, user, cores, memoryMiB, driver, firmware, ha,
+    name,
+    project,
+    user,
+    cores,
+    memoryMiB,
+    driver,
+    firmware,
+    ha,
     imageDigest: image?.digest,
     storage: root?.storage,
     diskMiB: root?.sizeMiB ?? undefined,

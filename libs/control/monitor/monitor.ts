@@ -127,7 +127,8 @@ export class HostMonitor {
     const isAhead = this.isAhead(heartbeat);
     if (isAhead) this.unconfirmed.add(heartbeat);
     else this.unread.set(name, heartbeat);
-    if (isAhead || wantsLease(heartbeat) || !this.leases.mayStartRuns(name, heartbeat.boot)) this.leases.ask(name, heartbeat, now);
+    if (isAhead || wantsLease(heartbeat) || !this.leases.mayStartRuns(name, heartbeat.boot))
+      this.leases.ask(name, heartbeat, now);
     else this.toOrder.add(name);
     if (heartbeat.fencingFault !== undefined) this.outputs.push({ kind: 'open-slot', host });
     return undefined;
@@ -229,7 +230,11 @@ export class HostMonitor {
         ? this.rollCall.ordersFor(host)
         : ordersFor(this.cluster, host, contact.strays, this.leases.mayStartRuns(name, boot));
       if (!orders) continue;
-      this.outputs.push({ kind: 'orders', host: name, orders: Object.assign(orders, { boot }, this.leases.termsFor(host, boot)) });
+      this.outputs.push({
+        kind: 'orders',
+        host: name,
+        orders: Object.assign(orders, { boot }, this.leases.termsFor(host, boot)),
+      });
     }
     this.toOrder.clear();
     if (this.leases.beginConfirming()) this.outputs.push({ kind: 'confirm' });

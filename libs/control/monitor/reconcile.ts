@@ -40,13 +40,22 @@ export function reconcile(
   const jobs = heartbeat.jobs?.filter(({ job }) => ordered.has(job)) ?? [];
   const purged = heartbeat.purged?.filter((disk) => host.purge.includes(disk)) ?? [];
   const { minEpoch = 0 } = heartbeat;
-  const hasNews = runs.length + jobs.length + purged.length > 0 || minEpoch > host.epoch || hasNewProfile(host, profile);
-  const report: Command[] = hasNews ? [{ type: 'ReportHost', host: host.id, profile, minEpoch, runs, jobs, purged }] : [];
+  const hasNews =
+    runs.length + jobs.length + purged.length > 0 || minEpoch > host.epoch || hasNewProfile(host, profile);
+  const report: Command[] = hasNews
+    ? [{ type: 'ReportHost', host: host.id, profile, minEpoch, runs, jobs, purged }]
+    : [];
   // Until it has had the roll call's orders, it describes no guest that its last orders named.
   if (host.awaited && heartbeat.seen?.generation !== cluster.root.generation) return report;
   const commands = [...report, ...adoptions.slice(0, MAX_REPORTS)];
   if (!host.awaited || commands.length > 0) return commands;
-  return [{ type: 'RecoverHost', host: host.id, runs: heartbeat.runs.map(({ run, state, reason }) => ({ run, state, reason })) }];
+  return [
+    {
+      type: 'RecoverHost',
+      host: host.id,
+      runs: heartbeat.runs.map(({ run, state, reason }) => ({ run, state, reason })),
+    },
+  ];
 }
 
 function missingRuns(cluster: Cluster, { name }: Host, { runs, seen }: Heartbeat): RunReport[] {

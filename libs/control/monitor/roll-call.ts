@@ -22,7 +22,10 @@ export class RollCall {
   /** An ended run is reported only for as long as orders name it, and how it ended is news that the log still needs. */
   hear(host: Host, { runs }: Heartbeat): void {
     if (!this.concerns(host)) return void this.endedRuns.delete(host.name);
-    this.endedRuns.set(host.name, runs.filter(endsRun).map(({ run, instance }) => ({ run, instance, want: 'gone' })));
+    this.endedRuns.set(
+      host.name,
+      runs.filter(endsRun).map(({ run, instance }) => ({ run, instance, want: 'gone' })),
+    );
   }
 
   /** At position 0 they are newer than any of the old generation, yet no run counts as missing for them. */

@@ -46,11 +46,14 @@ export function beginGeneration(cluster: Cluster, command: BeginGeneration, cont
 
 /** A drain ends, and the host stays cordoned. */
 function awaitHost(host: Host): ClusterFact[] {
-  const types = host.drain ? (['host.uncordoned', 'host.cordoned', 'host.awaited'] as const) : (['host.awaited'] as const);
+  const types = host.drain
+    ? (['host.uncordoned', 'host.cordoned', 'host.awaited'] as const)
+    : (['host.awaited'] as const);
   return types.map((type) => ({ type, stream: hostStream(host), data: { name: host.name } }));
 }
 
-const dropJob: Move = (instance) => instance.job && endJob({ job: instance.job.id, error: CAUSE, digests: [] })(instance);
+const dropJob: Move = (instance) =>
+  instance.job && endJob({ job: instance.job.id, error: CAUSE, digests: [] })(instance);
 
 const dropMigration =
   (cluster: Cluster): Move =>

@@ -49,7 +49,8 @@ function aboutItself(host: Host, { profile, purged, minEpoch = 0 }: ReportHost):
   const stream = hostStream(host);
   const facts: ClusterFact[] = [];
   const epoch = Math.max(host.epoch + 1, minEpoch);
-  if (host.liveness !== 'up' || host.epoch < minEpoch) facts.push({ type: 'host.up', stream, data: { name, epoch, profile } });
+  if (host.liveness !== 'up' || host.epoch < minEpoch)
+    facts.push({ type: 'host.up', stream, data: { name, epoch, profile } });
   else if (hasNewProfile(host, profile)) facts.push({ type: 'host.described', stream, data: { name, profile } });
   const disks = purged.filter((disk) => host.purge.includes(disk));
   if (disks.length > 0) facts.push({ type: 'host.purged', stream, data: { name, disks } });

@@ -74,7 +74,10 @@ export class HostGuard implements Guard {
     const found = await Watchdog.find(this.folder);
     if (!found) return;
     this.coming = Promise.resolve(this.hold(found));
-    await waitAtMost(FIRST_LOOK_MS, found.line.ask().then((answer) => this.noteEpoch(answer?.epoch)));
+    await waitAtMost(
+      FIRST_LOOK_MS,
+      found.line.ask().then((answer) => this.noteEpoch(answer?.epoch)),
+    );
   }
 
   async close(): Promise<void> {
