@@ -17,7 +17,8 @@ import { imageView } from '../../apps/gateway/images/view';
 import { groupView } from '../../apps/gateway/views/group';
 import { hostView } from '../../apps/gateway/views/host';
 import { instanceView } from '../../apps/gateway/views/instance';
-import { networkView, tenantView } from '../../apps/gateway/views/plain';
+import { projectView, tokenView, userView } from '../../apps/gateway/views/access';
+import { networkView } from '../../apps/gateway/views/plain';
 import { charmView, relationView, serviceView } from '../../apps/gateway/views/service';
 import type { Api } from './api';
 import { Program, ROOT } from './program';
@@ -61,8 +62,9 @@ export function readingOfLog(events: readonly ClusterEvent[]) {
     relations: live('relation', relationView),
     charms: live('charm', charmView),
     images: live('image', imageView),
-    projects: live('project', tenantView),
-    users: live('user', tenantView),
+    projects: live('project', (project) => projectView(cluster, project)),
+    users: live('user', userView),
+    tokens: live('token', tokenView),
   };
   const usage = [...accounts].map(([address, { reading }]) => {
     const { coreMs, memoryMiBMs, orphanedMs } = usageAt(reading, cluster.head.at);
