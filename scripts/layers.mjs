@@ -16,11 +16,12 @@ const mayImport = {
   'libs/disk-image': ['libs/domain', 'libs/runtime'],
   'libs/slot': ['libs/control', 'libs/runtime'],
   'libs/certificates': [],
+  'libs/metrics': ['libs/runtime'],
   'libs/nats-keys': ['libs/control'],
   'libs/contract': ['libs/domain'],
   'libs/client': ['libs/contract'],
   'libs/event-log': ['libs/domain', 'libs/runtime', 'migrations'],
-  'libs/bus': ['libs/control', 'libs/domain', 'libs/event-log', 'libs/runtime'],
+  'libs/bus': ['libs/control', 'libs/domain', 'libs/event-log', 'libs/metrics', 'libs/runtime'],
   migrations: [],
 };
 

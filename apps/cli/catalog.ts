@@ -3,6 +3,7 @@ import { project } from './access/project';
 import { token, whoAmI } from './access/token';
 import { user } from './access/user';
 import { admin } from './admin';
+import { doctor } from './doctor';
 import { group } from './group';
 import { instance } from './instance';
 import { cluster, status } from './nouns/cluster';
@@ -10,6 +11,7 @@ import { events, eventTypes } from './nouns/events';
 import { host } from './nouns/host';
 import { image } from './nouns/image';
 import { agent, down, serve, setup, up } from './nouns/launch';
+import { metrics } from './nouns/metrics';
 import { network } from './nouns/network';
 import { settings } from './nouns/settings';
 import { simulate } from './nouns/simulate';
@@ -44,7 +46,7 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
   'Share a cluster:': [project, user, token, login, logout, context, whoAmI],
   'Deploy services:': [deploy, relate, expose, unexpose, service, unit, relation, charm],
   "The same, by Juju's names:": JUJU_VERBS,
-  'Run a cluster:': [up, down, agent, serve, setup, admin],
+  'Run a cluster:': [up, down, agent, serve, setup, doctor, metrics, admin],
   'Plan a cluster:': [simulate],
 };
 

@@ -7,6 +7,9 @@ import { contextNamed, type Env, readContexts, textIn } from './contexts';
 /** `urlFrom` and `tokenFrom` are a variable's name or a file's path, for messages. */
 export type Connection = Readonly<{ url: string; token: string; ca?: string; urlFrom: string; tokenFrom: string }>;
 
+/** Nothing names a cluster, as opposed to naming one wrongly. */
+export class NoCluster extends Failure {}
+
 type Stored = Pick<Connection, 'url' | 'token'> & Readonly<{ caFile?: string }>;
 
 /** The XDG specification has a relative path ignored. */
@@ -50,7 +53,7 @@ export async function findCluster(dir: string | undefined, env: Env, context?: s
     );
   }
   if (!stored) {
-    throw new Failure(
+    throw new NoCluster(
       `There is no ${path}. Start a cluster with \`drover up\`, run \`drover login\`, or set DROVER_URL and DROVER_TOKEN.`,
     );
   }

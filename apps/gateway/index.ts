@@ -2,10 +2,12 @@ import type { AddressInfo } from 'node:net';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { moduleOf, natsTransport, nestLogger, type Platform, provide, type Service } from '#libs/bus';
+import { watchCertificates } from '#libs/metrics';
 import { codeOf, Failure, formatAddress, type ListenAddress, messageOf } from '#libs/runtime';
 import { AccessController } from './access/access.controller';
 import { NatsLogins } from './access/nats-logins';
 import { AdminController } from './admin/admin.controller';
+import { DiagnosisController } from './admin/diagnosis.controller';
 import { Backups } from './backups';
 import { Blobs } from './blobs/blobs';
 import { Changes } from './changes';
@@ -39,6 +41,9 @@ import { ImageMaker } from './images/image-maker';
 import { InstanceWaits } from './instance-waits';
 import { Jobs } from './jobs';
 import { LivenessBoard } from './liveness-board';
+import { ClusterGauges } from './metrics/cluster-gauges';
+import { MetricsController } from './metrics/metrics.controller';
+import { countRequests } from './metrics/requests';
 import { GATEWAY_OPTIONS, type GatewayOptions } from './options';
 import { PastController } from './past/past.controller';
 import { Times } from './past/times';
@@ -47,6 +52,7 @@ import { Statements } from './usage/statements';
 import { UsageController } from './usage/usage.controller';
 import { Views } from './views/views';
 
+export { judgeScrape } from './metrics/readers';
 export type { GatewayOptions };
 
 const controllers = [
@@ -57,6 +63,7 @@ const controllers = [
   CharmsController,
   ClusterController,
   ConsoleController,
+  DiagnosisController,
   DocsController,
   EventsController,
   ExportsController,
@@ -69,6 +76,7 @@ const controllers = [
   ImagesController,
   InstancesController,
   LivenessController,
+  MetricsController,
   NetworksController,
   PastController,
   RelationsController,
@@ -86,6 +94,7 @@ export async function startGateway(
   const providers = [
     provide(platform),
     Backups,
+    ClusterGauges,
     NatsLogins,
     provide(await Blobs.open(options.blobsDir, platform.replica, logger)),
     { provide: GATEWAY_OPTIONS, useValue: options },
@@ -96,6 +105,8 @@ export async function startGateway(
     createAdapter(platform.replica, options),
     { logger: nestLogger(logger), bodyParser: false, abortOnError: false },
   );
+  countRequests(app.getHttpAdapter().getInstance(), platform.metrics);
+  if (options.tls) watchCertificates(platform.metrics, options.tls);
   app.useGlobalFilters(new ProblemFilter(logger));
   app.connectMicroservice(natsTransport(platform.nats, 'gateway'));
   await app.startAllMicroservices();

@@ -3,8 +3,10 @@ import { setFlagsFromString } from 'node:v8';
 import type { AgentOptions } from './agent';
 import type { Say } from './lifetime';
 import type * as restoring from './restore';
+import type * as surveying from './survey';
 import type { UpOptions } from './up';
 
+export type { FolderFacts, MachineFacts, SharedFacts } from './survey';
 export type { AgentOptions, UpOptions };
 
 // Where memory is plentiful V8 lets the heap reach four times what is live. On a host, that memory is for guests.
@@ -26,3 +28,6 @@ export const checkBackup: typeof restoring.checkBackup = async (...given) =>
   (await import('./restore/index.js')).checkBackup(...given);
 
 export const setUp = async (say: Say): Promise<void> => (await import('./setup/index.js')).setUp(say);
+
+export const surveyMachine: typeof surveying.surveyMachine = async (request) =>
+  (await import('./survey/index.js')).surveyMachine(request);

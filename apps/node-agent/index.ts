@@ -1,4 +1,4 @@
-export { ensureWatchdog, powerOffGuests } from './drivers/qemu';
+export { ensureWatchdog, powerOffGuests, requireKvm } from './drivers/qemu';
 export * from './host-agent';
 export * from './machine';
 export * from './membership';

@@ -3,6 +3,7 @@ import { EventPattern, Payload } from '@nestjs/microservices';
 import type { Reply } from '#libs/control';
 import type { ClusterEvent, Command } from '#libs/domain';
 import { Database, Replica } from '#libs/event-log';
+import { Metrics, watchProcess } from '#libs/metrics';
 import { type Logger, pause } from '#libs/runtime';
 import { Bus } from './bus';
 import type { NatsAccess } from './wire';
@@ -27,6 +28,8 @@ class LogController {
 
 /** What the services of one process share. */
 export class Platform {
+  readonly metrics = new Metrics();
+  private readonly unwatch = watchProcess(this.metrics);
   private probe: Promise<string | undefined> | undefined;
 
   private constructor(
@@ -36,7 +39,10 @@ export class Platform {
     readonly nats: NatsAccess,
     readonly logger: Logger,
     private readonly follower: INestMicroservice,
-  ) {}
+  ) {
+    this.metrics.gauge('drover_replica_position', 'The newest event seen here', () => replica.cluster.position);
+    this.metrics.gauge('drover_nats_connected', '1 while this process reaches NATS', () => bus.isConnected);
+  }
 
   static async open(databaseUrl: string, nats: NatsAccess, logger: Logger): Promise<Platform> {
     NestLogger.overrideLogger(nestLogger(logger));
@@ -84,6 +90,7 @@ export class Platform {
   }
 
   async stop(): Promise<void> {
+    this.unwatch();
     this.replica.close();
     await Promise.all([this.follower.close(), this.bus.close(), this.database.close()]);
   }

@@ -10,7 +10,8 @@ const PATIENCE_MS = 10_000;
 export const pinOf = (certificate: string | Buffer): string =>
   createHash('sha256').update(new X509Certificate(certificate).raw).digest('hex');
 
-async function chainAt(url: string): Promise<Buffer[]> {
+/** The certificates that a server shows, its own first. None of them has been checked. */
+export async function chainAt(url: string): Promise<Buffer[]> {
   const { hostname, port } = new URL(url);
   const host = hostname.replace(/^\[|\]$/g, '');
   const socket = connect({

@@ -1,2 +1,3 @@
 export * from './shared-folder';
 export * from './slot';
+export * from './trial';

@@ -10,7 +10,11 @@ import type { Caller } from './caller';
 export const tokenOf = (id: string, secret: string): string => `${id}.${secret}`;
 
 /** A token that is wrong, one that has expired and one that was revoked all get the same answer. */
-export function authenticate({ headers, raw }: FastifyRequest, adminHash: string, cluster: Cluster): Caller {
+export function authenticate(
+  { headers, raw }: Pick<FastifyRequest, 'headers' | 'raw'>,
+  adminHash: string,
+  cluster: Cluster,
+): Caller {
   const [, given = tokenOfWebSocket(raw)] = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '') ?? [];
   if (given === undefined) throw new ApiProblem('unauthenticated', 'send a token, as "Authorization: Bearer TOKEN"');
   const hash = hashOf(given);

@@ -24,7 +24,7 @@ const CATCH_UP_MS = 5000;
 const routesByPath = new Map(allRoutes.map(([, route]) => [`${route.method} ${route.path}`, route]));
 
 /** The actions of a table share one path in the router. */
-function routeOf({ method, params, routeOptions: { url = '' } }: FastifyRequest): Route | undefined {
+export function routeOf({ method, params, routeOptions: { url = '' } }: FastifyRequest): Route | undefined {
   const verb = typeof params === 'object' && params !== null && 'verb' in params ? String(params.verb) : '';
   return routesByPath.get(`${method === 'HEAD' ? 'GET' : method} ${url.replace(':verb', () => verb)}`);
 }

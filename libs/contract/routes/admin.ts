@@ -7,6 +7,12 @@ export const adminRoutes = {
     summary: 'Show how far the projections, usage and the stream have followed the log',
     response: 'AdminStatusView',
   },
+  diagnosis: {
+    method: 'GET',
+    path: '/v1/admin/diagnosis',
+    summary: "Show the faults that a gateway knows of, and Postgres's settings for durability",
+    response: 'DiagnosisView',
+  },
   rebuild: {
     method: 'POST',
     path: '/v1/admin/rebuild',

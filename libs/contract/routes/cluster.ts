@@ -44,6 +44,13 @@ export const clusterRoutes = {
     response: 'EventSchemaView',
     access: 'users',
   },
+  metrics: {
+    method: 'GET',
+    path: '/metrics',
+    summary: "Show the metrics of the cluster and of a gateway's process, for Prometheus",
+    response: 'text',
+    access: 'accountants',
+  },
   health: {
     method: 'GET',
     path: '/healthz',

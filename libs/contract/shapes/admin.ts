@@ -33,3 +33,22 @@ export class VerificationView {
   @Has(is.listOf(is.shaped(FindingView)), 'Up to 20 for each check') readonly findings!: readonly FindingView[];
   @Has(is.count, 'How many more there are') readonly omitted!: number;
 }
+
+export class DurabilityView {
+  @Has(is.flag, 'The setting `fsync`') readonly fsync!: boolean;
+  @Has(is.flag, 'The setting `full_page_writes`') readonly fullPageWrites!: boolean;
+  @Has(is.anyText, 'The setting `synchronous_commit`') readonly synchronousCommit!: string;
+  @Has(is.flag, '`synchronous_standby_names` is set') readonly awaitsStandby!: boolean;
+  @Has(is.count, 'How many standbys are connected') readonly standbys!: number;
+}
+
+export class DiagnosisView {
+  @Has(is.anyText, 'The version of the cluster-manager') readonly version!: string;
+  @Has(is.flag, 'The log was restored, and waits for its hosts') readonly recovering!: boolean;
+  @Has(is.orNull(is.anyText), 'The id of the shared folder, if there is one') readonly storage!: string | null;
+  @Has(is.flag, 'This gateway hears a host-monitor') readonly monitorHeard!: boolean;
+  @Has(is.orNull(is.anyText), 'Why that monitor could fence no host') readonly storageFault!: string | null;
+  @Has(is.orNull(is.anyText), 'Why NATS may still admit revoked logins') readonly revocationFault!: string | null;
+  @Has(is.orNull(is.shaped(DurabilityView)), 'Null if Postgres does not answer')
+  readonly postgres!: DurabilityView | null;
+}

@@ -33,12 +33,17 @@ export async function probe(accelerator: Accelerator, folder: string): Promise<v
   }
 }
 
+/** Rejects with the reason that KVM cannot be used, if there is one. */
+export async function requireKvm(folder: string): Promise<void> {
+  const processors = await readFile('/proc/cpuinfo', 'utf8');
+  if (!/^flags\s*:.*\b(vmx|svm)\b/m.test(processors)) throw new Error('the processor has neither vmx nor svm');
+  await access('/dev/kvm', constants.R_OK | constants.W_OK);
+  await probe('kvm', folder);
+}
+
 export async function chooseAccelerator(folder: string, logger: Logger): Promise<Accelerator> {
   try {
-    const processors = await readFile('/proc/cpuinfo', 'utf8');
-    if (!/^flags\s*:.*\b(vmx|svm)\b/m.test(processors)) throw new Error('the processor has neither vmx nor svm');
-    await access('/dev/kvm', constants.R_OK | constants.W_OK);
-    await probe('kvm', folder);
+    await requireKvm(folder);
     return 'kvm';
   } catch (error) {
     logger.info({ reason: messageOf(error) }, 'KVM is not usable, so guests will be emulated');

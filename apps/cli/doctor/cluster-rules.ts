@@ -1,0 +1,198 @@
+// What an admin can learn of a cluster that answers.
+import type { AdminStatusView, DiagnosisView, DurabilityView, ForecastView, HostView } from '#libs/contract';
+import { failure, type Finding, ok, orElse, skipped, someOf, warning } from './finding';
+
+export type HostFacts = Pick<HostView, 'name' | 'state' | 'version' | 'fencingFault' | 'diskFreeMiB'>;
+
+export type ClusterFacts = Readonly<{
+  diagnosis: DiagnosisView;
+  hosts: readonly HostFacts[];
+  forecast: ForecastView;
+  /** Before and after a wait for them to catch up. Null if they cannot be read. */
+  followers: Readonly<{ before: AdminStatusView; after: AdminStatusView }> | null;
+}>;
+
+const SCARCE_MIB = 1024;
+
+function judgePostgres(postgres: DurabilityView | null): Finding[] {
+  const check = 'postgres durability';
+  if (!postgres)
+    return [failure(check, 'Postgres does not answer the gateway', 'Start Postgres, or read its log for the cause.')];
+  const { fsync, fullPageWrites, synchronousCommit, awaitsStandby, standbys } = postgres;
+  const turnOn = (name: string): string => `Set ${name} = on in Postgres, and reload it.`;
+  const isReplicated = awaitsStandby && !['off', 'local'].includes(synchronousCommit);
+  return orElse(
+    [
+      !fsync && failure(check, 'fsync is off, so a power cut can ruin the log', turnOn('fsync')),
+      synchronousCommit === 'off' &&
+        failure(
+          check,
+          'synchronous_commit is off, so a crash can lose acknowledged commands',
+          "Set synchronous_commit = on for drover's database and role, and restart the services.",
+        ),
+      !fullPageWrites &&
+        warning(
+          check,
+          'full_page_writes is off, so on most file systems a power cut can ruin the log',
+          turnOn('full_page_writes'),
+        ),
+      standbys > 0 &&
+        !isReplicated &&
+        warning(
+          check,
+          'commits wait for no standby, so a promotion can lose acknowledged commands',
+          'Set synchronous_standby_names, and synchronous_commit = on.',
+        ),
+      standbys === 0 &&
+        isReplicated &&
+        failure(
+          check,
+          'commits wait for a standby, and none is connected',
+          'Start the standby, or clear synchronous_standby_names.',
+        ),
+    ],
+    ok(check, `commits are flushed to disk${isReplicated ? ', and wait for a standby' : '; there is no standby'}`),
+  );
+}
+
+function judgeMonitor({ monitorHeard, storageFault }: DiagnosisView): Finding {
+  if (!monitorHeard)
+    return failure(
+      'monitor',
+      'no host-monitor is heard, so hosts get no orders',
+      'Start `drover serve host-monitor`, and see that it reaches NATS.',
+    );
+  return storageFault === null
+    ? ok('monitor', 'it is heard, and can fence')
+    : warning(
+        'monitor',
+        `it cannot fence, so nothing fails over: ${storageFault}`,
+        'Mount the shared folder for every host-monitor, and name it in DROVER_SHARED_DIR.',
+      );
+}
+
+function judgeFollowers(followers: ClusterFacts['followers']): Finding[] {
+  if (!followers) return [skipped('followers', 'their positions cannot be read while Postgres or NATS is away')];
+  const { before, after } = followers;
+  const behind = after.followers.filter(({ position }) => position < before.position);
+  return orElse(
+    behind.map(({ name, position }) => {
+      const lag = `${name} is ${after.position - position} events behind`;
+      const keeper = name === 'projections' ? 'the leading cluster-manager' : 'an accounting-sink';
+      return before.followers.some((each) => each.name === name && each.position === position)
+        ? warning('followers', `${lag}, and has not moved`, `See that ${keeper} runs, and read its log.`)
+        : warning('followers', `${lag}, and moving`, 'Give it time. `drover admin status` shows how far it has come.');
+    }),
+    ok('followers', 'the projections, usage and the stream are up to date'),
+  );
+}
+
+function judgeHosts(hosts: readonly HostFacts[], release: string): Finding[] {
+  if (hosts.length === 0) return [warning('hosts', 'there are none', 'Add one with `drover host register NAME`.')];
+  const about = (
+    matches: (host: HostFacts) => boolean,
+    kind: typeof warning,
+    what: string,
+    mend: string,
+  ): Finding | false => {
+    const names = hosts.filter(matches).map(({ name }) => name);
+    return names.length > 0 && kind('hosts', `${someOf(names)}: ${what}`, mend);
+  };
+  const upgrade = `Install drover ${release} there, and restart the agent. Its guests run on.`;
+  const [faulty] = hosts.filter(({ state, fencingFault }) => state === 'up' && fencingFault !== null);
+  return orElse(
+    [
+      about(
+        ({ state }) => state === 'down',
+        failure,
+        'silent',
+        'Start its agent. If the machine is off for good, run `drover host fence NAME`.',
+      ),
+      about(
+        ({ state }) => state === 'version-mismatch',
+        failure,
+        `the agent does not work with drover ${release}`,
+        upgrade,
+      ),
+      about(
+        ({ state }) => state === 'fenced',
+        warning,
+        'fenced, and not back yet',
+        'Start its agent, or run `drover host remove NAME`.',
+      ),
+      about(
+        ({ state }) => state === 'new',
+        warning,
+        'no agent has reported yet',
+        'Run `drover agent --join TOKEN` there.',
+      ),
+      about(
+        ({ state, version }) => state === 'up' && version !== release,
+        warning,
+        `the agent's version is not ${release}`,
+        upgrade,
+      ),
+      about(
+        ({ state, fencingFault }) => state === 'up' && fencingFault !== null,
+        warning,
+        `no ha instances can be taken (on ${faulty?.name ?? ''}, ${faulty?.fencingFault ?? ''})`,
+        'Run `drover doctor --shared-dir DIR` there.',
+      ),
+      about(
+        ({ state, diskFreeMiB }) => state === 'up' && (diskFreeMiB ?? Infinity) < SCARCE_MIB,
+        warning,
+        'under 1 GiB of disk is free',
+        'Free some space, or move instances away.',
+      ),
+    ],
+    ok('hosts', `${hosts.length} up, with drover ${release}`),
+  );
+}
+
+function judgeFailover({ broken, unprotected, needsOperator }: ForecastView): Finding[] {
+  const about = (stranded: ForecastView['broken'], what: string, mend: string): Finding | false => {
+    const names = someOf(stranded.map(({ project, instance }) => `${project}/${instance}`));
+    return stranded[0] ? warning('failover', `${names}: ${what} (${stranded[0].reason})`, mend) : false;
+  };
+  return orElse(
+    [
+      about(
+        broken,
+        'no other host could take over',
+        'Add a host, or make room. `drover host forecast` says what is short.',
+      ),
+      about(unprotected, 'ha is set, but not in force', 'Restart or migrate each.'),
+      needsOperator !== null &&
+        warning(
+          'failover',
+          `it would wait for an operator: ${needsOperator}`,
+          'Mend that, or be ready to run `drover host fence NAME`.',
+        ),
+    ],
+    ok('failover', 'no ha instance would be lost with any one host'),
+  );
+}
+
+export const judgeCluster = ({ diagnosis, hosts, forecast, followers }: ClusterFacts): Finding[] => [
+  ...(diagnosis.recovering
+    ? [
+        failure(
+          'recovery',
+          'the log was restored, and nothing is placed until every host has reported',
+          'Start every agent. If a host is off for good, run `drover admin waive`.',
+        ),
+      ]
+    : []),
+  ...judgePostgres(diagnosis.postgres),
+  judgeMonitor(diagnosis),
+  ...judgeFollowers(followers),
+  ...judgeHosts(hosts, diagnosis.version),
+  ...judgeFailover(forecast),
+  diagnosis.revocationFault === null
+    ? ok('revocation', 'the gateway has had no trouble revoking NATS logins')
+    : failure(
+        'revocation',
+        `NATS may still admit revoked logins: ${diagnosis.revocationFault}`,
+        "See that NATS runs, with a configuration made from the gateway's DROVER_NATS_KEYS.",
+      ),
+];

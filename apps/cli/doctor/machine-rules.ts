@@ -1,0 +1,142 @@
+import type { FolderFacts, MachineFacts, SharedFacts } from '#apps/launcher';
+import { debianPackageOf } from '#libs/runtime';
+import { mebibytes } from '../output/phrases';
+import { failure, type Finding, ok, orElse, skipped, warning } from './finding';
+
+/** What a machine is for, which decides what it needs. */
+export const PURPOSES = ['up', 'agent', 'serve', 'client'] as const;
+export type Purpose = (typeof PURPOSES)[number];
+
+/** One with a `use` is needed for that alone. */
+type Need = Readonly<{ program: string; by: readonly Purpose[]; least?: string; use?: string }>;
+
+const HOSTS: readonly Purpose[] = ['up', 'agent'];
+
+const NEEDS: readonly Need[] = [
+  { program: 'postgres', by: ['up'], least: '14' },
+  { program: 'nats-server', by: ['up'], least: '2.9' },
+  { program: 'qemu-system-x86_64', by: HOSTS, least: '7.2' },
+  { program: 'qemu-img', by: [...HOSTS, 'serve'], least: '7.2' },
+  { program: 'mformat', by: HOSTS },
+  { program: 'ip', by: HOSTS, use: 'bridge networks' },
+  { program: 'nft', by: HOSTS, use: 'bridge networks' },
+  { program: 'ssh', by: ['up', 'client'], use: '`drover instance ssh`' },
+];
+
+const LEAST_NODE = '20.19';
+const SCARCE_MIB = 5 * 1024;
+const FULL_MIB = 512;
+
+export const runsGuests = (purpose: Purpose): boolean => HOSTS.includes(purpose);
+
+export const programsFor = (purpose: Purpose): string[] =>
+  NEEDS.filter(({ by }) => by.includes(purpose)).map(({ program }) => program);
+
+const isBelow = (version: string, least: string): boolean => version.localeCompare(least, 'en', { numeric: true }) < 0;
+
+function judgeProgram({ program, least, use }: Need, { programs }: MachineFacts): Finding {
+  const found = programs[program];
+  const install = `Run \`drover setup\`, or install the package ${debianPackageOf(program)}.`;
+  if (!found)
+    return use
+      ? warning(program, `not installed; needed for ${use}`, install)
+      : failure(program, 'not installed', install);
+  if ('fault' in found)
+    return (use ? warning : failure)(program, found.fault, `Install the package ${debianPackageOf(program)} again.`);
+  return least && found.version !== null && isBelow(found.version, least)
+    ? failure(program, `${found.version} is too old`, `Install ${least} or newer.`)
+    : ok(program, found.version ?? 'installed');
+}
+
+function judgeGuests({ kvmFault, watchdogFault, hasUefi }: NonNullable<MachineFacts['guests']>): Finding[] {
+  return [
+    kvmFault === null
+      ? ok('kvm', 'a guest executes under it')
+      : warning(
+          'kvm',
+          `guests will be emulated, which is slow: ${kvmFault}`,
+          /EACCES/.test(kvmFault)
+            ? 'Add this user to the group kvm, and log in again.'
+            : 'Turn on virtualization in the firmware, or nesting in the hypervisor, and load kvm_intel or kvm_amd.',
+        ),
+    watchdogFault === null
+      ? ok('watchdog', 'built')
+      : warning(
+          'watchdog',
+          `it cannot be built, so this host can take no ha guests: ${watchdogFault}`,
+          'Run `drover setup`, or install the packages gcc and libc6-dev.',
+        ),
+    hasUefi
+      ? ok('firmware', 'UEFI is installed')
+      : warning('firmware', 'UEFI guests cannot start here', 'Run `drover setup`, or install the package ovmf.'),
+  ];
+}
+
+function judgeSpace(check: string, path: string, freeMiB: number): Finding | false {
+  if (freeMiB >= SCARCE_MIB) return false;
+  const mend = 'Free some space. A full disk pauses guests, and stops Postgres.';
+  return (freeMiB < FULL_MIB ? failure : warning)(check, `${path} has only ${mebibytes(freeMiB)} free`, mend);
+}
+
+function judgeFolder({ path, fault, freeMiB }: FolderFacts): Finding[] {
+  if (fault !== null)
+    return [failure('folder', `${path}: ${fault}`, 'Run this as the user who runs drover, or choose another --dir.')];
+  return orElse([judgeSpace('folder', path, freeMiB)], ok('folder', `${path} has ${mebibytes(freeMiB)} free`));
+}
+
+const judgeSecrets = ({ exposed }: MachineFacts): Finding[] =>
+  orElse(
+    exposed.map((path) =>
+      failure(
+        'secrets',
+        `other users can read ${path}`,
+        `Run \`chmod go= ${path}\`, and replace what it holds if they may have.`,
+      ),
+    ),
+    ok('secrets', 'no other user can read tokens or keys'),
+  );
+
+function judgeShared({ path, fault, freeMiB, storage }: SharedFacts, expected: string | null): Finding[] {
+  const check = 'shared folder';
+  if (fault !== null)
+    return [
+      failure(
+        check,
+        `${path}: ${fault}`,
+        'Mount it, writable by this user, from a file system with direct I/O and hard links.',
+      ),
+    ];
+  return orElse(
+    [
+      expected !== null &&
+        storage !== expected &&
+        failure(
+          check,
+          `${path} is not this cluster's`,
+          `Mount the folder in which fencing/storage-id holds ${expected}.`,
+        ),
+      judgeSpace(check, path, freeMiB),
+    ],
+    ok(check, `${path} takes direct I/O and hard links, and has ${mebibytes(freeMiB)} free`),
+  );
+}
+
+function judgeClock(isSynchronized: boolean | null): Finding {
+  if (isSynchronized === null) return skipped('time sync', 'there is no systemd to ask');
+  return isSynchronized
+    ? ok('time sync', 'the clock is synchronized')
+    : warning('time sync', 'the clock is not synchronized', 'Run `timedatectl set-ntp true`, or install chrony.');
+}
+
+/** `storage` is the id of the cluster's shared folder, if that is known. */
+export const judgeMachine = (facts: MachineFacts, purpose: Purpose, storage: string | null): Finding[] => [
+  isBelow(facts.node, LEAST_NODE)
+    ? failure('node', `${facts.node} is too old`, `Install Node.js ${LEAST_NODE} or newer.`)
+    : ok('node', facts.node),
+  ...NEEDS.filter(({ by }) => by.includes(purpose)).map((need) => judgeProgram(need, facts)),
+  ...(facts.guests ? judgeGuests(facts.guests) : []),
+  ...(facts.folder ? judgeFolder(facts.folder) : []),
+  ...(facts.shared ? judgeShared(facts.shared, storage) : []),
+  ...judgeSecrets(facts),
+  judgeClock(facts.isClockSynchronized),
+];

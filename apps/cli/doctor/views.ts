@@ -1,0 +1,36 @@
+import { align } from '../output/layout';
+import { type Line, type Tone, toned } from '../output/text';
+import type { Finding } from './finding';
+import type { Purpose } from './machine-rules';
+
+export type Report = Readonly<{ ok: boolean; for: Purpose; machine: readonly Finding[]; cluster: readonly Finding[] }>;
+
+const TONES: Readonly<Record<Finding['status'], Tone>> = {
+  ok: 'good',
+  skipped: 'faint',
+  warning: 'busy',
+  failure: 'bad',
+};
+
+const section = (title: string, findings: readonly Finding[]): Line[] => [
+  toned('strong', title),
+  ...align(
+    findings.flatMap(({ status, check, detail, mend }) => [
+      ['', toned(TONES[status], status), check, detail],
+      ...(mend === undefined ? [] : [['', '', '', `-> ${mend}`]]),
+    ]),
+  ),
+  '',
+];
+
+export function reportView({ for: purpose, machine, cluster }: Report): Line[] {
+  const count = (status: Finding['status']): string => {
+    const { length } = [...machine, ...cluster].filter((each) => each.status === status);
+    return `${length} ${status}${length === 1 ? '' : 's'}`;
+  };
+  return [
+    ...section(`This machine, ${purpose === 'client' ? 'as a client' : `for \`drover ${purpose}\``}`, machine),
+    ...section('The cluster', cluster),
+    `${count('failure')}, ${count('warning')}.`,
+  ];
+}

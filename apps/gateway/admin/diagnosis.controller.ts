@@ -1,0 +1,40 @@
+import { Controller } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { type DiagnosisView, type DurabilityView, routes } from '#libs/contract';
+import { NatsLogins } from '../access/nats-logins';
+import { In, type Input, Serve } from '../http/serve';
+import { LivenessBoard } from '../liveness-board';
+import { briefly } from '../metrics/brief';
+
+const DURABILITY = `SELECT
+  current_setting('fsync')::boolean AS fsync,
+  current_setting('full_page_writes')::boolean AS "fullPageWrites",
+  current_setting('synchronous_commit') AS "synchronousCommit",
+  current_setting('synchronous_standby_names') <> '' AS "awaitsStandby",
+  (SELECT count(*) FROM pg_stat_replication) AS standbys`;
+
+@Controller()
+export class DiagnosisController {
+  private readonly durability = briefly(() => this.platform.database.query<DurabilityView>(DURABILITY));
+
+  constructor(
+    private readonly platform: Platform,
+    private readonly liveness: LivenessBoard,
+    private readonly logins: NatsLogins,
+  ) {}
+
+  @Serve(routes.diagnosis)
+  async diagnosis(@In() _input: Input<typeof routes.diagnosis>): Promise<DiagnosisView> {
+    const postgres = (await this.durability())?.[0] ?? null;
+    const { release, recovering, storage } = this.platform.replica.cluster.root;
+    return {
+      version: release,
+      recovering,
+      storage,
+      monitorHeard: this.liveness.monitorIsHeard,
+      storageFault: this.liveness.latest.storageFault,
+      revocationFault: this.logins.fault ?? null,
+      postgres,
+    };
+  }
+}

@@ -1,0 +1,64 @@
+import { constants, existsSync } from 'node:fs';
+import { access, realpath, stat, statfs } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { codeOf, messageOf } from '#libs/runtime';
+import { storageIdOf, tryFolder } from '#libs/slot';
+
+export type FolderFacts = Readonly<{ path: string; fault: string | null; freeMiB: number }>;
+
+/** `storage` is the id that it holds. */
+export type SharedFacts = FolderFacts & Readonly<{ storage: string | null }>;
+
+/** Storage that hangs gives no error. */
+const PATIENCE_MS = 10_000;
+
+const CAUSES: Readonly<Record<string, string>> = {
+  ENOENT: 'it is not there',
+  ENOTDIR: 'it is not a folder',
+  EACCES: 'this user may not write to it',
+  EROFS: 'its file system is read-only',
+  ENOSPC: 'its disk is full',
+  EINVAL: 'its file system has no direct I/O',
+};
+
+const causeOf = (error: unknown): string => CAUSES[codeOf(error) ?? ''] ?? messageOf(error);
+
+const nearestThere = (path: string): string => (existsSync(path) ? path : nearestThere(dirname(path)));
+
+async function freeMiBIn(path: string): Promise<number> {
+  // The dot makes a file fail.
+  await access(`${path}/.`, constants.W_OK | constants.X_OK);
+  const { bavail, bsize } = await statfs(path);
+  return Math.floor((bavail * bsize) / 2 ** 20);
+}
+
+/** One that is not there yet is judged by where it would be made. */
+export const surveyFolder = (path: string): Promise<FolderFacts> =>
+  freeMiBIn(nearestThere(path)).then(
+    (freeMiB) => ({ path, fault: null, freeMiB }),
+    (error: unknown) => ({ path, fault: causeOf(error), freeMiB: 0 }),
+  );
+
+export function surveyShared(path: string): Promise<SharedFacts> {
+  const unusable = (fault: string): SharedFacts => ({ path, fault, freeMiB: 0, storage: null });
+  const survey = async (): Promise<SharedFacts> => {
+    const freeMiB = await freeMiBIn(path);
+    await tryFolder(path);
+    return { path, fault: null, freeMiB, storage: (await storageIdOf(path)) ?? null };
+  };
+  return new Promise((resolve) => {
+    setTimeout(() => resolve(unusable('it does not answer')), PATIENCE_MS).unref();
+    survey().then(resolve, (error: unknown) => resolve(unusable(causeOf(error))));
+  });
+}
+
+const { S_IROTH, S_IXOTH } = constants;
+
+/** Whether any user of this machine can read it. To share it with a group is taken to be meant. */
+export async function isExposed(file: string): Promise<boolean> {
+  const allows = async (path: string, bit: number): Promise<boolean> =>
+    ((await stat(path)).mode & bit) !== 0 && (path === '/' || allows(dirname(path), S_IXOTH));
+  return realpath(file)
+    .then((path) => allows(path, S_IROTH))
+    .catch(() => false);
+}
