@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { NatsConnection } from 'nats';
 import type { TestCluster } from './cluster';
+import { connectWith } from './nats';
 
 type Run = { run: string; instance: string; state: string; reason?: string; health?: object };
 
