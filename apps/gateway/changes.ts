@@ -3,9 +3,11 @@ import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { HEADERS } from '#libs/contract';
 import type { Submission } from '#libs/control';
-import { beyondMembers, canonicalJson, type Command, type Entities, idOf, type Kind } from '#libs/domain';
+import { canonicalJson, type Command, type Entities, idOf, type Kind } from '#libs/domain';
 import type { Caller } from './access/caller';
-import { ApiProblem, orThrow } from './http/problems';
+import { authorizeCommand } from './access/authenticate';
+import { confinementOf } from './access/caller';
+import { ApiProblem } from './http/problems';
 import type { Exchange } from './http/serve';
 import { Reads } from './reads';
 import { hashOf } from './secrets';
@@ -45,7 +47,7 @@ export class Changes {
   async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<Answer<K>> {
     // A host that joins has no token yet.
     const caller = exchange.request.caller as Caller | undefined;
-    if (caller?.role === 'member') orThrow(beyondMembers(this.reads.cluster, submission.command) ?? {});
+    if (caller) authorizeCommand(caller, this.reads.cluster, submission.command);
     const reply = await this.platform.bus.submit(submission);
     if (reply.outcome === 'unknown') throw new ApiProblem('unavailable', `${reply.detail}. ${UNKNOWN_OUTCOME}`);
     if (reply.outcome === 'crashed') throw new Error(reply.detail);
@@ -76,8 +78,10 @@ export function retryOf({ request: { caller, headers } }: Exchange, asked: objec
     throw new ApiProblem('invalid', 'Idempotency-Key: must be 1 to 255 characters', 'Idempotency-Key');
   }
   const fields = Object.entries(asked).filter(([field]) => !MINTED_FIELDS.has(field));
+  // A command names its project, and a later project may have that name.
+  const scope = [caller.name, confinementOf(caller)?.id ?? []].flat();
   return {
-    key: hashOf(JSON.stringify([caller.name, key])),
+    key: hashOf(JSON.stringify([...scope, key])),
     hash: hashOf(canonicalJson(Object.fromEntries(fields))),
   };
 }

@@ -17,7 +17,7 @@ export { findHost } from './host/find';
 export * from './host/host';
 export * from './host/register';
 export * from './image/image';
-export { digestsInUse, findImage, type ImageRef } from './image/manage';
+export { digestsInUse, findImage, findUsableImage, type ImageRef } from './image/manage';
 export { MAX_COUNT } from './instance/create';
 export { runsIn } from './instance/events';
 export { requestOf } from './instance/import';

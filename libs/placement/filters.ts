@@ -85,6 +85,9 @@ export const fits = (room: Room, demand: Demand): boolean => hasRoom(room, deman
 /** Every filter runs, so an operator sees all the obstacles at once. Of a host that never reported, no more is known. */
 export function findMisfits(room: Room, demand: Demand): Misfit[] {
   if (room.state === 'new') return [{ code: 'host-not-up', state: room.state }];
+  // How full it is would tell of the projects that it is for.
+  const reserved = reservation(room, demand.needs);
+  if (reserved) return [reserved];
   return [
     ...kindFilters.flatMap((filter) => filter(room, demand.needs) ?? []),
     ...roomFilters.flatMap((filter) => filter(room, demand) ?? []),

@@ -1,13 +1,15 @@
 import type { FastifyRequest } from 'fastify';
 import { type Route, rolesOf } from '#libs/contract';
-import { ADMIN_USER, type Cluster, isInForce } from '#libs/domain';
-import { ApiProblem } from '../http/problems';
+import { ADMIN_USER, beyondMembers, type Cluster, type Command, isInForce } from '#libs/domain';
+import { ApiProblem, orThrow } from '../http/problems';
 import { tokenOfWebSocket } from '../http/websocket';
 import { hashOf } from '../secrets';
 import type { Caller } from './caller';
 
 /** A token starts with its own id or its host's, so finding its hash takes no search. */
 export const tokenOf = (id: string, secret: string): string => `${id}.${secret}`;
+
+const notValid = (): ApiProblem => new ApiProblem('unauthenticated', 'the token is not valid');
 
 /** A token that is wrong, one that has expired and one that was revoked all get the same answer. */
 export function authenticate(
@@ -24,7 +26,7 @@ export function authenticate(
   if (host?.secrets.tokenHash === hash) return { name: host.name, role: 'host' };
   const token = cluster.tokens.get(id);
   if (token?.secrets.hash !== hashOf(given.slice(id.length + 1)) || !isInForce(cluster, token, Date.now()))
-    throw new ApiProblem('unauthenticated', 'the token is not valid');
+    throw notValid();
   return { name: token.user, role: token.role, token, project: cluster.projects.named(token.project ?? '')[0] };
 }
 
@@ -33,4 +35,10 @@ export function authorize({ role }: Caller, route: Route): void {
   if (roles.includes(role)) return;
   if (role === 'host') throw new ApiProblem('forbidden', "a host's token is only for the files of its guests");
   throw new ApiProblem('forbidden', `this token has the role ${role}, and that needs ${roles.join(' or ')}`);
+}
+
+/** The token is looked at again, since a body may come any time after its headers. */
+export function authorizeCommand({ role, token }: Caller, cluster: Cluster, command: Command): void {
+  if (token && !isInForce(cluster, token, Date.now())) throw notValid();
+  if (role === 'member') orThrow(beyondMembers(cluster, command) ?? {});
 }

@@ -22,6 +22,8 @@ export class OpenRequests {
   }
 
   watch({ id }: Token, response: ServerResponse): void {
+    // One whose caller has hung up already would never be forgotten.
+    if (response.destroyed) return;
     const open = this.byToken.get(id) ?? new Set();
     this.byToken.set(id, open.add(response));
     response.once('close', () => {

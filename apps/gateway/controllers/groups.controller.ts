@@ -24,6 +24,7 @@ import {
   rosterOf,
   withoutSecrets,
 } from '#libs/domain';
+import { authorizeCommand } from '../access/authenticate';
 import { maySeeSecrets } from '../access/caller';
 import { Changes } from '../changes';
 import { ApiProblem, orThrow } from '../http/problems';
@@ -108,6 +109,7 @@ export class GroupsController {
     if (name !== undefined && name.toLowerCase() !== known.toLowerCase())
       throw new ApiProblem('invalid', `name: is "${name}", and the group is "${known}"`, 'name');
     if (input.query.pretend) {
+      authorizeCommand(input.request.caller, cluster, command);
       const { group, plan } = orThrow(
         prepareCommit(cluster, command, rehearsal(input.request.caller.name, Date.now())),
       );

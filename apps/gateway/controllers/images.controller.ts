@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { Controller, StreamableFile } from '@nestjs/common';
 import { type BlobView, type ImageList, type ImageView, routes } from '#libs/contract';
-import { type Command, isName, theOne } from '#libs/domain';
+import { type Command, findUsableImage, isName } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
 import { Changes } from '../changes';
 import { bodyChunks } from '../http/chunks';
@@ -43,7 +43,7 @@ export class ImagesController {
 
   @Serve(routes.getImage)
   show(@In() { ref, query }: Input<typeof routes.getImage>): ImageView {
-    return imageView(orThrow(theOne(this.reads.cluster.images.matching(ref, this.reads.project(query)), 'image', ref)));
+    return imageView(orThrow(findUsableImage(this.reads.cluster, { project: this.reads.project(query), image: ref })));
   }
 
   @Serve(routes.uploadImage)

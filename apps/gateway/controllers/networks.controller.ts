@@ -50,10 +50,13 @@ export class NetworksController {
     return this.send(input, { type: 'DeleteNetwork', network: input.ref });
   }
 
-  /** One project is not told the names of others. */
+  /** One project is told nothing of the others on it. */
   private viewFor({ request }: Exchange, network: Network): NetworkView {
     const own = confinementOf(request.caller);
-    return networkView(this.reads.cluster, own && network.projects ? { ...network, projects: [own.name] } : network);
+    const view = networkView(this.reads.cluster, network);
+    if (!own) return view;
+    const nics = this.reads.cluster.instances.nicsOn(network.name, own.name);
+    return Object.assign(view, { projects: network.projects && [own.name], nics });
   }
 
   private async send(exchange: Exchange, command: Command): Promise<NetworkView> {

@@ -90,8 +90,8 @@ export class Instances extends Registry<Instance> {
     return this.used.get(project) ?? NOTHING;
   }
 
-  nicsOn(network: string): number {
-    return this.nics.get(network) ?? 0;
+  nicsOn(network: string, project?: string): number {
+    return this.nics.get(project === undefined ? network : `${network}/${project}`) ?? 0;
   }
 
   hasMac(mac: string): boolean {
@@ -181,9 +181,10 @@ export class Instances extends Registry<Instance> {
     return tenure;
   }
 
-  private tallyNics({ spec }: Instance, sign: Sign): void {
+  private tallyNics({ project, spec }: Instance, sign: Sign): void {
     for (const { network, mac, address } of spec.nics) {
       count(this.nics, network, sign);
+      count(this.nics, `${network}/${project}`, sign);
       count(this.taken, mac, sign);
       if (address !== null) count(this.taken, `${network}/${address}`, sign);
     }

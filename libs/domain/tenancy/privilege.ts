@@ -1,7 +1,9 @@
 // What reaches a host, or other projects, is for admins. A project's members may ask for all the rest.
 import type { Cluster } from '../cluster';
 import type { Command } from '../commands';
-import { refuse, type Refused } from '../decision';
+import { isRefused, refuse, type Refused } from '../decision';
+import type { Image } from '../image/image';
+import { findImage, findUsableImage } from '../image/manage';
 import type { InstanceRequest } from '../instance/spec';
 import { DEFAULT_NETWORK, type Network } from '../network/network';
 
@@ -32,10 +34,9 @@ function checkWiring(cluster: Cluster, project: string, wiring: Wiring = {}, pre
   return checkForwards(wiring, prefix);
 }
 
-const checkImage = ({ images }: Cluster, project: string, ref: string, shares = false): Refused | null =>
-  shares || images.matching(ref, project).some(({ shared }) => shared)
-    ? refuse('forbidden', 'only an admin may share an image, or change one that is shared')
-    : null;
+const SHARING = refuse('forbidden', 'only an admin may share an image, or change one that is shared');
+
+const unlessShared = (image: Image | Refused): Refused | null => (!isRefused(image) && image.shared ? SHARING : null);
 
 /** Why a member may not ask for this, if that is so. */
 export function beyondMembers(cluster: Cluster, command: Command): Refused | null {
@@ -45,7 +46,8 @@ export function beyondMembers(cluster: Cluster, command: Command): Refused | nul
   if (command.type === 'CommitGroup') return checkWiring(cluster, command.project, command.spec.template, 'template.');
   if (command.type === 'DeployService')
     return checkWiring(cluster, command.project, command.request.template, 'template.');
-  if (command.type === 'StoreImage') return checkImage(cluster, command.project, command.name);
-  if (command.type === 'ChangeImage') return checkImage(cluster, command.project, command.image, command.shared);
-  return command.type === 'DeleteImage' ? checkImage(cluster, command.project, command.image) : null;
+  if (command.type === 'StoreImage')
+    return unlessShared(findImage(cluster, { project: command.project, image: command.name }));
+  if (command.type === 'ChangeImage') return command.shared ? SHARING : unlessShared(findUsableImage(cluster, command));
+  return command.type === 'DeleteImage' ? unlessShared(findUsableImage(cluster, command)) : null;
 }

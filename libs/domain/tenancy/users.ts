@@ -70,5 +70,5 @@ export function revokeToken({ tokens }: Cluster, { token: id }: Readonly<{ token
   return isRefused(token) ? token : accept([revoked(token)], [streamOf('token', token.id)]);
 }
 
-export const isInForce = ({ users }: Cluster, { user, expiresAt }: Token, now: number): boolean =>
-  (expiresAt === null || now < expiresAt) && users.named(user)[0]?.disabled === false;
+export const isInForce = ({ tokens, users }: Cluster, { id, user, expiresAt }: Token, now: number): boolean =>
+  tokens.get(id) !== undefined && (expiresAt === null || now < expiresAt) && users.named(user)[0]?.disabled === false;
