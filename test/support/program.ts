@@ -1,5 +1,7 @@
 import { type ChildProcess, spawn, type SpawnOptions } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 export const ROOT = join(__dirname, '..', '..');
@@ -8,6 +10,9 @@ export const DROVER = [process.execPath, join(ROOT, 'bin', 'drover.js')];
 /** The caller's own cluster must never be the one under test. Its extra certificates would be parsed at every start. */
 const NOT_INHERITED = /^DROVER_|^NODE_EXTRA_CA_CERTS$/;
 const cleanEnv = Object.fromEntries(Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name)));
+
+/** Nor must one that the caller has logged in to. */
+const NO_CONFIG = join(tmpdir(), `drover-no-config-${randomUUID()}`);
 
 export type Outcome = { status: number | null; stdout: string; stderr: string };
 
@@ -19,7 +24,7 @@ export class Program {
   stderr = '';
 
   constructor([command, ...args]: readonly string[], options: SpawnOptions = {}) {
-    const env = { ...cleanEnv, DROVER_ISOLATE_GUESTS: '1', ...options.env };
+    const env = { ...cleanEnv, XDG_CONFIG_HOME: NO_CONFIG, DROVER_ISOLATE_GUESTS: '1', ...options.env };
     this.child = spawn(command, args, { ...options, env, stdio: ['ignore', 'pipe', 'pipe'] });
     this.child.stdout!.setEncoding('utf8').on('data', (text) => (this.stdout += text));
     this.child.stderr!.setEncoding('utf8').on('data', (text) => (this.stderr += text));

@@ -9,6 +9,7 @@ import { type Context, contextNamed, readContexts, writeContexts } from '../cont
 import { argument, option, rest } from '../input/inputs';
 import { parsePath, parseRef } from '../input/values';
 import { table } from '../output/layout';
+import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 import { describeCaller } from './token';
 
@@ -38,6 +39,14 @@ async function readToken(): Promise<string> {
   throw new Failure('No token came on standard input.');
 }
 
+/** Else the next command would go to another cluster, or as another user, with no word of it. */
+function noteRivals({ terminal }: Session): void {
+  const rival = ['DROVER_URL', 'DROVER_CONTEXT', 'DROVER_DIR', 'DROVER_TOKEN'].find((name) =>
+    process.env[name]?.trim(),
+  );
+  if (rival) terminal.note(`${rival} is set, and outranks the current context until you unset it.`);
+}
+
 export const login = verb({
   name: 'login',
   summary: 'Keep a token for a cluster, and make that the current context. It reads the token from standard input',
@@ -55,6 +64,7 @@ export const login = verb({
     const others = (await readContexts(process.env)).contexts.filter((each) => each.name !== name);
     await writeContexts(process.env, { current: name, contexts: [...others, { name, url, token, ca }] });
     session.show(caller, () => [`The context ${name} is now current. You are ${describeCaller(caller)}.`]);
+    noteRivals(session);
   },
 });
 
@@ -103,6 +113,7 @@ const use = verb({
     session.show({ current }, () => [
       current === null ? 'No context is current.' : `The context ${current} is now current.`,
     ]);
+    if (current !== null) noteRivals(session);
   },
 });
 

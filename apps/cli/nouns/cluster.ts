@@ -1,6 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { type ClusterView, type GroupView, type HostView, type ProtectionView, routes } from '#libs/contract';
+import {
+  type ClusterView,
+  type GroupView,
+  type HostView,
+  type ProjectView,
+  type ProtectionView,
+  routes,
+} from '#libs/contract';
+import { quotaFields } from '../access/project';
 import { groupTable } from '../group/views';
 import { flag } from '../input/inputs';
 import { align, sheet } from '../output/layout';
@@ -12,6 +20,8 @@ import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 import { protectionTable } from './failover';
 import { isSimulated } from './host-views';
+
+type Fields = Readonly<Record<string, Line>>;
 
 const WATCH_PAUSE_MS = 1000;
 
@@ -37,22 +47,26 @@ export const status = verb({
   },
 });
 
+/** Each role gets what it may read. */
 async function glance(session: Session, view: ClusterView): Promise<Line[]> {
-  const [hosts, groups, guarded, services] = await Promise.all([
-    session.list(routes.listHosts),
+  const { role, project } = await session.call(routes.whoAmI);
+  const { url } = await session.client();
+  const frame = (fields: Fields, ...details: Line[]): Line[] => [
+    ...overview(view, url, fields),
+    '',
+    ...details,
+    ...concerns(view, session.globals.project ?? project ?? 'default'),
+  ];
+  if (role === 'accountant') return frame({});
+  const [fields, groups, guarded, services] = await Promise.all([
+    role === 'admin' || project === null
+      ? session.list(routes.listHosts).then(({ items }) => capacityFields(view, items))
+      : session.call(routes.getProject, { ref: project }).then((own) => projectFields(view, own)),
     session.list(routes.listGroups, { instances: false }),
     session.list(routes.listProtection),
     survey(session),
   ]);
-  const { url } = await session.client();
-  return [
-    ...overview(view, url, hosts.items),
-    '',
-    ...serviceLines(services),
-    ...groupLines(groups.items),
-    ...protection(guarded.items),
-    ...concerns(view),
-  ];
+  return frame(fields, ...serviceLines(services), ...groupLines(groups.items), ...protection(guarded.items));
 }
 
 export const cluster: Noun = {
@@ -63,15 +77,30 @@ export const cluster: Noun = {
 
 const share = (used: number, all: number): string => aside(all > 0 ? `${Math.round((100 * used) / all)}%` : '');
 
-function overview(view: ClusterView, url: string, hosts: readonly HostView[]): Line[] {
+function capacityFields(view: ClusterView, hosts: readonly HostView[]): Fields {
   const { cores, usedCores, memoryMiB, usedMemoryMiB } = view.capacity;
-  const { malformed, unregistered } = view.droppedHeartbeats;
-  return sheet({
-    Cluster: `${url}, version ${view.version}`,
+  return {
     Hosts: (tally(view.hosts) || 'none') + aside(tally({ simulated: hosts.filter(isSimulated).length })),
     Instances: tally(view.instances) || 'none',
     Cores: `${usedCores} of ${cores} in use${share(usedCores, cores)}`,
     Memory: `${mebibytes(usedMemoryMiB)} of ${mebibytes(memoryMiB)} in use${share(usedMemoryMiB, memoryMiB)}`,
+  };
+}
+
+function projectFields(view: ClusterView, project: ProjectView): Fields {
+  const { instances: most } = project.quota;
+  return {
+    Project: project.name,
+    Instances: (tally(view.instances) || 'none') + aside(most === undefined ? '' : `at most ${most}`),
+    ...quotaFields(project),
+  };
+}
+
+function overview(view: ClusterView, url: string, fields: Fields): Line[] {
+  const { malformed, unregistered } = view.droppedHeartbeats;
+  return sheet({
+    Cluster: `${url}, version ${view.version}`,
+    ...fields,
     Log: `position ${view.position}, generation ${view.generation}`,
     'Dropped heartbeats': tally({ malformed, 'from unregistered hosts': unregistered }),
   });
@@ -94,8 +123,11 @@ function protection(instances: readonly ProtectionView[]): Line[] {
   return [...protectionTable(listed), ...(listed.length < instances.length ? [all] : []), ''];
 }
 
-function concerns({ attention }: ClusterView): Line[] {
+function concerns({ attention }: ClusterView, shown: string): Line[] {
   if (attention.length === 0) return [toned('good', 'Nothing needs attention.')];
-  const rows = attention.map(({ kind, name, detail }) => [`  ${kind} ${name ?? ''}`, detail]);
+  const rows = attention.map(({ kind, name, project = shown, detail }) => [
+    `  ${kind} ${name ?? ''}${aside(project === shown ? '' : `in ${project}`)}`,
+    detail,
+  ]);
   return [toned('bad', 'Needs attention:'), ...align(rows)];
 }

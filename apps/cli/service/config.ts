@@ -18,6 +18,12 @@ function showOne(session: Session, { name, config }: ServiceView, option: string
   session.show(value, () => (value === null ? [] : String(value).split('\n')));
 }
 
+/** A viewer is sent no settings, which must not read as a service that has none. */
+async function requireSight(session: Session, { config }: ServiceView): Promise<void> {
+  if (Object.keys(config).length === 0 && (await session.call(routes.whoAmI)).role === 'viewer')
+    throw new Failure('Settings may hold passwords, so a viewer is not shown them.');
+}
+
 export const config = verb({
   name: 'config',
   summary: "Show or change a service's settings",
@@ -43,6 +49,7 @@ export const config = verb({
     if (both) throw new UsageError(`${both.name} is both set and given to --reset.`);
 
     const service = await session.call(routes.getService, { ref: given });
+    if (key !== undefined || count === 0) await requireSight(session, service);
     if (key !== undefined) showOne(session, service, key);
     else if (count === 0) session.show(service.config, settingLines);
     else {
