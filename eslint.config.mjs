@@ -4,7 +4,7 @@ import globals from 'globals';
 import tseslint from 'typescript-eslint';
 import { layers } from './scripts/layers.mjs';
 
-const tests = ['**/*.test.ts', '**/*.testing.ts', 'test/support/**/*.ts'];
+const tests = ['**/*.test.ts', '**/*.testing.ts', 'test/{access,support}/**/*.ts'];
 
 export default defineConfig(
   { ignores: ['dist'] },

@@ -117,6 +117,19 @@ test('a refusal is problem JSON, and comes before the upgrade', async () => {
   });
 });
 
+test("a member's console ends with its token, and a viewer gets none", async () => {
+  const { api } = cluster;
+  await boot('lent');
+  const [member, viewer] = await Promise.all(
+    ['member', 'viewer'].map((role) => api.post('/v1/tokens', { role, project: 'default' })),
+  );
+  expect(await refusalOf(connect('lent/console', bearer(viewer.token)))).toMatchObject({ code: 'forbidden' });
+  const screen = await new Screen(connect('lent/console', bearer(member.token))).ready();
+  await api.delete(`/v1/tokens/${member.id}`);
+  expect(await screen.closed).toMatchObject({ code: 1006 });
+  await api.delete('/v1/instances/lent');
+});
+
 test('a request that offers another upgrade, as `curl --http2` does, is served as plain HTTP', async () => {
   const headers = { ...bearer(), connection: 'Upgrade', upgrade: 'h2c' };
   const asked = request(`${cluster.api.url}/v1/images/echo`, { method: 'PATCH', headers });
