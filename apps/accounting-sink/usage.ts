@@ -8,12 +8,14 @@ const GATHER_MS = 200;
 /** With nothing to fold, it looks this often for tables that have been dropped. */
 const IDLE_MS = 2000;
 
-export async function keepUsage({ database, replica, logger }: Platform, stopped: AbortSignal): Promise<void> {
+export async function keepUsage({ database, replica, logger, metrics }: Platform, stopped: AbortSignal): Promise<void> {
   const keeper = new UsageKeeper(
     database,
     (after, limit) => replica.feed.read(after, limit),
     () => logger.info('building the usage tables'),
   );
+  metrics.gauge('drover_sink_usage_position', 'How far it has seen usage folded', () => keeper.position ?? 0);
+  const faults = metrics.counter('drover_sink_usage_faults_total', 'Failures to write the usage tables');
   let lastCause = '';
   while (!stopped.aborted) {
     try {
@@ -21,6 +23,7 @@ export async function keepUsage({ database, replica, logger }: Platform, stopped
       lastCause = '';
       if (goOn) continue;
     } catch (error) {
+      faults.inc();
       if (messageOf(error) !== lastCause) logger.warn({ cause: messageOf(error) }, 'cannot write the usage tables');
       lastCause = messageOf(error);
     }

@@ -7,6 +7,7 @@ import { type Cluster, mostSubjectsOf } from '#libs/domain';
 import { EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
 import { type Logger, messageOf, soon } from '#libs/runtime';
 import { newId } from './ids';
+import type { ManagerMetrics } from './metrics';
 
 type Parcel = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
 
@@ -35,6 +36,7 @@ export class Committer {
     private readonly writer: LogWriter,
     private readonly bus: Bus,
     private readonly logger: Logger,
+    private readonly metrics: ManagerMetrics,
   ) {
     this.reader = new EventReader(writer);
     this.ended = new Promise((resolve) => (this.end = resolve));
@@ -50,6 +52,11 @@ export class Committer {
       this.queue.push(parcel);
       this.commitSoon();
     });
+  }
+
+  /** In messages. */
+  get waiting(): number {
+    return this.queue.length;
   }
 
   /** The batch that is being committed is still answered. */
@@ -103,7 +110,9 @@ export class Committer {
       pastRuns,
     });
     const encoded = events.map((event) => JSON.stringify(event));
+    const began = performance.now();
     await this.writer.append(head, encoded);
+    this.metrics.committed(events.length, performance.now() - began);
 
     this.bus.publishEvents(encoded);
     let answered = 0;

@@ -7,6 +7,7 @@ import { LogWriter } from '#libs/event-log';
 import { type Logger, messageOf, pause, VERSION } from '#libs/runtime';
 import { CommandsController } from './commands.controller';
 import { Committer } from './committer';
+import { ManagerMetrics } from './metrics';
 import { keepProjections } from './projections';
 
 const ACTOR = 'cluster-manager';
@@ -33,13 +34,15 @@ async function compete(
   logger: Logger,
   stopped: AbortSignal,
 ): Promise<void> {
+  const metrics = new ManagerMetrics(platform.metrics);
   let lastCause = '';
   while (!stopped.aborted) {
     let writer: LogWriter | undefined;
     try {
       writer = await LogWriter.connect(platform.database.url);
       lastCause = '';
-      if (await winLock(writer, platform.bus, logger, stopped)) await lead(platform, opening, writer, logger, stopped);
+      if (await winLock(writer, platform.bus, logger, stopped))
+        await lead(platform, opening, writer, metrics, logger, stopped);
     } catch (error) {
       if (messageOf(error) !== lastCause) logger.warn({ cause: messageOf(error) }, 'cannot write the log');
       lastCause = messageOf(error);
@@ -65,11 +68,12 @@ async function lead(
   platform: Platform,
   opening: readonly Command[],
   writer: LogWriter,
+  metrics: ManagerMetrics,
   logger: Logger,
   stopped: AbortSignal,
 ): Promise<void> {
   await platform.replica.catchUp();
-  const committer = new Committer(platform.replica.cluster.copy(), writer, platform.bus, logger);
+  const committer = new Committer(platform.replica.cluster.copy(), writer, platform.bus, logger, metrics);
   const term = new AbortController();
   const resign = (): void => committer.resign();
   stopped.addEventListener('abort', resign, { signal: term.signal });
@@ -77,9 +81,10 @@ async function lead(
     const commands: Command[] = [...opening, { type: 'OpenLog', release: VERSION }];
     const opened = (await committer.submit(commands.map((command) => ({ command, actor: ACTOR })))).at(-1);
     if (opened?.outcome !== 'done' || stopped.aborted) return;
-    const module = { controllers: [CommandsController], providers: [provide(committer)] };
+    const module = { controllers: [CommandsController], providers: [provide(committer), provide(metrics)] };
     const listener = await listen(module, natsTransport(platform.nats, ACTOR), logger);
     logger.info({ position: opened.position }, 'leading');
+    metrics.leading(committer, term.signal);
     void keepProjections(platform, logger, term.signal);
     resignIfCutOff(listener, platform.bus, resign, term.signal);
     await committer.ended;

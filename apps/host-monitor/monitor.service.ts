@@ -4,6 +4,7 @@ import { Platform, SUBJECTS } from '#libs/bus';
 import { HostMonitor, type Liveness, LIVENESS_PERIOD_MS, type MonitorOutput, TICK_MS } from '#libs/control';
 import { type Logger, pause, soon } from '#libs/runtime';
 import { ACTOR, Fencer } from './fencer';
+import { MonitorMetrics } from './metrics';
 
 export type Echo = Readonly<{ monitor: string; sentAt: number }>;
 
@@ -21,6 +22,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly id = randomUUID();
   private readonly stopping = new AbortController();
   private readonly logger: Logger;
+  private readonly metrics: MonitorMetrics;
   private monitor: HostMonitor | undefined;
   private announced = { at: -Infinity, text: '' };
   private dropLoggedAt = -Infinity;
@@ -31,6 +33,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly fencer: Fencer,
   ) {
     this.logger = platform.logger.child({ service: ACTOR });
+    this.metrics = new MonitorMetrics(platform.metrics, fencer);
   }
 
   onApplicationBootstrap(): void {
@@ -44,6 +47,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
   hear(host: string, message: unknown, probed = false): void {
     const now = performance.now();
     const dropped = this.monitor?.hear(host, message, now, probed);
+    this.metrics.heard(dropped);
     if (!dropped) return this.drainSoon();
     if (now - this.dropLoggedAt < DROP_LOG_PERIOD_MS) return;
     this.dropLoggedAt = now;
@@ -71,7 +75,10 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     const monitor = new HostMonitor(replica.cluster, performance.now(), this.fencer);
     const unsubscribe = replica.onChanges((changes) => {
       const now = performance.now();
-      for (const change of changes) monitor.notice(change, now);
+      for (const change of changes) {
+        monitor.notice(change, now);
+        this.metrics.notice(change);
+      }
       this.drainSoon();
     });
     const ticker = setInterval(() => bus.emit(SUBJECTS.echo, { monitor: this.id, sentAt: performance.now() }), TICK_MS);
@@ -117,6 +124,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
         return;
       case 'fence': {
         const outcome = await this.fencer.carryOut(output.step);
+        this.metrics.stepEnded(output.step, outcome);
         return this.monitor?.fenceStepEnded(output.step, outcome, performance.now());
       }
     }

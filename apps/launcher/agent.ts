@@ -8,7 +8,7 @@ import {
   startSimulatedHost,
 } from '#apps/node-agent';
 import { connectNats, WATCHFUL } from '#libs/bus/wire';
-import { claimFolder, Failure } from '#libs/runtime';
+import { claimFolder, Failure, type ListenAddress } from '#libs/runtime';
 import { Lifetime, openLog, type Say, STDERR } from './lifetime';
 
 export type AgentOptions = Readonly<{
@@ -24,6 +24,7 @@ export type AgentOptions = Readonly<{
   migrationAddress?: string;
   leaseFiles?: readonly string[];
   isolateGuests: boolean;
+  metricsListen?: ListenAddress;
 }>;
 
 /** Makes this machine a host of the cluster that it has joined. */
@@ -32,10 +33,14 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
   const machine = machineSize();
   const { cores = machine.cores, memoryMiB = machine.memoryMiB } = options;
   const size = { cores, memoryMiB, coreRatio: options.coreRatio ?? (driver === 'sim' ? 1 : machine.coreRatio) };
+  const metrics =
+    options.metricsListen &&
+    (await import('./agent-metrics.js')).prepareAgentMetrics(options.metricsListen, process.env);
   await Lifetime.run(async (lifetime) => {
     const claim = await claimFolder(dir);
     lifetime.keep({ stop: () => claim.release() });
     const logger = await openLog(STDERR);
+    if (metrics) lifetime.keep(await metrics.serve(logger));
     const membership = joinToken === undefined ? await readMembership(dir) : await joinCluster(dir, joinToken);
     if (!membership)
       throw new Failure(`${dir} has joined no cluster. Pass --join, with a token from "drover host register".`);
@@ -58,6 +63,7 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
     const host = lifetime.keep(
       await (driver === 'sim' ? startSimulatedHost(membership.name, size, nats, logger) : startQemu()),
     );
+    metrics?.watch(host);
     void host.heard.then(() => say(`The host ${membership.name} is ready.`));
     return {};
   });

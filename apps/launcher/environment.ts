@@ -1,29 +1,13 @@
-// The settings of `drover serve`. A message names the variable and never its value, which may be secret.
+// The settings of `drover serve`.
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import type { GatewayOptions } from '#apps/gateway';
 import type { FencingOptions } from '#apps/host-monitor';
 import type { NatsAccess } from '#libs/bus';
 import { type NatsKeys, natsKeysSchema } from '#libs/nats-keys';
-import { Failure, isExecutable, isLoopback, LISTEN_FORM, type ListenAddress, readListenAddress } from '#libs/runtime';
-import {
-  type NamedFile,
-  readCertificate,
-  readNamed,
-  readServerCertificate,
-  type ServerCertificate,
-} from './own-certificate';
-
-type Environment = Readonly<Record<string, string | undefined>>;
-
-function setting<T>(env: Environment, name: string, expected: string, read: (text: string) => T | undefined): T {
-  const text = env[name]?.trim() ?? '';
-  if (name.endsWith('_URL') && /%(?![0-9a-f]{2})/i.test(text))
-    throw new Failure(`${name} has a bare "%". Write it as %25.`);
-  const value = text === '' ? undefined : read(text);
-  if (value === undefined) throw new Failure(`${name} ${text === '' ? 'is not set. It ' : ''}must be ${expected}.`);
-  return value;
-}
+import { isExecutable, LISTEN_FORM, readListenAddress } from '#libs/runtime';
+import { readNamed } from './own-certificate';
+import { caOf, type Environment, fileIn, setting, tlsOf, tokenIn } from './variables';
 
 const urlWith = (scheme: RegExp) => (text: string) => (URL.canParse(text) && scheme.test(text) ? text : undefined);
 
@@ -45,16 +29,6 @@ function natsAccessOf(env: Environment, name: string): NatsAccess {
   );
 }
 
-const fileIn = (env: Environment, name: string): NamedFile | undefined => {
-  const path = env[name]?.trim();
-  return path ? { path, namedBy: name } : undefined;
-};
-
-function caOf(env: Environment): string | undefined {
-  const file = fileIn(env, 'DROVER_CA_FILE');
-  return file && readCertificate(file);
-}
-
 function natsKeysOf(env: Environment): NatsKeys | undefined {
   const file = fileIn(env, 'DROVER_NATS_KEYS');
   return file && readNamed(file, "drover's nats-keys.json", (text) => natsKeysSchema.parse(JSON.parse(text)));
@@ -68,22 +42,6 @@ function credsOf(env: Environment): string | undefined {
       .string()
       .regex(/USER JWT[^]*NKEY SEED/)
       .parse(text),
-  );
-}
-
-function tlsOf(env: Environment, listen: ListenAddress): ServerCertificate | undefined {
-  const [cert, key] = [fileIn(env, 'DROVER_TLS_CERT'), fileIn(env, 'DROVER_TLS_KEY')];
-  if (cert && key) return readServerCertificate(cert, key, caOf(env));
-  if (cert ?? key) throw new Failure('DROVER_TLS_CERT and DROVER_TLS_KEY must both be set, or neither.');
-  const insecure = setting(
-    { DROVER_INSECURE: env.DROVER_INSECURE || '0' },
-    'DROVER_INSECURE',
-    '1 or 0',
-    (text) => ({ 0: false, 1: true })[text],
-  );
-  if (isLoopback(listen) || insecure) return undefined;
-  throw new Failure(
-    'DROVER_LISTEN is beyond loopback, where tokens would travel in the clear. Set DROVER_TLS_CERT and DROVER_TLS_KEY, or DROVER_INSECURE=1 if you mean that.',
   );
 }
 
@@ -104,10 +62,8 @@ export function readGateway(env: Environment): GatewayOptions {
   const { url } = natsAccessOf(env, env.DROVER_HOST_NATS_URL ? 'DROVER_HOST_NATS_URL' : 'DROVER_NATS_URL');
   return {
     listen,
-    tls: tlsOf(env, listen),
-    adminToken: setting(env, 'DROVER_ADMIN_TOKEN', 'at least 16 characters, with no spaces', (text) =>
-      /^[!-~]{16,}$/.test(text) ? text : undefined,
-    ),
+    tls: tlsOf(env, listen, 'DROVER_LISTEN'),
+    adminToken: tokenIn(env, 'DROVER_ADMIN_TOKEN'),
     blobsDir: readBlobsDir(env),
     logins: keys && { keys, url },
     publicUrl: env.DROVER_PUBLIC_URL

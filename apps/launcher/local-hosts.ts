@@ -27,7 +27,7 @@ export type LocalHostOptions = Readonly<{
   isolateGuests: boolean;
 }>;
 
-type LocalHosts = Readonly<{ names: readonly string[]; stop(): Promise<void> }>;
+type LocalHosts = Readonly<{ names: readonly string[]; agents: readonly HostAgent[]; stop(): Promise<void> }>;
 
 const LOOPBACK = '127.0.0.1';
 const REGISTERED_AT_ONCE = 50;
@@ -71,6 +71,7 @@ export async function startLocalHosts(
   ]);
   return {
     names: [...real, ...simulated],
+    agents,
     stop: async () => {
       await Promise.all(agents.map((agent) => agent.stop()));
       await nats.close();

@@ -10,12 +10,14 @@ import { LogShortened } from '#libs/event-log';
 import { Failure } from '#libs/runtime';
 import { readBacking, readFencing, readGateway } from './environment';
 import { Lifetime, openLog, STDOUT } from './lifetime';
+import { readServiceMetrics, startServiceMetrics } from './service-metrics';
 
 /** Runs some of the services, on a Postgres and a NATS that somebody else runs. */
 export async function serve(services: readonly string[]): Promise<void> {
   const { databaseUrl, nats } = readBacking(process.env);
   const gateway = services.includes('gateway') ? readGateway(process.env) : undefined;
   const fencing = services.includes('host-monitor') ? readFencing(process.env) : undefined;
+  const metrics = readServiceMetrics(process.env);
   const logger = await openLog(STDOUT);
   const run = (lost?: Seen): Promise<void> =>
     Lifetime.run(async (lifetime) => {
@@ -23,6 +25,7 @@ export async function serve(services: readonly string[]): Promise<void> {
       if (lost && platform.replica.cluster.position === 0)
         throw new Failure('The database has lost the whole log. Restore a backup into it, then start this again.');
       const opening: Command[] = lost ? [{ type: 'BeginGeneration', seen: lost, branched: true }] : [];
+      if (metrics) lifetime.keep(await startServiceMetrics(platform, metrics, gateway !== undefined));
       if (gateway) lifetime.keep(await startGateway(platform, gateway));
       if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform, opening));
       if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));

@@ -12,6 +12,7 @@ import { Platform } from '#libs/bus';
 import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { claimFolder, readJsonFile, writeFileDurably, writeJsonFile } from '#libs/runtime';
+import { watchAgents } from './agent-metrics';
 import { startBacking } from './backing';
 import { checkExposure, exposureOf, type ExposureOptions } from './exposure';
 import { KEY_FILES, layoutOf } from './layout';
@@ -65,6 +66,7 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     const client = new Client({ url, token, ca: tls?.ca });
     await storeTinyImage(client, tiny, layout.tinyImage);
     const hosts = lifetime.keep(await startLocalHosts(options, client, nats, logger));
+    watchAgents(platform.metrics, hosts.agents);
     for (const { name: host, fencingFault } of await awaitHosts(hosts.names, client, lifetime))
       say(`The host ${host} can take no ha guests: ${fencingFault ?? ''}.`);
     for (const host of await abandonedHosts(hosts.names, client)) {

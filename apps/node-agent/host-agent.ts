@@ -44,6 +44,7 @@ export class HostAgent {
   private heartbeatMs = DEFAULT_SETTINGS.heartbeatMs;
   private pulse: NodeJS.Timeout | undefined;
   private unanswered = 0;
+  private orderedAt = performance.now();
   private inbox: Orders | undefined;
   private obeying: Promise<void> | undefined;
   private stopped = false;
@@ -74,6 +75,14 @@ export class HostAgent {
     const { name, accelerator, forwardAddress } = driver;
     const description = { version: VERSION, boot: randomUUID(), ...size, arch: 'amd64', drivers: [name], accelerator };
     return new HostAgent(parts, await Guests.open(parts, { ...description, forwardAddress }, seen), seen);
+  }
+
+  get runStates(): readonly string[] {
+    return this.guests.agent.runStates;
+  }
+
+  get ordersAgeMs(): number {
+    return performance.now() - this.orderedAt;
   }
 
   async stop(): Promise<void> {
@@ -109,6 +118,7 @@ export class HostAgent {
     if (!this.guests.agent.accepts(orders) || (this.inbox && isOlder(orders, this.inbox))) return;
     if (this.unanswered >= UNANSWERED_LIMIT) this.parts.logger.info('orders come again');
     this.unanswered = 0;
+    this.orderedAt = performance.now();
     this.onHeard();
     this.guests.renewLease(orders);
     this.inbox = orders;

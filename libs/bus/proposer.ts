@@ -1,6 +1,7 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { Proposer } from '#libs/control';
-import type { Cluster } from '#libs/domain';
+import type { Cluster, Command } from '#libs/domain';
+import type { Counter, Histogram } from '#libs/metrics';
 import { pause } from '#libs/runtime';
 import { listen, natsTransport, provide } from './nest';
 import { Platform, type Service } from './platform';
@@ -18,11 +19,18 @@ const ROLE = Symbol('ProposerRole');
 class ProposerLoop implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly stopping = new AbortController();
   private wake: () => void = () => undefined;
+  private readonly proposals: Counter;
+  private readonly planSeconds: Histogram;
 
   constructor(
     private readonly platform: Platform,
     @Inject(ROLE) private readonly role: ProposerRole,
-  ) {}
+  ) {
+    const { metrics } = platform;
+    const outcomes = [['done'], ['refused'], ['unknown']];
+    this.proposals = metrics.counter(`drover_${role.name}_proposals_total`, 'Commands proposed', ['outcome'], outcomes);
+    this.planSeconds = metrics.histogram(`drover_${role.name}_plan_seconds`, 'How long a plan took to make');
+  }
 
   onApplicationBootstrap(): void {
     void this.run(this.stopping.signal);
@@ -42,11 +50,18 @@ class ProposerLoop implements OnApplicationBootstrap, OnModuleDestroy {
       this.wake();
     });
     while (!stopped.aborted) {
-      const plan = proposer.plan({ steadyMs: performance.now(), wallMs: Date.now() });
-      if (plan.length > 0) await platform.propose(role.name, plan, stopped);
+      const steadyMs = performance.now();
+      const plan = proposer.plan({ steadyMs, wallMs: Date.now() });
+      this.planSeconds.observe((performance.now() - steadyMs) / 1000);
+      if (plan.length > 0) await this.propose(plan, stopped);
       else await Promise.all([this.changeOr(proposer.wakeAt), role.restMs > 0 && pause(role.restMs, stopped)]);
     }
     unsubscribe();
+  }
+
+  private async propose(plan: readonly Command[], stopped: AbortSignal): Promise<void> {
+    for (const { outcome } of await this.platform.propose(this.role.name, plan, stopped))
+      this.proposals.inc({ outcome });
   }
 
   private async changeOr(wakeAt = Infinity): Promise<void> {

@@ -7,23 +7,40 @@ const SETBACK_PAUSE_MS = 250;
 /** Trouble that lasts is logged this often. */
 const REMINDER_MS = 60_000;
 
+type Progress = { position: number | undefined };
+
 /** One sink relays, and the others stand by. Two at once would only hinder each other: the stream keeps its order. */
 export async function relayEvents(platform: Platform, stopped: AbortSignal): Promise<void> {
   const logger = platform.logger.child({ service: 'accounting-sink' });
+  const progress: Progress = { position: undefined };
+  const { metrics } = platform;
+  metrics.gauge(
+    'drover_sink_relaying',
+    '1 while this sink is the one that relays',
+    () => progress.position !== undefined,
+  );
+  metrics.gauge(
+    'drover_sink_stream_position',
+    'How far it has relayed, or 0 while it does not',
+    () => progress.position ?? 0,
+  );
+  const faults = metrics.counter('drover_sink_stream_faults_total', 'Failures to relay events');
   let told = { cause: '', at: 0 };
   while (!stopped.aborted) {
-    await takeTurn(platform, logger, stopped).catch((error: unknown) => {
+    await takeTurn(platform, progress, logger, stopped).catch((error: unknown) => {
+      faults.inc();
       const [cause, at] = [messageOf(error), performance.now()];
       if (stopped.aborted || (cause === told.cause && at < told.at + REMINDER_MS)) return;
       told = { cause, at };
       logger.warn({ cause }, 'cannot relay events');
     });
+    progress.position = undefined;
     await pause(SETBACK_PAUSE_MS, stopped);
   }
 }
 
 /** Any trouble gives up the lock, since another sink may be better placed. */
-async function takeTurn(platform: Platform, logger: Logger, stopped: AbortSignal): Promise<void> {
+async function takeTurn(platform: Platform, progress: Progress, logger: Logger, stopped: AbortSignal): Promise<void> {
   const stream = await EventStream.connect(platform);
   let lock: SessionLock | undefined;
   const close = (): void => {
@@ -39,7 +56,7 @@ async function takeTurn(platform: Platform, logger: Logger, stopped: AbortSignal
         await pause(ROUND_MS, stopped);
         continue;
       }
-      await relay.round(stopped);
+      progress.position = await relay.round(stopped);
       if (!isActive) logger.info('relaying events');
       isActive = true;
     }

@@ -34,8 +34,8 @@ export class Relay {
     private readonly logger: Logger,
   ) {}
 
-  /** Sends events as they come, for about `ROUND_MS`. */
-  async round(stopped: AbortSignal): Promise<void> {
+  /** Sends events as they come, for about `ROUND_MS`. Gives the position that the stream has reached. */
+  async round(stopped: AbortSignal): Promise<number> {
     const { replica } = this.platform;
     const contents = await this.prepare();
     const plan = await this.plan(contents, stopped);
@@ -59,6 +59,7 @@ export class Relay {
       after += events.length;
       if (replica.cluster.position - after < BATCH) await pause(GATHER_MS, stopped);
     } while (performance.now() < end && !stopped.aborted);
+    return after;
   }
 
   private async prepare(): Promise<StreamContents> {

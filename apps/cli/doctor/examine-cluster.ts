@@ -55,7 +55,7 @@ async function examineReach(client: Client, { url, urlFrom }: Target): Promise<F
 }
 
 async function watchFollowers(client: Client): Promise<ClusterFacts['followers']> {
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const signal = AbortSignal.timeout(2 * CATCH_UP_MS);
   const before = await client.call(routes.adminStatus, { signal });
   const deadline = performance.now() + CATCH_UP_MS;
   let after = before;

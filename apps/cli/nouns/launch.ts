@@ -101,6 +101,11 @@ export const agent = verb({
       "Your DHCP server's leases, to find guests' addresses in; repeatable",
       absolute,
     ),
+    metricsListen: option(
+      '--metrics-listen <address>',
+      'Serve /metrics here, to callers with DROVER_METRICS_TOKEN',
+      read.parseListen,
+    ),
     isolateGuests,
   },
   examples: [

@@ -68,6 +68,10 @@ export class Agent {
     return [...actions, ...this.chores.obey(orders)];
   }
 
+  get runStates(): readonly string[] {
+    return this.reports().map(({ state }) => state);
+  }
+
   specOf(run: string): RunSpec | undefined {
     return this.runs.get(run)?.spec;
   }

@@ -41,6 +41,10 @@ export class Scheduler implements Proposer {
       if (awaitsHost(instance)) this.waiting.put(instance, demandOf(cluster, instance));
   }
 
+  get waitingCount(): number {
+    return this.waiting.size;
+  }
+
   notice(change: Change): void {
     if (change.kind === 'cluster') this.touchAll();
     if (change.kind === 'host') this.touch(change.after.name, true);

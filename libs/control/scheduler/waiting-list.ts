@@ -15,6 +15,10 @@ export class WaitingList {
     return this.wakeful;
   }
 
+  get size(): number {
+    return this.lineOf.size;
+  }
+
   put(instance: Instance, demand: Demand): void {
     const { priority } = instance.spec;
     const key = JSON.stringify([priority, demand]);
