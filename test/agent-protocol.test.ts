@@ -119,11 +119,14 @@ describe('instances destroyed while their host is down wait for it, and then fre
       expect(await api.delete(`/v1/instances/${id}`)).toMatchObject({ state: 'destroying', reason });
     }
     expect(await api.get('/v1/hosts/h1')).toMatchObject({ usedCores: 4, usedMemoryMiB: 4096 });
+    const quotaUsed = async () => (await api.get('/v1/projects/default')).used;
+    expect(await quotaUsed()).toMatchObject({ instances: 4, cores: 4, memoryMiB: 4096 });
 
     if (ending === 'returns') agent.silent = false;
     else await api.post('/v1/hosts/h1/fence');
     for (const { id } of instances) await api.reaches(id, 'destroyed');
     expect(await api.get('/v1/hosts/h1')).toMatchObject({ usedCores: 0, usedMemoryMiB: 0 });
+    expect(await quotaUsed()).toEqual({ instances: 0, cores: 0, memoryMiB: 0, diskMiB: 0 });
 
     agent.silent = false;
     await eventually(() => expect(agent.runs.size).toBe(0));

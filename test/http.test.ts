@@ -180,6 +180,13 @@ test('a taken name is refused at once, and of twenty who ask together one gets i
 
   const responses = await Promise.all(Array.from({ length: 20 }, () => create({ name: 'new' })));
   expect(responses.map(({ body }) => body.code ?? 'made').sort()).toEqual(['made', ...Array(19).fill('name-taken')]);
+
+  await cluster.api.post('/v1/projects', { name: 'other' });
+  const twin = await cluster.api.post('/v1/instances?project=other', { name: 'web', driver: 'sim' });
+  expect(twin).toMatchObject({ name: 'web', project: 'other' });
+  await cluster.api.delete('/v1/instances/web?project=other');
+  await cluster.api.shows(`/v1/instances/${twin.id}?project=other`, { state: 'destroyed' });
+  expect(await cluster.api.get('/v1/instances/web')).toEqual(web);
 });
 
 test('one odd string fails no request but its own', async () => {

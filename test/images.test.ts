@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { type FileHandle, open } from 'node:fs/promises';
 import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
@@ -75,7 +76,18 @@ async function expectNoLitter(): Promise<void> {
 describe('an upload', () => {
   test('of an overlay is refused, and a copy outlives its original and is kept while in use (B13)', async () => {
     const { api } = cluster;
-    expect((await send('PUT', '/v1/images/part', overlay())).body).toMatchObject(problem('invalid', 'flatten'));
+    const [part, base] = [overlay(), scratch('base.raw')];
+    // A pipe opens for writing only once somebody has opened it for reading.
+    rmSync(base);
+    run('mkfifo', base);
+    const opened = jest.fn((pipe: FileHandle) => pipe.close());
+    const watching = open(base, 'w').then(opened);
+    const { body } = await send('PUT', '/v1/images/part', part);
+    const opens = opened.mock.calls.length;
+    const reader = await open(base, 'r+');
+    await watching.finally(() => reader.close());
+    rmSync(base);
+    expect([body, opens]).toMatchObject([problem('invalid', 'flatten'), 0]);
 
     const whole = bootImage('qcow2');
     const { digest } = await upload('whole', whole);

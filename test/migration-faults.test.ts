@@ -213,5 +213,7 @@ test('guests on their way to a host are counted there, across a restart of the s
 
   await api.post('/v1/instances/two/cancel-migration');
   expect(await api.reaches('pinned', 'running')).toMatchObject({ host: 'b' });
+  // It replays the log, and looks at each host's room after every command.
+  expect((await api.post('/v1/admin/verify')).findings).toEqual([]);
   await destroyAll();
 });

@@ -54,7 +54,7 @@ test('a relation that cannot be made is refused with the reason', async () => {
   expect((await refusal('blog', 'nobody')).detail).toContain('there is no service "nobody"');
 });
 
-test('settings from a file arrive as they were typed, all or none, and in no event', async () => {
+test('settings from a file arrive as they were typed, all or none, and in no event (B12)', async () => {
   const strings = ['a', 'b', 'c', 'd', 'secret'].map((name) => `${name}: {type: string, default: unset}`);
   const typed = charm('typed', '', `options: {${strings.join(', ')}, ratio: {type: float}, count: {type: int}}`);
   const settings = file('typed.yaml', 'typed:\n  a: true\n  b: no\n  c: 1.10\n  d: 0755\n  ratio: 64\n');

@@ -27,6 +27,7 @@ const HOOKS = {
   daemon: '(while echo tick; do echo >>/tmp/ticks; sleep 0.2; done) &',
   wait: 'echo waiting; echo run >>/root/runs; until [ -e /tmp/go ]; do sleep 0.2; done; rm /tmp/go; open-port 82',
   own: 'echo own',
+  typed: 'for key in a b c d ratio; do config-get $key; done',
 };
 
 const hosts = new TestHosts();
@@ -134,6 +135,12 @@ test('an absent hook succeeds in one call, and clears the marks before it', asyn
   expect(await see(orderOf('start'))).toEqual({ error: null, effects: {}, printed: '' });
   expect(calls).toBe(1);
   expect(await sh('ls /var/lib/drover/units/u/marks')).toBe('');
+});
+
+test('settings that YAML would take for other types reach a hook as they were typed (B12)', async () => {
+  const config = { a: 'true', b: 'no', c: '1.10', d: '0755', ratio: 64 };
+  const { printed } = await see(orderOf('typed', {}, { config, floats: ['ratio'] }));
+  expect(printed).toBe('true\nno\n1.10\n0755\n64.0\n');
 });
 
 test('a hook that is not executable is an error', async () => {
