@@ -86,7 +86,7 @@ describe('a bad request names its field, and appends nothing (T13, T18)', () => 
     ['POST', '/v1/instances', '{"name":', 400, 'body'],
     ['POST', '/v1/instances', '[]', 400, 'body'],
     ['POST', '/v1/instances', Buffer.from([0x22, 0xff, 0x22]), 400, 'body'],
-    ['POST', '/v1/instances', nested, 400, 'labels'],
+    ['POST', '/v1/instances', nested, 400, 'body'],
     ['POST', '/v1/instances', { ...sim, userData: 'x'.repeat(1_100_000) }, 413, 'body'],
     ['POST', '/v1/hosts', { name: 'a.>' }, 400, 'name'],
     ['PATCH', '/v1/settings', { heartbeatMs: 99 }, 400, 'heartbeatMs'],

@@ -3,21 +3,14 @@
 // committer ends.
 import type { Bus } from '#libs/bus';
 import { decideBatch, type Reply, type Submission } from '#libs/control';
-import { type Cluster, mostSubjectsOf } from '#libs/domain';
+import type { Cluster } from '#libs/domain';
 import { EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
 import { type Logger, messageOf, soon } from '#libs/runtime';
+import { Backlog, type Parcel } from './backlog';
 import { newId } from './ids';
 import type { ManagerMetrics } from './metrics';
 
-type Parcel = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
-
-/** In messages, each of which may hold many commands. */
-const MAX_QUEUE = 10_000;
-/** Bounds a batch, counting each instance of a bulk create. A single message may still be heavier. */
-const MAX_BATCH_WEIGHT = 5000;
-
-const weightOf = ({ submissions }: Parcel): number =>
-  submissions.reduce((sum, { command }) => sum + mostSubjectsOf(command), 0);
+const BUSY: Reply = { outcome: 'unknown', detail: 'the cluster-manager is too far behind', busy: true };
 
 const giveUp = ({ submissions, answer }: Parcel, detail: string): void =>
   answer(submissions.map(() => ({ outcome: 'unknown', detail })));
@@ -25,7 +18,7 @@ const giveUp = ({ submissions, answer }: Parcel, detail: string): void =>
 export class Committer {
   readonly ended: Promise<void>;
   private end: () => void = () => undefined;
-  private readonly queue: Parcel[] = [];
+  private readonly queue = new Backlog();
   private readonly reader: EventReader;
   private readonly keepAlive: NodeJS.Timeout;
   private busy = false;
@@ -48,8 +41,7 @@ export class Committer {
     return new Promise((answer) => {
       const parcel = { submissions, answer };
       if (this.resigned) return giveUp(parcel, 'the cluster-manager is standing down');
-      if (this.queue.length >= MAX_QUEUE) return giveUp(parcel, 'the cluster-manager is too far behind');
-      this.queue.push(parcel);
+      if (!this.queue.add(parcel)) return answer(submissions.map(() => BUSY));
       this.commitSoon();
     });
   }
@@ -63,7 +55,7 @@ export class Committer {
   resign(): void {
     this.resigned = true;
     clearInterval(this.keepAlive);
-    for (const parcel of this.queue.splice(0)) giveUp(parcel, 'the cluster-manager is standing down');
+    for (const parcel of this.queue.take(Infinity)) giveUp(parcel, 'the cluster-manager is standing down');
     if (!this.busy) this.end();
   }
 
@@ -75,7 +67,7 @@ export class Committer {
   private readonly commitSoon = soon(() => {
     if (this.busy || this.queue.length === 0) return;
     this.busy = true;
-    const batch = this.takeBatch();
+    const batch = this.queue.take();
     void this.commit(batch)
       .catch((error: unknown) => {
         for (const parcel of batch) giveUp(parcel, 'the commit to Postgres failed');
@@ -87,12 +79,6 @@ export class Committer {
         else this.commitSoon();
       });
   });
-
-  private takeBatch(): Parcel[] {
-    let weight = 0;
-    const last = this.queue.findIndex((parcel) => (weight += weightOf(parcel)) >= MAX_BATCH_WEIGHT);
-    return this.queue.splice(0, last < 0 ? this.queue.length : last + 1);
-  }
 
   private async commit(batch: readonly Parcel[]): Promise<void> {
     const submissions = batch.flatMap((parcel) => parcel.submissions);

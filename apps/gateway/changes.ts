@@ -49,6 +49,8 @@ export class Changes {
     const caller = exchange.request.caller as Caller | undefined;
     if (caller) authorizeCommand(caller, this.reads.cluster, submission.command);
     const reply = await this.platform.bus.submit(submission);
+    if (reply.outcome === 'unknown' && reply.busy)
+      throw new ApiProblem('too-many-requests', `${reply.detail}. Try again shortly`);
     if (reply.outcome === 'unknown') throw new ApiProblem('unavailable', `${reply.detail}. ${UNKNOWN_OUTCOME}`);
     if (reply.outcome === 'crashed') throw new Error(reply.detail);
     const followed = await this.platform.replica.reach(reply.position, FOLLOW_MS);

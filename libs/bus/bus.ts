@@ -3,16 +3,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type ClientProxy, ClientProxyFactory, Transport } from '@nestjs/microservices';
 import { EmptyResponseException } from '@nestjs/microservices/errors/empty-response.exception';
 import type { NatsConnection } from 'nats';
-import { firstValueFrom, timeout } from 'rxjs';
+import { delay, firstValueFrom, fromEvent, merge, Subject, takeUntil, timeout } from 'rxjs';
 import { type Call, callSubject, type Orders, ordersSubject, type Reply, type Submission } from '#libs/control';
 import { mostSubjectsOf } from '#libs/domain';
 import { connectPatiently, type Logger, messageOf, soon } from '#libs/runtime';
 import { SUBJECTS } from './subjects';
-import { decodeJson, encodeJson, intoMessages, jsonBytes, type NatsAccess, natsOptions } from './wire';
+import { decodeJson, encodeJson, intoMessages, jsonBytes, mendServerList, type NatsAccess, natsOptions } from './wire';
 
 /** Leaves time to tell an HTTP caller within ten seconds. */
 const COMMAND_TIMEOUT_MS = 8000;
 const RESEND_PAUSE_MS = 100;
+/** News of a new manager may come after a message has gone to that very one. */
+const NEW_LEADER_GRACE_MS = 1000;
+
+const LANES = ['monitor', 'services', undefined] as const;
 
 type Waiting = Readonly<{ submission: Submission; resolve: (reply: Reply) => void }>;
 
@@ -32,6 +36,7 @@ export class Bus {
   private state: 'connected' | 'away' | 'closed' = 'connected';
   /** Aborts when the connection is lost, and with it every answer that was on its way. */
   private link = newLink();
+  private readonly newLeaders = new Subject<void>();
 
   private constructor(
     private readonly client: ClientProxy,
@@ -51,6 +56,7 @@ export class Bus {
   static async connect(access: NatsAccess, logger: Logger): Promise<Bus> {
     const client = ClientProxyFactory.create({ transport: Transport.NATS, options: natsOptions(access, 'bus') });
     await connectPatiently('NATS', logger, () => client.connect());
+    mendServerList(client.unwrap<NatsConnection>());
     return new Bus(client, logger);
   }
 
@@ -61,6 +67,11 @@ export class Bus {
   async close(): Promise<void> {
     this.state = 'closed';
     await this.client.close();
+  }
+
+  /** What was sent to the manager before will have no answer. */
+  leaderChanged(): void {
+    this.newLeaders.next();
   }
 
   /** Sends it along with whatever else is submitted in this turn of the event loop. It never rejects. */
@@ -81,7 +92,9 @@ export class Bus {
     for (let left = timeoutMs; left > 0 && this.state !== 'closed'; left = deadline - performance.now()) {
       try {
         if (this.state === 'connected') {
-          return await firstValueFrom(this.client.send<Reply[]>(SUBJECTS.commands, submissions).pipe(timeout(left)));
+          const lost = merge(fromEvent(this.link.signal, 'abort'), this.newLeaders.pipe(delay(NEW_LEADER_GRACE_MS)));
+          const answer = this.client.send<Reply[]>(SUBJECTS.commands, submissions);
+          return await firstValueFrom(answer.pipe(timeout(left), takeUntil(lost)));
         }
       } catch (error) {
         if (!(error instanceof EmptyResponseException)) return unknown('the cluster-manager did not answer');
@@ -130,7 +143,8 @@ export class Bus {
   private readonly flushSoon = soon(() => {
     const { waiting } = this;
     this.waiting = [];
-    for (const message of intoMessages(waiting, bytesOf)) {
+    const lanes = LANES.map((lane) => waiting.filter(({ submission }) => submission.lane === lane));
+    for (const message of lanes.flatMap((lane) => intoMessages(lane, bytesOf))) {
       const submissions = message.map(({ submission }) => submission);
       void this.deliver(submissions, COMMAND_TIMEOUT_MS).then((replies) =>
         replies.forEach((reply, index) => message[index]?.resolve(reply)),

@@ -9,8 +9,9 @@ import {
 } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { type Deserializer, type MicroserviceOptions, Transport } from '@nestjs/microservices';
+import type { NatsConnection } from 'nats';
 import { connectPatiently, type Logger, messageOf } from '#libs/runtime';
-import { decodeJson, type NatsAccess, natsOptions } from './wire';
+import { decodeJson, mendServerList, type NatsAccess, natsOptions } from './wire';
 
 @Module({})
 class ServiceModule {}
@@ -59,6 +60,7 @@ export async function listen(
     const options = { ...transport, logger: nestLogger(logger), abortOnError: false };
     const service = await NestFactory.createMicroservice<MicroserviceOptions>(moduleOf(module), options);
     await service.listen();
+    mendServerList(service.unwrap<NatsConnection>());
     return service;
   });
 }

@@ -18,10 +18,14 @@ const SETBACK_PAUSE_MS = 250;
 
 @Controller()
 class LogController {
-  constructor(private readonly replica: Replica) {}
+  constructor(
+    private readonly replica: Replica,
+    private readonly bus: Bus,
+  ) {}
 
   @EventPattern(SUBJECTS.log)
   follow(@Payload() events: readonly ClusterEvent[]): void {
+    if (events.some(({ type }) => type === 'cluster.opened')) this.bus.leaderChanged();
     this.replica.receive(events);
   }
 }
@@ -48,7 +52,7 @@ export class Platform {
     NestLogger.overrideLogger(nestLogger(logger));
     const [database, bus] = await Promise.all([Database.open(databaseUrl, logger), Bus.connect(nats, logger)]);
     const replica = await Replica.load(database, logger);
-    const module = { controllers: [LogController], providers: [provide(replica)] };
+    const module = { controllers: [LogController], providers: [provide(replica), provide(bus)] };
     const follower = await listen(module, natsTransport(nats, 'replica'), logger);
     return new Platform(database, replica, bus, nats, logger, follower);
   }
@@ -61,7 +65,8 @@ export class Platform {
 
   /** Resolves once the replica shows what became of the commands, so that a follower does not propose them again. */
   async propose(actor: string, commands: readonly Command[], stopped: AbortSignal): Promise<Reply[]> {
-    const replies = await Promise.all(commands.map((command) => this.bus.submit({ command, actor })));
+    const lane = actor === 'host-monitor' ? 'monitor' : 'services';
+    const replies = await Promise.all(commands.map((command) => this.bus.submit({ command, actor, lane })));
     const positions = replies.flatMap((reply) => ('position' in reply ? reply.position : []));
     await this.replica.reach(Math.max(0, ...positions), FOLLOW_TIMEOUT_MS);
     if (positions.length < replies.length) await pause(SETBACK_PAUSE_MS, stopped);
@@ -82,7 +87,7 @@ export class Platform {
   /** A command that changes nothing still goes through NATS, the manager and Postgres. */
   private async tryChange(): Promise<string | undefined> {
     const [reply] = await this.bus.deliver(
-      [{ command: { type: 'Configure', settings: {} }, actor: 'probe' }],
+      [{ command: { type: 'Configure', settings: {} }, actor: 'probe', lane: 'services' }],
       PROBE_TIMEOUT_MS,
     );
     if (!reply || !('position' in reply)) return reply?.detail ?? 'the cluster-manager did not answer';

@@ -56,6 +56,27 @@ test('retries are bounded', async () => {
   expect(heard).toHaveLength(3);
 });
 
+const busy = (seconds: number) =>
+  json({ status: 429, code: 'too-many-requests', detail: 'busy' }, 429, { 'retry-after': String(seconds) });
+
+test('a 429 is retried with its key, no sooner than it asks', async () => {
+  const times: number[] = [];
+  answers = [busy(1), json({ id: 'x' })].map((answer) => (response) => {
+    times.push(performance.now());
+    answer(response);
+  });
+  expect(await create()).toEqual({ id: 'x' });
+  expect(times[1]! - times[0]!).toBeGreaterThan(990);
+  expect(new Set(keys()).size).toBe(1);
+});
+
+test('a 429 that asks for too long is passed on, unless an attempt before it may have worked', async () => {
+  answers = [busy(60), unavailable, busy(60)];
+  await expect(create()).rejects.toMatchObject({ status: 429, retryAfterMs: 60_000 });
+  await expect(create()).rejects.toMatchObject({ status: 503 });
+  expect(heard).toHaveLength(3);
+});
+
 test('an exec is never repeated', async () => {
   answers = [hangUp];
   await expect(client.call(routes.exec, { ref: 'web', body: { command: ['ls'] } })).rejects.toThrow(UnreachableError);

@@ -41,6 +41,7 @@ type Page<R extends Route> = Readonly<{ items: readonly ItemOf<R>[]; next: numbe
 const RETRY_PAUSES_MS = [200, 1000];
 /** A 503 can take 10 s to come, so this allows one retry of a slow failure, and all of a quick one. */
 const RETRY_WINDOW_MS = 15_000;
+const LEAST_BUSY_PAUSE_MS = 200;
 const PATIENCE_MS = 30_000;
 /**
  * The gateway says nothing while it fetches or converts an image, or a host works on disks. Such work has a deadline of
@@ -183,7 +184,8 @@ export class Client {
 
   private async refusalIn(incoming: Incoming): Promise<Error> {
     const problem = parseJson(await incoming.text());
-    return isProblem(problem) ? new ApiError(problem) : this.notAGateway(incoming);
+    const retryAfterMs = 1000 * (Number(incoming.header('retry-after')) || 0);
+    return isProblem(problem) ? new ApiError(problem, retryAfterMs) : this.notAGateway(incoming);
   }
 
   private async read<R extends Route>(route: R, incoming: Incoming): Promise<ResponseOf<R>> {
@@ -206,19 +208,29 @@ function patienceMsFor(route: Route, fields: Readonly<Record<string, unknown>>):
   return PATIENCE_MS + 1000 * Number(fields.timeoutSeconds ?? fields.timeout ?? DEFAULT_WAIT_SECONDS);
 }
 
+const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+
 async function retrying<T>(attempt: () => Promise<T>, keyed: boolean): Promise<T> {
   const lastStart = performance.now() + RETRY_WINDOW_MS;
-  for (let retries = 0, doubt: Error | undefined; ; retries++) {
+  for (let retries = 0, doubt: Error | undefined; ;) {
     try {
       return await attempt();
     } catch (error) {
       // A refused retry must not hide that the attempt before it may have worked.
       if (error instanceof UnreachableError && !error.sent) throw doubt ?? error;
+      const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
+      if (error instanceof ApiError && error.status === 429) {
+        // Those that were turned away together must not all come back together.
+        const pauseMs = Math.max(askedMs, LEAST_BUSY_PAUSE_MS) * (1 + Math.random() / 2);
+        if (performance.now() + pauseMs > lastStart) throw doubt ?? error;
+        await sleep(pauseMs);
+        continue;
+      }
       const mayPass = error instanceof UnreachableError || (keyed && error instanceof ApiError && error.status === 503);
-      const pauseMs = RETRY_PAUSES_MS[retries];
-      if (!mayPass || pauseMs === undefined || performance.now() > lastStart) throw error;
+      const pauseMs = RETRY_PAUSES_MS[retries++];
+      if (!mayPass || pauseMs === undefined || performance.now() + askedMs > lastStart) throw error;
       doubt = error;
-      await new Promise((resolve) => setTimeout(resolve, pauseMs));
+      await sleep(Math.max(pauseMs, askedMs));
     }
   }
 }

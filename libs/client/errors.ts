@@ -8,7 +8,11 @@ export class ApiError extends Error {
   readonly detail: string;
   readonly field: string | undefined;
 
-  constructor(readonly problem: Problem) {
+  constructor(
+    readonly problem: Problem,
+    /** What its `Retry-After` said, or 0. */
+    readonly retryAfterMs = 0,
+  ) {
     super(problem.detail);
     this.status = problem.status;
     this.code = problem.code;

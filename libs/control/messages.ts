@@ -6,6 +6,8 @@ export type Submission = Readonly<{
   actor: string;
   /** `key` is already scoped to its caller, and `hash` stands for the request that it was used with. */
   retry?: Readonly<{ key: string; hash: string }>;
+  /** The manager takes the monitors' commands, then the other services', and then the API's, which name no lane. */
+  lane?: 'monitor' | 'services';
 }>;
 
 /** `position` is where the log stood once the command was done, or was refused. */
@@ -13,7 +15,8 @@ export type Reply = Readonly<
   | { outcome: 'done'; position: number; subjects: readonly string[]; repeated?: true }
   | { outcome: 'refused'; position: number; refusal: Refusal }
   | { outcome: 'crashed'; detail: string }
-  | { outcome: 'unknown'; detail: string }
+  /** If `busy`, the manager had no room for it. */
+  | { outcome: 'unknown'; detail: string; busy?: true }
 >;
 
 /** A monitor that can hear announces its `Liveness` on every change, and at least this often. */

@@ -3,12 +3,13 @@ import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { allRoutes, HEADERS, type Route } from '#libs/contract';
 import type { Replica } from '#libs/event-log';
-import { messageOf } from '#libs/runtime';
 import { authenticate, authorize } from '../access/authenticate';
 import type { Caller } from '../access/caller';
 import { OpenRequests } from '../access/open-requests';
 import type { GatewayOptions } from '../options';
 import { hashOf } from '../secrets';
+import { Admission, HANDSHAKE_TIMEOUT_MS, HEADER_LIMITS, MAX_CONNECTIONS } from './admission';
+import { readJsonBody } from './json-body';
 import { ApiProblem, MAX_BODY_BYTES, noSuchRoute, sendProblem } from './problems';
 import { routeUpgrades, WebSocketAwareRequest } from './websocket';
 
@@ -29,14 +30,21 @@ export function routeOf({ method, params, routeOptions: { url = '' } }: FastifyR
   return routesByPath.get(`${method === 'HEAD' ? 'GET' : method} ${url.replace(':verb', () => verb)}`);
 }
 
-const utf8 = new TextDecoder('utf-8', { fatal: true });
-
 export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOptions): FastifyAdapter {
-  const http = { IncomingMessage: WebSocketAwareRequest };
+  const http = { IncomingMessage: WebSocketAwareRequest, ...HEADER_LIMITS };
   const adapter = new FastifyAdapter({
     bodyLimit: MAX_BODY_BYTES,
     // A host that joins picks the pinned authority out of the chain.
-    ...(tls ? { https: { ...http, key: tls.key, cert: `${tls.cert}\n${tls.ca ?? ''}` } } : { http }),
+    ...(tls
+      ? {
+          https: {
+            ...http,
+            handshakeTimeout: HANDSHAKE_TIMEOUT_MS,
+            key: tls.key,
+            cert: `${tls.cert}\n${tls.ca ?? ''}`,
+          },
+        }
+      : { http }),
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: (error: Error, _request: FastifyRequest, reply: FastifyReply) =>
@@ -46,6 +54,8 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
   const adminHash = hashOf(adminToken);
 
   routeUpgrades(fastify.server);
+  fastify.server.maxConnections = MAX_CONNECTIONS;
+  const admission = new Admission();
   const open = new OpenRequests(replica);
   fastify.addHook('onClose', (_instance, done) => {
     open.close();
@@ -63,12 +73,13 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
       return caller;
     };
     // A token may be newer than this gateway's replica, or have been revoked, in what the caller asks it to wait for.
-    await awaitPosition(request, replica).catch((error: unknown) => {
+    await awaitPosition(request, replica, admission).catch((error: unknown) => {
       admit();
       throw error;
     });
     const caller = admit();
     if (caller) request.caller = caller;
+    admission.admit({ request, reply }, caller, route);
     // A change ends soon by itself, and may be the very one that revokes its token.
     if (caller?.token && request.method !== 'DELETE' && request.method !== 'PATCH') open.watch(caller.token, reply.raw);
     reply.header(HEADERS.position, replica.cluster.position);
@@ -79,20 +90,19 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
   fastify.removeAllContentTypeParsers();
   fastify.addContentTypeParser('application/octet-stream', (_request, stream, done) => done(null, stream));
   fastify.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_request, bytes: Buffer, done) => {
-    try {
-      done(null, bytes.length === 0 ? undefined : JSON.parse(utf8.decode(bytes)));
-    } catch (error) {
-      done(new ApiProblem('invalid', `body: is not JSON in UTF-8 (${messageOf(error).toWellFormed()})`, 'body'));
-    }
+    const { problem = null, body } = readJsonBody(bytes);
+    done(problem, body);
   });
   return adapter;
 }
 
-async function awaitPosition({ headers }: FastifyRequest, replica: Replica): Promise<void> {
-  const asked = String(headers[HEADERS.minPosition] ?? 0);
+async function awaitPosition(request: FastifyRequest, replica: Replica, admission: Admission): Promise<void> {
+  const asked = String(request.headers[HEADERS.minPosition] ?? 0);
   if (!/^\d{1,15}$/.test(asked))
     throw new ApiProblem('invalid', 'Drover-Min-Position: must be a position', 'Drover-Min-Position');
-  if (await replica.reach(Math.max(1, Number(asked)), CATCH_UP_MS)) return;
+  const wanted = Math.max(1, Number(asked));
+  if (replica.cluster.position >= wanted) return;
+  if (await admission.during(request, () => replica.reach(wanted, CATCH_UP_MS))) return;
   const { position } = replica.cluster;
   const cause =
     position === 0 ? 'no cluster-manager has begun the log' : `this gateway is at ${position}, not yet ${asked}`;

@@ -36,7 +36,7 @@ export function sendProblem(reply: FastifyReply, { code, message, field }: ApiPr
     field,
   };
   if (code === 'unauthenticated') reply.header('www-authenticate', 'Bearer');
-  if (code === 'unavailable') reply.header('retry-after', '1');
+  if (code === 'unavailable' || code === 'too-many-requests') reply.header('retry-after', '1');
   void reply.status(status).type('application/problem+json').send(JSON.stringify(problem));
 }
 

@@ -1,5 +1,6 @@
 import { connect, type ConnectionOptions, credsAuthenticator, type NatsConnection } from 'nats';
 import { connectPatiently, type Logger } from '#libs/runtime';
+import { mendServerList } from './server-list';
 
 /**
  * `url` may name several servers, with commas between, and insists on TLS if it starts with `tls:`. `creds` and `ca` are the
@@ -19,14 +20,13 @@ export const natsOptions = ({ url, creds, user, pass, ca }: NatsAccess, name: st
   maxReconnectAttempts: -1,
   reconnectTimeWait: 250,
   ignoreAuthErrorAbort: true,
-  pingInterval: 5000,
+  ...(url.includes(',') ? WATCHFUL : { pingInterval: 5000 }),
   noAsyncTraces: true,
 });
 
 /**
- * For a host that reaches NATS over a network. Its server may die with no word while a monitor hears on through another,
- * so it must have moved on before that monitor takes it for cut off. It takes three pings, and one more try of
- * the dead server.
+ * For a host that reaches NATS over a network, and for anyone with another server to go to. A server may die with no word
+ * while a monitor hears on through another, so a host must have moved on before that monitor takes it for cut off.
  */
 export const WATCHFUL: ConnectionOptions = { pingInterval: 1000, maxPingOut: 2 };
 
@@ -36,7 +36,11 @@ export const connectNats = (
   logger: Logger,
   more: ConnectionOptions = {},
 ): Promise<NatsConnection> =>
-  connectPatiently('NATS', logger, () => connect({ ...natsOptions(access, name), ...more }));
+  connectPatiently('NATS', logger, async () => {
+    const nats = await connect({ ...natsOptions(access, name), ...more });
+    mendServerList(nats);
+    return nats;
+  });
 
 /** For one who starts afresh after a break: what is under way then fails at once, and nothing is sent late. */
 export const connectOnce = (access: NatsAccess, name: string): Promise<NatsConnection> =>

@@ -1,0 +1,24 @@
+import type { Submission } from '#libs/control';
+import { Backlog, MAX_BATCH_WEIGHT, MAX_LANE_MESSAGES, MAX_LANE_WEIGHT, type Parcel } from './backlog';
+
+const parcel = (commands: number, lane?: Submission['lane']): Parcel => ({
+  submissions: Array(commands).fill({ command: { type: 'Configure', settings: {} }, actor: 'a', lane }),
+  answer: () => undefined,
+});
+
+test.each([
+  ['messages', 1, MAX_LANE_MESSAGES],
+  ['commands', 1000, MAX_LANE_WEIGHT / 1000],
+])("an API lane that is full of %s takes no more, and the monitor's still go ahead of it", (_, size, fitting) => {
+  const backlog = new Backlog();
+  const taken = Array.from({ length: fitting + 5 }, () => backlog.add(parcel(size)));
+  expect(taken.indexOf(false)).toBe(fitting);
+  const [placement, report] = [parcel(1, 'services'), parcel(1, 'monitor')];
+  expect([backlog.add(placement), backlog.add(report)]).toEqual([true, true]);
+
+  const batch = backlog.take();
+  expect(batch[0]).toBe(report);
+  expect(batch[1]).toBe(placement);
+  expect(batch.length - 2).toBe(Math.min(fitting, MAX_BATCH_WEIGHT / size));
+  expect(backlog.add(parcel(size))).toBe(true);
+});

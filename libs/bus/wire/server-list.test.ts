@@ -1,0 +1,40 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { Events } from 'nats';
+import pino from 'pino';
+import { requireProgram } from '#libs/runtime';
+import { choosePort } from '../../../apps/launcher/backing/ports';
+import { connectNats } from './connect';
+
+const servers: ChildProcess[] = [];
+
+async function serve(port: number): Promise<ChildProcess> {
+  const server = spawn(requireProgram('nats-server'), ['-a', '127.0.0.1', '-p', String(port)]);
+  servers.push(server);
+  await new Promise((resolve) => server.stderr.on('data', (text) => /is ready/.test(text) && resolve(text)));
+  return server;
+}
+
+afterEach(() => Promise.all(servers.splice(0).map((server) => server.kill('SIGKILL') && once(server, 'exit'))));
+
+test.each([
+  ['was down at the start', 1],
+  ['was never tried', 0],
+])('a client whose server is lost goes straight to one that %s', async (_, index) => {
+  const ports = [await choosePort(), await choosePort()];
+  const [own, other] = [ports[index]!, ports[1 - index]!];
+  const server = await serve(own);
+  const url = ports.map((port) => `nats://127.0.0.1:${port}`).join(',');
+  const nats = await connectNats({ url }, 'test', pino({ enabled: false }), { noRandomize: true });
+  await serve(other);
+  const statuses = nats.status();
+  servers.shift();
+  server.kill('SIGKILL');
+  const tried: unknown[] = [];
+  for await (const { type, data } of statuses) {
+    if (type === 'reconnecting') tried.push(data);
+    if (type === Events.Reconnect || tried.length > 1) break;
+  }
+  await nats.close();
+  expect(tried).toEqual([`127.0.0.1:${other}`]);
+});
