@@ -39,7 +39,7 @@ async function compete(
   while (!stopped.aborted) {
     let writer: LogWriter | undefined;
     try {
-      writer = await LogWriter.connect(platform.database.url);
+      writer = await LogWriter.connect(platform.database.primary);
       lastCause = '';
       if (await winLock(writer, platform.bus, logger, stopped))
         await lead(platform, opening, writer, metrics, logger, stopped);

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import type { GatewayOptions } from '#apps/gateway';
 import type { FencingOptions } from '#apps/host-monitor';
 import type { NatsAccess } from '#libs/bus';
+import { serverUrlsOf } from '#libs/event-log';
 import { type NatsKeys, natsKeysSchema } from '#libs/nats-keys';
 import { isExecutable, LISTEN_FORM, readListenAddress } from '#libs/runtime';
 import { readNamed } from './own-certificate';
@@ -46,7 +47,12 @@ function credsOf(env: Environment): string | undefined {
 }
 
 export const readDatabaseUrl = (env: Environment): string =>
-  setting(env, 'DROVER_DATABASE_URL', 'like postgres://USER:PASSWORD@HOST:PORT/DATABASE', urlWith(/^postgres(ql)?:/));
+  setting(
+    env,
+    'DROVER_DATABASE_URL',
+    'like postgres://USER:PASSWORD@HOST:PORT/DATABASE, with commas between several HOST:PORT',
+    (text) => serverUrlsOf(text) && text,
+  );
 
 export const readBlobsDir = (env: Environment): string =>
   setting(env, 'DROVER_DIR', 'a folder that all gateways share', (text) => join(resolve(text), 'blobs'));

@@ -2,6 +2,7 @@ import type { Client } from 'pg';
 import { DataSource, type QueryRunner } from 'typeorm';
 import { codeOf, connectPatiently, Failure, type Logger, messageOf } from '#libs/runtime';
 import { migrations } from '#migrations';
+import { Primary } from './primary';
 import { PROJECTION_ENTITIES } from './projections/tables';
 
 /** Keys of advisory locks. The high bytes spell "drov". */
@@ -53,32 +54,40 @@ async function discard(runner: QueryRunner): Promise<void> {
 
 export class Database implements Sql {
   private constructor(
-    readonly url: string,
+    readonly primary: Primary,
     readonly source: DataSource,
   ) {}
 
   /** Connects, and brings the log's schema up to date. */
   static async open(url: string, logger: Logger): Promise<Database> {
-    const source = await connectPatiently('Postgres', logger, () =>
-      new DataSource({
+    const database = await connectPatiently('Postgres', logger, () => Database.connect(url, logger));
+    await database.migrate().catch(async (error: unknown) => {
+      await database.close();
+      throw error instanceof Failure ? error : new Failure(`Cannot prepare the database: ${messageOf(error)}`);
+    });
+    return database;
+  }
+
+  private static async connect(url: string, logger: Logger): Promise<Database> {
+    const primary = await Primary.find(url, logger);
+    try {
+      const source = new DataSource({
         type: 'postgres',
-        url,
+        url: primary.url,
         applicationName: 'drover',
         entities: PROJECTION_ENTITIES,
         migrations,
         poolSize: 4,
         parseInt8: true,
         installExtensions: false,
-        extra: TIMEOUTS,
+        extra: { ...TIMEOUTS, ...primary.poolConfig },
         poolErrorHandler: (error: unknown) => logger.debug({ cause: messageOf(error) }, 'lost an idle connection'),
-      }).initialize(),
-    );
-    const database = new Database(url, source);
-    await database.migrate().catch(async (error: unknown) => {
-      await database.close();
-      throw error instanceof Failure ? error : new Failure(`Cannot prepare the database: ${messageOf(error)}`);
-    });
-    return database;
+      });
+      return new Database(primary, await source.initialize());
+    } catch (error) {
+      primary.close();
+      throw error;
+    }
   }
 
   query<Row>(text: string, parameters?: unknown[]): Promise<Row[]> {
@@ -106,6 +115,7 @@ export class Database implements Sql {
   }
 
   close(): Promise<void> {
+    this.primary.close();
     return this.source.destroy();
   }
 

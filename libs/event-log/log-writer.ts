@@ -1,9 +1,14 @@
 // The one connection that may append. It holds the advisory lock, and so loses the right to write when it is lost.
 // Safety does not rest on that lock: positions are unique, and an append names the event that it follows, so a writer
 // with a stale view fails whatever it believes.
-import { Client, TypeOverrides, types } from 'pg';
+//
+// A commit whose wait for a synchronous standby is cancelled succeeds with a mere warning, though only the primary has it.
+// Here that is a failure. The next writer opens with a commit of its own, which waits for all before it, and only then
+// answers a retry from its receipt.
+import type { Client, QueryConfig, QueryResult } from 'pg';
 import type { Head } from '#libs/domain';
 import { asDatabaseError, DatabaseError, LOCKS, type Sql, TIMEOUTS } from './database';
+import type { Primary } from './primary';
 
 /** Postgres ends a writer's session after this long without a query, so a frozen writer cannot keep the lock. */
 export const WRITER_IDLE_LIMIT_MS = 10_000;
@@ -22,27 +27,26 @@ const APPEND = `
 
 const CONFIRM = `SELECT WHERE ${HEAD_IS_THERE} AND NOT EXISTS (SELECT FROM events WHERE position = $1 + 1)`;
 
+/** No default of the server or the role may hide that warning, or let a commit return before it is safe. */
+const PREPARE_SESSION = `SET idle_session_timeout = ${WRITER_IDLE_LIMIT_MS}; SET client_min_messages = warning;
+  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply'`;
+
 export class LogWriter implements Sql {
   /** Resolves, with the cause, when the connection has gone. */
   readonly lost: Promise<Error>;
+  private isUnreplicated = false;
 
   private constructor(private readonly client: Client) {
     this.lost = new Promise((resolve) => client.on('error', (error) => resolve(new DatabaseError(error))));
+    // The text depends on the server's language, and the code is that of any warning.
+    client.on('notice', ({ routine }) => (this.isUnreplicated ||= routine === 'SyncRepWaitForLSN'));
   }
 
-  static async connect(url: string): Promise<LogWriter> {
-    const numbers = new TypeOverrides();
-    numbers.setTypeParser(types.builtins.INT8, Number);
-    const client = new Client({
-      connectionString: url,
-      application_name: 'drover-writer',
-      types: numbers,
-      ...TIMEOUTS,
-    });
+  static async connect(primary: Primary): Promise<LogWriter> {
+    const client = await primary.connect({ application_name: 'drover-writer', ...TIMEOUTS }).catch(asDatabaseError);
     const writer = new LogWriter(client);
     try {
-      await client.connect();
-      await client.query(`SET idle_session_timeout = ${WRITER_IDLE_LIMIT_MS}`);
+      await client.query(PREPARE_SESSION);
     } catch (error) {
       writer.close();
       throw new DatabaseError(error);
@@ -62,16 +66,22 @@ export class LogWriter implements Sql {
       events.length === 0
         ? { name: 'confirm', text: CONFIRM, values: head }
         : { name: 'append', text: APPEND, values: [...head, `[${events.join()}]`] };
-    const { rowCount } = await this.client.query(statement).catch(asDatabaseError);
+    const { rowCount } = await this.run(statement);
     if (!rowCount) throw new Error(`the log does not end at ${position} as this writer knows it`);
   }
 
   async query<Row>(text: string, parameters?: unknown[]): Promise<Row[]> {
-    return (await this.client.query(text, parameters).catch(asDatabaseError)).rows as Row[];
+    return (await this.run({ text, values: parameters })).rows as Row[];
   }
 
   /** Does not wait: the server may be the reason for closing. */
   close(): void {
     this.client.end().catch(() => undefined);
+  }
+
+  private async run(statement: QueryConfig): Promise<QueryResult> {
+    const result = await this.client.query(statement).catch(asDatabaseError);
+    if (this.isUnreplicated) throw new DatabaseError('the wait for the synchronous standby was cancelled');
+    return result;
   }
 }

@@ -1,5 +1,6 @@
-import { Client } from 'pg';
+import type { Client } from 'pg';
 import { asDatabaseError, TIMEOUTS } from './database';
+import type { Primary } from './primary';
 
 /** Postgres ends the session after this long without a query, so a frozen process cannot keep the lock. */
 const IDLE_LIMIT_MS = 10_000;
@@ -13,12 +14,11 @@ export class SessionLock {
     private readonly key: number,
   ) {}
 
-  static async connect(url: string, key: number): Promise<SessionLock> {
+  static async connect(primary: Primary, key: number): Promise<SessionLock> {
     const options = `-c idle_session_timeout=${IDLE_LIMIT_MS}`;
-    const client = new Client({ connectionString: url, application_name: 'drover-lock', options, ...TIMEOUTS });
-    // The next query reports it.
-    client.on('error', () => undefined);
-    await client.connect().catch(asDatabaseError);
+    const client = await primary
+      .connect({ application_name: 'drover-lock', options, ...TIMEOUTS })
+      .catch(asDatabaseError);
     return new SessionLock(client, key);
   }
 

@@ -54,7 +54,7 @@ function readProc(path: string): string {
 }
 
 /** A process and all below it. */
-function treeOf(root: number | undefined): number[] {
+export function treeOf(root: number | undefined): number[] {
   const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
   const parents = new Map(pids.map((pid) => [Number(pid), Number(/\) \S (\d+)/.exec(readProc(`${pid}/stat`))?.[1])]));
   const isBelow = (pid: number | undefined): boolean =>

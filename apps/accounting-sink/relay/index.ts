@@ -49,7 +49,7 @@ async function takeTurn(platform: Platform, progress: Progress, logger: Logger, 
   };
   stopped.addEventListener('abort', close);
   try {
-    lock = await SessionLock.connect(platform.database.url, LOCKS.relay);
+    lock = await SessionLock.connect(platform.database.primary, LOCKS.relay);
     const relay = new Relay(platform, stream, logger);
     for (let isActive = false; !stopped.aborted;) {
       if (!(await lock.hold())) {

@@ -30,7 +30,7 @@ export class Verification {
   }
 
   async run(): Promise<VerificationView> {
-    const replay = (this.replay = await Replay.open(this.platform.database.url, this.report, this.stopped));
+    const replay = (this.replay = await Replay.open(this.platform.database.primary, this.report, this.stopped));
     try {
       await this.compareAll(replay);
     } catch (error) {

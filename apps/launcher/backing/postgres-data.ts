@@ -18,7 +18,7 @@ const pidFileOf = (home: Home): string => join(dataOf(home), 'postmaster.pid');
 export const hasData = (home: Home): boolean => existsSync(dataOf(home));
 
 /** Postgres refuses to run as root, so root hands the folder to another user. Gives the account to run it as. */
-export async function settleOwner({ folder }: Home): Promise<Account | undefined> {
+export async function settleOwner({ folder }: Pick<Home, 'folder'>): Promise<Account | undefined> {
   if (process.geteuid?.() !== 0) return undefined;
   const { uid, gid } = await stat(folder);
   if (uid !== 0) return { uid, gid };

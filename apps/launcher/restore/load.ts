@@ -31,10 +31,10 @@ export async function loadBackup(
   lifetime: Lifetime,
   logger: Logger,
 ): Promise<number> {
-  await (await lifetime.unlessSignalled(Database.open(databaseUrl, logger))).close();
+  const database = await lifetime.unlessSignalled(Database.open(databaseUrl, logger));
   let writer: LogWriter | undefined;
   try {
-    const log = (writer = await LogWriter.connect(databaseUrl));
+    const log = (writer = await LogWriter.connect(database.primary));
     await takeEmptyLog(log, taken);
     await mkdir(blobsDir, { recursive: true, mode: 0o700 });
     // Blobs are copied while the transaction is open, and may take any time.
@@ -59,6 +59,7 @@ export async function loadBackup(
     throw new Failure(`The restore did not finish, and can be run again. ${messageOf(error)}`);
   } finally {
     writer?.close();
+    await database.close();
   }
 }
 

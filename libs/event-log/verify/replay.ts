@@ -1,9 +1,10 @@
 // Reads the whole log through an auditor, on a connection of its own, so that it takes none from those that serve. Keys and
 // run ids are too many to remember, and go to a temporary table that ends with that connection.
-import { Client, TypeOverrides, types } from 'pg';
+import type { Client } from 'pg';
 import { type Audited, Auditor, type Claim, type Cluster, type ClusterEvent, type Report } from '#libs/domain';
 import { asDatabaseError, type Sql, TIMEOUTS } from '../database';
 import { EventReader, KEY_LIFE_MS } from '../event-reader';
+import type { Primary } from '../primary';
 
 /** Folding a page holds up everything else in the process, so it is small. */
 const PAGE = 1000;
@@ -27,14 +28,9 @@ export class Replay implements Sql {
     this.auditor = new Auditor(report);
   }
 
-  static async open(url: string, report: Report, stopped: AbortSignal): Promise<Replay> {
-    const numbers = new TypeOverrides();
-    numbers.setTypeParser(types.builtins.INT8, Number);
+  static async open(primary: Primary, report: Report, stopped: AbortSignal): Promise<Replay> {
     const limits = { ...TIMEOUTS, statement_timeout: LONGEST_QUERY_MS, query_timeout: LONGEST_QUERY_MS };
-    const client = new Client({ connectionString: url, application_name: 'drover-verify', types: numbers, ...limits });
-    // The next query reports it.
-    client.on('error', () => undefined);
-    await client.connect().catch(asDatabaseError);
+    const client = await primary.connect({ application_name: 'drover-verify', ...limits }).catch(asDatabaseError);
     return new Replay(client, report, stopped);
   }
 
