@@ -174,10 +174,12 @@ export function isolation(cluster: TestCluster): void {
     late.close();
   });
 
-  test('an accountant of no project reads the events and usage of all', async () => {
+  test('an accountant of no project reads the events, usage and metrics of all', async () => {
     const accountant = await tokenFor(cluster.api, { role: 'accountant' });
     for (const path of ACCOUNTS.slice(0, 3)) expect(await textAt(accountant, path)).toMatch(/zebra.*shop|shop.*zebra/);
     expect(await textAt(accountant, '/v1/events?limit=10000')).not.toContain(SECRET);
+    expect((await accountant.send('GET', '/metrics')).status).toBe(200);
+    expect((await shop.accountant.send('GET', '/metrics')).status).toBe(403);
   });
 
   test('a viewer gets no user data, commands or settings, and a member does', async () => {
