@@ -198,7 +198,7 @@ describe('drover doctor', () => {
     });
   });
 
-  test('it finds a silent host, a Postgres that is not durable, a wrong mount and a readable key', async () => {
+  test('it finds a silent host, a lax setting of Postgres, a wrong mount and a readable key', async () => {
     await cluster.api.patch('/v1/settings', { heartbeatMs: 500, hostTimeoutMs: 3000 });
     await agent.stop('SIGKILL');
     await cluster.sql('ALTER ROLE CURRENT_USER SET synchronous_commit = off');
@@ -211,7 +211,7 @@ describe('drover doctor', () => {
     const env = { DROVER_DIR: cluster.dir, DROVER_TLS_KEY: file('key.pem') };
     const { status, text } = await doctor(['--for', 'client', '--shared-dir', file('bare')], env);
     expect(text).toMatch(/^failure hosts: h1: silent/m);
-    expect(text).toMatch(/^failure postgres durability: synchronous_commit is off/m);
+    expect(text).toMatch(/^warning postgres durability: synchronous_commit is off/m);
     expect(text).toMatch(/^failure shared folder: .* is not this cluster's/m);
     expect(text).toMatch(/^failure secrets: other users can read .*key.pem/m);
     expect(status).toBe(1);

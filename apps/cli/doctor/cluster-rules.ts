@@ -20,14 +20,13 @@ function judgePostgres(postgres: DurabilityView | null): Finding[] {
     return [failure(check, 'Postgres does not answer the gateway', 'Start Postgres, or read its log for the cause.')];
   const { fsync, fullPageWrites, synchronousCommit, awaitsStandby, standbys } = postgres;
   const turnOn = (name: string): string => `Set ${name} = on in Postgres, and reload it.`;
-  const isReplicated = awaitsStandby && !['off', 'local'].includes(synchronousCommit);
   return orElse(
     [
       !fsync && failure(check, 'fsync is off, so a power cut can ruin the log', turnOn('fsync')),
       synchronousCommit === 'off' &&
-        failure(
+        warning(
           check,
-          'synchronous_commit is off, so a crash can lose acknowledged commands',
+          'synchronous_commit is off; the manager overrides that, but a crash can lose what others have written',
           "Set synchronous_commit = on for drover's database and role, and restart the services.",
         ),
       !fullPageWrites &&
@@ -37,21 +36,21 @@ function judgePostgres(postgres: DurabilityView | null): Finding[] {
           turnOn('full_page_writes'),
         ),
       standbys > 0 &&
-        !isReplicated &&
+        !awaitsStandby &&
         warning(
           check,
           'commits wait for no standby, so a promotion can lose acknowledged commands',
-          'Set synchronous_standby_names, and synchronous_commit = on.',
+          'Set synchronous_standby_names in Postgres, and reload it.',
         ),
       standbys === 0 &&
-        isReplicated &&
+        awaitsStandby &&
         failure(
           check,
           'commits wait for a standby, and none is connected',
           'Start the standby, or clear synchronous_standby_names.',
         ),
     ],
-    ok(check, `commits are flushed to disk${isReplicated ? ', and wait for a standby' : '; there is no standby'}`),
+    ok(check, `commits are flushed to disk${awaitsStandby ? ', and wait for a standby' : '; there is no standby'}`),
   );
 }
 

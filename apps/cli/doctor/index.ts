@@ -12,6 +12,8 @@ import { failure, skipped } from './finding';
 import { judgeMachine, programsFor, type Purpose, PURPOSES, runsGuests } from './machine-rules';
 import { reportView } from './views';
 
+const SECRET_VARIABLES = ['DROVER_NATS_KEYS', 'DROVER_NATS_CREDS', 'DROVER_TLS_KEY'];
+
 /** A machine that shows no sign of anything is taken to be about to run `drover up`. */
 function guessPurpose(dir: string | undefined, knowsCluster: boolean): Purpose {
   if (existsSync(join(clusterDir(dir, process.env), 'postgres'))) return 'up';
@@ -60,7 +62,7 @@ export const doctor = verb({
       runsGuests: runsGuests(purpose),
       dir: folderFor(purpose, dir),
       sharedDir: sharedDir && resolve(sharedDir),
-      secretFiles: [contextsFile(process.env), process.env.DROVER_NATS_KEYS, process.env.DROVER_TLS_KEY].flatMap(
+      secretFiles: [contextsFile(process.env), ...SECRET_VARIABLES.map((name) => process.env[name])].flatMap(
         (path) => path || [],
       ),
     });

@@ -89,7 +89,7 @@ const judgeSecrets = ({ exposed }: MachineFacts): Finding[] =>
       failure(
         'secrets',
         `other users can read ${path}`,
-        `Run \`chmod go= ${path}\`, and replace what it holds if they may have.`,
+        'Run `chmod go=` on it, and replace what it holds if they may have read it.',
       ),
     ),
     ok('secrets', 'no other user can read tokens or keys'),

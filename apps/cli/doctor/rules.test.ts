@@ -52,7 +52,7 @@ describe('a machine', () => {
     [{ folder: { ...folder, fault: 'read-only', freeMiB: 0 } }, /^failure folder: \/d: read-only/],
     [{ shared: { ...shared, fault: 'it hangs' } }, /^failure shared folder: \/d: it hangs/],
     [{ shared: { ...shared, storage: null } }, /^failure shared folder: .* holds ours/],
-    [{ exposed: ['/d/admin.json'] }, /^failure secrets: .*chmod go= \/d\/admin.json/],
+    [{ exposed: ['/d/admin.json'] }, /^failure secrets: .*\/d\/admin.json .*chmod go=/],
     [{ isClockSynchronized: false }, /^warning time sync/],
   ])('with fault %# is told how to mend it', (facts, pattern) => expect(judge(facts)).toEqual(only(pattern)));
 });
@@ -100,14 +100,15 @@ describe('a cluster', () => {
   test('that is sound has nothing to mend, with a synchronous standby or with none', () => {
     expect(judge({})).toEqual([]);
     expect(judge(settings({ awaitsStandby: true, standbys: 1 }))).toEqual([]);
+    // The manager's own session waits for the standby all the same.
+    expect(judge(settings({ awaitsStandby: true, standbys: 1, synchronousCommit: 'local' }))).toEqual([]);
   });
 
   test.each<[Partial<ClusterFacts>, RegExp]>([
     [settings({ fsync: false }), /^failure .*Set fsync = on/],
-    [settings({ synchronousCommit: 'off' }), /^failure .*Set synchronous_commit = on/],
+    [settings({ synchronousCommit: 'off' }), /^warning .*Set synchronous_commit = on/],
     [settings({ fullPageWrites: false }), /^warning .*Set full_page_writes = on/],
     [settings({ standbys: 1 }), /^warning .*wait for no standby/],
-    [settings({ standbys: 1, awaitsStandby: true, synchronousCommit: 'local' }), /^warning .*wait for no standby/],
     [settings({ awaitsStandby: true }), /^failure .*none is connected/],
     [{ diagnosis: { ...diagnosis, postgres: null } }, /^failure .*Postgres does not answer/],
     [{ diagnosis: { ...diagnosis, recovering: true } }, /^failure recovery: .*admin waive/],
