@@ -1,5 +1,6 @@
 // Takes a fresh clone to where `drover up` works, and skips each step that is already done. With --link it also puts
-// `drover` on the PATH. It starts with no node_modules, and perhaps on a Node.js that is too old, which it must say.
+// `drover` on the PATH, and with --tests it installs what only tests run. It starts with no node_modules, and perhaps on
+// a Node.js that is too old, which it must say.
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { homedir } from 'node:os';
@@ -51,9 +52,10 @@ function installDependencies() {
 }
 
 async function setUpSystem() {
-  const { setUp } = await import('#apps/launcher/setup');
+  const { installTestPrograms, setUp } = await import('#apps/launcher/setup');
   try {
     await setUp(say);
+    if (process.argv.includes('--tests')) await installTestPrograms(say);
   } catch (error) {
     if (error.name !== 'Failure') throw error;
     fail(error.message);

@@ -10,6 +10,7 @@ import { cluster, status } from './nouns/cluster';
 import { events, eventTypes } from './nouns/events';
 import { host } from './nouns/host';
 import { image } from './nouns/image';
+import { init } from './nouns/init';
 import { agent, down, serve, setup, up } from './nouns/launch';
 import { metrics } from './nouns/metrics';
 import { network } from './nouns/network';
@@ -46,7 +47,7 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
   'Share a cluster:': [project, user, token, login, logout, context, whoAmI],
   'Deploy services:': [deploy, relate, expose, unexpose, service, unit, relation, charm],
   "The same, by Juju's names:": JUJU_VERBS,
-  'Run a cluster:': [up, down, agent, serve, setup, doctor, metrics, admin],
+  'Run a cluster:': [up, down, agent, init, serve, setup, doctor, metrics, admin],
   'Plan a cluster:': [simulate],
 };
 

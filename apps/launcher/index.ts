@@ -1,6 +1,7 @@
 // Each command loads only what it runs: an agent, for one, needs neither Nest nor Postgres.
 import { setFlagsFromString } from 'node:v8';
 import type { AgentOptions } from './agent';
+import type { Initialized, InitOptions } from './init';
 import type { Say } from './lifetime';
 import type * as restoring from './restore';
 import type * as surveying from './survey';
@@ -15,6 +16,9 @@ setFlagsFromString('--heap-growing-percent=60');
 export const up = async (options: UpOptions, say: Say): Promise<void> => (await import('./up.js')).up(options, say);
 
 export const down = async (dir: string, say: Say): Promise<void> => (await import('./down.js')).down(dir, say);
+
+export const init = async (options: InitOptions): Promise<Initialized> =>
+  (await import('./init/index.js')).init(options);
 
 export const serve = async (services: readonly string[]): Promise<void> => (await import('./serve.js')).serve(services);
 

@@ -1,6 +1,6 @@
 // A cluster's own certificate authority, and the certificates of its servers. All are PEM text, with P-256 keys.
 import 'reflect-metadata';
-import { createPrivateKey, KeyObject, randomBytes, webcrypto } from 'node:crypto';
+import { createPrivateKey, createPublicKey, KeyObject, randomBytes, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 
@@ -41,16 +41,19 @@ export async function createAuthority(): Promise<Certificate> {
   return { cert: `${cert.toString('pem')}\n`, key: pemOf(keys.privateKey) };
 }
 
-/** For these host names and addresses. It serves for a client too, as the servers of a NATS cluster are to each other. */
-export async function issueCertificate(authority: Certificate, names: readonly string[]): Promise<Certificate> {
+/**
+ * For these host names and addresses, and a new key unless one is given. It serves for a client too, as the servers of a
+ * NATS cluster are to each other.
+ */
+export async function issueCertificate(authority: Certificate, names: readonly string[], keptKey?: string): Promise<Certificate> {
   const issuer = new x509.X509Certificate(authority.cert);
   const der = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });
-  const keys = await newKeys();
+  const key = keptKey ?? pemOf((await newKeys()).privateKey);
   const cert = await x509.X509CertificateGenerator.create({
     subject: 'CN=drover',
     issuer: issuer.subject,
     ...lasting(SERVER_DAYS),
-    publicKey: keys.publicKey,
+    publicKey: createPublicKey(key).export({ type: 'spki', format: 'der' }),
     signingKey: await webcrypto.subtle.importKey('pkcs8', der, ALGORITHM, false, ['sign']),
     signingAlgorithm: ALGORITHM,
     extensions: [
@@ -63,5 +66,5 @@ export async function issueCertificate(authority: Certificate, names: readonly s
       await x509.AuthorityKeyIdentifierExtension.create(issuer),
     ],
   });
-  return { cert: `${cert.toString('pem')}\n`, key: pemOf(keys.privateKey) };
+  return { cert: `${cert.toString('pem')}\n`, key };
 }

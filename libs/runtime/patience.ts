@@ -11,6 +11,9 @@ const START_PATIENCE_MS = 30_000;
 /** Credentials that Postgres or NATS turned down, or a database that is not there. Waiting will not mend these. */
 const HOPELESS = /^(28...|3D000|AUTHORIZATION_VIOLATION|ERR_INVALID_URL)$/;
 
+/** Nor will it mend a certificate from another authority, or for another name. */
+const UNTRUSTED = /^(UNABLE_TO_VERIFY_LEAF_SIGNATURE|\w*SELF_SIGNED_CERT\w*|ERR_TLS_CERT_ALTNAME_INVALID)$/;
+
 /** Machines start their programs in any order, so a server that is not there yet is waited for, for a while. */
 export async function connectPatiently<T>(server: string, logger: Logger, connect: () => Promise<T>): Promise<T> {
   const deadline = performance.now() + START_PATIENCE_MS;
@@ -19,7 +22,7 @@ export async function connectPatiently<T>(server: string, logger: Logger, connec
       return await connect();
     } catch (error) {
       const cause = messageOf(error) || codeOf(error);
-      if (HOPELESS.test(codeOf(error) ?? '') || performance.now() > deadline) {
+      if ([HOPELESS, UNTRUSTED].some((codes) => codes.test(codeOf(error) ?? '')) || performance.now() > deadline) {
         throw new Failure(`Cannot connect to ${server}: ${cause ?? 'no reason given'}`);
       }
       if (attempt === 0) logger.warn({ cause }, `waiting for ${server}`);

@@ -13,6 +13,7 @@ const PROGRAMS_BY_PACKAGE: Readonly<Record<string, readonly string[]>> = {
   mtools: ['mformat', 'mcopy'],
   iproute2: ['ip', 'bridge'],
   nftables: ['nft'],
+  systemd: ['systemd-analyze'],
   procps: ['sysctl'],
   'openssh-client': ['ssh', 'ssh-keygen'],
 };

@@ -79,7 +79,10 @@ export const agent = verb({
   name: 'agent',
   summary: 'Run this machine as a host; its --dir is ~/.local/share/drover-agent by default',
   inputs: {
-    joinToken: option('--join <token>', 'From `drover host register`; needed only the first time', read.parseText),
+    joinToken: mapped(
+      option('--join <token>', 'From `drover host register`, or in DROVER_JOIN_TOKEN; needed only the first time', read.parseText),
+      (given) => given ?? (process.env.DROVER_JOIN_TOKEN?.trim() || undefined),
+    ),
     sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', absolute),
     watchdogDevice: option(
       '--watchdog-device <device>',

@@ -1,9 +1,9 @@
 import { ensureWatchdog } from '#apps/node-agent';
 import { messageOf } from '#libs/runtime';
-import { installMissingPrograms } from './system-packages';
+import { installMissingPrograms, installTestPrograms } from './system-packages';
 import { ensureTinyImage } from './tiny-image';
 
-export { ensureTinyImage };
+export { ensureTinyImage, installTestPrograms };
 
 /** Makes this machine ready for `drover up`. It says nothing, and takes milliseconds, when that is already so. */
 export async function setUp(say: (line: string) => void): Promise<void> {

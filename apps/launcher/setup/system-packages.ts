@@ -7,6 +7,9 @@ const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', ...
 /** Guests run without these. They are for the watchdog, bridge networks, their tests, and `drover instance ssh`. */
 const OPTIONAL_PROGRAMS = ['gcc', 'ip', 'nft', 'sysctl', 'ssh'];
 
+/** They check the files that deploy drover, and are not needed to run it. */
+const TEST_PROGRAMS = ['docker-compose', 'systemd-analyze', 'curl', 'jq'];
+
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 const PASSWORD_TIMEOUT_MS = 5 * 60_000;
 
@@ -96,4 +99,10 @@ export async function installMissingPrograms(say: (line: string) => void): Promi
     if (packagesLacking(PROGRAMS).length > 0) throw error;
     say(`Going on without what failover, UEFI guests, bridge networks or SSH need. ${messageOf(error)}`);
   }
+}
+
+export async function installTestPrograms(say: (line: string) => void): Promise<void> {
+  const packages = packagesLacking(TEST_PROGRAMS);
+  if (packages.length === 0) return;
+  await install(packages, say).catch((error: unknown) => say(`The tests of deployment will fail. ${messageOf(error)}`));
 }
