@@ -57,8 +57,15 @@ export const readDatabaseUrl = (env: Environment): string =>
 export const readBlobsDir = (env: Environment): string =>
   setting(env, 'DROVER_DIR', 'a folder that all gateways share', (text) => join(resolve(text), 'blobs'));
 
+/** Postgres's client would read the file only as it connects, and take a fault there for a server that is not up yet. */
+function withReadableCa(databaseUrl: string): string {
+  const path = new URLSearchParams(databaseUrl.split('?')[1]).get('sslrootcert');
+  if (path !== null) readCertificate({ path, namedBy: 'The sslrootcert of DROVER_DATABASE_URL' });
+  return databaseUrl;
+}
+
 export const readBacking = (env: Environment): Readonly<{ databaseUrl: string; nats: NatsAccess }> => ({
-  databaseUrl: readDatabaseUrl(env),
+  databaseUrl: withReadableCa(readDatabaseUrl(env)),
   nats: { ...natsAccessOf(env, 'DROVER_NATS_URL'), creds: credsOf(env), ca: caOf(env) },
 });
 

@@ -31,6 +31,12 @@ test('a shell and Node read the same settings, which a service accepts, from pri
   expect(new Set(readdirSync(dir).map((name) => statSync(join(dir, name)).mode & 0o777))).toEqual(new Set([0o600]));
 });
 
+test('a service that cannot read the authority of Postgres names the variable', async () => {
+  await init({ dir, names: ['a'] });
+  rmSync(join(dir, 'ca.pem'));
+  expect(() => readBacking({ ...parseEnv(read('drover.env')) })).toThrow(/sslrootcert of DROVER_DATABASE_URL .*cannot be read/);
+});
+
 test('run again with no flags, it changes the certificate alone, for the same names and key', async () => {
   await init({ dir, ...THREE });
   const before = readAll();
