@@ -45,7 +45,8 @@ services:
     build: { context: ., target: drover }
     restart: 'no'
     entrypoint: [drover, init, /etc/drover]
-    command: [--name=nats, --database=postgres, --alias=gateway, '--alias=${DROVER_NAME:-localhost}', --shared-dir=/srv/drover]
+    command:
+      [--name=nats, --database=postgres, --alias=gateway, '--alias=${DROVER_NAME:-localhost}', --shared-dir=/srv/drover]
     environment: { XDG_CACHE_HOME: /tmp }
     volumes: ['keys:/etc/drover']
 

@@ -66,7 +66,9 @@ describe('docker-compose.yml', () => {
   });
 
   test('each image is a stage of the Dockerfile, for its user, from a base that names no registry', () => {
-    const stages = read('Dockerfile').split(/^FROM /m).slice(1);
+    const stages = read('Dockerfile')
+      .split(/^FROM /m)
+      .slice(1);
     for (const stage of stages) expect(stage).toMatch(/^[\w:-]+ AS /);
     for (const { build, user } of Object.values(services)) {
       expect(user).toMatch(/^[1-9]/);
@@ -77,7 +79,10 @@ describe('docker-compose.yml', () => {
   /** Gives it what its image has: the user, and the folders from which volumes take their owner. */
   async function createContainer(name: string, numbers: Record<string, number>): Promise<Machine> {
     const volumes: string[][] = services[name].volumes.map((volume: string) => volume.split(':'));
-    const machine = await site.add(numbers[name], Object.fromEntries(volumes.map(([from, to]) => [to, site.folder(from)])));
+    const machine = await site.add(
+      numbers[name],
+      Object.fromEntries(volumes.map(([from, to]) => [to, site.folder(from)])),
+    );
     const hosts = Object.entries(numbers).map(([other, number]) => `echo 10.0.0.${number} ${other} >>/etc/hosts`);
     const readOnly = volumes.filter(([, , mode]) => mode === 'ro').map(([, to]) => `mount -o remount,bind,ro ${to}`);
     const [, makeUser] = /^RUN (groupadd[^]*?)\n\n/m.exec(read('Dockerfile'))!;
@@ -114,15 +119,25 @@ describe('docker-compose.yml', () => {
   test('its commands and settings make a healthy cluster, which a host joins through the published ports', async () => {
     const names = Object.keys(services);
     const numbers = Object.fromEntries(names.map((name, index) => [name, 10 + index]));
-    const containers = Object.fromEntries(await Promise.all(names.map(async (name) => [name, await createContainer(name, numbers)] as const)));
+    const containers = Object.fromEntries(
+      await Promise.all(names.map(async (name) => [name, await createContainer(name, numbers)] as const)),
+    );
     const started: Record<string, Promise<void>> = {};
     const up = (name: string): Promise<void> =>
-      (started[name] ??= Promise.all(Object.keys(services[name].depends_on ?? {}).map(up)).then(() => start(containers[name], services[name])));
+      (started[name] ??= Promise.all(Object.keys(services[name].depends_on ?? {}).map(up)).then(() =>
+        start(containers[name], services[name]),
+      ));
     await Promise.all(names.map(up));
-    await Promise.all(names.flatMap((name) => (services[name].ports ?? []).map((port: string) => publish(port, containers[name]))));
+    await Promise.all(
+      names.flatMap((name) => (services[name].ports ?? []).map((port: string) => publish(port, containers[name]))),
+    );
 
-    const [ca, token] = await Promise.all(['ca.pem', 'admin-token'].map((name) => containers.gateway.sh(`cat /etc/drover/${name}`)));
-    await outside.sh(`echo '${ca}' >/tmp/ca.pem; echo '${token}' | drover login https://localhost:7470 --ca /tmp/ca.pem`);
+    const [ca, token] = await Promise.all(
+      ['ca.pem', 'admin-token'].map((name) => containers.gateway.sh(`cat /etc/drover/${name}`)),
+    );
+    await outside.sh(
+      `echo '${ca}' >/tmp/ca.pem; echo '${token}' | drover login https://localhost:7470 --ca /tmp/ca.pem`,
+    );
     const { joinToken } = JSON.parse(await outside.sh('drover host register host1 --json'));
     await outside.spawn(['drover', 'agent', '--driver', 'sim', '--join', joinToken]).prints(/is ready/);
     const create = 'drover instance create web-1 --driver sim --memory 128M --timeout 2m --json';

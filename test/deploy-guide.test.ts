@@ -47,7 +47,9 @@ class Reader {
     if (!machines) throw new Error(`The guide names an unknown place: ${where}`);
     const tokens = this.printed.match(/drover-join\.\S+/g) ?? [];
     const outputs = await Promise.all(
-      machines.map((machine, index) => machine.sh(script.replace(/\bTOKEN\b/, tokens[index]).replace(/\bNAME\b/, machine.address))),
+      machines.map((machine, index) =>
+        machine.sh(script.replace(/\bTOKEN\b/, tokens[index]).replace(/\bNAME\b/, machine.address)),
+      ),
     );
     return (this.printed = outputs.join(''));
   }
@@ -64,9 +66,13 @@ class Reader {
 
   async awaitHosts(): Promise<void> {
     const ready = { state: 'up', features: expect.arrayContaining(['shared-storage', 'fencing']) };
-    await Promise.all(this.hosts.map((host) => host.sh('until grep -q "is ready" /var/log/drover-agent.log; do sleep 0.2; done')));
+    await Promise.all(
+      this.hosts.map((host) => host.sh('until grep -q "is ready" /var/log/drover-agent.log; do sleep 0.2; done')),
+    );
     await eventually(async () =>
-      expect((await this.ask('host list')).items.slice(0, this.hosts.length)).toMatchObject(this.hosts.map(() => ready)),
+      expect((await this.ask('host list')).items.slice(0, this.hosts.length)).toMatchObject(
+        this.hosts.map(() => ready),
+      ),
     );
   }
 }
@@ -93,7 +99,9 @@ describe('with the services apart', () => {
     await reader().follow(...WAYS.apart);
     await reader().awaitHosts();
     expect(await reader().follow('Boot a guest')).toMatch(/^Linux$/m);
-    await eventually(async () => expect((await reader().ask('instance protection')).items).toMatchObject([{ protected: true }]));
+    await eventually(async () =>
+      expect((await reader().ask('instance protection')).items).toMatchObject([{ protected: true }]),
+    );
     // The monitor tells a dead host from a dead agent by these, which root wrote.
     await onControl('runuser -u drover -- cat /srv/drover/fencing/*.pulse');
   });
@@ -102,12 +110,26 @@ describe('with the services apart', () => {
     const query = 'SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE usename = $$drover$$';
     expect(await onControl(`runuser -u postgres -- psql --cluster 15/drover -Atc '${query}'`)).toBe('t\n');
     expect(await onControl('head -n 1 </dev/tcp/10.0.0.1/4222')).toContain('"tls_required":true');
-    await expect(onControl('. /etc/drover/drover.env; psql "${DROVER_DATABASE_URL/verify-full/disable}" -c ""')).rejects.toThrow(/no pg_hba.conf entry/);
+    await expect(
+      onControl('. /etc/drover/drover.env; psql "${DROVER_DATABASE_URL/verify-full/disable}" -c ""'),
+    ).rejects.toThrow(/no pg_hba.conf entry/);
   });
 
   test.each([
-    ['is from another authority', 'install -d -o drover /tmp/other; drover init /tmp/other --name 10.0.0.1', '/etc/drover/ca.pem', '/tmp/other/ca.pem', 'unable to verify'],
-    ['is for another name', 'echo 10.0.0.1 db.test >>/etc/hosts', '@10.0.0.1', '@db.test', "does not match certificate's altnames"],
+    [
+      'is from another authority',
+      'install -d -o drover /tmp/other; drover init /tmp/other --name 10.0.0.1',
+      '/etc/drover/ca.pem',
+      '/tmp/other/ca.pem',
+      'unable to verify',
+    ],
+    [
+      'is for another name',
+      'echo 10.0.0.1 db.test >>/etc/hosts',
+      '@10.0.0.1',
+      '@db.test',
+      "does not match certificate's altnames",
+    ],
   ])("a service does not start if Postgres's certificate %s", async (_, prepare, right, wrong, cause) => {
     const serve = `${prepare}; set -a; . <(sed '/DATABASE_URL/s|${right}|${wrong}|' /etc/drover/drover.env)
       runuser -u drover -- env XDG_CACHE_HOME=/var/cache drover serve scheduler 2>&1 || echo "status $?"`;
@@ -155,7 +177,9 @@ describe('with three control machines', () => {
         .then(({ cluster }) => console.log([cluster.leader, ...cluster.replicas.map(({ name }) => name)].sort().join()))
         .then(() => process.exit())`;
     await eventually(async () =>
-      expect(await others[0].sh(`node --env-file=/etc/drover/drover.env -e '${addStream}'`)).toBe('10.0.0.1,10.0.0.2,10.0.0.3\n'),
+      expect(await others[0].sh(`node --env-file=/etc/drover/drover.env -e '${addStream}'`)).toBe(
+        '10.0.0.1,10.0.0.2,10.0.0.3\n',
+      ),
     );
   });
 });

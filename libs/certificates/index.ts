@@ -45,7 +45,11 @@ export async function createAuthority(): Promise<Certificate> {
  * For these host names and addresses, and a new key unless one is given. It serves for a client too, as the servers of a
  * NATS cluster are to each other.
  */
-export async function issueCertificate(authority: Certificate, names: readonly string[], keptKey?: string): Promise<Certificate> {
+export async function issueCertificate(
+  authority: Certificate,
+  names: readonly string[],
+  keptKey?: string,
+): Promise<Certificate> {
   const issuer = new x509.X509Certificate(authority.cert);
   const der = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });
   const key = keptKey ?? pemOf((await newKeys()).privateKey);

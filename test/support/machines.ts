@@ -54,7 +54,16 @@ export class Machine {
 
   /** The output of lines of bash that all have to succeed. A failure shows the ends of the machine's logs. */
   async sh(script: string): Promise<string> {
-    const { status, stdout, stderr } = await this.spawn(['timeout', '200', 'bash', '-e', '-o', 'pipefail', '-c', script]).ended;
+    const { status, stdout, stderr } = await this.spawn([
+      'timeout',
+      '200',
+      'bash',
+      '-e',
+      '-o',
+      'pipefail',
+      '-c',
+      script,
+    ]).ended;
     if (status === 0) return stdout;
     const logs = await this.spawn(['sh', '-c', 'tail -n 8 /var/log/*.log /var/log/postgresql/*']).ended;
     throw new Error(`On ${this.address}, this ended with ${status}:\n${script}\n${stdout}${stderr}\n${logs.stdout}`);

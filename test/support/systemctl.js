@@ -34,7 +34,14 @@ function start(unit) {
     .trim()
     .split(/ +/);
   const log = fs.openSync(`/var/log/${unit}.log`, 'a');
-  const child = spawn(program, args, { env, uid: +uid, gid: +gid, cwd: '/', detached: true, stdio: ['ignore', log, log] });
+  const child = spawn(program, args, {
+    env,
+    uid: +uid,
+    gid: +gid,
+    cwd: '/',
+    detached: true,
+    stdio: ['ignore', log, log],
+  });
   fs.writeFileSync(`/run/${unit}.pid`, String(child.pid));
   child.unref();
 }

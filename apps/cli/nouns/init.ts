@@ -11,7 +11,11 @@ export const init = verb({
   inputs: {
     dir: argument('<dir>', 'The folder, at the path that every control machine will have it', absolute),
     names: repeated('--name <name>', "A control machine's name or address; give one, or three", parseHostName),
-    aliases: repeated('--alias <name>', "Another name to certify, such as a load balancer's; repeatable", parseHostName),
+    aliases: repeated(
+      '--alias <name>',
+      "Another name to certify, such as a load balancer's; repeatable",
+      parseHostName,
+    ),
     database: option('--database <name>', 'Where Postgres runs (default: the first --name)', parseHostName),
     sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', absolute),
     dataDir: option('--data-dir <dir>', "For a machine's own data (default: /var/lib/drover)", absolute),

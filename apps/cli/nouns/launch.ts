@@ -80,7 +80,11 @@ export const agent = verb({
   summary: 'Run this machine as a host; its --dir is ~/.local/share/drover-agent by default',
   inputs: {
     joinToken: mapped(
-      option('--join <token>', 'From `drover host register`, or in DROVER_JOIN_TOKEN; needed only the first time', read.parseText),
+      option(
+        '--join <token>',
+        'From `drover host register`, or in DROVER_JOIN_TOKEN; needed only the first time',
+        read.parseText,
+      ),
       (given) => given ?? (process.env.DROVER_JOIN_TOKEN?.trim() || undefined),
     ),
     sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', absolute),

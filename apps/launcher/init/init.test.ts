@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
@@ -15,7 +15,17 @@ beforeEach(() => (dir = join(scratch, `a $b & #c "d" 100% ${folders++}`)));
 afterAll(() => rmSync(scratch, { recursive: true }));
 
 const read = (name: string) => readFileSync(join(dir, name), 'utf8');
-const readAll = () => Object.fromEntries(readdirSync(dir).filter((name) => name !== 'lock').map((name) => [name, read(name)]));
+const readAll = () =>
+  Object.fromEntries(
+    readdirSync(dir)
+      .filter((name) => name !== 'lock')
+      .map((name) => [name, read(name)]),
+  );
+/** Signing NATS's keys is slow in Jest's sandbox, so most tests start from a copy. */
+const made = join(scratch, 'made');
+beforeAll(() => init({ dir: made, names: ['old'] }));
+const copyMade = () => cpSync(made, dir, { recursive: true });
+
 const THREE = { names: ['C1.example', '10.0.0.2', 'fd00::3'], aliases: ['front.example'], sharedDir: '/srv/drover' };
 
 test('a shell and Node read the same settings, which a service accepts, from private files', async () => {
@@ -31,10 +41,10 @@ test('a shell and Node read the same settings, which a service accepts, from pri
   expect(new Set(readdirSync(dir).map((name) => statSync(join(dir, name)).mode & 0o777))).toEqual(new Set([0o600]));
 });
 
-test('a service that cannot read the authority of Postgres names the variable', async () => {
-  await init({ dir, names: ['a'] });
-  rmSync(join(dir, 'ca.pem'));
-  expect(() => readBacking({ ...parseEnv(read('drover.env')) })).toThrow(/sslrootcert of DROVER_DATABASE_URL .*cannot be read/);
+test('a service that cannot read the authority of Postgres names the variable', () => {
+  copyMade();
+  const env = read('drover.env').replaceAll('/made/ca.pem', '/absent.pem');
+  expect(() => readBacking({ ...parseEnv(env) })).toThrow(/sslrootcert of DROVER_DATABASE_URL .*cannot be read/);
 });
 
 test('run again with no flags, it changes the certificate alone, for the same names and key', async () => {
@@ -50,7 +60,7 @@ test('run again with no flags, it changes the certificate alone, for the same na
 });
 
 test('other names replace the old ones, and a deleted token is made anew', async () => {
-  await init({ dir, names: ['old'] });
+  copyMade();
   const before = readAll();
   rmSync(join(dir, 'admin-token'));
   expect((await init({ dir, names: ['new'], database: 'new' })).made).toEqual(['admin-token', 'nats-new.conf']);
@@ -79,7 +89,7 @@ test.each([
   ['admin-token', 'short'],
   ['postgres-password', "it's long enough, but has a quote"],
 ])('with %s as %j it names the file, and replaces nothing', async (name, content) => {
-  await init({ dir, names: ['a'] });
+  copyMade();
   if (content === null) rmSync(join(dir, name));
   else writeFileSync(join(dir, name), content);
   const before = readAll();

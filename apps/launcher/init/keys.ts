@@ -27,7 +27,9 @@ async function authorityIn(dir: string): Promise<Certificate> {
   const [lost] = missing;
   if (!lost) return readServerCertificate(cert, key, undefined);
   if (missing.length === 1 || existsSync(join(dir, FILES.cert)))
-    throw new Failure(`${lost.path} is missing. Put it back: with a new authority, every host would have to join again.`);
+    throw new Failure(
+      `${lost.path} is missing. Put it back: with a new authority, every host would have to join again.`,
+    );
   const authority = await createAuthority();
   await writeFileDurably(key.path, authority.key);
   await writeFileDurably(cert.path, authority.cert);
