@@ -1,6 +1,6 @@
 // The systemd units and docker-compose.yml. No systemd and no Docker engine runs them: their own tools check them, and
 // each container is a machine of namespaces.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { eventually } from './support/eventually';
@@ -47,7 +47,10 @@ describe('docker-compose.yml', () => {
   let services: Record<string, any>;
 
   async function configWith(env: NodeJS.ProcessEnv): Promise<Record<string, any>> {
-    const outcome = await new Program(['docker-compose', '--env-file=/dev/null', 'config'], { cwd: ROOT, env }).ended;
+    // A .env in the checkout must not count.
+    writeFileSync(join(lab.dir, 'empty.env'), '');
+    const compose = ['docker-compose', '--env-file', join(lab.dir, 'empty.env')];
+    const outcome = await new Program([...compose, 'config'], { cwd: ROOT, env }).ended;
     expect(outcome).toMatchObject({ status: 0, stderr: '' });
     return parse(outcome.stdout).services;
   }

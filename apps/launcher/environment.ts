@@ -7,7 +7,7 @@ import type { NatsAccess } from '#libs/bus';
 import { serverUrlsOf } from '#libs/event-log';
 import { type NatsKeys, natsKeysSchema } from '#libs/nats-keys';
 import { isExecutable, LISTEN_FORM, readListenAddress } from '#libs/runtime';
-import { readNamed } from './own-certificate';
+import { readCertificate, readNamed } from './own-certificate';
 import { caOf, type Environment, fileIn, setting, tlsOf, tokenIn } from './variables';
 
 const urlWith = (scheme: RegExp) => (text: string) => (URL.canParse(text) && scheme.test(text) ? text : undefined);
