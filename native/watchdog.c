@@ -61,7 +61,7 @@ static void open_as(int descriptor, const char *path, int flags) {
 
 // Tells its pid, then reads to the end: the number of words, and the words, each closed by a NUL. They are the folder,
 // the output file, the file for descriptor 3, the program and its arguments. With fewer it executes nothing.
-// The program must not change its user or group, which would clear the parent-death signal.
+// A change of user or group clears the parent-death signal, so a program that makes one must set it again: see jail.c.
 static void become_guest(int peer, pid_t parent) {
   static char command[COMMAND_BYTES], *words[MAX_WORDS + 1];
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || setsid() < 0 || dup2(peer, 0) < 0) _exit(1);

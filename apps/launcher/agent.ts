@@ -24,6 +24,7 @@ export type AgentOptions = Readonly<{
   migrationAddress?: string;
   leaseFiles?: readonly string[];
   isolateGuests: boolean;
+  qemuUser?: string;
   metricsListen?: ListenAddress;
 }>;
 
@@ -57,6 +58,7 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
         migrationAddress,
         leaseFiles,
         isolateGuests,
+        qemuUser: options.qemuUser,
       };
       return startQemuHost(membership, host, nats, logger);
     };

@@ -25,6 +25,7 @@ export type LocalHostOptions = Readonly<{
   simCores: number;
   simMemoryMiB: number;
   isolateGuests: boolean;
+  qemuUser?: string;
 }>;
 
 type LocalHosts = Readonly<{ names: readonly string[]; agents: readonly HostAgent[]; stop(): Promise<void> }>;
@@ -62,6 +63,7 @@ export async function startLocalHosts(
       forwardAddress: LOOPBACK,
       migrationAddress: LOOPBACK,
       isolateGuests,
+      qemuUser: options.qemuUser,
     };
     return startQemuHost(membership, host, nats, logger);
   };

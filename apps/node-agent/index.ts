@@ -1,4 +1,4 @@
-export { ensureWatchdog, powerOffGuests, requireKvm } from './drivers/qemu';
+export { ensureJail, ensureWatchdog, powerOffGuests, requireKvm } from './drivers/qemu';
 export * from './host-agent';
 export * from './machine';
 export * from './membership';

@@ -24,6 +24,7 @@ export type QemuHostOptions = Readonly<{
   migrationAddress: string;
   leaseFiles?: readonly string[] | undefined;
   isolateGuests: boolean;
+  qemuUser?: string | undefined;
 }>;
 
 /** Guests are idle most of the time, so cores are shared. Memory never is. */

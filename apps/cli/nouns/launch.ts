@@ -20,6 +20,8 @@ const isolateGuests = mapped(
   (given) => given || process.env.DROVER_ISOLATE_GUESTS === '1',
 );
 
+const qemuUser = option('--qemu-user <user>', 'Whom root runs QEMU as, if not drover-qemu or else nobody', read.parseText);
+
 const absolute = (text: string): string => resolve(read.parsePath(text));
 
 const sayTo =
@@ -52,6 +54,7 @@ export const up = verb({
       read.parseProgram,
     ),
     isolateGuests,
+    qemuUser,
   },
   examples: [
     'up',
@@ -114,6 +117,7 @@ export const agent = verb({
       read.parseListen,
     ),
     isolateGuests,
+    qemuUser,
   },
   examples: [
     'agent --join TOKEN',

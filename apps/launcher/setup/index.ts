@@ -1,4 +1,4 @@
-import { ensureWatchdog } from '#apps/node-agent';
+import { ensureJail, ensureWatchdog } from '#apps/node-agent';
 import { messageOf } from '#libs/runtime';
 import { installMissingPrograms, installTestPrograms } from './system-packages';
 import { ensureTinyImage } from './tiny-image';
@@ -9,6 +9,9 @@ export { ensureTinyImage, installTestPrograms };
 export async function setUp(say: (line: string) => void): Promise<void> {
   await installMissingPrograms(say);
   await ensureTinyImage(say);
+  await ensureJail().catch((error: unknown) =>
+    say(`This machine can run no QEMU guests, as it cannot build their jail: ${messageOf(error)}`),
+  );
   await ensureWatchdog().catch((error: unknown) =>
     say(`This machine can take no ha guests, as it cannot build the watchdog: ${messageOf(error)}`),
   );

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { debianPackageOf, Failure, findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import { IMAGE_TOOLS } from './tiny-image';
 
-const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', ...IMAGE_TOOLS];
+const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', 'gcc', ...IMAGE_TOOLS];
 
-/** Guests run without these. They are for the watchdog, bridge networks, their tests, and `drover instance ssh`. */
-const OPTIONAL_PROGRAMS = ['gcc', 'ip', 'nft', 'sysctl', 'ssh'];
+/** Guests run without these. They are for bridge networks, their tests, and `drover instance ssh`. */
+const OPTIONAL_PROGRAMS = ['ip', 'nft', 'sysctl', 'ssh'];
 
 /** They check the files that deploy drover, and are not needed to run it. */
 const TEST_PROGRAMS = ['docker-compose', 'systemd-analyze', 'curl', 'jq'];
@@ -97,7 +97,7 @@ export async function installMissingPrograms(say: (line: string) => void): Promi
     await install(packages, say);
   } catch (error) {
     if (packagesLacking(PROGRAMS).length > 0) throw error;
-    say(`Going on without what failover, UEFI guests, bridge networks or SSH need. ${messageOf(error)}`);
+    say(`Going on without what UEFI guests, bridge networks or SSH need. ${messageOf(error)}`);
   }
 }
 

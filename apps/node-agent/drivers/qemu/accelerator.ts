@@ -1,7 +1,8 @@
 import { access, constants, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Logger, messageOf, runProgram } from '#libs/runtime';
+import { type Logger, messageOf } from '#libs/runtime';
 import { type Accelerator, bareMachine, QEMU } from './command-line';
+import { Jail } from './jail';
 
 const PROBE_DISK = 'probe.img';
 const PROBE_TIMEOUT_MS = 10_000;
@@ -21,12 +22,13 @@ function probeDisk(): Buffer {
 }
 
 /** Rejects unless a guest really executes. Under some hypervisors KVM starts, says that it runs, and does nothing. */
-export async function probe(accelerator: Accelerator, folder: string): Promise<void> {
+export async function probe(accelerator: Accelerator, folder: string, jail: Jail): Promise<void> {
   const args = [...bareMachine(accelerator), '-m', '16M', '-no-reboot', '-serial', 'stdio'];
   await writeFile(join(folder, PROBE_DISK), probeDisk());
   try {
-    const drive = ['-drive', `file=${PROBE_DISK},format=raw,if=virtio`];
-    const output = await runProgram(QEMU, [...args, ...drive], { cwd: folder, timeoutMs: PROBE_TIMEOUT_MS });
+    const cell = jail.cell();
+    const drive = ['-drive', `file=${cell.file(join(folder, PROBE_DISK), 'write')},format=raw,if=virtio`];
+    const output = await cell.run(QEMU, [...args, ...drive], { kvm: accelerator === 'kvm', timeoutMs: PROBE_TIMEOUT_MS });
     if (!output.includes('K')) throw new Error('the probe guest printed nothing');
   } finally {
     await rm(join(folder, PROBE_DISK), { force: true });
@@ -34,16 +36,16 @@ export async function probe(accelerator: Accelerator, folder: string): Promise<v
 }
 
 /** Rejects with the reason that KVM cannot be used, if there is one. */
-export async function requireKvm(folder: string): Promise<void> {
+export async function requireKvm(folder: string, jail?: Jail): Promise<void> {
   const processors = await readFile('/proc/cpuinfo', 'utf8');
   if (!/^flags\s*:.*\b(vmx|svm)\b/m.test(processors)) throw new Error('the processor has neither vmx nor svm');
   await access('/dev/kvm', constants.R_OK | constants.W_OK);
-  await probe('kvm', folder);
+  await probe('kvm', folder, jail ?? (await Jail.open(undefined)));
 }
 
-export async function chooseAccelerator(folder: string, logger: Logger): Promise<Accelerator> {
+export async function chooseAccelerator(folder: string, jail: Jail, logger: Logger): Promise<Accelerator> {
   try {
-    await requireKvm(folder);
+    await requireKvm(folder, jail);
     return 'kvm';
   } catch (error) {
     logger.info({ reason: messageOf(error) }, 'KVM is not usable, so guests will be emulated');

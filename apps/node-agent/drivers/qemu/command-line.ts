@@ -7,10 +7,10 @@ export const QEMU = 'qemu-system-x86_64';
 export type Accelerator = 'kvm' | 'emulated';
 
 /**
- * The arguments that attach a guest's disks and NICs, and the absolute path of its console log. QEMU runs in the run's
- * folder, and all else is relative to that, which keeps socket paths short.
+ * The arguments that attach a guest's disks and NICs, the path of its console log, and the descriptors of the sockets
+ * that it listens on. QEMU runs in the run's folder, and all else is relative to that.
  */
-export type Fittings = Readonly<{ disks: readonly string[]; nics: readonly string[]; consoleLog: string }>;
+export type Fittings = Readonly<{ disks: readonly string[]; nics: readonly string[]; consoleLog: string; sockets: Readonly<Record<'monitor' | 'console' | 'guestAgent', number>> }>;
 
 /** A comma would start the next option, unless it is doubled. */
 const literal = (text: string): string => text.replaceAll(',', ',,');
@@ -26,17 +26,17 @@ export function bareMachine(accelerator: Accelerator): string[] {
   ].flat();
 }
 
-const listenOn = (path: string): string => `path=${path},server=on,wait=off`;
+const listenOn = (descriptor: number): string => `fd=${descriptor},server=on,wait=off`;
 
-function control(consoleLog: string): string[][] {
+function control({ consoleLog, sockets }: Fittings): string[][] {
   return [
     // The guest is held until its boot is on record, and QEMU stays after a power-off until that is on record too.
     ['-S', '-no-shutdown'],
-    ['-pidfile', RUN_FILES.pid],
-    ['-qmp', `unix:${RUN_FILES.monitor},server=on,wait=off`],
-    ['-chardev', `socket,id=console,${listenOn(RUN_FILES.console)},logappend=on,logfile=${literal(consoleLog)}`],
+    ['-chardev', `socket,id=console,${listenOn(sockets.console)},logappend=on,logfile=${literal(consoleLog)}`],
     ['-serial', 'chardev:console'],
-    ['-chardev', `socket,id=agent,${listenOn(RUN_FILES.guestAgent)}`],
+    ['-chardev', `socket,id=monitor,${listenOn(sockets.monitor)}`],
+    ['-mon', 'chardev=monitor,mode=control'],
+    ['-chardev', `socket,id=agent,${listenOn(sockets.guestAgent)}`],
     ['-device', 'virtio-serial-pci'],
     ['-device', 'virtserialport,chardev=agent,name=org.qemu.guest_agent.0'],
   ];
@@ -70,7 +70,7 @@ export function qemuArguments(spec: RunSpec, fittings: Fittings, accelerator: Ac
     ['-name', `guest=${literal(spec.name)}`],
     bareMachine(accelerator),
     ['-smp', String(spec.cores), '-m', memorySize(spec, accelerator)],
-    ...control(fittings.consoleLog),
+    ...control(fittings),
     fittings.disks,
     ...seed(),
     fittings.nics,

@@ -1,4 +1,4 @@
 export { QemuDriver, type QemuOptions } from './qemu-driver';
 export { powerOffGuests } from './power-off';
 export { requireKvm } from './accelerator';
-export { ensureWatchdog } from './fencing';
+export { ensureJail, ensureWatchdog } from './native';

@@ -1,14 +1,16 @@
 // Real QEMU with a blank disk: it starts in an instant, and ignores the power button.
 import { once } from 'node:events';
-import { appendFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import type { Run, RunSpec } from '#libs/control';
-import { runProgram } from '#libs/runtime';
+import { runProgram, writeJsonFile } from '#libs/runtime';
 import { powerOffGuests, QemuDriver } from '.';
 import { probe } from './accelerator';
 import { diskOf, failed, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
+import { Jail } from './jail';
+import { expectConfined, IS_ROOT } from './jail.testing';
 import { isAlive } from './process';
 
 let hosts: TestHosts;
@@ -44,6 +46,31 @@ describe('starting', () => {
     expect(readFileSync(`/proc/${pid}/stat`, 'utf8').split(' ')[5]).toBe(String(pid));
     expect(readFileSync(`/proc/${pid}/cmdline`, 'utf8')).not.toContain('hunter2');
     expect(statSync(join(host.folderOf(run), 'run.json')).mode & 0o777).toBe(0o600);
+  });
+
+  test("QEMU has no privilege, and can open neither its host's credentials nor another guest's disk", async () => {
+    const credentials = join(host.options.dir, 'host.json');
+    await writeJsonFile(credentials, { token: 'secret' });
+    const run = await booted();
+    expectConfined(host.pidOf(run));
+
+    const open = (filename: string) =>
+      host.driver.monitor(run.run, 'blockdev-add', { driver: 'file', 'node-name': 'tried', filename, 'read-only': true });
+    const otherDisk = join(host.options.dir, 'disks', 'other.qcow2');
+    copyFileSync(join(hosts.root, 'blank.qcow2'), otherDisk);
+    // Without Landlock, only another user keeps it out.
+    const isKeptOut = IS_ROOT || (await Jail.open(undefined, logger)).landlock > 0;
+    for (const path of isKeptOut ? [credentials, '../../host.json', otherDisk] : []) {
+      await expect(open(path)).rejects.toThrow('Permission denied');
+    }
+    await expect(open('seed/meta-data')).resolves.toEqual({});
+  });
+
+  test.each([
+    ['root', /is root|Only an agent that runs as root/],
+    ['no-such-user', /no such user|Only an agent that runs as root/],
+  ])('QEMU is not run as %s', async (qemuUser, reason) => {
+    await expect(QemuDriver.create({ ...host.options, qemuUser })).rejects.toThrow(reason);
   });
 
   test('a busy port fails the run, unbooted, and is named', async () => {
@@ -94,7 +121,7 @@ describe('starting', () => {
   });
 
   test('the probe sees a guest execute', async () => {
-    await expect(probe('emulated', hosts.root)).resolves.toBeUndefined();
+    await expect(probe('emulated', hosts.root, await Jail.open(undefined, logger))).resolves.toBeUndefined();
   });
 });
 

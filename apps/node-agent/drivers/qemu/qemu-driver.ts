@@ -11,9 +11,10 @@ import { type Accelerator, QEMU, qemuArguments } from './command-line';
 import { HostGuard } from './fencing';
 import { CHECK_NETWORK, isCheckAddress } from './forwards';
 import { Guest, type Surroundings } from './guest';
+import { Jail } from './jail';
 import { Networking } from './network';
 import { type Command, type Spawn, spawnHeld } from './process';
-import { RunFolder, type RunRecord } from './run-folder';
+import { RUN_FILES, RunFolder, type RunRecord } from './run-folder';
 import { writeSeed } from './seed';
 import { type FetchImage, hasUefi, Storage, type UploadBlob } from './storage';
 
@@ -29,6 +30,8 @@ export type QemuOptions = Readonly<{
   migrationAddress?: string;
   /** Guests can answer on forwarded TCP ports, and reach nothing. */
   isolateGuests: boolean;
+  /** Whom a root agent runs QEMU as. */
+  qemuUser?: string;
   /** Where DHCP servers on this host keep their leases. */
   leaseFiles?: readonly string[];
   fetchImage: FetchImage;
@@ -36,10 +39,11 @@ export type QemuOptions = Readonly<{
   logger: Logger;
 }>;
 
-type Host = Surroundings & Readonly<{ dir: string; sharedDir?: string; storage: Storage; networking: Networking }>;
+type Host = Surroundings & Readonly<{ dir: string; sharedDir?: string; storage: Storage; networking: Networking; jail: Jail }>;
 
 const TRIM_INTERVAL_MS = 5000;
 const EVICT_INTERVAL_MS = 60_000;
+const FIRST_UNPRIVILEGED_PORT = 1024;
 const MONITOR_TIMEOUT_MS = 20_000;
 /** A snapshot of a large disk is a single command. */
 const JOB_COMMAND_TIMEOUT_MS = 600_000;
@@ -76,12 +80,13 @@ export class QemuDriver implements Driver {
     // QEMU runs in another folder, so no path may be relative.
     const dir = resolve(options.dir);
     const sharedDir = options.sharedDir && resolve(options.sharedDir);
-    const storage = await Storage.open({ dir, sharedDir, fetchImage, uploadBlob, logger });
+    const jail = await Jail.open(options.qemuUser, logger);
+    const storage = await Storage.open({ dir, sharedDir, jail, fetchImage, uploadBlob, logger });
     const networking = new Networking({ isolateGuests: options.isolateGuests, leaseFiles: options.leaseFiles, logger });
-    const host = { dir, sharedDir, forwardAddress, migrationAddress, storage, networking, logger };
+    const host = { dir, sharedDir, forwardAddress, migrationAddress, storage, networking, jail, logger };
     const { watchdogDevice } = options;
     const guard = sharedDir ? await HostGuard.create({ dir, sharedDir, watchdogDevice }, logger) : undefined;
-    return new QemuDriver(host, await chooseAccelerator(dir, logger), guard);
+    return new QemuDriver(host, await chooseAccelerator(dir, jail, logger), guard);
   }
 
   /** Forwards that listen on every address are reached at the one that other hosts use. */
@@ -231,13 +236,20 @@ export class QemuDriver implements Driver {
   }
 
   private async prepare(run: Run, folder: RunFolder, signal: AbortSignal): Promise<Command> {
-    const { storage, networking } = this.host;
+    const { storage, networking, jail } = this.host;
+    const cell = jail.cell();
     const input = await this.savedMemoryOf(run);
-    const { args: disks, consoleLog } = await storage.prepare(run, signal);
+    const { args: disks, consoleLog } = await storage.prepare(run, signal, cell.file);
     await writeSeed(folder.file('seed'), run);
-    const nics = await networking.prepare(run);
-    const args = qemuArguments(run.spec, { disks, nics, consoleLog }, this.accelerator);
-    return { program: requireProgram(QEMU), args, input };
+    const nics = await networking.prepare(run, cell.tap);
+    const sockets = {
+      monitor: cell.socket(RUN_FILES.monitor),
+      console: cell.socket(RUN_FILES.console),
+      guestAgent: cell.socket(RUN_FILES.guestAgent),
+    };
+    const args = qemuArguments(run.spec, { disks, nics, consoleLog, sockets }, this.accelerator);
+    const lowPorts = run.spec.forwards.some(({ hostPort }) => hostPort !== null && hostPort < FIRST_UNPRIVILEGED_PORT);
+    return { ...cell.command(QEMU, args, { folder: true, kvm: this.accelerator === 'kvm', lowPorts }), input };
   }
 
   private async savedMemoryOf({ spec }: Run): Promise<string | undefined> {

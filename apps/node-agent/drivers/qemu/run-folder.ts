@@ -11,7 +11,6 @@ export const RUN_FILES = {
   record: 'run.json',
   seed: 'seed',
   output: 'qemu.log',
-  pid: 'qemu.pid',
   monitor: 'monitor.sock',
   guestAgent: 'agent.sock',
   console: 'console.sock',

@@ -4,6 +4,7 @@ import { isIP } from 'node:net';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import type { NicSpec, Run } from '#libs/control';
+import { showToQemu } from './jail';
 
 /** One DNS label, whatever the name holds. */
 export const hostNameOf = (name: string): string =>
@@ -68,6 +69,9 @@ export function seedFiles({ instance, spec }: Run): Record<string, string> {
 
 export async function writeSeed(folder: string, run: Run): Promise<void> {
   await mkdir(folder, { mode: 0o700 });
-  for (const [name, content] of Object.entries(seedFiles(run)))
-    await writeFile(join(folder, name), content, { mode: 0o600 });
+  for (const [name, content] of Object.entries(seedFiles(run))) {
+    await writeFile(join(folder, name), content);
+    await showToQemu(join(folder, name), 'file');
+  }
+  await showToQemu(folder, 'folder');
 }

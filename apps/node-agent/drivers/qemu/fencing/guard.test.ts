@@ -1,10 +1,11 @@
-import { randomUUID } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { SlotTerms } from '#libs/control';
+import type { RunSpec, SlotTerms } from '#libs/control';
 import { identifyFolder, Slot } from '#libs/slot';
 import { diskOf, failed, runOf, type TestHost, TestHosts, until } from '../hosts.testing';
+import { expectConfined, IS_ROOT } from '../jail.testing';
 import { GuardFolder } from './folder';
 
 const LEASE_MS = 3000;
@@ -12,7 +13,7 @@ const hosts = new TestHosts();
 afterAll(() => hosts.remove());
 
 /** It boots nothing, and so costs little. */
-const blankRun = (ha: boolean) => runOf({ ha, disks: [diskOf(randomUUID(), { sizeMiB: 1 })] });
+const blankRun = (ha: boolean, forwards: RunSpec['forwards'] = []) => runOf({ ha, forwards, disks: [diskOf(randomUUID(), { sizeMiB: 1 })] });
 
 /** A host with a slot, and a stand-in for the monitor's grants. */
 class GuardedHost {
@@ -58,8 +59,8 @@ class GuardedHost {
     clearInterval(this.granting);
   }
 
-  async boot() {
-    const run = blankRun(true);
+  async boot(forwards?: RunSpec['forwards']) {
+    const run = blankRun(true, forwards);
     this.grant();
     await this.host.boot(run);
     await until('a pulse', () => this.slot.readPulse());
@@ -88,6 +89,7 @@ test.concurrent('either grants or the slot keep a guest alive, and with neither 
   const { host, slot } = guarded;
   const plain = blankRun(false);
   const [run] = await Promise.all([guarded.boot(), host.boot(plain)]);
+  expectConfined(host.pidOf(run));
   await until('the agent to show in the pulse', async () => (await slot.readPulse())?.agentAlive);
 
   guarded.stopGranting();
@@ -146,7 +148,9 @@ test.concurrent('a keeper that dies is replaced, and a device is fed, then disar
   const device = join(hosts.root, 'device');
   writeFileSync(device, '');
   const guarded = await GuardedHost.add(device);
-  const run = await guarded.boot();
+  // Under root it keeps a capability, which must not cost it its parent-death signal.
+  const run = await guarded.boot(IS_ROOT ? [{ protocol: 'tcp', guestPort: 80, hostPort: randomInt(700, 1024) }] : []);
+  expectConfined(guarded.host.pidOf(run), { lowPorts: IS_ROOT });
   const old = await guarded.signal('keeper', 'SIGKILL');
   await until('another keeper', async () => ((await guarded.find('keeper'))?.pid ?? old) !== old);
   const { counter } = (await guarded.slot.readPulse())!;

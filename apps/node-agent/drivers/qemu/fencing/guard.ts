@@ -7,9 +7,9 @@ import { afterBeat, type Beating, type Renewal, type SlotTerms } from '#libs/con
 import { isSame } from '#libs/domain';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import type { Guard, GuardListener } from '../../driver';
+import { ensureWatchdog } from '../native';
 import type { Spawn } from '../process';
 import { waitAtMost } from '../waiting';
-import { ensureWatchdog } from './build';
 import { GuardFolder } from './folder';
 import type { KeeperOptions } from './keeper';
 import { bootMs } from './line';

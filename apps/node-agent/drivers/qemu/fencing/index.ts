@@ -1,3 +1,2 @@
-export { ensureWatchdog } from './build';
 export { GuardFolder } from './folder';
 export { HostGuard } from './guard';

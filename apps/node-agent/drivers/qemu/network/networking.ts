@@ -4,7 +4,7 @@ import { removeGate, setGate } from './gate';
 import { removeGuard } from './guard';
 import { readLeases } from './leases';
 import { findHindrance, linkExists, listBridges } from './links';
-import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf } from './nics';
+import { type BridgedNic, bridgedNicsOf, type LendTap, type Nic, nicArguments, nicsOf } from './nics';
 import { tapSteps } from './tap';
 
 export type NetworkingOptions = Readonly<{
@@ -53,9 +53,9 @@ export class Networking {
   }
 
   /** Makes the run's taps. Gives QEMU's arguments for `spec.nics[i]`: the netdev `net${i}`, and its device. */
-  async prepare(run: Run): Promise<string[]> {
+  async prepare(run: Run, lend?: LendTap): Promise<string[]> {
     if (bridgedNicsOf(run).length > 0) await this.makeTaps(run);
-    return nicArguments(nicsOf(run), this.options.isolateGuests);
+    return nicArguments(nicsOf(run), this.options.isolateGuests, lend);
   }
 
   /** Puts a gate on the run's taps, or takes it away. Taps that cannot be gated are down until a later call succeeds. */

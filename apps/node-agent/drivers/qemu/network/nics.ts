@@ -30,11 +30,15 @@ export function nicsOf({ run, spec }: Run): Nic[] {
 
 export const bridgedNicsOf = (run: Run): BridgedNic[] => nicsOf(run).filter((nic) => nic.kind === 'bridge');
 
-export function nicArguments(nics: readonly Nic[], isolateGuests: boolean): string[] {
+/** Gives the descriptor as which QEMU will find a tap open. */
+export type LendTap = (tap: string) => number;
+
+export function nicArguments(nics: readonly Nic[], isolateGuests: boolean, lend?: LendTap): string[] {
+  const reach = (tap: string): string => (lend ? `fd=${lend(tap)}` : `ifname=${tap},script=no,downscript=no`);
   const backEnd = (nic: Nic, id: string): string =>
     nic.kind === 'user'
       ? `user,id=${id},net=${nic.subnet},dhcpstart=${nic.address},restrict=${isolateGuests ? 'on' : 'off'}`
-      : `tap,id=${id},ifname=${nic.tap},script=no,downscript=no`;
+      : `tap,id=${id},${reach(nic.tap)}`;
   return nics.flatMap((nic, index) => [
     ...['-netdev', backEnd(nic, `net${index}`)],
     ...['-device', `virtio-net-pci,netdev=net${index},romfile=,mac=${nic.spec.mac}`],

@@ -1,18 +1,22 @@
+import { createHash } from 'node:crypto';
+import { basename } from 'node:path';
+import type { Lend } from '../jail';
 import { backingAt } from './qemu-img';
 
 export type Attachment = Readonly<{ name: string; path: string; image: string | null }>;
 
 export const nodeOf = (index: number): string => `disk${index}`;
 
-/** The node below a disk's, by which a running guest says which file that disk is. */
-export const fileNodeOf = (node: string): string => `${node}-file`;
+/** The node below a disk's, by which a running guest says which file that disk is. A name holds 31 characters. */
+export const fileNodeOf = (node: string, path: string): string =>
+  `${node}-${createHash('sha256').update(basename(path)).digest('hex').slice(0, 20)}`;
 
 /** QEMU's arguments for a guest's disks, of which it boots the first. */
-export function diskArguments(disks: readonly Attachment[]): string[] {
+export function diskArguments(disks: readonly Attachment[], lend: Lend): string[] {
   return disks.flatMap(({ name, path, image }, index) => {
     const node = nodeOf(index);
-    const file = { driver: 'file', 'node-name': fileNodeOf(node), filename: path, discard: 'unmap' };
-    const blockdev = { driver: 'qcow2', 'node-name': node, discard: 'unmap', file, backing: backingAt(image) };
+    const file = { driver: 'file', 'node-name': fileNodeOf(node, path), filename: lend(path, 'write'), discard: 'unmap' };
+    const blockdev = { driver: 'qcow2', 'node-name': node, discard: 'unmap', file, backing: backingAt(image && lend(image, 'read')) };
     const device = [
       'virtio-blk-pci',
       `drive=${node}`,

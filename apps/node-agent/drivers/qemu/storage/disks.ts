@@ -4,6 +4,7 @@ import { diskIdSchema, type DiskSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import { orIfAbsent } from '../absence';
+import type { Jail } from '../jail';
 import { exists, makeOnce } from './drafts';
 import { diskArgument, isInUse, layoutOf, qemuImg } from './qemu-img';
 
@@ -24,7 +25,7 @@ async function virtualBytesOf(path: string): Promise<number> {
 export class Disks {
   readonly folders: Readonly<{ local: string; shared: string | undefined }>;
 
-  constructor(hostFolder: string, sharedFolder: string | undefined) {
+  constructor(hostFolder: string, sharedFolder: string | undefined, private readonly jail: Jail) {
     this.folders = { local: join(hostFolder, 'disks'), shared: sharedFolder && join(sharedFolder, 'disks') };
   }
 
@@ -48,16 +49,18 @@ export class Disks {
   async make(disk: DiskSpec, image: string | null): Promise<void> {
     const bytes = Math.max((disk.sizeMiB ?? 0) * MIB, image === null ? 0 : await virtualBytesOf(image));
     if (bytes === 0) throw new Failure(`The disk ${disk.name} has neither an image nor a size.`);
-    const backing = image === null ? [] : ['-F', 'qcow2', '-b', image];
+    // With -u the image is only named in the header, and not opened.
+    const backing = image === null ? [] : ['-u', '-F', 'qcow2', '-b', image];
     await makeOnce(this.pathOf(disk), (draft) =>
-      qemuImg(['create', '-q', '-f', 'qcow2', ...backing, draft, String(bytes)]),
+      qemuImg(this.jail, (lend) => ['create', '-q', '-f', 'qcow2', ...backing, lend(draft, 'create'), String(bytes)]),
     );
   }
 
   async grow(disk: DiskSpec): Promise<void> {
     const path = this.pathOf(disk);
     const bytes = (disk.sizeMiB ?? 0) * MIB;
-    if (bytes > (await virtualBytesOf(path))) await qemuImg(['resize', '-q', diskArgument(path), String(bytes)]);
+    if (bytes <= (await virtualBytesOf(path))) return;
+    await qemuImg(this.jail, (lend) => ['resize', '-q', diskArgument(lend(path, 'write')), String(bytes)]);
   }
 
   async purge(id: string): Promise<void> {
@@ -68,7 +71,7 @@ export class Disks {
   async remove(places: readonly Place[]): Promise<void> {
     for (const place of places) {
       const path = this.pathOf(place);
-      if ((await exists(path)) && (await isInUse(path))) {
+      if ((await exists(path)) && (await isInUse(this.jail, path))) {
         throw new Failure(`The disk ${place.id} is in use by another process.`);
       }
     }

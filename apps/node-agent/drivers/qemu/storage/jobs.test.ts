@@ -2,6 +2,8 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { JobOrder } from '#libs/control';
 import type { StorageOptions } from '.';
+import { logger } from '../hosts.testing';
+import { Jail } from '../jail';
 import { StoppedDisks } from './snapshot-store';
 import { revert, takeSnapshot, wayBackOf } from './snapshots';
 import { digestOf, diskOf, jobOf, patient, runOf, Site } from './storage.testing';
@@ -52,7 +54,7 @@ test('half a snapshot from a killed agent is taken afresh, or removed if the job
 
 test('a snapshot that fails on its second disk is on neither', async () => {
   const { root, data, state } = await instance();
-  const store = new StoppedDisks([root.path, data.path]);
+  const store = new StoppedDisks([root.path, data.path], await Jail.open(undefined, logger));
   store.takeAll = async (tag) => {
     root.snapshot('-c', tag);
     throw new Error('No space left on device');

@@ -1,5 +1,6 @@
 import { open } from 'node:fs/promises';
-import { Failure, messageOf, runProgram } from '#libs/runtime';
+import { Failure, messageOf } from '#libs/runtime';
+import type { Jail, Lend } from '../jail';
 
 /** Room for a header and the name of a backing file, both of which lie in the first cluster. */
 const HEAD_BYTES = 4096;
@@ -20,10 +21,14 @@ export const diskArgument = (path: string, image: string | null = null): string 
 /** QEMU locks the disks that it has open, which also shows a run on another host. */
 export class DiskInUse extends Failure {}
 
-/** It may take as long as the disk is large. Only work that is safe to kill half done should be given a signal. */
-export async function qemuImg(args: readonly string[], signal?: AbortSignal): Promise<string> {
+/**
+ * A guest has written what qemu-img reads, so it is confined like QEMU. It may take as long as the disk is large. Only
+ * work that is safe to kill half done should be given a signal.
+ */
+export async function qemuImg(jail: Jail, argsOf: (lend: Lend) => readonly string[], signal?: AbortSignal): Promise<string> {
+  const cell = jail.cell();
   try {
-    return await runProgram('qemu-img', args, { timeoutMs: 0, signal });
+    return await cell.run('qemu-img', argsOf(cell.file), { timeoutMs: 0, signal });
   } catch (error) {
     const message = messageOf(error);
     if (/Failed to get .* lock|Is another process using/.test(message)) {
@@ -33,10 +38,18 @@ export async function qemuImg(args: readonly string[], signal?: AbortSignal): Pr
   }
 }
 
-export const isInUse = (path: string): Promise<boolean> =>
-  qemuImg(['info', diskArgument(path)]).then(
+/** Runs a command whose last argument is a disk, without its image. */
+export const onDisk = (jail: Jail, args: readonly string[], path: string): Promise<string> =>
+  qemuImg(jail, (lend) => [...args, diskArgument(lend(path, 'write'))]);
+
+/** A damaged disk is not in use. Of one that qemu-img never got to see, nothing is known. */
+export const isInUse = (jail: Jail, path: string): Promise<boolean> =>
+  onDisk(jail, ['info'], path).then(
     () => false,
-    (error: unknown) => error instanceof DiskInUse,
+    (error: unknown) => {
+      if (messageOf(error).startsWith('qemu-img failed: jail: ')) throw error;
+      return error instanceof DiskInUse;
+    },
   );
 
 export async function readHead(path: string): Promise<Buffer> {

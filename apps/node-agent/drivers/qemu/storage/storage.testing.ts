@@ -9,6 +9,7 @@ import { buffer } from 'node:stream/consumers';
 import pino from 'pino';
 import type { DiskSpec, JobOrder, Run, RunSpec } from '#libs/control';
 import { type LiveGuest, Storage, type StorageOptions } from '.';
+import { Jail } from '../jail';
 import { diskArgument } from './qemu-img';
 
 export const patient = new AbortController().signal;
@@ -89,12 +90,14 @@ export class Site {
   async host(name = 'a', options: Partial<StorageOptions> = {}): Promise<TestStorage> {
     const dir = join(this.root, `host, b=c:"${name}'`);
     const sharedDir = join(this.root, 'shared, too');
+    const logger = pino({ level: 'silent' });
     const storage = await Storage.open({
       dir,
       sharedDir,
+      jail: await Jail.open(undefined, logger),
       fetchImage: async (url) => createReadStream(url),
       uploadBlob: async (bytes) => this.store(await buffer(bytes)),
-      logger: pino({ level: 'silent' }),
+      logger,
       ...options,
     });
     return {

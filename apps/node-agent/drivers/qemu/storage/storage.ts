@@ -3,6 +3,7 @@ import type { DiskSpec, JobOrder, MemoryFile, Run, RunSpec } from '#libs/control
 import { MIB } from '#libs/disk-image';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import type { ConsoleChunk } from '../../driver';
+import type { Jail, Lend } from '../jail';
 import { type Attachment, diskArguments } from './attachment';
 import { capture, type UploadBlob } from './capture';
 import { ConsoleLogs } from './console-log';
@@ -19,6 +20,7 @@ export type StorageOptions = Readonly<{
   /** The host's own folder. `disks` and `images` are kept in it. */
   dir: string;
   sharedDir?: string;
+  jail: Jail;
   fetchImage: FetchImage;
   uploadBlob: UploadBlob;
   /** Images are evicted while the cache is larger than `maxMiB`, or its disk has less than `minFreeMiB`. */
@@ -52,7 +54,7 @@ export class Storage {
   private constructor(private readonly options: StorageOptions) {
     // QEMU runs in another folder, so no path may be relative.
     const dir = resolve(options.dir);
-    this.disks = new Disks(dir, options.sharedDir && resolve(options.sharedDir));
+    this.disks = new Disks(dir, options.sharedDir && resolve(options.sharedDir), options.jail);
     this.imageFolder = join(dir, 'images');
     this.images = new ImageCache(this.imageFolder, options.fetchImage);
     const { local, shared } = this.disks.folders;
@@ -72,18 +74,18 @@ export class Storage {
   }
 
   /** Fetches, makes and grows a run's disks. `args` attach its firmware, and each disk as the block node `diskN`. */
-  async prepare(run: Run, signal: AbortSignal): Promise<{ args: string[]; consoleLog: string }> {
+  async prepare(run: Run, signal: AbortSignal, lend: Lend = (path) => path): Promise<{ args: string[]; consoleLog: string }> {
     const { spec } = run;
     const root = rootOf(run);
     const attachments: Attachment[] = [];
     await this.holdingImages(spec.disks, async () => {
       for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
     });
-    const firmware = spec.firmware === 'uefi' ? await prepareUefi(this.disks.pathOf(root, 'vars')) : [];
+    const firmware = spec.firmware === 'uefi' ? await prepareUefi(this.disks.pathOf(root, 'vars'), lend) : [];
     const consoleLog = this.consoleLogOf(run);
     // The source of a migration may be trimming the same log.
     if (!spec.incoming) await this.consoles.trim(consoleLog);
-    return { args: [...firmware, ...diskArguments(attachments)], consoleLog };
+    return { args: [...firmware, ...diskArguments(attachments, lend)], consoleLog: lend(consoleLog, 'create') };
   }
 
   async pathOfMemory(file: MemoryFile): Promise<string> {
@@ -214,7 +216,7 @@ export class Storage {
     if (kind === 'capture') return this.captureAll(disks, signal);
     if (tag === null) throw new Failure('The job does not say which snapshot it is for.');
 
-    const stopped = new StoppedDisks(disks.map((disk) => this.disks.pathOf(disk)));
+    const stopped = new StoppedDisks(disks.map((disk) => this.disks.pathOf(disk)), this.options.jail);
     const store = live ? new LiveDisks(stopped.disks, live) : stopped;
     if (kind === 'snapshot') await takeSnapshot(store, tag, signal);
     else if (kind === 'revert') await revert(stopped, tag, job.job, signal);
@@ -224,7 +226,7 @@ export class Storage {
 
   private async captureAll(disks: readonly DiskSpec[], signal: AbortSignal): Promise<string[]> {
     // Beside the images, so that a large draft does not take the space of guests whose disks have a volume of their own.
-    const via = { folder: this.imageFolder, uploadBlob: this.options.uploadBlob };
+    const via = { folder: this.imageFolder, jail: this.options.jail, uploadBlob: this.options.uploadBlob };
     const digests: string[] = [];
     for (const disk of disks) {
       digests.push(

@@ -6,6 +6,7 @@ import type { Server, Socket } from 'node:net';
 import { dirname } from 'node:path';
 import { addAbortSignal } from 'node:stream';
 import { codeOf, Failure, messageOf, syncPath } from '#libs/runtime';
+import { showToQemu } from '../jail';
 import type { Monitor } from '../monitor';
 import { RUN_FILES, type RunFolder } from '../run-folder';
 import { listenInFolder } from '../sockets';
@@ -63,6 +64,7 @@ export class Save implements Attempt {
         this.writing = outcome;
         this.onNews();
       });
+    await showToQemu(this.folder.file('memory'), 'socket');
     // A guest that ran on would have its pages saved again each time it wrote to them.
     await this.monitor.call('stop');
     await this.monitor.call('migrate', { uri: `unix:${RUN_FILES.memory}` });

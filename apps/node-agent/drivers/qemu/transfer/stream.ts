@@ -2,6 +2,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { showToQemu } from '../jail';
 import type { Monitor } from '../monitor';
 import { RUN_FILES } from '../run-folder';
 
@@ -78,7 +79,7 @@ export async function relaxIfStalling(monitor: Monitor, { status, ram }: Stream)
   await monitor.call('migrate-set-parameters', { 'downtime-limit': DOWNTIME_MS.tolerated });
 }
 
-/** The key reaches QEMU in a private file, which it may read as late as the handshake. */
+/** The key reaches QEMU in a file in the run's private folder, which it may read as late as the handshake. */
 export async function installKey(
   monitor: Monitor,
   folder: string,
@@ -87,6 +88,7 @@ export async function installKey(
 ): Promise<void> {
   await removeKey(monitor, folder);
   await writeFile(join(folder, RUN_FILES.key), `${KEY_USER}:${key}\n`, { mode: 0o600 });
+  await showToQemu(join(folder, RUN_FILES.key), 'file');
   const user = endpoint === 'client' ? { username: KEY_USER } : {};
   await monitor.call('object-add', { 'qom-type': 'tls-creds-psk', id: CREDENTIALS, dir: '.', endpoint, ...user });
 }

@@ -1,0 +1,113 @@
+// The TypeScript end of native/jail.c, which confines the programs that handle what a guest controls.
+import { chmod } from 'node:fs/promises';
+import { Failure, type Logger, messageOf, requireProgram, runProgram } from '#libs/runtime';
+import { ensureJail } from './native';
+import type { Command } from './process';
+
+/** Says under which name a program is to open a file. */
+export type Lend = (path: string, access: 'read' | 'write' | 'create') => string;
+
+export type Rights = Readonly<{ folder?: boolean; kvm?: boolean; lowPorts?: boolean }>;
+
+const FIRST_LOAN = 4;
+const FILE_OPTIONS = { read: '-r', write: '-w', create: '-c' } as const;
+const OWN_USER = 'drover-qemu';
+/** The version of Landlock that can also keep a process from the sockets of its own user. */
+const FULL_LANDLOCK = 9;
+
+/**
+ * Opens something in a run's folder to its QEMU, whichever user that has. The folder admits nobody else, and the agent
+ * stays the owner.
+ */
+export const showToQemu = (path: string, kind: 'file' | 'folder' | 'socket'): Promise<void> =>
+  chmod(path, { file: 0o644, folder: 0o755, socket: 0o666 }[kind]);
+
+/** What one process is lent. */
+export class Cell {
+  private readonly loans: (readonly [option: string, name: string])[] = [];
+
+  constructor(
+    private readonly jail: string,
+    private readonly account: string | undefined,
+  ) {}
+
+  readonly file: Lend = (path, access) => `/proc/self/fd/${this.lend(FILE_OPTIONS[access], path)}`;
+
+  /** Gives the descriptor of a socket that listens in the process's folder. */
+  readonly socket = (name: string): number => this.lend('-s', name);
+
+  readonly tap = (name: string): number => this.lend('-t', name);
+
+  command(program: string, args: readonly string[], { folder, kvm, lowPorts }: Rights = {}): Command {
+    const options = [
+      this.account ? ['-u', this.account] : [],
+      folder ? ['-f'] : [],
+      kvm ? ['-k'] : [],
+      lowPorts ? ['-p'] : [],
+      ...this.loans,
+    ];
+    return { program: this.jail, args: [...options.flat(), '--', requireProgram(program), ...args] };
+  }
+
+  /** Runs the program to its end. An error names it and its files, and not their stand-ins. */
+  async run(
+    name: string,
+    words: readonly string[],
+    { timeoutMs, signal, ...rights }: Rights & Readonly<{ timeoutMs: number; signal?: AbortSignal }>,
+  ): Promise<string> {
+    const { program, args } = this.command(name, words, rights);
+    // The agent's environment may hold credentials.
+    return runProgram(program, args, { cwd: '/', env: {}, timeoutMs, signal }).catch((error: unknown) => {
+      const message = messageOf(error)
+        .replace(/^\S+ failed/, `${name} failed`)
+        .replace(/\/proc\/self\/fd\/(\d+)/g, (path, number) => this.loans[Number(number) - FIRST_LOAN]?.[1] ?? path);
+      throw new Failure(message);
+    });
+  }
+
+  private lend(option: string, name: string): number {
+    return FIRST_LOAN + this.loans.push([option, name]) - 1;
+  }
+}
+
+async function idsOf(user: string): Promise<string> {
+  const ids = await Promise.all(['-u', '-g'].map((which) => runProgram('id', [which, '--', user]))).catch(() => {
+    throw new Failure(`QEMU cannot run as ${user}: this machine has no such user.`);
+  });
+  if (ids.map(Number).includes(0)) throw new Failure(`QEMU cannot run as ${user}, whose user or group is root.`);
+  return ids.map(Number).join(':');
+}
+
+async function accountOf(user: string | undefined): Promise<string | undefined> {
+  if (process.geteuid?.() === 0) return user ? idsOf(user) : idsOf(OWN_USER).catch(() => idsOf('nobody'));
+  if (user) throw new Failure(`Only an agent that runs as root can run QEMU as ${user}.`);
+  return undefined;
+}
+
+export class Jail {
+  private constructor(
+    private readonly program: string,
+    private readonly account: string | undefined,
+    /** The kernel's version of Landlock, or 0. */
+    readonly landlock: number,
+  ) {}
+
+  /** Under root, programs run as `user`: by default `drover-qemu` if there is one, and otherwise `nobody`. */
+  static async open(user: string | undefined, logger?: Logger): Promise<Jail> {
+    const building = ensureJail().catch((error: unknown) => {
+      throw new Failure(`Cannot build the program that confines QEMU: ${messageOf(error)}`);
+    });
+    const [program, account] = await Promise.all([building, accountOf(user)]);
+    const landlock = Number(await runProgram(program, []));
+    if (landlock === 0) {
+      logger?.warn('this kernel has no Landlock, so a QEMU can reach all that its user can, other guests included');
+    } else if (!account && landlock < FULL_LANDLOCK) {
+      logger?.info({ landlock }, "QEMU has the agent's user, and this kernel cannot keep it from that user's sockets");
+    }
+    return new Jail(program, account, landlock);
+  }
+
+  cell(): Cell {
+    return new Cell(this.program, this.account);
+  }
+}
