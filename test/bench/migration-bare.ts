@@ -2,7 +2,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { cp, mkdtemp, readFile } from 'node:fs/promises';
+import { cp, mkdtemp, readFile, readlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '#libs/runtime';
@@ -34,6 +34,21 @@ async function end({ child, ended, monitor }: Qemu): Promise<void> {
   await ended;
 }
 
+const SOCKETS: Readonly<Record<string, string>> = {
+  monitor: RUN_FILES.monitor,
+  console: RUN_FILES.console,
+  agent: RUN_FILES.guestAgent,
+};
+
+/** Names the files and sockets that the process was lent as descriptors. */
+async function withPaths(arg: string, pid: number): Promise<string> {
+  let plain = arg.replace(/^socket,id=(\w+),fd=\d+/, (_, id: string) => `socket,id=${id},path=${SOCKETS[id] ?? ''}`);
+  for (const [lent] of arg.matchAll(/\/proc\/self\/fd\/\d+/g)) {
+    plain = plain.replace(lent, await readlink(lent.replace('self', String(pid))));
+  }
+  return plain;
+}
+
 export class BareGuest {
   /** The one that has the guest, then any target. */
   private readonly processes: Qemu[] = [];
@@ -48,7 +63,7 @@ export class BareGuest {
   static async like(pid: number, scratch: string): Promise<BareGuest> {
     const [program = '', ...args] = (await readFile(`/proc/${pid}/cmdline`, 'utf8')).split('\0').slice(0, -1);
     await cp(`/proc/${pid}/cwd/${RUN_FILES.seed}`, join(scratch, RUN_FILES.seed), { recursive: true });
-    const unheld = args.filter((arg) => arg !== '-S');
+    const unheld = await Promise.all(args.filter((arg) => arg !== '-S').map((arg) => withPaths(arg, pid)));
     return new BareGuest(scratch, program, unheld);
   }
 

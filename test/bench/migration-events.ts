@@ -1,7 +1,7 @@
 // Hears when guests stop and resume, on QEMU's own clock. The agent holds a guest's monitor, so a stand-in for QEMU's
 // program gives each process a second one, which connects to this server.
 import { once } from 'node:events';
-import { readFile, writeFile } from 'node:fs/promises';
+import { chmod, writeFile } from 'node:fs/promises';
 import { createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -9,7 +9,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { Failure, requireProgram } from '#libs/runtime';
 import { QEMU } from '../../apps/node-agent/drivers/qemu/command-line';
+import { freePort } from '../../apps/node-agent/drivers/qemu/sockets';
 
+const LOOPBACK = '127.0.0.1';
 const RESUME_TIMEOUT_MS = 60_000;
 
 const eventSchema = z.object({
@@ -23,24 +25,16 @@ export class Stopwatch {
   private heard: Partial<Record<'STOP' | 'RESUME', number>> = {};
   private readonly server: Server = createServer((socket) => this.hear(socket));
 
-  private constructor(private readonly folder: string) {}
-
   /** It times every QEMU that is started with `folder` leading the PATH. */
   static async open(folder: string): Promise<Stopwatch> {
-    const socket = join(folder, 'events.sock');
-    const script = [
-      '#!/bin/sh',
-      `echo $$ >${quoted(join(folder, 'pid'))}`,
-      `exec ${quoted(requireProgram(QEMU))} -qmp ${quoted(`unix:${socket}`)} "$@"`,
-    ];
-    await writeFile(join(folder, QEMU), `${script.join('\n')}\n`, { mode: 0o700 });
-    const stopwatch = new Stopwatch(folder);
-    await once(stopwatch.server.listen(socket), 'listening');
+    const stopwatch = new Stopwatch();
+    // A confined QEMU can reach no socket in the folder, and may have another user.
+    const port = await freePort(LOOPBACK);
+    await once(stopwatch.server.listen(port, LOOPBACK), 'listening');
+    const script = `#!/bin/sh\nexec ${quoted(requireProgram(QEMU))} -qmp tcp:${LOOPBACK}:${port} "$@"\n`;
+    await writeFile(join(folder, QEMU), script);
+    await Promise.all([chmod(folder, 0o711), chmod(join(folder, QEMU), 0o755)]);
     return stopwatch;
-  }
-
-  async newestPid(): Promise<number> {
-    return Number(await readFile(join(this.folder, 'pid'), 'utf8'));
   }
 
   /** From the source's STOP to the target's RESUME. */

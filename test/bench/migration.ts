@@ -3,11 +3,11 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from '#libs/client';
 import { instanceActionRoute, instanceActions, type InstanceView, routes } from '#libs/contract';
 import { DEFAULT_SETTINGS } from '#libs/domain';
 import { Failure } from '#libs/runtime';
-import { withCluster } from './cluster';
+import { guestPids } from '../support/processes';
+import { type BenchCluster, withCluster } from './cluster';
 import { BareGuest } from './migration-bare';
 import { Stopwatch } from './migration-events';
 import { median, runBenchmark } from './report';
@@ -28,14 +28,19 @@ async function measure(stopwatch: Stopwatch, rounds: number, migrate: () => Prom
   return downtimesMs;
 }
 
-async function compare(client: Client, stopwatch: Stopwatch, scratch: string, rounds: number): Promise<object> {
+async function compare(
+  { client, dir }: BenchCluster,
+  stopwatch: Stopwatch,
+  scratch: string,
+  rounds: number,
+): Promise<object> {
   const body = { name: NAME, image: 'tiny', memoryMiB: 128, storage: 'shared' } as const;
   const reaches = (wait: 'running' | 'stopped'): Promise<InstanceView> =>
     client.call(routes.getInstance, { ref: NAME, query: { wait: [wait] } });
   await client.call(routes.createInstance, { body });
   await reaches('running');
   await client.call(routes.exec, { ref: NAME, body: { command: ['true'] } });
-  const bare = await BareGuest.like(await stopwatch.newestPid(), scratch);
+  const bare = await BareGuest.like(guestPids(dir)[0] ?? 0, scratch);
 
   const droverMs = await measure(stopwatch, rounds, async () => {
     await client.call(instanceActionRoute('migrate', instanceActions.migrate), { ref: NAME, body: {} });
@@ -63,7 +68,7 @@ runBenchmark(async ([given]) => {
   const stopwatch = await Stopwatch.open(scratch);
   process.env.PATH = [scratch, process.env.PATH].join(delimiter);
   try {
-    const result = await withCluster(['--hosts', '2'], ({ client }) => compare(client, stopwatch, scratch, rounds));
+    const result = await withCluster(['--hosts', '2'], (cluster) => compare(cluster, stopwatch, scratch, rounds));
     console.log(JSON.stringify(result));
   } finally {
     stopwatch.close();

@@ -20,7 +20,11 @@ const isolateGuests = mapped(
   (given) => given || process.env.DROVER_ISOLATE_GUESTS === '1',
 );
 
-const qemuUser = option('--qemu-user <user>', 'Whom root runs QEMU as, if not drover-qemu or else nobody', read.parseText);
+const qemuUser = option(
+  '--qemu-user <user>',
+  'Whom root runs QEMU as, if not drover-qemu or else nobody',
+  read.parseText,
+);
 
 const absolute = (text: string): string => resolve(read.parsePath(text));
 

@@ -28,7 +28,10 @@ export async function probe(accelerator: Accelerator, folder: string, jail: Jail
   try {
     const cell = jail.cell();
     const drive = ['-drive', `file=${cell.file(join(folder, PROBE_DISK), 'write')},format=raw,if=virtio`];
-    const output = await cell.run(QEMU, [...args, ...drive], { kvm: accelerator === 'kvm', timeoutMs: PROBE_TIMEOUT_MS });
+    const output = await cell.run(QEMU, [...args, ...drive], {
+      kvm: accelerator === 'kvm',
+      timeoutMs: PROBE_TIMEOUT_MS,
+    });
     if (!output.includes('K')) throw new Error('the probe guest printed nothing');
   } finally {
     await rm(join(folder, PROBE_DISK), { force: true });

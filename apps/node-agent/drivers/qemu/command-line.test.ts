@@ -1,7 +1,12 @@
 import { qemuArguments } from './command-line';
 import { runOf } from './hosts.testing';
 
-const fittings = { disks: [], nics: [], consoleLog: '/a,logfile=/b', sockets: { monitor: 4, console: 5, guestAgent: 6 } };
+const fittings = {
+  disks: [],
+  nics: [],
+  consoleLog: '/a,logfile=/b',
+  sockets: { monitor: 4, console: 5, guestAgent: 6 },
+};
 
 const valuesOf = (option: string, args: string[]): string[] => args.filter((_, index) => args[index - 1] === option);
 

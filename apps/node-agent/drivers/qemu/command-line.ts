@@ -10,7 +10,12 @@ export type Accelerator = 'kvm' | 'emulated';
  * The arguments that attach a guest's disks and NICs, the path of its console log, and the descriptors of the sockets
  * that it listens on. QEMU runs in the run's folder, and all else is relative to that.
  */
-export type Fittings = Readonly<{ disks: readonly string[]; nics: readonly string[]; consoleLog: string; sockets: Readonly<Record<'monitor' | 'console' | 'guestAgent', number>> }>;
+export type Fittings = Readonly<{
+  disks: readonly string[];
+  nics: readonly string[];
+  consoleLog: string;
+  sockets: Readonly<Record<'monitor' | 'console' | 'guestAgent', number>>;
+}>;
 
 /** A comma would start the next option, unless it is doubled. */
 const literal = (text: string): string => text.replaceAll(',', ',,');

@@ -55,7 +55,12 @@ describe('starting', () => {
     expectConfined(host.pidOf(run));
 
     const open = (filename: string) =>
-      host.driver.monitor(run.run, 'blockdev-add', { driver: 'file', 'node-name': 'tried', filename, 'read-only': true });
+      host.driver.monitor(run.run, 'blockdev-add', {
+        driver: 'file',
+        'node-name': 'tried',
+        filename,
+        'read-only': true,
+      });
     const otherDisk = join(host.options.dir, 'disks', 'other.qcow2');
     copyFileSync(join(hosts.root, 'blank.qcow2'), otherDisk);
     // Without Landlock, only another user keeps it out.

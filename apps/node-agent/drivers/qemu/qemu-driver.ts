@@ -39,7 +39,8 @@ export type QemuOptions = Readonly<{
   logger: Logger;
 }>;
 
-type Host = Surroundings & Readonly<{ dir: string; sharedDir?: string; storage: Storage; networking: Networking; jail: Jail }>;
+type Host = Surroundings &
+  Readonly<{ dir: string; sharedDir?: string; storage: Storage; networking: Networking; jail: Jail }>;
 
 const TRIM_INTERVAL_MS = 5000;
 const EVICT_INTERVAL_MS = 60_000;

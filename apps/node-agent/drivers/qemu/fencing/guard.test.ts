@@ -13,7 +13,8 @@ const hosts = new TestHosts();
 afterAll(() => hosts.remove());
 
 /** It boots nothing, and so costs little. */
-const blankRun = (ha: boolean, forwards: RunSpec['forwards'] = []) => runOf({ ha, forwards, disks: [diskOf(randomUUID(), { sizeMiB: 1 })] });
+const blankRun = (ha: boolean, forwards: RunSpec['forwards'] = []) =>
+  runOf({ ha, forwards, disks: [diskOf(randomUUID(), { sizeMiB: 1 })] });
 
 /** A host with a slot, and a stand-in for the monitor's grants. */
 class GuardedHost {

@@ -15,8 +15,19 @@ export const fileNodeOf = (node: string, path: string): string =>
 export function diskArguments(disks: readonly Attachment[], lend: Lend): string[] {
   return disks.flatMap(({ name, path, image }, index) => {
     const node = nodeOf(index);
-    const file = { driver: 'file', 'node-name': fileNodeOf(node, path), filename: lend(path, 'write'), discard: 'unmap' };
-    const blockdev = { driver: 'qcow2', 'node-name': node, discard: 'unmap', file, backing: backingAt(image && lend(image, 'read')) };
+    const file = {
+      driver: 'file',
+      'node-name': fileNodeOf(node, path),
+      filename: lend(path, 'write'),
+      discard: 'unmap',
+    };
+    const blockdev = {
+      driver: 'qcow2',
+      'node-name': node,
+      discard: 'unmap',
+      file,
+      backing: backingAt(image && lend(image, 'read')),
+    };
     const device = [
       'virtio-blk-pci',
       `drive=${node}`,

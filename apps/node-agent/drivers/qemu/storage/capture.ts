@@ -21,7 +21,8 @@ export async function capture(
   const flat = join(draft, 'flat.qcow2');
   await makeFolder(draft);
   try {
-    const source = (lend: Lend): string => diskArgument(lend(disk.path, 'write'), disk.image && lend(disk.image, 'read'));
+    const source = (lend: Lend): string =>
+      diskArgument(lend(disk.path, 'write'), disk.image && lend(disk.image, 'read'));
     await qemuImg(jail, (lend) => ['convert', '-q', '-O', 'qcow2', source(lend), lend(flat, 'create')], signal);
     const bytes = createReadStream(flat, { highWaterMark: 1 << 20 });
     // The upload hears of errors by reading. One that comes after it has given up must not end the agent.

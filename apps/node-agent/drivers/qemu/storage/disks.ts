@@ -25,7 +25,11 @@ async function virtualBytesOf(path: string): Promise<number> {
 export class Disks {
   readonly folders: Readonly<{ local: string; shared: string | undefined }>;
 
-  constructor(hostFolder: string, sharedFolder: string | undefined, private readonly jail: Jail) {
+  constructor(
+    hostFolder: string,
+    sharedFolder: string | undefined,
+    private readonly jail: Jail,
+  ) {
     this.folders = { local: join(hostFolder, 'disks'), shared: sharedFolder && join(sharedFolder, 'disks') };
   }
 

@@ -13,7 +13,10 @@ export async function prepareUefi(variables: string, lend: Lend): Promise<string
   const code = { driver: 'file', 'node-name': 'uefi-code', filename: UEFI_FILES.code, 'read-only': true };
   return [
     ['-blockdev', JSON.stringify(code)],
-    ['-blockdev', JSON.stringify({ driver: 'file', 'node-name': 'uefi-variables', filename: lend(variables, 'write') })],
+    [
+      '-blockdev',
+      JSON.stringify({ driver: 'file', 'node-name': 'uefi-variables', filename: lend(variables, 'write') }),
+    ],
     ['-machine', 'pflash0=uefi-code,pflash1=uefi-variables'],
   ].flat();
 }

@@ -25,7 +25,11 @@ export class DiskInUse extends Failure {}
  * A guest has written what qemu-img reads, so it is confined like QEMU. It may take as long as the disk is large. Only
  * work that is safe to kill half done should be given a signal.
  */
-export async function qemuImg(jail: Jail, argsOf: (lend: Lend) => readonly string[], signal?: AbortSignal): Promise<string> {
+export async function qemuImg(
+  jail: Jail,
+  argsOf: (lend: Lend) => readonly string[],
+  signal?: AbortSignal,
+): Promise<string> {
   const cell = jail.cell();
   try {
     return await cell.run('qemu-img', argsOf(cell.file), { timeoutMs: 0, signal });

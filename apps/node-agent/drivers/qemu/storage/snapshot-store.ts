@@ -41,7 +41,10 @@ async function onceUnlocked(jail: Jail, args: readonly string[], disk: string): 
 }
 
 export class StoppedDisks implements SnapshotStore {
-  constructor(readonly disks: readonly string[], private readonly jail: Jail) {}
+  constructor(
+    readonly disks: readonly string[],
+    private readonly jail: Jail,
+  ) {}
 
   async has(disk: string, tag: string): Promise<boolean> {
     return (await this.idOf(disk, tag)) !== undefined;

@@ -74,7 +74,11 @@ export class Storage {
   }
 
   /** Fetches, makes and grows a run's disks. `args` attach its firmware, and each disk as the block node `diskN`. */
-  async prepare(run: Run, signal: AbortSignal, lend: Lend = (path) => path): Promise<{ args: string[]; consoleLog: string }> {
+  async prepare(
+    run: Run,
+    signal: AbortSignal,
+    lend: Lend = (path) => path,
+  ): Promise<{ args: string[]; consoleLog: string }> {
     const { spec } = run;
     const root = rootOf(run);
     const attachments: Attachment[] = [];
@@ -216,7 +220,10 @@ export class Storage {
     if (kind === 'capture') return this.captureAll(disks, signal);
     if (tag === null) throw new Failure('The job does not say which snapshot it is for.');
 
-    const stopped = new StoppedDisks(disks.map((disk) => this.disks.pathOf(disk)), this.options.jail);
+    const stopped = new StoppedDisks(
+      disks.map((disk) => this.disks.pathOf(disk)),
+      this.options.jail,
+    );
     const store = live ? new LiveDisks(stopped.disks, live) : stopped;
     if (kind === 'snapshot') await takeSnapshot(store, tag, signal);
     else if (kind === 'revert') await revert(stopped, tag, job.job, signal);

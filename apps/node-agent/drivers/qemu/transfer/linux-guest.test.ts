@@ -103,7 +103,7 @@ test('a poll gives what its agent says', async () => {
 test('a full disk pauses it with that reason, and it goes on by itself once there is space', async () => {
   // A filter below the data disk answers one write as a full file system would.
   const nodes = (await qmp('query-named-block-nodes', { flat: true })) as Record<string, string>[];
-  const file = nodes.find((node) => node.drv === 'file' && node.file!.endsWith('data.qcow2'))!['node-name'];
+  const file = nodes.find((node) => node.drv === 'file' && node['node-name']!.startsWith('disk1-'))!['node-name'];
   const fault = { event: 'write_aio', errno: 28, once: true };
   await qmp('blockdev-add', { driver: 'blkdebug', 'node-name': 'full', image: file, 'inject-error': [fault] });
   await qmp('blockdev-reopen', { options: [{ driver: 'qcow2', 'node-name': 'disk1', file: 'full' }] });
