@@ -84,7 +84,9 @@ test('a revert that is aborted between two disks is undone', async () => {
       abort.abort();
     }
   }
-  await expect(revert(new Interrupted([root.path, data.path], await Jail.open(undefined, logger)), 's', 'j', abort.signal)).rejects.toThrow('aborted');
+  await expect(
+    revert(new Interrupted([root.path, data.path], await Jail.open(undefined, logger)), 's', 'j', abort.signal),
+  ).rejects.toThrow('aborted');
   expect(seen[0]).toBe(1);
   expect(state()).toEqual(['2 s', '2 s']);
 });
