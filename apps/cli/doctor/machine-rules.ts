@@ -22,6 +22,8 @@ const NEEDS: readonly Need[] = [
   { program: 'ssh', by: ['up', 'client'], use: '`drover instance ssh`' },
 ];
 
+const INSTALL_COMPILER = 'Run `drover setup`, or install the packages gcc and libc6-dev.';
+
 const LEAST_NODE = '20.19';
 const SCARCE_MIB = 5 * 1024;
 const FULL_MIB = 512;
@@ -47,8 +49,11 @@ function judgeProgram({ program, least, use }: Need, { programs }: MachineFacts)
     : ok(program, found.version ?? 'installed');
 }
 
-function judgeGuests({ kvmFault, watchdogFault, hasUefi }: NonNullable<MachineFacts['guests']>): Finding[] {
+function judgeGuests({ jailFault, kvmFault, watchdogFault, hasUefi }: NonNullable<MachineFacts['guests']>): Finding[] {
   return [
+    jailFault === null
+      ? ok('jail', 'built')
+      : failure('jail', `it cannot be built, so no guest can start: ${jailFault}`, INSTALL_COMPILER),
     kvmFault === null
       ? ok('kvm', 'a guest executes under it')
       : warning(
@@ -63,7 +68,7 @@ function judgeGuests({ kvmFault, watchdogFault, hasUefi }: NonNullable<MachineFa
       : warning(
           'watchdog',
           `it cannot be built, so this host can take no ha guests: ${watchdogFault}`,
-          'Run `drover setup`, or install the packages gcc and libc6-dev.',
+          INSTALL_COMPILER,
         ),
     hasUefi
       ? ok('firmware', 'UEFI is installed')

@@ -12,7 +12,7 @@ const only = (pattern: RegExp): unknown[] => [expect.stringMatching(pattern)];
 
 describe('a machine', () => {
   const programs = Object.fromEntries(programsFor('up').map((name) => [name, { version: '15.10' }]));
-  const guests = { kvmFault: null, watchdogFault: null, hasUefi: true };
+  const guests = { jailFault: null, kvmFault: null, watchdogFault: null, hasUefi: true };
   const folder = { path: '/d', fault: null, freeMiB: 10_000 };
   const shared = { ...folder, storage: 'ours' };
   const sound: MachineFacts = {
@@ -46,6 +46,7 @@ describe('a machine', () => {
     [{ guests: { ...guests, kvmFault: 'EACCES: /dev/kvm' } }, /^warning kvm: .* the group kvm/],
     [{ guests: { ...guests, kvmFault: 'no vmx' } }, /^warning kvm: .*no vmx -> Turn on/],
     [{ guests: { ...guests, watchdogFault: 'no gcc' } }, /^warning watchdog: .*no gcc/],
+    [{ guests: { ...guests, jailFault: 'no gcc' } }, /^failure jail: .*no gcc/],
     [{ guests: { ...guests, hasUefi: false } }, /^warning firmware: .* ovmf/],
     [{ folder: { ...folder, freeMiB: 1024 } }, /^warning folder: \/d has only 1 GiB/],
     [{ folder: { ...folder, freeMiB: 100 } }, /^failure folder: \/d has only 100 MiB/],

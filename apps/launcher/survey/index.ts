@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ensureWatchdog, readMembership, requireKvm } from '#apps/node-agent';
+import { ensureJail, ensureWatchdog, readMembership, requireKvm } from '#apps/node-agent';
 import { findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import { KEY_FILES, layoutOf } from '../layout';
 import { type FolderFacts, isExposed, type SharedFacts, surveyFolder, surveyShared } from './folders';
@@ -26,7 +26,12 @@ export type MachineFacts = Readonly<{
   node: string;
   /** Those that are installed. */
   programs: Readonly<Record<string, ProgramFacts | undefined>>;
-  guests?: Readonly<{ kvmFault: string | null; watchdogFault: string | null; hasUefi: boolean }>;
+  guests?: Readonly<{
+    jailFault: string | null;
+    kvmFault: string | null;
+    watchdogFault: string | null;
+    hasUefi: boolean;
+  }>;
   folder?: FolderFacts;
   shared?: SharedFacts;
   /** The secret files that every user can read. */
@@ -61,7 +66,12 @@ async function tryKvm(): Promise<void> {
 }
 
 async function surveyGuests(): Promise<MachineFacts['guests']> {
-  return { kvmFault: await faultOf(tryKvm()), watchdogFault: await faultOf(ensureWatchdog()), hasUefi: hasUefi() };
+  return {
+    jailFault: await faultOf(ensureJail()),
+    kvmFault: await faultOf(tryKvm()),
+    watchdogFault: await faultOf(ensureWatchdog()),
+    hasUefi: hasUefi(),
+  };
 }
 
 async function isClockSynchronized(): Promise<boolean | null> {
