@@ -2,7 +2,7 @@
 // just after `npm run setup` in /opt/drover. The rest of the real root file system is read-only there.
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { ensureWatchdog } from '#apps/node-agent';
+import { ensureJail, ensureWatchdog } from '#apps/node-agent';
 import { ensureTinyImage } from '../../apps/launcher/setup';
 import type { Lab, Namespace } from './namespaces';
 import { type Program, ROOT } from './program';
@@ -12,12 +12,12 @@ export type Mounts = Readonly<Record<string, string>>;
 
 // All is gathered in a tmpfs before any folder is covered, since the checkout and the lab may lie in one of those.
 const BOOT = `
-  own=$1 checkout=$2 node=$3 tiny=$4 watchdog=$5; shift 5
+  own=$1 checkout=$2 node=$3 tiny=$4 watchdog=$5 jail=$6; shift 6
   umask 022
   mkdir -p "$own/stage" && mount -t tmpfs -o mode=755 stage "$own/stage" && cd "$own/stage"
   lend() { mkdir -p "$(dirname "$2")"; if [ -d "$1" ]; then mkdir -p "$2"; else touch "$2"; fi; mount --bind -o "$3" "$1" "$2"; }
   for part in bin deploy dist guest hook-tools native node_modules package.json; do lend "$checkout/$part" opt/drover/$part ro; done
-  for built in "$tiny" "$watchdog"; do lend "$built" "root/.cache/drover/$(basename "$built")" ro; done
+  for built in "$tiny" "$watchdog" "$jail"; do lend "$built" "root/.cache/drover/$(basename "$built")" ro; done
   lend "$node" usr/local/bin/node ro
   install "$checkout/test/support/systemctl.js" usr/local/bin/systemctl
   ln -s /opt/drover/bin/drover.js usr/local/bin/drover
@@ -42,7 +42,7 @@ export class Machine {
   ) {}
 
   static async boot(address: string, namespace: Namespace, dir: string, mounts: Mounts): Promise<Machine> {
-    const built = [await ensureTinyImage(() => undefined), await ensureWatchdog()];
+    const built = [await ensureTinyImage(() => undefined), await ensureWatchdog(), await ensureJail()];
     const args = [dir, ROOT, process.execPath, ...built, ...Object.entries(mounts).flat()];
     const holder = namespace.spawn(['unshare', '--mount', '--propagation=private', 'sh', '-ec', BOOT, 'boot', ...args]);
     return new Machine(address, namespace, (await holder.prints(/booted (\d+)\n/))[1]);
