@@ -2,16 +2,12 @@
 // folded from its own stream, from its last milestone on, so the cost follows the cluster's size and not the log's.
 import { Cluster, type Entities, foldInto, type Head, idOf, type Kind, kindOf, KINDS, streamOf } from '#libs/domain';
 import type { Database, Sql } from '../database';
-import { EVENT_TEXT, eventIn, EventReader, type EventRow } from '../event-reader';
+import { EventReader } from '../event-reader';
 import { insistOnIndexes, tableOf, withProjections } from '../projections/checkpoint';
-import { fromRow, MILESTONE_SPACING, type Milestone, type Row } from '../projections/tables';
+import { fromRow, MILESTONE_SPACING, type Milestone } from '../projections/tables';
 import { readAhead } from '../read-ahead';
 
 const STREAMS_AT_ONCE = 500;
-const PAGE = 1000;
-
-/** Ids are random, so in a long log each lookup of a stream may wait for the disk. That costs more than passing over this many events. */
-const EVENTS_A_LOOKUP = 50;
 
 /** How far behind the projections may be. What they have yet to see is looked for in the log itself. */
 const MAX_TAIL = 50_000;
@@ -27,17 +23,13 @@ export function rewind(database: Database, later: Cluster, head: Head): Promise<
     const cluster = new Cluster(head);
     for (const [kind, entities] of alive) {
       const known = new Set(entities.map(({ id }) => id));
-      const serials = new Map([
-        ...touched.flatMap((stream) =>
-          kindOf(stream) === kind && !known.has(idOf(stream)) ? [[idOf(stream), 0] as const] : [],
-        ),
-        ...entities.flatMap(({ id, serial, position: last }) =>
-          serial <= position && last > position ? [[id, serial] as const] : [],
-        ),
+      const ids = new Set([
+        ...entities.flatMap((each) => (each.serial <= position && each.position > position ? each.id : [])),
         ...(await endedSince(sql, tableOf(database, kind), position, end)),
+        ...touched.flatMap((stream) => (kindOf(stream) === kind && !known.has(idOf(stream)) ? idOf(stream) : [])),
       ]);
       const unchanged = entities.filter((each) => each.position <= position);
-      const all = [...unchanged, ...(await refold(sql, kind, serials, position))];
+      const all = [...unchanged, ...(await refold(sql, kind, [...ids], position))];
       for (const entity of all.sort((a, b) => a.serial - b.serial)) cluster.all(kind).put(entity);
     }
     return cluster;
@@ -49,59 +41,13 @@ async function streamsTouched(sql: Sql, after: number, upTo: number): Promise<st
   return (await sql.query<{ stream: string }>(select, [after, upTo])).map(({ stream }) => stream);
 }
 
-async function endedSince(sql: Sql, table: string, position: number, upTo: number): Promise<[string, number][]> {
-  const select = `SELECT id, serial FROM ${table} WHERE ended_in > $1 AND ended_in <= $2 AND serial <= $1`;
-  return (await sql.query<Pick<Row, 'id' | 'serial'>>(select, [position, upTo])).map(({ id, serial }) => [id, serial]);
+async function endedSince(sql: Sql, table: string, position: number, upTo: number): Promise<string[]> {
+  const select = `SELECT id FROM ${table} WHERE ended_in > $1 AND ended_in <= $2 AND serial <= $1`;
+  return (await sql.query<{ id: string }>(select, [position, upTo])).map(({ id }) => id);
 }
 
-/** `serials` has each entity's, or 0 if that is not known. One that had not begun by then is left out. */
-async function refold<K extends Kind>(
-  sql: Sql,
-  kind: K,
-  serials: ReadonlyMap<string, number>,
-  position: number,
-): Promise<Entities[K][]> {
-  const young = youngOf(serials, position);
-  const old = [...serials.keys()].filter((id) => !young.ids.has(id));
-  return [...(await foldTogether(sql, kind, young, position)), ...(await foldEach(sql, kind, old, position))];
-}
-
-type Cohort = Readonly<{ ids: ReadonlySet<string>; since: number }>;
-
-/** As many of the newest as it pays to pass over the log for. */
-function youngOf(serials: ReadonlyMap<string, number>, position: number): Cohort {
-  const newestFirst = [...serials].filter(([, serial]) => serial > 0).sort(([, a], [, b]) => b - a);
-  let best = { count: 0, since: position, saving: 0 };
-  for (const [index, [, since]] of newestFirst.entries()) {
-    const saving = (index + 1) * EVENTS_A_LOOKUP - (position - since);
-    if (saving > best.saving) best = { count: index + 1, since, saving };
-  }
-  return { ids: new Set(newestFirst.slice(0, best.count).map(([id]) => id)), since: best.since };
-}
-
-/** `IS TRUE` keeps the planner off the index of streams. */
-async function foldTogether<K extends Kind>(
-  sql: Sql,
-  kind: K,
-  { ids, since }: Cohort,
-  upTo: number,
-): Promise<Iterable<Entities[K]>> {
-  if (ids.size === 0) return [];
-  await sql.query(
-    `DECLARE cohort NO SCROLL CURSOR FOR SELECT ${EVENT_TEXT} FROM events
-     WHERE position >= $1 AND position <= $2 AND (stream = ANY ($3)) IS TRUE ORDER BY position`,
-    [since, upTo, Array.from(ids, (id) => streamOf(kind, id))],
-  );
-  const entities = new Map<string, Entities[K]>();
-  const pages = readAhead<EventRow[]>(async (last) =>
-    last && last.length < PAGE ? undefined : sql.query(`FETCH ${PAGE} FROM cohort`),
-  );
-  for await (const rows of pages) foldInto(entities, kind, rows.map(eventIn));
-  await sql.query('CLOSE cohort');
-  return entities.values();
-}
-
-async function foldEach<K extends Kind>(sql: Sql, kind: K, ids: string[], position: number): Promise<Entities[K][]> {
+/** One that had not begun by then is left out. */
+async function refold<K extends Kind>(sql: Sql, kind: K, ids: string[], position: number): Promise<Entities[K][]> {
   if (ids.length === 0) return [];
   const reader = new EventReader(sql);
   const entities = new Map((await lastMilestones(sql, kind, ids, position)).map((entity) => [entity.id, entity]));
