@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunSpec } from '#libs/control';
 import { runProgram } from '#libs/runtime';
 import { powerOffGuests } from '..';
@@ -109,6 +110,16 @@ describe.each(['shared', 'local'] as const)('with %s disks', (storage) => {
     expect([await stateOf(move.source), await stateOf(move.target)]).toEqual(['postmigrate', 'paused']);
     await expectUntouched(await move.switchOver());
   });
+});
+
+test('a target that misses one try at copying the disks still gets the guest', async () => {
+  const move = await Move.prepare(await boot('local'), there);
+  const target = there.pidOf(move.target.run);
+  process.kill(target, 'SIGSTOP');
+  move.send();
+  await sleep(4500);
+  process.kill(target, 'SIGCONT');
+  await move.arrives();
 });
 
 test('an agent that restarts while disks are copied fails the attempt cleanly', async () => {

@@ -10,6 +10,7 @@ import { CREDENTIALS } from './stream';
 
 /** QEMU does little else while it connects, so a silent target must not keep it for long. */
 const CONNECT_TIMEOUT_SECONDS = 3;
+const CONNECT_TRIES = 3;
 const PORT_TRIES = 3;
 const PREFIX = 'mirror-';
 
@@ -54,6 +55,9 @@ export const isInStep = ({ status }: MirrorJob): boolean => status === 'ready' |
 
 const isOver = ({ status }: MirrorJob): boolean => status === 'concluded';
 
+const wentUnanswered = (error: unknown): boolean =>
+  error instanceof CommandRefused && error.message.includes('cancelled by timeout');
+
 /** The source's side. Each disk's job, and the node that it writes to, share a name. */
 export class Mirrors {
   constructor(
@@ -63,14 +67,7 @@ export class Mirrors {
 
   async start(host: string, port: number, maxBytesPerSecond: number): Promise<void> {
     for (const node of this.nodes) {
-      await this.monitor.call('blockdev-add', {
-        driver: 'nbd',
-        'node-name': PREFIX + node,
-        server: { type: 'inet', host, port: String(port) },
-        export: node,
-        'tls-creds': CREDENTIALS,
-        'open-timeout': CONNECT_TIMEOUT_SECONDS,
-      });
+      await this.connect(node, host, port);
       await this.monitor.call('blockdev-mirror', {
         'job-id': PREFIX + node,
         device: node,
@@ -118,6 +115,23 @@ export class Mirrors {
     if ((await this.jobs()).length > 0) return false;
     for (const node of this.nodes) await this.monitor.tidy('blockdev-del', { 'node-name': PREFIX + node });
     return true;
+  }
+
+  /** A target that is merely slow gets more tries. One that refuses does not. */
+  private async connect(node: string, host: string, port: number, tries = CONNECT_TRIES): Promise<void> {
+    try {
+      await this.monitor.call('blockdev-add', {
+        driver: 'nbd',
+        'node-name': PREFIX + node,
+        server: { type: 'inet', host, port: String(port) },
+        export: node,
+        'tls-creds': CREDENTIALS,
+        'open-timeout': CONNECT_TIMEOUT_SECONDS,
+      });
+    } catch (error) {
+      if (!wentUnanswered(error) || tries === 1) throw error;
+      await this.connect(node, host, port, tries - 1);
+    }
   }
 
   private async jobs(): Promise<MirrorJob[]> {
