@@ -214,13 +214,11 @@ test('a host is removed only when empty or by force, and leaves no trace (T15)',
 
   await api.delete('/v1/hosts/h1?force=true');
   expect(await api.get('/v1/instances/web')).toMatchObject({ state: 'stopped', reason: 'its host h1 was removed' });
-  await eventually(async () =>
-    expect((await api.get('/v1/cluster')).droppedHeartbeats.unregistered).toBeGreaterThan(0),
-  );
+  await eventually(() => expect(agent.nats.isClosed()).toBe(true));
   expect((await api.get('/v1/hosts')).items).toEqual([]);
 
   const next = await SmallAgent.join(cluster, 'h2');
-  next.silent = agent.silent = true;
+  next.silent = true;
   await api.shows('/v1/hosts/h2', { state: 'down' });
 });
 

@@ -40,7 +40,7 @@ test('300 seeds break no promise, and between them reach every step of a move an
   expect({ seeds, failed, lines }).toEqual({ seeds: 300, failed: 0, lines: [] });
   expect(Object.keys(fences).sort()).toEqual(['lease', 'operator', 'power-off', 'surrender']);
   expect(unreached.join(' ').replace(/instance\.|host\./g, '')).toBe(
-    'group.recovered group.stalled changed cordoned invited joined removed addressed captured enlisted monitored polled ' +
+    'group.recovered group.stalled changed invited joined removed addressed captured monitored polled ' +
       'service.constrained unit.debugged unit.debugging unit.upgraded',
   );
 });

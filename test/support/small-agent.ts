@@ -77,7 +77,8 @@ export class SmallAgent {
   }
 
   private beat(): void {
-    if (!this.silent) this.publish(this.heartbeat());
+    // NATS ends the connection of a host that is removed.
+    if (!this.silent && !this.nats.isClosed()) this.publish(this.heartbeat());
   }
 
   private obey(orders: any): void {
