@@ -16,14 +16,14 @@ import {
 } from './backing.testing';
 import { startBacking, startNats, startPostgres, stopLeftovers } from './index';
 import { findMarked, markOf } from './leftovers';
-import { natsIn } from './nats';
+import { natsIn, ON_LOOPBACK } from './nats';
 import { postgresIn } from './postgres';
 import { backOffMs } from './supervise';
 
 /** Both servers with nobody watching them, as a killed `up` leaves them, and one committed row. */
 async function abandonedIn(dir: string): Promise<string> {
   const postgres = await postgresIn(dir);
-  for (const { server } of [postgres, await natsIn(dir)]) {
+  for (const { server } of [postgres, await natsIn(dir, ON_LOOPBACK)]) {
     await server.install();
     const { pid } = await server.launch();
     await eventually(async () => expect(await server.isReady(pid)).toBe(true));

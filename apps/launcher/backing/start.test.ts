@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, statSync } from 'node:fs';
-import { readFile, rm, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { Failure } from '#libs/runtime';
@@ -22,7 +22,8 @@ test('both servers keep their data and addresses over a stop, in a folder with a
   expect(await query(second.databaseUrl, 'TABLE kept')).toEqual([{ n: 7 }]);
   const streams = (await (await connectAs(second.nats)).jetstreamManager()).streams;
   expect(await streams.names().next()).toEqual(['kept']);
-  expect(statSync(join(dir, 'nats/jetstream/$G/streams/kept')).isDirectory()).toBe(true);
+  const stored = await readdir(join(dir, 'nats/jetstream'), { recursive: true });
+  expect(stored).toContainEqual(expect.stringMatching(/^\w+\/streams\/kept$/));
   expect(await readFile(join(dir, 'logs/postgres.log'), 'utf8')).not.toContain('automatic recovery');
 });
 
