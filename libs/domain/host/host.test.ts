@@ -76,12 +76,12 @@ test('a host that has guests is joined again only from the folder that knows the
       host: world.host('h1').id,
       joinHash: 'j',
       tokenHash,
-      natsKey: 'U1',
+      natsKey: `U${tokenHash}`,
       previousHash,
     });
   };
   expect(join('one')).toEqual(['host.joined']);
   world.launch('web');
   expect(join('two')).toMatchObject({ code: 'in-use' });
-  expect(join('two', 'one')).toEqual(['host.joined']);
+  expect(join('two', 'one')).toEqual(['host.joined', 'cluster.keys-revoked']);
 });

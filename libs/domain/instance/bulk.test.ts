@@ -32,6 +32,7 @@ test('one protected instance saves all that match, and an empty selection is ref
   const { world, states } = given();
   expect(world.send({ type: 'DestroyInstances', project: 'default', name: '*' })).toMatchObject({ code: 'conflict' });
   expect(world.send({ type: 'DestroyInstances', project: 'default', labels: {} })).toMatchObject({ code: 'invalid' });
+  world.must({ type: 'CreateProject', request: { name: 'other' } });
   expect(world.send({ type: 'DestroyInstances', project: 'other', name: '*' })).toEqual([]);
   expect(states()).toHaveLength(3);
 });

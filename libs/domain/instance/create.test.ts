@@ -79,6 +79,7 @@ test('a name is taken in its project alone, whatever its case, until the instanc
   const world = new World('h1');
   const web = world.launch('web');
   expect(world.create('WEB')).toMatchObject({ code: 'name-taken', field: 'name' });
+  world.must({ type: 'CreateProject', request: { name: 'other' } });
   expect(world.create('web', {}, 'other')).toEqual(['instance.created']);
   expect(world.instance('web')).toBe(web);
   world.act('Destroy', 'web');

@@ -44,6 +44,7 @@ test('an instance is no obstacle to itself', () => {
 test("one project's apart key means nothing to another", () => {
   const world = new World('h1');
   world.launch('db', { apart: 'db' });
+  world.must({ type: 'CreateProject', request: { name: 'other' } });
   world.create('db', { apart: 'db' }, 'other');
   const [other] = world.cluster.instances.named('db', 'other');
   expect(world.send({ type: 'PlaceInstance', instance: other!.id, host: 'h1' })).toEqual(['instance.placed']);
