@@ -1,5 +1,5 @@
 # The control plane, with each service in a container of its own. See docs/deploy.md.
-# It holds no secret: `init` makes those, in the volume `keys`.
+# It holds no secret: `init` makes those, in the volumes `keys` and `authority`.
 
 x-container: &container
   user: '7470:7470'
@@ -46,9 +46,14 @@ services:
     restart: 'no'
     entrypoint: [drover, init, /etc/drover]
     command:
-      [--name=nats, --database=postgres, --alias=gateway, '--alias=${DROVER_NAME:-localhost}', --shared-dir=/srv/drover]
+      - --name=nats
+      - --database=postgres
+      - --alias=gateway
+      - --alias=${DROVER_NAME:-localhost}
+      - --shared-dir=/srv/drover
+      - --ca-key=/var/lib/drover/ca.key
     environment: { XDG_CACHE_HOME: /tmp }
-    volumes: ['keys:/etc/drover']
+    volumes: ['keys:/etc/drover', 'authority:/var/lib/drover']
 
   postgres:
     <<: *server
@@ -104,6 +109,7 @@ services:
     command: [accounting-sink]
 
 volumes:
+  authority:
   keys:
   postgres:
   nats:

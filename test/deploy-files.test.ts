@@ -138,6 +138,7 @@ describe('docker-compose.yml', () => {
     const [ca, token] = await Promise.all(
       ['ca.pem', 'admin-token'].map((name) => containers.gateway.sh(`cat /etc/drover/${name}`)),
     );
+    expect(await containers.gateway.sh('find /etc/drover /var/lib/drover -name ca.key')).toBe('');
     await outside.sh(
       `echo '${ca}' >/tmp/ca.pem; echo '${token}' | drover login https://localhost:7470 --ca /tmp/ca.pem`,
     );

@@ -1,4 +1,4 @@
-export { ensureJail, ensureWatchdog, powerOffGuests, requireKvm } from './drivers/qemu';
+export { ensureJail, ensureWatchdog, landlockVersion, powerOffGuests, requireKvm } from './drivers/qemu';
 export * from './host-agent';
 export * from './machine';
 export * from './membership';

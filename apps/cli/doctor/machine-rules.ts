@@ -24,6 +24,8 @@ const NEEDS: readonly Need[] = [
 
 const INSTALL_COMPILER = 'Run `drover setup`, or install the packages gcc and libc6-dev.';
 
+const MEND_FENCING = 'Give it mode 2770, and the user and group that the host-monitors run as.';
+
 const LEAST_NODE = '20.19';
 const SCARCE_MIB = 5 * 1024;
 const FULL_MIB = 512;
@@ -49,11 +51,22 @@ function judgeProgram({ program, least, use }: Need, { programs }: MachineFacts)
     : ok(program, found.version ?? 'installed');
 }
 
-function judgeGuests({ jailFault, kvmFault, watchdogFault, hasUefi }: NonNullable<MachineFacts['guests']>): Finding[] {
+type GuestFacts = NonNullable<MachineFacts['guests']>;
+
+function judgeJail({ jailFault, landlock }: GuestFacts): Finding {
+  if (jailFault !== null)
+    return failure('jail', `it cannot be built, so no guest can start: ${jailFault}`, INSTALL_COMPILER);
+  return landlock
+    ? ok('jail', `built, with Landlock version ${landlock}`)
+    : warning(
+        'jail',
+        "this kernel has no Landlock, so a guest that breaks into QEMU could read other guests' disks",
+        'Boot Linux 5.13 or later, with landlock in its lsm= list.',
+      );
+}
+
+function judgeGuests({ kvmFault, watchdogFault, hasUefi }: GuestFacts): Finding[] {
   return [
-    jailFault === null
-      ? ok('jail', 'built')
-      : failure('jail', `it cannot be built, so no guest can start: ${jailFault}`, INSTALL_COMPILER),
     kvmFault === null
       ? ok('kvm', 'a guest executes under it')
       : warning(
@@ -100,7 +113,7 @@ const judgeSecrets = ({ exposed }: MachineFacts): Finding[] =>
     ok('secrets', 'no other user can read tokens or keys'),
   );
 
-function judgeShared({ path, fault, freeMiB, storage }: SharedFacts, expected: string | null): Finding[] {
+function judgeShared({ path, fault, freeMiB, storage, fencing }: SharedFacts, expected: string | null): Finding[] {
   const check = 'shared folder';
   if (fault !== null)
     return [
@@ -113,12 +126,15 @@ function judgeShared({ path, fault, freeMiB, storage }: SharedFacts, expected: s
   return orElse(
     [
       expected !== null &&
+        fencing !== 'closed' &&
         storage !== expected &&
         failure(
           check,
           `${path} is not this cluster's`,
           `Mount the folder in which fencing/storage-id holds ${expected}.`,
         ),
+      fencing === 'closed' && failure(check, `this user may not write to ${path}/fencing`, MEND_FENCING),
+      fencing === 'open' && failure(check, `any user can fence hosts, by writing to ${path}/fencing`, MEND_FENCING),
       judgeSpace(check, path, freeMiB),
     ],
     ok(check, `${path} takes direct I/O and hard links, and has ${mebibytes(freeMiB)} free`),
@@ -138,7 +154,7 @@ export const judgeMachine = (facts: MachineFacts, purpose: Purpose, storage: str
     ? failure('node', `${facts.node} is too old`, `Install Node.js ${LEAST_NODE} or newer.`)
     : ok('node', facts.node),
   ...NEEDS.filter(({ by }) => by.includes(purpose)).map((need) => judgeProgram(need, facts)),
-  ...(facts.guests ? judgeGuests(facts.guests) : []),
+  ...(facts.guests ? [judgeJail(facts.guests), ...judgeGuests(facts.guests)] : []),
   ...(facts.folder ? judgeFolder(facts.folder) : []),
   ...(facts.shared ? judgeShared(facts.shared, storage) : []),
   ...judgeSecrets(facts),

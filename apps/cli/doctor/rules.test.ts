@@ -12,9 +12,9 @@ const only = (pattern: RegExp): unknown[] => [expect.stringMatching(pattern)];
 
 describe('a machine', () => {
   const programs = Object.fromEntries(programsFor('up').map((name) => [name, { version: '15.10' }]));
-  const guests = { jailFault: null, kvmFault: null, watchdogFault: null, hasUefi: true };
+  const guests = { jailFault: null, landlock: 4, kvmFault: null, watchdogFault: null, hasUefi: true };
   const folder = { path: '/d', fault: null, freeMiB: 10_000 };
-  const shared = { ...folder, storage: 'ours' };
+  const shared = { ...folder, storage: 'ours', fencing: null };
   const sound: MachineFacts = {
     node: '20.19.0',
     programs,
@@ -47,12 +47,15 @@ describe('a machine', () => {
     [{ guests: { ...guests, kvmFault: 'no vmx' } }, /^warning kvm: .*no vmx -> Turn on/],
     [{ guests: { ...guests, watchdogFault: 'no gcc' } }, /^warning watchdog: .*no gcc/],
     [{ guests: { ...guests, jailFault: 'no gcc' } }, /^failure jail: .*no gcc/],
+    [{ guests: { ...guests, landlock: 0 } }, /^warning jail: .*no Landlock.* lsm=/],
     [{ guests: { ...guests, hasUefi: false } }, /^warning firmware: .* ovmf/],
     [{ folder: { ...folder, freeMiB: 1024 } }, /^warning folder: \/d has only 1 GiB/],
     [{ folder: { ...folder, freeMiB: 100 } }, /^failure folder: \/d has only 100 MiB/],
     [{ folder: { ...folder, fault: 'read-only', freeMiB: 0 } }, /^failure folder: \/d: read-only/],
     [{ shared: { ...shared, fault: 'it hangs' } }, /^failure shared folder: \/d: it hangs/],
     [{ shared: { ...shared, storage: null } }, /^failure shared folder: .* holds ours/],
+    [{ shared: { ...shared, storage: null, fencing: 'closed' } }, /^failure shared folder: this user .* 2770/],
+    [{ shared: { ...shared, fencing: 'open' } }, /^failure shared folder: any user .* 2770/],
     [{ exposed: ['/d/admin.json'] }, /^failure secrets: .*\/d\/admin.json .*chmod go=/],
     [{ isClockSynchronized: false }, /^warning time sync/],
   ])('with fault %# is told how to mend it', (facts, pattern) => expect(judge(facts)).toEqual(only(pattern)));

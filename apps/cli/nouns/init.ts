@@ -19,6 +19,7 @@ export const init = verb({
     database: option('--database <name>', 'Where Postgres runs (default: the first --name)', parseHostName),
     sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', absolute),
     dataDir: option('--data-dir <dir>', "For a machine's own data (default: /var/lib/drover)", absolute),
+    caKey: option('--ca-key <file>', "Where the authority's key is kept (default: ca.key in the folder)", absolute),
   },
   examples: [
     'init /etc/drover --name 10.0.0.1 --shared-dir /srv/drover',

@@ -1,11 +1,12 @@
 import { X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { lchown, rm, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { issueCertificate } from '#libs/certificates';
 import { claimFolder, readJsonFile, writeFileDurably, writeJsonFile } from '#libs/runtime';
 import { keysIn } from './keys';
 import {
+  caKeyOf,
   certifiedNamesOf,
   checkQuotable,
   environmentOf,
@@ -36,14 +37,14 @@ export async function init({ dir, ...given }: InitOptions): Promise<Initialized>
   const earlier = await readJsonFile(join(dir, FILES.site), (value) => siteSchema.parse(value));
   const site = siteOf(given, earlier);
   [dir, site.dataDir, site.sharedDir ?? ''].forEach(checkQuotable);
-  const files = [...Object.values(FILES), ...site.names.map(natsFileOf)];
+  const files = [site.caKey ?? 'ca.key', ...Object.values(FILES), ...site.names.map(natsFileOf)];
   const claim = await claimFolder(dir);
   try {
-    const made = files.filter((name) => !existsSync(join(dir, name)));
+    const made = files.filter((name) => !existsSync(resolve(dir, name)));
     const { cert, ca } = await write(dir, site);
     const dropped = earlier?.names.filter((name) => !site.names.includes(name)) ?? [];
     for (const name of dropped) await rm(join(dir, natsFileOf(name)), { force: true });
-    await giveToOwner(dir, [...files, 'lock']);
+    await giveToOwner(dir, [...files.filter((name) => name !== site.caKey), 'lock']);
     return {
       dir,
       url: gatewayUrlOf(site),
@@ -58,7 +59,10 @@ export async function init({ dir, ...given }: InitOptions): Promise<Initialized>
 }
 
 async function write(dir: string, site: Site): Promise<Readonly<{ cert: string; ca: string }>> {
-  const { authority, serverKey, nats, routePassword, adminToken, postgresPassword } = await keysIn(dir);
+  const { authority, serverKey, nats, routePassword, adminToken, postgresPassword } = await keysIn(
+    dir,
+    caKeyOf(dir, site),
+  );
   const { cert, key } = await issueCertificate(authority, certifiedNamesOf(site), serverKey);
   if (serverKey === undefined) await writeFileDurably(join(dir, FILES.key), key);
   await writeFileDurably(join(dir, FILES.cert), cert);

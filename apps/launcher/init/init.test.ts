@@ -59,6 +59,14 @@ test('run again with no flags, it changes the certificate alone, for the same na
   expect(cert.verify(new X509Certificate(read('ca.pem')).publicKey)).toBe(true);
 });
 
+test("the authority's key can be kept apart, where a renewal finds it", async () => {
+  const caKey = join(scratch, 'apart.key');
+  expect((await init({ dir, names: ['a'], caKey })).made).toContain(caKey);
+  expect(Object.values(readAll())).not.toContain(readFileSync(caKey, 'utf8'));
+  await init({ dir });
+  expect(new X509Certificate(read('ca.pem')).checkPrivateKey(createPrivateKey(readFileSync(caKey)))).toBe(true);
+});
+
 test('other names replace the old ones, and a deleted token is made anew', async () => {
   copyMade();
   const before = readAll();

@@ -21,8 +21,8 @@ export type Keys = Readonly<{
 
 const fileIn = (dir: string, name: string): NamedFile => ({ path: join(dir, name), namedBy: join(dir, name) });
 
-async function authorityIn(dir: string): Promise<Certificate> {
-  const [cert, key] = [fileIn(dir, FILES.caCert), fileIn(dir, FILES.caKey)];
+async function authorityIn(dir: string, keyPath: string): Promise<Certificate> {
+  const [cert, key] = [fileIn(dir, FILES.caCert), { path: keyPath, namedBy: keyPath }];
   const missing = [cert, key].filter(({ path }) => !existsSync(path));
   const [lost] = missing;
   if (!lost) return readServerCertificate(cert, key, undefined);
@@ -52,8 +52,8 @@ function serverKeyIn(dir: string): string | undefined {
   );
 }
 
-export const keysIn = async (dir: string): Promise<Keys> => ({
-  authority: await authorityIn(dir),
+export const keysIn = async (dir: string, caKey: string): Promise<Keys> => ({
+  authority: await authorityIn(dir, caKey),
   serverKey: serverKeyIn(dir),
   nats: await keptOrNew(join(dir, FILES.natsKeys), natsKeysSchema, createNatsKeys),
   routePassword: await passwordIn(dir, FILES.routePassword),

@@ -13,7 +13,6 @@ export const FILES = {
   site: 'site.json',
   environment: 'drover.env',
   caCert: 'ca.pem',
-  caKey: 'ca.key',
   cert: 'server.pem',
   key: 'server.key',
   natsKeys: 'nats-keys.json',
@@ -34,6 +33,7 @@ export const siteSchema = z.object({
   database: hostName,
   dataDir: z.string(),
   sharedDir: z.string().optional(),
+  caKey: z.string().optional(),
 });
 
 export type Site = z.infer<typeof siteSchema>;
@@ -44,6 +44,7 @@ export type SiteOptions = Readonly<{
   database?: string;
   dataDir?: string;
   sharedDir?: string;
+  caKey?: string;
 }>;
 
 const distinct = (names: readonly string[]): string[] => [...new Set(names.map((name) => name.toLowerCase()))];
@@ -66,8 +67,12 @@ export function siteOf(given: SiteOptions, earlier: Site | undefined): Site {
     database: given.database ?? earlier?.database ?? first,
     dataDir: given.dataDir ?? earlier?.dataDir ?? '/var/lib/drover',
     sharedDir,
+    caKey: given.caKey ?? earlier?.caKey,
   };
 }
+
+/** Nothing but `init` reads it, so it may be where the services cannot. */
+export const caKeyOf = (dir: string, { caKey }: Site): string => caKey ?? join(dir, 'ca.key');
 
 export const certifiedNamesOf = ({ names, aliases, database }: Site): string[] =>
   distinct([...names, ...aliases, database, 'localhost', '127.0.0.1']);

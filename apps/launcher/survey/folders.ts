@@ -2,12 +2,12 @@ import { constants, existsSync } from 'node:fs';
 import { access, realpath, stat, statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { codeOf, messageOf } from '#libs/runtime';
-import { storageIdOf, tryFolder } from '#libs/slot';
+import { fencingDirIn, storageIdOf, tryFolder } from '#libs/slot';
 
 export type FolderFacts = Readonly<{ path: string; fault: string | null; freeMiB: number }>;
 
-/** `storage` is the id that it holds. */
-export type SharedFacts = FolderFacts & Readonly<{ storage: string | null }>;
+/** `storage` is the id that it holds. Its folder of slots may be `closed` to this user, or `open` to all. */
+export type SharedFacts = FolderFacts & Readonly<{ storage: string | null; fencing: 'closed' | 'open' | null }>;
 
 /** Storage that hangs gives no error. */
 const PATIENCE_MS = 10_000;
@@ -39,12 +39,24 @@ export const surveyFolder = (path: string): Promise<FolderFacts> =>
     (error: unknown) => ({ path, fault: causeOf(error), freeMiB: 0 }),
   );
 
+async function fencingIn(sharedDir: string): Promise<SharedFacts['fencing']> {
+  const folder = fencingDirIn(sharedDir);
+  if (!existsSync(folder)) return null;
+  if (await isOpenToAll(folder, constants.S_IWOTH)) return 'open';
+  return freeMiBIn(folder).then(
+    () => null,
+    () => 'closed',
+  );
+}
+
 export function surveyShared(path: string): Promise<SharedFacts> {
-  const unusable = (fault: string): SharedFacts => ({ path, fault, freeMiB: 0, storage: null });
+  const unusable = (fault: string): SharedFacts => ({ path, fault, freeMiB: 0, storage: null, fencing: null });
   const survey = async (): Promise<SharedFacts> => {
     const freeMiB = await freeMiBIn(path);
     await tryFolder(path);
-    return { path, fault: null, freeMiB, storage: (await storageIdOf(path)) ?? null };
+    const fencing = await fencingIn(path);
+    const storage = fencing === 'closed' ? undefined : await storageIdOf(path);
+    return { path, fault: null, freeMiB, storage: storage ?? null, fencing };
   };
   return new Promise((resolve) => {
     setTimeout(() => resolve(unusable('it does not answer')), PATIENCE_MS).unref();
@@ -52,13 +64,13 @@ export function surveyShared(path: string): Promise<SharedFacts> {
   });
 }
 
-const { S_IROTH, S_IXOTH } = constants;
-
-/** Whether any user of this machine can read it. To share it with a group is taken to be meant. */
-export async function isExposed(file: string): Promise<boolean> {
+/** Whether any user of this machine has that right to it. To share it with a group is taken to be meant. */
+async function isOpenToAll(file: string, right: number): Promise<boolean> {
   const allows = async (path: string, bit: number): Promise<boolean> =>
-    ((await stat(path)).mode & bit) !== 0 && (path === '/' || allows(dirname(path), S_IXOTH));
+    ((await stat(path)).mode & bit) !== 0 && (path === '/' || allows(dirname(path), constants.S_IXOTH));
   return realpath(file)
-    .then((path) => allows(path, S_IROTH))
+    .then((path) => allows(path, right))
     .catch(() => false);
 }
+
+export const isExposed = (file: string): Promise<boolean> => isOpenToAll(file, constants.S_IROTH);

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ensureJail, ensureWatchdog, readMembership, requireKvm } from '#apps/node-agent';
+import { ensureJail, ensureWatchdog, landlockVersion, readMembership, requireKvm } from '#apps/node-agent';
 import { findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import { KEY_FILES, layoutOf } from '../layout';
 import { type FolderFacts, isExposed, type SharedFacts, surveyFolder, surveyShared } from './folders';
@@ -28,6 +28,8 @@ export type MachineFacts = Readonly<{
   programs: Readonly<Record<string, ProgramFacts | undefined>>;
   guests?: Readonly<{
     jailFault: string | null;
+    /** The kernel's version, 0 for none, or null with no jail to ask. */
+    landlock: number | null;
     kvmFault: string | null;
     watchdogFault: string | null;
     hasUefi: boolean;
@@ -68,6 +70,7 @@ async function tryKvm(): Promise<void> {
 async function surveyGuests(): Promise<MachineFacts['guests']> {
   return {
     jailFault: await faultOf(ensureJail()),
+    landlock: await landlockVersion().catch(() => null),
     kvmFault: await faultOf(tryKvm()),
     watchdogFault: await faultOf(ensureWatchdog()),
     hasUefi: hasUefi(),

@@ -84,6 +84,9 @@ async function accountOf(user: string | undefined): Promise<string | undefined> 
   return undefined;
 }
 
+/** That of the kernel, or 0 if it has none. */
+export const landlockVersion = async (): Promise<number> => Number(await runProgram(await ensureJail(), []));
+
 export class Jail {
   private constructor(
     private readonly program: string,
@@ -98,7 +101,7 @@ export class Jail {
       throw new Failure(`Cannot build the program that confines QEMU: ${messageOf(error)}`);
     });
     const [program, account] = await Promise.all([building, accountOf(user)]);
-    const landlock = Number(await runProgram(program, []));
+    const landlock = await landlockVersion();
     if (landlock === 0) {
       logger?.warn('this kernel has no Landlock, so a QEMU can reach all that its user can, other guests included');
     } else if (!account && landlock < FULL_LANDLOCK) {
