@@ -1,8 +1,10 @@
 import { connect, type Socket } from 'node:net';
+import { setTimeout } from 'node:timers/promises';
 import { Client } from 'pg';
 import { Api } from './support/api';
 import { sharedCluster } from './support/cluster';
 import { eventually } from './support/eventually';
+import { SmallAgent } from './support/small-agent';
 
 const cluster = sharedCluster(['--sim-hosts', '1']);
 const sockets: Socket[] = [];
@@ -90,6 +92,32 @@ test('a manager that is too far behind answers 429, and recovers with no host ca
   await Promise.all([blocked, ...flood]);
   await api.running('after');
   expect((await api.events()).map(({ type }) => type)).not.toContain('drover.host.down');
+});
+
+test('under a flood of requests for many timeouts, a live host stays up, and a silent one is still called down', async () => {
+  const { api } = cluster;
+  await api.patch('/v1/settings', { heartbeatMs: 200, hostTimeoutMs: 2000 });
+  const silent = await SmallAgent.join(cluster, 'silent');
+  const after = await api.position();
+  const statuses = new Set<number>();
+  let isFlooding = true;
+  const flood = Array.from({ length: 200 }, async (_, caller) => {
+    for (let turn = 0; isFlooding; turn++) {
+      const labels = { turn: `${caller}-${turn}` };
+      statuses.add((await api.send('PATCH', '/v1/instances/after', { labels })).status);
+    }
+  });
+  try {
+    await setTimeout(6000);
+    silent.silent = true;
+    await eventually(async () => expect((await api.get('/v1/hosts/silent')).state).toBe('down'));
+  } finally {
+    isFlooding = false;
+    await Promise.all(flood);
+  }
+  expect([...statuses]).toEqual([200]);
+  const { items } = await api.get(`/v1/events?after=${after}&type=drover.host.down`);
+  expect(items.map(({ data }: any) => data.name)).toEqual(['silent']);
 });
 
 test('deep JSON is refused, and brackets in a string are no depth', async () => {
