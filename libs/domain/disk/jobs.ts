@@ -71,11 +71,13 @@ function begin(
 }
 
 /** The host that has the disks open or holds them, or else any that could. */
-function workerFor(cluster: Cluster, { run, home, spec }: Instance): Host | Refused {
+function workerFor(cluster: Cluster, { project, run, home, spec }: Instance): Host | Refused {
   const required = run?.host ?? (spec.storage === 'local' ? (home ?? spec.host) : null);
   const features = spec.storage === 'shared' ? ['jobs', 'shared-storage'] : ['jobs'];
-  const isAble = ({ liveness, profile }: Host): boolean =>
+  const isAble = ({ name, projects, liveness, profile }: Host): boolean =>
     liveness === 'up' &&
+    // A job makes the disks that are not there yet, so a reservation holds for it as for a placement.
+    (name === (run?.host ?? home) || (projects?.includes(project) ?? true)) &&
     !!profile?.drivers.includes(spec.driver) &&
     features.every((each) => profile.features.includes(each));
   const able = (required === null ? [...cluster.hosts.values()] : cluster.hosts.named(required)).filter(isAble);

@@ -4,10 +4,10 @@ import { type Context, isRefused, refuse, type Refused } from '../decision';
 import { isSame } from '../differences';
 import { checkSpec } from '../instance/create';
 import type { Instance } from '../instance/instance';
-import { Allowance, amountsOf, NOTHING, plus } from '../tenancy/quota';
+import { Allowance, amountsOf, growthFrom, NOTHING, plus } from '../tenancy/quota';
 import { firstRepeat, isName, MAX_NAME_LENGTH } from '../text';
 import { currentOf, type GroupState } from './group';
-import { extraDisksAfter, Recruiter } from './recruit';
+import { disksLeftBy, extraDisksAfter, Recruiter } from './recruit';
 import type { Revision } from './revision';
 import type { GroupSpec } from './spec';
 
@@ -81,8 +81,18 @@ export function checkMembers(
 }
 
 /** Whether the project has room for the group once it has converged. A surge has to find its own when it comes. */
-export function checkQuota(cluster: Cluster, group: GroupState, members: Iterable<Instance>): Refused | null {
-  let growth = plus(NOTHING, amountsOf(currentOf(group).base), group.size);
-  for (const { spec } of members) growth = plus(growth, amountsOf(spec), -1);
-  return new Allowance(cluster, group.project).take(growth);
+export function checkQuota(
+  cluster: Cluster,
+  { project, size }: Pick<GroupState, 'project' | 'size'>,
+  { base }: Revision,
+  members: Iterable<Instance>,
+): Refused | null {
+  let growth = plus(NOTHING, amountsOf(base), size);
+  for (const instance of members) {
+    growth = plus(growth, amountsOf(instance.spec), -1);
+    if (!instance.member?.logicalId) continue;
+    const disks = extraDisksAfter({ disks: disksLeftBy(instance) }, base);
+    growth = plus(growth, growthFrom(base, { ...base, disks }));
+  }
+  return new Allowance(cluster, project).take(growth);
 }

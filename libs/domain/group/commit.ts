@@ -60,7 +60,7 @@ export function prepareCommit(cluster: Cluster, command: CommitGroup, context: C
   const update = updateFor(cluster, before, group, roster, context.now);
   const isNoChange = !added && enlisted.size === 0 && group.size === before.size && update === before.update;
   if (isNoChange && !isGivenUp(before, roster)) return { group, plan, facts: [] };
-  const excess = added || group.size > before.size ? checkQuota(cluster, group, members) : null;
+  const excess = added || group.size > before.size ? checkQuota(cluster, group, currentOf(group), members) : null;
   if (excess) return excess;
   const committed = { plan, through: cluster.position + 1 + enlisted.size };
   const sequence = highestSequence(before, members);

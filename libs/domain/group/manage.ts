@@ -24,7 +24,8 @@ function scaled(cluster: Cluster, group: Group, size: number, held = size): Grou
 export const scaleGroup = aboutGroup<Readonly<{ size: number }>>((group, { size }, cluster) => {
   const roster = rosterOf(cluster, group);
   const isNoChange = size === group.size && size === roster.target && !isGivenUp(group, roster);
-  const excess = size > group.size ? checkQuota(cluster, { ...group, size }, cluster.instances.membersOf(group)) : null;
+  const members = cluster.instances.membersOf(group);
+  const excess = size > group.size ? checkQuota(cluster, { ...group, size }, currentOf(group), members) : null;
   return unlessSized(group) ?? excess ?? (isNoChange ? [] : [scaled(cluster, group, size)]);
 });
 
@@ -109,5 +110,6 @@ export const rollBackGroup = aboutGroup<Readonly<{ revision?: number }>>((group,
   if (wanted === number || wanted === restores) return [];
   const to = secrets.revisions.find((revision) => revision.number === wanted);
   if (!to) return refuse('not-found', `${name} has the revisions ${history.join(', ')}`, 'revision');
-  return unlessEnding(group) ?? [rollingBack(cluster, group, to, `${context.actor} asked for it`, context)];
+  const refusal = unlessEnding(group) ?? checkQuota(cluster, group, to, cluster.instances.membersOf(group));
+  return refusal ?? [rollingBack(cluster, group, to, `${context.actor} asked for it`, context)];
 });

@@ -23,7 +23,7 @@ type Identity = Pick<Membership, 'logicalId' | 'sequence'>;
  * A disk that was never made asks for no room of its own, or one that fits nowhere would hold up the rollback too.
  * It is not dropped, as its id would be purged, and a later template could bring that id back.
  */
-function disksLeftBy(predecessor: Instance): ExtraDisk[] {
+export function disksLeftBy(predecessor: Instance): ExtraDisk[] {
   const [, ...files] = disksOf(predecessor);
   const wasTried = predecessor.run !== null || predecessor.failedOn.length > 0;
   return predecessor.spec.disks.map((disk, index) =>

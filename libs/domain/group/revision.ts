@@ -4,7 +4,7 @@ import { type Context, isRefused, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
 import { fingerprintOf } from '../fingerprint';
 import { checkSpec, ofTemplate, resolveSpec } from '../instance/create';
-import { type InstanceSpec, withDefaults } from '../instance/spec';
+import { type InstanceSpec, SERVICE_LABEL, withDefaults } from '../instance/spec';
 import { type Check, checksOf, type DrainCommand, flavorOf } from './flavor';
 import type { Blueprint, UpdateSpec } from './spec';
 
@@ -68,6 +68,12 @@ export function revisionOf(
   const { init, labels } = flavor.prepare({ init: [], labels: resolved.labels });
   const userData = withInit(template.userData, init);
   if (typeof userData !== 'string' && userData !== null) return userData;
+  if (Object.hasOwn(labels, SERVICE_LABEL))
+    return refuse(
+      'invalid',
+      `the tag ${SERVICE_LABEL} is set by drover, on the instances that it makes for units`,
+      'flavor',
+    );
   if (Object.keys(labels).length > MAX_LABELS)
     return refuse('invalid', `with its tags, a member would have over ${MAX_LABELS} labels`, 'flavor');
   const care = careOf(blueprint);

@@ -1,5 +1,5 @@
 import { beyondMembers, type Command, isInForce, isOfProject, type Quota } from '..';
-import { World } from '../world.testing';
+import { ableWorld, World } from '../world.testing';
 
 let world: World;
 
@@ -81,6 +81,29 @@ describe('a quota', () => {
     expect(step()).toEqual(['group.grew', 'instance.created']);
   });
 
+  test('refuses a rollback to a template that no longer fits', () => {
+    commit({ size: 2 }, 2);
+    commit({ size: 2 });
+    const rollBack = () => world.send({ type: 'RollBackGroup', project: 'default', group: 'g', revision: 1 });
+    limit({ cores: 3 });
+    expect(rollBack()).toMatchObject({ code: 'quota-exceeded' });
+    limit({ cores: 4 });
+    expect(rollBack()).toEqual(['group.rolling-back']);
+  });
+
+  test('counts the disks that a logical id keeps, though its new template leaves them out', () => {
+    const withDisk = (name: string) =>
+      commit({ logicalIds: ['a'], template: { driver: 'sim', disks: [{ name, sizeMiB: 10 }] } });
+    limit({ diskMiB: 19 });
+    withDisk('old');
+    step();
+    world.place('g-a');
+    world.report('g-a', 'running');
+    expect(withDisk('new')).toMatchObject({ code: 'quota-exceeded' });
+    limit({ diskMiB: 20 });
+    expect(withDisk('new')).toEqual(['group.committed']);
+  });
+
   test('leaves a member with a logical id at its old size, if the new one no longer fits', () => {
     limit({ cores: 2 });
     commit({ logicalIds: ['a'] });
@@ -103,6 +126,32 @@ test('a reserved host takes the instances of its projects alone', () => {
   const [own] = world.cluster.instances.named('web', 'shop');
   expect(world.place('web')).toMatchObject({ code: 'no-room', detail: 'h1: reserved for other projects' });
   expect(world.send({ type: 'PlaceInstance', instance: own!.id, host: 'h1' })).toEqual(['instance.placed']);
+});
+
+test("a reserved host does no work on another project's disks, unless they are there already", () => {
+  world = ableWorld('h1', 'h2');
+  world.must({ type: 'CreateProject', request: { name: 'shop' } });
+  world.launch('earlier');
+  world.must({ type: 'ChangeHost', host: 'h1', changes: { projects: ['shop'] } });
+  const requests = { free: {}, shared: { storage: 'shared' }, pinned: { host: 'h1' } } as const;
+  for (const [name, request] of Object.entries(requests)) {
+    world.create(name, request);
+    world.act('Stop', name);
+  }
+  const workers = ['earlier', ...Object.keys(requests)].map((instance) => {
+    world.send({ type: 'TakeSnapshot', project: 'default', instance, snapshot: 'one' });
+    return world.instance(instance).job?.host;
+  });
+  expect(workers).toEqual(['h1', 'h2', 'h2', undefined]);
+});
+
+test("a flavor's tags cannot pass a group's members off as made for units", () => {
+  const flavor = { plugin: 'vanilla', properties: { tags: { 'drover.service': 'db' } } } as const;
+  const spec = { size: 1, template: { driver: 'sim' }, flavor };
+  expect(world.send({ type: 'CommitGroup', project: 'shop', group: 'g', spec })).toMatchObject({
+    code: 'invalid',
+    field: 'flavor',
+  });
 });
 
 test('a token needs a project for its role, and lasts until it expires or its user is disabled', () => {
