@@ -68,7 +68,7 @@ describe('with --tls', () => {
     await eventually(() => admin().call(routes.readiness));
   });
 
-  test("an accountant's login reads the stream, changes and overhears nothing, and ends with its token", async () => {
+  test("an accountant's login reads the stream, cannot command or overhear the services, and ends with its token", async () => {
     await admin().call(routes.createUser, { body: { name: 'billing' } });
     const made = await admin().call(routes.createToken, { body: { user: 'billing', role: 'accountant' } });
     const login = made.nats!;
@@ -96,10 +96,12 @@ describe('with --tls', () => {
     await reader.flush();
     expect(heard).toEqual([]);
 
-    // It may have its events sent to any subject, and the services must not take them for their own.
+    // It may have its events, and the server's answers, sent to any subject. The services must not take them for their own.
     const { consumers } = await reader.jetstreamManager();
-    for (const subject of ['drover.log', 'drover.commands', 'drover.liveness', 'drover.echo'])
+    for (const subject of ['drover.log', 'drover.commands', 'drover.liveness', 'drover.echo']) {
+      reader.publish('$JS.API.INFO', '', { reply: subject });
       await consumers.add(STREAM, { deliver_subject: subject, ack_policy: 'none' as any });
+    }
     await admin().call(routes.changeSettings, { body: { maxCores: 254 } });
     await eventually(async () =>
       expect((await admin().call(routes.getCluster)).attention.filter(({ kind }) => kind === 'cluster')).toEqual([]),
@@ -107,6 +109,9 @@ describe('with --tls', () => {
 
     await admin().call(routes.changeUser, { ref: 'billing', body: { disabled: true } });
     await expectRevoked(login, reader);
+    const late = await admin().call(routes.createToken, { body: { user: 'billing', role: 'accountant' } });
+    // A longer wait would also be met by the gateway's periodic check.
+    await eventually(() => expect(open(late.nats!)).rejects.toThrow('Authorization Violation'), 20_000);
     await admin().call(routes.changeUser, { ref: 'billing', body: { disabled: false } });
     const again = await eventually(() => open(login));
     await admin().call(routes.revokeToken, { ref: made.id });

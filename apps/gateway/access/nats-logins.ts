@@ -31,8 +31,11 @@ const PATIENCE = { timeout: 5000 };
 
 const refusal = z.object({ error: z.object({ description: z.string() }) });
 
+/** A token may be made for a user who is disabled. */
 const mayBar = ({ kind, before, after }: Change): boolean =>
-  kind === 'user' || (kind === 'cluster' && before?.revokedKeys !== after.revokedKeys);
+  kind === 'user' ||
+  (kind === 'token' && after.natsKey !== null) ||
+  (kind === 'cluster' && before?.revokedKeys !== after.revokedKeys);
 
 @Injectable()
 export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
@@ -95,7 +98,8 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
       const current = await nats.request(`$SYS.REQ.ACCOUNT.${subjectOf(keys.account.jwt)}.CLAIMS.LOOKUP`, '', PATIENCE);
       const revoked = revokedIn(current.string());
       // A replica that lags would let a login back in.
-      if (revoked.length > barredKeys(replica.cluster).length) await replica.catchUp();
+      const known = new Set(barredKeys(replica.cluster));
+      if (revoked.some((key) => !known.has(key))) await replica.catchUp();
       const barred = barredKeys(replica.cluster);
       if (isSame(revoked.toSorted(), barred.toSorted())) return;
       const { data } = await nats.request('$SYS.REQ.CLAIMS.UPDATE', await accountRevoking(keys, barred), PATIENCE);
