@@ -1,5 +1,8 @@
 // Keeps a copy of the log: every event once and in order, whatever happens to the stream.
 import { readFileSync } from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
+import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, credsAuthenticator } from 'nats';
 
@@ -15,15 +18,26 @@ function put(log, event) {
   log.push(event);
 }
 
+/** Node's fetch cannot be given a certificate authority. */
+async function get(path, { url, token, caFile }) {
+  const request = (url.startsWith('https:') ? https : http).get(url + path, {
+    headers: { authorization: `Bearer ${token}` },
+    ca: caFile && readFileSync(caFile),
+    signal: AbortSignal.timeout(30_000),
+  });
+  // The listener stays, as an error may also come while the body is read.
+  const response = await new Promise((resolve, reject) => request.on('response', resolve).on('error', reject));
+  const body = await json(response);
+  if (response.statusCode !== 200) throw new Error(body.detail);
+  return body;
+}
+
 /** Given the generation, the gateway starts earlier if a restore has voided the end of the copy. */
-async function catchUp(log, { url, token }) {
+export async function catchUp(log, cluster) {
   console.error(`Catching up over HTTP from position ${log.length}.`);
   for (;;) {
     const query = `after=${log.length}&limit=${BATCH}${log.length > 0 ? `&generation=${generationOf(log.at(-1))}` : ''}`;
-    const headers = { authorization: `Bearer ${token}` };
-    const response = await fetch(`${url}/v1/events?${query}`, { headers, signal: AbortSignal.timeout(30_000) });
-    const body = await response.json();
-    if (!response.ok) throw new Error(body.detail);
+    const body = await get(`/v1/events?${query}`, cluster);
     for (const event of body.items) put(log, event);
     if (body.items.length < BATCH) return;
   }

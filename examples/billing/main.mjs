@@ -16,7 +16,10 @@ function readArguments() {
   if (!(from < to)) throw new Error('--from and --to must be times, in that order.');
   if (!['instance', 'project', 'user', 'host'].includes(values.by)) throw new Error(`--by cannot be "${values.by}".`);
   if (positionals.length !== 1) throw new Error("Name the cluster's cluster.json.");
-  return { cluster: JSON.parse(readFileSync(positionals[0], 'utf8')), from, to, by: values.by };
+  const cluster = JSON.parse(readFileSync(positionals[0], 'utf8'));
+  if (!(cluster.url && cluster.token && cluster.nats?.url && cluster.nats.credsFile))
+    throw new Error(`${positionals[0]} needs url, token, nats.url and nats.credsFile.`);
+  return { cluster, from, to, by: values.by };
 }
 
 async function main({ cluster, from, to, by }) {
