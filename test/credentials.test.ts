@@ -9,8 +9,8 @@ import { decodeJoinToken, encodeJoinToken, routes } from '#libs/contract';
 import { clustersPerTest, sharedCluster } from './support/cluster';
 import { eventually } from './support/eventually';
 import { connectWith, type Login } from './support/nats';
-import { drover } from './support/program';
-import { STREAM, streamed } from './support/stream';
+import { DROVER, drover, Program, ROOT } from './support/program';
+import { lastBill, STREAM, streamed } from './support/stream';
 
 describe('with --tls', () => {
   const cluster = sharedCluster(['--tls', '--sim-hosts', '1']);
@@ -66,6 +66,45 @@ describe('with --tls', () => {
     await cluster.signal('nats', 'SIGKILL');
     await eventually(() => expect(open(second)).rejects.toThrow('Authorization Violation'));
     await eventually(() => admin().call(routes.readiness));
+  });
+
+  test("the billing example works with an accountant's credentials, and trusts the authority over HTTP too", async () => {
+    const [credsFile, file] = [join(cluster.scratch, 'billing.creds'), join(cluster.scratch, 'billing.json')];
+    const made = await cluster.cli('token', 'create', '--role', 'accountant', '--nats-creds', credsFile);
+    const { url, caFile, nats } = cluster.file;
+    expect(made.stderr).toContain(nats.url);
+    const settings = { url, caFile, token: made.stdout.trim(), nats: { url: nats.url, credsFile } };
+    writeFileSync(file, JSON.stringify(settings));
+    const { position } = await admin().call(routes.getCluster);
+    const billing = new Program([process.execPath, join(ROOT, 'examples/billing/main.mjs'), file]);
+    cluster.onRemove(() => billing.stop('SIGKILL'));
+    await eventually(() => expect(lastBill(billing).position).toBeGreaterThanOrEqual(position));
+    await billing.stop('SIGKILL');
+
+    // The relay mends a small stream at once, so no gap would last long enough to set off a catch-up.
+    const script = `import(process.argv[1]).then(async ({ catchUp }, log = []) => {
+      await catchUp(log, JSON.parse(fs.readFileSync(process.argv[2])));
+      console.log(String(log.length));
+    })`;
+    const caught = await new Program([process.execPath, '-e', script, join(ROOT, 'examples/billing/follow.mjs'), file])
+      .ended;
+    expect(caught).toMatchObject({ status: 0 });
+    expect(Number(caught.stdout)).toBeGreaterThanOrEqual(position);
+  });
+
+  test('login says how to mend a wrong scheme or an unknown authority, and takes that from DROVER_CA_FILE', async () => {
+    const { url, token, caFile } = cluster.file;
+    const login = (args: string[], env = {}) => {
+      const command = ['sh', '-c', 'echo "$TOKEN" | "$@"', 'sh', ...DROVER, 'login', ...args];
+      return new Program(command, { env: { TOKEN: token, XDG_CONFIG_HOME: cluster.scratch, ...env } }).ended;
+    };
+    const plain = url.replace('https', 'http');
+    expect(await login([url])).toMatchObject({ status: 1, stderr: expect.stringContaining('`drover login --ca`') });
+    expect(await login([plain, '--ca', caFile!])).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('https'),
+    });
+    expect(await login([`${url}/v1/`], { DROVER_CA_FILE: caFile })).toMatchObject({ status: 0 });
   });
 
   test("an accountant's login reads the stream, cannot command or overhear the services, and ends with its token", async () => {

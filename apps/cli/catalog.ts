@@ -51,6 +51,6 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
   'Plan a cluster:': [simulate],
 };
 
-export const NOUNS: readonly Noun[] = Object.values(CATALOG)
-  .flat()
-  .filter((entry) => 'verbs' in entry);
+export const COMMANDS: readonly (Noun | Verb)[] = Object.values(CATALOG).flat();
+
+export const NOUNS: readonly Noun[] = COMMANDS.filter((entry) => 'verbs' in entry);

@@ -1,5 +1,5 @@
 // What the user is told of a failure: the cause in one line, and what to do next in another.
-import { ApiError, UnreachableError } from '#libs/client';
+import { ApiError, LOST, NO_TLS, UnreachableError, UNTRUSTED } from '#libs/client';
 import { Failure, messageOf } from '#libs/runtime';
 import type { Connection } from './connection';
 import type { Verb } from './verb';
@@ -59,10 +59,8 @@ export function complain(error: unknown, verb: Subject, connection?: Connection)
     return { status: WRONG_USAGE, message: error.message, advice };
   }
   if (error instanceof ApiError) return failed(inFlags(error, verb), adviceOnRefusal(error, verb, connection));
-  if (error instanceof UnreachableError) {
-    const check = `Is \`drover up\` running? The address is from ${connection?.urlFrom ?? 'the join token'}.`;
-    return failed(error.message, error.sent && changes(verb) ? MAYBE_DONE : check);
-  }
+  if (error instanceof UnreachableError)
+    return failed(error.message, error.sent && changes(verb) ? MAYBE_DONE : adviceOnSilence(error, connection));
   if (error instanceof AdvisedFailure) return { status: FAILED, message: error.message, advice: error.advice };
   if (error instanceof Failure) return failed(error.message);
   // Anything else is a bug, and its report needs the trace.
@@ -79,8 +77,20 @@ function inFlags({ detail, field }: ApiError, { inputs }: Subject): string {
   return inputs.force ? named.replace('use force', 'use --force') : named;
 }
 
+function adviceOnSilence({ url, reason }: UnreachableError, connection?: Connection): string {
+  const source = connection ? ` The address is from ${connection.urlFrom}.` : '';
+  if (reason === UNTRUSTED)
+    return `Give the cluster's ca.pem to \`drover login --ca\`, or name it in DROVER_CA_FILE.${source}`;
+  if (reason.includes('certificate')) return `Check the address, and the certificate that is served there.${source}`;
+  if (reason === NO_TLS) return `If the cluster has no TLS, its address starts with http://.${source}`;
+  if (reason === LOST && url.startsWith('http:'))
+    return `Is the cluster running? If it has TLS, its address starts with https://.${source}`;
+  return `Is the cluster running?${source}`;
+}
+
 function adviceOnRefusal({ code, detail }: ApiError, verb: Subject, connection?: Connection): string | undefined {
-  if (code === 'unauthenticated' && connection) return `Check the token in ${connection.tokenFrom}.`;
+  if (code === 'unauthenticated' && connection)
+    return `Check the token in ${connection.tokenFrom}. It may have expired or been revoked, or its user disabled.`;
   if (code === 'unavailable') return changes(verb) ? MAYBE_DONE : 'Try again in a moment.';
   const known = ADVICE.find(([pattern]) => pattern.test(detail));
   return known && detail.replace(...known);

@@ -17,7 +17,7 @@ const dataHome = ({ XDG_DATA_HOME = '' }: Env): string =>
   isAbsolute(XDG_DATA_HOME) ? XDG_DATA_HOME : join(homedir(), '.local', 'share');
 
 /** An empty variable counts as unset. */
-const variable = (env: Env, name: string): string | undefined => env[name]?.trim() || undefined;
+export const variable = (env: Env, name: string): string | undefined => env[name]?.trim() || undefined;
 
 export const clusterDir = (given: string | undefined, env: Env): string =>
   resolve(given ?? variable(env, 'DROVER_DIR') ?? join(dataHome(env), 'drover'));

@@ -39,6 +39,12 @@ export async function writeContexts(env: Env, contexts: Contexts): Promise<void>
   await writeJsonFile(contextsFile(env), contexts);
 }
 
+/** The host name, with the port if another cluster on that host has the name already. */
+export function nameFor({ contexts }: Contexts, url: string): string {
+  const { hostname, host } = new URL(url);
+  return contexts.some((each) => each.name === hostname && each.url !== url) ? host : hostname;
+}
+
 export function contextNamed({ contexts }: Contexts, name: string): Context {
   const context = contexts.find((each) => each.name === name);
   if (!context)

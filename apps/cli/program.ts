@@ -1,7 +1,7 @@
 // Turns the catalog into commander's commands, and whatever happens into an exit status.
 import { Command, CommanderError } from 'commander';
 import { VERSION } from '#libs/runtime';
-import { CATALOG, NOUNS } from './catalog';
+import { CATALOG, COMMANDS, NOUNS } from './catalog';
 import { WRONG_USAGE } from './complaint';
 import { declareAll } from './input/inputs';
 import type { Terminal } from './output/terminal';
@@ -17,8 +17,8 @@ const FIRST_STEPS = [
 ];
 
 const FINDING_THE_CLUSTER = `
-drover finds the cluster from DROVER_URL and DROVER_TOKEN, or else from
-cluster.json in DROVER_DIR or ~/.local/share/drover.`;
+drover finds the cluster from DROVER_URL and DROVER_TOKEN, or else from cluster.json
+in DROVER_DIR, the context of "drover login", or ~/.local/share/drover.`;
 
 type Perform = (verb: Verb, action: (session: Session) => Promise<void>) => Promise<void>;
 
@@ -32,7 +32,7 @@ export async function run(args: readonly string[], terminal: Terminal): Promise<
     .exitOverride();
   const readGlobals = declareAll(program, GLOBAL_INPUTS);
   const perform: Perform = async (verb, action) => {
-    const session = new Session(verb, readGlobals(), terminal);
+    const session = new Session(verb, readGlobals(), terminal, COMMANDS);
     await action(session).catch((error: unknown) => session.fail(error));
     status = session.status;
   };

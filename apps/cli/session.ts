@@ -1,5 +1,6 @@
 import { ApiError, type CallOptions, Client, type ItemOf, type ListRoute } from '#libs/client';
-import type { QueryOf, ResponseOf, Route } from '#libs/contract';
+import { type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
+import { adviceFor, type Commands, namesACommand } from './advice';
 import { complain } from './complaint';
 import { type Connection, findCluster } from './connection';
 import { flag, option, type ValuesOf } from './input/inputs';
@@ -18,6 +19,7 @@ export const GLOBAL_INPUTS = {
 export type List<Item> = Readonly<{ items: readonly Item[]; next: null }>;
 
 const LARGEST_PAGE = 10_000;
+const ROLE_PATIENCE_MS = 2000;
 
 /** One run of one verb: its way to the cluster, its way to the user, and how it ends. */
 export class Session {
@@ -29,6 +31,7 @@ export class Session {
     private readonly verb: Verb,
     readonly globals: ValuesOf<typeof GLOBAL_INPUTS>,
     readonly terminal: Terminal,
+    private readonly commands: Commands,
   ) {}
 
   /** The cluster is looked for only once it is needed, so wrong usage is reported as such without one. */
@@ -57,26 +60,34 @@ export class Session {
   }
 
   /** An empty list is remarked on beside the output, so that a count of lines stays true. */
-  showList<Item>(
+  async showList<Item>(
     list: Readonly<{ items: readonly Item[] }>,
     view: (items: readonly Item[]) => Line[],
     none: string,
-  ): void {
-    if (list.items.length === 0 && !this.globals.json) this.terminal.note(none);
+  ): Promise<void> {
+    if (list.items.length === 0 && !this.globals.json) this.terminal.note(...(await this.suited([none])));
     else this.show(list, ({ items }) => view(items));
   }
 
   /** Reports what ended the verb. A refusal is an HTTP body too. */
-  fail(error: unknown): void {
+  async fail(error: unknown): Promise<void> {
     if (this.globals.json && error instanceof ApiError) this.terminal.printJson(error.problem);
-    this.report(error);
+    await this.report(error);
   }
 
   /** Reports a failure that the verb can go on from. */
-  report(error: unknown): void {
+  async report(error: unknown): Promise<void> {
     const inputs = { ...GLOBAL_INPUTS, ...this.verb.inputs };
     const { status, message, advice } = complain(error, { ...this.verb, inputs }, this.connection);
-    this.terminal.note([toned('bad', 'error: '), message], ...advice);
+    this.terminal.note([toned('bad', 'error: '), message], ...(await this.suited(advice)));
     this.status = status;
+  }
+
+  /** The advice that the caller's role can follow, or all of it if the cluster does not say what that role is. */
+  private async suited(advice: readonly string[]): Promise<readonly string[]> {
+    if (!advice.some((text) => namesACommand(text, this.commands))) return advice;
+    const signal = AbortSignal.timeout(ROLE_PATIENCE_MS);
+    const caller = await this.connected?.call(routes.whoAmI, { signal }).catch(() => undefined);
+    return caller ? advice.flatMap((text) => adviceFor(caller.role, text, this.commands) || []) : advice;
   }
 }

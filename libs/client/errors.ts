@@ -21,6 +21,11 @@ export class ApiError extends Error {
   }
 }
 
+// The reasons of an UnreachableError that have a remedy of their own.
+export const UNTRUSTED = 'its certificate is not from an authority that this client trusts';
+export const NO_TLS = 'it does not speak TLS';
+export const LOST = 'the connection was lost';
+
 /** No answer came, or none that a gateway would give. */
 export class UnreachableError extends Error {
   override readonly name = 'UnreachableError';

@@ -5,7 +5,7 @@ import { type ClientRequest, type IncomingMessage, request as plainRequest } fro
 import { request as secureRequest } from 'node:https';
 import type { Readable } from 'node:stream';
 import type { WebSocket } from 'ws';
-import { UnreachableError } from './errors';
+import { LOST, NO_TLS, UnreachableError, UNTRUSTED } from './errors';
 
 export type Outgoing = Readonly<{
   method: string;
@@ -26,16 +26,14 @@ export type Incoming = Readonly<{
   text: () => Promise<string>;
 }>;
 
-const UNTRUSTED = 'its certificate is not from an authority that this client trusts';
-
 const REASONS: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'the connection was refused',
-  ECONNRESET: 'the connection was lost',
-  EPIPE: 'the connection was lost',
+  ECONNRESET: LOST,
+  EPIPE: LOST,
   ENOTFOUND: 'its host name is unknown',
   EHOSTUNREACH: 'there is no route to its host',
   ENETUNREACH: 'there is no route to its network',
-  EPROTO: 'it does not speak TLS',
+  EPROTO: NO_TLS,
   SELF_SIGNED_CERT_IN_CHAIN: UNTRUSTED,
   UNABLE_TO_VERIFY_LEAF_SIGNATURE: UNTRUSTED,
   DEPTH_ZERO_SELF_SIGNED_CERT: UNTRUSTED,

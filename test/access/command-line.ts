@@ -38,10 +38,13 @@ export function commandLine(cluster: TestCluster): void {
     expect(await ok('vm create web --image tiny --driver sim')).toContain('web is running');
     expect(await fails('vm create more --driver sim')).toMatch(/lab may have 1 instances[^]*have an admin raise/);
     expect(await ok('status')).toMatch(/^Project:? +lab\nInstances:? +1 running \(at most 1\)\nCores:? +1 of 4\n/m);
+    expect(await fails('vm migrate web --to nope')).toBe('error: --to: there is no host "nope"\n');
 
     await ok(`token revoke ${anns.trim()} --context root`);
     expect(await fails('whoami')).toContain('Check the token in the context lab.');
-    await ok('logout');
+    await ok(`login ${url} --context spare`, token);
+    expect(await ok('logout', '', { DROVER_CONTEXT: 'lab' })).toContain('lab is forgotten');
+    expect(await ok('logout')).toContain('spare is forgotten');
     expect(readFileSync(join(home, 'drover/contexts.json'), 'utf8')).not.toContain(anns.trim());
     const used = await run('context use root', '', { DROVER_DIR: cluster.dir });
     expect(used).toMatchObject({ status: 0, stderr: expect.stringContaining('DROVER_DIR is set') });
@@ -59,6 +62,7 @@ export function commandLine(cluster: TestCluster): void {
     }));
     expect(await ok('status', '', asViewer)).toMatch(/^Project:? +readers$[^]*^db\/0 /m);
     expect(await fails('service config db motto', '', asViewer)).toContain('a viewer is not shown them');
+    expect(await run('group list', '', asViewer)).toMatchObject({ status: 0, stderr: 'No groups.\n' });
     expect(await ok('status', '', asAccountant)).toMatch(/^Cluster.*\nLog/);
     expect(await ok('usage', '', asAccountant)).toContain('readers');
     expect(await ok('events', '', asAccountant)).toContain('service.deployed');

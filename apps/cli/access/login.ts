@@ -4,8 +4,8 @@ import { Client, fetchPinnedCa } from '#libs/client';
 import { routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
 import { UsageError } from '../complaint';
-import { checked, readCa } from '../connection';
-import { type Context, contextNamed, readContexts, writeContexts } from '../contexts';
+import { checked, readCa, variable } from '../connection';
+import { type Context, contextNamed, nameFor, readContexts, writeContexts } from '../contexts';
 import { argument, option, rest } from '../input/inputs';
 import { parsePath, parseRef } from '../input/values';
 import { table } from '../output/layout';
@@ -14,7 +14,7 @@ import { type Noun, verb } from '../verb';
 import { describeCaller } from './token';
 
 function parseUrl(text: string): string {
-  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text.replace(/\/+$/, '');
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text.replace(/(\/v1)?\/*$/, '');
   throw new UsageError('Expected a URL such as https://drover.example:7470.');
 }
 
@@ -39,6 +39,15 @@ async function readToken(): Promise<string> {
   throw new Failure('No token came on standard input.');
 }
 
+async function authorityOf(url: string, caFile?: string, pin?: string): Promise<string | undefined> {
+  if (caFile !== undefined && pin !== undefined) throw new UsageError('Give --ca or --pin, not both.');
+  if (/^https:/i.test(url))
+    return pin === undefined ? readCa(caFile ?? variable(process.env, 'DROVER_CA_FILE')) : fetchPinnedCa(url, pin);
+  // Else the token would go out in the clear, from one who expects TLS.
+  if (caFile !== undefined || pin !== undefined) throw new UsageError('--ca and --pin need an https:// address.');
+  return undefined;
+}
+
 /** Else the next command would go to another cluster, or as another user, with no word of it. */
 function noteRivals({ terminal }: Session): void {
   const rival = ['DROVER_URL', 'DROVER_CONTEXT', 'DROVER_DIR', 'DROVER_TOKEN'].find((name) =>
@@ -57,13 +66,17 @@ export const login = verb({
     pin: option('--pin <sha256>', 'Or the fingerprint of that', parsePin),
   },
   examples: ['login https://drover.example:7470 --ca ca.pem', 'login http://127.0.0.1:7470 --name lab'],
-  async run(session, { url, name = new URL(url).hostname, caFile, pin }) {
-    const ca = pin === undefined ? await readCa(caFile) : await fetchPinnedCa(url, pin);
+  async run(session, { url, name: given = session.globals.context, caFile, pin }) {
+    const ca = await authorityOf(url, caFile, pin);
     const { token } = checked({ url, token: await readToken(), urlFrom: 'The URL', tokenFrom: 'standard input' });
     const caller = await new Client({ url, token, ca }).call(routes.whoAmI);
-    const others = (await readContexts(process.env)).contexts.filter((each) => each.name !== name);
+    const saved = await readContexts(process.env);
+    const name = given ?? nameFor(saved, url);
+    const others = saved.contexts.filter((each) => each.name !== name);
     await writeContexts(process.env, { current: name, contexts: [...others, { name, url, token, ca }] });
     session.show(caller, () => [`The context ${name} is now current. You are ${describeCaller(caller)}.`]);
+    if (others.length < saved.contexts.length)
+      session.terminal.note('It replaces the context of that name. To keep several, give each a --name.');
     noteRivals(session);
   },
 });
@@ -71,11 +84,11 @@ export const login = verb({
 export const logout = verb({
   name: 'logout',
   summary: "Forget a context's token. It works on until it is revoked",
-  inputs: { names: rest('[context]', 'The current one by default', parseRef) },
+  inputs: { names: rest('[context]', 'By default the one in use', parseRef) },
   examples: ['logout', 'logout lab'],
   async run(session, { names: [given] }) {
     const saved = await readContexts(process.env);
-    const asked = given ?? saved.current;
+    const asked = given ?? session.globals.context ?? variable(process.env, 'DROVER_CONTEXT') ?? saved.current;
     if (asked === null) throw new Failure('No context is current.');
     const { name } = contextNamed(saved, asked);
     const contexts = saved.contexts.filter((each) => each.name !== name);
@@ -97,7 +110,7 @@ const list = verb({
   async run(session) {
     const { current, contexts } = await readContexts(process.env);
     const items = contexts.map(({ name, url }) => ({ name, url, current: name === current }));
-    session.showList({ items }, contextTable, 'No contexts. Try `drover login URL`.');
+    await session.showList({ items }, contextTable, 'No contexts. Try `drover login URL`.');
   },
 });
 
@@ -106,7 +119,7 @@ const use = verb({
   summary: 'Make a context the current one, or with no name go back to the local `drover up`',
   inputs: { names: rest('[context]', 'Its name', parseRef) },
   examples: ['context use lab', 'context use'],
-  async run(session, { names: [name] }) {
+  async run(session, { names: [name = session.globals.context] }) {
     const saved = await readContexts(process.env);
     const current = name === undefined ? null : contextNamed(saved, name).name;
     await writeContexts(process.env, { ...saved, current });

@@ -5,6 +5,7 @@ import { parseAtLeast, parseRef, parseSizeMiB, parseText } from '../input/values
 import { sheet, table } from '../output/layout';
 import { mebibytes, moment } from '../output/phrases';
 import { type Line, toned } from '../output/text';
+import { deleted, deleteVerb, listVerb, showVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 
 const ref = argument('<project>', 'A name or an id', parseRef);
@@ -76,23 +77,14 @@ const create = verb({
   },
 });
 
-const list = verb({
-  name: 'list',
-  summary: routes.listProjects.summary,
+const list = listVerb({
   route: routes.listProjects,
-  inputs: {},
-  examples: ['project list'],
-  run: async (session) => session.showList(await session.list(routes.listProjects), projectTable, 'No projects.'),
+  example: 'project list',
+  view: projectTable,
+  none: 'No projects.',
 });
 
-const show = verb({
-  name: 'show',
-  summary: routes.getProject.summary,
-  route: routes.getProject,
-  inputs: { ref },
-  examples: ['project show default'],
-  run: async (session, target) => session.show(await session.call(routes.getProject, target), projectSheet),
-});
+const show = showVerb({ route: routes.getProject, ref, example: 'project show default', view: projectSheet });
 
 const set = verb({
   name: 'set',
@@ -106,15 +98,7 @@ const set = verb({
   },
 });
 
-const remove = verb({
-  name: 'delete',
-  summary: routes.deleteProject.summary,
-  route: routes.deleteProject,
-  inputs: { ref },
-  examples: ['project delete shop'],
-  run: async (session, target) =>
-    session.show(await session.call(routes.deleteProject, target), ({ name }) => [`${name} is deleted`]),
-});
+const remove = deleteVerb({ route: routes.deleteProject, ref, example: 'project delete shop', view: deleted });
 
 export const project: Noun = {
   name: 'project',

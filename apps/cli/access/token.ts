@@ -7,12 +7,13 @@ import {
   routes,
   type TokenView,
 } from '#libs/contract';
-import { Failure, messageOf, writeFileDurably } from '#libs/runtime';
+import { messageOf, writeFileDurably } from '#libs/runtime';
 import { AdvisedFailure, UsageError } from '../complaint';
 import { argument, option, required } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { table } from '../output/layout';
 import { type Line, toned } from '../output/text';
+import { listVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 
 function parseExpiry(text: string): string {
@@ -38,11 +39,19 @@ const tokenTable = table<TokenView>({
   DESCRIPTION: ({ description }) => description,
 });
 
-async function saveLogin(file: string, { nats }: NewTokenView): Promise<void> {
-  if (!nats) throw new Failure('That gateway has no DROVER_NATS_KEYS, so the token came with no NATS login.');
+const startOver = (id: string): string => `Run \`drover token revoke ${id}\`, and make another.`;
+
+/** Gives the address that the login is for. */
+async function saveLogin(file: string, { id, nats }: NewTokenView): Promise<string> {
+  if (!nats)
+    throw new AdvisedFailure(
+      'That gateway has no DROVER_NATS_KEYS, so the token came with no NATS login.',
+      startOver(id),
+    );
   await writeFileDurably(file, nats.creds).catch((error: unknown) => {
-    throw new Failure(`Cannot write ${file}: ${messageOf(error)}`);
+    throw new AdvisedFailure(`Cannot write ${file}: ${messageOf(error)}`, startOver(id));
   });
+  return nats.url;
 }
 
 const create = verb({
@@ -73,24 +82,20 @@ const create = verb({
       throw new UsageError('--nats-creds is for an accountant of all projects.');
     const made = await session.call(routes.createToken, { body: { ...given, project: session.globals.project } });
     if (made.token === undefined)
-      throw new AdvisedFailure(
-        'The token was made, but the answer that showed it was lost.',
-        `Run \`drover token revoke ${made.id}\`, and make another.`,
-      );
+      throw new AdvisedFailure('The token was made, but the answer that showed it was lost.', startOver(made.id));
     if (!session.globals.json) session.terminal.note(`This is for ${describeCaller(made)}. It is not shown again.`);
     session.show(made, ({ token = '' }) => [token]);
-    if (credsFile !== undefined) await saveLogin(credsFile, made);
+    if (credsFile === undefined) return;
+    const natsUrl = await saveLogin(credsFile, made);
+    if (!session.globals.json) session.terminal.note(`${credsFile} is its login to ${natsUrl}.`);
   },
 });
 
-const list = verb({
-  name: 'list',
-  summary: routes.listTokens.summary,
+const list = listVerb({
   route: routes.listTokens,
-  inputs: {},
-  examples: ['token list'],
-  run: async (session) =>
-    session.showList(await session.list(routes.listTokens), tokenTable, 'No tokens. Try `drover token create`.'),
+  example: 'token list',
+  view: tokenTable,
+  none: 'No tokens. Try `drover token create`.',
 });
 
 const revoke = verb({

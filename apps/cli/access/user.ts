@@ -5,6 +5,7 @@ import { parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
 import { age, moment } from '../output/phrases';
 import { type Line, toned } from '../output/text';
+import { deleted, deleteVerb, listVerb, showVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 
 const ref = argument('<user>', 'A name or an id', parseRef);
@@ -37,23 +38,9 @@ const create = verb({
   run: async (session, body) => session.show(await session.call(routes.createUser, { body }), userSheet),
 });
 
-const list = verb({
-  name: 'list',
-  summary: routes.listUsers.summary,
-  route: routes.listUsers,
-  inputs: {},
-  examples: ['user list'],
-  run: async (session) => session.showList(await session.list(routes.listUsers), userTable, 'No users.'),
-});
+const list = listVerb({ route: routes.listUsers, example: 'user list', view: userTable, none: 'No users.' });
 
-const show = verb({
-  name: 'show',
-  summary: routes.getUser.summary,
-  route: routes.getUser,
-  inputs: { ref },
-  examples: ['user show admin'],
-  run: async (session, target) => session.show(await session.call(routes.getUser, target), userSheet),
-});
+const show = showVerb({ route: routes.getUser, ref, example: 'user show admin', view: userSheet });
 
 const set = verb({
   name: 'set',
@@ -67,15 +54,7 @@ const set = verb({
   },
 });
 
-const remove = verb({
-  name: 'delete',
-  summary: routes.deleteUser.summary,
-  route: routes.deleteUser,
-  inputs: { ref },
-  examples: ['user delete ci'],
-  run: async (session, target) =>
-    session.show(await session.call(routes.deleteUser, target), ({ name }) => [`${name} is deleted`]),
-});
+const remove = deleteVerb({ route: routes.deleteUser, ref, example: 'user delete ci', view: deleted });
 
 export const user: Noun = {
   name: 'user',

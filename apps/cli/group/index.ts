@@ -42,7 +42,7 @@ const list = verb({
   examples: ['group list'],
   async run(session) {
     const groups = await session.list(routes.listGroups, { instances: session.globals.json });
-    session.showList(groups, groupTable, 'No groups. Try `drover group commit FILE`.');
+    await session.showList(groups, groupTable, 'No groups. Try `drover group commit FILE`.');
   },
 });
 

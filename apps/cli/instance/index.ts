@@ -41,7 +41,7 @@ const list = verb({
     const filtered = Object.values(query).some(Boolean);
     const none = filtered ? 'No instance matches.' : 'No instances. Try `drover instance create web-1 --image tiny`.';
     const all = await listAt(query.at, (page) => session.call(routes.listInstances, { query: { ...query, ...page } }));
-    session.showList(all, instanceTableAt(markPast(session, all)), none);
+    await session.showList(all, instanceTableAt(markPast(session, all)), none);
   },
 });
 
@@ -165,7 +165,9 @@ const explain = verb({
   examples: ['instance explain web-1'],
   run: async (session, target) =>
     session.show(await session.call(routes.explainInstance, target), ({ hosts }) =>
-      hosts.length > 0 ? fitTable(hosts) : ['No host is registered. Add one with `drover host register NAME`.'],
+      hosts.length > 0
+        ? fitTable(hosts)
+        : ['No host is registered. An admin adds one with `drover host register NAME`.'],
     ),
 });
 

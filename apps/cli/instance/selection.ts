@@ -65,7 +65,7 @@ export async function forEach(
       items.push(await send(each));
     } catch (error) {
       if (!(error instanceof ApiError && [404, 409].includes(error.status))) throw error;
-      session.report(error);
+      await session.report(error);
     }
   }
   return { items, next: null };

@@ -44,7 +44,7 @@ export const events = verb({
       after === undefined
         ? await newest(session, filter, head, limit)
         : await readForward(session, filter, { after, head, limit });
-    session.showList(page, eventTable, 'No event matches.');
+    await session.showList(page, eventTable, 'No event matches.');
     if (after !== undefined && page.next < head && !session.globals.json) {
       session.terminal.note(`The log goes on: pass --after ${page.next}.`);
     }

@@ -56,6 +56,7 @@ export const hostTable = table<HostView>({
   BRIDGES: ({ bridges }) => bridges.join(','),
   ACCELERATOR: (host) => (isSimulated(host) ? null : host.accelerator),
   ROLES: ({ roles }) => roles.join(','),
+  'RESERVED FOR': ({ projects }) => projects && (projects.join(',') || 'none'),
   VERSION: ({ version }) => version,
   LABELS: ({ labels }) => keyValues(labels),
 });

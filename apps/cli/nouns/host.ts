@@ -46,7 +46,11 @@ const list = verb({
   async run(session, given) {
     const all = await listAt(given.at, (query) => session.call(routes.listHosts, { query }));
     markPast(session, all);
-    session.showList(all, hostTable, all.at ? 'There was no host.' : 'No hosts. Try `drover host register NAME`.');
+    await session.showList(
+      all,
+      hostTable,
+      all.at ? 'There was no host.' : 'No hosts. Try `drover host register NAME`.',
+    );
   },
 });
 

@@ -8,6 +8,7 @@ import { sheet, table } from '../output/layout';
 import { age, bytes, mebibytes, moment } from '../output/phrases';
 import type { Line } from '../output/text';
 import { withProgress } from '../output/transfer';
+import { deleted, deleteVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 
 const ref = argument('<image>', 'A name or an id', parseRef);
@@ -147,15 +148,7 @@ const set = verb({
   },
 });
 
-const remove = verb({
-  name: 'delete',
-  summary: routes.deleteImage.summary,
-  route: routes.deleteImage,
-  inputs: { ref },
-  examples: ['image delete debian-12'],
-  run: async (session, target) =>
-    session.show(await session.call(routes.deleteImage, target), ({ name }) => [`${name} is deleted`]),
-});
+const remove = deleteVerb({ route: routes.deleteImage, ref, example: 'image delete debian-12', view: deleted });
 
 export const image: Noun = {
   name: 'image',

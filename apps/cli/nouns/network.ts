@@ -5,6 +5,7 @@ import { orNone, parseChoice, parseInteger, parseIp, parseRef, parseText } from 
 import { sheet, table } from '../output/layout';
 import { moment } from '../output/phrases';
 import type { Line } from '../output/text';
+import { deleted, deleteVerb, listVerb, showVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 
 const ref = argument('<network>', 'A name or an id', parseRef);
@@ -67,28 +68,14 @@ const create = verb({
   run: async (session, body) => session.show(await session.call(routes.createNetwork, { body }), networkSheet),
 });
 
-const list = verb({
-  name: 'list',
-  summary: routes.listNetworks.summary,
+const list = listVerb({
   route: routes.listNetworks,
-  inputs: {},
-  examples: ['network list'],
-  run: async (session) =>
-    session.showList(
-      await session.list(routes.listNetworks),
-      networkTable,
-      'No networks. Try `drover network create`.',
-    ),
+  example: 'network list',
+  view: networkTable,
+  none: 'No networks. Try `drover network create`.',
 });
 
-const show = verb({
-  name: 'show',
-  summary: routes.getNetwork.summary,
-  route: routes.getNetwork,
-  inputs: { ref },
-  examples: ['network show lan'],
-  run: async (session, target) => session.show(await session.call(routes.getNetwork, target), networkSheet),
-});
+const show = showVerb({ route: routes.getNetwork, ref, example: 'network show lan', view: networkSheet });
 
 const set = verb({
   name: 'set',
@@ -102,15 +89,7 @@ const set = verb({
   },
 });
 
-const remove = verb({
-  name: 'delete',
-  summary: routes.deleteNetwork.summary,
-  route: routes.deleteNetwork,
-  inputs: { ref },
-  examples: ['network delete lan'],
-  run: async (session, target) =>
-    session.show(await session.call(routes.deleteNetwork, target), ({ name }) => [`${name} is deleted`]),
-});
+const remove = deleteVerb({ route: routes.deleteNetwork, ref, example: 'network delete lan', view: deleted });
 
 export const network: Noun = {
   name: 'network',

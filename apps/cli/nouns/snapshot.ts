@@ -36,7 +36,7 @@ const list = verb({
   examples: ['snapshot list web-1'],
   async run(session, target) {
     const none = `No snapshots. Try \`drover snapshot create ${target.ref} NAME\`.`;
-    session.showList(await session.call(routes.listSnapshots, target), snapshotTable, none);
+    await session.showList(await session.call(routes.listSnapshots, target), snapshotTable, none);
   },
 });
 

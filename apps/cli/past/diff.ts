@@ -56,6 +56,6 @@ export const diff = verb({
       read({ from: String(from.position), to: String(to.position), after }),
     );
     if (!session.globals.json) session.terminal.note(`From ${describeMoment(from)} to ${describeMoment(to)}`);
-    session.showList(all, hostsAhead, 'No instance or host differs.');
+    await session.showList(all, hostsAhead, 'No instance or host differs.');
   },
 });

@@ -5,6 +5,7 @@ import { type CharmView, routes } from '#libs/contract';
 import { openSource } from '../input/files';
 import { argument } from '../input/inputs';
 import { parsePath, parseRef } from '../input/values';
+import { deleteVerb, listVerb } from '../plain-verbs';
 import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 import { charmSheet, charmTable } from './views';
@@ -43,14 +44,11 @@ const upload = verb({
   run: async (session, { path }) => session.show(await uploadFrom(session, path), charmSheet),
 });
 
-const list = verb({
-  name: 'list',
-  summary: routes.listCharms.summary,
+const list = listVerb({
   route: routes.listCharms,
-  inputs: {},
-  examples: ['charm list'],
-  run: async (session) =>
-    session.showList(await session.list(routes.listCharms), charmTable, 'No charms. Try `drover charm upload FOLDER`.'),
+  example: 'charm list',
+  view: charmTable,
+  none: 'No charms. Try `drover charm upload FOLDER`.',
 });
 
 const show = verb({
@@ -62,14 +60,11 @@ const show = verb({
   run: async (session, target) => session.show(await session.call(routes.getCharm, target), charmSheet),
 });
 
-const remove = verb({
-  name: 'delete',
-  summary: routes.deleteCharm.summary,
+const remove = deleteVerb({
   route: routes.deleteCharm,
-  inputs: { ref },
-  examples: ['charm delete blog-1'],
-  run: async (session, target) =>
-    session.show(await session.call(routes.deleteCharm, target), ({ id }) => [`${id} is deleted`]),
+  ref,
+  example: 'charm delete blog-1',
+  view: ({ id }) => [`${id} is deleted`],
 });
 
 export const charm: Noun = {

@@ -1,6 +1,7 @@
 import { routes, type ServiceView } from '#libs/contract';
 import { flag, mapped, rest } from '../input/inputs';
 import { parsePath, parseText } from '../input/values';
+import { listVerb, showVerb } from '../plain-verbs';
 import { type Noun, type Verb, verb } from '../verb';
 import { settled, showStanding } from './change';
 import { CHARM_HELP, obtainCharm } from './charm';
@@ -11,24 +12,14 @@ import { addUnits, removeUnits, resolved } from './unit';
 import { serviceSheet, serviceTable, standing } from './views';
 import { carryOut, follow, latest, NOTHING, PATIENCE_INPUTS } from './wait';
 
-const list = verb({
-  name: 'list',
-  summary: 'List services',
+const list = listVerb({
   route: routes.listServices,
-  inputs: {},
-  examples: ['service list'],
-  run: async (session) =>
-    session.showList(await session.list(routes.listServices), serviceTable, 'No services. Try `drover deploy CHARM`.'),
+  example: 'service list',
+  view: serviceTable,
+  none: 'No services. Try `drover deploy CHARM`.',
 });
 
-const show = verb({
-  name: 'show',
-  summary: routes.getService.summary,
-  route: routes.getService,
-  inputs: { ref },
-  examples: ['service show blog'],
-  run: async (session, target) => session.show(await session.call(routes.getService, target), serviceSheet),
-});
+const show = showVerb({ route: routes.getService, ref, example: 'service show blog', view: serviceSheet });
 
 const constraints = verb({
   name: 'constraints',

@@ -2,6 +2,7 @@ import { type RelationView, routes } from '#libs/contract';
 import { AdvisedFailure } from '../complaint';
 import { argument, mapped, rest } from '../input/inputs';
 import { parseRef } from '../input/values';
+import { listVerb } from '../plain-verbs';
 import type { Session } from '../session';
 import { type Noun, type Verb, verb } from '../verb';
 import { servicesIn } from './prospect';
@@ -54,14 +55,11 @@ const add = verb({
   },
 });
 
-const list = verb({
-  name: 'list',
-  summary: routes.listRelations.summary,
+const list = listVerb({
   route: routes.listRelations,
-  inputs: {},
-  examples: ['relation list'],
-  run: async (session) =>
-    session.showList(await session.list(routes.listRelations), relationTable, 'No relations. Try `drover relate A B`.'),
+  example: 'relation list',
+  view: relationTable,
+  none: 'No relations. Try `drover relate A B`.',
 });
 
 const show = verb({

@@ -60,7 +60,7 @@ const list = verb({
     const units = given
       ? await session.list(routes.listUnits, {}, given)
       : { items: (await session.list(routes.listServices)).items.flatMap((each) => each.units), next: null };
-    session.showList(units, unitTable, 'No units.');
+    await session.showList(units, unitTable, 'No units.');
   },
 });
 

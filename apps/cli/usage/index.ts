@@ -75,5 +75,7 @@ async function summarize(
   if (total.cost !== '0') return;
   const { prices } = await session.call(routes.getSettings);
   if (!Number(prices?.coreHour) && !Number(prices?.memoryGiBHour))
-    terminal.note('No prices are set. For example: drover settings set currency=EUR coreHour=0.02 memoryGiBHour=0.005');
+    terminal.note(
+      'No prices are set. An admin sets them with `drover settings set currency=EUR coreHour=0.02 memoryGiBHour=0.005`.',
+    );
 }

@@ -1,0 +1,25 @@
+// Advice names commands, and not every role may run each of them.
+import { type CallerRole, rolesOf, type Route } from '#libs/contract';
+import type { Noun, Verb } from './verb';
+
+export type Commands = readonly (Noun | Verb)[];
+
+function routesNamedIn(text: string, commands: Commands): Route[] {
+  return [...text.matchAll(/`drover ([\w-]+)(?: ([\w-]+))?/g)].flatMap(([, first, second]) => {
+    const entry = commands.find(({ name }) => name === first);
+    const named = entry && 'verbs' in entry ? entry.verbs.find(({ name }) => name === second) : entry;
+    return named?.route ?? [];
+  });
+}
+
+export const namesACommand = (text: string, commands: Commands): boolean => routesNamedIn(text, commands).length > 0;
+
+/** Leaves out each sentence with a command that the role would be refused, unless it says that an admin runs that. */
+export function adviceFor(role: CallerRole, text: string, commands: Commands): string {
+  const helps = (sentence: string): boolean =>
+    /\ban admin\b/i.test(sentence) || routesNamedIn(sentence, commands).every((route) => rolesOf(route).includes(role));
+  return text
+    .split(/(?<=\.) (?=[A-Z])/)
+    .filter(helps)
+    .join(' ');
+}
