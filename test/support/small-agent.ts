@@ -30,6 +30,7 @@ export class SmallAgent {
   private constructor(
     readonly name: string,
     readonly nats: NatsConnection,
+    readonly token: string,
     /** Laid over every heartbeat. */
     public profile: object,
   ) {
@@ -45,7 +46,7 @@ export class SmallAgent {
     const { joinToken } = await cluster.api.post('/v1/hosts', { name, ...options });
     const { body } = await cluster.api.send('POST', '/v1/join', { token: joinToken }, { authorization: '' });
     const nats = await connectWith(body.nats, { reconnect: true, maxReconnectAttempts: -1, reconnectTimeWait: 100 });
-    const agent = new SmallAgent(body.name, nats, profile);
+    const agent = new SmallAgent(body.name, nats, body.token, profile);
     cluster.onRemove(() => agent.close());
     await cluster.api.shows(`/v1/hosts/${name}`, { state: expect.not.stringMatching('new') });
     return agent;

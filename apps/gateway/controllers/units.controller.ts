@@ -9,7 +9,14 @@ import {
   type UnitLog,
   type UnitView,
 } from '#libs/contract';
-import { type Command, findService, findUnit, type HookRecord, type UnitRef } from '#libs/domain';
+import {
+  type Command,
+  findService,
+  findUnit,
+  type HookRecord,
+  MAX_HOOK_OUTPUT_BYTES,
+  type UnitRef,
+} from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
 import { Changes } from '../changes';
 import { orThrow } from '../http/problems';
@@ -75,7 +82,9 @@ export class UnitsController {
   private async withOutput({ hook, remote, at, error, output }: HookRecord): Promise<HookRecordView> {
     const file = output === null ? undefined : await this.blobs.find(output);
     try {
-      return { hook, remote, at: isoTime(at), error, output: (await file?.readFile('utf8')) ?? '' };
+      // The digest is the host's word, and may name a whole disk.
+      const isOutput = file && (await file.stat()).size <= MAX_HOOK_OUTPUT_BYTES;
+      return { hook, remote, at: isoTime(at), error, output: isOutput ? await file.readFile('utf8') : '' };
     } finally {
       await file?.close();
     }

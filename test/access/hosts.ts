@@ -1,0 +1,39 @@
+// What a host's own token and reports can reach.
+import { randomBytes } from 'node:crypto';
+import { MAX_HOOK_OUTPUT_BYTES } from '#libs/domain';
+import { Api } from '../support/api';
+import type { TestCluster } from '../support/cluster';
+import { SmallAgent } from '../support/small-agent';
+import { newTeam, SIM, uploadCharm } from './team';
+
+export function hosts(cluster: TestCluster): void {
+  test("a host gets its own guests' hooks alone, and cannot make a gateway read a large file as their output", async () => {
+    const { api } = cluster;
+    const { member } = await newTeam(api, 'hooked');
+    const [own, other] = await Promise.all(
+      ['own', 'other'].map((name) => SmallAgent.join(cluster, name, {}, { projects: ['hooked'] })),
+    );
+    Object.assign(own.onStart, { addresses: ['10.0.2.15'] });
+    await uploadCharm(member, 'db');
+    await member.post('/v1/services', { charm: 'db', template: { ...SIM, host: 'own' } });
+    const unit = await member.shows('/v1/services/db/units/0', { hook: { name: 'install' } });
+
+    const path = `/v1/hooks/${unit.id}/${unit.hook.id}`;
+    const answersTo = async ({ token }: SmallAgent) => {
+      const host = new Api(api.url, token);
+      return [(await host.send('GET', path)).status, (await host.send('PUT', `${path}/output`, 'said')).status];
+    };
+    expect([await answersTo(own), await answersTo(other)]).toEqual([
+      [200, 200],
+      [404, 404],
+    ]);
+
+    const { digest } = await api.ok('PUT', '/v1/images/bulky?format=raw', randomBytes(2 * MAX_HOOK_OUTPUT_BYTES));
+    const [run] = own.runs.values();
+    other.runs.set(run.run, Object.assign({ hook: { hook: unit.hook.id, error: 'other', output: null } }, run));
+    await other.hearsOrders();
+    Object.assign(run, { hook: { hook: unit.hook.id, error: 'own', output: digest } });
+    const { items } = await member.shows('/v1/services/db/units/0/log', { items: [{}] });
+    expect([items[0].error, items[0].output.length]).toEqual(['own', 0]);
+  });
+}
