@@ -133,7 +133,9 @@ describe('with the services apart', () => {
   ])("a service does not start if Postgres's certificate %s", async (_, prepare, right, wrong, cause) => {
     const serve = `${prepare}; set -a; . <(sed '/DATABASE_URL/s|${right}|${wrong}|' /etc/drover/drover.env)
       runuser -u drover -- env XDG_CACHE_HOME=/var/cache drover serve scheduler 2>&1 || echo "status $?"`;
-    expect(await onControl(serve)).toMatch(new RegExp(`Cannot connect to Postgres: .*${cause}[^]*status 1`));
+    expect(await onControl(serve)).toMatch(
+      new RegExp(`Cannot connect to Postgres: .*${cause}.*DROVER_DATABASE_URL[^]*status 1`),
+    );
   });
 
   test("the guest outlives a renewal of the certificate, and its agent's restart", async () => {

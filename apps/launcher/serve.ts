@@ -7,10 +7,12 @@ import { startScheduler } from '#apps/scheduler';
 import { Platform } from '#libs/bus';
 import type { Command, Seen } from '#libs/domain';
 import { LogShortened } from '#libs/event-log';
-import { Failure } from '#libs/runtime';
+import { CannotConnect, Failure } from '#libs/runtime';
 import { readBacking, readFencing, readGateway } from './environment';
 import { Lifetime, openLog, STDOUT } from './lifetime';
 import { readServiceMetrics, startServiceMetrics } from './service-metrics';
+
+const VARIABLES = { NATS: 'DROVER_NATS_URL, DROVER_NATS_CREDS and DROVER_CA_FILE', Postgres: 'DROVER_DATABASE_URL' };
 
 /** Runs some of the services, on a Postgres and a NATS that somebody else runs. */
 export async function serve(services: readonly string[]): Promise<void> {
@@ -41,6 +43,7 @@ export async function serve(services: readonly string[]): Promise<void> {
       await run(lost);
       return;
     } catch (error) {
+      if (error instanceof CannotConnect) throw new Failure(`${error.message}. Check ${VARIABLES[error.server]}.`);
       if (!(error instanceof LogShortened)) throw error;
       logger.warn(`${error.message} Starting again from what it now says.`);
       lost = error.seen;

@@ -14,8 +14,21 @@ const HOPELESS = /^(28...|3D000|AUTHORIZATION_VIOLATION|ERR_INVALID_URL)$/;
 /** Nor will it mend a certificate from another authority, or for another name. */
 const UNTRUSTED = /^(UNABLE_TO_VERIFY_LEAF_SIGNATURE|\w*SELF_SIGNED_CERT\w*|ERR_TLS_CERT_ALTNAME_INVALID)$/;
 
+export class CannotConnect extends Failure {
+  constructor(
+    readonly server: 'NATS' | 'Postgres',
+    cause: string,
+  ) {
+    super(`Cannot connect to ${server}: ${cause}`);
+  }
+}
+
 /** Machines start their programs in any order, so a server that is not there yet is waited for, for a while. */
-export async function connectPatiently<T>(server: string, logger: Logger, connect: () => Promise<T>): Promise<T> {
+export async function connectPatiently<T>(
+  server: CannotConnect['server'],
+  logger: Logger,
+  connect: () => Promise<T>,
+): Promise<T> {
   const deadline = performance.now() + START_PATIENCE_MS;
   for (let attempt = 0; ; attempt++) {
     try {
@@ -23,7 +36,7 @@ export async function connectPatiently<T>(server: string, logger: Logger, connec
     } catch (error) {
       const cause = messageOf(error) || codeOf(error);
       if ([HOPELESS, UNTRUSTED].some((codes) => codes.test(codeOf(error) ?? '')) || performance.now() > deadline) {
-        throw new Failure(`Cannot connect to ${server}: ${cause ?? 'no reason given'}`);
+        throw new CannotConnect(server, cause ?? 'no reason given');
       }
       if (attempt === 0) logger.warn({ cause }, `waiting for ${server}`);
       await sleep(250);
