@@ -2,7 +2,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { NatsConnection } from 'nats';
+import { consumerOpts, type NatsConnection } from 'nats';
 import { createAuthority, issueCertificate } from '#libs/certificates';
 import { Client, pinOf } from '#libs/client';
 import { decodeJoinToken, encodeJoinToken, routes } from '#libs/contract';
@@ -137,7 +137,10 @@ describe('with --tls', () => {
 
     // It may have its events, and the server's answers, sent to any subject. The services must not take them for their own.
     const { consumers } = await reader.jetstreamManager();
-    for (const subject of ['drover.log', 'drover.commands', 'drover.liveness', 'drover.echo']) {
+    const { streams } = await service.jetstreamManager();
+    const before = await streams.info(STREAM);
+    for (const subject of changes) reader.publish('$JS.API.INFO', '', { reply: subject });
+    for (const subject of ['drover.log', 'drover.liveness', 'drover.echo', ...changes.slice(1)]) {
       reader.publish('$JS.API.INFO', '', { reply: subject });
       await consumers.add(STREAM, { deliver_subject: subject, ack_policy: 'none' as any });
     }
@@ -145,6 +148,15 @@ describe('with --tls', () => {
     await eventually(async () =>
       expect((await admin().call(routes.getCluster)).attention.filter(({ kind }) => kind === 'cluster')).toEqual([]),
     );
+    const pushed: any[] = [];
+    const pushing = await reader.jetstream().subscribe('drover.events.>', consumerOpts().orderedConsumer());
+    void (async () => {
+      for await (const message of pushing) pushed.push(message.json());
+    })();
+    await eventually(() => expect(pushed.map(({ data }) => data?.settings?.maxCores)).toContain(254));
+    pushing.unsubscribe();
+    expect(pushed.map(({ id }) => Number(id))).toEqual(pushed.map((_event, index) => index + 1));
+    expect(await streams.info(STREAM)).toMatchObject({ created: before.created, state: { first_seq: 1 } });
 
     await admin().call(routes.changeUser, { ref: 'billing', body: { disabled: true } });
     await expectRevoked(login, reader);

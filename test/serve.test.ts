@@ -77,7 +77,7 @@ test('the services work apart, two of each, and a standby manager takes over wit
   await standby.prints(/standing down/);
   await eventually(() => one.post('/v1/instances/vm-2/stop'));
   await two.reaches('vm-12', 'running');
-  for (const program of programs) expect(program.stdout + program.stderr).not.toContain(backing.natsKeys.account.seed);
+  for (const program of programs) expect(program.stdout + program.stderr).not.toContain(backing.natsKeys.services.seed);
 });
 
 test('a leader that is cut off from NATS gives way to a standby that is not', async () => {

@@ -14,11 +14,10 @@ import {
   type StreamInfo,
 } from 'nats';
 import { z } from 'zod';
+import { EVENT_STREAM } from '#libs/control';
 import type { Platform } from './platform';
 import { positionOf } from './stream-plan';
 import { connectOnce, decodeJson } from './wire';
-
-export const EVENT_STREAM = 'DROVER_EVENTS';
 
 const PATIENCE_MS = 5000;
 const REPLICAS = 3;

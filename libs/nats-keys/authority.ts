@@ -1,22 +1,30 @@
 // Who may use NATS. The servers trust one operator key and keep no list of users: whoever has the account's key signs a
 // login with its own permissions, and a login is taken back by naming it in the account's own record.
+//
+// Readers of the stream have an account of their own. NATS answers on whatever reply subject a request names, and checks no
+// permission there, so in the services' account a reader could have the server itself ask for the stream's deletion.
 import { decode, encodeAccount, encodeOperator, encodeUser, fmtCreds, type Account } from 'nats-jwt';
 import { createAccount, createOperator, createUser, type KeyPair } from 'nkeys.js';
 import { z } from 'zod';
-import type { Permissions } from './permissions';
+import { INBOXES, type Permissions, READING } from './permissions';
 
 const signer = z.object({ seed: z.string().regex(/^S[A-Z2-7]{57}$/, 'expected an NKey seed'), jwt: z.string() });
 
-/** `serviceCreds` may use every subject, and `systemCreds` may change the account's record. */
+/** `serviceCreds` may use every subject, and `systemCreds` may change the accounts' records. */
 export const natsKeysSchema = z.object({
   operator: signer,
-  account: signer,
+  services: signer,
+  readers: signer,
   systemJwt: z.string(),
   serviceCreds: z.string(),
   systemCreds: z.string(),
 });
 
 export type NatsKeys = z.infer<typeof natsKeysSchema>;
+
+/** Hosts are in the services' account. */
+export const ACCOUNTS = ['services', 'readers'] as const;
+export type AccountName = (typeof ACCOUNTS)[number];
 
 const NO_LIMITS = { subs: -1, data: -1, payload: -1, imports: -1, exports: -1, wildcards: true, conn: -1, leaf: 0 };
 const WITH_STREAMS = { ...NO_LIMITS, mem_storage: -1, disk_storage: -1, streams: -1, consumer: -1 };
@@ -38,20 +46,35 @@ async function credsOf(
 
 export const subjectOf = (jwt: string): string => decode(jwt).sub;
 
+const LENT = [
+  ...READING.map((subject) => ({ name: subject, subject, type: 'service' as const })),
+  // Consumers that push deliver there.
+  { name: INBOXES, subject: INBOXES, type: 'stream' as const },
+];
+
+function claimsOf(name: AccountName, servicesKey: string): Partial<Account> {
+  if (name === 'readers')
+    return { limits: NO_LIMITS, imports: LENT.map((each) => ({ ...each, account: servicesKey })) };
+  const exports = LENT.map((each) => (each.type === 'service' ? { ...each, response_type: 'Stream' as const } : each));
+  return { limits: WITH_STREAMS, exports };
+}
+
 export async function createNatsKeys(): Promise<NatsKeys> {
-  const [operator, system, account] = [createOperator(), createAccount(), createAccount()];
+  const [operator, system, services] = [createOperator(), createAccount(), createAccount()];
   const signed = { signer: operator };
+  const signerOf = async (name: AccountName, account: KeyPair): Promise<NatsKeys[AccountName]> => ({
+    seed: text(account.getSeed()),
+    jwt: await encodeAccount(name, account, claimsOf(name, services.getPublicKey()), signed),
+  });
   return {
     operator: {
       seed: text(operator.getSeed()),
       jwt: await encodeOperator('drover', operator, { system_account: system.getPublicKey() }),
     },
-    account: {
-      seed: text(account.getSeed()),
-      jwt: await encodeAccount('drover', account, { limits: WITH_STREAMS }, signed),
-    },
+    services: await signerOf('services', services),
+    readers: await signerOf('readers', createAccount()),
     systemJwt: await encodeAccount('system', system, { limits: NO_LIMITS }, signed),
-    serviceCreds: await credsOf('services', createUser(), account),
+    serviceCreds: await credsOf('services', createUser(), services),
     systemCreds: await credsOf('system', createUser(), system),
   };
 }
@@ -63,7 +86,7 @@ export class NatsLogin {
 
   /** Gives the text of a .creds file. */
   sign(
-    { account }: NatsKeys,
+    account: NatsKeys[AccountName],
     name: string,
     permissions: Permissions,
     expiresAt: number | null = null,
@@ -81,12 +104,8 @@ export class NatsLogin {
 export const revokedIn = (accountJwt: string): string[] =>
   Object.keys(decode<Account>(accountJwt).nats.revocations ?? {});
 
-export function accountRevoking({ operator, account }: NatsKeys, keys: readonly string[]): Promise<string> {
-  const revocations = Object.fromEntries(keys.map((key) => [key, FOR_EVER]));
-  return encodeAccount(
-    'drover',
-    subjectOf(account.jwt),
-    { limits: WITH_STREAMS, revocations },
-    { signer: operator.seed },
-  );
+export function accountRevoking(keys: NatsKeys, name: AccountName, revoked: readonly string[]): Promise<string> {
+  const revocations = Object.fromEntries(revoked.map((key) => [key, FOR_EVER]));
+  const claims = { ...claimsOf(name, subjectOf(keys.services.jwt)), revocations };
+  return encodeAccount(name, subjectOf(keys[name].jwt), claims, { signer: keys.operator.seed });
 }

@@ -1,5 +1,5 @@
 import type { User } from 'nats-jwt';
-import { callSubject, heartbeatSubject, ordersSubject } from '#libs/control';
+import { callSubject, EVENT_STREAM, heartbeatSubject, ordersSubject } from '#libs/control';
 
 export type Permissions = Partial<Pick<User, 'pub' | 'sub' | 'resp'>>;
 
@@ -14,17 +14,19 @@ export const hostPermissions = (host: string): Permissions => ({
   resp: { max: 1, ttl: ANSWER_WITHIN_NS },
 });
 
-/** It may hear every `_INBOX`, which is why drover's own services take their answers elsewhere. */
-export const readerPermissions = (stream: string): Permissions => ({
-  pub: allow(
-    '$JS.API.INFO',
-    '$JS.API.STREAM.NAMES',
-    ...['STREAM.INFO', 'STREAM.MSG.GET', 'CONSUMER.CREATE'].map((request) => `$JS.API.${request}.${stream}`),
-    ...['CREATE', 'DURABLE.CREATE', 'INFO', 'MSG.NEXT', 'DELETE'].map(
-      (request) => `$JS.API.CONSUMER.${request}.${stream}.>`,
-    ),
-    `$JS.ACK.${stream}.>`,
-    `$JS.FC.${stream}.>`,
+/** Readers may hear all of these, which is why drover's own services take their answers elsewhere. */
+export const INBOXES = '_INBOX.>';
+
+/** The requests that it takes to read the stream. */
+export const READING = [
+  '$JS.API.INFO',
+  '$JS.API.STREAM.NAMES',
+  ...['STREAM.INFO', 'STREAM.MSG.GET', 'CONSUMER.CREATE'].map((request) => `$JS.API.${request}.${EVENT_STREAM}`),
+  ...['CREATE', 'DURABLE.CREATE', 'INFO', 'MSG.NEXT', 'DELETE'].map(
+    (request) => `$JS.API.CONSUMER.${request}.${EVENT_STREAM}.>`,
   ),
-  sub: allow('_INBOX.>'),
-});
+  `$JS.ACK.${EVENT_STREAM}.>`,
+  `$JS.FC.${EVENT_STREAM}.>`,
+];
+
+export const READER_PERMISSIONS: Permissions = { pub: allow(...READING), sub: allow(INBOXES) };

@@ -42,7 +42,7 @@ function clusterBlockOf({ host, tls }: ServerSite, { name, port, peers, password
 }
 
 /** A configuration for nats-server, which reads JSON too. Without `cluster` it holds no secret. */
-export function serverConfigOf({ operator, account, systemJwt }: NatsKeys, site: ServerSite): object {
+export function serverConfigOf({ operator, services, readers, systemJwt }: NatsKeys, site: ServerSite): object {
   const { host, port, folder, tls, cluster } = site;
   return {
     host,
@@ -55,6 +55,6 @@ export function serverConfigOf({ operator, account, systemJwt }: NatsKeys, site:
     operator: operator.jwt,
     system_account: subjectOf(systemJwt),
     resolver: { type: 'full', dir: `${folder}/accounts` },
-    resolver_preload: Object.fromEntries([systemJwt, account.jwt].map((jwt) => [subjectOf(jwt), jwt])),
+    resolver_preload: Object.fromEntries([systemJwt, services.jwt, readers.jwt].map((jwt) => [subjectOf(jwt), jwt])),
   };
 }

@@ -1,17 +1,19 @@
 // Hands out NATS logins, and keeps NATS's list of revoked ones the same as the log's. Every gateway does that, and looks
 // again from time to time, so one that loses a race or dies half way is put right.
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import type { NatsConnection } from 'nats';
 import { z } from 'zod';
-import { connectOnce, decodeJson, EVENT_STREAM, Platform } from '#libs/bus';
+import { connectOnce, decodeJson, Platform } from '#libs/bus';
 import type { NatsAccess } from '#libs/contract';
 import { barredKeys, type Change, isSame, type Token } from '#libs/domain';
 import {
+  type AccountName,
   accountRevoking,
+  ACCOUNTS,
   hostPermissions,
   type NatsKeys,
   NatsLogin,
-  type Permissions,
-  readerPermissions,
+  READER_PERMISSIONS,
   revokedIn,
   subjectOf,
 } from '#libs/nats-keys';
@@ -63,15 +65,11 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
     if (!this.options.logins) return undefined;
     const { keys, url } = this.options.logins;
     const login = new NatsLogin();
-    const sign = async (name: string, permissions: Permissions, expiresAt?: number | null): Promise<NatsAccess> => ({
-      url,
-      creds: await login.sign(keys, name, permissions, expiresAt),
-      ca: this.platform.nats.ca,
-    });
+    const access = (creds: string): NatsAccess => ({ url, creds, ca: this.platform.nats.ca });
     return {
       key: login.key,
-      forHost: (name) => sign(name, hostPermissions(name)),
-      forReader: ({ id, expiresAt }) => sign(id, readerPermissions(EVENT_STREAM), expiresAt),
+      forHost: (name) => login.sign(keys.services, name, hostPermissions(name)).then(access),
+      forReader: ({ id, expiresAt }) => login.sign(keys.readers, id, READER_PERMISSIONS, expiresAt).then(access),
     };
   }
 
@@ -95,18 +93,28 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
     if (barredKeys(replica.cluster).length === 0 && replica.cluster.tokens.size === 0) return;
     const nats = await connectOnce({ ...access, creds: keys.systemCreds }, 'gateway');
     try {
-      const current = await nats.request(`$SYS.REQ.ACCOUNT.${subjectOf(keys.account.jwt)}.CLAIMS.LOOKUP`, '', PATIENCE);
-      const revoked = revokedIn(current.string());
-      // A replica that lags would let a login back in.
-      const known = new Set(barredKeys(replica.cluster));
-      if (revoked.some((key) => !known.has(key))) await replica.catchUp();
-      const barred = barredKeys(replica.cluster);
-      if (isSame(revoked.toSorted(), barred.toSorted())) return;
-      const { data } = await nats.request('$SYS.REQ.CLAIMS.UPDATE', await accountRevoking(keys, barred), PATIENCE);
-      const { data: refused } = refusal.safeParse(decodeJson(data));
-      if (refused) throw new Error(refused.error.description);
+      for (const account of ACCOUNTS) await this.revokeIn(account, keys, nats);
     } finally {
       await nats.close();
     }
+  }
+
+  /** The log does not say which account a revoked key was of, so each has the whole list. */
+  private async revokeIn(account: AccountName, keys: NatsKeys, nats: NatsConnection): Promise<void> {
+    const { replica } = this.platform;
+    const current = await nats.request(`$SYS.REQ.ACCOUNT.${subjectOf(keys[account].jwt)}.CLAIMS.LOOKUP`, '', PATIENCE);
+    const revoked = revokedIn(current.string());
+    // A replica that lags would let a login back in.
+    const known = new Set(barredKeys(replica.cluster));
+    if (revoked.some((key) => !known.has(key))) await replica.catchUp();
+    const barred = barredKeys(replica.cluster);
+    if (isSame(revoked.toSorted(), barred.toSorted())) return;
+    const { data } = await nats.request(
+      '$SYS.REQ.CLAIMS.UPDATE',
+      await accountRevoking(keys, account, barred),
+      PATIENCE,
+    );
+    const { data: refused } = refusal.safeParse(decodeJson(data));
+    if (refused) throw new Error(refused.error.description);
   }
 }

@@ -8,7 +8,7 @@ let host: NatsConnection;
 
 beforeEach(async () => {
   const { nats, natsKeys } = await started(startNats(await newDir(), quiet));
-  const creds = await new NatsLogin().sign(natsKeys, 'h1', hostPermissions('h1'));
+  const creds = await new NatsLogin().sign(natsKeys.services, 'h1', hostPermissions('h1'));
   [service, host] = await Promise.all([connectAs(nats), connectAs({ ...nats, creds })]);
 });
 

@@ -52,7 +52,7 @@ test('passwords are required, and neither they nor rows show in logs or argument
   const files = [join(dir, 'logs/postgres.log'), join(dir, 'logs/nats.log'), ...commandLines];
   const visible = (await Promise.all(files.map((file) => readFile(file, 'utf8').catch(() => '')))).join();
   expect(visible).toMatch(/authentication failed.*Server is ready.*--config/s);
-  for (const secret of [password, natsKeys.operator.seed, natsKeys.account.seed, 'hush'])
+  for (const secret of [password, natsKeys.operator.seed, natsKeys.services.seed, 'hush'])
     expect(visible).not.toContain(secret);
   for (const file of ['postgres.json', 'nats.json', 'nats-keys.json', 'nats/nats.conf'])
     expect(modeOf(join(dir, file))).toBe(0o600);

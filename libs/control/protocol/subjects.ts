@@ -4,3 +4,5 @@ export const HEARTBEAT_PREFIX = 'drover.heartbeat.';
 export const heartbeatSubject = (host: string): string => `${HEARTBEAT_PREFIX}${host}`;
 export const ordersSubject = (host: string): string => `drover.orders.${host}`;
 export const callSubject = (host: string): string => `drover.call.${host}`;
+
+export const EVENT_STREAM = 'DROVER_EVENTS';
