@@ -1,5 +1,6 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
+import reactHooks from 'eslint-plugin-react-hooks';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 import { layers } from './scripts/layers.mjs';
@@ -11,7 +12,7 @@ export default defineConfig(
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     ignores: tests,
     extends: [tseslint.configs.strictTypeChecked],
     languageOptions: { parserOptions: { project: './tsconfig.json', tsconfigRootDir: import.meta.dirname } },
@@ -31,10 +32,22 @@ export default defineConfig(
     },
   },
   {
+    files: ['{apps/dashboard,libs/client/browser}/**/*.{ts,tsx}'],
+    ignores: tests,
+    languageOptions: { parserOptions: { project: './apps/dashboard/tsconfig.json' } },
+    plugins: { 'react-hooks': reactHooks },
+    rules: {
+      'react-hooks/rules-of-hooks': 'error',
+      'react-hooks/exhaustive-deps': 'error',
+      // The contract's classes describe plain JSON.
+      '@typescript-eslint/no-misused-spread': 'off',
+    },
+  },
+  {
     files: tests,
     extends: [tseslint.configs.recommended],
     languageOptions: { globals: globals.jest },
     rules: { '@typescript-eslint/no-explicit-any': 'off' },
   },
-  { files: ['{apps,libs,migrations}/**/*.ts'], ignores: tests, ...layers },
+  { files: ['{apps,libs,migrations}/**/*.{ts,tsx}'], ignores: tests, ...layers },
 );

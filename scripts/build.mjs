@@ -9,6 +9,7 @@ process.chdir(path.dirname(import.meta.dirname));
 
 const STAMP = 'dist/.fingerprint';
 const COMPILER_STATE = 'dist/.tsbuildinfo';
+const FOR_BROWSERS = ['apps/dashboard', 'libs/client/browser'];
 const roots = JSON.parse(readFileSync('tsconfig.json', 'utf8')).include;
 
 const read = (file) => (existsSync(file) ? readFileSync(file, 'utf8') : '');
@@ -16,25 +17,29 @@ const read = (file) => (existsSync(file) ? readFileSync(file, 'utf8') : '');
 const filesBelow = (folder) =>
   existsSync(folder) ? readdirSync(folder, { recursive: true }).map((name) => path.join(folder, name)) : [];
 
-const sources = roots.flatMap(filesBelow).filter((file) => /(?<!\.test|\.testing|\.d)\.ts$/.test(file));
+const isForBrowsers = (file) => FOR_BROWSERS.some((folder) => file.startsWith(`${folder}/`));
+const inputs = roots.flatMap(filesBelow).filter((file) => /(?<!\.test|\.testing|\.d)\.\w+$/.test(file));
+const sources = inputs.filter((file) => file.endsWith('.ts') && !isForBrowsers(file));
 const outputOf = (source) => path.join('dist', source.replace(/\.ts$/, '.js'));
 const outputs = () => roots.flatMap((root) => filesBelow(path.join('dist', root))).filter((file) => /\.js$/.test(file));
 
 /** The compiler's state is in it because a `tsc` run by hand changes dist too. */
 function fingerprint() {
-  const hash = createHash('sha256').update(outputs().sort().join('\0'));
-  for (const file of ['package.json', 'package-lock.json', 'tsconfig.json', COMPILER_STATE, ...sources.toSorted()]) {
+  const hash = createHash('sha256').update([...outputs(), ...filesBelow('dist/dashboard')].sort().join('\0'));
+  for (const file of ['package.json', 'package-lock.json', 'tsconfig.json', COMPILER_STATE, ...inputs.toSorted()]) {
     hash.update(`\0${file}\0${read(file)}`);
   }
   return hash.digest('hex');
 }
 
-function compile() {
-  const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+function run(tool, program, ...args) {
+  const folder = path.dirname(createRequire(import.meta.url).resolve(`${tool}/package.json`));
   // `npm pack` prints the tarball's name on standard output, and scripts read it from there.
-  const { status } = spawnSync(process.execPath, [tsc], { stdio: ['ignore', 2, 2] });
+  const { status } = spawnSync(process.execPath, [path.join(folder, program), ...args], { stdio: ['ignore', 2, 2] });
   if (status !== 0) process.exit(status ?? 1);
 }
+
+const compile = () => run('typescript', 'bin/tsc');
 
 function build() {
   console.error('Building drover');
@@ -48,6 +53,7 @@ function build() {
     rmSync(COMPILER_STATE, { force: true });
     compile();
   }
+  run('vite', 'bin/vite.js', 'build', 'apps/dashboard');
   writeFileSync(STAMP, fingerprint());
 }
 

@@ -19,6 +19,7 @@ const mayImport = {
   'libs/metrics': ['libs/runtime'],
   'libs/nats-keys': ['libs/control'],
   'libs/contract': ['libs/domain'],
+  'libs/notation': ['libs/contract'],
   'libs/client': ['libs/contract'],
   'libs/event-log': ['libs/domain', 'libs/runtime', 'migrations'],
   'libs/bus': ['libs/control', 'libs/domain', 'libs/event-log', 'libs/metrics', 'libs/runtime'],

@@ -7,6 +7,7 @@ import { doctor } from './doctor';
 import { group } from './group';
 import { instance } from './instance';
 import { cluster, status } from './nouns/cluster';
+import { dashboard } from './nouns/dashboard';
 import { events, eventTypes } from './nouns/events';
 import { host } from './nouns/host';
 import { image } from './nouns/image';
@@ -31,6 +32,7 @@ import type { Noun, Verb } from './verb';
 export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
   'Use a cluster:': [
     status,
+    dashboard,
     instance,
     group,
     snapshot,

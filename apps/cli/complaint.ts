@@ -1,14 +1,12 @@
 // What the user is told of a failure: the cause in one line, and what to do next in another.
 import { ApiError, LOST, NO_TLS, UnreachableError, UNTRUSTED } from '#libs/client';
+import { UsageError } from '#libs/notation';
 import { Failure, messageOf } from '#libs/runtime';
 import type { Connection } from './connection';
 import type { Verb } from './verb';
 
 const FAILED = 1;
 export const WRONG_USAGE = 2;
-
-/** The command line itself is wrong, whatever the state of the cluster. */
-export class UsageError extends Error {}
 
 export class AdvisedFailure extends Failure {
   readonly advice: readonly string[];

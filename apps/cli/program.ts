@@ -1,11 +1,11 @@
 // Turns the catalog into commander's commands, and whatever happens into an exit status.
 import { Command, CommanderError } from 'commander';
+import { toned } from '#libs/notation';
 import { VERSION } from '#libs/runtime';
 import { CATALOG, COMMANDS, NOUNS } from './catalog';
 import { WRONG_USAGE } from './complaint';
 import { declareAll } from './input/inputs';
 import type { Terminal } from './output/terminal';
-import { toned } from './output/text';
 import { GLOBAL_INPUTS, Session } from './session';
 import type { Noun, Verb } from './verb';
 

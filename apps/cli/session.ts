@@ -1,12 +1,13 @@
 import { ApiError, type CallOptions, Client, type ItemOf, type ListRoute } from '#libs/client';
 import { type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
+import { toned } from '#libs/notation';
 import { adviceFor, type Commands, namesACommand } from './advice';
 import { complain } from './complaint';
 import { type Connection, findCluster } from './connection';
 import { flag, option, type ValuesOf } from './input/inputs';
 import { parsePath, parseRef } from './input/values';
 import type { Terminal } from './output/terminal';
-import { type Line, toned } from './output/text';
+import { type Line } from './output/text';
 import type { Verb } from './verb';
 
 export const GLOBAL_INPUTS = {
@@ -35,9 +36,13 @@ export class Session {
   ) {}
 
   /** The cluster is looked for only once it is needed, so wrong usage is reported as such without one. */
+  async findConnection(): Promise<Connection> {
+    return (this.connection ??= await findCluster(this.globals.dir, process.env, this.globals.context));
+  }
+
   async client(): Promise<Client> {
-    this.connection ??= await findCluster(this.globals.dir, process.env, this.globals.context);
-    return (this.connected ??= new Client({ ...this.connection, project: this.globals.project }));
+    const connection = await this.findConnection();
+    return (this.connected ??= new Client({ ...connection, project: this.globals.project }));
   }
 
   async call<R extends Route>(route: R, options?: CallOptions<R>): Promise<ResponseOf<R>> {

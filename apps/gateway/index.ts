@@ -16,6 +16,7 @@ import { BulkController } from './controllers/bulk.controller';
 import { CharmsController } from './controllers/charms.controller';
 import { ClusterController } from './controllers/cluster.controller';
 import { ConsoleController } from './console/console.controller';
+import { DashboardController } from './controllers/dashboard.controller';
 import { DocsController } from './controllers/docs.controller';
 import { EventsController } from './controllers/events.controller';
 import { ExportsController } from './controllers/exports.controller';
@@ -63,6 +64,7 @@ const controllers = [
   CharmsController,
   ClusterController,
   ConsoleController,
+  DashboardController,
   DiagnosisController,
   DocsController,
   EventsController,

@@ -1,124 +1,35 @@
 import type { Readable } from 'node:stream';
 import type { WebSocket } from 'ws';
+import { HEADERS, type ResponseOf, type Route } from '#libs/contract';
 import {
-  type BodyOf,
-  EVENT_STREAM_TYPE,
-  type EventsQuery,
-  type EventView,
-  HEADERS,
-  type Problem,
-  type QueryOf,
-  type ResponseOf,
-  type Route,
-  routes,
-} from '#libs/contract';
-import { ApiError, UnreachableError } from './errors';
-import { follow, type FollowOptions } from './follow';
+  BaseClient,
+  type CallOptions,
+  type ClientOptions,
+  type Incoming,
+  newKey,
+  type Outgoing,
+  PATIENCE_MS,
+  WORK_PATIENCE_MS,
+} from './base';
 import { targetOf } from './target';
-import { exchange, type Incoming, type Outgoing, upgrade } from './transport';
-
-/** `ca` is the certificate authority to trust, in PEM, if not the system's. */
-export type ClientOptions = Readonly<{ url: string; token?: string; project?: string; ca?: string }>;
-
-export type CallOptions<R extends Route> = Readonly<{
-  ref?: string;
-  /** The part of `ref` that is meant, such as a snapshot. */
-  name?: string;
-  query?: QueryOf<R>;
-  body?: BodyOf<R>;
-  /** The `Idempotency-Key` of a change; a fresh one by default. */
-  key?: string;
-  signal?: AbortSignal;
-}>;
+import { exchange, upgrade } from './transport';
 
 /** The size is not always known beforehand. */
-export type Bytes = Readonly<{ stream: Readable; sizeBytes: number | undefined; header: Incoming['header'] }>;
+export type Bytes = Readonly<{ stream: Readable; sizeBytes: number | undefined; header: Incoming<Readable>['header'] }>;
 
-export type ListRoute = Route & Readonly<{ response: `${string}List` }>;
-export type ItemOf<R extends Route> = ResponseOf<R> extends { items: readonly (infer Item)[] } ? Item : never;
-type Page<R extends Route> = Readonly<{ items: readonly ItemOf<R>[]; next: number | null }>;
-
-const RETRY_PAUSES_MS = [200, 1000];
-/** A 503 can take 10 s to come, so this allows one retry of a slow failure, and all of a quick one. */
-const RETRY_WINDOW_MS = 15_000;
-const LEAST_BUSY_PAUSE_MS = 200;
-const PATIENCE_MS = 30_000;
-/**
- * The gateway says nothing while it fetches or converts an image, or a host works on disks. Such work has a deadline of
- * its own, which can be set as high as a day. TCP keep-alive notices a gateway that is gone.
- */
-const WORK_PATIENCE_MS = 86_400_000 + PATIENCE_MS;
-const DEFAULT_WAIT_SECONDS = 60;
-
-/** What these do happens outside the log, or is shown only once, so a key cannot make a repeat safe. */
-const UNREPEATABLE: ReadonlySet<Route> = new Set([routes.exec, routes.monitor, routes.join]);
-
-const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
-  routes.createSnapshot,
-  routes.revertSnapshot,
-  routes.deleteSnapshot,
-  routes.exportInstance,
-  routes.createImage,
-  routes.verify,
-]);
-
-export class Client {
-  readonly url: string;
+export class Client extends BaseClient<Readable> {
+  /** The certificate authority to trust, in PEM, if not the system's. */
   readonly ca: string | undefined;
-  /** The newest position that an answer has named. Reads ask for at least this, so they never go back in time. */
-  private position = 0;
 
-  constructor(private readonly options: ClientOptions) {
+  constructor(options: ClientOptions & Readonly<{ ca?: string }>) {
+    super(options);
     this.ca = options.ca;
-    this.url = options.url.replace(/\/+$/, '');
-  }
-
-  async call<R extends Route>(route: R, options: CallOptions<R> = {}): Promise<ResponseOf<R>> {
-    const repeatable = !UNREPEATABLE.has(route);
-    const keyed = route.method !== 'GET' && repeatable;
-    const outgoing = this.outgoingOf(route, options, keyed);
-    const attempt = async (): Promise<ResponseOf<R>> => this.read(route, await this.send(outgoing));
-    return repeatable ? retrying(attempt, keyed) : attempt();
-  }
-
-  /** Every item of a list, a page at a time. */
-  async *all<R extends ListRoute>(
-    route: R,
-    query?: QueryOf<R>,
-    options: Pick<CallOptions<R>, 'ref' | 'signal'> = {},
-  ): AsyncGenerator<ItemOf<R>> {
-    for (let from = query; ;) {
-      const { items, next } = (await this.call(route, { ...options, query: from })) as Page<R>;
-      yield* items;
-      if (next === null) return;
-      from = Object.assign({}, query, { after: next });
-    }
-  }
-
-  /** Every event that matches, once and in order, until the signal. Once it has begun, it outlasts any outage. */
-  follow(query: Omit<EventsQuery, 'limit'> = {}, options: FollowOptions = {}): AsyncGenerator<EventView> {
-    const open = async (from: EventsQuery): Promise<AsyncIterable<Uint8Array>> => {
-      const path = targetOf(routes.listEvents, { query: from });
-      // A restore may have set the log back, and the query says where to begin.
-      const headers = { accept: EVENT_STREAM_TYPE, [HEADERS.minPosition]: '0' };
-      const incoming = await this.send({
-        method: 'GET',
-        path,
-        headers,
-        patienceMs: PATIENCE_MS,
-        signal: options.signal,
-      });
-      if (incoming.header('content-type')?.startsWith(EVENT_STREAM_TYPE)) return incoming.stream;
-      incoming.stream.destroy();
-      throw this.notAGateway(incoming);
-    };
-    return follow(open, query, options);
   }
 
   /** A stream can be read only once, so this is never retried. */
   async upload<R extends Route & Readonly<{ body: 'bytes' }>>(
     route: R,
-    { key = crypto.randomUUID(), signal, ...target }: Omit<CallOptions<R>, 'body'>,
+    { key = newKey(), signal, ...target }: Omit<CallOptions<R>, 'body'>,
     body: Readable,
   ): Promise<ResponseOf<R>> {
     const path = targetOf(route, target, this.options.project);
@@ -151,97 +62,7 @@ export class Client {
     return (await this.send({ method: 'GET', path, headers: {}, patienceMs: PATIENCE_MS, signal })).stream;
   }
 
-  private outgoingOf<R extends Route>(route: R, options: CallOptions<R>, keyed: boolean): Outgoing {
-    const { ref, name, query, body, key, signal } = options;
-    return {
-      method: route.method,
-      path: targetOf(route, { ref, name, query }, this.options.project),
-      headers: {
-        ...(route.body && { 'content-type': 'application/json' }),
-        ...(keyed && { [HEADERS.idempotencyKey]: key ?? crypto.randomUUID() }),
-      },
-      body: route.body && JSON.stringify(Object.assign({}, body)),
-      patienceMs: patienceMsFor(route, Object.assign({}, query, body)),
-      signal,
-    };
-  }
-
-  private headersFor(method: string): Outgoing['headers'] {
-    const { token } = this.options;
-    return {
-      ...(token && { authorization: `Bearer ${token}` }),
-      ...(method === 'GET' && this.position > 0 && { [HEADERS.minPosition]: String(this.position) }),
-    };
-  }
-
-  private async send(outgoing: Outgoing): Promise<Incoming> {
-    const headers = { ...this.headersFor(outgoing.method), ...outgoing.headers };
-    const incoming = await exchange(this.url, { ...outgoing, headers, ca: this.ca });
-    this.position = Math.max(this.position, Number(incoming.header(HEADERS.position)) || 0);
-    if (incoming.status >= 200 && incoming.status < 300) return incoming;
-    throw await this.refusalIn(incoming);
-  }
-
-  private async refusalIn(incoming: Incoming): Promise<Error> {
-    const problem = parseJson(await incoming.text());
-    const retryAfterMs = 1000 * (Number(incoming.header('retry-after')) || 0);
-    return isProblem(problem) ? new ApiError(problem, retryAfterMs) : this.notAGateway(incoming);
-  }
-
-  private async read<R extends Route>(route: R, incoming: Incoming): Promise<ResponseOf<R>> {
-    const text = await incoming.text();
-    const body = route.response === 'text' ? text : parseJson(text);
-    if (body === undefined) throw this.notAGateway(incoming);
-    return body as ResponseOf<R>;
-  }
-
-  /** A proxy's 5xx leaves open whether the gateway behind it got the request. */
-  private notAGateway({ status }: Incoming): UnreachableError {
-    return new UnreachableError(this.url, `something else answered there, with HTTP ${status}`, status >= 500);
+  protected exchange(outgoing: Outgoing<Readable>): Promise<Incoming<Readable>> {
+    return exchange(this.url, { ...outgoing, ca: this.ca });
   }
 }
-
-/** Allows for the time that the request lets the gateway hold back its answer. */
-function patienceMsFor(route: Route, fields: Readonly<Record<string, unknown>>): number {
-  if (ANSWERED_AFTER_WORK.has(route)) return WORK_PATIENCE_MS;
-  if (route !== routes.exec && !fields.wait) return PATIENCE_MS;
-  return PATIENCE_MS + 1000 * Number(fields.timeoutSeconds ?? fields.timeout ?? DEFAULT_WAIT_SECONDS);
-}
-
-const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
-
-async function retrying<T>(attempt: () => Promise<T>, keyed: boolean): Promise<T> {
-  const lastStart = performance.now() + RETRY_WINDOW_MS;
-  for (let retries = 0, doubt: Error | undefined; ;) {
-    try {
-      return await attempt();
-    } catch (error) {
-      // A refused retry must not hide that the attempt before it may have worked.
-      if (error instanceof UnreachableError && !error.sent) throw doubt ?? error;
-      const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
-      if (error instanceof ApiError && error.status === 429) {
-        // Those that were turned away together must not all come back together.
-        const pauseMs = Math.max(askedMs, LEAST_BUSY_PAUSE_MS) * (1 + Math.random() / 2);
-        if (performance.now() + pauseMs > lastStart) throw doubt ?? error;
-        await sleep(pauseMs);
-        continue;
-      }
-      const mayPass = error instanceof UnreachableError || (keyed && error instanceof ApiError && error.status === 503);
-      const pauseMs = RETRY_PAUSES_MS[retries++];
-      if (!mayPass || pauseMs === undefined || performance.now() + askedMs > lastStart) throw error;
-      doubt = error;
-      await sleep(Math.max(pauseMs, askedMs));
-    }
-  }
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-const isProblem = (body: unknown): body is Problem =>
-  typeof body === 'object' && body !== null && 'status' in body && 'code' in body && 'detail' in body;

@@ -15,6 +15,8 @@ const PROJECT_SCOPED: Readonly<Record<ProjectScoped, true>> = {
   DiffQuery: true,
   InstanceQuery: true,
   InstanceListQuery: true,
+  InventoryQuery: true,
+  ProjectAtPageQuery: true,
   EventsQuery: true,
   ImageListQuery: true,
   UploadQuery: true,

@@ -1,30 +1,15 @@
 // One HTTP exchange, with no knowledge of the API. It uses node:http because Node's fetch refuses some ports, gives up
-// on an answer after 300 s, which a wait or an exec may outlast, and is slow to load. A browser needs another version
-// of this file alone.
+// on an answer after 300 s, which a wait or an exec may outlast, and is slow to load.
 import { type ClientRequest, type IncomingMessage, request as plainRequest } from 'node:http';
 import { request as secureRequest } from 'node:https';
 import type { Readable } from 'node:stream';
 import type { WebSocket } from 'ws';
+import type * as base from './base';
 import { LOST, NO_TLS, UnreachableError, UNTRUSTED } from './errors';
 
-export type Outgoing = Readonly<{
-  method: string;
-  path: string;
-  headers: Readonly<Record<string, string>>;
-  body?: string | Readable;
-  /** The silence after which the gateway counts as unreachable. */
-  patienceMs: number;
-  signal?: AbortSignal;
-  /** The certificate authority to trust, in place of the system's. */
-  ca?: string;
-}>;
-
-export type Incoming = Readonly<{
-  status: number;
-  header: (name: string) => string | undefined;
-  stream: Readable;
-  text: () => Promise<string>;
-}>;
+/** `ca` is the certificate authority to trust, in place of the system's. */
+type Outgoing = base.Outgoing<Readable> & Readonly<{ ca?: string }>;
+type Incoming = base.Incoming<Readable>;
 
 const REASONS: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'the connection was refused',
@@ -122,5 +107,6 @@ function incomingOf(response: IncomingMessage, failureOf: (error: Error) => Erro
     header: (name) => response.headers[name]?.toString(),
     stream: response,
     text,
+    discard: () => response.destroy(),
   };
 }

@@ -20,7 +20,7 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
   ...only(
     ['viewer', 'member', 'admin'],
     `GET /v1/instances, GET /v1/instances/X, GET /v1/instances/X/events, GET /v1/instances/X/explain
-     GET /v1/instances/X/why, GET /v1/instances/X/snapshots, GET /v1/protection, GET /v1/diff
+     GET /v1/instances/X/why, GET /v1/instances/X/snapshots, GET /v1/protection, GET /v1/diff, GET /v1/inventory
      GET /v1/groups, GET /v1/groups/X, GET /v1/groups/X/revisions
      GET /v1/charms, GET /v1/charms/X, GET /v1/relations, GET /v1/relations/X
      GET /v1/services, GET /v1/services/X, GET /v1/services/X/units, GET /v1/services/X/units/X

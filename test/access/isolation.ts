@@ -30,7 +30,7 @@ const ACCOUNTS = [
 
 const LISTS = [
   ...['instances', 'instances?state=destroyed', 'groups', 'services', 'relations', 'images?shared=true'],
-  ...['networks', 'projects', 'cluster', 'protection', 'diff?from=1'],
+  ...['networks', 'projects', 'cluster', 'protection', 'diff?from=1', 'inventory'],
 ].map((list) => `/v1/${list}`);
 
 const textAt = async (api: Api, path: string): Promise<string> => JSON.stringify(await api.get(path));
@@ -209,7 +209,7 @@ export function isolation(cluster: TestCluster): void {
     const heir = await newTeam(api, 'phoenix');
     expect((await old.member.send('GET', '/v1/instances')).status).toBe(401);
 
-    const past = [`instances?at=${then}`, `diff?from=${then}`, `events?stream=instance/${id}`];
+    const past = [`instances?at=${then}`, `inventory?at=${then}`, `diff?from=${then}`, `events?stream=instance/${id}`];
     for (const path of [...LISTS, ...ACCOUNTS, ...past.map((each) => `/v1/${each}`)])
       expect([path, await textAt(heir.member, path)]).toEqual([path, expect.not.stringMatching(`relic|${id}`)]);
     for (const path of [id, `${id}?at=${then}`, `relic?at=${then}`, `${id}/events`, `${id}/why`, 'relic/why'])

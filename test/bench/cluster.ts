@@ -14,7 +14,13 @@ export const DROVER = join(PACKAGE_ROOT, 'bin', 'drover.js');
 
 const clusterFileSchema = z.object({ url: z.string(), token: z.string(), databaseUrl: z.string() });
 
-export type BenchCluster = Readonly<{ client: Client; databaseUrl: string; dir: string; up: ChildProcess }>;
+export type BenchCluster = Readonly<{
+  client: Client;
+  token: string;
+  databaseUrl: string;
+  dir: string;
+  up: ChildProcess;
+}>;
 
 export const runDrover = (...args: string[]): Promise<unknown> =>
   promisify(execFile)(process.execPath, [DROVER, ...args]);
@@ -28,7 +34,7 @@ export async function startUp(dir: string, flags: readonly string[]): Promise<Be
   });
   if ((await Promise.race([ready, once(up, 'exit')])) !== true) throw new Failure('drover up failed');
   const file = clusterFileSchema.parse(JSON.parse(await readFile(join(dir, 'cluster.json'), 'utf8')));
-  return { client: new Client({ url: file.url, token: file.token }), databaseUrl: file.databaseUrl, dir, up };
+  return { ...file, client: new Client(file), dir, up };
 }
 
 /** Runs `work` on a fresh `drover up` with these flags, and leaves nothing behind. */

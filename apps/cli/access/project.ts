@@ -1,10 +1,10 @@
 import { type AmountsView, type ProjectView, routes } from '#libs/contract';
+import { mebibytes, moment, parseSizeMiB, toned } from '#libs/notation';
 import { requireAChange } from '../input/changes';
 import { argument, option, type Parse } from '../input/inputs';
-import { parseAtLeast, parseRef, parseSizeMiB, parseText } from '../input/values';
+import { parseAtLeast, parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
-import { mebibytes, moment } from '../output/phrases';
-import { type Line, toned } from '../output/text';
+import { type Line } from '../output/text';
 import { deleted, deleteVerb, listVerb, showVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 

@@ -7,12 +7,13 @@ import {
   routes,
   type TokenView,
 } from '#libs/contract';
+import { toned, UsageError } from '#libs/notation';
 import { messageOf, writeFileDurably } from '#libs/runtime';
-import { AdvisedFailure, UsageError } from '../complaint';
+import { AdvisedFailure } from '../complaint';
 import { argument, option, required } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { table } from '../output/layout';
-import { type Line, toned } from '../output/text';
+import { type Line } from '../output/text';
 import { listVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 

@@ -1,10 +1,10 @@
 import { routes, type UserView } from '#libs/contract';
+import { age, moment, toned } from '#libs/notation';
 import { requireAChange } from '../input/changes';
 import { argument, option, toggle } from '../input/inputs';
 import { parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
-import { age, moment } from '../output/phrases';
-import { type Line, toned } from '../output/text';
+import { type Line } from '../output/text';
 import { deleted, deleteVerb, listVerb, showVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 

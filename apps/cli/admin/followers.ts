@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type AdminStatusView, type Follower, FOLLOWERS, type FollowerView, routes } from '#libs/contract';
+import { toned } from '#libs/notation';
 import { Failure } from '#libs/runtime';
 import { flag, rest } from '../input/inputs';
 import { parseChoice } from '../input/values';
 import { table } from '../output/layout';
-import { type Line, toned } from '../output/text';
+import { type Line } from '../output/text';
 import type { Session } from '../session';
 import { verb } from '../verb';
 

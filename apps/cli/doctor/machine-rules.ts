@@ -1,6 +1,6 @@
 import type { FolderFacts, MachineFacts, SharedFacts } from '#apps/launcher';
+import { mebibytes } from '#libs/notation';
 import { debianPackageOf } from '#libs/runtime';
-import { mebibytes } from '../output/phrases';
 import { failure, type Finding, ok, orElse, skipped, warning } from './finding';
 
 /** What a machine is for, which decides what it needs. */

@@ -3,7 +3,7 @@ import { parse } from 'node:path';
 import { stringify } from 'yaml';
 import { ApiError } from '#libs/client';
 import { type CommitView, type GroupSpecRequest, routes } from '#libs/contract';
-import { UsageError } from '../complaint';
+import { UsageError } from '#libs/notation';
 import { readDocument } from '../input/document';
 import type { Session } from '../session';
 

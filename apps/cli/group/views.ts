@@ -1,19 +1,9 @@
 import type { GroupView, InstanceView, RevisionView } from '#libs/contract';
-import { forwardsOf, memberHealth, state } from '../instance/views';
+import { age, aside, forwardsOf, groupCondition, instanceCondition, moment, tally } from '#libs/notation';
+import { memberHealth } from '../instance/views';
 import { sheet, table } from '../output/layout';
-import { age, aside, moment, tally } from '../output/phrases';
-import { type Line, type Span, toned } from '../output/text';
+import { type Line } from '../output/text';
 import { changedFields } from './changes';
-
-function condition(group: GroupView): Span {
-  if (group.state === 'destroyed' || group.state === 'freed') return toned('faint', group.state);
-  if (group.needsOperator) return toned('bad', 'stuck');
-  if (group.state === 'destroying') return toned('busy', 'destroying');
-  if (group.converged) return toned('good', 'converged');
-  const update = group.update?.state;
-  if (update === 'rolling') return toned('busy', 'updating');
-  return toned('busy', update === 'paused' || update === 'rolling-back' ? update : 'converging');
-}
 
 const headcount = ({ members: { healthy, outdated, leaving }, size }: GroupView): string =>
   `${healthy} of ${size} healthy${aside(tally({ outdated, leaving }))}`;
@@ -21,7 +11,7 @@ const headcount = ({ members: { healthy, outdated, leaving }, size }: GroupView)
 /** Such as `web is updating at revision 2: 2 of 3 healthy (2 outdated); web-4 is starting`. */
 export function standing(group: GroupView): Line {
   const { name, revision, members, reason } = group;
-  const start = [`${name} is `, condition(group)];
+  const start = [`${name} is `, groupCondition(group)];
   if (group.state === 'destroyed') return start;
   if (group.state === 'freed') return [...start, `, and leaves ${members.total} instances as they are`];
   const rest =
@@ -33,7 +23,7 @@ export function standing(group: GroupView): Line {
 
 export const groupTable = table<GroupView>({
   GROUP: ({ name }) => name,
-  STATE: condition,
+  STATE: groupCondition,
   MEMBERS: headcount,
   REVISION: ({ revision }) => revision,
   AGE: ({ createdAt }) => age(createdAt),
@@ -43,7 +33,7 @@ export const groupTable = table<GroupView>({
 const memberTable = table<InstanceView>({
   MEMBER: ({ name }) => name,
   'LOGICAL ID': ({ logicalId }) => logicalId,
-  STATE: state,
+  STATE: instanceCondition,
   HEALTH: memberHealth,
   HOST: ({ host }) => host,
   AGE: ({ createdAt }) => age(createdAt),
@@ -64,7 +54,7 @@ function updateOf({ update }: GroupView): Line[] {
 export const groupSheet = (group: GroupView): Line[] => [
   ...sheet({
     Name: group.name,
-    State: condition(group),
+    State: groupCondition(group),
     Reason: group.reason,
     Members: headcount(group),
     Revision: group.revision,

@@ -1,7 +1,7 @@
 // What the `set` verbs share.
-import { UsageError } from '../complaint';
+import { parsePair, UsageError } from '#libs/notation';
 import { commaList, type Input, mapped, pairs, repeated } from './inputs';
-import { parsePair, parseText } from './values';
+import { parseText } from './values';
 
 type Labels = Readonly<Record<string, string>>;
 

@@ -1,6 +1,6 @@
 // The kinds of argument and flag that a verb can take. Each declares itself to commander, and reads back typed.
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { UsageError } from '../complaint';
+import { UsageError } from '#libs/notation';
 
 /** Throws a `UsageError` that says what was expected. */
 export type Parse<T> = (text: string) => T;

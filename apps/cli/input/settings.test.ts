@@ -1,5 +1,5 @@
+import { parsePair } from '#libs/notation';
 import { settingsChange } from './settings';
-import { parsePair } from './values';
 
 const prices = { currency: 'USD', coreHour: '0', memoryGiBHour: '0' };
 const current = { placement: 'spread', maxMemoryMiB: 1024, leaseMs: 12_000, failover: true, prices } as const;

@@ -1,6 +1,6 @@
 import type { SettingsRequest, SettingsView } from '#libs/contract';
-import { UsageError } from '../complaint';
-import { parseBoolean, parseDuration, parseInteger, parseSizeMiB } from './values';
+import { parseSizeMiB, UsageError } from '#libs/notation';
+import { parseBoolean, parseDuration, parseInteger } from './values';
 
 type Tree = Readonly<Record<string, unknown>>;
 

@@ -1,15 +1,5 @@
-import { UsageError } from '../complaint';
-import {
-  parseDisk,
-  parseDuration,
-  parseNic,
-  parseForward,
-  parseHint,
-  parseListen,
-  parsePair,
-  parseRef,
-  parseSizeMiB,
-} from './values';
+import { parseForward, parsePair, parseSizeMiB, UsageError } from '#libs/notation';
+import { parseDisk, parseDuration, parseNic, parseHint, parseListen, parseRef } from './values';
 
 test.each([
   ['512', 512],

@@ -1,14 +1,10 @@
 // Reads the form of a value. Its limits are the gateway's to judge.
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
-import type { DiskShape, ForwardRequest, NicRequest } from '#libs/contract';
+import type { DiskShape, NicRequest } from '#libs/contract';
+import { expected, parsePair, parseSizeMiB } from '#libs/notation';
 import { isExecutable, LISTEN_FORM, type ListenAddress, readListenAddress } from '#libs/runtime';
-import { UsageError } from '../complaint';
 import type { Parse } from './inputs';
-
-function expected(what: string): never {
-  throw new UsageError(`Expected ${what}.`);
-}
 
 export const parseText: Parse<string> = (text) => text;
 
@@ -54,14 +50,6 @@ export const orNone =
   (text) =>
     text === '' ? null : parse(text);
 
-/** Every unit is binary, however it is spelled, as in QEMU. */
-export function parseSizeMiB(text: string): number {
-  const [, amount, unit = 'm'] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(?:i?b|i)?)?$/.exec(text.toLowerCase()) ?? [];
-  if (amount === undefined) return expected('a size, such as 512, 512M or 1.5G');
-  const sizeMiB = Number(amount) * 1024 ** ('kmgt'.indexOf(unit) - 1);
-  return Number.isSafeInteger(sizeMiB) && sizeMiB > 0 ? sizeMiB : expected('a whole number of MiB, 1 or more');
-}
-
 const MS_PER_UNIT: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 /** Gives milliseconds. A bare number is in `bareUnit`. */
@@ -73,26 +61,11 @@ export const parseDuration =
     return Number.isNaN(ms) ? expected(`${bareUnit === 's' ? 'seconds' : 'milliseconds'}, or a time such as 2m`) : ms;
   };
 
-export function parsePair(text: string): [key: string, value: string] {
-  const split = text.indexOf('=');
-  return split > 0 ? [text.slice(0, split), text.slice(split + 1)] : expected('KEY=VALUE');
-}
-
 /** A value becomes a number or a boolean only if it would be written back the same, so `007` stays text. */
 export function parseHint(text: string): [key: string, value: string | number | boolean] {
   const [key, value] = parsePair(text);
   if (value === 'true' || value === 'false') return [key, value === 'true'];
   return [key, Number.isFinite(Number(value)) && String(Number(value)) === value ? Number(value) : value];
-}
-
-export function parseForward(text: string): ForwardRequest {
-  const [, host, guest, protocol] = /^(?:(\d+):)?(\d+)(?:\/(tcp|udp))?$/.exec(text.toLowerCase()) ?? [];
-  if (guest === undefined) return expected('[HOST_PORT:]GUEST_PORT[/udp], such as 80, 8080:80 or 53/udp');
-  return {
-    guestPort: parsePort(guest, 1),
-    hostPort: host === undefined ? null : parsePort(host, 0),
-    protocol: protocol === 'udp' ? 'udp' : 'tcp',
-  };
 }
 
 export function parseDisk(text: string): DiskShape {
@@ -125,6 +98,3 @@ export function parseJsonObject(text: string): Readonly<Record<string, unknown>>
 }
 
 export const parseListen: Parse<ListenAddress> = (text) => readListenAddress(text) ?? expected(LISTEN_FORM);
-
-const parsePort = (digits: string, least: number): number =>
-  Number(digits) >= least && Number(digits) <= 65_535 ? Number(digits) : expected(`a port from ${least} to 65535`);

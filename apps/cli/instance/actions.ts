@@ -1,12 +1,12 @@
 // The verbs that send instances toward a state, or wait for one.
 import { type InstanceAction, instanceActionRoute, instanceActions, type InstanceVerb, routes } from '#libs/contract';
+import { STATES } from '#libs/notation';
 import { bodyInputsOf } from '../input/bodies';
 import { absent, optionOr } from '../input/inputs';
 import { parseChoice } from '../input/values';
 import { type Verb, verb } from '../verb';
 import { type Course, originsOf } from './prospect';
 import { forEach, refs, SELECTION_INPUTS, selectorOf } from './selection';
-import { STATES } from './states';
 import { settle, WAIT_INPUTS } from './wait';
 
 /** What sets an action apart from the rest. */

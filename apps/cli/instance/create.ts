@@ -1,5 +1,5 @@
 import { type CreateInstanceRequest, routes } from '#libs/contract';
-import { UsageError } from '../complaint';
+import { parseForward, parsePair, parseSizeMiB, UsageError } from '#libs/notation';
 import { argument, type Input, option, pairs, repeated, toggle } from '../input/inputs';
 import { readSshKeys } from '../input/ssh-keys';
 import { readUserData } from '../input/user-data';
@@ -11,23 +11,23 @@ export const REQUEST_INPUTS = {
   name: argument('<name>', 'Its host name, unique in the project', read.parseText),
   image: option('-i, --image <image>', 'What it boots; needed unless the driver is sim', read.parseRef),
   cores: option('-c, --cores <n>', 'Virtual cores (default: 1)', read.parseInteger),
-  memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G (default: 256M)', read.parseSizeMiB),
-  diskMiB: option('--disk-size <size>', "The root disk, such as 20G (default: its image's size)", read.parseSizeMiB),
+  memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G (default: 256M)', parseSizeMiB),
+  diskMiB: option('--disk-size <size>', "The root disk, such as 20G (default: its image's size)", parseSizeMiB),
   disks: repeated('--disk <name=size>', 'An extra disk, such as data=100G; repeatable', read.parseDisk),
   nics: repeated(
     '--nic <network>',
     'Such as lan or lan,address=IP,mac=MAC; repeatable (default: default)',
     read.parseNic,
   ),
-  forwards: repeated('-p, --forward <port>', 'Reach a port: 80, 8080:80 or 53/udp; repeatable', read.parseForward),
+  forwards: repeated('-p, --forward <port>', 'Reach a port: 80, 8080:80 or 53/udp; repeatable', parseForward),
   sshKeys: repeated('-k, --ssh-key <file>', 'A .pub or authorized_keys file; repeatable', read.parsePath),
   userData: option('--user-data <file>', 'A script or cloud-config for the guest; - reads stdin', read.parsePath),
-  labels: pairs('-l, --label <key=value>', 'A label to filter lists by; repeatable', read.parsePair),
+  labels: pairs('-l, --label <key=value>', 'A label to filter lists by; repeatable', parsePair),
   count: option('-n, --count <n>', 'Make NAME-1 to NAME-N, all or none', read.parseInteger),
   firmware: option('--firmware <kind>', 'bios or uefi (default: bios)', read.parseChoice(['bios', 'uefi'])),
   driver: option('--driver <driver>', 'qemu, or sim to boot nothing (default: qemu)', read.parseText),
   host: option('--host <host>', 'Run on this host alone', read.parseRef),
-  hostLabels: pairs('--host-label <key=value>', 'A label that its host must have; repeatable', read.parsePair),
+  hostLabels: pairs('--host-label <key=value>', 'A label that its host must have; repeatable', parsePair),
   role: option('--role <role>', 'The role that its host must take (default: vm)', read.parseText),
   apart: option('--apart <key>', 'Never share a host with an instance that has this key', read.parseText),
   priority: option('--priority <n>', 'Higher is placed sooner (default: 0)', read.parseInteger),

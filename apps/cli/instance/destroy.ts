@@ -1,6 +1,6 @@
 import { type InstanceList, type InstanceView, routes } from '#libs/contract';
+import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { UsageError } from '../complaint';
 import { canAsk, confirm } from '../input/confirm';
 import { flag } from '../input/inputs';
 import type { Session } from '../session';

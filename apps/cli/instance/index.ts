@@ -1,4 +1,5 @@
 import { type ChangeInstanceRequest, routes } from '#libs/contract';
+import { parseForward, parsePair, parseSizeMiB, STATES } from '#libs/notation';
 import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
 import { argument, type Input, mapped, option, repeated, rest, toggle } from '../input/inputs';
 import * as read from '../input/values';
@@ -15,7 +16,6 @@ import { create } from './create';
 import { destroy } from './destroy';
 import { ref } from './selection';
 import { ssh } from './ssh';
-import { STATES } from './states';
 import { exportInstance, importInstance } from './transfer';
 import { fitTable, instanceSheet, instanceTableAt } from './views';
 
@@ -27,9 +27,7 @@ const list = verb({
     state: option('--state <state>', 'Only in this state; destroyed ones show only so', read.parseChoice(STATES)),
     host: option('--host <host>', 'Only on this host', read.parseRef),
     group: option('--group <group>', 'Only the members of this group', read.parseRef),
-    label: repeated('-l, --label <key=value>', 'Only with this label; repeatable', (text) =>
-      read.parsePair(text).join('='),
-    ),
+    label: repeated('-l, --label <key=value>', 'Only with this label; repeatable', (text) => parsePair(text).join('=')),
     at,
   },
   examples: [
@@ -60,10 +58,10 @@ const show = verb({
 
 const CHANGE_INPUTS = {
   cores: option('-c, --cores <n>', 'Virtual cores; only while it is stopped', read.parseInteger),
-  memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G; only while it is stopped', read.parseSizeMiB),
-  diskMiB: option('--disk-size <size>', 'Grow the root disk; only while it is stopped', read.parseSizeMiB),
+  memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G; only while it is stopped', parseSizeMiB),
+  diskMiB: option('--disk-size <size>', 'Grow the root disk; only while it is stopped', parseSizeMiB),
   disks: repeated('--disk <name=size>', 'Add or grow an extra disk while it is stopped; repeatable', read.parseDisk),
-  forwards: repeated('-p, --forward <port>', 'Replace its forwards while it is stopped; repeatable', read.parseForward),
+  forwards: repeated('-p, --forward <port>', 'Replace its forwards while it is stopped; repeatable', parseForward),
   priority: option('--priority <n>', 'Higher is placed sooner', read.parseInteger),
   ha: toggle('--ha', 'From its next run, start again elsewhere if its host dies; or --no-ha'),
   protected: toggle('--protected', 'Refuse to be destroyed; or --no-protected'),

@@ -1,9 +1,9 @@
 // Which instances a verb is for: those that are named, or all that match a pattern and labels.
 import { ApiError } from '#libs/client';
 import { type BulkRequest, type InstanceView, routes } from '#libs/contract';
-import { UsageError } from '../complaint';
+import { parsePair, UsageError } from '#libs/notation';
 import { argument, pairs, rest, type ValuesOf } from '../input/inputs';
-import { parsePair, parseRef } from '../input/values';
+import { parseRef } from '../input/values';
 import type { List, Session } from '../session';
 
 export const ref = argument('<instance>', 'A name or an id', parseRef);

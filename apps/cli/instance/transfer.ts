@@ -2,12 +2,11 @@
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { routes } from '#libs/contract';
+import { bytes, UsageError } from '#libs/notation';
 import { codeOf, Failure } from '#libs/runtime';
-import { UsageError } from '../complaint';
 import { openSource } from '../input/files';
 import { argument, flag, option } from '../input/inputs';
 import { parsePath, parseText } from '../input/values';
-import { bytes } from '../output/phrases';
 import { save } from '../output/save';
 import { withProgress } from '../output/transfer';
 import type { Session } from '../session';

@@ -1,4 +1,4 @@
-import { addressOf } from './views';
+import { addressOf } from '#libs/notation';
 
 test.each([
   [80, 'tcp', '127.0.0.1', 'http://127.0.0.1:41234'],

@@ -1,10 +1,20 @@
-import type { Explanation, ForwardView, InstanceView } from '#libs/contract';
+import type { Explanation, InstanceView } from '#libs/contract';
+import {
+  age,
+  aside,
+  disksOf,
+  forwardsOf,
+  instanceCondition,
+  keyValues,
+  marks,
+  mebibytes,
+  moment,
+  nicsOf,
+  tally,
+  toned,
+} from '#libs/notation';
 import { sheet, table } from '../output/layout';
-import { age, aside, keyValues, marks, mebibytes, moment, tally } from '../output/phrases';
-import { type Line, type Span, toned } from '../output/text';
-import { STATE_TONES } from './states';
-
-const SCHEMES: Readonly<Record<number, string>> = { 80: 'http://', 443: 'https://', 8000: 'http://', 8080: 'http://' };
+import { type Line, type Span } from '../output/text';
 
 /** More instances than this are summed up rather than named. */
 const MOST_NAMED = 10;
@@ -13,24 +23,6 @@ const isSimulated = ({ driver }: InstanceView): boolean => driver === 'sim';
 
 const caveats = (instance: InstanceView): string =>
   aside(marks({ simulated: isSimulated(instance), stale: instance.stale }));
-
-export const state = ({ state: name }: InstanceView): Span => toned(STATE_TONES[name], name);
-
-/** Where a forward can be reached now. One that listens on every address is reached by its host's name. */
-export function addressOf(forward: ForwardView, host: string | null): string | undefined {
-  const { guestPort, hostPort, protocol, hostAddress } = forward;
-  if (hostAddress === null || hostPort === null) return undefined;
-  const address = hostAddress === '0.0.0.0' || hostAddress === '::' ? (host ?? hostAddress) : hostAddress;
-  const scheme = protocol === 'tcp' ? (SCHEMES[guestPort] ?? '') : '';
-  return `${scheme}${address.includes(':') ? `[${address}]` : address}:${hostPort}`;
-}
-
-export const forwardsOf = ({ forwards, host }: InstanceView): string[] =>
-  forwards.map((forward) => {
-    const [port, address] = [`${forward.guestPort}/${forward.protocol}`, addressOf(forward, host)];
-    if (address !== undefined) return `${port} at ${address}`;
-    return forward.hostPort === null ? port : `${port} from port ${forward.hostPort}`;
-  });
 
 const percentSent = ({ migration }: InstanceView): string =>
   typeof migration?.percent === 'number' ? `${Math.floor(migration.percent)}%` : '';
@@ -41,14 +33,6 @@ function migrationOf(instance: InstanceView): string {
   const { to, phase } = instance.migration;
   return `to ${to}${aside([phase, percentSent(instance)].filter(Boolean).join(', '))}`;
 }
-
-const disksOf = ({ diskMiB, disks }: InstanceView): string[] =>
-  [...(diskMiB === null ? [] : [{ name: 'root', sizeMiB: diskMiB }]), ...disks].map(
-    ({ name, sizeMiB }) => `${name} ${mebibytes(sizeMiB)}`,
-  );
-
-const nicsOf = ({ nics }: InstanceView): string[] =>
-  nics.map(({ network, mac, address }) => `${mac} on ${network}${address ? `, at ${address}` : ''}`);
 
 /** Its type, the end of the key, and its comment. */
 const abridged = (key: string): string => key.replace(/ \S+(\S{12})/, ' …$1');
@@ -69,7 +53,7 @@ export const memberHealth = ({ member }: InstanceView): Span[] => [
 export const instanceTableAt = (now?: number): ((items: readonly InstanceView[]) => Line[]) =>
   table<InstanceView>({
     NAME: ({ name }) => name,
-    STATE: (instance) => [state(instance), caveats(instance)],
+    STATE: (instance) => [instanceCondition(instance), caveats(instance)],
     HOST: ({ host }) => host,
     IMAGE: ({ image }) => image,
     CORES: ({ cores }) => cores,
@@ -85,7 +69,7 @@ export const instanceTable = instanceTableAt();
 export const instanceSheet = (instance: InstanceView): Line[] =>
   sheet({
     Name: instance.name,
-    State: [state(instance), caveats(instance)],
+    State: [instanceCondition(instance), caveats(instance)],
     Reason: instance.reason,
     Host: instance.host,
     Migration: migrationOf(instance),
@@ -129,7 +113,7 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
 /** Such as `web-1 is running on local-1`. */
 export const standing = (instance: InstanceView, is = 'is'): Line => [
   `${instance.name} ${is} `,
-  state(instance),
+  instanceCondition(instance),
   instance.host ? ` on ${instance.host}` : '',
   aside(percentSent(instance)),
   caveats(instance),

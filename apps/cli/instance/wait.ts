@@ -2,11 +2,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type InstanceView, routes } from '#libs/contract';
 import type { InstanceState } from '#libs/domain';
+import { STATES } from '#libs/notation';
 import { flag, option } from '../input/inputs';
 import { parseDuration } from '../input/values';
 import type { Session } from '../session';
 import { type Course, prospectOf, shortfall } from './prospect';
-import { STATES } from './states';
 import { census, outcome, standing } from './views';
 
 export const WAIT_INPUTS = {

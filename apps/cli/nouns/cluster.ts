@@ -8,18 +8,17 @@ import {
   type ProtectionView,
   routes,
 } from '#libs/contract';
+import { aside, isSimulated, mebibytes, tally, toned } from '#libs/notation';
 import { quotaFields } from '../access/project';
 import { groupTable } from '../group/views';
 import { flag } from '../input/inputs';
 import { align, sheet } from '../output/layout';
-import { aside, mebibytes, tally } from '../output/phrases';
-import { type Line, toned } from '../output/text';
+import { type Line } from '../output/text';
 import { serviceLines } from '../service/glance';
 import { survey } from '../service/wait';
 import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 import { protectionTable } from './failover';
-import { isSimulated } from './host-views';
 
 type Fields = Readonly<Record<string, Line>>;
 

@@ -1,16 +1,12 @@
-import { type EventPage, type EventSchemaView, type EventsQuery, type EventView, routes } from '#libs/contract';
-import { UsageError } from '../complaint';
+import { eventsAfter, newestEvents } from '#libs/client';
+import { type EventSchemaView, type EventsQuery, type EventView, routes } from '#libs/contract';
+import { UsageError } from '#libs/notation';
 import { flag, mapped, option, optionOr, repeated, rest } from '../input/inputs';
 import { parseAtLeast, parseText } from '../input/values';
 import type { Session } from '../session';
 import { catchingSignals } from '../signals';
 import { verb } from '../verb';
 import { eventLine, eventTable, eventTypeTable } from './event-views';
-
-type Filter = Pick<EventsQuery, 'type' | 'stream'>;
-
-const WINDOW_GROWTH = 8;
-const LARGEST_PAGE = 10_000;
 
 const inFull = (type: string): string => type.replace(/^(drover\.)?/, 'drover.');
 
@@ -34,16 +30,17 @@ export const events = verb({
     'events --follow',
   ],
   async run(session, { after, limit, follow, ...filter }) {
-    const { position: head, generation } = await session.call(routes.getCluster);
+    const client = await session.client();
+    const { position: head, generation } = await client.call(routes.getCluster);
     if (follow && after !== undefined) return followLog(session, [], { ...filter, after });
     if (follow) {
-      const { items, next } = await newest(session, filter, head, limit);
+      const { items, next } = await newestEvents(client, filter, { after: 0, head, limit });
       return followLog(session, items, { ...filter, after: next, generation });
     }
     const page =
       after === undefined
-        ? await newest(session, filter, head, limit)
-        : await readForward(session, filter, { after, head, limit });
+        ? await newestEvents(client, filter, { after: 0, head, limit })
+        : await eventsAfter(client, filter, { after, head, limit });
     await session.showList(page, eventTable, 'No event matches.');
     if (after !== undefined && page.next < head && !session.globals.json) {
       session.terminal.note(`The log goes on: pass --after ${page.next}.`);
@@ -90,28 +87,4 @@ async function followLog(session: Session, earlier: readonly EventView[], query:
     earlier.forEach(print);
     for await (const event of events) print(event);
   });
-}
-
-/** The log reads only forward, so this looks ever further back until it has enough. */
-async function newest(session: Session, filter: Filter, head: number, limit: number): Promise<EventPage> {
-  for (let window = limit; ; window *= WINDOW_GROWTH) {
-    const after = Math.max(0, head - window);
-    const { items, next } = await readForward(session, filter, { after, head, limit: Infinity });
-    if (items.length >= limit || after === 0) return { items: items.slice(-limit), next };
-  }
-}
-
-async function readForward(
-  session: Session,
-  filter: Filter,
-  range: Readonly<{ after: number; head: number; limit: number }>,
-): Promise<EventPage> {
-  const items: EventView[] = [];
-  for (let { after } = range; ;) {
-    const limit = Math.min(range.limit - items.length, LARGEST_PAGE);
-    const { items: more, next } = await session.call(routes.listEvents, { query: { ...filter, after, limit } });
-    items.push(...more);
-    if (items.length >= range.limit || next >= range.head || next <= after) return { items, next };
-    after = next;
-  }
 }

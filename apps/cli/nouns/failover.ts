@@ -1,8 +1,9 @@
 import { type ForecastView, type MoveView, type ProtectionView, routes, type StrandedView } from '#libs/contract';
+import { toned } from '#libs/notation';
 import { rest } from '../input/inputs';
 import { parseRef } from '../input/values';
 import { table } from '../output/layout';
-import { type Line, toned } from '../output/text';
+import { type Line } from '../output/text';
 import { verb } from '../verb';
 
 type Fate = MoveView | (StrandedView & Readonly<{ fate: Line }>);

@@ -1,32 +1,19 @@
 import type { HostView, InvitedHostView } from '#libs/contract';
+import {
+  aside,
+  hostCaveats,
+  hostCondition,
+  isSimulated,
+  keyValues,
+  marks,
+  mebibytes,
+  moment,
+  toned,
+} from '#libs/notation';
 import { sheet, table } from '../output/layout';
-import { aside, keyValues, marks, mebibytes, moment } from '../output/phrases';
-import { type Line, type Span, type Tone, toned } from '../output/text';
+import { type Line, type Span } from '../output/text';
 
-const STATE_TONES: Readonly<Record<HostView['state'], Tone>> = {
-  new: 'busy',
-  up: 'good',
-  down: 'bad',
-  fenced: 'bad',
-  'version-mismatch': 'bad',
-};
-
-export const isSimulated = ({ drivers }: HostView): boolean =>
-  drivers.length > 0 && drivers.every((driver) => driver === 'sim');
-
-const state = (host: HostView): Span[] => [
-  toned(STATE_TONES[host.state], host.state),
-  aside(
-    marks({
-      simulated: isSimulated(host),
-      cordoned: host.cordoned && !host.drain,
-      draining: host.drain?.state === 'draining',
-      'drain blocked': host.drain?.state === 'blocked',
-      drained: host.drain?.state === 'drained',
-      stale: host.stale,
-    }),
-  ),
-];
+const state = (host: HostView): Span[] => [hostCondition(host), aside(hostCaveats(host))];
 
 /** A host has no size until it reports. */
 const ifReported = (host: HostView, text: string): string | null => (host.version === null ? null : text);

@@ -1,8 +1,9 @@
 import { type Action, hostActionRoute, hostActions, routes } from '#libs/contract';
+import { parsePair } from '#libs/notation';
 import { bodyInputsOf } from '../input/bodies';
 import { editLabels, LABEL_EDITS, projectList, requireAChange } from '../input/changes';
 import { argument, commaList, flag, option, pairs } from '../input/inputs';
-import { orNone, parsePair, parseRef, parseText } from '../input/values';
+import { orNone, parseRef, parseText } from '../input/values';
 import { at, listAt, markPast } from '../past/at';
 import { type Noun, type Verb, verb } from '../verb';
 import { drain } from './drain';

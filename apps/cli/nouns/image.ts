@@ -1,11 +1,10 @@
 import { type ImageView, routes } from '#libs/contract';
-import { UsageError } from '../complaint';
+import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
 import { requireAChange } from '../input/changes';
 import { openSource } from '../input/files';
 import { argument, option, required, toggle } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
-import { age, bytes, mebibytes, moment } from '../output/phrases';
 import type { Line } from '../output/text';
 import { withProgress } from '../output/transfer';
 import { deleted, deleteVerb } from '../plain-verbs';

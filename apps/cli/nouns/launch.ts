@@ -1,5 +1,6 @@
 // The verbs that run drover itself. The launcher brings in every service, so it is loaded only when one of them runs.
 import { resolve } from 'node:path';
+import { parseSizeMiB } from '#libs/notation';
 import { agentDir, clusterDir } from '../connection';
 import { flag, mapped, option, optionOr, repeated, rest } from '../input/inputs';
 import * as read from '../input/values';
@@ -51,7 +52,7 @@ export const up = verb({
     hosts: optionOr('2', '--hosts <n>', 'QEMU hosts to start on this machine', read.parseAtLeast(0)),
     simHosts: optionOr('0', '--sim-hosts <n>', 'Simulated hosts to start', read.parseAtLeast(0)),
     simCores: optionOr('64', '--sim-cores <n>', 'Cores of each simulated host', read.parseAtLeast(1)),
-    simMemoryMiB: optionOr('256G', '--sim-memory <size>', 'Memory of each simulated host', read.parseSizeMiB),
+    simMemoryMiB: optionOr('256G', '--sim-memory <size>', 'Memory of each simulated host', parseSizeMiB),
     powerOffCommand: option(
       '--power-off-command <program>',
       "Takes a silent host's name, and exits 0 once that host is off",
@@ -102,7 +103,7 @@ export const agent = verb({
     ),
     driver: optionOr('qemu', '--driver <driver>', 'qemu, or sim to boot nothing', read.parseChoice(['qemu', 'sim'])),
     cores: option('--cores <n>', "Cores to offer, if not this machine's", read.parseAtLeast(1)),
-    memoryMiB: option('--memory <size>', "Memory to offer, if not this machine's", read.parseSizeMiB),
+    memoryMiB: option('--memory <size>', "Memory to offer, if not this machine's", parseSizeMiB),
     coreRatio: option('--core-ratio <n>', 'Virtual cores to take for each core', read.parseRatio),
     forwardAddress: optionOr('127.0.0.1', '--forward-address <ip>', 'Where port forwards listen', read.parseIp),
     migrationAddress: option(

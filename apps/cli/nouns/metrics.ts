@@ -1,6 +1,6 @@
 import { routes } from '#libs/contract';
+import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { UsageError } from '../complaint';
 import { rest } from '../input/inputs';
 import { parseText } from '../input/values';
 import { verb } from '../verb';

@@ -1,9 +1,9 @@
 import { type ChangeNetworkRequest, type NetworkView, routes } from '#libs/contract';
+import { moment } from '#libs/notation';
 import { projectList, requireAChange } from '../input/changes';
 import { argument, commaList, type Input, option } from '../input/inputs';
 import { orNone, parseChoice, parseInteger, parseIp, parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
-import { moment } from '../output/phrases';
 import type { Line } from '../output/text';
 import { deleted, deleteVerb, listVerb, showVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';

@@ -1,7 +1,7 @@
 import { routes, type SettingsView } from '#libs/contract';
+import { parsePair } from '#libs/notation';
 import { rest } from '../input/inputs';
 import { flatten, settingsChange } from '../input/settings';
-import { parsePair } from '../input/values';
 import { sheet } from '../output/layout';
 import type { Line } from '../output/text';
 import { type Noun, verb } from '../verb';

@@ -1,3 +1,4 @@
+import { parseSizeMiB } from '#libs/notation';
 import type { Capacity } from '#libs/simulator';
 import { option, optionOr, required } from '../input/inputs';
 import * as read from '../input/values';
@@ -25,7 +26,7 @@ export const simulate = verb({
     trace: required('--trace <file>', 'CSV with the columns vcpus, memory_mib, start_s and end_s', read.parsePath),
     hosts: optionOr('600', '--hosts <n>', 'How many hosts there are', read.parseAtLeast(1)),
     cores: optionOr('64', '--cores <n>', 'Cores of each host', read.parseAtLeast(1)),
-    memoryMiB: optionOr('256G', '--memory <size>', 'Memory of each host', read.parseSizeMiB),
+    memoryMiB: optionOr('256G', '--memory <size>', 'Memory of each host', parseSizeMiB),
     placement: optionOr('spread', '--placement <strategy>', 'spread or pack', read.parseChoice(['spread', 'pack'])),
     untilSeconds: option('--until <seconds>', 'Where to stop; the latest end by default', read.parseAtLeast(1)),
   },

@@ -1,9 +1,9 @@
 import { routes, type SnapshotView } from '#libs/contract';
+import { moment } from '#libs/notation';
 import { argument } from '../input/inputs';
 import { parseRef } from '../input/values';
 import { ref } from '../instance/selection';
 import { table } from '../output/layout';
-import { moment } from '../output/phrases';
 import { type Noun, verb } from '../verb';
 
 const name = argument('<snapshot>', 'Its name, unique for the instance', parseRef);

@@ -1,4 +1,5 @@
-import { type Line, render, spansOf, toned } from './text';
+import { toned } from '#libs/notation';
+import { type Line, render, spansOf } from './text';
 
 /** Nothing, null and the empty string all mean that there is no value. */
 export type Cell = Line | number | null | undefined;

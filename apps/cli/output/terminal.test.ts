@@ -1,6 +1,6 @@
+import { toned } from '#libs/notation';
 import { table } from './layout';
 import { Terminal } from './terminal';
-import { toned } from './text';
 
 function open(isTTY: boolean, env = {}) {
   const seen = { out: '', err: '' };

@@ -1,5 +1,6 @@
 import { createColors } from 'picocolors';
-import { type Line, render, renderJson, type Tone } from './text';
+import { type Tone } from '#libs/notation';
+import { type Line, render, renderJson } from './text';
 
 export type Stream = Readonly<{ write: (text: string) => unknown; isTTY?: boolean; columns?: number }>;
 type Env = Readonly<Record<string, string | undefined>>;

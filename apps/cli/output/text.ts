@@ -1,10 +1,8 @@
 // Views give plain text with tones. Only the terminal writes escape codes, so whatever a view holds can be made safe.
+import type { Condition, Tone } from '#libs/notation';
 
-export type Tone = 'good' | 'busy' | 'bad' | 'faint' | 'strong';
-export type Span = string | Readonly<{ text: string; tone: Tone }>;
+export type Span = string | Condition;
 export type Line = Span | readonly Span[];
-
-export const toned = (tone: Tone, text: string): Span => ({ text, tone });
 
 export const spansOf = (line: Line): readonly Span[] => [line].flat();
 

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
+import { aside, bytes } from '#libs/notation';
 import type { Source } from '../input/files';
-import { aside, bytes } from './phrases';
 import type { Terminal } from './terminal';
 
 const PROGRESS_SPACING_MS = 2000;

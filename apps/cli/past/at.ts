@@ -1,8 +1,8 @@
 // `--at`, for the verbs that can show the past.
 import { type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
-import { UsageError } from '../complaint';
+import { toned, UsageError } from '#libs/notation';
 import { option, type Parse } from '../input/inputs';
-import { type Line, toned } from '../output/text';
+import { type Line } from '../output/text';
 import type { Session } from '../session';
 
 type Paged<Item> = Readonly<{ items: readonly Item[]; next: number | null }>;

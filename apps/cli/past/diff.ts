@@ -1,8 +1,8 @@
 import { type DifferenceView, type DiffList, type FieldChangeView, routes } from '#libs/contract';
+import { keyValues, mebibytes, type Tone, toned } from '#libs/notation';
 import { option, required } from '../input/inputs';
 import { table } from '../output/layout';
-import { keyValues, mebibytes } from '../output/phrases';
-import { type Line, type Tone, toned } from '../output/text';
+import { type Line } from '../output/text';
 import { verb } from '../verb';
 import { allPages, describeMoment, LARGEST_PAGE, parsePoint } from './at';
 

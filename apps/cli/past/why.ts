@@ -1,8 +1,8 @@
 import { routes, type StoryList, type StoryStepView } from '#libs/contract';
+import { INSTANCE_TONES, toned } from '#libs/notation';
 import { ref } from '../instance/selection';
-import { STATE_TONES } from '../instance/states';
 import { align } from '../output/layout';
-import { type Line, toned } from '../output/text';
+import { type Line } from '../output/text';
 import { verb } from '../verb';
 import { allPages, LARGEST_PAGE } from './at';
 
@@ -14,7 +14,7 @@ const rowsOf = ({ time, position, text, cause }: StoryStepView): Line[][] => [
 ];
 
 const story = ({ id, name, state, reason, items }: StoryList): Line[] => [
-  [toned('strong', name), ` (${id}) is `, toned(STATE_TONES[state], state), reason === null ? '' : `: ${reason}`],
+  [toned('strong', name), ` (${id}) is `, toned(INSTANCE_TONES[state], state), reason === null ? '' : `: ${reason}`],
   '',
   ...align(items.flatMap(rowsOf)),
 ];

@@ -1,6 +1,6 @@
 import { routes, type ServiceView } from '#libs/contract';
+import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { UsageError } from '../complaint';
 import { commaList, repeated, rest } from '../input/inputs';
 import { parsePath, parseText } from '../input/values';
 import type { Session } from '../session';

@@ -1,5 +1,5 @@
 import { routes, type ServiceView } from '#libs/contract';
-import { UsageError } from '../complaint';
+import { UsageError } from '#libs/notation';
 import { argument, mapped, option, repeated, rest } from '../input/inputs';
 import { parseAtLeast, parsePath, parseRef, parseText } from '../input/values';
 import { readGuestFiles, REQUEST_INPUTS } from '../instance/create';

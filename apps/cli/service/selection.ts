@@ -1,4 +1,4 @@
-import { UsageError } from '../complaint';
+import { UsageError } from '#libs/notation';
 import { argument, flag, option, type Parse } from '../input/inputs';
 import { parseRef } from '../input/values';
 

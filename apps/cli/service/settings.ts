@@ -1,6 +1,7 @@
 import { ApiError } from '#libs/client';
+import { parsePair } from '#libs/notation';
 import type { Parse } from '../input/inputs';
-import { parsePair, parsePath } from '../input/values';
+import { parsePath } from '../input/values';
 import { type Setting, settingsIn } from './settings-file';
 
 /** One setting, or the path of a file of them. */

@@ -7,9 +7,20 @@ import type {
   ServiceView,
   UnitView,
 } from '#libs/contract';
+import {
+  age,
+  aside,
+  bytes,
+  keyValues,
+  marks,
+  moment,
+  serviceCondition,
+  toned,
+  unitCondition,
+  workloadCondition,
+} from '#libs/notation';
 import { align, sheet, table } from '../output/layout';
-import { age, aside, bytes, keyValues, marks, moment } from '../output/phrases';
-import { type Line, type Span, toned } from '../output/text';
+import { type Line } from '../output/text';
 
 export const linesOf = (text: string): string[] =>
   text === ''
@@ -21,12 +32,6 @@ export const linesOf = (text: string): string[] =>
 
 const below = (lines: readonly Line[], count: number): Line[] => (count > 0 ? ['', ...lines] : []);
 
-function condition({ removing, settled, units }: ServiceView): Span {
-  if (units.some(({ state }) => state === 'error')) return toned('bad', 'in error');
-  if (removing) return toned('busy', 'being removed');
-  return settled ? toned('good', 'settled') : toned('busy', 'unsettled');
-}
-
 function headcount({ units }: ServiceView): string {
   const started = units.filter(({ state }) => state === 'started').length;
   return `${started} of ${units.length} started`;
@@ -34,22 +39,13 @@ function headcount({ units }: ServiceView): string {
 
 export const standing = (service: ServiceView): Line => [
   `${service.name} is `,
-  condition(service),
+  serviceCondition(service),
   `${aside(service.charm ?? '')}: ${headcount(service)}`,
 ];
 
-function unitState({ state, reason, removing }: UnitView): Span {
-  if (state === 'error') return toned('bad', state);
-  return toned(reason === null && !removing ? 'good' : 'busy', removing && state !== 'removed' ? 'leaving' : state);
-}
-
-const workloadOf = ({ workload }: UnitView): Span | null =>
-  workload &&
-  toned(workload.state === 'active' ? 'good' : workload.state === 'blocked' ? 'bad' : 'busy', workload.state);
-
 const UNIT_COLUMNS = {
-  STATE: unitState,
-  WORKLOAD: workloadOf,
+  STATE: unitCondition,
+  WORKLOAD: workloadCondition,
   INSTANCE: ({ instance }: UnitView) => instance,
   ADDRESS: ({ privateAddress }: UnitView) => privateAddress,
   PORTS: ({ ports }: UnitView) => ports.join(', '),
@@ -71,9 +67,9 @@ export function unitTable(units: readonly UnitView[]): Line[] {
 export const unitSheet = (unit: UnitView): Line[] =>
   sheet({
     Name: unit.name,
-    State: unitState(unit),
+    State: unitCondition(unit),
     Reason: unit.reason,
-    Workload: workloadOf(unit),
+    Workload: workloadCondition(unit),
     Message: unit.workload?.message,
     Version: unit.applicationVersion,
     Charm: unit.charm,
@@ -97,7 +93,7 @@ export const logLines = (records: readonly HookRecordView[]): Line[] =>
 
 export const serviceTable = table<ServiceView>({
   SERVICE: ({ name }) => name,
-  STATE: condition,
+  STATE: serviceCondition,
   UNITS: headcount,
   CHARM: ({ charm }) => charm,
   VERSION: ({ units }) => units.find(({ applicationVersion }) => applicationVersion)?.applicationVersion,
@@ -107,7 +103,7 @@ export const serviceTable = table<ServiceView>({
 export const serviceSheet = (service: ServiceView): Line[] => [
   ...sheet({
     Name: service.name,
-    State: condition(service),
+    State: serviceCondition(service),
     Charm: service.charm,
     Notes: marks({ exposed: service.exposed, subordinate: service.subordinate }),
     Constraints: service.constraints,

@@ -1,7 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import { HEADERS, routes, USAGE_FORMATS, type UsageQuery } from '#libs/contract';
+import { UsageError } from '#libs/notation';
 import { codeOf, Failure } from '#libs/runtime';
-import { UsageError } from '../complaint';
 import { option, optionOr } from '../input/inputs';
 import { parseAtLeast, parseChoice } from '../input/values';
 import type { Session } from '../session';

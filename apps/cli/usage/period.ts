@@ -1,6 +1,6 @@
 // The ways to name a period. What counts from now is left for the gateway to work out, by the cluster's own clock.
 import { MOMENT_FORMS, readMoment, readSpan, SPAN_FORMS, type UsageQuery } from '#libs/contract';
-import { UsageError } from '../complaint';
+import { UsageError } from '#libs/notation';
 import { option, type ValuesOf } from '../input/inputs';
 
 export type Period = Pick<UsageQuery, 'from' | 'to'>;

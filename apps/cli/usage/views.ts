@@ -1,18 +1,12 @@
 import type { UsageAmounts, UsageItem, UsageSeriesView, UsageView } from '#libs/contract';
+import { formatFor, toned } from '#libs/notation';
 import { align } from '../output/layout';
-import { type Line, toned } from '../output/text';
+import { type Line } from '../output/text';
 
 const HOUR_SECONDS = 3600;
 const CHART_ROWS = 5;
 const CHART_COLUMNS = 64;
 const EIGHTHS = ' ▁▂▃▄▅▆▇█';
-
-/** Two places, or more where that would hide the leading digits of all of a column. */
-function formatFor(largest: number): (value: number) => string {
-  const places = largest > 0 ? Math.min(9, Math.max(2, 2 - Math.floor(Math.log10(largest)))) : 2;
-  const format = new Intl.NumberFormat('en', { minimumFractionDigits: places, maximumFractionDigits: places });
-  return (value) => format.format(value);
-}
 
 const timeOf = (iso: string): string =>
   iso

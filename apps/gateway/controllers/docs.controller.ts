@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { Controller, Get, Header, Param, Redirect, StreamableFile } from '@nestjs/common';
+import { Controller, Get, Header, Param, StreamableFile } from '@nestjs/common';
 import { openApiDocument } from '#libs/contract/shapes';
 import { VERSION } from '#libs/runtime';
 import { noSuchRoute } from '../http/problems';
@@ -24,12 +24,6 @@ const PAGE = `<!doctype html>
 /** The API's own description, with nothing fetched from elsewhere. */
 @Controller()
 export class DocsController {
-  @Get('/')
-  @Redirect('/docs')
-  home(): void {
-    // The decorator is the whole answer.
-  }
-
   @Get('/openapi.json')
   document(): object {
     return openApiDocument(VERSION);

@@ -30,6 +30,7 @@ import { Changes } from '../changes';
 import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { pageOf } from '../paging';
+import { Times } from '../past/times';
 import { type Addressed, Reads } from '../reads';
 import { revisionView } from '../views/group';
 import { Views } from '../views/views';
@@ -54,6 +55,7 @@ export class GroupsController {
   constructor(
     private readonly changes: Changes,
     private readonly reads: Reads,
+    private readonly times: Times,
     private readonly views: Views,
   ) {}
 
@@ -65,16 +67,20 @@ export class GroupsController {
   }
 
   @Serve(routes.listGroups)
-  list(@In() input: Input<typeof routes.listGroups>): GroupList {
+  list(@In() input: Input<typeof routes.listGroups>): Promise<GroupList> {
     const { query } = input;
     const project = this.reads.project(query);
-    const show = (group: Group): GroupView => shownTo(input, this.views.group(group, query.instances));
-    return pageOf(this.reads.cluster.groups.values(), query, show, (group) => group.project === project);
+    return this.times.answer(input, ({ cluster, views }) => {
+      const show = (group: Group): GroupView => shownTo(input, views.group(group, query.instances));
+      return pageOf(cluster.groups.values(), query, show, (group) => group.project === project);
+    });
   }
 
   @Serve(routes.getGroup)
-  show(@In() input: Input<typeof routes.getGroup>): GroupView {
-    return shownTo(input, this.views.group(this.find(input), input.query.instances));
+  show(@In() input: Input<typeof routes.getGroup>): Promise<GroupView> {
+    return this.times.answer(input, ({ cluster, views }) =>
+      shownTo(input, views.group(this.find(input, cluster), input.query.instances)),
+    );
   }
 
   @Serve(routes.listRevisions)
@@ -125,8 +131,8 @@ export class GroupsController {
     return this.views.group((await this.changes.send('group', exchange, command)).entity);
   }
 
-  private find(input: Addressed): Group {
-    return orThrow(findGroup(this.reads.cluster, this.refOf(input)));
+  private find(input: Addressed, cluster = this.reads.cluster): Group {
+    return orThrow(findGroup(cluster, this.refOf(input)));
   }
 
   private refOf({ ref, query }: Addressed): GroupRef {

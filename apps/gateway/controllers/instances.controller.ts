@@ -7,6 +7,7 @@ import {
   type InstanceList,
   type InstanceListQuery,
   type InstanceView,
+  type InventoryView,
   routes,
 } from '#libs/contract';
 import { type Command, explainPlacement, findHost, type Instance, type InstanceRef, type Labels } from '#libs/domain';
@@ -17,6 +18,7 @@ import { InstanceWaits } from '../instance-waits';
 import { DEFAULT_LIMIT, pageOf } from '../paging';
 import { type Outlook, Times } from '../past/times';
 import { Reads } from '../reads';
+import { inventoryView } from '../views/inventory';
 import { Views } from '../views/views';
 
 const DEFAULT_WAIT_SECONDS = 60;
@@ -46,6 +48,13 @@ export class InstancesController {
   @Serve(routes.listInstances)
   list(@In() input: Input<typeof routes.listInstances>): Promise<InstanceList> {
     return this.times.answer(input, (outlook) => this.page(outlook, input.query));
+  }
+
+  @Serve(routes.getInventory)
+  inventory(@In() input: Input<typeof routes.getInventory>): Promise<InventoryView> {
+    const { query } = input;
+    const project = query.project === undefined ? undefined : this.reads.project(query);
+    return this.times.answer(input, ({ cluster }) => inventoryView(cluster, project, query.since));
   }
 
   @Serve(routes.getInstance)

@@ -6,6 +6,7 @@ import { Changes } from '../changes';
 import { orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { pageOf } from '../paging';
+import { Times } from '../past/times';
 import { Reads } from '../reads';
 import { relationView } from '../views/service';
 
@@ -14,6 +15,7 @@ export class RelationsController {
   constructor(
     private readonly changes: Changes,
     private readonly reads: Reads,
+    private readonly times: Times,
   ) {}
 
   @Serve(routes.relate)
@@ -27,13 +29,10 @@ export class RelationsController {
   }
 
   @Serve(routes.listRelations)
-  list(@In() { query }: Input<typeof routes.listRelations>): RelationList {
-    const project = this.reads.project(query);
-    return pageOf(
-      this.reads.cluster.relations.values(),
-      query,
-      relationView,
-      (relation) => relation.project === project,
+  list(@In() input: Input<typeof routes.listRelations>): Promise<RelationList> {
+    const project = this.reads.project(input.query);
+    return this.times.answer(input, ({ cluster }) =>
+      pageOf(cluster.relations.values(), input.query, relationView, (relation) => relation.project === project),
     );
   }
 

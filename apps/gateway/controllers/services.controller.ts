@@ -1,19 +1,26 @@
 import { Controller } from '@nestjs/common';
 import { routes, type ServiceList, type ServiceView } from '#libs/contract';
-import { type Command, findService, type Service } from '#libs/domain';
+import { type Cluster, type Command, findService, type Service } from '#libs/domain';
 import { maySeeSecrets } from '../access/caller';
 import { Changes } from '../changes';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { pageOf } from '../paging';
+import { Times } from '../past/times';
 import { Reads } from '../reads';
 import { serviceView } from '../views/service';
+
+function viewFor({ request }: Exchange, cluster: Cluster, service: Service): ServiceView {
+  const view = serviceView(cluster, service);
+  return maySeeSecrets(request.caller) ? view : Object.assign(view, { config: {} });
+}
 
 @Controller()
 export class ServicesController {
   constructor(
     private readonly changes: Changes,
     private readonly reads: Reads,
+    private readonly times: Times,
   ) {}
 
   @Serve(routes.deploy)
@@ -22,17 +29,19 @@ export class ServicesController {
   }
 
   @Serve(routes.listServices)
-  list(@In() input: Input<typeof routes.listServices>): ServiceList {
-    const { query } = input;
-    const { cluster } = this.reads;
-    const project = this.reads.project(query);
-    const show = (service: Service): ServiceView => this.viewFor(input, service);
-    return pageOf(cluster.services.values(), query, show, (service) => service.project === project);
+  list(@In() input: Input<typeof routes.listServices>): Promise<ServiceList> {
+    const project = this.reads.project(input.query);
+    return this.times.answer(input, ({ cluster }) => {
+      const show = (service: Service): ServiceView => viewFor(input, cluster, service);
+      return pageOf(cluster.services.values(), input.query, show, (service) => service.project === project);
+    });
   }
 
   @Serve(routes.getService)
-  show(@In() input: Input<typeof routes.getService>): ServiceView {
-    return this.viewFor(input, orThrow(findService(this.reads.cluster, this.reads.serviceRef(input))));
+  show(@In() input: Input<typeof routes.getService>): Promise<ServiceView> {
+    return this.times.answer(input, ({ cluster }) =>
+      viewFor(input, cluster, orThrow(findService(cluster, this.reads.serviceRef(input)))),
+    );
   }
 
   @Serve(routes.changeService)
@@ -49,11 +58,6 @@ export class ServicesController {
   @Serve(routes.removeService)
   remove(@In() input: Input<typeof routes.removeService>): Promise<ServiceView> {
     return this.send(input, { type: 'RemoveService', ...this.reads.serviceRef(input), force: input.query.force });
-  }
-
-  private viewFor({ request }: Exchange, service: Service): ServiceView {
-    const view = serviceView(this.reads.cluster, service);
-    return maySeeSecrets(request.caller) ? view : Object.assign(view, { config: {} });
   }
 
   private async send(exchange: Exchange, command: Command): Promise<ServiceView> {

@@ -7,8 +7,8 @@ const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', 'gc
 /** Guests run without these. They are for bridge networks, their tests, and `drover instance ssh`. */
 const OPTIONAL_PROGRAMS = ['ip', 'nft', 'sysctl', 'ssh'];
 
-/** They check the files that deploy drover, and are not needed to run it. */
-const TEST_PROGRAMS = ['docker-compose', 'systemd-analyze', 'curl', 'jq'];
+/** They check the dashboard and the files that deploy drover, and are not needed to run it. */
+const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 'jq'];
 
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 const PASSWORD_TIMEOUT_MS = 5 * 60_000;
@@ -104,5 +104,7 @@ export async function installMissingPrograms(say: (line: string) => void): Promi
 export async function installTestPrograms(say: (line: string) => void): Promise<void> {
   const packages = packagesLacking(TEST_PROGRAMS);
   if (packages.length === 0) return;
-  await install(packages, say).catch((error: unknown) => say(`The tests of deployment will fail. ${messageOf(error)}`));
+  await install(packages, say).catch((error: unknown) =>
+    say(`The tests of the dashboard or of deployment will fail. ${messageOf(error)}`),
+  );
 }

@@ -19,6 +19,14 @@ export const instanceRoutes = {
     response: 'InstanceList',
     access: 'viewers',
   },
+  getInventory: {
+    method: 'GET',
+    path: '/v1/inventory',
+    summary: 'Show every instance in brief, as of one position',
+    query: 'InventoryQuery',
+    response: 'InventoryView',
+    access: 'viewers',
+  },
   getInstance: {
     method: 'GET',
     path: '/v1/instances/:ref',

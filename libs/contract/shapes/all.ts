@@ -9,6 +9,7 @@ export * from './host';
 export * from './image';
 export * from './instance';
 export * from './instance-parts';
+export * from './inventory';
 export * from './network';
 export * from './past';
 export * from './service';

@@ -1,8 +1,9 @@
 import { FLAVOR_PLUGINS, type FlavorSpec, type Labels, MAX_GROUP_SIZE, ON_FAILURE } from '#libs/domain';
-import { Page, ProjectPageQuery, ProjectQuery } from './common';
+import { Page, ProjectQuery } from './common';
 import { Has, type Kind, MayHave } from './field';
 import { InstanceTemplate, InstanceView } from './instance';
 import * as is from './kinds';
+import { AtQuery, MomentView, ProjectAtPageQuery } from './past';
 
 const port = is.integer(1, 65_535);
 const size = is.integer(0, MAX_GROUP_SIZE);
@@ -99,11 +100,11 @@ export class CommitQuery extends ProjectQuery {
   @MayHave(is.flag, 'Give the plan, and change nothing') readonly pretend?: boolean;
 }
 
-export class GroupQuery extends ProjectQuery {
+export class GroupQuery extends AtQuery {
   @MayHave(is.flag, 'With false, `instances` is left empty') readonly instances?: boolean;
 }
 
-export class GroupListQuery extends ProjectPageQuery {
+export class GroupListQuery extends ProjectAtPageQuery {
   @MayHave(is.flag, 'With false, `instances` is left empty') readonly instances?: boolean;
 }
 
@@ -172,10 +173,12 @@ export class GroupView {
   @Has(is.orNull(is.shaped(UpdateView)), 'The update to its revision, if that needed one')
   readonly update!: UpdateView | null;
   @Has(is.time, 'When it was created') readonly createdAt!: string;
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class GroupList extends Page {
   @Has(is.listOf(is.shaped(GroupView)), 'Oldest to newest') readonly items!: readonly GroupView[];
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class RevisionView {

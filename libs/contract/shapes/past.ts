@@ -11,6 +11,10 @@ export class AtPageQuery extends PageQuery {
   @MayHave(is.point, 'Answer as of this position in the log, or this time') readonly at?: string;
 }
 
+export class ProjectAtPageQuery extends ProjectPageQuery {
+  @MayHave(is.point, 'Answer as of this position in the log, or this time') readonly at?: string;
+}
+
 export class MomentView {
   @Has(is.count, 'The end of the last command by then; 0 before the log began') readonly position!: number;
   @Has(is.time, 'The time that was asked for, or else that of the command') readonly time!: string;

@@ -14,6 +14,7 @@ import { Page, ProjectQuery } from './common';
 import { Has, type Kind, MayHave } from './field';
 import { InstanceTemplate } from './instance';
 import * as is from './kinds';
+import { MomentView } from './past';
 
 const charmRef = is.text(256);
 const scope = is.oneOf(SCOPES);
@@ -185,10 +186,12 @@ export class ServiceView {
   @Has(is.flag, 'Every unit is at rest') readonly settled!: boolean;
   @Has(is.listOf(is.shaped(UnitView)), 'In order of number') readonly units!: readonly UnitView[];
   @Has(is.time, 'When it was deployed') readonly createdAt!: string;
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class ServiceList extends Page {
   @Has(is.listOf(is.shaped(ServiceView)), 'Oldest to newest') readonly items!: readonly ServiceView[];
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class RelateRequest {
@@ -212,6 +215,7 @@ export class RelationDetail extends RelationView {
 
 export class RelationList extends Page {
   @Has(is.listOf(is.shaped(RelationView)), 'Oldest to newest') readonly items!: readonly RelationView[];
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class HookOutputView {

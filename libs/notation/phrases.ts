@@ -35,3 +35,10 @@ export const marks = (conditions: Readonly<Record<string, boolean>>): string =>
     .join(', ');
 
 export const aside = (text: string): string => text && ` (${text})`;
+
+/** Two places, or more where that would hide the leading digits of all of a column. */
+export function formatFor(largest: number): (value: number) => string {
+  const places = largest > 0 ? Math.min(9, Math.max(2, 2 - Math.floor(Math.log10(largest)))) : 2;
+  const format = new Intl.NumberFormat('en', { minimumFractionDigits: places, maximumFractionDigits: places });
+  return (value) => format.format(value);
+}

@@ -1,0 +1,104 @@
+import { type ReactNode, useRef, useState } from 'react';
+import { type BrowserClient, newestEvents } from '#libs/client/browser';
+import { type EventPage, type EventView, routes } from '#libs/contract';
+import { detailsOf, nameIn, shortType } from '#libs/notation';
+import { type Read, useCall, useRead } from '../live/reads';
+import { CloseButton, Dialog } from '../parts/dialog';
+import { ChoiceFilter } from '../parts/filters';
+import { InstanceLink } from '../parts/links';
+import { Time } from '../parts/marks';
+import { Empty, Loaded, Output, Page } from '../parts/page';
+import { byId, type Column, Table } from '../parts/table';
+import { useMay } from '../session/session';
+import { useScope, useSearch } from '../shell/scope';
+import { useMoment } from '../shell/time-slider';
+
+const STEP = 100;
+const SCHEMA_REFRESH_MS = 3_600_000;
+
+/** Each time that it is asked again, it reads only what the log has gained. */
+function useNewest(type: string | undefined, limit: number): Read<EventPage> {
+  const { project, at } = useScope();
+  const end = useMoment().data?.position;
+  const key = ['events', project, type, limit, end];
+  const known = useRef<Readonly<{ of: string; page: EventPage }>>(undefined);
+
+  async function read(client: BrowserClient): Promise<EventPage> {
+    const { position, generation } = await client.call(routes.getCluster);
+    const of = JSON.stringify([generation, key]);
+    const { items, next: after } = known.current?.of === of ? known.current.page : { items: [], next: 0 };
+    const filter = { project, type: type === undefined ? undefined : [type] };
+    const newer = await newestEvents(client, filter, { after, head: end ?? position, limit });
+    known.current = { of, page: { items: [...items, ...newer.items].slice(-limit), next: newer.next } };
+    return known.current.page;
+  }
+
+  return useRead(key, read, { at, isShared: true });
+}
+
+function Subject({ event }: Readonly<{ event: EventView }>): ReactNode {
+  const [kind, id] = event.subject.split('/');
+  const { project } = event.data;
+  const name = nameIn(event);
+  const hasPage = useMay()(routes.getInstance) && kind === 'instance' && typeof project === 'string';
+  return hasPage ? <InstanceLink to={{ project, name, id }} /> : name;
+}
+
+function Log({ events }: Readonly<{ events: readonly EventView[] }>): ReactNode {
+  const [opened, setOpened] = useState<EventView>();
+  const close = (): void => setOpened(undefined);
+  const columns: readonly Column<EventView>[] = [
+    { title: 'Position', cell: ({ id }) => <span className="quiet">{id}</span>, kind: 'minor figure', width: 6 },
+    { title: 'Time', cell: ({ time }) => <Time of={time} />, kind: 'minor', width: 12 },
+    {
+      title: 'Event',
+      cell: (event) => (
+        <button className="plain" onClick={() => setOpened(event)}>
+          {shortType(event.type)}
+        </button>
+      ),
+      width: 13,
+    },
+    { title: 'Subject', cell: (event) => <Subject event={event} />, width: 9 },
+    { title: 'By', cell: ({ actor }) => actor, kind: 'minor', width: 8.5 },
+    { title: 'Details', cell: detailsOf, kind: 'minor' },
+  ];
+  return (
+    <>
+      <Table label="Events" rows={events.toReversed()} columns={columns} keyOf={byId} />
+      {opened && (
+        <Dialog title={`Event ${opened.id}`} isWide onClose={close}>
+          <Output label="The whole event">{JSON.stringify(opened, null, 2)}</Output>
+          <CloseButton close={close} />
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+export function EventsPage(): ReactNode {
+  const [get] = useSearch();
+  const [limit, setLimit] = useState(STEP);
+  const types = useCall(routes.eventSchema, {}, SCHEMA_REFRESH_MS).data?.oneOf.map(({ title }) => title) ?? [];
+  const choices = [['', 'Every type'] as const, ...types.sort().map((type) => [type, shortType(type)] as const)];
+  return (
+    <Page title="Events" actions={<ChoiceFilter name="type" label="Type" choices={choices} />}>
+      <Loaded read={useNewest(get('type'), limit)}>
+        {({ items }) => (
+          <>
+            {items.length > 0 ? (
+              <Log events={items} />
+            ) : (
+              <Empty title="No such event">New ones appear here as they happen.</Empty>
+            )}
+            {items.length === limit && (
+              <div className="buttons">
+                <button onClick={() => setLimit(2 * limit)}>Show older</button>
+              </div>
+            )}
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,98 @@
+import type { ReactNode } from 'react';
+import { type BlockedView, type DrainView, type HostView, routes } from '#libs/contract';
+import { hostCaveats, hostCondition, mebibytes } from '#libs/notation';
+import { InstanceTable } from '../instances/instance-table';
+import { useCall, useInventory } from '../live/reads';
+import { ScopedLink } from '../parts/links';
+import { Progress, State, tagsOf, Time } from '../parts/marks';
+import { Empty, Facts, Loaded, Notice, Page, Section } from '../parts/page';
+import { sentence } from '../parts/refusal';
+import { type Column, Table } from '../parts/table';
+import { type Address, useScope } from '../shell/scope';
+import { HostActions } from './actions';
+import { CoreLoad, MemoryLoad } from './load';
+
+const DRAINS = {
+  draining: { title: 'Draining', tone: 'busy' },
+  blocked: { title: 'The drain is blocked', tone: 'bad' },
+  drained: { title: 'Drained', tone: 'good' },
+} as const;
+
+const BLOCKED_COLUMNS: readonly Column<BlockedView>[] = [
+  { title: 'Cannot move', cell: ({ instance }) => instance, width: 12 },
+  { title: 'Why', cell: ({ reason }) => reason, kind: 'prose' },
+];
+
+function Drain({ drain: { state, total, remaining, blocked } }: Readonly<{ drain: DrainView }>): ReactNode {
+  const gone = Math.max(0, total - remaining);
+  return (
+    <>
+      <Progress label="Drain" value={total === 0 ? 1 : gone} of={total || 1} tone={DRAINS[state].tone}>
+        <strong>{DRAINS[state].title}</strong>
+        <span className="quiet">
+          {gone} of {total} have left
+        </span>
+      </Progress>
+      {blocked.length > 0 && (
+        <Table label="What cannot move" rows={blocked} columns={BLOCKED_COLUMNS} keyOf={({ instance }) => instance} />
+      )}
+    </>
+  );
+}
+
+const factsOf = (host: HostView): Record<string, ReactNode> => ({
+  Memory: host.memoryMiB > 0 && <MemoryLoad host={host} />,
+  Cores: host.cores > 0 && <CoreLoad host={host} />,
+  'Disk free': host.diskFreeMiB !== null && mebibytes(host.diskFreeMiB),
+  'Shared storage free': host.sharedFreeMiB !== null && mebibytes(host.sharedFreeMiB),
+  Accelerator: host.accelerator,
+  Features: host.features.join(', '),
+  Bridges: host.bridges.join(', '),
+  Roles: host.roles.join(', '),
+  'Reserved for': host.projects && (host.projects.join(', ') || 'no project'),
+  'CPU pool': host.cpuPool,
+  Labels: tagsOf(host.labels),
+  Version: host.version,
+  Registered: <Time of={host.createdAt} />,
+});
+
+function Guests({ host }: Readonly<{ host: HostView }>): ReactNode {
+  const { project } = useScope();
+  return (
+    <Section title={project === undefined ? 'On this host' : `On this host, of the project ${project}`}>
+      <Loaded read={useInventory()}>
+        {(all) => {
+          const instances = all.filter((instance) => instance.host === host.name);
+          return instances.length > 0 ? (
+            <InstanceTable instances={instances} isOfOneHost />
+          ) : (
+            <Empty title="Nothing runs here" />
+          );
+        }}
+      </Loaded>
+    </Section>
+  );
+}
+
+export function HostPage({ address: { ref } }: Readonly<{ address: Address }>): ReactNode {
+  const { at } = useScope();
+  return (
+    <Loaded read={useCall(routes.getHost, { ref, query: { at } })}>
+      {(host) => (
+        <Page
+          title={host.name}
+          above={<ScopedLink path="/hosts">All hosts</ScopedLink>}
+          beside={<State is={hostCondition(host)} note={hostCaveats(host)} />}
+          actions={<HostActions host={host} />}
+        >
+          {host.state === 'new' && <Notice tone="busy">No agent has reported for it yet.</Notice>}
+          {host.fence !== null && <Notice tone="bad">{sentence(host.fence)}</Notice>}
+          {host.fencingFault !== null && <Notice tone="busy">It takes no ha instances: {host.fencingFault}</Notice>}
+          {host.drain && <Drain drain={host.drain} />}
+          <Facts facts={factsOf(host)} />
+          <Guests host={host} />
+        </Page>
+      )}
+    </Loaded>
+  );
+}

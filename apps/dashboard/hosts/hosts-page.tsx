@@ -1,0 +1,98 @@
+import { type ReactNode, useMemo } from 'react';
+import type { HostView } from '#libs/contract';
+import { hostCaveats, hostCondition, HOST_TONES, mebibytes } from '#libs/notation';
+import { useHosts } from '../live/reads';
+import { ChoiceFilter, SearchFilter } from '../parts/filters';
+import { HostLink } from '../parts/links';
+import { count, counted, State, Tags } from '../parts/marks';
+import { Empty, Loaded, Page } from '../parts/page';
+import { matcherOf } from '../parts/search';
+import { byId, type Column, Table } from '../parts/table';
+import { useSearch } from '../shell/scope';
+import { ForecastPage } from './forecast-page';
+import { CoreLoad, coresOf, MemoryLoad } from './load';
+
+const STATE_CHOICES = [['', 'Any state'] as const, ...Object.keys(HOST_TONES).map((state) => [state, state] as const)];
+
+const COLUMNS: readonly Column<HostView>[] = [
+  { title: 'Name', cell: ({ name }) => <HostLink name={name} />, order: ({ name }) => name },
+  {
+    title: 'State',
+    cell: (host) => <State is={hostCondition(host)} note={hostCaveats(host)} />,
+    order: ({ state }) => state,
+  },
+  {
+    title: 'Instances',
+    cell: (host) => count(host.instances),
+    order: (host) => host.instances,
+    kind: 'figure',
+    width: 7,
+  },
+  {
+    title: 'Memory',
+    cell: (host) => <MemoryLoad host={host} />,
+    order: (host) => host.usedMemoryMiB / (host.memoryMiB || 1),
+    kind: 'minor',
+    width: 16,
+  },
+  {
+    title: 'Cores',
+    cell: (host) => <CoreLoad host={host} />,
+    order: (host) => host.usedCores / (coresOf(host) || 1),
+    kind: 'minor',
+    width: 11.5,
+  },
+  {
+    title: 'Disk free',
+    cell: ({ diskFreeMiB }) => diskFreeMiB !== null && mebibytes(diskFreeMiB),
+    order: ({ diskFreeMiB }) => diskFreeMiB ?? 0,
+    kind: 'minor figure',
+    width: 7,
+  },
+  { title: 'Labels', cell: ({ labels }) => <Tags of={labels} />, kind: 'minor' },
+];
+
+export const NoHosts = (): ReactNode => (
+  <Empty title="No hosts" command="drover host add NAME">
+    A host is a Linux machine that runs guests. This registers one, and says what to run on it:
+  </Empty>
+);
+
+function Found({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
+  const [get] = useSearch();
+  const [search, state] = [get('q') ?? '', get('state')];
+  const found = useMemo(() => {
+    const matches = matcherOf<HostView>(search, (host) => [host.name, hostCaveats(host), host.cpuPool, ...host.roles]);
+    return hosts.filter((host) => (state ?? host.state) === host.state && matches(host));
+  }, [hosts, search, state]);
+  if (hosts.length === 0) return <NoHosts />;
+  return (
+    <>
+      <div className="filters">
+        <SearchFilter hint="Search by name, role or label" />
+        <ChoiceFilter name="state" label="State" choices={STATE_CHOICES} />
+        <span className="quiet">
+          {found.length < hosts.length && `${count(found.length)} of `}
+          {counted(hosts.length, 'host')}
+        </span>
+      </div>
+      {found.length > 0 ? (
+        <Table label="Hosts" rows={found} columns={COLUMNS} keyOf={byId} />
+      ) : (
+        <Empty title="No host matches">Try fewer words, or any state.</Empty>
+      )}
+    </>
+  );
+}
+
+export function HostsPage(): ReactNode {
+  const [get] = useSearch();
+  const read = useHosts();
+  const dead = get('dies')?.split(',');
+  if (dead) return <Loaded read={read}>{(hosts) => <ForecastPage hosts={hosts} dead={dead} />}</Loaded>;
+  return (
+    <Page title="Hosts">
+      <Loaded read={read}>{(hosts) => <Found hosts={hosts} />}</Loaded>
+    </Page>
+  );
+}

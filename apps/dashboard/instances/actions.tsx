@@ -1,0 +1,118 @@
+import type { ReactNode } from 'react';
+import { useNavigate } from 'react-router';
+import { instanceActionRoute, instanceActions, type InstanceVerb, type InstanceView, routes } from '#libs/contract';
+import { STATES } from '#libs/notation';
+import { useCall } from '../live/reads';
+import { Action } from '../parts/action';
+import { ChoiceField, FlagField, type Values } from '../parts/form';
+import { type Address, addressOf, useScope } from '../shell/scope';
+import { SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
+
+type Offer = Readonly<{
+  label: string;
+  states: readonly InstanceView['state'][];
+  look?: 'primary' | 'destructive';
+  /** With this, it asks before it acts. */
+  effect?: string;
+  fields?: (address: Address) => ReactNode;
+  body?: (values: Values) => object;
+}>;
+
+function TargetField({ address }: Readonly<{ address: Address }>): ReactNode {
+  const hosts = useCall(routes.explainInstance, address).data?.hosts ?? [];
+  const own = useCall(routes.getInstance, address).data?.host;
+  const others = hosts.filter(({ host }) => host !== own).sort((a, b) => Number(b.fits) - Number(a.fits));
+  return (
+    <ChoiceField name="host" label="To host">
+      <option value="">The best one</option>
+      {others.map(({ host, reason }) => (
+        <option key={host} value={host}>
+          {reason === null ? host : `${host} (${reason})`}
+        </option>
+      ))}
+    </ChoiceField>
+  );
+}
+
+/** The compiler asks for a row here for each of the contract's actions. */
+const OFFERS: Readonly<Record<InstanceVerb, Offer>> = {
+  start: { label: 'Start', states: ['stopped', 'held', 'broken'], look: 'primary' },
+  unpause: { label: 'Unpause', states: ['paused'], look: 'primary' },
+  resume: { label: 'Resume', states: ['suspended'], look: 'primary' },
+  migrate: {
+    label: 'Migrate',
+    states: ['running'],
+    effect: 'It goes on running while it moves.',
+    fields: (address) => <TargetField address={address} />,
+    body: (values) => ({ host: values.text('host') }),
+  },
+  'cancel-migration': { label: 'Cancel migration', states: ['migrating'] },
+  pause: { label: 'Pause', states: ['running'], effect: 'It does nothing until it is unpaused, and keeps its room.' },
+  suspend: {
+    label: 'Suspend',
+    states: ['running', 'paused'],
+    effect: 'Its memory is saved to storage, and it does nothing until it is resumed.',
+  },
+  restart: { label: 'Restart', states: ['running'], effect: 'It is shut down, and then started again.' },
+  stop: {
+    label: 'Stop',
+    states: STATES.filter((state) => !['stopped', 'destroying', 'destroyed'].includes(state)),
+    effect: 'It is shut down, and what is in its memory is lost. Its disks are kept.',
+    fields: () => <FlagField name="force" label="Kill it at once" hint="Like pulling the plug, with no shutdown" />,
+    body: (values) => ({ force: values.flag('force') }),
+  },
+};
+
+const VERBS = Object.keys(OFFERS) as readonly InstanceVerb[];
+
+function Verb({ verb, name, address }: Readonly<{ verb: InstanceVerb; name: string; address: Address }>): ReactNode {
+  const { label, look, effect, fields, body } = OFFERS[verb];
+  const route = instanceActionRoute(verb, instanceActions[verb]);
+  return (
+    <Action
+      {...{ route, label, look, effect }}
+      question={effect && `${label} ${name}?`}
+      send={(client, values) => client.call(route, { ...address, body: body?.(values) })}
+    >
+      {fields?.(address)}
+    </Action>
+  );
+}
+
+export function InstanceActions({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
+  const { name, state, group } = instance;
+  const address = addressOf(instance);
+  const { linkTo } = useScope();
+  const navigate = useNavigate();
+  if (state === 'destroying' || state === 'destroyed') return null;
+  return (
+    <>
+      {VERBS.filter((verb) => OFFERS[verb].states.includes(state)).map((verb) => (
+        <Verb key={verb} {...{ verb, name, address }} />
+      ))}
+      <Action
+        route={routes.changeInstance}
+        label="Change"
+        question={`Change ${name}`}
+        effect={state === 'stopped' ? undefined : 'To change its size, stop it.'}
+        send={(client, values) =>
+          client.call(routes.changeInstance, { ...address, body: { ...sizeIn(values), ...settingsIn(values) } })
+        }
+      >
+        {state === 'stopped' && <SizeFields of={instance} />}
+        <SettingFields of={instance} />
+      </Action>
+      <Action
+        route={routes.destroyInstance}
+        label="Destroy"
+        look="destructive"
+        question={`Destroy ${name}?`}
+        effect={`Its disks and snapshots go with it, for good.${group === null ? '' : ` The group ${group} will replace it.`}`}
+        send={async (client) => {
+          await client.call(routes.destroyInstance, address);
+          await navigate(linkTo('/instances'));
+        }}
+      />
+    </>
+  );
+}

@@ -1,0 +1,74 @@
+// The fields that creating an instance and changing one have in common.
+import type { ReactNode } from 'react';
+import type { ChangeInstanceRequest, InstanceView } from '#libs/contract';
+import { parsePair, parseSizeMiB } from '#libs/notation';
+import { FlagField, LinesField, TextField, type Values } from '../parts/form';
+
+type Props = Readonly<{ of?: InstanceView }>;
+
+const sizeText = (sizeMiB: number): string => (sizeMiB % 1024 === 0 ? `${sizeMiB / 1024}G` : `${sizeMiB}M`);
+
+export const SizeFields = ({ of }: Props): ReactNode => (
+  <>
+    <TextField name="cores" label="Cores" type="number" defaultValue={of?.cores ?? 1} />
+    <TextField
+      name="memoryMiB"
+      label="Memory"
+      hint="Such as 512M or 2G"
+      defaultValue={sizeText(of?.memoryMiB ?? 256)}
+    />
+    <TextField
+      name="diskMiB"
+      label="Disk"
+      hint={of ? 'It only grows' : 'Such as 20G, or blank for the least'}
+      defaultValue={of?.diskMiB ? sizeText(of.diskMiB) : ''}
+    />
+  </>
+);
+
+export const sizeIn = (values: Values): ChangeInstanceRequest => ({
+  cores: values.number('cores'),
+  memoryMiB: values.parsed('memoryMiB', parseSizeMiB),
+  diskMiB: values.parsed('diskMiB', parseSizeMiB),
+});
+
+export const SettingFields = ({ of }: Props): ReactNode => (
+  <>
+    <LinesField
+      name="labels"
+      label="Labels"
+      hint="One KEY=VALUE a line"
+      defaultValue={Object.entries(of?.labels ?? {})
+        .map((pair) => pair.join('='))
+        .join('\n')}
+    />
+    <TextField
+      name="priority"
+      label="Priority"
+      type="number"
+      hint="Higher is placed sooner"
+      defaultValue={of?.priority ?? 0}
+    />
+    <FlagField
+      name="ha"
+      label="Highly available"
+      hint="Starts again elsewhere if its host dies"
+      defaultChecked={of?.ha}
+    />
+    <FlagField
+      name="autostart"
+      label="Autostart"
+      hint="Starts again after a crash"
+      defaultChecked={of?.autostart ?? true}
+    />
+    <FlagField name="protected" label="Protected" hint="Refuses to be destroyed" defaultChecked={of?.protected} />
+  </>
+);
+
+export const settingsIn = (values: Values): ChangeInstanceRequest => ({
+  labels: Object.fromEntries(values.list('labels', parsePair, /\n/) ?? []),
+  priority: values.number('priority'),
+  ha: values.flag('ha'),
+  autostart: values.flag('autostart'),
+  protected: values.flag('protected'),
+});

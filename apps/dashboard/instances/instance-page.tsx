@@ -1,0 +1,75 @@
+import type { ReactNode } from 'react';
+import { NavLink, useParams } from 'react-router';
+import { type InstanceView, type Route, routes } from '#libs/contract';
+import { INSTANCE_TONES, instanceCondition, marks } from '#libs/notation';
+import { useCall } from '../live/reads';
+import { ScopedLink } from '../parts/links';
+import { Progress, State } from '../parts/marks';
+import { Loaded, Notice, Page } from '../parts/page';
+import { sentence } from '../parts/refusal';
+import { useMay } from '../session/session';
+import { type Address, pathOf, useScope } from '../shell/scope';
+import { InstanceActions } from './actions';
+import { Console } from './console';
+import { Snapshots } from './snapshots';
+import { Story } from './story';
+import { Summary } from './summary';
+
+type Tab = Readonly<{
+  name: string;
+  needs: Route;
+  hasPast?: true;
+  view: (props: Readonly<{ instance: InstanceView }>) => ReactNode;
+}>;
+
+const TABS: Readonly<Record<string, Tab>> = {
+  '': { name: 'Summary', needs: routes.getInstance, hasPast: true, view: Summary },
+  console: { name: 'Console', needs: routes.console, view: Console },
+  story: { name: 'Story', needs: routes.instanceStory, hasPast: true, view: Story },
+  snapshots: { name: 'Snapshots', needs: routes.listSnapshots, view: Snapshots },
+};
+
+function Standing({ instance: { state, reason, migration } }: Readonly<{ instance: InstanceView }>): ReactNode {
+  if (!migration) return reason !== null && <Notice tone={INSTANCE_TONES[state]}>{sentence(reason)}</Notice>;
+  const percent = Math.floor(migration.percent ?? 0);
+  return (
+    <Progress label="Migration" value={percent} of={100} tone="busy">
+      <strong>Moving to {migration.to}</strong>
+      <span className="quiet">{migration.percent === null ? (reason ?? migration.phase) : `${percent}% sent`}</span>
+    </Progress>
+  );
+}
+
+function Shown({ instance, address }: Readonly<{ instance: InstanceView; address: Address }>): ReactNode {
+  const { tab = '' } = useParams();
+  const { at, linkTo } = useScope();
+  const may = useMay();
+  const tabs = Object.entries(TABS).filter(([, { needs, hasPast }]) => may(needs) && (hasPast ?? at === undefined));
+  const View = tabs.find(([path]) => path === tab)?.[1].view ?? Summary;
+  const home = pathOf('instances', address.query.project ?? '', address.ref);
+  const caveats = marks({ simulated: instance.driver === 'sim', stale: instance.stale });
+  return (
+    <Page
+      title={instance.name}
+      above={<ScopedLink path="/instances">All instances</ScopedLink>}
+      beside={<State is={instanceCondition(instance)} note={caveats} />}
+      actions={<InstanceActions instance={instance} />}
+    >
+      <Standing instance={instance} />
+      <nav className="tabs" aria-label="Instance">
+        {tabs.map(([path, { name }]) => (
+          <NavLink key={path} end to={linkTo(path === '' ? home : `${home}/${path}`)}>
+            {name}
+          </NavLink>
+        ))}
+      </nav>
+      <View instance={instance} />
+    </Page>
+  );
+}
+
+export function InstancePage({ address }: Readonly<{ address: Address }>): ReactNode {
+  const { at } = useScope();
+  const read = useCall(routes.getInstance, { ref: address.ref, query: { ...address.query, at } });
+  return <Loaded read={read}>{(instance) => <Shown instance={instance} address={address} />}</Loaded>;
+}

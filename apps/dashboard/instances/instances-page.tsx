@@ -1,0 +1,69 @@
+import { Plus } from 'lucide-react';
+import { type ReactNode, useDeferredValue, useMemo } from 'react';
+import { type InstanceBrief, routes } from '#libs/contract';
+import { STATES } from '#libs/notation';
+import { useInventory } from '../live/reads';
+import { useOffers } from '../parts/action';
+import { ChoiceFilter, SearchFilter } from '../parts/filters';
+import { ScopedLink } from '../parts/links';
+import { count, counted } from '../parts/marks';
+import { Empty, Loaded, Page } from '../parts/page';
+import { matcherOf } from '../parts/search';
+import { useSearch } from '../shell/scope';
+import { InstanceTable } from './instance-table';
+
+const STATE_CHOICES = [
+  ['', 'Any state'] as const,
+  ...STATES.filter((state) => state !== 'destroyed').map((state) => [state, state] as const),
+];
+
+export const CreateLink = (): ReactNode =>
+  useOffers()(routes.createInstance) && (
+    <ScopedLink path="/instances/new" className="button primary">
+      <Plus />
+      Create instance
+    </ScopedLink>
+  );
+
+export function NoInstances(): ReactNode {
+  const mayCreate = useOffers()(routes.createInstance);
+  return (
+    <Empty title="No instances" command={mayCreate && 'drover instance create web-1 --image tiny'}>
+      An instance is one virtual machine. {mayCreate && 'Create one with the button above, or from a terminal:'}
+    </Empty>
+  );
+}
+
+function Found({ instances }: Readonly<{ instances: readonly InstanceBrief[] }>): ReactNode {
+  const [get] = useSearch();
+  const [search, state] = [useDeferredValue(get('q') ?? ''), get('state')];
+  const found = useMemo(() => {
+    const matches = matcherOf<InstanceBrief>(search, (each) => [each.name, each.host, each.group, each.project]);
+    const isFound = (each: InstanceBrief): boolean => each.id === search.trim() || matches(each);
+    return instances.filter((each) => (state ?? each.state) === each.state && isFound(each)).reverse();
+  }, [instances, search, state]);
+  if (instances.length === 0) return <NoInstances />;
+  return (
+    <>
+      <div className="filters">
+        <SearchFilter hint="Search by name, host, group or label" />
+        <ChoiceFilter name="state" label="State" choices={STATE_CHOICES} />
+        <span className="quiet">
+          {found.length < instances.length && `${count(found.length)} of `}
+          {counted(instances.length, 'instance')}
+        </span>
+      </div>
+      {found.length > 0 ? (
+        <InstanceTable instances={found} />
+      ) : (
+        <Empty title="No instance matches">Try fewer words, or any state.</Empty>
+      )}
+    </>
+  );
+}
+
+export const InstancesPage = (): ReactNode => (
+  <Page title="Instances" actions={<CreateLink />}>
+    <Loaded read={useInventory()}>{(instances) => <Found instances={instances} />}</Loaded>
+  </Page>
+);

@@ -1,0 +1,80 @@
+import type { ReactNode } from 'react';
+import { type InstanceView, routes, type SnapshotView } from '#libs/contract';
+import { useCall } from '../live/reads';
+import { Action } from '../parts/action';
+import { TextField } from '../parts/form';
+import { Time } from '../parts/marks';
+import { Empty, Loaded, Section } from '../parts/page';
+import { type Column, Table } from '../parts/table';
+import { addressOf } from '../shell/scope';
+
+const isAtRest = ({ state }: InstanceView): boolean => ['running', 'paused', 'stopped'].includes(state);
+
+function Controls({ instance, name }: Readonly<{ instance: InstanceView; name: string }>): ReactNode {
+  const target = { ...addressOf(instance), name };
+  return (
+    <div className="buttons">
+      {instance.state === 'stopped' && (
+        <Action
+          route={routes.revertSnapshot}
+          label="Revert"
+          look="destructive"
+          question={`Revert ${instance.name} to ${name}?`}
+          effect="All that was written to its disks since then is lost."
+          send={(client) => client.call(routes.revertSnapshot, target)}
+        />
+      )}
+      <Action
+        route={routes.deleteSnapshot}
+        label="Delete"
+        look="destructive"
+        question={`Delete the snapshot ${name}?`}
+        effect="The disks stay as they are now."
+        send={(client) => client.call(routes.deleteSnapshot, target)}
+      />
+    </div>
+  );
+}
+
+export function Snapshots({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
+  const address = addressOf(instance);
+  const columns: readonly (Column<SnapshotView> | false)[] = [
+    { title: 'Name', cell: ({ name }) => name },
+    { title: 'Disks', cell: ({ disks }) => disks.join(', '), kind: 'minor' },
+    { title: 'Taken', cell: ({ createdAt }) => <Time of={createdAt} />, kind: 'minor' },
+    isAtRest(instance) && {
+      title: 'Actions',
+      cell: ({ name }) => <Controls instance={instance} name={name} />,
+      kind: 'controls',
+      width: 11,
+    },
+  ];
+  const take = isAtRest(instance) && (
+    <Action
+      route={routes.createSnapshot}
+      label="Take snapshot"
+      question={`Take a snapshot of ${instance.name}`}
+      send={(client, values) =>
+        client.call(routes.createSnapshot, { ...address, body: { name: values.text('name') ?? '' } })
+      }
+    >
+      <TextField name="name" label="Name" required />
+    </Action>
+  );
+  return (
+    <Section title="Snapshots of its disks" beside={take}>
+      <Loaded read={useCall(routes.listSnapshots, address)}>
+        {({ items }) =>
+          items.length === 0 ? (
+            <Empty title="No snapshots">A snapshot keeps the disks as they are, to go back to later.</Empty>
+          ) : (
+            <>
+              <Table label="Snapshots" rows={items} columns={columns} keyOf={({ name }) => name} />
+              {instance.state !== 'stopped' && <p className="quiet">Only a stopped instance can be reverted.</p>}
+            </>
+          )
+        }
+      </Loaded>
+    </Section>
+  );
+}

@@ -1,0 +1,69 @@
+import type { ReactNode } from 'react';
+import { type HostFitView, type InstanceView, routes } from '#libs/contract';
+import { aside, disksOf, forwardsOf, marks, mebibytes, nicsOf } from '#libs/notation';
+import { useCall } from '../live/reads';
+import { GroupLink, HostLink } from '../parts/links';
+import { tagsOf, Time } from '../parts/marks';
+import { Empty, Facts, Loaded, Section } from '../parts/page';
+import { type Column, Table } from '../parts/table';
+import { addressOf, useScope } from '../shell/scope';
+
+const FIT_COLUMNS: readonly Column<HostFitView>[] = [
+  { title: 'Host', cell: ({ host }) => <HostLink name={host} />, width: 12 },
+  { title: 'Why not', cell: ({ reason }) => reason ?? 'It fits here', kind: 'prose' },
+];
+
+function Misfits({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
+  return (
+    <Section title="Why no host takes it">
+      <Loaded read={useCall(routes.explainInstance, addressOf(instance))}>
+        {({ hosts }) =>
+          hosts.length === 0 ? (
+            <Empty title="The cluster has no hosts">It is placed as soon as one has room.</Empty>
+          ) : (
+            <Table label="Each host's reason" rows={hosts} columns={FIT_COLUMNS} keyOf={({ host }) => host} />
+          )
+        }
+      </Loaded>
+    </Section>
+  );
+}
+
+const lines = (texts: readonly string[]): ReactNode => texts.map((text) => <div key={text}>{text}</div>);
+
+export function Summary({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
+  const { host, project, group, state, ha, autostart, poll } = instance;
+  const { at } = useScope();
+  const facts = {
+    Host: host && <HostLink name={host} />,
+    Cores: instance.cores,
+    Memory: mebibytes(instance.memoryMiB),
+    Image: instance.image,
+    Addresses: lines(instance.addresses),
+    'Forwarded ports': lines(forwardsOf(instance)),
+    Networks: lines(nicsOf(instance)),
+    Disks: lines(disksOf(instance)),
+    Storage: instance.storage + aside(instance.diskHost === null ? '' : `on ${instance.diskHost}`),
+    Project: project,
+    Group: group && <GroupLink to={{ project, name: group }} />,
+    Settings: marks({ 'highly available': ha, autostart, protected: instance.protected }),
+    Priority: instance.priority || null,
+    'Pinned to': instance.pinnedHost,
+    'Needs host labels': tagsOf(instance.hostLabels),
+    'Kept apart by': instance.apart,
+    'Guest says': poll && (poll.error ?? poll.status),
+    Labels: tagsOf(instance.labels),
+    Created: (
+      <>
+        <Time of={instance.createdAt} /> by {instance.user}
+      </>
+    ),
+    Id: <code>{instance.id}</code>,
+  };
+  return (
+    <>
+      <Facts facts={facts} />
+      {(state === 'pending' || state === 'broken') && at === undefined && <Misfits instance={instance} />}
+    </>
+  );
+}

@@ -1,0 +1,95 @@
+// How views read the cluster. Whatever is read through here stays up to date, unless it is of the past.
+import { keepPreviousData, useQuery, type UseQueryResult } from '@tanstack/react-query';
+import type { BrowserClient, CallOptions, ItemOf, ListRoute } from '#libs/client/browser';
+import { type HostView, type InstanceBrief, type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
+import { useMay, useSession } from '../session/session';
+import { useScope } from '../shell/scope';
+import type { Tense } from './live';
+
+export type Read<T> = UseQueryResult<T>;
+
+type Options = Readonly<{
+  at?: string;
+  /** Ask this often, and not after each event. */
+  everyMs?: number;
+  /** What is read keeps its own unchanged parts, and need not be compared with the last. */
+  isShared?: boolean;
+}>;
+
+const LARGEST_PAGE = 10_000;
+
+export function useRead<T>(
+  key: readonly unknown[],
+  read: (client: BrowserClient, signal: AbortSignal) => Promise<T>,
+  { at, everyMs, isShared = false }: Options = {},
+): Read<T> {
+  const { client } = useSession();
+  const tense: Tense = at !== undefined ? 'past' : everyMs === undefined ? 'present' : 'timed';
+  return useQuery({
+    queryKey: [tense, at, ...key],
+    queryFn: ({ signal }) => read(client, signal),
+    placeholderData: keepPreviousData,
+    refetchInterval: everyMs,
+    structuralSharing: !isShared,
+  });
+}
+
+const atIn = (query: unknown): string | undefined =>
+  typeof query === 'object' && query !== null && 'at' in query && typeof query.at === 'string' ? query.at : undefined;
+
+export const useCall = <R extends Route>(
+  route: R,
+  options: CallOptions<R> = {},
+  everyMs?: number,
+): Read<ResponseOf<R>> =>
+  useRead([route.path, options], (client, signal) => client.call(route, { ...options, signal }), {
+    at: atIn(options.query),
+    everyMs,
+  });
+
+export async function everyItem<R extends ListRoute>(
+  client: BrowserClient,
+  route: R,
+  { query, ...options }: Pick<CallOptions<R>, 'query' | 'ref' | 'signal'> = {},
+): Promise<ItemOf<R>[]> {
+  const items: ItemOf<R>[] = [];
+  for await (const item of client.all(route, Object.assign({ limit: LARGEST_PAGE }, query), options)) items.push(item);
+  return items;
+}
+
+export const useList = <R extends ListRoute>(route: R, query?: QueryOf<R>, ref?: string): Read<ItemOf<R>[]> =>
+  useRead([route.path, 'all', ref, query], (client, signal) => everyItem(client, route, { query, ref, signal }), {
+    at: atIn(query),
+  });
+
+/** Reads something of the chosen project, or of each if none is chosen. */
+export function useEachProject<T>(
+  name: string,
+  read: (client: BrowserClient, query: Readonly<{ project: string; at?: string }>, signal: AbortSignal) => Promise<T>,
+): Read<T[]> {
+  const { project, at } = useScope();
+  const readAll = async (client: BrowserClient, signal: AbortSignal): Promise<T[]> => {
+    const projects = project === undefined ? await everyItem(client, routes.listProjects) : [{ name: project }];
+    return Promise.all(projects.map((each) => read(client, { project: each.name, at }, signal)));
+  };
+  return useRead([name, project], readAll, { at });
+}
+
+export function useInventory(): Read<readonly InstanceBrief[]> {
+  const { live } = useSession();
+  const { project, at } = useScope();
+  const read = async (client: BrowserClient, signal: AbortSignal): Promise<readonly InstanceBrief[]> =>
+    at === undefined
+      ? live.inventory.read(project)
+      : (await client.call(routes.getInventory, { query: { project, at }, signal })).instances;
+  return useRead(['inventory', project], read, { at, isShared: true });
+}
+
+/** None, for a role that may not see them. */
+export function useHosts(): Read<readonly HostView[]> {
+  const maySee = useMay()(routes.listHosts);
+  const { at } = useScope();
+  const read = async (client: BrowserClient, signal: AbortSignal): Promise<HostView[]> =>
+    maySee ? everyItem(client, routes.listHosts, { query: { at }, signal }) : [];
+  return useRead(['hosts'], read, { at });
+}

@@ -1,0 +1,36 @@
+import { forecastPlots, plotsOf, scaleOf } from './plots';
+
+const host = (name: string, state = 'up') => ({ name, state, stale: false }) as any;
+const instance = (name: string, on: string | null, memoryMiB = 256, project = 'p') =>
+  ({ id: `${project}/${name}`, name, project, host: on, memoryMiB }) as any;
+const drawn = (plots: any[]) =>
+  plots.map(({ name, tiles }) => `${name}: ${tiles.map((tile: any) => [tile.id, tile.fate].join(' ').trim())}`);
+
+test('hosts in trouble lead, and instances with no host come last', () => {
+  const plots = plotsOf([host('a'), host('b', 'down'), host('c')], [instance('x', null), instance('y', 'a')]);
+  expect(drawn(plots)).toEqual(['b: ', 'a: p/y', 'c: ', 'null: p/x']);
+});
+
+test('one who sees no hosts gets a plot for each that their instances name', () => {
+  expect(drawn(plotsOf([], [instance('x', 'a'), instance('y', 'a')]))).toEqual(['a: p/x,p/y']);
+});
+
+test('the scale holds the fullest host, and keeps a lone instance small', () => {
+  const many = (on: string | null) => Array.from({ length: 32 }, (_, n) => instance(`x${n}`, on));
+  expect(scaleOf(plotsOf([], many('a')))).toBe(8192);
+  expect(scaleOf(plotsOf([], [instance('x', 'a')]))).toBe(1024);
+  expect(scaleOf(plotsOf([], many(null)))).toBe(1024);
+});
+
+test('a forecast marks each guest of a dead host, and draws it where it would arrive', () => {
+  const guests = [instance('x', 'b'), instance('x', 'b', 256, 'q'), instance('z', 'b'), instance('own', 'a')];
+  const forecast = {
+    moves: [{ instance: 'x', project: 'p', from: 'b', to: 'a' }],
+    broken: [{ instance: 'x', project: 'q', from: 'b', reason: 'no room' }],
+    unprotected: [{ instance: 'z', project: 'p', from: 'b', reason: 'no ha' }],
+  } as any;
+  expect(drawn(forecastPlots(plotsOf([host('a'), host('b'), host('c')], guests), ['b'], forecast))).toEqual([
+    'b: p/x leaves,q/x broken,p/z unprotected',
+    'a: p/own,p/x arrives',
+  ]);
+});

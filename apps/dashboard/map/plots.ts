@@ -1,0 +1,75 @@
+// What the map shows: a plot for each host, with a tile for each instance on it.
+import type { ForecastView, HostView, InstanceBrief } from '#libs/contract';
+
+/** What a forecast says of an instance. An `arrives` tile is where one that `leaves` would start again. */
+export type Fate = 'leaves' | 'arrives' | 'broken' | 'unprotected';
+
+export type Tile = InstanceBrief & Readonly<{ fate?: Fate; note?: string }>;
+
+export type Plot = Readonly<{
+  /** Null for the instances that are on no host. */
+  name: string | null;
+  /** Missing for one who may not see hosts. */
+  host?: HostView;
+  tiles: readonly Tile[];
+  isDead?: boolean;
+}>;
+
+/** Room for this many of the largest instance, so that a lone one does not look like a full host. */
+const LEAST_TILES = 4;
+
+export const memoryOf = (tiles: readonly Tile[]): number => tiles.reduce((sum, { memoryMiB }) => sum + memoryMiB, 0);
+
+const isAiling = ({ host }: Plot): boolean => host !== undefined && (host.state !== 'up' || host.stale);
+
+/** Hosts that are in trouble come ahead of the rest, which keep their places. */
+export function plotsOf(hosts: readonly HostView[], instances: readonly InstanceBrief[]): Plot[] {
+  const plots = new Map<string | null, Plot & { tiles: Tile[] }>([[null, { name: null, tiles: [] }]]);
+  for (const host of hosts) plots.set(host.name, { name: host.name, host, tiles: [] });
+  for (const instance of instances) {
+    const plot = plots.get(instance.host);
+    if (plot) plot.tiles.push(instance);
+    else plots.set(instance.host, { name: instance.host, tiles: [instance] });
+  }
+  const shown = [...plots.values()].filter(({ name, tiles }) => name !== null || tiles.length > 0);
+  const rank = (plot: Plot): number => (isAiling(plot) ? 0 : plot.name === null ? 2 : 1);
+  return shown.sort((a, b) => rank(a) - rank(b));
+}
+
+/** The memory that fills a plot. It is the same for all, so areas can be compared, and it moves in steps. */
+export function scaleOf(plots: readonly Plot[]): number {
+  let needed = 1;
+  for (const { name, tiles } of plots) {
+    if (name !== null) needed = Math.max(needed, memoryOf(tiles));
+    for (const { memoryMiB } of tiles) needed = Math.max(needed, LEAST_TILES * memoryMiB);
+  }
+  return 2 ** (Math.ceil(4 * Math.log2(needed)) / 4);
+}
+
+const keyOf = (project: string, name: string, host: string | null): string => `${project}/${name}/${host ?? ''}`;
+
+/** The dead hosts, then those that would take their guests. */
+export function forecastPlots(plots: readonly Plot[], dead: readonly string[], forecast: ForecastView): Plot[] {
+  const fates = new Map<string, Pick<Tile, 'fate' | 'note'> & Readonly<{ to?: string }>>();
+  for (const { project, instance, from, to } of forecast.moves)
+    fates.set(keyOf(project, instance, from), { fate: 'leaves', note: `would start again on ${to}`, to });
+  for (const fate of ['broken', 'unprotected'] as const)
+    for (const { project, instance, from, reason } of forecast[fate])
+      fates.set(keyOf(project, instance, from), { fate, note: reason });
+
+  const arrivals = new Map<string | null, Tile[]>();
+  const withFate = (tile: Tile): Tile => {
+    const { to, ...outcome } = fates.get(keyOf(tile.project, tile.name, tile.host)) ?? {};
+    const arrival: Tile = { ...tile, fate: 'arrives', note: `would come from ${tile.host ?? ''}` };
+    if (to !== undefined) arrivals.set(to, [...(arrivals.get(to) ?? []), arrival]);
+    return { ...tile, ...outcome };
+  };
+  const lost = plots
+    .filter(({ name }) => name !== null && dead.includes(name))
+    .map((plot) => ({ ...plot, isDead: true, tiles: plot.tiles.map(withFate) }));
+  const takers = plots.flatMap((plot) => {
+    const tiles = arrivals.get(plot.name);
+    return tiles ? { ...plot, tiles: [...plot.tiles, ...tiles] } : [];
+  });
+  return [...lost, ...takers];
+}

@@ -1,0 +1,49 @@
+import { type ReactNode, useMemo } from 'react';
+import type { HostView, InstanceBrief } from '#libs/contract';
+import { NoHosts } from '../hosts/hosts-page';
+import { CreateLink, NoInstances } from '../instances/instances-page';
+import { useHosts, useInventory } from '../live/reads';
+import { HostMap, Legend } from '../map/host-map';
+import { plotsOf } from '../map/plots';
+import { Loaded, Page, Section } from '../parts/page';
+import { useSession } from '../session/session';
+import { useScope } from '../shell/scope';
+import { Attention } from './attention';
+import { Capacity } from './capacity';
+
+const KEYS = [
+  { text: 'running', tone: 'good' },
+  { text: 'changing or waiting', tone: 'busy' },
+  { text: 'in trouble', tone: 'bad' },
+  { text: 'at rest', tone: 'faint' },
+];
+
+function Fleet({
+  hosts,
+  instances,
+}: Readonly<{ hosts: readonly HostView[]; instances: readonly InstanceBrief[] }>): ReactNode {
+  const isAdmin = useSession().caller.role === 'admin';
+  const plots = useMemo(() => plotsOf(hosts, instances), [hosts, instances]);
+  return (
+    <>
+      <Capacity hosts={hosts} instances={instances} />
+      <Section title="Map" beside={plots.length > 0 && <Legend keys={KEYS} />}>
+        {isAdmin && hosts.length === 0 && <NoHosts />}
+        {plots.length > 0 ? <HostMap plots={plots} /> : !isAdmin && <NoInstances />}
+      </Section>
+    </>
+  );
+}
+
+export function OverviewPage(): ReactNode {
+  const { at } = useScope();
+  const [hostsRead, inventory] = [useHosts(), useInventory()];
+  return (
+    <Page title="Overview" actions={<CreateLink />}>
+      {at === undefined && <Attention />}
+      <Loaded read={hostsRead}>
+        {(hosts) => <Loaded read={inventory}>{(instances) => <Fleet hosts={hosts} instances={instances} />}</Loaded>}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,28 @@
+import { type ReactNode, useId, useLayoutEffect, useRef } from 'react';
+
+type Props = Readonly<{ title: string; isWide?: boolean; onClose: () => void; children: ReactNode }>;
+
+/** The browser's own, which holds the focus, closes on Escape, and gives the focus back. */
+export function Dialog({ title, isWide, onClose, children }: Props): ReactNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const id = useId();
+
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    return () => element?.close();
+  }, []);
+
+  return (
+    <dialog ref={dialog} aria-labelledby={id} className={isWide ? 'roomy' : undefined} onClose={onClose}>
+      <h2 id={id}>{title}</h2>
+      {children}
+    </dialog>
+  );
+}
+
+export const CloseButton = ({ close }: Readonly<{ close: () => void }>): ReactNode => (
+  <div className="buttons">
+    <button onClick={close}>Close</button>
+  </div>
+);

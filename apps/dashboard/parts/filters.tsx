@@ -1,0 +1,39 @@
+// Controls whose value lives in the URL, so that a filtered view can be linked to.
+import type { ReactNode } from 'react';
+import { useSearch } from '../shell/scope';
+
+export function SearchFilter({ hint }: Readonly<{ hint: string }>): ReactNode {
+  const [get, set] = useSearch();
+  return (
+    <input
+      type="search"
+      aria-label="Search"
+      placeholder={hint}
+      spellCheck={false}
+      value={get('q') ?? ''}
+      onChange={({ target }) => set({ q: target.value })}
+    />
+  );
+}
+
+type ChoiceProps = Readonly<{
+  name: string;
+  label: string;
+  /** By value. The empty value stands for a URL that has none. */
+  choices: readonly (readonly [value: string, text: string])[];
+}>;
+
+export function ChoiceFilter({ name, label, choices }: ChoiceProps): ReactNode {
+  const [get, set] = useSearch();
+  const chosen = get(name) ?? '';
+  return (
+    <select aria-label={label} value={chosen} onChange={({ target }) => set({ [name]: target.value })}>
+      {choices.map(([value, text]) => (
+        <option key={value} value={value}>
+          {text}
+        </option>
+      ))}
+      {!choices.some(([value]) => value === chosen) && <option>{chosen}</option>}
+    </select>
+  );
+}

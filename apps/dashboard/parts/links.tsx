@@ -1,0 +1,29 @@
+import type { ComponentProps, ReactNode } from 'react';
+import { Link } from 'react-router';
+import { routes } from '#libs/contract';
+import { useMay } from '../session/session';
+import { pathOf, useScope } from '../shell/scope';
+
+type Props = Omit<ComponentProps<typeof Link>, 'to'> &
+  Readonly<{ path: string; params?: Readonly<Record<string, string | undefined>> }>;
+
+/** It stays in the same project, and at the same moment. */
+export const ScopedLink = ({ path, params, ...rest }: Props): ReactNode => (
+  <Link to={useScope().linkTo(path, params)} {...rest} />
+);
+
+type Owned = Readonly<{ project: string; name: string; id?: string }>;
+
+/** An instance's name is free again once it is destroyed, so its id is the better way to it. */
+export const instancePath = ({ project, name, id }: Owned): string => pathOf('instances', project, id ?? name);
+
+export const InstanceLink = ({ to }: Readonly<{ to: Owned }>): ReactNode => (
+  <ScopedLink path={instancePath(to)}>{to.name}</ScopedLink>
+);
+
+export const GroupLink = ({ to }: Readonly<{ to: Owned }>): ReactNode => (
+  <ScopedLink path={pathOf('groups', to.project, to.name)}>{to.name}</ScopedLink>
+);
+
+export const HostLink = ({ name }: Readonly<{ name: string }>): ReactNode =>
+  useMay()(routes.getHost) ? <ScopedLink path={pathOf('hosts', name)}>{name}</ScopedLink> : name;

@@ -1,0 +1,102 @@
+import { ArrowDown, ArrowUp } from 'lucide-react';
+import { type ReactNode, useMemo, useState } from 'react';
+import { TableVirtuoso } from 'react-virtuoso';
+
+export type Column<Row> = Readonly<{
+  title: string;
+  cell: (row: Row) => ReactNode;
+  /** With this, the table can be sorted by it. */
+  order?: (row: Row) => string | number;
+  /** In `rem`. Columns without one share what is left. */
+  width?: number;
+  /** A `minor` one is left out on a narrow screen, `prose` wraps, and `figure` is set to the right. */
+  kind?: 'minor' | 'prose' | 'minor prose' | 'figure' | 'minor figure' | 'controls';
+}>;
+
+type Props<Row> = Readonly<{
+  label: string;
+  rows: readonly Row[];
+  columns: readonly (Column<Row> | false)[];
+  keyOf: (row: Row) => string;
+}>;
+
+type Sorting = Readonly<{ title: string; sign: 1 | -1 }>;
+
+/** Beyond this, only the rows on screen are in the page. Up to it, the browser's own search finds them all. */
+const MOST_WHOLE = 100;
+const BEYOND_SCREEN_PX = 300;
+
+const NAMES = new Intl.Collator('en', { numeric: true });
+
+function sorted<Row>(rows: readonly Row[], order: NonNullable<Column<Row>['order']>, sign: number): Row[] {
+  return rows
+    .map((row) => ({ row, by: order(row) }))
+    .sort(({ by: a }, { by: b }) => sign * (typeof a === 'number' ? a - Number(b) : NAMES.compare(a, String(b))))
+    .map(({ row }) => row);
+}
+
+type HeadProps<Row> = Readonly<{ column: Column<Row>; sorting?: Sorting; sort: (sorting: Sorting) => void }>;
+
+function Head<Row>({ column: { title, order, width, kind }, sorting, sort }: HeadProps<Row>): ReactNode {
+  const sign = sorting?.title === title ? sorting.sign : undefined;
+  const direction = sign && (sign > 0 ? 'ascending' : 'descending');
+  return (
+    <th scope="col" className={kind} style={{ width: width && `${width}rem` }} aria-sort={direction}>
+      {order ? (
+        <button onClick={() => sort({ title, sign: sign === 1 ? -1 : 1 })}>
+          {title}
+          {sign && (sign > 0 ? <ArrowUp /> : <ArrowDown />)}
+        </button>
+      ) : (
+        <span className={kind === 'controls' ? 'unseen' : undefined}>{title}</span>
+      )}
+    </th>
+  );
+}
+
+export function Table<Row>({ label, rows: given, columns: offered, keyOf }: Props<Row>): ReactNode {
+  const [sorting, setSorting] = useState<Sorting>();
+  const columns = offered.filter((column) => column !== false);
+  const order = columns.find(({ title }) => title === sorting?.title)?.order;
+  const rows = useMemo(() => (order && sorting ? sorted(given, order, sorting.sign) : given), [given, order, sorting]);
+
+  const head = (
+    <tr>
+      {columns.map((column) => (
+        <Head key={column.title} column={column} sorting={sorting} sort={setSorting} />
+      ))}
+    </tr>
+  );
+  const cellsOf = (row: Row): ReactNode =>
+    columns.map(({ title, cell, kind }) => (
+      <td key={title} className={kind}>
+        {cell(row)}
+      </td>
+    ));
+
+  return (
+    <div className="table card" role="group" aria-label={label}>
+      {rows.length > MOST_WHOLE ? (
+        <TableVirtuoso
+          useWindowScroll
+          data={rows}
+          increaseViewportBy={BEYOND_SCREEN_PX}
+          computeItemKey={(_index, row) => keyOf(row)}
+          fixedHeaderContent={() => head}
+          itemContent={(_index, row) => cellsOf(row)}
+        />
+      ) : (
+        <table>
+          <thead>{head}</thead>
+          <tbody>
+            {rows.map((row) => (
+              <tr key={keyOf(row)}>{cellsOf(row)}</tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+    </div>
+  );
+}
+
+export const byId = ({ id }: Readonly<{ id: string }>): string => id;

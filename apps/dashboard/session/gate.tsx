@@ -1,0 +1,72 @@
+import { QueryClientProvider } from '@tanstack/react-query';
+import { type ReactNode, useCallback, useEffect, useState } from 'react';
+import { ApiError, BrowserClient } from '#libs/client/browser';
+import { routes } from '#libs/contract';
+import { Live } from '../live/live';
+import { messageOf } from '../parts/refusal';
+import { type Session, SessionContext } from './session';
+import { SignIn } from './sign-in';
+import { dropToken, keepToken, onSignOutElsewhere, signOutOtherTabs, takeTokenFromLink } from './tokens';
+
+const REVOKED = 'You were signed out, because what you signed in with has expired or been revoked.';
+const RETRY_MS = 2000;
+
+type Standing = Readonly<{ is: 'checking' } | { is: 'out'; why?: string } | { is: 'in'; session: Session }>;
+
+/** Shows its children to one who is signed in. `token` is what the page found when it opened. */
+export function Gate({ token: found, children }: Readonly<{ token: string | null; children: ReactNode }>): ReactNode {
+  const [offered, setOffered] = useState(found);
+  const [standing, setStanding] = useState<Standing>(found === null ? { is: 'out' } : { is: 'checking' });
+
+  const leave = useCallback((why?: string) => {
+    dropToken();
+    setOffered(null);
+    setStanding({ is: 'out', why });
+  }, []);
+
+  const enter = useCallback(
+    async (token: string) => {
+      const client = new BrowserClient({ url: location.origin, token });
+      const [caller, cluster] = await Promise.all([client.call(routes.whoAmI), client.call(routes.getCluster)]);
+      const live = new Live(client, cluster, () => leave(REVOKED));
+      const signOut = (): void => {
+        signOutOtherTabs();
+        leave();
+      };
+      keepToken(token);
+      setOffered(null);
+      setStanding({ is: 'in', session: { client, caller, live, signOut } });
+    },
+    [leave],
+  );
+
+  useEffect(() => {
+    if (offered === null) return undefined;
+    let retry: number | undefined;
+    const attempt = (): void =>
+      void enter(offered).catch((error: unknown) => {
+        if (error instanceof ApiError && error.status < 429) return leave(`Could not sign in: ${error.detail}.`);
+        setStanding({ is: 'out', why: `${messageOf(error)} Trying again.` });
+        retry = window.setTimeout(attempt, RETRY_MS);
+      });
+    attempt();
+    return () => clearTimeout(retry);
+  }, [offered, enter, leave]);
+
+  useEffect(() => onSignOutElsewhere(leave), [leave]);
+
+  useEffect(() => {
+    const takeLink = (): void => setOffered(takeTokenFromLink());
+    addEventListener('hashchange', takeLink);
+    return () => removeEventListener('hashchange', takeLink);
+  }, []);
+
+  if (standing.is === 'checking') return null;
+  if (standing.is === 'out') return <SignIn why={standing.why} enter={enter} />;
+  const { session } = standing;
+  return (
+    <SessionContext key={session.live.id} value={session}>
+      <QueryClientProvider client={session.live.queries}>{children}</QueryClientProvider>
+    </SessionContext>
+  );
+}

@@ -1,0 +1,37 @@
+import type { ReactNode } from 'react';
+import { ApiError } from '#libs/client/browser';
+import mark from '../mark.svg';
+import { Form, TextField, type Values } from '../parts/form';
+import { Notice } from '../parts/page';
+import { FieldError } from '../parts/refusal';
+
+type Props = Readonly<{ why: string | undefined; enter: (token: string) => Promise<void> }>;
+
+export function SignIn({ why, enter }: Props): ReactNode {
+  async function send(values: Values): Promise<void> {
+    const token = values.text('token') ?? '';
+    if (!/^[!-~]+$/.test(token)) throw new FieldError('token', 'It must be one word of plain ASCII.');
+    await enter(token).catch((error: unknown) => {
+      throw error instanceof ApiError && error.status < 429 ? new FieldError('token', error.detail) : error;
+    });
+  }
+
+  return (
+    <main className="sign-in">
+      <title>Sign in · drover</title>
+      <div className="card">
+        <h1 className="brand">
+          <img src={mark} alt="" />
+          drover
+        </h1>
+        {why && <Notice tone="busy">{why}</Notice>}
+        <Form submit="Sign in" send={send}>
+          <TextField name="token" label="Token" type="password" autoFocus required />
+        </Form>
+        <p className="quiet">
+          Or run <code>drover dashboard</code>, which opens this page signed in.
+        </p>
+      </div>
+    </main>
+  );
+}

@@ -1,0 +1,120 @@
+import { Download } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import { DAY_MS, readSpan, routes, type UsageItem, type UsageSeriesView, type UsageView } from '#libs/contract';
+import { formatFor } from '#libs/notation';
+import { useRead } from '../live/reads';
+import { ChoiceFilter } from '../parts/filters';
+import { Time } from '../parts/marks';
+import { Empty, Loaded, Notice, Page, Section } from '../parts/page';
+import { messageOf } from '../parts/refusal';
+import { type Column, Table } from '../parts/table';
+import { useSession } from '../session/session';
+import { useScope, useSearch } from '../shell/scope';
+import { useMoment } from '../shell/time-slider';
+import { Chart } from './chart';
+import { type Measure, seriesOf } from './series';
+
+const HOUR_SECONDS = 3600;
+/** Usage grows with the clock, and no event says so. */
+const REFRESH_MS = 5000;
+
+const PERIODS = [
+  ['1h', 'The last hour'],
+  ['', 'The last 24 hours'],
+  ['7d', 'The last 7 days'],
+  ['30d', 'The last 30 days'],
+  ['365d', 'The last year'],
+] as const;
+
+const measuresIn = (currency: string): Readonly<Record<string, Measure>> => ({
+  'Core-hours': ({ coreSeconds }) => coreSeconds / HOUR_SECONDS,
+  'GiB-hours': ({ memoryMiBSeconds }) => memoryMiBSeconds / 1024 / HOUR_SECONDS,
+  [`Cost (${currency})`]: ({ cost }) => Number(cost),
+});
+
+/** It is of the very period that is on screen. */
+function DownloadButton({ usage: { from, to } }: Readonly<{ usage: UsageView }>): ReactNode {
+  const { client } = useSession();
+  const { project } = useScope();
+  const [fault, setFault] = useState<string>();
+
+  async function download(): Promise<void> {
+    const csv = await client.text(routes.getUsage, { query: { from, to, project, by: 'project', format: 'csv' } });
+    const href = URL.createObjectURL(new Blob([csv], { type: 'text/csv' }));
+    const name = `drover-usage-${from.slice(0, 10)}-to-${to.slice(0, 10)}.csv`;
+    Object.assign(document.createElement('a'), { href, download: name }).click();
+    URL.revokeObjectURL(href);
+    setFault(undefined);
+  }
+
+  return (
+    <>
+      {fault && <Notice tone="bad">{fault}</Notice>}
+      <button onClick={() => void download().catch((error: unknown) => setFault(messageOf(error)))}>
+        <Download />
+        Download CSV
+      </button>
+    </>
+  );
+}
+
+function Shown({ usage, series }: Readonly<{ usage: UsageView; series: UsageSeriesView }>): ReactNode {
+  const { items, total, currency, from, to } = usage;
+  if (items.length === 0)
+    return <Empty title="Nothing was used in this period">An instance counts from the moment that it runs.</Empty>;
+  const measures = Object.entries(measuresIn(currency));
+  const columns: readonly Column<UsageItem>[] = [
+    { title: 'Project', cell: ({ key }) => key, order: ({ key }) => key },
+    ...measures.map(([title, measure]): Column<UsageItem> => {
+      const write = formatFor(measure(total));
+      return { title, cell: (item) => write(measure(item)), order: measure, kind: 'figure' };
+    }),
+  ];
+  const period = (
+    <span className="quiet">
+      <Time of={from} /> to <Time of={to} />
+    </span>
+  );
+  return (
+    <>
+      <div className="charts">
+        {measures.map(
+          ([title, measure]) =>
+            measure(total) > 0 && (
+              <Chart key={title} title={title} series={seriesOf(series, measure)} stepSeconds={series.stepSeconds} />
+            ),
+        )}
+      </div>
+      <Section title="By project" beside={period}>
+        <Table label="Usage by project" rows={items} columns={columns} keyOf={({ key }) => key} />
+      </Section>
+    </>
+  );
+}
+
+export default function UsagePage(): ReactNode {
+  const { project, at } = useScope();
+  const [get] = useSearch();
+  const spanMs = readSpan(get('last') ?? '') ?? DAY_MS;
+  const to = useMoment().data?.time;
+  const read = useRead(
+    ['usage', project, spanMs, to],
+    async (client, signal) => {
+      const from = new Date((to === undefined ? Date.now() : Date.parse(to)) - spanMs).toISOString();
+      const series = await client.call(routes.getUsageSeries, { query: { project, from, to }, signal });
+      return { series, usage: await client.call(routes.getUsage, { query: { project, from, to }, signal }) };
+    },
+    { at, everyMs: at === undefined ? REFRESH_MS : undefined },
+  );
+  const actions = (
+    <>
+      <ChoiceFilter name="last" label="Period" choices={PERIODS} />
+      {read.data && <DownloadButton usage={read.data.usage} />}
+    </>
+  );
+  return (
+    <Page title="Usage" actions={actions}>
+      <Loaded read={read}>{(data) => <Shown {...data} />}</Loaded>
+    </Page>
+  );
+}

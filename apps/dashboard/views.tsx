@@ -1,0 +1,63 @@
+import { lazy, type ReactNode } from 'react';
+import { Navigate, Route, Routes, useParams } from 'react-router';
+import { routes } from '#libs/contract';
+import { EventsPage } from './events/events-page';
+import { GroupPage } from './groups/group-page';
+import { GroupsPage } from './groups/groups-page';
+import { HostPage } from './hosts/host-page';
+import { HostsPage } from './hosts/hosts-page';
+import { CreatePage } from './instances/create-page';
+import { InstancePage } from './instances/instance-page';
+import { InstancesPage } from './instances/instances-page';
+import { OverviewPage } from './overview/overview-page';
+import { Empty, Page } from './parts/page';
+import { ServicePage } from './services/service-page';
+import { ServicesPage } from './services/services-page';
+import { useMay } from './session/session';
+import type { Address } from './shell/scope';
+import { Shell } from './shell/shell';
+
+const UsagePage = lazy(() => import('./usage/usage-page'));
+
+/** What is shown of one thing must not linger while another loads, so each gets a view of its own. */
+function One({ view: View }: Readonly<{ view: (props: Readonly<{ address: Address }>) => ReactNode }>): ReactNode {
+  const { project, ref = '' } = useParams();
+  return <View key={`${project ?? ''}/${ref}`} address={{ ref, query: { project } }} />;
+}
+
+const NotFound = (): ReactNode => (
+  <Page title="Not found">
+    <Empty title="There is no such view">It may be misspelt, or not for your role.</Empty>
+  </Page>
+);
+
+export function Views(): ReactNode {
+  const may = useMay();
+  return (
+    <Routes>
+      <Route element={<Shell />}>
+        <Route index element={may(routes.getInventory) ? <OverviewPage /> : <Navigate to="/usage" replace />} />
+        {may(routes.createInstance) && <Route path="instances/new" element={<CreatePage />} />}
+        {may(routes.getInventory) && (
+          <>
+            <Route path="instances" element={<InstancesPage />} />
+            <Route path="instances/:project/:ref/:tab?" element={<One view={InstancePage} />} />
+            <Route path="groups" element={<GroupsPage />} />
+            <Route path="groups/:project/:ref" element={<One view={GroupPage} />} />
+            <Route path="services" element={<ServicesPage />} />
+            <Route path="services/:project/:ref" element={<One view={ServicePage} />} />
+          </>
+        )}
+        {may(routes.listHosts) && (
+          <>
+            <Route path="hosts" element={<HostsPage />} />
+            <Route path="hosts/:ref" element={<One view={HostPage} />} />
+          </>
+        )}
+        <Route path="usage" element={<UsagePage />} />
+        <Route path="events" element={<EventsPage />} />
+        <Route path="*" element={<NotFound />} />
+      </Route>
+    </Routes>
+  );
+}

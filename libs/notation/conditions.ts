@@ -1,0 +1,85 @@
+import type { GroupView, HostView, InstanceView, ServiceView, UnitView } from '#libs/contract';
+import { marks } from './phrases';
+
+export type Tone = 'good' | 'busy' | 'bad' | 'faint' | 'strong';
+
+/** How something stands, in a word or two. */
+export type Condition = Readonly<{ text: string; tone: Tone }>;
+
+export const toned = (tone: Tone, text: string): Condition => ({ text, tone });
+
+type InstanceState = InstanceView['state'];
+
+export const INSTANCE_TONES: Readonly<Record<InstanceState, Tone>> = {
+  pending: 'busy',
+  starting: 'busy',
+  held: 'bad',
+  broken: 'bad',
+  running: 'good',
+  pausing: 'busy',
+  paused: 'faint',
+  unpausing: 'busy',
+  migrating: 'busy',
+  suspending: 'busy',
+  suspended: 'faint',
+  resuming: 'busy',
+  stopping: 'busy',
+  stopped: 'faint',
+  orphaned: 'bad',
+  destroying: 'busy',
+  destroyed: 'faint',
+};
+
+/** The domain's own list takes too long to load. The compiler keeps this one whole. */
+export const STATES = Object.keys(INSTANCE_TONES) as readonly InstanceState[];
+
+export const instanceCondition = ({ state }: Pick<InstanceView, 'state'>): Condition =>
+  toned(INSTANCE_TONES[state], state);
+
+export const HOST_TONES: Readonly<Record<HostView['state'], Tone>> = {
+  new: 'busy',
+  up: 'good',
+  down: 'bad',
+  fenced: 'bad',
+  'version-mismatch': 'bad',
+};
+
+export const isSimulated = ({ drivers }: HostView): boolean =>
+  drivers.length > 0 && drivers.every((driver) => driver === 'sim');
+
+export const hostCondition = ({ state }: HostView): Condition => toned(HOST_TONES[state], state);
+
+export const hostCaveats = (host: HostView): string =>
+  marks({
+    simulated: isSimulated(host),
+    cordoned: host.cordoned && !host.drain,
+    draining: host.drain?.state === 'draining',
+    'drain blocked': host.drain?.state === 'blocked',
+    drained: host.drain?.state === 'drained',
+    stale: host.stale,
+  });
+
+export function groupCondition(group: GroupView): Condition {
+  if (group.state === 'destroyed' || group.state === 'freed') return toned('faint', group.state);
+  if (group.needsOperator) return toned('bad', 'stuck');
+  if (group.state === 'destroying') return toned('busy', 'destroying');
+  if (group.converged) return toned('good', 'converged');
+  const update = group.update?.state;
+  if (update === 'rolling') return toned('busy', 'updating');
+  return toned('busy', update === 'paused' || update === 'rolling-back' ? update : 'converging');
+}
+
+export function serviceCondition({ removing, settled, units }: ServiceView): Condition {
+  if (units.some(({ state }) => state === 'error')) return toned('bad', 'in error');
+  if (removing) return toned('busy', 'being removed');
+  return settled ? toned('good', 'settled') : toned('busy', 'unsettled');
+}
+
+export function unitCondition({ state, reason, removing }: UnitView): Condition {
+  if (state === 'error') return toned('bad', state);
+  return toned(reason === null && !removing ? 'good' : 'busy', removing && state !== 'removed' ? 'leaving' : state);
+}
+
+export const workloadCondition = ({ workload }: UnitView): Condition | null =>
+  workload &&
+  toned(workload.state === 'active' ? 'good' : workload.state === 'blocked' ? 'bad' : 'busy', workload.state);

@@ -1,0 +1,28 @@
+import type { ForwardView, InstanceView } from '#libs/contract';
+import { mebibytes } from './phrases';
+
+const SCHEMES: Readonly<Record<number, string>> = { 80: 'http://', 443: 'https://', 8000: 'http://', 8080: 'http://' };
+
+/** Where a forward can be reached now. One that listens on every address is reached by its host's name. */
+export function addressOf(forward: ForwardView, host: string | null): string | undefined {
+  const { guestPort, hostPort, protocol, hostAddress } = forward;
+  if (hostAddress === null || hostPort === null) return undefined;
+  const address = hostAddress === '0.0.0.0' || hostAddress === '::' ? (host ?? hostAddress) : hostAddress;
+  const scheme = protocol === 'tcp' ? (SCHEMES[guestPort] ?? '') : '';
+  return `${scheme}${address.includes(':') ? `[${address}]` : address}:${hostPort}`;
+}
+
+export const forwardsOf = ({ forwards, host }: InstanceView): string[] =>
+  forwards.map((forward) => {
+    const [port, address] = [`${forward.guestPort}/${forward.protocol}`, addressOf(forward, host)];
+    if (address !== undefined) return `${port} at ${address}`;
+    return forward.hostPort === null ? port : `${port} from port ${forward.hostPort}`;
+  });
+
+export const disksOf = ({ diskMiB, disks }: InstanceView): string[] =>
+  [...(diskMiB === null ? [] : [{ name: 'root', sizeMiB: diskMiB }]), ...disks].map(
+    ({ name, sizeMiB }) => `${name} ${mebibytes(sizeMiB)}`,
+  );
+
+export const nicsOf = ({ nics }: InstanceView): string[] =>
+  nics.map(({ network, mac, address }) => `${mac} on ${network}${address ? `, at ${address}` : ''}`);
