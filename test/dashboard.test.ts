@@ -215,7 +215,16 @@ test('every action of a state is offered in it, and works', async () => {
     await (state === 'running' ? tab.press(action!) : tab.confirm(action!));
     await tab.isIn(state!);
   }
-  await tab.confirm('Change', (dialog) => dialog.getByLabel('Memory').fill('2G'));
+  const labels = { lines: 'a\nb=c', padded: 'd ' };
+  await cluster.api.ok('PATCH', '/v1/instances/plain', { labels });
+  await tab.sees('padded=d');
+  await tab.confirm('Change', async (dialog) => {
+    await dialog.getByLabel('Memory').fill('2G');
+    await dialog.getByLabel('Labels').pressSequentially('e=f');
+    await cluster.api.ok('PATCH', '/v1/instances/plain', { priority: 7 });
+  });
+  const changed = await cluster.api.get('/v1/instances/plain');
+  expect([changed.labels, changed.priority]).toEqual([{ ...labels, e: 'f' }, 7]);
   await tab.press('Start');
   await tab.isIn('running');
   const { run } = await cluster.api.shows('/v1/instances/plain', { memoryMiB: 2048 });
@@ -291,6 +300,10 @@ test('events come as they happen, and by type', async () => {
   await cluster.api.post('/v1/hosts/sim-1/cordon');
   await hasRows('Events', [['host.cordoned', 'sim-1', 'admin'], ...before]);
   await isAccessible();
+  await tab.visit('/events?at=junk');
+  await tab.sees('at: must be', tab.page.getByRole('main'));
+  await tab.press('Back to now');
+  expect(await tab.page.locator('[type=range]:focus').count()).toBe(1);
 });
 
 test('no view is wider than a narrow screen', async () => {

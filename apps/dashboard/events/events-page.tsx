@@ -11,7 +11,7 @@ import { Empty, Loaded, Output, Page } from '../parts/page';
 import { byId, type Column, Table } from '../parts/table';
 import { useMay } from '../session/session';
 import { useScope, useSearch } from '../shell/scope';
-import { useMoment } from '../shell/time-slider';
+import { findMoment } from '../shell/time-slider';
 
 const STEP = 100;
 const SCHEMA_REFRESH_MS = 3_600_000;
@@ -19,13 +19,13 @@ const SCHEMA_REFRESH_MS = 3_600_000;
 /** Each time that it is asked again, it reads only what the log has gained. */
 function useNewest(type: string | undefined, limit: number): Read<EventPage> {
   const { project, at } = useScope();
-  const end = useMoment().data?.position;
-  const key = ['events', project, type, limit, end];
+  const key = ['events', project, type, limit];
   const known = useRef<Readonly<{ of: string; page: EventPage }>>(undefined);
 
   async function read(client: BrowserClient): Promise<EventPage> {
+    const end = (await findMoment(client, at))?.position;
     const { position, generation } = await client.call(routes.getCluster);
-    const of = JSON.stringify([generation, key]);
+    const of = JSON.stringify([generation, key, end]);
     const { items, next: after } = known.current?.of === of ? known.current.page : { items: [], next: 0 };
     const filter = { project, type: type === undefined ? undefined : [type] };
     const newer = await newestEvents(client, filter, { after, head: end ?? position, limit });

@@ -49,7 +49,7 @@ export function GroupActions({ group }: Readonly<{ group: GroupView }>): ReactNo
     <>
       {isStopped && <Verb group={group} verb="resume" label="Resume" look="primary" />}
       {isUnderWay && <Verb group={group} verb="pause" label="Pause" />}
-      {origin !== null && <Rollback group={group} to={origin} label="Roll back" />}
+      {origin !== null && <Rollback key={origin} group={group} to={origin} label="Roll back" />}
       {spec.logicalIds === undefined && (
         <Verb
           group={group}

@@ -132,7 +132,7 @@ export function GroupPage({ address: { ref, query } }: Readonly<{ address: Addre
   const { at } = useScope();
   return (
     <Loaded read={useCall(routes.getGroup, { ref, query: { ...query, at } })}>
-      {(group) => <Shown group={group} />}
+      {(group) => <Shown key={group.id} group={group} />}
     </Loaded>
   );
 }

@@ -25,6 +25,8 @@ const BLOCKED_COLUMNS: readonly Column<BlockedView>[] = [
 
 function Drain({ drain: { state, total, remaining, blocked } }: Readonly<{ drain: DrainView }>): ReactNode {
   const gone = Math.max(0, total - remaining);
+  // Instances of two projects may have one name.
+  const keyOf = (row: BlockedView): string => String(blocked.indexOf(row));
   return (
     <>
       <Progress label="Drain" value={total === 0 ? 1 : gone} of={total || 1} tone={DRAINS[state].tone}>
@@ -33,9 +35,7 @@ function Drain({ drain: { state, total, remaining, blocked } }: Readonly<{ drain
           {gone} of {total} have left
         </span>
       </Progress>
-      {blocked.length > 0 && (
-        <Table label="What cannot move" rows={blocked} columns={BLOCKED_COLUMNS} keyOf={({ instance }) => instance} />
-      )}
+      {blocked.length > 0 && <Table label="What cannot move" rows={blocked} columns={BLOCKED_COLUMNS} keyOf={keyOf} />}
     </>
   );
 }

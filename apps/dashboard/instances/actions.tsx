@@ -96,7 +96,10 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
         question={`Change ${name}`}
         effect={state === 'stopped' ? undefined : 'To change its size, stop it.'}
         send={(client, values) =>
-          client.call(routes.changeInstance, { ...address, body: { ...sizeIn(values), ...settingsIn(values) } })
+          client.call(routes.changeInstance, {
+            ...address,
+            body: values.onlyTouched({ ...sizeIn(values), ...settingsIn(values, instance) }),
+          })
         }
       >
         {state === 'stopped' && <SizeFields of={instance} />}

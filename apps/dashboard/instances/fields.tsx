@@ -32,13 +32,20 @@ export const sizeIn = (values: Values): ChangeInstanceRequest => ({
   diskMiB: values.parsed('diskMiB', parseSizeMiB),
 });
 
+/** Whether a label would be read back from its line as it is. */
+const fitsLine = ([key, value]: readonly [string, string]): boolean =>
+  !key.includes('=') && /^\S(.*\S)?$/.test(`${key}=${value}`);
+
+const labelsOf = (instance?: InstanceView): [string, string][] => Object.entries(instance?.labels ?? {});
+
 export const SettingFields = ({ of }: Props): ReactNode => (
   <>
     <LinesField
       name="labels"
       label="Labels"
-      hint="One KEY=VALUE a line"
-      defaultValue={Object.entries(of?.labels ?? {})
+      hint={`One KEY=VALUE a line${labelsOf(of).every(fitsLine) ? '' : '. Labels that fit no line are kept'}`}
+      defaultValue={labelsOf(of)
+        .filter(fitsLine)
         .map((pair) => pair.join('='))
         .join('\n')}
     />
@@ -65,8 +72,11 @@ export const SettingFields = ({ of }: Props): ReactNode => (
   </>
 );
 
-export const settingsIn = (values: Values): ChangeInstanceRequest => ({
-  labels: Object.fromEntries(values.list('labels', parsePair, /\n/) ?? []),
+export const settingsIn = (values: Values, of?: InstanceView): ChangeInstanceRequest => ({
+  labels: Object.fromEntries([
+    ...labelsOf(of).filter((label) => !fitsLine(label)),
+    ...(values.list('labels', parsePair, /\n/) ?? []),
+  ]),
   priority: values.number('priority'),
   ha: values.flag('ha'),
   autostart: values.flag('autostart'),

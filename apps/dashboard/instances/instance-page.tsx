@@ -71,5 +71,6 @@ function Shown({ instance, address }: Readonly<{ instance: InstanceView; address
 export function InstancePage({ address }: Readonly<{ address: Address }>): ReactNode {
   const { at } = useScope();
   const read = useCall(routes.getInstance, { ref: address.ref, query: { ...address.query, at } });
-  return <Loaded read={read}>{(instance) => <Shown instance={instance} address={address} />}</Loaded>;
+  // A name may pass to another instance, which must not inherit a question that was asked about this one.
+  return <Loaded read={read}>{(instance) => <Shown key={instance.id} instance={instance} address={address} />}</Loaded>;
 }

@@ -4,6 +4,7 @@
 import { QueryCache, QueryClient } from '@tanstack/react-query';
 import { ApiError, type BrowserClient } from '#libs/client/browser';
 import { type ClusterView, routes } from '#libs/contract';
+import { isRefusal } from '../parts/refusal';
 import { Inventory } from './inventory';
 
 const LEAST_REST_MS = 100;
@@ -52,17 +53,26 @@ export class Live {
 
   /** Follows the log until the signal, through any outage. */
   async follow(project: string | undefined, signal: AbortSignal, onLink: (isUp: boolean) => void): Promise<void> {
-    const tick = setInterval(() => void this.catchUp(), TICK_MS);
+    const tick = setInterval(() => this.tick(), TICK_MS);
     while (!signal.aborted) {
       try {
         await this.followOnce(project, signal, onLink);
       } catch (error) {
         if (isUnauthenticated(error)) this.onRevoked();
-        else onLink(false);
+        else onLink(isRefusal(error));
         await sleep(RETRY_MS);
       }
     }
     clearInterval(tick);
+  }
+
+  /** No event makes a view of the past ask again, so one that got no answer would stay without. */
+  private tick(): void {
+    void this.catchUp();
+    void this.queries.invalidateQueries(
+      { predicate: ({ state }) => state.status === 'error' && !isRefusal(state.error) },
+      { cancelRefetch: false },
+    );
   }
 
   private async followOnce(

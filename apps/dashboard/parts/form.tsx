@@ -5,7 +5,17 @@ import { Notice } from './page';
 import { FieldError, fieldOf, messageOf } from './refusal';
 
 export class Values {
-  constructor(private readonly data = new FormData()) {}
+  constructor(
+    private readonly data = new FormData(),
+    private readonly touched: ReadonlySet<string> = new Set(),
+  ) {}
+
+  /** A field that was left alone has its value from when the form opened, and would undo a change made since. */
+  onlyTouched<T extends object>(request: T): Partial<T> {
+    const kept: Partial<T> = {};
+    for (const name in request) if (this.touched.has(name)) kept[name] = request[name];
+    return kept;
+  }
 
   /** As it was typed. A field that is blank gives nothing. */
   verbatim(name: string): string | undefined {
@@ -56,6 +66,7 @@ type FormProps = Readonly<{
 export function Form({ submit, isDestructive, send, cancel, children }: FormProps): ReactNode {
   const [refusal, setRefusal] = useState<Refusal>();
   const [isSending, setSending] = useState(false);
+  const [touched] = useState(() => new Set<string>());
 
   function refuse(form: HTMLFormElement, error: unknown): void {
     const control = form.elements.namedItem(fieldOf(error) ?? '');
@@ -72,7 +83,7 @@ export function Form({ submit, isDestructive, send, cancel, children }: FormProp
     setSending(true);
     setRefusal(undefined);
     try {
-      await send(new Values(new FormData(form)));
+      await send(new Values(new FormData(form), touched));
     } catch (error) {
       refuse(form, error);
     }
@@ -80,7 +91,7 @@ export function Form({ submit, isDestructive, send, cancel, children }: FormProp
   }
 
   return (
-    <form onSubmit={(event) => void onSubmit(event)}>
+    <form onSubmit={(event) => void onSubmit(event)} onChange={({ target }) => touched.add(target.name)}>
       <RefusalContext value={refusal}>{children}</RefusalContext>
       {refusal && refusal.field === undefined && <Notice tone="bad">{refusal.message}</Notice>}
       <div className="buttons">

@@ -1,10 +1,9 @@
 // What views are laid out with.
 import { CircleAlert, CircleCheck, Info } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { ApiError } from '#libs/client/browser';
 import type { Tone } from '#libs/notation';
 import type { Read } from '../live/reads';
-import { messageOf, sentence } from './refusal';
+import { isRefusal, messageOf, sentence } from './refusal';
 
 type Parent = Readonly<{ children?: ReactNode }>;
 
@@ -77,8 +76,8 @@ export function Loaded<T>({
   // A query forgets its error while it tries again, which would make the message blink.
   const [fault, setFault] = useState(error);
   if (error !== fault && (error !== null || !isFetching)) setFault(error);
-  const isRefused = fault instanceof ApiError && fault.status < 429;
-  if (fault && (isRefused || data === undefined)) return <Notice tone="bad">{sentence(messageOf(fault))}</Notice>;
+  if (fault && (isRefusal(fault) || data === undefined))
+    return <Notice tone="bad">{sentence(messageOf(fault))}</Notice>;
   return data === undefined ? <Loading /> : children(data);
 }
 

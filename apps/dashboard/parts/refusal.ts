@@ -10,6 +10,9 @@ export class FieldError extends Error {
   }
 }
 
+/** The gateway said no, and asking again would not help. */
+export const isRefusal = (error: unknown): error is ApiError => error instanceof ApiError && error.status < 429;
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** `forwards[0].hostPort` is in the field `forwards`. */

@@ -32,6 +32,7 @@ function Actions({ service }: Readonly<{ service: ServiceView }>): ReactNode {
         </Action>
       )}
       <Action
+        key={String(exposed)}
         route={routes.changeService}
         label={exposed ? 'Unexpose' : 'Expose'}
         question={`${exposed ? 'Unexpose' : 'Expose'} ${name}?`}
@@ -91,5 +92,5 @@ function Shown({ service }: Readonly<{ service: ServiceView }>): ReactNode {
 export function ServicePage({ address: { ref, query } }: Readonly<{ address: Address }>): ReactNode {
   const { at } = useScope();
   const read = useCall(routes.getService, { ref, query: { ...query, at } });
-  return <Loaded read={read}>{(service) => <Shown service={service} />}</Loaded>;
+  return <Loaded read={read}>{(service) => <Shown key={service.id} service={service} />}</Loaded>;
 }

@@ -1,9 +1,9 @@
 import { QueryClientProvider } from '@tanstack/react-query';
 import { type ReactNode, useCallback, useEffect, useState } from 'react';
-import { ApiError, BrowserClient } from '#libs/client/browser';
+import { BrowserClient } from '#libs/client/browser';
 import { routes } from '#libs/contract';
 import { Live } from '../live/live';
-import { messageOf } from '../parts/refusal';
+import { isRefusal, messageOf } from '../parts/refusal';
 import { type Session, SessionContext } from './session';
 import { SignIn } from './sign-in';
 import { dropToken, keepToken, onSignOutElsewhere, signOutOtherTabs, takeTokenFromLink } from './tokens';
@@ -45,7 +45,7 @@ export function Gate({ token: found, children }: Readonly<{ token: string | null
     let retry: number | undefined;
     const attempt = (): void =>
       void enter(offered).catch((error: unknown) => {
-        if (error instanceof ApiError && error.status < 429) return leave(`Could not sign in: ${error.detail}.`);
+        if (isRefusal(error)) return leave(`Could not sign in: ${error.detail}.`);
         setStanding({ is: 'out', why: `${messageOf(error)} Trying again.` });
         retry = window.setTimeout(attempt, RETRY_MS);
       });

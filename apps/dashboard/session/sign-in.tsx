@@ -1,9 +1,8 @@
 import type { ReactNode } from 'react';
-import { ApiError } from '#libs/client/browser';
 import mark from '../mark.svg';
 import { Form, TextField, type Values } from '../parts/form';
 import { Notice } from '../parts/page';
-import { FieldError } from '../parts/refusal';
+import { FieldError, isRefusal } from '../parts/refusal';
 
 type Props = Readonly<{ why: string | undefined; enter: (token: string) => Promise<void> }>;
 
@@ -12,7 +11,7 @@ export function SignIn({ why, enter }: Props): ReactNode {
     const token = values.text('token') ?? '';
     if (!/^[!-~]+$/.test(token)) throw new FieldError('token', 'It must be one word of plain ASCII.');
     await enter(token).catch((error: unknown) => {
-      throw error instanceof ApiError && error.status < 429 ? new FieldError('token', error.detail) : error;
+      throw isRefusal(error) ? new FieldError('token', error.detail) : error;
     });
   }
 

@@ -14,13 +14,13 @@ import { useScope, useSearch } from './scope';
 /** The gateway makes each moment anew, so it is asked only once the thumb has slowed down. */
 const SETTLE_MS = 120;
 
-async function findMoment(client: BrowserClient, at?: string, signal?: AbortSignal): Promise<MomentView | null> {
+/** Null in the present. */
+export async function findMoment(client: BrowserClient, at?: string, signal?: AbortSignal): Promise<MomentView | null> {
   if (at === undefined) return null;
   return (await client.call(routes.listInstances, { query: { at, limit: 1 }, signal })).at ?? null;
 }
 
-/** Null in the present. */
-export function useMoment(): Read<MomentView | null> {
+function useMoment(): Read<MomentView | null> {
   const { at } = useScope();
   return useRead(['moment'], (client, signal) => findMoment(client, at, signal), { at });
 }
@@ -61,6 +61,13 @@ export function TimeSlider({ isLinked }: Readonly<{ isLinked: boolean }>): React
   const { data: moment, error } = useMoment();
   const [held, setHeld] = useState<number>();
   const settling = useRef<number>(undefined);
+  const slider = useRef<HTMLInputElement>(null);
+
+  /** Its button goes away, and would take the keyboard's place with it. */
+  function comeBack(): void {
+    set({ at: undefined });
+    slider.current?.focus();
+  }
 
   function move(position: number): void {
     setHeld(position);
@@ -87,6 +94,7 @@ export function TimeSlider({ isLinked }: Readonly<{ isLinked: boolean }>): React
         )}
       </div>
       <input
+        ref={slider}
         type="range"
         aria-label="Time"
         aria-valuetext={at === undefined ? 'now' : `position ${position}, ${when}`}
@@ -97,7 +105,7 @@ export function TimeSlider({ isLinked }: Readonly<{ isLinked: boolean }>): React
       />
       <div className="buttons">
         {at !== undefined && (
-          <button className="primary" onClick={() => set({ at: undefined })}>
+          <button className="primary" onClick={comeBack}>
             Back to now
           </button>
         )}

@@ -10,7 +10,7 @@ import { messageOf } from '../parts/refusal';
 import { type Column, Table } from '../parts/table';
 import { useSession } from '../session/session';
 import { useScope, useSearch } from '../shell/scope';
-import { useMoment } from '../shell/time-slider';
+import { findMoment } from '../shell/time-slider';
 import { Chart } from './chart';
 import { type Measure, seriesOf } from './series';
 
@@ -96,10 +96,10 @@ export default function UsagePage(): ReactNode {
   const { project, at } = useScope();
   const [get] = useSearch();
   const spanMs = readSpan(get('last') ?? '') ?? DAY_MS;
-  const to = useMoment().data?.time;
   const read = useRead(
-    ['usage', project, spanMs, to],
+    ['usage', project, spanMs],
     async (client, signal) => {
+      const to = (await findMoment(client, at, signal))?.time;
       const from = new Date((to === undefined ? Date.now() : Date.parse(to)) - spanMs).toISOString();
       const series = await client.call(routes.getUsageSeries, { query: { project, from, to }, signal });
       return { series, usage: await client.call(routes.getUsage, { query: { project, from, to }, signal }) };
