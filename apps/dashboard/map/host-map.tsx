@@ -32,7 +32,7 @@ function Card({ plot: { name, host, tiles, isDead }, scaleMiB, search }: CardPro
           {counted(tiles.length, 'instance')}
           {tiles.length > MOST_TILES && `, ${MOST_TILES} drawn`}
         </span>
-        <span>{host ? `${mebibytes(usedMiB)} of ${mebibytes(host.memoryMiB)}` : mebibytes(usedMiB)}</span>
+        <span>{host?.memoryMiB ? `${mebibytes(usedMiB)} of ${mebibytes(host.memoryMiB)}` : mebibytes(usedMiB)}</span>
       </div>
     </div>
   );

@@ -6,7 +6,7 @@ import { Live } from '../live/live';
 import { isRefusal, messageOf } from '../parts/refusal';
 import { type Session, SessionContext } from './session';
 import { SignIn } from './sign-in';
-import { dropToken, keepToken, onSignOutElsewhere, signOutOtherTabs, takeTokenFromLink } from './tokens';
+import { dropToken, fitsInHeader, keepToken, onSignOutElsewhere, signOutOtherTabs, takeTokenFromLink } from './tokens';
 
 const REVOKED = 'You were signed out, because what you signed in with has expired or been revoked.';
 const RETRY_MS = 2000;
@@ -46,6 +46,7 @@ export function Gate({ token: found, children }: Readonly<{ token: string | null
     const attempt = (): void =>
       void enter(offered).catch((error: unknown) => {
         if (isRefusal(error)) return leave(`Could not sign in: ${error.detail}.`);
+        if (!fitsInHeader(offered)) return leave('Could not sign in: the link has no token in it.');
         setStanding({ is: 'out', why: `${messageOf(error)} Trying again.` });
         retry = window.setTimeout(attempt, RETRY_MS);
       });

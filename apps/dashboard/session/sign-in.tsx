@@ -3,13 +3,14 @@ import mark from '../mark.svg';
 import { Form, TextField, type Values } from '../parts/form';
 import { Notice } from '../parts/page';
 import { FieldError, isRefusal } from '../parts/refusal';
+import { fitsInHeader } from './tokens';
 
 type Props = Readonly<{ why: string | undefined; enter: (token: string) => Promise<void> }>;
 
 export function SignIn({ why, enter }: Props): ReactNode {
   async function send(values: Values): Promise<void> {
     const token = values.text('token') ?? '';
-    if (!/^[!-~]+$/.test(token)) throw new FieldError('token', 'It must be one word of plain ASCII.');
+    if (!fitsInHeader(token)) throw new FieldError('token', 'It must be one word of plain ASCII.');
     await enter(token).catch((error: unknown) => {
       throw isRefusal(error) ? new FieldError('token', error.detail) : error;
     });

@@ -21,6 +21,8 @@ listen(({ says }) => {
   if (says === 'anybody?' && token !== null) tell({ says: 'signed in', token });
 });
 
+export const fitsInHeader = (token: string): boolean => /^[!-~]+$/.test(token);
+
 export const keepToken = (token: string): void => sessionStorage.setItem(KEY, token);
 
 export const dropToken = (): void => sessionStorage.removeItem(KEY);

@@ -1,6 +1,6 @@
 import { Download } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { DAY_MS, readSpan, routes, type UsageItem, type UsageSeriesView, type UsageView } from '#libs/contract';
+import { readSpan, routes, type UsageItem, type UsageSeriesView, type UsageView } from '#libs/contract';
 import { formatFor } from '#libs/notation';
 import { useRead } from '../live/reads';
 import { ChoiceFilter } from '../parts/filters';
@@ -95,10 +95,12 @@ function Shown({ usage, series }: Readonly<{ usage: UsageView; series: UsageSeri
 export default function UsagePage(): ReactNode {
   const { project, at } = useScope();
   const [get] = useSearch();
-  const spanMs = readSpan(get('last') ?? '') ?? DAY_MS;
+  const last = get('last') ?? '24h';
   const read = useRead(
-    ['usage', project, spanMs],
+    ['usage', project, last],
     async (client, signal) => {
+      const spanMs = readSpan(last);
+      if (!spanMs) throw new Error(`"${last}" is no period. Choose one above.`);
       const to = (await findMoment(client, at, signal))?.time;
       const from = new Date((to === undefined ? Date.now() : Date.parse(to)) - spanMs).toISOString();
       const series = await client.call(routes.getUsageSeries, { query: { project, from, to }, signal });
