@@ -12,7 +12,8 @@ export class CreateLog1798156800000 implements MigrationInterface {
         at timestamptz NOT NULL,
         actor text NOT NULL,
         command jsonb NOT NULL,
-        data jsonb NOT NULL,
+        -- As text it is written and read in a third of the time. It must still fit jsonb, which refuses some escapes.
+        data json NOT NULL CHECK (strpos(data::text, chr(92) || 'u') = 0 OR data::jsonb IS NOT NULL),
         private jsonb,
         UNIQUE (stream, version)
       )`);

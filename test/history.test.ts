@@ -253,7 +253,7 @@ describe('verify', () => {
       WHERE type = 'instance.placed' ORDER BY position LIMIT 2`);
     const [one, other] = placements;
     await cluster.sql(`
-      UPDATE events SET data = replace(data::text, '${other.run}', '${one.run}')::jsonb;
+      UPDATE events SET data = replace(data::text, '${other.run}', '${one.run}')::json;
       UPDATE events SET command = command || '{"key": "twice"}' WHERE position IN (${one.position}, ${other.position});
       DELETE FROM events WHERE type = 'instance.changed' AND data -> 'spec' ->> 'priority' = '35'`);
     expect(await findings()).toEqual(

@@ -4,11 +4,13 @@ import { messageOf, pause } from '#libs/runtime';
 
 /** Events gather for this long, so that a busy account's row is written once for many of them. */
 const GATHER_MS = 200;
+const MOST_YIELDED_MS = 1500;
 
 /** With nothing to fold, it looks this often for tables that have been dropped. */
 const IDLE_MS = 2000;
 
-export async function keepUsage({ database, replica, logger, metrics }: Platform, stopped: AbortSignal): Promise<void> {
+export async function keepUsage(platform: Platform, stopped: AbortSignal): Promise<void> {
+  const { database, replica, logger, metrics } = platform;
   const keeper = new UsageKeeper(
     database,
     (after, limit) => replica.feed.read(after, limit),
@@ -29,6 +31,7 @@ export async function keepUsage({ database, replica, logger, metrics }: Platform
     }
     await pause(GATHER_MS, stopped);
     await awaitEvent(replica, (keeper.position ?? 0) + 1, stopped);
+    await platform.yieldToBurst(MOST_YIELDED_MS, stopped);
   }
 }
 

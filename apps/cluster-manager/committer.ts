@@ -1,10 +1,10 @@
 // Group commit. While one batch is being committed the next gathers, so batches grow with the load and nobody waits on
 // a timer. Its cluster runs ahead of the log and is seen by nobody; after any failure it is worthless, and so the
 // committer ends.
-import type { Bus } from '#libs/bus';
+import type { LogChannel } from '#libs/bus';
 import { decideBatch, type Reply, type Submission } from '#libs/control';
 import type { Cluster } from '#libs/domain';
-import { EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
+import { encodeEvent, EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
 import { type Logger, messageOf, soon } from '#libs/runtime';
 import { Backlog, type Parcel } from './backlog';
 import { newId } from './ids';
@@ -27,7 +27,7 @@ export class Committer {
   constructor(
     private readonly cluster: Cluster,
     private readonly writer: LogWriter,
-    private readonly bus: Bus,
+    private readonly channel: LogChannel,
     private readonly logger: Logger,
     private readonly metrics: ManagerMetrics,
   ) {
@@ -95,12 +95,12 @@ export class Committer {
       pastAnswers,
       pastRuns,
     });
-    const encoded = events.map((event) => JSON.stringify(event));
+    const encoded = events.map(encodeEvent);
     const began = performance.now();
     await this.writer.append(head, encoded);
     this.metrics.committed(events.length, performance.now() - began);
 
-    this.bus.publishEvents(encoded);
+    this.channel.publish(events, encoded);
     let answered = 0;
     for (const { submissions, answer } of batch) answer(replies.slice(answered, (answered += submissions.length)));
     for (const reply of replies)

@@ -73,7 +73,7 @@ async function lead(
   stopped: AbortSignal,
 ): Promise<void> {
   await platform.replica.catchUp();
-  const committer = new Committer(platform.replica.cluster.copy(), writer, platform.bus, logger, metrics);
+  const committer = new Committer(platform.replica.cluster.copy(), writer, platform.log, logger, metrics);
   const term = new AbortController();
   const resign = (): void => committer.resign();
   stopped.addEventListener('abort', resign, { signal: term.signal });

@@ -10,8 +10,8 @@ export class HeartbeatsController {
   constructor(private readonly monitor: MonitorService) {}
 
   @EventPattern(`${HEARTBEAT_PREFIX}>`)
-  heartbeat(@Payload() { message }: Readonly<{ message: unknown }>, @Ctx() context: NatsContext): void {
-    this.monitor.hear(context.getSubject().slice(HEARTBEAT_PREFIX.length), message);
+  heartbeat(@Payload() text: string, @Ctx() context: NatsContext): void {
+    this.monitor.hear(context.getSubject().slice(HEARTBEAT_PREFIX.length), text);
   }
 
   @EventPattern(SUBJECTS.echo)

@@ -1,6 +1,6 @@
 import type { Deserializer } from '@nestjs/microservices';
 import {
-  decodeJson,
+  decodeText,
   enveloped,
   listen,
   natsTransport,
@@ -22,7 +22,7 @@ export type { FencingOptions };
 const deserializer: Deserializer<Uint8Array> = {
   deserialize(bytes, options) {
     if (options?.channel === SUBJECTS.echo) return enveloped.deserialize(bytes, options) as unknown;
-    return { pattern: String(options?.channel), data: { message: decodeJson(bytes) } };
+    return { pattern: String(options?.channel), data: decodeText(bytes) };
   },
 };
 

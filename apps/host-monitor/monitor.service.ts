@@ -44,9 +44,9 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     this.stopping.abort();
   }
 
-  hear(host: string, message: unknown, probed = false): void {
+  hear(host: string, text: string, probed = false): void {
     const now = performance.now();
-    const dropped = this.monitor?.hear(host, message, now, probed);
+    const dropped = this.monitor?.hear(host, text, now, probed);
     this.metrics.heard(dropped);
     if (!dropped) return this.drainSoon();
     if (now - this.dropLoggedAt < DROP_LOG_PERIOD_MS) return;
@@ -91,8 +91,9 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     });
   }
 
-  private readonly drainSoon = soon(() => {
-    for (const output of this.monitor?.drain() ?? []) void this.carryOut(output);
+  private readonly drainSoon: () => void = soon((): void => {
+    for (const output of this.monitor?.drain(performance.now()) ?? []) void this.carryOut(output);
+    if (this.monitor?.hasOrdersLeft) this.drainSoon();
   });
 
   private async carryOut(output: MonitorOutput): Promise<void> {
@@ -104,7 +105,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
       }
       case 'probe': {
         const answer = await bus.call(output.host, { call: 'probe' }, PROBE_TIMEOUT_MS);
-        if (answer !== undefined) this.hear(output.host, answer, true);
+        if (answer !== undefined) this.hear(output.host, JSON.stringify(answer), true);
         return this.monitor?.probeEnded(output.host, performance.now());
       }
       case 'propose': {

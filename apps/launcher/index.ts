@@ -12,6 +12,8 @@ export type { AgentOptions, UpOptions };
 
 // Where memory is plentiful V8 lets the heap reach four times what is live. On a host, that memory is for guests.
 setFlagsFromString('--heap-growing-percent=60');
+// The threads that would share a minor collection spend longer in waking and waiting than one takes to do it.
+setFlagsFromString('--no-parallel-scavenge');
 
 export const up = async (options: UpOptions, say: Say): Promise<void> => (await import('./up.js')).up(options, say);
 

@@ -2,6 +2,7 @@
 import {
   Agent,
   type AgentAction,
+  type BriefOrders,
   type GuestStatus,
   type HostDescription,
   type JobOrder,
@@ -18,6 +19,10 @@ import { Polling } from './polling';
 
 /** Free space and bridges change without telling anybody. */
 const SURVEY_MS = 2000;
+
+/** Free space moves all the time, and any change makes a heartbeat go whole. */
+const steadied = (toldMiB: number | undefined, nowMiB: number | undefined): number | undefined =>
+  toldMiB !== undefined && nowMiB !== undefined && Math.abs(toldMiB - nowMiB) < toldMiB / 100 ? toldMiB : nowMiB;
 
 export type GuestsParts = Readonly<{ driver: Driver; runHook: RunHook; logger: Logger }>;
 
@@ -84,11 +89,11 @@ export class Guests {
   heartbeat(heartbeatMs: number): OutgoingHeartbeat {
     const now = this.now();
     this.driver.guard?.beat(now, heartbeatMs);
-    return Object.assign(this.agent.heartbeat(now), { minEpoch: this.driver.guard?.minEpoch });
+    return this.agent.heartbeat(now, this.driver.guard?.minEpoch);
   }
 
   /** It does not wait for the orders to be stored, so a slow disk cannot let the lease lapse. */
-  renewLease(orders: Orders): void {
+  renewLease(orders: Orders | BriefOrders): void {
     const renewal = this.agent.lease.renew(orders, this.now());
     if (renewal) this.driver.guard?.renew(renewal);
   }
@@ -113,7 +118,10 @@ export class Guests {
   }
 
   private describe(survey: Survey): void {
-    const { features, bridges, diskFreeMiB, sharedFreeMiB } = (this.survey = survey);
+    const { features, bridges } = survey;
+    const diskFreeMiB = steadied(this.survey.diskFreeMiB, survey.diskFreeMiB);
+    const sharedFreeMiB = steadied(this.survey.sharedFreeMiB, survey.sharedFreeMiB);
+    this.survey = { ...survey, diskFreeMiB, sharedFreeMiB };
     const fault = this.driver.guard?.fault;
     this.agent.describe({
       features: fault === null ? [...features, 'fencing'] : [...features],

@@ -3,6 +3,8 @@ import { randomUUID } from 'node:crypto';
 import type { Msg, NatsConnection, Subscription } from 'nats';
 import { decodeJson, encodeJson } from '#libs/bus/wire';
 import {
+  type BriefOrders,
+  briefOrdersSchema,
   callSubject,
   heartbeatSubject,
   isOlder,
@@ -98,10 +100,11 @@ export class HostAgent {
     clearTimeout(this.pulse);
     this.pulse = setTimeout(() => {
       if (++this.unanswered === UNANSWERED_LIMIT) this.parts.logger.warn(UNANSWERED);
-      this.beat();
+      this.beatSoon();
     }, this.heartbeatMs);
     try {
-      this.parts.nats.publish(heartbeatSubject(this.parts.name), encodeJson(this.guests.heartbeat(this.heartbeatMs)));
+      const heartbeat = this.guests.agent.abridge(this.guests.heartbeat(this.heartbeatMs));
+      this.parts.nats.publish(heartbeatSubject(this.parts.name), encodeJson(heartbeat));
     } catch (error) {
       this.warn('cannot send a heartbeat', error);
     }
@@ -111,18 +114,36 @@ export class HostAgent {
     if (this.guests.agent.hasNews) this.beat();
   });
 
-  /** Each set of orders is complete, so of those that wait only the newest matters. */
+  /** Hosts that share a connection then share a write. */
+  private readonly beatSoon = soon(() => this.beat());
+
   private receive(message: unknown): void {
-    const { data: orders, error } = ordersSchema.safeParse(message);
-    if (!orders) return this.warn('dropped malformed orders', error.issues[0]?.path.join('.'));
-    if (!this.guests.agent.accepts(orders) || (this.inbox && isOlder(orders, this.inbox))) return;
+    const isBrief = typeof message === 'object' && message !== null && !('runs' in message);
+    const { data: orders, error } = (isBrief ? briefOrdersSchema : ordersSchema).safeParse(message);
+    if (!orders) this.warn('dropped malformed orders', error.issues[0]?.path.join('.'));
+    else if ('runs' in orders) this.enqueue(orders);
+    else if (!orders.resend) this.accept(orders);
+    else {
+      this.guests.agent.resend(orders);
+      this.beatIfNews();
+    }
+  }
+
+  /** Each set of orders is complete, so of those that wait only the newest matters. */
+  private enqueue(orders: Orders): void {
+    if (!this.accept(orders)) return;
+    this.inbox = orders;
+    this.obeying ??= this.obeyInbox();
+  }
+
+  private accept(orders: Orders | BriefOrders): boolean {
+    if (!this.guests.agent.accepts(orders) || (this.inbox && isOlder(orders, this.inbox))) return false;
     if (this.unanswered >= UNANSWERED_LIMIT) this.parts.logger.info('orders come again');
     this.unanswered = 0;
     this.orderedAt = performance.now();
     this.onHeard();
     this.guests.renewLease(orders);
-    this.inbox = orders;
-    this.obeying ??= this.obeyInbox();
+    return true;
   }
 
   private async obeyInbox(): Promise<void> {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { type Cluster, digestsInUse, type Head } from '#libs/domain';
+import { type Cluster, type ClusterEvent, digestsInUse, type Head } from '#libs/domain';
 import { LogFold } from './fold';
 import {
   BadBackup,
@@ -24,8 +24,8 @@ const MAX_KEYS = 64;
 
 /** Gets the parts that are too large to keep, as they pass. None is to be trusted until the whole has been examined. */
 export type Receiver = Readonly<{
-  /** Events in JSON, which follow `head`. */
-  events?: (head: Head, events: readonly string[]) => Promise<void>;
+  /** Those that follow `head`. */
+  events?: (head: Head, events: readonly ClusterEvent[]) => Promise<void>;
   /** It has to read them all. They fail at their end unless they match `hex`. */
   blob?: (hex: string, chunks: Chunks) => Promise<void>;
 }>;
@@ -101,9 +101,9 @@ class Reading {
     const text = await promisify(gunzip)(packed, { maxOutputLength: MAX_CHUNK_BYTES }).catch(() => {
       throw damaged(`${entry.header.name} cannot be unpacked`);
     });
-    const events = text.toString().trimEnd().split('\n');
+    const lines = text.toString().trimEnd().split('\n');
     const { head } = this.fold.cluster;
-    for (const event of events) this.fold.add(event);
+    const events = lines.map((line) => this.fold.add(line));
     await this.receiver.events?.(head, events);
   }
 

@@ -29,7 +29,7 @@ export class LogFold {
   private isWhole = true;
 
   /** Takes the next event, in JSON. */
-  add(line: string): void {
+  add(line: string): ClusterEvent {
     const { cluster } = this;
     const position = cluster.position + 1;
     const event = parseJson(line);
@@ -45,6 +45,7 @@ export class LogFold {
       throw damaged(`event ${position} (${event.type}) does not follow from those before it`);
     }
     this.isWhole = event.command.last === true;
+    return event;
   }
 
   finish(manifest: Manifest): void {

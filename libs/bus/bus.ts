@@ -4,25 +4,25 @@ import { type ClientProxy, ClientProxyFactory, Transport } from '@nestjs/microse
 import { EmptyResponseException } from '@nestjs/microservices/errors/empty-response.exception';
 import type { NatsConnection } from 'nats';
 import { delay, firstValueFrom, fromEvent, merge, Subject, takeUntil, timeout } from 'rxjs';
-import { type Call, callSubject, type Orders, ordersSubject, type Reply, type Submission } from '#libs/control';
-import { mostSubjectsOf } from '#libs/domain';
-import { connectPatiently, type Logger, messageOf, soon } from '#libs/runtime';
+import {
+  type BriefOrders,
+  type Call,
+  callSubject,
+  type Orders,
+  ordersSubject,
+  type Reply,
+  type Submission,
+} from '#libs/control';
+import { connectPatiently, type Logger, messageOf } from '#libs/runtime';
+import { Outbox } from './outbox';
 import { SUBJECTS } from './subjects';
-import { decodeJson, encodeJson, intoMessages, jsonBytes, mendServerList, type NatsAccess, natsOptions } from './wire';
+import { decodeJson, encodeJson, mendServerList, type NatsAccess, natsOptions } from './wire';
 
 /** Leaves time to tell an HTTP caller within ten seconds. */
 const COMMAND_TIMEOUT_MS = 8000;
 const RESEND_PAUSE_MS = 100;
 /** News of a new manager may come after a message has gone to that very one. */
 const NEW_LEADER_GRACE_MS = 1000;
-
-const LANES = ['monitor', 'services', undefined] as const;
-
-type Waiting = Readonly<{ submission: Submission; resolve: (reply: Reply) => void }>;
-
-/** The reply has to fit in a message too, and names each instance that a command is about. */
-const bytesOf = ({ submission }: Waiting): number =>
-  jsonBytes(submission) + 400 + 40 * mostSubjectsOf(submission.command);
 
 function newLink(): AbortController {
   const link = new AbortController();
@@ -32,10 +32,12 @@ function newLink(): AbortController {
 
 /** All that a process sends over NATS. */
 export class Bus {
-  private waiting: Waiting[] = [];
+  private readonly lanes = { monitor: this.newLane(), services: this.newLane(), api: this.newLane() };
   private state: 'connected' | 'away' | 'closed' = 'connected';
   /** Aborts when the connection is lost, and with it every answer that was on its way. */
   private link = newLink();
+  /** Ends each call that is on its way. There may be one for every host, and a signal is slow with so many listeners. */
+  private readonly calls = new Set<() => void>();
   private readonly newLeaders = new Subject<void>();
 
   private constructor(
@@ -47,6 +49,7 @@ export class Bus {
       if (state === this.state || this.state === 'closed') return;
       this.state = state;
       this.link.abort();
+      for (const giveUp of this.calls) giveUp();
       this.link = newLink();
       if (state === 'connected') logger.info('NATS is back');
       else logger.warn('lost the connection to NATS');
@@ -74,12 +77,9 @@ export class Bus {
     this.newLeaders.next();
   }
 
-  /** Sends it along with whatever else is submitted in this turn of the event loop. It never rejects. */
+  /** It never rejects. */
   submit(submission: Submission): Promise<Reply> {
-    return new Promise((resolve) => {
-      this.waiting.push({ submission, resolve });
-      this.flushSoon();
-    });
+    return this.lanes[submission.lane ?? 'api'].submit(submission);
   }
 
   /**
@@ -104,13 +104,6 @@ export class Bus {
     return unknown(this.state === 'connected' ? 'no cluster-manager is active, or it has no Postgres' : 'NATS is away');
   }
 
-  /** The events were put in JSON for Postgres, so Nest's envelope is written around them here. */
-  publishEvents(events: readonly string[]): void {
-    for (const message of intoMessages(events, (event) => Buffer.byteLength(event))) {
-      this.publish(SUBJECTS.log, Buffer.from(`{"pattern":"${SUBJECTS.log}","data":[${message.join()}]}`));
-    }
-  }
-
   /** Nothing that is emitted has to arrive: followers read Postgres, and the rest is sent again soon. */
   emit(subject: (typeof SUBJECTS)[keyof typeof SUBJECTS], data: object): void {
     if (this.state !== 'connected') return;
@@ -118,21 +111,20 @@ export class Bus {
   }
 
   /** Hosts speak plain JSON, without Nest's envelope. */
-  sendOrders(host: string, orders: Orders): void {
+  sendOrders(host: string, orders: Orders | BriefOrders): void {
     this.publish(ordersSubject(host), encodeJson(orders));
   }
 
   /** Gives `undefined` if the host does not answer, or not in JSON. */
   async call(host: string, call: Call, timeoutMs: number): Promise<unknown> {
     if (this.state !== 'connected') return undefined;
-    const { signal } = this.link;
     return new Promise((resolve) => {
       const giveUp = (): void => resolve(undefined);
-      signal.addEventListener('abort', giveUp);
+      this.calls.add(giveUp);
       void this.connection
         .request(callSubject(host), encodeJson(call), { timeout: timeoutMs })
         .then(({ data }) => resolve(decodeJson(data)), giveUp)
-        .finally(() => signal.removeEventListener('abort', giveUp));
+        .finally(() => this.calls.delete(giveUp));
     });
   }
 
@@ -140,17 +132,9 @@ export class Bus {
     return this.client.unwrap<NatsConnection>();
   }
 
-  private readonly flushSoon = soon(() => {
-    const { waiting } = this;
-    this.waiting = [];
-    const lanes = LANES.map((lane) => waiting.filter(({ submission }) => submission.lane === lane));
-    for (const message of lanes.flatMap((lane) => intoMessages(lane, bytesOf))) {
-      const submissions = message.map(({ submission }) => submission);
-      void this.deliver(submissions, COMMAND_TIMEOUT_MS).then((replies) =>
-        replies.forEach((reply, index) => message[index]?.resolve(reply)),
-      );
-    }
-  });
+  private newLane(): Outbox {
+    return new Outbox((submissions) => this.deliver(submissions, COMMAND_TIMEOUT_MS));
+  }
 
   private publish(subject: string, payload: Uint8Array): void {
     try {

@@ -1,5 +1,6 @@
 export * from './bus';
 export * from './event-stream';
+export * from './log-channel';
 export * from './nest';
 export * from './platform';
 export * from './proposer';

@@ -8,7 +8,7 @@ import {
   type ValueProvider,
 } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { type Deserializer, type MicroserviceOptions, Transport } from '@nestjs/microservices';
+import { type Deserializer, type MicroserviceOptions, ServerNats } from '@nestjs/microservices';
 import type { NatsConnection } from 'nats';
 import { connectPatiently, type Logger, messageOf } from '#libs/runtime';
 import { decodeJson, mendServerList, type NatsAccess, natsOptions } from './wire';
@@ -46,9 +46,16 @@ export const enveloped: Deserializer<Uint8Array> = {
   },
 };
 
+/** Nest tries each message's pattern as JSON, and ours are plain subjects: that would be an exception thrown for each. */
+class SubjectServer extends ServerNats {
+  protected override getRouteFromPattern(subject: string): string {
+    return subject;
+  }
+}
+
+/** A connection does not hear what it has published itself. */
 export const natsTransport = (access: NatsAccess, name: string, deserializer = enveloped): MicroserviceOptions => ({
-  transport: Transport.NATS,
-  options: { ...natsOptions(access, name), deserializer },
+  strategy: new SubjectServer({ ...natsOptions(access, name), noEcho: true, deserializer }),
 });
 
 export async function listen(

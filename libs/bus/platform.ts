@@ -1,34 +1,20 @@
-import { Controller, type INestMicroservice, Logger as NestLogger } from '@nestjs/common';
-import { EventPattern, Payload } from '@nestjs/microservices';
+import { Logger as NestLogger } from '@nestjs/common';
 import type { Reply } from '#libs/control';
-import type { ClusterEvent, Command } from '#libs/domain';
+import type { Command } from '#libs/domain';
 import { Database, Replica } from '#libs/event-log';
 import { Metrics, watchProcess } from '#libs/metrics';
 import { type Logger, pause } from '#libs/runtime';
 import { Bus } from './bus';
+import { LogChannel } from './log-channel';
 import type { NatsAccess } from './wire';
-import { listen, natsTransport, nestLogger, provide } from './nest';
-import { SUBJECTS } from './subjects';
+import { nestLogger } from './nest';
 
 export type Service = Readonly<{ stop(): Promise<void> }>;
 
 const FOLLOW_TIMEOUT_MS = 5000;
 const PROBE_TIMEOUT_MS = 2000;
 const SETBACK_PAUSE_MS = 250;
-
-@Controller()
-class LogController {
-  constructor(
-    private readonly replica: Replica,
-    private readonly bus: Bus,
-  ) {}
-
-  @EventPattern(SUBJECTS.log)
-  follow(@Payload() events: readonly ClusterEvent[]): void {
-    if (events.some(({ type }) => type === 'cluster.opened')) this.bus.leaderChanged();
-    this.replica.receive(events);
-  }
-}
+const BURST_CHECK_MS = 50;
 
 /** What the services of one process share. */
 export class Platform {
@@ -42,7 +28,7 @@ export class Platform {
     readonly bus: Bus,
     readonly nats: NatsAccess,
     readonly logger: Logger,
-    private readonly follower: INestMicroservice,
+    readonly log: LogChannel,
   ) {
     this.metrics.gauge('drover_replica_position', 'The newest event seen here', () => replica.cluster.position);
     this.metrics.gauge('drover_nats_connected', '1 while this process reaches NATS', () => bus.isConnected);
@@ -52,15 +38,26 @@ export class Platform {
     NestLogger.overrideLogger(nestLogger(logger));
     const [database, bus] = await Promise.all([Database.open(databaseUrl, logger), Bus.connect(nats, logger)]);
     const replica = await Replica.load(database, logger);
-    const module = { controllers: [LogController], providers: [provide(replica), provide(bus)] };
-    const follower = await listen(module, natsTransport(nats, 'replica'), logger);
-    return new Platform(database, replica, bus, nats, logger, follower);
+    const log = await LogChannel.open(replica, bus, nats, logger);
+    return new Platform(database, replica, bus, nats, logger, log);
   }
 
   /** Waits until a manager has begun the log, and says whether it has. */
   async begun(stopped: AbortSignal): Promise<boolean> {
     while (!stopped.aborted) if (await this.replica.reach(1, SETBACK_PAUSE_MS)) return true;
     return false;
+  }
+
+  /**
+   * For work that follows the log and can wait. It lets a burst of commands have the processor, for `mostMs` at most,
+   * and then has less to do for them, since an entity's changes are written once.
+   */
+  async yieldToBurst(mostMs: number, stopped: AbortSignal): Promise<void> {
+    for (
+      const end = performance.now() + mostMs;
+      this.replica.feed.isInBurst && performance.now() < end && !stopped.aborted;
+    )
+      await pause(BURST_CHECK_MS, stopped);
   }
 
   /** Resolves once the replica shows what became of the commands, so that a follower does not propose them again. */
@@ -97,6 +94,6 @@ export class Platform {
   async stop(): Promise<void> {
     this.unwatch();
     this.replica.close();
-    await Promise.all([this.follower.close(), this.bus.close(), this.database.close()]);
+    await Promise.all([this.log.close(), this.bus.close(), this.database.close()]);
   }
 }

@@ -8,6 +8,7 @@ export * from './messages';
 export * from './monitor/monitor';
 export * from './orchestrator/orchestrator';
 export * from './proposer';
+export * from './protocol/brief';
 export * from './protocol/calls';
 export * from './protocol/fields';
 export * from './protocol/heartbeat';

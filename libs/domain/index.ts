@@ -9,7 +9,7 @@ export * from './disk/files';
 export * from './entity';
 export * from './events';
 export * from './failover/forecast';
-export { type Outage, whyNotFence } from './failover/obstacles';
+export { Outage } from './failover/obstacles';
 export { allRooms } from './failover/relocation';
 export * from './fingerprint';
 export * from './group';

@@ -4,10 +4,9 @@ import type { ClusterEvent } from './events';
  * All of an event that may leave the control plane. `private` never does. Nor does an entity's book-keeping, so that
  * it can change without breaking a consumer.
  */
-export function publicData(event: ClusterEvent): object {
-  if (!('status' in event.data)) return event.data;
-  const { status, ...data } = event.data;
-  return data;
+export function publicData(event: ClusterEvent): Readonly<Record<string, unknown>> {
+  // JSON leaves out what is undefined. A rest pattern would take several times as long.
+  return 'status' in event.data ? { ...event.data, status: undefined } : event.data;
 }
 
 /** Whether a project's own members may see it. */

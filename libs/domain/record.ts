@@ -13,7 +13,8 @@ export function record(
 ): ClusterEvent[] {
   const at = Math.max(origin.now, cluster.head.at);
   return facts.map((fact, index) => {
-    const event: ClusterEvent = {
+    // A spread would take several times as long, and the compiler cannot see that these parts are of one fact.
+    const event = {
       position: cluster.position + 1,
       version: cluster.versionOf(fact.stream) + 1,
       schema: EVENT_SCHEMA,
@@ -21,8 +22,11 @@ export function record(
       actor: origin.actor,
       command:
         index === facts.length - 1 ? { type: origin.command, last: true, ...origin.receipt } : { type: origin.command },
-      ...fact,
-    };
+      type: fact.type,
+      stream: fact.stream,
+      data: fact.data,
+      private: fact.private,
+    } as ClusterEvent;
     const change = cluster.apply(event);
     if (change) onChange?.(change);
     return event;

@@ -2,12 +2,11 @@ import type { Stamp } from './entity';
 
 type Named = Readonly<{ name: string; project?: string }>;
 
-const keyOf = ({ name, project = '' }: Named): string => `${project}/${name.toLowerCase()}`;
-
 /** The live entities of one kind, in order of creation, by id and by name. Names ignore letter case. */
 export class Registry<T extends Stamp> {
   private readonly byId = new Map<string, T>();
-  private readonly byName = new Map<string, readonly string[]>();
+  /** Ids, by project and then by name in lower case. */
+  private readonly byName = new Map<string | undefined, Map<string, readonly string[]>>();
 
   constructor(private readonly nameOf: (entity: T) => Named) {}
 
@@ -24,8 +23,13 @@ export class Registry<T extends Stamp> {
   }
 
   named(name: string, project?: string): T[] {
-    const ids = this.byName.get(keyOf({ name, project })) ?? [];
-    return ids.map((id) => this.byId.get(id)).filter((entity) => entity !== undefined);
+    const found: T[] = [];
+    const names = this.byName.get(project);
+    for (const id of names?.get(name) ?? names?.get(name.toLowerCase()) ?? []) {
+      const entity = this.byId.get(id);
+      if (entity) found.push(entity);
+    }
+    return found;
   }
 
   /** The one with that id, or else all with that name. */
@@ -36,21 +40,25 @@ export class Registry<T extends Stamp> {
 
   /** An entity keeps its name for life. */
   put(entity: T): void {
-    if (!this.byId.has(entity.id)) {
-      const key = keyOf(this.nameOf(entity));
-      this.byName.set(key, (this.byName.get(key) ?? []).concat(entity.id));
-    }
+    if (!this.byId.has(entity.id)) this.relist(entity, (ids) => ids.concat(entity.id));
     this.byId.set(entity.id, entity);
   }
 
   delete(id: string): void {
     const entity = this.byId.get(id);
-    if (!entity) return;
-    const key = keyOf(this.nameOf(entity));
-    const others = (this.byName.get(key) ?? []).filter((other) => other !== id);
-    if (others.length > 0) this.byName.set(key, others);
-    else this.byName.delete(key);
+    if (entity) this.relist(entity, (ids) => ids.filter((other) => other !== id));
     this.byId.delete(id);
+  }
+
+  private relist(entity: T, change: (ids: readonly string[]) => readonly string[]): void {
+    const { name, project } = this.nameOf(entity);
+    const names = this.byName.get(project) ?? new Map<string, readonly string[]>();
+    const key = name.toLowerCase();
+    const ids = change(names.get(key) ?? []);
+    if (ids.length > 0) names.set(key, ids);
+    else names.delete(key);
+    if (names.size > 0) this.byName.set(project, names);
+    else this.byName.delete(project);
   }
 }
 
@@ -67,6 +75,10 @@ export class IndexedRegistry<T extends Stamp> extends Registry<T> {
 
   of(owner: string): T[] {
     return [...(this.index.get(owner)?.values() ?? [])];
+  }
+
+  hasAnyOf(owner: string): boolean {
+    return this.index.has(owner);
   }
 
   override put(entity: T): void {

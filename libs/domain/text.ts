@@ -16,9 +16,9 @@ export const makeStorable = (text: string): string => text.toWellFormed().replac
 export function findUnstorable(value: unknown): string[] | undefined {
   if (typeof value === 'string') return isStorable(value) ? undefined : [];
   if (typeof value !== 'object' || value === null) return undefined;
-  for (const [key, item] of Object.entries(value)) {
+  for (const key of Object.keys(value)) {
     if (!isStorable(key)) return [makeStorable(key)];
-    const path = findUnstorable(item);
+    const path = findUnstorable(Reflect.get(value, key));
     if (path) return [key, ...path];
   }
   return undefined;

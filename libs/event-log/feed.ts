@@ -6,7 +6,10 @@ import type { EventReader } from './event-reader';
 const KEPT_MS = 3000;
 const KEPT_EVENTS = 50_000;
 
-type Batch = Readonly<{ events: readonly ClusterEvent[]; after: number; keptUntil: number }>;
+/** So many events in so long are a burst. */
+const BURST = { events: 500, ms: 1000 };
+
+type Batch = Readonly<{ events: readonly ClusterEvent[]; after: number; cameAt: number }>;
 
 export class Feed {
   private readonly batches: Batch[] = [];
@@ -16,13 +19,19 @@ export class Feed {
     private position: number,
   ) {}
 
+  get isInBurst(): boolean {
+    const since = performance.now() - BURST.ms;
+    const { after = this.position } = this.batches.find(({ cameAt }) => cameAt > since) ?? {};
+    return this.position - after >= BURST.events;
+  }
+
   /** Takes the next whole commands. Given none, it only lets go of old ones. */
   push(events: readonly ClusterEvent[]): void {
     const now = performance.now();
-    if (events.length > 0) this.batches.push({ events, after: this.position, keptUntil: now + KEPT_MS });
+    if (events.length > 0) this.batches.push({ events, after: this.position, cameAt: now });
     this.position += events.length;
     const oldest = this.batches.findIndex(
-      ({ after, keptUntil }) => keptUntil > now && this.position - after <= KEPT_EVENTS,
+      ({ after, cameAt }) => cameAt + KEPT_MS > now && this.position - after <= KEPT_EVENTS,
     );
     this.batches.splice(0, oldest < 0 ? this.batches.length : oldest);
   }

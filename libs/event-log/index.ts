@@ -1,4 +1,5 @@
 export * from './database';
+export * from './encoded-event';
 export * from './event-reader';
 export * from './feed';
 export * from './log-writer';

@@ -8,6 +8,7 @@
 import type { Client, QueryConfig, QueryResult } from 'pg';
 import type { Head } from '#libs/domain';
 import { asDatabaseError, DatabaseError, LOCKS, type Sql, TIMEOUTS } from './database';
+import type { EncodedEvent } from './encoded-event';
 import type { Primary } from './primary';
 
 /** Postgres ends a writer's session after this long without a query, so a frozen writer cannot keep the lock. */
@@ -20,10 +21,19 @@ const HEAD_IS_THERE = `($1::bigint = 0 OR EXISTS (
 
 const APPEND = `
   INSERT INTO events (position, stream, version, type, schema, at, actor, command, data, private)
-  SELECT position, stream, version, type, schema, ${AT.replace('$MS', 'at')}, actor, command, data, private
-  FROM jsonb_to_recordset($5) AS batch (position bigint, stream text, version integer, type text, schema smallint,
-    at bigint, actor text, command jsonb, data jsonb, private jsonb)
+  SELECT position, stream, version, type, schema, ${AT.replace('$MS', 'at')}, actor, command, data::json, private
+  FROM ROWS FROM (
+    jsonb_to_recordset($5) AS (position bigint, stream text, version integer, type text, schema smallint, at bigint,
+      actor text, command jsonb, private jsonb),
+    string_to_table($6, chr(10))
+  ) AS batch (position, stream, version, type, schema, at, actor, command, private, data)
   WHERE ${HEAD_IS_THERE}`;
+
+/** JSON that `encodeEvent` makes holds no line break. */
+const columnsOf = (events: readonly EncodedEvent[]): string[] => [
+  `[${events.map(({ envelope }) => envelope).join()}]`,
+  events.map(({ data }) => data).join('\n'),
+];
 
 const CONFIRM = `SELECT WHERE ${HEAD_IS_THERE} AND NOT EXISTS (SELECT FROM events WHERE position = $1 + 1)`;
 
@@ -59,13 +69,13 @@ export class LogWriter implements Sql {
     return row?.won === true;
   }
 
-  /** Commits events, each in JSON, in one statement. With none, it confirms that `head` is still the end of the log. */
-  async append({ position, stream, version, at }: Head, events: readonly string[]): Promise<void> {
+  /** Commits events in one statement. With none, it confirms that `head` is still the end of the log. */
+  async append({ position, stream, version, at }: Head, events: readonly EncodedEvent[]): Promise<void> {
     const head = [position, stream, version, at];
     const statement =
       events.length === 0
         ? { name: 'confirm', text: CONFIRM, values: head }
-        : { name: 'append', text: APPEND, values: [...head, `[${events.join()}]`] };
+        : { name: 'append', text: APPEND, values: [...head, ...columnsOf(events)] };
     const { rowCount } = await this.run(statement);
     if (!rowCount) throw new Error(`the log does not end at ${position} as this writer knows it`);
   }

@@ -88,8 +88,6 @@ export function findMisfits(room: Room, demand: Demand): Misfit[] {
   // How full it is would tell of the projects that it is for.
   const reserved = reservation(room, demand.needs);
   if (reserved) return [reserved];
-  return [
-    ...kindFilters.flatMap((filter) => filter(room, demand.needs) ?? []),
-    ...roomFilters.flatMap((filter) => filter(room, demand) ?? []),
-  ];
+  const verdicts = kindFilters.map((filter) => filter(room, demand.needs));
+  return verdicts.concat(roomFilters.map((filter) => filter(room, demand))).filter((misfit) => misfit !== null);
 }

@@ -20,6 +20,8 @@ export class Fleet {
   /** Every project that a host has been reserved for. All the others are alike, and share their rankings. */
   private readonly favoured = new Set<string>();
   private readonly rankings = new Map<string, Readonly<{ needs: Needs; ranking: Ranking }>>();
+  /** A run of instances that are alike asks for the same one. */
+  private latest: Readonly<{ own: Needs; strategy: Strategy; isFavoured: boolean; ranking: Ranking }> | undefined;
 
   /** Adds or replaces the host of that name, or removes it if it has no `room`. */
   set(host: string, room: Room | undefined): void {
@@ -47,13 +49,17 @@ export class Fleet {
   }
 
   private rankingFor(own: Needs, strategy: Strategy): Ranking {
-    const needs = this.favoured.has(own.project) ? own : { ...own, project: '' };
+    const isFavoured = this.favoured.has(own.project);
+    const { latest } = this;
+    if (latest?.own === own && latest.strategy === strategy && latest.isFavoured === isFavoured) return latest.ranking;
+    const needs = isFavoured ? own : { ...own, project: '' };
     const key = JSON.stringify([strategy, needs]);
     const entry = this.rankings.get(key) ?? { needs, ranking: this.rank(needs, strategy) };
     this.rankings.delete(key);
     this.rankings.set(key, entry);
     const [oldest] = this.rankings.keys();
     if (oldest !== undefined && this.rankings.size > MAX_RANKINGS) this.rankings.delete(oldest);
+    this.latest = { own, strategy, isFavoured, ranking: entry.ranking };
     return entry.ranking;
   }
 

@@ -44,8 +44,7 @@ export class Ranking {
       mostMiB: room.freeMiB,
     };
     this.nodes.set(room.name, node);
-    const [before, after] = split(this.root, node);
-    this.root = merge(merge(before, node), after);
+    this.root = including(this.root, node);
   }
 
   remove(host: string): void {
@@ -92,14 +91,19 @@ function join(left: Node | null, node: Node, right: Node | null): Node {
   return node;
 }
 
-function split(tree: Node | null, pivot: Node): [Node | null, Node | null] {
-  if (!tree) return [null, null];
-  if (precedes(tree, pivot)) {
-    const [before, after] = split(tree.right, pivot);
-    return [join(tree.left, tree, before), after];
+/** The node goes in as a leaf, and rises past each parent that is lighter. */
+function including(tree: Node | null, node: Node): Node {
+  if (!tree) return node;
+  if (precedes(node, tree)) {
+    const left = including(tree.left, node);
+    return left.weight > tree.weight
+      ? join(left.left, left, join(left.right, tree, tree.right))
+      : join(left, tree, tree.right);
   }
-  const [before, after] = split(tree.left, pivot);
-  return [before, join(after, tree, tree.right)];
+  const right = including(tree.right, node);
+  return right.weight > tree.weight
+    ? join(join(tree.left, tree, right.left), right, right.right)
+    : join(tree.left, tree, right);
 }
 
 function merge(before: Node | null, after: Node | null): Node | null {

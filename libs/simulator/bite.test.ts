@@ -85,7 +85,7 @@ const RULES: Record<string, Rule> = {
     from: 48,
   },
   "the manager's recheck of room": {
-    takeOut: () => inManager('PlaceInstance', () => replace(filters, 'findMisfits', () => () => [])),
+    takeOut: () => inManager('PlaceInstance', () => replace(filters, 'fits', () => () => true)),
     complaint: /^promise 2: .* overfull/,
     faults: ['storm'],
   },
@@ -122,7 +122,11 @@ const RULES: Record<string, Rule> = {
   },
   "a host's word on its epoch, after a restore": {
     takeOut: () =>
-      feed(HostMonitor.prototype, 'hear', (host, heartbeat, ...rest) => [host, { ...heartbeat, minEpoch: 0 }, ...rest]),
+      feed(HostMonitor.prototype, 'hear', (host, text, ...rest) => [
+        host,
+        text.replace(/"minEpoch":\d+/, '"minEpoch":0'),
+        ...rest,
+      ]),
     complaint: /^a restore killed/,
     groups: false,
     services: false,

@@ -7,20 +7,34 @@ export const BLOCK_BYTES = 4096;
 /** Direct I/O needs memory that starts on a page, and of what Node can allocate only a WebAssembly memory does. */
 declare const WebAssembly: { Memory: new (size: { initial: number; maximum: number }) => { buffer: ArrayBuffer } };
 
+/** Each such memory reserves gigabytes of addresses, and a monitor may have the slots of thousands of hosts to read. */
+const MAX_BLOCKS = 64;
+
 const spare: Buffer[] = [];
+const waiting: ((block: Buffer) => void)[] = [];
+let made = 0;
+
+function takeBlock(): Buffer | Promise<Buffer> {
+  const block = spare.pop();
+  if (block) return block;
+  if (made === MAX_BLOCKS) return new Promise((resolve) => waiting.push(resolve));
+  made += 1;
+  return Buffer.from(new WebAssembly.Memory({ initial: 1, maximum: 1 }).buffer);
+}
 
 async function withBlock<T>(
   path: string,
   flags: number,
   use: (file: FileHandle, block: Buffer) => Promise<T>,
 ): Promise<T> {
-  const file = await open(path, flags | constants.O_DIRECT, 0o660);
-  const block = spare.pop() ?? Buffer.from(new WebAssembly.Memory({ initial: 1, maximum: 1 }).buffer);
+  const block = await takeBlock();
   try {
-    return await use(file, block);
+    const file = await open(path, flags | constants.O_DIRECT, 0o660);
+    return await use(file, block).finally(() => file.close());
   } finally {
-    spare.push(block);
-    await file.close();
+    const next = waiting.shift();
+    if (next) next(block);
+    else spare.push(block);
   }
 }
 

@@ -58,3 +58,10 @@ test('a monitor takes no copy for the shared folder, until it is told that the f
   rmSync(join(copy, 'fencing', 'inode'));
   await Promise.all([1, 2].map(() => verifyFolder(copy, storage)));
 });
+
+test('a thousand reads at once all get their own answers', async () => {
+  const slots = [(await openSlot()).slot, (await openSlot()).slot];
+  await slots[1]!.mark(1);
+  const wanted = Array.from({ length: 1000 }, (_, index) => index % 2);
+  expect(await Promise.all(wanted.map((index) => slots[index]!.readMark()))).toEqual(wanted);
+});

@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
+import { openApiDocument } from '#libs/contract/shapes';
 import {
   type Account,
   addressOf,
@@ -13,6 +14,7 @@ import {
   Ledger,
   usageAt,
 } from '#libs/domain';
+import { VERSION } from '#libs/runtime';
 import { imageView } from '../../apps/gateway/images/view';
 import { groupView } from '../../apps/gateway/views/group';
 import { hostView } from '../../apps/gateway/views/host';
@@ -34,6 +36,12 @@ export const frozenVersions = (): string[] =>
 export const writePacked = (path: string, content: string | Buffer) =>
   writeFileSync(path, gzipSync(content, { level: 9 }));
 export const readPacked = (path: string): string => gunzipSync(readFileSync(path)).toString();
+
+/** What programs are written against, by the names of their fixtures. */
+export const currentContracts = () => ({
+  openapi: JSON.parse(JSON.stringify(openApiDocument(VERSION))),
+  'events.schema': JSON.parse(readFileSync(join(ROOT, 'docs', 'events.schema.json'), 'utf8')),
+});
 
 /** As JSON, less these fields at any depth. */
 const without = (value: unknown, ...fields: string[]) =>

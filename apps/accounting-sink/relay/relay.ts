@@ -19,11 +19,14 @@ export const ROUND_MS = 1000;
 /** A wait for events cannot be cut short, so it may delay a stop by this long. */
 const WAIT_MS = 200;
 const BATCH = 2000;
-/** Events that come in this long share a batch. */
+/** Events that come in this long share a batch, once more than a few have come together. */
 const GATHER_MS = 20;
+const FEW = 4;
+const MOST_YIELDED_MS = 1000;
 const RECONFIGURE_PAUSE_MS = 60_000;
 
 export class Relay {
+  private lastBatch = 0;
   private tried = { maxBytes: 0, at: -Infinity };
   /** The last event that is known to be the same in the stream and in the log. */
   private checked: Streamed | undefined;
@@ -49,6 +52,7 @@ export class Relay {
     let { after } = plan;
     do {
       if (!(await replica.reach(after + 1, WAIT_MS))) continue;
+      await this.gather(stopped);
       const events = await replica.feed.read(after, BATCH);
       for (let from = 0; from < events.length; from += BATCH) {
         const { root } = replica.cluster;
@@ -57,9 +61,16 @@ export class Relay {
         sequence += messages.length;
       }
       after += events.length;
-      if (replica.cluster.position - after < BATCH) await pause(GATHER_MS, stopped);
+      this.lastBatch = events.length;
     } while (performance.now() < end && !stopped.aborted);
     return after;
+  }
+
+  /** One that is behind goes on at once. */
+  private async gather(stopped: AbortSignal): Promise<void> {
+    if (this.lastBatch >= BATCH) return;
+    if (this.lastBatch > FEW) await pause(GATHER_MS, stopped);
+    await this.platform.yieldToBurst(MOST_YIELDED_MS, stopped);
   }
 
   private async prepare(): Promise<StreamContents> {

@@ -1,7 +1,7 @@
 import { type FileHandle, mkdir, open, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { OnModuleDestroy } from '@nestjs/common';
-import { type Change, digestsInUse } from '#libs/domain';
+import { type Change, digestsInUse, digestsOf } from '#libs/domain';
 import type { Replica } from '#libs/event-log';
 import { codeOf, Failure, type Logger, messageOf, writeFileDurably } from '#libs/runtime';
 import { ApiProblem } from '../http/problems';
@@ -19,7 +19,7 @@ const mayFreeBlobs = (change: Change): boolean =>
   change.kind === 'image' ||
   change.kind === 'charm' ||
   (change.kind === 'unit' && change.after.removed) ||
-  (change.kind === 'instance' && change.after.state === 'destroyed');
+  (change.kind === 'instance' && change.after.state === 'destroyed' && digestsOf(change.after.spec).length > 0);
 
 export const noSpace = (): ApiProblem => new ApiProblem('too-large', "the gateway's folder has no space for it");
 

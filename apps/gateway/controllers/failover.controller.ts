@@ -1,7 +1,7 @@
 import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { Controller } from '@nestjs/common';
 import { type ForecastView, type ProtectionList, routes } from '#libs/contract';
-import { allRooms, findHost, type Forecast, forecast, Protection } from '#libs/domain';
+import { allRooms, findHost, type Forecast, forecast, Protection, risksOf } from '#libs/domain';
 import { orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { LivenessBoard } from '../liveness-board';
@@ -45,13 +45,13 @@ export class FailoverController {
     );
   }
 
-  /** Each forecast looks at every host, so on a large cluster other requests get their turns in between. */
-  private async forEachHost(): Promise<Forecast[]> {
+  /** Each forecast may look at every host, so on a large cluster other requests get their turns in between. */
+  private async forEachHost(): Promise<Omit<Forecast, 'moves'>[]> {
     const { cluster } = this.reads;
     const rooms = allRooms(cluster);
-    const forecasts: Forecast[] = [];
+    const forecasts: Omit<Forecast, 'moves'>[] = [];
     for (const host of [...cluster.hosts.values()])
-      if (forecasts.push(forecast(cluster, [host], rooms)) % HOSTS_A_TURN === 0) await yieldTurn();
+      if (forecasts.push(risksOf(cluster, host, rooms)) % HOSTS_A_TURN === 0) await yieldTurn();
     return forecasts;
   }
 }

@@ -20,8 +20,8 @@ const PAGE_CHARACTERS = 256 * 1024;
 const KEEP_ALIVE_MS = 10_000;
 /** A client hears this soon that its filter has passed over events. */
 const PROGRESS_MS = 1000;
-/** Events that come in this long share a write. */
-const GATHER_MS = 20;
+/** The more streams there are, the longer each lets events gather for one write. Up to this many do not wait at all. */
+const STREAMS_PER_MS = 8;
 /** A client that takes nothing for this long gives up its place. */
 const STALL_MS = 60_000;
 
@@ -99,7 +99,8 @@ export class LiveEvents implements OnModuleDestroy {
         after = next;
       }
       if (performance.now() - told.at >= (after > told.position ? PROGRESS_MS : KEEP_ALIVE_MS)) await keepAlive(after);
-      if (after >= replica.cluster.position) await pause(GATHER_MS, hangUp);
+      if (this.open.size > STREAMS_PER_MS && after >= replica.cluster.position)
+        await pause(this.open.size / STREAMS_PER_MS, hangUp);
     }
   }
 

@@ -46,6 +46,7 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
         }
       : { http }),
     forceCloseConnections: true,
+    skipMiddie: true,
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: (error: Error, _request: FastifyRequest, reply: FastifyReply) =>
       sendProblem(reply, new ApiProblem('invalid', error.message)),

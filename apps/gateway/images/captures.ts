@@ -73,8 +73,8 @@ export class Captures {
   }
 
   private capturesOn(host: string): string[] {
-    const instances = [...this.reads.cluster.instances.values()];
-    return instances.filter(({ job }) => job?.kind === 'capture' && job.host === host).map(({ id }) => id);
+    const instances = [...this.reads.cluster.instances.on(host).jobs.values()];
+    return instances.filter(({ job }) => job?.kind === 'capture').map(({ id }) => id);
   }
 
   private async open(name: string, digest = ''): Promise<CapturedDisk> {

@@ -10,7 +10,7 @@ const guestOf = ({ spec, project, run }: Instance): Omit<StrandedView, 'reason'>
 const strandedView = ({ instance, reason }: Stranded): StrandedView => ({ ...guestOf(instance), reason });
 
 /** All that would go wrong for `ha` instances in any of these. */
-export const worstOf = (forecasts: readonly Forecast[]): Forecast => ({
+export const worstOf = (forecasts: readonly Omit<Forecast, 'moves'>[]): Forecast => ({
   moves: [],
   broken: forecasts.flatMap(({ broken }) => broken),
   unprotected: forecasts.flatMap(({ unprotected }) => unprotected.filter(({ instance }) => instance.spec.ha)),

@@ -136,6 +136,7 @@ export class Views {
       if ((unit.failure ?? unit.evicted) && isShown(unit))
         yield { kind: 'unit', name: unit.name, project: unit.project, detail: unitReasonOf(cluster, unit) ?? '' };
     }
+    if (STUCK.every((state) => cluster.instances.count(state) === 0)) return;
     for (const instance of cluster.instances.values()) {
       const { state, spec, project } = instance;
       const reason = STUCK.includes(state) && isShown(instance) ? this.reasonOf(instance) : null;

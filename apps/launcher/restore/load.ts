@@ -5,7 +5,7 @@ import { mkdir } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Examined } from '#libs/backup';
 import { ADMIN_USER, type Cluster, type ClusterEvent, decide, endOf, record } from '#libs/domain';
-import { Database, DatabaseError, LogWriter } from '#libs/event-log';
+import { Database, DatabaseError, encodeEvent, LogWriter } from '#libs/event-log';
 import { codeOf, Failure, type Logger, messageOf, syncPath } from '#libs/runtime';
 import type { Lifetime } from '../lifetime';
 import type { BackupFile } from './backup-file';
@@ -41,7 +41,7 @@ export async function loadBackup(
     await log.query('SET idle_session_timeout = 0; SET idle_in_transaction_session_timeout = 0; BEGIN');
     const again = await lifetime.unlessSignalled(
       file.examine('restoring', {
-        events: (head, events) => log.append(head, events),
+        events: (head, events) => log.append(head, events.map(encodeEvent)),
         blob: (hex, chunks) => storeBlob(blobsDir, hex, chunks),
       }),
     );
@@ -50,7 +50,7 @@ export async function loadBackup(
     await furnish?.();
     const { cluster } = again;
     const { head } = cluster;
-    const opening = beginGeneration(cluster).map((event) => JSON.stringify(event));
+    const opening = beginGeneration(cluster).map(encodeEvent);
     await log.append(head, opening);
     await log.query('COMMIT');
     return cluster.root.generation;

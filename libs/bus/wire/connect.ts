@@ -1,6 +1,9 @@
 import { connect, type ConnectionOptions, credsAuthenticator, type NatsConnection } from 'nats';
 import { connectPatiently, type Logger } from '#libs/runtime';
 import { mendServerList } from './server-list';
+import { signNatively } from './signing';
+
+signNatively();
 
 /**
  * `url` may name several servers, with commas between, and insists on TLS if it starts with `tls:`. `creds` and `ca` are the

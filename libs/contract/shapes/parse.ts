@@ -2,7 +2,7 @@ import { isObject, validateSync } from 'class-validator';
 import { findUnstorable, makeStorable } from '#libs/domain';
 import type { Shape, ShapeName } from '../route';
 import * as shapes from './all';
-import { fieldsOf, type ShapeClass } from './field';
+import { type Field, fieldsOf, type ShapeClass } from './field';
 
 /** A request that does not have its shape. The message starts with the field. */
 export class InvalidField extends Error {
@@ -32,6 +32,15 @@ export function parseQuery<Name extends ShapeName>(name: Name, query: Query): Sh
   return parseBody(name, Object.fromEntries(read));
 }
 
+/** class-validator searches the rules of every class on each call, so it is asked only to say what is wrong. */
+function isSound(fields: ReadonlyMap<string, Field>, given: object): boolean {
+  for (const [key, { kind, required }] of fields) {
+    const value: unknown = Reflect.get(given, key);
+    if ((required || value !== undefined) && !kind.test(value)) return false;
+  }
+  return true;
+}
+
 function build(shape: ShapeClass, given: object, prefix: string): object {
   const fields = fieldsOf(shape);
   const keys = Object.keys(given);
@@ -41,8 +50,7 @@ function build(shape: ShapeClass, given: object, prefix: string): object {
     throw new InvalidField(prefix + makeStorable(unknown.slice(0, 100)), `is not a known field; ${known}`);
   }
   const built = Object.assign(new shape(), given);
-  if (keys.length === 0 && ![...fields.values()].some(({ required }) => required)) return built;
-  const [error] = validateSync(built, { stopAtFirstError: true });
+  const [error] = isSound(fields, given) ? [] : validateSync(built, { stopAtFirstError: true });
   if (error) throw new InvalidField(prefix + error.property, Object.values(error.constraints ?? {}).join('; '));
   for (const [key, value] of Object.entries(given)) {
     const inner = fields.get(key)?.kind.shape;

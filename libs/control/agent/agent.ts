@@ -1,18 +1,23 @@
 // What one host makes of its orders. It is level-triggered: orders say all that should be there and a heartbeat says
 // all that is, so either may be lost, doubled or late. It never touches a run that its orders do not name.
 import { type Care, type DrainCommand, type DrainOutcome, endsRun, isSame, PROTOCOL } from '#libs/domain';
+import type { BriefHeartbeat, BriefOrders } from '../protocol/brief';
 import { isOlder, type Seen } from '../protocol/fields';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
 import type { HookOrder, HookOutcome } from '../protocol/hooks';
 import type { Intent, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
+import { Abridger } from './abridger';
 import { type ChoreAction, Chores } from './chores';
 import type { GuestStatus, PollReport, Run } from './guest';
 import { Lease } from './lease';
 import { hasBooted, reportOf, type Sight } from './report';
 import { Vitals } from './vitals';
 
-export type HostDescription = Omit<OutgoingHeartbeat, 'protocol' | 'seq' | 'seen' | 'runs' | 'jobs' | 'purged'>;
+export type HostDescription = Omit<
+  OutgoingHeartbeat,
+  'protocol' | 'seq' | 'seen' | 'runs' | 'jobs' | 'purged' | 'minEpoch'
+>;
 
 export type AgentAction =
   | ChoreAction
@@ -36,6 +41,9 @@ export class Agent {
   readonly lease: Lease;
   private readonly runs = new Map<string, Tracked>();
   private named: ReadonlySet<string> = new Set();
+  private readonly abridger = new Abridger();
+  /** As in the last heartbeat, if no orders have come since. */
+  private reported: OutgoingHeartbeat['runs'] | undefined;
   private seq = 0;
 
   constructor(
@@ -48,7 +56,7 @@ export class Agent {
   }
 
   /** Orders for another `boot` are for another agent that claims this host, and both must not obey them. */
-  accepts(orders: Orders): boolean {
+  accepts(orders: Orders | BriefOrders): boolean {
     const { protocol, boot = this.description.boot } = orders;
     return protocol === PROTOCOL && boot === this.description.boot && !(this.seen && isOlder(orders, this.seen));
   }
@@ -56,6 +64,8 @@ export class Agent {
   /** Call it for orders that it accepts, once their position is stored: an older set must never start a run again. */
   obey(orders: Orders, now: number): AgentAction[] {
     this.seen = { generation: orders.generation, position: orders.position };
+    this.reported = undefined;
+    if (orders.heard !== undefined) this.abridger.acknowledged(orders.heard);
     this.named = new Set(orders.runs.map(({ run }) => run));
     const isLeased = this.lease.allowsStart(orders, now);
     const actions = orders.runs.flatMap((order) => this.follow(order, intentOf(order, orders), isLeased));
@@ -118,19 +128,35 @@ export class Agent {
     this.description = { ...this.description, ...changes };
   }
 
-  heartbeat(now: number): OutgoingHeartbeat {
+  /** A monitor lacks what the brief heartbeats of this `boot` stand for. Its orders may well be older than `seen`. */
+  resend({ boot }: BriefOrders): void {
+    if (boot !== this.description.boot) return;
+    this.abridger.resend();
+    this.hasNews = true;
+  }
+
+  heartbeat(now: number, minEpoch?: number): OutgoingHeartbeat {
     this.seq += 1;
     this.lease.sending(this.seq, now);
+    if (this.hasNews || !this.reported) this.reported = this.reports();
     this.hasNews = false;
-    return {
+    const heartbeat = {
       protocol: PROTOCOL,
       seq: this.seq,
       seen: this.seen,
-      runs: this.reports(),
+      runs: this.reported,
       jobs: this.chores.endedJobs.map(({ digests, ...job }) => ({ ...job, digests: [...digests] })),
       purged: this.chores.purged,
+      minEpoch,
       ...this.description,
     };
+    this.abridger.note(heartbeat);
+    return heartbeat;
+  }
+
+  /** For publishing the heartbeat that it has just made. A probe is answered in full. */
+  abridge(heartbeat: OutgoingHeartbeat): OutgoingHeartbeat | BriefHeartbeat {
+    return this.abridger.abridge(heartbeat);
   }
 
   private reports(): OutgoingHeartbeat['runs'] {

@@ -31,7 +31,7 @@ export class Lease {
   }
 
   /** Call it as soon as orders are accepted, so that a slow disk cannot let the lease lapse. */
-  renew(orders: Orders, now: number): Renewal | undefined {
+  renew(orders: Pick<Orders, 'generation' | 'position' | 'lease' | 'slot'>, now: number): Renewal | undefined {
     if (this.newest && isOlder(orders, this.newest)) return undefined;
     this.newest = { generation: orders.generation, position: orders.position };
     for (const seq of this.sentAt.keys()) {
@@ -47,7 +47,7 @@ export class Lease {
   }
 
   /** The grant in these very orders, if it is still good. A later one would not show that they are from after a fence. */
-  grantIn({ lease }: Orders, now: number): Renewal['grant'] {
+  grantIn({ lease }: Pick<Orders, 'lease'>, now: number): Renewal['grant'] {
     const sentAt = lease?.boot === this.boot ? this.sentAt.get(lease.seq) : undefined;
     if (!lease || sentAt === undefined || sentAt + lease.ms <= now) return undefined;
     return { epoch: lease.epoch, untilMs: sentAt + lease.ms };

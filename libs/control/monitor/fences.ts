@@ -1,9 +1,12 @@
-import { type Cluster, type Command, type Host, involvedWith, isLostIn, whyNotFence } from '#libs/domain';
+import { type Cluster, type Command, type Host, involvedWith, isLostIn, Outage } from '#libs/domain';
 import { Fence, type FenceOutcome, type FenceStep } from './fence';
 import type { Leases } from './leases';
 
 /** Keeps the monitor's announcement inside one message. */
 const MAX_WAITS_TOLD = 200;
+
+/** For each the manager weighs every host, and it must get to other commands in between. */
+const MAX_CONCLUDED = 32;
 
 const HELD = 'not fenced: its ha guests have ended, and start elsewhere once the failover setting is on again';
 
@@ -43,20 +46,23 @@ export class Fences {
     const { cluster } = this;
     const work: FenceWork = { steps: [], conclusions: [] };
     if (this.fences.size === 0) return work;
-    const outage = {
-      lost: [...this.fences.values()].map(({ host }) => host),
-      overdue: overdue.flatMap((name) => cluster.hosts.named(name)),
-    };
+    const lost = Array.from(this.fences.values(), ({ host }) => host);
+    const outage = new Outage(
+      cluster,
+      lost,
+      overdue.map((name) => ({ name })),
+    );
     for (const [name, fence] of this.fences) {
       const { host } = fence;
       const mayStep = isSilent(name) && (host.liveness === 'down' || cluster.root.storage !== null);
-      const step = mayStep ? fence.nextStep(now, () => whyNotFence(cluster, host, outage)) : undefined;
+      const step = mayStep ? fence.nextStep(now, () => outage.whyNotFence(host)) : undefined;
       if (!mayStep) fence.silenceEnded();
       if (step) work.steps.push(step);
       const by = fence.assurance(now, (markedAt) => this.leases.lapsedAt(name, markedAt));
       if (by === undefined) continue;
       if (!cluster.settings.failover) fence.waitsFor = HELD;
       if (by === 'power-off' ? involvedWith(cluster, host).length === 0 : !cluster.settings.failover) continue;
+      if (work.conclusions.length === MAX_CONCLUDED) continue;
       const settingsAt = cluster.root.position;
       work.conclusions.push([name, { type: 'ConcludeFence', host: host.id, epoch: host.epoch, by, settingsAt }]);
     }

@@ -1,6 +1,7 @@
 import type { Command } from '#libs/domain';
 import { overTheWire, PROFILE, Replica, type World } from '#libs/domain/world.testing';
 import {
+  type BriefOrders,
   decideBatch,
   type FenceStep,
   HostMonitor,
@@ -14,6 +15,7 @@ import {
 export class Watch {
   readonly monitor: HostMonitor;
   readonly orders = new Map<string, Orders>();
+  readonly briefs: BriefOrders[] = [];
   readonly probes: string[] = [];
   /** They are left for the test to end. */
   readonly fenceSteps: FenceStep[] = [];
@@ -39,7 +41,7 @@ export class Watch {
 
   heartbeat(more: Partial<OutgoingHeartbeat> = {}) {
     const seen = { generation: 1, position: this.world.cluster.position };
-    return overTheWire({ ...PROFILE, boot: 'a', seq: (this.seq += 1), seen, runs: [], ...more });
+    return JSON.stringify({ ...PROFILE, boot: 'a', seq: (this.seq += 1), seen, runs: [], ...more });
   }
 
   beat(host: string, more: Partial<OutgoingHeartbeat> = {}) {
@@ -63,7 +65,7 @@ export class Watch {
     this.catchUp();
     for (let outputs = this.monitor.drain(); outputs.length > 0; outputs = this.monitor.drain()) {
       for (const output of outputs) {
-        if (output.kind === 'orders') this.orders.set(output.host, overTheWire(output.orders));
+        if (output.kind === 'orders') this.send(output.host, overTheWire(output.orders));
         else if (output.kind === 'propose') this.propose(output.proposal);
         else if (output.kind === 'confirm') this.monitor.confirmed(this.reachesPostgres);
         else if (output.kind === 'fence') this.fenceSteps.push(output.step);
@@ -73,6 +75,11 @@ export class Watch {
         }
       }
     }
+  }
+
+  private send(host: string, orders: Orders | BriefOrders) {
+    if ('runs' in orders) this.orders.set(host, orders);
+    else this.briefs.push(orders);
   }
 
   private propose(proposal: Proposal) {

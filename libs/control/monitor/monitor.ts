@@ -8,7 +8,6 @@ import {
   type Cluster,
   type Command,
   endOf,
-  endsRun,
   hasSeenLostEvents,
   type Host,
   hostsOf,
@@ -17,29 +16,33 @@ import {
   type Root,
 } from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
-import { type Heartbeat, heartbeatSchema } from '../protocol/heartbeat';
+import type { BriefOrders } from '../protocol/brief';
+import type { Heartbeat } from '../protocol/heartbeat';
 import type { Orders } from '../protocol/orders';
 import { pulseLagMs } from '../protocol/slot';
+import { Contact, readHeartbeat } from './contact';
 import { Deadlines } from './deadlines';
 import type { FenceOutcome, FenceStep } from './fence';
 import { Fences } from './fences';
 import { Hearing } from './hearing';
 import { Leases, wantsLease } from './leases';
-import { ordersFor } from './orders';
+import { OrderQueue } from './order-queue';
+import { briefOrdersFor, ordersFor } from './orders';
 import { reconcile } from './reconcile';
 import { RollCall } from './roll-call';
-import { Sequence } from './sequence';
+import { type Dropped, Sidelights } from './sidelights';
 import { Silence } from './silence';
+import { hostsStirredBy } from './stirred';
 import { hostsToReorder } from './unit-orders';
 
-export type { FenceOutcome, FenceStep };
+export type { Dropped, FenceOutcome, FenceStep };
 export { TICK_MS } from './hearing';
 
 /** `host` is null for what concerns no host. Each must be settled. */
 export type Proposal = Readonly<{ host: string | null; commands: readonly Command[]; from?: Heartbeat }>;
 
 export type MonitorOutput = Readonly<
-  | { kind: 'orders'; host: string; orders: Orders }
+  | { kind: 'orders'; host: string; orders: Orders | BriefOrders }
   | { kind: 'probe'; host: string }
   | { kind: 'propose'; proposal: Proposal }
   /** Bring the cluster up to all that Postgres has now, and tell `confirmed`. */
@@ -49,17 +52,8 @@ export type MonitorOutput = Readonly<
   | { kind: 'fence'; step: FenceStep }
 >;
 
-export type Dropped = 'malformed' | 'unregistered';
-
-type Contact = { readonly sequence: Sequence; strays: ReadonlyMap<string, string>; heardAt: number };
-
-/** A superseded agent that is still heard this long after the earliest time is alive, and not merely late. */
-const CONTEST_MS = 5000;
-
 /** The parts of an instance that its hosts' orders follow from. */
 const ORDERED = ['run', 'migration', 'remnants', 'job'] as const;
-
-const NO_STRAYS: ReadonlyMap<string, string> = new Map();
 
 /** Every `now` is from a clock that never jumps. */
 export class HostMonitor {
@@ -69,14 +63,12 @@ export class HostMonitor {
   private readonly rollCall: RollCall;
   private readonly leases: Leases;
   private readonly fences: Fences;
+  private readonly sidelights: Sidelights;
   private readonly contacts = new Map<string, Contact>();
   private readonly unread = new Map<string, Heartbeat>();
   private readonly unconfirmed = new WeakSet<Heartbeat>();
   private readonly proposing = new Set<string | null>();
-  private readonly toOrder = new Set<string>();
-  private readonly dropped = { malformed: 0, unregistered: 0 };
-  private readonly progress = new Map<string, number>();
-  private readonly rivals = new Map<string, Readonly<{ since: number; until: number }>>();
+  private readonly toOrder = new OrderQueue();
   private overdue: readonly string[] = [];
   private outputs: MonitorOutput[] = [];
 
@@ -89,6 +81,7 @@ export class HostMonitor {
     this.silence = new Silence(this.hearing);
     this.deadlines = new Deadlines(cluster);
     this.rollCall = new RollCall(cluster);
+    this.sidelights = new Sidelights(cluster);
     this.leases = new Leases(cluster);
     this.fences = new Fences(cluster, this.leases, canPowerOff);
     for (const host of cluster.hosts.values()) if (host.liveness === 'up') this.silence.watch(host.name, now);
@@ -96,48 +89,52 @@ export class HostMonitor {
   }
 
   get liveness(): Omit<Liveness, 'storageFault'> {
-    const contested = [...this.rivals].flatMap(([host, { since, until }]) => (until - since >= CONTEST_MS ? host : []));
-    return {
-      overdue: this.overdue,
-      contested,
-      fences: this.fences.waits,
-      progress: Object.fromEntries(this.progress),
-      dropped: { ...this.dropped },
-    };
+    return { overdue: this.overdue, fences: this.fences.waits, ...this.sidelights.shown };
+  }
+
+  get hasOrdersLeft(): boolean {
+    return this.toOrder.isBehind;
   }
 
   /** Says why, if the message is dropped. */
-  hear(name: string, message: unknown, now: number, answersProbe = false): Dropped | undefined {
+  hear(name: string, text: string, now: number, answersProbe = false): Dropped | undefined {
     const host = this.hostNamed(name);
-    if (!host) return this.hearStranger(name, message);
-    const { data: heartbeat } = heartbeatSchema.safeParse(message);
-    if (!heartbeat) return this.drop('malformed');
-    const contact = this.contacts.get(name) ?? { sequence: new Sequence(), strays: NO_STRAYS, heardAt: 0 };
-    this.contacts.set(name, contact);
-    if (!contact.sequence.admits(heartbeat, answersProbe)) {
-      if (heartbeat.boot !== contact.sequence.boot) this.noteRival(host, now);
-      return undefined;
+    if (!host) return this.hearStranger(name, text);
+    const contact = this.contacts.get(name) ?? new Contact(host.serial, endOf(this.cluster));
+    const message = readHeartbeat(text, contact.reader);
+    if (!message) return this.sidelights.drop('malformed');
+    const heartbeat = 'same' in message ? contact.expand(message) : message;
+    if (!heartbeat) {
+      const orders = { ...briefOrdersFor(this.cluster, message.boot), resend: true };
+      return void this.outputs.push({ kind: 'orders', host: name, orders });
     }
-    this.noteProgress(name, heartbeat);
-    contact.strays = stillLive(contact.strays, heartbeat);
-    contact.heardAt = this.hearing.stamp(now);
+    this.contacts.set(name, contact);
+    if (contact.sequence.admits(heartbeat, answersProbe)) {
+      contact.heard(heartbeat, heartbeat !== message, this.hearing.stamp(now));
+      this.take(host, heartbeat, contact.isCalm, now);
+    } else if (heartbeat.boot !== contact.sequence.boot) this.noteRival(host, now);
+    return undefined;
+  }
+
+  private take(host: Host, heartbeat: Heartbeat, isCalm: boolean, now: number): void {
+    const { name } = host;
+    if (!isCalm) this.sidelights.noteProgress(name, heartbeat);
     this.silence.heard(name, now);
     this.rollCall.hear(host, heartbeat);
     // Either this replica lags or the log has lost events, and Postgres will tell which.
     const isAhead = this.isAhead(heartbeat);
     if (isAhead) this.unconfirmed.add(heartbeat);
-    else this.unread.set(name, heartbeat);
+    else if (!isCalm) this.unread.set(name, heartbeat);
     if (isAhead || wantsLease(heartbeat) || !this.leases.mayStartRuns(name, heartbeat.boot))
       this.leases.ask(name, heartbeat, now);
-    else this.toOrder.add(name);
+    else this.toOrder.answer(name);
     if (heartbeat.fencingFault !== undefined) this.outputs.push({ kind: 'open-slot', host });
-    return undefined;
   }
 
   /** Those that asked are answered either way, but get a lease only if the cluster `isCurrent`. */
   confirmed(isCurrent: boolean): void {
     for (const [host, heartbeat] of this.leases.endConfirming(isCurrent)) {
-      this.toOrder.add(host);
+      this.toOrder.answer(host);
       if (!isCurrent || !this.unconfirmed.has(heartbeat)) continue;
       const { seen } = heartbeat;
       if (seen && this.isAhead(heartbeat)) this.proposeIfIdle(null, [{ type: 'BeginGeneration', seen }]);
@@ -163,8 +160,7 @@ export class HostMonitor {
     this.hearing.echo(sentAt, now);
     const { overdue, toProbe, lost } = this.silence.check(this.cluster.settings);
     this.overdue = overdue;
-    const { hostTimeoutMs } = this.cluster.settings;
-    for (const [host, { until }] of this.rivals) if (now - until > hostTimeoutMs) this.rivals.delete(host);
+    this.sidelights.forgetSilentRivals(now);
     for (const host of toProbe) this.outputs.push({ kind: 'probe', host });
     for (const name of lost) {
       const host = this.hostNamed(name);
@@ -189,7 +185,10 @@ export class HostMonitor {
     if (change.kind === 'cluster') this.noticeRoot(change.before, change.after, now);
     if (change.kind === 'host') this.noticeHost(change.before, change.after, now);
     if (change.kind === 'instance') this.noticeInstance(change.before, change.after, now);
-    for (const host of hostsToReorder(this.cluster, change)) this.toOrder.add(host);
+    const reordered = hostsToReorder(this.cluster, change);
+    for (const host of reordered) this.toOrder.change(host);
+    for (const host of reordered.concat(hostsStirredBy(this.cluster, change)))
+      this.contacts.get(host)?.stir(endOf(this.cluster));
   }
 
   /** Call it when the cluster shows the proposal's outcome, or that outcome cannot be known. */
@@ -197,7 +196,7 @@ export class HostMonitor {
     this.proposing.delete(host);
     const contact = host === null ? undefined : this.contacts.get(host);
     if (host === null || !contact || !from) return;
-    this.toOrder.add(host);
+    this.toOrder.answer(host);
     const reported = this.hostNamed(host);
     if (reported && wantsLease(from)) this.leases.askAgain(reported, from);
     if (replies.some(({ outcome }) => outcome === 'unknown') && !this.unread.has(host)) this.unread.set(host, from);
@@ -209,62 +208,63 @@ export class HostMonitor {
     if (strays.length > 0) contact.strays = new Map([...contact.strays, ...strays]);
   }
 
-  drain(): MonitorOutput[] {
-    for (const [name, heartbeat] of this.unread) {
-      if (this.proposing.has(name)) continue;
-      this.unread.delete(name);
-      const host = this.hostNamed(name);
-      const commands = host ? reconcile(this.cluster, host, heartbeat, this.straysOn(name)) : [];
-      if (commands.length === 0) continue;
-      this.propose({ host: name, commands, from: heartbeat });
-      // The orders that answer it are about to change, and go out when it settles.
-      this.toOrder.delete(name);
-    }
-    for (const name of this.toOrder) {
-      const host = this.hostNamed(name);
-      // Orders name the agent that they are for, so a host gets none until this monitor has heard it.
-      const contact = this.contacts.get(name);
-      if (!host || !contact) continue;
-      const { boot } = contact.sequence;
-      const orders = this.rollCall.concerns(host)
-        ? this.rollCall.ordersFor(host)
-        : ordersFor(this.cluster, host, contact.strays, this.leases.mayStartRuns(name, boot));
-      if (!orders) continue;
-      this.outputs.push({
-        kind: 'orders',
-        host: name,
-        orders: Object.assign(orders, { boot }, this.leases.termsFor(host, boot)),
-      });
-    }
-    this.toOrder.clear();
+  /** Given the time, a burst of changes leaves some hosts' orders for later, by when they may have changed again. */
+  drain(pacedAt?: number): MonitorOutput[] {
+    for (const [name, heartbeat] of this.unread) if (!this.proposing.has(name)) this.read(name, heartbeat);
+    for (const name of this.toOrder.take(pacedAt)) this.order(name);
     if (this.leases.beginConfirming()) this.outputs.push({ kind: 'confirm' });
     const { outputs } = this;
     this.outputs = [];
     return outputs;
   }
 
+  private read(name: string, heartbeat: Heartbeat): void {
+    this.unread.delete(name);
+    const host = this.hostNamed(name);
+    const contact = this.contacts.get(name);
+    const commands = host && contact ? reconcile(this.cluster, host, heartbeat, contact.strays) : [];
+    if (commands.length === 0) return contact?.foundNoNewsIn(heartbeat);
+    this.propose({ host: name, commands, from: heartbeat });
+    // The orders that answer it are about to change, and go out when it settles.
+    this.toOrder.forget(name);
+  }
+
+  private order(name: string): void {
+    const host = this.hostNamed(name);
+    // Orders name the agent that they are for, so a host gets none until this monitor has heard it.
+    const contact = this.contacts.get(name);
+    const boot = contact?.sequence.boot;
+    if (!host || !contact || boot === undefined) return;
+    const { lease, slot } = this.leases.termsFor(host, boot);
+    const whole = contact.isCalm ? null : this.wholeOrdersFor(host, contact, this.leases.mayStartRuns(name, boot));
+    if (whole === undefined) return;
+    const orders = whole
+      ? Object.assign(whole, { boot, heard: contact.wholeSeq, lease, slot })
+      : briefOrdersFor(this.cluster, boot, lease);
+    this.outputs.push({ kind: 'orders', host: name, orders });
+  }
+
+  /** Null if it has them already, and undefined if there are none to give yet. */
+  private wholeOrdersFor(host: Host, contact: Contact, mayStart: boolean): Orders | null | undefined {
+    if (this.rollCall.concerns(host)) return this.rollCall.ordersFor(host);
+    const orders = ordersFor(this.cluster, host, contact.strays, mayStart);
+    return !mayStart || contact.lacks(orders) ? orders : null;
+  }
+
   private isAhead({ seen }: Heartbeat): boolean {
     return !!seen && isOlder(endOf(this.cluster), seen);
   }
 
-  private hearStranger(name: string, message: unknown): Dropped {
-    const seen = this.cluster.root.pastGenerations.length > 0 && heartbeatSchema.safeParse(message).data?.seen;
+  private hearStranger(name: string, text: string): Dropped {
+    const seen = this.cluster.root.pastGenerations.length > 0 && readHeartbeat(text)?.seen;
     if (seen && hasSeenLostEvents(this.cluster, seen)) this.proposeIfIdle(name, [{ type: 'RecallHost', name, seen }]);
-    return this.drop('unregistered');
+    return this.sidelights.drop('unregistered');
   }
 
   private noteRival({ name, liveness }: Host, now: number): void {
-    this.rivals.set(name, { since: this.rivals.get(name)?.since ?? now, until: now });
+    this.sidelights.noteRival(name, now);
     // Only a probe's answer puts a displaced agent back, and a host that is not up is probed for no other cause.
     if (liveness !== 'up' && this.isSilent(name)) this.outputs.push({ kind: 'probe', host: name });
-  }
-
-  private noteProgress(host: string, { runs }: Heartbeat): void {
-    for (const { run, transfer } of runs) {
-      if (transfer?.percent === undefined) continue;
-      const target = this.cluster.instances.on(host).instances.get(run)?.migration?.target;
-      if (target?.id === transfer.attempt) this.progress.set(target.id, transfer.percent);
-    }
   }
 
   private noticeRoot(before: Root | undefined, { settings, storage, generation, recovering }: Root, now: number): void {
@@ -276,14 +276,17 @@ export class HostMonitor {
     // Hosts keep to the old pace until they hear of the new one.
     if (isNewPace) this.hearing.restart();
     if (isNewPace || hasRecovered || before.settings.leaseMs !== settings.leaseMs || before.storage !== storage)
-      for (const name of this.contacts.keys()) this.toOrder.add(name);
+      for (const name of this.contacts.keys()) this.toOrder.change(name);
   }
 
   private noticeInstance(before: Instance | undefined, after: Instance, now: number): void {
     this.deadlines.arm(before, after, this.hearing.stamp(now));
-    if (before?.migration && !after.migration) this.progress.delete(before.migration.target.id);
-    if (before && ORDERED.every((part) => before[part] === after[part])) return;
-    for (const host of [...(before ? hostsOf(before) : []), ...hostsOf(after)]) this.toOrder.add(host);
+    if (before?.migration && !after.migration) this.sidelights.forgetProgress(before.migration.target.id);
+    const changed = ORDERED.filter((part) => before?.[part] !== after[part]);
+    if (changed.length === 0) return;
+    if (changed.length === 1 && before?.state === 'pending' && after.run)
+      return this.toOrder.giveNew(after.run.host, now);
+    for (const host of [...(before ? hostsOf(before) : []), ...hostsOf(after)]) this.toOrder.change(host);
   }
 
   private noticeHost(before: Host | undefined, host: Host, now: number): void {
@@ -293,7 +296,7 @@ export class HostMonitor {
     if (host.removed) {
       this.contacts.delete(host.name);
       this.leases.forget(host.name);
-    } else if (before && before.purge !== host.purge) this.toOrder.add(host.name);
+    } else if (before && before.purge !== host.purge) this.toOrder.change(host.name);
   }
 
   private isSilent(host: string): boolean {
@@ -317,20 +320,4 @@ export class HostMonitor {
   private hostNamed(name: string): Host | undefined {
     return this.cluster.hosts.named(name).find((host) => host.name === name);
   }
-
-  private straysOn(name: string): ReadonlyMap<string, string> {
-    return this.contacts.get(name)?.strays ?? NO_STRAYS;
-  }
-
-  private drop(why: Dropped): Dropped {
-    this.dropped[why] += 1;
-    return why;
-  }
-}
-
-function stillLive(strays: ReadonlyMap<string, string>, { runs }: Heartbeat): ReadonlyMap<string, string> {
-  if (strays.size === 0) return strays;
-  return new Map(
-    runs.filter((report) => strays.has(report.run) && !endsRun(report)).map(({ run, instance }) => [run, instance]),
-  );
 }

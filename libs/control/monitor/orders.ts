@@ -9,7 +9,8 @@ import {
   type Run,
   memoryIdOf,
 } from '#libs/domain';
-import type { JobOrder, Orders, RunOrder } from '../protocol/orders';
+import type { BriefOrders } from '../protocol/brief';
+import type { Grant, JobOrder, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
 import { diskSpecsOf, incomingSpecOf, specOf } from './spec';
 import { gateOrderOf, hookOrderOf, insidersFor } from './unit-orders';
@@ -20,6 +21,13 @@ const MAX_PURGES = 1000;
 const MAX_STRAYS = 500;
 const MAX_JOBS = 16;
 
+/** Only what users wrote is measured. Of the rest, each part is smaller than this allows. */
+const mostBytesOf = ({ userData, sshKeys, disks, nics, forwards }: RunSpec): number =>
+  1024 +
+  400 * (disks.length + nics.length) +
+  80 * forwards.length +
+  (userData === undefined && sshKeys.length === 0 ? 0 : Buffer.byteLength(JSON.stringify([userData, sshKeys])));
+
 /** All that should be on a host. `strays` maps each run that must not be to its instance. */
 export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<string, string>, mayStart = true): Orders {
   const { instances, visitors, jobs } = cluster.instances.on(host.name);
@@ -28,8 +36,9 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
   let budget = mayStart ? SPEC_BUDGET_BYTES : 0;
   const add = (order: RunOrder, toStart?: () => RunSpec): void => {
     const spec = budget > 0 ? toStart?.() : undefined;
-    if (spec) budget -= Buffer.byteLength(JSON.stringify(spec));
-    runs.push(spec && budget > 0 ? { ...order, spec } : order);
+    if (spec) budget -= mostBytesOf(spec);
+    if (spec && budget > 0) order.spec = spec;
+    runs.push(order);
   };
   for (const instance of instances.values()) {
     const { run } = instance;
@@ -40,11 +49,9 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
       cares.set(care.id, care);
       budget -= Buffer.byteLength(JSON.stringify(care));
     }
-    const order = Object.assign(
-      orderOf(cluster, instance, run, care),
-      gateOrderOf(cluster, instance),
-      hookOrderOf(cluster, instance),
-    );
+    const order = orderOf(cluster, instance, run, care);
+    if (cluster.units.hasAnyOf(instance.id))
+      Object.assign(order, gateOrderOf(cluster, instance), hookOrderOf(cluster, instance));
     add(order, isNew ? () => specOf(cluster, instance, run) : undefined);
   }
   for (const [run, instance] of visitors) {
@@ -72,12 +79,15 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
   };
 }
 
-function orderOf(
-  { settings }: Cluster,
-  { id, spec, migration, secrets }: Instance,
-  run: Run,
-  care: Care | null,
-): RunOrder {
+export const briefOrdersFor = ({ root, position }: Cluster, boot: string, lease?: Grant): BriefOrders => ({
+  protocol: PROTOCOL,
+  generation: root.generation,
+  position,
+  boot,
+  lease,
+});
+
+function orderOf(cluster: Cluster, { id, spec, migration, secrets }: Instance, run: Run, care: Care | null): RunOrder {
   const order: RunOrder = { run: run.id, instance: id, want: run.want };
   if (care) order.care = care.id;
   if (care && run.draining && run.draining.error === undefined) order.drain = run.draining.attempt;
@@ -86,7 +96,12 @@ function orderOf(
   }
   if (migration?.endpoint && secrets.migrationKey !== undefined) {
     const { target, endpoint: to } = migration;
-    order.send = { attempt: target.id, to, key: secrets.migrationKey, maxMiBPerSecond: settings.migrationMiBPerSecond };
+    order.send = {
+      attempt: target.id,
+      to,
+      key: secrets.migrationKey,
+      maxMiBPerSecond: cluster.settings.migrationMiBPerSecond,
+    };
   }
   return order;
 }

@@ -6,7 +6,14 @@ const blobOf = (digest: string | null): RunSpec['image'] =>
   digest === null ? null : { digest, url: `/v1/blobs/${digest}` };
 
 export const diskSpecsOf = (instance: Instance): DiskSpec[] =>
-  disksOf(instance).map(({ digest, ...disk }) => ({ ...disk, storage: instance.spec.storage, image: blobOf(digest) }));
+  disksOf(instance).map(({ id, name, sizeMiB, exists, digest }) => ({
+    id,
+    name,
+    sizeMiB,
+    exists,
+    storage: instance.spec.storage,
+    image: blobOf(digest),
+  }));
 
 function nicSpecOf(cluster: Cluster, { network: name, mac, address }: Nic): NicSpec {
   const { bridge = null, vlan = null, cidr = null, gateway = null, dns = [] } = cluster.networks.named(name)[0] ?? {};

@@ -48,7 +48,7 @@ const jobOrderSchema = z.object({
 });
 
 /** It lasts `ms` from just before the heartbeat `seq` of the agent `boot` was sent. */
-const grantSchema = z.object({ boot: z.string(), seq: z.int(), epoch: z.int(), ms: z.int().positive() });
+export const grantSchema = z.object({ boot: z.string(), seq: z.int(), epoch: z.int(), ms: z.int().positive() });
 
 /** What the host's slot must say that it is, and how long a read of it that finds no mark renews the lease for. */
 export const slotTermsSchema = z.object({ storage: idSchema, host: idSchema, leaseMs: z.int().positive() });
@@ -57,6 +57,8 @@ export const ordersSchema = seenSchema.extend({
   protocol: z.int(),
   /** The agent whose heartbeats count. */
   boot: z.string().optional(),
+  /** The `seq` of its newest whole heartbeat here, which a brief one may stand for. */
+  heard: z.int().optional(),
   heartbeatMs: z.int().positive(),
   lease: grantSchema.optional(),
   slot: slotTermsSchema.optional(),

@@ -74,7 +74,7 @@ export class Scheduler implements Proposer {
     for (let cursor = cursors.pop(); cursor && plan.length < MAX_PLAN; cursor = cursors.pop()) {
       const { line, rest, next } = cursor;
       const kinKey = kinKeyOf(next);
-      const room = this.fleet.choose(line.demand, { ...preferenceOf(this.cluster, next), kinOn: kin.of(kinKey) });
+      const room = this.fleet.choose(line.demand, preferenceOf(this.cluster, next, kin.of(kinKey)));
       if (room) {
         kin.add(kinKey, room.name);
         this.fleet.set(room.name, occupy(room, line.demand));

@@ -1,4 +1,4 @@
-import type { Instance } from '#libs/domain';
+import { type Instance, isSame } from '#libs/domain';
 import { type Demand, fits, type Room } from '#libs/placement';
 
 /** Instances of one priority and one demand, in order of arrival. If one of them fits nowhere, none does. */
@@ -10,6 +10,7 @@ export class WaitingList {
   private readonly lineOf = new Map<string, Line>();
   private readonly asleep = new Set<Line>();
   private readonly wakeful = new Set<Line>();
+  private latest: Line | undefined;
 
   get awake(): ReadonlySet<Line> {
     return this.wakeful;
@@ -21,9 +22,13 @@ export class WaitingList {
 
   put(instance: Instance, demand: Demand): void {
     const { priority } = instance.spec;
-    const key = JSON.stringify([priority, demand]);
+    // Those that come together are mostly alike.
+    const { latest } = this;
+    const key =
+      latest?.priority === priority && isSame(latest.demand, demand) ? latest.key : JSON.stringify([priority, demand]);
     if (this.lineOf.get(instance.id)?.key !== key) this.delete(instance.id);
     const line = this.lines.get(key) ?? this.open({ key, priority, demand, waiting: new Map() });
+    this.latest = line;
     line.waiting.set(instance.id, instance);
     this.lineOf.set(instance.id, line);
   }

@@ -4,7 +4,7 @@ import { idOf, kindOf } from '../entity';
 import type { ClusterFact } from '../events';
 import { hostStream } from '../host/find';
 import type { Host } from '../host/host';
-import { after, type StepFact } from '../instance/events';
+import { after, type StepFact, UNPLACED } from '../instance/events';
 import type { HostFile, Instance } from '../instance/instance';
 import { diskFilesOf, filesOf } from './files';
 
@@ -15,8 +15,15 @@ const isStep = (fact: ClusterFact): fact is StepFact =>
 const mayLoseFiles = ({ memory, migration, remnants, run }: Instance, { type }: StepFact): boolean =>
   type === 'instance.destroyed' || !!memory || !!migration || remnants.length > 0 || run?.saveAttempt !== undefined;
 
+function mayOrphanFiles({ instances }: Cluster, fact: ClusterFact): boolean {
+  if (!isStep(fact)) return fact.type === 'host.removed';
+  const instance = instances.get(idOf(fact.stream));
+  return !!instance && mayLoseFiles(instance, fact);
+}
+
 /** The orders to delete whatever these facts leave without an owner. */
 export function purgesFor(cluster: Cluster, facts: readonly ClusterFact[]): ClusterFact[] {
+  if (!facts.some((fact) => mayOrphanFiles(cluster, fact))) return [];
   const removed = facts.flatMap(
     ({ type, stream }) => (type === 'host.removed' && cluster.hosts.get(idOf(stream))) || [],
   );
@@ -43,7 +50,7 @@ function lostFiles(cluster: Cluster, facts: readonly ClusterFact[]): HostFile[] 
   const latest = new Map<string, Instance>();
   const passedOn = facts.flatMap(({ type, stream, data }) =>
     type === 'instance.created' && data.status.inherited
-      ? diskFilesOf({ id: idOf(stream), spec: data.spec, ...data.status })
+      ? diskFilesOf({ id: idOf(stream), spec: data.spec, ...UNPLACED, ...data.status })
       : [],
   );
   return facts.filter(isStep).flatMap((fact) => {

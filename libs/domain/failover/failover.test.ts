@@ -1,4 +1,4 @@
-import { awaitsHost, type Command, forecast, Protection, whyNotFence } from '..';
+import { allRooms, awaitsHost, type Command, forecast, Outage, Protection, risksOf } from '..';
 import { ableWorld, PROFILE, type World } from '../world.testing';
 
 let world: World;
@@ -118,10 +118,11 @@ describe('a fence', () => {
 
 describe('no mark is written', () => {
   const obstacle = (...overdue: string[]) =>
-    whyNotFence(world.cluster, world.host('h1'), {
-      lost: [...world.cluster.hosts.values()].filter(({ liveness }) => liveness !== 'up'),
-      overdue: overdue.map((name) => world.host(name)),
-    });
+    new Outage(
+      world.cluster,
+      [...world.cluster.hosts.values()].filter(({ liveness }) => liveness !== 'up'),
+      overdue.map((name) => world.host(name)),
+    ).whyNotFence(world.host('h1'));
 
   test('for a host with no guarded guest, or whose guests could only go to a host that is overdue too', () => {
     world.launch('plain');
@@ -182,4 +183,16 @@ test('the log keeps the longest lease of earlier settings', () => {
 
 test('a later claim of a shared folder changes nothing', () => {
   expect(world.must({ type: 'ClaimStorage', id: 'other' })).toEqual([]);
+});
+
+test('the quick look at risks finds what the forecast does, when guests compete for the last room', () => {
+  const memoryMiB = PROFILE.memoryMiB / 2;
+  world.addHost('h3', { ...world.host('h2').profile, memoryMiB: 1 });
+  world.launch('other', { memoryMiB }, 'h2');
+  const broken = () => risksOf(world.cluster, world.host('h1'), allRooms(world.cluster)).broken;
+  world.launch('web', { ha: true, memoryMiB });
+  expect(broken()).toEqual([]);
+  world.launch('db', { ha: true, memoryMiB });
+  expect(broken()).toHaveLength(1);
+  expect(broken()).toEqual(forecast(world.cluster, [world.host('h1')]).broken);
 });

@@ -1,10 +1,10 @@
 // What would become of the guests if some hosts died now.
-import type { Room } from '#libs/placement';
+import { fits, type Relocation, type Room } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import type { Host } from '../host/host';
 import type { Instance } from '../instance/instance';
 import { isMassFailure, whyNoFailover } from './obstacles';
-import { allRooms, evacueesOf, failsOver, relocate, roomsWithout } from './relocation';
+import { allRooms, type Evacuee, evacueesOf, failsOver, relocate, relocateFrom, roomsWithout } from './relocation';
 
 export type Stranded = Readonly<{ instance: Instance; reason: string }>;
 
@@ -19,14 +19,30 @@ export type Forecast = Readonly<{
   needsOperator: string | null;
 }>;
 
-/** A caller who asks about many hosts in turn can work out `rooms` once. */
-export function forecast(
+export function forecast(cluster: Cluster, hosts: readonly Host[]): Forecast {
+  const evacuees = evacueesOf(cluster, hosts);
+  return outcomeOf(cluster, hosts, evacuees, relocateFrom(cluster, hosts, evacuees));
+}
+
+/** What would go wrong if this host died, without the moves. For one who asks of many in turn, with `allRooms` at hand. */
+export function risksOf(cluster: Cluster, host: Host, rooms: readonly Room[]): Omit<Forecast, 'moves'> {
+  const evacuees = evacueesOf(cluster, [host]);
+  const isAtRisk = evacuees.some((evacuee) => !hasRefuges(evacuee, rooms, evacuees.length));
+  return outcomeOf(cluster, [host], evacuees, isAtRisk ? relocate(cluster, evacuees, roomsWithout(rooms, [host])) : []);
+}
+
+/** With as many refuges as there are evacuees, the others cannot take them all. On a large cluster that is soon known. */
+function hasRefuges({ demand, from }: Evacuee, rooms: readonly Room[], wanted: number): boolean {
+  let found = 0;
+  return rooms.some((room) => room.name !== from.name && fits(room, demand) && ++found === wanted);
+}
+
+function outcomeOf(
   cluster: Cluster,
   hosts: readonly Host[],
-  rooms: readonly Room[] = allRooms(cluster),
+  evacuees: readonly Evacuee[],
+  plan: readonly Relocation<Evacuee>[],
 ): Forecast {
-  const evacuees = evacueesOf(cluster, hosts);
-  const plan = evacuees.length === 0 ? [] : relocate(cluster, evacuees, roomsWithout(rooms, hosts));
   const guests = hosts.flatMap(({ name }) => [...cluster.instances.on(name).instances.values()]);
   const brake = isMassFailure(cluster, hosts.length) ? 'so many hosts going silent together stops failover' : null;
   return {
@@ -64,7 +80,7 @@ export class Protection {
   private brokenWithout(host: Host): ReadonlyMap<string, string> {
     const known = this.broken.get(host);
     if (known) return known;
-    const { broken } = forecast(this.cluster, [host], (this.rooms ??= allRooms(this.cluster)));
+    const { broken } = risksOf(this.cluster, host, (this.rooms ??= allRooms(this.cluster)));
     const reasons = new Map(broken.map(({ instance, reason }) => [instance.id, `if ${host.name} died, ${reason}`]));
     this.broken.set(host, reasons);
     return reasons;

@@ -1,4 +1,5 @@
 // A mark kills a silent host's guarded guests, which may be serving users yet. These are the reasons to write none.
+import type { Room } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import type { Host } from '../host/host';
 import { allRooms, anyFits, evacueesOf, roomsWithout } from './relocation';
@@ -11,21 +12,38 @@ export function whyNoFailover({ root }: Cluster): string | null {
   return root.storage === null ? 'no host-monitor has been given the shared folder' : null;
 }
 
-/** `lost` are the hosts that are down or fenced, and `overdue` those that are up and have missed a heartbeat. */
-export type Outage = Readonly<{ lost: readonly Host[]; overdue: readonly Host[] }>;
+/** The silent hosts of one moment. It is asked about each of them, and looks at the other hosts once for all. */
+export class Outage {
+  private rooms: readonly Room[] | undefined;
+  private readonly lostAround = new Map<number, number>();
 
-export function whyNotFence(cluster: Cluster, host: Host, { lost, overdue }: Outage): string | null {
-  // Its epoch may be past the log's, and then no mark would stop it.
-  if (host.awaited) return 'it has not been heard since the restore';
-  if (cluster.root.recovering) return 'the cluster is recovering from a restore';
-  const evacuees = evacueesOf(cluster, [host]);
-  if (evacuees.length === 0) return 'it has no ha guest to fail over';
-  const off = whyNoFailover(cluster);
-  if (off !== null) return off;
-  const windowMs = 2 * cluster.settings.hostTimeoutMs;
-  const together = lost.filter(({ downAt }) => Math.abs((downAt ?? 0) - (host.downAt ?? 0)) <= windowMs);
-  const silent = together.length + overdue.length;
-  if (isMassFailure(cluster, silent)) return `${silent} of ${cluster.hosts.size} hosts went silent together`;
-  const rooms = roomsWithout(allRooms(cluster), [host, ...overdue]);
-  return anyFits(evacuees, rooms) ? null : 'none of its ha guests has anywhere to go';
+  /** `lost` are the hosts that are down or fenced, and `overdue` those that are up and have missed a heartbeat. */
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly lost: readonly Host[],
+    private readonly overdue: readonly Pick<Host, 'name'>[],
+  ) {}
+
+  whyNotFence(host: Host): string | null {
+    const { cluster } = this;
+    // Its epoch may be past the log's, and then no mark would stop it.
+    if (host.awaited) return 'it has not been heard since the restore';
+    if (cluster.root.recovering) return 'the cluster is recovering from a restore';
+    const evacuees = evacueesOf(cluster, [host]);
+    if (evacuees.length === 0) return 'it has no ha guest to fail over';
+    const off = whyNoFailover(cluster);
+    if (off !== null) return off;
+    const silent = this.countLostAround(host.downAt ?? 0) + this.overdue.length;
+    if (isMassFailure(cluster, silent)) return `${silent} of ${cluster.hosts.size} hosts went silent together`;
+    this.rooms ??= roomsWithout(allRooms(cluster), [...this.lost, ...this.overdue]);
+    return anyFits(evacuees, this.rooms) ? null : 'none of its ha guests has anywhere to go';
+  }
+
+  private countLostAround(at: number): number {
+    const windowMs = 2 * this.cluster.settings.hostTimeoutMs;
+    const count =
+      this.lostAround.get(at) ?? this.lost.filter(({ downAt }) => Math.abs((downAt ?? 0) - at) <= windowMs).length;
+    this.lostAround.set(at, count);
+    return count;
+  }
 }

@@ -46,5 +46,12 @@ export const relocate = (
 ): Relocation<Evacuee>[] =>
   planRelocation(evacuees, rooms, (host, type) => cluster.instances.on(host).types.get(type) ?? 0, kinTallyOf(cluster));
 
+export const relocateFrom = (
+  cluster: Cluster,
+  hosts: readonly Host[],
+  evacuees: readonly Evacuee[],
+): Relocation<Evacuee>[] =>
+  evacuees.length === 0 ? [] : relocate(cluster, evacuees, roomsWithout(allRooms(cluster), hosts));
+
 export const anyFits = (evacuees: readonly Evacuee[], rooms: readonly Room[]): boolean =>
   evacuees.some(({ demand }) => rooms.some((room) => fits(room, demand)));

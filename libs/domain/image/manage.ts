@@ -3,6 +3,7 @@ import { accept, type Context, type Decision, isRefused, refuse, type Refused, t
 import { streamOf } from '../entity';
 import { currentOf } from '../group/group';
 import { listNames } from '../text';
+import { digestsOf } from '../instance/spec';
 import type { Image, ImageContent } from './image';
 
 export type ImageRef = Readonly<{ project: string; image: string }>;
@@ -88,11 +89,8 @@ export function digestsInUse({ images, instances, groups, charms, units }: Clust
   const digests = new Set([...images.values(), ...charms.values()].map(({ digest }) => digest));
   for (const { records } of units.values()) for (const { output } of records) if (output !== null) digests.add(output);
   const templates = [...groups.values()].flatMap(({ secrets }) =>
-    secrets.revisions.map(({ base }) => ({ spec: base })),
+    secrets.revisions.flatMap(({ base }) => digestsOf(base)),
   );
-  for (const { spec } of [...instances.values(), ...templates]) {
-    if (spec.imageDigest !== null) digests.add(spec.imageDigest);
-    for (const { digest } of spec.disks) if (digest !== undefined) digests.add(digest);
-  }
+  for (const digest of [...instances.digestsInUse, ...templates]) digests.add(digest);
   return digests;
 }

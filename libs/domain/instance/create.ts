@@ -7,7 +7,7 @@ import { NicAllocator } from '../network/allocate';
 import type { Settings } from '../root/settings';
 import { Allowance, amountsOf } from '../tenancy/quota';
 import { firstRepeat, MAX_NAME_LENGTH } from '../text';
-import { created, type InstanceFact, UNPLACED } from './events';
+import { created, type InstanceFact } from './events';
 import type { InstanceStatus } from './instance';
 import { type InstanceRequest, type InstanceSpec, SERVICE_LABEL, withDefaults } from './spec';
 
@@ -52,7 +52,7 @@ export function admit(
     if (isRefused(nics)) return nics;
     const unreachable = checkForwards(cluster, { forwards: spec.forwards, nics });
     if (unreachable) return unreachable;
-    facts.push(created({ id, project, user: actor, spec: { ...spec, name, nics }, ...UNPLACED, goal }, { userData }));
+    facts.push(created({ id, project, user: actor, spec: { ...spec, name, nics }, goal }, { userData }));
   }
   const subjects = facts.map(({ stream }) => stream);
   return accept(facts, subjects);

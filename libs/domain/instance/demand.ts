@@ -3,6 +3,7 @@ import {
   type Demand,
   describeMisfits,
   findMisfits,
+  type KinCount,
   KinTally,
   type Needs,
   type Preference,
@@ -16,7 +17,8 @@ import type { Instance } from './instance';
 import { apartKeyOf } from './instances';
 import type { InstanceSpec } from './spec';
 
-const hintIsOn = ({ hints }: InstanceSpec, hint: string): boolean => /^(true|yes|1)$/i.test(String(hints[hint]));
+const hintIsOn = ({ hints }: InstanceSpec, hint: string): boolean =>
+  hint in hints && /^(true|yes|1)$/i.test(String(hints[hint]));
 
 export function roomOf(cluster: Cluster, host: Host): Room {
   const { profile } = host;
@@ -49,21 +51,24 @@ export function roomOf(cluster: Cluster, host: Host): Room {
 }
 
 function needsOf(cluster: Cluster, { project, spec, memory, cpuPool }: Instance): Needs {
-  const networks = spec.nics.flatMap(({ network }) => cluster.networks.named(network));
-  const features = [
-    spec.storage === 'shared' && 'shared-storage',
-    spec.ha && 'fencing',
-    spec.firmware === 'uefi' && 'uefi',
-    networks.some(({ vlan }) => vlan !== null) && 'vlan',
-  ];
+  const features: string[] = [];
+  const bridges: string[] = [];
+  if (spec.storage === 'shared') features.push('shared-storage');
+  if (spec.ha) features.push('fencing');
+  if (spec.firmware === 'uefi') features.push('uefi');
+  for (const nic of spec.nics) {
+    const { bridge = null, vlan = null } = cluster.networks.named(nic.network)[0] ?? {};
+    if (bridge !== null) bridges.push(bridge);
+    if (vlan !== null && !features.includes('vlan')) features.push('vlan');
+  }
   return {
     project,
     driver: spec.driver,
     arch: 'amd64',
     role: spec.role,
     labels: spec.hostLabels,
-    features: features.filter((feature) => feature !== false),
-    bridges: networks.flatMap(({ bridge }) => bridge ?? []),
+    features,
+    bridges,
     cpuPool: memory?.cpuPool ?? (spec.anyCpu ? null : cpuPool),
     accelerator: memory?.accelerator ?? null,
   };
@@ -82,10 +87,11 @@ export function demandOf(cluster: Cluster, instance: Instance): Demand {
   };
 }
 
-export const preferenceOf = (cluster: Cluster, { spec, failedOn }: Instance): Preference => ({
+export const preferenceOf = (cluster: Cluster, { spec, failedOn }: Instance, kinOn?: KinCount): Preference => ({
   strategy: hintIsOn(spec, 'densePack') ? 'pack' : cluster.settings.placement,
   prefer: spec.host,
   avoid: failedOn,
+  kinOn,
 });
 
 export const kinTallyOf = ({ instances }: Cluster): KinTally =>

@@ -91,7 +91,7 @@ export type StepFact = Fact<
 export type InstanceFact =
   | Fact<
       'instance.created',
-      Summary & Readonly<{ spec: InstanceSpec; group?: string; status: InstanceStatus }>,
+      Summary & Readonly<{ spec: InstanceSpec; group?: string; status: Partial<InstanceStatus> }>,
       InstanceSecrets
     >
   | StepFact;
@@ -101,12 +101,13 @@ export type Subject = Pick<Instance, 'id' | 'project' | 'user' | 'spec' | keyof 
 
 export const instanceStream = ({ id }: Pick<Instance, 'id'>): string => streamOf('instance', id);
 
-function summarize({ spec, project, user }: Subject, run: Instance['run'], condition: Condition): Summary {
+function summarize({ spec, project, user }: Newborn, run: Instance['run'], condition: Condition): Summary {
   const { name, cores, memoryMiB } = spec;
   const { state, reason, meter } = condition;
   return { name, project, user, state, reason, host: run?.host ?? null, run: run?.id ?? null, cores, memoryMiB, meter };
 }
 
+/** What an instance has before any event has changed it. Stored events build on these values, so they never change. */
 export const UNPLACED: InstanceStatus = {
   goal: 'running',
   run: null,
@@ -128,15 +129,21 @@ export const UNPLACED: InstanceStatus = {
   inherited: null,
 };
 
-export function created(instance: Subject, secrets: InstanceSecrets): InstanceFact {
+type Newborn = Pick<Subject, 'id' | 'project' | 'user' | 'spec' | 'goal'> &
+  Partial<Pick<Subject, 'member' | 'inherited' | 'home' | 'visited'>>;
+
+export function created(instance: Newborn, secrets: InstanceSecrets): InstanceFact {
   const { spec, goal, member, inherited, home, visited } = instance;
   const state = goal === 'stopped' ? 'stopped' : 'pending';
   const summary = summarize(instance, null, { state, reason: null, meter: 'off' });
-  const data = Object.assign(
-    summary,
-    { spec, status: { ...UNPLACED, goal, member, inherited, home, visited } },
-    member && { group: member.group },
-  );
+  const status = {
+    goal,
+    ...(member && { member }),
+    ...(inherited && { inherited }),
+    ...(home && { home }),
+    ...(visited && { visited }),
+  };
+  const data = Object.assign(summary, { spec, status }, member && { group: member.group });
   const fact = { type: 'instance.created', stream: instanceStream(instance), data } as const;
   return secrets.userData === undefined ? fact : { ...fact, private: secrets };
 }
@@ -218,7 +225,7 @@ const NO_SECRETS: InstanceSecrets = {};
 export function evolveInstance(instance: Instance | undefined, event: InstanceFact & Logged): Instance {
   if (event.type === 'instance.created') {
     const { spec, status } = event.data;
-    return assemble(firstStamp(event), event.data, { spec, secrets: event.private ?? NO_SECRETS }, status, status);
+    return assemble(firstStamp(event), event.data, { spec, secrets: event.private ?? NO_SECRETS }, UNPLACED, status);
   }
   assert(instance, `${event.stream}: ${event.type} came before instance.created`);
   const { id, serial, createdAt } = instance;

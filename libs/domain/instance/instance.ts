@@ -181,7 +181,7 @@ export const deadlinesOf = ({ deadline, job }: Instance): Deadline[] =>
 
 /** Every host that has a run or a job of it. */
 export const hostsOf = ({ run, migration, remnants, job }: Instance): string[] =>
-  [run, migration?.target, job, ...remnants].flatMap((each) => each?.host ?? []);
+  [run, migration?.target, job, ...remnants].filter((each) => !!each).map(({ host }) => host);
 
 export const withHost = (hosts: readonly string[], host: string): readonly string[] =>
   hosts.includes(host) ? hosts : [...hosts, host];

@@ -3,7 +3,7 @@ import { Registry } from '../registry';
 import { amountsOf, NOTHING, plus } from '../tenancy/quota';
 import type { Amounts } from '../tenancy/tenancy';
 import type { Instance, InstanceState } from './instance';
-import { SERVICE_LABEL } from './spec';
+import { digestsOf, SERVICE_LABEL } from './spec';
 
 class OpenTenure {
   cores = 0;
@@ -61,13 +61,14 @@ function list(map: Map<string, Instance>, id: string, instance: Instance, sign: 
   else map.delete(id);
 }
 
-/** The live instances, with the indexes by host, by state, by project, by group and by what their NICs have taken. */
+/** The live instances, with the indexes by host, by state, by project, by group, by blob and by what their NICs have taken. */
 export class Instances extends Registry<Instance> {
   private readonly tenures = new Map<string, OpenTenure>();
   private readonly states = new Map<InstanceState, number>();
   private readonly members = new Map<string, Map<string, Instance>>();
   private readonly used = new Map<string, Amounts>();
   private readonly nics = new Map<string, number>();
+  private readonly digests = new Map<string, number>();
   private readonly taken = new Map<string, number>();
 
   constructor() {
@@ -88,6 +89,11 @@ export class Instances extends Registry<Instance> {
 
   usedBy(project: string): Amounts {
     return this.used.get(project) ?? NOTHING;
+  }
+
+  /** Of the blobs that their disks are made from. */
+  get digestsInUse(): Iterable<string> {
+    return this.digests.keys();
   }
 
   nicsOn(network: string, project?: string): number {
@@ -127,6 +133,8 @@ export class Instances extends Registry<Instance> {
     const { project = '' } = instance ?? before ?? {};
     const rest = before ? plus(this.usedBy(project), amountsOf(before.spec), -1) : this.usedBy(project);
     const used = instance ? plus(rest, amountsOf(instance.spec)) : rest;
+    for (const digest of before ? digestsOf(before.spec) : []) count(this.digests, digest, -1);
+    for (const digest of instance ? digestsOf(instance.spec) : []) count(this.digests, digest, 1);
     if (used.instances > 0) this.used.set(project, used);
     else this.used.delete(project);
   }

@@ -1,4 +1,4 @@
-import { describeMisfits, findMisfits } from '#libs/placement';
+import { describeMisfits, findMisfits, fits } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused, refuse } from '../decision';
 import { findHost } from '../host/find';
@@ -17,8 +17,9 @@ export function placeInstance(cluster: Cluster, command: PlaceInstance, { newId 
   const host = findHost(cluster, command.host);
   if (isRefused(host)) return host;
   // The scheduler chose from a replica, which may lag behind the writer.
-  const misfits = findMisfits(roomOf(cluster, host), demandOf(cluster, instance));
-  if (misfits.length > 0) return refuse('no-room', `${host.name}: ${describeMisfits(misfits)}`);
+  const room = roomOf(cluster, host);
+  const demand = demandOf(cluster, instance);
+  if (!fits(room, demand)) return refuse('no-room', `${host.name}: ${describeMisfits(findMisfits(room, demand))}`);
   return accept([placed(cluster, instance, newRun(newId(), host.name, instance.spec.ha))]);
 }
 

@@ -100,3 +100,6 @@ export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   labels: request.labels ?? {},
   hints: Object.fromEntries(Object.entries(request.hints ?? {}).filter(([key]) => !key.startsWith('__'))),
 });
+
+export const digestsOf = ({ imageDigest, disks }: Pick<InstanceSpec, 'imageDigest' | 'disks'>): string[] =>
+  [imageDigest, ...disks.map(({ digest }) => digest)].filter((digest) => typeof digest === 'string');

@@ -1,4 +1,4 @@
-import { disksOf, endOf, generationAt, type GuestSummary, resumePoint, type RunReport, whyNotFence } from '..';
+import { disksOf, endOf, generationAt, type GuestSummary, resumePoint, type RunReport, Outage } from '..';
 import { ableWorld, ENDPOINT, PROFILE, type World } from '../world.testing';
 
 let world: World;
@@ -56,7 +56,7 @@ test('nothing is placed or fenced until every host has reported, or is waived', 
   world.must({ type: 'EndRecovery', waive: true });
   expect(world.log.at(-1)!.data).toEqual({ waived: ['h2'] });
   expect(world.place('web')).toEqual(['instance.placed']);
-  expect(whyNotFence(world.cluster, world.host('h2'), { lost: [], overdue: [] })).toMatch(/not been heard/);
+  expect(new Outage(world.cluster, [], []).whyNotFence(world.host('h2'))).toMatch(/not been heard/);
   expect(world.send({ type: 'FenceHost', host: 'h2' })).toEqual(['host.fenced', 'instance.placed']);
 });
 

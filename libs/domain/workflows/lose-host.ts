@@ -3,7 +3,7 @@ import type { Cluster } from '../cluster';
 import { type Context, refuse } from '../decision';
 import { endJob } from '../disk/jobs';
 import type { ClusterFact } from '../events';
-import { afterLossOf, allRooms, evacueesOf, failsOver, relocate, roomsWithout } from '../failover/relocation';
+import { afterLossOf, evacueesOf, failsOver, relocateFrom } from '../failover/relocation';
 import { aboutHost, type HostRef, hostStream } from '../host/find';
 import type { Assurance, Host } from '../host/host';
 import { saying } from '../instance/events';
@@ -119,7 +119,7 @@ function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId 
   ];
   const steps = new Steps();
   for (const instance of involvedWith(cluster, host)) steps.take(instance, ...windUp);
-  for (const move of relocate(cluster, evacueesOf(cluster, [host], moves), roomsWithout(allRooms(cluster), [host]))) {
+  for (const move of relocateFrom(cluster, [host], evacueesOf(cluster, [host], moves))) {
     steps.take(move.refugee.instance, (instance) => {
       const fact =
         move.to === null

@@ -1,5 +1,6 @@
 import { Cluster, type Entities, type Instance, type Kind, KINDS, type Labels } from '#libs/domain';
 import type { Database, Sql } from '../database';
+import { readAhead } from '../read-ahead';
 import { insistOnIndexes, soundCheckpoint, tableOf, withProjections } from './checkpoint';
 import { ERA, fromRow, type Row } from './tables';
 
@@ -10,11 +11,9 @@ export async function* liveRows(database: Database, sql: Sql, kind: Kind, column
   await sql.query(
     `DECLARE live CURSOR FOR SELECT ${columns} FROM ${tableOf(database, kind)} WHERE NOT ended ORDER BY serial`,
   );
-  for (let more = true; more;) {
-    const rows = await sql.query<Row>(`FETCH ${PAGE} FROM live`);
-    yield rows;
-    more = rows.length === PAGE;
-  }
+  yield* readAhead<Row[]>(async (last) =>
+    last && last.length < PAGE ? undefined : sql.query<Row>(`FETCH ${PAGE} FROM live`),
+  );
   await sql.query('CLOSE live');
 }
 

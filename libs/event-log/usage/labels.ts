@@ -10,7 +10,7 @@ type Labelling = Readonly<{ stream: string; at: number; labels: Labels }>;
 export async function labelsOf(sql: Sql, instances: readonly string[]): Promise<LabelsBefore> {
   const rows = await sql.query<Labelling>(
     `SELECT stream, (extract(epoch FROM at) * 1000)::float8 AS at, data #> '{spec,labels}' AS labels
-     FROM events WHERE stream = ANY ($1) AND data -> 'spec' ? 'labels' ORDER BY stream, version`,
+     FROM events WHERE stream = ANY ($1) AND data #> '{spec,labels}' IS NOT NULL ORDER BY stream, version`,
     [instances.map((id) => streamOf('instance', id))],
   );
   const histories = new Map<string, Labelling[]>(instances.map((id) => [id, []]));

@@ -4,6 +4,7 @@ import {
   Agent,
   type AgentAction,
   type Beating,
+  type BriefOrders,
   type JobOrder,
   type Orders,
   type OutgoingHeartbeat,
@@ -51,11 +52,9 @@ export class SimulatedAgent implements Listener {
     self.every(DEFAULT_SETTINGS.heartbeatMs / machine.clockRate, () => this.beat());
   }
 
-  onOrders(orders: Orders): void {
-    if (!this.agent.accepts(orders)) return;
-    this.renew(orders);
-    this.machine.seen = { generation: orders.generation, position: orders.position };
-    for (const action of this.agent.obey(orders, this.machine.now)) this.perform(action);
+  onOrders(orders: Orders | BriefOrders): void {
+    if ('resend' in orders) this.agent.resend(orders);
+    else if (this.agent.accepts(orders)) this.follow(orders);
     this.beatIfNews();
   }
 
@@ -63,14 +62,21 @@ export class SimulatedAgent implements Listener {
     answer(this.heartbeat());
   }
 
+  private follow(orders: Orders | BriefOrders): void {
+    this.renew(orders);
+    if (!('runs' in orders)) return;
+    this.machine.seen = { generation: orders.generation, position: orders.position };
+    for (const action of this.agent.obey(orders, this.machine.now)) this.perform(action);
+  }
+
   private heartbeat(): OutgoingHeartbeat {
     const { machine, watchdog, grant, world } = this;
     const mark = (this.hasSlot && machine.slot && world.storage.slots.get(machine.slot.host)?.mark) || 0;
     const minEpoch = Math.max(watchdog?.epoch ?? 0, grant?.epoch ?? 0, mark + 1);
-    return Object.assign(this.agent.heartbeat(machine.now), { minEpoch });
+    return this.agent.heartbeat(machine.now, minEpoch);
   }
 
-  private renew(orders: Orders): void {
+  private renew(orders: Orders | BriefOrders): void {
     const { slot, grant } = this.agent.lease.renew(orders, this.machine.now) ?? {};
     if (slot) this.machine.slot = slot;
     this.grant = grant ?? this.grant;
@@ -159,7 +165,7 @@ export class SimulatedAgent implements Listener {
     this.checkSlot();
     this.beating = afterBeat(this.beating, now, DEFAULT_SETTINGS.heartbeatMs);
     this.watchdog?.brief({ slot: undefined, grant: undefined, beating: this.beating });
-    const heartbeat = this.heartbeat();
+    const heartbeat = this.agent.abridge(this.heartbeat());
     this.world.publish(name, 'onHeartbeat', (monitor) => monitor.onHeartbeat?.(name, heartbeat));
   }
 }

@@ -32,7 +32,7 @@ export class SimulatedMonitor extends Follower {
   }
 
   onHeartbeat(host: string, heartbeat: unknown, answersProbe = false): void {
-    this.tell((monitor) => monitor.hear(host, heartbeat, this.world.clock.now, answersProbe));
+    this.tell((monitor) => monitor.hear(host, JSON.stringify(heartbeat), this.world.clock.now, answersProbe));
   }
 
   onReconnect(): void {

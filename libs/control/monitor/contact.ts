@@ -1,0 +1,86 @@
+// What a monitor knows of one host's agent, from having heard it.
+//
+// A host is calm when its heartbeat has been compared with the log and held no news, it has acted on its present orders,
+// and nothing has touched it since. Its brief heartbeats are then answered briefly, with no look at its runs.
+import { endsRun, type Seen } from '#libs/domain';
+import { type BriefHeartbeat, briefHeartbeatSchema } from '../protocol/brief';
+import { isOlder } from '../protocol/fields';
+import { type Heartbeat, heartbeatSchema } from '../protocol/heartbeat';
+import type { Orders } from '../protocol/orders';
+import { parseJson, Reader } from '../protocol/reader';
+import { Sequence } from './sequence';
+
+const NO_STRAYS: ReadonlyMap<string, string> = new Map();
+
+/** Once in this many heartbeats even a calm host is looked at in full, so that no oversight could last. */
+const AUDIT_PERIOD = 60;
+
+/** An agent retries such work with each set of orders, and `insiders` may shrink with no word to the monitor. */
+const needRepeating = ({ runs, jobs, purge = [], insiders }: Orders): boolean =>
+  jobs !== undefined || purge.length > 0 || insiders !== undefined || runs.some(({ spec }) => spec);
+
+export const readHeartbeat = (
+  text: string,
+  reader = new Reader(heartbeatSchema),
+): Heartbeat | BriefHeartbeat | undefined =>
+  (text.includes('"runs"') ? reader.read(text) : briefHeartbeatSchema.safeParse(parseJson(text))).data;
+
+export class Contact {
+  readonly reader = new Reader(heartbeatSchema);
+  readonly sequence = new Sequence();
+  /** Its runs that the log has refused to adopt, with their instances. */
+  strays = NO_STRAYS;
+  /** On the hearing clock. */
+  heardAt = 0;
+  isCalm = false;
+  private isAudited = false;
+  /** The newest heartbeat that came whole. */
+  private whole: Heartbeat | undefined;
+  /** A brief heartbeat that held no news, with no other since. */
+  private uneventful: Heartbeat | undefined;
+
+  /** `stirredIn` is the end of the log when something last happened that may bear on this host. */
+  constructor(
+    private readonly serial: number,
+    private stirredIn: Seen,
+  ) {}
+
+  get wholeSeq(): number | undefined {
+    return this.whole?.seq;
+  }
+
+  /** Gives nothing if it lacks the heartbeat that this one stands for. */
+  expand({ boot, seq, seen, same }: BriefHeartbeat): Heartbeat | undefined {
+    const { whole } = this;
+    return whole?.boot === boot && whole.seq >= same ? { ...whole, seq, seen: seen ?? undefined } : undefined;
+  }
+
+  heard(heartbeat: Heartbeat, wasBrief: boolean, stamp: number): void {
+    const { strays } = this;
+    this.heardAt = stamp;
+    this.uneventful = undefined;
+    if (!wasBrief) this.whole = heartbeat;
+    // The serial spreads the audits of many hosts over the period.
+    this.isAudited = (heartbeat.seq + this.serial) % AUDIT_PERIOD === 0;
+    if (!wasBrief || this.isAudited) this.isCalm = false;
+    if (strays.size === 0) return;
+    const live = heartbeat.runs.filter((report) => strays.has(report.run) && !endsRun(report));
+    this.strays = new Map(live.map(({ run, instance }) => [run, instance]));
+  }
+
+  foundNoNewsIn(heartbeat: Heartbeat): void {
+    if (heartbeat !== this.whole && this.sequence.isNewest(heartbeat)) this.uneventful = heartbeat;
+  }
+
+  /** Takes its present orders, and says whether it has to be sent them. */
+  lacks(orders: Orders): boolean {
+    const seen = this.uneventful?.seen;
+    this.isCalm = !!seen && !isOlder(seen, this.stirredIn) && this.strays.size === 0 && !needRepeating(orders);
+    return !this.isCalm || this.isAudited;
+  }
+
+  stir(end: Seen): void {
+    this.stirredIn = end;
+    this.isCalm = false;
+  }
+}

@@ -1,0 +1,24 @@
+// The short forms for "nothing has changed", which make a settled host cost the same whatever it runs. An agent need not
+// know them: it gets brief orders only in answer to a brief heartbeat.
+import { z } from 'zod';
+import { seenSchema } from './fields';
+import { grantSchema } from './orders';
+
+/** It stands for the heartbeat numbered `same`, with these fields in place of that one's. */
+export const briefHeartbeatSchema = z.object({
+  boot: z.string().max(256),
+  seq: z.int().nonnegative(),
+  seen: seenSchema.nullable(),
+  same: z.int().nonnegative(),
+});
+
+/** The agent's orders stand. With `resend`, the monitor lacks the heartbeat that a brief one stood for. */
+export const briefOrdersSchema = seenSchema.extend({
+  protocol: z.int(),
+  boot: z.string(),
+  lease: grantSchema.optional(),
+  resend: z.boolean().optional(),
+});
+
+export type BriefHeartbeat = z.infer<typeof briefHeartbeatSchema>;
+export type BriefOrders = z.infer<typeof briefOrdersSchema>;
