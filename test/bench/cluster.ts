@@ -12,15 +12,21 @@ import { Failure, PACKAGE_ROOT } from '#libs/runtime';
 
 export const DROVER = join(PACKAGE_ROOT, 'bin', 'drover.js');
 
-const clusterFileSchema = z.object({ url: z.string(), token: z.string(), databaseUrl: z.string() });
+const clusterFileSchema = z.object({
+  url: z.string(),
+  token: z.string(),
+  databaseUrl: z.string(),
+  nats: z.object({ url: z.string(), credsFile: z.string() }),
+});
 
-export type BenchCluster = Readonly<{
-  client: Client;
-  token: string;
-  databaseUrl: string;
-  dir: string;
-  up: ChildProcess;
-}>;
+type Access = z.infer<typeof clusterFileSchema> & Readonly<{ client: Client }>;
+
+export type BenchCluster = Access & Readonly<{ dir: string; up: ChildProcess }>;
+
+export async function readClusterFile(dir: string): Promise<Access> {
+  const file = clusterFileSchema.parse(JSON.parse(await readFile(join(dir, 'cluster.json'), 'utf8')));
+  return { ...file, client: new Client(file) };
+}
 
 export const runDrover = (...args: string[]): Promise<unknown> =>
   promisify(execFile)(process.execPath, [DROVER, ...args]);
@@ -33,8 +39,7 @@ export async function startUp(dir: string, flags: readonly string[]): Promise<Be
     createInterface(up.stdout).on('line', (line) => line.startsWith('drover is ready') && resolve(true));
   });
   if ((await Promise.race([ready, once(up, 'exit')])) !== true) throw new Failure('drover up failed');
-  const file = clusterFileSchema.parse(JSON.parse(await readFile(join(dir, 'cluster.json'), 'utf8')));
-  return { ...file, client: new Client(file), dir, up };
+  return { ...(await readClusterFile(dir)), dir, up };
 }
 
 /** Runs `work` on a fresh `drover up` with these flags, and leaves nothing behind. */
@@ -82,7 +87,10 @@ export function cpuMs(root: number | undefined): number {
 }
 
 /** The resident memory of a process and all below it. Pages that they share, such as Postgres's buffers, count once. */
-export function memoryMiB(root: number | undefined): number {
-  const kiB = (pid: number): number => Number(/^Pss: +(\d+)/m.exec(readProc(`${pid}/smaps_rollup`))?.[1] ?? 0);
-  return Math.round(treeOf(root).reduce((sum, pid) => sum + kiB(pid), 0) / 1024);
+export async function memoryMiB(root: number | undefined): Promise<number> {
+  let kiB = 0;
+  // The kernel walks every page for this, which must not hold up the requests that a benchmark times.
+  for (const pid of treeOf(root))
+    kiB += Number(/^Pss: +(\d+)/m.exec(await readFile(`/proc/${pid}/smaps_rollup`, 'utf8').catch(() => ''))?.[1] ?? 0);
+  return Math.round(kiB / 1024);
 }

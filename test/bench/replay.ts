@@ -99,10 +99,12 @@ async function main([file]: readonly string[]): Promise<void> {
   const flags = `--hosts 0 --sim-hosts ${HOSTS} --sim-cores ${HOST_SIZE.cores} --sim-memory ${HOST_SIZE.memoryMiB}`;
   const peak = { clusterMiB: 0, withBenchmarkMiB: 0 };
   const result = await withCluster(flags.split(' '), async (cluster) => {
-    const sampler = setInterval(() => {
-      peak.clusterMiB = Math.max(peak.clusterMiB, memoryMiB(cluster.up.pid));
-      peak.withBenchmarkMiB = Math.max(peak.withBenchmarkMiB, memoryMiB(process.pid));
-    }, 1000).unref();
+    const sample = async (): Promise<void> => {
+      const [clusterMiB, withBenchmarkMiB] = [await memoryMiB(cluster.up.pid), await memoryMiB(process.pid)];
+      peak.clusterMiB = Math.max(peak.clusterMiB, clusterMiB);
+      peak.withBenchmarkMiB = Math.max(peak.withBenchmarkMiB, withBenchmarkMiB);
+    };
+    const sampler = setInterval(() => void sample(), 1000).unref();
     await cluster.client.call(routes.changeSettings, { body: { placement: 'pack' } });
     const audit = new Audit(HOST_SIZE);
     const begun = performance.now();

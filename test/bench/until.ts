@@ -3,10 +3,10 @@ import { Failure } from '#libs/runtime';
 
 const LIMIT_MS = 300_000;
 
-export async function until(what: string, isSo: () => Promise<boolean>): Promise<void> {
+export async function until(what: string, isSo: () => Promise<boolean>, periodMs = 100): Promise<void> {
   const deadlineMs = performance.now() + LIMIT_MS;
   while (!(await isSo())) {
     if (performance.now() > deadlineMs) throw new Failure(`Waited ${LIMIT_MS / 1000} s in vain for ${what}.`);
-    await sleep(100);
+    await sleep(periodMs);
   }
 }

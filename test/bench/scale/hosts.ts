@@ -1,0 +1,70 @@
+// The process of the simulated hosts, which come in ten racks. Those of the earliest join as real hosts do, each with a login
+// and a connection of its own. The others share one connection.
+import { readFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Events, type NatsConnection } from 'nats';
+import { getEd25519Helper, setEd25519Helper } from 'nkeys.js/lib/helper';
+import pino from 'pino';
+import { startSimulatedHost } from '#apps/node-agent';
+import { connectNats } from '#libs/bus/wire';
+import { routes } from '#libs/contract';
+import { DEFAULT_SETTINGS } from '#libs/domain';
+import { readClusterFile } from '../cluster';
+import { runBenchmark } from '../report';
+
+const SIZE = { cores: 64, memoryMiB: 256 * 1024, coreRatio: 1 };
+const AT_ONCE = 50;
+const quiet = pino({ enabled: false });
+
+/** A login derives its key twice each time. Real hosts would do that on processors of their own. */
+function rememberKeys(): void {
+  const helper = getEd25519Helper();
+  const pairs = new Map<string, ReturnType<typeof helper.fromSeed>>();
+  setEd25519Helper({
+    ...helper,
+    fromSeed(seed) {
+      const pair = pairs.get(seed.join()) ?? helper.fromSeed(seed);
+      pairs.set(seed.join(), pair);
+      return pair;
+    },
+  });
+}
+
+async function reconnect(nats: NatsConnection): Promise<void> {
+  const statuses = nats.status();
+  await nats.reconnect();
+  for await (const { type } of statuses) if (type === Events.Reconnect) return;
+}
+
+runBenchmark(async ([dir = '', perRack]) => {
+  process.on('disconnect', () => process.exit());
+  rememberKeys();
+  const { client, nats } = await readClusterFile(dir);
+  const creds = await readFile(nats.credsFile, 'utf8');
+  const shared = await connectNats({ url: nats.url, creds }, 'hosts', quiet);
+  const own: NatsConnection[] = [];
+
+  async function start(index: number): Promise<void> {
+    const name = `sim-${index + 1}`;
+    const { joinToken: token = '' } = await client.call(routes.registerHost, { body: { name } });
+    const joined = index < Number(perRack) ? await client.call(routes.join, { body: { token } }) : undefined;
+    const connection = joined ? await connectNats(joined.nats, name, quiet) : shared;
+    if (joined) own.push(connection);
+    // Machines do not beat in step.
+    void sleep(Math.random() * DEFAULT_SETTINGS.heartbeatMs).then(() =>
+      startSimulatedHost(name, SIZE, connection, quiet),
+    );
+  }
+
+  let started = 0;
+  async function addRack(): Promise<void> {
+    for (const end = started + Number(perRack); started < end;)
+      await Promise.all(Array.from({ length: Math.min(AT_ONCE, end - started) }, () => start(started++)));
+  }
+
+  process.on('message', (order) => {
+    const work = order === 'add a rack' ? addRack() : Promise.all(own.map(reconnect));
+    void work.then(() => process.send?.('done'));
+  });
+  process.send?.('done');
+});
