@@ -23,17 +23,17 @@ export function caOf(env: Environment): string | undefined {
   return file && readCertificate(file);
 }
 
+function allowsInsecure(env: Environment): boolean {
+  if (!env.DROVER_INSECURE) return false;
+  return setting(env, 'DROVER_INSECURE', '1 or 0', (text) => (/^[01]$/.test(text) ? text === '1' : undefined));
+}
+
 /** `namedBy` is the variable or flag that gave the address. */
 export function tlsOf(env: Environment, listen: ListenAddress, namedBy: string): ServerCertificate | undefined {
+  const insecure = allowsInsecure(env);
   const [cert, key] = [fileIn(env, 'DROVER_TLS_CERT'), fileIn(env, 'DROVER_TLS_KEY')];
   if (cert && key) return readServerCertificate(cert, key, caOf(env));
   if (cert ?? key) throw new Failure('DROVER_TLS_CERT and DROVER_TLS_KEY must both be set, or neither.');
-  const insecure = setting(
-    { DROVER_INSECURE: env.DROVER_INSECURE || '0' },
-    'DROVER_INSECURE',
-    '1 or 0',
-    (text) => ({ 0: false, 1: true })[text],
-  );
   if (isLoopback(listen) || insecure) return undefined;
   throw new Failure(
     `${namedBy} is beyond loopback, where tokens would travel in the clear. Set DROVER_TLS_CERT and DROVER_TLS_KEY, or DROVER_INSECURE=1 if you mean that.`,
