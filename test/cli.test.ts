@@ -1,19 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { cliOf } from './support/cli';
 import { sharedCluster } from './support/cluster';
 import { DROVER, drover, Program } from './support/program';
 import { SmallAgent } from './support/small-agent';
 
 const cluster = sharedCluster(['--sim-hosts', '2']);
 
-const cli = (line: string, ...more: string[]) => cluster.cli(...line.split(' '), ...more);
-
-async function ok(line: string, ...more: string[]): Promise<string> {
-  const outcome = await cli(line, ...more);
-  expect(outcome).toMatchObject({ status: 0 });
-  return outcome.stdout;
-}
+const { cli, ok } = cliOf(cluster);
 
 const json = async (line: string, ...more: string[]) => JSON.parse(await ok(`--json ${line}`, ...more));
 
@@ -126,6 +121,15 @@ test('a large upload that is refused gets the reason', async () => {
     status: 1,
     stderr: expect.stringContaining('qcow2'),
   });
+});
+
+test("a disabled user's tokens are marked in the list", async () => {
+  for (const user of ['away', 'here']) {
+    await cluster.api.post('/v1/users', { name: user });
+    await cluster.api.post('/v1/tokens', { user, role: 'accountant' });
+  }
+  await cluster.api.patch('/v1/users/away', { disabled: true });
+  expect(await ok('token list')).toMatch(/ away \(disabled\) +accountant\n.* here +accountant\n/);
 });
 
 test('a wrong token says where it came from', async () => {

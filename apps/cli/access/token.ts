@@ -13,8 +13,7 @@ import { AdvisedFailure } from '../complaint';
 import { argument, option, required } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { table } from '../output/layout';
-import { type Line } from '../output/text';
-import { listVerb } from '../plain-verbs';
+import type { Line } from '../output/text';
 import { type Noun, verb } from '../verb';
 
 function parseExpiry(text: string): string {
@@ -31,14 +30,15 @@ export const describeCaller = ({ user, role, project, expiresAt }: CallerView): 
 const expiry = ({ expiresAt }: TokenView): Line | null =>
   expiresAt !== null && Date.parse(expiresAt) <= Date.now() ? toned('bad', 'expired') : expiresAt;
 
-const tokenTable = table<TokenView>({
-  ID: ({ id }) => id,
-  USER: ({ user }) => user,
-  ROLE: ({ role }) => role,
-  PROJECT: ({ project }) => project,
-  EXPIRES: expiry,
-  DESCRIPTION: ({ description }) => description,
-});
+const tokenTable = (disabledUsers: ReadonlySet<string>): ((items: readonly TokenView[]) => Line[]) =>
+  table<TokenView>({
+    ID: ({ id }) => id,
+    USER: ({ user }) => (disabledUsers.has(user) ? [user, ' ', toned('bad', '(disabled)')] : user),
+    ROLE: ({ role }) => role,
+    PROJECT: ({ project }) => project,
+    EXPIRES: expiry,
+    DESCRIPTION: ({ description }) => description,
+  });
 
 const startOver = (id: string): string => `Run \`drover token revoke ${id}\`, and make another.`;
 
@@ -92,11 +92,18 @@ const create = verb({
   },
 });
 
-const list = listVerb({
+const list = verb({
+  name: 'list',
+  summary: routes.listTokens.summary,
   route: routes.listTokens,
-  example: 'token list',
-  view: tokenTable,
-  none: 'No tokens. Try `drover token create`.',
+  inputs: {},
+  examples: ['token list'],
+  async run(session) {
+    const tokens = await session.list(routes.listTokens);
+    const users = await session.list(routes.listUsers);
+    const disabledUsers = new Set(users.items.filter(({ disabled }) => disabled).map(({ name }) => name));
+    await session.showList(tokens, tokenTable(disabledUsers), 'No tokens. Try `drover token create`.');
+  },
 });
 
 const revoke = verb({
