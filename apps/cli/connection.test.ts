@@ -2,7 +2,8 @@ import { mkdir, mkdtemp, rm, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findCluster as findIn } from './connection';
-import { contextsFile, type Env, readContexts, writeContexts } from './contexts';
+import { contextsFile, readContexts, writeContexts } from './contexts';
+import type { Env } from './environment';
 
 const stored = { url: 'http://127.0.0.1:1', token: 'stored' };
 const elsewhere = 'http://127.0.0.1:2';

@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { isAbsolute, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { Failure, readJsonFile } from '#libs/runtime';
-import { contextNamed, type Env, readContexts, textIn } from './contexts';
+import { contextNamed, readContexts, textIn } from './contexts';
+import { dataHome, type Env, variable } from './environment';
 
 /** `urlFrom` and `tokenFrom` are a variable's name or a file's path, for messages. */
 export type Connection = Readonly<{ url: string; token: string; ca?: string; urlFrom: string; tokenFrom: string }>;
@@ -12,13 +12,6 @@ export class NoCluster extends Failure {}
 
 type Stored = Pick<Connection, 'url' | 'token'> & Readonly<{ caFile?: string }>;
 
-/** The XDG specification has a relative path ignored. */
-const dataHome = ({ XDG_DATA_HOME = '' }: Env): string =>
-  isAbsolute(XDG_DATA_HOME) ? XDG_DATA_HOME : join(homedir(), '.local', 'share');
-
-/** An empty variable counts as unset. */
-export const variable = (env: Env, name: string): string | undefined => env[name]?.trim() || undefined;
-
 export const clusterDir = (given: string | undefined, env: Env): string =>
   resolve(given ?? variable(env, 'DROVER_DIR') ?? join(dataHome(env), 'drover'));
 
@@ -26,20 +19,20 @@ export const agentDir = (given: string | undefined, env: Env): string =>
   resolve(given ?? join(dataHome(env), 'drover-agent'));
 
 /**
- * What the command line names outranks the environment, which outranks the current context, which outranks the default folder.
- * A token goes only to the URL that it came with, unless DROVER_TOKEN is given alone.
+ * What the command line names outranks the environment, which outranks the current context, which outranks the default
+ * folder. A token goes only to the URL that it came with, unless DROVER_TOKEN is given alone.
  */
 export async function findCluster(dir: string | undefined, env: Env, context?: string): Promise<Connection> {
   const url = variable(env, 'DROVER_URL');
   const token = variable(env, 'DROVER_TOKEN');
+  const loneToken = token && url === undefined ? { token, tokenFrom: 'DROVER_TOKEN' } : undefined;
   const isUnnamed = dir === undefined && url === undefined;
   const asked = context ?? (isUnnamed ? variable(env, 'DROVER_CONTEXT') : undefined);
   if (asked !== undefined || (isUnnamed && variable(env, 'DROVER_DIR') === undefined)) {
     const saved = await readContexts(env);
     const name = asked ?? saved.current;
     const from = `the context ${name ?? ''}`;
-    const own = token && url === undefined ? { token, tokenFrom: 'DROVER_TOKEN' } : { tokenFrom: from };
-    if (name !== null) return checked({ ...contextNamed(saved, name), urlFrom: from, ...own });
+    if (name !== null) return checked({ ...contextNamed(saved, name), urlFrom: from, tokenFrom: from, ...loneToken });
   }
   const named = url !== undefined && dir === undefined;
   const ca = await readCa(variable(env, 'DROVER_CA_FILE'));
@@ -57,8 +50,7 @@ export async function findCluster(dir: string | undefined, env: Env, context?: s
       `There is no ${path}. Start a cluster with \`drover up\`, run \`drover login\`, or set DROVER_URL and DROVER_TOKEN.`,
     );
   }
-  const own = token && url === undefined ? { token, tokenFrom: 'DROVER_TOKEN' } : { tokenFrom: path };
-  return checked({ ...stored, ca: ca ?? (await readCa(stored.caFile)), urlFrom: path, ...own });
+  return checked({ ...stored, ca: ca ?? (await readCa(stored.caFile)), urlFrom: path, tokenFrom: path, ...loneToken });
 }
 
 export async function readCa(path: string | undefined): Promise<string | undefined> {

@@ -1,18 +1,15 @@
 // The clusters that `drover login` has been to. The file holds their tokens, so it is the user's alone.
 import { mkdir } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { dirname, isAbsolute, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { Failure, readJsonFile, writeJsonFile } from '#libs/runtime';
-
-export type Env = Readonly<Record<string, string | undefined>>;
+import { configHome, type Env } from './environment';
 
 /** `ca` is the certificate itself. */
 export type Context = Readonly<{ name: string; url: string; token: string; ca?: string }>;
 
 export type Contexts = Readonly<{ current: string | null; contexts: readonly Context[] }>;
 
-export const contextsFile = ({ XDG_CONFIG_HOME = '' }: Env): string =>
-  join(isAbsolute(XDG_CONFIG_HOME) ? XDG_CONFIG_HOME : join(homedir(), '.config'), 'drover', 'contexts.json');
+export const contextsFile = (env: Env): string => join(configHome(env), 'drover', 'contexts.json');
 
 /** Checks by hand, as every command pays for what the CLI loads. */
 export const textIn = (value: unknown, field: string): string | undefined => {

@@ -7,7 +7,8 @@ import { type Connection, findCluster } from './connection';
 import { flag, option, type ValuesOf } from './input/inputs';
 import { parsePath, parseRef } from './input/values';
 import type { Terminal } from './output/terminal';
-import { type Line } from './output/text';
+import type { Line } from './output/text';
+import { LARGEST_PAGE } from './pages';
 import type { Verb } from './verb';
 
 export const GLOBAL_INPUTS = {
@@ -19,7 +20,6 @@ export const GLOBAL_INPUTS = {
 
 export type List<Item> = Readonly<{ items: readonly Item[]; next: null }>;
 
-const LARGEST_PAGE = 10_000;
 const ROLE_PATIENCE_MS = 2000;
 
 /** One run of one verb: its way to the cluster, its way to the user, and how it ends. */

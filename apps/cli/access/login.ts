@@ -4,9 +4,10 @@ import { Client, fetchPinnedCa } from '#libs/client';
 import { routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { checked, readCa, variable } from '../connection';
+import { checked, readCa } from '../connection';
 import { type Context, contextNamed, nameFor, readContexts, writeContexts } from '../contexts';
-import { argument, option, rest } from '../input/inputs';
+import { variable } from '../environment';
+import { argument, option, optionalArgument } from '../input/inputs';
 import { parsePath, parseRef } from '../input/values';
 import { table } from '../output/layout';
 import type { Session } from '../session';
@@ -51,7 +52,7 @@ async function authorityOf(url: string, caFile?: string, pin?: string): Promise<
 /** Else the next command would go to another cluster, or as another user, with no word of it. */
 function noteRivals({ terminal }: Session): void {
   const rival = ['DROVER_URL', 'DROVER_CONTEXT', 'DROVER_DIR', 'DROVER_TOKEN'].find((name) =>
-    process.env[name]?.trim(),
+    variable(process.env, name),
   );
   if (rival) terminal.note(`${rival} is set, and outranks the current context until you unset it.`);
 }
@@ -84,9 +85,9 @@ export const login = verb({
 export const logout = verb({
   name: 'logout',
   summary: "Forget a context's token. It works on until it is revoked",
-  inputs: { names: rest('[context]', 'By default the one in use', parseRef) },
+  inputs: { given: optionalArgument('[context]', 'By default the one in use', parseRef) },
   examples: ['logout', 'logout lab'],
-  async run(session, { names: [given] }) {
+  async run(session, { given }) {
     const saved = await readContexts(process.env);
     const asked = given ?? session.globals.context ?? variable(process.env, 'DROVER_CONTEXT') ?? saved.current;
     if (asked === null) throw new Failure('No context is current.');
@@ -117,9 +118,9 @@ const list = verb({
 const use = verb({
   name: 'use',
   summary: 'Make a context the current one, or with no name go back to the local `drover up`',
-  inputs: { names: rest('[context]', 'Its name', parseRef) },
+  inputs: { name: optionalArgument('[context]', 'Its name', parseRef) },
   examples: ['context use lab', 'context use'],
-  async run(session, { names: [name = session.globals.context] }) {
+  async run(session, { name = session.globals.context }) {
     const saved = await readContexts(process.env);
     const current = name === undefined ? null : contextNamed(saved, name).name;
     await writeContexts(process.env, { ...saved, current });

@@ -4,7 +4,7 @@ import { requireAChange } from '../input/changes';
 import { argument, option, type Parse } from '../input/inputs';
 import { parseAtLeast, parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
 import { deleted, deleteVerb, listVerb, showVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 

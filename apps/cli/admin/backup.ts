@@ -3,17 +3,17 @@ import { PassThrough, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { BackupSummary } from '#libs/backup';
 import { routes } from '#libs/contract';
-import { bytes, moment, UsageError } from '#libs/notation';
-import { codeOf } from '#libs/runtime';
+import { bytes, moment } from '#libs/notation';
 import { AdvisedFailure } from '../complaint';
 import { clusterDir } from '../connection';
+import { variable } from '../environment';
 import { openSource } from '../input/files';
 import { argument, flag } from '../input/inputs';
 import { parsePath } from '../input/values';
 import { sheet } from '../output/layout';
 import { saveChecked } from '../output/save';
 import type { Line } from '../output/text';
-import { withProgress } from '../output/transfer';
+import { isCutShort, requireRawStdout, withProgress } from '../output/transfer';
 import type { Session } from '../session';
 import { verb } from '../verb';
 
@@ -41,11 +41,9 @@ export const backup = verb({
   },
   examples: ['admin backup drover.tar', 'admin backup - | gpg --encrypt -r ops -o drover.tar.gpg'],
   async run(session, { file, overwrite }) {
-    if (file === '-' && (process.stdout.isTTY || session.globals.json)) {
-      throw new UsageError('With -, the backup goes to stdout, which must not be a terminal or carry --json.');
-    }
+    if (file === '-') requireRawStdout('backup', session.globals);
     await (file === '-' ? backUpToStdout(session) : backUpToFile(session, file, overwrite)).catch((error: unknown) => {
-      if (!['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '')) throw error;
+      if (!isCutShort(error)) throw error;
       throw new AdvisedFailure('The backup was cut short.', "Run it again. The gateway's log may say why.");
     });
   },
@@ -102,7 +100,7 @@ export const restore = verb({
       session.show(checked, () => ['The backup is whole, and can be restored.', ...contentsOf(checked)]);
       return;
     }
-    const toDatabase = globals.dir === undefined && Boolean(process.env.DROVER_DATABASE_URL?.trim());
+    const toDatabase = globals.dir === undefined && variable(process.env, 'DROVER_DATABASE_URL') !== undefined;
     const dir = clusterDir(globals.dir, process.env);
     const restored = await launcher.restore(file, toDatabase ? 'database' : { dir }, open);
     if (!restored) throw new AdvisedFailure('The restore was interrupted.', 'It can be run again.');

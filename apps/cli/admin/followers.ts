@@ -5,7 +5,7 @@ import { Failure } from '#libs/runtime';
 import { flag, rest } from '../input/inputs';
 import { parseChoice } from '../input/values';
 import { table } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
 import type { Session } from '../session';
 import { verb } from '../verb';
 

@@ -2,7 +2,7 @@ import { type FindingView, FOLLOWERS, routes, type VerificationView } from '#lib
 import { toned } from '#libs/notation';
 import { pause } from '#libs/runtime';
 import { table } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
 import type { Session } from '../session';
 import { verb } from '../verb';
 import { percentOf, PROGRESS_SPACING_MS } from './followers';

@@ -86,66 +86,70 @@ function judgeFollowers(followers: ClusterFacts['followers']): Finding[] {
   );
 }
 
+/** Each rule is about all the hosts that it matches, and gives one finding for them. */
+type HostRule = Readonly<{
+  matches: (host: HostFacts) => boolean;
+  kind: typeof warning;
+  what: (example: HostFacts) => string;
+  mend: string;
+}>;
+
+function hostRules(release: string): HostRule[] {
+  const upgrade = `Install drover ${release} there, and restart the agent. Its guests run on.`;
+  return [
+    {
+      matches: ({ state }) => state === 'down',
+      kind: failure,
+      what: () => 'silent',
+      mend: 'Start its agent. If the machine is off for good, run `drover host fence NAME`.',
+    },
+    {
+      matches: ({ state }) => state === 'version-mismatch',
+      kind: failure,
+      what: () => `the agent does not work with drover ${release}`,
+      mend: upgrade,
+    },
+    {
+      matches: ({ state }) => state === 'fenced',
+      kind: warning,
+      what: () => 'fenced, and not back yet',
+      mend: 'Start its agent, or run `drover host remove NAME`.',
+    },
+    {
+      matches: ({ state }) => state === 'new',
+      kind: warning,
+      what: () => 'no agent has reported yet',
+      mend: 'Run `drover agent --join TOKEN` there.',
+    },
+    {
+      matches: ({ state, version }) => state === 'up' && version !== release,
+      kind: warning,
+      what: () => `the agent's version is not ${release}`,
+      mend: upgrade,
+    },
+    {
+      matches: ({ state, fencingFault }) => state === 'up' && fencingFault !== null,
+      kind: warning,
+      what: ({ name, fencingFault }) => `no ha instances can be taken (on ${name}, ${fencingFault ?? ''})`,
+      mend: 'Run `drover doctor --shared-dir DIR` there.',
+    },
+    {
+      matches: ({ state, diskFreeMiB }) => state === 'up' && (diskFreeMiB ?? Infinity) < SCARCE_MIB,
+      kind: warning,
+      what: () => 'under 1 GiB of disk is free',
+      mend: 'Free some space, or move instances away.',
+    },
+  ];
+}
+
 function judgeHosts(hosts: readonly HostFacts[], release: string): Finding[] {
   if (hosts.length === 0) return [warning('hosts', 'there are none', 'Add one with `drover host register NAME`.')];
-  const about = (
-    matches: (host: HostFacts) => boolean,
-    kind: typeof warning,
-    what: string,
-    mend: string,
-  ): Finding | false => {
-    const names = hosts.filter(matches).map(({ name }) => name);
-    return names.length > 0 && kind('hosts', `${someOf(names)}: ${what}`, mend);
-  };
-  const upgrade = `Install drover ${release} there, and restart the agent. Its guests run on.`;
-  const [faulty] = hosts.filter(({ state, fencingFault }) => state === 'up' && fencingFault !== null);
-  return orElse(
-    [
-      about(
-        ({ state }) => state === 'down',
-        failure,
-        'silent',
-        'Start its agent. If the machine is off for good, run `drover host fence NAME`.',
-      ),
-      about(
-        ({ state }) => state === 'version-mismatch',
-        failure,
-        `the agent does not work with drover ${release}`,
-        upgrade,
-      ),
-      about(
-        ({ state }) => state === 'fenced',
-        warning,
-        'fenced, and not back yet',
-        'Start its agent, or run `drover host remove NAME`.',
-      ),
-      about(
-        ({ state }) => state === 'new',
-        warning,
-        'no agent has reported yet',
-        'Run `drover agent --join TOKEN` there.',
-      ),
-      about(
-        ({ state, version }) => state === 'up' && version !== release,
-        warning,
-        `the agent's version is not ${release}`,
-        upgrade,
-      ),
-      about(
-        ({ state, fencingFault }) => state === 'up' && fencingFault !== null,
-        warning,
-        `no ha instances can be taken (on ${faulty?.name ?? ''}, ${faulty?.fencingFault ?? ''})`,
-        'Run `drover doctor --shared-dir DIR` there.',
-      ),
-      about(
-        ({ state, diskFreeMiB }) => state === 'up' && (diskFreeMiB ?? Infinity) < SCARCE_MIB,
-        warning,
-        'under 1 GiB of disk is free',
-        'Free some space, or move instances away.',
-      ),
-    ],
-    ok('hosts', `${hosts.length} up, with drover ${release}`),
-  );
+  const troubles = hostRules(release).map(({ matches, kind, what, mend }) => {
+    const matching = hosts.filter(matches);
+    const names = someOf(matching.map(({ name }) => name));
+    return matching[0] ? kind('hosts', `${names}: ${what(matching[0])}`, mend) : false;
+  });
+  return orElse(troubles, ok('hosts', `${hosts.length} up, with drover ${release}`));
 }
 
 function judgeFailover({ broken, unprotected, needsOperator }: ForecastView): Finding[] {

@@ -1,10 +1,11 @@
 import { groupActionRoute, groupActions, routes } from '#libs/contract';
 import { argument, flag, rest } from '../input/inputs';
 import { parseAtLeast, parseRef } from '../input/values';
+import { PATIENCE_INPUTS } from '../patience';
 import { type Verb, verb } from '../verb';
 import { ref, revisionFlag } from './selection';
 import { standing } from './views';
-import { PATIENCE_INPUTS, settle } from './wait';
+import { settle } from './wait';
 
 const action = (
   name: keyof typeof groupActions,

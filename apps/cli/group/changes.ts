@@ -1,7 +1,7 @@
 // How two revisions differ, field by field.
 import type { RevisionView } from '#libs/contract';
 import { toned } from '#libs/notation';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
 
 /** A side that lacks the field has null. */
 export type Change = Readonly<{ field: string; from: unknown; to: unknown }>;

@@ -1,12 +1,13 @@
 import { routes } from '#libs/contract';
 import { argument, flag, option } from '../input/inputs';
 import { parsePath, parseRef } from '../input/values';
+import { PATIENCE_INPUTS } from '../patience';
 import { type Noun, verb } from '../verb';
 import { actions } from './actions';
 import { diff, history, inspect } from './revisions';
 import { ref, revisionFlag } from './selection';
 import { groupSheet, groupTable, standing } from './views';
-import { follow, glance, PATIENCE_INPUTS, settle } from './wait';
+import { follow, glance, settle } from './wait';
 
 const commit = verb({
   name: 'commit',

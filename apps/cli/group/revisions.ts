@@ -1,6 +1,6 @@
 import { type RevisionView, routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
-import { type Input, mapped, rest } from '../input/inputs';
+import { optionalArgument } from '../input/inputs';
 import { parseAtLeast } from '../input/values';
 import { verb } from '../verb';
 import { changeLines, changesBetween } from './changes';
@@ -47,17 +47,14 @@ export const history = verb({
     session.show(await session.call(routes.listRevisions, target), ({ items }) => revisionTable(items)),
 });
 
-const optionalRevision = (spec: string, help: string): Input<number | undefined> =>
-  mapped(rest(spec, help, parseAtLeast(1)), ([given]) => given);
-
 export const diff = verb({
   name: 'diff',
   summary: "Compare two of a group's specs",
   route: routes.listRevisions,
   inputs: {
     ref,
-    from: optionalRevision('[from]', 'A revision; by default the one before the newest'),
-    to: optionalRevision('[to]', 'Another; by default the newest'),
+    from: optionalArgument('[from]', 'A revision; by default the one before the newest', parseAtLeast(1)),
+    to: optionalArgument('[to]', 'Another; by default the newest', parseAtLeast(1)),
   },
   examples: ['group diff web', 'group diff web 1 3'],
   async run(session, { ref: given, from, to }) {

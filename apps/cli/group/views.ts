@@ -2,7 +2,7 @@ import type { GroupView, InstanceView, RevisionView } from '#libs/contract';
 import { age, aside, forwardsOf, groupCondition, instanceCondition, moment, tally } from '#libs/notation';
 import { memberHealth } from '../instance/views';
 import { sheet, table } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
 import { changedFields } from './changes';
 
 const headcount = ({ members: { healthy, outdated, leaving }, size }: GroupView): string =>

@@ -1,23 +1,12 @@
 // Follows a group to a goal. It goes by id, since a name can pass to another group in the meantime.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError } from '#libs/client';
 import { type GroupView, routes } from '#libs/contract';
 import { AdvisedFailure } from '../complaint';
-import { option } from '../input/inputs';
-import { parseDuration } from '../input/values';
-import { WAIT_INPUTS } from '../instance/wait';
+import { type Patience, pauseUntilNextLook } from '../patience';
 import type { Session } from '../session';
 import { type Goal, prospectOf } from './prospect';
 import { standing } from './views';
 
-export const PATIENCE_INPUTS = {
-  noWait: WAIT_INPUTS.noWait,
-  timeoutMs: option('--timeout <seconds>', 'Wait this long at most', parseDuration('s')),
-};
-
-type Patience = Readonly<{ noWait?: boolean; timeoutMs: number | undefined }>;
-
-const POLL_PAUSE_MS = 250;
 const PROGRESS_SPACING_MS = 1000;
 
 /** Without its instances, which may be thousands. */
@@ -50,7 +39,7 @@ export async function follow(
     if (prospect !== 'underway') return { group, failure: prospect };
     if (performance.now() >= deadline) return { group, failure: timeUp(group) };
     session.terminal.progress(standing(group), PROGRESS_SPACING_MS);
-    await sleep(Math.min(POLL_PAUSE_MS, Math.max(0, deadline - performance.now())));
+    await pauseUntilNextLook(deadline);
   }
 }
 

@@ -1,4 +1,4 @@
-import { parseDocument } from './document';
+import { parseDocument } from '#libs/document';
 
 const read = (text: string | Buffer) => parseDocument(Buffer.from(text), 'f');
 

@@ -2,8 +2,6 @@ import { type Dialect, type Document, MAX_DOCUMENT_BYTES, parseDocument } from '
 import { Failure } from '#libs/runtime';
 import { readUpTo } from './text';
 
-export { type Document, parseDocument };
-
 /** `-` is standard input. */
 export async function readDocument(path: string, dialect?: Dialect): Promise<Document> {
   const source = path === '-' ? 'standard input' : path;

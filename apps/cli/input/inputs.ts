@@ -44,13 +44,17 @@ export const mapped = <T, U>({ label, declare }: Input<T>, convert: (value: T) =
 
 const labelOf = (flags: string): string => /--[\w-]+/.exec(flags)?.[0] ?? flags;
 
-/** `<name...>`, `[name...]` or `[name]`. */
+/** `<name...>` or `[name...]`. */
 export const rest = <T>(spec: string, help: string, parse: Parse<T>): Input<T[]> =>
   collecting(spec.replace(/[<>[\].]/g, ''), parse, (command, keep) => command.argument(spec, help, keep));
 
 /** `<name>`. Commander runs no action without it. */
 export const argument = <T>(spec: string, help: string, parse: Parse<T>): Input<T> =>
   mapped(rest(spec, help, parse), ([value]) => value as T);
+
+/** `[name]`. */
+export const optionalArgument = <T>(spec: string, help: string, parse: Parse<T>): Input<T | undefined> =>
+  mapped(rest(spec, help, parse), ([value]) => value);
 
 /** A flag that may be given many times. It reads as `undefined` if it is never given. */
 export const repeated = <T>(flags: string, help: string, parse: Parse<T>): Input<T[] | undefined> =>

@@ -1,8 +1,6 @@
 // Small text files, as editors and shells on any system save them.
 import { openSource } from './files';
 
-export { decodeText } from '#libs/runtime';
-
 /** Gives `undefined` as soon as there is more than `maxBytes`, in case the file is a disk image. */
 export async function readUpTo(path: string, maxBytes: number): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];

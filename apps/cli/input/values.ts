@@ -13,6 +13,8 @@ export const parseRef: Parse<string> = (text) => (/^\.*$/.test(text) ? expected(
 
 export const parsePath: Parse<string> = (text) => text || expected('a path');
 
+export const parseAbsolutePath: Parse<string> = (text) => resolve(parsePath(text));
+
 export const parseProgram: Parse<string> = (text) =>
   isExecutable(text) ? resolve(text) : expected('the path of a program, with no arguments');
 

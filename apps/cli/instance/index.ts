@@ -1,7 +1,7 @@
 import { type ChangeInstanceRequest, routes } from '#libs/contract';
 import { parseForward, parsePair, parseSizeMiB, STATES } from '#libs/notation';
 import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
-import { argument, type Input, mapped, option, repeated, rest, toggle } from '../input/inputs';
+import { argument, type Input, option, optionalArgument, repeated, rest, toggle } from '../input/inputs';
 import * as read from '../input/values';
 import { historyTable } from '../nouns/event-views';
 import { protection } from '../nouns/failover';
@@ -132,7 +132,7 @@ const monitor = verb({
   inputs: {
     ref,
     execute: argument('<command>', 'A QMP command', read.parseText),
-    arguments: mapped(rest('[json]', 'Its arguments, as a JSON object', read.parseJsonObject), (given) => given[0]),
+    arguments: optionalArgument('[json]', 'Its arguments, as a JSON object', read.parseJsonObject),
   },
   examples: ['instance monitor web-1 query-status', `instance monitor web-1 qom-list '{"path":"/machine"}'`],
   async run(session, { ref: given, ...body }) {

@@ -42,7 +42,7 @@ export const ssh = verb({
   },
 });
 
-export function sshArguments(id: string, { address, port }: WayIn, login: Login): string[] {
+function sshArguments(id: string, { address, port }: WayIn, login: Login): string[] {
   const { user, identity, options = [], command } = login;
   // ssh keeps the earliest value of an option, so the user's come before these.
   const defaults = [

@@ -2,13 +2,13 @@
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { routes } from '#libs/contract';
-import { bytes, UsageError } from '#libs/notation';
-import { codeOf, Failure } from '#libs/runtime';
+import { bytes } from '#libs/notation';
+import { Failure } from '#libs/runtime';
 import { openSource } from '../input/files';
 import { argument, flag, option } from '../input/inputs';
 import { parsePath, parseText } from '../input/values';
 import { save } from '../output/save';
-import { withProgress } from '../output/transfer';
+import { isCutShort, requireRawStdout, withProgress } from '../output/transfer';
 import type { Session } from '../session';
 import { verb } from '../verb';
 import { ref } from './selection';
@@ -25,9 +25,7 @@ export const exportInstance = verb({
   },
   examples: ['instance export web-1 web-1.tar', 'instance export web-1 - | zstd -o web-1.tar.zst'],
   async run(session, { ref: given, file, overwrite }) {
-    if (file === '-' && (process.stdout.isTTY || session.globals.json)) {
-      throw new UsageError('With -, the export goes to stdout, which must not be a terminal or carry --json.');
-    }
+    if (file === '-') requireRawStdout('export', session.globals);
     const fetch = (): Promise<Readable> => download(session, given);
     try {
       if (file === '-') {
@@ -38,8 +36,7 @@ export const exportInstance = verb({
         session.show({ file, sizeBytes }, () => [`${given} is exported to ${file} (${bytes(sizeBytes)})`]);
       }
     } catch (error) {
-      const cut = ['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '');
-      throw cut ? new Failure(`The export of ${given} was cut short. Run it again.`) : error;
+      throw isCutShort(error) ? new Failure(`The export of ${given} was cut short. Run it again.`) : error;
     }
   },
 });

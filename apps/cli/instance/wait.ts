@@ -3,14 +3,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type InstanceView, routes } from '#libs/contract';
 import type { InstanceState } from '#libs/domain';
 import { STATES } from '#libs/notation';
-import { flag, option } from '../input/inputs';
+import { option } from '../input/inputs';
 import { parseDuration } from '../input/values';
+import { PATIENCE_INPUTS } from '../patience';
 import type { Session } from '../session';
 import { type Course, prospectOf, shortfall } from './prospect';
 import { census, outcome, standing } from './views';
 
 export const WAIT_INPUTS = {
-  noWait: flag('--no-wait', 'Return as soon as the cluster has accepted it'),
+  noWait: PATIENCE_INPUTS.noWait,
   timeoutMs: option('--timeout <seconds>', 'Wait this long at most, even for room on a host', parseDuration('s')),
 };
 

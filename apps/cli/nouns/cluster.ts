@@ -13,7 +13,7 @@ import { quotaFields } from '../access/project';
 import { groupTable } from '../group/views';
 import { flag } from '../input/inputs';
 import { align, sheet } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
 import { serviceLines } from '../service/glance';
 import { survey } from '../service/wait';
 import type { Session } from '../session';

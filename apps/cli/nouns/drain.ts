@@ -1,16 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { hostActionRoute, hostActions, type HostView, type InstanceView, routes } from '#libs/contract';
 import { AdvisedFailure } from '../complaint';
 import { bodyInputsOf } from '../input/bodies';
-import { argument, option } from '../input/inputs';
-import { parseDuration, parseRef } from '../input/values';
+import { argument } from '../input/inputs';
+import { parseRef } from '../input/values';
 import { outcome } from '../instance/views';
-import { WAIT_INPUTS } from '../instance/wait';
+import { PATIENCE_INPUTS, pauseUntilNextLook } from '../patience';
 import type { Session } from '../session';
 import { verb } from '../verb';
 import { blockers, drainStanding } from './host-views';
-
-const POLL_PAUSE_MS = 250;
 
 const route = hostActionRoute('drain', hostActions.drain);
 
@@ -21,8 +18,7 @@ export const drain = verb({
   inputs: {
     ref: argument('<host>', 'A name or an id', parseRef),
     ...bodyInputsOf(hostActions.drain),
-    noWait: WAIT_INPUTS.noWait,
-    timeoutMs: option('--timeout <seconds>', 'Wait this long at most', parseDuration('s')),
+    ...PATIENCE_INPUTS,
   },
   examples: ['host drain local-1', 'host drain local-1 --stop --timeout 30m'],
   async run(session, { ref, noWait, timeoutMs = Infinity, ...body }) {
@@ -49,7 +45,7 @@ async function follow(session: Session, accepted: HostView, timeoutMs: number): 
   let host = accepted;
   while (host.drain?.state === 'draining' && performance.now() < deadline) {
     session.terminal.progress(drainStanding(host));
-    await sleep(POLL_PAUSE_MS);
+    await pauseUntilNextLook(deadline);
     host = await session.call(routes.getHost, { ref: host.id });
   }
   return host;

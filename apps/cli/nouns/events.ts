@@ -1,7 +1,7 @@
 import { eventsAfter, newestEvents } from '#libs/client';
 import { type EventSchemaView, type EventsQuery, type EventView, routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
-import { flag, mapped, option, optionOr, repeated, rest } from '../input/inputs';
+import { flag, mapped, option, optionalArgument, optionOr, repeated } from '../input/inputs';
 import { parseAtLeast, parseText } from '../input/values';
 import type { Session } from '../session';
 import { catchingSignals } from '../signals';
@@ -52,9 +52,9 @@ export const eventTypes = verb({
   name: 'event-types',
   summary: "List the types of event, or print the JSON Schema of one's data",
   route: routes.eventSchema,
-  inputs: { type: rest('[type]', 'Such as instance.placed', parseText) },
+  inputs: { type: optionalArgument('[type]', 'Such as instance.placed', parseText) },
   examples: ['event-types', 'event-types instance.placed', 'event-types --json'],
-  async run(session, { type: [type] }) {
+  async run(session, { type }) {
     const schema = await session.call(routes.eventSchema);
     if (type === undefined) session.show(schema, ({ oneOf }) => eventTypeTable(oneOf));
     else session.terminal.printJson(dataSchemaOf(schema, type));

@@ -3,7 +3,7 @@ import { toned } from '#libs/notation';
 import { rest } from '../input/inputs';
 import { parseRef } from '../input/values';
 import { table } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
 import { verb } from '../verb';
 
 type Fate = MoveView | (StrandedView & Readonly<{ fate: Line }>);

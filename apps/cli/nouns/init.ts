@@ -1,15 +1,12 @@
-import { resolve } from 'node:path';
 import { argument, option, repeated } from '../input/inputs';
-import { parseHostName, parsePath } from '../input/values';
+import { parseAbsolutePath, parseHostName } from '../input/values';
 import { verb } from '../verb';
-
-const absolute = (text: string): string => resolve(parsePath(text));
 
 export const init = verb({
   name: 'init',
   summary: 'Write the keys and settings that `serve`, NATS and Postgres need. Run again, it renews the certificate',
   inputs: {
-    dir: argument('<dir>', 'The folder, at the path that every control machine will have it', absolute),
+    dir: argument('<dir>', 'The folder, at the path that every control machine will have it', parseAbsolutePath),
     names: repeated('--name <name>', "A control machine's name or address; give one, or three", parseHostName),
     aliases: repeated(
       '--alias <name>',
@@ -17,9 +14,13 @@ export const init = verb({
       parseHostName,
     ),
     database: option('--database <name>', 'Where Postgres runs (default: the first --name)', parseHostName),
-    sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', absolute),
-    dataDir: option('--data-dir <dir>', "For a machine's own data (default: /var/lib/drover)", absolute),
-    caKey: option('--ca-key <file>', "Where the authority's key is kept (default: ca.key in the folder)", absolute),
+    sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', parseAbsolutePath),
+    dataDir: option('--data-dir <dir>', "For a machine's own data (default: /var/lib/drover)", parseAbsolutePath),
+    caKey: option(
+      '--ca-key <file>',
+      "Where the authority's key is kept (default: ca.key in the folder)",
+      parseAbsolutePath,
+    ),
   },
   examples: [
     'init /etc/drover --name 10.0.0.1 --shared-dir /srv/drover',

@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import { parseSizeMiB } from '#libs/notation';
 import { agentDir, clusterDir } from '../connection';
+import { isSwitchedOn, variable } from '../environment';
 import { flag, mapped, option, optionOr, repeated, rest } from '../input/inputs';
 import * as read from '../input/values';
 import type { Session } from '../session';
@@ -18,7 +19,7 @@ const SERVICES = [
 
 const isolateGuests = mapped(
   flag('--isolate-guests', 'Give guests no route out; also set by DROVER_ISOLATE_GUESTS=1'),
-  (given) => given || process.env.DROVER_ISOLATE_GUESTS === '1',
+  (given) => given || isSwitchedOn(process.env, 'DROVER_ISOLATE_GUESTS'),
 );
 
 const qemuUser = option(
@@ -26,8 +27,6 @@ const qemuUser = option(
   'Whom root runs QEMU as, if not drover-qemu or else nobody',
   read.parseText,
 );
-
-const absolute = (text: string): string => resolve(read.parsePath(text));
 
 const sayTo =
   ({ terminal }: Session) =>
@@ -45,9 +44,13 @@ export const up = verb({
       read.parseHostName,
     ),
     tls: flag('--tls', 'Serve HTTP and NATS over TLS, with a certificate authority that is made for you'),
-    tlsCert: option('--tls-cert <file>', 'Or with this certificate of your own, in PEM', absolute),
-    tlsKey: option('--tls-key <file>', 'Its private key', absolute),
-    tlsCa: option('--tls-ca <file>', "The authority that signed it, unless hosts' systems trust that", absolute),
+    tlsCert: option('--tls-cert <file>', 'Or with this certificate of your own, in PEM', read.parseAbsolutePath),
+    tlsKey: option('--tls-key <file>', 'Its private key', read.parseAbsolutePath),
+    tlsCa: option(
+      '--tls-ca <file>',
+      "The authority that signed it, unless hosts' systems trust that",
+      read.parseAbsolutePath,
+    ),
     insecure: flag('--insecure', 'Listen beyond loopback without TLS'),
     hosts: optionOr('2', '--hosts <n>', 'QEMU hosts to start on this machine', read.parseAtLeast(0)),
     simHosts: optionOr('0', '--sim-hosts <n>', 'Simulated hosts to start', read.parseAtLeast(0)),
@@ -93,13 +96,13 @@ export const agent = verb({
         'From `drover host register`, or in DROVER_JOIN_TOKEN; needed only the first time',
         read.parseText,
       ),
-      (given) => given ?? (process.env.DROVER_JOIN_TOKEN?.trim() || undefined),
+      (given) => given ?? variable(process.env, 'DROVER_JOIN_TOKEN'),
     ),
-    sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', absolute),
+    sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', read.parseAbsolutePath),
     watchdogDevice: option(
       '--watchdog-device <device>',
       'A hardware watchdog to feed, such as /dev/watchdog',
-      absolute,
+      read.parseAbsolutePath,
     ),
     driver: optionOr('qemu', '--driver <driver>', 'qemu, or sim to boot nothing', read.parseChoice(['qemu', 'sim'])),
     cores: option('--cores <n>', "Cores to offer, if not this machine's", read.parseAtLeast(1)),
@@ -114,7 +117,7 @@ export const agent = verb({
     leaseFiles: repeated(
       '--dhcp-leases <file>',
       "Your DHCP server's leases, to find guests' addresses in; repeatable",
-      absolute,
+      read.parseAbsolutePath,
     ),
     metricsListen: option(
       '--metrics-listen <address>',

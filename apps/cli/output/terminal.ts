@@ -1,9 +1,9 @@
 import { createColors } from 'picocolors';
-import { type Tone } from '#libs/notation';
+import type { Tone } from '#libs/notation';
+import type { Env } from '../environment';
 import { type Line, render, renderJson } from './text';
 
 export type Stream = Readonly<{ write: (text: string) => unknown; isTTY?: boolean; columns?: number }>;
-type Env = Readonly<Record<string, string | undefined>>;
 
 const { green, yellow, red, dim, bold } = createColors(true);
 const COLOURS: Readonly<Record<Tone, (text: string) => string>> = {

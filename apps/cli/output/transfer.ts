@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
-import { aside, bytes } from '#libs/notation';
+import { aside, bytes, UsageError } from '#libs/notation';
+import { codeOf } from '#libs/runtime';
 import type { Source } from '../input/files';
 import type { Terminal } from './terminal';
 
@@ -18,4 +19,12 @@ export function withProgress({ stream, sizeBytes }: Source, terminal: Terminal, 
     terminal.progress(next);
   }
   return Readable.from(counted(), { objectMode: false });
+}
+
+/** Whether a download broke off, at the gateway's end or at its reader's. */
+export const isCutShort = (error: unknown): boolean => ['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '');
+
+export function requireRawStdout(what: string, { json }: Readonly<{ json: boolean }>): void {
+  if (process.stdout.isTTY || json)
+    throw new UsageError(`With -, the ${what} goes to stdout, which must not be a terminal or carry --json.`);
 }

@@ -2,12 +2,9 @@
 import { type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
 import { toned, UsageError } from '#libs/notation';
 import { option, type Parse } from '../input/inputs';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
+import { allPages, LARGEST_PAGE, type Paged } from '../pages';
 import type { Session } from '../session';
-
-type Paged<Item> = Readonly<{ items: readonly Item[]; next: number | null }>;
-
-export const LARGEST_PAGE = 10_000;
 
 export const parsePoint: Parse<string> = (text) => {
   if (!readPoint(text, 0)) throw new UsageError(`Expected ${POINT_FORMS}.`);
@@ -17,16 +14,6 @@ export const parsePoint: Parse<string> = (text) => {
 export const at = option('--at <moment>', "As it was at a position in the log, or a time such as '2h ago'", parsePoint);
 
 export const describeMoment = ({ position, time }: MomentView): string => `${time} (position ${position})`;
-
-/** All pages as one. */
-export async function allPages<Page extends Paged<unknown>>(
-  opening: Page,
-  next: (after: number) => Promise<Page>,
-): Promise<Page> {
-  let items = opening.items;
-  for (let page = opening; page.next !== null;) items = items.concat((page = await next(page.next)).items);
-  return { ...opening, items, next: null };
-}
 
 /** Says beside the output that it is of the past, and gives the time that its ages count up to. */
 export function markPast(session: Session, { at: moment }: Readonly<{ at?: MomentView }>): number {

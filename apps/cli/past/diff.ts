@@ -2,9 +2,10 @@ import { type DifferenceView, type DiffList, type FieldChangeView, routes } from
 import { keyValues, mebibytes, type Tone, toned } from '#libs/notation';
 import { option, required } from '../input/inputs';
 import { table } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
+import { allPages, LARGEST_PAGE } from '../pages';
 import { verb } from '../verb';
-import { allPages, describeMoment, LARGEST_PAGE, parsePoint } from './at';
+import { describeMoment, parsePoint } from './at';
 
 const TONES: Readonly<Record<DifferenceView['change'], Tone>> = { came: 'good', went: 'bad', changed: 'busy' };
 

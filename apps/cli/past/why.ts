@@ -2,9 +2,9 @@ import { routes, type StoryList, type StoryStepView } from '#libs/contract';
 import { INSTANCE_TONES, toned } from '#libs/notation';
 import { ref } from '../instance/selection';
 import { align } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
+import { allPages, LARGEST_PAGE } from '../pages';
 import { verb } from '../verb';
-import { allPages, LARGEST_PAGE } from './at';
 
 const rowsOf = ({ time, position, text, cause }: StoryStepView): Line[][] => [
   [toned('faint', time), toned('faint', `#${position}`), text],

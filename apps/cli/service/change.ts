@@ -1,8 +1,9 @@
 import type { ServiceView } from '#libs/contract';
+import type { Patience } from '../patience';
 import type { Session } from '../session';
 import type { Goal } from './prospect';
 import { standing } from './views';
-import { carryOut, latest, type Patience } from './wait';
+import { carryOut, latest } from './wait';
 
 /** Makes a change to one service, and gives the service once it has settled. */
 export async function settled(

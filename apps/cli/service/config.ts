@@ -3,13 +3,13 @@ import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
 import { commaList, repeated, rest } from '../input/inputs';
 import { parsePath, parseText } from '../input/values';
+import { PATIENCE_INPUTS } from '../patience';
 import type { Session } from '../session';
 import { verb } from '../verb';
 import { settled, showStanding } from './change';
 import { ref } from './selection';
 import { parseSetting, withSettings } from './settings';
 import { settingLines } from './views';
-import { PATIENCE_INPUTS } from './wait';
 
 function showOne(session: Session, { name, config }: ServiceView, option: string): void {
   if (!Object.hasOwn(config, option))

@@ -5,11 +5,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type ExecView, routes, unitActionRoute, unitActions, type UnitView } from '#libs/contract';
 import { rest } from '../input/inputs';
 import { parseRef } from '../input/values';
+import { POLL_PAUSE_MS } from '../patience';
 import type { Session } from '../session';
 import { catchingSignals } from '../signals';
 import { verb } from '../verb';
 import { targetOf, unit as target } from './selection';
-import { POLL_PAUSE_MS } from './wait';
 
 const route = unitActionRoute('debug-hooks', unitActions['debug-hooks']);
 

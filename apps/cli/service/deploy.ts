@@ -1,14 +1,14 @@
 import { routes, type ServiceView } from '#libs/contract';
 import { UsageError } from '#libs/notation';
-import { argument, mapped, option, repeated, rest } from '../input/inputs';
+import { argument, option, optionalArgument, repeated } from '../input/inputs';
 import { parseAtLeast, parsePath, parseRef, parseText } from '../input/values';
 import { readGuestFiles, REQUEST_INPUTS } from '../instance/create';
+import { PATIENCE_INPUTS } from '../patience';
 import { verb } from '../verb';
 import { settled, showStanding } from './change';
 import { CHARM_HELP, obtainCharm } from './charm';
 import { to } from './selection';
 import { parseSettingSource, withSettings } from './settings';
-import { PATIENCE_INPUTS } from './wait';
 
 const { cores, memoryMiB, diskMiB, nics, sshKeys, userData, labels, driver, host, hostLabels, apart, storage, ha } =
   REQUEST_INPUTS;
@@ -29,7 +29,7 @@ export const deploy = verb({
   route: routes.deploy,
   inputs: {
     charm: argument('<charm>', CHARM_HELP, parsePath),
-    name: mapped(rest('[name]', "The service's name; by default the charm's", parseRef), (given) => given[0]),
+    name: optionalArgument('[name]', "The service's name; by default the charm's", parseRef),
     units: option('-n, --units <n>', 'How many units (default: 1)', parseAtLeast(0)),
     constraints: option('--constraints <text>', "Such as 'cpu-cores=2 mem=1G'", parseText),
     settings: repeated(

@@ -1,12 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { routes, type ServiceView, type UnitView } from '#libs/contract';
 import { AdvisedFailure } from '../complaint';
 import type { Line } from '../output/text';
+import { PATIENCE_INPUTS, pauseUntilNextLook } from '../patience';
 import type { Session } from '../session';
 import { verb } from '../verb';
 import { settled } from './change';
 import { ref } from './selection';
-import { PATIENCE_INPUTS, POLL_PAUSE_MS } from './wait';
 
 /** A host opens a forward within a heartbeat or two. A guest that is stopped never gets one. */
 const FORWARD_PATIENCE_MS = 30_000;
@@ -24,7 +23,7 @@ async function withForwards(session: Session, exposed: ServiceView, timeoutMs: n
         `Look with \`drover instance show ${unit.instance ?? ''}\`.`,
       );
     session.terminal.progress(`waiting for the ports of ${unit.name}`);
-    await sleep(POLL_PAUSE_MS);
+    await pauseUntilNextLook(deadline);
   }
 }
 

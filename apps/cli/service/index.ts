@@ -1,6 +1,7 @@
 import { routes, type ServiceView } from '#libs/contract';
-import { flag, mapped, rest } from '../input/inputs';
+import { flag, optionalArgument, rest } from '../input/inputs';
 import { parsePath, parseText } from '../input/values';
+import { PATIENCE_INPUTS } from '../patience';
 import { listVerb, showVerb } from '../plain-verbs';
 import { type Noun, type Verb, verb } from '../verb';
 import { settled, showStanding } from './change';
@@ -10,7 +11,7 @@ import { debugHooks } from './debug-hooks';
 import { force, ref } from './selection';
 import { addUnits, removeUnits, resolved } from './unit';
 import { serviceSheet, serviceTable, standing } from './views';
-import { carryOut, follow, latest, NOTHING, PATIENCE_INPUTS } from './wait';
+import { carryOut, follow, latest, NOTHING } from './wait';
 
 const list = listVerb({
   route: routes.listServices,
@@ -41,7 +42,7 @@ const upgrade = verb({
   route: routes.upgradeService,
   inputs: {
     ref,
-    charm: mapped(rest('[charm]', `${CHARM_HELP} (default: its newest revision)`, parsePath), (given) => given[0]),
+    charm: optionalArgument('[charm]', `${CHARM_HELP} (default: its newest revision)`, parsePath),
     force: flag('-f, --force', 'Give units in error the new files too, without the upgrade-charm hook'),
     ...PATIENCE_INPUTS,
   },

@@ -21,7 +21,7 @@ export type Prospect = Readonly<{ is: 'arrived' } | { is: 'underway'; news: stri
 
 export const servicesIn = ({ endpoints }: RelationView): string[] => endpoints.map((end) => end.replace(/:.*/, ''));
 
-export const isUnassigned = ({ instance, removing }: UnitView): boolean => instance === null && !removing;
+const isUnassigned = ({ instance, removing }: UnitView): boolean => instance === null && !removing;
 
 function linkedTo(names: readonly string[], relations: readonly RelationView[]): Set<string> {
   const linked = new Set(names);

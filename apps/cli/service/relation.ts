@@ -1,19 +1,20 @@
 import { type RelationView, routes } from '#libs/contract';
 import { AdvisedFailure } from '../complaint';
-import { argument, mapped, rest } from '../input/inputs';
+import { argument, optionalArgument } from '../input/inputs';
 import { parseRef } from '../input/values';
+import { PATIENCE_INPUTS } from '../patience';
 import { listVerb } from '../plain-verbs';
 import type { Session } from '../session';
 import { type Noun, type Verb, verb } from '../verb';
 import { servicesIn } from './prospect';
 import { relationSheet, relationTable } from './views';
-import { carryOut, PATIENCE_INPUTS } from './wait';
+import { carryOut } from './wait';
 
 const ENDPOINT_HELP = 'SERVICE or SERVICE:ENDPOINT';
 
 const SELECTION = {
   first: argument('<relation>', `Its number or id, or one end as ${ENDPOINT_HELP}`, parseRef),
-  second: mapped(rest('[other]', 'The other end', parseRef), (given) => given[0]),
+  second: optionalArgument('[other]', 'The other end', parseRef),
 };
 
 const nameOf = ({ endpoints }: RelationView): string => endpoints.join(' ');

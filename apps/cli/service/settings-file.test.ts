@@ -1,4 +1,4 @@
-import { parseDocument } from '../input/document';
+import { parseDocument } from '#libs/document';
 import { settingsIn } from './settings-file';
 
 function read(text: string): object {

@@ -1,6 +1,6 @@
 // A service's settings in a file. Only the charm knows their types, so each is sent as the text that was typed.
+import type { Document } from '#libs/document';
 import { Failure } from '#libs/runtime';
-import type { Document } from '../input/document';
 
 export type Setting = Readonly<{ name: string; value: string | null; place?: string }>;
 

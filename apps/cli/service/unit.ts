@@ -1,13 +1,14 @@
 import { routes, unitActionRoute, unitActions, type UnitList, type UnitView } from '#libs/contract';
-import { flag, mapped, option, rest } from '../input/inputs';
+import { flag, option, optionalArgument, rest } from '../input/inputs';
 import { parseAtLeast, parseRef } from '../input/values';
+import { type Patience, PATIENCE_INPUTS } from '../patience';
 import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 import { debugHooks } from './debug-hooks';
 import type { Goal, Survey } from './prospect';
 import { force, parseUnit, ref, targetOf, to, unit as target } from './selection';
 import { logLines, unitSheet, unitTable } from './views';
-import { carryOut, latest, type Patience, PATIENCE_INPUTS } from './wait';
+import { carryOut, latest } from './wait';
 
 const action = (
   name: keyof typeof unitActions,
@@ -54,7 +55,7 @@ const list = verb({
   name: 'list',
   summary: 'List the units of a service, or of all',
   route: routes.listUnits,
-  inputs: { ref: mapped(rest('[service]', 'A name or an id', parseRef), (given) => given[0]) },
+  inputs: { ref: optionalArgument('[service]', 'A name or an id', parseRef) },
   examples: ['unit list', 'unit list blog'],
   async run(session, { ref: given }) {
     const units = given
@@ -124,7 +125,7 @@ const assign = verb({
   ...action('assign'),
   inputs: {
     target,
-    instance: mapped(rest('[instance]', 'By default an unused one, or a new one', parseRef), (given) => given[0]),
+    instance: optionalArgument('[instance]', 'By default an unused one, or a new one', parseRef),
     ...PATIENCE_INPUTS,
   },
   examples: ['unit assign blog/0', 'unit assign blog/0 web-1'],

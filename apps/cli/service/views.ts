@@ -20,7 +20,7 @@ import {
   workloadCondition,
 } from '#libs/notation';
 import { align, sheet, table } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
 
 export const linesOf = (text: string): string[] =>
   text === ''

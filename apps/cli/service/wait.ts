@@ -1,21 +1,16 @@
 // Makes a change, and follows the services that it concerns until they are at rest.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { routes, type UnitView } from '#libs/contract';
 import { AdvisedFailure } from '../complaint';
+import { type Patience, pauseUntilNextLook } from '../patience';
 import type { Session } from '../session';
 import { type Goal, prospectOf, type Survey } from './prospect';
 import { targetOf } from './selection';
 import { linesOf } from './views';
 
-export { PATIENCE_INPUTS } from '../group/wait';
-
-export type Patience = Readonly<{ noWait?: boolean; timeoutMs: number | undefined }>;
-
 /** `now` is how things stand at the end, and is empty with `--no-wait`. */
 export type Outcome<Answer> = Readonly<{ answer: Answer; now: Survey }>;
 
 export const NOTHING: Survey = { services: [], relations: [] };
-export const POLL_PAUSE_MS = 250;
 const PROGRESS_SPACING_MS = 1000;
 const OUTPUT_LINES = 15;
 
@@ -52,7 +47,7 @@ export async function follow(
     if (performance.now() >= deadline)
       throw new AdvisedFailure(`The time is up. ${prospect.news}`, 'The work goes on. Look with `drover status`.');
     session.terminal.progress(prospect.news, PROGRESS_SPACING_MS);
-    await sleep(Math.min(POLL_PAUSE_MS, Math.max(0, deadline - performance.now())));
+    await pauseUntilNextLook(deadline);
   }
 }
 

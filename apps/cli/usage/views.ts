@@ -1,7 +1,7 @@
 import type { UsageAmounts, UsageItem, UsageSeriesView, UsageView } from '#libs/contract';
 import { formatFor, toned } from '#libs/notation';
 import { align } from '../output/layout';
-import { type Line } from '../output/text';
+import type { Line } from '../output/text';
 
 const HOUR_SECONDS = 3600;
 const CHART_ROWS = 5;
