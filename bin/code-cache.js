@@ -1,8 +1,9 @@
 // Finding, reading and compiling modules is most of what a start costs, so the results are kept in one file, a pack.
 // Node.js 20 has no cache of its own, and that of later versions spares only the compiling.
 //
-// A module is taken from the pack only if its file has not changed, and where a `require` leads only if neither end has.
-// A pack is code that will run, so it and its folder must be the user's alone. With no usable pack, Node.js does the work.
+// A module is taken from the pack only if its file has not changed, and where a `require` leads only if neither end
+// has. A pack is code that will run, so it and its folder must be the user's alone. With no usable pack, Node.js does
+// the work.
 const fs = require('node:fs');
 const Module = require('node:module');
 const { homedir } = require('node:os');
@@ -145,7 +146,10 @@ function packName(name) {
   return `${name}-${hash.toString(16)}`;
 }
 
-/** Serves the `require`s of this program's start from the pack of this name. Programs that load much the same modules should share one. */
+/**
+ * Serves the `require`s of this program's start from the pack of this name. Programs that load much the same modules
+ * should share one.
+ */
 exports.useCodeCache = (name) => {
   const folder = process.env.NODE_DISABLE_COMPILE_CACHE ? undefined : attempt(packFolder);
   if (!folder) return;

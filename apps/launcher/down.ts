@@ -12,8 +12,8 @@ const STOP_PATIENCE_MS = 30_000;
 const GUEST_GRACE_MS = 30_000;
 
 /**
- * Takes the folder of a cluster or of an agent. The control plane goes before the guests, so the log still says that they run. To the next `up` it is as if their
- * hosts had rebooted, and `autostart` brings them back.
+ * Takes the folder of a cluster or of an agent. The control plane goes before the guests, so the log still says that
+ * they run. To the next `up` it is as if their hosts had rebooted, and `autostart` brings them back.
  */
 export async function down(dir: string, say: Say): Promise<void> {
   const layout = layoutOf(dir);

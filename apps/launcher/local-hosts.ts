@@ -15,6 +15,7 @@ import { connectNats, type NatsAccess } from '#libs/bus';
 import type { Client } from '#libs/client';
 import { type HostView, routes } from '#libs/contract';
 import { Failure, type Logger } from '#libs/runtime';
+import { LOOPBACK } from './backing/ports';
 import { isLocalHost, layoutOf } from './layout';
 import type { Lifetime } from './lifetime';
 
@@ -30,7 +31,7 @@ export type LocalHostOptions = Readonly<{
 
 type LocalHosts = Readonly<{ names: readonly string[]; agents: readonly HostAgent[]; stop(): Promise<void> }>;
 
-const LOOPBACK = '127.0.0.1';
+const REGISTERED_IN_ORDER = 50;
 const REGISTERED_AT_ONCE = 50;
 const UP_PATIENCE_MS = 60_000;
 const SLOT_PATIENCE_MS = 10_000;
@@ -81,7 +82,7 @@ export async function startLocalHosts(
   };
 }
 
-/** Waits until all are up, and a while longer for each to find its slot. Gives those that did not. */
+/** Waits until all are up, and a while longer for each to find its slot. Gives those that found none. */
 export async function awaitHosts(names: readonly string[], client: Client, lifetime: Lifetime): Promise<HostView[]> {
   const began = performance.now();
   for (;;) {
@@ -114,8 +115,9 @@ async function register(names: readonly string[], client: Client): Promise<void>
   const known = await hostsByName(client);
   const missing = names.filter((name) => !known.has(name));
   for (let done = 0; done < missing.length;) {
-    const some = missing.slice(done, (done += done < REGISTERED_AT_ONCE ? 1 : REGISTERED_AT_ONCE));
+    const some = missing.slice(done, done + (done < REGISTERED_IN_ORDER ? 1 : REGISTERED_AT_ONCE));
     await Promise.all(some.map((name) => client.call(routes.registerHost, { body: { name } })));
+    done += some.length;
   }
 }
 

@@ -25,9 +25,11 @@ export type UpOptions = LocalHostOptions & ExposureOptions & Readonly<{ powerOff
 const LOG_LOST =
   'This folder has hosts but no log, so a new cluster begins. To go back to a backup instead, press Ctrl-C, move postgres/ away and run "drover admin restore".';
 
+const ABANDONED = 'has instances, but is not among those started now. Raise --hosts or --sim-hosts to reach them.';
+
 /** A whole cluster in one process, over a Postgres and a nats-server of its own. */
 export async function up(options: UpOptions, say: Say): Promise<void> {
-  const { dir, listen, powerOffCommand } = options;
+  const { dir, listen } = options;
   const layout = layoutOf(dir);
   checkExposure(options);
   await Lifetime.run(async (lifetime) => {
@@ -40,53 +42,46 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     const tiny = await ensureTinyImage(say);
     const token = await adminTokenIn(layout.adminToken);
     const exposure = await exposureOf(options);
-    const { name, tls } = exposure;
+    const { name: advertise, tls } = exposure;
 
     const { databaseUrl, nats, natsKeys } = lifetime.keep(await startBacking(dir, logger, exposure));
     const platform = lifetime.keep(await Platform.open(databaseUrl, nats, logger));
     if (platform.replica.cluster.position === 0 && existsSync(layout.hosts)) say(LOG_LOST);
     const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };
-    const { url } = lifetime.keep(
-      await startGateway(platform, {
-        listen,
-        tls,
-        adminToken: token,
-        blobsDir: layout.blobs,
-        advertise: name,
-        ...keys,
-      }),
-    );
-    lifetime.keep(startClusterManager(platform));
-    lifetime.keep(await startScheduler(platform));
-    lifetime.keep(await startOrchestrator(platform));
-    lifetime.keep(startAccountingSink(platform));
-    await mkdir(layout.shared, { recursive: true, mode: 0o700 });
-    lifetime.keep(await startHostMonitor(platform, { sharedDir: layout.shared, powerOffCommand }));
+    const gateway = { listen, advertise, tls, adminToken: token, blobsDir: layout.blobs, ...keys };
+    const { url } = lifetime.keep(await startGateway(platform, gateway));
+    await startOtherServices(platform, options, lifetime);
 
     const client = new Client({ url, token, ca: tls?.ca });
     await storeTinyImage(client, tiny, layout.tinyImage);
     const hosts = lifetime.keep(await startLocalHosts(options, client, nats, logger));
     watchAgents(platform.metrics, hosts.agents);
-    for (const { name: host, fencingFault } of await awaitHosts(hosts.names, client, lifetime))
-      say(`The host ${host} can take no ha guests: ${fencingFault ?? ''}.`);
-    for (const host of await abandonedHosts(hosts.names, client)) {
-      say(
-        `The host ${host} has instances, but is not among those started now. Raise --hosts or --sim-hosts to reach them.`,
-      );
-    }
+    for (const { name, fencingFault } of await awaitHosts(hosts.names, client, lifetime))
+      say(`The host ${name} can take no ha guests: ${fencingFault ?? ''}.`);
+    for (const name of await abandonedHosts(hosts.names, client)) say(`The host ${name} ${ABANDONED}`);
+
     await writeFileDurably(layout.natsCreds, natsKeys.serviceCreds);
     const caFile = tls?.ca && (options.tlsCa ?? layout.caCert);
-    await writeJsonFile(layout.clusterFile, {
-      url,
-      token,
-      caFile,
-      databaseUrl,
-      nats: { url: nats.url, credsFile: layout.natsCreds },
-    });
+    const natsLogin = { url: nats.url, credsFile: layout.natsCreds };
+    await writeJsonFile(layout.clusterFile, { url, token, caFile, databaseUrl, nats: natsLogin });
     say(`drover is ready at ${url}`);
     return { broken: platform.replica.broken };
   });
   say('drover has stopped. Until a "drover down" its guests run on, and "drover up" finds them again.');
+}
+
+async function startOtherServices(
+  platform: Platform,
+  { dir, powerOffCommand }: UpOptions,
+  lifetime: Lifetime,
+): Promise<void> {
+  const sharedDir = layoutOf(dir).shared;
+  lifetime.keep(startClusterManager(platform));
+  lifetime.keep(await startScheduler(platform));
+  lifetime.keep(await startOrchestrator(platform));
+  lifetime.keep(startAccountingSink(platform));
+  await mkdir(sharedDir, { recursive: true, mode: 0o700 });
+  lifetime.keep(await startHostMonitor(platform, { sharedDir, powerOffCommand }));
 }
 
 async function adminTokenIn(file: string): Promise<string> {

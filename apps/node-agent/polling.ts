@@ -102,7 +102,7 @@ export class Polling {
     try {
       if (step.news) this.listener(watch.run, step.news);
     } catch (error) {
-      this.logger?.warn({ run: watch.run, reason: messageOf(error) }, 'cannot report a poll; trying again');
+      this.logger?.warn({ run: watch.run, cause: messageOf(error) }, 'cannot report a poll; trying again');
       const retry = afterLostReport(before, step);
       if (watch.timer === timer) this.take(watch, retry);
       else watch.state = retry.state;

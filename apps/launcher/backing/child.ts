@@ -86,7 +86,7 @@ async function readTail(file: string, notBefore: number): Promise<string> {
 }
 
 /** The servers go on to log their shutdown, so the cause is their last fatal line and not their last line. */
-export function complaintIn(output: string): string {
+function complaintIn(output: string): string {
   const fatal = [...output.matchAll(/(?:FATAL:|PANIC:|\[FTL\]|initdb: error:) +(.+)/g)].map((match) => match[1] ?? '');
   // Postgres uses the same word when it turns a client away.
   return lastWords(fatal.findLast((line) => !line.startsWith('the database system is ')) ?? output);

@@ -1,12 +1,13 @@
 import { ensureJail, ensureWatchdog } from '#apps/node-agent';
 import { messageOf } from '#libs/runtime';
+import type { Say } from '../lifetime';
 import { installMissingPrograms, installTestPrograms } from './system-packages';
 import { ensureTinyImage } from './tiny-image';
 
 export { ensureTinyImage, installTestPrograms };
 
 /** Makes this machine ready for `drover up`. It says nothing, and takes milliseconds, when that is already so. */
-export async function setUp(say: (line: string) => void): Promise<void> {
+export async function setUp(say: Say): Promise<void> {
   await installMissingPrograms(say);
   await ensureTinyImage(say);
   await ensureJail().catch((error: unknown) =>

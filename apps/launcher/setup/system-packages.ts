@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { debianPackageOf, Failure, findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
+import type { Say } from '../lifetime';
 import { IMAGE_TOOLS } from './tiny-image';
 
 const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', 'gcc', ...IMAGE_TOOLS];
@@ -61,7 +62,7 @@ async function maySudo(prompt: string): Promise<boolean> {
   return (await succeeds(['-n', 'true'])) || (process.stdin.isTTY && (await succeeds(['-v', '-p', prompt])));
 }
 
-async function install(packages: readonly string[], say: (line: string) => void): Promise<void> {
+async function install(packages: readonly string[], say: Say): Promise<void> {
   const names = packages.join(' ');
   if (findProgram('apt-get') === undefined) {
     throw new Failure(`Install this system's equivalents of these Debian packages, then try again: ${names}`);
@@ -90,7 +91,7 @@ async function install(packages: readonly string[], say: (line: string) => void)
   say(`Installed ${names}`);
 }
 
-export async function installMissingPrograms(say: (line: string) => void): Promise<void> {
+export async function installMissingPrograms(say: Say): Promise<void> {
   const packages = missingPackages();
   if (packages.length === 0) return;
   try {
@@ -101,7 +102,7 @@ export async function installMissingPrograms(say: (line: string) => void): Promi
   }
 }
 
-export async function installTestPrograms(say: (line: string) => void): Promise<void> {
+export async function installTestPrograms(say: Say): Promise<void> {
   const packages = packagesLacking(TEST_PROGRAMS);
   if (packages.length === 0) return;
   await install(packages, say).catch((error: unknown) =>

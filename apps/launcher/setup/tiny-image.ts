@@ -13,6 +13,7 @@ import {
   runProgram,
   syncPath,
 } from '#libs/runtime';
+import type { Say } from '../lifetime';
 
 /** What `guest/build.sh` runs, beyond Debian's base system. */
 export const IMAGE_TOOLS = [
@@ -72,7 +73,7 @@ async function build(image: string): Promise<void> {
 }
 
 /** Gives the path of the `tiny` image, a qcow2 file, and builds it first if this recipe has not been built here. */
-export async function ensureTinyImage(say: (line: string) => void): Promise<string> {
+export async function ensureTinyImage(say: Say): Promise<string> {
   const image = join(cacheFolder(), `tiny-${await hashRecipe(RECIPE)}.qcow2`);
   if (existsSync(image)) return image;
 

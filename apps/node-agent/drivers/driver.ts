@@ -79,7 +79,10 @@ export interface Driver {
   exec(run: string, command: readonly string[], timeoutMs: number): Promise<ExecResult>;
   /** As `exec`, and cheaper for the guest, since the script is trusted to print little. */
   runScript(run: string, script: Script, timeoutMs: number): Promise<ExecResult>;
-  /** Rejects if it does not pass in time. The reason goes in the log, so it is the same for the same fault, and quotes nothing. */
+  /**
+   * Rejects if it does not pass in time. The reason goes in the log, so it is the same for the same fault, and quotes
+   * nothing.
+   */
   check(run: string, check: Check, timeoutMs: number): Promise<void>;
   monitor(run: string, execute: string, args: Readonly<Record<string, unknown>>): Promise<unknown>;
   /** The newest serial output of the runs that booted from this root disk. */

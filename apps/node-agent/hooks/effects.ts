@@ -6,7 +6,7 @@ export type Effects = NonNullable<HookOutcome['effects']>;
 export type Reading = Readonly<{ effects: Effects } | { fault: string }>;
 
 /** Holds for the record, and for the effects as JSON, which must fit in a heartbeat. */
-export const MAX_EFFECTS_BYTES = 250 * 1024;
+const MAX_EFFECTS_BYTES = 250 * 1024;
 
 const TOO_MUCH = { fault: `it set more than ${MAX_EFFECTS_BYTES / 1024} KiB` };
 const GARBLED = { fault: 'the record of what it set is garbled' };

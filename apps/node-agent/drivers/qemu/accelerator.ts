@@ -51,7 +51,7 @@ export async function chooseAccelerator(folder: string, jail: Jail, logger: Logg
     await requireKvm(folder, jail);
     return 'kvm';
   } catch (error) {
-    logger.info({ reason: messageOf(error) }, 'KVM is not usable, so guests will be emulated');
+    logger.info({ cause: messageOf(error) }, 'KVM is not usable, so guests will be emulated');
     return 'emulated';
   }
 }

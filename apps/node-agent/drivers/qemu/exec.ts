@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Failure } from '#libs/runtime';
 import type { ExecResult, Script } from '../driver';
 
-export const MAX_OUTPUT_BYTES = 256 << 10;
+const MAX_OUTPUT_BYTES = 256 << 10;
 
 const NO_SUCH_PROGRAM = 'drover: no such program';
 

@@ -5,6 +5,7 @@
 import { readFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { GuestStatus, Intent } from '#libs/control';
+import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
 import { causeOfDeath } from './cause-of-death';
 import { Checker } from './checker';
@@ -15,7 +16,7 @@ import { GuestAgent } from './guest-agent';
 import type { Machine } from './machine';
 import { Monitor } from './monitor';
 import type { Networking } from './network';
-import { BUSY_TICK_MS, Pilot, type PilotStorage } from './pilot';
+import { Pilot, type PilotStorage, TICK_MS } from './pilot';
 import {
   type Command,
   type HeldProcess,
@@ -99,7 +100,7 @@ export class Guest {
   }
 
   get hasEnded(): boolean {
-    return ['exited', 'failed', 'suspended'].includes(this.current.state);
+    return endsRun(this.current);
   }
 
   /** Its memory is on its way out, or has gone. */
@@ -157,7 +158,7 @@ export class Guest {
   /** A full disk must not keep a guest from being steered or killed, or its end from being told. */
   private note(change: RecordChange): void {
     this.folder.update(change).catch((error: unknown) => {
-      this.logger.error({ reason: messageOf(error) }, 'cannot update the record of a run');
+      this.logger.error({ cause: messageOf(error) }, 'cannot update the record of a run');
     });
   }
 
@@ -204,7 +205,7 @@ export class Guest {
       } catch (error) {
         this.noteTrouble(messageOf(error));
       }
-      await this.alarm.sleep(this.killedAtMs === undefined ? this.pilot.tickMs : BUSY_TICK_MS);
+      await this.alarm.sleep(this.killedAtMs === undefined ? this.pilot.tickMs : TICK_MS.busy);
     }
   }
 
@@ -227,7 +228,7 @@ export class Guest {
     this.expectEnd(unexpected);
     this.disconnect('The guest has stopped.');
     const cleanUps = [this.pilot.departure.abandon(), this.host.networking.release(this.record)].map((work) =>
-      work.catch((error: unknown) => this.logger.warn({ reason: messageOf(error) }, 'cannot clean up after a run')),
+      work.catch((error: unknown) => this.logger.warn({ cause: messageOf(error) }, 'cannot clean up after a run')),
     );
     await waitAtMost(CLEAN_UP_MS, Promise.all(cleanUps));
     await this.folder.flushed();
@@ -257,10 +258,10 @@ export class Guest {
   }
 
   /** Logs the first of a series. The monitor is expected to be absent while QEMU is coming or going. */
-  private noteTrouble(reason: string): void {
+  private noteTrouble(cause: string): void {
     if (this.inTrouble || this.released) return;
     this.inTrouble = true;
     const isExpected = this.killedAtMs !== undefined || !this.folder.hasExecuted;
-    this.logger[isExpected ? 'debug' : 'warn']({ reason }, 'cannot steer a guest; trying again');
+    this.logger[isExpected ? 'debug' : 'warn']({ cause }, 'cannot steer a guest; trying again');
   }
 }

@@ -10,15 +10,13 @@ import type { Storage } from './storage';
 import { Departure } from './transfer/departure';
 
 /** QEMU's events wake the loop, so these are only for what has none. */
-const TICK_MS = {
+export const TICK_MS = {
   steady: 1000,
   /** While a port is awaited, or a transfer is being undone. */
   eager: 200,
   /** While QEMU is coming or going. */
   busy: 40,
 } as const;
-
-export const BUSY_TICK_MS = TICK_MS.busy;
 
 /** How often the power button is pressed, as a guest that is still booting misses it, and a full disk is tried. */
 const NUDGE_INTERVAL_MS = 900;

@@ -4,6 +4,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { codeOf } from '#libs/runtime';
 
@@ -45,6 +46,13 @@ export function isAlive(id: ProcessId): boolean {
   if (isFromEarlierBoot(id)) return false;
   const stat = statOf(id.pid);
   return stat?.startTicks === id.startTicks && !stat.ended;
+}
+
+/** Waits for a process to end, and says whether it did. */
+export async function hasEndedWithin(ms: number, id: ProcessId): Promise<boolean> {
+  const deadline = performance.now() + ms;
+  while (isAlive(id) && performance.now() < deadline) await sleep(10);
+  return !isAlive(id);
 }
 
 export function sendSignal(id: ProcessId, signal: NodeJS.Signals): void {

@@ -3,7 +3,7 @@ import { isIPv4 } from 'node:net';
 import { resolve } from 'node:path';
 import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Run } from '#libs/control';
 import type { Check } from '#libs/domain';
-import { Failure, type Logger, messageOf, requireProgram } from '#libs/runtime';
+import { Failure, hasUefi, type Logger, messageOf, requireProgram } from '#libs/runtime';
 import type { ConsoleChunk, Driver, ExecResult, PollAnswer, Script, StatusListener, Survey } from '../driver';
 import { chooseAccelerator } from './accelerator';
 import { CommandRefused } from './channel';
@@ -16,7 +16,7 @@ import { Networking } from './network';
 import { type Command, type Spawn, spawnHeld } from './process';
 import { RUN_FILES, RunFolder, type RunRecord } from './run-folder';
 import { writeSeed } from './seed';
-import { type FetchImage, hasUefi, Storage, type UploadBlob } from './storage';
+import { type FetchImage, Storage, type UploadBlob } from './storage';
 
 export type QemuOptions = Readonly<{
   /** The host's own folder. The driver keeps `runs`, `disks`, `images` and `guard` in it. */
@@ -267,7 +267,7 @@ export class QemuDriver implements Driver {
     if (!this.listener) return;
     const round = (): void =>
       void work()
-        .catch((error: unknown) => this.host.logger.warn({ reason: messageOf(error) }, `cannot ${chore}`))
+        .catch((error: unknown) => this.host.logger.warn({ cause: messageOf(error) }, `cannot ${chore}`))
         .then(() => this.repeat(chore, intervalMs, work));
     this.timers.set(chore, setTimeout(round, intervalMs));
   }

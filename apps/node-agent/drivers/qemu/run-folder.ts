@@ -86,7 +86,7 @@ export class RunFolder {
         if (record) found.push(new RunFolder(path, record));
       } catch (error) {
         // One damaged record must not cost the host its other guests. The lock on its disk still prevents a second run.
-        logger.error({ run: name, reason: messageOf(error) }, 'leaving alone a run whose record cannot be read');
+        logger.error({ run: name, cause: messageOf(error) }, 'leaving alone a run whose record cannot be read');
       }
     }
     return found;

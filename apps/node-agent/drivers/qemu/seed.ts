@@ -7,7 +7,7 @@ import type { NicSpec, Run } from '#libs/control';
 import { showToQemu } from './jail';
 
 /** One DNS label, whatever the name holds. */
-export const hostNameOf = (name: string): string =>
+const hostNameOf = (name: string): string =>
   name
     .replace(/[^a-z0-9-]+/gi, '-')
     .slice(0, 63)

@@ -1,21 +1,21 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type SlotTerms, slotTermsSchema } from '#libs/control';
 import { readJsonFile, writeJsonFile } from '#libs/runtime';
-import { type Command, isAlive, type ProcessId, processIdSchema, sendSignal, spawnHeld } from '../process';
+import {
+  type Command,
+  hasEndedWithin,
+  isAlive,
+  type ProcessId,
+  processIdSchema,
+  sendSignal,
+  spawnHeld,
+} from '../process';
 
 type Role = 'watchdog' | 'keeper';
 
 /** How long a keeper gets to leave by itself, which disarms a hardware watchdog. */
 const KEEPER_EXIT_MS = 2000;
-
-/** Waits for a process to end, and says whether it did. */
-export async function hasEndedWithin(ms: number, id: ProcessId): Promise<boolean> {
-  const deadline = performance.now() + ms;
-  while (isAlive(id) && performance.now() < deadline) await sleep(10);
-  return !isAlive(id);
-}
 
 /** What lets a new agent find the watchdog and the keeper that an earlier one started. */
 export class GuardFolder {

@@ -1,7 +1,8 @@
 // The agent's side of the lease: it passes grants to the watchdog, and has guarded guests born of it.
 //
-// A watchdog starts with the earliest guarded guest that needs it. A run is bound to the watchdog of the moment that its
-// orders are obeyed, so if that one dies while the run is still being prepared, the run fails, and no later lease saves it.
+// A watchdog starts with the earliest guarded guest that needs it. A run is bound to the watchdog of the moment that
+// its orders are obeyed, so if that one dies while the run is still being prepared, the run fails, and no later lease
+// saves it.
 import { access, constants } from 'node:fs/promises';
 import { afterBeat, type Beating, type Renewal, type SlotTerms } from '#libs/control';
 import { isSame } from '#libs/domain';

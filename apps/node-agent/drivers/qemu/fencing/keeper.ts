@@ -5,9 +5,10 @@ import { z } from 'zod';
 import { isAgentAlive, Keeper, type Pulse, pulsePeriodMs, type SlotRead, type SlotTerms } from '#libs/control';
 import { type Logger, messageOf, pause } from '#libs/runtime';
 import { Slot } from '#libs/slot';
+import { hasEndedWithin } from '../process';
 import { RunFolder } from '../run-folder';
 import { waitAtMost } from '../waiting';
-import { GuardFolder, hasEndedWithin } from './folder';
+import { GuardFolder } from './folder';
 import { bootMs, Line, type WatchdogAnswer } from './line';
 
 export const keeperOptionsSchema = z.object({

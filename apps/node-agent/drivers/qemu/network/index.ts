@@ -1,2 +1,2 @@
-export { Networking, type NetworkingOptions } from './networking';
+export { Networking } from './networking';
 export { nicsOf } from './nics';

@@ -6,7 +6,7 @@ import { orIfAbsent } from '../absence';
 export type Lease = Readonly<{ mac: string; address: string }>;
 
 /** Reads dnsmasq's lines, `EXPIRY MAC ADDRESS ...`, and keeps the IPv4 leases in force. An expiry of 0 is never. */
-export function parseLeases(text: string, nowMs: number): Lease[] {
+function parseLeases(text: string, nowMs: number): Lease[] {
   return text.split('\n').flatMap((line) => {
     const [expiry = '', mac = '', address = ''] = line.trim().split(/\s+/);
     const inForce = expiry === '0' || Number(expiry) * 1000 > nowMs;

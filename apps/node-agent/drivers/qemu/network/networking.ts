@@ -45,9 +45,9 @@ export class Networking {
       const canTag = bridges.some(({ vlans }) => vlans !== null);
       return { bridges: bridges.map(({ name }) => name).sort(), features: canTag ? ['vlan'] : [] };
     } catch (error) {
-      const reason = messageOf(error);
-      if (reason !== this.lastComplaint) this.options.logger.info({ reason }, 'this host offers no bridges');
-      this.lastComplaint = reason;
+      const cause = messageOf(error);
+      if (cause !== this.lastComplaint) this.options.logger.info({ cause }, 'this host offers no bridges');
+      this.lastComplaint = cause;
       return { bridges: [], features: [] };
     }
   }
@@ -117,8 +117,8 @@ export class Networking {
     try {
       for (const { program, args, input } of steps) await runProgram(program, args, { input });
     } catch (error) {
-      await this.release(run).catch((cause: unknown) =>
-        this.options.logger.warn({ run: run.run, reason: messageOf(cause) }, 'cannot remove the taps of a run'),
+      await this.release(run).catch((second: unknown) =>
+        this.options.logger.warn({ run: run.run, cause: messageOf(second) }, 'cannot remove the taps of a run'),
       );
       throw new Failure(`Cannot connect the guest to its bridge: ${messageOf(error)}`);
     }

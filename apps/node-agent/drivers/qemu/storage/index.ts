@@ -1,4 +1,3 @@
-export { hasUefi } from '#libs/runtime';
 export type { FetchImage } from './image-cache';
 export type { UploadBlob } from './capture';
 export type { LiveGuest } from './snapshot-store';

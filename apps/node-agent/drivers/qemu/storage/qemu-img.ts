@@ -5,7 +5,7 @@ import type { Jail, Lend } from '../jail';
 /** Room for a header and the name of a backing file, both of which lie in the first cluster. */
 const HEAD_BYTES = 4096;
 
-export const qcow2At = (filename: string): object => ({ driver: 'qcow2', file: { driver: 'file', filename } });
+const qcow2At = (filename: string): object => ({ driver: 'qcow2', file: { driver: 'file', filename } });
 
 /**
  * An overlay's header names its image where the host that made it keeps it, which means nothing on another host. So

@@ -38,7 +38,7 @@ export class SpaceGauge {
       this.latestMiB = Math.floor((await freeBytesIn(this.folder)) / MIB);
     } catch (error) {
       const isNews = this.latestMiB !== 0;
-      if (isNews) this.logger.warn({ folder: this.folder, reason: messageOf(error) }, 'cannot measure free space');
+      if (isNews) this.logger.warn({ folder: this.folder, cause: messageOf(error) }, 'cannot measure free space');
       this.latestMiB = 0;
     }
   }

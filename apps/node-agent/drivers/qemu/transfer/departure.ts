@@ -1,9 +1,9 @@
 // Takes a guest through the saves and migrations that are ordered for it, one attempt at a time, and back from those
 // that fail or are called off.
 //
-// Two reports are promises. `sent` says that the guest cannot execute here again unless the order is withdrawn. `failed`
-// says that the attempt has left nothing behind, and that the guest executes if it should. An attempt is on record
-// before QEMU hears of it, so a new agent can keep both.
+// Two reports are promises. `sent` says that the guest cannot execute here again unless the order is withdrawn.
+// `failed` says that the attempt has left nothing behind, and that the guest executes if it should. An attempt is on
+// record before QEMU hears of it, so a new agent can keep both.
 import type { Intent, MemoryFile, Transfer } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import { CommandRefused } from '../channel';

@@ -1,10 +1,11 @@
 // The source's side of a migration: copy the disks if they are not shared, and then the memory.
 import type { Intent } from '#libs/control';
+import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import type { Monitor } from '../monitor';
 import type { RunFolder } from '../run-folder';
 import { AGENT_RESTARTED, type Attempt, type Progress } from './attempt';
-import { isInStep, diskNodesOf, type MirrorJob, Mirrors } from './mirrors';
+import { diskNodesOf, isInStep, type MirrorJob, Mirrors } from './mirrors';
 import {
   type Capability,
   causeOf,
@@ -25,7 +26,7 @@ type SendOrder = NonNullable<Intent['send']>;
 /** With `return-path`, a stream is `completed` only once the target has said that it loaded all of it. */
 export const SOURCE_CAPABILITIES: readonly Capability[] = ['events', 'return-path', 'auto-converge'];
 
-const bytesPerSecond = ({ maxMiBPerSecond }: SendOrder): number => Math.ceil(maxMiBPerSecond * 2 ** 20);
+const bytesPerSecond = ({ maxMiBPerSecond }: SendOrder): number => Math.ceil(maxMiBPerSecond * MIB);
 
 /** The run state tells this attempt's `completed` from an earlier one's, after which the guest has always executed. */
 const isSent = (state: string, { status }: Stream): boolean =>
@@ -109,7 +110,7 @@ export class Send implements Attempt {
 
   private progressOf(jobs: readonly MirrorJob[], memoryDone = 0): Progress {
     const done = jobs.reduce((sum, job) => sum + job['current-progress'], memoryDone);
-    const total = jobs.reduce((sum, job) => sum + job['total-progress'], this.folder.record.spec.memoryMiB * 2 ** 20);
+    const total = jobs.reduce((sum, job) => sum + job['total-progress'], this.folder.record.spec.memoryMiB * MIB);
     return { fraction: done / total };
   }
 }
