@@ -21,8 +21,8 @@ async function destroyAll() {
 }
 
 /**
- * The booted guest `web`, alone on `a`, with a marker on its disk. A boot is dear, so the last test's guest serves again
- * if it has the same storage.
+ * The booted guest `web`, alone on `a`, with a marker on its disk. A boot is dear, so the last test's guest serves
+ * again if it has the same storage.
  */
 async function guest(storage: string) {
   const { api } = cluster;

@@ -1,45 +1,27 @@
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client } from 'pg';
-import pino from 'pino';
-import { type Backing, startBacking } from '../apps/launcher/backing';
-import { Api } from './support/api';
+import type { Api } from './support/api';
 import { eventually } from './support/eventually';
-import { drover, type Program } from './support/program';
+import type { Program } from './support/program';
+import { apiOf, Services } from './support/services';
 
-const TOKEN = 'a-token-of-enough-characters';
-const dir = mkdtempSync(join(tmpdir(), 'drover-serve-'));
+const services = new Services();
+/** Those of the test that is running. */
 const programs: Program[] = [];
-let backing: Backing;
 
-function run(args: string[], env: object = {}): Program {
-  const program = drover(args, {
-    DROVER_DATABASE_URL: backing.databaseUrl,
-    DROVER_NATS_URL: backing.nats.url,
-    DROVER_NATS_KEYS: join(dir, 'nats-keys.json'),
-    DROVER_ADMIN_TOKEN: TOKEN,
-    DROVER_LISTEN: '127.0.0.1:0',
-    DROVER_DIR: dir,
-    ...env,
-  });
+function run(args: string[], env?: NodeJS.ProcessEnv): Program {
+  const program = services.run(args, env);
   programs.push(program);
   return program;
 }
 
-const gateway = async () => new Api((await run(['serve', 'gateway']).prints(/"url":"([^"]+)"/))[1], TOKEN);
+const gateway = () => apiOf(run(['serve', 'gateway']));
 
-beforeAll(async () => {
-  backing = await startBacking(dir, pino({ enabled: false }));
-});
-
-afterAll(async () => {
-  await Promise.all(programs.map((program) => program.stop()));
-  await backing.stop();
-  rmSync(dir, { recursive: true });
-});
+beforeAll(() => services.startBacking());
+afterEach(() => Promise.all(programs.splice(0).map((program) => program.stop())));
+afterAll(() => services.remove());
 
 test('the services work apart, two of each, and a standby manager takes over with the keys', async () => {
   const [one, two] = await Promise.all([gateway(), gateway()]);
@@ -50,7 +32,7 @@ test('the services work apart, two of each, and a standby manager takes over wit
   const followers = [1, 2].map(() => run(['serve', 'scheduler', 'orchestrator', 'host-monitor']));
   await Promise.all([standby.prints(/standing by/), ...followers.map((each) => each.prints(/"ready"/))]);
   const { joinToken } = await one.post('/v1/hosts', { name: 'h1' });
-  run(['agent', '--join', joinToken, '--driver', 'sim', '--cores', '10', '--dir', join(dir, 'h1')]);
+  run(['agent', '--join', joinToken, '--driver', 'sim', '--cores', '10', '--dir', join(services.dir, 'h1')]);
 
   const create = (api: Api) =>
     api.send('POST', '/v1/instances', { name: 'vm', driver: 'sim', count: 15 }, { 'idempotency-key': 'k' });
@@ -68,7 +50,7 @@ test('the services work apart, two of each, and a standby manager takes over wit
   expect(placed).toHaveLength(11);
 
   // The manager still holds the lock, but the log has moved on without it.
-  const postgres = new Client(backing.databaseUrl);
+  const postgres = new Client(services.backing.databaseUrl);
   await postgres.connect();
   await eventually(() =>
     postgres.query(`INSERT INTO events SELECT max(position) + 1, 'command/x', 1, 'command.noted', 1, max(at), 'admin',
@@ -77,14 +59,14 @@ test('the services work apart, two of each, and a standby manager takes over wit
   await standby.prints(/standing down/);
   await eventually(() => one.post('/v1/instances/vm-2/stop'));
   await two.reaches('vm-12', 'running');
-  for (const program of programs) expect(program.stdout + program.stderr).not.toContain(backing.natsKeys.services.seed);
+  for (const program of programs)
+    expect(program.stdout + program.stderr).not.toContain(services.backing.natsKeys.services.seed);
 });
 
 test('a leader that is cut off from NATS gives way to a standby that is not', async () => {
-  await Promise.all(programs.splice(0).map((program) => program.stop()));
   const sockets: Socket[] = [];
   const relay = createServer((near) => {
-    const far = connect(Number(new URL(backing.nats.url).port), '127.0.0.1');
+    const far = connect(Number(new URL(services.backing.nats.url).port), '127.0.0.1');
     for (const socket of [near, far]) sockets.push(socket.on('error', () => undefined));
     near.pipe(far).pipe(near);
   }).listen(0, '127.0.0.1');

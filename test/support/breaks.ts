@@ -1,5 +1,5 @@
-// Finds what would break a program that was written against an earlier OpenAPI document or catalogue of events. A later one
-// may add routes, types of event, optional fields of requests, any field of an answer, and values of an enum.
+// Finds what would break a program that was written against an earlier OpenAPI document or catalogue of events. A later
+// one may add routes, types of event, optional fields of requests, any field of an answer, and values of an enum.
 
 /** Whether programs send the data or receive it. */
 type Flow = 'sent' | 'received';

@@ -1,5 +1,5 @@
-// A network namespace with files of its own, on which a root shell may add users and write to /etc. It looks like a machine
-// just after `npm run setup` in /opt/drover. The rest of the real root file system is read-only there.
+// A network namespace with files of its own, on which a root shell may add users and write to /etc. It looks like a
+// machine just after `npm run setup` in /opt/drover. The rest of the real root file system is read-only there.
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ensureJail, ensureWatchdog } from '#apps/node-agent';

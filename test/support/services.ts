@@ -8,6 +8,10 @@ import { drover, type Program } from './program';
 
 const TOKEN = 'a-token-of-enough-characters';
 
+/** Waits until a process with a gateway listens. */
+export const apiOf = async (program: Program): Promise<Api> =>
+  new Api((await program.prints(/"url":"(http[^"]+)"/))[1], TOKEN);
+
 /** A cluster of `drover serve` processes, so that one service can be killed without the others. */
 export class Services {
   api!: Api;
@@ -18,14 +22,18 @@ export class Services {
 
   /** Starts Postgres, NATS, and one process with the gateway and these services. */
   async start(...others: string[]): Promise<void> {
+    await this.startBacking();
+    await this.startGateway(...others);
+  }
+
+  async startBacking(): Promise<void> {
     this.backing = await startBacking(this.dir, pino({ enabled: false }));
     this.onRemove(() => this.backing.stop());
-    await this.startGateway(...others);
   }
 
   async startGateway(...others: string[]): Promise<void> {
     this.gateway = this.serve('gateway', ...others);
-    this.api = new Api((await this.gateway.prints(/"url":"(http[^"]+)"/))[1], TOKEN);
+    this.api = await apiOf(this.gateway);
   }
 
   get env() {
@@ -40,7 +48,11 @@ export class Services {
   }
 
   serve(...services: string[]): Program {
-    const program = drover(['serve', ...services], this.env);
+    return this.run(['serve', ...services]);
+  }
+
+  run(args: readonly string[], env: NodeJS.ProcessEnv = {}): Program {
+    const program = drover(args, { ...this.env, ...env });
     this.onRemove(() => program.stop('SIGKILL'));
     return program;
   }

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-// Stands in for systemctl on a machine of namespaces. It runs a unit's command as its user, with its variables and folders.
-// It has no sandbox, no cgroup and no restarts, and stops only the main process.
+// Stands in for systemctl on a machine of namespaces. It runs a unit's command as its user, with its variables and
+// folders. It has no sandbox, no cgroup and no restarts, and stops only the main process.
 const { execFileSync, spawn } = require('node:child_process');
 const fs = require('node:fs');
 
