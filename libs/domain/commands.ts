@@ -1,6 +1,6 @@
 import { deleteCharm, storeCharm } from './charm/manage';
 import type { Cluster } from './cluster';
-import { type Context, type Decision, isRefused, refuse } from './decision';
+import { type Context, type Decider, type Decision, isRefused, refuse } from './decision';
 import { captureDisks, deleteSnapshot, revertSnapshot, takeSnapshot } from './disk/jobs';
 import { purgesFor } from './disk/purge';
 import { commitGroup } from './group/commit';
@@ -156,7 +156,7 @@ export type Command<Type extends CommandType = CommandType> = {
   [Each in Type]: Readonly<{ type: Each }> & Bodies[Each];
 }[Type];
 
-type Deciders = { [Type in CommandType]: (cluster: Cluster, command: Bodies[Type], context: Context) => Decision };
+type Deciders = { [Type in CommandType]: Decider<Bodies[Type]> };
 
 /** These place, fence or replace by what the log says, which after a restore may be far from what is there. */
 const HELD_IN_RECOVERY: ReadonlySet<CommandType> = new Set([

@@ -1,3 +1,4 @@
+import type { Cluster } from './cluster';
 import type { Stamp } from './entity';
 import type { ClusterFact } from './events';
 
@@ -58,6 +59,30 @@ export function theOne<T extends Stamp>(matches: readonly T[], kind: string, ref
     field,
   );
 }
+
+export type Decider<Command> = (cluster: Cluster, command: Command, context: Context) => Decision;
+
+/** What a command means for the one entity that it names. */
+export type EntityRule<Entity, Command> = (
+  entity: Entity,
+  command: Command,
+  cluster: Cluster,
+  context: Context,
+) => ClusterFact[] | Refused;
+
+/** Makes a decider of a rule about one entity, which it finds and answers with. */
+export const deciderOf =
+  <Entity extends Stamp, Command>(
+    find: (cluster: Cluster, command: Command) => Entity | Refused,
+    streamOf: (entity: Entity) => string,
+    rule: EntityRule<Entity, Command>,
+  ): Decider<Command> =>
+  (cluster, command, context) => {
+    const entity = find(cluster, command);
+    if (isRefused(entity)) return entity;
+    const facts = rule(entity, command, cluster, context);
+    return isRefused(facts) ? facts : accept(facts, [streamOf(entity)]);
+  };
 
 /** For a command that is only tried, to see what it would do. The last ten digits of an id make a MAC. */
 export function rehearsal(actor: string, now: number): Context {

@@ -1,5 +1,5 @@
 import { type Charm, type CharmFact, evolveCharm } from './charm/charm';
-import { type Fact, idOf, kindOf, type Logged } from './entity';
+import { type Fact, idOf, kindOf, type Logged, streamOf } from './entity';
 import { evolveGroup, type Group, GROUP_EVENTS, type GroupFact } from './group/group';
 import { evolveHost, type Host, type HostFact } from './host/host';
 import { evolveImage, type Image, type ImageFact } from './image/image';
@@ -15,6 +15,12 @@ import { evolveUnit, type Unit, UNIT_EVENTS, type UnitFact } from './unit/unit';
 
 /** A command that changed nothing. It is logged so that its retry changes nothing either, or to close a period. */
 type CommandNoted = Fact<'command.noted', Record<string, never>>;
+
+export const commandNoted = (id: string): CommandNoted => ({
+  type: 'command.noted',
+  stream: streamOf('command', id),
+  data: {},
+});
 
 export type ClusterFact =
   | InstanceFact

@@ -2,7 +2,7 @@ import type { Misfit } from './misfit';
 import type { Demand, Needs, Room } from './room';
 
 /** Keeps a host's heartbeat and orders inside one message. */
-export const MAX_RUNS_PER_HOST = 2000;
+const MAX_RUNS_PER_HOST = 2000;
 
 type Filter<Want> = (room: Room, want: Want) => Misfit | null;
 

@@ -1,4 +1,4 @@
-/** How many instances a host has that this one would rather not be with: those of its group. */
+/** How many instances a host has that this one would rather not be with: those of its group or service. */
 export type KinCount = (host: string) => number;
 
 /** Counts kin as a plan will leave them. */

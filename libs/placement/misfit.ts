@@ -23,7 +23,7 @@ export type Misfit = Readonly<
   | { code: 'too-many-runs'; limit: number }
 >;
 
-export function describeMisfit(misfit: Misfit): string {
+function describeMisfit(misfit: Misfit): string {
   switch (misfit.code) {
     case 'host-not-up':
       return `not up (${misfit.state})`;

@@ -34,7 +34,7 @@ export type Refugee = Readonly<{ priority: number; demand: Demand; kinKey?: stri
 export type Relocation<T> = Readonly<{ refugee: T } & ({ to: string } | { to: null; reason: string })>;
 
 /**
- * Where each would go, in the order of placing: the highest priority at the start, and equals as they are given. One
+ * Where each would go, in the order of placing: the highest priority first, and equals as they are given. One
  * that fits nowhere does not hold up the rest. `countOn` says how many instances of a type a host has already.
  */
 export function planRelocation<T extends Refugee>(

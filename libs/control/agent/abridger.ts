@@ -7,7 +7,7 @@ const isRepeat = (earlier: OutgoingHeartbeat, later: OutgoingHeartbeat): boolean
 
 /** Shortens a heartbeat that repeats one which a monitor has acknowledged. */
 export class Abridger {
-  /** The earliest of the heartbeats that all say what the latest does. */
+  /** The first of the heartbeats that all say what the latest does. */
   private original: OutgoingHeartbeat | undefined;
   private heard = 0;
   private isWantedWhole = false;

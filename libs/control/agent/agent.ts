@@ -69,7 +69,7 @@ export class Agent {
     this.named = new Set(orders.runs.map(({ run }) => run));
     const isLeased = this.lease.allowsStart(orders, now);
     const actions = orders.runs.flatMap((order) => this.follow(order, intentOf(order, orders), isLeased));
-    for (const order of orders.runs) actions.push(...this.attend(order, orders.care), ...this.attendHook(order));
+    for (const order of orders.runs) actions.push(...this.attendCare(order, orders.care), ...this.attendHook(order));
     for (const [run, { status }] of this.runs) {
       if (this.named.has(run) || !endsRun(status)) continue;
       this.runs.delete(run);
@@ -160,11 +160,11 @@ export class Agent {
   }
 
   private reports(): OutgoingHeartbeat['runs'] {
-    let budget = HOOK_BUDGET_BYTES;
+    let budgetBytes = HOOK_BUDGET_BYTES;
     return Array.from(this.runs, ([run, tracked]) => {
       const report = reportOf(run, tracked, this.named.has(run));
-      if (!tracked.hookOutcome || budget <= 0) return report;
-      budget -= Buffer.byteLength(JSON.stringify(tracked.hookOutcome));
+      if (!tracked.hookOutcome || budgetBytes <= 0) return report;
+      budgetBytes -= Buffer.byteLength(JSON.stringify(tracked.hookOutcome));
       return Object.assign(report, { hook: tracked.hookOutcome });
     });
   }
@@ -191,7 +191,7 @@ export class Agent {
     return spec ? [{ do: 'start', run: { run, instance, spec } }, ...steering] : steering;
   }
 
-  private attend({ run, care: id, drain }: RunOrder, cares: readonly Care[] = []): AgentAction[] {
+  private attendCare({ run, care: id, drain }: RunOrder, cares: readonly Care[] = []): AgentAction[] {
     const tracked = this.runs.get(run);
     if (!tracked || endsRun(tracked.status)) return [];
     const care = cares.find((each) => each.id === id);

@@ -47,7 +47,7 @@ export class Lease {
   }
 
   /** The grant in these very orders, if it is still good. A later one would not show that they are from after a fence. */
-  grantIn({ lease }: Pick<Orders, 'lease'>, now: number): Renewal['grant'] {
+  private grantIn({ lease }: Pick<Orders, 'lease'>, now: number): Renewal['grant'] {
     const sentAt = lease?.boot === this.boot ? this.sentAt.get(lease.seq) : undefined;
     if (!lease || sentAt === undefined || sentAt + lease.ms <= now) return undefined;
     return { epoch: lease.epoch, untilMs: sentAt + lease.ms };

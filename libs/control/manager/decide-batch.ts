@@ -1,14 +1,13 @@
 import {
   type Cluster,
   type ClusterEvent,
-  type ClusterFact,
+  commandNoted,
   type Context,
   decide,
   type Decision,
   findUnstorable,
   record,
   refuse,
-  streamOf,
 } from '#libs/domain';
 import type { Reply, Submission } from '../messages';
 
@@ -32,7 +31,7 @@ export function decideBatch(cluster: Cluster, submissions: readonly Submission[]
   const replies = submissions.map((submission): Reply => {
     const { command, actor, retry } = submission;
     const past = retry && answers.get(retry.key);
-    if (past?.hash === retry?.hash && past) {
+    if (past && past.hash === retry.hash) {
       return { outcome: 'done', position: past.position, subjects: past.subjects, repeated: true };
     }
     const decision = past ? KEY_REUSED : decideSafely(cluster, submission, { now, actor, newId, pastRuns });
@@ -40,7 +39,7 @@ export function decideBatch(cluster: Cluster, submissions: readonly Submission[]
     if (!decision.ok) return { outcome: 'refused', position: cluster.position, refusal: decision.refusal };
 
     const { subjects } = decision;
-    const facts = retry && decision.facts.length === 0 ? [noted(newId())] : decision.facts;
+    const facts = retry && decision.facts.length === 0 ? [commandNoted(newId())] : decision.facts;
     commands.push(
       record(cluster, facts, { command: command.type, actor, now, receipt: retry && { ...retry, subjects } }),
     );
@@ -51,8 +50,6 @@ export function decideBatch(cluster: Cluster, submissions: readonly Submission[]
 }
 
 const KEY_REUSED = refuse('conflict', 'it was already used with another request', 'Idempotency-Key');
-
-const noted = (id: string): ClusterFact => ({ type: 'command.noted', stream: streamOf('command', id), data: {} });
 
 /** Deciders change nothing, so one that throws, or one odd string, costs the rest of the batch nothing. */
 function decideSafely(cluster: Cluster, { command, actor, retry }: Submission, context: Context): Decision | Error {

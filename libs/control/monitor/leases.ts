@@ -12,7 +12,7 @@ export const wantsLease = ({ features = [] }: Heartbeat): boolean =>
   features.includes('fencing') || features.includes('shared-storage');
 
 /** Allows for clocks that run at different rates, and for the kill. */
-export const withMargin = (leaseMs: number): number => leaseMs + Math.max(leaseMs / 4, 500);
+const withMargin = (leaseMs: number): number => leaseMs + Math.max(leaseMs / 4, 500);
 
 export class Leases {
   private asking = new Map<string, Heartbeat>();

@@ -5,9 +5,10 @@ import {
   groupOf,
   type Host,
   type Instance,
+  memoryIdOf,
   PROTOCOL,
   type Run,
-  memoryIdOf,
+  unfailedDrainOf,
 } from '#libs/domain';
 import type { BriefOrders } from '../protocol/brief';
 import type { Grant, JobOrder, Orders, RunOrder } from '../protocol/orders';
@@ -33,11 +34,11 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
   const { instances, visitors, jobs } = cluster.instances.on(host.name);
   const runs: RunOrder[] = [];
   const cares = new Map<string, Care>();
-  let budget = mayStart ? SPEC_BUDGET_BYTES : 0;
+  let budgetBytes = mayStart ? SPEC_BUDGET_BYTES : 0;
   const add = (order: RunOrder, toStart?: () => RunSpec): void => {
-    const spec = budget > 0 ? toStart?.() : undefined;
-    if (spec) budget -= mostBytesOf(spec);
-    if (spec && budget > 0) order.spec = spec;
+    const spec = budgetBytes > 0 ? toStart?.() : undefined;
+    if (spec) budgetBytes -= mostBytesOf(spec);
+    if (spec && budgetBytes > 0) order.spec = spec;
     runs.push(order);
   };
   for (const instance of instances.values()) {
@@ -47,7 +48,7 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
     const care = run.want === 'running' && instance.member ? careFor(groupOf(cluster, instance), instance) : null;
     if (care && !cares.has(care.id)) {
       cares.set(care.id, care);
-      budget -= Buffer.byteLength(JSON.stringify(care));
+      budgetBytes -= Buffer.byteLength(JSON.stringify(care));
     }
     const order = orderOf(cluster, instance, run, care);
     if (cluster.units.hasAnyOf(instance.id))
@@ -90,7 +91,8 @@ export const briefOrdersFor = ({ root, position }: Cluster, boot: string, lease?
 function orderOf(cluster: Cluster, { id, spec, migration, secrets }: Instance, run: Run, care: Care | null): RunOrder {
   const order: RunOrder = { run: run.id, instance: id, want: run.want };
   if (care) order.care = care.id;
-  if (care && run.draining && run.draining.error === undefined) order.drain = run.draining.attempt;
+  const drain = care && unfailedDrainOf(run);
+  if (drain) order.drain = drain.attempt;
   if (run.want === 'suspended' && run.saveAttempt !== undefined) {
     order.save = { attempt: run.saveAttempt, to: { id: memoryIdOf(run), storage: spec.storage } };
   }

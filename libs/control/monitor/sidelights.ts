@@ -4,7 +4,7 @@ import type { Heartbeat } from '../protocol/heartbeat';
 
 export type Dropped = 'malformed' | 'unregistered';
 
-/** A superseded agent that is still heard this long after the earliest time is alive, and not merely late. */
+/** A superseded agent that is still heard this long after the first time is alive, and not merely late. */
 const CONTEST_MS = 5000;
 
 /** What heartbeats show that is only for people to see. Nothing is decided by it. */

@@ -14,7 +14,7 @@ export type Silent = Readonly<{
 
 /** How long each host that is up has been silent, on the hearing clock. */
 export class Silence {
-  /** The longest silent come at the start, so a check stops at the earliest host that is on time. */
+  /** The longest silent come first, so a check stops at the first host that is on time. */
   private readonly watches = new Map<string, Watch>();
 
   constructor(private readonly hearing: Hearing) {}

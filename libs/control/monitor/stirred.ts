@@ -14,6 +14,7 @@ export function hostsStirredBy(cluster: Cluster, change: Change): readonly strin
         ? []
         : hostsOfAll(cluster.instances.membersOf(change.after));
     case 'cluster':
+      // An event that revokes NATS logins does nothing else, and no orders follow from those.
       if (change.before?.revokedKeys !== change.after.revokedKeys) return [];
       return Array.from(cluster.hosts.values(), ({ name }) => name);
     default:

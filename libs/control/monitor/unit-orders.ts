@@ -58,7 +58,7 @@ export function hostsToReorder(cluster: Cluster, change: Change): string[] {
     after.privateAddress === after.publicAddress;
   if (isNewInsider)
     return Array.from(cluster.hosts.values(), ({ name, profile }) => (profile?.bridges.length ? name : [])).flat();
-  const isSame =
+  const isUnchanged =
     !after.removed && (['instance', 'hook', 'ports', 'debug'] as const).every((part) => before?.[part] === after[part]);
-  return isSame ? [] : hostsOfAll([before, after]);
+  return isUnchanged ? [] : hostsOfAll([before, after]);
 }

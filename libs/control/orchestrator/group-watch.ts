@@ -11,6 +11,7 @@ import {
   rehearsal,
   type Roster,
   rosterOf,
+  unfailedDrainOf,
 } from '#libs/domain';
 import type { Moment } from '../proposer';
 
@@ -31,17 +32,13 @@ type Wait = Readonly<{ id: string; of: string; ms: number }>;
 function waitOf({ instance, vitality, care }: Member, graceMs: number): Wait | null {
   const { id, goal, run } = instance;
   if (goal === 'destroyed') return null;
-  if (run?.draining && run.draining.error === undefined)
-    return {
-      id: run.draining.attempt,
-      of: 'drain',
-      ms: (care?.drains ?? []).reduce((ms, each) => ms + each.timeoutMs, DRAIN_SLACK_MS),
-    };
-  return vitality === 'lost'
-    ? { id, of: vitality, ms: 0 }
-    : vitality === 'ailing'
-      ? { id, of: vitality, ms: graceMs }
-      : null;
+  const drain = unfailedDrainOf(run);
+  if (drain) {
+    const ms = (care?.drains ?? []).reduce((sum, { timeoutMs }) => sum + timeoutMs, DRAIN_SLACK_MS);
+    return { id: drain.attempt, of: 'drain', ms };
+  }
+  if (vitality === 'lost') return { id, of: vitality, ms: 0 };
+  return vitality === 'ailing' ? { id, of: vitality, ms: graceMs } : null;
 }
 
 export class GroupWatch {

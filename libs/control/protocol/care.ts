@@ -1,14 +1,13 @@
 import { z } from 'zod';
 import type { Care } from '#libs/domain';
-import { idSchema } from './fields';
+import { idSchema, portSchema } from './fields';
 
-const port = z.int().min(1).max(65_535);
 const command = z.array(z.string()).min(1);
 const ms = z.int().positive();
 
 const checkSchema = z.discriminatedUnion('kind', [
-  z.object({ kind: z.literal('tcp'), port }),
-  z.object({ kind: z.literal('http'), port, path: z.string() }),
+  z.object({ kind: z.literal('tcp'), port: portSchema }),
+  z.object({ kind: z.literal('http'), port: portSchema, path: z.string() }),
   z.object({ kind: z.literal('exec'), command }),
 ]);
 

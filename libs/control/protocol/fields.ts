@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { PROTOCOLS, STORAGES } from '#libs/domain';
 
 /** Ids become file names on hosts and stream names in the log. */
 export const idSchema = z.string().regex(/^[\w-]{1,64}$/);
@@ -13,19 +14,21 @@ export const blobSchema = z.object({ digest: digestSchema, url: z.string() });
 
 export const macSchema = z.string().regex(/^([0-9a-f]{2}:){5}[0-9a-f]{2}$/);
 
-export const storageSchema = z.enum(['local', 'shared']);
+export const storageSchema = z.enum(STORAGES);
 
 export const seenSchema = z.object({ generation: z.int().nonnegative(), position: z.int().nonnegative() });
 
-const port = z.int().min(1).max(65_535);
+export const portSchema = z.int().min(1).max(65_535);
 
-export const forwardSchema = z.object({ guestPort: port, hostPort: port, protocol: z.enum(['tcp', 'udp']) });
+export const migrationKeySchema = z.string().regex(/^[0-9a-f]{64}$/);
+
+export const forwardSchema = z.object({ guestPort: portSchema, hostPort: portSchema, protocol: z.enum(PROTOCOLS) });
 
 /** Where a migration's target listens. It has a `diskPort` if disks are to be copied. */
 export const endpointSchema = z.object({
   address: z.string().regex(/^[\w.:-]{1,253}$/),
-  port,
-  diskPort: port.nullable(),
+  port: portSchema,
+  diskPort: portSchema.nullable(),
 });
 
 export { isOlder, type Seen } from '#libs/domain';

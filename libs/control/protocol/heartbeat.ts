@@ -1,6 +1,15 @@
 import { z } from 'zod';
-import { FIRMWARES, HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES, STORAGES } from '#libs/domain';
-import { digestSchema, diskIdSchema, endpointSchema, forwardSchema, idSchema, macSchema, seenSchema } from './fields';
+import { FIRMWARES, HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES } from '#libs/domain';
+import {
+  digestSchema,
+  diskIdSchema,
+  endpointSchema,
+  forwardSchema,
+  idSchema,
+  macSchema,
+  seenSchema,
+  storageSchema,
+} from './fields';
 import { hookReportSchema } from './hooks';
 
 /** A host's words end up in the log, so they are cut to size and made storable rather than refused. */
@@ -28,7 +37,7 @@ const guestSchema = z.object({
   memoryMiB: size.optional(),
   driver: words(128).optional(),
   imageDigest: digestSchema.nullish(),
-  storage: z.enum(STORAGES).optional(),
+  storage: storageSchema.optional(),
   firmware: z.enum(FIRMWARES).optional(),
   ha: z.boolean().optional(),
   project: words(128).optional(),

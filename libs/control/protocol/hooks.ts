@@ -1,11 +1,9 @@
 import { z } from 'zod';
 import { makeStorable, PROTOCOLS, WORKLOAD_STATES } from '#libs/domain';
-import { blobSchema, digestSchema, idSchema } from './fields';
+import { blobSchema, digestSchema, idSchema, portSchema } from './fields';
 
-const port = z.int().min(1).max(65_535);
-
-export const portRangeSchema = z
-  .object({ from: port, to: port, protocol: z.enum(PROTOCOLS) })
+const portRangeSchema = z
+  .object({ from: portSchema, to: portSchema, protocol: z.enum(PROTOCOLS) })
   .refine(({ from, to }) => from <= to);
 
 /** It is run at most once for its id, however often and to whichever run of the guest it is ordered. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { careSchema } from './care';
-import { diskIdSchema, endpointSchema, idSchema, seenSchema } from './fields';
+import { diskIdSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
 import { type Gate, gateSchema, hookOrderSchema } from './hooks';
 import { diskSchema, memoryFileSchema, runSpecSchema } from './spec';
 
@@ -14,7 +14,7 @@ const intentSchema = z.object({
     .object({
       attempt: idSchema,
       to: endpointSchema,
-      key: z.string().regex(/^[0-9a-f]{64}$/),
+      key: migrationKeySchema,
       maxMiBPerSecond: z.number().positive(),
     })
     .optional(),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { blobSchema, diskIdSchema, forwardSchema, macSchema, storageSchema } from './fields';
+import { FIRMWARES } from '#libs/domain';
+import { blobSchema, diskIdSchema, forwardSchema, macSchema, migrationKeySchema, storageSchema } from './fields';
 
 export const diskSchema = z.object({
   id: diskIdSchema,
@@ -37,13 +38,13 @@ export const runSpecSchema = z.object({
   cores: z.int().positive(),
   memoryMiB: z.int().positive(),
   ha: z.boolean(),
-  firmware: z.enum(['bios', 'uefi']),
+  firmware: z.enum(FIRMWARES),
   /** The same as the root disk's. */
   image: blobSchema.nullable(),
   /** The root disk, then any others. */
   disks: z.array(diskSchema),
   nics: z.array(nicSchema),
-  /** They belong to the earliest `user` NIC. A `hostPort` of null asks for any free port. */
+  /** They belong to the first `user` NIC. A `hostPort` of null asks for any free port. */
   forwards: z.array(forwardSchema.extend({ hostPort: z.int().nullable() })),
   sshKeys: z.array(z.string()),
   userData: z.string().optional(),
@@ -52,7 +53,7 @@ export const runSpecSchema = z.object({
   /** It carries on from saved memory instead of booting. */
   resume: memoryFileSchema.optional(),
   /** It is a migration's target. `key` encrypts the transfer. With `copyDisks`, its disks are made empty and filled. */
-  incoming: z.object({ key: z.string().regex(/^[0-9a-f]{64}$/), copyDisks: z.boolean() }).optional(),
+  incoming: z.object({ key: migrationKeySchema, copyDisks: z.boolean() }).optional(),
 });
 
 export type RunSpec = z.infer<typeof runSpecSchema>;

@@ -7,6 +7,7 @@ import {
   type Cluster,
   type Command,
   demandOf,
+  hostNamed,
   hostsOf,
   type Instance,
   kinKeyOf,
@@ -94,7 +95,7 @@ export class Scheduler implements Proposer {
       if (fellThrough) this.waiting.wakeLineOf(instance);
     }
     for (const [name, mayOfferMore] of this.touched) {
-      const host = this.cluster.hosts.named(name).find((each) => each.name === name);
+      const host = hostNamed(this.cluster, name);
       const room = host && roomOf(this.cluster, host);
       this.fleet.set(name, room);
       if (room && mayOfferMore) this.waiting.wakeFor(room);

@@ -1,6 +1,6 @@
 // A charm's options, and the settings that a service gives them.
 import { refuse, type Refused } from '../decision';
-import { lookUp } from '../records';
+import { lookUp } from '../dictionary';
 import { jsonBytesOf, listNames } from '../text';
 
 export const OPTION_TYPES = ['string', 'int', 'float', 'boolean'] as const;

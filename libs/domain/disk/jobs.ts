@@ -4,7 +4,14 @@ import { type Context, isRefused, refuse, type Refused } from '../decision';
 import type { Host } from '../host/host';
 import { aside, saying, type StepFact, type StepType } from '../instance/events';
 import { aboutInstance, busyDisks, wrongState } from '../instance/find';
-import { type Instance, type InstanceStatus, type Job, type Snapshot, withHost } from '../instance/instance';
+import {
+  type Instance,
+  type InstanceState,
+  type InstanceStatus,
+  type Job,
+  type Snapshot,
+  withHost,
+} from '../instance/instance';
 import type { JobReport } from '../instance/report';
 import type { Move } from '../instance/steps';
 import { disksOf, ROOT_DISK } from './files';
@@ -15,7 +22,7 @@ export type Capture = Readonly<{ rootOnly: boolean }>;
 const MAX_SNAPSHOTS = 32;
 
 /** Saved memory matches the disks only as they are, so a suspended instance is left alone. */
-const AT_REST = ['running', 'paused', 'stopped'];
+const AT_REST: readonly InstanceState[] = ['running', 'paused', 'stopped'];
 
 const diskNames = (instance: Instance): string[] => disksOf(instance).map(({ name }) => name);
 

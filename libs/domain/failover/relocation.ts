@@ -18,7 +18,7 @@ export const afterLossOf = ({ cpuPool }: Host): Pick<InstanceStatus, 'memory' | 
 /** Whether it is started elsewhere once its run's lease has lapsed. */
 export const failsOver = ({ run, goal }: Instance): boolean => run?.guarded === true && goal === 'running';
 
-/** The guests of these hosts that `moves` picks, oldest at the start. */
+/** The guests of these hosts that `moves` picks, oldest first. */
 export const evacueesOf = (cluster: Cluster, hosts: readonly Host[], moves = failsOver): Evacuee[] =>
   hosts
     .flatMap((from) =>

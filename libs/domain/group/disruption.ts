@@ -34,7 +34,10 @@ export class Disruptions {
     const out = target - countOf(staying, (member) => isHealthy(member) && member.instance.state === 'running');
     const isMending =
       departing.length > 0 ||
-      staying.some(({ vitality, instance }) => vitality === 'coming' || /^(migrating|stopping)$/.test(instance.state));
+      staying.some(
+        ({ vitality, instance }) =>
+          vitality === 'coming' || instance.state === 'migrating' || instance.state === 'stopping',
+      );
     this.counts.set(group, { out, isMending });
     return { out, isMending };
   }

@@ -1,6 +1,5 @@
 import type { Cluster } from '../cluster';
-import { accept, type Context, type Decision, isRefused, refuse, type Refused, theOne } from '../decision';
-import type { ClusterFact } from '../events';
+import { type Decider, deciderOf, type EntityRule, refuse, type Refused, theOne } from '../decision';
 import type { Instance } from '../instance/instance';
 import { type Group, type GroupState, groupStream } from './group';
 import type { Care } from './revision';
@@ -21,12 +20,5 @@ export const careFor = (group: GroupState | undefined, { member }: Instance): Ca
 export const unlessEnding = ({ name, goal }: GroupState): Refused | null =>
   goal === 'kept' ? null : refuse('wrong-state', `the group ${name} is being destroyed`);
 
-/** Makes a decider of a rule about one group, which it finds and answers with. */
-export const aboutGroup =
-  <Options>(rule: (group: Group, options: Options, cluster: Cluster, context: Context) => ClusterFact[] | Refused) =>
-  (cluster: Cluster, command: GroupRef & Options, context: Context): Decision => {
-    const group = findGroup(cluster, command);
-    if (isRefused(group)) return group;
-    const facts = rule(group, command, cluster, context);
-    return isRefused(facts) ? facts : accept(facts, [groupStream(group)]);
-  };
+export const aboutGroup = <Options>(rule: EntityRule<Group, Options>): Decider<GroupRef & Options> =>
+  deciderOf<Group, GroupRef & Options>(findGroup, groupStream, rule);

@@ -10,7 +10,7 @@ export type Check = Readonly<
 
 export type DrainCommand = Readonly<{ command: readonly string[]; timeoutMs: number }>;
 
-/** What a new member gets beyond its template: lines of shell to run at its earliest boot, and labels. */
+/** What a new member gets beyond its template: lines of shell to run at its first boot, and labels. */
 export type Preparation = Readonly<{ init: readonly string[]; labels: Labels }>;
 
 export type Flavor = Readonly<{

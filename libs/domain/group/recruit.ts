@@ -9,7 +9,7 @@ import { created, type InstanceFact, UNPLACED } from '../instance/events';
 import type { Instance, InstanceStatus, Membership } from '../instance/instance';
 import type { ExtraDisk, InstanceSpec, Nic } from '../instance/spec';
 import { NicAllocator } from '../network/allocate';
-import { isUsable, rangeOf } from '../network/ipv4';
+import { isAddress, isUsable, rangeOf } from '../network/ipv4';
 import { findNetwork } from '../network/manage';
 import { DEFAULT_NETWORK } from '../network/network';
 import { Allowance, amountsOf, growthFrom } from '../tenancy/quota';
@@ -86,8 +86,8 @@ export class Recruiter {
     if (this.isTaken(name)) return refuse('name-taken', `there is already an instance named "${name}"`, 'logicalIds');
     const nics = this.nics.map(({ network }) => {
       const cidr = this.cluster.networks.matching(network)[0]?.cidr;
-      const isAddress = !!cidr && /^(\d{1,3}\.){3}\d{1,3}$/.test(logicalId) && isUsable(rangeOf(cidr), logicalId);
-      return isAddress ? { network, address: logicalId } : { network };
+      const isOnNetwork = !!cidr && isAddress(logicalId) && isUsable(rangeOf(cidr), logicalId);
+      return isOnNetwork ? { network, address: logicalId } : { network };
     });
     return this.recruit(name, this.identityOf(logicalId), nics);
   }

@@ -3,7 +3,7 @@ import type { Cluster } from '../cluster';
 import type { Context } from '../decision';
 import { aside, saying, type StepFact } from '../instance/events';
 import { isHeard } from '../instance/hosted';
-import type { Instance } from '../instance/instance';
+import { type Instance, openDrainOf } from '../instance/instance';
 import { destroying } from '../instance/power';
 import { Allowance, growthFrom } from '../tenancy/quota';
 import { currentOf, type GroupState } from './group';
@@ -28,14 +28,9 @@ export function retire(cluster: Cluster, group: GroupState, member: Member, { ne
   const { instance, care } = member;
   const { run, state, goal } = instance;
   if (goal === 'destroyed' || whyStuck(cluster, group, member) !== null) return [];
-  if (
-    run &&
-    state === 'running' &&
-    care?.drains.length &&
-    group.goal !== 'destroyed-undrained' &&
-    !run.draining?.done
-  ) {
-    if (run.draining && run.draining.error === undefined) return [];
+  const needsDrain = state === 'running' && !!care?.drains.length && group.goal !== 'destroyed-undrained';
+  if (run && needsDrain && !run.draining?.done) {
+    if (openDrainOf(run)) return [];
     const draining = { attempt: newId(), since: cluster.position };
     return [aside('instance.draining', instance, { run: { ...run, draining } })];
   }
@@ -45,13 +40,11 @@ export function retire(cluster: Cluster, group: GroupState, member: Member, { ne
 
 export function drainTimedOut(instance: Instance): StepFact[] {
   const { run, goal } = instance;
-  if (!run?.draining || run.draining.done || run.draining.error !== undefined || goal === 'destroyed') return [];
+  const drain = openDrainOf(run);
+  if (!run || !drain || goal === 'destroyed') return [];
   const error = 'its host gave no answer';
-  return [
-    saying(aside('instance.drain-failed', instance, { run: { ...run, draining: { ...run.draining, error } } }), {
-      error,
-    }),
-  ];
+  const failed = { ...run, draining: { ...drain, error } };
+  return [saying(aside('instance.drain-failed', instance, { run: failed }), { error })];
 }
 
 /** A member with a logical id would only come back as it is, so an update leaves it be. */

@@ -1,8 +1,8 @@
 // How a group's members stand. It is worked out, never stored.
 import type { Cluster } from '../cluster';
-import { demandOf, whyUnplaced } from '../instance/demand';
+import { describeState } from '../instance/demand';
 import { isHeard } from '../instance/hosted';
-import { awaitsHost, type Instance, type Run } from '../instance/instance';
+import { type Instance, type Run, unfailedDrainOf } from '../instance/instance';
 import { careFor } from './find';
 import { currentOf, type GroupState, type Update } from './group';
 import type { Care } from './revision';
@@ -75,7 +75,7 @@ function vitalityOf(
 }
 
 const isLeaving = ({ goal, member, run }: Instance): boolean =>
-  goal === 'destroyed' || member?.dismissed === true || (!!run?.draining && run.draining.error === undefined);
+  goal === 'destroyed' || member?.dismissed === true || unfailedDrainOf(run) !== undefined;
 
 export function memberOf(group: GroupState, instance: Instance): Member {
   const { hash, policy } = currentOf(group);
@@ -109,6 +109,5 @@ export function describeMember(cluster: Cluster, { instance, care }: Member): st
     if (health.state !== 'healthy')
       return `${spec.name} is not healthy${health.state === 'starting' ? ' yet' : ''}: ${health.reason ?? 'no check has passed'}`;
   }
-  const reason = awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : instance.reason;
-  return `${spec.name} is ${state}${reason === null ? '' : `: ${reason}`}`;
+  return `${spec.name} is ${describeState(cluster, instance)}`;
 }

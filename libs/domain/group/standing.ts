@@ -5,7 +5,7 @@ import { whyStuck } from './retire';
 import { countOf, describeMember, hasFailedDrain, isHealthy, type Member, type Roster, type Vitality } from './roster';
 
 /** After this many, the fault is not with the members. */
-export const MAX_STRIKES = 5;
+const MAX_STRIKES = 5;
 
 export const hasGivenUpRepairs = ({ repairs }: GroupState): boolean => (repairs?.strikes ?? 0) >= MAX_STRIKES;
 

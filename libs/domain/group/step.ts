@@ -189,7 +189,7 @@ const roll: Rule = (scene) => {
   return retireAll(scene, chosen);
 };
 
-/** The newest go at the start, so that a fault in the template or the check uses up one place, not one after another. */
+/** The newest go first, so that a fault in the template or the check uses up one place, not one after another. */
 const repair: Rule = (scene) => {
   const { cluster, group, roster, policy, context } = scene;
   const { update, repairs } = group;

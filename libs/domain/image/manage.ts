@@ -51,8 +51,12 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
 export function copyImage(cluster: Cluster, command: CopyImage, context: Context): Decision {
   const image = findUsableImage(cluster, command);
   if (isRefused(image)) return image;
-  const [{ project }, { description }] = [command, image];
-  return storeImage(cluster, { project, name: command.name, content: image, description, replace: false }, context);
+  const { project, name } = command;
+  return storeImage(
+    cluster,
+    { project, name, content: image, description: image.description, replace: false },
+    context,
+  );
 }
 
 export function changeImage(cluster: Cluster, command: ChangeImage): Decision {

@@ -13,7 +13,7 @@ import {
 import type { Cluster } from '../cluster';
 import { disksOf, totalMiB } from '../disk/files';
 import { type Host, hostState } from '../host/host';
-import type { Instance } from './instance';
+import { awaitsHost, type Instance } from './instance';
 import { apartKeyOf } from './instances';
 import type { InstanceSpec } from './spec';
 
@@ -122,4 +122,10 @@ export function whyUnplaced(cluster: Cluster, demand: Demand): string | null {
     verdicts.push({ host: host.name, misfits });
   }
   return `no host fits. ${summarizeVerdicts(verdicts)}`;
+}
+
+/** Its state, and the reason for that if there is one. Why it has no host is worked out from the hosts as they are now. */
+export function describeState(cluster: Cluster, instance: Instance): string {
+  const reason = awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : instance.reason;
+  return reason === null ? instance.state : `${instance.state}: ${reason}`;
 }

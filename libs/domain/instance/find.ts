@@ -1,6 +1,5 @@
 import type { Cluster } from '../cluster';
-import { type Context, type Decision, isRefused, refuse, type Refused, theOne } from '../decision';
-import type { ClusterFact } from '../events';
+import { type Decider, deciderOf, type EntityRule, refuse, type Refused, theOne } from '../decision';
 import { instanceStream } from './events';
 import type { Instance } from './instance';
 
@@ -19,19 +18,7 @@ export const busyDisks = ({ spec, job }: Instance): Refused | null =>
   job &&
   refuse('conflict', `${job.host} is working on the disks of ${spec.name} (${job.kind}); try again when that is done`);
 
-export type Rule<Options = unknown> = (
-  instance: Instance,
-  options: Options,
-  cluster: Cluster,
-  context: Context,
-) => ClusterFact[] | Refused;
+export type Rule<Options = unknown> = EntityRule<Instance, Options>;
 
-/** Makes a decider of a rule about one instance, which it finds and answers with. */
-export const aboutInstance =
-  <Options>(rule: Rule<Options>) =>
-  (cluster: Cluster, command: InstanceRef & Options, context: Context): Decision => {
-    const instance = findInstance(cluster, command);
-    if (isRefused(instance)) return instance;
-    const facts = rule(instance, command, cluster, context);
-    return isRefused(facts) ? facts : { ok: true, facts, subjects: [instanceStream(instance)] };
-  };
+export const aboutInstance = <Options>(rule: Rule<Options>): Decider<InstanceRef & Options> =>
+  deciderOf<Instance, InstanceRef & Options>(findInstance, instanceStream, rule);

@@ -3,7 +3,7 @@
 import type { Cluster } from '../cluster';
 import type { Settings } from '../root/settings';
 import { step, type StepFact, type StepType, type Subject } from './events';
-import type { Condition, Deadline, InstanceStatus, Migration, Run } from './instance';
+import { type Condition, type Deadline, type InstanceStatus, isEnding, type Migration, type Run } from './instance';
 
 type Changes = Partial<Omit<InstanceStatus, 'deadline'>> & Readonly<{ run: Run }>;
 
@@ -69,7 +69,7 @@ export const newRun = (id: string, host: string, guarded: boolean): Run => ({
 function whileHeard(hosted: Hosted): Stage {
   const { run, memory, migration } = hosted;
   const waiting = (to: string): string => `waiting for ${run.host} to ${to}`;
-  if (run.want === 'shutdown' || run.want === 'gone') return whileEnding(hosted);
+  if (isEnding(run)) return whileEnding(hosted);
   if (run.arriving) return { state: 'migrating', reason: waiting('take over'), until: 'start' };
   if (run.runningSince === null) {
     return memory

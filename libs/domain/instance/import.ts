@@ -1,7 +1,7 @@
 import type { Cluster } from '../cluster';
 import { type Context, type Decision, refuse } from '../decision';
+import { without } from '../dictionary';
 import { ROOT_DISK } from '../disk/files';
-import { without } from '../records';
 import { admit, type CreateInstances } from './create';
 import type { Instance } from './instance';
 import { type InstanceRequest, SERVICE_LABEL, withDefaults } from './spec';

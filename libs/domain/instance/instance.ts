@@ -33,7 +33,7 @@ export type Run = Readonly<{
   want: 'running' | 'paused' | 'suspended' | 'shutdown' | 'gone';
   /** It was placed with `ha`, and so on a host that can be fenced. A later change of `ha` leaves it as it is. */
   guarded: boolean;
-  /** The log's position just before the host's earliest report of it was logged. */
+  /** The log's position just before the host's first report of it was logged. */
   reportedAfter: number | null;
   /** When the guest began to execute, here or on a host that it has migrated from. */
   runningSince: number | null;
@@ -175,6 +175,14 @@ export const awaitsHost = ({ state, spec, deadline, job }: Instance): boolean =>
   (state === 'pending' || (state === 'broken' && spec.retryBroken)) && deadline === null && job === null;
 
 export const isEnding = ({ want }: Run): boolean => want === 'shutdown' || want === 'gone';
+
+/** Its flavor's drain, if that is under way or has succeeded. */
+export const unfailedDrainOf = (run: Run | null): Run['draining'] =>
+  run?.draining?.error === undefined ? run?.draining : undefined;
+
+/** Its flavor's drain, if that has no outcome yet. */
+export const openDrainOf = (run: Run | null): Run['draining'] =>
+  run?.draining?.done ? undefined : unfailedDrainOf(run);
 
 export const deadlinesOf = ({ deadline, job }: Instance): Deadline[] =>
   [deadline, job?.deadline].filter((each) => !!each);

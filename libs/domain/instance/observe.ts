@@ -7,7 +7,7 @@ import { observeSending, observeTarget } from '../migration/progress';
 import { bootedOn, ended } from './ending';
 import { aside, saying, type StepFact } from './events';
 import { hostedStep, recovered } from './hosted';
-import type { Instance, Run } from './instance';
+import { type Instance, openDrainOf, type Run } from './instance';
 import { endsRun, type RunReport } from './report';
 import type { Move } from './steps';
 import { withoutRemnants } from './unhosted';
@@ -102,8 +102,8 @@ const checking: RunObserver = (instance, run, { report: { health } }) =>
     : null;
 
 const draining: RunObserver = (instance, run, { report: { drained } }) => {
-  const { draining: drain } = run;
-  if (!drain || drain.attempt !== drained?.attempt || drain.done || drain.error !== undefined) return null;
+  const drain = openDrainOf(run);
+  if (!drain || drain.attempt !== drained?.attempt) return null;
   const { error } = drained;
   return error === null
     ? aside('instance.drained', instance, { run: { ...run, draining: { ...drain, done: true } } })

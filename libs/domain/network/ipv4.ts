@@ -1,7 +1,9 @@
 export type Range = Readonly<{ base: number; size: number; prefix: number }>;
 
-export const toNumber = (address: string): number =>
-  address.split('.').reduce((sum, part) => sum * 256 + Number(part), 0);
+/** It has the form of one, unlike a name. */
+export const isAddress = (text: string): boolean => /^(\d{1,3}\.){3}\d{1,3}$/.test(text);
+
+const toNumber = (address: string): number => address.split('.').reduce((sum, part) => sum * 256 + Number(part), 0);
 
 export const toAddress = (value: number): string => [24, 16, 8, 0].map((shift) => (value >>> shift) & 255).join('.');
 

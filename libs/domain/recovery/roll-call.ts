@@ -7,7 +7,7 @@ import type { ClusterFact } from '../events';
 import { aboutHost, type HostRef, hostStream } from '../host/find';
 import { aside, saying, type StepFact } from '../instance/events';
 import { hostedStep } from '../instance/hosted';
-import type { Instance, Run } from '../instance/instance';
+import { type Instance, isEnding, type Run } from '../instance/instance';
 import type { RunReport } from '../instance/report';
 import { destroyed, queued, stopped } from '../instance/unhosted';
 import { lastKeptOf, resumePoint } from '../root/root';
@@ -44,7 +44,7 @@ function asReported(
 ): StepFact | null {
   const want = isPausedOnOrders(report) ? 'paused' : 'running';
   const isExecuting = report.state === 'running' || report.state === 'paused';
-  if (!isExecuting || run.want === want || run.want === 'shutdown' || run.want === 'gone') return null;
+  if (!isExecuting || run.want === want || isEnding(run)) return null;
   return hostedStep(cluster, 'instance.adopted', instance, { goal: 'running', run: { ...run, want } });
 }
 

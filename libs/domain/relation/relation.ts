@@ -1,8 +1,8 @@
 // A relation holds what its units tell each other. That stays readable after a unit has left, or been removed.
 import assert from 'node:assert';
 import type { CharmEndpoint } from '../charm/charm';
+import { without } from '../dictionary';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } from '../entity';
-import { without } from '../records';
 
 export type RelationEnd = Readonly<{
   service: string;

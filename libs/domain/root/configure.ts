@@ -37,7 +37,7 @@ function checkTimers(current: Settings, changes: Partial<Settings>): Refused | n
   return null;
 }
 
-/** The earliest claim stands, so a monitor with another folder can never write a mark where no host would read it. */
+/** The first claim stands, so a monitor with another folder can never write a mark where no host would read it. */
 export const claimStorage = ({ root }: Cluster, { id }: ClaimStorage): Decision =>
   accept(
     root.storage === null

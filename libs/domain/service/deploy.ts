@@ -51,8 +51,15 @@ export function deployService(cluster: Cluster, { project, request }: DeployServ
 
   const { userData, ...template } = withImage(cluster, charm, request.template ?? {});
   const status: ServiceStatus = {
-    ...{ charm: charm.id, subordinate: charm.subordinate, forcesUpgrade: false, constraints: constraints.text },
-    ...{ exposed: false, template, nextUnit: 0, configVersion: 0, goal: 'kept' },
+    charm: charm.id,
+    subordinate: charm.subordinate,
+    forcesUpgrade: false,
+    constraints: constraints.text,
+    exposed: false,
+    template,
+    nextUnit: 0,
+    configVersion: 0,
+    goal: 'kept',
   };
   const secrets = { ...config, ...(userData !== undefined && { userData }) };
   const service = { id: context.newId(), name, project, user: context.actor, secrets, ...status };

@@ -1,7 +1,6 @@
 import assert from 'node:assert';
 import type { Cluster } from '../cluster';
-import { accept, type Context, type Decision, isRefused, refuse, type Refused, theOne } from '../decision';
-import type { ClusterFact } from '../events';
+import { type Decider, deciderOf, type EntityRule, refuse, type Refused, theOne } from '../decision';
 import { type Service, serviceStream } from './service';
 
 export type ServiceRef = Readonly<{ project: string; service: string }>;
@@ -19,14 +18,5 @@ export function serviceOf({ services }: Cluster, { service: id }: Readonly<{ ser
 export const unlessRemoving = ({ name, goal }: Service): Refused | null =>
   goal === 'kept' ? null : refuse('wrong-state', `${name} is being removed`);
 
-/** Makes a decider of a rule about one service, which it finds and answers with. */
-export const aboutService =
-  <Options>(
-    rule: (service: Service, options: Options, cluster: Cluster, context: Context) => ClusterFact[] | Refused,
-  ) =>
-  (cluster: Cluster, command: ServiceRef & Options, context: Context): Decision => {
-    const service = findService(cluster, command);
-    if (isRefused(service)) return service;
-    const facts = rule(service, command, cluster, context);
-    return isRefused(facts) ? facts : accept(facts, [serviceStream(service)]);
-  };
+export const aboutService = <Options>(rule: EntityRule<Service, Options>): Decider<ServiceRef & Options> =>
+  deciderOf<Service, ServiceRef & Options>(findService, serviceStream, rule);

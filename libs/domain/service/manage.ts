@@ -3,8 +3,8 @@ import { charmOf, findCharm } from '../charm/manage';
 import { changeSettings, type OptionChanges, type OptionSettings, settingsThatFit } from '../charm/options';
 import type { Cluster } from '../cluster';
 import { accept, type Decision, isRefused, refuse, type Refused } from '../decision';
+import { lookUp } from '../dictionary';
 import type { ClusterFact } from '../events';
-import { lookUp } from '../records';
 import { endpointsOf } from '../relation/match';
 import { peerRelations } from '../relation/relate';
 import { relationFact } from '../relation/relation';
@@ -39,7 +39,8 @@ function configured(service: Service, settings: OptionSettings): ClusterFact[] {
 
 function constrained(cluster: Cluster, service: Service, text: string): ClusterFact[] | Refused {
   const checked = checkConstraints(text);
-  if (isRefused(checked) || checked.text === service.constraints) return isRefused(checked) ? checked : [];
+  if (isRefused(checked)) return checked;
+  if (checked.text === service.constraints) return [];
   if (service.subordinate)
     return refuse('invalid', `${service.name} is subordinate, and has no instances`, 'constraints');
   const constraints = checked.text;

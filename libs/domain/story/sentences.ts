@@ -1,4 +1,5 @@
 // What each of an instance's events says, to a person. Why it happened is for causes.ts.
+import { lookUp } from '../dictionary';
 import type { EventOf } from '../events';
 import type { InstanceFact, Particulars, StepFact } from '../instance/events';
 import type { Job } from '../instance/instance';
@@ -29,8 +30,10 @@ const JOBS: Readonly<Record<Job['kind'], string>> = {
   capture: 'copy out its disks',
 };
 
-const jobOf = ({ job, snapshot }: Particulars): string =>
-  [Object.entries(JOBS).find(([kind]) => kind === job)?.[1] ?? 'work on its disks', snapshot ?? []].flat().join(' ');
+function jobOf({ job = '', snapshot }: Particulars): string {
+  const work = lookUp(JOBS, job) ?? 'work on its disks';
+  return snapshot === undefined ? work : `${work} ${snapshot}`;
+}
 
 function progressOf({ on, status: { migration } }: Scene): string {
   const target = migration?.target.host ?? 'its target';

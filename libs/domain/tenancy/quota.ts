@@ -41,12 +41,14 @@ export class Allowance {
     const { used } = this;
     const after = plus(used, growth, times);
     const over = RESOURCES.find((key) => after[key] > Math.max(used[key], quota[key] ?? Infinity));
-    if (over === undefined) this.used = after;
-    return over === undefined
-      ? null
-      : refuse(
-          'quota-exceeded',
-          `the project ${this.project} may have ${quota[over] ?? 0} ${UNITS[over]}. It has ${used[over]}, and this needs ${after[over] - used[over]} more`,
-        );
+    if (over !== undefined) {
+      const limit = `the project ${this.project} may have ${quota[over] ?? 0} ${UNITS[over]}`;
+      return refuse(
+        'quota-exceeded',
+        `${limit}. It has ${used[over]}, and this needs ${after[over] - used[over]} more`,
+      );
+    }
+    this.used = after;
+    return null;
   }
 }

@@ -1,4 +1,4 @@
-// The units that one should see in a relation. Finding the 3 that a unit of a large service has must not cost a pass
+// The units that one should see in a relation. Finding the few that a unit of a large service has must not cost a pass
 // over its own side, so a relation's entries are sorted into sides once for each change to them.
 import type { Entry, Relation } from '../relation/relation';
 import type { UnitState } from './unit';

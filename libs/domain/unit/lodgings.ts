@@ -1,6 +1,7 @@
 // Finds units their instances: a named one, unused ones that were made for units, or new ones.
 import type { Cluster } from '../cluster';
 import { type Context, isRefused, refuse, type Refused, theOne } from '../decision';
+import { without } from '../dictionary';
 import { differences, isSame } from '../differences';
 import { idOf } from '../entity';
 import type { ClusterFact } from '../events';
@@ -8,7 +9,6 @@ import { admit, checkSpec, ofTemplate, resolveSpec } from '../instance/create';
 import type { Instance } from '../instance/instance';
 import { type InstanceSpec, MAX_DISK_MIB, SERVICE_LABEL } from '../instance/spec';
 import { DEFAULT_NETWORK } from '../network/network';
-import { without } from '../records';
 import { type Constraints, meeting, parseConstraints, shortfallOf } from '../service/constraints';
 import type { ServiceState } from '../service/service';
 

@@ -2,8 +2,7 @@
 import { hookNamesOf } from '../charm/hook-names';
 import { charmOf } from '../charm/manage';
 import type { Cluster } from '../cluster';
-import { accept, type Context, type Decision, isRefused, refuse, type Refused } from '../decision';
-import type { ClusterFact } from '../events';
+import { type Decider, deciderOf, type EntityRule, isRefused, refuse, type Refused } from '../decision';
 import { findService, serviceOf, type ServiceRef } from '../service/find';
 import { discharged } from './duty';
 import { Lodgings } from './lodgings';
@@ -21,14 +20,8 @@ export function findUnit(cluster: Cluster, ref: UnitRef): Unit | Refused {
   return cluster.units.named(name, ref.project)[0] ?? refuse('not-found', `there is no unit "${name}"`);
 }
 
-const aboutUnit =
-  <Options>(rule: (unit: Unit, options: Options, cluster: Cluster, context: Context) => ClusterFact[] | Refused) =>
-  (cluster: Cluster, command: UnitRef & Options, context: Context): Decision => {
-    const unit = findUnit(cluster, command);
-    if (isRefused(unit)) return unit;
-    const facts = rule(unit, command, cluster, context);
-    return isRefused(facts) ? facts : accept(facts, [unitStream(unit)]);
-  };
+const aboutUnit = <Options>(rule: EntityRule<Unit, Options>): Decider<UnitRef & Options> =>
+  deciderOf<Unit, UnitRef & Options>(findUnit, unitStream, rule);
 
 const unlessPrincipal = ({ name, container }: Unit): Refused | null =>
   container === null
@@ -60,8 +53,9 @@ export const unassignUnit = aboutUnit((unit) => {
 /** One that is still leaving its instance moves in once it has. */
 export const assignUnit = aboutUnit<Readonly<{ instance?: string }>>((unit, { instance: ref }, cluster, context) => {
   const refusal = unlessMovable(unit);
+  if (refusal) return refusal;
   const current = unit.goal === 'unassigned' ? unit.nextInstance : unit.instance;
-  if (refusal || (current !== null && ref === undefined)) return refusal ?? [];
+  if (current !== null && ref === undefined) return [];
   const lodgings = new Lodgings(cluster, serviceOf(cluster, unit), unit.constraints);
   const found = ref === undefined ? lodgings.findOrMake([unit.number], context) : lodgings.named(ref, 'instance');
   if (isRefused(found)) return found;

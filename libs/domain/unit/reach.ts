@@ -1,6 +1,7 @@
 // Where a unit is, and who may reach it.
 import type { Cluster } from '../cluster';
 import type { Instance } from '../instance/instance';
+import { isAddress } from '../network/ipv4';
 import { kindOfNic } from '../network/manage';
 import { serviceOf } from '../service/find';
 import type { PortRange } from './report';
@@ -41,7 +42,7 @@ export function insidersOf(cluster: Cluster, project: string): string[] {
     const instance = unit.project === project ? cluster.instances.get(unit.instance ?? '') : undefined;
     for (const nic of instance?.spec.nics ?? []) {
       const address = nic.address ?? (kindOfNic(cluster, nic) === 'bridge' ? unit.privateAddress : null);
-      if (address !== null && /^(\d{1,3}\.){3}\d{1,3}$/.test(address)) addresses.add(address);
+      if (address !== null && isAddress(address)) addresses.add(address);
     }
   }
   return [...addresses];

@@ -1,6 +1,5 @@
 import type { Cluster } from '../cluster';
-import { demandOf, whyUnplaced } from '../instance/demand';
-import { awaitsHost } from '../instance/instance';
+import { describeState } from '../instance/demand';
 import { nextDuty, subordinatesOf } from './duty';
 import { enterings } from './scope';
 import { hookNameOf, isHeld, type Unit } from './unit';
@@ -26,10 +25,7 @@ export function unitReasonOf(cluster: Cluster, unit: Unit): string | null {
     return goal !== 'running' || isEntering ? 'waiting for the orchestrator' : null;
   }
   const { spec, state } = instance;
-  if (state !== 'running') {
-    const why = awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : instance.reason;
-    return `waiting for ${spec.name}, which is ${state}${why === null ? '' : `: ${why}`}`;
-  }
+  if (state !== 'running') return `waiting for ${spec.name}, which is ${describeState(cluster, instance)}`;
   if (unit.privateAddress === null)
     return `waiting for ${spec.name} to boot, and for its guest agent to tell its address`;
   if (!hook) return `waiting to run ${hookNameOf(duty)}${behindWhom(cluster, instance.id)}`;

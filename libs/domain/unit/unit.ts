@@ -1,7 +1,7 @@
 // A unit's record is what its hooks have been told. Its next hook follows from that and from what is true now.
 import assert from 'node:assert';
+import { without } from '../dictionary';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } from '../entity';
-import { without } from '../records';
 import type { ServiceState } from '../service/service';
 import type { PortRange, Workload } from './report';
 
@@ -140,8 +140,17 @@ export const UNINSTALLED = {
 } as const satisfies Partial<UnitStatus>;
 
 const BLANK: UnitStatus = {
-  ...{ service: '', charm: '', number: 0, constraints: '', instance: null, nextInstance: null, evicted: null },
-  ...{ container: null, goal: 'running', debug: null, ...UNINSTALLED },
+  service: '',
+  charm: '',
+  number: 0,
+  constraints: '',
+  instance: null,
+  nextInstance: null,
+  evicted: null,
+  container: null,
+  goal: 'running',
+  debug: null,
+  ...UNINSTALLED,
 };
 
 export const unitStream = ({ id }: Pick<Unit, 'id'>): string => streamOf('unit', id);

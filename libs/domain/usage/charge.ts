@@ -34,7 +34,7 @@ export function priceChangeIn({ type, at, data }: ClusterEvent): PriceChange | u
   return data.settings.prices && { at, prices: data.settings.prices };
 }
 
-/** Cuts a period where prices change, and at `cuts`. It leaves out the time before the earliest prices. */
+/** Cuts a period where prices change, and at `cuts`. It leaves out the time before the first prices. */
 export function termsOf(changes: readonly PriceChange[], from: number, to: number, cuts: readonly number[]): Term[] {
   const real = changes.filter(({ prices }, index) => !isSame(prices, changes[index - 1]?.prices));
   const inside = [...real.map(({ at }) => at), ...cuts].filter((at) => at > from && at < to);

@@ -27,7 +27,7 @@ type Prospect = Readonly<
 
 export type DrainStanding = Readonly<{
   state: 'draining' | 'blocked' | 'drained';
-  /** Those to migrate or stop now, the highest priority at the start. */
+  /** Those to migrate or stop now, the highest priority first. */
   due: readonly Instance[];
   blocked: readonly Readonly<{ instance: string; reason: string }>[];
 }>;

@@ -83,7 +83,7 @@ export class SimulatedAgent implements Listener {
     this.watchdog?.brief({ slot, grant, beating: this.beating });
   }
 
-  /** The earliest guarded run needs one. */
+  /** The first guarded run needs one. */
   private startWatchdog(): Watchdog {
     const { machine, grant, beating } = this;
     assert(grant && machine.slot, 'promise 2: a guarded run was started with no lease');

@@ -100,7 +100,7 @@ export class World {
     }
   }
 
-  /** Calls `done` once, with the earliest answer or after the timeout. */
+  /** Calls `done` once, with the first answer or after the timeout. */
   submit(self: Self, submissions: readonly Submission[], done: (replies: readonly Reply[]) => void): void {
     const inThisLife = self.bind();
     let waiting = true;
