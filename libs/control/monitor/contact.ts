@@ -2,7 +2,8 @@
 //
 // A host is calm when its heartbeat has been compared with the log and held no news, it has acted on its present orders,
 // and nothing has touched it since. Its brief heartbeats are then answered briefly, with no look at its runs.
-import { endsRun, type Seen } from '#libs/domain';
+import { type Command, endsRun, type Seen } from '#libs/domain';
+import type { Reply } from '../messages';
 import { type BriefHeartbeat, briefHeartbeatSchema } from '../protocol/brief';
 import { isOlder } from '../protocol/fields';
 import { type Heartbeat, heartbeatSchema } from '../protocol/heartbeat';
@@ -66,6 +67,16 @@ export class Contact {
     if (strays.size === 0) return;
     const live = heartbeat.runs.filter((report) => strays.has(report.run) && !endsRun(report));
     this.strays = new Map(live.map(({ run, instance }) => [run, instance]));
+  }
+
+  /** Takes the commands that its heartbeat gave, and the reply to each. */
+  noteStrays(commands: readonly Command[], replies: readonly Reply[]): void {
+    const strays = commands.flatMap((command, index) => {
+      const reply = replies[index];
+      const isStray = command.type === 'AdoptRun' && reply?.outcome === 'refused' && reply.refusal.code === 'conflict';
+      return isStray ? [[command.report.run, command.instance] as const] : [];
+    });
+    if (strays.length > 0) this.strays = new Map([...this.strays, ...strays]);
   }
 
   foundNoNewsIn(heartbeat: Heartbeat): void {

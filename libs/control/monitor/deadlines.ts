@@ -2,9 +2,7 @@ import { Heap } from 'mnemonist';
 import { type Cluster, type Command, deadlinesOf, type Instance } from '#libs/domain';
 
 /** `host` is the one whose report could make it moot, if any. */
-export type Expiry = Readonly<{ host: string | null; command: Command<'ExpireDeadline'> }>;
-
-type Timer = Expiry & Readonly<{ dueAt: number }>;
+type Timer = Readonly<{ dueAt: number; host: string | null; command: Command<'ExpireDeadline'> }>;
 
 /**
  * The instances' deadlines, on the hearing clock. A monitor that starts gives each its whole length again: a guest that
@@ -35,8 +33,8 @@ export class Deadlines {
     }
   }
 
-  /** Every deadline that has passed, again and again until the log shows that its instance has moved on. */
-  due(elapsed: number): Expiry[] {
+  /** By host, every deadline that has passed, again and again until the log shows that its instance has moved on. */
+  due(elapsed: number): Map<string | null, Command[]> {
     for (let next = this.timers.peek(); next; next = this.timers.peek()) {
       // Most deadlines are met, and are dropped as they come to the top.
       if (next.dueAt > elapsed && this.stands(next)) break;
@@ -44,7 +42,9 @@ export class Deadlines {
       this.passed.add(next);
     }
     for (const timer of this.passed) if (!this.stands(timer)) this.passed.delete(timer);
-    return [...this.passed];
+    const expiries = new Map<string | null, Command[]>();
+    for (const { host, command } of this.passed) if (!expiries.get(host)?.push(command)) expiries.set(host, [command]);
+    return expiries;
   }
 
   private stands({ command }: Timer): boolean {

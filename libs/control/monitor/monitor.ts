@@ -10,7 +10,7 @@ import {
   endOf,
   hasSeenLostEvents,
   type Host,
-  hostsOf,
+  hostNamed,
   type Instance,
   isOlder,
   type Root,
@@ -22,18 +22,16 @@ import type { Orders } from '../protocol/orders';
 import { pulseLagMs } from '../protocol/slot';
 import { Contact, readHeartbeat } from './contact';
 import { Deadlines } from './deadlines';
+import { Dispatcher } from './dispatcher';
 import type { FenceOutcome, FenceStep } from './fence';
 import { Fences } from './fences';
 import { Hearing } from './hearing';
 import { Leases, wantsLease } from './leases';
-import { OrderQueue } from './order-queue';
-import { briefOrdersFor, ordersFor } from './orders';
+import { briefOrdersFor } from './orders';
 import { reconcile } from './reconcile';
 import { RollCall } from './roll-call';
 import { type Dropped, Sidelights } from './sidelights';
 import { Silence } from './silence';
-import { hostsStirredBy } from './stirred';
-import { hostsToReorder } from './unit-orders';
 
 export type { Dropped, FenceOutcome, FenceStep };
 export { TICK_MS } from './hearing';
@@ -52,9 +50,6 @@ export type MonitorOutput = Readonly<
   | { kind: 'fence'; step: FenceStep }
 >;
 
-/** The parts of an instance that its hosts' orders follow from. */
-const ORDERED = ['run', 'migration', 'remnants', 'job'] as const;
-
 /** Every `now` is from a clock that never jumps. */
 export class HostMonitor {
   private readonly hearing: Hearing;
@@ -64,11 +59,13 @@ export class HostMonitor {
   private readonly leases: Leases;
   private readonly fences: Fences;
   private readonly sidelights: Sidelights;
+  private readonly dispatcher: Dispatcher;
   private readonly contacts = new Map<string, Contact>();
+  /** Each host's newest heartbeat, until it has been compared with the log. */
   private readonly unread = new Map<string, Heartbeat>();
+  /** Those that are ahead of this replica, and are read only once Postgres has been asked. */
   private readonly unconfirmed = new WeakSet<Heartbeat>();
   private readonly proposing = new Set<string | null>();
-  private readonly toOrder = new OrderQueue();
   private overdue: readonly string[] = [];
   private outputs: MonitorOutput[] = [];
 
@@ -84,6 +81,7 @@ export class HostMonitor {
     this.sidelights = new Sidelights(cluster);
     this.leases = new Leases(cluster);
     this.fences = new Fences(cluster, this.leases, canPowerOff);
+    this.dispatcher = new Dispatcher(cluster, this.contacts, this.leases, this.rollCall);
     for (const host of cluster.hosts.values()) if (host.liveness === 'up') this.silence.watch(host.name, now);
     this.deadlines.armAll(0);
   }
@@ -93,12 +91,12 @@ export class HostMonitor {
   }
 
   get hasOrdersLeft(): boolean {
-    return this.toOrder.isBehind;
+    return this.dispatcher.queue.isBehind;
   }
 
   /** Says why, if the message is dropped. */
   hear(name: string, text: string, now: number, answersProbe = false): Dropped | undefined {
-    const host = this.hostNamed(name);
+    const host = hostNamed(this.cluster, name);
     if (!host) return this.hearStranger(name, text);
     const contact = this.contacts.get(name) ?? new Contact(host.serial, endOf(this.cluster));
     const message = readHeartbeat(text, contact.reader);
@@ -127,14 +125,14 @@ export class HostMonitor {
     else if (!isCalm) this.unread.set(name, heartbeat);
     if (isAhead || wantsLease(heartbeat) || !this.leases.mayStartRuns(name, heartbeat.boot))
       this.leases.ask(name, heartbeat, now);
-    else this.toOrder.answer(name);
+    else this.dispatcher.queue.answer(name);
     if (heartbeat.fencingFault !== undefined) this.outputs.push({ kind: 'open-slot', host });
   }
 
   /** Those that asked are answered either way, but get a lease only if the cluster `isCurrent`. */
   confirmed(isCurrent: boolean): void {
     for (const [host, heartbeat] of this.leases.endConfirming(isCurrent)) {
-      this.toOrder.answer(host);
+      this.dispatcher.queue.answer(host);
       if (!isCurrent || !this.unconfirmed.has(heartbeat)) continue;
       const { seen } = heartbeat;
       if (seen && this.isAhead(heartbeat)) this.proposeIfIdle(null, [{ type: 'BeginGeneration', seen }]);
@@ -163,7 +161,7 @@ export class HostMonitor {
     this.sidelights.forgetSilentRivals(now);
     for (const host of toProbe) this.outputs.push({ kind: 'probe', host });
     for (const name of lost) {
-      const host = this.hostNamed(name);
+      const host = hostNamed(this.cluster, name);
       if (host) this.proposeIfIdle(name, [{ type: 'MarkHostDown', host: host.id, epoch: host.epoch }]);
     }
     if (!this.cluster.root.recovering) this.runTimers(now);
@@ -174,21 +172,14 @@ export class HostMonitor {
     const { steps, conclusions } = this.fences.advance(now, this.overdue, (host) => this.isSilent(host));
     for (const step of steps) this.outputs.push({ kind: 'fence', step });
     for (const [host, command] of conclusions) this.proposeIfIdle(host, [command]);
-    const expiries = new Map<string | null, Command[]>();
-    for (const { host, command } of this.deadlines.due(this.hearing.elapsed)) {
-      if (!expiries.get(host)?.push(command)) expiries.set(host, [command]);
-    }
-    for (const [host, commands] of expiries) this.proposeIfIdle(host, commands);
+    for (const [host, commands] of this.deadlines.due(this.hearing.elapsed)) this.proposeIfIdle(host, commands);
   }
 
   notice(change: Change, now: number): void {
     if (change.kind === 'cluster') this.noticeRoot(change.before, change.after, now);
-    if (change.kind === 'host') this.noticeHost(change.before, change.after, now);
+    if (change.kind === 'host') this.noticeHost(change.after, now);
     if (change.kind === 'instance') this.noticeInstance(change.before, change.after, now);
-    const reordered = hostsToReorder(this.cluster, change);
-    for (const host of reordered) this.toOrder.change(host);
-    for (const host of reordered.concat(hostsStirredBy(this.cluster, change)))
-      this.contacts.get(host)?.stir(endOf(this.cluster));
+    this.dispatcher.notice(change, now);
   }
 
   /** Call it when the cluster shows the proposal's outcome, or that outcome cannot be known. */
@@ -196,22 +187,20 @@ export class HostMonitor {
     this.proposing.delete(host);
     const contact = host === null ? undefined : this.contacts.get(host);
     if (host === null || !contact || !from) return;
-    this.toOrder.answer(host);
-    const reported = this.hostNamed(host);
+    this.dispatcher.queue.answer(host);
+    const reported = hostNamed(this.cluster, host);
     if (reported && wantsLease(from)) this.leases.askAgain(reported, from);
     if (replies.some(({ outcome }) => outcome === 'unknown') && !this.unread.has(host)) this.unread.set(host, from);
-    const strays = commands.flatMap((command, index) => {
-      const reply = replies[index];
-      const isStray = command.type === 'AdoptRun' && reply?.outcome === 'refused' && reply.refusal.code === 'conflict';
-      return isStray ? [[command.report.run, command.instance] as const] : [];
-    });
-    if (strays.length > 0) contact.strays = new Map([...contact.strays, ...strays]);
+    contact.noteStrays(commands, replies);
   }
 
   /** Given the time, a burst of changes leaves some hosts' orders for later, by when they may have changed again. */
   drain(pacedAt?: number): MonitorOutput[] {
     for (const [name, heartbeat] of this.unread) if (!this.proposing.has(name)) this.read(name, heartbeat);
-    for (const name of this.toOrder.take(pacedAt)) this.order(name);
+    for (const host of this.dispatcher.queue.take(pacedAt)) {
+      const orders = this.dispatcher.ordersFor(host);
+      if (orders) this.outputs.push({ kind: 'orders', host, orders });
+    }
     if (this.leases.beginConfirming()) this.outputs.push({ kind: 'confirm' });
     const { outputs } = this;
     this.outputs = [];
@@ -220,35 +209,13 @@ export class HostMonitor {
 
   private read(name: string, heartbeat: Heartbeat): void {
     this.unread.delete(name);
-    const host = this.hostNamed(name);
+    const host = hostNamed(this.cluster, name);
     const contact = this.contacts.get(name);
     const commands = host && contact ? reconcile(this.cluster, host, heartbeat, contact.strays) : [];
     if (commands.length === 0) return contact?.foundNoNewsIn(heartbeat);
     this.propose({ host: name, commands, from: heartbeat });
     // The orders that answer it are about to change, and go out when it settles.
-    this.toOrder.forget(name);
-  }
-
-  private order(name: string): void {
-    const host = this.hostNamed(name);
-    // Orders name the agent that they are for, so a host gets none until this monitor has heard it.
-    const contact = this.contacts.get(name);
-    const boot = contact?.sequence.boot;
-    if (!host || !contact || boot === undefined) return;
-    const { lease, slot } = this.leases.termsFor(host, boot);
-    const whole = contact.isCalm ? null : this.wholeOrdersFor(host, contact, this.leases.mayStartRuns(name, boot));
-    if (whole === undefined) return;
-    const orders = whole
-      ? Object.assign(whole, { boot, heard: contact.wholeSeq, lease, slot })
-      : briefOrdersFor(this.cluster, boot, lease);
-    this.outputs.push({ kind: 'orders', host: name, orders });
-  }
-
-  /** Null if it has them already, and undefined if there are none to give yet. */
-  private wholeOrdersFor(host: Host, contact: Contact, mayStart: boolean): Orders | null | undefined {
-    if (this.rollCall.concerns(host)) return this.rollCall.ordersFor(host);
-    const orders = ordersFor(this.cluster, host, contact.strays, mayStart);
-    return !mayStart || contact.lacks(orders) ? orders : null;
+    this.dispatcher.queue.forget(name);
   }
 
   private isAhead({ seen }: Heartbeat): boolean {
@@ -267,36 +234,27 @@ export class HostMonitor {
     if (liveness !== 'up' && this.isSilent(name)) this.outputs.push({ kind: 'probe', host: name });
   }
 
-  private noticeRoot(before: Root | undefined, { settings, storage, generation, recovering }: Root, now: number): void {
+  private noticeRoot(before: Root | undefined, { settings, generation, recovering }: Root, now: number): void {
     if (before && before.generation !== generation) this.rollCall.begin(this.hearing.stamp(now));
     // No host has had orders meanwhile, so each deadline gets its whole length again.
-    const hasRecovered = !!before?.recovering && !recovering;
-    if (hasRecovered) this.deadlines.armAll(this.hearing.stamp(now));
-    const isNewPace = before?.settings.heartbeatMs !== settings.heartbeatMs;
+    if (before?.recovering && !recovering) this.deadlines.armAll(this.hearing.stamp(now));
     // Hosts keep to the old pace until they hear of the new one.
-    if (isNewPace) this.hearing.restart();
-    if (isNewPace || hasRecovered || before.settings.leaseMs !== settings.leaseMs || before.storage !== storage)
-      for (const name of this.contacts.keys()) this.toOrder.change(name);
+    if (before?.settings.heartbeatMs !== settings.heartbeatMs) this.hearing.restart();
   }
 
   private noticeInstance(before: Instance | undefined, after: Instance, now: number): void {
     this.deadlines.arm(before, after, this.hearing.stamp(now));
     if (before?.migration && !after.migration) this.sidelights.forgetProgress(before.migration.target.id);
-    const changed = ORDERED.filter((part) => before?.[part] !== after[part]);
-    if (changed.length === 0) return;
-    if (changed.length === 1 && before?.state === 'pending' && after.run)
-      return this.toOrder.giveNew(after.run.host, now);
-    for (const host of [...(before ? hostsOf(before) : []), ...hostsOf(after)]) this.toOrder.change(host);
   }
 
-  private noticeHost(before: Host | undefined, host: Host, now: number): void {
+  private noticeHost(host: Host, now: number): void {
     if (host.liveness === 'up' && !host.removed) this.silence.watch(host.name, now);
     else this.silence.forget(host.name);
     this.fences.notice(host);
     if (host.removed) {
       this.contacts.delete(host.name);
       this.leases.forget(host.name);
-    } else if (before && before.purge !== host.purge) this.toOrder.change(host.name);
+    }
   }
 
   private isSilent(host: string): boolean {
@@ -314,10 +272,5 @@ export class HostMonitor {
   private propose(proposal: Proposal): void {
     this.proposing.add(proposal.host);
     this.outputs.push({ kind: 'propose', proposal });
-  }
-
-  /** Subjects, unlike names, tell letter case apart. */
-  private hostNamed(name: string): Host | undefined {
-    return this.cluster.hosts.named(name).find((host) => host.name === name);
   }
 }
