@@ -13,160 +13,8 @@ import {
   KINDS,
   roomOf,
 } from '.';
-import { ableWorld, ENDPOINT, PROFILE, Replica, type World } from './world.testing';
-
-const HOSTS = ['h1', 'h2'];
-const ABLE = {
-  ...PROFILE,
-  cores: 8,
-  memoryMiB: 8192,
-  drivers: ['sim', 'qemu'],
-  features: ['shared-storage', 'fencing', 'migration', 'jobs'],
-};
-const MOSTLY_WELL = [
-  'starting',
-  'running',
-  'running',
-  'running',
-  'running',
-  'paused',
-  'failed',
-  'exited',
-  'suspended',
-] as const;
-const MOSTLY_ILL = ['failed', 'failed', 'failed', 'failed', 'starting', 'running'] as const;
-
-/** Each draws a command from the world as it is, and three dice. */
-type Move = (world: World, a: number, b: number, c: number) => Command;
-
-const pick = <T>(items: readonly T[], die: number) => items[die % items.length]!;
-const anyInstance = (world: World, die: number, state?: string) =>
-  pick(
-    [...world.cluster.instances.values()].filter((each) => !state || each.state === state),
-    die,
-  ) ?? { id: 'none' };
-const ref = (world: World, die: number) => ({ project: 'default', instance: anyInstance(world, die).id });
-
-const create: Move = (_world, a, b, c) => ({
-  type: 'CreateInstances',
-  project: 'default',
-  request: {
-    name: `vm${a % 6}`,
-    image: 'tiny',
-    ...pick([{ storage: 'local' }, { storage: 'shared' }, { ha: true }] as const, c >> 2),
-    cores: 1 + (b % 3),
-    memoryMiB: 1500,
-    apart: pick([null, null, 'k'], c),
-  },
-});
-const place: Move = (world, a, b) => ({
-  type: 'PlaceInstance',
-  instance: anyInstance(world, a, 'pending').id,
-  host: pick(HOSTS, b),
-});
-const report: Move = (world, a, b, c) => ({
-  type: 'ReportHost',
-  host: pick(HOSTS, a),
-  profile: ABLE,
-  runs: [...world.cluster.instances.on(pick(HOSTS, a)).instances.keys()].slice(c % 2).map((run, index) => ({
-    run,
-    state: pick(pick(HOSTS, a) === 'h1' ? MOSTLY_WELL : MOSTLY_ILL, b + index),
-    addresses: [`10.0.0.${c % 3}`],
-    poll: { status: `${c % 2}`, error: null, lastGoodAt: null },
-  })),
-  purged: world.host(pick(HOSTS, a))?.purge ?? [],
-});
-/** A host that does as it is told, mostly. */
-const obey: Move = (world, a, b, c) => {
-  const host = pick(HOSTS, a);
-  const { instances, visitors, jobs } = world.cluster.instances.on(host);
-  const outcome = b % 5 === 0 ? 'failed' : 'sent';
-  const own = [...instances].map(
-    ([
-      run,
-      {
-        run: { want, saveAttempt },
-        migration,
-      },
-    ]: any) => ({
-      run,
-      state: /shutdown|gone/.test(want) ? 'exited' : want === 'suspended' && outcome === 'failed' ? 'running' : want,
-      transfer: {
-        attempt: migration?.target.id ?? saveAttempt ?? 'none',
-        state: migration?.phase === 'preparing' ? 'sending' : outcome,
-      },
-    }),
-  );
-  const visiting = [...visitors].map(([run, { migration }]) =>
-    migration?.target.id === run
-      ? { run, state: 'starting', listening: ENDPOINT, received: c % 2 === 0 }
-      : { run, state: 'exited' },
-  );
-  const ended = [...jobs.keys()].map((job) => ({ job, error: c % 4 === 0 ? 'no space' : null, digests: [] }));
-  return { type: 'ReportHost', host, profile: ABLE, runs: [...own, ...visiting], jobs: ended, purged: [] } as Command;
-};
-const expire: Move = (world, a, b) => {
-  const { id, deadline, job } = anyInstance(world, a, pick(['pending', undefined], b));
-  return { type: 'ExpireDeadline', instance: id, setAfter: (job?.deadline ?? deadline)?.setAfter ?? 0 };
-};
-const move: Move = (world, a, b, c) => ({
-  type: 'MigrateInstance',
-  project: 'default',
-  instance: anyInstance(world, a, 'running').id,
-  storage: pick([undefined, 'local', 'shared'] as const, b),
-  host: pick([undefined, ...HOSTS], c),
-});
-const freeze: Move = (world, a, b) => ({
-  type: pick(['PauseInstance', 'UnpauseInstance', 'SuspendInstance', 'ResumeInstance'] as const, b),
-  ...ref(world, a),
-});
-const snapshot: Move = (world, a, b) => ({
-  type: pick(['TakeSnapshot', 'RevertSnapshot', 'DeleteSnapshot', 'CaptureDisks'] as const, b),
-  ...ref(world, a),
-  snapshot: 's',
-  rootOnly: true,
-});
-const adopt: Move = (world, a, b, c) => {
-  const [instance, runs] = pick([...world.pastRuns, [`found${c}`, new Set<string>()] as const], a);
-  const run = pick([...runs, `run-of-${instance}-${c % 2}`], c);
-  return { type: 'AdoptRun', host: pick(HOSTS, b), instance, report: { run, state: 'running' }, guest: {} };
-};
-
-// Mostly the services' routine, or upsets would end every instance before it got far.
-const moves: Move[] = [
-  ...Array<Move[]>(6).fill([place, place, report, obey, obey, expire]).flat(),
-  ...Array<Move[]>(3).fill([move, freeze, snapshot]).flat(),
-  (world, a, b) => ({
-    type: pick(['CancelMigration', 'NoteMonitorCall'] as const, b),
-    ...ref(world, a),
-    execute: 'stop',
-    arguments: {},
-  }),
-  (world, a, b) => ({
-    type: pick(['BeginMigration', 'EvacuateInstance'] as const, b),
-    instance: anyInstance(world, a).id,
-  }),
-  create,
-  create,
-  (world, a) => ({ type: 'MarkHostDown', host: pick(HOSTS, a), epoch: world.host(pick(HOSTS, a))?.epoch ?? 0 }),
-  (_world, a) => ({ type: 'FenceHost', host: pick(HOSTS, a) }),
-  adopt,
-  (world, a, b) => ({ type: pick(['StartInstance', 'RestartInstance'] as const, b), ...ref(world, a) }),
-  (world, a, b) => ({ type: 'StopInstance', ...ref(world, a), force: b % 2 === 0 }),
-  (world, a) => ({ type: 'DestroyInstance', ...ref(world, a) }),
-  (world, a, b) => ({ type: 'ChangeInstance', ...ref(world, a), changes: { cores: 1 + (b % 3) } }),
-  (world, a) => ({ type: 'MarkHostDown', host: pick(HOSTS, a), epoch: world.host(pick(HOSTS, a))?.epoch ?? 0 }),
-  (_world, a, b) => ({
-    type: pick(['FenceHost', 'DrainHost', 'UncordonHost', 'UncordonHost'] as const, b),
-    host: pick(HOSTS, a),
-  }),
-  (world, a, b) =>
-    world.host('h2')
-      ? { type: 'RemoveHost', host: 'h2', force: b % 3 === 0 }
-      : { type: 'RegisterHost', name: 'h2', joinHash: `${a}` },
-  (_world, a) => ({ type: 'ChangeHost', host: 'h1', changes: { labels: { rack: `${a % 2}` } } }),
-  (_world, a) => ({ type: 'Configure', settings: { maxMigrations: 1 + (a % 2) } }),
-];
+import { DRAWS, HOSTS, pick } from './draws.testing';
+import { ableWorld, Replica, type World } from './world.testing';
 
 function checkIndexes({ instances, hosts }: Cluster) {
   const all = [...instances.values()];
@@ -301,8 +149,8 @@ test('no order of commands breaks an index, overfills a host, doubles a run or l
     const content = { digest: 'sha256:0', sizeBytes: 1, virtualMiB: 1, format: 'qcow2' } as const;
     world.must({ type: 'StoreImage', project: 'default', name: 'tiny', content, replace: false });
     const sent: Command[] = [];
-    for (const [move, a, b, c, stale] of rolls) {
-      const command = (stale % 6 === 0 && pick(sent, a)) || pick(moves, move)(world, a, b, c);
+    for (const [draw, a, b, c, stale] of rolls) {
+      const command = (stale % 6 === 0 && pick(sent, a)) || pick(DRAWS, draw)(world, a, b, c);
       sent.push(command);
       world.now += c - 400;
       play(world, command);

@@ -1,6 +1,6 @@
 // Groups: a logical id is one machine, whoever its member is, and a number names one member for ever.
 import assert from 'node:assert';
-import { disksOf, idOf, type Instance, isEventOf, isSame } from '#libs/domain';
+import { type ClusterEvent, disksOf, idOf, type Instance, isEventOf, isSame } from '#libs/domain';
 import type { World } from '../world/world';
 import { type Check, instancesOf } from './check';
 import { ownerOf } from './members';
@@ -14,19 +14,59 @@ const extraDisksOf = (instance: Instance): string[] =>
 const outwardOf = ({ spec }: Instance): unknown => [spec.name, spec.nics.map(({ mac }) => mac)];
 
 export function identitiesHold(world: World): Check {
-  /** The latest member of each logical id, which may be destroyed. */
-  const holders = new Map<string, Instance>();
-  /** The logical id of every instance that has had one. */
-  const seats = new Map<string, string>();
-  const numbers = new Set<string>();
+  const register = new Register(world);
+  return {
+    see(happening) {
+      if (happening.kind === 'purged') register.purged(happening.file);
+      if (happening.kind === 'executes') register.executes(happening.guest.run.instance);
+      if (happening.kind === 'logged') register.logged(happening.event);
+    },
+  };
+}
 
-  function noteDestroyed(id: string): void {
-    const seat = seats.get(id) ?? '';
-    const holder = holders.get(seat);
-    if (holder && ownerOf(world, holder)?.goal !== 'kept') holders.delete(seat);
+class Register {
+  /** The latest member of each logical id, which may be destroyed. */
+  private readonly holders = new Map<string, Instance>();
+  /** The logical id of every instance that has had one. */
+  private readonly seats = new Map<string, string>();
+  private readonly numbers = new Set<string>();
+
+  constructor(private readonly world: World) {}
+
+  purged(file: string): void {
+    for (const [seat, holder] of this.holders)
+      assert(!extraDisksOf(holder).includes(file), `groups: an extra disk of ${seat} was deleted`);
   }
 
-  function checkNew(instance: Instance): void {
+  executes(instance: string): void {
+    const seat = this.seats.get(instance);
+    if (seat === undefined) return;
+    const guests = this.world.machines.flatMap(({ guests }) => [...guests.values()]);
+    const rivals = guests.filter(({ isInUse, run }) => isInUse && this.seats.get(run.instance) === seat);
+    assert(rivals.length === 1, `groups: ${seat} has two guests`);
+  }
+
+  logged(event: ClusterEvent): void {
+    if (!isEventOf('instance', event)) return;
+    const id = idOf(event.stream);
+    if (event.type === 'instance.destroyed') return this.noteDestroyed(id);
+    const instance = this.world.log.truth.instances.get(id);
+    if (!instance?.member) return;
+    if (event.type === 'instance.created') this.checkNew(instance);
+    const seat = seatOf(instance);
+    if (seat === undefined) return;
+    this.holders.set(seat, instance);
+    this.seats.set(id, seat);
+  }
+
+  private noteDestroyed(id: string): void {
+    const seat = this.seats.get(id) ?? '';
+    const holder = this.holders.get(seat);
+    if (holder && ownerOf(this.world, holder)?.goal !== 'kept') this.holders.delete(seat);
+  }
+
+  private checkNew(instance: Instance): void {
+    const { world, numbers } = this;
     const { name } = instance.spec;
     const seat = seatOf(instance);
     if (seat === undefined) {
@@ -35,33 +75,9 @@ export function identitiesHold(world: World): Check {
       return void numbers.add(number);
     }
     assert(instancesOf(world).filter((each) => seatOf(each) === seat).length === 1, `groups: ${seat} has two members`);
-    const predecessor = holders.get(seat);
+    const predecessor = this.holders.get(seat);
     if (!predecessor) return;
     assert(isSame(outwardOf(predecessor), outwardOf(instance)), `groups: ${seat} has changed its name or MAC`);
     assert(isSame(extraDisksOf(predecessor), extraDisksOf(instance)), `groups: ${seat} has lost its extra disks`);
   }
-
-  return {
-    see(happening): void {
-      if (happening.kind === 'purged')
-        for (const [seat, holder] of holders)
-          assert(!extraDisksOf(holder).includes(happening.file), `groups: an extra disk of ${seat} was deleted`);
-      const seat = happening.kind === 'executes' ? seats.get(happening.guest.run.instance) : undefined;
-      if (seat !== undefined) {
-        const guests = world.machines.flatMap(({ guests }) => [...guests.values()]);
-        const rivals = guests.filter(({ isInUse, run }) => isInUse && seats.get(run.instance) === seat);
-        assert(rivals.length === 1, `groups: ${seat} has two guests`);
-      }
-      if (happening.kind !== 'logged' || !isEventOf('instance', happening.event)) return;
-      const { type, stream } = happening.event;
-      if (type === 'instance.destroyed') return noteDestroyed(idOf(stream));
-      const instance = world.log.truth.instances.get(idOf(stream));
-      if (!instance?.member) return;
-      if (type === 'instance.created') checkNew(instance);
-      const held = seatOf(instance);
-      if (held === undefined) return;
-      holders.set(held, instance);
-      seats.set(instance.id, held);
-    },
-  };
 }
