@@ -24,7 +24,9 @@ export function findUnstorable(value: unknown): string[] | undefined {
   return undefined;
 }
 
-export const jsonBytesOf = (value: object): number => new TextEncoder().encode(JSON.stringify(value)).length;
+export const bytesOf = (text: string): number => new TextEncoder().encode(text).length;
+
+export const jsonBytesOf = (value: object): number => bytesOf(JSON.stringify(value));
 
 export const describeMs = (ms: number): string => (ms < 1000 ? `${ms} ms` : `${ms / 1000} s`);
 

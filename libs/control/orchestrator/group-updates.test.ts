@@ -190,6 +190,13 @@ test('flavors join in order, each member has its own number, and no event shows 
   });
 });
 
+test('user data with its init lines is measured in bytes, as it is without them', () => {
+  const pretend = (line: string) =>
+    ranch.pretend(specOf('1', { flavor: { plugin: 'vanilla', properties: { init: [line, line] } } }));
+  expect(pretend('e'.repeat(20_000))).toHaveProperty('explanation');
+  expect(pretend('é'.repeat(20_000))).toMatchObject({ code: 'too-large', field: 'flavor' });
+});
+
 test('no event shows the command of a check or a drain', () => {
   const probe = { exec: { command: ['ping', '-phunter2'] } };
   const flavor = { plugin: 'vanilla', properties: { health: probe, drain: probe.exec } } as const;

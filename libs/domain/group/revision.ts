@@ -5,6 +5,7 @@ import { differences } from '../differences';
 import { fingerprintOf } from '../fingerprint';
 import { checkSpec, ofTemplate, resolveSpec } from '../instance/create';
 import { type InstanceSpec, SERVICE_LABEL, withDefaults } from '../instance/spec';
+import { bytesOf } from '../text';
 import { type Check, checksOf, type DrainCommand, flavorOf } from './flavor';
 import type { Blueprint, UpdateSpec } from './spec';
 
@@ -97,7 +98,7 @@ function withInit(userData: string | undefined, init: readonly string[]): string
       'template.userData',
     );
   const script = [userData?.trimEnd() ?? '#!/bin/sh', ...init, ''].join('\n');
-  return script.length > MAX_USER_DATA_BYTES
+  return bytesOf(script) > MAX_USER_DATA_BYTES
     ? refuse('too-large', `with its init lines, the user data would be over ${MAX_USER_DATA_BYTES} bytes`, 'flavor')
     : script;
 }
