@@ -2,6 +2,7 @@
 // each add their own way to send a request.
 import {
   type BodyOf,
+  DEFAULT_WAIT_SECONDS,
   EVENT_STREAM_TYPE,
   type EventsQuery,
   type EventView,
@@ -14,6 +15,7 @@ import {
 } from '#libs/contract';
 import { ApiError, UnreachableError } from './errors';
 import { follow, type FollowOptions } from './follow';
+import { retrying } from './retry';
 import { targetOf } from './target';
 
 export type ClientOptions = Readonly<{ url: string; token?: string; project?: string }>;
@@ -51,17 +53,12 @@ export type ListRoute = Route & Readonly<{ response: `${string}List` }>;
 export type ItemOf<R extends Route> = ResponseOf<R> extends { items: readonly (infer Item)[] } ? Item : never;
 type Page<R extends Route> = Readonly<{ items: readonly ItemOf<R>[]; next: number | null }>;
 
-const RETRY_PAUSES_MS = [200, 1000];
-/** A 503 can take 10 s to come, so this allows one retry of a slow failure, and all of a quick one. */
-const RETRY_WINDOW_MS = 15_000;
-const LEAST_BUSY_PAUSE_MS = 200;
 export const PATIENCE_MS = 30_000;
 /**
  * The gateway says nothing while it fetches or converts an image, or a host works on disks. Such work has a deadline of
  * its own, which can be set as high as a day. TCP keep-alive notices a gateway that is gone.
  */
 export const WORK_PATIENCE_MS = 86_400_000 + PATIENCE_MS;
-const DEFAULT_WAIT_SECONDS = 60;
 
 /** What these do happens outside the log, or is shown only once, so a key cannot make a repeat safe. */
 const UNREPEATABLE: ReadonlySet<Route> = new Set([routes.exec, routes.monitor, routes.join]);
@@ -192,33 +189,6 @@ function patienceMsFor(route: Route, fields: Readonly<Record<string, unknown>>):
   if (ANSWERED_AFTER_WORK.has(route)) return WORK_PATIENCE_MS;
   if (route !== routes.exec && !fields.wait) return PATIENCE_MS;
   return PATIENCE_MS + 1000 * Number(fields.timeoutSeconds ?? fields.timeout ?? DEFAULT_WAIT_SECONDS);
-}
-
-const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
-
-async function retrying<T>(attempt: () => Promise<T>, keyed: boolean): Promise<T> {
-  const lastStart = performance.now() + RETRY_WINDOW_MS;
-  for (let retries = 0, doubt: Error | undefined; ;) {
-    try {
-      return await attempt();
-    } catch (error) {
-      // A refused retry must not hide that the attempt before it may have worked.
-      if (error instanceof UnreachableError && !error.sent) throw doubt ?? error;
-      const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
-      if (error instanceof ApiError && error.status === 429) {
-        // Those that were turned away together must not all come back together.
-        const pauseMs = Math.max(askedMs, LEAST_BUSY_PAUSE_MS) * (1 + Math.random() / 2);
-        if (performance.now() + pauseMs > lastStart) throw doubt ?? error;
-        await sleep(pauseMs);
-        continue;
-      }
-      const mayPass = error instanceof UnreachableError || (keyed && error instanceof ApiError && error.status === 503);
-      const pauseMs = RETRY_PAUSES_MS[retries++];
-      if (!mayPass || pauseMs === undefined || performance.now() + askedMs > lastStart) throw error;
-      doubt = error;
-      await sleep(Math.max(pauseMs, askedMs));
-    }
-  }
 }
 
 function parseJson(text: string): unknown {

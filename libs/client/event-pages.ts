@@ -1,4 +1,4 @@
-import { type EventPage, type EventsQuery, type EventView, routes } from '#libs/contract';
+import { type EventPage, type EventsQuery, type EventView, LARGEST_PAGE, routes } from '#libs/contract';
 import type { BaseClient } from './base';
 
 type Caller = Pick<BaseClient, 'call'>;
@@ -8,7 +8,6 @@ type Filter = Pick<EventsQuery, 'project' | 'type' | 'stream'>;
 type Range = Readonly<{ after: number; head: number; limit: number }>;
 
 const WINDOW_GROWTH = 8;
-const LARGEST_PAGE = 10_000;
 
 export async function eventsAfter(client: Caller, filter: Filter, range: Range): Promise<EventPage> {
   const items: EventView[] = [];

@@ -2,6 +2,7 @@
 import { createParser } from 'eventsource-parser';
 import { type EventsQuery, type EventView, type Progress, readProgress } from '#libs/contract';
 import { ApiError, UnreachableError } from './errors';
+import { sleep } from './retry';
 
 export type FollowOptions = Readonly<{
   signal?: AbortSignal;
@@ -63,6 +64,6 @@ export async function* follow(open: Open, query: EventsQuery, options: FollowOpt
       }
       if (!isStopped()) onBreak?.();
     }
-    if (!isStopped()) await new Promise((resolve) => setTimeout(resolve, RETRY_PAUSE_MS));
+    if (!isStopped()) await sleep(RETRY_PAUSE_MS);
   }
 }

@@ -2,6 +2,7 @@
 export * from './actions';
 export * from './followers';
 export * from './join-token';
+export * from './limits';
 export * from './live-events';
 export * from './moment';
 export * from './point';

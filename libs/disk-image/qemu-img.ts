@@ -22,7 +22,7 @@ type Limits = Readonly<{ timeoutMs: number; maxFileBytes?: number; signal: Abort
 /** `status` is null if it was killed. */
 type Exit = Readonly<{ status: number | null; words: string }>;
 
-async function timeFor(path: string): Promise<number> {
+async function timeoutMsFor(path: string): Promise<number> {
   return Math.min(MAX_TIMEOUT_MS, BASE_TIMEOUT_MS + 1000 * Math.ceil((await stat(path)).size / MIB));
 }
 
@@ -63,7 +63,7 @@ const withoutPaths = (words: string): string => words.replace(/'json:.*?\}\}'/g,
 
 /** Throws `BadImage` if the file's tables contradict each other. */
 export async function checkQcow2(path: string, signal?: AbortSignal): Promise<void> {
-  const limits = { timeoutMs: await timeFor(path), signal };
+  const limits = { timeoutMs: await timeoutMsFor(path), signal };
   const { status, words } = await qemuImg(['check', '-f', 'qcow2', nodeOf(path, 'qcow2')], limits);
   if (status === 0 || status === ONLY_LEAKS) return;
   throw new BadImage(`is damaged, and fails \`qemu-img check\`: ${withoutPaths(words)}`);
@@ -78,7 +78,7 @@ export async function convertToQcow2(
 ): Promise<void> {
   const args = ['convert', '-f', format, '-O', 'qcow2', nodeOf(path, format), resolve(target.path)];
   const { status, words } = await qemuImg(args, {
-    timeoutMs: await timeFor(path),
+    timeoutMs: await timeoutMsFor(path),
     maxFileBytes: target.maxBytes,
     signal,
   });

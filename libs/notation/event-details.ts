@@ -1,8 +1,7 @@
 import type { EventView } from '#libs/contract';
 import { aside, keyValues } from './phrases';
 
-/** In characters. */
-const MOST_DETAIL = 80;
+const MOST_DETAIL_CHARACTERS = 80;
 
 const PARTICULARS = ['from', 'to', 'job', 'snapshot', 'execute', 'error'];
 
@@ -17,7 +16,7 @@ export function detailsOf({ type, subject, data }: EventView): string {
   if (!subject.startsWith('instance/')) {
     const { name, ...details } = data;
     const all = keyValues(details);
-    return all.length > MOST_DETAIL ? `${all.slice(0, MOST_DETAIL)}…` : all;
+    return all.length > MOST_DETAIL_CHARACTERS ? `${all.slice(0, MOST_DETAIL_CHARACTERS)}…` : all;
   }
   if (type === 'drover.instance.changed' && data.spec) return keyValues(data.spec);
   if (Array.isArray(data.addresses)) return data.addresses.join(', ');

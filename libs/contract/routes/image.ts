@@ -49,7 +49,7 @@ export const imageRoutes = {
   changeImage: {
     method: 'PATCH',
     path: '/v1/images/:ref',
-    summary: "Change an image's description",
+    summary: "Change an image's description, or share it with all projects",
     query: 'ProjectQuery',
     body: 'ChangeImageRequest',
     response: 'ImageView',

@@ -1,3 +1,4 @@
+import { LARGEST_PAGE } from '../limits';
 import { PROBLEM_STATUS, type ProblemCode } from '../problem';
 import { Has, MayHave } from './field';
 import { anyText, count, flag, integer, oneOf, orNull, ref } from './kinds';
@@ -10,7 +11,7 @@ export class ProjectQuery {
 }
 
 export class PageQuery {
-  @MayHave(integer(1, 10_000), 'How many at most; 500 by default') readonly limit?: number;
+  @MayHave(integer(1, LARGEST_PAGE), 'How many at most; 500 by default') readonly limit?: number;
   @MayHave(count, 'The `next` of the page before') readonly after?: number;
 }
 

@@ -89,5 +89,5 @@ export class HostList extends Page {
 export class JoinView {
   @Has(is.anyText, "The host's name, which ends its subjects") readonly name!: string;
   @Has(is.shaped(NatsAccess), 'For its own heartbeats, orders and calls') readonly nats!: NatsAccess;
-  @Has(is.anyText, 'A bearer token that downloads images, and nothing else') readonly token!: string;
+  @Has(is.anyText, "A bearer token for its guests' images, disks and hooks, and nothing else") readonly token!: string;
 }

@@ -1,4 +1,5 @@
 import { USAGE_GROUPINGS, type UsageGrouping } from '#libs/domain';
+import { LARGEST_PAGE } from '../limits';
 import { readSpan, SPAN_FORMS } from '../moment';
 import { MAX_USAGE_STEPS, USAGE_FORMATS, type UsageFormat } from '../routes/usage';
 import { Page } from './common';
@@ -23,7 +24,7 @@ export class UsageQuery extends PeriodQuery {
   @MayHave(is.oneOf(USAGE_GROUPINGS), 'What an item is; `project` by default') readonly by?: UsageGrouping;
   @MayHave(is.oneOf(USAGE_FORMATS), '`json` by default. `focus` is FOCUS 1.2 in CSV, and always by instance')
   readonly format?: UsageFormat;
-  @MayHave(is.integer(1, 10_000), 'How many items at most, in JSON; all by default') readonly limit?: number;
+  @MayHave(is.integer(1, LARGEST_PAGE), 'How many items at most, in JSON; all by default') readonly limit?: number;
   @MayHave(is.count, 'The `next` of the page before, in JSON') readonly after?: number;
 }
 

@@ -1,0 +1,7 @@
+// Numbers on which a gateway and its clients have to agree.
+
+/** The most items that `?limit` may ask for. */
+export const LARGEST_PAGE = 10_000;
+
+/** How long `?wait` and `exec` hold back their answer, unless the request says. */
+export const DEFAULT_WAIT_SECONDS = 60;
