@@ -1,14 +1,16 @@
-import { Injectable } from '@nestjs/common';
+import { Inject, Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import type { Instance } from '#libs/domain';
+import type { Replica } from '#libs/event-log';
 
+type Watched = Pick<Replica, 'cluster' | 'onChanges'>;
 type Watcher = (instance: Instance) => void;
 
 @Injectable()
 export class InstanceWaits {
   private readonly watchers = new Map<string, Set<Watcher>>();
 
-  constructor(private readonly platform: Platform) {
+  constructor(@Inject(Platform) private readonly platform: Readonly<{ replica: Watched }>) {
     platform.replica.onChanges((changes) => {
       for (const change of changes) {
         if (change.kind === 'instance') this.watchers.get(change.after.id)?.forEach((watch) => watch(change.after));
@@ -26,7 +28,7 @@ export class InstanceWaits {
     const { id } = found;
     const current = (): Instance => this.platform.replica.cluster.instances.get(id) ?? found;
     const isThere = (instance: Instance): boolean => instance.state === 'destroyed' || isWanted(instance);
-    if (isThere(current())) return Promise.resolve(current());
+    if (hangUp.aborted || isThere(current())) return Promise.resolve(current());
     return new Promise((resolve) => {
       const watchers = this.watchers.get(id) ?? new Set();
       const finish = (instance: Instance): void => {
