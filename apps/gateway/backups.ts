@@ -17,7 +17,7 @@ import { Reads } from './reads';
 
 type Moment = Readonly<{ manifest: Manifest; head: Head; digests: readonly string[] }>;
 
-const PAGE = 1000;
+const PAGE_EVENTS = 1000;
 const PIN_ROUNDS = 20;
 
 @Injectable()
@@ -66,7 +66,7 @@ export class Backups {
 
   private async *logUpTo(head: Head): AsyncGenerator<readonly ClusterEvent[]> {
     for (let after = 0; after < head.position;) {
-      const page = await this.reads.events({ after, upTo: Math.min(after + PAGE, head.position) });
+      const page = await this.reads.events({ after, upTo: Math.min(after + PAGE_EVENTS, head.position) });
       const last = page.at(-1);
       if (!last || (last.position === head.position && !isSame(headOf(last), head)))
         throw new Error('the log has lost events since the backup began');

@@ -7,7 +7,7 @@ import { canonicalJson, type Command, type Entities, idOf, type Kind } from '#li
 import type { Caller } from './access/caller';
 import { authorizeCommand } from './access/authenticate';
 import { confinementOf } from './access/caller';
-import { ApiProblem } from './http/problems';
+import { ApiProblem, invalid } from './http/problems';
 import type { Exchange } from './http/serve';
 import { Reads } from './reads';
 import { hashOf } from './secrets';
@@ -77,7 +77,7 @@ export function retryOf({ request: { caller, headers } }: Exchange, asked: objec
   const key = headers[HEADERS.idempotencyKey];
   if (key === undefined) return undefined;
   if (key.length === 0 || key.length > 255) {
-    throw new ApiProblem('invalid', 'Idempotency-Key: must be 1 to 255 characters', 'Idempotency-Key');
+    throw invalid('Idempotency-Key', 'must be 1 to 255 characters');
   }
   const fields = Object.entries(asked).filter(([field]) => !MINTED_FIELDS.has(field));
   // A command names its project, and a later project may have that name.

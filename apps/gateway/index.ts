@@ -88,6 +88,23 @@ const controllers = [
   UsageController,
 ];
 
+const injectables = [
+  Backups,
+  Captures,
+  Changes,
+  ClusterGauges,
+  ImageMaker,
+  InstanceWaits,
+  Jobs,
+  LiveEvents,
+  LivenessBoard,
+  NatsLogins,
+  Reads,
+  Statements,
+  Times,
+  Views,
+];
+
 export async function startGateway(
   platform: Platform,
   options: GatewayOptions,
@@ -95,12 +112,9 @@ export async function startGateway(
   const logger = platform.logger.child({ service: 'gateway' });
   const providers = [
     provide(platform),
-    Backups,
-    ClusterGauges,
-    NatsLogins,
     provide(await Blobs.open(options.blobsDir, platform.replica, logger)),
     { provide: GATEWAY_OPTIONS, useValue: options },
-    ...[Captures, Changes, ImageMaker, InstanceWaits, Jobs, LiveEvents, LivenessBoard, Reads, Statements, Times, Views],
+    ...injectables,
   ];
   const app = await NestFactory.create<NestFastifyApplication>(
     moduleOf({ controllers, providers }),
@@ -130,7 +144,7 @@ function urlOf({ address, port }: AddressInfo, { advertise, tls }: GatewayOption
   return `${tls ? 'https' : 'http'}://${formatAddress({ host: advertise ?? own, port })}`;
 }
 
-function cannotListen({ host, port }: ListenAddress, error: unknown): Failure {
+function cannotListen(listen: ListenAddress, error: unknown): Failure {
   const cause = codeOf(error) === 'EADDRINUSE' ? 'the port is in use. Choose another, or 0 for any' : messageOf(error);
-  return new Failure(`Cannot listen on ${host}:${port}: ${cause}.`);
+  return new Failure(`Cannot listen on ${formatAddress(listen)}: ${cause}.`);
 }

@@ -42,7 +42,7 @@ export class LivenessBoard {
     return this.monitorIsHeard && Object.hasOwn(fences, host) ? (fences[host] ?? null) : null;
   }
 
-  /** With no monitor to vouch for them, all reports are. */
+  /** With no monitor to vouch for them, all reports count as overdue. */
   isOverdue(host: string): boolean {
     return this.overdue.has(host) || !this.monitorIsHeard;
   }

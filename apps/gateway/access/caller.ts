@@ -5,7 +5,7 @@ export type Caller = Readonly<{
   /** The user or the host. */
   name: string;
   role: CallerRole;
-  /** The cluster's own admin token and hosts' tokens are none of these. */
+  /** Absent for the cluster's own admin token and for a host's, which are not entities of the log. */
   token?: Token;
   project?: Project;
 }>;

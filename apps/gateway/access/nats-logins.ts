@@ -20,7 +20,7 @@ import {
 import { messageOf, pause } from '#libs/runtime';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
 
-/** `key` is for the log, and then one of the two signs it. */
+/** A login that is not yet signed. Its `key` goes into the log first, so that it can always be revoked. */
 export type Offer = Readonly<{
   key: string;
   forHost: (name: string) => Promise<NatsAccess>;

@@ -63,6 +63,12 @@ export class Lease {
     await this.renew();
   }
 
+  async keepBytes(bytes: Buffer, digest: string): Promise<void> {
+    const draft = this.draft();
+    await writeFile(draft, bytes, { mode: 0o600 });
+    await this.keep(draft, digest);
+  }
+
   /** No sweep takes the blob from now on, if the log names it at some moment after this. */
   async pin(digest: string, owner = this.owner): Promise<void> {
     const hex = hexOf(digest);

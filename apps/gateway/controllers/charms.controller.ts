@@ -1,5 +1,3 @@
-import { writeFile } from 'node:fs/promises';
-import type { Readable } from 'node:stream';
 import { Controller } from '@nestjs/common';
 import { MAX_ARCHIVE_BYTES, readCharm, TooLarge } from '#libs/charm';
 import { type CharmList, type CharmView, routes } from '#libs/contract';
@@ -7,23 +5,12 @@ import { type Command, findCharm } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import { Blobs, noSpace } from '../blobs/blobs';
 import { Changes } from '../changes';
-import { bodyChunks } from '../http/chunks';
+import { wholeBody } from '../http/chunks';
 import { ApiProblem, orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { pageOf } from '../paging';
 import { Reads } from '../reads';
 import { charmView } from '../views/service';
-
-async function receive(body: Readable | undefined): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let sizeBytes = 0;
-  for await (const chunk of bodyChunks(body)) {
-    sizeBytes += chunk.length;
-    if (sizeBytes > MAX_ARCHIVE_BYTES) throw new TooLarge();
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
 
 function blameBody(error: unknown): never {
   if (!(error instanceof Failure)) throw error;
@@ -41,12 +28,11 @@ export class CharmsController {
   @Serve(routes.uploadCharm)
   async upload(@In() input: Input<typeof routes.uploadCharm>): Promise<CharmView> {
     const project = this.reads.project(input.query);
-    const { content, revision, tar } = await receive(input.body).then(readCharm).catch(blameBody);
+    const upload = wholeBody(input.body, MAX_ARCHIVE_BYTES, () => new TooLarge());
+    const { content, revision, tar } = await upload.then(readCharm).catch(blameBody);
     return this.blobs.withLease('upload', async (lease) => {
       if (tar.length > (await lease.roomBytes())) throw noSpace();
-      const draft = lease.draft();
-      await writeFile(draft, tar, { mode: 0o600 });
-      await lease.keep(draft, content.digest);
+      await lease.keepBytes(tar, content.digest);
       return this.send(input, { type: 'StoreCharm', project, content, revision });
     });
   }

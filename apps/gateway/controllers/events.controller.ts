@@ -8,7 +8,7 @@ import { generationAt, streamOf } from '#libs/domain';
 import { PACKAGE_ROOT } from '#libs/runtime';
 import { reachOf, seemsAhead, type Selection, selectionOf, startOf } from '../events/cursor';
 import { LiveEvents } from '../events/live';
-import { ApiProblem } from '../http/problems';
+import { invalid } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { DEFAULT_LIMIT } from '../paging';
 import { patiently, Reads } from '../reads';
@@ -17,7 +17,7 @@ const SCHEMA_FILE = join(PACKAGE_ROOT, 'docs', 'events.schema.json');
 
 function lastEventId({ request }: Exchange): number | undefined {
   const given = String(request.headers['last-event-id'] ?? '');
-  if (!/^\d{0,15}$/.test(given)) throw new ApiProblem('invalid', 'Last-Event-ID: must be a position', 'Last-Event-ID');
+  if (!/^\d{0,15}$/.test(given)) throw invalid('Last-Event-ID', 'must be a position');
   return given === '' ? undefined : Number(given);
 }
 

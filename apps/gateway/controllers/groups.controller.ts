@@ -27,7 +27,7 @@ import {
 import { authorizeCommand } from '../access/authenticate';
 import { maySeeSecrets } from '../access/caller';
 import { Changes } from '../changes';
-import { ApiProblem, orThrow } from '../http/problems';
+import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { pageOf } from '../paging';
 import { Times } from '../past/times';
@@ -113,7 +113,7 @@ export class GroupsController {
     const { cluster } = this.reads;
     const known = cluster.groups.get(input.ref)?.name ?? input.ref;
     if (name !== undefined && name.toLowerCase() !== known.toLowerCase())
-      throw new ApiProblem('invalid', `name: is "${name}", and the group is "${known}"`, 'name');
+      throw invalid('name', `is "${name}", and the group is "${known}"`);
     if (input.query.pretend) {
       authorizeCommand(input.request.caller, cluster, command);
       const { group, plan } = orThrow(

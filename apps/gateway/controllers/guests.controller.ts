@@ -2,15 +2,13 @@ import assert from 'node:assert';
 import { Controller } from '@nestjs/common';
 import type { ZodType } from 'zod';
 import { jsonBytes, MAX_MESSAGE_BYTES, Platform } from '#libs/bus';
-import { type ExecView, type MonitorView, routes } from '#libs/contract';
+import { DEFAULT_WAIT_SECONDS, type ExecView, type MonitorView, routes } from '#libs/contract';
 import { answerSchemas, type Call } from '#libs/control';
 import { rootDiskOf, wrongState } from '#libs/domain';
 import { Changes } from '../changes';
-import { ApiProblem, orThrow } from '../http/problems';
+import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { Reads } from '../reads';
-
-const DEFAULT_EXEC_SECONDS = 60;
 
 /** How long a host may take, beyond the work that it was asked to do. */
 const ANSWER_MS = 5000;
@@ -34,7 +32,7 @@ export class GuestsController {
         ? instance.run
         : wrongState(instance, 'exec', 'running'),
     );
-    const { command, timeoutSeconds = DEFAULT_EXEC_SECONDS } = input.body;
+    const { command, timeoutSeconds = DEFAULT_WAIT_SECONDS } = input.body;
     const call: Call = { call: 'exec', run: run.id, command: [...command], timeoutMs: timeoutSeconds * 1000 };
     if (jsonBytes(call) > MAX_MESSAGE_BYTES) throw new ApiProblem('too-large', 'command: is over 1 MiB', 'command');
     const result = await this.ask(run.host, call, answerSchemas.exec, call.timeoutMs);
@@ -45,8 +43,7 @@ export class GuestsController {
   @Serve(routes.monitor)
   async monitor(@In() input: Input<typeof routes.monitor>): Promise<MonitorView> {
     const { execute = input.body.command, arguments: args = {} } = input.body;
-    if (execute === undefined)
-      throw new ApiProblem('invalid', 'execute: is needed, and must be a QMP command', 'execute');
+    if (execute === undefined) throw invalid('execute', 'is needed, and must be a QMP command');
     const command = { type: 'NoteMonitorCall', ...this.reads.instanceRef(input), execute, arguments: args } as const;
     const { run } = (await this.changes.submit('instance', input, { command, actor: input.request.caller.name }))
       .entity;

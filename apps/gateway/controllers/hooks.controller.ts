@@ -1,13 +1,13 @@
 // What is too large or too secret for orders and heartbeats: a hook's context, and its output.
-import { createHash } from 'node:crypto';
-import { writeFile } from 'node:fs/promises';
+import { hash } from 'node:crypto';
 import { Controller, StreamableFile } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type HookOutputView, routes } from '#libs/contract';
 import { type Hook, hookContextOf, hostsOf, MAX_HOOK_OUTPUT_BYTES, type Unit } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
-import { bodyChunks } from '../http/chunks';
-import { ApiProblem } from '../http/problems';
+import { digestOf } from '../blobs/folder';
+import { wholeBody } from '../http/chunks';
+import { ApiProblem, bodyOver } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 
 @Controller()
@@ -27,21 +27,9 @@ export class HooksController {
   @Serve(routes.uploadHookOutput)
   async output(@In() input: Input<typeof routes.uploadHookOutput>): Promise<HookOutputView> {
     await this.find(input);
-    const chunks: Buffer[] = [];
-    let sizeBytes = 0;
-    for await (const chunk of bodyChunks(input.body)) {
-      sizeBytes += chunk.length;
-      if (sizeBytes > MAX_HOOK_OUTPUT_BYTES)
-        throw new ApiProblem('too-large', `body: is over ${MAX_HOOK_OUTPUT_BYTES} bytes`, 'body');
-      chunks.push(chunk);
-    }
-    const bytes = Buffer.concat(chunks);
-    const digest = `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
-    await this.blobs.keepAWhile(async (lease) => {
-      const draft = lease.draft();
-      await writeFile(draft, bytes, { mode: 0o600 });
-      await lease.keep(draft, digest);
-    });
+    const bytes = await wholeBody(input.body, MAX_HOOK_OUTPUT_BYTES, () => bodyOver(MAX_HOOK_OUTPUT_BYTES));
+    const digest = digestOf(hash('sha256', bytes));
+    await this.blobs.keepAWhile((lease) => lease.keepBytes(bytes, digest));
     return { digest };
   }
 

@@ -5,7 +5,7 @@ import { type Command, findUsableImage, isName } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
 import { Changes } from '../changes';
 import { bodyChunks } from '../http/chunks';
-import { ApiProblem, orThrow } from '../http/problems';
+import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { Captures } from '../images/captures';
 import { ImageMaker } from '../images/image-maker';
@@ -50,7 +50,7 @@ export class ImagesController {
   upload(@In() input: Input<typeof routes.uploadImage>): Promise<ImageView> {
     const { ref: name, query } = input;
     const project = this.reads.project(query);
-    if (!isName(name)) throw new ApiProblem('invalid', 'name: must be 1 to 63 letters, digits, "-" and "."', 'name');
+    if (!isName(name)) throw invalid('name', 'must be 1 to 63 letters, digits, "-" and "."');
     const expected = { format: query.format, checksum: query.checksum, maxBytes: MAX_IMAGE_BYTES };
     return this.blobs.withLease('upload', async (lease) => {
       const content = await takeIn(lease, { ...uploadOf(input), field: 'body', ...expected });

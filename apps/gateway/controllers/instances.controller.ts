@@ -1,6 +1,7 @@
 import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import {
+  DEFAULT_WAIT_SECONDS,
   type Explanation,
   instanceActionRoute,
   instanceActions,
@@ -10,9 +11,10 @@ import {
   type InventoryView,
   routes,
 } from '#libs/contract';
-import { type Command, explainPlacement, findHost, type Instance, type InstanceRef, type Labels } from '#libs/domain';
+import { type Command, explainPlacement, findHost, type Instance, type InstanceRef } from '#libs/domain';
+import { parsePair } from '#libs/notation';
 import { Changes } from '../changes';
-import { ApiProblem, orThrow } from '../http/problems';
+import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { actionOf, type Exchange, hangUpSignal, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { InstanceWaits } from '../instance-waits';
 import { DEFAULT_LIMIT, pageOf } from '../paging';
@@ -20,12 +22,6 @@ import { type Outlook, Times } from '../past/times';
 import { Reads } from '../reads';
 import { inventoryView } from '../views/inventory';
 import { Views } from '../views/views';
-
-const DEFAULT_WAIT_SECONDS = 60;
-
-const parseLabel = (text: string): Labels => ({
-  [text.slice(0, text.indexOf('='))]: text.slice(text.indexOf('=') + 1),
-});
 
 @Controller()
 export class InstancesController {
@@ -60,7 +56,7 @@ export class InstancesController {
   @Serve(routes.getInstance)
   async show(@In() input: Input<typeof routes.getInstance>): Promise<InstanceView> {
     const { wait, timeout = DEFAULT_WAIT_SECONDS } = input.query;
-    if (wait && input.query.at !== undefined) throw new ApiProblem('invalid', 'wait: the past does not change', 'wait');
+    if (wait && input.query.at !== undefined) throw invalid('wait', 'the past does not change');
     const ref = this.reads.instanceRef(input);
     if (!wait)
       return this.times.answer(input, async ({ cluster, views }) =>
@@ -101,8 +97,8 @@ export class InstancesController {
     const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
     const group =
       query.group === undefined ? undefined : (cluster.groups.matching(query.group, project)[0]?.name ?? query.group);
-    const labels = (query.label ?? []).map(parseLabel);
-    const wanted = labels.flatMap((label) => Object.entries(label));
+    const wanted = (query.label ?? []).map(parsePair);
+    const labels = wanted.map(([key, value]) => ({ [key]: value }));
     const candidates =
       state === 'destroyed'
         ? await this.reads.destroyedInstances({

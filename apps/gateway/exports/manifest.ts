@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { CreateInstanceRequest } from '#libs/contract';
 import { InvalidField, parseBody } from '#libs/contract/shapes';
 import type { InstanceRequest } from '#libs/domain';
-import { ApiProblem } from '../http/problems';
+import { type ApiProblem, invalid } from '../http/problems';
 
 export const MANIFEST_ENTRY = 'manifest.json';
 export const MAX_MANIFEST_BYTES = 2 ** 20;
@@ -25,7 +25,7 @@ export type Manifest = Readonly<{ request: InstanceRequest; disks: readonly Mani
 
 export const entryOf = ({ name }: Pick<ManifestDisk, 'name'>): string => `disks/${name}.qcow2`;
 
-export const badExport = (fault: string): ApiProblem => new ApiProblem('invalid', `body: ${fault}`, 'body');
+export const badExport = (fault: string): ApiProblem => invalid('body', fault);
 
 export const notAnExport = (why: string): ApiProblem => badExport(`is not an exported instance: ${why}`);
 

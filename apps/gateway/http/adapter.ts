@@ -1,6 +1,6 @@
 // All that happens to a request before its controller: who is asking, how fresh the answer must be, and its body.
 import { FastifyAdapter } from '@nestjs/platform-fastify';
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { allRoutes, HEADERS, type Route } from '#libs/contract';
 import type { Replica } from '#libs/event-log';
 import { authenticate, authorize } from '../access/authenticate';
@@ -10,7 +10,7 @@ import type { GatewayOptions } from '../options';
 import { hashOf } from '../secrets';
 import { Admission, HANDSHAKE_TIMEOUT_MS, HEADER_LIMITS, MAX_CONNECTIONS } from './admission';
 import { readJsonBody } from './json-body';
-import { ApiProblem, MAX_BODY_BYTES, noSuchRoute, sendProblem } from './problems';
+import { ApiProblem, invalid, MAX_BODY_BYTES, noSuchRoute, sendProblem } from './problems';
 import { routeUpgrades, WebSocketAwareRequest } from './websocket';
 
 declare module 'fastify' {
@@ -52,10 +52,14 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
       sendProblem(reply, new ApiProblem('invalid', error.message)),
   });
   const fastify = adapter.getInstance();
-  const adminHash = hashOf(adminToken);
-
   routeUpgrades(fastify.server);
   fastify.server.maxConnections = MAX_CONNECTIONS;
+  screenRequests(fastify, replica, hashOf(adminToken));
+  parseBodies(fastify);
+  return adapter;
+}
+
+function screenRequests(fastify: FastifyInstance, replica: Replica, adminHash: string): void {
   const admission = new Admission();
   const open = new OpenRequests(replica);
   fastify.addHook('onClose', (_instance, done) => {
@@ -66,7 +70,7 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
   fastify.addHook('onRequest', async (request, reply) => {
     const route = routeOf(request);
     if (!(request.routeOptions.url ?? request.url).startsWith('/v1/') && (!route || route.access === 'anyone')) return;
-    const admit = (): Caller | undefined => {
+    const identify = (): Caller | undefined => {
       if (route?.access === 'anyone') return undefined;
       const caller = authenticate(request, adminHash, replica.cluster);
       if (!route) throw noSuchRoute(request.method, request.url);
@@ -75,10 +79,10 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
     };
     // A token may be newer than this gateway's replica, or have been revoked, in what the caller asks it to wait for.
     await awaitPosition(request, replica, admission).catch((error: unknown) => {
-      admit();
+      identify();
       throw error;
     });
-    const caller = admit();
+    const caller = identify();
     if (caller) request.caller = caller;
     admission.admit({ request, reply }, caller, route);
     // A change ends soon by itself, and may be the very one that revokes its token.
@@ -87,20 +91,20 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
     // The route says what its body is. People forget the header, and curl then claims to send a form.
     request.headers['content-type'] = route?.body === 'bytes' ? 'application/octet-stream' : 'application/json';
   });
+}
 
+function parseBodies(fastify: FastifyInstance): void {
   fastify.removeAllContentTypeParsers();
   fastify.addContentTypeParser('application/octet-stream', (_request, stream, done) => done(null, stream));
   fastify.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_request, bytes: Buffer, done) => {
     const { problem = null, body } = readJsonBody(bytes);
     done(problem, body);
   });
-  return adapter;
 }
 
 async function awaitPosition(request: FastifyRequest, replica: Replica, admission: Admission): Promise<void> {
   const asked = String(request.headers[HEADERS.minPosition] ?? 0);
-  if (!/^\d{1,15}$/.test(asked))
-    throw new ApiProblem('invalid', 'Drover-Min-Position: must be a position', 'Drover-Min-Position');
+  if (!/^\d{1,15}$/.test(asked)) throw invalid('Drover-Min-Position', 'must be a position');
   const wanted = Math.max(1, Number(asked));
   if (replica.cluster.position >= wanted) return;
   if (await admission.during(request, () => replica.reach(wanted, CATCH_UP_MS))) return;

@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import { ApiProblem } from './problems';
+import { invalid } from './problems';
 
 /** A transfer may be of any size, so it is silence that has a limit. */
 export const SILENCE_MS = 60_000;
@@ -21,7 +21,7 @@ export async function* chunksOf(stream: Readable, field: string): AsyncGenerator
       silence = watch();
     }
   } catch {
-    throw new ApiProblem('invalid', `${field}: ${cause}`, field);
+    throw invalid(field, cause);
   } finally {
     clearTimeout(silence);
   }
@@ -34,4 +34,15 @@ export async function* bodyChunks(body: Readable | undefined): AsyncGenerator<Bu
   } finally {
     body?.resume();
   }
+}
+
+export async function wholeBody(body: Readable | undefined, maxBytes: number, tooLarge: () => Error): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let sizeBytes = 0;
+  for await (const chunk of bodyChunks(body)) {
+    sizeBytes += chunk.length;
+    if (sizeBytes > maxBytes) throw tooLarge();
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }

@@ -1,7 +1,7 @@
 import { messageOf } from '#libs/runtime';
-import { ApiProblem } from './problems';
+import { type ApiProblem, invalid } from './problems';
 
-export const MAX_JSON_DEPTH = 64;
+const MAX_JSON_DEPTH = 64;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -19,12 +19,11 @@ function isTooDeep(text: string): boolean {
 
 /** Gives the problem, and does not throw it. Depth is checked before anything is built. */
 export function readJsonBody(bytes: Buffer): Readonly<{ body?: unknown; problem?: ApiProblem }> {
-  const invalid = (cause: string): ApiProblem => new ApiProblem('invalid', `body: ${cause}`, 'body');
   try {
     const text = utf8.decode(bytes);
-    if (isTooDeep(text)) return { problem: invalid(`is nested more than ${MAX_JSON_DEPTH} deep`) };
+    if (isTooDeep(text)) return { problem: invalid('body', `is nested more than ${MAX_JSON_DEPTH} deep`) };
     return bytes.length === 0 ? {} : { body: JSON.parse(text) };
   } catch (error) {
-    return { problem: invalid(`is not JSON in UTF-8 (${messageOf(error).toWellFormed()})`) };
+    return { problem: invalid('body', `is not JSON in UTF-8 (${messageOf(error).toWellFormed()})`) };
   }
 }

@@ -20,6 +20,12 @@ export class ApiProblem extends Error {
   }
 }
 
+export const invalid = (field: string, fault: string): ApiProblem =>
+  new ApiProblem('invalid', `${field}: ${fault}`, field);
+
+export const bodyOver = (maxBytes: number): ApiProblem =>
+  new ApiProblem('too-large', `body: is over ${maxBytes} bytes`, 'body');
+
 export function orThrow<T extends object>(result: T | Refused): T {
   if (isRefused(result)) throw new ApiProblem(result.refusal.code, result.refusal.detail, result.refusal.field);
   return result;
@@ -46,7 +52,7 @@ function explain(error: unknown, { method, url }: FastifyRequest): ApiProblem | 
   if (error instanceof DatabaseError) return new ApiProblem('unavailable', 'Postgres cannot be read just now');
   if (!(error instanceof HttpException) || error.getStatus() >= 500) return undefined;
   if (error.getStatus() === 404) return noSuchRoute(method, url);
-  if (error.getStatus() === 413) return new ApiProblem('too-large', `body: is over ${MAX_BODY_BYTES} bytes`, 'body');
+  if (error.getStatus() === 413) return bodyOver(MAX_BODY_BYTES);
   return new ApiProblem('invalid', error.message);
 }
 

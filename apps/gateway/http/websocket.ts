@@ -2,7 +2,7 @@
 import { IncomingMessage, type Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { type ServerOptions, type WebSocket, WebSocketServer } from 'ws';
-import { ApiProblem } from './problems';
+import { invalid } from './problems';
 import type { Exchange } from './serve';
 
 /** A browser cannot set headers. It offers this subprotocol, and its token in base64url as a second one. */
@@ -65,11 +65,7 @@ const handshakes = new WebSocketServer(options);
 
 export function requireWebSocket({ request: { raw } }: Exchange): void {
   if (raw instanceof WebSocketAwareRequest && raw.upgrade) return;
-  throw new ApiProblem(
-    'invalid',
-    'Upgrade: this route speaks WebSocket alone, so it needs a client for that',
-    'Upgrade',
-  );
+  throw invalid('Upgrade', 'this route speaks WebSocket alone, so it needs a client for that');
 }
 
 /** Takes the connection from the router. `use` is not called if the handshake is malformed. */

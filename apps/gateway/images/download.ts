@@ -3,12 +3,12 @@ import { get as getHttp, type IncomingMessage } from 'node:http';
 import { get as getHttps } from 'node:https';
 import { codeOf } from '#libs/runtime';
 import { SILENCE_MS } from '../http/chunks';
-import { ApiProblem } from '../http/problems';
+import { ApiProblem, invalid } from '../http/problems';
 
 const MAX_REDIRECTS = 5;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 
-const badUrl = (fault: string): ApiProblem => new ApiProblem('invalid', `url: ${fault}`, 'url');
+const badUrl = (fault: string): ApiProblem => invalid('url', fault);
 
 function parseUrl(text: string, base?: URL): URL | undefined {
   const url = URL.canParse(text, base?.href) ? new URL(text, base) : undefined;

@@ -8,7 +8,7 @@ import { Blobs } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
 import { Changes, retryOf } from '../changes';
 import { chunksOf } from '../http/chunks';
-import { ApiProblem } from '../http/problems';
+import { ApiProblem, invalid } from '../http/problems';
 import { hangUpSignal, type Input } from '../http/serve';
 import { Reads } from '../reads';
 import { Captures } from './captures';
@@ -16,8 +16,6 @@ import { download } from './download';
 import { MAX_IMAGE_BYTES, takeIn } from './intake';
 
 type Origin = Readonly<{ instance: string } | { url: string; checksum: string; format: CreateImageRequest['format'] }>;
-
-const invalid = (field: string, fault: string): ApiProblem => new ApiProblem('invalid', `${field}: ${fault}`, field);
 
 function originOf({ url, checksum, format, instance }: CreateImageRequest): Origin {
   if (instance !== undefined) {

@@ -13,7 +13,7 @@ import {
   streamOf,
 } from '#libs/domain';
 import { lastDestroyed, readBackground, readCompanions } from '#libs/event-log';
-import { ApiProblem } from '../http/problems';
+import { ApiProblem, invalid } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { DEFAULT_LIMIT, pageOf } from '../paging';
 import { patiently, Reads } from '../reads';
@@ -53,7 +53,7 @@ export class PastController {
     const from = await this.times.find(query.from, 'from', now);
     const to = await this.times.find(query.to ?? 'now', 'to', now);
     if (from.at.position > to.at.position || (areTimes && from.at.time > to.at.time))
-      throw new ApiProblem('invalid', 'from: is later than to', 'from');
+      throw invalid('from', 'is later than to');
     // The earlier is made from the later, at the cost of what differs.
     const later = await this.times.visit(to.head, input);
     const candidates = candidatesOf(

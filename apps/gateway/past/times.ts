@@ -4,7 +4,7 @@ import { type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
 import { Cluster, type Head } from '#libs/domain';
 import { headAtPosition, headAtTime, PastClusters } from '#libs/event-log';
 import { confinementOf } from '../access/caller';
-import { ApiProblem } from '../http/problems';
+import { ApiProblem, invalid } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
 import { NOTHING_HEARD } from '../liveness-board';
 import { patiently, Reads } from '../reads';
@@ -62,7 +62,7 @@ export class Times {
   async find(text: string, field: string, now = Date.now()): Promise<Moment> {
     const { database, replica } = this.platform;
     const point = readPoint(text, now);
-    if (!point) throw new ApiProblem('invalid', `${field}: must be ${POINT_FORMS}`, field);
+    if (!point) throw invalid(field, `must be ${POINT_FORMS}`);
     if ('ms' in point) {
       const present = replica.cluster.head;
       // The log's clock never goes backward, so it may be ahead of this one.
@@ -71,11 +71,7 @@ export class Times {
       return { head, at: { position: head.position, time: isoTime(ms) } };
     }
     if (!(await replica.reach(point.position, CATCH_UP_MS)))
-      throw new ApiProblem(
-        'invalid',
-        `${field}: is past the end of the log, which is at ${replica.cluster.position}`,
-        field,
-      );
+      throw invalid(field, `is past the end of the log, which is at ${replica.cluster.position}`);
     const head = await patiently(headAtPosition(database, point.position));
     return {
       head,
@@ -87,10 +83,10 @@ export class Times {
     if (head.position < (confinementOf(exchange.request.caller)?.serial ?? 0)) return outlookOf(new Cluster());
     if (this.waiting >= MAX_WAITING)
       throw new ApiProblem('too-many-requests', `${MAX_WAITING} questions about the past are waiting already`);
-    const hungUp = hangUpSignal(exchange);
+    const hangUp = hangUpSignal(exchange);
     this.waiting += 1;
     try {
-      return outlookOf(await this.reads.onceProjected(() => this.past.at(head, hungUp)));
+      return outlookOf(await this.reads.onceProjected(() => this.past.at(head, hangUp)));
     } finally {
       this.waiting -= 1;
     }

@@ -13,8 +13,9 @@ import {
   type Term,
   writeDecimal,
 } from '#libs/domain';
+import { isoTime } from '../views/plain';
 import { csvOf, type FindLabels } from './csv';
-import { isoOf, monthStart } from './period';
+import { monthStart } from './period';
 import type { Statement } from './statements';
 
 const QUANTITY_PLACES = 12;
@@ -34,7 +35,7 @@ const SKUS = [
 type Sku = (typeof SKUS)[number];
 
 /** The format has no fractions of a second, so a charge's period is widened to whole ones. */
-const timeOf = (ms: number, round = Math.floor): string => isoOf(round(ms / 1000) * 1000).replace('.000', '');
+const timeOf = (ms: number, round = Math.floor): string => isoTime(round(ms / 1000) * 1000).replace('.000', '');
 
 const datesOf = ({ from, to }: Term): Readonly<Record<'month' | 'nextMonth' | 'from' | 'to', string>> => ({
   month: timeOf(monthStart(from)),

@@ -8,7 +8,8 @@ import {
   writeCost,
   writeSeconds,
 } from '#libs/domain';
-import { isoOf, type Period, stepsOf } from './period';
+import { isoTime } from '../views/plain';
+import { type Period, stepsOf } from './period';
 import type { Statement } from './statements';
 
 /** The members of an object, without its braces. */
@@ -22,7 +23,7 @@ const item = ({ key, instance }: StatementLine, charge: Charge): string =>
   `{${members({ key, ...instance })},${amounts(charge)}}`;
 
 const heading = ({ from, to }: Period, more: object, total: Charge): string =>
-  `${members({ from: isoOf(from), to: isoOf(to), ...more })},"total":{${amounts(total)}}`;
+  `${members({ from: isoTime(from), to: isoTime(to), ...more })},"total":{${amounts(total)}}`;
 
 export async function* usageJson(statement: Statement, currency: string, limit = Infinity): AsyncGenerator<string> {
   let text = `{${heading(statement, { final: statement.final, currency }, sumOfCharges(statement.totals))},"items":[`;

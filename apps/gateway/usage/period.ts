@@ -1,14 +1,13 @@
 // What period a query means, and where it is cut. Months are those of UTC.
 import { DAY_MS, MAX_USAGE_STEPS, readMoment, readSpan } from '#libs/contract';
-import { ApiProblem } from '../http/problems';
+import { invalid } from '../http/problems';
+import { isoTime } from '../views/plain';
 
 export type Period = Readonly<{ from: number; to: number }>;
 
 const MINUTE_MS = 60_000;
 const ROUND_STEPS_MS = [1000, 5000, 15_000, ...[1, 2, 5, 15, 30, 60, 180, 360, 720].map((n) => n * MINUTE_MS), DAY_MS];
 const USUAL_STEPS = 62;
-
-export const isoOf = (ms: number): string => new Date(ms).toISOString();
 
 /** `later` counts months on from the one that has `ms` in it. */
 export function monthStart(ms: number, later = 0): number {
@@ -22,7 +21,7 @@ export function periodOf(query: Readonly<{ from?: string; to?: string }>, now: n
   const from = readMoment(query.from ?? '', now) ?? monthStart(to - 1);
   if (from <= to) return { from, to };
   const end = query.to === undefined ? 'now' : 'the end of the period';
-  throw new ApiProblem('invalid', `from: ${isoOf(from)} is later than ${end}, ${isoOf(to)}`, 'from');
+  throw invalid('from', `${isoTime(from)} is later than ${end}, ${isoTime(to)}`);
 }
 
 export function monthStartsIn({ from, to }: Period): number[] {
@@ -37,7 +36,7 @@ export function stepMsOf({ from, to }: Period, asked: string | undefined): numbe
   const stepMs = readSpan(asked ?? '') ?? round;
   const count = Math.ceil((to - from) / stepMs);
   if (count <= MAX_USAGE_STEPS) return stepMs;
-  throw new ApiProblem('invalid', `step: gives ${count} steps, and ${MAX_USAGE_STEPS} is the most`, 'step');
+  throw invalid('step', `gives ${count} steps, and ${MAX_USAGE_STEPS} is the most`);
 }
 
 export const stepsOf = ({ from, to }: Period, stepMs: number): Period[] =>

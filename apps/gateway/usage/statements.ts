@@ -22,7 +22,7 @@ import { type Period, periodOf } from './period';
 const PATIENCE_MS = 7000;
 const CLOSE_MS = 4000;
 const POLL_MS = 40;
-const PAGE = 2000;
+const PAGE_LINES = 2000;
 
 export type Request = Readonly<{
   period: Period;
@@ -80,7 +80,7 @@ export class Statements {
 
     const pageOf = async (source: UsageBook, last: number): Promise<StatementLine[]> => {
       const excerpts = await source.excerpts(
-        { kind: 'instance', project, after: last, limit: PAGE },
+        { kind: 'instance', project, after: last, limit: PAGE_LINES },
         boundariesOf(terms),
       );
       return excerpts.map((excerpt) => statementLine(excerpt, terms));
@@ -129,7 +129,7 @@ async function* pagesFrom(
 ): AsyncGenerator<readonly StatementLine[]> {
   for (let page = first; ;) {
     yield page;
-    const last = page[PAGE - 1];
+    const last = page[PAGE_LINES - 1];
     if (!last) return;
     page = await more(last.serial);
   }

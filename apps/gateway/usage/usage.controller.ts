@@ -8,10 +8,11 @@ import { confinementOf } from '../access/caller';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { patiently, Reads } from '../reads';
+import { isoTime } from '../views/plain';
 import { type FindLabels, usageCsv } from './csv';
 import { usageFocus } from './focus';
 import { seriesJson, usageJson } from './json';
-import { isoOf, monthStartsIn, stepMsOf, stepsOf } from './period';
+import { monthStartsIn, stepMsOf, stepsOf } from './period';
 import { type Request, type Statement, Statements } from './statements';
 
 const JSON_TYPE = 'application/json; charset=utf-8';
@@ -78,7 +79,7 @@ export class UsageController {
     const [first, second] = currenciesOf(terms, totals);
     if (!first) return (terms.at(-1) ?? this.reads.cluster.settings).prices.currency;
     if (!second) return first[0];
-    const cause = `this period has costs in ${first[0]} and, from ${isoOf(second[1])}, in ${second[0]}`;
+    const cause = `this period has costs in ${first[0]} and, from ${isoTime(second[1])}, in ${second[0]}`;
     throw new ApiProblem('conflict', `${cause}; end it or start it there, or ask for the format focus`);
   }
 }
