@@ -2,7 +2,7 @@ import { type ReactNode, useRef, useState } from 'react';
 import { type BrowserClient, newestEvents } from '#libs/client/browser';
 import { type EventPage, type EventView, routes } from '#libs/contract';
 import { detailsOf, nameIn, shortType } from '#libs/notation';
-import { type Read, useCall, useRead } from '../live/reads';
+import { findMoment, type Read, useCall, useRead } from '../live/reads';
 import { CloseButton, Dialog } from '../parts/dialog';
 import { ChoiceFilter } from '../parts/filters';
 import { InstanceLink } from '../parts/links';
@@ -11,7 +11,6 @@ import { Empty, Loaded, Output, Page } from '../parts/page';
 import { byId, type Column, Table } from '../parts/table';
 import { useMay } from '../session/session';
 import { useScope, useSearch } from '../shell/scope';
-import { findMoment } from '../shell/time-slider';
 
 const STEP = 100;
 const SCHEMA_REFRESH_MS = 3_600_000;
@@ -48,8 +47,8 @@ function Log({ events }: Readonly<{ events: readonly EventView[] }>): ReactNode 
   const [opened, setOpened] = useState<EventView>();
   const close = (): void => setOpened(undefined);
   const columns: readonly Column<EventView>[] = [
-    { title: 'Position', cell: ({ id }) => <span className="quiet">{id}</span>, kind: 'minor figure', width: 6 },
-    { title: 'Time', cell: ({ time }) => <Time of={time} />, kind: 'minor', width: 12 },
+    { title: 'Position', cell: ({ id }) => <span className="quiet">{id}</span>, kind: 'minor figure', widthRem: 6 },
+    { title: 'Time', cell: ({ time }) => <Time of={time} />, kind: 'minor', widthRem: 12 },
     {
       title: 'Event',
       cell: (event) => (
@@ -57,10 +56,10 @@ function Log({ events }: Readonly<{ events: readonly EventView[] }>): ReactNode 
           {shortType(event.type)}
         </button>
       ),
-      width: 13,
+      widthRem: 13,
     },
-    { title: 'Subject', cell: (event) => <Subject event={event} />, width: 9 },
-    { title: 'By', cell: ({ actor }) => actor, kind: 'minor', width: 8.5 },
+    { title: 'Subject', cell: (event) => <Subject event={event} />, widthRem: 9 },
+    { title: 'By', cell: ({ actor }) => actor, kind: 'minor', widthRem: 8.5 },
     { title: 'Details', cell: detailsOf, kind: 'minor' },
   ];
   return (

@@ -1,25 +1,13 @@
-import type { ComponentProps, ReactNode } from 'react';
+import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { groupActionRoute, groupActions, type GroupView, routes } from '#libs/contract';
-import { Action } from '../parts/action';
-import { FlagField, TextField, type Values } from '../parts/form';
+import { Action, Verb } from '../parts/action';
+import { FlagField, TextField } from '../parts/form';
 import { counted } from '../parts/marks';
 import { addressOf, useScope } from '../shell/scope';
 
-type VerbProps = Omit<ComponentProps<typeof Action>, 'route' | 'send'> &
-  Readonly<{ group: GroupView; verb: keyof typeof groupActions; body?: (values: Values) => object }>;
-
-function Verb({ group, verb, body, ...rest }: VerbProps): ReactNode {
-  const route = groupActionRoute(verb, groupActions[verb]);
-  const address = addressOf(group);
-  return (
-    <Action
-      route={route}
-      send={(client, values) => client.call(route, { ...address, body: body?.(values) })}
-      {...rest}
-    />
-  );
-}
+const verbOf = (group: GroupView, verb: keyof typeof groupActions) =>
+  ({ route: groupActionRoute(verb, groupActions[verb]), address: addressOf(group) }) as const;
 
 /** The revision is named in the request, so that what is done is what was asked about. */
 export const Rollback = ({
@@ -28,8 +16,7 @@ export const Rollback = ({
   label,
 }: Readonly<{ group: GroupView; to: number; label: string }>): ReactNode => (
   <Verb
-    group={group}
-    verb="rollback"
+    {...verbOf(group, 'rollback')}
     label={label}
     question={`Roll ${group.name} back to revision ${to}?`}
     effect="Members that differ from that revision are replaced in turn."
@@ -47,13 +34,12 @@ export function GroupActions({ group }: Readonly<{ group: GroupView }>): ReactNo
   if (state !== 'kept') return null;
   return (
     <>
-      {isStopped && <Verb group={group} verb="resume" label="Resume" look="primary" />}
-      {isUnderWay && <Verb group={group} verb="pause" label="Pause" />}
+      {isStopped && <Verb {...verbOf(group, 'resume')} label="Resume" look="primary" />}
+      {isUnderWay && <Verb {...verbOf(group, 'pause')} label="Pause" />}
       {origin !== null && <Rollback key={origin} group={group} to={origin} label="Roll back" />}
       {spec.logicalIds === undefined && (
         <Verb
-          group={group}
-          verb="scale"
+          {...verbOf(group, 'scale')}
           label="Scale"
           question={`Scale ${name}`}
           effect="Members beyond the new size are destroyed, with their disks."

@@ -28,14 +28,14 @@ const MEMBER_COLUMNS: readonly Column<InstanceView>[] = [
   {
     title: 'Spec',
     cell: ({ member }) => (member?.outdated ? <span className="tag">outdated</span> : 'current'),
-    width: 7,
+    widthRem: 7,
   },
   {
     title: 'Health',
     cell: ({ member }) =>
       member?.reason ?? <State is={member?.healthy ? toned('good', 'healthy') : toned('busy', 'not healthy')} />,
     kind: 'minor prose',
-    width: 22,
+    widthRem: 22,
   },
 ];
 
@@ -78,7 +78,7 @@ function Revisions({ group }: Readonly<{ group: GroupView }>): ReactNode {
           <Rollback group={group} to={revision} label="Return to this" />
         ),
       kind: 'controls',
-      width: 10,
+      widthRem: 10,
     },
   ];
   return (

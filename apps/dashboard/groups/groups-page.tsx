@@ -19,9 +19,9 @@ const columnsFor = (isOfAll: boolean): readonly (Column<GroupView> | false)[] =>
     order: (group) => groupCondition(group).text,
   },
   { title: 'Healthy', cell: healthOf, kind: 'figure' },
-  { title: 'Revision', cell: ({ revision }) => revision, kind: 'minor figure', width: 7 },
+  { title: 'Revision', cell: ({ revision }) => revision, kind: 'minor figure', widthRem: 7 },
   isOfAll && { title: 'Project', cell: ({ project }) => project, order: ({ project }) => project, kind: 'minor' },
-  { title: 'Waits for', cell: ({ reason }) => reason, kind: 'minor prose', width: 22 },
+  { title: 'Waits for', cell: ({ reason }) => reason, kind: 'minor prose', widthRem: 22 },
 ];
 
 export function GroupsPage(): ReactNode {

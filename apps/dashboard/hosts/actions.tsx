@@ -1,24 +1,13 @@
-import type { ComponentProps, ReactNode } from 'react';
+import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { hostActionRoute, hostActions, type HostView, routes } from '#libs/contract';
-import { Action, useOffers } from '../parts/action';
-import { FlagField, type Values } from '../parts/form';
+import { Action, useOffers, Verb } from '../parts/action';
+import { FlagField } from '../parts/form';
 import { ScopedLink } from '../parts/links';
 import { useScope } from '../shell/scope';
 
-type VerbProps = Omit<ComponentProps<typeof Action>, 'route' | 'send'> &
-  Readonly<{ host: HostView; verb: keyof typeof hostActions; body?: (values: Values) => object }>;
-
-function Verb({ host, verb, body, ...rest }: VerbProps): ReactNode {
-  const route = hostActionRoute(verb, hostActions[verb]);
-  return (
-    <Action
-      route={route}
-      send={(client, values) => client.call(route, { ref: host.id, body: body?.(values) })}
-      {...rest}
-    />
-  );
-}
+const verbOf = ({ id }: HostView, verb: keyof typeof hostActions) =>
+  ({ route: hostActionRoute(verb, hostActions[verb]), address: { ref: id } }) as const;
 
 export function HostActions({ host }: Readonly<{ host: HostView }>): ReactNode {
   const { id, name, state, cordoned, drain, instances } = host;
@@ -31,11 +20,10 @@ export function HostActions({ host }: Readonly<{ host: HostView }>): ReactNode {
           What if this host dies?
         </ScopedLink>
       )}
-      <Verb host={host} verb={cordoned ? 'uncordon' : 'cordon'} label={cordoned ? 'Uncordon' : 'Cordon'} />
+      <Verb {...verbOf(host, cordoned ? 'uncordon' : 'cordon')} label={cordoned ? 'Uncordon' : 'Cordon'} />
       {(drain === null || drain.state === 'blocked') && (
         <Verb
-          host={host}
-          verb="drain"
+          {...verbOf(host, 'drain')}
           label="Drain"
           question={`Drain ${name}?`}
           effect="It is cordoned, and its instances migrate to other hosts."
@@ -50,8 +38,7 @@ export function HostActions({ host }: Readonly<{ host: HostView }>): ReactNode {
       )}
       {(state === 'down' || (state === 'fenced' && instances > 0)) && (
         <Verb
-          host={host}
-          verb="fence"
+          {...verbOf(host, 'fence')}
           label="Fence"
           look="destructive"
           question={`Is ${name} really off?`}

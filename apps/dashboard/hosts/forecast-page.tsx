@@ -22,9 +22,13 @@ const KEYS = [
 type Outcome = (MoveView | StrandedView) & Readonly<{ fate: Condition }>;
 
 const COLUMNS: readonly Column<Outcome>[] = [
-  { title: 'Instance', cell: ({ instance, project }) => <InstanceLink to={{ name: instance, project }} />, width: 12 },
-  { title: 'On', cell: ({ from }) => <HostLink name={from} />, kind: 'minor', width: 10 },
-  { title: 'Outcome', cell: ({ fate }) => <State is={fate} />, kind: 'minor', width: 12 },
+  {
+    title: 'Instance',
+    cell: ({ instance, project }) => <InstanceLink to={{ name: instance, project }} />,
+    widthRem: 12,
+  },
+  { title: 'On', cell: ({ from }) => <HostLink name={from} />, kind: 'minor', widthRem: 10 },
+  { title: 'Outcome', cell: ({ fate }) => <State is={fate} />, kind: 'minor', widthRem: 12 },
   { title: 'Where, or why not', cell: (row) => ('to' in row ? <HostLink name={row.to} /> : row.reason), kind: 'prose' },
 ];
 

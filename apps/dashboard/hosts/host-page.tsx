@@ -19,7 +19,7 @@ const DRAINS = {
 } as const;
 
 const BLOCKED_COLUMNS: readonly Column<BlockedView>[] = [
-  { title: 'Cannot move', cell: ({ instance }) => instance, width: 12 },
+  { title: 'Cannot move', cell: ({ instance }) => instance, widthRem: 12 },
   { title: 'Why', cell: ({ reason }) => reason, kind: 'prose' },
 ];
 

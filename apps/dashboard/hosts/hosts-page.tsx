@@ -2,9 +2,9 @@ import { type ReactNode, useMemo } from 'react';
 import type { HostView } from '#libs/contract';
 import { hostCaveats, hostCondition, HOST_TONES, mebibytes } from '#libs/notation';
 import { useHosts } from '../live/reads';
-import { ChoiceFilter, SearchFilter } from '../parts/filters';
+import { Filtered } from '../parts/filters';
 import { HostLink } from '../parts/links';
-import { count, counted, State, Tags } from '../parts/marks';
+import { count, State, Tags } from '../parts/marks';
 import { Empty, Loaded, Page } from '../parts/page';
 import { matcherOf } from '../parts/search';
 import { byId, type Column, Table } from '../parts/table';
@@ -12,7 +12,7 @@ import { useSearch } from '../shell/scope';
 import { ForecastPage } from './forecast-page';
 import { CoreLoad, coresOf, MemoryLoad } from './load';
 
-const STATE_CHOICES = [['', 'Any state'] as const, ...Object.keys(HOST_TONES).map((state) => [state, state] as const)];
+const HOST_STATES = Object.keys(HOST_TONES);
 
 const COLUMNS: readonly Column<HostView>[] = [
   { title: 'Name', cell: ({ name }) => <HostLink name={name} />, order: ({ name }) => name },
@@ -26,28 +26,28 @@ const COLUMNS: readonly Column<HostView>[] = [
     cell: (host) => count(host.instances),
     order: (host) => host.instances,
     kind: 'figure',
-    width: 7,
+    widthRem: 7,
   },
   {
     title: 'Memory',
     cell: (host) => <MemoryLoad host={host} />,
     order: (host) => host.usedMemoryMiB / (host.memoryMiB || 1),
     kind: 'minor',
-    width: 16,
+    widthRem: 16,
   },
   {
     title: 'Cores',
     cell: (host) => <CoreLoad host={host} />,
     order: (host) => host.usedCores / (coresOf(host) || 1),
     kind: 'minor',
-    width: 11.5,
+    widthRem: 11.5,
   },
   {
     title: 'Disk free',
     cell: ({ diskFreeMiB }) => diskFreeMiB !== null && mebibytes(diskFreeMiB),
     order: ({ diskFreeMiB }) => diskFreeMiB ?? 0,
     kind: 'minor figure',
-    width: 7,
+    widthRem: 7,
   },
   { title: 'Labels', cell: ({ labels }) => <Tags of={labels} />, kind: 'minor' },
 ];
@@ -67,21 +67,15 @@ function Found({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
   }, [hosts, search, state]);
   if (hosts.length === 0) return <NoHosts />;
   return (
-    <>
-      <div className="filters">
-        <SearchFilter hint="Search by name, role or label" />
-        <ChoiceFilter name="state" label="State" choices={STATE_CHOICES} />
-        <span className="quiet">
-          {found.length < hosts.length && `${count(found.length)} of `}
-          {counted(hosts.length, 'host')}
-        </span>
-      </div>
-      {found.length > 0 ? (
-        <Table label="Hosts" rows={found} columns={COLUMNS} keyOf={byId} />
-      ) : (
-        <Empty title="No host matches">Try fewer words, or any state.</Empty>
-      )}
-    </>
+    <Filtered
+      noun="host"
+      hint="Search by name, role or label"
+      states={HOST_STATES}
+      found={found.length}
+      of={hosts.length}
+    >
+      <Table label="Hosts" rows={found} columns={COLUMNS} keyOf={byId} />
+    </Filtered>
   );
 }
 

@@ -3,7 +3,7 @@ import { useNavigate } from 'react-router';
 import { instanceActionRoute, instanceActions, type InstanceVerb, type InstanceView, routes } from '#libs/contract';
 import { STATES } from '#libs/notation';
 import { useCall } from '../live/reads';
-import { Action } from '../parts/action';
+import { Action, Verb } from '../parts/action';
 import { ChoiceField, FlagField, type Values } from '../parts/form';
 import { type Address, addressOf, useScope } from '../shell/scope';
 import { SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
@@ -65,17 +65,13 @@ const OFFERS: Readonly<Record<InstanceVerb, Offer>> = {
 
 const VERBS = Object.keys(OFFERS) as readonly InstanceVerb[];
 
-function Verb({ verb, name, address }: Readonly<{ verb: InstanceVerb; name: string; address: Address }>): ReactNode {
+function Offered({ verb, name, address }: Readonly<{ verb: InstanceVerb; name: string; address: Address }>): ReactNode {
   const { label, look, effect, fields, body } = OFFERS[verb];
   const route = instanceActionRoute(verb, instanceActions[verb]);
   return (
-    <Action
-      {...{ route, label, look, effect }}
-      question={effect && `${label} ${name}?`}
-      send={(client, values) => client.call(route, { ...address, body: body?.(values) })}
-    >
+    <Verb {...{ route, address, label, look, effect, body }} question={effect && `${label} ${name}?`}>
       {fields?.(address)}
-    </Action>
+    </Verb>
   );
 }
 
@@ -88,7 +84,7 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
   return (
     <>
       {VERBS.filter((verb) => OFFERS[verb].states.includes(state)).map((verb) => (
-        <Verb key={verb} {...{ verb, name, address }} />
+        <Offered key={verb} {...{ verb, name, address }} />
       ))}
       <Action
         route={routes.changeInstance}

@@ -4,18 +4,14 @@ import { type InstanceBrief, routes } from '#libs/contract';
 import { STATES } from '#libs/notation';
 import { useInventory } from '../live/reads';
 import { useOffers } from '../parts/action';
-import { ChoiceFilter, SearchFilter } from '../parts/filters';
+import { Filtered } from '../parts/filters';
 import { ScopedLink } from '../parts/links';
-import { count, counted } from '../parts/marks';
 import { Empty, Loaded, Page } from '../parts/page';
 import { matcherOf } from '../parts/search';
 import { useSearch } from '../shell/scope';
 import { InstanceTable } from './instance-table';
 
-const STATE_CHOICES = [
-  ['', 'Any state'] as const,
-  ...STATES.filter((state) => state !== 'destroyed').map((state) => [state, state] as const),
-];
+const LISTED_STATES = STATES.filter((state) => state !== 'destroyed');
 
 export const CreateLink = (): ReactNode =>
   useOffers()(routes.createInstance) && (
@@ -44,21 +40,15 @@ function Found({ instances }: Readonly<{ instances: readonly InstanceBrief[] }>)
   }, [instances, search, state]);
   if (instances.length === 0) return <NoInstances />;
   return (
-    <>
-      <div className="filters">
-        <SearchFilter hint="Search by name, host, group or label" />
-        <ChoiceFilter name="state" label="State" choices={STATE_CHOICES} />
-        <span className="quiet">
-          {found.length < instances.length && `${count(found.length)} of `}
-          {counted(instances.length, 'instance')}
-        </span>
-      </div>
-      {found.length > 0 ? (
-        <InstanceTable instances={found} />
-      ) : (
-        <Empty title="No instance matches">Try fewer words, or any state.</Empty>
-      )}
-    </>
+    <Filtered
+      noun="instance"
+      hint="Search by name, host, group or label"
+      states={LISTED_STATES}
+      found={found.length}
+      of={instances.length}
+    >
+      <InstanceTable instances={found} />
+    </Filtered>
   );
 }
 

@@ -46,7 +46,7 @@ export function Snapshots({ instance }: Readonly<{ instance: InstanceView }>): R
       title: 'Actions',
       cell: ({ name }) => <Controls instance={instance} name={name} />,
       kind: 'controls',
-      width: 11,
+      widthRem: 11,
     },
   ];
   const take = isAtRest(instance) && (

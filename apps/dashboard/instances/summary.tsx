@@ -9,7 +9,7 @@ import { type Column, Table } from '../parts/table';
 import { addressOf, useScope } from '../shell/scope';
 
 const FIT_COLUMNS: readonly Column<HostFitView>[] = [
-  { title: 'Host', cell: ({ host }) => <HostLink name={host} />, width: 12 },
+  { title: 'Host', cell: ({ host }) => <HostLink name={host} />, widthRem: 12 },
   { title: 'Why not', cell: ({ reason }) => reason ?? 'It fits here', kind: 'prose' },
 ];
 

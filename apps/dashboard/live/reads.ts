@@ -1,7 +1,16 @@
 // How views read the cluster. Whatever is read through here stays up to date, unless it is of the past.
 import { keepPreviousData, useQuery, type UseQueryResult } from '@tanstack/react-query';
 import type { BrowserClient, CallOptions, ItemOf, ListRoute } from '#libs/client/browser';
-import { type HostView, type InstanceBrief, type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
+import {
+  type HostView,
+  type InstanceBrief,
+  LARGEST_PAGE,
+  type MomentView,
+  type QueryOf,
+  type ResponseOf,
+  type Route,
+  routes,
+} from '#libs/contract';
 import { useMay, useSession } from '../session/session';
 import { useScope } from '../shell/scope';
 import type { Tense } from './live';
@@ -15,8 +24,6 @@ type Options = Readonly<{
   /** What is read keeps its own unchanged parts, and need not be compared with the last. */
   isShared?: boolean;
 }>;
-
-const LARGEST_PAGE = 10_000;
 
 export function useRead<T>(
   key: readonly unknown[],
@@ -92,4 +99,15 @@ export function useHosts(): Read<readonly HostView[]> {
   const read = async (client: BrowserClient, signal: AbortSignal): Promise<HostView[]> =>
     maySee ? everyItem(client, routes.listHosts, { query: { at }, signal }) : [];
   return useRead(['hosts'], read, { at });
+}
+
+/** Null in the present. */
+export async function findMoment(client: BrowserClient, at?: string, signal?: AbortSignal): Promise<MomentView | null> {
+  if (at === undefined) return null;
+  return (await client.call(routes.listInstances, { query: { at, limit: 1 }, signal })).at ?? null;
+}
+
+export function useMoment(): Read<MomentView | null> {
+  const { at } = useScope();
+  return useRead(['moment'], (client, signal) => findMoment(client, at, signal), { at });
 }

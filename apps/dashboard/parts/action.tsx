@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
-import type { BrowserClient } from '#libs/client/browser';
-import type { Route } from '#libs/contract';
+import type { BrowserClient, CallOptions } from '#libs/client/browser';
+import type { groupActionRoute, hostActionRoute, instanceActionRoute, Route } from '#libs/contract';
 import { useMay, useSession } from '../session/session';
 import { useScope } from '../shell/scope';
 import { CloseButton, Dialog } from './dialog';
@@ -74,3 +74,17 @@ export function Action({ route, label, look, question, effect, send, children }:
     </>
   );
 }
+
+type VerbRoute = ReturnType<typeof instanceActionRoute | typeof hostActionRoute | typeof groupActionRoute>;
+
+type VerbProps = Omit<Props, 'route' | 'send'> &
+  Readonly<{
+    route: VerbRoute;
+    address: Pick<CallOptions<VerbRoute>, 'ref' | 'query'>;
+    body?: (values: Values) => object;
+  }>;
+
+/** The button for a row of one of the contract's tables of actions. */
+export const Verb = ({ route, address, body, ...rest }: VerbProps): ReactNode => (
+  <Action route={route} send={(client, values) => client.call(route, { ...address, body: body?.(values) })} {...rest} />
+);

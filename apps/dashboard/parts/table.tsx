@@ -7,8 +7,8 @@ export type Column<Row> = Readonly<{
   cell: (row: Row) => ReactNode;
   /** With this, the table can be sorted by it. */
   order?: (row: Row) => string | number;
-  /** In `rem`. Columns without one share what is left. */
-  width?: number;
+  /** Columns without one share what is left. */
+  widthRem?: number;
   /** A `minor` one is left out on a narrow screen, `prose` wraps, and `figure` is set to the right. */
   kind?: 'minor' | 'prose' | 'minor prose' | 'figure' | 'minor figure' | 'controls';
 }>;
@@ -37,11 +37,11 @@ function sorted<Row>(rows: readonly Row[], order: NonNullable<Column<Row>['order
 
 type HeadProps<Row> = Readonly<{ column: Column<Row>; sorting?: Sorting; sort: (sorting: Sorting) => void }>;
 
-function Head<Row>({ column: { title, order, width, kind }, sorting, sort }: HeadProps<Row>): ReactNode {
+function Head<Row>({ column: { title, order, widthRem, kind }, sorting, sort }: HeadProps<Row>): ReactNode {
   const sign = sorting?.title === title ? sorting.sign : undefined;
   const direction = sign && (sign > 0 ? 'ascending' : 'descending');
   return (
-    <th scope="col" className={kind} style={{ width: width && `${width}rem` }} aria-sort={direction}>
+    <th scope="col" className={kind} style={{ width: widthRem && `${widthRem}rem` }} aria-sort={direction}>
       {order ? (
         <button onClick={() => sort({ title, sign: sign === 1 ? -1 : 1 })}>
           {title}

@@ -28,9 +28,9 @@ const COLUMNS: readonly Column<ServiceView>[] = [
     title: 'State',
     cell: (service) => <State is={serviceCondition(service)} note={service.exposed ? 'exposed' : ''} />,
   },
-  { title: 'Units', cell: ({ units }) => units.length, kind: 'figure', width: 5 },
+  { title: 'Units', cell: ({ units }) => units.length, kind: 'figure', widthRem: 5 },
   { title: 'Charm', cell: ({ charm }) => charm, kind: 'minor' },
-  { title: 'Doing', cell: troubleOf, kind: 'minor prose', width: 24 },
+  { title: 'Doing', cell: troubleOf, kind: 'minor prose', widthRem: 24 },
 ];
 
 const Deployed = ({ project, services, relations }: Deployment): ReactNode => (

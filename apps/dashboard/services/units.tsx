@@ -91,21 +91,21 @@ function messageOf(unit: UnitView): ReactNode {
 export function Units({ service }: Readonly<{ service: ServiceView }>): ReactNode {
   const { project, units } = service;
   const columns: readonly (Column<UnitView> | false)[] = [
-    { title: 'Unit', cell: ({ name }) => name, width: 7 },
-    { title: 'State', cell: (unit) => <State is={unitCondition(unit)} />, kind: 'minor', width: 7 },
+    { title: 'Unit', cell: ({ name }) => name, widthRem: 7 },
+    { title: 'State', cell: (unit) => <State is={unitCondition(unit)} />, kind: 'minor', widthRem: 7 },
     {
       title: 'Instance',
       cell: ({ instance }) => instance && <InstanceLink to={{ project, name: instance }} />,
       kind: 'minor',
-      width: 9,
+      widthRem: 9,
     },
     { title: 'Message', cell: messageOf, kind: 'prose' },
-    { title: 'Reachable at', cell: ({ reachableAt }) => reachableAt.join(', '), kind: 'minor prose', width: 12 },
+    { title: 'Reachable at', cell: ({ reachableAt }) => reachableAt.join(', '), kind: 'minor prose', widthRem: 12 },
     useOffers()(routes.unitLog) && {
       title: 'Actions',
       cell: (unit) => <Controls service={service} unit={unit} />,
       kind: 'controls',
-      width: 15,
+      widthRem: 15,
     },
   ];
   if (units.length > 0) return <Table label="Units" rows={units} columns={columns} keyOf={byId} />;

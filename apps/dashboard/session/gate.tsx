@@ -13,8 +13,7 @@ const RETRY_MS = 2000;
 
 type Standing = Readonly<{ is: 'checking' } | { is: 'out'; why?: string } | { is: 'in'; session: Session }>;
 
-/** Shows its children to one who is signed in. `token` is what the page found when it opened. */
-export function Gate({ token: found, children }: Readonly<{ token: string | null; children: ReactNode }>): ReactNode {
+function useStanding(found: string | null): readonly [Standing, enter: (token: string) => Promise<void>] {
   const [offered, setOffered] = useState(found);
   const [standing, setStanding] = useState<Standing>(found === null ? { is: 'out' } : { is: 'checking' });
 
@@ -62,6 +61,12 @@ export function Gate({ token: found, children }: Readonly<{ token: string | null
     return () => removeEventListener('hashchange', takeLink);
   }, []);
 
+  return [standing, enter];
+}
+
+/** Shows its children to one who is signed in. `token` is what the page found when it opened. */
+export function Gate({ token, children }: Readonly<{ token: string | null; children: ReactNode }>): ReactNode {
+  const [standing, enter] = useStanding(token);
   if (standing.is === 'checking') return null;
   if (standing.is === 'out') return <SignIn why={standing.why} enter={enter} />;
   const { session } = standing;

@@ -1,9 +1,8 @@
 import { History } from 'lucide-react';
 import { type ReactNode, useRef, useState } from 'react';
-import type { BrowserClient } from '#libs/client/browser';
-import { type MomentView, routes } from '#libs/contract';
+import { routes } from '#libs/contract';
 import { age } from '#libs/notation';
-import { type Read, useCall, useRead } from '../live/reads';
+import { findMoment, useCall, useMoment } from '../live/reads';
 import { Dialog } from '../parts/dialog';
 import { Form, TextField, type Values } from '../parts/form';
 import { localTime } from '../parts/marks';
@@ -13,17 +12,6 @@ import { useScope, useSearch } from './scope';
 
 /** The gateway makes each moment anew, so it is asked only once the thumb has slowed down. */
 const SETTLE_MS = 120;
-
-/** Null in the present. */
-export async function findMoment(client: BrowserClient, at?: string, signal?: AbortSignal): Promise<MomentView | null> {
-  if (at === undefined) return null;
-  return (await client.call(routes.listInstances, { query: { at, limit: 1 }, signal })).at ?? null;
-}
-
-function useMoment(): Read<MomentView | null> {
-  const { at } = useScope();
-  return useRead(['moment'], (client, signal) => findMoment(client, at, signal), { at });
-}
 
 function Jump(): ReactNode {
   const { client } = useSession();
@@ -53,29 +41,38 @@ function Jump(): ReactNode {
   );
 }
 
+/** Gives where the thumb is held until it has settled, and the function that moves it. */
+function useThumb(
+  onSettled: (position: number) => void,
+): readonly [held: number | undefined, move: (position: number) => void] {
+  const [held, setHeld] = useState<number>();
+  const settling = useRef<number>(undefined);
+
+  function move(position: number): void {
+    setHeld(position);
+    clearTimeout(settling.current);
+    settling.current = window.setTimeout(() => {
+      onSettled(position);
+      setHeld(undefined);
+    }, SETTLE_MS);
+  }
+
+  return [held, move];
+}
+
 /** It runs along the log and not along the clock, so a busy second is as easy to stop in as a quiet week. */
 export function TimeSlider({ isLinked }: Readonly<{ isLinked: boolean }>): ReactNode {
   const { at } = useScope();
   const [, set] = useSearch();
   const head = useCall(routes.getCluster).data?.position ?? 1;
   const { data: moment, error } = useMoment();
-  const [held, setHeld] = useState<number>();
-  const settling = useRef<number>(undefined);
+  const [held, move] = useThumb((position) => set({ at: position < head ? String(position) : undefined }));
   const slider = useRef<HTMLInputElement>(null);
 
   /** Its button goes away, and would take the keyboard's place with it. */
   function comeBack(): void {
     set({ at: undefined });
     slider.current?.focus();
-  }
-
-  function move(position: number): void {
-    setHeld(position);
-    clearTimeout(settling.current);
-    settling.current = window.setTimeout(() => {
-      set({ at: position < head ? String(position) : undefined });
-      setHeld(undefined);
-    }, SETTLE_MS);
   }
 
   const position = at === undefined ? head : /^\d+$/.test(at) ? Number(at) : (moment?.position ?? head);

@@ -3,7 +3,7 @@ import type { UsageAmounts, UsageSeriesView } from '#libs/contract';
 export type Measure = (amounts: UsageAmounts) => number;
 
 /** There are this many colours that can be told apart. */
-export const MOST_SERIES = 7;
+const MOST_SERIES = 7;
 
 const OTHERS = 'all others';
 

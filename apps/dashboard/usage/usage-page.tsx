@@ -2,7 +2,7 @@ import { Download } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { readSpan, routes, type UsageItem, type UsageSeriesView, type UsageView } from '#libs/contract';
 import { formatFor } from '#libs/notation';
-import { useRead } from '../live/reads';
+import { findMoment, useRead } from '../live/reads';
 import { ChoiceFilter } from '../parts/filters';
 import { Time } from '../parts/marks';
 import { Empty, Loaded, Notice, Page, Section } from '../parts/page';
@@ -10,7 +10,6 @@ import { messageOf } from '../parts/refusal';
 import { type Column, Table } from '../parts/table';
 import { useSession } from '../session/session';
 import { useScope, useSearch } from '../shell/scope';
-import { findMoment } from '../shell/time-slider';
 import { Chart } from './chart';
 import { type Measure, seriesOf } from './series';
 
