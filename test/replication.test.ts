@@ -45,7 +45,7 @@ test('a commit that the standby lacks is acknowledged neither at a timeout nor a
     const [writer, replica] = [await LogWriter.connect(database.primary), await Replica.load(database, quiet)];
     replica.close();
     writers.push(writer);
-    const unheard: any = { publishEvents: () => undefined, committed: () => undefined };
+    const unheard: any = { publish: () => undefined, committed: () => undefined };
     const committer = new Committer(replica.cluster, writer, unheard, quiet, unheard);
     const submit = async (command: Command, key?: string) =>
       (await committer.submit([{ command, actor: 'admin', retry: key ? { key, hash: 'h' } : undefined }]))[0];

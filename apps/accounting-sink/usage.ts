@@ -4,7 +4,7 @@ import { messageOf, pause } from '#libs/runtime';
 
 /** Events gather for this long, so that a busy account's row is written once for many of them. */
 const GATHER_MS = 200;
-const MOST_YIELDED_MS = 1500;
+const MOST_YIELDED_MS = 2500;
 
 /** With nothing to fold, it looks this often for tables that have been dropped. */
 const IDLE_MS = 2000;

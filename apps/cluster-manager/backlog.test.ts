@@ -8,7 +8,7 @@ const parcel = (commands: number, lane?: Submission['lane']): Parcel => ({
 
 test.each([
   ['messages', 1, MAX_LANE_MESSAGES],
-  ['commands', 1000, MAX_LANE_WEIGHT / 1000],
+  ['commands', 100, MAX_LANE_WEIGHT / 100],
 ])("an API lane that is full of %s takes no more, and the monitor's still go ahead of it", (_, size, fitting) => {
   const backlog = new Backlog();
   const taken = Array.from({ length: fitting + 5 }, () => backlog.add(parcel(size)));
@@ -19,6 +19,6 @@ test.each([
   const batch = backlog.take();
   expect(batch[0]).toBe(report);
   expect(batch[1]).toBe(placement);
-  expect(batch.length - 2).toBe(Math.min(fitting, MAX_BATCH_WEIGHT / size));
+  expect(batch.length - 2).toBe(Math.ceil((MAX_BATCH_WEIGHT - 2) / size));
   expect(backlog.add(parcel(size))).toBe(true);
 });

@@ -10,7 +10,7 @@ export const MAX_LANE_MESSAGES = 2000;
 /** A weight counts each instance of a bulk command. */
 export const MAX_LANE_WEIGHT = 100_000;
 /** A single message may still be heavier. */
-export const MAX_BATCH_WEIGHT = 5000;
+export const MAX_BATCH_WEIGHT = 500;
 
 type Lane = { readonly parcels: Parcel[]; weight: number };
 
@@ -25,6 +25,10 @@ export class Backlog {
   /** In messages. */
   get length(): number {
     return Object.values(this.lanes).reduce((sum, { parcels }) => sum + parcels.length, 0);
+  }
+
+  get fillsBatch(): boolean {
+    return Object.values(this.lanes).reduce((sum, { weight }) => sum + weight, 0) >= MAX_BATCH_WEIGHT;
   }
 
   /** Says whether its lane had room. */

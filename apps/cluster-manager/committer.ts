@@ -1,7 +1,10 @@
 // Group commit. While one batch is being committed the next gathers, so batches grow with the load and nobody waits on
 // a timer. Its cluster runs ahead of the log and is seen by nobody; after any failure it is worthless, and so the
 // committer ends.
-import type { LogChannel } from '#libs/bus';
+//
+// When a whole batch is waiting, there is nothing to gain by gathering more. It is then decided while Postgres writes the
+// one before, and follows that on the same connection. It names that one's last event, so it cannot commit alone.
+import { type LogChannel, logPayloadsOf } from '#libs/bus';
 import { decideBatch, type Reply, type Submission } from '#libs/control';
 import type { Cluster } from '#libs/domain';
 import { encodeEvent, EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
@@ -21,7 +24,9 @@ export class Committer {
   private readonly queue = new Backlog();
   private readonly reader: EventReader;
   private readonly keepAlive: NodeJS.Timeout;
-  private busy = false;
+  private underWay = 0;
+  /** A batch has been taken and not yet sent. The next must not look for receipts before that. */
+  private deciding = false;
   private resigned = false;
 
   constructor(
@@ -51,12 +56,12 @@ export class Committer {
     return this.queue.length;
   }
 
-  /** The batch that is being committed is still answered. */
+  /** The batches that are under way are still answered. */
   resign(): void {
     this.resigned = true;
     clearInterval(this.keepAlive);
     for (const parcel of this.queue.take(Infinity)) giveUp(parcel, 'the cluster-manager is standing down');
-    if (!this.busy) this.end();
+    if (this.underWay === 0) this.end();
   }
 
   private fail(error: unknown): void {
@@ -64,9 +69,13 @@ export class Committer {
     this.resign();
   }
 
+  private get mayBegin(): boolean {
+    return this.underWay === 0 ? this.queue.length > 0 : this.underWay === 1 && !this.deciding && this.queue.fillsBatch;
+  }
+
   private readonly commitSoon = soon(() => {
-    if (this.busy || this.queue.length === 0) return;
-    this.busy = true;
+    if (!this.mayBegin) return;
+    this.underWay++;
     const batch = this.queue.take();
     void this.commit(batch)
       .catch((error: unknown) => {
@@ -74,13 +83,13 @@ export class Committer {
         this.fail(error);
       })
       .finally(() => {
-        this.busy = false;
-        if (this.resigned) this.end();
+        if (--this.underWay === 0 && this.resigned) this.end();
         else this.commitSoon();
       });
   });
 
   private async commit(batch: readonly Parcel[]): Promise<void> {
+    this.deciding = true;
     const submissions = batch.flatMap((parcel) => parcel.submissions);
     const keys = submissions.flatMap(({ retry }) => retry?.key ?? []);
     const adopted = submissions.flatMap(({ command }) => (command.type === 'AdoptRun' ? command.instance : []));
@@ -97,10 +106,14 @@ export class Committer {
     });
     const encoded = events.map(encodeEvent);
     const began = performance.now();
-    await this.writer.append(head, encoded);
+    const appended = this.writer.append(head, encoded);
+    this.deciding = false;
+    this.commitSoon();
+    const payloads = logPayloadsOf(encoded);
+    await appended;
     this.metrics.committed(events.length, performance.now() - began);
 
-    this.channel.publish(events, encoded);
+    this.channel.publish(events, payloads);
     let answered = 0;
     for (const { submissions, answer } of batch) answer(replies.slice(answered, (answered += submissions.length)));
     for (const reply of replies)

@@ -4,7 +4,7 @@ import { type Logger, messageOf, pause } from '#libs/runtime';
 
 /** An instance often changes several times in this long, and its row is then written once. */
 const PAUSE_MS = 500;
-const MOST_YIELDED_MS = 1500;
+const MOST_YIELDED_MS = 2500;
 
 /** Runs beside the commits and never holds them up. After any trouble it checks the tables, and rebuilds if need be. */
 export async function keepProjections(platform: Platform, logger: Logger, stopped: AbortSignal): Promise<void> {

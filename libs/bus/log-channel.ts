@@ -25,6 +25,12 @@ class LogController {
   }
 }
 
+/** The events are in JSON already, for Postgres, so Nest's envelope is written around them here. */
+export const logPayloadsOf = (encoded: readonly EncodedEvent[]): Buffer[] =>
+  intoMessages(encoded.map(wholeJsonOf), (event) => Buffer.byteLength(event)).map((message) =>
+    Buffer.from(`{"pattern":"${SUBJECTS.log}","data":[${message.join()}]}`),
+  );
+
 export class LogChannel {
   private readonly own: LogController;
 
@@ -41,17 +47,12 @@ export class LogChannel {
     return new LogChannel(await listen(module, natsTransport(nats, 'replica'), logger), bus, logger);
   }
 
-  /** `encoded` is the events as they were put in JSON for Postgres, so Nest's envelope is written around them here. */
-  publish(events: readonly ClusterEvent[], encoded: readonly EncodedEvent[]): void {
+  /** `payloads` are those of the same events. */
+  publish(events: readonly ClusterEvent[], payloads: readonly Buffer[]): void {
     if (events.length === 0) return;
     try {
-      const messages = this.bus.isConnected
-        ? intoMessages(encoded.map(wholeJsonOf), (event) => Buffer.byteLength(event))
-        : [];
-      for (const message of messages) {
-        const payload = Buffer.from(`{"pattern":"${SUBJECTS.log}","data":[${message.join()}]}`);
-        this.listener.unwrap<NatsConnection>().publish(SUBJECTS.log, payload);
-      }
+      if (this.bus.isConnected)
+        for (const payload of payloads) this.listener.unwrap<NatsConnection>().publish(SUBJECTS.log, payload);
     } catch (error) {
       this.logger.warn({ subject: SUBJECTS.log, cause: messageOf(error) }, 'dropped a message');
     }

@@ -3,7 +3,7 @@
 import type { ClusterEvent } from '#libs/domain';
 import type { EventReader } from './event-reader';
 
-const KEPT_MS = 3000;
+const KEPT_MS = 4000;
 const KEPT_EVENTS = 50_000;
 
 /** So many events in so long are a burst. */

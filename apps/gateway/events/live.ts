@@ -16,6 +16,8 @@ import { isSelected, reachOf, type Selection } from './cursor';
 
 const MAX_STREAMS = 256;
 const PAGE_EVENTS = 500;
+/** To pass over an event costs next to nothing, and a page ends at its size in any case. */
+const EXAMINED_IN_MEMORY = 5000;
 const PAGE_CHARACTERS = 256 * 1024;
 const KEEP_ALIVE_MS = 10_000;
 /** A client hears this soon that its filter has passed over events. */
@@ -106,7 +108,7 @@ export class LiveEvents implements OnModuleDestroy {
 
   private async page(after: number, selection: Selection, hangUp: AbortSignal): Promise<Page> {
     const page = await this.inMemory(() => {
-      const recent = this.platform.replica.feed.recent(after, PAGE_EVENTS);
+      const recent = this.platform.replica.feed.recent(after, EXAMINED_IN_MEMORY);
       const selected = recent?.filter((event) => isSelected(event, selection));
       return recent && selected && this.pageOf(selected, after + recent.length);
     });

@@ -131,9 +131,9 @@ test('an instance whose host was taken meanwhile gets another', () => {
 });
 
 test('a long queue is planned in parts, so that an urgent newcomer goes ahead of the rest', () => {
-  world.addHost('big', { cores: 2000, memoryMiB: 2 ** 20 });
-  world.create('vm', { count: 1002 });
-  expect(round()).toHaveLength(1000);
+  for (const name of ['big1', 'big2', 'big3']) world.addHost(name, { cores: 2000, memoryMiB: 2 ** 20 });
+  world.create('vm', { count: 5002 });
+  expect(round()).toHaveLength(5000);
   world.create('urgent', { priority: 1 });
-  expect(round()).toEqual(['urgent big', 'vm-1001 big', 'vm-1002 big']);
+  expect(round().map((placement) => placement.split(' ')[0])).toEqual(['urgent', 'vm-5001', 'vm-5002']);
 });

@@ -25,7 +25,7 @@ type Placement = Command<'PlaceInstance'>;
 type Cursor = Readonly<{ line: Line; rest: Iterator<Instance, undefined>; next: Instance }>;
 
 /** A longer plan would keep a newcomer of higher priority waiting. */
-const MAX_PLAN = 1000;
+const MAX_PLAN = 5000;
 
 const byUrgency = (a: Cursor, b: Cursor): number => b.line.priority - a.line.priority || a.next.serial - b.next.serial;
 
