@@ -67,7 +67,7 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     say(`drover is ready at ${url}`);
     return { broken: platform.replica.broken };
   });
-  say('drover has stopped. Until a "drover down" its guests run on, and "drover up" finds them again.');
+  say('drover has stopped. Its guests run on unless "drover down" ends them, and "drover up" finds them again.');
 }
 
 async function startOtherServices(
@@ -77,6 +77,8 @@ async function startOtherServices(
 ): Promise<void> {
   const sharedDir = layoutOf(dir).shared;
   lifetime.keep(startClusterManager(platform));
+  // Hearing a large cluster's hosts for the first time would hold up the manager's start by seconds.
+  await platform.findFault();
   lifetime.keep(await startScheduler(platform));
   lifetime.keep(await startOrchestrator(platform));
   lifetime.keep(startAccountingSink(platform));

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Logger as NestLogger } from '@nestjs/common';
 import type { Reply } from '#libs/control';
 import type { Command } from '#libs/domain';
@@ -66,7 +67,8 @@ export class Platform {
     const replies = await Promise.all(commands.map((command) => this.bus.submit({ command, actor, lane })));
     const positions = replies.flatMap((reply) => ('position' in reply ? reply.position : []));
     await this.replica.reach(Math.max(0, ...positions), FOLLOW_TIMEOUT_MS);
-    if (positions.length < replies.length) await pause(SETBACK_PAUSE_MS, stopped);
+    // Every host may have a proposal here, which would be too many listeners for one signal.
+    if (positions.length < replies.length && !stopped.aborted) await sleep(SETBACK_PAUSE_MS);
     return replies;
   }
 

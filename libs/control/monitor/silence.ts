@@ -1,7 +1,8 @@
 import type { Settings } from '#libs/domain';
 import type { Hearing } from './hearing';
 
-type Watch = { readonly heardAt: number; probe?: { sentAt: number; failedAt?: number } };
+/** `turn` orders those that were heard at the same moment. */
+type Watch = { heardAt: number; turn: number; probe: { sentAt: number; failedAt?: number } | undefined };
 
 export type Silent = Readonly<{
   /** They have missed a heartbeat. */
@@ -14,14 +15,17 @@ export type Silent = Readonly<{
 
 /** How long each host that is up has been silent, on the hearing clock. */
 export class Silence {
-  /** The longest silent come first, so a check stops at the first host that is on time. */
+  /** Each is changed in place. A new one for every heartbeat would live just long enough to fill the old heap. */
   private readonly watches = new Map<string, Watch>();
+  private turns = 0;
 
   constructor(private readonly hearing: Hearing) {}
 
   heard(host: string, now: number): void {
-    this.watches.delete(host);
-    this.watches.set(host, { heardAt: this.hearing.stamp(now) });
+    const news = { heardAt: this.hearing.stamp(now), turn: ++this.turns, probe: undefined };
+    const watch = this.watches.get(host);
+    if (watch) Object.assign(watch, news);
+    else this.watches.set(host, news);
   }
 
   watch(host: string, now: number): void {
@@ -41,8 +45,7 @@ export class Silence {
   check({ heartbeatMs, hostTimeoutMs }: Settings): Silent {
     const { elapsed, resumedAt } = this.hearing;
     const silent = { overdue: new Array<string>(), toProbe: new Array<string>(), lost: new Array<string>() };
-    for (const [host, watch] of this.watches) {
-      if (elapsed - watch.heardAt < Math.min(2 * heartbeatMs, hostTimeoutMs)) break;
+    for (const [host, watch] of this.silentFor(Math.min(2 * heartbeatMs, hostTimeoutMs))) {
       silent.overdue.push(host);
       if (elapsed - Math.max(watch.heardAt, resumedAt) < hostTimeoutMs) continue;
       if (!watch.probe || watch.probe.sentAt <= resumedAt) {
@@ -54,5 +57,13 @@ export class Silence {
       }
     }
     return silent;
+  }
+
+  /** The longest silent lead. */
+  private silentFor(ms: number): (readonly [string, Watch])[] {
+    const { elapsed } = this.hearing;
+    const found: (readonly [string, Watch])[] = [];
+    this.watches.forEach((watch, host) => elapsed - watch.heardAt >= ms && found.push([host, watch]));
+    return found.sort(([, a], [, b]) => a.turn - b.turn);
   }
 }

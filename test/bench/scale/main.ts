@@ -76,16 +76,19 @@ async function reconnect(hosts: ChildProcess, traffic: Traffic): Promise<object>
 }
 
 /** It takes the manager with it, and every other service, Postgres and NATS. */
-async function restart({ up, dir, url }: BenchCluster): Promise<object> {
+async function restart({ up, dir, url, client }: BenchCluster): Promise<object> {
   up.kill('SIGKILL');
   await once(up, 'exit');
   const began = performance.now();
-  const { client } = await startUp(dir, [...FLAGS, '--listen', new URL(url).host]);
+  const ready = startUp(dir, [...FLAGS, '--listen', new URL(url).host]);
+  await until('the gateway', () => fetch(`${url}/healthz`).then(Boolean, () => false));
   await client.call(routes.createInstance, { body: { ...INSTANCE, name: 'after' } });
   const acknowledgedSeconds = seconds(performance.now() - began);
   const { state } = await client.call(routes.getInstance, { ref: 'after', query: { wait: ['running'], timeout: 60 } });
   if (state !== 'running') throw new Failure(`A minute after the restart, a new instance is ${state}.`);
-  return { acknowledgedSeconds, runningSeconds: seconds(performance.now() - began) };
+  const runningSeconds = seconds(performance.now() - began);
+  await ready;
+  return { acknowledgedSeconds, runningSeconds };
 }
 
 async function requireNoMishap(client: Client): Promise<void> {
