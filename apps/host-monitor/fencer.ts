@@ -82,10 +82,17 @@ export class Fencer {
     const { sharedDir } = this.options;
     const { cluster } = this.platform.replica;
     if (sharedDir === undefined) throw new Failure(NO_FOLDER);
-    if (cluster.root.storage === null)
-      await this.platform.propose(ACTOR, [{ type: 'ClaimStorage', id: await identifyFolder(sharedDir) }], stopped);
+    if (cluster.root.storage === null) {
+      const id = await this.watched(identifyFolder(sharedDir));
+      await this.platform.propose(ACTOR, [{ type: 'ClaimStorage', id }], stopped);
+    }
+    await this.watched(this.verifiedFolder());
+  }
+
+  /** A folder that hangs gives no error, so the wait itself is what `storageFault` reports. */
+  private watched<T>(check: Promise<T>): Promise<T> {
     this.checkingSince = performance.now();
-    await this.verifiedFolder().finally(() => (this.checkingSince = undefined));
+    return check.finally(() => (this.checkingSince = undefined));
   }
 
   private async verifiedFolder(): Promise<Readonly<{ sharedDir: string; storage: string }>> {

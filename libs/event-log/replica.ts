@@ -138,12 +138,13 @@ export class Replica {
         }
         this.unfinished = [];
       }
+      this.feed.push(folded);
+      // A listener that throws has missed changes for good, and so have those after it.
+      if (changes.length > 0) for (const listener of this.listeners) listener(changes);
     } catch (error) {
       this.break(error instanceof Error ? error : new Error(messageOf(error)));
       throw error;
     }
-    this.feed.push(folded);
-    if (changes.length > 0) for (const listener of this.listeners) listener(changes);
     for (const waiter of this.waiters) if (waiter.position <= this.cluster.position) waiter.done();
   }
 }
