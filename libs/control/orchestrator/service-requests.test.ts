@@ -145,3 +145,12 @@ test.each([
   stable.deploy(BLOG);
   expect(stable.askUnit('RemoveUnit', name)).toMatchObject({ code, detail: expect.stringContaining(`"${name}"`) });
 });
+
+test('the image in the template of a service is in use, even while it has no units', () => {
+  const content = { digest: 'sha256:a', sizeBytes: 1, virtualMiB: 1, format: 'raw' };
+  stable.ask('StoreImage', { name: 'base', content, replace: false });
+  stable.deploy(BLOG, { units: 0, template: { image: 'base' } });
+  expect(stable.ask('DeleteImage', { image: 'base' })).toMatchObject({
+    detail: 'the image base is in the template of the service blog',
+  });
+});

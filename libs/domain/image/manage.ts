@@ -84,6 +84,10 @@ export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
     (each) => each.project === project && currentOf(each).base.image === name,
   );
   if (group) return refuse('in-use', `the image ${name} is in the template of the group ${group.name}`);
+  const service = [...cluster.services.values()].find(
+    (each) => each.project === project && each.template.image === name,
+  );
+  if (service) return refuse('in-use', `the image ${name} is in the template of the service ${service.name}`);
   const stream = streamOf('image', image.id);
   return accept([{ type: 'image.deleted', stream, data: { name, project, description, shared } }], [stream]);
 }
