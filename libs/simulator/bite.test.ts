@@ -118,7 +118,7 @@ const RULES: Record<string, Rule> = {
     takeOut: () => replace(begin, 'isOlder', () => () => false),
     complaint: RUNS_TWICE,
     faults: ['storm'],
-    from: 55,
+    from: 104,
   },
   "a host's word on its epoch, after a restore": {
     takeOut: () =>
@@ -131,7 +131,7 @@ const RULES: Record<string, Rule> = {
     groups: false,
     services: false,
     restore: true,
-    from: 10,
+    from: 44,
   },
   'the memory of keys': {
     takeOut: () =>
