@@ -304,6 +304,10 @@ describe("an instance's disks", () => {
     const taken = await keyed('POST', path, { name: 'one' });
     expect(taken).toMatchObject({ status: 201, body: { name: 'one', disks: ['root'] } });
     expect((await api.get(path)).items).toEqual([taken.body]);
+    const later = await api.post(path, { name: 'later' });
+    const { items, next } = await api.get(`${path}?limit=1`);
+    expect([items, await api.get(`${path}?after=${next}`)]).toEqual([[taken.body], { items: [later], next: null }]);
+    await send('DELETE', `${path}/later`);
     expect((await send('POST', `${path}/one/revert`)).body).toMatchObject(problem('wrong-state', 'stopped'));
     await stop('snapped');
     expect(await api.post(`${path}/one/revert`)).toMatchObject({ state: 'stopped', job: null });

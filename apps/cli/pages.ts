@@ -1,7 +1,5 @@
 export type Paged<Item> = Readonly<{ items: readonly Item[]; next: number | null }>;
 
-export const LARGEST_PAGE = 10_000;
-
 /** All pages as one. */
 export async function allPages<Page extends Paged<unknown>>(
   opening: Page,

@@ -1,5 +1,5 @@
 // Turns the catalog into commander's commands, and whatever happens into an exit status.
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import { toned } from '#libs/notation';
 import { VERSION } from '#libs/runtime';
 import { CATALOG, COMMANDS, NOUNS } from './catalog';
@@ -17,8 +17,8 @@ const FIRST_STEPS = [
 ];
 
 const FINDING_THE_CLUSTER = `
-drover finds the cluster from DROVER_URL and DROVER_TOKEN, or else from cluster.json
-in DROVER_DIR, the context of "drover login", or ~/.local/share/drover.`;
+Without --context or --dir, drover finds the cluster from DROVER_URL and DROVER_TOKEN,
+DROVER_CONTEXT, DROVER_DIR, the context of "drover login", or ~/.local/share/drover.`;
 
 type Perform = (verb: Verb, action: (session: Session) => Promise<void>) => Promise<void>;
 
@@ -64,6 +64,9 @@ function addCommand(parent: Command, entry: Noun | Verb, terminal: Terminal, per
     addHelp(command, examples, terminal);
   } else {
     const action = entry.declare(command);
+    // A script may add it to any command, even one that leaves nothing to wait for.
+    if (!command.options.some(({ long }) => long === '--no-wait'))
+      command.addOption(new Option('--no-wait').hideHelp());
     addHelp(command, entry.examples, terminal).action(() => perform(entry, action));
   }
 }

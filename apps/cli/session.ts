@@ -1,5 +1,5 @@
 import { ApiError, type CallOptions, Client, type ItemOf, type ListRoute } from '#libs/client';
-import { type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
+import { LARGEST_PAGE, type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
 import { toned } from '#libs/notation';
 import { adviceFor, type Commands, namesACommand } from './advice';
 import { complain } from './complaint';
@@ -8,7 +8,6 @@ import { flag, option, type ValuesOf } from './input/inputs';
 import { parsePath, parseRef } from './input/values';
 import type { Terminal } from './output/terminal';
 import type { Line } from './output/text';
-import { LARGEST_PAGE } from './pages';
 import type { Verb } from './verb';
 
 export const GLOBAL_INPUTS = {

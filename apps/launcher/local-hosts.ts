@@ -13,7 +13,7 @@ import {
 } from '#apps/node-agent';
 import { connectNats, type NatsAccess } from '#libs/bus';
 import type { Client } from '#libs/client';
-import { type HostView, routes } from '#libs/contract';
+import { type HostView, LARGEST_PAGE, routes } from '#libs/contract';
 import { Failure, type Logger } from '#libs/runtime';
 import { LOOPBACK } from './backing/ports';
 import { isLocalHost, layoutOf } from './layout';
@@ -106,7 +106,7 @@ export async function abandonedHosts(started: readonly string[], client: Client)
 
 async function hostsByName(client: Client): Promise<Map<string, HostView>> {
   const hosts = new Map<string, HostView>();
-  for await (const host of client.all(routes.listHosts, { limit: 10_000 })) hosts.set(host.name, host);
+  for await (const host of client.all(routes.listHosts, { limit: LARGEST_PAGE })) hosts.set(host.name, host);
   return hosts;
 }
 

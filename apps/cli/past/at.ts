@@ -1,9 +1,9 @@
 // `--at`, for the verbs that can show the past.
-import { type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
+import { LARGEST_PAGE, type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
 import { toned, UsageError } from '#libs/notation';
 import { option, type Parse } from '../input/inputs';
 import type { Line } from '../output/text';
-import { allPages, LARGEST_PAGE, type Paged } from '../pages';
+import { allPages, type Paged } from '../pages';
 import type { Session } from '../session';
 
 export const parsePoint: Parse<string> = (text) => {

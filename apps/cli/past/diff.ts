@@ -1,9 +1,9 @@
-import { type DifferenceView, type DiffList, type FieldChangeView, routes } from '#libs/contract';
+import { type DifferenceView, type DiffList, type FieldChangeView, LARGEST_PAGE, routes } from '#libs/contract';
 import { keyValues, mebibytes, type Tone, toned } from '#libs/notation';
 import { option, required } from '../input/inputs';
 import { table } from '../output/layout';
 import type { Line } from '../output/text';
-import { allPages, LARGEST_PAGE } from '../pages';
+import { allPages } from '../pages';
 import { verb } from '../verb';
 import { describeMoment, parsePoint } from './at';
 

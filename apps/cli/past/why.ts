@@ -1,9 +1,9 @@
-import { routes, type StoryList, type StoryStepView } from '#libs/contract';
+import { LARGEST_PAGE, routes, type StoryList, type StoryStepView } from '#libs/contract';
 import { INSTANCE_TONES, toned } from '#libs/notation';
 import { ref } from '../instance/selection';
 import { align } from '../output/layout';
 import type { Line } from '../output/text';
-import { allPages, LARGEST_PAGE } from '../pages';
+import { allPages } from '../pages';
 import { verb } from '../verb';
 
 const rowsOf = ({ time, position, text, cause }: StoryStepView): Line[][] => [

@@ -5,6 +5,7 @@ import { Changes } from '../changes';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { Jobs } from '../jobs';
+import { pageOf } from '../paging';
 import { Reads } from '../reads';
 import { isoTime } from '../views/plain';
 import { Views } from '../views/views';
@@ -35,7 +36,12 @@ export class SnapshotsController {
   @Serve(routes.listSnapshots)
   async list(@In() input: Input<typeof routes.listSnapshots>): Promise<SnapshotList> {
     const { snapshots } = await this.reads.instance(this.reads.instanceRef(input));
-    return { items: snapshots.map(snapshotView), next: null };
+    // They are taken one at a time, so the time of each is a cursor.
+    return pageOf(
+      snapshots.map((snapshot) => ({ ...snapshot, serial: snapshot.createdAt })),
+      input.query,
+      snapshotView,
+    );
   }
 
   @Serve(routes.createSnapshot)

@@ -50,7 +50,6 @@ function withProjectOf(caller: Caller, query: object): object {
 }
 
 export function inputOf<R extends Route>(route: R, request: Incoming, reply: FastifyReply): Input<R> {
-  // Every route takes `project`, so that a client can send it blindly.
   const asked = parseQuery(route.query ?? 'ProjectQuery', request.query);
   const query: unknown = route.access === 'anyone' ? asked : withProjectOf(request.caller, asked);
   const body = bodyOf(route, request.body);

@@ -15,7 +15,7 @@ export const diskRoutes = {
     method: 'GET',
     path: '/v1/instances/:ref/snapshots',
     summary: "List an instance's snapshots",
-    query: 'ProjectQuery',
+    query: 'ProjectPageQuery',
     response: 'SnapshotList',
     access: 'viewers',
   },

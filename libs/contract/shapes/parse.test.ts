@@ -92,6 +92,7 @@ type Query = Parameters<typeof parseQuery>[1];
 
 test.each<[ShapeName, Query, object]>([
   ['PageQuery', { limit: '10', after: '0' }, { limit: 10, after: 0 }],
+  ['PageQuery', { project: 'shop' }, {}],
   ['ForceQuery', { force: 'false' }, { force: false }],
   ['InstanceQuery', { wait: 'running,held', timeout: '0.5' }, { wait: ['running', 'held'], timeout: 0.5 }],
   ['InstanceListQuery', { label: 'a=1,2', host: '7' }, { label: ['a=1,2'], host: '7' }],

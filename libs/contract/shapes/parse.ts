@@ -26,9 +26,12 @@ export function parseBody<Name extends ShapeName>(name: Name, body: unknown = {}
 
 type Query = Readonly<Record<string, string | readonly string[]>>;
 
+/** Every route takes `project`, so that a client can send it blindly. */
 export function parseQuery<Name extends ShapeName>(name: Name, query: Query): Shape<Name> {
   const fields = fieldsOf(shapes[name]);
-  const read = Object.entries(query).map(([key, text]) => [key, fields.get(key)?.kind.fromQuery?.(text) ?? text]);
+  const read = Object.entries(query)
+    .filter(([key]) => key !== 'project' || fields.has(key))
+    .map(([key, text]) => [key, fields.get(key)?.kind.fromQuery?.(text) ?? text]);
   return parseBody(name, Object.fromEntries(read));
 }
 
