@@ -15,8 +15,9 @@ export const RUN_FILES = {
   guestAgent: 'agent.sock',
   console: 'console.sock',
   memory: 'memory.sock',
-  /** QEMU looks for a pre-shared key under this name. */
+  /** QEMU looks for a pre-shared key, and its parameters, under these names. */
   key: 'keys.psk',
+  dhParameters: 'dh-params.pem',
   executed: 'executed',
 } as const;
 

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { showToQemu } from '../jail';
 import type { Monitor } from '../monitor';
 import { RUN_FILES } from '../run-folder';
+import { DH_PARAMETERS } from './dh-parameters';
 
 const CAPABILITIES = [
   'events',
@@ -87,15 +88,18 @@ export async function installKey(
   endpoint: 'client' | 'server',
 ): Promise<void> {
   await removeKey(monitor, folder);
-  await writeFile(join(folder, RUN_FILES.key), `${KEY_USER}:${key}\n`, { mode: 0o600 });
-  await showToQemu(join(folder, RUN_FILES.key), 'file');
+  const files = { [RUN_FILES.key]: `${KEY_USER}:${key}\n`, [RUN_FILES.dhParameters]: DH_PARAMETERS };
+  for (const [name, text] of Object.entries(files)) {
+    await writeFile(join(folder, name), text, { mode: 0o600 });
+    await showToQemu(join(folder, name), 'file');
+  }
   const user = endpoint === 'client' ? { username: KEY_USER } : {};
   await monitor.call('object-add', { 'qom-type': 'tls-creds-psk', id: CREDENTIALS, dir: '.', endpoint, ...user });
 }
 
 export async function removeKey(monitor: Monitor, folder: string): Promise<void> {
   await monitor.tidy('object-del', { id: CREDENTIALS });
-  await rm(join(folder, RUN_FILES.key), { force: true });
+  for (const name of [RUN_FILES.key, RUN_FILES.dhParameters]) await rm(join(folder, name), { force: true });
 }
 
 export const tcpUri = (address: string, port: number): string =>

@@ -68,6 +68,7 @@ test.each(['running', 'paused'] as const)('a full disk fails the save, and leave
 
 test('a save that is called off leaves the guest running', async () => {
   const { attempt } = await saveSlowly();
+  await until('a report of the save', () => host.statuses.get(guest.run.run)?.transfer?.attempt === attempt);
   expect(host.statuses.get(guest.run.run)).toMatchObject({ state: 'running', transfer: { state: 'sending' } });
   host.steer(guest.run, { want: 'running' });
   await expectUndone(attempt, 'it was cancelled');
