@@ -86,14 +86,17 @@ export class Reads {
       : undefined;
   }
 
-  /** As they were at a position that the replica has reached. Most have not changed since. */
+  /** As they were at a position that the replica has reached. Most have not changed since, or only just now. */
   async entitiesAt<K extends Kind>(kind: K, ids: readonly string[], position: number): Promise<Entities[K][]> {
-    const current = ids
-      .map((id) => this.cluster.all(kind).get(id))
-      .map((entity) => (entity && entity.position <= position ? entity : undefined));
-    const changed = ids.filter((_id, index) => !current[index]);
-    const past = changed.length > 0 ? await patiently(this.log.entitiesAt(kind, changed, position)) : undefined;
-    return ids.flatMap((id, index) => current[index] ?? past?.get(id) ?? []);
+    let recent: ReadonlyMap<string, Entities[K]> | undefined;
+    const known = ids.map((id) => {
+      const entity = this.cluster.all(kind).get(id);
+      if (entity && entity.position <= position) return entity;
+      return (recent ??= this.platform.replica.feed.supersededSince(kind, position)).get(id);
+    });
+    const rest = ids.filter((_id, index) => !known[index]);
+    const past = rest.length > 0 ? await patiently(this.log.entitiesAt(kind, rest, position)) : undefined;
+    return ids.flatMap((id, index) => known[index] ?? past?.get(id) ?? []);
   }
 
   events(filter: EventFilter): Promise<ClusterEvent[]> {

@@ -1,6 +1,6 @@
 // Committed events for those who go through the log at their own pace. Whoever keeps up is served from memory, and whoever
 // falls behind reads Postgres, so a slow reader costs no memory and holds nobody up.
-import type { ClusterEvent } from '#libs/domain';
+import type { Change, ClusterEvent, Entities, Kind } from '#libs/domain';
 import type { EventReader } from './event-reader';
 
 const KEPT_MS = 4000;
@@ -9,7 +9,7 @@ const KEPT_EVENTS = 50_000;
 /** So many events in so long are a burst. */
 const BURST = { events: 500, ms: 1000 };
 
-type Batch = Readonly<{ events: readonly ClusterEvent[]; after: number; cameAt: number }>;
+type Batch = Readonly<{ events: readonly ClusterEvent[]; changes: readonly Change[]; after: number; cameAt: number }>;
 
 export class Feed {
   private readonly batches: Batch[] = [];
@@ -25,10 +25,10 @@ export class Feed {
     return this.position - after >= BURST.events;
   }
 
-  /** Takes the next whole commands. Given none, it only lets go of old ones. */
-  push(events: readonly ClusterEvent[]): void {
+  /** Takes the next whole commands, with what they changed. Given none, it only lets go of old ones. */
+  push(events: readonly ClusterEvent[], changes: readonly Change[]): void {
     const now = performance.now();
-    if (events.length > 0) this.batches.push({ events, after: this.position, cameAt: now });
+    if (events.length > 0) this.batches.push({ events, changes, after: this.position, cameAt: now });
     this.position += events.length;
     const oldest = this.batches.findIndex(
       ({ after, cameAt }) => cameAt + KEPT_MS > now && this.position - after <= KEPT_EVENTS,
@@ -46,6 +46,20 @@ export class Feed {
       page.push(...batch.events.slice(Math.max(0, after - batch.after), after + limit - batch.after));
     }
     return page;
+  }
+
+  /** Entities by id as they were at `position`, of those that the events in memory have changed since. */
+  supersededSince<K extends Kind>(kind: K, position: number): Map<string, Entities[K]> {
+    const found = new Map<string, Entities[K]>();
+    const isOfKind = (change: Change): change is Change & Change<K> => change.kind === kind;
+    for (const { changes } of this.batches.filter(({ after, events }) => after + events.length > position)) {
+      for (const change of changes) {
+        if (!isOfKind(change)) continue;
+        const { before, after }: Change<K> = change;
+        if (before && before.position <= position && position < after.position) found.set(before.id, before);
+      }
+    }
+    return found;
   }
 
   /** About `limit` events, ending where a command ends, and none that the replica has yet to fold. Do not change them. */

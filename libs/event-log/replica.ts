@@ -138,7 +138,7 @@ export class Replica {
         }
         this.unfinished = [];
       }
-      this.feed.push(folded);
+      this.feed.push(folded, changes);
       // A listener that throws has missed changes for good, and so have those after it.
       if (changes.length > 0) for (const listener of this.listeners) listener(changes);
     } catch (error) {
