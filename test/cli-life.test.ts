@@ -24,7 +24,7 @@ test('pause, migration and suspend each wait for their result, and a wrong state
   expect(await json('vm unpause web')).toMatchObject({ state: 'running' });
   const other = host === 'sim-1' ? 'sim-2' : 'sim-1';
   expect(await ok('vm migrate web')).toBe(`web is running on ${other} (simulated)\n`);
-  expect(await ok('vm migrate web --to', other)).toBe(`web is running on ${other} (simulated)\n`);
+  expect(await fails('vm migrate web --to', other)).toContain(`already on ${other}`);
   expect(await json('vm suspend web')).toMatchObject({ state: 'suspended', host: null });
   expect(await fails('vm start web')).toContain('drover instance resume web');
   expect(await json('vm resume web')).toMatchObject({ state: 'running' });

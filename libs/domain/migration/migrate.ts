@@ -26,8 +26,6 @@ export const migrateInstance = aboutInstance<MigrationRequest>((instance, reques
   const isSameStorage = request.storage === undefined || request.storage === (migration?.copyTo ?? 'shared');
   if (migration && isSameHost && isSameStorage) return [];
   if (state !== 'running' || !run) return wrongState(instance, 'migrate', 'running');
-  const { storage } = instance.spec;
-  if (asked?.name === run.host && (request.storage ?? storage) === storage) return [];
   const plan = planMigration(cluster, instance, run, request);
   return isRefused(plan) ? plan : [migrating(cluster, instance, run, { ...plan, drain: null }, context)];
 });

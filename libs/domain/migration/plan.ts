@@ -89,7 +89,7 @@ function choose(
 function check(cluster: Cluster, source: Host, demand: Demand, ref: string): Host | Refused {
   const host = findHost(cluster, ref, 'host');
   if (isRefused(host)) return host;
-  if (host === source) return refuse('conflict', `it is on ${host.name}, and its disks move only with it`, 'host');
+  if (host === source) return refuse('conflict', `it is already on ${host.name}`, 'host');
   const misfits = findMisfits(roomOf(cluster, host), { ...demand, pinnedTo: null });
   return misfits.length > 0 ? refuse('no-room', `${host.name}: ${describeMisfits(misfits)}`) : host;
 }
