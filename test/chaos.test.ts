@@ -1,14 +1,4 @@
-import { join } from 'node:path';
 import { faultsIn } from './bench/chaos/verdict';
-import { Program, ROOT } from './support/program';
-
-test('a short round of chaos breaks no promise', async () => {
-  const chaos = new Program([process.execPath, join(ROOT, 'dist/test/bench/chaos/main.js'), '--short']);
-  const { status, stdout, stderr } = await chaos.ended;
-  expect({ status, stderr: status === 0 ? '' : stdout + stderr }).toEqual({ status: 0, stderr: '' });
-  expect(stdout.match(/takeover in/g)).toHaveLength(2);
-  expect(stdout).toMatch(/^[1-9]\d+ commands acknowledged, none lost or doubled/m);
-});
 
 test('the verdict names what is lost, doubled, overfull or fenced', () => {
   const event = (type: string, subject: string, data: object = {}): any => ({

@@ -1,10 +1,10 @@
 // Follows docs/deploy.md with the commands of the page itself, up to a guest that boots from tiny.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { eventually } from './support/eventually';
-import { type Machine, Site } from './support/machines';
-import { Lab } from './support/namespaces';
-import { ROOT } from './support/program';
+import { eventually } from '../support/eventually';
+import { type Machine, Site } from '../support/machines';
+import { Lab } from '../support/namespaces';
+import { ROOT } from '../support/program';
 
 type Block = { heading: string; where: string; script: string };
 
