@@ -1,5 +1,12 @@
 import type { Submission } from '#libs/control';
-import { Backlog, MAX_BATCH_WEIGHT, MAX_LANE_MESSAGES, MAX_LANE_WEIGHT, type Parcel } from './backlog';
+import {
+  Backlog,
+  MAX_BATCH_WEIGHT,
+  MAX_LANE_MESSAGES,
+  MAX_LANE_WEIGHT,
+  MOST_PASSED_OVER,
+  type Parcel,
+} from './backlog';
 
 const parcel = (commands: number, lane?: Submission['lane']): Parcel => ({
   submissions: Array(commands).fill({ command: { type: 'Configure', settings: {} }, actor: 'a', lane }),
@@ -21,4 +28,17 @@ test.each([
   expect(batch[1]).toBe(placement);
   expect(batch.length - 2).toBe(Math.ceil((MAX_BATCH_WEIGHT - 2) / size));
   expect(backlog.add(parcel(size))).toBe(true);
+});
+
+test('while the hosts fill every batch, the API still gets its turn', () => {
+  const backlog = new Backlog();
+  const requests = [parcel(MAX_BATCH_WEIGHT), parcel(1)];
+  for (const request of requests) backlog.add(request);
+  const batches = Array.from({ length: 30 }, () => {
+    backlog.add(parcel(MAX_BATCH_WEIGHT, 'monitor'));
+    return backlog.take();
+  });
+  const turns = requests.map((request) => batches.findIndex((batch) => batch.includes(request)));
+  expect(turns).toEqual([MOST_PASSED_OVER, 2 * MOST_PASSED_OVER + 1]);
+  expect(batches.every(([head]) => head?.submissions[0]?.lane === 'monitor')).toBe(true);
 });

@@ -1,5 +1,5 @@
 // What waits for the next commit. Each lane has its own bound and goes ahead of those after it, so no load of the API
-// delays or crowds out what the hosts report.
+// crowds out what the hosts report. A lane that has been passed over for long still gets its turn.
 import type { Reply, Submission } from '#libs/control';
 import { mostSubjectsOf } from '#libs/domain';
 
@@ -11,10 +11,12 @@ export const MAX_LANE_MESSAGES = 2000;
 export const MAX_LANE_WEIGHT = 100_000;
 /** A single message may still be heavier. */
 export const MAX_BATCH_WEIGHT = 500;
+/** In batches, one after another. */
+export const MOST_PASSED_OVER = 10;
 
-type Lane = { readonly parcels: Parcel[]; weight: number };
+type Lane = { readonly parcels: Parcel[]; weight: number; passedOver: number };
 
-const newLane = (): Lane => ({ parcels: [], weight: 0 });
+const newLane = (): Lane => ({ parcels: [], weight: 0, passedOver: 0 });
 
 const weightOf = ({ submissions }: Parcel): number =>
   submissions.reduce((sum, { command }) => sum + mostSubjectsOf(command), 0);
@@ -43,10 +45,11 @@ export class Backlog {
   take(maxWeight = MAX_BATCH_WEIGHT): Parcel[] {
     let room = maxWeight;
     return Object.values(this.lanes).flatMap((lane) => {
-      if (room <= 0) return [];
-      const before = room;
+      if (lane.parcels.length === 0 || (room <= 0 && lane.passedOver++ < MOST_PASSED_OVER)) return [];
+      lane.passedOver = 0;
+      const share = room > 0 ? room : maxWeight;
       let weight = 0;
-      const last = lane.parcels.findIndex((parcel) => (weight += weightOf(parcel)) >= before);
+      const last = lane.parcels.findIndex((parcel) => (weight += weightOf(parcel)) >= share);
       room -= weight;
       lane.weight -= weight;
       return lane.parcels.splice(0, last < 0 ? lane.parcels.length : last + 1);
