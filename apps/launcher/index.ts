@@ -14,8 +14,6 @@ export type { AgentOptions, UpOptions };
 setFlagsFromString('--heap-growing-percent=60');
 // The threads that would share a minor collection spend longer in waking and waiting than one takes to do it.
 setFlagsFromString('--no-parallel-scavenge');
-// These tasks hurry a major collection into half a second, so with a large heap they leave no time for anything else.
-setFlagsFromString('--no-incremental-marking-task');
 // With less inlining, hot code is optimised sooner, and the compiler leaves more of a small machine to Postgres.
 setFlagsFromString('--max-inlined-bytecode-size-cumulative=200');
 
