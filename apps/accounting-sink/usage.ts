@@ -4,7 +4,6 @@ import { messageOf, pause } from '#libs/runtime';
 
 /** Events gather for this long, so that a busy account's row is written once for many of them. */
 const GATHER_MS = 200;
-const MOST_YIELDED_MS = 2500;
 
 /** With nothing to fold, it looks this often for tables that have been dropped. */
 const IDLE_MS = 2000;
@@ -31,7 +30,7 @@ export async function keepUsage(platform: Platform, stopped: AbortSignal): Promi
     }
     await pause(GATHER_MS, stopped);
     await awaitEvent(replica, (keeper.position ?? 0) + 1, stopped);
-    await platform.yieldToBurst(MOST_YIELDED_MS, stopped);
+    await platform.yieldToBurst(stopped);
   }
 }
 

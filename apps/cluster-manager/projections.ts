@@ -4,7 +4,6 @@ import { type Logger, messageOf, pause } from '#libs/runtime';
 
 /** An instance often changes several times in this long, and its row is then written once. */
 const PAUSE_MS = 500;
-const MOST_YIELDED_MS = 2500;
 
 /** Runs beside the commits and never holds them up. After any trouble it checks the tables, and rebuilds if need be. */
 export async function keepProjections(platform: Platform, logger: Logger, stopped: AbortSignal): Promise<void> {
@@ -24,6 +23,6 @@ export async function keepProjections(platform: Platform, logger: Logger, stoppe
       lastCause = messageOf(error);
     }
     await pause(PAUSE_MS, stopped);
-    await platform.yieldToBurst(MOST_YIELDED_MS, stopped);
+    await platform.yieldToBurst(stopped);
   }
 }

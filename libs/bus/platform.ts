@@ -16,6 +16,7 @@ const FOLLOW_TIMEOUT_MS = 5000;
 const PROBE_TIMEOUT_MS = 2000;
 const SETBACK_PAUSE_MS = 250;
 const BURST_CHECK_MS = 50;
+const MOST_YIELDED_MS = 2500;
 
 /** What the services of one process share. */
 export class Platform {
@@ -50,12 +51,12 @@ export class Platform {
   }
 
   /**
-   * For work that follows the log and can wait. It lets a burst of commands have the processor, for `mostMs` at most,
+   * For work that follows the log and can wait. It lets a burst of commands have the processor, for a limited time,
    * and then has less to do for them, since an entity's changes are written once.
    */
-  async yieldToBurst(mostMs: number, stopped: AbortSignal): Promise<void> {
+  async yieldToBurst(stopped: AbortSignal): Promise<void> {
     for (
-      const end = performance.now() + mostMs;
+      const end = performance.now() + MOST_YIELDED_MS;
       this.replica.feed.isInBurst && performance.now() < end && !stopped.aborted;
     )
       await pause(BURST_CHECK_MS, stopped);

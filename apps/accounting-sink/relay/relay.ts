@@ -22,7 +22,6 @@ const BATCH = 2000;
 /** Events that come in this long share a batch, once more than a few have come together. */
 const GATHER_MS = 20;
 const FEW = 4;
-const MOST_YIELDED_MS = 2500;
 const RECONFIGURE_PAUSE_MS = 60_000;
 
 export class Relay {
@@ -70,7 +69,7 @@ export class Relay {
   private async gather(stopped: AbortSignal): Promise<void> {
     if (this.lastBatch > BATCH / 2) return;
     if (this.lastBatch > FEW) await pause(GATHER_MS, stopped);
-    await this.platform.yieldToBurst(MOST_YIELDED_MS, stopped);
+    await this.platform.yieldToBurst(stopped);
   }
 
   private async prepare(): Promise<StreamContents> {
