@@ -36,8 +36,8 @@ export class Monitor {
     return z.string().parse(await this.call('human-monitor-command', { 'command-line': commandLine }));
   }
 
-  /** Removes something that may not be there, in which case QEMU refuses. */
-  async tidy(command: string, args: object = {}): Promise<void> {
+  /** For a command whose work may be done already, as when what it removes is not there. QEMU then refuses it. */
+  async callUnlessMoot(command: string, args: object = {}): Promise<void> {
     await this.call(command, args).catch((error: unknown) => {
       if (!(error instanceof CommandRefused)) throw error;
     });

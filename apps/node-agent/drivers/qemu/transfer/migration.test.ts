@@ -10,6 +10,7 @@ import { powerOffGuests } from '..';
 import { diskOf, failed, logger, rerun, runOf, type TestHost, TestHosts, until } from '../hosts.testing';
 import { Monitor } from '../monitor';
 import { bootSectorImage, Move, newKey, type Placed, suspend } from './moves.testing';
+import { queryStream } from './stream';
 
 let hosts: TestHosts;
 let here: TestHost;
@@ -151,6 +152,20 @@ test('an aborted source is not reported failed until it has the lock on its disk
   there.steer(intruder, { want: 'gone' });
   await move.abort();
   await expectUntouched(move.source);
+});
+
+test('a stream that moves on just after it was seen to wait for the disks still arrives', async () => {
+  const move = await Move.prepare(await boot('local'), there);
+  const { call } = Monitor.prototype;
+  const calls = jest.spyOn(Monitor.prototype, 'call').mockImplementation(async function (this: Monitor, ...request) {
+    if (request[0] === 'migrate-continue') {
+      await call.apply(this, request);
+      await until('the stream', async () => (await queryStream(this)).status !== 'pre-switchover');
+    }
+    return call.apply(this, request);
+  });
+  move.send();
+  await expectUntouched(await move.switchOver().finally(() => calls.mockRestore()));
 });
 
 test('a host that is powered off before the log has decided executes neither end', async () => {

@@ -48,7 +48,7 @@ export async function serveDisks(
   return port;
 }
 
-export const stopServingDisks = (monitor: Monitor): Promise<void> => monitor.tidy('nbd-server-stop');
+export const stopServingDisks = (monitor: Monitor): Promise<void> => monitor.callUnlessMoot('nbd-server-stop');
 
 /** A job is on `standby` for an instant whenever QEMU drains its disk. */
 export const isInStep = ({ status }: MirrorJob): boolean => status === 'ready' || status === 'standby';
@@ -96,24 +96,24 @@ export class Mirrors {
   async finish(jobs: readonly MirrorJob[]): Promise<boolean> {
     if (jobs.length < this.nodes.length) throw new Failure('the copy of a disk has vanished');
     const open = jobs.filter(({ status }) => status === 'ready');
-    await Promise.all(open.map(({ id }) => this.monitor.tidy('block-job-cancel', { device: id })));
+    await Promise.all(open.map(({ id }) => this.monitor.callUnlessMoot('block-job-cancel', { device: id })));
     return jobs.every(isOver);
   }
 
   /** Cuts the connections, which frees any write of the guest's that waits for a silent target. */
   async cut(): Promise<void> {
     for (const node of this.nodes) {
-      await this.monitor.tidy('yank', { instances: [{ type: 'block-node', 'node-name': PREFIX + node }] });
+      await this.monitor.callUnlessMoot('yank', { instances: [{ type: 'block-node', 'node-name': PREFIX + node }] });
     }
   }
 
   /** Says whether all is gone. If not, it is to be called again. */
   async remove(): Promise<boolean> {
     for (const job of await this.jobs()) {
-      await this.monitor.tidy(isOver(job) ? 'job-dismiss' : 'job-cancel', { id: job.id });
+      await this.monitor.callUnlessMoot(isOver(job) ? 'job-dismiss' : 'job-cancel', { id: job.id });
     }
     if ((await this.jobs()).length > 0) return false;
-    for (const node of this.nodes) await this.monitor.tidy('blockdev-del', { 'node-name': PREFIX + node });
+    for (const node of this.nodes) await this.monitor.callUnlessMoot('blockdev-del', { 'node-name': PREFIX + node });
     return true;
   }
 

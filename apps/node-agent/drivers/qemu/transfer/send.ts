@@ -73,7 +73,8 @@ export class Send implements Attempt {
     await relaxIfStalling(this.monitor, stream);
     const jobs = await this.mirrors.check();
     if (stream.status === 'pre-switchover' && (await this.mirrors.finish(jobs))) {
-      await this.monitor.call('migrate-continue', { state: 'pre-switchover' });
+      // The status lags behind an earlier `migrate-continue`, so the stream may have moved on since it was read.
+      await this.monitor.callUnlessMoot('migrate-continue', { state: 'pre-switchover' });
     }
     return this.progressOf(jobs, memorySent(stream)?.done);
   }

@@ -98,7 +98,7 @@ export async function installKey(
 }
 
 export async function removeKey(monitor: Monitor, folder: string): Promise<void> {
-  await monitor.tidy('object-del', { id: CREDENTIALS });
+  await monitor.callUnlessMoot('object-del', { id: CREDENTIALS });
   for (const name of [RUN_FILES.key, RUN_FILES.dhParameters]) await rm(join(folder, name), { force: true });
 }
 
