@@ -323,6 +323,35 @@ test('no view is wider than a narrow screen', async () => {
   await tab.page.setViewportSize({ width: 1280, height: 800 });
 });
 
+test('Back returns to where a view was left', async () => {
+  const offset = () => tab.page.evaluate('scrollY');
+  await tab.page.setViewportSize({ width: 1280, height: 400 });
+  await tab.follow('Overview');
+  await tilesOn('sim-1').first().scrollIntoViewIfNeeded();
+  await tab.page.evaluate('new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)))');
+  const left = await offset();
+  expect(left).toBeGreaterThan(0);
+  await tab.the('link', 'Events').dispatchEvent('click');
+  await tab.the('heading', 'Events').waitFor();
+  expect(await offset()).toBe(0);
+  await tab.page.goBack();
+  await eventually(async () => expect(await offset()).toBe(left));
+  await tab.page.setViewportSize({ width: 1280, height: 800 });
+});
+
+test('a sign-in that is overtaken by another is given up', async () => {
+  const late = await Tab.open(browser, cluster.file.url);
+  await late.page.route(
+    '**/v1/**',
+    (route) => route.request().headers().authorization === 'Bearer slow' || route.continue(),
+  );
+  await Promise.all([late.page.waitForRequest('**/v1/whoami'), late.visit('/#token=slow')]);
+  await Promise.all([late.page.waitForEvent('requestfailed'), late.visit(`/#token=${cluster.file.token}`)]);
+  await late.sees('Capacity');
+  expect(late.faults).toEqual([]);
+  await late.page.context().close();
+});
+
 test('`drover dashboard` signs a viewer in, who is offered no change, until the token is revoked', async () => {
   const { id, token } = await cluster.api.post('/v1/tokens', { role: 'viewer', project: 'default' });
   const [opener, copy] = [join(cluster.scratch, 'opener'), join(cluster.scratch, 'opened.html')];

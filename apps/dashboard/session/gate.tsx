@@ -1,5 +1,5 @@
 import { QueryClientProvider } from '@tanstack/react-query';
-import { type ReactNode, useCallback, useEffect, useState } from 'react';
+import { type ReactNode, useCallback, useEffect, useRef, useState } from 'react';
 import { BrowserClient } from '#libs/client/browser';
 import { routes } from '#libs/contract';
 import { Live } from '../live/live';
@@ -16,6 +16,8 @@ type Standing = Readonly<{ is: 'checking' } | { is: 'out'; why?: string } | { is
 function useStanding(found: string | null): readonly [Standing, enter: (token: string) => Promise<void>] {
   const [offered, setOffered] = useState(found);
   const [standing, setStanding] = useState<Standing>(found === null ? { is: 'out' } : { is: 'checking' });
+  // What an earlier sign-in still has on its way must not end or replace a later one.
+  const newest = useRef<Live>(undefined);
 
   const leave = useCallback((why?: string) => {
     dropToken();
@@ -24,10 +26,14 @@ function useStanding(found: string | null): readonly [Standing, enter: (token: s
   }, []);
 
   const enter = useCallback(
-    async (token: string) => {
+    async (token: string, signal?: AbortSignal) => {
       const client = new BrowserClient({ url: location.origin, token });
-      const [caller, cluster] = await Promise.all([client.call(routes.whoAmI), client.call(routes.getCluster)]);
-      const live = new Live(client, cluster, () => leave(REVOKED));
+      const [caller, cluster] = await Promise.all([
+        client.call(routes.whoAmI, { signal }),
+        client.call(routes.getCluster, { signal }),
+      ]);
+      const live: Live = new Live(client, cluster, () => newest.current === live && leave(REVOKED));
+      newest.current = live;
       const signOut = (): void => {
         signOutOtherTabs();
         leave();
@@ -41,16 +47,21 @@ function useStanding(found: string | null): readonly [Standing, enter: (token: s
 
   useEffect(() => {
     if (offered === null) return undefined;
+    const withdrawn = new AbortController();
     let retry: number | undefined;
     const attempt = (): void =>
-      void enter(offered).catch((error: unknown) => {
+      void enter(offered, withdrawn.signal).catch((error: unknown) => {
+        if (withdrawn.signal.aborted) return;
         if (isRefusal(error)) return leave(`Could not sign in: ${error.detail}.`);
         if (!fitsInHeader(offered)) return leave('Could not sign in: the link has no token in it.');
         setStanding({ is: 'out', why: `${messageOf(error)} Trying again.` });
         retry = window.setTimeout(attempt, RETRY_MS);
       });
     attempt();
-    return () => clearTimeout(retry);
+    return () => {
+      withdrawn.abort();
+      clearTimeout(retry);
+    };
   }, [offered, enter, leave]);
 
   useEffect(() => onSignOutElsewhere(leave), [leave]);

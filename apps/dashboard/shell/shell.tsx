@@ -13,6 +13,7 @@ import { Guard } from './guard';
 import { useScope, useSearch } from './scope';
 import { ThemeSwitch } from './theme';
 import { TimeSlider } from './time-slider';
+import { useScroll } from './use-scroll';
 
 const SECTIONS = [
   { name: 'Overview', path: '/', icon: LayoutGrid, needs: routes.getInventory },
@@ -80,12 +81,12 @@ export function Shell(): ReactNode {
   const place = useLocation().pathname.split('/').slice(0, 4).join('/');
   const main = useRef<HTMLElement>(null);
   const shown = useRef(place);
+  useScroll(place);
 
   // As after a page load, the keyboard and a screen reader begin a new view at its top.
   useEffect(() => {
     if (shown.current === place) return;
     shown.current = place;
-    scrollTo(0, 0);
     if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true });
   }, [place]);
 
