@@ -1,7 +1,7 @@
 import { Controller } from '@nestjs/common';
-import { Ctx, EventPattern, NatsContext, Payload } from '@nestjs/microservices';
+import { EventPattern, Payload } from '@nestjs/microservices';
 import { SUBJECTS } from '#libs/bus';
-import { HEARTBEAT_PREFIX } from '#libs/control';
+import { type Heard, HEARTBEATS } from './heartbeat-server';
 import { type Echo, MonitorService } from './monitor.service';
 
 /** No queue group: every monitor hears every heartbeat. */
@@ -9,9 +9,9 @@ import { type Echo, MonitorService } from './monitor.service';
 export class HeartbeatsController {
   constructor(private readonly monitor: MonitorService) {}
 
-  @EventPattern(`${HEARTBEAT_PREFIX}>`)
-  heartbeat(@Payload() text: string, @Ctx() context: NatsContext): void {
-    this.monitor.hear(context.getSubject().slice(HEARTBEAT_PREFIX.length), text);
+  @EventPattern(HEARTBEATS)
+  heartbeats(@Payload() heard: readonly Heard[]): void {
+    for (const { host, text } of heard) this.monitor.hear(host, text);
   }
 
   @EventPattern(SUBJECTS.echo)

@@ -37,7 +37,7 @@ const NO_REQUEST = { id: '', isDisposed: true, response: undefined };
  * A reader of the stream names the subject that its events and answers go to, and could name one of the services'. What
  * comes that way is never in an envelope that names the subject.
  */
-export const enveloped: Deserializer<Uint8Array> = {
+const enveloped: Deserializer<Uint8Array> = {
   deserialize(bytes, options) {
     const message = decodeJson(bytes);
     const isOurs =
@@ -47,15 +47,15 @@ export const enveloped: Deserializer<Uint8Array> = {
 };
 
 /** Nest tries each message's pattern as JSON, and ours are plain subjects: that would be an exception thrown for each. */
-class SubjectServer extends ServerNats {
+export class SubjectServer extends ServerNats {
   protected override getRouteFromPattern(subject: string): string {
     return subject;
   }
 }
 
 /** A connection does not hear what it has published itself. */
-export const natsTransport = (access: NatsAccess, name: string, deserializer = enveloped): MicroserviceOptions => ({
-  strategy: new SubjectServer({ ...natsOptions(access, name), noEcho: true, deserializer }),
+export const natsTransport = (access: NatsAccess, name: string, Server = SubjectServer): MicroserviceOptions => ({
+  strategy: new Server({ ...natsOptions(access, name), noEcho: true, deserializer: enveloped }),
 });
 
 export async function listen(

@@ -4,11 +4,11 @@
 // and nothing has touched it since. Its brief heartbeats are then answered briefly, with no look at its runs.
 import { type Command, endsRun, type Seen } from '#libs/domain';
 import type { Reply } from '../messages';
-import { type BriefHeartbeat, briefHeartbeatSchema } from '../protocol/brief';
+import { type BriefHeartbeat, isWholeHeartbeat, readBriefHeartbeat } from '../protocol/brief';
 import { isOlder } from '../protocol/fields';
 import { type Heartbeat, heartbeatSchema } from '../protocol/heartbeat';
 import type { Orders } from '../protocol/orders';
-import { parseJson, Reader } from '../protocol/reader';
+import { Reader } from '../protocol/reader';
 import { Sequence } from './sequence';
 
 const NO_STRAYS: ReadonlyMap<string, string> = new Map();
@@ -24,7 +24,7 @@ export const readHeartbeat = (
   text: string,
   reader = new Reader(heartbeatSchema),
 ): Heartbeat | BriefHeartbeat | undefined =>
-  (text.includes('"runs"') ? reader.read(text) : briefHeartbeatSchema.safeParse(parseJson(text))).data;
+  isWholeHeartbeat(text) ? reader.read(text).data : readBriefHeartbeat(text);
 
 export class Contact {
   readonly reader = new Reader(heartbeatSchema);

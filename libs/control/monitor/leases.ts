@@ -17,6 +17,7 @@ const withMargin = (leaseMs: number): number => leaseMs + Math.max(leaseMs / 4, 
 export class Leases {
   private asking = new Map<string, Heartbeat>();
   private confirming: ReadonlyMap<string, Heartbeat> | undefined;
+  /** Each is changed in place. A new one for every heartbeat would live just long enough to fill the old heap. */
   private readonly grants = new Map<string, Grant>();
   /** The agent of each host that a check of Postgres has followed. */
   private readonly confirmedBoots = new Map<string, string>();
@@ -65,7 +66,10 @@ export class Leases {
       const { boot, seq, minEpoch = 0 } = heartbeat;
       // In a lower epoch than its slot's mark it would surrender. The report that raises the epoch is on its way.
       if (host.epoch < minEpoch) continue;
-      this.grants.set(name, { boot, seq, epoch: host.epoch, ms: this.cluster.settings.leaseMs });
+      const grant = { boot, seq, epoch: host.epoch, ms: this.cluster.settings.leaseMs };
+      const former = this.grants.get(name);
+      if (former) Object.assign(former, grant);
+      else this.grants.set(name, grant);
     }
     return confirming;
   }
@@ -76,7 +80,7 @@ export class Leases {
     const grant = this.grants.get(name);
     const hasSlot = storage !== null && profile?.features.includes('shared-storage');
     return {
-      lease: liveness === 'up' && grant?.epoch === epoch && grant.boot === boot ? grant : undefined,
+      lease: liveness === 'up' && grant?.epoch === epoch && grant.boot === boot ? { ...grant } : undefined,
       slot: hasSlot ? { storage, host: id, leaseMs: settings.leaseMs } : undefined,
     };
   }

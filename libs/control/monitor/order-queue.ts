@@ -8,7 +8,7 @@ const LEAST_TAKEN = 64;
 const WAVES = { lullMs: 150, mostMs: 1000 };
 
 export class OrderQueue {
-  private readonly toAnswer = new Set<string>();
+  private toAnswer = new Set<string>();
   private readonly changed = new Set<string>();
   private readonly givenNew = new Set<string>();
   private waves = { firstAt: 0, lastAt: 0 };
@@ -43,9 +43,11 @@ export class OrderQueue {
   take(now?: number): string[] {
     if (now === undefined || !this.awaitsWave(now)) {
       for (const host of this.givenNew) this.changed.add(host);
-      this.givenNew.clear();
+      if (this.givenNew.size > 0) this.givenNew.clear();
     }
-    const taken = new Set(this.toAnswer);
+    // A set that stayed would keep making its tables anew in the old heap.
+    const taken = this.toAnswer;
+    this.toAnswer = new Set();
     let room = now === undefined ? Infinity : Math.max(LEAST_TAKEN, this.changed.size / 4);
     for (const host of this.changed) {
       if (room-- <= 0) break;

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { seenSchema } from './fields';
 import { grantSchema } from './orders';
+import { parseJson } from './reader';
 
 /** It stands for the heartbeat numbered `same`, with these fields in place of that one's. */
 export const briefHeartbeatSchema = z.object({
@@ -22,3 +23,16 @@ export const briefOrdersSchema = seenSchema.extend({
 
 export type BriefHeartbeat = z.infer<typeof briefHeartbeatSchema>;
 export type BriefOrders = z.infer<typeof briefOrdersSchema>;
+
+const AS_OUR_AGENT_WRITES =
+  /^\{"boot":"([\w-]{1,256})","seq":(\d{1,15}),"seen":\{"generation":(\d{1,15}),"position":(\d{1,15})\},"same":(\d{1,15})\}$/;
+
+/** Nearly all that a monitor hears is in one form, which it can read in a tenth of the time. */
+export function readBriefHeartbeat(text: string): BriefHeartbeat | undefined {
+  const [, boot, seq, generation, position, same] = AS_OUR_AGENT_WRITES.exec(text) ?? [];
+  if (boot === undefined) return briefHeartbeatSchema.safeParse(parseJson(text)).data;
+  const seen = { generation: Number(generation), position: Number(position) };
+  return { boot, seq: Number(seq), seen, same: Number(same) };
+}
+
+export const isWholeHeartbeat = (text: string): boolean => text.includes('"runs"');
