@@ -163,10 +163,15 @@ exports.useCodeCache = (name) => {
   };
   Module._extensions['.js'] = (module, filename) => cache.load(module, filename, loadAnew);
 
-  const save = () => attempt(() => cache.save());
+  // V8 would refuse what is saved while its flags are not those of the start.
+  const flags = v8.cachedDataVersionTag();
+  const maySave = () => v8.cachedDataVersionTag() === flags;
+  const save = () => maySave() && attempt(() => cache.save());
   process.on('exit', save);
   // A program that stays lets go of the pack, which is megabytes long.
-  setTimeout(() => {
+  const timer = setInterval(() => {
+    if (!maySave()) return;
+    clearInterval(timer);
     [Module._resolveFilename, Module._extensions['.js']] = [resolveAnew, loadAnew];
     process.off('exit', save);
     save();

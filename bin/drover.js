@@ -4,5 +4,8 @@ const { useCodeCache } = require('./code-cache.js');
 // These load far more than the other commands, which should not have to read it all.
 const HEAVY = ['up', 'serve', 'agent', 'down', 'simulate'];
 
-useCodeCache(HEAVY.find((command) => command === process.argv[2]) ?? 'cli');
+const heavy = HEAVY.find((command) => command === process.argv[2]);
+// Cached code is good only under the flags that it was saved under.
+if (heavy) require('../dist/apps/launcher/tuning.js').tune();
+useCodeCache(heavy ?? 'cli');
 require('../dist/apps/cli/main.js');

@@ -50,6 +50,11 @@ test('a module comes from the pack until its file changes or moves', async () =>
   expect([await run(), await run()]).toEqual(['six from source', 'six from pack']);
 });
 
+test('nothing is saved under flags that the next start would not have', async () => {
+  write('word.js', 'require("node:v8").setFlagsFromString("--no-parallel-scavenge"); module.exports = "two"');
+  expect([await run(), await run()]).toEqual(['two from source', 'two from source']);
+});
+
 test('a stack names the right line, and a module can still import', async () => {
   write('word.js', '\nmodule.exports = /word.js:\\d+:\\d+/.exec(new Error().stack)[0]');
   expect([await run(), await run()]).toEqual(['word.js:2:41 from source', 'word.js:2:41 from pack']);

@@ -1,5 +1,4 @@
 // Each command loads only what it runs: an agent, for one, needs neither Nest nor Postgres.
-import { setFlagsFromString } from 'node:v8';
 import type { AgentOptions } from './agent';
 import type { Initialized, InitOptions } from './init';
 import type { Say } from './lifetime';
@@ -9,13 +8,6 @@ import type { UpOptions } from './up';
 
 export type { FolderFacts, MachineFacts, SharedFacts } from './survey';
 export type { AgentOptions, UpOptions };
-
-// Where memory is plentiful V8 lets the heap reach four times what is live. On a host, that memory is for guests.
-setFlagsFromString('--heap-growing-percent=60');
-// The threads that would share a minor collection spend longer in waking and waiting than one takes to do it.
-setFlagsFromString('--no-parallel-scavenge');
-// With less inlining, hot code is optimised sooner, and the compiler leaves more of a small machine to Postgres.
-setFlagsFromString('--max-inlined-bytecode-size-cumulative=200');
 
 export const up = async (options: UpOptions, say: Say): Promise<void> => (await import('./up.js')).up(options, say);
 

@@ -11,6 +11,7 @@ import { CannotConnect, Failure } from '#libs/runtime';
 import { readBacking, readFencing, readGateway } from './environment';
 import { Lifetime, openLog, STDOUT } from './lifetime';
 import { readServiceMetrics, startServiceMetrics } from './service-metrics';
+import { whileLoading } from './tuning';
 
 const VARIABLES = { NATS: 'DROVER_NATS_URL, DROVER_NATS_CREDS and DROVER_CA_FILE', Postgres: 'DROVER_DATABASE_URL' };
 
@@ -23,7 +24,8 @@ export async function serve(services: readonly string[]): Promise<void> {
   const logger = await openLog(STDOUT);
   const run = (lost?: Seen): Promise<void> =>
     Lifetime.run(async (lifetime) => {
-      const platform = lifetime.keep(await lifetime.unlessSignalled(Platform.open(databaseUrl, nats, logger)));
+      const opened = whileLoading(() => Platform.open(databaseUrl, nats, logger));
+      const platform = lifetime.keep(await lifetime.unlessSignalled(opened));
       if (lost && platform.replica.cluster.position === 0)
         throw new Failure('The database has lost the whole log. Restore a backup into it, then start this again.');
       const opening: Command[] = lost ? [{ type: 'BeginGeneration', seen: lost, branched: true }] : [];

@@ -19,6 +19,7 @@ import { KEY_FILES, layoutOf } from './layout';
 import { Lifetime, openLog, type Say } from './lifetime';
 import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
 import { ensureTinyImage } from './setup';
+import { whileLoading } from './tuning';
 
 export type UpOptions = LocalHostOptions & ExposureOptions & Readonly<{ powerOffCommand?: string }>;
 
@@ -45,7 +46,7 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     const { name: advertise, tls } = exposure;
 
     const { databaseUrl, nats, natsKeys } = lifetime.keep(await startBacking(dir, logger, exposure));
-    const platform = lifetime.keep(await Platform.open(databaseUrl, nats, logger));
+    const platform = lifetime.keep(await whileLoading(() => Platform.open(databaseUrl, nats, logger)));
     if (platform.replica.cluster.position === 0 && existsSync(layout.hosts)) say(LOG_LOST);
     const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };
     const gateway = { listen, advertise, tls, adminToken: token, blobsDir: layout.blobs, ...keys };

@@ -105,10 +105,7 @@ export class Cluster {
   /** Entities never change in place, so the copy shares them. */
   copy(): Cluster {
     const copy = new Cluster(this.head);
-    const copyAll = (kind: Kind): void => {
-      for (const entity of this.all(kind).values()) copy.all(kind).put(entity);
-    };
-    KINDS.forEach(copyAll);
+    for (const kind of KINDS) copy.all(kind).copyFrom(this.all(kind));
     return copy;
   }
 

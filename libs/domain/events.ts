@@ -42,8 +42,8 @@ export type ClusterEvent = ClusterFact & Logged;
 /** The version of the events' shapes. */
 export const EVENT_SCHEMA = 1;
 
-/** Raise this when a fold gives another result for the same events, and the projections are rebuilt. */
-export const FOLD_VERSION = 4;
+/** Raise this when the same events give other rows, and the projections are rebuilt. */
+export const FOLD_VERSION = 5;
 
 export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'cluster.created': 'The log began',

@@ -85,3 +85,4 @@ export * from './workflows/adopt-run';
 export { standingOf } from './workflows/drain';
 export { involvedWith, isLostIn } from './workflows/lose-host';
 export * from './workflows/report-host';
+export * from './instance/lean';

@@ -7,11 +7,13 @@ import {
   decide,
   EVENT_TYPES,
   filesOf,
+  fromLean,
   type Instance,
   INSTANCE_STATES,
   isEventOf,
   KINDS,
   roomOf,
+  toLean,
 } from '.';
 import { DRAWS, HOSTS, pick } from './draws.testing';
 import { ableWorld, Replica, type World } from './world.testing';
@@ -138,6 +140,7 @@ function play(world: World, command: Command) {
 const OF_MEMBERS = /checked|enlisted|dismissed|drain/;
 
 const entities = (cluster: Cluster) => [cluster.head, KINDS.map((kind) => [...cluster.all(kind).values()])];
+const stored = (value: object) => JSON.parse(JSON.stringify(value));
 const contents = (cluster: Cluster) => JSON.stringify(entities(cluster));
 
 test('no order of commands breaks an index, overfills a host, doubles a run or leaves state outside the log', () => {
@@ -149,11 +152,18 @@ test('no order of commands breaks an index, overfills a host, doubles a run or l
     const content = { digest: 'sha256:0', sizeBytes: 1, virtualMiB: 1, format: 'qcow2' } as const;
     world.must({ type: 'StoreImage', project: 'default', name: 'tiny', content, replace: false });
     const sent: Command[] = [];
+    const copies: Cluster[] = [];
     for (const [draw, a, b, c, stale] of rolls) {
       const command = (stale % 6 === 0 && pick(sent, a)) || pick(DRAWS, draw)(world, a, b, c);
       sent.push(command);
       world.now += c - 400;
       play(world, command);
+      if (sent.length % 25 === 0) copies.push(world.cluster.copy());
+    }
+    for (const copy of copies) {
+      checkIndexes(copy);
+      for (const instance of copy.instances.values())
+        assert.deepEqual(stored(fromLean(stored(toLean(instance)))), stored(instance));
     }
     checkRuns(world);
     expect(entities(new Replica(world).cluster)).toEqual(entities(world.cluster));

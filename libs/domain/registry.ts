@@ -2,11 +2,19 @@ import type { Stamp } from './entity';
 
 type Named = Readonly<{ name: string; project?: string }>;
 
+/** Nearly every name has one owner, and a list for each would double the size of the index. */
+type Owners = string | readonly string[];
+
+const idsOf = (owners: Owners = []): readonly string[] => (typeof owners === 'string' ? [owners] : owners);
+
+export const copyOfMaps = <K, Inner, V>(maps: ReadonlyMap<K, ReadonlyMap<Inner, V>>): Map<K, Map<Inner, V>> =>
+  new Map(Array.from(maps, ([key, map]) => [key, new Map(map)]));
+
 /** The live entities of one kind, in order of creation, by id and by name. Names ignore letter case. */
 export class Registry<T extends Stamp> {
-  private readonly byId = new Map<string, T>();
+  private byId = new Map<string, T>();
   /** Ids, by project and then by name in lower case. */
-  private readonly byName = new Map<string | undefined, Map<string, readonly string[]>>();
+  private byName = new Map<string | undefined, Map<string, Owners>>();
 
   constructor(private readonly nameOf: (entity: T) => Named) {}
 
@@ -25,7 +33,7 @@ export class Registry<T extends Stamp> {
   named(name: string, project?: string): T[] {
     const found: T[] = [];
     const names = this.byName.get(project);
-    for (const id of names?.get(name) ?? names?.get(name.toLowerCase()) ?? []) {
+    for (const id of idsOf(names?.get(name) ?? names?.get(name.toLowerCase()))) {
       const entity = this.byId.get(id);
       if (entity) found.push(entity);
     }
@@ -40,31 +48,44 @@ export class Registry<T extends Stamp> {
 
   /** An entity keeps its name for life. */
   put(entity: T): void {
-    if (!this.byId.has(entity.id)) this.relist(entity, (ids) => ids.concat(entity.id));
-    this.byId.set(entity.id, entity);
+    const { size } = this.byId;
+    if (this.byId.set(entity.id, entity).size > size) this.list(entity);
   }
 
   delete(id: string): void {
     const entity = this.byId.get(id);
-    if (entity) this.relist(entity, (ids) => ids.filter((other) => other !== id));
+    if (entity) this.delist(entity);
     this.byId.delete(id);
   }
 
-  private relist(entity: T, change: (ids: readonly string[]) => readonly string[]): void {
+  /** The same as to `put` all that the other has into an empty one, in a fraction of the time. */
+  copyFrom(other: this): void {
+    this.byId = new Map(other.byId);
+    this.byName = copyOfMaps(other.byName);
+  }
+
+  private list(entity: T): void {
     const { name, project } = this.nameOf(entity);
-    const names = this.byName.get(project) ?? new Map<string, readonly string[]>();
+    const names = this.byName.get(project) ?? new Map<string, Owners>();
     const key = name.toLowerCase();
-    const ids = change(names.get(key) ?? []);
-    if (ids.length > 0) names.set(key, ids);
-    else names.delete(key);
-    if (names.size > 0) this.byName.set(project, names);
-    else this.byName.delete(project);
+    const others = names.get(key);
+    if (names.size === 0) this.byName.set(project, names);
+    names.set(key, others === undefined ? entity.id : idsOf(others).concat(entity.id));
+  }
+
+  private delist(entity: T): void {
+    const { name, project } = this.nameOf(entity);
+    const names = this.byName.get(project);
+    const key = name.toLowerCase();
+    const others = idsOf(names?.get(key)).filter((id) => id !== entity.id);
+    if (others.length > 0) names?.set(key, others);
+    else if (names?.delete(key) && names.size === 0) this.byName.delete(project);
   }
 }
 
 /** A registry that also lists its entities under the ids of others, such as units under their service. */
 export class IndexedRegistry<T extends Stamp> extends Registry<T> {
-  private readonly index = new Map<string, Map<string, T>>();
+  private index = new Map<string, Map<string, T>>();
 
   constructor(
     nameOf: (entity: T) => Named,
@@ -92,6 +113,11 @@ export class IndexedRegistry<T extends Stamp> extends Registry<T> {
   override delete(id: string): void {
     this.unlist(id, []);
     super.delete(id);
+  }
+
+  override copyFrom(other: this): void {
+    super.copyFrom(other);
+    this.index = copyOfMaps(other.index);
   }
 
   private unlist(id: string, kept: readonly string[]): void {

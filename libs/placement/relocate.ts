@@ -4,7 +4,7 @@ import { summarizeVerdicts } from './misfit';
 import { type Demand, occupy, type Room } from './room';
 
 /** Flavors count together: `vm:qemu` is of the type `vm`. */
-export const typeOfRole = (role: string): string => role.replace(/:.*/, '');
+export const typeOfRole = (role: string): string => (role.includes(':') ? role.slice(0, role.indexOf(':')) : role);
 
 /** Of the hosts that fit, the one with the fewest kin, then the fewest of this type, then the lowest `order`. */
 export function chooseRefuge(

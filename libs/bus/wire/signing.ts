@@ -1,6 +1,6 @@
 // NATS's clients sign in JavaScript, which takes tens of milliseconds for each connection and each login that is made.
 // Their key library lets another Ed25519 be put in its place, and Node's own takes a fraction of one.
-import { createPrivateKey, createPublicKey, type KeyObject, sign } from 'node:crypto';
+import { createPrivateKey, createPublicKey, type KeyObject, sign, verify } from 'node:crypto';
 import 'nkeys.js';
 import { getEd25519Helper, setEd25519Helper } from 'nkeys.js/lib/helper';
 
@@ -28,5 +28,7 @@ export function signNatively(): void {
       return { publicKey, secretKey: Buffer.concat([seed, publicKey]) };
     },
     sign: (data: Uint8Array, secret: Uint8Array) => sign(null, data, privateKeyOf(secret)),
+    verify: (data: Uint8Array, signature: Uint8Array, publicKey: Uint8Array) =>
+      verify(null, data, { key: { kty: 'OKP', crv: 'Ed25519', x: base64Of(publicKey) }, format: 'jwk' }, signature),
   });
 }

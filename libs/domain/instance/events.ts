@@ -177,9 +177,9 @@ export function after(instance: Instance, { data, private: secret }: StepFact, s
 const or = <T>(changed: T | undefined, old: T): T => (changed === undefined ? old : changed);
 
 /** Every event of an instance comes through here, in every process. Spreading its parts would take several times as long. */
-const assemble = (
+export const assemble = (
   { id, serial, createdAt, position, version }: Stamp,
-  { project, user, state, reason, meter }: Summary,
+  { project, user, state, reason, meter }: Condition & Pick<Instance, 'project' | 'user'>,
   { spec, secrets }: Pick<Instance, 'spec' | 'secrets'>,
   old: InstanceStatus,
   changed: Partial<InstanceStatus>,
@@ -220,7 +220,7 @@ const assemble = (
 export const runsIn = ({ data }: InstanceFact): string[] =>
   [data.run, data.status.migration?.target.id].filter((run) => typeof run === 'string');
 
-const NO_SECRETS: InstanceSecrets = {};
+export const NO_SECRETS: InstanceSecrets = {};
 
 export function evolveInstance(instance: Instance | undefined, event: InstanceFact & Logged): Instance {
   if (event.type === 'instance.created') {

@@ -191,5 +191,6 @@ export const deadlinesOf = ({ deadline, job }: Instance): Deadline[] =>
 export const hostsOf = ({ run, migration, remnants, job }: Instance): string[] =>
   [run, migration?.target, job, ...remnants].filter((each) => !!each).map(({ host }) => host);
 
+/** A spread would leave room for 16 more, in every instance. */
 export const withHost = (hosts: readonly string[], host: string): readonly string[] =>
-  hosts.includes(host) ? hosts : [...hosts, host];
+  hosts.includes(host) ? hosts : hosts.concat(host);

@@ -1,5 +1,5 @@
 import { typeOfRole } from '#libs/placement';
-import { Registry } from '../registry';
+import { copyOfMaps, Registry } from '../registry';
 import { amountsOf, NOTHING, plus } from '../tenancy/quota';
 import type { Amounts } from '../tenancy/tenancy';
 import type { Instance, InstanceState } from './instance';
@@ -32,6 +32,13 @@ export type Tenure = {
     : OpenTenure[Key];
 };
 
+function copyOf(tenure: OpenTenure): OpenTenure {
+  const parts = Object.entries(tenure).map(
+    ([key, part]: [string, unknown]) => [key, part instanceof Map ? new Map(part) : part] as const,
+  );
+  return Object.assign(new OpenTenure(), Object.fromEntries(parts));
+}
+
 const VACANT: Tenure = new OpenTenure();
 
 /** One project's keys mean nothing to another. */
@@ -63,13 +70,14 @@ function list(map: Map<string, Instance>, id: string, instance: Instance, sign: 
 
 /** The live instances, with the indexes by host, by state, by project, by group, by blob and by what their NICs have taken. */
 export class Instances extends Registry<Instance> {
-  private readonly tenures = new Map<string, OpenTenure>();
-  private readonly states = new Map<InstanceState, number>();
-  private readonly members = new Map<string, Map<string, Instance>>();
-  private readonly used = new Map<string, Amounts>();
-  private readonly nics = new Map<string, number>();
-  private readonly digests = new Map<string, number>();
-  private readonly taken = new Map<string, number>();
+  private tenures = new Map<string, OpenTenure>();
+  private states = new Map<InstanceState, number>();
+  private members = new Map<string, Map<string, Instance>>();
+  private used = new Map<string, Amounts>();
+  /** By network, and then by project. */
+  private nics = new Map<string, Map<string, number>>();
+  private digests = new Map<string, number>();
+  private taken = new Map<string, number>();
 
   constructor() {
     super(({ spec, project }) => ({ name: spec.name, project }));
@@ -97,7 +105,9 @@ export class Instances extends Registry<Instance> {
   }
 
   nicsOn(network: string, project?: string): number {
-    return this.nics.get(project === undefined ? network : `${network}/${project}`) ?? 0;
+    const counts = this.nics.get(network);
+    if (project !== undefined) return counts?.get(project) ?? 0;
+    return [...(counts?.values() ?? [])].reduce((sum, each) => sum + each, 0);
   }
 
   hasMac(mac: string): boolean {
@@ -127,6 +137,17 @@ export class Instances extends Registry<Instance> {
     this.charge(before, undefined);
     this.enrol(before, undefined);
     super.delete(id);
+  }
+
+  override copyFrom(other: this): void {
+    super.copyFrom(other);
+    this.tenures = new Map(Array.from(other.tenures, ([host, tenure]) => [host, copyOf(tenure)]));
+    this.states = new Map(other.states);
+    this.members = copyOfMaps(other.members);
+    this.used = new Map(other.used);
+    this.nics = copyOfMaps(other.nics);
+    this.digests = new Map(other.digests);
+    this.taken = new Map(other.taken);
   }
 
   private charge(before: Instance | undefined, instance: Instance | undefined): void {
@@ -191,8 +212,10 @@ export class Instances extends Registry<Instance> {
 
   private tallyNics({ project, spec }: Instance, sign: Sign): void {
     for (const { network, mac, address } of spec.nics) {
-      count(this.nics, network, sign);
-      count(this.nics, `${network}/${project}`, sign);
+      const counts = this.nics.get(network) ?? new Map<string, number>();
+      count(counts, project, sign);
+      if (counts.size > 0) this.nics.set(network, counts);
+      else this.nics.delete(network);
       count(this.taken, mac, sign);
       if (address !== null) count(this.taken, `${network}/${address}`, sign);
     }

@@ -36,7 +36,8 @@ export class NicAllocator {
       if (handedOut === undefined) return refuse('conflict', `${network.name} has no address left`, field('network'));
       nics.push({ network: network.name, mac: mac ?? this.freeMac(), address: handedOut });
     }
-    return nics;
+    // An array that was pushed to has room for 16 more, which the instance would keep for life.
+    return nics.slice();
   }
 
   private claimMac(mac: string, field: string): Refused | null {
@@ -55,7 +56,8 @@ export class NicAllocator {
   /** Unicast and locally administered, with 40 random bits. */
   private freeMac(): string {
     for (;;) {
-      const mac = `52${this.newId().slice(-10).replace(/../g, ':$&')}`;
+      const hex = this.newId().slice(-10);
+      const mac = ['52', hex.slice(0, 2), hex.slice(2, 4), hex.slice(4, 6), hex.slice(6, 8), hex.slice(8)].join(':');
       if (this.takeMac(mac)) return mac;
     }
   }

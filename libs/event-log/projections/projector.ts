@@ -15,12 +15,15 @@ type Page = readonly ClusterEvent[];
 const PAGE = 700;
 
 /** The longer it is, the more instances begin and end within one, and the more memory their rows take meanwhile. */
-const STRETCH = 300_000;
+const STRETCH = { events: 300_000, instances: 20_000 };
+
+/** Once it has caught up, it lets go of more instances than this, and reads again the few that change. */
+const MOST_KEPT = 20_000;
 
 /** After any failure it is worthless, and another has to be opened. */
 export class Projector {
-  private readonly live = new Shelves();
-  private readonly hasStrangers: boolean;
+  private live = new Shelves();
+  private hasStrangers: boolean;
 
   private constructor(
     private readonly database: Database,
@@ -46,7 +49,7 @@ export class Projector {
     for await (const page of readAhead<Page>((last) => this.pageAfter(last, stopped))) {
       if (this.hasStrangers) await this.recall(page);
       stretch.take(page, this.live);
-      if (stretch.length < STRETCH) continue;
+      if (stretch.length < STRETCH.events && stretch.breadth < STRETCH.instances) continue;
       await stored;
       stored = inBackground(storeStretch(this.database, stretch));
       stretch = new Stretch(stretch.head);
@@ -55,6 +58,9 @@ export class Projector {
     if (stopped.aborted) return;
     await storeStretch(this.database, stretch);
     this.head = stretch.head;
+    if (this.live.of('instance').size <= MOST_KEPT) return;
+    this.live = new Shelves();
+    this.hasStrangers = true;
   }
 
   /** A busy log never runs dry, so a page that is far from full ends the round if no whole one is waiting. */
@@ -65,7 +71,7 @@ export class Projector {
     return next.length > 0 ? next : undefined;
   }
 
-  /** Reads the rows of entities that began before this projector did, and that it meets only now. */
+  /** Reads the rows of entities that began before this page, and that it does not hold. */
   private async recall(page: Page): Promise<void> {
     const begun = new Set<string>();
     const strangers = new Map<Kind, Set<string>>();

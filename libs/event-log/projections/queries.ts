@@ -1,7 +1,7 @@
 import { Cluster, type Entities, type Instance, type Kind, KINDS, type Labels } from '#libs/domain';
 import type { Database, Sql } from '../database';
 import { readAhead } from '../read-ahead';
-import { insistOnIndexes, soundCheckpoint, tableOf, withProjections } from './checkpoint';
+import { insistOnIndexes, tableOf, withProjections } from './checkpoint';
 import { ERA, fromRow, type Row } from './tables';
 
 const PAGE = 2000;
@@ -19,14 +19,14 @@ export async function* liveRows(database: Database, sql: Sql, kind: Kind, column
 
 /** The cluster as of the checkpoint. Without sound projections it is empty, and the caller folds the whole log. */
 export async function loadProjections(database: Database): Promise<Cluster> {
-  const loaded = await withProjections(database, async (sql, { head }) => {
-    if (!(await soundCheckpoint(database, sql))) return undefined;
+  const loaded = await withProjections(database, async (sql, { head, live }) => {
+    await insistOnIndexes(sql);
     const cluster = new Cluster(head);
     for (const kind of KINDS) {
       for await (const rows of liveRows(database, sql, kind, 'entity, secrets'))
         for (const row of rows) cluster.all(kind).put(fromRow(kind, row));
     }
-    return cluster;
+    return KINDS.reduce((sum, kind) => sum + cluster.all(kind).size, 0) === live ? cluster : undefined;
   });
   return loaded ?? new Cluster();
 }
@@ -50,13 +50,11 @@ export type DestroyedFilter = Readonly<{
   upTo: number;
 }>;
 
-const ENDED_COLUMNS = `entity, '{}'::jsonb AS secrets`;
-
 /** Call it in a transaction. */
 export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Promise<Instance[]> {
   await insistOnIndexes(sql);
   const rows = await sql.query<Row>(
-    `SELECT ${ENDED_COLUMNS} FROM instances
+    `SELECT entity, secrets FROM instances
      WHERE ended AND serial > $1 AND serial <= $6 AND ended_in + 0 <= $6
        AND project = $2 AND entity -> 'spec' -> 'labels' @> ALL ($3::jsonb[])
        AND ($5::text IS NULL OR lower(entity -> 'member' ->> 'group') = lower($5))
@@ -69,7 +67,7 @@ export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Pro
 /** The instance of that name that was destroyed last, if one was by that position. */
 export async function lastDestroyed(sql: Sql, project: string, name: string, upTo: number): Promise<Instance[]> {
   const rows = await sql.query<Row>(
-    `SELECT ${ENDED_COLUMNS} FROM generate_series(0, $3::bigint / ${ERA}) era,
+    `SELECT entity, secrets FROM generate_series(0, $3::bigint / ${ERA}) era,
        LATERAL (SELECT * FROM instances WHERE ended AND ended_in / ${ERA} = era AND lower(name) COLLATE "C" = lower($2)
          AND project = $1 AND ended_in + 0 <= $3 ORDER BY ended_in + 0 DESC LIMIT 1) newest
      ORDER BY era DESC LIMIT 1`,

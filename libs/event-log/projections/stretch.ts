@@ -48,6 +48,11 @@ export class Stretch {
     return this.head.position - this.from.position;
   }
 
+  /** The live instances whose rows it has to write. */
+  get breadth(): number {
+    return this.changed.of('instance').size;
+  }
+
   /** `live` has every entity that these events change, and is changed by them. */
   take(events: readonly ClusterEvent[], live: Shelves): void {
     for (const event of events) {

@@ -1,7 +1,16 @@
 // A table for each kind of entity: columns to query by, the whole entity as JSON, and its secrets apart.
 import 'reflect-metadata';
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
-import { type Entities, hasEnded, type Head, type Kind, unitStateOf } from '#libs/domain';
+import {
+  type Entities,
+  fromLean,
+  hasEnded,
+  type Head,
+  type Instance,
+  type Kind,
+  toLean,
+  unitStateOf,
+} from '#libs/domain';
 
 // Each index is partial, so that no query can be planned on the wrong one while the tables have no statistics.
 @Index(['serial'], { where: 'NOT ended' })
@@ -178,13 +187,14 @@ export const EXTRA_INDEXES = [
   `CREATE INDEX destroyed_by_name ON instances ((ended_in / ${ERA}), (lower(name) COLLATE "C")) WHERE ended`,
 ];
 
-type Secretive = Readonly<{ id: string; secrets?: object | null }>;
+type Secretive = Readonly<{ id?: string; secrets?: object | null }>;
 
 /** JSON leaves out what is undefined. A rest pattern would give an object that is several times slower to write. */
-const apart = (whole: Secretive): Pick<Row, 'entity' | 'secrets'> => ({
-  entity: { ...whole, secrets: undefined },
-  secrets: whole.secrets ?? null,
-});
+function apart(whole: Entities[Kind]): Pick<Row, 'entity' | 'secrets'> {
+  const entity = 'meter' in whole ? toLean(whole) : { ...whole };
+  const { secrets = null }: Secretive = entity;
+  return { entity: Object.assign(entity, { secrets: undefined }), secrets };
+}
 
 export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
   const { secrets, entity } = apart(whole);
@@ -198,5 +208,7 @@ export function toMilestone(stream: string, whole: Entities[Kind]): Milestone {
   return { id: stream, position: whole.position, ...apart(whole) };
 }
 
-export const fromRow = <K extends Kind>(_kind: K, { entity, secrets }: Pick<Row, 'entity' | 'secrets'>): Entities[K] =>
-  (secrets ? Object.assign(entity, { secrets }) : entity) as Entities[K];
+export function fromRow<K extends Kind>(kind: K, { entity, secrets }: Pick<Row, 'entity' | 'secrets'>): Entities[K] {
+  const stored = (secrets ? Object.assign(entity, { secrets }) : entity) as Entities[K] & Instance;
+  return kind === 'instance' ? (fromLean(stored) as Entities[K]) : stored;
+}

@@ -1,6 +1,8 @@
 // A large cluster with its default timers, and live heartbeats from another process. docs/benchmarks.md has the method.
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import { setPriority } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '#libs/client';
@@ -18,6 +20,7 @@ const POLL_MS = 1000;
 const SAMPLE_MS = 10_000;
 /** Longer than it takes to find a host silent and fence it. */
 const WATCH_MS = 30_000;
+const HOSTS_NICENESS = 10;
 const MISHAPS = ['host.down', 'host.fenced', 'instance.orphaned', 'instance.failed'].map((type) => `drover.${type}`);
 
 const report = (figures: object): void => console.log(JSON.stringify(figures));
@@ -28,6 +31,13 @@ const untilRunning = (client: Client, count: number): Promise<void> =>
     async () => (await client.call(routes.getCluster)).instances.running === count,
     POLL_MS,
   );
+
+async function untilFollowed(client: Client): Promise<void> {
+  const { position } = await client.call(routes.adminStatus);
+  const hasFollowed = async (): Promise<boolean> =>
+    (await client.call(routes.adminStatus)).followers.every((follower) => follower.position >= position);
+  await until('the projections, usage and the stream', hasFollowed, POLL_MS);
+}
 
 const answerOf = (hosts: ChildProcess): Promise<unknown> => once(hosts, 'message');
 
@@ -51,6 +61,11 @@ async function grow(client: Client, hosts: ChildProcess, perRack: number): Promi
     await untilRunning(client, names.length);
   }
   return names;
+}
+
+/** Real hosts have processors of their own, so these give way to the control plane. */
+function giveWay({ pid = 0 }: ChildProcess): void {
+  for (const thread of readdirSync(`/proc/${pid}/task`)) setPriority(Number(thread), HOSTS_NICENESS);
 }
 
 /** Memory is the median of each minute's samples. */
@@ -107,6 +122,9 @@ async function measure(cluster: BenchCluster, hosts: ChildProcess, perRack: numb
   const names = await grow(client, hosts, perRack);
   const [total, traffic] = [names.length, new Traffic(client, names)];
   report({ hosts: perRack * RACKS, instances: total, grownSeconds: seconds(performance.now() - began) });
+  await untilFollowed(client);
+  report({ followedSeconds: seconds(performance.now() - began) });
+  giveWay(hosts);
   await sleep(WATCH_MS);
   report({ steady: await hold(cluster, hosts, traffic, minutes) });
   report({ reconnect: await reconnect(hosts, traffic) });
