@@ -1,6 +1,8 @@
 // The HTTP API as plain data and types. The classes that validate are in ./shapes, which is slower to load.
 export * from './actions';
+export * from './briefs';
 export * from './followers';
+export * from './iso-time';
 export * from './join-token';
 export * from './limits';
 export * from './live-events';

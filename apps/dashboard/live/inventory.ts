@@ -1,6 +1,7 @@
 // A copy of every instance in brief. It is read whole once, and from then on only what has changed, so a change costs
 // the same in a cluster of any size. A destroyed instance is in no answer: its event takes it out of the copy.
-import type { EventView, InstanceBrief, InventoryQuery, InventoryView } from '#libs/contract';
+import type { BrowserClient } from '#libs/client/browser';
+import { briefsIn, type EventView, type InstanceBrief, type InventoryQuery, routes } from '#libs/contract';
 
 /** Past this many, reading it whole again costs less than remembering them. */
 const MOST_ENDED = 10_000;
@@ -17,10 +18,21 @@ type Copy = {
   list: readonly InstanceBrief[];
 };
 
+type Answer = Readonly<{ position: number; instances: readonly InstanceBrief[] }>;
+
+export async function askInventory(
+  client: BrowserClient,
+  query: InventoryQuery,
+  signal?: AbortSignal,
+): Promise<Answer> {
+  const { position, instances } = await client.call(routes.getInventory, { query, signal });
+  return { position, instances: briefsIn(instances) };
+}
+
 export class Inventory {
   private copy: Copy | undefined;
 
-  constructor(private readonly ask: (query: InventoryQuery) => Promise<InventoryView>) {}
+  constructor(private readonly ask: (query: InventoryQuery) => Promise<Answer>) {}
 
   /** It must be told every event from before the position of the first read. */
   note({ id, type, subject, data }: EventView): void {

@@ -5,7 +5,7 @@ import { QueryCache, QueryClient } from '@tanstack/react-query';
 import { ApiError, type BrowserClient } from '#libs/client/browser';
 import { type ClusterView, routes } from '#libs/contract';
 import { isRefusal } from '../parts/refusal';
-import { Inventory } from './inventory';
+import { askInventory, Inventory } from './inventory';
 
 const LEAST_REST_MS = 100;
 const MOST_REST_MS = 2000;
@@ -36,7 +36,7 @@ export class Live {
     private start: Start | undefined,
     private readonly onRevoked: () => void,
   ) {
-    this.inventory = new Inventory((query) => client.call(routes.getInventory, { query }));
+    this.inventory = new Inventory((query) => askInventory(client, query));
     this.queries = new QueryClient({
       queryCache: new QueryCache({ onError: (error) => isUnauthenticated(error) && onRevoked() }),
       // The client retries by itself, and a cluster on this machine needs no network.

@@ -13,6 +13,7 @@ import {
 } from '#libs/contract';
 import { useMay, useSession } from '../session/session';
 import { useScope } from '../shell/scope';
+import { askInventory } from './inventory';
 import type { Tense } from './live';
 
 export type Read<T> = UseQueryResult<T>;
@@ -86,9 +87,7 @@ export function useInventory(): Read<readonly InstanceBrief[]> {
   const { live } = useSession();
   const { project, at } = useScope();
   const read = async (client: BrowserClient, signal: AbortSignal): Promise<readonly InstanceBrief[]> =>
-    at === undefined
-      ? live.inventory.read(project)
-      : (await client.call(routes.getInventory, { query: { project, at }, signal })).instances;
+    at === undefined ? live.inventory.read(project) : (await askInventory(client, { project, at }, signal)).instances;
   return useRead(['inventory', project], read, { at, isShared: true });
 }
 

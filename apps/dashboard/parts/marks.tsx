@@ -4,16 +4,18 @@ import { age, type Condition, type Tone } from '#libs/notation';
 
 const COUNT = new Intl.NumberFormat('en');
 
-// Sweden writes times as ISO 8601 does.
-const TIME = new Intl.DateTimeFormat('sv', { dateStyle: 'short', timeStyle: 'medium' });
-
 const NEARLY_FULL = 0.9;
 
 export const count = (amount: number): string => COUNT.format(amount);
 
 export const counted = (amount: number, noun: string): string => `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
 
-export const localTime = (time: string): string => TIME.format(new Date(time));
+/** Setting up `Intl.DateTimeFormat` would delay the page by a tenth of a second on a slow machine. */
+export function localTime(time: string): string {
+  const date = new Date(time);
+  const shifted = new Date(date.getTime() - date.getTimezoneOffset() * 60_000);
+  return shifted.toISOString().slice(0, 19).replace('T', ' ');
+}
 
 export const Time = ({ of }: Readonly<{ of: string }>): ReactNode => (
   <time dateTime={of} title={`${of}, ${age(of)} ago`}>

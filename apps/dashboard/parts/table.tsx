@@ -1,5 +1,5 @@
 import { ArrowDown, ArrowUp } from 'lucide-react';
-import { type ReactNode, useMemo, useState } from 'react';
+import { memo, type ReactNode, useMemo, useState } from 'react';
 import { TableVirtuoso } from 'react-virtuoso';
 
 export type Column<Row> = Readonly<{
@@ -24,14 +24,15 @@ type Sorting = Readonly<{ title: string; sign: 1 | -1 }>;
 
 /** Beyond this, only the rows on screen are in the page. Up to it, the browser's own search finds them all. */
 const MOST_WHOLE = 100;
-const BEYOND_SCREEN_PX = 300;
-
-const NAMES = new Intl.Collator('en', { numeric: true });
+const BEYOND_SCREEN_PX = 150;
+/** Rows are added this much at a time, since each addition lays out and paints the whole table. */
+const STEP_PX = 400;
 
 function sorted<Row>(rows: readonly Row[], order: NonNullable<Column<Row>['order']>, sign: number): Row[] {
+  const names = new Intl.Collator('en', { numeric: true });
   return rows
     .map((row) => ({ row, by: order(row) }))
-    .sort(({ by: a }, { by: b }) => sign * (typeof a === 'number' ? a - Number(b) : NAMES.compare(a, String(b))))
+    .sort(({ by: a }, { by: b }) => sign * (typeof a === 'number' ? a - Number(b) : names.compare(a, String(b))))
     .map(({ row }) => row);
 }
 
@@ -54,6 +55,17 @@ function Head<Row>({ column: { title, order, widthRem, kind }, sorting, sort }: 
   );
 }
 
+function RowCells<Row>({ row, columns }: Readonly<{ row: Row; columns: readonly Column<Row>[] }>): ReactNode {
+  return columns.map(({ title, cell, kind }) => (
+    <td key={title} className={kind}>
+      {cell(row)}
+    </td>
+  ));
+}
+
+/** Scrolling asks for every row again. */
+const Cells = memo(RowCells) as typeof RowCells;
+
 export function Table<Row>({ label, rows: given, columns: offered, keyOf }: Props<Row>): ReactNode {
   const [sorting, setSorting] = useState<Sorting>();
   const columns = offered.filter((column) => column !== false);
@@ -67,12 +79,7 @@ export function Table<Row>({ label, rows: given, columns: offered, keyOf }: Prop
       ))}
     </tr>
   );
-  const cellsOf = (row: Row): ReactNode =>
-    columns.map(({ title, cell, kind }) => (
-      <td key={title} className={kind}>
-        {cell(row)}
-      </td>
-    ));
+  const cellsOf = (row: Row): ReactNode => <Cells row={row} columns={columns} />;
 
   return (
     <div className="table card" role="group" aria-label={label}>
@@ -81,6 +88,7 @@ export function Table<Row>({ label, rows: given, columns: offered, keyOf }: Prop
           useWindowScroll
           data={rows}
           increaseViewportBy={BEYOND_SCREEN_PX}
+          overscan={STEP_PX}
           computeItemKey={(_index, row) => keyOf(row)}
           fixedHeaderContent={() => head}
           itemContent={(_index, row) => cellsOf(row)}

@@ -7,7 +7,7 @@ import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { pageOf } from '../paging';
 import { Reads } from '../reads';
-import { networkView } from '../views/plain';
+import { networkView } from '../views/network';
 
 const isVisibleTo =
   ({ request }: Exchange) =>

@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { type InstanceView, routes, type SnapshotList, type SnapshotView } from '#libs/contract';
+import { type InstanceView, isoTime, routes, type SnapshotList, type SnapshotView } from '#libs/contract';
 import type { Instance, InstanceRef } from '#libs/domain';
 import { Changes } from '../changes';
 import { ApiProblem } from '../http/problems';
@@ -7,7 +7,6 @@ import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { Jobs } from '../jobs';
 import { pageOf } from '../paging';
 import { Reads } from '../reads';
-import { isoTime } from '../views/plain';
 import { Views } from '../views/views';
 
 type SnapshotCommand = 'TakeSnapshot' | 'RevertSnapshot' | 'DeleteSnapshot';

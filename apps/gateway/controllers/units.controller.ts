@@ -2,6 +2,7 @@ import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import {
   type HookRecordView,
+  isoTime,
   routes,
   unitActionRoute,
   unitActions,
@@ -23,7 +24,6 @@ import { orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { pageOf } from '../paging';
 import { type Addressed, Reads } from '../reads';
-import { isoTime } from '../views/plain';
 import { unitView } from '../views/service';
 
 @Controller()

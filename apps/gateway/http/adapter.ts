@@ -10,7 +10,7 @@ import type { GatewayOptions } from '../options';
 import { hashOf } from '../secrets';
 import { Admission, HANDSHAKE_TIMEOUT_MS, HEADER_LIMITS, MAX_CONNECTIONS } from './admission';
 import { readJsonBody } from './json-body';
-import { ApiProblem, invalid, MAX_BODY_BYTES, noSuchRoute, sendProblem } from './problems';
+import { ApiProblem, invalid, noSuchRoute, sendProblem } from './problems';
 import { routeUpgrades, WebSocketAwareRequest } from './websocket';
 
 declare module 'fastify' {
@@ -22,18 +22,21 @@ declare module 'fastify' {
 
 const CATCH_UP_MS = 5000;
 
-const routesByPath = new Map(allRoutes.map(([, route]) => [`${route.method} ${route.path}`, route]));
+const WITH_BODY = ['POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];
+
+const routesByPath = new Map<string, Route[]>();
+for (const [, route] of allRoutes) routesByPath.set(route.path, [...(routesByPath.get(route.path) ?? []), route]);
 
 /** The actions of a table share one path in the router. */
 export function routeOf({ method, params, routeOptions: { url = '' } }: FastifyRequest): Route | undefined {
-  const verb = typeof params === 'object' && params !== null && 'verb' in params ? String(params.verb) : '';
-  return routesByPath.get(`${method === 'HEAD' ? 'GET' : method} ${url.replace(':verb', () => verb)}`);
+  const hasVerb = typeof params === 'object' && params !== null && 'verb' in params;
+  const path = hasVerb ? url.replace(':verb', () => String(params.verb)) : url;
+  return routesByPath.get(path)?.find((route) => route.method === (method === 'HEAD' ? 'GET' : method));
 }
 
 export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOptions): FastifyAdapter {
   const http = { IncomingMessage: WebSocketAwareRequest, ...HEADER_LIMITS };
   const adapter = new FastifyAdapter({
-    bodyLimit: MAX_BODY_BYTES,
     // A host that joins picks the pinned authority out of the chain.
     ...(tls
       ? {
@@ -55,7 +58,8 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
   routeUpgrades(fastify.server);
   fastify.server.maxConnections = MAX_CONNECTIONS;
   screenRequests(fastify, replica, hashOf(adminToken));
-  parseBodies(fastify);
+  // Its own way to read a body costs a twentieth of a create, so it is told that there are none.
+  for (const method of WITH_BODY) fastify.addHttpMethod(method, { hasBody: false, overrideExisting: true });
   return adapter;
 }
 
@@ -88,18 +92,19 @@ function screenRequests(fastify: FastifyInstance, replica: Replica, adminHash: s
     // A change ends soon by itself, and may be the very one that revokes its token.
     if (caller?.token && request.method !== 'DELETE' && request.method !== 'PATCH') open.watch(caller.token, reply.raw);
     reply.header(HEADERS.position, replica.cluster.position);
-    // The route says what its body is. People forget the header, and curl then claims to send a form.
-    request.headers['content-type'] = route?.body === 'bytes' ? 'application/octet-stream' : 'application/json';
+    if (WITH_BODY.includes(request.method)) request.body = await bodyOf(request, reply, route);
   });
 }
 
-function parseBodies(fastify: FastifyInstance): void {
-  fastify.removeAllContentTypeParsers();
-  fastify.addContentTypeParser('application/octet-stream', (_request, stream, done) => done(null, stream));
-  fastify.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_request, bytes: Buffer, done) => {
-    const { problem = null, body } = readJsonBody(bytes);
-    done(problem, body);
-  });
+/** The route says what its body is. People forget the header, and curl then claims to send a form. */
+async function bodyOf({ raw }: FastifyRequest, reply: FastifyReply, route: Route | undefined): Promise<unknown> {
+  try {
+    return route?.body === 'bytes' ? raw : await readJsonBody(raw);
+  } catch (error) {
+    // More of it may be on its way.
+    reply.header('connection', 'close');
+    throw error;
+  }
 }
 
 async function awaitPosition(request: FastifyRequest, replica: Replica, admission: Admission): Promise<void> {

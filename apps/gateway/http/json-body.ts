@@ -1,5 +1,6 @@
+import type { IncomingMessage } from 'node:http';
 import { messageOf } from '#libs/runtime';
-import { type ApiProblem, invalid } from './problems';
+import { bodyOver, invalid, MAX_BODY_BYTES } from './problems';
 
 const MAX_JSON_DEPTH = 64;
 
@@ -17,13 +18,29 @@ function isTooDeep(text: string): boolean {
   return false;
 }
 
-/** Gives the problem, and does not throw it. Depth is checked before anything is built. */
-export function readJsonBody(bytes: Buffer): Readonly<{ body?: unknown; problem?: ApiProblem }> {
+function readBytes(request: IncomingMessage): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const cutShort = (): void => reject(invalid('body', 'was cut short'));
+    if (Number(request.headers['content-length']) > MAX_BODY_BYTES) return reject(bodyOver(MAX_BODY_BYTES));
+    if (request.destroyed) return cutShort();
+    const chunks: Buffer[] = [];
+    let length = 0;
+    request.on('data', (chunk: Buffer) => {
+      if ((length += chunk.length) <= MAX_BODY_BYTES) chunks.push(chunk);
+      else if (length - chunk.length <= MAX_BODY_BYTES) reject(bodyOver(MAX_BODY_BYTES));
+    });
+    request.on('end', () => resolve(Buffer.concat(chunks))).on('error', cutShort);
+  });
+}
+
+/** Gives nothing for an empty body. Depth is checked before anything is built. */
+export async function readJsonBody(request: IncomingMessage): Promise<unknown> {
+  const bytes = await readBytes(request);
   try {
     const text = utf8.decode(bytes);
-    if (isTooDeep(text)) return { problem: invalid('body', `is nested more than ${MAX_JSON_DEPTH} deep`) };
-    return bytes.length === 0 ? {} : { body: JSON.parse(text) };
+    if (!isTooDeep(text)) return bytes.length === 0 ? undefined : JSON.parse(text);
   } catch (error) {
-    return { problem: invalid('body', `is not JSON in UTF-8 (${messageOf(error).toWellFormed()})`) };
+    throw invalid('body', `is not JSON in UTF-8 (${messageOf(error).toWellFormed()})`);
   }
+  throw invalid('body', `is nested more than ${MAX_JSON_DEPTH} deep`);
 }

@@ -52,7 +52,6 @@ function explain(error: unknown, { method, url }: FastifyRequest): ApiProblem | 
   if (error instanceof DatabaseError) return new ApiProblem('unavailable', 'Postgres cannot be read just now');
   if (!(error instanceof HttpException) || error.getStatus() >= 500) return undefined;
   if (error.getStatus() === 404) return noSuchRoute(method, url);
-  if (error.getStatus() === 413) return bodyOver(MAX_BODY_BYTES);
   return new ApiProblem('invalid', error.message);
 }
 

@@ -1,6 +1,5 @@
-import type { ImageView } from '#libs/contract';
+import { type ImageView, isoTime } from '#libs/contract';
 import type { Image } from '#libs/domain';
-import { isoTime } from '../views/plain';
 
 export const imageView = (image: Image): ImageView => ({
   id: image.id,

@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { type DiffList, readMoment, routes, type StoryList, type StoryStepView } from '#libs/contract';
+import { type DiffList, isoTime, readMoment, routes, type StoryList, type StoryStepView } from '#libs/contract';
 import {
   type ClusterEvent,
   type Instance,
@@ -17,7 +17,6 @@ import { ApiProblem, invalid } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { DEFAULT_LIMIT, pageOf } from '../paging';
 import { patiently, Reads } from '../reads';
-import { isoTime } from '../views/plain';
 import { Views } from '../views/views';
 import { candidatesOf } from './diff';
 import { Times } from './times';

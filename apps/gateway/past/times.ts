@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
+import { isoTime, type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
 import { Cluster, type Head } from '#libs/domain';
 import { headAtPosition, headAtTime, PastClusters } from '#libs/event-log';
 import { confinementOf } from '../access/caller';
@@ -8,7 +8,6 @@ import { ApiProblem, invalid } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
 import { NOTHING_HEARD } from '../liveness-board';
 import { patiently, Reads } from '../reads';
-import { isoTime } from '../views/plain';
 import { type Board, Views } from '../views/views';
 
 export type Moment = Readonly<{ head: Head; at: MomentView }>;

@@ -1,5 +1,6 @@
 // The FinOps Open Cost and Usage Specification, 1.2: its mandatory columns, and the conditional ones that apply to a
 // provider of resources with tags, unit prices and sub accounts. An empty cell is a null.
+import { isoTime } from '#libs/contract';
 import {
   type Charge,
   HOUR_MS,
@@ -13,7 +14,6 @@ import {
   type Term,
   writeDecimal,
 } from '#libs/domain';
-import { isoTime } from '../views/plain';
 import { csvOf, type FindLabels } from './csv';
 import { monthStart } from './period';
 import type { Statement } from './statements';

@@ -1,4 +1,5 @@
 // Written by hand, since a sum can have more digits than a JavaScript number keeps, and a list more items than memory.
+import { isoTime } from '#libs/contract';
 import {
   type Charge,
   isUnused,
@@ -8,7 +9,6 @@ import {
   writeCost,
   writeSeconds,
 } from '#libs/domain';
-import { isoTime } from '../views/plain';
 import { type Period, stepsOf } from './period';
 import type { Statement } from './statements';
 

@@ -1,7 +1,6 @@
 // What period a query means, and where it is cut. Months are those of UTC.
-import { DAY_MS, MAX_USAGE_STEPS, readMoment, readSpan } from '#libs/contract';
+import { DAY_MS, isoTime, MAX_USAGE_STEPS, readMoment, readSpan } from '#libs/contract';
 import { invalid } from '../http/problems';
-import { isoTime } from '../views/plain';
 
 export type Period = Readonly<{ from: number; to: number }>;
 

@@ -1,14 +1,13 @@
 import { Readable } from 'node:stream';
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { HEADERS, routes, type UsageQuery } from '#libs/contract';
+import { HEADERS, isoTime, routes, type UsageQuery } from '#libs/contract';
 import { currenciesOf } from '#libs/domain';
 import { labelsOf } from '#libs/event-log';
 import { confinementOf } from '../access/caller';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { patiently, Reads } from '../reads';
-import { isoTime } from '../views/plain';
 import { type FindLabels, usageCsv } from './csv';
 import { usageFocus } from './focus';
 import { seriesJson, usageJson } from './json';

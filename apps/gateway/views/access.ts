@@ -1,6 +1,5 @@
-import type { CallerView, ProjectView, TokenView, UserView } from '#libs/contract';
+import { type CallerView, isoTime, type ProjectView, type TokenView, type UserView } from '#libs/contract';
 import type { Cluster, Project, Token, User } from '#libs/domain';
-import { isoTime } from './plain';
 
 export function projectView({ instances }: Cluster, { id, name, quota, constraints, createdAt }: Project): ProjectView {
   return { id, name, quota, used: instances.usedBy(name), constraints, createdAt: isoTime(createdAt) };

@@ -1,4 +1,12 @@
-import type { GroupSpecRequest, GroupView, InstanceView, MemberView, RevisionView, UpdateView } from '#libs/contract';
+import {
+  type GroupSpecRequest,
+  type GroupView,
+  type InstanceView,
+  isoTime,
+  type MemberView,
+  type RevisionView,
+  type UpdateView,
+} from '#libs/contract';
 import {
   type Cluster,
   countOf,
@@ -17,7 +25,6 @@ import {
   rosterOf,
   type Update,
 } from '#libs/domain';
-import { isoTime } from './plain';
 
 const specView = ({ size, logicalIds }: Group, { blueprint }: Revision): GroupSpecRequest => ({
   ...(logicalIds ? { logicalIds } : { size }),

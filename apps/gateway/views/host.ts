@@ -1,6 +1,5 @@
-import type { DrainView, HostView } from '#libs/contract';
+import { type DrainView, type HostView, isoTime } from '#libs/contract';
 import { type Cluster, type Drain, type Host, hostState, standingOf } from '#libs/domain';
-import { isoTime } from './plain';
 
 function drainView(cluster: Cluster, host: Host, drain: Drain): DrainView {
   const { state, blocked } = standingOf(cluster, host, drain);

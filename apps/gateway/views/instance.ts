@@ -1,6 +1,5 @@
-import type { InstanceView, PollView } from '#libs/contract';
+import { type InstanceView, isoTime, type PollView } from '#libs/contract';
 import type { Instance, Poll } from '#libs/domain';
-import { isoTime } from './plain';
 
 /** What the instance's own record does not hold. */
 export type Live = Readonly<{ reason: string | null; stale: boolean; percent: number | null }> &

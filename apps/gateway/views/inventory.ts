@@ -1,23 +1,35 @@
 import type { InstanceBrief, InventoryView } from '#libs/contract';
 import { type Cluster, groupOf } from '#libs/domain';
 
+type Columns = { readonly [Field in keyof InstanceBrief]: InstanceBrief[Field][] };
+
+/** It goes through the instances once, since most of its time goes on fetching them from memory. */
 export function inventoryView(cluster: Cluster, project: string | undefined, since = 0): InventoryView {
-  const instances: InstanceBrief[] = [];
+  const all: Columns = {
+    id: [],
+    name: [],
+    project: [],
+    state: [],
+    host: [],
+    cores: [],
+    memoryMiB: [],
+    driver: [],
+    group: [],
+    labels: [],
+  };
   for (const instance of cluster.instances.values()) {
     if (instance.position <= since || (project !== undefined && instance.project !== project)) continue;
-    const { id, state, run, spec } = instance;
-    instances.push({
-      id,
-      name: spec.name,
-      project: instance.project,
-      state,
-      host: run?.host ?? null,
-      cores: spec.cores,
-      memoryMiB: spec.memoryMiB,
-      driver: spec.driver,
-      group: groupOf(cluster, instance)?.name ?? null,
-      labels: spec.labels,
-    });
+    const { spec } = instance;
+    all.id.push(instance.id);
+    all.name.push(spec.name);
+    all.project.push(instance.project);
+    all.state.push(instance.state);
+    all.host.push(instance.run?.host ?? null);
+    all.cores.push(spec.cores);
+    all.memoryMiB.push(spec.memoryMiB);
+    all.driver.push(spec.driver);
+    all.group.push(groupOf(cluster, instance)?.name ?? null);
+    all.labels.push(spec.labels);
   }
-  return { position: cluster.position, instances };
+  return { position: cluster.position, instances: all };
 }

@@ -1,4 +1,4 @@
-import type { CharmView, RelationView, ServiceView, UnitView } from '#libs/contract';
+import { type CharmView, isoTime, type RelationView, type ServiceView, type UnitView } from '#libs/contract';
 import {
   type Charm,
   type Cluster,
@@ -13,7 +13,6 @@ import {
   unitReasonOf,
   unitStateOf,
 } from '#libs/domain';
-import { isoTime } from './plain';
 
 export function charmView(charm: Charm): CharmView {
   const { url, name, revision, summary, description, series, subordinate, endpoints, options, digest, sizeBytes } =

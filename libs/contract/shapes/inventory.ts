@@ -10,21 +10,23 @@ export class InventoryQuery {
   @MayHave(is.point, 'Answer as of this position in the log, or this time') readonly at?: string;
 }
 
-export class InstanceBrief {
-  @Has(is.anyText, 'Random, and never used again') readonly id!: string;
-  @Has(is.anyText, 'Its name') readonly name!: string;
-  @Has(is.anyText, 'Its project') readonly project!: string;
-  @Has(is.oneOf(INSTANCE_STATES), 'Where it stands') readonly state!: InstanceState;
-  @Has(is.orNull(is.anyText), 'The host of its run') readonly host!: string | null;
-  @Has(is.count, 'Virtual cores') readonly cores!: number;
-  @Has(is.count, 'Memory') readonly memoryMiB!: number;
-  @Has(is.anyText, '`qemu`, or `sim` if it is only simulated') readonly driver!: string;
-  @Has(is.orNull(is.anyText), 'The group that it belongs to') readonly group!: string | null;
-  @Has(is.labels, 'As requested') readonly labels!: Labels;
+/** This is half the length of a list of objects. */
+export class InstanceColumns {
+  @Has(is.listOf(is.anyText), 'Random, and never used again') readonly id!: readonly string[];
+  @Has(is.listOf(is.anyText), 'Its name') readonly name!: readonly string[];
+  @Has(is.listOf(is.anyText), 'Its project') readonly project!: readonly string[];
+  @Has(is.listOf(is.oneOf(INSTANCE_STATES)), 'Where it stands') readonly state!: readonly InstanceState[];
+  @Has(is.listOf(is.orNull(is.anyText)), 'The host of its run') readonly host!: readonly (string | null)[];
+  @Has(is.listOf(is.count), 'Virtual cores') readonly cores!: readonly number[];
+  @Has(is.listOf(is.count), 'Memory') readonly memoryMiB!: readonly number[];
+  @Has(is.listOf(is.anyText), '`qemu`, or `sim` if it is only simulated') readonly driver!: readonly string[];
+  @Has(is.listOf(is.orNull(is.anyText)), 'The group that it belongs to') readonly group!: readonly (string | null)[];
+  @Has(is.listOf(is.labels), 'As requested') readonly labels!: readonly Labels[];
 }
 
 export class InventoryView {
   @Has(is.count, 'What it is as of. Pass this as `since` for what changes next') readonly position!: number;
-  @Has(is.listOf(is.shaped(InstanceBrief)), 'Oldest to newest') readonly instances!: readonly InstanceBrief[];
+  @Has(is.shaped(InstanceColumns), 'A list for each field, all in one order: oldest to newest')
+  readonly instances!: InstanceColumns;
   @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
