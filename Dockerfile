@@ -34,6 +34,7 @@ WORKDIR /opt/drover
 COPY --from=build /opt/drover/node_modules node_modules
 COPY --from=build /opt/drover/dist dist
 COPY bin bin
+COPY docs/events.schema.json docs/
 COPY package.json package.json
 RUN ln -s /opt/drover/bin/drover.js /usr/local/bin/drover
 USER 7470:7470
