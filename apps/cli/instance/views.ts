@@ -124,7 +124,8 @@ export const standing = (instance: InstanceView, is = 'is'): Line => [
 export function census(instances: readonly InstanceView[]): string {
   const counts: Record<string, number> = {};
   for (const { state: name } of instances) counts[name] = (counts[name] ?? 0) + 1;
-  return `${instances.length} instances${instances.every(isSimulated) ? ' (simulated)' : ''}: ${tally(counts)}`;
+  const noun = instances.length === 1 ? 'instance' : 'instances';
+  return `${instances.length} ${noun}${instances.every(isSimulated) ? ' (simulated)' : ''}: ${tally(counts)}`;
 }
 
 /** Where an action has left its instances, and how to reach them. */
