@@ -17,23 +17,32 @@ function useStanding(found: string | null): readonly [Standing, enter: (token: s
   const [offered, setOffered] = useState(found);
   const [standing, setStanding] = useState<Standing>(found === null ? { is: 'out' } : { is: 'checking' });
   // What an earlier sign-in still has on its way must not end or replace a later one.
-  const newest = useRef<Live>(undefined);
+  const newest = useRef<{ attempt?: BrowserClient; session?: BrowserClient }>({});
 
-  const leave = useCallback((why?: string) => {
+  const endSession = useCallback((why?: string) => {
     dropToken();
-    setOffered(null);
     setStanding({ is: 'out', why });
   }, []);
+
+  const leave = useCallback(
+    (why?: string) => {
+      setOffered(null);
+      endSession(why);
+    },
+    [endSession],
+  );
 
   const enter = useCallback(
     async (token: string, signal?: AbortSignal) => {
       const client = new BrowserClient({ url: location.origin, token });
+      newest.current.attempt = client;
       const [caller, cluster] = await Promise.all([
         client.call(routes.whoAmI, { signal }),
         client.call(routes.getCluster, { signal }),
       ]);
-      const live: Live = new Live(client, cluster, () => newest.current === live && leave(REVOKED));
-      newest.current = live;
+      if (newest.current.attempt !== client) return;
+      newest.current.session = client;
+      const live = new Live(client, cluster, () => newest.current.session === client && endSession(REVOKED));
       const signOut = (): void => {
         signOutOtherTabs();
         leave();
@@ -42,7 +51,7 @@ function useStanding(found: string | null): readonly [Standing, enter: (token: s
       setOffered(null);
       setStanding({ is: 'in', session: { client, caller, live, signOut } });
     },
-    [leave],
+    [endSession, leave],
   );
 
   useEffect(() => {

@@ -10,16 +10,19 @@ const offsets = new Map<string, number>();
 // The browser would try before the view has its content, and give up.
 history.scrollRestoration = 'manual';
 
-/** Gives the function that stops the wait. */
-function scrollOnceLongEnough(offset: number): () => void {
+/** Gives the function that stops the wait, as does any move of the user's own. */
+function scrollAsItGrows(offset: number): () => void {
+  const waiting = new AbortController();
+  const stop = (): void => waiting.abort();
   const growth = new ResizeObserver(() => {
-    if (document.documentElement.scrollHeight - innerHeight < offset) return;
-    growth.disconnect();
     scrollTo(0, offset);
+    if (Math.abs(scrollY - offset) <= 1) stop();
   });
+  waiting.signal.addEventListener('abort', () => growth.disconnect());
+  for (const move of ['wheel', 'pointerdown', 'keydown']) addEventListener(move, stop, { signal: waiting.signal });
+  setTimeout(stop, PATIENCE_MS);
   growth.observe(document.body);
-  setTimeout(() => growth.disconnect(), PATIENCE_MS);
-  return () => growth.disconnect();
+  return stop;
 }
 
 /** As with pages that are loaded, a new `place` begins at its top, and Back returns to where it was left. */
@@ -32,10 +35,10 @@ export function useScroll(place: string): void {
 
   useLayoutEffect(() => {
     const hasMoved = shown.current !== place;
-    const offset = hasMoved && isReturn ? offsets.get(key) : undefined;
+    const offset = isReturn ? offsets.get(key) : undefined;
     shown.current = place;
     if (hasMoved) scrollTo(0, 0);
-    const stopWaiting = offset ? scrollOnceLongEnough(offset) : undefined;
+    const stopWaiting = offset === undefined ? undefined : scrollAsItGrows(offset);
     const note = (): void => void (latest.current = scrollY);
     addEventListener('scroll', note, { passive: true });
     return () => {
