@@ -11,7 +11,7 @@ export class HeartbeatsController {
 
   @EventPattern(HEARTBEATS)
   heartbeats(@Payload() heard: readonly Heard[]): void {
-    for (const { host, text } of heard) this.monitor.hear(host, text);
+    this.monitor.hearAll(heard);
   }
 
   @EventPattern(SUBJECTS.echo)

@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Platform, SUBJECTS } from '#libs/bus';
 import { HostMonitor, type Liveness, LIVENESS_PERIOD_MS, type MonitorOutput, TICK_MS } from '#libs/control';
-import { type Logger, pause, soon } from '#libs/runtime';
+import { type Logger, messageOf, pause, soon } from '#libs/runtime';
 import { ACTOR, Fencer } from './fencer';
+import type { Heard } from './heartbeat-server';
 import { MonitorMetrics } from './metrics';
 
 export type Echo = Readonly<{ monitor: string; sentAt: number }>;
@@ -44,7 +45,18 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     this.stopping.abort();
   }
 
-  hear(host: string, text: string, probed = false): void {
+  /** One that throws costs the other hosts nothing. */
+  hearAll(heard: readonly Heard[]): void {
+    for (const { host, text } of heard) {
+      try {
+        this.hear(host, text);
+      } catch (error) {
+        this.logger.error({ host, cause: messageOf(error) }, 'cannot read a heartbeat');
+      }
+    }
+  }
+
+  private hear(host: string, text: string, probed = false): void {
     const now = performance.now();
     const dropped = this.monitor?.hear(host, text, now, probed);
     this.metrics.heard(dropped);

@@ -1,3 +1,4 @@
+import { Abridger } from '../agent/abridger';
 import { briefHeartbeatSchema, readBriefHeartbeat } from './brief';
 
 const usual = { boot: '0b7c-11', seq: 12, seen: { generation: 1, position: 40 }, same: 3 };
@@ -15,4 +16,14 @@ test.each([
 ])('%j reads as its schema says, however it is laid out', (heartbeat) => {
   const { data } = briefHeartbeatSchema.safeParse(heartbeat);
   for (const indent of [0, 2]) expect(readBriefHeartbeat(JSON.stringify(heartbeat, null, indent))).toEqual(data);
+});
+
+test("our own agent's is read without the schema", () => {
+  const abridger = new Abridger();
+  const whole: any = { boot: usual.boot, seq: usual.same, seen: usual.seen, runs: [] };
+  abridger.note(whole);
+  abridger.acknowledged(whole.seq);
+  const parse = jest.spyOn(briefHeartbeatSchema, 'safeParse');
+  expect(readBriefHeartbeat(JSON.stringify(abridger.abridge({ ...whole, seq: usual.seq })))).toEqual(usual);
+  expect(parse).not.toHaveBeenCalled();
 });
