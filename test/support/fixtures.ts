@@ -20,7 +20,7 @@ import { groupView } from '../../apps/gateway/views/group';
 import { hostView } from '../../apps/gateway/views/host';
 import { instanceView } from '../../apps/gateway/views/instance';
 import { projectView, tokenView, userView } from '../../apps/gateway/views/access';
-import { networkView } from '../../apps/gateway/views/plain';
+import { networkView } from '../../apps/gateway/views/network';
 import { charmView, relationView, serviceView } from '../../apps/gateway/views/service';
 import type { Api } from './api';
 import { Program, ROOT } from './program';
