@@ -13,6 +13,7 @@ const { Script } = require('node:vm');
 
 /** By then a service has started, so the pack also gets the functions that V8 compiles on their first call. */
 const SAVE_AFTER_MS = 5000;
+const SAVE_TRIES = 12;
 const KEEP_MS = 14 * 24 * 3600_000;
 /** Only code that Node.js itself has compiled can import. */
 const IMPORTS = /\bimport\s*\(/;
@@ -169,8 +170,9 @@ exports.useCodeCache = (name) => {
   const save = () => maySave() && attempt(() => cache.save());
   process.on('exit', save);
   // A program that stays lets go of the pack, which is megabytes long.
+  let triesLeft = SAVE_TRIES;
   const timer = setInterval(() => {
-    if (!maySave()) return;
+    if (!maySave() && --triesLeft > 0) return;
     clearInterval(timer);
     [Module._resolveFilename, Module._extensions['.js']] = [resolveAnew, loadAnew];
     process.off('exit', save);

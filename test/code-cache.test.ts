@@ -51,7 +51,7 @@ test('a module comes from the pack until its file changes or moves', async () =>
 });
 
 test('nothing is saved under flags that the next start would not have', async () => {
-  write('word.js', 'require("node:v8").setFlagsFromString("--no-parallel-scavenge"); module.exports = "two"');
+  write('word.js', 'require("node:v8").setFlagsFromString("--heap-growing-percent=60"); module.exports = "two"');
   expect([await run(), await run()]).toEqual(['two from source', 'two from source']);
 });
 

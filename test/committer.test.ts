@@ -1,9 +1,9 @@
-// Two batches under way at once, against a real Postgres that a lock holds up.
+// The manager's writing, against a real Postgres: two batches that a lock holds up, and the projections of many.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pino from 'pino';
-import { Database, LogWriter, Replica } from '#libs/event-log';
+import { Database, LogWriter, Projector, Replica } from '#libs/event-log';
 import { MAX_BATCH_WEIGHT } from '../apps/cluster-manager/backlog';
 import { Committer } from '../apps/cluster-manager/committer';
 import { type RunningPostgres, startPostgres } from '../apps/launcher/backing';
@@ -88,4 +88,24 @@ test('a batch does not commit when the one before it fails', async () => {
   expect(replies.map((reply) => reply?.outcome)).toEqual(['unknown', 'unknown']);
   await committer.ended;
   expect([await countNamed('bad'), await countNamed('good')]).toEqual([0, 0]);
+});
+
+test('the projector reads again the instances that it has let go of', async () => {
+  const send = (command: any) => committer.submit([{ command: { project: 'default', ...command }, actor: 'admin' }]);
+  const replica = await Replica.load(database, quiet);
+  replica.close();
+  const projector = await Projector.open(database, replica.feed);
+  async function project() {
+    await replica.catchUp();
+    await projector.catchUp(new AbortController().signal);
+  }
+  for (const name of ['x', 'y', 'z'])
+    await send({ type: 'CreateInstances', request: { name, driver: 'sim', count: 7000 } });
+  await project();
+  await send({ type: 'ChangeInstance', instance: 'x-1', changes: { labels: { a: 'b' } } });
+  const queries = jest.spyOn(database, 'query');
+  await project();
+  expect(queries).toHaveBeenCalledWith(expect.stringContaining('FROM instances'), expect.anything());
+  const rows = await database.query("SELECT entity #> '{spec,labels}' AS labels FROM instances WHERE name = 'x-1'");
+  expect(rows).toEqual([{ labels: { a: 'b' } }]);
 });

@@ -10,6 +10,7 @@ import {
 import { connectNats, WATCHFUL } from '#libs/bus/wire';
 import { claimFolder, Failure, type ListenAddress } from '#libs/runtime';
 import { Lifetime, openLog, type Say, STDERR } from './lifetime';
+import { tune } from './tuning';
 
 export type AgentOptions = Readonly<{
   dir: string;
@@ -30,6 +31,7 @@ export type AgentOptions = Readonly<{
 
 /** Makes this machine a host of the cluster that it has joined. */
 export async function agent(options: AgentOptions, say: Say): Promise<void> {
+  tune();
   const { dir, joinToken, sharedDir, watchdogDevice, driver, forwardAddress, leaseFiles, isolateGuests } = options;
   const machine = machineSize();
   const { cores = machine.cores, memoryMiB = machine.memoryMiB } = options;

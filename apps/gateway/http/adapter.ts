@@ -58,7 +58,7 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
   routeUpgrades(fastify.server);
   fastify.server.maxConnections = MAX_CONNECTIONS;
   screenRequests(fastify, replica, hashOf(adminToken));
-  // Its own way to read a body costs a twentieth of a create, so it is told that there are none.
+  // Fastify's own way to read a body costs a twentieth of a create, so it is told that there are none.
   for (const method of WITH_BODY) fastify.addHttpMethod(method, { hasBody: false, overrideExisting: true });
   return adapter;
 }

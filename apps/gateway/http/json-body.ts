@@ -27,7 +27,7 @@ function readBytes(request: IncomingMessage): Promise<Buffer> {
     let length = 0;
     request.on('data', (chunk: Buffer) => {
       if ((length += chunk.length) <= MAX_BODY_BYTES) chunks.push(chunk);
-      else if (length - chunk.length <= MAX_BODY_BYTES) reject(bodyOver(MAX_BODY_BYTES));
+      else reject(bodyOver(MAX_BODY_BYTES));
     });
     request.on('end', () => resolve(Buffer.concat(chunks))).on('error', cutShort);
   });

@@ -8,6 +8,7 @@ import {
   type Head,
   type Instance,
   type Kind,
+  kindOf,
   toLean,
   unitStateOf,
 } from '#libs/domain';
@@ -189,15 +190,17 @@ export const EXTRA_INDEXES = [
 
 type Secretive = Readonly<{ id?: string; secrets?: object | null }>;
 
+const isInstance = (kind: string, _entity: object): _entity is Instance => kind === 'instance';
+
 /** JSON leaves out what is undefined. A rest pattern would give an object that is several times slower to write. */
-function apart(whole: Entities[Kind]): Pick<Row, 'entity' | 'secrets'> {
-  const entity = 'meter' in whole ? toLean(whole) : { ...whole };
+function apart(kind: string, whole: Entities[Kind]): Pick<Row, 'entity' | 'secrets'> {
+  const entity = isInstance(kind, whole) ? toLean(whole) : { ...whole };
   const { secrets = null }: Secretive = entity;
   return { entity: Object.assign(entity, { secrets: undefined }), secrets };
 }
 
 export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
-  const { secrets, entity } = apart(whole);
+  const { secrets, entity } = apart(kind, whole);
   const ended = hasEnded(whole);
   const { id, serial, position } = whole;
   const row = { id, serial, ended, ended_in: ended ? position : null, entity, secrets: ended ? null : secrets };
@@ -205,10 +208,10 @@ export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
 }
 
 export function toMilestone(stream: string, whole: Entities[Kind]): Milestone {
-  return { id: stream, position: whole.position, ...apart(whole) };
+  return { id: stream, position: whole.position, ...apart(kindOf(stream), whole) };
 }
 
 export function fromRow<K extends Kind>(kind: K, { entity, secrets }: Pick<Row, 'entity' | 'secrets'>): Entities[K] {
-  const stored = (secrets ? Object.assign(entity, { secrets }) : entity) as Entities[K] & Instance;
-  return kind === 'instance' ? (fromLean(stored) as Entities[K]) : stored;
+  const stored = secrets ? Object.assign(entity, { secrets }) : entity;
+  return (isInstance(kind, stored) ? fromLean(stored) : stored) as Entities[K];
 }
