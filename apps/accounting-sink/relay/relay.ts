@@ -26,6 +26,8 @@ const RECONFIGURE_PAUSE_MS = 60_000;
 
 export class Relay {
   private lastBatch = 0;
+  /** The last batch was a large one, and more was waiting when it had gone. */
+  private isBehind = false;
   private tried = { maxBytes: 0, at: -Infinity };
   /** The last event that is known to be the same in the stream and in the log. */
   private checked: Streamed | undefined;
@@ -51,7 +53,7 @@ export class Relay {
     let { after } = plan;
     do {
       if (!(await replica.reach(after + 1, WAIT_MS))) continue;
-      await this.gather(stopped);
+      if (!this.isBehind) await this.gather(stopped);
       const events = await replica.feed.read(after, BATCH);
       for (let from = 0; from < events.length; from += BATCH) {
         const { root } = replica.cluster;
@@ -61,13 +63,12 @@ export class Relay {
       }
       after += events.length;
       this.lastBatch = events.length;
+      this.isBehind = events.length > BATCH / 2 && after < replica.cluster.position;
     } while (performance.now() < end && !stopped.aborted);
     return after;
   }
 
-  /** One that is behind goes on at once. */
   private async gather(stopped: AbortSignal): Promise<void> {
-    if (this.lastBatch > BATCH / 2) return;
     if (this.lastBatch > FEW) await pause(GATHER_MS, stopped);
     await this.platform.yieldToBurst(stopped);
   }

@@ -164,8 +164,9 @@ function introduce(userData: string | null, { group, sequence, logicalId }: Memb
  */
 export function successorsFor(cluster: Cluster, facts: readonly ClusterFact[], { newId }: Context): InstanceFact[] {
   const means = new Map<string, readonly [NicAllocator, Allowance]>();
-  return facts.flatMap(({ type, stream }) => {
-    const predecessor = type === 'instance.destroyed' ? cluster.instances.get(idOf(stream)) : undefined;
+  const destructions = facts.filter(({ type }) => type === 'instance.destroyed');
+  return destructions.flatMap(({ stream }) => {
+    const predecessor = cluster.instances.get(idOf(stream));
     const logicalId = predecessor?.member?.logicalId;
     const group = predecessor && logicalId ? groupOf(cluster, predecessor) : undefined;
     if (!predecessor || !logicalId || group?.goal !== 'kept' || !group.logicalIds?.includes(logicalId)) return [];

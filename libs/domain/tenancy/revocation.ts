@@ -9,7 +9,7 @@ function keyLostIn({ hosts, tokens }: Cluster, { type, stream }: ClusterFact): s
 }
 
 export function revocationsFor(cluster: Cluster, facts: readonly ClusterFact[]): ClusterFact[] {
-  const keys = facts.flatMap((fact) => keyLostIn(cluster, fact) ?? []);
+  const keys = facts.map((fact) => keyLostIn(cluster, fact)).filter((key) => typeof key === 'string');
   return keys.length === 0
     ? []
     : [{ type: 'cluster.keys-revoked', stream: streamOf('cluster', cluster.root.id), data: { keys } }];
