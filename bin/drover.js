@@ -1,4 +1,5 @@
-#!/usr/bin/env node
+#!/usr/bin/env -S node --v8-pool-size=0
+// That flag has V8 leave a core to the main thread. Its usual four helpers crowd a small machine.
 const { useCodeCache } = require('./code-cache.js');
 
 // These load far more than the other commands, which should not have to read it all.

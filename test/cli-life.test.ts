@@ -140,7 +140,7 @@ test('what is typed at the console of a real guest is in its export', async () =
   expect(await json('vm monitor real query-status')).toMatchObject({ return: { running: true } });
   // The pipe stays open until the answer has come, however slow the guest is.
   const typing = `printf '\\necho $((6*7)) >/note; echo wrote $(cat /note)\\n'; until [ -e seen ]; do sleep 0.1; done`;
-  const line = `(${typing}) | ${DROVER.join(' ')} vm console real --linger 0 --dir ${cluster.dir}`;
+  const line = `(${typing}) | ${DROVER} vm console real --linger 0 --dir ${cluster.dir}`;
   const attached = new Program(['sh', '-c', line], { cwd: cluster.scratch });
   await attached.prints(/wrote 42/).finally(() => writeFileSync(join(cluster.scratch, 'seen'), ''));
   expect(await attached.ended).toMatchObject({ status: 0 });

@@ -35,7 +35,7 @@ afterEach(() => {
 /** Runs a line of shell, in which `$DROVER` is the command. */
 function shell(line: string, { terminal = false } = {}) {
   const DROVER_URL = `http://127.0.0.1:${(gateway.address() as AddressInfo).port}`;
-  const env = { PATH: `${dir}:${process.env.PATH}`, DROVER: DROVER.join(' '), DROVER_URL, DROVER_TOKEN: 'secret' };
+  const env = { PATH: `${dir}:${process.env.PATH}`, DROVER, DROVER_URL, DROVER_TOKEN: 'secret' };
   const options = { cwd: dir, env: { ...env, NO_COLOR: '1', SHELL: '/bin/sh' } };
   const child = terminal ? spawn('script', ['-qec', line, '/dev/null'], options) : spawn('sh', ['-c', line], options);
   const seen = { out: '', err: '' };

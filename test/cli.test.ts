@@ -139,7 +139,7 @@ test('a wrong token says where it came from', async () => {
 });
 
 test('a closed pipe is not an error', async () => {
-  const program = new Program([...DROVER, 'events', '--json', '--dir', cluster.dir]);
+  const program = new Program([DROVER, 'events', '--json', '--dir', cluster.dir]);
   program.child.stdout!.destroy();
   expect(await program.ended).toMatchObject({ status: 0, stderr: '' });
 });

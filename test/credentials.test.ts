@@ -95,7 +95,7 @@ describe('with --tls', () => {
   test('login says how to mend a wrong scheme or an unknown authority, and takes that from DROVER_CA_FILE', async () => {
     const { url, token, caFile } = cluster.file;
     const login = (args: string[], env = {}) => {
-      const command = ['sh', '-c', 'echo "$TOKEN" | "$@"', 'sh', ...DROVER, 'login', ...args];
+      const command = ['sh', '-c', 'echo "$TOKEN" | "$@"', 'sh', DROVER, 'login', ...args];
       return new Program(command, { env: { TOKEN: token, XDG_CONFIG_HOME: cluster.scratch, ...env } }).ended;
     };
     const plain = url.replace('https', 'http');

@@ -139,7 +139,7 @@ describe('live events', () => {
 
   test('the command line ends when its reader does', async () => {
     const shell = kept(
-      new Program(['sh', '-c', '"$@" events -f -n 2 | head -n 1', 'sh', ...DROVER], {
+      new Program(['sh', '-c', '"$@" events -f -n 2 | head -n 1', 'sh', DROVER], {
         env: { DROVER_DIR: cluster.dir },
       }),
     );

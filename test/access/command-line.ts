@@ -9,7 +9,7 @@ export function commandLine(cluster: TestCluster): void {
 
   /** As somebody who has nothing but their contexts. `typed` is its standard input. */
   const run = (line: string, typed = '', env: NodeJS.ProcessEnv = {}) =>
-    new Program(['sh', '-c', 'printf %s "$TYPED" | "$@"', 'sh', ...DROVER, ...line.split(' ')], {
+    new Program(['sh', '-c', 'printf %s "$TYPED" | "$@"', 'sh', DROVER, ...line.split(' ')], {
       env: { XDG_CONFIG_HOME: home, XDG_DATA_HOME: home, TYPED: typed, ...env },
     }).ended;
 

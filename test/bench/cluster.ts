@@ -28,13 +28,12 @@ export async function readClusterFile(dir: string): Promise<Access> {
   return { ...file, client: new Client(file) };
 }
 
-export const runDrover = (...args: string[]): Promise<unknown> =>
-  promisify(execFile)(process.execPath, [DROVER, ...args]);
+export const runDrover = (...args: string[]): Promise<unknown> => promisify(execFile)(DROVER, args);
 
 /** Resolves when `drover up` says that it is ready. */
 export async function startUp(dir: string, flags: readonly string[]): Promise<BenchCluster> {
-  const args = [DROVER, 'up', '--dir', dir, '--listen', '127.0.0.1:0', '--isolate-guests', ...flags];
-  const up = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
+  const args = ['up', '--dir', dir, '--listen', '127.0.0.1:0', '--isolate-guests', ...flags];
+  const up = spawn(DROVER, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   const ready = new Promise((resolve) => {
     createInterface(up.stdout).on('line', (line) => line.startsWith('drover is ready') && resolve(true));
   });

@@ -38,8 +38,8 @@ export class MortalHost {
     const { name, dir, flags } = this;
     const { client } = this.cluster;
     this.joinToken ??= (await client.call(routes.registerHost, { body: { name } })).joinToken ?? '';
-    const args = [DROVER, 'agent', '--dir', dir, '--join', this.joinToken, '--isolate-guests', ...flags];
-    const agent = spawn(process.execPath, args, { stdio: 'ignore' });
+    const args = ['agent', '--dir', dir, '--join', this.joinToken, '--isolate-guests', ...flags];
+    const agent = spawn(DROVER, args, { stdio: 'ignore' });
     this.agent = agent;
     await until(`${name} is up`, async () => {
       if (agent.exitCode !== null) throw new Failure(`The agent of ${name} ended with status ${agent.exitCode}.`);

@@ -56,7 +56,7 @@ export class LabHost {
   }
 
   async startAgent(sharedDir = this.sharedDir): Promise<void> {
-    const agent = [...DROVER, 'agent', '--join', this.joinToken, '--dir', this.dir, '--shared-dir', sharedDir];
+    const agent = [DROVER, 'agent', '--join', this.joinToken, '--dir', this.dir, '--shared-dir', sharedDir];
     const program = this.machine.spawn([
       ...this.mounts,
       ...AS_THE_TEST,

@@ -32,14 +32,7 @@ export class Lan {
 
   async startAgent(name: string, ...flags: string[]): Promise<void> {
     const addresses = ['--migration-address', '--forward-address'].flatMap((flag) => [flag, this.addressOf(name)]);
-    this.agents[name] = this.hosts[name]!.spawn([
-      ...DROVER,
-      'agent',
-      '--dir',
-      this.dirOf(name),
-      ...addresses,
-      ...flags,
-    ]);
+    this.agents[name] = this.hosts[name]!.spawn([DROVER, 'agent', '--dir', this.dirOf(name), ...addresses, ...flags]);
     await this.agents[name].prints(/is ready/);
     await this.cluster.api.shows(`/v1/hosts/${name}`, { state: 'up' });
   }

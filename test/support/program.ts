@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 export const ROOT = join(__dirname, '..', '..');
-export const DROVER = [process.execPath, join(ROOT, 'bin', 'drover.js')];
+export const DROVER = join(ROOT, 'bin', 'drover.js');
 
 /** The caller's own cluster must never be the one under test. Its extra certificates would be parsed at every start. */
 const NOT_INHERITED = /^DROVER_|^NODE_EXTRA_CA_CERTS$/;
@@ -54,4 +54,4 @@ export class Program {
 }
 
 export const drover = (args: readonly string[], env: NodeJS.ProcessEnv = {}): Program =>
-  new Program([...DROVER, ...args], { env });
+  new Program([DROVER, ...args], { env });

@@ -23,9 +23,9 @@ async function eventsOf(gateway: Client, after = 0): Promise<EventView[]> {
 }
 
 async function verify({ gateways: [{ url }], token }: Site): Promise<string[]> {
-  const env = { HOME: process.env.HOME, DROVER_URL: url, DROVER_TOKEN: token };
+  const env = { PATH: process.env.PATH, HOME: process.env.HOME, DROVER_URL: url, DROVER_TOKEN: token };
   return new Promise((resolve) => {
-    execFile(process.execPath, [DROVER, 'admin', 'verify'], { env }, (error, stdout, stderr) =>
+    execFile(DROVER, ['admin', 'verify'], { env }, (error, stdout, stderr) =>
       resolve(error ? [`drover admin verify: ${stdout}${stderr}`] : []),
     );
   });

@@ -52,6 +52,7 @@ export async function planSite(dir: string, compact: boolean): Promise<Site> {
   await Promise.all([mkdir(sharedDir), writeJsonFile(keysFile, keys)]);
   const [postgres, nats] = await Promise.all([PostgresPair.plan(dir), planNats(dir, keys)]);
   const env = {
+    PATH: process.env.PATH,
     HOME: process.env.HOME,
     XDG_CACHE_HOME: process.env.XDG_CACHE_HOME,
     // The standby comes before the primary, so that whoever takes the earliest server goes wrong.
@@ -63,7 +64,7 @@ export async function planSite(dir: string, compact: boolean): Promise<Site> {
     DROVER_SHARED_DIR: sharedDir,
   };
   const serve = (name: string, services: readonly string[], more: object = {}): Member =>
-    new Member(name, dir, [process.execPath, DROVER, 'serve', ...services], { env: { ...env, ...more } });
+    new Member(name, dir, [DROVER, 'serve', ...services], { env: { ...env, ...more } });
   const listens = [`${LOOPBACK}:${await choosePort()}`, `${LOOPBACK}:${await choosePort()}`] as const;
   const managers = [1, 2].map((side) => serve(`cluster-manager-${side}`, ['cluster-manager']));
   const services = [

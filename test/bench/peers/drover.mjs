@@ -10,7 +10,7 @@ import { connect, credsAuthenticator } from 'nats';
 import { freePorts, hostName, jsonClient, LOOPBACK, waitFor } from './harness.mjs';
 
 const DROVER = path.resolve(import.meta.dirname, '../../../bin/drover.js');
-const version = /\d+\.\d+\.\d+/.exec(execFileSync(process.execPath, [DROVER, '--version']))[0];
+const version = /\d+\.\d+\.\d+/.exec(execFileSync(DROVER, ['--version']))[0];
 const HOUR_MS = 3_600_000;
 const MOST_AT_ONCE = 10_000;
 
@@ -36,8 +36,8 @@ function pids() {
 
 async function launch(dir) {
   const folder = path.join(dir, 'cluster');
-  const args = [DROVER, 'up', '--hosts', '0', '--dir', folder, '--listen', `${LOOPBACK}:${port}`];
-  const child = (up = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] }));
+  const args = ['up', '--hosts', '0', '--dir', folder, '--listen', `${LOOPBACK}:${port}`];
+  const child = (up = spawn(DROVER, args, { stdio: ['ignore', 'pipe', 'inherit'] }));
   let said = '';
   await new Promise((resolve, reject) => {
     child.stdout.on('data', (text) => (said += text).includes('drover is ready') && resolve());
