@@ -11,12 +11,16 @@ const HEAP_FLAGS = {
   '--no-allocation-site-pretenuring': '--allocation-site-pretenuring',
 };
 
-/** With less inlining, hot code is optimised sooner, and the compiler leaves more of a small machine to Postgres. */
-const INLINING = '--max-inlined-bytecode-size-cumulative=200';
+const COMPILER_FLAGS = [
+  // With less inlining, hot code is optimised sooner, and the compiler leaves more of a small machine to Postgres.
+  '--max-inlined-bytecode-size-cumulative=200',
+  // A request passes once through hundreds of small functions, each slow to count as hot. Later versions lack this flag.
+  ...(process.versions.node.startsWith('20.') ? ['--interrupt-budget=12000'] : []),
+];
 
 const set = (flags: readonly string[]): void => flags.forEach((flag) => setFlagsFromString(flag));
 
-export const tune = (): void => set([...Object.keys(HEAP_FLAGS), INLINING]);
+export const tune = (): void => set([...Object.keys(HEAP_FLAGS), ...COMPILER_FLAGS]);
 
 /** Most of what loading a cluster makes is kept, and for that V8's own ways are a fifth faster. */
 export function whileLoading<T>(load: () => Promise<T>): Promise<T> {

@@ -7,7 +7,7 @@ import http from 'node:http';
 import path from 'node:path';
 import { createParser } from 'eventsource-parser';
 import { connect, credsAuthenticator } from 'nats';
-import { freePorts, hostName, jsonClient, LOOPBACK, waitFor } from './harness.mjs';
+import { freePorts, hostName, jsonClient, LOOPBACK, readProc, waitFor } from './harness.mjs';
 
 const DROVER = path.resolve(import.meta.dirname, '../../../bin/drover.js');
 const version = /\d+\.\d+\.\d+/.exec(execFileSync(DROVER, ['--version']))[0];
@@ -16,17 +16,9 @@ const MOST_AT_ONCE = 10_000;
 
 let up, port, api, nats, cluster;
 
-function read(file) {
-  try {
-    return fs.readFileSync(file, 'utf8');
-  } catch {
-    return '';
-  }
-}
-
 /** `drover up`, nats-server, and every process of Postgres. */
 function pids() {
-  const parentOf = (pid) => Number(/\) [^Z] (\d+)/.exec(read(`/proc/${pid}/stat`))?.[1]);
+  const parentOf = (pid) => Number(/\) [^Z] (\d+)/.exec(readProc(pid, 'stat'))?.[1]);
   const parents = fs
     .readdirSync('/proc')
     .flatMap((name) => (/^\d+$/.test(name) ? [[Number(name), parentOf(name)]] : []));
@@ -43,7 +35,7 @@ async function launch(dir) {
     child.stdout.on('data', (text) => (said += text).includes('drover is ready') && resolve());
     child.once('exit', (status) => reject(new Error(`drover up ended with ${status}`)));
   });
-  return JSON.parse(read(path.join(folder, 'cluster.json')));
+  return JSON.parse(fs.readFileSync(path.join(folder, 'cluster.json'), 'utf8'));
 }
 
 export const create = (name, size, count) =>
@@ -68,9 +60,9 @@ export default {
     const doomed = pids();
     const ended = up.exitCode === null && up.signalCode === null && once(up, 'exit');
     up = undefined;
-    for (const pid of doomed) if (read(`/proc/${pid}/stat`)) process.kill(pid, 'SIGKILL');
+    for (const pid of doomed) if (readProc(pid, 'stat')) process.kill(pid, 'SIGKILL');
     await ended;
-    await waitFor('every process to end', () => doomed.every((pid) => !/\) [^Z] /.test(read(`/proc/${pid}/stat`))), 5);
+    await waitFor('every process to end', () => doomed.every((pid) => !/\) [^Z] /.test(readProc(pid, 'stat'))), 5);
     await nats?.close();
     api?.close();
   },

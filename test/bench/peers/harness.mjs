@@ -147,8 +147,18 @@ function verify(stored, watched, hosts, expected) {
   return [...load.values()].filter(Boolean).length;
 }
 
+/** Nothing, for a process that has ended, as a backend of Postgres may at any time. */
+export function readProc(pid, file) {
+  try {
+    return fs.readFileSync(`/proc/${pid}/${file}`, 'utf8');
+  } catch (error) {
+    if (['ENOENT', 'ESRCH'].includes(error.code)) return '';
+    throw error;
+  }
+}
+
 function rssMiB(pids) {
-  const kiB = (pid) => Number(/VmRSS:\s+(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
+  const kiB = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readProc(pid, 'status'))?.[1] ?? 0);
   return Math.round(pids.reduce((sum, pid) => sum + kiB(pid), 0) / 1024);
 }
 
