@@ -29,7 +29,8 @@ x-service: &service
   <<: *container
   build: { context: ., target: drover }
   init: true
-  entrypoint: [node, --v8-pool-size=0, --env-file=/etc/drover/drover.env, /opt/drover/bin/drover.js, serve]
+  entrypoint:
+    [node, --v8-pool-size=0, --no-memory-reducer, --env-file=/etc/drover/drover.env, /opt/drover/bin/drover.js, serve]
   environment: *environment
   volumes: ['keys:/etc/drover:ro']
   depends_on:

@@ -1,5 +1,6 @@
-#!/usr/bin/env -S node --v8-pool-size=0
-// That flag has V8 leave a core to the main thread. Its usual four helpers crowd a small machine.
+#!/usr/bin/env -S node --v8-pool-size=0 --no-memory-reducer
+// V8 takes those two flags just at its start. One leaves a core to the main thread, where four helpers would crowd a small
+// machine. The other stops the collections that a timer begins, each of which holds up a large cluster for a second.
 const { useCodeCache } = require('./code-cache.js');
 
 // These load far more than the other commands, which should not have to read it all.
