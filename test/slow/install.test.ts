@@ -7,6 +7,8 @@ import { eventually } from '../support/eventually';
 import { Program, ROOT } from '../support/program';
 
 const NOBODY = 65_534;
+/** A step that hangs is ended, with its output shown, before the test's own time runs out. */
+const STEP_MS = 480_000;
 const scratch = mkdtempSync(join(tmpdir(), 'drover-install-'));
 let tarball: string;
 
@@ -43,9 +45,14 @@ test.each(cases)(
     if (uid !== ownUid) await succeeds(new Program(['chown', '-R', `${uid}:${uid}`, home]));
     // npm's own variables would point the inner npm back at this checkout and this user's cache.
     const outer = Object.keys(process.env).filter((name) => /^(npm_|XDG_)/.test(name));
-    const env = { ...Object.fromEntries(outer.map((name) => [name, undefined])), DROVER_DIR: join(home, 'cluster') };
+    const env = {
+      ...Object.fromEntries(outer.map((name) => [name, undefined])),
+      DROVER_DIR: join(home, 'cluster'),
+      // Unlike other programs under test, npm reaches a registry, which may be behind a private CA.
+      NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS,
+    };
     const user = uid === ownUid ? { env } : { uid, gid: uid, env: { ...env, HOME: home } };
-    const run = (...args: string[]) => new Program(args, { cwd: project, ...user });
+    const run = (...args: string[]) => new Program(args, { cwd: project, timeout: STEP_MS, ...user });
 
     const fromTarball = source === 'tarball';
     const install = fromTarball ? ['--global', '--prefix', home, tarball] : [`git+file://${home}/drover.git`];
