@@ -14,6 +14,7 @@
 //   -w FILE      To read and write.
 //   -c FILE      The same, and it is made if it is missing.
 //   -s NAME      A socket that listens in the current folder.
+//   -i NAME      A named pipe, made in the current folder. The program may open it by that name too.
 //   -t TAP       A tap device.
 #define _GNU_SOURCE
 #include <err.h>
@@ -94,6 +95,12 @@ static void lend_socket(const char *name) {
   lend(door, 0);
 }
 
+static void lend_pipe(const char *name) {
+  int fifo = mkfifo(name, 0600) ? -1 : open(name, O_RDWR);
+  if (fifo < 0 || (is_root && fchown(fifo, uid, gid))) err(1, "cannot make the pipe %s", name);
+  lend(fifo, READ | WRITE);
+}
+
 static void lend_tap(const char *name) {
   struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
   snprintf(request.ifr_name, sizeof request.ifr_name, "%s", name);
@@ -172,7 +179,7 @@ static void drop_privileges(void) {
 }
 
 static void read_options(int argc, char **argv) {
-  for (int option; (option = getopt(argc, argv, "+u:fkpr:w:c:s:t:")) != -1;) {
+  for (int option; (option = getopt(argc, argv, "+u:fkpr:w:c:s:i:t:")) != -1;) {
     if (option == 'u' && sscanf(optarg, "%u:%u", &uid, &gid) == 2) continue;
     if (is_root && (uid == 0 || gid == 0)) errx(2, "root must begin with -u, and another user and group");
     if (option == 'f') has_folder = 1;
@@ -182,6 +189,7 @@ static void read_options(int argc, char **argv) {
     else if (option == 'w') lend_to_write(optarg, 0);
     else if (option == 'c') lend_to_write(optarg, O_CREAT);
     else if (option == 's') lend_socket(optarg);
+    else if (option == 'i') lend_pipe(optarg);
     else if (option == 't') lend_tap(optarg);
     else exit(2);
   }

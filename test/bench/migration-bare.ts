@@ -36,13 +36,14 @@ async function end({ child, ended, monitor }: Qemu): Promise<void> {
 
 const SOCKETS: Readonly<Record<string, string>> = {
   monitor: RUN_FILES.monitor,
-  console: RUN_FILES.console,
   agent: RUN_FILES.guestAgent,
 };
 
-/** Names the files and sockets that the process was lent as descriptors. */
+/** Names the files and sockets that the process was lent as descriptors. Nobody types at its console. */
 async function withPaths(arg: string, pid: number): Promise<string> {
-  let plain = arg.replace(/^socket,id=(\w+),fd=\d+/, (_, id: string) => `socket,id=${id},path=${SOCKETS[id] ?? ''}`);
+  let plain = arg
+    .replace(/^pipe,id=console,path=\w+/, 'null,id=console')
+    .replace(/^socket,id=(\w+),fd=\d+/, (_, id: string) => `socket,id=${id},path=${SOCKETS[id] ?? ''}`);
   for (const [lent] of arg.matchAll(/\/proc\/self\/fd\/\d+/g)) {
     plain = plain.replace(lent, await readlink(lent.replace('self', String(pid))));
   }

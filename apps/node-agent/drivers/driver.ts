@@ -89,5 +89,5 @@ export interface Driver {
   consoleLog(disk: string): Promise<Buffer>;
   /** Serial output after `cursor`, waiting up to `waitMs` for some. With no cursor, it gives the last few KiB. */
   readConsole(run: string, cursor: string | null, waitMs: number): Promise<ConsoleChunk>;
-  writeConsole(run: string, input: Buffer): Promise<void>;
+  writeConsole(run: string, input: Buffer): void;
 }

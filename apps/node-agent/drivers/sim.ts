@@ -4,7 +4,9 @@ import type { Driver, StatusListener, Survey } from './driver';
 
 const NOWHERE = { address: 'simulated', port: 1, diskPort: null };
 
-const noGuest = (): Promise<never> => Promise.reject(new Failure('the instance is simulated, and has no guest'));
+const NO_GUEST = 'the instance is simulated, and has no guest';
+
+const noGuest = (): Promise<never> => Promise.reject(new Failure(NO_GUEST));
 
 function statusFor({ want, hold, send }: Intent): GuestStatus {
   if (want === 'shutdown' || want === 'gone') return { state: 'exited' };
@@ -21,7 +23,6 @@ export class SimDriver implements Driver {
   readonly runScript = noGuest;
   readonly monitor = noGuest;
   readonly readConsole = noGuest;
-  readonly writeConsole = noGuest;
   private listener: StatusListener = () => undefined;
 
   open(listener: StatusListener): Promise<[]> {
@@ -67,5 +68,9 @@ export class SimDriver implements Driver {
 
   consoleLog(): Promise<Buffer> {
     return Promise.resolve(Buffer.alloc(0));
+  }
+
+  writeConsole(): never {
+    throw new Failure(NO_GUEST);
   }
 }

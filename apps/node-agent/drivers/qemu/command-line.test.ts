@@ -5,7 +5,7 @@ const fittings = {
   disks: [],
   nics: [],
   consoleLog: '/a,logfile=/b',
-  sockets: { monitor: 4, console: 5, guestAgent: 6 },
+  sockets: { monitor: 4, guestAgent: 5 },
 };
 
 const valuesOf = (option: string, args: string[]): string[] => args.filter((_, index) => args[index - 1] === option);

@@ -14,7 +14,7 @@ export type Fittings = Readonly<{
   disks: readonly string[];
   nics: readonly string[];
   consoleLog: string;
-  sockets: Readonly<Record<'monitor' | 'console' | 'guestAgent', number>>;
+  sockets: Readonly<Record<'monitor' | 'guestAgent', number>>;
 }>;
 
 /** A comma would start the next option, unless it is doubled. */
@@ -37,7 +37,7 @@ function control({ consoleLog, sockets }: Fittings): string[][] {
   return [
     // The guest is held until its boot is on record, and QEMU stays after a power-off until that is on record too.
     ['-S', '-no-shutdown'],
-    ['-chardev', `socket,id=console,${listenOn(sockets.console)},logappend=on,logfile=${literal(consoleLog)}`],
+    ['-chardev', `pipe,id=console,path=${RUN_FILES.console},logappend=on,logfile=${literal(consoleLog)}`],
     ['-serial', 'chardev:console'],
     ['-chardev', `socket,id=monitor,${listenOn(sockets.monitor)}`],
     ['-mon', 'chardev=monitor,mode=control'],

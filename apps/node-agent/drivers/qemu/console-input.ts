@@ -1,38 +1,45 @@
-import { once } from 'node:events';
-import type { Socket } from 'node:net';
+import { constants, openSync } from 'node:fs';
+import { symlink } from 'node:fs/promises';
+import { Socket } from 'node:net';
 import { Failure, messageOf } from '#libs/runtime';
-import { RUN_FILES } from './run-folder';
-import { connectInFolder } from './sockets';
+import type { Cell } from './jail';
+import { RUN_FILES, type RunFolder } from './run-folder';
 
 const MAX_BACKLOG_BYTES = 256 << 10;
 
-/** The keyboard of a guest's serial console. QEMU serves one client there, so all who type share a connection. */
+/**
+ * Input comes through a named pipe, and output goes to the log alone. Were a copy sent to the agent, the guest would
+ * wait whenever the agent did, and QEMU would log a byte again for each try at sending it.
+ */
+export async function wireConsole(folder: RunFolder, cell: Cell): Promise<void> {
+  cell.pipe(RUN_FILES.consoleIn);
+  await symlink('/dev/null', folder.file('consoleOut'));
+}
+
+/** The keyboard of a guest's serial console, which all who type share. */
 export class ConsoleInput {
-  private connection: { socket: Socket; ready: Promise<unknown> } | undefined;
+  private pipe: Socket | undefined;
 
-  constructor(private readonly folder: string) {}
+  constructor(private readonly folder: RunFolder) {}
 
-  async write(input: Buffer): Promise<void> {
-    const socket = await this.connect().catch((error: unknown) => {
-      throw new Failure(`Cannot reach the guest's console: ${messageOf(error)}`);
-    });
-    if (socket.writableLength > MAX_BACKLOG_BYTES) throw new Failure('The guest is not reading its console.');
-    socket.write(input);
+  write(input: Buffer): void {
+    if (!this.pipe || this.pipe.destroyed) this.pipe = this.open();
+    if (this.pipe.writableLength > MAX_BACKLOG_BYTES) throw new Failure('The guest is not reading its console.');
+    this.pipe.write(input);
   }
 
   close(): void {
-    this.connection?.socket.destroy(new Error('it was closed'));
+    this.pipe?.destroy();
   }
 
-  private async connect(): Promise<Socket> {
-    if (!this.connection || this.connection.socket.destroyed) {
-      // Output is read from the log. The copy that comes here is drained, or the guest would stall once it backed up.
-      const socket = connectInFolder(this.folder, RUN_FILES.console).resume();
-      socket.on('error', () => socket.destroy());
-      this.connection = { socket, ready: once(socket, 'connect') };
+  private open(): Socket {
+    try {
+      // Fails at once if QEMU is not there to read.
+      const fd = openSync(this.folder.file('consoleIn'), constants.O_WRONLY | constants.O_NONBLOCK);
+      const pipe = new Socket({ fd, readable: false });
+      return pipe.on('error', () => pipe.destroy());
+    } catch (error) {
+      throw new Failure(`Cannot reach the guest's console: ${messageOf(error)}`);
     }
-    const { socket, ready } = this.connection;
-    await ready;
-    return socket;
   }
 }

@@ -74,7 +74,7 @@ export class Guest {
     this.logger = host.logger.child({ run: folder.record.run });
     this.monitor = new Monitor(folder.path, () => this.alarm.ring());
     this.agent = new GuestAgent(folder.path);
-    this.console = new ConsoleInput(folder.path);
+    this.console = new ConsoleInput(folder);
     this.checker = new Checker(this.monitor, folder.record, host.networking);
     const machine: Machine = {
       folder,

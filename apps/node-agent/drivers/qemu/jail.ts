@@ -36,6 +36,11 @@ export class Cell {
   /** Gives the descriptor of a socket that listens in the process's folder. */
   readonly socket = (name: string): number => this.lend('-s', name);
 
+  /** Makes a named pipe in the process's folder, which it opens by that name. */
+  pipe(name: string): void {
+    this.lend('-i', name);
+  }
+
   readonly tap = (name: string): number => this.lend('-t', name);
 
   command(program: string, args: readonly string[], { folder, kvm, lowPorts }: Rights = {}): Command {

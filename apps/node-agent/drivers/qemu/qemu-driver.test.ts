@@ -71,6 +71,20 @@ describe('starting', () => {
     await expect(open('seed/meta-data')).resolves.toEqual({});
   });
 
+  test("QEMU can open its own console's pipe, and not another guest's", async () => {
+    const [run, other] = [await booted(), await booted()];
+    const open = (folder: string) =>
+      host.driver.monitor(run.run, 'chardev-add', {
+        id: 'tried',
+        backend: { type: 'pipe', data: { device: `${folder}/console.in` } },
+      });
+    const byPath = [host.folderOf(other), `../${other.run}`];
+    const hasLandlock = (await Jail.open(undefined, logger)).landlock > 0;
+    const barred = hasLandlock ? [...byPath, `/proc/${host.pidOf(other)}/cwd`] : IS_ROOT ? byPath : [];
+    for (const folder of barred) await expect(open(folder)).rejects.toThrow('Permission denied');
+    await expect(open('.')).resolves.toEqual({});
+  });
+
   test.each([
     ['root', /is root|Only an agent that runs as root/],
     ['no-such-user', /no such user|Only an agent that runs as root/],

@@ -10,6 +10,7 @@ import { CommandRefused } from './channel';
 import { type Accelerator, QEMU, qemuArguments } from './command-line';
 import { HostGuard } from './fencing';
 import { CHECK_NETWORK, isCheckAddress } from './forwards';
+import { wireConsole } from './console-input';
 import { Guest, type Surroundings } from './guest';
 import { Jail } from './jail';
 import { Networking } from './network';
@@ -209,8 +210,8 @@ export class QemuDriver implements Driver {
     return this.host.storage.readConsole(this.liveGuest(run).record, cursor, waitMs);
   }
 
-  async writeConsole(run: string, input: Buffer): Promise<void> {
-    await this.liveGuest(run).console.write(input);
+  writeConsole(run: string, input: Buffer): void {
+    this.liveGuest(run).console.write(input);
   }
 
   private track(folder: RunFolder): Guest {
@@ -243,11 +244,8 @@ export class QemuDriver implements Driver {
     const { args: disks, consoleLog } = await storage.prepare(run, signal, cell.file);
     await writeSeed(folder.file('seed'), run);
     const nics = await networking.prepare(run, cell.tap);
-    const sockets = {
-      monitor: cell.socket(RUN_FILES.monitor),
-      console: cell.socket(RUN_FILES.console),
-      guestAgent: cell.socket(RUN_FILES.guestAgent),
-    };
+    await wireConsole(folder, cell);
+    const sockets = { monitor: cell.socket(RUN_FILES.monitor), guestAgent: cell.socket(RUN_FILES.guestAgent) };
     const args = qemuArguments(run.spec, { disks, nics, consoleLog, sockets }, this.accelerator);
     const lowPorts = run.spec.forwards.some(({ hostPort }) => hostPort !== null && hostPort < FIRST_UNPRIVILEGED_PORT);
     return { ...cell.command(QEMU, args, { folder: true, kvm: this.accelerator === 'kvm', lowPorts }), input };

@@ -13,7 +13,10 @@ export const RUN_FILES = {
   output: 'qemu.log',
   monitor: 'monitor.sock',
   guestAgent: 'agent.sock',
-  console: 'console.sock',
+  /** QEMU finds the two ends of the serial port by adding `.in` and `.out` to this name. */
+  console: 'console',
+  consoleIn: 'console.in',
+  consoleOut: 'console.out',
   memory: 'memory.sock',
   /** QEMU looks for a pre-shared key, and its parameters, under these names. */
   key: 'keys.psk',

@@ -1,4 +1,6 @@
 // One boot of the real image, taken from host to host. Each test starts where the last one ended.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import type { DiskSpec } from '#libs/control';
 import type { Check } from '#libs/domain';
@@ -90,9 +92,22 @@ test('it resumes with the same boot, and its clock is set', async () => {
 
 test('what is typed at its console runs, however much that prints', async () => {
   const { driver } = guest.host;
-  await driver.writeConsole(guest.run.run, Buffer.from('\nseq 2000; '));
-  await driver.writeConsole(guest.run.run, Buffer.from('echo typed-$((6*7))\n'));
+  driver.writeConsole(guest.run.run, Buffer.from('\nseq 2000; '));
+  driver.writeConsole(guest.run.run, Buffer.from('echo typed-$((6*7))\n'));
   await until('the echo', async () => (await driver.readConsole(guest.run.run, null, 0)).output.includes('typed-42'));
+});
+
+test('its console prints on, and each byte once, while the agent is frozen', () => {
+  const { host, run } = guest;
+  const log = join(host.options.dir, 'disks', 'root.console');
+  host.driver.writeConsole(run.run, Buffer.from('seq 10001 12000\n'));
+
+  // This process is the agent, and does nothing else until the loop ends.
+  const deadline = performance.now() + 60_000;
+  while (!readFileSync(log).includes('11999\r\n12000\r\n') && performance.now() < deadline) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+  }
+  expect(readFileSync(log, 'latin1')).toContain(Array.from({ length: 2000 }, (_, at) => `${10_001 + at}\r\n`).join(''));
 });
 
 test('a poll gives what its agent says', async () => {
