@@ -1,12 +1,14 @@
 // The promise on stored data: whatever any release wrote still reads the same. A failure here is mended in the code.
+import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import pino from 'pino';
-import { type ClusterEvent, EVENT_TYPES, isKnown } from '#libs/domain';
+import { type ClusterEvent, EVENT_TYPES, foldInto, hasEnded, isKnown, KINDS, upcast } from '#libs/domain';
 import { requireProgram, VERSION } from '#libs/runtime';
 import { startPostgres } from '../apps/launcher/backing';
 import { choosePort } from '../apps/launcher/backing/ports';
+import { fromRow, toRow } from '../libs/event-log/projections/tables';
 import { cliOf } from './support/cli';
 import { TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
@@ -37,6 +39,23 @@ test('this version has fixtures, with every type of event; `npm run fixtures` ma
   expect(Object.keys(EVENT_TYPES).filter((type) => !types.has(type))).toEqual([]);
 });
 
+/** The SHA-256 of what `sha256sum` prints for a released version's files, in order. A line here never changes. */
+const RELEASED: Record<string, string> = {
+  '0.1.0': '1a1234412d2912f6152cd8ee995a2e7b1572f1ffbe4d1a62ff92468f95b79287',
+};
+
+const sha256 = (content: string | Buffer) => createHash('sha256').update(content).digest('hex');
+
+test.each(frozenVersions().filter((version) => version !== VERSION))(
+  'the fixtures of %s are as released',
+  (version) => {
+    const folder = join(FIXTURES, version);
+    const files = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((name) => name !== 'logs');
+    const listing = files.sort().map((name) => `${sha256(readFileSync(join(folder, name)))}  ${name}\n`);
+    expect(sha256(listing.join(''))).toBe(RELEASED[version]);
+  },
+);
+
 describe.each(frozenVersions())('what %s stored', (version) => {
   const frozen = (...path: string[]) => join(FIXTURES, version, ...path);
   const { span, backup, served } = JSON.parse(readPacked(frozen('expected.json.gz')));
@@ -47,10 +66,21 @@ describe.each(frozenVersions())('what %s stored', (version) => {
     const events = eventsOf(version, log);
     expect(events.filter((event) => !isKnown(event))).toEqual([]);
     const { usage, ...state } = JSON.parse(readPacked(frozen('logs', `${log}.expected.json.gz`)));
-    const reading = readingOfLog(events);
+    const reading = readingOfLog(events.map(upcast));
     // A later release may show more fields.
     expect(reading).toMatchObject(state);
     expect(reading.usage).toEqual(usage);
+  });
+
+  test.each(logsOf(version))('after each event of the log %s, a row loads as the entity that was folded', (log) => {
+    const stored = (value: object) => JSON.parse(JSON.stringify(value));
+    const entities = new Map();
+    for (const event of eventsOf(version, log).map(upcast)) {
+      const [kind, id] = [KINDS.find((each) => event.stream.startsWith(`${each}/`)), event.stream.split('/')[1]];
+      const folded = kind && foldInto(entities, kind, [event]).get(id);
+      if (folded && !hasEnded(folded))
+        expect(stored(fromRow(kind, stored(toRow(kind, folded))))).toEqual(stored(folded));
+    }
   });
 
   test('its backup restores, and the cluster has the same past', async () => {
@@ -86,6 +116,7 @@ describe.each(frozenVersions())('what %s stored', (version) => {
       expect(guestPids(dir)).toHaveLength(2);
       expect(await readingOfCluster(api, span)).toMatchObject(served);
     });
+    await cliOf(cluster).ok('admin verify');
     const { digest } = await api.post('/v1/images', { name: 'copy', instance: 'marked' });
     const copy = join(dir, 'blobs', digest.replace('sha256:', ''));
     await output([requireProgram('qemu-io'), '-r', '-f', 'qcow2', '-c', `read ${MARK}`, copy]);

@@ -1,6 +1,6 @@
 // Holds a backup's log to all that the table and its readers rely on, by folding it.
 import { z } from 'zod';
-import { Cluster, type ClusterEvent, findUnstorable, isKnown } from '#libs/domain';
+import { Cluster, type ClusterEvent, findUnstorable, isKnown, upcast } from '#libs/domain';
 import { damaged, type Manifest, newer, parseJson, quoted } from './format';
 
 /** The last instant that a date can show. */
@@ -40,7 +40,7 @@ export class LogFold {
     if (event.version !== cluster.versionOf(event.stream) + 1 || event.at < cluster.head.at)
       throw damaged(`event ${position} is out of order`);
     try {
-      cluster.apply(event);
+      cluster.apply(upcast(event));
     } catch {
       throw damaged(`event ${position} (${event.type}) does not follow from those before it`);
     }

@@ -39,11 +39,11 @@ export type ClusterFact =
   | CommandNoted;
 export type ClusterEvent = ClusterFact & Logged;
 
-/** The version of the events' shapes. */
-export const EVENT_SCHEMA = 1;
+/** The version of the events' shapes. `upcast` brings earlier ones up to it. */
+export const EVENT_SCHEMA = 2;
 
 /** Raise this when the same events give other rows, and the projections are rebuilt. */
-export const FOLD_VERSION = 5;
+export const FOLD_VERSION = 6;
 
 export const EVENT_TYPES: Readonly<Record<ClusterFact['type'], string>> = {
   'cluster.created': 'The log began',

@@ -86,3 +86,4 @@ export { standingOf } from './workflows/drain';
 export { involvedWith, isLostIn } from './workflows/lose-host';
 export * from './workflows/report-host';
 export * from './instance/lean';
+export { upcast } from './upcast';

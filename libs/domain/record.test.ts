@@ -73,7 +73,8 @@ test('a stored event tells a bill all that it needs, and a refused request leave
 
 test.each([
   ['instance.created', 1, true],
-  ['instance.created', 2, false],
+  ['instance.created', 2, true],
+  ['instance.created', 3, false],
   ['instance.teleported', 1, false],
   ['constructor', 1, false],
 ])('whether %s of schema %i can be folded is %s', (type, schema, known) => {

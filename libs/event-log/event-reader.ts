@@ -1,4 +1,13 @@
-import { type ClusterEvent, type Entities, foldInto, isKnown, type Kind, type Receipt, streamOf } from '#libs/domain';
+import {
+  type ClusterEvent,
+  type Entities,
+  foldInto,
+  isKnown,
+  type Kind,
+  type Receipt,
+  streamOf,
+  upcast,
+} from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import type { Sql } from './database';
 
@@ -22,8 +31,10 @@ export class UnknownEvent extends Failure {
   }
 }
 
-export function assertKnown(event: ClusterEvent): void {
+/** An event that any release wrote, in today's shape. */
+export function admit(event: ClusterEvent): ClusterEvent {
   if (!isKnown(event)) throw new UnknownEvent(event);
+  return upcast(event);
 }
 
 export const KEY_LIFE_MS = 24 * 3600 * 1000;
@@ -39,9 +50,7 @@ export type EventRow = Readonly<{ text: string }>;
 
 export function eventIn({ text }: EventRow): ClusterEvent {
   const [position, stream, version, type, schema, at, actor, command, data, secret] = JSON.parse(text) as unknown[];
-  const event = { position, stream, version, type, schema, at, actor, command, data, private: secret } as ClusterEvent;
-  assertKnown(event);
-  return event;
+  return admit({ position, stream, version, type, schema, at, actor, command, data, private: secret } as ClusterEvent);
 }
 
 /** Reads the log. In a query, `position + 0` keeps the planner from walking the whole log by its primary key. */

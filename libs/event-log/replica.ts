@@ -12,7 +12,7 @@ import {
 } from '#libs/domain';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import type { Database } from './database';
-import { assertKnown, EventReader, UnknownEvent } from './event-reader';
+import { admit, EventReader, UnknownEvent } from './event-reader';
 import { Feed } from './feed';
 import { loadProjections } from './projections/queries';
 
@@ -128,8 +128,7 @@ export class Replica {
     try {
       for (const event of events) {
         if (event.position <= this.cluster.position + this.unfinished.length) continue;
-        assertKnown(event);
-        this.unfinished.push(event);
+        this.unfinished.push(admit(event));
         if (!event.command.last) continue;
         for (const finished of this.unfinished) {
           const change = this.cluster.apply(finished);

@@ -1,33 +1,51 @@
 // An instance without its fields that are null or empty, which are nearly half of them. It is stored and read that much
-// sooner, and those that are made whole again share what they lack.
+// sooner, and those that are made whole again share what they lack. A field is left out only if it equals the value
+// that takes its place, so no default has a say.
 import type { Stamp } from '../entity';
 import { assemble, NO_SECRETS, UNPLACED } from './events';
 import type { Instance } from './instance';
-import { type InstanceSpec, withDefaults } from './spec';
+import type { InstanceSpec } from './spec';
 
 export type LeanInstance = Readonly<Omit<Partial<Instance>, 'spec'> & { spec: Partial<InstanceSpec> }>;
 
-/** Each field that can be null or empty is so here. */
-const BLANK_SPEC = withDefaults({ name: '' });
+/** A field that is not here is always stored. Raise FOLD_VERSION to change it. */
+const BLANK_SPEC: Partial<InstanceSpec> = {
+  image: null,
+  imageDigest: null,
+  diskMiB: null,
+  disks: [],
+  nics: [],
+  forwards: [],
+  sshKeys: [],
+  host: null,
+  hostLabels: {},
+  apart: null,
+  labels: {},
+  hints: {},
+};
 
-function isBlank(value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return value === null;
-  return (Array.isArray(value) ? value : Object.keys(value)).length === 0;
-}
+const BLANK_INSTANCE: Partial<Instance> = { ...UNPLACED, reason: null, secrets: NO_SECRETS };
 
-function withoutBlanks<T extends object>(whole: T): Partial<T> {
+const isEmpty = (value: unknown): boolean =>
+  typeof value === 'object' && value !== null && (Array.isArray(value) ? value : Object.keys(value)).length === 0;
+
+const isBlank = (value: unknown, blank: unknown): boolean =>
+  value === null ? blank === null : isEmpty(value) && isEmpty(blank);
+
+function withoutBlanks<T extends object>(whole: T, blanks: Partial<T>): Partial<T> {
   const lean: Partial<T> = {};
-  for (const key in whole) if (!isBlank(whole[key])) lean[key] = whole[key];
+  for (const key in whole) if (!isBlank(whole[key], blanks[key])) lean[key] = whole[key];
   return lean;
 }
 
 export const toLean = (instance: Instance): LeanInstance =>
-  Object.assign(withoutBlanks(instance), { spec: withoutBlanks(instance.spec) });
+  Object.assign(withoutBlanks(instance, BLANK_INSTANCE), { spec: withoutBlanks(instance.spec, BLANK_SPEC) });
 
 export function fromLean(
   lean: LeanInstance & Stamp & Pick<Instance, 'project' | 'user' | 'state' | 'meter'>,
 ): Instance {
   const { project, user, state, reason = null, meter, secrets = NO_SECRETS } = lean;
-  const spec = Object.assign({ ...BLANK_SPEC }, lean.spec);
+  // What `toLean` left out is in the blanks.
+  const spec = Object.assign({ ...BLANK_SPEC }, lean.spec) as InstanceSpec;
   return assemble(lean, { project, user, state, reason, meter }, { spec, secrets }, UNPLACED, lean);
 }

@@ -1,0 +1,36 @@
+// The one place where what an earlier release stored is brought up to today's shape. Every event that is read, from
+// Postgres, NATS or a backup, comes through here, so folds, views and rows know one shape and apply no defaults.
+//
+// The values here are what the earlier release did, spelt out. They must never follow a default, which may change.
+// Rows of the projections need no step of their own: those of another FOLD_VERSION are made again from the events.
+import { type ClusterEvent, type ClusterFact, EVENT_SCHEMA } from './events';
+
+type EventType = ClusterFact['type'];
+
+/** The event of a type, which may share its shape with other types. */
+type Having<Type, Event = ClusterEvent> = Event extends { type: infer Own }
+  ? Type extends Own
+    ? Event
+    : never
+  : never;
+
+/** For each type that has changed, what to put over an event that lacks the fields of the next schema. */
+type Step = {
+  readonly [Type in EventType]?: (event: Having<Type>) => Partial<Pick<Having<Type>, 'data' | 'private'>>;
+};
+
+/** From 0.1.0. */
+const FROM_SCHEMA_1: Step = {};
+
+const STEPS: readonly Step[] = [FROM_SCHEMA_1];
+
+/** Takes an event that `isKnown`. */
+export function upcast(stored: ClusterEvent): ClusterEvent {
+  let event = stored;
+  while (event.schema < EVENT_SCHEMA) {
+    // The compiler cannot see that the step and the event are of one type.
+    const step = STEPS[event.schema - 1]?.[event.type] as ((event: ClusterEvent) => object) | undefined;
+    event = { ...event, ...step?.(event), schema: event.schema + 1 };
+  }
+  return event;
+}
