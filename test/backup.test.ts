@@ -15,6 +15,7 @@ import { sharedCluster, TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
 import { guestPids } from './support/processes';
 import { drover } from './support/program';
+import { leaderOf } from './support/roles';
 import { Services } from './support/services';
 
 const BLANK = { driver: 'qemu', image: 'blank', memoryMiB: 64 };
@@ -187,7 +188,7 @@ describe('under drover serve', () => {
     const control = () => services.serve('cluster-manager', 'scheduler', 'host-monitor');
     await services.start();
     const first = control();
-    await first.prints(/leading/);
+    await leaderOf(first);
     const { joinToken } = await services.api.post('/v1/hosts', { name: 'h1' });
     const simulated = ['--driver', 'sim', '--cores', '4', '--dir', join(services.dir, 'h1')];
     const agent = drover(['agent', '--join', joinToken, ...simulated]);

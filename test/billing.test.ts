@@ -4,6 +4,7 @@ import { EventStream } from '#libs/bus';
 import { signalServer } from './support/cluster';
 import { eventually } from './support/eventually';
 import { drover, type Program } from './support/program';
+import { relayOf } from './support/roles';
 import { Services } from './support/services';
 import {
   expectUsage,
@@ -112,11 +113,12 @@ test('a bill from the stream agrees with /v1/usage, though the sink and NATS kee
   services.onRemove(() => (stopping.abort(), load));
 
   for (const round of range(1, ROUNDS)) {
-    const standby = services.serve('accounting-sink');
-    await sink.prints(/relaying events/);
+    // A sink that loses NATS gives up its turn, so the newer of the two may be the one that relays.
+    const other = services.serve('accounting-sink');
+    const relay = await relayOf(sink, other);
     await flows();
-    await sink.stop('SIGKILL');
-    sink = standby;
+    await relay.stop('SIGKILL');
+    if (relay === sink) sink = other;
     await flows();
     if (round === 1) await eventually(() => api.patch('/v1/settings', prices('41.5', '7.000000123')));
     if (round === 2) await withJetStream(backing.nats, ({ streams }) => streams.delete(STREAM));

@@ -7,6 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type WebSocket, WebSocketServer } from 'ws';
+import { within } from './support/limit';
 import { DROVER } from './support/program';
 
 let dir: string;
@@ -41,13 +42,14 @@ function shell(line: string, { terminal = false } = {}) {
   const seen = { out: '', err: '' };
   child.stdout.setEncoding('latin1').on('data', (text) => (seen.out += text));
   child.stderr.on('data', (text) => (seen.err += text));
-  const ended = once(child, 'close').then(([status, signal]) => ({ status, signal, ...seen }));
+  const closed = once(child, 'close').then(([status, signal]) => ({ status, signal, ...seen }));
+  const ended = within(closed, () => `the end of ${line}:\n${seen.out}${seen.err}`);
   const shows = (text: string) =>
     new Promise<void>((resolve, reject) => {
       const look = () => seen.out.includes(text) && resolve();
       child.stdout.on('data', look);
       look();
-      void ended.then(() => reject(new Error(`it ended without "${text}":\n${seen.out}${seen.err}`)));
+      ended.then(() => reject(new Error(`it ended without "${text}":\n${seen.out}${seen.err}`)), reject);
     });
   return { child, ended, shows };
 }

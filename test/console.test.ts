@@ -5,6 +5,7 @@ import { json } from 'node:stream/consumers';
 import { WebSocket } from 'ws';
 import { sharedCluster } from './support/cluster';
 import { eventually } from './support/eventually';
+import { within } from './support/limit';
 
 const cluster = sharedCluster(['--hosts', '2']);
 
@@ -31,12 +32,16 @@ function connect(ref: string, headers: Record<string, string> = bearer(), protoc
 }
 
 class Screen {
-  readonly closed: Promise<{ code: number; reason: string }>;
+  private readonly closing: Promise<{ code: number; reason: string }>;
   private frames: Buffer[] = [];
 
   constructor(readonly socket: WebSocket) {
     socket.on('message', (frame: Buffer, isBinary) => this.frames.push(isBinary ? frame : Buffer.from('not binary')));
-    this.closed = once(socket, 'close').then(([code, reason]) => ({ code, reason: String(reason) }));
+    this.closing = once(socket, 'close').then(([code, reason]) => ({ code, reason: String(reason) }));
+  }
+
+  get closed() {
+    return within(this.closing, () => 'the console to close');
   }
 
   async ready(): Promise<this> {

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from './support/eventually';
 import type { Program } from './support/program';
+import { leaderOf } from './support/roles';
 import { Services } from './support/services';
 import { SmallAgent } from './support/small-agent';
 
@@ -46,7 +47,7 @@ async function fewestRunning(before: any, position: number): Promise<number> {
 beforeAll(async () => {
   await services.start('scheduler', 'host-monitor');
   [manager, orchestrator] = [services.serve('cluster-manager'), services.serve('orchestrator')];
-  await Promise.all([manager.prints(/leading/), orchestrator.prints(/"ready"/)]);
+  await Promise.all([leaderOf(manager), orchestrator.prints(/"ready"/)]);
   await eventually(() => services.api.patch('/v1/settings', { hostTimeoutMs: 120_000 }));
   agent = await SmallAgent.join(services, 'h1', { cores: 64 });
 });

@@ -5,7 +5,8 @@ import { Client } from 'pg';
 import type { Api } from './support/api';
 import { eventually } from './support/eventually';
 import type { Program } from './support/program';
-import { apiOf, Services } from './support/services';
+import { leaderOf, metricOf } from './support/roles';
+import { apiOf, Services, WITH_METRICS } from './support/services';
 
 const services = new Services();
 /** Those of the test that is running. */
@@ -18,6 +19,7 @@ function run(args: string[], env?: NodeJS.ProcessEnv): Program {
 }
 
 const gateway = () => apiOf(run(['serve', 'gateway']));
+const manager = (env?: NodeJS.ProcessEnv) => run(['serve', 'cluster-manager'], { ...WITH_METRICS, ...env });
 
 beforeAll(() => services.startBacking());
 afterEach(() => Promise.all(programs.splice(0).map((program) => program.stop())));
@@ -26,11 +28,9 @@ afterAll(() => services.remove());
 test('the services work apart, two of each, and a standby manager takes over with the keys', async () => {
   const [one, two] = await Promise.all([gateway(), gateway()]);
   expect((await one.send('GET', '/readyz')).status).toBe(503);
-  const leader = run(['serve', 'cluster-manager']);
-  await leader.prints(/leading/);
-  const standby = run(['serve', 'cluster-manager']);
+  const managers = [manager(), manager()];
   const followers = [1, 2].map(() => run(['serve', 'scheduler', 'orchestrator', 'host-monitor']));
-  await Promise.all([standby.prints(/standing by/), ...followers.map((each) => each.prints(/"ready"/))]);
+  await Promise.all([leaderOf(...managers), ...followers.map((each) => each.prints(/"ready"/))]);
   const { joinToken } = await one.post('/v1/hosts', { name: 'h1' });
   run(['agent', '--join', joinToken, '--driver', 'sim', '--cores', '10', '--dir', join(services.dir, 'h1')]);
 
@@ -41,8 +41,9 @@ test('the services work apart, two of each, and a standby manager takes over wit
   expect((await two.send('GET', '/v1/instances', undefined, fresh)).body.items).toHaveLength(15);
   await two.shows('/v1/cluster', { instances: { running: 10, pending: 5 } });
 
+  const leader = await leaderOf(...managers);
   await leader.stop('SIGKILL');
-  await standby.prints(/leading/);
+  const standby = await leaderOf(...managers.filter((each) => each !== leader));
   expect((await create(two)).body).toEqual(created.body);
   await two.delete('/v1/instances/vm-1');
   await one.reaches('vm-11', 'running');
@@ -50,13 +51,15 @@ test('the services work apart, two of each, and a standby manager takes over wit
   expect(placed).toHaveLength(11);
 
   // The manager still holds the lock, but the log has moved on without it.
+  const terms = () => metricOf(standby, 'drover_manager_terms_total');
+  const termsBefore = await terms();
   const postgres = new Client(services.backing.databaseUrl);
   await postgres.connect();
   await eventually(() =>
     postgres.query(`INSERT INTO events SELECT max(position) + 1, 'command/x', 1, 'command.noted', 1, max(at), 'admin',
       '{"type": "Configure", "last": true}', '{}' FROM events`),
   ).finally(() => postgres.end());
-  await standby.prints(/standing down/);
+  await eventually(async () => expect(await terms()).toBeGreaterThan(termsBefore));
   await eventually(() => one.post('/v1/instances/vm-2/stop'));
   await two.reaches('vm-12', 'running');
   for (const program of programs)
@@ -72,13 +75,13 @@ test('a leader that is cut off from NATS gives way to a standby that is not', as
   }).listen(0, '127.0.0.1');
   await once(relay, 'listening');
   const url = `nats://127.0.0.1:${(relay.address() as AddressInfo).port}`;
-  await run(['serve', 'cluster-manager'], { DROVER_NATS_URL: url }).prints(/leading/);
-  const standby = run(['serve', 'cluster-manager']);
-  const [api] = await Promise.all([gateway(), standby.prints(/standing by/)]);
+  const leader = await leaderOf(manager({ DROVER_NATS_URL: url }));
+  const standby = manager();
+  const [api] = await Promise.all([gateway(), leaderOf(leader, standby)]);
 
   relay.close();
   for (const socket of sockets) socket.destroy();
-  await standby.prints(/leading/);
+  await leaderOf(standby);
   await api.create('after-the-cut');
 });
 

@@ -13,7 +13,7 @@ const scratch = mkdtempSync(join(tmpdir(), 'drover-install-'));
 let tarball: string;
 
 async function succeeds(program: Program): Promise<string> {
-  const outcome = await program.ended;
+  const outcome = await program.endsWithin(STEP_MS);
   expect(outcome).toMatchObject({ status: 0 });
   return outcome.stdout;
 }

@@ -1,4 +1,5 @@
 import { eventually } from './eventually';
+import { LIMIT_MS } from './limit';
 
 export type Response = { status: number; headers: Headers; body: any };
 
@@ -16,6 +17,7 @@ export class Api {
       method,
       headers: { authorization: `Bearer ${this.token}`, 'content-type': 'application/json', ...headers },
       body: raw || body === undefined ? body : JSON.stringify(body),
+      signal: AbortSignal.timeout(LIMIT_MS),
     });
     const isJson = response.headers.get('content-type')?.includes('json');
     return {

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LIMIT_MS, within } from './limit';
 
 /** Tries until it stops throwing. The limit only keeps a broken test from hanging: it asserts no speed. */
 export async function eventually<T>(attempt: () => T | Promise<T>, limitMs = 60_000): Promise<T> {
   const began = performance.now();
   for (;;) {
     try {
-      return await attempt();
+      return await within(Promise.resolve(attempt()), () => 'one attempt', Math.max(limitMs, LIMIT_MS));
     } catch (error) {
       const waitedMs = performance.now() - began;
       if (waitedMs > limitMs) throw error;

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { LIMIT_MS, within } from './limit';
 
 export const ROOT = join(__dirname, '..', '..');
 export const DROVER = join(ROOT, 'bin', 'drover.js');
@@ -19,7 +20,7 @@ export type Outcome = { status: number | null; stdout: string; stderr: string };
 /** A process that a test started. Its guests get no route out. */
 export class Program {
   readonly child: ChildProcess;
-  readonly ended: Promise<Outcome>;
+  private readonly closed: Promise<Outcome>;
   stdout = '';
   stderr = '';
 
@@ -28,28 +29,45 @@ export class Program {
     this.child = spawn(command, args, { ...options, env, stdio: ['ignore', 'pipe', 'pipe'] });
     this.child.stdout!.setEncoding('utf8').on('data', (text) => (this.stdout += text));
     this.child.stderr!.setEncoding('utf8').on('data', (text) => (this.stderr += text));
-    this.ended = once(this.child, 'close').then(([status]) => ({ status, stdout: this.stdout, stderr: this.stderr }));
+    this.closed = once(this.child, 'close').then(([status]) => ({ status, stdout: this.stdout, stderr: this.stderr }));
   }
 
-  /** Resolves once it has printed this, and rejects if it ends before. */
+  /** The time limit counts from when this is read. */
+  get ended(): Promise<Outcome> {
+    return this.endsWithin(LIMIT_MS);
+  }
+
+  endsWithin(limitMs: number): Promise<Outcome> {
+    return within(this.closed, () => `the end of ${this.child.spawnargs.join(' ')}:\n${this.lastOutput}`, limitMs);
+  }
+
+  /**
+   * Resolves once it has printed this, and rejects if it ends before or takes too long. It is for output that users rely
+   * on, such as a ready line or an address. For a service's state, ask its API or its metrics.
+   */
   prints(pattern: RegExp): Promise<RegExpExecArray> {
-    return new Promise((resolve, reject) => {
+    const printed = new Promise<RegExpExecArray>((resolve, reject) => {
       const look = () => {
         const match = pattern.exec(this.stdout);
-        if (match) resolve(match);
+        if (!match) return;
+        this.child.stdout!.off('data', look);
+        resolve(match);
       };
       this.child.stdout!.on('data', look);
       look();
-      void this.ended.then(() =>
-        reject(new Error(`it ended before printing ${pattern}:\n${this.stdout}${this.stderr}`)),
-      );
+      this.closed.then(() => reject(new Error(`it ended before printing ${pattern}:\n${this.lastOutput}`)), reject);
     });
+    return within(printed, () => `it to print ${pattern}:\n${this.lastOutput}`);
   }
 
   stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<Outcome> {
     this.child.kill(signal);
     this.child.kill('SIGCONT');
     return this.ended;
+  }
+
+  private get lastOutput(): string {
+    return this.stdout.slice(-8000) + this.stderr.slice(-8000);
   }
 }
 

@@ -6,7 +6,9 @@ import { type Backing, startBacking } from '../../apps/launcher/backing';
 import { Api } from './api';
 import { drover, type Program } from './program';
 
-const TOKEN = 'a-token-of-enough-characters';
+export const TOKEN = 'a-token-of-enough-characters';
+
+export const WITH_METRICS = { DROVER_METRICS_LISTEN: '127.0.0.1:0' };
 
 /** Waits until a process with a gateway listens. */
 export const apiOf = async (program: Program): Promise<Api> =>
@@ -48,7 +50,7 @@ export class Services {
   }
 
   serve(...services: string[]): Program {
-    return this.run(['serve', ...services]);
+    return this.run(['serve', ...services], WITH_METRICS);
   }
 
   run(args: readonly string[], env: NodeJS.ProcessEnv = {}): Program {

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { NatsConnection } from 'nats';
 import type { TestCluster } from './cluster';
+import { eventually } from './eventually';
 import { connectWith } from './nats';
 
 type Run = { run: string; instance: string; state: string; reason?: string; health?: object };
@@ -69,7 +70,7 @@ export class SmallAgent {
   /** Resolves once it has had this many more orders. Of any three, one answers a heartbeat sent after the call. */
   async hearsOrders(count = 3): Promise<void> {
     const goal = this.orders.length + count;
-    while (this.orders.length < goal) await new Promise((resolve) => setTimeout(resolve, 20));
+    await eventually(() => expect(this.orders.length).toBeGreaterThanOrEqual(goal));
   }
 
   async close(): Promise<void> {

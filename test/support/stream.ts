@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import type { JetStreamManager, NatsConnection } from 'nats';
 import type { Api } from './api';
 import { eventually } from './eventually';
+import { within } from './limit';
 import { connectWith, credsOf, type Login } from './nats';
 import { Program, ROOT } from './program';
 
@@ -17,7 +18,7 @@ export async function withJetStream<T>(
 ): Promise<T> {
   const nats = await connectWith(login);
   try {
-    return await use(await nats.jetstreamManager(), nats);
+    return await within(use(await nats.jetstreamManager(), nats), () => 'JetStream');
   } finally {
     await nats.close();
   }
@@ -52,7 +53,8 @@ export class LiveStream {
 
   static async open({ url, token }: Api, query: string, more: Record<string, string> = {}): Promise<LiveStream> {
     const headers = { authorization: `Bearer ${token}`, accept: 'text/event-stream', ...more };
-    const [response] = await once(get(`${url}/v1/events?${query}`, { headers, agent: false }), 'response');
+    const request = get(`${url}/v1/events?${query}`, { headers, agent: false });
+    const [response] = await within(once(request, 'response'), () => 'a live stream to open');
     return new LiveStream(response.on('error', () => undefined));
   }
 

@@ -1,17 +1,19 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { Events } from 'nats';
+import { connect, Events } from 'nats';
 import pino from 'pino';
 import { requireProgram } from '#libs/runtime';
 import { choosePort } from '../../../apps/launcher/backing/ports';
+import { eventually } from '../../../test/support/eventually';
+import { within } from '../../../test/support/limit';
 import { connectNats } from './connect';
 
 const servers: ChildProcess[] = [];
 
 async function serve(port: number): Promise<ChildProcess> {
-  const server = spawn(requireProgram('nats-server'), ['-a', '127.0.0.1', '-p', String(port)]);
+  const server = spawn(requireProgram('nats-server'), ['-a', '127.0.0.1', '-p', String(port)], { stdio: 'ignore' });
   servers.push(server);
-  await new Promise((resolve) => server.stderr.on('data', (text) => /is ready/.test(text) && resolve(text)));
+  await eventually(async () => (await connect({ servers: `127.0.0.1:${port}` })).close());
   return server;
 }
 
@@ -31,10 +33,12 @@ test.each([
   servers.shift();
   server.kill('SIGKILL');
   const tried: unknown[] = [];
-  for await (const { type, data } of statuses) {
-    if (type === 'reconnecting') tried.push(data);
-    if (type === Events.Reconnect || tried.length > 1) break;
-  }
-  await nats.close();
+  const watch = async () => {
+    for await (const { type, data } of statuses) {
+      if (type === 'reconnecting') tried.push(data);
+      if (type === Events.Reconnect || tried.length > 1) break;
+    }
+  };
+  await within(watch(), () => 'the client to connect again').finally(() => nats.close());
   expect(tried).toEqual([`127.0.0.1:${other}`]);
 });

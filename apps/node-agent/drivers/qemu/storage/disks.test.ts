@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '../hosts.testing';
 import { diskOf, patient, runOf, Site } from './storage.testing';
 
 const site = new Site();
@@ -128,7 +128,7 @@ test.each(['shared', 'local'] as const)('UEFI variables survive a migration with
   const uri = `unix:${join(site.root, 'migration')}`;
   const target = await site.guest([...prepared.args, '-incoming', uri]);
   await source.qmp('migrate', { uri });
-  while (JSON.stringify(await target.qmp('query-status', {})).includes('inmigrate')) await sleep(20);
+  await until('the migration', async () => !JSON.stringify(await target.qmp('query-status', {})).includes('inmigrate'));
   await source.quit();
   await target.qmp('cont', {});
   await target.quit();
