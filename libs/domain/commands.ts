@@ -31,12 +31,13 @@ import { changeNetwork, createNetwork, deleteNetwork } from './network/manage';
 import { beginGeneration } from './recovery/begin';
 import { checkBequests, endRecovery, recallHost, recoverHost } from './recovery/roll-call';
 import { addRelation, removeRelation } from './relation/relate';
+import { setClock } from './root/clock';
 import { claimStorage, configure } from './root/configure';
 import { addUnits, deployService, MAX_UNITS_AT_ONCE } from './service/deploy';
 import { changeService, removeService, upgradeService, windUpService } from './service/manage';
 import { changeProject, createProject, deleteProject, findProject } from './tenancy/projects';
 import { revocationsFor } from './tenancy/revocation';
-import { changeUser, createToken, createUser, deleteUser, revokeToken } from './tenancy/users';
+import { changeUser, confirmToken, createToken, createUser, deleteUser, revokeToken } from './tenancy/users';
 import { assignUnit, debugUnit, removeUnit, resolveUnit, unassignUnit } from './unit/manage';
 import { stepUnit } from './unit/step';
 import { closePeriod } from './usage/close';
@@ -51,6 +52,7 @@ const deciders = {
   Configure: configure,
   ClaimStorage: claimStorage,
   ClosePeriod: closePeriod,
+  SetClock: setClock,
 
   BeginGeneration: beginGeneration,
   RecallHost: recallHost,
@@ -64,6 +66,7 @@ const deciders = {
   ChangeUser: changeUser,
   DeleteUser: deleteUser,
   CreateToken: createToken,
+  ConfirmToken: confirmToken,
   RevokeToken: revokeToken,
 
   StoreImage: storeImage,

@@ -20,7 +20,13 @@ type Step = {
 };
 
 /** From 0.1.0. */
-const FROM_SCHEMA_1: Step = {};
+const FROM_SCHEMA_1: Step = {
+  'cluster.created': ({ data }) => ({ data: { ...data, clock: null } }),
+  'cluster.opened': ({ data }) => ({ data: { ...data, clock: null } }),
+  'project.created': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),
+  'project.changed': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),
+  'project.deleted': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),
+};
 
 const STEPS: readonly Step[] = [FROM_SCHEMA_1];
 

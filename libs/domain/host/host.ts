@@ -75,6 +75,7 @@ type Of<Type extends string, Data = unknown, Private = never> = Fact<Type, Reado
 export type HostFact =
   | Of<'host.registered', HostOptions, Invitation>
   | Of<'host.invited', unknown, Invitation>
+  | Of<'host.uninvited'>
   | Of<'host.joined', Readonly<{ natsKey: string }>, Readonly<{ tokenHash: string }>>
   | Of<'host.changed', Partial<HostOptions>>
   | Of<'host.cordoned' | 'host.uncordoned' | 'host.drained' | 'host.removed' | 'host.awaited' | 'host.recovered'>
@@ -112,6 +113,8 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
   switch (event.type) {
     case 'host.invited':
       return { secrets: { ...host.secrets, invitation: event.private ?? null } };
+    case 'host.uninvited':
+      return { secrets: { ...host.secrets, invitation: null } };
     case 'host.joined':
       return {
         joinedIn: event.position,

@@ -12,6 +12,7 @@ import { saying } from '../instance/events';
 import { hostedStep } from '../instance/hosted';
 import { inTurn, type Move } from '../instance/steps';
 import { remnantOf } from '../migration/outcome';
+import { distrustCredentials } from './credentials';
 
 /** A point in the log of some generation. */
 export type Seen = Readonly<{ generation: number; position: number }>;
@@ -41,6 +42,7 @@ export function beginGeneration(cluster: Cluster, command: BeginGeneration, cont
     ...[...cluster.hosts.values()].flatMap(awaitHost),
     ...[...cluster.instances.values()].flatMap((instance) => inTurn(instance, dropJob, dropMigration(cluster))),
     ...pauses,
+    ...distrustCredentials(cluster),
   ]);
 }
 

@@ -1,4 +1,15 @@
-import { disksOf, endOf, generationAt, type GuestSummary, resumePoint, type RunReport, Outage } from '..';
+import {
+  admittedKeys,
+  barredKeys,
+  isInForce,
+  disksOf,
+  endOf,
+  generationAt,
+  type GuestSummary,
+  resumePoint,
+  type RunReport,
+  Outage,
+} from '..';
 import { ableWorld, ENDPOINT, PROFILE, type World } from '../world.testing';
 
 let world: World;
@@ -29,12 +40,41 @@ test('a generation begins only for a witness who is ahead of the log, and once',
   const begin = (seen: number) => world.must({ type: 'BeginGeneration', seen: { generation: 1, position: seen } });
   expect([begin(position), begin(position + 1), begin(position + 100)]).toEqual([
     [],
-    ['cluster.restored', 'host.awaited', 'host.awaited'],
+    ['cluster.restored', 'host.awaited', 'host.awaited', 'host.uninvited', 'host.uninvited'],
     [],
   ]);
   const { root } = world.cluster;
   expect([position, position + 1].map((at) => generationAt(root, at))).toEqual([1, root.generation]);
   expect([resumePoint(root, 1, 3), resumePoint(root, 1, 99), resumePoint(root, 7, 99)]).toEqual([3, position, 0]);
+});
+
+test('a new generation honours no token or NATS login until it is confirmed, and each one asks again', () => {
+  for (const natsKey of ['kept', 'lost'])
+    world.must({ type: 'CreateToken', role: 'accountant', secretHash: 'h', natsKey });
+  const { cluster } = world;
+  const [kept, lost] = cluster.tokens.values();
+  const standing = () => [
+    [kept, lost].map((token) => isInForce(cluster, token, 0)),
+    admittedKeys(cluster),
+    barredKeys(cluster),
+  ];
+  for (let round = 0; round < 2; round++) {
+    restore();
+    finish();
+    expect(standing()).toEqual([[false, false], [], ['kept', 'lost']]);
+    const confirm = () => world.must({ type: 'ConfirmToken', token: kept.id });
+    expect([confirm(), confirm()]).toEqual([['token.confirmed'], []]);
+    expect(standing()).toEqual([[true, false], ['kept'], ['lost']]);
+  }
+});
+
+test('a join token from before a new generation is void, and a new one works', () => {
+  const join = (joinHash: string) =>
+    world.send({ type: 'JoinHost', host: world.host('h1').id, joinHash, tokenHash: 't', natsKey: 'k' });
+  restore();
+  expect(join('join-secret-h1')).toMatchObject({ code: 'unauthenticated' });
+  world.must({ type: 'InviteHost', host: 'h1', joinHash: 'new' });
+  expect(join('new')).toEqual(['host.joined']);
 });
 
 test('two restores of one backup are two generations', () => {

@@ -1,5 +1,6 @@
 import assert from 'node:assert';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../entity';
+import type { ClockMark } from './clock';
 import type { Settings } from './settings';
 
 /** The longest lease of earlier settings. A host may hold one until it has heard of the position `until`. */
@@ -19,6 +20,8 @@ export type Root = Stamp &
     /** The version of drover that last became the writer. */
     release: string;
     settings: Settings;
+    /** What ties the log's time to a monotonic clock, if anything does. */
+    clock: ClockMark | null;
     /** The id that the cluster's shared folder holds, once a monitor has found one. */
     storage: string | null;
     formerLease: FormerLease | null;
@@ -27,9 +30,10 @@ export type Root = Stamp &
   }>;
 
 export type RootFact =
-  | Fact<'cluster.created', Pick<Root, 'generation' | 'release' | 'settings'>>
-  | Fact<'cluster.opened', Pick<Root, 'release' | 'settings'>>
+  | Fact<'cluster.created', Pick<Root, 'generation' | 'release' | 'settings' | 'clock'>>
+  | Fact<'cluster.opened', Pick<Root, 'release' | 'settings' | 'clock'>>
   | Fact<'cluster.configured', Readonly<{ settings: Partial<Settings>; formerLease?: FormerLease }>>
+  | Fact<'cluster.clock-set', Readonly<{ clock: ClockMark }>>
   | Fact<'cluster.storage-claimed', Readonly<{ storage: string }>>
   | Fact<'cluster.restored', Readonly<{ generation: number; lastKept: number }>>
   | Fact<'cluster.keys-revoked', Readonly<{ keys: readonly string[] }>>
@@ -49,6 +53,7 @@ export function evolveRoot(root: Root | undefined, event: RootFact & Logged): Ro
   assert(root, `${event.type} came before cluster.created`);
   switch (event.type) {
     case 'cluster.opened':
+    case 'cluster.clock-set':
     case 'cluster.storage-claimed':
       return { ...root, ...nextStamp(event), ...event.data };
     case 'cluster.configured':

@@ -2,10 +2,13 @@
 import type { Cluster } from '../cluster';
 import type { Command } from '../commands';
 import { isRefused, refuse, type Refused } from '../decision';
+import { currentOf } from '../group/group';
 import type { Image } from '../image/image';
 import { findImage, findUsableImage } from '../image/manage';
+import { findInstance } from '../instance/find';
 import type { InstanceRequest } from '../instance/spec';
 import { DEFAULT_NETWORK, type Network } from '../network/network';
+import { findProject } from './projects';
 
 type Wiring = Pick<InstanceRequest, 'nics' | 'forwards'>;
 
@@ -34,6 +37,48 @@ function checkWiring(cluster: Cluster, project: string, wiring: Wiring = {}, pre
   return checkForwards(wiring, prefix);
 }
 
+/** A priority goes ahead of other projects. One that an admin has given may be kept, or lowered. */
+function checkPriority(
+  cluster: Cluster,
+  ref: string,
+  asked: number | undefined,
+  prefix: string,
+  had = 0,
+): Refused | null {
+  const project = findProject(cluster, ref);
+  if (isRefused(project)) return project;
+  const { name, maxPriority } = project;
+  if (asked === undefined || asked <= Math.max(maxPriority, had)) return null;
+  const remedy = `An admin can raise that with \`drover project set ${name} --max-priority ${asked}\``;
+  return refuse(
+    'forbidden',
+    `the members of ${name} may ask for ${maxPriority} at most. ${remedy}`,
+    `${prefix}priority`,
+  );
+}
+
+const checkRequest = (
+  cluster: Cluster,
+  project: string,
+  request: (Wiring & Pick<InstanceRequest, 'priority'>) | undefined,
+  prefix = '',
+  hadPriority?: number,
+): Refused | null =>
+  checkWiring(cluster, project, request, prefix) ??
+  checkPriority(cluster, project, request?.priority, prefix, hadPriority);
+
+function checkChange(cluster: Cluster, command: Command<'ChangeInstance'>): Refused | null {
+  const { project, changes } = command;
+  const instance = findInstance(cluster, command);
+  const had = isRefused(instance) ? undefined : instance.spec.priority;
+  return checkForwards(changes, '') ?? checkPriority(cluster, project, changes.priority, '', had);
+}
+
+function checkCommit(cluster: Cluster, { project, group: ref, spec }: Command<'CommitGroup'>): Refused | null {
+  const [group] = cluster.groups.matching(ref, project);
+  return checkRequest(cluster, project, spec.template, 'template.', group && currentOf(group).base.priority);
+}
+
 const SHARING = refuse('forbidden', 'only an admin may share an image, or change one that is shared');
 
 const unlessShared = (image: Image | Refused): Refused | null => (!isRefused(image) && image.shared ? SHARING : null);
@@ -41,11 +86,11 @@ const unlessShared = (image: Image | Refused): Refused | null => (!isRefused(ima
 /** Why a member may not ask for this, if that is so. */
 export function beyondMembers(cluster: Cluster, command: Command): Refused | null {
   if (command.type === 'CreateInstances' || command.type === 'ImportInstance')
-    return checkWiring(cluster, command.project, command.request);
-  if (command.type === 'ChangeInstance') return checkForwards(command.changes, '');
-  if (command.type === 'CommitGroup') return checkWiring(cluster, command.project, command.spec.template, 'template.');
+    return checkRequest(cluster, command.project, command.request);
+  if (command.type === 'ChangeInstance') return checkChange(cluster, command);
+  if (command.type === 'CommitGroup') return checkCommit(cluster, command);
   if (command.type === 'DeployService')
-    return checkWiring(cluster, command.project, command.request.template, 'template.');
+    return checkRequest(cluster, command.project, command.request.template, 'template.');
   if (command.type === 'StoreImage')
     return unlessShared(findImage(cluster, { project: command.project, image: command.name }));
   if (command.type === 'ChangeImage') return command.shared ? SHARING : unlessShared(findUsableImage(cluster, command));

@@ -19,7 +19,11 @@ import { revoked } from './token';
 type ProjectRef = Readonly<{ project: string }>;
 
 /** A limit that is left out stays as it is, and null lifts one. */
-type ProjectChanges = Readonly<{ quota?: { readonly [Key in keyof Quota]?: number | null }; constraints?: string }>;
+type ProjectChanges = Readonly<{
+  quota?: { readonly [Key in keyof Quota]?: number | null };
+  constraints?: string;
+  maxPriority?: number;
+}>;
 
 const HOLDINGS = ['instance', 'group', 'service', 'charm', 'image'] as const;
 
@@ -34,8 +38,8 @@ export function findProjects(cluster: Cluster, refs: readonly string[], field: s
 
 export const projectFact = (
   type: ProjectFact['type'],
-  { id, name, quota, constraints }: Pick<Project, 'id' | 'name' | keyof ProjectOptions>,
-): ProjectFact => ({ type, stream: streamOf('project', id), data: { name, quota, constraints } });
+  { id, name, quota, constraints, maxPriority }: Pick<Project, 'id' | 'name' | keyof ProjectOptions>,
+): ProjectFact => ({ type, stream: streamOf('project', id), data: { name, quota, constraints, maxPriority } });
 
 function changed(options: ProjectOptions, changes: ProjectChanges): ProjectOptions | Refused {
   const constraints = checkConstraints(changes.constraints ?? options.constraints);
@@ -44,7 +48,8 @@ function changed(options: ProjectOptions, changes: ProjectChanges): ProjectOptio
     const { [key]: limit = options.quota[key] ?? null } = changes.quota ?? {};
     return limit === null ? [] : [[key, limit] as const];
   });
-  return { quota: Object.fromEntries(limits), constraints: constraints.text };
+  const { maxPriority = options.maxPriority } = changes;
+  return { quota: Object.fromEntries(limits), constraints: constraints.text, maxPriority };
 }
 
 export function createProject(

@@ -2,6 +2,7 @@
 import type { Cluster } from '../cluster';
 import { idOf, streamOf } from '../entity';
 import type { ClusterFact } from '../events';
+import { isHonoured } from './users';
 
 function keyLostIn({ hosts, tokens }: Cluster, { type, stream }: ClusterFact): string | null | undefined {
   if (type === 'token.revoked') return tokens.get(idOf(stream))?.natsKey;
@@ -15,10 +16,13 @@ export function revocationsFor(cluster: Cluster, facts: readonly ClusterFact[]):
     : [{ type: 'cluster.keys-revoked', stream: streamOf('cluster', cluster.root.id), data: { keys } }];
 }
 
-/** All that NATS has to turn away just now. */
-export function barredKeys({ root, tokens, users }: Cluster): string[] {
-  const suspended = [...tokens.values()].flatMap(({ user, natsKey }) =>
-    natsKey && users.named(user)[0]?.disabled ? natsKey : [],
+const tokenKeys = (cluster: Cluster, honoured: boolean): string[] =>
+  [...cluster.tokens.values()].flatMap((token) =>
+    token.natsKey && isHonoured(cluster, token) === honoured ? token.natsKey : [],
   );
-  return [...root.revokedKeys, ...suspended];
-}
+
+/** All that NATS has to turn away just now. */
+export const barredKeys = (cluster: Cluster): string[] => [...cluster.root.revokedKeys, ...tokenKeys(cluster, false)];
+
+/** Those of tokens that it has to let in. */
+export const admittedKeys = (cluster: Cluster): string[] => tokenKeys(cluster, true);

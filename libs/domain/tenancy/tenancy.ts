@@ -21,7 +21,8 @@ export type Amounts = Readonly<Record<(typeof RESOURCES)[number], number>>;
 /** What it leaves out has no limit. */
 export type Quota = Partial<Amounts>;
 
-export type ProjectOptions = Readonly<{ quota: Quota; constraints: string }>;
+/** `maxPriority` is the highest that its members may give an instance. */
+export type ProjectOptions = Readonly<{ quota: Quota; constraints: string; maxPriority: number }>;
 export type UserOptions = Readonly<{ description: string; disabled: boolean }>;
 
 type Named = Readonly<{ name: string }>;
@@ -35,7 +36,7 @@ export type User = Tenant<UserOptions>;
 export type ProjectFact = Fact<'project.created' | 'project.changed' | 'project.deleted', Named & ProjectOptions>;
 export type UserFact = Fact<'user.created' | 'user.changed' | 'user.deleted', Named & UserOptions>;
 
-export const PLAIN_PROJECT: ProjectOptions = { quota: {}, constraints: '' };
+export const PLAIN_PROJECT: ProjectOptions = { quota: {}, constraints: '', maxPriority: 0 };
 export const PLAIN_USER: UserOptions = { description: '', disabled: false };
 
 export function evolveTenant<Options>(

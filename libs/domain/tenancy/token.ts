@@ -17,19 +17,36 @@ export type Grant = Readonly<{
 
 type TokenSecrets = Readonly<{ hash: string }>;
 
-export type Token = Stamp & Grant & Readonly<{ removed: boolean; secrets: TokenSecrets }>;
+export type Token = Stamp &
+  Grant &
+  Readonly<{
+    /** False from the start of a new generation until an admin vouches for it. */
+    confirmed: boolean;
+    removed: boolean;
+    secrets: TokenSecrets;
+  }>;
 
-export type TokenFact = Fact<'token.created', Grant, TokenSecrets> | Fact<'token.revoked', Grant>;
+type LaterFact = Fact<'token.suspended' | 'token.confirmed' | 'token.revoked', Grant>;
 
-export const revoked = ({ id, user, role, project, expiresAt, description, natsKey }: Token): TokenFact => ({
-  type: 'token.revoked',
+export type TokenFact = Fact<'token.created', Grant, TokenSecrets> | LaterFact;
+
+export const tokenFact = (
+  type: LaterFact['type'],
+  { id, user, role, project, expiresAt, description, natsKey }: Token,
+): TokenFact => ({
+  type,
   stream: streamOf('token', id),
   data: { user, role, project, expiresAt, description, natsKey },
 });
 
+export const revoked = (token: Token): TokenFact => tokenFact('token.revoked', token);
+
 export function evolveToken(token: Token | undefined, event: TokenFact & Logged): Token {
-  if (event.type === 'token.created')
-    return { ...firstStamp(event), ...event.data, removed: false, secrets: event.private ?? { hash: '' } };
+  if (event.type === 'token.created') {
+    const secrets = event.private ?? { hash: '' };
+    return { ...firstStamp(event), ...event.data, confirmed: true, removed: false, secrets };
+  }
   assert(token, `${event.stream}: ${event.type} came before token.created`);
-  return { ...token, ...nextStamp(event), removed: true };
+  const changes = event.type === 'token.revoked' ? { removed: true } : { confirmed: event.type === 'token.confirmed' };
+  return { ...token, ...nextStamp(event), ...changes };
 }

@@ -5,11 +5,12 @@ import { differences } from '../differences';
 import { streamOf } from '../entity';
 import { findProject } from './projects';
 import { ADMIN_USER, PLAIN_USER, SERVICE_ACTORS, type User, type UserFact, type UserOptions } from './tenancy';
-import { type Grant, revoked, type Token } from './token';
+import { type Grant, revoked, type Token, tokenFact } from './token';
 
 type UserRef = Readonly<{ user: string }>;
 
-export type CreateToken = Pick<Grant, 'role'> & Partial<Grant> & Readonly<{ secretHash: string }>;
+/** A token expires by the gateways' clocks, which the log's may differ from. `askedAt` is by theirs. */
+export type CreateToken = Pick<Grant, 'role'> & Partial<Grant> & Readonly<{ secretHash: string; askedAt?: number }>;
 
 export const findUser = ({ users }: Cluster, ref: string, field?: string): User | Refused =>
   theOne(users.matching(ref), 'user', ref, field);
@@ -59,7 +60,8 @@ export function createToken(cluster: Cluster, command: CreateToken, { actor, now
   if (project && isRefused(project)) return project;
   if (!project && (role === 'member' || role === 'viewer'))
     return refuse('invalid', `is needed for a ${role}`, 'project');
-  if (expiresAt !== null && expiresAt <= now) return refuse('invalid', 'has already passed', 'expiresAt');
+  if (expiresAt !== null && expiresAt <= (command.askedAt ?? now))
+    return refuse('invalid', 'has already passed', 'expiresAt');
   const stream = streamOf('token', newId());
   const data = { user: user.name, role, project: project?.name ?? null, expiresAt, description, natsKey };
   return accept([{ type: 'token.created', stream, data, private: { hash } }], [stream]);
@@ -70,5 +72,15 @@ export function revokeToken({ tokens }: Cluster, { token: id }: Readonly<{ token
   return isRefused(token) ? token : accept([revoked(token)], [streamOf('token', token.id)]);
 }
 
-export const isInForce = ({ tokens, users }: Cluster, { id, user, expiresAt }: Token, now: number): boolean =>
-  tokens.get(id) !== undefined && (expiresAt === null || now < expiresAt) && users.named(user)[0]?.disabled === false;
+export function confirmToken({ tokens }: Cluster, { token: id }: Readonly<{ token: string }>): Decision {
+  const token = theOne(tokens.matching(id), 'token', id);
+  if (isRefused(token)) return token;
+  return accept(token.confirmed ? [] : [tokenFact('token.confirmed', token)], [streamOf('token', token.id)]);
+}
+
+/** It is not revoked, awaits no confirmation, and its user is not disabled. */
+export const isHonoured = ({ tokens, users }: Cluster, { id, user }: Token): boolean =>
+  tokens.get(id)?.confirmed === true && users.named(user)[0]?.disabled === false;
+
+export const isInForce = (cluster: Cluster, token: Token, now: number): boolean =>
+  isHonoured(cluster, token) && (token.expiresAt === null || now < token.expiresAt);

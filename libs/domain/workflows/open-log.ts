@@ -2,23 +2,24 @@ import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision } from '../decision';
 import { streamOf } from '../entity';
 import { DEFAULT_NETWORK, NO_OPTIONS } from '../network/network';
+import type { Root } from '../root/root';
 import { DEFAULT_SETTINGS } from '../root/settings';
 import { projectFact } from '../tenancy/projects';
 import { ADMIN_USER, DEFAULT_PROJECT, PLAIN_PROJECT, PLAIN_USER } from '../tenancy/tenancy';
 import { userFact } from '../tenancy/users';
 
-export type OpenLog = Readonly<{ release: string }>;
+export type OpenLog = Readonly<{ release: string; clock?: Root['clock'] }>;
 
 /** A new writer's opening command. Once it is in the log, an earlier writer can only collide with it. */
-export function openLog(cluster: Cluster, { release }: OpenLog, { newId }: Context): Decision {
+export function openLog(cluster: Cluster, { release, clock = null }: OpenLog, { newId }: Context): Decision {
   if (cluster.position > 0) {
     // Settings that are new in this release get their defaults here, since folds apply none.
     const settings = { ...DEFAULT_SETTINGS, ...cluster.settings };
     return accept([
-      { type: 'cluster.opened', stream: streamOf('cluster', cluster.root.id), data: { release, settings } },
+      { type: 'cluster.opened', stream: streamOf('cluster', cluster.root.id), data: { release, settings, clock } },
     ]);
   }
-  const data = { generation: 1, release, settings: DEFAULT_SETTINGS };
+  const data = { generation: 1, release, settings: DEFAULT_SETTINGS, clock };
   return accept([
     { type: 'cluster.created', stream: streamOf('cluster', newId()), data },
     projectFact('project.created', { id: newId(), name: DEFAULT_PROJECT, ...PLAIN_PROJECT }),
