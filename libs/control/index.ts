@@ -11,6 +11,7 @@ export * from './proposer';
 export * from './protocol/brief';
 export * from './protocol/calls';
 export * from './protocol/fields';
+export * from './protocol/hardware';
 export * from './protocol/heartbeat';
 export * from './protocol/hooks';
 export * from './protocol/orders';

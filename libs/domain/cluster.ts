@@ -3,7 +3,7 @@ import type { Charm } from './charm/charm';
 import { idOf, kindOf } from './entity';
 import { type ClusterEvent, type Entities, evolve, hasEnded, isEventOf, isKind, type Kind, KINDS } from './events';
 import type { Group } from './group/group';
-import type { Host } from './host/host';
+import { Hosts } from './host/hosts';
 import type { Image } from './image/image';
 import { Instances } from './instance/instances';
 import type { Network } from './network/network';
@@ -46,7 +46,7 @@ export class Cluster {
     (relation) => relation,
     ({ ends }) => ends.map(({ service }) => service),
   );
-  readonly hosts = new Registry<Host>((host) => host);
+  readonly hosts = new Hosts();
   readonly images = new Registry<Image>((image) => image);
   readonly networks = new Registry<Network>((network) => network);
   readonly projects = new Registry<Project>((project) => project);

@@ -1,4 +1,11 @@
-export { HOST_STATES, STRATEGIES, type HostState, type Labels, type Strategy } from '#libs/placement';
+export {
+  type HardwareOffer,
+  HOST_STATES,
+  STRATEGIES,
+  type HostState,
+  type Labels,
+  type Strategy,
+} from '#libs/placement';
 export * from './audit/auditor';
 export * from './audit/compare';
 export * from './audit/finding';
@@ -20,6 +27,9 @@ export { Outage } from './failover/obstacles';
 export { allRooms } from './failover/relocation';
 export * from './fingerprint';
 export * from './group';
+export { VERSION_1_MACHINE } from './hardware/apply';
+export { diskDevice, type Hardware, HOST_CPU, MODEL_PATTERN, nicDevice } from './hardware/hardware';
+export * from './hardware/identity';
 export { findHost, hostNamed } from './host/find';
 export * from './host/host';
 export * from './host/register';
@@ -30,7 +40,7 @@ export { MAX_COUNT } from './instance/create';
 export * from './instance/demand';
 export { runsIn } from './instance/events';
 export { findInstance, type InstanceRef, wrongState } from './instance/find';
-export { requestOf } from './instance/import';
+export { type Origin, originOf, requestOf } from './instance/import';
 export * from './instance/instance';
 export { kinKeyOf } from './instance/instances';
 export { isNews } from './instance/observe';

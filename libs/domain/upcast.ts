@@ -4,6 +4,7 @@
 // The values here are what the earlier release did, spelt out. They must never follow a default, which may change.
 // Rows of the projections need no step of their own: those of another FOLD_VERSION are made again from the events.
 import { type ClusterEvent, type ClusterFact, EVENT_SCHEMA } from './events';
+import type { GroupFact } from './group/group';
 
 type EventType = ClusterFact['type'];
 
@@ -19,10 +20,30 @@ type Step = {
   readonly [Type in EventType]?: (event: Having<Type>) => Partial<Pick<Having<Type>, 'data' | 'private'>>;
 };
 
+const SPEC_OF_SCHEMA_1 = { cpu: null, variablesDigest: null } as const;
+
+/** A revision holds the spec of its members. */
+const withRevision = ({ private: secret }: GroupFact): Pick<GroupFact, 'private'> =>
+  secret
+    ? { private: { revision: { ...secret.revision, base: { ...secret.revision.base, ...SPEC_OF_SCHEMA_1 } } } }
+    : {};
+
 /** From 0.1.0. */
 const FROM_SCHEMA_1: Step = {
   'cluster.created': ({ data }) => ({ data: { ...data, clock: null } }),
   'cluster.opened': ({ data }) => ({ data: { ...data, clock: null } }),
+  'instance.created': ({ data }) => ({
+    data: {
+      ...data,
+      spec: { ...data.spec, ...SPEC_OF_SCHEMA_1 },
+      status: { ...data.status, hardware: { version: 1 } },
+    },
+    // Only an import began stopped. It had a new identity, under which its user data would run over its disks.
+    ...(data.state === 'stopped' && { private: undefined }),
+  }),
+  'group.committed': withRevision,
+  'group.rolling-back': withRevision,
+  'image.stored': ({ data }) => ({ data: { ...data, firmware: 'bios', variablesDigest: null } }),
   'project.created': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),
   'project.changed': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),
   'project.deleted': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),

@@ -26,3 +26,6 @@ export const disksOf = ({ diskMiB, disks }: InstanceView): string[] =>
 
 export const nicsOf = ({ nics }: InstanceView): string[] =>
   nics.map(({ network, mac, address }) => `${mac} on ${network}${address ? `, at ${address}` : ''}`);
+
+export const hardwareOf = ({ hardware }: InstanceView): string | null =>
+  hardware && `version ${hardware.version}${hardware.machine === null ? '' : `, ${hardware.machine}`}`;

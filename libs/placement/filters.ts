@@ -48,6 +48,20 @@ const cpuPool: Filter<Needs> = ({ cpuPool: actual }, { cpuPool: needed }) =>
 const accelerator: Filter<Needs> = (room, { accelerator: needed }) =>
   needed === null || room.accelerator === needed ? null : { code: 'other-accelerator', needed };
 
+const hardware: Filter<Needs> = ({ hardware: offer }, { hardware: needed }) => {
+  if (needed === null) return null;
+  if (offer === null) return { code: 'hardware-unknown' };
+  const { cpu, machine } = needed;
+  if (cpu !== null && cpu !== 'host' && !offer.cpus.includes(cpu)) return { code: 'cpu-missing', cpu };
+  return machine === null || offer.machines.includes(machine) ? null : { code: 'machine-missing', machine };
+};
+
+/** Where a host does not name its processor, its CPU pool is all there is to go by. */
+const processor: Filter<Needs> = ({ hardware: offer }, { processor: needed }) =>
+  needed === null || offer === null || offer.processor === needed
+    ? null
+    : { code: 'other-processor', needed, actual: offer.processor };
+
 /** Disks are thin, so this asks that the new ones could be filled today, and reserves nothing. */
 const diskSpace: Filter<Demand> = ({ diskFreeMiB }, { newDisks: { storage, sizeMiB } }) => {
   const freeMiB = diskFreeMiB[storage];
@@ -72,7 +86,21 @@ const memory: Filter<Demand> = ({ freeMiB }, { memoryMiB }) =>
 const runs: Filter<Demand> = (room) =>
   room.runs < MAX_RUNS_PER_HOST ? null : { code: 'too-many-runs', limit: MAX_RUNS_PER_HOST };
 
-const kindFilters = [up, schedulable, reservation, driver, arch, role, labels, features, bridges, cpuPool, accelerator];
+const kindFilters = [
+  up,
+  schedulable,
+  reservation,
+  driver,
+  arch,
+  role,
+  labels,
+  features,
+  bridges,
+  cpuPool,
+  accelerator,
+  hardware,
+  processor,
+];
 const roomFilters = [pin, disks, apart, cores, memory, diskSpace, runs];
 
 /** Whether the host is of the right kind. The answer does not change as instances come and go. */

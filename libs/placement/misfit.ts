@@ -14,6 +14,10 @@ export type Misfit = Readonly<
   | { code: 'bridge-missing'; bridge: string }
   | { code: 'other-cpu-pool'; needed: string; actual: string }
   | { code: 'other-accelerator'; needed: string }
+  | { code: 'hardware-unknown' }
+  | { code: 'cpu-missing'; cpu: string }
+  | { code: 'machine-missing'; machine: string }
+  | { code: 'other-processor'; needed: string; actual: string }
   | { code: 'disk-short'; storage: Storage; neededMiB: number; freeMiB: number }
   | { code: 'pinned-elsewhere'; host: string }
   | { code: 'disks-elsewhere'; host: string }
@@ -49,6 +53,14 @@ function describeMisfit(misfit: Misfit): string {
       return `is in the CPU pool ${misfit.actual}, not ${misfit.needed}`;
     case 'other-accelerator':
       return `cannot carry on a guest that was ${misfit.needed === 'kvm' ? 'run by KVM' : misfit.needed}`;
+    case 'hardware-unknown':
+      return "its agent cannot build this instance's hardware, which is of version 2";
+    case 'cpu-missing':
+      return `does not offer the CPU model ${misfit.cpu}`;
+    case 'machine-missing':
+      return `its QEMU lacks the machine type ${misfit.machine}`;
+    case 'other-processor':
+      return `its processor is ${misfit.actual}, and the guest has the cpu "host" of ${misfit.needed}`;
     case 'disk-short':
       return `too little ${misfit.storage} disk space (needs ${misfit.neededMiB} MiB, has ${misfit.freeMiB} MiB free)`;
     case 'pinned-elsewhere':

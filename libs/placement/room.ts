@@ -8,6 +8,14 @@ export type Storage = 'local' | 'shared';
 
 export type Labels = Readonly<Record<string, string>>;
 
+type Choices = readonly [string, ...string[]];
+
+/** The CPU models and machine types that a host can build, best first, and what tells its processor from unlike ones. */
+export type HardwareOffer = Readonly<{ cpus: Choices; machines: Choices; processor: string }>;
+
+/** Null where any will do. The model `host` is the processor itself, which every such host has. */
+export type HardwareNeeds = Readonly<{ cpu: string | null; machine: string | null }>;
+
 /** What a host offers, and how much of it is left. */
 export type Room = Readonly<{
   name: string;
@@ -27,6 +35,8 @@ export type Room = Readonly<{
   bridges: readonly string[];
   cpuPool: string | null;
   accelerator: string | null;
+  /** Null if its agent builds only hardware of version 1. */
+  hardware: HardwareOffer | null;
   /** Null where the host does not say. */
   diskFreeMiB: Readonly<Record<Storage, number | null>>;
   /** With overcommit counted in. */
@@ -47,9 +57,12 @@ export type Needs = Readonly<{
   labels: Labels;
   features: readonly string[];
   bridges: readonly string[];
+  /** Null if any agent will do. */
+  hardware: HardwareNeeds | null;
   /** What the guest's memory was made on, if it is to carry on rather than boot. */
   cpuPool: string | null;
   accelerator: string | null;
+  processor: string | null;
 }>;
 
 export type Demand = Readonly<{

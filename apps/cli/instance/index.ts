@@ -62,6 +62,12 @@ const CHANGE_INPUTS = {
   diskMiB: option('--disk-size <size>', 'Grow the root disk; only while it is stopped', parseSizeMiB),
   disks: repeated('--disk <name=size>', 'Add or grow an extra disk while it is stopped; repeatable', read.parseDisk),
   forwards: repeated('-p, --forward <port>', 'Replace its forwards while it is stopped; repeatable', parseForward),
+  firmware: option('--firmware <kind>', 'bios or uefi; only while it is stopped', read.parseChoice(['bios', 'uefi'])),
+  cpu: option(
+    '--cpu <model>',
+    "A CPU model, host, or '' to choose anew; only while it is stopped",
+    read.orNone(read.parseText),
+  ),
   priority: option('--priority <n>', 'Higher is placed sooner', read.parseInteger),
   ha: toggle('--ha', 'From its next run, start again elsewhere if its host dies; or --no-ha'),
   protected: toggle('--protected', 'Refuse to be destroyed; or --no-protected'),

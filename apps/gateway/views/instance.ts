@@ -1,5 +1,5 @@
-import { type InstanceView, isoTime, type PollView } from '#libs/contract';
-import type { Instance, Poll } from '#libs/domain';
+import { type HardwareView, type InstanceView, isoTime, type PollView } from '#libs/contract';
+import { type Hardware, identityOf, type Instance, type Poll } from '#libs/domain';
 
 /** What the instance's own record does not hold. */
 export type Live = Readonly<{ reason: string | null; stale: boolean; percent: number | null }> &
@@ -11,11 +11,16 @@ const pollView = ({ status, error, lastGoodAt }: Poll): PollView => ({
   lastGoodAt: lastGoodAt === null ? null : isoTime(lastGoodAt),
 });
 
+const UNRECORDED: HardwareView = { version: 1, machine: null, cpu: null, display: null, devices: {} };
+
+const hardwareView = (hardware: Hardware): HardwareView => (hardware.version === 1 ? UNRECORDED : hardware);
+
 export function instanceView(instance: Instance, { reason, stale, percent, group, member }: Live): InstanceView {
   const { spec, run, migration } = instance;
   const forwards = run?.forwards.length ? run.forwards : spec.forwards.map((each) => ({ ...each, hostAddress: null }));
   return {
     id: instance.id,
+    uuid: identityOf(instance).uuid,
     name: spec.name,
     project: instance.project,
     user: instance.user,
@@ -45,6 +50,8 @@ export function instanceView(instance: Instance, { reason, stale, percent, group
     job: instance.job?.kind ?? null,
     poll: run?.poll ? pollView(run.poll) : null,
     firmware: spec.firmware,
+    cpu: spec.cpu ?? instance.defaultCpu,
+    hardware: instance.hardware && hardwareView(instance.hardware),
     sshKeys: spec.sshKeys,
     manual: spec.manual,
     priority: spec.priority,

@@ -6,6 +6,7 @@ import {
   type InstanceState,
   type Labels,
   MAX_COUNT,
+  MODEL_PATTERN,
   PROTOCOLS,
   STORAGES,
 } from '#libs/domain';
@@ -28,6 +29,8 @@ export class ForwardRequest {
   @MayHave(is.oneOf(PROTOCOLS), 'tcp by default') readonly protocol?: (typeof PROTOCOLS)[number];
 }
 
+const cpu = is.matching(MODEL_PATTERN, 64, 'host, or the name of a CPU model, such as Skylake-Server-v4');
+
 export class ChangeInstanceRequest {
   @MayHave(cores, '1 by default. It changes only while stopped') readonly cores?: number;
   @MayHave(memoryMiB, '256 by default. It changes only while stopped') readonly memoryMiB?: number;
@@ -37,6 +40,13 @@ export class ChangeInstanceRequest {
   readonly disks?: readonly DiskShape[];
   @MayHave(is.listOf(is.shaped(ForwardRequest), 32), 'Ports to reach it by. While stopped, a change replaces them all')
   readonly forwards?: readonly ForwardRequest[];
+  @MayHave(is.oneOf(FIRMWARES), "Its image's by default. It changes only while stopped")
+  readonly firmware?: (typeof FIRMWARES)[number];
+  @MayHave(
+    is.orNull(cpu),
+    'A model, or `host`. By default the best that its CPU pool offers. It changes only while stopped',
+  )
+  readonly cpu?: string | null;
   @MayHave(is.labels, 'Yours, to filter lists by. A change replaces them all') readonly labels?: Labels;
   @MayHave(priority, 'Higher is placed sooner; 0 by default') readonly priority?: number;
   @MayHave(is.flag, 'Start again elsewhere if its host dies; needs shared storage') readonly ha?: boolean;
@@ -56,7 +66,6 @@ export class InstanceTemplate extends ChangeInstanceRequest {
   @MayHave(is.oneOf(STORAGES), '`local` by default, `shared` with `ha`') readonly storage?: (typeof STORAGES)[number];
   @MayHave(is.listOf(is.shaped(NicRequest), 8), 'One on the network `default`, by default')
   readonly nics?: readonly NicRequest[];
-  @MayHave(is.oneOf(FIRMWARES), '`bios` by default') readonly firmware?: (typeof FIRMWARES)[number];
   @MayHave(is.listOf(is.sshKey, 16), 'Given to the guest through NoCloud') readonly sshKeys?: readonly string[];
   @MayHave(is.flag, 'Never poll it for its addresses and status') readonly manual?: boolean;
   @MayHave(is.text(65_536), 'Given to the guest through NoCloud, and never shown again') readonly userData?: string;
@@ -134,8 +143,18 @@ export class ForwardView {
   @Has(is.orNull(is.anyText), 'Where it listens, while the guest runs') readonly hostAddress!: string | null;
 }
 
+export class HardwareView {
+  @Has(is.count, '1 for a guest that drover 0.1.0 or another agent booted, which chose the rest')
+  readonly version!: number;
+  @Has(is.orNull(is.anyText), "QEMU's machine type") readonly machine!: string | null;
+  @Has(is.orNull(is.anyText), 'The CPU model, or `host`') readonly cpu!: string | null;
+  @Has(is.orNull(is.anyText), 'The display adapter') readonly display!: string | null;
+  @Has(is.labels, 'The PCI address of each device') readonly devices!: Labels;
+}
+
 export class InstanceView {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
+  @Has(is.anyText, 'Its SMBIOS UUID, which an import keeps') readonly uuid!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(is.anyText, 'Who created it') readonly user!: string;
@@ -165,6 +184,8 @@ export class InstanceView {
   @Has(is.orNull(is.anyText), 'The work under way on its disks, such as `snapshot`') readonly job!: string | null;
   @Has(is.orNull(is.shaped(PollView)), 'How asking the guest has gone') readonly poll!: PollView | null;
   @Has(is.oneOf(FIRMWARES), 'As requested') readonly firmware!: (typeof FIRMWARES)[number];
+  @Has(is.orNull(is.anyText), 'As requested, or as fixed at its first placement') readonly cpu!: string | null;
+  @Has(is.orNull(is.shaped(HardwareView)), 'What its latest boot applied') readonly hardware!: HardwareView | null;
   @Has(is.listOf(is.anyText), 'As requested') readonly sshKeys!: readonly string[];
   @Has(is.flag, 'As requested') readonly manual!: boolean;
   @Has(priority, 'As requested') readonly priority!: number;

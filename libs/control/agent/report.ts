@@ -45,7 +45,7 @@ export function reportOf(run: string, sight: Sight, isNamed: boolean): ReportedR
 const volumeOf = (disk: DiskSpec | undefined): string | undefined => disk?.id.slice(0, -`-${disk.name}`.length);
 
 function guestOf(spec: RunSpec): ReportedRun['guest'] {
-  const { name, project, user, cores, memoryMiB, driver, firmware, ha, image, nics } = spec;
+  const { name, project, user, cores, memoryMiB, driver, firmware, hardware, identity, ha, image, nics } = spec;
   const [root, ...extras] = spec.disks;
   return {
     name,
@@ -55,6 +55,8 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
     memoryMiB,
     driver,
     firmware,
+    hardware,
+    identity,
     ha,
     imageDigest: image?.digest,
     storage: root?.storage,

@@ -13,7 +13,7 @@ import {
 import type { BriefOrders } from '../protocol/brief';
 import type { Grant, JobOrder, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
-import { diskSpecsOf, incomingSpecOf, specOf } from './spec';
+import { diskSpecsOf, incomingSpecOf, specOf, variablesOf } from './spec';
 import { gateOrderOf, hookOrderOf, insidersFor } from './unit-orders';
 
 // These keep the orders inside one message. What is left out follows as the host gets through the rest.
@@ -24,7 +24,7 @@ const MAX_JOBS = 16;
 
 /** Only what users wrote is measured. Of the rest, each part is smaller than this allows. */
 const mostBytesOf = ({ userData, sshKeys, disks, nics, forwards }: RunSpec): number =>
-  1024 +
+  2048 +
   400 * (disks.length + nics.length) +
   80 * forwards.length +
   (userData === undefined && sshKeys.length === 0 ? 0 : Buffer.byteLength(JSON.stringify([userData, sshKeys])));
@@ -120,5 +120,6 @@ const jobOrdersOf = (instances: readonly Instance[]): JobOrder[] =>
       kind: job.kind,
       tag: job.snapshot?.tag ?? null,
       disks: diskSpecsOf(instance).filter(({ name }) => job.disks.includes(name)),
+      variables: variablesOf(instance),
       cancel: job.deadline === null,
     }));

@@ -1,5 +1,15 @@
 // All that a host needs in order to start a run.
-import { type Cluster, disksOf, type Instance, type Migration, type Nic, rangeOf, type Run } from '#libs/domain';
+import {
+  type Cluster,
+  disksOf,
+  identityOf,
+  type Instance,
+  type Migration,
+  type Nic,
+  rangeOf,
+  type Run,
+} from '#libs/domain';
+import type { JobOrder } from '../protocol/orders';
 import type { DiskSpec, NicSpec, RunSpec } from '../protocol/spec';
 
 const blobOf = (digest: string | null): RunSpec['image'] =>
@@ -15,6 +25,9 @@ export const diskSpecsOf = (instance: Instance): DiskSpec[] =>
     image: blobOf(digest),
   }));
 
+export const variablesOf = ({ spec }: Instance): JobOrder['variables'] =>
+  spec.firmware === 'uefi' ? { image: blobOf(spec.variablesDigest) } : undefined;
+
 function nicSpecOf(cluster: Cluster, { network: name, mac, address }: Nic): NicSpec {
   const { bridge = null, vlan = null, cidr = null, gateway = null, dns = [] } = cluster.networks.named(name)[0] ?? {};
   const ip = address !== null && cidr !== null ? { address, prefix: rangeOf(cidr).prefix, gateway } : null;
@@ -22,7 +35,8 @@ function nicSpecOf(cluster: Cluster, { network: name, mac, address }: Nic): NicS
 }
 
 export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): RunSpec {
-  const { spec, project, user, memory, secrets } = instance;
+  const { spec, project, user, memory, hardware, secrets } = instance;
+  const isRecorded = hardware?.version === 2;
   return {
     name: spec.name,
     project,
@@ -32,6 +46,9 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
     memoryMiB: spec.memoryMiB,
     ha: guarded,
     firmware: spec.firmware,
+    variables: blobOf(spec.variablesDigest) ?? undefined,
+    hardware: isRecorded ? hardware : undefined,
+    identity: isRecorded ? identityOf(instance) : undefined,
     image: blobOf(spec.imageDigest),
     disks: diskSpecsOf(instance),
     nics: spec.nics.map((nic) => nicSpecOf(cluster, nic)),

@@ -10,6 +10,7 @@ import {
   seenSchema,
   storageSchema,
 } from './fields';
+import { hardwareSchema, identitySchema, modelSchema } from './hardware';
 import { hookReportSchema } from './hooks';
 
 /** A host's words end up in the log, so they are cut to size and made storable rather than refused. */
@@ -30,6 +31,10 @@ export const MAX_FORWARDS = 32;
 
 const size = z.int32().positive();
 const names = z.array(words(128)).max(256);
+const models = z
+  .tuple([modelSchema], modelSchema)
+  .refine(({ length }) => length <= 1024)
+  .readonly();
 
 const guestSchema = z.object({
   name: words(128).optional(),
@@ -39,6 +44,8 @@ const guestSchema = z.object({
   imageDigest: digestSchema.nullish(),
   storage: storageSchema.optional(),
   firmware: z.enum(FIRMWARES).optional(),
+  hardware: hardwareSchema.optional(),
+  identity: identitySchema.optional(),
   ha: z.boolean().optional(),
   project: words(128).optional(),
   user: words(128).optional(),
@@ -101,6 +108,7 @@ export const heartbeatSchema = z.object({
   coreRatio: optional(z.number().positive().max(1024)),
   arch: optional(words(64)),
   accelerator: optional(words(64)),
+  hardware: optional(z.object({ cpus: models, machines: models, processor: words(256) })),
   bridges: optional(names),
   features: optional(names),
   /** Why it cannot use its slot, and so offers no `fencing`. It has the monitor see to that slot. */
@@ -134,6 +142,7 @@ export const profileOf = (heartbeat: Heartbeat): HostProfile => ({
   ...(heartbeat.forwardAddress !== undefined && { forwardAddress: heartbeat.forwardAddress }),
   bridges: heartbeat.bridges ?? [],
   accelerator: heartbeat.accelerator ?? null,
+  ...(heartbeat.hardware && { hardware: heartbeat.hardware }),
   diskFreeMiB: wholeOrNull(heartbeat.diskFreeMiB),
   sharedFreeMiB: wholeOrNull(heartbeat.sharedFreeMiB),
 });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { careSchema } from './care';
-import { diskIdSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
+import { blobSchema, diskIdSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
 import { type Gate, gateSchema, hookOrderSchema } from './hooks';
 import { diskSchema, memoryFileSchema, runSpecSchema } from './spec';
 
@@ -43,6 +43,8 @@ const jobOrderSchema = z.object({
   kind: z.enum(['snapshot', 'revert', 'delete-snapshot', 'capture']),
   tag: idSchema.nullable(),
   disks: z.array(diskSchema),
+  /** The guest has UEFI variables, which start from `image` or blank. A capture uploads them after the disks. */
+  variables: z.object({ image: blobSchema.nullable() }).optional(),
   /** It has missed its deadline: undo what can be undone, and report it failed. */
   cancel: z.boolean(),
 });

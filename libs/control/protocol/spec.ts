@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { FIRMWARES } from '#libs/domain';
 import { blobSchema, diskIdSchema, forwardSchema, macSchema, migrationKeySchema, storageSchema } from './fields';
+import { hardwareSchema, identitySchema } from './hardware';
 
 export const diskSchema = z.object({
   id: diskIdSchema,
@@ -39,6 +40,11 @@ export const runSpecSchema = z.object({
   memoryMiB: z.int().positive(),
   ha: z.boolean(),
   firmware: z.enum(FIRMWARES),
+  /** What its UEFI variables start from, as a qcow2 file. Without it they start blank. */
+  variables: blobSchema.optional(),
+  /** Only an agent that offers hardware gets these two. Without them it builds what 0.1.0 did. */
+  hardware: hardwareSchema.optional(),
+  identity: identitySchema.optional(),
   /** The same as the root disk's. */
   image: blobSchema.nullable(),
   /** The root disk, then any others. */

@@ -1,5 +1,5 @@
 import assert from 'node:assert';
-import type { HostState, Labels } from '#libs/placement';
+import type { HardwareOffer, HostState, Labels } from '#libs/placement';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../entity';
 import type { Root } from '../root/root';
 
@@ -31,6 +31,8 @@ export type HostProfile = Readonly<{
   forwardAddress?: string;
   bridges: readonly string[];
   accelerator: string | null;
+  /** An agent without it builds only hardware of version 1. */
+  hardware?: HardwareOffer;
   /** Null where it sets no limit. */
   diskFreeMiB: number | null;
   sharedFreeMiB: number | null;

@@ -1,5 +1,6 @@
 import assert from 'node:assert';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../entity';
+import type { Firmware } from '../instance/spec';
 
 export const IMAGE_FORMATS = ['qcow2', 'raw', 'vmdk'] as const;
 
@@ -14,10 +15,15 @@ export type ImageContent = Readonly<{
 /** Any project may boot from one that is `shared`. */
 type Naming = Readonly<{ name: string; project: string; description: string; shared: boolean }>;
 
-/** A name for a blob. Instances keep the digest that they were made from, so replacing an image changes none. */
-export type Image = Stamp & ImageContent & Naming & Readonly<{ removed: boolean }>;
+/** What its guests boot with, unless they ask otherwise, and the blob that their UEFI variables start from. */
+export type BootNeeds = Readonly<{ firmware: Firmware; variablesDigest: string | null }>;
 
-export type ImageFact = Fact<'image.stored', ImageContent & Naming> | Fact<'image.changed' | 'image.deleted', Naming>;
+/** A name for a blob. Instances keep the digest that they were made from, so replacing an image changes none. */
+export type Image = Stamp & ImageContent & BootNeeds & Naming & Readonly<{ removed: boolean }>;
+
+export type ImageFact =
+  | Fact<'image.stored', ImageContent & BootNeeds & Naming>
+  | Fact<'image.changed' | 'image.deleted', Naming & Partial<Pick<BootNeeds, 'firmware'>>>;
 
 export function evolveImage(image: Image | undefined, event: ImageFact & Logged): Image {
   if (event.type === 'image.stored') {

@@ -3,8 +3,8 @@ import { accept, type Context, type Decision, isRefused, refuse, type Refused, t
 import { streamOf } from '../entity';
 import { currentOf } from '../group/group';
 import { listNames } from '../text';
-import { digestsOf } from '../instance/spec';
-import type { Image, ImageContent } from './image';
+import { digestsOf, type Firmware } from '../instance/spec';
+import type { BootNeeds, Image, ImageContent } from './image';
 
 export type ImageRef = Readonly<{ project: string; image: string }>;
 export type StoreImage = Readonly<{
@@ -13,9 +13,10 @@ export type StoreImage = Readonly<{
   content: ImageContent;
   description?: string;
   replace: boolean;
-}>;
+}> &
+  Partial<BootNeeds>;
 export type CopyImage = ImageRef & Readonly<{ name: string }>;
-export type ChangeImage = ImageRef & Readonly<{ description?: string; shared?: boolean }>;
+export type ChangeImage = ImageRef & Readonly<{ description?: string; shared?: boolean; firmware?: Firmware }>;
 
 export const findImage = (cluster: Cluster, { project, image }: ImageRef, field?: string): Image | Refused =>
   theOne(cluster.images.matching(image, project), 'image', image, field);
@@ -33,7 +34,8 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
   const [image] = cluster.images.named(command.name, project);
   if (image && !replace) return refuse('name-taken', `there is already an image "${image.name}"`, 'name');
   const stream = streamOf('image', image?.id ?? newId());
-  if (image?.digest === content.digest) return accept([], [stream]);
+  const { firmware = image?.firmware ?? 'bios', variablesDigest = null } = command;
+  if (image?.digest === content.digest && image.firmware === firmware) return accept([], [stream]);
   const { digest, sizeBytes, virtualMiB, format } = content;
   const naming = {
     name: image?.name ?? command.name,
@@ -42,7 +44,13 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
     shared: image?.shared ?? false,
   };
   return accept(
-    [{ type: 'image.stored', stream, data: { ...naming, digest, sizeBytes, virtualMiB, format } }],
+    [
+      {
+        type: 'image.stored',
+        stream,
+        data: { ...naming, digest, sizeBytes, virtualMiB, format, firmware, variablesDigest },
+      },
+    ],
     [stream],
   );
 }
@@ -52,9 +60,10 @@ export function copyImage(cluster: Cluster, command: CopyImage, context: Context
   const image = findUsableImage(cluster, command);
   if (isRefused(image)) return image;
   const { project, name } = command;
+  const { description, firmware, variablesDigest } = image;
   return storeImage(
     cluster,
-    { project, name, content: image, description: image.description, replace: false },
+    { project, name, content: image, description, firmware, variablesDigest, replace: false },
     context,
   );
 }
@@ -63,12 +72,12 @@ export function changeImage(cluster: Cluster, command: ChangeImage): Decision {
   const image = findImage(cluster, command);
   if (isRefused(image)) return image;
   const { name, project } = image;
-  const { description = image.description, shared = image.shared } = command;
+  const { description = image.description, shared = image.shared, firmware = image.firmware } = command;
   const stream = streamOf('image', image.id);
   return accept(
-    description === image.description && shared === image.shared
+    description === image.description && shared === image.shared && firmware === image.firmware
       ? []
-      : [{ type: 'image.changed', stream, data: { name, project, description, shared } }],
+      : [{ type: 'image.changed', stream, data: { name, project, description, shared, firmware } }],
     [stream],
   );
 }
@@ -95,6 +104,7 @@ export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
 /** The blobs that an image, a charm, a hook's record or a group's revision names, or that a disk is an overlay on. */
 export function digestsInUse({ images, instances, groups, charms, units }: Cluster): Set<string> {
   const digests = new Set([...images.values(), ...charms.values()].map(({ digest }) => digest));
+  for (const { variablesDigest } of images.values()) if (variablesDigest !== null) digests.add(variablesDigest);
   for (const { records } of units.values()) for (const { output } of records) if (output !== null) digests.add(output);
   const templates = [...groups.values()].flatMap(({ secrets }) =>
     secrets.revisions.flatMap(({ base }) => digestsOf(base)),

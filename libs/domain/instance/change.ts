@@ -2,16 +2,17 @@ import type { Cluster } from '../cluster';
 import { isRefused, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
 import { disksOf, totalMiB } from '../disk/files';
+import { settledHardware } from '../hardware/hardware';
 import { Allowance, growthFrom } from '../tenancy/quota';
 import { checkForwards, checkSpec, reservedLabel } from './create';
 import { roomOf } from './demand';
 import { aside, saying } from './events';
 import { aboutInstance, busyDisks, wrongState } from './find';
-import type { Instance } from './instance';
+import type { Instance, InstanceStatus } from './instance';
 import { type ExtraDisk, forwardsOf, type InstanceRequest, type InstanceSpec, SERVICE_LABEL } from './spec';
 
 /** What a run is started with, and so changes only while there is none. */
-const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'forwards'] as const;
+const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'forwards', 'firmware', 'cpu'] as const;
 
 type Changeable =
   'labels' | 'priority' | 'ha' | 'autostart' | 'retryBroken' | 'anyCpu' | 'protected' | (typeof HARDWARE)[number];
@@ -26,7 +27,10 @@ export const changeInstance = aboutInstance<InstanceChanges>((instance, { change
   if ((asked.labels?.[SERVICE_LABEL] ?? service) !== service) return reservedLabel();
   const labels = asked.labels && { ...asked.labels, ...(service !== undefined && { [SERVICE_LABEL]: service }) };
   const forwards = asked.forwards && forwardsOf(asked.forwards);
-  const changes = differences(spec, { ...asked, disks, forwards, labels });
+  const different = differences(spec, { ...asked, disks, forwards, labels });
+  // To ask for the default CPU model again has it chosen anew.
+  const choosesCpu = asked.cpu === null && instance.defaultCpu !== null;
+  const changes = choosesCpu ? { ...different, cpu: null } : different;
   if (!changes) return [];
   if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
   // `ha` needs disks that are shared now, and will still be after a migration.
@@ -34,11 +38,17 @@ export const changeInstance = aboutInstance<InstanceChanges>((instance, { change
   const refusal =
     (HARDWARE.some((part) => part in changes) ? checkHardware(cluster, instance, { ...spec, ...changes }) : null) ??
     checkSpec({ ...changes, storage }, cluster.settings);
-  return refusal ?? [saying(aside('instance.changed', instance), { spec: changes })];
+  return refusal ?? [saying(aside('instance.changed', instance, recordAfter(instance, changes)), { spec: changes })];
+});
+
+const recordAfter = (instance: Instance, { cpu, disks }: Partial<InstanceSpec>): Partial<InstanceStatus> => ({
+  ...(cpu !== undefined && { defaultCpu: null }),
+  ...(disks && instance.hardware?.version === 1 && { hardware: settledHardware(instance) }),
 });
 
 function checkHardware(cluster: Cluster, instance: Instance, spec: InstanceSpec): Refused | null {
-  if (instance.state !== 'stopped') return wrongState(instance, 'change its size, disks or forwards', 'stopped');
+  if (instance.state !== 'stopped')
+    return wrongState(instance, 'change its size, disks, forwards, firmware or CPU', 'stopped');
   // A disk never shrinks again, so a slip of the unit must not get through.
   const growthMiB = totalMiB(disksOf({ ...instance, spec })) - totalMiB(disksOf(instance));
   const [home] = cluster.hosts.named(instance.home ?? '');

@@ -22,7 +22,7 @@ export type CreateInstances = Readonly<{ project: string; request: InstanceReque
 
 export function createInstances(cluster: Cluster, command: CreateInstances, context: Context): Decision {
   const spec = resolveSpec(cluster, command);
-  return isRefused(spec) ? spec : admit(cluster, command, spec, 'running', context);
+  return isRefused(spec) ? spec : admit(cluster, command, spec, { goal: 'running' }, context);
 }
 
 const namesOf = ({ name, count }: InstanceRequest): readonly string[] =>
@@ -33,7 +33,7 @@ export function admit(
   cluster: Cluster,
   { project, request }: CreateInstances,
   spec: InstanceSpec,
-  goal: InstanceStatus['goal'],
+  status: Pick<InstanceStatus, 'goal'> & Partial<Pick<InstanceStatus, 'hardware' | 'identity'>>,
   { actor, newId }: Context,
   names = namesOf(request),
 ): Decision {
@@ -52,7 +52,7 @@ export function admit(
     if (isRefused(nics)) return nics;
     const unreachable = checkForwards(cluster, { forwards: spec.forwards, nics });
     if (unreachable) return unreachable;
-    facts.push(created({ id, project, user: actor, spec: { ...spec, name, nics }, goal }, { userData }));
+    facts.push(created({ id, project, user: actor, spec: { ...spec, name, nics }, ...status }, { userData }));
   }
   const subjects = facts.map(({ stream }) => stream);
   return accept(facts, subjects);
@@ -77,7 +77,9 @@ export function resolveSpec(cluster: Cluster, { project, request }: CreateInstan
   const diskMiB = spec.diskMiB ?? image.virtualMiB;
   if (diskMiB < image.virtualMiB)
     return refuse('invalid', `the image ${image.name} needs ${image.virtualMiB} MiB`, 'diskMiB');
-  return { ...pinned, image: image.name, imageDigest: image.digest, diskMiB };
+  const { firmware = image.firmware } = request;
+  const variablesDigest = firmware === 'uefi' ? image.variablesDigest : null;
+  return { ...pinned, image: image.name, imageDigest: image.digest, diskMiB, firmware, variablesDigest };
 }
 
 /** The rules for whichever fields are given. */

@@ -12,6 +12,7 @@ import {
 } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import { disksOf, totalMiB } from '../disk/files';
+import { neededToBoot, neededToCarryOn } from '../hardware/apply';
 import { type Host, hostState } from '../host/host';
 import { awaitsHost, type Instance } from './instance';
 import { apartKeyOf } from './instances';
@@ -40,6 +41,7 @@ export function roomOf(cluster: Cluster, host: Host): Room {
     bridges: profile?.bridges ?? [],
     cpuPool: host.cpuPool,
     accelerator: profile?.accelerator ?? null,
+    hardware: profile?.hardware ?? null,
     diskFreeMiB: { local: profile?.diskFreeMiB ?? null, shared: profile?.sharedFreeMiB ?? null },
     cores,
     memoryMiB,
@@ -50,7 +52,8 @@ export function roomOf(cluster: Cluster, host: Host): Room {
   };
 }
 
-function needsOf(cluster: Cluster, { project, spec, memory, cpuPool }: Instance): Needs {
+function needsOf(cluster: Cluster, instance: Instance): Needs {
+  const { project, spec, memory, cpuPool } = instance;
   const features: string[] = [];
   const bridges: string[] = [];
   if (spec.storage === 'shared') features.push('shared-storage');
@@ -71,6 +74,8 @@ function needsOf(cluster: Cluster, { project, spec, memory, cpuPool }: Instance)
     bridges,
     cpuPool: memory?.cpuPool ?? (spec.anyCpu ? null : cpuPool),
     accelerator: memory?.accelerator ?? null,
+    processor: memory?.processor ?? null,
+    hardware: memory ? neededToCarryOn(instance) : neededToBoot(instance),
   };
 }
 

@@ -1,6 +1,7 @@
 // What becomes of an instance when its host reports that its run has ended.
 import type { Cluster } from '../cluster';
 import { disksOf, memoryIdOf } from '../disk/files';
+import { processorSeenBy } from '../hardware/apply';
 import type { StepFact } from './events';
 import { type Instance, type InstanceStatus, isEnding, type Run } from './instance';
 import type { RunReport } from './report';
@@ -50,7 +51,8 @@ export function ended(cluster: Cluster, instance: Instance, run: Run, report: Ru
 function saved(cluster: Cluster, instance: Instance, run: Run): StepFact {
   const [host] = cluster.hosts.named(run.host);
   const kind = { cpuPool: host?.cpuPool ?? null, accelerator: host?.profile?.accelerator ?? null };
-  return suspended(instance, { id: memoryIdOf(run), host: run.host, ...kind });
+  const processor = host && processorSeenBy(instance, host);
+  return suspended(instance, { id: memoryIdOf(run), host: run.host, ...kind, ...(processor && { processor }) });
 }
 
 function failedToStart(cluster: Cluster, instance: Instance, run: Run, reason: string, traces: Changes): StepFact {

@@ -120,6 +120,9 @@ export const UNPLACED: InstanceStatus = {
   madeDisks: 0,
   memory: null,
   cpuPool: null,
+  hardware: null,
+  defaultCpu: null,
+  identity: null,
   migration: null,
   remnants: [],
   snapshots: [],
@@ -130,10 +133,10 @@ export const UNPLACED: InstanceStatus = {
 };
 
 type Newborn = Pick<Subject, 'id' | 'project' | 'user' | 'spec' | 'goal'> &
-  Partial<Pick<Subject, 'member' | 'inherited' | 'home' | 'visited'>>;
+  Partial<Pick<Subject, 'member' | 'inherited' | 'home' | 'visited' | 'hardware' | 'identity'>>;
 
 export function created(instance: Newborn, secrets: InstanceSecrets): InstanceFact {
-  const { spec, goal, member, inherited, home, visited } = instance;
+  const { spec, goal, member, inherited, home, visited, hardware, identity } = instance;
   const state = goal === 'stopped' ? 'stopped' : 'pending';
   const summary = summarize(instance, null, { state, reason: null, meter: 'off' });
   const status = {
@@ -142,6 +145,8 @@ export function created(instance: Newborn, secrets: InstanceSecrets): InstanceFa
     ...(inherited && { inherited }),
     ...(home && { home }),
     ...(visited && { visited }),
+    ...(hardware && { hardware }),
+    ...(identity && { identity }),
   };
   const data = Object.assign(summary, { spec, status }, member && { group: member.group });
   const fact = { type: 'instance.created', stream: instanceStream(instance), data } as const;
@@ -207,6 +212,9 @@ export const assemble = (
   madeDisks: or(changed.madeDisks, old.madeDisks),
   memory: or(changed.memory, old.memory),
   cpuPool: or(changed.cpuPool, old.cpuPool),
+  hardware: or(changed.hardware, old.hardware),
+  defaultCpu: or(changed.defaultCpu, old.defaultCpu),
+  identity: or(changed.identity, old.identity),
   migration: or(changed.migration, old.migration),
   remnants: or(changed.remnants, old.remnants),
   snapshots: or(changed.snapshots, old.snapshots),

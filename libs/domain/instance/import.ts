@@ -2,27 +2,53 @@ import type { Cluster } from '../cluster';
 import { type Context, type Decision, refuse } from '../decision';
 import { without } from '../dictionary';
 import { ROOT_DISK } from '../disk/files';
+import { type Hardware, settledHardware, VERSION_1 } from '../hardware/hardware';
+import { cloudInitIdOf, type Identity, identityOf } from '../hardware/identity';
 import { admit, type CreateInstances } from './create';
 import type { Instance } from './instance';
-import { type InstanceRequest, SERVICE_LABEL, withDefaults } from './spec';
+import { type InstanceRequest, type Nic, SERVICE_LABEL, withDefaults } from './spec';
+
+/** The machine that an export's disks belong to. It has no hardware if it was never placed. */
+export type Origin = Readonly<{ identity: Identity; hardware: Hardware | null }>;
 
 export type ImportInstance = CreateInstances &
-  Readonly<{ blobs: Readonly<Record<string, Readonly<{ digest: string; virtualMiB: number }>>> }>;
+  Readonly<{
+    blobs: Readonly<Record<string, Readonly<{ digest: string; virtualMiB: number }>>>;
+    variablesDigest?: string;
+    /** An export of 0.1.0 has none. */
+    origin?: Origin;
+  }>;
 
 /** What an export keeps. The image and the pin are left out: the disks stand alone, and may go to another cluster. */
 export function requestOf({ spec, secrets }: Instance): InstanceRequest {
-  const { image, imageDigest, host, diskMiB, disks, hints, ...kept } = spec;
+  const { image, imageDigest, variablesDigest, host, diskMiB, disks, hints, ...kept } = spec;
   const { targetHost, ...otherHints } = hints;
   const extras = disks.map(({ name, sizeMiB }) => ({ name, sizeMiB }));
   return { ...kept, diskMiB: diskMiB ?? undefined, disks: extras, hints: otherHints, userData: secrets.userData };
 }
 
-/** It gets its old MACs and addresses where they are free, so that a restored guest is the one that was lost. */
-export function importInstance(
-  cluster: Cluster,
-  { project, request, blobs }: ImportInstance,
-  context: Context,
-): Decision {
+export const originOf = (instance: Instance): Origin => ({
+  identity: identityOf(instance),
+  hardware: settledHardware(instance),
+});
+
+/** The instance that was exported, or an earlier import of it. */
+const livesOn = ({ instances }: Cluster, { cloudInitId }: Identity): boolean =>
+  [...instances.values()].some((instance) => cloudInitIdOf(instance) === cloudInitId);
+
+const whereFree = ({ instances }: Cluster, { network, mac, address }: Partial<Nic>): Partial<Nic> => ({
+  network,
+  mac: mac && instances.hasMac(mac) ? undefined : mac,
+  address: network && address && instances.hasAddress(network, address) ? null : address,
+});
+
+/**
+ * A restored guest is the one that was lost: it has its identity, and its MACs and addresses where they are free. If
+ * that one still exists, this is a clone, with none of those. A guest with a new identity takes its next boot for its
+ * first, so it gets no user data, which would run over all that its disks hold.
+ */
+export function importInstance(cluster: Cluster, command: ImportInstance, context: Context): Decision {
+  const { project, request, blobs, origin, variablesDigest = null } = command;
   const byName = new Map(Object.entries(blobs));
   const root = byName.get(ROOT_DISK);
   if (!root) return refuse('invalid', 'has no root disk', 'body');
@@ -32,11 +58,12 @@ export function importInstance(
     const blob = byName.get(name);
     return { name, sizeMiB: Math.max(sizeMiB, blob?.virtualMiB ?? 0), digest: blob?.digest };
   });
-  const spec = { ...asked, imageDigest: root.digest, diskMiB: Math.max(asked.diskMiB ?? 0, root.virtualMiB), disks };
-  const nics = request.nics?.map(({ network, mac, address }) => ({
-    network,
-    mac: mac && cluster.instances.hasMac(mac) ? undefined : mac,
-    address: network && address && cluster.instances.hasAddress(network, address) ? null : address,
-  }));
-  return admit(cluster, { project, request: { ...request, count: undefined, nics } }, spec, 'stopped', context);
+  const diskMiB = Math.max(asked.diskMiB ?? 0, root.virtualMiB);
+  const spec = { ...asked, imageDigest: root.digest, variablesDigest, diskMiB, disks };
+  const isClone = origin !== undefined && livesOn(cluster, origin.identity);
+  const identity = isClone ? null : (origin?.identity ?? null);
+  const nics = request.nics?.map((nic) => (isClone ? { network: nic.network } : whereFree(cluster, nic)));
+  const kept = { ...request, count: undefined, nics, userData: identity ? request.userData : undefined };
+  const status = { goal: 'stopped', identity, hardware: origin ? origin.hardware : VERSION_1 } as const;
+  return admit(cluster, { project, request: kept }, spec, status, context);
 }

@@ -1,4 +1,6 @@
 import type { Stamp } from '../entity';
+import type { Hardware } from '../hardware/hardware';
+import type { Identity } from '../hardware/identity';
 import type { Endpoint, Health, Poll } from './report';
 import type { InstanceSpec, OpenForward, Storage } from './spec';
 
@@ -71,7 +73,14 @@ export type Deadline = Readonly<{
 }>;
 
 /** A guest's saved memory, and what kind of host can carry on from it. */
-export type Memory = Readonly<{ id: string; host: string; cpuPool: string | null; accelerator: string | null }>;
+export type Memory = Readonly<{
+  id: string;
+  host: string;
+  cpuPool: string | null;
+  accelerator: string | null;
+  /** The host's, if the guest saw that and not a model. */
+  processor?: string;
+}>;
 
 export type Migration = Readonly<{
   /** It holds room from the start, and executes only after the switch-over. */
@@ -153,6 +162,12 @@ export type InstanceStatus = Readonly<{
   memory: Memory | null;
   /** The CPU pool of the host that it is failing over from, until it has booted again. */
   cpuPool: string | null;
+  /** What its latest boot applied, or what it had before it was exported. */
+  hardware: Hardware | null;
+  /** The CPU model that was fixed for it, as its request names none. */
+  defaultCpu: string | null;
+  /** That of the instance which it was exported from. Without one, its identity follows from its id. */
+  identity: Identity | null;
   migration: Migration | null;
   remnants: readonly Remnant[];
   snapshots: readonly Snapshot[];

@@ -14,6 +14,8 @@ const BLANK_SPEC: Partial<InstanceSpec> = {
   imageDigest: null,
   diskMiB: null,
   disks: [],
+  variablesDigest: null,
+  cpu: null,
   nics: [],
   forwards: [],
   sshKeys: [],

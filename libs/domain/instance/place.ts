@@ -1,6 +1,7 @@
 import { describeMisfits, findMisfits, fits } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused, refuse } from '../decision';
+import { appliedOn } from '../hardware/apply';
 import { findHost } from '../host/find';
 import { demandOf, roomOf } from './demand';
 import type { StepFact } from './events';
@@ -23,10 +24,14 @@ export function placeInstance(cluster: Cluster, command: PlaceInstance, { newId 
   return accept([placed(cluster, instance, newRun(newId(), host.name, instance.spec.ha))]);
 }
 
-export const placed = (
+export function placed(
   cluster: Cluster,
   instance: Instance,
   run: Run,
   changes: Partial<InstanceStatus> = {},
-): StepFact =>
-  hostedStep(cluster, 'instance.placed', instance, { ...changes, run, visited: withHost(instance.visited, run.host) });
+): StepFact {
+  const { memory = instance.memory } = changes;
+  const applied = memory ? {} : appliedOn(cluster, instance, run.host);
+  const visited = withHost(instance.visited, run.host);
+  return hostedStep(cluster, 'instance.placed', instance, { ...changes, ...applied, run, visited });
+}

@@ -11,6 +11,7 @@ export const MAX_DISK_MIB = 2 ** 24;
 /** Marks an instance as made for units, and names the service that it was made for. */
 export const SERVICE_LABEL = 'drover.service';
 
+export type Firmware = (typeof FIRMWARES)[number];
 export type Storage = (typeof STORAGES)[number];
 
 /** A `hostPort` of null lets the host pick a free one for each run. */
@@ -36,7 +37,11 @@ export type InstanceSpec = Readonly<{
   diskMiB: number | null;
   disks: readonly ExtraDisk[];
   storage: Storage;
-  firmware: (typeof FIRMWARES)[number];
+  firmware: Firmware;
+  /** The blob that its UEFI variables start from. Without one they start blank. */
+  variablesDigest: string | null;
+  /** A model, or `host`. Null leaves the choice to its first placement. */
+  cpu: string | null;
   nics: readonly Nic[];
   forwards: readonly Forward[];
   sshKeys: readonly string[];
@@ -55,7 +60,7 @@ export type InstanceSpec = Readonly<{
   hints: Hints;
 }>;
 
-export type InstanceRequest = Partial<Omit<InstanceSpec, 'imageDigest' | 'forwards' | 'nics'>> &
+export type InstanceRequest = Partial<Omit<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'forwards' | 'nics'>> &
   Readonly<{
     name: string;
     count?: number;
@@ -83,6 +88,8 @@ export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   disks: (request.disks ?? []).map(({ name, sizeMiB }) => ({ name, sizeMiB })),
   storage: request.storage ?? (request.ha ? 'shared' : 'local'),
   firmware: request.firmware ?? 'bios',
+  variablesDigest: null,
+  cpu: request.cpu ?? null,
   nics: [],
   forwards: forwardsOf(request.forwards),
   sshKeys: (request.sshKeys ?? []).map((key) => key.trim()),
@@ -101,5 +108,9 @@ export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   hints: Object.fromEntries(Object.entries(request.hints ?? {}).filter(([key]) => !key.startsWith('__'))),
 });
 
-export const digestsOf = ({ imageDigest, disks }: Pick<InstanceSpec, 'imageDigest' | 'disks'>): string[] =>
-  [imageDigest, ...disks.map(({ digest }) => digest)].filter((digest) => typeof digest === 'string');
+export const digestsOf = ({
+  imageDigest,
+  variablesDigest,
+  disks,
+}: Pick<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'disks'>): string[] =>
+  [imageDigest, variablesDigest, ...disks.map(({ digest }) => digest)].filter((digest) => typeof digest === 'string');

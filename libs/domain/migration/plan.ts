@@ -10,6 +10,7 @@ import {
 import type { Cluster } from '../cluster';
 import { isRefused, refuse, type Refused } from '../decision';
 import { disksOf, totalMiB } from '../disk/files';
+import { neededToCarryOn, processorSeenBy } from '../hardware/apply';
 import { findHost } from '../host/find';
 import type { Host } from '../host/host';
 import { demandOf, kinTallyOf, roomOf } from '../instance/demand';
@@ -62,7 +63,14 @@ function demandToMove(
   const features = [...demand.needs.features, 'migration'];
   return {
     ...demand,
-    needs: { ...demand.needs, features, cpuPool: source.cpuPool, accelerator: source.profile?.accelerator ?? null },
+    needs: {
+      ...demand.needs,
+      features,
+      cpuPool: source.cpuPool,
+      accelerator: source.profile?.accelerator ?? null,
+      processor: processorSeenBy(instance, source),
+      hardware: neededToCarryOn(instance),
+    },
     newDisks: { storage, sizeMiB: copyTo ? totalMiB(disksOf(instance)) : 0 },
     disksOn: null,
   };

@@ -85,7 +85,7 @@ export class Lodgings {
       count: names.length,
       userData: service.secrets.userData,
     };
-    const made = admit(cluster, { project: service.project, request }, spec, 'running', context, names);
+    const made = admit(cluster, { project: service.project, request }, spec, { goal: 'running' }, context, names);
     if (!made.ok) return ofTemplate(made);
     return { instances: [...unused.map(({ id }) => id), ...made.subjects.map(idOf)], facts: made.facts };
   }

@@ -5,6 +5,8 @@
 import type { Cluster } from '../cluster';
 import { type Context, refuse } from '../decision';
 import type { ClusterFact } from '../events';
+import { type Hardware, VERSION_1 } from '../hardware/hardware';
+import type { Identity } from '../hardware/identity';
 import { aboutHost, type HostRef } from '../host/find';
 import type { Host } from '../host/host';
 import { bootedOn } from '../instance/ending';
@@ -35,7 +37,8 @@ type Told =
 /** What the host knows of the guest. The ids of its root disk start with `volume`, and of the others with `extraVolume`. */
 export type GuestSummary = Partial<
   Pick<InstanceSpec, Told> &
-    Readonly<{ project: string; user: string; volume: string; extraVolume: string; incoming: boolean }>
+    Readonly<{ project: string; user: string; volume: string; extraVolume: string; incoming: boolean }> &
+    Readonly<{ hardware: Hardware; identity: Identity }>
 >;
 
 export type AdoptRun = HostRef & Readonly<{ instance: string; report: RunReport; guest: GuestSummary }>;
@@ -61,6 +64,7 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   const adopted = hostedStep(cluster, 'instance.adopted', subject, {
     ...bootedOn(subject, host.name),
     ...disksIn(instance, guest),
+    ...builtAs(instance, guest),
     goal: 'running',
     run: runOf(cluster, host, command, context.now),
     visited: withHost(instance.visited, host.name),
@@ -106,9 +110,18 @@ function runOf({ position }: Cluster, host: Host, { report, guest }: AdoptRun, n
 }
 
 /** What a resize, or a migration that copied its disks, may have changed. */
-function remadeAs({ cores, memoryMiB, diskMiB, storage, ha }: GuestSummary): Partial<InstanceSpec> {
-  const told = Object.entries({ cores, memoryMiB, diskMiB, storage, ha });
+function remadeAs({ cores, memoryMiB, diskMiB, storage, firmware, ha }: GuestSummary): Partial<InstanceSpec> {
+  const told = Object.entries({ cores, memoryMiB, diskMiB, storage, firmware, ha });
   return Object.fromEntries(told.filter(([, value]) => value !== undefined));
+}
+
+/** Only the host knows what this run was built with, which is what a migration must build again. */
+function builtAs({ id, spec }: Subject, { hardware = VERSION_1, identity }: GuestSummary): Partial<InstanceStatus> {
+  return {
+    hardware,
+    ...(hardware.version === 2 && spec.cpu === null && { defaultCpu: hardware.cpu }),
+    ...(identity && identity.cloudInitId !== id && { identity }),
+  };
 }
 
 function disksIn(instance: Subject, guest: GuestSummary): Pick<InstanceStatus, 'volume' | 'inherited'> {

@@ -1,0 +1,23 @@
+import { z } from 'zod';
+import { MODEL_PATTERN, UUID_PATTERN } from '#libs/domain';
+import { idSchema } from './fields';
+
+export const modelSchema = z.string().regex(MODEL_PATTERN);
+
+const devicesSchema = z
+  .record(z.string().regex(/^[\w:-]{1,64}$/), z.string().regex(/^00:(0[1-9a-f]|1[0-9a-e])\.0$/))
+  .refine((devices) => {
+    const addresses = Object.values(devices);
+    return new Set(addresses).size === addresses.length;
+  }, 'two devices have one address');
+
+/** Version 2. A run without it is of version 1. */
+export const hardwareSchema = z.object({
+  version: z.literal(2),
+  machine: modelSchema,
+  cpu: modelSchema,
+  display: z.literal('vga'),
+  devices: devicesSchema,
+});
+
+export const identitySchema = z.object({ uuid: z.string().regex(UUID_PATTERN), cloudInitId: idSchema });

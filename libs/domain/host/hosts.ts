@@ -1,0 +1,54 @@
+import type { HardwareOffer } from '#libs/placement';
+import { copyOfMaps, Registry } from '../registry';
+import type { Host } from './host';
+
+type Tally = Readonly<{ offer: HardwareOffer; hosts: number }>;
+
+/** Hosts with no pool make one together. No guest moves between KVM and emulation, so each has pools of its own. */
+const poolKeyOf = ({ cpuPool, profile }: Host): string => JSON.stringify([cpuPool, profile?.accelerator]);
+
+/** The hosts, with an index of the hardware that those of each CPU pool offer. */
+export class Hosts extends Registry<Host> {
+  /** By pool, and then by content: a pool of any size has only a few kinds of host. */
+  private offers = new Map<string, Map<string, Tally>>();
+
+  constructor() {
+    super((host) => host);
+  }
+
+  /** Each distinct offer in the host's pool. A host that is down counts, since it will be back. */
+  offersBeside(host: Host): HardwareOffer[] {
+    return Array.from(this.offers.get(poolKeyOf(host))?.values() ?? [], ({ offer }) => offer);
+  }
+
+  override put(host: Host): void {
+    const before = this.get(host.id);
+    super.put(host);
+    if (before?.profile === host.profile && before.cpuPool === host.cpuPool) return;
+    this.tally(before, -1);
+    this.tally(host, 1);
+  }
+
+  override delete(id: string): void {
+    this.tally(this.get(id), -1);
+    super.delete(id);
+  }
+
+  override copyFrom(other: this): void {
+    super.copyFrom(other);
+    this.offers = copyOfMaps(other.offers);
+  }
+
+  private tally(host: Host | undefined, sign: 1 | -1): void {
+    const offer = host?.profile?.hardware;
+    if (!host || !offer) return;
+    const poolKey = poolKeyOf(host);
+    const pool = this.offers.get(poolKey) ?? new Map<string, Tally>();
+    const key = JSON.stringify([offer.cpus, offer.machines, offer.processor]);
+    const hosts = (pool.get(key)?.hosts ?? 0) + sign;
+    if (hosts > 0) pool.set(key, { offer, hosts });
+    else pool.delete(key);
+    if (pool.size > 0) this.offers.set(poolKey, pool);
+    else this.offers.delete(poolKey);
+  }
+}
