@@ -66,6 +66,7 @@ export { MAX_UNITS_AT_ONCE } from './service/deploy';
 export { findService, serviceOf, type ServiceRef } from './service/find';
 export { windUpFacts } from './service/manage';
 export type { Service } from './service/service';
+export * from './service/trouble';
 export { BACKGROUND_TYPES, COMPANION_TYPES, type Leads, leadsOf } from './story/causes';
 export * from './story/story';
 export { beyondMembers, isGivenTo } from './tenancy/privilege';
@@ -82,6 +83,7 @@ export { exposedPortsOf, insidersOf } from './unit/reach';
 export * from './unit/report';
 export * from './unit/standing';
 export { nextUnitStep } from './unit/step';
+export { type Trouble, TROUBLE_CODES, unitTroubleOf } from './unit/trouble';
 export {
   type Duty,
   type Hook,

@@ -2,6 +2,7 @@ import type { Cluster } from '../cluster';
 import { describeState } from '../instance/demand';
 import { nextDuty, subordinatesOf } from './duty';
 import { enterings } from './scope';
+import { describeBlock, describeFailure } from './trouble';
 import { hookNameOf, isHeld, type Unit } from './unit';
 
 /** A guest runs one hook at a time. */
@@ -10,22 +11,23 @@ function behindWhom(cluster: Cluster, instance: string): string {
   return busy?.hook ? `, after ${hookNameOf(busy.hook.duty)} of ${busy.name} in the same guest` : '';
 }
 
-/** What it is doing or waiting for. It is null for a unit that has been told all that there is to tell. */
+/** What it is doing or waiting for. It is null for a unit that is up, and has been told all that there is to tell. */
 export function unitReasonOf(cluster: Cluster, unit: Unit): string | null {
   const { failure, hook, goal } = unit;
-  if (failure) return `hook failed: "${hookNameOf(failure.duty)}": ${failure.error}`;
+  if (failure) return describeFailure(failure);
   if (unit.instance === null) return `${unit.evicted ?? 'it is unassigned'}; assign it an instance`;
   const duty = hook?.duty ?? nextDuty(cluster, unit);
   const isEntering = goal === 'running' && unit.phase === 'started' && enterings(cluster, unit).length > 0;
   const instance = cluster.instances.get(unit.instance);
   if (!instance) return 'its instance was destroyed';
+  const { spec, state } = instance;
+  if (state !== 'running' && (duty || state !== 'migrating'))
+    return `waiting for ${spec.name}, which is ${describeState(cluster, instance)}`;
   if (!duty) {
     const [subordinate] = goal === 'running' ? [] : subordinatesOf(cluster, unit);
     if (subordinate) return `waiting for ${subordinate.name} to go`;
-    return goal !== 'running' || isEntering ? 'waiting for the orchestrator' : null;
+    return goal !== 'running' || isEntering ? 'waiting for the orchestrator' : describeBlock(unit);
   }
-  const { spec, state } = instance;
-  if (state !== 'running') return `waiting for ${spec.name}, which is ${describeState(cluster, instance)}`;
   if (unit.privateAddress === null)
     return `waiting for ${spec.name} to boot, and for its guest agent to tell its address`;
   if (!hook) return `waiting to run ${hookNameOf(duty)}${behindWhom(cluster, instance.id)}`;

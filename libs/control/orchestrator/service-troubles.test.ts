@@ -1,0 +1,99 @@
+import { troublesOf, unitReasonOf } from '#libs/domain';
+import { charmOf, Stable } from './services.testing';
+
+const BLOG = charmOf('blog', ['requirer db store']);
+const DB = charmOf('db', ['provider server store']);
+const LOGGER = charmOf('logger', ['requirer host juju-info container'], { subordinate: true });
+
+let stable: Stable;
+beforeEach(() => void (stable = new Stable()));
+
+const troublesIn = (name: string) => [
+  ...troublesOf(stable.cluster, stable.cluster.services.named(name, 'default')[0]!),
+];
+const said = (service: string) => troublesIn(service).map(({ name, detail }) => `${name}: ${detail}`);
+const reasonOf = (name: string) => unitReasonOf(stable.cluster, stable.unit(name));
+const failing = (name: string, unit: string) =>
+  (stable.script = (context) =>
+    context.hook === name && context.unit === unit ? { error: 'it exited 1' } : undefined);
+
+function related() {
+  stable.deploy(BLOG);
+  stable.deploy(DB);
+  stable.relate('blog', 'db');
+}
+
+test('a unit whose instance is stopped is not at rest, and says how to start it', () => {
+  stable.deploy(BLOG, { units: 2 });
+  stable.act('Stop', 'blog-1');
+  stable.settle();
+  expect(reasonOf('blog/1')).toBe('waiting for blog-1, which is stopped');
+  expect(troublesIn('blog')).toEqual([
+    {
+      ...{ kind: 'unit', name: 'blog/1', project: 'default', code: 'instance-down' },
+      ...{ detail: 'its instance blog-1 is stopped', advice: 'Run `drover instance start blog-1`.' },
+    },
+  ]);
+  stable.act('Start', 'blog-1');
+  stable.settle();
+  expect([said('blog'), reasonOf('blog/1')]).toEqual([[], null]);
+});
+
+test('a unit whose host is silent names that host', () => {
+  stable.deploy(BLOG);
+  const { host } = stable.instance('blog-0').run!;
+  stable.silence(host);
+  expect(reasonOf('blog/0')).toMatch(/^waiting for blog-0, which is orphaned/);
+  expect(troublesIn('blog')).toMatchObject([{ code: 'host-silent', advice: expect.stringContaining(`fence ${host}`) }]);
+});
+
+test('a charm that says `blocked` needs attention until it says otherwise', () => {
+  const says = (state: 'blocked' | 'active', message: string) => ({ effects: { workload: { state, message } } });
+  stable.script = ({ hook, unit }) =>
+    unit === 'blog/0' && hook !== 'start' ? says('active', '') : says('blocked', 'needs a store');
+  stable.deploy(BLOG);
+  expect([said('blog'), reasonOf('blog/0')]).toEqual([
+    ['blog/0: its charm is blocked: needs a store'],
+    'its charm is blocked: needs a store',
+  ]);
+  stable.deploy(DB);
+  stable.relate('blog', 'db');
+  expect([said('blog'), reasonOf('blog/0')]).toEqual([[], null]);
+});
+
+test('a removal that waits on a failed hook says so, and how to get past it', () => {
+  failing('stop', 'blog/0');
+  stable.deploy(BLOG);
+  stable.ask('RemoveService', { service: 'blog' });
+  expect(said('blog')).toEqual(['blog/0: its removal waits: hook failed: "stop": it exited 1']);
+  expect(troublesIn('blog')[0]!.advice).toMatch(/resolved blog\/0 --retry.*unit remove blog\/0 --force/);
+});
+
+test('a service whose removal waits on a hook at the far end of a relation names that unit', () => {
+  failing('server-relation-broken', 'db/0');
+  related();
+  stable.ask('RemoveService', { service: 'blog', force: true });
+  expect(said('blog')).toEqual([
+    'blog: its removal waits for db/0: hook failed: "server-relation-broken": it exited 1',
+  ]);
+  stable.askUnit('ResolveUnit', 'db/0');
+  expect(stable.cluster.services.named('blog', 'default')).toEqual([]);
+});
+
+test('the removal of a relation that waits on a stopped unit shows at its other end', () => {
+  related();
+  stable.act('Stop', 'db-0');
+  stable.ask('RemoveRelation', { relation: [...stable.cluster.relations.values()][0]!.id });
+  expect(said('blog')).toEqual([
+    'blog: the removal of the relation "blog:db db:server" waits for db/0: its instance db-0 is stopped',
+  ]);
+});
+
+test("a unit whose removal waits on its subordinate's failed hook names that one", () => {
+  failing('stop', 'logger/0');
+  stable.deploy(BLOG);
+  stable.deploy(LOGGER);
+  stable.relate('logger', 'blog');
+  stable.askUnit('RemoveUnit', 'blog/0');
+  expect(said('blog')).toEqual(['blog/0: its removal waits for logger/0: hook failed: "stop": it exited 1']);
+});
