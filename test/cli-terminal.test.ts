@@ -154,6 +154,32 @@ test.each([
   expect(requests.includes('POST /v1/bulk/destroy')).toBe(status === 0);
 });
 
+test.each([
+  ['y', 'web-3', 0, 'Scaling web: Terminating'],
+  ['', 'web-3', 1, 'Nothing was changed.'],
+  ['y', 'web-1', 1, 'other members would go now'],
+])(
+  'a scale that takes a data disk asks on a terminal: "%s", with %s to go by then',
+  async (reply, later, status, words) => {
+    let name = 'web-3';
+    const sent: string[] = [];
+    answer = (response, { url = '' }) => {
+      if (!url.includes('pretend=true')) sent.push(url);
+      const plan = { destroy: 1, replace: 0, explanation: 'Terminating', fields: [], extraDisks: 1 };
+      const members = [{ name, fate: 'destroy', disks: ['root', 'data'] }];
+      const group = { name: 'web', state: 'kept', size: 2, members: { total: 2, healthy: 2, leaving: 0 } };
+      response.end(JSON.stringify({ ...group, plan: { ...plan, members } }));
+    };
+    const { child, ended, shows } = shell('$DROVER group scale web 2', { terminal: true });
+    await shows('web-3, with its disks root, data');
+    await shows('This destroys 1 extra disk. Go on? [y/N]');
+    name = later;
+    child.stdin.write(`${reply}\n`);
+    expect(await ended).toMatchObject({ status, out: expect.stringContaining(words) });
+    expect(sent).toHaveLength(1 - status);
+  },
+);
+
 test("ssh knows the host by the instance's id, lets the user's options win, and gives its status", async () => {
   answer = (response, { url }) => response.end(url?.includes('networks') ? page([]) : JSON.stringify(instance('web')));
   // With -G the real ssh prints its settings, and connects to nothing.

@@ -250,8 +250,14 @@ test('a rolling update is followed, paused and rolled back', async () => {
   await tab.press('Pause');
   await tab.isIn('paused');
   await isAccessible();
-  await tab.confirm('Roll back');
+  await tab.confirm('Roll back', (dialog) => dialog.getByText('template.hostLabels').waitFor());
   await tab.isIn('converged');
+  await tab.press('Scale');
+  await tab.page.getByLabel('Size').fill('2');
+  const newest = (await cluster.api.get('/v1/groups/pool')).instances.at(-1).name;
+  await tab.page.getByRole('dialog').getByText(newest).waitFor();
+  await isAccessible();
+  await tab.press('Cancel');
   expect((await cluster.api.get('/v1/groups/pool')).spec.template).toMatchObject({ memoryMiB: 512 });
 });
 

@@ -44,7 +44,9 @@ test('pretend gives the plan of the commit and changes nothing, and a retry gets
   expect(await members('plan', 'cores')).toEqual([2, 2]);
 
   expect(await ok('diff plan')).toBe('template.cores\n+ 2\n');
-  expect(await ok('rollback plan')).toBe('plan is converged at revision 3: 2 of 2 healthy\n');
+  expect(await ok('rollback plan')).toMatch(
+    /^Rolling plan back: Performing a rolling update on 2 instances\n.*template.cores\n.*\n.*\nplan is converged at revision 3: 2 of 2 healthy\n$/,
+  );
   expect(await members('plan', 'cores')).toEqual([1, 1]);
 });
 
@@ -67,6 +69,28 @@ test('a group is scaled, thinned, freed, adopted from its own spec, and destroye
 
   expect(await ok('destroy life')).toBe('life is destroyed\n');
   for (const id of ids) expect(await cluster.api.get(`/v1/instances/${id}`)).toMatchObject({ state: 'destroyed' });
+});
+
+test('a label changes in place, and a scale and a rollback name what they would destroy', async () => {
+  const template = { diskMiB: 64, disks: [{ name: 'data', sizeMiB: 8 }] };
+  await put('keep', spec(3, template));
+  await converged('keep');
+  const ids = await members('keep', 'id');
+  const labelled = file('keep.json', JSON.stringify(spec(3, { ...template, labels: { team: 'shop' } })));
+  expect(await ok('commit', labelled)).toMatch(
+    /: Changing 3 instances in place\nChanges in place:? +template.labels\n/,
+  );
+  expect(await members('keep', 'labels')).toEqual(Array(3).fill({ team: 'shop' }));
+  expect(await ok('rollback keep --pretend')).toContain('Would roll keep back: Changing 3 instances in place');
+  expect(await ok('scale keep 2 --pretend')).toMatch(/Destroys:? +keep-3, with its disks root, data\n$/);
+  expect(await members('keep', 'id')).toEqual(ids);
+  expect(await cluster.api.get('/v1/groups/keep')).toMatchObject({ size: 3, revision: 2 });
+
+  const keyed = () => cluster.api.send('POST', '/v1/groups/keep/scale', { size: 2 }, { 'idempotency-key': 'shrink' });
+  const { plan } = (await keyed()).body;
+  expect(plan).toMatchObject({ destroy: 1, members: [{ name: 'keep-3', fate: 'destroy', disks: ['root', 'data'] }] });
+  await converged('keep');
+  expect([(await keyed()).body.plan, await members('keep', 'id')]).toEqual([plan, ids.slice(0, 2)]);
 });
 
 test('a refusal has its line, and leaves an update alone', async () => {

@@ -45,7 +45,6 @@ export const hostActions = {
 } as const satisfies Record<string, Action>;
 
 export const groupActions = {
-  scale: { summary: 'Change the size of a group', command: 'ScaleGroup', body: 'ScaleRequest' },
   'destroy-instances': {
     summary: 'Destroy chosen members, and lower the size to match',
     command: 'DestroyMembers',
@@ -54,11 +53,6 @@ export const groupActions = {
   free: { summary: 'Forget a group, and leave its members running', command: 'FreeGroup' },
   pause: { summary: 'Stop an update from replacing more members', command: 'PauseGroup' },
   resume: { summary: 'Go on with an update, or with repairs, that stopped', command: 'ResumeGroup' },
-  rollback: {
-    summary: 'Return to an earlier spec, by a rolling update',
-    command: 'RollBackGroup',
-    body: 'RollbackRequest',
-  },
 } as const satisfies Record<string, Action>;
 
 export const unitActions = {

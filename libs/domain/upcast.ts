@@ -28,6 +28,14 @@ const withRevision = ({ private: secret }: GroupFact): Pick<GroupFact, 'private'
     ? { private: { revision: { ...secret.revision, base: { ...secret.revision.base, ...SPEC_OF_SCHEMA_1 } } } }
     : {};
 
+/** A plan had only its counts and its sentence. */
+function withPlanDetails(data: GroupFact['data']): GroupFact['data'] {
+  const { committed } = data.status;
+  if (!committed) return data;
+  const plan = { ...committed.plan, change: 0, fields: [], members: [], extraDisks: 0 };
+  return { ...data, plan, status: { ...data.status, committed: { ...committed, plan } } };
+}
+
 /** From 0.1.0. */
 const FROM_SCHEMA_1: Step = {
   'cluster.created': ({ data }) => ({ data: { ...data, clock: null } }),
@@ -41,7 +49,7 @@ const FROM_SCHEMA_1: Step = {
     // Only an import began stopped. It had a new identity, under which its user data would run over its disks.
     ...(data.state === 'stopped' && { private: undefined }),
   }),
-  'group.committed': withRevision,
+  'group.committed': (event) => ({ ...withRevision(event), data: withPlanDetails(event.data) }),
   'group.rolling-back': withRevision,
   'image.stored': ({ data }) => ({ data: { ...data, firmware: 'bios', variablesDigest: null } }),
   'project.created': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),

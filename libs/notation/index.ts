@@ -1,6 +1,7 @@
 // How things are written for people, and read from them. The command line and the dashboard share it.
 export * from './conditions';
 export * from './event-details';
+export * from './group-plan';
 export * from './instance-parts';
 export * from './phrases';
 export * from './readings';

@@ -6,6 +6,7 @@ import { Stage } from './stage';
 import type { Happening } from './world/happening';
 import { linkOf } from './world/network';
 import { World } from './world/world';
+import { builtFrom } from './workload/builds';
 
 type Story = Readonly<{
   /** Lines of `TIME VERB SUBJECT [WORD | KEY=VALUE]... [for TIME]`. With no `for`, a fault never ends. */
@@ -42,7 +43,7 @@ const VERBS: Record<string, (cue: Cue) => unknown> = {
     project,
     group,
     spec: {
-      template: { driver: 'sim', storage: 'shared', labels: { build: String(build) } },
+      template: { driver: 'sim', storage: 'shared', ...builtFrom(String(build)) },
       ...(ids ? { logicalIds: ids.split(',') } : { size }),
       health: { tcp: { port: 80 }, startSeconds, graceSeconds: 10 },
       ...(timeoutSeconds && { update: { timeoutSeconds } }),

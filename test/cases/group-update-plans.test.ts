@@ -61,7 +61,7 @@ testCases('group-update-plans.json', (given: any) => {
     return expect(ranch.cluster.position).toBe(position);
   }
   const { text, size, create, destroy, update } = given.expected;
-  if (spec) expect(pretended).toEqual({ explanation: text, create, destroy, replace: update });
+  if (spec) expect(pretended).toMatchObject({ explanation: text, create, destroy, replace: update, change: 0 });
   else expect(ranch.group.size).toBe(size);
   ranch.settle();
   const count = (type: string) => ranch.log.slice(position).filter((event) => event.type === type).length;

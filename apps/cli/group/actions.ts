@@ -3,6 +3,7 @@ import { argument, flag, rest } from '../input/inputs';
 import { parseAtLeast, parseRef } from '../input/values';
 import { PATIENCE_INPUTS } from '../patience';
 import { type Verb, verb } from '../verb';
+import { carryOut, PLAN_INPUTS, showPlan, withConsent } from './plan';
 import { ref, revisionFlag } from './selection';
 import { standing } from './views';
 import { settle } from './wait';
@@ -16,12 +17,17 @@ const action = (
 });
 
 const scale = verb({
-  ...action('scale'),
-  inputs: { ref, size: argument('<size>', 'How many members', parseAtLeast(0)), ...PATIENCE_INPUTS },
-  examples: ['group scale web 5'],
-  async run(session, { ref: given, size, ...patience }) {
-    const accepted = await session.call(action('scale').route, { ref: given, body: { size } });
-    await settle(session, accepted, { is: 'sized' }, patience);
+  name: 'scale',
+  summary: routes.scaleGroup.summary,
+  route: routes.scaleGroup,
+  inputs: { ref, size: argument('<size>', 'How many members', parseAtLeast(0)), ...PLAN_INPUTS, ...PATIENCE_INPUTS },
+  examples: ['group scale web 5', 'group scale web 3 --pretend'],
+  async run(session, { ref: given, size, pretend, yes, ...patience }) {
+    const accepted = await withConsent(session, { pretend, yes }, (query) =>
+      session.call(routes.scaleGroup, { ref: given, query, body: { size } }),
+    );
+    if (pretend) showPlan(session, accepted, `Would scale ${accepted.name}`);
+    else await carryOut(session, accepted, `Scaling ${accepted.name}`, { is: 'sized' }, patience);
   },
 });
 
@@ -56,12 +62,23 @@ const resume = verb({
 });
 
 const rollback = verb({
-  ...action('rollback'),
-  inputs: { ref, revision: revisionFlag('Which; by default the one before the latest update'), ...PATIENCE_INPUTS },
-  examples: ['group rollback web', 'group rollback web --revision 2'],
-  async run(session, { ref: given, revision, ...patience }) {
-    const accepted = await session.call(action('rollback').route, { ref: given, body: { revision } });
-    await settle(session, accepted, { is: 'converged', revision: accepted.revision }, patience);
+  name: 'rollback',
+  summary: routes.rollbackGroup.summary,
+  route: routes.rollbackGroup,
+  inputs: {
+    ref,
+    revision: revisionFlag('Which; by default the one before the latest update'),
+    ...PLAN_INPUTS,
+    ...PATIENCE_INPUTS,
+  },
+  examples: ['group rollback web', 'group rollback web --revision 2 --pretend'],
+  async run(session, { ref: given, revision, pretend, yes, ...patience }) {
+    const accepted = await withConsent(session, { pretend, yes }, (query) =>
+      session.call(routes.rollbackGroup, { ref: given, query, body: { revision } }),
+    );
+    const goal = { is: 'converged', revision: accepted.revision } as const;
+    if (pretend) showPlan(session, accepted, `Would roll ${accepted.name} back`);
+    else await carryOut(session, accepted, `Rolling ${accepted.name} back`, goal, patience);
   },
 });
 

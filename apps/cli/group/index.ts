@@ -1,9 +1,10 @@
 import { routes } from '#libs/contract';
-import { argument, flag, option } from '../input/inputs';
+import { argument, option } from '../input/inputs';
 import { parsePath, parseRef } from '../input/values';
 import { PATIENCE_INPUTS } from '../patience';
 import { type Noun, verb } from '../verb';
 import { actions } from './actions';
+import { PLAN_INPUTS, showPlan, withConsent } from './plan';
 import { diff, history, inspect } from './revisions';
 import { ref, revisionFlag } from './selection';
 import { groupSheet, groupTable, standing } from './views';
@@ -17,17 +18,16 @@ const commit = verb({
   inputs: {
     file: argument('<file>', 'YAML or JSON; - for standard input', parsePath),
     name: option('--name <name>', "The group's name; by default the spec's, or else the file's", parseRef),
-    pretend: flag('--pretend', 'Show the plan, and change nothing'),
+    ...PLAN_INPUTS,
     ...PATIENCE_INPUTS,
   },
   examples: ['group commit web.yaml', 'group commit web.yaml --pretend', 'group commit - --name web --no-wait'],
-  async run(session, { noWait, timeoutMs, ...request }) {
-    const { commitFile } = await import('./spec-file.js');
-    const committed = await commitFile(session, request);
-    const { name, revision, plan } = committed;
-    const did = request.pretend ? 'Would commit' : 'Committed';
-    session.show(committed, () => [`${did} ${name}, revision ${revision}: ${plan.explanation}`]);
-    if (request.pretend || noWait) return;
+  async run(session, { noWait, timeoutMs, pretend, yes, ...source }) {
+    const { readSpec } = await import('./spec-file.js');
+    const committed = await withConsent(session, { pretend, yes }, await readSpec(session, source));
+    const { name, revision } = committed;
+    showPlan(session, committed, `${pretend ? 'Would commit' : 'Committed'} ${name}, revision ${revision}`);
+    if (pretend || noWait) return;
     const goal = { is: 'converged', revision } as const;
     const { group, failure } = await follow(session, await glance(session, name), goal, { timeoutMs });
     if (failure) throw failure;

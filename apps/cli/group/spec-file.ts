@@ -6,10 +6,12 @@ import { type CommitView, type GroupSpecRequest, routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { readDocument } from '../input/document';
 import type { Session } from '../session';
+import type { Send } from './plan';
 
-type Request = Readonly<{ file: string; name: string | undefined; pretend: boolean }>;
+type Request = Readonly<{ file: string; name: string | undefined }>;
 
-export async function commitFile(session: Session, { file, name, pretend }: Request): Promise<CommitView> {
+/** Gives a function that commits it. */
+export async function readSpec(session: Session, { file, name }: Request): Promise<Send<CommitView>> {
   const { fields, placeOf } = await readDocument(file);
   const key = Object.keys(fields).find((each) => /^(name|id)$/i.test(each));
   const written = key && fields[key];
@@ -18,16 +20,15 @@ export async function commitFile(session: Session, { file, name, pretend }: Requ
   const ref = name ?? own ?? parse(file).name;
   // The gateway judges its shape.
   const spec: unknown = name && key ? { ...fields, [key]: name } : fields;
-  try {
-    return await session.call(routes.commitGroup, { ref, query: { pretend }, body: spec as GroupSpecRequest });
-  } catch (error) {
+  const withPlace = (error: unknown): never => {
     if (!(error instanceof ApiError) || error.field === undefined) throw error;
     const isOfName = /^(name|id)$/i.test(error.field);
     if (isOfName && name) throw error;
     const advice = isOfName && !key ? `. It is "${ref}", after the file; pass --name` : '';
     const detail = `${placeOf(error.field)}: ${error.detail}${advice}`;
     throw new ApiError(Object.assign({}, error.problem, { detail }));
-  }
+  };
+  return (query) => session.call(routes.commitGroup, { ref, query, body: spec as GroupSpecRequest }).catch(withPlace);
 }
 
 export const specText = (spec: GroupSpecRequest): string => stringify(spec, { lineWidth: 0 });

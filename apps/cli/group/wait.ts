@@ -13,8 +13,14 @@ const PROGRESS_SPACING_MS = 1000;
 export const glance = (session: Session, ref: string): Promise<GroupView> =>
   session.call(routes.getGroup, { ref, query: { instances: false } });
 
-/** Waits, shows the group as it was last seen, and fails unless it has arrived. */
-export async function settle(session: Session, accepted: GroupView, goal: Goal, patience: Patience): Promise<void> {
+/** Waits, shows the group as it was last seen, and fails unless it has arrived. `more` is for its JSON. */
+export async function settle(
+  session: Session,
+  accepted: GroupView,
+  goal: Goal,
+  patience: Patience,
+  more: object = {},
+): Promise<void> {
   if (patience.noWait) {
     session.show(accepted, (group) => [standing(group)]);
     return;
@@ -22,7 +28,7 @@ export async function settle(session: Session, accepted: GroupView, goal: Goal, 
   const { group, failure } = await follow(session, accepted, goal, patience);
   const isThere = group.state === 'kept' || group.state === 'destroying';
   const body = session.globals.json && isThere ? await session.call(routes.getGroup, { ref: group.id }) : group;
-  session.show(body, () => (failure ? [] : [standing(group)]));
+  session.show(Object.assign({}, body, more), () => (failure ? [] : [standing(group)]));
   if (failure) throw failure;
 }
 

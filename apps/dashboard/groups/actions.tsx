@@ -1,13 +1,21 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { useNavigate } from 'react-router';
 import { groupActionRoute, groupActions, type GroupView, routes } from '#libs/contract';
+import { useCall } from '../live/reads';
 import { Action, Verb } from '../parts/action';
 import { FlagField, TextField } from '../parts/form';
 import { counted } from '../parts/marks';
 import { addressOf, useScope } from '../shell/scope';
+import { Plan } from './plan';
 
 const verbOf = (group: GroupView, verb: keyof typeof groupActions) =>
   ({ route: groupActionRoute(verb, groupActions[verb]), address: addressOf(group) }) as const;
+
+const pretending = ({ id, project }: GroupView) => ({ ref: id, query: { project, pretend: true } }) as const;
+
+function RollbackPlan({ group, to }: Readonly<{ group: GroupView; to: number }>): ReactNode {
+  return <Plan read={useCall(routes.rollbackGroup, { ...pretending(group), body: { revision: to } })} />;
+}
 
 /** The revision is named in the request, so that what is done is what was asked about. */
 export const Rollback = ({
@@ -15,14 +23,38 @@ export const Rollback = ({
   to,
   label,
 }: Readonly<{ group: GroupView; to: number; label: string }>): ReactNode => (
-  <Verb
-    {...verbOf(group, 'rollback')}
+  <Action
+    route={routes.rollbackGroup}
     label={label}
     question={`Roll ${group.name} back to revision ${to}?`}
-    effect="Members that differ from that revision are replaced in turn."
-    body={() => ({ revision: to })}
-  />
+    send={(client) => client.call(routes.rollbackGroup, { ...addressOf(group), body: { revision: to } })}
+  >
+    <RollbackPlan group={group} to={to} />
+  </Action>
 );
+
+function ScalePlan({ group, size }: Readonly<{ group: GroupView; size: number }>): ReactNode {
+  return <Plan read={useCall(routes.scaleGroup, { ...pretending(group), body: { size } })} />;
+}
+
+function SizeField({ group }: Readonly<{ group: GroupView }>): ReactNode {
+  const [opening] = useState(group.size);
+  const [size, setSize] = useState(opening);
+  return (
+    <>
+      <TextField
+        name="size"
+        label="Size"
+        type="number"
+        min={0}
+        defaultValue={opening}
+        onChange={({ target }) => setSize(target.valueAsNumber)}
+        required
+      />
+      {Number.isInteger(size) && size >= 0 && <ScalePlan group={group} size={size} />}
+    </>
+  );
+}
 
 export function GroupActions({ group }: Readonly<{ group: GroupView }>): ReactNode {
   const { name, state, update, needsOperator, spec, size, members } = group;
@@ -38,15 +70,16 @@ export function GroupActions({ group }: Readonly<{ group: GroupView }>): ReactNo
       {isUnderWay && <Verb {...verbOf(group, 'pause')} label="Pause" />}
       {origin !== null && <Rollback key={origin} group={group} to={origin} label="Roll back" />}
       {spec.logicalIds === undefined && (
-        <Verb
-          {...verbOf(group, 'scale')}
+        <Action
+          route={routes.scaleGroup}
           label="Scale"
           question={`Scale ${name}`}
-          effect="Members beyond the new size are destroyed, with their disks."
-          body={(values) => ({ size: values.number('size') })}
+          send={(client, values) =>
+            client.call(routes.scaleGroup, { ...addressOf(group), body: { size: values.number('size') ?? size } })
+          }
         >
-          <TextField name="size" label="Size" type="number" defaultValue={size} required />
-        </Verb>
+          <SizeField group={group} />
+        </Action>
       )}
       <Action
         route={routes.destroyGroup}

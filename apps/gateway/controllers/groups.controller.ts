@@ -6,6 +6,7 @@ import {
   groupActions,
   type GroupList,
   type GroupView,
+  type PlannedGroupView,
   type RevisionList,
   routes,
 } from '#libs/contract';
@@ -13,6 +14,7 @@ import { fieldAsWritten } from '#libs/contract/shapes';
 import {
   type Command,
   currentOf,
+  decide,
   findGroup,
   type Group,
   type GroupRef,
@@ -64,6 +66,16 @@ export class GroupsController {
     return this.commitOrPretend(input).catch((error: unknown) => {
       throw asWritten(input.request.body, error);
     });
+  }
+
+  @Serve(routes.scaleGroup)
+  scale(@In() input: Input<typeof routes.scaleGroup>): Promise<PlannedGroupView> {
+    return this.sendOrPretend(input, { type: 'ScaleGroup', ...this.refOf(input), size: input.body.size });
+  }
+
+  @Serve(routes.rollbackGroup)
+  rollBack(@In() input: Input<typeof routes.rollbackGroup>): Promise<PlannedGroupView> {
+    return this.sendOrPretend(input, { type: 'RollBackGroup', ...this.refOf(input), revision: input.body.revision });
   }
 
   @Serve(routes.listGroups)
@@ -122,9 +134,33 @@ export class GroupsController {
       return commitView(group, plan);
     }
     const { entity: group, position } = await this.changes.send('group', input, command);
-    // A commit that changed nothing has left no plan in the log.
-    const logged = group.committed?.through === position ? group.committed.plan : undefined;
-    return commitView(group, logged ?? planOf(group, rosterOf(this.reads.cluster, group), false));
+    return commitView(group, this.planAt(group, position));
+  }
+
+  private async sendOrPretend(
+    input: Input<typeof routes.scaleGroup> | Input<typeof routes.rollbackGroup>,
+    command: Command<'ScaleGroup' | 'RollBackGroup'>,
+  ): Promise<PlannedGroupView> {
+    const planned = (group: Group, plan: Plan): PlannedGroupView => Object.assign(this.views.group(group), { plan });
+    if (!input.query.pretend) {
+      const { entity: group, position } = await this.changes.send('group', input, command);
+      return planned(group, this.planAt(group, position));
+    }
+    const { cluster } = this.reads;
+    const { caller } = input.request;
+    authorizeCommand(caller, cluster, command);
+    const [fact] = orThrow(decide(cluster, command, rehearsal(caller.name, Date.now()))).facts;
+    const group = this.find(input);
+    return planned(group, (fact && 'plan' in fact.data ? fact.data.plan : undefined) ?? this.planLeft(group));
+  }
+
+  /** A request that changed nothing has left no plan in the log. */
+  private planAt(group: Group, position: number): Plan {
+    return group.committed?.through === position ? group.committed.plan : this.planLeft(group);
+  }
+
+  private planLeft(group: Group): Plan {
+    return planOf(group, group, rosterOf(this.reads.cluster, group));
   }
 
   private async send(exchange: Exchange, command: Command): Promise<GroupView> {

@@ -1,4 +1,11 @@
-import { FLAVOR_PLUGINS, type FlavorSpec, type Labels, MAX_GROUP_SIZE, ON_FAILURE } from '#libs/domain';
+import {
+  FLAVOR_PLUGINS,
+  type FlavorSpec,
+  type Labels,
+  MAX_GROUP_SIZE,
+  MAX_LISTED_MEMBERS,
+  ON_FAILURE,
+} from '#libs/domain';
 import { Page, ProjectQuery } from './common';
 import { Has, type Kind, MayHave } from './field';
 import { InstanceTemplate, InstanceView } from './instance';
@@ -125,11 +132,27 @@ export class RollbackRequest {
   readonly revision?: number;
 }
 
+export class PlannedFieldView {
+  @Has(is.anyText, 'Its path in the spec, such as `template.labels`') readonly field!: string;
+  @Has(is.flag, 'Only a new member can take it on') readonly replaces!: boolean;
+}
+
+export class LossView {
+  @Has(is.anyText, "The member's name") readonly name!: string;
+  @Has(is.oneOf(['destroy', 'replace']), 'Whether it goes for good') readonly fate!: 'destroy' | 'replace';
+  @Has(is.listOf(is.anyText), 'The disks that go with it') readonly disks!: readonly string[];
+}
+
 export class PlanView {
   @Has(is.count, 'Members to add') readonly create!: number;
   @Has(is.count, 'Members to remove for good') readonly destroy!: number;
   @Has(is.count, 'Members to replace') readonly replace!: number;
+  @Has(is.count, 'Members that stay, and are changed in place') readonly change!: number;
   @Has(is.anyText, 'The same, as a sentence') readonly explanation!: string;
+  @Has(is.listOf(is.shaped(PlannedFieldView)), 'The fields that change') readonly fields!: readonly PlannedFieldView[];
+  @Has(is.listOf(is.shaped(LossView)), `Those to remove, then those to replace: the first ${MAX_LISTED_MEMBERS}`)
+  readonly members!: readonly LossView[];
+  @Has(is.count, 'How many disks go in all, other than root disks') readonly extraDisks!: number;
 }
 
 export class CommitView {
@@ -174,6 +197,11 @@ export class GroupView {
   readonly update!: UpdateView | null;
   @Has(is.time, 'When it was created') readonly createdAt!: string;
   @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
+}
+
+export class PlannedGroupView extends GroupView {
+  @Has(is.shaped(PlanView), 'What the request takes. With `pretend`, the rest is the group as it stays')
+  readonly plan!: PlanView;
 }
 
 export class GroupList extends Page {

@@ -189,7 +189,7 @@ describe('an operator', () => {
     ranch.tell('FreeGroup');
     ranch.act('Destroy', 'web-1');
     ranch.pass(60);
-    expect(ranch.pretend(specOf('1'))).toEqual({
+    expect(ranch.pretend(specOf('1'))).toMatchObject({
       create: 1,
       destroy: 0,
       replace: 0,

@@ -147,13 +147,14 @@ export class Ranch extends World {
   }
 }
 
-/** A checked group of three, whose members have the label `v`, and perhaps `acts`. */
+/** A checked group of three, whose members have the label `v`, and perhaps `acts`. Another of either replaces them. */
 export function specOf(v: string, more: Partial<GroupSpec> & { acts?: string } = {}): GroupSpec {
   const { acts, template, ...rest } = more;
+  const labels = { v, ...(acts && { acts }) };
   return {
     ...(more.logicalIds ? {} : { size: 3 }),
     health: { http: {} },
-    template: { driver: 'sim', labels: { v, ...(acts && { acts }) }, ...template },
+    template: { driver: 'sim', labels, hints: labels, ...template },
     ...rest,
   };
 }

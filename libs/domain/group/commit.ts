@@ -6,6 +6,7 @@ import { after } from '../instance/events';
 import type { Instance } from '../instance/instance';
 import { isName } from '../text';
 import { checkAdoption, enlistments } from './adopt';
+import { changesBetween } from './changes';
 import { allocationOf, checkMembers, checkPolicy, checkQuota, MAX_GROUP_NAME_LENGTH } from './check';
 import { type GroupRef, unlessEnding } from './find';
 import {
@@ -56,7 +57,7 @@ export function prepareCommit(cluster: Cluster, command: CommitGroup, context: C
   if (refusal) return refusal;
 
   const roster = rosterOf(cluster, group, members);
-  const plan = planOf(group, roster, !was);
+  const plan = planOf(before, group, roster);
   const update = updateFor(cluster, before, group, roster, context.now);
   const isNoChange = !added && enlisted.size === 0 && group.size === before.size && update === before.update;
   if (isNoChange && !isGivenUp(before, roster)) return { group, plan, facts: [] };
@@ -83,7 +84,9 @@ function blank({ project, group: name }: GroupRef, { newId, actor }: Context): G
   return refuse('invalid', `must be a host name: 1 to ${MAX_GROUP_NAME_LENGTH} letters, digits, "-" and "."`, 'name');
 }
 
-const meansTheSame = (a: Revision, b: Revision): boolean => a.hash === b.hash && isSame(a.blueprint, b.blueprint);
+/** Not by their hashes, which another release may work out differently. */
+const meansTheSame = (a: Revision, b: Revision): boolean =>
+  isSame(a.blueprint, b.blueprint) && changesBetween(a, b).length === 0;
 
 const highestSequence = ({ sequence }: GroupState, members: readonly Instance[]): number =>
   members.reduce((highest, { member }) => Math.max(highest, member?.sequence ?? 0), sequence);

@@ -4,7 +4,24 @@ import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } f
 import type { Revision } from './revision';
 import type { Blueprint } from './spec';
 
-export type Plan = Readonly<{ create: number; destroy: number; replace: number; explanation: string }>;
+export type FieldChange = Readonly<{ field: string; replaces: boolean }>;
+
+/** A member that is to go, and the disks that go with it. */
+export type Loss = Readonly<{ name: string; fate: 'destroy' | 'replace'; disks: readonly string[] }>;
+
+export type Plan = Readonly<{
+  create: number;
+  destroy: number;
+  replace: number;
+  /** Members that stay, and are changed in place. */
+  change: number;
+  explanation: string;
+  fields: readonly FieldChange[];
+  /** The first of those that go. */
+  members: readonly Loss[];
+  /** How many disks go other than root disks, those of unlisted members too. */
+  extraDisks: number;
+}>;
 
 export type Update = Readonly<{
   state: 'rolling' | 'paused' | 'failed' | 'done';
@@ -44,7 +61,7 @@ export type GroupStatus = Readonly<{
   obstacle: string | null;
   /** Where in the log an operator last asked for something. What failed before then is tried again. */
   askedAfter: number;
-  /** What its latest commit planned, and the position of that command's last event. */
+  /** What its latest commit, scale or rollback planned, and the position of that command's last event. */
   committed: Readonly<{ plan: Plan; through: number }> | null;
 }>;
 

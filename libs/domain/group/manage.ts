@@ -6,7 +6,8 @@ import type { Instance } from '../instance/instance';
 import { listNames } from '../text';
 import { checkQuota } from './check';
 import { aboutGroup, unlessEnding } from './find';
-import { currentOf, type Group, type GroupFact, groupFact } from './group';
+import { currentOf, type Group, groupFact, type GroupStatus } from './group';
+import { planOf } from './plan';
 import { isUnderWay, rosterOf } from './roster';
 import { isGivenUp } from './standing';
 import { afresh, beginUpdate, lastGoodOf, rollingBack } from './update';
@@ -16,17 +17,22 @@ const unlessSized = (group: Group): Refused | null =>
   (group.logicalIds && refuse('conflict', `${group.name} has one member for each logical id, and cannot be resized`));
 
 /** Unlike a commit's, this size holds at once, unless an update is to keep only `held` members until it ends. */
-function scaled(cluster: Cluster, group: Group, size: number, held = size): GroupFact {
-  const update = isUnderWay(group.update) ? { ...group.update, size: held } : group.update;
-  return groupFact('group.scaled', group, { size, update, ...afresh(cluster) });
-}
+const resizing = (cluster: Cluster, group: Group, size: number, held = size): Partial<GroupStatus> => ({
+  size,
+  update: isUnderWay(group.update) ? { ...group.update, size: held } : group.update,
+  ...afresh(cluster),
+});
 
 export const scaleGroup = aboutGroup<Readonly<{ size: number }>>((group, { size }, cluster) => {
   const roster = rosterOf(cluster, group);
-  const isNoChange = size === group.size && size === roster.target && !isGivenUp(group, roster);
   const members = cluster.instances.membersOf(group);
   const excess = size > group.size ? checkQuota(cluster, { ...group, size }, currentOf(group), members) : null;
-  return unlessSized(group) ?? excess ?? (isNoChange ? [] : [scaled(cluster, group, size)]);
+  const refusal = unlessSized(group) ?? excess;
+  if (refusal) return refusal;
+  if (size === group.size && size === roster.target && !isGivenUp(group, roster)) return [];
+  const plan = planOf(group, { ...group, size }, roster);
+  const committed = { plan, through: cluster.position + 1 };
+  return [groupFact('group.scaled', group, { ...resizing(cluster, group, size), committed }, { plan })];
 });
 
 export const destroyMembers = aboutGroup<Readonly<{ instances: readonly string[] }>>((group, command, cluster) => {
@@ -39,7 +45,8 @@ export const destroyMembers = aboutGroup<Readonly<{ instances: readonly string[]
   if (dismissals.length === 0) return [];
   const size = Math.max(0, group.size - dismissals.length);
   const held = Math.min(size, Math.max(1, target - dismissals.length));
-  return unlessProtected(chosen) ?? [scaled(cluster, group, size, held), ...dismissals];
+  const scaled = groupFact('group.scaled', group, resizing(cluster, group, size, held));
+  return unlessProtected(chosen) ?? [scaled, ...dismissals];
 });
 
 function membersNamed(cluster: Cluster, group: Group, refs: readonly string[]): Instance[] | Refused {

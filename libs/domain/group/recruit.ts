@@ -11,11 +11,10 @@ import type { ExtraDisk, InstanceSpec, Nic } from '../instance/spec';
 import { NicAllocator } from '../network/allocate';
 import { isAddress, isUsable, rangeOf } from '../network/ipv4';
 import { findNetwork } from '../network/manage';
-import { DEFAULT_NETWORK } from '../network/network';
 import { Allowance, amountsOf, growthFrom } from '../tenancy/quota';
 import { groupOf } from './find';
 import { currentOf, type GroupState } from './group';
-import { isShellScript, type Revision } from './revision';
+import { introduce, networksOf, type Revision } from './revision';
 
 type Identity = Pick<Membership, 'logicalId' | 'sequence'>;
 
@@ -57,8 +56,7 @@ export class Recruiter {
   ) {
     this.sequence = group.sequence;
     this.revision = currentOf(group);
-    const { nics = [{}] } = this.revision.blueprint.template;
-    this.nics = nics.map(({ network = DEFAULT_NETWORK }) => ({ network }));
+    this.nics = networksOf(this.revision.blueprint).map((network) => ({ network }));
   }
 
   checkNetworks(): Refused | null {
@@ -149,13 +147,6 @@ export class Recruiter {
   private isTaken(name: string): boolean {
     return this.cluster.instances.named(name, this.group.project).length > 0;
   }
-}
-
-/** Tells a shell script which member runs it. Names and logical ids have no character that a shell would heed. */
-function introduce(userData: string | null, { group, sequence, logicalId }: Membership): string | undefined {
-  if (userData === null || !isShellScript(userData)) return userData ?? undefined;
-  const variables = `export DROVER_GROUP=${group} DROVER_SEQUENCE=${sequence} DROVER_LOGICAL_ID=${logicalId ?? ''}`;
-  return userData.replace(/\r?\n/, (lineEnd) => lineEnd + variables + lineEnd);
 }
 
 /**

@@ -4,7 +4,9 @@ import { type Context, isRefused, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
 import { fingerprintOf } from '../fingerprint';
 import { checkSpec, ofTemplate, resolveSpec } from '../instance/create';
+import type { Membership } from '../instance/instance';
 import { type InstanceSpec, SERVICE_LABEL, withDefaults } from '../instance/spec';
+import { DEFAULT_NETWORK } from '../network/network';
 import { bytesOf } from '../text';
 import { type Check, checksOf, type DrainCommand, flavorOf } from './flavor';
 import type { Blueprint, UpdateSpec } from './spec';
@@ -37,7 +39,7 @@ export type Revision = Readonly<{
   /** The revision that a rollback copied it from. */
   restores: number | null;
   blueprint: Blueprint;
-  /** Covers all that only a new member can take on: the template, its image's content, and the flavor. */
+  /** Of the template, its image's content, and the flavor. A member names its revision by this. */
   hash: string;
   /** A member, but for its name and NICs. */
   base: InstanceSpec;
@@ -51,7 +53,17 @@ const MAX_LABELS = 64;
 const MAX_USER_DATA_BYTES = 65_536;
 const DEFAULT_GRACE_SECONDS = 20;
 
-export const isShellScript = (userData: string): boolean => /^\uFEFF?#![^\n]*[/ ](ba|da|a|k|z)?sh\b/.test(userData);
+const isShellScript = (userData: string): boolean => /^\uFEFF?#![^\n]*[/ ](ba|da|a|k|z)?sh\b/.test(userData);
+
+/** Tells a shell script which member runs it. Names and logical ids have no character that a shell would heed. */
+export function introduce(userData: string | null, { group, sequence, logicalId }: Membership): string | undefined {
+  if (userData === null || !isShellScript(userData)) return userData ?? undefined;
+  const variables = `export DROVER_GROUP=${group} DROVER_SEQUENCE=${sequence} DROVER_LOGICAL_ID=${logicalId ?? ''}`;
+  return userData.replace(/\r?\n/, (lineEnd) => lineEnd + variables + lineEnd);
+}
+
+export const networksOf = ({ template: { nics = [{}] } }: Blueprint): string[] =>
+  nics.map(({ network = DEFAULT_NETWORK }) => network);
 
 export function revisionOf(
   cluster: Cluster,
@@ -82,7 +94,7 @@ export function revisionOf(
     return refuse('invalid', `a member can have at most ${MAX_CHECKS} health checks, and as many drains`, 'flavor');
 
   const base = { ...resolved, labels };
-  // Defaults are left out, so that a field which a later release adds makes no member outdated.
+  // Defaults are left out, so that a field which a later release adds changes no hash.
   const chosen = differences(withDefaults({ name: '' }), base);
   const hash = fingerprintOf([chosen, template.nics, userData, flavor.checks, flavor.drains]);
   const policy = policyOf(blueprint);

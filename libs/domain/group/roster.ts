@@ -3,6 +3,7 @@ import type { Cluster } from '../cluster';
 import { describeState } from '../instance/demand';
 import { isHeard } from '../instance/hosted';
 import { type Instance, type Run, unfailedDrainOf } from '../instance/instance';
+import { canBecome, originOf } from './changes';
 import { careFor } from './find';
 import { currentOf, type GroupState, type Update } from './group';
 import type { Care } from './revision';
@@ -15,12 +16,21 @@ import type { Care } from './revision';
  */
 export type Vitality = 'healthy' | 'coming' | 'waiting' | 'ailing' | 'lost';
 
-export type Member = Readonly<{ instance: Instance; isCurrent: boolean; vitality: Vitality; care: Care | null }>;
+export type Member = Readonly<{
+  instance: Instance;
+  /** No update needs to replace it. */
+  isCurrent: boolean;
+  /** It is current, and has yet to take on changes in place. */
+  lags: boolean;
+  vitality: Vitality;
+  care: Care | null;
+}>;
 
 export type Roster = Readonly<{
   staying: readonly Member[];
   current: readonly Member[];
   outdated: readonly Member[];
+  lagging: readonly Member[];
   /** Those that are being drained or destroyed. */
   leaving: readonly Member[];
   /** The same, less those that only a silent host still holds, for which nothing should wait. */
@@ -78,10 +88,13 @@ const isLeaving = ({ goal, member, run }: Instance): boolean =>
   goal === 'destroyed' || member?.dismissed === true || unfailedDrainOf(run) !== undefined;
 
 export function memberOf(group: GroupState, instance: Instance): Member {
-  const { hash, policy } = currentOf(group);
+  const revision = currentOf(group);
+  const { hash, policy } = revision;
   const care = careFor(group, instance);
-  const isCurrent = instance.member?.hash === hash || (!!policy.never && instance.member?.logicalId === policy.never);
-  return { instance, isCurrent, care, vitality: vitalityOf(instance, care) };
+  const { member } = instance;
+  const lags = member?.hash !== hash && canBecome(originOf(group, instance), revision);
+  const isCurrent = member?.hash === hash || lags || (!!policy.never && member?.logicalId === policy.never);
+  return { instance, isCurrent, lags, care, vitality: vitalityOf(instance, care) };
 }
 
 export function rosterOf(cluster: Cluster, group: GroupState, instances = cluster.instances.membersOf(group)): Roster {
@@ -94,7 +107,8 @@ export function rosterOf(cluster: Cluster, group: GroupState, instances = cluste
     [run, ...remnants].some((each) => (each ? isHeard(cluster, each.host) : goal !== 'destroyed')),
   );
   const target = isUnderWay(group.update) ? group.update.size : group.size;
-  return { staying: [...outdated, ...current], current, outdated, leaving, departing, target };
+  const lagging = current.filter(({ lags }) => lags);
+  return { staying: [...outdated, ...current], current, outdated, lagging, leaving, departing, target };
 }
 
 /** Why a member is not healthy, in a sentence that starts with its name. */

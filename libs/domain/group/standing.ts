@@ -22,7 +22,7 @@ export const isConverged = (group: GroupState, roster: Roster): boolean =>
   group.goal === 'kept' &&
   (group.update?.state ?? 'done') === 'done' &&
   roster.current.length === group.size &&
-  roster.outdated.length + roster.departing.length + surplusOf(group, roster).length === 0 &&
+  roster.outdated.length + roster.lagging.length + roster.departing.length + surplusOf(group, roster).length === 0 &&
   roster.current.every(isHealthy);
 
 const GRAVITY: readonly Vitality[] = ['lost', 'ailing', 'waiting', 'coming'];

@@ -4,6 +4,7 @@ import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused } from '../decision';
 import type { ClusterFact } from '../events';
 import { describeMs } from '../text';
+import { changeInPlace } from './changes';
 import { currentOf, type Group, groupFact, type Update } from './group';
 import { byExpendability, surplusOf } from './plan';
 import { Recruiter } from './recruit';
@@ -69,7 +70,8 @@ export function nextStepOf(
     overdue,
     expired: command.expired,
   };
-  for (const rule of group.goal === 'kept' ? [seeOff, conclude, shrink, grow, roll, repair] : [seeOff, disband]) {
+  const rules = group.goal === 'kept' ? [seeOff, adjust, conclude, shrink, grow, roll, repair] : [seeOff, disband];
+  for (const rule of rules) {
     const facts = rule(scene);
     if (facts.length > 0) return facts;
   }
@@ -78,6 +80,10 @@ export function nextStepOf(
 
 const retireAll = ({ cluster, group, context }: Scene, members: readonly Member[]): ClusterFact[] =>
   members.flatMap((member) => retire(cluster, group, member, context)).slice(0, MAX_BATCH);
+
+/** How many members one step may create or change. Each of those events repeats a part of the revision. */
+const batchOf = (group: Group): number =>
+  Math.min(MAX_BATCH, Math.ceil(MAX_BATCH_BYTES / JSON.stringify(currentOf(group)).length));
 
 const isFailed = (scene: Scene, member: Member): boolean =>
   scene.overdue.has(member.instance.id) && (member.vitality === 'lost' || member.vitality === 'ailing');
@@ -99,6 +105,10 @@ const disband: Rule = (scene) => {
     ? [groupFact('group.destroyed', scene.group)]
     : retireAll(scene, staying);
 };
+
+/** It goes before the rules that heed health, so those judge the members that stay by their new checks. */
+const adjust: Rule = ({ group, roster: { lagging } }) =>
+  lagging.length === 0 ? [] : lagging.slice(0, batchOf(group)).map(({ instance }) => changeInPlace(group, instance));
 
 /** Its drain may fail, and then only an update would replace it. */
 const mayYetStay = ({ instance, isCurrent }: Member): boolean =>
@@ -152,7 +162,7 @@ const grow: Rule = (scene) => {
   if (count <= 0)
     return group.obstacle === null ? [] : [groupFact('group.stalled', group, { obstacle: null }, { reason: null })];
 
-  const batch = Math.min(count, MAX_BATCH, Math.ceil(MAX_BATCH_BYTES / JSON.stringify(currentOf(group)).length));
+  const batch = Math.min(count, batchOf(group));
   const recruiter = new Recruiter(cluster, group, context.newId);
   const facts: ClusterFact[] = [];
   while (facts.length < batch) {
@@ -183,7 +193,7 @@ const roll: Rule = (scene) => {
   let spareHealthy = countOf(staying, isHealthy) - floor;
   const chosen = due
     .filter((member) => (whyStuck(cluster, group, member) ?? whyNoUpdate(cluster, group, member)) === null)
-    .sort(byExpendability)
+    .sort((a, b) => byExpendability(a, b) || a.instance.serial - b.instance.serial)
     .slice(0, Math.max(0, ready + outdated.length - floor))
     .filter((member) => !isHealthy(member) || spareHealthy-- > 0);
   return retireAll(scene, chosen);

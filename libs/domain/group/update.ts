@@ -2,6 +2,7 @@
 import type { Cluster } from '../cluster';
 import type { Context } from '../decision';
 import type { Instance } from '../instance/instance';
+import { canBecome } from './changes';
 import {
   currentOf,
   type GroupFact,
@@ -11,6 +12,7 @@ import {
   type Update,
   withStatus,
 } from './group';
+import { planOf } from './plan';
 import type { Revision } from './revision';
 import { countOf, isHealthy, isUnderWay, type Roster, rosterOf } from './roster';
 import { withoutSecrets } from './spec';
@@ -53,8 +55,8 @@ export function beginUpdate(
     since: cluster.position,
     startedAt: now,
     size: group.logicalIds ? group.size : Math.min(group.size, Math.max(held, 1)),
-    rechecks: was?.hash === is.hash && was.care?.id !== is.care?.id,
-    ready: countOf(current, isHealthy),
+    rechecks: !!was && canBecome(was, is) && was.care?.id !== is.care?.id,
+    ready: countOf(current, (member) => isHealthy(member) && !member.lags),
     deadline: deadlineFor(cluster, group, now),
   };
 }
@@ -71,9 +73,12 @@ export function rollingBack(
   const revision = { ...to, number: currentOf(before).number + 1, createdAt: now, user: actor, restores: to.number };
   const history = historyWith(before, revision, [...cluster.instances.membersOf(before)]);
   const group = withStatus(before, { history }, revision);
-  const update = { ...beginUpdate(cluster, before, group, rosterOf(cluster, group), now), undoes: why };
-  const status = { history, update, ...afresh(cluster) };
-  const fact = groupFact('group.rolling-back', before, status, { reason: why, spec: withoutSecrets(to.blueprint) });
+  const roster = rosterOf(cluster, group);
+  const update = { ...beginUpdate(cluster, before, group, roster, now), undoes: why };
+  const plan = planOf(before, group, roster);
+  const status = { history, update, committed: { plan, through: cluster.position + 1 }, ...afresh(cluster) };
+  const spec = withoutSecrets(to.blueprint);
+  const fact = groupFact('group.rolling-back', before, status, { reason: why, plan, spec });
   return { ...fact, private: { revision } };
 }
 

@@ -119,6 +119,7 @@ function groupCause(step: Step, background: readonly ClusterEvent[]): Cause | nu
   const [last, update, sized] = [events.at(-1), latest(UPDATE_TYPES), latest(SIZE_TYPES)];
   const isBirth = step.type === 'instance.created';
   if (!last || !sized) return null;
+  if (update && step.type === 'instance.changed') return updateCause(update);
   if (last.type === 'group.destroying')
     return because(last, `${who(last)} had asked to destroy the group ${last.data.name}`);
   if (!isBirth && last.type === 'group.repaired' && last.data.instances?.includes(step.data.name))

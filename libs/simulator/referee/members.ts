@@ -32,6 +32,12 @@ export function isUpToDate(group: Group, { member }: Instance): boolean {
   return member?.hash === hash || (policy.never !== null && member?.logicalId === policy.never);
 }
 
+/** Of all that the workloads vary, only these two cannot change in place. */
+export function needsReplacing(group: Group, { spec }: Instance): boolean {
+  const { hints, storage } = currentOf(group).base;
+  return spec.hints.build !== hints.build || spec.storage !== storage;
+}
+
 /** What a step of its group did to a member. */
 export type Treatment = Readonly<{ group: Group; before: Instance | undefined; after: Instance | undefined }>;
 

@@ -14,7 +14,7 @@ import type { Machine } from '../host/machine';
 import type { Death, Watchdog } from '../host/watchdog';
 import type { Observer, World } from '../world/world';
 import type { Check } from './check';
-import { chosenIn, followSteps, isUpToDate, membersOf, stays } from './members';
+import { chosenIn, followSteps, isUpToDate, membersOf, needsReplacing, stays } from './members';
 
 const ENDS_GUESTS = ['StopInstance', 'RestartInstance', 'DestroyInstance', 'EvacuateInstance'];
 
@@ -88,7 +88,7 @@ function followGroups(world: World, unwanted: Set<string>): Observer {
 
 /** A user asked for fewer members or for others, or it has been given up on a silent host where failover cannot help. */
 function isDispensable(world: World, group: Group, member: Instance): boolean {
-  if (group.goal !== 'kept' || !isUpToDate(group, member)) return true;
+  if (group.goal !== 'kept' || (!isUpToDate(group, member) && needsReplacing(group, member))) return true;
   if (membersOf(world, group).filter(stays).length >= group.size) return true;
   return member.state === 'orphaned' && !member.run?.guarded && !group.logicalIds;
 }

@@ -2,6 +2,7 @@
 import { type Command, currentOf, DEFAULT_PROJECT as project, type GroupSpec, ON_FAILURE } from '#libs/domain';
 import type { Stage } from '../stage';
 import type { World } from '../world/world';
+import { builtFrom } from './builds';
 
 const GROUP_NAMES = ['web', 'db'];
 const LOGICAL_IDS = ['x', 'y', 'z'];
@@ -14,7 +15,7 @@ const CLEARING_MS = 10_000;
 function specOf({ dice }: World, name: string, build: string): GroupSpec {
   const ha = dice.chance(0.4);
   const storage = ha || dice.chance(0.7) ? 'shared' : 'local';
-  const template = { driver: 'sim', labels: { build }, ha, storage } as const;
+  const template = { driver: 'sim', ...builtFrom(build), priority: dice.pick([0, 0, 1]), ha, storage } as const;
   const update = { timeoutSeconds: dice.pick([15, 40]), onFailure: dice.pick(ON_FAILURE) };
   const common = {
     health: { tcp: { port: 80 }, startSeconds: dice.pick([5, 5, 20]), graceSeconds: dice.pick([3, 3, 10]) },
@@ -102,7 +103,7 @@ export function mendGroups({ world, operator }: Stage): void {
     const spec: GroupSpec = {
       ...rest,
       ...(logicalIds ? { logicalIds } : { size }),
-      template: { ...template, labels: { build: 'mended' }, ...(logicalIds && { ha: false, storage: 'local' }) },
+      template: { ...template, ...builtFrom('mended'), ...(logicalIds && { ha: false, storage: 'local' }) },
       update: { ...update, never: undefined, timeoutSeconds: 120 },
     };
     operator.send(

@@ -1,0 +1,113 @@
+// How a member differs from its group's current revision, and whether it takes a new member to make up for that.
+import { differences, isSame } from '../differences';
+import { aside, saying, type StepFact } from '../instance/events';
+import type { Instance } from '../instance/instance';
+import type { InstanceSpec } from '../instance/spec';
+import { flavorOf } from './flavor';
+import { currentOf, type FieldChange, type GroupState } from './group';
+import { introduce, networksOf, type Revision } from './revision';
+import type { Blueprint } from './spec';
+
+/** `in-place` is what a running instance can take on. `own` is each member's, and not the template's. */
+const EFFECTS: Readonly<Record<keyof InstanceSpec, 'in-place' | 'replace' | 'own'>> = {
+  name: 'own',
+  nics: 'own',
+  labels: 'in-place',
+  priority: 'in-place',
+  ha: 'in-place',
+  autostart: 'in-place',
+  retryBroken: 'in-place',
+  anyCpu: 'in-place',
+  protected: 'own',
+  cores: 'replace',
+  memoryMiB: 'replace',
+  driver: 'replace',
+  image: 'replace',
+  imageDigest: 'replace',
+  diskMiB: 'replace',
+  disks: 'replace',
+  storage: 'replace',
+  firmware: 'replace',
+  cpu: 'replace',
+  variablesDigest: 'replace',
+  forwards: 'replace',
+  sshKeys: 'replace',
+  manual: 'replace',
+  role: 'replace',
+  host: 'replace',
+  hostLabels: 'replace',
+  apart: 'replace',
+  hints: 'replace',
+};
+
+const fieldsThat = (effect: 'in-place' | 'replace'): (keyof InstanceSpec)[] =>
+  (Object.keys(EFFECTS) as (keyof InstanceSpec)[]).filter((field) => EFFECTS[field] === effect);
+
+const [IN_PLACE, REPLACING] = [fieldsThat('in-place'), fieldsThat('replace')];
+
+/** What a member was made from, or last changed to. */
+export type Origin = Pick<Revision, 'base' | 'userData'> & Readonly<{ blueprint: Blueprint }>;
+
+/** Null for an outsider, of which nothing is known. A freed group's revisions are gone, so its members speak for themselves. */
+export function originOf(group: GroupState, { member, spec, secrets }: Instance): Origin | null {
+  if (!member?.hash) return null;
+  const revision = group.secrets.revisions.findLast(({ hash }) => hash === member.hash);
+  if (revision) return revision;
+  const { base, blueprint, userData } = currentOf(group);
+  const labels = Object.fromEntries(Object.entries(spec.labels).filter(([key]) => Object.hasOwn(base.labels, key)));
+  const own = secrets.userData === introduce(userData, member) ? userData : (secrets.userData ?? null);
+  const template = { ...blueprint.template, nics: spec.nics };
+  return { base: { ...spec, labels }, userData: own, blueprint: { ...blueprint, template } };
+}
+
+const initOf = ({ flavor }: Blueprint): readonly string[] => flavorOf(flavor).prepare({ init: [], labels: {} }).init;
+
+/** By their paths in a spec. What only follows from the flavor, such as a tag's label, goes by `flavor`. */
+export function changesBetween(was: Origin, is: Origin): FieldChange[] {
+  const changes = new Map<string, boolean>();
+  const [old, wanted] = [was.blueprint, is.blueprint];
+  const differs = (field: keyof InstanceSpec): boolean => !isSame(was.base[field], is.base[field]);
+  const isOfFlavor = (field: 'labels' | 'userData'): boolean =>
+    isSame(old.template[field], wanted.template[field]) && !isSame(old.flavor, wanted.flavor);
+  for (const field of REPLACING.filter(differs))
+    changes.set(`template.${field === 'imageDigest' || field === 'variablesDigest' ? 'image' : field}`, true);
+  if (!isSame(networksOf(old).map(lower), networksOf(wanted).map(lower))) changes.set('template.nics', true);
+  const hasOtherScript = was.userData !== is.userData;
+  if (hasOtherScript && !isOfFlavor('userData')) changes.set('template.userData', true);
+  if (!isSame(old.flavor, wanted.flavor)) changes.set('flavor', hasOtherScript && !isSame(initOf(old), initOf(wanted)));
+  for (const field of IN_PLACE.filter(differs))
+    if (field !== 'labels' || !isOfFlavor(field)) changes.set(`template.${field}`, false);
+  for (const field of ['health', 'update', 'maxParallel'] as const)
+    if (!isSame(old[field], wanted[field])) changes.set(field, false);
+  return Array.from(changes, ([field, replaces]) => ({ field, replaces }));
+}
+
+const lower = (name: string): string => name.toLowerCase();
+
+/** Thousands of members ask about the same two revisions, at each step. */
+const verdicts = new WeakMap<Revision, WeakMap<Origin, boolean>>();
+
+export function canBecome(origin: Origin | null, revision: Revision): boolean {
+  if (!origin) return false;
+  const known = verdicts.get(revision) ?? new WeakMap<Origin, boolean>();
+  const verdict = known.get(origin) ?? !changesBetween(origin, revision).some(({ replaces }) => replaces);
+  verdicts.set(revision, known.set(origin, verdict));
+  return verdict;
+}
+
+/** Sets only what the spec has changed, so what an operator has set on this one member stays. */
+export function changeInPlace(group: GroupState, instance: Instance): StepFact {
+  const { base, hash } = currentOf(group);
+  const { spec, member, migration } = instance;
+  const was = originOf(group, instance)?.base ?? spec;
+  const changed = IN_PLACE.filter((field) => !isSame(was[field], base[field]));
+  const wanted: Partial<InstanceSpec> = Object.fromEntries(changed.map((field) => [field, base[field]]));
+  const isDropped = (key: string): boolean => Object.hasOwn(was.labels, key) && !Object.hasOwn(base.labels, key);
+  const kept = Object.entries(spec.labels).filter(([key]) => !isDropped(key));
+  const set = Object.entries(base.labels).filter(([key, value]) => was.labels[key] !== value);
+  const labels = Object.fromEntries([...kept, ...set]);
+  // A migration may have taken its disks to local storage.
+  const ha = wanted.ha && spec.storage === 'shared' && migration?.copyTo !== 'local';
+  const fact = aside('instance.changed', instance, { member: member && { ...member, hash } });
+  return saying(fact, { spec: differences(spec, { ...wanted, labels, ha }) ?? {}, group: group.name });
+}
