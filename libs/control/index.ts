@@ -19,3 +19,6 @@ export * from './protocol/slot';
 export * from './protocol/spec';
 export * from './protocol/subjects';
 export * from './scheduler/scheduler';
+export * from './attention/attention';
+export { presentReasonOf } from './attention/reasons';
+export type { Audience, Signals } from './attention/rule';

@@ -122,11 +122,15 @@ function protection(instances: readonly ProtectionView[]): Line[] {
   return [...protectionTable(listed), ...(listed.length < instances.length ? [all] : []), ''];
 }
 
-function concerns({ attention }: ClusterView, shown: string): Line[] {
+function concerns({ attention, moreAttention }: ClusterView, shown: string): Line[] {
   if (attention.length === 0) return [toned('good', 'Nothing needs attention.')];
   const rows = attention.map(({ kind, name, project = shown, detail }) => [
     `  ${kind} ${name ?? ''}${aside(project === shown ? '' : `in ${project}`)}`,
     detail,
   ]);
-  return [toned('bad', 'Needs attention:'), ...align(rows)];
+  return [
+    toned('bad', 'Needs attention:'),
+    ...align(rows),
+    ...(moreAttention ? ['  There is more than is listed here.'] : []),
+  ];
 }

@@ -13,9 +13,9 @@ function pathTo({ kind, name, project = '' }: Concern): string | undefined {
   return kind === 'unit' ? pathOf('services', project, name.replace(/\/.*/, '')) : pathOf(`${kind}s`, project, name);
 }
 
-function Concerns({ concerns }: Readonly<{ concerns: readonly Concern[] }>): ReactNode {
+function Concerns({ concerns, isCut }: Readonly<{ concerns: readonly Concern[]; isCut: boolean }>): ReactNode {
   const [isWhole, setWhole] = useState(false);
-  if (concerns.length === 0) return <Notice tone="good">Nothing needs attention.</Notice>;
+  if (concerns.length === 0 && !isCut) return <Notice tone="good">Nothing needs attention.</Notice>;
   const more = concerns.length > FEW && (
     <button className="plain" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
       {isWhole ? 'Show fewer' : `Show ${concerns.length - FEW} more`}
@@ -35,6 +35,7 @@ function Concerns({ concerns }: Readonly<{ concerns: readonly Concern[] }>): Rea
           );
         })}
       </ul>
+      {isCut && <p className="quiet">More needs attention than is listed here.</p>}
     </Section>
   );
 }
@@ -44,7 +45,7 @@ export function Attention(): ReactNode {
   const isShown = (concern: Concern): boolean => project === undefined || (concern.project ?? project) === project;
   return (
     <Loaded read={useCall(routes.getCluster)}>
-      {({ attention }) => <Concerns concerns={attention.filter(isShown)} />}
+      {({ attention, moreAttention }) => <Concerns concerns={attention.filter(isShown)} isCut={moreAttention} />}
     </Loaded>
   );
 }

@@ -63,6 +63,7 @@ const Tally = ({
 const sum = <T,>(things: readonly T[], amountOf: (thing: T) => number): number =>
   things.reduce((total, thing) => total + amountOf(thing), 0);
 
+/** What a cordoned host has left is no room for anything. */
 function Room({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
   const up = hosts.filter(({ state }) => state === 'up');
   return (
@@ -70,10 +71,15 @@ function Room({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
       <Share
         name="Memory"
         used={sum(up, (host) => host.usedMemoryMiB)}
-        of={sum(up, (host) => host.memoryMiB)}
+        of={sum(up, (host) => (host.cordoned ? host.usedMemoryMiB : host.memoryMiB))}
         write={mebibytes}
       />
-      <Share name="Cores" used={sum(up, (host) => host.usedCores)} of={sum(up, coresOf)} write={count} />
+      <Share
+        name="Cores"
+        used={sum(up, (host) => host.usedCores)}
+        of={sum(up, (host) => (host.cordoned ? host.usedCores : coresOf(host)))}
+        write={count}
+      />
       <Tally name="Hosts" path="/hosts" states={tallyOf(hosts, hostCondition)} />
     </>
   );

@@ -17,7 +17,6 @@ import {
   isConverged,
   isGivenUp,
   isHealthy,
-  type Member,
   memberOf,
   reasonOf,
   type Revision,
@@ -88,18 +87,6 @@ export function groupView(cluster: Cluster, group: Group, show?: (instance: Inst
     update: group.update && updateView(group.update, roster),
     createdAt: isoTime(group.createdAt),
   };
-}
-
-/** Its reason, unless that is only a member on its first way up. */
-export function groupConcern(cluster: Cluster, group: Group, fits: (instance: Instance) => boolean): string | null {
-  const roster = rosterOf(cluster, group);
-  const reason = isConverged(group, roster) ? null : reasonOf(cluster, group, roster);
-  if (reason === null || group.update?.state === 'paused' || (group.repairs?.strikes ?? 0) > 0) return reason;
-  const isBooting = ({ vitality, instance }: Member): boolean =>
-    instance.crashes + instance.failedOn.length === 0 &&
-    (vitality === 'coming' || (vitality === 'waiting' && instance.state === 'pending' && fits(instance)));
-  const isBenign = roster.staying.some((member) => isBooting(member) && describeMember(cluster, member) === reason);
-  return isBenign ? null : reason;
 }
 
 /** The instance's own `reason` speaks for one that is not running. */

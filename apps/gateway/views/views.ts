@@ -1,39 +1,24 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { ClusterView, Concern, GroupView, HostView, InstanceView } from '#libs/contract';
-import {
-  awaitsHost,
-  demandOf,
-  type Group,
-  groupOf,
-  type Host,
-  type Instance,
-  type InstanceState,
-  unitReasonOf,
-  whyUnplaced,
-} from '#libs/domain';
+import type { ClusterView, GroupView, HostView, InstanceView } from '#libs/contract';
+import { attentionOf, type Audience, presentReasonOf, type Signals } from '#libs/control';
+import { type Group, groupOf, type Host, type Instance } from '#libs/domain';
 import { LivenessBoard } from '../liveness-board';
 import { Reads } from '../reads';
-import { capacityOf, countStates, hostConcern, hostCounts, instanceCounts } from './cluster';
-import { groupConcern, groupView, memberView } from './group';
+import { capacityOf, countStates, hostCounts, instanceCounts } from './cluster';
+import { groupView, memberView } from './group';
 import { hostView } from './host';
 import { instanceView } from './instance';
 
-const MAX_CONCERNS = 100;
-const STUCK: readonly InstanceState[] = ['pending', 'held', 'broken', 'paused'];
-const RECOVERING =
-  'the log was restored, and nothing is placed, stopped, fenced or deleted until every host has reported';
-const WAY_OUT = 'If one is off for good, `drover admin waive` goes on without it';
 const QUEUED = 'waiting for the scheduler';
 
-type Owned = Readonly<{ project: string }>;
+type Faults = Pick<Signals, 'writeFault' | 'revocationFault'>;
 
 export type Board = Pick<LivenessBoard, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue'>;
 
 /** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
 @Injectable()
 export class Views {
-  /** Asking every host is slow, and instances that wait are mostly alike. */
-  private misfits = { position: 0, byDemand: new Map<string, string | null>() };
+  private readonly fenceOf = (host: string): string | null => this.liveness.fenceOf(host);
 
   constructor(
     @Inject(Reads) private readonly reads: Pick<Reads, 'cluster'>,
@@ -41,7 +26,7 @@ export class Views {
   ) {}
 
   instance(instance: Instance): InstanceView {
-    return this.show(instance, this.reasonOf(instance));
+    return this.show(instance, presentReasonOf(this.reads.cluster, instance, this.fenceOf));
   }
 
   /** As a change left it, before the scheduler has had its turn. */
@@ -61,10 +46,7 @@ export class Views {
   /** `fault` is why no change can be made, if that is so. */
   cluster(fault: string | undefined, revocationFault?: string): ClusterView {
     const { cluster } = this.reads;
-    const general = this.generalConcerns(fault);
-    if (revocationFault !== undefined)
-      general.push({ kind: 'cluster', name: null, detail: `NATS may still admit revoked logins: ${revocationFault}` });
-    return Object.assign(this.outline([general, this.hostConcerns(), this.projectConcerns(() => true)]), {
+    return Object.assign(this.outline({ writeFault: fault, revocationFault }, { isAdmin: true }), {
       hosts: hostCounts(cluster),
       instances: instanceCounts(cluster),
       capacity: capacityOf(cluster),
@@ -74,74 +56,31 @@ export class Views {
 
   /** For one who may see no hosts, and the instances of one project at most. */
   share(fault: string | undefined, project: string | undefined): ClusterView {
-    const isOwn = (each: Owned): boolean => each.project === project;
-    return Object.assign(this.outline([this.generalConcerns(fault), this.projectConcerns(isOwn)]), {
+    const own = [...this.reads.cluster.instances.values()].filter((each) => each.project === project);
+    return Object.assign(this.outline({ writeFault: fault }, { isAdmin: false, project }), {
       hosts: {},
-      instances: countStates([...this.reads.cluster.instances.values()].filter(isOwn)),
+      instances: countStates(own),
       capacity: { cores: 0, usedCores: 0, memoryMiB: 0, usedMemoryMiB: 0 },
       droppedHeartbeats: { malformed: 0, unregistered: 0 },
     });
   }
 
   private outline(
-    sources: readonly Iterable<Concern>[],
+    faults: Faults,
+    audience: Audience,
   ): Omit<ClusterView, 'hosts' | 'instances' | 'capacity' | 'droppedHeartbeats'> {
-    const { root, position } = this.reads.cluster;
-    const attention: Concern[] = [];
-    for (const source of sources) {
-      for (const concern of source) {
-        if (attention.length === MAX_CONCERNS) break;
-        attention.push(concern);
-      }
-    }
+    const { cluster } = this.reads;
+    const { root, position } = cluster;
+    const { monitorIsHeard, latest } = this.liveness;
+    const signals = { ...faults, monitorIsHeard, contested: latest.contested, fenceOf: this.fenceOf };
     return {
       id: root.id,
       generation: root.generation,
       recovering: root.recovering,
       position,
       version: root.release,
-      attention,
+      ...attentionOf({ cluster, signals, audience }),
     };
-  }
-
-  private generalConcerns(fault: string | undefined): Concern[] {
-    const { root } = this.reads.cluster;
-    const details = [
-      fault !== undefined && `no change can be made: ${fault}`,
-      !this.liveness.monitorIsHeard && 'no host-monitor is heard',
-      root.recovering && `${RECOVERING}. ${WAY_OUT}`,
-      !root.settings.failover && 'the failover setting is off',
-    ];
-    return details.flatMap((detail) => (detail ? { kind: 'cluster', name: null, detail } : []));
-  }
-
-  private *hostConcerns(): Generator<Concern> {
-    const { cluster } = this.reads;
-    for (const name of this.liveness.latest.contested)
-      yield { kind: 'host', name, detail: 'two agents claim it, and the older is ignored' };
-    for (const host of cluster.hosts.values()) {
-      const concern = hostConcern(cluster, host, this.liveness.fenceOf(host.name));
-      if (concern) yield concern;
-    }
-  }
-
-  private *projectConcerns(isShown: (each: Owned) => boolean): Generator<Concern> {
-    const { cluster } = this.reads;
-    for (const group of cluster.groups.values()) {
-      const { name, project } = group;
-      const detail = isShown(group) ? groupConcern(cluster, group, (each) => this.whyUnplaced(each) === null) : null;
-      if (detail !== null) yield { kind: 'group', name, project, detail };
-    }
-    for (const unit of cluster.units.values()) {
-      if ((unit.failure ?? unit.evicted) && isShown(unit))
-        yield { kind: 'unit', name: unit.name, project: unit.project, detail: unitReasonOf(cluster, unit) ?? '' };
-    }
-    if (STUCK.every((state) => cluster.instances.count(state) === 0)) return;
-    for (const instance of cluster.instances.values()) {
-      const { state, spec, project } = instance;
-      const reason = STUCK.includes(state) && isShown(instance) ? this.reasonOf(instance) : null;
-      if (reason !== null) yield { kind: 'instance', name: spec.name, project, detail: `${state}: ${reason}` };
-    }
   }
 
   private show(instance: Instance, known: string | null): InstanceView {
@@ -159,28 +98,8 @@ export class Views {
     });
   }
 
-  private reasonOf(instance: Instance): string | null {
-    const { state, reason, run } = instance;
-    const fence = state === 'orphaned' && run?.guarded ? this.liveness.fenceOf(run.host) : null;
-    if (fence !== null) return `its host ${run?.host ?? ''} is silent, and ${fence}`;
-    if (!awaitsHost(instance)) return reason;
-    if (this.reads.cluster.root.recovering) return RECOVERING;
-    const why = this.whyUnplaced(instance);
-    return state === 'pending' ? why : why === null ? reason : `its host was fenced, and ${why}`;
-  }
-
   private isStale(name: string | undefined): boolean {
     if (name === undefined) return false;
     return this.reads.cluster.hosts.named(name)[0]?.liveness !== 'up' || this.liveness.isOverdue(name);
-  }
-
-  private whyUnplaced(instance: Instance): string | null {
-    const { cluster } = this.reads;
-    if (this.misfits.position !== cluster.position) this.misfits = { position: cluster.position, byDemand: new Map() };
-    const { byDemand } = this.misfits;
-    const demand = demandOf(cluster, instance);
-    const key = JSON.stringify(demand);
-    if (!byDemand.has(key)) byDemand.set(key, whyUnplaced(cluster, demand));
-    return byDemand.get(key) ?? null;
   }
 }

@@ -38,9 +38,9 @@ export class SettingsRequest {
 export class SettingsView extends SettingsRequest {}
 
 export class Capacity {
-  @Has(is.count, 'Virtual cores on the hosts that are up') readonly cores!: number;
+  @Has(is.count, 'Virtual cores on the hosts that are up; of a cordoned one, those held') readonly cores!: number;
   @Has(is.count, 'Of those, how many are held') readonly usedCores!: number;
-  @Has(is.count, 'Memory on the hosts that are up') readonly memoryMiB!: number;
+  @Has(is.count, 'Memory on the hosts that are up; of a cordoned one, what is held') readonly memoryMiB!: number;
   @Has(is.count, 'Of that, how much is held') readonly usedMemoryMiB!: number;
 }
 
@@ -49,7 +49,7 @@ export class DroppedHeartbeats {
   @Has(is.count, 'From a name that is not a host') readonly unregistered!: number;
 }
 
-const CONCERN_KINDS = ['cluster', 'host', 'group', 'unit', 'instance'] as const;
+const CONCERN_KINDS = ['cluster', 'host', 'group', 'service', 'unit', 'instance'] as const;
 
 export class Concern {
   @Has(is.oneOf(CONCERN_KINDS), 'What it is about') readonly kind!: (typeof CONCERN_KINDS)[number];
@@ -70,6 +70,7 @@ export class ClusterView {
   @Has(is.shaped(Capacity), 'Room') readonly capacity!: Capacity;
   @Has(is.shaped(DroppedHeartbeats), 'Since the host-monitor started') readonly droppedHeartbeats!: DroppedHeartbeats;
   @Has(is.listOf(is.shaped(Concern)), 'What needs attention; 100 at most') readonly attention!: readonly Concern[];
+  @Has(is.flag, 'More needs attention than is listed') readonly moreAttention!: boolean;
 }
 
 export class HealthView {

@@ -1,0 +1,62 @@
+// What needs attention. Each kind of subject has a list of rules, in a file of its own.
+import { CLUSTER_RULES } from './cluster';
+import { GROUP_RULES } from './groups';
+import { HOST_RULES } from './hosts';
+import { INSTANCE_RULES, instancesToCheck } from './instances';
+import type { Concern, Rule, Scene } from './rule';
+import { SERVICE_RULES, UNIT_RULES } from './services';
+
+const MAX_CONCERNS = 100;
+
+export type Attention = Readonly<{ attention: readonly Concern[]; moreAttention: boolean }>;
+
+type Owned = Readonly<{ project: string }>;
+
+export function attentionOf(scene: Scene): Attention {
+  const { cluster, audience } = scene;
+  const shown = <T extends Owned>(subjects: Iterable<T>): Iterable<T> =>
+    audience.isAdmin ? subjects : [...subjects].filter(({ project }) => project === audience.project);
+  const found = [
+    check(scene, 'cluster', CLUSTER_RULES, [cluster.root], () => ({ name: null })),
+    check(scene, 'host', HOST_RULES, audience.isAdmin ? cluster.hosts.values() : [], ({ name }) => ({ name })),
+    check(scene, 'group', GROUP_RULES, shown(cluster.groups.values()), labelOf),
+    check(scene, 'service', SERVICE_RULES, shown(cluster.services.values()), labelOf),
+    check(scene, 'unit', UNIT_RULES, shown(cluster.units.values()), labelOf),
+    check(scene, 'instance', INSTANCE_RULES, shown(instancesToCheck(cluster)), ({ spec: { name }, project }) =>
+      labelOf({ name, project }),
+    ),
+  ];
+  return { attention: fairShares(found), moreAttention: found.flat().length > MAX_CONCERNS };
+}
+
+const labelOf = ({ name, project }: Owned & Readonly<{ name: string }>): Pick<Concern, 'name' | 'project'> => ({
+  name,
+  project,
+});
+
+/** It stops once it has more than can be shown. */
+function check<Subject>(
+  scene: Scene,
+  kind: Concern['kind'],
+  rules: readonly Rule<Subject>[],
+  subjects: Iterable<Subject>,
+  label: (subject: Subject) => Pick<Concern, 'name' | 'project'>,
+): Concern[] {
+  const concerns: Concern[] = [];
+  for (const subject of subjects) {
+    for (const rule of rules) {
+      const detail = rule(subject, scene);
+      if (detail !== null) concerns.push({ kind, ...label(subject), detail });
+    }
+    if (concerns.length > MAX_CONCERNS) break;
+  }
+  return concerns;
+}
+
+/** The longest lists are cut, so that hundreds of one kind hide nothing of another. */
+function fairShares(lists: readonly (readonly Concern[])[]): Concern[] {
+  const total = (share: number): number => lists.reduce((sum, { length }) => sum + Math.min(length, share), 0);
+  let share = MAX_CONCERNS;
+  while (total(share) > MAX_CONCERNS) share -= 1;
+  return lists.flatMap((list) => list.slice(0, share));
+}

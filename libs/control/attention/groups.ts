@@ -1,0 +1,28 @@
+import {
+  demandOf,
+  describeMember,
+  type Group,
+  isConverged,
+  type Member,
+  reasonOf,
+  rosterOf,
+  whyUnplaced,
+} from '#libs/domain';
+import type { Rule } from './rule';
+
+/** Its reason, unless that is only a member on its first way up. */
+const unconverged: Rule<Group> = (group, { cluster }) => {
+  const roster = rosterOf(cluster, group);
+  const reason = isConverged(group, roster) ? null : reasonOf(cluster, group, roster);
+  if (reason === null || group.update?.state === 'paused' || (group.repairs?.strikes ?? 0) > 0) return reason;
+  const isBooting = ({ vitality, instance }: Member): boolean =>
+    instance.crashes + instance.failedOn.length === 0 &&
+    (vitality === 'coming' ||
+      (vitality === 'waiting' &&
+        instance.state === 'pending' &&
+        whyUnplaced(cluster, demandOf(cluster, instance)) === null));
+  const named = roster.staying.find((member) => reason.startsWith(`${member.instance.spec.name} `));
+  return named && isBooting(named) && describeMember(cluster, named) === reason ? null : reason;
+};
+
+export const GROUP_RULES: readonly Rule<Group>[] = [unconverged];
