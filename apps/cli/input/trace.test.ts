@@ -25,8 +25,35 @@ test.each([
 });
 
 test.each([
+  ['commas', ',', '"16,384"', '"86,400"'],
+  ['points, between semicolons', ';', '16.384', '86.400'],
+  ['points that a decimal comma explains', '\t', '16.384', '86.400,00'],
+  ['commas that a decimal point explains', ';', '16,384', '86,400.00'],
+  ['spaces', ';', '16\u202f384', '86\u00a0400'],
+  ['apostrophes', ';', "16'384", '86\u2019400'],
+  ['commas and units', ',', '"16,384 MiB"', '"86,400 s"'],
+])('thousands may be separated by %s', (_form, delimiter, memory, end) => {
+  const lines = [
+    ['vcpus', 'memory_mib', 'start_s', 'end_s'],
+    ['', 'MiB', '(s)', '(s)'],
+    ['2', memory, '0', end],
+  ];
+  expect(read(lines.map((cells) => cells.join(delimiter)).join('\n'))).toEqual([
+    { cores: 2, memoryMiB: 16_384, startSeconds: 0, endSeconds: 86_400 },
+  ]);
+});
+
+test('a number with two separators shows what one means in the rest of the file', () => {
+  expect(read(`${CLEAN}3,2,1.024,0,1.234.567`).at(-1)).toMatchObject({ memoryMiB: 1024, endSeconds: 1_234_567 });
+});
+
+test.each([
+  [`${CLEAN}3,2,2 GiB,0,300`, 'line 4: memory_mib must be a whole number from 1, not "2 GiB"'],
+  [`${CLEAN}3,2,512,0,300 ms`, 'line 4: end_s must be a whole number from 1, not "300 ms"'],
+  ['vcpus;memory_mib;start_s;end_s\n1;512;1.500;20.25', 'line 2: start_s must be a whole number from 0, not "1.500"'],
+  ['vcpus\tmemory_mib\tstart_s\tend_s\n1\t2,000\t0\t9', '"2,000" is 2000 if the comma separates thousands, and 2 if'],
   [`${CLEAN}\n3,two,512,0,300`, 'line 5: vcpus must be a whole number from 1, not "two"'],
-  [`${CLEAN}3,2,1.024,0,300`, 'line 4: memory_mib must be a whole number from 1, not "1.024"'],
+  [`${CLEAN}3,2,1.024,0,300`, 'line 4: memory_mib "1.024" is 1024 if the point separates thousands, and 1.024 if'],
   [`${CLEAN}3,2,1,024,0,300`, 'line 4: it has more cells than the header'],
   [`${CLEAN}3,2,512,300,300`, 'line 4: end_s must be a whole number from 301, not "300"'],
   [`${CLEAN}3,2,512`, 'line 4: start_s must be a whole number from 0, not ""'],

@@ -4,12 +4,20 @@ import { buffer } from 'node:stream/consumers';
 import { parse } from 'csv-parse/sync';
 import { codeOf, Failure, messageOf } from '#libs/runtime';
 import type { Arrival } from '#libs/simulator';
+import { TraceNumbers } from './trace-numbers';
 
 const COLUMNS = ['vcpus', 'memory_mib', 'start_s', 'end_s'] as const;
 const MAX_BYTES = 256 * 2 ** 20;
 
-/** "1.000" is left out: it is a thousand in much of the world. */
-const WHOLE = /^(\d{1,12})([.,]0)?$/;
+type Column = (typeof COLUMNS)[number];
+
+/** A cell may repeat its column's unit. Any other unit stays, and is refused. */
+const UNITS: Readonly<Record<Column, RegExp>> = {
+  vcpus: /\s*[([]?(v?cpus?|cores?)[)\]]?$/i,
+  memory_mib: /\s*[([]?mib[)\]]?$/i,
+  start_s: /\s*[([]?s(ec(ond)?s?)?[)\]]?$/i,
+  end_s: /\s*[([]?s(ec(ond)?s?)?[)\]]?$/i,
+};
 
 type Row = Readonly<{ record: readonly string[]; info: Readonly<{ lines: number }> }>;
 
@@ -28,18 +36,28 @@ function findHeader(text: string): Readonly<{ line: number; delimiter: string }>
   throw new Error(`it has no header with the columns ${COLUMNS.join(', ')}`);
 }
 
-function arrivalOf(names: readonly string[], { record, info }: Row): Arrival & Readonly<{ vm: string }> {
+const cellOf = (names: readonly string[], { record }: Row, column: Column): string =>
+  (record[names.indexOf(column)] ?? '').replace(UNITS[column], '');
+
+function* cellsOf(names: readonly string[], rows: readonly Row[]): Generator<string> {
+  for (const row of rows) for (const column of COLUMNS) yield cellOf(names, row, column);
+}
+
+function arrivalOf(names: readonly string[], numbers: TraceNumbers, row: Row): Arrival & Readonly<{ vm: number }> {
+  const { record, info } = row;
   const fault = (text: string): Error => new Error(`line ${info.lines}: ${text}`);
   if (record.slice(names.length).some((cell) => cell !== '')) throw fault('it has more cells than the header');
-  const whole = (column: (typeof COLUMNS)[number], least: number): number => {
-    const cell = record[names.indexOf(column)] ?? '';
-    const value = Number(WHOLE.exec(cell)?.[1]);
-    if (!(value >= least)) throw fault(`${column} must be a whole number from ${least}, not "${cell.slice(0, 40)}"`);
-    return value;
+  const whole = (column: Column, least: number): number => {
+    const cell = cellOf(names, row, column);
+    const value = numbers.read(cell);
+    if (value >= least) return value;
+    const given = (record[names.indexOf(column)] ?? '').slice(0, 40);
+    throw fault(`${column} ${numbers.doubtOf(cell) ?? `must be a whole number from ${least}, not "${given}"`}`);
   };
   const startSeconds = whole('start_s', 0);
   const size = { cores: whole('vcpus', 1), memoryMiB: whole('memory_mib', 1) };
-  return { ...size, startSeconds, endSeconds: whole('end_s', startSeconds + 1), vm: record[names.indexOf('vm')] ?? '' };
+  const vm = numbers.read(record[names.indexOf('vm')] ?? '');
+  return { ...size, startSeconds, endSeconds: whole('end_s', startSeconds + 1), vm };
 }
 
 /** In order of the column `vm` if it numbers them all, and otherwise in the order of the file. */
@@ -54,9 +72,12 @@ export function parseTrace(bytes: Buffer): Arrival[] {
   const names = header?.record.map(nameOf) ?? [];
   const repeated = COLUMNS.find((column) => names.indexOf(column) !== names.lastIndexOf(column));
   if (repeated) throw new Error(`line ${line}: the column ${repeated} is there twice`);
+  // A row of units may stand under the header.
+  if (rows.length > 1 && [...cellsOf(names, rows.slice(0, 1))].every((cell) => cell === '')) rows.shift();
   if (rows.length === 0) throw new Error('it has no rows');
-  const arrivals = rows.map((row) => arrivalOf(names, row));
-  if (arrivals.every(({ vm }) => WHOLE.test(vm))) arrivals.sort((a, b) => parseInt(a.vm, 10) - parseInt(b.vm, 10));
+  const numbers = new TraceNumbers(cellsOf(names, rows), delimiter);
+  const arrivals = rows.map((row) => arrivalOf(names, numbers, row));
+  if (arrivals.every(({ vm }) => vm >= 0)) arrivals.sort((a, b) => a.vm - b.vm);
   return arrivals.map(({ vm, ...arrival }) => arrival);
 }
 
