@@ -1,9 +1,10 @@
 // A spec's way from a file and back. It is loaded on demand, as the YAML library would slow every command's start.
 import { parse } from 'node:path';
-import { stringify } from 'yaml';
+import { Document, Scalar, visit } from 'yaml';
 import { ApiError } from '#libs/client';
 import { type CommitView, type GroupSpecRequest, routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
+import { escapeControls } from '#libs/runtime';
 import { readDocument } from '../input/document';
 import type { Session } from '../session';
 import type { Send } from './plan';
@@ -31,4 +32,14 @@ export async function readSpec(session: Session, { file, name }: Request): Promi
   return (query) => session.call(routes.commitGroup, { ref, query, body: spec as GroupSpecRequest }).catch(withPlace);
 }
 
-export const specText = (spec: GroupSpecRequest): string => stringify(spec, { lineWidth: 0 });
+/** Only between double quotes can YAML spell out a control character. */
+export function specText(spec: GroupSpecRequest): string {
+  const document = new Document(spec);
+  const escaped = (text: string): string => escapeControls(text, '\n\t');
+  visit(document, {
+    Scalar(_key, node) {
+      if (typeof node.value === 'string' && escaped(node.value) !== node.value) node.type = Scalar.QUOTE_DOUBLE;
+    },
+  });
+  return escaped(document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }));
+}

@@ -31,6 +31,15 @@ test('control characters are spelled out, in text and in JSON', () => {
   expect(JSON.parse(seen.out)).toEqual({ label });
 });
 
+test("a guest's output reaches a terminal as plain text, and a pipe as it is", () => {
+  const output = '\x1b[2J\x1b[1mboot\x1b[6n\tok\r\n\x1b]0;title\x07a\u202eb\u200f\rc\n';
+  const [screen, pipe] = [open(true), open(false)];
+  for (const { terminal } of [screen, pipe]) terminal.passThrough(output, output);
+  const plain = 'boot\tok\na\\u202eb\\u200f\\rc\n';
+  expect(screen.seen).toEqual({ out: plain, err: plain });
+  expect(pipe.seen).toEqual({ out: output, err: output });
+});
+
 test('a table lines up, marks a gap, and leaves out an empty column', () => {
   const { seen, terminal } = open(false);
   const view = table<string[]>({ NAME: (row) => row[0], HOST: (row) => row[1], WHY: () => null, N: () => 0 });

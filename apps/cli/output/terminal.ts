@@ -1,7 +1,7 @@
 import { createColors } from 'picocolors';
 import type { Tone } from '#libs/notation';
 import type { Env } from '../environment';
-import { type Line, render, renderJson } from './text';
+import { type Line, render, renderJson, renderOutput } from './text';
 
 export type Stream = Readonly<{ write: (text: string) => unknown; isTTY?: boolean; columns?: number }>;
 
@@ -48,10 +48,10 @@ export class Terminal {
     this.write(this.err, this.format(this.err, lines));
   }
 
-  /** A guest's own output, untouched. */
+  /** A guest's own output. A file or a pipe gets it untouched, and a terminal as plain text. */
   passThrough(stdout: string, stderr = ''): void {
-    this.write(this.out, stdout);
-    this.write(this.err, stderr);
+    this.write(this.out, this.out.isTTY ? renderOutput(stdout) : stdout);
+    this.write(this.err, this.err.isTTY ? renderOutput(stderr) : stderr);
   }
 
   /** One live line on a terminal, until other output. Elsewhere a line for each change, at least `spacingMs` apart. */

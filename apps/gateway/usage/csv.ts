@@ -1,6 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import { isUnused, type StatementLine, sumOfCharges, type UsageGrouping, writeCost, writeSeconds } from '#libs/domain';
 import type { LabelsBefore } from '#libs/event-log';
+import { printableJson } from '#libs/runtime';
 import type { Statement } from './statements';
 
 export type FindLabels = (lines: readonly StatementLine[]) => Promise<LabelsBefore>;
@@ -37,7 +38,7 @@ export async function* usageCsv(
         if (isUnused(charge)) return [];
         const seconds = [charge.coreMs, charge.memoryMiBMs, charge.orphanedMs].map(writeSeconds);
         const about = instance
-          ? [instance.name, instance.project, instance.user, JSON.stringify(labelsBefore?.(key, statement.to))]
+          ? [instance.name, instance.project, instance.user, printableJson(labelsBefore?.(key, statement.to) ?? {})]
           : [];
         return [[asText(key), ...seconds, writeCost(charge.cost), currency, ...about.map(asText)]];
       }),

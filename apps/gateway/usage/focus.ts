@@ -14,6 +14,7 @@ import {
   type Term,
   writeDecimal,
 } from '#libs/domain';
+import { printableJson } from '#libs/runtime';
 import { csvOf, type FindLabels } from './csv';
 import { monthStart } from './period';
 import type { Statement } from './statements';
@@ -95,7 +96,7 @@ const COLUMNS: Readonly<Record<string, (entry: Entry) => string | null | undefin
   SkuPriceId: ({ sku }) => sku.price,
   SubAccountId: ({ line }) => line.instance?.project,
   SubAccountName: ({ line }) => line.instance?.project,
-  Tags: ({ labels }) => (Object.keys(labels).length > 0 ? JSON.stringify(labels) : null),
+  Tags: ({ labels }) => (Object.keys(labels).length > 0 ? printableJson(labels) : null),
   x_User: ({ line }) => line.instance?.user,
 };
 

@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
 import { chargesOf, NO_USAGE, termsOf } from '#libs/domain';
-import { asText } from './csv';
+import { asText, usageCsv } from './csv';
 import { usageFocus } from './focus';
 import { usageJson } from './json';
 import { monthStartsIn, periodOf, stepMsOf } from './period';
@@ -61,7 +61,25 @@ test('FOCUS has a row for each meter, price and month, whose cost is its price t
     ChargeCategory ChargeClass ChargeDescription ChargePeriodEnd ChargePeriodStart ContractedCost EffectiveCost
     InvoiceIssuerName ListCost PricingQuantity PricingUnit ProviderName PublisherName ServiceCategory ServiceName`;
   expect(mandatory.split(/\s+/).filter((column) => !rows[0][column])).toEqual(['BillingAccountName', 'ChargeClass']);
+  expect(rows.slice(0, 2).map((row) => `${row.SkuId} ${row.SkuPriceId}`)).toEqual([
+    'core coreHour',
+    'memory memoryGiBHour',
+  ]);
   expect(rows[0]).toMatchObject({ BillingAccountName: '', ChargeClass: '', SubAccountId: 'shop', x_User: 'ann' });
+});
+
+test("CSV and FOCUS spell out a label's control characters, which read back the same", async () => {
+  const labels = { note: 'a\x9b2J\u202e\u200f\x1b\x7f' };
+  const statement = () => statementOf(0, 1000, {}, { '1970-01-01': '1' });
+  const findLabels = async () => () => labels;
+  const files = {
+    labels: await textOf(usageCsv(statement(), 'EUR', 'instance', findLabels)),
+    Tags: await textOf(usageFocus(statement(), 'c1', findLabels)),
+  };
+  for (const [column, file] of Object.entries(files)) {
+    expect(file).toMatch(/^[ -~\r\n]+$/);
+    expect(JSON.parse(parse<any>(file, { columns: true })[0][column])).toEqual(labels);
+  }
 });
 
 test('what a spreadsheet would take for a formula, a number or a date is marked as text, and nothing else', () => {
