@@ -100,6 +100,17 @@ test('an unassigned unit fails a wait until it is assigned, and an upgrade reach
   expect(units).toMatchObject([{ charm: now }, { charm: now }]);
 });
 
+test('a service is not settled while a unit is stopped, and says what to do', async () => {
+  await ok('instance stop db-1');
+  const trouble = { code: 'instance-down', detail: 'db/1: its instance db-1 is stopped' };
+  expect(await service('db')).toMatchObject({ settled: false, trouble, units: [{ trouble: null }, {}] });
+  await ok('expose db');
+  expect(await ok('service show db')).toMatch(/State:? +degraded[^]*drover instance start db-1[^]*db\/1 +down/);
+  expect(await fails('service wait db')).toMatch(/db\/1: its instance db-1 is stopped\n.*drover instance start db-1/);
+  await ok('instance start db-1');
+  expect(await ok('service wait db')).toMatch(/^db is settled/);
+});
+
 test('removal waits until it is done, and leaves no instance', async () => {
   const { api } = cluster;
   expect(await cli('remove-unit db/1 db-0')).toMatchObject({ status: 2, stderr: expect.stringContaining("'db-0'") });

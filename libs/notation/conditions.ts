@@ -69,15 +69,27 @@ export function groupCondition(group: GroupView): Condition {
   return toned('busy', update === 'paused' || update === 'rolling-back' ? update : 'converging');
 }
 
-export function serviceCondition({ removing, settled, units }: ServiceView): Condition {
+const TROUBLE_WORDS: Readonly<Record<NonNullable<ServiceView['trouble']>['code'], string>> = {
+  'hook-failed': 'in error',
+  'no-instance': 'degraded',
+  'instance-down': 'degraded',
+  'host-silent': 'degraded',
+  blocked: 'blocked',
+  'removal-waits': 'stuck',
+};
+
+export function serviceCondition({ removing, settled, trouble, units }: ServiceView): Condition {
   if (units.some(({ state }) => state === 'error')) return toned('bad', 'in error');
+  if (trouble) return toned('bad', removing ? 'stuck' : TROUBLE_WORDS[trouble.code]);
   if (removing) return toned('busy', 'being removed');
   return settled ? toned('good', 'settled') : toned('busy', 'unsettled');
 }
 
-export function unitCondition({ state, reason, removing }: UnitView): Condition {
+export function unitCondition({ state, reason, removing, trouble }: UnitView): Condition {
   if (state === 'error') return toned('bad', state);
-  return toned(reason === null && !removing ? 'good' : 'busy', removing && state !== 'removed' ? 'leaving' : state);
+  const tone = trouble ? 'bad' : reason === null && !removing ? 'good' : 'busy';
+  if (removing) return toned(tone, state === 'removed' ? state : 'leaving');
+  return toned(tone, trouble?.code === 'instance-down' || trouble?.code === 'host-silent' ? 'down' : state);
 }
 
 export const workloadCondition = ({ workload }: UnitView): Condition | null =>

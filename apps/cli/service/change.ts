@@ -5,7 +5,7 @@ import type { Goal } from './prospect';
 import { standing } from './views';
 import { carryOut, latest } from './wait';
 
-/** Makes a change to one service, and gives the service once it has settled. */
+/** Makes a change to one service, and gives the service once it is at rest. */
 export async function settled(
   session: Session,
   patience: Patience,
@@ -17,4 +17,4 @@ export async function settled(
 }
 
 export const showStanding = (session: Session, service: ServiceView): void =>
-  session.show(service, () => [standing(service)]);
+  session.show(service, ({ trouble }) => [standing(service), ...(trouble ? [trouble.detail, trouble.advice] : [])]);

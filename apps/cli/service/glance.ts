@@ -19,7 +19,7 @@ function section<Item>(
   return [...view(items.filter((item) => kept.has(item))), ...(kept.size < items.length ? [all] : []), ''];
 }
 
-const urgencyOf = ({ state, reason }: UnitView): number => Number(state === 'error') + Number(reason !== null);
+const urgencyOf = ({ trouble, reason }: UnitView): number => Number(trouble !== null) + Number(reason !== null);
 
 export function serviceLines({ services, relations }: Survey): Line[] {
   const units = services.flatMap((service) => service.units);

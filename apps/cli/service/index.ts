@@ -1,4 +1,5 @@
 import { routes, type ServiceView } from '#libs/contract';
+import { AdvisedFailure } from '../complaint';
 import { flag, optionalArgument, rest } from '../input/inputs';
 import { parsePath, parseText } from '../input/values';
 import { PATIENCE_INPUTS } from '../patience';
@@ -68,8 +69,10 @@ const wait = verb({
     const service = await session.call(routes.getService, { ref: given });
     const goal = { services: [service.name], gone: service.removing ? [service.id] : [] };
     const now = await follow(session, NOTHING, goal, { timeoutMs });
-    if (service.removing) session.show(service, () => [`${service.name} is removed`]);
-    else showStanding(session, latest(now.services, service));
+    if (service.removing) return session.show(service, () => [`${service.name} is removed`]);
+    const rested = latest(now.services, service);
+    if (rested.trouble) throw new AdvisedFailure(rested.trouble.detail, rested.trouble.advice);
+    showStanding(session, rested);
   },
 });
 

@@ -50,3 +50,19 @@ test('a removal waits for what must go, unless an error at the far end prevents 
   const blocked = survey({ 'db/0': FAILED }, true);
   expect(outlook(blocked, blocked, { gone: ['blog'] })).toBe('stuck');
 });
+
+const troubled = (code: string) => ({ reason: code, trouble: { code } }) as Partial<UnitView>;
+
+test('a charm that is blocked holds no command up, and its hooks are followed when it is related', () => {
+  const blocked = survey({ 'blog/0': troubled('blocked'), 'db/0': troubled('blocked') });
+  expect(outlook(CALM, blocked)).toBe('arrived');
+  expect(outlook(blocked, survey({ 'db/0': BUSY }))).toBe('underway');
+});
+
+test('a unit that was down already holds up only its removal, and a silent host is waited out', () => {
+  const down = survey({ 'blog/0': troubled('instance-down') });
+  expect(outlook(down, down)).toBe('arrived');
+  expect(outlook(CALM, down)).toBe('stuck');
+  expect(outlook(down, survey({ 'blog/0': { ...troubled('instance-down'), removing: true } }))).toBe('stuck');
+  expect(outlook(CALM, survey({ 'blog/0': troubled('host-silent') }))).toBe('underway');
+});

@@ -23,6 +23,16 @@ export const servicesIn = ({ endpoints }: RelationView): string[] => endpoints.m
 
 const isUnassigned = ({ instance, removing }: UnitView): boolean => instance === null && !removing;
 
+/** A charm that is blocked waits for an operator's next command, so that one cannot wait for it. */
+const isAtRest = ({ reason, trouble }: UnitView): boolean => reason === null || trouble?.code === 'blocked';
+
+const isDown = (unit: UnitView | undefined): boolean =>
+  unit?.trouble?.code === 'instance-down' || unit?.trouble?.code === 'host-silent';
+
+/** A silent host may come back, or its guests start elsewhere, so that is waited out. */
+const isHeldUp = ({ trouble }: UnitView): boolean =>
+  trouble?.code === 'instance-down' || trouble?.code === 'removal-waits';
+
 function linkedTo(names: readonly string[], relations: readonly RelationView[]): Set<string> {
   const linked = new Set(names);
   for (const name of linked)
@@ -51,16 +61,21 @@ export function prospectOf(before: Survey, now: Survey, goal: Goal): Prospect {
   const isSubject = ({ name, container }: UnitView): boolean => subjects.has(name) || subjects.has(container ?? '');
   const isExcused = (unit: UnitView): boolean => {
     const was = earlier.get(unit.id);
-    if (!isSubject(unit)) return was !== undefined && was.reason !== null;
+    if (!isSubject(unit)) return was !== undefined && !isAtRest(was);
     if (isUnassigned(unit)) return goal.isUnassigning === true || was?.instance === null;
+    // It hears of the change when it is up again.
+    if (isDown(unit)) return isDown(was) && !unit.removing && !goal.isUnassigning;
     return isTolerated(unit) && !unit.removing && (!subjects.has(unit.name) || charms.has(unit.charm));
   };
   const isTolerated = (unit: UnitView): boolean =>
     goal.isForced === true && isSubject(unit) && unit.state === 'error' && earlier.get(unit.id)?.state === 'error';
 
-  const restless = unitsOf(now, linked).filter(({ reason }) => reason !== null);
+  const restless = unitsOf(now, linked).filter((unit) => !isAtRest(unit));
   const awaited = restless.filter((unit) => !isExcused(unit));
-  const stuck = awaited.find((unit) => (unit.state === 'error' && !isTolerated(unit)) || isUnassigned(unit));
+  const stuck = awaited.find(
+    (unit) =>
+      (unit.state === 'error' && !isTolerated(unit)) || isUnassigned(unit) || (isHeldUp(unit) && !goal.isForced),
+  );
   if (stuck) return { is: 'stuck', unit: stuck };
   const [busy, ...others] = awaited;
   const more = others.length > 0 ? ` (and ${others.length} more)` : '';
@@ -68,9 +83,11 @@ export function prospectOf(before: Survey, now: Survey, goal: Goal): Prospect {
 
   const leftover = leftoverOf(now, goal.gone ?? []);
   if (leftover === undefined) return { is: 'arrived' };
-  // A service lasts until the far ends have left its relations, which a unit in error cannot do.
+  // A service lasts until the far ends have left its relations, which a unit that is in error or stopped cannot do.
   const ending = now.relations.filter(({ removing }) => removing).map(servicesIn);
   const farEnds = new Set(ending.filter((ends) => ends.some((end) => goal.services.includes(end))).flat());
-  const obstacle = goal.units ? undefined : unitsOf(now, farEnds).find(({ state }) => state === 'error');
+  const obstacle = goal.units
+    ? undefined
+    : unitsOf(now, farEnds).find((unit) => unit.state === 'error' || isHeldUp(unit));
   return obstacle ? { is: 'stuck', unit: obstacle } : { is: 'underway', news: `waiting for ${leftover} to go` };
 }

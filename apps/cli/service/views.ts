@@ -50,7 +50,7 @@ const UNIT_COLUMNS = {
   ADDRESS: ({ privateAddress }: UnitView) => privateAddress,
   PORTS: ({ ports }: UnitView) => ports.join(', '),
   'REACHABLE AT': ({ reachableAt }: UnitView) => reachableAt.join(', '),
-  MESSAGE: ({ reason, workload }: UnitView) => reason ?? workload?.message,
+  MESSAGE: ({ trouble, reason, workload }: UnitView) => trouble?.detail ?? reason ?? workload?.message,
 };
 
 /** A subordinate goes under its principal, if that is listed. */
@@ -68,7 +68,8 @@ export const unitSheet = (unit: UnitView): Line[] =>
   sheet({
     Name: unit.name,
     State: unitCondition(unit),
-    Reason: unit.reason,
+    Reason: unit.trouble?.detail ?? unit.reason,
+    'What to do': unit.trouble?.advice,
     Workload: workloadCondition(unit),
     Message: unit.workload?.message,
     Version: unit.applicationVersion,
@@ -104,6 +105,8 @@ export const serviceSheet = (service: ServiceView): Line[] => [
   ...sheet({
     Name: service.name,
     State: serviceCondition(service),
+    Trouble: service.trouble?.detail,
+    'What to do': service.trouble?.advice,
     Charm: service.charm,
     Notes: marks({ exposed: service.exposed, subordinate: service.subordinate }),
     Constraints: service.constraints,

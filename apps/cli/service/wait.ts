@@ -52,15 +52,14 @@ export async function follow(
 }
 
 async function failureOf(session: Session, unit: UnitView): Promise<AdvisedFailure> {
-  const message = `${unit.name}: ${unit.reason ?? ''}`;
-  if (unit.state !== 'error') return new AdvisedFailure(message, `Run \`drover unit assign ${unit.name}\`.`);
+  const { name, state, reason, trouble } = unit;
+  const message = `${name}: ${trouble?.detail ?? reason ?? ''}`;
+  // One that an operator has unassigned is in no trouble.
+  const advice = trouble?.advice ?? `Run \`drover unit assign ${name}\`.`;
+  if (state !== 'error') return new AdvisedFailure(message, advice);
   const { items } = await session.call(routes.unitLog, targetOf(unit));
   const output = linesOf(items.findLast(({ error }) => error !== null)?.output ?? '');
-  return new AdvisedFailure(
-    message,
-    ...output.slice(-OUTPUT_LINES).map((line) => `  ${line}`),
-    `See \`drover unit log ${unit.name}\`, then run the hook again with \`drover resolved ${unit.name} --retry\`.`,
-  );
+  return new AdvisedFailure(message, ...output.slice(-OUTPUT_LINES).map((line) => `  ${line}`), advice);
 }
 
 /** As they were last seen, or else as the change left them. */

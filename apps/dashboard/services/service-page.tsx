@@ -7,7 +7,7 @@ import { Action } from '../parts/action';
 import { TextField } from '../parts/form';
 import { ScopedLink } from '../parts/links';
 import { State, Time } from '../parts/marks';
-import { Facts, Loaded, Output, Page, Section } from '../parts/page';
+import { Facts, Loaded, Notice, Output, Page, Section } from '../parts/page';
 import { type Address, addressOf, useScope } from '../shell/scope';
 import { Units } from './units';
 
@@ -55,7 +55,7 @@ function Actions({ service }: Readonly<{ service: ServiceView }>): ReactNode {
 }
 
 function Shown({ service }: Readonly<{ service: ServiceView }>): ReactNode {
-  const { name, project, charm, exposed, constraints, createdAt, config } = service;
+  const { name, project, charm, exposed, constraints, createdAt, config, trouble } = service;
   const { at } = useScope();
   const relations = (useList(routes.listRelations, { project, at }).data ?? [])
     .filter(({ endpoints }) => endpoints.some((endpoint) => endpoint.startsWith(`${name}:`)))
@@ -67,6 +67,7 @@ function Shown({ service }: Readonly<{ service: ServiceView }>): ReactNode {
       beside={<State is={serviceCondition(service)} note={exposed ? 'exposed' : ''} />}
       actions={<Actions service={service} />}
     >
+      {trouble && <Notice tone="bad">{`${trouble.detail}. ${trouble.advice}`}</Notice>}
       <Facts
         facts={{
           Charm: charm,

@@ -85,7 +85,7 @@ function Controls({ service, unit }: Readonly<{ service: ServiceView; unit: Unit
 
 function messageOf(unit: UnitView): ReactNode {
   const workload = workloadCondition(unit);
-  return unit.reason ?? (workload && <State is={workload} note={unit.workload?.message} />);
+  return unit.trouble?.detail ?? unit.reason ?? (workload && <State is={workload} note={unit.workload?.message} />);
 }
 
 export function Units({ service }: Readonly<{ service: ServiceView }>): ReactNode {

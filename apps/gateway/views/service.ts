@@ -1,8 +1,16 @@
-import { type CharmView, isoTime, type RelationView, type ServiceView, type UnitView } from '#libs/contract';
+import {
+  type CharmView,
+  isoTime,
+  type RelationView,
+  type ServiceView,
+  type TroubleView,
+  type UnitView,
+} from '#libs/contract';
 import {
   type Charm,
   type Cluster,
   descriptorOf,
+  farEndTroubleOf,
   formatPorts,
   hookNameOf,
   isHeld,
@@ -12,6 +20,7 @@ import {
   type Unit,
   unitReasonOf,
   unitStateOf,
+  unitTroubleOf,
 } from '#libs/domain';
 
 export function charmView(charm: Charm): CharmView {
@@ -54,6 +63,7 @@ export function unitView(cluster: Cluster, unit: Unit): UnitView {
     name: unit.name,
     state: unit.removed ? 'removed' : unitStateOf(unit),
     reason: cluster.units.get(unit.id) ? unitReasonOf(cluster, unit) : null,
+    trouble: cluster.units.get(unit.id) ? unitTroubleOf(cluster, unit) : null,
     removing: goal === 'removed' || goal === 'abandoned' || cluster.services.get(unit.service)?.goal !== 'kept',
     instance: cluster.instances.get(unit.instance ?? '')?.spec.name ?? null,
     charm: cluster.charms.get(unit.charm)?.url ?? null,
@@ -74,10 +84,16 @@ export function unitView(cluster: Cluster, unit: Unit): UnitView {
   };
 }
 
+function firstTroubleOf(units: readonly UnitView[]): TroubleView | null {
+  const { name, trouble } = units.find((unit) => unit.trouble) ?? {};
+  return trouble ? { code: trouble.code, detail: `${name ?? ''}: ${trouble.detail}`, advice: trouble.advice } : null;
+}
+
 export function serviceView(cluster: Cluster, service: Service): ServiceView {
   const charm = cluster.charms.get(service.charm);
   const units = cluster.units.of(service.id).map((unit) => unitView(cluster, unit));
   const removing = service.goal !== 'kept';
+  const trouble = farEndTroubleOf(cluster, service) ?? firstTroubleOf(units);
   return {
     id: service.id,
     name: service.name,
@@ -89,7 +105,8 @@ export function serviceView(cluster: Cluster, service: Service): ServiceView {
     exposed: service.exposed,
     template: service.template,
     removing,
-    settled: !removing && units.every(({ reason }) => reason === null),
+    settled: !removing && !trouble && units.every(({ reason }) => reason === null),
+    trouble,
     units,
     createdAt: isoTime(service.createdAt),
   };

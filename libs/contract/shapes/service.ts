@@ -6,6 +6,8 @@ import {
   OPTION_TYPES,
   type OptionChanges,
   SCOPES,
+  type Trouble,
+  TROUBLE_CODES,
   UNIT_STATES,
   type Workload,
   WORKLOAD_STATES,
@@ -120,6 +122,12 @@ export class WorkloadView {
   @Has(is.anyText, 'From `status-set`') readonly message!: string;
 }
 
+export class TroubleView {
+  @Has(is.oneOf(TROUBLE_CODES), 'Its kind') readonly code!: Trouble['code'];
+  @Has(is.anyText, 'What is wrong') readonly detail!: string;
+  @Has(is.anyText, 'What to do') readonly advice!: string;
+}
+
 export class RunningHookView {
   @Has(is.anyText, 'It names its folder in the guest') readonly id!: string;
   @Has(is.anyText, 'Such as `db-relation-changed`') readonly name!: string;
@@ -136,8 +144,9 @@ export class UnitView {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.anyText, 'SERVICE/NUMBER') readonly name!: string;
   @Has(is.oneOf(UNIT_STATES), 'How far its hooks have come') readonly state!: (typeof UNIT_STATES)[number];
-  @Has(is.orNull(is.anyText), 'What it is doing or waiting for, or what failed. Null if it is at rest')
+  @Has(is.orNull(is.anyText), 'What it is doing or waiting for, or what failed. Null if it is up and at rest')
   readonly reason!: string | null;
+  @Has(is.orNull(is.shaped(TroubleView)), 'What it needs an operator for') readonly trouble!: TroubleView | null;
   @Has(is.flag, 'It is on its way out') readonly removing!: boolean;
   @Has(is.orNull(is.anyText), "Its instance's name") readonly instance!: string | null;
   @Has(is.orNull(is.anyText), 'The URL of the charm that it has') readonly charm!: string | null;
@@ -183,7 +192,9 @@ export class ServiceView {
   @Has(is.shaped(InstanceTemplate), 'The base of its instances, without `userData`')
   readonly template!: InstanceTemplate;
   @Has(is.flag, 'It is on its way out') readonly removing!: boolean;
-  @Has(is.flag, 'Every unit is at rest') readonly settled!: boolean;
+  @Has(is.flag, 'Every unit is up and at rest, and it has no `trouble`') readonly settled!: boolean;
+  @Has(is.orNull(is.shaped(TroubleView)), 'The first thing that it or one of its units needs an operator for')
+  readonly trouble!: TroubleView | null;
   @Has(is.listOf(is.shaped(UnitView)), 'In order of number') readonly units!: readonly UnitView[];
   @Has(is.time, 'When it was deployed') readonly createdAt!: string;
   @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;

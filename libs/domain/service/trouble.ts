@@ -6,7 +6,7 @@ import type { Service } from './service';
 export type NamedTrouble = Trouble & Readonly<{ kind: 'service' | 'unit'; name: string; project: string }>;
 
 /** A relation lasts until the units at its far end have left it too, and a service until its relations have gone. */
-function farEndTrouble(cluster: Cluster, service: Service): Trouble | null {
+export function farEndTroubleOf(cluster: Cluster, service: Service): Trouble | null {
   for (const { id, name, isEnding, ends } of cluster.relations.of(service.id)) {
     const far = isEnding ? ends.find((end) => end.service !== service.id) : undefined;
     if (!far) continue;
@@ -21,7 +21,7 @@ function farEndTrouble(cluster: Cluster, service: Service): Trouble | null {
 /** All that needs an operator in a service: its own trouble, then those of its units. */
 export function* troublesOf(cluster: Cluster, service: Service): Generator<NamedTrouble, undefined> {
   const { project } = service;
-  const own = farEndTrouble(cluster, service);
+  const own = farEndTroubleOf(cluster, service);
   if (own) yield { kind: 'service', name: service.name, project, ...own };
   for (const unit of cluster.units.of(service.id)) {
     const trouble = unitTroubleOf(cluster, unit);
