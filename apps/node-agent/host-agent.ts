@@ -74,9 +74,9 @@ export class HostAgent {
     const parts = { ...given, logger: given.logger.child({ host: given.name }) };
     const { driver, size, journal } = parts;
     const seen = await journal.read();
-    const { name, accelerator, forwardAddress } = driver;
+    const { name, accelerator, hardware, forwardAddress } = driver;
     const description = { version: VERSION, boot: randomUUID(), ...size, arch: 'amd64', drivers: [name], accelerator };
-    return new HostAgent(parts, await Guests.open(parts, { ...description, forwardAddress }, seen), seen);
+    return new HostAgent(parts, await Guests.open(parts, { ...description, hardware, forwardAddress }, seen), seen);
   }
 
   get runStates(): readonly string[] {

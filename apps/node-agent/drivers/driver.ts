@@ -1,5 +1,5 @@
 import type { GuestStatus, Intent, JobOrder, Renewal, Run } from '#libs/control';
-import type { Check } from '#libs/domain';
+import type { Check, HardwareOffer } from '#libs/domain';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
 
@@ -48,6 +48,8 @@ export interface Driver {
   readonly name: string;
   /** How guests execute here. */
   readonly accelerator: 'kvm' | 'emulated' | 'simulated';
+  /** What it can build. A driver that boots nothing has none. */
+  readonly hardware?: HardwareOffer;
   /** The IPv4 address at which its guests' forwards are reached. */
   readonly forwardAddress?: string | undefined;
   /** A host with nothing to kill, or with no shared storage, has none. */

@@ -7,13 +7,15 @@ type Tally = Readonly<{ offer: HardwareOffer; hosts: number }>;
 /** Hosts with no pool make one together. No guest moves between KVM and emulation, so each has pools of its own. */
 const poolKeyOf = ({ cpuPool, profile }: Host): string => JSON.stringify([cpuPool, profile?.accelerator]);
 
+const nameOf = (host: Host): Host => host;
+
 /** The hosts, with an index of the hardware that those of each CPU pool offer. */
 export class Hosts extends Registry<Host> {
   /** By pool, and then by content: a pool of any size has only a few kinds of host. */
   private offers = new Map<string, Map<string, Tally>>();
 
   constructor() {
-    super((host) => host);
+    super(nameOf);
   }
 
   /** Each distinct offer in the host's pool. A host that is down counts, since it will be back. */

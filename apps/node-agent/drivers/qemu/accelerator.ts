@@ -23,7 +23,14 @@ function probeDisk(): Buffer {
 
 /** Rejects unless a guest really executes. Under some hypervisors KVM starts, says that it runs, and does nothing. */
 export async function probe(accelerator: Accelerator, folder: string, jail: Jail): Promise<void> {
-  const args = [...bareMachine(accelerator), '-m', '16M', '-no-reboot', '-serial', 'stdio'];
+  const args = [
+    ...bareMachine(accelerator, { machine: 'q35', cpu: 'max' }),
+    '-m',
+    '16M',
+    '-no-reboot',
+    '-serial',
+    'stdio',
+  ];
   await writeFile(join(folder, PROBE_DISK), probeDisk());
   try {
     const cell = jail.cell();

@@ -58,11 +58,16 @@ export class Cell {
   async run(
     name: string,
     words: readonly string[],
-    { timeoutMs, signal, ...rights }: Rights & Readonly<{ timeoutMs: number; signal?: AbortSignal }>,
+    {
+      timeoutMs,
+      signal,
+      input,
+      ...rights
+    }: Rights & Readonly<{ timeoutMs: number; signal?: AbortSignal; input?: string }>,
   ): Promise<string> {
     const { program, args } = this.command(name, words, rights);
     // The agent's environment may hold credentials.
-    return runProgram(program, args, { cwd: '/', env: {}, timeoutMs, signal }).catch((error: unknown) => {
+    return runProgram(program, args, { cwd: '/', env: {}, timeoutMs, signal, input }).catch((error: unknown) => {
       const message = messageOf(error)
         .replace(/^\S+ failed/, `${name} failed`)
         .replace(/\/proc\/self\/fd\/(\d+)/g, (path, number) => this.loans[Number(number) - FIRST_LOAN]?.[1] ?? path);

@@ -5,7 +5,7 @@ import { RUN_FILES } from './run-folder';
 const CALL_TIMEOUT_MS = 5000;
 
 /** The events after which there may be something to do. */
-const NEWS = new Set(['STOP', 'RESUME', 'MIGRATION', 'JOB_STATUS_CHANGE']);
+const NEWS = new Set(['STOP', 'RESUME', 'SUSPEND', 'WAKEUP', 'MIGRATION', 'JOB_STATUS_CHANGE']);
 
 const statusSchema = z.object({ status: z.string() });
 const shutdownSchema = z.object({ guest: z.boolean() });

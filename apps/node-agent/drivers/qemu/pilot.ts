@@ -21,7 +21,10 @@ export const TICK_MS = {
 /** How often the power button is pressed, as a guest that is still booting misses it, and a full disk is tried. */
 const NUDGE_INTERVAL_MS = 900;
 
-const DISK_FULL = 'its disk is full; it goes on once there is space';
+const REASON_BY_PAUSE: Readonly<Partial<Record<NonNullable<RunRecord['pause']>, string>>> = {
+  'disk-full': 'its disk is full; it goes on once there is space',
+  asleep: 'the guest put itself to sleep, and is being woken',
+};
 
 /** The states in which QEMU lives on though its guest is over. */
 const END_BY_QEMU_STATE: Readonly<Partial<Record<string, End>>> = {
@@ -33,6 +36,7 @@ const END_BY_QEMU_STATE: Readonly<Partial<Record<string, End>>> = {
 const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>> = {
   paused: 'ordered',
   'io-error': 'disk-full',
+  suspended: 'asleep',
 };
 
 /** A host that is powering off has no orders, and a guest must not be laid open for its last moments. */
@@ -59,7 +63,7 @@ export class Pilot {
     if (!boot) return this.arrival.status;
     const transfer = this.departure.report;
     const { gatekeeper, forwards } = this.machine;
-    const reason = pause === 'disk-full' ? DISK_FULL : (gatekeeper.fault ?? forwards.shortfall);
+    const reason = (pause && REASON_BY_PAUSE[pause]) ?? gatekeeper.fault ?? forwards.shortfall;
     return {
       state: pause ? 'paused' : 'running',
       forwards: boot.forwards,
@@ -120,6 +124,11 @@ export class Pilot {
 
   private async fly(state: string, intent: Intent): Promise<End | undefined> {
     const wasLeaving = this.departure.isUnderWay;
+    // A guest in S3 sleep serves nothing and misses the power button, and QEMU can neither pause nor move it.
+    if (state === 'suspended' && !wasLeaving) {
+      await this.machine.monitor.callUnlessMoot('system_wakeup');
+      return undefined;
+    }
     if (await this.departure.tend(intent)) return { state: 'suspended' };
     if (this.departure.isUnderWay) return undefined;
     // After a transfer, `state` is stale.

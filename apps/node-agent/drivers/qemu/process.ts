@@ -64,6 +64,19 @@ export type Command = Readonly<{ program: string; args: readonly string[]; input
 
 export const INPUT_DESCRIPTOR = 3;
 
+/** `cat` is left to init, so the program, which keeps the shell's pid, has no child to wait for. */
+const PIPE_INPUT = `mkfifo -m 600 input.pipe && (cat <&${INPUT_DESCRIPTOR} >input.pipe &) && exec "$@" ${INPUT_DESCRIPTOR}<input.pipe`;
+
+/**
+ * The program gets the file through a pipe, as QEMU 11 takes no plain file for saved memory. A process of its own fills
+ * the pipe, so a resume does not depend on the agent.
+ */
+export const fedWith = (input: string, { program, args }: Command): Command => ({
+  program: '/bin/sh',
+  args: ['-c', PIPE_INPUT, 'sh', program, ...args],
+  input,
+});
+
 export type HeldProcess = Readonly<{
   id: ProcessId;
   /** Gives the signal that killed it, if one did. Only a parent can learn that. */

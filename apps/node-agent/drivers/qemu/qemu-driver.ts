@@ -2,7 +2,7 @@ import { access } from 'node:fs/promises';
 import { isIPv4 } from 'node:net';
 import { resolve } from 'node:path';
 import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Run } from '#libs/control';
-import type { Check } from '#libs/domain';
+import type { Check, HardwareOffer } from '#libs/domain';
 import { Failure, hasUefi, type Logger, messageOf, requireProgram } from '#libs/runtime';
 import type { ConsoleChunk, Driver, ExecResult, PollAnswer, Script, StatusListener, Survey } from '../driver';
 import { chooseAccelerator } from './accelerator';
@@ -14,7 +14,8 @@ import { wireConsole } from './console-input';
 import { Guest, type Surroundings } from './guest';
 import { Jail } from './jail';
 import { Networking } from './network';
-import { type Command, type Spawn, spawnHeld } from './process';
+import { findOffer } from './offer';
+import { type Command, fedWith, type Spawn, spawnHeld } from './process';
 import { RUN_FILES, RunFolder, type RunRecord } from './run-folder';
 import { writeSeed } from './seed';
 import { type FetchImage, Storage, type UploadBlob } from './storage';
@@ -66,6 +67,7 @@ export class QemuDriver implements Driver {
   private constructor(
     private readonly host: Host,
     readonly accelerator: Accelerator,
+    readonly hardware: HardwareOffer,
     readonly guard: HostGuard | undefined,
   ) {}
 
@@ -88,7 +90,8 @@ export class QemuDriver implements Driver {
     const host = { dir, sharedDir, forwardAddress, migrationAddress, storage, networking, jail, logger };
     const { watchdogDevice } = options;
     const guard = sharedDir ? await HostGuard.create({ dir, sharedDir, watchdogDevice }, logger) : undefined;
-    return new QemuDriver(host, await chooseAccelerator(dir, jail, logger), guard);
+    const accelerator = await chooseAccelerator(dir, jail, logger);
+    return new QemuDriver(host, accelerator, await findOffer(accelerator, jail), guard);
   }
 
   /** Forwards that listen on every address are reached at the one that other hosts use. */
@@ -248,7 +251,8 @@ export class QemuDriver implements Driver {
     const sockets = { monitor: cell.socket(RUN_FILES.monitor), guestAgent: cell.socket(RUN_FILES.guestAgent) };
     const args = qemuArguments(run.spec, { disks, nics, consoleLog, sockets }, this.accelerator);
     const lowPorts = run.spec.forwards.some(({ hostPort }) => hostPort !== null && hostPort < FIRST_UNPRIVILEGED_PORT);
-    return { ...cell.command(QEMU, args, { folder: true, kvm: this.accelerator === 'kvm', lowPorts }), input };
+    const command = cell.command(QEMU, args, { folder: true, kvm: this.accelerator === 'kvm', lowPorts });
+    return input === undefined ? command : fedWith(input, command);
   }
 
   private async savedMemoryOf({ spec }: Run): Promise<string | undefined> {

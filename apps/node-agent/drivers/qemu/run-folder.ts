@@ -52,7 +52,7 @@ const recordSchema = z.object({
   /** The guest has been set going, and has these ports. */
   boot: z.object({ forwards: z.array(forwardSchema.extend({ hostAddress: z.string() })) }).optional(),
   /** How it was last seen, which is what a new agent reports until the monitor answers. */
-  pause: z.enum(['ordered', 'disk-full']).optional(),
+  pause: z.enum(['ordered', 'disk-full', 'asleep']).optional(),
   /** The latest save or migration away from here. */
   transfer: transferSchema.optional(),
   /** What the run is reported as once its process is gone. */

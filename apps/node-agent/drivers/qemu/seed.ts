@@ -59,8 +59,9 @@ function nicLine(nic: NicSpec, index: number): string {
 
 export function seedFiles({ instance, spec }: Run): Record<string, string> {
   const keys = spec.sshKeys.length > 0 ? spec.sshKeys : undefined;
+  const id = spec.identity?.cloudInitId ?? instance;
   return {
-    'meta-data': toYaml({ 'instance-id': instance, 'local-hostname': hostNameOf(spec.name), 'public-keys': keys }),
+    'meta-data': toYaml({ 'instance-id': id, 'local-hostname': hostNameOf(spec.name), 'public-keys': keys }),
     'user-data': spec.userData ?? '',
     'network-config': toYaml(networkConfig(spec.nics)),
     nics: spec.nics.map(nicLine).join(''),

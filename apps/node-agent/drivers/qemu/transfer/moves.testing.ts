@@ -7,16 +7,17 @@ import { imageAt, rerun, type TestHost } from '../hosts.testing';
 
 export const newKey = (): string => randomBytes(32).toString('hex');
 
-/** An image whose boot sector fills 512 KiB of memory, which a low speed limit takes seconds to send, and halts. */
-export async function bootSectorImage(folder: string): Promise<RunSpec['image']> {
+/** Fills 512 KiB of memory, which a low speed limit takes seconds to send, and halts. */
+const FILLER = [
+  [0xbb, 0x00, 0x10], // mov bx, 0x1000
+  [0x8e, 0xc3, 0x31, 0xff], // mov es, bx; xor di, di
+  [0xb9, 0x00, 0x80, 0x89, 0xd8, 0xf3, 0xab], // mov cx, 0x8000; mov ax, bx; rep stosw
+  [0x80, 0xc7, 0x10, 0x80, 0xff, 0x90, 0x72, 0xed], // add bh, 0x10; cmp bh, 0x90; jb to the second line
+  [0xf4, 0xeb, 0xfd], // hlt, for ever
+];
+
+export async function bootSectorImage(folder: string, code = FILLER): Promise<RunSpec['image']> {
   const disk = Buffer.alloc(1 << 20);
-  const code = [
-    [0xbb, 0x00, 0x10], // mov bx, 0x1000
-    [0x8e, 0xc3, 0x31, 0xff], // mov es, bx; xor di, di
-    [0xb9, 0x00, 0x80, 0x89, 0xd8, 0xf3, 0xab], // mov cx, 0x8000; mov ax, bx; rep stosw
-    [0x80, 0xc7, 0x10, 0x80, 0xff, 0x90, 0x72, 0xed], // add bh, 0x10; cmp bh, 0x90; jb to the second line
-    [0xf4, 0xeb, 0xfd], // hlt, for ever
-  ];
   disk.set(code.flat());
   disk.set([0x55, 0xaa], 510);
   const [raw, qcow2] = [join(folder, 'boot.raw'), join(folder, 'boot.qcow2')];
