@@ -2,6 +2,7 @@ import assert from 'node:assert';
 import type { Charm } from './charm/charm';
 import { idOf, kindOf } from './entity';
 import { type ClusterEvent, type Entities, evolve, hasEnded, isEventOf, isKind, type Kind, KINDS } from './events';
+import { FormerOwners, isOwnerKind, OWNER_KINDS } from './former';
 import type { Group } from './group/group';
 import { Hosts } from './host/hosts';
 import type { Image } from './image/image';
@@ -52,6 +53,7 @@ export class Cluster {
   readonly projects = new Registry<Project>((project) => project);
   readonly users = new Registry<User>((user) => user);
   readonly tokens = new Registry<Token>(({ id }) => ({ name: id }));
+  readonly former = { project: new FormerOwners(), user: new FormerOwners(), host: new FormerOwners() } as const;
   private readonly registries: Registries = {
     cluster: new Registry<Root>(({ id }) => ({ name: id })),
     project: this.projects,
@@ -106,6 +108,7 @@ export class Cluster {
   copy(): Cluster {
     const copy = new Cluster(this.head);
     for (const kind of KINDS) copy.all(kind).copyFrom(this.all(kind));
+    for (const kind of OWNER_KINDS) copy.former[kind].copyFrom(this.former[kind]);
     return copy;
   }
 
@@ -114,8 +117,13 @@ export class Cluster {
     const registry = this.all(kind);
     const before = registry.get(idOf(event.stream));
     const after = evolve(kind, before, event);
-    if (hasEnded(after)) registry.delete(after.id);
+    if (hasEnded(after)) this.end(kind, after);
     else registry.put(after);
     return { kind, before, after };
+  }
+
+  private end(kind: Kind, entity: Entities[Kind]): void {
+    this.all(kind).delete(entity.id);
+    if (isOwnerKind(kind) && 'name' in entity) this.former[kind].put(entity);
   }
 }

@@ -1,6 +1,7 @@
 import type { Change, Cluster } from './cluster';
 import type { Receipt } from './entity';
 import { type ClusterEvent, type ClusterFact, EVENT_SCHEMA } from './events';
+import { withOwnerIds } from './owners';
 
 export type Origin = Readonly<{ command: string; actor: string; now: number; receipt?: Receipt }>;
 
@@ -24,7 +25,7 @@ export function record(
         index === facts.length - 1 ? { type: origin.command, last: true, ...origin.receipt } : { type: origin.command },
       type: fact.type,
       stream: fact.stream,
-      data: fact.data,
+      data: withOwnerIds(cluster, fact),
       private: fact.private,
     } as ClusterEvent;
     const change = cluster.apply(event);

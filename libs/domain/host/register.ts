@@ -3,6 +3,7 @@ import { accept, type Context, type Decision, isRefused, refuse } from '../decis
 import { streamOf } from '../entity';
 import { lastKeptOf } from '../root/root';
 import { findProjects } from '../tenancy/projects';
+import { regainHost } from '../workflows/rehome';
 import { aboutHost, type HostRef, hostStream } from './find';
 import type { Host, HostOptions, Invitation } from './host';
 
@@ -11,7 +12,7 @@ export const JOIN_TOKEN_LIFE_MS = 24 * 3600 * 1000;
 export type RegisterHost = Partial<HostOptions> & Readonly<{ name: string; joinHash: string }>;
 export type InviteHost = HostRef & Readonly<{ joinHash: string }>;
 export type JoinHost = HostRef &
-  Readonly<{ joinHash: string; tokenHash: string; natsKey: string; previousHash?: string }>;
+  Readonly<{ joinHash: string; tokenHash: string; natsKey: string; previousHash?: string; previousHost?: string }>;
 
 const invitation = (hash: string, now: number): Invitation => ({ hash, expiresAt: now + JOIN_TOKEN_LIFE_MS });
 
@@ -59,7 +60,10 @@ export function joinHost(cluster: Cluster, command: JoinHost, { now }: Context):
   }
   const stream = hostStream(host);
   return accept(
-    [{ type: 'host.joined', stream, data: { name: host.name, natsKey }, private: { tokenHash } }],
+    [
+      { type: 'host.joined', stream, data: { name: host.name, natsKey }, private: { tokenHash } },
+      ...regainHost(cluster, host, command.previousHost),
+    ],
     [stream],
   );
 }

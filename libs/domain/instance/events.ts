@@ -48,13 +48,18 @@ export const INSTANCE_STEPS = {
   'instance.orphaned': 'Its host fell silent',
   'instance.returned': 'Its host was heard again',
   'instance.broken': 'Its host was fenced, and no other can take it',
+  'instance.rehomed': 'A host that has its files, or that it is pinned to, was removed or joined again',
   'instance.destroying': 'Its runs are to be killed, and then it is destroyed',
   'instance.destroyed': 'It has ended for good',
 } as const;
 
 export type StepType = keyof typeof INSTANCE_STEPS;
 
+/** What tells its project, user and host from others of the same name. Events of 0.1.0 lack them. */
+export type OwnerIds = Readonly<{ projectId: string; userId: string; hostId: string | null }>;
+
 type Summary = Condition &
+  Partial<OwnerIds> &
   Readonly<{
     name: string;
     project: string;
@@ -184,7 +189,7 @@ const or = <T>(changed: T | undefined, old: T): T => (changed === undefined ? ol
 /** Every event of an instance comes through here, in every process. Spreading its parts would take several times as long. */
 export const assemble = (
   { id, serial, createdAt, position, version }: Stamp,
-  { project, user, state, reason, meter }: Condition & Pick<Instance, 'project' | 'user'>,
+  { project, user, userId, state, reason, meter }: Condition & Pick<Instance, 'project' | 'user' | 'userId'>,
   { spec, secrets }: Pick<Instance, 'spec' | 'secrets'>,
   old: InstanceStatus,
   changed: Partial<InstanceStatus>,
@@ -196,6 +201,7 @@ export const assemble = (
   version,
   project,
   user,
+  userId,
   state,
   reason,
   meter,

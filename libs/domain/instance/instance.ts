@@ -183,7 +183,8 @@ export type InstanceSecrets = Readonly<{ userData?: string; migrationKey?: strin
 export type Instance = Stamp &
   Condition &
   InstanceStatus &
-  Readonly<{ project: string; user: string; spec: InstanceSpec; secrets: InstanceSecrets }>;
+  /** `userId` is known from its first event after 0.1.0. */
+  Readonly<{ project: string; user: string; userId?: string; spec: InstanceSpec; secrets: InstanceSecrets }>;
 
 /** It wants a host, and has no back-off to sit out and no work on its disks. */
 export const awaitsHost = ({ state, spec, deadline, job }: Instance): boolean =>

@@ -46,8 +46,8 @@ export const toLean = (instance: Instance): LeanInstance =>
 export function fromLean(
   lean: LeanInstance & Stamp & Pick<Instance, 'project' | 'user' | 'state' | 'meter'>,
 ): Instance {
-  const { project, user, state, reason = null, meter, secrets = NO_SECRETS } = lean;
+  const { project, user, userId, state, reason = null, meter, secrets = NO_SECRETS } = lean;
   // What `toLean` left out is in the blanks.
   const spec = Object.assign({ ...BLANK_SPEC }, lean.spec) as InstanceSpec;
-  return assemble(lean, { project, user, state, reason, meter }, { spec, secrets }, UNPLACED, lean);
+  return assemble(lean, { project, user, userId, state, reason, meter }, { spec, secrets }, UNPLACED, lean);
 }

@@ -103,6 +103,7 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (scene: Scene) => string>
   'instance.orphaned': ({ on }) => `It was orphaned on ${on}`,
   'instance.returned': ({ on, state }) => `It was ${state} on ${on}`,
   'instance.broken': ({ why }) => `It had nowhere to go${why}`,
+  'instance.rehomed': ({ from = '', to = '' }) => `Its host ${from} became ${to}`,
   'instance.destroying': ({ by, run, why }) => (run ? `${by} ordered it destroyed` : `It was being destroyed${why}`),
   'instance.destroyed': () => 'It was destroyed',
 };

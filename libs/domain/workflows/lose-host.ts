@@ -14,6 +14,7 @@ import { type Move, Steps } from '../instance/steps';
 import { broken, destroyed, stopped, withoutRemnants } from '../instance/unhosted';
 import { abortMigration } from '../migration/outcome';
 import { listNames } from '../text';
+import { forgetHost, namesHost } from './rehome';
 
 export type MarkHostDown = HostRef & Readonly<{ epoch: number }>;
 export type RemoveHost = HostRef & Readonly<{ force?: boolean }>;
@@ -69,7 +70,7 @@ export const fenceHost = aboutHost((host, _command, cluster, context) =>
 function fence(cluster: Cluster, host: Host, by: Assurance, context: Context): ClusterFact[] {
   const { name, epoch } = host;
   const isOff = by === 'operator' || by === 'power-off';
-  const steps = endRuns(cluster, host, { reason: `its host ${name} was fenced`, isOff }, context);
+  const steps = endRuns(cluster, host, { reason: `its host ${name} was fenced`, isOff }, context).facts;
   if (host.liveness === 'fenced' && steps.length === 0) return [];
   return [{ type: 'host.fenced', stream: hostStream(host), data: { name, epoch, by } }, ...steps];
 }
@@ -87,17 +88,17 @@ export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluste
       `${name} holds the runs or disks of ${names}; destroy them, or use force if it is off for good`,
     );
   }
-  return [
-    ...endRuns(cluster, host, { reason: `its host ${name} was removed`, isOff: true }, context),
-    { type: 'host.removed', stream: hostStream(host), data: { name } },
-  ];
+  const steps = endRuns(cluster, host, { reason: `its host ${name} was removed`, isOff: true }, context);
+  for (const instance of cluster.instances.values())
+    if (involved.has(instance) || namesHost(instance, name)) steps.take(instance, forgetHost(host));
+  return [...steps.facts, { type: 'host.removed', stream: hostStream(host), data: { name } }];
 });
 
 /** Of a host that is not known to be off, only the guarded runs are known to have ended. */
 type Loss = Readonly<{ reason: string; isOff: boolean }>;
 
 /** The fence stands in for the host's own report, and what has `ha` goes elsewhere in the same command. */
-function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId }: Context): ClusterFact[] {
+function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId }: Context): Steps {
   const { name } = host;
   const hasEnded = (run: Pick<Run, 'host' | 'guarded'> | null): boolean => run?.host === name && (isOff || run.guarded);
   // A host that is removed while it is heard is not off, whatever the operator says, so nothing of it starts elsewhere.
@@ -128,5 +129,5 @@ function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId 
       return saying(fact, { from: name });
     });
   }
-  return steps.facts;
+  return steps;
 }

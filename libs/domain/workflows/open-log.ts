@@ -7,6 +7,7 @@ import { DEFAULT_SETTINGS } from '../root/settings';
 import { projectFact } from '../tenancy/projects';
 import { ADMIN_USER, DEFAULT_PROJECT, PLAIN_PROJECT, PLAIN_USER } from '../tenancy/tenancy';
 import { userFact } from '../tenancy/users';
+import { forgetRemovedHosts } from './rehome';
 
 export type OpenLog = Readonly<{ release: string; clock?: Root['clock'] }>;
 
@@ -17,6 +18,7 @@ export function openLog(cluster: Cluster, { release, clock = null }: OpenLog, { 
     const settings = { ...DEFAULT_SETTINGS, ...cluster.settings };
     return accept([
       { type: 'cluster.opened', stream: streamOf('cluster', cluster.root.id), data: { release, settings, clock } },
+      ...forgetRemovedHosts(cluster),
     ]);
   }
   const data = { generation: 1, release, settings: DEFAULT_SETTINGS, clock };

@@ -1,6 +1,17 @@
 // The cluster as it was, from the cluster as it was later. What has not changed between the two is shared. The rest is
 // folded from its own stream, from its last milestone on, so the cost follows the cluster's size and not the log's.
-import { Cluster, type Entities, foldInto, type Head, idOf, type Kind, kindOf, KINDS, streamOf } from '#libs/domain';
+import {
+  Cluster,
+  type Entities,
+  foldInto,
+  type Head,
+  idOf,
+  type Kind,
+  kindOf,
+  KINDS,
+  OWNER_KINDS,
+  streamOf,
+} from '#libs/domain';
 import type { Database, Sql } from '../database';
 import { EventReader } from '../event-reader';
 import { insistOnIndexes, tableOf, withProjections } from '../projections/checkpoint';
@@ -32,6 +43,8 @@ export function rewind(database: Database, later: Cluster, head: Head): Promise<
       const all = [...unchanged, ...(await refold(sql, kind, [...ids], position))];
       for (const entity of all.sort((a, b) => a.serial - b.serial)) cluster.all(kind).put(entity);
     }
+    for (const kind of OWNER_KINDS)
+      for (const owner of later.former[kind].values()) if (owner.position <= position) cluster.former[kind].put(owner);
     return cluster;
   });
 }

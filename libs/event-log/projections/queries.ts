@@ -1,4 +1,4 @@
-import { Cluster, type Entities, type Instance, type Kind, KINDS, type Labels } from '#libs/domain';
+import { Cluster, type Entities, type Instance, type Kind, KINDS, type Labels, OWNER_KINDS } from '#libs/domain';
 import type { Database, Sql } from '../database';
 import { readAhead } from '../read-ahead';
 import { insistOnIndexes, tableOf, withProjections } from './checkpoint';
@@ -25,6 +25,10 @@ export async function loadProjections(database: Database): Promise<Cluster> {
     for (const kind of KINDS) {
       for await (const rows of liveRows(database, sql, kind, 'entity, secrets'))
         for (const row of rows) cluster.all(kind).put(fromRow(kind, row));
+    }
+    for (const kind of OWNER_KINDS) {
+      const select = `SELECT entity FROM ${tableOf(database, kind)} WHERE ended ORDER BY ended_in`;
+      for (const row of await sql.query<Row>(select)) cluster.former[kind].put(fromRow(kind, row));
     }
     return KINDS.reduce((sum, kind) => sum + cluster.all(kind).size, 0) === live ? cluster : undefined;
   });

@@ -1,0 +1,92 @@
+import { type ClusterEvent, Cluster, decide, isEventOf, record } from '.';
+import type { Command } from './commands';
+import { ableWorld, World } from './world.testing';
+
+function as(world: World, actor: string, command: Command) {
+  const decision = decide(world.cluster, command, { ...world.context, actor });
+  if (!decision.ok) throw new Error(decision.refusal.detail);
+  world.append(record(world.cluster, decision.facts, { command: command.type, actor, now: world.now }));
+}
+
+const lastOf = ({ log }: World) => log.findLast((event) => isEventOf('instance', event))!.data;
+
+function renewAnn(world: World): string {
+  if (world.cluster.users.named('ann').length > 0) world.must({ type: 'DeleteUser', user: 'ann' });
+  world.must({ type: 'CreateUser', request: { name: 'ann' } });
+  return world.cluster.users.named('ann')[0].id;
+}
+
+/** Its cluster as 0.1.0 would have logged it. */
+function asOfOld(world: World): World {
+  const cluster = new Cluster();
+  const ids = { projectId: undefined, userId: undefined, hostId: undefined };
+  for (const event of world.log) cluster.apply({ ...event, data: { ...event.data, ...ids } } as ClusterEvent);
+  return Object.assign(world, { cluster });
+}
+
+test.each([
+  ['this release', (world: World) => world],
+  ['0.1.0', asOfOld],
+])("an instance or a group that %s made stays its user's, when a namesake follows that user", (_release, stored) => {
+  const world = new World('h1');
+  const first = renewAnn(world);
+  as(world, 'ann', { type: 'CreateInstances', project: 'default', request: { name: 'own', driver: 'sim' } });
+  const spec = { size: 1, template: { driver: 'sim' } };
+  as(world, 'ann', { type: 'CommitGroup', project: 'default', group: 'web', spec } as Command);
+  const second = renewAnn(world);
+  const group = world.cluster.groups.named('web', 'default')[0].id;
+  as(world, 'orchestrator', { type: 'StepGroup', group } as Command);
+  as(world, 'ann', { type: 'CreateInstances', project: 'default', request: { name: 'new', driver: 'sim' } });
+  stored(world);
+
+  const owners = { projectId: world.cluster.projects.named('default')[0].id, hostId: world.host('h1').id };
+  for (const [name, userId] of Object.entries({ own: first, 'web-1': first, new: second })) {
+    world.place(name);
+    expect(lastOf(world)).toMatchObject({ name, user: 'ann', userId, host: 'h1', ...owners });
+  }
+});
+
+function withStoppedGuest() {
+  const world = ableWorld('h1', 'h2');
+  world.launch('db');
+  world.act('Stop', 'db');
+  world.report('db', 'exited');
+  world.create('pinned', { host: 'h1' });
+  return Object.assign(world, { former: world.host('h1') });
+}
+
+function expectNothingInherited(world: ReturnType<typeof withStoppedGuest>) {
+  const removed = `h1[removed:${world.former.id}]`;
+  world.act('Start', 'db');
+  for (const name of ['db', 'pinned'])
+    expect(world.place(name)).toMatchObject({ code: 'no-room', detail: expect.stringContaining(removed) });
+}
+
+test("a removed host's namesake gets neither the instances whose disks it had, nor those pinned to it", () => {
+  const world = withStoppedGuest();
+  world.must({ type: 'RemoveHost', host: 'h1', force: true });
+  world.addHost('h1');
+  expectNothingInherited(world);
+  world.act('Destroy', 'db');
+  expect([world.host('h1').purge.length, world.host('h2').purge.length]).toEqual([0, 1]);
+});
+
+test('the same holds once a new writer opens a log in which 0.1.0 removed the host', () => {
+  const world = withStoppedGuest();
+  const removal = { type: 'host.removed', stream: `host/${world.former.id}`, data: { name: 'h1' } } as const;
+  record(world.cluster, [removal], { command: 'RemoveHost', actor: 'admin', now: world.now });
+  world.addHost('h1');
+  const open = () => world.must({ type: 'OpenLog', release: world.cluster.root.release });
+  expect([open(), open()]).toEqual([['cluster.opened', 'instance.rehomed', 'instance.rehomed'], ['cluster.opened']]);
+  expectNothingInherited(world);
+});
+
+test('a host that was removed by mistake has its disks back when it joins again from its own folder', () => {
+  const world = withStoppedGuest();
+  world.must({ type: 'RemoveHost', host: 'h1', force: true });
+  world.addHost('h1');
+  const secrets = { joinHash: 'join-secret-h1', tokenHash: 't', natsKey: 'k' };
+  world.must({ type: 'JoinHost', host: world.host('h1').id, previousHost: world.former.id, ...secrets });
+  world.act('Start', 'db');
+  for (const name of ['db', 'pinned']) expect(world.place(name)).toEqual(['instance.placed']);
+});

@@ -1,0 +1,53 @@
+// An instance names the hosts that have its files, and the one that it is pinned to. When such a host is removed, its id
+// is written into those names. A later host of the same name then gets none of the instance's runs, jobs or purges.
+import type { Cluster } from '../cluster';
+import type { Owner } from '../former';
+import type { Host } from '../host/host';
+import { aside, saying, type StepFact } from '../instance/events';
+import type { Instance } from '../instance/instance';
+import { type Move, Steps } from '../instance/steps';
+import { ownerAt } from '../owners';
+
+/** No host can have such a name. */
+const removedName = ({ name, id }: Pick<Owner, 'name' | 'id'>): string => `${name}[removed:${id}]`;
+
+const hostsNamedBy = ({ home, visited, memory, spec }: Instance): string[] =>
+  [home, memory?.host, spec.host, ...visited].filter((host) => typeof host === 'string');
+
+export const namesHost = (instance: Instance, host: string): boolean => hostsNamedBy(instance).includes(host);
+
+const rehome =
+  (from: string, to: string): Move =>
+  (instance) => {
+    if (!namesHost(instance, from)) return null;
+    const { home, visited, memory, spec } = instance;
+    const fact = aside('instance.rehomed', instance, {
+      home: home === from ? to : home,
+      visited: [...new Set(visited.map((host) => (host === from ? to : host)))],
+      memory: memory?.host === from ? { ...memory, host: to } : memory,
+    });
+    return saying(fact, { from, to, ...(spec.host === from && { spec: { host: to } }) });
+  };
+
+export const forgetHost = (host: Owner): Move => rehome(host.name, removedName(host));
+
+/** For the hosts that a release before 0.2.0 removed, which left their names as they were. */
+export function forgetRemovedHosts(cluster: Cluster): StepFact[] {
+  const steps = new Steps();
+  if (cluster.former.host.size === 0) return [];
+  for (const instance of cluster.instances.values()) {
+    for (const name of hostsNamedBy(instance)) {
+      const host = ownerAt(cluster, 'host', name, instance.position);
+      if (host && !cluster.hosts.get(host.id)) steps.take(instance, forgetHost(host));
+    }
+  }
+  return steps.facts;
+}
+
+/** A machine that was removed joins again under its name, from the folder that has the files. */
+export function regainHost(cluster: Cluster, { name }: Host, formerId: string | undefined): StepFact[] {
+  const former = cluster.former.host.named(name).find(({ id }) => id === formerId);
+  if (!former) return [];
+  const move = rehome(removedName(former), name);
+  return [...cluster.instances.values()].flatMap((instance) => move(instance) ?? []);
+}
