@@ -60,7 +60,10 @@ test('a stored event tells a bill all that it needs, and a refused request leave
   expect(publicData(world.log.at(-1)!)).toEqual({
     name: 'web',
     project: 'default',
+    projectId: world.cluster.projects.named('default')[0].id,
     user: 'admin',
+    userId: world.cluster.users.named('admin')[0].id,
+    hostId: world.host('h1').id,
     state: 'running',
     reason: null,
     host: 'h1',

@@ -4,7 +4,7 @@ import type { ZodType } from 'zod';
 import { jsonBytes, MAX_MESSAGE_BYTES, Platform } from '#libs/bus';
 import { DEFAULT_WAIT_SECONDS, type ExecView, type MonitorView, routes } from '#libs/contract';
 import { answerSchemas, type Call } from '#libs/control';
-import { rootDiskOf, wrongState } from '#libs/domain';
+import { hostNamed, rootDiskOf, wrongState } from '#libs/domain';
 import { Changes } from '../changes';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
@@ -56,7 +56,7 @@ export class GuestsController {
     const instance = await this.reads.instance(this.reads.instanceRef(input));
     const host = instance.run?.host ?? instance.home ?? instance.visited.at(-1);
     input.reply.type('text/plain; charset=utf-8').header('x-content-type-options', 'nosniff');
-    if (host === undefined || instance.state === 'destroyed') return '';
+    if (host === undefined || !hostNamed(this.reads.cluster, host) || instance.state === 'destroyed') return '';
     const { output } = await this.ask(
       host,
       { call: 'console-log', disk: rootDiskOf(instance) },
