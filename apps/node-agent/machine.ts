@@ -1,14 +1,12 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { constants } from 'node:fs';
-import { access } from 'node:fs/promises';
 import { availableParallelism, totalmem } from 'node:os';
 import { Readable } from 'node:stream';
 import type { NatsConnection } from 'nats';
 import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { Failure, type Logger } from '#libs/runtime';
-import { QemuDriver } from './drivers/qemu';
+import { QemuDriver, requireSharedFolder } from './drivers/qemu';
 import { HostAgent, type HostSize } from './host-agent';
 import { type HookGateway, hooksInGuests } from './hooks';
 import { journalIn } from './journal';
@@ -52,12 +50,7 @@ export async function startQemuHost(
   logger: Logger,
 ): Promise<HostAgent> {
   const { dir, sharedDir } = options;
-  if (sharedDir !== undefined) {
-    // It is not made here: a folder that is missing is most likely a mount that is.
-    await access(sharedDir, constants.W_OK | constants.X_OK).catch(() => {
-      throw new Failure(`The shared folder ${sharedDir} is not there, or this user may not write to it.`);
-    });
-  }
+  if (sharedDir !== undefined) await requireSharedFolder(sharedDir);
   const gateway = new Client({ url, token, ca });
   const fetchImage = gateway.download.bind(gateway);
   const uploadBlob = async (bytes: Readable, signal: AbortSignal): Promise<string> =>

@@ -2,12 +2,11 @@
 //
 // A slot is one block that says whose it is, and then a byte for each marked epoch. So the mark is the file's length:
 // a late or doubled write can only fall inside the file, and no race between monitors can lower it.
-import { constants } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Pulse, pulseSchema } from '#libs/control';
 import { codeOf, Failure } from '#libs/runtime';
-import { BLOCK_BYTES, readDirect, writeHead } from './direct';
+import { BLOCK_BYTES, readDirect, touch, writeHead } from './direct';
 
 export type SlotAddress = Readonly<{ sharedDir: string; storage: string; host: string }>;
 
@@ -17,7 +16,11 @@ export class Slot {
   private readonly slotFile: string;
   private readonly pulseFile: string;
 
-  constructor(private readonly address: SlotAddress) {
+  /** `checks` makes the calls of `readMark` and `checkPulseWritable`. */
+  constructor(
+    private readonly address: SlotAddress,
+    private readonly checks = { readDirect, touch },
+  ) {
     const stem = join(fencingDirIn(address.sharedDir), address.host);
     this.slotFile = `${stem}.slot`;
     this.pulseFile = `${stem}.pulse`;
@@ -26,7 +29,7 @@ export class Slot {
   /** Gives 0 if there is no mark. Rejects unless this is the very file that the monitors write. */
   async readMark(): Promise<number> {
     const { sharedDir } = this.address;
-    const { head, bytes, inode } = await readDirect(this.slotFile).catch((error: unknown) => {
+    const { head, bytes, inode } = await this.checks.readDirect(this.slotFile).catch((error: unknown) => {
       throw new Failure(
         codeOf(error) === 'ENOENT'
           ? `its slot is not in ${sharedDir}, which may not be the cluster's shared folder`
@@ -58,10 +61,9 @@ export class Slot {
 
   /** With no pulse, a host whose agent is restarting would be taken for dead. It changes none that is there. */
   async checkPulseWritable(): Promise<void> {
-    const file = await open(this.pulseFile, constants.O_WRONLY | constants.O_CREAT, 0o660).catch((error: unknown) => {
+    await this.checks.touch(this.pulseFile).catch((error: unknown) => {
       throw new Failure(`it cannot write its pulse in ${this.address.sharedDir}: ${codeOf(error) ?? 'an error'}`);
     });
-    await file.close();
   }
 
   writePulse(pulse: Pulse): Promise<void> {

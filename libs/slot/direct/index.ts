@@ -58,3 +58,8 @@ export const writeHead = (path: string, head: (inode: string) => string): Promis
     block.fill(' ', 0, BLOCK_BYTES).write(head(String(ino)));
     await file.write(block, 0, BLOCK_BYTES, 0);
   });
+
+/** Opens a file for writing, and makes it if need be. It changes none that is there. */
+export async function touch(path: string): Promise<void> {
+  await (await open(path, constants.O_WRONLY | constants.O_CREAT, 0o660)).close();
+}

@@ -3,3 +3,4 @@ export { powerOffGuests } from './power-off';
 export { requireKvm } from './accelerator';
 export { ensureJail, ensureWatchdog } from './native';
 export { landlockVersion } from './jail';
+export { requireSharedFolder } from './shared-folder';

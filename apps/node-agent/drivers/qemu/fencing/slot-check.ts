@@ -1,6 +1,7 @@
 import type { SlotTerms } from '#libs/control';
 import { messageOf } from '#libs/runtime';
 import { Slot } from '#libs/slot';
+import { files } from '../files';
 import { Alarm } from '../waiting';
 
 const PERIOD_MS = 2000;
@@ -27,7 +28,7 @@ export class SlotCheck {
   ) {}
 
   aim({ storage, host }: SlotTerms): void {
-    this.slot = new Slot({ sharedDir: this.sharedDir, storage, host });
+    this.slot = new Slot({ sharedDir: this.sharedDir, storage, host }, files);
     this.failures = 0;
     this.alarm.ring();
   }

@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import type { Lend } from '../jail';
 import { backingAt } from './qemu-img';
 
-export type Attachment = Readonly<{ name: string; path: string; image: string | null }>;
+export type Attachment = Readonly<{ name: string; path: string; image: string | null; isShared: boolean }>;
 
 export const nodeOf = (index: number): string => `disk${index}`;
 
@@ -13,13 +13,15 @@ export const fileNodeOf = (node: string, path: string): string =>
 
 /** QEMU's arguments for a guest's disks, of which it boots the first. */
 export function diskArguments(disks: readonly Attachment[], lend: Lend): string[] {
-  return disks.flatMap(({ name, path, image }, index) => {
+  return disks.flatMap(({ name, path, image, isShared }, index) => {
     const node = nodeOf(index);
     const file = {
       driver: 'file',
       'node-name': fileNodeOf(node, path),
       filename: lend(path, 'write'),
       discard: 'unmap',
+      // The host's cache would accept a write that the server refuses later, when it can no longer be tried again.
+      cache: { direct: isShared },
     };
     const blockdev = {
       driver: 'qcow2',

@@ -1,19 +1,15 @@
 // QEMU appends a guest's serial output to a file for as long as it runs, and cannot be told to move to another. So the
 // log is kept short by copying its end aside and emptying it, which may lose what a noisy guest prints in that instant.
 // The part set aside says how much had been printed by then, so a place in the output keeps its number for good.
-import { type FSWatcher, watch } from 'node:fs';
-import { open, readFile, stat, truncate } from 'node:fs/promises';
-import { Failure, writeFileDurably } from '#libs/runtime';
+import { Failure } from '#libs/runtime';
 import type { ConsoleChunk } from '../../driver';
 import { orIfAbsent } from '../absence';
-import { Alarm } from '../waiting';
+import { files } from '../files';
 
 export const KEPT_BYTES = 256 << 10;
 const TRIM_AT_BYTES = 4 * KEPT_BYTES;
 const RECENT_BYTES = 4 << 10;
 const CHUNK_BYTES = 64 << 10;
-/** For a log that cannot be watched, such as one that QEMU has yet to make. */
-const POLL_MS = 100;
 
 const OLDER_HEADER = /^trimmed at (\d+)\n/;
 const HEADER_BYTES = 32;
@@ -39,34 +35,22 @@ function startOf(cursor: Cursor | null, { inode, trimmedAt, end }: Extent): numb
   return Math.max(cursor.at, trimmedAt - KEPT_BYTES);
 }
 
-async function readAt(path: string, position: number, length: number): Promise<Buffer> {
-  const file = length > 0 && (await orIfAbsent(undefined, open(path)));
-  if (!file) return NOTHING;
-  const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(length), position }).finally(() => file.close());
-  return buffer.subarray(0, bytesRead);
-}
+const readAt = async (path: string, position: number, length: number): Promise<Buffer> =>
+  length > 0 ? orIfAbsent(NOTHING, files.readAt(path, position, length)) : NOTHING;
 
 async function extentOf(log: string): Promise<Extent> {
   const header = await readAt(olderPart(log), 0, HEADER_BYTES);
   const trimmedAt = Number(OLDER_HEADER.exec(header.toString('latin1'))?.[1] ?? 0);
-  const found = await orIfAbsent(undefined, stat(log, { bigint: true }));
-  return { inode: String(found?.ino ?? 0), trimmedAt, end: trimmedAt + Number(found?.size ?? 0) };
+  const found = await files.stat(log);
+  return { inode: found?.inode ?? '0', trimmedAt, end: trimmedAt + (found?.bytes ?? 0) };
 }
 
 /** `from` is at most `KEPT_BYTES` before the log itself. */
 async function readRange(log: string, { trimmedAt }: Extent, from: number, to: number): Promise<Buffer> {
-  const older = from < trimmedAt ? await orIfAbsent(NOTHING, readFile(olderPart(log))) : NOTHING;
+  const older = from < trimmedAt ? await readAt(olderPart(log), 0, HEADER_BYTES + KEPT_BYTES) : NOTHING;
   const start = Math.max(from, trimmedAt);
   const newer = await readAt(log, start - trimmedAt, to - start);
   return Buffer.concat([older.subarray(from - trimmedAt).subarray(0, to - from), newer]);
-}
-
-function watchIfPossible(log: string, onChange: () => void): FSWatcher | undefined {
-  try {
-    return watch(log, onChange).on('error', () => undefined);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Reads and trims logs, one thing at a time for each, so that no reader sees half of a trim. */
@@ -83,34 +67,29 @@ export class ConsoleLogs {
       // With room for what has been printed since the log was measured.
       const tail = await readAt(log, end - trimmedAt - KEPT_BYTES, 2 * KEPT_BYTES);
       // Emptied first: that keeps the instant short, and works on a disk that the log has filled.
-      await truncate(log);
+      await files.truncate(log);
       const header = Buffer.from(`trimmed at ${end - KEPT_BYTES + tail.length}\n`);
-      await writeFileDurably(olderPart(log), Buffer.concat([header, tail.subarray(-KEPT_BYTES)]));
+      await files.writeDurably(olderPart(log), Buffer.concat([header, tail.subarray(-KEPT_BYTES)]));
     });
   }
 
   /** What follows the cursor, as soon as there is any. A reader that has fallen behind the trimming skips ahead. */
   async follow(log: string, cursor: string | null, waitMs: number): Promise<ConsoleChunk> {
     const deadline = performance.now() + waitMs;
-    const alarm = new Alarm();
-    const watcher = watchIfPossible(log, () => alarm.ring());
-    try {
-      let chunk = await this.chunkAfter(log, cursor);
-      while (chunk.output.length === 0 && performance.now() < deadline) {
-        await alarm.sleep(Math.min(watcher ? waitMs : POLL_MS, deadline - performance.now()));
-        chunk = await this.chunkAfter(log, chunk.cursor);
-      }
-      return chunk;
-    } finally {
-      watcher?.close();
+    for (let from = cursor; ;) {
+      const { logBytes, ...chunk } = await this.chunkAfter(log, from);
+      const leftMs = deadline - performance.now();
+      if (chunk.output.length > 0 || leftMs <= 0) return chunk;
+      await files.awaitChange(log, logBytes, leftMs);
+      from = chunk.cursor;
     }
   }
 
-  private chunkAfter(log: string, cursor: string | null): Promise<ConsoleChunk> {
+  private chunkAfter(log: string, cursor: string | null): Promise<ConsoleChunk & Readonly<{ logBytes: number }>> {
     return this.inTurn(log, async (extent) => {
       const from = startOf(cursor === null ? null : parseCursor(cursor), extent);
       const output = await readRange(log, extent, from, Math.min(extent.end, from + CHUNK_BYTES));
-      return { output, cursor: `${extent.inode}:${from + output.length}` };
+      return { output, cursor: `${extent.inode}:${from + output.length}`, logBytes: extent.end - extent.trimmedAt };
     });
   }
 

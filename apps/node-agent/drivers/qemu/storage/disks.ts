@@ -1,9 +1,9 @@
-import { readdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { diskIdSchema, type DiskSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import { orIfAbsent } from '../absence';
+import { files } from '../files';
 import type { Jail } from '../jail';
 import { exists, makeOnce } from './drafts';
 import { diskArgument, isInUse, layoutOf, qemuImg } from './qemu-img';
@@ -67,8 +67,9 @@ export class Disks {
     await qemuImg(this.jail, (lend) => ['resize', '-q', diskArgument(lend(path, 'write')), String(bytes)]);
   }
 
+  /** Local files go first, so that shared storage that hangs does not keep their space. */
   async purge(id: string): Promise<void> {
-    await this.remove(this.placesOf(id));
+    for (const place of this.placesOf(id)) await this.remove([place]);
   }
 
   /** Deletes every file of these disks, or none if one is in use. */
@@ -81,8 +82,8 @@ export class Disks {
     }
     for (const { id, storage } of places) {
       const folder = this.folderOf(storage);
-      for (const name of await orIfAbsent([], readdir(folder))) {
-        if (name.startsWith(`${id}.`)) await rm(join(folder, name), { force: true });
+      for (const name of await orIfAbsent([], files.list(folder))) {
+        if (name.startsWith(`${id}.`)) await files.remove(join(folder, name));
       }
     }
   }
@@ -90,7 +91,7 @@ export class Disks {
   /** The file names of the images that local disks are overlays on. */
   async localImages(): Promise<string[]> {
     const images: string[] = [];
-    for (const name of await readdir(this.folders.local)) {
+    for (const name of await files.list(this.folders.local)) {
       if (!name.endsWith('.qcow2')) continue;
       const layout = await orIfAbsent(undefined, layoutOf(join(this.folders.local, name)));
       if (layout?.backingFile) images.push(basename(layout.backingFile));

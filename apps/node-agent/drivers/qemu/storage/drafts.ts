@@ -1,19 +1,17 @@
 // A file is written under a draft's name, and gets its own only when it is whole.
 import { randomUUID } from 'node:crypto';
-import { chmod, link, mkdir, readdir, rm, stat } from 'node:fs/promises';
+import { readdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { codeOf, syncPath } from '#libs/runtime';
-import { orIfAbsent } from '../absence';
+import { codeOf } from '#libs/runtime';
+import { files } from '../files';
 
 const DRAFT = '.draft';
 
 export const draftOf = (path: string): string => `${path}.${randomUUID()}${DRAFT}`;
 
-export const exists = async (path: string): Promise<boolean> => (await orIfAbsent(undefined, stat(path))) !== undefined;
+export const exists = async (path: string): Promise<boolean> => (await files.stat(path)) !== undefined;
 
-export async function makeFolder(path: string): Promise<void> {
-  await mkdir(path, { recursive: true, mode: 0o700 });
-}
+export const { makeFolder } = files;
 
 /** Makes the folder, and clears it of what a killed agent left half made. No other host may be writing to it. */
 export async function openFolder(folder: string): Promise<void> {
@@ -30,14 +28,14 @@ export async function makeOnce(path: string, write: (draft: string) => Promise<u
   const draft = draftOf(path);
   try {
     await write(draft);
-    await chmod(draft, 0o600);
-    await syncPath(draft);
+    await files.chmod(draft, 0o600);
+    await files.sync(draft);
     // Unlike a rename, a link cannot replace a disk that another host has made and booted meanwhile.
-    await link(draft, path).catch((error: unknown) => {
+    await files.link(draft, path).catch((error: unknown) => {
       if (codeOf(error) !== 'EEXIST') throw error;
     });
   } finally {
-    await rm(draft, { force: true });
+    await files.remove(draft);
   }
-  await syncPath(dirname(path));
+  await files.sync(dirname(path));
 }

@@ -1,5 +1,5 @@
-import { copyFile } from 'node:fs/promises';
 import { Failure, hasUefi, UEFI_FILES } from '#libs/runtime';
+import { files } from '../files';
 import type { Lend } from '../jail';
 import { makeOnce } from './drafts';
 
@@ -9,7 +9,7 @@ import { makeOnce } from './drafts';
  */
 export async function prepareUefi(variables: string, lend: Lend): Promise<string[]> {
   if (!hasUefi()) throw new Failure('This host has no UEFI firmware. Run "drover setup", or install the package ovmf.');
-  await makeOnce(variables, (draft) => copyFile(UEFI_FILES.blankVariables, draft));
+  await makeOnce(variables, (draft) => files.copyFrom(draft, UEFI_FILES.blankVariables));
   const code = { driver: 'file', 'node-name': 'uefi-code', filename: UEFI_FILES.code, 'read-only': true };
   return [
     ['-blockdev', JSON.stringify(code)],

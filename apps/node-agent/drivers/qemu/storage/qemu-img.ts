@@ -1,5 +1,5 @@
-import { open } from 'node:fs/promises';
 import { Failure, messageOf } from '#libs/runtime';
+import { files } from '../files';
 import type { Jail, Lend } from '../jail';
 
 /** Room for a header and the name of a backing file, both of which lie in the first cluster. */
@@ -56,11 +56,7 @@ export const isInUse = (jail: Jail, path: string): Promise<boolean> =>
     },
   );
 
-export async function readHead(path: string): Promise<Buffer> {
-  const file = await open(path);
-  const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(HEAD_BYTES) }).finally(() => file.close());
-  return buffer.subarray(0, bytesRead);
-}
+export const readHead = (path: string): Promise<Buffer> => files.readAt(path, 0, HEAD_BYTES);
 
 export type Layout = Readonly<{ virtualBytes: number; backingFile: string | null }>;
 

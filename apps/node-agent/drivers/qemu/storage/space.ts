@@ -1,23 +1,27 @@
-import { statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { MIB } from '#libs/disk-image';
-import { type Logger, messageOf } from '#libs/runtime';
+import { codeOf, type Logger, messageOf } from '#libs/runtime';
 import { orIfAbsent } from '../absence';
+import { files } from '../files';
 import { waitAtMost } from '../waiting';
 
 /** With less, a guest that went on would be paused again at once, and a snapshot might not fit. */
 export const WORKING_ROOM_MIB = 32;
 
 const PATIENCE_MS = 2000;
+/** Storage that hangs gives no error. */
+const HUNG_AFTER_MS = 10_000;
+const HANGS = 'does not answer';
 
 /** A folder that is yet to be made has the space of the one above it. */
 export async function freeBytesIn(folder: string): Promise<number> {
-  const found = await orIfAbsent(undefined, statfs(folder));
-  return found ? found.bavail * found.bsize : freeBytesIn(dirname(folder));
+  return (await orIfAbsent(undefined, files.freeBytes(folder))) ?? freeBytesIn(dirname(folder));
 }
 
-/** The free space in a folder. Storage that hangs ties up one thread, however often it is asked, and holds up nobody. */
+/** The free space in a folder. No cache answers that question, so it also shows whether the storage works. */
 export class SpaceGauge {
+  /** What is wrong with the folder, in words that follow its name. */
+  fault: string | undefined;
   private reading: Promise<void> | undefined;
   private latestMiB: number | undefined;
 
@@ -25,6 +29,13 @@ export class SpaceGauge {
     private readonly folder: string,
     private readonly logger: Logger,
   ) {}
+
+  /** Takes a look, and waits until that has ended or has been given up. */
+  async hangs(): Promise<boolean> {
+    do await this.freeMiB();
+    while (this.reading && this.fault !== HANGS);
+    return this.reading !== undefined;
+  }
 
   /** Storage that is slow has what it last had, and storage that fails has nothing. */
   async freeMiB(): Promise<number> {
@@ -34,12 +45,21 @@ export class SpaceGauge {
   }
 
   private async read(): Promise<void> {
+    const hanging = setTimeout(() => this.conclude(HANGS), HUNG_AFTER_MS).unref();
     try {
       this.latestMiB = Math.floor((await freeBytesIn(this.folder)) / MIB);
+      this.conclude(undefined);
     } catch (error) {
-      const isNews = this.latestMiB !== 0;
-      if (isNews) this.logger.warn({ folder: this.folder, cause: messageOf(error) }, 'cannot measure free space');
       this.latestMiB = 0;
+      this.conclude(`cannot be read (${codeOf(error) ?? messageOf(error)})`);
+    } finally {
+      clearTimeout(hanging);
     }
+  }
+
+  private conclude(fault: string | undefined): void {
+    if (fault === this.fault) return;
+    this.fault = fault;
+    this.logger[fault ? 'warn' : 'info']({ folder: this.folder }, `a folder of disks ${fault ?? 'works again'}`);
   }
 }

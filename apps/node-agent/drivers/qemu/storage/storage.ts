@@ -3,6 +3,7 @@ import type { DiskSpec, JobOrder, MemoryFile, Run, RunSpec } from '#libs/control
 import { MIB } from '#libs/disk-image';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import type { ConsoleChunk } from '../../driver';
+import { abandonShared, declareShared } from '../files';
 import type { Jail, Lend } from '../jail';
 import { type Attachment, diskArguments } from './attachment';
 import { capture, type UploadBlob } from './capture';
@@ -54,6 +55,7 @@ export class Storage {
   private constructor(private readonly options: StorageOptions) {
     // QEMU runs in another folder, so no path may be relative.
     const dir = resolve(options.dir);
+    if (options.sharedDir) declareShared(options.sharedDir);
     this.disks = new Disks(dir, options.sharedDir && resolve(options.sharedDir), options.jail);
     this.imageFolder = join(dir, 'images');
     this.images = new ImageCache(this.imageFolder, options.fetchImage);
@@ -73,6 +75,17 @@ export class Storage {
     return storage;
   }
 
+  /** Why the shared folder cannot be used, as of the last look at its free space. */
+  get sharedFault(): string | undefined {
+    const fault = this.space.shared?.fault;
+    return fault && `its shared folder ${this.options.sharedDir ?? ''} ${fault}`;
+  }
+
+  /** An agent that is stopping must not wait for storage that hangs. */
+  async letGo(): Promise<void> {
+    if (await this.space.shared?.hangs()) abandonShared();
+  }
+
   /** Fetches, makes and grows a run's disks. `args` attach its firmware, and each disk as the block node `diskN`. */
   async prepare(
     run: Run,
@@ -81,6 +94,7 @@ export class Storage {
   ): Promise<{ args: string[]; consoleLog: string }> {
     const { spec } = run;
     const root = rootOf(run);
+    this.requireReach(spec.disks);
     const attachments: Attachment[] = [];
     await this.holdingImages(spec.disks, async () => {
       for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
@@ -93,6 +107,7 @@ export class Storage {
   }
 
   async pathOfMemory(file: MemoryFile): Promise<string> {
+    this.requireReach([file]);
     const path = this.disks.pathOf(file, 'memory');
     await makeFolder(dirname(path));
     return path;
@@ -144,6 +159,8 @@ export class Storage {
   }
 
   async consoleLog(diskId: string): Promise<Buffer> {
+    if (!(await exists(this.disks.pathOf({ id: diskId, storage: 'local' }))))
+      this.requireReach([{ storage: 'shared' }]);
     const found = await this.disks.find(diskId);
     return found ? this.consoles.newest(this.disks.pathOf(found, 'console')) : Buffer.alloc(0);
   }
@@ -153,7 +170,14 @@ export class Storage {
   }
 
   async readConsole(run: Run, cursor: string | null, waitMs: number): Promise<ConsoleChunk> {
+    this.requireReach(run.spec.disks);
     return this.consoles.follow(this.consoleLogOf(run), cursor, waitMs);
+  }
+
+  /** New work is refused, with the cause. Work that has begun waits, since it may not be safe to leave half done. */
+  private requireReach(places: readonly Pick<DiskSpec, 'storage'>[]): void {
+    const fault = this.sharedFault;
+    if (fault && places.some(({ storage }) => storage === 'shared')) throw new Failure(`On this host, ${fault}.`);
   }
 
   private consoleLogOf(run: Run): string {
@@ -174,7 +198,7 @@ export class Storage {
       await this.ensureDisk(disk, signal);
       await this.disks.grow(disk);
     }
-    return { name: disk.name, path, image };
+    return { name: disk.name, path, image, isShared: disk.storage === 'shared' };
   }
 
   private async ensureDisk(disk: DiskSpec, signal: AbortSignal): Promise<void> {

@@ -1,11 +1,14 @@
 // Saves a guest's memory to a file. QEMU's sandbox lets it start no program to write one, so the stream comes to the
 // agent over a socket. The file gets its name only once QEMU and the disk both say that it is whole.
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { open, rename, rm, writeFile } from 'node:fs/promises';
 import type { Server, Socket } from 'node:net';
 import { dirname } from 'node:path';
 import { addAbortSignal } from 'node:stream';
-import { codeOf, Failure, messageOf, syncPath } from '#libs/runtime';
+import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { Failure, lastWords, messageOf, requireProgram } from '#libs/runtime';
+import { files } from '../files';
 import { showToQemu } from '../jail';
 import type { Monitor } from '../monitor';
 import { RUN_FILES, type RunFolder } from '../run-folder';
@@ -19,7 +22,7 @@ type Writing = 'under-way' | 'synced' | Failure;
 const CAUSE_PATIENCE_MS = 5000;
 
 const cannotWrite = (error: unknown): Failure =>
-  new Failure(codeOf(error) === 'ENOSPC' ? 'the disk is full' : messageOf(error));
+  new Failure(/no space left/i.test(messageOf(error)) ? 'the disk is full' : messageOf(error));
 
 async function accept(server: Server, signal: AbortSignal): Promise<Socket> {
   const connected = new Promise<Socket>((resolve) => server.once('connection', resolve));
@@ -27,16 +30,26 @@ async function accept(server: Server, signal: AbortSignal): Promise<Socket> {
   return addAbortSignal(signal, await connected).on('error', () => undefined);
 }
 
+/**
+ * Another process writes, as the file may be on storage that hangs. Each block is synced as it goes, so what QEMU has
+ * sent tells how far the save is, and no long flush is left for the end.
+ */
+async function write(socket: Socket, draft: string, signal: AbortSignal): Promise<void> {
+  await files.create(draft);
+  signal.throwIfAborted();
+  const args = [`of=${draft}`, 'bs=16M', 'iflag=fullblock', 'oflag=dsync', 'conv=nocreat', 'status=none'];
+  const dd = spawn(requireProgram('dd'), args, { env: {}, signal, killSignal: 'SIGKILL' });
+  const [copied, complaint] = [pipeline(socket, dd.stdin), text(dd.stderr)];
+  // A write that fails breaks the pipe too, and only dd knows why.
+  copied.catch(() => undefined);
+  await once(dd, 'exit');
+  if (dd.exitCode !== 0) throw new Error(lastWords(await complaint) || 'the writing of its memory was interrupted');
+  await copied;
+}
+
 async function receive(server: Server, draft: string, signal: AbortSignal): Promise<void> {
   const socket = await accept(server, signal);
-  try {
-    const file = await open(draft, 'w', 0o600);
-    await writeFile(file, socket)
-      .then(() => file.sync())
-      .finally(() => file.close());
-  } finally {
-    socket.destroy();
-  }
+  await write(socket, draft, signal).finally(() => socket.destroy());
 }
 
 export class Save implements Attempt {
@@ -86,8 +99,8 @@ export class Save implements Attempt {
       return { fraction: sent && sent.done / sent.total };
     }
     try {
-      await rename(this.draft, this.file);
-      await syncPath(dirname(this.file));
+      await files.rename(this.draft, this.file);
+      await files.sync(dirname(this.file));
     } catch (error) {
       throw cannotWrite(error);
     }
@@ -102,7 +115,7 @@ export class Save implements Attempt {
   async clear(): Promise<boolean> {
     await this.writer;
     const litter = [this.draft, this.file, this.folder.file('memory')];
-    await Promise.all(litter.map((path) => rm(path, { force: true })));
+    await Promise.all(litter.map((path) => files.remove(path)));
     return true;
   }
 }
