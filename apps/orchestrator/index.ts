@@ -1,7 +1,7 @@
 import { type Platform, type Service, startProposer } from '#libs/bus';
 import { Orchestrator } from '#libs/control';
 
-/** A blocked drain asks every host again at each plan, and a group counts its members, so not every change gets one. */
+/** A group counts its members at each plan, so not every change gets one. */
 const REST_MS = 50;
 
 export const startOrchestrator = (platform: Platform): Promise<Service> =>

@@ -15,8 +15,15 @@ export class Registry<T extends Stamp> {
   private byId = new Map<string, T>();
   /** Ids, by project and then by name in lower case. */
   private byName = new Map<string | undefined, Map<string, Owners>>();
+  /** A `#` field, so that it does not tell apart two registries that hold the same. */
+  #revision = 0;
 
   constructor(private readonly nameOf: (entity: T) => Named) {}
+
+  /** It grows with each change. */
+  get revision(): number {
+    return this.#revision;
+  }
 
   get size(): number {
     return this.byId.size;
@@ -48,11 +55,13 @@ export class Registry<T extends Stamp> {
 
   /** An entity keeps its name for life. */
   put(entity: T): void {
+    this.#revision += 1;
     const { size } = this.byId;
     if (this.byId.set(entity.id, entity).size > size) this.list(entity);
   }
 
   delete(id: string): void {
+    this.#revision += 1;
     const entity = this.byId.get(id);
     if (entity) this.delist(entity);
     this.byId.delete(id);

@@ -51,6 +51,7 @@ const FROM_SCHEMA_1: Step = {
   }),
   'group.committed': (event) => ({ ...withRevision(event), data: withPlanDetails(event.data) }),
   'group.rolling-back': withRevision,
+  'host.draining': ({ data }) => ({ data: { ...data, instances: [] } }),
   'image.stored': ({ data }) => ({ data: { ...data, firmware: 'bios', variablesDigest: null } }),
   'project.created': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),
   'project.changed': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),

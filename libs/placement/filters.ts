@@ -110,12 +110,18 @@ export const hasRoom = (room: Room, demand: Demand): boolean => roomFilters.ever
 
 export const fits = (room: Room, demand: Demand): boolean => hasRoom(room, demand) && suits(room, demand.needs);
 
-/** Every filter runs, so an operator sees all the obstacles at once. Of a host that never reported, no more is known. */
+/** All that there is to say of a host that never reported, or whose fullness would tell of the projects that it is for. */
+const soleMisfit = (room: Room, needs: Needs): Misfit | null =>
+  room.state === 'new' ? { code: 'host-not-up', state: room.state } : reservation(room, needs);
+
+/** Why the host is of the wrong kind. */
+export function findKindMisfits(room: Room, needs: Needs): Misfit[] {
+  const sole = soleMisfit(room, needs);
+  return sole ? [sole] : kindFilters.map((filter) => filter(room, needs)).filter((misfit) => misfit !== null);
+}
+
+/** Every filter runs, so an operator sees all the obstacles at once. */
 export function findMisfits(room: Room, demand: Demand): Misfit[] {
-  if (room.state === 'new') return [{ code: 'host-not-up', state: room.state }];
-  // How full it is would tell of the projects that it is for.
-  const reserved = reservation(room, demand.needs);
-  if (reserved) return [reserved];
-  const verdicts = kindFilters.map((filter) => filter(room, demand.needs));
-  return verdicts.concat(roomFilters.map((filter) => filter(room, demand))).filter((misfit) => misfit !== null);
+  const ofRoom = soleMisfit(room, demand.needs) ? [] : roomFilters.map((filter) => filter(room, demand));
+  return findKindMisfits(room, demand.needs).concat(ofRoom.filter((misfit) => misfit !== null));
 }

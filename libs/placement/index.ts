@@ -4,3 +4,4 @@ export * from './kin';
 export * from './misfit';
 export * from './relocate';
 export * from './room';
+export * from './vacancies';

@@ -17,7 +17,8 @@ type Node = {
 /** So that spreading a group costs the same however many hosts there are. */
 const MAX_COMPARED = 64;
 
-const freeShare = (room: Room): number => room.freeCores / (room.cores || 1) + room.freeMiB / (room.memoryMiB || 1);
+export const freeShare = (room: Room): number =>
+  room.freeCores / (room.cores || 1) + room.freeMiB / (room.memoryMiB || 1);
 
 /** The cheapest host that fits wins. */
 const costs: Readonly<Record<Strategy, (room: Room) => number>> = {

@@ -1,27 +1,22 @@
 // Steps long work toward what was asked: it gives queued migrations their turn, empties hosts that are draining, and
 // keeps groups and services.
-import {
-  type Change,
-  type Cluster,
-  type Command,
-  freeSlotsOn,
-  type Host,
-  type Instance,
-  standingOf,
-} from '#libs/domain';
+import { type Change, type Cluster, type Command, freeSlotsOn, type Instance } from '#libs/domain';
 import type { Moment, Proposer } from '../proposer';
+import { DrainKeeper } from './drains';
 import { GroupKeeper } from './groups';
 import { ServiceKeeper } from './services';
 
 export class Orchestrator implements Proposer {
   /** In order of arrival. */
   private readonly queued = new Map<string, Instance>();
-  private readonly draining = new Map<string, Host>();
+  /** Nothing has happened that could give one of them its turn. */
+  private queueIsStill = false;
+  private readonly drains: DrainKeeper;
   private readonly keepers: readonly Required<Proposer>[];
 
   constructor(private readonly cluster: Cluster) {
     this.keepers = [new GroupKeeper(cluster), new ServiceKeeper(cluster)];
-    for (const host of cluster.hosts.values()) this.noticeHost(host);
+    this.drains = new DrainKeeper(cluster);
     for (const instance of cluster.instances.values()) this.noticeInstance(instance);
   }
 
@@ -31,14 +26,20 @@ export class Orchestrator implements Proposer {
 
   notice(change: Change): void {
     for (const keeper of this.keepers) keeper.notice(change);
-    if (change.kind === 'host') this.noticeHost(change.after);
+    this.drains.notice(change);
+    if (
+      change.kind === 'cluster' ||
+      (change.kind === 'instance' && change.before?.migration !== change.after.migration)
+    )
+      this.queueIsStill = false;
     if (change.kind === 'instance') this.noticeInstance(change.after);
   }
 
   plan(now: Moment): readonly Command[] {
     if (this.cluster.root.recovering) return [];
-    const drains = [...this.draining.values()].flatMap((host) => this.drain(host));
-    return [...this.turns(), ...drains, ...this.keepers.flatMap((keeper) => keeper.plan(now))];
+    const turns = this.queueIsStill ? [] : this.turns();
+    this.queueIsStill = turns.length === 0;
+    return [...turns, ...this.drains.plan(), ...this.keepers.flatMap((keeper) => keeper.plan(now))];
   }
 
   private turns(): Command[] {
@@ -50,18 +51,6 @@ export class Orchestrator implements Proposer {
       for (const host of hosts) taken.set(host, (taken.get(host) ?? 0) + 1);
       return { type: 'BeginMigration', instance: id };
     });
-  }
-
-  private drain(host: Host): Command[] {
-    if (!host.drain) return [];
-    const { state, due } = standingOf(this.cluster, host, host.drain);
-    if (state === 'drained') return host.drain.done ? [] : [{ type: 'FinishDrain', host: host.id }];
-    return due.map(({ id }) => ({ type: 'EvacuateInstance', instance: id }));
-  }
-
-  private noticeHost(host: Host): void {
-    if (host.drain && !host.removed) this.draining.set(host.id, host);
-    else this.draining.delete(host.id);
   }
 
   private noticeInstance(instance: Instance): void {

@@ -1,6 +1,6 @@
 // How a group's members stand. It is worked out, never stored.
 import type { Cluster } from '../cluster';
-import { describeState } from '../instance/demand';
+import { describeState } from '../instance/vacancies';
 import { isHeard } from '../instance/hosted';
 import { type Instance, type Run, unfailedDrainOf } from '../instance/instance';
 import { canBecome, originOf } from './changes';

@@ -38,8 +38,14 @@ export type HostProfile = Readonly<{
   sharedFreeMiB: number | null;
 }>;
 
-/** `since` is where in the log it began, and `total` how many instances the host had then. */
-export type Drain = Readonly<{ stop: boolean; since: number; total: number; done: boolean }>;
+/** `since` is where in the log it began, `total` how many instances the host had then, and `instances` their ids. */
+export type Drain = Readonly<{
+  stop: boolean;
+  since: number;
+  total: number;
+  instances: readonly string[];
+  done: boolean;
+}>;
 
 /** What shows that a host's runs have ended. Its lease lapsing, or its surrender, says so of the guarded ones alone. */
 export type Assurance = 'lease' | 'surrender' | 'power-off' | 'operator';
@@ -131,8 +137,8 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
     case 'host.uncordoned':
       return { cordoned: false, drain: null };
     case 'host.draining': {
-      const { stop, since, total } = event.data;
-      return { cordoned: true, drain: { stop, since, total, done: false } };
+      const { stop, since, total, instances } = event.data;
+      return { cordoned: true, drain: { stop, since, total, instances, done: false } };
     }
     case 'host.drained':
       return { drain: host.drain && { ...host.drain, done: true } };

@@ -8,13 +8,12 @@ import {
   type Needs,
   type Preference,
   type Room,
-  summarizeVerdicts,
 } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import { disksOf, totalMiB } from '../disk/files';
 import { neededToBoot, neededToCarryOn } from '../hardware/apply';
 import { type Host, hostState } from '../host/host';
-import { awaitsHost, type Instance } from './instance';
+import type { Instance } from './instance';
 import { apartKeyOf } from './instances';
 import type { InstanceSpec } from './spec';
 
@@ -115,22 +114,4 @@ export function explainPlacement(cluster: Cluster, instance: Instance): HostFit[
     );
     return { host: host.name, fits: misfits.length === 0, reason: describeMisfits(misfits) || null };
   });
-}
-
-/** Why no host takes the demand, or null if one does. */
-export function whyUnplaced(cluster: Cluster, demand: Demand): string | null {
-  if (cluster.hosts.size === 0) return 'no host is registered';
-  const verdicts = [];
-  for (const host of cluster.hosts.values()) {
-    const misfits = findMisfits(roomOf(cluster, host), demand);
-    if (misfits.length === 0) return null;
-    verdicts.push({ host: host.name, misfits });
-  }
-  return `no host fits. ${summarizeVerdicts(verdicts)}`;
-}
-
-/** Its state, and the reason for that if there is one. Why it has no host is worked out from the hosts as they are now. */
-export function describeState(cluster: Cluster, instance: Instance): string {
-  const reason = awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : instance.reason;
-  return reason === null ? instance.state : `${instance.state}: ${reason}`;
 }

@@ -5,7 +5,7 @@ import { processorSeenBy } from '../hardware/apply';
 import type { StepFact } from './events';
 import { type Instance, type InstanceStatus, isEnding, type Run } from './instance';
 import type { RunReport } from './report';
-import { backingOff, destroyed, held, queued, stopped, suspended } from './unhosted';
+import { backingOff, destroyed, held, KILLED, POWERED_OFF, queued, stopped, suspended } from './unhosted';
 
 const MAX_FAILED_STARTS = 3;
 
@@ -32,9 +32,9 @@ export function ended(cluster: Cluster, instance: Instance, run: Run, report: Ru
   const booted = run.runningSince !== null || report.booted === true || poweredOff;
   const traces = booted ? bootedOn(instance, run.host) : {};
   if (instance.goal === 'stopped') {
-    return stopped(instance, run.overdue === 'shutdown' ? 'killed, as it ignored the power button' : null, traces);
+    return stopped(instance, run.stoppedFor ?? (run.overdue === 'shutdown' ? KILLED : null), traces);
   }
-  if (poweredOff) return stopped(instance, 'the guest powered itself off', traces);
+  if (poweredOff) return stopped(instance, POWERED_OFF, traces);
   if (run.overdue === 'start') return failedToStart(cluster, instance, run, 'it did not start in time', traces);
   if (isEnding(run)) return queued(instance, traces);
   // A save that ends after its deadline is still a good one, and the guest is nowhere else.

@@ -60,6 +60,8 @@ export type Run = Readonly<{
   gateFault?: string;
   /** Why the last thing that was asked of it failed. */
   setback?: string;
+  /** Why it is being stopped, if its owner did not ask. */
+  stoppedFor?: string;
   /** The targets of a drain's migrations that failed. `drain` is where in the log that drain began. */
   evacuations?: Readonly<{ drain: number; failedOn: readonly string[]; cancelled: boolean }>;
 }>;

@@ -14,6 +14,8 @@ class OpenTenure {
   readonly visitors = new Map<string, Instance>();
   /** The same for runs that have migrated from here, until their new host has taken over. */
   readonly departures = new Map<string, Instance>();
+  /** By id, those with no run whose local disks are here. */
+  readonly parked = new Map<string, Instance>();
   /** By the id of the job. */
   readonly jobs = new Map<string, Instance>();
   /** How many instances of each type of role are here, or on their way here. */
@@ -78,6 +80,7 @@ export class Instances extends Registry<Instance> {
   private nics = new Map<string, Map<string, number>>();
   private digests = new Map<string, number>();
   private taken = new Map<string, number>();
+  readonly #touchedHosts = new Set<string>();
 
   constructor() {
     super(({ spec, project }) => ({ name: spec.name, project }));
@@ -85,6 +88,13 @@ export class Instances extends Registry<Instance> {
 
   on(host: string): Tenure {
     return this.tenures.get(host) ?? VACANT;
+  }
+
+  /** The hosts whose tenure may have changed since the last call. It serves `vacanciesOf` alone. */
+  takeTouchedHosts(): string[] {
+    const hosts = [...this.#touchedHosts];
+    this.#touchedHosts.clear();
+    return hosts;
   }
 
   count(state: InstanceState): number {
@@ -176,6 +186,8 @@ export class Instances extends Registry<Instance> {
     count(this.states, state, sign);
     if (run) list(this.occupy(run.host, instance, sign).instances, run.id, instance, sign);
     if (run?.arriving && run.cameFrom) list(this.tenure(run.cameFrom).departures, run.id, instance, sign);
+    if (!run && instance.home !== null && instance.spec.storage === 'local')
+      list(this.tenure(instance.home).parked, instance.id, instance, sign);
     if (job) list(this.tenure(job.host).jobs, job.id, instance, sign);
     for (const remnant of remnants) list(this.hold(remnant.host, remnant, sign).visitors, remnant.id, instance, sign);
     if (!run || !migration) return;
@@ -197,6 +209,7 @@ export class Instances extends Registry<Instance> {
 
   private hold(host: string, size: Readonly<{ cores: number; memoryMiB: number }>, sign: Sign): OpenTenure {
     const tenure = this.tenure(host);
+    this.#touchedHosts.add(host);
     tenure.cores += sign * size.cores;
     tenure.memoryMiB += sign * size.memoryMiB;
     return tenure;

@@ -6,7 +6,7 @@ import { aboutInstance, type Rule, wrongState } from './find';
 import { hostedStep, isHeard } from './hosted';
 import type { Instance, Run } from './instance';
 import { inTurn, type Move } from './steps';
-import { destroyed, queued, stopped } from './unhosted';
+import { destroyed, isDownUnasked, queued, stopped } from './unhosted';
 
 export type Stop = Readonly<{ force?: boolean }>;
 export type MonitorCall = Readonly<{ execute: string; arguments: object }>;
@@ -24,7 +24,7 @@ export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {
   if (instance.goal === 'destroyed') return wrongState(instance, 'stop', 'in any state before that');
   const order: Move = (current) => {
     const { run, goal } = current;
-    if (!run) return goal === 'stopped' ? null : stopped(current, null);
+    if (!run) return goal === 'stopped' && !isDownUnasked(current) ? null : stopped(current, null);
     const want = force || !deservesGrace(cluster, run) ? 'gone' : 'shutdown';
     if (goal === 'stopped' && want === run.want) return null;
     return hostedStep(cluster, 'instance.stopping', current, { goal: 'stopped', run: { ...run, want } });

@@ -24,6 +24,13 @@ export const stopped = (instance: Instance, reason: string | null, changes: Chan
     { ...NO_RUN, goal: 'stopped', memory: null, cpuPool: null, ...changes },
   );
 
+export const POWERED_OFF = 'the guest powered itself off';
+export const KILLED = 'killed, as it ignored the power button';
+
+/** It is stopped, and neither its owner nor its guest asked for that. */
+export const isDownUnasked = ({ state, reason }: Instance): boolean =>
+  state === 'stopped' && reason !== null && reason !== POWERED_OFF && reason !== KILLED;
+
 export const held = (instance: Instance, reason: string, changes: Changes): StepFact =>
   step('instance.held', instance, { state: 'held', reason, meter: 'off' }, { ...NO_RUN, ...changes });
 

@@ -5,6 +5,8 @@ import {
   findMisfits,
   type Room,
   typeOfRole,
+  type Vacancies,
+  type Want,
   whyNoRefuge,
 } from '#libs/placement';
 import type { Cluster } from '../cluster';
@@ -13,11 +15,12 @@ import { disksOf, totalMiB } from '../disk/files';
 import { neededToCarryOn, processorSeenBy } from '../hardware/apply';
 import { findHost } from '../host/find';
 import type { Host } from '../host/host';
-import { demandOf, kinTallyOf, roomOf } from '../instance/demand';
+import { demandOf, type HostFit, kinTallyOf, roomOf } from '../instance/demand';
 import { busyDisks } from '../instance/find';
 import type { Instance, Migration, Run } from '../instance/instance';
 import { kinKeyOf } from '../instance/instances';
 import type { Storage } from '../instance/spec';
+import { vacanciesOf } from '../instance/vacancies';
 
 export type MigrationRequest = Readonly<{ host?: string; storage?: Storage }>;
 
@@ -26,6 +29,8 @@ type Wishes = MigrationRequest & Readonly<{ avoid?: readonly string[] }>;
 
 export type MigrationPlan = Pick<Migration, 'copyTo'> & Readonly<{ host: string }>;
 
+type Move = Pick<Migration, 'copyTo'> & Readonly<{ source: Host; demand: Demand }>;
+
 /** Where a running instance would go, or why it cannot. */
 export function planMigration(
   cluster: Cluster,
@@ -33,23 +38,46 @@ export function planMigration(
   run: Run,
   request: Wishes,
 ): MigrationPlan | Refused {
+  const move = moveOf(cluster, instance, run.host, request.storage);
+  if (isRefused(move)) return move;
+  const host =
+    request.host === undefined
+      ? (unlessPinned(move.demand) ?? choose(cluster, move, kinKeyOf(instance), request.avoid))
+      : check(cluster, move, request.host);
+  return isRefused(host) ? host : { host: host.name, copyTo: move.copyTo };
+}
+
+/** What each host would say if the instance were told to migrate to it. */
+export function explainMigration(cluster: Cluster, instance: Instance): HostFit[] {
+  const { run, state } = instance;
+  const move =
+    run && state === 'running' ? moveOf(cluster, instance, run.host) : refuse('wrong-state', `it is ${state}`);
+  return Array.from(cluster.hosts.values(), (host) => {
+    const reason = isRefused(move) ? move.refusal.detail : objectionOf(cluster, move, host);
+    return { host: host.name, fits: reason === null, reason };
+  });
+}
+
+/** What it asks of a host that drover chooses for it, or why none could do. */
+export function demandToLeave(cluster: Cluster, instance: Instance, source: Host): Demand | Refused {
+  const move = moveOf(cluster, instance, source.name);
+  return isRefused(move) ? move : (unlessPinned(move.demand) ?? move.demand);
+}
+
+export const whyNowhereElse = (vacancies: Vacancies, want: Want, source: Host): string =>
+  vacancies.rooms.size > 1 ? `no other host fits. ${vacancies.explain(want, source.name)}` : 'there is no other host';
+
+function moveOf(cluster: Cluster, instance: Instance, from: string, storage = instance.spec.storage): Move | Refused {
   const { spec } = instance;
-  const { storage = spec.storage } = request;
   const copyTo = storage === 'shared' && spec.storage === 'shared' ? null : storage;
-  const [source] = cluster.hosts.named(run.host);
+  const [source] = cluster.hosts.named(from);
   if (!source?.profile?.features.includes('migration'))
-    return refuse('conflict', `the agent of ${run.host} cannot migrate guests`);
+    return refuse('conflict', `the agent of ${from} cannot migrate guests`);
   if (spec.ha && storage === 'local') return refuse('invalid', 'must stay shared, as the instance has ha', 'storage');
   if (copyTo && instance.snapshots.length > 0) {
     return refuse('conflict', `copying the disks of ${spec.name} would lose its snapshots; delete them to move it`);
   }
-  const demand = demandToMove(cluster, instance, source, storage, copyTo);
-  const host =
-    busyDisks(instance) ??
-    (request.host === undefined
-      ? choose(cluster, source, demand, kinKeyOf(instance), request.avoid)
-      : check(cluster, source, demand, request.host));
-  return isRefused(host) ? host : { host: host.name, copyTo };
+  return busyDisks(instance) ?? { source, copyTo, demand: demandToMove(cluster, instance, source, storage, copyTo) };
 }
 
 function demandToMove(
@@ -76,15 +104,16 @@ function demandToMove(
   };
 }
 
+const unlessPinned = ({ pinnedTo }: Demand): Refused | null =>
+  pinnedTo === null ? null : refuse('no-room', `it is pinned to ${pinnedTo}; name a host to move it`);
+
 function choose(
   cluster: Cluster,
-  source: Host,
-  demand: Demand,
+  { source, demand }: Move,
   kinKey: string | null,
   avoid: readonly string[] = [],
 ): Pick<Host, 'name'> | Refused {
-  if (demand.pinnedTo !== null) return refuse('no-room', `it is pinned to ${demand.pinnedTo}; name a host to move it`);
-  const rooms = [...cluster.hosts.values()].filter((host) => host !== source).map((host) => roomOf(cluster, host));
+  const rooms = [...vacanciesOf(cluster).rooms.values()].filter(({ name }) => name !== source.name);
   const type = typeOfRole(demand.needs.role);
   const countOn = ({ name }: Room): number => cluster.instances.on(name).types.get(type) ?? 0;
   const untried = rooms.filter(({ name }) => !avoid.includes(name));
@@ -93,11 +122,16 @@ function choose(
   return room ?? refuse('no-room', whyNoRefuge(rooms, demand));
 }
 
-/** Naming a host outranks a pin, which then moves with the instance. */
-function check(cluster: Cluster, source: Host, demand: Demand, ref: string): Host | Refused {
+function check(cluster: Cluster, move: Move, ref: string): Host | Refused {
   const host = findHost(cluster, ref, 'host');
   if (isRefused(host)) return host;
-  if (host === source) return refuse('conflict', `it is already on ${host.name}`, 'host');
-  const misfits = findMisfits(roomOf(cluster, host), { ...demand, pinnedTo: null });
-  return misfits.length > 0 ? refuse('no-room', `${host.name}: ${describeMisfits(misfits)}`) : host;
+  const objection = objectionOf(cluster, move, host);
+  if (objection === null) return host;
+  return host === move.source ? refuse('conflict', objection, 'host') : refuse('no-room', `${host.name}: ${objection}`);
+}
+
+/** Naming a host outranks a pin, which then moves with the instance. */
+function objectionOf(cluster: Cluster, { source, demand }: Move, host: Host): string | null {
+  if (host === source) return `it is already on ${host.name}`;
+  return describeMisfits(findMisfits(roomOf(cluster, host), { ...demand, pinnedTo: null })) || null;
 }

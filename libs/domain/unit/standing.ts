@@ -1,5 +1,5 @@
 import type { Cluster } from '../cluster';
-import { describeState } from '../instance/demand';
+import { describeState } from '../instance/vacancies';
 import { nextDuty, subordinatesOf } from './duty';
 import { enterings } from './scope';
 import { describeBlock, describeFailure } from './trouble';
