@@ -13,6 +13,7 @@ import { Api } from './support/api';
 import { cliOf } from './support/cli';
 import { sharedCluster, TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
+import { connectWith, type Login } from './support/nats';
 import { guestPids } from './support/processes';
 import { drover } from './support/program';
 import { leaderOf } from './support/roles';
@@ -44,6 +45,28 @@ describe('under drover up', () => {
   const pins = () => readdirSync(blobs).filter((name) => name.startsWith('backup_'));
   const upload = (name: string, bytes: Buffer) => cluster.api.ok('PUT', `/v1/images/${name}?format=raw`, bytes);
   let backup: any;
+  /** `late` is made after the backup. */
+  const tokens: Record<string, any> = {};
+  const logins: Record<string, Login> = {};
+  let joinToken: string;
+
+  async function makeToken(name: string, request: object) {
+    tokens[name] = await cluster.api.post('/v1/tokens', request);
+    if (tokens[name].nats) logins[name] = tokens[name].nats;
+  }
+
+  /** The tokens that the API takes, and the logins that NATS does. */
+  async function working() {
+    const names = { api: [] as string[], nats: [] as string[] };
+    for (const [name, { token }] of Object.entries(tokens))
+      if ((await new Api(cluster.api.url, token).send('GET', '/v1/whoami')).status === 200) names.api.push(name);
+    for (const [name, login] of Object.entries(logins)) {
+      const nats = await connectWith(login).catch(() => undefined);
+      if (nats) names.nats.push(name);
+      await nats?.close();
+    }
+    return names;
+  }
 
   test('a stalled download holds no connection, and keeps an image that is deleted meanwhile', async () => {
     const { api } = cluster;
@@ -82,6 +105,12 @@ describe('under drover up', () => {
     expect(readdirSync(cluster.scratch)).toEqual(['cluster']);
     writeFileSync(blob, sound);
 
+    await api.post('/v1/users', { name: 'leaver' });
+    await makeToken('revoked', { role: 'admin' });
+    await makeToken('disabled', { role: 'accountant', user: 'leaver' });
+    await makeToken('kept', { role: 'accountant' });
+    ({ joinToken } = await api.post('/v1/hosts/local-1/join-token'));
+
     writeFileSync(file, 'mine');
     expect(await fails('admin backup', file)).toContain('it exists. Pass --force');
     const position = await api.position();
@@ -115,6 +144,11 @@ describe('under drover up', () => {
     await cluster.api.running('guarded', { ...BLANK, ha: true, storage: 'shared', host: 'local-2' });
     await ok('instance migrate moves --to local-2');
     await ok('instance destroy goes');
+    await cluster.api.delete(`/v1/tokens/${tokens.revoked.id}`);
+    await cluster.api.patch('/v1/users/leaver', { disabled: true });
+    await cluster.api.post('/v1/hosts/local-1/join-token');
+    await makeToken('late', { role: 'accountant' });
+    await eventually(async () => expect(await working()).toEqual({ api: ['kept', 'late'], nats: ['kept', 'late'] }));
     const guests = () => guestPids(join(cluster.dir, 'hosts'));
     await eventually(() => expect(guests()).toHaveLength(4));
     const pids = guests();
@@ -126,6 +160,8 @@ describe('under drover up', () => {
     await cluster.up.stop('SIGKILL');
     expect(await restore(file, '--dir', cluster.dir)).toEqual(refusal('has a cluster already.*another folder'));
     rmSync(join(cluster.dir, 'postgres'), { recursive: true });
+    await expect(cluster.start()).rejects.toThrow(`run "drover admin restore FILE --dir ${cluster.dir}"`);
+    expect(existsSync(join(cluster.dir, 'postgres'))).toBe(false);
     const { generation } = JSON.parse(await ok('admin restore --json', file));
     const { api } = await cluster.start();
     await recovery(api);
@@ -160,6 +196,24 @@ describe('under drover up', () => {
     await api.running('later', BLANK);
     expect(guests()).toHaveLength(5);
     expect(guests()).toEqual(expect.arrayContaining(pids));
+  });
+
+  test("after a restore only the cluster's own token works, and then those that an admin confirms", async () => {
+    const { api } = cluster;
+    await eventually(async () => expect(await working()).toEqual({ api: [], nats: [] }));
+    expect((await api.send('POST', '/v1/join', { token: joinToken })).status).toBe(401);
+    expect((await new Api(api.url, tokens.kept.token).send('GET', '/v1/whoami')).body).toMatchObject({
+      code: 'unauthenticated',
+      detail: expect.stringContaining('until an admin confirms it'),
+    });
+    expect(await ok('status')).toContain('tokens that do not work since the log was restored: 3');
+
+    await ok('token confirm', tokens.kept.id);
+    await eventually(async () => expect(await working()).toEqual({ api: ['kept'], nats: ['kept'] }));
+    const rest = [tokens.revoked.id, tokens.disabled.id];
+    expect((await ok('token list --unconfirmed')).match(/^\w+(?= \(unconfirmed\))/gm)).toEqual(rest);
+    for (const id of rest) await api.delete(`/v1/tokens/${id}`);
+    expect((await api.get('/v1/cluster')).attention).toEqual([]);
   });
 
   test('the same backup makes a copy beside the original, once that has ports of its own', async () => {
@@ -211,6 +265,7 @@ describe('under drover serve', () => {
       WHERE application_name LIKE 'drover%' AND pid <> pg_backend_pid()`);
     await postgres.query('DROP SCHEMA public CASCADE; CREATE SCHEMA public');
     const blobs = join(services.dir, 'blobs');
+    expect(await control().ended).toMatchObject({ status: 1, stderr: expect.stringContaining('drover admin restore') });
     rmSync(blobs, { recursive: true });
     mkdirSync(blobs);
 
@@ -247,7 +302,9 @@ describe('under drover serve', () => {
   });
 
   test('services that outlive the end of their log begin a new generation by themselves, and lose no guest', async () => {
+    const { id, token } = await services.api.post('/v1/tokens', { role: 'admin' });
     const { generation, position } = await services.api.get('/v1/cluster');
+    await services.api.delete(`/v1/tokens/${id}`);
     const { run } = await services.api.running('lost', { memoryMiB: 64 });
     const postgres = new Client(services.env.DROVER_DATABASE_URL);
     await postgres.connect();
@@ -256,6 +313,7 @@ describe('under drover serve', () => {
       SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name LIKE 'drover%'; COMMIT`);
 
     const [, url] = await services.gateway.prints(/has lost its end[^]*"url":"(http[^"]+)"/);
+    expect((await new Api(url, token).send('GET', '/v1/whoami')).status).toBe(401);
     const api = new Api(url, services.api.token);
     await eventually(async () => expect((await api.get('/v1/cluster')).generation).toBeGreaterThan(generation));
     await recovery(api, position);

@@ -1,12 +1,16 @@
+import { randomUUID } from 'node:crypto';
 import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { cliOf } from './support/cli';
 import { TestCluster } from './support/cluster';
+import { eventually } from './support/eventually';
 import { fencesAfter } from './support/fences';
 import { RealHost } from './support/guests';
 import { killGuarded } from './support/processes';
 
 const MINUTE = 60_000;
+const YEAR = 365 * 24 * 60 * MINUTE;
 const TIMERS = { heartbeatMs: 200, hostTimeoutMs: 4000, leaseMs: 4000 };
 
 function clock(file: string, shiftMs: number) {
@@ -52,24 +56,72 @@ test('clocks that disagree or jump take no host down and end no lease, and a dea
   expect(await fencesAfter(cluster, 0)).toEqual(['ahead by lease']);
   const times = (await api.events()).map(({ time }) => time);
   expect(times).toEqual(times.toSorted());
-  expect(Date.parse(times.at(-1)) - Date.now()).toBeGreaterThan(50 * MINUTE);
+  expect(Math.abs(Date.parse(times.at(-1)) - Date.now())).toBeLessThan(10 * MINUTE);
+});
 
-  // The wall clock is now two hours behind the log. Usage follows the log's times, and waits for the clock at their end.
-  const [first, last] = [times[0], times.at(-1)];
-  const { items: history } = await api.get('/v1/instances/on-behind/events');
-  const since = Date.parse(history.find(({ data }: any) => data.meter === 'on').time);
-  for (const query of [`from=${first}`, `from=${first}&to=${last}`, `from=${first}&to=2999-01-01`]) {
-    const { items, final } = await api.get(`/v1/usage?by=instance&${query}`);
-    expect({ final, items: items.map(({ name, coreSeconds }: any) => [name, coreSeconds]) }).toEqual({
-      final: false,
-      items: [
-        ['on-ahead', expect.any(Number)],
-        ['on-behind', (Date.parse(last) - since) / 1000],
-      ],
-    });
-    expect(items[0].coreSeconds).toBeGreaterThan(items[1].coreSeconds);
+describe("the log's time", () => {
+  const own = new TestCluster(['--sim-hosts', '1']);
+  const { ok, cli } = cliOf(own);
+  const { shift, env } = clock(join(own.scratch, 'clock'), 0);
+  afterAll(() => own.remove());
+
+  /** By how many years the next event is ahead of the true time. */
+  async function yearsAhead(): Promise<number> {
+    const { createdAt } = await own.api.post('/v1/users', { name: randomUUID() });
+    const lead = Date.parse(createdAt) - Date.now();
+    const years = Math.round(lead / YEAR);
+    expect(Math.abs(lead - years * YEAR)).toBeLessThan(10 * MINUTE);
+    return Math.abs(years);
   }
-  const { steps } = await api.get(`/v1/usage/series?from=${first}&step=1m`);
-  expect(steps.length).toBeGreaterThan(59);
-  for (const { total } of steps) expect(Math.min(total.coreSeconds, total.orphanedSeconds)).toBeGreaterThanOrEqual(0);
+
+  const billed = async (): Promise<number> =>
+    (await own.api.get('/v1/usage?by=instance&from=2020-01-01')).items[0].coreSeconds;
+
+  const concerns = async () => (await own.api.get('/v1/cluster')).attention.map(({ detail }: any) => detail).join();
+
+  async function restart() {
+    await own.up.stop();
+    await own.start(env);
+  }
+
+  test('does not follow a clock that jumps a year ahead, even across a restart, and bills none of it', async () => {
+    await own.start(env);
+    await own.api.running('billed');
+    shift(YEAR);
+    expect(await yearsAhead()).toBe(0);
+    await restart();
+    expect(await yearsAhead()).toBe(0);
+    expect(await billed()).toBeLessThan(600);
+    expect(await concerns()).toContain("the log's time is behind");
+
+    shift(0);
+    expect(await yearsAhead()).toBe(0);
+    expect(await concerns()).not.toContain("the log's time");
+  });
+
+  test("follows it on an admin's word, and goes on billing if the clock then comes back", async () => {
+    shift(YEAR);
+    expect(await cli('admin clock --accept')).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching(/on by 36[45]d/),
+    });
+    expect(await ok('admin clock --accept --yes')).toContain('They agree');
+    expect(await yearsAhead()).toBe(1);
+
+    shift(0);
+    await restart();
+    expect(await concerns()).toContain("the log's time is ahead");
+    await own.api.post('/v1/tokens', { role: 'admin', expiresAt: new Date(Date.now() + 60 * MINUTE).toISOString() });
+    const before = await billed();
+    expect(before).toBeGreaterThan(YEAR / 1000);
+    await eventually(async () => expect(await billed()).toBeGreaterThan(before + 1));
+  });
+
+  test('stands still for a clock that is behind it, if an admin says so', async () => {
+    expect(await own.api.post('/v1/admin/clock/accept')).toMatchObject({ agree: false, waits: true });
+    const before = await billed();
+    await sleep(200);
+    expect(await yearsAhead()).toBe(1);
+    expect(await billed()).toBe(before);
+  });
 });

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pino from 'pino';
 import { Database, LogWriter, Projector, Replica } from '#libs/event-log';
+import { uptimeMs } from '#libs/runtime';
 import { MAX_BATCH_WEIGHT } from '../apps/cluster-manager/backlog';
 import { Committer } from '../apps/cluster-manager/committer';
 import { type RunningPostgres, startPostgres } from '../apps/launcher/backing';
@@ -88,6 +89,21 @@ test('a batch does not commit when the one before it fails', async () => {
   expect(replies.map((reply) => reply?.outcome)).toEqual(['unknown', 'unknown']);
   await committer.ended;
   expect([await countNamed('bad'), await countNamed('good')]).toEqual([0, 0]);
+});
+
+test('a command is neither decided nor committed once its sender has given up', async () => {
+  const create = async (name: string, patienceMs: number) => {
+    const command = { type: 'CreateInstances', project: 'default', request: { name, driver: 'sim' } } as const;
+    return (await committer.submit([{ command, actor: 'admin' }], uptimeMs() + patienceMs))[0];
+  };
+  const [late, timely] = await Promise.all([create('late-1', -20), create('timely-1', 60_000)]);
+  expect([late, timely]).toMatchObject([{ outcome: 'unknown', late: true }, { outcome: 'done' }]);
+
+  // Postgres comes to the commit only after this.
+  const stall = writer.query('SELECT pg_sleep(2.5)');
+  expect(await create('stalled-1', 1000)).toMatchObject({ outcome: 'unknown' });
+  await stall;
+  expect(await Promise.all(['late', 'timely', 'stalled'].map(countNamed))).toEqual([0, 1, 0]);
 });
 
 test('the projector reads again the instances that it has let go of', async () => {

@@ -1,12 +1,14 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from 'pg';
 import type { Api } from './support/api';
 import { eventually } from './support/eventually';
 import type { Program } from './support/program';
 import { leaderOf, metricOf } from './support/roles';
 import { apiOf, Services, WITH_METRICS } from './support/services';
+import { streamed } from './support/stream';
 
 const services = new Services();
 /** Those of the test that is running. */
@@ -83,6 +85,39 @@ test('a leader that is cut off from NATS gives way to a standby that is not', as
   for (const socket of sockets) socket.destroy();
   await leaderOf(standby);
   await api.create('after-the-cut');
+});
+
+test('a command that waited in a frozen manager until its sender gave up is never carried out', async () => {
+  const [api, leader] = await Promise.all([gateway(), leaderOf(manager())]);
+  await api.create('before-the-freeze');
+  leader.child.kill('SIGSTOP');
+  const { status } = await api.send('POST', '/v1/instances', { name: 'given-up', driver: 'sim' });
+  // The manager's uptime is counted in steps of 10 ms.
+  await sleep(50);
+  leader.child.kill('SIGCONT');
+  expect(status).toBe(503);
+  await eventually(() => api.post('/v1/instances/before-the-freeze/stop'));
+  expect((await api.send('GET', '/v1/instances/given-up')).status).toBe(404);
+});
+
+test("a manager begins no cluster beside another one's events, unless it is told which to give up", async () => {
+  const former = run(['serve', 'cluster-manager', 'accounting-sink']);
+  const [{ source }] = await eventually(async () => {
+    const events = await streamed(services.backing.nats);
+    expect(events).not.toEqual([]);
+    return events;
+  });
+  await former.stop();
+  const postgres = new Client(services.backing.databaseUrl);
+  await postgres.connect();
+  await postgres.query('CREATE DATABASE empty').finally(() => postgres.end());
+  const env = { DROVER_DATABASE_URL: services.backing.databaseUrl.replace(/drover$/, 'empty'), DROVER_DIR: '' };
+  const id = source.split('/')[2];
+  expect(await manager(env).ended).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(`NATS has the events.*drover admin restore.*DROVER_REPLACE_CLUSTER=${id}`),
+  });
+  await leaderOf(manager({ ...env, DROVER_REPLACE_CLUSTER: id }));
 });
 
 test('a signal ends a service that is still waiting for its servers', async () => {

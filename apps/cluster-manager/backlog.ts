@@ -3,8 +3,12 @@
 import type { Reply, Submission } from '#libs/control';
 import { mostSubjectsOf } from '#libs/domain';
 
-/** One message. Its submissions are all of one lane. */
-export type Parcel = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
+/** One message. Its submissions are all of one lane. At the uptime `untilMs` its sender stops waiting. */
+export type Parcel = Readonly<{
+  submissions: readonly Submission[];
+  untilMs?: number;
+  answer: (replies: readonly Reply[]) => void;
+}>;
 
 export const MAX_LANE_MESSAGES = 2000;
 /** A weight counts each instance of a bulk command. */

@@ -1,8 +1,9 @@
 import { Controller } from '@nestjs/common';
 import { MessagePattern, Payload } from '@nestjs/microservices';
 import { SUBJECTS } from '#libs/bus';
-import type { Reply, Submission } from '#libs/control';
-import { Committer } from './committer';
+import type { Delivery, DeliveryAnswer } from '#libs/control';
+import { machineTime } from '#libs/runtime';
+import { Committer, LATE } from './committer';
 import { ManagerMetrics } from './metrics';
 
 @Controller()
@@ -13,9 +14,13 @@ export class CommandsController {
   ) {}
 
   @MessagePattern(SUBJECTS.commands)
-  async submit(@Payload() submissions: readonly Submission[]): Promise<readonly Reply[]> {
-    const replies = await this.committer.submit(submissions);
+  async submit(@Payload() { submissions, until }: Delivery): Promise<DeliveryAnswer> {
+    const { committer } = this;
+    // A sender that has yet to hear this machine's clock learns it from the answer, and sends again.
+    if (until?.boot !== machineTime().boot)
+      return { replies: submissions.map(() => LATE), clock: committer.clock.read() };
+    const replies = await committer.submit(submissions, until.uptimeMs);
     this.metrics.answered(replies);
-    return replies;
+    return { replies, clock: committer.clock.read() };
   }
 }

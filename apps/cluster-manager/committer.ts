@@ -5,21 +5,37 @@
 // When a whole batch is waiting, there is nothing to gain by gathering more. It is then decided while Postgres writes the
 // one before, and follows that on the same connection. It names that one's last event, so it cannot commit alone.
 import { type LogChannel, logPayloadsOf } from '#libs/bus';
-import { decideBatch, type Reply, type Submission } from '#libs/control';
-import type { Cluster } from '#libs/domain';
+import { type BatchInputs, decideBatch, type Reply, type Submission } from '#libs/control';
+import { type ClockMark, type Cluster, LONGEST_SILENCE_MS } from '#libs/domain';
 import { encodeEvent, EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
-import { type Logger, messageOf, soon } from '#libs/runtime';
+import { type Logger, messageOf, soon, uptimeMs } from '#libs/runtime';
 import { Backlog, type Parcel } from './backlog';
 import { newId } from './ids';
+import { LogClock } from './log-clock';
 import type { ManagerMetrics } from './metrics';
 
 const BUSY: Reply = { outcome: 'unknown', detail: 'the cluster-manager is too far behind', busy: true };
+
+export const LATE: Reply = { outcome: 'unknown', detail: 'the cluster-manager came to it too late', late: true };
+
+export const ACTOR = 'cluster-manager';
+
+/** A batch that was decided just in time is still worth its commit, since a refused one ends the term. */
+const LEAST_COMMIT_MS = 2000;
+
+/** How long any sender of a batch still waits. */
+const patienceOf = (batch: readonly Parcel[], nowMs: number): number =>
+  batch.reduce(
+    (most, { submissions, untilMs = Infinity }) => (submissions.length > 0 ? Math.max(most, untilMs - nowMs) : most),
+    LEAST_COMMIT_MS,
+  );
 
 const giveUp = ({ submissions, answer }: Parcel, detail: string): void =>
   answer(submissions.map(() => ({ outcome: 'unknown', detail })));
 
 export class Committer {
   readonly ended: Promise<void>;
+  readonly clock: LogClock;
   private end: () => void = () => undefined;
   private readonly queue = new Backlog();
   private readonly reader: EventReader;
@@ -35,16 +51,19 @@ export class Committer {
     private readonly channel: LogChannel,
     private readonly logger: Logger,
     private readonly metrics: ManagerMetrics,
+    heard?: ClockMark,
   ) {
+    this.clock = new LogClock(cluster, heard);
     this.reader = new EventReader(writer);
     this.ended = new Promise((resolve) => (this.end = resolve));
-    this.keepAlive = setInterval(() => void this.submit([]), WRITER_IDLE_LIMIT_MS / 5);
+    this.keepAlive = setInterval(() => void this.submit(this.noteOfSilence()), WRITER_IDLE_LIMIT_MS / 5);
     void writer.lost.then((error) => this.fail(error));
   }
 
-  submit(submissions: readonly Submission[]): Promise<readonly Reply[]> {
+  /** What is not decided by the uptime `untilMs` never is. */
+  submit(submissions: readonly Submission[], untilMs?: number): Promise<readonly Reply[]> {
     return new Promise((answer) => {
-      const parcel = { submissions, answer };
+      const parcel = { submissions, untilMs, answer };
       if (this.resigned) return giveUp(parcel, 'the cluster-manager is standing down');
       if (!this.queue.add(parcel)) return answer(submissions.map(() => BUSY));
       this.commitSoon();
@@ -62,6 +81,12 @@ export class Committer {
     clearInterval(this.keepAlive);
     for (const parcel of this.queue.take(Infinity)) giveUp(parcel, 'the cluster-manager is standing down');
     if (this.underWay === 0) this.end();
+  }
+
+  private noteOfSilence(): Submission[] {
+    const { mark } = this.clock.read();
+    const isDue = this.cluster.position > 0 && mark.at - this.cluster.head.at > LONGEST_SILENCE_MS;
+    return isDue ? [{ command: { type: 'SetClock', clock: mark }, actor: ACTOR }] : [];
   }
 
   private fail(error: unknown): void {
@@ -88,25 +113,21 @@ export class Committer {
       });
   });
 
-  private async commit(batch: readonly Parcel[]): Promise<void> {
+  private async commit(taken: readonly Parcel[]): Promise<void> {
     this.deciding = true;
-    const submissions = batch.flatMap((parcel) => parcel.submissions);
-    const keys = submissions.flatMap(({ retry }) => retry?.key ?? []);
-    const adopted = submissions.flatMap(({ command }) => (command.type === 'AdoptRun' ? command.instance : []));
-    const receipts = await this.reader.receipts(keys, Date.now());
-    const pastAnswers = new Map(receipts.map((receipt) => [receipt.key, receipt]));
-    const pastRuns = await this.reader.pastRuns(adopted);
+    const lookedUp = await this.lookUp(taken.flatMap((parcel) => parcel.submissions));
+    const nowMs = uptimeMs();
+    const isAwaited = ({ untilMs = Infinity }: Parcel): boolean => nowMs <= untilMs;
+    for (const parcel of taken) if (!isAwaited(parcel)) parcel.answer(parcel.submissions.map(() => LATE));
+    const batch = taken.filter(isAwaited);
 
     const { head } = this.cluster;
-    const { events, replies } = decideBatch(this.cluster, submissions, {
-      now: Date.now(),
-      newId,
-      pastAnswers,
-      pastRuns,
-    });
+    const submissions = batch.flatMap((parcel) => parcel.submissions);
+    const inputs = { now: this.clock.read().mark.at, newId, ...lookedUp };
+    const { events, replies } = decideBatch(this.cluster, submissions, inputs);
     const encoded = events.map(encodeEvent);
     const began = performance.now();
-    const appended = this.writer.append(head, encoded);
+    const appended = this.writer.append(head, encoded, patienceOf(batch, nowMs));
     this.deciding = false;
     this.commitSoon();
     const payloads = logPayloadsOf(encoded);
@@ -118,5 +139,13 @@ export class Committer {
     for (const { submissions, answer } of batch) answer(replies.slice(answered, (answered += submissions.length)));
     for (const reply of replies)
       if (reply.outcome === 'crashed') this.logger.error({ stack: reply.detail }, 'a decider threw');
+  }
+
+  private async lookUp(submissions: readonly Submission[]): Promise<Pick<BatchInputs, 'pastAnswers' | 'pastRuns'>> {
+    const keys = submissions.flatMap(({ retry }) => retry?.key ?? []);
+    const adopted = submissions.flatMap(({ command }) => (command.type === 'AdoptRun' ? command.instance : []));
+    const receipts = keys.length > 0 ? await this.reader.receipts(keys, this.clock.read().mark.at) : [];
+    const pastAnswers = new Map(receipts.map((receipt) => [receipt.key, receipt]));
+    return { pastAnswers, pastRuns: await this.reader.pastRuns(adopted) };
   }
 }

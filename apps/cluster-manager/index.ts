@@ -6,11 +6,10 @@ import type { Command } from '#libs/domain';
 import { LogWriter } from '#libs/event-log';
 import { type Logger, messageOf, pause, VERSION } from '#libs/runtime';
 import { CommandsController } from './commands.controller';
-import { Committer } from './committer';
+import { ACTOR, Committer } from './committer';
 import { ManagerMetrics } from './metrics';
 import { keepProjections } from './projections';
 
-const ACTOR = 'cluster-manager';
 const RETRY_MS = 200;
 
 /** Longer than a restart of nats-server, which is no reason to change leaders. */
@@ -73,12 +72,13 @@ async function lead(
   stopped: AbortSignal,
 ): Promise<void> {
   await platform.replica.catchUp();
-  const committer = new Committer(platform.replica.cluster.copy(), writer, platform.log, logger, metrics);
+  const { replica, log, bus } = platform;
+  const committer = new Committer(replica.cluster.copy(), writer, log, logger, metrics, bus.clock.mark);
   const term = new AbortController();
   const resign = (): void => committer.resign();
   stopped.addEventListener('abort', resign, { signal: term.signal });
   try {
-    const commands: Command[] = [...opening, { type: 'OpenLog', release: VERSION }];
+    const commands: Command[] = [...opening, { type: 'OpenLog', release: VERSION, clock: committer.clock.read().mark }];
     const opened = (await committer.submit(commands.map((command) => ({ command, actor: ACTOR })))).at(-1);
     if (opened?.outcome !== 'done' || stopped.aborted) return;
     const module = { controllers: [CommandsController], providers: [provide(committer), provide(metrics)] };
@@ -86,7 +86,7 @@ async function lead(
     logger.info({ position: opened.position }, 'leading');
     metrics.leading(committer, term.signal);
     void keepProjections(platform, logger, term.signal);
-    resignIfCutOff(listener, platform.bus, resign, term.signal);
+    resignIfCutOff(listener, bus, resign, term.signal);
     await committer.ended;
     // Lets the last replies out.
     await new Promise(setImmediate);

@@ -24,7 +24,7 @@ export type Answer<K extends Kind> = Readonly<{
 const FOLLOW_MS = 1500;
 
 /** Made afresh for every attempt, so they are no part of what the caller asked. */
-const MINTED_FIELDS = new Set(['joinHash', 'secretHash', 'natsKey']);
+const MINTED_FIELDS = new Set(['joinHash', 'secretHash', 'natsKey', 'askedAt', 'clock']);
 
 const UNKNOWN_OUTCOME = 'The change may or may not have been made: retry with the same Idempotency-Key';
 

@@ -10,6 +10,7 @@ import { LogShortened } from '#libs/event-log';
 import { CannotConnect, Failure } from '#libs/runtime';
 import { readBacking, readFencing, readGateway } from './environment';
 import { Lifetime, openLog, STDOUT } from './lifetime';
+import { requireLogOrNoPast } from './lost-log';
 import { readServiceMetrics, startServiceMetrics } from './service-metrics';
 import { whileLoading } from './tuning';
 
@@ -27,16 +28,23 @@ export async function serve(services: readonly string[]): Promise<void> {
       const opened = whileLoading(() => Platform.open(databaseUrl, nats, logger));
       const platform = lifetime.keep(await lifetime.unlessSignalled(opened));
       if (lost && platform.replica.cluster.position === 0)
-        throw new Failure('The database has lost the whole log. Restore a backup into it, then start this again.');
+        throw new Failure(
+          'The database has lost the whole log. Run "drover admin restore FILE" with a backup, then start this again.',
+        );
       const opening: Command[] = lost ? [{ type: 'BeginGeneration', seen: lost, branched: true }] : [];
       if (metrics) lifetime.keep(await startServiceMetrics(platform, metrics, gateway !== undefined));
+      if (services.includes('cluster-manager')) {
+        await requireLogOrNoPast(platform, process.env);
+        lifetime.keep(startClusterManager(platform, opening));
+      }
+      // Until the new generation has begun, the log still honours tokens that its lost end may have revoked.
+      await platform.insist('cluster-manager', opening, lifetime.signal);
+      lifetime.check();
       if (gateway) lifetime.keep(await startGateway(platform, gateway));
-      if (services.includes('cluster-manager')) lifetime.keep(startClusterManager(platform, opening));
       if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));
       if (services.includes('orchestrator')) lifetime.keep(await startOrchestrator(platform));
       if (services.includes('accounting-sink')) lifetime.keep(startAccountingSink(platform));
       if (fencing) lifetime.keep(await startHostMonitor(platform, fencing));
-      await platform.insist('cluster-manager', opening, lifetime.signal);
       logger.info({ services }, 'ready');
       return { broken: platform.replica.broken };
     });

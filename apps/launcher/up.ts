@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { createReadStream, existsSync } from 'node:fs';
+import { createReadStream } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { z } from 'zod';
 import { startAccountingSink } from '#apps/accounting-sink';
@@ -13,18 +13,16 @@ import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { claimFolder, readJsonFile, writeFileDurably, writeJsonFile } from '#libs/runtime';
 import { watchAgents } from './agent-metrics';
-import { startBacking } from './backing';
+import { hasPostgres, startBacking } from './backing';
 import { checkExposure, exposureOf, type ExposureOptions } from './exposure';
 import { KEY_FILES, layoutOf } from './layout';
 import { Lifetime, openLog, type Say } from './lifetime';
 import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
+import { requireUnusedFolder } from './lost-log';
 import { ensureTinyImage } from './setup';
 import { whileLoading } from './tuning';
 
 export type UpOptions = LocalHostOptions & ExposureOptions & Readonly<{ powerOffCommand?: string }>;
-
-const LOG_LOST =
-  'This folder has hosts but no log, so a new cluster begins. To go back to a backup instead, press Ctrl-C, move postgres/ away and run "drover admin restore".';
 
 const ABANDONED = 'has instances, but is not among those started now. Raise --hosts or --sim-hosts to reach them.';
 
@@ -38,6 +36,7 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
     lifetime.keep({ stop: () => claim.release() });
     // Its presence says that the cluster is ready, so one from an earlier start must not linger.
     await rm(layout.clusterFile, { force: true });
+    if (!hasPostgres(dir)) await requireUnusedFolder(dir);
     await mkdir(layout.logs, { recursive: true, mode: 0o700 });
     const logger = await openLog(layout.log);
     const tiny = await ensureTinyImage(say);
@@ -47,7 +46,7 @@ export async function up(options: UpOptions, say: Say): Promise<void> {
 
     const { databaseUrl, nats, natsKeys } = lifetime.keep(await startBacking(dir, logger, exposure));
     const platform = lifetime.keep(await whileLoading(() => Platform.open(databaseUrl, nats, logger)));
-    if (platform.replica.cluster.position === 0 && existsSync(layout.hosts)) say(LOG_LOST);
+    if (platform.replica.cluster.position === 0) await requireUnusedFolder(dir);
     const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };
     const gateway = { listen, advertise, tls, adminToken: token, blobsDir: layout.blobs, ...keys };
     const { url } = lifetime.keep(await startGateway(platform, gateway));

@@ -8,12 +8,16 @@ import {
   type BriefOrders,
   type Call,
   callSubject,
+  type ClockReading,
+  type Delivery,
+  type DeliveryAnswer,
   type Orders,
   ordersSubject,
   type Reply,
   type Submission,
 } from '#libs/control';
 import { connectPatiently, type Logger, messageOf } from '#libs/runtime';
+import { ManagerClock } from './manager-clock';
 import { Outbox } from './outbox';
 import { SUBJECTS } from './subjects';
 import { decodeJson, encodeJson, mendServerList, type NatsAccess, natsOptions } from './wire';
@@ -21,6 +25,8 @@ import { decodeJson, encodeJson, mendServerList, type NatsAccess, natsOptions } 
 /** Leaves time to tell an HTTP caller within ten seconds. */
 const COMMAND_TIMEOUT_MS = 8000;
 const RESEND_PAUSE_MS = 100;
+const CLOCK_PERIOD_MS = 2000;
+const CLOCK_TIMEOUT_MS = 4000;
 /** News of a new manager may come after a message has gone to that very one. */
 const NEW_LEADER_GRACE_MS = 1000;
 
@@ -32,6 +38,8 @@ function newLink(): AbortController {
 
 /** All that a process sends over NATS. */
 export class Bus {
+  readonly clock = new ManagerClock();
+  private readonly clockTimer = setInterval(() => void this.askClock(), CLOCK_PERIOD_MS).unref();
   private readonly lanes = { monitor: this.newLane(), services: this.newLane(), api: this.newLane() };
   private state: 'connected' | 'away' | 'closed' = 'connected';
   /** Aborts when the connection is lost, and with it every answer that was on its way. */
@@ -60,7 +68,9 @@ export class Bus {
     const client = ClientProxyFactory.create({ transport: Transport.NATS, options: natsOptions(access, 'bus') });
     await connectPatiently('NATS', logger, () => client.connect());
     mendServerList(client.unwrap<NatsConnection>());
-    return new Bus(client, logger);
+    const bus = new Bus(client, logger);
+    void bus.askClock();
+    return bus;
   }
 
   get isConnected(): boolean {
@@ -69,6 +79,7 @@ export class Bus {
 
   async close(): Promise<void> {
     this.state = 'closed';
+    clearInterval(this.clockTimer);
     await this.client.close();
   }
 
@@ -83,8 +94,8 @@ export class Bus {
   }
 
   /**
-   * Sends one message, and gives a reply for each submission. It sends again only what is known not to have arrived, so
-   * a change of manager goes unnoticed and doubles nothing.
+   * Sends one message, and gives a reply for each submission. It sends again only what is known not to be decided, so
+   * a change of manager goes unnoticed and doubles nothing. The manager drops what it comes to after `timeoutMs`.
    */
   async deliver(submissions: readonly Submission[], timeoutMs: number): Promise<readonly Reply[]> {
     const deadline = performance.now() + timeoutMs;
@@ -92,9 +103,9 @@ export class Bus {
     for (let left = timeoutMs; left > 0 && this.state !== 'closed'; left = deadline - performance.now()) {
       try {
         if (this.state === 'connected') {
-          const lost = merge(fromEvent(this.link.signal, 'abort'), this.newLeaders.pipe(delay(NEW_LEADER_GRACE_MS)));
-          const answer = this.client.send<Reply[]>(SUBJECTS.commands, submissions);
-          return await firstValueFrom(answer.pipe(timeout(left), takeUntil(lost)));
+          const { replies } = await this.request({ submissions, until: this.clock.uptimeIn(left) }, left);
+          if (replies.some((reply) => 'late' in reply)) continue;
+          return replies;
         }
       } catch (error) {
         if (!(error instanceof EmptyResponseException)) return unknown('the cluster-manager did not answer');
@@ -102,6 +113,12 @@ export class Bus {
       await sleep(RESEND_PAUSE_MS);
     }
     return unknown(this.state === 'connected' ? 'no cluster-manager is active, or it has no Postgres' : 'NATS is away');
+  }
+
+  /** Gives `undefined` if no manager answers. */
+  async askClock(): Promise<ClockReading | undefined> {
+    if (this.state !== 'connected') return undefined;
+    return (await this.request({ submissions: [], until: null }, CLOCK_TIMEOUT_MS).catch(() => undefined))?.clock;
   }
 
   /** Nothing that is emitted has to arrive: followers read Postgres, and the rest is sent again soon. */
@@ -130,6 +147,15 @@ export class Bus {
 
   private get connection(): NatsConnection {
     return this.client.unwrap<NatsConnection>();
+  }
+
+  private async request(delivery: Delivery, timeoutMs: number): Promise<DeliveryAnswer> {
+    const sentAt = performance.now();
+    const lost = merge(fromEvent(this.link.signal, 'abort'), this.newLeaders.pipe(delay(NEW_LEADER_GRACE_MS)));
+    const answers = this.client.send<DeliveryAnswer>(SUBJECTS.commands, delivery);
+    const answer = await firstValueFrom(answers.pipe(timeout(timeoutMs), takeUntil(lost)));
+    this.clock.hear(answer.clock, performance.now() - sentAt);
+    return answer;
   }
 
   private newLane(): Outbox {

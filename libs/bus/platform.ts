@@ -44,6 +44,11 @@ export class Platform {
     return new Platform(database, replica, bus, nats, logger, log);
   }
 
+  /** The time that an event would get. */
+  now(): number {
+    return Math.max(this.bus.clock.now(), this.replica.cluster.head.at);
+  }
+
   /** Waits until a manager has begun the log, and says whether it has. */
   async begun(stopped: AbortSignal): Promise<boolean> {
     while (!stopped.aborted) if (await this.replica.reach(1, SETBACK_PAUSE_MS)) return true;

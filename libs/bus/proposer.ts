@@ -51,7 +51,7 @@ class ProposerLoop implements OnApplicationBootstrap, OnModuleDestroy {
     });
     while (!stopped.aborted) {
       const steadyMs = performance.now();
-      const plan = proposer.plan({ steadyMs, wallMs: Date.now() });
+      const plan = proposer.plan({ steadyMs, wallMs: platform.now() });
       this.planSeconds.observe((performance.now() - steadyMs) / 1000);
       if (plan.length > 0) await this.propose(plan, stopped);
       else await Promise.all([this.changeOr(proposer.wakeAt), role.restMs > 0 && pause(role.restMs, stopped)]);

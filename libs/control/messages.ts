@@ -1,5 +1,5 @@
 // What the services say to each other.
-import type { Command, Refusal } from '#libs/domain';
+import type { ClockMark, Command, Refusal, Uptime } from '#libs/domain';
 
 export type Submission = Readonly<{
   command: Command;
@@ -15,9 +15,17 @@ export type Reply = Readonly<
   | { outcome: 'done'; position: number; subjects: readonly string[]; repeated?: true }
   | { outcome: 'refused'; position: number; refusal: Refusal }
   | { outcome: 'crashed'; detail: string }
-  /** If `busy`, the manager had no room for it. */
-  | { outcome: 'unknown'; detail: string; busy?: true }
+  /** If `busy`, the manager had no room for it. If `late`, its time had run out. Neither was decided. */
+  | { outcome: 'unknown'; detail: string; busy?: true; late?: true }
 >;
+
+/** `until` is when its sender stops waiting, by the manager's own uptime. Without it, only the clock is answered. */
+export type Delivery = Readonly<{ submissions: readonly Submission[]; until: Uptime | null }>;
+
+/** The manager's wall clock, and the log's time at the same moment. */
+export type ClockReading = Readonly<{ wallMs: number; mark: ClockMark }>;
+
+export type DeliveryAnswer = Readonly<{ replies: readonly Reply[]; clock: ClockReading }>;
 
 /** A monitor that can hear announces its `Liveness` on every change, and at least this often. */
 export const LIVENESS_PERIOD_MS = 1000;

@@ -16,6 +16,9 @@ export const WRITER_IDLE_LIMIT_MS = 10_000;
 
 const AT = `timestamptz 'epoch' + $MS * interval '1 millisecond'`;
 
+/** When the server came to the statement, by its own clock. */
+const SERVER_MS = '(extract(epoch FROM statement_timestamp()) * 1000)::float8';
+
 const HEAD_IS_THERE = `($1::bigint = 0 OR EXISTS (
   SELECT FROM events WHERE position = $1 AND stream = $2 AND version = $3 AND at = ${AT.replace('$MS', '$4::bigint')}))`;
 
@@ -27,7 +30,7 @@ const APPEND = `
       actor text, command jsonb, private jsonb),
     string_to_table($6, chr(10))
   ) AS batch (position, stream, version, type, schema, at, actor, command, private, data)
-  WHERE ${HEAD_IS_THERE}`;
+  WHERE ${HEAD_IS_THERE} AND ${SERVER_MS} <= $7::float8`;
 
 /** JSON that `encodeEvent` makes holds no line break. */
 const columnsOf = (events: readonly EncodedEvent[]): string[] => [
@@ -35,7 +38,9 @@ const columnsOf = (events: readonly EncodedEvent[]): string[] => [
   events.map(({ data }) => data).join('\n'),
 ];
 
-const CONFIRM = `SELECT WHERE ${HEAD_IS_THERE} AND NOT EXISTS (SELECT FROM events WHERE position = $1 + 1)`;
+const READ_CLOCK = `SELECT ${SERVER_MS} AS ms`;
+
+const CONFIRM = `${READ_CLOCK} WHERE ${HEAD_IS_THERE} AND NOT EXISTS (SELECT FROM events WHERE position = $1 + 1)`;
 
 /** No default of the server or the role may hide that warning, or let a commit return before it is safe. */
 const PREPARE_SESSION = `SET idle_session_timeout = ${WRITER_IDLE_LIMIT_MS}; SET client_min_messages = warning;
@@ -45,6 +50,8 @@ export class LogWriter implements Sql {
   /** Resolves, with the cause, when the connection has gone. */
   readonly lost: Promise<Error>;
   private isUnreplicated = false;
+  /** What the server's clock shows beyond `performance.now()`, or a little less. */
+  private serverLeadMs = 0;
 
   private constructor(private readonly client: Client) {
     this.lost = new Promise((resolve) => client.on('error', (error) => resolve(new DatabaseError(error))));
@@ -57,6 +64,7 @@ export class LogWriter implements Sql {
     const writer = new LogWriter(client);
     try {
       await client.query(PREPARE_SESSION);
+      writer.hearClock(await client.query(READ_CLOCK));
     } catch (error) {
       writer.close();
       throw new DatabaseError(error);
@@ -69,15 +77,21 @@ export class LogWriter implements Sql {
     return row?.won === true;
   }
 
-  /** Commits events in one statement. With none, it confirms that `head` is still the end of the log. */
-  async append({ position, stream, version, at }: Head, events: readonly EncodedEvent[]): Promise<void> {
+  /**
+   * Commits events in one statement, unless the server is so slow that it only comes to that after `withinMs`. With none,
+   * it confirms that `head` is still the end of the log.
+   */
+  async append(
+    { position, stream, version, at }: Head,
+    events: readonly EncodedEvent[],
+    withinMs = Infinity,
+  ): Promise<void> {
     const head = [position, stream, version, at];
-    const statement =
-      events.length === 0
-        ? { name: 'confirm', text: CONFIRM, values: head }
-        : { name: 'append', text: APPEND, values: [...head, ...columnsOf(events)] };
-    const { rowCount } = await this.run(statement);
-    if (!rowCount) throw new Error(`the log does not end at ${position} as this writer knows it`);
+    const untilMs = performance.now() + withinMs;
+    if (await (events.length === 0 ? this.confirm(head) : this.insert([...head, ...columnsOf(events)], untilMs)))
+      return;
+    if (performance.now() > untilMs) throw new Error('Postgres came to a commit after its senders had given up');
+    throw new Error(`the log does not end at ${position} as this writer knows it`);
   }
 
   async query<Row>(text: string, parameters?: unknown[]): Promise<Row[]> {
@@ -87,6 +101,25 @@ export class LogWriter implements Sql {
   /** Does not wait: the server may be the reason for closing. */
   close(): void {
     this.client.end().catch(() => undefined);
+  }
+
+  private async confirm(head: unknown[]): Promise<boolean> {
+    const result = await this.run({ name: 'confirm', text: CONFIRM, values: head });
+    this.hearClock(result);
+    return !!result.rowCount;
+  }
+
+  private async insert(values: unknown[], untilMs: number): Promise<boolean> {
+    const attempt = async (): Promise<boolean> =>
+      !!(await this.run({ name: 'append', text: APPEND, values: [...values, untilMs + this.serverLeadMs] })).rowCount;
+    if (await attempt()) return true;
+    // The server's clock may have jumped.
+    this.hearClock(await this.run({ text: READ_CLOCK }));
+    return attempt();
+  }
+
+  private hearClock({ rows: [row] }: QueryResult<{ ms: number }>): void {
+    if (row) this.serverLeadMs = row.ms - performance.now();
   }
 
   private async run(statement: QueryConfig): Promise<QueryResult> {

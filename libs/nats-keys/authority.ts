@@ -1,12 +1,15 @@
 // Who may use NATS. The servers trust one operator key and keep no list of users: whoever has the account's key signs a
 // login with its own permissions, and a login is taken back by naming it in the account's own record.
 //
+// A reader's login is signed by a key of its own, and works only while the account's record lists that key. So a log that
+// was restored also ends the logins that it has never heard of.
+//
 // Readers of the stream have an account of their own. NATS answers on whatever reply subject a request names, and checks no
 // permission there, so in the services' account a reader could have the server itself ask for the stream's deletion.
 import { decode, encodeAccount, encodeOperator, encodeUser, fmtCreds, type Account } from 'nats-jwt';
 import { createAccount, createOperator, createUser, type KeyPair } from 'nkeys.js';
 import { z } from 'zod';
-import { INBOXES, type Permissions, READING } from './permissions';
+import { INBOXES, type Permissions, READER_PERMISSIONS, READING } from './permissions';
 
 const signer = z.object({ seed: z.string().regex(/^S[A-Z2-7]{57}$/, 'expected an NKey seed'), jwt: z.string() });
 
@@ -39,9 +42,9 @@ async function credsOf(
   user: KeyPair,
   issuer: KeyPair | string,
   permissions: Permissions = {},
-  exp?: number,
+  options: Readonly<{ exp?: number; signer?: KeyPair }> = {},
 ): Promise<string> {
-  return text(fmtCreds(await encodeUser(name, user, issuer, permissions, { exp }), user));
+  return text(fmtCreds(await encodeUser(name, user, issuer, permissions, options), user));
 }
 
 export const subjectOf = (jwt: string): string => decode(jwt).sub;
@@ -85,27 +88,35 @@ export class NatsLogin {
   readonly key = this.user.getPublicKey();
 
   /** Gives the text of a .creds file. */
-  sign(
-    account: NatsKeys[AccountName],
-    name: string,
-    permissions: Permissions,
-    expiresAt: number | null = null,
-  ): Promise<string> {
-    return credsOf(
-      name,
-      this.user,
-      account.seed,
-      permissions,
-      expiresAt === null ? undefined : Math.floor(expiresAt / 1000),
-    );
+  sign(account: NatsKeys[AccountName], name: string, permissions: Permissions): Promise<string> {
+    return credsOf(name, this.user, account.seed, permissions);
   }
 }
 
-export const revokedIn = (accountJwt: string): string[] =>
-  Object.keys(decode<Account>(accountJwt).nats.revocations ?? {});
+/** The same for a reader. Its `key` is the one that signs it, and signs nothing else. */
+export class ReaderLogin {
+  private readonly signer = createAccount();
+  readonly key = this.signer.getPublicKey();
 
-export function accountRevoking(keys: NatsKeys, name: AccountName, revoked: readonly string[]): Promise<string> {
+  sign({ readers }: NatsKeys, name: string, expiresAt: number | null): Promise<string> {
+    const exp = expiresAt === null ? undefined : Math.floor(expiresAt / 1000);
+    return credsOf(name, createUser(), subjectOf(readers.jwt), READER_PERMISSIONS, { exp, signer: this.signer });
+  }
+}
+
+/** Whether it is a `ReaderLogin`'s. Any other is a login's own, which works until it is revoked. */
+export const isSigningKey = (key: string): boolean => key.startsWith('A');
+
+/** What an account's record says of logins. Both lists are sorted. */
+export type Admissions = Readonly<{ revoked: readonly string[]; signers: readonly string[] }>;
+
+export function admissionsIn(accountJwt: string): Admissions {
+  const { revocations = {}, signing_keys: signers = [] } = decode<Account>(accountJwt).nats;
+  return { revoked: Object.keys(revocations).sort(), signers: signers.filter((key) => typeof key === 'string').sort() };
+}
+
+export function accountWith(keys: NatsKeys, name: AccountName, { revoked, signers }: Admissions): Promise<string> {
   const revocations = Object.fromEntries(revoked.map((key) => [key, FOR_EVER]));
-  const claims = { ...claimsOf(name, subjectOf(keys.services.jwt)), revocations };
+  const claims = { ...claimsOf(name, subjectOf(keys.services.jwt)), revocations, signing_keys: [...signers] };
   return encodeAccount(name, subjectOf(keys[name].jwt), claims, { signer: keys.operator.seed });
 }

@@ -3,6 +3,7 @@ export * from './files';
 export * from './folder';
 export * from './listen';
 export * from './logger';
+export * from './machine-time';
 export * from './patience';
 export * from './programs';
 export * from './soon';

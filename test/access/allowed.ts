@@ -52,8 +52,8 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      POST /v1/networks, PATCH /v1/networks/X, DELETE /v1/networks/X
      POST /v1/projects, PATCH /v1/projects/X, DELETE /v1/projects/X
      POST /v1/users, GET /v1/users, GET /v1/users/X, PATCH /v1/users/X, DELETE /v1/users/X
-     POST /v1/tokens, GET /v1/tokens, DELETE /v1/tokens/X
-     GET /v1/admin/status, GET /v1/admin/diagnosis, GET /v1/admin/backup
+     POST /v1/tokens, GET /v1/tokens, DELETE /v1/tokens/X, POST /v1/tokens/X/confirm
+     GET /v1/admin/status, GET /v1/admin/diagnosis, GET /v1/admin/backup, GET /v1/admin/clock, POST /v1/admin/clock/accept
      POST /v1/admin/rebuild, POST /v1/admin/verify, POST /v1/admin/waive`,
   ),
 ];

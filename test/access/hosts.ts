@@ -4,9 +4,26 @@ import { MAX_HOOK_OUTPUT_BYTES } from '#libs/domain';
 import { Api } from '../support/api';
 import type { TestCluster } from '../support/cluster';
 import { SmallAgent } from '../support/small-agent';
-import { newTeam, SIM, uploadCharm } from './team';
+import { destroy, newTeam, SIM, uploadCharm } from './team';
 
 export function hosts(cluster: TestCluster): void {
+  const fetches = async ({ token }: SmallAgent, digest: string) =>
+    (await new Api(cluster.api.url, token).send('GET', `/v1/blobs/${digest}`)).status;
+
+  test('a host can download an image only while it has a guest that was made from it', async () => {
+    const { member } = await newTeam(cluster.api, 'imaged');
+    const [given, idle] = await Promise.all(
+      ['given', 'idle'].map((name) => SmallAgent.join(cluster, name, {}, { projects: ['imaged'] })),
+    );
+    const { digest } = await member.ok('PUT', '/v1/images/private?format=raw', randomBytes(1 << 20));
+    const answers = async () => [await fetches(given, digest), await fetches(idle, digest)];
+    expect(await answers()).toEqual([404, 404]);
+    await member.running('guest', { driver: 'qemu', image: 'private', host: 'given' });
+    expect(await answers()).toEqual([200, 404]);
+    await destroy(member, 'guest');
+    expect(await answers()).toEqual([404, 404]);
+  });
+
   test("a host gets its own guests' hooks alone, and cannot make a gateway read a large file as their output", async () => {
     const { api } = cluster;
     const { member } = await newTeam(api, 'hooked');
@@ -27,6 +44,9 @@ export function hosts(cluster: TestCluster): void {
       [200, 200],
       [404, 404],
     ]);
+
+    const { digest: charm } = await member.get('/v1/charms/db');
+    expect([await fetches(own, charm), await fetches(other, charm)]).toEqual([200, 404]);
 
     const { digest } = await api.ok('PUT', '/v1/images/bulky?format=raw', randomBytes(2 * MAX_HOOK_OUTPUT_BYTES));
     const [run] = own.runs.values();

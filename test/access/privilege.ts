@@ -62,7 +62,29 @@ export function privilege(cluster: TestCluster): void {
     expect((await ask({ ...OPEN_PORT, nics: [{}, { network: 'given' }] })).status).toBeLessThan(300);
   });
 
-  test("nor does a change, though an admin's does", async () => {
+  test.each(Object.keys(ways))("%s takes no priority above the project's highest", async (way) => {
+    const ask = (priority: number) => ways[way](`urgent-${way}`, { priority });
+    const refusal = { code: 'forbidden', field: expect.stringMatching(/priority$/) };
+    expect((await ask(1)).body).toMatchObject(refusal);
+    await cluster.api.patch('/v1/projects/guests', { maxPriority: 5 });
+    expect((await ask(6)).body).toMatchObject(refusal);
+    expect((await ask(5)).status).toBeLessThan(300);
+    await cluster.api.patch('/v1/projects/guests', { maxPriority: 0 });
+  });
+
+  test('a priority that an admin gave can be kept or lowered by a member, and not raised', async () => {
+    await cluster.api.post('/v1/instances?project=guests', { name: 'favoured', ...SIM, priority: 9 });
+    await cluster.api.ok('PUT', '/v1/groups/favourites?project=guests', { size: 0, template: { ...SIM, priority: 9 } });
+    const statuses = [];
+    for (const priority of [10, 9, -3, 0, 1])
+      statuses.push([
+        (await member.send('PATCH', '/v1/instances/favoured', { priority })).status,
+        (await ways.group('favourites', { priority })).status,
+      ]);
+    expect(statuses).toEqual([403, 200, 200, 200, 403].map((status) => [status, status]));
+  });
+
+  test("a change takes no low port, though an admin's does", async () => {
     const { id } = await member.post('/v1/imports', archiveOf({ name: 'changed', ...SIM }));
     expect((await member.send('PATCH', `/v1/instances/${id}`, LOW_PORT)).body.code).toBe('forbidden');
     expect(await cluster.api.patch(`/v1/instances/${id}?project=guests`, LOW_PORT)).toMatchObject(LOW_PORT);

@@ -25,6 +25,11 @@ const OPTIONS = {
   memoryMiB: option('--memory <size>', 'The most memory', limit(parseSizeMiB)),
   diskMiB: option('--disk <size>', 'The most disk, at full size', limit(parseSizeMiB)),
   constraints: option('--constraints <text>', "For new units, such as 'mem=1G'; '' clears them", parseText),
+  maxPriority: option(
+    '--max-priority <n>',
+    'The highest priority that its members may ask for (default: 0)',
+    parseAtLeast(0),
+  ),
 };
 
 const share =
@@ -62,6 +67,7 @@ const projectSheet = (view: ProjectView): Line[] =>
     Instances: instances(view),
     ...quotaFields(view),
     Constraints: view.constraints,
+    'Highest priority': view.maxPriority,
     Created: moment(view.createdAt),
     Id: view.id,
   });
@@ -72,8 +78,11 @@ const create = verb({
   route: routes.createProject,
   inputs: { name: argument('<name>', 'Its name', parseText), ...OPTIONS },
   examples: ['project create shop --instances 20 --cores 40 --memory 64G'],
-  async run(session, { name, constraints, ...quota }) {
-    session.show(await session.call(routes.createProject, { body: { name, constraints, quota } }), projectSheet);
+  async run(session, { name, constraints, maxPriority, ...quota }) {
+    session.show(
+      await session.call(routes.createProject, { body: { name, constraints, maxPriority, quota } }),
+      projectSheet,
+    );
   },
 });
 
@@ -92,9 +101,12 @@ const set = verb({
   route: routes.changeProject,
   inputs: { ref, ...OPTIONS },
   examples: ['project set shop --cores 80 --instances none', 'project set default --constraints mem=512M'],
-  async run(session, { ref: given, constraints, ...quota }) {
-    requireAChange({ constraints, ...quota });
-    session.show(await session.call(routes.changeProject, { ref: given, body: { constraints, quota } }), projectSheet);
+  async run(session, { ref: given, constraints, maxPriority, ...quota }) {
+    requireAChange({ constraints, maxPriority, ...quota });
+    session.show(
+      await session.call(routes.changeProject, { ref: given, body: { constraints, maxPriority, quota } }),
+      projectSheet,
+    );
   },
 });
 

@@ -10,7 +10,7 @@ import {
 import { toned, UsageError } from '#libs/notation';
 import { messageOf, writeFileDurably } from '#libs/runtime';
 import { AdvisedFailure } from '../complaint';
-import { argument, option, required } from '../input/inputs';
+import { argument, flag, option, required, rest } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { table } from '../output/layout';
 import type { Line } from '../output/text';
@@ -32,7 +32,7 @@ const expiry = ({ expiresAt }: TokenView): Line | null =>
 
 const tokenTable = (disabledUsers: ReadonlySet<string>): ((items: readonly TokenView[]) => Line[]) =>
   table<TokenView>({
-    ID: ({ id }) => id,
+    ID: ({ id, confirmed }) => (confirmed ? id : [id, ' ', toned('bad', '(unconfirmed)')]),
     USER: ({ user }) => (disabledUsers.has(user) ? [user, ' ', toned('bad', '(disabled)')] : user),
     ROLE: ({ role }) => role,
     PROJECT: ({ project }) => project,
@@ -96,13 +96,33 @@ const list = verb({
   name: 'list',
   summary: routes.listTokens.summary,
   route: routes.listTokens,
-  inputs: {},
-  examples: ['token list'],
-  async run(session) {
-    const tokens = await session.list(routes.listTokens);
+  inputs: { unconfirmed: flag('--unconfirmed', 'Only those that await `drover token confirm` after a restore') },
+  examples: ['token list', 'token list --unconfirmed'],
+  async run(session, { unconfirmed }) {
+    const tokens = await session.list(routes.listTokens, { confirmed: unconfirmed ? false : undefined });
     const users = await session.list(routes.listUsers);
     const disabledUsers = new Set(users.items.filter(({ disabled }) => disabled).map(({ name }) => name));
-    await session.showList(tokens, tokenTable(disabledUsers), 'No tokens. Try `drover token create`.');
+    const none = unconfirmed ? 'No token awaits confirmation.' : 'No tokens. Try `drover token create`.';
+    await session.showList(tokens, tokenTable(disabledUsers), none);
+  },
+});
+
+const ID_HELP = 'Its id, which is the part of the token before the dot';
+
+const parseId = (text: string): string => parseRef(text.replace(/\..*/s, ''));
+
+const confirm = verb({
+  name: 'confirm',
+  summary: 'After a restore, let tokens work again. Leave out any that was revoked since the backup',
+  route: routes.confirmToken,
+  inputs: { ids: rest('<id...>', ID_HELP, parseId) },
+  examples: ['token confirm 3f2a9c0d5e7b41c8a6d2 7be41d09c3a5f6e28b10'],
+  async run(session, { ids }) {
+    const items: TokenView[] = [];
+    for (const ref of ids) items.push(await session.call(routes.confirmToken, { ref }));
+    session.show({ items, next: null }, () =>
+      items.map((each) => `${each.id} is confirmed, for ${describeCaller(each)}`),
+    );
   },
 });
 
@@ -112,9 +132,7 @@ const revoke = verb({
   summary: routes.revokeToken.summary,
   route: routes.revokeToken,
   inputs: {
-    ref: argument('<id>', 'Its id, which is the part of the token before the dot', (text) =>
-      parseRef(text.replace(/\..*/s, '')),
-    ),
+    ref: argument('<id>', ID_HELP, parseId),
   },
   examples: ['token revoke 3f2a9c0d5e7b41c8a6d2'],
   run: async (session, target) =>
@@ -125,7 +143,7 @@ export const token: Noun = {
   name: 'token',
   aliases: ['tokens'],
   summary: 'Hand out and revoke access',
-  verbs: [create, list, revoke],
+  verbs: [create, list, confirm, revoke],
 };
 
 export const whoAmI = verb({

@@ -110,6 +110,7 @@ export const restore = verb({
       ...contentsOf(restored.backup),
       ...restored.remarks,
       `${start}. Nothing is placed, fenced or deleted until every host has said what it runs.`,
+      `Only the cluster's own admin token works, until you pass the others to \`drover token confirm\`. \`drover token list\` shows them.`,
     ]);
   },
 });

@@ -1,5 +1,6 @@
 import type { Noun } from '../verb';
 import { backup, restore } from './backup';
+import { clock } from './clock';
 import { rebuild, status } from './followers';
 import { verify } from './verify';
 import { waive } from './waive';
@@ -7,5 +8,5 @@ import { waive } from './waive';
 export const admin: Noun = {
   name: 'admin',
   summary: 'Look after the log, and all that is made from it',
-  verbs: [status, rebuild, verify, backup, restore, waive],
+  verbs: [status, rebuild, verify, backup, restore, waive, clock],
 };

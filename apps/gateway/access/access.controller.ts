@@ -11,7 +11,7 @@ import {
   type UserList,
   type UserView,
 } from '#libs/contract';
-import { type Command, findUser, type Project, theOne } from '#libs/domain';
+import { type Command, findUser, type Project, theOne, type Token } from '#libs/domain';
 import { Changes } from '../changes';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
@@ -61,8 +61,8 @@ export class AccessController {
 
   @Serve(routes.changeProject)
   changeProject(@In() input: Input<typeof routes.changeProject>): Promise<ProjectView> {
-    const { quota, constraints } = input.body;
-    return this.aboutProject(input, { type: 'ChangeProject', project: input.ref, quota, constraints });
+    const { quota, constraints, maxPriority } = input.body;
+    return this.aboutProject(input, { type: 'ChangeProject', project: input.ref, quota, constraints, maxPriority });
   }
 
   @Serve(routes.deleteProject)
@@ -99,25 +99,39 @@ export class AccessController {
   async createToken(@In() input: Input<typeof routes.createToken>): Promise<NewTokenView> {
     const { user, role, project, description } = input.body;
     const secret = newSecret();
-    const expiresAt = readMoment(input.body.expiresAt ?? '', Date.now());
-    const login = role === 'accountant' && !project ? this.logins.offer() : undefined;
-    const minted = { secretHash: hashOf(secret), natsKey: login?.key };
+    const askedAt = Date.now();
+    const expiresAt = readMoment(input.body.expiresAt ?? '', askedAt);
+    const login = role === 'accountant' && !project ? this.logins.offerToReader() : undefined;
+    const minted = { secretHash: hashOf(secret), natsKey: login?.key, askedAt };
     const command = { type: 'CreateToken', user, role, project, expiresAt, description, ...minted } as const;
     const { entity, repeated } = await this.changes.send('token', input, command);
-    const secrets = repeated ? {} : { token: tokenOf(entity.id, secret), nats: await login?.forReader(entity) };
+    const secrets = repeated ? {} : { token: tokenOf(entity.id, secret), nats: await login?.sign(entity) };
     return Object.assign(tokenView(entity), secrets);
   }
 
   @Serve(routes.listTokens)
   tokens(@In() { query }: Input<typeof routes.listTokens>): TokenList {
-    return pageOf(this.reads.cluster.tokens.values(), query, tokenView);
+    const isMeant = ({ confirmed }: Token): boolean => (query.confirmed ?? confirmed) === confirmed;
+    return pageOf(this.reads.cluster.tokens.values(), query, tokenView, isMeant);
+  }
+
+  @Serve(routes.confirmToken)
+  confirmToken(@In() input: Input<typeof routes.confirmToken>): Promise<TokenView> {
+    return this.aboutToken(input, 'ConfirmToken');
   }
 
   @Serve(routes.revokeToken)
-  async revokeToken(@In() input: Input<typeof routes.revokeToken>): Promise<TokenView> {
+  revokeToken(@In() input: Input<typeof routes.revokeToken>): Promise<TokenView> {
+    return this.aboutToken(input, 'RevokeToken');
+  }
+
+  private async aboutToken(
+    input: Exchange & Readonly<{ ref: string }>,
+    type: 'ConfirmToken' | 'RevokeToken',
+  ): Promise<TokenView> {
     // Somebody may paste the whole token, and its secret must not be echoed or hashed into the log.
     const [token = ''] = input.ref.split('.');
-    return tokenView((await this.changes.send('token', input, { type: 'RevokeToken', token })).entity);
+    return tokenView((await this.changes.send('token', input, { type, token })).entity);
   }
 
   private async aboutProject(exchange: Exchange, command: Command): Promise<ProjectView> {

@@ -9,6 +9,9 @@ import type { Caller } from './caller';
 /** A token starts with its own id or its host's, so finding its hash takes no search. */
 export const tokenOf = (id: string, secret: string): string => `${id}.${secret}`;
 
+const UNCONFIRMED =
+  "the cluster's log was restored, and this token does not work until an admin confirms it. The cluster's own admin token can do that";
+
 const notValid = (): ApiProblem => new ApiProblem('unauthenticated', 'the token is not valid');
 
 /** A token that is wrong, one that has expired and one that was revoked all get the same answer. */
@@ -25,8 +28,9 @@ export function authenticate(
   const host = cluster.hosts.get(id);
   if (host?.secrets.tokenHash === hash) return { name: host.name, role: 'host' };
   const token = cluster.tokens.get(id);
-  if (token?.secrets.hash !== hashOf(given.slice(id.length + 1)) || !isInForce(cluster, token, Date.now()))
-    throw notValid();
+  if (token?.secrets.hash !== hashOf(given.slice(id.length + 1))) throw notValid();
+  if (!token.confirmed) throw new ApiProblem('unauthenticated', UNCONFIRMED);
+  if (!isInForce(cluster, token, Date.now())) throw notValid();
   return { name: token.user, role: token.role, token, project: cluster.projects.named(token.project ?? '')[0] };
 }
 

@@ -1,34 +1,33 @@
-// Hands out NATS logins, and keeps NATS's list of revoked ones the same as the log's. Every gateway does that, and looks
+// Hands out NATS logins, and keeps NATS's lists of them in step with the log. Every gateway does that, and looks
 // again from time to time, so one that loses a race or dies half way is put right.
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { NatsConnection } from 'nats';
 import { z } from 'zod';
 import { connectOnce, decodeJson, Platform } from '#libs/bus';
 import type { NatsAccess } from '#libs/contract';
-import { barredKeys, type Change, isSame, type Token } from '#libs/domain';
+import { admittedKeys, barredKeys, type Change, type Cluster, isSame, type Token } from '#libs/domain';
 import {
   type AccountName,
-  accountRevoking,
   ACCOUNTS,
+  accountWith,
+  type Admissions,
+  admissionsIn,
   hostPermissions,
+  isSigningKey,
   type NatsKeys,
   NatsLogin,
-  READER_PERMISSIONS,
-  revokedIn,
+  ReaderLogin,
   subjectOf,
 } from '#libs/nats-keys';
 import { messageOf, pause } from '#libs/runtime';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
 
 /** A login that is not yet signed. Its `key` goes into the log first, so that it can always be revoked. */
-export type Offer = Readonly<{
-  key: string;
-  forHost: (name: string) => Promise<NatsAccess>;
-  forReader: (token: Token) => Promise<NatsAccess>;
-}>;
+export type Offer<Holder> = Readonly<{ key: string; sign: (holder: Holder) => Promise<NatsAccess> }>;
 
 const CHECK_PERIOD_MS = 30_000;
 const RETRY_MS = 1000;
+const TELL_MS = 5000;
 const PATIENCE = { timeout: 5000 };
 
 const refusal = z.object({ error: z.object({ description: z.string() }) });
@@ -37,7 +36,20 @@ const refusal = z.object({ error: z.object({ description: z.string() }) });
 const mayBar = ({ kind, before, after }: Change): boolean =>
   kind === 'user' ||
   (kind === 'token' && after.natsKey !== null) ||
-  (kind === 'cluster' && before?.revokedKeys !== after.revokedKeys);
+  (kind === 'cluster' && (before?.revokedKeys !== after.revokedKeys || before.generation !== after.generation));
+
+/**
+ * The log does not say which account a revoked key was of, so each has the whole list. What NATS has as revoked stays so,
+ * since a restored log may not know of it, unless it is a token's that works again.
+ */
+function admissionsFor(cluster: Cluster, account: AccountName, present: Admissions): Admissions {
+  const admitted = new Set(admittedKeys(cluster));
+  const barred = new Set([...barredKeys(cluster), ...present.revoked]);
+  return {
+    revoked: [...barred].filter((key) => !admitted.has(key) && !isSigningKey(key)).sort(),
+    signers: account === 'readers' ? [...admitted].filter(isSigningKey).sort() : [],
+  };
+}
 
 @Injectable()
 export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
@@ -45,6 +57,7 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
   fault: string | undefined;
   private readonly stopping = new AbortController();
   private news = new AbortController();
+  private updating: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly platform: Platform,
@@ -52,7 +65,7 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
   ) {}
 
   onApplicationBootstrap(): void {
-    if (this.options.logins) void this.keepRevoking(this.options.logins.keys, this.stopping.signal);
+    if (this.options.logins) void this.keepInStep(this.options.logins.keys, this.stopping.signal);
   }
 
   onModuleDestroy(): void {
@@ -61,25 +74,45 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   /** Gives nothing if this gateway has no keys. */
-  offer(): Offer | undefined {
+  offerToHost(): Offer<string> | undefined {
     if (!this.options.logins) return undefined;
     const { keys, url } = this.options.logins;
     const login = new NatsLogin();
-    const access = (creds: string): NatsAccess => ({ url, creds, ca: this.platform.nats.ca });
-    return {
-      key: login.key,
-      forHost: (name) => login.sign(keys.services, name, hostPermissions(name)).then(access),
-      forReader: ({ id, expiresAt }) => login.sign(keys.readers, id, READER_PERMISSIONS, expiresAt).then(access),
-    };
+    const sign = async (name: string): Promise<NatsAccess> =>
+      this.accessTo(url, await login.sign(keys.services, name, hostPermissions(name)));
+    return { key: login.key, sign };
   }
 
-  private async keepRevoking(keys: NatsKeys, stopped: AbortSignal): Promise<void> {
+  offerToReader(): Offer<Token> | undefined {
+    if (!this.options.logins) return undefined;
+    const { keys, url } = this.options.logins;
+    const login = new ReaderLogin();
+    const sign = async ({ id, expiresAt }: Token): Promise<NatsAccess> => {
+      // It should work as soon as it is shown. If NATS is slow, it works once NATS has been told.
+      await Promise.race([this.update(keys), pause(TELL_MS, this.stopping.signal)]);
+      return this.accessTo(url, await login.sign(keys, id, expiresAt));
+    };
+    return { key: login.key, sign };
+  }
+
+  private accessTo(url: string, creds: string): NatsAccess {
+    return { url, creds, ca: this.platform.nats.ca };
+  }
+
+  /** One at a time, so that no older list overwrites a newer. Gives the fault, if there was one. */
+  private update(keys: NatsKeys): Promise<string | undefined> {
+    const updated = this.updating.then(() => this.tellNats(keys)).then(() => undefined, messageOf);
+    this.updating = updated;
+    return updated;
+  }
+
+  private async keepInStep(keys: NatsKeys, stopped: AbortSignal): Promise<void> {
     const { replica, logger } = this.platform;
     if (!(await this.platform.begun(stopped))) return;
     const unsubscribe = replica.onChanges((changes) => changes.some(mayBar) && this.news.abort());
     while (!stopped.aborted) {
       this.news = new AbortController();
-      const fault = await this.revoke(keys).then(() => undefined, messageOf);
+      const fault = await this.update(keys);
       if (fault !== undefined && fault !== this.fault) logger.warn({ cause: fault }, 'cannot revoke NATS logins');
       this.fault = fault;
       await pause(fault === undefined ? CHECK_PERIOD_MS : RETRY_MS, this.news.signal);
@@ -87,33 +120,27 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
     unsubscribe();
   }
 
-  private async revoke(keys: NatsKeys): Promise<void> {
+  private async tellNats(keys: NatsKeys): Promise<void> {
     const { replica, nats: access } = this.platform;
-    // Only a token's login is ever let back in.
-    if (barredKeys(replica.cluster).length === 0 && replica.cluster.tokens.size === 0) return;
+    const { root, tokens } = replica.cluster;
+    if (root.revokedKeys.length + root.pastGenerations.length + tokens.size === 0) return;
     const nats = await connectOnce({ ...access, creds: keys.systemCreds }, 'gateway');
     try {
-      for (const account of ACCOUNTS) await this.revokeIn(account, keys, nats);
+      for (const account of ACCOUNTS) await this.updateAccount(account, keys, nats);
     } finally {
       await nats.close();
     }
   }
 
-  /** The log does not say which account a revoked key was of, so each has the whole list. */
-  private async revokeIn(account: AccountName, keys: NatsKeys, nats: NatsConnection): Promise<void> {
+  private async updateAccount(account: AccountName, keys: NatsKeys, nats: NatsConnection): Promise<void> {
     const { replica } = this.platform;
     const current = await nats.request(`$SYS.REQ.ACCOUNT.${subjectOf(keys[account].jwt)}.CLAIMS.LOOKUP`, '', PATIENCE);
-    const revoked = revokedIn(current.string());
-    // A replica that lags would let a login back in.
-    const known = new Set(barredKeys(replica.cluster));
-    if (revoked.some((key) => !known.has(key))) await replica.catchUp();
-    const barred = barredKeys(replica.cluster);
-    if (isSame(revoked.toSorted(), barred.toSorted())) return;
-    const { data } = await nats.request(
-      '$SYS.REQ.CLAIMS.UPDATE',
-      await accountRevoking(keys, account, barred),
-      PATIENCE,
-    );
+    const present = admissionsIn(current.string());
+    const wanted = (): Admissions => admissionsFor(replica.cluster, account, present);
+    if (isSame(present, wanted())) return;
+    // A replica that lags would let a login back in, or shut a new one out.
+    await replica.catchUp();
+    const { data } = await nats.request('$SYS.REQ.CLAIMS.UPDATE', await accountWith(keys, account, wanted()), PATIENCE);
     const { data: refused } = refusal.safeParse(decodeJson(data));
     if (refused) throw new Error(refused.error.description);
   }

@@ -1,9 +1,11 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { type AdminStatusView, FOLLOWERS, routes, type VerificationView } from '#libs/contract';
+import { type AdminStatusView, type ClockView, FOLLOWERS, routes, type VerificationView } from '#libs/contract';
+import { Changes } from '../changes';
 import { ApiProblem } from '../http/problems';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { patiently } from '../reads';
+import { acceptedMark, clockView, managerReading } from './clock';
 import { HANDLES } from './followers';
 import { Verification } from './verification';
 
@@ -11,11 +13,28 @@ import { Verification } from './verification';
 export class AdminController {
   private verification: Verification | undefined;
 
-  constructor(private readonly platform: Platform) {}
+  constructor(
+    private readonly changes: Changes,
+    private readonly platform: Platform,
+  ) {}
 
   @Serve(routes.adminStatus)
   status(@In() _input: Input<typeof routes.adminStatus>): Promise<AdminStatusView> {
     return patiently(this.standing());
+  }
+
+  @Serve(routes.getClock)
+  async clock(@In() _input: Input<typeof routes.getClock>): Promise<ClockView> {
+    return clockView(await managerReading(this.platform), this.platform.replica.cluster.head.at);
+  }
+
+  @Serve(routes.acceptClock)
+  async acceptClock(@In() input: Input<typeof routes.acceptClock>): Promise<ClockView> {
+    const { cluster } = this.platform.replica;
+    const reading = await managerReading(this.platform);
+    const clock = acceptedMark(reading, Math.max(cluster.head.at, reading.mark.at));
+    await this.changes.send('cluster', input, { type: 'SetClock', clock });
+    return clockView(await managerReading(this.platform), cluster.head.at);
   }
 
   @Serve(routes.rebuild)

@@ -15,7 +15,7 @@ const SWEEP_PERIOD_MS = 60_000;
 const SWEEP_DELAY_MS = 250;
 
 const mayFreeBlobs = (change: Change): boolean =>
-  (change.kind === 'cluster' && change.before?.recovering === true) ||
+  (change.kind === 'cluster' && change.before?.recovering !== false) ||
   change.kind === 'image' ||
   change.kind === 'charm' ||
   (change.kind === 'unit' && change.after.removed) ||

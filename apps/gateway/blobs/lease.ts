@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { rename, rm, statfs, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { syncPath } from '#libs/runtime';
-import { hexOf, listFolder, ofKind } from './folder';
+import { digestOf, hexOf, listFolder, ofKind } from './folder';
 
 const RENEW_MS = 30_000;
 
@@ -73,6 +73,11 @@ export class Lease {
   async pin(digest: string, owner = this.owner): Promise<void> {
     const hex = hexOf(digest);
     if (hex !== undefined) await writeFile(join(this.dir, `${owner}.${hex}.pin`), '', { mode: 0o600 });
+  }
+
+  async pinned(): Promise<string[]> {
+    const pins = ofKind(await listFolder(this.dir), 'pin');
+    return pins.filter(({ owner }) => owner === this.owner).map(({ hex }) => digestOf(hex));
   }
 
   /** Leaves its pins to lapse. */

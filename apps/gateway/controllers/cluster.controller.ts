@@ -21,7 +21,9 @@ export class ClusterController {
   @Serve(routes.getCluster)
   async show(@In() { request: { caller } }: Input<typeof routes.getCluster>): Promise<ClusterView> {
     const fault = await this.platform.findFault();
-    if (caller.role === 'admin') return this.views.cluster(fault, this.logins.fault);
+    const { reading } = this.platform.bus.clock;
+    const clockLeadMs = reading && reading.wallMs - reading.mark.at;
+    if (caller.role === 'admin') return this.views.cluster(fault, { revocationFault: this.logins.fault, clockLeadMs });
     return this.views.share(fault, caller.role === 'accountant' ? undefined : confinementOf(caller)?.name);
   }
 

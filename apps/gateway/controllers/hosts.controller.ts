@@ -89,7 +89,7 @@ export class HostsController {
   async join(@In() input: Input<typeof routes.join>): Promise<JoinView> {
     const invitation = decodeJoinToken(input.body.token);
     if (!invitation) throw new ApiProblem('unauthenticated', 'token: is not a join token', 'token');
-    const login = this.logins.offer();
+    const login = this.logins.offerToHost();
     if (!login)
       throw new ApiProblem('unavailable', 'this gateway has no DROVER_NATS_KEYS, and so no login to give to hosts');
     const token = tokenOf(invitation.host, newSecret());
@@ -100,7 +100,7 @@ export class HostsController {
     };
     const command = { type: 'JoinHost', host: invitation.host, natsKey: login.key, ...hashes } as const;
     const { entity } = await this.changes.submit('host', input, { command, actor: 'node-agent' });
-    return { name: entity.name, nats: await login.forHost(entity.name), token };
+    return { name: entity.name, nats: await login.sign(entity.name), token };
   }
 
   private async send(exchange: Exchange, command: Command): Promise<HostView> {

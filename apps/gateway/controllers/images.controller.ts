@@ -1,7 +1,9 @@
 import type { Readable } from 'node:stream';
 import { Controller, StreamableFile } from '@nestjs/common';
+import { Platform } from '#libs/bus';
 import { type BlobView, type ImageList, type ImageView, routes } from '#libs/contract';
-import { type Command, findUsableImage, isName } from '#libs/domain';
+import { type Command, findUsableImage, isBlobFor, isName } from '#libs/domain';
+import type { Caller } from '../access/caller';
 import { Blobs } from '../blobs/blobs';
 import { Changes } from '../changes';
 import { bodyChunks } from '../http/chunks';
@@ -27,6 +29,7 @@ export class ImagesController {
     private readonly captures: Captures,
     private readonly changes: Changes,
     private readonly maker: ImageMaker,
+    private readonly platform: Platform,
     private readonly reads: Reads,
   ) {}
 
@@ -93,11 +96,19 @@ export class ImagesController {
   }
 
   @Serve(routes.getBlob)
-  async download(@In() { ref }: Input<typeof routes.getBlob>): Promise<StreamableFile> {
-    const file = await this.blobs.find(ref);
+  async download(@In() { ref, request }: Input<typeof routes.getBlob>): Promise<StreamableFile> {
+    const file = (await this.mayFetch(request.caller, ref)) && (await this.blobs.find(ref));
     if (!file) throw new ApiProblem('not-found', `there is no blob "${ref}"`);
     const { size } = await file.stat();
     return new StreamableFile(file.createReadStream(), { length: size });
+  }
+
+  /** A host hears of a guest from a monitor, which may be ahead of this gateway. */
+  private async mayFetch({ role, name }: Caller, digest: string): Promise<boolean> {
+    const { replica } = this.platform;
+    if (role === 'admin' || isBlobFor(replica.cluster, name, digest)) return true;
+    await replica.catchUp();
+    return isBlobFor(replica.cluster, name, digest);
   }
 
   private async send(exchange: Exchange, command: Command): Promise<ImageView> {

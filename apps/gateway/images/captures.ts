@@ -38,14 +38,17 @@ export class Captures {
     use: (capture: Capture) => Promise<T>,
   ): Promise<T> {
     const { id } = await this.reads.instance(order);
-    return this.blobs.withLease(id, async () => {
+    return this.blobs.withLease(id, async (lease) => {
       // It takes no idempotency key: a retry needs the blobs, and those of the first try may be gone.
       const command = { ...order, type: 'CaptureDisks', instance: id } as const;
       const { entity } = await this.changes.submit('instance', exchange, {
         command,
         actor: exchange.request.caller.name,
       });
-      const digests = (await this.jobs.outcome(entity, exchange)).lastJob?.digests ?? [];
+      const reported = (await this.jobs.outcome(entity, exchange)).lastJob?.digests ?? [];
+      // A host may name any digest, and only what it uploaded for this capture is the caller's.
+      const uploaded = await lease.pinned();
+      const digests = reported.map((digest) => (uploaded.includes(digest) ? digest : undefined));
       const disks: CapturedDisk[] = [];
       try {
         for (const [index, name] of (entity.job?.disks ?? []).entries()) {

@@ -87,7 +87,7 @@ export class ImageMaker {
     key,
     hash,
   }: NonNullable<Submission['retry']>): Promise<Readonly<{ image: Image; position: number }> | undefined> {
-    const receipt = (await new EventReader(this.platform.database).receipts([key], Date.now())).at(-1);
+    const receipt = (await new EventReader(this.platform.database).receipts([key], this.platform.now())).at(-1);
     if (!receipt) return undefined;
     if (receipt.hash !== hash) {
       throw new ApiProblem('conflict', 'Idempotency-Key: it was already used with another request', 'Idempotency-Key');

@@ -47,7 +47,7 @@ export class PastController {
   @Serve(routes.diff)
   async diff(@In() input: Input<typeof routes.diff>): Promise<DiffList> {
     const { query } = input;
-    const [project, now] = [this.reads.project(query), Date.now()];
+    const [project, now] = [this.reads.project(query), this.platform.now()];
     const areTimes = [query.from, query.to ?? 'now'].every((text) => readMoment(text, now) !== undefined);
     const from = await this.times.find(query.from, 'from', now);
     const to = await this.times.find(query.to ?? 'now', 'to', now);

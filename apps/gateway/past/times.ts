@@ -58,13 +58,13 @@ export class Times {
     }
   }
 
-  async find(text: string, field: string, now = Date.now()): Promise<Moment> {
+  async find(text: string, field: string, now = this.platform.now()): Promise<Moment> {
     const { database, replica } = this.platform;
     const point = readPoint(text, now);
     if (!point) throw invalid(field, `must be ${POINT_FORMS}`);
     if ('ms' in point) {
       const present = replica.cluster.head;
-      // The log's clock never goes backward, so it may be ahead of this one.
+      // The log may have grown since `now` was read.
       const ms = point.ms < now ? point.ms : Math.max(now, present.at);
       const head = ms >= present.at ? present : await patiently(headAtTime(database, ms, present.position));
       return { head, at: { position: head.position, time: isoTime(ms) } };

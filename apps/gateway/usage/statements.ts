@@ -53,12 +53,12 @@ export class Statements {
   constructor(private readonly platform: Platform) {}
 
   period(query: Readonly<{ from?: string; to?: string }>): Period {
-    return periodOf(query, this.now());
+    return periodOf(query, this.platform.now());
   }
 
   open(request: Request): Promise<Statement> {
     const deadline = performance.now() + PATIENCE_MS;
-    const now = this.now();
+    const now = this.platform.now();
     const drawn = this.positionFor(request).then((position) =>
       this.read(position, deadline, (book) => this.draw(book, request, now)),
     );
@@ -90,16 +90,11 @@ export class Statements {
     return { ...statement, pages: pagesFrom(await pageOf(book, after), more) };
   }
 
-  /** The log's clock never goes back, and so may be ahead of this machine's. */
-  private now(): number {
-    return Math.max(Date.now(), this.platform.replica.cluster.head.at);
-  }
-
   /** Closes a period that has ended. Without a manager the figures are still right, but not final. */
   private async positionFor({ period: { to }, hasEnd, actor }: Request): Promise<number> {
     const { replica, bus } = this.platform;
-    if (!hasEnd || replica.cluster.head.at > to || Date.now() < to) return replica.cluster.position;
-    if (Date.now() === to) await sleep(2);
+    if (!hasEnd || replica.cluster.head.at > to || this.platform.now() < to) return replica.cluster.position;
+    if (this.platform.now() === to) await sleep(2);
     const [reply] = await bus.deliver([{ command: { type: 'ClosePeriod', to }, actor }], CLOSE_MS);
     return reply?.outcome === 'done' ? reply.position : replica.cluster.position;
   }

@@ -1,8 +1,11 @@
 import { type CallerView, isoTime, type ProjectView, type TokenView, type UserView } from '#libs/contract';
 import type { Cluster, Project, Token, User } from '#libs/domain';
 
-export function projectView({ instances }: Cluster, { id, name, quota, constraints, createdAt }: Project): ProjectView {
-  return { id, name, quota, used: instances.usedBy(name), constraints, createdAt: isoTime(createdAt) };
+export function projectView(
+  { instances }: Cluster,
+  { id, name, quota, constraints, maxPriority, createdAt }: Project,
+): ProjectView {
+  return { id, name, quota, used: instances.usedBy(name), constraints, maxPriority, createdAt: isoTime(createdAt) };
 }
 
 export function userView({ id, name, description, disabled, createdAt }: User): UserView {
@@ -14,6 +17,6 @@ export function callerView({ user, role, project, expiresAt }: Pick<Token, keyof
 }
 
 export function tokenView(token: Token): TokenView {
-  const { id, description, createdAt } = token;
-  return Object.assign({ id }, callerView(token), { description, createdAt: isoTime(createdAt) });
+  const { id, description, confirmed, createdAt } = token;
+  return Object.assign({ id }, callerView(token), { description, confirmed, createdAt: isoTime(createdAt) });
 }

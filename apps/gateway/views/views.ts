@@ -11,7 +11,7 @@ import { instanceView } from './instance';
 
 const QUEUED = 'waiting for the scheduler';
 
-type Faults = Pick<Signals, 'writeFault' | 'revocationFault'>;
+type Faults = Pick<Signals, 'writeFault' | 'revocationFault' | 'clockLeadMs'>;
 
 export type Board = Pick<LivenessBoard, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue'>;
 
@@ -44,9 +44,9 @@ export class Views {
   }
 
   /** `fault` is why no change can be made, if that is so. */
-  cluster(fault: string | undefined, revocationFault?: string): ClusterView {
+  cluster(fault: string | undefined, others: Omit<Faults, 'writeFault'> = {}): ClusterView {
     const { cluster } = this.reads;
-    return Object.assign(this.outline({ writeFault: fault, revocationFault }, { isAdmin: true }), {
+    return Object.assign(this.outline({ writeFault: fault, ...others }, { isAdmin: true }), {
       hosts: hostCounts(cluster),
       instances: instanceCounts(cluster),
       capacity: capacityOf(cluster),

@@ -1,16 +1,20 @@
 // The Postgres and nats-server behind `drover up`. Starting or stopping them ends any others on the same folder, so the
 // caller must hold that folder (`claimFolder`).
 import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import { pathsOf, SERVERS } from './layout';
 import { endMarked, markOf } from './leftovers';
 import { natsIn, type NatsLogins, ON_LOOPBACK } from './nats';
 import { leaveTakenPort, postgresIn } from './postgres';
+import { DATA } from './postgres-data';
 import { supervise, type Supervised } from './supervise';
 
 export type RunningPostgres = Supervised & Readonly<{ databaseUrl: string }>;
 export type RunningNats = Supervised & NatsLogins;
 export type Backing = RunningPostgres & RunningNats;
+
+export const hasPostgres = (dir: string): boolean => existsSync(join(pathsOf(dir, 'postgres').folder, DATA));
 
 export async function startPostgres(dir: string, logger: Logger): Promise<RunningPostgres> {
   try {

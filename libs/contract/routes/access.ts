@@ -34,7 +34,7 @@ export const accessRoutes = {
   changeProject: {
     method: 'PATCH',
     path: '/v1/projects/:ref',
-    summary: "Change a project's quota or constraints",
+    summary: "Change a project's quota, constraints or highest priority",
     body: 'ChangeProjectRequest',
     response: 'ProjectView',
   },
@@ -79,8 +79,15 @@ export const accessRoutes = {
     method: 'GET',
     path: '/v1/tokens',
     summary: 'List tokens, without their secrets',
-    query: 'PageQuery',
+    query: 'TokenListQuery',
     response: 'TokenList',
+  },
+  confirmToken: {
+    method: 'POST',
+    path: '/v1/tokens/:ref/confirm',
+    summary: 'After a restore, let a token work again',
+    body: 'EmptyRequest',
+    response: 'TokenView',
   },
   revokeToken: {
     method: 'DELETE',

@@ -13,6 +13,19 @@ export const adminRoutes = {
     summary: "Show the faults that a gateway knows of, and Postgres's settings for durability",
     response: 'DiagnosisView',
   },
+  getClock: {
+    method: 'GET',
+    path: '/v1/admin/clock',
+    summary: "Compare the log's time with the cluster-manager's clock",
+    response: 'ClockView',
+  },
+  acceptClock: {
+    method: 'POST',
+    path: '/v1/admin/clock/accept',
+    summary: "Have the log's time follow the cluster-manager's clock, though that has jumped",
+    body: 'EmptyRequest',
+    response: 'ClockView',
+  },
   rebuild: {
     method: 'POST',
     path: '/v1/admin/rebuild',

@@ -1,9 +1,10 @@
 import { type Role, ROLES } from '#libs/domain';
-import { Page } from './common';
+import { Page, PageQuery } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
 
 const limit = is.orNull(is.count);
+const priority = is.integer(0, 1_000_000);
 const role = is.oneOf(ROLES);
 
 /** A limit that is left out stays as it is, and null lifts one. */
@@ -25,6 +26,7 @@ export class ChangeProjectRequest {
   @MayHave(is.shaped(QuotaRequest), 'The most that it may have') readonly quota?: QuotaRequest;
   @MayHave(is.constraints, 'For new units, key by key, unless their service says otherwise')
   readonly constraints?: string;
+  @MayHave(priority, 'The highest priority that its members may ask for; 0 by default') readonly maxPriority?: number;
 }
 
 export class CreateProjectRequest extends ChangeProjectRequest {
@@ -37,6 +39,7 @@ export class ProjectView {
   @Has(is.shaped(AmountsView), 'The most that it may have. What is left out has no limit') readonly quota!: AmountsView;
   @Has(is.shaped(AmountsView), 'What counts against that') readonly used!: AmountsView;
   @Has(is.anyText, 'For new units') readonly constraints!: string;
+  @Has(priority, 'The highest priority that its members may ask for') readonly maxPriority!: number;
   @Has(is.time, 'When it was created') readonly createdAt!: string;
 }
 
@@ -84,6 +87,7 @@ export class CallerView {
 export class TokenView extends CallerView {
   @Has(is.anyText, 'No secret. The token starts with it') readonly id!: string;
   @Has(is.anyText, 'What it is for') readonly description!: string;
+  @Has(is.flag, 'False after a restore. It then does not work until an admin confirms it') readonly confirmed!: boolean;
   @Has(is.time, 'When it was made') readonly createdAt!: string;
 }
 
@@ -97,6 +101,10 @@ export class NewTokenView extends TokenView {
   @MayHave(is.anyText, 'It is shown this once, and not to a retry') readonly token?: string;
   @MayHave(is.shaped(NatsAccess), 'For an accountant of all projects: a login that only reads the stream of events')
   readonly nats?: NatsAccess;
+}
+
+export class TokenListQuery extends PageQuery {
+  @MayHave(is.flag, 'Only those that are confirmed, or only those that are not') readonly confirmed?: boolean;
 }
 
 export class TokenList extends Page {

@@ -21,6 +21,13 @@ export class AdminStatusView {
   readonly verifying!: number | null;
 }
 
+export class ClockView {
+  @Has(is.time, 'The time that an event would get now') readonly log!: string;
+  @Has(is.time, "The wall clock of the cluster-manager's machine") readonly manager!: string;
+  @Has(is.flag, 'They are within 2 s of each other') readonly agree!: boolean;
+  @Has(is.flag, "The log's time stands still until that clock gets there, as an admin asked") readonly waits!: boolean;
+}
+
 export class FindingView {
   @Has(is.anyText, 'The check that failed') readonly check!: string;
   @Has(is.orNull(is.count), 'The event at fault, if one is') readonly position!: number | null;

@@ -13,6 +13,8 @@ export type Signals = Readonly<{
   writeFault?: string;
   /** Why NATS may still admit revoked logins. */
   revocationFault?: string;
+  /** How far the manager's wall clock is ahead of the log's time. */
+  clockLeadMs?: number;
   monitorIsHeard: boolean;
   /** The hosts that two agents claim. */
   contested: readonly string[];

@@ -59,7 +59,9 @@ export function resumeClock(cluster: Cluster, machine: MachineTime, heard?: Cloc
   const logged = cluster.root.clock;
   const known = logged?.boot === machine.boot && logged.uptimeMs <= machine.uptimeMs ? logged : heard;
   const last = cluster.head.at;
-  if (!known) return markAt(machine, Math.max(last, logged?.at ?? 0), BELIEVED_DOWNTIME_MS);
+  if (!known && logged) return markAt(machine, Math.max(last, logged.at), BELIEVED_DOWNTIME_MS);
+  // A log with no mark may have been idle for any time.
+  if (!known) return markAt(machine, Math.max(last, machine.wallMs));
   if (timeFrom(known, machine.uptimeMs) >= last) return { ...known, waits: false };
   return known.waits ? known : markAt(machine, last, known.unseenMs);
 }
