@@ -1,6 +1,8 @@
 // Guests that misbehave in ways that a real one cannot be asked to.
 import { Readable } from 'node:stream';
 import type { HookOrder } from '#libs/control';
+import type { Driver } from '../drivers/driver';
+import { ExecBlocked } from '../drivers/exec-blocked';
 import { logger } from '../drivers/qemu/hosts.testing';
 import { hooksInGuests } from '.';
 import { contextOf } from './context.testing';
@@ -9,11 +11,15 @@ const order: HookOrder = { hook: 'h', unit: 'u', charm: { digest: '', url: '' },
 
 function outcomeIfGuestSays(stdout: string, exitCode = 0, stderr = '') {
   const result = { exitCode, stdout: Buffer.from(stdout), stderr: Buffer.from(stderr), truncated: false };
+  return outcomeOf(async () => result);
+}
+
+function outcomeOf(runScript: Driver['runScript']) {
   const gateway = {
     download: async () => Readable.from([JSON.stringify(contextOf({}))]),
     uploadOutput: async (_order: HookOrder, output: Buffer) => `blob of ${output}`,
   };
-  const runHook = hooksInGuests({ driver: { runScript: async () => result }, gateway, logger }, 100);
+  const runHook = hooksInGuests({ driver: { runScript }, gateway, logger }, 100);
   return runHook('run', () => order, new AbortController().signal);
 }
 
@@ -31,4 +37,10 @@ test.concurrent("a script's complaint is the hook's output, and stays out of its
     error: 'the guest could not run it: its disk may be full, or it may lack a program such as tar',
     output: 'blob of No space left',
   });
+});
+
+test.concurrent('a guest agent that blocks commands fails the hook with that cause', async () => {
+  expect((await outcomeOf(() => Promise.reject(new ExecBlocked()))).error).toMatch(
+    /^The guest agent blocks guest-exec/,
+  );
 });

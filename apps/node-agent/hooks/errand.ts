@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { HookOrder, HookOutcome } from '#libs/control';
 import { type Logger, messageOf } from '#libs/runtime';
 import type { Driver, ExecResult } from '../drivers/driver';
+import { ExecBlocked } from '../drivers/exec-blocked';
 import { type Answer, type Ending, lateness, readAnswer } from './answer';
 import { archiveOf, compress } from './archive';
 import { hookContextSchema, renderContext } from './context';
@@ -39,6 +40,9 @@ const MAX_SETBACKS = 5;
 /** Tools, charm and context are each asked for once, and again only after a setback. */
 const MAX_REQUESTS = 12;
 
+/** User data may be about to allow commands, so a guest agent that blocks them gets this long. */
+const BLOCKED_PATIENCE_MS = 120_000;
+
 const NOTHING = Buffer.alloc(0);
 const UNFIT = 'the guest could not run it: its disk may be full, or it may lack a program such as tar';
 
@@ -54,6 +58,7 @@ export class Errand {
   private requests = 0;
   private silentMs = 0;
   private ranMs = 0;
+  private blockedSinceMs: number | undefined;
 
   constructor(
     private readonly run: string,
@@ -75,7 +80,6 @@ export class Errand {
   }
 
   private async ending(): Promise<Ending> {
-    const { patienceMs } = this.parts;
     // Most hooks are absent or short, and end in the very step that brings their context.
     let stage: Answer = 'needs-context';
     for (let setbacks = 0; typeof stage === 'string';) {
@@ -85,7 +89,8 @@ export class Errand {
       } catch (error) {
         if (!(error instanceof Setback || error instanceof Silence)) throw error;
         if (error instanceof Setback && ++setbacks >= MAX_SETBACKS) return { error: UNFIT, printed: error.printed };
-        if (this.silentMs >= patienceMs) return { error: noAgentFor(patienceMs), printed: Buffer.from(error.message) };
+        const despair = this.despairAfter(error);
+        if (despair !== undefined) return { error: despair, printed: Buffer.from(error.message) };
         // Whatever was under way may have been done, so the guest is asked what it needs.
         stage = 'running';
         await sleep(PAUSE_MS.first * 2 ** setbacks, undefined, { signal: this.signal });
@@ -93,6 +98,15 @@ export class Errand {
       }
     }
     return stage;
+  }
+
+  /** Why the guest is waited for no longer, if that is so. */
+  private despairAfter({ cause }: Error): string | undefined {
+    const { patienceMs } = this.parts;
+    if (!(cause instanceof ExecBlocked)) return this.silentMs >= patienceMs ? noAgentFor(patienceMs) : undefined;
+    this.blockedSinceMs ??= performance.now();
+    const blockedMs = performance.now() - this.blockedSinceMs;
+    return blockedMs >= Math.min(patienceMs, BLOCKED_PATIENCE_MS) ? cause.message : undefined;
   }
 
   private async advance(stage: Exclude<Answer, Ending>): Promise<Answer> {
@@ -151,7 +165,7 @@ export class Errand {
       .runScript(this.run, { script, args, input }, Math.min(timeoutMs, patienceMs))
       .catch((error: unknown) => {
         this.silentMs += performance.now() - beganMs;
-        throw new Silence(`${messageOf(error)}\n`);
+        throw new Silence(`${messageOf(error)}\n`, { cause: error });
       });
     this.silentMs = 0;
     if (result.exitCode !== 0) throw new Setback(result.stderr);

@@ -11,18 +11,39 @@ const NO_SUCH_PROGRAM = 'drover: no such program';
  * agent would gather 16 MiB of each and copy them several times, which gets it killed in a small guest.
  *
  * Descriptors 3 and 4 are the real streams, 5 carries the exit status out of the pipelines, and 6 carries the command's
- * errors. The shell's own remarks, such as "Killed", are dropped.
+ * errors. The shell's own remarks, such as "Killed", are dropped. Before the command comes the pid of its timer.
  */
 const CAPPED = `
+  trap "kill $1 2>/dev/null" EXIT; shift
   command -v -- "$1" >/dev/null || { printf '${NO_SUCH_PROGRAM}' >&2; exit 127; }
   cap() { head -c ${MAX_OUTPUT_BYTES + 1}; exec cat >/dev/null; }
   exec 3>&1 4>&2 2>/dev/null
   exit $({ { { (exec "$@" 2>&6 3>&- 4>&- 5>&- 6>&-); echo $? >&5; } | cap >&3; } 6>&1 | cap >&4; } 5>&1)
 `;
 
-export const execRequest = (command: readonly string[]): object => ({
+/**
+ * Becomes the script `$2` in a session of its own, and leaves a timer that kills that session after `$1` seconds.
+ * The guest keeps the time, so the limit holds even if the guest is moved or its host's agent dies. A timer whose
+ * parent has gone kills nothing, as that pid may be another's by then. Only some `sleep`s take fractions.
+ */
+const TIMED = `
+  {
+    trap 'kill $!; exit' TERM
+    sleep "$1" & wait $! || { sleep $((\${1%.*} + 1)) & wait $!; }
+    read -r _ _ _ parent _ </proc/self/stat && [ "$parent" = $$ ] || exit
+    kill -s KILL -- -$$
+    for stat in /proc/[0-9]*/stat; do
+      read -r line <"$stat" && set -- \${line##*) } && [ "$4" = $$ ] && kill -s KILL "\${line%% *}"
+    done
+  } </dev/null >/dev/null 2>&1 &
+  script=$2; shift 2
+  command -v setsid >/dev/null && exec setsid /bin/sh -c "$script" sh $! "$@"
+  exec /bin/sh -c "$script" sh $! "$@"
+`;
+
+export const execRequest = (command: readonly string[], timeoutMs: number): object => ({
   path: '/bin/sh',
-  arg: ['-c', CAPPED, 'sh', ...command],
+  arg: ['-c', TIMED, 'sh', String(timeoutMs / 1000), CAPPED, ...command],
   'capture-output': true,
 });
 

@@ -5,8 +5,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ensureTinyImage } from '#apps/launcher/setup';
+import { ExecBlocked } from '../exec-blocked';
 import { bareMachine, QEMU } from './command-line';
 import { GuestAgent } from './guest-agent';
+import { until } from './hosts.testing';
 import { RUN_FILES } from './run-folder';
 
 const LONG_MS = 120_000;
@@ -58,7 +60,7 @@ describe('a guest with no agent', () => {
   });
 
   test('work is done unfrozen, and the clock is left alone', async () => {
-    expect(await agent.frozen(async () => 'done')).toBe('done');
+    expect(await agent.frozen(async (whyUnfrozen) => whyUnfrozen)).toBe('its guest agent does not answer');
     agent.close('The guest has stopped.');
     await expect(agent.setTime()).resolves.toBeUndefined();
   });
@@ -117,5 +119,29 @@ describe('a guest with an agent', () => {
     const seen = Number(await sh('date +%s'));
     expect(seen).toBeGreaterThanOrEqual(before);
     expect(seen).toBeLessThan(before + 3600);
+  });
+
+  test('a command that runs out of time is killed with all that it started, and what others left lives on', async () => {
+    await sh('sleep 7001 >/dev/null 2>&1 &');
+    const script = 'touch /run/began; (sleep 7002 &); set -m; sleep 7003 & sleep 7004; touch /run/went-on';
+    await expect(agent.exec(['bash', '-c', script], 8000)).rejects.toThrow(/within 8 s, and .*was killed/);
+    await until('the kill', async () => (await sh('ps | grep -o "sleep 700[0-9]"')) === 'sleep 7001');
+    expect(await sh('ls /run | grep -e began -e went-on')).toBe('began');
+    // Of all the commands so far, only this one has a timer.
+    expect(await sh('ps | grep -cE " sleep 1[0-9]{2}(\\.[0-9]+)?$"')).toMatch(/^[01]$/);
+  });
+
+  test('a freeze that works gives no reason, and an agent that blocks commands is named as the cause', async () => {
+    expect(await agent.frozen(async (whyUnfrozen) => whyUnfrozen)).toBeNull();
+    await sh(`sed -i 's/^exec qemu-ga/& -b guest-exec,guest-fsfreeze-freeze/' /etc/init.d/guest-agent`);
+    await sh('(sleep 1; killall qemu-ga) >/dev/null 2>&1 &');
+    const isBlocked = () =>
+      agent.exec(['true'], 5000).then(
+        () => false,
+        (error) => error instanceof ExecBlocked,
+      );
+    await until('the new guest agent', isBlocked);
+    await expect(agent.exec(['true'], LONG_MS)).rejects.toThrow(/blocks guest-exec.*\/etc\/sysconfig\/qemu-ga/);
+    expect(await agent.frozen(async (whyUnfrozen) => whyUnfrozen)).toMatch(/^the freeze failed: .*disabled/);
   });
 });

@@ -8,8 +8,9 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { Failure } from '#libs/runtime';
+import { Failure, messageOf } from '#libs/runtime';
 import type { ExecResult, Script } from '../driver';
+import { ExecBlocked } from '../exec-blocked';
 import { Channel, CommandRefused } from './channel';
 import { execRequest, execStatusSchema, resultOf, scriptRequest } from './exec';
 import { addressesIn } from './guest-addresses';
@@ -23,7 +24,15 @@ const POLL_MS = { first: 10, longest: 250 };
 /** A freeze writes out all that the guest has cached. */
 const FREEZE_TIMEOUT_MS = 60_000;
 const THAW_TIMEOUT_MS = 10_000;
-const SET_TIME_TIMEOUT_MS = 10_000;
+const SET_TIME_TIMEOUT_MS = 60_000;
+/** Setting a clock is no more exact than this, and a needless step could go backward. */
+const CLOCK_SLACK_MS = 500;
+/** How long after its limit a command is waited for, to see it killed. The gateway waits longer. */
+const KILL_GRACE_MS = 3000;
+const SIGKILL = 9;
+
+/** How each version of the guest agent refuses a command that its settings forbid. */
+const BLOCKED = /guest-exec(-status)? has been disabled/;
 
 const NO_AGENT =
   'Unless the guest is still booting, it has no guest agent, which exec needs. ' +
@@ -31,6 +40,8 @@ const NO_AGENT =
 const SILENT_AGENT = 'It has answered before, so the guest may be rebooting or busy, or qemu-guest-agent has stopped.';
 
 const startedSchema = z.object({ pid: z.int() });
+
+type FrozenWork<T> = (whyUnfrozen: string | null) => Promise<T>;
 
 type TimeLeft = () => number;
 
@@ -50,15 +61,16 @@ export class GuestAgent {
   private closedBecause: string | undefined;
   /** Set during a freeze, and resolved after its thaw. */
   private freeze: Promise<void> | undefined;
+  private settingTime = Promise.resolve();
 
   constructor(private readonly folder: string) {}
 
   exec(command: readonly string[], timeoutMs: number): Promise<ExecResult> {
-    return this.execute(command[0] ?? '', execRequest(command), timeoutMs);
+    return this.execute(command[0] ?? '', (leftMs) => execRequest(command, leftMs), timeoutMs, KILL_GRACE_MS);
   }
 
   runScript(script: Script, timeoutMs: number): Promise<ExecResult> {
-    return this.execute('sh', scriptRequest(script), timeoutMs);
+    return this.execute('sh', () => scriptRequest(script), timeoutMs, 0);
   }
 
   /** Leaves out loopback, link-local and site-local addresses. Rejects if the agent does not answer. */
@@ -72,9 +84,10 @@ export class GuestAgent {
     }
   }
 
-  /** Does the work with the guest's file systems frozen if that is possible, and as they are if it is not. */
-  async frozen<T>(work: () => Promise<T>): Promise<T> {
-    if (!(await this.synchronise(countDown(SYNC_TIMEOUT_MS)).catch(() => false))) return work();
+  /** Does the work with the guest's file systems frozen if that is possible, and otherwise tells the work why not. */
+  async frozen<T>(work: FrozenWork<T>): Promise<T> {
+    if (!(await this.synchronise(countDown(SYNC_TIMEOUT_MS)).catch(() => false)))
+      return work('its guest agent does not answer');
     while (this.freeze) await this.freeze;
     const result = this.freezeFor(work);
     this.freeze = result.then(ignore, ignore).then(() => (this.freeze = undefined));
@@ -87,14 +100,10 @@ export class GuestAgent {
     if (answers && !this.freeze) await this.call('guest-fsfreeze-thaw', THAW_TIMEOUT_MS).catch(ignore);
   }
 
-  /** Sets the guest's clock to the host's, if it can. */
-  async setTime(): Promise<void> {
-    const leftMs = countDown(SET_TIME_TIMEOUT_MS);
-    try {
-      if (await this.synchronise(leftMs)) await this.ask('guest-set-time', { time: Date.now() * 1e6 }, leftMs);
-    } catch {
-      // A guest with a late clock is better than a resume that fails.
-    }
+  /** Sets the guest's clock to the host's, if it can. Commands wait for that. It never rejects. */
+  setTime(): Promise<void> {
+    // A guest with a late clock is better than a resume that fails.
+    return (this.settingTime = this.correctClock(countDown(SET_TIME_TIMEOUT_MS)).catch(ignore));
   }
 
   /** After a resume or a migration, the agent may hold half a request from another QEMU. Calls under way go on. */
@@ -108,16 +117,32 @@ export class GuestAgent {
     this.channel?.close();
   }
 
-  private async execute(program: string, request: object, timeoutMs: number): Promise<ExecResult> {
-    const leftMs = countDown(timeoutMs);
+  private async correctClock(leftMs: TimeLeft): Promise<void> {
+    if (!(await this.synchronise(leftMs))) return;
+    const nanoseconds = await this.ask('guest-get-time', {}, leftMs).catch(ignore);
+    if (typeof nanoseconds === 'number' && Math.abs(nanoseconds / 1e6 - Date.now()) < CLOCK_SLACK_MS) return;
+    await this.ask('guest-set-time', { time: Date.now() * 1e6 }, leftMs);
+  }
+
+  private async execute(
+    program: string,
+    request: (leftMs: number) => object,
+    timeoutMs: number,
+    graceMs: number,
+  ): Promise<ExecResult> {
+    const [leftMs, graceLeftMs] = [countDown(timeoutMs), countDown(timeoutMs + graceMs)];
     if (!(await this.synchronise(leftMs))) {
       throw new Failure(`${noAnswerWithin(timeoutMs)} ${this.hasAnswered ? SILENT_AGENT : NO_AGENT}`);
     }
+    await waitAtMost(leftMs() / 2, this.settingTime);
+    const overdue = `The command did not end within ${timeoutMs / 1000} s`;
     try {
-      const { pid } = startedSchema.parse(await this.ask('guest-exec', request, leftMs));
-      return resultOf(program, await this.awaitExit(pid, leftMs));
+      const { pid } = startedSchema.parse(await this.ask('guest-exec', request(leftMs()), leftMs));
+      const status = await this.awaitExit(pid, graceLeftMs);
+      if (status.signal === SIGKILL && leftMs() === 0) throw new Failure(`${overdue}, and was killed.`);
+      return resultOf(program, status);
     } catch (error) {
-      const late = `The command did not end within ${timeoutMs / 1000} s. It may still be running in the guest.`;
+      const late = `${overdue}, and the guest has yet to say that it was killed.`;
       const broken = 'The connection to the guest agent broke while the command ran.';
       throw this.explain(error, this.channel?.isOpen ? late : broken);
     }
@@ -130,6 +155,7 @@ export class GuestAgent {
   private explain(error: unknown, otherwise: string): Failure {
     if (this.closedBecause !== undefined) return new Failure(this.closedBecause);
     if (error instanceof Failure) return error;
+    if (error instanceof CommandRefused && BLOCKED.test(error.message)) return new ExecBlocked();
     if (error instanceof CommandRefused) return new Failure(`The guest agent refused: ${error.message.slice(0, 300)}`);
     return new Failure(error instanceof z.ZodError ? 'The guest agent gave an answer that makes no sense.' : otherwise);
   }
@@ -178,10 +204,13 @@ export class GuestAgent {
     }
   }
 
-  private async freezeFor<T>(work: () => Promise<T>): Promise<T> {
-    await this.call('guest-fsfreeze-freeze', FREEZE_TIMEOUT_MS).catch(ignore);
+  private async freezeFor<T>(work: FrozenWork<T>): Promise<T> {
+    const whyUnfrozen = await this.call('guest-fsfreeze-freeze', FREEZE_TIMEOUT_MS).then(
+      (count) => (count === 0 ? 'it has no file system that can be frozen' : null),
+      (error: unknown) => `the freeze failed: ${messageOf(error).slice(0, 200)}`,
+    );
     try {
-      return await work();
+      return await work(whyUnfrozen);
     } finally {
       // Even a freeze that timed out may yet happen. The agent works in order, so this comes after it.
       await this.call('guest-fsfreeze-thaw', THAW_TIMEOUT_MS).catch(ignore);
