@@ -13,6 +13,7 @@
 //   -r FILE      To read.
 //   -w FILE      To read and write.
 //   -c FILE      The same, and it is made if it is missing.
+//   -l FILE      A library, which the program is started with.
 //   -s NAME      A socket that listens in the current folder.
 //   -i NAME      A named pipe, made in the current folder. The program may open it by that name too.
 //   -t TAP       A tap device.
@@ -76,6 +77,13 @@ static void lend_to_read(const char *path) {
   int file = open_file(path, O_RDONLY | O_NONBLOCK, &found);
   if (is_root && !(found.st_mode & S_IROTH) && fchmod(file, 0444)) err(1, "cannot make %s readable", path);
   lend(file, READ);
+}
+
+static void lend_library(const char *path) {
+  char name[32];
+  snprintf(name, sizeof name, "/proc/self/fd/%d", FIRST_LOAN + loans);
+  lend_to_read(path);
+  if (setenv("LD_PRELOAD", name, 1)) err(1, "cannot preload %s", path);
 }
 
 static void lend_to_write(const char *path, int flags) {
@@ -179,7 +187,7 @@ static void drop_privileges(void) {
 }
 
 static void read_options(int argc, char **argv) {
-  for (int option; (option = getopt(argc, argv, "+u:fkpr:w:c:s:i:t:")) != -1;) {
+  for (int option; (option = getopt(argc, argv, "+u:fkpr:w:c:l:s:i:t:")) != -1;) {
     if (option == 'u' && sscanf(optarg, "%u:%u", &uid, &gid) == 2) continue;
     if (is_root && (uid == 0 || gid == 0)) errx(2, "root must begin with -u, and another user and group");
     if (option == 'f') has_folder = 1;
@@ -188,6 +196,7 @@ static void read_options(int argc, char **argv) {
     else if (option == 'r') lend_to_read(optarg);
     else if (option == 'w') lend_to_write(optarg, 0);
     else if (option == 'c') lend_to_write(optarg, O_CREAT);
+    else if (option == 'l') lend_library(optarg);
     else if (option == 's') lend_socket(optarg);
     else if (option == 'i') lend_pipe(optarg);
     else if (option == 't') lend_tap(optarg);

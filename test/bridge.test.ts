@@ -1,3 +1,4 @@
+import { mkdirSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { bridgeNic, runWith } from '../apps/node-agent/drivers/qemu/network/runs.testing';
@@ -8,6 +9,12 @@ import { expectClean, Lan, tapsOf } from './support/lan';
 import { Lab, type Namespace } from './support/namespaces';
 import { arp, icmpv6, ipv4, ipv6, ofType, type Packet, Plug, tagged, udp } from './support/namespaces-frames';
 import { ROOT } from './support/program';
+
+/** Ends the processes that own a lab host's tables. Gives their number. */
+async function killRuleHolders(host: Namespace): Promise<number> {
+  const script = `for pid in $(ip netns pids "$1"); do grep -qs ^rule-holder /proc/$pid/comm && kill -KILL $pid && echo; done; true`;
+  return (await host.run('sh', '-c', script, 'sh', host.name)).length;
+}
 
 const STRANGER = '52:00:00:00:00:66';
 
@@ -23,8 +30,8 @@ describe("one host's taps", () => {
   const ADDRESS = '10.9.0.2';
   const fixed = bridgeNic(MAC, { ip: { address: ADDRESS, prefix: 24, gateway: null } });
   const CALL = `
-    const [module, method, run] = process.argv.slice(1);
-    const networking = new (require(module).Networking)({ isolateGuests: true, logger: { info() {}, warn() {} } });
+    const [module, dir, method, run] = process.argv.slice(1);
+    const networking = new (require(module).Networking)({ dir, logger: { info() {}, warn() {} } });
     networking[method](JSON.parse(run))
       .then((value) => ({ value }), (error) => ({ error: error.message }))
       .then((outcome) => console.log(JSON.stringify(outcome)));`;
@@ -35,8 +42,9 @@ describe("one host's taps", () => {
 
   /** Each call is a process of its own, as if the agent had restarted. */
   async function call(method: string, run: Run | null = null, wrapper: string[] = []): Promise<any> {
+    if (run) mkdirSync(join(lab.dir, 'runs', run.run), { recursive: true });
     const module = join(ROOT, 'dist/apps/node-agent/drivers/qemu/network');
-    const command = [...wrapper, process.execPath, '-e', CALL, module, method, JSON.stringify(run)];
+    const command = [...wrapper, process.execPath, '-e', CALL, module, lab.dir, method, JSON.stringify(run)];
     const { value, error } = JSON.parse(await host.run(...command));
     if (error) throw new Error(error);
     return value;
@@ -80,30 +88,37 @@ describe("one host's taps", () => {
   test.each([
     ['a fixed address', fixed, 0],
     ['DHCP', bridgeNic(MAC), 1],
-  ] as const)('the guard of a NIC with %s passes only what is honest', async (_, nic, column) => {
-    // The bridge's own IP hooks would trim the labels.
-    await host.run('sysctl', '-qew', ...['iptables', 'ip6tables'].map((key) => `net.bridge.bridge-nf-call-${key}=0`));
-    const [guest, neighbour] = await Promise.all(
-      [nic, bridgeNic('52:00:00:00:00:02')].map((n) => plugIn(runWith([n]))),
-    );
-    const names = Object.keys(FRAMES);
-    // Frames keep their order, so once an honest one has arrived, all before it have arrived or been dropped.
-    const flush = (label: string) =>
-      eventually(() => {
-        guest!.send(MAC, arp(MAC, ADDRESS), label);
-        expect(neighbour!.hasHeard(label)).toBe(true);
-      });
-    async function passing(round: string): Promise<string[]> {
-      await flush(`${round} begins`);
-      for (const [name, [, , packet, mac = MAC]] of Object.entries(FRAMES)) guest!.send(mac, packet, round + name);
-      await flush(`${round} ends`);
-      return names.filter((name) => neighbour!.hasHeard(round + name));
-    }
+  ] as const)(
+    'the guard of a NIC with %s passes only what is honest, even after a flush with no agent',
+    async (_, nic, column) => {
+      // The bridge's own IP hooks would trim the labels.
+      await host.run('sysctl', '-qew', ...['iptables', 'ip6tables'].map((key) => `net.bridge.bridge-nf-call-${key}=0`));
+      const [guest, neighbour] = await Promise.all(
+        [nic, bridgeNic('52:00:00:00:00:02')].map((n) => plugIn(runWith([n]))),
+      );
+      const names = Object.keys(FRAMES);
+      // Frames keep their order, so once an honest one has arrived, all before it have arrived or been dropped.
+      const flush = (label: string) =>
+        eventually(() => {
+          guest!.send(MAC, arp(MAC, ADDRESS), label);
+          expect(neighbour!.hasHeard(label)).toBe(true);
+        });
+      async function passing(round: string): Promise<string[]> {
+        await flush(`${round} begins`);
+        for (const [name, [, , packet, mac = MAC]] of Object.entries(FRAMES)) guest!.send(mac, packet, round + name);
+        await flush(`${round} ends`);
+        return names.filter((name) => neighbour!.hasHeard(round + name));
+      }
 
-    expect(await passing('guarded')).toEqual(names.filter((name) => FRAMES[name]![column]));
-    await host.run('nft', 'flush', 'ruleset');
-    expect(await passing('unguarded')).toEqual(names);
-  });
+      const honest = names.filter((name) => FRAMES[name]![column]);
+      expect(await passing('guarded')).toEqual(honest);
+      await host.run('nft', 'flush', 'ruleset');
+      expect(await passing('flushed')).toEqual(honest);
+      expect(await killRuleHolders(host)).toBe(2);
+      await eventually(async () => expect(await host.rules()).toBe(''));
+      expect(await passing('unguarded')).toEqual(names);
+    },
+  );
 
   test('two runs of one instance have taps and guards of their own, which go with them', async () => {
     const [source, target] = [1, 2].map(() => runWith([fixed, bridgeNic('52:00:00:00:00:02')]));
@@ -203,6 +218,8 @@ describe('two hosts and a client on one LAN', () => {
     await cluster.start();
     await lan.start();
     ({ client, hosts } = lan);
+    await hosts.h1!.ip('link set br0 mtu 1400');
+    await hosts.h2!.ip('link set br0 mtu 1450');
   });
 
   afterAll(async () => {
@@ -223,7 +240,11 @@ describe('two hosts and a client on one LAN', () => {
     await cluster.api.shows('/v1/instances/web', { addresses: expect.arrayContaining([GUEST, '10.0.2.15']) });
   });
 
-  test('an open TCP connection survives its migration', async () => {
+  test("the guest has its bridge's MTU on that NIC alone", async () => {
+    expect(await sh('cat /sys/class/net/eth[01]/mtu')).toBe(`${at === 'h1' ? 1400 : 1450}\n1500\n`);
+  });
+
+  test('an open TCP connection survives its migration, to a bridge with another MTU', async () => {
     await eventually(() => sh('netstat -ltn | grep ":7 "'));
     echo = (await client.connect(GUEST, 7)).setEncoding('utf8').on('data', (text) => (echoed += text));
     echo.write((sent = 'hello\n'));
@@ -232,7 +253,7 @@ describe('two hosts and a client on one LAN', () => {
     expect(await client.run('ip', 'neighbour', 'show', GUEST)).toContain(mac);
   });
 
-  test('on its new host, what it sends from another address or MAC is dropped', async () => {
+  test('on its new host, what it sends from another address or MAC is dropped, before and after a flush', async () => {
     await client.run(
       'nft',
       `table bridge watch {
@@ -253,7 +274,18 @@ describe('two hosts and a client on one LAN', () => {
 
     expect(await senders()).toEqual([`${mac} . ${GUEST}`]);
     await hosts[at]!.run('nft', 'flush', 'ruleset');
-    expect(await senders()).toEqual([`${mac} . ${GUEST}`, `${mac} . 10.9.0.99`, `${STRANGER} . ${GUEST}`].sort());
+    expect(await senders()).toEqual([`${mac} . ${GUEST}`]);
+  });
+
+  test('rules whose holder is killed come back, each time', async () => {
+    // A table that is made anew has another handle.
+    const listing = () => hosts[at]!.run('nft', '--handle', 'list', 'ruleset');
+    for (let round = 0; round < 2; round++) {
+      const before = await listing();
+      expect(await killRuleHolders(hosts[at]!)).toBe(1);
+      await eventually(async () => expect([before, '']).not.toContain(await listing()));
+      expect(await hosts[at]!.rules()).toContain(`ether saddr != ${mac} drop`);
+    }
   });
 
   test('the connection survives the way back too, where the guest is guarded anew', async () => {

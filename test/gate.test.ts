@@ -1,4 +1,5 @@
 // The gate's rules against the real kernel. A cable named as the tap leads to a namespace that stands in for the guest.
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { bridgedNicsOf } from '../apps/node-agent/drivers/qemu/network/nics';
 import { bridgeNic, runWith } from '../apps/node-agent/drivers/qemu/network/runs.testing';
@@ -10,8 +11,8 @@ const [GUEST, GUEST6] = ['10.9.0.2', 'fd00::2'];
 const [OUTSIDER, OUTSIDER6, INSIDER] = ['10.9.0.1', 'fd00::1', '10.9.0.3'];
 
 const CALL = `
-  const [module, method, args] = process.argv.slice(1);
-  new (require(module).Networking)({})[method](...JSON.parse(args)).catch((error) => console.log(error.message));`;
+  const [module, dir, method, args] = process.argv.slice(1);
+  new (require(module).Networking)({ dir })[method](...JSON.parse(args)).catch((error) => console.log(error.message));`;
 
 const ECHO = `
   for (const port of [68, 80, 81, 90]) {
@@ -40,7 +41,8 @@ const PROBE = `
 
 type Probe = [answered: boolean, protocol: 'tcp' | 'udp', from: string, to: string, port: number, fromPort?: number];
 
-const run = runWith([bridgeNic('52:00:00:00:00:01')]);
+const MAC = '52:00:00:00:00:01';
+const run = runWith([bridgeNic(MAC)]);
 const { tap } = bridgedNicsOf(run)[0]!;
 const lab = new Lab();
 let host: Namespace;
@@ -50,7 +52,7 @@ let guest: Namespace;
 const call = (method: string, ...args: unknown[]): Promise<string> =>
   host.run(
     ...[process.execPath, '-e', CALL, join(ROOT, 'dist/apps/node-agent/drivers/qemu/network')],
-    ...[method, JSON.stringify([run, ...args])],
+    ...[lab.dir, method, JSON.stringify([run, ...args])],
   );
 
 const setGate = async (gate: Gate | null) => expect(await call('setGate', gate)).toBe('');
@@ -62,8 +64,10 @@ async function expectAnswers(from: Namespace, probes: Record<string, Probe>): Pr
 }
 
 beforeAll(async () => {
+  mkdirSync(join(lab.dir, 'runs', run.run), { recursive: true });
   [host, guest] = [await lab.add('host'), await lab.add('guest')];
   await host.wire(tap, guest, 'eth0');
+  await guest.ip(`link set eth0 address ${MAC}`);
   await host.ip('link add br0 up type bridge', `link set ${tap} master br0`, `addr add ${OUTSIDER6}/64 dev br0 nodad`);
   await host.ip(`addr add ${OUTSIDER}/24 dev br0`, `addr add ${INSIDER}/24 dev br0`);
   await guest.ip(`addr add ${GUEST}/24 dev eth0`, `addr add ${GUEST6}/64 dev eth0 nodad`);
@@ -71,6 +75,13 @@ beforeAll(async () => {
 });
 
 afterAll(() => lab.remove());
+
+test('tables with no owner, as 0.1.0 left them, are taken over', async () => {
+  await host.run('nft', `add table netdev drover-${tap}; add table netdev drover-${tap}-gate`);
+  await setGate({ ports: [], insiders: [] });
+  await host.run('nft', 'flush', 'ruleset');
+  expect(await host.rules()).toMatch(/ether saddr != .*policy drop/s);
+});
 
 test('a gate admits its ports, its insiders and DHCP, and the guest still reaches out', async () => {
   const ports = [
@@ -99,9 +110,10 @@ test('a gate admits its ports, its insiders and DHCP, and the guest still reache
   });
 });
 
-test("a new gate replaces the old, and keeps the guest's own flows", async () => {
+test("a new gate replaces the old, keeps the guest's own flows, and outlasts a flush of the host's rules", async () => {
   await setGate({ ports: [{ protocol: 'tcp', from: 90, to: 90 }], insiders: [] });
   expect(await host.rules()).toContain(`${OUTSIDER} . 90 . 5000`);
+  await host.run('nft', 'flush', 'ruleset');
   await expectAnswers(host, {
     opened: [true, 'tcp', OUTSIDER, GUEST, 90],
     closed: [false, 'tcp', OUTSIDER, GUEST, 80],
@@ -114,5 +126,5 @@ test('a guest whose gate the kernel refuses is cut off, until it has none', asyn
   await expectAnswers(host, { 'once open': [false, 'tcp', OUTSIDER, GUEST, 90] });
   await setGate(null);
   await expectAnswers(host, { 'never opened': [true, 'tcp', OUTSIDER, GUEST, 81] });
-  expect(await host.rules()).toBe('');
+  expect(await host.rules()).not.toContain('-gate');
 });

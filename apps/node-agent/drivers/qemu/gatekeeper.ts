@@ -1,28 +1,53 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Gate, Run } from '#libs/control';
+import type { Gate } from '#libs/control';
 import { messageOf } from '#libs/runtime';
-import type { Networking } from './network';
+import { type HostAccess, isUnfiltered, type Networking } from './network';
+import type { RunFolder } from './run-folder';
 
-/** Keeps the gate that is ordered in force on a run's taps. A new agent does not know what is there, and sets it anew. */
+type Wanted = Readonly<{ gate?: Gate | undefined; allowHost?: readonly HostAccess[] | undefined }>;
+
+const UNFILTERED = 'it can reach its host until it is restarted or migrated, since drover 0.1.0 started it';
+
+/** Keeps a run's network rules as they are ordered. A new agent does not know what is there, and sets them anew. */
 export class Gatekeeper {
-  /** Why the gate is not in force. */
+  /** Why the rules are not in force. */
   fault: string | undefined;
-  private inForce: Readonly<{ gate: Gate | undefined }> | undefined;
+  /** What no rule can close for this process. */
+  gap: string | undefined;
+  private wanted: Wanted | undefined;
+  private isInForce = false;
+  private losses = 0;
 
   constructor(
-    private readonly networking: Pick<Networking, 'setGate'>,
-    private readonly run: Run,
+    private readonly networking: Pick<Networking, 'setGate' | 'setAllowHost'>,
+    private readonly folder: RunFolder,
+    private readonly wake: () => void,
   ) {}
 
-  async keep(gate: Gate | undefined): Promise<void> {
-    if (this.inForce && isDeepStrictEqual(this.inForce.gate, gate)) return;
-    this.inForce = undefined;
-    try {
-      await this.networking.setGate(this.run, gate);
-      this.inForce = { gate };
-      this.fault = undefined;
-    } catch (error) {
-      this.fault = messageOf(error);
-    }
+  /** Says what `keep` is to bring about from now on. */
+  follow({ gate, allowHost }: Wanted): void {
+    if (isDeepStrictEqual(this.wanted, { gate, allowHost })) return;
+    this.wanted = { gate, allowHost };
+    this.isInForce = false;
+  }
+
+  async keep(): Promise<void> {
+    const { wanted, losses } = this;
+    if (this.isInForce || !wanted) return;
+    const { record } = this.folder;
+    if (record.process && (await isUnfiltered(record.process.pid))) this.gap = UNFILTERED;
+    const outcomes = await Promise.allSettled([
+      this.networking.setGate(record, wanted.gate, () => this.noteLoss()),
+      this.networking.setAllowHost(record, wanted.allowHost ?? []),
+    ]);
+    const failure = outcomes.find((outcome) => outcome.status === 'rejected');
+    this.fault = failure && messageOf(failure.reason);
+    this.isInForce = !failure && losses === this.losses;
+  }
+
+  private noteLoss(): void {
+    this.losses += 1;
+    this.isInForce = false;
+    this.wake();
   }
 }

@@ -41,7 +41,7 @@ export type Surroundings = Readonly<{
   forwardAddress: string;
   migrationAddress: string;
   storage: PilotStorage;
-  networking: Pick<Networking, 'release' | 'leases' | 'setGate'>;
+  networking: Pick<Networking, 'release' | 'leases' | 'setGate' | 'setAllowHost'>;
   logger: Logger;
 }>;
 
@@ -81,7 +81,7 @@ export class Guest {
       monitor: this.monitor,
       agent: this.agent,
       forwards: new Forwards(this.monitor, folder.record.spec, host.forwardAddress),
-      gatekeeper: new Gatekeeper(host.networking, folder.record),
+      gatekeeper: new Gatekeeper(host.networking, folder, () => this.alarm.ring()),
       intent: () => this.intent,
       wake: () => this.alarm.ring(),
       note: (change) => this.note(change),

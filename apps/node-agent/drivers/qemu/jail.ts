@@ -41,6 +41,11 @@ export class Cell {
     this.lend('-i', name);
   }
 
+  /** Has the process start with this library loaded. */
+  preload(path: string): void {
+    this.lend('-l', path);
+  }
+
   readonly tap = (name: string): number => this.lend('-t', name);
 
   command(program: string, args: readonly string[], { folder, kvm, lowPorts }: Rights = {}): Command {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { cacheFolder, PACKAGE_ROOT, runProgram, syncPath } from '#libs/runtime';
 
 /** Gives the path of a program of `native/`, which it compiles unless this source has been compiled here. */
-async function ensureBuilt(name: string): Promise<string> {
+async function ensureBuilt(name: string, ...flags: string[]): Promise<string> {
   const source = join(PACKAGE_ROOT, 'native', `${name}.c`);
   const hash = createHash('sha256').update(await readFile(source));
   const program = join(cacheFolder(), `${name}-${process.arch}-${hash.digest('hex').slice(0, 16)}`);
@@ -14,7 +14,7 @@ async function ensureBuilt(name: string): Promise<string> {
   const draft = `${program}.${randomUUID()}`;
   await mkdir(cacheFolder(), { recursive: true });
   try {
-    await runProgram('gcc', ['-O2', '-Wall', '-Wextra', '-o', draft, source, '-lrt']);
+    await runProgram('gcc', ['-O2', '-Wall', '-Wextra', ...flags, '-o', draft, source, '-lrt', '-ldl']);
     await syncPath(draft);
     await rename(draft, program);
   } finally {
@@ -26,3 +26,7 @@ async function ensureBuilt(name: string): Promise<string> {
 export const ensureWatchdog = (): Promise<string> => ensureBuilt('watchdog');
 
 export const ensureJail = (): Promise<string> => ensureBuilt('jail');
+
+export const ensureHostFilter = (): Promise<string> => ensureBuilt('host-filter', '-shared', '-fPIC');
+
+export const ensureRuleHolder = (): Promise<string> => ensureBuilt('rule-holder');

@@ -63,7 +63,7 @@ export class Pilot {
     if (!boot) return this.arrival.status;
     const transfer = this.departure.report;
     const { gatekeeper, forwards } = this.machine;
-    const reason = (pause && REASON_BY_PAUSE[pause]) ?? gatekeeper.fault ?? forwards.shortfall;
+    const reason = (pause && REASON_BY_PAUSE[pause]) ?? gatekeeper.fault ?? forwards.shortfall ?? gatekeeper.gap;
     return {
       state: pause ? 'paused' : 'running',
       forwards: boot.forwards,
@@ -93,8 +93,9 @@ export class Pilot {
     if (!intent) return undefined;
     if (!leavesGateAlone(intent)) {
       this.machine.forwards.follow(intent.gate);
-      await this.machine.gatekeeper.keep(intent.gate);
+      this.machine.gatekeeper.follow(intent);
     }
+    await this.machine.gatekeeper.keep();
     return this.record.boot ? this.fly(state, intent) : this.arrive(state, intent);
   }
 

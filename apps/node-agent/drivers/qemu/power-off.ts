@@ -9,14 +9,14 @@ import { waitAtMost } from './waiting';
 const KILL_TIMEOUT_MS = 30_000;
 
 /** Guests that are on their way out open no ports, and begin no transfer. */
-const closingHost = (logger: Logger): Surroundings => ({
+const closingHost = (dir: string, logger: Logger): Surroundings => ({
   forwardAddress: '127.0.0.1',
   migrationAddress: '127.0.0.1',
   storage: {
     hasSpaceFor: () => Promise.resolve(false),
     pathOfMemory: () => Promise.reject(new Failure('its host is shutting down')),
   },
-  networking: new Networking({ isolateGuests: true, logger }),
+  networking: new Networking({ dir, isolateGuests: true, logger }),
   logger,
 });
 
@@ -32,7 +32,7 @@ async function mayExecute({ record, isLeaving, monitor }: Guest): Promise<boolea
  * instances to stop, so their runs end as failures, from which autostart brings them back.
  */
 export async function powerOffGuests(dir: string, graceMs: number, logger: Logger): Promise<number> {
-  const host = closingHost(logger);
+  const host = closingHost(dir, logger);
   const guests = (await RunFolder.findAll(dir, logger)).map((folder) => new Guest(folder, host));
   await Promise.all(guests.map((guest) => guest.reattach()));
   const live = guests.filter((guest) => !guest.hasEnded);

@@ -86,7 +86,7 @@ export class QemuDriver implements Driver {
     const sharedDir = options.sharedDir && resolve(options.sharedDir);
     const jail = await Jail.open(options.qemuUser, logger);
     const storage = await Storage.open({ dir, sharedDir, jail, fetchImage, uploadBlob, logger });
-    const networking = new Networking({ isolateGuests: options.isolateGuests, leaseFiles: options.leaseFiles, logger });
+    const networking = new Networking({ ...options, dir });
     const host = { dir, sharedDir, forwardAddress, migrationAddress, storage, networking, jail, logger };
     const { watchdogDevice } = options;
     const guard = sharedDir ? await HostGuard.create({ dir, sharedDir, watchdogDevice }, logger) : undefined;
@@ -114,6 +114,7 @@ export class QemuDriver implements Driver {
     this.listener = undefined;
     this.timers.forEach((timer) => clearTimeout(timer));
     await Promise.all([...this.guests.values()].map((guest) => guest.release()));
+    this.host.networking.close();
   }
 
   async survey(): Promise<Survey> {
@@ -246,7 +247,7 @@ export class QemuDriver implements Driver {
     const input = await this.savedMemoryOf(run);
     const { args: disks, consoleLog } = await storage.prepare(run, signal, cell.file);
     await writeSeed(folder.file('seed'), run);
-    const nics = await networking.prepare(run, cell.tap);
+    const nics = await networking.prepare(run, cell);
     await wireConsole(folder, cell);
     const sockets = { monitor: cell.socket(RUN_FILES.monitor), guestAgent: cell.socket(RUN_FILES.guestAgent) };
     const args = qemuArguments(run.spec, { disks, nics, consoleLog, sockets }, this.accelerator);

@@ -15,7 +15,9 @@ const FAMILIES = [
 /** The size bounds what a guest can cost its host. */
 const FLOW_LIMITS = 'flags dynamic, timeout; timeout 2m; size 65535;';
 
-const tableOf = (tap: string): string => `netdev drover-${tap}-gate`;
+export const gateTableOf = ({ tap }: BridgedNic): string => `netdev drover-${tap}-gate`;
+
+const addTable = (nic: BridgedNic): string => `add table ${gateTableOf(nic)} { flags owner; }`;
 
 const ALWAYS_ADMITTED = [
   'meta protocol arp accept',
@@ -35,18 +37,18 @@ const admittedBy = ({ ports, insiders }: Gate): string[] => [
   ...(insiders.length > 0 ? [`ip saddr { ${[...new Set(insiders)].join(', ')} } accept`] : []),
 ];
 
-/** A script for `nft -f`, which makes the gate or replaces its rules in one step, and keeps the flows that it knows. */
-export function setGate({ tap }: BridgedNic, gate: Gate): string {
-  const table = tableOf(tap);
+/** A script that makes the gate or replaces its rules in one step, and keeps the flows that it knows. */
+export function setGate(nic: BridgedNic, gate: Gate): string {
+  const table = gateTableOf(nic);
   const chain = (name: string, hook: string, policy: string, rules: readonly string[]): string[] => [
     // After the guard, so that a forged datagram opens nothing.
-    `add chain ${table} ${name} { type filter hook ${hook} device "${tap}" priority 10; policy ${policy}; }`,
+    `add chain ${table} ${name} { type filter hook ${hook} device "${nic.tap}" priority 10; policy ${policy}; }`,
     `flush chain ${table} ${name}`,
     ...rules.map((rule) => `add rule ${table} ${name} ${rule}`),
   ];
   const noteFlows = FAMILIES.map(({ family }) => `update @flows-${family} { ${family} daddr . udp dport . udp sport }`);
   return [
-    `add table ${table}`,
+    addTable(nic),
     ...FAMILIES.map(
       ({ family, type }) =>
         `add set ${table} flows-${family} { type ${type} . inet_service . inet_service; ${FLOW_LIMITS} }`,
@@ -58,4 +60,4 @@ export function setGate({ tap }: BridgedNic, gate: Gate): string {
 }
 
 /** Adding the table first makes it no error if there is none. */
-export const removeGate = ({ tap }: BridgedNic): string => `add table ${tableOf(tap)}\ndelete table ${tableOf(tap)}\n`;
+export const removeGate = (nic: BridgedNic): string => `${addTable(nic)}\ndelete table ${gateTableOf(nic)}\n`;

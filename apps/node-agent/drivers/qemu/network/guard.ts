@@ -9,7 +9,7 @@ import type { BridgedNic } from './nics';
 /** QEMU announces a guest that has migrated with this type of frame, so that switches learn where it is. */
 const RARP = '0x8035';
 
-const tableOf = (tap: string): string => `netdev drover-${tap}`;
+export const guardTableOf = ({ tap }: BridgedNic): string => `netdev drover-${tap}`;
 
 /** A tagged frame has the type of its tag, so it is none of those listed. */
 const rulesForAll = (mac: string): string[] => [
@@ -31,16 +31,14 @@ const rulesForAddress = (address: string): string[] => [
 
 const rulesOf = ({ mac, ip }: NicSpec): string[] => [...rulesForAll(mac), ...(ip ? rulesForAddress(ip.address) : [])];
 
-/** A script for `nft -f`, which applies all of it or none. The tap must exist. */
-export const addGuard = ({ tap, spec }: BridgedNic): string =>
+/** A script that makes the guard. The tap must exist. */
+export const addGuard = (nic: BridgedNic): string =>
   [
-    `table ${tableOf(tap)} {`,
+    `table ${guardTableOf(nic)} {`,
+    'flags owner',
     'chain guard {',
-    `type filter hook ingress device "${tap}" priority filter; policy accept;`,
-    ...rulesOf(spec),
+    `type filter hook ingress device "${nic.tap}" priority filter; policy accept;`,
+    ...rulesOf(nic.spec),
     '}',
     '}\n',
   ].join('\n');
-
-/** Adding the table first makes it no error if there is none. */
-export const removeGuard = ({ tap }: BridgedNic): string => `add table ${tableOf(tap)}\ndelete table ${tableOf(tap)}\n`;

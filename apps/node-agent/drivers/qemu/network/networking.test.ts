@@ -13,17 +13,24 @@ const dir = mkdtempSync(join(tmpdir(), 'drover-leases-'));
 afterAll(() => rmSync(dir, { recursive: true }));
 
 test.each([
-  [true, 'on'],
-  [false, 'off'],
-])('each user NIC has a subnet of its own (isolated: %s)', async (isolateGuests, restrict) => {
-  const args = await new Networking({ isolateGuests, logger }).prepare(runWith([userNic(mac(1)), userNic(mac(2))]));
-  expect(args).toEqual([
-    ...['-netdev', `user,id=net0,net=10.0.2.0/24,dhcpstart=10.0.2.15,restrict=${restrict}`],
-    ...['-device', `virtio-net-pci,netdev=net0,romfile=,mac=${mac(1)}`],
-    ...['-netdev', `user,id=net1,net=10.0.3.0/24,dhcpstart=10.0.3.15,restrict=${restrict}`],
-    ...['-device', `virtio-net-pci,netdev=net1,romfile=,mac=${mac(2)}`],
-  ]);
-});
+  [true, []],
+  [false, [expect.stringContaining('host-filter')]],
+])(
+  'each user NIC has a subnet of its own, and a way out only by the filter (isolated: %s)',
+  async (isolateGuests, due) => {
+    const preloaded: string[] = [];
+    const cell = { tap: () => 0, preload: (path: string) => preloaded.push(path) };
+    const run = runWith([userNic(mac(1)), userNic(mac(2))]);
+    const args = await new Networking({ dir, isolateGuests, logger }).prepare(run, cell);
+    expect(preloaded).toEqual(due);
+    expect(args).toEqual([
+      ...['-netdev', 'user,id=net0,net=10.0.2.0/24,dhcpstart=10.0.2.15,restrict=on'],
+      ...['-device', `virtio-net-pci,netdev=net0,romfile=,mac=${mac(1)}`],
+      ...['-netdev', 'user,id=net1,net=10.0.3.0/24,dhcpstart=10.0.3.15,restrict=on'],
+      ...['-device', `virtio-net-pci,netdev=net1,romfile=,mac=${mac(2)}`],
+    ]);
+  },
+);
 
 test('leases are the fixed address, what a user network hands out, or what a lease file has in force', async () => {
   const lines = [
@@ -40,12 +47,12 @@ test('leases are the fixed address, what a user network hands out, or what a lea
   const leaseFiles = [join(dir, 'absent'), join(dir, 'leases')];
   const fixed = bridgeNic(mac(1), { ip: { address: '10.9.0.2', prefix: 24, gateway: null } });
   const run = runWith([fixed, userNic(mac(2)), ...[3, 4, 5].map((last) => bridgeNic(mac(last)))]);
-  const leases = await new Networking({ isolateGuests: true, leaseFiles, logger }).leases(run);
+  const leases = await new Networking({ dir, isolateGuests: false, leaseFiles, logger }).leases(run);
   expect(leases).toEqual(['10.9.0.2', '10.0.2.15', '10.8.0.3', '10.8.0.4']);
 });
 
 test('a lease file that cannot be read is named, but only to a guest that needs it', async () => {
-  const networking = new Networking({ isolateGuests: true, leaseFiles: [dir], logger });
+  const networking = new Networking({ dir, isolateGuests: false, leaseFiles: [dir], logger });
   await expect(networking.leases(runWith([bridgeNic(mac(1))]))).rejects.toThrow(
     `Cannot read the DHCP leases in ${dir}`,
   );

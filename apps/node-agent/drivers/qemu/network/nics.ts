@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { NicSpec, Run } from '#libs/control';
+import type { Bridge } from './links';
 
 export type UserNic = Readonly<{ kind: 'user'; spec: NicSpec; subnet: string; address: string }>;
 
@@ -33,14 +34,24 @@ export const bridgedNicsOf = (run: Run): BridgedNic[] => nicsOf(run).filter((nic
 /** Gives the descriptor as which QEMU will find a tap open. */
 export type LendTap = (tap: string) => number;
 
-export function nicArguments(nics: readonly Nic[], isolateGuests: boolean, lend?: LendTap): string[] {
+/**
+ * Tells the guest its bridge's MTU. Saved or migrated memory fits only a device that also has this setting, whatever
+ * its value. So every bridged NIC has it, but for those of hardware version 1, which never do.
+ */
+function mtuSetting(nic: Nic, { spec }: Run, bridges: readonly Bridge[]): string {
+  const bridge = nic.kind === 'bridge' && bridges.find(({ name }) => name === nic.bridge);
+  return bridge && spec.hardware?.version === 2 ? `,host_mtu=${bridge.mtu}` : '';
+}
+
+/** Only native/host-filter.c lifts `restrict`, so a QEMU without that library gives its guest no way out. */
+export function nicArguments(run: Run, bridges: readonly Bridge[], lend?: LendTap): string[] {
   const reach = (tap: string): string => (lend ? `fd=${lend(tap)}` : `ifname=${tap},script=no,downscript=no`);
   const backEnd = (nic: Nic, id: string): string =>
     nic.kind === 'user'
-      ? `user,id=${id},net=${nic.subnet},dhcpstart=${nic.address},restrict=${isolateGuests ? 'on' : 'off'}`
+      ? `user,id=${id},net=${nic.subnet},dhcpstart=${nic.address},restrict=on`
       : `tap,id=${id},${reach(nic.tap)}`;
-  return nics.flatMap((nic, index) => [
+  return nicsOf(run).flatMap((nic, index) => [
     ...['-netdev', backEnd(nic, `net${index}`)],
-    ...['-device', `virtio-net-pci,netdev=net${index},romfile=,mac=${nic.spec.mac}`],
+    ...['-device', `virtio-net-pci,netdev=net${index},romfile=,mac=${nic.spec.mac}${mtuSetting(nic, run, bridges)}`],
   ]);
 }

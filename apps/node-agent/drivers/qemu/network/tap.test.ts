@@ -1,6 +1,6 @@
 import type { NicSpec } from '#libs/control';
 import { type Bridge, parseBridges } from './links';
-import { bridgedNicsOf } from './nics';
+import { bridgedNicsOf, nicArguments } from './nics';
 import { bridgeNic, runWith } from './runs.testing';
 import { tapSteps } from './tap';
 
@@ -12,14 +12,12 @@ function commandsFor(spec: Partial<NicSpec>, vlans: Bridge['vlans']): string[] {
   return steps.map(({ program, args }) => [program, ...args].join(' '));
 }
 
-test('a tap is guarded, then joins its VLAN and leaves the default one, and only then comes up', () => {
+test('a tap joins its VLAN and leaves the default one, and stays down', () => {
   expect(commandsFor({ vlan: 20 }, filtering)).toEqual([
     'ip tuntap add dev TAP mode tap user 7',
-    'nft -f -',
     'ip link set dev TAP address MAC mtu 9000 master br0',
     'bridge vlan del dev TAP vid 1',
     'bridge vlan add dev TAP vid 20 pvid untagged',
-    'ip link set dev TAP up',
   ]);
 });
 
@@ -38,6 +36,12 @@ test.each([
   [{ bridge: 'br1' }, filtering, 'The network lan needs the bridge br1, which this host lacks.'],
 ])('%j is refused where VLANs are %j', (spec, vlans, reason) => {
   expect(() => commandsFor(spec, vlans)).toThrow(reason);
+});
+
+test("a guest that 0.1.0 began is not told its bridge's MTU, as its memory would not fit such a NIC", () => {
+  const run = runWith([bridgeNic('52:00:00:00:00:01')], { hardware: { version: 1 } });
+  const device = nicArguments(run, [{ name: 'br0', mtu: 9000, vlans: null }]).at(-1);
+  expect(device).toBe('virtio-net-pci,netdev=net0,romfile=,mac=52:00:00:00:00:01');
 });
 
 test('a kernel that can tag is known by the default VLAN that it reports', () => {

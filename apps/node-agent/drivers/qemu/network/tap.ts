@@ -1,9 +1,8 @@
 import { Failure } from '#libs/runtime';
-import { addGuard } from './guard';
 import type { Bridge } from './links';
 import type { BridgedNic } from './nics';
 
-export type Step = Readonly<{ program: 'ip' | 'bridge' | 'nft'; args: readonly string[]; input?: string }>;
+export type Step = Readonly<{ program: 'ip' | 'bridge'; args: readonly string[] }>;
 
 const ip = (...args: string[]): Step => ({ program: 'ip', args });
 
@@ -23,17 +22,15 @@ function vlanSteps({ tap, spec: { vlan, network } }: BridgedNic, { name, vlans }
   return [...leaveDefault, change('add', vlan, 'pvid', 'untagged')];
 }
 
-/** The commands that make a NIC's tap, for the user `uid` to open. It comes up last, guarded and in its VLAN. */
+/** The commands that make a NIC's tap, for the user `uid` to open. It stays down until it has its rules. */
 export function tapSteps(nic: BridgedNic, bridges: readonly Bridge[], uid: number): Step[] {
   const { tap, tapMac, spec } = nic;
   const bridge = bridges.find(({ name }) => name === nic.bridge);
   if (!bridge) throw new Failure(`The network ${spec.network} needs the bridge ${nic.bridge}, which this host lacks.`);
   return [
     ip('tuntap', 'add', 'dev', tap, 'mode', 'tap', 'user', String(uid)),
-    { program: 'nft', args: ['-f', '-'], input: addGuard(nic) },
     // A port with a smaller MTU would lower the bridge's.
     ip('link', 'set', 'dev', tap, 'address', tapMac, 'mtu', String(bridge.mtu), 'master', bridge.name),
     ...vlanSteps(nic, bridge),
-    ip('link', 'set', 'dev', tap, 'up'),
   ];
 }
