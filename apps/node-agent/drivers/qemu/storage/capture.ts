@@ -10,9 +10,17 @@ import { diskArgument, qemuImg } from './qemu-img';
 /** Gives the digest of what it stored. */
 export type UploadBlob = (bytes: Readable, signal: AbortSignal) => Promise<string>;
 
-/** Flattens a disk and its image into one qcow2 file, without its snapshots, and uploads that. */
+/** A disk and the image below it, or a raw file. */
+export type Source = Readonly<{ path: string; image: string | null } | { raw: string }>;
+
+const argumentsOf = (source: Source, lend: Lend): string[] =>
+  'raw' in source
+    ? ['-f', 'raw', lend(source.raw, 'write')]
+    : [diskArgument(lend(source.path, 'write'), source.image && lend(source.image, 'read'))];
+
+/** Flattens the source into one qcow2 file, without its snapshots, and uploads that. */
 export async function capture(
-  disk: Readonly<{ path: string; image: string | null }>,
+  source: Source,
   { folder, jail, uploadBlob }: Readonly<{ folder: string; jail: Jail; uploadBlob: UploadBlob }>,
   signal: AbortSignal,
 ): Promise<string> {
@@ -21,9 +29,11 @@ export async function capture(
   const flat = join(draft, 'flat.qcow2');
   await makeFolder(draft);
   try {
-    const source = (lend: Lend): string =>
-      diskArgument(lend(disk.path, 'write'), disk.image && lend(disk.image, 'read'));
-    await qemuImg(jail, (lend) => ['convert', '-q', '-O', 'qcow2', source(lend), lend(flat, 'create')], signal);
+    await qemuImg(
+      jail,
+      (lend) => ['convert', '-q', '-O', 'qcow2', ...argumentsOf(source, lend), lend(flat, 'create')],
+      signal,
+    );
     const bytes = createReadStream(flat, { highWaterMark: 1 << 20 });
     // The upload hears of errors by reading. One that comes after it has given up must not end the agent.
     bytes.on('error', () => undefined);

@@ -1,12 +1,12 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { JobOrder } from '#libs/control';
+import type { JobOrder, RunSpec } from '#libs/control';
 import type { StorageOptions } from '.';
 import { logger } from '../hosts.testing';
 import { Jail } from '../jail';
 import { StoppedDisks } from './snapshot-store';
 import { revert, takeSnapshot, wayBackOf } from './snapshots';
-import { digestOf, diskOf, jobOf, patient, runOf, Site } from './storage.testing';
+import { digestOf, type DiskFile, diskOf, jobOf, patient, runOf, Site } from './storage.testing';
 
 const site = new Site();
 
@@ -175,4 +175,48 @@ test('a capture that fails or is aborted leaves no draft, nor does a killed agen
   }
   await site.host('a');
   expect([list('images'), list('disks')]).toEqual(before);
+});
+
+test('a capture has the size that the disk was given, though the guest has not booted since', async () => {
+  const { disks, run } = await instance();
+  await run('capture', null, { disks: disks.map((disk) => ({ ...disk, sizeMiB: 3 })) });
+  expect(site.uploads.map((flat) => [flat.sizeMiB, flat.byteAt()])).toEqual([
+    [3, 1],
+    [3, 1],
+  ]);
+});
+
+describe('UEFI variables', () => {
+  const variables = { image: null };
+  const pathOf = (root: DiskFile): string => root.path.replace(/qcow2$/, 'vars');
+  const mark = (root: DiskFile, text: string) => writeFileSync(pathOf(root), text, { flag: 'r+' });
+  const markOf = (root: DiskFile): string => readFileSync(pathOf(root)).toString('latin1', 0, 3);
+
+  test('are in a snapshot, and go when it is deleted or fails', async () => {
+    const { run, root, disks, storage, list } = await instance();
+    await storage.prepare(runOf(disks, { firmware: 'uefi' }), patient);
+    const before = list('disks');
+    mark(root, 'old');
+    await run('snapshot', 's', { variables });
+    mark(root, 'new');
+    await expect(run('revert', 's', { variables, cancel: true })).rejects.toThrow('cancelled');
+    expect(markOf(root)).toBe('new');
+    await run('revert', 's', { variables });
+    expect(markOf(root)).toBe('old');
+    await run('delete-snapshot', 's', { variables });
+    await expect(run('snapshot', 't', { variables, cancel: true })).rejects.toThrow('cancelled');
+    expect(list('disks')).toEqual(before);
+  });
+
+  test('are captured after the disks, and another guest starts from them', async () => {
+    const { run, root, storage, fileOf } = await instance();
+    await run('snapshot', 'made', { variables });
+    mark(root, 'own');
+    const [, , digest] = await run('capture', null, { variables });
+    const start = (blob: RunSpec['variables'], disk = diskOf()) =>
+      storage.prepare(runOf([disk], { firmware: 'uefi', variables: blob }), patient).then(() => fileOf(disk));
+    const copy = await start({ digest: digest!, url: site.uploads[2]!.path });
+    expect(readFileSync(pathOf(copy)).equals(readFileSync(pathOf(root)))).toBe(true);
+    await expect(start(site.image(7))).rejects.toThrow("Its UEFI variables have 1048576 bytes, and this host's");
+  });
 });

@@ -11,11 +11,12 @@ import { ConsoleLogs } from './console-log';
 import { Disks } from './disks';
 import { exists, makeFolder, openFolder } from './drafts';
 import { chooseVictims, excessBytes } from './eviction';
-import { prepareUefi } from './firmware';
+import { uefiArguments } from './firmware';
 import { type FetchImage, fileNameOf, ImageCache } from './image-cache';
 import { LiveDisks, type LiveGuest, StoppedDisks } from './snapshot-store';
 import { deleteSnapshot, revert, takeSnapshot } from './snapshots';
 import { freeBytesIn, SpaceGauge, WORKING_ROOM_MIB } from './space';
+import { UefiVariables } from './variables';
 
 export type StorageOptions = Readonly<{
   /** The host's own folder. `disks` and `images` are kept in it. */
@@ -31,11 +32,11 @@ export type StorageOptions = Readonly<{
 
 const DEFAULT_CACHE = { maxMiB: 20 << 10, minFreeMiB: 2 << 10 };
 
-const imagesOf = (disks: readonly DiskSpec[]): string[] =>
-  disks.flatMap(({ image }) => (image ? fileNameOf(image) : []));
+type Backed = Pick<DiskSpec, 'image'>;
 
-function rootOf({ spec }: Run): DiskSpec {
-  const [root] = spec.disks;
+const imagesOf = (disks: readonly Backed[]): string[] => disks.flatMap(({ image }) => (image ? fileNameOf(image) : []));
+
+function rootOf({ disks: [root] }: Pick<RunSpec, 'disks'>): DiskSpec {
   if (!root) throw new Failure('A QEMU guest needs an image and a root disk.');
   return root;
 }
@@ -93,13 +94,15 @@ export class Storage {
     lend: Lend = (path) => path,
   ): Promise<{ args: string[]; consoleLog: string }> {
     const { spec } = run;
-    const root = rootOf(run);
+    const root = rootOf(spec);
     this.requireReach(spec.disks);
     const attachments: Attachment[] = [];
     await this.holdingImages(spec.disks, async () => {
       for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
     });
-    const firmware = spec.firmware === 'uefi' ? await prepareUefi(this.disks.pathOf(root, 'vars'), lend) : [];
+    const variables = this.variablesOf(root);
+    if (spec.firmware === 'uefi') await this.ensureVariables(variables, { image: spec.variables ?? null }, signal);
+    const firmware = spec.firmware === 'uefi' ? uefiArguments(variables.path, lend) : [];
     const consoleLog = this.consoleLogOf(run);
     // The source of a migration may be trimming the same log.
     if (!spec.incoming) await this.consoles.trim(consoleLog);
@@ -181,7 +184,7 @@ export class Storage {
   }
 
   private consoleLogOf(run: Run): string {
-    return this.disks.pathOf(rootOf(run), 'console');
+    return this.disks.pathOf(rootOf(run.spec), 'console');
   }
 
   private async prepareDisk(disk: DiskSpec, { incoming, resume }: RunSpec, signal: AbortSignal): Promise<Attachment> {
@@ -206,7 +209,15 @@ export class Storage {
     if (!(await exists(this.disks.pathOf(disk)))) await this.disks.make(disk, await this.imageOf(disk, signal));
   }
 
-  private async imageOf({ image }: DiskSpec, signal: AbortSignal): Promise<string | null> {
+  private variablesOf(root: DiskSpec): UefiVariables {
+    return new UefiVariables(this.disks.pathOf(root, 'vars'), this.options.jail);
+  }
+
+  private ensureVariables(variables: UefiVariables, source: Backed, signal: AbortSignal): Promise<void> {
+    return this.holdingImages([source], () => variables.ensure(() => this.imageOf(source, signal)));
+  }
+
+  private async imageOf({ image }: Backed, signal: AbortSignal): Promise<string | null> {
     signal.throwIfAborted();
     if (!image) return null;
     const path = await this.images.ensure(image, signal);
@@ -214,7 +225,7 @@ export class Storage {
     return path;
   }
 
-  private async holdingImages<T>(disks: readonly DiskSpec[], work: () => Promise<T>): Promise<T> {
+  private async holdingImages<T>(disks: readonly Backed[], work: () => Promise<T>): Promise<T> {
     const names = imagesOf(disks);
     this.holds.add(names);
     try {
@@ -241,7 +252,9 @@ export class Storage {
     if (live && (kind === 'capture' || kind === 'revert'))
       throw new Failure(`A ${kind} needs the guest to be stopped.`);
     for (const disk of disks) await this.ensureDisk(disk, signal);
-    if (kind === 'capture') return this.captureAll(disks, signal);
+    const variables = this.variablesOf(rootOf(job));
+    if (job.variables) await this.ensureVariables(variables, job.variables, signal);
+    if (kind === 'capture') return this.captureAll(disks, job.variables && variables, signal);
     if (tag === null) throw new Failure('The job does not say which snapshot it is for.');
 
     const stopped = new StoppedDisks(
@@ -249,21 +262,28 @@ export class Storage {
       this.options.jail,
     );
     const store = live ? new LiveDisks(stopped.disks, live) : stopped;
-    if (kind === 'snapshot') await takeSnapshot(store, tag, signal);
-    else if (kind === 'revert') await revert(stopped, tag, job.job, signal);
-    else await deleteSnapshot(store, tag);
+    if (kind === 'snapshot') await variables.snapshot(tag, () => takeSnapshot(store, tag, signal));
+    else if (kind === 'revert') await variables.revert(tag, () => revert(stopped, tag, job.job, signal));
+    else await deleteSnapshot(store, tag).then(() => variables.forget(tag));
     return [];
   }
 
-  private async captureAll(disks: readonly DiskSpec[], signal: AbortSignal): Promise<string[]> {
+  private async captureAll(
+    disks: readonly DiskSpec[],
+    variables: UefiVariables | undefined,
+    signal: AbortSignal,
+  ): Promise<string[]> {
     // Beside the images, so that a large draft does not take the space of guests whose disks have a volume of their own.
     const via = { folder: this.imageFolder, jail: this.options.jail, uploadBlob: this.options.uploadBlob };
     const digests: string[] = [];
     for (const disk of disks) {
+      // A file catches up with a larger size, or with a revert to a smaller one, only when it is next used.
+      await this.disks.grow(disk);
       digests.push(
         await capture({ path: this.disks.pathOf(disk), image: await this.imageOf(disk, signal) }, via, signal),
       );
     }
+    if (variables) digests.push(await capture({ raw: variables.path }, via, signal));
     return digests;
   }
 }
