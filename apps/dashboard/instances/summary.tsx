@@ -39,6 +39,7 @@ export function Summary({ instance }: Readonly<{ instance: InstanceView }>): Rea
     Cores: instance.cores,
     Memory: mebibytes(instance.memoryMiB),
     Image: instance.image,
+    'CPU model': instance.cpu,
     Addresses: lines(instance.addresses),
     'Forwarded ports': lines(forwardsOf(instance)),
     Networks: lines(nicsOf(instance)),
