@@ -60,7 +60,7 @@ test('a drain names what cannot move, and with --stop ends drained', async () =>
   expect(await ok('host show sim-1')).toMatch(/drain blocked.*Cannot move +rooted: /s);
   expect(await cli('host drain sim-1 --stop')).toMatchObject({
     status: 0,
-    stdout: 'sim-1 is drained\n',
+    stdout: 'sim-1 is drained: 2 moved, 1 stopped\n',
     stderr: expect.stringMatching(/^rooted is stopped/m),
   });
   expect((await json('vm ls --host sim-2 --state running')).items).toHaveLength(4);

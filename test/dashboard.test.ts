@@ -157,7 +157,7 @@ test('a drain shows its progress, and the map shows where the guest went', async
   await isAccessible();
   await tab.follow(host);
   await tab.confirm('Drain');
-  await tab.sees('1 of 1 have left');
+  await tab.sees('1 moved, 0 of 1 still here');
   await tab.sees('Nothing runs here');
   await isAccessible();
   await tab.press('Uncordon');

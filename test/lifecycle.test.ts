@@ -52,7 +52,15 @@ test('one guest is paused, migrated both ways, suspended, resumed elsewhere and 
   await isWholeOn('local-2', 'moved');
 
   await cli('host drain local-2');
-  expect((await api.get('/v1/hosts/local-2')).drain).toEqual({ state: 'drained', total: 1, remaining: 0, blocked: [] });
+  expect((await api.get('/v1/hosts/local-2')).drain).toEqual({
+    state: 'drained',
+    total: 1,
+    remaining: 0,
+    moved: 1,
+    stopped: 0,
+    disksLeft: 0,
+    blocked: [],
+  });
   await isWholeOn('local-1', 'local');
 
   await cli('host uncordon local-2');

@@ -1,5 +1,5 @@
-import type { GroupView, HostView, InstanceView, ServiceView, UnitView } from '#libs/contract';
-import { marks } from './phrases';
+import type { DrainView, GroupView, HostView, InstanceView, ServiceView, UnitView } from '#libs/contract';
+import { marks, tally } from './phrases';
 
 export type Tone = 'good' | 'busy' | 'bad' | 'faint' | 'strong';
 
@@ -58,6 +58,16 @@ export const hostCaveats = (host: HostView): string =>
     drained: host.drain?.state === 'drained',
     stale: host.stale,
   });
+
+/** Such as `3 moved, 2 stopped, 1 of 6 still here`. */
+export function drainTally({ total, moved, stopped, remaining, disksLeft }: DrainView): string {
+  const counts = [tally({ moved, stopped }), `${remaining} of ${total} still here`].filter(Boolean).join(', ');
+  return disksLeft > 0 ? `${counts}; it keeps the local disks of ${disksLeft}` : counts;
+}
+
+/** A host that is empty is not yet safe to wipe while it has disks, and what was stopped is down. */
+export const drainTone = ({ state, stopped, disksLeft }: DrainView): Tone =>
+  state === 'blocked' ? 'bad' : state === 'drained' && stopped + disksLeft === 0 ? 'good' : 'busy';
 
 export function groupCondition(group: GroupView): Condition {
   if (group.state === 'destroyed' || group.state === 'freed') return toned('faint', group.state);

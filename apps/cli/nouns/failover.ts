@@ -3,13 +3,14 @@ import { toned } from '#libs/notation';
 import { rest } from '../input/inputs';
 import { parseRef } from '../input/values';
 import { table } from '../output/layout';
+import { nameIn } from '../output/projects';
 import type { Line } from '../output/text';
 import { verb } from '../verb';
 
 type Fate = MoveView | (StrandedView & Readonly<{ fate: Line }>);
 
 const fateTable = table<Fate>({
-  INSTANCE: ({ instance }) => instance,
+  INSTANCE: ({ instance, project }) => nameIn(project, instance),
   FROM: ({ from }) => from,
   TO: (row) => ('to' in row ? toned('good', row.to) : row.fate),
   REASON: (row) => ('reason' in row ? row.reason : null),
@@ -19,7 +20,9 @@ function forecastLines(view: ForecastView, hosts: readonly string[]): Line[] {
   const rows = [
     ...view.moves,
     ...view.broken.map((row) => Object.assign({ fate: toned('bad', 'broken') }, row)),
-    ...view.unprotected.map((row) => Object.assign({ fate: toned('faint', 'stays') }, row)),
+    ...view.unprotected.map((row) =>
+      Object.assign({ fate: row.replacedBy === null ? toned('faint', 'stays') : toned('busy', 'replaced') }, row),
+    ),
   ];
   const loss = hosts.length > 0 ? `the loss of ${hosts.join(', ')}` : 'the loss of any one host';
   return [

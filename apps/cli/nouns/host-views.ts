@@ -1,6 +1,8 @@
 import type { HostView, InvitedHostView } from '#libs/contract';
 import {
   aside,
+  drainTally,
+  drainTone,
   hostCaveats,
   hostCondition,
   isSimulated,
@@ -8,9 +10,11 @@ import {
   marks,
   mebibytes,
   moment,
+  tally,
   toned,
 } from '#libs/notation';
 import { sheet, table } from '../output/layout';
+import { nameIn } from '../output/projects';
 import { type Line, type Span } from '../output/text';
 
 const state = (host: HostView): Span[] => [hostCondition(host), aside(hostCaveats(host))];
@@ -26,11 +30,11 @@ const memory = (host: HostView): string | null =>
 
 const free = (amountMiB: number | null): string | null => (amountMiB === null ? null : mebibytes(amountMiB));
 
-const drainOf = ({ drain }: HostView): string | null => drain && `${drain.remaining} of ${drain.total} left`;
+const drainOf = ({ drain }: HostView): string | null => drain && drainTally(drain);
 
 /** Each instance that a drain cannot move, and why. */
 export const blockers = ({ drain }: HostView): string[] =>
-  drain?.blocked.map(({ instance, reason }) => `${instance}: ${reason}`) ?? [];
+  drain?.blocked.map(({ instance, project, reason }) => `${nameIn(project, instance)}: ${reason}`) ?? [];
 
 export const hostTable = table<HostView>({
   NAME: ({ name }) => name,
@@ -77,9 +81,13 @@ export const hostSheet = (host: HostView): Line[] =>
 
 export const standing = (host: HostView): Line[] => [[`${host.name} is `, ...state(host)]];
 
-/** Such as `local-1 is draining: 2 of 5 left`. */
+/** Such as `local-1 is draining: 3 moved, 2 of 5 still here`. */
 export function drainStanding(host: HostView): Line {
-  if (host.drain?.state === 'drained') return [`${host.name} is `, toned('good', 'drained')];
+  const { drain } = host;
+  if (drain?.state === 'drained') {
+    const counts = tally({ moved: drain.moved, stopped: drain.stopped });
+    return [`${host.name} is `, toned(drainTone(drain), 'drained'), drain.stopped > 0 ? `: ${counts}` : ''];
+  }
   const caveats = marks({ [host.state]: host.state !== 'up', stale: host.stale, blocked: blockers(host).length > 0 });
   return [`${host.name} is `, toned('busy', 'draining'), aside(caveats), `: ${drainOf(host) ?? ''}`];
 }

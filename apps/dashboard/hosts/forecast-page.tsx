@@ -35,15 +35,21 @@ const COLUMNS: readonly Column<Outcome>[] = [
 const outcomesOf = ({ broken, unprotected, moves }: ForecastView): Outcome[] => [
   ...broken.map((row) => ({ ...row, fate: toned('bad', 'has nowhere to go') })),
   ...moves.map((row) => ({ ...row, fate: toned('good', 'starts again') })),
-  ...unprotected.map((row) => ({ ...row, fate: toned('faint', 'does not fail over') })),
+  ...unprotected.map((row) => ({
+    ...row,
+    fate: row.replacedBy === null ? toned('faint', 'does not fail over') : toned('busy', 'is replaced'),
+  })),
 ];
 
 function Verdict({ forecast }: Readonly<{ forecast: ForecastView }>): ReactNode {
   const { moves, broken, unprotected, needsOperator, survives } = forecast;
+  const down = unprotected.filter(({ replacedBy }) => replacedBy === null).length;
+  const replaced = unprotected.length - down;
   const parts = [
     moves.length > 0 && `${counted(moves.length, 'instance')} would start again elsewhere.`,
     broken.length > 0 && `${counted(broken.length, 'instance')} would have nowhere to go.`,
-    unprotected.length > 0 && `${counted(unprotected.length, 'instance')} would not fail over, and stay down.`,
+    replaced > 0 && `${counted(replaced, 'group member')} would be replaced by new ones.`,
+    down > 0 && `${counted(down, 'instance')} would not fail over, and stay down.`,
     needsOperator !== null && `The moves would wait for your fence. ${sentence(needsOperator)}.`,
   ];
   const tone = !survives ? 'bad' : unprotected.length > 0 ? 'busy' : 'good';

@@ -1,9 +1,9 @@
 import type { ReactNode } from 'react';
 import { type BlockedView, type DrainView, type HostView, routes } from '#libs/contract';
-import { hostCaveats, hostCondition, mebibytes } from '#libs/notation';
+import { drainTally, drainTone, hostCaveats, hostCondition, mebibytes } from '#libs/notation';
 import { InstanceTable } from '../instances/instance-table';
 import { useCall, useInventory } from '../live/reads';
-import { ScopedLink } from '../parts/links';
+import { InstanceLink, ScopedLink } from '../parts/links';
 import { Progress, State, tagsOf, Time } from '../parts/marks';
 import { Empty, Facts, Loaded, Notice, Page, Section } from '../parts/page';
 import { sentence } from '../parts/refusal';
@@ -12,28 +12,27 @@ import { type Address, useScope } from '../shell/scope';
 import { HostActions } from './actions';
 import { CoreLoad, MemoryLoad } from './load';
 
-const DRAINS = {
-  draining: { title: 'Draining', tone: 'busy' },
-  blocked: { title: 'The drain is blocked', tone: 'bad' },
-  drained: { title: 'Drained', tone: 'good' },
-} as const;
+const DRAINS = { draining: 'Draining', blocked: 'The drain is blocked', drained: 'Drained' } as const;
 
 const BLOCKED_COLUMNS: readonly Column<BlockedView>[] = [
-  { title: 'Cannot move', cell: ({ instance }) => instance, widthRem: 12 },
+  {
+    title: 'Cannot move',
+    cell: ({ instance, project }) => <InstanceLink to={{ name: instance, project }} />,
+    widthRem: 12,
+  },
   { title: 'Why', cell: ({ reason }) => reason, kind: 'prose' },
 ];
 
-function Drain({ drain: { state, total, remaining, blocked } }: Readonly<{ drain: DrainView }>): ReactNode {
+function Drain({ drain }: Readonly<{ drain: DrainView }>): ReactNode {
+  const { state, total, remaining, blocked } = drain;
   const gone = Math.max(0, total - remaining);
-  // Instances of two projects may have one name.
+  // Two instances may have one name.
   const keyOf = (row: BlockedView): string => String(blocked.indexOf(row));
   return (
     <>
-      <Progress label="Drain" value={total === 0 ? 1 : gone} of={total || 1} tone={DRAINS[state].tone}>
-        <strong>{DRAINS[state].title}</strong>
-        <span className="quiet">
-          {gone} of {total} have left
-        </span>
+      <Progress label="Drain" value={total === 0 ? 1 : gone} of={total || 1} tone={drainTone(drain)}>
+        <strong>{DRAINS[state]}</strong>
+        <span className="quiet">{drainTally(drain)}</span>
       </Progress>
       {blocked.length > 0 && <Table label="What cannot move" rows={blocked} columns={BLOCKED_COLUMNS} keyOf={keyOf} />}
     </>

@@ -27,7 +27,7 @@ test('a forecast marks each guest of a dead host, and draws it where it would ar
   const forecast = {
     moves: [{ instance: 'x', project: 'p', from: 'b', to: 'a' }],
     broken: [{ instance: 'x', project: 'q', from: 'b', reason: 'no room' }],
-    unprotected: [{ instance: 'z', project: 'p', from: 'b', reason: 'no ha' }],
+    unprotected: [{ instance: 'z', project: 'p', from: 'b', reason: 'no ha', replacedBy: null }],
   } as any;
   expect(drawn(forecastPlots(plotsOf([host('a'), host('b'), host('c')], guests), ['b'], forecast))).toEqual([
     'b: p/x leaves,q/x broken,p/z unprotected',

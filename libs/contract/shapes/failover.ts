@@ -21,14 +21,22 @@ export class StrandedView extends GuestOfHost {
   @Has(is.anyText, 'Why it would not start again') readonly reason!: string;
 }
 
+export class UnprotectedView extends StrandedView {
+  @Has(is.orNull(is.anyText), 'The group that would make a new member in its place')
+  readonly replacedBy!: string | null;
+}
+
 export class ForecastView {
   @Has(is.flag, 'Every `ha` instance would start again, with no help') readonly survives!: boolean;
   @Has(is.listOf(is.shaped(MoveView)), 'In the order of placing. Empty if no host is named')
   readonly moves!: readonly MoveView[];
   @Has(is.listOf(is.shaped(StrandedView)), 'The `ha` instances that no host could take')
   readonly broken!: readonly StrandedView[];
-  @Has(is.listOf(is.shaped(StrandedView)), 'Those that do not fail over. If no host is named, those of them with `ha`')
-  readonly unprotected!: readonly StrandedView[];
+  @Has(
+    is.listOf(is.shaped(UnprotectedView)),
+    'Those that do not fail over. If no host is named, those of them with `ha`',
+  )
+  readonly unprotected!: readonly UnprotectedView[];
   @Has(is.orNull(is.anyText), "Why the moves would wait for an operator's fence") readonly needsOperator!:
     string | null;
 }

@@ -32,6 +32,7 @@ export class DrainRequest {
 
 export class BlockedView {
   @Has(is.anyText, "The instance's name") readonly instance!: string;
+  @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(is.anyText, 'Why it cannot move') readonly reason!: string;
 }
 
@@ -43,6 +44,9 @@ export class DrainView {
   readonly state!: 'draining' | 'blocked' | 'drained';
   @Has(is.count, 'How many instances it had when the drain began') readonly total!: number;
   @Has(is.count, 'How many it still has') readonly remaining!: number;
+  @Has(is.count, 'Of the total, how many are on other hosts now') readonly moved!: number;
+  @Has(is.count, 'Of the total, how many run nowhere now') readonly stopped!: number;
+  @Has(is.count, 'How many instances that do not run have their local disks here') readonly disksLeft!: number;
   @Has(is.listOf(is.shaped(BlockedView)), 'What cannot move') readonly blocked!: readonly BlockedView[];
 }
 

@@ -1,4 +1,4 @@
-import { standingOf } from '#libs/domain';
+import { standingOf, tallyOf } from '#libs/domain';
 import { ableWorld, ENDPOINT, Replica, type World } from '#libs/domain/world.testing';
 import { Orchestrator } from './orchestrator';
 
@@ -155,4 +155,24 @@ test('a queued migration does not begin toward a host that has been cordoned sin
     reason: expect.stringContaining('cordoned'),
     run: { host: 'h1' },
   });
+});
+
+test('a drain counts what it moved apart from what it stopped, and the disks that stay', () => {
+  const world = ableWorld('h1', 'h2');
+  const step = orchestrate(world);
+  world.launch('idle');
+  world.act('Stop', 'idle');
+  world.report('idle', 'exited');
+  world.launch('pinned', { host: 'h1' });
+  world.launch('web');
+  drain(world);
+  step();
+  world.finishMigration('web');
+  drain(world, true);
+  step();
+  world.report('pinned', 'exited');
+  const host = world.host('h1');
+  expect([step()!.state, host.drain!.total]).toEqual(['drained', 2]);
+  expect(tallyOf(world.cluster, host, host.drain!)).toEqual({ remaining: 0, moved: 1, stopped: 1, disksLeft: 2 });
+  expect(world.instance('pinned').reason).toBe('the drain of h1 could not move it');
 });

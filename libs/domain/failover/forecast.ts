@@ -5,6 +5,7 @@ import type { Host } from '../host/host';
 import type { Instance } from '../instance/instance';
 import { isMassFailure, whyNoFailover } from './obstacles';
 import { allRooms, type Evacuee, evacueesOf, failsOver, relocate, relocateFrom, roomsWithout } from './relocation';
+import { type Unprotected, withReplacements } from './replacements';
 
 export type Stranded = Readonly<{ instance: Instance; reason: string }>;
 
@@ -12,7 +13,7 @@ export type Forecast = Readonly<{
   moves: readonly Readonly<{ instance: Instance; to: string }>[];
   broken: readonly Stranded[];
   /** The guests that no failover is owed to. */
-  unprotected: readonly Stranded[];
+  unprotected: readonly Unprotected[];
   /** Some guest is owed one. */
   isOwed: boolean;
   /** Why it would take an operator's fence to set this going, if it would. */
@@ -21,7 +22,8 @@ export type Forecast = Readonly<{
 
 export function forecast(cluster: Cluster, hosts: readonly Host[]): Forecast {
   const evacuees = evacueesOf(cluster, hosts);
-  return outcomeOf(cluster, hosts, evacuees, relocateFrom(cluster, hosts, evacuees));
+  const outcome = outcomeOf(cluster, hosts, evacuees, relocateFrom(cluster, hosts, evacuees));
+  return { ...outcome, unprotected: withReplacements(cluster, hosts, evacuees, outcome.unprotected) };
 }
 
 /** What would go wrong if this host died, without the moves. For one who asks of many in turn, with `allRooms` at hand. */
@@ -50,7 +52,7 @@ function outcomeOf(
     broken: plan.flatMap((each) => (each.to === null ? { instance: each.refugee.instance, reason: each.reason } : [])),
     unprotected: guests
       .filter((instance) => instance.goal === 'running' && !failsOver(instance))
-      .map((instance) => ({ instance, reason: instance.spec.ha ? UNGUARDED : 'it has no ha' })),
+      .map((instance) => ({ instance, reason: instance.spec.ha ? UNGUARDED : 'it has no ha', replacedBy: null })),
     isOwed: evacuees.length > 0,
     needsOperator: whyNoFailover(cluster) ?? brake,
   };

@@ -1,5 +1,6 @@
 import { type InstanceRequest, rootDiskOf } from '..';
 import { ableWorld, ENDPOINT, type World } from '../world.testing';
+import { explainMigration } from './plan';
 
 function migrating(request: Partial<InstanceRequest> = {}, options: object = {}) {
   const world = ableWorld('h1', 'h2');
@@ -198,4 +199,19 @@ test('asking again for the migration that is under way changes nothing, and aski
   const { world } = migrating({ storage: 'shared' }, { storage: 'local' });
   expect(world.act('Migrate', 'web', { host: 'h2', storage: 'local' })).toEqual([]);
   expect(world.act('Migrate', 'web', { storage: 'shared' })).toMatchObject({ code: 'wrong-state' });
+});
+
+test('the hosts that are said to take a migration are those that do, whatever ties its starts to its own', () => {
+  const world = ableWorld('h1', 'h2', 'h3');
+  world.addHost('old');
+  world.launch('web', { host: 'h1' });
+  world.must({ type: 'CordonHost', host: 'h3' });
+  expect(explainMigration(world.cluster, world.instance('web'))).toEqual([
+    { host: 'h1', fits: false, reason: 'it is already on h1' },
+    { host: 'h2', fits: true, reason: null },
+    { host: 'h3', fits: false, reason: 'cordoned' },
+    { host: 'old', fits: false, reason: 'lacks the feature migration' },
+  ]);
+  expect(world.act('Migrate', 'web', { host: 'old' })).toMatchObject({ detail: 'old: lacks the feature migration' });
+  expect(world.act('Migrate', 'web', { host: 'h2' })).toEqual(['instance.migrating']);
 });
