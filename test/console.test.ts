@@ -44,6 +44,10 @@ class Screen {
     return within(this.closing, () => 'the console to close');
   }
 
+  get text(): string {
+    return String(Buffer.concat(this.frames));
+  }
+
   async ready(): Promise<this> {
     await eventually(() => expect(String(Buffer.concat(this.frames))).toMatch(/READY$/));
     this.frames = [];
@@ -85,6 +89,30 @@ test('every byte goes in and comes back in order, to each viewer, and a stop clo
   await cluster.api.post('/v1/instances/both/stop', { force: true });
   expect(await browser.closed).toEqual({ code: 1000, reason: 'the instance is stopped' });
   expect(await slow.closed).toEqual(await browser.closed);
+});
+
+test('old output asks a new viewer nothing, and one viewer alone answers a new question', async () => {
+  await boot('asks');
+  const first = await new Screen(connect('asks/console')).ready();
+  const old = '\x1b[1mvi\x1b[6n\x1b[c\x1b]11;?\x07\x1b[?1004h';
+  first.socket.send(old);
+  await first.shows(old);
+  const second = new Screen(connect('asks/console'));
+  await eventually(() => expect(second.text).toContain('vi'));
+  expect(second.text.split('READY').at(-1)).toBe('\x1b[1mvi');
+
+  // The guest sends back all that reaches it. The key that follows an answer shows that the answer has had its turn.
+  first.socket.send('\x1b[1;1R');
+  await first.shows(`${old}\x1b[1;1R`);
+  for (const input of ['\x1b[2;2R', 'b', '\x1b[3;3R']) second.socket.send(input);
+  await first.shows(`${old}\x1b[1;1Rb\x1b[3;3R`);
+
+  second.socket.close();
+  await eventually(() => {
+    first.socket.send('\x1b[4;4R');
+    expect(first.text).toContain('\x1b[4;4R');
+  });
+  await cluster.api.delete('/v1/instances/asks');
 });
 
 test.each(['shared', 'local'])(

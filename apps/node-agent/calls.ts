@@ -21,7 +21,7 @@ export async function answerCall(message: unknown, heartbeat: () => object, driv
         return { output: output.toString('base64'), cursor };
       }
       case 'console-write':
-        driver.writeConsole(call.run, Buffer.from(call.input, 'base64'));
+        driver.writeConsole(call.run, Buffer.from(call.input, 'base64'), call.viewer);
         return {};
       case 'monitor':
         return { return: (await driver.monitor(call.run, call.execute, call.arguments)) ?? null };

@@ -5,3 +5,4 @@ export * from './group-plan';
 export * from './instance-parts';
 export * from './phrases';
 export * from './readings';
+export * from './terminal-codes';

@@ -13,8 +13,8 @@ import { ref } from './selection';
 const LEAVE = 0x1d;
 const FRAME_BYTES = 4096;
 const NORMAL_CLOSURE = 1000;
-/** A guest may leave colours on, or the cursor hidden. */
-const PLAIN_SCREEN = '\x1b[0m\x1b[?25h';
+/** A guest may leave colours on, the cursor hidden, or the mouse and the focus reported to the shell that follows. */
+const PLAIN_SCREEN = '\x1b[0m\x1b[?25h\x1b[?1000;1002;1003;1004;1006l';
 
 type Closure = Readonly<{ code: number; reason: string }>;
 

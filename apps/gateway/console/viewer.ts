@@ -1,10 +1,12 @@
 // One WebSocket on one guest's serial console. The host keeps the output, and the viewer asks for the next piece only
 // once the last has left, so a slow client holds one piece here and delays no other viewer.
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WebSocket } from 'ws';
 import type { ZodType } from 'zod';
 import { answerSchemas, type Call } from '#libs/control';
 import type { Instance } from '#libs/domain';
+import { drawingOnly } from '#libs/notation';
 import { pause } from '#libs/runtime';
 
 const READ_WAIT_MS = 10_000;
@@ -41,7 +43,11 @@ function clip(reason: string): string {
   return reason.slice(0, read);
 }
 
+/** The questions in old output were answered long ago. A terminal that answered again would type into the guest. */
+const replayOf = (output: Buffer): Buffer => Buffer.from(drawingOnly(output.toString('latin1')), 'latin1');
+
 export class Viewer {
+  private readonly id = randomUUID();
   private readonly closed = new AbortController();
   private typed = Promise.resolve();
   private backlog = 0;
@@ -60,6 +66,7 @@ export class Viewer {
     socket.on('close', () => this.closed.abort()).on('error', () => this.closed.abort());
     socket.on('message', (input: Buffer) => this.queue(input));
     await this.relayOutput().finally(() => clearInterval(pings));
+    await this.leave();
   }
 
   close(code: number, reason: string): void {
@@ -78,10 +85,23 @@ export class Viewer {
         () => !this.closed.signal.aborted,
       );
       if (!chunk) return;
+      const printed = Buffer.from(chunk.output, 'base64');
+      const output = cursor === null ? replayOf(printed) : printed;
       cursor = chunk.cursor;
-      if (chunk.output === '') await pause(RETRY_MS, this.closed.signal);
-      else await new Promise((sent) => this.socket.send(Buffer.from(chunk.output, 'base64'), sent));
+      if (output.length === 0) await pause(RETRY_MS, this.closed.signal);
+      else await new Promise((sent) => this.socket.send(output, sent));
     }
+  }
+
+  /** Lets another viewer's terminal answer the guest from now on. */
+  private async leave(): Promise<void> {
+    await this.typed;
+    const run = this.line.instance()?.run;
+    if (run) await this.send(run, '');
+  }
+
+  private send({ host, id }: Run, input: string): Promise<unknown> {
+    return this.line.call(host, { call: 'console-write', run: id, input, viewer: this.id }, ANSWER_MS);
   }
 
   /** A migration's source prints no more, so the wait for it is given up at the switch-over. */
@@ -89,10 +109,12 @@ export class Viewer {
     const done = new AbortController();
     const stop = (): void => done.abort();
     const timeoutMs = READ_WAIT_MS + ANSWER_MS;
+    // The first read is the replay, so it must not wait for new output.
+    const waitMs = cursor === null ? 0 : READ_WAIT_MS;
     this.closed.signal.addEventListener('abort', stop);
     try {
       return await Promise.race([
-        this.line.call(run.host, { call: 'console-read', run: run.id, cursor, waitMs: READ_WAIT_MS }, timeoutMs),
+        this.line.call(run.host, { call: 'console-read', run: run.id, cursor, waitMs }, timeoutMs),
         this.line.runEnded(instance, run.id, timeoutMs, done.signal).then(() => undefined),
       ]);
     } finally {
@@ -118,7 +140,7 @@ export class Viewer {
   /** Input that the host has refused is sent again. Input without an answer may have been typed, so it is not. */
   private async write(input: string): Promise<void> {
     await this.ask(
-      (_instance, run) => this.line.call(run.host, { call: 'console-write', run: run.id, input }, ANSWER_MS),
+      (_instance, run) => this.send(run, input),
       answerSchemas.consoleWrite.strict(),
       (answer) => answer !== undefined,
     );

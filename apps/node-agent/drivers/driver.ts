@@ -91,5 +91,6 @@ export interface Driver {
   consoleLog(disk: string): Promise<Buffer>;
   /** Serial output after `cursor`, waiting up to `waitMs` for some. With no cursor, it gives the last few KiB. */
   readConsole(run: string, cursor: string | null, waitMs: number): Promise<ConsoleChunk>;
-  writeConsole(run: string, input: Buffer): void;
+  /** No input at all says that the viewer has left. */
+  writeConsole(run: string, input: Buffer, viewer?: string): void;
 }

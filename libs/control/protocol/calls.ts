@@ -17,7 +17,7 @@ export const callSchema = z.discriminatedUnion('call', [
     cursor: z.string().nullable(),
     waitMs: z.int().max(30_000),
   }),
-  z.object({ call: z.literal('console-write'), run: idSchema, input: z.string() }),
+  z.object({ call: z.literal('console-write'), run: idSchema, input: z.string(), viewer: z.string().optional() }),
   z.object({
     call: z.literal('monitor'),
     run: idSchema,

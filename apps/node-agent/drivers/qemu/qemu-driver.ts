@@ -214,8 +214,8 @@ export class QemuDriver implements Driver {
     return this.host.storage.readConsole(this.liveGuest(run).record, cursor, waitMs);
   }
 
-  writeConsole(run: string, input: Buffer): void {
-    this.liveGuest(run).console.write(input);
+  writeConsole(run: string, input: Buffer, viewer?: string): void {
+    this.liveGuest(run).console.write(input, viewer);
   }
 
   private track(folder: RunFolder): Guest {
