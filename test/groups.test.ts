@@ -144,6 +144,29 @@ test('user data and init lines are in the spec, and in no event', async () => {
   expect(log).not.toContain('hush');
 });
 
+test("InfraKit's envelope names the group, its attachments are disks, and a label keeps its spelling", async () => {
+  const text = `kind: group
+metadata: { name: crew }
+properties:
+  Allocation: { Size: "1" }
+  Instance: { Plugin: simulator/compute, Properties: { disks: [{ name: data, sizeMiB: 8 }] } }
+  Flavor:
+    Plugin: flavor-combo
+    Properties:
+      - Plugin: flavor-vanilla
+        Properties: { Tags: { version: 1.10 }, Attachments: [{ ID: data, Type: ebs }, { ID: logs, Type: ebs }] }
+`;
+  const path = file('envelope.yml', text);
+  expect(await ok('commit', path)).toContain('crew is converged');
+  const disks = [
+    { name: 'data', sizeMiB: 8 },
+    { name: 'logs', sizeMiB: 1024 },
+  ];
+  expect(await cluster.api.get('/v1/instances/crew-1')).toMatchObject({ labels: { version: '1.10' }, disks });
+  expect(await ok('commit', file('crew.yml', await ok('inspect crew')))).toContain('revision 1: Noop');
+  expect(await ok('commit --pretend --name other', path)).toContain('Would commit other');
+});
+
 test('the example is accepted as it is', async () => {
   expect(await ok('commit --pretend', join(ROOT, 'examples/groups/web.yaml'))).toBe(
     'Would commit web, revision 1: Managing 3 instances\n',

@@ -17,6 +17,9 @@ test.each([
   ['boolean', 'yes', true],
   ['boolean', 'off', false],
   ['int', '0755', 493],
+  ['int', '"8080"', 8080],
+  ['float', "'0.5'", 0.5],
+  ['boolean', '"False"', false],
   ['string', '2024-01-02', '2024-01-02'],
   ['string', '', null],
 ])('the %s default %s is %p', (type, value, expected) => {

@@ -3,14 +3,15 @@ import { Field, QUOTE_IT } from './field';
 
 const WRONG_DEFAULT = {
   string: QUOTE_IT,
-  int: 'must be a whole number, without quotes',
-  float: 'must be a number, without quotes',
-  boolean: 'must be true or false, without quotes',
+  int: 'must be a whole number',
+  float: 'must be a number',
+  boolean: 'must be true or false',
 } as const;
 
 function defaultOf(field: Field, type: Option['type']): Option['default'] {
   if (field.isBlank) return null;
-  if (isOfType(type, field.value)) return field.value;
+  const value = type === 'string' ? field.value : field.unquoted;
+  if (isOfType(type, value)) return value;
   throw field.fault(WRONG_DEFAULT[type]);
 }
 

@@ -1,5 +1,5 @@
 import { type Document, parseDocument } from '#libs/document';
-import { findUnstorable, lookUp } from '#libs/domain';
+import { findUnstorable, flagIn, lookUp, numberIn } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 
 export const QUOTE_IT = 'YAML does not read this as text; put it in quotes';
@@ -31,6 +31,12 @@ export class Field {
     return isMap(this.value);
   }
 
+  /** For where no text can be meant, so that a number or a boolean may have quotes. */
+  get unquoted(): unknown {
+    const { value } = this;
+    return typeof value === 'string' ? (numberIn(value) ?? flagIn(value) ?? value) : value;
+  }
+
   fault(cause: string): Failure {
     return new Failure(`${this.document.placeOf(this.path)}: ${this.path.slice(0, 200)}: ${cause}`);
   }
@@ -56,8 +62,9 @@ export class Field {
 
   /** False if it is left out. */
   flag(): boolean {
-    if (this.value === undefined || typeof this.value === 'boolean') return this.value ?? false;
-    throw this.fault('must be true or false, without quotes');
+    const { unquoted: value = false } = this;
+    if (typeof value === 'boolean') return value;
+    throw this.fault('must be true or false');
   }
 
   /** The first choice is the default. */

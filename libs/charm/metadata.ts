@@ -31,7 +31,7 @@ function interfaceOf(field: Field, role: Role): string {
 }
 
 function limitOf(field: Field, fallback: number | null): number | null {
-  const { value = fallback } = field;
+  const { unquoted: value = fallback } = field;
   if (value === null || (typeof value === 'number' && Number.isSafeInteger(value) && value >= 0)) return value;
   throw field.fault('must be a whole number, or empty for no limit');
 }

@@ -41,9 +41,10 @@ const CAUSES: Partial<Record<YAMLError['code'], string>> = {
 
 /**
  * In YAML 1.1, bare `yes`, `no`, `on` and `off` are booleans, and `0755` is octal. In `as-typed`, every scalar but null
- * is its text, so that `1.10` stays as it is.
+ * is its text, so that `1.10` stays as it is. `spec` is for a reader that takes numbers in quotes: only those that
+ * would lose their spelling are text, and the fields may be the one item of a list, as InfraKit's manager has them.
  */
-export type Dialect = '1.1' | '1.2' | 'as-typed';
+export type Dialect = '1.1' | '1.2' | 'as-typed' | 'spec';
 
 export function parseDocument(bytes: Buffer, source: string, dialect: Dialect = '1.2'): Document {
   if (bytes.length > MAX_DOCUMENT_BYTES) throw new Failure(`${source}: it is larger than 1 MiB`);
@@ -57,6 +58,7 @@ export function parseDocument(bytes: Buffer, source: string, dialect: Dialect = 
     const options = { ...OPTIONS, version, customTags: plainTags, lineCounter };
     const [yaml, extra] = parseAllDocuments(text, options).filter((each) => !isBlank(each));
     if (!yaml) throw new Failure(`${source}: it is empty`);
+    if (dialect === 'spec') prepareSpec(yaml, source);
     const blank = dialect === 'as-typed' ? keepAsTyped(yaml) : undefined;
     const flaw =
       flawIn(yaml) ?? blank ?? (extra && { offset: extra.range[0], cause: 'a second document starts here; keep one' });
@@ -88,6 +90,19 @@ function keepAsTyped(yaml: Yaml): Flaw | undefined {
     },
   });
   return flaws[0];
+}
+
+function prepareSpec(yaml: Yaml, source: string): void {
+  const items = isSeq(yaml.contents) && yaml.contents.items.every(isMap) ? yaml.contents.items : [];
+  if (items.length > 1) throw new Failure(`${source}: it lists ${items.length} specs; give each a file of its own`);
+  yaml.contents = items[0] ?? yaml.contents;
+  visit(yaml, {
+    // A hint has no type to be read by.
+    Pair: (_key, { key }) => (String(key) === 'hints' ? visit.SKIP : undefined),
+    Scalar(_key, node) {
+      if (Number.isFinite(node.value) && String(node.value) !== node.source) node.value = node.source;
+    },
+  });
 }
 
 function flawIn(yaml: Yaml): Flaw | undefined {

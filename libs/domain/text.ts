@@ -38,3 +38,13 @@ export const listNames = (names: readonly string[]): string =>
 
 export const firstRepeat = (items: readonly string[]): string | undefined =>
   items.find((item, index) => items.indexOf(item) !== index);
+
+/** The number that a file has in quotes. A comma is refused, as it may part thousands or mark a fraction. */
+export const numberIn = (text: string): number | undefined =>
+  /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$|^0[xo][\da-f]+$/i.test(text) ? Number(text) : undefined;
+
+/** The same for true and false, in any of YAML's words for them. */
+export function flagIn(text: string): boolean | undefined {
+  const word = text.trim().toLowerCase();
+  return ['true', 'yes', 'on'].includes(word) || (['false', 'no', 'off'].includes(word) ? false : undefined);
+}

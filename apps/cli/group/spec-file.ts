@@ -11,19 +11,39 @@ import type { Send } from './plan';
 
 type Request = Readonly<{ file: string; name: string | undefined }>;
 
+/** The keys that lead to the group's name: in drover's shape, or in one of InfraKit's three. */
+function pathToName(fields: object): string[] | undefined {
+  const find = (within: object, pattern: RegExp): [string, unknown] | undefined =>
+    Object.entries(within).find(([key]) => pattern.test(key));
+  const [outer, inner] =
+    find(fields, /^metadata$/i) ?? (find(fields, /^plugin$/i) && find(fields, /^properties$/i)) ?? [];
+  const within = typeof inner === 'object' && inner !== null ? inner : fields;
+  const [key] = find(within, /^name$/i) ?? find(within, /^id$/i) ?? [];
+  return key === undefined ? undefined : within === fields ? [key] : [outer ?? '', key];
+}
+
+const valueAt = (fields: object, path: readonly string[]): unknown =>
+  path.reduce<unknown>((within, key) => Reflect.get(Object(within), key), fields);
+
+const withValue = (within: unknown, [key, ...rest]: readonly string[], value: string): unknown =>
+  key === undefined
+    ? value
+    : Object.assign({}, within, { [key]: withValue(valueAt(Object(within), [key]), rest, value) });
+
 /** Gives a function that commits it. */
 export async function readSpec(session: Session, { file, name }: Request): Promise<Send<CommitView>> {
-  const { fields, placeOf } = await readDocument(file);
-  const key = Object.keys(fields).find((each) => /^(name|id)$/i.test(each));
-  const written = key && fields[key];
-  const own = typeof written === 'string' && /\w/.test(written) ? written : undefined;
+  const { fields, placeOf } = await readDocument(file, 'spec');
+  const key = pathToName(fields);
+  const written = key && valueAt(fields, key);
+  const text = typeof written === 'string' || typeof written === 'number' ? String(written) : '';
+  const own = /\w/.test(text) ? text.replace(/^group[\w-]*\//, '') : undefined;
   if (file === '-' && !name && !key) throw new UsageError('The spec names no group, so --name is needed.');
   const ref = name ?? own ?? parse(file).name;
   // The gateway judges its shape.
-  const spec: unknown = name && key ? { ...fields, [key]: name } : fields;
+  const spec = name && key ? withValue(fields, key, name) : fields;
   const withPlace = (error: unknown): never => {
     if (!(error instanceof ApiError) || error.field === undefined) throw error;
-    const isOfName = /^(name|id)$/i.test(error.field);
+    const isOfName = /^((metadata\.)?name|(Properties\.)?id)$/i.test(error.field);
     if (isOfName && name) throw error;
     const advice = isOfName && !key ? `. It is "${ref}", after the file; pass --name` : '';
     const detail = `${placeOf(error.field)}: ${error.detail}${advice}`;

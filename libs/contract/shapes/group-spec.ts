@@ -1,10 +1,11 @@
 // Reads a group's spec in any of the forms that people write, and gives it in one.
 import { isNumber, isString } from 'class-validator';
-import type { FlavorSpec, Probe } from '#libs/domain';
+import { type FlavorSpec, numberIn, type Probe } from '#libs/domain';
 import type { GroupSpecRequest } from './group';
-import { fieldAsWritten, fromInfraKit, isInfraKit, respell } from './infrakit';
+import { fieldAsWritten, fromInfraKit, fromVanilla, isInfraKit, respell } from './infrakit';
 import { isRecord } from './kinds';
-import { InvalidField, parseBody } from './parse';
+import { parseLoosely } from './loose';
+import { InvalidField } from './parse';
 
 const PROBES = ['tcp', 'http', 'exec'] as const;
 
@@ -13,7 +14,9 @@ const withCommand = (given: unknown): unknown => {
   return isRecord(given) && isString(given.command) ? { ...given, command: ['sh', '-c', given.command] } : given;
 };
 
-const withPort = (given: unknown): unknown => (isNumber(given) ? { port: given } : given);
+const isPort = (given: unknown): boolean => isNumber(given) || (isString(given) && numberIn(given) !== undefined);
+
+const withPort = (given: unknown): unknown => (isPort(given) ? { port: given } : given);
 
 function withProbes(given: unknown): unknown {
   if (!isRecord(given)) return given;
@@ -21,7 +24,7 @@ function withProbes(given: unknown): unknown {
   return {
     ...given,
     ...(tcp !== undefined && { tcp: withPort(tcp) }),
-    ...(http !== undefined && { http: isString(http) ? { path: http } : withPort(http) }),
+    ...(http !== undefined && { http: isString(http) && !isPort(http) ? { path: http } : withPort(http) }),
     ...(exec !== undefined && { exec: withCommand(exec) }),
   };
 }
@@ -34,20 +37,25 @@ function requireOneProbe(probe: Probe | undefined, path: string): void {
 /** Its keys ignore letter case, as InfraKit's do. Parsing `properties` has bounded how deep this goes. */
 function parseFlavor(given: unknown, path: string): FlavorSpec {
   const fields = isRecord(given) ? respell(given, ['plugin', 'properties'], `${path}.`) : undefined;
-  const named = isString(fields?.plugin)
-    ? { ...fields, plugin: fields.plugin.replace(/^flavor-/, '') }
-    : (fields ?? given);
-  const { plugin, properties } = parseBody('FlavorRequest', named, path);
+  const { plugin: name, properties: own } = fields ?? {};
+  const named = fields && {
+    ...fields,
+    // InfraKit knows a plugin by the name that it was started under, such as flavor-vanilla or french_vanilla.
+    plugin: (isString(name) && /(?:^|[-_/])(vanilla|combo)$/i.exec(name)?.[1]?.toLowerCase()) || name,
+    ...(Array.isArray(own) && { properties: { flavors: own } }),
+  };
+  const { plugin, properties } = parseLoosely('FlavorRequest', named ?? given, path);
   if (!properties) return { plugin };
   const at = `${path}.properties`;
-  const spelt = respell(properties, ['init', 'tags', 'health', 'drain', 'flavors'], `${at}.`);
   if (plugin === 'combo') {
+    const spelt = respell(properties, ['flavors'], `${at}.`);
     const { flavors } = spelt;
     const parts = Array.isArray(flavors)
       ? flavors.map((part, index) => parseFlavor(part, `${at}.flavors[${index}]`))
       : flavors;
-    return { plugin, properties: parseBody('ComboProperties', { ...spelt, flavors: parts }, at) };
+    return { plugin, properties: parseLoosely('ComboProperties', { ...spelt, flavors: parts }, at) };
   }
+  const spelt = fromVanilla(properties, `${at}.`);
   const { init, health, drain } = spelt;
   const long = {
     ...spelt,
@@ -55,15 +63,15 @@ function parseFlavor(given: unknown, path: string): FlavorSpec {
     ...(health !== undefined && { health: withProbes(health) }),
     ...(drain !== undefined && { drain: withCommand(drain) }),
   };
-  const vanilla = parseBody('VanillaProperties', long, at);
+  const vanilla = parseLoosely('VanillaProperties', long, at);
   requireOneProbe(vanilla.health, `${at}.health`);
   return { plugin, properties: vanilla };
 }
 
 function parseOwnShape(body: unknown): GroupSpecRequest {
-  if (!isRecord(body)) return parseBody('GroupSpecRequest', body);
+  if (!isRecord(body)) return parseLoosely('GroupSpecRequest', body);
   const { health, flavor } = body;
-  const spec = parseBody('GroupSpecRequest', {
+  const spec = parseLoosely('GroupSpecRequest', {
     ...body,
     ...(health !== undefined && { health: withProbes(health) }),
     ...(flavor !== undefined && { flavor: parseFlavor(flavor, 'flavor') }),

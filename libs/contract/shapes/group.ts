@@ -65,6 +65,8 @@ export class VanillaProperties {
   @MayHave(is.listOf(is.text(65_536), 1000), "Lines of shell, run after the template's user data")
   readonly init?: readonly string[];
   @MayHave(is.labels, "Labels, which win over the template's") readonly tags?: Labels;
+  @MayHave(is.listOf(is.diskName, 8), "Extra disks by name. One that the template's `disks` lack has 1 GiB")
+  readonly attachments?: readonly string[];
   @MayHave(is.shaped(ProbeRequest), 'A check of its own') readonly health?: ProbeRequest;
   @MayHave(is.shaped(FlavorDrain), 'A command that must succeed in a member before it is destroyed')
   readonly drain?: FlavorDrain;

@@ -5,10 +5,7 @@ import * as is from './kinds';
 const mac = is.matching(/^([0-9A-Fa-f]{2}[:-]){5}[0-9A-Fa-f]{2}$/, 17, 'a MAC address, such as 52:54:00:12:34:56');
 
 export class DiskShape {
-  @Has(
-    is.matching(/^[A-Za-z0-9][A-Za-z0-9-]*$/, 20, '1 to 20 letters, digits and "-"'),
-    'The guest sees it as its serial number',
-  )
+  @Has(is.diskName, 'The guest sees it as its serial number')
   readonly name!: string;
   @Has(is.diskMiB, 'Space is taken as it is written') readonly sizeMiB!: number;
 }

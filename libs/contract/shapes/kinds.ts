@@ -144,6 +144,8 @@ export const shallowObject: Kind = {
 
 export const anything: Kind = { schema: {}, expected: 'anything', test: () => true };
 
+export const diskName: Kind = matching(/^[A-Za-z0-9][A-Za-z0-9-]*$/, 20, '1 to 20 letters, digits and "-"');
+
 export const diskMiB: Kind = integer(1, MAX_DISK_MIB);
 
 export const ipv4: Kind = {

@@ -3,7 +3,7 @@ import { differences, isSame } from '../differences';
 import { aside, saying, type StepFact } from '../instance/events';
 import type { Instance } from '../instance/instance';
 import type { InstanceSpec } from '../instance/spec';
-import { flavorOf } from './flavor';
+import { flavorOf, UNPREPARED } from './flavor';
 import { currentOf, type FieldChange, type GroupState } from './group';
 import { introduce, networksOf, type Revision } from './revision';
 import type { Blueprint } from './spec';
@@ -60,7 +60,7 @@ export function originOf(group: GroupState, { member, spec, secrets }: Instance)
   return { base: { ...spec, labels }, userData: own, blueprint: { ...blueprint, template } };
 }
 
-const initOf = ({ flavor }: Blueprint): readonly string[] => flavorOf(flavor).prepare({ init: [], labels: {} }).init;
+const initOf = ({ flavor }: Blueprint): readonly string[] => flavorOf(flavor).prepare(UNPREPARED).init;
 
 /** By their paths in a spec. What only follows from the flavor, such as a tag's label, goes by `flavor`. */
 export function changesBetween(was: Origin, is: Origin): FieldChange[] {

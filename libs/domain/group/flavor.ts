@@ -10,8 +10,10 @@ export type Check = Readonly<
 
 export type DrainCommand = Readonly<{ command: readonly string[]; timeoutMs: number }>;
 
-/** What a new member gets beyond its template: lines of shell to run at its first boot, and labels. */
-export type Preparation = Readonly<{ init: readonly string[]; labels: Labels }>;
+/** What a new member gets beyond its template: lines of shell to run at its first boot, labels, and disks by name. */
+export type Preparation = Readonly<{ init: readonly string[]; labels: Labels; attachments: readonly string[] }>;
+
+export const UNPREPARED: Preparation = { init: [], labels: {}, attachments: [] };
 
 export type Flavor = Readonly<{
   prepare: (member: Preparation) => Preparation;
@@ -31,8 +33,12 @@ export const checksOf = ({ tcp, http, exec }: Probe = {}): Check[] => [
   ...(exec ? [{ kind: 'exec', command: exec.command } as const] : []),
 ];
 
-const vanilla: Plugin = ({ init = [], tags, health, drain }) => ({
-  prepare: (member) => ({ init: [...member.init, ...init], labels: { ...member.labels, ...tags } }),
+const vanilla: Plugin = ({ init = [], tags, attachments = [], health, drain }) => ({
+  prepare: (member) => ({
+    init: [...member.init, ...init],
+    labels: { ...member.labels, ...tags },
+    attachments: [...member.attachments, ...attachments],
+  }),
   checks: checksOf(health),
   drains: drain ? [{ command: drain.command, timeoutMs: (drain.timeoutSeconds ?? DEFAULT_DRAIN_SECONDS) * 1000 }] : [],
 });

@@ -8,7 +8,7 @@ import type { Membership } from '../instance/instance';
 import { type InstanceSpec, SERVICE_LABEL, withDefaults } from '../instance/spec';
 import { DEFAULT_NETWORK } from '../network/network';
 import { bytesOf } from '../text';
-import { type Check, checksOf, type DrainCommand, flavorOf } from './flavor';
+import { type Check, checksOf, type DrainCommand, flavorOf, UNPREPARED } from './flavor';
 import type { Blueprint, UpdateSpec } from './spec';
 
 /** What a host is to do for a member, beyond running it. A report names the `id` that it is about. */
@@ -51,6 +51,7 @@ export type Revision = Readonly<{
 const MAX_CHECKS = 8;
 const MAX_LABELS = 64;
 const MAX_USER_DATA_BYTES = 65_536;
+const DEFAULT_ATTACHMENT_MIB = 1024;
 const DEFAULT_GRACE_SECONDS = 20;
 
 const isShellScript = (userData: string): boolean => /^\uFEFF?#![^\n]*[/ ](ba|da|a|k|z)?sh\b/.test(userData);
@@ -74,11 +75,12 @@ export function revisionOf(
   const { template } = blueprint;
   const resolved = resolveSpec(cluster, { project, request: { ...template, name: '' } });
   if (isRefused(resolved)) return ofTemplate(resolved);
-  const misfit = checkSpec(resolved, cluster.settings);
+  const flavor = flavorOf(blueprint.flavor);
+  const { init, labels, attachments } = flavor.prepare({ ...UNPREPARED, labels: resolved.labels });
+  const base = { ...resolved, labels, disks: attachments.reduce(withAttachment, resolved.disks) };
+  const misfit = checkSpec(base, cluster.settings);
   if (misfit) return ofTemplate(misfit);
 
-  const flavor = flavorOf(blueprint.flavor);
-  const { init, labels } = flavor.prepare({ init: [], labels: resolved.labels });
   const userData = withInit(template.userData, init);
   if (typeof userData !== 'string' && userData !== null) return userData;
   if (Object.hasOwn(labels, SERVICE_LABEL))
@@ -93,13 +95,17 @@ export function revisionOf(
   if (care && Math.max(care.checks.length, care.drains.length) > MAX_CHECKS)
     return refuse('invalid', `a member can have at most ${MAX_CHECKS} health checks, and as many drains`, 'flavor');
 
-  const base = { ...resolved, labels };
   // Defaults are left out, so that a field which a later release adds changes no hash.
   const chosen = differences(withDefaults({ name: '' }), base);
   const hash = fingerprintOf([chosen, template.nics, userData, flavor.checks, flavor.drains]);
   const policy = policyOf(blueprint);
   return { number, createdAt: now, user: actor, restores: null, blueprint, hash, base, userData, care, policy };
 }
+
+const withAttachment = (disks: InstanceSpec['disks'], name: string): InstanceSpec['disks'] =>
+  disks.some((disk) => disk.name.toLowerCase() === name.toLowerCase())
+    ? disks
+    : [...disks, { name, sizeMiB: DEFAULT_ATTACHMENT_MIB }];
 
 function withInit(userData: string | undefined, init: readonly string[]): string | null | Refused {
   if (init.length === 0) return userData ?? null;

@@ -24,6 +24,7 @@ export type FlavorSpec = Readonly<{
   properties?: Readonly<{
     init?: readonly string[];
     tags?: Labels;
+    attachments?: readonly string[];
     health?: Probe;
     drain?: Readonly<{ command: readonly string[]; timeoutSeconds?: number }>;
     flavors?: readonly FlavorSpec[];
