@@ -29,7 +29,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends nats-server && 
 USER 7470:7470
 
 FROM base AS drover
-RUN apt-get update && apt-get install -y --no-install-recommends qemu-utils && rm -rf /var/lib/apt/lists/*
+RUN apt-get update && apt-get install -y --no-install-recommends qemu-utils xz-utils zstd bzip2 \
+  && rm -rf /var/lib/apt/lists/*
 WORKDIR /opt/drover
 COPY --from=build /opt/drover/node_modules node_modules
 COPY --from=build /opt/drover/dist dist

@@ -125,11 +125,43 @@ describe('an upload', () => {
     await destroy(format);
   });
 
+  test.each(['parallels', 'qcow2'])('in %s and compressed is unpacked, and boots', async (format) => {
+    const bytes = gzipSync(bootImage(format));
+    const image = await upload(`packed-${format}?checksum=${hashOf(bytes)}`, bytes);
+    const blob = readFileSync(join(cluster.dir, 'blobs', image.digest.slice(7)));
+    expect(image).toMatchObject({ format, virtualMiB: 1, digest: `sha256:${hashOf(blob)}` });
+    await boots(format, image.name);
+    await destroy(format);
+  });
+
+  test('over an image with other content is refused, unless it asks to replace that', async () => {
+    const first = bootImage('qcow2');
+    const { digest } = await upload('taken', first);
+    expect(await upload('taken', first)).toMatchObject({ digest });
+    bootImage('qcow2');
+    expect(await cluster.cli('image', 'upload', 'TAKEN', scratch('made'))).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('--replace'),
+    });
+    expect(await cluster.api.get('/v1/images/taken')).toMatchObject({ digest });
+    expect(await cluster.cli('image', 'upload', 'taken', scratch('made'), '--replace')).toMatchObject({ status: 0 });
+    expect(await cluster.api.get('/v1/images/taken')).not.toMatchObject({ digest });
+  });
+
+  test("does not take a shared image's place in a template unasked", async () => {
+    const { api } = cluster;
+    await api.post('/v1/projects', { name: 'shop' });
+    await api.ok('PUT', '/v1/groups/web?project=shop', { size: 0, template: { image: 'tiny' } });
+    const { body } = await send('PUT', '/v1/images/tiny?project=shop', bootImage('qcow2'));
+    expect(body).toMatchObject(problem('name-taken', 'in the template of the group web'));
+    await api.delete('/v1/groups/web?project=shop');
+  });
+
   test('that replaces an image leaves the old bytes for as long as an instance is made of them', async () => {
     const old = await upload('base', bootImage('qcow2'));
     await boots('old', 'base');
-    const spare = await upload('base', bootImage('qcow2'));
-    await upload('base', bootImage('qcow2'));
+    const spare = await upload('base?replace=true', bootImage('qcow2'));
+    await upload('base?replace=true', bootImage('qcow2'));
     await eventually(() => expect(blobFolder()).not.toContain(spare.digest.slice(7)));
     expect((await send('GET', `/v1/blobs/${old.digest}`)).status).toBe(200);
     await destroy('old');
@@ -143,7 +175,8 @@ describe('an upload', () => {
       ['', bootImage('qcow2').subarray(0, -1000), 'cut short'],
       ['', bootImage('vmdk', '-o', 'subformat=monolithicFlat'), 'refers to another file'],
       ['', readFileSync(scratch('huge')), 'absurd size'],
-      ['', gzipSync(bootDisk()), 'gzip'],
+      ['', gzipSync(bootDisk()).subarray(0, -100), 'gzip'],
+      ['', randomBytes(2 ** 20).fill(0, 0, 512), 'not a disk image'],
       ['', Buffer.alloc(0), 'empty'],
       ['?format=qcow2', bootDisk(), 'not a qcow2'],
       [`?checksum=${'0'.repeat(64)}`, bootDisk(), 'checksum'],

@@ -12,6 +12,9 @@ export type Disk = Readonly<{ format: DiskFormat; virtualMiB: number }>;
 /** The bytes of an image. A read past the end gives what there is. */
 export type Source = Readonly<{ sizeBytes: number; read(offset: number, length: number): Promise<Buffer> }>;
 
+/** One that a program can be asked about. */
+export type NamedSource = Source & Readonly<{ path: string; signal: AbortSignal | undefined }>;
+
 /** Its message follows the image's name, as in "is cut short". It never quotes the image, which may be a secret. */
 export class BadImage extends Failure {}
 

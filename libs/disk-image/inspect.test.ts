@@ -3,9 +3,9 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { gzipSync } from 'node:zlib';
 import { MAX_DISK_MIB } from '#libs/domain';
-import { BadImage, checkQcow2, convertToQcow2, type DiskFormat, inspectFile } from '.';
+import { requireProgram } from '#libs/runtime';
+import { BadImage, checkQcow2, convertToQcow2, type DiskFormat, inspectFile, unpack } from '.';
 
 // The characters that mean something in QEMU's options must mean nothing in a path.
 const dir = mkdtempSync(join(tmpdir(), 'drover-disk,a=b:"c '));
@@ -67,6 +67,9 @@ describe.each<[string, DiskFormat, () => Buffer]>([
   ['sparse VMDK', 'vmdk', () => converted('vmdk')],
   ['stream VMDK', 'vmdk', stream],
   ['stream VMDK with a footer', 'vmdk', () => withFooter(stream())],
+  ['dynamic VHD', 'vhd', () => converted('vpc', '-o', 'force_size=on')],
+  ['VDI', 'vdi', () => converted('vdi')],
+  ['Parallels disk', 'parallels', () => converted('parallels')],
 ])('a %s', (_what, format, make) => {
   test('passes, and converts to the same disk', async () => {
     const path = given(make());
@@ -78,11 +81,46 @@ describe.each<[string, DiskFormat, () => Buffer]>([
 
   test('is refused when it is cut short, wherever that is', async () => {
     const whole = make();
-    for (const length of [4, 50, 600, 70_000, whole.length >> 1, whole.length - 140_000]) {
-      expect(await faultOf(whole.subarray(0, length))).toMatch(/^is cut short/);
-    }
+    const isOwn = format === 'qcow2' || format === 'vmdk';
+    // The last block of a VDI is half padding.
+    const lengths = [
+      ...(isOwn ? [4, 50, 600] : []),
+      70_000,
+      whole.length >> 1,
+      whole.length - (isOwn ? 140_000 : 700_000),
+    ];
+    for (const length of lengths) expect(await faultOf(whole.subarray(0, length))).toMatch(/^is cut short/);
   });
 });
+
+test.each<[string, DiskFormat, () => Buffer]>([
+  ['fixed VHD', 'vhd', () => converted('vpc', '-o', 'subformat=fixed,force_size=on')],
+  ['VHDX', 'vhdx', () => converted('vhdx', '-o', 'block_size=1M')],
+])('a %s converts to the same disk, and half of one is refused', async (_what, format, make) => {
+  const whole = make();
+  expect(await inspectFile(given(whole))).toEqual({ format, virtualMiB: 3 });
+  await convertToQcow2(pathOf('given'), format, { path: pathOf('out'), maxBytes: 16 * MIB });
+  expect(String(qemuImg('compare', '-f', 'raw', '-F', 'qcow2', 'disk.raw', 'out'))).toContain('identical');
+  for (const length of [whole.length >> 1, whole.length - MIB]) await faultOf(whole.subarray(0, length));
+});
+
+test('a differencing VHD refers to another file', async () => {
+  const child = edited(converted('vpc'), (copy) => copy.writeUInt32BE(4, 60));
+  expect(await faultOf(child)).toMatch(/^refers to another file/);
+});
+
+test.each(['gzip', 'xz', 'zstd', 'bzip2'])(
+  'a disk in %s is unpacked, unless it is cut short or too large',
+  async (name) => {
+    const packed = execFileSync(name, ['-1c', 'disk.raw'], { cwd: dir, maxBuffer: 16 * MIB });
+    const into = { path: pathOf('out'), maxBytes: 16 * MIB };
+    expect(await unpack(given(packed), into)).toBe(true);
+    expect(readFileSync(into.path).equals(CONTENT)).toBe(true);
+    await expect(unpack(given(packed), { ...into, maxBytes: MIB })).rejects.toMatchObject({ code: 'ENOSPC' });
+    await expect(unpack(given(packed.subarray(0, -100)), into)).rejects.toThrow(/cut short/);
+    expect(await unpack(given(CONTENT), into)).toBe(false);
+  },
+);
 
 test('a qcow2 that lacks one byte of data is cut short, and one that lacks only padding is not', async () => {
   writeFileSync(pathOf('one.raw'), text(65_536));
@@ -150,17 +188,21 @@ test.each<[string, () => Buffer, RegExp]>([
 test.each<[string, () => Buffer | string]>([
   ['HTML', () => '<!DOCTYPE html><title>Not found</title>'.padEnd(512)],
   ['text', () => 'hello'],
-  ['gzip', () => gzipSync(CONTENT)],
-  ['xz', () => Buffer.from('fd377a585a000004', 'hex')],
+  ['lz4', () => edited(CONTENT, (copy) => copy.write('04224d18', 'hex'))],
+  ['ISO', () => edited(Buffer.alloc(MIB), (copy) => copy.write('\x01CD001\x01', 32_768))],
+  ['not a disk image', () => CONTENT],
+  ['not a disk image', () => Buffer.alloc(MIB)],
   ['zip', () => Buffer.from('504b03040a00', 'hex')],
   ['tar', () => execFileSync('tar', ['-c', 'disk.raw'], { cwd: dir, maxBuffer: 16 * MIB })],
-  ['VHD', () => converted('vpc')],
-  ['VHD', () => converted('vpc', '-o', 'subformat=fixed')],
-  ['VHDX', () => created('vhdx', '1M')],
-  ['VDI', () => converted('vdi')],
+  ['QED', () => created('qed', '1M')],
 ])('%s is named, unless it is said to be raw', async (name, make) => {
   expect(await faultOf(make())).toMatch(new RegExp(`^is (an? )?${name}\\b`));
   expect(await inspectFile(pathOf('given'), 'raw')).toMatchObject({ format: 'raw' });
+});
+
+test('a bare file system is a raw disk', async () => {
+  execFileSync(requireProgram('mke2fs'), ['-qF', '-t', 'ext4', given(Buffer.alloc(4 * MIB))]);
+  expect(await inspectFile(pathOf('given'))).toEqual({ format: 'raw', virtualMiB: 4 });
 });
 
 test.each(['qcow2', 'vmdk'])('no value of a byte in a %s header does worse than have it refused', async (format) => {
@@ -189,7 +231,7 @@ test('a raw disk is cut short if it ends within a sector or a partition', async 
   });
   expect(await inspectFile(given(partitioned))).toEqual({ format: 'raw', virtualMiB: 3 });
   expect(await faultOf(partitioned.subarray(0, -512))).toMatch(/cut short.*partition table/);
-  expect(await faultOf(CONTENT.subarray(0, -1))).toMatch(/cut short/);
+  expect(await faultOf(partitioned.subarray(0, -1))).toMatch(/cut short/);
 });
 
 test('an overlay that is said to be raw becomes its own bytes, and not those of its base', async () => {

@@ -1,70 +1,55 @@
-// qemu-img sees only files that have passed inspection. It is always told their format, since a guess could take a raw
-// disk's first sector for a header, and it has limits in case the inspection has missed a way to exhaust it.
-import { execFile } from 'node:child_process';
-import { stat } from 'node:fs/promises';
+// qemu-img is always told a file's format. Left to guess, it could take a raw disk's first sector for a header, or text
+// for a VMDK descriptor, and open the files that those name. It sees a qcow2 or a VMDK only after their inspection.
 import { resolve } from 'node:path';
-import { lastWords, requireProgram } from '#libs/runtime';
-import { BadImage, type DiskFormat, MIB } from './disk';
-
-const MAX_MEMORY_BYTES = 2048 * MIB;
-
-/** The time allowed is this, and a second for each MiB of the file. */
-const BASE_TIMEOUT_MS = 60_000;
-const MAX_TIMEOUT_MS = 24 * 3600_000;
+import { z } from 'zod';
+import { BadImage, type DiskFormat } from './disk';
+import { runTool, type Target, timeoutMsFor } from './tool';
 
 /** The exit status of a check that found leaked clusters, which only waste space. */
 const ONLY_LEAKS = 3;
 
-const OUT_OF_SPACE = /No space left on device|Disk quota exceeded|File too large|SIGXFSZ/;
-
-type Limits = Readonly<{ timeoutMs: number; maxFileBytes?: number; signal: AbortSignal | undefined }>;
-
-/** `status` is null if it was killed. */
-type Exit = Readonly<{ status: number | null; words: string }>;
-
-async function timeoutMsFor(path: string): Promise<number> {
-  return Math.min(MAX_TIMEOUT_MS, BASE_TIMEOUT_MS + 1000 * Math.ceil((await stat(path)).size / MIB));
-}
-
-/** Settles only once the process is gone, so that nothing writes to a draft after it has been cleared away. */
-async function qemuImg(args: readonly string[], { timeoutMs, maxFileBytes, signal }: Limits): Promise<Exit> {
-  signal?.throwIfAborted();
-  const limits = [
-    `--data=${MAX_MEMORY_BYTES}`,
-    '--core=0',
-    ...(maxFileBytes === undefined ? [] : [`--fsize=${maxFileBytes}`]),
-  ];
-  const exit = await new Promise<Exit>((done, fail) => {
-    const kill = (): boolean => child.kill('SIGKILL');
-    const child = execFile(
-      requireProgram('prlimit'),
-      [...limits, '--', requireProgram('qemu-img'), ...args],
-      { timeout: timeoutMs, killSignal: 'SIGKILL', env: { LC_ALL: 'C' } },
-      (error, _stdout, stderr) => {
-        signal?.removeEventListener('abort', kill);
-        if (error && child.pid === undefined) return fail(new Error(`cannot run qemu-img: ${error.message}`));
-        const cause = error?.killed ? `it took over ${timeoutMs / 1000} s` : (error?.signal ?? lastWords(stderr));
-        done({ status: child.exitCode, words: cause });
-      },
-    );
-    signal?.addEventListener('abort', kill);
-  });
-  signal?.throwIfAborted();
-  return exit;
-}
+const NODES: Readonly<Record<DiskFormat, Readonly<{ driver: string } & Record<string, unknown>>>> = {
+  raw: { driver: 'raw' },
+  qcow2: { driver: 'qcow2', backing: null },
+  vmdk: { driver: 'vmdk', backing: null },
+  // For most makers QEMU would go by a geometry that falls short of the disk's end, where a GPT keeps its copy.
+  vhd: { driver: 'vpc', force_size_calc: 'current_size' },
+  vhdx: { driver: 'vhdx' },
+  vdi: { driver: 'vdi' },
+  parallels: { driver: 'parallels' },
+};
 
 /** A file name whose meaning no path can change, and that rules out a backing file once more. */
-function nodeOf(filename: string, driver: DiskFormat): string {
-  const node = { driver, ...(driver !== 'raw' && { backing: null }), file: { driver: 'file', filename } };
-  return `json:${JSON.stringify(node)}`;
+function sourceOf(filename: string, format: DiskFormat): string[] {
+  const node = { ...NODES[format], file: { driver: 'file', filename } };
+  return ['-f', node.driver, `json:${JSON.stringify(node)}`];
 }
 
 const withoutPaths = (words: string): string => words.replace(/'json:.*?\}\}'/g, 'it').replaceAll('qemu-img: ', '');
 
+const extentsSchema = z.array(z.object({ start: z.number(), length: z.number(), offset: z.number().optional() }));
+
+/** The size of the disk, and how far into the file its data reaches. Throws `BadImage` if QEMU cannot read it. */
+export async function measure(
+  path: string,
+  format: DiskFormat,
+  signal?: AbortSignal,
+): Promise<Readonly<{ virtualBytes: number; dataEnd: number }>> {
+  const limits = { timeoutMs: await timeoutMsFor(path), signal };
+  const command = ['qemu-img', 'map', '--output=json', ...sourceOf(path, format)] as const;
+  const { status, words, output } = await runTool(command, limits);
+  if (status !== 0) throw new BadImage(`is a ${format} image that QEMU cannot read: ${withoutPaths(words)}`);
+  const extents = extentsSchema.parse(JSON.parse(output));
+  return {
+    virtualBytes: extents.reduce((end, { start, length }) => Math.max(end, start + length), 0),
+    dataEnd: extents.reduce((end, { offset, length }) => Math.max(end, offset === undefined ? 0 : offset + length), 0),
+  };
+}
+
 /** Throws `BadImage` if the file's tables contradict each other. */
 export async function checkQcow2(path: string, signal?: AbortSignal): Promise<void> {
   const limits = { timeoutMs: await timeoutMsFor(path), signal };
-  const { status, words } = await qemuImg(['check', '-f', 'qcow2', nodeOf(path, 'qcow2')], limits);
+  const { status, words } = await runTool(['qemu-img', 'check', ...sourceOf(path, 'qcow2')], limits);
   if (status === 0 || status === ONLY_LEAKS) return;
   throw new BadImage(`is damaged, and fails \`qemu-img check\`: ${withoutPaths(words)}`);
 }
@@ -73,16 +58,11 @@ export async function checkQcow2(path: string, signal?: AbortSignal): Promise<vo
 export async function convertToQcow2(
   path: string,
   format: DiskFormat,
-  target: Readonly<{ path: string; maxBytes: number }>,
+  target: Target,
   signal?: AbortSignal,
 ): Promise<void> {
-  const args = ['convert', '-f', format, '-O', 'qcow2', nodeOf(path, format), resolve(target.path)];
-  const { status, words } = await qemuImg(args, {
-    timeoutMs: await timeoutMsFor(path),
-    maxFileBytes: target.maxBytes,
-    signal,
-  });
-  if (status === 0) return;
-  if (OUT_OF_SPACE.test(words)) throw Object.assign(new Error(words), { code: 'ENOSPC' });
-  throw new BadImage(`is damaged, and cannot be converted: ${withoutPaths(words)}`);
+  const limits = { timeoutMs: await timeoutMsFor(path), maxFileBytes: target.maxBytes, signal };
+  const command = ['qemu-img', 'convert', '-O', 'qcow2', ...sourceOf(path, format), resolve(target.path)] as const;
+  const { status, words } = await runTool(command, limits);
+  if (status !== 0) throw new BadImage(`is damaged, and cannot be converted: ${withoutPaths(words)}`);
 }

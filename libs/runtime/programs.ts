@@ -9,6 +9,8 @@ const PROGRAMS_BY_PACKAGE: Readonly<Record<string, readonly string[]>> = {
   'qemu-system-x86': ['qemu-system-x86_64'],
   'qemu-utils': ['qemu-img'],
   e2fsprogs: ['mke2fs', 'debugfs', 'resize2fs'],
+  'util-linux': ['blkid', 'prlimit'],
+  'xz-utils': ['xz'],
   kmod: ['depmod'],
   mtools: ['mformat', 'mcopy'],
   iproute2: ['ip', 'bridge'],

@@ -2,7 +2,7 @@ import { type ImageView, routes } from '#libs/contract';
 import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
 import { requireAChange } from '../input/changes';
 import { openSource } from '../input/files';
-import { argument, option, required, toggle } from '../input/inputs';
+import { argument, flag, option, required, toggle } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { sheet, table } from '../output/layout';
 import type { Line } from '../output/text';
@@ -10,13 +10,15 @@ import { withProgress } from '../output/transfer';
 import { deleted, deleteVerb } from '../plain-verbs';
 import { type Noun, verb } from '../verb';
 
+const FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels'] as const;
+
 const ref = argument('<image>', 'A name or an id', parseRef);
 const newName = argument('<name>', 'The name to give it', parseRef);
 const description = option('--description <text>', 'A note for people', parseText);
 const format = option(
   '--format <format>',
-  'qcow2, raw or vmdk; told from the bytes by default',
-  parseChoice(['qcow2', 'raw', 'vmdk']),
+  `${FORMATS.join(', ')}; told from the bytes by default`,
+  parseChoice(FORMATS),
 );
 
 const CHECKSUM = ['--checksum <hex>', 'The SHA-256 or SHA-512 that the file must have', parseText] as const;
@@ -72,19 +74,25 @@ const show = verb({
 const upload = verb({
   name: 'upload',
   aliases: ['add'],
-  summary: 'Upload a qcow2, raw or VMDK file, or replace the image of that name',
+  summary: 'Upload a disk file, which may be compressed',
   route: routes.uploadImage,
   inputs: {
     ref: newName,
     body: argument('<file>', 'The file; - reads stdin', parsePath),
     format,
     checksum: option(...CHECKSUM),
+    replace: flag('--replace', 'Replace the image of that name; instances keep the one that they began with'),
   },
   examples: ['image upload debian-12 ./debian-12-genericcloud-amd64.qcow2', 'image upload old ./disk.img --format raw'],
   async run(session, { ref: name, body: file, ...query }) {
     if (isUrl(file)) throw new UsageError('That is a URL, which `drover image import` takes.');
     const client = await session.client();
-    const body = withProgress(await openSource(file), session.terminal, 'uploading', 'checking the image');
+    const source = await openSource(file);
+    // The gateway can refuse only once it has all of the file, since the same file again is no change.
+    const images = query.replace ? [] : (await session.list(routes.listImages, {})).items;
+    if (images.some((each) => each.name.toLowerCase() === name.toLowerCase()))
+      session.terminal.note(`There is already an image ${name}. Without --replace, any other file will be refused.`);
+    const body = withProgress(source, session.terminal, 'uploading', 'checking the image');
     session.show(await client.upload(routes.uploadImage, { ref: name, query }, body), imageSheet);
   },
 });

@@ -54,10 +54,16 @@ export class ImagesController {
     const { ref: name, query } = input;
     const project = this.reads.project(query);
     if (!isName(name)) throw invalid('name', 'must be 1 to 63 letters, digits, "-" and "."');
-    const expected = { format: query.format, checksum: query.checksum, maxBytes: MAX_IMAGE_BYTES };
+    const expected = { format: query.format, checksum: query.checksum, maxBytes: MAX_IMAGE_BYTES, mayBePacked: true };
     return this.blobs.withLease('upload', async (lease) => {
       const content = await takeIn(lease, { ...uploadOf(input), field: 'body', ...expected });
-      return this.send(input, { type: 'StoreImage', project, name, content, replace: true });
+      return this.send(input, {
+        type: 'StoreImage',
+        project,
+        name,
+        content,
+        replace: query.replace === true || 'if-same',
+      });
     });
   }
 

@@ -36,7 +36,7 @@ async function fetchImage(
   const response = await download(url, signal);
   const announcedBytes = Number(response.headers['content-length'] ?? 0);
   const arrival = { chunks: chunksOf(response, 'url'), field: 'url', maxBytes: MAX_IMAGE_BYTES, announcedBytes };
-  return takeIn(lease, { ...arrival, ...expected, signal }).finally(() => response.destroy());
+  return takeIn(lease, { ...arrival, ...expected, mayBePacked: true, signal }).finally(() => response.destroy());
 }
 
 /** Makes an image whose bytes the gateway has to get. That is slow, so what would be refused or repeated is seen first. */

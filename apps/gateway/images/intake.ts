@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { rm, stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
-import { BadImage, checkQcow2, convertToQcow2, type DiskFormat, inspectFile } from '#libs/disk-image';
+import { BadImage, checkQcow2, convertToQcow2, type DiskFormat, inspectFile, unpack } from '#libs/disk-image';
 import type { ImageContent } from '#libs/domain';
 import { noSpace } from '../blobs/blobs';
 import { digestOf } from '../blobs/folder';
@@ -21,6 +21,8 @@ export type Arrival = Readonly<{
   /** The size that the sender announced, by which it can be refused early. */
   announcedBytes?: number;
   format?: DiskFormat;
+  /** It is a user's file, which may be compressed. `format` is then of what it holds. */
+  mayBePacked?: boolean;
   checksum?: string;
   /** The leases that it is pinned for, if not the one that takes it in. */
   owners?: readonly string[];
@@ -38,7 +40,13 @@ export async function takeIn(lease: Lease, arrival: Arrival): Promise<ImageConte
   let draft = lease.draft();
   let digest = await receive(arrival, draft, await lease.roomBytes());
   try {
-    const disk = await inspectFile(draft, arrival.format);
+    const plain = { path: lease.draft(), maxBytes: await lease.roomBytes() };
+    const wasPacked = arrival.mayBePacked === true && (await unpack(draft, plain, signal));
+    if (wasPacked) {
+      await rm(draft);
+      draft = plain.path;
+    }
+    const disk = await inspectFile(draft, arrival.format, signal);
     if (disk.format === 'qcow2') {
       await checkQcow2(draft, signal);
     } else {
@@ -46,8 +54,8 @@ export async function takeIn(lease: Lease, arrival: Arrival): Promise<ImageConte
       draft = lease.draft();
       await convertToQcow2(original, disk.format, { path: draft, maxBytes: await lease.roomBytes() }, signal);
       await rm(original);
-      digest = await digestOfFile(draft);
     }
+    if (wasPacked || disk.format !== 'qcow2') digest = await digestOfFile(draft);
     const { size } = await stat(draft);
     await lease.keep(draft, digest, arrival.owners);
     return { digest, sizeBytes: size, ...disk };

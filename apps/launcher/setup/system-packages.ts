@@ -3,10 +3,10 @@ import { debianPackageOf, Failure, findProgram, hasUefi, messageOf, runProgram }
 import type { Say } from '../lifetime';
 import { IMAGE_TOOLS } from './tiny-image';
 
-const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', 'gcc', ...IMAGE_TOOLS];
+const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', 'gcc', 'blkid', ...IMAGE_TOOLS];
 
-/** Guests run without these. They are for bridge networks, their tests, and `drover instance ssh`. */
-const OPTIONAL_PROGRAMS = ['ip', 'nft', 'sysctl', 'ssh'];
+/** Guests run without these. They are for bridge networks, their tests, `drover instance ssh`, and compressed images. */
+const OPTIONAL_PROGRAMS = ['ip', 'nft', 'sysctl', 'ssh', 'xz', 'zstd', 'bzip2'];
 
 /** They check the dashboard and the files that deploy drover, and are not needed to run it. */
 const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 'jq'];

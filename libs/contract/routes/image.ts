@@ -20,7 +20,7 @@ export const imageRoutes = {
   uploadImage: {
     method: 'PUT',
     path: '/v1/images/:ref',
-    summary: 'Upload a qcow2, raw or VMDK image under this name',
+    summary: 'Upload a disk image under this name',
     query: 'UploadQuery',
     body: 'bytes',
     response: 'ImageView',

@@ -15,6 +15,7 @@ const checksum = is.matching(
 export class UploadQuery extends ProjectQuery {
   @MayHave(format, 'Told from the bytes by default') readonly format?: Format;
   @MayHave(checksum, 'The upload is refused unless it has this') readonly checksum?: string;
+  @MayHave(is.flag, 'Replace an image of that name which has other content') readonly replace?: boolean;
 }
 
 export class ImageListQuery extends ProjectPageQuery {

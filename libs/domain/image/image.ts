@@ -2,7 +2,7 @@ import assert from 'node:assert';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../entity';
 import type { Firmware } from '../instance/spec';
 
-export const IMAGE_FORMATS = ['qcow2', 'raw', 'vmdk'] as const;
+export const IMAGE_FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels'] as const;
 
 /** The blob is always a standalone qcow2. `format` is what it came as. */
 export type ImageContent = Readonly<{

@@ -12,7 +12,8 @@ export type StoreImage = Readonly<{
   name: string;
   content: ImageContent;
   description?: string;
-  replace: boolean;
+  /** With `if-same`, a name that is taken will do if it already stands for this. */
+  replace: boolean | 'if-same';
 }> &
   Partial<BootNeeds>;
 export type CopyImage = ImageRef & Readonly<{ name: string }>;
@@ -29,13 +30,34 @@ export function findUsableImage(cluster: Cluster, { project, image }: ImageRef, 
   return theOne(own.length > 0 ? own : [...cluster.images.values()].filter(isMeant), 'image', image, field);
 }
 
+/** Says whose template names the image, if any does. */
+function templateWith({ groups, services }: Cluster, project: string, name: string): string | null {
+  const isIt = (image?: string | null): boolean => image?.toLowerCase() === name.toLowerCase();
+  const group = [...groups.values()].find((each) => each.project === project && isIt(currentOf(each).base.image));
+  if (group) return `the template of the group ${group.name}`;
+  const service = [...services.values()].find((each) => each.project === project && isIt(each.template.image));
+  return service ? `the template of the service ${service.name}` : null;
+}
+
+/** To hide a shared image from a template that names it is to replace it there. */
+function clashOf(cluster: Cluster, { project, name, content }: StoreImage, own: Image | undefined): string | null {
+  if (own) return `there is already an image "${own.name}"`;
+  const shared = findUsableImage(cluster, { project, image: name });
+  const user = isRefused(shared) || shared.digest === content.digest ? null : templateWith(cluster, project, name);
+  return user && `it would take the place of the shared image "${name}" in ${user}`;
+}
+
 export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Context): Decision {
   const { project, content, replace } = command;
   const [image] = cluster.images.named(command.name, project);
-  if (image && !replace) return refuse('name-taken', `there is already an image "${image.name}"`, 'name');
   const stream = streamOf('image', image?.id ?? newId());
   const { firmware = image?.firmware ?? 'bios', variablesDigest = null } = command;
-  if (image?.digest === content.digest && image.firmware === firmware) return accept([], [stream]);
+  if (replace && image?.digest === content.digest && image.firmware === firmware) return accept([], [stream]);
+  const clash = replace === true ? null : clashOf(cluster, command, image);
+  if (clash !== null) {
+    const advice = replace ? '. Choose another name, or ask to replace it with --replace or ?replace=true' : '';
+    return refuse('name-taken', clash + advice, 'name');
+  }
   const { digest, sizeBytes, virtualMiB, format } = content;
   const naming = {
     name: image?.name ?? command.name,
@@ -89,14 +111,8 @@ export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
   const users = [...cluster.instances.values()].filter((each) => each.project === project && each.spec.image === name);
   if (users.length > 0)
     return refuse('in-use', `the image ${name} is in use by ${listNames(users.map(({ spec }) => spec.name))}`);
-  const group = [...cluster.groups.values()].find(
-    (each) => each.project === project && currentOf(each).base.image === name,
-  );
-  if (group) return refuse('in-use', `the image ${name} is in the template of the group ${group.name}`);
-  const service = [...cluster.services.values()].find(
-    (each) => each.project === project && each.template.image === name,
-  );
-  if (service) return refuse('in-use', `the image ${name} is in the template of the service ${service.name}`);
+  const template = templateWith(cluster, project, name);
+  if (template !== null) return refuse('in-use', `the image ${name} is in ${template}`);
   const stream = streamOf('image', image.id);
   return accept([{ type: 'image.deleted', stream, data: { name, project, description, shared } }], [stream]);
 }
