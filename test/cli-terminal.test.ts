@@ -97,7 +97,7 @@ describe('console', () => {
 test('console-log asks a terminal nothing, and gives a pipe every byte', async () => {
   const log = '\x1b[32mok\x1b[6n\x1b[2J\x1b[?1004h done';
   answer = (response) => response.setHeader('content-type', 'text/plain').end(log);
-  expect((await shell('$DROVER vm console-log web', { terminal: true }).ended).out).toBe('\x1b[32mok done\x1b[0m');
+  expect((await shell('$DROVER vm console-log web', { terminal: true }).ended).out).toBe('ok done');
   expect((await shell('$DROVER vm console-log web').ended).out).toBe(log);
 });
 

@@ -14,15 +14,12 @@ const DRAWING = /^\x1b(?:\[[\d;]*[@A-MPSXZ`abdefgrsu]|\[\d*T|\[\d? q|\[4[hl]|[78
 /** The cursor keys, origin, wrapping, the cursor, the second screen and bracketed paste. None of them sends anything. */
 const QUIET_MODES = /^\x1b\[\?(?:(?:1|6|7|12|25|47|104[789]|2004)(?:;|(?=[hl])))+[hl]$/;
 
-/** It lists what stays, since each terminal has questions of its own. What goes leaves no escape for the rest to join. */
-const keeping = (bytes: string, ...kept: readonly RegExp[]): string =>
-  bytes.replace(CODE, (code) => (kept.some((pattern) => pattern.test(code)) ? code : ''));
-
-/** Old output as it looked, with nothing that could make a terminal send. */
-export const drawingOnly = (bytes: string): string => keeping(bytes, COLOUR, DRAWING, QUIET_MODES);
-
-/** The same for a log, which is to leave the screen and its modes alone too. */
-export const coloursOnly = (bytes: string): string => keeping(bytes, COLOUR);
+/**
+ * Old output as it looked, with nothing that could make a terminal send. It lists what stays, since each terminal has
+ * questions of its own. What goes leaves no escape for the rest to join.
+ */
+export const drawingOnly = (bytes: string): string =>
+  bytes.replace(CODE, (code) => ([COLOUR, DRAWING, QUIET_MODES].some((kept) => kept.test(code)) ? code : ''));
 
 /** Positions, status, attributes, window sizes, modes, the keyboard's flags, focus, the mouse, and answers in strings. */
 const REPORT =

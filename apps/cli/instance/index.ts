@@ -1,5 +1,5 @@
 import { type ChangeInstanceRequest, routes } from '#libs/contract';
-import { coloursOnly, parseForward, parsePair, parseSizeMiB, STATES } from '#libs/notation';
+import { parseForward, parsePair, parseSizeMiB, STATES } from '#libs/notation';
 import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
 import { argument, type Input, option, optionalArgument, repeated, rest, toggle } from '../input/inputs';
 import * as read from '../input/values';
@@ -116,10 +116,6 @@ const exec = verb({
   },
 });
 
-/** The terminal would answer the questions in an old log, into the shell's next command. */
-const forTerminal = (log: string): string =>
-  `${Buffer.from(coloursOnly(Buffer.from(log).toString('latin1')), 'latin1').toString()}\x1b[0m`;
-
 const consoleLog = verb({
   name: 'console-log',
   aliases: ['logs', 'log'],
@@ -130,7 +126,7 @@ const consoleLog = verb({
   async run(session, target) {
     const text = await session.call(routes.consoleLog, target);
     if (session.globals.json) session.terminal.printJson(text);
-    else session.terminal.passThrough(process.stdout.isTTY ? forTerminal(text) : text);
+    else session.terminal.passThrough(text);
   },
 });
 
