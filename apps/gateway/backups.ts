@@ -1,12 +1,13 @@
-// Gathers a backup while the cluster works on. The log never changes up to a position, so it needs no snapshot: each page
-// is a query of its own, and a slow download holds no connection. The blobs are pinned for as long as it lasts.
+// Gathers a backup while the cluster works on. The log does not change up to a position while no secret is erased, so it
+// needs no snapshot: each page is a query of its own. The blobs are pinned for as long as it lasts.
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Inject, Injectable } from '@nestjs/common';
 import { BACKUP_FORMAT, type BlobSource, type Manifest, writeBackup } from '#libs/backup';
 import { Platform } from '#libs/bus';
-import { type ClusterEvent, digestsInUse, type Head, headOf, isSame } from '#libs/domain';
+import { type Cluster, type ClusterEvent, digestsInUse, headOf, isSame, withoutEndedSecrets } from '#libs/domain';
+import { EventReader, SteadyLog } from '#libs/event-log';
 import { VERSION } from '#libs/runtime';
 import { Blobs } from './blobs/blobs';
 import { hexOf } from './blobs/folder';
@@ -15,10 +16,23 @@ import { ApiProblem } from './http/problems';
 import { GATEWAY_OPTIONS, type GatewayOptions } from './options';
 import { Reads } from './reads';
 
-type Moment = Readonly<{ manifest: Manifest; head: Head; digests: readonly string[] }>;
+type Moment = Readonly<{ manifest: Manifest; cluster: Cluster; digests: readonly string[] }>;
 
 const PAGE_EVENTS = 1000;
 const PIN_ROUNDS = 20;
+
+async function* logOf(cluster: Cluster, steady: SteadyLog): AsyncGenerator<readonly ClusterEvent[]> {
+  const { head } = cluster;
+  for (let after = 0; after < head.position;) {
+    const page = await new EventReader(steady).read({ after, upTo: Math.min(after + PAGE_EVENTS, head.position) });
+    const last = page.at(-1);
+    if (!last || (last.position === head.position && !isSame(headOf(last), head)))
+      throw new Error('the log has lost events since the backup began');
+    yield page.map((event) => withoutEndedSecrets(event, cluster));
+    after = last.position;
+  }
+  steady.close();
+}
 
 @Injectable()
 export class Backups {
@@ -33,8 +47,16 @@ export class Backups {
   with(send: (manifest: Manifest, bytes: AsyncIterable<Buffer>) => Promise<void>): Promise<void> {
     return this.blobs.withLease('backup', async (lease) => {
       const keys = await this.readKeys();
-      const { manifest, head, digests } = await this.pinMoment(lease);
-      await send(manifest, writeBackup({ manifest, keys, log: this.logUpTo(head), blobs: this.blobsOf(digests) }));
+      const steady = await SteadyLog.open(this.platform.database.primary, 'drover-backup');
+      try {
+        const { manifest, cluster, digests } = await this.pinMoment(lease);
+        await send(
+          manifest,
+          writeBackup({ manifest, keys, log: logOf(cluster, steady), blobs: this.blobsOf(digests) }),
+        );
+      } finally {
+        steady.close();
+      }
     });
   }
 
@@ -46,9 +68,9 @@ export class Backups {
       const digests = [...digestsInUse(cluster)];
       const loose = digests.filter((digest) => !pinned.has(digest));
       if (loose.length === 0) {
-        const { root, position, head } = cluster;
+        const { root, position } = cluster;
         const facts = { cluster: root.id, generation: root.generation, position, time: new Date().toISOString() };
-        return { manifest: { format: BACKUP_FORMAT, release: VERSION, ...facts }, head, digests };
+        return { manifest: { format: BACKUP_FORMAT, release: VERSION, ...facts }, cluster: cluster.copy(), digests };
       }
       for (const digest of loose) {
         await lease.pin(digest);
@@ -62,17 +84,6 @@ export class Backups {
     const { dir = '', names = [] } = this.options.keys ?? {};
     const present = names.filter((name) => existsSync(join(dir, name)));
     return new Map(await Promise.all(present.map(async (name) => [name, await readFile(join(dir, name))] as const)));
-  }
-
-  private async *logUpTo(head: Head): AsyncGenerator<readonly ClusterEvent[]> {
-    for (let after = 0; after < head.position;) {
-      const page = await this.reads.events({ after, upTo: Math.min(after + PAGE_EVENTS, head.position) });
-      const last = page.at(-1);
-      if (!last || (last.position === head.position && !isSame(headOf(last), head)))
-        throw new Error('the log has lost events since the backup began');
-      yield page;
-      after = last.position;
-    }
   }
 
   /** One that is lost is left out, since the rest is still worth having. Whoever examines the backup is told. */

@@ -21,6 +21,7 @@ export { lookUp } from './dictionary';
 export { isSame } from './differences';
 export * from './disk/files';
 export * from './entity';
+export * from './erasure';
 export * from './events';
 export * from './failover/forecast';
 export { Outage } from './failover/obstacles';

@@ -12,6 +12,7 @@ export const LOCKS = {
   projector: 0x64726f76_03,
   relay: 0x64726f76_10,
   usage: 0x64726f76_04,
+  erasure: 0x64726f76_05,
 } as const;
 
 /**

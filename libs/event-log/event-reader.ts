@@ -3,6 +3,7 @@ import {
   type Entities,
   foldInto,
   isKnown,
+  KEY_LIFE_MS,
   type Kind,
   type Receipt,
   streamOf,
@@ -36,8 +37,6 @@ export function admit(event: ClusterEvent): ClusterEvent {
   if (!isKnown(event)) throw new UnknownEvent(event);
   return upcast(event);
 }
-
-export const KEY_LIFE_MS = 24 * 3600 * 1000;
 
 /** An event's time in milliseconds. `extract` would go through decimals, at several times the cost. */
 export const AT_MS = `round(date_part('epoch', at) * 1000)::bigint`;

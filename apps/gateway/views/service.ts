@@ -100,7 +100,7 @@ export function serviceView(cluster: Cluster, service: Service): ServiceView {
     project: service.project,
     charm: charm?.url ?? null,
     subordinate: service.subordinate,
-    config: settingsInEffect(charm?.options ?? {}, service.secrets.settings),
+    config: service.secrets.erased ? {} : settingsInEffect(charm?.options ?? {}, service.secrets.settings),
     constraints: service.constraints,
     exposed: service.exposed,
     template: service.template,

@@ -1,6 +1,7 @@
 // An instance's event names what happened, sums up the instance as the event leaves it, and stores the fields that it
 // changed. So a consumer needs no earlier event, and the fold needs no rule.
 import assert from 'node:assert';
+import { without } from '../dictionary';
 import { type Fact, firstStamp, type Logged, type Stamp, streamOf } from '../entity';
 import type { Condition, Instance, InstanceSecrets, InstanceStatus } from './instance';
 import type { InstanceSpec } from './spec';
@@ -84,8 +85,7 @@ export type Particulars = Readonly<{
   health?: string;
 }>;
 
-/** `qmpArguments` are for the record alone. */
-type StepSecrets = Pick<InstanceSecrets, 'migrationKey'> & Readonly<{ qmpArguments?: object }>;
+type StepSecrets = Omit<InstanceSecrets, 'userData'>;
 
 export type StepFact = Fact<
   StepType,
@@ -180,7 +180,8 @@ export function saying(fact: StepFact, particulars: Particulars): StepFact {
 /** The instance as a step leaves it, but for its place in the log. */
 export function after(instance: Instance, { data, private: secret }: StepFact, stamp: Stamp = instance): Instance {
   const spec = data.spec ? { ...instance.spec, ...data.spec } : instance.spec;
-  const secrets = secret?.migrationKey ? { ...instance.secrets, migrationKey: secret.migrationKey } : instance.secrets;
+  const given = secret ? { ...instance.secrets, ...secret } : instance.secrets;
+  const secrets = given.migrationKey && data.status.migration === null ? without(given, 'migrationKey') : given;
   return assemble(stamp, data, { spec, secrets }, instance, data.status);
 }
 

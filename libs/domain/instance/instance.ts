@@ -180,7 +180,8 @@ export type InstanceStatus = Readonly<{
   inherited: Readonly<{ volume: string; disks: readonly string[] }> | null;
 }>;
 
-export type InstanceSecrets = Readonly<{ userData?: string; migrationKey?: string }>;
+/** A migration's key lasts as long as the migration. `qmpArguments` are for the record alone. */
+export type InstanceSecrets = Readonly<{ userData?: string; migrationKey?: string; qmpArguments?: object }>;
 
 export type Instance = Stamp &
   Condition &

@@ -20,7 +20,8 @@ export type ServiceStatus = Readonly<{
   goal: 'kept' | 'removed' | 'abandoned';
 }>;
 
-export type ServiceSecrets = Readonly<{ settings: OptionSettings; userData?: string }>;
+/** `erased` is seen only in the past, once those settings are no longer in the log. */
+export type ServiceSecrets = Readonly<{ settings: OptionSettings; userData?: string; erased?: true }>;
 
 /** A service as a decider knows it, which may be before it is in the log. */
 export type ServiceState = ServiceStatus &
@@ -74,10 +75,15 @@ const BLANK: ServiceStatus = {
   goal: 'kept',
 };
 
+function secretsAfter({ erased, ...before }: ServiceSecrets, { private: given }: ServiceFact): ServiceSecrets {
+  return { ...before, ...given, ...(!given?.settings && { settings: {}, erased: true }) };
+}
+
 export function evolveService(service: Service | undefined, event: ServiceFact & Logged): Service {
   const { name, project, user, status } = event.data;
   assert(service ?? event.type === 'service.deployed', `${event.stream}: ${event.type} came before service.deployed`);
   const before = service ?? { ...firstStamp(event), ...BLANK, name, project, user, secrets: { settings: {} } };
-  const secrets = event.private ? { ...before.secrets, ...event.private } : before.secrets;
+  const configures = event.type === 'service.deployed' || event.type === 'service.configured';
+  const secrets = configures ? secretsAfter(before.secrets, event) : before.secrets;
   return { ...before, ...status, secrets, ...nextStamp(event), removed: event.type === 'service.removed' };
 }

@@ -15,10 +15,13 @@ import {
 import type { Database, Sql } from '../database';
 import { EventReader } from '../event-reader';
 import { insistOnIndexes, tableOf, withProjections } from '../projections/checkpoint';
-import { fromRow, MILESTONE_SPACING, type Milestone } from '../projections/tables';
+import { fromRow, hasMilestones, MILESTONE_SPACING, type Milestone } from '../projections/tables';
 import { readAhead } from '../read-ahead';
 
 const STREAMS_AT_ONCE = 500;
+
+/** How many events to read at once from a stream that has no milestones. */
+const LONG_SPAN = 256;
 
 /** How far behind the projections may be. What they have yet to see is looked for in the log itself. */
 const MAX_TAIL = 50_000;
@@ -65,23 +68,24 @@ async function refold<K extends Kind>(sql: Sql, kind: K, ids: string[], position
   const reader = new EventReader(sql);
   const entities = new Map((await lastMilestones(sql, kind, ids, position)).map((entity) => [entity.id, entity]));
   const versionOf = (id: string): number => entities.get(id)?.version ?? 0;
+  const length = hasMilestones(kind) ? MILESTONE_SPACING : LONG_SPAN;
   // Neighbours in the index of streams share its pages.
   for (let due = ids.toSorted(); due.length > 0;) {
     const spans = due.map((id) => ({ stream: streamOf(kind, id), after: versionOf(id) }));
     const unread = [...spans];
     const pages = readAhead(async () =>
-      unread.length > 0 ? reader.readSpans(unread.splice(0, STREAMS_AT_ONCE), MILESTONE_SPACING, position) : undefined,
+      unread.length > 0 ? reader.readSpans(unread.splice(0, STREAMS_AT_ONCE), length, position) : undefined,
     );
     for await (const events of pages) foldInto(entities, kind, events);
     // A span that comes back full may go on, where the projections have yet to reach its next milestone.
-    due = due.filter((id, index) => versionOf(id) - MILESTONE_SPACING === spans[index]?.after);
+    due = due.filter((id, index) => versionOf(id) - length === spans[index]?.after);
   }
   return [...entities.values()];
 }
 
 async function lastMilestones<K extends Kind>(sql: Sql, kind: K, ids: string[], upTo: number): Promise<Entities[K][]> {
   const rows = await sql.query<Milestone>(
-    `SELECT entity, secrets FROM unnest($1::text[]) stream,
+    `SELECT entity FROM unnest($1::text[]) stream,
        LATERAL (SELECT * FROM milestones WHERE id = stream AND position <= $2 ORDER BY position DESC LIMIT 1) newest`,
     [ids.map((id) => streamOf(kind, id)), upTo],
   );

@@ -12,7 +12,7 @@ export const tableOf = ({ source }: Database, kind: Kind): string =>
 
 /** Gives nothing if a table is missing or was emptied, or if they were made from another log or by other folds. */
 export async function readCheckpoint(database: Database, sql: Sql): Promise<Checkpoint | undefined> {
-  const tables = [...KINDS.map((kind) => tableOf(database, kind)), 'milestones', 'projection_checkpoint'];
+  const tables = [...KINDS.map((kind) => tableOf(database, kind)), 'milestones', 'erasures', 'projection_checkpoint'];
   const missing = await sql.query('SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NULL', [tables]);
   if (missing.length > 0) return undefined;
   const [checkpoint] = await sql.query<Checkpoint>('SELECT * FROM projection_checkpoint WHERE fold_version = $1', [

@@ -74,6 +74,7 @@ export const storeStretch = (database: Database, stretch: Stretch): Promise<void
     if (stretch.length === 0) return;
     for (const kind of KINDS) await storeKind(database, sql, kind, stretch);
     await insert(sql, 'milestones', stretch.milestones);
+    await insert(sql, 'erasures', stretch.erasures);
     const witnesses = { ...checkpoint.witnesses };
     for (const [kind, id] of stretch.samples)
       witnesses[kind === 'milestone' ? 'milestones' : tableOf(database, kind)] ??= id;

@@ -1,6 +1,8 @@
 import {
+  type Change,
   type ClusterEvent,
   type Entities,
+  erasuresAfter,
   evolve,
   hasEnded,
   type Head,
@@ -11,7 +13,7 @@ import {
   type Kind,
   kindOf,
 } from '#libs/domain';
-import { isMilestone, toMilestone, toRow } from './tables';
+import { isMilestone, toErasureRow, toMilestone, toRow } from './tables';
 
 /** Entities of every kind, by id. */
 export class Shelves {
@@ -34,6 +36,7 @@ export class Stretch {
   private readonly changed = new Shelves();
   private readonly ended = new Map<Kind, Rows>();
   readonly milestones: string[] = [];
+  readonly erasures: string[] = [];
   /** The id of one row of each kind, and of one milestone. */
   readonly samples = new Map<Kind | 'milestone', string>();
   /** The change in the number of live entities. */
@@ -87,7 +90,9 @@ export class Stretch {
       this.growth += 1;
       this.samples.set(kind, this.samples.get(kind) ?? after.id);
     }
-    if (isMilestone(after)) {
+    for (const erasure of erasuresAfter(event, { kind, before, after } as Change))
+      this.erasures.push(JSON.stringify(toErasureRow(erasure)));
+    if (isMilestone(kind, after)) {
       this.milestones.push(JSON.stringify(toMilestone(event.stream, after)));
       this.samples.set('milestone', this.samples.get('milestone') ?? event.stream);
     }

@@ -3,6 +3,7 @@ import 'reflect-metadata';
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import {
   type Entities,
+  type Erasure,
   fromLean,
   hasEnded,
   type Head,
@@ -119,13 +120,35 @@ export class Milestone {
   /** The entity's stream. */
   @PrimaryColumn('text', { collation: 'C' }) id!: string;
   @PrimaryColumn('bigint') position!: number;
+  /** Without its secrets, which would outlive those in the log. */
   @Column('jsonb') entity!: object;
-  @Column('jsonb', { nullable: true }) secrets!: object | null;
 }
 
 export const MILESTONE_SPACING = 16;
 
-export const isMilestone = ({ version }: Entities[Kind]): boolean => version % MILESTONE_SPACING === 0;
+/** The past of a group or a service shows its secrets, so it is folded from the log alone. */
+export const hasMilestones = (kind: Kind): boolean => kind !== 'group' && kind !== 'service';
+
+export const isMilestone = (kind: Kind, { version }: Entities[Kind]): boolean =>
+  version % MILESTONE_SPACING === 0 && hasMilestones(kind);
+
+/** Secrets that are to be erased from the log. */
+@Entity('erasures')
+class ErasureRow {
+  @PrimaryColumn('bigint') up_to!: number;
+  /** Tells apart those of one position. */
+  @PrimaryColumn('text') part!: string;
+  @Index() @Column('bigint') due_at!: number;
+  @Column('text') stream!: string;
+  @Column('text', { nullable: true }) field?: string;
+  @Column('text', { nullable: true }) unit?: string;
+  @Column('jsonb', { nullable: true }) revision?: object;
+}
+
+export function toErasureRow({ stream, upTo, dueAt, field, unit, revision }: Erasure): ErasureRow {
+  const part = [stream, field, unit, revision?.number, dueAt].join();
+  return { up_to: upTo, part, due_at: dueAt, stream, field, unit, revision };
+}
 
 /** One row, written in the same transaction as the rest. */
 @Entity('projection_checkpoint')
@@ -178,7 +201,12 @@ export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
 };
 
 /** Every reader locks the checkpoint ahead of the rest, so dropping them in this order cannot deadlock. */
-export const PROJECTION_ENTITIES = [Checkpoint, ...Object.values(PROJECTIONS).map(({ row }) => row), Milestone];
+export const PROJECTION_ENTITIES = [
+  Checkpoint,
+  ...Object.values(PROJECTIONS).map(({ row }) => row),
+  Milestone,
+  ErasureRow,
+];
 
 /** Names are indexed within each era of the log, so that new rows fall on a few pages however long the log is. */
 export const ERA = 250_000;
@@ -208,10 +236,14 @@ export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
 }
 
 export function toMilestone(stream: string, whole: Entities[Kind]): Milestone {
-  return { id: stream, position: whole.position, ...apart(kindOf(stream), whole) };
+  const kind = kindOf(stream);
+  const { entity, secrets } = apart(kind, whole);
+  // A host's are mere hashes, and a relation's fold needs settings to go on from.
+  const kept = kind === 'host' ? secrets : kind === 'relation' ? { settings: {} } : undefined;
+  return { id: stream, position: whole.position, entity: Object.assign(entity, { secrets: kept }) };
 }
 
-export function fromRow<K extends Kind>(kind: K, { entity, secrets }: Pick<Row, 'entity' | 'secrets'>): Entities[K] {
+export function fromRow<K extends Kind>(kind: K, { entity, secrets }: Pick<Row, 'entity'> & Partial<Row>): Entities[K] {
   const stored = secrets ? Object.assign(entity, { secrets }) : entity;
   return (isInstance(kind, stored) ? fromLean(stored) : stored) as Entities[K];
 }

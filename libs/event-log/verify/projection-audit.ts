@@ -60,7 +60,7 @@ export class ProjectionAudit {
   private note(changes: readonly Change[]): void {
     for (const { kind, after } of this.isOver ? [] : changes) {
       if (hasEnded(after)) this.expect(tableOf(this.database, kind), toRow(kind, after));
-      if (isMilestone(after)) this.expect('milestones', toMilestone(streamOf(kind, after.id), after));
+      if (isMilestone(kind, after)) this.expect('milestones', toMilestone(streamOf(kind, after.id), after));
     }
   }
 

@@ -1,14 +1,21 @@
 // Reads the whole log through an auditor, on a connection of its own, so that it takes none from those that serve. Keys and
 // run ids are too many to remember, and go to a temporary table that ends with that connection.
-import type { Client } from 'pg';
-import { type Audited, Auditor, type Claim, type Cluster, type ClusterEvent, type Report } from '#libs/domain';
-import { asDatabaseError, type Sql, TIMEOUTS } from '../database';
-import { EventReader, KEY_LIFE_MS } from '../event-reader';
+import {
+  type Audited,
+  Auditor,
+  type Claim,
+  type Cluster,
+  type ClusterEvent,
+  KEY_LIFE_MS,
+  type Report,
+} from '#libs/domain';
+import type { Sql } from '../database';
+import { EventReader } from '../event-reader';
+import { SteadyLog } from '../steady-log';
 import type { Primary } from '../primary';
 
 /** Folding a page holds up everything else in the process, so it is small. */
 const PAGE = 1000;
-const LONGEST_QUERY_MS = 600_000;
 const MAX_REPEATS = 10_000;
 
 export type Observer = (events: readonly ClusterEvent[], changes: Audited['changes']) => Promise<void> | void;
@@ -21,7 +28,7 @@ export class Replay implements Sql {
   private readonly auditor: Auditor;
 
   private constructor(
-    private readonly client: Client,
+    private readonly log: SteadyLog,
     private readonly report: Report,
     private readonly stopped: AbortSignal,
   ) {
@@ -29,17 +36,15 @@ export class Replay implements Sql {
   }
 
   static async open(primary: Primary, report: Report, stopped: AbortSignal): Promise<Replay> {
-    const limits = { ...TIMEOUTS, statement_timeout: LONGEST_QUERY_MS, query_timeout: LONGEST_QUERY_MS };
-    const client = await primary.connect({ application_name: 'drover-verify', ...limits }).catch(asDatabaseError);
-    return new Replay(client, report, stopped);
+    return new Replay(await SteadyLog.open(primary, 'drover-verify'), report, stopped);
   }
 
   get cluster(): Cluster {
     return this.auditor.cluster;
   }
 
-  async query<Row>(text: string, parameters?: unknown[]): Promise<Row[]> {
-    return (await this.client.query(text, parameters).catch(asDatabaseError)).rows as Row[];
+  query<Row>(text: string, parameters?: unknown[]): Promise<Row[]> {
+    return this.log.query(text, parameters);
   }
 
   /** `upTo` is where a command is known to have ended. */
@@ -74,8 +79,7 @@ export class Replay implements Sql {
     }
   }
 
-  /** Does not wait: the server may be the reason for closing. */
   close(): void {
-    this.client.end().catch(() => undefined);
+    this.log.close();
   }
 }
