@@ -11,6 +11,8 @@ const STOP_PATIENCE_MS = 8000;
 export const STDOUT = 1;
 export const STDERR = 2;
 
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error'];
 
 export function openLog(destination: string | number): Promise<Logger> {
@@ -37,8 +39,11 @@ export class Lifetime {
   /** For work that ends by itself. Gives nothing if a signal ended it. */
   static async during<T>(work: (lifetime: Lifetime) => Promise<T>): Promise<T | undefined> {
     const lifetime = new Lifetime();
-    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'])
-      process.on(name, () => lifetime.signalled.abort(new Interrupted()));
+    const interrupt = (): void => lifetime.signalled.abort(new Interrupted());
+    // Without this the process would end at once, and leave its servers running.
+    const crash = (error: Error): void => lifetime.signalled.abort(error);
+    for (const name of SIGNALS) process.on(name, interrupt);
+    process.on('uncaughtException', crash);
     try {
       return await work(lifetime);
     } catch (error) {
@@ -46,6 +51,8 @@ export class Lifetime {
       return undefined;
     } finally {
       await lifetime.stopAll();
+      for (const name of SIGNALS) process.off(name, interrupt);
+      process.off('uncaughtException', crash);
     }
   }
 
@@ -62,7 +69,7 @@ export class Lifetime {
   async unlessSignalled<T extends object>(work: Promise<T>): Promise<T> {
     const { signal } = this.signalled;
     const result = await Promise.race([work, signal.aborted ? undefined : once(signal, 'abort').then(() => undefined)]);
-    if (result === undefined) throw new Interrupted();
+    if (result === undefined) throw signal.reason;
     return result;
   }
 

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { createReadStream } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { z } from 'zod';
 import { startAccountingSink } from '#apps/accounting-sink';
@@ -11,13 +11,15 @@ import { startScheduler } from '#apps/scheduler';
 import { Platform } from '#libs/bus';
 import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
-import { claimFolder, readJsonFile, writeFileDurably, writeJsonFile } from '#libs/runtime';
+import { claimFolder, type Logger, readJsonFile, writeFileDurably, writeJsonFile } from '#libs/runtime';
 import { watchAgents } from './agent-metrics';
-import { hasPostgres, startBacking } from './backing';
+import { hasPostgres, serverLogsIn, startBacking } from './backing';
+import { awaitRoom, LEAST_FREE_BYTES, roomToRetry, watchDisk } from './disk-space';
 import { checkExposure, exposureOf, type ExposureOptions } from './exposure';
 import { KEY_FILES, layoutOf } from './layout';
 import { Lifetime, openLog, type Say } from './lifetime';
 import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
+import { rotateLogs } from './log-rotation';
 import { requireUnusedFolder } from './lost-log';
 import { ensureTinyImage } from './setup';
 import { whileLoading } from './tuning';
@@ -28,46 +30,73 @@ const ABANDONED = 'has instances, but is not among those started now. Raise --ho
 
 /** A whole cluster in one process, over a Postgres and a nats-server of its own. */
 export async function up(options: UpOptions, say: Say): Promise<void> {
+  checkExposure(options);
+  for (let neededBytes = LEAST_FREE_BYTES; ;) {
+    try {
+      await Lifetime.run((lifetime) => start(options, neededBytes, lifetime, say));
+      break;
+    } catch (error) {
+      const room = await roomToRetry(options.dir, error);
+      if (room === undefined) throw error;
+      neededBytes = room;
+    }
+  }
+  say('drover has stopped. Its guests run on unless "drover down" ends them, and "drover up" finds them again.');
+}
+
+async function start(
+  options: UpOptions,
+  neededBytes: number,
+  lifetime: Lifetime,
+  say: Say,
+): Promise<Readonly<{ broken: Promise<Error> }>> {
   const { dir, listen } = options;
   const layout = layoutOf(dir);
-  checkExposure(options);
-  await Lifetime.run(async (lifetime) => {
-    const claim = await claimFolder(dir);
-    lifetime.keep({ stop: () => claim.release() });
-    // Its presence says that the cluster is ready, so one from an earlier start must not linger.
-    await rm(layout.clusterFile, { force: true });
-    if (!hasPostgres(dir)) await requireUnusedFolder(dir);
-    await mkdir(layout.logs, { recursive: true, mode: 0o700 });
-    const logger = await openLog(layout.log);
-    const tiny = await ensureTinyImage(say);
-    const token = await adminTokenIn(layout.adminToken);
-    const exposure = await exposureOf(options);
-    const { name: advertise, tls } = exposure;
+  const logger = await openFolder(dir, neededBytes, lifetime, say);
+  const tiny = await ensureTinyImage(say);
+  const token = await adminTokenIn(layout.adminToken);
+  const exposure = await exposureOf(options);
+  const { name: advertise, tls } = exposure;
 
-    const { databaseUrl, nats, natsKeys } = lifetime.keep(await startBacking(dir, logger, exposure));
-    const platform = lifetime.keep(await whileLoading(() => Platform.open(databaseUrl, nats, logger)));
-    if (platform.replica.cluster.position === 0) await requireUnusedFolder(dir);
-    const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };
-    const gateway = { listen, advertise, tls, adminToken: token, blobsDir: layout.blobs, ...keys };
-    const { url } = lifetime.keep(await startGateway(platform, gateway));
-    await startOtherServices(platform, options, lifetime);
+  const { databaseUrl, nats, natsKeys } = lifetime.keep(await startBacking(dir, logger, exposure));
+  const platform = lifetime.keep(await whileLoading(() => Platform.open(databaseUrl, nats, logger)));
+  if (platform.replica.cluster.position === 0) await requireUnusedFolder(dir);
+  const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };
+  const gateway = { listen, advertise, tls, adminToken: token, blobsDir: layout.blobs, ...keys };
+  const { url } = lifetime.keep(await startGateway(platform, gateway));
+  await startOtherServices(platform, options, lifetime);
 
-    const client = new Client({ url, token, ca: tls?.ca });
-    await storeTinyImage(client, tiny, layout.tinyImage);
-    const hosts = lifetime.keep(await startLocalHosts(options, client, nats, logger));
-    watchAgents(platform.metrics, hosts.agents);
-    for (const { name, fencingFault } of await awaitHosts(hosts.names, client, lifetime))
-      say(`The host ${name} can take no ha guests: ${fencingFault ?? ''}.`);
-    for (const name of await abandonedHosts(hosts.names, client)) say(`The host ${name} ${ABANDONED}`);
+  const client = new Client({ url, token, ca: tls?.ca });
+  await storeTinyImage(client, tiny, layout.tinyImage);
+  const hosts = lifetime.keep(await startLocalHosts(options, client, nats, logger));
+  watchAgents(platform.metrics, hosts.agents);
+  for (const { name, fencingFault } of await awaitHosts(hosts.names, client, lifetime))
+    say(`The host ${name} can take no ha guests: ${fencingFault ?? ''}.`);
+  for (const name of await abandonedHosts(hosts.names, client)) say(`The host ${name} ${ABANDONED}`);
 
-    await writeFileDurably(layout.natsCreds, natsKeys.serviceCreds);
-    const caFile = tls?.ca && (options.tlsCa ?? layout.caCert);
-    const natsLogin = { url: nats.url, credsFile: layout.natsCreds };
-    await writeJsonFile(layout.clusterFile, { url, token, caFile, databaseUrl, nats: natsLogin });
-    say(`drover is ready at ${url}`);
-    return { broken: platform.replica.broken };
-  });
-  say('drover has stopped. Its guests run on unless "drover down" ends them, and "drover up" finds them again.');
+  await writeFileDurably(layout.natsCreds, natsKeys.serviceCreds);
+  const caFile = tls?.ca && (options.tlsCa ?? layout.caCert);
+  const natsLogin = { url: nats.url, credsFile: layout.natsCreds };
+  await writeJsonFile(layout.clusterFile, { url, token, caFile, databaseUrl, nats: natsLogin });
+  say(`drover is ready at ${url}`);
+  return { broken: platform.replica.broken };
+}
+
+async function openFolder(dir: string, neededBytes: number, lifetime: Lifetime, say: Say): Promise<Logger> {
+  const layout = layoutOf(dir);
+  // A folder that is there is taken before the wait, so that `drover down` finds this process.
+  if (!existsSync(layout.logs)) await awaitRoom(dir, neededBytes, lifetime, say);
+  const claim = await claimFolder(dir);
+  lifetime.keep({ stop: () => claim.release() });
+  // Its presence says that the cluster is ready, so one from an earlier start must not linger.
+  await rm(layout.clusterFile, { force: true });
+  if (!hasPostgres(dir)) await requireUnusedFolder(dir);
+  await awaitRoom(dir, neededBytes, lifetime, say);
+  await mkdir(layout.logs, { recursive: true, mode: 0o700 });
+  const logger = await openLog(layout.log);
+  lifetime.keep(rotateLogs([layout.log, ...serverLogsIn(dir)], logger));
+  lifetime.keep(watchDisk(dir, say));
+  return logger;
 }
 
 async function startOtherServices(

@@ -27,8 +27,8 @@ export async function claimFolder(dir: string): Promise<FolderClaim> {
   const fd = await openLockFile(dir);
   try {
     await lockOrRefuse(dir, fd);
-    ftruncateSync(fd);
-    writeSync(fd, `${process.pid} ${fd}\n`, 0);
+    // In this order it needs no new block, which a full disk would not give.
+    ftruncateSync(fd, writeSync(fd, `${process.pid} ${fd}\n`, 0));
   } catch (error) {
     closeSync(fd);
     throw error instanceof Failure ? error : unusable(dir, error);

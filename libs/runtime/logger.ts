@@ -2,12 +2,21 @@ import type { Logger } from 'pino';
 
 export type { Logger };
 
-/** JSON lines, written at once so that a crash loses none. `destination` is a path or a file descriptor. */
+const MOST_HELD_BYTES = 1 << 20;
+
+/**
+ * JSON lines, written at once so that a crash loses none. `destination` is a path or a file descriptor. Lines that cannot
+ * be written, as on a full disk, are held up to a limit and go out with a later one.
+ */
 export async function createLogger(destination: string | number, level = 'info'): Promise<Logger> {
   // Loaded on demand, since the command line imports this library and must start fast.
   const { pino, destination: open, stdTimeFunctions } = (await import('pino')).default;
+  const stream = open({ dest: destination, sync: true, mode: 0o600, maxLength: MOST_HELD_BYTES });
+  stream.on('error', () => undefined);
+  // A line that is dropped does not try the held ones again.
+  stream.on('drop', () => stream.write(''));
   return pino(
     { level, base: null, timestamp: stdTimeFunctions.isoTime, formatters: { level: (label) => ({ level: label }) } },
-    open({ dest: destination, sync: true, mode: 0o600 }),
+    stream,
   );
 }

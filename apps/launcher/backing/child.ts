@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, createReadStream, fstatSync, openSync } from 'node:fs';
-import { rename, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { lastWords } from '#libs/runtime';
 
@@ -31,11 +31,9 @@ export type Ending = Readonly<{ ok: boolean; cause: string }>;
  */
 export const OWN_FOLDER = '/proc/self/fd/3';
 
-const LOG_LIMIT_BYTES = 16 << 20;
 const TAIL_BYTES = 8 << 10;
 
 export async function spawnChild({ program, args, folder, logFile, account }: Command): Promise<Child> {
-  await setAsideIfLarge(logFile);
   const lent: number[] = [];
   try {
     // A file and not a pipe, so that a server that outlives us can still write.
@@ -63,11 +61,6 @@ export async function spawnChild({ program, args, folder, logFile, account }: Co
   }
 }
 
-async function setAsideIfLarge(logFile: string): Promise<void> {
-  const log = await stat(logFile).catch(() => undefined);
-  if (log && log.size > LOG_LIMIT_BYTES) await rename(logFile, `${logFile}.1`);
-}
-
 async function endingOf(
   status: number | null,
   signal: string | null,
@@ -82,7 +75,8 @@ async function endingOf(
 
 async function readTail(file: string, notBefore: number): Promise<string> {
   const { size } = await stat(file);
-  return text(createReadStream(file, { start: Math.max(notBefore, size - TAIL_BYTES) }));
+  // A file that is shorter than it was has been rotated.
+  return text(createReadStream(file, { start: Math.max(size < notBefore ? 0 : notBefore, size - TAIL_BYTES) }));
 }
 
 /** The servers go on to log their shutdown, so the cause is their last fatal line and not their last line. */

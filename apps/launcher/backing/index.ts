@@ -14,6 +14,8 @@ export type RunningPostgres = Supervised & Readonly<{ databaseUrl: string }>;
 export type RunningNats = Supervised & NatsLogins;
 export type Backing = RunningPostgres & RunningNats;
 
+export const serverLogsIn = (dir: string): string[] => SERVERS.map((server) => pathsOf(dir, server).logFile);
+
 export const hasPostgres = (dir: string): boolean => existsSync(join(pathsOf(dir, 'postgres').folder, DATA));
 
 export async function startPostgres(dir: string, logger: Logger): Promise<RunningPostgres> {
