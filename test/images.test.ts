@@ -300,7 +300,7 @@ describe("an instance's disks", () => {
     mkdirSync(scratch('unpacked'));
     run('tar', '-xf', 'source.tar', '-C', 'unpacked');
     expect(JSON.parse(readFileSync(scratch('unpacked/manifest.json'), 'utf8'))).toMatchObject({
-      version: 1,
+      version: 2,
       request: { name: 'source', userData: '# mine' },
     });
     expect((await send('POST', '/v1/imports', archive)).body).toMatchObject({ code: 'name-taken' });
@@ -384,14 +384,18 @@ describe('an import of an instance', () => {
     const position = await cluster.api.position();
     for (const [archive, cause] of [
       [Buffer.alloc(0), 'empty'],
-      [gzipSync(good), 'not a plain tar'],
-      [randomBytes(32 * 2 ** 20), 'not a plain tar'],
+      [gzipSync(good).subarray(0, 4096), 'cut short'],
+      [Buffer.from('PK\x03\x04, and no more'), 'not a tar or zip'],
+      [Buffer.alloc(32 * 2 ** 20, 'x'), 'not a tar or zip'],
       [good.subarray(0, good.length >> 1), 'cut short'],
       [await tar(manifest(disk)), `lacks ${ROOT}`],
-      [await tar(root, manifest(disk)), 'does not start with manifest.json'],
+      [await tar(root), 'has no manifest.json'],
+      [await tar([ROOT, other], manifest(disk)), 'fails its checksum'],
+      [await tar(['disks/more.qcow2', other], root, manifest(disk)), 'does not list'],
+      [await tar(manifest(disk), [`other/${ROOT}`, disk]), 'more than one export'],
       [await tar(['manifest.json', Buffer.alloc(2 ** 21)]), 'manifest is over'],
       [await tar(['manifest.json', Buffer.from('{')]), 'not JSON'],
-      [await tar(manifest(disk, { version: 2 }), root), 'version 2'],
+      [await tar(manifest(disk, { version: 3 }), root), 'version 3'],
       [await asking({ cores: -1 }), 'request.cores'],
       [await asking({ name: '../out' }), 'request.name'],
       [await asking({ count: 2 }), 'request.count'],

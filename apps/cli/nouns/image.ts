@@ -20,6 +20,7 @@ const format = option(
   `${FORMATS.join(', ')}; told from the bytes by default`,
   parseChoice(FORMATS),
 );
+const firmware = option('--firmware <kind>', 'What its guests boot with: bios or uefi', parseChoice(['bios', 'uefi']));
 
 const CHECKSUM = ['--checksum <hex>', 'The SHA-256 or SHA-512 that the file must have', parseText] as const;
 
@@ -42,6 +43,7 @@ const imageSheet = (view: ImageView): Line[] =>
     Size: bytes(view.sizeBytes),
     Disk: mebibytes(view.virtualMiB),
     Format: view.format === 'qcow2' ? view.format : `qcow2, from ${view.format}`,
+    Firmware: view.firmware,
     Digest: view.digest,
     Project: view.project + (view.shared ? ', and shared with all' : ''),
     Created: moment(view.createdAt),
@@ -80,6 +82,7 @@ const upload = verb({
     ref: newName,
     body: argument('<file>', 'The file; - reads stdin', parsePath),
     format,
+    firmware,
     checksum: option(...CHECKSUM),
     replace: flag('--replace', 'Replace the image of that name; instances keep the one that they began with'),
   },
@@ -110,6 +113,7 @@ const importImage = verb({
     }),
     checksum: required(...CHECKSUM),
     format,
+    firmware,
     description,
   },
   examples: ['image import debian-12 https://example.org/debian-12.qcow2 --checksum sha512:HEX'],
@@ -147,7 +151,7 @@ const set = verb({
   name: 'set',
   summary: routes.changeImage.summary,
   route: routes.changeImage,
-  inputs: { ref, description, shared: toggle('--shared', 'Let every project boot from it') },
+  inputs: { ref, description, firmware, shared: toggle('--shared', 'Let every project boot from it') },
   examples: ['image set debian-12 --description Bookworm'],
   async run(session, { ref: given, ...body }) {
     requireAChange(body);

@@ -3,6 +3,7 @@ import { Controller, StreamableFile } from '@nestjs/common';
 import { type InstanceView, routes } from '#libs/contract';
 import { Blobs } from '../blobs/blobs';
 import { Changes } from '../changes';
+import { entryOf } from '../exports/manifest';
 import { packExport } from '../exports/pack';
 import { unpackExport } from '../exports/unpack';
 import { bodyChunks } from '../http/chunks';
@@ -42,16 +43,21 @@ export class ExportsController {
     const project = this.reads.project(input.query);
     const signal = hangUpSignal(input);
     return this.blobs.withLease('import', async (lease) => {
-      const unpacked = await unpackExport(lease, bodyChunks(input.body), signal);
-      const request = { ...unpacked.request, name: input.query.name ?? unpacked.request.name };
+      const { manifest, contents } = await unpackExport(lease, bodyChunks(input.body), signal);
+      const request = { ...manifest.request, name: input.query.name ?? manifest.request.name };
       const blobs = Object.fromEntries(
-        [...unpacked.disks].map(([name, { digest, virtualMiB }]) => [name, { digest, virtualMiB }]),
+        manifest.disks.map((disk) => [
+          disk.name,
+          { digest: disk.digest, virtualMiB: contents.get(entryOf(disk))?.virtualMiB ?? 0 },
+        ]),
       );
       const { entity } = await this.changes.send('instance', input, {
         type: 'ImportInstance',
         project,
         request,
         blobs,
+        variablesDigest: manifest.variables?.digest,
+        origin: manifest.origin,
       });
       return this.views.changedInstance(entity);
     });

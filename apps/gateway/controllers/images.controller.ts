@@ -62,6 +62,7 @@ export class ImagesController {
         project,
         name,
         content,
+        firmware: query.firmware,
         replace: query.replace === true || 'if-same',
       });
     });
@@ -87,6 +88,7 @@ export class ImagesController {
       image,
       description: body.description,
       shared: body.shared,
+      firmware: body.firmware,
     });
   }
 

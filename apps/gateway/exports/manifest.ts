@@ -1,29 +1,62 @@
 import { z } from 'zod';
 import type { CreateInstanceRequest } from '#libs/contract';
 import { InvalidField, parseBody } from '#libs/contract/shapes';
-import type { InstanceRequest } from '#libs/domain';
+import { hardwareSchema, identitySchema } from '#libs/control';
+import type { InstanceRequest, Origin } from '#libs/domain';
 import { type ApiProblem, invalid } from '../http/problems';
 
 export const MANIFEST_ENTRY = 'manifest.json';
+export const VARIABLES_ENTRY = 'uefi-variables.qcow2';
 export const MAX_MANIFEST_BYTES = 2 ** 20;
 
 const FORMAT = 'drover-instance';
-const VERSION = 1;
+const VERSION = 2;
 
 const envelopeSchema = z.object({ format: z.literal(FORMAT), version: z.int().positive() });
 
-const diskSchema = z.strictObject({
-  name: z.string(),
+const blobSchema = z.strictObject({
   digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
   sizeBytes: z.int().positive(),
 });
 
-const manifestSchema = z.strictObject({ ...envelopeSchema.shape, request: z.unknown(), disks: z.array(diskSchema) });
+const diskSchema = blobSchema.extend({ name: z.string() });
 
-export type ManifestDisk = z.infer<typeof diskSchema>;
-export type Manifest = Readonly<{ request: InstanceRequest; disks: readonly ManifestDisk[] }>;
+const originSchema = z.strictObject({
+  identity: identitySchema,
+  hardware: z
+    .discriminatedUnion('version', [
+      z.object({ version: z.literal(1), disks: z.int().positive().optional() }),
+      hardwareSchema,
+    ])
+    .nullable(),
+});
+
+/** Version 1 has neither `origin` nor `variables`. */
+const manifestSchema = z.strictObject({
+  ...envelopeSchema.shape,
+  request: z.unknown(),
+  origin: originSchema.optional(),
+  disks: z.array(diskSchema),
+  variables: blobSchema.optional(),
+});
+
+export type ListedBlob = z.infer<typeof blobSchema>;
+type ManifestDisk = z.infer<typeof diskSchema>;
+export type Manifest = Readonly<{
+  request: InstanceRequest;
+  origin?: Origin;
+  disks: readonly ManifestDisk[];
+  variables?: ListedBlob;
+}>;
 
 export const entryOf = ({ name }: Pick<ManifestDisk, 'name'>): string => `disks/${name}.qcow2`;
+
+/** By the names of their entries. */
+export const blobsOf = ({ disks, variables }: Manifest): ReadonlyMap<string, ListedBlob> =>
+  new Map([
+    ...disks.map((disk) => [entryOf(disk), disk] as const),
+    ...(variables ? [[VARIABLES_ENTRY, variables] as const] : []),
+  ]);
 
 export const badExport = (fault: string): ApiProblem => invalid('body', fault);
 
@@ -51,7 +84,7 @@ export function decodeManifest(bytes: Buffer): Manifest {
   if (data.disks.length !== names.length || data.disks.some(({ name }, index) => name !== names[index])) {
     throw badManifest(`disks: must be those of its request, which are ${names.join(', ')}`);
   }
-  return { request, disks: data.disks };
+  return { request, origin: data.origin, disks: data.disks, variables: data.variables };
 }
 
 function parseJson(bytes: Buffer): unknown {

@@ -1,21 +1,28 @@
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { pack, type Pack } from 'tar-stream';
-import { requestOf } from '#libs/domain';
+import { originOf, requestOf } from '#libs/domain';
 import { messageOf } from '#libs/runtime';
-import type { Capture } from '../images/captures';
-import { encodeManifest, entryOf, MANIFEST_ENTRY } from './manifest';
+import type { Capture, CapturedDisk } from '../images/captures';
+import { encodeManifest, entryOf, type ListedBlob, MANIFEST_ENTRY, VARIABLES_ENTRY } from './manifest';
 
 /** The manifest holds the user data, and the disks whatever the guest keeps. */
 const MODE = 0o600;
 
-async function fill(archive: Pack, { instance, disks }: Capture): Promise<void> {
-  const listed = disks.map(({ name, content: { digest, sizeBytes } }) => ({ name, digest, sizeBytes }));
-  archive.entry({ name: MANIFEST_ENTRY, mode: MODE }, encodeManifest({ request: requestOf(instance), disks: listed }));
-  for (const disk of disks) {
-    const entry = archive.entry({ name: entryOf(disk), mode: MODE, size: disk.content.sizeBytes });
-    await pipeline(disk.file.createReadStream({ start: 0 }), entry);
-  }
+const listed = ({ content: { digest, sizeBytes } }: CapturedDisk): ListedBlob => ({ digest, sizeBytes });
+
+async function fill(archive: Pack, { instance, disks, variables }: Capture): Promise<void> {
+  const manifest = {
+    request: requestOf(instance),
+    origin: originOf(instance),
+    disks: disks.map((disk) => ({ name: disk.name, ...listed(disk) })),
+    variables: variables && listed(variables),
+  };
+  archive.entry({ name: MANIFEST_ENTRY, mode: MODE }, encodeManifest(manifest));
+  const add = (name: string, { file, content }: CapturedDisk): Promise<void> =>
+    pipeline(file.createReadStream({ start: 0 }), archive.entry({ name, mode: MODE, size: content.sizeBytes }));
+  for (const disk of disks) await add(entryOf(disk), disk);
+  if (variables) await add(VARIABLES_ENTRY, variables);
   archive.finalize();
 }
 

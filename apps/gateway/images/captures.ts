@@ -19,7 +19,12 @@ export const MAX_DISK_BYTES = (MAX_DISK_MIB + MAX_DISK_MIB / 64) * 2 ** 20;
 export type CapturedDisk = Readonly<{ name: string; content: ImageContent; file: FileHandle }>;
 
 /** `instance` is as it was when its disks were captured. */
-export type Capture = Readonly<{ instance: Instance; disks: readonly [CapturedDisk, ...CapturedDisk[]] }>;
+export type Capture = Readonly<{
+  instance: Instance;
+  disks: readonly [CapturedDisk, ...CapturedDisk[]];
+  /** Its UEFI variables. An agent of 0.1.0 sends none. */
+  variables: CapturedDisk | undefined;
+}>;
 
 @Injectable()
 export class Captures {
@@ -51,12 +56,14 @@ export class Captures {
       const digests = reported.map((digest) => (uploaded.includes(digest) ? digest : undefined));
       const disks: CapturedDisk[] = [];
       try {
-        for (const [index, name] of (entity.job?.disks ?? []).entries()) {
+        const names = entity.job?.disks ?? [];
+        const hasVariables = entity.spec.firmware === 'uefi' && digests.length > names.length;
+        for (const [index, name] of (hasVariables ? [...names, 'UEFI variables'] : names).entries()) {
           disks.push(await this.open(name, digests[index]));
         }
-        const [root, ...extras] = disks;
+        const [root, ...extras] = disks.slice(0, names.length);
         if (!root) throw new ApiProblem('conflict', `${entity.spec.name} has no disks`);
-        return await use({ instance: entity, disks: [root, ...extras] });
+        return await use({ instance: entity, disks: [root, ...extras], variables: disks[names.length] });
       } finally {
         await Promise.all(disks.map(({ file }) => file.close()));
       }

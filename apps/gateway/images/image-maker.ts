@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type CreateImageRequest, HEADERS, type routes } from '#libs/contract';
 import type { Submission } from '#libs/control';
-import { idOf, type Image, type ImageContent } from '#libs/domain';
+import { type BootNeeds, idOf, type Image, type ImageContent } from '#libs/domain';
 import { EventReader } from '#libs/event-log';
 import { Blobs } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
@@ -52,7 +52,7 @@ export class ImageMaker {
 
   async make(input: Input<typeof routes.createImage>): Promise<Image> {
     const signal = hangUpSignal(input);
-    const { name, description } = input.body;
+    const { name, description, firmware } = input.body;
     const { name: actor, role } = input.request.caller;
     const origin = originOf(input.body);
     if ('url' in origin && role !== 'admin')
@@ -63,7 +63,7 @@ export class ImageMaker {
       );
     const project = this.reads.project(input.query);
     // The command is known only once the bytes are there, so the request stands in for it.
-    const retry = retryOf(input, { project, name, description, origin });
+    const retry = retryOf(input, { project, name, description, firmware, origin });
     const [namesake] = this.reads.cluster.images.named(name, project);
     const earlier = retry && (await this.earlierAnswer(retry));
     if (earlier) {
@@ -72,14 +72,14 @@ export class ImageMaker {
     }
     if (namesake) throw new ApiProblem('name-taken', `name: there is already an image "${namesake.name}"`, 'name');
 
-    const store = async (content: ImageContent): Promise<Image> => {
-      const command = { type: 'StoreImage', project, name, content, description, replace: false } as const;
+    const store = async (content: ImageContent, needs: Partial<BootNeeds> = { firmware }): Promise<Image> => {
+      const command = { type: 'StoreImage', project, name, content, description, ...needs, replace: false } as const;
       return (await this.changes.submit('image', input, { command, actor, retry })).entity;
     };
     if ('url' in origin)
       return this.blobs.withLease('url', async (lease) => store(await fetchImage(lease, origin, signal)));
-    return this.captures.with(input, { project, ...origin, rootOnly: true }, ({ disks: [root] }) =>
-      store(root.content),
+    return this.captures.with(input, { project, ...origin, rootOnly: true }, ({ instance, disks: [root], variables }) =>
+      store(root.content, { firmware: firmware ?? instance.spec.firmware, variablesDigest: variables?.content.digest }),
     );
   }
 

@@ -9,6 +9,7 @@ export const imageView = (image: Image): ImageView => ({
   sizeBytes: image.sizeBytes,
   virtualMiB: image.virtualMiB,
   format: image.format,
+  firmware: image.firmware,
   description: image.description,
   shared: image.shared,
   createdAt: isoTime(image.createdAt),

@@ -1,4 +1,4 @@
-import { IMAGE_FORMATS } from '#libs/domain';
+import { type Firmware, FIRMWARES, IMAGE_FORMATS } from '#libs/domain';
 import { Page, ProjectPageQuery, ProjectQuery } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
@@ -6,6 +6,7 @@ import * as is from './kinds';
 type Format = (typeof IMAGE_FORMATS)[number];
 
 const format = is.oneOf(IMAGE_FORMATS);
+const firmware = is.oneOf(FIRMWARES);
 const checksum = is.matching(
   /^((sha256:)?[0-9a-fA-F]{64}|(sha512:)?[0-9a-fA-F]{128})$/,
   135,
@@ -14,6 +15,8 @@ const checksum = is.matching(
 
 export class UploadQuery extends ProjectQuery {
   @MayHave(format, 'Told from the bytes by default') readonly format?: Format;
+  @MayHave(firmware, 'What its guests boot with: that of the image which it replaces, or `bios`')
+  readonly firmware?: Firmware;
   @MayHave(checksum, 'The upload is refused unless it has this') readonly checksum?: string;
   @MayHave(is.flag, 'Replace an image of that name which has other content') readonly replace?: boolean;
 }
@@ -24,6 +27,7 @@ export class ImageListQuery extends ProjectPageQuery {
 
 export class ChangeImageRequest {
   @MayHave(is.text(1024), 'For people') readonly description?: string;
+  @MayHave(firmware, 'What new guests boot with, unless they ask otherwise') readonly firmware?: Firmware;
   @MayHave(is.flag, 'Any project may boot from it. For admins') readonly shared?: boolean;
 }
 
@@ -37,6 +41,7 @@ export class CreateImageRequest {
   readonly url?: string;
   @MayHave(checksum, 'Needed with `url`') readonly checksum?: string;
   @MayHave(format, 'Told from the bytes by default') readonly format?: Format;
+  @MayHave(firmware, "What its guests boot with: the instance's, or `bios`") readonly firmware?: Firmware;
   @MayHave(is.ref, 'The stopped instance whose root disk it is made from') readonly instance?: string;
 }
 
@@ -55,6 +60,7 @@ export class ImageView extends BlobView {
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(format, 'What it came as. It is kept as qcow2') readonly format!: Format;
+  @Has(firmware, 'What its guests boot with, unless they ask otherwise') readonly firmware!: Firmware;
   @Has(is.anyText, 'For people') readonly description!: string;
   @Has(is.flag, 'Any project may boot from it') readonly shared!: boolean;
   @Has(is.time, 'When the name was made') readonly createdAt!: string;
