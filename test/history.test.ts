@@ -1,7 +1,8 @@
 import { Client } from 'pg';
 import pino from 'pino';
-import { Cluster, KINDS } from '#libs/domain';
+import { Cluster, type Kind, KINDS } from '#libs/domain';
 import { Database, EventReader, LOCKS, PastClusters } from '#libs/event-log';
+import { hasMilestones } from '../libs/event-log/projections/tables';
 import { cliOf } from './support/cli';
 import { sharedCluster } from './support/cluster';
 import { eventually } from './support/eventually';
@@ -113,7 +114,10 @@ describe('time travel', () => {
   test('gives what a replay gives at every command, also while the projections lag', async () => {
     const database = await Database.open(cluster.file.databaseUrl, pino({ enabled: false }));
     cluster.onRemove(() => database.close());
-    const contentsOf = (state?: Cluster) => KINDS.map((kind) => [...(state?.all(kind).values() ?? [])]);
+    // Only the past of groups and services has secrets.
+    const shown = (kind: Kind, entity: object) => (hasMilestones(kind) ? { ...entity, secrets: undefined } : entity);
+    const contentsOf = (state?: Cluster) =>
+      KINDS.map((kind) => [...(state?.all(kind).values() ?? [])].map((entity) => shown(kind, entity)));
     await caughtUp();
     await database.transaction('READ COMMITTED', async (sql) => {
       await sql.query('SET LOCAL idle_in_transaction_session_timeout = 0');

@@ -6,7 +6,7 @@ export function cliOf(cluster: TestCluster) {
 
   async function ok(line: string, ...more: string[]): Promise<string> {
     const { status, stdout, stderr } = await cli(line, ...more);
-    if (status !== 0) throw new Error(`drover ${line} ended with ${status}: ${stderr}`);
+    if (status !== 0) throw new Error(`drover ${line} ended with ${status}: ${stdout}${stderr}`);
     return stdout;
   }
 

@@ -237,10 +237,9 @@ export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
 
 export function toMilestone(stream: string, whole: Entities[Kind]): Milestone {
   const kind = kindOf(stream);
-  const { entity, secrets } = apart(kind, whole);
-  // A host's are mere hashes, and a relation's fold needs settings to go on from.
-  const kept = kind === 'host' ? secrets : kind === 'relation' ? { settings: {} } : undefined;
-  return { id: stream, position: whole.position, entity: Object.assign(entity, { secrets: kept }) };
+  // A relation's fold needs settings to go on from.
+  const blank = kind === 'relation' && { secrets: { settings: {} } };
+  return { id: stream, position: whole.position, entity: Object.assign(apart(kind, whole).entity, blank) };
 }
 
 export function fromRow<K extends Kind>(kind: K, { entity, secrets }: Pick<Row, 'entity'> & Partial<Row>): Entities[K] {
