@@ -209,7 +209,7 @@ export function decide<Type extends CommandType>(cluster: Cluster, command: Comm
 export function mostSubjectsOf(command: Command): number {
   if (command.type === 'CreateInstances') return command.request.count ?? 1;
   if (command.type === 'AddUnits' || command.type === 'DeployService') return MAX_UNITS_AT_ONCE;
-  if (command.type === 'StepGroup') return MAX_BATCH;
+  if (command.type === 'StepGroup') return command.events ?? MAX_BATCH;
   return ['DestroyMembers', 'StartInstances', 'StopInstances', 'DestroyInstances'].includes(command.type)
     ? MAX_COUNT
     : 1;

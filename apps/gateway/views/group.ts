@@ -18,6 +18,7 @@ import {
   isGivenUp,
   isHealthy,
   memberOf,
+  nextWorkOf,
   reasonOf,
   type Revision,
   type Roster,
@@ -76,7 +77,7 @@ export function groupView(cluster: Cluster, group: Group, show?: (instance: Inst
     size: group.size,
     converged,
     needsOperator: !converged && (group.update?.state === 'failed' || isGivenUp(group, roster)),
-    reason: converged ? null : reasonOf(cluster, group, roster),
+    reason: converged ? null : (reasonOf(cluster, group, roster) ?? (group.removed ? null : nextWorkOf(group, roster))),
     members: {
       total: staying.length,
       healthy: countOf(staying, isHealthy),

@@ -42,8 +42,8 @@ function waitOf({ instance, vitality, care }: Member, graceMs: number): Wait | n
 }
 
 export class GroupWatch {
-  /** When to look at the group again. A change to it or to a member makes that now. */
-  wakeAt = -Infinity;
+  /** When to look at the group again, if nothing changes and it had no step to take. */
+  wakeAt = Infinity;
   /** By the id that a step names: the member's, its drain's, or the group's for its recovery. */
   private members = new Map<string, Timer>();
   private deadline: Timer | undefined;
@@ -65,7 +65,8 @@ export class GroupWatch {
       .slice(-MAX_OVERDUE);
     const expired = this.deadline && isDue(this.deadline) ? Number(this.deadline.of) : undefined;
     const step = { type: 'StepGroup', group: group.id, overdue, expired } as const;
-    if (nextStepOf(this.cluster, group, roster, step, rehearsal('orchestrator', now.wallMs)).length > 0) return [step];
+    const events = nextStepOf(this.cluster, group, roster, step, rehearsal('orchestrator', now.wallMs)).length;
+    if (events > 0) return [{ ...step, events }];
 
     this.wakeAt = group.obstacle === null ? Infinity : now.steadyMs + OBSTACLE_RETRY_MS;
     for (const timer of [...this.members.values(), this.deadline, this.rest])

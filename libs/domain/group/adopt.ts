@@ -7,15 +7,14 @@ import { firstRepeat } from '../text';
 import { groupOf } from './find';
 import { currentOf, type GroupState } from './group';
 
-const LABELS = { group: 'drover.group', logicalId: 'drover.logical-id', config: 'drover.config' } as const;
+const LABELS = { logicalId: 'drover.logical-id', config: 'drover.config' } as const;
 
 /** Nothing says what an outsider was made from, so it is outdated, unless its label says `bootstrap`. */
 export function enlistments(cluster: Cluster, group: GroupState): Map<Instance, StepFact> {
   const name = group.name.toLowerCase();
   const facts = new Map<Instance, StepFact>();
-  for (const instance of cluster.instances.values()) {
+  for (const instance of cluster.instances.labelledFor(group)) {
     const { labels } = instance.spec;
-    if (labels[LABELS.group]?.toLowerCase() !== name || instance.project !== group.project) continue;
     if (instance.goal === 'destroyed' || instance.member?.group.toLowerCase() === name || groupOf(cluster, instance))
       continue;
     const hash = labels[LABELS.config] === 'bootstrap' ? currentOf(group).hash : null;

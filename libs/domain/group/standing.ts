@@ -55,6 +55,19 @@ export function hindranceOf(cluster: Cluster, group: GroupState, roster: Roster)
   );
 }
 
+/** What it is about to do, for when nothing holds it back. */
+export function nextWorkOf(group: GroupState, roster: Roster): string | null {
+  const { staying, outdated, lagging } = roster;
+  const counts = {
+    destroyed: group.goal === 'kept' ? surplusOf(group, roster).length : staying.length,
+    changed: lagging.length,
+    replaced: outdated.length,
+    created: group.goal === 'kept' ? group.size - staying.length : 0,
+  };
+  const [verb, count] = Object.entries(counts).find(([, each]) => each > 0) ?? [];
+  return verb === undefined ? null : `${count === 1 ? '1 member is' : `${count} members are`} yet to be ${verb}`;
+}
+
 /** What an operator should know of a group that has not converged. */
 export function reasonOf(cluster: Cluster, group: GroupState, roster: Roster): string | null {
   const { update, repairs, goal } = group;

@@ -24,6 +24,8 @@ export type StepGroup = Readonly<{
   overdue?: readonly string[];
   /** The `setAfter` of a deadline that has passed. */
   expired?: number;
+  /** How many events it gave when the orchestrator tried it, which is what it weighs in the manager's queue. */
+  events?: number;
 }>;
 
 type Scene = Readonly<{

@@ -51,6 +51,27 @@ const groupKey = (project: string, group: string): string => `${project}/${group
 
 const memberKeyOf = ({ project, member }: Instance): string | null => member && groupKey(project, member.group);
 
+/** The label by which an instance asks to join a group. */
+function applicantKeyOf({ project, spec }: Instance): string | null {
+  const group = spec.labels['drover.group'];
+  return group === undefined ? null : groupKey(project, group);
+}
+
+/** An instance keeps its place in a list for as long as it has that key. */
+function enrol(
+  lists: Map<string, Map<string, Instance>>,
+  keyOf: (instance: Instance) => string | null,
+  before: Instance | undefined,
+  instance: Instance | undefined,
+): void {
+  const [oldKey, key] = [before && keyOf(before), instance && keyOf(instance)];
+  if (before && oldKey && oldKey !== key) {
+    const listed = lists.get(oldKey);
+    if (listed?.delete(before.id) && listed.size === 0) lists.delete(oldKey);
+  }
+  if (instance && key) lists.set(key, (lists.get(key) ?? new Map<string, Instance>()).set(instance.id, instance));
+}
+
 /** Instances with the same key prefer different hosts: those of one group, or made for one service. */
 export function kinKeyOf(instance: Instance): string | null {
   const service = instance.spec.labels[SERVICE_LABEL];
@@ -75,6 +96,7 @@ export class Instances extends Registry<Instance> {
   private tenures = new Map<string, OpenTenure>();
   private states = new Map<InstanceState, number>();
   private members = new Map<string, Map<string, Instance>>();
+  private applicants = new Map<string, Map<string, Instance>>();
   private used = new Map<string, Amounts>();
   /** By network, and then by project. */
   private nics = new Map<string, Map<string, number>>();
@@ -103,6 +125,11 @@ export class Instances extends Registry<Instance> {
 
   membersOf({ project, name }: Readonly<{ project: string; name: string }>): Iterable<Instance> {
     return this.members.get(groupKey(project, name))?.values() ?? [];
+  }
+
+  /** Those whose label `drover.group` names it, whether or not they have joined. */
+  labelledFor({ project, name }: Readonly<{ project: string; name: string }>): Iterable<Instance> {
+    return this.applicants.get(groupKey(project, name))?.values() ?? [];
   }
 
   usedBy(project: string): Amounts {
@@ -154,6 +181,7 @@ export class Instances extends Registry<Instance> {
     this.tenures = new Map(Array.from(other.tenures, ([host, tenure]) => [host, copyOf(tenure)]));
     this.states = new Map(other.states);
     this.members = copyOfMaps(other.members);
+    this.applicants = copyOfMaps(other.applicants);
     this.used = new Map(other.used);
     this.nics = copyOfMaps(other.nics);
     this.digests = new Map(other.digests);
@@ -170,15 +198,9 @@ export class Instances extends Registry<Instance> {
     else this.used.delete(project);
   }
 
-  /** A member keeps its place in the list for as long as it stays in the group. */
   private enrol(before: Instance | undefined, instance: Instance | undefined): void {
-    const [oldKey, key] = [before && memberKeyOf(before), instance && memberKeyOf(instance)];
-    if (before && oldKey && oldKey !== key) {
-      const members = this.members.get(oldKey);
-      if (members?.delete(before.id) && members.size === 0) this.members.delete(oldKey);
-    }
-    if (instance && key)
-      this.members.set(key, (this.members.get(key) ?? new Map<string, Instance>()).set(instance.id, instance));
+    enrol(this.members, memberKeyOf, before, instance);
+    enrol(this.applicants, applicantKeyOf, before, instance);
   }
 
   private tally(instance: Instance, sign: Sign): void {
