@@ -1,7 +1,7 @@
 # The images of docker-compose.yml. Postgres and NATS are Debian's, as in drover's tests. The last stage, drover's own
 # services, is the default. Hosts' agents do not run in a container.
 
-FROM node:20-bookworm-slim AS build
+FROM node:24-bookworm-slim AS build
 WORKDIR /opt/drover
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
@@ -9,7 +9,7 @@ COPY . .
 RUN node scripts/build.mjs && npm prune --omit=dev --ignore-scripts
 
 # One user in every image, since they share the volume of keys. A new volume takes its owner from these folders.
-FROM node:20-bookworm-slim AS base
+FROM node:24-bookworm-slim AS base
 RUN apt-get update && apt-get install -y --no-install-recommends curl && rm -rf /var/lib/apt/lists/*
 RUN groupadd --gid 7470 drover \
   && useradd --uid 7470 --gid drover --home-dir /var/lib/drover --shell /usr/sbin/nologin drover \

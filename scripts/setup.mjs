@@ -26,11 +26,15 @@ function succeeds(action) {
   }
 }
 
+/** No package is installed yet, so this reads the two forms that `engines` uses: ^VERSION and >=VERSION. */
 function checkNodeVersion() {
-  const oldest = readJson('package.json').engines.node.replace('>=', '');
-  if (process.versions.node.localeCompare(oldest, 'en', { numeric: true }) < 0) {
-    fail(`drover needs Node.js ${oldest} or newer, and this is ${process.versions.node}.`);
-  }
+  const range = readJson('package.json').engines.node;
+  const version = process.versions.node;
+  const allows = ([, operator, least]) =>
+    version.localeCompare(least, 'en', { numeric: true }) >= 0 &&
+    (operator === '>=' || parseInt(version, 10) === parseInt(least, 10));
+  if (![...range.matchAll(/(\^|>=)([\d.]+)/g)].some(allows))
+    fail(`drover needs Node.js ${range}, and this is ${version}.`);
 }
 
 /** npm lists what it installed only once it has finished, so an interrupted install does not match. */

@@ -1,6 +1,7 @@
+import satisfies from 'semver/functions/satisfies';
 import type { FolderFacts, MachineFacts, SharedFacts } from '#apps/launcher';
 import { mebibytes } from '#libs/notation';
-import { debianPackageOf } from '#libs/runtime';
+import { debianPackageOf, NODE_RANGE } from '#libs/runtime';
 import { failure, type Finding, ok, orElse, skipped, warning } from './finding';
 
 /** What a machine is for, which decides what it needs. */
@@ -26,7 +27,6 @@ const INSTALL_COMPILER = 'Run `drover setup`, or install the packages gcc and li
 
 const MEND_FENCING = 'Give it mode 2770, and the user and group that the host-monitors run as.';
 
-const LEAST_NODE = '20.19';
 const SCARCE_MIB = 5 * 1024;
 const FULL_MIB = 512;
 
@@ -150,9 +150,9 @@ function judgeClock(isSynchronized: boolean | null): Finding {
 
 /** `storage` is the id of the cluster's shared folder, if that is known. */
 export const judgeMachine = (facts: MachineFacts, purpose: Purpose, storage: string | null): Finding[] => [
-  isBelow(facts.node, LEAST_NODE)
-    ? failure('node', `${facts.node} is too old`, `Install Node.js ${LEAST_NODE} or newer.`)
-    : ok('node', facts.node),
+  satisfies(facts.node, NODE_RANGE)
+    ? ok('node', facts.node)
+    : failure('node', `${facts.node} is not supported`, `Install Node.js ${NODE_RANGE}.`),
   ...NEEDS.filter(({ by }) => by.includes(purpose)).map((need) => judgeProgram(need, facts)),
   ...(facts.guests ? [judgeJail(facts.guests), ...judgeGuests(facts.guests)] : []),
   ...(facts.folder ? judgeFolder(facts.folder) : []),

@@ -38,7 +38,8 @@ describe('a machine', () => {
   });
 
   test.each<[Partial<MachineFacts>, RegExp]>([
-    [{ node: '20.9.0' }, /^failure node: 20.9.0 is too old/],
+    [{ node: '20.9.0' }, /^failure node: 20.9.0 is not supported/],
+    [{ node: '22.12.0' }, /^failure node: 22.12.0 is not supported/],
     [{ programs: { ...programs, postgres: undefined } }, /^failure postgres: .* package postgresql/],
     [{ programs: { ...programs, postgres: { version: '9.6' } } }, /^failure postgres: 9.6 is too old/],
     [{ programs: { ...programs, 'qemu-img': { fault: 'no libz' } } }, /^failure qemu-img: no libz .* qemu-utils/],
