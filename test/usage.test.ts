@@ -60,6 +60,7 @@ test('each stretch counts at the size that it had then; paused time counts, and 
   expect(before.items).toEqual([
     {
       ...{ key: id, name: 'resized', project: 'default', user: 'admin', orphanedSeconds: 0, cost: '0' },
+      ...{ id, projectId: expect.any(String), userId: expect.any(String) },
       coreSeconds: (stopped - began) / 1000,
       memoryMiBSeconds: (64 * (stopped - began)) / 1000,
     },
@@ -110,7 +111,14 @@ test('orphaned time is kept apart, and stays so when the host returns', async ()
   const [[began], [lost]] = [await timesOf(id, 'running'), await timesOf(id, 'orphaned')];
   const during = await finalUsage(lost, lost + 20, 'by=host');
   expect(during.items).toEqual([
-    { key: 'quiet', coreSeconds: 0, memoryMiBSeconds: 0, orphanedSeconds: 0.02, cost: '0' },
+    {
+      key: 'quiet',
+      id: (await api.get('/v1/hosts/quiet')).id,
+      coreSeconds: 0,
+      memoryMiBSeconds: 0,
+      orphanedSeconds: 0.02,
+      cost: '0',
+    },
   ]);
 
   agent.silent = false;
@@ -207,6 +215,7 @@ test('bad input is refused, with its field', async () => {
   const refusals = {
     '?from=2026-02&to=2026-01': /^from: 2026-02-01T00:00:00.000Z is later than/,
     '?from=05/01/2026': /^from: must be a time such as 2026-01-05/,
+    '?zone=CST': /^zone: must be a time zone such as Europe\/Paris/,
     '?by=colour': /^by: must be one of instance, /,
     '?project=nowhere': /there is no project "nowhere"/,
     '/series?from=2026-01&to=2026-02&step=1h': /^step: gives 744 steps, and 400 is the most/,
@@ -223,6 +232,15 @@ test('the command line shows totals and a chart, and passes files through', asyn
   const to = Date.now();
   expect(await ok(`usage --from ${EVER} --to ${iso(to)} --format focus`)).toBe(await usage(EVER, to, 'format=focus'));
   expect(await cli('usage --month 2026-01 --last 7d')).toMatchObject({ status: 2 });
+});
+
+test('the command line counts months in the zone that it is given', async () => {
+  expect(await ok('usage --to 2026-01-01T00:00:00-05:00')).toMatch(/^2025-12-01 to 2026-01-01 -05:00 /);
+  expect(JSON.parse(await ok('usage --month 2025-10 --zone Europe/Paris --json'))).toMatchObject({
+    from: '2025-09-30T22:00:00.000Z',
+    to: '2025-10-31T23:00:00.000Z',
+    zone: 'Europe/Paris',
+  });
 });
 
 describe('the tables', () => {
@@ -263,7 +281,7 @@ describe('the tables', () => {
 
   test('count each event once while several sinks race, and an audit tells a wrong sum from a right one', async () => {
     expect(await faults()).toEqual([]);
-    await cluster.sql(`UPDATE usage_accounts SET core_ms = core_ms + 1 WHERE address = 'host/default/quiet'`);
+    await cluster.sql(`UPDATE usage_accounts SET core_ms = core_ms + 1 WHERE kind = 'host' AND name = 'quiet'`);
     expect(await faults()).toEqual([expect.stringMatching(/^the usage of host\/default\/quiet is /)]);
 
     const position = await cluster.api.position();
@@ -293,4 +311,29 @@ test('a long answer is whole, and its pages add up to it', async () => {
   const first = await usage(from, to, 'by=instance&limit=1050');
   const second = await usage(from, to, `by=instance&limit=1050&after=${first.next}`);
   expect({ ...second, items: [...first.items, ...second.items] }).toMatchObject({ items, total, next: null });
+});
+
+test('a series has a page of the costliest items, and the totals of all', async () => {
+  const { api } = cluster;
+  const names = ['small', 'large', 'middling'];
+  for (const [index, cores] of [1, 3, 2].entries()) {
+    await api.post('/v1/projects', { name: names[index] });
+    await api.post(`/v1/instances?project=${names[index]}`, { name: 'vm', driver: 'sim', cores });
+  }
+  await api.shows('/v1/cluster', { instances: { running: 2103 } });
+  const from = Date.now();
+  const series = (more: string) =>
+    api.shows(`/v1/usage/series?from=${iso(from)}&to=${iso(from + 400)}&step=0.001s&${more}`, { final: true });
+  const pages = [await series('limit=2'), await series('limit=2&after=2')];
+  expect(pages.map(({ next }) => next)).toEqual([2, null]);
+  const shown = ({ total, items }: any) => [
+    total.coreSeconds,
+    ...items.map((item: any) => `${item.key} ${item.coreSeconds}`),
+  ];
+  expect(pages.map(({ steps }) => steps.map(shown))).toEqual([
+    Array(400).fill([2.106, 'default 2.1', 'large 0.003']),
+    Array(400).fill([2.106, 'middling 0.002', 'small 0.001']),
+  ]);
+  expect((await series('project=large')).total.coreSeconds).toBe(1.2);
+  expect((await api.send('GET', '/v1/usage/series?limit=501')).body).toMatchObject({ code: 'invalid', field: 'limit' });
 });

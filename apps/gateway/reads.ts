@@ -13,6 +13,7 @@ import {
   type InstanceRef,
   isRefused,
   type Kind,
+  type Owner,
   type Project,
   type ServiceRef,
 } from '#libs/domain';
@@ -51,7 +52,23 @@ export class Reads {
   }
 
   wholeProject({ project = DEFAULT_PROJECT }: Addressed['query']): Project {
-    return orThrow(findProject(this.cluster, project, 'project'));
+    const found = findProject(this.cluster, project, 'project');
+    const deleted = isRefused(found) ? this.cluster.former.project.matching(project).at(-1) : undefined;
+    if (!deleted) return orThrow(found);
+    const advice = `One was deleted, whose usage, events and past go by its id, ${deleted.id}`;
+    throw new ApiProblem('not-found', `project: there is no project "${project}". ${advice}`, 'project');
+  }
+
+  /** For what reads the past. An id may be a deleted project's, and a name means whichever had it in `then`. */
+  recordedProject(query: Addressed['query'], then = this.cluster): Owner {
+    const { project: ref = DEFAULT_PROJECT } = query;
+    return this.cluster.former.project.get(ref) ?? then.projects.matching(ref)[0] ?? this.wholeProject(query);
+  }
+
+  /** What the entities of `then` call that project. If it did not exist then, this is a name that none of them has. */
+  projectIn(then: Cluster, query: Addressed['query']): string {
+    const { id } = this.recordedProject(query, then);
+    return then.projects.get(id)?.name ?? `project ${id}`;
   }
 
   project(query: Addressed['query']): string {

@@ -11,5 +11,6 @@ export * from './point';
 export * from './problem';
 export * from './route';
 export * from './routes';
-export { MAX_USAGE_STEPS, USAGE_FORMATS } from './routes/usage';
+export { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS } from './routes/usage';
 export type * from './shapes/all';
+export * from './zone';

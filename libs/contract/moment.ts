@@ -1,11 +1,16 @@
-// Times as people type them. The gateway and the CLI read them alike, and one that names no zone is UTC.
+// Times as people type them. The gateway and the CLI read them alike.
+import type { DateObjectUnits } from 'luxon';
+import { Zone } from './zone';
 
 export const MOMENT_FORMS =
-  'a time such as 2026-01-05, "2026-01-05 10:30", 2026-01-05T10:30:00+01:00, now, "yesterday 22:00" or "3h ago" (UTC, unless it names a zone)';
+  'a time such as 2026-01-05, "2026-01-05 10:30", 2026-01-05T10:30:00+01:00, now, "yesterday 22:00 Europe/Paris" or "3h ago" (UTC, unless it names a zone)';
 
 export const SPAN_FORMS = 'a length of time such as 90s, 30m, 12h, 7d or 2w';
 
 export const DAY_MS = 86_400_000;
+
+/** One that is `inDays` goes by the calendar, and so keeps the time of day when the clocks change. */
+export type Span = Readonly<{ ms: number; inDays: boolean }>;
 
 const UNITS: readonly (readonly [RegExp, number])[] = [
   [/^s(ec(ond)?s?)?$/, 1000],
@@ -15,51 +20,71 @@ const UNITS: readonly (readonly [RegExp, number])[] = [
   [/^w(eeks?)?$/, 7 * DAY_MS],
 ];
 
+const NAMED_ZONE = /^(.+?)(?: ?\[([^\]]+)\]| ([a-z]+\/\S+|utc|gmt))$/i;
+
 const DAY = /^(?:(today|yesterday)|(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?)(?:(?:t|,? )(.+))?$/;
 
 /** A "+" that was not escaped in a URL arrives as a space. */
-const CLOCK = /^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?: ?(?:z|utc|gmt)| ?([-+ ])(\d\d)(?::?(\d\d))?)?$/;
+const CLOCK = /^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?: ?(z|utc|gmt|[-+ ]\d\d(?::?\d\d)?))?$/;
 
-const tidy = (text: string): string => text.trim().toLowerCase().replace(/\s+/g, ' ');
+const tidy = (text: string): string => text.trim().replace(/\s+/g, ' ');
 
-/** In milliseconds. */
-export function readSpan(text: string): number | undefined {
-  const [, amount, unit = ''] = /^(\d{1,9}(?:\.\d{1,3})?) ?([a-z]+)$/.exec(tidy(text)) ?? [];
+export function readSpan(text: string): Span | undefined {
+  const [, amount, unit = ''] = /^(\d{1,9}(?:\.\d{1,3})?) ?([a-z]+)$/.exec(tidy(text).toLowerCase()) ?? [];
   const unitMs = UNITS.find(([names]) => names.test(unit))?.[1];
-  return unitMs && Math.round(Number(amount) * unitMs);
+  if (!unitMs) return undefined;
+  const ms = Math.round(Number(amount) * unitMs);
+  return { ms, inDays: unitMs >= DAY_MS && ms % DAY_MS === 0 };
 }
 
-/** In milliseconds since 1970. A date with the day or the month ahead of the year could mean either, and is not read. */
-export function readMoment(given: string, now: number): number | undefined {
-  const text = tidy(given);
-  if (text === 'now') return now;
+/** A time, moved on by `count` spans. */
+export function addSpan(ms: number, span: Span, count: number, zone: Zone): number {
+  const exact = ms + count * span.ms;
+  if (!span.inDays || count === 0) return exact;
+  const moved = zone.local(ms).plus({ days: (count * span.ms) / DAY_MS });
+  // The calendar ends long before the numbers do.
+  return moved.isValid ? moved.toMillis() : exact;
+}
+
+/** `ms` is since 1970, and `zone` is the one that the text names, if any. */
+export type ZonedMoment = Readonly<{ ms: number; zone: Zone | undefined }>;
+
+/** A date with the day or the month ahead of the year could mean either, and is not read. */
+export function readZonedMoment(given: string, now: number, usual = Zone.UTC): ZonedMoment | undefined {
+  const [, rest = tidy(given), bracketed, name = bracketed] = NAMED_ZONE.exec(tidy(given)) ?? [];
+  const zone = name === undefined ? undefined : Zone.read(name);
+  if (name !== undefined && !zone) return undefined;
+  const text = rest.toLowerCase();
+  if (text === 'now') return { ms: now, zone };
   if (text.endsWith(' ago')) {
-    const spanMs = readSpan(text.slice(0, -' ago'.length));
-    return spanMs === undefined ? undefined : Math.max(0, now - spanMs);
+    const span = readSpan(text.slice(0, -' ago'.length));
+    return span && { ms: Math.max(0, addSpan(now, span, -1, zone ?? usual)), zone };
   }
-  const [matched, word, year, month, day = '1', clock] = DAY.exec(text) ?? [];
-  if (matched === undefined) return undefined;
-  const today = now - (now % DAY_MS);
-  const dayMs = word ? today - (word === 'today' ? 0 : DAY_MS) : dateMs(Number(year), Number(month), Number(day));
-  const clockMs = clock === undefined ? 0 : readClock(clock);
-  return dayMs === undefined || clockMs === undefined ? undefined : dayMs + clockMs;
+  const dated = readDate(text, now, zone ?? usual);
+  return dated && { ms: dated.ms, zone: zone ?? dated.zone };
 }
 
-/** `Date` would take 30 February for a day in March. */
-function dateMs(year: number, month: number, day: number): number | undefined {
-  const date = new Date(0);
-  date.setUTCFullYear(year, month - 1, day);
-  return date.getUTCMonth() === month - 1 && date.getUTCDate() === day ? date.getTime() : undefined;
+/** In milliseconds since 1970. */
+export const readMoment = (given: string, now: number): number | undefined => readZonedMoment(given, now)?.ms;
+
+function readDate(text: string, now: number, usual: Zone): ZonedMoment | undefined {
+  const [isDay, word, year, month, day = '1', clock = '0:00'] = DAY.exec(text) ?? [];
+  const [isClock, hour, minute, second = '0', fraction = '', offset] = CLOCK.exec(clock) ?? [];
+  const zone = offset === undefined ? usual : Zone.read(offset);
+  if (isDay === undefined || isClock === undefined || !zone) return undefined;
+  const ms = zone.instant({
+    ...(word
+      ? daysAgo(word === 'today' ? 0 : 1, now, zone)
+      : { year: Number(year), month: Number(month), day: Number(day) }),
+    hour: Number(hour),
+    minute: Number(minute),
+    second: Number(second),
+    millisecond: Number(fraction.padEnd(3, '0').slice(0, 3)),
+  });
+  return ms === undefined ? undefined : { ms, zone: offset === undefined ? undefined : zone };
 }
 
-/** Since midnight in UTC, which a zone can make negative. */
-function readClock(text: string): number | undefined {
-  const [matched, hours, minutes, seconds = '0', fraction = '', sign, zoneHours = '0', zoneMinutes = '0'] =
-    CLOCK.exec(text) ?? [];
-  const ms =
-    ((Number(hours) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000 +
-    Number(fraction.padEnd(3, '0').slice(0, 3));
-  const isOutOfRange = [minutes, seconds, zoneMinutes].some((part) => Number(part) > 59) || Number(zoneHours) > 23;
-  if (matched === undefined || isOutOfRange || ms > DAY_MS) return undefined;
-  return ms - (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes)) * 60_000;
+function daysAgo(days: number, now: number, zone: Zone): DateObjectUnits {
+  const { year, month, day } = zone.local(now).minus({ days });
+  return { year, month, day };
 }

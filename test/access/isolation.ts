@@ -215,7 +215,7 @@ export function isolation(cluster: TestCluster): void {
     for (const path of [id, `${id}?at=${then}`, `relic?at=${then}`, `${id}/events`, `${id}/why`, 'relic/why'])
       expect([path, (await heir.member.send('GET', `/v1/instances/${path}`)).status]).toEqual([path, 404]);
     expect((await heir.member.get(`/v1/usage?${SINCE}`)).total).toMatchObject({ coreSeconds: 0 });
-    expect((await api.get(`/v1/usage?${SINCE}&project=phoenix`)).total.coreSeconds).toBeGreaterThan(0);
+    expect((await api.get(`/v1/usage?${SINCE}&project=phoenix`)).total).toMatchObject({ coreSeconds: 0 });
     expect((await create(heir)).body).toMatchObject({ name: 'relic', id: expect.not.stringMatching(id) });
   });
 }

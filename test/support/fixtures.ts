@@ -6,12 +6,16 @@ import { openApiDocument } from '#libs/contract/shapes';
 import {
   type Account,
   addressOf,
+  addUsage,
   Cluster,
   type ClusterEvent,
   type Entities,
   foldInto,
   type Kind,
   Ledger,
+  NO_USAGE,
+  OwnerFinder,
+  type Usage,
   usageAt,
 } from '#libs/domain';
 import { VERSION } from '#libs/runtime';
@@ -52,9 +56,10 @@ export function readingOfLog(events: readonly ClusterEvent[]) {
   const cluster = new Cluster();
   const accounts = new Map<string, Account>();
   const ledger = new Ledger((_before, after) => accounts.set(addressOf(after), after));
+  const finder = new OwnerFinder();
   for (const event of events) {
     cluster.apply(event);
-    ledger.take(event);
+    ledger.take(finder.take(event));
   }
   const live = <K extends Kind>(kind: K, view: (entity: Entities[K]) => object) =>
     [...cluster.all(kind).values()].map(view);
@@ -74,8 +79,14 @@ export function readingOfLog(events: readonly ClusterEvent[]) {
     users: live('user', userView),
     tokens: live('token', tokenView),
   };
-  const usage = [...accounts].map(([address, { reading }]) => {
-    const { coreMs, memoryMiBMs, orphanedMs } = usageAt(reading, cluster.head.at);
+  // 0.1.0 knew accounts by names, and had none for the whole cluster.
+  const byNames = new Map<string, Usage>();
+  for (const { kind, project, id, name, reading } of accounts.values()) {
+    const address = kind === 'instance' ? `instance/${id}` : `${kind}/${project.name}/${name}`;
+    if (kind !== 'cluster')
+      byNames.set(address, addUsage(byNames.get(address) ?? NO_USAGE, usageAt(reading, cluster.head.at)));
+  }
+  const usage = [...byNames].map(([address, { coreMs, memoryMiBMs, orphanedMs }]) => {
     return [address, { coreMs: `${coreMs}`, memoryMiBMs: `${memoryMiBMs}`, orphanedMs: `${orphanedMs}` }];
   });
   return { ...without(state, 'reason'), usage: Object.fromEntries(usage) };

@@ -18,7 +18,7 @@ import { type Noun, verb } from '../verb';
 
 function parseExpiry(text: string): string {
   const now = Date.now();
-  const spanMs = readSpan(text);
+  const spanMs = readSpan(text)?.ms;
   const date = new Date(spanMs === undefined ? (readMoment(text, now) ?? NaN) : now + spanMs);
   if (Number.isNaN(date.getTime())) throw new UsageError(`Expected a length of time such as 90d, or ${MOMENT_FORMS}.`);
   return date.toISOString();

@@ -32,7 +32,7 @@ export const usage = verb({
   examples: [
     'usage',
     'usage --last 7d --by instance',
-    'usage --month 2026-01 --by user --format csv',
+    'usage --month 2026-01 --zone Europe/Paris --by user --format csv',
     'usage --from 2026-01-05 --to 2026-01-12 --format focus',
   ],
   async run(session, { by, format = session.globals.json ? 'json' : undefined, limit, ...given }) {
@@ -62,7 +62,7 @@ async function summarize(
   limit: number,
 ): Promise<void> {
   const { terminal } = session;
-  const chart = usageChart(await session.call(routes.getUsageSeries, { query: period }));
+  const chart = usageChart(await session.call(routes.getUsageSeries, { query: { ...period, limit: 1 } }));
   const view = await session.call(routes.getUsage, { query: { ...period, by } });
   const { items, total } = view;
   if (items.length === 0) {

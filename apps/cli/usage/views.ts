@@ -1,4 +1,4 @@
-import type { UsageAmounts, UsageItem, UsageSeriesView, UsageView } from '#libs/contract';
+import { type UsageAmounts, type UsageItem, type UsageSeriesView, type UsageView, Zone } from '#libs/contract';
 import { formatFor, toned } from '#libs/notation';
 import { align } from '../output/layout';
 import type { Line } from '../output/text';
@@ -8,16 +8,16 @@ const CHART_ROWS = 5;
 const CHART_COLUMNS = 64;
 const EIGHTHS = ' ▁▂▃▄▅▆▇█';
 
-const timeOf = (iso: string): string =>
-  iso
-    .slice(0, 19)
-    .replace('T', ' ')
+const timeOf = (iso: string, zone: string): string =>
+  (Zone.read(zone) ?? Zone.UTC)
+    .local(Date.parse(iso))
+    .toFormat('yyyy-MM-dd HH:mm:ss')
     .replace(/ 00:00:00$|:00$/, '');
 
 const coreHours = ({ coreSeconds }: UsageAmounts): number => coreSeconds / HOUR_SECONDS;
 
-export const heading = ({ from, to, final }: UsageView): Line => [
-  toned('strong', `${timeOf(from)} to ${timeOf(to)} UTC`),
+export const heading = ({ from, to, zone, final }: UsageView): Line => [
+  toned('strong', `${timeOf(from, zone)} to ${timeOf(to, zone)} ${zone}`),
   final ? ' (final)' : toned('faint', ' (not final)'),
 ];
 
@@ -37,15 +37,12 @@ export function usageTable({ items, total, currency }: UsageView, by: string, li
     const width = Math.max(title.length, cells.at(-1)?.length ?? 0);
     return cells.map((cell) => cell.padStart(width));
   });
-  const namesOf = ({ key, name, project = '' }: UsageItem): string[] =>
-    name === undefined ? [key] : [name, key, project];
-  const [titles, totals] =
-    by === 'instance'
-      ? [
-          ['INSTANCE', 'ID', 'PROJECT'],
-          ['Total', '', ''],
-        ]
-      : [[by.toUpperCase()], ['Total']];
+  // Only their ids tell a deleted one from its namesake.
+  const hasNamesakes = new Set(items.map(({ key }) => key.toLowerCase())).size < items.length;
+  const namesOf = ({ key, id, name, project = '' }: UsageItem): string[] =>
+    name === undefined ? [key, ...(hasNamesakes ? [id] : [])] : [name, id, project];
+  const titles = [by.toUpperCase(), ...(by === 'instance' ? ['ID', 'PROJECT'] : hasNamesakes ? ['ID'] : [])];
+  const totals = titles.map((_title, column) => (column === 0 ? 'Total' : ''));
   const rows = [titles, ...shown.map(namesOf), totals].map((names, row) => [
     ...names,
     ...columns.map((cells) => cells[row] ?? ''),
@@ -62,7 +59,7 @@ function spanOf(seconds: number): string {
 }
 
 /** A bar for each step. One that used anything shows, however small. */
-export function usageChart({ from, to, steps, stepSeconds }: UsageSeriesView): Line[] {
+export function usageChart({ from, to, zone, steps, stepSeconds }: UsageSeriesView): Line[] {
   const values = steps.map(({ total }) => coreHours(total));
   const peak = Math.max(0, ...values);
   if (peak === 0) return [];
@@ -76,12 +73,13 @@ export function usageChart({ from, to, steps, stepSeconds }: UsageSeriesView): L
       .trimEnd();
   const axis = (label: string, mark: string): Line => toned('faint', `${label.padStart(top.length)} ${mark}`);
   const width = values.length * barWidth;
+  const [start, end] = [timeOf(from, zone), timeOf(to, zone)];
   return [
     toned('strong', `Core-hours per ${spanOf(stepSeconds)}`),
     ...Array.from({ length: CHART_ROWS }, (_line, at) =>
       [at === 0 ? axis(top, '┤') : axis('', '│'), toned('good', bars(CHART_ROWS - 1 - at))].flat(),
     ),
     axis('0', `└${'─'.repeat(width)}`),
-    axis('', ` ${timeOf(from)}  ${timeOf(to).padStart(width - timeOf(from).length - 2)}`),
+    axis('', ` ${start}  ${end.padStart(width - start.length - 2)}`),
   ];
 }

@@ -1,21 +1,24 @@
 import { Download } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import { readSpan, routes, type UsageItem, type UsageSeriesView, type UsageView } from '#libs/contract';
+import { addSpan, readSpan, routes, type UsageItem, type UsageSeriesView, type UsageView, Zone } from '#libs/contract';
 import { formatFor } from '#libs/notation';
 import { findMoment, useRead } from '../live/reads';
 import { ChoiceFilter } from '../parts/filters';
-import { Time } from '../parts/marks';
+import { localTime, Time } from '../parts/marks';
 import { Empty, Loaded, Notice, Page, Section } from '../parts/page';
 import { messageOf } from '../parts/refusal';
 import { type Column, Table } from '../parts/table';
 import { useSession } from '../session/session';
 import { useScope, useSearch } from '../shell/scope';
 import { Chart } from './chart';
-import { type Measure, seriesOf } from './series';
+import { labelsOf, type Measure, MOST_SERIES, seriesOf } from './series';
 
 const HOUR_SECONDS = 3600;
 /** Usage grows with the clock, and no event says so. */
 const REFRESH_MS = 5000;
+
+/** The page shows times in the browser's zone, so its days are that zone's. */
+const ZONE = Zone.read(Intl.DateTimeFormat().resolvedOptions().timeZone) ?? Zone.UTC;
 
 const PERIODS = [
   ['1h', 'The last hour'],
@@ -40,7 +43,7 @@ function DownloadButton({ usage: { from, to } }: Readonly<{ usage: UsageView }>)
   async function download(): Promise<void> {
     const csv = await client.text(routes.getUsage, { query: { from, to, project, by: 'project', format: 'csv' } });
     const href = URL.createObjectURL(new Blob([csv], { type: 'text/csv' }));
-    const name = `drover-usage-${from.slice(0, 10)}-to-${to.slice(0, 10)}.csv`;
+    const name = `drover-usage-${localTime(from).slice(0, 10)}-to-${localTime(to).slice(0, 10)}.csv`;
     Object.assign(document.createElement('a'), { href, download: name }).click();
     URL.revokeObjectURL(href);
     setFault(undefined);
@@ -62,8 +65,9 @@ function Shown({ usage, series }: Readonly<{ usage: UsageView; series: UsageSeri
   if (items.length === 0)
     return <Empty title="Nothing was used in this period">An instance counts from the moment that it runs.</Empty>;
   const measures = Object.entries(measuresIn(currency));
+  const labelOf = labelsOf(items);
   const columns: readonly Column<UsageItem>[] = [
-    { title: 'Project', cell: ({ key }) => key, order: ({ key }) => key },
+    { title: 'Project', cell: labelOf, order: labelOf },
     ...measures.map(([title, measure]): Column<UsageItem> => {
       const write = formatFor(measure(total));
       return { title, cell: (item) => write(measure(item)), order: measure, kind: 'figure' };
@@ -85,7 +89,7 @@ function Shown({ usage, series }: Readonly<{ usage: UsageView; series: UsageSeri
         )}
       </div>
       <Section title="By project" beside={period}>
-        <Table label="Usage by project" rows={items} columns={columns} keyOf={({ key }) => key} />
+        <Table label="Usage by project" rows={items} columns={columns} keyOf={({ id }) => id} />
       </Section>
     </>
   );
@@ -98,12 +102,13 @@ export default function UsagePage(): ReactNode {
   const read = useRead(
     ['usage', project, last],
     async (client, signal) => {
-      const spanMs = readSpan(last);
-      if (!spanMs) throw new Error(`"${last}" is no period. Choose one above.`);
+      const span = readSpan(last);
+      if (!span?.ms) throw new Error(`"${last}" is no period. Choose one above.`);
       const to = (await findMoment(client, at, signal))?.time;
-      const from = new Date((to === undefined ? Date.now() : Date.parse(to)) - spanMs).toISOString();
-      const series = await client.call(routes.getUsageSeries, { query: { project, from, to }, signal });
-      return { series, usage: await client.call(routes.getUsage, { query: { project, from, to }, signal }) };
+      const from = new Date(addSpan(to === undefined ? Date.now() : Date.parse(to), span, -1, ZONE)).toISOString();
+      const query = { project, from, to, zone: ZONE.name };
+      const series = await client.call(routes.getUsageSeries, { query: { ...query, limit: MOST_SERIES }, signal });
+      return { series, usage: await client.call(routes.getUsage, { query, signal }) };
     },
     { at, everyMs: at === undefined ? REFRESH_MS : undefined },
   );

@@ -2,7 +2,6 @@
 // one that is slow holds a page of memory, and then reads Postgres, where all such clients share one connection.
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { EVENT_STREAM_TYPE, HEADERS, writeProgress } from '#libs/contract';
@@ -12,6 +11,7 @@ import { messageOf, pause } from '#libs/runtime';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
 import { Reads } from '../reads';
+import { turnstile } from '../turnstile';
 import { isSelected, reachOf, type Selection } from './cursor';
 
 const MAX_STREAMS = 256;
@@ -29,16 +29,6 @@ const STALL_MS = 60_000;
 
 /** `last` is the position of the last event in it, and `next` the last that was examined. */
 type Page = Readonly<{ text: string; last: number; next: number }>;
-
-/** Runs one piece of work at a time, and lets other requests in between them. */
-function turnstile(): <T>(work: () => T | Promise<T>) => Promise<T> {
-  let last: Promise<unknown> = Promise.resolve();
-  return (work) => {
-    const result = last.then(work);
-    last = result.catch(() => undefined).then(() => nextTurn());
-    return result;
-  };
-}
 
 @Injectable()
 export class LiveEvents implements OnModuleDestroy {

@@ -20,7 +20,7 @@ const JSON_TIMEOUT_MS = 10_000;
 const CHARM_TIMEOUT_MS = 300_000;
 
 /** Those with no token are told apart by their addresses. */
-const holderOf = ({ ip }: FastifyRequest, caller: Caller | undefined): Holder =>
+export const holderOf = ({ ip }: FastifyRequest, caller: Caller | undefined): Holder =>
   caller
     ? { key: caller.token?.id ?? `${caller.role} ${caller.name}`, isAdmin: caller.role === 'admin' }
     : { key: `address ${ip}`, isAdmin: false };

@@ -22,6 +22,7 @@ export const csvOf = (rows: readonly (readonly (string | null)[])[]): string =>
   stringify([...rows], { record_delimiter: 'windows', quote_record_delimiter: true, escape_formulas: true });
 
 const AMOUNTS = ['coreSeconds', 'memoryMiBSeconds', 'orphanedSeconds', 'cost', 'currency'];
+const OF_INSTANCE = ['name', 'project', 'user', 'labels', 'projectId', 'userId'];
 
 export async function* usageCsv(
   statement: Statement,
@@ -29,18 +30,19 @@ export async function* usageCsv(
   by: UsageGrouping,
   findLabels: FindLabels,
 ): AsyncGenerator<string> {
-  yield csvOf([['key', ...AMOUNTS, ...(by === 'instance' ? ['name', 'project', 'user', 'labels'] : [])]]);
+  yield csvOf([['key', ...AMOUNTS, ...(by === 'instance' ? OF_INSTANCE : ['id'])]]);
   for await (const page of statement.pages) {
     const labelsBefore = by === 'instance' ? await findLabels(page) : undefined;
     yield csvOf(
-      page.flatMap(({ key, charges, instance }) => {
+      page.flatMap(({ id, name, charges, owners }) => {
         const charge = sumOfCharges(charges);
         if (isUnused(charge)) return [];
         const seconds = [charge.coreMs, charge.memoryMiBMs, charge.orphanedMs].map(writeSeconds);
-        const about = instance
-          ? [instance.name, instance.project, instance.user, printableJson(labelsBefore?.(key, statement.to) ?? {})]
-          : [];
-        return [[asText(key), ...seconds, writeCost(charge.cost), currency, ...about.map(asText)]];
+        const labels = printableJson(labelsBefore?.(id, statement.to) ?? {});
+        const about = owners
+          ? [name, owners.project.name, owners.user.name, labels, owners.project.id, owners.user.id]
+          : [id];
+        return [[asText(owners ? id : name), ...seconds, writeCost(charge.cost), currency, ...about.map(asText)]];
       }),
     );
   }

@@ -1,6 +1,6 @@
 // The FinOps Open Cost and Usage Specification, 1.2: its mandatory columns, and the conditional ones that apply to a
 // provider of resources with tags, unit prices and sub accounts. An empty cell is a null.
-import { isoTime } from '#libs/contract';
+import { isoTime, type Zone } from '#libs/contract';
 import {
   type Charge,
   HOUR_MS,
@@ -16,10 +16,10 @@ import {
 } from '#libs/domain';
 import { printableJson } from '#libs/runtime';
 import { csvOf, type FindLabels } from './csv';
-import { monthStart } from './period';
 import type { Statement } from './statements';
 
 const QUANTITY_PLACES = 12;
+const ROWS_AT_ONCE = 250;
 
 const SKUS = [
   { id: 'core', meter: 'Cores', unit: 'Core-Hours', price: 'coreHour', amount: 'coreMs', perUnit: HOUR_MS },
@@ -38,9 +38,9 @@ type Sku = (typeof SKUS)[number];
 /** The format has no fractions of a second, so a charge's period is widened to whole ones. */
 const timeOf = (ms: number, round = Math.floor): string => isoTime(round(ms / 1000) * 1000).replace('.000', '');
 
-const datesOf = ({ from, to }: Term): Readonly<Record<'month' | 'nextMonth' | 'from' | 'to', string>> => ({
-  month: timeOf(monthStart(from)),
-  nextMonth: timeOf(monthStart(from, 1)),
+const datesOf = ({ from, to }: Term, zone: Zone): Readonly<Record<'month' | 'nextMonth' | 'from' | 'to', string>> => ({
+  month: timeOf(zone.monthStart(from)),
+  nextMonth: timeOf(zone.monthStart(from, 1)),
   from: timeOf(from),
   to: timeOf(to, Math.ceil),
 });
@@ -84,8 +84,8 @@ const COLUMNS: Readonly<Record<string, (entry: Entry) => string | null | undefin
   PricingUnit: ({ sku }) => sku.unit,
   ProviderName: () => 'drover',
   PublisherName: () => 'drover',
-  ResourceId: ({ line }) => line.key,
-  ResourceName: ({ line }) => line.instance?.name,
+  ResourceId: ({ line }) => line.id,
+  ResourceName: ({ line }) => line.name,
   ResourceType: () => 'Virtual Machine',
   ServiceCategory: () => 'Compute',
   ServiceName: () => 'Instances',
@@ -94,10 +94,11 @@ const COLUMNS: Readonly<Record<string, (entry: Entry) => string | null | undefin
   SkuMeter: ({ sku }) => sku.meter,
   SkuPriceDetails: () => null,
   SkuPriceId: ({ sku }) => sku.price,
-  SubAccountId: ({ line }) => line.instance?.project,
-  SubAccountName: ({ line }) => line.instance?.project,
+  SubAccountId: ({ line }) => line.owners?.project.id,
+  SubAccountName: ({ line }) => line.owners?.project.name,
   Tags: ({ labels }) => (Object.keys(labels).length > 0 ? printableJson(labels) : null),
-  x_User: ({ line }) => line.instance?.user,
+  x_User: ({ line }) => line.owners?.user.name,
+  x_UserId: ({ line }) => line.owners?.user.id,
 };
 
 /** Some readers take a column without points for one of integers. */
@@ -121,14 +122,15 @@ export async function* usageFocus(
   findLabels: FindLabels,
 ): AsyncGenerator<string> {
   const cells = Object.values(COLUMNS);
+  const dated = statement.terms.map((term) => ({ term, dates: datesOf(term, statement.zone) }));
   yield csvOf([Object.keys(COLUMNS)]);
   for await (const page of statement.pages) {
     const labelsBefore = await findLabels(page);
-    for (const [index, term] of statement.terms.entries()) {
-      const shared = { cluster, dates: datesOf(term), currency: term.prices.currency };
+    for (const [index, { term, dates }] of dated.entries()) {
+      const shared = { cluster, dates, currency: term.prices.currency };
       const entries = page.flatMap((line): Entry[] => {
         const charge = line.charges[index] ?? NO_CHARGE;
-        const labels = labelsBefore(line.key, term.to);
+        const labels = labelsBefore(line.id, term.to);
         return SKUS.filter(({ amount }) => charge[amount] > 0n).map((sku) => ({
           ...shared,
           line,
@@ -137,7 +139,8 @@ export async function* usageFocus(
           ...priced(sku, term, charge),
         }));
       });
-      yield csvOf(entries.map((entry) => cells.map((cell) => cell(entry) ?? null)));
+      while (entries.length > 0)
+        yield csvOf(entries.splice(0, ROWS_AT_ONCE).map((entry) => cells.map((cell) => cell(entry) ?? null)));
     }
   }
 }

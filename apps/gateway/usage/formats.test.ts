@@ -1,26 +1,34 @@
 import { parse } from 'csv-parse/sync';
+import { Zone } from '#libs/contract';
 import { chargesOf, NO_USAGE, termsOf } from '#libs/domain';
 import { asText, usageCsv } from './csv';
 import { usageFocus } from './focus';
 import { usageJson } from './json';
-import { monthStartsIn, periodOf, stepMsOf } from './period';
+import { monthStartsIn } from './period';
 import type { Statement } from './statements';
 
 const at = Date.parse;
 
 /** One instance that runs throughout, with memory at 0.003 and a core's price changing at these times. */
-function statementOf(from: number, to: number, size: object, corePrices: Record<string, string>): Statement {
+function statementOf(
+  from: number,
+  to: number,
+  size: object,
+  corePrices: Record<string, string>,
+  zone = Zone.UTC,
+): Statement {
   const changes = Object.entries(corePrices).map(([time, coreHour]) => ({
     at: at(time),
     prices: { currency: 'EUR', coreHour, memoryGiBHour: '0.003' },
   }));
-  const terms = termsOf(changes, from, to, monthStartsIn({ from, to }));
+  const terms = termsOf(changes, from, to, monthStartsIn({ from, to, zone }));
   const charges = chargesOf([{ ...NO_USAGE, at: 0, cores: 2, memoryMiB: 512, orphans: 0, ...size }], terms);
-  const line = { key: 'abc', serial: 1, charges, instance: { name: 'web', project: 'shop', user: 'ann' } };
+  const owners = { project: { id: 'p1', name: 'shop' }, user: { id: 'u1', name: 'ann' } };
+  const line = { id: 'abc', name: 'web', serial: 1, charges, owners };
   async function* pages() {
     yield [line];
   }
-  return { from, to, final: true, terms, totals: charges, pages: pages() };
+  return { from, to, zone, final: true, terms, totals: charges, pages: pages() };
 }
 
 async function textOf(parts: AsyncIterable<string>): Promise<string> {
@@ -65,7 +73,14 @@ test('FOCUS has a row for each meter, price and month, whose cost is its price t
     'core coreHour',
     'memory memoryGiBHour',
   ]);
-  expect(rows[0]).toMatchObject({ BillingAccountName: '', ChargeClass: '', SubAccountId: 'shop', x_User: 'ann' });
+  expect(rows[0]).toMatchObject({
+    BillingAccountName: '',
+    ChargeClass: '',
+    SubAccountId: 'p1',
+    SubAccountName: 'shop',
+    x_User: 'ann',
+    x_UserId: 'u1',
+  });
 });
 
 test("CSV and FOCUS spell out a label's control characters, which read back the same", async () => {
@@ -106,14 +121,12 @@ test('what a spreadsheet would take for a formula, a number or a date is marked 
   expect(plain.map(asText)).toEqual(plain);
 });
 
-test('a period starts by default with the month in which it ends', () => {
-  const now = at('2026-03-31T10:00Z');
-  expect(periodOf({}, now)).toEqual({ from: at('2026-03-01'), to: now });
-  expect(periodOf({ to: '2026-01-01' }, now)).toEqual({ from: at('2025-12-01'), to: at('2026-01-01') });
-  expect(() => periodOf({ from: '2026-04' }, now)).toThrow('is later than now');
-});
-
-test('the usual step is a round one', () => {
-  const hoursOf = (days: number) => stepMsOf({ from: 0, to: days * 86_400_000 }, undefined) / 3_600_000;
-  expect([1, 7, 31, 60, 365].map(hoursOf)).toEqual([0.5, 3, 12, 24, 168]);
+test("FOCUS bills by the months of the period's zone, and writes their ends in UTC", async () => {
+  const [from, to] = [at('2026-10-31T22:00Z'), at('2026-11-01T01:00Z')];
+  const statement = statementOf(from, to, { memoryMiB: 0 }, { '2026-01-01': '1' }, Zone.read('Europe/Paris'));
+  const rows: any[] = parse(await textOf(usageFocus(statement, 'c1', async () => () => ({}))), { columns: true });
+  expect(rows.map((row) => `${row.BillingPeriodStart} ${row.BillingPeriodEnd} ${row.BilledCost}`)).toEqual([
+    '2026-09-30T22:00:00Z 2026-10-31T23:00:00Z 2.0',
+    '2026-10-31T23:00:00Z 2026-11-30T23:00:00Z 4.0',
+  ]);
 });

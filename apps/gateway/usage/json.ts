@@ -1,5 +1,5 @@
 // Written by hand, since a sum can have more digits than a JavaScript number keeps, and a list more items than memory.
-import { isoTime } from '#libs/contract';
+import { isoTime, type Span } from '#libs/contract';
 import {
   type Charge,
   isUnused,
@@ -9,8 +9,8 @@ import {
   writeCost,
   writeSeconds,
 } from '#libs/domain';
-import { type Period, stepsOf } from './period';
-import type { Statement } from './statements';
+import type { Stretch } from './period';
+import type { Series, Statement, Summary } from './statements';
 
 /** The members of an object, without its braces. */
 const members = (object: object): string => JSON.stringify(object).slice(1, -1);
@@ -19,14 +19,22 @@ const amounts = ({ coreMs, memoryMiBMs, orphanedMs, cost }: Charge): string =>
   `"coreSeconds":${writeSeconds(coreMs)},"memoryMiBSeconds":${writeSeconds(memoryMiBMs)},` +
   `"orphanedSeconds":${writeSeconds(orphanedMs)},"cost":"${writeCost(cost)}"`;
 
-const item = ({ key, instance }: StatementLine, charge: Charge): string =>
-  `{${members({ key, ...instance })},${amounts(charge)}}`;
+function identityOf({ id, name, owners }: StatementLine): object {
+  if (!owners) return { key: name, id };
+  const { project, user } = owners;
+  return { key: id, id, name, project: project.name, projectId: project.id, user: user.name, userId: user.id };
+}
 
-const heading = ({ from, to }: Period, more: object, total: Charge): string =>
+const item = (line: StatementLine, charge: Charge): string => `{${members(identityOf(line))},${amounts(charge)}}`;
+
+const heading = ({ from, to }: Stretch, more: object, total: Charge): string =>
   `${members({ from: isoTime(from), to: isoTime(to), ...more })},"total":{${amounts(total)}}`;
 
+const opening = (summary: Summary, more: object): string =>
+  `{${heading(summary, { zone: summary.zone.name, final: summary.final, ...more }, sumOfCharges(summary.totals))}`;
+
 export async function* usageJson(statement: Statement, currency: string, limit = Infinity): AsyncGenerator<string> {
-  let text = `{${heading(statement, { final: statement.final, currency }, sumOfCharges(statement.totals))},"items":[`;
+  let text = `${opening(statement, { currency })},"items":[`;
   let [count, last] = [0, 0];
   for await (const page of statement.pages) {
     for (const line of page) {
@@ -42,16 +50,19 @@ export async function* usageJson(statement: Statement, currency: string, limit =
     yield text;
     text = '';
   }
-  yield '],"next":null}\n';
+  yield `${text}],"next":null}\n`;
 }
 
-/** The statement's terms are cut at the steps. */
-export async function* seriesJson(statement: Statement, currency: string, stepMs: number): AsyncGenerator<string> {
-  const { final, terms, totals } = statement;
-  const lines: StatementLine[] = [];
-  for await (const page of statement.pages) lines.push(...page);
-  yield `{${heading(statement, { final, currency, stepSeconds: stepMs / 1000 }, sumOfCharges(totals))},"steps":[`;
-  for (const [index, step] of stepsOf(statement, stepMs).entries()) {
+/** The terms of the series are cut at the steps. */
+export function* seriesJson(
+  series: Series,
+  currency: string,
+  { ms }: Span,
+  steps: readonly Stretch[],
+): Generator<string> {
+  const { terms, totals, lines, next } = series;
+  yield `${opening(series, { currency, stepSeconds: ms / 1000, next })},"steps":[`;
+  for (const [index, step] of steps.entries()) {
     const within = terms.flatMap(({ from }, term) => (from >= step.from && from < step.to ? term : []));
     const sum = (charges: readonly Charge[]): Charge => sumOfCharges(within.map((term) => charges[term] ?? NO_CHARGE));
     const items = lines.flatMap((line) => {

@@ -1,11 +1,14 @@
-// Gets statements from the sink's tables, once those have all that this gateway has answered for.
+// Draws up statements: what was used in a period, term by term.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import {
-  boundariesOf,
+  addEach,
   type Charge,
-  mergedLines,
+  type MergedLine,
+  Merger,
+  type PriceChange,
+  ranked,
   type StatementLine,
   statementLine,
   type Term,
@@ -13,81 +16,119 @@ import {
   totalsOf,
   type UsageGrouping,
 } from '#libs/domain';
-import { readUsage, type UsageBook } from '#libs/event-log';
-import { ApiProblem } from '../http/problems';
+import type { AccountFilter, UsageBook } from '#libs/event-log';
 import { patiently } from '../reads';
-import { type Period, periodOf } from './period';
+import { type Period, periodOf, type PeriodQuery } from './period';
+import { type Basis, PAGE_ACCOUNTS, PATIENCE_MS, UsageReader } from './usage-reader';
 
-/** A little under the patience with Postgres, so that a sink that is behind is named as the cause. */
-const PATIENCE_MS = 7000;
 const CLOSE_MS = 4000;
-const POLL_MS = 40;
-const PAGE_LINES = 2000;
 
 export type Request = Readonly<{
   period: Period;
   /** Whether the caller named the period's end. One that runs up to now is never over. */
   hasEnd: boolean;
   actor: string;
-  /** Usage before this time is not the caller's to see. */
-  since?: number;
   by: UsageGrouping;
+  /** Its id. */
   project: string | undefined;
   /** Where else than at changes of price to cut the part of the period that can have any usage. */
   cuts?: (period: Period) => readonly number[];
   after?: number;
+  unwanted: AbortSignal;
 }>;
 
-export type Statement = Period &
+/** `totals` has one for each term. */
+export type Summary = Period & Readonly<{ final: boolean; terms: readonly Term[]; totals: readonly Charge[] }>;
+
+export type Statement = Summary &
   Readonly<{
-    final: boolean;
-    terms: readonly Term[];
-    /** One for each term. */
-    totals: readonly Charge[];
-    /** In order of serial. Some may have used nothing. Later pages are read as they are taken. */
+    /** In order of serial. Some may have used nothing. Instances are read as they are taken. */
     pages: Iterable<readonly StatementLine[]> | AsyncIterable<readonly StatementLine[]>;
   }>;
 
+/** `next` is how many lines rank ahead of the first that it leaves out, if there is one. */
+export type Series = Summary & Readonly<{ lines: readonly StatementLine[]; next: number | null }>;
+
+/** The part of a period that can have any usage, and the prices in it. */
+type Opening = Readonly<{ position: number; final: boolean; changes: readonly PriceChange[]; counted: Period }>;
+
 @Injectable()
 export class Statements {
-  constructor(private readonly platform: Platform) {}
+  private readonly reader: UsageReader;
 
-  period(query: Readonly<{ from?: string; to?: string }>): Period {
+  constructor(private readonly platform: Platform) {
+    this.reader = new UsageReader(platform.database);
+  }
+
+  period(query: PeriodQuery): Period {
     return periodOf(query, this.platform.now());
   }
 
-  open(request: Request): Promise<Statement> {
-    const deadline = performance.now() + PATIENCE_MS;
-    const now = this.platform.now();
-    const drawn = this.positionFor(request).then((position) =>
-      this.read(position, deadline, (book) => this.draw(book, request, now)),
-    );
-    return patiently(drawn);
+  async open(request: Request): Promise<Statement> {
+    const { period, by, project, after = 0 } = request;
+    const opening = await this.opening(request);
+    const basis = basisOf(opening, request);
+    const head = { ...period, final: opening.final, terms: basis.terms };
+    if (by === 'instance')
+      return { ...head, totals: await this.totals(basis, project), pages: this.instances(basis, { project, after }) };
+    const lines = await this.merged(basis, by, { project });
+    return { ...head, totals: totalsOf(lines), pages: inPages(lines.filter(({ serial }) => serial > after)) };
   }
 
-  private async draw(book: UsageBook, request: Request, now: number): Promise<Statement> {
-    const { period, by, project, cuts = () => [], after = 0 } = request;
-    const { position, at } = book.head;
-    // The sink may have passed `now` meanwhile, and what is called final must be counted to its end.
-    const until = Math.min(period.to, Math.max(now, at));
-    const changes = await book.priceChanges(period.from, until);
-    const from = Math.max(period.from, request.since ?? 0, changes[0]?.at ?? until);
-    const terms = termsOf(changes, from, until, cuts({ from, to: until }));
-    const shared = await book.excerpts({ kind: by === 'host' ? 'host' : 'user', project }, boundariesOf(terms));
-    const merged = mergedLines(shared, terms, (account) => (by === 'project' ? account.project : account.key));
-    const statement = { ...period, final: at > period.to, terms, totals: totalsOf(merged) };
-    if (by !== 'instance') return { ...statement, pages: [merged.filter(({ serial }) => serial > after)] };
-
-    const pageOf = async (source: UsageBook, last: number): Promise<StatementLine[]> => {
-      const excerpts = await source.excerpts(
-        { kind: 'instance', project, after: last, limit: PAGE_LINES },
-        boundariesOf(terms),
-      );
-      return excerpts.map((excerpt) => statementLine(excerpt, terms));
+  /**
+   * Ranks all lines over the whole period, and cuts only `limit` of them into steps. `hold` is told how many charges that
+   * takes, and may refuse.
+   */
+  async series(request: Request, limit: number, hold: (charges: number) => void): Promise<Series> {
+    const { period, by, project, after = 0 } = request;
+    const opening = await this.opening(request);
+    const all = ranked(await this.merged(basisOf(opening, { unwanted: request.unwanted }), by, { project }));
+    const chosen = all.slice(after, after + limit);
+    const basis = basisOf(opening, request);
+    hold(chosen.length * basis.terms.length);
+    const serials = chosen.flatMap(({ accounts }) => accounts);
+    const byId = new Map((await this.merged(basis, by, { serials })).map((line) => [line.id, line]));
+    return {
+      ...period,
+      final: opening.final,
+      terms: basis.terms,
+      totals: await this.totals(basis, project),
+      lines: chosen.flatMap(({ id }) => byId.get(id) ?? []),
+      next: after + limit < all.length ? after + limit : null,
     };
-    const more = (last: number): Promise<StatementLine[]> =>
-      patiently(this.read(position, performance.now() + PATIENCE_MS, (later) => pageOf(later, last)));
-    return { ...statement, pages: pagesFrom(await pageOf(book, after), more) };
+  }
+
+  private opening(request: Request): Promise<Opening> {
+    const deadline = performance.now() + PATIENCE_MS;
+    const [{ period }, now] = [request, this.platform.now()];
+    const read = async (book: UsageBook): Promise<Opening> => {
+      const { position, at } = book.head;
+      // The sink may have passed `now` meanwhile, and what is called final must be counted to its end.
+      const to = Math.min(period.to, Math.max(now, at));
+      const changes = await book.priceChanges(period.from, to);
+      const from = Math.max(period.from, changes[0]?.at ?? to);
+      return { position, final: at > period.to, changes, counted: { ...period, from, to } };
+    };
+    return patiently(this.positionFor(request).then((position) => this.reader.read(position, deadline, read)));
+  }
+
+  private async merged(basis: Basis, by: UsageGrouping, filter: Omit<AccountFilter, 'kind'>): Promise<MergedLine[]> {
+    const merger = new Merger(basis.terms, by);
+    for await (const page of this.reader.pages(basis, { ...filter, kind: by === 'host' ? 'host' : 'user' }))
+      merger.take(page);
+    return merger.lines;
+  }
+
+  private async totals(basis: Basis, project: string | undefined): Promise<readonly Charge[]> {
+    let totals: readonly Charge[] = [];
+    for await (const page of this.reader.pages(basis, { kind: project === undefined ? 'cluster' : 'user', project }))
+      for (const excerpt of page) totals = addEach(statementLine(excerpt, basis.terms).charges, totals);
+    return totals;
+  }
+
+  private async *instances(basis: Basis, filter: Omit<AccountFilter, 'kind'>): AsyncGenerator<StatementLine[]> {
+    for await (const page of this.reader.pages(basis, { ...filter, kind: 'instance' }))
+      yield page.map((excerpt) => statementLine(excerpt, basis.terms));
   }
 
   /** Closes a period that has ended. Without a manager the figures are still right, but not final. */
@@ -98,34 +139,15 @@ export class Statements {
     const [reply] = await bus.deliver([{ command: { type: 'ClosePeriod', to }, actor }], CLOSE_MS);
     return reply?.outcome === 'done' ? reply.position : replica.cluster.position;
   }
-
-  private async read<T extends object>(
-    position: number,
-    deadline: number,
-    work: (book: UsageBook) => Promise<T>,
-  ): Promise<T> {
-    for (let pauseMs = POLL_MS; ; pauseMs += POLL_MS / 4) {
-      const reading = readUsage<T | number>(this.platform.database, (book) =>
-        book.head.position < position ? book.head.position : work(book),
-      );
-      const result = (await reading) ?? 0;
-      if (typeof result !== 'number') return result;
-      if (performance.now() > deadline) {
-        throw new ApiProblem('unavailable', `the accounting-sink has counted ${result} of ${position} events`);
-      }
-      await sleep(pauseMs);
-    }
-  }
 }
 
-async function* pagesFrom(
-  first: readonly StatementLine[],
-  more: (after: number) => Promise<StatementLine[]>,
-): AsyncGenerator<readonly StatementLine[]> {
-  for (let page = first; ;) {
-    yield page;
-    const last = page[PAGE_LINES - 1];
-    if (!last) return;
-    page = await more(last.serial);
-  }
+function basisOf(
+  { position, changes, counted }: Opening,
+  { cuts, unwanted }: Pick<Request, 'cuts' | 'unwanted'>,
+): Basis {
+  return { position, terms: termsOf(changes, counted.from, counted.to, cuts?.(counted) ?? []), unwanted };
+}
+
+function* inPages(lines: readonly StatementLine[]): Generator<StatementLine[]> {
+  for (let start = 0; start < lines.length; start += PAGE_ACCOUNTS) yield lines.slice(start, start + PAGE_ACCOUNTS);
 }

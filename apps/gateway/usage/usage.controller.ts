@@ -1,24 +1,33 @@
 import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { HEADERS, isoTime, routes, type UsageQuery } from '#libs/contract';
+import { HEADERS, isoTime, MAX_SERIES_ITEMS, routes, type UsageQuery } from '#libs/contract';
 import { currenciesOf } from '#libs/domain';
 import { labelsOf } from '#libs/event-log';
-import { confinementOf } from '../access/caller';
+import { holderOf } from '../http/admission';
+import { Allowance } from '../http/allowance';
 import { ApiProblem } from '../http/problems';
-import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { patiently, Reads } from '../reads';
 import { type FindLabels, usageCsv } from './csv';
 import { usageFocus } from './focus';
 import { seriesJson, usageJson } from './json';
-import { monthStartsIn, stepMsOf, stepsOf } from './period';
-import { type Request, type Statement, Statements } from './statements';
+import { monthStartsIn, stepOf, stepsOf } from './period';
+import { type Request, Statements, type Summary } from './statements';
 
 const JSON_TYPE = 'application/json; charset=utf-8';
 const CSV_TYPE = 'text/csv; charset=utf-8';
 
 @Controller()
 export class UsageController {
+  /** A series is in memory until its caller has taken it all. */
+  private readonly figures = new Allowance({
+    what: 'figures of usage series under way',
+    each: 500_000,
+    all: 1_000_000,
+  });
+
   constructor(
     private readonly platform: Platform,
     private readonly reads: Reads,
@@ -40,7 +49,7 @@ export class UsageController {
       patiently(
         labelsOf(
           this.platform.database,
-          lines.map(({ key }) => key),
+          lines.map(({ id }) => id),
         ),
       );
     const rows =
@@ -53,28 +62,33 @@ export class UsageController {
   @Serve(routes.getUsageSeries)
   async series(@In() input: Input<typeof routes.getUsageSeries>): Promise<Readable> {
     const request = this.requestOf(input, input.query);
-    const stepMs = stepMsOf(request.period, input.query.step);
-    const statement = await this.statements.open({
-      ...request,
-      cuts: () => stepsOf(request.period, stepMs).map(({ from }) => from),
+    const { after, limit = MAX_SERIES_ITEMS } = input.query;
+    const step = stepOf(request.period, input.query.step);
+    const steps = stepsOf(request.period, step);
+    const cuts = (): number[] => steps.map(({ from }) => from);
+    const series = await this.statements.series({ ...request, after, cuts }, limit, (count) => {
+      request.unwanted.throwIfAborted();
+      request.unwanted.addEventListener(
+        'abort',
+        this.figures.take(holderOf(input.request, input.request.caller), count),
+      );
     });
-    return answer(input, statement, JSON_TYPE, seriesJson(statement, this.currencyOf(statement), stepMs));
+    return answer(input, series, JSON_TYPE, seriesJson(series, this.currencyOf(series), step, steps));
   }
 
-  private requestOf({ request: { caller } }: Exchange, query: UsageQuery): Request {
-    const project = query.project === undefined ? undefined : this.reads.project(query);
+  private requestOf(exchange: Exchange, query: UsageQuery): Request {
     return {
       period: this.statements.period(query),
       hasEnd: query.to !== undefined,
-      actor: caller.name,
-      since: confinementOf(caller)?.createdAt,
+      actor: exchange.request.caller.name,
       by: query.by ?? 'project',
-      project,
+      project: query.project === undefined ? undefined : this.reads.recordedProject(query).id,
+      unwanted: hangUpSignal(exchange),
     };
   }
 
   /** What cost nothing adds up with any currency. */
-  private currencyOf({ terms, totals }: Statement): string {
+  private currencyOf({ terms, totals }: Summary): string {
     const [first, second] = currenciesOf(terms, totals);
     if (!first) return (terms.at(-1) ?? this.reads.cluster.settings).prices.currency;
     if (!second) return first[0];
@@ -83,8 +97,18 @@ export class UsageController {
   }
 }
 
+type Text = Iterable<string> | AsyncIterable<string>;
+
 /** A failure on the way cuts the connection, so a part is never taken for the whole. */
-function answer({ reply }: Exchange, { final }: Statement, type: string, text: AsyncIterable<string>): Readable {
+function answer({ reply }: Exchange, { final }: Summary, type: string, text: Text): Readable {
   reply.type(type).header(HEADERS.final, String(final));
-  return Readable.from(text, { objectMode: false });
+  return Readable.from(withPauses(text), { objectMode: false });
+}
+
+/** A socket that takes each part at once would leave other requests no turn. */
+async function* withPauses(text: Text): AsyncGenerator<string> {
+  for await (const part of text) {
+    yield part;
+    await nextTurn();
+  }
 }

@@ -1,7 +1,8 @@
 import { USAGE_GROUPINGS, type UsageGrouping } from '#libs/domain';
 import { LARGEST_PAGE } from '../limits';
 import { readSpan, SPAN_FORMS } from '../moment';
-import { MAX_USAGE_STEPS, USAGE_FORMATS, type UsageFormat } from '../routes/usage';
+import { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS, type UsageFormat } from '../routes/usage';
+import { Zone, ZONE_FORMS } from '../zone';
 import { Page } from './common';
 import { Has, type Kind, MayHave } from './field';
 import * as is from './kinds';
@@ -9,7 +10,13 @@ import * as is from './kinds';
 const span: Kind = {
   ...is.text(32),
   expected: SPAN_FORMS,
-  test: (value) => typeof value === 'string' && value.length <= 32 && Boolean(readSpan(value)),
+  test: (value) => typeof value === 'string' && value.length <= 32 && Boolean(readSpan(value)?.ms),
+};
+
+const zone: Kind = {
+  ...is.text(64),
+  expected: ZONE_FORMS,
+  test: (value) => typeof value === 'string' && value.length <= 64 && Zone.read(value) !== undefined,
 };
 
 const seconds: Kind = { ...is.number(0, Infinity), schema: { type: 'number', minimum: 0 } };
@@ -17,7 +24,12 @@ const seconds: Kind = { ...is.number(0, Infinity), schema: { type: 'number', min
 class PeriodQuery {
   @MayHave(is.moment, 'Where the period starts; by default with the month in which it ends') readonly from?: string;
   @MayHave(is.moment, 'Where it ends, which is not part of it; now by default') readonly to?: string;
-  @MayHave(is.ref, 'Only this project; all by default') readonly project?: string;
+  @MayHave(
+    zone,
+    'Whose months and days count, and the zone of a time that names none; by default that of `to` or `from`',
+  )
+  readonly zone?: string;
+  @MayHave(is.ref, 'Only this project, which by its id may be a deleted one; all by default') readonly project?: string;
 }
 
 export class UsageQuery extends PeriodQuery {
@@ -35,6 +47,12 @@ export class UsageSeriesQuery extends PeriodQuery {
     `Such as 1h or 1d, giving at most ${MAX_USAGE_STEPS} steps; by default a round one that gives at most 62`,
   )
   readonly step?: string;
+  @MayHave(
+    is.integer(1, MAX_SERIES_ITEMS),
+    `How many items at most, from the costliest down; ${MAX_SERIES_ITEMS} by default`,
+  )
+  readonly limit?: number;
+  @MayHave(is.count, 'The `next` of the page before') readonly after?: number;
 }
 
 export class UsageAmounts {
@@ -46,9 +64,12 @@ export class UsageAmounts {
 
 export class UsageItem extends UsageAmounts {
   @Has(is.anyText, "An instance's id, else a name") readonly key!: string;
+  @Has(is.anyText, 'Its id, which tells it from a deleted one of the same name') readonly id!: string;
   @MayHave(is.anyText, "An instance's name") readonly name?: string;
   @MayHave(is.anyText, "An instance's project") readonly project?: string;
   @MayHave(is.anyText, "An instance's user") readonly user?: string;
+  @MayHave(is.anyText, "The id of an instance's project") readonly projectId?: string;
+  @MayHave(is.anyText, "The id of an instance's user") readonly userId?: string;
 }
 
 const items = is.listOf(is.shaped(UsageItem));
@@ -56,6 +77,7 @@ const items = is.listOf(is.shaped(UsageItem));
 export class UsageView extends Page {
   @Has(is.time, 'Where the period starts') readonly from!: string;
   @Has(is.time, 'Where it ends') readonly to!: string;
+  @Has(is.anyText, 'Whose months and days count') readonly zone!: string;
   @Has(is.flag, 'Whether the figures can no longer change') readonly final!: boolean;
   @Has(is.anyText, 'Of every cost') readonly currency!: string;
   @Has(is.shaped(UsageAmounts), 'Of all items, on every page') readonly total!: UsageAmounts;
@@ -65,16 +87,18 @@ export class UsageView extends Page {
 export class UsageStep {
   @Has(is.time, 'Where the step starts') readonly from!: string;
   @Has(is.time, 'Where it ends; the last may be short') readonly to!: string;
-  @Has(is.shaped(UsageAmounts), 'Of its items') readonly total!: UsageAmounts;
+  @Has(is.shaped(UsageAmounts), 'Of all items, on every page') readonly total!: UsageAmounts;
   @Has(items, 'Those that used anything in it') readonly items!: readonly UsageItem[];
 }
 
-export class UsageSeriesView {
+export class UsageSeriesView extends Page {
   @Has(is.time, 'Where the period starts') readonly from!: string;
   @Has(is.time, 'Where it ends') readonly to!: string;
+  @Has(is.anyText, 'Whose months and days count') readonly zone!: string;
   @Has(is.flag, 'Whether the figures can no longer change') readonly final!: boolean;
   @Has(is.anyText, 'Of every cost') readonly currency!: string;
   @Has(is.shaped(UsageAmounts), 'Of all steps') readonly total!: UsageAmounts;
-  @Has(seconds, 'The length of a step') readonly stepSeconds!: number;
+  @Has(seconds, 'The length of a step. One of days is longer or shorter where the clocks change')
+  readonly stepSeconds!: number;
   @Has(is.listOf(is.shaped(UsageStep)), 'Oldest to newest') readonly steps!: readonly UsageStep[];
 }

@@ -1,10 +1,9 @@
 import fc from 'fast-check';
 import {
-  type Account,
   type ClusterEvent,
   type Excerpt,
   Ledger,
-  mergedLines,
+  Merger,
   type PriceChange,
   type Reading,
   supersededBy,
@@ -87,13 +86,11 @@ test('for any log, period and grouping, accounts give what a count of every mill
     const terms = termsOf(log.changes, cuts[0], cuts.at(-1)!, cuts);
     for (const [by, kind] of groupings) {
       const excerpts = excerptsOf(log.events).filter(({ account }) => account.kind === kind);
-      const lines = mergedLines(excerpts, terms, (account: Account) =>
-        by === 'project' ? account.project : account.key,
-      );
+      const { lines } = new Merger(terms, by === 'project' ? by : kind).take(excerpts);
       for (const [index, { from, to }] of terms.entries()) {
         const sums = lines.map(
           ({
-            key,
+            id: key,
             charges: {
               [index]: { coreMs, memoryMiBMs, orphanedMs, cost },
             },
@@ -115,13 +112,13 @@ test('events that leave meter, size and host as they were change no account', ()
   const changed = jest.fn();
   const ledger = new Ledger(changed);
   world.log.splice(0).forEach((event) => ledger.take(event));
-  expect(changed.mock.calls.map(([, { kind }]) => kind)).toEqual(['instance', 'user', 'host']);
+  expect(changed.mock.calls.map(([, { kind }]) => kind)).toEqual(['instance', 'user', 'host', 'cluster']);
 
   world.act('Change', 'web', { changes: { labels: { a: 'b' } } });
   world.create('waiting');
   expect(world.log.map(({ type }) => type)).toEqual(['instance.changed', 'instance.created']);
   world.log.forEach((event) => ledger.take(event));
-  expect(changed).toHaveBeenCalledTimes(3);
+  expect(changed).toHaveBeenCalledTimes(4);
 });
 
 test('a period is closed by one event, and not while the clock has yet to pass its end', () => {

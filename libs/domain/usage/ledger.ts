@@ -5,20 +5,22 @@ import { type ClusterEvent, type EventOf, isEventOf } from '../events';
 import { type Draw, isIdle, NO_DRAW, NO_USAGE, type Reading, usageAt } from './reading';
 
 /** Raise this when the same events give other accounts, and the usage tables are rebuilt. */
-export const USAGE_VERSION = 1;
+export const USAGE_VERSION = 2;
 
-export type AccountKind = 'instance' | 'user' | 'host';
+export const ACCOUNT_KINDS = ['instance', 'user', 'host', 'cluster'] as const;
+export type AccountKind = (typeof ACCOUNT_KINDS)[number];
 
-/** An instance, or all of one project's instances that have one user or one host. */
-export type Holder = Readonly<{
-  kind: AccountKind;
-  project: string;
-  /** An instance's id, else a name. */
-  key: string;
-}>;
+/** An instance, a project, a user or a host. Its name is for showing, as a later one may have it too. */
+export type Party = Readonly<{ id: string; name: string }>;
 
-/** Where an instance's draw is also counted, and what it is called. */
-export type Posting = Readonly<{ name: string; user: string; host: string | null }>;
+/** An instance, all of one project's instances that have one user or one host, or all that there are. */
+export type Holder = Party & Readonly<{ kind: AccountKind; project: Party }>;
+
+/** Where an instance's draw is also counted. */
+export type Posting = Readonly<{ user: Party; host: Party | null }>;
+
+const NOBODY: Party = { id: '', name: '' };
+const EVERYONE: Holder = { kind: 'cluster', project: NOBODY, ...NOBODY };
 
 export type Account = Holder &
   Readonly<{
@@ -31,23 +33,32 @@ export type Account = Holder &
 
 export type AccountListener = (before: Account | undefined, after: Account) => void;
 
-export const addressOf = ({ kind, project, key }: Holder): string =>
-  kind === 'instance' ? `instance/${key}` : `${kind}/${project}/${key}`;
+export const addressOf = ({ kind, project, id }: Holder): string =>
+  kind === 'instance' ? `instance/${id}` : `${kind}/${project.id}/${id}`;
 
-export function sharersOf(project: string, { user, host }: Posting): Holder[] {
-  const owner: Holder = { kind: 'user', project, key: user };
-  return host === null ? [owner] : [owner, { kind: 'host', project, key: host }];
+export function sharersOf(project: Party, { user, host }: Posting): Holder[] {
+  const owner: Holder = { kind: 'user', project, id: user.id, name: user.name };
+  return host === null ? [owner, EVERYONE] : [owner, { kind: 'host', project, id: host.id, name: host.name }, EVERYONE];
 }
 
-function drawOf({ meter, cores, memoryMiB }: EventOf<'instance'>['data']): Draw {
+type Summary = EventOf<'instance'>['data'];
+
+export const projectIn = ({ project: name, projectId: id = name }: Summary): Party => ({ id, name });
+
+export const postingIn = ({ user, userId = user, host, hostId }: Summary): Posting => ({
+  user: { id: userId, name: user },
+  host: host === null ? null : { id: hostId ?? host, name: host },
+});
+
+function drawOf({ meter, cores, memoryMiB }: Summary): Draw {
   if (meter === 'off') return NO_DRAW;
   return meter === 'on' ? { cores, memoryMiB, orphans: 0 } : { ...NO_DRAW, orphans: 1 };
 }
 
-function isAsBefore(account: Account | undefined, draw: Draw, { user, host }: Posting): boolean {
+function isAsBefore(account: Account | undefined, draw: Draw, { host }: Summary): boolean {
   const { cores, memoryMiB, orphans } = account?.reading ?? NO_DRAW;
   if (cores !== draw.cores || memoryMiB !== draw.memoryMiB || orphans !== draw.orphans) return false;
-  return isIdle(draw) || (account?.posting?.host === host && account.posting.user === user);
+  return isIdle(draw) || (account?.posting?.host?.name ?? null) === host;
 }
 
 export class Ledger {
@@ -58,17 +69,17 @@ export class Ledger {
     public opened = 0,
   ) {}
 
+  /** An event of 0.1.0 has to come through an `OwnerFinder`. */
   take(event: ClusterEvent): void {
     if (!isEventOf('instance', event)) return;
     const { type, stream, at, data } = event;
     const account = type === 'instance.created' ? undefined : this.accounts.get(stream);
     const draw = drawOf(data);
     if (!isAsBefore(account, draw, data)) {
-      const { project, name, user, host } = data;
-      const holder: Holder = account ?? { kind: 'instance', project, key: idOf(stream) };
+      const holder: Holder = { kind: 'instance', project: projectIn(data), id: idOf(stream), name: data.name };
       if (account?.posting && !isIdle(account.reading))
         this.post(stream, holder, account.posting, at, account.reading, -1);
-      if (!isIdle(draw)) this.post(stream, holder, { name, user, host }, at, draw, 1);
+      if (!isIdle(draw)) this.post(stream, holder, postingIn(data), at, draw, 1);
     }
     // It has no later events, so memory need not grow with history.
     if (type === 'instance.destroyed') this.accounts.delete(stream);
@@ -90,7 +101,8 @@ export class Ledger {
     const after: Account = {
       kind: holder.kind,
       project: holder.project,
-      key: holder.key,
+      id: holder.id,
+      name: holder.name,
       serial: before?.serial ?? ++this.opened,
       openedAt: before?.openedAt ?? at,
       reading: { at, cores, memoryMiB, orphans, coreMs, memoryMiBMs, orphanedMs },

@@ -1,17 +1,22 @@
 // Checks the usage tables against a replay. It adds up stretches, and so shares no arithmetic with the sink's fold.
 import {
-  type AccountKind,
+  ACCOUNT_KINDS,
   addressOf,
   addUsage,
   type ClusterEvent,
   EMPTY_HEAD,
   type EventOf,
   type Head,
+  type Holder,
   isEventOf,
   isSame,
   NO_USAGE,
+  OwnerFinder,
+  type Party,
+  postingIn,
   type PriceChange,
   priceChangeIn,
+  projectIn,
   sharersOf,
   type Usage,
   usageBetween,
@@ -24,16 +29,21 @@ const PAGE = 5000;
 type Stretch = Pick<EventOf<'instance'>, 'at' | 'data'>;
 
 /** Instances are compared by project, so that memory does not grow with history. */
-const instancesOf = (project: string): string => `instances/${project}`;
+const instancesOf = (project: Party): Holder => ({ kind: 'instance', project, ...project });
+
+/** By address. */
+type Sums = Map<string, Readonly<{ holder: Holder; usage: Usage }>>;
 
 export class UsageAudit {
   private readonly open = new Map<string, Stretch>();
-  private readonly sums = new Map<string, Usage>();
+  private readonly sums: Sums = new Map();
+  private readonly finder = new OwnerFinder();
   private readonly prices = new Map<number, PriceChange>();
   private head: Head = EMPTY_HEAD;
 
   /** Takes every event of the log, in order. */
-  take(event: ClusterEvent): void {
+  take(stored: ClusterEvent): void {
+    const event = this.finder.take(stored);
     this.head = event;
     const change = priceChangeIn(event);
     if (change) this.prices.set(change.at, change);
@@ -49,18 +59,18 @@ export class UsageAudit {
     const { position, at } = this.head;
     const read = <T>(work: (book: UsageBook) => Promise<T>): Promise<T | undefined> =>
       readUsage(database, (book) => (book.head.position >= position ? work(book) : undefined));
-    const stored = new Map<string, Usage>();
+    const stored: Sums = new Map();
     const prices = await read((book) => book.priceChanges(0, at));
     const behind = [`the usage tables have not reached event ${position}`];
     if (!prices) return behind;
-    for (const kind of ['instance', 'user', 'host'] satisfies AccountKind[]) {
+    for (const kind of ACCOUNT_KINDS) {
       for (let after: number | undefined = 0; after !== undefined;) {
         const filter: AccountFilter = { kind, after, limit: PAGE };
         const excerpts = await read((book) => book.excerpts(filter, [0, at]));
         if (!excerpts) return behind;
         for (const { account, earlier } of excerpts) {
           const [usage = NO_USAGE] = usageBetween([...earlier, account.reading], [0, at]);
-          add(stored, kind === 'instance' ? instancesOf(account.project) : addressOf(account), usage);
+          add(stored, kind === 'instance' ? instancesOf(account.project) : account, usage);
         }
         after = excerpts[PAGE - 1]?.account.serial;
       }
@@ -78,24 +88,31 @@ export class UsageAudit {
   }
 }
 
-const add = (sums: Map<string, Usage>, address: string, usage: Usage): unknown =>
-  sums.set(address, addUsage(sums.get(address) ?? NO_USAGE, usage));
+function add(sums: Sums, holder: Holder, usage: Usage): void {
+  const address = addressOf(holder);
+  sums.set(address, { holder, usage: addUsage(sums.get(address)?.usage ?? NO_USAGE, usage) });
+}
 
-function count(sums: Map<string, Usage>, { at, data }: Stretch, end: number): void {
+function count(sums: Sums, { at, data }: Stretch, end: number): void {
   const ms = BigInt(end - at);
   const usage =
     data.meter === 'on'
       ? { coreMs: BigInt(data.cores) * ms, memoryMiBMs: BigInt(data.memoryMiB) * ms, orphanedMs: 0n }
       : { ...NO_USAGE, orphanedMs: ms };
-  for (const address of [instancesOf(data.project), ...sharersOf(data.project, data).map(addressOf)])
-    add(sums, address, usage);
+  const project = projectIn(data);
+  for (const holder of [instancesOf(project), ...sharersOf(project, postingIn(data))]) add(sums, holder, usage);
+}
+
+function nameOf({ kind, project, name }: Holder): string {
+  if (kind === 'cluster') return 'the cluster';
+  return kind === 'instance' ? `instances/${project.name}` : `${kind}/${project.name}/${name}`;
 }
 
 const describe = ({ coreMs, memoryMiBMs, orphanedMs }: Usage = NO_USAGE): string =>
   `${coreMs} core-ms, ${memoryMiBMs} MiB-ms and ${orphanedMs} ms orphaned`;
 
-const differences = (stored: ReadonlyMap<string, Usage>, replayed: ReadonlyMap<string, Usage>): string[] =>
-  [...new Set([...replayed.keys(), ...stored.keys()])].flatMap((address) => {
-    const [found, due] = [describe(stored.get(address)), describe(replayed.get(address))];
-    return found === due ? [] : `the usage of ${address} is ${found}, but the log gives ${due}`;
+const differences = (stored: Sums, replayed: Sums): string[] =>
+  [...new Map([...replayed, ...stored])].flatMap(([address, { holder }]) => {
+    const [found, due] = [describe(stored.get(address)?.usage), describe(replayed.get(address)?.usage)];
+    return found === due ? [] : `the usage of ${nameOf(holder)} is ${found}, but the log gives ${due}`;
   });

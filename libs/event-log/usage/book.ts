@@ -29,10 +29,18 @@ const EXCERPTS = `
     WHERE time >= account.opened_at AND time < account.at
   ) AS earlier
   FROM usage_accounts account
-  WHERE kind = $2 AND serial > $3 AND used_until > $4 AND opened_at < $5 AND ($6::text IS NULL OR project = $6)
+  WHERE kind = $2 AND serial > $3 AND used_until > $4 AND opened_at < $5 AND ($6::text IS NULL OR project_id = $6)
+    AND ($8::bigint[] IS NULL OR serial = ANY ($8))
   ORDER BY serial LIMIT $7`;
 
-export type AccountFilter = Readonly<{ kind: AccountKind; project?: string; after?: number; limit?: number }>;
+/** `project` is an id. */
+export type AccountFilter = Readonly<{
+  kind: AccountKind;
+  project?: string;
+  serials?: readonly number[];
+  after?: number;
+  limit?: number;
+}>;
 
 export class UsageBook {
   constructor(
@@ -51,9 +59,10 @@ export class UsageBook {
   }
 
   /** The accounts that may have been used between these times, with what it takes to read them at each. */
-  async excerpts({ kind, project, after = 0, limit }: AccountFilter, times: readonly number[]): Promise<Excerpt[]> {
+  async excerpts(filter: AccountFilter, times: readonly number[]): Promise<Excerpt[]> {
+    const { kind, project, serials, after = 0, limit } = filter;
     if (times.length === 0) return [];
-    const parameters = [times, kind, after, times[0], times.at(-1), project, limit];
+    const parameters = [times, kind, after, times[0], times.at(-1), project, limit, serials];
     const rows = await this.sql.query<AccountRow & { earlier: ReadingRow[] | null }>(EXCERPTS, parameters);
     return rows.map((row) => ({ account: fromAccountRow(row), earlier: row.earlier?.map(fromReadingRow) ?? [] }));
   }

@@ -6,8 +6,12 @@ import {
   type ClusterEvent,
   headOf,
   isEventOf,
+  lacksOwnerIds,
   Ledger,
+  OwnerFinder,
+  postingIn,
   priceChangeIn,
+  projectIn,
   sharersOf,
   supersededBy,
 } from '#libs/domain';
@@ -48,6 +52,7 @@ type ReadCommands = (after: number, limit: number) => Promise<readonly ClusterEv
 export class UsageKeeper {
   /** Where the checkpoint stood after the last step. */
   position: number | undefined;
+  private finder = new OwnerFinder();
 
   constructor(
     private readonly database: Database,
@@ -58,7 +63,7 @@ export class UsageKeeper {
   /** Folds the next page of the log, starting afresh if the tables are not sound. It says whether to go on at once. */
   async step(): Promise<boolean> {
     const { position: expected } = this;
-    const page = expected === undefined ? [] : await this.read(expected, PAGE);
+    const page = expected === undefined ? [] : await this.pageAfter(expected);
     const reached = await writingUsage(this.database, async (sql) => {
       const checkpoint = (await soundUsageCheckpoint(sql)) ?? (await this.restart(sql));
       const events = page.filter(({ position }) => position > checkpoint.head.position);
@@ -69,6 +74,19 @@ export class UsageKeeper {
     this.position = reached;
     // Any other outcome means that the page was not the last, or not the one that was needed.
     return reached !== (page.at(-1)?.position ?? expected) || page.length > PAGE / 2;
+  }
+
+  private async pageAfter(after: number): Promise<readonly ClusterEvent[]> {
+    const page = await this.read(after, PAGE);
+    if (this.finder.position > after) this.finder = new OwnerFinder();
+    if (!page.some(lacksOwnerIds)) return page;
+    // Another sink, or this one before it restarted, has folded the events that the finder has yet to see.
+    while (this.finder.position < after) {
+      const earlier = await this.read(this.finder.position, PAGE);
+      if (earlier.length === 0) throw new Error(`the log ends before event ${after}`);
+      for (const event of earlier) if (event.position <= after) this.finder.take(event);
+    }
+    return page.map((event) => this.finder.take(event));
   }
 
   private restart(sql: Sql): Promise<UsageCheckpoint> {
@@ -110,7 +128,7 @@ async function accountsFor(sql: Sql, page: readonly ClusterEvent[]): Promise<Map
   );
   const sharers = [
     ...instances.flatMap(({ project, posting }) => (posting ? sharersOf(project, posting) : [])),
-    ...events.flatMap(({ data }) => (data.meter === 'off' ? [] : sharersOf(data.project, data))),
+    ...events.flatMap(({ data }) => (data.meter === 'off' ? [] : sharersOf(projectIn(data), postingIn(data)))),
   ];
   const shared = await load(sql, sharers.map(addressOf));
   return new Map([...instances, ...shared].map((account) => [addressOf(account), account]));

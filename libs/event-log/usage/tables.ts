@@ -28,9 +28,9 @@ const CREATE = `
   CREATE TABLE usage_prices (at bigint PRIMARY KEY, prices jsonb NOT NULL);
   CREATE TABLE usage_accounts (
     address text COLLATE "C" PRIMARY KEY, serial bigint NOT NULL, kind text COLLATE "C" NOT NULL,
-    project text COLLATE "C" NOT NULL, key text NOT NULL, posting jsonb,
+    project_id text COLLATE "C" NOT NULL, project text NOT NULL, id text NOT NULL, name text NOT NULL, posting jsonb,
     opened_at bigint NOT NULL, used_until bigint NOT NULL, ${READING});
-  CREATE INDEX usage_accounts_in_use ON usage_accounts (kind, serial, used_until, opened_at, project);
+  CREATE INDEX usage_accounts_in_use ON usage_accounts (kind, serial, used_until, opened_at, project_id);
   CREATE TABLE usage_readings (account bigint, ${READING}, PRIMARY KEY (account, at))`;
 
 const DROP = `DROP TABLE IF EXISTS ${USAGE_TABLES.join(', ')} CASCADE`;
@@ -52,8 +52,10 @@ export type AccountRow = ReadingRow &
     address: string;
     serial: number;
     kind: AccountKind;
+    project_id: string;
     project: string;
-    key: string;
+    id: string;
+    name: string;
     posting: Posting | null;
     opened_at: number;
     used_until: number;
@@ -80,21 +82,24 @@ export const fromReadingRow = (row: ReadingRow): Reading => ({
 });
 
 export function toAccountRow(account: Account): AccountRow {
-  const { serial, kind, project, key, posting, openedAt, reading } = account;
+  const { serial, kind, project, id, name, posting, openedAt, reading } = account;
   const times = { opened_at: openedAt, used_until: isIdle(reading) ? reading.at : Number.MAX_SAFE_INTEGER };
   return Object.assign(toReadingRow(reading), times, {
     address: addressOf(account),
     serial,
     kind,
-    project,
-    key,
+    project_id: project.id,
+    project: project.name,
+    id,
+    name,
     posting,
   });
 }
 
 export function fromAccountRow(row: AccountRow): Account {
-  const { kind, project, key, serial, posting } = row;
-  return { kind, project, key, serial, openedAt: row.opened_at, reading: fromReadingRow(row), posting };
+  const { kind, id, name, serial, posting } = row;
+  const project = { id: row.project_id, name: row.project };
+  return { kind, project, id, name, serial, openedAt: row.opened_at, reading: fromReadingRow(row), posting };
 }
 
 /** The checkpoint, if no table is missing or emptied, and this release's fold made them from this log. */

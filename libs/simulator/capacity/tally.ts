@@ -4,8 +4,8 @@ const countOf = (account?: Account): number => (account && account.reading.cores
 
 /** Usage and peaks, from the fold that the accounting sink runs. A trace has one project, so a host has one account. */
 export class Tally {
-  readonly peaks = { instance: 0, host: 0, user: 0 };
-  private readonly inUse = { instance: 0, host: 0, user: 0 };
+  readonly peaks = { instance: 0, host: 0, user: 0, cluster: 0 };
+  private readonly inUse = { instance: 0, host: 0, user: 0, cluster: 0 };
   private readonly ledger = new Ledger((before, after) => {
     const { kind } = after;
     this.inUse[kind] += countOf(after) - countOf(before);

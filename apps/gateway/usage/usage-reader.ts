@@ -1,0 +1,56 @@
+// Reads the sink's tables, once those have all that this gateway has answered for. All requests take turns, a small page
+// each, so that usage has one connection at most, and never the processor for long.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { boundariesOf, type Excerpt, type Term } from '#libs/domain';
+import { type AccountFilter, type Database, readUsage, type UsageBook } from '#libs/event-log';
+import { ApiProblem } from '../http/problems';
+import { patiently } from '../reads';
+import { turnstile } from '../turnstile';
+
+/** A little under the patience with Postgres, so that a sink that is behind is named as the cause. */
+export const PATIENCE_MS = 7000;
+const POLL_MS = 40;
+
+export const PAGE_ACCOUNTS = 1000;
+/** The work of a page grows with its accounts times its terms. */
+const PAGE_CHARGES = 5000;
+
+/** `position` is one that the sink has reached. Reading ends when `unwanted` aborts. */
+export type Basis = Readonly<{ position: number; terms: readonly Term[]; unwanted: AbortSignal }>;
+
+export class UsageReader {
+  private readonly inTurn = turnstile();
+
+  constructor(private readonly database: Database) {}
+
+  async read<T extends object>(position: number, deadline: number, work: (book: UsageBook) => Promise<T>): Promise<T> {
+    const attempt = (): Promise<T | number | undefined> =>
+      patiently(
+        readUsage<T | number>(this.database, (book) =>
+          book.head.position < position ? book.head.position : work(book),
+        ),
+      );
+    for (let pauseMs = POLL_MS; ; pauseMs += POLL_MS / 4) {
+      const result = (await this.inTurn(attempt)) ?? 0;
+      if (typeof result !== 'number') return result;
+      if (performance.now() > deadline) {
+        throw new ApiProblem('unavailable', `the accounting-sink has counted ${result} of ${position} events`);
+      }
+      await sleep(pauseMs);
+    }
+  }
+
+  /** In order of serial. */
+  async *pages({ position, terms, unwanted }: Basis, filter: AccountFilter): AsyncGenerator<Excerpt[]> {
+    const limit = Math.min(PAGE_ACCOUNTS, Math.ceil(PAGE_CHARGES / terms.length));
+    const times = boundariesOf(terms);
+    for (let after: number | undefined = filter.after ?? 0; after !== undefined && times.length > 0;) {
+      unwanted.throwIfAborted();
+      const part: AccountFilter = { ...filter, after, limit };
+      const deadline = performance.now() + PATIENCE_MS;
+      const page = await patiently(this.read(position, deadline, (book) => book.excerpts(part, times)));
+      yield page;
+      after = page[limit - 1]?.account.serial;
+    }
+  }
+}
