@@ -59,7 +59,9 @@ async function setUpSystem() {
   const { installTestPrograms, setUp } = await import('#apps/launcher/setup');
   try {
     await setUp(say);
-    if (process.argv.includes('--tests')) await installTestPrograms(say);
+    if (!process.argv.includes('--tests')) return;
+    await installTestPrograms(say);
+    (await import('./build-releases.mjs')).buildReleases(say);
   } catch (error) {
     if (error.name !== 'Failure') throw error;
     fail(error.message);
