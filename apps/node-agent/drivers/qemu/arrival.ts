@@ -99,13 +99,11 @@ export class Arrival {
     await this.settle(await forwards.open());
   }
 
-  /** The guest has been away, and neither the network nor its clock knows. */
+  /** The guest has been away, and neither the network nor its guest agent knows. */
   private async reorient(): Promise<void> {
-    const { monitor, agent, folder } = this.machine;
+    const { monitor, agent } = this.machine;
     await announce(monitor);
     agent.resync();
-    // A migration takes too little time to be worth a step in the guest's clock.
-    if (!folder.record.spec.incoming) void agent.setTime();
   }
 
   private async settle(forwards: OpenForward[]): Promise<void> {

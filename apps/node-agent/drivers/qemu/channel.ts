@@ -79,7 +79,8 @@ export class Channel {
     return !this.socket.destroyed;
   }
 
-  call(command: string, args: object, timeoutMs: number): Promise<unknown> {
+  /** QEMU runs an `exec-oob` command at once, even while it is stuck in others. */
+  call(command: string, args: object, timeoutMs: number, how: 'execute' | 'exec-oob' = 'execute'): Promise<unknown> {
     if (!this.isOpen) return Promise.reject(new Error(`cannot send ${command}: the channel is closed`));
     // Random, because a reply that was meant for an earlier agent may still be on its way.
     const id = randomUUID();
@@ -93,7 +94,7 @@ export class Channel {
       };
       const timer = setTimeout(() => settle(new Error(`no answer to ${command} in ${timeoutMs} ms`)), timeoutMs);
       this.waiting.set(id, settle);
-      this.socket.write(`${JSON.stringify({ execute: command, arguments: args, id })}\n`);
+      this.socket.write(`${JSON.stringify({ [how]: command, arguments: args, id })}\n`);
     });
   }
 

@@ -72,7 +72,10 @@ export class Guest {
     private readonly host: Surroundings,
   ) {
     this.logger = host.logger.child({ run: folder.record.run });
-    this.monitor = new Monitor(folder.path, () => this.alarm.ring());
+    this.monitor = new Monitor(folder.path, (event) => {
+      this.pilot.hear(event);
+      this.alarm.ring();
+    });
     this.agent = new GuestAgent(folder.path);
     this.console = new ConsoleInput(folder);
     this.checker = new Checker(this.monitor, folder.record, host.networking);

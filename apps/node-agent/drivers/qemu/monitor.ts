@@ -10,10 +10,14 @@ const NEWS = new Set(['STOP', 'RESUME', 'SUSPEND', 'WAKEUP', 'MIGRATION', 'JOB_S
 const statusSchema = z.object({ status: z.string() });
 const shutdownSchema = z.object({ guest: z.boolean() });
 
+const yankableSchema = z.array(z.looseObject({ type: z.string() }));
+
 type Connection = { channel: Channel; ready: Promise<unknown>; calls: number };
 
 /** The QMP socket of one QEMU. It connects when it is needed, so a failed call says nothing about the next. */
 export class Monitor {
+  /** No call is given up sooner. Giving up ends the connection, and a QEMU that is stuck accepts no new one. */
+  leastPatienceMs = 0;
   private connection: Connection | undefined;
   private stoppedFromOutside = false;
   private closed = false;
@@ -21,7 +25,7 @@ export class Monitor {
   /** Events are lost while nobody is connected, so `onNews` is only a hint to look now rather than later. */
   constructor(
     private readonly folder: string,
-    private readonly onNews: () => void,
+    private readonly onNews: (event: string) => void,
   ) {}
 
   /** QEMU's run state, such as `prelaunch` or `running`. `shutdown` means that the guest powered itself off. */
@@ -48,7 +52,7 @@ export class Monitor {
     await connection.ready;
     connection.calls++;
     try {
-      return await connection.channel.call(command, args, timeoutMs);
+      return await connection.channel.call(command, args, Math.max(timeoutMs, this.leastPatienceMs));
     } catch (error) {
       // Requests must not pile up in front of a frozen QEMU, but one that was given more time gets to use it.
       if (!(error instanceof CommandRefused) && connection.calls === 1) connection.channel.close();
@@ -56,6 +60,15 @@ export class Monitor {
     } finally {
       connection.calls--;
     }
+  }
+
+  /** Cuts the connections of a migration and of its disks' copies, even if QEMU is stuck in a write to one of them. */
+  async cutTransfers(): Promise<void> {
+    const { channel, ready } = this.connect();
+    await ready;
+    const all = yankableSchema.parse(await channel.call('query-yank', {}, CALL_TIMEOUT_MS, 'exec-oob'));
+    const instances = all.filter(({ type }) => type !== 'chardev');
+    await channel.call('yank', { instances }, CALL_TIMEOUT_MS, 'exec-oob');
   }
 
   /** Fails every call, present and future, so that no step that was under way can still act on the guest. */
@@ -68,16 +81,16 @@ export class Monitor {
     if (this.closed) throw new Error('the guest or its agent is stopping');
     if (this.connection?.channel.isOpen) return this.connection;
     const channel = new Channel(this.folder, RUN_FILES.monitor, (event, data) => this.hear(event, data));
-    const ready = channel.call('qmp_capabilities', {}, CALL_TIMEOUT_MS);
+    const ready = channel.call('qmp_capabilities', { enable: ['oob'] }, CALL_TIMEOUT_MS);
     ready.catch(() => channel.close());
     this.connection = { channel, ready, calls: 0 };
     return this.connection;
   }
 
   private hear(event: string, data: unknown): void {
-    if (NEWS.has(event)) this.onNews();
+    if (NEWS.has(event)) this.onNews(event);
     if (event !== 'SHUTDOWN') return;
-    if (shutdownSchema.safeParse(data).data?.guest) this.onNews();
+    if (shutdownSchema.safeParse(data).data?.guest) this.onNews(event);
     else this.stoppedFromOutside = true;
   }
 }

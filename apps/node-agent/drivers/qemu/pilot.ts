@@ -78,6 +78,13 @@ export class Pilot {
     return this.departure.isUndoing || this.awaitsPorts ? TICK_MS.eager : TICK_MS.steady;
   }
 
+  /** Takes an event of QEMU's. A guest's clock stands still whenever the guest does, whatever the cause. */
+  hear(event: string): void {
+    const { boot, spec } = this.record;
+    if (event === 'RESUME' && (boot ?? spec.resume ?? spec.incoming)) void this.machine.agent.setTime();
+    this.departure.hear(event);
+  }
+
   /** Gives how the run ends, if its process is to be ended. `publish` tells of news that should not wait for the step. */
   async step(publish: () => void): Promise<End | undefined> {
     const state = await this.machine.monitor.state();

@@ -10,6 +10,7 @@ import { CommandRefused } from '../channel';
 import { type Machine, shouldBePaused } from '../machine';
 import type { TransferRecord } from '../run-folder';
 import type { Attempt } from './attempt';
+import { FINAL_PAUSE_LIMIT_MS, FinalPause } from './final-pause';
 import { Save } from './save';
 import { Send } from './send';
 import { announce, isFlowing, queryStream } from './stream';
@@ -18,6 +19,8 @@ const PERCENT_INTERVAL_MS = 1000;
 
 export class Departure {
   private attempt: Attempt | undefined;
+  /** A save has none. */
+  private finalPause: FinalPause | undefined;
   private progress = { whole: false, percent: 0, atMs: 0 };
 
   constructor(
@@ -48,6 +51,14 @@ export class Departure {
   /** Learns how far an earlier agent's attempt has come, and changes nothing. */
   async look(state: string): Promise<void> {
     if (this.attempt && !this.isUndoing) this.progress.whole = await this.attempt.isWhole(state);
+    if (this.progress.whole) this.finalPause?.end();
+    else if (state === 'finish-migrate') this.finalPause?.begin();
+  }
+
+  /** Takes an event of QEMU's. */
+  hear(event: string): void {
+    if (event === 'STOP' && !this.isUndoing) this.finalPause?.begin();
+    if (event === 'RESUME') this.finalPause?.end();
   }
 
   /** Takes the next step. Gives true once the guest's memory is saved and on record, and its process is to end. */
@@ -62,12 +73,14 @@ export class Departure {
 
   /** The agent is stopping. A save cannot go on without it, though a migration can. */
   async release(): Promise<void> {
+    this.finalPause?.end();
     if (this.attempt instanceof Save) await this.attempt.cut();
   }
 
   /** The process is gone. Whatever a save has written counts for nothing, unless it was on record as whole by then. */
   async abandon(): Promise<void> {
     const { attempt } = this;
+    this.finalPause?.end();
     if (!(attempt instanceof Save) || this.machine.folder.record.end?.state === 'suspended') return;
     await attempt.cut();
     await attempt.clear();
@@ -78,9 +91,12 @@ export class Departure {
     return this.machine.folder.record.transfer;
   }
 
-  private attemptFor({ file }: TransferRecord, order?: Intent['send']): Attempt {
-    const { monitor, folder, wake } = this.machine;
-    return file === undefined ? new Send(monitor, folder, order) : new Save(monitor, folder, file, wake);
+  private attemptFor({ attempt, file }: TransferRecord, order?: Intent['send']): Attempt {
+    const { monitor, folder, wake, intent } = this.machine;
+    if (file !== undefined) return new Save(monitor, folder, file, wake);
+    this.finalPause = new FinalPause(monitor, () => intent() !== undefined && intent()?.send?.attempt !== attempt);
+    monitor.leastPatienceMs = 2 * FINAL_PAUSE_LIMIT_MS;
+    return new Send(monitor, folder, order);
   }
 
   private async begin(attempt: string, { send, save }: Intent): Promise<void> {
@@ -103,9 +119,10 @@ export class Departure {
       if (progress !== 'whole') this.notePercent(progress.fraction);
       else if (attempt instanceof Save) return await this.recordSuspension();
       else this.progress.whole = true;
+      if (this.progress.whole) this.finalPause?.end();
     } catch (error) {
       if (!(error instanceof Failure || error instanceof CommandRefused)) throw error;
-      this.fail(error.message);
+      this.fail(this.finalPause?.cause ?? error.message);
     }
     return false;
   }
@@ -162,7 +179,9 @@ export class Departure {
 
   private close(): void {
     const { record } = this;
-    this.attempt = undefined;
+    this.finalPause?.end();
+    this.attempt = this.finalPause = undefined;
+    this.machine.monitor.leastPatienceMs = 0;
     if (record) this.machine.note({ transfer: { ...record, undone: true } });
   }
 }

@@ -7,6 +7,7 @@ import type { Check } from '#libs/domain';
 import { Forwards, parseForwards } from '../forwards';
 import { diskOf, imageAt, runOf, TestHosts, until } from '../hosts.testing';
 import { Storage } from '../storage';
+import type { Stream } from './stream';
 import { Move, type Placed, suspend } from './moves.testing';
 
 const BOOT_ID = 'cat /proc/sys/kernel/random/boot_id';
@@ -43,7 +44,25 @@ beforeAll(async () => {
 
 afterAll(() => hosts.remove());
 
+test('it goes on by itself when its target falls silent in the final pause', async () => {
+  const move = await Move.prepare(guest, await hosts.add());
+  move.send({ maxMiBPerSecond: 0.1 });
+  await until('its memory to flow', async () => ((await qmp('query-migrate')) as Stream).status === 'active');
+  const target = move.target.host.pidOf(move.target.run);
+  process.kill(target, 'SIGSTOP');
+  try {
+    // With this much time to spend QEMU pauses the guest now, and has far more left than the sockets can hold.
+    await qmp('migrate-set-parameters', { 'downtime-limit': 2_000_000, 'max-bandwidth': 1 << 18 });
+    expect(await move.outcome()).toMatchObject({ state: 'failed', reason: expect.stringContaining('of its pause') });
+    expect(await sh(BOOT_ID)).toBe(bootId);
+  } finally {
+    process.kill(target, 'SIGCONT');
+    await move.abort();
+  }
+});
+
 test('a migration from shared to local disks brings its boot, its page, and what it wrote to its disks before and meanwhile', async () => {
+  await sh('date -s 2001-01-01');
   const before = await sh('head -c 1000000 /dev/urandom | tee /dev/vdb | md5sum');
   await sh(
     '(i=0; until [ -e /run/stop ]; do i=$((i+1)); echo $i >>/count; sync; done; echo $i >/run/n) >/dev/null 2>&1 &',
@@ -56,6 +75,17 @@ test('a migration from shared to local disks brings its boot, its page, and what
   expect(await sh(`${COLD} head -c 1000000 /dev/vdb | md5sum`)).toBe(before);
   expect(await sh(BOOT_ID)).toBe(bootId);
   expect(await page()).toContain('Hello from web-1');
+});
+
+test('its clock is set after a migration, and after a pause', async () => {
+  const { host, run } = guest;
+  expect(Number(await sh('date +%Y'))).toBeGreaterThan(2001);
+  await sh('date -s 2001-01-01');
+  for (const want of ['paused', 'running'] as const) {
+    host.steer(run, { want });
+    await host.reaches(run, want);
+  }
+  expect(Number(await sh('date +%Y'))).toBeGreaterThan(2001);
 });
 
 test('its ports are checked after the migration, by a new agent, and the checks leave no forward', async () => {
