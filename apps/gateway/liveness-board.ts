@@ -9,6 +9,7 @@ export const NOTHING_HEARD: Liveness = {
   fences: {},
   storageFault: null,
   progress: {},
+  work: {},
   dropped: { malformed: 0, unregistered: 0 },
 };
 
@@ -20,7 +21,8 @@ export class LivenessBoard {
   private heardAt = performance.now();
 
   post(liveness: Liveness): void {
-    this.latest = liveness;
+    // A monitor of the release before says less.
+    this.latest = { ...NOTHING_HEARD, ...liveness };
     this.overdue = new Set(liveness.overdue);
     this.heardAt = performance.now();
   }

@@ -55,10 +55,10 @@ type Page<R extends Route> = Readonly<{ items: readonly ItemOf<R>[]; next: numbe
 
 export const PATIENCE_MS = 30_000;
 /**
- * The gateway says nothing while it fetches or converts an image, or a host works on disks. Such work has a deadline of
- * its own, which can be set as high as a day. TCP keep-alive notices a gateway that is gone.
+ * The gateway says nothing while it fetches or converts an image, or a host works on disks. Such work ends when it stops
+ * making progress, so this is the longest that a timer can be. TCP keep-alive notices a gateway that is gone.
  */
-export const WORK_PATIENCE_MS = 86_400_000 + PATIENCE_MS;
+export const WORK_PATIENCE_MS = 2 ** 31 - 1;
 
 /** What these do happens outside the log, or is shown only once, so a key cannot make a repeat safe. */
 const UNREPEATABLE: ReadonlySet<Route> = new Set([routes.exec, routes.monitor, routes.join]);

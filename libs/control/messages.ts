@@ -1,5 +1,6 @@
 // What the services say to each other.
 import type { ClockMark, Command, Refusal, Uptime } from '#libs/domain';
+import type { Progress } from './protocol/heartbeat';
 
 export type Submission = Readonly<{
   command: Command;
@@ -41,5 +42,7 @@ export type Liveness = Readonly<{
   storageFault: string | null;
   /** How much of each migration has been sent, in percent, by the id of its target run. */
   progress: Readonly<Record<string, number>>;
+  /** What the hosts are doing whose length depends on data, by the id of its run or job. */
+  work: Readonly<Record<string, Progress>>;
   dropped: Readonly<{ malformed: number; unregistered: number }>;
 }>;

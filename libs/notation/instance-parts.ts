@@ -1,5 +1,5 @@
 import type { ForwardView, InstanceView } from '#libs/contract';
-import { mebibytes } from './phrases';
+import { bytes, mebibytes } from './phrases';
 
 const SCHEMES: Readonly<Record<number, string>> = { 80: 'http://', 443: 'https://', 8000: 'http://', 8080: 'http://' };
 
@@ -29,3 +29,10 @@ export const nicsOf = ({ nics }: InstanceView): string[] =>
 
 export const hardwareOf = ({ hardware }: InstanceView): string | null =>
   hardware && `version ${hardware.version}${hardware.machine === null ? '' : `, ${hardware.machine}`}`;
+
+/** Such as `fetching an image: 1.2 GiB`. */
+export function progressOf({ progress }: Pick<InstanceView, 'progress'>): string {
+  if (!progress) return '';
+  const { doing, doneBytes, totalBytes } = progress;
+  return `${doing}: ${bytes(doneBytes)}${totalBytes === null ? '' : ` of ${bytes(totalBytes)}`}`;
+}

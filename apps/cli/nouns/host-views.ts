@@ -57,6 +57,7 @@ export const hostSheet = (host: HostView): Line[] =>
     Name: host.name,
     State: state(host),
     Fence: host.fence,
+    'Storage fault': host.storageFault,
     'No ha': host.fencingFault,
     Instances: host.instances,
     Drain: drainOf(host),

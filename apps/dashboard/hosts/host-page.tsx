@@ -86,6 +86,7 @@ export function HostPage({ address: { ref } }: Readonly<{ address: Address }>): 
         >
           {host.state === 'new' && <Notice tone="busy">No agent has reported for it yet.</Notice>}
           {host.fence !== null && <Notice tone="bad">{sentence(host.fence)}</Notice>}
+          {host.storageFault !== null && <Notice tone="bad">It cannot use shared disks: {host.storageFault}</Notice>}
           {host.fencingFault !== null && <Notice tone="busy">It takes no ha instances: {host.fencingFault}</Notice>}
           {host.drain && <Drain drain={host.drain} />}
           <Facts facts={factsOf(host)} />

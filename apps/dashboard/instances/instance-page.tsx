@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { NavLink, useParams } from 'react-router';
 import { type InstanceView, type Route, routes } from '#libs/contract';
-import { INSTANCE_TONES, instanceCondition, marks } from '#libs/notation';
+import { INSTANCE_TONES, instanceCondition, marks, progressOf } from '#libs/notation';
 import { useCall } from '../live/reads';
 import { ScopedLink } from '../parts/links';
 import { Progress, State } from '../parts/marks';
@@ -29,7 +29,10 @@ const TABS: Readonly<Record<string, Tab>> = {
   snapshots: { name: 'Snapshots', needs: routes.listSnapshots, view: Snapshots },
 };
 
-function Standing({ instance: { state, reason, migration } }: Readonly<{ instance: InstanceView }>): ReactNode {
+function Standing({
+  instance: { state, reason, migration, progress },
+}: Readonly<{ instance: InstanceView }>): ReactNode {
+  if (!migration && progress) return <Notice tone="busy">{sentence(progressOf({ progress }))}</Notice>;
   if (!migration) return reason !== null && <Notice tone={INSTANCE_TONES[state]}>{sentence(reason)}</Notice>;
   const percent = Math.floor(migration.percent ?? 0);
   return (

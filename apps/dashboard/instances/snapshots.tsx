@@ -41,6 +41,7 @@ export function Snapshots({ instance }: Readonly<{ instance: InstanceView }>): R
   const columns: readonly (Column<SnapshotView> | false)[] = [
     { title: 'Name', cell: ({ name }) => name },
     { title: 'Disks', cell: ({ disks }) => disks.join(', '), kind: 'minor' },
+    { title: 'Consistency', cell: ({ consistency, reason }) => [consistency, reason].filter(Boolean).join(': ') },
     { title: 'Taken', cell: ({ createdAt }) => <Time of={createdAt} />, kind: 'minor' },
     isAtRest(instance) && {
       title: 'Actions',

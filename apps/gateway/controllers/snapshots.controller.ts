@@ -11,10 +11,12 @@ import { Views } from '../views/views';
 
 type SnapshotCommand = 'TakeSnapshot' | 'RevertSnapshot' | 'DeleteSnapshot';
 
-const snapshotView = ({ name, disks, createdAt }: Instance['snapshots'][number]): SnapshotView => ({
+const snapshotView = ({ name, disks, createdAt, freeze }: Instance['snapshots'][number]): SnapshotView => ({
   name,
   disks,
   createdAt: isoTime(createdAt),
+  consistency: freeze ? (freeze.failure === null ? 'quiesced' : 'crash') : null,
+  reason: freeze?.failure ?? null,
 });
 
 function snapshotNamed({ snapshots, spec }: Instance, name: string): SnapshotView {

@@ -18,6 +18,7 @@ export function hostView(cluster: Cluster, host: Host, stale: boolean, fence: st
     stale,
     fence: host.liveness === 'down' ? fence : null,
     fencingFault: profile?.fencingFault ?? null,
+    storageFault: profile?.storageFault ?? null,
     cores: profile?.cores ?? 0,
     coreRatio: profile?.coreRatio ?? 1,
     memoryMiB: profile?.memoryMiB ?? 0,

@@ -3,7 +3,8 @@ import { type Hardware, identityOf, type Instance, type Poll } from '#libs/domai
 
 /** What the instance's own record does not hold. */
 export type Live = Readonly<{ reason: string | null; stale: boolean; percent: number | null }> &
-  Pick<InstanceView, 'group' | 'member'>;
+  Pick<InstanceView, 'group' | 'member'> &
+  Partial<Pick<InstanceView, 'progress'>>;
 
 const pollView = ({ status, error, lastGoodAt }: Poll): PollView => ({
   status,
@@ -15,7 +16,10 @@ const UNRECORDED: HardwareView = { version: 1, machine: null, cpu: null, display
 
 const hardwareView = (hardware: Hardware): HardwareView => (hardware.version === 1 ? UNRECORDED : hardware);
 
-export function instanceView(instance: Instance, { reason, stale, percent, group, member }: Live): InstanceView {
+export function instanceView(
+  instance: Instance,
+  { reason, stale, percent, progress = null, group, member }: Live,
+): InstanceView {
   const { spec, run, migration } = instance;
   const forwards = run?.forwards.length ? run.forwards : spec.forwards.map((each) => ({ ...each, hostAddress: null }));
   return {
@@ -47,6 +51,7 @@ export function instanceView(instance: Instance, { reason, stale, percent, group
     disks: spec.disks.map(({ name, sizeMiB }) => ({ name, sizeMiB })),
     nics: spec.nics,
     migration: migration && { to: migration.target.host, phase: migration.phase, percent },
+    progress,
     job: instance.job?.kind ?? null,
     poll: run?.poll ? pollView(run.poll) : null,
     firmware: spec.firmware,

@@ -95,7 +95,14 @@ export class Views {
       reason: known ?? (state === 'pending' ? waiting : null),
       stale: this.isStale(run?.host),
       percent,
+      progress: this.progressOf(instance),
     });
+  }
+
+  private progressOf({ job, run, migration }: Instance): InstanceView['progress'] {
+    const { work } = this.liveness.latest;
+    const id = [job?.id, migration?.target.id, run?.id].find((each) => each !== undefined && Object.hasOwn(work, each));
+    return id !== undefined && this.liveness.monitorIsHeard ? (work[id] ?? null) : null;
   }
 
   private isStale(name: string | undefined): boolean {

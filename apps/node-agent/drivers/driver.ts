@@ -14,6 +14,8 @@ export type Survey = Readonly<{
   bridges: readonly string[];
   diskFreeMiB?: number;
   sharedFreeMiB?: number;
+  /** Why it cannot use its shared storage just now. */
+  storageFault?: string | undefined;
 }>;
 
 /** `agentStarted` says that the guest agent answered, and not only a DHCP lease. */

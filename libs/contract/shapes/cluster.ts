@@ -21,11 +21,12 @@ export class SettingsRequest {
   @MayHave(timer, 'How often hosts report') readonly heartbeatMs?: number;
   @MayHave(timer, 'The silence after which a host is probed, then down') readonly hostTimeoutMs?: number;
   @MayHave(timer, 'How long a lease lasts; at least twice `heartbeatMs`') readonly leaseMs?: number;
-  @MayHave(timer, 'How long a start may take') readonly startTimeoutMs?: number;
+  @MayHave(timer, 'How long a start may go without progress') readonly startTimeoutMs?: number;
   @MayHave(timer, 'How long a guest has to obey the power button') readonly stopGraceMs?: number;
   @MayHave(timer, 'How long a pause or an unpause may take') readonly pauseTimeoutMs?: number;
-  @MayHave(timer, 'How long a migration may take') readonly migrationTimeoutMs?: number;
-  @MayHave(timer, 'How long a suspend, a snapshot or an export may take') readonly storageTimeoutMs?: number;
+  @MayHave(timer, 'How long a migration may go without progress') readonly migrationTimeoutMs?: number;
+  @MayHave(timer, 'How long a suspend, a snapshot or an export may go without progress')
+  readonly storageTimeoutMs?: number;
   @MayHave(timer, "How long a charm's hook may take") readonly hookTimeoutMs?: number;
   @MayHave(is.integer(1, 64), 'How many migrations a host takes part in at once') readonly maxMigrations?: number;
   @MayHave(is.integer(1, 100_000), 'The speed limit of one migration') readonly migrationMiBPerSecond?: number;

@@ -59,6 +59,7 @@ export class HostView {
   @Has(is.flag, 'Its last report is overdue') readonly stale!: boolean;
   @Has(is.orNull(is.anyText), 'While it is down, what its fence waits for') readonly fence!: string | null;
   @Has(is.orNull(is.anyText), 'Why it takes no `ha` instances, if it says') readonly fencingFault!: string | null;
+  @Has(is.orNull(is.anyText), 'Why it cannot use its shared storage just now') readonly storageFault!: string | null;
   @Has(is.count, 'Its own cores; 0 until it reports') readonly cores!: number;
   @Has(is.number(0, 1024), 'Virtual cores that it takes for each of its own') readonly coreRatio!: number;
   @Has(is.count, 'Memory for guests; 0 until it reports') readonly memoryMiB!: number;

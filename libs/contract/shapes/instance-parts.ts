@@ -28,6 +28,12 @@ export class MigrationView {
   @Has(is.orNull(is.number(0, 100)), 'How much has been sent') readonly percent!: number | null;
 }
 
+export class ProgressView {
+  @Has(is.anyText, 'The step that its host is at, such as "fetching an image"') readonly doing!: string;
+  @Has(is.count, 'How far that step is') readonly doneBytes!: number;
+  @Has(is.orNull(is.count), 'Where that step ends, if that is known') readonly totalBytes!: number | null;
+}
+
 export class PollView {
   @Has(is.anyText, 'What the last good poll found') readonly status!: string;
   @Has(is.orNull(is.anyText), 'Why the last poll failed, if it did') readonly error!: string | null;
@@ -42,6 +48,12 @@ export class SnapshotView {
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.listOf(is.anyText), 'The disks that it holds') readonly disks!: readonly string[];
   @Has(is.time, 'When it was taken') readonly createdAt!: string;
+  @Has(
+    is.orNull(is.oneOf(['quiesced', 'crash'])),
+    'Whether a live guest was frozen for it, or it is like a power cut; null if the guest was stopped, or that is not known',
+  )
+  readonly consistency!: string | null;
+  @Has(is.orNull(is.anyText), 'With `crash`: why the guest was not frozen') readonly reason!: string | null;
 }
 
 export class SnapshotList extends Page {

@@ -12,7 +12,7 @@ import {
 } from '#libs/domain';
 import { Page, ProjectPageQuery, ProjectQuery } from './common';
 import { Has, MayHave } from './field';
-import { DiskShape, MemberView, MigrationView, NicRequest, NicView, PollView } from './instance-parts';
+import { DiskShape, MemberView, MigrationView, NicRequest, NicView, PollView, ProgressView } from './instance-parts';
 import * as is from './kinds';
 import { MomentView } from './past';
 
@@ -181,6 +181,7 @@ export class InstanceView {
   @Has(is.listOf(is.shaped(DiskShape)), 'Its extra disks') readonly disks!: readonly DiskShape[];
   @Has(is.listOf(is.shaped(NicView)), 'With what was handed out') readonly nics!: readonly NicView[];
   @Has(is.orNull(is.shaped(MigrationView)), 'While it is migrating') readonly migration!: MigrationView | null;
+  @Has(is.orNull(is.shaped(ProgressView)), 'While a host copies data for it') readonly progress!: ProgressView | null;
   @Has(is.orNull(is.anyText), 'The work under way on its disks, such as `snapshot`') readonly job!: string | null;
   @Has(is.orNull(is.shaped(PollView)), 'How asking the guest has gone') readonly poll!: PollView | null;
   @Has(is.oneOf(FIRMWARES), 'As requested') readonly firmware!: (typeof FIRMWARES)[number];

@@ -147,7 +147,7 @@ describe('a job', () => {
     const cancelled = { ...job, cancel: true };
     expect(agent.obey(orders({ jobs: [cancelled] }))).toEqual([{ do: 'begin-job', job: cancelled }]);
     agent.chores.endJob({ job: 'j1', error: 'aborted', digests: [] });
-    expect(agent.heartbeat().jobs).toMatchObject([{ error: 'it took too long, and was cancelled' }]);
+    expect(agent.heartbeat().jobs).toMatchObject([{ error: 'it stopped making progress, and was cancelled' }]);
   });
 
   test('that leaves the orders is aborted, and nothing is purged until it has ended', () => {

@@ -5,9 +5,9 @@ export type ChoreAction = Readonly<
   { do: 'begin-job'; job: JobOrder } | { do: 'abort-job'; job: string } | { do: 'purge'; disk: string }
 >;
 
-type Work = { aborted: boolean; report?: JobReport };
+type Work = { readonly disks: readonly string[]; aborted: boolean; report?: JobReport };
 
-const OVERDUE = 'it took too long, and was cancelled';
+const OVERDUE = 'it stopped making progress, and was cancelled';
 
 /** A host's work on disks. Each piece is begun once, and its end is reported until it leaves the orders. */
 export class Chores {
@@ -26,15 +26,15 @@ export class Chores {
 
   obey({ jobs = [], purge = [] }: Orders): ChoreAction[] {
     const actions = jobs.flatMap((job) => this.follow(job));
-    let unwantedIsRunning = false;
+    const inUse: string[] = [];
     for (const [id, work] of this.jobs) {
       if (jobs.some(({ job }) => job === id)) continue;
       if (work.report) this.jobs.delete(id);
-      else unwantedIsRunning = true;
+      else inUse.push(...work.disks);
       actions.push(...abort(id, work));
     }
     // The job of a destroyed instance could make a disk again just after its purge.
-    return unwantedIsRunning ? actions : [...actions, ...this.beginPurges(purge)];
+    return [...actions, ...this.beginPurges(purge.filter((disk) => !inUse.includes(disk)))];
   }
 
   endJob(report: JobReport): void {
@@ -55,7 +55,7 @@ export class Chores {
     const work = this.jobs.get(job);
     if (work) return cancel ? abort(job, work) : [];
     // Even one that is already cancelled goes to the driver, which undoes what an earlier agent left half done.
-    this.jobs.set(job, { aborted: cancel });
+    this.jobs.set(job, { disks: order.disks.map(({ id }) => id), aborted: cancel });
     return [{ do: 'begin-job', job: order }];
   }
 

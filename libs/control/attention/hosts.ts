@@ -34,7 +34,14 @@ const blockedDrain: Rule<Host> = (host, { cluster }) =>
     ? `its drain is blocked. \`drover host show ${host.name}\` says by what`
     : null;
 
-const unfenceable: Rule<Host> = ({ liveness, profile }) =>
-  liveness === 'up' && profile?.fencingFault ? `it takes no ha instances: ${profile.fencingFault}` : null;
+const withoutStorage: Rule<Host> = ({ liveness, profile }) =>
+  liveness === 'up' && profile?.storageFault !== undefined
+    ? `${profile.storageFault}, so its guests cannot use their shared disks. Mend that mount or its server`
+    : null;
 
-export const HOST_RULES: readonly Rule<Host>[] = [contested, absent, blockedDrain, unfenceable];
+const unfenceable: Rule<Host> = ({ liveness, profile }) =>
+  liveness === 'up' && profile?.fencingFault && profile.storageFault === undefined
+    ? `it takes no ha instances: ${profile.fencingFault}`
+    : null;
+
+export const HOST_RULES: readonly Rule<Host>[] = [contested, absent, blockedDrain, withoutStorage, unfenceable];

@@ -32,6 +32,7 @@ import { reconcile } from './reconcile';
 import { RollCall } from './roll-call';
 import { type Dropped, Sidelights } from './sidelights';
 import { Silence } from './silence';
+import { Work } from './work';
 
 export type { Dropped, FenceOutcome, FenceStep };
 export { TICK_MS } from './hearing';
@@ -55,6 +56,7 @@ export class HostMonitor {
   private readonly hearing: Hearing;
   private readonly silence: Silence;
   private readonly deadlines: Deadlines;
+  private readonly work: Work;
   private readonly rollCall: RollCall;
   private readonly leases: Leases;
   private readonly fences: Fences;
@@ -77,6 +79,7 @@ export class HostMonitor {
     this.hearing = new Hearing(now);
     this.silence = new Silence(this.hearing);
     this.deadlines = new Deadlines(cluster);
+    this.work = new Work(cluster);
     this.rollCall = new RollCall(cluster);
     this.sidelights = new Sidelights(cluster);
     this.leases = new Leases(cluster);
@@ -87,7 +90,7 @@ export class HostMonitor {
   }
 
   get liveness(): Omit<Liveness, 'storageFault'> {
-    return { overdue: this.overdue, fences: this.fences.waits, ...this.sidelights.shown };
+    return { overdue: this.overdue, fences: this.fences.waits, work: this.work.shown, ...this.sidelights.shown };
   }
 
   get hasOrdersLeft(): boolean {
@@ -116,7 +119,10 @@ export class HostMonitor {
 
   private take(host: Host, heartbeat: Heartbeat, isCalm: boolean, now: number): void {
     const { name } = host;
-    if (!isCalm) this.sidelights.noteProgress(name, heartbeat);
+    if (!isCalm) {
+      this.sidelights.noteProgress(name, heartbeat);
+      for (const advance of this.work.hear(name, heartbeat)) this.deadlines.putOff(advance, this.hearing.stamp(now));
+    }
     this.silence.heard(name, now);
     this.rollCall.hear(host, heartbeat);
     // Either this replica lags or the log has lost events, and Postgres will tell which.
@@ -250,6 +256,7 @@ export class HostMonitor {
   private noticeHost(host: Host, now: number): void {
     if (host.liveness === 'up' && !host.removed) this.silence.watch(host.name, now);
     else this.silence.forget(host.name);
+    if (host.liveness !== 'up' || host.removed) this.work.forget(host.name);
     this.fences.notice(host);
     if (host.removed) {
       this.contacts.delete(host.name);

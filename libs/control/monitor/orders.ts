@@ -13,6 +13,7 @@ import {
 import type { BriefOrders } from '../protocol/brief';
 import type { Grant, JobOrder, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
+import { inTurn } from './job-queue';
 import { diskSpecsOf, incomingSpecOf, specOf, variablesOf } from './spec';
 import { gateOrderOf, hookOrderOf, insidersFor } from './unit-orders';
 
@@ -20,7 +21,6 @@ import { gateOrderOf, hookOrderOf, insidersFor } from './unit-orders';
 const SPEC_BUDGET_BYTES = 512 * 1024;
 const MAX_PURGES = 1000;
 const MAX_STRAYS = 500;
-const MAX_JOBS = 16;
 
 /** Only what users wrote is measured. Of the rest, each part is smaller than this allows. */
 const mostBytesOf = ({ userData, sshKeys, disks, nics, forwards }: RunSpec): number =>
@@ -108,18 +108,13 @@ function orderOf(cluster: Cluster, { id, spec, migration, secrets }: Instance, r
   return order;
 }
 
-/** The oldest, so that a job which has been ordered stays ordered until it ends. */
 const jobOrdersOf = (instances: readonly Instance[]): JobOrder[] =>
-  instances
-    .flatMap((instance) => (instance.job ? { instance, job: instance.job } : []))
-    .sort((a, b) => a.job.since - b.job.since)
-    .slice(0, MAX_JOBS)
-    .map(({ instance, job }) => ({
-      job: job.id,
-      instance: instance.id,
-      kind: job.kind,
-      tag: job.snapshot?.tag ?? null,
-      disks: diskSpecsOf(instance).filter(({ name }) => job.disks.includes(name)),
-      variables: variablesOf(instance),
-      cancel: job.deadline === null,
-    }));
+  inTurn(instances).ordered.map(({ instance, job }) => ({
+    job: job.id,
+    instance: instance.id,
+    kind: job.kind,
+    tag: job.snapshot?.tag ?? null,
+    disks: diskSpecsOf(instance).filter(({ name }) => job.disks.includes(name)),
+    variables: variablesOf(instance),
+    cancel: job.deadline === null,
+  }));

@@ -76,7 +76,22 @@ const pollSchema = z.object({
   lastGoodAt: z.number().min(0).max(8e15).nullable(),
 });
 
-const jobSchema = z.object({ job: idSchema, error: words(500).nullable(), digests: z.array(digestSchema).max(16) });
+const jobSchema = z.object({
+  job: idSchema,
+  error: words(500).nullable(),
+  digests: z.array(digestSchema).max(16),
+  freeze: optional(z.object({ failure: words(300).nullable() })),
+});
+
+/** Work whose length depends on data, for the run or job `id`. Any change of `doneBytes` puts off its deadline. */
+const progressSchema = z.object({
+  id: idSchema,
+  doing: words(64),
+  doneBytes: z.int().nonnegative(),
+  totalBytes: z.int().nonnegative().nullable(),
+});
+
+export type Progress = Readonly<Omit<z.infer<typeof progressSchema>, 'id'>>;
 
 const runSchema = z.object({
   run: idSchema,
@@ -113,6 +128,8 @@ export const heartbeatSchema = z.object({
   features: optional(names),
   /** Why it cannot use its slot, and so offers no `fencing`. It has the monitor see to that slot. */
   fencingFault: optional(words(300)),
+  /** Why it cannot use its shared storage just now. */
+  storageFault: optional(words(300)),
   /** The lowest epoch that it may be given: no lower than one that it has held, and above the mark in its slot. */
   minEpoch: optional(z.int32().nonnegative()),
   forwardAddress: optional(z.ipv4()),
@@ -120,6 +137,7 @@ export const heartbeatSchema = z.object({
   sharedFreeMiB: optional(z.number().nonnegative()),
   runs: z.array(runSchema),
   jobs: optional(z.array(jobSchema)),
+  progress: optional(z.array(progressSchema)),
   purged: optional(z.array(diskIdSchema)),
 });
 
@@ -140,6 +158,7 @@ export const profileOf = (heartbeat: Heartbeat): HostProfile => ({
   features: heartbeat.features ?? [],
   fencingFault: heartbeat.fencingFault ?? null,
   ...(heartbeat.forwardAddress !== undefined && { forwardAddress: heartbeat.forwardAddress }),
+  ...(heartbeat.storageFault !== undefined && { storageFault: heartbeat.storageFault }),
   bridges: heartbeat.bridges ?? [],
   accelerator: heartbeat.accelerator ?? null,
   ...(heartbeat.hardware && { hardware: heartbeat.hardware }),

@@ -1,7 +1,7 @@
 // Work that a host does on an instance's disks: snapshots, and copying them out.
 import type { Cluster } from '../cluster';
 import { type Context, isRefused, refuse, type Refused } from '../decision';
-import type { Host } from '../host/host';
+import { type Host, usableFeatures } from '../host/host';
 import { aside, saying, type StepFact, type StepType } from '../instance/events';
 import { aboutInstance, busyDisks, wrongState } from '../instance/find';
 import {
@@ -12,7 +12,7 @@ import {
   type Snapshot,
   withHost,
 } from '../instance/instance';
-import type { JobReport } from '../instance/report';
+import type { Freeze, JobReport } from '../instance/report';
 import type { Move } from '../instance/steps';
 import { disksOf, ROOT_DISK } from './files';
 
@@ -86,7 +86,7 @@ function workerFor(cluster: Cluster, { project, run, home, spec }: Instance): Ho
     // A job makes the disks that are not there yet, so a reservation holds for it as for a placement.
     (name === (run?.host ?? home) || (projects?.includes(project) ?? true)) &&
     !!profile?.drivers.includes(spec.driver) &&
-    features.every((each) => profile.features.includes(each));
+    features.every((each) => usableFeatures(profile).includes(each));
   const able = (required === null ? [...cluster.hosts.values()] : cluster.hosts.named(required)).filter(isAble);
   const host = able.find(({ name }) => name === home) ?? able.find(({ cordoned }) => !cordoned) ?? able[0];
   const who = required === null ? 'no host is' : `${required}, which has its disks, is not`;
@@ -104,18 +104,26 @@ const DONE: Readonly<Record<Job['kind'], StepType>> = {
 };
 
 export const endJob =
-  ({ job: id, error, digests }: JobReport): Move =>
+  ({ job: id, error, digests, freeze }: JobReport): Move =>
   (instance) => {
     const { job } = instance;
     if (job?.id !== id) return null;
     const ended = { job: null, lastJob: { id, error, digests } };
     if (error !== null) return saying(about(job, aside('instance.job-failed', instance, ended)), { error });
-    return about(job, aside(DONE[job.kind], instance, { ...ended, ...resultOf(instance, job) }));
+    return about(job, aside(DONE[job.kind], instance, { ...ended, ...resultOf(instance, job, freeze) }));
   };
 
-function resultOf({ snapshots, home }: Instance, { kind, snapshot, host }: Job): Partial<InstanceStatus> {
+function resultOf(
+  { snapshots, home }: Instance,
+  { kind, snapshot, host }: Job,
+  freeze: Freeze | undefined,
+): Partial<InstanceStatus> {
   if (!snapshot || kind === 'revert') return {};
   if (kind === 'delete-snapshot') return { snapshots: snapshots.filter(({ tag }) => tag !== snapshot.tag) };
   // The snapshot is in those very files, even if the guest has never booted from them.
-  return { snapshots: [...snapshots, snapshot], home: home ?? host, madeDisks: snapshot.disks.length };
+  return {
+    snapshots: [...snapshots, freeze ? { ...snapshot, freeze } : snapshot],
+    home: home ?? host,
+    madeDisks: snapshot.disks.length,
+  };
 }

@@ -27,6 +27,8 @@ export type HostProfile = Readonly<{
   features: readonly string[];
   /** Why `fencing` is not among them, if the host says. */
   fencingFault: string | null;
+  /** Why it cannot use its shared storage just now. */
+  storageFault?: string;
   /** Where its guests' forwarded ports listen. */
   forwardAddress?: string;
   bridges: readonly string[];
@@ -161,6 +163,10 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
       return { removed: true };
   }
 }
+
+/** What it can be given new work for. Its leases do not depend on this. */
+export const usableFeatures = ({ features, storageFault }: HostProfile): readonly string[] =>
+  storageFault === undefined ? features : features.filter((feature) => feature !== 'shared-storage');
 
 /** A mismatch is worked out rather than stored, so it clears by itself and overwrites nothing. */
 export const hostState = ({ liveness, profile }: Host, root: Root): HostState =>

@@ -12,7 +12,7 @@ import {
 import type { Cluster } from '../cluster';
 import { disksOf, totalMiB } from '../disk/files';
 import { neededToBoot, neededToCarryOn } from '../hardware/apply';
-import { type Host, hostState } from '../host/host';
+import { type Host, hostState, usableFeatures } from '../host/host';
 import type { Instance } from './instance';
 import { apartKeyOf } from './instances';
 import type { InstanceSpec } from './spec';
@@ -35,7 +35,7 @@ export function roomOf(cluster: Cluster, host: Host): Room {
     roles: host.roles,
     labels: host.labels,
     projects: host.projects,
-    features: profile?.features ?? [],
+    features: profile ? usableFeatures(profile) : [],
     fencingFault: profile?.fencingFault ?? null,
     bridges: profile?.bridges ?? [],
     cpuPool: host.cpuPool,

@@ -20,17 +20,18 @@ export function expireDeadline(cluster: Cluster, command: ExpireDeadline): Decis
 function wayOut(cluster: Cluster, instance: Instance, { kind, ms }: Deadline): StepFact | null {
   const { run, job } = instance;
   const tooSlow = `it took more than ${describeMs(ms)}`;
+  const stalled = `it made no progress for ${describeMs(ms)}`;
   switch (kind) {
     case 'back-off':
       return queued(instance);
     case 'job':
       return job && aside('instance.job-overdue', instance, { job: { ...job, deadline: null } });
     case 'migration':
-      return abortMigration(cluster, tooSlow)(instance);
+      return abortMigration(cluster, stalled)(instance);
     case 'pause':
     case 'unpause':
     case 'suspend':
-      return run && recovered(cluster, instance, run, `the ${kind} failed: ${tooSlow}`);
+      return run && recovered(cluster, instance, run, `the ${kind} failed: ${kind === 'suspend' ? stalled : tooSlow}`);
     case 'start':
     case 'shutdown':
       // The run may exist for all we know, so it keeps its room until the host says that it is gone.

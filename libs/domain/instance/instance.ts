@@ -1,7 +1,7 @@
 import type { Stamp } from '../entity';
 import type { Hardware } from '../hardware/hardware';
 import type { Identity } from '../hardware/identity';
-import type { Endpoint, Health, Poll } from './report';
+import type { Endpoint, Freeze, Health, Poll } from './report';
 import type { InstanceSpec, OpenForward, Storage } from './spec';
 
 export const INSTANCE_STATES = [
@@ -113,8 +113,14 @@ export type Remnant = Readonly<{
   mayHaveWon?: true;
 }>;
 
-/** `tag` names it in the disks, so that no user's text has to. */
-export type Snapshot = Readonly<{ name: string; tag: string; disks: readonly string[]; createdAt: number }>;
+/** `tag` names it in the disks, so that no user's text has to. One of a stopped instance has no `freeze`. */
+export type Snapshot = Readonly<{
+  name: string;
+  tag: string;
+  disks: readonly string[];
+  createdAt: number;
+  freeze?: Freeze;
+}>;
 
 /** Work on an instance's disks. There is one at a time, and the instance is not placed meanwhile. */
 export type Job = Readonly<{

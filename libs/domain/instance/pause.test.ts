@@ -41,7 +41,9 @@ test.each([
   }
   world.act(verb, 'web');
   world.expire('web');
-  const reason = expect.stringContaining(`the ${verb.toLowerCase()} failed: it took more than`);
+  const reason = expect.stringContaining(
+    `the ${verb.toLowerCase()} failed: it ${verb === 'Suspend' ? 'made no progress for' : 'took more than'}`,
+  );
   expect(world.instance('web')).toMatchObject({ state, reason, goal: 'running', run: { want: state } });
 });
 

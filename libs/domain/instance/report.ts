@@ -42,8 +42,11 @@ export type RunReport = Readonly<{
   hook?: HookReport;
 }>;
 
+/** How the freeze of a live guest's file systems for a snapshot went. `failure` is null if they were frozen. */
+export type Freeze = Readonly<{ failure: string | null }>;
+
 /** A job that has ended. A capture names a blob for each of its disks, in their order. */
-export type JobReport = Readonly<{ job: string; error: string | null; digests: readonly string[] }>;
+export type JobReport = Readonly<{ job: string; error: string | null; digests: readonly string[]; freeze?: Freeze }>;
 
 export const endsRun = ({ state }: Pick<RunReport, 'state'>): boolean =>
   state === 'exited' || state === 'failed' || state === 'suspended';

@@ -71,7 +71,7 @@ describe.each(['local', 'shared'] as const)(
       ['no memory', (world) => world.reportTarget('web', 'failed', { reason: 'no memory' })],
       ['wire cut', (world) => world.reportTransfer('web', 'failed', 'wire cut')],
       ['h2 fell silent', (world) => world.silence('h2')],
-      ['it took more than 600 s', (world) => world.expire('web')],
+      ['it made no progress for 600 s', (world) => world.expire('web')],
     ])('%s', (reason, fail) => {
       const { world, before } = sending({ storage });
       const { target } = world.instance('web').migration!;

@@ -1,14 +1,15 @@
-import { access } from 'node:fs/promises';
+import { constants } from 'node:fs';
 import { isIPv4 } from 'node:net';
 import { resolve } from 'node:path';
 import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Run } from '#libs/control';
-import type { Check, HardwareOffer } from '#libs/domain';
+import { type Check, type HardwareOffer, STORAGES } from '#libs/domain';
 import { Failure, hasUefi, type Logger, messageOf, requireProgram } from '#libs/runtime';
 import type { ConsoleChunk, Driver, ExecResult, PollAnswer, Script, StatusListener, Survey } from '../driver';
 import { chooseAccelerator } from './accelerator';
 import { CommandRefused } from './channel';
 import { type Accelerator, QEMU, qemuArguments } from './command-line';
 import { HostGuard } from './fencing';
+import { files } from './files';
 import { CHECK_NETWORK, isCheckAddress } from './forwards';
 import { wireConsole } from './console-input';
 import { Guest, type Surroundings } from './guest';
@@ -105,7 +106,8 @@ export class QemuDriver implements Driver {
     const guests = folders.map((folder) => this.track(folder));
     await Promise.all(guests.map((guest) => guest.reattach()));
     this.listener = listener;
-    this.repeat('trim the console logs', TRIM_INTERVAL_MS, () => this.trimConsoleLogs());
+    for (const storage of STORAGES)
+      this.repeat(`trim the ${storage} console logs`, TRIM_INTERVAL_MS, () => this.trimConsoleLogs(storage));
     this.repeat('evict images', EVICT_INTERVAL_MS, () => this.host.storage.evict(this.liveRuns()));
     return guests.map(({ record: { run, instance, spec }, status }) => ({ run, instance, spec, status }));
   }
@@ -113,7 +115,7 @@ export class QemuDriver implements Driver {
   async close(): Promise<void> {
     this.listener = undefined;
     this.timers.forEach((timer) => clearTimeout(timer));
-    await Promise.all([...this.guests.values()].map((guest) => guest.release()));
+    await Promise.all([...[...this.guests.values()].map((guest) => guest.release()), this.host.storage.letGo()]);
     this.host.networking.close();
   }
 
@@ -126,7 +128,7 @@ export class QemuDriver implements Driver {
       ...(hasUefi() ? ['uefi'] : []),
       ...network.features,
     ];
-    return { features, bridges: network.bridges, ...space };
+    return { features, bridges: network.bridges, ...space, storageFault: storage.sharedFault };
   }
 
   start(run: Run): void {
@@ -259,7 +261,7 @@ export class QemuDriver implements Driver {
   private async savedMemoryOf({ spec }: Run): Promise<string | undefined> {
     if (!spec.resume || spec.incoming) return undefined;
     const path = await this.host.storage.pathOfMemory(spec.resume);
-    await access(path).catch((error: unknown) => {
+    await files.access(path, constants.R_OK).catch((error: unknown) => {
       throw new Failure(`Cannot read its saved memory: ${messageOf(error)}`);
     });
     return path;
@@ -275,8 +277,8 @@ export class QemuDriver implements Driver {
     this.timers.set(chore, setTimeout(round, intervalMs));
   }
 
-  private async trimConsoleLogs(): Promise<void> {
-    const booted = this.liveRuns().filter(({ boot }) => boot);
+  private async trimConsoleLogs(storage: (typeof STORAGES)[number]): Promise<void> {
+    const booted = this.liveRuns().filter(({ boot, spec }) => boot && spec.disks[0]?.storage === storage);
     await Promise.all(booted.map((run) => this.host.storage.trimConsoleLog(run)));
   }
 }
