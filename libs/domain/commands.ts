@@ -29,7 +29,7 @@ import { destroyInstance, noteMonitorCall, restartInstance, startInstance, stopI
 import { beginMigration, cancelMigration, migrateInstance } from './migration/migrate';
 import { changeNetwork, createNetwork, deleteNetwork } from './network/manage';
 import { beginGeneration } from './recovery/begin';
-import { checkBequests, endRecovery, recallHost, recoverHost } from './recovery/roll-call';
+import { checkBequests, checkReported, endRecovery, recallHost, recoverHost } from './recovery/roll-call';
 import { addRelation, removeRelation } from './relation/relate';
 import { setClock } from './root/clock';
 import { claimStorage, configure } from './root/configure';
@@ -178,6 +178,16 @@ const HELD_IN_RECOVERY: ReadonlySet<CommandType> = new Set([
 
 const DESTRUCTIONS: ReadonlySet<CommandType> = new Set(['DestroyInstance', 'DestroyInstances']);
 
+/** What a host reports after a restore would undo these. */
+const INTERRUPTIONS: ReadonlySet<CommandType> = new Set([
+  'StopInstance',
+  'StopInstances',
+  'RestartInstance',
+  'PauseInstance',
+  'UnpauseInstance',
+  'SuspendInstance',
+]);
+
 const RECOVERING = refuse(
   'wrong-state',
   'the log was restored, and the cluster waits for its hosts to report. `drover status` names them, and `drover admin waive` goes on without them',
@@ -199,7 +209,9 @@ export function decide<Type extends CommandType>(cluster: Cluster, command: Comm
   const table: Deciders = deciders;
   const decision = table[command.type](cluster, command, context);
   if (!decision.ok || isCorrection(cluster, command)) return decision;
-  const refusal = DESTRUCTIONS.has(command.type) ? checkBequests(cluster, decision.facts) : null;
+  const refusal =
+    (DESTRUCTIONS.has(command.type) ? checkBequests(cluster, decision.facts) : null) ??
+    (INTERRUPTIONS.has(command.type) ? checkReported(cluster, decision.subjects) : null);
   if (refusal) return refusal;
   const facts = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
   return { ...decision, facts: [...facts, ...purgesFor(cluster, facts), ...revocationsFor(cluster, facts)] };

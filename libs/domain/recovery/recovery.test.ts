@@ -77,6 +77,21 @@ test('a join token from before a new generation is void, and a new one works', (
   expect(join('new')).toEqual(['host.joined']);
 });
 
+test('a stop or a pause that the roll call could undo is refused, and one of a reported guest stands', () => {
+  world.launch('web', {}, 'h1');
+  world.launch('db', {}, 'h2');
+  restore();
+  for (const verb of ['Stop', 'Pause', 'Unpause', 'Restart'] as const)
+    expect(world.act(verb, 'web')).toMatchObject({
+      code: 'wrong-state',
+      detail: expect.stringContaining('reported web'),
+    });
+  recover('h1', { run: world.instance('web').run!.id, state: 'running' });
+  world.act('Pause', 'web');
+  finish();
+  expect(world.instance('web').state).toBe('pausing');
+});
+
 test('two restores of one backup are two generations', () => {
   const other = ableWorld('h1', 'h2');
   other.now += 5000;

@@ -94,6 +94,17 @@ export function checkBequests({ root, instances }: Cluster, facts: readonly Clus
   return refuse('wrong-state', `${cause}. Try again once the hosts have reported; \`drover status\` names them`);
 }
 
+/** Until a host has reported a guest, it may be anywhere and in any state, whatever the log says. */
+export function checkReported({ root, hosts, instances }: Cluster, streams: readonly string[]): Refused | null {
+  if (!root.recovering) return null;
+  const isUnreported = ({ run, serial }: Instance): boolean =>
+    run ? hosts.named(run.host).some(({ awaited }) => awaited) : serial <= lastKeptOf(root);
+  const name = streams.flatMap((stream) => instances.get(idOf(stream)) ?? []).find(isUnreported)?.spec.name;
+  if (name === undefined) return null;
+  const cause = `the log was restored, and no host has reported ${name} yet`;
+  return refuse('wrong-state', `${cause}. Try again once the hosts have reported; \`drover status\` names them`);
+}
+
 /** An instance whose disks or name an adopted one has was destroyed in the lost events. Nothing of it is deleted now. */
 function succession(cluster: Cluster, old: Instance): ClusterFact[] {
   const lastKept = lastKeptOf(cluster.root);
