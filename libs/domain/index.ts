@@ -87,6 +87,7 @@ export { unitAwaiting } from './unit/hook';
 export { findUnit, type UnitRef } from './unit/manage';
 export { exposedPortsOf, insidersOf } from './unit/reach';
 export * from './unit/report';
+export { hookCountOf } from './unit/series';
 export * from './unit/standing';
 export { nextUnitStep } from './unit/step';
 export { type Trouble, TROUBLE_CODES, unitTroubleOf } from './unit/trouble';

@@ -1,12 +1,9 @@
 // How fast a large service of simulated units settles beside a small one, and how many events each pair of them costs.
-import { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
-import { gzipSync } from 'node:zlib';
-import { pack } from 'tar-stream';
 import type { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { MAX_UNITS_AT_ONCE } from '#libs/domain';
 import { Failure } from '#libs/runtime';
+import { uploadCharm } from './charms';
 import { withCluster } from './cluster';
 import { runBenchmark, seconds } from './report';
 import { until } from './until';
@@ -17,17 +14,9 @@ const DEFAULT_SIZES = ['50', '200', '500'];
 
 type Figures = Readonly<{ units: number; settleSeconds: number; events: number; eventsPerPair: number }>;
 
-async function upload(client: Client, name: string, role: 'provides' | 'requires'): Promise<void> {
-  const archive = pack();
-  const metadata = `name: ${name}\nsummary: ${name}\ndescription: ${name}\n${role}:\n  data:\n    interface: store\n`;
-  archive.entry({ name: 'metadata.yaml' }, metadata);
-  archive.finalize();
-  await client.upload(routes.uploadCharm, {}, Readable.from([gzipSync(await buffer(archive))]));
-}
-
 async function measure(client: Client, units: number): Promise<Figures> {
-  await upload(client, 'db', 'provides');
-  await upload(client, 'blog', 'requires');
+  await uploadCharm(client, 'db', 'provides');
+  await uploadCharm(client, 'blog', 'requires');
   const position = async (): Promise<number> => (await client.call(routes.getCluster)).position;
   const isSettled = async (ref: string): Promise<boolean> => (await client.call(routes.getService, { ref })).settled;
   const template = { driver: 'sim', memoryMiB: 512 } as const;

@@ -20,8 +20,10 @@ export function hooksInGuests(parts: Omit<ErrandParts, 'toolbox' | 'patienceMs'>
 }
 
 /** For a host with no guests to run them in. */
-export const pretendHooks: RunHook = (_run, order) =>
-  Promise.resolve({ hook: order().hook, error: null, output: null });
+export const pretendHooks: RunHook = (_run, order) => {
+  const { hook, more } = order();
+  return Promise.resolve({ hook, error: null, output: null, earlier: more ? { count: more, outputs: [] } : undefined });
+};
 
 type Duty = { order: HookOrder; attempt?: AbortController };
 

@@ -4,6 +4,7 @@ import {
   charmOf,
   type Cluster,
   exposedPortsOf,
+  hookCountOf,
   hostsOf,
   insidersOf,
   type Instance,
@@ -20,6 +21,7 @@ export function hookOrderOf(cluster: Cluster, { id, run }: Instance): Pick<RunOr
   const unit = run?.want === 'running' ? cluster.units.of(id).find(({ hook }) => hook) : undefined;
   if (!unit?.hook) return undefined;
   const { digest } = charmOf(cluster, unit);
+  const more = hookCountOf(unit.hook) - 1;
   const hook = {
     hook: unit.hook.id,
     unit: unit.id,
@@ -27,6 +29,7 @@ export function hookOrderOf(cluster: Cluster, { id, run }: Instance): Pick<RunOr
     url: `/v1/hooks/${unit.id}/${unit.hook.id}`,
     timeoutMs: cluster.settings.hookTimeoutMs,
     hold: isHeld(unit),
+    ...(more > 0 && { more }),
   };
   return { hook };
 }

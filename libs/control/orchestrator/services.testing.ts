@@ -2,6 +2,7 @@ import {
   type CharmContent,
   type CharmEndpoint,
   type Command,
+  contextAfter,
   type HookContext,
   hookContextOf,
   type HookReport,
@@ -35,6 +36,8 @@ export function charmOf(name: string, endpoints: string[] = [], more: Partial<Ch
 export class Stable extends Ranch {
   readonly ran: HookContext[] = [];
   script: Script = () => undefined;
+  /** Whether a guest leaves its hook for a later heartbeat. */
+  isSlow = (): boolean => false;
   /** The address that each instance reports, if any. */
   readonly addresses = new Map<string, string>();
 
@@ -77,9 +80,18 @@ export class Stable extends Ranch {
     const address = this.addresses.get(instance.spec.name);
     const report = { ...super.reportOf(instance), addresses: address === undefined ? undefined : [address] };
     const unit = this.cluster.units.of(instance.id).find(({ hook }) => hook);
-    if (!unit?.hook || report.state !== 'running' || (unit.hook.heldFor && unit.debug)) return report;
-    const context = hookContextOf(this.cluster, unit, unit.hook.duty);
-    this.ran.push(context);
-    return { ...report, hook: { hook: unit.hook.id, error: null, output: null, ...this.script(context) } };
+    if (!unit?.hook || report.state !== 'running' || (unit.hook.heldFor && unit.debug) || this.isSlow()) return report;
+    return { ...report, hook: this.runHooks(unit.hook.id, hookContextOf(this.cluster, unit, unit.hook.duty)) };
+  }
+
+  /** It goes on through a series until the script has something to say. */
+  private runHooks(hook: string, first: HookContext): HookReport {
+    for (let count = 0, context = first; ; count++) {
+      this.ran.push(context);
+      const [said, next] = [this.script(context), first.series?.[count]];
+      const earlier = count > 0 ? { count, outputs: [] } : undefined;
+      if (said ?? !next) return { hook, error: null, output: null, earlier, ...said };
+      context = contextAfter(context, next!);
+    }
   }
 }

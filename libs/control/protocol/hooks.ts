@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { makeStorable, PROTOCOLS, WORKLOAD_STATES } from '#libs/domain';
+import { makeStorable, PROTOCOLS, RECORDS_KEPT, WORKLOAD_STATES } from '#libs/domain';
 import { blobSchema, digestSchema, idSchema, portSchema } from './fields';
 
 const portRangeSchema = z
@@ -17,12 +17,19 @@ export const hookOrderSchema = z.object({
   timeoutMs: z.int().positive(),
   /** Leave it to an operator's shell, for as long as this is set. */
   hold: z.boolean().optional(),
+  /** It begins a series, in which this many may follow. Its context lists them. */
+  more: z.int().positive().optional(),
 });
 
 /** What may reach a guest that has units: `ports` from anywhere, and any port from `insiders`. */
 export const gateSchema = z.object({ ports: z.array(portRangeSchema), insiders: z.array(z.ipv4()) });
 
 const text = (maxLength: number): z.ZodType<string, string> => z.string().max(maxLength).transform(makeStorable);
+
+const standingFields = {
+  workload: z.object({ state: z.enum(WORKLOAD_STATES), message: text(1000) }).optional(),
+  applicationVersion: text(128).optional(),
+};
 
 export const hookReportSchema = z.object({
   hook: idSchema,
@@ -35,8 +42,14 @@ export const hookReportSchema = z.object({
         .max(1000)
         .optional(),
       ports: z.array(portRangeSchema).max(64).optional(),
-      workload: z.object({ state: z.enum(WORKLOAD_STATES), message: text(1000) }).optional(),
-      applicationVersion: text(128).optional(),
+      ...standingFields,
+    })
+    .optional(),
+  earlier: z
+    .object({
+      count: z.int().positive(),
+      outputs: z.array(z.object({ index: z.int().nonnegative(), output: digestSchema })).max(RECORDS_KEPT),
+      ...standingFields,
     })
     .optional(),
 });

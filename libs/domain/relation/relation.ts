@@ -25,6 +25,9 @@ export type Entry = Readonly<{
   hasLeft: boolean;
 }>;
 
+/** `changedAt` is the position of the latest event that was about it. */
+export type DatedEntry = Entry & Readonly<{ changedAt: number }>;
+
 /** A relation of peers has one end. */
 export type RelationSpec = Readonly<{
   name: string;
@@ -40,7 +43,7 @@ export type Relation = Stamp &
   Readonly<{
     isEnding: boolean;
     /** By the unit's name, as are its settings. */
-    entries: Readonly<Record<string, Entry>>;
+    entries: Readonly<Record<string, DatedEntry>>;
     secrets: Readonly<{ settings: Readonly<Record<string, RelationSettings>> }>;
     removed: boolean;
   }>;
@@ -86,7 +89,7 @@ export function evolveRelation(relation: Relation | undefined, event: RelationFa
   assert(relation, `${event.stream}: ${type} came before relation.created`);
   let { entries } = relation;
   let { settings } = relation.secrets;
-  if (data.unit !== undefined && entry) entries = { ...entries, [data.unit]: entry };
+  if (data.unit !== undefined && entry) entries = { ...entries, [data.unit]: { ...entry, changedAt: event.position } };
   if (data.unit !== undefined && event.private) settings = { ...settings, [data.unit]: event.private.settings };
   if (forgotten.length > 0) [entries, settings] = [without(entries, ...forgotten), without(settings, ...forgotten)];
   const isEnding = relation.isEnding || type === 'relation.removing';

@@ -3,10 +3,12 @@ import { type OptionChanges, settingsInEffect } from '../charm/options';
 import type { Cluster } from '../cluster';
 import type { Relation, RelationSettings } from '../relation/relation';
 import { serviceOf } from '../service/find';
+import { membersOf } from './backlog';
 import { counterpartsOf } from './counterparts';
 import { endpointIn } from './duty';
 import { formatPorts } from './report';
 import { settingsIn } from './scope';
+import { Series } from './series';
 import { type Duty, hookNameOf, type Unit } from './unit';
 
 export type RelationContext = Readonly<{
@@ -31,18 +33,41 @@ export type HookContext = Readonly<{
   relations: readonly RelationContext[];
   relationId: number | null;
   remoteUnit: string | null;
+  /** The hooks that may follow it, if it begins a series. */
+  series?: readonly NextHook[];
 }>;
 
+export type NextHook = Readonly<{ hook: string; remoteUnit: string }>;
+
 /** A unit is a member from its `joined` hook, and no longer in its `departed` hook. */
+function membersDuring(members: readonly string[], { hook, remoteUnit }: NextHook): readonly string[] {
+  if (hook.endsWith('-joined')) return [...members, remoteUnit].sort();
+  return hook.endsWith('-departed') ? members.filter((name) => name !== remoteUnit) : members;
+}
+
+/** The context of the next hook of a series, from that of the one before. */
+export const contextAfter = (context: HookContext, next: NextHook): HookContext => ({
+  ...context,
+  ...next,
+  relations: context.relations.map((each) =>
+    each.id === context.relationId ? { ...each, members: membersDuring(each.members, next) } : each,
+  ),
+});
+
+const nextHookOf = (duty: Extract<Duty, { remote: string }>): NextHook => ({
+  hook: hookNameOf(duty),
+  remoteUnit: duty.remote,
+});
+
 function relationContext(relation: Relation, unit: Unit, duty: Duty): RelationContext {
-  const members = new Set(Object.keys(unit.sightings[relation.id] ?? {}));
-  if (duty.kind === 'joined' && duty.relation === relation.id) members.add(duty.remote);
-  if (duty.kind === 'departed' && duty.relation === relation.id) members.delete(duty.remote);
-  const readable = [unit.name, ...counterpartsOf(relation, unit).map(([name]) => name)];
+  const members = membersOf(relation, unit)
+    .map(({ name }) => name)
+    .sort();
+  const readable = [unit.name, ...counterpartsOf(relation, unit).map(({ name }) => name)];
   return {
     id: relation.serial,
     name: endpointIn(relation, unit),
-    members: [...members].sort(),
+    members: 'remote' in duty && duty.relation === relation.id ? membersDuring(members, nextHookOf(duty)) : members,
     settings: Object.fromEntries(readable.map((name) => [name, settingsIn(relation, name)])),
   };
 }
@@ -50,6 +75,7 @@ function relationContext(relation: Relation, unit: Unit, duty: Duty): RelationCo
 export function hookContextOf(cluster: Cluster, unit: Unit, duty: Duty): HookContext {
   const relations = cluster.relations.of(unit.service).filter(({ id }) => unit.sightings[id]);
   const { options } = charmOf(cluster, unit);
+  const series = Series.of(cluster, unit);
   return {
     unit: unit.name,
     hook: hookNameOf(duty),
@@ -61,5 +87,6 @@ export function hookContextOf(cluster: Cluster, unit: Unit, duty: Duty): HookCon
     relations: relations.map((relation) => relationContext(relation, unit, duty)),
     relationId: 'relation' in duty ? (cluster.relations.get(duty.relation)?.serial ?? null) : null,
     remoteUnit: 'remote' in duty ? duty.remote : null,
+    ...(series && { series: Array.from({ length: series.length - 1 }, (_, at) => nextHookOf(series.dutyAt(at + 1))) }),
   };
 }

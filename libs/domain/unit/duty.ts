@@ -2,8 +2,9 @@
 import type { Cluster } from '../cluster';
 import type { Relation } from '../relation/relation';
 import { serviceOf } from '../service/find';
-import { counterpartsOf } from './counterparts';
-import { type Duty, JUST_JOINED, type UnitChange, type UnitState } from './unit';
+import { backlogOf, isLeaving } from './backlog';
+import { JUST_JOINED } from './sightings';
+import type { Duty, UnitChange, UnitState } from './unit';
 
 export const endpointIn = ({ ends }: Relation, { service }: UnitState): string =>
   ends.find((end) => end.service === service)?.endpoint ?? '';
@@ -38,27 +39,13 @@ function relationDuty(cluster: Cluster, unit: UnitState): Duty | null {
 function dutyIn(relation: Relation, unit: UnitState): Duty | null {
   const seen = unit.sightings[relation.id];
   if (!seen) return null;
-  const { entries } = relation;
   const about = { relation: relation.id, endpoint: endpointIn(relation, unit) };
-  const isLeaving = relation.isEnding || unit.goal !== 'running';
-  let departed: Duty | undefined;
-  let changed: Duty | undefined;
-  for (const [remote, sighting] of Object.entries(seen)) {
-    const entry = entries[remote];
-    const now = entry?.since === sighting.since ? entry : undefined;
-    const version = now?.version ?? 0;
-    if (sighting.version === JUST_JOINED)
-      return { kind: 'changed', ...about, remote, sighting: { ...sighting, version } };
-    if (isLeaving || !now || now.hasLeft) departed ??= { kind: 'departed', ...about, remote, sighting };
-    else if (version !== sighting.version)
-      changed ??= { kind: 'changed', ...about, remote, sighting: { ...sighting, version } };
-  }
-  if (departed || isLeaving) return departed ?? { kind: 'broken', ...about };
-  for (const [remote, entry] of counterpartsOf(relation, unit)) {
-    if (!entry.hasLeft && !seen[remote])
-      return { kind: 'joined', ...about, remote, sighting: { since: entry.since, version: JUST_JOINED } };
-  }
-  return changed ?? null;
+  const { kind, remotes: [other] = [] } = backlogOf(relation, unit) ?? {};
+  if (!kind || !other) return isLeaving(relation, unit) ? { kind: 'broken', ...about } : null;
+  // One that left and came back right after it had joined must still be seen to depart.
+  const { since } = seen[other.name] ?? other.entry;
+  const version = kind === 'joined' ? JUST_JOINED : other.entry.version;
+  return { kind, ...about, remote: other.name, sighting: { since, version } };
 }
 
 /** How the unit stands once the duty is done. */

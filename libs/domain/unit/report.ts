@@ -2,6 +2,9 @@
 
 export const MAX_HOOK_OUTPUT_BYTES = 256 * 1024;
 
+/** How many of its hooks that printed something or failed a unit remembers. */
+export const RECORDS_KEPT = 100;
+
 export const WORKLOAD_STATES = ['maintenance', 'blocked', 'waiting', 'active'] as const;
 
 export type Workload = Readonly<{ state: (typeof WORKLOAD_STATES)[number]; message: string }>;
@@ -20,5 +23,15 @@ export type HookEffects = Readonly<{
   applicationVersion?: string;
 }>;
 
+/** The hooks of a series that succeeded before the one that a report is about. They changed no setting and no port. */
+export type EarlierHooks = Pick<HookEffects, 'workload' | 'applicationVersion'> &
+  Readonly<{ count: number; outputs: readonly Readonly<{ index: number; output: string }>[] }>;
+
 /** `error` is null if it exited 0 or is absent from the charm. It is public, so it quotes nothing. `output` is a blob. */
-export type HookReport = Readonly<{ hook: string; error: string | null; output: string | null; effects?: HookEffects }>;
+export type HookReport = Readonly<{
+  hook: string;
+  error: string | null;
+  output: string | null;
+  effects?: HookEffects;
+  earlier?: EarlierHooks;
+}>;

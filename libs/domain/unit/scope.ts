@@ -2,9 +2,10 @@
 import type { Cluster } from '../cluster';
 import { isSame } from '../differences';
 import type { ClusterFact } from '../events';
-import { type Relation, relationFact, type RelationSettings } from '../relation/relation';
+import { type DatedEntry, type Entry, type Relation, relationFact, type RelationSettings } from '../relation/relation';
 import { serviceOf } from '../service/find';
 import { containerOf } from './counterparts';
+import { isAmong } from './sightings';
 import { unitFact, type UnitState } from './unit';
 
 export const PRIVATE_ADDRESS = 'private-address';
@@ -43,11 +44,18 @@ export const enterings = (cluster: Cluster, unit: UnitState): ClusterFact[] =>
 
 export const settingsIn = ({ secrets }: Relation, unit: string): RelationSettings => secrets.settings[unit] ?? {};
 
+const stored = ({ changedAt, ...entry }: DatedEntry): Entry => entry;
+
 /** The other side is woken only if something has changed. */
 export function publishing(relation: Relation, { name }: UnitState, settings: RelationSettings): ClusterFact[] {
   const entry = relation.entries[name];
   if (!entry || entry.hasLeft || isSame(settings, settingsIn(relation, name))) return [];
-  const fact = relationFact('relation.changed', relation, { entry: { ...entry, version: entry.version + 1 } }, name);
+  const fact = relationFact(
+    'relation.changed',
+    relation,
+    { entry: { ...stored(entry), version: entry.version + 1 } },
+    name,
+  );
   return [{ ...fact, private: { settings } }];
 }
 
@@ -59,7 +67,7 @@ export function leaving(cluster: Cluster, relationId: string, { name }: UnitStat
     relationFact(
       'relation.left',
       relation,
-      { entry: { ...entry, hasLeft: true }, forgotten: unseenIn(cluster, relation) },
+      { entry: { ...stored(entry), hasLeft: true }, forgotten: unseenIn(cluster, relation) },
       name,
     ),
   ];
@@ -70,7 +78,13 @@ function unseenIn(cluster: Cluster, { id, isEnding, entries, ends }: Relation): 
   const gone = isEnding ? [] : Object.keys(entries).filter((name) => entries[name]?.hasLeft);
   if (gone.length === 0) return [];
   const units = ends.flatMap(({ service }) => cluster.units.of(service));
-  const duties = units.flatMap(({ hook, failure, retry }) => [hook?.duty, failure?.duty, retry]);
-  const named = new Set(duties.flatMap((duty) => (duty && 'remote' in duty ? duty.remote : [])));
-  return gone.filter((name) => !named.has(name) && units.every(({ sightings }) => !sightings[id]?.[name]));
+  return gone.filter((name) => !units.some((unit) => knowsOf(unit, id, name)));
+}
+
+/** It has seen that unit join, or has a hook about it under way or in error. */
+function knowsOf({ sightings, summaries, hook, failure, retry }: UnitState, relation: string, name: string): boolean {
+  const summary = summaries[relation];
+  if (summary && (isAmong(summary, summary.members, name) || isAmong(summary, hook?.series ?? [], name))) return true;
+  const duties = [hook?.duty, failure?.duty, retry];
+  return !!sightings[relation]?.[name] || duties.some((duty) => duty && 'remote' in duty && duty.remote === name);
 }

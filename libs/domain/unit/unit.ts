@@ -1,17 +1,12 @@
 // A unit's record is what its hooks have been told. Its next hook follows from that and from what is true now.
 import assert from 'node:assert';
-import { without } from '../dictionary';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } from '../entity';
 import type { ServiceState } from '../service/service';
-import type { PortRange, Workload } from './report';
+import type { Ranges } from './ranges';
+import { type PortRange, RECORDS_KEPT, type Workload } from './report';
+import { type Knowledge, knowledgeAfter, type KnowledgeChange, type Sighting } from './sightings';
 
 export const UNIT_STATES = ['pending', 'installed', 'started', 'stopped', 'error', 'removed'] as const;
-
-/** What a unit has been told of another in a relation: which entry, and which version of its settings. */
-export type Sighting = Readonly<{ since: number; version: number }>;
-
-/** The version of one that has joined, and whose `changed` hook must come next. */
-export const JUST_JOINED = -1;
 
 /** What a hook is for. Once it has succeeded, or been skipped, the unit has been told that. */
 export type Duty = Readonly<
@@ -21,8 +16,8 @@ export type Duty = Readonly<
   | { kind: 'broken'; relation: string; endpoint: string }
 >;
 
-/** `heldFor` is the debugging session that it waits for. */
-export type Hook = Readonly<{ id: string; duty: Duty; heldFor: string | null }>;
+/** `heldFor` is the debugging session that it waits for. `series` numbers the remote units of a series that `duty` begins. */
+export type Hook = Readonly<{ id: string; duty: Duty; heldFor: string | null; series?: Ranges }>;
 
 /** `output` is a blob. `error` is null if it succeeded. */
 export type HookRecord = Readonly<{
@@ -67,12 +62,11 @@ export type UnitStatus = Readonly<{
 
 /** A unit as a decider knows it, which may be before it is in the log. */
 export type UnitState = UnitStatus &
+  Knowledge &
   Readonly<{
     id: string;
     name: string;
     project: string;
-    /** For each relation that it is in, the units that it has seen join. */
-    sightings: Readonly<Record<string, Readonly<Record<string, Sighting>>>>;
     /** Its latest hooks that printed something or failed. */
     records: readonly HookRecord[];
   }>;
@@ -86,7 +80,7 @@ export const UNIT_EVENTS = {
   'unit.related': 'It entered a relation',
   'unit.unrelated': 'It left a relation with no hook',
   'unit.upgraded': 'It was in error, and was forced to take another charm',
-  'unit.hook-begun': 'A hook is to run in its guest',
+  'unit.hook-begun': 'A hook, or a series of hooks, is to run in its guest',
   'unit.hook-succeeded': 'It exited 0, and what it set holds',
   'unit.hook-failed': 'It failed or was cut off, and the unit is in error',
   'unit.resolved': 'The hook is to be run again, or was skipped',
@@ -98,18 +92,16 @@ export const UNIT_EVENTS = {
   'unit.removed': 'It has ended for good',
 } as const;
 
-const RECORDS_KEPT = 100;
-
-/** The two long fields change by a little at a time. A `sighting` of null forgets a unit, and `isIn` enters or leaves. */
+/** The long fields change by a little at a time. `earlierRecords` are of a series' hooks before its last. */
 export type UnitChange = Partial<UnitStatus> &
-  Readonly<{
-    saw?: Readonly<{ relation: string } & ({ isIn: boolean } | { remote: string; sighting: Sighting | null })>;
-    record?: HookRecord;
-  }>;
+  KnowledgeChange &
+  Readonly<{ record?: HookRecord; earlierRecords?: readonly HookRecord[] }>;
 
 type Particulars = Readonly<{
   hook?: string;
   remote?: string;
+  /** How many hooks of its series succeeded before this one. */
+  earlierHooks?: number;
   error?: string;
   retry?: boolean;
   instance?: string | null;
@@ -153,6 +145,8 @@ const BLANK: UnitStatus = {
   ...UNINSTALLED,
 };
 
+const UNTOLD = { sightings: {}, summaries: {}, records: [] } as const;
+
 export const unitStream = ({ id }: Pick<Unit, 'id'>): string => streamOf('unit', id);
 
 export const unitStateOf = ({ failure, phase }: Pick<UnitStatus, 'failure' | 'phase'>): UnitFact['data']['state'] =>
@@ -188,33 +182,22 @@ export function added(
     id,
     name: `${service.name}/${own.number}`,
     project: service.project,
-    sightings: {},
-    records: [],
+    ...UNTOLD,
     ...status,
   };
   return unitFact('unit.added', unit, status, { instance: own.instance });
 }
 
-function sightingsAfter(sightings: UnitState['sightings'], saw: UnitChange['saw']): UnitState['sightings'] {
-  if (!saw) return sightings;
-  const { relation } = saw;
-  if ('isIn' in saw) return saw.isIn ? { ...sightings, [relation]: {} } : without(sightings, relation);
-  const members = sightings[relation] ?? {};
-  return {
-    ...sightings,
-    [relation]: saw.sighting ? { ...members, [saw.remote]: saw.sighting } : without(members, saw.remote),
-  };
-}
-
 export function unitAfter<U extends UnitState>(unit: U, { data }: UnitFact): U {
-  const { saw, record, ...status } = data.status;
-  const records = record ? [...unit.records.slice(1 - RECORDS_KEPT), record] : unit.records;
-  return { ...unit, ...status, sightings: sightingsAfter(unit.sightings, saw), records };
+  const { saw, summarized, record, earlierRecords = [], ...status } = data.status;
+  const added = record ? [...earlierRecords, record] : earlierRecords;
+  const records = added.length > 0 ? [...unit.records, ...added].slice(-RECORDS_KEPT) : unit.records;
+  return { ...unit, ...status, ...knowledgeAfter(unit, { saw, summarized }), records };
 }
 
 export function evolveUnit(unit: Unit | undefined, event: UnitFact & Logged): Unit {
   const { name, project } = event.data;
   assert(unit ?? event.type === 'unit.added', `${event.stream}: ${event.type} came before unit.added`);
-  const before = unit ?? { ...firstStamp(event), ...BLANK, name, project, sightings: {}, records: [], removed: false };
+  const before = unit ?? { ...firstStamp(event), ...BLANK, ...UNTOLD, name, project, removed: false };
   return Object.assign(unitAfter(before, event), nextStamp(event), { removed: event.type === 'unit.removed' });
 }
