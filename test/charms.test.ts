@@ -85,8 +85,6 @@ test("a unit that is added on a user network is exposed by a forward, beside its
   await cluster.api.post('/v1/services', { name: 'notes', charm: 'blog', units: 0, template });
   await cli('unit', 'add', 'notes');
   const { host } = await cluster.api.shows('/v1/instances/notes-0', { forwards: [{ guestPort: 22 }] });
-  // An isolated guest is told of no router, so it could not answer another machine. QEMU still lets nothing else out.
-  await sh(cluster, 'notes-0', 'ip route add default via 10.0.2.2');
 
   await cli('expose', 'notes');
   const { publicAddress, reachableAt } = await unitOf('notes');

@@ -11,7 +11,7 @@ import { drover } from './support/program';
 
 const MARKUP = '<img src=x onerror=alert(1)><b>bold</b>';
 
-const cluster = sharedCluster(['--hosts', '2', '--sim-hosts', '2', '--isolate-guests']);
+const cluster = sharedCluster(['--hosts', '2', '--sim-hosts', '2']);
 const { ok } = cliOf(cluster);
 let browser: Browser;
 let tab: Tab;

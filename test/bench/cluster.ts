@@ -32,7 +32,7 @@ export const runDrover = (...args: string[]): Promise<unknown> => promisify(exec
 
 /** Resolves when `drover up` says that it is ready. */
 export async function startUp(dir: string, flags: readonly string[]): Promise<BenchCluster> {
-  const args = ['up', '--dir', dir, '--listen', '127.0.0.1:0', '--isolate-guests', ...flags];
+  const args = ['up', '--dir', dir, '--listen', '127.0.0.1:0', ...flags];
   const up = spawn(DROVER, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   const ready = new Promise((resolve) => {
     createInterface(up.stdout).on('line', (line) => line.startsWith('drover is ready') && resolve(true));

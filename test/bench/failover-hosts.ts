@@ -38,7 +38,7 @@ export class MortalHost {
     const { name, dir, flags } = this;
     const { client } = this.cluster;
     this.joinToken ??= (await client.call(routes.registerHost, { body: { name } })).joinToken ?? '';
-    const args = ['agent', '--dir', dir, '--join', this.joinToken, '--isolate-guests', ...flags];
+    const args = ['agent', '--dir', dir, '--join', this.joinToken, ...flags];
     const agent = spawn(DROVER, args, { stdio: 'ignore' });
     this.agent = agent;
     await until(`${name} is up`, async () => {

@@ -1,14 +1,16 @@
 // Installs the package the two ways that people do, and boots a guest from each. As root it does so once more as
 // `nobody`, who has no sudo and an empty home, and so builds the image too.
 import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir, userInfo } from 'node:os';
+import { homedir, tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { eventually } from '../support/eventually';
+import { Lab } from '../support/namespaces';
 import { Program, ROOT } from '../support/program';
 
 const NOBODY = 65_534;
 /** A step that hangs is ended, with its output shown, before the test's own time runs out. */
 const STEP_MS = 480_000;
+const GET = 'fetch(process.argv[1]).then((reply) => reply.text()).then(console.log)';
 const scratch = mkdtempSync(join(tmpdir(), 'drover-install-'));
 let tarball: string;
 
@@ -26,7 +28,7 @@ beforeAll(async () => {
 
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-const { uid: ownUid } = userInfo();
+const { uid: ownUid, gid: ownGid } = userInfo();
 const cases = (ownUid === 0 ? [0, NOBODY] : [ownUid]).flatMap((uid) => [
   ['tarball', uid] as const,
   ['git URL', uid] as const,
@@ -59,15 +61,30 @@ test.each(cases)(
     await succeeds(run('npm', 'install', ...install));
     const drover = fromTarball ? join(home, 'bin', 'drover') : join(project, 'node_modules', '.bin', 'drover');
 
+    await succeeds(run(drover, 'setup'));
+
+    // What needs a registry is done, and the guest gets no route out.
+    const lab = new Lab();
+    const machine = await lab.add('machine');
+    const account = ['setpriv', `--reuid=${uid}`, `--regid=${uid === ownUid ? ownGid : uid}`, '--clear-groups'];
+    const variables = [
+      `PATH=${process.env.PATH}`,
+      `HOME=${uid === ownUid ? homedir() : home}`,
+      `DROVER_DIR=${env.DROVER_DIR}`,
+    ];
+    const offline = (...args: string[]) =>
+      machine.spawn([...account, 'env', '-i', '-C', project, ...variables, ...args]);
+    const get = (url: string) => machine.run(process.execPath, '-e', GET, url);
+
     try {
-      await run(drover, 'up', '--listen', '127.0.0.1:0').prints(/drover is ready/);
+      await offline(drover, 'up', '--listen', '127.0.0.1:0').prints(/drover is ready/);
       const create = 'instance create web-1 --image tiny --memory 128M --forward 80 --json'.split(' ');
-      const [{ hostPort }] = JSON.parse(await succeeds(run(drover, ...create))).forwards;
-      expect(await eventually(async () => (await fetch(`http://127.0.0.1:${hostPort}`)).text())).toContain('web-1');
+      const [{ hostPort }] = JSON.parse(await succeeds(offline(drover, ...create))).forwards;
+      expect(await eventually(() => get(`http://127.0.0.1:${hostPort}`))).toContain('web-1');
       const { url } = JSON.parse(readFileSync(join(home, 'cluster', 'cluster.json'), 'utf8'));
-      expect(await (await fetch(`${url}/docs/swagger-ui.css`)).text()).toContain('.swagger-ui');
+      expect(await get(`${url}/docs/swagger-ui.css`)).toContain('.swagger-ui');
     } finally {
-      await succeeds(run(drover, 'down'));
+      await succeeds(offline(drover, 'down')).finally(() => lab.remove());
     }
   },
   600_000,

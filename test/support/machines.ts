@@ -32,7 +32,7 @@ const BOOT = `
   echo "booted $$"
   exec sleep infinity`;
 
-const ENVIRONMENT = ['PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', 'HOME=/root', 'DROVER_ISOLATE_GUESTS=1'];
+const ENVIRONMENT = ['PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', 'HOME=/root'];
 
 export class Machine {
   private constructor(

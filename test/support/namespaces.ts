@@ -41,8 +41,7 @@ export class Namespace {
 
   /** Starts a program in it, as root. It ends with the lab at the latest. */
   spawn(command: readonly string[]): Program {
-    // sudo would drop the variable.
-    return new Program([...AS_ROOT, 'ip', 'netns', 'exec', this.name, 'env', 'DROVER_ISOLATE_GUESTS=1', ...command]);
+    return new Program([...AS_ROOT, 'ip', 'netns', 'exec', this.name, ...command]);
   }
 
   /** The output of a program that has to succeed. */

@@ -17,7 +17,7 @@ const NO_CONFIG = join(tmpdir(), `drover-no-config-${randomUUID()}`);
 
 export type Outcome = { status: number | null; stdout: string; stderr: string };
 
-/** A process that a test started. Its guests get no route out. */
+/** A process that a test started. */
 export class Program {
   readonly child: ChildProcess;
   private readonly closed: Promise<Outcome>;
@@ -25,7 +25,7 @@ export class Program {
   stderr = '';
 
   constructor([command, ...args]: readonly string[], options: SpawnOptions = {}) {
-    const env = { ...cleanEnv, XDG_CONFIG_HOME: NO_CONFIG, DROVER_ISOLATE_GUESTS: '1', ...options.env };
+    const env = { ...cleanEnv, XDG_CONFIG_HOME: NO_CONFIG, ...options.env };
     this.child = spawn(command, args, { ...options, env, stdio: ['ignore', 'pipe', 'pipe'] });
     this.child.stdout!.setEncoding('utf8').on('data', (text) => (this.stdout += text));
     this.child.stderr!.setEncoding('utf8').on('data', (text) => (this.stderr += text));

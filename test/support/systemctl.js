@@ -23,7 +23,7 @@ function start(unit) {
   const [user] = values('User');
   const [, , uid, gid, , HOME] = execFileSync('getent', ['passwd', user], { encoding: 'utf8' }).split(':');
   const own = [...values('Environment').flatMap(pairsIn), ...values('EnvironmentFile').flatMap(variablesIn)];
-  const env = { PATH: process.env.PATH, HOME, DROVER_ISOLATE_GUESTS: '1', ...Object.fromEntries(own) };
+  const env = { PATH: process.env.PATH, HOME, ...Object.fromEntries(own) };
   const folders = [
     ...values('StateDirectory').map((name) => `/var/lib/${name}`),
     ...values('CacheDirectory').map((name) => `/var/cache/${name}`),

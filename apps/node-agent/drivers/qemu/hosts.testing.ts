@@ -162,7 +162,7 @@ export class TestHosts {
     const host = new TestHost({
       dir: join(this.root, `a,b c=d:"${'long'.repeat(40)}`, `host-${this.hosts.length}`),
       sharedDir: join(this.root, 'shared, too'),
-      isolateGuests: true,
+      isolateGuests: false,
       fetchImage: async (url) => createReadStream(url),
       uploadBlob: () => Promise.reject(new Error('this host has no gateway')),
       logger,
