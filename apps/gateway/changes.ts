@@ -80,8 +80,8 @@ export function retryOf({ request: { caller, headers } }: Exchange, asked: objec
     throw invalid('Idempotency-Key', 'must be 1 to 255 characters');
   }
   const fields = Object.entries(asked).filter(([field]) => !MINTED_FIELDS.has(field));
-  // A command names its project, and a later project may have that name.
-  const scope = [caller.name, confinementOf(caller)?.id ?? []].flat();
+  // A later user or project may have the same name. The first user to have one goes by it, as in the keys of 0.1.0.
+  const scope = [caller.name, caller.heirId ?? [], confinementOf(caller)?.id ?? []].flat();
   return {
     key: hashOf(JSON.stringify([...scope, key])),
     hash: hashOf(canonicalJson(Object.fromEntries(fields))),

@@ -14,6 +14,7 @@ import {
   isRefused,
   type Kind,
   type Owner,
+  ownerAt,
   type Project,
   type ServiceRef,
 } from '#libs/domain';
@@ -75,9 +76,9 @@ export class Reads {
     return this.wholeProject(query).name;
   }
 
-  /** An earlier project of the same name was somebody else's. */
-  isOfPresentProject({ project, serial }: Instance): boolean {
-    return serial > this.wholeProject({ project }).serial;
+  /** Whether what was made at a position, in a project of that name, was this project's and not a namesake's. */
+  wasOf({ id, name }: Owner, position: number): boolean {
+    return ownerAt(this.cluster, 'project', name, position)?.id === id;
   }
 
   serviceRef({ ref, query }: Addressed): ServiceRef {
@@ -88,17 +89,27 @@ export class Reads {
     return { project: this.project(query), instance: ref };
   }
 
-  async instance(ref: InstanceRef, cluster = this.cluster): Promise<Instance> {
-    const live = findInstance(cluster, ref);
+  instance({ project, instance: ref }: InstanceRef): Promise<Instance> {
+    return this.recordedInstance({ ref, query: { project } });
+  }
+
+  /** As it was in `then`. It may be of a deleted project. */
+  async recordedInstance({ ref, query }: Addressed, then = this.cluster): Promise<Instance> {
+    const live = findInstance(then, { project: this.projectIn(then, query), instance: ref });
     const missing = isRefused(live) && live.refusal.code === 'not-found';
-    return (missing ? await this.destroyed(ref, cluster) : undefined) ?? orThrow(live);
+    const ended = missing && (await this.destroyedIn(this.recordedProject(query, then), ref, then.position));
+    return ended || orThrow(live);
   }
 
   /** Its name is free again, so only its id finds it. */
-  async destroyed({ project, instance: id }: InstanceRef, { position } = this.cluster): Promise<Instance | undefined> {
+  destroyed({ project, instance: id }: InstanceRef): Promise<Instance | undefined> {
+    return this.destroyedIn(this.wholeProject({ project }), id, this.cluster.position);
+  }
+
+  private async destroyedIn(project: Owner, id: string, position: number): Promise<Instance | undefined> {
     if (!/^[\w-]+$/.test(id)) return undefined;
     const [instance] = await this.entitiesAt('instance', [id], position);
-    return instance?.project === project && instance.state === 'destroyed' && this.isOfPresentProject(instance)
+    return instance?.state === 'destroyed' && instance.project === project.name && this.wasOf(project, instance.serial)
       ? instance
       : undefined;
   }
@@ -120,10 +131,24 @@ export class Reads {
     return patiently(this.log.read(filter));
   }
 
+  /** Of the events that name a project, those that are not of a namesake. */
+  ownedBy(project: Owner | undefined, events: readonly ClusterEvent[]): readonly ClusterEvent[] {
+    return project ? events.filter(({ position }) => this.wasOf(project, position)) : events;
+  }
+
   /** Waits for the projections, so that the list has all that this gateway has answered for. */
-  destroyedInstances(filter: DestroyedFilter): Promise<Instance[]> {
-    const after = Math.max(filter.after, this.wholeProject(filter).serial);
-    return this.projected(filter.upTo, (sql) => destroyedInstances(sql, { ...filter, after }));
+  destroyedInstances(project: Owner, filter: Omit<DestroyedFilter, 'project'>): Promise<Instance[]> {
+    const own = {
+      project: project.name,
+      after: Math.max(filter.after, project.serial),
+      upTo: this.endOf(project, filter.upTo),
+    };
+    return this.projected(own.upTo, (sql) => destroyedInstances(sql, { ...filter, ...own }));
+  }
+
+  /** The position, or where the project was deleted if that is earlier. */
+  endOf({ id }: Owner, position: number): number {
+    return Math.min(position, this.cluster.former.project.get(id)?.position ?? position);
   }
 
   /** Reads the projections once they have come to the position. */

@@ -90,3 +90,14 @@ test('a host that was removed by mistake has its disks back when it joins again 
   world.act('Start', 'db');
   for (const name of ['db', 'pinned']) expect(world.place(name)).toEqual(['instance.placed']);
 });
+
+test("a network that a group's template names cannot be deleted, as its namesake would get the members", () => {
+  const world = new World('h1');
+  world.must({ type: 'CreateNetwork', request: { name: 'lan' } });
+  const spec = { size: 0, template: { driver: 'sim', nics: [{ network: 'LAN' }] } };
+  world.must({ type: 'CommitGroup', project: 'default', group: 'web', spec } as Command);
+  const remove = () => world.send({ type: 'DeleteNetwork', network: 'lan' });
+  expect(remove()).toMatchObject({ code: 'in-use', detail: expect.stringContaining('default/web') });
+  world.must({ type: 'FreeGroup', project: 'default', group: 'web' });
+  expect(remove()).toEqual(['network.deleted']);
+});

@@ -31,7 +31,9 @@ export function authenticate(
   if (token?.secrets.hash !== hashOf(given.slice(id.length + 1))) throw notValid();
   if (!token.confirmed) throw new ApiProblem('unauthenticated', UNCONFIRMED);
   if (!isInForce(cluster, token, Date.now())) throw notValid();
-  return { name: token.user, role: token.role, token, project: cluster.projects.named(token.project ?? '')[0] };
+  const { user: name, role } = token;
+  const heirId = cluster.former.user.named(name).length > 0 ? cluster.users.named(name)[0]?.id : undefined;
+  return { name, heirId, role, token, project: cluster.projects.named(token.project ?? '')[0] };
 }
 
 export function authorize({ role }: Caller, route: Route): void {

@@ -4,6 +4,8 @@ import type { Project, Token } from '#libs/domain';
 export type Caller = Readonly<{
   /** The user or the host. */
   name: string;
+  /** The user's id, if a deleted user had that name. */
+  heirId?: string;
   role: CallerRole;
   /** Absent for the cluster's own admin token and for a host's, which are not entities of the log. */
   token?: Token;

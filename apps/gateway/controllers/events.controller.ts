@@ -39,9 +39,9 @@ export class EventsController {
       generation: query.generation,
     };
     if (seemsAhead(replica, cursor)) await patiently(replica.catchUp());
-    const project = query.project === undefined ? undefined : this.reads.wholeProject(query);
+    const project = query.project === undefined ? undefined : this.reads.recordedProject(query);
     const after = Math.max(startOf(replica, cursor), (project?.serial ?? 1) - 1);
-    const selection = selectionOf(query, project?.name);
+    const selection = selectionOf(query, project);
     if (!isLive) return this.page(after, query, selection);
     this.live.serve(input, after, selection);
     return undefined;
@@ -55,7 +55,7 @@ export class EventsController {
   @Serve(routes.instanceHistory)
   async history(@In() input: Input<typeof routes.instanceHistory>): Promise<EventList> {
     const { after = 0, limit = DEFAULT_LIMIT } = input.query;
-    const { id, position } = await this.reads.instance(this.reads.instanceRef(input));
+    const { id, position } = await this.reads.recordedInstance(input);
     const events = await this.reads.events({ after, upTo: position, limit, stream: streamOf('instance', id) });
     const last = events.at(-1)?.position ?? position;
     return {
@@ -71,6 +71,7 @@ export class EventsController {
     const events = after < upTo ? await this.reads.events({ after, upTo, limit, ...selection }) : [];
     const next = events[limit - 1]?.position ?? Math.max(after, upTo);
     const generation = query.generation === undefined ? undefined : generationAt(root, next);
-    return { items: events.map((event) => eventView(root, event)), next, generation };
+    const items = this.reads.ownedBy(selection.owner, events).map((event) => eventView(root, event));
+    return { items, next, generation };
   }
 }

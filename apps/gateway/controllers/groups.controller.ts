@@ -81,8 +81,8 @@ export class GroupsController {
   @Serve(routes.listGroups)
   list(@In() input: Input<typeof routes.listGroups>): Promise<GroupList> {
     const { query } = input;
-    const project = this.reads.project(query);
     return this.times.answer(input, ({ cluster, views }) => {
+      const project = this.reads.projectIn(cluster, query);
       const show = (group: Group): GroupView => shownTo(input, views.group(group, query.instances));
       return pageOf(cluster.groups.values(), query, show, (group) => group.project === project);
     });
@@ -167,8 +167,8 @@ export class GroupsController {
     return this.views.group((await this.changes.send('group', exchange, command)).entity);
   }
 
-  private find(input: Addressed, cluster = this.reads.cluster): Group {
-    return orThrow(findGroup(cluster, this.refOf(input)));
+  private find({ ref, query }: Addressed, cluster = this.reads.cluster): Group {
+    return orThrow(findGroup(cluster, { project: this.reads.projectIn(cluster, query), group: ref }));
   }
 
   private refOf({ ref, query }: Addressed): GroupRef {

@@ -98,7 +98,8 @@ export class HostsController {
       tokenHash: hashOf(token),
       previousHash: input.body.previous && hashOf(input.body.previous),
     };
-    const command = { type: 'JoinHost', host: invitation.host, natsKey: login.key, ...hashes } as const;
+    const [, previousHost] = /^(\w+)\./.exec(input.body.previous ?? '') ?? [];
+    const command = { type: 'JoinHost', host: invitation.host, natsKey: login.key, previousHost, ...hashes } as const;
     const { entity } = await this.changes.submit('host', input, { command, actor: 'node-agent' });
     return { name: entity.name, nats: await login.sign(entity.name), token };
   }

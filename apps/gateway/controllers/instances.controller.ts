@@ -49,20 +49,24 @@ export class InstancesController {
   @Serve(routes.getInventory)
   inventory(@In() input: Input<typeof routes.getInventory>): Promise<InventoryView> {
     const { query } = input;
-    const project = query.project === undefined ? undefined : this.reads.project(query);
-    return this.times.answer(input, ({ cluster }) => inventoryView(cluster, project, query.since));
+    return this.times.answer(input, ({ cluster }) =>
+      inventoryView(
+        cluster,
+        query.project === undefined ? undefined : this.reads.projectIn(cluster, query),
+        query.since,
+      ),
+    );
   }
 
   @Serve(routes.getInstance)
   async show(@In() input: Input<typeof routes.getInstance>): Promise<InstanceView> {
     const { wait, timeout = DEFAULT_WAIT_SECONDS } = input.query;
     if (wait && input.query.at !== undefined) throw invalid('wait', 'the past does not change');
-    const ref = this.reads.instanceRef(input);
     if (!wait)
       return this.times.answer(input, async ({ cluster, views }) =>
-        views.instance(await this.reads.instance(ref, cluster)),
+        views.instance(await this.reads.recordedInstance(input, cluster)),
       );
-    const found = await this.reads.instance(ref);
+    const found = await this.reads.recordedInstance(input);
     const isThere = ({ state }: Instance): boolean => wait.includes(state);
     return this.views.instance(await this.waits.until(found, isThere, timeout * 1000, hangUpSignal(input)));
   }
@@ -93,7 +97,8 @@ export class InstancesController {
 
   private async page({ cluster, views }: Outlook, query: InstanceListQuery): Promise<InstanceList> {
     const { state, after = 0, limit = DEFAULT_LIMIT } = query;
-    const project = this.reads.project(query);
+    const owner = this.reads.recordedProject(query, cluster);
+    const project = state === 'destroyed' ? owner.name : this.reads.projectIn(cluster, query);
     const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
     const group =
       query.group === undefined ? undefined : (cluster.groups.matching(query.group, project)[0]?.name ?? query.group);
@@ -101,14 +106,7 @@ export class InstancesController {
     const labels = wanted.map(([key, value]) => ({ [key]: value }));
     const candidates =
       state === 'destroyed'
-        ? await this.reads.destroyedInstances({
-            project,
-            labels,
-            group,
-            after,
-            limit: limit + 1,
-            upTo: cluster.position,
-          })
+        ? await this.reads.destroyedInstances(owner, { labels, group, after, limit: limit + 1, upTo: cluster.position })
         : cluster.instances.values();
     const matches = (instance: Instance): boolean =>
       instance.project === project &&

@@ -30,10 +30,10 @@ export class RelationsController {
 
   @Serve(routes.listRelations)
   list(@In() input: Input<typeof routes.listRelations>): Promise<RelationList> {
-    const project = this.reads.project(input.query);
-    return this.times.answer(input, ({ cluster }) =>
-      pageOf(cluster.relations.values(), input.query, relationView, (relation) => relation.project === project),
-    );
+    return this.times.answer(input, ({ cluster }) => {
+      const project = this.reads.projectIn(cluster, input.query);
+      return pageOf(cluster.relations.values(), input.query, relationView, (relation) => relation.project === project);
+    });
   }
 
   @Serve(routes.getRelation)

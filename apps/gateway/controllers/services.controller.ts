@@ -30,8 +30,8 @@ export class ServicesController {
 
   @Serve(routes.listServices)
   list(@In() input: Input<typeof routes.listServices>): Promise<ServiceList> {
-    const project = this.reads.project(input.query);
     return this.times.answer(input, ({ cluster }) => {
+      const project = this.reads.projectIn(cluster, input.query);
       const show = (service: Service): ServiceView => viewFor(input, cluster, service);
       return pageOf(cluster.services.values(), input.query, show, (service) => service.project === project);
     });
@@ -39,9 +39,10 @@ export class ServicesController {
 
   @Serve(routes.getService)
   show(@In() input: Input<typeof routes.getService>): Promise<ServiceView> {
-    return this.times.answer(input, ({ cluster }) =>
-      viewFor(input, cluster, orThrow(findService(cluster, this.reads.serviceRef(input)))),
-    );
+    return this.times.answer(input, ({ cluster }) => {
+      const ref = { project: this.reads.projectIn(cluster, input.query), service: input.ref };
+      return viewFor(input, cluster, orThrow(findService(cluster, ref)));
+    });
   }
 
   @Serve(routes.changeService)

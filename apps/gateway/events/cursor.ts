@@ -1,16 +1,18 @@
 import type { EventsQuery } from '#libs/contract';
-import { type ClusterEvent, isOfProject, resumePoint } from '#libs/domain';
+import { type ClusterEvent, isOfProject, type Owner, resumePoint } from '#libs/domain';
 import type { Replica } from '#libs/event-log';
 
 /** No index serves a filter by type, so one query looks at no more than this many events. */
 const MAX_EXAMINED = 200_000;
 
-export type Selection = Readonly<{ stream?: string; types?: readonly string[]; project?: string }>;
+/** `project` is the name of `owner`, which its namesakes have too. */
+export type Selection = Readonly<{ stream?: string; types?: readonly string[]; project?: string; owner?: Owner }>;
 
-export const selectionOf = ({ stream, type }: EventsQuery, project: string | undefined): Selection => ({
+export const selectionOf = ({ stream, type }: EventsQuery, owner: Owner | undefined): Selection => ({
   stream,
   types: type?.map((name) => name.slice('drover.'.length)),
-  project,
+  project: owner?.name,
+  owner,
 });
 
 export const isSelected = (event: ClusterEvent, { stream, types, project }: Selection): boolean =>

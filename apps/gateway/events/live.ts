@@ -100,7 +100,7 @@ export class LiveEvents implements OnModuleDestroy {
     const page = await this.inMemory(() => {
       const recent = this.platform.replica.feed.recent(after, EXAMINED_IN_MEMORY);
       const selected = recent?.filter((event) => isSelected(event, selection));
-      return recent && selected && this.pageOf(selected, after + recent.length);
+      return recent && selected && this.pageOf(this.reads.ownedBy(selection.owner, selected), after + recent.length);
     });
     return (
       page ??
@@ -108,7 +108,7 @@ export class LiveEvents implements OnModuleDestroy {
         hangUp.throwIfAborted();
         const upTo = reachOf(after, this.reads.cluster.position, selection);
         const events = await this.reads.events({ after, upTo, limit: PAGE_EVENTS, ...selection });
-        return this.pageOf(events, events[PAGE_EVENTS - 1]?.position ?? upTo);
+        return this.pageOf(this.reads.ownedBy(selection.owner, events), events[PAGE_EVENTS - 1]?.position ?? upTo);
       })
     );
   }

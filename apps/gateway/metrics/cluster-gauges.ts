@@ -54,6 +54,9 @@ export class ClusterGauges implements OnModuleInit {
       const { usedCores, usedMemoryMiB } = capacityOf(cluster);
       return amountSamples({ cores: usedCores, memoryMiB: usedMemoryMiB });
     });
+    gauge('drover_project_info', 'The id that tells a project from a deleted namesake', ['project', 'id'], () =>
+      [...cluster.projects.values()].map(({ name, id }) => [{ project: name, id }, 1]),
+    );
     gauge('drover_project_quota', "A project's limits", ['project', 'resource'], () =>
       byProject(cluster, ({ quota }) => quota),
     );

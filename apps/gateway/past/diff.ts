@@ -1,5 +1,5 @@
 import type { DifferenceView, FieldChangeView, HostView, InstanceView } from '#libs/contract';
-import { isSame, type Registry, type Stamp } from '#libs/domain';
+import { type Instance, isSame, type Registry, type Stamp } from '#libs/domain';
 import type { Outlook } from './times';
 
 type View = InstanceView | HostView;
@@ -33,9 +33,14 @@ function pairsOf<T extends Stamp>(
 }
 
 /** In order of creation. An instance differs only if it has an event between the two, but a host also by its guests. */
-export function candidatesOf(from: Outlook, to: Outlook, project: string, withHosts: boolean): Candidate[] {
+export function candidatesOf(
+  from: Outlook,
+  to: Outlook,
+  isShown: (instance: Instance) => boolean,
+  withHosts: boolean,
+): Candidate[] {
   const instances = pairsOf(from.cluster.instances, to.cluster.instances)
-    .filter(([each, before, after]) => each.project === project && before?.position !== after?.position)
+    .filter(([each, before, after]) => before?.position !== after?.position && isShown(each))
     .map(([{ serial }, before, after]) => ({
       serial,
       compare: () => differenceOf('instance', before && from.views.instance(before), after && to.views.instance(after)),

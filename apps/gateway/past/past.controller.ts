@@ -3,8 +3,8 @@ import { Platform } from '#libs/bus';
 import { type DiffList, isoTime, readMoment, routes, type StoryList, type StoryStepView } from '#libs/contract';
 import {
   type ClusterEvent,
+  DEFAULT_PROJECT,
   type Instance,
-  type InstanceRef,
   isName,
   leadsOf,
   type Setting,
@@ -16,7 +16,7 @@ import { lastDestroyed, readBackground, readCompanions } from '#libs/event-log';
 import { ApiProblem, invalid } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { DEFAULT_LIMIT, pageOf } from '../paging';
-import { patiently, Reads } from '../reads';
+import { type Addressed, patiently, Reads } from '../reads';
 import { Views } from '../views/views';
 import { candidatesOf } from './diff';
 import { Times } from './times';
@@ -47,7 +47,7 @@ export class PastController {
   @Serve(routes.diff)
   async diff(@In() input: Input<typeof routes.diff>): Promise<DiffList> {
     const { query } = input;
-    const [project, now] = [this.reads.project(query), this.platform.now()];
+    const now = this.platform.now();
     const areTimes = [query.from, query.to ?? 'now'].every((text) => readMoment(text, now) !== undefined);
     const from = await this.times.find(query.from, 'from', now);
     const to = await this.times.find(query.to ?? 'now', 'to', now);
@@ -55,12 +55,12 @@ export class PastController {
       throw invalid('from', 'is later than to');
     // The earlier is made from the later, at the cost of what differs.
     const later = await this.times.visit(to.head, input);
-    const candidates = candidatesOf(
-      await this.times.visit(from.head, input),
-      later,
-      project,
-      input.request.caller.role === 'admin',
-    );
+    const earlier = await this.times.visit(from.head, input);
+    const [named] = later.cluster.projects.matching(query.project ?? DEFAULT_PROJECT);
+    const project = named ?? this.reads.recordedProject(query, earlier.cluster);
+    const isShown = (each: Instance): boolean =>
+      each.project === project.name && this.reads.wasOf(project, each.serial);
+    const candidates = candidatesOf(earlier, later, isShown, input.request.caller.role === 'admin');
     const { items, next } = pageOf(
       candidates,
       query,
@@ -73,7 +73,7 @@ export class PastController {
   @Serve(routes.instanceStory)
   async story(@In() input: Input<typeof routes.instanceStory>): Promise<StoryList> {
     const { after = 0, limit = DEFAULT_LIMIT } = input.query;
-    const instance = await this.latestKnownAs(this.reads.instanceRef(input));
+    const instance = await this.latestKnownAs(input);
     const { id, name, state, reason } = this.views.instance(instance);
     const events = await this.reads.events({ after, upTo: instance.position, limit, stream: streamOf('instance', id) });
     const items = storyOf(events, await this.settingOf(instance, events)).map(stepView);
@@ -81,16 +81,15 @@ export class PastController {
     return { id, name, state, reason, items, next: last < instance.position ? last : null };
   }
 
-  private async latestKnownAs(ref: InstanceRef): Promise<Instance> {
+  private async latestKnownAs(input: Addressed): Promise<Instance> {
+    const project = this.reads.recordedProject(input.query);
     try {
-      return await this.reads.instance(ref);
+      return await this.reads.recordedInstance(input);
     } catch (error) {
-      if (!(error instanceof ApiProblem && error.code === 'not-found' && isName(ref.instance))) throw error;
-      const { position } = this.reads.cluster;
-      const [destroyed] = await this.reads.projected(position, (sql) =>
-        lastDestroyed(sql, ref.project, ref.instance, position),
-      );
-      if (!destroyed || !this.reads.isOfPresentProject(destroyed)) throw error;
+      if (!(error instanceof ApiProblem && error.code === 'not-found' && isName(input.ref))) throw error;
+      const upTo = this.reads.endOf(project, this.reads.cluster.position);
+      const [destroyed] = await this.reads.projected(upTo, (sql) => lastDestroyed(sql, project.name, input.ref, upTo));
+      if (!destroyed || !this.reads.wasOf(project, destroyed.serial)) throw error;
       return destroyed;
     }
   }

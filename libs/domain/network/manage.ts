@@ -2,8 +2,10 @@ import type { Cluster } from '../cluster';
 import { accept, type Context, type Decision, isRefused, refuse, type Refused, theOne } from '../decision';
 import { differences } from '../differences';
 import { streamOf } from '../entity';
+import type { InstanceRequest } from '../instance/spec';
+import { listNames } from '../text';
 import { faultOfCidr, isUsable, overlap, rangeOf } from './ipv4';
-import { type Network, type NetworkOptions, type NetworkSpec, NO_OPTIONS } from './network';
+import { DEFAULT_NETWORK, type Network, type NetworkOptions, type NetworkSpec, NO_OPTIONS } from './network';
 
 export type CreateNetwork = Readonly<{ request: Partial<NetworkSpec> & Pick<NetworkSpec, 'name'> }>;
 export type NetworkRef = Readonly<{ network: string }>;
@@ -39,8 +41,25 @@ export function deleteNetwork(cluster: Cluster, command: NetworkRef): Decision {
   if (isRefused(network)) return network;
   const stream = streamOf('network', network.id);
   return (
-    inUse(cluster, network) ?? accept([{ type: 'network.deleted', stream, data: { name: network.name } }], [stream])
+    inUse(cluster, network) ??
+    inTemplates(cluster, network) ??
+    accept([{ type: 'network.deleted', stream, data: { name: network.name } }], [stream])
   );
+}
+
+/** A later network of that name would get their instances, though it may not be for their project. */
+function inTemplates({ groups, services, networks }: Cluster, { id, name }: Network): Refused | null {
+  const namesIt = ({ nics = [{}] }: Pick<InstanceRequest, 'nics'>): boolean =>
+    nics.some(({ network = DEFAULT_NETWORK }) => networks.matching(network)[0]?.id === id);
+  const users = [
+    ...[...groups.values()].filter(({ secrets }) =>
+      secrets.revisions.some(({ blueprint }) => namesIt(blueprint.template)),
+    ),
+    ...[...services.values()].filter(({ template }) => namesIt(template)),
+  ];
+  if (users.length === 0) return null;
+  const names = listNames(users.map((each) => `${each.project}/${each.name}`));
+  return refuse('in-use', `the network ${name} is in a template, or a kept revision, of ${names}`);
 }
 
 function inUse(cluster: Cluster, { name }: Network, field?: string): Refused | null {
