@@ -1,5 +1,6 @@
 // Advice names commands, and not every role may run each of them.
 import { type CallerRole, rolesOf, type Route } from '#libs/contract';
+import { withOption, withProject } from '#libs/notation';
 import type { Noun, Verb } from './verb';
 
 export type Commands = readonly (Noun | Verb)[];
@@ -22,4 +23,14 @@ export function adviceFor(role: CallerRole, text: string, commands: Commands): s
     .split(/(?<=\.) (?=[A-Z])/)
     .filter(helps)
     .join(' ');
+}
+
+type Whereabouts = Readonly<{ project?: string; context?: string; dir?: string }>;
+
+/** Gives each command the flags by which this one found its cluster and project, or it would act on a namesake. */
+export function keepingFlags(text: string, { project, context, dir }: Whereabouts, commands: Commands): string {
+  const asksCluster = (command: string): boolean => namesACommand(`\`${command}`, commands);
+  const scoped = project === undefined ? text : withProject(text, project);
+  if (context !== undefined) return withOption(scoped, '--context', context, asksCluster);
+  return dir === undefined ? scoped : withOption(scoped, '--dir', dir, asksCluster);
 }

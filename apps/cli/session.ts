@@ -1,13 +1,14 @@
 import { ApiError, type CallOptions, Client, type ItemOf, type ListRoute } from '#libs/client';
 import { LARGEST_PAGE, type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
 import { toned } from '#libs/notation';
-import { adviceFor, type Commands, namesACommand } from './advice';
+import { adviceFor, type Commands, keepingFlags, namesACommand } from './advice';
 import { complain } from './complaint';
 import { type Connection, findCluster } from './connection';
 import { flag, option, type ValuesOf } from './input/inputs';
 import { parsePath, parseRef } from './input/values';
 import type { Terminal } from './output/terminal';
 import type { Line } from './output/text';
+import { beforeDying } from './signals';
 import type { Verb } from './verb';
 
 export const GLOBAL_INPUTS = {
@@ -32,7 +33,19 @@ export class Session {
     readonly globals: ValuesOf<typeof GLOBAL_INPUTS>,
     readonly terminal: Terminal,
     private readonly commands: Commands,
-  ) {}
+  ) {
+    terminal.reword = (text) => this.advise(text);
+  }
+
+  /** For advice in the output. Remarks and errors need no call. */
+  advise(text: string): string {
+    return keepingFlags(text, this.globals, this.commands);
+  }
+
+  /** Waits for work that the cluster carries on whether or not anyone waits. Ctrl-C then says `goesOn`. */
+  waitFor<T>(goesOn: string, wait: () => Promise<T>): Promise<T> {
+    return beforeDying(wait, () => this.terminal.note(`Only the wait has ended. ${goesOn}`));
+  }
 
   /** The cluster is looked for only once it is needed, so wrong usage is reported as such without one. */
   async findConnection(): Promise<Connection> {

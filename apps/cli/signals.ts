@@ -10,18 +10,23 @@ export async function catchingSignals<T>(handle: (signal: NodeJS.Signals) => voi
   }
 }
 
-/** Like `finally`, but also when the process is ended. It still dies by its signal, so that a shell's loop stops too. */
-export async function alwaysAfter<T>(work: () => Promise<T>, cleanUp: () => void): Promise<T> {
+/** If a signal ends the process during `work`, it calls `last`. It still dies by that signal, so a shell's loop stops too. */
+export function beforeDying<T>(work: () => Promise<T>, last: () => void): Promise<T> {
   const die = (signal: NodeJS.Signals): void => {
     try {
-      cleanUp();
+      last();
     } finally {
       process.off(signal, die).kill(process.pid, signal);
     }
   };
+  return catchingSignals(die, work);
+}
+
+/** Like `finally`, but also when the process is ended. */
+export async function alwaysAfter<T>(work: () => Promise<T>, cleanUp: () => void): Promise<T> {
   process.once('exit', cleanUp);
   try {
-    return await catchingSignals(die, work);
+    return await beforeDying(work, cleanUp);
   } finally {
     process.off('exit', cleanUp);
     cleanUp();

@@ -71,8 +71,9 @@ export const rebuild = verb({
     const followers = FOLLOWERS.filter((name) => given.length === 0 || given.includes(name));
     const begun = await session.call(routes.rebuild, { body: { followers } });
     const names = followers.join(', ');
-    if (noWait) session.show(begun, () => [`Rebuilding ${names}. \`drover admin status\` shows how far it has come.`]);
-    else
-      session.show(await follow(session, followers, begun), () => [`Rebuilt ${names} from ${begun.position} events.`]);
+    const look = '`drover admin status` shows how far it has come.';
+    if (noWait) return session.show(begun, () => [session.advise(`Rebuilding ${names}. ${look}`)]);
+    const rebuilt = await session.waitFor(`The rebuild goes on. ${look}`, () => follow(session, followers, begun));
+    session.show(rebuilt, () => [`Rebuilt ${names} from ${begun.position} events.`]);
   },
 });

@@ -32,12 +32,19 @@ export async function settle(
   if (failure) throw failure;
 }
 
-export async function follow(
+type Ending = Readonly<{ group: GroupView; failure?: AdvisedFailure }>;
+
+export const follow = (session: Session, accepted: GroupView, goal: Goal, patience: Patience): Promise<Ending> =>
+  session.waitFor(goingOn(accepted), () => watch(session, accepted, goal, patience));
+
+const goingOn = ({ name }: GroupView): string => `The work goes on. Look with \`drover group show ${name}\`.`;
+
+async function watch(
   session: Session,
   accepted: GroupView,
   goal: Goal,
   { timeoutMs = Infinity }: Patience,
-): Promise<Readonly<{ group: GroupView; failure?: AdvisedFailure }>> {
+): Promise<Ending> {
   const deadline = performance.now() + timeoutMs;
   for (let group = accepted; ; group = await lookAgain(session, group)) {
     const prospect = prospectOf(group, goal);
@@ -49,11 +56,13 @@ export async function follow(
   }
 }
 
-const timeUp = ({ name, members, size, reason }: GroupView): AdvisedFailure =>
-  new AdvisedFailure(
+function timeUp(group: GroupView): AdvisedFailure {
+  const { name, members, size, reason } = group;
+  return new AdvisedFailure(
     `The time is up, and ${name} has ${members.healthy} of ${size} members healthy${reason ? `: ${reason}` : '.'}`,
-    `The work goes on. Look with \`drover group show ${name}\`.`,
+    goingOn(group),
   );
+}
 
 async function lookAgain(session: Session, group: GroupView): Promise<GroupView> {
   try {

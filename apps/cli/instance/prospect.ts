@@ -65,6 +65,15 @@ export function shortfall(
   return new AdvisedFailure(share + lateness + where, ...adviceOn(instance, prospect, goal));
 }
 
+/** What to say if the wait for these instances is broken off. */
+export function goingOn(instances: readonly InstanceView[], goal: InstanceState): string {
+  const [only] = instances.length === 1 ? instances : [];
+  if (!only) return 'What was asked of them goes on. Look with `drover instance list`.';
+  const wait = `Wait on with \`drover instance wait ${only.name} --state ${goal}\``;
+  if (only.state !== 'migrating') return `What was asked of ${only.name} goes on. ${wait}.`;
+  return `The migration goes on. ${wait}, or call it off with \`drover instance cancel-migration ${only.name}\`.`;
+}
+
 function adviceOn({ name, state }: InstanceView, prospect: Prospect, goal: InstanceState): string[] {
   if (prospect === 'unplaced') {
     return [

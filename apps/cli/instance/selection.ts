@@ -52,6 +52,9 @@ export async function matching(session: Session, { name = '*', labels = {} }: Se
   return items.filter((instance) => matchesName(name, instance.name));
 }
 
+/** Changes that arrive together share one commit. */
+const AT_ONCE = 64;
+
 /** Of several instances, one that is refused does not hold up the others. */
 export async function forEach(
   session: Session,
@@ -59,13 +62,17 @@ export async function forEach(
   send: (ref: string) => Promise<InstanceView>,
 ): Promise<InstanceView | List<InstanceView>> {
   if (given.length === 1 && given[0]) return send(given[0]);
+  const attempt = (each: string): Promise<InstanceView | ApiError> =>
+    send(each).catch((error: unknown) => {
+      if (error instanceof ApiError && [404, 409].includes(error.status)) return error;
+      throw error;
+    });
+  const distinct = [...new Set(given)];
   const items = [];
-  for (const each of new Set(given)) {
-    try {
-      items.push(await send(each));
-    } catch (error) {
-      if (!(error instanceof ApiError && [404, 409].includes(error.status))) throw error;
-      await session.report(error);
+  for (let from = 0; from < distinct.length; from += AT_ONCE) {
+    for (const outcome of await Promise.all(distinct.slice(from, from + AT_ONCE).map(attempt))) {
+      if (outcome instanceof ApiError) await session.report(outcome);
+      else items.push(outcome);
     }
   }
   return { items, next: null };

@@ -41,10 +41,15 @@ export const exportInstance = verb({
   },
 });
 
+export const copyingGoesOn = (instance: string): string =>
+  `Nothing is kept, but its host goes on copying, and ${instance} starts only after that.`;
+
 async function download(session: Session, given: string): Promise<Readable> {
   const client = await session.client();
   session.terminal.progress(`gathering the disks of ${given}`);
-  const source = await client.receive(routes.exportInstance, { ref: given });
+  const source = await session.waitFor(copyingGoesOn(given), () =>
+    client.receive(routes.exportInstance, { ref: given }),
+  );
   return withProgress(source, session.terminal, 'downloading', 'finishing');
 }
 
@@ -62,7 +67,7 @@ export const importInstance = verb({
     const body = withProgress(await openSource(file), session.terminal, 'uploading', 'checking its disks');
     session.show(await client.upload(routes.importInstance, { query }, body), (instance) => [
       standing(instance),
-      `Start it with \`drover instance start ${instance.name}\`.`,
+      session.advise(`Start it with \`drover instance start ${instance.name}\`.`),
     ]);
   },
 });

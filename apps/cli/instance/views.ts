@@ -21,7 +21,9 @@ import { type Line, type Span } from '../output/text';
 /** More instances than this are summed up rather than named. */
 const MOST_NAMED = 10;
 
-const isSimulated = ({ driver }: InstanceView): boolean => driver === 'sim';
+export type Glimpse = Pick<InstanceView, 'state' | 'driver'>;
+
+const isSimulated = ({ driver }: Glimpse): boolean => driver === 'sim';
 
 const caveats = (instance: InstanceView): string =>
   aside(marks({ simulated: isSimulated(instance), stale: instance.stale }));
@@ -127,7 +129,7 @@ export const standing = (instance: InstanceView, is = 'is'): Line => [
 ];
 
 /** Such as `200 instances: 150 running, 50 starting`. */
-export function census(instances: readonly InstanceView[]): string {
+export function census(instances: readonly Glimpse[]): string {
   const counts: Record<string, number> = {};
   for (const { state: name } of instances) counts[name] = (counts[name] ?? 0) + 1;
   const noun = instances.length === 1 ? 'instance' : 'instances';

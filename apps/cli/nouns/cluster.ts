@@ -8,12 +8,12 @@ import {
   type ProtectionView,
   routes,
 } from '#libs/contract';
-import { aside, isSimulated, mebibytes, tally, toned } from '#libs/notation';
+import { aside, isSimulated, mebibytes, tally, toned, withProject } from '#libs/notation';
 import { quotaFields } from '../access/project';
 import { groupTable } from '../group/views';
 import { flag } from '../input/inputs';
 import { align, sheet } from '../output/layout';
-import type { Line } from '../output/text';
+import { type Line, mapText } from '../output/text';
 import { serviceLines } from '../service/glance';
 import { survey } from '../service/wait';
 import type { Session } from '../session';
@@ -50,12 +50,13 @@ export const status = verb({
 async function glance(session: Session, view: ClusterView): Promise<Line[]> {
   const { role, project } = await session.call(routes.whoAmI);
   const { url } = await session.client();
-  const frame = (fields: Fields, ...details: Line[]): Line[] => [
-    ...overview(view, url, fields),
-    '',
-    ...details,
-    ...concerns(view, session.globals.project ?? project ?? 'default'),
-  ];
+  const frame = (fields: Fields, ...details: Line[]): Line[] =>
+    [
+      ...overview(view, url, fields),
+      '',
+      ...details,
+      ...concerns(view, session.globals.project ?? project ?? 'default'),
+    ].map((line) => mapText(line, (text) => session.advise(text)));
   if (role === 'accountant') return frame({});
   const [fields, groups, guarded, services] = await Promise.all([
     role === 'admin' || project === null
@@ -126,7 +127,7 @@ function concerns({ attention, moreAttention }: ClusterView, shown: string): Lin
   if (attention.length === 0) return [toned('good', 'Nothing needs attention.')];
   const rows = attention.map(({ kind, name, project = shown, detail }) => [
     `  ${kind} ${name ?? ''}${aside(project === shown ? '' : `in ${project}`)}`,
-    detail,
+    project === shown ? detail : withProject(detail, project),
   ]);
   return [
     toned('bad', 'Needs attention:'),

@@ -24,7 +24,9 @@ export const drain = verb({
   async run(session, { ref, noWait, timeoutMs = Infinity, ...body }) {
     const before = noWait ? [] : await instancesOn(session, ref);
     const accepted = await session.call(route, { ref, body });
-    const host = noWait ? accepted : await follow(session, accepted, timeoutMs);
+    const host = noWait
+      ? accepted
+      : await session.waitFor(goingOn(accepted), () => follow(session, accepted, timeoutMs));
     const failure = noWait ? undefined : shortfall(host);
     session.show(host, () => (failure ? [] : [drainStanding(host)]));
     if (failure) throw failure;
@@ -34,6 +36,10 @@ export const drain = verb({
     noteDisksLeft(session, host, items);
   },
 });
+
+const orEnd = ({ name }: HostView): string => `or end it with \`drover host uncordon ${name}\``;
+
+const goingOn = (host: HostView): string => `The drain goes on. Wait on with the same command, ${orEnd(host)}.`;
 
 async function instancesOn(session: Session, ref: string): Promise<readonly InstanceView[]> {
   const { name } = await session.call(routes.getHost, { ref });
@@ -75,16 +81,12 @@ function shortfall(host: HostView): AdvisedFailure | undefined {
     progress.remaining === 0
       ? `${name} is still handing over`
       : `${name} still has ${progress.remaining} instance${progress.remaining === 1 ? '' : 's'}`;
-  const orEnd = `end it with \`drover host uncordon ${name}\``;
   if (progress.state === 'draining') {
-    return new AdvisedFailure(
-      `The time is up, and ${left}.`,
-      `The drain goes on. Wait on with the same command, or ${orEnd}.`,
-    );
+    return new AdvisedFailure(`The time is up, and ${left}.`, goingOn(host));
   }
   return new AdvisedFailure(
     `${left}, which cannot move:`,
     ...blockers(host).map((line) => `  ${line}`),
-    `The drain goes on as soon as one can. Stop them with \`drover host drain ${name} --stop\`, or ${orEnd}.`,
+    `The drain goes on as soon as one can. Stop them with \`drover host drain ${name} --stop\`, ${orEnd(host)}.`,
   );
 }

@@ -4,6 +4,7 @@ import { requireAChange } from '../input/changes';
 import { openSource } from '../input/files';
 import { argument, flag, option, required, toggle } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
+import { copyingGoesOn } from '../instance/transfer';
 import { sheet, table } from '../output/layout';
 import type { Line } from '../output/text';
 import { withProgress } from '../output/transfer';
@@ -132,7 +133,8 @@ const create = verb({
   examples: ['image create web-base --from web-1'],
   async run(session, body) {
     session.terminal.progress(`copying the root disk of ${body.instance}`);
-    session.show(await session.call(routes.createImage, { body }), imageSheet);
+    const send = (): Promise<ImageView> => session.call(routes.createImage, { body });
+    session.show(await session.waitFor(copyingGoesOn(body.instance), send), imageSheet);
   },
 });
 

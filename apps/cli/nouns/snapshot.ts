@@ -4,6 +4,7 @@ import { argument } from '../input/inputs';
 import { parseRef } from '../input/values';
 import { ref } from '../instance/selection';
 import { table } from '../output/layout';
+import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 
 const name = argument('<snapshot>', 'Its name, unique for the instance', parseRef);
@@ -14,6 +15,14 @@ const snapshotTable = table<SnapshotView>({
   TAKEN: ({ createdAt }) => moment(createdAt),
 });
 
+function awaitHost<T>(session: Session, instance: string, doing: string, send: () => Promise<T>): Promise<T> {
+  session.terminal.progress(`${doing} ${instance}`);
+  return session.waitFor(
+    `Its host goes on ${doing} ${instance}. Look with \`drover instance history ${instance}\`.`,
+    send,
+  );
+}
+
 const create = verb({
   name: 'create',
   aliases: ['take', 'add'],
@@ -22,8 +31,9 @@ const create = verb({
   inputs: { ref, name },
   examples: ['snapshot create web-1 before-upgrade'],
   async run(session, { ref: given, ...body }) {
-    session.terminal.progress(`taking a snapshot of ${given}`);
-    const taken = await session.call(routes.createSnapshot, { ref: given, body });
+    const taken = await awaitHost(session, given, 'taking a snapshot of', () =>
+      session.call(routes.createSnapshot, { ref: given, body }),
+    );
     session.show(taken, () => [`${given} has the snapshot ${taken.name}`]);
   },
 });
@@ -48,10 +58,10 @@ const revert = verb({
   inputs: { ref, name },
   examples: ['snapshot revert web-1 before-upgrade'],
   async run(session, target) {
-    session.terminal.progress(`reverting ${target.ref}`);
-    session.show(await session.call(routes.revertSnapshot, target), (instance) => [
-      `${instance.name} is reverted to ${target.name}`,
-    ]);
+    const reverted = await awaitHost(session, target.ref, 'reverting', () =>
+      session.call(routes.revertSnapshot, target),
+    );
+    session.show(reverted, (instance) => [`${instance.name} is reverted to ${target.name}`]);
   },
 });
 
@@ -62,10 +72,10 @@ const remove = verb({
   inputs: { ref, name },
   examples: ['snapshot delete web-1 before-upgrade'],
   async run(session, target) {
-    session.terminal.progress(`deleting a snapshot of ${target.ref}`);
-    session.show(await session.call(routes.deleteSnapshot, target), (deleted) => [
-      `The snapshot ${deleted.name} of ${target.ref} is deleted`,
-    ]);
+    const deleted = await awaitHost(session, target.ref, 'deleting a snapshot of', () =>
+      session.call(routes.deleteSnapshot, target),
+    );
+    session.show(deleted, () => [`The snapshot ${deleted.name} of ${target.ref} is deleted`]);
   },
 });
 

@@ -1,7 +1,7 @@
 import { createColors } from 'picocolors';
 import type { Tone } from '#libs/notation';
 import type { Env } from '../environment';
-import { type Line, render, renderJson, renderOutput } from './text';
+import { type Line, mapText, render, renderJson, renderOutput } from './text';
 
 export type Stream = Readonly<{ write: (text: string) => unknown; isTTY?: boolean; columns?: number }>;
 
@@ -21,6 +21,8 @@ const CLEAR_SCREEN = '\x1b[H\x1b[J';
 
 /** Results go to standard output. Progress, remarks and errors go to standard error. */
 export class Terminal {
+  /** Each remark passes through this. */
+  reword = (text: string): string => text;
   private live: NodeJS.Timeout | undefined;
   private latest = { text: '', at: -Infinity };
 
@@ -45,7 +47,13 @@ export class Terminal {
   }
 
   note(...lines: readonly Line[]): void {
-    this.write(this.err, this.format(this.err, lines));
+    this.write(
+      this.err,
+      this.format(
+        this.err,
+        lines.map((line) => mapText(line, this.reword)),
+      ),
+    );
   }
 
   /** A guest's own output. A file or a pipe gets it untouched, and a terminal as plain text. */

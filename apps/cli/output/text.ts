@@ -8,6 +8,9 @@ export type Line = Span | readonly Span[];
 
 export const spansOf = (line: Line): readonly Span[] => [line].flat();
 
+export const mapText = (line: Line, change: (text: string) => string): Line =>
+  spansOf(line).map((span) => (typeof span === 'string' ? change(span) : span));
+
 export const render = (line: Line, paint: (tone: Tone, text: string) => string = (_tone, text) => text): string =>
   spansOf(line)
     .map((span) => (typeof span === 'string' ? escapeControls(span) : paint(span.tone, render(span.text))))

@@ -43,7 +43,8 @@ export const expose = verb({
       session.call(routes.changeService, { ref: given, body: { exposed: true } });
     const service = await settled(session, patience, send);
     const { noWait, timeoutMs = FORWARD_PATIENCE_MS } = patience;
-    session.show(noWait ? service : await withForwards(session, service, timeoutMs), whereabouts);
+    const opened = (): Promise<ServiceView> => withForwards(session, service, timeoutMs);
+    session.show(noWait ? service : await session.waitFor(`${service.name} is exposed.`, opened), whereabouts);
   },
 });
 

@@ -13,6 +13,7 @@ export type Outcome<Answer> = Readonly<{ answer: Answer; now: Survey }>;
 export const NOTHING: Survey = { services: [], relations: [] };
 const PROGRESS_SPACING_MS = 1000;
 const OUTPUT_LINES = 15;
+const GOES_ON = 'The work goes on. Look with `drover status`.';
 
 /** Relations come first: once one is seen to have gone, the units are seen as it left them. */
 export async function survey(session: Session): Promise<Survey> {
@@ -32,7 +33,10 @@ export async function carryOut<Answer>(
   return { answer, now: await follow(session, before, goalOf(answer), patience) };
 }
 
-export async function follow(
+export const follow = (session: Session, before: Survey, goal: Goal, patience: Patience): Promise<Survey> =>
+  session.waitFor(GOES_ON, () => watch(session, before, goal, patience));
+
+async function watch(
   session: Session,
   before: Survey,
   goal: Goal,
@@ -44,8 +48,7 @@ export async function follow(
     const prospect = prospectOf(before, now, goal);
     if (prospect.is === 'arrived') return now;
     if (prospect.is === 'stuck') throw await failureOf(session, prospect.unit);
-    if (performance.now() >= deadline)
-      throw new AdvisedFailure(`The time is up. ${prospect.news}`, 'The work goes on. Look with `drover status`.');
+    if (performance.now() >= deadline) throw new AdvisedFailure(`The time is up. ${prospect.news}`, GOES_ON);
     session.terminal.progress(prospect.news, PROGRESS_SPACING_MS);
     await pauseUntilNextLook(deadline);
   }

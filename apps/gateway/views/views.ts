@@ -1,7 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { ClusterView, GroupView, HostView, InstanceView } from '#libs/contract';
 import { attentionOf, type Audience, presentReasonOf, type Signals } from '#libs/control';
-import { type Group, groupOf, type Host, type Instance } from '#libs/domain';
+import { DEFAULT_PROJECT, type Group, groupOf, type Host, type Instance } from '#libs/domain';
+import { adviceIn } from '#libs/notation';
 import { LivenessBoard } from '../liveness-board';
 import { Reads } from '../reads';
 import { capacityOf, countStates, hostCounts, instanceCounts } from './cluster';
@@ -73,13 +74,15 @@ export class Views {
     const { root, position } = cluster;
     const { monitorIsHeard, latest } = this.liveness;
     const signals = { ...faults, monitorIsHeard, contested: latest.contested, fenceOf: this.fenceOf };
+    const { attention, moreAttention } = attentionOf({ cluster, signals, audience });
     return {
       id: root.id,
       generation: root.generation,
       recovering: root.recovering,
       position,
       version: root.release,
-      ...attentionOf({ cluster, signals, audience }),
+      attention: attention.map((each) => ({ ...each, detail: adviceIn(each.project ?? DEFAULT_PROJECT, each.detail) })),
+      moreAttention,
     };
   }
 
