@@ -42,7 +42,7 @@ test('an import is the same guest, whose user data does not run again, and a new
 });
 
 test('a second import is a clone, which has the data, an identity of its own, and no user data', async () => {
-  await ok('vm import --name copy', scratch('db.tar'));
+  expect(await ok('vm import --name copy', scratch('db.tar'))).toMatch(/is a clone .* no user data/);
   await ok('vm start copy');
   expect(await sh(cluster, 'copy', 'cat /db /run/seed/user-data')).toBe('orders');
   const [original, clone] = [await shown('db'), await shown('copy')];

@@ -73,6 +73,8 @@ export const hostSheet = (host: HostView): Line[] =>
     Labels: keyValues(host.labels),
     Drivers: host.drivers.join(', '),
     Accelerator: host.accelerator,
+    Processor: host.processor,
+    'Best CPU model': host.cpuModels[0] ?? null,
     Features: host.features.join(', '),
     Architecture: host.arch,
     Version: host.version,

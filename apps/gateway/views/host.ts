@@ -35,6 +35,8 @@ export function hostView(cluster: Cluster, host: Host, stale: boolean, fence: st
     drivers: profile?.drivers ?? [],
     features: profile?.features ?? [],
     accelerator: profile?.accelerator ?? null,
+    processor: profile?.hardware?.processor ?? null,
+    cpuModels: profile?.hardware?.cpus ?? [],
     arch: profile?.arch ?? null,
     version: profile?.version ?? null,
     createdAt: isoTime(host.createdAt),

@@ -76,6 +76,8 @@ export class HostView {
   @Has(is.listOf(is.anyText), 'The drivers of its agent') readonly drivers!: readonly string[];
   @Has(is.listOf(is.anyText), 'Such as `shared-storage`') readonly features!: readonly string[];
   @Has(is.orNull(is.anyText), '`kvm`, `emulated` or `simulated`') readonly accelerator!: string | null;
+  @Has(is.orNull(is.anyText), 'What tells its processor from unlike ones') readonly processor!: string | null;
+  @Has(is.listOf(is.anyText), 'The CPU models that it offers, best first') readonly cpuModels!: readonly string[];
   @Has(is.orNull(is.anyText), 'Its architecture') readonly arch!: string | null;
   @Has(is.orNull(is.anyText), 'The version of its agent') readonly version!: string | null;
   @Has(is.time, 'When it was registered') readonly createdAt!: string;

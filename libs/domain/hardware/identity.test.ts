@@ -37,6 +37,14 @@ test('an import keeps the identity, the MACs, the addresses and the user data of
   expect(originOf(world.instance('back'))).toEqual(origin);
 });
 
+test('an import whose address is taken keeps its identity, and says what it could not keep', () => {
+  const { world, importAs, origin, was } = exported();
+  world.act('Destroy', 'db');
+  world.create('other', { nics: [{ network: 'lan', address: '10.1.0.9' }] });
+  expect(importAs('back', origin)).toMatchObject({ ...was, address: '10.1.0.1' });
+  expect(world.instance('back').reason).toMatch(/^another instance has 10.1.0.9 now/);
+});
+
 test.each(['the original', 'an earlier import'])('beside %s, an import is a clone, with no user data', (rival) => {
   const { world, importAs, origin, was } = exported();
   if (rival !== 'the original') {

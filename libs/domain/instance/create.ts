@@ -8,7 +8,7 @@ import type { Settings } from '../root/settings';
 import { Allowance, amountsOf } from '../tenancy/quota';
 import { firstRepeat, MAX_NAME_LENGTH } from '../text';
 import { created, type InstanceFact } from './events';
-import type { InstanceStatus } from './instance';
+import type { Instance } from './instance';
 import { type InstanceRequest, type InstanceSpec, SERVICE_LABEL, withDefaults } from './spec';
 
 export const MAX_COUNT = 10_000;
@@ -28,12 +28,14 @@ export function createInstances(cluster: Cluster, command: CreateInstances, cont
 const namesOf = ({ name, count }: InstanceRequest): readonly string[] =>
   count === undefined ? [name] : Array.from({ length: count }, (_, index) => `${name}-${index + 1}`);
 
+type Beginning = Pick<Instance, 'goal'> & Partial<Pick<Instance, 'hardware' | 'identity' | 'reason'>>;
+
 /** Checks all of the instances before it makes any. */
 export function admit(
   cluster: Cluster,
   { project, request }: CreateInstances,
   spec: InstanceSpec,
-  status: Pick<InstanceStatus, 'goal'> & Partial<Pick<InstanceStatus, 'hardware' | 'identity'>>,
+  { reason, ...status }: Beginning,
   { actor, newId }: Context,
   names = namesOf(request),
 ): Decision {
@@ -52,7 +54,7 @@ export function admit(
     if (isRefused(nics)) return nics;
     const unreachable = checkForwards(cluster, { forwards: spec.forwards, nics });
     if (unreachable) return unreachable;
-    facts.push(created({ id, project, user: actor, spec: { ...spec, name, nics }, ...status }, { userData }));
+    facts.push(created({ id, project, user: actor, spec: { ...spec, name, nics }, ...status }, { userData }, reason));
   }
   const subjects = facts.map(({ stream }) => stream);
   return accept(facts, subjects);

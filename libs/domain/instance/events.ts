@@ -140,10 +140,10 @@ export const UNPLACED: InstanceStatus = {
 type Newborn = Pick<Subject, 'id' | 'project' | 'user' | 'spec' | 'goal'> &
   Partial<Pick<Subject, 'member' | 'inherited' | 'home' | 'visited' | 'hardware' | 'identity'>>;
 
-export function created(instance: Newborn, secrets: InstanceSecrets): InstanceFact {
+export function created(instance: Newborn, secrets: InstanceSecrets, reason: string | null = null): InstanceFact {
   const { spec, goal, member, inherited, home, visited, hardware, identity } = instance;
   const state = goal === 'stopped' ? 'stopped' : 'pending';
-  const summary = summarize(instance, null, { state, reason: null, meter: 'off' });
+  const summary = summarize(instance, null, { state, reason, meter: 'off' });
   const status = {
     goal,
     ...(member && { member }),

@@ -42,6 +42,20 @@ const whereFree = ({ instances }: Cluster, { network, mac, address }: Partial<Ni
   address: network && address && instances.hasAddress(network, address) ? null : address,
 });
 
+function whatIsTaken(asked: InstanceRequest['nics'] = [], kept: InstanceRequest['nics'] = []): string | null {
+  const valuesOf = (nics: readonly Partial<Nic>[]): string[] =>
+    nics.flatMap(({ mac, address }) => [mac ?? [], address ?? []].flat());
+  const taken = valuesOf(asked).filter((value) => !valuesOf(kept).includes(value));
+  return taken.length === 0
+    ? null
+    : `another instance has ${taken.join(' and ')} now, so the guest's own network settings may need changing`;
+}
+
+function whyAnother(isClone: boolean, { userData }: InstanceRequest): string {
+  const cause = isClone ? 'it is a clone of an instance that still exists' : 'its export has no identity';
+  return `${cause}, so it has a new identity${userData === undefined ? '' : ' and no user data'}`;
+}
+
 /**
  * A restored guest is the one that was lost: it has its identity, and its MACs and addresses where they are free. If
  * that one still exists, this is a clone, with none of those. A guest with a new identity takes its next boot for its
@@ -64,6 +78,7 @@ export function importInstance(cluster: Cluster, command: ImportInstance, contex
   const identity = isClone ? null : (origin?.identity ?? null);
   const nics = request.nics?.map((nic) => (isClone ? { network: nic.network } : whereFree(cluster, nic)));
   const kept = { ...request, count: undefined, nics, userData: identity ? request.userData : undefined };
-  const status = { goal: 'stopped', identity, hardware: origin ? origin.hardware : VERSION_1 } as const;
+  const reason = identity ? whatIsTaken(request.nics, nics) : whyAnother(isClone, request);
+  const status = { goal: 'stopped', reason, identity, hardware: origin ? origin.hardware : VERSION_1 } as const;
   return admit(cluster, { project, request: kept }, spec, status, context);
 }
