@@ -89,6 +89,8 @@ export class Guests {
   heartbeat(heartbeatMs: number): OutgoingHeartbeat {
     const now = this.now();
     this.driver.guard?.beat(now, heartbeatMs);
+    const progress = this.driver.progress?.();
+    if (progress) this.agent.describe({ progress: progress.length > 0 ? progress : undefined });
     return this.agent.heartbeat(now, this.driver.guard?.minEpoch);
   }
 
@@ -118,7 +120,7 @@ export class Guests {
   }
 
   private describe(survey: Survey): void {
-    const { features, bridges } = survey;
+    const { features, bridges, storageFault } = survey;
     const diskFreeMiB = steadied(this.survey.diskFreeMiB, survey.diskFreeMiB);
     const sharedFreeMiB = steadied(this.survey.sharedFreeMiB, survey.sharedFreeMiB);
     this.survey = { ...survey, diskFreeMiB, sharedFreeMiB };
@@ -126,6 +128,7 @@ export class Guests {
     this.agent.describe({
       features: fault === null ? [...features, 'fencing'] : [...features],
       fencingFault: fault ?? undefined,
+      storageFault,
       bridges: [...bridges],
       diskFreeMiB,
       sharedFreeMiB,
@@ -188,7 +191,7 @@ export class Guests {
     const abort = new AbortController();
     this.jobs.set(job, abort);
     const outcome = await this.driver.runJob(order, abort.signal).then(
-      (digests) => ({ error: null, digests }),
+      (result) => ({ error: null, ...result }),
       (error: unknown) => ({ error: messageOf(error), digests: [] }),
     );
     this.jobs.delete(job);

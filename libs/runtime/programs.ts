@@ -77,7 +77,11 @@ export function lastWords(output: string): string {
 }
 
 export type RunOptions = Readonly<
-  Pick<ExecFileOptions, 'cwd' | 'env' | 'signal' | 'uid' | 'gid'> & { input?: string; timeoutMs?: number }
+  Pick<ExecFileOptions, 'cwd' | 'env' | 'signal' | 'uid' | 'gid'> & {
+    input?: string;
+    timeoutMs?: number;
+    onSpawn?: (pid: number | undefined) => void;
+  }
 >;
 
 function explain(error: ExecFileException, output: string, timeoutMs: number): string {
@@ -89,7 +93,7 @@ function explain(error: ExecFileException, output: string, timeoutMs: number): s
 
 /** Runs a program, given by name or absolute path, with no shell. Gives its standard output. */
 export async function runProgram(name: string, args: readonly string[], options: RunOptions = {}): Promise<string> {
-  const { input, timeoutMs = 60_000, ...rest } = options;
+  const { input, onSpawn, timeoutMs = 60_000, ...rest } = options;
   const path = isAbsolute(name) ? name : requireProgram(name);
   return new Promise((resolve, reject) => {
     const limits = { timeout: timeoutMs, killSignal: 'SIGKILL', maxBuffer: 64 << 20 } as const;
@@ -97,6 +101,7 @@ export async function runProgram(name: string, args: readonly string[], options:
       if (!error) resolve(stdout);
       else reject(new Failure(`${basename(name)} failed: ${explain(error, stderr.trim() || stdout, timeoutMs)}`));
     });
+    onSpawn?.(child.pid);
     // A program may end without reading its input; its exit status tells whether that matters.
     child.stdin?.on('error', () => undefined).end(input);
   });

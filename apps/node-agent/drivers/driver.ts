@@ -1,5 +1,5 @@
-import type { GuestStatus, Intent, JobOrder, Renewal, Run } from '#libs/control';
-import type { Check, HardwareOffer } from '#libs/domain';
+import type { GuestStatus, Intent, JobOrder, Progress, Renewal, Run } from '#libs/control';
+import type { JobReport, Check, HardwareOffer } from '#libs/domain';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
 
@@ -20,6 +20,9 @@ export type Survey = Readonly<{
 
 /** `agentStarted` says that the guest agent answered, and not only a DHCP lease. */
 export type PollAnswer = Readonly<{ status: string; addresses: readonly string[]; agentStarted: boolean }>;
+
+/** The digests that a capture uploaded, and how the freeze for a live snapshot went. */
+export type JobResult = Pick<JobReport, 'digests' | 'freeze'>;
 
 export type ConsoleChunk = Readonly<{ output: Buffer; cursor: string }>;
 
@@ -74,8 +77,10 @@ export interface Driver {
   forget(run: string): Promise<void>;
   /** Deletes a disk or a memory file, if it is here. Rejects while it is in use. */
   purge(disk: string): Promise<void>;
-  /** Gives the digests that a capture uploaded. If it fails or is aborted, the disks are as they were. */
-  runJob(job: JobOrder, signal: AbortSignal): Promise<readonly string[]>;
+  /** If it fails or is aborted, the disks are as they were. */
+  runJob(job: JobOrder, signal: AbortSignal): Promise<JobResult>;
+  /** How far each run or job is with work whose length depends on data. */
+  progress?(): (Progress & { id: string })[];
 
   /** Gives null if this driver cannot ask guests at all. */
   poll(run: string, timeoutMs: number): Promise<PollAnswer | null>;

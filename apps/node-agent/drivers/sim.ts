@@ -1,6 +1,6 @@
 import type { GuestStatus, Intent, JobOrder } from '#libs/control';
 import { Failure } from '#libs/runtime';
-import type { Driver, StatusListener, Survey } from './driver';
+import type { Driver, JobResult, StatusListener, Survey } from './driver';
 
 const NOWHERE = { address: 'simulated', port: 1, diskPort: null };
 
@@ -54,8 +54,8 @@ export class SimDriver implements Driver {
     return Promise.resolve();
   }
 
-  runJob({ cancel }: JobOrder): Promise<[]> {
-    return cancel ? Promise.reject(new Failure('it was cancelled')) : Promise.resolve([]);
+  runJob({ cancel }: JobOrder): Promise<JobResult> {
+    return cancel ? Promise.reject(new Failure('it was cancelled')) : Promise.resolve({ digests: [] });
   }
 
   poll(): Promise<null> {

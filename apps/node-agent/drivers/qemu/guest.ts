@@ -4,7 +4,7 @@
 // fails or stays silent is tried again, and holds up no other guest.
 import { readFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { GuestStatus, Intent } from '#libs/control';
+import type { GuestStatus, Intent, Progress } from '#libs/control';
 import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
 import { causeOfDeath } from './cause-of-death';
@@ -27,6 +27,7 @@ import {
   type Spawn,
 } from './process';
 import type { End, RecordChange, RunFolder, RunRecord } from './run-folder';
+import { bytesMovedBy } from './storage/activity';
 import { Alarm, unlessAborted, waitAtMost } from './waiting';
 
 /** SIGTERM lets QEMU flush what it knows of its disks. */
@@ -109,6 +110,13 @@ export class Guest {
   /** Its memory is on its way out, or has gone. */
   get isLeaving(): boolean {
     return this.pilot.departure.isUnderWay;
+  }
+
+  /** How far its memory is on its way in or out. */
+  get progress(): Progress | undefined {
+    const { spec, boot, process } = this.record;
+    if (boot || !spec.resume || spec.incoming) return this.pilot.departure.work;
+    return { doing: 'loading its memory', doneBytes: bytesMovedBy(process?.pid), totalBytes: null };
   }
 
   /** Settles when the run has ended, or has been released. */

@@ -1,6 +1,6 @@
 // The TypeScript end of native/jail.c, which confines the programs that handle what a guest controls.
 import { chmod } from 'node:fs/promises';
-import { Failure, type Logger, messageOf, requireProgram, runProgram } from '#libs/runtime';
+import { Failure, type Logger, messageOf, requireProgram, type RunOptions, runProgram } from '#libs/runtime';
 import { ensureJail } from './native';
 import type { Command } from './process';
 
@@ -67,17 +67,20 @@ export class Cell {
       timeoutMs,
       signal,
       input,
+      onSpawn,
       ...rights
-    }: Rights & Readonly<{ timeoutMs: number; signal?: AbortSignal; input?: string }>,
+    }: Rights & Pick<RunOptions, 'signal' | 'input' | 'onSpawn'> & Readonly<{ timeoutMs: number }>,
   ): Promise<string> {
     const { program, args } = this.command(name, words, rights);
     // The agent's environment may hold credentials.
-    return runProgram(program, args, { cwd: '/', env: {}, timeoutMs, signal, input }).catch((error: unknown) => {
-      const message = messageOf(error)
-        .replace(/^\S+ failed/, `${name} failed`)
-        .replace(/\/proc\/self\/fd\/(\d+)/g, (path, number) => this.loans[Number(number) - FIRST_LOAN]?.[1] ?? path);
-      throw new Failure(message);
-    });
+    return runProgram(program, args, { cwd: '/', env: {}, timeoutMs, signal, input, onSpawn }).catch(
+      (error: unknown) => {
+        const message = messageOf(error)
+          .replace(/^\S+ failed/, `${name} failed`)
+          .replace(/\/proc\/self\/fd\/(\d+)/g, (path, number) => this.loans[Number(number) - FIRST_LOAN]?.[1] ?? path);
+        throw new Failure(message);
+      },
+    );
   }
 
   private lend(option: string, name: string): number {

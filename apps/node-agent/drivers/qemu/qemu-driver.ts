@@ -1,13 +1,23 @@
 import { constants } from 'node:fs';
 import { isIPv4 } from 'node:net';
 import { resolve } from 'node:path';
-import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Run } from '#libs/control';
+import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Progress, type Run } from '#libs/control';
 import { type Check, type HardwareOffer, STORAGES } from '#libs/domain';
 import { Failure, hasUefi, type Logger, messageOf, requireProgram } from '#libs/runtime';
-import type { ConsoleChunk, Driver, ExecResult, PollAnswer, Script, StatusListener, Survey } from '../driver';
+import type {
+  ConsoleChunk,
+  Driver,
+  ExecResult,
+  JobResult,
+  PollAnswer,
+  Script,
+  StatusListener,
+  Survey,
+} from '../driver';
 import { chooseAccelerator } from './accelerator';
 import { CommandRefused } from './channel';
 import { type Accelerator, QEMU, qemuArguments } from './command-line';
+import { DiskJob } from './disk-job';
 import { HostGuard } from './fencing';
 import { files } from './files';
 import { CHECK_NETWORK, isCheckAddress } from './forwards';
@@ -49,8 +59,6 @@ const TRIM_INTERVAL_MS = 5000;
 const EVICT_INTERVAL_MS = 60_000;
 const FIRST_UNPRIVILEGED_PORT = 1024;
 const MONITOR_TIMEOUT_MS = 20_000;
-/** A snapshot of a large disk is a single command. */
-const JOB_COMMAND_TIMEOUT_MS = 600_000;
 
 /** A guest that executes needs its saved memory no longer. */
 const usesFile = ({ spec, boot }: RunRecord, id: string): boolean =>
@@ -62,6 +70,7 @@ export class QemuDriver implements Driver {
   readonly name = 'qemu';
 
   private readonly guests = new Map<string, Guest>();
+  private readonly jobs = new Set<DiskJob>();
   private readonly timers = new Map<string, NodeJS.Timeout>();
   private listener: StatusListener | undefined;
 
@@ -157,19 +166,21 @@ export class QemuDriver implements Driver {
     await this.host.storage.purge(disk);
   }
 
-  async runJob(job: JobOrder, signal: AbortSignal): Promise<readonly string[]> {
-    const root = job.disks[0]?.id;
+  async runJob(order: JobOrder, signal: AbortSignal): Promise<JobResult> {
+    const root = order.disks[0]?.id;
     const guest = this.liveGuests().find(({ record }) => record.spec.disks.some(({ id }) => id === root));
-    if (!guest) return this.host.storage.runJob(job, undefined, signal);
-    if (!guest.record.boot || guest.isLeaving) throw new Failure('The guest is starting, or being saved or moved.');
-    // An earlier agent may have died in this very job, with the guest frozen.
-    if (job.kind === 'snapshot' && guest.status.state === 'running') await guest.agent.thaw();
-    const live = {
-      qmp: (execute: string, args: object) => guest.monitor.call(execute, args, JOB_COMMAND_TIMEOUT_MS),
-      // The agent of a paused guest would hear of the freeze only later, when it is unpaused.
-      frozen: <T>(work: () => Promise<T>) => (guest.status.state === 'paused' ? work() : guest.agent.frozen(work)),
-    };
-    return this.host.storage.runJob(job, live, signal);
+    const job = new DiskJob(order, this.host.storage, guest);
+    this.jobs.add(job);
+    return job.run(signal).finally(() => this.jobs.delete(job));
+  }
+
+  progress(): (Progress & { id: string })[] {
+    const ofRuns = this.liveGuests().map(({ record: { run, spec, process }, progress }) => ({
+      id: run,
+      progress: process ? progress : this.host.storage.progressOn(spec.disks),
+    }));
+    const ofJobs = [...this.jobs].map(({ order, progress }) => ({ id: order.job, progress }));
+    return [...ofRuns, ...ofJobs].flatMap(({ id, progress }) => (progress ? { id, ...progress } : []));
   }
 
   async poll(run: string, timeoutMs: number): Promise<PollAnswer> {

@@ -23,12 +23,11 @@ export class Alarm {
   }
 }
 
-/** Waits for the work or for the time to pass, whichever is first. The work goes on either way. */
-export async function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
+/** Waits for the work or for the time to pass, and says whether the work was first. It goes on either way. */
+export function waitAtMost(ms: number, work: Promise<unknown>): Promise<boolean> {
   let timer: NodeJS.Timeout | undefined;
-  await Promise.race([work, new Promise((resolve) => (timer = setTimeout(resolve, ms)))]).finally(() =>
-    clearTimeout(timer),
-  );
+  const late = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, ms, false)));
+  return Promise.race([work.then(() => true), late]).finally(() => clearTimeout(timer));
 }
 
 /** Stops waiting for work that may not heed the signal itself. */

@@ -1,9 +1,11 @@
 import { createReadStream } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
+import type { Progress } from '#libs/control';
 import type { Jail, Lend } from '../jail';
 import { unlessAborted } from '../waiting';
+import { showing } from './activity';
 import { draftOf, makeFolder } from './drafts';
 import { diskArgument, qemuImg } from './qemu-img';
 
@@ -34,10 +36,13 @@ export async function capture(
       (lend) => ['convert', '-q', '-O', 'qcow2', ...argumentsOf(source, lend), lend(flat, 'create')],
       signal,
     );
+    const { size: totalBytes } = await stat(flat);
     const bytes = createReadStream(flat, { highWaterMark: 1 << 20 });
     // The upload hears of errors by reading. One that comes after it has given up must not end the agent.
     bytes.on('error', () => undefined);
-    return await unlessAborted(signal, uploadBlob(bytes, signal)).finally(() => bytes.destroy());
+    const look = (): Progress => ({ doing: 'uploading a disk', doneBytes: bytes.bytesRead, totalBytes });
+    const upload = unlessAborted(signal, uploadBlob(bytes, signal)).finally(() => bytes.destroy());
+    return await showing(['raw' in source ? source.raw : source.path], look, upload);
   } finally {
     await rm(draft, { recursive: true, force: true });
   }

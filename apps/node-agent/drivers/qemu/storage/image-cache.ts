@@ -7,6 +7,7 @@ import type { DiskSpec } from '#libs/control';
 import { faultOfQcow2Header } from '#libs/disk-image';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
 import { unlessAborted } from '../waiting';
+import { showing } from './activity';
 import { draftOf } from './drafts';
 import type { CachedImage } from './eviction';
 import { readHead } from './qemu-img';
@@ -89,7 +90,16 @@ export class ImageCache {
     const draft = draftOf(path);
     const silence = setTimeout(() => cancel.abort(`nothing arrived for ${SILENCE_MS / 1000} s`), SILENCE_MS);
     try {
-      const received = await this.receive(url, draft, cancel.signal, () => silence.refresh());
+      let doneBytes = 0;
+      const receiving = this.receive(url, draft, cancel.signal, (bytes) => {
+        doneBytes += bytes;
+        silence.refresh();
+      });
+      const received = await showing(
+        [path],
+        () => ({ doing: 'fetching an image', doneBytes, totalBytes: null }),
+        receiving,
+      );
       if (received !== digest) throw new Error(`what arrived is ${received}`);
       const fault = faultOfQcow2Header(await readHead(draft));
       if (fault !== undefined) throw new Error(`it ${fault}`);
@@ -105,7 +115,12 @@ export class ImageCache {
   }
 
   /** Gives the digest of what it wrote. */
-  private async receive(url: string, path: string, signal: AbortSignal, onProgress: () => void): Promise<string> {
+  private async receive(
+    url: string,
+    path: string,
+    signal: AbortSignal,
+    onProgress: (bytes: number) => void,
+  ): Promise<string> {
     const file = await open(path, 'wx', 0o400);
     try {
       const hash = createHash('sha256');
@@ -114,7 +129,7 @@ export class ImageCache {
       for await (const chunk of chunks) {
         hash.update(chunk);
         await file.appendFile(chunk);
-        onProgress();
+        onProgress(chunk.length);
       }
       return `sha256:${hash.digest('hex')}`;
     } finally {

@@ -1,6 +1,8 @@
+import type { Progress } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../files';
 import type { Jail, Lend } from '../jail';
+import { bytesMovedBy, showing } from './activity';
 
 /** Room for a header and the name of a backing file, both of which lie in the first cluster. */
 const HEAD_BYTES = 4096;
@@ -31,8 +33,17 @@ export async function qemuImg(
   signal?: AbortSignal,
 ): Promise<string> {
   const cell = jail.cell();
+  const paths: string[] = [];
+  const args = argsOf((path, access) => {
+    // An image is read by many, and the work of one says nothing of the others.
+    if (access !== 'read') paths.push(path);
+    return cell.file(path, access);
+  });
+  let pid: number | undefined;
+  const look = (): Progress => ({ doing: 'working on a disk', doneBytes: bytesMovedBy(pid), totalBytes: null });
   try {
-    return await cell.run('qemu-img', argsOf(cell.file), { timeoutMs: 0, signal });
+    const onSpawn = (spawned: number | undefined): void => void (pid = spawned);
+    return await showing(paths, look, cell.run('qemu-img', args, { timeoutMs: 0, signal, onSpawn }));
   } catch (error) {
     const message = messageOf(error);
     if (/Failed to get .* lock|Is another process using/.test(message)) {

@@ -1,10 +1,11 @@
 import { dirname, join, resolve } from 'node:path';
-import type { DiskSpec, JobOrder, MemoryFile, Run, RunSpec } from '#libs/control';
+import type { DiskSpec, JobOrder, MemoryFile, Progress, Run, RunSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import type { ConsoleChunk } from '../../driver';
 import { abandonShared, declareShared } from '../files';
 import type { Jail, Lend } from '../jail';
+import { progressOn } from './activity';
 import { type Attachment, diskArguments } from './attachment';
 import { capture, type UploadBlob } from './capture';
 import { ConsoleLogs } from './console-log';
@@ -114,6 +115,13 @@ export class Storage {
     const path = this.disks.pathOf(file, 'memory');
     await makeFolder(dirname(path));
     return path;
+  }
+
+  /** How far any work on these disks, or the download of their images, is. */
+  progressOn(disks: readonly DiskSpec[]): Progress | undefined {
+    const images = imagesOf(disks).map((name) => join(this.imageFolder, name));
+    const here = disks.filter(({ storage }) => this.disks.folders[storage]);
+    return progressOn([...here.map((disk) => this.disks.pathOf(disk)), ...images]);
   }
 
   /** Whether a guest that a full disk paused could go on. */

@@ -1,5 +1,8 @@
-/** How far an attempt is. `whole` means that the guest is paused for good, and all of it is at the other end. */
-export type Progress = 'whole' | Readonly<{ fraction?: number }>;
+/**
+ * How far an attempt is. `whole` means that the guest is paused for good, and all of it is at the other end.
+ * `usefulBytes` grows for as long as the attempt is getting anywhere.
+ */
+export type Progress = 'whole' | Readonly<{ fraction?: number; usefulBytes: number }>;
 
 /**
  * One try at getting a guest out of its process. An object of this kind may be made for an attempt that an earlier

@@ -4,12 +4,12 @@
 // Two reports are promises. `sent` says that the guest cannot execute here again unless the order is withdrawn.
 // `failed` says that the attempt has left nothing behind, and that the guest executes if it should. An attempt is on
 // record before QEMU hears of it, so a new agent can keep both.
-import type { Intent, MemoryFile, Transfer } from '#libs/control';
+import type { Intent, MemoryFile, Progress, Transfer } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import { CommandRefused } from '../channel';
 import { type Machine, shouldBePaused } from '../machine';
 import type { TransferRecord } from '../run-folder';
-import type { Attempt } from './attempt';
+import type { Attempt, Progress as Headway } from './attempt';
 import { FINAL_PAUSE_LIMIT_MS, FinalPause } from './final-pause';
 import { Save } from './save';
 import { Send } from './send';
@@ -21,6 +21,7 @@ export class Departure {
   private attempt: Attempt | undefined;
   /** A save has none. */
   private finalPause: FinalPause | undefined;
+  private usefulBytes = 0;
   private progress = { whole: false, percent: 0, atMs: 0 };
 
   constructor(
@@ -46,6 +47,12 @@ export class Departure {
     if (!this.isUnderWay) return { attempt, state: 'failed', reason: failure };
     if (this.progress.whole && file === undefined) return { attempt, state: 'sent' };
     return { attempt, state: 'sending', percent: this.progress.percent };
+  }
+
+  get work(): Progress | undefined {
+    if (!this.attempt || this.isUndoing) return undefined;
+    const doing = this.attempt instanceof Save ? 'saving its memory' : 'sending the guest';
+    return { doing, doneBytes: this.usefulBytes, totalBytes: null };
   }
 
   /** Learns how far an earlier agent's attempt has come, and changes nothing. */
@@ -101,6 +108,7 @@ export class Departure {
 
   private async begin(attempt: string, { send, save }: Intent): Promise<void> {
     this.progress = { whole: false, percent: 0, atMs: performance.now() };
+    this.usefulBytes = 0;
     try {
       const file = save && !send ? await this.machine.unlessEnding(this.pathOfMemory(save.to)) : undefined;
       this.attempt = this.attemptFor({ attempt, file }, send);
@@ -116,7 +124,7 @@ export class Departure {
     if (this.progress.whole) return false;
     try {
       const progress = await this.machine.unlessEnding(attempt.advance());
-      if (progress !== 'whole') this.notePercent(progress.fraction);
+      if (progress !== 'whole') this.noteProgress(progress);
       else if (attempt instanceof Save) return await this.recordSuspension();
       else this.progress.whole = true;
       if (this.progress.whole) this.finalPause?.end();
@@ -140,8 +148,9 @@ export class Departure {
     }
   }
 
-  /** It never falls, though a guest dirties memory that was sent, and it never claims to have finished. */
-  private notePercent(fraction = 0): void {
+  /** The percentage never falls, though a guest dirties memory that was sent, and it never claims to have finished. */
+  private noteProgress({ fraction = 0, usefulBytes }: Exclude<Headway, 'whole'>): void {
+    this.usefulBytes = usefulBytes;
     const percent = Math.min(99, Math.floor(fraction * 100));
     const atMs = performance.now();
     if (percent <= this.progress.percent || atMs - this.progress.atMs < PERCENT_INTERVAL_MS) return;

@@ -96,7 +96,7 @@ export class Save implements Attempt {
     if (hasBroken(stream)) throw new Failure(causeOf(stream));
     if (stream.status !== 'completed' || this.writing !== 'synced') {
       const sent = memorySent(stream);
-      return { fraction: sent && sent.done / sent.total };
+      return { fraction: sent && sent.done / sent.total, usefulBytes: stream.ram?.transferred ?? 0 };
     }
     try {
       await files.rename(this.draft, this.file);

@@ -26,6 +26,12 @@ type SendOrder = NonNullable<Intent['send']>;
 /** With `return-path`, a stream is `completed` only once the target has said that it loaded all of it. */
 export const SOURCE_CAPABILITIES: readonly Capability[] = ['events', 'return-path', 'auto-converge'];
 
+/**
+ * By this many passes over its memory, QEMU has slowed a guest as far as it can. One that still dirties memory faster
+ * than it is sent will never arrive, so what is sent after that is no progress.
+ */
+const USEFUL_PASSES = 40;
+
 const bytesPerSecond = ({ maxMiBPerSecond }: SendOrder): number => Math.ceil(maxMiBPerSecond * MIB);
 
 /** The run state tells this attempt's `completed` from an earlier one's, after which the guest has always executed. */
@@ -34,6 +40,8 @@ const isSent = (state: string, { status }: Stream): boolean =>
 
 export class Send implements Attempt {
   private readonly mirrors: Mirrors;
+  /** Once the disks are in step, their copies count the guest's own writes, which are no progress. */
+  private readonly useful = { diskBytes: 0, memoryBytes: 0 };
   private stage: Readonly<{ name: 'disks'; order: SendOrder } | { name: 'memory' | 'inherited' }> = {
     name: 'inherited',
   };
@@ -70,6 +78,7 @@ export class Send implements Attempt {
     if (stream.status === 'completed') return 'whole';
     if (hasBroken(stream)) throw new Failure(causeOf(stream));
 
+    if (stream.ram && stream.ram['dirty-sync-count'] <= USEFUL_PASSES) this.useful.memoryBytes = stream.ram.transferred;
     await relaxIfStalling(this.monitor, stream);
     const jobs = await this.mirrors.check();
     if (stream.status === 'pre-switchover' && (await this.mirrors.finish(jobs))) {
@@ -91,6 +100,7 @@ export class Send implements Attempt {
 
   private async awaitDisks(order: SendOrder): Promise<Progress> {
     const jobs = await this.mirrors.check();
+    this.useful.diskBytes = jobs.reduce((sum, job) => sum + job['current-progress'], 0);
     if (jobs.every(isInStep)) await this.sendMemory(order);
     return this.progressOf(jobs, 0);
   }
@@ -112,6 +122,6 @@ export class Send implements Attempt {
   private progressOf(jobs: readonly MirrorJob[], memoryDone = 0): Progress {
     const done = jobs.reduce((sum, job) => sum + job['current-progress'], memoryDone);
     const total = jobs.reduce((sum, job) => sum + job['total-progress'], this.folder.record.spec.memoryMiB * MIB);
-    return { fraction: done / total };
+    return { fraction: done / total, usefulBytes: this.useful.diskBytes + this.useful.memoryBytes };
   }
 }

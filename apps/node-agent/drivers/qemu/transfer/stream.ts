@@ -40,7 +40,9 @@ const streamSchema = z.object({
   /** That of the latest stream, in or out, however long ago it ended. */
   status: z.string().default('none'),
   'error-desc': z.string().optional(),
-  ram: z.object({ total: z.number(), remaining: z.number(), 'dirty-sync-count': z.number() }).optional(),
+  ram: z
+    .object({ total: z.number(), remaining: z.number(), transferred: z.number(), 'dirty-sync-count': z.number() })
+    .optional(),
   'socket-address': z.array(z.object({ port: z.coerce.number() })).optional(),
 });
 
