@@ -93,6 +93,15 @@ test('a label changes in place, and a scale and a rollback name what they would 
   expect([(await keyed()).body.plan, await members('keep', 'id')]).toEqual([plan, ids.slice(0, 2)]);
 });
 
+test("a flavor's new check reaches the hosts of the members that stay", async () => {
+  await put('checked', spec(2));
+  await converged('checked');
+  const ids = await members('checked', 'id');
+  await put('checked', { ...spec(2), flavor: { plugin: 'vanilla', properties: { health: { tcp: 80 } } } });
+  await cluster.api.shows('/v1/groups/checked', { revision: 2, converged: true, update: { state: 'done' } });
+  expect(await members('checked', 'id')).toEqual(ids);
+});
+
 test('a refusal has its line, and leaves an update alone', async () => {
   await put('busy', spec(1));
   await converged('busy');

@@ -18,3 +18,9 @@ test.each([
   ['unpack it', gzipSync(script)],
   ['larger than 64 KiB', Buffer.alloc(65_537, '#')],
 ])('what cannot work is refused with "%s"', (cause, bytes) => expect(() => decodeUserData(bytes, 'f')).toThrow(cause));
+
+test("a guest would ignore a file that starts with YAML's marker or a fence, so the one goes and the other is refused", () => {
+  const config = '#cloud-config\nhostname: web\n';
+  expect(decodeUserData(Buffer.from(`---\n${config}`), 'f')).toBe(config);
+  expect(() => decodeUserData(Buffer.from(`\`\`\`yaml\n${config}\`\`\`\n`), 'f')).toThrow('Markdown fence');
+});

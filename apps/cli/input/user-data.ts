@@ -19,7 +19,9 @@ export function decodeUserData(bytes: Buffer, path: string): string {
   const text = decodeText(bytes)?.replace(/\r\n?/g, '\n');
   if (text === undefined) throw unusable(path, 'it is not UTF-8 or UTF-16 text; save it as UTF-8');
   if (Buffer.byteLength(text) > MAX_BYTES) throw unusable(path, TOO_LARGE);
-  return text;
+  if (/^\s*```/.test(text)) throw unusable(path, 'it starts with a Markdown fence; delete the lines with ```');
+  // A guest goes by the first line, and would ignore the file for the marker that YAML's linters ask for.
+  return text.replace(/^\s*---\s*\n(?=#cloud-config\b)/, '');
 }
 
 const unusable = (path: string, cause: string): Failure => new Failure(`Cannot use ${path} as user data: ${cause}.`);
