@@ -13,8 +13,8 @@ import type { Moment, Proposer } from '../proposer';
 /** A client renews its debugging session three times in this. */
 const DEBUG_SESSION_MS = 30_000;
 
-/** The rest are stepped in the next plan. */
-const MAX_PLAN = 1000;
+/** The rest are stepped in the next plan. Each step into a relation copies its entries, and all else waits meanwhile. */
+const MAX_PLAN = 100;
 
 type Session = Readonly<{ renewedAfter: number; dueAt?: number }>;
 

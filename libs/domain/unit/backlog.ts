@@ -1,59 +1,61 @@
-// What a unit has yet to be told in one relation. An entry is forgotten only once nobody knows of it, so a pass over the
-// counterparts finds everything.
+// What a unit has yet to be told in one relation. It is asked of every unit at each change, so it works on ranges.
 import type { Relation } from '../relation/relation';
-import { type Counterpart, counterpartsOf } from './counterparts';
-import { includes } from './ranges';
-import { JUST_JOINED, type Sighting, type Summary } from './sightings';
+import { farSideOf } from './counterparts';
+import { intersection, minus, type Ranges, rangesOf, union } from './ranges';
+import { JUST_JOINED, numberIn, type Sighting, type Summary } from './sightings';
 import type { UnitState } from './unit';
 
-/** How what a unit was told of another compares with what is true. */
-export type Standing = 'unmet' | 'just-joined' | 'current' | 'stale' | 'gone';
+/** The units that it has seen join, and those of them that it is owed `changed` or `departed` for by now. */
+export type Standing = Pick<Summary, 'members' | 'stale' | 'gone'>;
 
-function bySighting({ entry }: Counterpart, { since, version }: Sighting): Standing {
-  if (version === JUST_JOINED) return 'just-joined';
-  if (entry.hasLeft || entry.since !== since) return 'gone';
-  return entry.version === version ? 'current' : 'stale';
+const NONE: Standing = { members: [], stale: [], gone: [] };
+
+function bySummary(relation: Relation, unit: UnitState, { asOf, members, ...owed }: Summary): Standing {
+  const [changed, left]: [number[], number[]] = [[], []];
+  if (relation.position > asOf) {
+    for (const { number, entry } of farSideOf(relation, unit).all)
+      if (entry.changedAt > asOf) (entry.hasLeft || entry.since >= asOf ? left : changed).push(number);
+  }
+  const gone = intersection(members, union(owed.gone, rangesOf(left)));
+  return { members, gone, stale: minus(intersection(members, union(owed.stale, rangesOf(changed))), gone) };
 }
 
-function bySummary({ entry, number }: Counterpart, { asOf, members, stale, gone }: Summary): Standing {
-  if (!includes(members, number)) return 'unmet';
-  if (entry.hasLeft || entry.since >= asOf || includes(gone, number)) return 'gone';
-  return entry.changedAt > asOf || includes(stale, number) ? 'stale' : 'current';
+function bySightings({ entries }: Relation, seen: Readonly<Record<string, Sighting>>): Standing {
+  const [members, stale, gone]: [number[], number[], number[]] = [[], [], []];
+  for (const [name, { since, version }] of Object.entries(seen)) {
+    const [entry, number] = [entries[name], numberIn(name)];
+    members.push(number);
+    if (entry?.since !== since || entry.hasLeft) gone.push(number);
+    else if (entry.version !== version) stale.push(number);
+  }
+  const inOrder = (numbers: number[]): Ranges => rangesOf(numbers.sort((a, b) => a - b));
+  return { members: inOrder(members), stale: inOrder(stale), gone: inOrder(gone) };
 }
 
-/** Gives the function that says how each counterpart stands with the unit. */
-export function standingsIn({ id }: Relation, { sightings, summaries }: UnitState): (other: Counterpart) => Standing {
-  const [seen = {}, summary] = [sightings[id], summaries[id]];
-  return (other) => {
-    const sighting = seen[other.name];
-    if (sighting) return bySighting(other, sighting);
-    return summary ? bySummary(other, summary) : 'unmet';
-  };
+export function standingIn(relation: Relation, unit: UnitState): Standing {
+  const summary = unit.summaries[relation.id];
+  const many = summary ? bySummary(relation, unit, summary) : NONE;
+  const few = bySightings(relation, unit.sightings[relation.id] ?? {});
+  const overlaid = (part: keyof Standing): Ranges => union(minus(many[part], few.members), few[part]);
+  return { members: overlaid('members'), stale: overlaid('stale'), gone: overlaid('gone') };
 }
 
-/** The units that it has seen join and not depart, in order of number. */
-export function membersOf(relation: Relation, unit: UnitState): Counterpart[] {
-  const standingOf = standingsIn(relation, unit);
-  return counterpartsOf(relation, unit).filter((other) => standingOf(other) !== 'unmet');
-}
+/** The unit whose `changed` hook must come next, since its `joined` hook was the last. */
+export const justJoinedIn = ({ id }: Relation, { sightings }: UnitState): string | undefined =>
+  Object.entries(sightings[id] ?? {}).find(([, { version }]) => version === JUST_JOINED)?.[0];
 
 export const isLeaving = (relation: Relation, unit: UnitState): boolean => relation.isEnding || unit.goal !== 'running';
 
-/** The kind of hook that the unit must run next in the relation, and each unit that it is due for. */
-export type Backlog = Readonly<{ kind: 'joined' | 'changed' | 'departed'; remotes: readonly Counterpart[] }>;
+/** The kind of hook that a unit must run next in a relation, and the units that it is due for, which may be none. */
+export type Backlog = Readonly<{ kind: 'joined' | 'changed' | 'departed'; remotes: Ranges }>;
 
-export function backlogOf(relation: Relation, unit: UnitState): Backlog | null {
-  const standingOf = standingsIn(relation, unit);
-  const leaves = isLeaving(relation, unit);
-  const due: Record<Backlog['kind'], Counterpart[]> = { departed: [], joined: [], changed: [] };
-  for (const other of counterpartsOf(relation, unit)) {
-    const standing = standingOf(other);
-    if (standing === 'just-joined') return { kind: 'changed', remotes: [other] };
-    if (standing === 'unmet') {
-      if (!leaves && !other.entry.hasLeft) due.joined.push(other);
-    } else if (leaves || standing === 'gone') due.departed.push(other);
-    else if (standing === 'stale') due.changed.push(other);
-  }
-  const kind = (['departed', 'joined', 'changed'] as const).find((each) => due[each].length > 0);
-  return kind ? { kind, remotes: due[kind] } : null;
+export function backlogOf(relation: Relation, unit: UnitState): Backlog {
+  const justJoined = justJoinedIn(relation, unit);
+  if (justJoined !== undefined) return { kind: 'changed', remotes: rangesOf([numberIn(justJoined)]) };
+  const { members, stale, gone } = standingIn(relation, unit);
+  if (isLeaving(relation, unit)) return { kind: 'departed', remotes: members };
+  if (gone.length > 0) return { kind: 'departed', remotes: gone };
+  const itself = rangesOf(relation.ends.length === 1 ? [unit.number] : []);
+  const unmet = minus(farSideOf(relation, unit).present, union(members, itself));
+  return unmet.length > 0 ? { kind: 'joined', remotes: unmet } : { kind: 'changed', remotes: stale };
 }

@@ -3,9 +3,10 @@ import { type OptionChanges, settingsInEffect } from '../charm/options';
 import type { Cluster } from '../cluster';
 import type { Relation, RelationSettings } from '../relation/relation';
 import { serviceOf } from '../service/find';
-import { membersOf } from './backlog';
-import { counterpartsOf } from './counterparts';
+import { standingIn } from './backlog';
+import { farSideOf, remoteNameOf } from './counterparts';
 import { endpointIn } from './duty';
+import { numbersIn } from './ranges';
 import { formatPorts } from './report';
 import { settingsIn } from './scope';
 import { Series } from './series';
@@ -60,10 +61,9 @@ const nextHookOf = (duty: Extract<Duty, { remote: string }>): NextHook => ({
 });
 
 function relationContext(relation: Relation, unit: Unit, duty: Duty): RelationContext {
-  const members = membersOf(relation, unit)
-    .map(({ name }) => name)
-    .sort();
-  const readable = [unit.name, ...counterpartsOf(relation, unit).map(({ name }) => name)];
+  const seen = numbersIn(standingIn(relation, unit).members);
+  const members = seen.map((number) => remoteNameOf(relation, unit, number)).sort();
+  const readable = [unit.name, ...farSideOf(relation, unit).all.map(({ name }) => name)];
   return {
     id: relation.serial,
     name: endpointIn(relation, unit),

@@ -3,6 +3,7 @@ import type { Cluster } from '../cluster';
 import type { Relation } from '../relation/relation';
 import { serviceOf } from '../service/find';
 import { backlogOf, isLeaving } from './backlog';
+import { remoteNameOf } from './counterparts';
 import { JUST_JOINED } from './sightings';
 import type { Duty, UnitChange, UnitState } from './unit';
 
@@ -40,12 +41,13 @@ function dutyIn(relation: Relation, unit: UnitState): Duty | null {
   const seen = unit.sightings[relation.id];
   if (!seen) return null;
   const about = { relation: relation.id, endpoint: endpointIn(relation, unit) };
-  const { kind, remotes: [other] = [] } = backlogOf(relation, unit) ?? {};
-  if (!kind || !other) return isLeaving(relation, unit) ? { kind: 'broken', ...about } : null;
+  const { kind, remotes } = backlogOf(relation, unit);
+  if (!remotes[0]) return isLeaving(relation, unit) ? { kind: 'broken', ...about } : null;
+  const remote = remoteNameOf(relation, unit, remotes[0].from);
+  const { since = 0, version = 0 } = relation.entries[remote] ?? {};
   // One that left and came back right after it had joined must still be seen to depart.
-  const { since } = seen[other.name] ?? other.entry;
-  const version = kind === 'joined' ? JUST_JOINED : other.entry.version;
-  return { kind, ...about, remote: other.name, sighting: { since, version } };
+  const sighting = { since: seen[remote]?.since ?? since, version: kind === 'joined' ? JUST_JOINED : version };
+  return { kind, ...about, remote, sighting };
 }
 
 /** How the unit stands once the duty is done. */

@@ -4,33 +4,19 @@
 // as soon as it would be for a hook that ran alone.
 import type { Cluster } from '../cluster';
 import type { Relation } from '../relation/relation';
-import { backlogOf, type Standing, standingsIn } from './backlog';
-import { counterpartsOf } from './counterparts';
-import { minus, numbersIn, plus, type Ranges, rangesOf, sizeOf } from './ranges';
+import { backlogOf, justJoinedIn, standingIn } from './backlog';
+import { farSideOf } from './counterparts';
+import { minus, numbersIn, type Ranges, rangesOf, sizeOf, union } from './ranges';
 import { JUST_JOINED, type KnowledgeChange, type Sighting, type Summary } from './sightings';
 import type { Duty, Hook, UnitState } from './unit';
 
-/** With no more counterparts than this, each hook has events of its own. */
+/** With no more units than this at a relation's far end, each hook has events of its own. */
 const MAX_SMALL = 8;
 
 /** Neither is any entry's, so the hook that is owed for such a sighting follows. */
 const EARLIER = { since: -1, version: -2 } as const satisfies Sighting;
 
 type RemoteDuty = Extract<Duty, { remote: string }>;
-
-function summaryOf(cluster: Cluster, relation: Relation, unit: UnitState, service: string): Summary | null {
-  const standingOf = standingsIn(relation, unit);
-  const numbers: Record<Standing, number[]> = { unmet: [], 'just-joined': [], current: [], stale: [], gone: [] };
-  const members: number[] = [];
-  for (const other of counterpartsOf(relation, unit)) {
-    const standing = standingOf(other);
-    numbers[standing].push(other.number);
-    if (standing !== 'unmet') members.push(other.number);
-  }
-  if (numbers['just-joined'].length > 0) return null;
-  const [stale, gone] = [rangesOf(numbers.stale), rangesOf(numbers.gone)];
-  return { service, asOf: cluster.position, members: rangesOf(members), stale, gone };
-}
 
 /** The series that starts with the unit's next duty, if it is to be one. All that the unit knows is summarized as it begins. */
 export function seriesFrom(
@@ -40,14 +26,10 @@ export function seriesFrom(
 ): (Pick<KnowledgeChange, 'summarized'> & Readonly<{ series: Ranges }>) | null {
   if (!('remote' in duty) || unit.retry || unit.debug) return null;
   const relation = cluster.relations.get(duty.relation);
-  if (!relation || counterpartsOf(relation, unit).length <= MAX_SMALL) return null;
-  const summary = summaryOf(cluster, relation, unit, duty.remote.slice(0, duty.remote.lastIndexOf('/')));
-  const backlog = summary && backlogOf(relation, unit);
-  if (!summary || !backlog) return null;
-  return {
-    series: rangesOf(backlog.remotes.map(({ number }) => number)),
-    summarized: { relation: relation.id, summary },
-  };
+  if (!relation || farSideOf(relation, unit).all.length <= MAX_SMALL || justJoinedIn(relation, unit)) return null;
+  const service = duty.remote.slice(0, duty.remote.lastIndexOf('/'));
+  const summary = { service, asOf: cluster.position, ...standingIn(relation, unit) };
+  return { series: backlogOf(relation, unit).remotes, summarized: { relation: relation.id, summary } };
 }
 
 /** `joined` is followed by `changed` for the same unit. */
@@ -98,7 +80,7 @@ export class Series {
     const told = {
       ...summary,
       members:
-        first.kind === 'changed' ? summary.members : (first.kind === 'joined' ? plus : minus)(summary.members, done),
+        first.kind === 'changed' ? summary.members : (first.kind === 'joined' ? union : minus)(summary.members, done),
       stale: minus(summary.stale, done),
       gone: minus(summary.gone, done),
     };
