@@ -107,6 +107,7 @@ test("an idempotency key of a deleted user means nothing to that user's namesake
 
 test('the cluster tells namesakes apart after a restart too, and agrees with its log', async () => {
   await cluster.detach();
+  await cluster.up.stop();
   await cluster.start();
   expect(await namesAt(`/v1/instances?project=${first.project}&state=destroyed`)).toEqual(['relic']);
   expect(await cli('admin verify')).toMatchObject({ status: 0 });
