@@ -1,8 +1,11 @@
 // The verbs that do no more than call their route and print its answer.
 import type { ItemOf, ListRoute } from '#libs/client';
-import type { ResponseOf, Route } from '#libs/contract';
+import type { QueryOf, ResponseOf, Route } from '#libs/contract';
+import { allProjects } from './input/all-projects';
 import type { Input } from './input/inputs';
+import { withProjects } from './output/projects';
 import type { Line } from './output/text';
+import type { List } from './session';
 import { type Verb, verb } from './verb';
 
 type OfOne<R extends Route> = Readonly<{
@@ -28,6 +31,23 @@ export const listVerb = <R extends ListRoute>({ route, example, view, none }: Of
     inputs: {},
     examples: [example],
     run: async (session) => session.showList(await session.list(route), view, none),
+  });
+
+type OfProjects = Route & Readonly<{ response: `${string}List`; query: 'ProjectListQuery' | 'ProjectAtPageQuery' }>;
+
+export const projectListVerb = <R extends OfProjects>({ route, example, view, none }: OfAll<R>): Verb =>
+  verb({
+    name: 'list',
+    summary: route.summary,
+    route,
+    inputs: { allProjects },
+    examples: [example, `${example} --all-projects`],
+    async run(session, query) {
+      // The compiler cannot see that each of these routes takes that query, and gives items that have a project.
+      const list = await session.list(route, query as QueryOf<R>);
+      const owned = list as List<ItemOf<R> & Readonly<{ project: string }>>;
+      await session.showList(owned, withProjects<(typeof owned.items)[number]>(view, query.allProjects), none);
+    },
   });
 
 const verbOfOne =

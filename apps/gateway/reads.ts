@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
+import type { ProjectListQuery } from '#libs/contract';
 import {
   type Cluster,
   type ClusterEvent,
@@ -30,6 +31,8 @@ import {
 import { ApiProblem, orThrow } from './http/problems';
 
 export type Addressed = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
+
+type Owned = Readonly<{ project: string }>;
 
 const PATIENCE_MS = 8000;
 const POLL_MS = 100;
@@ -70,6 +73,16 @@ export class Reads {
   projectIn(then: Cluster, query: Addressed['query']): string {
     const { id } = this.recordedProject(query, then);
     return then.projects.get(id)?.name ?? `project ${id}`;
+  }
+
+  /** Which of the entities of `then` a list is of. */
+  listed(
+    query: Addressed['query'] & Pick<ProjectListQuery, 'allProjects'>,
+    then = this.cluster,
+  ): (each: Owned) => boolean {
+    if (query.allProjects) return () => true;
+    const name = this.projectIn(then, query);
+    return ({ project }) => project === name;
   }
 
   project(query: Addressed['query']): string {
@@ -137,13 +150,13 @@ export class Reads {
   }
 
   /** Waits for the projections, so that the list has all that this gateway has answered for. */
-  destroyedInstances(project: Owner, filter: Omit<DestroyedFilter, 'project'>): Promise<Instance[]> {
-    const own = {
+  destroyedInstances(project: Owner | undefined, filter: Omit<DestroyedFilter, 'project'>): Promise<Instance[]> {
+    const own = project && {
       project: project.name,
       after: Math.max(filter.after, project.serial),
       upTo: this.endOf(project, filter.upTo),
     };
-    return this.projected(own.upTo, (sql) => destroyedInstances(sql, { ...filter, ...own }));
+    return this.projected((own ?? filter).upTo, (sql) => destroyedInstances(sql, { ...filter, ...own }));
   }
 
   /** The position, or where the project was deleted if that is earlier. */

@@ -11,6 +11,8 @@ type ProjectScoped = {
 const PROJECT_SCOPED: Readonly<Record<ProjectScoped, true>> = {
   ProjectQuery: true,
   ProjectPageQuery: true,
+  ProjectListQuery: true,
+  ExplainQuery: true,
   AtQuery: true,
   DiffQuery: true,
   InstanceQuery: true,

@@ -61,7 +61,7 @@ export class EventReader {
       `SELECT ${EVENT_TEXT} FROM events
        WHERE position > $1 AND ($2::bigint IS NULL OR position <= $2)
          AND ($3::text IS NULL OR stream = $3) AND ($4::text[] IS NULL OR type = ANY ($4))
-         AND ($6::text IS NULL OR (type NOT LIKE 'token.%'
+         AND ($6::text IS NULL OR type = 'cluster.restored' OR (type NOT LIKE 'token.%'
            -- Looking for the name costs far less than parsing the text.
            AND strpos(data::text, $6) > 0
            AND $6 = data ->> CASE WHEN type LIKE 'project.%' THEN 'name' ELSE 'project' END))

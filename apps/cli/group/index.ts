@@ -1,6 +1,8 @@
 import { routes } from '#libs/contract';
+import { allProjects } from '../input/all-projects';
 import { argument, option } from '../input/inputs';
 import { parsePath, parseRef } from '../input/values';
+import { withProjects } from '../output/projects';
 import { PATIENCE_INPUTS } from '../patience';
 import { type Noun, verb } from '../verb';
 import { actions } from './actions';
@@ -39,11 +41,15 @@ const list = verb({
   name: 'list',
   summary: routes.listGroups.summary,
   route: routes.listGroups,
-  inputs: {},
-  examples: ['group list'],
-  async run(session) {
-    const groups = await session.list(routes.listGroups, { instances: session.globals.json });
-    await session.showList(groups, groupTable, 'No groups. Try `drover group commit FILE`.');
+  inputs: { allProjects },
+  examples: ['group list', 'group list --all-projects'],
+  async run(session, query) {
+    const groups = await session.list(routes.listGroups, { ...query, instances: session.globals.json });
+    await session.showList(
+      groups,
+      withProjects(groupTable, query.allProjects),
+      'No groups. Try `drover group commit FILE`.',
+    );
   },
 });
 

@@ -1,14 +1,17 @@
-import { type ChangeInstanceRequest, routes } from '#libs/contract';
+import { type ChangeInstanceRequest, type InstanceListQuery, LARGEST_PAGE, routes } from '#libs/contract';
 import { parseForward, parsePair, parseSizeMiB, STATES } from '#libs/notation';
+import { allProjects } from '../input/all-projects';
 import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
-import { argument, type Input, option, optionalArgument, repeated, rest, toggle } from '../input/inputs';
+import { argument, flag, type Input, option, optionalArgument, repeated, rest, toggle } from '../input/inputs';
 import * as read from '../input/values';
 import { historyTable } from '../nouns/event-views';
 import { protection } from '../nouns/failover';
 import { snapshot } from '../nouns/snapshot';
+import { withProjects } from '../output/projects';
 import { renderJson } from '../output/text';
 import { at, listAt, markPast } from '../past/at';
 import { why } from '../past/why';
+import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 import { actions, wait } from './actions';
 import { attach } from './console';
@@ -28,20 +31,33 @@ const list = verb({
     host: option('--host <host>', 'Only on this host', read.parseRef),
     group: option('--group <group>', 'Only the members of this group', read.parseRef),
     label: repeated('-l, --label <key=value>', 'Only with this label; repeatable', (text) => parsePair(text).join('=')),
+    allProjects,
     at,
   },
   examples: [
     'instance list',
     'instance list --state running --label tier=web --json',
+    'instance list --all-projects --host local-1',
     'instance list --at 2026-01-05T22:00',
   ],
   async run(session, query) {
     const filtered = Object.values(query).some(Boolean);
     const none = filtered ? 'No instance matches.' : 'No instances. Try `drover instance create web-1 --image tiny`.';
     const all = await listAt(query.at, (page) => session.call(routes.listInstances, { query: { ...query, ...page } }));
-    await session.showList(all, instanceTableAt(markPast(session, all)), none);
+    await session.showList(all, withProjects(instanceTableAt(markPast(session, all)), query.allProjects), none);
+    if (query.host !== undefined && !query.allProjects) await noteOtherProjects(session, query, all.items.length);
   },
 });
+
+/** A host's instances are of any project, so one project's may be only some of them. */
+async function noteOtherProjects(session: Session, query: InstanceListQuery, listed: number): Promise<void> {
+  if (session.globals.json || session.globals.project !== undefined || listed >= LARGEST_PAGE) return;
+  const { items } = await session.call(routes.listInstances, {
+    query: { ...query, allProjects: true, limit: listed + 1 },
+  });
+  if (items.length > listed)
+    session.terminal.note('It has instances of other projects too. --all-projects lists them.');
+}
 
 const show = verb({
   name: 'show',
@@ -165,10 +181,10 @@ const explain = verb({
   name: 'explain',
   summary: 'Say for each host whether an instance fits, and why not',
   route: routes.explainInstance,
-  inputs: { ref },
-  examples: ['instance explain web-1'],
-  run: async (session, target) =>
-    session.show(await session.call(routes.explainInstance, target), ({ hosts }) =>
+  inputs: { ref, migration: flag('--migration', 'As targets of `migrate --to`, and not for a start') },
+  examples: ['instance explain web-1', 'instance explain web-1 --migration'],
+  run: async (session, { ref: given, ...query }) =>
+    session.show(await session.call(routes.explainInstance, { ref: given, query }), ({ hosts }) =>
       hosts.length > 0
         ? fitTable(hosts)
         : ['No host is registered. An admin adds one with `drover host register NAME`.'],

@@ -1,9 +1,17 @@
-import { hostActionRoute, hostActions, type HostView, type InstanceView, routes } from '#libs/contract';
+import {
+  hostActionRoute,
+  hostActions,
+  type HostView,
+  type InstanceListQuery,
+  type InstanceView,
+  routes,
+} from '#libs/contract';
 import { AdvisedFailure } from '../complaint';
 import { bodyInputsOf } from '../input/bodies';
 import { argument } from '../input/inputs';
 import { parseRef } from '../input/values';
 import { outcome } from '../instance/views';
+import { nameIn } from '../output/projects';
 import { PATIENCE_INPUTS, pauseUntilNextLook } from '../patience';
 import type { Session } from '../session';
 import { verb } from '../verb';
@@ -31,7 +39,7 @@ export const drain = verb({
     session.show(host, () => (failure ? [] : [drainStanding(host)]));
     if (failure) throw failure;
     if (host.drain?.state !== 'drained') return;
-    const { items } = await session.list(routes.listInstances);
+    const { items } = await session.list(routes.listInstances, everywhere(session));
     noteNotRunning(session, before, items);
     noteDisksLeft(session, host, items);
   },
@@ -41,9 +49,12 @@ const orEnd = ({ name }: HostView): string => `or end it with \`drover host unco
 
 const goingOn = (host: HostView): string => `The drain goes on. Wait on with the same command, ${orEnd(host)}.`;
 
+/** A host's instances are of any project. */
+const everywhere = ({ globals }: Session): InstanceListQuery => ({ allProjects: globals.project === undefined });
+
 async function instancesOn(session: Session, ref: string): Promise<readonly InstanceView[]> {
   const { name } = await session.call(routes.getHost, { ref });
-  return (await session.list(routes.listInstances, { host: name })).items.filter(({ host }) => host === name);
+  return (await session.list(routes.listInstances, { ...everywhere(session), host: name })).items;
 }
 
 async function follow(session: Session, accepted: HostView, timeoutMs: number): Promise<HostView> {
@@ -61,13 +72,14 @@ async function follow(session: Session, accepted: HostView, timeoutMs: number): 
 function noteNotRunning(session: Session, before: readonly InstanceView[], now: readonly InstanceView[]): void {
   const ids = new Set(before.map(({ id }) => id));
   const idle = now.filter(({ id, state }) => ids.has(id) && state !== 'running');
-  for (const line of outcome(idle)) session.terminal.note(line);
+  for (const line of outcome(idle.map((each) => Object.assign({}, each, { name: nameIn(each.project, each.name) }))))
+    session.terminal.note(line);
 }
 
 /** Nothing runs there, but the host is not yet safe to wipe. */
 function noteDisksLeft(session: Session, { name }: HostView, instances: readonly InstanceView[]): void {
   const left = instances.filter(({ diskHost }) => diskHost === name);
-  const names = left.slice(0, 5).map((instance) => instance.name);
+  const names = left.slice(0, 5).map((instance) => nameIn(instance.project, instance.name));
   if (left.length > names.length) names.push(`${left.length - names.length} more`);
   if (left.length > 0)
     session.terminal.note(`It still has the local disks of ${names.join(', ')}, which can start nowhere else.`);

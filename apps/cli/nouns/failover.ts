@@ -1,9 +1,10 @@
 import { type ForecastView, type MoveView, type ProtectionView, routes, type StrandedView } from '#libs/contract';
 import { toned } from '#libs/notation';
+import { allProjects } from '../input/all-projects';
 import { rest } from '../input/inputs';
 import { parseRef } from '../input/values';
 import { table } from '../output/layout';
-import { nameIn } from '../output/projects';
+import { nameIn, withProjects } from '../output/projects';
 import type { Line } from '../output/text';
 import { verb } from '../verb';
 
@@ -57,8 +58,10 @@ export const protection = verb({
   name: 'protection',
   summary: routes.listProtection.summary,
   route: routes.listProtection,
-  inputs: {},
-  examples: ['instance protection'],
-  run: async (session) =>
-    session.showList(await session.list(routes.listProtection), protectionTable, 'No instance has ha.'),
+  inputs: { allProjects },
+  examples: ['instance protection', 'instance protection --all-projects'],
+  async run(session, query) {
+    const view = withProjects(protectionTable, query.allProjects);
+    await session.showList(await session.list(routes.listProtection, query), view, 'No instance has ha.');
+  },
 });

@@ -1,11 +1,13 @@
 import { type ImageView, routes } from '#libs/contract';
 import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
+import { allProjects } from '../input/all-projects';
 import { requireAChange } from '../input/changes';
 import { openSource } from '../input/files';
 import { argument, flag, option, required, toggle } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
 import { copyingGoesOn } from '../instance/transfer';
 import { sheet, table } from '../output/layout';
+import { withProjects } from '../output/projects';
 import type { Line } from '../output/text';
 import { withProgress } from '../output/transfer';
 import { deleted, deleteVerb } from '../plain-verbs';
@@ -55,12 +57,12 @@ const list = verb({
   name: 'list',
   summary: 'List images',
   route: routes.listImages,
-  inputs: {},
-  examples: ['image list'],
-  run: async (session) =>
+  inputs: { allProjects },
+  examples: ['image list', 'image list --all-projects'],
+  run: async (session, query) =>
     session.showList(
-      await session.list(routes.listImages, { shared: true }),
-      imageTable,
+      await session.list(routes.listImages, { ...query, shared: true }),
+      withProjects(imageTable, query.allProjects),
       'No images. Try `drover image upload`.',
     ),
 });

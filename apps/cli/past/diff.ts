@@ -1,7 +1,9 @@
 import { type DifferenceView, type DiffList, type FieldChangeView, LARGEST_PAGE, routes } from '#libs/contract';
 import { keyValues, mebibytes, type Tone, toned } from '#libs/notation';
+import { allProjects } from '../input/all-projects';
 import { option, required } from '../input/inputs';
 import { table } from '../output/layout';
+import { withProjects } from '../output/projects';
 import type { Line } from '../output/text';
 import { allPages } from '../pages';
 import { verb } from '../verb';
@@ -36,9 +38,6 @@ const differenceTable = table<DifferenceView>({
   DETAILS: detailsOf,
 });
 
-const hostsAhead = (items: readonly DifferenceView[]): Line[] =>
-  differenceTable(items.toSorted((a, b) => a.kind.localeCompare(b.kind)));
-
 export const diff = verb({
   name: 'diff',
   summary: routes.diff.summary,
@@ -46,17 +45,21 @@ export const diff = verb({
   inputs: {
     from: required('--from <moment>', "A position in the log, or a time such as 'yesterday 22:00'", parsePoint),
     to: option('--to <moment>', 'The same (default: now)', parsePoint),
+    allProjects,
   },
   examples: ['diff --from yesterday', 'diff --from 2026-01-05T22:00 --to 2026-01-06T06:00', 'diff --from 1042 --json'],
   async run(session, period) {
     const read = (query: Readonly<{ from: string; to?: string; after?: number }>): Promise<DiffList> =>
-      session.call(routes.diff, { query: { ...query, limit: LARGEST_PAGE } });
+      session.call(routes.diff, { query: { ...query, allProjects: period.allProjects, limit: LARGEST_PAGE } });
     const opening = await read(period);
     const { from, to } = opening;
     const all = await allPages(opening, (after) =>
       read({ from: String(from.position), to: String(to.position), after }),
     );
     if (!session.globals.json) session.terminal.note(`From ${describeMoment(from)} to ${describeMoment(to)}`);
+    const view = withProjects(differenceTable, period.allProjects);
+    const hostsAhead = (items: readonly DifferenceView[]): Line[] =>
+      view(items.toSorted((a, b) => a.kind.localeCompare(b.kind)));
     await session.showList(all, hostsAhead, 'No instance or host differs.');
   },
 });

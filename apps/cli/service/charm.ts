@@ -5,7 +5,7 @@ import { type CharmView, routes } from '#libs/contract';
 import { openSource } from '../input/files';
 import { argument } from '../input/inputs';
 import { parsePath, parseRef } from '../input/values';
-import { deleteVerb, listVerb } from '../plain-verbs';
+import { deleteVerb, projectListVerb } from '../plain-verbs';
 import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 import { charmSheet, charmTable } from './views';
@@ -44,7 +44,7 @@ const upload = verb({
   run: async (session, { path }) => session.show(await uploadFrom(session, path), charmSheet),
 });
 
-const list = listVerb({
+const list = projectListVerb({
   route: routes.listCharms,
   example: 'charm list',
   view: charmTable,

@@ -3,7 +3,7 @@ import { AdvisedFailure } from '../complaint';
 import { flag, optionalArgument, rest } from '../input/inputs';
 import { parsePath, parseText } from '../input/values';
 import { PATIENCE_INPUTS } from '../patience';
-import { listVerb, showVerb } from '../plain-verbs';
+import { projectListVerb, showVerb } from '../plain-verbs';
 import { type Noun, type Verb, verb } from '../verb';
 import { settled, showStanding } from './change';
 import { CHARM_HELP, obtainCharm } from './charm';
@@ -14,7 +14,7 @@ import { addUnits, removeUnits, resolved } from './unit';
 import { serviceSheet, serviceTable, standing } from './views';
 import { carryOut, follow, latest, NOTHING } from './wait';
 
-const list = listVerb({
+const list = projectListVerb({
   route: routes.listServices,
   example: 'service list',
   view: serviceTable,

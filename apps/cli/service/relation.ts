@@ -3,7 +3,7 @@ import { AdvisedFailure } from '../complaint';
 import { argument, optionalArgument } from '../input/inputs';
 import { parseRef } from '../input/values';
 import { PATIENCE_INPUTS } from '../patience';
-import { listVerb } from '../plain-verbs';
+import { projectListVerb } from '../plain-verbs';
 import type { Session } from '../session';
 import { type Noun, type Verb, verb } from '../verb';
 import { servicesIn } from './prospect';
@@ -56,7 +56,7 @@ const add = verb({
   },
 });
 
-const list = listVerb({
+const list = projectListVerb({
   route: routes.listRelations,
   example: 'relation list',
   view: relationTable,

@@ -1,13 +1,16 @@
 import { routes, unitActionRoute, unitActions, type UnitList, type UnitView } from '#libs/contract';
+import { UsageError } from '#libs/notation';
+import { allProjects } from '../input/all-projects';
 import { flag, option, optionalArgument, rest } from '../input/inputs';
 import { parseAtLeast, parseRef } from '../input/values';
+import { withProjects } from '../output/projects';
 import { type Patience, PATIENCE_INPUTS } from '../patience';
 import type { Session } from '../session';
 import { type Noun, verb } from '../verb';
 import { debugHooks } from './debug-hooks';
 import type { Goal, Survey } from './prospect';
 import { force, parseUnit, ref, targetOf, to, unit as target } from './selection';
-import { logLines, unitSheet, unitTable } from './views';
+import { flatUnitTable, logLines, unitSheet, unitTable } from './views';
 import { carryOut, latest } from './wait';
 
 const action = (
@@ -55,13 +58,14 @@ const list = verb({
   name: 'list',
   summary: 'List the units of a service, or of all',
   route: routes.listUnits,
-  inputs: { ref: optionalArgument('[service]', 'A name or an id', parseRef) },
-  examples: ['unit list', 'unit list blog'],
-  async run(session, { ref: given }) {
+  inputs: { ref: optionalArgument('[service]', 'A name or an id', parseRef), allProjects },
+  examples: ['unit list', 'unit list blog', 'unit list --all-projects'],
+  async run(session, { ref: given, ...query }) {
+    if (given && query.allProjects) throw new UsageError('Give either a service or --all-projects.');
     const units = given
       ? await session.list(routes.listUnits, {}, given)
-      : { items: (await session.list(routes.listServices)).items.flatMap((each) => each.units), next: null };
-    await session.showList(units, unitTable, 'No units.');
+      : { items: (await session.list(routes.listServices, query)).items.flatMap((each) => each.units), next: null };
+    await session.showList(units, query.allProjects ? withProjects(flatUnitTable, true) : unitTable, 'No units.');
   },
 });
 

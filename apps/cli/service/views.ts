@@ -53,6 +53,8 @@ const UNIT_COLUMNS = {
   MESSAGE: ({ trouble, reason, workload }: UnitView) => trouble?.detail ?? reason ?? workload?.message,
 };
 
+export const flatUnitTable = table<UnitView>({ UNIT: ({ name }) => name, ...UNIT_COLUMNS });
+
 /** A subordinate goes under its principal, if that is listed. */
 export function unitTable(units: readonly UnitView[]): Line[] {
   const names = new Set(units.map(({ name }) => name));

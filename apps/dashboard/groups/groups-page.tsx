@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { type GroupView, routes } from '#libs/contract';
 import { groupCondition } from '#libs/notation';
-import { everyItem, useEachProject } from '../live/reads';
+import { everyItem, useInScope } from '../live/reads';
 import { useOffers } from '../parts/action';
 import { GroupLink } from '../parts/links';
 import { count, State } from '../parts/marks';
@@ -27,15 +27,15 @@ const columnsFor = (isOfAll: boolean): readonly (Column<GroupView> | false)[] =>
 export function GroupsPage(): ReactNode {
   const { project } = useScope();
   const mayCommit = useOffers()(routes.commitGroup);
-  const read = useEachProject('groups', (client, query, signal) =>
+  const read = useInScope('groups', (client, query, signal) =>
     everyItem(client, routes.listGroups, { query: { ...query, instances: false }, signal }),
   );
   return (
     <Page title="Groups">
       <Loaded read={read}>
-        {(lists) =>
-          lists.some((groups) => groups.length > 0) ? (
-            <Table label="Groups" rows={lists.flat()} columns={columnsFor(project === undefined)} keyOf={byId} />
+        {(groups) =>
+          groups.length > 0 ? (
+            <Table label="Groups" rows={groups} columns={columnsFor(project === undefined)} keyOf={byId} />
           ) : (
             <Empty title="No groups" command={mayCommit && 'drover group commit examples/groups/web.yaml'}>
               A group keeps a number of like instances healthy, and replaces them in turn when its spec changes.

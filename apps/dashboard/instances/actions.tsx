@@ -19,7 +19,8 @@ type Offer = Readonly<{
 }>;
 
 function TargetField({ address }: Readonly<{ address: Address }>): ReactNode {
-  const hosts = useCall(routes.explainInstance, address).data?.hosts ?? [];
+  const hosts =
+    useCall(routes.explainInstance, { ...address, query: { ...address.query, migration: true } }).data?.hosts ?? [];
   const own = useCall(routes.getInstance, address).data?.host;
   const others = hosts.filter(({ host }) => host !== own).sort((a, b) => Number(b.fits) - Number(a.fits));
   return (

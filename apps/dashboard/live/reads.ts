@@ -70,17 +70,16 @@ export const useList = <R extends ListRoute>(route: R, query?: QueryOf<R>, ref?:
     at: atIn(query),
   });
 
-/** Reads something of the chosen project, or of each if none is chosen. */
-export function useEachProject<T>(
+type ListScope = Readonly<{ project?: string; allProjects?: boolean; at?: string }>;
+
+/** Reads lists of the chosen project, or of all if none is chosen. */
+export function useInScope<T>(
   name: string,
-  read: (client: BrowserClient, query: Readonly<{ project: string; at?: string }>, signal: AbortSignal) => Promise<T>,
-): Read<T[]> {
+  read: (client: BrowserClient, query: ListScope, signal: AbortSignal) => Promise<T>,
+): Read<T> {
   const { project, at } = useScope();
-  const readAll = async (client: BrowserClient, signal: AbortSignal): Promise<T[]> => {
-    const projects = project === undefined ? await everyItem(client, routes.listProjects) : [{ name: project }];
-    return Promise.all(projects.map((each) => read(client, { project: each.name, at }, signal)));
-  };
-  return useRead([name, project], readAll, { at });
+  const query = project === undefined ? { allProjects: true, at } : { project, at };
+  return useRead([name, project], (client, signal) => read(client, query, signal), { at });
 }
 
 export function useInventory(): Read<readonly InstanceBrief[]> {

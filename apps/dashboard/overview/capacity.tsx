@@ -86,7 +86,8 @@ function Room({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
 }
 
 function Quota({ project, instances }: Readonly<{ project: string; instances: readonly InstanceBrief[] }>): ReactNode {
-  const quota = useCall(routes.getProject, { ref: project }).data?.quota;
+  const { at } = useScope();
+  const quota = useCall(routes.getProject, { ref: project, query: { at } }).data?.quota;
   return (
     <>
       <Share name="Memory" used={sum(instances, (each) => each.memoryMiB)} of={quota?.memoryMiB} write={mebibytes} />

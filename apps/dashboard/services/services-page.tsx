@@ -1,7 +1,7 @@
 import { lazy, type ReactNode, Suspense } from 'react';
 import { type RelationView, routes, type ServiceView } from '#libs/contract';
 import { serviceCondition } from '#libs/notation';
-import { everyItem, useEachProject } from '../live/reads';
+import { everyItem, useInScope } from '../live/reads';
 import { useOffers } from '../parts/action';
 import { ScopedLink } from '../parts/links';
 import { State } from '../parts/marks';
@@ -44,17 +44,21 @@ const Deployed = ({ project, services, relations }: Deployment): ReactNode => (
 
 export function ServicesPage(): ReactNode {
   const mayDeploy = useOffers()(routes.deploy);
-  const read = useEachProject('services', async (client, query, signal): Promise<Deployment> => {
+  const read = useInScope('services', async (client, query, signal): Promise<Deployment[]> => {
     const services = await everyItem(client, routes.listServices, { query, signal });
     const relations = services.length > 0 ? await everyItem(client, routes.listRelations, { query, signal }) : [];
-    return { project: query.project, services, relations };
+    return [...new Set(services.map(({ project }) => project))].map((project) => ({
+      project,
+      services: services.filter((each) => each.project === project),
+      relations: relations.filter((each) => each.project === project),
+    }));
   });
   return (
     <Page title="Services">
       <Loaded read={read}>
         {(all) =>
-          all.some(({ services }) => services.length > 0) ? (
-            all.map((each) => each.services.length > 0 && <Deployed key={each.project} {...each} />)
+          all.length > 0 ? (
+            all.map((each) => <Deployed key={each.project} {...each} />)
           ) : (
             <Empty title="No services" command={mayDeploy && 'drover deploy examples/charms/blog'}>
               A service is a charm that runs on instances, and that relations connect to other services.

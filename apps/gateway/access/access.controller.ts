@@ -16,6 +16,7 @@ import { Changes } from '../changes';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { pageOf } from '../paging';
+import { Times } from '../past/times';
 import { Reads } from '../reads';
 import { hashOf, newSecret } from '../secrets';
 import { callerView, projectView, tokenView, userView } from '../views/access';
@@ -34,6 +35,7 @@ export class AccessController {
     private readonly changes: Changes,
     private readonly logins: NatsLogins,
     private readonly reads: Reads,
+    private readonly times: Times,
   ) {}
 
   @Serve(routes.whoAmI)
@@ -53,10 +55,11 @@ export class AccessController {
   }
 
   @Serve(routes.getProject)
-  project(@In() input: Input<typeof routes.getProject>): ProjectView {
-    const { cluster } = this.reads;
-    const matches = cluster.projects.matching(input.ref).filter(isVisibleTo(input));
-    return projectView(cluster, orThrow(theOne(matches, 'project', input.ref)));
+  project(@In() input: Input<typeof routes.getProject>): Promise<ProjectView> {
+    return this.times.answer(input, ({ cluster }) => {
+      const matches = cluster.projects.matching(input.ref).filter(isVisibleTo(input));
+      return projectView(cluster, orThrow(theOne(matches, 'project', input.ref)));
+    });
   }
 
   @Serve(routes.changeProject)

@@ -39,8 +39,7 @@ export class CharmsController {
 
   @Serve(routes.listCharms)
   list(@In() { query }: Input<typeof routes.listCharms>): CharmList {
-    const project = this.reads.project(query);
-    return pageOf(this.reads.cluster.charms.values(), query, charmView, (charm) => charm.project === project);
+    return pageOf(this.reads.cluster.charms.values(), query, charmView, this.reads.listed(query));
   }
 
   @Serve(routes.getCharm)

@@ -29,7 +29,7 @@ export class FailoverController {
   @Serve(routes.listProtection)
   protection(@In() { query }: Input<typeof routes.listProtection>): ProtectionList {
     const { cluster } = this.reads;
-    const project = this.reads.project(query);
+    const isListed = this.reads.listed(query);
     const protection = new Protection(cluster);
     return pageOf(
       cluster.instances.values(),
@@ -39,9 +39,9 @@ export class FailoverController {
         const fence = host === null ? null : this.liveness.fenceOf(host);
         const reason =
           fence === null ? (protection.gapIn(instance) ?? this.liveness.fencingFault) : `its host is ${fence}`;
-        return { instance: instance.spec.name, host, protected: reason === null, reason };
+        return { instance: instance.spec.name, project: instance.project, host, protected: reason === null, reason };
       },
-      (instance) => instance.project === project && (instance.spec.ha || instance.run?.guarded === true),
+      (instance) => isListed(instance) && (instance.spec.ha || instance.run?.guarded === true),
     );
   }
 

@@ -82,9 +82,8 @@ export class GroupsController {
   list(@In() input: Input<typeof routes.listGroups>): Promise<GroupList> {
     const { query } = input;
     return this.times.answer(input, ({ cluster, views }) => {
-      const project = this.reads.projectIn(cluster, query);
       const show = (group: Group): GroupView => shownTo(input, views.group(group, query.instances));
-      return pageOf(cluster.groups.values(), query, show, (group) => group.project === project);
+      return pageOf(cluster.groups.values(), query, show, this.reads.listed(query, cluster));
     });
   }
 

@@ -35,12 +35,12 @@ export class ImagesController {
 
   @Serve(routes.listImages)
   list(@In() { query }: Input<typeof routes.listImages>): ImageList {
-    const project = this.reads.project(query);
+    const isListed = this.reads.listed(query);
     return pageOf(
       this.reads.cluster.images.values(),
       query,
       imageView,
-      (image) => image.project === project || (image.shared && !!query.shared),
+      (image) => isListed(image) || (image.shared && !!query.shared),
     );
   }
 

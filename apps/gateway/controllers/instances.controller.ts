@@ -11,7 +11,14 @@ import {
   type InventoryView,
   routes,
 } from '#libs/contract';
-import { type Command, explainPlacement, findHost, type Instance, type InstanceRef } from '#libs/domain';
+import {
+  type Command,
+  explainMigration,
+  explainPlacement,
+  findHost,
+  type Instance,
+  type InstanceRef,
+} from '#libs/domain';
 import { parsePair } from '#libs/notation';
 import { Changes } from '../changes';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
@@ -73,7 +80,8 @@ export class InstancesController {
 
   @Serve(routes.explainInstance)
   async explain(@In() input: Input<typeof routes.explainInstance>): Promise<Explanation> {
-    return { hosts: explainPlacement(this.reads.cluster, await this.reads.instance(this.reads.instanceRef(input))) };
+    const explain = input.query.migration ? explainMigration : explainPlacement;
+    return { hosts: explain(this.reads.cluster, await this.reads.instance(this.reads.instanceRef(input))) };
   }
 
   @Serve(routes.changeInstance)
@@ -97,11 +105,12 @@ export class InstancesController {
 
   private async page({ cluster, views }: Outlook, query: InstanceListQuery): Promise<InstanceList> {
     const { state, after = 0, limit = DEFAULT_LIMIT } = query;
-    const owner = this.reads.recordedProject(query, cluster);
-    const project = state === 'destroyed' ? owner.name : this.reads.projectIn(cluster, query);
+    const owner = query.allProjects ? undefined : this.reads.recordedProject(query, cluster);
+    const isListed = this.reads.listed(query, cluster);
     const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
+    const groupById = cluster.groups.get(query.group ?? '');
     const group =
-      query.group === undefined ? undefined : (cluster.groups.matching(query.group, project)[0]?.name ?? query.group);
+      query.group === undefined ? undefined : groupById && isListed(groupById) ? groupById.name : query.group;
     const wanted = (query.label ?? []).map(parsePair);
     const labels = wanted.map(([key, value]) => ({ [key]: value }));
     const candidates =
@@ -109,7 +118,7 @@ export class InstancesController {
         ? await this.reads.destroyedInstances(owner, { labels, group, after, limit: limit + 1, upTo: cluster.position })
         : cluster.instances.values();
     const matches = (instance: Instance): boolean =>
-      instance.project === project &&
+      (state === 'destroyed' || isListed(instance)) &&
       (state === undefined || instance.state === state) &&
       (host === undefined || instance.run?.host === host) &&
       (group === undefined || instance.member?.group.toLowerCase() === group.toLowerCase()) &&

@@ -31,8 +31,8 @@ export class RelationsController {
   @Serve(routes.listRelations)
   list(@In() input: Input<typeof routes.listRelations>): Promise<RelationList> {
     return this.times.answer(input, ({ cluster }) => {
-      const project = this.reads.projectIn(cluster, input.query);
-      return pageOf(cluster.relations.values(), input.query, relationView, (relation) => relation.project === project);
+      const isListed = this.reads.listed(input.query, cluster);
+      return pageOf(cluster.relations.values(), input.query, relationView, isListed);
     });
   }
 

@@ -31,9 +31,8 @@ export class ServicesController {
   @Serve(routes.listServices)
   list(@In() input: Input<typeof routes.listServices>): Promise<ServiceList> {
     return this.times.answer(input, ({ cluster }) => {
-      const project = this.reads.projectIn(cluster, input.query);
       const show = (service: Service): ServiceView => viewFor(input, cluster, service);
-      return pageOf(cluster.services.values(), input.query, show, (service) => service.project === project);
+      return pageOf(cluster.services.values(), input.query, show, this.reads.listed(input.query, cluster));
     });
   }
 

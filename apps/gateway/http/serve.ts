@@ -5,7 +5,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { BodyOf, QueryOf, Route } from '#libs/contract';
 import { parseBody, parseGroupSpec, parseQuery } from '#libs/contract/shapes';
 import { type Caller, confinementOf } from '../access/caller';
-import { ApiProblem, noSuchRoute } from './problems';
+import { ApiProblem, invalid, noSuchRoute } from './problems';
 
 export type Exchange = Readonly<{ request: FastifyRequest; reply: FastifyReply }>;
 
@@ -41,6 +41,11 @@ function bodyOf({ body: shape = 'EmptyRequest' }: Route, given: unknown): unknow
 function withProjectOf(caller: Caller, query: object): object {
   const { project: own } = caller;
   const asked = 'project' in query ? query.project : undefined;
+  if ('allProjects' in query && query.allProjects) {
+    if (asked !== undefined) throw invalid('allProjects', 'cannot be combined with one project');
+    const only = confinementOf(caller);
+    return only ? Object.assign(query, { project: only.id, allProjects: false }) : query;
+  }
   if (!own) return query;
   if (typeof asked !== 'string') return Object.assign(query, { project: own.id });
   if (!confinementOf(caller)) return query;

@@ -21,7 +21,15 @@ function fieldChanges(before: View | undefined, after: View | undefined): FieldC
 function differenceOf(kind: DifferenceView['kind'], before?: View, after?: View): DifferenceView | null {
   const [either, fields] = [after ?? before, fieldChanges(before, after)];
   if (!either || fields.length === 0) return null;
-  return { kind, id: either.id, name: either.name, change: !before ? 'came' : after ? 'changed' : 'went', fields };
+  const project = 'project' in either ? either.project : null;
+  return {
+    kind,
+    id: either.id,
+    name: either.name,
+    project,
+    change: !before ? 'came' : after ? 'changed' : 'went',
+    fields,
+  };
 }
 
 function pairsOf<T extends Stamp>(

@@ -59,7 +59,7 @@ export class PastController {
     const [named] = later.cluster.projects.matching(query.project ?? DEFAULT_PROJECT);
     const project = named ?? this.reads.recordedProject(query, earlier.cluster);
     const isShown = (each: Instance): boolean =>
-      each.project === project.name && this.reads.wasOf(project, each.serial);
+      query.allProjects === true || (each.project === project.name && this.reads.wasOf(project, each.serial));
     const candidates = candidatesOf(earlier, later, isShown, input.request.caller.role === 'admin');
     const { items, next } = pageOf(
       candidates,

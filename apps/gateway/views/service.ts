@@ -22,6 +22,7 @@ import {
   unitStateOf,
   unitTroubleOf,
 } from '#libs/domain';
+import { adviceIn } from '#libs/notation';
 
 export function charmView(charm: Charm): CharmView {
   const { url, name, revision, summary, description, series, subordinate, endpoints, options, digest, sizeBytes } =
@@ -30,6 +31,7 @@ export function charmView(charm: Charm): CharmView {
   return {
     id: url,
     name,
+    project: charm.project,
     revision,
     summary,
     description,
@@ -55,15 +57,19 @@ function reachableAt(cluster: Cluster, { service, instance, ports, publicAddress
     .map(({ hostAddress, hostPort, protocol }) => `${publicAddress ?? hostAddress}:${hostPort}/${protocol}`);
 }
 
+const troubleView = (project: string, trouble: TroubleView | null): TroubleView | null =>
+  trouble && { ...trouble, advice: adviceIn(project, trouble.advice) };
+
 /** The answer to a command may be of a unit that has gone since, with its service and its charm. */
 export function unitView(cluster: Cluster, unit: Unit): UnitView {
   const { hook, debug, goal } = unit;
   return {
     id: unit.id,
     name: unit.name,
+    project: unit.project,
     state: unit.removed ? 'removed' : unitStateOf(unit),
     reason: cluster.units.get(unit.id) ? unitReasonOf(cluster, unit) : null,
-    trouble: cluster.units.get(unit.id) ? unitTroubleOf(cluster, unit) : null,
+    trouble: cluster.units.get(unit.id) ? troubleView(unit.project, unitTroubleOf(cluster, unit)) : null,
     removing: goal === 'removed' || goal === 'abandoned' || cluster.services.get(unit.service)?.goal !== 'kept',
     instance: cluster.instances.get(unit.instance ?? '')?.spec.name ?? null,
     charm: cluster.charms.get(unit.charm)?.url ?? null,
@@ -93,7 +99,7 @@ export function serviceView(cluster: Cluster, service: Service): ServiceView {
   const charm = cluster.charms.get(service.charm);
   const units = cluster.units.of(service.id).map((unit) => unitView(cluster, unit));
   const removing = service.goal !== 'kept';
-  const trouble = farEndTroubleOf(cluster, service) ?? firstTroubleOf(units);
+  const trouble = troubleView(service.project, farEndTroubleOf(cluster, service)) ?? firstTroubleOf(units);
   return {
     id: service.id,
     name: service.name,
@@ -115,6 +121,7 @@ export function serviceView(cluster: Cluster, service: Service): ServiceView {
 export const relationView = (relation: Relation): RelationView => ({
   id: relation.id,
   number: relation.serial,
+  project: relation.project,
   endpoints: relation.ends.map(descriptorOf),
   interface: relation.interface,
   scope: relation.scope,

@@ -28,6 +28,7 @@ export const accessRoutes = {
     method: 'GET',
     path: '/v1/projects/:ref',
     summary: 'Show a project, with its quota and what it has used',
+    query: 'AtQuery',
     response: 'ProjectView',
     access: 'viewers',
   },

@@ -43,7 +43,7 @@ export const hostRoutes = {
     method: 'GET',
     path: '/v1/protection',
     summary: 'Say of each ha instance whether it would outlive its host',
-    query: 'ProjectPageQuery',
+    query: 'ProjectListQuery',
     response: 'ProtectionList',
     access: 'viewers',
   },

@@ -64,7 +64,7 @@ export const instanceRoutes = {
     method: 'GET',
     path: '/v1/instances/:ref/explain',
     summary: 'Say for each host whether the instance fits, and why not',
-    query: 'ProjectQuery',
+    query: 'ExplainQuery',
     response: 'Explanation',
     access: 'viewers',
   },

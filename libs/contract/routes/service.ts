@@ -15,7 +15,7 @@ export const serviceRoutes = {
     method: 'GET',
     path: '/v1/charms',
     summary: 'List charms',
-    query: 'ProjectPageQuery',
+    query: 'ProjectListQuery',
     response: 'CharmList',
     access: 'viewers',
   },

@@ -2,6 +2,7 @@ import { type Role, ROLES } from '#libs/domain';
 import { Page, PageQuery } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
+import { MomentView } from './past';
 
 const limit = is.orNull(is.count);
 const priority = is.integer(0, 1_000_000);
@@ -41,6 +42,7 @@ export class ProjectView {
   @Has(is.anyText, 'For new units') readonly constraints!: string;
   @Has(priority, 'The highest priority that its members may ask for') readonly maxPriority!: number;
   @Has(is.time, 'When it was created') readonly createdAt!: string;
+  @MayHave(is.shaped(MomentView), 'The moment that it shows, if `at` asked for one') readonly at?: MomentView;
 }
 
 export class ProjectList extends Page {

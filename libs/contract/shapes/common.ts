@@ -19,6 +19,10 @@ export class ProjectPageQuery extends PageQuery {
   @MayHave(ref, 'The project, if not `default`') readonly project?: string;
 }
 
+export class ProjectListQuery extends ProjectPageQuery {
+  @MayHave(flag, 'Of every project that the token may see') readonly allProjects?: boolean;
+}
+
 export class ForceQuery {
   @MayHave(flag, 'Go ahead even though it is in use') readonly force?: boolean;
 }

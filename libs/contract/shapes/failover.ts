@@ -43,6 +43,7 @@ export class ForecastView {
 
 export class ProtectionView {
   @Has(is.anyText, "The instance's name") readonly instance!: string;
+  @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(is.orNull(is.anyText), 'The host of its run') readonly host!: string | null;
   @Has(is.flag, 'If that host died now, it would start again elsewhere') readonly protected!: boolean;
   @Has(is.orNull(is.anyText), 'Why not') readonly reason!: string | null;

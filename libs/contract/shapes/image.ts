@@ -1,5 +1,5 @@
 import { type Firmware, FIRMWARES, IMAGE_FORMATS } from '#libs/domain';
-import { Page, ProjectPageQuery, ProjectQuery } from './common';
+import { Page, ProjectListQuery, ProjectQuery } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
 
@@ -21,7 +21,7 @@ export class UploadQuery extends ProjectQuery {
   @MayHave(is.flag, 'Replace an image of that name which has other content') readonly replace?: boolean;
 }
 
-export class ImageListQuery extends ProjectPageQuery {
+export class ImageListQuery extends ProjectListQuery {
   @MayHave(is.flag, 'Also those that other projects share') readonly shared?: boolean;
 }
 

@@ -10,7 +10,7 @@ import {
   PROTOCOLS,
   STORAGES,
 } from '#libs/domain';
-import { Page, ProjectPageQuery, ProjectQuery } from './common';
+import { Page, ProjectListQuery, ProjectQuery } from './common';
 import { Has, MayHave } from './field';
 import { DiskShape, MemberView, MigrationView, NicRequest, NicView, PollView, ProgressView } from './instance-parts';
 import * as is from './kinds';
@@ -127,7 +127,11 @@ export class InstanceQuery extends ProjectQuery {
   @MayHave(is.point, 'Answer as of this position in the log, or this time') readonly at?: string;
 }
 
-export class InstanceListQuery extends ProjectPageQuery {
+export class ExplainQuery extends ProjectQuery {
+  @MayHave(is.flag, 'As targets of a migration that names them, and not for a start') readonly migration?: boolean;
+}
+
+export class InstanceListQuery extends ProjectListQuery {
   @MayHave(state, 'Only in this state. Destroyed ones are listed only this way') readonly state?: InstanceState;
   @MayHave(is.ref, 'Only on this host') readonly host?: string;
   @MayHave(is.ref, 'Only the members of this group') readonly group?: string;

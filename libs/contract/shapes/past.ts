@@ -1,5 +1,5 @@
 import { INSTANCE_STATES, type InstanceState } from '#libs/domain';
-import { Page, PageQuery, ProjectPageQuery, ProjectQuery } from './common';
+import { Page, PageQuery, ProjectListQuery, ProjectQuery } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
 
@@ -11,7 +11,7 @@ export class AtPageQuery extends PageQuery {
   @MayHave(is.point, 'Answer as of this position in the log, or this time') readonly at?: string;
 }
 
-export class ProjectAtPageQuery extends ProjectPageQuery {
+export class ProjectAtPageQuery extends ProjectListQuery {
   @MayHave(is.point, 'Answer as of this position in the log, or this time') readonly at?: string;
 }
 
@@ -20,7 +20,7 @@ export class MomentView {
   @Has(is.time, 'The time that was asked for, or else that of the command') readonly time!: string;
 }
 
-export class DiffQuery extends ProjectPageQuery {
+export class DiffQuery extends ProjectListQuery {
   @Has(is.point, 'The earlier position or time') readonly from!: string;
   @MayHave(is.point, 'The later one; now by default') readonly to?: string;
 }
@@ -35,6 +35,7 @@ export class DifferenceView {
   @Has(is.oneOf(['instance', 'host']), 'What it is') readonly kind!: 'instance' | 'host';
   @Has(is.anyText, 'Its id') readonly id!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.orNull(is.anyText), "An instance's project") readonly project!: string | null;
   @Has(is.oneOf(['came', 'went', 'changed']), 'How it differs') readonly change!: 'came' | 'went' | 'changed';
   @Has(is.listOf(is.shaped(FieldChangeView)), 'What changed. For one that came or went, its state, host and size')
   readonly fields!: readonly FieldChangeView[];

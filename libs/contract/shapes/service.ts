@@ -47,6 +47,7 @@ export class OptionView {
 export class CharmView {
   @Has(is.anyText, 'Its URL, such as `local:any/blog-3`') readonly id!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(is.count, 'It rises with each upload that differs from the last') readonly revision!: number;
   @Has(is.anyText, 'From its metadata') readonly summary!: string;
   @Has(is.anyText, 'From its metadata') readonly description!: string;
@@ -143,6 +144,7 @@ export class DebugView {
 export class UnitView {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.anyText, 'SERVICE/NUMBER') readonly name!: string;
+  @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(is.oneOf(UNIT_STATES), 'How far its hooks have come') readonly state!: (typeof UNIT_STATES)[number];
   @Has(is.orNull(is.anyText), 'What it is doing or waiting for, or what failed. Null if it is up and at rest')
   readonly reason!: string | null;
@@ -212,6 +214,7 @@ export class RelateRequest {
 export class RelationView {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.count, 'What hooks know it by') readonly number!: number;
+  @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(is.listOf(is.anyText), 'SERVICE:ENDPOINT; one, for peers') readonly endpoints!: readonly string[];
   @Has(is.anyText, 'What both ends have') readonly interface!: string;
   @Has(scope, 'With `container`, units see only those beside them') readonly scope!: CharmEndpoint['scope'];

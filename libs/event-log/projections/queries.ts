@@ -45,7 +45,8 @@ export async function projectedEntities<K extends Kind>(
 }
 
 export type DestroyedFilter = Readonly<{
-  project: string;
+  /** Without one, those of all. */
+  project?: string;
   labels: readonly Labels[];
   group?: string;
   after: number;
@@ -60,10 +61,10 @@ export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Pro
   const rows = await sql.query<Row>(
     `SELECT entity, secrets FROM instances
      WHERE ended AND serial > $1 AND serial <= $6 AND ended_in + 0 <= $6
-       AND project = $2 AND entity -> 'spec' -> 'labels' @> ALL ($3::jsonb[])
+       AND ($2::text IS NULL OR project = $2) AND entity -> 'spec' -> 'labels' @> ALL ($3::jsonb[])
        AND ($5::text IS NULL OR lower(entity -> 'member' ->> 'group') = lower($5))
      ORDER BY serial LIMIT $4`,
-    [filter.after, filter.project, filter.labels, filter.limit, filter.group ?? null, filter.upTo],
+    [filter.after, filter.project ?? null, filter.labels, filter.limit, filter.group ?? null, filter.upTo],
   );
   return rows.map((row) => fromRow('instance', row));
 }
