@@ -1,4 +1,5 @@
 import type { PageQuery } from '#libs/contract';
+import { mapInTurns } from '#libs/runtime';
 
 export const DEFAULT_LIMIT = 500;
 
@@ -20,4 +21,15 @@ export function pageOf<T extends Readonly<{ serial: number }>, View>(
     last = entity.serial;
   }
   return { items, next: null };
+}
+
+/** The same, for views that take long to make. Which entities it has is settled at once. */
+export async function longPageOf<T extends Readonly<{ serial: number }>, View>(
+  entities: Iterable<T>,
+  query: PageQuery,
+  show: (entity: T) => View,
+  matches?: (entity: T) => boolean,
+): Promise<Page<View>> {
+  const { items, next } = pageOf(entities, query, (entity) => entity, matches);
+  return { items: await mapInTurns(items, show), next };
 }

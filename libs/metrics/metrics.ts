@@ -1,9 +1,12 @@
 // Every value of a label is a series that is kept for ever. So labels come from fixed lists, but for projects' names.
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Counter, Gauge, type GaugeConfiguration, Histogram, Registry } from 'prom-client';
 
 export const METRICS_TYPE: string = Registry.PROMETHEUS_CONTENT_TYPE;
 
 export const SECONDS_BUCKETS: readonly number[] = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10];
+
+const SAMPLES_AT_ONCE = 1000;
 
 export type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
 
@@ -16,6 +19,7 @@ export const samplesBy = (label: string, values: Readonly<Record<string, number>
 /** The metrics of one process. */
 export class Metrics {
   private readonly registry = new Registry();
+  private readonly gauges: (() => Promise<string>)[] = [];
 
   /** The series in `known` start at 0, since Prometheus sees no increase in one that starts at 1. */
   counter(name: string, help: string, labelNames: readonly string[] = [], known: readonly string[][] = []): Counter {
@@ -30,16 +34,25 @@ export class Metrics {
 
   /** It is read at each scrape, and costs nothing in between. */
   gauge(name: string, help: string, read: () => Reading | Promise<Reading>, labelNames: readonly string[] = []): void {
-    const collect = async (): Promise<void> => {
-      const reading = await read();
-      gauge.reset();
-      if (typeof reading !== 'object') gauge.set(Number(reading));
-      else for (const [labels, value] of reading) gauge.set(labels, value);
-    };
-    const gauge: Gauge = new Gauge({ name, help, labelNames, collect, registers: [this.registry] });
+    this.gauges.push(async () => renderGauge({ name, help, labelNames }, await read()));
   }
 
-  render(): Promise<string> {
-    return this.registry.metrics();
+  async render(): Promise<string> {
+    return (await Promise.all([this.registry.metrics(), ...this.gauges.map((render) => render())])).join('\n');
   }
+}
+
+/** A gauge may have several samples for each of 10,000 projects, so it is written in parts, with other work in between. */
+async function renderGauge(definition: GaugeConfiguration<string>, reading: Reading): Promise<string> {
+  const samples: readonly Sample[] = typeof reading === 'object' ? reading : [[{}, Number(reading)]];
+  let text = '';
+  for (let start = 0; start === 0 || start < samples.length; start += SAMPLES_AT_ONCE) {
+    if (start > 0) await nextTurn();
+    const registry = new Registry();
+    const gauge = new Gauge({ ...definition, registers: [registry] });
+    for (const [labels, value] of samples.slice(start, start + SAMPLES_AT_ONCE)) gauge.set(labels, value);
+    const part = await registry.metrics();
+    text += start === 0 ? part : part.replace(/^(#.*\n)+/, '');
+  }
+  return text;
 }

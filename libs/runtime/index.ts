@@ -8,4 +8,5 @@ export * from './patience';
 export * from './programs';
 export * from './soon';
 export * from './text';
+export * from './turns';
 export * from './version';

@@ -1,5 +1,4 @@
-import { Readable } from 'node:stream';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Readable } from 'node:stream';
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { HEADERS, isoTime, MAX_SERIES_ITEMS, routes, type UsageQuery } from '#libs/contract';
@@ -7,6 +6,7 @@ import { currenciesOf } from '#libs/domain';
 import { labelsOf } from '#libs/event-log';
 import { holderOf } from '../http/admission';
 import { Allowance } from '../http/allowance';
+import { type Parts, streamOf } from '../http/long-lists';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { patiently, Reads } from '../reads';
@@ -97,18 +97,7 @@ export class UsageController {
   }
 }
 
-type Text = Iterable<string> | AsyncIterable<string>;
-
-/** A failure on the way cuts the connection, so a part is never taken for the whole. */
-function answer({ reply }: Exchange, { final }: Summary, type: string, text: Text): Readable {
+function answer({ reply }: Exchange, { final }: Summary, type: string, text: Parts): Readable {
   reply.type(type).header(HEADERS.final, String(final));
-  return Readable.from(withPauses(text), { objectMode: false });
-}
-
-/** A socket that takes each part at once would leave other requests no turn. */
-async function* withPauses(text: Text): AsyncGenerator<string> {
-  for await (const part of text) {
-    yield part;
-    await nextTurn();
-  }
+  return streamOf(text);
 }

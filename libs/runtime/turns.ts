@@ -1,0 +1,20 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+const TURN_MS = 10;
+
+/** Goes through a list that may be long, and lets the rest of the process work every few milliseconds. */
+export async function eachInTurns<T>(items: readonly T[], work: (item: T) => unknown): Promise<void> {
+  let begun = performance.now();
+  for (const item of items) {
+    work(item);
+    if (performance.now() - begun < TURN_MS) continue;
+    await nextTurn();
+    begun = performance.now();
+  }
+}
+
+export async function mapInTurns<T, U>(items: readonly T[], work: (item: T) => U): Promise<U[]> {
+  const results: U[] = [];
+  await eachInTurns(items, (item) => results.push(work(item)));
+  return results;
+}
