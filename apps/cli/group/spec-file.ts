@@ -22,19 +22,17 @@ function pathToName(fields: object): string[] | undefined {
   return key === undefined ? undefined : within === fields ? [key] : [outer ?? '', key];
 }
 
-const valueAt = (fields: object, path: readonly string[]): unknown =>
-  path.reduce<unknown>((within, key) => Reflect.get(Object(within), key), fields);
+const valueUnder = (within: unknown, key: string): unknown =>
+  typeof within === 'object' && within !== null ? Reflect.get(within, key) : undefined;
 
 const withValue = (within: unknown, [key, ...rest]: readonly string[], value: string): unknown =>
-  key === undefined
-    ? value
-    : Object.assign({}, within, { [key]: withValue(valueAt(Object(within), [key]), rest, value) });
+  key === undefined ? value : Object.assign({}, within, { [key]: withValue(valueUnder(within, key), rest, value) });
 
 /** Gives a function that commits it. */
 export async function readSpec(session: Session, { file, name }: Request): Promise<Send<CommitView>> {
   const { fields, placeOf } = await readDocument(file, 'spec');
   const key = pathToName(fields);
-  const written = key && valueAt(fields, key);
+  const written = key?.reduce<unknown>(valueUnder, fields);
   const text = typeof written === 'string' || typeof written === 'number' ? String(written) : '';
   const own = /\w/.test(text) ? text.replace(/^group[\w-]*\//, '') : undefined;
   if (file === '-' && !name && !key) throw new UsageError('The spec names no group, so --name is needed.');

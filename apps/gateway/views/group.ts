@@ -49,7 +49,7 @@ function updateView(
     state: undoes === null ? state : undoing[state],
     reason: fault ?? undoes,
     from,
-    ready: countOf(current, isHealthy),
+    ready: countOf(current, (member) => isHealthy(member) && !member.lags),
     total: target,
     startedAt: isoTime(startedAt),
     deadline: deadline && isoTime(deadline.dueAt),
@@ -64,7 +64,7 @@ function stateOf({ goal, removed }: Group, { staying, leaving }: Roster): GroupV
 /** Without `show`, it lists no instances. */
 export function groupView(cluster: Cluster, group: Group, show?: (instance: Instance) => InstanceView): GroupView {
   const roster = rosterOf(cluster, group);
-  const { staying, outdated, departing } = roster;
+  const { staying, outdated, lagging, departing } = roster;
   const converged = isConverged(group, roster);
   const instances = show ? [...staying, ...departing].map(({ instance }) => instance) : [];
   return {
@@ -81,7 +81,7 @@ export function groupView(cluster: Cluster, group: Group, show?: (instance: Inst
     members: {
       total: staying.length,
       healthy: countOf(staying, isHealthy),
-      outdated: outdated.length,
+      outdated: outdated.length + lagging.length,
       leaving: departing.length,
     },
     instances: show ? instances.sort((a, b) => a.serial - b.serial).map(show) : [],
@@ -97,7 +97,7 @@ export function memberView(cluster: Cluster, group: Group, instance: Instance): 
   const hasNews = isInService && (!isHealthy(member) || !!instance.run?.draining);
   return {
     sequence: instance.member?.sequence ?? 0,
-    outdated: !member.isCurrent,
+    outdated: !member.isCurrent || member.lags,
     healthy: isHealthy(member),
     reason: hasNews ? describeMember(cluster, member) : null,
   };

@@ -11,7 +11,7 @@ import { parseBody } from './parse';
 /** What cannot be read so is left as it is, for the check to refuse. */
 function asTyped(value: unknown, schema: Schema, shape: ShapeClass | undefined): unknown {
   const { type, anyOf, items, additionalProperties: entry } = schema;
-  const [orNull]: unknown[] = Array.isArray(anyOf) ? anyOf : [];
+  const orNull: unknown = Array.isArray(anyOf) ? anyOf[0] : undefined;
   if (isRecord(orNull)) return asTyped(value, orNull, shape);
   if (Array.isArray(value)) return isRecord(items) ? value.map((item) => asTyped(item, items, shape)) : value;
   if (isRecord(value)) {

@@ -71,6 +71,14 @@ describe('a change that a running instance can take on', () => {
     expect([runs(), ranch.instance('web-2').spec.labels]).toEqual([before, { team: 'shop' }]);
   });
 
+  test('covers the storage that a member already has', () => {
+    ranch.apply(withData({}, { logicalIds: ['a'] }));
+    ranch.apply(withData({ storage: 'local', cores: 2 }, { logicalIds: ['a'] }));
+    const before = runs();
+    ranch.apply(withData({ ha: true, cores: 2 }, { logicalIds: ['a'] }));
+    expect([runs(), ranch.instance('web-a').spec]).toMatchObject([before, { storage: 'shared', ha: true }]);
+  });
+
   test('in the middle of an update spares the members that it has already made', () => {
     const update = { onFailure: 'pause' } as const;
     ranch.apply(withData({}, { health: { http: {} } }));

@@ -52,8 +52,11 @@ export type Origin = Pick<Revision, 'base' | 'userData'> & Readonly<{ blueprint:
 export function originOf(group: GroupState, { member, spec, secrets }: Instance): Origin | null {
   if (!member?.hash) return null;
   const revision = group.secrets.revisions.findLast(({ hash }) => hash === member.hash);
-  if (revision) return revision;
   const { base, blueprint, userData } = currentOf(group);
+  // A migration, or its predecessor's disks, may have put it on the storage that is now asked for.
+  if (revision && revision.base.storage !== base.storage && spec.storage === base.storage)
+    return { ...revision, base: { ...revision.base, storage: spec.storage } };
+  if (revision) return revision;
   const labels = Object.fromEntries(Object.entries(spec.labels).filter(([key]) => Object.hasOwn(base.labels, key)));
   const own = secrets.userData === introduce(userData, member) ? userData : (secrets.userData ?? null);
   const template = { ...blueprint.template, nics: spec.nics };
