@@ -38,20 +38,20 @@ async function* buffersOf(stream: AsyncIterable<unknown>): AsyncGenerator<Buffer
   for await (const chunk of stream) if (Buffer.isBuffer(chunk)) yield chunk;
 }
 
-/** The library has no type for GNU's kind, and would give the other kind's map of holes as its content. */
-const isSparse = ({ type, pax }: Header): boolean =>
+/** The library gives GNU's kind no `type`, whatever its types say, and the other kind's map of holes as its content. */
+const isSparse = ({ type, pax }: Partial<Header>): boolean =>
   !type || Object.keys(pax ?? {}).some((key) => key.startsWith('GNU.sparse.'));
 
-async function* tarMembers(chunks: Chunks): AsyncGenerator<Member> {
+async function* tarMembers(chunks: Chunks): AsyncGenerator<Member, void> {
   const source = Readable.from(chunks, { objectMode: false });
   const archive = extract();
   source.on('error', (error) => archive.destroy(error)).pipe(archive);
   try {
     for await (const entry of blamingArchive(archive)) {
-      const { name: path, type, size = 0, linkname } = entry.header;
+      const { name: path, type, size, linkname } = entry.header;
       if (isSparse(entry.header)) throw badExport('has a sparse file. Pack it again without --sparse');
       if (type === 'file') yield { path, kind: 'file', sizeBytes: size, read: () => blamingArchive(buffersOf(entry)) };
-      else if (type === 'link') yield { path, kind: 'link', linkTo: linkname ?? '' };
+      else if (type === 'link') yield { path, kind: 'link', linkTo: linkname || '' };
       else if (type !== 'directory') yield { path, kind: 'other' };
       entry.resume();
     }
@@ -133,7 +133,7 @@ export async function* membersOf(
   chunks: Chunks,
   signal: AbortSignal,
   mayBeZip = true,
-): AsyncGenerator<Member> {
+): AsyncGenerator<Member, void> {
   const { head, all } = await peek(chunks);
   if (head.toString('latin1', 257, 262) === 'ustar') return yield* tarMembers(all);
   const draft = await spool(lease, all);

@@ -1,4 +1,4 @@
-import { hash } from 'node:crypto';
+import { createHash } from 'node:crypto';
 
 /** What a guest knows itself by: its SMBIOS UUID, and the id for which cloud-init runs its first-boot steps once. */
 export type Identity = Readonly<{ uuid: string; cloudInitId: string }>;
@@ -9,7 +9,7 @@ type Owner = Readonly<{ id: string; identity: Identity | null }>;
 
 /** Guests have seen what this gives, so it never changes. Ids are random, which makes it a UUID of version 4. */
 function uuidFrom(id: string): string {
-  const hex = hash('sha256', id);
+  const hex = createHash('sha256').update(id).digest('hex');
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
 }
 
