@@ -18,6 +18,8 @@ function writeCost(cost) {
 export function billOf(events, { from, to, by }) {
   const lines = new Map();
   const metered = new Map();
+  /** A name may have had an earlier owner. Events of 0.1.0 have no ids, so there it means the latest. */
+  const ids = new Map();
   let prices;
 
   function charge(subject, until) {
@@ -27,8 +29,9 @@ export function billOf(events, { from, to, by }) {
     held.since = until;
     if (ms === 0n) return;
     const key = by === 'instance' ? subject.slice('instance/'.length) : held[by];
-    if (!lines.has(key)) lines.set(key, { coreMs: 0n, memoryMiBMs: 0n, orphanedMs: 0n, cost: 0n });
-    const line = lines.get(key);
+    const id = held.id ?? key;
+    if (!lines.has(id)) lines.set(id, { key, coreMs: 0n, memoryMiBMs: 0n, orphanedMs: 0n, cost: 0n });
+    const line = lines.get(id);
     if (held.meter === 'orphaned') return void (line.orphanedMs += ms);
     const [coreMs, memoryMiBMs] = [BigInt(held.cores) * ms, BigInt(held.memoryMiB) * ms];
     line.coreMs += coreMs;
@@ -36,12 +39,14 @@ export function billOf(events, { from, to, by }) {
     line.cost += coreMs * 1024n * readPrice(prices.coreHour) + memoryMiBMs * readPrice(prices.memoryGiBHour);
   }
 
-  for (const { subject, time, data } of events) {
+  for (const { type, subject, time, data } of events) {
     const at = Date.parse(time);
     if (subject.startsWith('instance/')) {
       charge(subject, at);
       if (data.meter === 'off') metered.delete(subject);
-      else metered.set(subject, { ...data, since: at });
+      else metered.set(subject, { ...data, since: at, id: data[`${by}Id`] ?? ids.get(data[by]) });
+    } else if (type === `drover.${by}.${by === 'host' ? 'registered' : 'created'}`) {
+      ids.set(data.name, subject.slice(by.length + 1));
     } else if (subject.startsWith('cluster/') && data.settings?.prices) {
       for (const each of metered.keys()) charge(each, at);
       ({ prices } = data.settings);
@@ -49,8 +54,9 @@ export function billOf(events, { from, to, by }) {
   }
   for (const subject of metered.keys()) charge(subject, to);
 
-  return [...lines].map(([key, { coreMs, memoryMiBMs, orphanedMs, cost }]) => ({
+  return [...lines].map(([id, { key, coreMs, memoryMiBMs, orphanedMs, cost }]) => ({
     key,
+    id,
     coreMs: String(coreMs),
     memoryMiBMs: String(memoryMiBMs),
     orphanedMs: String(orphanedMs),

@@ -100,7 +100,8 @@ export async function expectUsage(api: Api, bill: any, by: string): Promise<void
   const ms = (seconds: number) => String(Math.round(seconds * 1000));
   const byKey = (items: any[]) => Object.fromEntries(items.map(({ key, ...amounts }) => [key, amounts]));
   const { items } = await eventually(() => api.get(`/v1/usage?from=2020-01-01&to=${bill.to}&by=${by}`));
-  const expected = items.map(({ key, coreSeconds, memoryMiBSeconds, orphanedSeconds, cost }: any) => ({
+  const expected = items.map(({ key, id, coreSeconds, memoryMiBSeconds, orphanedSeconds, cost }: any) => ({
+    id,
     key,
     coreMs: ms(coreSeconds),
     memoryMiBMs: ms(memoryMiBSeconds),
