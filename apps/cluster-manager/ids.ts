@@ -6,11 +6,12 @@ const ID_BYTES = 10;
 const pool = Buffer.alloc(ID_BYTES * 1024);
 let used = pool.length;
 
-/** 80 random bits, in hex. */
+/** 78 random bits, in hex. It begins with a letter, so that no spreadsheet or YAML file takes it for a number. */
 export function newId(): string {
   if (used === pool.length) {
     randomFillSync(pool);
     used = 0;
   }
+  pool.writeUInt8(pool.readUInt8(used) | 0xa0, used);
   return pool.toString('hex', used, (used += ID_BYTES));
 }

@@ -40,9 +40,9 @@ export async function* usageCsv(
         const seconds = [charge.coreMs, charge.memoryMiBMs, charge.orphanedMs].map(writeSeconds);
         const labels = printableJson(labelsBefore?.(id, statement.to) ?? {});
         const about = owners
-          ? [name, owners.project.name, owners.user.name, labels, owners.project.id, owners.user.id]
+          ? [...[name, owners.project.name, owners.user.name].map(asText), labels, owners.project.id, owners.user.id]
           : [id];
-        return [[asText(owners ? id : name), ...seconds, writeCost(charge.cost), currency, ...about.map(asText)]];
+        return [[owners ? id : asText(name), ...seconds, writeCost(charge.cost), currency, ...about]];
       }),
     );
   }

@@ -97,6 +97,16 @@ test("CSV and FOCUS spell out a label's control characters, which read back the 
   }
 });
 
+test('in CSV a name that looks like a number is marked as text, and an id is left as it is', async () => {
+  const statement = statementOf(0, 1000, {}, { '1970-01-01': '1' });
+  const owners = { project: { id: '1'.repeat(20), name: '2e3' }, user: { id: 'u1', name: 'ann' } };
+  const pages = [[{ id: `1e${'2'.repeat(18)}`, name: '007', serial: 1, charges: statement.totals, owners }]];
+  const file = await textOf(usageCsv({ ...statement, pages }, 'EUR', 'instance', async () => () => ({})));
+  expect(parse(file, { columns: true })).toMatchObject([
+    { key: pages[0][0].id, name: "'007", project: "'2e3", projectId: owners.project.id },
+  ]);
+});
+
 test('what a spreadsheet would take for a formula, a number or a date is marked as text, and nothing else', () => {
   const odd = [
     '=1+1',
