@@ -165,6 +165,9 @@ describe('under drover up', () => {
     const { generation } = JSON.parse(await ok('admin restore --json', file));
     const { api } = await cluster.start();
     await recovery(api);
+    // A view that follows one project must start afresh too.
+    const { items: ofProject } = await api.get('/v1/events?project=default&type=drover.cluster.restored');
+    expect(ofProject).toHaveLength(1);
 
     await eventually(async () =>
       expect(await placesIn(api)).toEqual({
@@ -213,7 +216,7 @@ describe('under drover up', () => {
     const rest = [tokens.revoked.id, tokens.disabled.id];
     expect((await ok('token list --unconfirmed')).match(/^\w+(?= \(unconfirmed\))/gm)).toEqual(rest);
     for (const id of rest) await api.delete(`/v1/tokens/${id}`);
-    expect((await api.get('/v1/cluster')).attention).toEqual([]);
+    expect((await api.get('/v1/cluster')).attention).toMatchObject([{ kind: 'instance', name: 'goes' }]);
   });
 
   test('the same backup makes a copy beside the original, once that has ports of its own', async () => {

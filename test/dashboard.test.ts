@@ -102,7 +102,7 @@ test('what is typed in the console runs in the guest, before and after a migrati
 
   const { host } = await cluster.api.get('/v1/instances/web-1');
   const other = host === 'local-1' ? 'local-2' : 'local-1';
-  await tab.confirm('Migrate', (dialog) => dialog.getByLabel('To host').selectOption(other));
+  await tab.confirm('Migrate', (dialog) => dialog.getByLabel('To host').selectOption({ label: other }));
   await cluster.api.shows('/v1/instances/web-1', { state: 'running', host: other });
   await types('7*8', 56);
 

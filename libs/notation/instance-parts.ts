@@ -36,3 +36,8 @@ export function progressOf({ progress }: Pick<InstanceView, 'progress'>): string
   const { doing, doneBytes, totalBytes } = progress;
   return `${doing}: ${bytes(doneBytes)}${totalBytes === null ? '' : ` of ${bytes(totalBytes)}`}`;
 }
+
+/** Only an answer from the guest's agent shows that it has booted. */
+export const guestWordOf = ({ poll }: InstanceView): string | null =>
+  poll &&
+  (poll.error ?? (poll.status === 'unknown' ? 'nothing: it has not booted, or has no guest agent' : poll.status));

@@ -4,6 +4,7 @@ import {
   aside,
   disksOf,
   forwardsOf,
+  guestWordOf,
   hardwareOf,
   instanceCondition,
   keyValues,
@@ -41,9 +42,10 @@ function migrationOf(instance: InstanceView): string {
 /** Its type, the end of the key, and its comment. */
 const abridged = (key: string): string => key.replace(/ \S+(\S{12})/, ' …$1');
 
-function pollOf({ poll }: InstanceView): Line[] {
+function pollOf(instance: InstanceView): Line[] {
+  const { poll } = instance;
   if (!poll) return [];
-  if (poll.error === null) return [poll.status];
+  if (poll.error === null) return [guestWordOf(instance) ?? ''];
   const lastGood = poll.lastGoodAt ? `last good at ${moment(poll.lastGoodAt)}: ${poll.status}` : 'none has worked yet';
   return [[toned('bad', 'failing'), `: ${poll.error}`], lastGood];
 }
@@ -79,7 +81,7 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
     Migration: migrationOf(instance),
     Job: instance.job,
     Addresses: instance.addresses.join(', '),
-    Poll: { lines: pollOf(instance) },
+    'Guest says': { lines: pollOf(instance) },
     NICs: { lines: nicsOf(instance) },
     Forwards: forwardsOf(instance).join(', '),
     Image: instance.image,

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { type HostFitView, type InstanceView, routes } from '#libs/contract';
-import { aside, disksOf, forwardsOf, marks, mebibytes, nicsOf } from '#libs/notation';
+import { aside, disksOf, forwardsOf, guestWordOf, marks, mebibytes, nicsOf } from '#libs/notation';
 import { useCall } from '../live/reads';
 import { GroupLink, HostLink } from '../parts/links';
 import { tagsOf, Time } from '../parts/marks';
@@ -32,7 +32,7 @@ function Misfits({ instance }: Readonly<{ instance: InstanceView }>): ReactNode 
 const lines = (texts: readonly string[]): ReactNode => texts.map((text) => <div key={text}>{text}</div>);
 
 export function Summary({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
-  const { host, project, group, state, ha, autostart, poll } = instance;
+  const { host, project, group, state, ha, autostart } = instance;
   const { at } = useScope();
   const facts = {
     Host: host && <HostLink name={host} />,
@@ -52,7 +52,7 @@ export function Summary({ instance }: Readonly<{ instance: InstanceView }>): Rea
     'Pinned to': instance.pinnedHost,
     'Needs host labels': tagsOf(instance.hostLabels),
     'Kept apart by': instance.apart,
-    'Guest says': poll && (poll.error ?? poll.status),
+    'Guest says': guestWordOf(instance),
     Labels: tagsOf(instance.labels),
     Created: (
       <>

@@ -3,6 +3,7 @@ import {
   describeMember,
   type Group,
   isConverged,
+  isRolledBackUnseen,
   type Member,
   reasonOf,
   rosterOf,
@@ -25,4 +26,11 @@ const unconverged: Rule<Group> = (group, { cluster }) => {
   return named && isBooting(named) && describeMember(cluster, named) === reason ? null : reason;
 };
 
-export const GROUP_RULES: readonly Rule<Group>[] = [unconverged];
+/** It converges, but not on what was committed. */
+const rolledBack: Rule<Group> = (group) =>
+  isRolledBackUnseen(group)
+    ? `it went back to its earlier spec, as ${group.update?.undoes ?? ''}. ` +
+      `Commit a better one, or keep this with \`drover group resume ${group.name}\``
+    : null;
+
+export const GROUP_RULES: readonly Rule<Group>[] = [unconverged, rolledBack];

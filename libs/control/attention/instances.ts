@@ -1,4 +1,4 @@
-import type { Cluster, Instance, InstanceState } from '#libs/domain';
+import { type Cluster, type Instance, type InstanceState, isDownUnasked } from '#libs/domain';
 import { presentReasonOf } from './reasons';
 import type { Rule, Scene } from './rule';
 
@@ -20,10 +20,30 @@ const onSilentHost: Rule<Instance> = (instance, scene) =>
 const unreachable: Rule<Instance> = ({ state, run }) =>
   state === 'running' && run?.gateFault !== undefined ? `running: ${run.gateFault}` : null;
 
-export const INSTANCE_RULES: readonly Rule<Instance>[] = [stuck, onSilentHost, unreachable];
+/** Many guests have no agent, so only one that has answered before counts. */
+const hasFallenSilent = ({ run }: Instance): boolean => !!run?.poll?.error && run.poll.status === 'running';
 
-/** One that is as it should be has no reason, unless it has yet to be placed. */
+const unanswering: Rule<Instance> = (instance) =>
+  instance.state === 'running' && hasFallenSilent(instance)
+    ? `running, but its guest has stopped answering. Look with \`drover instance console ${instance.spec.name}\``
+    : null;
+
+function stoppedUnasked(instance: Instance): string | null {
+  if (!isDownUnasked(instance)) return null;
+  const [start, stop] = ['start', 'stop'].map((verb) => `\`drover instance ${verb} ${instance.spec.name}\``);
+  return `stopped: ${instance.reason?.replace(/\.$/, '')}. Run ${start}, or ${stop} to leave it so`;
+}
+
+export const INSTANCE_RULES: readonly Rule<Instance>[] = [
+  stuck,
+  onSilentHost,
+  unreachable,
+  unanswering,
+  stoppedUnasked,
+];
+
+/** There may be 100,000, and nearly all are as they should be. No rule applies to those that this leaves out. */
 export function* instancesToCheck({ instances }: Cluster): Generator<Instance> {
   for (const instance of instances.values())
-    if (instance.reason !== null || instance.state === 'pending') yield instance;
+    if (instance.reason !== null || instance.state === 'pending' || hasFallenSilent(instance)) yield instance;
 }

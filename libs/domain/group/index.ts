@@ -7,5 +7,13 @@ export { MAX_LISTED_MEMBERS, planOf } from './plan';
 export type { Care, Revision } from './revision';
 export { countOf, describeMember, isHealthy, type Member, memberOf, type Roster, rosterOf } from './roster';
 export * from './spec';
-export { hasGivenUpRepairs, isConverged, isGivenUp, isWell, nextWorkOf, reasonOf } from './standing';
+export {
+  hasGivenUpRepairs,
+  isConverged,
+  isGivenUp,
+  isRolledBackUnseen,
+  isWell,
+  nextWorkOf,
+  reasonOf,
+} from './standing';
 export { nextStepOf } from './step';

@@ -9,7 +9,7 @@ import { aboutGroup, unlessEnding } from './find';
 import { currentOf, type Group, groupFact, type GroupStatus } from './group';
 import { planOf } from './plan';
 import { isUnderWay, rosterOf } from './roster';
-import { isGivenUp } from './standing';
+import { isGivenUp, isRolledBackUnseen } from './standing';
 import { afresh, beginUpdate, lastGoodOf, rollingBack } from './update';
 
 const unlessSized = (group: Group): Refused | null =>
@@ -98,7 +98,9 @@ export const resumeGroup = aboutGroup((group, _command, cluster, { now }) => {
   const { update } = group;
   const roster = rosterOf(cluster, group);
   if (update?.state !== 'paused' && update?.state !== 'failed')
-    return isGivenUp(group, roster) ? [groupFact('group.resumed', group, afresh(cluster))] : [];
+    return isGivenUp(group, roster) || isRolledBackUnseen(group)
+      ? [groupFact('group.resumed', group, afresh(cluster))]
+      : [];
   const resumed = {
     ...beginUpdate(cluster, group, group, roster, now),
     rechecks: update.rechecks,

@@ -1,4 +1,5 @@
 import type { Cluster } from '../cluster';
+import { SERVICE_ACTORS } from '../tenancy/tenancy';
 import { currentOf, type GroupState } from './group';
 import { surplusOf } from './plan';
 import { whyStuck } from './retire';
@@ -16,6 +17,10 @@ export const isWell = ({ staying, target }: Roster): boolean =>
 /** Something waits for an operator to ask again. */
 export const isGivenUp = (group: GroupState, { staying, leaving }: Roster): boolean =>
   hasGivenUpRepairs(group) || [...staying, ...leaving].some((member) => hasFailedDrain(member, group.askedAfter));
+
+/** Its latest update failed and was rolled back, and no operator has asked anything of it since. */
+export const isRolledBackUnseen = (group: GroupState): boolean =>
+  !!group.update?.undoes && group.askedAfter <= group.update.since && SERVICE_ACTORS.includes(currentOf(group).user);
 
 /** It has the right members, all current and healthy. */
 export const isConverged = (group: GroupState, roster: Roster): boolean =>

@@ -48,6 +48,15 @@ describe('starting', () => {
     expect(statSync(join(host.folderOf(run), 'run.json')).mode & 0o777).toBe(0o600);
   });
 
+  test('a poll does not say that a guest runs if it never booted, though it has an address', async () => {
+    const { run } = await booted();
+    expect(await host.driver.poll(run, 200)).toEqual({
+      status: 'unknown',
+      addresses: ['10.0.2.15'],
+      agentStarted: false,
+    });
+  });
+
   test("QEMU has no privilege, and can open neither its host's credentials nor another guest's disk", async () => {
     const credentials = join(host.options.dir, 'host.json');
     await writeJsonFile(credentials, { token: 'secret' });

@@ -193,7 +193,8 @@ export class QemuDriver implements Driver {
       if (guest.agent.hasAnswered) throw error;
       const addresses = await this.host.networking.leases(guest.record);
       if (addresses.length === 0) throw error;
-      return { status: guest.status.state, addresses, agentStarted: false };
+      // That its QEMU runs, and that it was given an address, does not show that it ever booted.
+      return { status: 'unknown', addresses, agentStarted: false };
     }
   }
 
