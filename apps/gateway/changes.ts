@@ -3,10 +3,11 @@ import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { HEADERS } from '#libs/contract';
 import type { Submission } from '#libs/control';
-import { canonicalJson, type Command, type Entities, idOf, type Kind } from '#libs/domain';
+import { canonicalJson, type Command, type Entities, etagOf, idOf, type Kind } from '#libs/domain';
 import type { Caller } from './access/caller';
 import { authorizeCommand } from './access/authenticate';
 import { confinementOf } from './access/caller';
+import { preconditionOf } from './http/conditions';
 import { ApiProblem, invalid } from './http/problems';
 import type { Exchange } from './http/serve';
 import { Reads } from './reads';
@@ -48,7 +49,8 @@ export class Changes {
     // A host that joins has no token yet.
     const caller = exchange.request.caller as Caller | undefined;
     if (caller) authorizeCommand(caller, this.reads.cluster, submission.command);
-    const reply = await this.platform.bus.submit(submission);
+    const precondition = caller && preconditionOf(this.reads.cluster, exchange.request);
+    const reply = await this.platform.bus.submit(precondition ? { ...submission, precondition } : submission);
     if (reply.outcome === 'unknown' && reply.busy)
       throw new ApiProblem('too-many-requests', `${reply.detail}. Try again shortly`);
     if (reply.outcome === 'unknown') throw new ApiProblem('unavailable', `${reply.detail}. ${UNKNOWN_OUTCOME}`);
@@ -59,6 +61,8 @@ export class Changes {
     if (!followed) throw new ApiProblem('unavailable', `this gateway is behind the log. ${UNKNOWN_OUTCOME}`);
     exchange.reply.header(HEADERS.position, reply.position);
     const entities = await this.reads.entitiesAt(kind, reply.subjects.map(idOf), reply.position);
+    const [only] = entities;
+    if (only && entities.length === 1) exchange.reply.header(HEADERS.etag, etagOf(this.reads.cluster, only));
     return {
       entities,
       position: reply.position,

@@ -7,6 +7,7 @@ import {
   type EventsQuery,
   type EventView,
   HEADERS,
+  MERGE_PATCH_TYPE,
   type Problem,
   type QueryOf,
   type ResponseOf,
@@ -140,7 +141,7 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
       method: route.method,
       path: targetOf(route, { ref, name, query }, this.options.project),
       headers: {
-        ...(route.body && { 'content-type': 'application/json' }),
+        ...(route.body && { 'content-type': route.method === 'PATCH' ? MERGE_PATCH_TYPE : 'application/json' }),
         ...(keyed && { [HEADERS.idempotencyKey]: key ?? newKey() }),
       },
       body: route.body && JSON.stringify(Object.assign({}, body)),

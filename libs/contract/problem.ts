@@ -9,6 +9,7 @@ export const PROBLEM_STATUS = {
   'quota-exceeded': 409,
   'in-use': 409,
   conflict: 409,
+  stale: 412,
   'too-large': 413,
   'too-many-requests': 429,
   internal: 500,

@@ -41,7 +41,12 @@ export type ResponseOf<R extends Route> = R['response'] extends readonly (infer 
     ? string
     : Shape<R['response']>;
 
+/** RFC 7396. With it, a `PATCH` keeps the entries of an object that it does not name. */
+export const MERGE_PATCH_TYPE = 'application/merge-patch+json';
+
 export const HEADERS = {
+  etag: 'etag',
+  ifMatch: 'if-match',
   position: 'drover-position',
   minPosition: 'drover-min-position',
   idempotencyKey: 'idempotency-key',

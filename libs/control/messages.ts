@@ -1,5 +1,5 @@
 // What the services say to each other.
-import type { ClockMark, Command, Refusal, Uptime } from '#libs/domain';
+import type { ClockMark, Command, Precondition, Refusal, Uptime } from '#libs/domain';
 import type { Progress } from './protocol/heartbeat';
 
 export type Submission = Readonly<{
@@ -7,6 +7,7 @@ export type Submission = Readonly<{
   actor: string;
   /** `key` is already scoped to its caller, and `hash` stands for the request that it was used with. */
   retry?: Readonly<{ key: string; hash: string }>;
+  precondition?: Precondition;
   /** The manager takes the monitors' commands, then the other services', and then the API's, which name no lane. */
   lane?: 'monitor' | 'services';
 }>;

@@ -226,3 +226,5 @@ export function mostSubjectsOf(command: Command): number {
     ? MAX_COUNT
     : 1;
 }
+export { MAX_LABELS } from './labels';
+export * from './etag';

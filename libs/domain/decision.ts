@@ -14,6 +14,7 @@ export type Refusal = Readonly<{
     | 'quota-exceeded'
     | 'in-use'
     | 'conflict'
+    | 'stale'
     | 'too-large';
   /** A sentence for the caller, which names the cause. */
   detail: string;
@@ -89,3 +90,4 @@ export function rehearsal(actor: string, now: number): Context {
   let count = 0;
   return { now, actor, newId: () => (++count).toString(16).padStart(20, '0'), pastRuns: new Map() };
 }
+export type { LabelEdits } from './labels';

@@ -1,19 +1,18 @@
 // What the `set` verbs share.
+import type { LabelEdits, Labels } from '#libs/domain';
 import { parsePair, UsageError } from '#libs/notation';
 import { commaList, type Input, mapped, pairs, repeated } from './inputs';
 import { parseText } from './values';
-
-type Labels = Readonly<Record<string, string>>;
 
 export const LABEL_EDITS = {
   labels: pairs('-l, --label <key=value>', 'Add or change a label, and keep the others; repeatable', parsePair),
   unlabel: repeated('--unlabel <key>', 'Remove a label; repeatable', parseText),
 };
 
-/** The API replaces all labels at once. With no edits this gives `undefined`, which leaves them alone. */
-export function editLabels(current: Labels, added?: Labels, removed?: readonly string[]): Labels | undefined {
+/** As a merge patch, so that the labels which others set meanwhile stay. */
+export function editLabels(added?: Labels, removed?: readonly string[]): LabelEdits | undefined {
   if (!added && !removed) return undefined;
-  return { ...Object.fromEntries(Object.entries(current).filter(([key]) => !removed?.includes(key))), ...added };
+  return { ...Object.fromEntries(removed?.map((key) => [key, null]) ?? []), ...added };
 }
 
 export function requireAChange(changes: object): void {

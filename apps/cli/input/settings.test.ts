@@ -14,9 +14,9 @@ test('each value takes the type of its setting', () => {
   });
 });
 
-test('a change of some prices keeps the others', () => {
+test('a change of some prices names no other', () => {
   expect(change('prices.coreHour=0.02', 'prices.currency=EUR')).toEqual({
-    prices: { currency: 'EUR', coreHour: '0.02', memoryGiBHour: '0' },
+    prices: { currency: 'EUR', coreHour: '0.02' },
   });
 });
 

@@ -15,7 +15,6 @@ export const flatten = (tree: object): [string, unknown][] =>
 /** The cluster's own settings say which keys exist and what type each has, so a new setting needs nothing here. */
 export function settingsChange(current: SettingsView, given: readonly (readonly [string, string])[]): SettingsRequest {
   const known = flatten(current);
-  const groups: Tree = Object.fromEntries(Object.entries(current));
   const change: Record<string, unknown> = {};
   for (const [typed, text] of given) {
     const [key, present] = known.find(([name]) => isCalled(name, typed)) ?? [];
@@ -24,8 +23,7 @@ export function settingsChange(current: SettingsView, given: readonly (readonly 
     }
     const [group = key, member] = key.split('.');
     const value = parseSetting(key, present, text);
-    // The API takes a group of settings only as a whole.
-    change[group] = member ? Object.assign({}, groups[group], change[group], { [member]: value }) : value;
+    change[group] = member ? Object.assign({}, change[group], { [member]: value }) : value;
   }
   return change;
 }

@@ -104,9 +104,8 @@ const set = verb({
   ],
   async run(session, { ref: given, unlabel, ...changes }) {
     requireAChange({ unlabel, ...changes });
-    const { id, labels } = await session.call(routes.getInstance, { ref: given });
-    const body = { ...changes, labels: editLabels(labels, changes.labels, unlabel) };
-    session.show(await session.call(routes.changeInstance, { ref: id, body }), instanceSheet);
+    const body = { ...changes, labels: editLabels(changes.labels, unlabel) };
+    session.show(await session.call(routes.changeInstance, { ref: given, body }), instanceSheet);
   },
 });
 

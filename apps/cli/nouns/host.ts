@@ -76,9 +76,8 @@ const set = verb({
   examples: ['host set local-1 --label disk=ssd --unlabel spare', 'host set local-1 --roles vm,db'],
   async run(session, { ref: given, unlabel, ...changes }) {
     requireAChange({ unlabel, ...changes });
-    const { id, labels } = await session.call(routes.getHost, { ref: given });
-    const body = { ...changes, labels: editLabels(labels, changes.labels, unlabel) };
-    session.show(await session.call(routes.changeHost, { ref: id, body }), hostSheet);
+    const body = { ...changes, labels: editLabels(changes.labels, unlabel) };
+    session.show(await session.call(routes.changeHost, { ref: given, body }), hostSheet);
   },
 });
 

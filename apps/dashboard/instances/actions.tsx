@@ -6,7 +6,7 @@ import { useCall } from '../live/reads';
 import { Action, Verb } from '../parts/action';
 import { ChoiceField, FlagField, type Values } from '../parts/form';
 import { type Address, addressOf, useScope } from '../shell/scope';
-import { SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
+import { labelEditsIn, SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
 
 type Offer = Readonly<{
   label: string;
@@ -95,7 +95,7 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
         send={(client, values) =>
           client.call(routes.changeInstance, {
             ...address,
-            body: values.onlyTouched({ ...sizeIn(values), ...settingsIn(values, instance) }),
+            body: values.onlyTouched({ ...sizeIn(values), ...settingsIn(values), labels: labelEditsIn(values) }),
           })
         }
       >

@@ -1,6 +1,6 @@
 // The fields that creating an instance and changing one have in common.
-import type { ReactNode } from 'react';
-import type { ChangeInstanceRequest, InstanceView } from '#libs/contract';
+import { type ReactNode, useState } from 'react';
+import type { ChangeInstanceRequest, InstanceTemplate, InstanceView } from '#libs/contract';
 import { parsePair, parseSizeMiB } from '#libs/notation';
 import { FlagField, LinesField, TextField, type Values } from '../parts/form';
 
@@ -26,7 +26,7 @@ export const SizeFields = ({ of }: Props): ReactNode => (
   </>
 );
 
-export const sizeIn = (values: Values): ChangeInstanceRequest => ({
+export const sizeIn = (values: Values): InstanceTemplate => ({
   cores: values.number('cores'),
   memoryMiB: values.parsed('memoryMiB', parseSizeMiB),
   diskMiB: values.parsed('diskMiB', parseSizeMiB),
@@ -36,19 +36,31 @@ export const sizeIn = (values: Values): ChangeInstanceRequest => ({
 const fitsLine = ([key, value]: readonly [string, string]): boolean =>
   !key.includes('=') && /^\S(.*\S)?$/.test(`${key}=${value}`);
 
-const labelsOf = (instance?: InstanceView): [string, string][] => Object.entries(instance?.labels ?? {});
+function LabelsField({ of }: Props): ReactNode {
+  // What is edited is what was there when the form opened, whatever others set meanwhile.
+  const [labels] = useState(Object.entries(of?.labels ?? {}));
+  const lines = labels.filter(fitsLine).map((pair) => pair.join('='));
+  const hint = `One KEY=VALUE a line${labels.every(fitsLine) ? '' : '. Labels that fit no line are kept'}`;
+  return (
+    <>
+      <LinesField name="labels" label="Labels" hint={hint} defaultValue={lines.join('\n')} />
+      <input type="hidden" name="labelsBefore" value={lines.join('\n')} />
+    </>
+  );
+}
+
+const labelsIn = (values: Values, name: string): Map<string, string> => new Map(values.list(name, parsePair, /\n/));
+
+/** As a merge patch, which names only the lines that were changed. */
+export function labelEditsIn(values: Values): ChangeInstanceRequest['labels'] {
+  const [before, after] = [labelsIn(values, 'labelsBefore'), labelsIn(values, 'labels')];
+  const changed = [...before.keys(), ...after.keys()].filter((key) => before.get(key) !== after.get(key));
+  return Object.fromEntries(changed.map((key) => [key, after.get(key) ?? null]));
+}
 
 export const SettingFields = ({ of }: Props): ReactNode => (
   <>
-    <LinesField
-      name="labels"
-      label="Labels"
-      hint={`One KEY=VALUE a line${labelsOf(of).every(fitsLine) ? '' : '. Labels that fit no line are kept'}`}
-      defaultValue={labelsOf(of)
-        .filter(fitsLine)
-        .map((pair) => pair.join('='))
-        .join('\n')}
-    />
+    <LabelsField of={of} />
     <TextField
       name="priority"
       label="Priority"
@@ -72,11 +84,8 @@ export const SettingFields = ({ of }: Props): ReactNode => (
   </>
 );
 
-export const settingsIn = (values: Values, of?: InstanceView): ChangeInstanceRequest => ({
-  labels: Object.fromEntries([
-    ...labelsOf(of).filter((label) => !fitsLine(label)),
-    ...(values.list('labels', parsePair, /\n/) ?? []),
-  ]),
+export const settingsIn = (values: Values): InstanceTemplate => ({
+  labels: Object.fromEntries(labelsIn(values, 'labels')),
   priority: values.number('priority'),
   ha: values.flag('ha'),
   autostart: values.flag('autostart'),

@@ -17,7 +17,7 @@ import { tokenOf } from '../access/authenticate';
 import { NatsLogins } from '../access/nats-logins';
 import { Changes } from '../changes';
 import { ApiProblem, orThrow } from '../http/problems';
-import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { actionOf, changesOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
 import { pageOf } from '../paging';
 import { Times } from '../past/times';
@@ -67,7 +67,7 @@ export class HostsController {
 
   @Serve(routes.changeHost)
   change(@In() input: Input<typeof routes.changeHost>): Promise<HostView> {
-    return this.send(input, { type: 'ChangeHost', host: input.ref, changes: input.body });
+    return this.send(input, { type: 'ChangeHost', host: input.ref, ...changesOf(input) });
   }
 
   @Serve(routes.removeHost)

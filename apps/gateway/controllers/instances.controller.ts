@@ -3,6 +3,7 @@ import type { FastifyReply } from 'fastify';
 import {
   DEFAULT_WAIT_SECONDS,
   type Explanation,
+  HEADERS,
   instanceActionRoute,
   instanceActions,
   type InstanceList,
@@ -13,6 +14,7 @@ import {
 } from '#libs/contract';
 import {
   type Command,
+  etagOf,
   explainMigration,
   explainPlacement,
   findHost,
@@ -22,7 +24,17 @@ import {
 import { parsePair } from '#libs/notation';
 import { Changes } from '../changes';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
-import { actionOf, type Exchange, hangUpSignal, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import {
+  actionOf,
+  changesOf,
+  type Exchange,
+  hangUpSignal,
+  In,
+  type Incoming,
+  type Input,
+  inputOf,
+  Serve,
+} from '../http/serve';
 import { InstanceWaits } from '../instance-waits';
 import { DEFAULT_LIMIT, pageOf } from '../paging';
 import { type Outlook, Times } from '../past/times';
@@ -75,7 +87,9 @@ export class InstancesController {
       );
     const found = await this.reads.recordedInstance(input);
     const isThere = ({ state }: Instance): boolean => wait.includes(state);
-    return this.views.instance(await this.waits.until(found, isThere, timeout * 1000, hangUpSignal(input)));
+    const instance = await this.waits.until(found, isThere, timeout * 1000, hangUpSignal(input));
+    input.reply.header(HEADERS.etag, etagOf(this.reads.cluster, instance));
+    return this.views.instance(instance);
   }
 
   @Serve(routes.explainInstance)
@@ -86,7 +100,7 @@ export class InstancesController {
 
   @Serve(routes.changeInstance)
   change(@In() input: Input<typeof routes.changeInstance>): Promise<InstanceView> {
-    return this.send(input, { type: 'ChangeInstance', ...this.reads.instanceRef(input), changes: input.body });
+    return this.send(input, { type: 'ChangeInstance', ...this.reads.instanceRef(input), ...changesOf(input) });
   }
 
   @Serve(routes.destroyInstance)

@@ -2,6 +2,7 @@
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { allRoutes, HEADERS, type Route } from '#libs/contract';
+import { etagOf } from '#libs/domain';
 import type { Replica } from '#libs/event-log';
 import { authenticate, authorize } from '../access/authenticate';
 import type { Caller } from '../access/caller';
@@ -9,6 +10,7 @@ import { OpenRequests } from '../access/open-requests';
 import type { GatewayOptions } from '../options';
 import { hashOf } from '../secrets';
 import { Admission, HANDSHAKE_TIMEOUT_MS, HEADER_LIMITS, MAX_CONNECTIONS } from './admission';
+import { shownBy } from './conditions';
 import { readJsonBody } from './json-body';
 import { ApiProblem, invalid, noSuchRoute, sendProblem } from './problems';
 import { routeUpgrades, WebSocketAwareRequest } from './websocket';
@@ -92,6 +94,8 @@ function screenRequests(fastify: FastifyInstance, replica: Replica, adminHash: s
     // A change ends soon by itself, and may be the very one that revokes its token.
     if (caller?.token && request.method !== 'DELETE' && request.method !== 'PATCH') open.watch(caller.token, reply.raw);
     reply.header(HEADERS.position, replica.cluster.position);
+    const shown = caller && route && shownBy(replica.cluster, route, request);
+    if (shown) reply.header(HEADERS.etag, etagOf(replica.cluster, shown));
     if (WITH_BODY.includes(request.method)) request.body = await bodyOf(request, reply, route);
   });
 }

@@ -2,7 +2,7 @@
 import { STATUS_CODES } from 'node:http';
 import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { type Problem, PROBLEM_STATUS, type ProblemCode } from '#libs/contract';
+import { HEADERS, type Problem, PROBLEM_STATUS, type ProblemCode } from '#libs/contract';
 import { InvalidField } from '#libs/contract/shapes';
 import { isRefused, type Refused } from '#libs/domain';
 import { DatabaseError } from '#libs/event-log';
@@ -41,6 +41,7 @@ export function sendProblem(reply: FastifyReply, { code, message, field }: ApiPr
     detail: message,
     field,
   };
+  reply.removeHeader(HEADERS.etag);
   if (code === 'unauthenticated') reply.header('www-authenticate', 'Bearer');
   if (code === 'unavailable' || code === 'too-many-requests') reply.header('retry-after', '1');
   void reply.status(status).type('application/problem+json').send(JSON.stringify(problem));

@@ -2,7 +2,7 @@
 import type { Readable } from 'node:stream';
 import { applyDecorators, createParamDecorator, HttpCode, RequestMapping, RequestMethod } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { BodyOf, QueryOf, Route } from '#libs/contract';
+import { type BodyOf, MERGE_PATCH_TYPE, type QueryOf, type Route } from '#libs/contract';
 import { parseBody, parseGroupSpec, parseQuery } from '#libs/contract/shapes';
 import { type Caller, confinementOf } from '../access/caller';
 import { ApiProblem, invalid, noSuchRoute } from './problems';
@@ -67,6 +67,15 @@ export const In = createParamDecorator((_data, context) => {
   const http = context.switchToHttp();
   return route && inputOf(route, http.getRequest(), http.getResponse());
 });
+
+/** What a `PATCH` asks for, as a command takes it. */
+export function changesOf<Body>({ request, body }: Exchange & Readonly<{ body: Body }>): {
+  changes: Body;
+  merge?: true;
+} {
+  const type = request.headers['content-type']?.split(';')[0]?.trim().toLowerCase();
+  return type === MERGE_PATCH_TYPE ? { changes: body, merge: true } : { changes: body };
+}
 
 /** Aborts when the caller hangs up. */
 export function hangUpSignal({ reply }: Exchange): AbortSignal {

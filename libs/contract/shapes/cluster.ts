@@ -6,8 +6,16 @@ const timer = is.integer(100, 86_400_000);
 const decimal = is.matching(/^\d+(\.\d+)?$/, 32, 'a decimal in a string, such as "0.02"');
 const counts = is.mapOf(is.anyText, is.count);
 
+const currency = is.matching(/^[A-Z]{3}$/, 3, 'a currency code, such as "EUR"');
+
+export class PricesRequest {
+  @MayHave(currency, 'ISO 4217') readonly currency?: string;
+  @MayHave(decimal, 'For a core and an hour') readonly coreHour?: string;
+  @MayHave(decimal, 'For a GiB and an hour') readonly memoryGiBHour?: string;
+}
+
 export class Prices {
-  @Has(is.matching(/^[A-Z]{3}$/, 3, 'a currency code, such as "EUR"'), 'ISO 4217') readonly currency!: string;
+  @Has(currency, 'ISO 4217') readonly currency!: string;
   @Has(decimal, 'For a core and an hour') readonly coreHour!: string;
   @Has(decimal, 'For a GiB and an hour') readonly memoryGiBHour!: string;
 }
@@ -32,11 +40,14 @@ export class SettingsRequest {
   @MayHave(is.integer(1, 100_000), 'The speed limit of one migration') readonly migrationMiBPerSecond?: number;
   @MayHave(is.flag, 'Whether silent hosts are fenced without an operator') readonly failover?: boolean;
   @MayHave(is.integer(1, 2 ** 20), 'The most that the JetStream stream of events holds') readonly streamMiB?: number;
-  @MayHave(is.shaped(Prices), 'What usage costs') readonly prices?: Prices;
+  @MayHave(is.shaped(PricesRequest), 'What usage costs. A price that is left out stays')
+  readonly prices?: PricesRequest;
 }
 
 /** Every setting is present. */
-export class SettingsView extends SettingsRequest {}
+export class SettingsView extends SettingsRequest {
+  @MayHave(is.shaped(Prices), 'What usage costs') override readonly prices?: Prices;
+}
 
 export class Capacity {
   @Has(is.count, 'Virtual cores on the hosts that are up; of a cordoned one, those held') readonly cores!: number;

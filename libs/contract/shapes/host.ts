@@ -1,4 +1,4 @@
-import { HOST_STATES, type HostState, type Labels } from '#libs/domain';
+import { HOST_STATES, type HostState, type LabelEdits, type Labels } from '#libs/domain';
 import { NatsAccess } from './access';
 import { Page } from './common';
 import { Has, MayHave } from './field';
@@ -11,12 +11,17 @@ const projects = is.orNull(is.listOf(is.ref, 1000));
 export class ChangeHostRequest {
   @MayHave(is.listOf(role, 64), '`["*"]` by default; `~ROLE` excludes one from `*`') readonly roles?: readonly string[];
   @MayHave(is.orNull(is.word), 'Hosts whose CPUs are alike share a pool') readonly cpuPool?: string | null;
-  @MayHave(is.labels, 'What `hostLabels` match. A change replaces them all') readonly labels?: Labels;
+  @MayHave(
+    is.labelEdits,
+    'A merge patch keeps those that it does not name, and null removes one. Plain JSON gives the whole set',
+  )
+  readonly labels?: LabelEdits | null;
   @MayHave(projects, 'Reserves it for these; null for any. What is on it already stays')
   readonly projects?: readonly string[] | null;
 }
 
 export class RegisterHostRequest extends ChangeHostRequest {
+  @MayHave(is.labels, 'What `hostLabels` match') override readonly labels?: Labels;
   @Has(is.name, 'Unique without regard to case') readonly name!: string;
 }
 

@@ -4,6 +4,7 @@ import {
   type Hints,
   INSTANCE_STATES,
   type InstanceState,
+  type LabelEdits,
   type Labels,
   MAX_COUNT,
   MODEL_PATTERN,
@@ -38,7 +39,7 @@ export class ChangeInstanceRequest {
   readonly diskMiB?: number;
   @MayHave(is.listOf(is.shaped(DiskShape), 8), 'Extra disks. While stopped, one can be added or grown')
   readonly disks?: readonly DiskShape[];
-  @MayHave(is.listOf(is.shaped(ForwardRequest), 32), 'Ports to reach it by. While stopped, a change replaces them all')
+  @MayHave(is.listOf(is.shaped(ForwardRequest), 32), 'All the ports to reach it by. They change only while stopped')
   readonly forwards?: readonly ForwardRequest[];
   @MayHave(is.oneOf(FIRMWARES), "Its image's by default. It changes only while stopped")
   readonly firmware?: (typeof FIRMWARES)[number];
@@ -47,7 +48,11 @@ export class ChangeInstanceRequest {
     'A model, or `host`. By default the best that its CPU pool offers. It changes only while stopped',
   )
   readonly cpu?: string | null;
-  @MayHave(is.labels, 'Yours, to filter lists by. A change replaces them all') readonly labels?: Labels;
+  @MayHave(
+    is.labelEdits,
+    'A merge patch keeps those that it does not name, and null removes one. Plain JSON gives the whole set',
+  )
+  readonly labels?: LabelEdits | null;
   @MayHave(priority, 'Higher is placed sooner; 0 by default') readonly priority?: number;
   @MayHave(is.flag, 'Start again elsewhere if its host dies; needs shared storage') readonly ha?: boolean;
   @MayHave(is.flag, "Start again after a crash or its host's reboot; on by default") readonly autostart?: boolean;
@@ -57,6 +62,7 @@ export class ChangeInstanceRequest {
 }
 
 export class InstanceTemplate extends ChangeInstanceRequest {
+  @MayHave(is.labels, 'Yours, to filter lists by') override readonly labels?: Labels;
   @MayHave(is.orNull(is.ref), 'Needed unless `driver` is `sim`') readonly image?: string | null;
   @MayHave(is.oneOf(DRIVERS), '`qemu` by default; `sim` boots nothing') readonly driver?: string;
   @MayHave(is.word, 'The role that its host must take; `vm` by default') readonly role?: string;

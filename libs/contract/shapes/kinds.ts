@@ -1,5 +1,5 @@
 import { isBoolean, isInt, isIP, isNumber, isObject, isString } from 'class-validator';
-import { MAX_DISK_MIB, MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
+import { MAX_DISK_MIB, MAX_LABELS, MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
 import { MOMENT_FORMS, readMoment } from '../moment';
 import { POINT_FORMS, readPoint } from '../point';
 import type { Kind, ShapeClass } from './field';
@@ -119,7 +119,10 @@ export const mapOf = (key: Kind, item: Kind, maxProperties = 64): Kind => ({
     Object.entries(value).every(([entryKey, entry]) => key.test(entryKey) && item.test(entry)),
 });
 
-export const labels: Kind = mapOf(word, text(256));
+export const labels: Kind = mapOf(word, text(256), MAX_LABELS);
+
+/** One change may remove every label and add as many. */
+export const labelEdits: Kind = orNull(mapOf(word, orNull(text(256)), 2 * MAX_LABELS));
 
 export const scalar: Kind = {
   schema: { type: ['string', 'number', 'boolean'] },

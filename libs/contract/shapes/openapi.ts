@@ -1,4 +1,4 @@
-import { rolesOf, type Route, type ShapeName } from '../route';
+import { MERGE_PATCH_TYPE, rolesOf, type Route, type ShapeName } from '../route';
 import { allRoutes } from '../routes';
 import * as shapes from './all';
 import { fieldsOf, type Schema, type ShapeClass } from './field';
@@ -24,6 +24,11 @@ function contentOf(shape: Route['response']): Schema {
   };
 }
 
+function requestOf({ method }: Route, shape: NonNullable<Route['body']>): Schema {
+  const content = contentOf(shape);
+  return { content: method === 'PATCH' ? { [MERGE_PATCH_TYPE]: content['application/json'], ...content } : content };
+}
+
 const header = (name: string, description: string): Schema => ({
   in: 'header',
   name,
@@ -45,6 +50,9 @@ function parametersOf({ path, query, method }: Route): Schema[] {
     method === 'GET'
       ? header('Drover-Min-Position', 'Answer only from a state that has reached this position')
       : header('Idempotency-Key', 'Makes a retry of a change safe for 24 hours'),
+    ...(method !== 'GET' && (inPath.length > 0 || method === 'PATCH')
+      ? [header('If-Match', 'Refuse as `stale` unless the resource still has this `ETag`')]
+      : []),
   ];
 }
 
@@ -54,7 +62,7 @@ const operationOf = (operationId: string, route: Route): Schema => ({
   tags: [route.path.split('/')[2] ?? 'health'],
   parameters: parametersOf(route),
   ...(route.access === 'anyone' ? { security: [] } : { description: `Roles: ${rolesOf(route).join(', ')}.` }),
-  ...(route.body && route.body !== 'EmptyRequest' && { requestBody: { content: contentOf(route.body) } }),
+  ...(route.body && route.body !== 'EmptyRequest' && { requestBody: requestOf(route, route.body) }),
   responses: {
     [route.status ?? 200]: { description: 'Done', content: contentOf(route.response) },
     default: { description: 'Refused', content: { 'application/problem+json': { schema: reference('Problem') } } },

@@ -1,4 +1,5 @@
 import {
+  checkPrecondition,
   type Cluster,
   type ClusterEvent,
   commandNoted,
@@ -52,11 +53,16 @@ export function decideBatch(cluster: Cluster, submissions: readonly Submission[]
 const KEY_REUSED = refuse('conflict', 'it was already used with another request', 'Idempotency-Key');
 
 /** Deciders change nothing, so one that throws, or one odd string, costs the rest of the batch nothing. */
-function decideSafely(cluster: Cluster, { command, actor, retry }: Submission, context: Context): Decision | Error {
+function decideSafely(
+  cluster: Cluster,
+  { command, actor, retry, precondition }: Submission,
+  context: Context,
+): Decision | Error {
   try {
     const odd = findUnstorable(command) ?? findUnstorable({ actor, 'Idempotency-Key': retry?.key });
     if (odd) return refuse('invalid', 'must be valid Unicode, with no NUL character', odd.join('.'));
-    return decide(cluster, command, context);
+    const decision = decide(cluster, command, context);
+    return (decision.ok && precondition && checkPrecondition(cluster, precondition)) || decision;
   } catch (error) {
     return error instanceof Error ? error : new Error(String(error));
   }

@@ -3,6 +3,7 @@ import { isRefused, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
 import { disksOf, totalMiB } from '../disk/files';
 import { settledHardware } from '../hardware/hardware';
+import { editLabels, type LabelEdits, type Merging } from '../labels';
 import { Allowance, growthFrom } from '../tenancy/quota';
 import { checkForwards, checkSpec, reservedLabel } from './create';
 import { roomOf } from './demand';
@@ -14,18 +15,20 @@ import { type ExtraDisk, forwardsOf, type InstanceRequest, type InstanceSpec, SE
 /** What a run is started with, and so changes only while there is none. */
 const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'forwards', 'firmware', 'cpu'] as const;
 
-type Changeable =
-  'labels' | 'priority' | 'ha' | 'autostart' | 'retryBroken' | 'anyCpu' | 'protected' | (typeof HARDWARE)[number];
+type Changeable = 'priority' | 'ha' | 'autostart' | 'retryBroken' | 'anyCpu' | 'protected' | (typeof HARDWARE)[number];
 
-export type InstanceChanges = Readonly<{ changes: Pick<InstanceRequest, Changeable> }>;
+export type InstanceChanges = Merging &
+  Readonly<{ changes: Pick<InstanceRequest, Changeable> & Readonly<{ labels?: LabelEdits | null }> }>;
 
-export const changeInstance = aboutInstance<InstanceChanges>((instance, { changes: asked }, cluster) => {
+export const changeInstance = aboutInstance<InstanceChanges>((instance, { changes: asked, merge }, cluster) => {
   const { spec } = instance;
   const disks = checkSpec({ disks: asked.disks }, cluster.settings) ?? growDisks(spec, asked);
   if (isRefused(disks)) return disks;
   const service = spec.labels[SERVICE_LABEL];
   if ((asked.labels?.[SERVICE_LABEL] ?? service) !== service) return reservedLabel();
-  const labels = asked.labels && { ...asked.labels, ...(service !== undefined && { [SERVICE_LABEL]: service }) };
+  const edited = editLabels(spec.labels, asked.labels, { merge });
+  if (isRefused(edited)) return edited;
+  const labels = { ...edited.labels, ...(service !== undefined && { [SERVICE_LABEL]: service }) };
   const forwards = asked.forwards && forwardsOf(asked.forwards);
   const different = differences(spec, { ...asked, disks, forwards, labels });
   // To ask for the default CPU model again has it chosen anew.

@@ -2,14 +2,16 @@ import type { Cluster } from '../cluster';
 import { accept, type Decision, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
 import { streamOf } from '../entity';
-import type { Settings } from './settings';
+import type { Prices, Settings } from './settings';
 
-export type Configure = Readonly<{ settings: Partial<Settings> }>;
+/** A price that is left out stays as it is. */
+export type Configure = Readonly<{ settings: Partial<Omit<Settings, 'prices'> & { prices: Partial<Prices> }> }>;
 export type ClaimStorage = Readonly<{ id: string }>;
 
 export function configure({ root, position }: Cluster, command: Configure): Decision {
   const stream = streamOf('cluster', root.id);
-  const settings = differences(root.settings, command.settings);
+  const prices = { ...root.settings.prices, ...command.settings.prices };
+  const settings = differences(root.settings, { ...command.settings, prices });
   if (!settings) return accept([], [stream]);
   const { leaseMs } = root.settings;
   const formerLease = { ms: Math.max(leaseMs, root.formerLease?.ms ?? 0), until: position + 1 };

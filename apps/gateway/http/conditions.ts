@@ -1,0 +1,87 @@
+// `ETag` and `If-Match`, for every resource alike. The manager does the comparing, so no change can slip in between.
+import type { FastifyRequest } from 'fastify';
+import { HEADERS, type Route } from '#libs/contract';
+import {
+  type Cluster,
+  DEFAULT_PROJECT,
+  findCharm,
+  findRelation,
+  findUnit,
+  findUsableImage,
+  isRefused,
+  type Kind,
+  type Precondition,
+  type Refused,
+  type Stamp,
+  streamOf,
+} from '#libs/domain';
+import { confinementOf } from '../access/caller';
+import { invalid } from './problems';
+
+type Address = Readonly<{ project: string; ref: string; name: string }>;
+type Finder = (cluster: Cluster, address: Address) => Stamp | Refused | undefined;
+
+export type Resource = Readonly<{ stream: string; entity: Stamp }>;
+
+const ofCluster = (kind: Kind): readonly [Kind, Finder] => [
+  kind,
+  (cluster, { ref }) => cluster.all(kind).matching(ref)[0],
+];
+
+const ofProject = (kind: Kind): readonly [Kind, Finder] => [
+  kind,
+  (cluster, { ref, project }) => cluster.all(kind).matching(ref, project)[0],
+];
+
+/** A route is about the first of these that its path starts with. */
+const RESOURCES: Readonly<Record<string, readonly [Kind, Finder]>> = {
+  '/v1/instances/:ref': ofProject('instance'),
+  '/v1/groups/:ref': ofProject('group'),
+  '/v1/services/:ref/units/:name': [
+    'unit',
+    (cluster, { project, ref, name }) => findUnit(cluster, { project, service: ref, unit: name }),
+  ],
+  '/v1/services/:ref': ofProject('service'),
+  '/v1/relations/:ref': ['relation', (cluster, { project, ref }) => findRelation(cluster, { project, relation: ref })],
+  '/v1/charms/:ref': ['charm', (cluster, { project, ref }) => findCharm(cluster, { project, charm: ref })],
+  '/v1/images/:ref': ['image', (cluster, { project, ref }) => findUsableImage(cluster, { project, image: ref })],
+  '/v1/networks/:ref': ofCluster('network'),
+  '/v1/hosts/:ref': ofCluster('host'),
+  '/v1/projects/:ref': ofCluster('project'),
+  '/v1/users/:ref': ofCluster('user'),
+  '/v1/tokens/:ref': ofCluster('token'),
+  '/v1/settings': ['cluster', ({ root }) => root],
+};
+
+const PATHS = Object.keys(RESOURCES);
+
+function textIn(fields: unknown, name: string): string | undefined {
+  const value: unknown = typeof fields === 'object' && fields !== null ? Reflect.get(fields, name) : undefined;
+  return typeof value === 'string' ? value : undefined;
+}
+
+function resourceOf(cluster: Cluster, { routeOptions, params, query, caller }: FastifyRequest): Resource | undefined {
+  const [kind, find] = RESOURCES[PATHS.find((path) => routeOptions.url?.startsWith(path)) ?? ''] ?? [];
+  const asked = confinementOf(caller)?.id ?? textIn(query, 'project') ?? caller.project?.id ?? DEFAULT_PROJECT;
+  const project = cluster.projects.matching(asked)[0]?.name ?? '';
+  const entity = find?.(cluster, { project, ref: textIn(params, 'ref') ?? '', name: textIn(params, 'name') ?? '' });
+  return kind && entity && !isRefused(entity) ? { stream: streamOf(kind, entity.id), entity } : undefined;
+}
+
+/** What a read is about to show. Taken before the view is made, its tag can be too old but never too new. */
+export const shownBy = (cluster: Cluster, route: Route, request: FastifyRequest): Stamp | undefined =>
+  route.method === 'GET' && Object.hasOwn(RESOURCES, route.path) && textIn(request.query, 'at') === undefined
+    ? resourceOf(cluster, request)?.entity
+    : undefined;
+
+/** A proxy that compresses an answer marks its tag as weak, and the tag still names that version. */
+const ETAG = /^(?:W\/)?("[!#-~]{0,64}")$/;
+
+export function preconditionOf(cluster: Cluster, request: FastifyRequest): Precondition | undefined {
+  const given = request.headers[HEADERS.ifMatch]?.split(',').map((part) => part.trim());
+  if (!given) return undefined;
+  const etags = given.map((part) => (part === '*' ? part : ETAG.exec(part)?.[1]));
+  if (!etags.every((etag) => etag !== undefined))
+    throw invalid('If-Match', 'must be an ETag as it was given, with its quotes, or *');
+  return { stream: resourceOf(cluster, request)?.stream ?? null, etags };
+}
