@@ -31,7 +31,7 @@ import { maySeeSecrets } from '../access/caller';
 import { Changes } from '../changes';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
-import { pageOf } from '../paging';
+import { longPageOf } from '../paging';
 import { Times } from '../past/times';
 import { type Addressed, Reads } from '../reads';
 import { revisionView } from '../views/group';
@@ -83,7 +83,7 @@ export class GroupsController {
     const { query } = input;
     return this.times.answer(input, ({ cluster, views }) => {
       const show = (group: Group): GroupView => shownTo(input, views.group(group, query.instances));
-      return pageOf(cluster.groups.values(), query, show, this.reads.listed(query, cluster));
+      return longPageOf(cluster.groups.values(), query, show, this.reads.listed(query, cluster));
     });
   }
 

@@ -5,7 +5,7 @@ import { maySeeSecrets } from '../access/caller';
 import { Changes } from '../changes';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { pageOf } from '../paging';
+import { longPageOf } from '../paging';
 import { Times } from '../past/times';
 import { Reads } from '../reads';
 import { serviceView } from '../views/service';
@@ -30,9 +30,15 @@ export class ServicesController {
 
   @Serve(routes.listServices)
   list(@In() input: Input<typeof routes.listServices>): Promise<ServiceList> {
-    return this.times.answer(input, ({ cluster }) => {
-      const show = (service: Service): ServiceView => viewFor(input, cluster, service);
-      return pageOf(cluster.services.values(), input.query, show, this.reads.listed(input.query, cluster));
+    return this.times.answer(input, async ({ cluster }) => {
+      // While a long page is made, a service may change or end, and its charm go.
+      const show = ({ id }: Service): ServiceView[] => {
+        const service = cluster.services.get(id);
+        return service ? [viewFor(input, cluster, service)] : [];
+      };
+      const isListed = this.reads.listed(input.query, cluster);
+      const { items, next } = await longPageOf(cluster.services.values(), input.query, show, isListed);
+      return { items: items.flat(), next };
     });
   }
 

@@ -1,5 +1,7 @@
-import type { DifferenceView, FieldChangeView, HostView, InstanceView } from '#libs/contract';
+import type { DifferenceView, FieldChangeView, HostView, InstanceView, PageQuery } from '#libs/contract';
 import { type Instance, isSame, type Registry, type Stamp } from '#libs/domain';
+import { eachInTurns } from '#libs/runtime';
+import { DEFAULT_LIMIT, type Page, pageOf } from '../paging';
 import type { Outlook } from './times';
 
 type View = InstanceView | HostView;
@@ -59,4 +61,14 @@ export function candidatesOf(
     compare: () => differenceOf('host', before && from.views.host(before), after && to.views.host(after)),
   }));
   return [...instances, ...hosts].sort((a, b) => a.serial - b.serial);
+}
+
+export async function differencesOf(candidates: readonly Candidate[], query: PageQuery): Promise<Page<DifferenceView>> {
+  const { after = 0, limit = DEFAULT_LIMIT } = query;
+  const found: Readonly<{ serial: number; difference: DifferenceView }>[] = [];
+  await eachInTurns(candidates, ({ serial, compare }) => {
+    const difference = serial > after && found.length <= limit && compare();
+    if (difference) found.push({ serial, difference });
+  });
+  return pageOf(found, query, ({ difference }) => difference);
 }

@@ -15,10 +15,10 @@ import {
 import { lastDestroyed, readBackground, readCompanions } from '#libs/event-log';
 import { ApiProblem, invalid } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
-import { DEFAULT_LIMIT, pageOf } from '../paging';
+import { DEFAULT_LIMIT } from '../paging';
 import { type Addressed, patiently, Reads } from '../reads';
 import { Views } from '../views/views';
-import { candidatesOf } from './diff';
+import { candidatesOf, differencesOf } from './diff';
 import { Times } from './times';
 
 function stepView({ event, text, cause }: StoryStep): StoryStepView {
@@ -61,13 +61,7 @@ export class PastController {
     const isShown = (each: Instance): boolean =>
       query.allProjects === true || (each.project === project.name && this.reads.wasOf(project, each.serial));
     const candidates = candidatesOf(earlier, later, isShown, input.request.caller.role === 'admin');
-    const { items, next } = pageOf(
-      candidates,
-      query,
-      ({ compare }) => compare(),
-      ({ compare }) => compare() !== null,
-    );
-    return { from: from.at, to: to.at, items: items.filter((item) => item !== null), next };
+    return { from: from.at, to: to.at, ...(await differencesOf(candidates, query)) };
   }
 
   @Serve(routes.instanceStory)
