@@ -52,6 +52,7 @@ export * from './instance/spec';
 export * from './instance/vacancies';
 export { freeSlotsOn } from './migration/migrate';
 export { explainMigration } from './migration/plan';
+export * from './network/allow-host';
 export { rangeOf } from './network/ipv4';
 export { findNetwork } from './network/manage';
 export * from './network/network';

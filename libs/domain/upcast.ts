@@ -38,6 +38,7 @@ function withPlanDetails(data: GroupFact['data']): GroupFact['data'] {
 
 /** From 0.1.0. */
 const FROM_SCHEMA_1: Step = {
+  'network.created': ({ data }) => ({ data: { ...data, allowHost: [] } }),
   'cluster.created': ({ data }) => ({ data: { ...data, clock: null } }),
   'cluster.opened': ({ data }) => ({ data: { ...data, clock: null } }),
   'instance.created': ({ data }) => ({

@@ -32,6 +32,7 @@ const networkSheet = (view: NetworkView): Line[] =>
     Addresses: addresses(view),
     Gateway: view.gateway,
     DNS: view.dns.join(', '),
+    'Reaches of its host': view.kind === 'user' ? view.allowHost.join(', ') || 'nothing' : null,
     Projects:
       view.projects === null ? (view.kind === 'user' ? 'all' : 'any, for admins') : view.projects.join(', ') || 'none',
     NICs: view.nics,
@@ -45,6 +46,11 @@ const CHANGE_INPUTS = {
   cidr: option('--cidr <range>', "The addresses to hand out; '' leaves that to your DHCP", orNone(parseText)),
   gateway: option('--gateway <ip>', "The guests' default route; '' for none", orNone(parseIp)),
   dns: commaList('--dns <ips>', "The guests' name servers, with commas between; '' for none", parseIp),
+  allowHost: commaList(
+    '--allow-host <addresses>',
+    "What guests may reach of their host, such as 127.0.0.1:5432,10.1.0.7; '' for nothing",
+    parseText,
+  ),
   projects: projectList("Those that may use it, with commas between; '*' for all, but a bridge is then for admins"),
 } satisfies Record<keyof ChangeNetworkRequest, Input<unknown>>;
 
@@ -82,7 +88,11 @@ const set = verb({
   summary: 'Change a network; its bridge, VLAN and addresses only while it is unused',
   route: routes.changeNetwork,
   inputs: { ref, ...CHANGE_INPUTS },
-  examples: ['network set lan --dns 10.1.0.2,10.1.0.3', "network set lan --projects '*'"],
+  examples: [
+    'network set lan --dns 10.1.0.2,10.1.0.3',
+    'network set default --allow-host 127.0.0.1:5432',
+    "network set lan --projects '*'",
+  ],
   async run(session, { ref: given, ...body }) {
     requireAChange(body);
     session.show(await session.call(routes.changeNetwork, { ref: given, body }), networkSheet);

@@ -2,7 +2,20 @@ import { isoTime, type NetworkView } from '#libs/contract';
 import type { Cluster, Network } from '#libs/domain';
 
 export function networkView({ instances }: Cluster, network: Network): NetworkView {
-  const { id, name, kind, bridge, vlan, cidr, gateway, dns, projects } = network;
+  const { id, name, kind, bridge, vlan, cidr, gateway, dns, allowHost, projects } = network;
   const nics = instances.nicsOn(name);
-  return { id, name, kind, bridge, vlan, cidr, gateway, dns, projects, nics, createdAt: isoTime(network.createdAt) };
+  return {
+    id,
+    name,
+    kind,
+    bridge,
+    vlan,
+    cidr,
+    gateway,
+    dns,
+    allowHost,
+    projects,
+    nics,
+    createdAt: isoTime(network.createdAt),
+  };
 }

@@ -1,4 +1,5 @@
-import { NETWORK_KINDS } from '#libs/domain';
+import { isIP } from 'class-validator';
+import { NETWORK_KINDS, readHostAccess } from '#libs/domain';
 import { Page } from './common';
 import { Has, MayHave } from './field';
 import * as is from './kinds';
@@ -12,6 +13,14 @@ const bridge = is.orNull(
 const vlan = is.orNull(is.integer(1, 4094));
 const cidr = is.orNull(is.matching(/^(\d{1,3}\.){3}\d{1,3}\/\d{1,2}$/, 18, 'an IPv4 range, such as 10.1.0.0/24'));
 const dns = is.listOf(is.ipv4, 3);
+const allowHost = is.listOf(
+  {
+    schema: { type: 'string', maxLength: 64 },
+    expected: 'an IP address or range, with or without a port, such as 127.0.0.1:5432, 10.1.0.0/24 or [::1]:80',
+    test: (value) => typeof value === 'string' && isIP(readHostAccess(value)?.address),
+  },
+  64,
+);
 const projects = is.orNull(is.listOf(is.ref, 1000));
 
 export class ChangeNetworkRequest {
@@ -22,6 +31,8 @@ export class ChangeNetworkRequest {
   readonly cidr?: string | null;
   @MayHave(is.orNull(is.ipv4), "The guests' default route, within `cidr`") readonly gateway?: string | null;
   @MayHave(dns, "The guests' name servers") readonly dns?: readonly string[];
+  @MayHave(allowHost, 'What guests on a `user` network may reach of their own host. A change holds for running guests')
+  readonly allowHost?: readonly string[];
   @MayHave(projects, 'The projects that may use it. With null, all may use a `user` network, and only admins a bridge')
   readonly projects?: readonly string[] | null;
 }
@@ -41,6 +52,7 @@ export class NetworkView {
   @Has(cidr, 'Its addresses') readonly cidr!: string | null;
   @Has(is.orNull(is.ipv4), 'Its default route') readonly gateway!: string | null;
   @Has(dns, 'Its name servers') readonly dns!: readonly string[];
+  @Has(allowHost, 'What its guests may reach of their own host') readonly allowHost!: readonly string[];
   @Has(projects, 'The projects that may use it, if any are named') readonly projects!: readonly string[] | null;
   @Has(is.count, 'How many NICs are on it') readonly nics!: number;
   @Has(is.time, 'When it was created') readonly createdAt!: string;

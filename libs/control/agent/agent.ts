@@ -10,6 +10,7 @@ import type { RunSpec } from '../protocol/spec';
 import { Abridger } from './abridger';
 import { type ChoreAction, Chores } from './chores';
 import type { GuestStatus, PollReport, Run } from './guest';
+import { intentOf } from './intent';
 import { Lease } from './lease';
 import { hasBooted, reportOf, type Sight } from './report';
 import { Vitals } from './vitals';
@@ -68,7 +69,9 @@ export class Agent {
     if (orders.heard !== undefined) this.abridger.acknowledged(orders.heard);
     this.named = new Set(orders.runs.map(({ run }) => run));
     const isLeased = this.lease.allowsStart(orders, now);
-    const actions = orders.runs.flatMap((order) => this.follow(order, intentOf(order, orders), isLeased));
+    const actions = orders.runs.flatMap((order) =>
+      this.follow(order, intentOf(order, orders, this.specOf(order.run)), isLeased),
+    );
     for (const order of orders.runs) actions.push(...this.attendCare(order, orders.care), ...this.attendHook(order));
     for (const [run, { status }] of this.runs) {
       if (this.named.has(run) || !endsRun(status)) continue;
@@ -215,17 +218,6 @@ export class Agent {
     this.hasNews = true;
     return tracked;
   }
-}
-
-function intentOf(
-  { run, instance, spec, care, drain, hook, gate, ...intent }: RunOrder,
-  { insiders = [] }: Orders,
-): Intent {
-  if (!gate) return intent;
-  return {
-    ...intent,
-    gate: { ports: gate.ports, insiders: insiders.find(({ project }) => project === gate.project)?.addresses ?? [] },
-  };
 }
 
 /** A kill is never taken back. */

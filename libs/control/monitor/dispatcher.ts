@@ -5,6 +5,7 @@ import type { BriefOrders } from '../protocol/brief';
 import type { Orders } from '../protocol/orders';
 import type { Contact } from './contact';
 import type { Leases } from './leases';
+import { hostsToRewire } from './network-orders';
 import { OrderQueue } from './order-queue';
 import { briefOrdersFor, ordersFor } from './orders';
 import type { RollCall } from './roll-call';
@@ -36,7 +37,7 @@ export class Dispatcher {
       for (const host of contacts.keys()) queue.change(host);
     if (change.kind === 'host') this.noticeHost(change);
     if (change.kind === 'instance') this.noticeInstance(change, now);
-    const reordered = hostsToReorder(cluster, change);
+    const reordered = change.kind === 'network' ? hostsToRewire(cluster, change) : hostsToReorder(cluster, change);
     for (const host of reordered) queue.change(host);
     for (const host of reordered.concat(hostsStirredBy(cluster, change))) contacts.get(host)?.stir(endOf(cluster));
   }

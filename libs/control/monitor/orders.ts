@@ -14,6 +14,7 @@ import type { BriefOrders } from '../protocol/brief';
 import type { Grant, JobOrder, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
 import { inTurn } from './job-queue';
+import { networkOrdersOf } from './network-orders';
 import { diskSpecsOf, incomingSpecOf, specOf, variablesOf } from './spec';
 import { gateOrderOf, hookOrderOf, insidersFor } from './unit-orders';
 
@@ -75,6 +76,7 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
     care: cares.size === 0 ? undefined : [...cares.values()],
     insiders:
       cluster.units.size === 0 ? undefined : insidersFor(cluster, [...instances.values(), ...visitors.values()]),
+    networks: networkOrdersOf(cluster),
     jobs: jobs.size === 0 ? undefined : jobOrdersOf([...jobs.values()]),
     purge: host.purge.slice(0, MAX_PURGES),
   };

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { HostAccess } from '#libs/domain';
 import { careSchema } from './care';
 import { blobSchema, diskIdSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
 import { type Gate, gateSchema, hookOrderSchema } from './hooks';
@@ -49,6 +50,12 @@ const jobOrderSchema = z.object({
   cancel: z.boolean(),
 });
 
+const hostAccessSchema = z.object({
+  address: z.string().regex(/^[\da-f.:]{2,45}$/),
+  prefix: z.int().min(0).max(128),
+  port: z.int().positive().nullable(),
+});
+
 /** It lasts `ms` from just before the heartbeat `seq` of the agent `boot` was sent. */
 export const grantSchema = z.object({ boot: z.string(), seq: z.int(), epoch: z.int(), ms: z.int().positive() });
 
@@ -67,13 +74,15 @@ export const ordersSchema = seenSchema.extend({
   runs: z.array(runOrderSchema),
   care: z.array(careSchema).optional(),
   insiders: z.array(z.object({ project: z.string(), addresses: gateSchema.shape.insiders })).optional(),
+  /** The `user` networks whose guests may reach something of their host. */
+  networks: z.array(z.object({ name: z.string(), allowHost: z.array(hostAccessSchema) })).optional(),
   jobs: z.array(jobOrderSchema).optional(),
   purge: z.array(diskIdSchema).optional(),
 });
 
 export type Grant = z.infer<typeof grantSchema>;
 export type SlotTerms = z.infer<typeof slotTermsSchema>;
-export type Intent = z.infer<typeof intentSchema> & Readonly<{ gate?: Gate }>;
+export type Intent = z.infer<typeof intentSchema> & Readonly<{ gate?: Gate; allowHost?: readonly HostAccess[] }>;
 export type RunOrder = z.infer<typeof runOrderSchema>;
 export type JobOrder = z.infer<typeof jobOrderSchema>;
 export type Orders = z.infer<typeof ordersSchema>;

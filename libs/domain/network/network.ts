@@ -11,6 +11,8 @@ export type NetworkOptions = Readonly<{
   cidr: string | null;
   gateway: string | null;
   dns: readonly string[];
+  /** What guests on a `user` network may reach of their own host, in the forms of `readHostAccess`. */
+  allowHost: readonly string[];
   /** Null for all of them. */
   projects: readonly string[] | null;
 }>;
@@ -21,6 +23,7 @@ export const NO_OPTIONS: NetworkOptions = {
   cidr: null,
   gateway: null,
   dns: [],
+  allowHost: [],
   projects: null,
 };
 

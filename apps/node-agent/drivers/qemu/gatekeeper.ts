@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Gate } from '#libs/control';
+import type { Intent } from '#libs/control';
 import { messageOf } from '#libs/runtime';
-import { type HostAccess, isUnfiltered, type Networking } from './network';
+import { isUnfiltered, type Networking } from './network';
 import type { RunFolder } from './run-folder';
 
-type Wanted = Readonly<{ gate?: Gate | undefined; allowHost?: readonly HostAccess[] | undefined }>;
+type Wanted = Pick<Intent, 'gate' | 'allowHost'>;
 
 const UNFILTERED = 'it can reach its host until it is restarted or migrated, since drover 0.1.0 started it';
 

@@ -2,11 +2,9 @@
 import { readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { BlockList, isIPv4 } from 'node:net';
 import { join } from 'node:path';
+import type { HostAccess } from '#libs/domain';
 import { Failure, messageOf } from '#libs/runtime';
 import { showToQemu } from '../jail';
-
-/** A range of addresses, and one port or all. */
-export type HostAccess = Readonly<{ address: string; prefix: number; port: number | null }>;
 
 const RULES_FILE = 'host-filter';
 

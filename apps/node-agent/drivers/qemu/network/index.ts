@@ -1,3 +1,3 @@
-export { type HostAccess, isUnfiltered } from './host-filter';
+export { isUnfiltered } from './host-filter';
 export { Networking } from './networking';
 export { nicsOf } from './nics';

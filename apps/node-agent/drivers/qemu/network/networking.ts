@@ -1,9 +1,10 @@
 import type { Gate, Run } from '#libs/control';
+import type { HostAccess } from '#libs/domain';
 import { Failure, findProgram, type Logger, messageOf, runProgram } from '#libs/runtime';
 import type { Cell } from '../jail';
 import { ensureHostFilter } from '../native';
 import { RunFolder } from '../run-folder';
-import { type HostAccess, writeHostFilter } from './host-filter';
+import { writeHostFilter } from './host-filter';
 import { readLeases } from './leases';
 import { type Bridge, findHindrance, linkExists, listBridges } from './links';
 import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf } from './nics';
