@@ -50,3 +50,25 @@ test('options can share fields, and be named as YAML or JavaScript would not exp
     constructor: { type: 'int', default: 2, description: '' },
   });
 });
+
+test('of a key that is given twice the last counts, as in Juju, and a refusal points at that one', () => {
+  const read = (last: string) =>
+    parseConfig(
+      Buffer.from(
+        `options:\n  port: {type: boolean}\n  port:\n    type: int\n    default: 8080\n    default: ${last}\n`,
+      ),
+    );
+  expect(read('9090')).toEqual({ port: { type: 'int', default: 9090, description: '' } });
+  expect(() => read('many')).toThrow('config.yaml:6: options.port.default');
+});
+
+test.each([
+  ['int', '!!int "80"', 80],
+  ['float', '!!float "0.5"', 0.5],
+  ['boolean', '!!bool "false"', false],
+  ['string', '!!null ""', null],
+  ['string', '!!str 1.10', '1.10'],
+  ['string', "!!python/unicode 'x'", 'x'],
+])('the %s default %s, as charm-tools and PyYAML write it, is %p', (type, value, expected) => {
+  expect(defaultOf(type, value)).toBe(expected);
+});

@@ -16,7 +16,7 @@ export class Field {
   ) {}
 
   static parse(bytes: Buffer, file: string): Field {
-    const document = parseDocument(bytes, file, '1.1');
+    const document = parseDocument(bytes, file, 'charm');
     const unstorable = findUnstorable(document.fields);
     if (unstorable) throw new Field(document, unstorable.join('.'), null).fault('has a NUL or half of a character');
     return new Field(document, '', document.fields);

@@ -29,8 +29,11 @@ export const MAX_DOCUMENT_BYTES = 2 ** 20;
 const OPTIONS = { merge: true, uniqueKeys: false, stringKeys: true, resolveKnownTags: false, prettyErrors: false };
 
 /** Dates stay text, and the other types that JSON lacks are refused. */
-const plainTags = (tags: Tags): Tags =>
-  tags.filter((tag) => typeof tag === 'string' || !/:(binary|omap|pairs|set|timestamp)$/.test(tag.tag));
+const plainTags = (tags: Tags): Tags => [
+  ...tags.filter((tag) => typeof tag === 'string' || !/:(binary|omap|pairs|set|timestamp)$/.test(tag.tag)),
+  // Python 2 marks its text so.
+  { tag: 'tag:yaml.org,2002:python/unicode', resolve: (text: string) => text },
+];
 
 const CAUSES: Partial<Record<YAMLError['code'], string>> = {
   TAB_AS_INDENT: 'YAML is indented with spaces, and this line has a tab',
@@ -40,11 +43,12 @@ const CAUSES: Partial<Record<YAMLError['code'], string>> = {
 };
 
 /**
- * In YAML 1.1, bare `yes`, `no`, `on` and `off` are booleans, and `0755` is octal. In `as-typed`, every scalar but null
+ * `charm` is YAML 1.1 as Juju reads it: bare `yes`, `no`, `on` and `off` are booleans, `0755` is octal, and of a key
+ * that is given twice the last counts. In `as-typed`, every scalar but null
  * is its text, so that `1.10` stays as it is. `spec` is for a reader that takes numbers in quotes: only those that
  * would lose their spelling are text, and the fields may be the one item of a list, as InfraKit's manager has them.
  */
-export type Dialect = '1.1' | '1.2' | 'as-typed' | 'spec';
+export type Dialect = 'charm' | '1.2' | 'as-typed' | 'spec';
 
 export function parseDocument(bytes: Buffer, source: string, dialect: Dialect = '1.2'): Document {
   if (bytes.length > MAX_DOCUMENT_BYTES) throw new Failure(`${source}: it is larger than 1 MiB`);
@@ -54,14 +58,16 @@ export function parseDocument(bytes: Buffer, source: string, dialect: Dialect = 
   const placeAt = (offset?: number): string =>
     offset === undefined ? source : `${source}:${lineCounter.linePos(offset).line}`;
   try {
-    const version: '1.1' | '1.2' = dialect === '1.1' ? dialect : '1.2';
+    const version: '1.1' | '1.2' = dialect === 'charm' ? '1.1' : '1.2';
     const options = { ...OPTIONS, version, customTags: plainTags, lineCounter };
     const [yaml, extra] = parseAllDocuments(text, options).filter((each) => !isBlank(each));
     if (!yaml) throw new Failure(`${source}: it is empty`);
     if (dialect === 'spec') prepareSpec(yaml, source);
     const blank = dialect === 'as-typed' ? keepAsTyped(yaml) : undefined;
     const flaw =
-      flawIn(yaml) ?? blank ?? (extra && { offset: extra.range[0], cause: 'a second document starts here; keep one' });
+      flawIn(yaml, dialect === 'charm') ??
+      blank ??
+      (extra && { offset: extra.range[0], cause: 'a second document starts here; keep one' });
     if (flaw) throw new Failure(`${placeAt(flaw.offset)}: ${flaw.cause}`);
     return { fields: fieldsOf(yaml), placeOf: (field) => placeAt(offsetOf(yaml, yaml.contents, field)) };
   } catch (error) {
@@ -105,7 +111,7 @@ function prepareSpec(yaml: Yaml, source: string): void {
   });
 }
 
-function flawIn(yaml: Yaml): Flaw | undefined {
+function flawIn(yaml: Yaml, mayRepeatKeys: boolean): Flaw | undefined {
   const error = yaml.errors[0] ?? yaml.warnings[0];
   if (error) return { offset: error.pos[0], cause: CAUSES[error.code] ?? error.message };
   const flaws: Flaw[] = [];
@@ -126,7 +132,7 @@ function flawIn(yaml: Yaml): Flaw | undefined {
       if (isScalar(node) && typeof node.value === 'number' && !Number.isFinite(node.value))
         return found(node, `${node.source ?? ''} is not a finite number; if it is text, put it in quotes`);
       const keys = new Set<string>();
-      for (const { key } of isMap(node) ? node.items : []) {
+      for (const { key } of isMap(node) && !mayRepeatKeys ? node.items : []) {
         if (keys.has(String(key))) return found(key, `${String(key)} is given twice`);
         keys.add(String(key));
       }
@@ -158,7 +164,10 @@ function stepsFrom(node: unknown): (readonly [step: string, mark: unknown, value
 function offsetOf(yaml: Yaml, node: unknown, path: string): number | undefined {
   const leadsOn = (step: string, whole: string): boolean =>
     whole.startsWith(step) && /^($|[.[])/.test(whole.slice(step.length));
-  const steps = stepsFrom(isAlias(node) ? node.resolve(yaml) : node).sort(([a], [b]) => b.length - a.length);
+  const steps = stepsFrom(isAlias(node) ? node.resolve(yaml) : node)
+    // Of a repeated key, the last counts.
+    .reverse()
+    .sort(([a], [b]) => b.length - a.length);
   const taken =
     steps.find(([step]) => leadsOn(step, path)) ??
     steps.find(([step]) => leadsOn(step.toLowerCase(), path.toLowerCase()));
