@@ -7,7 +7,11 @@
 #   held      there while the hook is left to an operator, whose word comes through the pipe `verdict`
 #   touched   there once the operator has run something
 #   group     the hook's process group, and the uptime at which it began
+#   last      there if its series has run long enough, and is to stop after it
 #   end       how it ended, written once `output` and all else is on the disk
+#
+# The later hooks of a series are HOOK+1, HOOK+2 and so on. Their marks stay until the next series, so that whoever takes
+# over can learn how far it came. The folder HOOK.series holds the uptime at which it `began`, and the `remotes`' settings.
 
 # Succeeds if the supervisor of the mark $1 is gone, or goes within $2 seconds.
 # Opening the pipe both ways for a moment keeps the opening for reading from waiting for a writer.

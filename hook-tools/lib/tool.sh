@@ -11,8 +11,12 @@ complain() { printf '%s: %s\n' "${0##*/}" "$1" >&2; }
 misuse() { complain "$1" && exit 2; }
 fail() { complain "$1" && exit 1; }
 
-context=${DROVER_HOOK:-}/context
-[ "${DROVER_HOOK:-}" ] && [ -d "$context" ] || fail 'this works only for root, in a hook that has not ended'
+# A tool's second line is its usage. charm-helpers reads that of relation-set, to see which flags it may use.
+show_usage() {
+  { read -r _ && read -r _ usage; } <"$0"
+  printf 'Usage: %s\n' "$usage"
+  exit
+}
 
 format=smart output='' relation=${JUJU_RELATION_ID:-} level=INFO all='' only_words=''
 left=$#
@@ -21,9 +25,12 @@ while [ $((left -= 1)) -ge 0 ]; do
   shift
   case $only_words$word in
     --) only_words=yes && continue ;;
+    -h | --help) show_usage ;;
     -?*) flag=${word%%=*} ;;
     *) set -- "$@" "$word" && continue ;;
   esac
+  # What has a space is no flag, but a message such as "-- starting --".
+  case $flag in *' '*) set -- "$@" "$word" && continue ;; esac
   case " $flags " in *" $flag "*) ;; *) misuse "there is no flag $flag" ;; esac
   case $word in
     -a | --all) all=yes && continue ;;
@@ -44,6 +51,9 @@ while [ $((left -= 1)) -ge 0 ]; do
   esac
 done
 case $format in smart | json | yaml) ;; *) misuse "the format is smart, json or yaml, not $format" ;; esac
+
+context=${DROVER_HOOK:-}/context
+[ "${DROVER_HOOK:-}" ] && [ -d "$context" ] || fail 'this works only for root, in a hook that has not ended'
 
 # Sets $name to the file name that stands for any text. The agent's `fileNameOf` does the same.
 name_for() {
@@ -66,6 +76,7 @@ find_relation() {
 find_settings() {
   name_for "${1%/*}.${1##*/}"
   settings=$folder/$name
+  [ -d "$settings" ] || settings=${DROVER_HOOK%+*}.series/remotes/$relation/$name
 }
 
 # The file of -o is the hook's own, and gets the usual mode.

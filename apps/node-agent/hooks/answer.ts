@@ -4,7 +4,14 @@ import { MAX_HOOK_OUTPUT_BYTES } from '#libs/domain';
 import type { ExecResult } from '../drivers/driver';
 import { type Effects, readEffects } from './effects';
 
-export type Ending = Readonly<{ error: string | null; printed: Buffer; effects?: Effects }>;
+/** `isLast` says that its series has run long enough. */
+export type Ending = Readonly<{
+  error: string | null;
+  printed: Buffer;
+  effects?: Effects;
+  isAbsent?: boolean;
+  isLast?: boolean;
+}>;
 
 const STAGES = ['needs-tools', 'needs-charm', 'needs-context', 'running'] as const;
 
@@ -33,7 +40,7 @@ function errorOf(how: string, order: HookOrder): string | null | undefined {
 /** Gives nothing for what is no answer. */
 export function readAnswer({ exitCode, stdout, stderr }: ExecResult, order: HookOrder): Answer | undefined {
   const lineEnd = stdout.indexOf('\n');
-  const [hook, stage, how = ''] = stdout.toString('utf8', 0, Math.max(lineEnd, 0)).split(' ');
+  const [hook, stage, how = '', last] = stdout.toString('utf8', 0, Math.max(lineEnd, 0)).split(' ');
   if (exitCode !== 0 || hook !== order.hook) return undefined;
   if (stage !== 'ended') return STAGES.find((known) => known === stage);
 
@@ -44,5 +51,7 @@ export function readAnswer({ exitCode, stdout, stderr }: ExecResult, order: Hook
   const printed = stderr.subarray(0, end < 0 ? undefined : end).subarray(-MAX_HOOK_OUTPUT_BYTES);
   if (error !== null) return { error, printed };
   const reading = readEffects(stdout.subarray(lineEnd + 1));
-  return 'fault' in reading ? { error: reading.fault, printed } : { error, printed, effects: reading.effects };
+  return 'fault' in reading
+    ? { error: reading.fault, printed }
+    : { error, printed, effects: reading.effects, isAbsent: how === 'absent', isLast: last === 'last' };
 }

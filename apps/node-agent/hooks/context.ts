@@ -2,13 +2,15 @@
 import { createHash } from 'node:crypto';
 import { Scalar, stringify } from 'yaml';
 import { z } from 'zod';
-import type { HookContext, RelationContext } from '#libs/domain';
+import type { HookContext, RelationContext, RelationSettings } from '#libs/domain';
 import type { Files } from './archive';
 import { parseRange } from './effects';
 
+const hookNameSchema = z.string().regex(/^[^/\0]+$/);
+
 export const hookContextSchema: z.ZodType<HookContext> = z.object({
   unit: z.string(),
-  hook: z.string().regex(/^[^/\0]+$/),
+  hook: hookNameSchema,
   config: recordOf(z.union([z.string(), z.number(), z.boolean(), z.null()])),
   floats: z.array(z.string()),
   privateAddress: z.string(),
@@ -19,6 +21,7 @@ export const hookContextSchema: z.ZodType<HookContext> = z.object({
   ),
   relationId: z.int().nullable(),
   remoteUnit: z.string().nullable(),
+  series: z.array(z.object({ hook: hookNameSchema, remoteUnit: z.string() })).optional(),
 });
 
 /** `z.record` would drop the key `__proto__`. */
@@ -80,16 +83,25 @@ function configFiles({ config, floats }: HookContext): File[] {
   return [...tableFiles('config', set), ...filesOf('config/all-with-unset', map(values))];
 }
 
+const valuesOf = (table: RelationSettings): Value[] => Object.entries(table).map(([key, value]) => ({ key, value }));
+
+const folderOf = (top: string, relation: number, unit: string): string =>
+  `${top}/${relation}/${fileNameOf(unit.replace('/', '.'))}`;
+
 function relationFiles({ id, members, settings }: RelationContext, own: string): File[] {
-  const units = Object.entries({ [own]: {}, ...settings }).flatMap(([unit, table]) => {
-    const folder = `relations/${id}/${fileNameOf(unit.replace('/', '.'))}`;
-    const values = Object.entries<string>(table).map(([key, value]) => ({ key, value }));
-    // The guest puts the unit's own map together again once the hook has changed it.
-    const keys = unit === own ? values.map(({ key }): File => [`${folder}/${fileNameOf(key)}.key`, `${key}\n`]) : [];
-    return [...tableFiles(folder, values), ...keys];
-  });
-  return [...filesOf(`relations/${id}/members`, list([...members].sort())), ...units];
+  const [folder, values] = [folderOf('relations', id, own), valuesOf(settings[own] ?? {})];
+  // The guest puts the unit's own map together again once the hook has changed it.
+  const keys = values.map(({ key }): File => [`${folder}/${fileNameOf(key)}.key`, `${key}\n`]);
+  return [...filesOf(`relations/${id}/members`, list([...members].sort())), ...tableFiles(folder, values), ...keys];
 }
+
+/** The other units' settings, which are most of a large relation's context. */
+const remoteFiles = ({ relations, unit: own }: HookContext, top: string): File[] =>
+  relations.flatMap(({ id, settings }) =>
+    Object.entries(settings).flatMap(([unit, table]) =>
+      unit === own ? [] : tableFiles(folderOf(top, id, unit), valuesOf(table)),
+    ),
+  );
 
 function endpointFiles({ relations }: HookContext): File[] {
   const named = [...new Set(relations.map(({ name }) => name))].flatMap((endpoint) => {
@@ -117,7 +129,9 @@ function environmentOf({ unit, hook, relations, relationId, remoteUnit }: HookCo
     .join('');
 }
 
-export function renderContext(context: HookContext): Files {
+/** The hooks of a series share the other units' settings, so those are left out once the guest has them. */
+export function renderContext(context: HookContext, guestHasSeries = false): Files {
+  const remotes = guestHasSeries ? [] : remoteFiles(context, context.series ? 'series/remotes' : 'relations');
   return new Map([
     ['environment', environmentOf(context)],
     ...filesOf('private-address', scalar({ key: '', value: context.privateAddress })),
@@ -125,6 +139,7 @@ export function renderContext(context: HookContext): Files {
     ...configFiles(context),
     ...endpointFiles(context),
     ...context.relations.flatMap((relation) => relationFiles(relation, context.unit)),
+    ...remotes,
     ['ports', null],
     ...context.openPorts.map(portFile),
   ]);

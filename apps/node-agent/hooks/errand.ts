@@ -2,15 +2,14 @@
 // so an errand can be dropped at any moment and another, on any host, take its place.
 import { createHash, randomUUID } from 'node:crypto';
 import type { Readable } from 'node:stream';
-import { buffer, json } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { HookOrder, HookOutcome } from '#libs/control';
+import type { HookOrder } from '#libs/control';
 import { type Logger, messageOf } from '#libs/runtime';
 import type { Driver, ExecResult } from '../drivers/driver';
 import { ExecBlocked } from '../drivers/exec-blocked';
 import { type Answer, type Ending, lateness, readAnswer } from './answer';
-import { archiveOf, compress } from './archive';
-import { hookContextSchema, renderContext } from './context';
+import { compress } from './archive';
 import { APPEND, CALL, INSTALL, type Toolbox } from './toolbox';
 
 export type HookGateway = Readonly<{
@@ -18,6 +17,9 @@ export type HookGateway = Readonly<{
   /** Gives the digest of the blob. */
   uploadOutput(order: HookOrder, output: Buffer, signal: AbortSignal): Promise<string>;
 }>;
+
+/** A hook's name, and the archive of what its tools read. */
+export type Briefing = Readonly<{ name: string; archive: Buffer }>;
 
 export type ErrandParts = Readonly<{
   driver: Pick<Driver, 'runScript'>;
@@ -63,6 +65,7 @@ export class Errand {
   constructor(
     private readonly run: string,
     private readonly newestOrder: () => HookOrder,
+    private readonly briefing: Briefing,
     private readonly parts: ErrandParts,
     private readonly signal: AbortSignal,
   ) {}
@@ -72,14 +75,7 @@ export class Errand {
   }
 
   /** Rejects if it is aborted. */
-  async outcome(): Promise<HookOutcome> {
-    const { error, printed, effects } = await this.ending();
-    const upload = (): Promise<string> => this.parts.gateway.uploadOutput(this.order, printed, this.signal);
-    const output = printed.length > 0 ? await this.fromGateway(upload) : null;
-    return { hook: this.order.hook, error, output, effects };
-  }
-
-  private async ending(): Promise<Ending> {
+  async ending(): Promise<Ending> {
     // Most hooks are absent or short, and end in the very step that brings their context.
     let stage: Answer = 'needs-context';
     for (let setbacks = 0; typeof stage === 'string';) {
@@ -111,17 +107,13 @@ export class Errand {
 
   private async advance(stage: Exclude<Answer, Ending>): Promise<Answer> {
     if (stage === 'running') return this.follow();
-    const { toolbox, gateway } = this.parts;
-    const { unit, charm, url } = this.order;
-    if (stage === 'needs-context') {
-      const fetch = async (): Promise<unknown> => json(await gateway.download(url, this.signal));
-      const context = hookContextSchema.parse(await this.fromGateway(fetch));
-      return this.step(await archiveOf(renderContext(context), 0o600), context.hook);
-    }
+    if (stage === 'needs-context') return this.step(this.briefing.archive, this.briefing.name);
+    const { toolbox, logger } = this.parts;
+    const { hook, unit, charm } = this.order;
     if (stage === 'needs-tools') {
       await this.send(INSTALL, [toolbox.version], toolbox.archive, INSTALL_TIMEOUT_MS);
     } else {
-      const archive = await compress(await this.fromGateway(() => this.fetchCharm()));
+      const archive = await compress(await fromGateway(() => this.fetchCharm(), hook, logger, this.signal));
       await this.call(['install-charm', unit, charm.digest], archive, INSTALL_TIMEOUT_MS);
     }
     return 'needs-context';
@@ -179,18 +171,22 @@ export class Errand {
       throw new Error(`what arrived is not the charm ${digest}`);
     return tar;
   }
+}
 
-  /** A gateway's trouble is not the hook's. If the hook is wanted no longer, the orders soon say so. */
-  private async fromGateway<T>(request: () => Promise<T>): Promise<T> {
-    for (let pauseMs = PAUSE_MS.first; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.longest)) {
-      try {
-        return await request();
-      } catch (error) {
-        this.signal.throwIfAborted();
-        if (pauseMs === PAUSE_MS.first)
-          this.parts.logger.warn({ hook: this.order.hook, cause: messageOf(error) }, 'a hook waits for the gateway');
-        await sleep(pauseMs, undefined, { signal: this.signal });
-      }
+/** A gateway's trouble is not the hook's. If the hook is wanted no longer, the orders soon say so. */
+export async function fromGateway<T>(
+  request: () => Promise<T>,
+  hook: string,
+  logger: Logger,
+  signal: AbortSignal,
+): Promise<T> {
+  for (let pauseMs = PAUSE_MS.first; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.longest)) {
+    try {
+      return await request();
+    } catch (error) {
+      signal.throwIfAborted();
+      if (pauseMs === PAUSE_MS.first) logger.warn({ hook, cause: messageOf(error) }, 'a hook waits for the gateway');
+      await sleep(pauseMs, undefined, { signal });
     }
   }
 }

@@ -2,7 +2,8 @@
 import type { GuestStatus, HookOrder, HookOutcome } from '#libs/control';
 import { endsRun } from '#libs/domain';
 import { messageOf } from '#libs/runtime';
-import { Errand, type ErrandParts } from './errand';
+import type { ErrandParts } from './errand';
+import { Series } from './series';
 import { packToolbox, type Toolbox } from './toolbox';
 
 /** Sees a hook to its end. `order` gives the newest order for it. Rejects once it is aborted. */
@@ -15,7 +16,7 @@ export function hooksInGuests(parts: Omit<ErrandParts, 'toolbox' | 'patienceMs'>
   let toolbox: Toolbox | undefined;
   return async (run, order, signal) => {
     toolbox ??= await packToolbox();
-    return new Errand(run, order, { ...parts, toolbox, patienceMs }, signal).outcome();
+    return new Series(run, order, { ...parts, toolbox, patienceMs }, signal).outcome();
   };
 }
 

@@ -27,6 +27,12 @@ const HOOKS = {
   daemon: '(while echo tick; do echo >>/tmp/ticks; sleep 0.2; done) &',
   wait: 'echo waiting; echo run >>/root/runs; until [ -e /tmp/go ]; do sleep 0.2; done; rm /tmp/go; open-port 82',
   own: 'echo own',
+  'ring-relation-changed': `
+    word=$(relation-get word)
+    echo $JUJU_REMOTE_UNIT $(relation-list) $word | tee -a /root/series
+    status-set active "$word"
+    relation-set same=1
+    case $word in new) relation-set heard=yes ;; bad) exit 4 ;; slow) echo 99999 >"\${DROVER_HOOK%+*}.series/began" ;; esac`,
   typed: 'for key in a b c d ratio; do config-get $key; done',
 };
 
@@ -179,6 +185,43 @@ test("a hook runs once though the host's agent restarts in the middle", async ()
   await sh('touch /tmp/go');
   expect(await second).toEqual({ error: null, effects: { ports: [tcp(82)] }, printed: 'waiting\n' });
   expect(await sh('cat /root/runs')).toBe('run\n');
+});
+
+describe('a series', () => {
+  /** The charm has no `joined` hook. Each remote unit's `word` says what its `changed` hook does. */
+  function seriesOf(...words: string[]): HookOrder {
+    const remotes = words.map((word, at) => [`u/${at + 1}`, { word }] as const);
+    const settings = { 'u/0': { same: '1' }, ...Object.fromEntries(remotes) };
+    const [, ...series] = remotes.flatMap(([remoteUnit]) =>
+      ['joined', 'changed'].map((kind) => ({ hook: `ring-relation-${kind}`, remoteUnit })),
+    );
+    const relations = [{ id: 7, name: 'ring', members: ['u/1'], settings }];
+    return orderOf('ring-relation-joined', {}, { relations, relationId: 7, remoteUnit: 'u/1', series });
+  }
+  const outcomeOf = (order: HookOrder) => runHook(run.run, () => order, new AbortController().signal);
+
+  test('stops at a hook that sets something new, and a host that takes over runs none again', async () => {
+    const order = seriesOf('old', 'new', 'never');
+    const outcome = await outcomeOf(order);
+    expect(outcome).toMatchObject({
+      error: null,
+      effects: { settings: [{ key: 'same' }, { key: 'heard' }] },
+      earlier: {
+        count: 3,
+        outputs: [{ index: 1, output: digestOf(Buffer.from('u/1 u/1 old\n')) }],
+        workload: { message: 'old' },
+      },
+    });
+    expect(await outcomeOf(order)).toEqual(outcome);
+    expect(await sh('cat /root/series')).toBe('u/1 u/1 old\nu/2 u/1 u/2 new\n');
+  });
+
+  test.each([
+    ['fails', 'bad', 'it exited 4'],
+    ['finds that the time is up', 'slow', null],
+  ])('stops at a hook that %s', async (_what, word, error) => {
+    expect(await outcomeOf(seriesOf(word, 'never'))).toMatchObject({ error, earlier: { count: 1 } });
+  });
 });
 
 test('an operator works in a held hook, and ends it', async () => {

@@ -1,4 +1,7 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { AWKWARD } from './context.testing';
+import { TOOLS_FOLDER } from './toolbox';
 import { Hook, parseYaml } from './tools.testing';
 
 const related = (own: Record<string, string>): Hook =>
@@ -43,4 +46,36 @@ test('a port can be opened and closed again, and not as part of an open range', 
   const calls = ['open-port 150', 'close-port 150', 'open-port 150/UDP', 'open-port 150/udp', 'close-port 100-200'];
   expect(calls.map((line) => hook.call(...line.split(' ')).status)).toEqual([1, 1, 0, 0, 0]);
   expect(hook.call('opened-ports', '--format', 'json').stdout).toBe('["150/udp"]\n');
+});
+
+test('every tool gives its usage, and relation-set offers charm-helpers no flag that it lacks', () => {
+  const hook = new Hook({});
+  for (const tool of readdirSync(join(TOOLS_FOLDER, 'bin')))
+    expect(hook.call(tool, '--help')).toMatchObject({ status: 0, stdout: expect.stringContaining(`Usage: ${tool}`) });
+  expect(hook.call('relation-set', '-h').stdout).toBe('Usage: relation-set [-r ID] KEY=VALUE...\n');
+});
+
+test('the tools take each call that charm-helpers makes of them', () => {
+  const settings = { 'u/0': {}, 'db/1': { user: 'me' } };
+  const hook = new Hook({ config: { a: null }, relations: [{ id: 1, name: 'db', members: ['db/1'], settings }] });
+  const answers = {
+    'config-get --all --format=json': '{"a":null}\n',
+    'config-get a --format=json': 'null\n',
+    'relation-ids --format=json db': '["db:1"]\n',
+    'relation-list --format=json -r db:1': '["db/1"]\n',
+    'relation-get --format=json -r db:1 - db/1': '{"user":"me"}\n',
+    'relation-set -r db:1 a=1 b=': '',
+    'unit-get --format=json private-address': '""\n',
+    'open-port 80-81/TCP': '',
+    'opened-ports --format=json': '["80-81/tcp"]\n',
+    'close-port 80-81/TCP': '',
+  };
+  for (const [line, stdout] of Object.entries(answers))
+    expect([line, hook.call(...line.split(' '))]).toMatchObject([line, { status: 0, stdout }]);
+  hook.call('juju-log', '-l', 'DEBUG', '-- starting --');
+  hook.call('status-set', 'active', '');
+  expect([hook.read('log'), hook.effects().workload]).toEqual([
+    'DEBUG -- starting --\n',
+    { state: 'active', message: '' },
+  ]);
 });
