@@ -78,15 +78,22 @@ test('when the source dies, the target never executes, and the guest boots again
   expect(await history()).not.toContain('migrated');
 });
 
-test('when the manager dies, a slow migration still ends by its deadline, and a cancel ends one too (B2)', async () => {
+test('a slow migration goes on while it makes progress; one that stops ends though the manager dies, as does a cancelled one', async () => {
   const { run, boot } = await guest('shared');
   await cluster.api.patch('/v1/settings', { migrationTimeoutMs: 8000 });
   await migrateSlowly('web');
+  // At this speed, that takes longer than the limit.
+  await eventually(async () => {
+    const { progress } = await cluster.api.get('/v1/instances/web');
+    expect(progress).toMatchObject({ doing: 'sending the guest' });
+    expect(progress.doneBytes).toBeGreaterThan(12 << 20);
+  });
+  process.kill(b.guests[0], 'SIGSTOP');
   await cluster.up.stop('SIGKILL');
   await cluster.start();
   expect(await cluster.api.reaches('web', 'running')).toMatchObject({
     run,
-    reason: 'the migration to b failed: it took more than 8 s',
+    reason: 'the migration to b failed: it made no progress for 8 s',
   });
   await usedOn(b, 0);
 

@@ -6,7 +6,7 @@ import type { Session } from '../session';
 const LOOK_MS = 2000;
 
 /** Waits for the answer to work on an instance's disks, and meanwhile shows how far its host is. */
-export async function withProgress<T>(session: Session, ref: string, doing: string, answer: Promise<T>): Promise<T> {
+export async function followJob<T>(session: Session, ref: string, doing: string, answer: Promise<T>): Promise<T> {
   const answered = new AbortController();
   const { signal } = answered;
   const watch = async (): Promise<void> => {

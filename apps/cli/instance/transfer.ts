@@ -11,6 +11,7 @@ import { save } from '../output/save';
 import { isCutShort, requireRawStdout, withProgress } from '../output/transfer';
 import type { Session } from '../session';
 import { verb } from '../verb';
+import { followJob } from './job-progress';
 import { ref } from './selection';
 import { standing } from './views';
 
@@ -46,9 +47,8 @@ export const copyingGoesOn = (instance: string): string =>
 
 async function download(session: Session, given: string): Promise<Readable> {
   const client = await session.client();
-  session.terminal.progress(`gathering the disks of ${given}`);
   const source = await session.waitFor(copyingGoesOn(given), () =>
-    client.receive(routes.exportInstance, { ref: given }),
+    followJob(session, given, `gathering the disks of ${given}`, client.receive(routes.exportInstance, { ref: given })),
   );
   return withProgress(source, session.terminal, 'downloading', 'finishing');
 }

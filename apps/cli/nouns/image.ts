@@ -5,6 +5,7 @@ import { requireAChange } from '../input/changes';
 import { openSource } from '../input/files';
 import { argument, flag, option, required, toggle } from '../input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
+import { followJob } from '../instance/job-progress';
 import { copyingGoesOn } from '../instance/transfer';
 import { sheet, table } from '../output/layout';
 import { withProjects } from '../output/projects';
@@ -134,8 +135,9 @@ const create = verb({
   inputs: { name: newName, instance: required('--from <instance>', 'The instance', parseRef), description },
   examples: ['image create web-base --from web-1'],
   async run(session, body) {
-    session.terminal.progress(`copying the root disk of ${body.instance}`);
-    const send = (): Promise<ImageView> => session.call(routes.createImage, { body });
+    const doing = `copying the root disk of ${body.instance}`;
+    const send = (): Promise<ImageView> =>
+      followJob(session, body.instance, doing, session.call(routes.createImage, { body }));
     session.show(await session.waitFor(copyingGoesOn(body.instance), send), imageSheet);
   },
 });

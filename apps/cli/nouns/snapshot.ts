@@ -2,6 +2,7 @@ import { routes, type SnapshotView } from '#libs/contract';
 import { moment } from '#libs/notation';
 import { argument } from '../input/inputs';
 import { parseRef } from '../input/values';
+import { followJob } from '../instance/job-progress';
 import { ref } from '../instance/selection';
 import { table } from '../output/layout';
 import type { Session } from '../session';
@@ -12,14 +13,14 @@ const name = argument('<snapshot>', 'Its name, unique for the instance', parseRe
 const snapshotTable = table<SnapshotView>({
   NAME: (snapshot) => snapshot.name,
   DISKS: ({ disks }) => disks.join(', '),
+  CONSISTENCY: ({ consistency }) => consistency ?? '',
   TAKEN: ({ createdAt }) => moment(createdAt),
 });
 
 function awaitHost<T>(session: Session, instance: string, doing: string, send: () => Promise<T>): Promise<T> {
-  session.terminal.progress(`${doing} ${instance}`);
   return session.waitFor(
     `Its host goes on ${doing} ${instance}. Look with \`drover instance history ${instance}\`.`,
-    send,
+    () => followJob(session, instance, `${doing} ${instance}`, send()),
   );
 }
 
@@ -35,6 +36,8 @@ const create = verb({
       session.call(routes.createSnapshot, { ref: given, body }),
     );
     session.show(taken, () => [`${given} has the snapshot ${taken.name}`]);
+    if (taken.reason !== null)
+      session.terminal.note(`It is like the disks after a power cut. The guest was not frozen: ${taken.reason}.`);
   },
 });
 

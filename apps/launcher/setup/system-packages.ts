@@ -8,8 +8,8 @@ const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', 'gc
 /** Guests run without these. They are for bridge networks, their tests, `drover instance ssh`, and compressed images. */
 const OPTIONAL_PROGRAMS = ['ip', 'nft', 'sysctl', 'ssh', 'xz', 'zstd', 'bzip2'];
 
-/** They check the dashboard and the files that deploy drover, and are not needed to run it. */
-const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 'jq'];
+/** They check the dashboard, shared storage and the files that deploy drover, and are not needed to run it. */
+const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 'jq', 'fuse-overlayfs'];
 
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 const PASSWORD_TIMEOUT_MS = 5 * 60_000;
@@ -106,6 +106,6 @@ export async function installTestPrograms(say: Say): Promise<void> {
   const packages = packagesLacking(TEST_PROGRAMS);
   if (packages.length === 0) return;
   await install(packages, say).catch((error: unknown) =>
-    say(`The tests of the dashboard or of deployment will fail. ${messageOf(error)}`),
+    say(`The tests of the dashboard, of shared storage or of deployment will fail. ${messageOf(error)}`),
   );
 }

@@ -62,6 +62,8 @@ export class GuestAgent {
   /** Set during a freeze, and resolved after its thaw. */
   private freeze: Promise<void> | undefined;
   private settingTime = Promise.resolve();
+  /** A clock that is about to be read needs no second try beside it, however often its guest is paused. */
+  private awaitsClock = false;
 
   constructor(private readonly folder: string) {}
 
@@ -102,6 +104,7 @@ export class GuestAgent {
 
   /** Sets the guest's clock to the host's, if it can. Commands wait for that. It never rejects. */
   setTime(): Promise<void> {
+    if (this.awaitsClock) return this.settingTime;
     // A guest with a late clock is better than a resume that fails.
     return (this.settingTime = this.correctClock(countDown(SET_TIME_TIMEOUT_MS)).catch(ignore));
   }
@@ -118,7 +121,8 @@ export class GuestAgent {
   }
 
   private async correctClock(leftMs: TimeLeft): Promise<void> {
-    if (!(await this.synchronise(leftMs))) return;
+    this.awaitsClock = true;
+    if (!(await this.synchronise(leftMs).finally(() => (this.awaitsClock = false)))) return;
     const nanoseconds = await this.ask('guest-get-time', {}, leftMs).catch(ignore);
     if (typeof nanoseconds === 'number' && Math.abs(nanoseconds / 1e6 - Date.now()) < CLOCK_SLACK_MS) return;
     await this.ask('guest-set-time', { time: Date.now() * 1e6 }, leftMs);

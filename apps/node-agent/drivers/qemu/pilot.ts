@@ -26,13 +26,20 @@ const REASON_BY_PAUSE: Readonly<Partial<Record<NonNullable<RunRecord['pause']>, 
   asleep: 'the guest put itself to sleep, and is being woken',
 };
 
+const WRITE_REFUSED = 'its disk is full, or its shared storage refuses writes; it goes on once a write succeeds';
+
+function reasonForPause({ pause, spec }: RunRecord): string | undefined {
+  const isShared = spec.disks.some(({ storage }) => storage === 'shared');
+  return pause === 'disk-full' && isShared ? WRITE_REFUSED : pause && REASON_BY_PAUSE[pause];
+}
+
 /** The states in which QEMU lives on though its guest is over. */
 const END_BY_QEMU_STATE: Readonly<Partial<Record<string, End>>> = {
   shutdown: { state: 'exited' },
   'internal-error': { state: 'failed', reason: 'QEMU stopped the guest after an internal error', booted: true },
 };
 
-/** Disks stop a guest only when they are full: it hears of any other error itself. */
+/** A local disk stops a guest only when it is full, and a shared one at any failed write. */
 const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>> = {
   paused: 'ordered',
   'io-error': 'disk-full',
@@ -63,7 +70,7 @@ export class Pilot {
     if (!boot) return this.arrival.status;
     const transfer = this.departure.report;
     const { gatekeeper, forwards } = this.machine;
-    const reason = (pause && REASON_BY_PAUSE[pause]) ?? gatekeeper.fault ?? forwards.shortfall ?? gatekeeper.gap;
+    const reason = reasonForPause(this.record) ?? gatekeeper.fault ?? forwards.shortfall ?? gatekeeper.gap;
     return {
       state: pause ? 'paused' : 'running',
       forwards: boot.forwards,

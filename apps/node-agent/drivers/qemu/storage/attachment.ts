@@ -35,8 +35,9 @@ export function diskArguments(disks: readonly Attachment[], lend: Lend): string[
       `drive=${node}`,
       // A comma would start the next option, unless it is doubled.
       `serial=${name.replaceAll(',', ',,')}`,
-      // A write that finds no space pauses the guest, and is tried again when it goes on.
-      'werror=enospc',
+      // A write that finds no space pauses the guest, and is tried again when it goes on. Shared storage has other
+      // words for that too, as over a quota, and most of its other errors pass as well.
+      `werror=${isShared ? 'stop' : 'enospc'}`,
       ...(index === 0 ? ['bootindex=1'] : []),
     ];
     return ['-blockdev', JSON.stringify(blockdev), '-device', device.join(',')];
