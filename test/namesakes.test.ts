@@ -61,7 +61,11 @@ test("a deleted project's past opens by its id, or by its name at a moment when 
   for (const project of [old, 'project=shop']) {
     expect(await namesAt(`/v1/instances?${project}&${then}`)).toEqual(['relic']);
     expect(await namesAt(`/v1/groups?${project}&${then}`)).toEqual(['relics']);
-    expect(await api.get(`/v1/instances/relic?${project}&${then}`)).toMatchObject({ id: first.id, state: 'running' });
+    expect(await api.get(`/v1/instances/relic?${project}&${then}`)).toMatchObject({
+      id: first.id,
+      projectId: first.project,
+      state: 'running',
+    });
   }
   expect(await namesAt(`/v1/instances?${old}&state=destroyed`)).toEqual(['relic']);
   for (const path of [first.id, 'relic/why'])

@@ -25,10 +25,10 @@ const Step = ({ step: { time, text, cause, actor, state } }: Readonly<{ step: St
   </li>
 );
 
-export function Story({ instance: { id, project, at } }: Readonly<{ instance: InstanceView }>): ReactNode {
+export function Story({ instance: { id, projectId, at } }: Readonly<{ instance: InstanceView }>): ReactNode {
   const isTold = ({ position }: StoryStepView): boolean => position <= (at?.position ?? Infinity);
   return (
-    <Loaded read={useList(routes.instanceStory, { project }, id)}>
+    <Loaded read={useList(routes.instanceStory, { project: projectId }, id)}>
       {(steps) => (
         <ol className="story card" aria-label="Newest to oldest">
           {steps

@@ -19,7 +19,7 @@ import { Changes } from '../changes';
 import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, changesOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
-import { pageOf } from '../paging';
+import { longPageOf } from '../paging';
 import { Times } from '../past/times';
 import { hashOf, newSecret } from '../secrets';
 import { Views } from '../views/views';
@@ -37,7 +37,7 @@ export class HostsController {
   @Serve(routes.listHosts)
   list(@In() input: Input<typeof routes.listHosts>): Promise<HostList> {
     return this.times.answer(input, ({ cluster, views }) =>
-      pageOf(cluster.hosts.values(), input.query, (host) => views.host(host)),
+      longPageOf(cluster.hosts.values(), input.query, (host) => views.host(host)),
     );
   }
 

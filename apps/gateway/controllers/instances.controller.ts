@@ -36,7 +36,7 @@ import {
   Serve,
 } from '../http/serve';
 import { InstanceWaits } from '../instance-waits';
-import { DEFAULT_LIMIT, pageOf } from '../paging';
+import { DEFAULT_LIMIT, longPageOf } from '../paging';
 import { type Outlook, Times } from '../past/times';
 import { Reads } from '../reads';
 import { inventoryView } from '../views/inventory';
@@ -137,7 +137,7 @@ export class InstancesController {
       (host === undefined || instance.run?.host === host) &&
       (group === undefined || instance.member?.group.toLowerCase() === group.toLowerCase()) &&
       wanted.every(([key, value]) => instance.spec.labels[key] === value);
-    return pageOf(candidates, query, (instance) => views.instance(instance), matches);
+    return longPageOf(candidates, query, (instance) => views.instance(instance), matches);
   }
 
   private async send(exchange: Exchange, command: Command & InstanceRef): Promise<InstanceView> {

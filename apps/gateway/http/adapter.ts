@@ -12,6 +12,7 @@ import { hashOf } from '../secrets';
 import { Admission, HANDSHAKE_TIMEOUT_MS, HEADER_LIMITS, MAX_CONNECTIONS } from './admission';
 import { shownBy } from './conditions';
 import { readJsonBody } from './json-body';
+import { streamLongLists } from './long-lists';
 import { ApiProblem, invalid, noSuchRoute, sendProblem } from './problems';
 import { routeUpgrades, WebSocketAwareRequest } from './websocket';
 
@@ -60,6 +61,7 @@ export function createAdapter(replica: Replica, { adminToken, tls }: GatewayOpti
   routeUpgrades(fastify.server);
   fastify.server.maxConnections = MAX_CONNECTIONS;
   screenRequests(fastify, replica, hashOf(adminToken));
+  streamLongLists(fastify);
   // Fastify's own way to read a body costs a twentieth of a create, so it is told that there are none.
   for (const method of WITH_BODY) fastify.addHttpMethod(method, { hasBody: false, overrideExisting: true });
   return adapter;

@@ -4,7 +4,7 @@ import { type Hardware, identityOf, type Instance, type Poll } from '#libs/domai
 /** What the instance's own record does not hold. */
 export type Live = Readonly<{ reason: string | null; stale: boolean; percent: number | null }> &
   Pick<InstanceView, 'group' | 'member'> &
-  Partial<Pick<InstanceView, 'progress'>>;
+  Partial<Pick<InstanceView, 'progress' | 'projectId'>>;
 
 const pollView = ({ status, error, lastGoodAt }: Poll): PollView => ({
   status,
@@ -18,7 +18,7 @@ const hardwareView = (hardware: Hardware): HardwareView => (hardware.version ===
 
 export function instanceView(
   instance: Instance,
-  { reason, stale, percent, progress = null, group, member }: Live,
+  { reason, stale, percent, progress = null, group, member, projectId }: Live,
 ): InstanceView {
   const { spec, run, migration } = instance;
   const forwards = run?.forwards.length ? run.forwards : spec.forwards.map((each) => ({ ...each, hostAddress: null }));
@@ -27,6 +27,7 @@ export function instanceView(
     uuid: identityOf(instance).uuid,
     name: spec.name,
     project: instance.project,
+    projectId,
     user: instance.user,
     state: instance.state,
     reason,

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { ClusterView, GroupView, HostView, InstanceView } from '#libs/contract';
 import { attentionOf, type Audience, presentReasonOf, type Signals } from '#libs/control';
-import { DEFAULT_PROJECT, type Group, groupOf, type Host, type Instance } from '#libs/domain';
+import { DEFAULT_PROJECT, type Group, groupOf, type Host, type Instance, ownerAt } from '#libs/domain';
 import { adviceIn } from '#libs/notation';
 import { LivenessBoard } from '../liveness-board';
 import { Reads } from '../reads';
@@ -93,6 +93,7 @@ export class Views {
     const { cluster } = this.reads;
     const group = groupOf(cluster, instance);
     return instanceView(instance, {
+      projectId: ownerAt(cluster, 'project', instance.project, instance.serial)?.id,
       group: group?.name ?? null,
       member: group ? memberView(cluster, group, instance) : null,
       reason: known ?? (state === 'pending' ? waiting : null),

@@ -167,6 +167,7 @@ export class InstanceView {
   @Has(is.anyText, 'Its SMBIOS UUID, which an import keeps') readonly uuid!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.anyText, 'Its project') readonly project!: string;
+  @MayHave(is.anyText, "That project's id, by which its past opens once it is deleted") readonly projectId?: string;
   @Has(is.anyText, 'Who created it') readonly user!: string;
   @Has(state, 'Where it stands') readonly state!: InstanceState;
   @Has(is.orNull(is.anyText), 'What it waits for, or why it is not running') readonly reason!: string | null;
