@@ -16,7 +16,7 @@ export async function keepProjections(platform: Platform, logger: Logger, stoppe
         if (projector.position === 0) logger.info('building the projections');
       }
       await projector.catchUp(stopped);
-      if (await eraseSecrets(platform.database, Date.now())) continue;
+      if (await eraseSecrets(platform.database, platform.now())) continue;
     } catch (error) {
       projector = undefined;
       if (error instanceof ProjectionsChanged) continue;
