@@ -141,6 +141,8 @@ export class Guests {
         return this.driver.start(action.run);
       case 'steer':
         return this.driver.steer(action.run, action.intent);
+      case 'keep':
+        return this.driver.keep?.(action.run, action.preferences);
       case 'forget':
         return void this.driver.forget(action.run).catch((error: unknown) => this.warn('cannot forget a run', error));
       case 'watch':

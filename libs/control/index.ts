@@ -16,6 +16,7 @@ export * from './protocol/heartbeat';
 export * from './protocol/hooks';
 export * from './protocol/orders';
 export * from './protocol/slot';
+export * from './protocol/preferences';
 export * from './protocol/spec';
 export * from './protocol/subjects';
 export * from './scheduler/scheduler';

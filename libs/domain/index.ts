@@ -48,6 +48,7 @@ export * from './instance/instance';
 export { kinKeyOf } from './instance/instances';
 export { isNews } from './instance/observe';
 export * from './instance/report';
+export * from './instance/preferences';
 export * from './instance/spec';
 export * from './instance/vacancies';
 export { freeSlotsOn } from './migration/migrate';

@@ -1,5 +1,5 @@
 import type { GuestStatus, Intent, JobOrder, Progress, Renewal, Run } from '#libs/control';
-import type { JobReport, Check, HardwareOffer } from '#libs/domain';
+import type { Check, JobReport, Preferences, HardwareOffer } from '#libs/domain';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
 
@@ -73,6 +73,8 @@ export interface Driver {
    * paused or not, until this is called for it.
    */
   steer(run: string, intent: Intent): void;
+  /** Stores these with a live run, for `open` to find. */
+  keep?(run: string, preferences: Preferences): void;
   /** Drops the record of an ended run. Its disks stay. */
   forget(run: string): Promise<void>;
   /** Deletes a disk or a memory file, if it is here. Rejects while it is in use. */

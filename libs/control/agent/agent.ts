@@ -1,6 +1,14 @@
 // What one host makes of its orders. It is level-triggered: orders say all that should be there and a heartbeat says
 // all that is, so either may be lost, doubled or late. It never touches a run that its orders do not name.
-import { type Care, type DrainCommand, type DrainOutcome, endsRun, isSame, PROTOCOL } from '#libs/domain';
+import {
+  type Care,
+  type DrainCommand,
+  type DrainOutcome,
+  endsRun,
+  isSame,
+  type Preferences,
+  PROTOCOL,
+} from '#libs/domain';
 import type { BriefHeartbeat, BriefOrders } from '../protocol/brief';
 import { isOlder, type Seen } from '../protocol/fields';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
@@ -12,7 +20,7 @@ import { type ChoreAction, Chores } from './chores';
 import type { GuestStatus, PollReport, Run } from './guest';
 import { intentOf } from './intent';
 import { Lease } from './lease';
-import { hasBooted, reportOf, type Sight } from './report';
+import { addRequests, hasBooted, reportOf, type Sight } from './report';
 import { Vitals } from './vitals';
 
 export type HostDescription = Omit<
@@ -23,6 +31,8 @@ export type HostDescription = Omit<
 export type AgentAction =
   | ChoreAction
   | Readonly<{ do: 'start'; run: Run } | { do: 'steer'; run: string; intent: Intent } | { do: 'forget'; run: string }>
+  /** Store these with the run, for a later agent. */
+  | Readonly<{ do: 'keep'; run: string; preferences: Preferences }>
   /** Check it as `care` says, while it is running, and tell `checked`; or with null, check it no longer. */
   | Readonly<{ do: 'watch'; run: string; care: Care | null }>
   /** Run these in it in turn, and tell `drained`. */
@@ -53,7 +63,8 @@ export class Agent {
     found: readonly (Run & { status: GuestStatus })[],
   ) {
     this.lease = new Lease(description.boot);
-    for (const { run, instance, spec, status } of found) this.track(run, instance, status, spec);
+    for (const { run, instance, spec, preferences, status } of found)
+      this.track(run, instance, status, spec, preferences);
   }
 
   /** Orders for another `boot` are for another agent that claims this host, and both must not obey them. */
@@ -164,12 +175,14 @@ export class Agent {
 
   private reports(): OutgoingHeartbeat['runs'] {
     let budgetBytes = HOOK_BUDGET_BYTES;
-    return Array.from(this.runs, ([run, tracked]) => {
+    const reports = Array.from(this.runs, ([run, tracked]) => {
       const report = reportOf(run, tracked, this.named.has(run));
       if (!tracked.hookOutcome || budgetBytes <= 0) return report;
       budgetBytes -= Buffer.byteLength(JSON.stringify(tracked.hookOutcome));
       return Object.assign(report, { hook: tracked.hookOutcome });
     });
+    addRequests(reports, this.runs);
+    return reports;
   }
 
   private attendHook({ run, hook }: RunOrder): AgentAction[] {
@@ -180,9 +193,9 @@ export class Agent {
     return tracked.hookOutcome || endsRun(tracked.status) ? [] : [{ do: 'hook', run, hook: hook ?? null }];
   }
 
-  private follow({ run, instance, spec }: RunOrder, intent: Intent, isLeased: boolean): AgentAction[] {
+  private follow({ run, instance, spec, preferences }: RunOrder, intent: Intent, isLeased: boolean): AgentAction[] {
     const known = this.runs.get(run);
-    if (known) return steer(run, known, intent);
+    if (known) return [...keep(run, known, preferences), ...steer(run, known, intent)];
     if (intent.want === 'gone' || intent.want === 'shutdown') {
       this.track(run, instance, { state: 'exited' });
       return [];
@@ -190,8 +203,8 @@ export class Agent {
     if (spec?.ha && !isLeased) return [];
     // A simulated host keeps no records, so it takes the orders' word for the guests that outlived its agent.
     if (!spec && this.description.accelerator !== 'simulated') return [];
-    const steering = steer(run, this.track(run, instance, { state: 'starting' }, spec), intent);
-    return spec ? [{ do: 'start', run: { run, instance, spec } }, ...steering] : steering;
+    const steering = steer(run, this.track(run, instance, { state: 'starting' }, spec, preferences), intent);
+    return spec ? [{ do: 'start', run: { run, instance, spec, preferences } }, ...steering] : steering;
   }
 
   private attendCare({ run, care: id, drain }: RunOrder, cares: readonly Care[] = []): AgentAction[] {
@@ -212,12 +225,24 @@ export class Agent {
     return actions;
   }
 
-  private track(run: string, instance: string, status: GuestStatus, spec?: RunSpec): Tracked {
-    const tracked = { instance, spec, status, booted: hasBooted(status) };
+  private track(
+    run: string,
+    instance: string,
+    status: GuestStatus,
+    spec?: RunSpec,
+    preferences?: Preferences,
+  ): Tracked {
+    const tracked = { instance, spec, preferences, status, booted: hasBooted(status) };
     this.runs.set(run, tracked);
     this.hasNews = true;
     return tracked;
   }
+}
+
+function keep(run: string, tracked: Tracked, preferences: Preferences | undefined): AgentAction[] {
+  if (!preferences || endsRun(tracked.status) || isSame(tracked.preferences, preferences)) return [];
+  tracked.preferences = preferences;
+  return [{ do: 'keep', run, preferences }];
 }
 
 /** A kill is never taken back. */

@@ -1,9 +1,9 @@
-import type { Endpoint, OpenForward, Poll, Transfer } from '#libs/domain';
+import type { Endpoint, OpenForward, Poll, Preferences, Transfer } from '#libs/domain';
 import type { RunSpec } from '../protocol/spec';
 
 export type { Endpoint, OpenForward, Transfer };
 
-export type Run = Readonly<{ run: string; instance: string; spec: RunSpec }>;
+export type Run = Readonly<{ run: string; instance: string; spec: RunSpec; preferences?: Preferences | undefined }>;
 
 /** What a driver sees of one run. */
 export type GuestStatus =

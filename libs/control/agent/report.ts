@@ -1,4 +1,4 @@
-import { type DrainOutcome, endsRun, type Health } from '#libs/domain';
+import { type DrainOutcome, endsRun, type Health, type Preferences } from '#libs/domain';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
 import type { HookOutcome } from '../protocol/hooks';
 import type { DiskSpec, RunSpec } from '../protocol/spec';
@@ -8,6 +8,7 @@ import type { GuestStatus, PollReport } from './guest';
 export type Sight = {
   readonly instance: string;
   readonly spec: RunSpec | undefined;
+  preferences?: Preferences | undefined;
   status: GuestStatus;
   booted: boolean;
   poll?: PollReport;
@@ -64,7 +65,31 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
     volume: volumeOf(root),
     extraVolume: volumeOf(extras[0]),
     incoming: spec.incoming && true,
-    disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1 })),
+    forwards: spec.forwards,
+    disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1, digest: disk.image?.digest })),
     nics: nics.map(({ network, mac, ip }) => ({ network, mac, address: ip?.address ?? null })),
   };
+}
+
+/** Keeps a heartbeat inside one message, on a host that describes all its guests at once. */
+const REQUEST_BUDGET_BYTES = 384 * 1024;
+
+/** Adds what users wrote to the guests that are described. Where not all of it fits, what matters most goes in. */
+export function addRequests(reports: readonly ReportedRun[], sights: ReadonlyMap<string, Sight>): void {
+  let budgetBytes = REQUEST_BUDGET_BYTES;
+  const addToEach = (partOf: (sight: Sight) => ReportedRun['guest']): void => {
+    for (const { run, guest } of reports) {
+      const sight = guest && sights.get(run);
+      if (!sight) continue;
+      const part = partOf(sight);
+      const bytes = Buffer.byteLength(JSON.stringify(part));
+      if (bytes > budgetBytes) continue;
+      budgetBytes -= bytes;
+      Object.assign(guest, part);
+    }
+  };
+  addToEach(({ preferences }) => (preferences?.protected ? { preferences: { protected: true } } : {}));
+  addToEach(({ preferences }) => ({ preferences }));
+  addToEach(({ spec }) => ({ sshKeys: spec?.sshKeys }));
+  addToEach(({ spec }) => ({ userData: spec?.userData }));
 }

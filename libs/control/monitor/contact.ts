@@ -35,6 +35,7 @@ export class Contact {
   heardAt = 0;
   isCalm = false;
   private isAudited = false;
+  private seen: Seen | undefined;
   /** The newest heartbeat that came whole. */
   private whole: Heartbeat | undefined;
   /** A brief heartbeat that held no news, with no other since. */
@@ -50,6 +51,12 @@ export class Contact {
     return this.whole?.seq;
   }
 
+  /** The newest orders of this generation that it has acted on. An agent that describes its guests may have had none. */
+  knownUpTo(generation: number): number {
+    const { whole, seen } = this;
+    return seen?.generation === generation && !whole?.runs.some(({ guest }) => guest) ? seen.position : 0;
+  }
+
   /** Gives nothing if it lacks the heartbeat that this one stands for. */
   expand({ boot, seq, seen, same }: BriefHeartbeat): Heartbeat | undefined {
     const { whole } = this;
@@ -59,6 +66,7 @@ export class Contact {
   heard(heartbeat: Heartbeat, wasBrief: boolean, stamp: number): void {
     const { strays } = this;
     this.heardAt = stamp;
+    this.seen = heartbeat.seen;
     this.uneventful = undefined;
     if (!wasBrief) this.whole = heartbeat;
     // The serial spreads the audits of many hosts over the period.

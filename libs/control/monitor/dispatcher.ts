@@ -13,7 +13,7 @@ import { hostsStirredBy } from './stirred';
 import { hostsToReorder } from './unit-orders';
 
 /** The parts of an instance that its hosts' orders follow from. */
-const ORDERED = ['run', 'migration', 'remnants', 'job'] as const;
+const ORDERED = ['run', 'spec', 'migration', 'remnants', 'job'] as const;
 
 const altersAllOrders = (before: Root | undefined, { settings, storage, recovering }: Root): boolean =>
   before?.settings.heartbeatMs !== settings.heartbeatMs ||
@@ -57,7 +57,7 @@ export class Dispatcher {
       return orders && Object.assign(orders, terms);
     }
     const mayStart = leases.mayStartRuns(name, boot);
-    const orders = ordersFor(cluster, host, contact.strays, mayStart);
+    const orders = ordersFor(cluster, host, contact.strays, mayStart, contact.knownUpTo(cluster.root.generation));
     return !mayStart || contact.lacks(orders) ? Object.assign(orders, terms) : briefOrdersFor(cluster, boot, lease);
   }
 

@@ -117,7 +117,9 @@ test('an unknown run is adopted, even in the heartbeat that brings its host back
   const live = { run: 'r1', instance: 'i1', state: 'running', guest: { name: 'found' } } as const;
   watch.beat('h1', { runs: [live, { run: 'r2', instance: 'i2', state: 'exited' }] });
   expect(world.instance('found').state).toBe('running');
-  expect(watch.orders.get('h1')!.runs).toEqual([{ run: 'r1', instance: 'i1', want: 'running' }]);
+  expect(watch.orders.get('h1')!.runs).toEqual([
+    { run: 'r1', instance: 'i1', want: 'running', preferences: { autostart: false } },
+  ]);
 });
 
 test('the disk of an instance with the longest id can be ordered deleted, and confirmed', () => {

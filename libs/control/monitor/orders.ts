@@ -6,6 +6,7 @@ import {
   type Host,
   type Instance,
   memoryIdOf,
+  preferencesOf,
   PROTOCOL,
   type Run,
   unfailedDrainOf,
@@ -20,6 +21,7 @@ import { gateOrderOf, hookOrderOf, insidersFor } from './unit-orders';
 
 // These keep the orders inside one message. What is left out follows as the host gets through the rest.
 const SPEC_BUDGET_BYTES = 512 * 1024;
+const PREFERENCES_BUDGET_BYTES = 192 * 1024;
 const MAX_PURGES = 1000;
 const MAX_STRAYS = 500;
 
@@ -30,12 +32,28 @@ const mostBytesOf = ({ userData, sshKeys, disks, nics, forwards }: RunSpec): num
   80 * forwards.length +
   (userData === undefined && sshKeys.length === 0 ? 0 : Buffer.byteLength(JSON.stringify([userData, sshKeys])));
 
-/** All that should be on a host. `strays` maps each run that must not be to its instance. */
-export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<string, string>, mayStart = true): Orders {
+/**
+ * All that should be on a host. `strays` maps each run that must not be to its instance. The host has the preferences
+ * of the instances that have had no event since the position `knownUpTo`.
+ */
+export function ordersFor(
+  cluster: Cluster,
+  host: Host,
+  strays: ReadonlyMap<string, string>,
+  mayStart = true,
+  knownUpTo = 0,
+): Orders {
   const { instances, visitors, jobs } = cluster.instances.on(host.name);
   const runs: RunOrder[] = [];
   const cares = new Map<string, Care>();
   let budgetBytes = mayStart ? SPEC_BUDGET_BYTES : 0;
+  let preferencesBudgetBytes = PREFERENCES_BUDGET_BYTES;
+  const tell = (order: RunOrder, { spec, position }: Instance, isNew: boolean): RunOrder => {
+    if ((position <= knownUpTo && !isNew) || preferencesBudgetBytes <= 0) return order;
+    order.preferences = preferencesOf(spec);
+    preferencesBudgetBytes -= Buffer.byteLength(JSON.stringify(order.preferences));
+    return order;
+  };
   const add = (order: RunOrder, toStart?: () => RunSpec): void => {
     const spec = budgetBytes > 0 ? toStart?.() : undefined;
     if (spec) budgetBytes -= mostBytesOf(spec);
@@ -54,7 +72,7 @@ export function ordersFor(cluster: Cluster, host: Host, strays: ReadonlyMap<stri
     const order = orderOf(cluster, instance, run, care);
     if (cluster.units.hasAnyOf(instance.id))
       Object.assign(order, gateOrderOf(cluster, instance), hookOrderOf(cluster, instance));
-    add(order, isNew ? () => specOf(cluster, instance, run) : undefined);
+    add(tell(order, instance, isNew), isNew ? () => specOf(cluster, instance, run) : undefined);
   }
   for (const [run, instance] of visitors) {
     const { id, migration } = instance;

@@ -12,6 +12,7 @@ import {
 } from './fields';
 import { hardwareSchema, identitySchema, modelSchema } from './hardware';
 import { hookReportSchema } from './hooks';
+import { preferencesSchema } from './preferences';
 
 /** A host's words end up in the log, so they are cut to size and made storable rather than refused. */
 const words = (maxLength: number): z.ZodType<string, string> =>
@@ -53,8 +54,15 @@ const guestSchema = z.object({
   volume: idSchema.optional(),
   extraVolume: idSchema.optional(),
   incoming: z.boolean().optional(),
+  preferences: preferencesSchema.optional(),
+  forwards: z
+    .array(forwardSchema.extend({ hostPort: forwardSchema.shape.hostPort.nullable() }))
+    .max(MAX_FORWARDS)
+    .optional(),
+  sshKeys: z.array(words(16_384)).optional(),
+  userData: words(1 << 20).optional(),
   disks: z
-    .array(z.object({ name: z.string().regex(/^[A-Za-z0-9-]{1,20}$/), sizeMiB: size }))
+    .array(z.object({ name: z.string().regex(/^[A-Za-z0-9-]{1,20}$/), sizeMiB: size, digest: digestSchema.optional() }))
     .max(8)
     .optional(),
   nics: z

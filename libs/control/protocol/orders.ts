@@ -3,6 +3,7 @@ import type { HostAccess } from '#libs/domain';
 import { careSchema } from './care';
 import { blobSchema, diskIdSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
 import { type Gate, gateSchema, hookOrderSchema } from './hooks';
+import { preferencesSchema } from './preferences';
 import { diskSchema, memoryFileSchema, runSpecSchema } from './spec';
 
 /** All that is wanted of a run just now. A transfer is tried once for each `attempt`, and undone when it leaves. */
@@ -27,6 +28,8 @@ const runOrderSchema = intentSchema.extend({
   run: idSchema,
   instance: idSchema,
   spec: runSpecSchema.optional(),
+  /** To be kept, and told back for an adoption. Left out, they are as last told. */
+  preferences: preferencesSchema.optional(),
   /** The id of an entry in `care`. */
   care: idSchema.optional(),
   /** Run the drains of its care, once for this attempt. */

@@ -13,8 +13,9 @@ import { bootedOn } from '../instance/ending';
 import { created, saying, type Subject, UNPLACED } from '../instance/events';
 import { hostedStep, newRun } from '../instance/hosted';
 import { type Instance, type InstanceStatus, type Run, withHost } from '../instance/instance';
+import { type Preferences, withEveryField } from '../instance/preferences';
 import type { RunReport } from '../instance/report';
-import { type InstanceSpec, withDefaults } from '../instance/spec';
+import { type InstanceSpec, SERVICE_LABEL, withDefaults } from '../instance/spec';
 import { lastKeptOf } from '../root/root';
 import { projectFact } from '../tenancy/projects';
 import { ADMIN_USER, DEFAULT_PROJECT, PLAIN_PROJECT, PLAIN_USER } from '../tenancy/tenancy';
@@ -32,13 +33,15 @@ type Told =
   | 'firmware'
   | 'disks'
   | 'nics'
+  | 'forwards'
+  | 'sshKeys'
   | 'ha';
 
 /** What the host knows of the guest. The ids of its root disk start with `volume`, and of the others with `extraVolume`. */
 export type GuestSummary = Partial<
   Pick<InstanceSpec, Told> &
     Readonly<{ project: string; user: string; volume: string; extraVolume: string; incoming: boolean }> &
-    Readonly<{ hardware: Hardware; identity: Identity }>
+    Readonly<{ hardware: Hardware; identity: Identity; preferences: Preferences; userData: string }>
 >;
 
 export type AdoptRun = HostRef & Readonly<{ instance: string; report: RunReport; guest: GuestSummary }>;
@@ -59,7 +62,7 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   if (!isAdoptable(cluster, host, command, hasWon ? undefined : context.pastRuns.get(id)))
     return refuse('conflict', `the run ${report.run} on ${host.name} is a stray`);
   const instance = known ?? describe(cluster, host, command);
-  const spec = known && host.awaited ? remadeAs(guest) : {};
+  const spec = known && host.awaited ? { ...remadeAs(guest), ...preferred(host, guest, known) } : {};
   const subject = { ...instance, spec: { ...instance.spec, ...spec }, ...disksIn(instance, guest) };
   const adopted = hostedStep(cluster, 'instance.adopted', subject, {
     ...bootedOn(subject, host.name),
@@ -72,7 +75,7 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
     remnants: instance.remnants.filter((remnant) => remnant.id !== report.run),
   });
   if (known) return [host.awaited ? saying(adopted, { spec }) : adopted];
-  return [...missingOwners(cluster, instance, context), created(instance, {}), adopted];
+  return [...missingOwners(cluster, instance, context), created(instance, { userData: guest.userData }), adopted];
 });
 
 function isAdoptable(
@@ -115,6 +118,25 @@ function remadeAs({ cores, memoryMiB, diskMiB, storage, firmware, ha }: GuestSum
   return Object.fromEntries(told.filter(([, value]) => value !== undefined));
 }
 
+/**
+ * Outside a roll call a host's word puts a guest ahead of no other. It never marks one as made for a service, which
+ * would have it destroyed for having no unit.
+ */
+function preferred({ name, awaited }: Host, { preferences }: GuestSummary, known?: Instance): Preferences {
+  if (!preferences) return {};
+  const { labels: told = {}, priority = 0, host } = preferences;
+  const labels = Object.fromEntries([
+    ...Object.entries(told).filter(([key]) => key !== SERVICE_LABEL),
+    ...Object.entries(known?.spec.labels ?? {}).filter(([key]) => key === SERVICE_LABEL),
+  ]);
+  return {
+    ...withEveryField(preferences),
+    labels,
+    host: host ? name : null,
+    priority: awaited ? priority : Math.min(priority, 0),
+  };
+}
+
 /** Only the host knows what this run was built with, which is what a migration must build again. */
 function builtAs({ id, spec }: Subject, { hardware = VERSION_1, identity }: GuestSummary): Partial<InstanceStatus> {
   return {
@@ -149,10 +171,17 @@ function describe(cluster: Cluster, host: Host, { instance: id, guest, report }:
     driver: host.profile?.drivers[0],
     ...guest,
     name,
-    forwards: report.forwards,
+    forwards: guest.forwards ?? report.forwards,
     autostart: imageDigest !== null,
   };
-  const spec = { ...withDefaults(request), image, imageDigest, nics: guest.nics ?? [] };
+  const spec = {
+    ...withDefaults(request),
+    ...preferred(host, guest),
+    image,
+    imageDigest,
+    disks: guest.disks ?? [],
+    nics: guest.nics ?? [],
+  };
   return { id, project, user: owner(guest.user) ?? ADMIN_USER, spec, ...UNPLACED };
 }
 

@@ -140,6 +140,7 @@ export class SimulatedAgent implements Listener {
         return this.attendant.drain(action.run, action.attempt);
       case 'hook':
         return this.attendant.attendHook(action.run, action.hook);
+      case 'keep':
       case 'abort-job':
         return;
     }

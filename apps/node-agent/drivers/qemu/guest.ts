@@ -130,6 +130,12 @@ export class Guest {
 
   /** Takes over from an earlier agent, and waits briefly to learn what happened since. */
   async reattach(): Promise<void> {
+    this.folder
+      .mend()
+      .catch((error: unknown) => this.logger.error({ cause: messageOf(error) }, 'cannot mend the record of a run'));
+    // Nothing says what to wait for, or whether it may execute.
+    if (this.record.salvaged && !this.record.boot)
+      this.kill({ state: 'failed', reason: 'its record on its host was damaged while it started', booted: false });
     // Its saved memory is the guest now, so no order can bring this process back.
     if (this.record.end?.state === 'suspended') this.killedAtMs = performance.now();
     const firstLook = new Promise<void>((resolve) => {
@@ -167,7 +173,7 @@ export class Guest {
   }
 
   /** A full disk must not keep a guest from being steered or killed, or its end from being told. */
-  private note(change: RecordChange): void {
+  note(change: RecordChange): void {
     this.folder.update(change).catch((error: unknown) => {
       this.logger.error({ cause: messageOf(error) }, 'cannot update the record of a run');
     });

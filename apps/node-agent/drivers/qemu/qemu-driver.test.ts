@@ -11,7 +11,7 @@ import { probe } from './accelerator';
 import { diskOf, failed, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
 import { Jail } from './jail';
 import { expectConfined, IS_ROOT } from './jail.testing';
-import { isAlive } from './process';
+import { identify, isAlive } from './process';
 
 let hosts: TestHosts;
 let host: TestHost;
@@ -296,4 +296,47 @@ describe('a new agent', () => {
       process.kill(stranger.pid, 'SIGKILL');
     }
   });
+});
+
+describe('a record that is damaged while no agent runs', () => {
+  async function damaged(...names: string[]): Promise<{ run: Run; pid: number }> {
+    const run = await booted();
+    const pid = host.pidOf(run);
+    host.driver.keep(run.run, { protected: true });
+    await host.stopAgent();
+    for (const name of names) writeFileSync(join(host.folderOf(run), name), '{"run');
+    await host.startAgent();
+    expect(host.statuses.get(run.run)).toMatchObject({ state: 'running' });
+    return { run, pid };
+  }
+
+  test('is mended from its spare', async () => {
+    const { run, pid } = await damaged('run.json');
+    await until('the record', () => readFileSync(join(host.folderOf(run), 'run.json')).length > 5);
+    expect(host.recordOf(run)).toMatchObject({
+      spec: { disks: run.spec.disks },
+      process: { pid },
+      preferences: { protected: true },
+    });
+  });
+
+  test('with its spare still leaves a guest that is found, and can be paused and ended, but not saved', async () => {
+    const { run, pid } = await damaged('run.json', 'spare.json');
+    const id = identify(pid);
+    host.steer(run, { want: 'paused' });
+    expect(await host.reaches(run, 'paused')).not.toHaveProperty('reason');
+    const save = { attempt: 'one', to: { id: 'memory', storage: 'local' as const } };
+    host.steer(run, { want: 'suspended', save });
+    expect((await host.transferOf(run, 'one')).reason).toContain('its record on its host was damaged');
+    host.steer(run, { want: 'gone' });
+    expect([await host.endOf(run), isAlive(id)]).toEqual([{ state: 'exited' }, false]);
+  });
+});
+
+test("QEMU's own output is kept short, like a console's", async () => {
+  const log = join(host.folderOf(await booted()), 'qemu.log');
+  writeFileSync(log, `${'noise\n'.repeat(500_000)}last\n`, { flag: 'a' });
+  await until('the trim', () => statSync(log).size === 0 && existsSync(`${log}.old`));
+  expect(statSync(`${log}.old`).size).toBeLessThan(300_000);
+  expect(readFileSync(`${log}.old`, 'utf8')).toMatch(/last\n$/);
 });

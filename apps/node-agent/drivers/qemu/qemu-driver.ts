@@ -2,7 +2,7 @@ import { constants } from 'node:fs';
 import { isIPv4 } from 'node:net';
 import { resolve } from 'node:path';
 import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Progress, type Run } from '#libs/control';
-import { type Check, type HardwareOffer, STORAGES } from '#libs/domain';
+import { type Check, type HardwareOffer, type Preferences, STORAGES } from '#libs/domain';
 import { Failure, hasUefi, type Logger, messageOf, requireProgram } from '#libs/runtime';
 import type {
   ConsoleChunk,
@@ -18,7 +18,7 @@ import { chooseAccelerator } from './accelerator';
 import { CommandRefused } from './channel';
 import { type Accelerator, QEMU, qemuArguments } from './command-line';
 import { DiskJob } from './disk-job';
-import { HostGuard } from './fencing';
+import { GuardFolder, HostGuard } from './fencing';
 import { files } from './files';
 import { CHECK_NETWORK, isCheckAddress } from './forwards';
 import { wireConsole } from './console-input';
@@ -115,10 +115,17 @@ export class QemuDriver implements Driver {
     const guests = folders.map((folder) => this.track(folder));
     await Promise.all(guests.map((guest) => guest.reattach()));
     this.listener = listener;
+    this.repeat("trim QEMU's output", TRIM_INTERVAL_MS, () => this.trimOutputs());
     for (const storage of STORAGES)
       this.repeat(`trim the ${storage} console logs`, TRIM_INTERVAL_MS, () => this.trimConsoleLogs(storage));
     this.repeat('evict images', EVICT_INTERVAL_MS, () => this.host.storage.evict(this.liveRuns()));
-    return guests.map(({ record: { run, instance, spec }, status }) => ({ run, instance, spec, status }));
+    return guests.map(({ record: { run, instance, spec, preferences }, status }) => ({
+      run,
+      instance,
+      spec,
+      preferences,
+      status,
+    }));
   }
 
   async close(): Promise<void> {
@@ -150,6 +157,10 @@ export class QemuDriver implements Driver {
   steer(run: string, intent: Intent): void {
     const guest = this.guests.get(run);
     if (guest && !guest.hasEnded) guest.steer(intent);
+  }
+
+  keep(run: string, preferences: Preferences): void {
+    this.guests.get(run)?.note({ preferences });
   }
 
   async forget(run: string): Promise<void> {
@@ -287,6 +298,11 @@ export class QemuDriver implements Driver {
         .catch((error: unknown) => this.host.logger.warn({ cause: messageOf(error) }, `cannot ${chore}`))
         .then(() => this.repeat(chore, intervalMs, work));
     this.timers.set(chore, setTimeout(round, intervalMs));
+  }
+
+  private async trimOutputs(): Promise<void> {
+    const outputs = this.liveGuests().map(({ folder }) => folder.file('output'));
+    for (const log of [...outputs, new GuardFolder(this.host.dir).log]) await this.host.storage.trimLog(log);
   }
 
   private async trimConsoleLogs(storage: (typeof STORAGES)[number]): Promise<void> {

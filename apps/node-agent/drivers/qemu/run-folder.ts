@@ -1,14 +1,16 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
-import { mkdir, readdir, rm } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
-import { endpointSchema, forwardSchema, idSchema, type Run, runSpecSchema } from '#libs/control';
+import { endpointSchema, forwardSchema, idSchema, preferencesSchema, type Run, runSpecSchema } from '#libs/control';
 import { type Logger, messageOf, readJsonFile, syncPath, writeJsonFile } from '#libs/runtime';
 import { orIfAbsent } from './absence';
 import { processIdSchema } from './process';
+import { salvageRecord } from './salvage';
 
 export const RUN_FILES = {
   record: 'run.json',
+  spareRecord: 'spare.json',
   seed: 'seed',
   output: 'qemu.log',
   monitor: 'monitor.sock',
@@ -45,6 +47,9 @@ const recordSchema = z.object({
   run: idSchema,
   instance: idSchema,
   spec: runSpecSchema,
+  preferences: preferencesSchema.optional(),
+  /** Both copies were lost, and this was pieced together from the process. Its `spec` says next to nothing. */
+  salvaged: z.literal(true).optional(),
   process: processIdSchema.optional(),
   /** The parent of a guarded run's process. */
   watchdog: processIdSchema.optional(),
@@ -62,9 +67,21 @@ const recordSchema = z.object({
 export type End = z.infer<typeof endSchema>;
 export type TransferRecord = Readonly<z.infer<typeof transferSchema>>;
 export type RunRecord = Readonly<z.infer<typeof recordSchema>>;
-export type RecordChange = Omit<RunRecord, keyof Run>;
+export type RecordChange = Omit<RunRecord, 'run' | 'instance' | 'spec'>;
 
 const runsFolder = (hostFolder: string): string => join(hostFolder, 'runs');
+
+const COPIES = ['record', 'spareRecord'] as const;
+
+async function readRecord(path: string, logger: Logger): Promise<RunRecord | undefined> {
+  for (const name of COPIES) {
+    const record = await readJsonFile(join(path, RUN_FILES[name]), (value) => recordSchema.parse(value)).catch(
+      (error: unknown) => void logger.error({ cause: messageOf(error) }, 'the record of a run is damaged'),
+    );
+    if (record) return record;
+  }
+  return salvageRecord(path, existsSync(join(path, RUN_FILES.executed)));
+}
 
 /** All that a host keeps of one run: its record, its seed, and QEMU's sockets and output. */
 export class RunFolder {
@@ -76,8 +93,8 @@ export class RunFolder {
   ) {}
 
   /** The folder of a new run. Nothing is on disk until `create`. */
-  static for(hostFolder: string, { run, instance, spec }: Run): RunFolder {
-    return new RunFolder(join(runsFolder(hostFolder), run), { run, instance, spec });
+  static for(hostFolder: string, { run, instance, spec, preferences }: Run): RunFolder {
+    return new RunFolder(join(runsFolder(hostFolder), run), { run, instance, spec, preferences });
   }
 
   static async findAll(hostFolder: string, logger: Logger): Promise<RunFolder[]> {
@@ -85,13 +102,8 @@ export class RunFolder {
     const found: RunFolder[] = [];
     for (const name of names) {
       const path = join(runsFolder(hostFolder), name);
-      try {
-        const record = await readJsonFile(join(path, RUN_FILES.record), (value) => recordSchema.parse(value));
-        if (record) found.push(new RunFolder(path, record));
-      } catch (error) {
-        // One damaged record must not cost the host its other guests. The lock on its disk still prevents a second run.
-        logger.error({ run: name, cause: messageOf(error) }, 'leaving alone a run whose record cannot be read');
-      }
+      const record = await readRecord(path, logger);
+      if (record) found.push(new RunFolder(path, record));
     }
     return found;
   }
@@ -108,14 +120,20 @@ export class RunFolder {
   create(): Promise<void> {
     return this.inTurn(async () => {
       await mkdir(this.path, { recursive: true, mode: 0o700 });
-      await writeJsonFile(this.file('record'), this.current);
+      await this.write();
       await syncPath(dirname(this.path));
     });
   }
 
   update(change: RecordChange): Promise<void> {
     this.current = { ...this.current, ...change };
-    return this.inTurn(() => writeJsonFile(this.file('record'), this.current));
+    return this.inTurn(() => this.write());
+  }
+
+  /** Writes again a copy that is damaged, or that an earlier release did not keep. */
+  async mend(): Promise<void> {
+    const texts = await Promise.all(COPIES.map((name) => readFile(this.file(name), 'utf8').catch(() => name)));
+    if (texts[0] !== texts[1]) await this.update({});
   }
 
   /** Whether the guest may have executed, and so written to its disks. */
@@ -139,6 +157,13 @@ export class RunFolder {
 
   remove(): Promise<void> {
     return this.inTurn(() => rm(this.path, { recursive: true, force: true }));
+  }
+
+  /** The spare is for when a disk or a person has damaged the record. Without either, a guest can be little more than stopped. */
+  private async write(): Promise<void> {
+    const copies = COPIES.map((name) => writeJsonFile(this.file(name), this.current));
+    await Promise.allSettled(copies);
+    await copies[0];
   }
 
   private inTurn(write: () => Promise<void>): Promise<void> {

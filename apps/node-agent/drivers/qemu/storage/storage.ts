@@ -180,6 +180,11 @@ export class Storage {
     await this.consoles.trim(this.consoleLogOf(run));
   }
 
+  /** For any other file that a process appends to. */
+  trimLog(path: string): Promise<void> {
+    return this.consoles.trim(path);
+  }
+
   async readConsole(run: Run, cursor: string | null, waitMs: number): Promise<ConsoleChunk> {
     this.requireReach(run.spec.disks);
     return this.consoles.follow(this.consoleLogOf(run), cursor, waitMs);

@@ -9,6 +9,7 @@ import { Failure, messageOf } from '#libs/runtime';
 import { CommandRefused } from '../channel';
 import { type Machine, shouldBePaused } from '../machine';
 import type { TransferRecord } from '../run-folder';
+import { SALVAGED } from '../salvage';
 import type { Attempt, Progress as Headway } from './attempt';
 import { FINAL_PAUSE_LIMIT_MS, FinalPause } from './final-pause';
 import { Save } from './save';
@@ -110,6 +111,7 @@ export class Departure {
     this.progress = { whole: false, percent: 0, atMs: performance.now() };
     this.usefulBytes = 0;
     try {
+      if (this.machine.folder.record.salvaged) throw new Failure(SALVAGED);
       const file = save && !send ? await this.machine.unlessEnding(this.pathOfMemory(save.to)) : undefined;
       this.attempt = this.attemptFor({ attempt, file }, send);
       await this.machine.folder.update({ transfer: { attempt, file } });
