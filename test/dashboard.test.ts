@@ -221,10 +221,10 @@ test('every action of a state is offered in it, and works', async () => {
   await tab.confirm('Change', async (dialog) => {
     await dialog.getByLabel('Memory').fill('2G');
     await dialog.getByLabel('Labels').pressSequentially('e=f');
-    await cluster.api.ok('PATCH', '/v1/instances/plain', { priority: 7 });
+    await cluster.api.ok('PATCH', '/v1/instances/plain', { priority: 7, labels: { ...labels, late: '1' } });
   });
   const changed = await cluster.api.get('/v1/instances/plain');
-  expect([changed.labels, changed.priority]).toEqual([{ ...labels, e: 'f' }, 7]);
+  expect([changed.labels, changed.priority]).toEqual([{ ...labels, late: '1', e: 'f' }, 7]);
   await tab.press('Start');
   await tab.isIn('running');
   const { run } = await cluster.api.shows('/v1/instances/plain', { memoryMiB: 2048 });

@@ -1,7 +1,6 @@
 // The clusters that `drover login` has been to. The file holds their tokens, so it is the user's alone.
-import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { Failure, readJsonFile, writeJsonFile } from '#libs/runtime';
+import { claimFolder, Failure, readJsonFile, writeJsonFile } from '#libs/runtime';
 import { configHome, type Env } from './environment';
 
 /** `ca` is the certificate itself. */
@@ -31,9 +30,22 @@ function parseContexts(file: unknown): Contexts {
 export const readContexts = async (env: Env): Promise<Contexts> =>
   (await readJsonFile(contextsFile(env), parseContexts)) ?? { current: null, contexts: [] };
 
-export async function writeContexts(env: Env, contexts: Contexts): Promise<void> {
-  await mkdir(dirname(contextsFile(env)), { recursive: true, mode: 0o700 });
-  await writeJsonFile(contextsFile(env), contexts);
+const PATIENCE_MS = 10_000;
+
+/** Logins at the same time take turns, so that none is lost. */
+export async function editContexts(
+  env: Env,
+  edit: (saved: Contexts) => Contexts,
+): Promise<Readonly<{ before: Contexts; after: Contexts }>> {
+  const claim = await claimFolder(dirname(contextsFile(env)), PATIENCE_MS);
+  try {
+    const before = await readContexts(env);
+    const after = edit(before);
+    await writeJsonFile(contextsFile(env), after);
+    return { before, after };
+  } finally {
+    await claim.release();
+  }
 }
 
 /** The host name, with the port if another cluster on that host has the name already. */

@@ -5,7 +5,7 @@ import { routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
 import { checked, readCa } from '../connection';
-import { type Context, contextNamed, nameFor, readContexts, writeContexts } from '../contexts';
+import { type Context, contextNamed, editContexts, nameFor, readContexts } from '../contexts';
 import { variable } from '../environment';
 import { argument, option, optionalArgument } from '../input/inputs';
 import { parsePath, parseRef } from '../input/values';
@@ -71,12 +71,17 @@ export const login = verb({
     const ca = await authorityOf(url, caFile, pin);
     const { token } = checked({ url, token: await readToken(), urlFrom: 'The URL', tokenFrom: 'standard input' });
     const caller = await new Client({ url, token, ca }).call(routes.whoAmI);
-    const saved = await readContexts(process.env);
-    const name = given ?? nameFor(saved, url);
-    const others = saved.contexts.filter((each) => each.name !== name);
-    await writeContexts(process.env, { current: name, contexts: [...others, { name, url, token, ca }] });
-    session.show(caller, () => [`The context ${name} is now current. You are ${describeCaller(caller)}.`]);
-    if (others.length < saved.contexts.length)
+    const { before, after } = await editContexts(process.env, (saved) => {
+      const name = given ?? nameFor(saved, url);
+      return {
+        current: name,
+        contexts: [...saved.contexts.filter((each) => each.name !== name), { name, url, token, ca }],
+      };
+    });
+    session.show(caller, () => [
+      `The context ${after.current ?? ''} is now current. You are ${describeCaller(caller)}.`,
+    ]);
+    if (after.contexts.length === before.contexts.length)
       session.terminal.note('It replaces the context of that name. To keep several, give each a --name.');
     noteRivals(session);
   },
@@ -92,8 +97,10 @@ export const logout = verb({
     const asked = given ?? session.globals.context ?? variable(process.env, 'DROVER_CONTEXT') ?? saved.current;
     if (asked === null) throw new Failure('No context is current.');
     const { name } = contextNamed(saved, asked);
-    const contexts = saved.contexts.filter((each) => each.name !== name);
-    await writeContexts(process.env, { current: saved.current === name ? null : saved.current, contexts });
+    await editContexts(process.env, ({ current, contexts }) => ({
+      current: current === name ? null : current,
+      contexts: contexts.filter((each) => each.name !== name),
+    }));
     session.show({ name }, () => [`The context ${name} is forgotten.`]);
   },
 });
@@ -121,9 +128,11 @@ const use = verb({
   inputs: { name: optionalArgument('[context]', 'Its name', parseRef) },
   examples: ['context use lab', 'context use'],
   async run(session, { name = session.globals.context }) {
-    const saved = await readContexts(process.env);
-    const current = name === undefined ? null : contextNamed(saved, name).name;
-    await writeContexts(process.env, { ...saved, current });
+    const { after } = await editContexts(process.env, (saved) => ({
+      ...saved,
+      current: name === undefined ? null : contextNamed(saved, name).name,
+    }));
+    const { current } = after;
     session.show({ current }, () => [
       current === null ? 'No context is current.' : `The context ${current} is now current.`,
     ]);
