@@ -226,5 +226,3 @@ export function mostSubjectsOf(command: Command): number {
     ? MAX_COUNT
     : 1;
 }
-export { MAX_LABELS } from './labels';
-export * from './etag';

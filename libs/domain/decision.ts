@@ -90,4 +90,3 @@ export function rehearsal(actor: string, now: number): Context {
   let count = 0;
   return { now, actor, newId: () => (++count).toString(16).padStart(20, '0'), pastRuns: new Map() };
 }
-export type { LabelEdits } from './labels';
