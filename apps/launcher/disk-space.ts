@@ -33,7 +33,7 @@ const hasRoom = (dir: string): string => `The disk of ${dir} has room again, and
 export async function awaitRoom(dir: string, neededBytes: number, lifetime: Lifetime, say: Say): Promise<void> {
   const freeBytes = await freeBytesAt(dir);
   if (freeBytes >= neededBytes) return;
-  say(`${fullDisk(dir, freeBytes)} drover waits for room, and starts once ${bytes(neededBytes)} is free.`);
+  say(`${fullDisk(dir, freeBytes)} drover waits for room, and tries again once ${bytes(neededBytes)} is free.`);
   while ((await freeBytesAt(dir)) < neededBytes) {
     await pause(CHECK_MS, lifetime.signal);
     lifetime.check();
@@ -52,7 +52,8 @@ export async function roomToRetry(dir: string, error: unknown): Promise<number |
 export function watchDisk(dir: string, say: Say): Readonly<{ stop(): Promise<void> }> {
   const stopping = new AbortController();
   const watch = async (): Promise<void> => {
-    for (let isFull = false; !stopping.signal.aborted; await pause(CHECK_MS, stopping.signal)) {
+    for (let isFull = false; !stopping.signal.aborted;) {
+      await pause(CHECK_MS, stopping.signal);
       const freeBytes = await freeBytesAt(dir);
       // The gap keeps a disk that hovers at the limit from filling the screen.
       if (isFull ? freeBytes < LEAST_FREE_BYTES : freeBytes >= LEAST_FREE_BYTES / 2) continue;

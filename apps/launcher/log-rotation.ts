@@ -26,5 +26,10 @@ export function rotateLogs(files: readonly string[], logger: Logger): Readonly<{
   };
   check();
   const timer = setInterval(check, CHECK_MS);
-  return { stop: () => Promise.resolve(clearInterval(timer)) };
+  return {
+    stop: () => {
+      clearInterval(timer);
+      return Promise.resolve();
+    },
+  };
 }

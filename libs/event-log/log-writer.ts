@@ -118,7 +118,8 @@ export class LogWriter implements Sql {
     return attempt();
   }
 
-  private hearClock({ rows: [row] }: QueryResult<{ ms: number }>): void {
+  private hearClock({ rows }: QueryResult): void {
+    const [row] = rows as { ms: number }[];
     if (row) this.serverLeadMs = row.ms - performance.now();
   }
 
