@@ -20,6 +20,7 @@ import type { Driver } from './drivers/driver';
 import { Guests } from './guests';
 import type { RunHook } from './hooks';
 import type { Journal } from './journal';
+import { portSpaceOf } from './port-space';
 
 export type HostSize = Readonly<{ cores: number; memoryMiB: number; coreRatio: number }>;
 
@@ -76,7 +77,8 @@ export class HostAgent {
     const seen = await journal.read();
     const { name, accelerator, hardware, forwardAddress } = driver;
     const description = { version: VERSION, boot: randomUUID(), ...size, arch: 'amd64', drivers: [name], accelerator };
-    return new HostAgent(parts, await Guests.open(parts, { ...description, hardware, forwardAddress }, seen), seen);
+    const offers = { hardware, forwardAddress, portSpace: forwardAddress && portSpaceOf(forwardAddress) };
+    return new HostAgent(parts, await Guests.open(parts, { ...description, ...offers }, seen), seen);
   }
 
   get runStates(): readonly string[] {

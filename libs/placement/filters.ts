@@ -77,6 +77,12 @@ const disks: Filter<Demand> = ({ name }, { disksOn }) =>
 const apart: Filter<Demand> = ({ apartKeys }, { apartKey }) =>
   apartKey !== null && apartKeys.includes(apartKey) ? { code: 'not-apart' } : null;
 
+const ports: Filter<Demand> = (room, { ports: wanted, portsHeldIn }) => {
+  if (wanted.length === 0 || (portsHeldIn !== null && portsHeldIn === room.portSpace)) return null;
+  const port = wanted.find((each) => room.ports.includes(each));
+  return port === undefined ? null : { code: 'port-taken', port };
+};
+
 const cores: Filter<Demand> = ({ freeCores }, demand) =>
   freeCores >= demand.cores ? null : { code: 'cores-short', needed: demand.cores, free: freeCores };
 
@@ -101,7 +107,7 @@ const kindFilters = [
   hardware,
   processor,
 ];
-const roomFilters = [pin, disks, apart, cores, memory, diskSpace, runs];
+const roomFilters = [pin, disks, apart, ports, cores, memory, diskSpace, runs];
 
 /** Whether the host is of the right kind. The answer does not change as instances come and go. */
 export const suits = (room: Room, needs: Needs): boolean => kindFilters.every((filter) => !filter(room, needs));

@@ -22,6 +22,7 @@ export type Misfit = Readonly<
   | { code: 'pinned-elsewhere'; host: string }
   | { code: 'disks-elsewhere'; host: string }
   | { code: 'not-apart' }
+  | { code: 'port-taken'; port: string }
   | { code: 'cores-short'; needed: number; free: number }
   | { code: 'memory-short'; neededMiB: number; freeMiB: number }
   | { code: 'too-many-runs'; limit: number }
@@ -69,6 +70,8 @@ function describeMisfit(misfit: Misfit): string {
       return `the instance's local disks are on ${misfit.host}`;
     case 'not-apart':
       return 'holds an instance with the same apart key';
+    case 'port-taken':
+      return `another instance has the host port ${misfit.port}`;
     case 'cores-short':
       return `too few cores (needs ${misfit.needed}, has ${Math.max(0, misfit.free)} free)`;
     case 'memory-short':

@@ -1,7 +1,7 @@
 import { findMisfits, fits } from './filters';
 import { type KinCount, KinTally } from './kin';
 import { summarizeVerdicts } from './misfit';
-import { type Demand, occupy, type Room } from './room';
+import { afterPlacing, type Demand, type Room } from './room';
 
 /** Flavors count together: `vm:qemu` is of the type `vm`. */
 export const typeOfRole = (role: string): string => (role.includes(':') ? role.slice(0, role.indexOf(':')) : role);
@@ -43,7 +43,7 @@ export function planRelocation<T extends Refugee>(
   countOn: (host: string, type: string) => number,
   kin = new KinTally(() => 0),
 ): Relocation<T>[] {
-  const rooms = [...offered];
+  let rooms = offered;
   const counts = new Map<string, Map<string, number>>();
   // Asking every host for its reasons is slow, and the guests of one host are mostly alike.
   const refusals = new Map<string, string>();
@@ -62,7 +62,7 @@ export function planRelocation<T extends Refugee>(
         refusals.set(key, reason);
         return { refugee, to: null, reason };
       }
-      rooms[rooms.indexOf(room)] = occupy(room, demand);
+      rooms = rooms.map((each) => afterPlacing(each, demand, room));
       tally.set(room.name, countIn(room) + 1);
       kin.add(refugee.kinKey, room.name);
       return { refugee, to: room.name };

@@ -23,6 +23,8 @@ export const room = (given: Partial<Room> = {}): Room => ({
   freeMiB: 8192,
   runs: 0,
   apartKeys: [],
+  portSpace: null,
+  ports: [],
   ...given,
 });
 
@@ -47,6 +49,8 @@ export const demand = ({ needs, ...given }: Wanted = {}): Demand => ({
   cores: 1,
   memoryMiB: 1024,
   apartKey: null,
+  ports: [],
+  portsHeldIn: null,
   pinnedTo: null,
   disksOn: null,
   ...given,

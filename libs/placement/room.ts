@@ -46,6 +46,10 @@ export type Room = Readonly<{
   freeMiB: number;
   runs: number;
   apartKeys: readonly string[];
+  /** Hosts with the same one listen on one address of one machine. Null if the host shares its ports with no other. */
+  portSpace: string | null;
+  /** Those that forwards have taken, here or on a host of the same `portSpace`, such as `8080/tcp`. */
+  ports: readonly string[];
 }>;
 
 /** The kind of host that an instance needs, however full it is. */
@@ -72,15 +76,27 @@ export type Demand = Readonly<{
   /** The disks that have yet to be made. */
   newDisks: Readonly<{ storage: Storage; sizeMiB: number }>;
   apartKey: string | null;
+  /** The host ports that its forwards ask for. */
+  ports: readonly string[];
+  /** The `portSpace` where its present run has them, and will hand them on. */
+  portsHeldIn: string | null;
   pinnedTo: string | null;
   /** The host that holds its local disks. */
   disksOn: string | null;
 }>;
 
-export const occupy = (room: Room, { cores, memoryMiB, apartKey }: Demand): Room => ({
+export const occupy = (room: Room, { cores, memoryMiB, apartKey, ports }: Demand): Room => ({
   ...room,
   freeCores: room.freeCores - cores,
   freeMiB: room.freeMiB - memoryMiB,
   runs: room.runs + 1,
   apartKeys: apartKey === null ? room.apartKeys : [...room.apartKeys, apartKey],
+  ports: ports.length === 0 ? room.ports : [...room.ports, ...ports],
 });
+
+/** What becomes of `room` when the demand is placed on `chosen`. */
+export function afterPlacing(room: Room, demand: Demand, chosen: Room): Room {
+  if (room === chosen) return occupy(room, demand);
+  const sharesPorts = demand.ports.length > 0 && room.portSpace !== null && room.portSpace === chosen.portSpace;
+  return sharesPorts ? { ...room, ports: [...room.ports, ...demand.ports] } : room;
+}

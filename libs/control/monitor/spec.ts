@@ -62,6 +62,8 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
 
 export function incomingSpecOf(cluster: Cluster, instance: Instance, { target, copyTo }: Migration): RunSpec {
   const copy = copyTo && { ...instance, volume: target.id, madeDisks: 0, spec: { ...instance.spec, storage: copyTo } };
-  const incoming = { key: instance.secrets.migrationKey ?? '', copyDisks: copyTo !== null };
+  const [from, to] = [instance.run, target].map((run) => run && cluster.hosts.named(run.host)[0]?.profile?.portSpace);
+  const portsAreFree = from && to && from !== to ? true : undefined;
+  const incoming = { key: instance.secrets.migrationKey ?? '', copyDisks: copyTo !== null, portsAreFree };
   return { ...specOf(cluster, copy ?? instance, target), incoming };
 }

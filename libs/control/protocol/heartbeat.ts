@@ -141,6 +141,8 @@ export const heartbeatSchema = z.object({
   /** The lowest epoch that it may be given: no lower than one that it has held, and above the mark in its slot. */
   minEpoch: optional(z.int32().nonnegative()),
   forwardAddress: optional(z.ipv4()),
+  /** The same for hosts whose forwards listen on one address of one machine. */
+  portSpace: optional(words(128)),
   diskFreeMiB: optional(z.number().nonnegative()),
   sharedFreeMiB: optional(z.number().nonnegative()),
   runs: z.array(runSchema),
@@ -166,6 +168,7 @@ export const profileOf = (heartbeat: Heartbeat): HostProfile => ({
   features: heartbeat.features ?? [],
   fencingFault: heartbeat.fencingFault ?? null,
   ...(heartbeat.forwardAddress !== undefined && { forwardAddress: heartbeat.forwardAddress }),
+  ...(heartbeat.portSpace !== undefined && { portSpace: heartbeat.portSpace }),
   ...(heartbeat.storageFault !== undefined && { storageFault: heartbeat.storageFault }),
   bridges: heartbeat.bridges ?? [],
   accelerator: heartbeat.accelerator ?? null,

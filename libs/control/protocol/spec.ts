@@ -59,7 +59,14 @@ export const runSpecSchema = z.object({
   /** It carries on from saved memory instead of booting. */
   resume: memoryFileSchema.optional(),
   /** It is a migration's target. `key` encrypts the transfer. With `copyDisks`, its disks are made empty and filled. */
-  incoming: z.object({ key: migrationKeySchema, copyDisks: z.boolean() }).optional(),
+  incoming: z
+    .object({
+      key: migrationKeySchema,
+      copyDisks: z.boolean(),
+      /** The source is known to listen elsewhere, so every forward has to open before the guest comes. */
+      portsAreFree: z.boolean().optional(),
+    })
+    .optional(),
 });
 
 export type RunSpec = z.infer<typeof runSpecSchema>;

@@ -48,7 +48,10 @@ export class Scheduler implements Proposer {
 
   notice(change: Change): void {
     if (change.kind === 'cluster') this.touchAll();
-    if (change.kind === 'host') this.touch(change.after.name, true);
+    if (change.kind === 'host') {
+      const formerSharers = change.before ? this.cluster.hosts.sharingPortsWith(change.before) : [];
+      for (const host of [change.after.name, ...formerSharers]) this.touch(host, true);
+    }
     if (change.kind !== 'instance') return;
     const { before, after } = change;
     if (awaitsHost(after)) this.waiting.put(after, demandOf(this.cluster, after));
@@ -56,7 +59,8 @@ export class Scheduler implements Proposer {
     if (before && (before.migration !== after.migration || before.remnants !== after.remnants)) {
       for (const host of [...hostsOf(before), ...hostsOf(after)]) this.touch(host, true);
     }
-    if (before?.run?.id === after.run?.id) return;
+    const hasForwards = before?.run?.forwards.length || after.run?.forwards.length;
+    if (before?.run?.id === after.run?.id && !hasForwards) return;
     if (before?.run) this.touch(before.run.host, true);
     if (after.run) this.touch(after.run.host, false);
   }
@@ -93,6 +97,10 @@ export class Scheduler implements Proposer {
       const fellThrough = this.cluster.instances.get(instance)?.run?.host !== host;
       this.touch(host, fellThrough);
       if (fellThrough) this.waiting.wakeLineOf(instance);
+    }
+    for (const [name, mayOfferMore] of [...this.touched]) {
+      const host = hostNamed(this.cluster, name);
+      for (const other of host ? this.cluster.hosts.sharingPortsWith(host) : []) this.touch(other, mayOfferMore);
     }
     for (const [name, mayOfferMore] of this.touched) {
       const host = hostNamed(this.cluster, name);

@@ -31,6 +31,8 @@ export type HostProfile = Readonly<{
   storageFault?: string;
   /** Where its guests' forwarded ports listen. */
   forwardAddress?: string;
+  /** Hosts with the same one listen on one address of one machine, so a port that one takes is gone for all. */
+  portSpace?: string;
   bridges: readonly string[];
   accelerator: string | null;
   /** An agent without it builds only hardware of version 1. */

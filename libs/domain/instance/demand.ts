@@ -15,10 +15,17 @@ import { neededToBoot, neededToCarryOn } from '../hardware/apply';
 import { type Host, hostState, usableFeatures } from '../host/host';
 import type { Instance } from './instance';
 import { apartKeyOf } from './instances';
+import { hostPortsOf } from './ports';
 import type { InstanceSpec } from './spec';
 
 const hintIsOn = ({ hints }: InstanceSpec, hint: string): boolean =>
   hint in hints && /^(true|yes|1)$/i.test(String(hints[hint]));
+
+function portsTakenAt({ hosts, instances }: Cluster, host: Host): string[] {
+  const taken = [...instances.on(host.name).ports.keys()];
+  for (const other of hosts.sharingPortsWith(host)) taken.push(...instances.on(other).ports.keys());
+  return taken;
+}
 
 export function roomOf(cluster: Cluster, host: Host): Room {
   const { profile } = host;
@@ -48,6 +55,8 @@ export function roomOf(cluster: Cluster, host: Host): Room {
     freeMiB: memoryMiB - tenure.memoryMiB,
     runs: tenure.instances.size + tenure.visitors.size,
     apartKeys: tenure.apartKeys,
+    portSpace: profile?.portSpace ?? null,
+    ports: portsTakenAt(cluster, host),
   };
 }
 
@@ -79,13 +88,17 @@ function needsOf(cluster: Cluster, instance: Instance): Needs {
 }
 
 export function demandOf(cluster: Cluster, instance: Instance): Demand {
-  const { spec } = instance;
+  const { spec, run } = instance;
+  const ports = hostPortsOf(spec.forwards);
+  const holder = run && ports.length > 0 ? cluster.hosts.named(run.host)[0] : undefined;
   return {
     needs: needsOf(cluster, instance),
     newDisks: { storage: spec.storage, sizeMiB: totalMiB(disksOf(instance).filter(({ exists }) => !exists)) },
     cores: spec.cores,
     memoryMiB: spec.memoryMiB,
     apartKey: apartKeyOf(instance),
+    ports,
+    portsHeldIn: holder?.profile?.portSpace ?? null,
     pinnedTo: hintIsOn(spec, 'allowElsewhere') ? null : spec.host,
     disksOn: spec.storage === 'local' ? instance.home : null,
   };
@@ -110,7 +123,7 @@ export function explainPlacement(cluster: Cluster, instance: Instance): HostFit[
     const itsOwn = host.name === instance.run?.host;
     const misfits = findMisfits(
       roomOf(cluster, host),
-      itsOwn ? { ...demand, cores: 0, memoryMiB: 0, apartKey: null } : demand,
+      itsOwn ? { ...demand, cores: 0, memoryMiB: 0, apartKey: null, ports: [] } : demand,
     );
     return { host: host.name, fits: misfits.length === 0, reason: describeMisfits(misfits) || null };
   });

@@ -3,6 +3,7 @@ import { copyOfMaps, Registry } from '../registry';
 import { amountsOf, NOTHING, plus } from '../tenancy/quota';
 import type { Amounts } from '../tenancy/tenancy';
 import type { Instance, InstanceState } from './instance';
+import { hostPortsOf } from './ports';
 import { digestsOf, SERVICE_LABEL } from './spec';
 
 class OpenTenure {
@@ -23,6 +24,8 @@ class OpenTenure {
   /** The same for each kin. */
   readonly kin = new Map<string, number>();
   apartKeys: readonly string[] = [];
+  /** The host ports that forwards have, or will have. */
+  readonly ports = new Map<string, number>();
   /** Those from or to this host that are past the queue. */
   migrations = 0;
 }
@@ -212,10 +215,21 @@ export class Instances extends Registry<Instance> {
       list(this.tenure(instance.home).parked, instance.id, instance, sign);
     if (job) list(this.tenure(job.host).jobs, job.id, instance, sign);
     for (const remnant of remnants) list(this.hold(remnant.host, remnant, sign).visitors, remnant.id, instance, sign);
+    this.tallyPorts(instance, sign);
     if (!run || !migration) return;
     const { target, phase } = migration;
     list(this.occupy(target.host, instance, sign).visitors, target.id, instance, sign);
     if (phase !== 'queued') for (const { host } of [run, target]) this.tenure(host).migrations += sign;
+  }
+
+  /** A fixed port is taken wherever the instance holds room. One that the kernel picked is known once it is open. */
+  private tallyPorts({ spec, run, migration, remnants }: Instance, sign: Sign): void {
+    if (spec.forwards.length === 0 && !run?.forwards.length) return;
+    const take = (host: string, forwards: Instance['spec']['forwards']): void => {
+      for (const port of hostPortsOf(forwards)) count(this.tenure(host).ports, port, sign);
+    };
+    for (const each of [run, migration?.target, ...remnants]) if (each) take(each.host, spec.forwards);
+    if (run) take(run.host, run.forwards);
   }
 
   private occupy(host: string, instance: Instance, sign: Sign): OpenTenure {

@@ -17,7 +17,11 @@ export function vacanciesOf(cluster: Cluster): Vacancies {
   knownOf.set(cluster, known);
   const { vacancies } = known;
   if (known.revision !== cluster.hosts.revision || known.root !== cluster.root) readHosts(cluster, known);
-  for (const name of cluster.instances.takeTouchedHosts()) {
+  const withSharers = (name: string): string[] => {
+    const host = known.hosts.get(name);
+    return host ? [name, ...cluster.hosts.sharingPortsWith(host)] : [];
+  };
+  for (const name of cluster.instances.takeTouchedHosts().flatMap(withSharers)) {
     const host = known.hosts.get(name);
     const room = host && roomOf(cluster, host);
     if (room && !isSame(room, vacancies.rooms.get(name))) vacancies.refill(room);
@@ -31,7 +35,9 @@ function readHosts(cluster: Cluster, known: Known): void {
   const hosts = new Map(Array.from(cluster.hosts.values(), (host) => [host.name, host]));
   for (const [name, { id }] of known.hosts) if (hosts.get(name)?.id !== id) vacancies.set(name, undefined);
   for (const [name, host] of hosts) {
-    const room = known.hosts.get(name) === host && known.root === root ? undefined : roomOf(cluster, host);
+    // Its ports change too when another host comes to share them, or ceases to.
+    const mayShare = vacancies.rooms.get(name)?.ports.length || cluster.hosts.sharingPortsWith(host).length;
+    const room = known.hosts.get(name) === host && known.root === root && !mayShare ? undefined : roomOf(cluster, host);
     if (room && !isSame(room, vacancies.rooms.get(name))) vacancies.set(name, room);
   }
   Object.assign(known, { hosts, root, revision: cluster.hosts.revision });

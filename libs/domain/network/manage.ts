@@ -6,6 +6,7 @@ import type { InstanceRequest } from '../instance/spec';
 import { listNames } from '../text';
 import { faultOfCidr, isUsable, overlap, rangeOf } from './ipv4';
 import { DEFAULT_NETWORK, type Network, type NetworkOptions, type NetworkSpec, NO_OPTIONS } from './network';
+import { checkSharing, isSameWire } from './wire';
 
 export type CreateNetwork = Readonly<{ request: Partial<NetworkSpec> & Pick<NetworkSpec, 'name'> }>;
 export type NetworkRef = Readonly<{ network: string }>;
@@ -72,10 +73,12 @@ function inUse(cluster: Cluster, { name }: Network, field?: string): Refused | n
 function check(cluster: Cluster, network: NetworkSpec): Refused | null {
   const unknown = network.projects?.find((project) => cluster.projects.named(project)[0]?.name !== project);
   if (unknown !== undefined) return refuse('not-found', `there is no project "${unknown}"`, 'projects');
+  if (network.kind === 'bridge' && network.allowHost.length > 0)
+    return refuse('invalid', 'is only for a user network', 'allowHost');
   if (network.kind === 'bridge')
     return network.bridge === null
       ? refuse('invalid', 'is needed for a bridge network', 'bridge')
-      : checkAddresses(cluster, network);
+      : (checkAddresses(cluster, network) ?? checkSharing(cluster, network));
   const field =
     (['bridge', 'vlan', 'cidr', 'gateway'] as const).find((each) => network[each] !== null) ??
     (network.dns.length > 0 && 'dns');
@@ -94,8 +97,7 @@ function checkAddresses(cluster: Cluster, { name, bridge, vlan, cidr, gateway }:
   const rival = [...cluster.networks.values()].find(
     (other) =>
       other.name !== name &&
-      other.bridge === bridge &&
-      other.vlan === vlan &&
+      isSameWire(other, { bridge, vlan }) &&
       other.cidr !== null &&
       overlap(range, rangeOf(other.cidr)),
   );

@@ -89,3 +89,44 @@ test('an import gets its old MAC and address back, unless the original still has
   world.act('Destroy', 'web');
   expect(restore('web')).toMatchObject({ state: 'stopped', spec: { nics: original.spec.nics, diskMiB: 8 } });
 });
+
+describe('a wire that one project has', () => {
+  let world: World;
+  const create = (request: Partial<NetworkSpec>) =>
+    world.send({ type: 'CreateNetwork', request: { name: 'two', bridge: 'br0', projects: ['lab'], ...request } });
+  const change = (network: string, changes: object) => world.send({ type: 'ChangeNetwork', network, changes });
+  const SHARED = { code: 'conflict', detail: expect.stringMatching(/lab would share the bridge br0.* with default/) };
+
+  beforeEach(() => {
+    world = given({ projects: ['default'] });
+    world.must({ type: 'CreateProject', request: { name: 'lab' } });
+  });
+
+  test.each([null, 1])('is not given to another through a second network, with VLAN %s', (vlan) => {
+    expect(create({ vlan })).toMatchObject(SHARED);
+  });
+
+  test('is not given to another by a change of VLAN or of projects', () => {
+    expect(create({ vlan: 20 })).toEqual(['network.created']);
+    expect(change('two', { vlan: null })).toMatchObject(SHARED);
+    expect(change('two', { vlan: null, projects: [] })).toEqual(['network.changed']);
+    expect(change('two', { projects: ['lab'] })).toMatchObject(SHARED);
+  });
+
+  test('is not handed on while its guests are there', () => {
+    world.create('web', onLan);
+    expect(change('lan', { projects: ['lab'] })).toMatchObject(SHARED);
+    world.act('Destroy', 'web');
+    expect(change('lan', { projects: ['lab'] })).toEqual(['network.changed']);
+  });
+
+  test('is shared once a network names both', () => {
+    expect(change('lan', { projects: ['default', 'lab'] })).toEqual(['network.changed']);
+    expect(create({})).toEqual(['network.created']);
+  });
+});
+
+test('allowHost is for user networks', () => {
+  const change = (network: string) => given().send({ type: 'ChangeNetwork', network, changes: { allowHost: ['::1'] } });
+  expect([change('default'), change('lan')]).toMatchObject([['network.changed'], { field: 'allowHost' }]);
+});

@@ -63,8 +63,9 @@ export class Arrival {
     const { folder, monitor, forwards } = this.machine;
     const address = this.migrationAddress;
     try {
-      // A fixed port has to wait: the source holds it, if that is on this machine.
-      await forwards.open(({ hostPort }) => hostPort === null);
+      // Otherwise a fixed port has to wait, since the source may hold it.
+      if (folder.record.spec.incoming?.portsAreFree) await forwards.openAll();
+      else await forwards.open(({ hostPort }) => hostPort === null);
       await installKey(monitor, folder.path, key, 'server');
       // With `late-block-activate` the disks' locks are taken only by `cont`, so the source can still have them back.
       await configureStream(monitor, {

@@ -217,6 +217,17 @@ test('a fixed port opens on the target once the source has let go of it', async 
   expect(open).toMatchObject([fixed, { guestPort: 80 }]);
 });
 
+test("a target on another machine refuses the guest if some other program has the guest's port", async () => {
+  const server = createServer().listen(0, '127.0.0.1').unref();
+  await once(server, 'listening');
+  const forwards = [{ protocol: 'tcp', guestPort: 22, hostPort: (server.address() as AddressInfo).port } as const];
+  const incoming = { key: newKey(), copyDisks: false, portsAreFree: true };
+  const run = rerun((await boot('shared')).run, { forwards, incoming });
+  there.start(run, { want: 'running', hold: true });
+  expect(await there.endOf(run)).toEqual(failed(/Cannot forward tcp port \d+ .*in use/, false));
+  server.close();
+});
+
 test.each(['shared', 'local'] as const)('a UEFI guest with %s disks migrates and resumes', async (storage) => {
   const moved = await Move.whole(await boot(storage, { firmware: 'uefi', memoryMiB: 64 }), there);
   const run = await suspend(moved);
