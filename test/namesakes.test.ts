@@ -109,6 +109,28 @@ test("an idempotency key of a deleted user means nothing to that user's namesake
   expect([await create('one'), await create('two')]).toEqual([201, 201]);
 });
 
+test("a removed host's disks are not its namesake's, unless that joins from the same folder", async () => {
+  const { api } = cluster;
+  const agent = await SmallAgent.join(cluster, 'rack');
+  const { id } = await api.get('/v1/hosts/rack');
+  await api.running('db', { host: 'rack' });
+  await api.delete('/v1/hosts/rack?force=true');
+  const heir = await SmallAgent.join(cluster, 'rack');
+  await api.post('/v1/instances/db/start');
+  const removed = `rack[removed:${id}]`;
+  await api.shows('/v1/instances/db', {
+    state: 'pending',
+    diskHost: removed,
+    reason: expect.stringContaining(removed),
+  });
+  expect(await api.get('/v1/instances/db/console-log')).toBe('');
+  expect(heir.started).toEqual([]);
+
+  const { joinToken: token } = await api.post('/v1/hosts/rack/join-token');
+  await api.post('/v1/join', { token, previous: agent.token });
+  expect(await api.get('/v1/instances/db')).toMatchObject({ diskHost: 'rack', pinnedHost: 'rack' });
+});
+
 test('the cluster tells namesakes apart after a restart too, and agrees with its log', async () => {
   await cluster.detach();
   await cluster.up.stop();
