@@ -4,6 +4,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { checkServerIdentity } from 'node:tls';
 import { connect, credsAuthenticator } from 'nats';
 
 const STREAM = 'DROVER_EVENTS';
@@ -57,11 +58,16 @@ async function take(log, event, before, cluster) {
   else await catchUp(log, cluster);
 }
 
+/** nats.js would check the certificate of a server that is named by its address against `localhost`. */
+function checkIdentity(_assumed, certificate) {
+  return checkServerIdentity(this.servername || this.socket.remoteAddress, certificate);
+}
+
 /** Reads the stream from its start, until the connection or the stream is lost. */
 async function* read(log, cluster) {
   const { url, credsFile } = cluster.nats;
   const authenticator = credsAuthenticator(readFileSync(credsFile));
-  const tls = cluster.caFile && { caFile: cluster.caFile };
+  const tls = url.startsWith('tls:') ? { caFile: cluster.caFile, checkServerIdentity: checkIdentity } : undefined;
   const nats = await connect({ servers: url.split(','), authenticator, tls, reconnect: false });
   try {
     const manager = await nats.jetstreamManager();

@@ -2,6 +2,7 @@ import { connect, type ConnectionOptions, credsAuthenticator, type NatsConnectio
 import { connectPatiently, type Logger } from '#libs/runtime';
 import { mendServerList } from './server-list';
 import { signNatively } from './signing';
+import { tlsOptionsOf } from './tls';
 
 signNatively();
 
@@ -16,7 +17,7 @@ export const natsOptions = ({ url, creds, user, pass, ca }: NatsAccess, name: st
   name,
   servers: url.split(','),
   ...(creds === undefined ? { user, pass } : { authenticator: credsAuthenticator(Buffer.from(creds)) }),
-  ...(url.startsWith('tls:') && { tls: ca === undefined ? {} : { ca } }),
+  ...(url.startsWith('tls:') && { tls: tlsOptionsOf(ca) }),
   // Readers of the stream may listen on the usual prefix.
   inboxPrefix: '_DROVER',
   timeout: 4000,

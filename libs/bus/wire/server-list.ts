@@ -11,5 +11,7 @@ export function mendServerList(nats: NatsConnection): void {
   const list = servers.getServers();
   for (const given of [nats.options.servers ?? []].flat())
     if (!list.some(({ src }) => src === given)) servers.addServer(given);
+  // It would check an address that is added against the name of the present server.
+  for (const server of list) if (!server.gossiped) server.tlsName = '';
   list.push(...list.splice(list.indexOf(servers.getCurrentServer()), 1));
 }
