@@ -74,7 +74,6 @@ test('a batch that has lost its place to another relay adds nothing to the strea
   const batch = (first: number, last: number) =>
     range(first, last).map((id) => ({
       type: 'a.b',
-      id: `1.${id}`,
       body: Buffer.from(`{"id":${id},"type":"drover.a.b"}`),
     }));
   await stream.create(2 ** 20);

@@ -129,9 +129,11 @@ describe('with --tls', () => {
       `$JS.API.STREAM.DELETE.${STREAM}`,
       `$JS.API.STREAM.PURGE.${STREAM}`,
     ];
-    for (const subject of [...changes, '$JS.API.INFO']) reader.publish(subject, 'mine');
+    // A server may ask for either form of acknowledgement.
+    const allowed = ['$JS.API.INFO', `$JS.ACK.${STREAM}.c.1.1.1.1.0`, `$JS.ACK._.hash.${STREAM}.c.1.1.1.1.0.x`];
+    for (const subject of [...changes, '$JS.ACK.OTHER.c.1.1.1.1.0', ...allowed]) reader.publish(subject, 'mine');
     await admin().call(routes.changeSettings, { body: { maxCores: 255 } });
-    await eventually(() => expect(passed).toEqual(['$JS.API.INFO']));
+    await eventually(() => expect(passed).toEqual(allowed));
     await reader.flush();
     expect(heard).toEqual([]);
 

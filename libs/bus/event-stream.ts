@@ -1,20 +1,20 @@
 // The JetStream stream of public events: a copy of the log's end, which may be lost at any time.
 //
-// Messages are sent without waiting, and only the last of a batch asks for an answer. The first names the sequence that it
-// must follow, and each later one the id of the message before it, so that answer stands for all. Sequences alone would not
-// do: a message that was refused because another relay took its place would leave the next one acceptable.
+// Each message names the sequence that it must follow, so a lost one leaves no gap, and the answer to the last of a batch
+// stands for all. The condition must be one that every replica judges alike. A message's id is not: a replica that restarts
+// forgets the last one, and would refuse all that follows.
 import {
   DiscardPolicy,
   headers,
   type JetStreamManager,
   type NatsConnection,
   NatsError,
-  nanos,
   StorageType,
   type StreamInfo,
 } from 'nats';
 import { z } from 'zod';
 import { EVENT_STREAM } from '#libs/control';
+import { messageOf } from '#libs/runtime';
 import type { Platform } from './platform';
 import { positionOf } from './stream-plan';
 import { connectOnce, decodeJson } from './wire';
@@ -22,11 +22,11 @@ import { connectOnce, decodeJson } from './wire';
 const PATIENCE_MS = 5000;
 const REPLICAS = 3;
 const HEADER_ROOM_BYTES = 512;
-/** Ids serve only to chain messages, so the server need not remember them for long. */
-const ID_LIFE_MS = 1000;
 const LEAST_BYTES = 2 ** 20;
 const NO_SUCH_STREAM = 10059;
+const NO_SUCH_MESSAGE = 10037;
 const NO_ROOM = 10047;
+const NO_SUITABLE_PEERS = 10005;
 
 const envelope = z.object({
   source: z.string().regex(/^\/drover\/[^/]+\/\d{1,15}$/),
@@ -36,10 +36,7 @@ const envelope = z.object({
   time: z.string(),
 });
 
-const answer = z.object({
-  duplicate: z.boolean().optional(),
-  error: z.object({ description: z.string() }).optional(),
-});
+const answer = z.object({ error: z.object({ description: z.string() }).optional() });
 
 export type Streamed = z.infer<typeof envelope> & Readonly<{ cluster: string; generation: number; position: number }>;
 
@@ -48,20 +45,23 @@ export type StreamContents = Readonly<{
   messages: number;
   bytes: number;
   maxBytes: number;
-  /** Messages have been deleted from its middle or its end. */
+  /** Messages have been deleted from its middle or its end, or it skips or repeats events. */
   hasHoles: boolean;
   /** Absent if the stream is empty, or ends with something that is no event. */
   last: Streamed | undefined;
 }>;
 
-/** `id` tells the event from any other of any generation. */
-export type StreamMessage = Readonly<{ type: string; id: string; body: Uint8Array }>;
+export type StreamMessage = Readonly<{ type: string; body: Uint8Array }>;
 
 const hasCode = (error: unknown, code: number): boolean =>
   error instanceof NatsError && error.api_error?.err_code === code;
 
+/** A cluster gives the same code when its servers are away, which no smaller size would mend. */
+const lacksRoom = (error: unknown): boolean =>
+  hasCode(error, NO_ROOM) || (hasCode(error, NO_SUITABLE_PEERS) && messageOf(error).includes('storage'));
+
 function absent(error: unknown): undefined {
-  if (hasCode(error, NO_SUCH_STREAM)) return undefined;
+  if (hasCode(error, NO_SUCH_STREAM) || hasCode(error, NO_SUCH_MESSAGE)) return undefined;
   throw error;
 }
 
@@ -91,8 +91,13 @@ export class EventStream {
     const info = await this.streams.info(EVENT_STREAM).catch(absent);
     if (!info) return undefined;
     const { messages, bytes, first_seq: first, last_seq: sequence } = info.state;
-    const hasHoles = messages > 0 && messages < sequence - first + 1;
-    const last = messages > 0 && !hasHoles ? await this.eventAt(sequence) : undefined;
+    const isWhole = messages > 0 && messages === sequence - first + 1;
+    // The oldest message may be discarded at any moment.
+    const [oldest, last] = isWhole
+      ? await Promise.all([this.eventAt(first).catch(absent), this.eventAt(sequence)])
+      : [];
+    const isOutOfStep = !!oldest && oldest.source === last?.source && last.position - oldest.position !== messages - 1;
+    const hasHoles = messages > 0 && (!isWhole || isOutOfStep);
     return { sequence, messages, bytes, maxBytes: info.config.max_bytes, hasHoles, last };
   }
 
@@ -108,11 +113,10 @@ export class EventStream {
         storage: StorageType.File,
         discard: DiscardPolicy.Old,
         max_bytes: maxBytes,
-        duplicate_window: nanos(ID_LIFE_MS),
         num_replicas: replicas,
       });
     await (this.nats.info?.cluster ? add(REPLICAS).catch(() => add(1)) : add(1)).catch((error: unknown) => {
-      if (!hasCode(error, NO_ROOM) || maxBytes <= LEAST_BYTES) throw error;
+      if (!lacksRoom(error) || maxBytes <= LEAST_BYTES) throw error;
       return this.create(Math.ceil(maxBytes / 2));
     });
   }
@@ -133,24 +137,23 @@ export class EventStream {
     await this.streams.purge(EVENT_STREAM).catch(absent);
   }
 
-  /** If it fails, the stream has taken some of the messages from the front, or none. */
+  /**
+   * If it fails, the stream has taken some of the messages from the front, or none. The first is answered before the rest are
+   * sent: if another relay has taken its place, a later one would fit by its sequence. Two that do overlap send the same
+   * events, unless the stream was purged between them, and `inspect` then finds it out of step.
+   */
   async append(sequence: number, messages: readonly StreamMessage[]): Promise<void> {
-    let previous: string | undefined;
-    for (const [index, { type, id, body }] of messages.entries()) {
+    for (const [index, { type, body }] of messages.entries()) {
       const conditions = headers();
-      if (previous === undefined) conditions.append('Nats-Expected-Last-Sequence', String(sequence));
-      else conditions.append('Nats-Expected-Last-Msg-Id', previous);
-      // With the sequence in its id, an event that is sent again after a purge is not taken for a duplicate.
-      previous = `${id}.${sequence + index + 1}`;
-      conditions.append('Nats-Msg-Id', previous);
+      conditions.append('Nats-Expected-Last-Sequence', String(sequence + index));
       const subject = `drover.events.${type}`;
-      if (index < messages.length - 1) {
+      if (index > 0 && index < messages.length - 1) {
         this.nats.publish(subject, body, { headers: conditions });
         continue;
       }
       const reply = await this.nats.request(subject, body, { headers: conditions, timeout: PATIENCE_MS });
-      const { error, duplicate } = answer.parse(decodeJson(reply.data));
-      if (error ?? duplicate) throw new Error(error?.description ?? 'another relay has sent the same');
+      const { error } = answer.parse(decodeJson(reply.data));
+      if (error) throw new Error(error.description);
     }
   }
 

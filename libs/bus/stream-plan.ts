@@ -16,7 +16,7 @@ export function planFor({ messages, bytes, maxBytes, hasHoles, last }: StreamCon
   const start = refillPoint(head, maxBytes);
   const refill = (fault: string): Plan => ({ after: start, fault });
   if (messages === 0) return { after: start };
-  if (hasHoles) return refill('messages were deleted from it');
+  if (hasHoles) return refill('messages are missing from it');
   if (last?.cluster !== root.id) return refill('its last message is no event of this cluster');
   const after = resumePoint(root, last.generation, last.position);
   if (after === 0) return refill('it is of a generation that this log does not know');

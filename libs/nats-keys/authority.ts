@@ -115,6 +115,13 @@ export function admissionsIn(accountJwt: string): Admissions {
   return { revoked: Object.keys(revocations).sort(), signers: signers.filter((key) => typeof key === 'string').sort() };
 }
 
+/** Whether the account's record passes all that readers need. An earlier release may have signed it. */
+export function lendsEnough(accountJwt: string): boolean {
+  const { imports = [], exports = [] } = decode<Account>(accountJwt).nats;
+  const lent = new Set([...imports, ...exports].map(({ subject }) => subject));
+  return LENT.every(({ subject }) => lent.has(subject));
+}
+
 export function accountWith(keys: NatsKeys, name: AccountName, { revoked, signers }: Admissions): Promise<string> {
   const revocations = Object.fromEntries(revoked.map((key) => [key, FOR_EVER]));
   const claims = { ...claimsOf(name, subjectOf(keys.services.jwt)), revocations, signing_keys: [...signers] };

@@ -18,15 +18,22 @@ export const hostPermissions = (host: string): Permissions => ({
 export const INBOXES = '_INBOX.>';
 
 /** The requests that it takes to read the stream. */
-export const READING = [
+const REQUESTS = [
   '$JS.API.INFO',
   '$JS.API.STREAM.NAMES',
   ...['STREAM.INFO', 'STREAM.MSG.GET', 'CONSUMER.CREATE'].map((request) => `$JS.API.${request}.${EVENT_STREAM}`),
   ...['CREATE', 'DURABLE.CREATE', 'INFO', 'MSG.NEXT', 'DELETE'].map(
     (request) => `$JS.API.CONSUMER.${request}.${EVENT_STREAM}.>`,
   ),
-  `$JS.ACK.${EVENT_STREAM}.>`,
-  `$JS.FC.${EVENT_STREAM}.>`,
 ];
 
-export const READER_PERMISSIONS: Permissions = { pub: allow(...READING), sub: allow(INBOXES) };
+/** Where a reader acknowledges a message, and answers flow control. */
+const REPLIES = ['$JS.ACK', '$JS.FC'];
+
+/** What the readers' account may reach. One account's imports may not overlap, as the two forms of a reply do. */
+export const READING = [...REQUESTS, ...REPLIES.map((prefix) => `${prefix}.>`)];
+
+/** The longer form has a domain and the hash of an account before the stream's name. */
+const OWN_REPLIES = REPLIES.flatMap((prefix) => [`${prefix}.${EVENT_STREAM}.>`, `${prefix}.*.*.${EVENT_STREAM}.>`]);
+
+export const READER_PERMISSIONS: Permissions = { pub: allow(...REQUESTS, ...OWN_REPLIES), sub: allow(INBOXES) };

@@ -1,7 +1,7 @@
 import { jsonBytes, type StreamMessage } from '#libs/bus';
 import type { EventView } from '#libs/contract';
 import { eventView } from '#libs/contract/shapes';
-import { type ClusterEvent, generationAt, type Root } from '#libs/domain';
+import type { ClusterEvent, Root } from '#libs/domain';
 
 /** Leaves out the largest fields of `data` until it fits. `dataref` is CloudEvents' way to say where the whole is. */
 function abridge(view: EventView, maxBytes: number): EventView {
@@ -19,5 +19,5 @@ export function messageFor(root: Root, event: ClusterEvent, maxBytes: number): S
   const view = eventView(root, event);
   const whole = Buffer.from(JSON.stringify(view));
   const body = whole.length <= maxBytes ? whole : Buffer.from(JSON.stringify(abridge(view, maxBytes)));
-  return { type: event.type, id: `${generationAt(root, event.position)}.${event.position}`, body };
+  return { type: event.type, body };
 }

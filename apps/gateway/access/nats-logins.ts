@@ -15,6 +15,7 @@ import {
   hostPermissions,
   isSigningKey,
   type NatsKeys,
+  lendsEnough,
   NatsLogin,
   ReaderLogin,
   subjectOf,
@@ -137,7 +138,7 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
     const current = await nats.request(`$SYS.REQ.ACCOUNT.${subjectOf(keys[account].jwt)}.CLAIMS.LOOKUP`, '', PATIENCE);
     const present = admissionsIn(current.string());
     const wanted = (): Admissions => admissionsFor(replica.cluster, account, present);
-    if (isSame(present, wanted())) return;
+    if (isSame(present, wanted()) && lendsEnough(current.string())) return;
     // A replica that lags would let a login back in, or shut a new one out.
     await replica.catchUp();
     const { data } = await nats.request('$SYS.REQ.CLAIMS.UPDATE', await accountWith(keys, account, wanted()), PATIENCE);
