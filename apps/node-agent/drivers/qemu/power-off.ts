@@ -3,6 +3,7 @@ import { GuardFolder } from './fencing';
 import { Guest, type Surroundings } from './guest';
 import { Networking } from './network';
 import { RunFolder } from './run-folder';
+import { dismissStandIn } from './stand-in';
 import { waitAtMost } from './waiting';
 
 /** A process that outlasts SIGKILL by this long is stuck in the kernel, most likely on storage. */
@@ -32,6 +33,7 @@ async function mayExecute({ record, isLeaving, monitor }: Guest): Promise<boolea
  * instances to stop, so their runs end as failures, from which autostart brings them back.
  */
 export async function powerOffGuests(dir: string, graceMs: number, logger: Logger): Promise<number> {
+  await dismissStandIn(dir);
   const host = closingHost(dir, logger);
   const guests = (await RunFolder.findAll(dir, logger)).map((folder) => new Guest(folder, host));
   await Promise.all(guests.map((guest) => guest.reattach()));

@@ -11,6 +11,7 @@ import { probe } from './accelerator';
 import { diskOf, failed, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
 import { Jail } from './jail';
 import { expectConfined, IS_ROOT } from './jail.testing';
+import { Monitor } from './monitor';
 import { identify, isAlive } from './process';
 
 let hosts: TestHosts;
@@ -339,4 +340,51 @@ test("QEMU's own output is kept short, like a console's", async () => {
   await until('the trim', () => statSync(log).size === 0 && existsSync(`${log}.old`));
   expect(statSync(`${log}.old`).size).toBeLessThan(300_000);
   expect(readFileSync(`${log}.old`, 'utf8')).toMatch(/last\n$/);
+});
+
+test('while no agent runs, logs are kept short and a power-off is put on record, until the next agent comes', async () => {
+  const run = await booted();
+  const log = join(host.options.dir, 'disks', `${run.spec.disks[0]!.id}.console`);
+  await host.stopAgent();
+  const standIn = JSON.parse(readFileSync(join(host.options.dir, 'stand-in.json'), 'utf8'));
+  appendFileSync(log, 'noise\n'.repeat(500_000));
+  // As the guest would: it writes the sleep state for "off" to the chipset, once its firmware has set that up.
+  const monitor = new Monitor(host.folderOf(run), () => undefined);
+  await until('the power-off', async () => {
+    await monitor.human('o /w 0x604 0x2000');
+    return (await monitor.state()) === 'shutdown';
+  }).finally(() => monitor.close());
+
+  await until('the trim', () => statSync(log).size === 0);
+  expect(await until('the record', () => host.recordOf(run).end)).toEqual({ state: 'exited' });
+  process.kill(host.pidOf(run), 'SIGKILL');
+  await host.startAgent();
+  expect(await host.endOf(run)).toEqual({ state: 'exited' });
+  await until('the end of the stand-in', () => !isAlive(standIn));
+});
+
+test('a start tells how much of its image has come, and a capture how much it has uploaded', async () => {
+  const [download, content] = [new PassThrough(), readFileSync(image!.url)];
+  host = await hosts.add({
+    fetchImage: async () => download,
+    uploadBlob: (bytes) => new Promise(() => bytes.resume()),
+  });
+  const progress = (doing: string) =>
+    until(doing, () => host.driver.progress().find((each) => each.doing === doing && each.doneBytes > 0));
+  const run = blankRun();
+  host.start(run);
+  download.write(content.subarray(0, 1000));
+  expect(await progress('fetching an image')).toMatchObject({ id: run.run, doneBytes: 1000 });
+  download.end(content.subarray(1000));
+  await host.reaches(run, 'running');
+  expect(host.driver.progress()).toEqual([]);
+  host.steer(run, { want: 'gone' });
+  await host.endOf(run);
+
+  const abort = new AbortController();
+  const order = { job: 'j1', instance: run.instance, kind: 'capture' as const, tag: null, cancel: false };
+  const job = host.driver.runJob({ ...order, disks: run.spec.disks }, abort.signal);
+  expect(await progress('uploading a disk')).toMatchObject({ id: 'j1', totalBytes: expect.any(Number) });
+  abort.abort();
+  await expect(job).rejects.toThrow('cancelled');
 });

@@ -18,17 +18,19 @@ import { chooseAccelerator } from './accelerator';
 import { CommandRefused } from './channel';
 import { type Accelerator, QEMU, qemuArguments } from './command-line';
 import { DiskJob } from './disk-job';
-import { GuardFolder, HostGuard } from './fencing';
+import { HostGuard } from './fencing';
 import { files } from './files';
 import { CHECK_NETWORK, isCheckAddress } from './forwards';
 import { wireConsole } from './console-input';
 import { Guest, type Surroundings } from './guest';
 import { Jail } from './jail';
+import { TRIM_INTERVAL_MS, trimLogs } from './logs';
 import { Networking } from './network';
 import { findOffer } from './offer';
 import { type Command, fedWith, type Spawn, spawnHeld } from './process';
 import { RUN_FILES, RunFolder, type RunRecord } from './run-folder';
 import { writeSeed } from './seed';
+import { appointStandIn } from './stand-in';
 import { type FetchImage, Storage, type UploadBlob } from './storage';
 
 export type QemuOptions = Readonly<{
@@ -55,7 +57,6 @@ export type QemuOptions = Readonly<{
 type Host = Surroundings &
   Readonly<{ dir: string; sharedDir?: string; storage: Storage; networking: Networking; jail: Jail }>;
 
-const TRIM_INTERVAL_MS = 5000;
 const EVICT_INTERVAL_MS = 60_000;
 const FIRST_UNPRIVILEGED_PORT = 1024;
 const MONITOR_TIMEOUT_MS = 20_000;
@@ -72,6 +73,7 @@ export class QemuDriver implements Driver {
   private readonly guests = new Map<string, Guest>();
   private readonly jobs = new Set<DiskJob>();
   private readonly timers = new Map<string, NodeJS.Timeout>();
+  private handOver: (() => void) | undefined;
   private listener: StatusListener | undefined;
 
   private constructor(
@@ -111,21 +113,17 @@ export class QemuDriver implements Driver {
   }
 
   async open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]> {
+    this.handOver = await appointStandIn(this.host).catch(
+      (error: unknown) => void this.host.logger.warn({ cause: messageOf(error) }, 'cannot appoint a stand-in'),
+    );
     const folders = await RunFolder.findAll(this.host.dir, this.host.logger);
     const guests = folders.map((folder) => this.track(folder));
     await Promise.all(guests.map((guest) => guest.reattach()));
     this.listener = listener;
-    this.repeat("trim QEMU's output", TRIM_INTERVAL_MS, () => this.trimOutputs());
     for (const storage of STORAGES)
-      this.repeat(`trim the ${storage} console logs`, TRIM_INTERVAL_MS, () => this.trimConsoleLogs(storage));
+      this.repeat(`trim the ${storage} logs`, TRIM_INTERVAL_MS, () => this.trimLogs(storage));
     this.repeat('evict images', EVICT_INTERVAL_MS, () => this.host.storage.evict(this.liveRuns()));
-    return guests.map(({ record: { run, instance, spec, preferences }, status }) => ({
-      run,
-      instance,
-      spec,
-      preferences,
-      status,
-    }));
+    return guests.map(({ record, status }) => ({ ...record, status }));
   }
 
   async close(): Promise<void> {
@@ -133,6 +131,7 @@ export class QemuDriver implements Driver {
     this.timers.forEach((timer) => clearTimeout(timer));
     await Promise.all([...[...this.guests.values()].map((guest) => guest.release()), this.host.storage.letGo()]);
     this.host.networking.close();
+    this.handOver?.();
   }
 
   async survey(): Promise<Survey> {
@@ -300,13 +299,8 @@ export class QemuDriver implements Driver {
     this.timers.set(chore, setTimeout(round, intervalMs));
   }
 
-  private async trimOutputs(): Promise<void> {
-    const outputs = this.liveGuests().map(({ folder }) => folder.file('output'));
-    for (const log of [...outputs, new GuardFolder(this.host.dir).log]) await this.host.storage.trimLog(log);
-  }
-
-  private async trimConsoleLogs(storage: (typeof STORAGES)[number]): Promise<void> {
-    const booted = this.liveRuns().filter(({ boot, spec }) => boot && spec.disks[0]?.storage === storage);
-    await Promise.all(booted.map((run) => this.host.storage.trimConsoleLog(run)));
+  private trimLogs(storage: (typeof STORAGES)[number]): Promise<void> {
+    const runs = this.liveGuests().map(({ folder }) => folder);
+    return trimLogs(this.host, this.host.storage.consoles, runs, storage);
   }
 }

@@ -12,6 +12,11 @@ export type Place = Pick<DiskSpec, 'id' | 'storage'>;
 
 type Extension = 'qcow2' | 'console' | 'vars' | 'memory';
 
+const disksIn = (folder: string): string => join(folder, 'disks');
+
+/** For one who has no `Disks`. `folder` is a host's own, or the shared one. */
+export const consoleLogIn = (folder: string, rootDisk: string): string => join(disksIn(folder), `${rootDisk}.console`);
+
 async function virtualBytesOf(path: string): Promise<number> {
   const layout = await layoutOf(path);
   if (!layout) throw new Failure(`${path} is damaged: it is not a qcow2 file.`);
@@ -30,7 +35,7 @@ export class Disks {
     sharedFolder: string | undefined,
     private readonly jail: Jail,
   ) {
-    this.folders = { local: join(hostFolder, 'disks'), shared: sharedFolder && join(sharedFolder, 'disks') };
+    this.folders = { local: disksIn(hostFolder), shared: sharedFolder && disksIn(sharedFolder) };
   }
 
   pathOf({ id, storage }: Place, extension: Extension = 'qcow2'): string {

@@ -2,8 +2,9 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { JobOrder, RunSpec } from '#libs/control';
 import type { StorageOptions } from '.';
-import { logger } from '../hosts.testing';
+import { logger, until } from '../hosts.testing';
 import { Jail } from '../jail';
+import { qemuImg } from './qemu-img';
 import { StoppedDisks } from './snapshot-store';
 import { revert, takeSnapshot, wayBackOf } from './snapshots';
 import { digestOf, type DiskFile, diskOf, jobOf, patient, runOf, Site } from './storage.testing';
@@ -219,4 +220,19 @@ describe('UEFI variables', () => {
     expect(readFileSync(pathOf(copy)).equals(readFileSync(pathOf(root)))).toBe(true);
     await expect(start(site.image(7))).rejects.toThrow("Its UEFI variables have 1048576 bytes, and this host's");
   });
+});
+
+test("qemu-img's work shows as progress on its disk, and on no other", async () => {
+  const { storage, disks, root } = await instance();
+  const source = join(site.root, 'data.raw');
+  writeFileSync(source, Buffer.alloc(32 << 20, 1));
+  const abort = new AbortController();
+  const slowly = ['convert', '-r', '1M', '-f', 'raw', '-O', 'raw'];
+  const jail = await Jail.open(undefined, logger);
+  const work = qemuImg(jail, (lend) => [...slowly, lend(source, 'read'), lend(root.path, 'write')], abort.signal);
+  await until('progress', () => (storage.progressOn(disks)?.doneBytes ?? 0) >= 2 << 20);
+  expect(storage.progressOn(disks.slice(1))).toBeUndefined();
+  abort.abort();
+  await expect(work).rejects.toThrow('aborted');
+  expect(storage.progressOn(disks)).toBeUndefined();
 });

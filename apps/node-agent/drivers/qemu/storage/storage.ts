@@ -47,7 +47,7 @@ export class Storage {
   private readonly disks: Disks;
   private readonly images: ImageCache;
   private readonly imageFolder: string;
-  private readonly consoles = new ConsoleLogs();
+  readonly consoles = new ConsoleLogs();
   private readonly space: Readonly<{ local: SpaceGauge; shared: SpaceGauge | undefined }>;
   /** The images of each start and job that is under way. */
   private readonly holds = new Set<readonly string[]>();
@@ -174,15 +174,6 @@ export class Storage {
       this.requireReach([{ storage: 'shared' }]);
     const found = await this.disks.find(diskId);
     return found ? this.consoles.newest(this.disks.pathOf(found, 'console')) : Buffer.alloc(0);
-  }
-
-  async trimConsoleLog(run: Run): Promise<void> {
-    await this.consoles.trim(this.consoleLogOf(run));
-  }
-
-  /** For any other file that a process appends to. */
-  trimLog(path: string): Promise<void> {
-    return this.consoles.trim(path);
   }
 
   async readConsole(run: Run, cursor: string | null, waitMs: number): Promise<ConsoleChunk> {

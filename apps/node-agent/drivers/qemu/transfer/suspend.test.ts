@@ -70,6 +70,9 @@ test('a save that is called off leaves the guest running', async () => {
   const { attempt } = await saveSlowly();
   await until('a report of the save', () => host.statuses.get(guest.run.run)?.transfer?.attempt === attempt);
   expect(host.statuses.get(guest.run.run)).toMatchObject({ state: 'running', transfer: { state: 'sending' } });
+  await until('its progress', () =>
+    host.driver.progress().find(({ doing, doneBytes }) => doing === 'saving its memory' && doneBytes > 0),
+  );
   host.steer(guest.run, { want: 'running' });
   await expectUndone(attempt, 'it was cancelled');
 });
