@@ -53,6 +53,13 @@ test('advice that is followed word for word acts on the same project, and not on
   expect((await cluster.api.get('/v1/instances/web')).state).toBe('running');
 });
 
+test('an instance that fits nowhere is mended while it waits, and then starts', async () => {
+  await cluster.api.create('slip', { memoryMiB: 512_000, diskMiB: 512_000, host: 'sim-1', hostLabels: { rack: 'x' } });
+  await ok('vm set slip --memory 512M --disk-size 500M --host sim-2 --remove-host-label rack');
+  expect(await cluster.api.reaches('slip', 'running')).toMatchObject({ host: 'sim-2', diskMiB: 500, hostLabels: {} });
+  await ok('vm destroy slip');
+});
+
 test('a project has the quota of the moment that is asked for', async () => {
   const then = await cluster.api.position();
   await cluster.api.patch('/v1/projects/shop', { quota: { cores: 20 } });

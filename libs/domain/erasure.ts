@@ -46,6 +46,8 @@ export function erasuresAfter(event: ClusterEvent, { kind, before, after }: Chan
     return dropped.map((revision) => ({ ...now, revision: redacted(revision) }));
   }
   if (hasEnded(after)) return [now];
+  if (kind === 'instance' && before.secrets.userData !== after.secrets.userData)
+    return [{ ...now, upTo: event.position - 1, field: 'userData' }];
   if (kind === 'instance')
     return before.secrets.migrationKey && !after.secrets.migrationKey ? [{ ...now, field: 'migrationKey' }] : NONE;
   if (event.type === 'service.configured') return [replaced];

@@ -1,4 +1,3 @@
-import type { Labels } from '#libs/placement';
 import { refuse, type Refused } from './decision';
 
 export const MAX_LABELS = 64;
@@ -9,12 +8,12 @@ export type LabelEdits = Readonly<Record<string, string | null>>;
 /** With `merge`, the labels that are not named stay, so that changes which overlap all survive. */
 export type Merging = Readonly<{ merge?: boolean }>;
 
-export function editLabels(
-  current: Labels,
-  edits: LabelEdits | null | undefined,
+export function editLabels<Value>(
+  current: Readonly<Record<string, Value>>,
+  edits: Readonly<Record<string, NoInfer<Value> | null>> | null | undefined,
   { merge }: Merging,
   field = 'labels',
-): Readonly<{ labels: Labels }> | Refused {
+): Readonly<{ labels: Readonly<Record<string, Value>> }> | Refused {
   if (edits === undefined) return { labels: current };
   const edited = Object.entries({ ...(merge && edits && current), ...edits });
   const kept = edited.flatMap(([key, value]) => (value === null ? [] : [[key, value] as const]));

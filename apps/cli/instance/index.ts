@@ -1,8 +1,7 @@
-import { type ChangeInstanceRequest, type InstanceListQuery, LARGEST_PAGE, routes } from '#libs/contract';
-import { parseForward, parsePair, parseSizeMiB, STATES } from '#libs/notation';
+import { type InstanceListQuery, LARGEST_PAGE, routes } from '#libs/contract';
+import { parsePair, STATES } from '#libs/notation';
 import { allProjects } from '../input/all-projects';
-import { editLabels, LABEL_EDITS, requireAChange } from '../input/changes';
-import { argument, flag, type Input, option, optionalArgument, repeated, rest, toggle } from '../input/inputs';
+import { argument, flag, option, optionalArgument, repeated, rest } from '../input/inputs';
 import * as read from '../input/values';
 import { historyTable } from '../nouns/event-views';
 import { protection } from '../nouns/failover';
@@ -18,6 +17,7 @@ import { attach } from './console';
 import { create } from './create';
 import { destroy } from './destroy';
 import { ref } from './selection';
+import { set } from './set';
 import { ssh } from './ssh';
 import { exportInstance, importInstance } from './transfer';
 import { fitTable, instanceSheet, instanceTableAt } from './views';
@@ -69,43 +69,6 @@ const show = verb({
     const found = await session.call(routes.getInstance, { ref: given, query });
     markPast(session, found);
     session.show(found, instanceSheet);
-  },
-});
-
-const CHANGE_INPUTS = {
-  cores: option('-c, --cores <n>', 'Virtual cores; only while it is stopped', read.parseInteger),
-  memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G; only while it is stopped', parseSizeMiB),
-  diskMiB: option('--disk-size <size>', 'Grow the root disk; only while it is stopped', parseSizeMiB),
-  disks: repeated('--disk <name=size>', 'Add or grow an extra disk while it is stopped; repeatable', read.parseDisk),
-  forwards: repeated('-p, --forward <port>', 'Replace its forwards while it is stopped; repeatable', parseForward),
-  firmware: option('--firmware <kind>', 'bios or uefi; only while it is stopped', read.parseChoice(['bios', 'uefi'])),
-  cpu: option(
-    '--cpu <model>',
-    "A CPU model, host, or '' to choose anew; only while it is stopped",
-    read.orNone(read.parseText),
-  ),
-  priority: option('--priority <n>', 'Higher is placed sooner', read.parseInteger),
-  ha: toggle('--ha', 'From its next run, start again elsewhere if its host dies; or --no-ha'),
-  protected: toggle('--protected', 'Refuse to be destroyed; or --no-protected'),
-  autostart: toggle('--autostart', 'Start again after a crash; or --no-autostart'),
-  retryBroken: toggle('--retry-broken', 'Try a failover again as room appears; or --no-retry-broken'),
-  anyCpu: toggle('--any-cpu', 'Let a failover leave the CPU pool; or --no-any-cpu'),
-} satisfies Record<Exclude<keyof ChangeInstanceRequest, 'labels'>, Input<unknown>>;
-
-const set = verb({
-  name: 'set',
-  summary: "Change an instance's labels, size, disks or options",
-  route: routes.changeInstance,
-  inputs: { ref, ...LABEL_EDITS, ...CHANGE_INPUTS },
-  examples: [
-    'instance set web-1 --label tier=web --unlabel draft',
-    'instance set web-1 --cores 2 --memory 1G',
-    'instance set web-1 --disk-size 40G --disk data=200G',
-  ],
-  async run(session, { ref: given, unlabel, ...changes }) {
-    requireAChange({ unlabel, ...changes });
-    const body = { ...changes, labels: editLabels(changes.labels, unlabel) };
-    session.show(await session.call(routes.changeInstance, { ref: given, body }), instanceSheet);
   },
 });
 

@@ -78,6 +78,7 @@ function adviceOn({ name, state }: InstanceView, prospect: Prospect, goal: Insta
   if (prospect === 'unplaced') {
     return [
       `It stays queued, and starts once a host fits. See each host's reason with \`drover instance explain ${name}\`.`,
+      `If it asks for the wrong thing, mend that with \`drover instance set ${name}\`.`,
     ];
   }
   if (prospect === 'underway') {

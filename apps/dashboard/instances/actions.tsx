@@ -4,7 +4,7 @@ import { instanceActionRoute, instanceActions, type InstanceVerb, type InstanceV
 import { STATES } from '#libs/notation';
 import { useCall } from '../live/reads';
 import { Action, Verb } from '../parts/action';
-import { ChoiceField, FlagField, type Values } from '../parts/form';
+import { ChoiceField, FlagField, TextField, type Values } from '../parts/form';
 import { type Address, addressOf, useScope } from '../shell/scope';
 import { labelEditsIn, SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
 
@@ -81,6 +81,7 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
   const address = addressOf(instance);
   const { linkTo } = useScope();
   const navigate = useNavigate();
+  const hasNoRun = instance.run === null && state !== 'suspended';
   if (state === 'destroying' || state === 'destroyed') return null;
   return (
     <>
@@ -91,15 +92,28 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
         route={routes.changeInstance}
         label="Change"
         question={`Change ${name}`}
-        effect={state === 'stopped' ? undefined : 'To change its size, stop it.'}
+        effect={hasNoRun ? undefined : 'To change its size, stop it.'}
         send={(client, values) =>
           client.call(routes.changeInstance, {
             ...address,
-            body: values.onlyTouched({ ...sizeIn(values), ...settingsIn(values), labels: labelEditsIn(values) }),
+            body: values.onlyTouched({
+              ...sizeIn(values),
+              ...settingsIn(values),
+              labels: labelEditsIn(values),
+              host: values.text('host') ?? null,
+            }),
           })
         }
       >
-        {state === 'stopped' && <SizeFields of={instance} />}
+        {hasNoRun && <SizeFields of={instance} />}
+        {hasNoRun && (
+          <TextField
+            name="host"
+            label="Host"
+            hint="Pins it there. Blank for any"
+            defaultValue={instance.pinnedHost ?? ''}
+          />
+        )}
         <SettingFields of={instance} />
       </Action>
       <Action

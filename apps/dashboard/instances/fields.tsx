@@ -20,7 +20,7 @@ export const SizeFields = ({ of }: Props): ReactNode => (
     <TextField
       name="diskMiB"
       label="Disk"
-      hint={of ? 'It only grows' : 'Such as 20G, or blank for the least'}
+      hint={of ? 'Once made, it only grows' : 'Such as 20G, or blank for the least'}
       defaultValue={of?.diskMiB ? sizeText(of.diskMiB) : ''}
     />
   </>

@@ -1,5 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { type InstanceList, routes } from '#libs/contract';
+import { mapInTurns } from '#libs/runtime';
 import { Changes } from '../changes';
 import { In, type Input, Serve } from '../http/serve';
 import { Reads } from '../reads';
@@ -33,6 +34,6 @@ export class BulkController {
   private async send(type: `${'Start' | 'Stop' | 'Destroy'}Instances`, input: BulkInput): Promise<InstanceList> {
     const command = Object.assign({ type, project: this.reads.project(input.query) }, input.body);
     const { entities } = await this.changes.send('instance', input, command);
-    return { items: entities.map((instance) => this.views.changedInstance(instance)), next: null };
+    return { items: await mapInTurns(entities, (instance) => this.views.changedInstance(instance)), next: null };
   }
 }

@@ -22,6 +22,7 @@ import {
   type InstanceRef,
 } from '#libs/domain';
 import { parsePair } from '#libs/notation';
+import { mapInTurns } from '#libs/runtime';
 import { Changes } from '../changes';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import {
@@ -57,7 +58,7 @@ export class InstancesController {
     const command = { type: 'CreateInstances', project: this.reads.project(input.query), request: input.body } as const;
     const { entity, entities } = await this.changes.send('instance', input, command);
     if (input.body.count === undefined) return this.views.changedInstance(entity);
-    return { items: entities.map((instance) => this.views.changedInstance(instance)), next: null };
+    return { items: await mapInTurns(entities, (instance) => this.views.changedInstance(instance)), next: null };
   }
 
   @Serve(routes.listInstances)

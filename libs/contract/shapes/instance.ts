@@ -32,42 +32,36 @@ export class ForwardRequest {
 
 const cpu = is.matching(MODEL_PATTERN, 64, 'host, or the name of a CPU model, such as Skylake-Server-v4');
 
-export class ChangeInstanceRequest {
-  @MayHave(cores, '1 by default. It changes only while stopped') readonly cores?: number;
-  @MayHave(memoryMiB, '256 by default. It changes only while stopped') readonly memoryMiB?: number;
-  @MayHave(is.diskMiB, "The root disk; its image's size by default. It only grows, and only while stopped")
+/** A change may name any of these. */
+class InstanceFields {
+  @MayHave(cores, '1 by default. It changes only while there is no run') readonly cores?: number;
+  @MayHave(memoryMiB, '256 by default. It changes only while there is no run') readonly memoryMiB?: number;
+  @MayHave(is.diskMiB, "The root disk; its image's size by default. Once made, it only grows")
   readonly diskMiB?: number;
-  @MayHave(is.listOf(is.shaped(DiskShape), 8), 'Extra disks. While stopped, one can be added or grown')
+  @MayHave(is.listOf(is.shaped(DiskShape), 8), 'Extra disks. A change adds or resizes those that it names')
   readonly disks?: readonly DiskShape[];
-  @MayHave(is.listOf(is.shaped(ForwardRequest), 32), 'All the ports to reach it by. They change only while stopped')
+  @MayHave(
+    is.listOf(is.shaped(ForwardRequest), 32),
+    'All the ports to reach it by. They change only while there is no run',
+  )
   readonly forwards?: readonly ForwardRequest[];
-  @MayHave(is.oneOf(FIRMWARES), "Its image's by default. It changes only while stopped")
+  @MayHave(is.oneOf(FIRMWARES), "Its image's by default. It changes only while there is no run")
   readonly firmware?: (typeof FIRMWARES)[number];
   @MayHave(
     is.orNull(cpu),
-    'A model, or `host`. By default the best that its CPU pool offers. It changes only while stopped',
+    'A model, or `host`. By default the best that its CPU pool offers. It changes only while there is no run',
   )
   readonly cpu?: string | null;
-  @MayHave(
-    is.labelEdits,
-    'A merge patch keeps those that it does not name, and null removes one. Plain JSON gives the whole set',
-  )
-  readonly labels?: LabelEdits | null;
   @MayHave(priority, 'Higher is placed sooner; 0 by default') readonly priority?: number;
   @MayHave(is.flag, 'Start again elsewhere if its host dies; needs shared storage') readonly ha?: boolean;
   @MayHave(is.flag, "Start again after a crash or its host's reboot; on by default") readonly autostart?: boolean;
   @MayHave(is.flag, 'Try a failover again as room appears; on by default') readonly retryBroken?: boolean;
   @MayHave(is.flag, 'Let a failover leave the CPU pool') readonly anyCpu?: boolean;
   @MayHave(is.flag, 'Refuse to be destroyed') readonly protected?: boolean;
-}
-
-export class InstanceTemplate extends ChangeInstanceRequest {
-  @MayHave(is.labels, 'Yours, to filter lists by') override readonly labels?: Labels;
   @MayHave(is.orNull(is.ref), 'Needed unless `driver` is `sim`') readonly image?: string | null;
   @MayHave(is.oneOf(DRIVERS), '`qemu` by default; `sim` boots nothing') readonly driver?: string;
   @MayHave(is.word, 'The role that its host must take; `vm` by default') readonly role?: string;
   @MayHave(is.orNull(is.ref), 'Run on this host alone') readonly host?: string | null;
-  @MayHave(is.labels, 'Labels that its host must have') readonly hostLabels?: Labels;
   @MayHave(is.orNull(is.text(128)), 'Instances with the same key never share a host') readonly apart?: string | null;
   @MayHave(is.oneOf(STORAGES), '`local` by default, `shared` with `ha`') readonly storage?: (typeof STORAGES)[number];
   @MayHave(is.listOf(is.shaped(NicRequest), 8), 'One on the network `default`, by default')
@@ -75,6 +69,25 @@ export class InstanceTemplate extends ChangeInstanceRequest {
   @MayHave(is.listOf(is.sshKey, 16), 'Given to the guest through NoCloud') readonly sshKeys?: readonly string[];
   @MayHave(is.flag, 'Never poll it for its addresses and status') readonly manual?: boolean;
   @MayHave(is.text(65_536), 'Given to the guest through NoCloud, and never shown again') readonly userData?: string;
+}
+
+export class ChangeInstanceRequest extends InstanceFields {
+  @MayHave(
+    is.labelEdits,
+    'A merge patch keeps those that it does not name, and null removes one. Plain JSON gives the whole set',
+  )
+  readonly labels?: LabelEdits | null;
+  @MayHave(is.labelEdits, 'Labels that its host must have, edited like `labels`')
+  readonly hostLabels?: LabelEdits | null;
+  @MayHave(is.orNull(is.mapOf(is.text(128), is.orNull(is.scalar))), 'Edited like `labels`')
+  readonly hints?: Readonly<Record<string, Hints[string] | null>> | null;
+  @MayHave(is.listOf(is.text(128), 8), 'Extra disks to leave out, which must not have been made yet')
+  readonly removeDisks?: readonly string[];
+}
+
+export class InstanceTemplate extends InstanceFields {
+  @MayHave(is.labels, 'Yours, to filter lists by') readonly labels?: Labels;
+  @MayHave(is.labels, 'Labels that its host must have') readonly hostLabels?: Labels;
   @MayHave(hints, 'Free-form. Keys that start with `__` are dropped') readonly hints?: Hints;
 }
 

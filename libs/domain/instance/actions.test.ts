@@ -39,11 +39,11 @@ const actions: Record<string, (world: World) => ReturnType<World['send']>> = {
 // A cell is the state that follows, and what the run is then told if it is to end. "=" changes nothing, "-" is refused.
 const [header, ...rows] = `
 when       start   stop              kill          restart           destroy         resize  label             place
-pending    =       stopped           stopped       -                 destroyed       -       pending           starting
-backingOff =       stopped           stopped       -                 destroyed       -       pending           -
+pending    =       stopped           stopped       -                 destroyed       pending pending           starting
+backingOff =       stopped           stopped       -                 destroyed       pending pending           -
 starting   =       stopping/gone     stopping/gone -                 destroying/gone -       starting          -
 launching  =       stopping/shutdown stopping/gone -                 destroying/gone -       starting          -
-held       pending stopped           stopped       -                 destroyed       -       held              -
+held       pending stopped           stopped       -                 destroyed       held    held              -
 running    =       stopping/shutdown stopping/gone stopping/shutdown destroying/gone -       running           -
 stopping   -       =                 stopping/gone -                 destroying/gone -       stopping/shutdown -
 restarting -       stopping/shutdown stopping/gone =                 destroying/gone -       stopping/shutdown -
@@ -102,7 +102,7 @@ test('a protected instance is destroyed only once that is turned off', () => {
 test('a change obeys the rules of a create, and asking for what is already so is no change', () => {
   const world = given('stopped');
   expect(world.act('Change', 'web', { changes: { cores: 257 } })).toMatchObject({ field: 'cores' });
-  expect(world.act('Change', 'web', { changes: { ha: true } })).toMatchObject({ field: 'ha' });
+  expect(world.act('Change', 'web', { changes: { ha: true, storage: 'local' } })).toMatchObject({ field: 'ha' });
   world.act('Change', 'web', { changes: { labels: { a: '1', b: '2' } } });
   expect(world.act('Change', 'web', { changes: { cores: 1, labels: { b: '2', a: '1' } } })).toEqual([]);
 });

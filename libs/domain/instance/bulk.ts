@@ -13,18 +13,18 @@ export type Selection = Readonly<{ project: string; name?: string; labels?: Labe
 
 /** `*` stands for any characters and `?` for any one. A regular expression could take exponential time over this. */
 export function matchesPattern(pattern: string, name: string): boolean {
-  const text = name.toLowerCase();
-  let reached = Array.from({ length: text.length + 1 }, (_, length) => length === 0);
-  for (const symbol of pattern.toLowerCase()) {
-    const earliest = reached.indexOf(true);
-    if (earliest < 0) return false;
-    reached = reached.map((_, length, before) =>
-      symbol === '*'
-        ? length >= earliest
-        : before[length - 1] === true && (symbol === '?' || symbol === text[length - 1]),
-    );
+  const [symbols, text] = [pattern.toLowerCase(), name.toLowerCase()];
+  let [inPattern, inText, afterStar, starEnd] = [0, 0, -1, 0];
+  while (inText < text.length) {
+    const symbol = symbols[inPattern];
+    if (symbol === '*') [afterStar, starEnd] = [++inPattern, inText];
+    else if (symbol === '?' || symbol === text[inText]) [inPattern, inText] = [inPattern + 1, inText + 1];
+    // Only the last star need take more.
+    else if (afterStar >= 0) [inPattern, inText] = [afterStar, ++starEnd];
+    else return false;
   }
-  return reached[text.length] === true;
+  while (symbols[inPattern] === '*') inPattern += 1;
+  return inPattern === symbols.length;
 }
 
 const forMany =

@@ -1,85 +1,148 @@
 import type { Cluster } from '../cluster';
-import { isRefused, refuse, type Refused } from '../decision';
+import { type Context, isRefused, refuse, type Refused } from '../decision';
 import { differences } from '../differences';
-import { disksOf, totalMiB } from '../disk/files';
 import { settledHardware } from '../hardware/hardware';
+import { findHost } from '../host/find';
 import { editLabels, type LabelEdits, type Merging } from '../labels';
 import { Allowance, growthFrom } from '../tenancy/quota';
+import { builtDisksOf, checkGrowth, type DiskChanges, isNeverPlaced, resizeDisks } from './change-disks';
+import { ORIGINS, originsOf } from './change-origins';
 import { checkForwards, checkSpec, reservedLabel } from './create';
-import { roomOf } from './demand';
 import { aside, saying } from './events';
 import { aboutInstance, busyDisks, wrongState } from './find';
 import type { Instance, InstanceStatus } from './instance';
-import { type ExtraDisk, forwardsOf, type InstanceRequest, type InstanceSpec, SERVICE_LABEL } from './spec';
+import {
+  forwardsOf,
+  type Hints,
+  type InstanceRequest,
+  type InstanceSpec,
+  SERVICE_LABEL,
+  withoutInternalHints,
+} from './spec';
 
-/** What a run is started with, and so changes only while there is none. */
+/** What a run is started with, and so changes only while there is none, and no saved memory either. */
 const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'forwards', 'firmware', 'cpu'] as const;
 
-type Changeable = 'priority' | 'ha' | 'autostart' | 'retryBroken' | 'anyCpu' | 'protected' | (typeof HARDWARE)[number];
+/** What a run's host was chosen by, or told. */
+const PLACEMENT = ['host', 'hostLabels', 'role', 'apart', 'hints', 'manual'] as const;
 
-export type InstanceChanges = Merging &
-  Readonly<{ changes: Pick<InstanceRequest, Changeable> & Readonly<{ labels?: LabelEdits | null }> }>;
+type Edits = Readonly<{
+  labels?: LabelEdits | null;
+  hostLabels?: LabelEdits | null;
+  hints?: Readonly<Record<string, Hints[string] | null>> | null;
+}>;
 
-export const changeInstance = aboutInstance<InstanceChanges>((instance, { changes: asked, merge }, cluster) => {
-  const { spec } = instance;
-  const disks = checkSpec({ disks: asked.disks }, cluster.settings) ?? growDisks(spec, asked);
-  if (isRefused(disks)) return disks;
+type Asked = Omit<InstanceRequest, 'name' | 'count' | keyof Edits> & Edits & DiskChanges;
+
+export type InstanceChanges = Merging & Readonly<{ changes: Asked }>;
+
+type Changes = Partial<InstanceSpec>;
+
+export const changeInstance = aboutInstance<InstanceChanges>((instance, command, cluster, context) => {
+  const wanted = wantedBy(cluster, instance, command, context);
+  if (isRefused(wanted)) return wanted;
+  const { cpu, userData = instance.secrets.userData } = command.changes;
+  // To ask for the default CPU model again has it chosen anew.
+  const choosesCpu = cpu === null && instance.defaultCpu !== null;
+  const changes = { ...differences(instance.spec, wanted), ...(choosesCpu && { cpu }) };
+  const hasNewUserData = userData !== instance.secrets.userData;
+  if (Object.keys(changes).length === 0 && !hasNewUserData) return [];
+  if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
+  const refusal =
+    checkOrigins(instance, hasNewUserData ? 'userData' : ORIGINS.find((field) => field in changes)) ??
+    checkPlacement(instance, changes) ??
+    checkHardware(cluster, instance, changes) ??
+    checkSpec({ ...changes, ...storageAfter(instance, changes) }, cluster.settings);
+  if (refusal) return refusal;
+  const fact = saying(aside('instance.changed', instance, recordAfter(instance, changes)), { spec: changes });
+  return [hasNewUserData ? { ...fact, private: { userData } } : fact];
+});
+
+/** The request in the terms of a spec. */
+function wantedBy(cluster: Cluster, instance: Instance, command: InstanceChanges, context: Context): Changes | Refused {
+  const asked = command.changes;
+  const origins = checkSpec({ disks: asked.disks }, cluster.settings) ?? originsOf(cluster, instance, asked, context);
+  if (isRefused(origins)) return origins;
+  const spec = { ...instance.spec, ...origins };
+  const sizes = resizeDisks(spec, builtDisksOf(cluster, { ...instance, spec }), asked);
+  if (isRefused(sizes)) return sizes;
+  const edited = editsOf(spec, command);
+  if (isRefused(edited)) return edited;
+  const { host: hostRef = asked.hints?.targetHost } = asked;
+  const host = hostRef ? findHost(cluster, String(hostRef), asked.host ? 'host' : 'hints.targetHost') : null;
+  if (host && isRefused(host)) return host;
+  const { cores, memoryMiB, firmware, cpu, role, apart, manual, priority, ha, autostart, retryBroken, anyCpu } = asked;
+  return {
+    ...{ cores, memoryMiB, firmware, cpu, role, apart, manual, priority, ha, autostart, retryBroken, anyCpu },
+    protected: asked.protected,
+    forwards: asked.forwards && forwardsOf(asked.forwards),
+    host: hostRef === undefined ? undefined : (host?.name ?? null),
+    ...origins,
+    ...sizes,
+    ...edited,
+  };
+}
+
+function editsOf(spec: InstanceSpec, { changes: asked, merge }: InstanceChanges): Changes | Refused {
   const service = spec.labels[SERVICE_LABEL];
   if ((asked.labels?.[SERVICE_LABEL] ?? service) !== service) return reservedLabel();
-  const edited = editLabels(spec.labels, asked.labels, { merge });
-  if (isRefused(edited)) return edited;
-  const labels = { ...edited.labels, ...(service !== undefined && { [SERVICE_LABEL]: service }) };
-  const forwards = asked.forwards && forwardsOf(asked.forwards);
-  const different = differences(spec, { ...asked, disks, forwards, labels });
-  // To ask for the default CPU model again has it chosen anew.
-  const choosesCpu = asked.cpu === null && instance.defaultCpu !== null;
-  const changes = choosesCpu ? { ...different, cpu: null } : different;
-  if (!changes) return [];
-  if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
-  // `ha` needs disks that are shared now, and will still be after a migration.
-  const storage = instance.migration?.copyTo === 'local' ? 'local' : spec.storage;
-  const refusal =
-    (HARDWARE.some((part) => part in changes) ? checkHardware(cluster, instance, { ...spec, ...changes }) : null) ??
-    checkSpec({ ...changes, storage }, cluster.settings);
-  return refusal ?? [saying(aside('instance.changed', instance, recordAfter(instance, changes)), { spec: changes })];
-});
+  const own = editLabels(spec.labels, asked.labels, { merge });
+  if (isRefused(own)) return own;
+  const ofHost = editLabels(spec.hostLabels, asked.hostLabels, { merge }, 'hostLabels');
+  if (isRefused(ofHost)) return ofHost;
+  const hints = editLabels(spec.hints, asked.hints, { merge }, 'hints');
+  if (isRefused(hints)) return hints;
+  return {
+    labels: { ...own.labels, ...(service !== undefined && { [SERVICE_LABEL]: service }) },
+    hostLabels: ofHost.labels,
+    hints: withoutInternalHints(hints.labels),
+  };
+}
 
-const recordAfter = (instance: Instance, { cpu, disks }: Partial<InstanceSpec>): Partial<InstanceStatus> => ({
-  ...(cpu !== undefined && { defaultCpu: null }),
-  ...(disks && instance.hardware?.version === 1 && { hardware: settledHardware(instance) }),
-});
+/** `ha` needs disks that are shared now, and will still be after a migration. */
+function storageAfter({ spec, migration }: Instance, changes: Changes): Changes {
+  const storage = migration?.copyTo === 'local' ? 'local' : (changes.storage ?? spec.storage);
+  return { storage, ha: changes.storage ? (changes.ha ?? spec.ha) : changes.ha };
+}
 
-function checkHardware(cluster: Cluster, instance: Instance, spec: InstanceSpec): Refused | null {
-  if (instance.state !== 'stopped')
+function recordAfter(instance: Instance, { cpu, diskMiB, disks }: Changes): Partial<InstanceStatus> {
+  const { spec, builtDisks, hardware } = instance;
+  return {
+    ...(cpu !== undefined && { defaultCpu: null }),
+    ...(disks && hardware?.version === 1 && { hardware: settledHardware(instance) }),
+    ...((disks ?? diskMiB) && !builtDisks && { builtDisks: { diskMiB: spec.diskMiB, disks: spec.disks } }),
+  };
+}
+
+function checkOrigins(instance: Instance, field: string | undefined): Refused | null {
+  if (field === undefined) return null;
+  if (isNeverPlaced(instance)) return busyDisks(instance);
+  const orMigrate = field === 'storage' ? '. A migration can move its disks' : '';
+  const detail = `${instance.spec.name} has been placed on a host, and was built with what it had then${orMigrate}`;
+  return refuse('wrong-state', detail, field);
+}
+
+function checkPlacement(instance: Instance, changes: Changes): Refused | null {
+  const { run, migration, home, spec } = instance;
+  const { host, storage = spec.storage } = changes;
+  // Where it runs already, a pin can come or go.
+  const isPinKept = !migration && (host === null || host === run?.host);
+  if (run && PLACEMENT.some((field) => field in changes && !(field === 'host' && isPinKept)))
+    return wrongState(instance, 'change where it may run', 'stopped');
+  return host && storage === 'local' && home !== null && home !== host
+    ? refuse('conflict', `its local disks are on ${home}. A migration to ${host} takes them along`, 'host')
+    : null;
+}
+
+function checkHardware(cluster: Cluster, instance: Instance, changes: Changes): Refused | null {
+  if (!HARDWARE.some((part) => part in changes) && !changes.nics) return null;
+  if (instance.run ?? instance.memory)
     return wrongState(instance, 'change its size, disks, forwards, firmware or CPU', 'stopped');
-  // A disk never shrinks again, so a slip of the unit must not get through.
-  const growthMiB = totalMiB(disksOf({ ...instance, spec })) - totalMiB(disksOf(instance));
-  const [home] = cluster.hosts.named(instance.home ?? '');
-  const freeMiB = (home && roomOf(cluster, home).diskFreeMiB[spec.storage]) ?? Infinity;
-  if (growthMiB > freeMiB) {
-    const field = spec.diskMiB === instance.spec.diskMiB ? 'disks' : 'diskMiB';
-    return refuse('invalid', `that is ${growthMiB} MiB more, and its storage has ${freeMiB} MiB free`, field);
-  }
+  const spec = { ...instance.spec, ...changes };
   return (
+    checkGrowth(cluster, instance, spec) ??
     busyDisks(instance) ??
     checkForwards(cluster, spec) ??
     new Allowance(cluster, instance.project).take(growthFrom(instance.spec, spec))
   );
-}
-
-/** Nothing here can lose data: a disk that is not named stays, and none shrinks. */
-function growDisks(
-  spec: InstanceSpec,
-  { diskMiB, disks = [] }: InstanceChanges['changes'],
-): readonly ExtraDisk[] | Refused {
-  if (diskMiB && diskMiB < (spec.diskMiB ?? 0))
-    return refuse('invalid', `cannot shrink from ${spec.diskMiB ?? 0} MiB`, 'diskMiB');
-  const all = new Map(spec.disks.map((disk) => [disk.name, disk]));
-  for (const { name, sizeMiB } of disks) {
-    const disk = all.get(name);
-    if (disk && sizeMiB < disk.sizeMiB)
-      return refuse('invalid', `${name} cannot shrink from ${disk.sizeMiB} MiB`, 'disks');
-    all.set(name, { ...disk, name, sizeMiB });
-  }
-  return [...all.values()];
 }

@@ -85,12 +85,10 @@ export type Particulars = Readonly<{
   health?: string;
 }>;
 
-type StepSecrets = Omit<InstanceSecrets, 'userData'>;
-
 export type StepFact = Fact<
   StepType,
   Summary & Particulars & Readonly<{ status: Partial<InstanceStatus> }>,
-  StepSecrets
+  InstanceSecrets
 >;
 
 export type InstanceFact =
@@ -123,6 +121,7 @@ export const UNPLACED: InstanceStatus = {
   visited: [],
   volume: null,
   madeDisks: 0,
+  builtDisks: null,
   memory: null,
   cpuPool: null,
   hardware: null,
@@ -217,6 +216,7 @@ export const assemble = (
   visited: or(changed.visited, old.visited),
   volume: or(changed.volume, old.volume),
   madeDisks: or(changed.madeDisks, old.madeDisks),
+  builtDisks: or(changed.builtDisks, old.builtDisks),
   memory: or(changed.memory, old.memory),
   cpuPool: or(changed.cpuPool, old.cpuPool),
   hardware: or(changed.hardware, old.hardware),

@@ -150,6 +150,8 @@ export type Membership = Readonly<{
 /** What the world is told of where an instance stands. */
 export type Condition = Readonly<{ state: InstanceState; reason: string | null; meter: 'on' | 'orphaned' | 'off' }>;
 
+export type DiskSizes = Pick<InstanceSpec, 'diskMiB' | 'disks'>;
+
 /** The book-keeping behind that. */
 export type InstanceStatus = Readonly<{
   goal: 'running' | 'suspended' | 'stopped' | 'destroyed';
@@ -167,6 +169,8 @@ export type InstanceStatus = Readonly<{
   volume: string | null;
   /** How many of its disks, counting from the root, are known to have been made. */
   madeDisks: number;
+  /** Its disks as of its last placement, or else its creation, if they have been changed since. */
+  builtDisks: DiskSizes | null;
   memory: Memory | null;
   /** The CPU pool of the host that it is failing over from, until it has booted again. */
   cpuPool: string | null;

@@ -158,11 +158,13 @@ export class Instances extends Registry<Instance> {
     return this.taken.has(`${network}/${address}`);
   }
 
-  /** An instance keeps its NICs for life. */
   override put(instance: Instance): void {
     const before = this.get(instance.id);
     if (before) this.tally(before, -1);
-    else this.tallyNics(instance, 1);
+    if (before?.spec.nics !== instance.spec.nics) {
+      if (before) this.tallyNics(before, -1);
+      this.tallyNics(instance, 1);
+    }
     if (before?.spec !== instance.spec) this.charge(before, instance);
     super.put(instance);
     this.enrol(before, instance);

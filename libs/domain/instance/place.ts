@@ -33,5 +33,11 @@ export function placed(
   const { memory = instance.memory } = changes;
   const applied = memory ? {} : appliedOn(cluster, instance, run.host);
   const visited = withHost(instance.visited, run.host);
-  return hostedStep(cluster, 'instance.placed', instance, { ...changes, ...applied, run, visited });
+  return hostedStep(cluster, 'instance.placed', instance, {
+    ...changes,
+    ...applied,
+    ...(instance.builtDisks && { builtDisks: null }),
+    run,
+    visited,
+  });
 }

@@ -76,6 +76,9 @@ export const forwardsOf = (requests: InstanceRequest['forwards'] = []): Forward[
     protocol,
   }));
 
+export const withoutInternalHints = (hints: Hints): Hints =>
+  Object.fromEntries(Object.entries(hints).filter(([key]) => !key.startsWith('__')));
+
 /** All that needs no look at the cluster. The image, the host and the NICs are filled in later. */
 export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   name: request.name,
@@ -105,7 +108,7 @@ export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   hostLabels: request.hostLabels ?? {},
   apart: request.apart ?? null,
   labels: request.labels ?? {},
-  hints: Object.fromEntries(Object.entries(request.hints ?? {}).filter(([key]) => !key.startsWith('__'))),
+  hints: withoutInternalHints(request.hints ?? {}),
 });
 
 export const digestsOf = ({

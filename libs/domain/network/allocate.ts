@@ -15,6 +15,8 @@ export class NicAllocator {
     private readonly cluster: Cluster,
     private readonly project: string,
     private readonly newId: () => string,
+    /** The NICs that these replace, whose MACs and addresses may be asked for. */
+    private readonly replaced: readonly Nic[] = [],
   ) {}
 
   allocate(requests: readonly Partial<Nic>[] = [{}]): Nic[] | Refused {
@@ -43,14 +45,18 @@ export class NicAllocator {
   private claimMac(mac: string, field: string): Refused | null {
     if (parseInt(mac.slice(0, 2), 16) % 2 === 1 || /^[0:]+$/.test(mac))
       return refuse('invalid', `${mac} is not a unicast address`, field);
-    return this.takeMac(mac) ? null : refuse('in-use', `another NIC has ${mac}`, field);
+    const isOwn = this.replaced.some((nic) => nic.mac === mac);
+    return (isOwn ? this.take(mac) : this.takeMac(mac)) ? null : refuse('in-use', `another NIC has ${mac}`, field);
   }
 
   private claimAddress(network: Network, address: string, field: string): Refused | null {
     const { name, cidr } = network;
     if (cidr === null) return refuse('invalid', `the network ${name} has no cidr to give addresses from`, field);
     if (!isUsable(rangeOf(cidr), address)) return refuse('invalid', `must be an address in ${cidr}`, field);
-    return this.takeAddress(network, address) ? null : refuse('in-use', `${address} is taken on ${name}`, field);
+    const isOwn = this.replaced.some((nic) => nic.network === name && nic.address === address);
+    return (isOwn ? this.take(`${name}/${address}`) : this.takeAddress(network, address))
+      ? null
+      : refuse('in-use', `${address} is taken on ${name}`, field);
   }
 
   /** Unicast and locally administered, with 40 random bits. */

@@ -54,7 +54,8 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (scene: Scene) => string>
   'instance.created': (scene) =>
     `${scene.by} created it with ${sizeOf(scene)}${scene.spec?.image ? `, from the image ${scene.spec.image}` : ''}`,
   'instance.adopted': ({ on }) => `It was found on ${on}, and adopted`,
-  'instance.changed': ({ by, spec }) => `${by} changed ${changesOf(spec) || 'the revision that it follows'}`,
+  'instance.changed': ({ by, spec }) =>
+    `${by} changed ${changesOf(spec) || 'its user data, or the revision that it follows'}`,
   'instance.queued': () => 'It began to wait for a host',
   'instance.placed': ({ by, on, from }) => (from ? `It failed over from ${from} to ${on}` : `${by} placed it on ${on}`),
   'instance.launching': ({ on }) => `${on} began to start it`,

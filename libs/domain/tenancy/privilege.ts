@@ -71,7 +71,8 @@ function checkChange(cluster: Cluster, command: Command<'ChangeInstance'>): Refu
   const { project, changes } = command;
   const instance = findInstance(cluster, command);
   const had = isRefused(instance) ? undefined : instance.spec.priority;
-  return checkForwards(changes, '') ?? checkPriority(cluster, project, changes.priority, '', had);
+  const wiring = changes.nics ? checkWiring(cluster, project, changes) : checkForwards(changes, '');
+  return wiring ?? checkPriority(cluster, project, changes.priority, '', had);
 }
 
 function checkCommit(cluster: Cluster, { project, group: ref, spec }: Command<'CommitGroup'>): Refused | null {
