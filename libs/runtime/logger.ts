@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { escapeControls } from './text';
 
 export type { Logger };
 
@@ -16,7 +17,13 @@ export async function createLogger(destination: string | number, level = 'info')
   // A line that is dropped does not try the held ones again.
   stream.on('drop', () => stream.write(''));
   return pino(
-    { level, base: null, timestamp: stdTimeFunctions.isoTime, formatters: { level: (label) => ({ level: label }) } },
+    {
+      level,
+      base: null,
+      timestamp: stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+      hooks: { streamWrite: (line) => escapeControls(line, '\n') },
+    },
     stream,
   );
 }

@@ -35,7 +35,7 @@ test.each([
 ])('thousands may be separated by %s', (_form, delimiter, memory, end) => {
   const lines = [
     ['vcpus', 'memory_mib', 'start_s', 'end_s'],
-    ['', 'MiB', '(s)', '(s)'],
+    ['-', 'MiB', '(s)', '(s)'],
     ['2', memory, '0', end],
   ];
   expect(read(lines.map((cells) => cells.join(delimiter)).join('\n'))).toEqual([

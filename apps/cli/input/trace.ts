@@ -73,7 +73,7 @@ export function parseTrace(bytes: Buffer): Arrival[] {
   const repeated = COLUMNS.find((column) => names.indexOf(column) !== names.lastIndexOf(column));
   if (repeated) throw new Error(`line ${line}: the column ${repeated} is there twice`);
   // A row of units may stand under the header.
-  if (rows.length > 1 && [...cellsOf(names, rows.slice(0, 1))].every((cell) => cell === '')) rows.shift();
+  if (rows.length > 1 && [...cellsOf(names, rows.slice(0, 1))].every((cell) => /^-?$/.test(cell))) rows.shift();
   if (rows.length === 0) throw new Error('it has no rows');
   const numbers = new TraceNumbers(cellsOf(names, rows), delimiter);
   const arrivals = rows.map((row) => arrivalOf(names, numbers, row));

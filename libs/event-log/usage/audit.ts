@@ -21,10 +21,11 @@ import {
   type Usage,
   usageBetween,
 } from '#libs/domain';
+import { eachInTurns } from '#libs/runtime';
 import type { Database } from '../database';
 import { type AccountFilter, readUsage, type UsageBook } from './book';
 
-const PAGE = 5000;
+const PAGE = 1000;
 
 type Stretch = Pick<EventOf<'instance'>, 'at' | 'data'>;
 
@@ -76,7 +77,7 @@ export class UsageAudit {
       }
     }
     const replayed = new Map(this.sums);
-    for (const stretch of this.open.values()) count(replayed, stretch, at);
+    await eachInTurns([...this.open.values()], (stretch) => count(replayed, stretch, at));
     const pricesAgree = isSame(
       prices,
       [...this.prices.values()].filter((change) => change.at < at),
