@@ -26,6 +26,12 @@ describe.each(Object.entries(RELEASES))('a cluster of %s', (version, commit) => 
   const nicsOf = (name: string) =>
     sh(cluster, name, 'readlink -f /sys/class/net/eth0/device/..; cat /sys/class/net/eth0/address');
 
+  /** Whether it gets the gateway's answer from its host's loopback. */
+  async function reachesItsHost(name: string): Promise<boolean> {
+    const url = `http://10.0.2.2:${new URL(cluster.file.url).port}/healthz`;
+    return (await sh(cluster, name, `wget -q -O /dev/null ${url} 2>/dev/null; echo $?`)) === '0';
+  }
+
   async function pageOf(name: string): Promise<number> {
     const [{ hostAddress, hostPort }] = (await cluster.api.get(`/v1/instances/${name}`)).forwards;
     return eventually(
@@ -84,6 +90,11 @@ describe.each(Object.entries(RELEASES))('a cluster of %s', (version, commit) => 
       expect(await cluster.sql(`SELECT FROM events WHERE private::text LIKE '%of gone%'`)).toEqual([]),
     ));
 
+  test('says that this guest can still reach its host', async () => {
+    await cluster.api.shows('/v1/instances/web', { reason: expect.stringContaining('can reach its host until') });
+    expect(await reachesItsHost('web')).toBe(true);
+  });
+
   test('that guest migrates there and back, and keeps its NIC when it boots from cold', async () => {
     const hostOf = async () => (await cluster.api.get('/v1/instances/web')).host;
     for (let move = 0; move < 2; move++) {
@@ -91,6 +102,8 @@ describe.each(Object.entries(RELEASES))('a cluster of %s', (version, commit) => 
       await ok('instance migrate web');
       expect(await hostOf()).not.toBe(from);
       expect([await bootOf(cluster, 'web'), await pageOf('web')]).toEqual([before.web.boot, 200]);
+      expect(await reachesItsHost('web')).toBe(false);
+      await cluster.api.shows('/v1/instances/web', { reason: null });
     }
     await ok('instance stop web');
     await ok('instance start web');
@@ -100,7 +113,7 @@ describe.each(Object.entries(RELEASES))('a cluster of %s', (version, commit) => 
   test('its suspended guest resumes', async () => {
     await ok('instance resume asleep');
     expect([await bootOf(cluster, 'asleep'), await read('asleep')]).toEqual([before.asleep.boot, 'orders']);
-    expect(await pageOf('asleep')).toBe(200);
+    expect([await pageOf('asleep'), await reachesItsHost('asleep')]).toEqual([200, false]);
     await ok('instance stop asleep --force');
   });
 

@@ -82,7 +82,10 @@ function whileHeard(hosted: Hosted): Stage {
   if (!run.paused) {
     return run.want === 'paused'
       ? { state: 'pausing', reason: waiting('pause it'), until: 'pause' }
-      : { state: 'running', reason: run.gateFault ?? setback };
+      : {
+          state: 'running',
+          reason: run.gateFault && setback ? `${setback}; ${run.gateFault}` : (run.gateFault ?? setback),
+        };
   }
   return run.want === 'paused' || run.paused.reason !== null
     ? { state: 'paused', reason: run.paused.reason ?? setback }
