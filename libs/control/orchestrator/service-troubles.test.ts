@@ -1,4 +1,5 @@
-import { troublesOf, unitReasonOf } from '#libs/domain';
+import { farEndTroubleOf, unitReasonOf, unitTroubleOf } from '#libs/domain';
+import { attentionOf } from '../attention/attention';
 import { charmOf, Stable } from './services.testing';
 
 const BLOG = charmOf('blog', ['requirer db store']);
@@ -8,9 +9,28 @@ const LOGGER = charmOf('logger', ['requirer host juju-info container'], { subord
 let stable: Stable;
 beforeEach(() => void (stable = new Stable()));
 
-const troublesIn = (name: string) => [
-  ...troublesOf(stable.cluster, stable.cluster.services.named(name, 'default')[0]!),
-];
+/** A service's own trouble, then those of its units. Each must also need attention. */
+function troublesIn(name: string) {
+  const { cluster } = stable;
+  const service = cluster.services.named(name, 'default')[0]!;
+  const troubles = [
+    { kind: 'service', name, trouble: farEndTroubleOf(cluster, service) },
+    ...cluster.units
+      .of(service.id)
+      .map((unit) => ({ kind: 'unit', name: unit.name, trouble: unitTroubleOf(cluster, unit) })),
+  ].flatMap(({ trouble, ...subject }) => (trouble ? { ...subject, project: 'default', ...trouble } : []));
+  const signals = { monitorIsHeard: true, contested: [], fenceOf: () => null };
+  const { attention } = attentionOf({ cluster, signals, audience: { isAdmin: false, project: 'default' } });
+  for (const each of troubles)
+    expect(attention).toContainEqual({
+      kind: each.kind,
+      name: each.name,
+      project: 'default',
+      detail: expect.stringContaining(each.advice),
+    });
+  return troubles;
+}
+
 const said = (service: string) => troublesIn(service).map(({ name, detail }) => `${name}: ${detail}`);
 const reasonOf = (name: string) => unitReasonOf(stable.cluster, stable.unit(name));
 const failing = (name: string, unit: string) =>

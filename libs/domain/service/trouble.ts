@@ -1,9 +1,6 @@
 import type { Cluster } from '../cluster';
-import { removalTrouble, type Trouble, unitTroubleOf } from '../unit/trouble';
+import { removalTrouble, type Trouble } from '../unit/trouble';
 import type { Service } from './service';
-
-/** A trouble, with the service or unit that has it. */
-export type NamedTrouble = Trouble & Readonly<{ kind: 'service' | 'unit'; name: string; project: string }>;
 
 /** A relation lasts until the units at its far end have left it too, and a service until its relations have gone. */
 export function farEndTroubleOf(cluster: Cluster, service: Service): Trouble | null {
@@ -16,15 +13,4 @@ export function farEndTroubleOf(cluster: Cluster, service: Service): Trouble | n
     if (trouble) return trouble;
   }
   return null;
-}
-
-/** All that needs an operator in a service: its own trouble, then those of its units. */
-export function* troublesOf(cluster: Cluster, service: Service): Generator<NamedTrouble, undefined> {
-  const { project } = service;
-  const own = farEndTroubleOf(cluster, service);
-  if (own) yield { kind: 'service', name: service.name, project, ...own };
-  for (const unit of cluster.units.of(service.id)) {
-    const trouble = unitTroubleOf(cluster, unit);
-    if (trouble) yield { kind: 'unit', name: unit.name, project, ...trouble };
-  }
 }
