@@ -367,7 +367,8 @@ test('`drover dashboard` signs a viewer in, who is offered no change, until the 
   });
   const { stdout } = await drover(['dashboard'], { DROVER_URL: cluster.file.url, DROVER_TOKEN: token, BROWSER: opener })
     .ended;
-  expect(stdout).toBe(`${cluster.file.url}/#token=${token}\n`);
+  expect(stdout).toMatch(new RegExp(`^${cluster.file.url}/#token=ticket\\.[\\w-]+\n$`));
+  expect(stdout + readFileSync(copy, 'utf8')).not.toContain(token);
   expect(readFileSync(`${opener}.args`, 'utf8')).not.toContain(token);
 
   const viewer = await Tab.open(browser, cluster.file.url);

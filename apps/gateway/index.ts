@@ -6,6 +6,7 @@ import { watchCertificates } from '#libs/metrics';
 import { codeOf, Failure, formatAddress, type ListenAddress, messageOf } from '#libs/runtime';
 import { AccessController } from './access/access.controller';
 import { NatsLogins } from './access/nats-logins';
+import { TicketsController } from './access/tickets.controller';
 import { AdminController } from './admin/admin.controller';
 import { DiagnosisController } from './admin/diagnosis.controller';
 import { Backups } from './backups';
@@ -84,6 +85,7 @@ const controllers = [
   RelationsController,
   ServicesController,
   SnapshotsController,
+  TicketsController,
   UnitsController,
   UsageController,
 ];

@@ -1,7 +1,10 @@
-// Numbers on which a gateway and its clients have to agree.
+// Values on which a gateway and its clients have to agree.
 
 /** The most items that `?limit` may ask for. */
 export const LARGEST_PAGE = 10_000;
 
 /** How long `?wait` and `exec` hold back their answer, unless the request says. */
 export const DEFAULT_WAIT_SECONDS = 60;
+
+/** What tells a ticket from a token. */
+export const TICKET_PREFIX = 'ticket.';

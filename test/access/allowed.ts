@@ -9,12 +9,12 @@ const only = (callers: readonly Caller[], routes: string) =>
     .map((route) => [route, callers] as const);
 
 export const ALLOWED: readonly (readonly [route: string, callers: readonly Caller[]])[] = [
-  ...only(CALLERS, 'GET /healthz, GET /readyz, POST /v1/join'),
+  ...only(CALLERS, 'GET /healthz, GET /readyz, POST /v1/join, POST /v1/tickets/redeem'),
   ...only(['host', 'admin'], 'POST /v1/blobs, GET /v1/blobs/X, GET /v1/hooks/X/X, PUT /v1/hooks/X/X/output'),
   ...only(['accountant', 'admin'], 'GET /metrics'),
   ...only(
     ['viewer', 'member', 'accountant', 'admin'],
-    `GET /v1/whoami, GET /v1/cluster, GET /v1/settings
+    `GET /v1/whoami, POST /v1/tickets, GET /v1/cluster, GET /v1/settings
      GET /v1/events, GET /v1/events/schema, GET /v1/usage, GET /v1/usage/series`,
   ),
   ...only(

@@ -50,16 +50,15 @@ async function open(browser: string, link: string): Promise<boolean> {
 export const dashboard = verb({
   name: 'dashboard',
   summary: 'Open the dashboard in a browser, signed in',
-  otherRoutes: [routes.getInventory],
+  otherRoutes: [routes.getInventory, routes.createTicket, routes.redeemTicket],
   inputs: { print: flag('--print', 'Print a link that signs in, and open nothing') },
   examples: ['dashboard', 'dashboard --print'],
   async run(session, { print }) {
     const { terminal, globals } = session;
     const client = await session.client();
-    await client.call(routes.whoAmI);
-    const { token } = await session.findConnection();
+    const { ticket } = await client.call(routes.createTicket);
     const query = globals.project === undefined ? '' : `?project=${encodeURIComponent(globals.project)}`;
-    const link = `${client.url}/${query}#token=${encodeURIComponent(token)}`;
+    const link = `${client.url}/${query}#token=${ticket}`;
     const browser = print || globals.json ? undefined : findBrowser(process.env);
     if (browser !== undefined) {
       terminal.note(`Opening ${client.url}`);
@@ -67,7 +66,7 @@ export const dashboard = verb({
     }
     if (!globals.json)
       terminal.note(
-        `${print ? '' : 'No browser could be opened. '}This link holds your token, so keep it to yourself:`,
+        `${print ? '' : 'No browser could be opened. '}For five minutes this link signs in as you, so keep it to yourself:`,
       );
     session.show({ url: link }, () => [link]);
   },

@@ -1,7 +1,7 @@
 import { QueryClientProvider } from '@tanstack/react-query';
 import { type ReactNode, useCallback, useEffect, useRef, useState } from 'react';
 import { BrowserClient } from '#libs/client/browser';
-import { routes } from '#libs/contract';
+import { routes, TICKET_PREFIX } from '#libs/contract';
 import { Live } from '../live/live';
 import { isRefusal, messageOf } from '../parts/refusal';
 import { type Session, SessionContext } from './session';
@@ -13,11 +13,16 @@ const RETRY_MS = 2000;
 
 type Standing = Readonly<{ is: 'checking' } | { is: 'out'; why?: string } | { is: 'in'; session: Session }>;
 
+async function redeem(ticket: string, signal?: AbortSignal): Promise<string> {
+  const anybody = new BrowserClient({ url: location.origin });
+  return (await anybody.call(routes.redeemTicket, { body: { ticket }, signal })).token;
+}
+
 function useStanding(found: string | null): readonly [Standing, enter: (token: string) => Promise<void>] {
   const [offered, setOffered] = useState(found);
   const [standing, setStanding] = useState<Standing>(found === null ? { is: 'out' } : { is: 'checking' });
   // What an earlier sign-in still has on its way must not end or replace a later one.
-  const newest = useRef<{ attempt?: BrowserClient; session?: BrowserClient }>({});
+  const newest = useRef<{ attempt?: symbol; session?: BrowserClient }>({});
 
   const endSession = useCallback((why?: string) => {
     dropToken();
@@ -33,14 +38,16 @@ function useStanding(found: string | null): readonly [Standing, enter: (token: s
   );
 
   const enter = useCallback(
-    async (token: string, signal?: AbortSignal) => {
+    async (given: string, signal?: AbortSignal) => {
+      const attempt = Symbol();
+      newest.current.attempt = attempt;
+      const token = given.startsWith(TICKET_PREFIX) ? await redeem(given, signal) : given;
       const client = new BrowserClient({ url: location.origin, token });
-      newest.current.attempt = client;
       const [caller, cluster] = await Promise.all([
         client.call(routes.whoAmI, { signal }),
         client.call(routes.getCluster, { signal }),
       ]);
-      if (newest.current.attempt !== client) return;
+      if (newest.current.attempt !== attempt) return;
       newest.current.session = client;
       const live = new Live(client, cluster, () => newest.current.session === client && endSession(REVOKED));
       const signOut = (): void => {

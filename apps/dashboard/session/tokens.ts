@@ -32,7 +32,7 @@ export const signOutOtherTabs = (): void => tell({ says: 'signed out' });
 export const onSignOutElsewhere = (react: () => void): (() => void) =>
   listen(({ says }) => says === 'signed out' && react());
 
-/** `drover dashboard` puts it after the "#", which a browser sends nowhere. */
+/** `drover dashboard` puts a ticket for it after the "#", which a browser sends nowhere. */
 export function takeTokenFromLink(): string | null {
   const token = new URLSearchParams(location.hash.slice(1)).get('token');
   if (token !== null) history.replaceState(history.state, '', location.pathname + location.search);

@@ -14,14 +14,17 @@ const UNCONFIRMED =
 
 const notValid = (): ApiProblem => new ApiProblem('unauthenticated', 'the token is not valid');
 
-/** A token that is wrong, one that has expired and one that was revoked all get the same answer. */
-export function authenticate(
-  { headers, raw }: Pick<FastifyRequest, 'headers' | 'raw'>,
-  adminHash: string,
-  cluster: Cluster,
-): Caller {
+type Asking = Pick<FastifyRequest, 'headers' | 'raw'>;
+
+export function bearerOf({ headers, raw }: Asking): string {
   const [, given = tokenOfWebSocket(raw)] = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '') ?? [];
   if (given === undefined) throw new ApiProblem('unauthenticated', 'send a token, as "Authorization: Bearer TOKEN"');
+  return given;
+}
+
+/** A token that is wrong, one that has expired and one that was revoked all get the same answer. */
+export function authenticate(request: Asking, adminHash: string, cluster: Cluster): Caller {
+  const given = bearerOf(request);
   const hash = hashOf(given);
   if (hash === adminHash) return { name: ADMIN_USER, role: 'admin' };
   const id = given.slice(0, given.indexOf('.'));

@@ -8,6 +8,21 @@ export const accessRoutes = {
     response: 'CallerView',
     access: 'users',
   },
+  createTicket: {
+    method: 'POST',
+    path: '/v1/tickets',
+    summary: "Make a ticket that stands for the caller's token for five minutes, for a link",
+    response: 'TicketView',
+    access: 'users',
+  },
+  redeemTicket: {
+    method: 'POST',
+    path: '/v1/tickets/redeem',
+    summary: 'Trade a ticket for its token',
+    body: 'TicketRequest',
+    response: 'RedeemedView',
+    access: 'anyone',
+  },
   createProject: {
     method: 'POST',
     path: '/v1/projects',

@@ -79,6 +79,18 @@ export class CreateTokenRequest {
   @MayHave(is.text(1024), 'What it is for') readonly description?: string;
 }
 
+export class TicketRequest {
+  @Has(is.text(2048), 'Until it expires, anyone who has it can get the token') readonly ticket!: string;
+}
+
+export class TicketView extends TicketRequest {
+  @Has(is.time, 'Five minutes after it was made') readonly expiresAt!: string;
+}
+
+export class RedeemedView {
+  @Has(is.anyText, 'The token that the ticket was made with') readonly token!: string;
+}
+
 export class CallerView {
   @Has(is.anyText, 'Whose it is') readonly user!: string;
   @Has(role, 'What it may do') readonly role!: Role;
