@@ -1,4 +1,6 @@
 import { parse } from 'csv-parse/sync';
+import pino from 'pino';
+import { Database, discardUsage, EventReader, UsageKeeper } from '#libs/event-log';
 import { destroy, newTeam, SIM, tokenFor } from './access/team';
 import { cliOf } from './support/cli';
 import { sharedCluster } from './support/cluster';
@@ -137,4 +139,23 @@ test('the cluster tells namesakes apart after a restart too, and agrees with its
   await cluster.start();
   expect(await namesAt(`/v1/instances?project=${first.project}&state=destroyed`)).toEqual(['relic']);
   expect(await cli('admin verify')).toMatchObject({ status: 0 });
+});
+
+test('events without ids, as 0.1.0 wrote them, give the same bills, also to sinks that take over from each other', async () => {
+  const { api } = cluster;
+  const period = `${SINCE}&to=${new Date().toISOString()}`;
+  const bills = () =>
+    Promise.all(['project', 'user', 'host'].map((by) => api.shows(`/v1/usage?${period}&by=${by}`, { final: true })));
+  const [before, position] = [await bills(), await api.position()];
+  await cluster.sql(`UPDATE events SET data = (data::jsonb - '{projectId,userId,hostId}'::text[])::json`);
+  const database = await Database.open(cluster.file.databaseUrl, pino({ enabled: false }));
+  cluster.onRemove(() => database.close());
+  await discardUsage(database);
+  for (let reached = 0; reached < position;) {
+    const keeper = new UsageKeeper(database, (after) => new EventReader(database).readCommands(after, 10));
+    await keeper.step();
+    await keeper.step();
+    reached = keeper.position!;
+  }
+  expect(await bills()).toEqual(before);
 });
