@@ -51,7 +51,9 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
   return {
     name,
     project,
+    projectId: spec.projectId,
     user,
+    userId: spec.userId,
     cores,
     memoryMiB,
     driver,

@@ -40,7 +40,9 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
   return {
     name: spec.name,
     project,
+    projectId: cluster.projects.named(project)[0]?.id,
     user,
+    userId: instance.userId,
     driver: spec.driver,
     cores: spec.cores,
     memoryMiB: spec.memoryMiB,

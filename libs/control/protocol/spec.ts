@@ -34,7 +34,9 @@ export const runSpecSchema = z.object({
   name: z.string(),
   /** The host only keeps these, to tell a restored log whose the guest is. */
   project: z.string().optional(),
+  projectId: z.string().optional(),
   user: z.string().optional(),
+  userId: z.string().optional(),
   driver: z.string(),
   cores: z.int().positive(),
   memoryMiB: z.int().positive(),

@@ -194,6 +194,21 @@ test('a new guest keeps its name and owner, and takes over from the one whose na
   expect(purges()).toEqual([]);
 });
 
+test('a guest of a project or user that the lost events made is not given to an earlier namesake', () => {
+  world.must({ type: 'CreateProject', request: { name: 'shop' } });
+  world.must({ type: 'CreateUser', request: { name: 'ada' } });
+  const [{ id: projectId }] = world.cluster.projects.named('shop');
+  restore();
+  const lost = { project: 'shop', projectId: 'abcdef0123', user: 'ada', userId: 'fedcba9876' };
+  const guests = [lost, lost, { project: 'shop', projectId }, { ...lost, project: 'lab' }, { ...lost, project: 'lab' }];
+  guests.forEach((guest, index) => adopt('h1', `i${index}`, `r${index}`, { name: `vm${index}`, ...guest }));
+  expect([...world.cluster.instances.values()].map(({ project, user }) => `${project} ${user}`)).toEqual([
+    ...Array(2).fill('shop-abcdef01 ada-fedcba98'),
+    'shop admin',
+    ...Array(2).fill('lab ada-fedcba98'),
+  ]);
+});
+
 test("outside a roll call a host's word puts no guest in another project", () => {
   adopt('h1', 'i1', 'r1', { name: 'found', project: 'shop', user: 'ada' });
   expect(world.instance('found')).toMatchObject({ user: 'admin' });

@@ -20,7 +20,7 @@ import { lastKeptOf } from '../root/root';
 import { projectFact } from '../tenancy/projects';
 import { ADMIN_USER, DEFAULT_PROJECT, PLAIN_PROJECT, PLAIN_USER } from '../tenancy/tenancy';
 import { userFact } from '../tenancy/users';
-import { isName } from '../text';
+import { isName, MAX_NAME_LENGTH } from '../text';
 
 type Told =
   | 'name'
@@ -41,6 +41,7 @@ type Told =
 export type GuestSummary = Partial<
   Pick<InstanceSpec, Told> &
     Readonly<{ project: string; user: string; volume: string; extraVolume: string; incoming: boolean }> &
+    Readonly<{ projectId: string; userId: string }> &
     Readonly<{ hardware: Hardware; identity: Identity; preferences: Preferences; userData: string }>
 >;
 
@@ -155,11 +156,20 @@ function disksIn(instance: Subject, guest: GuestSummary): Pick<InstanceStatus, '
   };
 }
 
+/** The lost events may have deleted a project or a user and made a namesake, whose guests are not the earlier one's. */
+function ownName(cluster: Cluster, kind: 'project' | 'user', name?: string, id?: string): string | undefined {
+  if (name === undefined || id === undefined) return name;
+  const [known] = cluster.all(kind).named(name);
+  const isEarlier = known && known.id !== id && known.serial <= lastKeptOf(cluster.root);
+  return isEarlier ? `${name.slice(0, MAX_NAME_LENGTH - 9).replace(/[-.]+$/, '')}-${id.slice(0, 8)}` : name;
+}
+
 /** Outside a roll call a host's word puts nothing into another's project, and takes nobody's name. */
 function describe(cluster: Cluster, host: Host, { instance: id, guest, report }: AdoptRun): Subject {
   const owner = (told: string | undefined): string | undefined =>
     host.awaited && isName(told ?? '') ? told : undefined;
-  const project = owner(guest.project) ?? DEFAULT_PROJECT;
+  const project = owner(ownName(cluster, 'project', guest.project, guest.projectId)) ?? DEFAULT_PROJECT;
+  const user = owner(ownName(cluster, 'user', guest.user, guest.userId)) ?? ADMIN_USER;
   const mayShare = cluster.root.recovering && owner(guest.project) !== undefined;
   const isFree = (name: string): boolean =>
     isName(name) && (mayShare || cluster.instances.named(name, project).length === 0);
@@ -182,7 +192,7 @@ function describe(cluster: Cluster, host: Host, { instance: id, guest, report }:
     disks: guest.disks ?? [],
     nics: guest.nics ?? [],
   };
-  return { id, project, user: owner(guest.user) ?? ADMIN_USER, spec, ...UNPLACED };
+  return { id, project, user, spec, ...UNPLACED };
 }
 
 function missingOwners({ projects, users }: Cluster, { project, user }: Subject, { newId }: Context): ClusterFact[] {
