@@ -129,7 +129,7 @@ const assign = verb({
   ...action('assign'),
   inputs: {
     target,
-    instance: optionalArgument('[instance]', 'By default an unused one, or a new one', parseRef),
+    instance: optionalArgument('[instance]', 'By default the one that it left, or a new one', parseRef),
     ...PATIENCE_INPUTS,
   },
   examples: ['unit assign blog/0', 'unit assign blog/0 web-1'],

@@ -115,7 +115,8 @@ export class DebugHooksRequest {
 }
 
 export class AssignRequest {
-  @MayHave(is.ref, 'By default an unused one that was made for units, or else a new one') readonly instance?: string;
+  @MayHave(is.ref, 'By default the one that it left, if no other unit has been there; else a new one')
+  readonly instance?: string;
 }
 
 export class WorkloadView {

@@ -38,7 +38,7 @@ test("constraints override the project's key by key, and are frozen on each unit
   ]);
 });
 
-test('a unit takes a named instance that meets its constraints, an unused one made for units, or a new one (J8, J16)', () => {
+test('a unit takes a named instance that meets its constraints, or a new one (J8, J16)', () => {
   stable.launch('mine');
   stable.deploy(BLOG, { units: 2, constraints: 'mem=512M' });
   expect(instanceOf('blog/0').run?.host).not.toBe(instanceOf('blog/1').run?.host);
@@ -50,23 +50,28 @@ test('a unit takes a named instance that meets its constraints, an unused one ma
   stable.askUnit('UnassignUnit', 'blog/0');
   stable.askUnit('RemoveUnit', 'blog/1');
   stable.ask('AddUnits', { service: 'blog', count: 2 });
-  expect(['blog/2', 'blog/3'].map((unit) => instanceOf(unit).spec.name)).toEqual(['blog-0', 'blog-3']);
+  expect(['blog/2', 'blog/3'].map((unit) => instanceOf(unit).spec.name)).toEqual(['blog-2', 'blog-3']);
 });
 
-test.each([
-  [{}, 'blog-0'],
-  [{ memoryMiB: 128 }, 'blog-0'],
-  [{ userData: '#cloud-config' }, 'news-0'],
-  [{ sshKeys: ['ssh-ed25519 AAAA'] }, 'news-0'],
-  [{ diskMiB: 4096 }, 'news-0'],
-  [{ disks: [{ name: 'data', sizeMiB: 1 }] }, 'news-0'],
-  [{ hostLabels: { rack: 'a' } }, 'news-0'],
-  [{ labels: { tier: 'web' } }, 'news-0'],
-])('an unused instance is taken only if it has what the template asks: %j gets %s', (template, name) => {
+test('no unit is given an instance that another has left its data on, and that one may go back', () => {
+  stable.deploy(BLOG, { units: 2 });
+  stable.act('Change', 'blog-1', { changes: { protected: true } });
+  stable.askUnit('UnassignUnit', 'blog/0');
+  stable.askUnit('RemoveUnit', 'blog/1');
+  stable.deploy(BLOG, { name: 'news', units: 2 });
+  stable.ask('AddUnits', { service: 'blog' });
+  stable.askUnit('AssignUnit', 'blog/0');
+  const names = ['news/0', 'news/1', 'blog/2', 'blog/0'].map((unit) => instanceOf(unit).spec.name);
+  expect(names).toEqual(['news-0', 'news-1', 'blog-2', 'blog-0']);
+});
+
+test('a unit does not go back to its instance once another has been put there', () => {
   stable.deploy(BLOG);
   stable.askUnit('UnassignUnit', 'blog/0');
-  stable.deploy(BLOG, { name: 'news', template: { driver: 'sim', ...template } });
-  expect(instanceOf('news/0').spec.name).toBe(name);
+  stable.deploy(BLOG, { name: 'news', to: 'blog-0' });
+  stable.askUnit('UnassignUnit', 'news/0');
+  for (const unit of ['blog/0', 'news/0']) stable.askUnit('AssignUnit', unit);
+  expect(['blog/0', 'news/0'].map((unit) => instanceOf(unit).spec.name)).toEqual(['blog-0-2', 'news-0']);
 });
 
 test('an operator neither gives nor takes the label of an instance that was made for units', () => {

@@ -103,7 +103,7 @@ function newUnits(
   const constraints = constraintsFor(cluster, service);
   const numbers = Array.from({ length: count }, (_, index) => service.nextUnit + index);
   const lodgings = new Lodgings(cluster, service, constraints);
-  const found = to === undefined ? lodgings.findOrMake(numbers, context) : lodgings.named(to, 'to');
+  const found = to === undefined ? lodgings.make(numbers, context) : lodgings.named(to, 'to');
   if (isRefused(found)) return found;
   const units = numbers.map((number, index) =>
     added(context.newId(), service, { number, constraints, instance: found.instances[index] ?? null, container: null }),

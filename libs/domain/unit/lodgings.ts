@@ -1,34 +1,20 @@
-// Finds units their instances: a named one, unused ones that were made for units, or new ones.
+// Finds units their instances: a named one, or new ones. An instance keeps the data of a unit that has left it, so no other
+// unit is put there unless an operator names it.
 import type { Cluster } from '../cluster';
 import { type Context, isRefused, refuse, type Refused, theOne } from '../decision';
-import { without } from '../dictionary';
-import { differences, isSame } from '../differences';
 import { idOf } from '../entity';
 import type { ClusterFact } from '../events';
 import { admit, checkSpec, ofTemplate, resolveSpec } from '../instance/create';
 import type { Instance } from '../instance/instance';
 import { type InstanceSpec, MAX_DISK_MIB, SERVICE_LABEL } from '../instance/spec';
-import { DEFAULT_NETWORK } from '../network/network';
 import { type Constraints, meeting, parseConstraints, shortfallOf } from '../service/constraints';
 import type { ServiceState } from '../service/service';
+import type { UnitState } from './unit';
 
 /** `facts` create those of the `instances` that are new. */
 type Found = Readonly<{ instances: readonly string[]; facts: readonly ClusterFact[] }>;
 
 export const isMadeForUnits = ({ spec }: Instance): boolean => Object.hasOwn(spec.labels, SERVICE_LABEL);
-
-/** It may be larger and have more labels. NICs are not compared, since `wanted` has none yet. */
-function servesAs(spec: InstanceSpec, wanted: InstanceSpec): boolean {
-  const { name, image, nics, cores, memoryMiB, diskMiB, labels, hostLabels, ...exact } = wanted;
-  return (
-    spec.cores >= cores &&
-    spec.memoryMiB >= memoryMiB &&
-    (spec.diskMiB ?? 0) >= (diskMiB ?? 0) &&
-    !differences(spec.labels, without(labels, SERVICE_LABEL)) &&
-    !differences(spec.hostLabels, hostLabels) &&
-    !differences<InstanceSpec>(spec, exact)
-  );
-}
 
 export class Lodgings {
   private readonly constraints: Constraints;
@@ -73,12 +59,11 @@ export class Lodgings {
   }
 
   /** One for each of the units' numbers. */
-  findOrMake(numbers: readonly number[], context: Context): Found | Refused {
+  make(numbers: readonly number[], context: Context): Found | Refused {
     const { cluster, service } = this;
     const spec = this.specOfNew();
     if (isRefused(spec)) return spec;
-    const unused = this.unusedLike(spec).slice(0, numbers.length);
-    const names = numbers.slice(unused.length).map((number) => this.freeName(`${service.name}-${number}`));
+    const names = numbers.map((number) => this.freeName(`${service.name}-${number}`));
     const request = {
       ...service.template,
       name: service.name,
@@ -87,28 +72,23 @@ export class Lodgings {
     };
     const made = admit(cluster, { project: service.project, request }, spec, { goal: 'running' }, context, names);
     if (!made.ok) return ofTemplate(made);
-    return { instances: [...unused.map(({ id }) => id), ...made.subjects.map(idOf)], facts: made.facts };
+    return { instances: made.subjects.map(idOf), facts: made.facts };
   }
 
-  private unusedLike(wanted: InstanceSpec): Instance[] {
-    const { cluster, service } = this;
-    const awaited = new Set(Array.from(cluster.units.values(), ({ nextInstance }) => nextInstance));
-    const { nics = [{}] } = service.template;
-    const networks = nics.map(({ network = DEFAULT_NETWORK }) => cluster.networks.matching(network)[0]?.name);
-    return [...cluster.instances.values()].filter((instance) => {
-      const { id, spec, project, goal, state } = instance;
-      if (!isMadeForUnits(instance) || project !== service.project || goal !== 'running' || state === 'held')
-        return false;
-      if (awaited.has(id) || cluster.units.of(id).length > 0) return false;
-      return (
-        servesAs(spec, wanted) &&
-        instance.secrets.userData === service.secrets.userData &&
-        isSame(
-          networks,
-          spec.nics.map(({ network }) => network),
-        )
-      );
-    });
+  /** The instance that was made for units and that this one last left, if no other has been there. Else a new one. */
+  formerOrNew(unit: UnitState, context: Context): Found | Refused {
+    const { instances, units } = this.cluster;
+    const former = instances.get(unit.formerInstances.at(-1) ?? '');
+    const isOfUse =
+      former?.goal === 'running' &&
+      former.state !== 'held' &&
+      isMadeForUnits(former) &&
+      shortfallOf(former.spec, this.constraints) === null;
+    const isShared = (other: UnitState): boolean =>
+      [other.instance, other.nextInstance, ...other.formerInstances].includes(former?.id ?? '');
+    return isOfUse && [...units.values()].every((other) => other.id === unit.id || !isShared(other))
+      ? { instances: [former.id], facts: [] }
+      : this.make([unit.number], context);
   }
 
   private freeName(wanted: string): string {

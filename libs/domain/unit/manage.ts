@@ -57,7 +57,7 @@ export const assignUnit = aboutUnit<Readonly<{ instance?: string }>>((unit, { in
   const current = unit.goal === 'unassigned' ? unit.nextInstance : unit.instance;
   if (current !== null && ref === undefined) return [];
   const lodgings = new Lodgings(cluster, serviceOf(cluster, unit), unit.constraints);
-  const found = ref === undefined ? lodgings.findOrMake([unit.number], context) : lodgings.named(ref, 'instance');
+  const found = ref === undefined ? lodgings.formerOrNew(unit, context) : lodgings.named(ref, 'instance');
   if (isRefused(found)) return found;
   const [instance = null] = found.instances;
   if (instance === current) return [];

@@ -2,14 +2,17 @@ import type { Cluster } from '../cluster';
 import { describeState } from '../instance/vacancies';
 import { nextDuty, subordinatesOf } from './duty';
 import { enterings } from './scope';
+import { hookCountOf } from './series';
 import { describeBlock, describeFailure } from './trouble';
-import { hookNameOf, isHeld, type Unit } from './unit';
+import { type Hook, hookNameOf, isHeld, type Unit } from './unit';
 
 /** A guest runs one hook at a time. */
 function behindWhom(cluster: Cluster, instance: string): string {
   const busy = cluster.units.of(instance).find(({ hook }) => hook);
   return busy?.hook ? `, after ${hookNameOf(busy.hook.duty)} of ${busy.name} in the same guest` : '';
 }
+
+const inSeries = (hook: Hook): string => (hookCountOf(hook) > 1 ? `, in a series of ${hookCountOf(hook)} hooks` : '');
 
 /** What it is doing or waiting for. It is null for a unit that is up, and has been told all that there is to tell. */
 export function unitReasonOf(cluster: Cluster, unit: Unit): string | null {
@@ -31,5 +34,7 @@ export function unitReasonOf(cluster: Cluster, unit: Unit): string | null {
   if (unit.privateAddress === null)
     return `waiting for ${spec.name} to boot, and for its guest agent to tell its address`;
   if (!hook) return `waiting to run ${hookNameOf(duty)}${behindWhom(cluster, instance.id)}`;
-  return isHeld(unit) ? `holding ${hookNameOf(duty)} for ${unit.debug?.user ?? ''}` : `running ${hookNameOf(duty)}`;
+  return isHeld(unit)
+    ? `holding ${hookNameOf(duty)} for ${unit.debug?.user ?? ''}`
+    : `running ${hookNameOf(duty)}${inSeries(hook)}`;
 }

@@ -69,6 +69,8 @@ export type UnitState = UnitStatus &
     project: string;
     /** Its latest hooks that printed something or failed. */
     records: readonly HookRecord[];
+    /** The ids of those that it has left, where its data may still be. */
+    formerInstances: readonly string[];
   }>;
 
 export type Unit = Stamp & UnitState & Readonly<{ removed: boolean }>;
@@ -145,7 +147,7 @@ const BLANK: UnitStatus = {
   ...UNINSTALLED,
 };
 
-const UNTOLD = { sightings: {}, summaries: {}, records: [] } as const;
+const NO_PAST = { sightings: {}, summaries: {}, records: [], formerInstances: [] } as const;
 
 export const unitStream = ({ id }: Pick<Unit, 'id'>): string => streamOf('unit', id);
 
@@ -182,7 +184,7 @@ export function added(
     id,
     name: `${service.name}/${own.number}`,
     project: service.project,
-    ...UNTOLD,
+    ...NO_PAST,
     ...status,
   };
   return unitFact('unit.added', unit, status, { instance: own.instance });
@@ -192,12 +194,14 @@ export function unitAfter<U extends UnitState>(unit: U, { data }: UnitFact): U {
   const { saw, summarized, record, earlierRecords = [], ...status } = data.status;
   const added = record ? [...earlierRecords, record] : earlierRecords;
   const records = added.length > 0 ? [...unit.records, ...added].slice(-RECORDS_KEPT) : unit.records;
-  return { ...unit, ...status, ...knowledgeAfter(unit, { saw, summarized }), records };
+  const left = status.instance === null ? unit.instance : null;
+  const formerInstances = left === null ? unit.formerInstances : [...unit.formerInstances, left];
+  return { ...unit, ...status, ...knowledgeAfter(unit, { saw, summarized }), records, formerInstances };
 }
 
 export function evolveUnit(unit: Unit | undefined, event: UnitFact & Logged): Unit {
   const { name, project } = event.data;
   assert(unit ?? event.type === 'unit.added', `${event.stream}: ${event.type} came before unit.added`);
-  const before = unit ?? { ...firstStamp(event), ...BLANK, ...UNTOLD, name, project, removed: false };
+  const before = unit ?? { ...firstStamp(event), ...BLANK, ...NO_PAST, name, project, removed: false };
   return Object.assign(unitAfter(before, event), nextStamp(event), { removed: event.type === 'unit.removed' });
 }
