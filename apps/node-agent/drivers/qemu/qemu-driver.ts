@@ -113,9 +113,10 @@ export class QemuDriver implements Driver {
   }
 
   async open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]> {
-    this.handOver = await appointStandIn(this.host).catch(
-      (error: unknown) => void this.host.logger.warn({ cause: messageOf(error) }, 'cannot appoint a stand-in'),
-    );
+    this.handOver = await appointStandIn(this.host).catch((error: unknown) => {
+      this.host.logger.warn({ cause: messageOf(error) }, 'cannot appoint a stand-in');
+      return undefined;
+    });
     const folders = await RunFolder.findAll(this.host.dir, this.host.logger);
     const guests = folders.map((folder) => this.track(folder));
     await Promise.all(guests.map((guest) => guest.reattach()));

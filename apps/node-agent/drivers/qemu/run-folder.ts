@@ -76,7 +76,10 @@ const COPIES = ['record', 'spareRecord'] as const;
 async function readRecord(path: string, logger: Logger): Promise<RunRecord | undefined> {
   for (const name of COPIES) {
     const record = await readJsonFile(join(path, RUN_FILES[name]), (value) => recordSchema.parse(value)).catch(
-      (error: unknown) => void logger.error({ cause: messageOf(error) }, 'the record of a run is damaged'),
+      (error: unknown) => {
+        logger.error({ cause: messageOf(error) }, 'the record of a run is damaged');
+        return undefined;
+      },
     );
     if (record) return record;
   }

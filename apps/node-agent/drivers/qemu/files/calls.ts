@@ -56,7 +56,7 @@ export const FILE_CALLS = {
   freeBytes: (path: string) => fs.statfs(path).then(({ bavail, bsize }) => bavail * bsize),
   link: (path: string, to: string) => fs.link(path, to),
   list: (path: string) => fs.readdir(path),
-  makeFolder: async (path: string) => void (await fs.mkdir(path, { recursive: true, mode: 0o700 })),
+  makeFolder: (path: string): Promise<unknown> => fs.mkdir(path, { recursive: true, mode: 0o700 }),
   remove: (path: string) => fs.rm(path, { force: true }),
   rename: (path: string, to: string) => fs.rename(path, to),
   truncate: (path: string) => fs.truncate(path),
