@@ -1,17 +1,20 @@
 import assert from 'node:assert';
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { HEADERS } from '#libs/contract';
+import { HEADERS, type InstanceView } from '#libs/contract';
 import type { Submission } from '#libs/control';
 import { canonicalJson, type Command, type Entities, etagOf, idOf, type Kind } from '#libs/domain';
+import { mapInTurns } from '#libs/runtime';
 import type { Caller } from './access/caller';
 import { authorizeCommand } from './access/authenticate';
 import { confinementOf } from './access/caller';
 import { preconditionOf } from './http/conditions';
 import { ApiProblem, invalid } from './http/problems';
 import type { Exchange } from './http/serve';
+import { type Outlook, Times } from './past/times';
 import { Reads } from './reads';
 import { hashOf } from './secrets';
+import { Views } from './views/views';
 
 /** `entity` is for a command that is about exactly one. `repeated` says that this was a retry, which changed nothing. */
 export type Answer<K extends Kind> = Readonly<{
@@ -34,7 +37,45 @@ export class Changes {
   constructor(
     private readonly platform: Platform,
     private readonly reads: Reads,
+    private readonly times: Times,
+    private readonly views: Views,
   ) {}
+
+  /** For an answer that shows more of the cluster than the command's own entities. */
+  async show<K extends Kind, View>(
+    kind: K,
+    exchange: Exchange,
+    command: Command,
+    view: (answer: Answer<K>, outlook: Outlook) => View,
+  ): Promise<View> {
+    const answer = await this.send(kind, exchange, command);
+    return this.times.asLeftAt(answer.position, exchange, (outlook) => view(answer, outlook));
+  }
+
+  /** Only a group's member needs the rest of the cluster, which for a retry may have to be read from Postgres. */
+  async showInstances(
+    exchange: Exchange,
+    { entities, position }: Pick<Answer<'instance'>, 'entities' | 'position'>,
+  ): Promise<InstanceView[]> {
+    const memberships = entities.some(({ member }) => member)
+      ? await this.times.asLeftAt(
+          position,
+          exchange,
+          ({ views }) => new Map(entities.map((each) => [each, views.membershipOf(each)])),
+        )
+      : undefined;
+    return mapInTurns(entities, (instance) => this.views.changedInstance(instance, memberships?.get(instance)));
+  }
+
+  async showInstance(
+    exchange: Exchange,
+    { entity, position }: Pick<Answer<'instance'>, 'entity' | 'position'>,
+  ): Promise<InstanceView> {
+    const membership = entity.member
+      ? await this.times.asLeftAt(position, exchange, ({ views }) => views.membershipOf(entity))
+      : undefined;
+    return this.views.changedInstance(entity, membership);
+  }
 
   /** Answers with the entities as the command left them, which is the same however often it is retried. */
   async send<K extends Kind>(kind: K, exchange: Exchange, command: Command): Promise<Answer<K>> {

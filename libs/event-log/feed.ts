@@ -48,6 +48,13 @@ export class Feed {
     return page;
   }
 
+  /** What the events after one position and up to another changed, of those in memory. */
+  changesBetween(after: number, upTo: number): Change[] {
+    return this.batches
+      .filter((batch) => batch.after < upTo && batch.after + batch.events.length > after)
+      .flatMap(({ changes }) => changes.filter(({ after: { position } }) => after < position && position <= upTo));
+  }
+
   /** Entities by id as they were at `position`, of those that the events in memory have changed since. */
   supersededSince<K extends Kind>(kind: K, position: number): Map<string, Entities[K]> {
     const found = new Map<string, Entities[K]>();

@@ -6,6 +6,7 @@ export * from './log-writer';
 export * from './past/background';
 export * from './past/moments';
 export * from './past/past-clusters';
+export * from './past/recent-clusters';
 export * from './primary';
 export * from './projections/checkpoint';
 export * from './projections/erase';

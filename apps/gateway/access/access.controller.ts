@@ -137,8 +137,8 @@ export class AccessController {
     return tokenView((await this.changes.send('token', input, { type, token })).entity);
   }
 
-  private async aboutProject(exchange: Exchange, command: Command): Promise<ProjectView> {
-    return projectView(this.reads.cluster, (await this.changes.send('project', exchange, command)).entity);
+  private aboutProject(exchange: Exchange, command: Command): Promise<ProjectView> {
+    return this.changes.show('project', exchange, command, ({ entity }, { cluster }) => projectView(cluster, entity));
   }
 
   private async aboutUser(exchange: Exchange, command: Command): Promise<UserView> {

@@ -1,10 +1,8 @@
 import { Controller } from '@nestjs/common';
 import { type InstanceList, routes } from '#libs/contract';
-import { mapInTurns } from '#libs/runtime';
 import { Changes } from '../changes';
 import { In, type Input, Serve } from '../http/serve';
 import { Reads } from '../reads';
-import { Views } from '../views/views';
 
 type BulkInput = Input<typeof routes.stopMany>;
 
@@ -13,7 +11,6 @@ export class BulkController {
   constructor(
     private readonly changes: Changes,
     private readonly reads: Reads,
-    private readonly views: Views,
   ) {}
 
   @Serve(routes.startMany)
@@ -33,7 +30,7 @@ export class BulkController {
 
   private async send(type: `${'Start' | 'Stop' | 'Destroy'}Instances`, input: BulkInput): Promise<InstanceList> {
     const command = Object.assign({ type, project: this.reads.project(input.query) }, input.body);
-    const { entities } = await this.changes.send('instance', input, command);
-    return { items: await mapInTurns(entities, (instance) => this.views.changedInstance(instance)), next: null };
+    const answer = await this.changes.send('instance', input, command);
+    return { items: await this.changes.showInstances(input, answer), next: null };
   }
 }

@@ -12,6 +12,7 @@ import {
 } from '#libs/contract';
 import { fieldAsWritten } from '#libs/contract/shapes';
 import {
+  type Cluster,
   type Command,
   currentOf,
   decide,
@@ -51,6 +52,12 @@ function asWritten(body: unknown, error: unknown): unknown {
   const field = fieldAsWritten(body, error.field);
   return new ApiProblem(error.code, field + error.message.slice(error.field.length), field);
 }
+
+/** A request that changed nothing has left no plan in the log. */
+const loggedPlan = ({ committed }: Group, position: number): Plan | undefined =>
+  committed?.through === position ? committed.plan : undefined;
+
+const planLeft = (cluster: Cluster, group: Group): Plan => planOf(group, group, rosterOf(cluster, group));
 
 @Controller()
 export class GroupsController {
@@ -133,37 +140,32 @@ export class GroupsController {
       return commitView(group, plan);
     }
     const { entity: group, position } = await this.changes.send('group', input, command);
-    return commitView(group, this.planAt(group, position));
+    const plan =
+      loggedPlan(group, position) ??
+      (await this.times.asLeftAt(position, input, (left) => planLeft(left.cluster, group)));
+    return commitView(group, plan);
   }
 
   private async sendOrPretend(
     input: Input<typeof routes.scaleGroup> | Input<typeof routes.rollbackGroup>,
     command: Command<'ScaleGroup' | 'RollBackGroup'>,
   ): Promise<PlannedGroupView> {
-    const planned = (group: Group, plan: Plan): PlannedGroupView => Object.assign(this.views.group(group), { plan });
     if (!input.query.pretend) {
-      const { entity: group, position } = await this.changes.send('group', input, command);
-      return planned(group, this.planAt(group, position));
+      return this.changes.show('group', input, command, ({ entity: group, position }, { cluster, views }) =>
+        Object.assign(views.group(group), { plan: loggedPlan(group, position) ?? planLeft(cluster, group) }),
+      );
     }
     const { cluster } = this.reads;
     const { caller } = input.request;
     authorizeCommand(caller, cluster, command);
     const [fact] = orThrow(decide(cluster, command, rehearsal(caller.name, Date.now()))).facts;
     const group = this.find(input);
-    return planned(group, (fact && 'plan' in fact.data ? fact.data.plan : undefined) ?? this.planLeft(group));
+    const plan = (fact && 'plan' in fact.data ? fact.data.plan : undefined) ?? planLeft(cluster, group);
+    return Object.assign(this.views.group(group), { plan });
   }
 
-  /** A request that changed nothing has left no plan in the log. */
-  private planAt(group: Group, position: number): Plan {
-    return group.committed?.through === position ? group.committed.plan : this.planLeft(group);
-  }
-
-  private planLeft(group: Group): Plan {
-    return planOf(group, group, rosterOf(this.reads.cluster, group));
-  }
-
-  private async send(exchange: Exchange, command: Command): Promise<GroupView> {
-    return this.views.group((await this.changes.send('group', exchange, command)).entity);
+  private send(exchange: Exchange, command: Command): Promise<GroupView> {
+    return this.changes.show('group', exchange, command, ({ entity }, { views }) => views.group(entity));
   }
 
   private find({ ref, query }: Addressed, cluster = this.reads.cluster): Group {

@@ -22,7 +22,6 @@ import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
 import { longPageOf } from '../paging';
 import { Times } from '../past/times';
 import { hashOf, newSecret } from '../secrets';
-import { Views } from '../views/views';
 
 @Controller()
 export class HostsController {
@@ -30,7 +29,6 @@ export class HostsController {
     private readonly changes: Changes,
     private readonly logins: NatsLogins,
     private readonly times: Times,
-    private readonly views: Views,
     @Inject(GATEWAY_OPTIONS) private readonly options: GatewayOptions,
   ) {}
 
@@ -104,16 +102,17 @@ export class HostsController {
     return { name: entity.name, nats: await login.sign(entity.name), token };
   }
 
-  private async send(exchange: Exchange, command: Command): Promise<HostView> {
-    return this.views.host((await this.changes.send('host', exchange, command)).entity);
+  private send(exchange: Exchange, command: Command): Promise<HostView> {
+    return this.changes.show('host', exchange, command, ({ entity }, { views }) => views.host(entity));
   }
 
-  private async invite(exchange: Exchange, commandWith: (joinHash: string) => Command): Promise<InvitedHostView> {
+  private invite(exchange: Exchange, commandWith: (joinHash: string) => Command): Promise<InvitedHostView> {
     const secret = newSecret();
-    const { entity, repeated } = await this.changes.send('host', exchange, commandWith(hashOf(secret)));
     const url = this.options.publicUrl ?? `${exchange.request.protocol}://${exchange.request.host}`;
     const { ca } = this.options.tls ?? {};
-    const joinToken = repeated ? undefined : encodeJoinToken({ url, host: entity.id, secret, pin: ca && pinOf(ca) });
-    return Object.assign(this.views.host(entity), { joinToken });
+    return this.changes.show('host', exchange, commandWith(hashOf(secret)), ({ entity, repeated }, { views }) => {
+      const joinToken = repeated ? undefined : encodeJoinToken({ url, host: entity.id, secret, pin: ca && pinOf(ca) });
+      return Object.assign(views.host(entity), { joinToken });
+    });
   }
 }

@@ -22,7 +22,6 @@ import {
   type InstanceRef,
 } from '#libs/domain';
 import { parsePair } from '#libs/notation';
-import { mapInTurns } from '#libs/runtime';
 import { Changes } from '../changes';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import {
@@ -56,9 +55,9 @@ export class InstancesController {
   @Serve(routes.createInstance)
   async create(@In() input: Input<typeof routes.createInstance>): Promise<InstanceView | InstanceList> {
     const command = { type: 'CreateInstances', project: this.reads.project(input.query), request: input.body } as const;
-    const { entity, entities } = await this.changes.send('instance', input, command);
-    if (input.body.count === undefined) return this.views.changedInstance(entity);
-    return { items: await mapInTurns(entities, (instance) => this.views.changedInstance(instance)), next: null };
+    const answer = await this.changes.send('instance', input, command);
+    if (input.body.count === undefined) return this.changes.showInstance(input, answer);
+    return { items: await this.changes.showInstances(input, answer), next: null };
   }
 
   @Serve(routes.listInstances)
@@ -143,7 +142,7 @@ export class InstancesController {
 
   private async send(exchange: Exchange, command: Command & InstanceRef): Promise<InstanceView> {
     try {
-      return this.views.changedInstance((await this.changes.send('instance', exchange, command)).entity);
+      return await this.changes.showInstance(exchange, await this.changes.send('instance', exchange, command));
     } catch (error) {
       // The manager forgets an instance once it is destroyed. The log does not.
       const ended = error instanceof ApiProblem && error.code === 'not-found' && (await this.reads.destroyed(command));

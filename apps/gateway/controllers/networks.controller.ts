@@ -59,7 +59,7 @@ export class NetworksController {
     return Object.assign(view, { projects: network.projects && [own.name], nics });
   }
 
-  private async send(exchange: Exchange, command: Command): Promise<NetworkView> {
-    return networkView(this.reads.cluster, (await this.changes.send('network', exchange, command)).entity);
+  private send(exchange: Exchange, command: Command): Promise<NetworkView> {
+    return this.changes.show('network', exchange, command, ({ entity }, { cluster }) => networkView(cluster, entity));
   }
 }

@@ -66,7 +66,7 @@ export class ServicesController {
     return this.send(input, { type: 'RemoveService', ...this.reads.serviceRef(input), force: input.query.force });
   }
 
-  private async send(exchange: Exchange, command: Command): Promise<ServiceView> {
-    return serviceView(this.reads.cluster, (await this.changes.send('service', exchange, command)).entity);
+  private send(exchange: Exchange, command: Command): Promise<ServiceView> {
+    return this.changes.show('service', exchange, command, ({ entity }, { cluster }) => serviceView(cluster, entity));
   }
 }

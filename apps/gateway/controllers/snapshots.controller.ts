@@ -7,7 +7,6 @@ import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { Jobs } from '../jobs';
 import { pageOf } from '../paging';
 import { Reads } from '../reads';
-import { Views } from '../views/views';
 
 type SnapshotCommand = 'TakeSnapshot' | 'RevertSnapshot' | 'DeleteSnapshot';
 
@@ -31,7 +30,6 @@ export class SnapshotsController {
     private readonly changes: Changes,
     private readonly jobs: Jobs,
     private readonly reads: Reads,
-    private readonly views: Views,
   ) {}
 
   @Serve(routes.listSnapshots)
@@ -55,7 +53,7 @@ export class SnapshotsController {
   @Serve(routes.revertSnapshot)
   async revert(@In() input: Input<typeof routes.revertSnapshot>): Promise<InstanceView> {
     const { after } = await this.run('RevertSnapshot', input, this.reads.instanceRef(input), input.name);
-    return this.views.changedInstance(after);
+    return this.changes.showInstance(input, { entity: after, position: after.position });
   }
 
   @Serve(routes.deleteSnapshot)

@@ -35,15 +35,13 @@ export class UnitsController {
   ) {}
 
   @Serve(routes.addUnits)
-  async add(@In() input: Input<typeof routes.addUnits>): Promise<UnitList> {
+  add(@In() input: Input<typeof routes.addUnits>): Promise<UnitList> {
     const { count, to } = input.body;
-    const { entities } = await this.changes.send('unit', input, {
-      type: 'AddUnits',
-      ...this.reads.serviceRef(input),
-      count,
-      to,
-    });
-    return { items: entities.map((unit) => unitView(this.reads.cluster, unit)), next: null };
+    const command = { type: 'AddUnits', ...this.reads.serviceRef(input), count, to } as const;
+    return this.changes.show('unit', input, command, ({ entities }, { cluster }) => ({
+      items: entities.map((unit) => unitView(cluster, unit)),
+      next: null,
+    }));
   }
 
   @Serve(routes.listUnits)
@@ -90,8 +88,8 @@ export class UnitsController {
     }
   }
 
-  private async send(exchange: Exchange, command: Command): Promise<UnitView> {
-    return unitView(this.reads.cluster, (await this.changes.send('unit', exchange, command)).entity);
+  private send(exchange: Exchange, command: Command): Promise<UnitView> {
+    return this.changes.show('unit', exchange, command, ({ entity }, { cluster }) => unitView(cluster, entity));
   }
 
   private refOf(input: Addressed & Readonly<{ name: string }>): UnitRef {

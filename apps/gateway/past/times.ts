@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { isoTime, type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
+import { HEADERS, isoTime, type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
 import { Cluster, type Head } from '#libs/domain';
-import { headAtPosition, headAtTime, PastClusters } from '#libs/event-log';
+import { headAtPosition, headAtTime, PastClusters, RecentClusters } from '#libs/event-log';
 import { confinementOf } from '../access/caller';
 import { ApiProblem, invalid } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
@@ -33,6 +33,7 @@ const outlookOf = (cluster: Cluster): Outlook => ({ cluster, views: new Views({ 
 @Injectable()
 export class Times {
   private readonly past: PastClusters;
+  private readonly recent: RecentClusters;
   private waiting = 0;
 
   constructor(
@@ -41,6 +42,7 @@ export class Times {
     private readonly views: Views,
   ) {
     this.past = new PastClusters(platform.database, () => reads.cluster);
+    this.recent = new RecentClusters(platform.replica);
   }
 
   /** Answers as of `?at`, and says which moment that is. Without it, the answer is of the present. */
@@ -56,6 +58,18 @@ export class Times {
       if (!(error instanceof ApiProblem && error.code === 'not-found')) throw error;
       throw new ApiProblem('not-found', `${error.message} as of ${at.time} (position ${at.position})`, error.field);
     }
+  }
+
+  /**
+   * Shows the answer to a command that ended at `position`. With an idempotency key, that is from the cluster as the command
+   * left it, so that a retry gets the same. `show` must not keep its outlook.
+   */
+  async asLeftAt<View>(position: number, exchange: Exchange, show: (outlook: Outlook) => View): Promise<View> {
+    if (exchange.request.headers[HEADERS.idempotencyKey] === undefined)
+      return show({ cluster: this.reads.cluster, views: this.views });
+    const recent = this.recent.at(position);
+    if (recent) return show(outlookOf(recent));
+    return show(await this.visit(await patiently(headAtPosition(this.platform.database, position)), exchange));
   }
 
   async find(text: string, field: string, now = this.platform.now()): Promise<Moment> {

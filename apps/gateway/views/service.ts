@@ -97,7 +97,10 @@ function firstTroubleOf(units: readonly UnitView[]): TroubleView | null {
 
 export function serviceView(cluster: Cluster, service: Service): ServiceView {
   const charm = cluster.charms.get(service.charm);
-  const units = cluster.units.of(service.id).map((unit) => unitView(cluster, unit));
+  const units = cluster.units
+    .of(service.id)
+    .sort((a, b) => a.number - b.number)
+    .map((unit) => unitView(cluster, unit));
   const removing = service.goal !== 'kept';
   const trouble = troubleView(service.project, farEndTroubleOf(cluster, service)) ?? firstTroubleOf(units);
   return {

@@ -8,9 +8,13 @@ import { Reads } from '../reads';
 import { capacityOf, countStates, hostCounts, instanceCounts } from './cluster';
 import { groupView, memberView } from './group';
 import { hostView } from './host';
-import { instanceView } from './instance';
+import { instanceView, type Live } from './instance';
 
 const QUEUED = 'waiting for the scheduler';
+
+type Membership = Pick<InstanceView, 'group' | 'member'>;
+
+const NO_MEMBERSHIP: Membership = { group: null, member: null };
 
 type Faults = Pick<Signals, 'writeFault' | 'revocationFault' | 'clockLeadMs'>;
 
@@ -27,12 +31,27 @@ export class Views {
   ) {}
 
   instance(instance: Instance): InstanceView {
-    return this.show(instance, presentReasonOf(this.reads.cluster, instance, this.fenceOf));
+    const { run, migration } = instance;
+    const { group, member } = this.membershipOf(instance);
+    return this.show(instance, presentReasonOf(this.reads.cluster, instance, this.fenceOf), {
+      group,
+      member,
+      stale: this.isStale(run?.host),
+      percent: (migration && this.liveness.latest.progress[migration.target.id]) ?? null,
+      progress: this.progressOf(instance),
+    });
   }
 
-  /** As a change left it, before the scheduler has had its turn. */
-  changedInstance(instance: Instance): InstanceView {
-    return this.show(instance, instance.reason);
+  /** As a change left it, before the scheduler has had its turn. Heartbeats have no part in it, so a retry gets the same. */
+  changedInstance(instance: Instance, { group, member } = NO_MEMBERSHIP): InstanceView {
+    const stale = instance.state === 'orphaned' || instance.meter === 'orphaned';
+    return this.show(instance, instance.reason, { group, member, stale, percent: null, progress: null });
+  }
+
+  membershipOf(instance: Instance): Membership {
+    const { cluster } = this.reads;
+    const group = groupOf(cluster, instance);
+    return group ? { group: group.name, member: memberView(cluster, group, instance) } : NO_MEMBERSHIP;
   }
 
   group(group: Group, withInstances = true): GroupView {
@@ -86,20 +105,17 @@ export class Views {
     };
   }
 
-  private show(instance: Instance, known: string | null): InstanceView {
-    const { state, job, run, migration } = instance;
+  private show(instance: Instance, known: string | null, live: Omit<Live, 'reason' | 'projectId'>): InstanceView {
+    const { state, job } = instance;
     const waiting = job ? `waiting for ${job.host} to finish with its disks (${job.kind})` : QUEUED;
-    const percent = (migration && this.liveness.latest.progress[migration.target.id]) ?? null;
-    const { cluster } = this.reads;
-    const group = groupOf(cluster, instance);
     return instanceView(instance, {
-      projectId: ownerAt(cluster, 'project', instance.project, instance.serial)?.id,
-      group: group?.name ?? null,
-      member: group ? memberView(cluster, group, instance) : null,
+      projectId: ownerAt(this.reads.cluster, 'project', instance.project, instance.serial)?.id,
       reason: known ?? (state === 'pending' ? waiting : null),
-      stale: this.isStale(run?.host),
-      percent,
-      progress: this.progressOf(instance),
+      group: live.group,
+      member: live.member,
+      stale: live.stale,
+      percent: live.percent,
+      progress: live.progress,
     });
   }
 
