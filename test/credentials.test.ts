@@ -142,7 +142,7 @@ describe('with --tls', () => {
     const { streams } = await service.jetstreamManager();
     const before = await streams.info(STREAM);
     for (const subject of changes) reader.publish('$JS.API.INFO', '', { reply: subject });
-    for (const subject of ['drover.log', 'drover.liveness', 'drover.echo', ...changes.slice(1)]) {
+    for (const subject of ['drover.log', 'drover.liveness', 'drover.presence', 'drover.echo', ...changes.slice(1)]) {
       reader.publish('$JS.API.INFO', '', { reply: subject });
       await consumers.add(STREAM, { deliver_subject: subject, ack_policy: 'none' as any });
     }

@@ -380,6 +380,14 @@ test('`drover dashboard` signs a viewer in, who is offered no change, until the 
   expect(await viewer.page.getByRole('main').getByRole('button').count()).toBe(0);
   for (const name of ['Hosts', 'Console']) expect(await viewer.the('link', name).count()).toBe(0);
 
+  await cluster.api.patch('/v1/projects/default', { quota: { cores: 70 } });
+  const then = await cluster.api.position();
+  await cluster.api.patch('/v1/projects/default', { quota: { cores: 90 } });
+  await viewer.visit(`/?at=${then}`);
+  await viewer.sees('of 70');
+  await viewer.press('Back to now');
+  await viewer.sees('of 90');
+
   const second = await viewer.page.context().newPage();
   await second.goto(`${cluster.file.url}/groups`);
   await viewer.sees('pool', second);

@@ -143,3 +143,16 @@ test.each([
   expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringMatching(`^[^\n]*${name}[^\n]*\n$`) });
   expect(stderr).not.toContain('hunter2');
 });
+
+test('a scheduler or an orchestrator that is not running needs attention', async () => {
+  manager();
+  run(['serve', 'orchestrator']);
+  const api = await gateway();
+  const absent = async () =>
+    (await api.get('/v1/cluster')).attention.flatMap(
+      ({ detail }: any) => /^no (scheduler|orchestrator) /.exec(detail)?.[1] ?? [],
+    );
+  await eventually(async () => expect(await absent()).toEqual(['scheduler']));
+  run(['serve', 'scheduler']);
+  await eventually(async () => expect(await absent()).toEqual([]));
+});

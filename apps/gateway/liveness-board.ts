@@ -1,7 +1,10 @@
 import { Injectable } from '@nestjs/common';
-import { type Liveness, LIVENESS_PERIOD_MS } from '#libs/control';
+import { type Liveness, LIVENESS_PERIOD_MS, type Proposing } from '#libs/control';
 
 const TRUSTED_FOR_MS = 3 * LIVENESS_PERIOD_MS;
+
+/** Nothing but an operator waits on this, so a busy one is given longer. */
+const PRESENT_FOR_MS = 10_000;
 
 export const NOTHING_HEARD: Liveness = {
   overdue: [],
@@ -19,12 +22,21 @@ export class LivenessBoard {
   latest: Liveness = NOTHING_HEARD;
   private overdue: ReadonlySet<string> = new Set();
   private heardAt = performance.now();
+  private readonly proposersHeardAt = { scheduler: performance.now(), orchestrator: performance.now() };
 
   post(liveness: Liveness): void {
     // A monitor of the release before says less.
     this.latest = { ...NOTHING_HEARD, ...liveness };
     this.overdue = new Set(liveness.overdue);
     this.heardAt = performance.now();
+  }
+
+  notePresence(service: Proposing): void {
+    this.proposersHeardAt[service] = performance.now();
+  }
+
+  isPresent(service: Proposing): boolean {
+    return performance.now() - this.proposersHeardAt[service] < PRESENT_FOR_MS;
   }
 
   get monitorIsHeard(): boolean {

@@ -1,10 +1,11 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import type { Proposer } from '#libs/control';
+import { LIVENESS_PERIOD_MS, type Proposer } from '#libs/control';
 import type { Cluster, Command } from '#libs/domain';
 import type { Counter, Histogram } from '#libs/metrics';
 import { pause } from '#libs/runtime';
 import { listen, natsTransport, provide } from './nest';
 import { Platform, type Service } from './platform';
+import { SUBJECTS } from './subjects';
 
 export type ProposerRole = Readonly<{
   name: string;
@@ -49,6 +50,9 @@ class ProposerLoop implements OnApplicationBootstrap, OnModuleDestroy {
       for (const change of changes) proposer.notice(change);
       this.wake();
     });
+    const announce = (): void => platform.bus.emit(SUBJECTS.presence, { service: role.name });
+    const announcing = setInterval(announce, LIVENESS_PERIOD_MS).unref();
+    announce();
     while (!stopped.aborted) {
       const steadyMs = performance.now();
       const plan = proposer.plan({ steadyMs, wallMs: platform.now() });
@@ -56,6 +60,7 @@ class ProposerLoop implements OnApplicationBootstrap, OnModuleDestroy {
       if (plan.length > 0) await this.propose(plan, stopped);
       else await Promise.all([this.changeOr(proposer.wakeAt), role.restMs > 0 && pause(role.restMs, stopped)]);
     }
+    clearInterval(announcing);
     unsubscribe();
   }
 

@@ -6,6 +6,8 @@ export const SUBJECTS = {
   log: 'drover.log',
   /** What each monitor knows of overdue hosts. */
   liveness: 'drover.liveness',
+  /** Each scheduler's and orchestrator's word that it is there. */
+  presence: 'drover.presence',
   /** Each monitor's messages to itself. */
   echo: 'drover.echo',
 } as const;

@@ -22,4 +22,4 @@ export * from './protocol/subjects';
 export * from './scheduler/scheduler';
 export * from './attention/attention';
 export { presentReasonOf } from './attention/reasons';
-export type { Audience, Signals } from './attention/rule';
+export type { Audience, Proposing, Signals } from './attention/rule';

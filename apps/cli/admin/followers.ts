@@ -72,7 +72,10 @@ export const rebuild = verb({
     const begun = await session.call(routes.rebuild, { body: { followers } });
     const names = followers.join(', ');
     const look = '`drover admin status` shows how far it has come.';
-    if (noWait) return session.show(begun, () => [session.advise(`Rebuilding ${names}. ${look}`)]);
+    if (noWait) {
+      session.show(begun, () => [session.advise(`Rebuilding ${names}. ${look}`)]);
+      return;
+    }
     const rebuilt = await session.waitFor(`The rebuild goes on. ${look}`, () => follow(session, followers, begun));
     session.show(rebuilt, () => [`Rebuilt ${names} from ${begun.position} events.`]);
   },

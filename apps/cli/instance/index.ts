@@ -53,7 +53,7 @@ const list = verb({
 async function noteOtherProjects(session: Session, query: InstanceListQuery, listed: number): Promise<void> {
   if (session.globals.json || session.globals.project !== undefined || listed >= LARGEST_PAGE) return;
   const { items } = await session.call(routes.listInstances, {
-    query: { ...query, allProjects: true, limit: listed + 1 },
+    query: Object.assign({}, query, { allProjects: true, limit: listed + 1 }),
   });
   if (items.length > listed)
     session.terminal.note('It has instances of other projects too. --all-projects lists them.');

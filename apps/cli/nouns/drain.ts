@@ -50,7 +50,9 @@ const orEnd = ({ name }: HostView): string => `or end it with \`drover host unco
 const goingOn = (host: HostView): string => `The drain goes on. Wait on with the same command, ${orEnd(host)}.`;
 
 /** A host's instances are of any project. */
-const everywhere = ({ globals }: Session): InstanceListQuery => ({ allProjects: globals.project === undefined });
+const everywhere = ({ globals }: Session): Pick<InstanceListQuery, 'allProjects'> => ({
+  allProjects: globals.project === undefined,
+});
 
 async function instancesOn(session: Session, ref: string): Promise<readonly InstanceView[]> {
   const { name } = await session.call(routes.getHost, { ref });

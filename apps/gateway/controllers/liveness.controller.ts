@@ -1,7 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { EventPattern, Payload } from '@nestjs/microservices';
 import { SUBJECTS } from '#libs/bus';
-import type { Liveness } from '#libs/control';
+import type { Liveness, Proposing } from '#libs/control';
 import { LivenessBoard } from '../liveness-board';
 
 @Controller()
@@ -11,5 +11,10 @@ export class LivenessController {
   @EventPattern(SUBJECTS.liveness)
   hear(@Payload() liveness: Liveness): void {
     this.board.post(liveness);
+  }
+
+  @EventPattern(SUBJECTS.presence)
+  notePresence(@Payload() { service }: Readonly<{ service: Proposing }>): void {
+    this.board.notePresence(service);
   }
 }

@@ -26,6 +26,7 @@ const NO_HEARTBEATS: Board = {
   monitorIsHeard: true,
   fenceOf: () => null,
   isOverdue: () => false,
+  isPresent: () => true,
 };
 
 const outlookOf = (cluster: Cluster): Outlook => ({ cluster, views: new Views({ cluster }, NO_HEARTBEATS) });

@@ -26,7 +26,7 @@ export function forecastView(outcome: Forecast, fault: string | null): ForecastV
     survives: needsOperator === null && broken.length === 0 && !unprotected.some(({ instance }) => instance.spec.ha),
     moves: moves.map(({ instance, to }) => ({ ...guestOf(instance), to })),
     broken: broken.map(strandedView),
-    unprotected: unprotected.map((each) => ({ ...strandedView(each), replacedBy: each.replacedBy })),
+    unprotected: unprotected.map((each) => Object.assign(strandedView(each), { replacedBy: each.replacedBy })),
     needsOperator,
   };
 }

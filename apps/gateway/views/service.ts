@@ -58,7 +58,7 @@ function reachableAt(cluster: Cluster, { service, instance, ports, publicAddress
 }
 
 const troubleView = (project: string, trouble: TroubleView | null): TroubleView | null =>
-  trouble && { ...trouble, advice: adviceIn(project, trouble.advice) };
+  trouble && { code: trouble.code, detail: trouble.detail, advice: adviceIn(project, trouble.advice) };
 
 /** The answer to a command may be of a unit that has gone since, with its service and its charm. */
 export function unitView(cluster: Cluster, unit: Unit): UnitView {

@@ -18,7 +18,7 @@ const NO_MEMBERSHIP: Membership = { group: null, member: null };
 
 type Faults = Pick<Signals, 'writeFault' | 'revocationFault' | 'clockLeadMs'>;
 
-export type Board = Pick<LivenessBoard, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue'>;
+export type Board = Pick<LivenessBoard, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue' | 'isPresent'>;
 
 /** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
 @Injectable()
@@ -92,7 +92,8 @@ export class Views {
     const { cluster } = this.reads;
     const { root, position } = cluster;
     const { monitorIsHeard, latest } = this.liveness;
-    const signals = { ...faults, monitorIsHeard, contested: latest.contested, fenceOf: this.fenceOf };
+    const absent = (['scheduler', 'orchestrator'] as const).filter((service) => !this.liveness.isPresent(service));
+    const signals = { ...faults, monitorIsHeard, absent, contested: latest.contested, fenceOf: this.fenceOf };
     const { attention, moreAttention } = attentionOf({ cluster, signals, audience });
     return {
       id: root.id,

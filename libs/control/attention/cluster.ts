@@ -23,6 +23,10 @@ const strayClock: Rule<Root> = (_root, { signals: { clockLeadMs = 0 } }) =>
 export const CLUSTER_RULES: readonly Rule<Root>[] = [
   (_root, { signals: { writeFault } }) => (writeFault === undefined ? null : `no change can be made: ${writeFault}`),
   (_root, { signals }) => (signals.monitorIsHeard ? null : 'no host-monitor is heard'),
+  (_root, { signals: { absent } }) =>
+    absent?.includes('scheduler') ? 'no scheduler is heard, so nothing is placed' : null,
+  (_root, { signals: { absent } }) =>
+    absent?.includes('orchestrator') ? 'no orchestrator is heard, so groups, services and drains stand still' : null,
   ({ recovering }) =>
     recovering ? `${RECOVERING}. If one is off for good, \`drover admin waive\` goes on without it` : null,
   ({ settings }) => (settings.failover ? null : 'the failover setting is off'),

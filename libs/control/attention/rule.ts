@@ -7,6 +7,8 @@ export type Concern = Readonly<{
   detail: string;
 }>;
 
+export type Proposing = 'scheduler' | 'orchestrator';
+
 /** What a gateway knows that the log does not. */
 export type Signals = Readonly<{
   /** Why no change can be made. */
@@ -16,6 +18,8 @@ export type Signals = Readonly<{
   /** How far the manager's wall clock is ahead of the log's time. */
   clockLeadMs?: number;
   monitorIsHeard: boolean;
+  /** The services of which no process is heard. */
+  absent?: readonly Proposing[];
   /** The hosts that two agents claim. */
   contested: readonly string[];
   /** What the fence of a host that is down waits for. */
