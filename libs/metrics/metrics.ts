@@ -11,7 +11,7 @@ const SAMPLES_AT_ONCE = 1000;
 export type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
 
 /** A condition reads as 1 or 0. */
-type Reading = number | boolean | readonly Sample[];
+type Reading = number | boolean | Iterable<Sample>;
 
 export const samplesBy = (label: string, values: Readonly<Record<string, number>>): Sample[] =>
   Object.entries(values).map(([name, value]) => [{ [label]: name }, value]);
@@ -44,15 +44,21 @@ export class Metrics {
 
 /** A gauge may have several samples for each of 10,000 projects, so it is written in parts, with other work in between. */
 async function renderGauge(definition: GaugeConfiguration<string>, reading: Reading): Promise<string> {
-  const samples: readonly Sample[] = typeof reading === 'object' ? reading : [[{}, Number(reading)]];
   let text = '';
-  for (let start = 0; start === 0 || start < samples.length; start += SAMPLES_AT_ONCE) {
-    if (start > 0) await nextTurn();
+  for (const samples of inParts(typeof reading === 'object' ? reading : [[{}, Number(reading)]])) {
     const registry = new Registry();
     const gauge = new Gauge({ ...definition, registers: [registry] });
-    for (const [labels, value] of samples.slice(start, start + SAMPLES_AT_ONCE)) gauge.set(labels, value);
+    for (const [labels, value] of samples) gauge.set(labels, value);
     const part = await registry.metrics();
-    text += start === 0 ? part : part.replace(/^(#.*\n)+/, '');
+    text += text === '' ? part : part.replace(/^(#.*\n)+/, '');
+    if (samples.length === SAMPLES_AT_ONCE) await nextTurn();
   }
   return text;
+}
+
+/** The last part may be empty. */
+function* inParts(samples: Iterable<Sample>): Generator<readonly Sample[]> {
+  const part: Sample[] = [];
+  for (const sample of samples) if (part.push(sample) === SAMPLES_AT_ONCE) yield part.splice(0);
+  yield part;
 }

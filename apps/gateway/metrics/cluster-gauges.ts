@@ -25,8 +25,9 @@ const amountSamples = (amounts: Quota, labels: Sample[0] = {}): Sample[] =>
     return amount === undefined ? [] : [[{ ...labels, resource }, amount * unit]];
   });
 
-const byProject = ({ projects }: Cluster, amountsOf: (project: Project) => Quota): Sample[] =>
-  [...projects.values()].flatMap((project) => amountSamples(amountsOf(project), { project: project.name }));
+function* byProject({ projects }: Cluster, amountsOf: (project: Project) => Quota): Generator<Sample> {
+  for (const project of [...projects.values()]) yield* amountSamples(amountsOf(project), { project: project.name });
+}
 
 /** What is true of the whole cluster. Every gateway gives the same. */
 @Injectable()
@@ -45,7 +46,7 @@ export class ClusterGauges implements OnModuleInit {
 
   private watchContents(): void {
     const { cluster } = this.platform.replica;
-    const gauge = (name: string, help: string, labels: readonly string[], read: () => Sample[]): void =>
+    const gauge = (name: string, help: string, labels: readonly string[], read: () => Iterable<Sample>): void =>
       this.platform.metrics.gauge(name, help, () => (cluster.position > 0 ? read() : []), labels);
     gauge('drover_hosts', 'Hosts', ['state'], () => samplesBy('state', hostCounts(cluster)));
     gauge('drover_instances', 'Instances', ['state'], () => samplesBy('state', instanceCounts(cluster)));

@@ -30,7 +30,9 @@ export const stall: Stall = {
       async () => (await client.call(routes.getCluster)).instances.running === 2 * half,
     );
     const { position } = await client.call(routes.getCluster);
-    await client.call(routes.getUsage);
+    await until('the followers to catch up', async () =>
+      (await client.call(routes.adminStatus)).followers.every((follower) => follower.position >= position),
+    );
     const [limit, earlier] = [`limit=${LARGEST_PAGE}`, Math.floor(position * 0.9)];
     const rows = {
       'the largest page of instances': `/v1/instances?${limit}`,
