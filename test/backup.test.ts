@@ -1,7 +1,6 @@
 // The tests of this file are one story, and follow on from each other.
 import { execFileSync } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
@@ -13,6 +12,7 @@ import { Api } from './support/api';
 import { cliOf } from './support/cli';
 import { sharedCluster, TestCluster } from './support/cluster';
 import { eventually } from './support/eventually';
+import { once } from './support/limit';
 import { connectWith, type Login } from './support/nats';
 import { guestPids } from './support/processes';
 import { drover } from './support/program';

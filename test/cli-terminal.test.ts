@@ -1,13 +1,12 @@
 // The command line on terminals, pipes and files, against a gateway that does as each test says.
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type WebSocket, WebSocketServer } from 'ws';
-import { within } from './support/limit';
+import { once } from './support/limit';
 import { DROVER } from './support/program';
 
 let dir: string;
@@ -42,8 +41,7 @@ function shell(line: string, { terminal = false } = {}) {
   const seen = { out: '', err: '' };
   child.stdout.setEncoding('latin1').on('data', (text) => (seen.out += text));
   child.stderr.on('data', (text) => (seen.err += text));
-  const closed = once(child, 'close').then(([status, signal]) => ({ status, signal, ...seen }));
-  const ended = within(closed, () => `the end of ${line}:\n${seen.out}${seen.err}`);
+  const ended = once(child, 'close').then(([status, signal]) => ({ status, signal, ...seen }));
   const shows = (text: string) =>
     new Promise<void>((resolve, reject) => {
       const look = () => seen.out.includes(text) && resolve();

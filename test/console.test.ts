@@ -62,7 +62,7 @@ class Screen {
 }
 
 async function refusalOf(socket: WebSocket): Promise<unknown> {
-  const [, response] = await once(socket, 'unexpected-response');
+  const [, response] = await within(once(socket, 'unexpected-response'), () => 'a refusal');
   expect(response.headers['content-type']).toContain('application/problem+json');
   return json(response);
 }
@@ -166,7 +166,10 @@ test("a member's console ends with its token, and a viewer gets none", async () 
 test('a request that offers another upgrade, as `curl --http2` does, is served as plain HTTP', async () => {
   const headers = { ...bearer(), connection: 'Upgrade', upgrade: 'h2c' };
   const asked = request(`${cluster.api.url}/v1/images/echo`, { method: 'PATCH', headers });
-  const [response] = await once(asked.end(JSON.stringify({ description: 'plain' })), 'response');
+  const [response] = await within(
+    once(asked.end(JSON.stringify({ description: 'plain' })), 'response'),
+    () => 'an answer',
+  );
   expect(await json(response)).toMatchObject({ description: 'plain' });
 });
 

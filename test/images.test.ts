@@ -1,6 +1,5 @@
 import { execFileSync } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { createServer, request } from 'node:http';
@@ -12,6 +11,7 @@ import { gzipSync } from 'node:zlib';
 import { pack } from 'tar-stream';
 import { sharedCluster } from './support/cluster';
 import { eventually } from './support/eventually';
+import { once } from './support/limit';
 
 const cluster = sharedCluster(['--hosts', '2']);
 

@@ -124,3 +124,9 @@ test('removal waits until it is done, and leaves no instance', async () => {
   for (const kind of ['services', 'relations', 'instances'])
     await eventually(async () => expect((await api.get(`/v1/${kind}`)).items).toEqual([]));
 });
+
+test('a hundred peers settle in fewer events than there are hooks between them', async () => {
+  const position = await cluster.api.position();
+  expect(await ok('deploy --driver sim -n 100', example('db'))).toMatch(/^db is settled .*100 of 100 started/);
+  expect((await cluster.api.position()) - position).toBeLessThan(100 * 100);
+});

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
 import { type ClientRequest, request } from 'node:http';
 import { Api } from '../support/api';
 import type { TestCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
+import { once } from '../support/limit';
 import { LiveStream } from '../support/stream';
 import { newTeam, tokenFor } from './team';
 

@@ -1,3 +1,5 @@
+import { type EventEmitter, once as nextEvent } from 'node:events';
+
 /** Less than a test's own limit, so that a hang fails with the name of what was awaited. It asserts no speed. */
 export const LIMIT_MS = 180_000;
 
@@ -11,3 +13,7 @@ export function within<T>(promise: Promise<T>, awaited: () => string, limitMs = 
     void promise.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }
+
+/** Node's `once`, with the limit. */
+export const once = (emitter: EventEmitter, event: string): Promise<any[]> =>
+  within(nextEvent(emitter, event), () => `the event "${event}"`);

@@ -1,12 +1,12 @@
 // Machines made of network namespaces. They reach each other and what is relayed to them, and nothing else; this
 // machine's own interfaces and rules are never touched. It takes root, or sudo with no password.
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { connect, type NetConnectOpts, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { eventually } from './eventually';
+import { once } from './limit';
 import { Program } from './program';
 
 const AS_ROOT = process.getuid!() === 0 ? [] : ['sudo', '-n'];

@@ -1,12 +1,11 @@
 // The public events, read as an outsider would: from JetStream, over SSE, and by the example consumer.
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import type { JetStreamManager, NatsConnection } from 'nats';
 import type { Api } from './api';
 import { eventually } from './eventually';
-import { within } from './limit';
+import { once, within } from './limit';
 import { connectWith, credsOf, type Login } from './nats';
 import { Program, ROOT } from './program';
 
@@ -53,8 +52,7 @@ export class LiveStream {
 
   static async open({ url, token }: Api, query: string, more: Record<string, string> = {}): Promise<LiveStream> {
     const headers = { authorization: `Bearer ${token}`, accept: 'text/event-stream', ...more };
-    const request = get(`${url}/v1/events?${query}`, { headers, agent: false });
-    const [response] = await within(once(request, 'response'), () => 'a live stream to open');
+    const [response] = await once(get(`${url}/v1/events?${query}`, { headers, agent: false }), 'response');
     return new LiveStream(response.on('error', () => undefined));
   }
 

@@ -1,5 +1,4 @@
 // Migrations between two drivers on real QEMU, with guests that are no more than a boot sector.
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
@@ -7,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunSpec } from '#libs/control';
 import { runProgram } from '#libs/runtime';
 import { powerOffGuests } from '..';
+import { once } from '../../../../../test/support/limit';
 import { diskOf, failed, logger, rerun, runOf, type TestHost, TestHosts, until } from '../hosts.testing';
 import { Monitor } from '../monitor';
 import { bootSectorImage, Move, newKey, type Placed, suspend } from './moves.testing';
