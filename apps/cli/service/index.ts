@@ -69,10 +69,10 @@ const wait = verb({
     const service = await session.call(routes.getService, { ref: given });
     const goal = { services: [service.name], gone: service.removing ? [service.id] : [] };
     const now = await follow(session, NOTHING, goal, { timeoutMs });
-    if (service.removing) return session.show(service, () => [`${service.name} is removed`]);
     const rested = latest(now.services, service);
-    if (rested.trouble) throw new AdvisedFailure(rested.trouble.detail, rested.trouble.advice);
-    showStanding(session, rested);
+    if (service.removing) session.show(service, () => [`${service.name} is removed`]);
+    else if (rested.trouble) throw new AdvisedFailure(rested.trouble.detail, rested.trouble.advice);
+    else showStanding(session, rested);
   },
 });
 
