@@ -22,6 +22,10 @@ test('the scale holds the fullest host, and keeps a lone instance small', () => 
   expect(scaleOf(plotsOf([], many(null)))).toBe(1024);
 });
 
+test('an instance that fits no host leaves the scale to those that run', () => {
+  expect(scaleOf(plotsOf([], [instance('x', 'a'), instance('huge', null, 921_600)]))).toBe(1024);
+});
+
 test('a forecast marks each guest of a dead host, and draws it where it would arrive', () => {
   const guests = [instance('x', 'b'), instance('x', 'b', 256, 'q'), instance('z', 'b'), instance('own', 'a')];
   const forecast = {

@@ -39,7 +39,9 @@ export function plotsOf(hosts: readonly HostView[], instances: readonly Instance
 /** The memory that fills a plot. It is the same for all, so areas can be compared, and it moves in steps. */
 export function scaleOf(plots: readonly Plot[]): number {
   let needed = 1;
-  for (const { name, tiles } of plots) {
+  // One that fits no host may be of any size, and would shrink those that run to nothing.
+  const hosted = plots.filter(({ name, tiles }) => name !== null && tiles.length > 0);
+  for (const { name, tiles } of hosted.length > 0 ? hosted : plots) {
     if (name !== null) needed = Math.max(needed, memoryOf(tiles));
     for (const { memoryMiB } of tiles) needed = Math.max(needed, LEAST_TILES * memoryMiB);
   }
