@@ -101,3 +101,54 @@ test("a network that a group's template names cannot be deleted, as its namesake
   world.must({ type: 'FreeGroup', project: 'default', group: 'web' });
   expect(remove()).toEqual(['network.deleted']);
 });
+
+describe('a template that is pinned to a host which was removed', () => {
+  const template = { driver: 'sim', host: 'h1' };
+  const groupOf = ({ cluster }: World) => cluster.groups.named('web', 'default')[0];
+  const step = (world: World) => world.must({ type: 'StepGroup', group: groupOf(world).id });
+  const pinsOf = ({ cluster }: World) => [...cluster.instances.values()].map(({ spec }) => spec.host);
+  const commit = (world: World, size: object) =>
+    world.must({ type: 'CommitGroup', project: 'default', group: 'web', spec: { ...size, template } } as Command);
+
+  function replaceHost(world: World): string {
+    const { id } = world.host('h1');
+    world.must({ type: 'RemoveHost', host: 'h1', force: true });
+    world.addHost('h1');
+    return `h1[removed:${id}]`;
+  }
+
+  test('makes no member for its namesake until the spec is committed again', () => {
+    const world = new World('h1');
+    commit(world, { size: 1 });
+    replaceHost(world);
+    expect(step(world)).toEqual(['group.stalled']);
+    expect(groupOf(world).obstacle).toContain('h1 was removed');
+    commit(world, { size: 1 });
+    step(world);
+    expect([pinsOf(world), groupOf(world).obstacle]).toEqual([['h1'], null]);
+    expect(commit(world, { size: 1 })).toEqual([]);
+  });
+
+  test("gives its namesake no logical id's successor", () => {
+    const world = new World('h1');
+    commit(world, { logicalIds: ['a'] });
+    step(world);
+    const removed = replaceHost(world);
+    world.act('Destroy', 'web-a');
+    expect(pinsOf(world)).toEqual([removed]);
+  });
+
+  test('gives its namesake no unit', () => {
+    const world = new World('h1');
+    const charm = { name: 'db', summary: '', description: '', series: [], subordinate: false, endpoints: [] };
+    world.must({
+      type: 'StoreCharm',
+      project: 'default',
+      content: { ...charm, options: {}, digest: 'd', sizeBytes: 1 },
+    });
+    world.must({ type: 'DeployService', project: 'default', request: { charm: 'db', template } } as Command);
+    const removed = replaceHost(world);
+    world.must({ type: 'AddUnits', project: 'default', service: 'db' });
+    expect(pinsOf(world)).toEqual([removed, removed]);
+  });
+});

@@ -20,7 +20,7 @@ import {
   withStatus,
 } from './group';
 import { planOf } from './plan';
-import { type Revision, revisionOf } from './revision';
+import { removedPinOf, type Revision, revisionOf } from './revision';
 import { type Roster, rosterOf } from './roster';
 import { type GroupSpec, withoutSecrets } from './spec';
 import { isGivenUp } from './standing';
@@ -47,7 +47,7 @@ export function prepareCommit(cluster: Cluster, command: CommitGroup, context: C
   if (isRefused(offered)) return offered;
 
   const tagged = [...cluster.instances.membersOf(before)];
-  const added = was && meansTheSame(was, offered) ? undefined : offered;
+  const added = was && meansTheSame(was, offered) && !removedPinOf(cluster, before.id, was) ? undefined : offered;
   const history = added ? historyWith(before, added, tagged) : before.history;
   const group = withStatus(before, { ...allocation, history }, added);
   const enlisted = enlistments(cluster, group);

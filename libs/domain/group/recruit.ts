@@ -14,7 +14,7 @@ import { findNetwork } from '../network/manage';
 import { Allowance, amountsOf, growthFrom } from '../tenancy/quota';
 import { groupOf } from './find';
 import { currentOf, type GroupState } from './group';
-import { introduce, networksOf, type Revision } from './revision';
+import { introduce, networksOf, removedPinOf, type Revision } from './revision';
 
 type Identity = Pick<Membership, 'logicalId' | 'sequence'>;
 
@@ -45,6 +45,7 @@ export class Recruiter {
   /** The highest number that it has given or passed over. */
   sequence: number;
   private readonly revision: Revision;
+  private readonly removedPin: string | null;
   private readonly nics: readonly Readonly<{ network: string }>[];
 
   constructor(
@@ -56,6 +57,7 @@ export class Recruiter {
   ) {
     this.sequence = group.sequence;
     this.revision = currentOf(group);
+    this.removedPin = removedPinOf(cluster, group.id, this.revision);
     this.nics = networksOf(this.revision.blueprint).map((network) => ({ network }));
   }
 
@@ -104,7 +106,8 @@ export class Recruiter {
     const estate = this.estateOf(predecessor);
     const storage = estate.inherited ? old.storage : base.storage;
     const disks = estate.inherited ? extraDisksAfter({ disks: disksLeftBy(predecessor) }, base) : base.disks;
-    const spec = { ...base, name: old.name, nics, disks, storage, ha: base.ha && storage === 'shared' };
+    const host = this.removedPin ?? base.host;
+    const spec = { ...base, name: old.name, host, nics, disks, storage, ha: base.ha && storage === 'shared' };
     if (!this.allowance.take(growthFrom(old, spec))) return this.create(spec, this.identityOf(logicalId), estate);
     // The quota has no room for the new template, so it comes back as it was, and outdated.
     const { project, user, member, secrets } = predecessor;
@@ -126,6 +129,10 @@ export class Recruiter {
 
   private recruit(name: string, identity: Identity, requests: readonly Partial<Nic>[]): InstanceFact | Refused {
     const { base } = this.revision;
+    if (this.removedPin) {
+      const detail = `${base.host ?? ''} was removed. Commit the spec again, with a host that there is now`;
+      return refuse('not-found', detail, 'template.host');
+    }
     const nics =
       checkSpec(base, this.cluster.settings) ??
       this.allowance.take(amountsOf(base)) ??

@@ -8,6 +8,7 @@ import type { Membership } from '../instance/instance';
 import { type InstanceSpec, SERVICE_LABEL, withDefaults } from '../instance/spec';
 import { DEFAULT_NETWORK } from '../network/network';
 import { bytesOf } from '../text';
+import { removedPin } from '../workflows/rehome';
 import { type Check, checksOf, type DrainCommand, flavorOf, UNPREPARED } from './flavor';
 import type { Blueprint, UpdateSpec } from './spec';
 
@@ -43,6 +44,8 @@ export type Revision = Readonly<{
   hash: string;
   /** A member, but for its name and NICs. */
   base: InstanceSpec;
+  /** Where in the log its `host` was looked up. Without it, that counts as where its group began. */
+  pinnedAt?: number;
   userData: string | null;
   care: Care | null;
   policy: Policy;
@@ -99,8 +102,13 @@ export function revisionOf(
   const chosen = differences(withDefaults({ name: '' }), base);
   const hash = fingerprintOf([chosen, template.nics, userData, flavor.checks, flavor.drains]);
   const policy = policyOf(blueprint);
-  return { number, createdAt: now, user: actor, restores: null, blueprint, hash, base, userData, care, policy };
+  const made = { number, createdAt: now, user: actor, restores: null };
+  const pin = base.host === null ? {} : { pinnedAt: cluster.position };
+  return { ...made, blueprint, hash, base, ...pin, userData, care, policy };
 }
+
+export const removedPinOf = (cluster: Cluster, groupId: string, { base, pinnedAt }: Revision): string | null =>
+  removedPin(cluster, base.host, pinnedAt ?? cluster.groups.get(groupId)?.serial ?? cluster.position);
 
 const withAttachment = (disks: InstanceSpec['disks'], name: string): InstanceSpec['disks'] =>
   disks.some((disk) => disk.name.toLowerCase() === name.toLowerCase())

@@ -9,6 +9,7 @@ import type { Instance } from '../instance/instance';
 import { type InstanceSpec, MAX_DISK_MIB, SERVICE_LABEL } from '../instance/spec';
 import { type Constraints, meeting, parseConstraints, shortfallOf } from '../service/constraints';
 import type { ServiceState } from '../service/service';
+import { removedPin } from '../workflows/rehome';
 import type { UnitState } from './unit';
 
 /** `facts` create those of the `instances` that are new. */
@@ -50,7 +51,10 @@ export class Lodgings {
     if (isRefused(base)) return ofTemplate(base);
     const refusal = checkSpec(base, cluster.settings);
     if (refusal) return ofTemplate(refusal);
-    const spec = meeting({ ...base, labels: { ...base.labels, [SERVICE_LABEL]: service.name } }, this.constraints);
+    const deployedAt = cluster.services.get(service.id)?.serial ?? cluster.position;
+    const host = removedPin(cluster, base.host, deployedAt) ?? base.host;
+    const labels = { ...base.labels, [SERVICE_LABEL]: service.name };
+    const spec = meeting({ ...base, host, labels }, this.constraints);
     const excess =
       (spec.diskMiB ?? 0) > MAX_DISK_MIB
         ? `root-disk is over ${MAX_DISK_MIB} MiB`

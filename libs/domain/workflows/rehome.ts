@@ -11,6 +11,12 @@ import { ownerAt } from '../owners';
 /** No host can have such a name. */
 const removedName = ({ name, id }: Pick<Owner, 'name' | 'id'>): string => `${name}[removed:${id}]`;
 
+/** What a pin that was made at a position has become, if its host has been removed since. */
+export function removedPin({ former }: Cluster, name: string | null, since: number): string | null {
+  const host = former.host.named(name ?? '').find(({ serial, position }) => serial <= since && since < position);
+  return host ? removedName(host) : null;
+}
+
 const hostsNamedBy = ({ home, visited, memory, spec }: Instance): string[] =>
   [home, memory?.host, spec.host, ...visited].filter((host) => typeof host === 'string');
 
