@@ -137,5 +137,22 @@ test('an instance with saved memory keeps its size, even while it waits for a ho
   world.report('web', 'suspended');
   world.act('Resume', 'web');
   expect(world.instance('web').state).toBe('pending');
-  expect(world.act('Change', 'web', { changes: { memoryMiB: 512 } })).toMatchObject({ code: 'wrong-state' });
+  expect(world.act('Change', 'web', { changes: { memoryMiB: 512 } })).toMatchObject({
+    code: 'wrong-state',
+    detail: expect.stringContaining('discards its saved memory'),
+  });
+});
+
+test('a suspended instance whose host port was taken meanwhile resumes with another port', () => {
+  const world = ableWorld('h1');
+  const at = (hostPort: number) => ({ forwards: [{ guestPort: 80, hostPort }] });
+  world.launch('web', at(8080));
+  world.act('Suspend', 'web');
+  world.report('web', 'suspended');
+  world.launch('rival', at(8080));
+  world.act('Resume', 'web');
+  expect(world.place('web')).toMatchObject({ code: 'no-room' });
+  expect(world.act('Change', 'web', { changes: at(8081) })).toEqual(['instance.changed']);
+  world.place('web');
+  expect(world.instance('web').state).toBe('resuming');
 });

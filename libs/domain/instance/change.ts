@@ -21,7 +21,7 @@ import {
 } from './spec';
 
 /** What a run is started with, and so changes only while there is none, and no saved memory either. */
-const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'forwards', 'firmware', 'cpu'] as const;
+const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'firmware', 'cpu'] as const;
 
 /** What a run's host was chosen by, or told. */
 const PLACEMENT = ['host', 'hostLabels', 'role', 'apart', 'hints', 'manual'] as const;
@@ -135,9 +135,12 @@ function checkPlacement(instance: Instance, changes: Changes): Refused | null {
 }
 
 function checkHardware(cluster: Cluster, instance: Instance, changes: Changes): Refused | null {
-  if (!HARDWARE.some((part) => part in changes) && !changes.nics) return null;
-  if (instance.run ?? instance.memory)
-    return wrongState(instance, 'change its size, disks, forwards, firmware or CPU', 'stopped');
+  const isSeenByGuest = HARDWARE.some((part) => part in changes) || !!changes.nics;
+  if (!isSeenByGuest && !changes.forwards) return null;
+  if (instance.run) return wrongState(instance, 'change its size, disks, forwards, firmware or CPU', 'stopped');
+  // Forwards are the host's, and a port that was taken meanwhile must not cost a guest its memory.
+  if (instance.memory && isSeenByGuest)
+    return wrongState(instance, 'change its size, disks, firmware or CPU', 'stopped, which discards its saved memory');
   const spec = { ...instance.spec, ...changes };
   return (
     checkGrowth(cluster, instance, spec) ??
