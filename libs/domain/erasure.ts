@@ -38,6 +38,9 @@ const NONE: readonly Erasure[] = [];
 
 /** The secrets that an event has made needless. */
 export function erasuresAfter(event: ClusterEvent, { kind, before, after }: Change): readonly Erasure[] {
+  // An import of 0.1.0 is read without its user data, so no later event would show that there is some.
+  if (event.type === 'instance.created' && event.data.state === 'stopped' && !event.private)
+    return [{ stream: event.stream, upTo: event.position, dueAt: 0, field: 'userData' }];
   if (!before || !hasSecrets(before)) return NONE;
   const now = { stream: event.stream, upTo: event.position, dueAt: 0 };
   const replaced = { ...now, upTo: event.position - 1, dueAt: event.at + KEY_LIFE_MS, field: 'settings' };

@@ -1,4 +1,4 @@
-import { type ClusterEvent, identityOf, type Origin, originOf, requestOf } from '..';
+import { Cluster, type ClusterEvent, erasuresAfter, identityOf, type Origin, originOf, requestOf } from '..';
 import { upcast } from '../upcast';
 import { World } from '../world.testing';
 
@@ -70,4 +70,18 @@ test('what 0.1.0 imported is read without its user data, and what it created is 
   const creations = world.log.filter(({ type }) => type === 'instance.created');
   const secrets = creations.map((event): ClusterEvent => upcast({ ...event, schema: 1 })).map((event) => event.private);
   expect(secrets).toEqual([{ userData: 'wipe' }, undefined]);
+});
+
+test('the user data that 0.1.0 stored with an import is erased, as nothing reads it', () => {
+  const { world, importAs, origin } = exported();
+  importAs('back', { ...origin, identity: { ...origin.identity, cloudInitId: 'lost' } });
+  const cluster = new Cluster();
+  const erasures = world.log
+    .map((event) => upcast({ ...event, schema: 1 }))
+    .flatMap((event) => {
+      const change = cluster.apply(event);
+      return change ? erasuresAfter(event, change) : [];
+    });
+  const { id, position } = world.instance('back');
+  expect(erasures).toEqual([{ stream: expect.stringContaining(id), upTo: position, dueAt: 0, field: 'userData' }]);
 });
