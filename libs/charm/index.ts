@@ -3,3 +3,4 @@ export { MAX_ARCHIVE_BYTES, TooLarge } from './entry';
 export { packFolder } from './folder';
 export { parseMetadata } from './metadata';
 export { readCharm } from './read';
+export { isTar } from './tar';

@@ -2,5 +2,5 @@
 export { BadImage, type Disk, type DiskFormat, MIB } from './disk';
 export { inspectFile, inspectOpenFile } from './inspect';
 export { unpack } from './packed';
-export { faultOfQcow2Header, QCOW2_HEADER_BYTES } from './qcow2';
+export { faultOfQcow2Header, isQcow2, QCOW2_HEADER_BYTES } from './qcow2';
 export { checkQcow2, convertToQcow2 } from './qemu-img';

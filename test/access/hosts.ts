@@ -56,4 +56,26 @@ export function hosts(cluster: TestCluster): void {
     const { items } = await member.shows('/v1/services/db/units/0/log', { items: [{}] });
     expect([items[0].error, items[0].output.length]).toEqual(['own', 0]);
   });
+
+  test.each([
+    ['charm', '/v1/charms/blog'],
+    ['image', '/v1/images/private'],
+  ])("a host cannot show another project's %s as the output of a hook", async (kind, path) => {
+    const { member: owner } = await newTeam(cluster.api, `keeps-${kind}`);
+    if (kind === 'charm') await uploadCharm(owner, 'blog');
+    else await owner.ok('PUT', `${path}?format=raw`, Buffer.alloc(1 << 20));
+    const { digest, sizeBytes } = await owner.get(path);
+    expect(sizeBytes).toBeLessThan(MAX_HOOK_OUTPUT_BYTES);
+
+    const name = `wants-${kind}`;
+    const { member } = await newTeam(cluster.api, name);
+    const host = await SmallAgent.join(cluster, name, {}, { projects: [name] });
+    Object.assign(host.onStart, { addresses: ['10.0.2.15'] });
+    await uploadCharm(member, 'db');
+    await member.post('/v1/services', { charm: 'db', template: { ...SIM, host: name } });
+    const { hook } = await member.shows('/v1/services/db/units/0', { hook: { name: 'install' } });
+    for (const run of host.runs.values()) Object.assign(run, { hook: { hook: hook.id, error: 'no', output: digest } });
+    const { items } = await member.shows('/v1/services/db/units/0/log', { items: [{}] });
+    expect(items[0].output.length).toBe(0);
+  });
 }

@@ -1,5 +1,6 @@
 import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
+import { isTar } from '#libs/charm';
 import {
   type HookRecordView,
   isoTime,
@@ -10,6 +11,7 @@ import {
   type UnitLog,
   type UnitView,
 } from '#libs/contract';
+import { isQcow2 } from '#libs/disk-image';
 import {
   type Command,
   findService,
@@ -80,9 +82,10 @@ export class UnitsController {
   private async withOutput({ hook, remote, at, error, output }: HookRecord): Promise<HookRecordView> {
     const file = output === null ? undefined : await this.blobs.find(output);
     try {
-      // The digest is the host's word, and may name a whole disk.
-      const isOutput = file && (await file.stat()).size <= MAX_HOOK_OUTPUT_BYTES;
-      return { hook, remote, at: isoTime(at), error, output: isOutput ? await file.readFile('utf8') : '' };
+      // The digest is the host's word, and may name any project's disk or charm. Those are all kept as qcow2 or tar.
+      const bytes = file && (await file.stat()).size <= MAX_HOOK_OUTPUT_BYTES ? await file.readFile() : undefined;
+      const isOutput = bytes && !isQcow2(bytes) && !isTar(bytes);
+      return { hook, remote, at: isoTime(at), error, output: isOutput ? bytes.toString() : '' };
     } finally {
       await file?.close();
     }

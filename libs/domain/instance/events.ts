@@ -229,6 +229,7 @@ export const assemble = (
   lastJob: or(changed.lastJob, old.lastJob),
   member: or(changed.member, old.member),
   inherited: or(changed.inherited, old.inherited),
+  claimedBy: or(changed.claimedBy, old.claimedBy),
 });
 
 /** The runs that an event tells the log of. A migration's target is one, even if it never takes over. */

@@ -188,6 +188,8 @@ export type InstanceStatus = Readonly<{
   member: Membership | null;
   /** The extra disks that it has from its predecessor, and what their ids start with. */
   inherited: Readonly<{ volume: string; disks: readonly string[] }> | null;
+  /** The host that reported it outside a roll call, on whose word alone the digests in its spec rest. */
+  claimedBy?: string;
 }>;
 
 /** A migration's key lasts as long as the migration. `qmpArguments` are for the record alone. */

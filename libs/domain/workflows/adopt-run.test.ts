@@ -1,4 +1,4 @@
-import type { GuestSummary } from '..';
+import { type GuestSummary, isBlobFor } from '..';
 import { World } from '../world.testing';
 
 let world: World;
@@ -53,4 +53,42 @@ test('a copy on another host, a second run, an ended run and a run of the destro
 test('nothing is adopted on a host that is down', () => {
   world.silence('h1');
   expect(adopt('i1', 'r1')).toEqual([]);
+});
+
+describe('a guest that a host reports outside a roll call', () => {
+  const digest = 'sha256:a';
+
+  function storeIn(project: string): void {
+    const content = { digest, sizeBytes: 1, virtualMiB: 1 };
+    world.must({ type: 'StoreImage', project, name: 'base', content, replace: false });
+  }
+
+  test.each([
+    ['image', { imageDigest: digest }],
+    ['disk', { imageDigest: 'sha256:b', disks: [{ name: 'data', sizeMiB: 1, digest }] }],
+  ])('gets that host no blob as its %s, in this run or a later one', (_, guest) => {
+    storeIn('default');
+    adopt('i1', 'r1', { name: 'found', ...guest });
+    const atFirst = isBlobFor(world.cluster, 'h1', digest);
+    world.report('found', 'exited');
+    world.act('Start', 'found');
+    world.place('found', 'h1');
+    expect(world.instance('found').run?.host).toBe('h1');
+    expect([atFirst, isBlobFor(world.cluster, 'h1', digest)]).toEqual([false, false]);
+  });
+
+  test.each([
+    ['default', true],
+    ['shop', false],
+  ])('gets its next host an image of the project %s: %s', (project, isGiven) => {
+    world.must({ type: 'CreateProject', request: { name: 'shop' } });
+    storeIn(project);
+    world.addHost('h3', { features: ['shared-storage'] });
+    adopt('i1', 'r1', { name: 'found', imageDigest: digest, storage: 'shared' });
+    world.report('found', 'exited');
+    world.act('Start', 'found');
+    world.place('found', 'h3');
+    expect(world.instance('found').run?.host).toBe('h3');
+    expect(isBlobFor(world.cluster, 'h3', digest)).toBe(isGiven);
+  });
 });

@@ -69,6 +69,7 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
     ...bootedOn(subject, host.name),
     ...disksIn(instance, guest),
     ...builtAs(instance, guest),
+    ...(!known && !host.awaited && { claimedBy: host.name }),
     goal: 'running',
     run: runOf(cluster, host, command, context.now),
     visited: withHost(instance.visited, host.name),
