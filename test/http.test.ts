@@ -27,7 +27,7 @@ describe('access', () => {
     expect(statSync(join(cluster.dir, 'cluster.json')).mode & 0o777).toBe(0o600);
   });
 
-  test('every route in the OpenAPI document needs the token, but for health and joining', async () => {
+  test('every route in the OpenAPI document needs the token, but for health, joining and tickets', async () => {
     const { paths } = await (await fetch(`${cluster.file.url}/openapi.json`)).json();
     const open = [];
     for (const [path, operations] of Object.entries<object>(paths)) {
@@ -38,7 +38,7 @@ describe('access', () => {
         expect(JSON.stringify((await send(method.toUpperCase(), target)).body)).not.toMatch(/no route|"internal"/);
       }
     }
-    expect(open).toEqual(['/v1/join', '/healthz', '/readyz']);
+    expect(open).toEqual(['/v1/join', '/v1/tickets/redeem', '/healthz', '/readyz']);
   });
 
   test('the docs page and all that it loads are served here, without a token', async () => {

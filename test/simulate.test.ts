@@ -47,8 +47,8 @@ test('300 seeds break no promise, and between them reach every step of a move an
       .join(' ')
       .replace(/instance\.|host\./g, ''),
   ).toBe(
-    'group.recovered group.stalled changed invited joined removed addressed captured monitored polled ' +
-      'service.constrained unit.debugged unit.debugging unit.upgraded',
+    'group.recovered changed invited joined removed addressed captured monitored polled rehomed ' +
+      'service.constrained unit.debugged unit.debugging',
   );
 });
 
