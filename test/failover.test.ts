@@ -262,7 +262,9 @@ test('with failover off a silent host is left alone, until it is on again', asyn
   await addHost('b');
   await api.patch('/v1/settings', { failover: false });
   const reason = 'the failover setting is off';
-  expect((await api.get('/v1/protection')).items).toEqual([{ instance: 'db', host: 'a', protected: false, reason }]);
+  expect((await api.get('/v1/protection')).items).toEqual([
+    { instance: 'db', project: 'default', host: 'a', protected: false, reason },
+  ]);
   expect(await api.post('/v1/forecast', {})).toMatchObject({ survives: false, needsOperator: reason });
   a.silent = true;
   await expectSpared(['a'], reason);

@@ -140,7 +140,7 @@ describe.each(Object.entries(RELEASES))('a cluster of %s', (version, commit) => 
       expect((await api.events()).map(({ type }) => type)).toContain('drover.cluster.recovered'),
     );
     expect((await api.events()).slice(0, before.events.length)).toMatchObject(
-      before.events.map(({ source, ...event }: any) => event),
+      before.events.map((event: any) => ({ ...event, source: expect.any(String) })),
     );
     await api.reaches('web', 'running');
     expect([await bootOf(cluster, 'web'), guestPids(cluster.dir)]).toEqual([boot, pids]);

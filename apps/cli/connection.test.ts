@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, rm, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findCluster as findIn } from './connection';
-import { contextsFile, readContexts, writeContexts } from './contexts';
+import { contextsFile, editContexts, readContexts } from './contexts';
 import type { Env } from './environment';
 
 const stored = { url: 'http://127.0.0.1:1', token: 'stored' };
@@ -56,7 +56,7 @@ describe('contexts', () => {
   const shop = { name: 'shop', url: 'https://shop.example', token: 'of-shop' };
   const env = () => ({ XDG_CONFIG_HOME: home });
 
-  beforeEach(() => writeContexts(env(), { current: 'lab', contexts: [lab, shop] }));
+  beforeEach(() => editContexts(env(), () => ({ current: 'lab', contexts: [lab, shop] })));
 
   test('the current one outranks the default folder, and nothing else', async () => {
     expect(await findCluster(undefined, { XDG_DATA_HOME: home })).toMatchObject(lab);

@@ -74,7 +74,8 @@ export class Verification {
     if (await this.reaches('usage', replay.position)) {
       for (const detail of await this.usage.faults(database)) this.fault('usage', detail);
     }
-    if (await this.reaches('stream', replay.position)) await this.compareStream();
+    // A stream that ends wrongly has come nowhere, which says less than what is wrong with it.
+    if (await this.streamEndsRightly()) await this.reaches('stream', replay.position);
   }
 
   /** Reports a follower that stands still short of the position. */
@@ -105,21 +106,19 @@ export class Verification {
     }
   }
 
-  private async compareStream(): Promise<void> {
+  /** One of another generation is about to be mended by the relay. */
+  private async streamEndsRightly(): Promise<boolean> {
     const stream = await EventStream.connect(this.platform).catch(withoutNats);
-    const last = (
-      await stream
-        .inspect()
-        .catch(withoutNats)
-        .finally(() => stream.close())
-    )?.last;
-    if (!last) {
-      this.fault('stream', 'it was emptied or damaged meanwhile');
-      return;
-    }
-    const { position, type, subject, time } = last;
+    const contents = await stream
+      .inspect()
+      .catch(withoutNats)
+      .finally(() => stream.close());
+    if (contents?.last?.generation !== this.platform.replica.cluster.root.generation) return true;
+    const { position, type, subject, time } = contents.last;
     const [event] = await new EventReader(this.platform.database).read({ after: position - 1, upTo: position });
-    if (!event || `drover.${event.type}` !== type || event.stream !== subject || event.at !== Date.parse(time))
-      this.report({ check: 'stream', position, detail: 'its last event is not the one in the log' });
+    const isRight =
+      !!event && `drover.${event.type}` === type && event.stream === subject && event.at === Date.parse(time);
+    if (!isRight) this.report({ check: 'stream', position, detail: 'its last event is not the one in the log' });
+    return isRight;
   }
 }

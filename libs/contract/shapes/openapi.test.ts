@@ -30,9 +30,9 @@ test('an operation declares a path parameter exactly when its path has one', () 
   expect(declaring).toEqual(operations.filter(({ path }) => path.includes('{ref}')));
 });
 
-test('only joining and the health routes need no token', () => {
+test('only joining, redeeming a ticket and the health routes need no token', () => {
   const open = operations.filter(({ security }) => security?.length === 0);
-  expect(open.map(({ path }) => path).sort()).toEqual(['/healthz', '/readyz', '/v1/join']);
+  expect(open.map(({ path }) => path).sort()).toEqual(['/healthz', '/readyz', '/v1/join', '/v1/tickets/redeem']);
 });
 
 test('a schema has the rules of its class and of the class that it extends', () => {

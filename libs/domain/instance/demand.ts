@@ -21,8 +21,8 @@ import type { InstanceSpec } from './spec';
 const hintIsOn = ({ hints }: InstanceSpec, hint: string): boolean =>
   hint in hints && /^(true|yes|1)$/i.test(String(hints[hint]));
 
-function portsTakenAt({ hosts, instances }: Cluster, host: Host): string[] {
-  const taken = [...instances.on(host.name).ports.keys()];
+function portsTakenAt({ hosts, instances }: Cluster, host: Host, own: Iterable<string>): string[] {
+  const taken = [...own];
   for (const other of hosts.sharingPortsWith(host)) taken.push(...instances.on(other).ports.keys());
   return taken;
 }
@@ -56,7 +56,7 @@ export function roomOf(cluster: Cluster, host: Host): Room {
     runs: tenure.instances.size + tenure.visitors.size,
     apartKeys: tenure.apartKeys,
     portSpace: profile?.portSpace ?? null,
-    ports: portsTakenAt(cluster, host),
+    ports: portsTakenAt(cluster, host, tenure.ports.keys()),
   };
 }
 
