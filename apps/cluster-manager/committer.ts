@@ -5,10 +5,10 @@
 // When a whole batch is waiting, there is nothing to gain by gathering more. It is then decided while Postgres writes the
 // one before, and follows that on the same connection. It names that one's last event, so it cannot commit alone.
 import { type LogChannel, logPayloadsOf } from '#libs/bus';
-import { type BatchInputs, decideBatch, type Reply, type Submission } from '#libs/control';
-import { type ClockMark, type Cluster, LONGEST_SILENCE_MS } from '#libs/domain';
+import { type BatchInputs, decideInSteps, type Reply, type Submission } from '#libs/control';
+import { type ClockMark, type Cluster, type ClusterEvent, LONGEST_SILENCE_MS } from '#libs/domain';
 import { encodeEvent, EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
-import { type Logger, messageOf, soon, uptimeMs } from '#libs/runtime';
+import { type Logger, mapInTurns, messageOf, soon, uptimeMs } from '#libs/runtime';
 import { Backlog, type Parcel } from './backlog';
 import { newId } from './ids';
 import { LogClock } from './log-clock';
@@ -124,8 +124,12 @@ export class Committer {
     const { head } = this.cluster;
     const submissions = batch.flatMap((parcel) => parcel.submissions);
     const inputs = { now: this.clock.read().mark.at, newId, ...lookedUp };
-    const { events, replies } = decideBatch(this.cluster, submissions, inputs);
-    const encoded = events.map(encodeEvent);
+    const [events, replies]: [ClusterEvent[], Reply[]] = [[], []];
+    // Nobody else sees this cluster, so the other services of the process can work in the middle of a large command.
+    const encoded = await mapInTurns(decideInSteps(this.cluster, submissions, inputs, replies), (event) => {
+      events.push(event);
+      return encodeEvent(event);
+    });
     const began = performance.now();
     const appended = this.writer.append(head, encoded, patienceOf(batch, nowMs));
     this.deciding = false;

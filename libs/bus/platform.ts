@@ -14,6 +14,7 @@ export type Service = Readonly<{ stop(): Promise<void> }>;
 
 const FOLLOW_TIMEOUT_MS = 5000;
 const PROBE_TIMEOUT_MS = 2000;
+const RECENT_MS = 1500;
 const SETBACK_PAUSE_MS = 250;
 const BURST_CHECK_MS = 50;
 const MOST_YIELDED_MS = 2500;
@@ -23,6 +24,8 @@ export class Platform {
   readonly metrics = new Metrics();
   private readonly unwatch = watchProcess(this.metrics);
   private probe: Promise<string | undefined> | undefined;
+  private checkedAt = -Infinity;
+  private hasFault = false;
 
   private constructor(
     readonly database: Database,
@@ -86,7 +89,22 @@ export class Platform {
 
   /** Why no change can be made, if that is so. All who ask at once share one check. */
   findFault(): Promise<string | undefined> {
-    return (this.probe ??= this.tryChange().finally(() => (this.probe = undefined)));
+    return (this.probe ??= this.tryChange()
+      .then((fault) => {
+        [this.checkedAt, this.hasFault] = [performance.now(), fault !== undefined];
+        return fault;
+      })
+      .finally(() => (this.probe = undefined)));
+  }
+
+  /**
+   * The same, but a change or a check that has just gone through is answer enough. A check queues behind the changes,
+   * and a read should not.
+   */
+  async findRecentFault(): Promise<string | undefined> {
+    const checked = this.findFault();
+    const quietMs = Math.min(performance.now() - this.checkedAt, this.now() - this.replica.cluster.head.at);
+    return quietMs < RECENT_MS && !this.hasFault && this.bus.isConnected ? undefined : checked;
   }
 
   /** A command that changes nothing still goes through NATS, the manager and Postgres. */

@@ -39,5 +39,6 @@ export function withOwnerIds(cluster: Cluster, fact: ClusterFact): ClusterFact['
     userId: userIdOf(cluster, fact),
     hostId: host === null ? null : cluster.hosts.named(host)[0]?.id,
   };
-  return { ...fact.data, ...ids };
+  // A spread would give each event a shape of its own, which slows all that reads it.
+  return Object.assign({}, fact.data, ids);
 }

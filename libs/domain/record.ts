@@ -5,15 +5,16 @@ import { withOwnerIds } from './owners';
 
 export type Origin = Readonly<{ command: string; actor: string; now: number; receipt?: Receipt }>;
 
-/** Turns the facts of one command into the log's next events, and folds them into `cluster`. */
-export function record(
+/** Turns the facts of one command into the log's next events, and folds each into `cluster` as it is asked for. */
+export function* recording(
   cluster: Cluster,
   facts: readonly ClusterFact[],
   origin: Origin,
   onChange?: (change: Change) => void,
-): ClusterEvent[] {
+): Generator<ClusterEvent> {
   const at = Math.max(origin.now, cluster.head.at);
-  return facts.map((fact, index) => {
+  let left = facts.length;
+  for (const fact of facts) {
     // A spread would take several times as long, and the compiler cannot see that these parts are of one fact.
     const event = {
       position: cluster.position + 1,
@@ -21,8 +22,7 @@ export function record(
       schema: EVENT_SCHEMA,
       at,
       actor: origin.actor,
-      command:
-        index === facts.length - 1 ? { type: origin.command, last: true, ...origin.receipt } : { type: origin.command },
+      command: --left === 0 ? { type: origin.command, last: true, ...origin.receipt } : { type: origin.command },
       type: fact.type,
       stream: fact.stream,
       data: withOwnerIds(cluster, fact),
@@ -30,6 +30,8 @@ export function record(
     } as ClusterEvent;
     const change = cluster.apply(event);
     if (change) onChange?.(change);
-    return event;
-  });
+    yield event;
+  }
 }
+
+export const record = (...command: Parameters<typeof recording>): ClusterEvent[] => [...recording(...command)];

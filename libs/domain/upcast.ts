@@ -44,7 +44,7 @@ const FROM_SCHEMA_1: Step = {
   'instance.created': ({ data }) => ({
     data: {
       ...data,
-      spec: { ...data.spec, ...SPEC_OF_SCHEMA_1 },
+      spec: Object.assign({}, data.spec, SPEC_OF_SCHEMA_1),
       status: { ...data.status, hardware: { version: 1 } },
     },
     // Only an import began stopped. It had a new identity, under which its user data would run over its disks.
@@ -67,7 +67,7 @@ export function upcast(stored: ClusterEvent): ClusterEvent {
   while (event.schema < EVENT_SCHEMA) {
     // The compiler cannot see that the step and the event are of one type.
     const step = STEPS[event.schema - 1]?.[event.type] as ((event: ClusterEvent) => object) | undefined;
-    event = { ...event, ...step?.(event), schema: event.schema + 1 };
+    event = Object.assign({}, event, step?.(event), { schema: event.schema + 1 });
   }
   return event;
 }

@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 const TURN_MS = 10;
 
 /** Goes through a list that may be long, and lets the rest of the process work every few milliseconds. */
-export async function eachInTurns<T>(items: readonly T[], work: (item: T) => unknown): Promise<void> {
+export async function eachInTurns<T>(items: Iterable<T>, work: (item: T) => unknown): Promise<void> {
   let begun = performance.now();
   for (const item of items) {
     work(item);
@@ -13,7 +13,7 @@ export async function eachInTurns<T>(items: readonly T[], work: (item: T) => unk
   }
 }
 
-export async function mapInTurns<T, U>(items: readonly T[], work: (item: T) => U): Promise<U[]> {
+export async function mapInTurns<T, U>(items: Iterable<T>, work: (item: T) => U): Promise<U[]> {
   const results: U[] = [];
   await eachInTurns(items, (item) => results.push(work(item)));
   return results;

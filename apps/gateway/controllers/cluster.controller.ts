@@ -20,7 +20,7 @@ export class ClusterController {
 
   @Serve(routes.getCluster)
   async show(@In() { request: { caller } }: Input<typeof routes.getCluster>): Promise<ClusterView> {
-    const fault = await this.platform.findFault();
+    const fault = await this.platform.findRecentFault();
     const { reading } = this.platform.bus.clock;
     const clockLeadMs = reading && reading.wallMs - reading.mark.at;
     if (caller.role === 'admin') return this.views.cluster(fault, { revocationFault: this.logins.fault, clockLeadMs });

@@ -7,7 +7,7 @@ import {
   decide,
   type Decision,
   findUnstorable,
-  record,
+  recording,
   refuse,
 } from '#libs/domain';
 import type { Reply, Submission } from '../messages';
@@ -21,33 +21,41 @@ export type BatchInputs = Omit<Context, 'actor'> & Readonly<{ pastAnswers: Reado
 export type DecidedBatch = Readonly<{ events: readonly ClusterEvent[]; replies: readonly Reply[] }>;
 
 /**
- * Decides each submission in turn, against the state that those before it left. `cluster` runs ahead of the log from
- * then on: the replies are true only once the events are committed, and if they are not, it must be thrown away.
+ * Decides each submission in turn, against the state that those before it left, and gives each event as it is made. A
+ * caller can rest between them. `cluster` runs ahead of the log from then on: the replies, which are added to `replies`,
+ * are true only once the events are committed, and if they are not, it must be thrown away.
  */
-export function decideBatch(cluster: Cluster, submissions: readonly Submission[], inputs: BatchInputs): DecidedBatch {
+export function* decideInSteps(
+  cluster: Cluster,
+  submissions: readonly Submission[],
+  inputs: BatchInputs,
+  replies: Reply[],
+): Generator<ClusterEvent> {
   const { now, newId, pastRuns } = inputs;
   const answers = new Map(inputs.pastAnswers);
-  const commands: ClusterEvent[][] = [];
-
-  const replies = submissions.map((submission): Reply => {
+  for (const submission of submissions) {
     const { command, actor, retry } = submission;
     const past = retry && answers.get(retry.key);
     if (past && past.hash === retry.hash) {
-      return { outcome: 'done', position: past.position, subjects: past.subjects, repeated: true };
+      replies.push({ outcome: 'done', position: past.position, subjects: past.subjects, repeated: true });
+      continue;
     }
     const decision = past ? KEY_REUSED : decideSafely(cluster, submission, { now, actor, newId, pastRuns });
-    if (decision instanceof Error) return { outcome: 'crashed', detail: decision.stack ?? decision.message };
-    if (!decision.ok) return { outcome: 'refused', position: cluster.position, refusal: decision.refusal };
+    if (decision instanceof Error) replies.push({ outcome: 'crashed', detail: decision.stack ?? decision.message });
+    else if (!decision.ok) replies.push({ outcome: 'refused', position: cluster.position, refusal: decision.refusal });
+    else {
+      const { subjects } = decision;
+      const facts = retry && decision.facts.length === 0 ? [commandNoted(newId())] : decision.facts;
+      yield* recording(cluster, facts, { command: command.type, actor, now, receipt: retry && { ...retry, subjects } });
+      if (retry) answers.set(retry.key, { hash: retry.hash, position: cluster.position, subjects });
+      replies.push({ outcome: 'done', position: cluster.position, subjects });
+    }
+  }
+}
 
-    const { subjects } = decision;
-    const facts = retry && decision.facts.length === 0 ? [commandNoted(newId())] : decision.facts;
-    commands.push(
-      record(cluster, facts, { command: command.type, actor, now, receipt: retry && { ...retry, subjects } }),
-    );
-    if (retry) answers.set(retry.key, { hash: retry.hash, position: cluster.position, subjects });
-    return { outcome: 'done', position: cluster.position, subjects };
-  });
-  return { events: commands.flat(), replies };
+export function decideBatch(cluster: Cluster, submissions: readonly Submission[], inputs: BatchInputs): DecidedBatch {
+  const replies: Reply[] = [];
+  return { events: [...decideInSteps(cluster, submissions, inputs, replies)], replies };
 }
 
 const KEY_REUSED = refuse('conflict', 'it was already used with another request', 'Idempotency-Key');

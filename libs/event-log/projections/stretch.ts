@@ -56,13 +56,11 @@ export class Stretch {
     return this.changed.of('instance').size;
   }
 
-  /** `live` has every entity that these events change, and is changed by them. */
-  take(events: readonly ClusterEvent[], live: Shelves): void {
-    for (const event of events) {
-      const kind = kindOf(event.stream);
-      if (isKind(kind)) this.fold(kind, event, live.of(kind));
-    }
-    this.head = headOf(events.at(-1) ?? this.head);
+  /** `live` has the event's entity, and is changed by it. */
+  take(event: ClusterEvent, live: Shelves): void {
+    const kind = kindOf(event.stream);
+    if (isKind(kind)) this.fold(kind, event, live.of(kind));
+    this.head = headOf(event);
   }
 
   /**
