@@ -23,6 +23,9 @@ export const ACTOR = 'cluster-manager';
 /** A batch that was decided just in time is still worth its commit, since a refused one ends the term. */
 const LEAST_COMMIT_MS = 2000;
 
+/** Longer than a usual batch takes, since all changes wait while it rests. */
+const TURN_MS = 50;
+
 /** How long any sender of a batch still waits. */
 const patienceOf = (batch: readonly Parcel[], nowMs: number): number =>
   batch.reduce(
@@ -126,10 +129,14 @@ export class Committer {
     const inputs = { now: this.clock.read().mark.at, newId, ...lookedUp };
     const [events, replies]: [ClusterEvent[], Reply[]] = [[], []];
     // Nobody else sees this cluster, so the other services of the process can work in the middle of a large command.
-    const encoded = await mapInTurns(decideInSteps(this.cluster, submissions, inputs, replies), (event) => {
-      events.push(event);
-      return encodeEvent(event);
-    });
+    const encoded = await mapInTurns(
+      decideInSteps(this.cluster, submissions, inputs, replies),
+      (event) => {
+        events.push(event);
+        return encodeEvent(event);
+      },
+      TURN_MS,
+    );
     const began = performance.now();
     const appended = this.writer.append(head, encoded, patienceOf(batch, nowMs));
     this.deciding = false;
