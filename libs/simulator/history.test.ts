@@ -7,7 +7,9 @@ const SEEDS = [1, 2, 4];
 test.each(SEEDS)('the log of seed %i passes the audit, and reads as whole sentences', (seed) => {
   const { events } = simulate(seed);
   const findings: Finding[] = [];
-  const { claims } = new Auditor((finding) => findings.push(finding)).take(events, true);
+  const claims = [...new Auditor((finding) => findings.push(finding)).take(events, true)].flatMap(
+    (each) => each.claims,
+  );
   expect(findings).toEqual([]);
   const runs = claims.filter(({ check }) => check === 'runs').map(({ id }) => id);
   expect(runs).toEqual([...new Set(runs)]);

@@ -2,6 +2,7 @@ import {
   demandOf,
   describeMember,
   type Group,
+  type Instance,
   isConverged,
   isRolledBackUnseen,
   type Member,
@@ -11,10 +12,19 @@ import {
 } from '#libs/domain';
 import type { Rule } from './rule';
 
+/** The members with which a group was last found converged. There may be thousands of groups, and few have changed. */
+const convergedWith = new WeakMap<Group, readonly Instance[]>();
+
 /** Its reason, unless that is only a member on its first way up. */
 const unconverged: Rule<Group> = (group, { cluster }) => {
-  const roster = rosterOf(cluster, group);
-  const reason = isConverged(group, roster) ? null : reasonOf(cluster, group, roster);
+  const members = [...cluster.instances.membersOf(group)];
+  const known = convergedWith.get(group);
+  if (known?.length === members.length && known.every((each, index) => each === members[index])) return null;
+  const roster = rosterOf(cluster, group, members);
+  const hasConverged = isConverged(group, roster);
+  // Whether a leaving member counts depends on its host too.
+  if (hasConverged && roster.leaving.length === 0) convergedWith.set(group, members);
+  const reason = hasConverged ? null : reasonOf(cluster, group, roster);
   if (reason === null || group.update?.state === 'paused' || (group.repairs?.strikes ?? 0) > 0) return reason;
   const isBooting = ({ vitality, instance }: Member): boolean =>
     instance.crashes + instance.failedOn.length === 0 &&

@@ -3,7 +3,7 @@ import { ableWorld, overTheWire, PROFILE, type World } from '../world.testing';
 
 function audit(log: readonly ClusterEvent[]) {
   const findings: Finding[] = [];
-  const { claims } = new Auditor((finding) => findings.push(finding)).take(log, true);
+  const claims = [...new Auditor((finding) => findings.push(finding)).take(log, true)].flatMap((each) => each.claims);
   return { findings, claims };
 }
 

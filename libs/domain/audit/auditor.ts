@@ -8,7 +8,7 @@ import { newRuns, PROMISES } from './promises';
 /** The use of an idempotency key, or the beginning of a run. */
 export type Claim = Readonly<{ check: 'keys' | 'runs'; id: string; position: number; at: number }>;
 
-export type Audited = Readonly<{ changes: Change[]; claims: Claim[] }>;
+export type Audited = Readonly<{ change: Change | undefined; claims: Claim[] }>;
 
 const isSameCommand = (a: ClusterEvent, b: ClusterEvent): boolean =>
   a.command.type === b.command.type && a.actor === b.actor && a.at === b.at;
@@ -19,42 +19,53 @@ export class Auditor {
 
   constructor(private readonly report: Report) {}
 
-  /** Takes the next events, which need not end where a command does unless `mustBeWhole` says so. */
-  take(events: readonly ClusterEvent[], mustBeWhole: boolean): Audited {
-    const audited: Audited = { changes: [], claims: [] };
+  /**
+   * Takes the next events, which need not end where a command does unless `mustBeWhole` says so. It gives what it makes
+   * of each as it goes, so that a caller can rest within a large command.
+   */
+  *take(events: readonly ClusterEvent[], mustBeWhole: boolean): Generator<Audited> {
     for (const event of events) {
       const previous = this.unfinished.at(-1);
-      if (previous && !isSameCommand(previous, event)) this.cutShort(previous, audited);
+      if (previous && !isSameCommand(previous, event)) yield* this.cutShort(previous);
       this.unfinished.push(event);
-      if (event.command.last) this.finishCommand(audited);
+      if (event.command.last) yield* this.finishCommand();
     }
     const last = this.unfinished.at(-1);
-    if (last && mustBeWhole) this.cutShort(last, audited);
-    return audited;
+    if (last && mustBeWhole) yield* this.cutShort(last);
   }
 
-  private cutShort(last: ClusterEvent, audited: Audited): void {
+  private cutShort(last: ClusterEvent): Generator<Audited> {
     this.fault('commands', last, `the command ${last.command.type} has no last event`);
-    this.finishCommand(audited);
+    return this.finishCommand();
   }
 
-  private finishCommand({ changes, claims }: Audited): void {
-    const { cluster, unfinished: command } = this;
+  private *finishCommand(): Generator<Audited> {
+    const command = this.unfinished;
     this.unfinished = [];
-    for (const event of command) {
-      const { position, at } = event;
-      this.checkPlace(event);
-      if (event.command.key !== undefined) claims.push({ check: 'keys', id: event.command.key, position, at });
-      const change = this.fold(event);
-      if (change) changes.push(change);
-      if (change?.kind !== 'instance') continue;
-      const scene = { ...change, cluster, event, command };
-      for (const { id } of newRuns(scene)) claims.push({ check: 'runs', id, position, at });
-      for (const [check, breachIn] of PROMISES) {
-        const breach = breachIn(scene);
-        if (breach !== null) this.fault(check, event, `${change.after.spec.name} ${breach}`);
-      }
+    for (const event of command) yield this.audit(event, command);
+  }
+
+  private audit(event: ClusterEvent, command: readonly ClusterEvent[]): Audited {
+    const { position, at } = event;
+    this.checkPlace(event);
+    const { key } = event.command;
+    const claims: Claim[] = key === undefined ? [] : [{ check: 'keys', id: key, position, at }];
+    const change = this.fold(event);
+    if (change?.kind !== 'instance') return { change, claims };
+    const scene = {
+      kind: change.kind,
+      before: change.before,
+      after: change.after,
+      cluster: this.cluster,
+      event,
+      command,
+    };
+    for (const { id } of newRuns(scene)) claims.push({ check: 'runs', id, position, at });
+    for (const [check, breachIn] of PROMISES) {
+      const breach = breachIn(scene);
+      if (breach !== null) this.fault(check, event, `${change.after.spec.name} ${breach}`);
     }
+    return { change, claims };
   }
 
   private checkPlace(event: ClusterEvent): void {

@@ -1,7 +1,7 @@
 // Reads the whole log through an auditor, on a connection of its own, so that it takes none from those that serve. Keys and
 // run ids are too many to remember, and go to a temporary table that ends with that connection.
 import {
-  type Audited,
+  type Change,
   Auditor,
   type Claim,
   type Cluster,
@@ -9,6 +9,7 @@ import {
   KEY_LIFE_MS,
   type Report,
 } from '#libs/domain';
+import { mapInTurns } from '#libs/runtime';
 import type { Sql } from '../database';
 import { EventReader } from '../event-reader';
 import { SteadyLog } from '../steady-log';
@@ -18,7 +19,7 @@ import type { Primary } from '../primary';
 const PAGE = 1000;
 const MAX_REPEATS = 10_000;
 
-export type Observer = (events: readonly ClusterEvent[], changes: Audited['changes']) => Promise<void> | void;
+export type Observer = (events: readonly ClusterEvent[], changes: readonly Change[]) => Promise<void> | void;
 
 type Repeat = Pick<Claim, 'check' | 'id' | 'position'> & Readonly<{ earlier: number }>;
 
@@ -58,7 +59,8 @@ export class Replay implements Sql {
       const last = events.at(-1);
       if (!last) this.report({ check: 'gaps', position: upTo, detail: `the log has nothing after ${this.position}` });
       this.position = last?.position ?? upTo;
-      const { changes, claims } = this.auditor.take(events, this.position === upTo);
+      const audited = await mapInTurns(this.auditor.take(events, this.position === upTo), (each) => each);
+      const [changes, claims] = [audited.flatMap(({ change }) => change ?? []), audited.flatMap((each) => each.claims)];
       const insert = 'INSERT INTO claims SELECT * FROM json_populate_recordset(NULL::claims, $1)';
       await Promise.all([this.query(insert, [JSON.stringify(claims)]), observe(events, changes)]);
     }
