@@ -134,9 +134,9 @@ describe('a guest with an agent', () => {
   test('a freeze that works gives no reason, and an agent that blocks commands is named as the cause', async () => {
     expect(await agent.frozen(async (whyUnfrozen) => whyUnfrozen)).toBeNull();
     await sh(`sed -i 's/^exec qemu-ga/& -b guest-exec,guest-fsfreeze-freeze/' /etc/init.d/guest-agent`);
-    await sh('(sleep 1; killall qemu-ga) >/dev/null 2>&1 &');
+    // The old agent runs this and dies, and the new one refuses it. So no other command meets the restart.
     const isBlocked = () =>
-      agent.exec(['true'], 5000).then(
+      agent.exec(['killall', '-KILL', 'qemu-ga'], 5000).then(
         () => false,
         (error) => error instanceof ExecBlocked,
       );

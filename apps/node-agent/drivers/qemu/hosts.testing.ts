@@ -45,7 +45,7 @@ export const failed = (reason: RegExp, booted: boolean) => ({
 });
 
 export async function until<T>(what: string, look: () => T | Promise<T>): Promise<NonNullable<T>> {
-  for (let tries = 0; tries < 6000; tries++) {
+  for (const end = performance.now() + 120_000; performance.now() < end;) {
     const seen = await look();
     if (seen) return seen;
     await sleep(20);
