@@ -132,9 +132,10 @@ static int is_answer(int descriptor, struct endpoint to) {
          call.heard_at - known->heard_at < CALLER_SECONDS;
 }
 
-// libslirp passes this on as a reset, so the guest does not wait.
+// libslirp passes this on by ICMP, so the guest does not wait. For ECONNREFUSED it would send a reset instead, and free
+// that even while it is still queued, which crashes QEMU.
 static int refuse(void) {
-  errno = ECONNREFUSED;
+  errno = EHOSTUNREACH;
   return -1;
 }
 

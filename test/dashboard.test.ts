@@ -107,7 +107,9 @@ test('what is typed in the console runs in the guest, before and after a migrati
   await types('7*8', 56);
 
   await tab.follow('Story');
-  await tab.sees(other, tab.page.getByRole('listitem').first());
+  // A poll of the guest may be told after the move.
+  await tab.sees(`It moved from ${host} to ${other}`);
+  await tab.sees('pending', tab.page.getByRole('listitem').last());
   await isAccessible();
 });
 

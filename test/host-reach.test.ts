@@ -140,6 +140,18 @@ test("under a root agent, a guest reaches the outside and its host's resolver, a
   await expectForwardsToAnswerOnlyCallers();
 });
 
+test('a refusal that has to wait for the guest to be found does not end it', async () => {
+  // QEMU holds its answers while it asks who has these addresses.
+  const tries = [11, 12, 13].map(
+    (n) =>
+      `ip addr add fec0::${n}/64 dev eth0 nodad || ip addr add fec0::${n}/64 dev eth0; ${page('[fec0::2]')} & ${page('[fec0::2]', 8001)} & wait; ip addr del fec0::${n}/64 dev eth0`,
+  );
+  const flood = `for n in $(seq 20); do ${page('10.0.2.2')} & ${page('[fec0::2]')} & done; wait`;
+  const boot = await bootOf(cluster, 'web');
+  await sh(cluster, 'web', `{ ${tries.join('; ')}; ${flood}; } >/dev/null 2>&1`);
+  expect(await bootOf(cluster, 'web')).toBe(boot);
+});
+
 test('allowHost opens what it lists to a running guest, and no more', async () => {
   await allowHost('127.0.0.0/8,::1,192.0.2.0/24,2001:db8::/64,198.51.100.1');
   await expectToReach(
