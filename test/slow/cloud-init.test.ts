@@ -79,11 +79,13 @@ describe.each(['bios', 'uefi'])('under %s', (firmware) => {
     expect(await sh('cat /etc/greeting')).toBe(`grüezi: $HOME\n${name}`);
   });
 
-  test("the network config is drover's, and there is no route out", async () => {
+  test("the network config is drover's, with the route through its host", async () => {
     // What cloud-init makes up when it is given no config has no metric.
     expect(await sh('sudo cat /etc/netplan/50-cloud-init.yaml')).toContain('route-metric: 100');
     expect(await sh('ip address show eth0')).toMatch(new RegExp(`ether ${MAC} .*inet 10\\.0\\.2\\.15/24 `, 's'));
-    expect(await sh('ip -4 route show default')).toBe('');
+    expect(await sh('ip -4 route show default')).toBe(
+      'default via 10.0.2.2 dev eth0 proto dhcp src 10.0.2.15 metric 100',
+    );
   });
 
   test('the root file system has grown from 1 GiB to fill its disk', async () => {
