@@ -71,7 +71,7 @@ test('a manual guest is not polled until it stops being manual', async () => {
   expect(pollsOf('web')).toEqual([1000]);
 });
 
-test('the wait stops doubling at 15 minutes (P1)', async () => {
+test('the wait stops doubling at 15 minutes', async () => {
   answer = () => noAddress;
   polling.update('web', RUNNING);
   await pass(3000);
@@ -82,14 +82,14 @@ test.each<[string, typeof answer]>([
   ['loses its address', () => noAddress],
   ['loses its status', () => ({ ...settled, status: '' })],
   ['fails a poll', () => failWith('no answer')],
-])('the doubling starts again when a settled guest %s (P2)', async (_what, trouble) => {
+])('the doubling starts again when a settled guest %s', async (_what, trouble) => {
   answer = () => (polls.length <= 2 ? noAddress : polls.length === 3 ? settled : trouble('web'));
   polling.update('web', RUNNING);
   await pass(920);
   expect(waitsOf('web')).toEqual([2, 4, 900, 2, 4, 8]);
 });
 
-test('a stream of notices neither puts a poll off nor brings it forward (P3)', async () => {
+test('a stream of notices neither puts a poll off nor brings it forward', async () => {
   for (let second = 0; second < 1000; second += 10) {
     polling.update('web', { ...RUNNING });
     await pass(10);
@@ -97,7 +97,7 @@ test('a stream of notices neither puts a poll off nor brings it forward (P3)', a
   expect(pollsOf('web')).toEqual([0, 900]);
 });
 
-test('a guest that starts late is polled at once, and the doubling starts again (P4)', async () => {
+test('a guest that starts late is polled at once, and the doubling starts again', async () => {
   answer = () => noAddress;
   polling.update('web', STARTING);
   await pass(600);
@@ -106,7 +106,7 @@ test('a guest that starts late is polled at once, and the doubling starts again 
   expect(pollsOf('web')).toEqual([600, 602, 606]);
 });
 
-test('a report that cannot be passed on is tried again soon, for that guest alone (P5)', async () => {
+test('a report that cannot be passed on is tried again soon, for that guest alone', async () => {
   onReport = (run) => run === 'bad' && Date.now() < 5000 && failWith('the store failed');
   polling.update('bad', RUNNING);
   polling.update('web', RUNNING);
@@ -118,7 +118,7 @@ test('a report that cannot be passed on is tried again soon, for that guest alon
   expect(reports).toEqual(['web', 'bad'].map((run) => ({ run, ...good })));
 });
 
-test('a failure shows its error and the last good poll beside the old values, until a poll works (P6)', async () => {
+test('a failure shows its error and the last good poll beside the old values, until a poll works', async () => {
   answer = () => (polls.length === 3 || polls.length === 4 ? failWith('no such guest') : settled);
   polling.update('web', RUNNING);
   await pass(1806);
@@ -126,14 +126,14 @@ test('a failure shows its error and the last good poll beside the old values, un
   expect(reports).toEqual([good, failed, good].map((report) => ({ run: 'web', ...report })));
 });
 
-test('a failure before any good poll claims nothing about addresses (P6)', async () => {
+test('a failure before any good poll claims nothing about addresses', async () => {
   answer = () => failWith('no answer');
   polling.update('web', RUNNING);
   await pass(100);
   expect(reports).toStrictEqual([{ run: 'web', status: '', error: 'no answer', lastGoodAt: null }]);
 });
 
-test('a poll that hangs holds up no other guest, is given up, and its late answer is ignored (P7)', async () => {
+test('a poll that hangs holds up no other guest, is given up, and its late answer is ignored', async () => {
   answer = (run) => (run === 'slow' ? slowly(16, settled) : settled);
   polling.update('slow', RUNNING);
   await pass(1);
@@ -146,7 +146,7 @@ test('a poll that hangs holds up no other guest, is given up, and its late answe
   ]);
 });
 
-test('a run that has ended before its first poll is never polled (P8)', async () => {
+test('a run that has ended before its first poll is never polled', async () => {
   polling.update('web', RUNNING);
   polling.drop('web');
   polling.drop('unknown');
@@ -154,7 +154,7 @@ test('a run that has ended before its first poll is never polled (P8)', async ()
   expect([polls, jest.getTimerCount()]).toEqual([[], 0]);
 });
 
-test('a driver that cannot poll is asked once, and the report says why polling stopped (P9)', async () => {
+test('a driver that cannot poll is asked once, and the report says why polling stopped', async () => {
   answer = () => null;
   polling.update('web', RUNNING);
   await pass(1);

@@ -5,7 +5,7 @@ const withDefault = (type: string, value: string) =>
 const defaultOf = (type: string, value: string) => parseConfig(Buffer.from(withDefault(type, value))).level?.default;
 
 test.each(['true', 'no', 'On', '1.10', '0755', '1_000', '12:30', '1e3', '[a]', '.'])(
-  'B12: the string default %s is refused unless it is quoted',
+  'the string default %s is refused unless it is quoted',
   (value) => {
     expect(() => defaultOf('string', value)).toThrow(/^config\.yaml:4: .*put it in quotes/);
     expect(defaultOf('string', `"${value}"`)).toBe(value);

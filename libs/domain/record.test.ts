@@ -20,7 +20,7 @@ test('the time of events never goes backward, though the clock does', () => {
   expect(times).toEqual([4_600_000, 4_600_000, 4_600_001]);
 });
 
-test('a new writer changes no instance, host or setting (T8)', () => {
+test('a new writer changes no instance, host or setting', () => {
   const world = new World('h1');
   world.must({ type: 'Configure', settings: { placement: 'pack' } });
   world.launch('web');
@@ -53,7 +53,7 @@ test('no secret is in the data of an event, public or not', () => {
   expect(JSON.stringify(world.log.map((event) => [event.data, publicData(event)]))).not.toContain('secret');
 });
 
-test('a stored event tells a bill all that it needs, and a refused request leaves none (T18)', () => {
+test('a stored event tells a bill all that it needs, and a refused request leaves none', () => {
   const world = new World('h1');
   const { run } = world.launch('web', { cores: 2 });
   world.create('web');

@@ -28,7 +28,7 @@ describe('a host that is lost', () => {
     expect(story.guests).toEqual(['web@h2']);
   });
 
-  test('B1: cut from NATS and storage, the guest dies before it starts elsewhere, and its host does not start it again', () => {
+  test('cut from NATS and storage, the guest dies before it starts elsewhere, and its host does not start it again', () => {
     const story = tell({ script: ['0s create web ha', '10s cut-nats h1 for 50s', '10s cut-storage h1 for 50s'] });
     expect(story.after('10s')).toEqual([
       '16s h1 host.down',
@@ -218,7 +218,7 @@ describe('a host that is lost', () => {
 });
 
 describe('room for one of two', () => {
-  test('B15: the higher priority restarts, and the other when a host is added', () => {
+  test('the higher priority restarts, and the other when a host is added', () => {
     const story = tell({
       hosts: ['h1'],
       script: [
@@ -247,7 +247,7 @@ describe('room for one of two', () => {
     expect(story.reasonOf('instance.broken')).toMatch(/h1 was fenced.*cores/);
   });
 
-  test('B15: or when the dead host is back', () => {
+  test('the other restarts when the dead host is back', () => {
     const story = tell({
       hosts: ['h1'],
       script: [

@@ -75,7 +75,7 @@ describe('trouble that kills nothing', () => {
 });
 
 describe('a death during a migration', () => {
-  test('B2: the source of a migration dies', () => {
+  test('the source of a migration dies', () => {
     const story = tell({ script: ['0s create web ha', '9s slow-work 3s', '10s migrate web', '14s power-off h1'] });
     expect(story.after('10s')).toEqual([
       '10s web instance.migrating',
@@ -90,7 +90,7 @@ describe('a death during a migration', () => {
     expect(story.guests).toEqual(['web@h2']);
   });
 
-  test('B2: the target of a migration dies, and its room is free once it is fenced', () => {
+  test('the target of a migration dies, and its room is free once it is fenced', () => {
     const story = tell({
       script: ['0s create web ha', '9s slow-work 3s', '10s migrate web', '14s power-off h2', '60s fence h2'],
     });
@@ -105,7 +105,7 @@ describe('a death during a migration', () => {
     expect(story.coresOn('h2')).toBe(0);
   });
 
-  test('B2: the manager dies during a migration', () => {
+  test('the manager dies during a migration', () => {
     const story = tell({ script: ['0s create web ha', '9s slow-work 3s', '10s migrate web', '14s crash manager-1'] });
     expect(story.after('10s')).toEqual([
       '10s web instance.migrating',
@@ -117,7 +117,7 @@ describe('a death during a migration', () => {
 });
 
 describe('destruction during a silence', () => {
-  test('B3: an instance on a silent host is destroyed once the host is back', () => {
+  test('an instance on a silent host is destroyed once the host is back', () => {
     const story = tell({ script: ['0s create web ha', '10s crash h1 for 50s', '20s destroy web'] });
     expect(story.after('10s')).toEqual([
       '16s h1 host.down',
@@ -132,7 +132,7 @@ describe('destruction during a silence', () => {
     expect(story.coresOn('h1')).toBe(0);
   });
 
-  test('B3: or once it is fenced, and then the same load fits again', () => {
+  test('an instance on a silent host is destroyed once that is fenced, and then the same load fits again', () => {
     const story = tell({
       hosts: ['h1'],
       script: [
@@ -158,7 +158,7 @@ describe('destruction during a silence', () => {
   });
 });
 
-test('B8: jumps of the wall clock end no lease, and delay no fence', () => {
+test('jumps of the wall clock end no lease, and delay no fence', () => {
   const story = tell({
     script: ['0s create web ha', '10s shift-clock 3600s', '30s shift-clock -7200s', '50s power-off h1'],
   });

@@ -26,36 +26,33 @@ export function quotas(cluster: TestCluster): void {
     ['instances', 5, 5],
     ['cores', 9, 4],
     ['memoryMiB', 384, 3],
-  ])(
-    'fifty creates at once through two gateways get just what a quota of %s allows (B4)',
-    async (resource, limit, fit) => {
-      const project = `quota-${resource}`;
-      const { member } = await newTeam(cluster.api, project, { [resource]: limit });
-      const gateways = [member, new Api(secondUrl, member.token)];
-      const size = { cores: 2, memoryMiB: 128 };
+  ])('fifty creates at once through two gateways get just what a quota of %s allows', async (resource, limit, fit) => {
+    const project = `quota-${resource}`;
+    const { member } = await newTeam(cluster.api, project, { [resource]: limit });
+    const gateways = [member, new Api(secondUrl, member.token)];
+    const size = { cores: 2, memoryMiB: 128 };
 
-      async function rush(prefix: string, room: number): Promise<any[]> {
-        const after = await member.position();
-        const headers = { 'drover-min-position': String(after) };
-        const answers = await Promise.all(
-          Array.from({ length: 50 }, (_, index) =>
-            gateways[index % 2].send('POST', '/v1/instances', { name: `${prefix}${index}`, ...SIM, ...size }, headers),
-          ),
-        );
-        const codes = answers.map(({ body }) => body.code ?? 'made');
-        expect(codes.sort()).toEqual([...Array(room).fill('made'), ...Array(50 - room).fill('quota-exceeded')]);
-        const used = { instances: fit, cores: fit * size.cores, memoryMiB: fit * size.memoryMiB };
-        await member.shows(`/v1/projects/${project}`, { used });
-        const { items } = await member.get(`/v1/events?after=${after}&type=drover.instance.created`);
-        expect(items).toHaveLength(room);
-        return items;
-      }
+    async function rush(prefix: string, room: number): Promise<any[]> {
+      const after = await member.position();
+      const headers = { 'drover-min-position': String(after) };
+      const answers = await Promise.all(
+        Array.from({ length: 50 }, (_, index) =>
+          gateways[index % 2].send('POST', '/v1/instances', { name: `${prefix}${index}`, ...SIM, ...size }, headers),
+        ),
+      );
+      const codes = answers.map(({ body }) => body.code ?? 'made');
+      expect(codes.sort()).toEqual([...Array(room).fill('made'), ...Array(50 - room).fill('quota-exceeded')]);
+      const used = { instances: fit, cores: fit * size.cores, memoryMiB: fit * size.memoryMiB };
+      await member.shows(`/v1/projects/${project}`, { used });
+      const { items } = await member.get(`/v1/events?after=${after}&type=drover.instance.created`);
+      expect(items).toHaveLength(room);
+      return items;
+    }
 
-      const [made] = await rush('a', fit);
-      await destroy(member, made.data.name);
-      await rush('b', 1);
-    },
-  );
+    const [made] = await rush('a', fit);
+    await destroy(member, made.data.name);
+    await rush('b', 1);
+  });
 
   test('services, groups, counts, disks and resizes obey it too, all or none', async () => {
     const { member } = await newTeam(cluster.api, 'frugal', { instances: 3, cores: 4, diskMiB: 100 });

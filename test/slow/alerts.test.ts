@@ -1,4 +1,4 @@
-// Runs the example alert rules in promtool. That their series are exported is for test/monitoring.test.ts to check.
+// Runs the example alert rules in promtool. That their series are exported is for test/deploy/monitoring.test.ts to check.
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';

@@ -1,4 +1,4 @@
-// When the relay waits. test/billing.test.ts has what it sends, to a real stream.
+// When the relay waits. test/accounting/billing.test.ts has what it sends, to a real stream.
 import pino from 'pino';
 import { Relay } from './relay';
 

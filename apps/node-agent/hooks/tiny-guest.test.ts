@@ -143,7 +143,7 @@ test('an absent hook succeeds in one call, and clears the marks before it', asyn
   expect(await sh('ls /var/lib/drover/units/u/marks')).toBe('');
 });
 
-test('settings that YAML would take for other types reach a hook as they were typed (B12)', async () => {
+test('settings that YAML would take for other types reach a hook as they were typed', async () => {
   const config = { a: 'true', b: 'no', c: '1.10', d: '0755', ratio: 64 };
   const { printed } = await see(orderOf('typed', {}, { config, floats: ['ratio'] }));
   expect(printed).toBe('true\nno\n1.10\n0755\n64.0\n');

@@ -54,7 +54,7 @@ test.each([
 });
 
 test.each([undefined, null, '', 'a b', 'web_1', '-web', 'web\n', 'a'.repeat(64)])(
-  'the name %j is refused, not mended (T13)',
+  'the name %j is refused, not mended',
   (name) => {
     expect(faultOf(() => parseBody('CreateInstanceRequest', { name }))).toBe('name');
   },

@@ -28,7 +28,7 @@ const receiptsOf = ({ events }: ReturnType<typeof batch>) =>
     ),
   );
 
-test('of twenty creates of one name in a batch, exactly one succeeds (T13)', () => {
+test('of twenty creates of one name in a batch, exactly one succeeds', () => {
   const { events, replies } = batch(Array(20).fill(create('web')));
   expect(replies).toMatchObject([{ outcome: 'done' }, ...Array(19).fill({ refusal: { code: 'name-taken' } })]);
   expect(events).toHaveLength(1);

@@ -60,7 +60,7 @@ test("a host's odd words are cut and cleaned, not refused", () => {
   expect(world.instance('web').reason).toBe(`it failed on h1: \ufffd${'😀'.repeat(249)}\ufffd`);
 });
 
-test('a heartbeat with a lower seq, or from a superseded boot, is ignored (T10)', () => {
+test('a heartbeat with a lower seq, or from a superseded boot, is ignored', () => {
   const coresAfter = (boot: string, seq: number, cores: number) => {
     watch.beat('h1', { boot, seq, cores });
     return world.host('h1').profile!.cores;
@@ -70,7 +70,7 @@ test('a heartbeat with a lower seq, or from a superseded boot, is ignored (T10)'
   ]);
 });
 
-test('a missing run has failed only if its host has seen the event of its first report (T9)', () => {
+test('a missing run has failed only if its host has seen the event of its first report', () => {
   world.create('web');
   world.place('web');
   watch.beat('h1');
@@ -100,7 +100,7 @@ test('a report whose outcome is unknown is proposed again without another heartb
   expect(world.host('h1').profile!.cores).toBe(8);
 });
 
-test('a stray copy is ordered gone until it ends, and the true run is untouched (T10)', () => {
+test('a stray copy is ordered gone until it ends, and the true run is untouched', () => {
   const web = world.launch('web');
   const copy = reported('web');
   watch.beat('h2', { runs: [copy] });

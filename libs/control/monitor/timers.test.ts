@@ -70,7 +70,7 @@ describe('silence', () => {
     expect([liveness(), liveness('h2')]).toEqual(['down', 'up']);
   });
 
-  test('a host whose proposal hangs has only that one, and holds up no other host (T14)', () => {
+  test('a host whose proposal hangs has only that one, and holds up no other host', () => {
     watch.stalls = ({ host }) => host === 'h1';
     watch.beat('h1', { cores: 8 });
     watch.beat('h1', { cores: 16 });
@@ -79,7 +79,7 @@ describe('silence', () => {
     expect(liveness('h2')).toBe('down');
   });
 
-  test('a removed host is watched no more (T15)', () => {
+  test('a removed host is watched no more', () => {
     watch.beat('h1');
     world.must({ type: 'RemoveHost', host: 'h1' });
     watch.pass(10_000, 'h2');
@@ -97,7 +97,7 @@ describe('deadlines', () => {
     world.place('web');
   });
 
-  test('a run that misses its deadline is ordered gone, once (T5)', () => {
+  test('a run that misses its deadline is ordered gone, once', () => {
     pass(2800);
     expect(want()).toBe('running');
     pass(2000);

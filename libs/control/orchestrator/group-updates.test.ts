@@ -77,7 +77,7 @@ test('a deadline outlasts a restart, and heeds no jump of the wall clock without
   expect(ranch.standing).toMatch(/^its update failed: no progress in 60 s/);
 });
 
-test('a failed update keeps its evidence, works toward the stored size, and can be rolled back (G12)', () => {
+test('a failed update keeps its evidence, works toward the stored size, and can be rolled back', () => {
   ranch.apply(specOf('1'));
   ranch.apply(specOf('2', { size: 4, acts: 'sick', update: { onFailure: 'pause' } }));
   ranch.pass(600);
@@ -99,7 +99,7 @@ test('a paused update replaces nothing and has no deadline, until it is resumed'
   expect(ranch.tell('PauseGroup')).toMatchObject({ code: 'wrong-state' });
 });
 
-test('a refused commit leaves an update alone, and a new one takes over and falls back on the last good spec (G6)', () => {
+test('a refused commit leaves an update alone, and a new one takes over and falls back on the last good spec', () => {
   ranch.apply(specOf('1'));
   ranch.apply(specOf('2', { acts: 'slow' }));
   const { group } = ranch;
@@ -136,7 +136,7 @@ test('a new check that the members fail is rolled back, and replaces none of the
   expect(ranch.standing).toBe('converged');
 });
 
-test('a quorum rolls one at a time, with `last` at the end and `never` left out (G16)', () => {
+test('a quorum rolls one at a time, with `last` at the end and `never` left out', () => {
   const logicalIds = ['a', 'b', 'c', 'd'];
   ranch.apply(specOf('1', { logicalIds }));
   const [{ position }, seen] = [ranch.cluster, watchExtremes()];
@@ -171,7 +171,7 @@ test('a member is drained before it is shut down, and a drain that fails blocks 
   expect([ranch.group, ranch.names]).toEqual([undefined, []]);
 });
 
-test('flavors join in order, each member has its own number, and no event shows the script (G15)', () => {
+test('flavors join in order, each member has its own number, and no event shows the script', () => {
   const vanilla = (line: string, tier: string) =>
     ({ plugin: 'vanilla', properties: { init: [line], tags: { tier } } }) as const;
   const flavor = {

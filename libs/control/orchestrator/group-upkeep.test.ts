@@ -176,7 +176,7 @@ describe('a logical id', () => {
 describe('an operator', () => {
   beforeEach(() => ranch.apply(specOf('1')));
 
-  test('who names a member twice, or again, shrinks the group once (G2)', () => {
+  test('who names a member twice, or again, shrinks the group once', () => {
     const instances = ['web-2', 'WEB-2', ranch.instance('web-2').id];
     expect(ranch.tell('DestroyMembers', { instances })).toEqual(['group.scaled', 'instance.dismissed']);
     expect(ranch.tell('DestroyMembers', { instances })).toEqual([]);
@@ -185,7 +185,7 @@ describe('an operator', () => {
     expect([ranch.names, ranch.group.size]).toEqual([['web-1', 'web-3'], 2]);
   });
 
-  test('who commits a freed group again gets its members back, rolled if they differ (G13)', () => {
+  test('who commits a freed group again gets its members back, rolled if they differ', () => {
     ranch.tell('FreeGroup');
     ranch.act('Destroy', 'web-1');
     ranch.pass(60);
@@ -200,7 +200,7 @@ describe('an operator', () => {
     expect([ranch.names, ranch.standing]).toEqual([['web-4', 'web-5', 'web-6'], 'converged']);
   });
 
-  test('can label an instance into a group, as current with `bootstrap`, and pretending takes none in (G14)', () => {
+  test('can label an instance into a group, as current with `bootstrap`, and pretending takes none in', () => {
     ranch.launch('seed', { labels: { 'drover.group': 'web', 'drover.config': 'bootstrap' } });
     ranch.launch('stray', { labels: { 'drover.group': 'web' } });
     expect(ranch.pretend(specOf('1', { size: 5 }))).toMatchObject({ create: 0, replace: 1 });
@@ -209,7 +209,7 @@ describe('an operator', () => {
     expect(ranch.names).toEqual(['seed', 'web-1', 'web-2', 'web-3', 'web-4']);
   });
 
-  test('who destroys a group has it until its last member is gone (G4)', () => {
+  test('who destroys a group has it until its last member is gone', () => {
     const host = hostOf('web-1');
     ranch.silence(host);
     ranch.tell('DestroyGroup');

@@ -90,7 +90,7 @@ test.each([
   expect(reasonOf('blog/0')).toMatch(/would be over 64 KiB/);
 });
 
-test('the middle of a chain and one end are removed together (B11)', () => {
+test('the middle of a chain and one end are removed together', () => {
   for (const name of ['a', 'b', 'c'])
     stable.deploy(charmOf(name, [name === 'b' ? 'provider link x' : 'requirer link x']), { units: 2 });
   for (const end of ['a', 'c']) stable.relate(end, 'b');

@@ -22,7 +22,7 @@ test.each([
   [{ template: {} }, 'template.image'],
   [{ template: { driver: 'sim', nics: [{ network: 'none' }] } }, 'template.nics[0].network'],
   [{ to: 'nowhere' }, 'to'],
-])('a deploy with %j is refused whole (J1)', (request, field) => {
+])('a deploy with %j is refused whole', (request, field) => {
   expect(stable.deploy(BLOG, request)).toMatchObject({ field });
   expect(stable.log.at(-1)?.type).toBe('charm.stored');
 });
@@ -38,7 +38,7 @@ test("constraints override the project's key by key, and are frozen on each unit
   ]);
 });
 
-test('a unit takes a named instance that meets its constraints, or a new one (J8, J16)', () => {
+test('a unit takes a named instance that meets its constraints, or a new one', () => {
   stable.launch('mine');
   stable.deploy(BLOG, { units: 2, constraints: 'mem=512M' });
   expect(instanceOf('blog/0').run?.host).not.toBe(instanceOf('blog/1').run?.host);
@@ -118,7 +118,7 @@ test("an operator's own instance outlasts its unit", () => {
   expect([stable.unitNames, stable.instance('mine').state]).toEqual([[], 'running']);
 });
 
-test('an upgrade must keep the endpoints in use, and drops the settings that no longer fit (J15)', () => {
+test('an upgrade must keep the endpoints in use, and drops the settings that no longer fit', () => {
   stable.deploy(BLOG, { config: { port: 80, title: 'x' } });
   stable.deploy(charmOf('db', ['provider server store']));
   stable.relate('blog', 'db');
@@ -146,7 +146,7 @@ test.each([
   ['blog/x', 'invalid'],
   ['blog/7', 'not-found'],
   ['none/0', 'not-found'],
-])('the unit %s is refused by its name (J12)', (name, code) => {
+])('the unit %s is refused by its name', (name, code) => {
   stable.deploy(BLOG);
   expect(stable.askUnit('RemoveUnit', name)).toMatchObject({ code, detail: expect.stringContaining(`"${name}"`) });
 });

@@ -64,7 +64,7 @@ describe('a fence', () => {
     expect(world.must({ type: 'FenceHost', host: 'h1' })).toEqual(['host.fenced', 'instance.placed']);
   });
 
-  test('does not start what was told to stop, and ends what was destroyed (B3)', () => {
+  test('does not start what was told to stop, and ends what was destroyed', () => {
     world.launch('stop', { ha: true });
     world.launch('gone', { ha: true });
     world.silence('h1');
@@ -76,7 +76,7 @@ describe('a fence', () => {
     expect(world.cluster.instances.on('h1')).toMatchObject({ cores: 0, memoryMiB: 0 });
   });
 
-  test('gives the room to the higher priority, and leaves the other broken with the reason (B15)', () => {
+  test('gives the room to the higher priority, and leaves the other broken with the reason', () => {
     world.launch('filler', { memoryMiB: 2000 }, 'h2');
     world.launch('low', { ha: true, memoryMiB: 1500 });
     world.launch('never', { ha: true, memoryMiB: 1000, retryBroken: false });

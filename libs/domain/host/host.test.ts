@@ -55,7 +55,7 @@ test.each<[Partial<HostProfile>, string, string]>([
   expect(stateOf(world)).toBe(lenient);
 });
 
-test('a version mismatch clears by itself, and leaves a cordon in place (T16)', () => {
+test('a version mismatch clears by itself, and leaves a cordon in place', () => {
   const world = new World('h1');
   world.create('web');
   world.must({ type: 'CordonHost', host: 'h1' });

@@ -77,7 +77,7 @@ test.each(rows)('each action has its one outcome while an instance is %s', (situ
   );
 });
 
-test('stopping what has no host needs none, and a refused stop names the state and changes nothing (T6)', () => {
+test('stopping what has no host needs none, and a refused stop names the state and changes nothing', () => {
   expect(given('pending').act('Stop', 'web')).toEqual(['instance.stopped']);
   const world = given('destroying');
   const before = world.instance('web');

@@ -36,7 +36,7 @@ test('an instance keeps the image that it was made from, and the same upload aga
   expect(['old', 'new'].map((name) => world.instance(name).spec.imageDigest)).toEqual(['sha256:a', 'sha256:b']);
 });
 
-test('internal hints are dropped, and the rest are kept (T1)', () => {
+test('internal hints are dropped, and the rest are kept', () => {
   const world = new World();
   world.create('web', { hints: JSON.parse('{"__a": 1, "keep": "x", "__proto__": "y", "_one": true}') });
   expect(Object.entries(world.instance('web').spec.hints)).toEqual([
@@ -58,7 +58,7 @@ test.each<[string, string, Partial<InstanceRequest>]>([
   ['forwards', 'invalid', { forwards: [port(80), port(81)] }],
   ['name', 'invalid', { name: 'a'.repeat(61), count: 10 }],
   ['count', 'too-large', { count: 1000, userData: 'x'.repeat(65_536) }],
-])('a request with a bad %s is refused as %s, naming the field (T13)', (field, code, request) => {
+])('a request with a bad %s is refused as %s, naming the field', (field, code, request) => {
   expect(new World().create('web', request)).toMatchObject({ code, field });
 });
 

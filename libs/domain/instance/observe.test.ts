@@ -84,14 +84,11 @@ test.each<[RunReport['state'], boolean, string, string | undefined, string]>([
   ['failed', true, 'pending', 'signal 9', 'it failed on h1: signal 9; trying again after 1 s'],
   ['failed', false, 'stopped', 'signal 9', 'it failed on h1: signal 9'],
   ['suspended', false, 'stopped', undefined, 'it failed on h1: its host reported it suspended, with no reason'],
-])(
-  'an unasked "%s" with autostart %s leaves it %s, and keeps the reason (T11)',
-  (end, autostart, state, said, reason) => {
-    world.launch('web', { autostart });
-    world.report('web', end, { reason: said });
-    expect(web()).toMatchObject({ state, reason, run: null, meter: 'off' });
-  },
-);
+])('an unasked "%s" with autostart %s leaves it %s, and keeps the reason', (end, autostart, state, said, reason) => {
+  world.launch('web', { autostart });
+  world.report('web', end, { reason: said });
+  expect(web()).toMatchObject({ state, reason, run: null, meter: 'off' });
+});
 
 test('a restart ends the run and makes a new one', () => {
   const { run } = world.launch('web');
@@ -101,7 +98,7 @@ test('a restart ends the run and makes a new one', () => {
   expect(web().run!.id).not.toBe(run!.id);
 });
 
-test('a guest that ignores the power button is killed after the grace time (T5)', () => {
+test('a guest that ignores the power button is killed after the grace time', () => {
   world.launch('web');
   world.act('Stop', 'web');
   expect(web().deadline).toMatchObject({ kind: 'shutdown', ms: 30_000 });
@@ -111,7 +108,7 @@ test('a guest that ignores the power button is killed after the grace time (T5)'
   expect(web()).toMatchObject({ state: 'stopped', reason: 'killed, as it ignored the power button' });
 });
 
-test('a start that is overdue keeps its room until the run is seen to end, and then counts as failed (T5)', () => {
+test('a start that is overdue keeps its room until the run is seen to end, and then counts as failed', () => {
   world.create('web');
   world.place('web');
   const { deadline } = web();
@@ -133,7 +130,7 @@ test('the expiry of an earlier deadline changes nothing', () => {
   expect(world.must({ type: 'ExpireDeadline', instance: id, setAfter: deadline!.setAfter })).toEqual([]);
 });
 
-test('a report that is late, doubled, from another host or about an ended run changes nothing (T10)', () => {
+test('a report that is late, doubled, from another host or about an ended run changes nothing', () => {
   const run = world.launch('web').run!.id;
   expect(world.report('web', 'starting')).toEqual([]);
   expect(world.report('web', 'running')).toEqual([]);

@@ -33,7 +33,7 @@ test.each([
   ['Pause', 'running'],
   ['Suspend', 'running'],
   ['Unpause', 'paused'],
-] as const)('a %s that hangs goes back to %s, and says so (T5)', (verb, state) => {
+] as const)('a %s that hangs goes back to %s, and says so', (verb, state) => {
   const world = running();
   if (state === 'paused') {
     world.act('Pause', 'web');
@@ -75,7 +75,7 @@ test('a suspended instance holds no room, and needs a like host to resume on', (
 test.each([
   ['exited', 'stopped'],
   ['failed', 'pending'],
-] as const)('a run that has %s while suspending is no save, and its file goes (T11)', (report, state) => {
+] as const)('a run that has %s while suspending is no save, and its file goes', (report, state) => {
   const world = running();
   const { run } = world.instance('web');
   world.act('Suspend', 'web');
@@ -94,7 +94,7 @@ test('the failure of an earlier attempt does not end a later one', () => {
   expect(stateAfter(world, world.report('web', 'running', { transfer }))).toBe('suspending');
 });
 
-test('memory is kept through a failed resume, and dropped once the guest has run (T12)', () => {
+test('memory is kept through a failed resume, and dropped once the guest has run', () => {
   const { world, memory } = suspended();
   world.act('Resume', 'web');
   expect(stateAfter(world, world.place('web', 'h2'))).toBe('resuming');

@@ -1,7 +1,7 @@
 import { demandOf, explainPlacement, type InstanceRequest, preferenceOf, whyUnplaced } from '..';
 import { World } from '../world.testing';
 
-test('a placement claims its room in the same step, and happens once (T7)', () => {
+test('a placement claims its room in the same step, and happens once', () => {
   const world = new World('h1', 'h2');
   world.create('web', { count: 2, memoryMiB: 3000 });
   expect(world.place('web-1')).toEqual(['instance.placed']);

@@ -65,7 +65,7 @@ test('room is held on both hosts until the run that lost is seen to end, and its
 });
 
 describe.each(['local', 'shared'] as const)(
-  'with %s disks, a failure leaves it running at its source, with the reason (T3, B14)',
+  'with %s disks, a failure leaves it running at its source, with the reason',
   (storage) => {
     test.each<[string, (world: World) => unknown]>([
       ['no memory', (world) => world.reportTarget('web', 'failed', { reason: 'no memory' })],
@@ -126,7 +126,7 @@ test.each<[string, string, (world: World) => unknown]>([
     ],
   ],
   ['wrong-state', 'it must be running', (world) => world.act('Pause', 'web')],
-])('a migration is refused as %s: %s (T4)', (code, words, spoil) => {
+])('a migration is refused as %s: %s', (code, words, spoil) => {
   const world = ableWorld('h1', 'h2');
   world.launch('web');
   spoil(world);
@@ -135,7 +135,7 @@ test.each<[string, string, (world: World) => unknown]>([
   }
 });
 
-test('its own host is no target (T4)', () => {
+test('its own host is no target', () => {
   const world = ableWorld('h1');
   world.launch('web');
   expect(world.act('Migrate', 'web', { host: 'h1' })).toMatchObject({ code: 'conflict', field: 'host' });

@@ -36,7 +36,7 @@ test.each([
   [{ nics: [{ address: '10.0.2.9' }] }, 'invalid', 'nics[0].address'],
   [{ nics: [{ network: 'wan' }] }, 'not-found', 'nics[0].network'],
   [{ ...onLan, forwards: [{ guestPort: 80 }] }, 'invalid', 'forwards'],
-])('%j is refused as %s (T13)', (request, code, field) => {
+])('%j is refused as %s', (request, code, field) => {
   const world = given();
   world.create('web', { nics: [{ network: 'lan', mac: '52:54:00:00:00:0a' }] });
   expect(world.create('other', request)).toMatchObject({ code, field });

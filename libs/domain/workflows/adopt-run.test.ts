@@ -40,7 +40,7 @@ test('an instance with no run takes an unknown one as its own, and its failed st
   expect(world.instance('web')).toMatchObject({ state: 'running', home: 'h1', deadline: null, failedOn: [] });
 });
 
-test('a copy on another host, a second run, an ended run and a run of the destroyed are strays (T10)', () => {
+test('a copy on another host, a second run, an ended run and a run of the destroyed are strays', () => {
   const { id, run } = world.launch('web');
   const outcomes = [adopt(id, run!.id, {}, 'h2'), adopt(id, 'second')];
   world.report('web', 'exited');

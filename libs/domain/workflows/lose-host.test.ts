@@ -39,7 +39,7 @@ test('orphans return to what their host reports, and to what was asked of them m
 test.each<[string, () => void]>([
   ['reports it gone', () => world.report('web', 'exited')],
   ['is fenced', () => [world.must({ type: 'FenceHost', host: 'h1' }), world.beat('h1')]],
-])('what is destroyed on a silent host waits until that host %s, and then frees its room (T2)', (_end, end) => {
+])('what is destroyed on a silent host waits until that host %s, and then frees its room', (_end, end) => {
   world.launch('web', { cores: 4 });
   world.silence('h1');
   world.act('Destroy', 'web');
@@ -76,7 +76,7 @@ test('only a host that is down can be fenced, which stops its instances', () => 
   expect(world.instance('web')).toMatchObject({ reason: 'its host h1 was fenced', meter: 'off' });
 });
 
-test('a host is removed only once it holds no run and no local disk, and leaves no trace (T15)', () => {
+test('a host is removed only once it holds no run and no local disk, and leaves no trace', () => {
   const remove = () => world.send({ type: 'RemoveHost', host: 'h1' });
   world.launch('web');
   expect(remove()).toMatchObject({ code: 'in-use', detail: expect.stringContaining('web') });

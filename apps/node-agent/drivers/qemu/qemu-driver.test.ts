@@ -225,7 +225,7 @@ describe('steering', () => {
     expect(await host.qemuState(run)).toBe('running');
   });
 
-  test('a paused guest whose monitor is silent is still found paused (B7)', async () => {
+  test('a paused guest whose monitor is silent is still found paused', async () => {
     const run = await booted();
     host.steer(run, { want: 'paused' });
     await host.reaches(run, 'paused');

@@ -1,4 +1,4 @@
-// What the rules say. That they are obeyed is tested with a guest, by test/host-reach.test.ts.
+// What the rules say. That they are obeyed is tested with a guest, by test/networks/host-reach.test.ts.
 import { readHostAccess } from '#libs/domain';
 import { hostFilterRules } from './host-filter';
 

@@ -183,7 +183,7 @@ test('a host that is powered off before the log has decided executes neither end
   expect(commands).not.toContain('cont');
 });
 
-test('a target that is frozen just after the switch-over is found running by a new agent (B7)', async () => {
+test('a target that is frozen just after the switch-over is found running by a new agent', async () => {
   const { run } = await Move.whole(await boot('shared'), there);
   await there.stopAgent();
   process.kill(there.pidOf(run), 'SIGSTOP');

@@ -85,7 +85,7 @@ test('a save that its agent did not finish fails, and the next one works', async
   await suspend(guest);
 });
 
-test('an exit during a save is no good save (T11)', async () => {
+test('an exit during a save is no good save', async () => {
   await saveSlowly();
   process.kill(host.pidOf(guest.run), 'SIGTERM');
   expect(await host.endOf(guest.run)).toEqual(failed(/signal 15/, true));
