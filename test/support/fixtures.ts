@@ -19,13 +19,13 @@ import {
   usageAt,
 } from '#libs/domain';
 import { VERSION } from '#libs/runtime';
-import { imageView } from '../../apps/gateway/images/view';
-import { groupView } from '../../apps/gateway/views/group';
-import { hostView } from '../../apps/gateway/views/host';
-import { instanceView } from '../../apps/gateway/views/instance';
-import { projectView, tokenView, userView } from '../../apps/gateway/views/access';
-import { networkView } from '../../apps/gateway/views/network';
-import { charmView, relationView, serviceView } from '../../apps/gateway/views/service';
+import { imageView } from '../../apps/gateway/images/image.view';
+import { groupView } from '../../apps/gateway/groups/group.view';
+import { hostView } from '../../apps/gateway/hosts/host.view';
+import { instanceView } from '../../apps/gateway/instances/instance.view';
+import { projectView, tokenView, userView } from '../../apps/gateway/access/access.view';
+import { networkView } from '../../apps/gateway/networks/network.view';
+import { charmView, relationView, serviceView } from '../../apps/gateway/services/service.view';
 import type { Api } from './api';
 import { Program, ROOT } from './program';
 

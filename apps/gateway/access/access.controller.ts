@@ -12,14 +12,14 @@ import {
   type UserView,
 } from '#libs/contract';
 import { type Command, findUser, type Project, theOne, type Token } from '#libs/domain';
-import { Changes } from '../changes';
+import { Changes } from '../shared/commands';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { pageOf } from '../paging';
-import { Times } from '../past/times';
-import { Reads } from '../reads';
-import { hashOf, newSecret } from '../secrets';
-import { callerView, projectView, tokenView, userView } from '../views/access';
+import { pageOf } from '../http/paging';
+import { Times } from '../shared/timeline';
+import { Reads } from '../shared/cluster-reader';
+import { hashOf, newSecret } from './secrets';
+import { callerView, projectView, tokenView, userView } from './access.view';
 import { tokenOf } from './authenticate';
 import { confinementOf } from './caller';
 import { NatsLogins } from './nats-logins';

@@ -3,7 +3,7 @@ import { type Route, rolesOf } from '#libs/contract';
 import { ADMIN_USER, beyondMembers, type Cluster, type Command, isInForce } from '#libs/domain';
 import { ApiProblem, orThrow } from '../http/problems';
 import { tokenOfWebSocket } from '../http/websocket';
-import { hashOf } from '../secrets';
+import { hashOf } from './secrets';
 import type { Caller } from './caller';
 
 /** A token starts with its own id or its host's, so finding its hash takes no search. */

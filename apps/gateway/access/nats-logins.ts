@@ -21,7 +21,7 @@ import {
   subjectOf,
 } from '#libs/nats-keys';
 import { messageOf, pause } from '#libs/runtime';
-import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
+import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 
 /** A login that is not yet signed. Its `key` goes into the log first, so that it can always be revoked. */
 export type Offer<Holder> = Readonly<{ key: string; sign: (holder: Holder) => Promise<NatsAccess> }>;

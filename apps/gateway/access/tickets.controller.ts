@@ -2,7 +2,7 @@ import { Controller, Inject } from '@nestjs/common';
 import { isoTime, type RedeemedView, routes, type TicketView } from '#libs/contract';
 import { ApiProblem } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
-import { GATEWAY_OPTIONS, type GatewayOptions } from '../options';
+import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 import { bearerOf } from './authenticate';
 import { TICKET_LIFE_MS, ticketFor, tokenIn } from './tickets';
 

@@ -1,10 +1,10 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type AdminStatusView, type ClockView, FOLLOWERS, routes, type VerificationView } from '#libs/contract';
-import { Changes } from '../changes';
+import { Changes } from '../shared/commands';
 import { ApiProblem } from '../http/problems';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
-import { patiently } from '../reads';
+import { patiently } from '../shared/cluster-reader';
 import { acceptedMark, clockView, managerReading } from './clock';
 import { HANDLES } from './followers';
 import { Verification } from './verification';

@@ -3,8 +3,8 @@ import { Platform } from '#libs/bus';
 import { type DiagnosisView, type DurabilityView, routes } from '#libs/contract';
 import { NatsLogins } from '../access/nats-logins';
 import { In, type Input, Serve } from '../http/serve';
-import { LivenessBoard } from '../liveness-board';
-import { briefly } from '../metrics/brief';
+import { LivenessBoard } from '../shared/monitor-reports';
+import { briefly } from '../metrics/best-effort';
 
 const DURABILITY = `SELECT
   current_setting('fsync')::boolean AS fsync,

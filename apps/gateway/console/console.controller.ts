@@ -6,9 +6,9 @@ import { messageOf } from '#libs/runtime';
 import { ApiProblem, orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { acceptWebSocket, requireWebSocket } from '../http/websocket';
-import { InstanceWaits } from '../instance-waits';
-import { Reads } from '../reads';
-import { CLOSE, type Line, Viewer } from './viewer';
+import { InstanceWaits } from '../instances/instance-waits';
+import { Reads } from '../shared/cluster-reader';
+import { CLOSE, type Line, Viewer } from './console-session';
 
 @Controller()
 export class ConsoleController implements OnModuleDestroy {

@@ -10,8 +10,8 @@ import { type ClusterEvent, generationAt } from '#libs/domain';
 import { messageOf, pause } from '#libs/runtime';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
-import { Reads } from '../reads';
-import { turnstile } from '../turnstile';
+import { Reads } from '../shared/cluster-reader';
+import { turnstile } from '../usage/one-at-a-time';
 import { isSelected, reachOf, type Selection } from './cursor';
 
 const MAX_STREAMS = 256;

@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import type { ImageContent } from '#libs/domain';
 import type { Lease } from '../blobs/lease';
 import { MAX_DISK_BYTES } from '../images/captures';
-import { takeIn } from '../images/intake';
+import { takeIn } from '../images/store-image';
 import { isAppleDouble, type Member, membersOf } from './archive';
 import {
   badExport,

@@ -6,12 +6,12 @@ import { Platform } from '#libs/bus';
 import { inspectOpenFile } from '#libs/disk-image';
 import { type ImageContent, type Instance, type InstanceRef, MAX_DISK_MIB } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
-import { Changes } from '../changes';
+import { Changes } from '../shared/commands';
 import { ApiProblem } from '../http/problems';
 import type { Exchange } from '../http/serve';
-import { Jobs } from '../jobs';
-import { Reads } from '../reads';
-import { takeIn, type Upload } from './intake';
+import { Jobs } from '../instances/disk-jobs';
+import { Reads } from '../shared/cluster-reader';
+import { takeIn, type Upload } from './store-image';
 
 /** A disk that is written to its end, with its tables. */
 export const MAX_DISK_BYTES = (MAX_DISK_MIB + MAX_DISK_MIB / 64) * 2 ** 20;

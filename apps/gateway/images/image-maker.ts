@@ -6,14 +6,14 @@ import { type BootNeeds, idOf, type Image, type ImageContent } from '#libs/domai
 import { EventReader } from '#libs/event-log';
 import { Blobs } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
-import { Changes, retryOf } from '../changes';
+import { Changes, retryOf } from '../shared/commands';
 import { chunksOf } from '../http/chunks';
 import { ApiProblem, invalid } from '../http/problems';
 import { hangUpSignal, type Input } from '../http/serve';
-import { Reads } from '../reads';
+import { Reads } from '../shared/cluster-reader';
 import { Captures } from './captures';
 import { download } from './download';
-import { MAX_IMAGE_BYTES, takeIn } from './intake';
+import { MAX_IMAGE_BYTES, takeIn } from './store-image';
 
 type Origin = Readonly<{ instance: string } | { url: string; checksum: string; format: CreateImageRequest['format'] }>;
 

@@ -5,9 +5,9 @@ import { type Cluster, type Project, type Quota, RESOURCES } from '#libs/domain'
 import { type Sample, samplesBy } from '#libs/metrics';
 import { NatsLogins } from '../access/nats-logins';
 import { HANDLES } from '../admin/followers';
-import { LivenessBoard } from '../liveness-board';
-import { capacityOf, hostCounts, instanceCounts } from '../views/cluster';
-import { briefly } from './brief';
+import { LivenessBoard } from '../shared/monitor-reports';
+import { capacityOf, hostCounts, instanceCounts } from '../cluster/cluster.view';
+import { briefly } from './best-effort';
 
 const MIB = 2 ** 20;
 

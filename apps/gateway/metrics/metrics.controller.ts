@@ -4,7 +4,7 @@ import { routes } from '#libs/contract';
 import { METRICS_TYPE } from '#libs/metrics';
 import { ApiProblem } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
-import { mayReadMetrics } from './readers';
+import { mayReadMetrics } from './scrape-access';
 
 @Controller()
 export class MetricsController {

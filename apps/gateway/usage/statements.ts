@@ -17,7 +17,7 @@ import {
   type UsageGrouping,
 } from '#libs/domain';
 import type { AccountFilter, UsageBook } from '#libs/event-log';
-import { patiently } from '../reads';
+import { patiently } from '../shared/cluster-reader';
 import { type Period, periodOf, type PeriodQuery } from './period';
 import { type Basis, PAGE_ACCOUNTS, PATIENCE_MS, UsageReader } from './usage-reader';
 

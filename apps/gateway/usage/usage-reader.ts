@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { boundariesOf, type Excerpt, type Term } from '#libs/domain';
 import { type AccountFilter, type Database, readUsage, type UsageBook } from '#libs/event-log';
 import { ApiProblem } from '../http/problems';
-import { patiently } from '../reads';
-import { turnstile } from '../turnstile';
+import { patiently } from '../shared/cluster-reader';
+import { turnstile } from './one-at-a-time';
 
 /** A little under the patience with Postgres, so that a sink that is behind is named as the cause. */
 export const PATIENCE_MS = 7000;

@@ -9,7 +9,7 @@ import { Allowance } from '../http/allowance';
 import { type Parts, streamOf } from '../http/long-lists';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
-import { patiently, Reads } from '../reads';
+import { patiently, Reads } from '../shared/cluster-reader';
 import { type FindLabels, usageCsv } from './csv';
 import { usageFocus } from './focus';
 import { seriesJson, usageJson } from './json';

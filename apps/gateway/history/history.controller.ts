@@ -1,0 +1,99 @@
+import { Controller } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { type DiffList, isoTime, readMoment, routes, type StoryList, type StoryStepView } from '#libs/contract';
+import {
+  type ClusterEvent,
+  DEFAULT_PROJECT,
+  type Instance,
+  isName,
+  leadsOf,
+  type Setting,
+  storyOf,
+  type StoryStep,
+  streamOf,
+} from '#libs/domain';
+import { lastDestroyed, readBackground, readCompanions } from '#libs/event-log';
+import { ApiProblem, invalid } from '../http/problems';
+import { In, type Input, Serve } from '../http/serve';
+import { DEFAULT_LIMIT } from '../http/paging';
+import { type Addressed, patiently, Reads } from '../shared/cluster-reader';
+import { Views } from '../shared/views';
+import { candidatesOf, differencesOf } from './diff';
+import { Times } from '../shared/timeline';
+
+function stepView({ event, text, cause }: StoryStep): StoryStepView {
+  const { position, actor } = cause?.event ?? event;
+  return {
+    position: event.position,
+    time: isoTime(event.at),
+    type: `drover.${event.type}`,
+    actor: event.actor,
+    state: event.data.state,
+    host: event.data.host,
+    text,
+    cause: cause && { text: cause.text, position, actor },
+  };
+}
+
+@Controller()
+export class PastController {
+  constructor(
+    private readonly platform: Platform,
+    private readonly reads: Reads,
+    private readonly times: Times,
+    private readonly views: Views,
+  ) {}
+
+  @Serve(routes.diff)
+  async diff(@In() input: Input<typeof routes.diff>): Promise<DiffList> {
+    const { query } = input;
+    const now = this.platform.now();
+    const areTimes = [query.from, query.to ?? 'now'].every((text) => readMoment(text, now) !== undefined);
+    const from = await this.times.find(query.from, 'from', now);
+    const to = await this.times.find(query.to ?? 'now', 'to', now);
+    if (from.at.position > to.at.position || (areTimes && from.at.time > to.at.time))
+      throw invalid('from', 'is later than to');
+    // The earlier is made from the later, at the cost of what differs.
+    const later = await this.times.visit(to.head, input);
+    const earlier = await this.times.visit(from.head, input);
+    const [named] = later.cluster.projects.matching(query.project ?? DEFAULT_PROJECT);
+    const project = named ?? this.reads.recordedProject(query, earlier.cluster);
+    const isShown = (each: Instance): boolean =>
+      query.allProjects === true || (each.project === project.name && this.reads.wasOf(project, each.serial));
+    const candidates = candidatesOf(earlier, later, isShown, input.request.caller.role === 'admin');
+    return { from: from.at, to: to.at, ...(await differencesOf(candidates, query)) };
+  }
+
+  @Serve(routes.instanceStory)
+  async story(@In() input: Input<typeof routes.instanceStory>): Promise<StoryList> {
+    const { after = 0, limit = DEFAULT_LIMIT } = input.query;
+    const instance = await this.latestKnownAs(input);
+    const { id, name, state, reason } = this.views.instance(instance);
+    const events = await this.reads.events({ after, upTo: instance.position, limit, stream: streamOf('instance', id) });
+    const items = storyOf(events, await this.settingOf(instance, events)).map(stepView);
+    const last = events.at(-1)?.position ?? instance.position;
+    return { id, name, state, reason, items, next: last < instance.position ? last : null };
+  }
+
+  private async latestKnownAs(input: Addressed): Promise<Instance> {
+    const project = this.reads.recordedProject(input.query);
+    try {
+      return await this.reads.recordedInstance(input);
+    } catch (error) {
+      if (!(error instanceof ApiProblem && error.code === 'not-found' && isName(input.ref))) throw error;
+      const upTo = this.reads.endOf(project, this.reads.cluster.position);
+      const [destroyed] = await this.reads.projected(upTo, (sql) => lastDestroyed(sql, project.name, input.ref, upTo));
+      if (!destroyed || !this.reads.wasOf(project, destroyed.serial)) throw error;
+      return destroyed;
+    }
+  }
+
+  private async settingOf(instance: Instance, events: readonly ClusterEvent[]): Promise<Setting> {
+    const positions = events.map(({ position }) => position);
+    const companions = await patiently(readCompanions(this.platform.database, instance, positions));
+    const leads = leadsOf(instance, events);
+    if (leads.hosts.length === 0 && leads.group === null) return { companions, background: [] };
+    const background = await this.reads.projected(instance.position, (sql) => readBackground(sql, instance, leads));
+    return { companions, background };
+  }
+}

@@ -1,0 +1,118 @@
+import { Controller, HttpCode, Inject, Post, Req, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { pinOf } from '#libs/client';
+import {
+  decodeJoinToken,
+  encodeJoinToken,
+  hostActionRoute,
+  hostActions,
+  type HostList,
+  type HostView,
+  type InvitedHostView,
+  type JoinView,
+  routes,
+} from '#libs/contract';
+import { type Command, findHost } from '#libs/domain';
+import { tokenOf } from '../access/authenticate';
+import { NatsLogins } from '../access/nats-logins';
+import { Changes } from '../shared/commands';
+import { ApiProblem, orThrow } from '../http/problems';
+import { actionOf, changesOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
+import { longPageOf } from '../http/paging';
+import { Times } from '../shared/timeline';
+import { hashOf, newSecret } from '../access/secrets';
+
+@Controller()
+export class HostsController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly logins: NatsLogins,
+    private readonly times: Times,
+    @Inject(GATEWAY_OPTIONS) private readonly options: GatewayOptions,
+  ) {}
+
+  @Serve(routes.listHosts)
+  list(@In() input: Input<typeof routes.listHosts>): Promise<HostList> {
+    return this.times.answer(input, ({ cluster, views }) =>
+      longPageOf(cluster.hosts.values(), input.query, (host) => views.host(host)),
+    );
+  }
+
+  @Serve(routes.getHost)
+  show(@In() input: Input<typeof routes.getHost>): Promise<HostView> {
+    return this.times.answer(input, ({ cluster, views }) => views.host(orThrow(findHost(cluster, input.ref))));
+  }
+
+  @Serve(routes.registerHost)
+  register(@In() input: Input<typeof routes.registerHost>): Promise<InvitedHostView> {
+    const { name, roles, cpuPool, labels, projects } = input.body;
+    return this.invite(input, (joinHash) => ({
+      type: 'RegisterHost',
+      name,
+      roles,
+      cpuPool,
+      labels,
+      projects,
+      joinHash,
+    }));
+  }
+
+  @Serve(routes.inviteHost)
+  inviteAgain(@In() input: Input<typeof routes.inviteHost>): Promise<InvitedHostView> {
+    return this.invite(input, (joinHash) => ({ type: 'InviteHost', host: input.ref, joinHash }));
+  }
+
+  @Serve(routes.changeHost)
+  change(@In() input: Input<typeof routes.changeHost>): Promise<HostView> {
+    return this.send(input, { type: 'ChangeHost', host: input.ref, ...changesOf(input) });
+  }
+
+  @Serve(routes.removeHost)
+  remove(@In() input: Input<typeof routes.removeHost>): Promise<HostView> {
+    return this.send(input, { type: 'RemoveHost', host: input.ref, force: input.query.force });
+  }
+
+  @Post('/v1/hosts/:ref/:verb')
+  @HttpCode(200)
+  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<HostView> {
+    const [verb, action] = actionOf(hostActions, request);
+    const input = inputOf(hostActionRoute(verb, action), request, reply);
+    const options: object = input.body;
+    return this.send(input, { ...options, type: action.command, host: input.ref });
+  }
+
+  /** It takes no key: a repeat would hand out credentials without using up a token. */
+  @Serve(routes.join)
+  async join(@In() input: Input<typeof routes.join>): Promise<JoinView> {
+    const invitation = decodeJoinToken(input.body.token);
+    if (!invitation) throw new ApiProblem('unauthenticated', 'token: is not a join token', 'token');
+    const login = this.logins.offerToHost();
+    if (!login)
+      throw new ApiProblem('unavailable', 'this gateway has no DROVER_NATS_KEYS, and so no login to give to hosts');
+    const token = tokenOf(invitation.host, newSecret());
+    const hashes = {
+      joinHash: hashOf(invitation.secret),
+      tokenHash: hashOf(token),
+      previousHash: input.body.previous && hashOf(input.body.previous),
+    };
+    const [, previousHost] = /^(\w+)\./.exec(input.body.previous ?? '') ?? [];
+    const command = { type: 'JoinHost', host: invitation.host, natsKey: login.key, previousHost, ...hashes } as const;
+    const { entity } = await this.changes.submit('host', input, { command, actor: 'node-agent' });
+    return { name: entity.name, nats: await login.sign(entity.name), token };
+  }
+
+  private send(exchange: Exchange, command: Command): Promise<HostView> {
+    return this.changes.show('host', exchange, command, ({ entity }, { views }) => views.host(entity));
+  }
+
+  private invite(exchange: Exchange, commandWith: (joinHash: string) => Command): Promise<InvitedHostView> {
+    const secret = newSecret();
+    const url = this.options.publicUrl ?? `${exchange.request.protocol}://${exchange.request.host}`;
+    const { ca } = this.options.tls ?? {};
+    return this.changes.show('host', exchange, commandWith(hashOf(secret)), ({ entity, repeated }, { views }) => {
+      const joinToken = repeated ? undefined : encodeJoinToken({ url, host: entity.id, secret, pin: ca && pinOf(ca) });
+      return Object.assign(views.host(entity), { joinToken });
+    });
+  }
+}

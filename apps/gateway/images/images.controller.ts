@@ -1,0 +1,125 @@
+import type { Readable } from 'node:stream';
+import { Controller, StreamableFile } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { type BlobView, type ImageList, type ImageView, routes } from '#libs/contract';
+import { type Command, findUsableImage, isBlobFor, isName } from '#libs/domain';
+import type { Caller } from '../access/caller';
+import { Blobs } from '../blobs/blobs';
+import { Changes } from '../shared/commands';
+import { bodyChunks } from '../http/chunks';
+import { ApiProblem, invalid, orThrow } from '../http/problems';
+import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
+import { Captures } from './captures';
+import { ImageMaker } from './image-maker';
+import { MAX_IMAGE_BYTES, takeIn, type Upload } from './store-image';
+import { imageView } from './image.view';
+import { pageOf } from '../http/paging';
+import { Reads } from '../shared/cluster-reader';
+
+const uploadOf = (input: Exchange & Readonly<{ body: Readable | undefined }>): Upload => ({
+  chunks: bodyChunks(input.body),
+  announcedBytes: Number(input.request.headers['content-length'] ?? 0),
+  signal: hangUpSignal(input),
+});
+
+@Controller()
+export class ImagesController {
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly captures: Captures,
+    private readonly changes: Changes,
+    private readonly maker: ImageMaker,
+    private readonly platform: Platform,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.listImages)
+  list(@In() { query }: Input<typeof routes.listImages>): ImageList {
+    const isListed = this.reads.listed(query);
+    return pageOf(
+      this.reads.cluster.images.values(),
+      query,
+      imageView,
+      (image) => isListed(image) || (image.shared && !!query.shared),
+    );
+  }
+
+  @Serve(routes.getImage)
+  show(@In() { ref, query }: Input<typeof routes.getImage>): ImageView {
+    return imageView(orThrow(findUsableImage(this.reads.cluster, { project: this.reads.project(query), image: ref })));
+  }
+
+  @Serve(routes.uploadImage)
+  upload(@In() input: Input<typeof routes.uploadImage>): Promise<ImageView> {
+    const { ref: name, query } = input;
+    const project = this.reads.project(query);
+    if (!isName(name)) throw invalid('name', 'must be 1 to 63 letters, digits, "-" and "."');
+    const expected = { format: query.format, checksum: query.checksum, maxBytes: MAX_IMAGE_BYTES, mayBePacked: true };
+    return this.blobs.withLease('upload', async (lease) => {
+      const content = await takeIn(lease, { ...uploadOf(input), field: 'body', ...expected });
+      return this.send(input, {
+        type: 'StoreImage',
+        project,
+        name,
+        content,
+        firmware: query.firmware,
+        replace: query.replace === true || 'if-same',
+      });
+    });
+  }
+
+  @Serve(routes.createImage)
+  async create(@In() input: Input<typeof routes.createImage>): Promise<ImageView> {
+    return imageView(await this.maker.make(input));
+  }
+
+  @Serve(routes.copyImage)
+  copy(@In() input: Input<typeof routes.copyImage>): Promise<ImageView> {
+    const { ref: image, query, body } = input;
+    return this.send(input, { type: 'CopyImage', project: this.reads.project(query), image, name: body.name });
+  }
+
+  @Serve(routes.changeImage)
+  change(@In() input: Input<typeof routes.changeImage>): Promise<ImageView> {
+    const { ref: image, query, body } = input;
+    return this.send(input, {
+      type: 'ChangeImage',
+      project: this.reads.project(query),
+      image,
+      description: body.description,
+      shared: body.shared,
+      firmware: body.firmware,
+    });
+  }
+
+  @Serve(routes.deleteImage)
+  delete(@In() input: Input<typeof routes.deleteImage>): Promise<ImageView> {
+    return this.send(input, { type: 'DeleteImage', project: this.reads.project(input.query), image: input.ref });
+  }
+
+  @Serve(routes.uploadBlob)
+  async uploadBlob(@In() input: Input<typeof routes.uploadBlob>): Promise<BlobView> {
+    const { digest, sizeBytes, virtualMiB } = await this.captures.receive(input.request.caller.name, uploadOf(input));
+    return { digest, sizeBytes, virtualMiB };
+  }
+
+  @Serve(routes.getBlob)
+  async download(@In() { ref, request }: Input<typeof routes.getBlob>): Promise<StreamableFile> {
+    const file = (await this.mayFetch(request.caller, ref)) && (await this.blobs.find(ref));
+    if (!file) throw new ApiProblem('not-found', `there is no blob "${ref}"`);
+    const { size } = await file.stat();
+    return new StreamableFile(file.createReadStream(), { length: size });
+  }
+
+  /** A host hears of a guest from a monitor, which may be ahead of this gateway. */
+  private async mayFetch({ role, name }: Caller, digest: string): Promise<boolean> {
+    const { replica } = this.platform;
+    if (role === 'admin' || isBlobFor(replica.cluster, name, digest)) return true;
+    await replica.catchUp();
+    return isBlobFor(replica.cluster, name, digest);
+  }
+
+  private async send(exchange: Exchange, command: Command): Promise<ImageView> {
+    return imageView((await this.changes.send('image', exchange, command)).entity);
+  }
+}

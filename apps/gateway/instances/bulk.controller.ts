@@ -1,0 +1,36 @@
+import { Controller } from '@nestjs/common';
+import { type InstanceList, routes } from '#libs/contract';
+import { Changes } from '../shared/commands';
+import { In, type Input, Serve } from '../http/serve';
+import { Reads } from '../shared/cluster-reader';
+
+type BulkInput = Input<typeof routes.stopMany>;
+
+@Controller()
+export class BulkController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.startMany)
+  start(@In() input: BulkInput): Promise<InstanceList> {
+    return this.send('StartInstances', input);
+  }
+
+  @Serve(routes.stopMany)
+  stop(@In() input: BulkInput): Promise<InstanceList> {
+    return this.send('StopInstances', input);
+  }
+
+  @Serve(routes.destroyMany)
+  destroy(@In() input: BulkInput): Promise<InstanceList> {
+    return this.send('DestroyInstances', input);
+  }
+
+  private async send(type: `${'Start' | 'Stop' | 'Destroy'}Instances`, input: BulkInput): Promise<InstanceList> {
+    const command = Object.assign({ type, project: this.reads.project(input.query) }, input.body);
+    const answer = await this.changes.send('instance', input, command);
+    return { items: await this.changes.showInstances(input, answer), next: null };
+  }
+}

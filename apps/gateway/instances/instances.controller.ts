@@ -1,0 +1,154 @@
+import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import {
+  DEFAULT_WAIT_SECONDS,
+  type Explanation,
+  HEADERS,
+  instanceActionRoute,
+  instanceActions,
+  type InstanceList,
+  type InstanceListQuery,
+  type InstanceView,
+  type InventoryView,
+  routes,
+} from '#libs/contract';
+import {
+  type Command,
+  etagOf,
+  explainMigration,
+  explainPlacement,
+  findHost,
+  type Instance,
+  type InstanceRef,
+} from '#libs/domain';
+import { parsePair } from '#libs/notation';
+import { Changes } from '../shared/commands';
+import { ApiProblem, invalid, orThrow } from '../http/problems';
+import {
+  actionOf,
+  changesOf,
+  type Exchange,
+  hangUpSignal,
+  In,
+  type Incoming,
+  type Input,
+  inputOf,
+  Serve,
+} from '../http/serve';
+import { InstanceWaits } from './instance-waits';
+import { DEFAULT_LIMIT, longPageOf } from '../http/paging';
+import { type Outlook, Times } from '../shared/timeline';
+import { Reads } from '../shared/cluster-reader';
+import { inventoryView } from './inventory.view';
+import { Views } from '../shared/views';
+
+@Controller()
+export class InstancesController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+    private readonly times: Times,
+    private readonly views: Views,
+    private readonly waits: InstanceWaits,
+  ) {}
+
+  @Serve(routes.createInstance)
+  async create(@In() input: Input<typeof routes.createInstance>): Promise<InstanceView | InstanceList> {
+    const command = { type: 'CreateInstances', project: this.reads.project(input.query), request: input.body } as const;
+    const answer = await this.changes.send('instance', input, command);
+    if (input.body.count === undefined) return this.changes.showInstance(input, answer);
+    return { items: await this.changes.showInstances(input, answer), next: null };
+  }
+
+  @Serve(routes.listInstances)
+  list(@In() input: Input<typeof routes.listInstances>): Promise<InstanceList> {
+    return this.times.answer(input, (outlook) => this.page(outlook, input.query));
+  }
+
+  @Serve(routes.getInventory)
+  inventory(@In() input: Input<typeof routes.getInventory>): Promise<InventoryView> {
+    const { query } = input;
+    return this.times.answer(input, ({ cluster }) =>
+      inventoryView(
+        cluster,
+        query.project === undefined ? undefined : this.reads.projectIn(cluster, query),
+        query.since,
+      ),
+    );
+  }
+
+  @Serve(routes.getInstance)
+  async show(@In() input: Input<typeof routes.getInstance>): Promise<InstanceView> {
+    const { wait, timeout = DEFAULT_WAIT_SECONDS } = input.query;
+    if (wait && input.query.at !== undefined) throw invalid('wait', 'the past does not change');
+    if (!wait)
+      return this.times.answer(input, async ({ cluster, views }) =>
+        views.instance(await this.reads.recordedInstance(input, cluster)),
+      );
+    const found = await this.reads.recordedInstance(input);
+    const isThere = ({ state }: Instance): boolean => wait.includes(state);
+    const instance = await this.waits.until(found, isThere, timeout * 1000, hangUpSignal(input));
+    input.reply.header(HEADERS.etag, etagOf(this.reads.cluster, instance));
+    return this.views.instance(instance);
+  }
+
+  @Serve(routes.explainInstance)
+  async explain(@In() input: Input<typeof routes.explainInstance>): Promise<Explanation> {
+    const explain = input.query.migration ? explainMigration : explainPlacement;
+    return { hosts: explain(this.reads.cluster, await this.reads.instance(this.reads.instanceRef(input))) };
+  }
+
+  @Serve(routes.changeInstance)
+  change(@In() input: Input<typeof routes.changeInstance>): Promise<InstanceView> {
+    return this.send(input, { type: 'ChangeInstance', ...this.reads.instanceRef(input), ...changesOf(input) });
+  }
+
+  @Serve(routes.destroyInstance)
+  destroy(@In() input: Input<typeof routes.destroyInstance>): Promise<InstanceView> {
+    return this.send(input, { type: 'DestroyInstance', ...this.reads.instanceRef(input) });
+  }
+
+  @Post('/v1/instances/:ref/:verb')
+  @HttpCode(200)
+  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<InstanceView> {
+    const [verb, action] = actionOf(instanceActions, request);
+    const input = inputOf(instanceActionRoute(verb, action), request, reply);
+    const options: object = input.body;
+    return this.send(input, { ...options, type: action.command, ...this.reads.instanceRef(input) });
+  }
+
+  private async page({ cluster, views }: Outlook, query: InstanceListQuery): Promise<InstanceList> {
+    const { state, after = 0, limit = DEFAULT_LIMIT } = query;
+    const owner = query.allProjects ? undefined : this.reads.recordedProject(query, cluster);
+    const isListed = this.reads.listed(query, cluster);
+    const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
+    const groupById = cluster.groups.get(query.group ?? '');
+    const group =
+      query.group === undefined ? undefined : groupById && isListed(groupById) ? groupById.name : query.group;
+    const wanted = (query.label ?? []).map(parsePair);
+    const labels = wanted.map(([key, value]) => ({ [key]: value }));
+    const candidates =
+      state === 'destroyed'
+        ? await this.reads.destroyedInstances(owner, { labels, group, after, limit: limit + 1, upTo: cluster.position })
+        : cluster.instances.values();
+    const matches = (instance: Instance): boolean =>
+      (state === 'destroyed' || isListed(instance)) &&
+      (state === undefined || instance.state === state) &&
+      (host === undefined || instance.run?.host === host) &&
+      (group === undefined || instance.member?.group.toLowerCase() === group.toLowerCase()) &&
+      wanted.every(([key, value]) => instance.spec.labels[key] === value);
+    return longPageOf(candidates, query, (instance) => views.instance(instance), matches);
+  }
+
+  private async send(exchange: Exchange, command: Command & InstanceRef): Promise<InstanceView> {
+    try {
+      return await this.changes.showInstance(exchange, await this.changes.send('instance', exchange, command));
+    } catch (error) {
+      // The manager forgets an instance once it is destroyed. The log does not.
+      const ended = error instanceof ApiProblem && error.code === 'not-found' && (await this.reads.destroyed(command));
+      if (!ended) throw error;
+      if (command.type === 'DestroyInstance') return this.views.instance(ended);
+      throw new ApiProblem('wrong-state', `${ended.spec.name} is destroyed`);
+    }
+  }
+}

@@ -1,0 +1,74 @@
+import { Controller } from '@nestjs/common';
+import { type InstanceView, isoTime, routes, type SnapshotList, type SnapshotView } from '#libs/contract';
+import type { Instance, InstanceRef } from '#libs/domain';
+import { Changes } from '../shared/commands';
+import { ApiProblem } from '../http/problems';
+import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { Jobs } from './disk-jobs';
+import { pageOf } from '../http/paging';
+import { Reads } from '../shared/cluster-reader';
+
+type SnapshotCommand = 'TakeSnapshot' | 'RevertSnapshot' | 'DeleteSnapshot';
+
+const snapshotView = ({ name, disks, createdAt, freeze }: Instance['snapshots'][number]): SnapshotView => ({
+  name,
+  disks,
+  createdAt: isoTime(createdAt),
+  consistency: freeze ? (freeze.failure === null ? 'quiesced' : 'crash') : null,
+  reason: freeze?.failure ?? null,
+});
+
+function snapshotNamed({ snapshots, spec }: Instance, name: string): SnapshotView {
+  const snapshot = snapshots.find((each) => each.name.toLowerCase() === name.toLowerCase());
+  if (!snapshot) throw new ApiProblem('not-found', `${spec.name} has no snapshot "${name}"`);
+  return snapshotView(snapshot);
+}
+
+@Controller()
+export class SnapshotsController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly jobs: Jobs,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.listSnapshots)
+  async list(@In() input: Input<typeof routes.listSnapshots>): Promise<SnapshotList> {
+    const { snapshots } = await this.reads.instance(this.reads.instanceRef(input));
+    // They are taken one at a time, so the time of each is a cursor.
+    return pageOf(
+      snapshots.map((snapshot) => ({ ...snapshot, serial: snapshot.createdAt })),
+      input.query,
+      snapshotView,
+    );
+  }
+
+  @Serve(routes.createSnapshot)
+  async create(@In() input: Input<typeof routes.createSnapshot>): Promise<SnapshotView> {
+    const { name } = input.body;
+    const { after } = await this.run('TakeSnapshot', input, this.reads.instanceRef(input), name);
+    return snapshotNamed(after, name);
+  }
+
+  @Serve(routes.revertSnapshot)
+  async revert(@In() input: Input<typeof routes.revertSnapshot>): Promise<InstanceView> {
+    const { after } = await this.run('RevertSnapshot', input, this.reads.instanceRef(input), input.name);
+    return this.changes.showInstance(input, { entity: after, position: after.position });
+  }
+
+  @Serve(routes.deleteSnapshot)
+  async delete(@In() input: Input<typeof routes.deleteSnapshot>): Promise<SnapshotView> {
+    const { during } = await this.run('DeleteSnapshot', input, this.reads.instanceRef(input), input.name);
+    return snapshotNamed(during, input.name);
+  }
+
+  private async run(
+    type: SnapshotCommand,
+    exchange: Exchange,
+    ref: InstanceRef,
+    snapshot: string,
+  ): Promise<Readonly<{ during: Instance; after: Instance }>> {
+    const { entity } = await this.changes.send('instance', exchange, { type, ...ref, snapshot });
+    return { during: entity, after: await this.jobs.outcome(entity, exchange) };
+  }
+}

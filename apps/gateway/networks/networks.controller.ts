@@ -1,0 +1,65 @@
+import { Controller } from '@nestjs/common';
+import { type NetworkList, type NetworkView, routes } from '#libs/contract';
+import { type Command, isGivenTo, type Network, theOne } from '#libs/domain';
+import { confinementOf } from '../access/caller';
+import { Changes } from '../shared/commands';
+import { orThrow } from '../http/problems';
+import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { pageOf } from '../http/paging';
+import { Reads } from '../shared/cluster-reader';
+import { networkView } from './network.view';
+
+const isVisibleTo =
+  ({ request }: Exchange) =>
+  (network: Network): boolean => {
+    const own = confinementOf(request.caller);
+    return !own || isGivenTo(network, own.name);
+  };
+
+@Controller()
+export class NetworksController {
+  constructor(
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.listNetworks)
+  list(@In() input: Input<typeof routes.listNetworks>): NetworkList {
+    const show = (network: Network): NetworkView => this.viewFor(input, network);
+    return pageOf(this.reads.cluster.networks.values(), input.query, show, isVisibleTo(input));
+  }
+
+  @Serve(routes.getNetwork)
+  show(@In() input: Input<typeof routes.getNetwork>): NetworkView {
+    const matches = this.reads.cluster.networks.matching(input.ref).filter(isVisibleTo(input));
+    return this.viewFor(input, orThrow(theOne(matches, 'network', input.ref)));
+  }
+
+  @Serve(routes.createNetwork)
+  create(@In() input: Input<typeof routes.createNetwork>): Promise<NetworkView> {
+    return this.send(input, { type: 'CreateNetwork', request: input.body });
+  }
+
+  @Serve(routes.changeNetwork)
+  change(@In() input: Input<typeof routes.changeNetwork>): Promise<NetworkView> {
+    return this.send(input, { type: 'ChangeNetwork', network: input.ref, changes: input.body });
+  }
+
+  @Serve(routes.deleteNetwork)
+  delete(@In() input: Input<typeof routes.deleteNetwork>): Promise<NetworkView> {
+    return this.send(input, { type: 'DeleteNetwork', network: input.ref });
+  }
+
+  /** One project is told nothing of the others on it. */
+  private viewFor({ request }: Exchange, network: Network): NetworkView {
+    const own = confinementOf(request.caller);
+    const view = networkView(this.reads.cluster, network);
+    if (!own) return view;
+    const nics = this.reads.cluster.instances.nicsOn(network.name, own.name);
+    return Object.assign(view, { projects: network.projects && [own.name], nics });
+  }
+
+  private send(exchange: Exchange, command: Command): Promise<NetworkView> {
+    return this.changes.show('network', exchange, command, ({ entity }, { cluster }) => networkView(cluster, entity));
+  }
+}

@@ -1,0 +1,101 @@
+import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { isTar } from '#libs/charm';
+import {
+  type HookRecordView,
+  isoTime,
+  routes,
+  unitActionRoute,
+  unitActions,
+  type UnitList,
+  type UnitLog,
+  type UnitView,
+} from '#libs/contract';
+import { isQcow2 } from '#libs/disk-image';
+import {
+  type Command,
+  findService,
+  findUnit,
+  type HookRecord,
+  MAX_HOOK_OUTPUT_BYTES,
+  type UnitRef,
+} from '#libs/domain';
+import { Blobs } from '../blobs/blobs';
+import { Changes } from '../shared/commands';
+import { orThrow } from '../http/problems';
+import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { pageOf } from '../http/paging';
+import { type Addressed, Reads } from '../shared/cluster-reader';
+import { unitView } from './service.view';
+
+@Controller()
+export class UnitsController {
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly changes: Changes,
+    private readonly reads: Reads,
+  ) {}
+
+  @Serve(routes.addUnits)
+  add(@In() input: Input<typeof routes.addUnits>): Promise<UnitList> {
+    const { count, to } = input.body;
+    const command = { type: 'AddUnits', ...this.reads.serviceRef(input), count, to } as const;
+    return this.changes.show('unit', input, command, ({ entities }, { cluster }) => ({
+      items: entities.map((unit) => unitView(cluster, unit)),
+      next: null,
+    }));
+  }
+
+  @Serve(routes.listUnits)
+  list(@In() input: Input<typeof routes.listUnits>): UnitList {
+    const { cluster } = this.reads;
+    const { id } = orThrow(findService(cluster, this.reads.serviceRef(input)));
+    return pageOf(cluster.units.of(id), input.query, (unit) => unitView(cluster, unit));
+  }
+
+  @Serve(routes.getUnit)
+  show(@In() input: Input<typeof routes.getUnit>): UnitView {
+    const { cluster } = this.reads;
+    return unitView(cluster, orThrow(findUnit(cluster, this.refOf(input))));
+  }
+
+  @Serve(routes.unitLog)
+  async log(@In() input: Input<typeof routes.unitLog>): Promise<UnitLog> {
+    const { records } = orThrow(findUnit(this.reads.cluster, this.refOf(input)));
+    return { items: await Promise.all(records.map((record) => this.withOutput(record))), next: null };
+  }
+
+  @Serve(routes.removeUnit)
+  remove(@In() input: Input<typeof routes.removeUnit>): Promise<UnitView> {
+    return this.send(input, { type: 'RemoveUnit', ...this.refOf(input), force: input.query.force });
+  }
+
+  @Post('/v1/services/:ref/units/:name/:verb')
+  @HttpCode(200)
+  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<UnitView> {
+    const [verb, action] = actionOf(unitActions, request);
+    const input = inputOf(unitActionRoute(verb, action), request, reply);
+    const options: object = input.body;
+    return this.send(input, { ...options, type: action.command, ...this.refOf(input) });
+  }
+
+  private async withOutput({ hook, remote, at, error, output }: HookRecord): Promise<HookRecordView> {
+    const file = output === null ? undefined : await this.blobs.find(output);
+    try {
+      // The digest is the host's word, and may name any project's disk or charm. Those are all kept as qcow2 or tar.
+      const bytes = file && (await file.stat()).size <= MAX_HOOK_OUTPUT_BYTES ? await file.readFile() : undefined;
+      const isOutput = bytes && !isQcow2(bytes) && !isTar(bytes);
+      return { hook, remote, at: isoTime(at), error, output: isOutput ? bytes.toString() : '' };
+    } finally {
+      await file?.close();
+    }
+  }
+
+  private send(exchange: Exchange, command: Command): Promise<UnitView> {
+    return this.changes.show('unit', exchange, command, ({ entity }, { cluster }) => unitView(cluster, entity));
+  }
+
+  private refOf(input: Addressed & Readonly<{ name: string }>): UnitRef {
+    return { ...this.reads.serviceRef(input), unit: input.name };
+  }
+}

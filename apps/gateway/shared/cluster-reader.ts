@@ -1,0 +1,195 @@
+// Live entities are read from the replica, so those reads go on while Postgres is away. Only the past needs the log.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Injectable } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import type { ProjectListQuery } from '#libs/contract';
+import {
+  type Cluster,
+  type ClusterEvent,
+  DEFAULT_PROJECT,
+  type Entities,
+  findInstance,
+  findProject,
+  type Instance,
+  type InstanceRef,
+  isRefused,
+  type Kind,
+  type Owner,
+  ownerAt,
+  type Project,
+  type ServiceRef,
+} from '#libs/domain';
+import {
+  type DestroyedFilter,
+  destroyedInstances,
+  type EventFilter,
+  EventReader,
+  projectedPosition,
+  type Sql,
+  withProjections,
+} from '#libs/event-log';
+import { ApiProblem, orThrow } from '../http/problems';
+
+export type Addressed = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
+
+type Owned = Readonly<{ project: string }>;
+
+const PATIENCE_MS = 8000;
+const POLL_MS = 100;
+
+@Injectable()
+export class Reads {
+  private readonly log: EventReader;
+
+  constructor(private readonly platform: Platform) {
+    this.log = new EventReader(platform.database);
+  }
+
+  get cluster(): Cluster {
+    return this.platform.replica.cluster;
+  }
+
+  /** With all that was committed before the call, which only Postgres can vouch for. */
+  async latest(): Promise<Cluster> {
+    await patiently(this.platform.replica.catchUp());
+    return this.cluster;
+  }
+
+  wholeProject({ project = DEFAULT_PROJECT }: Addressed['query']): Project {
+    const found = findProject(this.cluster, project, 'project');
+    const deleted = isRefused(found) ? this.cluster.former.project.matching(project).at(-1) : undefined;
+    if (!deleted) return orThrow(found);
+    const advice = `One was deleted, whose usage, events and past go by its id, ${deleted.id}`;
+    throw new ApiProblem('not-found', `project: there is no project "${project}". ${advice}`, 'project');
+  }
+
+  /** For what reads the past. An id may be a deleted project's, and a name means whichever had it in `then`. */
+  recordedProject(query: Addressed['query'], then = this.cluster): Owner {
+    const { project: ref = DEFAULT_PROJECT } = query;
+    return this.cluster.former.project.get(ref) ?? then.projects.matching(ref)[0] ?? this.wholeProject(query);
+  }
+
+  /** What the entities of `then` call that project. If it did not exist then, this is a name that none of them has. */
+  projectIn(then: Cluster, query: Addressed['query']): string {
+    const { id } = this.recordedProject(query, then);
+    return then.projects.get(id)?.name ?? `project ${id}`;
+  }
+
+  /** Which of the entities of `then` a list is of. */
+  listed(
+    query: Addressed['query'] & Pick<ProjectListQuery, 'allProjects'>,
+    then = this.cluster,
+  ): (each: Owned) => boolean {
+    if (query.allProjects) return () => true;
+    const name = this.projectIn(then, query);
+    return ({ project }) => project === name;
+  }
+
+  project(query: Addressed['query']): string {
+    return this.wholeProject(query).name;
+  }
+
+  /** Whether what was made at a position, in a project of that name, was this project's and not a namesake's. */
+  wasOf({ id, name }: Owner, position: number): boolean {
+    return ownerAt(this.cluster, 'project', name, position)?.id === id;
+  }
+
+  serviceRef({ ref, query }: Addressed): ServiceRef {
+    return { project: this.project(query), service: ref };
+  }
+
+  instanceRef({ ref, query }: Addressed): InstanceRef {
+    return { project: this.project(query), instance: ref };
+  }
+
+  instance({ project, instance: ref }: InstanceRef): Promise<Instance> {
+    return this.recordedInstance({ ref, query: { project } });
+  }
+
+  /** As it was in `then`. It may be of a deleted project. */
+  async recordedInstance({ ref, query }: Addressed, then = this.cluster): Promise<Instance> {
+    const live = findInstance(then, { project: this.projectIn(then, query), instance: ref });
+    const missing = isRefused(live) && live.refusal.code === 'not-found';
+    const ended = missing && (await this.destroyedIn(this.recordedProject(query, then), ref, then.position));
+    return ended || orThrow(live);
+  }
+
+  /** Its name is free again, so only its id finds it. */
+  destroyed({ project, instance: id }: InstanceRef): Promise<Instance | undefined> {
+    return this.destroyedIn(this.wholeProject({ project }), id, this.cluster.position);
+  }
+
+  private async destroyedIn(project: Owner, id: string, position: number): Promise<Instance | undefined> {
+    if (!/^[\w-]+$/.test(id)) return undefined;
+    const [instance] = await this.entitiesAt('instance', [id], position);
+    return instance?.state === 'destroyed' && instance.project === project.name && this.wasOf(project, instance.serial)
+      ? instance
+      : undefined;
+  }
+
+  /** As they were at a position that the replica has reached. Most have not changed since, or only just now. */
+  async entitiesAt<K extends Kind>(kind: K, ids: readonly string[], position: number): Promise<Entities[K][]> {
+    let recent: ReadonlyMap<string, Entities[K]> | undefined;
+    const known = ids.map((id) => {
+      const entity = this.cluster.all(kind).get(id);
+      if (entity && entity.position <= position) return entity;
+      return (recent ??= this.platform.replica.feed.supersededSince(kind, position)).get(id);
+    });
+    const rest = ids.filter((_id, index) => !known[index]);
+    const past = rest.length > 0 ? await patiently(this.log.entitiesAt(kind, rest, position)) : undefined;
+    return ids.flatMap((id, index) => known[index] ?? past?.get(id) ?? []);
+  }
+
+  events(filter: EventFilter): Promise<ClusterEvent[]> {
+    return patiently(this.log.read(filter));
+  }
+
+  /** Of the events that name a project, those that are not of a namesake. */
+  ownedBy(project: Owner | undefined, events: readonly ClusterEvent[]): readonly ClusterEvent[] {
+    return project ? events.filter(({ position }) => this.wasOf(project, position)) : events;
+  }
+
+  /** Waits for the projections, so that the list has all that this gateway has answered for. */
+  destroyedInstances(project: Owner | undefined, filter: Omit<DestroyedFilter, 'project'>): Promise<Instance[]> {
+    const own = project && {
+      project: project.name,
+      after: Math.max(filter.after, project.serial),
+      upTo: this.endOf(project, filter.upTo),
+    };
+    return this.projected((own ?? filter).upTo, (sql) => destroyedInstances(sql, { ...filter, ...own }));
+  }
+
+  /** The position, or where the project was deleted if that is earlier. */
+  endOf({ id }: Owner, position: number): number {
+    return Math.min(position, this.cluster.former.project.get(id)?.position ?? position);
+  }
+
+  /** Reads the projections once they have come to the position. */
+  projected<T extends object>(position: number, read: (sql: Sql) => Promise<T>): Promise<T> {
+    return this.onceProjected(() =>
+      withProjections(this.platform.database, async (sql, { head }) =>
+        head.position < position ? undefined : read(sql),
+      ),
+    );
+  }
+
+  /** `attempt` gives nothing while the projections are too far behind for it. */
+  async onceProjected<T extends object>(attempt: () => Promise<T | undefined>): Promise<T> {
+    const deadline = performance.now() + PATIENCE_MS;
+    do {
+      const answer = await patiently(attempt());
+      if (answer) return answer;
+      await sleep(POLL_MS);
+    } while (performance.now() < deadline);
+    const position = await patiently(projectedPosition(this.platform.database));
+    throw new ApiProblem('unavailable', `the projections have come to ${position} of ${this.cluster.position} events`);
+  }
+}
+
+/** A frozen Postgres neither answers nor hangs up. */
+export function patiently<T>(read: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new ApiProblem('unavailable', 'Postgres does not answer')), PATIENCE_MS);
+    void read.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

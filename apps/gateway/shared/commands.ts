@@ -1,0 +1,134 @@
+import assert from 'node:assert';
+import { Injectable } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { HEADERS, type InstanceView } from '#libs/contract';
+import type { Submission } from '#libs/control';
+import { canonicalJson, type Command, type Entities, etagOf, idOf, type Kind } from '#libs/domain';
+import { mapInTurns } from '#libs/runtime';
+import type { Caller } from '../access/caller';
+import { authorizeCommand } from '../access/authenticate';
+import { confinementOf } from '../access/caller';
+import { preconditionOf } from '../http/etags';
+import { ApiProblem, invalid } from '../http/problems';
+import type { Exchange } from '../http/serve';
+import { type Outlook, Times } from './timeline';
+import { Reads } from './cluster-reader';
+import { hashOf } from '../access/secrets';
+import { Views } from './views';
+
+/** `entity` is for a command that is about exactly one. `repeated` says that this was a retry, which changed nothing. */
+export type Answer<K extends Kind> = Readonly<{
+  entity: Entities[K];
+  entities: readonly Entities[K][];
+  position: number;
+  repeated: boolean;
+}>;
+
+/** With the bus's own limit, this keeps every answer within ten seconds. */
+const FOLLOW_MS = 1500;
+
+/** Made afresh for every attempt, so they are no part of what the caller asked. */
+const MINTED_FIELDS = new Set(['joinHash', 'secretHash', 'natsKey', 'askedAt', 'clock']);
+
+const UNKNOWN_OUTCOME = 'The change may or may not have been made: retry with the same Idempotency-Key';
+
+@Injectable()
+export class Changes {
+  constructor(
+    private readonly platform: Platform,
+    private readonly reads: Reads,
+    private readonly times: Times,
+    private readonly views: Views,
+  ) {}
+
+  /** For an answer that shows more of the cluster than the command's own entities. */
+  async show<K extends Kind, View>(
+    kind: K,
+    exchange: Exchange,
+    command: Command,
+    view: (answer: Answer<K>, outlook: Outlook) => View,
+  ): Promise<View> {
+    const answer = await this.send(kind, exchange, command);
+    return this.times.asLeftAt(answer.position, exchange, (outlook) => view(answer, outlook));
+  }
+
+  /** Only a group's member needs the rest of the cluster, which for a retry may have to be read from Postgres. */
+  async showInstances(
+    exchange: Exchange,
+    { entities, position }: Pick<Answer<'instance'>, 'entities' | 'position'>,
+  ): Promise<InstanceView[]> {
+    const memberships = entities.some(({ member }) => member)
+      ? await this.times.asLeftAt(
+          position,
+          exchange,
+          ({ views }) => new Map(entities.map((each) => [each, views.membershipOf(each)])),
+        )
+      : undefined;
+    return mapInTurns(entities, (instance) => this.views.changedInstance(instance, memberships?.get(instance)));
+  }
+
+  async showInstance(
+    exchange: Exchange,
+    { entity, position }: Pick<Answer<'instance'>, 'entity' | 'position'>,
+  ): Promise<InstanceView> {
+    const membership = entity.member
+      ? await this.times.asLeftAt(position, exchange, ({ views }) => views.membershipOf(entity))
+      : undefined;
+    return this.views.changedInstance(entity, membership);
+  }
+
+  /** Answers with the entities as the command left them, which is the same however often it is retried. */
+  async send<K extends Kind>(kind: K, exchange: Exchange, command: Command): Promise<Answer<K>> {
+    return this.submit(kind, exchange, {
+      command,
+      actor: exchange.request.caller.name,
+      retry: retryOf(exchange, command),
+    });
+  }
+
+  async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<Answer<K>> {
+    // A host that joins has no token yet.
+    const caller = exchange.request.caller as Caller | undefined;
+    if (caller) authorizeCommand(caller, this.reads.cluster, submission.command);
+    const precondition = caller && preconditionOf(this.reads.cluster, exchange.request);
+    const reply = await this.platform.bus.submit(precondition ? { ...submission, precondition } : submission);
+    if (reply.outcome === 'unknown' && reply.busy)
+      throw new ApiProblem('too-many-requests', `${reply.detail}. Try again shortly`);
+    if (reply.outcome === 'unknown') throw new ApiProblem('unavailable', `${reply.detail}. ${UNKNOWN_OUTCOME}`);
+    if (reply.outcome === 'crashed') throw new Error(reply.detail);
+    const followed = await this.platform.replica.reach(reply.position, FOLLOW_MS);
+    if (reply.outcome === 'refused')
+      throw new ApiProblem(reply.refusal.code, reply.refusal.detail, reply.refusal.field);
+    if (!followed) throw new ApiProblem('unavailable', `this gateway is behind the log. ${UNKNOWN_OUTCOME}`);
+    exchange.reply.header(HEADERS.position, reply.position);
+    const entities = await this.reads.entitiesAt(kind, reply.subjects.map(idOf), reply.position);
+    const [only] = entities;
+    if (only && entities.length === 1) exchange.reply.header(HEADERS.etag, etagOf(this.reads.cluster, only));
+    return {
+      entities,
+      position: reply.position,
+      repeated: reply.repeated === true,
+      get entity() {
+        const [entity] = entities;
+        assert(entity, `${submission.command.type} named no ${kind}`);
+        return entity;
+      },
+    };
+  }
+}
+
+/** `asked` stands for the request: a key is good for no other. */
+export function retryOf({ request: { caller, headers } }: Exchange, asked: object): Submission['retry'] {
+  const key = headers[HEADERS.idempotencyKey];
+  if (key === undefined) return undefined;
+  if (key.length === 0 || key.length > 255) {
+    throw invalid('Idempotency-Key', 'must be 1 to 255 characters');
+  }
+  const fields = Object.entries(asked).filter(([field]) => !MINTED_FIELDS.has(field));
+  // A later user or project may have the same name. The first user to have one goes by it, as in the keys of 0.1.0.
+  const scope = [caller.name, caller.heirId ?? [], confinementOf(caller)?.id ?? []].flat();
+  return {
+    key: hashOf(JSON.stringify([...scope, key])),
+    hash: hashOf(canonicalJson(Object.fromEntries(fields))),
+  };
+}
