@@ -1,5 +1,5 @@
 export { ensureJail, ensureWatchdog, landlockVersion, powerOffGuests, requireKvm } from './drivers/qemu';
-export * from './host-agent';
-export * from './machine';
-export * from './membership';
-export * from './simulated';
+export * from './cluster/host-agent';
+export * from './qemu-host';
+export * from './cluster/membership';
+export * from './simulated-host';

@@ -6,10 +6,10 @@ import { cp, mkdtemp, readFile, readlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure } from '#libs/runtime';
-import { GuestAgent } from '../../apps/node-agent/drivers/qemu/guest-agent';
+import { GuestAgent } from '../../apps/node-agent/guest-channel/guest-agent';
 import { Monitor } from '../../apps/node-agent/drivers/qemu/monitor';
-import { RUN_FILES } from '../../apps/node-agent/drivers/qemu/run-folder';
-import { SOURCE_CAPABILITIES } from '../../apps/node-agent/drivers/qemu/transfer/send';
+import { RUN_FILES } from '../../apps/node-agent/runs/run-folder';
+import { SOURCE_CAPABILITIES } from '../../apps/node-agent/drivers/qemu/migration/send';
 import {
   causeOf,
   configureStream,
@@ -19,7 +19,7 @@ import {
   queryStream,
   relaxIfStalling,
   tcpUri,
-} from '../../apps/node-agent/drivers/qemu/transfer/stream';
+} from '../../apps/node-agent/drivers/qemu/migration/stream';
 
 const LOOPBACK = '127.0.0.1';
 const BOOT_TIMEOUT_MS = 120_000;

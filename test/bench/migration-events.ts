@@ -8,8 +8,8 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { Failure, requireProgram } from '#libs/runtime';
-import { QEMU } from '../../apps/node-agent/drivers/qemu/command-line';
-import { freePort } from '../../apps/node-agent/drivers/qemu/sockets';
+import { QEMU } from '../../apps/node-agent/drivers/qemu/hardware/command-line';
+import { freePort } from '../../apps/node-agent/system/sockets';
 
 const LOOPBACK = '127.0.0.1';
 const RESUME_TIMEOUT_MS = 60_000;

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { PollReport } from '#libs/control';
 import type { PollAnswer } from '../../apps/node-agent/drivers/driver';
-import { Polling } from '../../apps/node-agent/polling';
+import { Polling } from '../../apps/node-agent/health/polling';
 import { type Case, testCases } from './cases.testing';
 
 type Values = { status: string; addresses: readonly string[] };

@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import { bridgeNic, runWith } from '../../apps/node-agent/drivers/qemu/network/runs.testing';
+import { bridgeNic, runWith } from '../../apps/node-agent/network/runs.testing';
 import type { Run } from '#libs/control';
 import { TestCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
@@ -43,7 +43,7 @@ describe("one host's taps", () => {
   /** Each call is a process of its own, as if the agent had restarted. */
   async function call(method: string, run: Run | null = null, wrapper: string[] = []): Promise<any> {
     if (run) mkdirSync(join(lab.dir, 'runs', run.run), { recursive: true });
-    const module = join(ROOT, 'dist/apps/node-agent/drivers/qemu/network');
+    const module = join(ROOT, 'dist/apps/node-agent/network');
     const command = [...wrapper, process.execPath, '-e', CALL, module, lab.dir, method, JSON.stringify(run)];
     const { value, error } = JSON.parse(await host.run(...command));
     if (error) throw new Error(error);

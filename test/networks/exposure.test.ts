@@ -1,8 +1,8 @@
 // The gate's rules against the real kernel. A cable named as the tap leads to a namespace that stands in for the guest.
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { bridgedNicsOf } from '../../apps/node-agent/drivers/qemu/network/nics';
-import { bridgeNic, runWith } from '../../apps/node-agent/drivers/qemu/network/runs.testing';
+import { bridgedNicsOf } from '../../apps/node-agent/network/nics';
+import { bridgeNic, runWith } from '../../apps/node-agent/network/runs.testing';
 import type { Gate } from '#libs/control';
 import { Lab, type Namespace } from '../support/namespaces';
 import { ROOT } from '../support/program';
@@ -51,7 +51,7 @@ let guest: Namespace;
 /** Each call is a process of its own, as if the agent had restarted. Gives its error. */
 const call = (method: string, ...args: unknown[]): Promise<string> =>
   host.run(
-    ...[process.execPath, '-e', CALL, join(ROOT, 'dist/apps/node-agent/drivers/qemu/network')],
+    ...[process.execPath, '-e', CALL, join(ROOT, 'dist/apps/node-agent/network')],
     ...[lab.dir, method, JSON.stringify([run, ...args])],
   );
 

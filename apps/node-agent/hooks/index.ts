@@ -1,2 +1,2 @@
-export { Hooks, hooksInGuests, pretendHooks, type RunHook } from './hooks';
-export type { HookGateway } from './errand';
+export { Hooks, hooksInGuests, pretendHooks, type RunHook } from './hook-scheduler';
+export type { HookGateway } from './hook-runner';

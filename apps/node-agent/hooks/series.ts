@@ -7,7 +7,7 @@ import type { Ending } from './answer';
 import { archiveOf } from './archive';
 import { hookContextSchema, renderContext } from './context';
 import type { Effects } from './effects';
-import { Errand, type ErrandParts, fromGateway } from './errand';
+import { Errand, type ErrandParts, fromGateway } from './hook-runner';
 
 type Earlier = NonNullable<HookOutcome['earlier']>;
 

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { AWKWARD } from './context.testing';
-import { TOOLS_FOLDER } from './toolbox';
+import { TOOLS_FOLDER } from './tools-archive';
 import { Hook, parseYaml } from './tools.testing';
 
 const related = (own: Record<string, string>): Hook =>

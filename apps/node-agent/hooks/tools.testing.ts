@@ -8,7 +8,7 @@ import { type HookContext } from '#libs/domain';
 import { hookContextSchema, renderContext } from './context';
 import { contextOf } from './context.testing';
 import { type Effects, readEffects } from './effects';
-import { TOOLS_FOLDER } from './toolbox';
+import { TOOLS_FOLDER } from './tools-archive';
 
 const root = mkdtempSync(join(tmpdir(), 'drover-tools-'));
 afterAll(() => rmSync(root, { recursive: true }));

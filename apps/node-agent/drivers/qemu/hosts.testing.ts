@@ -6,8 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import type { DiskSpec, GuestStatus, Intent, Run, RunSpec, Transfer } from '#libs/control';
 import { powerOffGuests, QemuDriver, type QemuOptions } from '.';
-import { isAlive } from './process';
-import type { RunRecord } from './run-folder';
+import { isAlive } from '../../system/process';
+import type { RunRecord } from '../../runs/run-folder';
 
 export const logger = pino({ level: 'silent' });
 

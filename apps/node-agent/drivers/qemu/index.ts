@@ -1,6 +1,6 @@
 export { QemuDriver, type QemuOptions } from './qemu-driver';
-export { powerOffGuests } from './power-off';
-export { requireKvm } from './accelerator';
-export { ensureJail, ensureWatchdog } from './native';
-export { landlockVersion } from './jail';
-export { requireSharedFolder } from './shared-folder';
+export { powerOffGuests } from './offline/power-off';
+export { requireKvm } from './hardware/accelerator';
+export { ensureJail, ensureWatchdog } from '../../system/native';
+export { landlockVersion } from '../../system/jail';
+export { requireSharedFolder } from '../../system/files/shared-folder';

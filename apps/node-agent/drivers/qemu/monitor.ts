@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { Channel, CommandRefused } from './channel';
-import { RUN_FILES } from './run-folder';
+import { Channel, CommandRefused } from '../../system/json-socket';
+import { RUN_FILES } from '../../runs/run-folder';
 
 const CALL_TIMEOUT_MS = 5000;
 

@@ -7,12 +7,12 @@ import { PassThrough } from 'node:stream';
 import type { Run, RunSpec } from '#libs/control';
 import { runProgram, writeJsonFile } from '#libs/runtime';
 import { powerOffGuests, QemuDriver } from '.';
-import { probe } from './accelerator';
+import { probe } from './hardware/accelerator';
 import { diskOf, failed, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
-import { Jail } from './jail';
-import { expectConfined, IS_ROOT } from './jail.testing';
+import { Jail } from '../../system/jail';
+import { expectConfined, IS_ROOT } from '../../system/jail.testing';
 import { Monitor } from './monitor';
-import { identify, isAlive } from './process';
+import { identify, isAlive } from '../../system/process';
 
 let hosts: TestHosts;
 let host: TestHost;

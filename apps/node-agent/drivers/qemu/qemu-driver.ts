@@ -14,24 +14,24 @@ import type {
   StatusListener,
   Survey,
 } from '../driver';
-import { chooseAccelerator } from './accelerator';
-import { CommandRefused } from './channel';
-import { type Accelerator, QEMU, qemuArguments } from './command-line';
+import { chooseAccelerator } from './hardware/accelerator';
+import { CommandRefused } from '../../system/json-socket';
+import { type Accelerator, QEMU, qemuArguments } from './hardware/command-line';
 import { DiskJob } from './disk-job';
-import { HostGuard } from './fencing';
-import { files } from './files';
-import { CHECK_NETWORK, isCheckAddress } from './forwards';
-import { wireConsole } from './console-input';
-import { Guest, type Surroundings } from './guest';
-import { Jail } from './jail';
-import { TRIM_INTERVAL_MS, trimLogs } from './logs';
-import { Networking } from './network';
-import { findOffer } from './offer';
-import { type Command, fedWith, type Spawn, spawnHeld } from './process';
-import { RUN_FILES, RunFolder, type RunRecord } from './run-folder';
-import { writeSeed } from './seed';
-import { appointStandIn } from './stand-in';
-import { type FetchImage, Storage, type UploadBlob } from './storage';
+import { HostGuard } from '../../fencing';
+import { files } from '../../system/files';
+import { CHECK_NETWORK, isCheckAddress } from '../../network/user/forwards';
+import { wireConsole } from '../../guest-channel/console-input';
+import { Guest, type Surroundings } from './guest/guest';
+import { Jail } from '../../system/jail';
+import { TRIM_INTERVAL_MS, trimLogs } from './trim-logs';
+import { Networking } from '../../network';
+import { findOffer } from './hardware/host-hardware';
+import { type Command, fedWith, type Spawn, spawnHeld } from '../../system/process';
+import { RUN_FILES, RunFolder, type RunRecord } from '../../runs/run-folder';
+import { writeSeed } from './hardware/cloud-init-seed';
+import { appointStandIn } from './offline/watcher';
+import { type FetchImage, Storage, type UploadBlob } from '../../storage';
 
 export type QemuOptions = Readonly<{
   /** The host's own folder. The driver keeps `runs`, `disks`, `images` and `guard` in it. */

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import type { Run } from '#libs/control';
 import { powerOffGuests } from '.';
-import { Channel } from './channel';
+import { Channel } from '../../system/json-socket';
 import { diskOf, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
 import { Monitor } from './monitor';
 

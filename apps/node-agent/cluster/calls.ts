@@ -1,0 +1,39 @@
+import { encodeJson, MAX_MESSAGE_BYTES } from '#libs/bus/wire';
+import { callSchema } from '#libs/control';
+import { messageOf } from '#libs/runtime';
+import type { Driver } from '../drivers/driver';
+
+/** Never rejects: what goes wrong is the answer. */
+export async function answerCall(message: unknown, heartbeat: () => object, driver: Driver): Promise<object> {
+  const { data: call } = callSchema.safeParse(message);
+  try {
+    switch (call?.call) {
+      case 'probe':
+        return heartbeat();
+      case 'exec': {
+        const { stdout, stderr, ...rest } = await driver.exec(call.run, call.command, call.timeoutMs);
+        return { ...rest, stdout: stdout.toString('base64'), stderr: stderr.toString('base64') };
+      }
+      case 'console-log':
+        return { output: (await driver.consoleLog(call.disk)).toString('base64') };
+      case 'console-read': {
+        const { output, cursor } = await driver.readConsole(call.run, call.cursor, call.waitMs);
+        return { output: output.toString('base64'), cursor };
+      }
+      case 'console-write':
+        driver.writeConsole(call.run, Buffer.from(call.input, 'base64'), call.viewer);
+        return {};
+      case 'monitor':
+        return { return: (await driver.monitor(call.run, call.execute, call.arguments)) ?? null };
+      case undefined:
+        return { error: "the host's agent does not know this call" };
+    }
+  } catch (error) {
+    return { error: messageOf(error) };
+  }
+}
+
+export function encodeAnswer(answer: object): Uint8Array {
+  const bytes = encodeJson(answer);
+  return bytes.length <= MAX_MESSAGE_BYTES ? bytes : encodeJson({ error: 'the answer is over 1 MiB' });
+}

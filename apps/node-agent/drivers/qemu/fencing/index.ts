@@ -1,2 +1,0 @@
-export { GuardFolder } from './folder';
-export { HostGuard } from './guard';

@@ -1,0 +1,284 @@
+// Looks after one run, from its launch or its rediscovery until its process is gone.
+//
+// One loop lets the pilot take a step, or ends the process. Only /proc decides that a run has ended. A monitor that
+// fails or stays silent is tried again, and holds up no other guest.
+import { readFile } from 'node:fs/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { GuestStatus, Intent, Progress } from '#libs/control';
+import { endsRun } from '#libs/domain';
+import { type Logger, messageOf } from '#libs/runtime';
+import { causeOfDeath } from './exit-reason';
+import { Checker } from '../../../network/port-access';
+import { ConsoleInput } from '../../../guest-channel/console-input';
+import { Forwards } from '../../../network/user/forwards';
+import { Gatekeeper } from '../../../network/firewall';
+import { GuestAgent } from '../../../guest-channel/guest-agent';
+import type { Machine } from './qemu-process';
+import { Monitor } from '../monitor';
+import type { Networking } from '../../../network';
+import { Pilot, type PilotStorage, TICK_MS } from './reconciler';
+import {
+  type Command,
+  type HeldProcess,
+  isAlive,
+  isFromEarlierBoot,
+  type ProcessId,
+  sendSignal,
+  type Spawn,
+} from '../../../system/process';
+import type { End, RecordChange, RunFolder, RunRecord } from '../../../runs/run-folder';
+import { bytesMovedBy } from '../../../storage/progress';
+import { Alarm, unlessAborted, waitAtMost } from '../../../system/waiting';
+
+/** SIGTERM lets QEMU flush what it knows of its disks. */
+const TERM_GRACE_MS = 2000;
+/** How long a frozen guest can delay the agent's start. */
+const FIRST_LOOK_MS = 2000;
+/** How long storage that hangs can delay the news of a run's end. */
+const CLEAN_UP_MS = 10_000;
+
+/** What a guest needs of its host. */
+export type Surroundings = Readonly<{
+  forwardAddress: string;
+  migrationAddress: string;
+  storage: PilotStorage;
+  networking: Pick<Networking, 'release' | 'leases' | 'setGate' | 'setAllowHost'>;
+  logger: Logger;
+}>;
+
+/** Gets the files of a run ready, and says how to start it. */
+export type Prepare = (signal: AbortSignal) => Promise<Command>;
+
+export class Guest {
+  readonly agent: GuestAgent;
+  readonly monitor: Monitor;
+  readonly console: ConsoleInput;
+  readonly checker: Checker;
+  onChange: (status: GuestStatus) => void = () => undefined;
+
+  private current: GuestStatus;
+  private readonly pilot: Pilot;
+  private readonly logger: Logger;
+  private readonly alarm = new Alarm();
+  private readonly ending = new AbortController();
+  private watching = Promise.resolve();
+  private child: HeldProcess | undefined;
+  private intent: Intent | undefined;
+  private killedAtMs: number | undefined;
+  private released = false;
+  private inTrouble = false;
+
+  constructor(
+    readonly folder: RunFolder,
+    private readonly host: Surroundings,
+  ) {
+    this.logger = host.logger.child({ run: folder.record.run });
+    this.monitor = new Monitor(folder.path, (event) => {
+      this.pilot.hear(event);
+      this.alarm.ring();
+    });
+    this.agent = new GuestAgent(folder.path);
+    this.console = new ConsoleInput(folder);
+    this.checker = new Checker(this.monitor, folder.record, host.networking);
+    const machine: Machine = {
+      folder,
+      monitor: this.monitor,
+      agent: this.agent,
+      forwards: new Forwards(this.monitor, folder.record.spec, host.forwardAddress),
+      gatekeeper: new Gatekeeper(host.networking, folder, () => this.alarm.ring()),
+      intent: () => this.intent,
+      wake: () => this.alarm.ring(),
+      note: (change) => this.note(change),
+      unlessEnding: (work) => unlessAborted(this.ending.signal, work),
+    };
+    this.pilot = new Pilot(machine, host.storage, host.migrationAddress);
+    this.current = this.pilot.status;
+  }
+
+  get record(): RunRecord {
+    return this.folder.record;
+  }
+
+  get status(): GuestStatus {
+    return this.current;
+  }
+
+  get hasEnded(): boolean {
+    return endsRun(this.current);
+  }
+
+  /** Its memory is on its way out, or has gone. */
+  get isLeaving(): boolean {
+    return this.pilot.departure.isUnderWay;
+  }
+
+  /** How far its memory is on its way in or out. */
+  get progress(): Progress | undefined {
+    const { spec, boot, process } = this.record;
+    if (boot || !spec.resume || spec.incoming) return this.pilot.departure.work;
+    return { doing: 'loading its memory', doneBytes: bytesMovedBy(process?.pid), totalBytes: null };
+  }
+
+  /** Settles when the run has ended, or has been released. */
+  get finished(): Promise<void> {
+    return this.watching;
+  }
+
+  start(prepare: Prepare, spawn: Spawn): void {
+    this.watching = this.launch(prepare, spawn).then(() => this.watch());
+  }
+
+  /** Takes over from an earlier agent, and waits briefly to learn what happened since. */
+  async reattach(): Promise<void> {
+    this.folder
+      .mend()
+      .catch((error: unknown) => this.logger.error({ cause: messageOf(error) }, 'cannot mend the record of a run'));
+    // Nothing says what to wait for, or whether it may execute.
+    if (this.record.salvaged && !this.record.boot)
+      this.kill({ state: 'failed', reason: 'its record on its host was damaged while it started', booted: false });
+    // Its saved memory is the guest now, so no order can bring this process back.
+    if (this.record.end?.state === 'suspended') this.killedAtMs = performance.now();
+    const firstLook = new Promise<void>((resolve) => {
+      this.watching = this.watch(resolve);
+    });
+    await waitAtMost(FIRST_LOOK_MS, Promise.race([firstLook, this.watching]));
+  }
+
+  steer(intent: Intent): void {
+    this.intent = intent;
+    const hasNothingToLose = this.record.spec.incoming ? intent.hold === true : !this.folder.hasExecuted;
+    if (intent.want === 'gone' || (intent.want === 'shutdown' && hasNothingToLose)) this.kill();
+    else this.alarm.ring();
+  }
+
+  kill(end: End = { state: 'exited' }): void {
+    this.expectEnd(end);
+    this.killedAtMs ??= performance.now();
+    this.interrupt();
+  }
+
+  /** Fixes what the end of the run will be reported as. The first word stands. */
+  expectEnd(end: End): void {
+    if (!this.record.end) this.note({ end });
+  }
+
+  /** Stops looking after the guest, which runs on. */
+  async release(): Promise<void> {
+    this.released = true;
+    this.interrupt();
+    await this.watching;
+    await this.pilot.departure.release();
+    this.disconnect('The agent of this host is stopping.');
+    await this.folder.flushed();
+  }
+
+  /** A full disk must not keep a guest from being steered or killed, or its end from being told. */
+  note(change: RecordChange): void {
+    this.folder.update(change).catch((error: unknown) => {
+      this.logger.error({ cause: messageOf(error) }, 'cannot update the record of a run');
+    });
+  }
+
+  private interrupt(): void {
+    this.ending.abort();
+    this.monitor.close();
+    this.alarm.ring();
+  }
+
+  private disconnect(reason: string): void {
+    this.monitor.close();
+    this.console.close();
+    this.agent.close(reason);
+  }
+
+  private async launch(prepare: Prepare, spawn: Spawn): Promise<void> {
+    const { signal } = this.ending;
+    try {
+      await this.folder.create();
+      const command = await prepare(signal);
+      signal.throwIfAborted();
+      this.child = await spawn(command, this.folder.path, this.folder.file('output'));
+      void this.child.ended?.then(() => this.alarm.ring());
+      await this.folder.update({ process: this.child.id, watchdog: this.child.watchdog });
+      signal.throwIfAborted();
+      this.child.release();
+    } catch (error) {
+      this.child?.cancel();
+      if (!signal.aborted) this.expectEnd({ state: 'failed', reason: messageOf(error), booted: false });
+    }
+  }
+
+  private async watch(onSeen?: () => void): Promise<void> {
+    while (!this.released) {
+      try {
+        const { process } = this.record;
+        if (!process || !isAlive(process)) {
+          await this.finish();
+          return;
+        }
+        await (this.killedAtMs === undefined ? this.tend() : this.terminate(process, this.killedAtMs));
+        this.inTrouble = false;
+        if (this.killedAtMs === undefined) onSeen?.();
+      } catch (error) {
+        this.noteTrouble(messageOf(error));
+      }
+      await this.alarm.sleep(this.killedAtMs === undefined ? this.pilot.tickMs : TICK_MS.busy);
+    }
+  }
+
+  private async tend(): Promise<void> {
+    const publish = (): void => this.report(this.pilot.status);
+    const end = await this.pilot.step(publish);
+    // A step that the agent's stop cut short has not failed: the next agent takes it again.
+    if (this.released) return;
+    if (end) this.kill(end);
+    else publish();
+  }
+
+  private async terminate(process: ProcessId, killedAtMs: number): Promise<void> {
+    await waitAtMost(TERM_GRACE_MS, this.folder.flushed());
+    sendSignal(process, performance.now() - killedAtMs < TERM_GRACE_MS ? 'SIGTERM' : 'SIGKILL');
+  }
+
+  private async finish(): Promise<void> {
+    const unexpected = await this.autopsy();
+    this.expectEnd(unexpected);
+    this.disconnect('The guest has stopped.');
+    const cleanUps = [this.pilot.departure.abandon(), this.host.networking.release(this.record)].map((work) =>
+      work.catch((error: unknown) => this.logger.warn({ cause: messageOf(error) }, 'cannot clean up after a run')),
+    );
+    await waitAtMost(CLEAN_UP_MS, Promise.all(cleanUps));
+    await this.folder.flushed();
+    const end = this.record.end ?? unexpected;
+    // Saved memory must not be loaded again if the guest has executed since, however briefly.
+    this.report(end.state === 'exited' && this.record.spec.resume ? { ...end, booted: unexpected.booted } : end);
+  }
+
+  private async autopsy(): Promise<Extract<End, { state: 'failed' }>> {
+    const { process, watchdog, listening } = this.record;
+    const hostRestarted = process !== undefined && isFromEarlierBoot(process);
+    const reason = causeOfDeath({
+      spawned: process !== undefined,
+      hostRestarted,
+      leaseLost: watchdog !== undefined && !isAlive(watchdog),
+      signal: (await this.child?.ended) ?? null,
+      output: await readFile(this.folder.file('output'), 'utf8').catch(() => ''),
+    });
+    // A migration's target does not wait for its mark to reach the disk, so a power cut may have lost it.
+    return { state: 'failed', reason, booted: this.folder.hasExecuted || (hostRestarted && listening !== undefined) };
+  }
+
+  private report(status: GuestStatus): void {
+    if (isDeepStrictEqual(status, this.current)) return;
+    this.current = status;
+    this.onChange(status);
+  }
+
+  /** Logs the first of a series. The monitor is expected to be absent while QEMU is coming or going. */
+  private noteTrouble(cause: string): void {
+    if (this.inTrouble || this.released) return;
+    this.inTrouble = true;
+    const isExpected = this.killedAtMs !== undefined || !this.folder.hasExecuted;
+    this.logger[isExpected ? 'debug' : 'warn']({ cause }, 'cannot steer a guest; trying again');
+  }
+}

@@ -1,0 +1,27 @@
+import type { Intent } from '#libs/control';
+import type { Forwards } from '../../../network/user/forwards';
+import type { Gatekeeper } from '../../../network/firewall';
+import type { GuestAgent } from '../../../guest-channel/guest-agent';
+import type { Monitor } from '../monitor';
+import type { RecordChange, RunFolder, RunRecord } from '../../../runs/run-folder';
+
+/** One QEMU process, as those who steer it see it. */
+export type Machine = Readonly<{
+  folder: RunFolder;
+  monitor: Monitor;
+  agent: GuestAgent;
+  forwards: Forwards;
+  gatekeeper: Gatekeeper;
+  /** The latest. A run that was found has none until it is steered. */
+  intent: () => Intent | undefined;
+  /** Asks for the next step to be taken at once. */
+  wake: () => void;
+  /** Changes the record without waiting for the disk, which may be slow or full. */
+  note: (change: RecordChange) => void;
+  /** Storage may hang, and that must keep neither the guest from being killed nor the agent from stopping. */
+  unlessEnding: <T>(work: Promise<T>) => Promise<T>;
+}>;
+
+/** A guest whose save has failed is still wanted `suspended` for a while, and meanwhile stays as it was. */
+export const shouldBePaused = ({ want }: Intent, { pause }: RunRecord): boolean =>
+  want === 'paused' || (want === 'suspended' && pause === 'ordered');

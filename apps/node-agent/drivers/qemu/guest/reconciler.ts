@@ -1,0 +1,179 @@
+// Compares what is wanted of a live QEMU with what it says, and takes the next step. All that it needs to know is in
+// QEMU or on record, so a new agent carries on wherever the last one died.
+import { isDeepStrictEqual } from 'node:util';
+import type { GuestStatus, Intent } from '#libs/control';
+import { Failure } from '#libs/runtime';
+import { Arrival } from './startup';
+import { type Machine, shouldBePaused } from './qemu-process';
+import type { End, RunRecord } from '../../../runs/run-folder';
+import type { Storage } from '../../../storage';
+import { Departure } from '../migration/outgoing-transfer';
+
+/** QEMU's events wake the loop, so these are only for what has none. */
+export const TICK_MS = {
+  steady: 1000,
+  /** While a port is awaited, or a transfer is being undone. */
+  eager: 200,
+  /** While QEMU is coming or going. */
+  busy: 40,
+} as const;
+
+/** How often the power button is pressed, as a guest that is still booting misses it, and a full disk is tried. */
+const NUDGE_INTERVAL_MS = 900;
+
+const REASON_BY_PAUSE: Readonly<Partial<Record<NonNullable<RunRecord['pause']>, string>>> = {
+  'disk-full': 'its disk is full; it goes on once there is space',
+  asleep: 'the guest put itself to sleep, and is being woken',
+};
+
+const WRITE_REFUSED = 'its disk is full, or its shared storage refuses writes; it goes on once a write succeeds';
+
+function reasonForPause({ pause, spec }: RunRecord): string | undefined {
+  const isShared = spec.disks.some(({ storage }) => storage === 'shared');
+  return pause === 'disk-full' && isShared ? WRITE_REFUSED : pause && REASON_BY_PAUSE[pause];
+}
+
+/** The states in which QEMU lives on though its guest is over. */
+const END_BY_QEMU_STATE: Readonly<Partial<Record<string, End>>> = {
+  shutdown: { state: 'exited' },
+  'internal-error': { state: 'failed', reason: 'QEMU stopped the guest after an internal error', booted: true },
+};
+
+/** A local disk stops a guest only when it is full, and a shared one at any failed write. */
+const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>> = {
+  paused: 'ordered',
+  'io-error': 'disk-full',
+  suspended: 'asleep',
+};
+
+/** A host that is powering off has no orders, and a guest must not be laid open for its last moments. */
+const leavesGateAlone = ({ want, gate }: Intent): boolean => !gate && want === 'shutdown';
+
+export type PilotStorage = Pick<Storage, 'hasSpaceFor' | 'pathOfMemory'>;
+
+export class Pilot {
+  readonly departure: Departure;
+  private readonly arrival: Arrival;
+  private nudgedAtMs = -Infinity;
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly storage: PilotStorage,
+    migrationAddress: string,
+  ) {
+    this.arrival = new Arrival(machine, migrationAddress);
+    this.departure = new Departure(machine, (file) => storage.pathOfMemory(file));
+  }
+
+  get status(): GuestStatus {
+    const { boot, pause } = this.record;
+    if (!boot) return this.arrival.status;
+    const transfer = this.departure.report;
+    const { gatekeeper, forwards } = this.machine;
+    const reason = reasonForPause(this.record) ?? gatekeeper.fault ?? forwards.shortfall ?? gatekeeper.gap;
+    return {
+      state: pause ? 'paused' : 'running',
+      forwards: boot.forwards,
+      ...(reason !== undefined && { reason }),
+      ...(transfer && { transfer }),
+    };
+  }
+
+  get tickMs(): number {
+    const { boot, listening } = this.record;
+    if (!boot) return listening ? TICK_MS.eager : TICK_MS.busy;
+    return this.departure.isUndoing || this.awaitsPorts ? TICK_MS.eager : TICK_MS.steady;
+  }
+
+  /** Takes an event of QEMU's. A guest's clock stands still whenever the guest does, whatever the cause. */
+  hear(event: string): void {
+    const { boot, spec } = this.record;
+    if (event === 'RESUME' && (boot ?? spec.resume ?? spec.incoming)) void this.machine.agent.setTime();
+    this.departure.hear(event);
+  }
+
+  /** Gives how the run ends, if its process is to be ended. `publish` tells of news that should not wait for the step. */
+  async step(publish: () => void): Promise<End | undefined> {
+    const state = await this.machine.monitor.state();
+    if (state === 'quitting') return undefined;
+    const end = END_BY_QEMU_STATE[state];
+    if (end) return end;
+    if (!this.record.boot) this.arrival.look(state);
+    else if (!this.departure.isUnderWay) this.notePause(state);
+
+    const intent = this.machine.intent();
+    if (!intent) await this.departure.look(state);
+    publish();
+    if (!intent) return undefined;
+    if (!leavesGateAlone(intent)) {
+      this.machine.forwards.follow(intent.gate);
+      this.machine.gatekeeper.follow(intent);
+    }
+    await this.machine.gatekeeper.keep();
+    return this.record.boot ? this.fly(state, intent) : this.arrive(state, intent);
+  }
+
+  private get record(): RunRecord {
+    return this.machine.folder.record;
+  }
+
+  private get awaitsPorts(): boolean {
+    const { boot } = this.record;
+    return boot !== undefined && !this.machine.forwards.isMetBy(boot.forwards);
+  }
+
+  private notePause(state: string): void {
+    const pause = PAUSE_BY_QEMU_STATE[state];
+    if (pause !== this.record.pause) this.machine.note({ pause });
+  }
+
+  private async arrive(state: string, intent: Intent): Promise<End | undefined> {
+    try {
+      await this.arrival.tend(state, intent);
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return { state: 'failed', reason: error.message, booted: this.machine.folder.hasExecuted };
+    }
+  }
+
+  private async fly(state: string, intent: Intent): Promise<End | undefined> {
+    const wasLeaving = this.departure.isUnderWay;
+    // A guest in S3 sleep serves nothing and misses the power button, and QEMU can neither pause nor move it.
+    if (state === 'suspended' && !wasLeaving) {
+      await this.machine.monitor.callUnlessMoot('system_wakeup');
+      return undefined;
+    }
+    if (await this.departure.tend(intent)) return { state: 'suspended' };
+    if (this.departure.isUnderWay) return undefined;
+    // After a transfer, `state` is stale.
+    if (wasLeaving) this.machine.wake();
+    else await this.obey(state, intent);
+    if (this.awaitsPorts) await this.openPorts();
+    return undefined;
+  }
+
+  private async obey(state: string, intent: Intent): Promise<void> {
+    const { monitor, unlessEnding } = this.machine;
+    if (shouldBePaused(intent, this.record)) {
+      if (state === 'running') await monitor.call('stop');
+    } else if (state === 'paused') {
+      await monitor.call('cont');
+    } else if (state === 'io-error') {
+      if (this.mayNudge() && (await unlessEnding(this.storage.hasSpaceFor(this.record)))) await monitor.call('cont');
+    } else if (intent.want === 'shutdown' && this.mayNudge()) {
+      await monitor.call('system_powerdown');
+    }
+  }
+
+  private mayNudge(): boolean {
+    if (performance.now() - this.nudgedAtMs < NUDGE_INTERVAL_MS) return false;
+    this.nudgedAtMs = performance.now();
+    return true;
+  }
+
+  private async openPorts(): Promise<void> {
+    const forwards = await this.machine.forwards.open();
+    if (!isDeepStrictEqual(forwards, this.record.boot?.forwards)) this.machine.note({ boot: { forwards } });
+  }
+}

@@ -1,0 +1,115 @@
+// Brings a new QEMU to the point where its guest executes: by a boot, from saved memory, or from another host.
+//
+// Each step may be repeated by a later agent. A `Failure` ends the run; after any other error, the step is taken again.
+import type { GuestStatus, Intent, OpenForward } from '#libs/control';
+import { Failure, messageOf, syncPath } from '#libs/runtime';
+import { CommandRefused } from '../../../system/json-socket';
+import type { Machine } from './qemu-process';
+import { diskNodesOf, serveDisks, stopServingDisks } from '../migration/mirrors';
+import { announce, configureStream, installKey, queryStream, removeKey, tcpUri } from '../migration/stream';
+
+export class Arrival {
+  private received = false;
+  private readyToSwitch = false;
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly migrationAddress: string,
+  ) {}
+
+  get status(): GuestStatus {
+    const { listening } = this.machine.folder.record;
+    return { state: 'starting', ...(listening && { listening }), ...(this.received && { received: true }) };
+  }
+
+  /** `state` is QEMU's run state, which stays `inmigrate` until all of the guest is loaded. */
+  look(state: string): void {
+    this.received = this.machine.folder.record.listening !== undefined && state !== 'inmigrate';
+  }
+
+  /** It has done its work once the record has a `boot`. */
+  async tend(state: string, intent: Intent): Promise<void> {
+    const { spec, listening } = this.machine.folder.record;
+    const { fault } = this.machine.gatekeeper;
+    // Once it listens, it may come to have the only copy of the guest, which then runs cut off.
+    if (fault !== undefined && !listening) throw new Failure(fault);
+    if (spec.incoming && !listening) await this.listen(spec.incoming.key, spec.incoming.copyDisks);
+    else if (state === 'inmigrate') return;
+    else if (spec.incoming) await this.switchOver(intent);
+    else await this.boot();
+  }
+
+  private async boot(): Promise<void> {
+    const { folder, monitor } = this.machine;
+    const forwards = await this.machine.forwards.openAll();
+    try {
+      folder.markExecuted();
+      await syncPath(folder.path);
+    } catch (error) {
+      folder.unmarkExecuted();
+      throw new Failure(`Cannot record its boot: ${messageOf(error)}`);
+    }
+    if (folder.record.end) return;
+    await monitor.call('cont').catch((error: unknown) => {
+      if (!(error instanceof CommandRefused)) throw error;
+      folder.unmarkExecuted();
+      throw new Failure(`QEMU: ${error.message}`);
+    });
+    if (folder.record.spec.resume) await this.reorient();
+    await this.settle(forwards);
+  }
+
+  private async listen(key: string, copyDisks: boolean): Promise<void> {
+    const { folder, monitor, forwards } = this.machine;
+    const address = this.migrationAddress;
+    try {
+      // Otherwise a fixed port has to wait, since the source may hold it.
+      if (folder.record.spec.incoming?.portsAreFree) await forwards.openAll();
+      else await forwards.open(({ hostPort }) => hostPort === null);
+      await installKey(monitor, folder.path, key, 'server');
+      // With `late-block-activate` the disks' locks are taken only by `cont`, so the source can still have them back.
+      await configureStream(monitor, {
+        capabilities: ['events', 'return-path', 'late-block-activate'],
+        encrypted: true,
+      });
+      const diskPort = copyDisks ? await serveDisks(monitor, diskNodesOf(folder.record.spec), address) : null;
+      await monitor.call('migrate-incoming', { uri: tcpUri(address, 0) });
+      const port = (await queryStream(monitor))['socket-address']?.[0]?.port;
+      if (port === undefined) throw new Error('QEMU names no port');
+      await folder.update({ listening: { address, port, diskPort } });
+    } catch (error) {
+      throw new Failure(`Cannot listen for the migration on ${address}: ${messageOf(error)}`);
+    }
+  }
+
+  /** The guest is down from the source's last pause until `cont`, so all that can wait comes after that. */
+  private async switchOver({ hold }: Intent): Promise<void> {
+    const { folder, monitor, forwards } = this.machine;
+    if (!this.readyToSwitch && folder.record.spec.incoming?.copyDisks) await stopServingDisks(monitor);
+    this.readyToSwitch = true;
+    if (hold) return;
+    try {
+      folder.markExecuted();
+    } catch {
+      // This process has the only copy of the guest, which matters more than the mark.
+    }
+    // For the same reason a refusal, over a lock that the source has yet to free, is tried again.
+    await monitor.call('cont');
+    await this.reorient();
+    await removeKey(monitor, folder.path);
+    await this.settle(await forwards.open());
+  }
+
+  /** The guest has been away, and neither the network nor its guest agent knows. */
+  private async reorient(): Promise<void> {
+    const { monitor, agent } = this.machine;
+    await announce(monitor);
+    agent.resync();
+  }
+
+  private async settle(forwards: OpenForward[]): Promise<void> {
+    this.machine.note({ boot: { forwards } });
+    await this.machine.folder.flushed();
+    this.machine.wake();
+  }
+}

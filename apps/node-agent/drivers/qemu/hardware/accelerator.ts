@@ -1,0 +1,64 @@
+import { access, constants, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Logger, messageOf } from '#libs/runtime';
+import { type Accelerator, bareMachine, QEMU } from './command-line';
+import { Jail } from '../../../system/jail';
+
+const PROBE_DISK = 'probe.img';
+const PROBE_TIMEOUT_MS = 10_000;
+
+/** A boot sector that prints K and resets the machine. */
+function probeDisk(): Buffer {
+  const disk = Buffer.alloc(1 << 20);
+  const code = [
+    [0xba, 0xf8, 0x03], // mov dx, 0x3f8 (the serial port)
+    [0xb0, 0x4b, 0xee], // mov al, 'K'; out dx, al
+    [0xb0, 0xfe, 0xe6, 0x64], // mov al, 0xfe; out 0x64, al (the reset line)
+    [0xeb, 0xfe], // jmp $
+  ];
+  disk.set(code.flat());
+  disk.set([0x55, 0xaa], 510);
+  return disk;
+}
+
+/** Rejects unless a guest really executes. Under some hypervisors KVM starts, says that it runs, and does nothing. */
+export async function probe(accelerator: Accelerator, folder: string, jail: Jail): Promise<void> {
+  const args = [
+    ...bareMachine(accelerator, { machine: 'q35', cpu: 'max' }),
+    '-m',
+    '16M',
+    '-no-reboot',
+    '-serial',
+    'stdio',
+  ];
+  await writeFile(join(folder, PROBE_DISK), probeDisk());
+  try {
+    const cell = jail.cell();
+    const drive = ['-drive', `file=${cell.file(join(folder, PROBE_DISK), 'write')},format=raw,if=virtio`];
+    const output = await cell.run(QEMU, [...args, ...drive], {
+      kvm: accelerator === 'kvm',
+      timeoutMs: PROBE_TIMEOUT_MS,
+    });
+    if (!output.includes('K')) throw new Error('the probe guest printed nothing');
+  } finally {
+    await rm(join(folder, PROBE_DISK), { force: true });
+  }
+}
+
+/** Rejects with the reason that KVM cannot be used, if there is one. */
+export async function requireKvm(folder: string, jail?: Jail): Promise<void> {
+  const processors = await readFile('/proc/cpuinfo', 'utf8');
+  if (!/^flags\s*:.*\b(vmx|svm)\b/m.test(processors)) throw new Error('the processor has neither vmx nor svm');
+  await access('/dev/kvm', constants.R_OK | constants.W_OK);
+  await probe('kvm', folder, jail ?? (await Jail.open(undefined)));
+}
+
+export async function chooseAccelerator(folder: string, jail: Jail, logger: Logger): Promise<Accelerator> {
+  try {
+    await requireKvm(folder, jail);
+    return 'kvm';
+  } catch (error) {
+    logger.info({ cause: messageOf(error) }, 'KVM is not usable, so guests will be emulated');
+    return 'emulated';
+  }
+}

@@ -1,0 +1,128 @@
+import type { RunSpec } from '#libs/control';
+import { diskDevice, HOST_CPU, nicDevice, VERSION_1_MACHINE } from '#libs/domain';
+import { Failure } from '#libs/runtime';
+import { INPUT_DESCRIPTOR } from '../../../system/process';
+import { RUN_FILES } from '../../../runs/run-folder';
+
+export const QEMU = 'qemu-system-x86_64';
+
+export type Accelerator = 'kvm' | 'emulated';
+
+/**
+ * The arguments that attach a guest's disks and NICs, the path of its console log, and the descriptors of the sockets
+ * that it listens on. QEMU runs in the run's folder, and all else is relative to that.
+ */
+export type Fittings = Readonly<{
+  disks: readonly string[];
+  nics: readonly string[];
+  consoleLog: string;
+  sockets: Readonly<Record<'monitor' | 'guestAgent', number>>;
+}>;
+
+/** A comma would start the next option, unless it is doubled. */
+const literal = (text: string): string => text.replaceAll(',', ',,');
+
+/** A machine type, and a CPU model unless that machine has no processor. */
+type Board = Readonly<{ machine: string; cpu: string | null }>;
+
+/** Guests that run, or are suspended, with hardware of version 1 depend on these. */
+const boardOfVersion1 = (accelerator: Accelerator): Board => ({
+  machine: VERSION_1_MACHINE,
+  cpu: accelerator === 'kvm' ? 'host' : 'qemu64',
+});
+
+function boardOf({ hardware }: RunSpec, accelerator: Accelerator): Board {
+  if (!hardware) return boardOfVersion1(accelerator);
+  const { machine, cpu } = hardware;
+  // Without `enforce`, QEMU drops the features that the host lacks, even from a guest that is using them.
+  if (cpu !== HOST_CPU) return { machine, cpu: `${cpu},enforce=on` };
+  return { machine, cpu: accelerator === 'kvm' ? 'host' : 'max' };
+}
+
+/** An empty, confined machine. */
+export function bareMachine(accelerator: Accelerator, { machine, cpu } = boardOfVersion1(accelerator)): string[] {
+  return [
+    ['-machine', machine],
+    // The cache of translated code may otherwise grow to 1 GiB for each guest.
+    ['-accel', accelerator === 'kvm' ? 'kvm' : 'tcg,tb-size=128'],
+    cpu === null ? [] : ['-cpu', cpu],
+    ['-nodefaults', '-no-user-config', '-display', 'none'],
+    ['-sandbox', 'on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny'],
+  ].flat();
+}
+
+/** Gives each `-device` among the arguments the address of the next of `devices`. In version 1 QEMU picks them. */
+function addressed({ hardware }: RunSpec, devices: readonly string[], args: readonly string[]): readonly string[] {
+  if (!hardware) return args;
+  let next = 0;
+  return args.map((arg, index) => {
+    if (args[index - 1] !== '-device') return arg;
+    const device = devices[next++] ?? arg;
+    const address = hardware.devices[device];
+    if (address === undefined) throw new Failure(`Its hardware has no address for ${device}.`);
+    return `${arg},addr=${address.slice('00:'.length)}`;
+  });
+}
+
+const listenOn = (descriptor: number): string => `fd=${descriptor},server=on,wait=off`;
+
+function control(spec: RunSpec, { consoleLog, sockets }: Fittings): (readonly string[])[] {
+  return [
+    // The guest is held until its boot is on record, and QEMU stays after a power-off until that is on record too.
+    ['-S', '-no-shutdown'],
+    ['-chardev', `pipe,id=console,path=${RUN_FILES.console},logappend=on,logfile=${literal(consoleLog)}`],
+    ['-serial', 'chardev:console'],
+    ['-chardev', `socket,id=monitor,${listenOn(sockets.monitor)}`],
+    ['-qmp', 'chardev:monitor'],
+    ['-chardev', `socket,id=agent,${listenOn(sockets.guestAgent)}`],
+    addressed(spec, ['agent'], ['-device', 'virtio-serial-pci']),
+    ['-device', 'virtserialport,chardev=agent,name=org.qemu.guest_agent.0'],
+  ];
+}
+
+/** QEMU presents the folder as a FAT volume; `floppy` leaves out the partition table. A writable one bars migration. */
+function seed(): string[][] {
+  const volume = { driver: 'vvfat', 'node-name': 'seed', dir: RUN_FILES.seed, label: 'CIDATA', floppy: true };
+  return [
+    ['-blockdev', JSON.stringify({ ...volume, 'read-only': true })],
+    ['-device', 'virtio-blk-pci,drive=seed'],
+  ];
+}
+
+/**
+ * Some boot loaders hang without a display adapter. The size of its ROM is fixed, as saved memory fits no other, and
+ * hosts may have other builds of it.
+ */
+const display = (spec: RunSpec): readonly string[] =>
+  spec.hardware ? addressed(spec, ['display'], ['-device', 'VGA,romsize=65536']) : [];
+
+function origin({ incoming, resume }: RunSpec): string[] {
+  if (incoming) return ['-incoming', 'defer'];
+  return resume ? ['-incoming', `fd:${INPUT_DESCRIPTOR}`] : [];
+}
+
+/**
+ * Under emulation, QEMU 7.2 can miss pages that the guest writes during a migration, and so corrupts it, if its memory
+ * is a whole number of MiB. With 8 KiB more, both ends' memory has always compared equal.
+ */
+const memorySize = ({ memoryMiB }: RunSpec, accelerator: Accelerator): string =>
+  accelerator === 'emulated' ? `${memoryMiB * 1024 + 8}k` : `${memoryMiB}M`;
+
+/** In version 1 devices get their addresses in this order, and saved or migrated memory fits only a machine with the same ones. */
+export function qemuArguments(spec: RunSpec, fittings: Fittings, accelerator: Accelerator): string[] {
+  const disks = spec.disks.map(({ name }) => diskDevice(name));
+  const nics = spec.nics.map((_, index) => nicDevice(index));
+  return [
+    ['-name', `guest=${literal(spec.name)}`],
+    bareMachine(accelerator, boardOf(spec, accelerator)),
+    spec.identity ? ['-uuid', spec.identity.uuid] : [],
+    ['-smp', String(spec.cores), '-m', memorySize(spec, accelerator)],
+    ...control(spec, fittings),
+    addressed(spec, disks, fittings.disks),
+    addressed(spec, ['seed'], seed().flat()),
+    addressed(spec, nics, fittings.nics),
+    addressed(spec, ['rng'], ['-device', 'virtio-rng-pci']),
+    display(spec),
+    origin(spec),
+  ].flat();
+}

@@ -1,0 +1,127 @@
+// The source's side of a migration: copy the disks if they are not shared, and then the memory.
+import type { Intent } from '#libs/control';
+import { MIB } from '#libs/disk-image';
+import { Failure } from '#libs/runtime';
+import type { Monitor } from '../monitor';
+import type { RunFolder } from '../../../runs/run-folder';
+import { AGENT_RESTARTED, type Attempt, type Progress } from './attempt';
+import { diskNodesOf, isInStep, type MirrorJob, Mirrors } from './mirrors';
+import {
+  type Capability,
+  causeOf,
+  configureStream,
+  hasBroken,
+  installKey,
+  isFlowing,
+  memorySent,
+  queryStream,
+  relaxIfStalling,
+  removeKey,
+  type Stream,
+  tcpUri,
+} from './stream';
+
+type SendOrder = NonNullable<Intent['send']>;
+
+/** With `return-path`, a stream is `completed` only once the target has said that it loaded all of it. */
+export const SOURCE_CAPABILITIES: readonly Capability[] = ['events', 'return-path', 'auto-converge'];
+
+/**
+ * By this many passes over its memory, QEMU has slowed a guest as far as it can. One that still dirties memory faster
+ * than it is sent will never arrive, so what is sent after that is no progress.
+ */
+const USEFUL_PASSES = 40;
+
+const bytesPerSecond = ({ maxMiBPerSecond }: SendOrder): number => Math.ceil(maxMiBPerSecond * MIB);
+
+/** The run state tells this attempt's `completed` from an earlier one's, after which the guest has always executed. */
+const isSent = (state: string, { status }: Stream): boolean =>
+  status === 'completed' && (state === 'postmigrate' || state === 'finish-migrate');
+
+export class Send implements Attempt {
+  private readonly mirrors: Mirrors;
+  /** Once the disks are in step, their copies count the guest's own writes, which are no progress. */
+  private readonly useful = { diskBytes: 0, memoryBytes: 0 };
+  private stage: Readonly<{ name: 'disks'; order: SendOrder } | { name: 'memory' | 'inherited' }> = {
+    name: 'inherited',
+  };
+
+  /** An attempt that an earlier agent began has no `order`. */
+  constructor(
+    private readonly monitor: Monitor,
+    private readonly folder: RunFolder,
+    private readonly order?: SendOrder,
+  ) {
+    this.mirrors = new Mirrors(monitor, diskNodesOf(folder.record.spec));
+  }
+
+  async begin(): Promise<void> {
+    const { order } = this;
+    if (!order) throw new Failure(AGENT_RESTARTED);
+    await installKey(this.monitor, this.folder.path, order.key, 'client');
+    if (order.to.diskPort === null) return this.sendMemory(order);
+    await this.mirrors.start(order.to.address, order.to.diskPort, bytesPerSecond(order));
+    this.stage = { name: 'disks', order };
+  }
+
+  async isWhole(state: string): Promise<boolean> {
+    return isSent(state, await queryStream(this.monitor));
+  }
+
+  async advance(): Promise<Progress> {
+    if (this.stage.name === 'disks') return this.awaitDisks(this.stage.order);
+    const stream = await queryStream(this.monitor);
+    if (this.stage.name === 'inherited') {
+      if (!isFlowing(stream) && !isSent(await this.monitor.state(), stream)) throw new Failure(AGENT_RESTARTED);
+      this.stage = { name: 'memory' };
+    }
+    if (stream.status === 'completed') return 'whole';
+    if (hasBroken(stream)) throw new Failure(causeOf(stream));
+
+    if (stream.ram && stream.ram['dirty-sync-count'] <= USEFUL_PASSES) this.useful.memoryBytes = stream.ram.transferred;
+    await relaxIfStalling(this.monitor, stream);
+    const jobs = await this.mirrors.check();
+    if (stream.status === 'pre-switchover' && (await this.mirrors.finish(jobs))) {
+      // The status lags behind an earlier `migrate-continue`, so the stream may have moved on since it was read.
+      await this.monitor.callUnlessMoot('migrate-continue', { state: 'pre-switchover' });
+    }
+    return this.progressOf(jobs, memorySent(stream)?.done);
+  }
+
+  cut(): Promise<void> {
+    return this.mirrors.cut();
+  }
+
+  async clear(): Promise<boolean> {
+    if (!(await this.mirrors.remove())) return false;
+    await removeKey(this.monitor, this.folder.path);
+    return true;
+  }
+
+  private async awaitDisks(order: SendOrder): Promise<Progress> {
+    const jobs = await this.mirrors.check();
+    this.useful.diskBytes = jobs.reduce((sum, job) => sum + job['current-progress'], 0);
+    if (jobs.every(isInStep)) await this.sendMemory(order);
+    return this.progressOf(jobs, 0);
+  }
+
+  private async sendMemory(order: SendOrder): Promise<void> {
+    const { address, port, diskPort } = order.to;
+    await configureStream(this.monitor, {
+      // The copies of the disks have to end between the guest's last write and QEMU's letting go of them.
+      capabilities: diskPort === null ? SOURCE_CAPABILITIES : [...SOURCE_CAPABILITIES, 'pause-before-switchover'],
+      encrypted: true,
+      maxBytesPerSecond: bytesPerSecond(order),
+    });
+    // If the answer is lost, only QEMU knows whether the stream has begun.
+    this.stage = { name: 'inherited' };
+    await this.monitor.call('migrate', { uri: tcpUri(address, port) });
+    this.stage = { name: 'memory' };
+  }
+
+  private progressOf(jobs: readonly MirrorJob[], memoryDone = 0): Progress {
+    const done = jobs.reduce((sum, job) => sum + job['current-progress'], memoryDone);
+    const total = jobs.reduce((sum, job) => sum + job['total-progress'], this.folder.record.spec.memoryMiB * MIB);
+    return { fraction: done / total, usefulBytes: this.useful.diskBytes + this.useful.memoryBytes };
+  }
+}

@@ -1,0 +1,73 @@
+// Guests outlive their agent, perhaps by weeks. Meanwhile a stand-in keeps their logs short, and puts on record a guest
+// that powers off, which a restart of the host would otherwise hide. It steers no guest.
+//
+// While the agent runs, the stand-in is a shell that waits for a pipe to close, which the agent's death does too. The next
+// agent ends it before it looks at any guest.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { Socket } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Logger, PACKAGE_ROOT, readJsonFile, writeJsonFile } from '#libs/runtime';
+import { declareShared } from '../../../system/files';
+import { type HostFolders, TRIM_INTERVAL_MS, trimLogs } from '../trim-logs';
+import { Monitor } from '../monitor';
+import { identify, isAlive, type ProcessId, processIdSchema } from '../../../system/process';
+import { RunFolder } from '../../../runs/run-folder';
+import { ConsoleLogs } from '../../../guest-channel/console-log';
+
+const MAIN = join(PACKAGE_ROOT, 'dist/apps/node-agent/drivers/qemu/offline/watcher-main.js');
+
+/** It sleeps through an ordinary restart of the agent. */
+const WAIT = 'read -r _; [ -n "$(ls "$0/runs")" ] && sleep 10 && exec "$@"';
+
+const recordIn = (dir: string): string => join(dir, 'stand-in.json');
+
+const readId = (dir: string): Promise<ProcessId | undefined> =>
+  readJsonFile(recordIn(dir), (value) => processIdSchema.parse(value)).catch(() => undefined);
+
+export async function dismissStandIn(dir: string): Promise<void> {
+  const id = await readId(dir);
+  try {
+    if (id && isAlive(id)) process.kill(-id.pid, 'SIGKILL');
+  } catch {
+    // It has just ended by itself.
+  }
+}
+
+/** Replaces any earlier one. Gives the function by which an agent that is stopping hands over. */
+export async function appointStandIn({ dir, sharedDir }: HostFolders): Promise<() => void> {
+  await dismissStandIn(dir);
+  const args = ['-c', WAIT, dir, process.execPath, MAIN, dir, ...(sharedDir ? [sharedDir] : [])];
+  const child = spawn('/bin/sh', args, { cwd: '/', detached: true, env: {}, stdio: ['pipe', 'ignore', 'ignore'] });
+  await once(child, 'spawn');
+  child.unref();
+  if (child.stdin instanceof Socket) child.stdin.unref();
+  await writeJsonFile(recordIn(dir), identify(child.pid ?? 0));
+  return () => child.stdin.destroy();
+}
+
+async function notePowerOff(folder: RunFolder): Promise<void> {
+  if (folder.record.end) return;
+  const monitor = new Monitor(folder.path, () => undefined);
+  const state = await monitor.state().finally(() => monitor.close());
+  if (state === 'shutdown') await folder.update({ end: { state: 'exited' } });
+}
+
+/** Returns when no guest is left, or it has been replaced. What fails in one round is tried in the next. */
+export async function standIn(folders: HostFolders, logger: Logger): Promise<void> {
+  const logs = new ConsoleLogs();
+  if (folders.sharedDir) declareShared(folders.sharedDir);
+  let trimmingShared: Promise<unknown> | undefined;
+  while ((await readId(folders.dir))?.pid === process.pid) {
+    const runs = (await RunFolder.findAll(folders.dir, logger)).filter(
+      ({ record }) => record.process && isAlive(record.process),
+    );
+    if (runs.length === 0) return;
+    trimmingShared ??= Promise.allSettled([trimLogs(folders, logs, runs, 'shared')]).then(
+      () => (trimmingShared = undefined),
+    );
+    await Promise.allSettled([trimLogs(folders, logs, runs, 'local'), ...runs.map(notePowerOff)]);
+    await sleep(TRIM_INTERVAL_MS);
+  }
+}

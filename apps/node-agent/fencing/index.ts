@@ -1,0 +1,2 @@
+export { GuardFolder } from './watchdog-folder';
+export { HostGuard } from './fencing';

@@ -1,0 +1,69 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type SlotTerms, slotTermsSchema } from '#libs/control';
+import { readJsonFile, writeJsonFile } from '#libs/runtime';
+import {
+  type Command,
+  hasEndedWithin,
+  isAlive,
+  type ProcessId,
+  processIdSchema,
+  sendSignal,
+  spawnHeld,
+} from '../system/process';
+
+type Role = 'watchdog' | 'keeper';
+
+/** How long a keeper gets to leave by itself, which disarms a hardware watchdog. */
+const KEEPER_EXIT_MS = 2000;
+
+/** What lets a new agent find the watchdog and the keeper that an earlier one started. */
+export class GuardFolder {
+  readonly path: string;
+
+  constructor(hostFolder: string) {
+    this.path = join(hostFolder, 'guard');
+  }
+
+  get log(): string {
+    return join(this.path, 'guard.log');
+  }
+
+  async create(): Promise<void> {
+    await mkdir(this.path, { recursive: true, mode: 0o700 });
+  }
+
+  readTerms(): Promise<SlotTerms | undefined> {
+    return readJsonFile(join(this.path, 'slot.json'), (value) => slotTermsSchema.parse(value));
+  }
+
+  writeTerms(terms: SlotTerms): Promise<void> {
+    return writeJsonFile(join(this.path, 'slot.json'), terms);
+  }
+
+  async findAlive(role: Role): Promise<ProcessId | undefined> {
+    const id = await readJsonFile(join(this.path, `${role}.json`), (value) => processIdSchema.parse(value));
+    return id && isAlive(id) ? id : undefined;
+  }
+
+  /** The process is on record before it runs. The `.pid` file is for operators. */
+  async start(role: Role, command: Command): Promise<ProcessId> {
+    const child = await spawnHeld(command, this.path, this.log);
+    try {
+      await writeJsonFile(join(this.path, `${role}.json`), child.id);
+      await writeFile(join(this.path, `${role}.pid`), `${child.id.pid}\n`);
+    } catch (error) {
+      child.cancel();
+      throw error;
+    }
+    child.release();
+    return child.id;
+  }
+
+  /** Ends both processes, and so any guarded guest that is left. */
+  async clear(): Promise<void> {
+    const [watchdog, keeper] = await Promise.all([this.findAlive('watchdog'), this.findAlive('keeper')]);
+    if (watchdog) sendSignal(watchdog, 'SIGKILL');
+    if (keeper && !(await hasEndedWithin(KEEPER_EXIT_MS, keeper))) sendSignal(keeper, 'SIGKILL');
+  }
+}

@@ -1,0 +1,77 @@
+import { readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Failure, lastWords, PACKAGE_ROOT } from '#libs/runtime';
+import { ensureWatchdog } from '../system/native';
+import { type Command, type HeldProcess, isAlive, type ProcessId } from '../system/process';
+import type { GuardFolder } from './watchdog-folder';
+import type { KeeperOptions } from './lease-renewer';
+import { bootMs, Line } from './watchdog-socket';
+
+const KEEPER = join(PACKAGE_ROOT, 'dist/apps/node-agent/fencing/lease-renewer-main.js');
+
+/** More than the 10 ms to which the agent's clock is cut. */
+const CLOCK_SLACK_MS = 50;
+
+/** The agent's hold on one watchdog process. */
+export class Watchdog {
+  private constructor(
+    private readonly folder: GuardFolder,
+    readonly id: ProcessId,
+    readonly line: Line,
+  ) {}
+
+  static async find(folder: GuardFolder): Promise<Watchdog | undefined> {
+    const id = await folder.findAlive('watchdog');
+    return id && Watchdog.reach(folder, id);
+  }
+
+  static async start(folder: GuardFolder, untilMs: number, device: string | undefined): Promise<Watchdog> {
+    const command = { program: await ensureWatchdog(), args: [String(untilMs), ...(device ? [device] : [])] };
+    await folder.clear();
+    await rm(folder.log, { force: true });
+    const watchdog = await Watchdog.reach(folder, await folder.start('watchdog', command));
+    if (!watchdog) {
+      const words = lastWords(await readFile(folder.log, 'utf8'));
+      throw new Failure(`The host's watchdog did not start: ${words || 'its lease had lapsed'}`);
+    }
+    await watchdog.checkClock();
+    return watchdog;
+  }
+
+  /** Gives `undefined` if the process ends before it listens, as its timer sees to at the latest. */
+  private static async reach(folder: GuardFolder, id: ProcessId): Promise<Watchdog | undefined> {
+    while (isAlive(id)) {
+      const line = await Line.open(folder.path).catch(() => undefined);
+      if (line) return new Watchdog(folder, id, line);
+      await sleep(10);
+    }
+    return undefined;
+  }
+
+  async ensureKeeper(options: KeeperOptions): Promise<void> {
+    if (!isAlive(this.id) || (await this.folder.findAlive('keeper'))) return;
+    await this.folder.start('keeper', { program: process.execPath, args: [KEEPER, JSON.stringify(options)] });
+  }
+
+  async spawn(command: Command, cwd: string, outputFile: string): Promise<HeldProcess> {
+    const line = await Line.open(this.folder.path).catch(() => undefined);
+    try {
+      // A host has one watchdog at a time, so while this one lives the line is to it.
+      if (!line || !isAlive(this.id)) throw new Failure("The host's lease lapsed while the guest was starting.");
+      return { ...(await line.spawn(command, cwd, outputFile)), watchdog: this.id };
+    } catch (error) {
+      line?.close();
+      throw error;
+    }
+  }
+
+  /** Some containers rewrite /proc/uptime. A lease counted on a clock that is ahead of the timer's would be too long. */
+  private async checkClock(): Promise<void> {
+    const before = bootMs();
+    const nowMs = (await this.line.ask())?.nowMs ?? before;
+    if (before - CLOCK_SLACK_MS <= nowMs && nowMs <= bootMs() + CLOCK_SLACK_MS) return;
+    await this.line.surrender();
+    throw new Failure("This host's /proc/uptime is not its CLOCK_BOOTTIME, so it cannot time a lease.");
+  }
+}

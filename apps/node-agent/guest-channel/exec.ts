@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { Failure } from '#libs/runtime';
+import type { ExecResult, Script } from '../drivers/driver';
+
+const MAX_OUTPUT_BYTES = 256 << 10;
+
+const NO_SUCH_PROGRAM = 'drover: no such program';
+
+/**
+ * Runs its arguments as a command, and cuts both streams one byte past the limit. That must happen in the guest: its
+ * agent would gather 16 MiB of each and copy them several times, which gets it killed in a small guest.
+ *
+ * Descriptors 3 and 4 are the real streams, 5 carries the exit status out of the pipelines, and 6 carries the command's
+ * errors. The shell's own remarks, such as "Killed", are dropped. Before the command comes the pid of its timer.
+ */
+const CAPPED = `
+  trap "kill $1 2>/dev/null" EXIT; shift
+  command -v -- "$1" >/dev/null || { printf '${NO_SUCH_PROGRAM}' >&2; exit 127; }
+  cap() { head -c ${MAX_OUTPUT_BYTES + 1}; exec cat >/dev/null; }
+  exec 3>&1 4>&2 2>/dev/null
+  exit $({ { { (exec "$@" 2>&6 3>&- 4>&- 5>&- 6>&-); echo $? >&5; } | cap >&3; } 6>&1 | cap >&4; } 5>&1)
+`;
+
+/**
+ * Becomes the script `$2` in a session of its own, and leaves a timer that kills that session after `$1` seconds.
+ * The guest keeps the time, so the limit holds even if the guest is moved or its host's agent dies. A timer whose
+ * parent has gone kills nothing, as that pid may be another's by then. Only some `sleep`s take fractions.
+ */
+const TIMED = `
+  {
+    trap 'kill $!; exit' TERM
+    sleep "$1" & wait $! || { sleep $((\${1%.*} + 1)) & wait $!; }
+    read -r _ _ _ parent _ </proc/self/stat && [ "$parent" = $$ ] || exit
+    kill -s KILL -- -$$
+    for stat in /proc/[0-9]*/stat; do
+      read -r line <"$stat" && set -- \${line##*) } && [ "$4" = $$ ] && kill -s KILL "\${line%% *}"
+    done
+  } </dev/null >/dev/null 2>&1 &
+  script=$2; shift 2
+  command -v setsid >/dev/null && exec setsid /bin/sh -c "$script" sh $! "$@"
+  exec /bin/sh -c "$script" sh $! "$@"
+`;
+
+export const execRequest = (command: readonly string[], timeoutMs: number): object => ({
+  path: '/bin/sh',
+  arg: ['-c', TIMED, 'sh', String(timeoutMs / 1000), CAPPED, ...command],
+  'capture-output': true,
+});
+
+export const scriptRequest = ({ script, args, input }: Script): object => ({
+  path: '/bin/sh',
+  arg: ['-c', script, 'sh', ...args],
+  ...(input.length > 0 && { 'input-data': input.toString('base64') }),
+  'capture-output': true,
+});
+
+const stream = z
+  .string()
+  .default('')
+  .transform((text) => Buffer.from(text, 'base64'));
+
+export const execStatusSchema = z.object({
+  exited: z.boolean(),
+  exitcode: z.int().optional(),
+  signal: z.int().default(0),
+  'out-data': stream,
+  'err-data': stream,
+});
+
+export function resultOf(program: string, status: z.infer<typeof execStatusSchema>): ExecResult {
+  const { 'out-data': stdout, 'err-data': stderr, exitcode: exitCode = 128 + status.signal } = status;
+  if (exitCode === 127 && stderr.toString() === NO_SUCH_PROGRAM) {
+    throw new Failure(`The guest has no program ${JSON.stringify(program)}.`);
+  }
+  return {
+    exitCode,
+    stdout: stdout.subarray(0, MAX_OUTPUT_BYTES),
+    stderr: stderr.subarray(0, MAX_OUTPUT_BYTES),
+    truncated: Math.max(stdout.length, stderr.length) > MAX_OUTPUT_BYTES,
+  };
+}

@@ -1,0 +1,233 @@
+// Talks to the QEMU guest agent in one guest.
+//
+// The socket accepts requests whether or not anything in the guest is listening, and they wait there. So a command is
+// sent only just after the agent has answered; otherwise it might run long after its caller was told that it failed.
+//
+// All callers share one connection and match replies by id. None takes a lock or closes the connection when it gives
+// up, so a poll and an exec never wait for each other. Only a freeze holds them back, as the agent would refuse them.
+import { randomInt } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { Failure, messageOf } from '#libs/runtime';
+import type { ExecResult, Script } from '../drivers/driver';
+import { ExecBlocked } from './exec-blocked';
+import { Channel, CommandRefused } from '../system/json-socket';
+import { execRequest, execStatusSchema, resultOf, scriptRequest } from './exec';
+import { addressesIn } from './addresses';
+import { RUN_FILES } from '../runs/run-folder';
+import { waitAtMost } from '../system/waiting';
+
+/** A request is lost if the agent dies while reading it, so it is repeated. */
+const SYNC_TIMEOUT_MS = 5000;
+const RECONNECT_PAUSE_MS = 100;
+const POLL_MS = { first: 10, longest: 250 };
+/** A freeze writes out all that the guest has cached. */
+const FREEZE_TIMEOUT_MS = 60_000;
+const THAW_TIMEOUT_MS = 10_000;
+const SET_TIME_TIMEOUT_MS = 60_000;
+/** Setting a clock is no more exact than this, and a needless step could go backward. */
+const CLOCK_SLACK_MS = 500;
+/** How long after its limit a command is waited for, to see it killed. The gateway waits longer. */
+const KILL_GRACE_MS = 3000;
+const SIGKILL = 9;
+
+/** How each version of the guest agent refuses a command that its settings forbid. */
+const BLOCKED = /guest-exec(-status)? has been disabled/;
+
+const NO_AGENT =
+  'Unless the guest is still booting, it has no guest agent, which exec needs. ' +
+  'Install qemu-guest-agent in it, for instance with "packages: [qemu-guest-agent]" in its user data, and start it.';
+const SILENT_AGENT = 'It has answered before, so the guest may be rebooting or busy, or qemu-guest-agent has stopped.';
+
+const startedSchema = z.object({ pid: z.int() });
+
+type FrozenWork<T> = (whyUnfrozen: string | null) => Promise<T>;
+
+type TimeLeft = () => number;
+
+function countDown(timeoutMs: number): TimeLeft {
+  const deadlineMs = performance.now() + timeoutMs;
+  return () => Math.max(0, Math.ceil(deadlineMs - performance.now()));
+}
+
+const noAnswerWithin = (timeoutMs: number): string => `The guest agent did not answer within ${timeoutMs / 1000} s.`;
+
+const ignore = (): void => undefined;
+
+export class GuestAgent {
+  /** The guest is known to have an agent. */
+  hasAnswered = false;
+  private channel: Channel | undefined;
+  private closedBecause: string | undefined;
+  /** Set during a freeze, and resolved after its thaw. */
+  private freeze: Promise<void> | undefined;
+  private settingTime = Promise.resolve();
+  /** A clock that is about to be read needs no second try beside it, however often its guest is paused. */
+  private awaitsClock = false;
+
+  constructor(private readonly folder: string) {}
+
+  exec(command: readonly string[], timeoutMs: number): Promise<ExecResult> {
+    return this.execute(command[0] ?? '', (leftMs) => execRequest(command, leftMs), timeoutMs, KILL_GRACE_MS);
+  }
+
+  runScript(script: Script, timeoutMs: number): Promise<ExecResult> {
+    return this.execute('sh', () => scriptRequest(script), timeoutMs, 0);
+  }
+
+  /** Leaves out loopback, link-local and site-local addresses. Rejects if the agent does not answer. */
+  async addresses(timeoutMs: number): Promise<string[]> {
+    const leftMs = countDown(timeoutMs);
+    if (!(await this.synchronise(leftMs))) throw new Failure(noAnswerWithin(timeoutMs));
+    try {
+      return addressesIn(await this.ask('guest-network-get-interfaces', {}, leftMs));
+    } catch (error) {
+      throw this.explain(error, noAnswerWithin(timeoutMs));
+    }
+  }
+
+  /** Does the work with the guest's file systems frozen if that is possible, and otherwise tells the work why not. */
+  async frozen<T>(work: FrozenWork<T>): Promise<T> {
+    if (!(await this.synchronise(countDown(SYNC_TIMEOUT_MS)).catch(() => false)))
+      return work('its guest agent does not answer');
+    while (this.freeze) await this.freeze;
+    const result = this.freezeFor(work);
+    this.freeze = result.then(ignore, ignore).then(() => (this.freeze = undefined));
+    return result;
+  }
+
+  /** Ends a freeze whose maker died before the thaw, if there is one. It never rejects. */
+  async thaw(): Promise<void> {
+    const answers = await this.synchronise(countDown(SYNC_TIMEOUT_MS)).catch(() => false);
+    if (answers && !this.freeze) await this.call('guest-fsfreeze-thaw', THAW_TIMEOUT_MS).catch(ignore);
+  }
+
+  /** Sets the guest's clock to the host's, if it can. Commands wait for that. It never rejects. */
+  setTime(): Promise<void> {
+    if (this.awaitsClock) return this.settingTime;
+    // A guest with a late clock is better than a resume that fails.
+    return (this.settingTime = this.correctClock(countDown(SET_TIME_TIMEOUT_MS)).catch(ignore));
+  }
+
+  /** After a resume or a migration, the agent may hold half a request from another QEMU. Calls under way go on. */
+  resync(): void {
+    if (this.channel?.isOpen) this.channel.reset();
+  }
+
+  /** Fails every call, present and future, with this reason. */
+  close(reason: string): void {
+    this.closedBecause ??= reason;
+    this.channel?.close();
+  }
+
+  private async correctClock(leftMs: TimeLeft): Promise<void> {
+    this.awaitsClock = true;
+    if (!(await this.synchronise(leftMs).finally(() => (this.awaitsClock = false)))) return;
+    const nanoseconds = await this.ask('guest-get-time', {}, leftMs).catch(ignore);
+    if (typeof nanoseconds === 'number' && Math.abs(nanoseconds / 1e6 - Date.now()) < CLOCK_SLACK_MS) return;
+    await this.ask('guest-set-time', { time: Date.now() * 1e6 }, leftMs);
+  }
+
+  private async execute(
+    program: string,
+    request: (leftMs: number) => object,
+    timeoutMs: number,
+    graceMs: number,
+  ): Promise<ExecResult> {
+    const [leftMs, graceLeftMs] = [countDown(timeoutMs), countDown(timeoutMs + graceMs)];
+    if (!(await this.synchronise(leftMs))) {
+      throw new Failure(`${noAnswerWithin(timeoutMs)} ${this.hasAnswered ? SILENT_AGENT : NO_AGENT}`);
+    }
+    await waitAtMost(leftMs() / 2, this.settingTime);
+    const overdue = `The command did not end within ${timeoutMs / 1000} s`;
+    try {
+      const { pid } = startedSchema.parse(await this.ask('guest-exec', request(leftMs()), leftMs));
+      const status = await this.awaitExit(pid, graceLeftMs);
+      if (status.signal === SIGKILL && leftMs() === 0) throw new Failure(`${overdue}, and was killed.`);
+      return resultOf(program, status);
+    } catch (error) {
+      const late = `${overdue}, and the guest has yet to say that it was killed.`;
+      const broken = 'The connection to the guest agent broke while the command ran.';
+      throw this.explain(error, this.channel?.isOpen ? late : broken);
+    }
+  }
+
+  private assertOpen(): void {
+    if (this.closedBecause !== undefined) throw new Failure(this.closedBecause);
+  }
+
+  private explain(error: unknown, otherwise: string): Failure {
+    if (this.closedBecause !== undefined) return new Failure(this.closedBecause);
+    if (error instanceof Failure) return error;
+    if (error instanceof CommandRefused && BLOCKED.test(error.message)) return new ExecBlocked();
+    if (error instanceof CommandRefused) return new Failure(`The guest agent refused: ${error.message.slice(0, 300)}`);
+    return new Failure(error instanceof z.ZodError ? 'The guest agent gave an answer that makes no sense.' : otherwise);
+  }
+
+  /** QEMU serves one client on this socket. */
+  private connection(): Channel {
+    this.assertOpen();
+    if (!this.channel?.isOpen) this.channel = new Channel(this.folder, RUN_FILES.guestAgent);
+    return this.channel;
+  }
+
+  private async call(command: string, timeoutMs: number, args: object = {}): Promise<unknown> {
+    return this.connection().call(command, args, timeoutMs);
+  }
+
+  /** Clears whatever half-sent messages an earlier client left in either direction, and waits for an answer. */
+  private async synchronise(leftMs: TimeLeft): Promise<boolean> {
+    while (leftMs() > 0) {
+      try {
+        this.connection().reset();
+        await this.call('guest-sync-delimited', Math.min(SYNC_TIMEOUT_MS, leftMs()), { id: randomInt(2 ** 31) });
+        this.hasAnswered = true;
+        return true;
+      } catch {
+        this.assertOpen();
+        await sleep(Math.min(RECONNECT_PAUSE_MS, leftMs()));
+      }
+    }
+    return false;
+  }
+
+  /** Sends a command that a frozen guest would refuse. It also ends a freeze whose maker died before the thaw. */
+  private async ask(command: string, args: object, leftMs: TimeLeft): Promise<unknown> {
+    const send = async (): Promise<unknown> => {
+      while (this.freeze && leftMs() > 0) await waitAtMost(leftMs(), this.freeze);
+      if (this.freeze) throw new Failure("The guest's file systems are frozen for a snapshot. Try again after it.");
+      return this.call(command, leftMs(), args);
+    };
+    try {
+      return await send();
+    } catch (error) {
+      if (!(error instanceof CommandRefused)) throw error;
+      if ((await this.call('guest-fsfreeze-status', leftMs()).catch(ignore)) !== 'frozen') throw error;
+      if (!this.freeze) await this.call('guest-fsfreeze-thaw', leftMs());
+      return send();
+    }
+  }
+
+  private async freezeFor<T>(work: FrozenWork<T>): Promise<T> {
+    const whyUnfrozen = await this.call('guest-fsfreeze-freeze', FREEZE_TIMEOUT_MS).then(
+      (count) => (count === 0 ? 'it has no file system that can be frozen' : null),
+      (error: unknown) => `the freeze failed: ${messageOf(error).slice(0, 200)}`,
+    );
+    try {
+      return await work(whyUnfrozen);
+    } finally {
+      // Even a freeze that timed out may yet happen. The agent works in order, so this comes after it.
+      await this.call('guest-fsfreeze-thaw', THAW_TIMEOUT_MS).catch(ignore);
+    }
+  }
+
+  private async awaitExit(pid: number, leftMs: TimeLeft): Promise<z.infer<typeof execStatusSchema>> {
+    for (let pauseMs = POLL_MS.first; leftMs() > 0; pauseMs = Math.min(pauseMs * 1.5, POLL_MS.longest)) {
+      await sleep(Math.min(pauseMs, leftMs()));
+      // The result can be read only once, so this call gets all the time there is rather than a second try.
+      const status = execStatusSchema.parse(await this.ask('guest-exec-status', { pid }, leftMs));
+      if (status.exited) return status;
+    }
+    throw new Error('out of time');
+  }
+}

@@ -1,0 +1,3 @@
+export { isUnfiltered } from './user/host-filter';
+export { Networking } from './networking';
+export { nicsOf } from './nics';

@@ -1,0 +1,161 @@
+import type { Gate, Run } from '#libs/control';
+import type { HostAccess } from '#libs/domain';
+import { Failure, findProgram, type Logger, messageOf, runProgram } from '#libs/runtime';
+import type { Cell } from '../system/jail';
+import { ensureHostFilter } from '../system/native';
+import { RunFolder } from '../runs/run-folder';
+import { writeHostFilter } from './user/host-filter';
+import { readLeases } from './bridge/dhcp-leases';
+import { type Bridge, findHindrance, linkExists, listBridges } from './bridge/links';
+import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf } from './nics';
+import { tapSteps } from './bridge/tap';
+import { TapRules } from './bridge/tap-rules';
+
+export type NetworkingOptions = Readonly<{
+  /** The host's own folder. */
+  dir: string;
+  /** Guests reach nothing through their `user` NICs. */
+  isolateGuests: boolean;
+  /** In dnsmasq's format; by default, its own file. */
+  leaseFiles?: readonly string[];
+  logger: Logger;
+}>;
+
+type Survey = { bridges: string[]; features: string[] };
+
+const DNSMASQ_LEASES = '/var/lib/misc/dnsmasq.leases';
+
+const knownAddressOf = (nic: Nic): string | undefined => (nic.kind === 'user' ? nic.address : nic.spec.ip?.address);
+
+const hasUserNic = (run: Run): boolean => nicsOf(run).some(({ kind }) => kind === 'user');
+
+async function setLinks(run: Run, state: 'up' | 'down'): Promise<void> {
+  for (const { tap } of bridgedNicsOf(run)) await runProgram('ip', ['link', 'set', 'dev', tap, state]);
+}
+
+async function removeTap({ tap }: BridgedNic): Promise<void> {
+  try {
+    await runProgram('ip', ['link', 'delete', 'dev', tap]);
+  } catch (error) {
+    // A host without `ip` never made one.
+    if (await linkExists(tap).catch(() => findProgram('ip') !== undefined)) throw error;
+  }
+}
+
+/** The host's side of its guests' NICs. It makes taps and keeps the rules of each run, and never changes a bridge. */
+export class Networking {
+  private readonly rules = new Map<string, TapRules>();
+  private lastComplaint: string | undefined;
+
+  constructor(private readonly options: NetworkingOptions) {}
+
+  /** The bridges that guests can use here, and `vlan` if the kernel can tag. Never rejects. */
+  async survey(): Promise<Survey> {
+    try {
+      const bridges = await listBridges();
+      if (bridges.length > 0) await this.requirePrivilege();
+      this.lastComplaint = undefined;
+      const canTag = bridges.some(({ vlans }) => vlans !== null);
+      return { bridges: bridges.map(({ name }) => name).sort(), features: canTag ? ['vlan'] : [] };
+    } catch (error) {
+      const cause = messageOf(error);
+      if (cause !== this.lastComplaint) this.options.logger.info({ cause }, 'this host offers no bridges');
+      this.lastComplaint = cause;
+      return { bridges: [], features: [] };
+    }
+  }
+
+  /** Makes the run's taps. Gives QEMU's arguments for `spec.nics[i]`: the netdev `net${i}`, and its device. */
+  async prepare(run: Run, cell?: Pick<Cell, 'tap' | 'preload'>): Promise<string[]> {
+    if (hasUserNic(run) && !this.options.isolateGuests) cell?.preload(await ensureHostFilter());
+    const bridges = bridgedNicsOf(run).length > 0 ? await this.makeTaps(run) : [];
+    return nicArguments(run, bridges, cell?.tap);
+  }
+
+  /** Says what of its host the run may reach through its `user` NICs. Until then it reaches nothing at all. */
+  async setAllowHost(run: Run, allowHost: readonly HostAccess[]): Promise<void> {
+    if (hasUserNic(run)) await writeHostFilter(this.folderOf(run), allowHost);
+  }
+
+  /**
+   * Puts a gate on the run's taps, or takes it away, and puts back their guards if those have gone. Taps that cannot
+   * have their rules are down until a later call succeeds. `onLost` is told when another call is needed.
+   */
+  async setGate(run: Run, gate: Gate | undefined, onLost: () => void = () => undefined): Promise<void> {
+    if (bridgedNicsOf(run).length === 0) return;
+    try {
+      await Object.assign(this.rulesOf(run), { onLost }).set(gate);
+    } catch (error) {
+      const outcome = await setLinks(run, 'down').then(
+        () => 'so it is cut off from its bridge',
+        () => 'nor cut it off, so it may be unfiltered',
+      );
+      const need = gate ? '. Its ports take nftables with the netdev egress hook' : '';
+      throw new Failure(`Its host cannot filter its traffic, ${outcome}${need}: ${messageOf(error)}`);
+    }
+    await setLinks(run, 'up');
+  }
+
+  /** For when the run's process is gone. Safe to repeat, and after a `prepare` that failed or never ran. */
+  async release(run: Run): Promise<void> {
+    const nics = bridgedNicsOf(run);
+    if (nics.length === 0) return;
+    const rules = this.rulesOf(run);
+    this.rules.delete(run.run);
+    // The taps go first, so that none is ever unguarded.
+    for (const nic of nics) await removeTap(nic);
+    await rules.remove();
+  }
+
+  /** Lets go of the rules, which stay in force. */
+  close(): void {
+    for (const rules of this.rules.values()) rules.disconnect();
+  }
+
+  /** The addresses that were handed out to the run, in the order of its NICs. The guest may not have taken them. */
+  async leases(run: Run): Promise<string[]> {
+    const { leaseFiles = [DNSMASQ_LEASES] } = this.options;
+    const nics = nicsOf(run);
+    const leases = nics.every(knownAddressOf) ? [] : await readLeases(leaseFiles);
+    const leasedTo = ({ spec }: Nic): string[] =>
+      leases.filter(({ mac }) => mac === spec.mac).map(({ address }) => address);
+    return [...new Set(nics.flatMap((nic) => knownAddressOf(nic) ?? leasedTo(nic)))];
+  }
+
+  private folderOf(run: Run): string {
+    return RunFolder.for(this.options.dir, run).path;
+  }
+
+  private rulesOf(run: Run): TapRules {
+    const rules = this.rules.get(run.run) ?? new TapRules(this.folderOf(run), bridgedNicsOf(run));
+    this.rules.set(run.run, rules);
+    return rules;
+  }
+
+  private async requirePrivilege(): Promise<void> {
+    const hindrance = await findHindrance();
+    if (hindrance !== undefined)
+      throw new Failure(
+        `Bridge networks need an agent that runs as root, with nftables and /dev/net/tun: ${hindrance}`,
+      );
+  }
+
+  /** Gives the host's bridges. */
+  private async makeTaps(run: Run): Promise<Bridge[]> {
+    await this.requirePrivilege();
+    const bridges = await listBridges();
+    // All are planned before any is made, so a refusal changes nothing.
+    const steps = bridgedNicsOf(run).flatMap((nic) => tapSteps(nic, bridges, process.geteuid?.() ?? 0));
+    try {
+      for (const { program, args } of steps) await runProgram(program, args);
+      await this.rulesOf(run).set(undefined);
+      await setLinks(run, 'up');
+      return bridges;
+    } catch (error) {
+      await this.release(run).catch((second: unknown) =>
+        this.options.logger.warn({ run: run.run, cause: messageOf(second) }, 'cannot remove the taps of a run'),
+      );
+      throw new Failure(`Cannot connect the guest to its bridge: ${messageOf(error)}`);
+    }
+  }
+}

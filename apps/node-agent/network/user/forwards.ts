@@ -1,0 +1,148 @@
+import { type Gate, MAX_FORWARDS, type OpenForward, type RunSpec } from '#libs/control';
+import { Failure } from '#libs/runtime';
+import type { Monitor } from '../../drivers/qemu/monitor';
+
+type Forward = RunSpec['forwards'][number];
+
+/** The part of loopback where health checks have their forwards, which are no user's. */
+export const CHECK_NETWORK = '127.213.';
+
+export const isCheckAddress = (address: string): boolean => address.startsWith(CHECK_NETWORK);
+
+/** Port 0 lets the kernel pick one. */
+const forwardRule = ({ protocol, hostPort, guestPort }: Forward, address: string): string =>
+  `${protocol}:${address}:${hostPort ?? 0}-:${guestPort}`;
+
+/** Protocol[State], descriptor, host address and port, guest address and port. */
+const LISTENER_ROW = /^\s*(TCP|UDP)\[HOST_FORWARD\]\s+\d+\s+(\S+)\s+(\d+)\s+\S+\s+(\d+)/gm;
+
+/** Reads `info usernet`, the only place where QEMU tells which ports it got. */
+export function parseForwards(table: string): OpenForward[] {
+  return [...table.matchAll(LISTENER_ROW)].map(([, protocol, address = '*', hostPort, guestPort]) => ({
+    guestPort: Number(guestPort),
+    hostPort: Number(hostPort),
+    hostAddress: address === '*' ? '0.0.0.0' : address,
+    protocol: protocol === 'TCP' ? 'tcp' : 'udp',
+  }));
+}
+
+/** QEMU lists forwards in an order of its own, and users expect the one that they gave. */
+export function inOrderOf(wanted: readonly Forward[], open: readonly OpenForward[]): OpenForward[] {
+  const rank = (forward: OpenForward): number => {
+    const indexOf = (hostPort: number | null): number =>
+      wanted.findIndex(
+        (other) =>
+          other.protocol === forward.protocol && other.guestPort === forward.guestPort && other.hostPort === hostPort,
+      );
+    const exact = indexOf(forward.hostPort);
+    return exact >= 0 ? exact : indexOf(null);
+  };
+  return open.toSorted((a, b) => rank(a) - rank(b));
+}
+
+/** What is wanted and not open. Fixed ports lead, so that the kernel cannot pick one of them as a free port. */
+export function missingFrom(wanted: readonly Forward[], open: readonly OpenForward[]): Forward[] {
+  const unclaimed = [...open];
+  const claim = ({ protocol, guestPort, hostPort }: Forward): boolean => {
+    const index = unclaimed.findIndex(
+      (other) =>
+        other.protocol === protocol && other.guestPort === guestPort && (hostPort ?? other.hostPort) === other.hostPort,
+    );
+    return index >= 0 && unclaimed.splice(index, 1).length > 0;
+  };
+  return wanted.toSorted((a, b) => Number(!a.hostPort) - Number(!b.hostPort)).filter((forward) => !claim(forward));
+}
+
+const isSamePort = (a: Forward, b: Forward): boolean => a.protocol === b.protocol && a.guestPort === b.guestPort;
+
+export type ForwardPlan = Readonly<{ wanted: readonly Forward[]; overflows: boolean }>;
+
+/** A guest's own forwards, then one for each port of its gate that has none, for as long as a heartbeat has room. */
+export function planForwards(own: readonly Forward[], ports: Gate['ports']): ForwardPlan {
+  const wanted = [...own];
+  for (const { protocol, from, to } of ports) {
+    for (let guestPort = from; guestPort <= to; guestPort++) {
+      const forward = { protocol, guestPort, hostPort: null };
+      if (wanted.some((other) => isSamePort(other, forward))) continue;
+      if (wanted.length >= MAX_FORWARDS) return { wanted, overflows: true };
+      wanted.push(forward);
+    }
+  }
+  return { wanted, overflows: false };
+}
+
+const surplusOf = (wanted: readonly Forward[], open: readonly OpenForward[]): OpenForward[] =>
+  open.filter((forward) => !wanted.some((other) => isSamePort(other, forward)));
+
+/** The forwarded ports of one guest. QEMU is asked what is open, so each step is safe to repeat. */
+export class Forwards {
+  private plan: ForwardPlan;
+  /** Until then, nobody knows which of the forwards that an earlier agent opened are still wanted. */
+  private knowsGate = false;
+  /** QEMU has been asked since this agent began. The last one may have died before it recorded a port. */
+  private hasLooked = false;
+
+  constructor(
+    private readonly monitor: Pick<Monitor, 'human'>,
+    private readonly spec: RunSpec,
+    private readonly address: string,
+  ) {
+    this.plan = planForwards(spec.forwards, []);
+  }
+
+  get shortfall(): string | undefined {
+    return this.plan.overflows
+      ? `some exposed ports have no forward: a guest can have ${MAX_FORWARDS} forwards`
+      : undefined;
+  }
+
+  /** Says what `open` is to bring about from now on. */
+  follow(gate: Gate | undefined): void {
+    this.knowsGate = true;
+    this.plan = planForwards(this.spec.forwards, gate && this.nic >= 0 ? gate.ports : []);
+  }
+
+  isMetBy(open: readonly OpenForward[]): boolean {
+    const { wanted } = this.plan;
+    if (this.nic < 0 || !this.knowsGate) return true;
+    return this.hasLooked && missingFrom(wanted, open).length === 0 && surplusOf(wanted, open).length === 0;
+  }
+
+  /**
+   * Closes what is wanted no longer, opens those of the missing forwards that `due` picks and whose ports are free, and
+   * gives all that are open.
+   */
+  async open(due: (forward: Forward) => boolean = () => true): Promise<OpenForward[]> {
+    const { nic } = this;
+    const { wanted } = this.plan;
+    if (nic < 0 && wanted.length === 0) return [];
+    if (nic < 0) throw new Failure('Forwarded ports need a NIC on a user network, and it has none.');
+    const before = await this.list();
+    for (const { protocol, hostAddress, hostPort } of surplusOf(wanted, before)) {
+      await this.monitor.human(`hostfwd_remove net${nic} ${protocol}:${hostAddress}:${hostPort}`);
+    }
+    for (const forward of missingFrom(wanted, before).filter(due)) {
+      await this.monitor.human(`hostfwd_add net${nic} ${forwardRule(forward, this.address)}`);
+    }
+    const open = inOrderOf(wanted, await this.list());
+    this.hasLooked = true;
+    return open;
+  }
+
+  async openAll(): Promise<OpenForward[]> {
+    const open = await this.open();
+    const [missing] = missingFrom(this.spec.forwards, open);
+    if (!missing) return open;
+    const port = missing.hostPort === null ? 'any port' : `port ${missing.hostPort}`;
+    throw new Failure(`Cannot forward ${missing.protocol} ${port} of ${this.address}: it is in use, or not permitted.`);
+  }
+
+  private get nic(): number {
+    return this.spec.nics.findIndex(({ bridge }) => bridge === null);
+  }
+
+  private async list(): Promise<OpenForward[]> {
+    const open = parseForwards(await this.monitor.human('info usernet'));
+    return open.filter(({ hostAddress }) => !isCheckAddress(hostAddress));
+  }
+}

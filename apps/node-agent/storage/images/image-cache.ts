@@ -1,0 +1,139 @@
+import { createHash } from 'node:crypto';
+import { existsSync, renameSync } from 'node:fs';
+import { open, readdir, rename, rm, stat, utimes } from 'node:fs/promises';
+import { join } from 'node:path';
+import { addAbortSignal, type Readable } from 'node:stream';
+import type { DiskSpec } from '#libs/control';
+import { faultOfQcow2Header } from '#libs/disk-image';
+import { Failure, messageOf, syncPath } from '#libs/runtime';
+import { unlessAborted } from '../../system/waiting';
+import { showing } from '../progress';
+import { draftOf } from '../temp-files';
+import type { CachedImage } from './eviction';
+import { readHead } from '../qemu-img';
+
+export type FetchImage = (url: string, signal: AbortSignal) => Promise<Readable>;
+
+type Image = NonNullable<DiskSpec['image']>;
+type Download = { done: Promise<void>; cancel: AbortController; waiters: number };
+
+/** An image may be of any size, so it is silence that has a limit. */
+const SILENCE_MS = 60_000;
+
+export const fileNameOf = ({ digest }: Image): string => `${digest.replace(':', '-')}.qcow2`;
+
+/**
+ * The images that a host has fetched, named by digest. A file gets that name only when it is whole and verified. Its
+ * time of modification says when it was last used.
+ */
+export class ImageCache {
+  private readonly downloads = new Map<string, Download>();
+
+  constructor(
+    private readonly folder: string,
+    private readonly fetchImage: FetchImage,
+  ) {}
+
+  /** Gives the image's path. Concurrent callers share one download, which stops when the last of them gives up. */
+  async ensure(image: Image, signal: AbortSignal): Promise<string> {
+    signal.throwIfAborted();
+    const path = join(this.folder, fileNameOf(image));
+    if (existsSync(path)) return path;
+
+    const download = this.downloads.get(path) ?? this.begin(image, path);
+    download.waiters += 1;
+    try {
+      await unlessAborted(signal, download.done);
+      return path;
+    } finally {
+      download.waiters -= 1;
+      if (download.waiters === 0) {
+        this.downloads.delete(path);
+        download.cancel.abort();
+        await Promise.allSettled([download.done]);
+      }
+    }
+  }
+
+  async list(): Promise<CachedImage[]> {
+    const images: CachedImage[] = [];
+    for (const name of await readdir(this.folder)) {
+      if (!/^sha256-[0-9a-f]{64}\.qcow2$/.test(name)) continue;
+      const { size, mtimeMs } = await stat(join(this.folder, name));
+      images.push({ name, bytes: size, usedAt: mtimeMs });
+    }
+    return images;
+  }
+
+  /** The time only orders evictions, so a failure to set it, or an image that is yet to arrive, is no matter. */
+  async markUsed(name: string): Promise<void> {
+    const now = new Date();
+    await utimes(join(this.folder, name), now, now).catch(() => undefined);
+  }
+
+  /** The image is out of the cache before this first yields, so nobody is handed a path that is about to go. */
+  async remove(name: string): Promise<void> {
+    const path = join(this.folder, name);
+    const doomed = draftOf(path);
+    renameSync(path, doomed);
+    await rm(doomed);
+  }
+
+  private begin(image: Image, path: string): Download {
+    const cancel = new AbortController();
+    const download = { done: this.download(image, path, cancel), cancel, waiters: 0 };
+    this.downloads.set(path, download);
+    return download;
+  }
+
+  private async download({ digest, url }: Image, path: string, cancel: AbortController): Promise<void> {
+    const draft = draftOf(path);
+    const silence = setTimeout(() => cancel.abort(`nothing arrived for ${SILENCE_MS / 1000} s`), SILENCE_MS);
+    try {
+      let doneBytes = 0;
+      const receiving = this.receive(url, draft, cancel.signal, (bytes) => {
+        doneBytes += bytes;
+        silence.refresh();
+      });
+      const received = await showing(
+        [path],
+        () => ({ doing: 'fetching an image', doneBytes, totalBytes: null }),
+        receiving,
+      );
+      if (received !== digest) throw new Error(`what arrived is ${received}`);
+      const fault = faultOfQcow2Header(await readHead(draft));
+      if (fault !== undefined) throw new Error(`it ${fault}`);
+      await syncPath(draft);
+      await rename(draft, path);
+      await syncPath(this.folder);
+    } catch (error) {
+      await rm(draft, { force: true });
+      throw new Failure(`Cannot fetch the image ${digest}: ${messageOf(cancel.signal.reason ?? error)}`);
+    } finally {
+      clearTimeout(silence);
+    }
+  }
+
+  /** Gives the digest of what it wrote. */
+  private async receive(
+    url: string,
+    path: string,
+    signal: AbortSignal,
+    onProgress: (bytes: number) => void,
+  ): Promise<string> {
+    const file = await open(path, 'wx', 0o400);
+    try {
+      const hash = createHash('sha256');
+      const fetched = await unlessAborted(signal, this.fetchImage(url, signal));
+      const chunks: AsyncIterable<Buffer> = addAbortSignal(signal, fetched);
+      for await (const chunk of chunks) {
+        hash.update(chunk);
+        await file.appendFile(chunk);
+        onProgress(chunk.length);
+      }
+      return `sha256:${hash.digest('hex')}`;
+    } finally {
+      await file.close();
+    }
+  }
+}

@@ -1,0 +1,238 @@
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { JobOrder, RunSpec } from '#libs/control';
+import type { StorageOptions } from '.';
+import { logger, until } from '../drivers/qemu/hosts.testing';
+import { Jail } from '../system/jail';
+import { qemuImg } from './qemu-img';
+import { StoppedDisks } from './snapshots/snapshot-store';
+import { revert, takeSnapshot, wayBackOf } from './snapshots/snapshots';
+import { digestOf, type DiskFile, diskOf, jobOf, patient, runOf, Site } from './storage.testing';
+
+const site = new Site();
+
+/** A stopped instance with two disks, each of which starts with the byte 1. */
+async function instance(options: Partial<StorageOptions> = {}) {
+  const host = await site.host('a', options);
+  const disks = [diskOf({ image: site.image(9) }), diskOf({ name: 'data' })];
+  const { args } = await host.storage.prepare(runOf(disks), patient);
+  const files = disks.map(host.fileOf);
+  const fill = (byte: number) => files.forEach((file) => file.fill(byte));
+  fill(1);
+  const run = (kind: JobOrder['kind'], tag: string | null, fields: Partial<JobOrder> = {}) =>
+    host.storage.runJob({ ...jobOf(kind, tag, disks), ...fields }, undefined, patient);
+  const state = () => files.map((file) => [file.byteAt(), ...file.tags].join(' '));
+  return { ...host, disks, args, root: files[0]!, data: files[1]!, fill, run, state };
+}
+
+test('a snapshot is taken, reverted to and deleted, and a repeat of each changes nothing', async () => {
+  const { run, fill, state } = await instance();
+  // qemu-img numbers its snapshots from 1, so these tags are each other's ids.
+  await run('snapshot', '2');
+  fill(2);
+  await run('snapshot', '2');
+  await run('snapshot', '1');
+  for (const job of ['j', 'j']) await run('revert', '2', { job });
+  expect(state()).toEqual(['1 2 1', '1 2 1']);
+  for (const job of ['k', 'k']) await run('delete-snapshot', '2', { job });
+  await run('revert', '1');
+  expect(state()).toEqual(['2 1', '2 1']);
+});
+
+test('half a snapshot from a killed agent is taken afresh, or removed if the job was cancelled', async () => {
+  const { run, fill, state, root } = await instance();
+  root.snapshot('-c', 'late');
+  await expect(run('snapshot', 'late', { cancel: true })).rejects.toThrow('cancelled');
+  expect(state()).toEqual(['1', '1']);
+
+  root.snapshot('-c', 's');
+  fill(2);
+  await run('snapshot', 's');
+  fill(3);
+  await run('revert', 's');
+  expect(state()).toEqual(['2 s', '2 s']);
+});
+
+test('a snapshot that fails on its second disk is on neither', async () => {
+  const { root, data, state } = await instance();
+  const store = new StoppedDisks([root.path, data.path], await Jail.open(undefined, logger));
+  store.takeAll = async (tag) => {
+    root.snapshot('-c', tag);
+    throw new Error('No space left on device');
+  };
+  await expect(takeSnapshot(store, 's', patient)).rejects.toThrow('No space left');
+  expect(state()).toEqual(['1', '1']);
+});
+
+test('a revert touches no disk unless all have the snapshot', async () => {
+  const { run, fill, state, root } = await instance();
+  root.snapshot('-c', 's');
+  fill(2);
+  await expect(run('revert', 's')).rejects.toThrow('Nothing was reverted');
+  expect(state()).toEqual(['2 s', '2']);
+});
+
+test('a revert that is aborted between two disks is undone', async () => {
+  const { run, fill, state, root, data } = await instance();
+  await run('snapshot', 's');
+  fill(2);
+  const abort = new AbortController();
+  const seen: number[] = [];
+  class Interrupted extends StoppedDisks {
+    override async apply(disk: string, tag: string): Promise<void> {
+      await super.apply(disk, tag);
+      seen.push(root.byteAt());
+      abort.abort();
+    }
+  }
+  await expect(
+    revert(new Interrupted([root.path, data.path], await Jail.open(undefined, logger)), 's', 'j', abort.signal),
+  ).rejects.toThrow('aborted');
+  expect(seen[0]).toBe(1);
+  expect(state()).toEqual(['2 s', '2 s']);
+});
+
+test.each([
+  ['finished', false, '1 s'],
+  ['undone', true, '2 s'],
+])('half a revert from a killed agent is %s', async (_, cancel, expected) => {
+  const { run, fill, state, root, data } = await instance();
+  await run('snapshot', 's');
+  fill(2);
+  for (const file of [root, data]) file.snapshot('-c', wayBackOf('j'));
+  root.snapshot('-a', 's');
+  const [outcome] = await Promise.allSettled([run('revert', 's', { job: 'j', cancel })]);
+  expect(outcome.status).toBe(cancel ? 'rejected' : 'fulfilled');
+  expect(state()).toEqual([expected, expected]);
+});
+
+test('a disk with snapshots grows, and grows again after a revert', async () => {
+  const { storage, disks, run, root } = await instance();
+  const larger = runOf(disks.map((disk) => ({ ...disk, sizeMiB: 8 })));
+  await run('snapshot', 's');
+  await storage.prepare(larger, patient);
+  expect(root.sizeMiB).toBe(8);
+  await run('revert', 's');
+  await storage.prepare(larger, patient);
+  expect([root.sizeMiB, root.byteAt(), root.tags]).toEqual([8, 1, ['s']]);
+});
+
+test('a running guest takes its snapshot in one frozen transaction, and refuses what needs it stopped', async () => {
+  const { storage, disks, args, run, fill, state } = await instance();
+  const guest = await site.guest(args);
+  const live = (...job: Parameters<typeof jobOf>) => storage.runJob(jobOf(...job), guest, patient);
+  for (const tag of ['s', 's']) await live('snapshot', tag, disks);
+  expect(guest.calls.filter((call) => !/^q/.test(call))).toEqual(['freeze', 'transaction', 'thaw']);
+  await live('snapshot', 'gone', disks);
+  await live('snapshot', 'second', disks.slice(1));
+  for (const tag of ['gone', 'gone']) await live('delete-snapshot', tag, disks);
+
+  await expect(live('revert', 's', disks)).rejects.toThrow('needs the guest to be stopped');
+  await expect(live('capture', null, disks)).rejects.toThrow('needs the guest to be stopped');
+  await expect(run('capture', null)).rejects.toThrow('in use by another process');
+  await expect(run('revert', 's')).rejects.toThrow('in use by another process');
+  await guest.quit();
+  fill(2);
+  await run('revert', 's');
+  expect(state()).toEqual(['1 s', '1 s second']);
+});
+
+test('any host does the jobs of a shared disk, and a capture stands alone', async () => {
+  const [maker, other] = [await site.host('a'), await site.host('b')];
+  const disks = [diskOf({ storage: 'shared', image: site.image(9) }), diskOf({ storage: 'shared', sizeMiB: 4 })];
+  const root = maker.fileOf(disks[0]!);
+  await maker.storage.runJob(jobOf('snapshot', 'never-booted', disks), undefined, patient);
+  root.fill(1);
+  rmSync(maker.dir, { recursive: true });
+
+  await other.storage.runJob(jobOf('snapshot', 's', disks), undefined, patient);
+  root.fill(2);
+  await other.storage.runJob(jobOf('revert', 's', disks), undefined, patient);
+  expect(other.list('images')).toEqual([]);
+  const digests = await other.storage.runJob(jobOf('capture', null, disks), undefined, patient);
+  expect(digests).toEqual(site.uploads.map(({ path }) => digestOf(readFileSync(path))));
+  expect(site.uploads.map((flat) => [flat.sizeMiB, flat.byteAt(), flat.byteAt(1 << 19), flat.tags])).toEqual([
+    [1, 1, 9, []],
+    [4, 0, 0, []],
+  ]);
+  expect(other.list('images')).toHaveLength(1);
+});
+
+test('a capture that fails or is aborted leaves no draft, nor does a killed agent', async () => {
+  const abort = new AbortController();
+  const uploadBlob = jest
+    .fn()
+    .mockRejectedValueOnce(new Error('connection reset'))
+    .mockImplementationOnce(() => new Promise(() => abort.abort()));
+  const { storage, disks, dir, list, run } = await instance({ uploadBlob });
+  const before = [list('images'), list('disks')];
+  await expect(run('capture', null)).rejects.toThrow('connection reset');
+  await expect(storage.runJob(jobOf('capture', null, disks), undefined, abort.signal)).rejects.toThrow('cancelled');
+  expect([list('images'), list('disks')]).toEqual(before);
+
+  mkdirSync(join(dir, 'images', 'capture.1.draft'));
+  for (const draft of ['images/capture.1.draft/flat.qcow2', 'images/a.qcow2.1.draft', 'disks/b.qcow2.1.draft']) {
+    writeFileSync(join(dir, draft), '');
+  }
+  await site.host('a');
+  expect([list('images'), list('disks')]).toEqual(before);
+});
+
+test('a capture has the size that the disk was given, though the guest has not booted since', async () => {
+  const { disks, run } = await instance();
+  await run('capture', null, { disks: disks.map((disk) => ({ ...disk, sizeMiB: 3 })) });
+  expect(site.uploads.map((flat) => [flat.sizeMiB, flat.byteAt()])).toEqual([
+    [3, 1],
+    [3, 1],
+  ]);
+});
+
+describe('UEFI variables', () => {
+  const variables = { image: null };
+  const pathOf = (root: DiskFile): string => root.path.replace(/qcow2$/, 'vars');
+  const mark = (root: DiskFile, text: string) => writeFileSync(pathOf(root), text, { flag: 'r+' });
+  const markOf = (root: DiskFile): string => readFileSync(pathOf(root)).toString('latin1', 0, 3);
+
+  test('are in a snapshot, and go when it is deleted or fails', async () => {
+    const { run, root, disks, storage, list } = await instance();
+    await storage.prepare(runOf(disks, { firmware: 'uefi' }), patient);
+    const before = list('disks');
+    mark(root, 'old');
+    await run('snapshot', 's', { variables });
+    mark(root, 'new');
+    await expect(run('revert', 's', { variables, cancel: true })).rejects.toThrow('cancelled');
+    expect(markOf(root)).toBe('new');
+    await run('revert', 's', { variables });
+    expect(markOf(root)).toBe('old');
+    await run('delete-snapshot', 's', { variables });
+    await expect(run('snapshot', 't', { variables, cancel: true })).rejects.toThrow('cancelled');
+    expect(list('disks')).toEqual(before);
+  });
+
+  test('are captured after the disks, and another guest starts from them', async () => {
+    const { run, root, storage, fileOf } = await instance();
+    await run('snapshot', 'made', { variables });
+    mark(root, 'own');
+    const [, , digest] = await run('capture', null, { variables });
+    const start = (blob: RunSpec['variables'], disk = diskOf()) =>
+      storage.prepare(runOf([disk], { firmware: 'uefi', variables: blob }), patient).then(() => fileOf(disk));
+    const copy = await start({ digest: digest!, url: site.uploads[2]!.path });
+    expect(readFileSync(pathOf(copy)).equals(readFileSync(pathOf(root)))).toBe(true);
+    await expect(start(site.image(7))).rejects.toThrow("Its UEFI variables have 1048576 bytes, and this host's");
+  });
+});
+
+test("qemu-img's work shows as progress on its disk, and on no other", async () => {
+  const { storage, disks, root } = await instance();
+  const source = join(site.root, 'data.raw');
+  writeFileSync(source, Buffer.alloc(32 << 20, 1));
+  const abort = new AbortController();
+  const slowly = ['convert', '-r', '1M', '-f', 'raw', '-O', 'raw'];
+  const jail = await Jail.open(undefined, logger);
+  const work = qemuImg(jail, (lend) => [...slowly, lend(source, 'read'), lend(root.path, 'write')], abort.signal);
+  await until('progress', () => (storage.progressOn(disks)?.doneBytes ?? 0) >= 2 << 20);
+  expect(storage.progressOn(disks.slice(1))).toBeUndefined();
+  abort.abort();
+  await expect(work).rejects.toThrow('aborted');
+  expect(storage.progressOn(disks)).toBeUndefined();
+});

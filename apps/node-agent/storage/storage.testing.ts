@@ -1,0 +1,154 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { createHash, randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createReadStream, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { buffer } from 'node:stream/consumers';
+import pino from 'pino';
+import type { DiskSpec, JobOrder, Run, RunSpec } from '#libs/control';
+import { type LiveGuest, Storage, type StorageOptions } from '.';
+import { Jail } from '../system/jail';
+import { diskArgument } from './qemu-img';
+
+export const patient = new AbortController().signal;
+
+export const digestOf = (content: Buffer): string => `sha256:${createHash('sha256').update(content).digest('hex')}`;
+
+const run = (program: string, ...args: string[]): string => execFileSync(program, args, { encoding: 'utf8' });
+
+export function diskOf(fields: Partial<DiskSpec> = {}): DiskSpec {
+  return { id: randomUUID(), name: 'root', storage: 'local', sizeMiB: 1, image: null, exists: false, ...fields };
+}
+
+export function runOf(disks: DiskSpec[], fields: Partial<RunSpec> = {}): Run {
+  const machine = { name: 'web', driver: 'qemu', cores: 1, memoryMiB: 16, ha: false, firmware: 'bios' } as const;
+  const spec = { ...machine, image: null, disks, nics: [], forwards: [], sshKeys: [], manual: false, ...fields };
+  return { run: randomUUID(), instance: randomUUID(), spec };
+}
+
+export function jobOf(kind: JobOrder['kind'], tag: string | null, disks: DiskSpec[]): JobOrder {
+  return { job: randomUUID(), instance: 'web', kind, tag, disks, cancel: false };
+}
+
+/** A disk's file, as qemu-img and qemu-io see it. Tests tell its states apart by the byte that fills its first 64 KiB. */
+export class DiskFile {
+  constructor(readonly path: string) {}
+
+  get sizeMiB(): number {
+    return this.info()['virtual-size'] / 2 ** 20;
+  }
+
+  get tags(): string[] {
+    return (this.info().snapshots ?? []).map(({ name }) => name);
+  }
+
+  byteAt(offset = 0): number {
+    const dump = run('qemu-io', '-r', '-c', `read -v ${offset} 1`, diskArgument(this.path));
+    return parseInt(dump.split(/\s+/)[1]!, 16);
+  }
+
+  fill(byte: number): void {
+    run('qemu-io', '-c', `write -P ${byte} 0 64k`, diskArgument(this.path));
+  }
+
+  snapshot(flag: '-c' | '-d' | '-a', tag: string): void {
+    run('qemu-img', 'snapshot', flag, tag, diskArgument(this.path));
+  }
+
+  private info(): { 'virtual-size': number; snapshots?: { name: string }[] } {
+    return JSON.parse(run('qemu-img', 'info', '-U', '--output=json', this.path));
+  }
+}
+
+export type TestStorage = Readonly<{
+  storage: Storage;
+  dir: string;
+  fileOf(disk: DiskSpec): DiskFile;
+  list(folder: 'disks' | 'images'): string[];
+}>;
+
+/** Hosts that share storage, in folders with awkward names, and a gateway of files. It is emptied after each test. */
+export class Site {
+  root = '';
+  uploads: DiskFile[] = [];
+  private readonly quits: (() => Promise<unknown>)[] = [];
+
+  constructor() {
+    beforeEach(() => {
+      this.root = mkdtempSync(join(tmpdir(), 'drover-storage-'));
+      this.uploads = [];
+    });
+    afterEach(async () => {
+      for (const quit of this.quits.splice(0)) await quit();
+      rmSync(this.root, { recursive: true });
+    });
+  }
+
+  /** The same name again is the same host, after a restart of its agent. */
+  async host(name = 'a', options: Partial<StorageOptions> = {}): Promise<TestStorage> {
+    const dir = join(this.root, `host, b=c:"${name}'`);
+    const sharedDir = join(this.root, 'shared, too');
+    const logger = pino({ level: 'silent' });
+    const storage = await Storage.open({
+      dir,
+      sharedDir,
+      jail: await Jail.open(undefined, logger),
+      fetchImage: async (url) => createReadStream(url),
+      uploadBlob: async (bytes) => this.store(await buffer(bytes)),
+      logger,
+      ...options,
+    });
+    return {
+      storage,
+      dir,
+      fileOf: (disk) => new DiskFile(join(disk.storage === 'local' ? dir : sharedDir, 'disks', `${disk.id}.qcow2`)),
+      list: (folder) => readdirSync(join(dir, folder)).sort(),
+    };
+  }
+
+  /** An image of 1 MiB that is full of one byte. */
+  image(byte: number): NonNullable<DiskSpec['image']> {
+    const path = join(this.root, `image-${byte}.qcow2`);
+    run('qemu-img', 'create', '-q', '-f', 'qcow2', path, '1M');
+    run('qemu-io', '-c', `write -P ${byte} 0 1M`, path);
+    return { digest: digestOf(readFileSync(path)), url: path };
+  }
+
+  /** A real QEMU that holds the disks open and executes nothing. */
+  async guest(args: readonly string[]): Promise<LiveGuest & { calls: string[]; quit(): Promise<unknown> }> {
+    const machine = ['-machine', 'q35', '-m', '16', '-nodefaults', '-display', 'none', '-S', '-qmp', 'stdio'];
+    const child = spawn('qemu-system-x86_64', [...machine, ...args], { stdio: ['pipe', 'pipe', 'inherit'] });
+    const ended = once(child, 'exit');
+    const quit = (): Promise<unknown> => {
+      child.stdin.on('error', () => undefined).write('{"execute":"quit"}');
+      return ended;
+    };
+    this.quits.push(quit);
+    const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+    const calls: string[] = [];
+    const qmp = async (execute: string, parameters: object): Promise<unknown> => {
+      calls.push(execute);
+      child.stdin.write(`${JSON.stringify({ execute, arguments: parameters })}\n`);
+      for (;;) {
+        const reply: { return?: unknown; error?: { desc: string } } = JSON.parse(String((await lines.next()).value));
+        if (reply.error) throw new Error(reply.error.desc);
+        if ('return' in reply) return reply.return;
+      }
+    };
+    const frozen = <T>(work: () => Promise<T>): Promise<T> => {
+      calls.push('freeze');
+      return work().finally(() => calls.push('thaw'));
+    };
+    await qmp('qmp_capabilities', {});
+    return { qmp, frozen, calls, quit };
+  }
+
+  private store(content: Buffer): string {
+    const path = join(this.root, `upload-${this.uploads.length}`);
+    writeFileSync(path, content);
+    this.uploads.push(new DiskFile(path));
+    return digestOf(content);
+  }
+}

@@ -1,0 +1,74 @@
+// A guest's UEFI variables: a raw file beside its root disk, with a copy for each snapshot. Boot entries are among them,
+// so an installed system may not boot without them.
+import { dirname } from 'node:path';
+import { Failure, hasUefi, UEFI_FILES } from '#libs/runtime';
+import { files } from '../system/files';
+import type { Jail } from '../system/jail';
+import { draftOf, exists, makeOnce } from './temp-files';
+import { diskArgument, layoutOf, qemuImg } from './qemu-img';
+
+export class UefiVariables {
+  constructor(
+    readonly path: string,
+    private readonly jail: Jail,
+  ) {}
+
+  /** Makes the file if it is not there: from the qcow2 file that `fetchSource` gives, or else blank. */
+  async ensure(fetchSource: () => Promise<string | null>): Promise<void> {
+    if (!hasUefi())
+      throw new Failure('This host has no UEFI firmware. Run "drover setup", or install the package ovmf.');
+    await makeOnce(this.path, async (draft) => {
+      const source = await fetchSource();
+      await (source === null ? files.copyFrom(draft, UEFI_FILES.blankVariables) : this.unpack(source, draft));
+    });
+  }
+
+  /** Keeps a copy under the tag, unless `takeDisks` fails. */
+  async snapshot(tag: string, takeDisks: () => Promise<void>): Promise<void> {
+    try {
+      if (await exists(this.path)) await makeOnce(this.copyOf(tag), (draft) => files.copyFrom(draft, this.path));
+      await takeDisks();
+    } catch (error) {
+      await this.forget(tag);
+      throw error;
+    }
+  }
+
+  /** All that can run out of space comes before `revertDisks`. A snapshot that has no variables leaves them alone. */
+  async revert(tag: string, revertDisks: () => Promise<void>): Promise<void> {
+    if (!(await exists(this.copyOf(tag)))) return revertDisks();
+    const draft = draftOf(this.path);
+    try {
+      await files.copyFrom(draft, this.copyOf(tag));
+      await files.sync(draft);
+      await revertDisks();
+      await files.rename(draft, this.path);
+    } finally {
+      await files.remove(draft);
+    }
+    await files.sync(dirname(this.path));
+  }
+
+  async forget(tag: string): Promise<void> {
+    await files.remove(this.copyOf(tag));
+  }
+
+  private copyOf(tag: string): string {
+    return `${this.path}.${tag}`;
+  }
+
+  /** The firmware finds its variables by their size, and boots nothing with others. */
+  private async unpack(source: string, draft: string): Promise<void> {
+    const [given, own] = [(await layoutOf(source))?.virtualBytes, (await files.stat(UEFI_FILES.blankVariables))?.bytes];
+    if (given !== own)
+      throw new Failure(`Its UEFI variables have ${given} bytes, and this host's firmware takes ${own}.`);
+    await qemuImg(this.jail, (lend) => [
+      'convert',
+      '-q',
+      '-O',
+      'raw',
+      diskArgument(lend(source, 'read')),
+      lend(draft, 'create'),
+    ]);
+  }
+}
