@@ -1,7 +1,7 @@
 import { allRoutes, type Route, routes } from '#libs/contract';
 import { CATALOG } from './catalog';
-import { Terminal } from './output/terminal';
-import { run } from './program';
+import { Terminal } from './core/output/terminal';
+import { run } from './core/program';
 
 const verbs = Object.values(CATALOG)
   .flat()

@@ -1,6 +1,6 @@
 import { codeOf, messageOf } from '#libs/runtime';
-import { Terminal } from './output/terminal';
-import { run } from './program';
+import { Terminal } from './core/output/terminal';
+import { run } from './core/program';
 
 // A reader that leaves early, as `head` does, is no reason to stop: `drover up` has a cluster to look after.
 process.stderr.on('error', () => undefined);

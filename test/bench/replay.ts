@@ -7,7 +7,7 @@ import type { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
 import { type Arrival, endOf, type Moment, momentsOf } from '#libs/simulator';
-import { readTrace } from '../../apps/cli/input/trace';
+import { readTrace } from '../../apps/cli/simulator/trace';
 import { Audit } from './audit';
 import { memoryMiB, withCluster } from './cluster';
 import { checkRebuild } from './projections';

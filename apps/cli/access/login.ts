@@ -4,14 +4,14 @@ import { Client, fetchPinnedCa } from '#libs/client';
 import { routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { checked, readCa } from '../connection';
-import { type Context, contextNamed, editContexts, nameFor, readContexts } from '../contexts';
-import { variable } from '../environment';
-import { argument, option, optionalArgument } from '../input/inputs';
-import { parsePath, parseRef } from '../input/values';
-import { table } from '../output/layout';
-import type { Session } from '../session';
-import { type Noun, verb } from '../verb';
+import { checked, readCa } from '../core/connection';
+import { type Context, contextNamed, editContexts, nameFor, readContexts } from '../core/contexts';
+import { variable } from '../core/environment';
+import { argument, option, optionalArgument } from '../core/input/inputs';
+import { parsePath, parseRef } from '../core/input/values';
+import { table } from '../core/output/layout';
+import type { Session } from '../core/session';
+import { type Noun, verb } from '../core/verb';
 import { describeCaller } from './token';
 
 function parseUrl(text: string): string {
@@ -50,7 +50,7 @@ async function authorityOf(url: string, caFile?: string, pin?: string): Promise<
 }
 
 /** Else the next command would go to another cluster, or as another user, with no word of it. */
-function noteRivals({ terminal }: Session): void {
+function noteOverrides({ terminal }: Session): void {
   const rival = ['DROVER_URL', 'DROVER_CONTEXT', 'DROVER_DIR', 'DROVER_TOKEN'].find((name) =>
     variable(process.env, name),
   );
@@ -83,7 +83,7 @@ export const login = verb({
     ]);
     if (after.contexts.length === before.contexts.length)
       session.terminal.note('It replaces the context of that name. To keep several, give each a --name.');
-    noteRivals(session);
+    noteOverrides(session);
   },
 });
 
@@ -136,7 +136,7 @@ const use = verb({
     session.show({ current }, () => [
       current === null ? 'No context is current.' : `The context ${current} is now current.`,
     ]);
-    if (current !== null) noteRivals(session);
+    if (current !== null) noteOverrides(session);
   },
 });
 

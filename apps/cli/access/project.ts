@@ -1,12 +1,12 @@
 import { type AmountsView, type ProjectView, routes } from '#libs/contract';
 import { mebibytes, moment, parseSizeMiB, toned } from '#libs/notation';
-import { requireAChange } from '../input/changes';
-import { argument, option, type Parse } from '../input/inputs';
-import { parseAtLeast, parseRef, parseText } from '../input/values';
-import { sheet, table } from '../output/layout';
-import type { Line } from '../output/text';
-import { deleted, deleteVerb, listVerb, showVerb } from '../plain-verbs';
-import { type Noun, verb } from '../verb';
+import { deleted, deleteVerb, listVerb, showVerb } from '../core/common-verbs';
+import { requireAChange } from '../core/input/changes';
+import { argument, option, type Parse } from '../core/input/inputs';
+import { parseAtLeast, parseRef, parseText } from '../core/input/values';
+import { sheet, table } from '../core/output/layout';
+import type { Line } from '../core/output/text';
+import { type Noun, verb } from '../core/verb';
 
 const ref = argument('<project>', 'A name or an id', parseRef);
 

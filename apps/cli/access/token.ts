@@ -9,12 +9,12 @@ import {
 } from '#libs/contract';
 import { toned, UsageError } from '#libs/notation';
 import { messageOf, writeFileDurably } from '#libs/runtime';
-import { AdvisedFailure } from '../complaint';
-import { argument, flag, option, required, rest } from '../input/inputs';
-import { parseChoice, parsePath, parseRef, parseText } from '../input/values';
-import { table } from '../output/layout';
-import type { Line } from '../output/text';
-import { type Noun, verb } from '../verb';
+import { AdvisedFailure } from '../core/errors';
+import { argument, flag, option, required, rest } from '../core/input/inputs';
+import { parseChoice, parsePath, parseRef, parseText } from '../core/input/values';
+import { table } from '../core/output/layout';
+import type { Line } from '../core/output/text';
+import { type Noun, verb } from '../core/verb';
 
 function parseExpiry(text: string): string {
   const now = Date.now();

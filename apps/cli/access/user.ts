@@ -1,12 +1,12 @@
 import { routes, type UserView } from '#libs/contract';
 import { age, moment, toned } from '#libs/notation';
-import { requireAChange } from '../input/changes';
-import { argument, option, toggle } from '../input/inputs';
-import { parseRef, parseText } from '../input/values';
-import { sheet, table } from '../output/layout';
-import type { Line } from '../output/text';
-import { deleted, deleteVerb, listVerb, showVerb } from '../plain-verbs';
-import { type Noun, verb } from '../verb';
+import { deleted, deleteVerb, listVerb, showVerb } from '../core/common-verbs';
+import { requireAChange } from '../core/input/changes';
+import { argument, option, toggle } from '../core/input/inputs';
+import { parseRef, parseText } from '../core/input/values';
+import { sheet, table } from '../core/output/layout';
+import type { Line } from '../core/output/text';
+import { type Noun, verb } from '../core/verb';
 
 const ref = argument('<user>', 'A name or an id', parseRef);
 const description = option('--description <text>', 'A note for people', parseText);

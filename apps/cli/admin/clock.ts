@@ -1,11 +1,11 @@
 import { type ClockView, routes } from '#libs/contract';
 import { age, UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { canAsk, confirm } from '../input/confirm';
-import { flag } from '../input/inputs';
-import { sheet } from '../output/layout';
-import type { Line } from '../output/text';
-import { verb } from '../verb';
+import { canAsk, confirm } from '../core/input/confirm';
+import { flag } from '../core/input/inputs';
+import { sheet } from '../core/output/layout';
+import type { Line } from '../core/output/text';
+import { verb } from '../core/verb';
 
 const isBehind = ({ log, manager }: ClockView): boolean => Date.parse(log) < Date.parse(manager);
 

@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type AdminStatusView, type Follower, FOLLOWERS, type FollowerView, routes } from '#libs/contract';
 import { toned } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { flag, rest } from '../input/inputs';
-import { parseChoice } from '../input/values';
-import { table } from '../output/layout';
-import type { Line } from '../output/text';
-import type { Session } from '../session';
-import { verb } from '../verb';
+import { flag, rest } from '../core/input/inputs';
+import { parseChoice } from '../core/input/values';
+import { table } from '../core/output/layout';
+import type { Line } from '../core/output/text';
+import type { Session } from '../core/session';
+import { verb } from '../core/verb';
 
 const POLL_MS = 250;
 export const PROGRESS_SPACING_MS = 5000;

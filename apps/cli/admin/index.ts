@@ -1,9 +1,9 @@
-import type { Noun } from '../verb';
-import { backup, restore } from './backup';
+import type { Noun } from '../core/verb';
+import { backup, restore } from '../backup';
 import { clock } from './clock';
 import { rebuild, status } from './followers';
 import { verify } from './verify';
-import { waive } from './waive';
+import { waive } from '../backup/waive';
 
 export const admin: Noun = {
   name: 'admin',

@@ -1,10 +1,10 @@
 import { type FindingView, FOLLOWERS, routes, type VerificationView } from '#libs/contract';
 import { toned } from '#libs/notation';
 import { pause } from '#libs/runtime';
-import { table } from '../output/layout';
-import type { Line } from '../output/text';
-import type { Session } from '../session';
-import { verb } from '../verb';
+import { table } from '../core/output/layout';
+import type { Line } from '../core/output/text';
+import type { Session } from '../core/session';
+import { verb } from '../core/verb';
 import { percentOf, PROGRESS_SPACING_MS } from './followers';
 
 const POLL_MS = 1000;

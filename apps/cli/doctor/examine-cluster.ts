@@ -5,7 +5,7 @@ import { ApiError, chainAt, Client, UnreachableError } from '#libs/client';
 import { routes } from '#libs/contract';
 import { messageOf } from '#libs/runtime';
 import { describeCaller } from '../access/token';
-import type { Connection } from '../connection';
+import type { Connection } from '../core/connection';
 import { type ClusterFacts, type HostFacts, judgeCluster } from './cluster-rules';
 import { failure, type Finding, ok, skipped } from './finding';
 import {

@@ -1,6 +1,6 @@
 import { type Tone, toned } from '#libs/notation';
-import { align } from '../output/layout';
-import type { Line } from '../output/text';
+import { align } from '../core/output/layout';
+import type { Line } from '../core/output/text';
 import type { Finding } from './finding';
 import type { Purpose } from './machine-rules';
 

@@ -1,0 +1,67 @@
+// The ways to name a period. What counts from now is left for the gateway to work out, by the cluster's own clock.
+import { MOMENT_FORMS, readMoment, readSpan, SPAN_FORMS, type UsageQuery, Zone, ZONE_FORMS } from '#libs/contract';
+import { UsageError } from '#libs/notation';
+import { option, type ValuesOf } from '../core/input/inputs';
+
+export type Period = Pick<UsageQuery, 'from' | 'to' | 'zone'>;
+
+const MONTHS = 'january february march april may june july august september october november december'.split(' ');
+
+/** Its ends name no zone, and so are read in the period's. A month with no year is the latest of that name. */
+export function parseMonth(given: string, zone = Zone.UTC, now = Date.now()): Period {
+  const text = given.trim().toLowerCase();
+  const today = zone.local(now);
+  const [thisYear, thisMonth] = [today.year, today.month - 1];
+  const of = (year: number, month: number): Period => ({
+    from: new Date(Date.UTC(year, month)).toISOString().slice(0, 10),
+    to: new Date(Date.UTC(year, month + 1)).toISOString().slice(0, 10),
+  });
+  if (text === 'this' || text === 'last') return of(thisYear, thisMonth - (text === 'last' ? 1 : 0));
+  const [, digitsYear, digits] = /^([12]\d{3})[-/.](0?[1-9]|1[0-2])$/.exec(text) ?? [];
+  if (digits !== undefined) return of(Number(digitsYear), Number(digits) - 1);
+  const [, name = '?', year] = /^([a-z]{3,})(?:[- ]([12]\d{3}))?$/.exec(text) ?? [];
+  const month = MONTHS.findIndex((each) => each.startsWith(name));
+  if (month < 0) throw new UsageError('Expected a month such as 2026-01, jan, "january 2026", this or last.');
+  return of(year === undefined ? thisYear - (month > thisMonth ? 1 : 0) : Number(year), month);
+}
+
+function parseZone(text: string): Zone {
+  const zone = Zone.read(text.trim());
+  if (!zone) throw new UsageError(`Expected ${ZONE_FORMS}.`);
+  return zone;
+}
+
+/** Which month it is depends on the zone, so here it is only checked. */
+function checkMonth(text: string): string {
+  parseMonth(text);
+  return text;
+}
+
+function parseLast(text: string): Period {
+  const span = /^(hour|day|week)$/i.test(text) ? `1 ${text}` : text;
+  if (readSpan(span)?.ms) return { from: `${span} ago` };
+  throw new UsageError(/^month$/i.test(text) ? 'Pass --month last, or --last 30d.' : `Expected ${SPAN_FORMS}.`);
+}
+
+function parseMoment(text: string): string {
+  if (readMoment(text, 0) === undefined) throw new UsageError(`Expected ${MOMENT_FORMS}.`);
+  return text;
+}
+
+export const PERIOD_INPUTS = {
+  month: option('--month <month>', 'A month: 2026-01, jan, this or last', checkMonth),
+  last: option('--last <time>', 'Up to now: 90m, 12h, 7d or 2w', parseLast),
+  from: option('--from <time>', 'Where the period starts; by default with the month in which it ends', parseMoment),
+  to: option('--to <time>', 'Where it ends, which is not part of it; now by default', parseMoment),
+  zone: option(
+    '--zone <zone>',
+    'Whose months and days count, such as Europe/Paris or -05:00; by default that of --to or --from, or UTC',
+    parseZone,
+  ),
+};
+
+export function periodOf({ month, last, from, to, zone }: ValuesOf<typeof PERIOD_INPUTS>): Period {
+  if ([month, last, from ?? to].filter(Boolean).length > 1)
+    throw new UsageError('Name the period in one way: with --month, with --last, or with --from and --to.');
+  return { ...(month === undefined ? (last ?? { from, to }) : parseMonth(month, zone)), zone: zone?.name };
+}

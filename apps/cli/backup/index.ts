@@ -1,0 +1,116 @@
+import { createReadStream } from 'node:fs';
+import { PassThrough, type Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import type { BackupSummary } from '#libs/backup';
+import { routes } from '#libs/contract';
+import { bytes, moment } from '#libs/notation';
+import { AdvisedFailure } from '../core/errors';
+import { clusterDir } from '../core/connection';
+import { variable } from '../core/environment';
+import { openSource } from '../core/input/files';
+import { argument, flag } from '../core/input/inputs';
+import { parsePath } from '../core/input/values';
+import { sheet } from '../core/output/layout';
+import { saveChecked } from '../core/output/save';
+import type { Line } from '../core/output/text';
+import { isCutShort, requireRawStdout, withProgress } from '../core/output/transfer';
+import type { Session } from '../core/session';
+import { verb } from '../core/verb';
+
+const CAUTION = "It holds the cluster's secrets, so keep it safe. It holds no guests' disks.";
+
+const contentsOf = (backup: BackupSummary): Line[] =>
+  sheet({
+    Cluster: backup.cluster,
+    Taken: `${moment(backup.time)} by drover ${backup.release}`,
+    Log: `${backup.position} events, to generation ${backup.generation}`,
+    Hosts: backup.hosts,
+    Instances: backup.instances,
+    Blobs: backup.blobs,
+    'Missing blobs': { lines: backup.missingBlobs },
+    Keys: backup.keys.join(', ') || 'none: `drover serve` has them in its environment',
+  });
+
+export const backup = verb({
+  name: 'backup',
+  summary: "Save the log, images, charms and keys as one file, while the cluster serves; not guests' disks",
+  route: routes.backUp,
+  inputs: {
+    file: argument('<file>', 'The tar file to write; - is stdout', parsePath),
+    overwrite: flag('-f, --force', 'Replace the file if it exists'),
+  },
+  examples: ['admin backup drover.tar', 'admin backup - | gpg --encrypt -r ops -o drover.tar.gpg'],
+  async run(session, { file, overwrite }) {
+    if (file === '-') requireRawStdout('backup', session.globals);
+    await (file === '-' ? backUpToStdout(session) : backUpToFile(session, file, overwrite)).catch((error: unknown) => {
+      if (!isCutShort(error)) throw error;
+      throw new AdvisedFailure('The backup was cut short.', "Run it again. The gateway's log may say why.");
+    });
+  },
+});
+
+async function download(session: Session): Promise<Readable> {
+  const source = await (await session.client()).receive(routes.backUp, {});
+  return withProgress(source, session.terminal, 'downloading', 'checking');
+}
+
+async function examine(source: AsyncIterable<Buffer>): Promise<BackupSummary> {
+  // Loaded late, since it brings in every fold.
+  const { examineBackup, summaryOf } = await import('#libs/backup');
+  return summaryOf(await examineBackup('The backup', source));
+}
+
+async function backUpToFile(session: Session, file: string, overwrite: boolean): Promise<void> {
+  const { sizeBytes, checked } = await saveChecked(
+    file,
+    overwrite,
+    () => download(session),
+    (draft) => examine(createReadStream(draft)),
+  );
+  session.show({ file, sizeBytes, ...checked }, () => [
+    `The backup is in ${file} (${bytes(sizeBytes)}), and is whole.`,
+    ...contentsOf(checked),
+    CAUTION,
+  ]);
+}
+
+/** What has been written cannot be taken back, so only the exit status says whether it is whole. */
+async function backUpToStdout(session: Session): Promise<void> {
+  const source = await download(session);
+  const copy = source.pipe(new PassThrough());
+  const [checked] = await Promise.all([examine(copy), pipeline(source, process.stdout, { end: false })]);
+  session.terminal.note('The backup is whole.', ...contentsOf(checked), CAUTION);
+}
+
+export const restore = verb({
+  name: 'restore',
+  summary: 'Bring back a cluster whose log is lost, into its folder or into an empty DROVER_DATABASE_URL',
+  inputs: {
+    file: argument('<file>', 'From `drover admin backup`', parsePath),
+    check: flag('--check', 'Only examine the file; - then reads stdin'),
+  },
+  examples: ['admin restore drover.tar --dir ./lab', 'admin restore drover.tar --check'],
+  async run(session, { file, check }) {
+    const { terminal, globals } = session;
+    const launcher = await import('#apps/launcher');
+    const open = async (path: string, doing: string): Promise<Readable> =>
+      withProgress(await openSource(path), terminal, doing, `${doing}: done`);
+    if (check) {
+      const checked = await launcher.checkBackup(file, open);
+      session.show(checked, () => ['The backup is whole, and can be restored.', ...contentsOf(checked)]);
+      return;
+    }
+    const toDatabase = globals.dir === undefined && variable(process.env, 'DROVER_DATABASE_URL') !== undefined;
+    const dir = clusterDir(globals.dir, process.env);
+    const restored = await launcher.restore(file, toDatabase ? 'database' : { dir }, open);
+    if (!restored) throw new AdvisedFailure('The restore was interrupted.', 'It can be run again.');
+    const start = toDatabase ? 'Start the services' : `Start it with \`drover up --dir ${dir}\` and its usual flags`;
+    session.show(restored, () => [
+      `Restored into ${toDatabase ? 'the database' : dir}, as generation ${restored.generation}.`,
+      ...contentsOf(restored.backup),
+      ...restored.remarks,
+      `${start}. Nothing is placed, fenced or deleted until every host has said what it runs.`,
+      `Only the cluster's own admin token works, until you pass the others to \`drover token confirm\`. \`drover token list\` shows them.`,
+    ]);
+  },
+});

@@ -1,0 +1,23 @@
+import { routes } from '#libs/contract';
+import { UsageError } from '#libs/notation';
+import { Failure } from '#libs/runtime';
+import { rest } from '../core/input/inputs';
+import { parseText } from '../core/input/values';
+import { verb } from '../core/verb';
+
+const nameIn = (line: string): string => /^(?:# \w+ )?(\w*)/.exec(line)?.[1] ?? '';
+
+export const metrics = verb({
+  name: 'metrics',
+  summary: routes.metrics.summary,
+  route: routes.metrics,
+  inputs: { words: rest('[word...]', 'Only the metrics with one of these in their names', parseText) },
+  examples: ['metrics', 'metrics hosts instances'],
+  async run(session, { words }) {
+    if (session.globals.json) throw new UsageError("Metrics come in Prometheus's text format, and not as JSON.");
+    const lines = (await session.call(routes.metrics)).trimEnd().split('\n');
+    const shown = lines.filter((line) => words.length === 0 || words.some((word) => nameIn(line).includes(word)));
+    if (shown.length === 0) throw new Failure(`No metric has ${words.join(' or ')} in its name.`);
+    session.terminal.print(shown);
+  },
+});

@@ -1,0 +1,42 @@
+import { routes, type SettingsView } from '#libs/contract';
+import { parsePair } from '#libs/notation';
+import { rest } from '../core/input/inputs';
+import { flatten, settingsChange } from './settings-change';
+import { sheet } from '../core/output/layout';
+import type { Line } from '../core/output/text';
+import { type Noun, verb } from '../core/verb';
+
+const settingsSheet = (view: SettingsView): Line[] =>
+  sheet(Object.fromEntries(flatten(view).map(([key, value]) => [key, String(value)])));
+
+const show = verb({
+  name: 'show',
+  aliases: ['get', 'list', 'ls'],
+  summary: 'Show the settings',
+  route: routes.getSettings,
+  inputs: {},
+  examples: ['settings show'],
+  run: async (session) => session.show(await session.call(routes.getSettings), settingsSheet),
+});
+
+const set = verb({
+  name: 'set',
+  summary: 'Change settings, all or none',
+  route: routes.changeSettings,
+  inputs: { given: rest('<key=value...>', 'Keys as `drover settings show` lists them', parsePair) },
+  examples: [
+    'settings set placement=pack',
+    'settings set hostTimeoutMs=10s maxMemoryMiB=64G',
+    'settings set currency=EUR coreHour=0.02 memoryGiBHour=0.005',
+  ],
+  async run(session, { given }) {
+    const body = settingsChange(await session.call(routes.getSettings), given);
+    session.show(await session.call(routes.changeSettings, { body }), settingsSheet);
+  },
+});
+
+export const settings: Noun = {
+  name: 'settings',
+  summary: "Show and change the cluster's settings",
+  verbs: [show, set],
+};

@@ -1,0 +1,34 @@
+// `--at`, for the verbs that can show the past.
+import { LARGEST_PAGE, type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
+import { toned, UsageError } from '#libs/notation';
+import { option, type Parse } from '../core/input/inputs';
+import type { Line } from '../core/output/text';
+import { allPages, type Paged } from '../core/pages';
+import type { Session } from '../core/session';
+
+export const parsePoint: Parse<string> = (text) => {
+  if (!readPoint(text, 0)) throw new UsageError(`Expected ${POINT_FORMS}.`);
+  return text;
+};
+
+export const at = option('--at <moment>', "As it was at a position in the log, or a time such as '2h ago'", parsePoint);
+
+export const describeMoment = ({ position, time }: MomentView): string => `${time} (position ${position})`;
+
+/** Says beside the output that it is of the past, and gives the time that its ages count up to. */
+export function markPast(session: Session, { at: moment }: Readonly<{ at?: MomentView }>): number {
+  if (!moment) return Date.now();
+  const line: Line = [toned('busy', 'The past:'), ` as of ${describeMoment(moment)}`];
+  if (!session.globals.json) session.terminal.note(line);
+  return Date.parse(moment.time);
+}
+
+/** Later pages ask by position, since a time such as `2h ago` moves on meanwhile. */
+export async function listAt<Page extends Paged<unknown> & Readonly<{ at?: MomentView }>>(
+  given: string | undefined,
+  read: (query: Readonly<{ at?: string; after?: number; limit: number }>) => Promise<Page>,
+): Promise<Page> {
+  const opening = await read({ at: given, limit: LARGEST_PAGE });
+  const pinned = opening.at && String(opening.at.position);
+  return allPages(opening, (after) => read({ at: pinned, after, limit: LARGEST_PAGE }));
+}

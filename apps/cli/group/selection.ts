@@ -1,7 +1,0 @@
-import { argument, type Input, option } from '../input/inputs';
-import { parseAtLeast, parseRef } from '../input/values';
-
-export const ref = argument('<group>', 'A name or an id', parseRef);
-
-export const revisionFlag = (help: string): Input<number | undefined> =>
-  option('--revision <n>', help, parseAtLeast(1));

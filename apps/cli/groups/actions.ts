@@ -1,0 +1,97 @@
+import { groupActionRoute, groupActions, routes } from '#libs/contract';
+import { argument, flag, rest } from '../core/input/inputs';
+import { parseAtLeast, parseRef } from '../core/input/values';
+import { PATIENCE_INPUTS } from '../core/wait';
+import { type Verb, verb } from '../core/verb';
+import { carryOut, PLAN_INPUTS, showPlan, withConsent } from './plan';
+import { ref, revisionFlag } from './selection';
+import { standing } from './views';
+import { settle } from './wait';
+
+const action = (
+  name: keyof typeof groupActions,
+): Readonly<{ name: string; summary: string; route: ReturnType<typeof groupActionRoute> }> => ({
+  name,
+  summary: groupActions[name].summary,
+  route: groupActionRoute(name, groupActions[name]),
+});
+
+const scale = verb({
+  name: 'scale',
+  summary: routes.scaleGroup.summary,
+  route: routes.scaleGroup,
+  inputs: { ref, size: argument('<size>', 'How many members', parseAtLeast(0)), ...PLAN_INPUTS, ...PATIENCE_INPUTS },
+  examples: ['group scale web 5', 'group scale web 3 --pretend'],
+  async run(session, { ref: given, size, pretend, yes, ...patience }) {
+    const accepted = await withConsent(session, { pretend, yes }, (query) =>
+      session.call(routes.scaleGroup, { ref: given, query, body: { size } }),
+    );
+    if (pretend) showPlan(session, accepted, `Would scale ${accepted.name}`);
+    else await carryOut(session, accepted, `Scaling ${accepted.name}`, { is: 'sized' }, patience);
+  },
+});
+
+const destroyInstances = verb({
+  ...action('destroy-instances'),
+  inputs: { ref, instances: rest('<instance...>', 'Names or ids of its members', parseRef), ...PATIENCE_INPUTS },
+  examples: ['group destroy-instances web web-2 web-3'],
+  async run(session, { ref: given, instances, ...patience }) {
+    const accepted = await session.call(action('destroy-instances').route, { ref: given, body: { instances } });
+    await settle(session, accepted, { is: 'sized' }, patience);
+  },
+});
+
+const immediate = (name: 'free' | 'pause'): Verb =>
+  verb({
+    ...action(name),
+    inputs: { ref },
+    examples: [`group ${name} web`],
+    run: async (session, target) =>
+      session.show(await session.call(action(name).route, target), (group) => [standing(group)]),
+  });
+
+const resume = verb({
+  ...action('resume'),
+  inputs: { ref, ...PATIENCE_INPUTS },
+  examples: ['group resume web'],
+  async run(session, { ref: given, ...patience }) {
+    const accepted = await session.call(action('resume').route, { ref: given });
+    const { state, revision } = accepted;
+    await settle(session, accepted, state === 'kept' ? { is: 'converged', revision } : { is: 'destroyed' }, patience);
+  },
+});
+
+const rollback = verb({
+  name: 'rollback',
+  summary: routes.rollbackGroup.summary,
+  route: routes.rollbackGroup,
+  inputs: {
+    ref,
+    revision: revisionFlag('Which; by default the one before the latest update'),
+    ...PLAN_INPUTS,
+    ...PATIENCE_INPUTS,
+  },
+  examples: ['group rollback web', 'group rollback web --revision 2 --pretend'],
+  async run(session, { ref: given, revision, pretend, yes, ...patience }) {
+    const accepted = await withConsent(session, { pretend, yes }, (query) =>
+      session.call(routes.rollbackGroup, { ref: given, query, body: { revision } }),
+    );
+    const goal = { is: 'converged', revision: accepted.revision } as const;
+    if (pretend) showPlan(session, accepted, `Would roll ${accepted.name} back`);
+    else await carryOut(session, accepted, `Rolling ${accepted.name} back`, goal, patience);
+  },
+});
+
+const destroy = verb({
+  name: 'destroy',
+  summary: routes.destroyGroup.summary,
+  route: routes.destroyGroup,
+  inputs: { ref, force: flag('-f, --force', 'Run no drain command'), ...PATIENCE_INPUTS },
+  examples: ['group destroy web', 'group destroy web --force'],
+  async run(session, { ref: given, force, ...patience }) {
+    const accepted = await session.call(routes.destroyGroup, { ref: given, query: { force } });
+    await settle(session, accepted, { is: 'destroyed' }, patience);
+  },
+});
+
+export const actions = [scale, destroyInstances, immediate('pause'), resume, rollback, immediate('free'), destroy];

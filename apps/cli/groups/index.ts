@@ -1,0 +1,96 @@
+import { routes } from '#libs/contract';
+import { allProjects } from '../core/input/all-projects';
+import { argument, option } from '../core/input/inputs';
+import { parsePath, parseRef } from '../core/input/values';
+import { withProjects } from '../core/output/projects';
+import { PATIENCE_INPUTS } from '../core/wait';
+import { type Noun, verb } from '../core/verb';
+import { actions } from './actions';
+import { PLAN_INPUTS, showPlan, withConsent } from './plan';
+import { diff, history, inspect } from './revisions';
+import { ref, revisionFlag } from './selection';
+import { groupSheet, groupTable, standing } from './views';
+import { follow, glance, settle } from './wait';
+
+const commit = verb({
+  name: 'commit',
+  aliases: ['apply', 'create', 'update'],
+  summary: 'Create or change a group from its spec, and follow the work',
+  route: routes.commitGroup,
+  inputs: {
+    file: argument('<file>', 'YAML or JSON; - for standard input', parsePath),
+    name: option('--name <name>', "The group's name; by default the spec's, or else the file's", parseRef),
+    ...PLAN_INPUTS,
+    ...PATIENCE_INPUTS,
+  },
+  examples: ['group commit web.yaml', 'group commit web.yaml --pretend', 'group commit - --name web --no-wait'],
+  async run(session, { noWait, timeoutMs, pretend, yes, ...source }) {
+    const { readSpec } = await import('./spec-file.js');
+    const committed = await withConsent(session, { pretend, yes }, await readSpec(session, source));
+    const { name, revision } = committed;
+    showPlan(session, committed, `${pretend ? 'Would commit' : 'Committed'} ${name}, revision ${revision}`);
+    if (pretend || noWait) return;
+    const goal = { is: 'converged', revision } as const;
+    const { group, failure } = await follow(session, await glance(session, name), goal, { timeoutMs });
+    if (failure) throw failure;
+    if (!session.globals.json) session.terminal.print([standing(group)]);
+  },
+});
+
+const list = verb({
+  name: 'list',
+  summary: routes.listGroups.summary,
+  route: routes.listGroups,
+  inputs: { allProjects },
+  examples: ['group list', 'group list --all-projects'],
+  async run(session, query) {
+    const groups = await session.list(routes.listGroups, { ...query, instances: session.globals.json });
+    await session.showList(
+      groups,
+      withProjects(groupTable, query.allProjects),
+      'No groups. Try `drover group commit FILE`.',
+    );
+  },
+});
+
+const show = verb({
+  name: 'show',
+  aliases: ['describe', 'get'],
+  summary: routes.getGroup.summary,
+  route: routes.getGroup,
+  inputs: { ref },
+  examples: ['group show web'],
+  run: async (session, target) => session.show(await session.call(routes.getGroup, target), groupSheet),
+});
+
+const size = verb({
+  name: 'size',
+  summary: 'Print how many members a group is to have',
+  route: routes.getGroup,
+  inputs: { ref },
+  examples: ['group size web'],
+  run: async (session, target) => session.show((await glance(session, target.ref)).size, (count) => [String(count)]),
+});
+
+const wait = verb({
+  name: 'wait',
+  summary: 'Wait until all of its members are current and healthy',
+  route: routes.getGroup,
+  inputs: {
+    ref,
+    revision: revisionFlag('Fail unless it settles at this one; by default the one that it has now'),
+    timeoutMs: PATIENCE_INPUTS.timeoutMs,
+  },
+  examples: ['group wait web', 'group wait web --revision 3 --timeout 10m'],
+  async run(session, { ref: given, revision, timeoutMs }) {
+    const group = await glance(session, given);
+    await settle(session, group, { is: 'converged', revision: revision ?? group.revision }, { timeoutMs });
+  },
+});
+
+export const group: Noun = {
+  name: 'group',
+  aliases: ['groups'],
+  summary: 'Keep a number of like instances healthy, and update them in turn',
+  verbs: [commit, list, show, inspect, size, ...actions, wait, history, diff],
+};

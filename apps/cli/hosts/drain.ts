@@ -1,0 +1,106 @@
+import {
+  hostActionRoute,
+  hostActions,
+  type HostView,
+  type InstanceListQuery,
+  type InstanceView,
+  routes,
+} from '#libs/contract';
+import { AdvisedFailure } from '../core/errors';
+import { bodyInputsOf } from '../core/input/action-flags';
+import { argument } from '../core/input/inputs';
+import { parseRef } from '../core/input/values';
+import { outcome } from '../instances/views';
+import { nameIn } from '../core/output/projects';
+import { PATIENCE_INPUTS, pauseUntilNextLook } from '../core/wait';
+import type { Session } from '../core/session';
+import { verb } from '../core/verb';
+import { blockers, drainStanding } from './views';
+
+const route = hostActionRoute('drain', hostActions.drain);
+
+export const drain = verb({
+  name: 'drain',
+  summary: hostActions.drain.summary,
+  route,
+  inputs: {
+    ref: argument('<host>', 'A name or an id', parseRef),
+    ...bodyInputsOf(hostActions.drain),
+    ...PATIENCE_INPUTS,
+  },
+  examples: ['host drain local-1', 'host drain local-1 --stop --timeout 30m'],
+  async run(session, { ref, noWait, timeoutMs = Infinity, ...body }) {
+    const before = noWait ? [] : await instancesOn(session, ref);
+    const accepted = await session.call(route, { ref, body });
+    const host = noWait
+      ? accepted
+      : await session.waitFor(goingOn(accepted), () => follow(session, accepted, timeoutMs));
+    const failure = noWait ? undefined : shortfall(host);
+    session.show(host, () => (failure ? [] : [drainStanding(host)]));
+    if (failure) throw failure;
+    if (host.drain?.state !== 'drained') return;
+    const { items } = await session.list(routes.listInstances, everywhere(session));
+    noteNotRunning(session, before, items);
+    noteDisksLeft(session, host, items);
+  },
+});
+
+const orEnd = ({ name }: HostView): string => `or end it with \`drover host uncordon ${name}\``;
+
+const goingOn = (host: HostView): string => `The drain goes on. Wait on with the same command, ${orEnd(host)}.`;
+
+/** A host's instances are of any project. */
+const everywhere = ({ globals }: Session): Pick<InstanceListQuery, 'allProjects'> => ({
+  allProjects: globals.project === undefined,
+});
+
+async function instancesOn(session: Session, ref: string): Promise<readonly InstanceView[]> {
+  const { name } = await session.call(routes.getHost, { ref });
+  return (await session.list(routes.listInstances, { ...everywhere(session), host: name })).items;
+}
+
+async function follow(session: Session, accepted: HostView, timeoutMs: number): Promise<HostView> {
+  const deadline = performance.now() + timeoutMs;
+  let host = accepted;
+  while (host.drain?.state === 'draining' && performance.now() < deadline) {
+    session.terminal.progress(drainStanding(host));
+    await pauseUntilNextLook(deadline);
+    host = await session.call(routes.getHost, { ref: host.id });
+  }
+  return host;
+}
+
+/** An empty host does not mean that all went well: a guest may have been stopped, or have failed on its new host. */
+function noteNotRunning(session: Session, before: readonly InstanceView[], now: readonly InstanceView[]): void {
+  const ids = new Set(before.map(({ id }) => id));
+  const idle = now.filter(({ id, state }) => ids.has(id) && state !== 'running');
+  for (const line of outcome(idle.map((each) => Object.assign({}, each, { name: nameIn(each.project, each.name) }))))
+    session.terminal.note(line);
+}
+
+/** Nothing runs there, but the host is not yet safe to wipe. */
+function noteDisksLeft(session: Session, { name }: HostView, instances: readonly InstanceView[]): void {
+  const left = instances.filter(({ diskHost }) => diskHost === name);
+  const names = left.slice(0, 5).map((instance) => nameIn(instance.project, instance.name));
+  if (left.length > names.length) names.push(`${left.length - names.length} more`);
+  if (left.length > 0)
+    session.terminal.note(`It still has the local disks of ${names.join(', ')}, which can start nowhere else.`);
+}
+
+function shortfall(host: HostView): AdvisedFailure | undefined {
+  const { name, drain: progress } = host;
+  if (!progress) return new AdvisedFailure(`${name} was uncordoned before it was drained.`);
+  if (progress.state === 'drained') return undefined;
+  const left =
+    progress.remaining === 0
+      ? `${name} is still handing over`
+      : `${name} still has ${progress.remaining} instance${progress.remaining === 1 ? '' : 's'}`;
+  if (progress.state === 'draining') {
+    return new AdvisedFailure(`The time is up, and ${left}.`, goingOn(host));
+  }
+  return new AdvisedFailure(
+    `${left}, which cannot move:`,
+    ...blockers(host).map((line) => `  ${line}`),
+    `The drain goes on as soon as one can. Stop them with \`drover host drain ${name} --stop\`, ${orEnd(host)}.`,
+  );
+}

@@ -1,0 +1,125 @@
+import { type Action, hostActionRoute, hostActions, routes } from '#libs/contract';
+import { parsePair } from '#libs/notation';
+import { bodyInputsOf } from '../core/input/action-flags';
+import { editLabels, LABEL_EDITS, projectList, requireAChange } from '../core/input/changes';
+import { argument, commaList, flag, option, pairs } from '../core/input/inputs';
+import { orNone, parseRef, parseText } from '../core/input/values';
+import { at, listAt, markPast } from '../events/at';
+import { type Noun, type Verb, verb } from '../core/verb';
+import { drain } from './drain';
+import { forecast } from '../failover';
+import { hostSheet, hostTable, invitation, standing } from './views';
+
+const ref = argument('<host>', 'A name or an id', parseRef);
+
+const roles = commaList(
+  '--role, --roles <roles>',
+  "All that it takes, with commas between: '*' is any, '~db' not db",
+  parseText,
+);
+
+const cpuPool = option('--cpu-pool <pool>', "Shared by hosts whose CPUs are alike; '' for none", orNone(parseText));
+
+const projects = projectList("Reserve it for these, with commas between; '*' for any");
+
+const register = verb({
+  name: 'register',
+  aliases: ['add', 'create'],
+  summary: 'Register a host, and print the command that joins it',
+  route: routes.registerHost,
+  inputs: {
+    name: argument('<name>', 'Its name', parseText),
+    roles,
+    cpuPool,
+    projects,
+    labels: pairs('-l, --label <key=value>', 'A label for --host-label to match; repeatable', parsePair),
+  },
+  examples: ['host register rack1-3', "host register rack1-4 --roles '*,~db' --label disk=ssd"],
+  run: async (session, body) => session.show(await session.call(routes.registerHost, { body }), invitation),
+});
+
+const list = verb({
+  name: 'list',
+  summary: 'List hosts',
+  route: routes.listHosts,
+  inputs: { at },
+  examples: ['host list', 'host list --at 2026-01-05T22:00'],
+  async run(session, given) {
+    const all = await listAt(given.at, (query) => session.call(routes.listHosts, { query }));
+    markPast(session, all);
+    await session.showList(
+      all,
+      hostTable,
+      all.at ? 'There was no host.' : 'No hosts. Try `drover host register NAME`.',
+    );
+  },
+});
+
+const show = verb({
+  name: 'show',
+  summary: 'Show a host',
+  route: routes.getHost,
+  inputs: { ref, at },
+  examples: ['host show local-1', 'host show local-1 --at 1042'],
+  async run(session, { ref: given, ...query }) {
+    const found = await session.call(routes.getHost, { ref: given, query });
+    markPast(session, found);
+    session.show(found, hostSheet);
+  },
+});
+
+const set = verb({
+  name: 'set',
+  summary: routes.changeHost.summary,
+  route: routes.changeHost,
+  inputs: { ref, roles, cpuPool, projects, ...LABEL_EDITS },
+  examples: ['host set local-1 --label disk=ssd --unlabel spare', 'host set local-1 --roles vm,db'],
+  async run(session, { ref: given, unlabel, ...changes }) {
+    requireAChange({ unlabel, ...changes });
+    const body = { ...changes, labels: editLabels(changes.labels, unlabel) };
+    session.show(await session.call(routes.changeHost, { ref: given, body }), hostSheet);
+  },
+});
+
+const remove = verb({
+  name: 'remove',
+  summary: 'Remove a host',
+  route: routes.removeHost,
+  inputs: { ref, force: flag('-f, --force', 'Even though it holds instances') },
+  examples: ['host remove rack1-3'],
+  run: async (session, { ref: given, ...query }) =>
+    session.show(await session.call(routes.removeHost, { ref: given, query }), ({ name }) => [`${name} is removed`]),
+});
+
+const joinToken = verb({
+  name: 'join-token',
+  summary: routes.inviteHost.summary,
+  route: routes.inviteHost,
+  inputs: { ref },
+  examples: ['host join-token rack1-3', 'host join-token rack1-3 --json | jq -r .joinToken'],
+  run: async (session, target) => session.show(await session.call(routes.inviteHost, target), invitation),
+});
+
+function actionVerb(name: string, action: Action): Verb {
+  const route = hostActionRoute(name, action);
+  return verb({
+    name,
+    summary: action.summary,
+    route,
+    inputs: { ref, ...bodyInputsOf(action) },
+    examples: [`host ${name} local-1`],
+    run: async (session, { ref: given, ...body }) =>
+      session.show(await session.call(route, { ref: given, body }), standing),
+  });
+}
+
+const actions = Object.entries(hostActions).map(([name, action]) =>
+  name === drain.name ? drain : actionVerb(name, action),
+);
+
+export const host: Noun = {
+  name: 'host',
+  aliases: ['hosts'],
+  summary: 'Register and look after the machines that run instances',
+  verbs: [register, list, show, set, ...actions, forecast, joinToken, remove],
+};

@@ -1,0 +1,175 @@
+import { type ImageView, routes } from '#libs/contract';
+import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
+import { allProjects } from '../core/input/all-projects';
+import { requireAChange } from '../core/input/changes';
+import { openSource } from '../core/input/files';
+import { argument, flag, option, required, toggle } from '../core/input/inputs';
+import { parseChoice, parsePath, parseRef, parseText } from '../core/input/values';
+import { followJob } from '../instances/job-progress';
+import { copyingGoesOn } from '../instances/transfer';
+import { sheet, table } from '../core/output/layout';
+import { withProjects } from '../core/output/projects';
+import type { Line } from '../core/output/text';
+import { withProgress } from '../core/output/transfer';
+import { deleted, deleteVerb } from '../core/common-verbs';
+import { type Noun, verb } from '../core/verb';
+
+const FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels'] as const;
+
+const ref = argument('<image>', 'A name or an id', parseRef);
+const newName = argument('<name>', 'The name to give it', parseRef);
+const description = option('--description <text>', 'A note for people', parseText);
+const format = option(
+  '--format <format>',
+  `${FORMATS.join(', ')}; told from the bytes by default`,
+  parseChoice(FORMATS),
+);
+const firmware = option('--firmware <kind>', 'What its guests boot with: bios or uefi', parseChoice(['bios', 'uefi']));
+
+const CHECKSUM = ['--checksum <hex>', 'The SHA-256 or SHA-512 that the file must have', parseText] as const;
+
+const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
+
+const imageTable = table<ImageView>({
+  NAME: ({ name }) => name,
+  SIZE: ({ sizeBytes }) => bytes(sizeBytes),
+  DISK: ({ virtualMiB }) => mebibytes(virtualMiB),
+  DIGEST: ({ digest }) => digest.slice(0, 'sha256:'.length + 12),
+  AGE: ({ createdAt }) => age(createdAt),
+  'SHARED BY': ({ shared, project }) => (shared ? project : null),
+  DESCRIPTION: (view) => view.description,
+});
+
+const imageSheet = (view: ImageView): Line[] =>
+  sheet({
+    Name: view.name,
+    Description: view.description,
+    Size: bytes(view.sizeBytes),
+    Disk: mebibytes(view.virtualMiB),
+    Format: view.format === 'qcow2' ? view.format : `qcow2, from ${view.format}`,
+    Firmware: view.firmware,
+    Digest: view.digest,
+    Project: view.project + (view.shared ? ', and shared with all' : ''),
+    Created: moment(view.createdAt),
+    Id: view.id,
+  });
+
+const list = verb({
+  name: 'list',
+  summary: 'List images',
+  route: routes.listImages,
+  inputs: { allProjects },
+  examples: ['image list', 'image list --all-projects'],
+  run: async (session, query) =>
+    session.showList(
+      await session.list(routes.listImages, { ...query, shared: true }),
+      withProjects(imageTable, query.allProjects),
+      'No images. Try `drover image upload`.',
+    ),
+});
+
+const show = verb({
+  name: 'show',
+  summary: 'Show an image',
+  route: routes.getImage,
+  inputs: { ref },
+  examples: ['image show tiny'],
+  run: async (session, target) => session.show(await session.call(routes.getImage, target), imageSheet),
+});
+
+const upload = verb({
+  name: 'upload',
+  aliases: ['add'],
+  summary: 'Upload a disk file, which may be compressed',
+  route: routes.uploadImage,
+  inputs: {
+    ref: newName,
+    body: argument('<file>', 'The file; - reads stdin', parsePath),
+    format,
+    firmware,
+    checksum: option(...CHECKSUM),
+    replace: flag('--replace', 'Replace the image of that name; instances keep the one that they began with'),
+  },
+  examples: ['image upload debian-12 ./debian-12-genericcloud-amd64.qcow2', 'image upload old ./disk.img --format raw'],
+  async run(session, { ref: name, body: file, ...query }) {
+    if (isUrl(file)) throw new UsageError('That is a URL, which `drover image import` takes.');
+    const client = await session.client();
+    const source = await openSource(file);
+    // The gateway can refuse only once it has all of the file, since the same file again is no change.
+    const images = query.replace ? [] : (await session.list(routes.listImages, {})).items;
+    if (images.some((each) => each.name.toLowerCase() === name.toLowerCase()))
+      session.terminal.note(`There is already an image ${name}. Without --replace, any other file will be refused.`);
+    const body = withProgress(source, session.terminal, 'uploading', 'checking the image');
+    session.show(await client.upload(routes.uploadImage, { ref: name, query }, body), imageSheet);
+  },
+});
+
+const importImage = verb({
+  name: 'import',
+  aliases: ['fetch'],
+  summary: 'Have the cluster fetch an image from a URL',
+  route: routes.createImage,
+  inputs: {
+    name: newName,
+    url: argument('<url>', 'An http or https URL that the gateway can reach', (text) => {
+      if (isUrl(text)) return text;
+      throw new UsageError('Expected an http or https URL. `drover image upload` takes a file.');
+    }),
+    checksum: required(...CHECKSUM),
+    format,
+    firmware,
+    description,
+  },
+  examples: ['image import debian-12 https://example.org/debian-12.qcow2 --checksum sha512:HEX'],
+  async run(session, body) {
+    session.terminal.progress(`fetching ${body.name}`);
+    session.show(await session.call(routes.createImage, { body }), imageSheet);
+  },
+});
+
+const create = verb({
+  name: 'create',
+  aliases: ['capture'],
+  summary: "Make an image from a stopped instance's root disk",
+  route: routes.createImage,
+  inputs: { name: newName, instance: required('--from <instance>', 'The instance', parseRef), description },
+  examples: ['image create web-base --from web-1'],
+  async run(session, body) {
+    const doing = `copying the root disk of ${body.instance}`;
+    const send = (): Promise<ImageView> =>
+      followJob(session, body.instance, doing, session.call(routes.createImage, { body }));
+    session.show(await session.waitFor(copyingGoesOn(body.instance), send), imageSheet);
+  },
+});
+
+const copy = verb({
+  name: 'copy',
+  aliases: ['cp'],
+  summary: routes.copyImage.summary,
+  route: routes.copyImage,
+  inputs: { ref, name: argument('<name>', 'The name of the copy', parseRef) },
+  examples: ['image copy debian-12 debian-stable'],
+  run: async (session, { ref: given, ...body }) =>
+    session.show(await session.call(routes.copyImage, { ref: given, body }), imageSheet),
+});
+
+const set = verb({
+  name: 'set',
+  summary: routes.changeImage.summary,
+  route: routes.changeImage,
+  inputs: { ref, description, firmware, shared: toggle('--shared', 'Let every project boot from it') },
+  examples: ['image set debian-12 --description Bookworm'],
+  async run(session, { ref: given, ...body }) {
+    requireAChange(body);
+    session.show(await session.call(routes.changeImage, { ref: given, body }), imageSheet);
+  },
+});
+
+const remove = deleteVerb({ route: routes.deleteImage, ref, example: 'image delete debian-12', view: deleted });
+
+export const image: Noun = {
+  name: 'image',
+  aliases: ['images'],
+  summary: 'Keep the disks that instances boot from',
+  verbs: [list, show, upload, importImage, create, copy, set, remove],
+};

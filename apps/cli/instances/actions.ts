@@ -1,0 +1,69 @@
+// The verbs that send instances toward a state, or wait for one.
+import { type InstanceAction, instanceActionRoute, instanceActions, type InstanceVerb, routes } from '#libs/contract';
+import { STATES } from '#libs/notation';
+import { bodyInputsOf } from '../core/input/action-flags';
+import { absent, optionOr } from '../core/input/inputs';
+import { parseChoice } from '../core/input/values';
+import { type Verb, verb } from '../core/verb';
+import { type Course, originsOf } from './wait-status';
+import { forEach, refs, SELECTION_INPUTS, selectorOf } from './selection';
+import { settle, WAIT_INPUTS } from './wait';
+
+/** What sets an action apart from the rest. */
+type Manner = Readonly<{
+  course?: Course;
+  bulkRoute?: typeof routes.startMany | typeof routes.stopMany;
+  /** More examples, less the noun and the verb. */
+  examples?: readonly string[];
+}>;
+
+const MANNERS: Readonly<Record<string, Manner>> = {
+  start: { bulkRoute: routes.startMany, examples: ["'web-*'", '--label tier=web'] },
+  stop: { bulkRoute: routes.stopMany, examples: ["'web-*'", '--label tier=web --force'] },
+  pause: { course: { setbacks: ['running'] } },
+  unpause: { course: { setbacks: ['paused'] } },
+  suspend: { course: { setbacks: ['running', 'paused'] } },
+  resume: { course: { setbacks: ['suspended'] } },
+  migrate: { course: { mayBePaused: true }, examples: ['web-1 --to local-2', 'web-1 --storage shared'] },
+  'cancel-migration': { course: { mayBePaused: true } },
+} satisfies Partial<Record<InstanceVerb, Manner>>;
+
+function actionVerb(name: string, action: InstanceAction): Verb {
+  const route = instanceActionRoute(name, action);
+  const { course, bulkRoute, examples = [] } = MANNERS[name] ?? {};
+  const selection = bulkRoute ? SELECTION_INPUTS : { name: refs, labels: absent };
+  return verb({
+    name,
+    summary: action.summary,
+    route,
+    bulkRoute,
+    inputs: { ...selection, ...bodyInputsOf(action), ...WAIT_INPUTS },
+    examples: ['web-1', ...examples, 'web-1 web-2 --no-wait'].map((example) => `instance ${name} ${example}`),
+    async run(session, { name: given, labels, noWait, timeoutMs, ...body }) {
+      const selector = selectorOf({ name: given, labels });
+      const answer =
+        bulkRoute && selector
+          ? await session.call(bulkRoute, { body: { ...selector, ...body } })
+          : await forEach(session, given, (ref) => session.call(route, { ref, body }));
+      const origins = name === 'migrate' ? originsOf('items' in answer ? answer.items : [answer]) : undefined;
+      await settle(session, answer, { goal: action.awaits, course: { ...course, origins }, noWait, timeoutMs });
+    },
+  });
+}
+
+export const actions = Object.entries(instanceActions).map(([name, action]) => actionVerb(name, action));
+
+export const wait = verb({
+  name: 'wait',
+  summary: 'Wait until instances are in a state',
+  route: routes.getInstance,
+  inputs: {
+    refs,
+    goal: optionOr('running', '--state <state>', 'The state to wait for', parseChoice(STATES)),
+    timeoutMs: WAIT_INPUTS.timeoutMs,
+  },
+  examples: ['instance wait web-1', 'instance wait batch-1 batch-2 --state stopped --timeout 600'],
+  async run(session, { refs: given, ...until }) {
+    await settle(session, await forEach(session, given, (ref) => session.call(routes.getInstance, { ref })), until);
+  },
+});

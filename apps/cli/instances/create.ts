@@ -1,0 +1,68 @@
+import { type CreateInstanceRequest, routes } from '#libs/contract';
+import { parseForward, parsePair, parseSizeMiB, UsageError } from '#libs/notation';
+import { argument, type Input, option, pairs, repeated, toggle } from '../core/input/inputs';
+import { readSshKeys } from './ssh-keys';
+import { readUserData } from './user-data';
+import * as read from '../core/input/values';
+import { verb } from '../core/verb';
+import { settle, WAIT_INPUTS } from './wait';
+
+export const REQUEST_INPUTS = {
+  name: argument('<name>', 'Its host name, unique in the project', read.parseText),
+  image: option('-i, --image <image>', 'What it boots; needed unless the driver is sim', read.parseRef),
+  cores: option('-c, --cores <n>', 'Virtual cores (default: 1)', read.parseInteger),
+  memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G (default: 256M)', parseSizeMiB),
+  diskMiB: option('--disk-size <size>', "The root disk, such as 20G (default: its image's size)", parseSizeMiB),
+  disks: repeated('--disk <name=size>', 'An extra disk, such as data=100G; repeatable', read.parseDisk),
+  nics: repeated(
+    '--nic <network>',
+    'Such as lan or lan,address=IP,mac=MAC; repeatable (default: default)',
+    read.parseNic,
+  ),
+  forwards: repeated('-p, --forward <port>', 'Reach a port: 80, 8080:80 or 53/udp; repeatable', parseForward),
+  sshKeys: repeated('-k, --ssh-key <file>', 'A .pub or authorized_keys file; repeatable', read.parsePath),
+  userData: option('--user-data <file>', 'A script or cloud-config for the guest; - reads stdin', read.parsePath),
+  labels: pairs('-l, --label <key=value>', 'A label to filter lists by; repeatable', parsePair),
+  count: option('-n, --count <n>', 'Make NAME-1 to NAME-N, all or none', read.parseInteger),
+  firmware: option('--firmware <kind>', "bios or uefi (default: its image's)", read.parseChoice(['bios', 'uefi'])),
+  cpu: option('--cpu <model>', 'A CPU model, or host (default: the best that its CPU pool offers)', read.parseText),
+  driver: option('--driver <driver>', 'qemu, or sim to boot nothing (default: qemu)', read.parseText),
+  host: option('--host <host>', 'Run on this host alone', read.parseRef),
+  hostLabels: pairs('--host-label <key=value>', 'A label that its host must have; repeatable', parsePair),
+  role: option('--role <role>', 'The role that its host must take (default: vm)', read.parseText),
+  apart: option('--apart <key>', 'Never share a host with an instance that has this key', read.parseText),
+  priority: option('--priority <n>', 'Higher is placed sooner (default: 0)', read.parseInteger),
+  hints: pairs('--hint <key=value>', 'A hint, such as densePack=true; repeatable', read.parseHint),
+  storage: option('--storage <kind>', 'local or shared (default: local; shared with --ha)', read.parseStorage),
+  ha: toggle('--ha', 'Start again elsewhere if its host dies'),
+  anyCpu: toggle('--any-cpu', 'Let a failover leave the CPU pool'),
+  protected: toggle('--protected', 'Refuse to be destroyed'),
+  manual: toggle('--manual', 'Never poll it for its addresses and status'),
+  autostart: toggle('--no-autostart', "Stay stopped after a crash or its host's reboot"),
+  retryBroken: toggle('--no-retry-broken', 'Do not try a failover again as room appears'),
+} satisfies Record<keyof CreateInstanceRequest, Input<unknown>>;
+
+type GuestFiles = Readonly<{ sshKeys: readonly string[] | undefined; userData: string | undefined }>;
+
+/** From their paths to their contents. */
+export async function readGuestFiles({ sshKeys, userData }: GuestFiles): Promise<GuestFiles> {
+  if (userData === '-' && sshKeys?.includes('-')) throw new UsageError('Only one of the files can be stdin.');
+  return { sshKeys: sshKeys && (await readSshKeys(sshKeys)), userData: userData && (await readUserData(userData)) };
+}
+
+export const create = verb({
+  name: 'create',
+  summary: 'Create an instance, and wait until it runs',
+  route: routes.createInstance,
+  inputs: { ...REQUEST_INPUTS, ...WAIT_INPUTS },
+  examples: [
+    'instance create web-1 --image tiny --memory 128M --forward 80',
+    'instance create db --image tiny --user-data setup.sh --label tier=data',
+    'instance create dev --image debian-12 --disk-size 20G --ssh-key ~/.ssh/id_ed25519.pub --forward 22',
+    'instance create load --driver sim --count 500',
+  ],
+  async run(session, { noWait, timeoutMs, ...request }) {
+    const body = { ...request, ...(await readGuestFiles(request)) };
+    await settle(session, await session.call(routes.createInstance, { body }), { goal: 'running', noWait, timeoutMs });
+  },
+});

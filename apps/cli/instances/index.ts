@@ -1,0 +1,181 @@
+import { type InstanceListQuery, LARGEST_PAGE, routes } from '#libs/contract';
+import { parsePair, STATES } from '#libs/notation';
+import { allProjects } from '../core/input/all-projects';
+import { argument, flag, option, optionalArgument, repeated, rest } from '../core/input/inputs';
+import * as read from '../core/input/values';
+import { historyTable } from '../events/views';
+import { protection } from '../failover';
+import { snapshot } from './snapshot';
+import { withProjects } from '../core/output/projects';
+import { renderJson } from '../core/output/text';
+import { at, listAt, markPast } from '../events/at';
+import { why } from '../events/why';
+import type { Session } from '../core/session';
+import { type Noun, verb } from '../core/verb';
+import { actions, wait } from './actions';
+import { attach } from './console';
+import { create } from './create';
+import { destroy } from './destroy';
+import { ref } from './selection';
+import { set } from './set';
+import { ssh } from './ssh';
+import { exportInstance, importInstance } from './transfer';
+import { fitTable, instanceSheet, instanceTableAt } from './views';
+
+const list = verb({
+  name: 'list',
+  summary: 'List instances',
+  route: routes.listInstances,
+  inputs: {
+    state: option('--state <state>', 'Only in this state; destroyed ones show only so', read.parseChoice(STATES)),
+    host: option('--host <host>', 'Only on this host', read.parseRef),
+    group: option('--group <group>', 'Only the members of this group', read.parseRef),
+    label: repeated('-l, --label <key=value>', 'Only with this label; repeatable', (text) => parsePair(text).join('=')),
+    allProjects,
+    at,
+  },
+  examples: [
+    'instance list',
+    'instance list --state running --label tier=web --json',
+    'instance list --all-projects --host local-1',
+    'instance list --at 2026-01-05T22:00',
+  ],
+  async run(session, query) {
+    const filtered = Object.values(query).some(Boolean);
+    const none = filtered ? 'No instance matches.' : 'No instances. Try `drover instance create web-1 --image tiny`.';
+    const all = await listAt(query.at, (page) => session.call(routes.listInstances, { query: { ...query, ...page } }));
+    await session.showList(all, withProjects(instanceTableAt(markPast(session, all)), query.allProjects), none);
+    if (query.host !== undefined && !query.allProjects) await noteOtherProjects(session, query, all.items.length);
+  },
+});
+
+/** A host's instances are of any project, so one project's may be only some of them. */
+async function noteOtherProjects(session: Session, query: InstanceListQuery, listed: number): Promise<void> {
+  if (session.globals.json || session.globals.project !== undefined || listed >= LARGEST_PAGE) return;
+  const { items } = await session.call(routes.listInstances, {
+    query: Object.assign({}, query, { allProjects: true, limit: listed + 1 }),
+  });
+  if (items.length > listed)
+    session.terminal.note('It has instances of other projects too. --all-projects lists them.');
+}
+
+const show = verb({
+  name: 'show',
+  summary: 'Show an instance',
+  route: routes.getInstance,
+  inputs: { ref, at },
+  examples: ['instance show web-1', 'instance show web-1 --at yesterday'],
+  async run(session, { ref: given, ...query }) {
+    const found = await session.call(routes.getInstance, { ref: given, query });
+    markPast(session, found);
+    session.show(found, instanceSheet);
+  },
+});
+
+const exec = verb({
+  name: 'exec',
+  summary: 'Run a command in a guest, and exit with its status',
+  route: routes.exec,
+  inputs: {
+    ref,
+    command: rest('<command...>', 'The program and its arguments, after --; no shell reads them', read.parseText),
+    timeoutSeconds: option('--timeout <seconds>', 'How long to wait, boot included (default: 60)', (text) =>
+      Math.ceil(read.parseDuration('s')(text) / 1000),
+    ),
+  },
+  examples: ['instance exec web-1 -- uname -a', "instance exec web-1 -- sh -c 'dmesg | tail'"],
+  async run(session, { ref: given, ...body }) {
+    const result = await session.call(routes.exec, { ref: given, body });
+    if (session.globals.json) session.terminal.printJson(result);
+    else session.terminal.passThrough(result.stdout, result.stderr);
+    if (result.truncated) session.terminal.note('', 'drover: the output was too long, and has been cut.');
+    // A status has eight bits, and a failure must not wrap round to success.
+    session.status = result.exitCode >= 0 && result.exitCode <= 255 ? result.exitCode : 255;
+  },
+});
+
+const consoleLog = verb({
+  name: 'console-log',
+  aliases: ['logs', 'log'],
+  summary: "Print the newest of a guest's serial output",
+  route: routes.consoleLog,
+  inputs: { ref },
+  examples: ['instance console-log web-1 | tail'],
+  async run(session, target) {
+    const text = await session.call(routes.consoleLog, target);
+    if (session.globals.json) session.terminal.printJson(text);
+    else session.terminal.passThrough(text);
+  },
+});
+
+const monitor = verb({
+  name: 'monitor',
+  aliases: ['qmp'],
+  summary: routes.monitor.summary,
+  route: routes.monitor,
+  inputs: {
+    ref,
+    execute: argument('<command>', 'A QMP command', read.parseText),
+    arguments: optionalArgument('[json]', 'Its arguments, as a JSON object', read.parseJsonObject),
+  },
+  examples: ['instance monitor web-1 query-status', `instance monitor web-1 qom-list '{"path":"/machine"}'`],
+  async run(session, { ref: given, ...body }) {
+    const answer = await session.call(routes.monitor, { ref: given, body });
+    // The human monitor answers with text that is already laid out.
+    session.show(answer, ({ return: value }) =>
+      (typeof value === 'string' ? value.trimEnd() : renderJson(value ?? null)).split(/\r?\n/),
+    );
+  },
+});
+
+const history = verb({
+  name: 'history',
+  aliases: ['events'],
+  summary: 'List all that has happened to an instance',
+  route: routes.instanceHistory,
+  inputs: { ref },
+  examples: ['instance history web-1'],
+  run: async (session, target) =>
+    session.showList(await session.list(routes.instanceHistory, {}, target.ref), historyTable, 'No events.'),
+});
+
+const explain = verb({
+  name: 'explain',
+  summary: 'Say for each host whether an instance fits, and why not',
+  route: routes.explainInstance,
+  inputs: { ref, migration: flag('--migration', 'As targets of `migrate --to`, and not for a start') },
+  examples: ['instance explain web-1', 'instance explain web-1 --migration'],
+  run: async (session, { ref: given, ...query }) =>
+    session.show(await session.call(routes.explainInstance, { ref: given, query }), ({ hosts }) =>
+      hosts.length > 0
+        ? fitTable(hosts)
+        : ['No host is registered. An admin adds one with `drover host register NAME`.'],
+    ),
+});
+
+export const instance: Noun = {
+  name: 'instance',
+  aliases: ['vm', 'instances', 'vms'],
+  summary: 'Create, run and inspect virtual machines',
+  verbs: [
+    create,
+    list,
+    show,
+    exec,
+    ssh,
+    attach,
+    ...actions,
+    set,
+    destroy,
+    wait,
+    exportInstance,
+    importInstance,
+    consoleLog,
+    monitor,
+    why,
+    history,
+    explain,
+    protection,
+  ],
+  parts: [snapshot],
+};

@@ -1,0 +1,90 @@
+import { routes, type SnapshotView } from '#libs/contract';
+import { moment } from '#libs/notation';
+import { argument } from '../core/input/inputs';
+import { parseRef } from '../core/input/values';
+import { followJob } from './job-progress';
+import { ref } from './selection';
+import { table } from '../core/output/layout';
+import type { Session } from '../core/session';
+import { type Noun, verb } from '../core/verb';
+
+const name = argument('<snapshot>', 'Its name, unique for the instance', parseRef);
+
+const snapshotTable = table<SnapshotView>({
+  NAME: (snapshot) => snapshot.name,
+  DISKS: ({ disks }) => disks.join(', '),
+  CONSISTENCY: ({ consistency }) => consistency ?? '',
+  TAKEN: ({ createdAt }) => moment(createdAt),
+});
+
+function awaitHost<T>(session: Session, instance: string, doing: string, send: () => Promise<T>): Promise<T> {
+  return session.waitFor(
+    `Its host goes on ${doing} ${instance}. Look with \`drover instance history ${instance}\`.`,
+    () => followJob(session, instance, `${doing} ${instance}`, send()),
+  );
+}
+
+const create = verb({
+  name: 'create',
+  aliases: ['take', 'add'],
+  summary: "Take a snapshot of an instance's disks",
+  route: routes.createSnapshot,
+  inputs: { ref, name },
+  examples: ['snapshot create web-1 before-upgrade'],
+  async run(session, { ref: given, ...body }) {
+    const taken = await awaitHost(session, given, 'taking a snapshot of', () =>
+      session.call(routes.createSnapshot, { ref: given, body }),
+    );
+    session.show(taken, () => [`${given} has the snapshot ${taken.name}`]);
+    if (taken.reason !== null)
+      session.terminal.note(`It is like the disks after a power cut. The guest was not frozen: ${taken.reason}.`);
+  },
+});
+
+const list = verb({
+  name: 'list',
+  summary: routes.listSnapshots.summary,
+  route: routes.listSnapshots,
+  inputs: { ref },
+  examples: ['snapshot list web-1'],
+  async run(session, target) {
+    const none = `No snapshots. Try \`drover snapshot create ${target.ref} NAME\`.`;
+    await session.showList(await session.call(routes.listSnapshots, target), snapshotTable, none);
+  },
+});
+
+const revert = verb({
+  name: 'revert',
+  aliases: ['restore'],
+  summary: "Put a stopped instance's disks back as they were, losing what was written since",
+  route: routes.revertSnapshot,
+  inputs: { ref, name },
+  examples: ['snapshot revert web-1 before-upgrade'],
+  async run(session, target) {
+    const reverted = await awaitHost(session, target.ref, 'reverting', () =>
+      session.call(routes.revertSnapshot, target),
+    );
+    session.show(reverted, (instance) => [`${instance.name} is reverted to ${target.name}`]);
+  },
+});
+
+const remove = verb({
+  name: 'delete',
+  summary: 'Delete a snapshot',
+  route: routes.deleteSnapshot,
+  inputs: { ref, name },
+  examples: ['snapshot delete web-1 before-upgrade'],
+  async run(session, target) {
+    const deleted = await awaitHost(session, target.ref, 'deleting a snapshot of', () =>
+      session.call(routes.deleteSnapshot, target),
+    );
+    session.show(deleted, () => [`The snapshot ${deleted.name} of ${target.ref} is deleted`]);
+  },
+});
+
+export const snapshot: Noun = {
+  name: 'snapshot',
+  aliases: ['snapshots'],
+  summary: "Keep an instance's disks as they are, and go back to that",
+  verbs: [create, list, revert, remove],
+};

@@ -1,0 +1,73 @@
+// An instance as one file.
+import type { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { routes } from '#libs/contract';
+import { bytes } from '#libs/notation';
+import { Failure } from '#libs/runtime';
+import { openSource } from '../core/input/files';
+import { argument, flag, option } from '../core/input/inputs';
+import { parsePath, parseText } from '../core/input/values';
+import { save } from '../core/output/save';
+import { isCutShort, requireRawStdout, withProgress } from '../core/output/transfer';
+import type { Session } from '../core/session';
+import { verb } from '../core/verb';
+import { followJob } from './job-progress';
+import { ref } from './selection';
+import { standing } from './views';
+
+export const exportInstance = verb({
+  name: 'export',
+  summary: 'Save a stopped instance, with its disks and user data, as one file',
+  route: routes.exportInstance,
+  inputs: {
+    ref,
+    file: argument('<file>', 'The tar file to write; - is stdout', parsePath),
+    overwrite: flag('-f, --force', 'Replace the file if it exists'),
+  },
+  examples: ['instance export web-1 web-1.tar', 'instance export web-1 - | zstd -o web-1.tar.zst'],
+  async run(session, { ref: given, file, overwrite }) {
+    if (file === '-') requireRawStdout('export', session.globals);
+    const fetch = (): Promise<Readable> => download(session, given);
+    try {
+      if (file === '-') {
+        await pipeline(await fetch(), process.stdout, { end: false });
+        session.terminal.note(`${given} is exported`);
+      } else {
+        const sizeBytes = await save(file, overwrite, fetch);
+        session.show({ file, sizeBytes }, () => [`${given} is exported to ${file} (${bytes(sizeBytes)})`]);
+      }
+    } catch (error) {
+      throw isCutShort(error) ? new Failure(`The export of ${given} was cut short. Run it again.`) : error;
+    }
+  },
+});
+
+export const copyingGoesOn = (instance: string): string =>
+  `Nothing is kept, but its host goes on copying, and ${instance} starts only after that.`;
+
+async function download(session: Session, given: string): Promise<Readable> {
+  const client = await session.client();
+  const source = await session.waitFor(copyingGoesOn(given), () =>
+    followJob(session, given, `gathering the disks of ${given}`, client.receive(routes.exportInstance, { ref: given })),
+  );
+  return withProgress(source, session.terminal, 'downloading', 'finishing');
+}
+
+export const importInstance = verb({
+  name: 'import',
+  summary: routes.importInstance.summary,
+  route: routes.importInstance,
+  inputs: {
+    body: argument('<file>', 'From `drover instance export`; - reads stdin', parsePath),
+    name: option('--name <name>', 'Another name than the one that it was exported with', parseText),
+  },
+  examples: ['instance import web-1.tar', 'instance import web-1.tar --name web-2'],
+  async run(session, { body: file, ...query }) {
+    const client = await session.client();
+    const body = withProgress(await openSource(file), session.terminal, 'uploading', 'checking its disks');
+    session.show(await client.upload(routes.importInstance, { query }, body), (instance) => [
+      standing(instance),
+      session.advise(`Start it with \`drover instance start ${instance.name}\`.`),
+    ]);
+  },
+});

@@ -1,0 +1,109 @@
+import { type ChangeNetworkRequest, type NetworkView, routes } from '#libs/contract';
+import { moment } from '#libs/notation';
+import { projectList, requireAChange } from '../core/input/changes';
+import { argument, commaList, type Input, option } from '../core/input/inputs';
+import { orNone, parseChoice, parseInteger, parseIp, parseRef, parseText } from '../core/input/values';
+import { sheet, table } from '../core/output/layout';
+import type { Line } from '../core/output/text';
+import { deleted, deleteVerb, listVerb, showVerb } from '../core/common-verbs';
+import { type Noun, verb } from '../core/verb';
+
+const ref = argument('<network>', 'A name or an id', parseRef);
+
+const addresses = ({ cidr, kind }: NetworkView): string | null => cidr ?? (kind === 'bridge' ? 'by your DHCP' : null);
+
+const networkTable = table<NetworkView>({
+  NAME: ({ name }) => name,
+  KIND: ({ kind }) => kind,
+  BRIDGE: ({ bridge }) => bridge,
+  VLAN: ({ vlan }) => vlan,
+  ADDRESSES: addresses,
+  GATEWAY: ({ gateway }) => gateway,
+  NICS: ({ nics }) => nics,
+  PROJECTS: ({ projects }) => projects?.join(','),
+});
+
+const networkSheet = (view: NetworkView): Line[] =>
+  sheet({
+    Name: view.name,
+    Kind: view.kind,
+    Bridge: view.bridge,
+    VLAN: view.vlan,
+    Addresses: addresses(view),
+    Gateway: view.gateway,
+    DNS: view.dns.join(', '),
+    'Reaches of its host': view.kind === 'user' ? view.allowHost.join(', ') || 'nothing' : null,
+    Projects:
+      view.projects === null ? (view.kind === 'user' ? 'all' : 'any, for admins') : view.projects.join(', ') || 'none',
+    NICs: view.nics,
+    Created: moment(view.createdAt),
+    Id: view.id,
+  });
+
+const CHANGE_INPUTS = {
+  bridge: option('--bridge <name>', 'The Linux bridge that each host must have', parseRef),
+  vlan: option('--vlan <id>', "The tag for its guests' traffic; '' for none", orNone(parseInteger)),
+  cidr: option('--cidr <range>', "The addresses to hand out; '' leaves that to your DHCP", orNone(parseText)),
+  gateway: option('--gateway <ip>', "The guests' default route; '' for none", orNone(parseIp)),
+  dns: commaList('--dns <ips>', "The guests' name servers, with commas between; '' for none", parseIp),
+  allowHost: commaList(
+    '--allow-host <addresses>',
+    "What guests may reach of their host, such as 127.0.0.1:5432,10.1.0.7; '' for nothing",
+    parseText,
+  ),
+  projects: projectList("Those that may use it, with commas between; '*' for all, but a bridge is then for admins"),
+} satisfies Record<keyof ChangeNetworkRequest, Input<unknown>>;
+
+const create = verb({
+  name: 'create',
+  summary: routes.createNetwork.summary,
+  route: routes.createNetwork,
+  inputs: {
+    name: argument('<name>', 'Its name', parseText),
+    kind: option(
+      '--kind <kind>',
+      'user (NAT, with forwards) or bridge (default: bridge with --bridge)',
+      parseChoice(['user', 'bridge']),
+    ),
+    ...CHANGE_INPUTS,
+  },
+  examples: [
+    'network create lan --bridge br0 --cidr 10.1.0.0/24 --gateway 10.1.0.1 --dns 10.1.0.1',
+    'network create office --bridge br0 --vlan 20',
+  ],
+  run: async (session, body) => session.show(await session.call(routes.createNetwork, { body }), networkSheet),
+});
+
+const list = listVerb({
+  route: routes.listNetworks,
+  example: 'network list',
+  view: networkTable,
+  none: 'No networks. Try `drover network create`.',
+});
+
+const show = showVerb({ route: routes.getNetwork, ref, example: 'network show lan', view: networkSheet });
+
+const set = verb({
+  name: 'set',
+  summary: 'Change a network; its bridge, VLAN and addresses only while it is unused',
+  route: routes.changeNetwork,
+  inputs: { ref, ...CHANGE_INPUTS },
+  examples: [
+    'network set lan --dns 10.1.0.2,10.1.0.3',
+    'network set default --allow-host 127.0.0.1:5432',
+    "network set lan --projects '*'",
+  ],
+  async run(session, { ref: given, ...body }) {
+    requireAChange(body);
+    session.show(await session.call(routes.changeNetwork, { ref: given, body }), networkSheet);
+  },
+});
+
+const remove = deleteVerb({ route: routes.deleteNetwork, ref, example: 'network delete lan', view: deleted });
+
+export const network: Noun = {
+  name: 'network',
+  aliases: ['networks', 'net'],
+  summary: 'Define the networks that instances are on',
+  verbs: [create, list, show, set, remove],
+};

@@ -1,0 +1,75 @@
+import type { Stats } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type CharmView, routes } from '#libs/contract';
+import { openSource } from '../core/input/files';
+import { argument } from '../core/input/inputs';
+import { parsePath, parseRef } from '../core/input/values';
+import { deleteVerb, projectListVerb } from '../core/common-verbs';
+import type { Session } from '../core/session';
+import { type Noun, verb } from '../core/verb';
+import { charmSheet, charmTable } from './views';
+
+export const CHARM_HELP = "A folder, a .tar.gz or .zip, or an uploaded charm's name";
+
+const statsOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
+
+async function uploadFrom(session: Session, path: string): Promise<CharmView> {
+  const client = await session.client();
+  if (!(await statsOf(path))?.isDirectory())
+    return client.upload(routes.uploadCharm, {}, (await openSource(path)).stream);
+  // It brings the YAML and archive libraries, which would slow every command's start.
+  const { packFolder } = await import('#libs/charm');
+  return client.upload(routes.uploadCharm, {}, await packFolder(path));
+}
+
+/** A charm's name has no dot, and a slash only in its URL. A bare word is a folder only if that holds a charm. */
+const isPath = async (given: string): Promise<boolean> =>
+  /^(?!local:|cs:).*[./]|^-$/.test(given) || (await statsOf(join(given, 'metadata.yaml'))) !== undefined;
+
+/** Uploads it, if it is on this machine. */
+export async function obtainCharm(session: Session, given: string): Promise<CharmView> {
+  return (await isPath(given)) ? uploadFrom(session, given) : session.call(routes.getCharm, { ref: given });
+}
+
+const ref = argument('<charm>', 'A URL, or a name with or without -REVISION', parseRef);
+
+const upload = verb({
+  name: 'upload',
+  aliases: ['add'],
+  summary: 'Upload a charm, as a new revision if its files have changed',
+  route: routes.uploadCharm,
+  inputs: { path: argument('<path>', 'A folder, a .tar.gz or a .zip; - reads stdin', parsePath) },
+  examples: ['charm upload ./blog', 'charm upload blog.zip'],
+  run: async (session, { path }) => session.show(await uploadFrom(session, path), charmSheet),
+});
+
+const list = projectListVerb({
+  route: routes.listCharms,
+  example: 'charm list',
+  view: charmTable,
+  none: 'No charms. Try `drover charm upload FOLDER`.',
+});
+
+const show = verb({
+  name: 'show',
+  summary: "Show a charm's endpoints and options",
+  route: routes.getCharm,
+  inputs: { ref },
+  examples: ['charm show blog'],
+  run: async (session, target) => session.show(await session.call(routes.getCharm, target), charmSheet),
+});
+
+const remove = deleteVerb({
+  route: routes.deleteCharm,
+  ref,
+  example: 'charm delete blog-1',
+  view: ({ id }) => [`${id} is deleted`],
+});
+
+export const charm: Noun = {
+  name: 'charm',
+  aliases: ['charms'],
+  summary: 'Keep the charms that services are deployed from',
+  verbs: [upload, list, show, remove],
+};

@@ -1,0 +1,61 @@
+import { routes, type ServiceView, type UnitView } from '#libs/contract';
+import { AdvisedFailure } from '../core/errors';
+import type { Line } from '../core/output/text';
+import { PATIENCE_INPUTS, pauseUntilNextLook } from '../core/wait';
+import type { Session } from '../core/session';
+import { verb } from '../core/verb';
+import { settled } from './change';
+import { ref } from './selection';
+
+/** A host opens a forward within a heartbeat or two. A guest that is stopped never gets one. */
+const FORWARD_PATIENCE_MS = 30_000;
+
+const lacksForward = ({ ports, reachableAt }: UnitView): boolean => reachableAt.length < ports.length;
+
+async function withForwards(session: Session, exposed: ServiceView, timeoutMs: number): Promise<ServiceView> {
+  const deadline = performance.now() + timeoutMs;
+  for (let service = exposed; ; service = await session.call(routes.getService, { ref: service.id })) {
+    const unit = service.units.find(lacksForward);
+    if (!unit) return service;
+    if (performance.now() >= deadline)
+      throw new AdvisedFailure(
+        `${service.name} is exposed, but ${unit.name} cannot be reached at all of ${unit.ports.join(', ')}.`,
+        `Look with \`drover instance show ${unit.instance ?? ''}\`.`,
+      );
+    session.terminal.progress(`waiting for the ports of ${unit.name}`);
+    await pauseUntilNextLook(deadline);
+  }
+}
+
+const whereabouts = ({ name, units }: ServiceView): Line[] => [
+  `${name} is exposed${units.some(({ ports }) => ports.length > 0) ? '' : ', and has opened no port yet'}`,
+  ...units.flatMap((unit) => unit.reachableAt.map((address) => `  ${unit.name} is at ${address}`)),
+];
+
+export const expose = verb({
+  name: 'expose',
+  summary: "Let a service's opened ports be reached from outside, and print where",
+  route: routes.changeService,
+  inputs: { ref, ...PATIENCE_INPUTS },
+  examples: ['expose blog'],
+  async run(session, { ref: given, ...patience }) {
+    const send = (): Promise<ServiceView> =>
+      session.call(routes.changeService, { ref: given, body: { exposed: true } });
+    const service = await settled(session, patience, send);
+    const { noWait, timeoutMs = FORWARD_PATIENCE_MS } = patience;
+    const opened = (): Promise<ServiceView> => withForwards(session, service, timeoutMs);
+    session.show(noWait ? service : await session.waitFor(`${service.name} is exposed.`, opened), whereabouts);
+  },
+});
+
+export const unexpose = verb({
+  name: 'unexpose',
+  summary: "Close a service's ports to the outside",
+  route: routes.changeService,
+  inputs: { ref },
+  examples: ['unexpose blog'],
+  async run(session, target) {
+    const service = await session.call(routes.changeService, { ...target, body: { exposed: false } });
+    session.show(service, ({ name }) => [`${name} is not exposed`]);
+  },
+});

@@ -1,0 +1,119 @@
+import { routes, type ServiceView } from '#libs/contract';
+import { AdvisedFailure } from '../core/errors';
+import { flag, optionalArgument, rest } from '../core/input/inputs';
+import { parsePath, parseText } from '../core/input/values';
+import { PATIENCE_INPUTS } from '../core/wait';
+import { projectListVerb, showVerb } from '../core/common-verbs';
+import { type Noun, type Verb, verb } from '../core/verb';
+import { settled, showStanding } from './change';
+import { CHARM_HELP, obtainCharm } from './charm';
+import { config } from './config';
+import { debugHooks } from './debug-hooks';
+import { force, ref } from './selection';
+import { addUnits, removeUnits, resolved } from './unit';
+import { serviceSheet, serviceTable, standing } from './views';
+import { carryOut, follow, latest, NOTHING } from './wait';
+
+const list = projectListVerb({
+  route: routes.listServices,
+  example: 'service list',
+  view: serviceTable,
+  none: 'No services. Try `drover deploy CHARM`.',
+});
+
+const show = showVerb({ route: routes.getService, ref, example: 'service show blog', view: serviceSheet });
+
+const constraints = verb({
+  name: 'constraints',
+  summary: 'Show or replace the constraints on the units that a service gets from now on',
+  route: routes.changeService,
+  inputs: { ref, constraints: rest('[key=value...]', "Such as mem=1G; '' clears them", parseText) },
+  examples: ['service constraints blog cpu-cores=2 mem=1G', 'service constraints blog'],
+  async run(session, { ref: given, constraints: words }) {
+    const service = await (words.length === 0
+      ? session.call(routes.getService, { ref: given })
+      : session.call(routes.changeService, { ref: given, body: { constraints: words.join(' ') } }));
+    session.show(service, () => (service.constraints ? [service.constraints] : []));
+  },
+});
+
+const upgrade = verb({
+  name: 'upgrade',
+  summary: routes.upgradeService.summary,
+  route: routes.upgradeService,
+  inputs: {
+    ref,
+    charm: optionalArgument('[charm]', `${CHARM_HELP} (default: its newest revision)`, parsePath),
+    force: flag('-f, --force', 'Give units in error the new files too, without the upgrade-charm hook'),
+    ...PATIENCE_INPUTS,
+  },
+  examples: ['service upgrade blog ./blog', 'service upgrade blog --force'],
+  async run(session, { ref: given, charm: source, force: isForced, ...patience }) {
+    const was = await session.call(routes.getService, { ref: given });
+    const charm = source && (await obtainCharm(session, source)).id;
+    const send = (): Promise<ServiceView> =>
+      session.call(routes.upgradeService, { ref: was.id, body: { charm, force: isForced } });
+    const service = await settled(session, patience, send, { isForced });
+    if (service.charm === was.charm) session.terminal.note(`${was.name} already had ${was.charm ?? 'that charm'}.`);
+    showStanding(session, service);
+  },
+});
+
+const wait = verb({
+  name: 'wait',
+  summary: 'Wait until a service and those related to it have settled',
+  route: routes.getService,
+  inputs: { ref, timeoutMs: PATIENCE_INPUTS.timeoutMs },
+  examples: ['service wait blog --timeout 10m'],
+  async run(session, { ref: given, timeoutMs }) {
+    const service = await session.call(routes.getService, { ref: given });
+    const goal = { services: [service.name], gone: service.removing ? [service.id] : [] };
+    const now = await follow(session, NOTHING, goal, { timeoutMs });
+    const rested = latest(now.services, service);
+    if (service.removing) session.show(service, () => [`${service.name} is removed`]);
+    else if (rested.trouble) throw new AdvisedFailure(rested.trouble.detail, rested.trouble.advice);
+    else showStanding(session, rested);
+  },
+});
+
+const remove = verb({
+  name: 'remove',
+  aliases: ['rm', 'delete', 'destroy'],
+  summary: routes.removeService.summary,
+  route: routes.removeService,
+  inputs: { ref, force, ...PATIENCE_INPUTS },
+  examples: ['service remove blog', 'service remove blog --force'],
+  async run(session, { ref: given, force: isForced, ...patience }) {
+    const send = (): Promise<ServiceView> =>
+      session.call(routes.removeService, { ref: given, query: { force: isForced } });
+    const { answer } = await carryOut(session, patience, send, ({ id, name }) => ({
+      services: [name],
+      gone: [id],
+      isForced,
+    }));
+    session.show(answer, () => [patience.noWait ? standing(answer) : `${answer.name} is removed`]);
+  },
+});
+
+export const service: Noun = {
+  name: 'service',
+  aliases: ['services'],
+  summary: 'Configure, upgrade and remove what was deployed',
+  verbs: [list, show, config, constraints, upgrade, wait, remove],
+};
+
+const renamed = (name: string, original: Verb): Verb => ({
+  ...original,
+  name,
+  aliases: [],
+  examples: original.examples.map((example) => example.replace(/^\S+ \S+/, name)),
+});
+
+export const JUJU_VERBS: readonly Verb[] = [
+  renamed('config', config),
+  renamed('add-unit', addUnits),
+  renamed('remove-unit', removeUnits),
+  renamed('upgrade-charm', upgrade),
+  renamed('resolved', resolved),
+  renamed('debug-hooks', debugHooks),
+];

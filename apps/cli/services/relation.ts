@@ -1,0 +1,102 @@
+import { type RelationView, routes } from '#libs/contract';
+import { AdvisedFailure } from '../core/errors';
+import { argument, optionalArgument } from '../core/input/inputs';
+import { parseRef } from '../core/input/values';
+import { PATIENCE_INPUTS } from '../core/wait';
+import { projectListVerb } from '../core/common-verbs';
+import type { Session } from '../core/session';
+import { type Noun, type Verb, verb } from '../core/verb';
+import { servicesIn } from './wait-status';
+import { relationSheet, relationTable } from './views';
+import { carryOut } from './wait';
+
+const ENDPOINT_HELP = 'SERVICE or SERVICE:ENDPOINT';
+
+const SELECTION = {
+  first: argument('<relation>', `Its number or id, or one end as ${ENDPOINT_HELP}`, parseRef),
+  second: optionalArgument('[other]', 'The other end', parseRef),
+};
+
+const nameOf = ({ endpoints }: RelationView): string => endpoints.join(' ');
+
+function isMeant({ id, number, endpoints }: RelationView, first: string, second: string | undefined): boolean {
+  const fits = (end: string, given: string): boolean => end === given || end.startsWith(`${given}:`);
+  if (second === undefined)
+    return id === first || String(number) === first || endpoints.some((end) => fits(end, first));
+  const [a = '', b = ''] = endpoints;
+  return (fits(a, first) && fits(b, second)) || (fits(b, first) && fits(a, second));
+}
+
+async function find(session: Session, first: string, second: string | undefined): Promise<string> {
+  const matches = (await session.list(routes.listRelations)).items.filter((each) => isMeant(each, first, second));
+  const given = second === undefined ? first : `${first} ${second}`;
+  const [match, rival] = matches;
+  if (!match)
+    throw new AdvisedFailure(`there is no relation "${given}"`, 'See what there is with `drover relation list`.');
+  if (!rival) return match.id;
+  throw new AdvisedFailure(
+    `"${given}" is ambiguous; name one of ${matches.map((each) => `"${nameOf(each)}"`).join(', ')}`,
+  );
+}
+
+const add = verb({
+  name: 'add',
+  summary: 'Relate two services, and wait until both have settled',
+  route: routes.relate,
+  inputs: {
+    first: argument('<one>', ENDPOINT_HELP, parseRef),
+    second: argument('<other>', ENDPOINT_HELP, parseRef),
+    ...PATIENCE_INPUTS,
+  },
+  examples: ['relation add blog db', 'relation add blog:db db:server'],
+  async run(session, { first, second, ...patience }) {
+    const send = (): Promise<RelationView> => session.call(routes.relate, { body: { endpoints: [first, second] } });
+    const { answer } = await carryOut(session, patience, send, (each) => ({ services: servicesIn(each) }));
+    session.show(answer, ({ endpoints, number }) => [`${endpoints.join(' and ')} are related, as relation ${number}`]);
+  },
+});
+
+const list = projectListVerb({
+  route: routes.listRelations,
+  example: 'relation list',
+  view: relationTable,
+  none: 'No relations. Try `drover relate A B`.',
+});
+
+const show = verb({
+  name: 'show',
+  summary: routes.getRelation.summary,
+  route: routes.getRelation,
+  inputs: SELECTION,
+  examples: ['relation show blog db', 'relation show db:ring'],
+  run: async (session, { first, second }) =>
+    session.show(await session.call(routes.getRelation, { ref: await find(session, first, second) }), relationSheet),
+});
+
+const remove = verb({
+  name: 'remove',
+  summary: routes.removeRelation.summary,
+  route: routes.removeRelation,
+  inputs: { ...SELECTION, ...PATIENCE_INPUTS },
+  examples: ['relation remove blog db'],
+  async run(session, { first, second, ...patience }) {
+    const ref = await find(session, first, second);
+    const send = (): Promise<RelationView> => session.call(routes.removeRelation, { ref });
+    const { answer } = await carryOut(session, patience, send, (each) => ({ services: servicesIn(each), gone: [ref] }));
+    session.show(answer, () => [`The relation "${nameOf(answer)}" is ${patience.noWait ? 'being ' : ''}removed`]);
+  },
+});
+
+export const relate: Verb = {
+  ...add,
+  name: 'relate',
+  aliases: ['add-relation'],
+  examples: ['relate blog db', 'relate blog:db db:server'],
+};
+
+export const relation: Noun = {
+  name: 'relation',
+  aliases: ['relations'],
+  summary: 'Connect services, and see what they tell each other',
+  verbs: [add, list, show, remove],
+};

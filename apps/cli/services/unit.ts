@@ -1,0 +1,153 @@
+import { routes, unitActionRoute, unitActions, type UnitList, type UnitView } from '#libs/contract';
+import { UsageError } from '#libs/notation';
+import { allProjects } from '../core/input/all-projects';
+import { flag, option, optionalArgument, rest } from '../core/input/inputs';
+import { parseAtLeast, parseRef } from '../core/input/values';
+import { withProjects } from '../core/output/projects';
+import { type Patience, PATIENCE_INPUTS } from '../core/wait';
+import type { Session } from '../core/session';
+import { type Noun, verb } from '../core/verb';
+import { debugHooks } from './debug-hooks';
+import type { Goal, Survey } from './wait-status';
+import { force, parseUnit, ref, targetOf, to, unit as target } from './selection';
+import { flatUnitTable, logLines, unitSheet, unitTable } from './views';
+import { carryOut, latest } from './wait';
+
+const action = (
+  name: keyof typeof unitActions,
+): Readonly<{ name: string; summary: string; route: ReturnType<typeof unitActionRoute> }> => ({
+  name,
+  summary: unitActions[name].summary,
+  route: unitActionRoute(name, unitActions[name]),
+});
+
+const goalFor = (units: readonly UnitView[]): Goal => ({
+  services: units.map((each) => targetOf(each).ref),
+  units: units.map(({ name }) => name),
+});
+
+const unitsIn = ({ services }: Survey): UnitView[] => services.flatMap(({ units }) => units);
+
+async function act(
+  session: Session,
+  patience: Patience,
+  send: () => Promise<UnitView>,
+  goal: Partial<Goal> = {},
+): Promise<void> {
+  const { answer, now } = await carryOut(session, patience, send, (each) => ({ ...goalFor([each]), ...goal }));
+  const isGone = !patience.noWait && !unitsIn(now).some(({ id }) => id === answer.id);
+  session.show(latest(unitsIn(now), answer), (each) => (isGone ? [`${each.name} is removed`] : unitTable([each])));
+}
+
+export const addUnits = verb({
+  name: 'add',
+  summary: routes.addUnits.summary,
+  route: routes.addUnits,
+  inputs: { ref, count: option('-n, --units <n>', 'How many (default: 1)', parseAtLeast(1)), to, ...PATIENCE_INPUTS },
+  examples: ['unit add blog', 'unit add blog -n 3', 'unit add blog --to web-1'],
+  async run(session, { ref: given, noWait, timeoutMs, ...body }) {
+    const send = (): Promise<UnitList> => session.call(routes.addUnits, { ref: given, body });
+    const { answer, now } = await carryOut(session, { noWait, timeoutMs }, send, ({ items }) => goalFor(items));
+    const seen = unitsIn(now);
+    const items = answer.items.map((each) => latest(seen, each));
+    session.show({ items, next: null }, () => unitTable(items));
+  },
+});
+
+const list = verb({
+  name: 'list',
+  summary: 'List the units of a service, or of all',
+  route: routes.listUnits,
+  inputs: { ref: optionalArgument('[service]', 'A name or an id', parseRef), allProjects },
+  examples: ['unit list', 'unit list blog', 'unit list --all-projects'],
+  async run(session, { ref: given, ...query }) {
+    if (given && query.allProjects) throw new UsageError('Give either a service or --all-projects.');
+    const units = given
+      ? await session.list(routes.listUnits, {}, given)
+      : { items: (await session.list(routes.listServices, query)).items.flatMap((each) => each.units), next: null };
+    await session.showList(units, query.allProjects ? withProjects(flatUnitTable, true) : unitTable, 'No units.');
+  },
+});
+
+const show = verb({
+  name: 'show',
+  summary: routes.getUnit.summary,
+  route: routes.getUnit,
+  inputs: { target },
+  examples: ['unit show blog/0'],
+  run: async (session, given) => session.show(await session.call(routes.getUnit, given.target), unitSheet),
+});
+
+const log = verb({
+  name: 'log',
+  aliases: ['logs'],
+  summary: routes.unitLog.summary,
+  route: routes.unitLog,
+  inputs: { target },
+  examples: ['unit log blog/0'],
+  run: async (session, given) =>
+    session.showList(await session.call(routes.unitLog, given.target), logLines, 'No hook has printed anything.'),
+});
+
+export const removeUnits = verb({
+  name: 'remove',
+  summary: 'Remove units, and the instances that were made for them',
+  route: routes.removeUnit,
+  inputs: { targets: rest('<unit...>', 'Such as blog/0', parseUnit), force, ...PATIENCE_INPUTS },
+  examples: ['unit remove blog/1 blog/2', 'unit remove blog/0 --force'],
+  async run(session, { targets, force: isForced, ...patience }) {
+    // A slip in one name must not leave the job half done.
+    const found = await Promise.all(targets.map((each) => session.call(routes.getUnit, each)));
+    const distinct = [...new Map(found.map((each) => [each.id, each])).values()];
+    const send = (): Promise<UnitView[]> =>
+      Promise.all(
+        distinct.map((each) => session.call(routes.removeUnit, { ...targetOf(each), query: { force: isForced } })),
+      );
+    const goal = { ...goalFor(distinct), gone: distinct.map(({ id }) => id), isForced };
+    const { answer: items } = await carryOut(session, patience, send, () => goal);
+    session.show({ items, next: null }, () =>
+      items.map(({ name }) => `${name} is ${patience.noWait ? 'being ' : ''}removed`),
+    );
+  },
+});
+
+export const resolved = verb({
+  ...action('resolved'),
+  aliases: ['resolve'],
+  inputs: {
+    target,
+    retry: flag('-r, --retry', 'Run the hook again, rather than skip it'),
+    relation: option('--relation <relation>', 'Only if the hook was of this endpoint or relation number', parseRef),
+    ...PATIENCE_INPUTS,
+  },
+  examples: ['unit resolved blog/0 --retry', 'unit resolved blog/0 --relation db'],
+  run: (session, { target: given, retry, relation, ...patience }) =>
+    act(session, patience, () => session.call(action('resolved').route, { ...given, body: { retry, relation } })),
+});
+
+const assign = verb({
+  ...action('assign'),
+  inputs: {
+    target,
+    instance: optionalArgument('[instance]', 'By default the one that it left, or a new one', parseRef),
+    ...PATIENCE_INPUTS,
+  },
+  examples: ['unit assign blog/0', 'unit assign blog/0 web-1'],
+  run: (session, { target: given, instance, ...patience }) =>
+    act(session, patience, () => session.call(action('assign').route, { ...given, body: { instance } })),
+});
+
+const unassign = verb({
+  ...action('unassign'),
+  inputs: { target, ...PATIENCE_INPUTS },
+  examples: ['unit unassign blog/0'],
+  run: (session, { target: given, ...patience }) =>
+    act(session, patience, () => session.call(action('unassign').route, given), { isUnassigning: true }),
+});
+
+export const unit: Noun = {
+  name: 'unit',
+  aliases: ['units'],
+  summary: "Add, inspect, repair and remove a service's units",
+  verbs: [addUnits, list, show, log, removeUnits, resolved, debugHooks, assign, unassign],
+};
