@@ -1,5 +1,5 @@
 import type { Platform } from '#libs/bus';
-import { type Replica, UsageKeeper } from '#libs/event-log';
+import { type Replica, UsageProjector } from '#libs/event-log';
 import { messageOf, pause } from '#libs/runtime';
 
 /** Events gather for this long, so that a busy account's row is written once for many of them. */
@@ -10,17 +10,17 @@ const IDLE_MS = 2000;
 
 export async function keepUsage(platform: Platform, stopped: AbortSignal): Promise<void> {
   const { database, replica, logger, metrics } = platform;
-  const keeper = new UsageKeeper(
+  const projector = new UsageProjector(
     database,
     (after, limit) => replica.feed.read(after, limit),
     () => logger.info('building the usage tables'),
   );
-  metrics.gauge('drover_sink_usage_position', 'How far it has seen usage folded', () => keeper.position ?? 0);
+  metrics.gauge('drover_sink_usage_position', 'How far it has seen usage folded', () => projector.position ?? 0);
   const faults = metrics.counter('drover_sink_usage_faults_total', 'Failures to write the usage tables');
   let lastCause = '';
   while (!stopped.aborted) {
     try {
-      const goOn = await keeper.step();
+      const goOn = await projector.step();
       lastCause = '';
       if (goOn) continue;
     } catch (error) {
@@ -29,7 +29,7 @@ export async function keepUsage(platform: Platform, stopped: AbortSignal): Promi
       lastCause = messageOf(error);
     }
     await pause(GATHER_MS, stopped);
-    await awaitEvent(replica, (keeper.position ?? 0) + 1, stopped);
+    await awaitEvent(replica, (projector.position ?? 0) + 1, stopped);
     await platform.yieldToBurst(stopped);
   }
 }

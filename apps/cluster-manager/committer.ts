@@ -9,7 +9,7 @@ import { type BatchInputs, decideInSteps, type Reply, type Submission } from '#l
 import { type ClockMark, type Cluster, type ClusterEvent, LONGEST_SILENCE_MS } from '#libs/domain';
 import { encodeEvent, EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
 import { type Logger, mapInTurns, messageOf, soon, uptimeMs } from '#libs/runtime';
-import { Backlog, type Parcel } from './backlog';
+import { Backlog, type PendingMessage } from './backlog';
 import { newId } from './ids';
 import { LogClock } from './log-clock';
 import type { ManagerMetrics } from './metrics';
@@ -27,13 +27,13 @@ const LEAST_COMMIT_MS = 2000;
 const TURN_MS = 50;
 
 /** How long any sender of a batch still waits. */
-const patienceOf = (batch: readonly Parcel[], nowMs: number): number =>
+const timeLeftOf = (batch: readonly PendingMessage[], nowMs: number): number =>
   batch.reduce(
     (most, { submissions, untilMs = Infinity }) => (submissions.length > 0 ? Math.max(most, untilMs - nowMs) : most),
     LEAST_COMMIT_MS,
   );
 
-const giveUp = ({ submissions, answer }: Parcel, detail: string): void =>
+const giveUp = ({ submissions, answer }: PendingMessage, detail: string): void =>
   answer(submissions.map(() => ({ outcome: 'unknown', detail })));
 
 export class Committer {
@@ -66,9 +66,9 @@ export class Committer {
   /** What is not decided by the uptime `untilMs` never is. */
   submit(submissions: readonly Submission[], untilMs?: number): Promise<readonly Reply[]> {
     return new Promise((answer) => {
-      const parcel = { submissions, untilMs, answer };
-      if (this.resigned) return giveUp(parcel, 'the cluster-manager is standing down');
-      if (!this.queue.add(parcel)) return answer(submissions.map(() => BUSY));
+      const message = { submissions, untilMs, answer };
+      if (this.resigned) return giveUp(message, 'the cluster-manager is standing down');
+      if (!this.queue.add(message)) return answer(submissions.map(() => BUSY));
       this.commitSoon();
     });
   }
@@ -82,7 +82,7 @@ export class Committer {
   resign(): void {
     this.resigned = true;
     clearInterval(this.keepAlive);
-    for (const parcel of this.queue.take(Infinity)) giveUp(parcel, 'the cluster-manager is standing down');
+    for (const message of this.queue.take(Infinity)) giveUp(message, 'the cluster-manager is standing down');
     if (this.underWay === 0) this.end();
   }
 
@@ -107,7 +107,7 @@ export class Committer {
     const batch = this.queue.take();
     void this.commit(batch)
       .catch((error: unknown) => {
-        for (const parcel of batch) giveUp(parcel, 'the commit to Postgres failed');
+        for (const message of batch) giveUp(message, 'the commit to Postgres failed');
         this.fail(error);
       })
       .finally(() => {
@@ -116,16 +116,16 @@ export class Committer {
       });
   });
 
-  private async commit(taken: readonly Parcel[]): Promise<void> {
+  private async commit(taken: readonly PendingMessage[]): Promise<void> {
     this.deciding = true;
-    const lookedUp = await this.lookUp(taken.flatMap((parcel) => parcel.submissions));
+    const lookedUp = await this.lookUp(taken.flatMap((message) => message.submissions));
     const nowMs = uptimeMs();
-    const isAwaited = ({ untilMs = Infinity }: Parcel): boolean => nowMs <= untilMs;
-    for (const parcel of taken) if (!isAwaited(parcel)) parcel.answer(parcel.submissions.map(() => LATE));
+    const isAwaited = ({ untilMs = Infinity }: PendingMessage): boolean => nowMs <= untilMs;
+    for (const message of taken) if (!isAwaited(message)) message.answer(message.submissions.map(() => LATE));
     const batch = taken.filter(isAwaited);
 
     const { head } = this.cluster;
-    const submissions = batch.flatMap((parcel) => parcel.submissions);
+    const submissions = batch.flatMap((message) => message.submissions);
     const inputs = { now: this.clock.read().mark.at, newId, ...lookedUp };
     const [events, replies]: [ClusterEvent[], Reply[]] = [[], []];
     // Nobody else sees this cluster, so the other services of the process can work in the middle of a large command.
@@ -138,7 +138,7 @@ export class Committer {
       TURN_MS,
     );
     const began = performance.now();
-    const appended = this.writer.append(head, encoded, patienceOf(batch, nowMs));
+    const appended = this.writer.append(head, encoded, timeLeftOf(batch, nowMs));
     this.deciding = false;
     this.commitSoon();
     const payloads = logPayloadsOf(encoded);

@@ -2,7 +2,7 @@ import '@fontsource-variable/inter';
 import './styles/index.css';
 import { createRoot } from 'react-dom/client';
 import { BrowserRouter } from 'react-router';
-import { Gate } from './session/gate';
+import { RequireSession } from './session/require-session';
 import { findToken } from './session/tokens';
 import { applyStoredTheme } from './shell/theme';
 import { Views } from './views';
@@ -16,8 +16,8 @@ const root = document.getElementById('root');
 if (root)
   createRoot(root).render(
     <BrowserRouter useTransitions={false}>
-      <Gate token={token}>
+      <RequireSession token={token}>
         <Views />
-      </Gate>
+      </RequireSession>
     </BrowserRouter>,
   );

@@ -17,7 +17,7 @@ export const ACTOR = 'host-monitor';
 
 const CHECK_PERIOD_MS = 2000;
 /** Storage that hangs gives no error. */
-const CHECK_PATIENCE_MS = 5000;
+const CHECK_TIMEOUT_MS = 5000;
 const POWER_OFF_TIMEOUT_MS = 60_000;
 /** Node has four threads for files, and all that wait on storage that hangs keep theirs. */
 const MAX_OPENINGS = 2;
@@ -42,7 +42,7 @@ export class Fencer {
 
   /** Why it could write no mark just now, if that is so. */
   get storageFault(): string | null {
-    const hangs = this.checkingSince !== undefined && performance.now() - this.checkingSince > CHECK_PATIENCE_MS;
+    const hangs = this.checkingSince !== undefined && performance.now() - this.checkingSince > CHECK_TIMEOUT_MS;
     return hangs ? 'its shared folder does not answer' : this.fault;
   }
 

@@ -13,6 +13,6 @@ export async function startHostMonitor(platform: Platform, fencing: FencingOptio
     providers: [provide(platform), provide(fencer), MonitorService],
   };
   const service = await listen(module, natsTransport(platform.nats, 'host-monitor', HeartbeatServer), platform.logger);
-  service.status.subscribe(() => service.get(MonitorService).deafened());
+  service.status.subscribe(() => service.get(MonitorService).connectionInterrupted());
   return { stop: () => service.close() };
 }

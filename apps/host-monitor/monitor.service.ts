@@ -78,8 +78,8 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     this.platform.bus.emit(SUBJECTS.liveness, liveness);
   }
 
-  deafened(): void {
-    this.monitor?.deafened();
+  connectionInterrupted(): void {
+    this.monitor?.connectionInterrupted();
   }
 
   private begin(): void {

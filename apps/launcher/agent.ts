@@ -7,7 +7,7 @@ import {
   startQemuHost,
   startSimulatedHost,
 } from '#apps/node-agent';
-import { connectNats, WATCHFUL } from '#libs/bus/wire';
+import { connectNats, FAST_PINGS } from '#libs/bus/wire';
 import { claimFolder, Failure, type ListenAddress } from '#libs/runtime';
 import { Lifetime, openLog, type Say, STDERR } from './lifetime';
 import { tune } from './tuning';
@@ -47,7 +47,7 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
     const membership = joinToken === undefined ? await readMembership(dir) : await joinCluster(dir, joinToken);
     if (!membership)
       throw new Failure(`${dir} has joined no cluster. Pass --join, with a token from "drover host register".`);
-    const nats = await lifetime.unlessSignalled(connectNats(membership.nats, membership.name, logger, WATCHFUL));
+    const nats = await lifetime.unlessSignalled(connectNats(membership.nats, membership.name, logger, FAST_PINGS));
     lifetime.keep({ stop: () => nats.close() });
     const startQemu = async (): Promise<HostAgent> => {
       const migrationAddress = options.migrationAddress ?? (await addressToward(membership.url));

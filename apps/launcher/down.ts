@@ -8,7 +8,7 @@ import { stopLeftovers } from './backing';
 import { layoutOf } from './layout';
 import { openLog, type Say, STDERR } from './lifetime';
 
-const STOP_PATIENCE_MS = 30_000;
+const STOP_TIMEOUT_MS = 30_000;
 const GUEST_GRACE_MS = 30_000;
 
 /**
@@ -40,7 +40,7 @@ export async function down(dir: string, say: Say): Promise<void> {
 }
 
 async function endHolder(dir: string): Promise<void> {
-  const deadline = performance.now() + STOP_PATIENCE_MS;
+  const deadline = performance.now() + STOP_TIMEOUT_MS;
   const pid = await holderOf(dir);
   if (pid === undefined) return;
   signal(pid, 'SIGTERM');

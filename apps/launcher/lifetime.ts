@@ -6,7 +6,7 @@ export type Say = (line: string) => void;
 type Stoppable = Readonly<{ stop(): Promise<void> }>;
 
 /** A part that waits on a frozen server must not keep the rest from stopping. */
-const STOP_PATIENCE_MS = 8000;
+const STOP_TIMEOUT_MS = 8000;
 
 export const STDOUT = 1;
 export const STDERR = 2;
@@ -81,7 +81,7 @@ export class Lifetime {
 
   private async stopAll(): Promise<void> {
     for (const part of this.parts.reverse()) {
-      const patience = new Promise((resolve) => setTimeout(resolve, STOP_PATIENCE_MS).unref());
+      const patience = new Promise((resolve) => setTimeout(resolve, STOP_TIMEOUT_MS).unref());
       await Promise.race([part.stop(), patience]).catch((error: unknown) => {
         process.stderr.write(`drover: trouble while stopping: ${messageOf(error)}\n`);
       });

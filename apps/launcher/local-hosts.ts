@@ -33,8 +33,8 @@ type LocalHosts = Readonly<{ names: readonly string[]; agents: readonly HostAgen
 
 const REGISTERED_IN_ORDER = 50;
 const REGISTERED_AT_ONCE = 50;
-const UP_PATIENCE_MS = 60_000;
-const SLOT_PATIENCE_MS = 10_000;
+const UP_TIMEOUT_MS = 60_000;
+const SLOT_TIMEOUT_MS = 10_000;
 
 const numbered = (prefix: string, count: number): string[] =>
   Array.from({ length: count }, (_, i) => `${prefix}-${i + 1}`);
@@ -90,8 +90,8 @@ export async function awaitHosts(names: readonly string[], client: Client, lifet
     const waitedMs = performance.now() - began;
     const late = names.find((name) => hosts.get(name)?.state !== 'up');
     const slotless = names.flatMap((name) => hosts.get(name) ?? []).filter(({ fencingFault }) => fencingFault);
-    if (late === undefined && (slotless.length === 0 || waitedMs > SLOT_PATIENCE_MS)) return slotless;
-    if (waitedMs > UP_PATIENCE_MS) throw new Failure(`The host ${late ?? ''} did not come up. See logs/drover.log.`);
+    if (late === undefined && (slotless.length === 0 || waitedMs > SLOT_TIMEOUT_MS)) return slotless;
+    if (waitedMs > UP_TIMEOUT_MS) throw new Failure(`The host ${late ?? ''} did not come up. See logs/drover.log.`);
     lifetime.check();
     await sleep(20);
   }

@@ -16,7 +16,7 @@ import {
   type Reply,
   type Submission,
 } from '#libs/control';
-import { connectPatiently, type Logger, messageOf } from '#libs/runtime';
+import { connectWithRetry, type Logger, messageOf } from '#libs/runtime';
 import { ManagerClock } from './manager-clock';
 import { Outbox } from './outbox';
 import { SUBJECTS } from './subjects';
@@ -40,7 +40,7 @@ function newLink(): AbortController {
 export class Bus {
   readonly clock = new ManagerClock();
   private readonly clockTimer = setInterval(() => void this.askClock(), CLOCK_PERIOD_MS).unref();
-  private readonly lanes = { monitor: this.newLane(), services: this.newLane(), api: this.newLane() };
+  private readonly outboxes = { monitor: this.newOutbox(), services: this.newOutbox(), api: this.newOutbox() };
   private state: 'connected' | 'away' | 'closed' = 'connected';
   /** Aborts when the connection is lost, and with it every answer that was on its way. */
   private link = newLink();
@@ -66,7 +66,7 @@ export class Bus {
 
   static async connect(access: NatsAccess, logger: Logger): Promise<Bus> {
     const client = ClientProxyFactory.create({ transport: Transport.NATS, options: natsOptions(access, 'bus') });
-    await connectPatiently('NATS', logger, () => client.connect());
+    await connectWithRetry('NATS', logger, () => client.connect());
     mendServerList(client.unwrap<NatsConnection>());
     const bus = new Bus(client, logger);
     void bus.askClock();
@@ -90,7 +90,7 @@ export class Bus {
 
   /** It never rejects. */
   submit(submission: Submission): Promise<Reply> {
-    return this.lanes[submission.lane ?? 'api'].submit(submission);
+    return this.outboxes[submission.lane ?? 'api'].submit(submission);
   }
 
   /**
@@ -158,7 +158,7 @@ export class Bus {
     return answer;
   }
 
-  private newLane(): Outbox {
+  private newOutbox(): Outbox {
     return new Outbox((submissions) => this.deliver(submissions, COMMAND_TIMEOUT_MS));
   }
 

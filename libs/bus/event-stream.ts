@@ -19,7 +19,7 @@ import type { Platform } from './platform';
 import { positionOf } from './stream-plan';
 import { connectOnce, decodeJson } from './wire';
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 const REPLICAS = 3;
 const HEADER_ROOM_BYTES = 512;
 const LEAST_BYTES = 2 ** 20;
@@ -74,7 +74,7 @@ export class EventStream {
   /** The connection is its own, so commands never queue behind a refill. Once it is lost, every call fails. */
   static async connect({ nats: access }: Pick<Platform, 'nats'>): Promise<EventStream> {
     const nats = await connectOnce(access, 'event-stream');
-    const { streams } = await nats.jetstreamManager({ timeout: PATIENCE_MS, checkAPI: false });
+    const { streams } = await nats.jetstreamManager({ timeout: TIMEOUT_MS, checkAPI: false });
     return new EventStream(nats, streams);
   }
 
@@ -151,7 +151,7 @@ export class EventStream {
         this.nats.publish(subject, body, { headers: conditions });
         continue;
       }
-      const reply = await this.nats.request(subject, body, { headers: conditions, timeout: PATIENCE_MS });
+      const reply = await this.nats.request(subject, body, { headers: conditions, timeout: TIMEOUT_MS });
       const { error } = answer.parse(decodeJson(reply.data));
       if (error) throw new Error(error.description);
     }

@@ -10,7 +10,7 @@ import {
 import { NestFactory } from '@nestjs/core';
 import { type Deserializer, type MicroserviceOptions, ServerNats } from '@nestjs/microservices';
 import type { NatsConnection } from 'nats';
-import { connectPatiently, type Logger, messageOf } from '#libs/runtime';
+import { connectWithRetry, type Logger, messageOf } from '#libs/runtime';
 import { decodeJson, mendServerList, type NatsAccess, natsOptions } from './wire';
 
 @Module({})
@@ -63,7 +63,7 @@ export async function listen(
   transport: MicroserviceOptions,
   logger: Logger,
 ): Promise<INestMicroservice> {
-  return connectPatiently('NATS', logger, async () => {
+  return connectWithRetry('NATS', logger, async () => {
     const options = { ...transport, logger: nestLogger(logger), abortOnError: false };
     const service = await NestFactory.createMicroservice<MicroserviceOptions>(moduleOf(module), options);
     await service.listen();

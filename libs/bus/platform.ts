@@ -15,7 +15,7 @@ export type Service = Readonly<{ stop(): Promise<void> }>;
 const FOLLOW_TIMEOUT_MS = 5000;
 const PROBE_TIMEOUT_MS = 2000;
 const RECENT_MS = 1500;
-const SETBACK_PAUSE_MS = 250;
+const RETRY_PAUSE_MS = 250;
 const BURST_CHECK_MS = 50;
 const MOST_YIELDED_MS = 2500;
 
@@ -54,7 +54,7 @@ export class Platform {
 
   /** Waits until a manager has begun the log, and says whether it has. */
   async begun(stopped: AbortSignal): Promise<boolean> {
-    while (!stopped.aborted) if (await this.replica.reach(1, SETBACK_PAUSE_MS)) return true;
+    while (!stopped.aborted) if (await this.replica.reach(1, RETRY_PAUSE_MS)) return true;
     return false;
   }
 
@@ -77,7 +77,7 @@ export class Platform {
     const positions = replies.flatMap((reply) => ('position' in reply ? reply.position : []));
     await this.replica.reach(Math.max(0, ...positions), FOLLOW_TIMEOUT_MS);
     // Every host may have a proposal here, which would be too many listeners for one signal.
-    if (positions.length < replies.length && !stopped.aborted) await sleep(SETBACK_PAUSE_MS);
+    if (positions.length < replies.length && !stopped.aborted) await sleep(RETRY_PAUSE_MS);
     return replies;
   }
 

@@ -54,12 +54,12 @@ export type ListRoute = Route & Readonly<{ response: `${string}List` }>;
 export type ItemOf<R extends Route> = ResponseOf<R> extends { items: readonly (infer Item)[] } ? Item : never;
 type Page<R extends Route> = Readonly<{ items: readonly ItemOf<R>[]; next: number | null }>;
 
-export const PATIENCE_MS = 30_000;
+export const TIMEOUT_MS = 30_000;
 /**
  * The gateway says nothing while it fetches or converts an image, or a host works on disks. Such work ends when it stops
  * making progress, so this is the longest that a timer can be. TCP keep-alive notices a gateway that is gone.
  */
-export const WORK_PATIENCE_MS = 2 ** 31 - 1;
+export const WORK_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** What these do happens outside the log, or is shown only once, so a key cannot make a repeat safe. */
 const UNREPEATABLE: ReadonlySet<Route> = new Set([routes.exec, routes.monitor, routes.join]);
@@ -118,7 +118,7 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
         method: 'GET',
         path,
         headers,
-        patienceMs: PATIENCE_MS,
+        patienceMs: TIMEOUT_MS,
         signal: options.signal,
       });
       if (incoming.header('content-type')?.startsWith(EVENT_STREAM_TYPE)) return incoming.stream;
@@ -145,7 +145,7 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
         ...(keyed && { [HEADERS.idempotencyKey]: key ?? newKey() }),
       },
       body: route.body && JSON.stringify(Object.assign({}, body)),
-      patienceMs: patienceMsFor(route, Object.assign({}, query, body)),
+      patienceMs: timeoutMsFor(route, Object.assign({}, query, body)),
       signal,
     };
   }
@@ -186,10 +186,10 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
 }
 
 /** Allows for the time that the request lets the gateway hold back its answer. */
-function patienceMsFor(route: Route, fields: Readonly<Record<string, unknown>>): number {
-  if (ANSWERED_AFTER_WORK.has(route)) return WORK_PATIENCE_MS;
-  if (route !== routes.exec && !fields.wait) return PATIENCE_MS;
-  return PATIENCE_MS + 1000 * Number(fields.timeoutSeconds ?? fields.timeout ?? DEFAULT_WAIT_SECONDS);
+function timeoutMsFor(route: Route, fields: Readonly<Record<string, unknown>>): number {
+  if (ANSWERED_AFTER_WORK.has(route)) return WORK_TIMEOUT_MS;
+  if (route !== routes.exec && !fields.wait) return TIMEOUT_MS;
+  return TIMEOUT_MS + 1000 * Number(fields.timeoutSeconds ?? fields.timeout ?? DEFAULT_WAIT_SECONDS);
 }
 
 function parseJson(text: string): unknown {

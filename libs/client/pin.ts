@@ -4,7 +4,7 @@ import { isIP } from 'node:net';
 import { connect, type DetailedPeerCertificate } from 'node:tls';
 import { UnreachableError } from './errors';
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 /** Stands for a certificate in a join token, or on a command line. */
 export const pinOf = (certificate: string | Buffer): string =>
@@ -21,7 +21,7 @@ export async function chainAt(url: string): Promise<Buffer[]> {
     rejectUnauthorized: false,
   });
   try {
-    await once(socket, 'secureConnect', { signal: AbortSignal.timeout(PATIENCE_MS) });
+    await once(socket, 'secureConnect', { signal: AbortSignal.timeout(TIMEOUT_MS) });
     const chain = new Set<Partial<DetailedPeerCertificate>>([socket.getPeerCertificate(true)]);
     for (const { issuerCertificate } of chain) if (issuerCertificate) chain.add(issuerCertificate);
     return [...chain].flatMap(({ raw }) => raw ?? []);

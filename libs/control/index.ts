@@ -1,6 +1,6 @@
 export * from './agent/agent';
 export * from './agent/guest';
-export * from './agent/keeper';
+export * from './agent/slot-reader';
 export type { Renewal } from './agent/lease';
 export * from './agent/poller';
 export * from './manager/decide-batch';
@@ -8,7 +8,7 @@ export * from './messages';
 export * from './monitor/monitor';
 export * from './orchestrator/orchestrator';
 export * from './proposer';
-export * from './protocol/brief';
+export * from './protocol/short-forms';
 export * from './protocol/calls';
 export * from './protocol/fields';
 export * from './protocol/hardware';

@@ -1,6 +1,6 @@
 import type { Client } from 'pg';
 import { DataSource, type QueryRunner } from 'typeorm';
-import { codeOf, connectPatiently, Failure, type Logger, messageOf } from '#libs/runtime';
+import { codeOf, connectWithRetry, Failure, type Logger, messageOf } from '#libs/runtime';
 import { migrations } from '#migrations';
 import { Primary } from './primary';
 import { PROJECTION_ENTITIES } from './projections/tables';
@@ -61,7 +61,7 @@ export class Database implements Sql {
 
   /** Connects, and brings the log's schema up to date. */
   static async open(url: string, logger: Logger): Promise<Database> {
-    const database = await connectPatiently('Postgres', logger, () => Database.connect(url, logger));
+    const database = await connectWithRetry('Postgres', logger, () => Database.connect(url, logger));
     await database.migrate().catch(async (error: unknown) => {
       await database.close();
       throw error instanceof Failure ? error : new Failure(`Cannot prepare the database: ${messageOf(error)}`);

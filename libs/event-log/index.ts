@@ -16,7 +16,7 @@ export * from './projections/store';
 export * from './replica';
 export * from './server-urls';
 export * from './session-lock';
-export * from './steady-log';
+export * from './scan-connection';
 export * from './usage';
 export * from './verify/projection-audit';
 export * from './verify/replay';

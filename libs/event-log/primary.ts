@@ -8,7 +8,7 @@ import { codeOf, Failure, type Logger, messageOf, pause } from '#libs/runtime';
 import { serverUrlsOf } from './server-urls';
 
 const WATCH_PERIOD_MS = 500;
-const WATCH_PATIENCE_MS = 4000;
+const WATCH_TIMEOUT_MS = 4000;
 
 /** The name of a WAL file starts with its timeline, in hex. Any role may ask for it. */
 const TIMELINE = `SELECT CASE WHEN NOT pg_is_in_recovery() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END AS hex`;
@@ -30,7 +30,7 @@ async function requirePrimary(client: ClientBase): Promise<void> {
 }
 
 /** Asks one server again and again, on one connection while that lasts. */
-class Lookout {
+class ServerProbe {
   private client: Client | undefined;
 
   constructor(readonly url: string) {}
@@ -54,7 +54,7 @@ class Lookout {
   }
 
   private async connect(): Promise<Client> {
-    const limits = { connectionTimeoutMillis: WATCH_PATIENCE_MS, query_timeout: WATCH_PATIENCE_MS };
+    const limits = { connectionTimeoutMillis: WATCH_TIMEOUT_MS, query_timeout: WATCH_TIMEOUT_MS };
     const client = new Client({ connectionString: this.url, application_name: 'drover-lookout', ...limits });
     this.client = client;
     // The query reports it.
@@ -71,21 +71,21 @@ export class Primary {
 
   private constructor(
     private server: Server,
-    private readonly lookouts: readonly Lookout[],
+    private readonly lookouts: readonly ServerProbe[],
     private readonly logger: Logger,
   ) {
-    for (const lookout of lookouts) void this.watch(lookout);
+    for (const probe of lookouts) void this.watch(probe);
   }
 
   static async find(url: string, logger: Logger): Promise<Primary> {
     const urls = serverUrlsOf(url) ?? [url];
     if (urls.length === 1) return new Primary({ url, timeline: 0 }, [], logger);
-    const lookouts = urls.map((each) => new Lookout(each));
-    const answers = await Promise.allSettled(lookouts.map((lookout) => lookout.ask()));
+    const lookouts = urls.map((each) => new ServerProbe(each));
+    const answers = await Promise.allSettled(lookouts.map((probe) => probe.ask()));
     const primaries = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
     const [newest] = primaries.toSorted((a, b) => b.timeline - a.timeline);
     if (newest) return new Primary(newest, lookouts, logger);
-    for (const lookout of lookouts) lookout.close();
+    for (const probe of lookouts) probe.close();
     const errors = answers.flatMap((answer): unknown[] => (answer.status === 'rejected' ? [answer.reason] : []));
     const causes = errors.map(
       (error, index) => `${hostOf(urls[index] ?? url)}: ${messageOf(error) || (codeOf(error) ?? '')}`,
@@ -132,7 +132,7 @@ export class Primary {
   /** Ends the watch. Each connection is for its user to close. */
   close(): void {
     this.closing.abort();
-    for (const lookout of this.lookouts) lookout.close();
+    for (const probe of this.lookouts) probe.close();
   }
 
   private track(client: Client): void {
@@ -141,11 +141,11 @@ export class Primary {
     client.on('error', () => undefined).once('end', () => this.clients.delete(client));
   }
 
-  private async watch(lookout: Lookout): Promise<void> {
+  private async watch(probe: ServerProbe): Promise<void> {
     const { signal } = this.closing;
     while (!signal.aborted) {
-      const found = await lookout.ask().catch(() => undefined);
-      if (lookout.url === this.url) {
+      const found = await probe.ask().catch(() => undefined);
+      if (probe.url === this.url) {
         this.isAnswering = found !== undefined;
         this.server = found ?? this.server;
       } else if (found && this.isOutrankedBy(found)) this.moveTo(found);

@@ -1,5 +1,5 @@
 import { fits, suits } from './filters';
-import type { KinCount } from './kin';
+import type { KinCount } from './siblings';
 import { Ranking } from './ranking';
 import type { Demand, Needs, Room, Strategy } from './room';
 

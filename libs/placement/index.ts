@@ -1,6 +1,6 @@
 export * from './filters';
 export * from './fleet';
-export * from './kin';
+export * from './siblings';
 export * from './misfit';
 export * from './relocate';
 export * from './room';

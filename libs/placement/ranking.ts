@@ -1,7 +1,7 @@
 // Hosts in a strategy's order of preference, as a treap. Each node knows the most free cores and memory below it, so a
 // search skips whole runs of hosts that are too full, and visits about log(hosts) nodes.
 import { hasRoom } from './filters';
-import type { KinCount } from './kin';
+import type { KinCount } from './siblings';
 import type { Demand, Room, Strategy } from './room';
 
 type Node = {

@@ -1,5 +1,5 @@
 import { findMisfits, fits } from './filters';
-import { type KinCount, KinTally } from './kin';
+import { type KinCount, KinTally } from './siblings';
 import { summarizeVerdicts } from './misfit';
 import { afterPlacing, type Demand, type Room } from './room';
 

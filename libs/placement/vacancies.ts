@@ -79,7 +79,7 @@ export class Vacancies {
     const isFew = this.byName.size <= FEW_HOSTS;
     const { demand, explained } = want;
     if (explained?.version === this.changes && (!isFew || explained.except === except)) return explained.text;
-    const text = isFew ? this.explainEach(demand, except) : this.explainInBrief(demand);
+    const text = isFew ? this.explainEach(demand, except) : this.summarize(demand);
     want.explained = { version: this.changes, except, text };
     return text;
   }
@@ -108,7 +108,7 @@ export class Vacancies {
   }
 
   /** The obstacles of the host that comes nearest, and why the hosts of the wrong kind are no use. */
-  private explainInBrief(demand: Demand): string {
+  private summarize(demand: Demand): string {
     const verdictOf = (room: Room): string => describeMisfits(findMisfits(room, demand));
     const required = demand.pinnedTo ?? demand.disksOn;
     if (required !== null) {

@@ -26,10 +26,10 @@ const lockFileOf = (dir: string): string => join(dir, 'lock');
  * Makes the folder if need be, and keeps others out of it until `release` or the death of this process. It waits this
  * long for one who holds it.
  */
-export async function claimFolder(dir: string, patienceMs = 0): Promise<FolderClaim> {
+export async function claimFolder(dir: string, waitMs = 0): Promise<FolderClaim> {
   const fd = await openLockFile(dir);
   try {
-    if (patienceMs === 0 || !(await tryLock(fd, patienceMs))) await lockOrRefuse(dir, fd);
+    if (waitMs === 0 || !(await tryLock(fd, waitMs))) await lockOrRefuse(dir, fd);
     // In this order it needs no new block, which a full disk would not give.
     ftruncateSync(fd, writeSync(fd, `${process.pid} ${fd}\n`, 0));
   } catch (error) {
@@ -78,8 +78,8 @@ async function lockOrRefuse(dir: string, fd: number): Promise<void> {
   throw new Failure(`The folder ${dir} is in use by a process that cannot be seen from here.`);
 }
 
-async function tryLock(fd: number, patienceMs = 0): Promise<boolean> {
-  const args = ['--exclusive', `--timeout=${patienceMs / 1000}`, '--conflict-exit-code', String(HELD_STATUS), '3'];
+async function tryLock(fd: number, waitMs = 0): Promise<boolean> {
+  const args = ['--exclusive', `--timeout=${waitMs / 1000}`, '--conflict-exit-code', String(HELD_STATUS), '3'];
   const flock = spawn(requireProgram('flock'), args, { stdio: ['ignore', 'ignore', 'pipe', fd] });
   const [complaint] = await Promise.all([flock.stderr ? text(flock.stderr) : '', once(flock, 'exit')]);
   if (flock.exitCode === 0 || flock.exitCode === HELD_STATUS) return flock.exitCode === 0;

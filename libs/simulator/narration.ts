@@ -1,5 +1,5 @@
 import type { ClusterEvent } from '#libs/domain';
-import type { Happening } from './world/happening';
+import type { Observation } from './world/observation';
 
 const describeEvent = ({ type, actor, data }: ClusterEvent): string =>
   [
@@ -18,24 +18,24 @@ const describeEvent = ({ type, actor, data }: ClusterEvent): string =>
     .join(' ');
 
 /** A line for a seed's story, if it is worth one. */
-export function narrate(happening: Happening): string | undefined {
-  switch (happening.kind) {
+export function narrate(observation: Observation): string | undefined {
+  switch (observation.kind) {
     case 'fault':
-      return `fault: ${happening.what}`;
+      return `fault: ${observation.what}`;
     case 'logged':
-      return describeEvent(happening.event);
+      return describeEvent(observation.event);
     case 'executes':
     case 'stopped':
-      return `guest ${happening.guest.run.spec.name} ${happening.kind} on ${happening.guest.machine.name}`;
+      return `guest ${observation.guest.run.spec.name} ${observation.kind} on ${observation.guest.machine.name}`;
     case 'hook-began':
-      return `${happening.run.context.unit} runs ${happening.run.context.hook}`;
+      return `${observation.run.context.unit} runs ${observation.run.context.hook}`;
     case 'died':
-      return `guest ${happening.guest.run.spec.name} died on ${happening.guest.machine.name}: ${happening.death}`;
+      return `guest ${observation.guest.run.spec.name} died on ${observation.guest.machine.name}: ${observation.death}`;
     case 'condemned':
     case 'marked':
-      return `${happening.host.name} is ${happening.kind} in epoch ${happening.host.epoch}`;
+      return `${observation.host.name} is ${observation.kind} in epoch ${observation.host.epoch}`;
     case 'switched-off':
-      return `${happening.machine.name} is switched off`;
+      return `${observation.machine.name} is switched off`;
     default:
       return undefined;
   }

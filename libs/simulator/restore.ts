@@ -1,10 +1,10 @@
 // The end of a seed's life: in the middle of busy work the control plane dies, and comes back with only part of its log.
 import { decide, endOf, record } from '#libs/domain';
 import { scheduleFaults } from './faults/faults';
-import { crash } from './faults/strikes';
+import { crash } from './faults/inject';
 import { nothingRunsTwice } from './referee/exclusion';
 import { restoreKeepsAll } from './referee/recovery';
-import type { Stage } from './stage';
+import type { SimulatedCluster } from './cluster';
 import { useInstance } from './workload/instances';
 import type { World } from './world/world';
 
@@ -14,36 +14,36 @@ const SERVICES = ['manager', 'scheduler', 'orchestrator', 'monitor'];
 const OUTAGE_MS = 3000;
 const TROUBLE_MS = 30_000;
 
-export function restoreAndGoOn(stage: Stage): void {
-  const { world, operator, referee } = stage;
-  const { clock, dice, log } = world;
+export function restoreAndGoOn(simulation: SimulatedCluster): void {
+  const { world, operator, referee } = simulation;
+  const { clock, random, log } = world;
   const calm = log.events.length;
-  for (let left = dice.between(3, 20); left > 0; left--) {
+  for (let left = random.between(3, 20); left > 0; left--) {
     operator.send(useInstance(world));
-    do clock.pass(dice.duration(20, 2000));
+    do clock.pass(random.duration(20, 2000));
     while (!operator.isIdle);
   }
   for (const program of SERVICES.flatMap((service) => world.all(service))) crash(world, program, OUTAGE_MS);
   clock.pass(OUTAGE_MS / 2);
 
   referee.holdTo([nothingRunsTwice, restoreKeepsAll]);
-  restore(world, dice.between(dice.chance(0.5) ? calm : 1, log.events.length));
-  stage.settle(() => referee.unrest);
+  restore(world, random.between(random.chance(0.5) ? calm : 1, log.events.length));
+  simulation.settle(() => referee.whatIsUnsettled);
 
   // Fences must hold, although the slots have marks from epochs that the log has lost.
   referee.holdTo([nothingRunsTwice]);
-  clock.pass(scheduleFaults(stage, TROUBLE_MS));
-  stage.settle(() => referee.unrest);
+  clock.pass(scheduleFaults(simulation, TROUBLE_MS));
+  simulation.settle(() => referee.whatIsUnsettled);
 }
 
 function restore(world: World, about: number): void {
-  const { log, dice, wallTime: now } = world;
+  const { log, random, wallTime: now } = world;
   const lastKept = log.events.find(({ position, command }) => position >= about && command.last)?.position ?? about;
   world.tell({ kind: 'fault', what: `the log loses its events after ${lastKept}` });
   log.shorten(lastKept);
   const cluster = log.truth.copy();
   const command = { type: 'BeginGeneration', seen: { ...endOf(cluster), position: lastKept + 1 } } as const;
-  const decision = decide(cluster, command, { now, actor: 'admin', newId: dice.id, pastRuns: log.runs });
+  const decision = decide(cluster, command, { now, actor: 'admin', newId: random.id, pastRuns: log.runs });
   if (decision.ok)
     log.append(log.truth.head, record(cluster, decision.facts, { command: command.type, actor: 'admin', now }));
 }

@@ -2,15 +2,15 @@
 import assert from 'node:assert';
 import type { ClusterEvent } from '#libs/domain';
 import { type FaultName, scheduleFaults } from './faults/faults';
-import { strangerOn } from './host/stranger';
+import { unknownGuestOn } from './host/unknown-guest';
 import { narrate } from './narration';
 import { lacksRoom, whichIsAmiss } from './referee/convergence';
 import { whoIsStranded } from './referee/failover';
 import { restoreAndGoOn } from './restore';
-import { Stage } from './stage';
+import { SimulatedCluster } from './cluster';
 import { mendGroups, scheduleGroupWork } from './workload/groups';
 import { mendServices, scheduleServiceWork } from './workload/services';
-import { LEASES_MS } from './workload/upkeep';
+import { LEASES_MS } from './workload/maintenance';
 import { scheduleWork } from './workload/workload';
 import { World } from './world/world';
 
@@ -40,14 +40,14 @@ export function simulate(seed: number, options: Options = {}): Outcome {
   const { groups = !faults && !services && seed % 4 === 0, restore = !faults && !services && seed % 5 === 0 } = options;
   const world = new World(seed);
   if (tell)
-    world.observers.push((happening) => {
-      const line = narrate(happening);
+    world.observers.push((observation) => {
+      const line = narrate(observation);
       if (line !== undefined) tell(`${(world.clock.now / 1000).toFixed(3)}s ${line}`);
     });
   try {
-    const stage = assemble(world);
-    live(stage, { faults, groups, services });
-    if (restore) restoreAndGoOn(stage);
+    const simulation = assemble(world);
+    live(simulation, { faults, groups, services });
+    if (restore) restoreAndGoOn(simulation);
     return { broken: null, events: world.log.events };
   } catch (error) {
     if (!(error instanceof assert.AssertionError)) throw error;
@@ -56,53 +56,53 @@ export function simulate(seed: number, options: Options = {}): Outcome {
 }
 
 /** With two of a service there are races, and with one a single fault is an outage. */
-function assemble(world: World): Stage {
-  const { dice } = world;
-  const copies = (chanceOfTwo: number): number => (dice.chance(chanceOfTwo) ? 2 : 1);
-  const timers = { leaseMs: dice.pick(LEASES_MS), hostTimeoutMs: dice.pick([2500, 6000, 6000]) };
-  const stage = new Stage(world, {
+function assemble(world: World): SimulatedCluster {
+  const { random } = world;
+  const copies = (chanceOfTwo: number): number => (random.chance(chanceOfTwo) ? 2 : 1);
+  const timers = { leaseMs: random.pick(LEASES_MS), hostTimeoutMs: random.pick([2500, 6000, 6000]) };
+  const simulation = new SimulatedCluster(world, {
     copies: { manager: copies(0.7), scheduler: copies(0.4), orchestrator: copies(0.3), monitor: copies(0.6) },
-    settings: { ...TIMEOUTS, ...timers, maxMigrations: dice.between(1, 2) },
-    hasPowerSwitch: dice.chance(0.15),
+    settings: { ...TIMEOUTS, ...timers, maxMigrations: random.between(1, 2) },
+    hasPowerSwitch: random.chance(0.15),
   });
-  for (const name of ['h1', 'h2', 'h3', 'h4'].slice(0, dice.pick([3, 3, 3, 4]))) {
-    stage.addHost(name, dice.pick([0.85, 1, 1, 1.15]), (machine) => {
-      if (dice.chance(0.2)) machine.add(strangerOn(name)).appear();
+  for (const name of ['h1', 'h2', 'h3', 'h4'].slice(0, random.pick([3, 3, 3, 4]))) {
+    simulation.addHost(name, random.pick([0.85, 1, 1, 1.15]), (machine) => {
+      if (random.chance(0.2)) machine.add(unknownGuestOn(name)).appear();
     });
   }
   world.clock.pass(5000);
-  return stage;
+  return simulation;
 }
 
-function live(stage: Stage, { faults, groups, services }: Options): void {
-  const { world, operator, referee } = stage;
-  const { dice, clock } = world;
+function live(simulation: SimulatedCluster, { faults, groups, services }: Options): void {
+  const { world, operator, referee } = simulation;
+  const { random, clock } = world;
   let revive: (() => void) | undefined;
-  if (dice.chance(0.25))
-    clock.after(dice.between(0, TROUBLE_MS), () => {
-      const machine = dice.pick(world.machines);
+  if (random.chance(0.25))
+    clock.after(random.between(0, TROUBLE_MS), () => {
+      const machine = random.pick(world.machines);
       world.tell({ kind: 'fault', what: `${machine.name} dies, and stays dead` });
       revive = machine.cutPower();
     });
-  world.mishaps = dice.pick([0, 0.05, 0.3]);
-  scheduleWork(stage, TROUBLE_MS);
-  if (groups) scheduleGroupWork(stage, TROUBLE_MS);
-  if (services) scheduleServiceWork(stage, TROUBLE_MS);
-  clock.pass(scheduleFaults(stage, TROUBLE_MS, faults));
-  world.mishaps = 0;
+  world.outages = random.pick([0, 0.05, 0.3]);
+  scheduleWork(simulation, TROUBLE_MS);
+  if (groups) scheduleGroupWork(simulation, TROUBLE_MS);
+  if (services) scheduleServiceWork(simulation, TROUBLE_MS);
+  clock.pass(scheduleFaults(simulation, TROUBLE_MS, faults));
+  world.outages = 0;
   // A command that is late may turn failover off at any time.
-  const withFailover = (unrest: () => string | undefined) => (): string | undefined => {
-    if (world.log.truth.settings.failover) return unrest();
+  const withFailover = (whatIsUnsettled: () => string | undefined) => (): string | undefined => {
+    if (world.log.truth.settings.failover) return whatIsUnsettled();
     operator.send({ type: 'Configure', settings: { failover: true } });
     return 'failover is off';
   };
   if (revive) {
-    stage.settle(withFailover(() => whoIsStranded(world)));
+    simulation.settle(withFailover(() => whoIsStranded(world)));
     revive();
   }
-  stage.settle(() => referee.unrest);
-  if (services) stage.settle(() => referee.unrest ?? mendServices(stage));
+  simulation.settle(() => referee.whatIsUnsettled);
+  if (services) simulation.settle(() => referee.whatIsUnsettled ?? mendServices(simulation));
   if (world.log.truth.groups.size === 0) return;
-  mendGroups(stage);
-  stage.settle(() => referee.unrest ?? whichIsAmiss(world, (group) => lacksRoom(world, group)));
+  mendGroups(simulation);
+  simulation.settle(() => referee.whatIsUnsettled ?? whichIsAmiss(world, (group) => lacksRoom(world, group)));
 }

@@ -1,9 +1,9 @@
 // Failure stories: a script goes in, and what the log and the guests did comes out. The referee watches as in any seed.
 import assert from 'node:assert';
 import { type Command, DEFAULT_PROJECT as project, type Settings } from '#libs/domain';
-import { crash, cutFromNats, freeze, split, stopNats, stopPostgres } from './faults/strikes';
-import { Stage } from './stage';
-import type { Happening } from './world/happening';
+import { crash, cutFromNats, freeze, split, stopNats, stopPostgres } from './faults/inject';
+import { SimulatedCluster } from './cluster';
+import type { Observation } from './world/observation';
 import { linkOf } from './world/network';
 import { World } from './world/world';
 import { builtFrom } from './workload/builds';
@@ -16,7 +16,13 @@ type Story = Readonly<{
   hasPowerSwitch?: boolean;
 }>;
 
-type Cue = Readonly<{ stage: Stage; world: World; subject: string; options: Record<string, any>; ms: number }>;
+type Cue = Readonly<{
+  simulation: SimulatedCluster;
+  world: World;
+  subject: string;
+  options: Record<string, any>;
+  ms: number;
+}>;
 
 const LENGTH_MS = 150_000;
 const FOR_EVER_MS = 1e9;
@@ -27,7 +33,7 @@ const TOLD =
 const programOf = ({ world, subject }: Cue) => world.programs.get(subject)!;
 
 const commanding = (command: (cue: Cue) => Command) => (cue: Cue) =>
-  cue.stage.operator.send(command(cue), (reply) => assert.equal(reply.outcome, 'done', JSON.stringify(reply)));
+  cue.simulation.operator.send(command(cue), (reply) => assert.equal(reply.outcome, 'done', JSON.stringify(reply)));
 
 const VERBS: Record<string, (cue: Cue) => unknown> = {
   create: commanding(({ subject: name, options }) => ({
@@ -51,7 +57,7 @@ const VERBS: Record<string, (cue: Cue) => unknown> = {
   })),
   fence: commanding(({ subject }) => ({ type: 'FenceHost', host: subject })),
   set: commanding(({ options }) => ({ type: 'Configure', settings: options })),
-  add: ({ stage, subject }) => stage.addHost(subject),
+  add: ({ simulation, subject }) => simulation.addHost(subject),
   'power-off': ({ world, subject, ms }) => world.clock.after(ms, world.machineOf(subject).cutPower()),
   crash: (cue) => crash(cue.world, programOf(cue), cue.ms),
   freeze: (cue) => freeze(cue.world, programOf(cue), cue.ms),
@@ -72,21 +78,21 @@ const msOf = (time: string) => Math.round(parseFloat(time) * 1000);
 
 const valueOf = (text = 'true') => (/^(\d+|true|false)$/.test(text) ? JSON.parse(text) : text);
 
-function schedule(stage: Stage, line: string) {
+function schedule(simulation: SimulatedCluster, line: string) {
   const [what, length] = line.split(' for ');
   const [time, verb, subject = '', ...words] = what!.split(' ');
   const options = Object.fromEntries(words.map((word) => word.split('=')).map(([key, text]) => [key, valueOf(text)]));
-  const { world } = stage;
-  const cue = { stage, world, subject, options, ms: length ? msOf(length) : FOR_EVER_MS };
+  const { world } = simulation;
+  const cue = { simulation, world, subject, options, ms: length ? msOf(length) : FOR_EVER_MS };
   world.clock.after(msOf(time!), () => VERBS[verb!]!(cue));
 }
 
-function lineOf(happening: Happening): string | undefined {
-  if (happening.kind === 'marked') return `${happening.host.name} is marked`;
-  if (happening.kind === 'switched-off') return `${happening.machine.name} is switched off`;
-  if (happening.kind === 'died') return `${happening.guest.run.spec.name} dies: ${happening.death}`;
-  if (happening.kind !== 'logged' || !TOLD.test(happening.event.type)) return undefined;
-  const { type, data }: { type: string; data: any } = happening.event;
+function lineOf(observation: Observation): string | undefined {
+  if (observation.kind === 'marked') return `${observation.host.name} is marked`;
+  if (observation.kind === 'switched-off') return `${observation.machine.name} is switched off`;
+  if (observation.kind === 'died') return `${observation.guest.run.spec.name} dies: ${observation.death}`;
+  if (observation.kind !== 'logged' || !TOLD.test(observation.event.type)) return undefined;
+  const { type, data }: { type: string; data: any } = observation.event;
   return [data.name, type, type === 'instance.placed' ? data.host : data.by].filter(Boolean).join(' ');
 }
 
@@ -94,16 +100,16 @@ export function tell({ script, hosts = ['h1', 'h2'], settings = {}, hasPowerSwit
   const world = new World(1);
   world.workMs = [100, 100];
   const copies = { manager: 2, scheduler: 1, orchestrator: 1, monitor: 2 };
-  const stage = new Stage(world, { copies, settings, hasPowerSwitch });
-  for (const host of hosts) stage.addHost(host);
+  const simulation = new SimulatedCluster(world, { copies, settings, hasPowerSwitch });
+  for (const host of hosts) simulation.addHost(host);
   world.clock.pass(5000);
   const begin = world.clock.now;
   const lines: string[] = [];
-  world.observers.push((happening) => {
-    const line = lineOf(happening);
+  world.observers.push((observation) => {
+    const line = lineOf(observation);
     if (line) lines.push(`${Math.floor((world.clock.now - begin) / 1000)}s ${line}`);
   });
-  for (const line of script) schedule(stage, line);
+  for (const line of script) schedule(simulation, line);
   world.clock.pass(LENGTH_MS);
   const { truth, events } = world.log;
   return {

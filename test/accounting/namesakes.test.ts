@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
 import pino from 'pino';
-import { Database, discardUsage, EventReader, UsageKeeper } from '#libs/event-log';
+import { Database, discardUsage, EventReader, UsageProjector } from '#libs/event-log';
 import { destroy, newTeam, SIM, tokenFor } from '../access/team';
 import { cliOf } from '../support/cli';
 import { sharedCluster } from '../support/cluster';
@@ -152,10 +152,10 @@ test('events without ids, as 0.1.0 wrote them, give the same bills, also to sink
   cluster.onRemove(() => database.close());
   await discardUsage(database);
   for (let reached = 0; reached < position;) {
-    const keeper = new UsageKeeper(database, (after) => new EventReader(database).readCommands(after, 10));
-    await keeper.step();
-    await keeper.step();
-    reached = keeper.position!;
+    const projector = new UsageProjector(database, (after) => new EventReader(database).readCommands(after, 10));
+    await projector.step();
+    await projector.step();
+    reached = projector.position!;
   }
   expect(await bills()).toEqual(before);
 });

@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
 import pino from 'pino';
-import { Database, discardUsage, EventReader, LOCKS, UsageAudit, UsageKeeper, usagePosition } from '#libs/event-log';
+import { Database, discardUsage, EventReader, LOCKS, UsageAudit, UsageProjector, usagePosition } from '#libs/event-log';
 import { cliOf } from '../support/cli';
 import { sharedCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
@@ -287,8 +287,10 @@ describe('the tables', () => {
     const position = await cluster.api.position();
     await discardUsage(database);
     const race = async (pageSize: number) => {
-      const keeper = new UsageKeeper(database, (after) => new EventReader(database).readCommands(after, pageSize));
-      while ((keeper.position ?? 0) < position) await keeper.step();
+      const projector = new UsageProjector(database, (after) =>
+        new EventReader(database).readCommands(after, pageSize),
+      );
+      while ((projector.position ?? 0) < position) await projector.step();
     };
     await Promise.all([1, 3, 7].map(race));
     expect(await faults()).toEqual([]);

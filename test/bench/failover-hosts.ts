@@ -7,11 +7,11 @@ import { routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
 import { type BenchCluster, DROVER } from './cluster';
 
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 /** Gives the time at which it was found to hold. */
 export async function until(what: string, holds: () => Promise<boolean>, periodMs = 20): Promise<number> {
-  const deadlineMs = performance.now() + PATIENCE_MS;
+  const deadlineMs = performance.now() + TIMEOUT_MS;
   while (!(await holds())) {
     if (performance.now() > deadlineMs) throw new Failure(`Gave up waiting until ${what}.`);
     await sleep(periodMs);
@@ -19,7 +19,7 @@ export async function until(what: string, holds: () => Promise<boolean>, periodM
   return performance.now();
 }
 
-export class MortalHost {
+export class KillableHost {
   /** It is where `drover down` looks for guests. */
   readonly dir: string;
   private agent: ChildProcess | undefined;

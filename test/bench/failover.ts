@@ -7,7 +7,7 @@ import { DEFAULT_SETTINGS } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import { killGuarded } from '../support/processes';
 import { type BenchCluster, withCluster } from './cluster';
-import { MortalHost, until } from './failover-hosts';
+import { KillableHost, until } from './failover-hosts';
 import { median, runBenchmark, seconds } from './report';
 
 const DEFAULT_ROUNDS = 5;
@@ -29,7 +29,7 @@ async function bootOf(client: Client): Promise<string> {
   return stdout;
 }
 
-async function loseHost(client: Client, host: MortalHost, delayMs: number): Promise<Absence> {
+async function loseHost(client: Client, host: KillableHost, delayMs: number): Promise<Absence> {
   const boot = await bootOf(client);
   await sleep(delayMs);
 
@@ -47,7 +47,7 @@ async function loseHost(client: Client, host: MortalHost, delayMs: number): Prom
 
 async function loseHosts(cluster: BenchCluster, rounds: number): Promise<Absence[]> {
   const { client, dir } = cluster;
-  const hosts = ['a', 'b'].map((name) => new MortalHost(cluster, name, ['--shared-dir', join(dir, 'shared')]));
+  const hosts = ['a', 'b'].map((name) => new KillableHost(cluster, name, ['--shared-dir', join(dir, 'shared')]));
   try {
     for (const host of hosts) await host.start();
     await client.call(routes.createInstance, { body: { name: NAME, image: 'tiny', memoryMiB: 128, ha: true } });
@@ -78,7 +78,7 @@ async function fenceFullHost(cluster: BenchCluster): Promise<Relocation> {
       COUNT_PERIOD_MS,
     );
   const { items: survivors } = await client.call(routes.listHosts);
-  const full = new MortalHost(cluster, 'full', ['--driver', 'sim', '--cores', `${GUESTS}`, '--memory', '1048576']);
+  const full = new KillableHost(cluster, 'full', ['--driver', 'sim', '--cores', `${GUESTS}`, '--memory', '1048576']);
   try {
     await full.start();
     for (const { name } of survivors) await act('cordon', name);

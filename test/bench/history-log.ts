@@ -18,7 +18,7 @@ import {
 } from '#libs/domain';
 import { VERSION } from '#libs/runtime';
 import { newId } from '../../apps/cluster-manager/ids';
-import { Dice } from '../../libs/simulator/world/dice';
+import { Random } from '../../libs/simulator/world/random';
 
 export type LogShape = Readonly<{ events: number; live: number; hosts: number; days: number }>;
 
@@ -49,7 +49,7 @@ const PRICES = { currency: 'USD', coreHour: '0.021', memoryGiBHour: '0.0028' };
 class Workload {
   readonly cluster = new Cluster();
   readonly made: ClusterEvent[] = [];
-  private readonly dice = new Dice(1);
+  private readonly random = new Random(1);
   private readonly passing: string[] = [];
   private readonly start: number;
 
@@ -65,11 +65,11 @@ class Workload {
   }
 
   step(): void {
-    const { dice, passing } = this;
+    const { random, passing } = this;
     if (this.cluster.instances.size < this.shape.live || passing.length === 0) return this.create();
-    const index = Math.floor(passing.length * (1 - dice.roll() ** 2) - 1e-9);
+    const index = Math.floor(passing.length * (1 - random.roll() ** 2) - 1e-9);
     const id = passing[index] ?? '';
-    if (dice.chance(0.05)) return this.restart(id);
+    if (random.chance(0.05)) return this.restart(id);
     passing[index] = passing.at(-1) ?? id;
     passing.pop();
     const { host } = this.end('DestroyInstance', id);
@@ -77,9 +77,9 @@ class Workload {
   }
 
   private create(): void {
-    const { dice } = this;
-    const cores = dice.pick([1, 1, 2, 2, 4]);
-    const name = `${dice.pick(['web', 'db', 'ci', 'batch'])}-${newId().slice(0, 10)}`;
+    const { random } = this;
+    const cores = random.pick([1, 1, 2, 2, 4]);
+    const name = `${random.pick(['web', 'db', 'ci', 'batch'])}-${newId().slice(0, 10)}`;
     const request = {
       name,
       driver: 'sim',
@@ -87,9 +87,9 @@ class Workload {
       memoryMiB: cores * 2048,
       labels: { tier: name.slice(0, 2) },
     } as const;
-    const user = `user-${dice.between(1, USERS)}`;
+    const user = `user-${random.between(1, USERS)}`;
     const id = idOf(this.send(user, { type: 'CreateInstances', project: 'default', request })[0] ?? '');
-    this.launch(id, `host-${dice.between(1, this.shape.hosts)}`);
+    this.launch(id, `host-${random.between(1, this.shape.hosts)}`);
     if (this.cluster.instances.size > this.shape.live * LASTING_SHARE) this.passing.push(id);
   }
 

@@ -1,6 +1,6 @@
 // Rebuilds the projections or usage from nothing, in a process of its own so that its memory can be told apart.
 import pino from 'pino';
-import { Database, discardProjections, discardUsage, EventReader, Projector, UsageKeeper } from '#libs/event-log';
+import { Database, discardProjections, discardUsage, EventReader, Projector, UsageProjector } from '#libs/event-log';
 import { runBenchmark } from './report';
 
 async function projections(database: Database): Promise<number> {
@@ -13,9 +13,9 @@ async function projections(database: Database): Promise<number> {
 
 async function usage(database: Database): Promise<number> {
   await discardUsage(database);
-  const keeper = new UsageKeeper(database);
-  while (await keeper.step());
-  return keeper.position ?? 0;
+  const projector = new UsageProjector(database);
+  while (await projector.step());
+  return projector.position ?? 0;
 }
 
 runBenchmark(async ([what]) => {

@@ -5,7 +5,7 @@ import { routes } from '#libs/contract';
 import type { BenchCluster } from './cluster';
 
 const TABLES = ['cluster', 'projects', 'users', 'images', 'networks', 'hosts', 'instances'];
-const PATIENCE_MS = 600_000;
+const TIMEOUT_MS = 600_000;
 
 /** Drops the projections of a cluster at rest, and throws unless they come back the same, and agree with the API. */
 export async function checkRebuild({ client, databaseUrl }: BenchCluster): Promise<void> {
@@ -27,7 +27,7 @@ export async function checkRebuild({ client, databaseUrl }: BenchCluster): Promi
 /** A hash of every row of every table, once they have caught up with the log. */
 async function fingerprint(postgres: Postgres): Promise<unknown[]> {
   const caughtUp = `SELECT FROM projection_checkpoint WHERE (head ->> 'position')::bigint = (SELECT max(position) FROM events)`;
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + TIMEOUT_MS;
   while (!(await postgres.query(caughtUp).catch(() => undefined))?.rowCount) {
     assert(performance.now() < deadline, 'the projections did not catch up');
     await sleep(200);

@@ -1,6 +1,6 @@
 // Each of a case's members is taken in as `bootstrap` by a commit of the spec that it is said to be from. After
 // the case's own command the real orchestrator runs, and what it did must match the plan.
-import { Ranch } from '#libs/control/orchestrator/groups.testing';
+import { GroupHarness } from '#libs/control/orchestrator/groups.testing';
 import type { GroupSpec } from '#libs/domain';
 import { testCases } from './cases.testing';
 
@@ -24,47 +24,47 @@ function specOf({ size, logicalIds, instance, flavor }: any, never?: string): Gr
   };
 }
 
-function ranchOf({ instances, oldSpec, newSpec }: any) {
-  const ranch = new Ranch();
+function harnessOf({ instances, oldSpec, newSpec }: any) {
+  const harness = new GroupHarness();
   for (const name of ['v1', 'v2', 'other']) {
     const content = { digest: `sha256:${name}`, sizeBytes: 1, virtualMiB: 1, format: 'qcow2' } as const;
-    ranch.must({ type: 'StoreImage', project: 'default', name, content, replace: false });
+    harness.must({ type: 'StoreImage', project: 'default', name, content, replace: false });
   }
   const specs: any = { old: oldSpec, new: newSpec, other: { ...oldSpec, instance: { image: 'other' } } };
   for (const { id, config, logicalId } of instances) {
     const labels = { 'drover.group': 'web', ...(logicalId && { 'drover.logical-id': logicalId }) };
-    ranch.launch(id, { labels: config === 'none' ? labels : { ...labels, 'drover.config': 'bootstrap' } });
+    harness.launch(id, { labels: config === 'none' ? labels : { ...labels, 'drover.config': 'bootstrap' } });
     if (config === 'none') continue;
     const allocation = logicalId ? { logicalIds: oldSpec.logicalIds } : { size: 0, logicalIds: undefined };
-    ranch.must({
+    harness.must({
       type: 'CommitGroup',
       project: 'default',
       group: 'web',
       spec: { ...specOf(specs[config]), ...allocation },
     });
-    ranch.tell('FreeGroup');
+    harness.tell('FreeGroup');
   }
-  if (oldSpec) ranch.must({ type: 'CommitGroup', project: 'default', group: 'web', spec: specOf(oldSpec) });
-  return ranch;
+  if (oldSpec) harness.must({ type: 'CommitGroup', project: 'default', group: 'web', spec: specOf(oldSpec) });
+  return harness;
 }
 
 testCases('group-update-plans.json', (given: any) => {
-  const ranch = ranchOf(given);
-  const { position } = ranch.cluster;
+  const harness = harnessOf(given);
+  const { position } = harness.cluster;
   const spec = given.newSpec && specOf(given.newSpec, given.selfPolicy === 'never' ? given.self : undefined);
-  const pretended = spec && ranch.pretend(spec);
+  const pretended = spec && harness.pretend(spec);
   const outcome = spec
-    ? ranch.tell('CommitGroup', { spec })
-    : ranch.tell('DestroyMembers', { instances: given.destroyInstances });
+    ? harness.tell('CommitGroup', { spec })
+    : harness.tell('DestroyMembers', { instances: given.destroyInstances });
   if (given.error) {
     expect(outcome).toMatchObject({ detail: expect.stringMatching(ERRORS[given.error]!) });
-    return expect(ranch.cluster.position).toBe(position);
+    return expect(harness.cluster.position).toBe(position);
   }
   const { text, size, create, destroy, update } = given.expected;
   if (spec) expect(pretended).toMatchObject({ explanation: text, create, destroy, replace: update, change: 0 });
-  else expect(ranch.group.size).toBe(size);
-  ranch.settle();
-  const count = (type: string) => ranch.log.slice(position).filter((event) => event.type === type).length;
+  else expect(harness.group.size).toBe(size);
+  harness.settle();
+  const count = (type: string) => harness.log.slice(position).filter((event) => event.type === type).length;
   expect([count('instance.created'), count('instance.destroyed')]).toEqual([create + update, destroy + update]);
-  expect(ranch.standing).toBe('converged');
+  expect(harness.standing).toBe('converged');
 });

@@ -1,4 +1,4 @@
-import { charmOf, Stable } from '#libs/control/orchestrator/services.testing';
+import { charmOf, ServiceHarness } from '#libs/control/orchestrator/services.testing';
 import { descriptorOf } from '#libs/domain';
 import { testCases } from './cases.testing';
 
@@ -11,16 +11,16 @@ const ERRORS: Record<string, RegExp> = {
 };
 
 testCases('relation-endpoints.json', ({ services, descriptors, expected, error, candidates = [] }: any) => {
-  const stable = new Stable(0);
+  const harness = new ServiceHarness(0);
   for (const [name, { subordinate, endpoints }] of Object.entries<any>(services))
-    stable.deploy(charmOf(name, [], { subordinate, endpoints }), { units: 0 });
-  const outcome: any = stable.relate(...descriptors);
+    harness.deploy(charmOf(name, [], { subordinate, endpoints }), { units: 0 });
+  const outcome: any = harness.relate(...descriptors);
   if (error) {
     expect(outcome.detail).toMatch(ERRORS[error]!);
     for (const pair of candidates) expect(outcome.detail).toContain(`"${pair.join(' ')}"`);
     return;
   }
-  const relation = [...stable.cluster.relations.values()].at(-1)!;
+  const relation = [...harness.cluster.relations.values()].at(-1)!;
   expect({ pair: relation.ends.map(descriptorOf), interface: relation.interface, scope: relation.scope }).toEqual(
     expected,
   );

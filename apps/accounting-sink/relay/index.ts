@@ -3,7 +3,7 @@ import { LOCKS, SessionLock } from '#libs/event-log';
 import { type Logger, messageOf, pause } from '#libs/runtime';
 import { Relay, ROUND_MS } from './relay';
 
-const SETBACK_PAUSE_MS = 250;
+const RETRY_PAUSE_MS = 250;
 /** Trouble that lasts is logged this often. */
 const REMINDER_MS = 60_000;
 
@@ -35,7 +35,7 @@ export async function relayEvents(platform: Platform, stopped: AbortSignal): Pro
       logger.warn({ cause }, 'cannot relay events');
     });
     progress.position = undefined;
-    await pause(SETBACK_PAUSE_MS, stopped);
+    await pause(RETRY_PAUSE_MS, stopped);
   }
 }
 

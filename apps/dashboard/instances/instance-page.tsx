@@ -12,7 +12,7 @@ import { type Address, pathOf, useScope } from '../shell/scope';
 import { InstanceActions } from './actions';
 import { Console } from './console';
 import { Snapshots } from './snapshots';
-import { Story } from './story';
+import { Timeline } from './timeline';
 import { Summary } from './summary';
 
 type Tab = Readonly<{
@@ -25,7 +25,7 @@ type Tab = Readonly<{
 const TABS: Readonly<Record<string, Tab>> = {
   '': { name: 'Summary', needs: routes.getInstance, hasPast: true, view: Summary },
   console: { name: 'Console', needs: routes.console, view: Console },
-  story: { name: 'Story', needs: routes.instanceStory, hasPast: true, view: Story },
+  story: { name: 'Story', needs: routes.instanceStory, hasPast: true, view: Timeline },
   snapshots: { name: 'Snapshots', needs: routes.listSnapshots, view: Snapshots },
 };
 

@@ -20,7 +20,7 @@ const LEAST_TILES = 4;
 
 export const memoryOf = (tiles: readonly Tile[]): number => tiles.reduce((sum, { memoryMiB }) => sum + memoryMiB, 0);
 
-const isAiling = ({ host }: Plot): boolean => host !== undefined && (host.state !== 'up' || host.stale);
+const needsAttention = ({ host }: Plot): boolean => host !== undefined && (host.state !== 'up' || host.stale);
 
 /** Hosts that are in trouble come ahead of the rest, which keep their places. */
 export function plotsOf(hosts: readonly HostView[], instances: readonly InstanceBrief[]): Plot[] {
@@ -32,7 +32,7 @@ export function plotsOf(hosts: readonly HostView[], instances: readonly Instance
     else plots.set(instance.host, { name: instance.host, tiles: [instance] });
   }
   const shown = [...plots.values()].filter(({ name, tiles }) => name !== null || tiles.length > 0);
-  const rank = (plot: Plot): number => (isAiling(plot) ? 0 : plot.name === null ? 2 : 1);
+  const rank = (plot: Plot): number => (needsAttention(plot) ? 0 : plot.name === null ? 2 : 1);
   return shown.sort((a, b) => rank(a) - rank(b));
 }
 

@@ -9,7 +9,7 @@ import { useLink } from '../live/use-link';
 import mark from '../mark.svg';
 import { Loading } from '../parts/page';
 import { useMay, useSession } from '../session/session';
-import { Guard } from './guard';
+import { ErrorBoundary } from './error-boundary';
 import { useScope, useSearch } from './scope';
 import { ThemeSwitch } from './theme';
 import { TimeSlider } from './time-slider';
@@ -101,11 +101,11 @@ export function Shell(): ReactNode {
           {!isLinked && 'The connection is lost, so this may be out of date. The page will catch up by itself.'}
         </div>
         <main ref={main} tabIndex={-1} aria-busy={isTravelling}>
-          <Guard key={place}>
+          <ErrorBoundary key={place}>
             <Suspense fallback={<Loading />}>
               <Outlet />
             </Suspense>
-          </Guard>
+          </ErrorBoundary>
         </main>
         {may(routes.getInventory) && <TimeSlider isLinked={isLinked} />}
       </div>

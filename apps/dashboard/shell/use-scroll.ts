@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef } from 'react';
 import { NavigationType, useLocation, useNavigationType } from 'react-router';
 
 /** A view that has not reached its old length by now has lost it. */
-const PATIENCE_MS = 3000;
+const TIMEOUT_MS = 3000;
 
 /** By the key of each entry in the tab's history. */
 const offsets = new Map<string, number>();
@@ -20,7 +20,7 @@ function scrollAsItGrows(offset: number): () => void {
   });
   waiting.signal.addEventListener('abort', () => growth.disconnect());
   for (const move of ['wheel', 'pointerdown', 'keydown']) addEventListener(move, stop, { signal: waiting.signal });
-  setTimeout(stop, PATIENCE_MS);
+  setTimeout(stop, TIMEOUT_MS);
   growth.observe(document.body);
   return stop;
 }

@@ -62,7 +62,7 @@ export async function createData(home: Home, password: string, account: Account 
 }
 
 /** Clears away what a crash left. Every marked process must have ended. */
-export async function clearDebris(home: Home): Promise<void> {
+export async function removeStaleFiles(home: Home): Promise<void> {
   const drafts = (await readdir(home.folder)).filter((name) => name.startsWith(DRAFT));
   for (const draft of drafts) await rm(join(home.folder, draft), { recursive: true, force: true, maxRetries: 5 });
 

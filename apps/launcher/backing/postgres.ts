@@ -5,7 +5,7 @@ import { keptOrNew, newPassword, passwordSchema, portSchema } from './access';
 import { type Child, OWN_FOLDER, spawnChild } from './child';
 import { type Home, makeHome } from './layout';
 import { choosePort, isPortFree, LOOPBACK, requireFreePort } from './ports';
-import { clearDebris, createData, DATA, hasData, readPidFile, ROLE, settleOwner } from './postgres-data';
+import { removeStaleFiles, createData, DATA, hasData, readPidFile, ROLE, settleOwner } from './postgres-data';
 import type { Server } from './supervise';
 
 const NAME = 'Postgres';
@@ -86,7 +86,7 @@ async function install(home: Home, { password }: Access): Promise<void> {
 async function launch(home: Home, { port }: Access): Promise<Child> {
   const { folder, logFile, accessFile, mark } = home;
   await requireFreePort(port, NAME, accessFile);
-  await clearDebris(home);
+  await removeStaleFiles(home);
   // Postgres shows `cluster_name` in the title of each of its processes.
   const settings = Object.entries({ cluster_name: mark, port, ...SETTINGS });
   const args = ['-D', `${OWN_FOLDER}/${DATA}`, ...settings.map(([name, value]) => `--${name}=${value}`)];

@@ -8,7 +8,7 @@ import { identifyFolder, storageIdOf } from '#libs/slot';
 import { isLocalHost, layoutOf } from '../layout';
 
 /** Gives what the operator should know. */
-export async function furnishFolder(dir: string, { keys, cluster }: Examined): Promise<string[]> {
+export async function fillFolder(dir: string, { keys, cluster }: Examined): Promise<string[]> {
   const remarks: (string | undefined)[] = [];
   for (const [name, content] of keys) remarks.push(await placeKey(join(dir, name), content));
   remarks.push(await markSharedFolder(layoutOf(dir).shared, cluster));

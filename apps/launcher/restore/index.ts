@@ -8,7 +8,7 @@ import { layoutOf } from '../layout';
 import { Lifetime, openLog, STDERR } from '../lifetime';
 import { BackupFile, type Opener } from './backup-file';
 import { requireOwnBlobs } from './blobs';
-import { furnishFolder } from './folder';
+import { fillFolder } from './folder';
 import { loadBackup } from './load';
 
 /** The folder of a `drover up`, or the database and the blobs that the environment gives to `drover serve`. */
@@ -58,7 +58,7 @@ async function intoFolder(file: BackupFile, dir: string): Promise<Restored | und
     const logger = await openLog(layout.log);
     const { databaseUrl } = lifetime.keep(await startPostgresAfresh(dir, logger));
     const remarks: string[] = [];
-    const furnish = async (): Promise<void> => void remarks.push(...(await furnishFolder(dir, examined)));
+    const furnish = async (): Promise<void> => void remarks.push(...(await fillFolder(dir, examined)));
     const target = { databaseUrl, blobsDir: layout.blobs, taken, furnish };
     const generation = await loadBackup(file, examined, target, lifetime, logger);
     return { backup: summaryOf(examined), generation, remarks };

@@ -21,7 +21,7 @@ export type Destination = Readonly<{
 }>;
 
 /** Postgres takes a moment to end the session of a restore that was killed. */
-const LOCK_PATIENCE_MS = 5000;
+const LOCK_TIMEOUT_MS = 5000;
 
 /** Gives the new generation. */
 export async function loadBackup(
@@ -65,7 +65,7 @@ export async function loadBackup(
 
 /** It looks after each try for the lock, so that the look which counts is made by the lock's holder. */
 async function takeEmptyLog(writer: LogWriter, taken: string): Promise<void> {
-  const deadline = performance.now() + LOCK_PATIENCE_MS;
+  const deadline = performance.now() + LOCK_TIMEOUT_MS;
   for (;;) {
     const won = await writer.tryLock();
     if ((await writer.query('SELECT FROM events LIMIT 1')).length > 0) throw new Failure(taken);

@@ -10,7 +10,7 @@ export type FolderFacts = Readonly<{ path: string; fault: string | null; freeMiB
 export type SharedFacts = FolderFacts & Readonly<{ storage: string | null; fencing: 'closed' | 'open' | null }>;
 
 /** Storage that hangs gives no error. */
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 const CAUSES: Readonly<Record<string, string>> = {
   ENOENT: 'it is not there',
@@ -59,7 +59,7 @@ export function surveyShared(path: string): Promise<SharedFacts> {
     return { path, fault: null, freeMiB, storage: storage ?? null, fencing };
   };
   return new Promise((resolve) => {
-    setTimeout(() => resolve(unusable('it does not answer')), PATIENCE_MS).unref();
+    setTimeout(() => resolve(unusable('it does not answer')), TIMEOUT_MS).unref();
     survey().then(resolve, (error: unknown) => resolve(unusable(causeOf(error))));
   });
 }

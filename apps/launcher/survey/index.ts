@@ -50,13 +50,13 @@ const SECRET_FILES = [
 
 const VERSION_FLAGS: Readonly<Record<string, string>> = { ip: '-V', ssh: '-V' };
 
-const PATIENCE = { timeoutMs: 10_000 };
+const TIME_LIMIT = { timeoutMs: 10_000 };
 
 const faultOf = (work: Promise<unknown>): Promise<string | null> => work.then(() => null, messageOf);
 
 async function surveyProgram(name: string): Promise<ProgramFacts | undefined> {
   if (findProgram(name) === undefined) return undefined;
-  return runProgram(name, [VERSION_FLAGS[name] ?? '--version'], PATIENCE).then(
+  return runProgram(name, [VERSION_FLAGS[name] ?? '--version'], TIME_LIMIT).then(
     (output) => ({ version: /\d+(\.\d+)+/.exec(output)?.[0] ?? null }),
     (error: unknown) => ({ fault: messageOf(error) }),
   );
@@ -79,7 +79,7 @@ async function surveyGuests(): Promise<MachineFacts['guests']> {
 
 async function isClockSynchronized(): Promise<boolean | null> {
   if (!existsSync('/run/systemd/system')) return null;
-  return runProgram('timedatectl', ['show', '--property=NTPSynchronized', '--value'], PATIENCE).then(
+  return runProgram('timedatectl', ['show', '--property=NTPSynchronized', '--value'], TIME_LIMIT).then(
     (output) => output.trim() === 'yes',
     () => null,
   );

@@ -1,5 +1,5 @@
 import { connect, type ConnectionOptions, credsAuthenticator, type NatsConnection } from 'nats';
-import { connectPatiently, type Logger } from '#libs/runtime';
+import { connectWithRetry, type Logger } from '#libs/runtime';
 import { mendServerList } from './server-list';
 import { signNatively } from './signing';
 import { tlsOptionsOf } from './tls';
@@ -24,7 +24,7 @@ export const natsOptions = ({ url, creds, user, pass, ca }: NatsAccess, name: st
   maxReconnectAttempts: -1,
   reconnectTimeWait: 250,
   ignoreAuthErrorAbort: true,
-  ...(url.includes(',') ? WATCHFUL : { pingInterval: 5000 }),
+  ...(url.includes(',') ? FAST_PINGS : { pingInterval: 5000 }),
   noAsyncTraces: true,
 });
 
@@ -32,7 +32,7 @@ export const natsOptions = ({ url, creds, user, pass, ca }: NatsAccess, name: st
  * For a host that reaches NATS over a network, and for anyone with another server to go to. A server may die with no word
  * while a monitor hears on through another, so a host must have moved on before that monitor takes it for cut off.
  */
-export const WATCHFUL: ConnectionOptions = { pingInterval: 1000, maxPingOut: 2 };
+export const FAST_PINGS: ConnectionOptions = { pingInterval: 1000, maxPingOut: 2 };
 
 export const connectNats = (
   access: NatsAccess,
@@ -40,7 +40,7 @@ export const connectNats = (
   logger: Logger,
   more: ConnectionOptions = {},
 ): Promise<NatsConnection> =>
-  connectPatiently('NATS', logger, async () => {
+  connectWithRetry('NATS', logger, async () => {
     const nats = await connect({ ...natsOptions(access, name), ...more });
     mendServerList(nats);
     return nats;

@@ -9,19 +9,19 @@ import {
   type Preferences,
   PROTOCOL,
 } from '#libs/domain';
-import type { BriefHeartbeat, BriefOrders } from '../protocol/brief';
+import type { ShortHeartbeat, BriefOrders } from '../protocol/short-forms';
 import { isOlder, type Seen } from '../protocol/fields';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
 import type { HookOrder, HookOutcome } from '../protocol/hooks';
 import type { Intent, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
-import { Abridger } from './abridger';
-import { type ChoreAction, Chores } from './chores';
+import { HeartbeatShortener } from './heartbeat-shortener';
+import { type DiskJobAction, DiskJobs } from './disk-jobs';
 import type { GuestStatus, PollReport, Run } from './guest';
-import { intentOf } from './intent';
+import { intentOf } from './desired-state';
 import { Lease } from './lease';
-import { addRequests, hasBooted, reportOf, type Sight } from './report';
-import { Vitals } from './vitals';
+import { addRequests, hasBooted, reportOf, type RunRecord } from './report';
+import { HealthTracker } from './health-tracker';
 
 export type HostDescription = Omit<
   OutgoingHeartbeat,
@@ -29,7 +29,7 @@ export type HostDescription = Omit<
 >;
 
 export type AgentAction =
-  | ChoreAction
+  | DiskJobAction
   | Readonly<{ do: 'start'; run: Run } | { do: 'steer'; run: string; intent: Intent } | { do: 'forget'; run: string }>
   /** Store these with the run, for a later agent. */
   | Readonly<{ do: 'keep'; run: string; preferences: Preferences }>
@@ -40,7 +40,7 @@ export type AgentAction =
   /** See this hook to its end and tell `hookEnded`; or with null, attend to none. It comes again if its `hold` changes. */
   | Readonly<{ do: 'hook'; run: string; hook: HookOrder | null }>;
 
-type Tracked = Sight & { intent?: Intent; vitals?: Vitals; drain?: string; hook?: HookOrder };
+type Tracked = RunRecord & { intent?: Intent; healthTracker?: HealthTracker; drain?: string; hook?: HookOrder };
 
 /** Keeps a heartbeat inside one message. The rest follow once these have left the orders. */
 const HOOK_BUDGET_BYTES = 256 * 1024;
@@ -48,11 +48,11 @@ const HOOK_BUDGET_BYTES = 256 * 1024;
 export class Agent {
   /** Something has changed since the last heartbeat. */
   hasNews = true;
-  readonly chores = new Chores(() => (this.hasNews = true));
+  readonly chores = new DiskJobs(() => (this.hasNews = true));
   readonly lease: Lease;
   private readonly runs = new Map<string, Tracked>();
   private named: ReadonlySet<string> = new Set();
-  private readonly abridger = new Abridger();
+  private readonly shortener = new HeartbeatShortener();
   /** As in the last heartbeat, if no orders have come since. */
   private reported: OutgoingHeartbeat['runs'] | undefined;
   private seq = 0;
@@ -77,13 +77,14 @@ export class Agent {
   obey(orders: Orders, now: number): AgentAction[] {
     this.seen = { generation: orders.generation, position: orders.position };
     this.reported = undefined;
-    if (orders.heard !== undefined) this.abridger.acknowledged(orders.heard);
+    if (orders.heard !== undefined) this.shortener.acknowledged(orders.heard);
     this.named = new Set(orders.runs.map(({ run }) => run));
     const isLeased = this.lease.allowsStart(orders, now);
     const actions = orders.runs.flatMap((order) =>
       this.follow(order, intentOf(order, orders, this.specOf(order.run)), isLeased),
     );
-    for (const order of orders.runs) actions.push(...this.attendCare(order, orders.care), ...this.attendHook(order));
+    for (const order of orders.runs)
+      actions.push(...this.followHealthPolicy(order, orders.care), ...this.followHook(order));
     for (const [run, { status }] of this.runs) {
       if (this.named.has(run) || !endsRun(status)) continue;
       this.runs.delete(run);
@@ -117,7 +118,7 @@ export class Agent {
   /** `fault` is null if every check of that care passed. */
   checked(run: string, care: string, fault: string | null, now: number): void {
     const tracked = this.runs.get(run);
-    const health = tracked?.vitals?.care.id === care ? tracked.vitals.record(fault, now) : undefined;
+    const health = tracked?.healthTracker?.care.id === care ? tracked.healthTracker.record(fault, now) : undefined;
     if (!tracked || !health || isSame(health, tracked.health)) return;
     tracked.health = health;
     this.hasNews = true;
@@ -145,7 +146,7 @@ export class Agent {
   /** A monitor lacks what the brief heartbeats of this `boot` stand for. Its orders may well be older than `seen`. */
   resend({ boot }: BriefOrders): void {
     if (boot !== this.description.boot) return;
-    this.abridger.resend();
+    this.shortener.resend();
     this.hasNews = true;
   }
 
@@ -164,13 +165,13 @@ export class Agent {
       minEpoch,
       ...this.description,
     };
-    this.abridger.note(heartbeat);
+    this.shortener.note(heartbeat);
     return heartbeat;
   }
 
   /** For publishing the heartbeat that it has just made. A probe is answered in full. */
-  abridge(heartbeat: OutgoingHeartbeat): OutgoingHeartbeat | BriefHeartbeat {
-    return this.abridger.abridge(heartbeat);
+  abridge(heartbeat: OutgoingHeartbeat): OutgoingHeartbeat | ShortHeartbeat {
+    return this.shortener.abridge(heartbeat);
   }
 
   private reports(): OutgoingHeartbeat['runs'] {
@@ -185,7 +186,7 @@ export class Agent {
     return reports;
   }
 
-  private attendHook({ run, hook }: RunOrder): AgentAction[] {
+  private followHook({ run, hook }: RunOrder): AgentAction[] {
     const tracked = this.runs.get(run);
     if (!tracked || isSame(tracked.hook, hook)) return [];
     if (tracked.hook?.hook !== hook?.hook) tracked.hookOutcome = undefined;
@@ -207,14 +208,14 @@ export class Agent {
     return spec ? [{ do: 'start', run: { run, instance, spec, preferences } }, ...steering] : steering;
   }
 
-  private attendCare({ run, care: id, drain }: RunOrder, cares: readonly Care[] = []): AgentAction[] {
+  private followHealthPolicy({ run, care: id, drain }: RunOrder, policies: readonly Care[] = []): AgentAction[] {
     const tracked = this.runs.get(run);
     if (!tracked || endsRun(tracked.status)) return [];
-    const care = cares.find((each) => each.id === id);
+    const care = policies.find((each) => each.id === id);
     const checked = care?.checks.length ? care : null;
     const actions: AgentAction[] = [];
-    if (checked?.id !== tracked.vitals?.care.id) {
-      tracked.vitals = checked ? new Vitals(checked) : undefined;
+    if (checked?.id !== tracked.healthTracker?.care.id) {
+      tracked.healthTracker = checked ? new HealthTracker(checked) : undefined;
       tracked.health = undefined;
       actions.push({ do: 'watch', run, care: checked });
     }

@@ -47,9 +47,9 @@ test('after its watchdog has died, only a later heartbeat earns a lease', () => 
 });
 
 test('a keeper renews on a read with no mark for its epoch, and surrenders on the second that has one', () => {
-  const keeper = new Keeper();
+  const reader = new Keeper();
   const judge = (mark: number | null, epoch: number) =>
-    keeper.judge(mark === null ? null : { startedAt: 5, mark }, { epoch, leaseMs: 100 });
+    reader.judge(mark === null ? null : { startedAt: 5, mark }, { epoch, leaseMs: 100 });
   expect([judge(1, 2), judge(null, 2), judge(2, 2), judge(2, 3), judge(4, 3), judge(4, 3)]).toEqual([
     { do: 'renew', untilMs: 105 },
     { do: 'wait' },

@@ -5,7 +5,7 @@ import type { DiskSpec, RunSpec } from '../protocol/spec';
 import type { GuestStatus, PollReport } from './guest';
 
 /** All that an agent knows of one run. */
-export type Sight = {
+export type RunRecord = {
   readonly instance: string;
   readonly spec: RunSpec | undefined;
   preferences?: Preferences | undefined;
@@ -23,8 +23,8 @@ export const hasBooted = (status: GuestStatus): boolean =>
   status.state === 'failed' || status.state === 'exited' ? status.booted === true : status.state !== 'starting';
 
 /** A run that the orders do not name is described too, so that it can be adopted. */
-export function reportOf(run: string, sight: Sight, isNamed: boolean): ReportedRun {
-  const { instance, spec, status, booted, poll, health, drained } = sight;
+export function reportOf(run: string, record: RunRecord, isNamed: boolean): ReportedRun {
+  const { instance, spec, status, booted, poll, health, drained } = record;
   const reported: ReportedRun = { run, instance, state: status.state };
   if (status.state === 'failed') reported.reason = status.reason;
   if (endsRun(status)) return Object.assign(reported, { booted });
@@ -77,13 +77,13 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
 const REQUEST_BUDGET_BYTES = 384 * 1024;
 
 /** Adds what users wrote to the guests that are described. Where not all of it fits, what matters most goes in. */
-export function addRequests(reports: readonly ReportedRun[], sights: ReadonlyMap<string, Sight>): void {
+export function addRequests(reports: readonly ReportedRun[], records: ReadonlyMap<string, RunRecord>): void {
   let budgetBytes = REQUEST_BUDGET_BYTES;
-  const addToEach = (partOf: (sight: Sight) => ReportedRun['guest']): void => {
+  const addToEach = (partOf: (record: RunRecord) => ReportedRun['guest']): void => {
     for (const { run, guest } of reports) {
-      const sight = guest && sights.get(run);
-      if (!sight) continue;
-      const part = partOf(sight);
+      const record = guest && records.get(run);
+      if (!record) continue;
+      const part = partOf(record);
       const bytes = Buffer.byteLength(JSON.stringify(part));
       if (bytes > budgetBytes) continue;
       budgetBytes -= bytes;

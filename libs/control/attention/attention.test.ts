@@ -1,6 +1,6 @@
 import type { Command } from '#libs/domain';
 import { ableWorld, type World } from '#libs/domain/world.testing';
-import { Ranch, specOf } from '../orchestrator/groups.testing';
+import { GroupHarness, specOf } from '../orchestrator/groups/groups.testing';
 import { attentionOf } from './attention';
 import type { Audience } from './rule';
 
@@ -68,7 +68,7 @@ test('a guest whose agent has stopped answering needs attention, and one that ne
 });
 
 /** The orchestrator's steps are its own, as in a real log. */
-class SignedRanch extends Ranch {
+class SignedGroupHarness extends GroupHarness {
   private actor?: string;
 
   override get context() {
@@ -85,31 +85,33 @@ describe('a group that has converged on its earlier spec', () => {
   const versioned = (v: string, more = {}) => specOf(v, { template: { memoryMiB: 256 + Number(v) }, ...more });
 
   function afterFailedUpdate() {
-    const ranch = new SignedRanch();
-    ranch.apply(versioned('1'));
-    ranch.apply(versioned('2', { acts: 'sick', update: { onFailure: 'rollback' } }));
-    ranch.pass(60);
-    expect(ranch.standing).toBe('converged');
-    return ranch;
+    const harness = new SignedGroupHarness();
+    harness.apply(versioned('1'));
+    harness.apply(versioned('2', { acts: 'sick', update: { onFailure: 'rollback' } }));
+    harness.pass(60);
+    expect(harness.standing).toBe('converged');
+    return harness;
   }
 
-  test.each<[string, (ranch: Ranch) => unknown]>([
-    ['a better one is committed', (ranch) => ranch.apply(versioned('3'))],
-    ['it is resumed', (ranch) => ranch.tell('ResumeGroup')],
+  test.each<[string, (harness: GroupHarness) => unknown]>([
+    ['a better one is committed', (harness) => harness.apply(versioned('3'))],
+    ['it is resumed', (harness) => harness.tell('ResumeGroup')],
   ])('needs attention after a failed update, until %s', (_, answer) => {
-    const ranch = afterFailedUpdate();
-    expect(linesIn(ranch, MEMBER)).toEqual([expect.stringMatching(/^group web: .*update to revision 2 failed: web-/)]);
-    answer(ranch);
-    expect(linesIn(ranch)).toEqual([]);
+    const harness = afterFailedUpdate();
+    expect(linesIn(harness, MEMBER)).toEqual([
+      expect.stringMatching(/^group web: .*update to revision 2 failed: web-/),
+    ]);
+    answer(harness);
+    expect(linesIn(harness)).toEqual([]);
   });
 
   test('needs none if an operator rolled it back', () => {
-    const ranch = new SignedRanch();
-    ranch.apply(versioned('1'));
-    ranch.apply(versioned('2'));
-    ranch.tell('RollBackGroup');
-    ranch.settle();
-    expect([ranch.standing, linesIn(ranch)]).toEqual(['converged', []]);
+    const harness = new SignedGroupHarness();
+    harness.apply(versioned('1'));
+    harness.apply(versioned('2'));
+    harness.tell('RollBackGroup');
+    harness.settle();
+    expect([harness.standing, linesIn(harness)]).toEqual(['converged', []]);
   });
 });
 

@@ -3,7 +3,7 @@ import { CLUSTER_RULES } from './cluster';
 import { GROUP_RULES } from './groups';
 import { HOST_RULES } from './hosts';
 import { INSTANCE_RULES, instancesToCheck } from './instances';
-import type { Concern, Rule, Scene } from './rule';
+import type { Concern, Rule, RuleContext } from './rule';
 import { SERVICE_RULES, UNIT_RULES } from './services';
 
 const MAX_CONCERNS = 100;
@@ -12,17 +12,17 @@ export type Attention = Readonly<{ attention: readonly Concern[]; moreAttention:
 
 type Owned = Readonly<{ project: string }>;
 
-export function attentionOf(scene: Scene): Attention {
-  const { cluster, audience } = scene;
+export function attentionOf(context: RuleContext): Attention {
+  const { cluster, audience } = context;
   const shown = <T extends Owned>(subjects: Iterable<T>): Iterable<T> =>
     audience.isAdmin ? subjects : [...subjects].filter(({ project }) => project === audience.project);
   const found = [
-    check(scene, 'cluster', CLUSTER_RULES, [cluster.root], () => ({ name: null })),
-    check(scene, 'host', HOST_RULES, audience.isAdmin ? cluster.hosts.values() : [], ({ name }) => ({ name })),
-    check(scene, 'group', GROUP_RULES, shown(cluster.groups.values()), labelOf),
-    check(scene, 'service', SERVICE_RULES, shown(cluster.services.values()), labelOf),
-    check(scene, 'unit', UNIT_RULES, shown(cluster.units.values()), labelOf),
-    check(scene, 'instance', INSTANCE_RULES, shown(instancesToCheck(cluster)), ({ spec: { name }, project }) =>
+    check(context, 'cluster', CLUSTER_RULES, [cluster.root], () => ({ name: null })),
+    check(context, 'host', HOST_RULES, audience.isAdmin ? cluster.hosts.values() : [], ({ name }) => ({ name })),
+    check(context, 'group', GROUP_RULES, shown(cluster.groups.values()), labelOf),
+    check(context, 'service', SERVICE_RULES, shown(cluster.services.values()), labelOf),
+    check(context, 'unit', UNIT_RULES, shown(cluster.units.values()), labelOf),
+    check(context, 'instance', INSTANCE_RULES, shown(instancesToCheck(cluster)), ({ spec: { name }, project }) =>
       labelOf({ name, project }),
     ),
   ];
@@ -36,7 +36,7 @@ const labelOf = ({ name, project }: Owned & Readonly<{ name: string }>): Pick<Co
 
 /** It stops once it has more than can be shown. */
 function check<Subject>(
-  scene: Scene,
+  context: RuleContext,
   kind: Concern['kind'],
   rules: readonly Rule<Subject>[],
   subjects: Iterable<Subject>,
@@ -45,7 +45,7 @@ function check<Subject>(
   const concerns: Concern[] = [];
   for (const subject of subjects) {
     for (const rule of rules) {
-      const detail = rule(subject, scene);
+      const detail = rule(subject, context);
       if (detail !== null) concerns.push({ kind, ...label(subject), detail });
     }
     if (concerns.length > MAX_CONCERNS) break;

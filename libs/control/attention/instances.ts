@@ -1,20 +1,21 @@
 import { type Cluster, type Instance, type InstanceState, isDownUnasked } from '#libs/domain';
 import { presentReasonOf } from './reasons';
-import type { Rule, Scene } from './rule';
+import type { Rule, RuleContext } from './rule';
 
 const STUCK: readonly InstanceState[] = ['pending', 'held', 'broken', 'paused'];
 
-function standing(instance: Instance, { cluster, signals }: Scene): string | null {
+function standing(instance: Instance, { cluster, signals }: RuleContext): string | null {
   const reason = presentReasonOf(cluster, instance, signals.fenceOf);
   return reason === null ? null : `${instance.state}: ${reason}`;
 }
 
-const stuck: Rule<Instance> = (instance, scene) => (STUCK.includes(instance.state) ? standing(instance, scene) : null);
+const stuck: Rule<Instance> = (instance, context) =>
+  STUCK.includes(instance.state) ? standing(instance, context) : null;
 
 /** An admin has one entry for the host instead, which counts them. */
-const onSilentHost: Rule<Instance> = (instance, scene) =>
-  instance.run && !scene.audience.isAdmin && scene.cluster.hosts.named(instance.run.host)[0]?.liveness !== 'up'
-    ? `${standing(instance, scene) ?? instance.state}. An admin can bring the host back, or fence it`
+const onSilentHost: Rule<Instance> = (instance, context) =>
+  instance.run && !context.audience.isAdmin && context.cluster.hosts.named(instance.run.host)[0]?.liveness !== 'up'
+    ? `${standing(instance, context) ?? instance.state}. An admin can bring the host back, or fence it`
     : null;
 
 const unreachable: Rule<Instance> = ({ state, run }) =>

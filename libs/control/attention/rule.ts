@@ -29,10 +29,10 @@ export type Signals = Readonly<{
 /** An admin is told of everything. Anyone else is told of no hosts, and of one project at most. */
 export type Audience = Readonly<{ isAdmin: true } | { isAdmin: false; project: string | undefined }>;
 
-export type Scene = Readonly<{ cluster: Cluster; signals: Signals; audience: Audience }>;
+export type RuleContext = Readonly<{ cluster: Cluster; signals: Signals; audience: Audience }>;
 
 /**
  * Says what is wrong with one subject and, where it can, what to do; or nothing. Every read of the cluster asks it of
  * every subject, so it looks at the subject's own fields before it works anything out.
  */
-export type Rule<Subject> = (subject: Subject, scene: Scene) => string | null;
+export type Rule<Subject> = (subject: Subject, context: RuleContext) => string | null;

@@ -12,7 +12,7 @@ import {
 } from '..';
 
 /** A monitor on a virtual clock, whose proposals the world's real deciders answer. No host answers a probe. */
-export class Watch {
+export class MonitorHarness {
   readonly monitor: HostMonitor;
   readonly orders = new Map<string, Orders>();
   readonly briefs: BriefOrders[] = [];

@@ -16,26 +16,26 @@ import {
   type Root,
 } from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
-import type { BriefOrders } from '../protocol/brief';
+import type { BriefOrders } from '../protocol/short-forms';
 import type { Heartbeat } from '../protocol/heartbeat';
 import type { Orders } from '../protocol/orders';
 import { pulseLagMs } from '../protocol/slot';
-import { Contact, readHeartbeat } from './contact';
-import { Deadlines } from './deadlines';
-import { Dispatcher } from './dispatcher';
-import type { FenceOutcome, FenceStep } from './fence';
-import { Fences } from './fences';
-import { Hearing } from './hearing';
-import { Leases, wantsLease } from './leases';
-import { briefOrdersFor } from './orders';
-import { reconcile } from './reconcile';
-import { RollCall } from './roll-call';
-import { type Dropped, Sidelights } from './sidelights';
-import { Silence } from './silence';
-import { Work } from './work';
+import { AgentSession, readHeartbeat } from './heartbeats/agent-session';
+import { Deadlines } from './timers/deadlines';
+import { Dispatcher } from './orders/dispatcher';
+import type { FenceOutcome, FenceStep } from './fencing/fence';
+import { Fences } from './fencing/fences';
+import { ListeningClock } from './timers/listening-clock';
+import { Leases, wantsLease } from './fencing/leases';
+import { shortOrdersFor } from './orders/orders';
+import { reconcile } from './heartbeats/reconcile';
+import { RollCall } from './recovery/roll-call';
+import { type Dropped, HeartbeatDiagnostics } from './heartbeats/diagnostics';
+import { Silence } from './timers/silence';
+import { ProgressTracker } from './heartbeats/progress';
 
 export type { Dropped, FenceOutcome, FenceStep };
-export { TICK_MS } from './hearing';
+export { TICK_MS } from './timers/listening-clock';
 
 /** `host` is null for what concerns no host. Each must be settled. */
 export type Proposal = Readonly<{ host: string | null; commands: readonly Command[]; from?: Heartbeat }>;
@@ -53,16 +53,16 @@ export type MonitorOutput = Readonly<
 
 /** Every `now` is from a clock that never jumps. */
 export class HostMonitor {
-  private readonly hearing: Hearing;
+  private readonly clock: ListeningClock;
   private readonly silence: Silence;
   private readonly deadlines: Deadlines;
-  private readonly work: Work;
+  private readonly progress: ProgressTracker;
   private readonly rollCall: RollCall;
   private readonly leases: Leases;
   private readonly fences: Fences;
-  private readonly sidelights: Sidelights;
+  private readonly diagnostics: HeartbeatDiagnostics;
   private readonly dispatcher: Dispatcher;
-  private readonly contacts = new Map<string, Contact>();
+  private readonly sessions = new Map<string, AgentSession>();
   /** Each host's newest heartbeat, until it has been compared with the log. */
   private readonly unread = new Map<string, Heartbeat>();
   /** Those that are ahead of this replica, and are read only once Postgres has been asked. */
@@ -76,21 +76,21 @@ export class HostMonitor {
     now: number,
     { canPowerOff }: Readonly<{ canPowerOff: boolean }> = { canPowerOff: false },
   ) {
-    this.hearing = new Hearing(now);
-    this.silence = new Silence(this.hearing);
+    this.clock = new ListeningClock(now);
+    this.silence = new Silence(this.clock);
     this.deadlines = new Deadlines(cluster);
-    this.work = new Work(cluster);
+    this.progress = new ProgressTracker(cluster);
     this.rollCall = new RollCall(cluster);
-    this.sidelights = new Sidelights(cluster);
+    this.diagnostics = new HeartbeatDiagnostics(cluster);
     this.leases = new Leases(cluster);
     this.fences = new Fences(cluster, this.leases, canPowerOff);
-    this.dispatcher = new Dispatcher(cluster, this.contacts, this.leases, this.rollCall);
+    this.dispatcher = new Dispatcher(cluster, this.sessions, this.leases, this.rollCall);
     for (const host of cluster.hosts.values()) if (host.liveness === 'up') this.silence.watch(host.name, now);
     this.deadlines.armAll(0);
   }
 
   get liveness(): Omit<Liveness, 'storageFault'> {
-    return { overdue: this.overdue, fences: this.fences.waits, work: this.work.shown, ...this.sidelights.shown };
+    return { overdue: this.overdue, fences: this.fences.waits, work: this.progress.shown, ...this.diagnostics.shown };
   }
 
   get hasOrdersLeft(): boolean {
@@ -100,35 +100,35 @@ export class HostMonitor {
   /** Says why, if the message is dropped. */
   hear(name: string, text: string, now: number, answersProbe = false): Dropped | undefined {
     const host = hostNamed(this.cluster, name);
-    if (!host) return this.hearStranger(name, text);
-    const contact = this.contacts.get(name) ?? new Contact(host.serial, endOf(this.cluster));
-    const message = readHeartbeat(text, contact.reader);
-    if (!message) return this.sidelights.drop('malformed');
-    const heartbeat = 'same' in message ? contact.expand(message) : message;
+    if (!host) return this.hearUnregistered(name, text);
+    const session = this.sessions.get(name) ?? new AgentSession(host.serial, endOf(this.cluster));
+    const message = readHeartbeat(text, session.reader);
+    if (!message) return this.diagnostics.drop('malformed');
+    const heartbeat = 'same' in message ? session.expand(message) : message;
     if (!heartbeat) {
-      const orders = { ...briefOrdersFor(this.cluster, message.boot), resend: true };
+      const orders = { ...shortOrdersFor(this.cluster, message.boot), resend: true };
       return void this.outputs.push({ kind: 'orders', host: name, orders });
     }
-    this.contacts.set(name, contact);
-    if (contact.sequence.admits(heartbeat, answersProbe)) {
-      contact.heard(heartbeat, heartbeat !== message, this.hearing.stamp(now));
-      this.take(host, heartbeat, contact.isCalm, now);
-    } else if (heartbeat.boot !== contact.sequence.boot) this.noteRival(host, now);
+    this.sessions.set(name, session);
+    if (session.sequence.admits(heartbeat, answersProbe)) {
+      session.heard(heartbeat, heartbeat !== message, this.clock.stamp(now));
+      this.take(host, heartbeat, session.inSync, now);
+    } else if (heartbeat.boot !== session.sequence.boot) this.noteSecondAgent(host, now);
     return undefined;
   }
 
-  private take(host: Host, heartbeat: Heartbeat, isCalm: boolean, now: number): void {
+  private take(host: Host, heartbeat: Heartbeat, inSync: boolean, now: number): void {
     const { name } = host;
-    if (!isCalm) {
-      this.sidelights.noteProgress(name, heartbeat);
-      for (const advance of this.work.hear(name, heartbeat)) this.deadlines.putOff(advance, this.hearing.stamp(now));
+    if (!inSync) {
+      this.diagnostics.noteProgress(name, heartbeat);
+      for (const advance of this.progress.hear(name, heartbeat)) this.deadlines.putOff(advance, this.clock.stamp(now));
     }
     this.silence.heard(name, now);
     this.rollCall.hear(host, heartbeat);
     // Either this replica lags or the log has lost events, and Postgres will tell which.
     const isAhead = this.isAhead(heartbeat);
     if (isAhead) this.unconfirmed.add(heartbeat);
-    else if (!isCalm) this.unread.set(name, heartbeat);
+    else if (!inSync) this.unread.set(name, heartbeat);
     if (isAhead || wantsLease(heartbeat) || !this.leases.mayStartRuns(name, heartbeat.boot))
       this.leases.ask(name, heartbeat, now);
     else this.dispatcher.queue.answer(name);
@@ -142,7 +142,7 @@ export class HostMonitor {
       if (!isCurrent || !this.unconfirmed.has(heartbeat)) continue;
       const { seen } = heartbeat;
       if (seen && this.isAhead(heartbeat)) this.proposeIfIdle(null, [{ type: 'BeginGeneration', seen }]);
-      else if (this.contacts.get(host)?.sequence.isNewest(heartbeat)) this.unread.set(host, heartbeat);
+      else if (this.sessions.get(host)?.sequence.isNewest(heartbeat)) this.unread.set(host, heartbeat);
     }
   }
 
@@ -155,30 +155,30 @@ export class HostMonitor {
   }
 
   /** The connection was lost or has dropped a message. */
-  deafened(): void {
-    this.hearing.restart();
+  connectionInterrupted(): void {
+    this.clock.restart();
   }
 
   /** One of this monitor's own echoes has come back, which is what moves its timers. */
   echo(sentAt: number, now: number): void {
-    this.hearing.echo(sentAt, now);
+    this.clock.echo(sentAt, now);
     const { overdue, toProbe, lost } = this.silence.check(this.cluster.settings);
     this.overdue = overdue;
-    this.sidelights.forgetSilentRivals(now);
+    this.diagnostics.forgetSilentSecondAgents(now);
     for (const host of toProbe) this.outputs.push({ kind: 'probe', host });
     for (const name of lost) {
       const host = hostNamed(this.cluster, name);
       if (host) this.proposeIfIdle(name, [{ type: 'MarkHostDown', host: host.id, epoch: host.epoch }]);
     }
     if (!this.cluster.root.recovering) this.runTimers(now);
-    else if (this.rollCall.isComplete(this.hearing.elapsed)) this.proposeIfIdle(null, [{ type: 'EndRecovery' }]);
+    else if (this.rollCall.isComplete(this.clock.elapsed)) this.proposeIfIdle(null, [{ type: 'EndRecovery' }]);
   }
 
   private runTimers(now: number): void {
     const { steps, conclusions } = this.fences.advance(now, this.overdue, (host) => this.isSilent(host));
     for (const step of steps) this.outputs.push({ kind: 'fence', step });
     for (const [host, command] of conclusions) this.proposeIfIdle(host, [command]);
-    for (const [host, commands] of this.deadlines.due(this.hearing.elapsed)) this.proposeIfIdle(host, commands);
+    for (const [host, commands] of this.deadlines.due(this.clock.elapsed)) this.proposeIfIdle(host, commands);
   }
 
   notice(change: Change, now: number): void {
@@ -191,13 +191,13 @@ export class HostMonitor {
   /** Call it when the cluster shows the proposal's outcome, or that outcome cannot be known. */
   settle({ host, commands, from }: Proposal, replies: readonly Reply[]): void {
     this.proposing.delete(host);
-    const contact = host === null ? undefined : this.contacts.get(host);
-    if (host === null || !contact || !from) return;
+    const session = host === null ? undefined : this.sessions.get(host);
+    if (host === null || !session || !from) return;
     this.dispatcher.queue.answer(host);
     const reported = hostNamed(this.cluster, host);
     if (reported && wantsLease(from)) this.leases.askAgain(reported, from);
     if (replies.some(({ outcome }) => outcome === 'unknown') && !this.unread.has(host)) this.unread.set(host, from);
-    contact.noteStrays(commands, replies);
+    session.noteStrays(commands, replies);
   }
 
   /** Given the time, a burst of changes leaves some hosts' orders for later, by when they may have changed again. */
@@ -216,9 +216,9 @@ export class HostMonitor {
   private read(name: string, heartbeat: Heartbeat): void {
     this.unread.delete(name);
     const host = hostNamed(this.cluster, name);
-    const contact = this.contacts.get(name);
-    const commands = host && contact ? reconcile(this.cluster, host, heartbeat, contact.strays) : [];
-    if (commands.length === 0) return contact?.foundNoNewsIn(heartbeat);
+    const session = this.sessions.get(name);
+    const commands = host && session ? reconcile(this.cluster, host, heartbeat, session.strays) : [];
+    if (commands.length === 0) return session?.foundNoNewsIn(heartbeat);
     this.propose({ host: name, commands, from: heartbeat });
     // The orders that answer it are about to change, and go out when it settles.
     this.dispatcher.queue.forget(name);
@@ -228,48 +228,48 @@ export class HostMonitor {
     return !!seen && isOlder(endOf(this.cluster), seen);
   }
 
-  private hearStranger(name: string, text: string): Dropped {
+  private hearUnregistered(name: string, text: string): Dropped {
     const seen = this.cluster.root.pastGenerations.length > 0 && readHeartbeat(text)?.seen;
     if (seen && hasSeenLostEvents(this.cluster, seen)) this.proposeIfIdle(name, [{ type: 'RecallHost', name, seen }]);
-    return this.sidelights.drop('unregistered');
+    return this.diagnostics.drop('unregistered');
   }
 
-  private noteRival({ name, liveness }: Host, now: number): void {
-    this.sidelights.noteRival(name, now);
+  private noteSecondAgent({ name, liveness }: Host, now: number): void {
+    this.diagnostics.noteSecondAgent(name, now);
     // Only a probe's answer puts a displaced agent back, and a host that is not up is probed for no other cause.
     if (liveness !== 'up' && this.isSilent(name)) this.outputs.push({ kind: 'probe', host: name });
   }
 
   private noticeRoot(before: Root | undefined, { settings, generation, recovering }: Root, now: number): void {
-    if (before && before.generation !== generation) this.rollCall.begin(this.hearing.stamp(now));
+    if (before && before.generation !== generation) this.rollCall.begin(this.clock.stamp(now));
     // No host has had orders meanwhile, so each deadline gets its whole length again.
-    if (before?.recovering && !recovering) this.deadlines.armAll(this.hearing.stamp(now));
+    if (before?.recovering && !recovering) this.deadlines.armAll(this.clock.stamp(now));
     // Hosts keep to the old pace until they hear of the new one.
-    if (before?.settings.heartbeatMs !== settings.heartbeatMs) this.hearing.restart();
+    if (before?.settings.heartbeatMs !== settings.heartbeatMs) this.clock.restart();
   }
 
   private noticeInstance(before: Instance | undefined, after: Instance, now: number): void {
-    this.deadlines.arm(before, after, this.hearing.stamp(now));
-    if (before?.migration && !after.migration) this.sidelights.forgetProgress(before.migration.target.id);
+    this.deadlines.arm(before, after, this.clock.stamp(now));
+    if (before?.migration && !after.migration) this.diagnostics.forgetProgress(before.migration.target.id);
   }
 
   private noticeHost(host: Host, now: number): void {
     if (host.liveness === 'up' && !host.removed) this.silence.watch(host.name, now);
     else this.silence.forget(host.name);
-    if (host.liveness !== 'up' || host.removed) this.work.forget(host.name);
+    if (host.liveness !== 'up' || host.removed) this.progress.forget(host.name);
     this.fences.notice(host);
     if (host.removed) {
-      this.contacts.delete(host.name);
+      this.sessions.delete(host.name);
       this.leases.forget(host.name);
     }
   }
 
   private isSilent(host: string): boolean {
-    const { elapsed, resumedAt } = this.hearing;
+    const { elapsed, resumedAt } = this.clock;
     const { settings } = this.cluster;
     // Any sooner, a pulse could still show an agent that has just stopped as alive, and so as cut off.
     const enoughMs = Math.max(settings.hostTimeoutMs, pulseLagMs(settings));
-    return elapsed - Math.max(this.contacts.get(host)?.heardAt ?? 0, resumedAt) >= enoughMs;
+    return elapsed - Math.max(this.sessions.get(host)?.heardAt ?? 0, resumedAt) >= enoughMs;
   }
 
   private proposeIfIdle(host: string | null, commands: readonly Command[]): void {

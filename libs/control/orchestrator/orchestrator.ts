@@ -2,47 +2,47 @@
 // keeps groups and services.
 import { type Change, type Cluster, type Command, freeSlotsOn, type Instance } from '#libs/domain';
 import type { Moment, Proposer } from '../proposer';
-import { DrainKeeper } from './drains';
-import { GroupKeeper } from './groups';
-import { ServiceKeeper } from './services';
+import { DrainPlanner } from './drains/planner';
+import { GroupPlanner } from './groups/planner';
+import { ServicePlanner } from './services/planner';
 
 export class Orchestrator implements Proposer {
   /** In order of arrival. */
   private readonly queued = new Map<string, Instance>();
   /** Nothing has happened that could give one of them its turn. */
-  private queueIsStill = false;
-  private readonly drains: DrainKeeper;
-  private readonly keepers: readonly Required<Proposer>[];
+  private queueIsBlocked = false;
+  private readonly drains: DrainPlanner;
+  private readonly planners: readonly Required<Proposer>[];
 
   constructor(private readonly cluster: Cluster) {
-    this.keepers = [new GroupKeeper(cluster), new ServiceKeeper(cluster)];
-    this.drains = new DrainKeeper(cluster);
+    this.planners = [new GroupPlanner(cluster), new ServicePlanner(cluster)];
+    this.drains = new DrainPlanner(cluster);
     for (const instance of cluster.instances.values()) this.noticeInstance(instance);
   }
 
   get wakeAt(): number {
-    return this.cluster.root.recovering ? Infinity : Math.min(...this.keepers.map(({ wakeAt }) => wakeAt));
+    return this.cluster.root.recovering ? Infinity : Math.min(...this.planners.map(({ wakeAt }) => wakeAt));
   }
 
   notice(change: Change): void {
-    for (const keeper of this.keepers) keeper.notice(change);
+    for (const planner of this.planners) planner.notice(change);
     this.drains.notice(change);
     if (
       change.kind === 'cluster' ||
       (change.kind === 'instance' && change.before?.migration !== change.after.migration)
     )
-      this.queueIsStill = false;
+      this.queueIsBlocked = false;
     if (change.kind === 'instance') this.noticeInstance(change.after);
   }
 
   plan(now: Moment): readonly Command[] {
     if (this.cluster.root.recovering) return [];
-    const turns = this.queueIsStill ? [] : this.turns();
-    this.queueIsStill = turns.length === 0;
-    return [...turns, ...this.drains.plan(), ...this.keepers.flatMap((keeper) => keeper.plan(now))];
+    const migrationsToBegin = this.queueIsBlocked ? [] : this.migrationsToBegin();
+    this.queueIsBlocked = migrationsToBegin.length === 0;
+    return [...migrationsToBegin, ...this.drains.plan(), ...this.planners.flatMap((planner) => planner.plan(now))];
   }
 
-  private turns(): Command[] {
+  private migrationsToBegin(): Command[] {
     const taken = new Map<string, number>();
     const isFree = (host: string): boolean => freeSlotsOn(this.cluster, host) > (taken.get(host) ?? 0);
     return [...this.queued.values()].flatMap(({ id, run, migration }) => {

@@ -22,7 +22,7 @@ export const hookOrderSchema = z.object({
 });
 
 /** What may reach a guest that has units: `ports` from anywhere, and any port from `insiders`. */
-export const gateSchema = z.object({ ports: z.array(portRangeSchema), insiders: z.array(z.ipv4()) });
+export const exposureSchema = z.object({ ports: z.array(portRangeSchema), insiders: z.array(z.ipv4()) });
 
 const text = (maxLength: number): z.ZodType<string, string> => z.string().max(maxLength).transform(makeStorable);
 
@@ -55,5 +55,5 @@ export const hookReportSchema = z.object({
 });
 
 export type HookOrder = z.infer<typeof hookOrderSchema>;
-export type Gate = z.infer<typeof gateSchema>;
+export type Gate = z.infer<typeof exposureSchema>;
 export type HookOutcome = z.infer<typeof hookReportSchema>;

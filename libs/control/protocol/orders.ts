@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { HostAccess } from '#libs/domain';
-import { careSchema } from './care';
+import { healthPolicySchema } from './health-policy';
 import { blobSchema, diskIdSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
-import { type Gate, gateSchema, hookOrderSchema } from './hooks';
+import { type Gate, exposureSchema, hookOrderSchema } from './hooks';
 import { preferencesSchema } from './preferences';
 import { diskSchema, memoryFileSchema, runSpecSchema } from './spec';
 
@@ -36,7 +36,7 @@ const runOrderSchema = intentSchema.extend({
   drain: idSchema.optional(),
   hook: hookOrderSchema.optional(),
   /** It has units. Its gate is these ports, and the `insiders` of that project. */
-  gate: z.object({ ports: gateSchema.shape.ports, project: z.string() }).optional(),
+  gate: z.object({ ports: exposureSchema.shape.ports, project: z.string() }).optional(),
 });
 
 /** Work on an instance's disks. It may be begun again after an agent's restart, so each kind is safe to repeat. */
@@ -75,8 +75,8 @@ export const ordersSchema = seenSchema.extend({
   lease: grantSchema.optional(),
   slot: slotTermsSchema.optional(),
   runs: z.array(runOrderSchema),
-  care: z.array(careSchema).optional(),
-  insiders: z.array(z.object({ project: z.string(), addresses: gateSchema.shape.insiders })).optional(),
+  care: z.array(healthPolicySchema).optional(),
+  insiders: z.array(z.object({ project: z.string(), addresses: exposureSchema.shape.insiders })).optional(),
   /** The `user` networks whose guests may reach something of their host. */
   networks: z.array(z.object({ name: z.string(), allowHost: z.array(hostAccessSchema) })).optional(),
   jobs: z.array(jobOrderSchema).optional(),

@@ -7,8 +7,8 @@ import type { Database } from '../database';
 import type { Feed } from '../feed';
 import { inBackground, readAhead } from '../read-ahead';
 import { projectedEntities } from './queries';
-import { repairProjections, storeStretch } from './store';
-import { Shelves, Stretch } from './stretch';
+import { repairProjections, storeBatch } from './store';
+import { EntityMaps, ProjectionBatch } from './batch';
 
 type Page = readonly ClusterEvent[];
 
@@ -16,22 +16,22 @@ type Page = readonly ClusterEvent[];
 const PAGE = 700;
 
 /** The longer it is, the more instances begin and end within one, and the more memory their rows take meanwhile. */
-const STRETCH = { events: 300_000, instances: 20_000 };
+const MAX_BATCH = { events: 300_000, instances: 20_000 };
 
 /** Once it has caught up, it lets go of more instances than this, and reads again the few that change. */
 const MOST_KEPT = 20_000;
 
 /** After any failure it is worthless, and another has to be opened. */
 export class Projector {
-  private live = new Shelves();
-  private hasStrangers: boolean;
+  private live = new EntityMaps();
+  private isPartlyLoaded: boolean;
 
   private constructor(
     private readonly database: Database,
     private readonly log: Pick<Feed, 'read'>,
     private head: Head,
   ) {
-    this.hasStrangers = head.position > 0;
+    this.isPartlyLoaded = head.position > 0;
   }
 
   /** Starts the tables afresh unless they are sound. */
@@ -45,23 +45,23 @@ export class Projector {
 
   /** Projects what the log has. With nothing to project, it still checks that the tables are as it left them. */
   async catchUp(stopped: AbortSignal): Promise<void> {
-    let stretch = new Stretch(this.head);
+    let batch = new ProjectionBatch(this.head);
     let stored = Promise.resolve();
     for await (const page of readAhead<Page>((last) => this.pageAfter(last, stopped))) {
-      if (this.hasStrangers) await this.recall(page);
-      await eachInTurns(page, (event) => stretch.take(event, this.live));
-      if (stretch.length < STRETCH.events && stretch.breadth < STRETCH.instances) continue;
+      if (this.isPartlyLoaded) await this.loadMissing(page);
+      await eachInTurns(page, (event) => batch.take(event, this.live));
+      if (batch.length < MAX_BATCH.events && batch.changedInstances < MAX_BATCH.instances) continue;
       await stored;
-      stored = inBackground(storeStretch(this.database, stretch));
-      stretch = new Stretch(stretch.head);
+      stored = inBackground(storeBatch(this.database, batch));
+      batch = new ProjectionBatch(batch.head);
     }
     await stored;
     if (stopped.aborted) return;
-    await storeStretch(this.database, stretch);
-    this.head = stretch.head;
+    await storeBatch(this.database, batch);
+    this.head = batch.head;
     if (this.live.of('instance').size <= MOST_KEPT) return;
-    this.live = new Shelves();
-    this.hasStrangers = true;
+    this.live = new EntityMaps();
+    this.isPartlyLoaded = true;
   }
 
   /** A busy log never runs dry, so a page that is far from full ends the round if no whole one is waiting. */
@@ -73,16 +73,16 @@ export class Projector {
   }
 
   /** Reads the rows of entities that began before this page, and that it does not hold. */
-  private async recall(page: Page): Promise<void> {
+  private async loadMissing(page: Page): Promise<void> {
     const begun = new Set<string>();
-    const strangers = new Map<Kind, Set<string>>();
+    const missing = new Map<Kind, Set<string>>();
     for (const { stream, version } of page) {
       const kind = kindOf(stream);
       if (version === 1) begun.add(stream);
       else if (isKind(kind) && !this.live.of(kind).has(idOf(stream)) && !begun.has(stream))
-        strangers.set(kind, (strangers.get(kind) ?? new Set<string>()).add(idOf(stream)));
+        missing.set(kind, (missing.get(kind) ?? new Set<string>()).add(idOf(stream)));
     }
-    for (const [kind, ids] of strangers) {
+    for (const [kind, ids] of missing) {
       for (const entity of await projectedEntities(this.database, kind, [...ids]))
         this.live.of(kind).set(entity.id, entity);
     }

@@ -4,7 +4,7 @@ import { Table } from 'typeorm';
 import { EMPTY_HEAD, FOLD_VERSION, isSame, type Kind, KINDS } from '#libs/domain';
 import { asDatabaseError, type Database, LOCKS, type Sql, type Transaction } from '../database';
 import { readCheckpoint, soundCheckpoint, tableOf } from './checkpoint';
-import type { Stretch } from './stretch';
+import type { ProjectionBatch } from './batch';
 import { type Checkpoint, EXTRA_INDEXES, PROJECTION_ENTITIES, PROJECTIONS } from './tables';
 
 const ROWS_AT_ONCE = 1000;
@@ -57,30 +57,30 @@ async function insert(sql: Sql, table: string, rows: readonly string[], onConfli
 }
 
 /** A plain insert costs a quarter less than one that may have to update. */
-async function storeKind(database: Database, sql: Sql, kind: Kind, stretch: Stretch): Promise<void> {
+async function storeKind(database: Database, sql: Sql, kind: Kind, batch: ProjectionBatch): Promise<void> {
   const { tableName, columns } = database.source.getMetadata(PROJECTIONS[kind].row);
   const updates = columns.map(({ databaseName: column }) => `${column} = excluded.${column}`);
-  for (const { fresh, known } of stretch.rowsOf(kind, ROWS_AT_ONCE)) {
+  for (const { fresh, known } of batch.rowsOf(kind, ROWS_AT_ONCE)) {
     await insert(sql, tableName, fresh);
     await insert(sql, tableName, known, `ON CONFLICT (id) DO UPDATE SET ${updates.join(', ')}`);
   }
 }
 
 /** Writes the rows and the checkpoint together, if the tables stand where the stretch begins. */
-export const storeStretch = (database: Database, stretch: Stretch): Promise<void> =>
+export const storeBatch = (database: Database, batch: ProjectionBatch): Promise<void> =>
   exclusively(database, async (sql) => {
     const checkpoint = await readCheckpoint(database, sql);
-    if (!checkpoint || !isSame(checkpoint.head, stretch.from)) throw new ProjectionsChanged();
-    if (stretch.length === 0) return;
-    for (const kind of KINDS) await storeKind(database, sql, kind, stretch);
-    await insert(sql, 'milestones', stretch.milestones);
-    await insert(sql, 'erasures', stretch.erasures);
+    if (!checkpoint || !isSame(checkpoint.head, batch.from)) throw new ProjectionsChanged();
+    if (batch.length === 0) return;
+    for (const kind of KINDS) await storeKind(database, sql, kind, batch);
+    await insert(sql, 'milestones', batch.milestones);
+    await insert(sql, 'erasures', batch.erasures);
     const witnesses = { ...checkpoint.witnesses };
-    for (const [kind, id] of stretch.samples)
+    for (const [kind, id] of batch.samples)
       witnesses[kind === 'milestone' ? 'milestones' : tableOf(database, kind)] ??= id;
     await sql.query('UPDATE projection_checkpoint SET head = $1, live = live + $2, witnesses = $3', [
-      stretch.head,
-      stretch.growth,
+      batch.head,
+      batch.growth,
       witnesses,
     ]);
   });

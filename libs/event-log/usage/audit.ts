@@ -23,7 +23,7 @@ import {
 } from '#libs/domain';
 import { eachInTurns } from '#libs/runtime';
 import type { Database } from '../database';
-import { type AccountFilter, readUsage, type UsageBook } from './book';
+import { type AccountFilter, readUsage, type UsageBook } from './reader';
 
 const PAGE = 1000;
 

@@ -1,5 +1,5 @@
 export * from './audit';
-export * from './book';
-export * from './keeper';
+export * from './reader';
+export * from './projector';
 export * from './labels';
 export { discardUsage } from './tables';

@@ -9,7 +9,7 @@ import type { Observer, Replay } from './replay';
 const ROWS_AT_ONCE = 1000;
 
 /** The last stretch is replayed inside a transaction, so it has to be short. */
-const LAST_STRETCH = 20_000;
+const LAST_EVENTS = 20_000;
 
 type Mismatch = Readonly<{ id: string; missing: boolean; columns: string[] }>;
 
@@ -28,7 +28,7 @@ export class ProjectionAudit {
   /** Takes the replay to the projections' checkpoint, and compares the two on the way. */
   async run(observe: Observer): Promise<void> {
     const { database, replay } = this;
-    for (let end = 0; !this.isOver && (end = await projectedPosition(database)) > replay.position + LAST_STRETCH;) {
+    for (let end = 0; !this.isOver && (end = await projectedPosition(database)) > replay.position + LAST_EVENTS;) {
       await replay.advance(end, async (events, changes) => {
         await observe(events, changes);
         this.note(changes);

@@ -12,7 +12,7 @@ import {
 import { mapInTurns } from '#libs/runtime';
 import type { Sql } from '../database';
 import { EventReader } from '../event-reader';
-import { SteadyLog } from '../steady-log';
+import { SteadyLog } from '../scan-connection';
 import type { Primary } from '../primary';
 
 /** Folding a page holds up everything else in the process, so it is small. */

@@ -1,25 +1,25 @@
 // The faults that a seed chooses from. Each picks its victim, and gives its name for the story.
 import { type Command, idOf } from '#libs/domain';
-import type { Stage } from '../stage';
-import { CALM, linkOf } from '../world/network';
+import type { SimulatedCluster } from '../cluster';
+import { RELIABLE, linkOf } from '../world/network';
 import type { World } from '../world/world';
-import { crash, cutFromNats, freeze, split, stopNats, stopPostgres } from './strikes';
+import { crash, cutFromNats, freeze, split, stopNats, stopPostgres } from './inject';
 
 /** Begins a fault that lasts `ms`, and sees to its end. */
-type Fault = (world: World, ms: number, stage: Stage) => unknown;
+type Fault = (world: World, ms: number, simulation: SimulatedCluster) => unknown;
 
-const anyHost = ({ dice, machines }: World): string => dice.pick(machines).name;
-const anyOf = (world: World, service: string): string => world.dice.pick(world.all(service)).name;
+const anyHost = ({ random, machines }: World): string => random.pick(machines).name;
+const anyOf = (world: World, service: string): string => world.random.pick(world.all(service)).name;
 const anyOnNats = (world: World): string =>
-  world.dice.chance(0.5) ? anyHost(world) : anyOf(world, world.dice.pick(SERVICES));
+  world.random.chance(0.5) ? anyHost(world) : anyOf(world, world.random.pick(SERVICES));
 
 const SERVICES = ['manager', 'manager', 'monitor', 'monitor', 'scheduler', 'orchestrator'];
 
 const ofProcess =
-  (strike: typeof crash): Fault =>
+  (inject: typeof crash): Fault =>
   (world, ms) => {
-    const program = world.programs.get(world.dice.chance(0.15) ? anyOf(world, 'keeper') : anyOnNats(world));
-    if (program) strike(world, program, ms);
+    const program = world.programs.get(world.random.chance(0.15) ? anyOf(world, 'slot-reader') : anyOnNats(world));
+    if (program) inject(world, program, ms);
     return program?.name;
   };
 
@@ -28,37 +28,37 @@ const PROCESS_FAULTS = {
   freeze: ofProcess(freeze),
   /** Two managers then think that they lead. */
   lostLock: ({ log }) => void (log.lockHolder = undefined),
-  clockJump: (world) => void (world.wallShiftMs += world.dice.between(-7_200_000, 7_200_000)),
+  clockJump: (world) => void (world.wallShiftMs += world.random.between(-7_200_000, 7_200_000)),
 } satisfies Record<string, Fault>;
 
 const NETWORK_FAULTS = {
   partition(world, ms) {
     const name = anyOnNats(world);
-    const ways = world.dice.pick([['mute'], ['deaf'], ['mute', 'deaf']] as const);
+    const ways = world.random.pick([['mute'], ['deaf'], ['mute', 'deaf']] as const);
     for (const way of ways) world.network[way].add(name, ms);
     return `${name} ${ways.join(' and ')}`;
   },
   /** One monitor misses a host that another hears, or is missed by it. */
   badLink(world, ms) {
     const [monitor, host] = [anyOf(world, 'monitor'), anyHost(world)];
-    const link = world.dice.pick([linkOf(host, monitor), linkOf(monitor, host)]);
-    const how = world.dice.pick(['cut', 'clogged'] as const);
+    const link = world.random.pick([linkOf(host, monitor), linkOf(monitor, host)]);
+    const how = world.random.pick(['cut', 'clogged'] as const);
     world.network[how].add(link, ms);
     return `${link} ${how}`;
   },
   /** What a service proposes reaches the managers when the world has moved on. */
   lateWord(world, ms) {
-    const name = anyOf(world, world.dice.pick(['monitor', 'monitor', 'monitor', 'scheduler', 'orchestrator']));
+    const name = anyOf(world, world.random.pick(['monitor', 'monitor', 'monitor', 'scheduler', 'orchestrator']));
     for (const manager of world.all('manager')) world.network.clogged.add(linkOf(name, manager.name), ms);
     return name;
   },
   /** From now on a fence's proposal is doubled, and the copy comes at the worst time: when its host is down again. */
   staleFence(world) {
     const copies = new Map<string, Command>();
-    const monitor = world.dice.pick(world.all('monitor'));
-    world.observers.push((happening) => {
-      if (happening.kind !== 'logged') return;
-      const { type, stream, data } = happening.event;
+    const monitor = world.random.pick(world.all('monitor'));
+    world.observers.push((observation) => {
+      if (observation.kind !== 'logged') return;
+      const { type, stream, data } = observation.event;
       const copy = copies.get(stream);
       if (type === 'host.down' && copy)
         world.submit(monitor, [{ command: copy, actor: monitor.name }], () => undefined);
@@ -69,10 +69,10 @@ const NETWORK_FAULTS = {
   },
   /** A host is cut off again and again, and is back for a moment between. */
   flapping(world, ms) {
-    const { dice, clock } = world;
+    const { random, clock } = world;
     const host = anyHost(world);
-    for (let at = 0; at < ms; at += dice.duration(500, 6000)) {
-      const cutMs = Math.min(dice.between(5000, 12_000), ms - at);
+    for (let at = 0; at < ms; at += random.duration(500, 6000)) {
+      const cutMs = Math.min(random.between(5000, 12_000), ms - at);
       clock.after(at, () => cutFromNats(world, host, cutMs));
       at += cutMs;
     }
@@ -80,16 +80,16 @@ const NETWORK_FAULTS = {
   },
   /** A rack loses its uplink: a host, perhaps with a monitor that goes on answering it. */
   island(world, ms) {
-    const { dice, storage, log } = world;
-    const island = [anyHost(world), ...(dice.chance(0.6) ? [anyOf(world, 'monitor')] : [])];
-    const lost = [dice.pick([storage.failing, storage.hanging]), log.away].filter(() => dice.chance(0.8));
+    const { random, storage, log } = world;
+    const island = [anyHost(world), ...(random.chance(0.6) ? [anyOf(world, 'monitor')] : [])];
+    const lost = [random.pick([storage.failing, storage.hanging]), log.away].filter(() => random.chance(0.8));
     split(world, island, ms);
     for (const spells of lost) for (const name of island) spells.add(name, ms);
     return island.join(' ');
   },
-  storm({ dice, network, clock }, ms) {
-    network.weather = { loss: dice.roll() * 0.4, doubling: dice.roll() * 0.4, lateness: dice.roll() * 0.4 };
-    clock.after(ms, () => (network.weather = CALM));
+  storm({ random, network, clock }, ms) {
+    network.quality = { loss: random.roll() * 0.4, doubling: random.roll() * 0.4, lateness: random.roll() * 0.4 };
+    clock.after(ms, () => (network.quality = RELIABLE));
   },
   natsAway: stopNats,
 } satisfies Record<string, Fault>;
@@ -97,8 +97,8 @@ const NETWORK_FAULTS = {
 const STORE_FAULTS = {
   postgresAway: stopPostgres,
   postgresFar(world, ms) {
-    const name = anyOf(world, world.dice.pick(SERVICES));
-    const how = world.dice.pick(['away', 'slow'] as const);
+    const name = anyOf(world, world.random.pick(SERVICES));
+    const how = world.random.pick(['away', 'slow'] as const);
     world.log[how].add(name, ms);
     return `${name} ${how}`;
   },
@@ -108,31 +108,31 @@ const STORE_FAULTS = {
   },
   lostStorage(world, ms) {
     const everyone = [...world.machines, ...world.all('monitor')].map(({ name }) => name);
-    const names = world.dice.chance(0.15) ? everyone : [world.dice.pick(everyone)];
-    const how = world.dice.pick(['failing', 'hanging', 'slow'] as const);
+    const names = world.random.chance(0.15) ? everyone : [world.random.pick(everyone)];
+    const how = world.random.pick(['failing', 'hanging', 'slow'] as const);
     for (const name of names) world.storage[how].add(name, ms);
     return `${names.join(' ')} ${how}`;
   },
 } satisfies Record<string, Fault>;
 
 const HOST_FAULTS = {
-  guestCrash({ dice, machines }) {
+  guestCrash({ random, machines }) {
     const guests = machines.flatMap((machine) => [...machine.guests.values()]);
-    if (guests.length > 0) dice.pick(guests).fail('it crashed');
+    if (guests.length > 0) random.pick(guests).fail('it crashed');
   },
-  watchdogKilled({ dice, machines }) {
-    const { name, watchdog } = dice.pick(machines);
+  watchdogKilled({ random, machines }) {
+    const { name, watchdog } = random.pick(machines);
     watchdog?.die('killed');
     return name;
   },
-  watchdogFrozen({ dice, machines }, ms) {
-    const { name, watchdog } = dice.pick(machines);
+  watchdogFrozen({ random, machines }, ms) {
+    const { name, watchdog } = random.pick(machines);
     watchdog?.freeze(ms);
     return name;
   },
-  powerCut({ dice, machines, clock }, ms, stage) {
-    const machine = dice.pick(machines);
-    if (dice.chance(0.3)) stage.cutPowerAndFence(machine, ms);
+  powerCut({ random, machines, clock }, ms, simulation) {
+    const machine = random.pick(machines);
+    if (random.chance(0.3)) simulation.cutPowerAndFence(machine, ms);
     else clock.after(ms, machine.cutPower());
     return machine.name;
   },
@@ -150,21 +150,21 @@ const LONGEST_FAULT_MS = 40_000;
  * Each seed has some kinds of fault and not others, at a pace of its own: a mix of all would drown the rare races.
  * Gives the time from now at which the last has ended.
  */
-export function scheduleFaults(stage: Stage, forMs: number, only?: readonly FaultName[]): number {
-  const { world } = stage;
-  const { dice, clock } = world;
-  const share = dice.pick([0.2, 0.4, 0.7]);
-  const kinds = Object.entries(FAULTS).filter(([name]) => only?.some((each) => each === name) ?? dice.chance(share));
+export function scheduleFaults(simulation: SimulatedCluster, forMs: number, only?: readonly FaultName[]): number {
+  const { world } = simulation;
+  const { random, clock } = world;
+  const share = random.pick([0.2, 0.4, 0.7]);
+  const kinds = Object.entries(FAULTS).filter(([name]) => only?.some((each) => each === name) ?? random.chance(share));
   // Faults of one kind that overlap leave nothing standing that could go wrong.
-  const meanGapMs = only ? dice.duration(5000, 20_000) : dice.duration(1000, 10_000);
+  const meanGapMs = only ? random.duration(5000, 20_000) : random.duration(1000, 10_000);
   let endMs = forMs;
-  for (let at = dice.between(0, 5000); at < forMs && kinds.length > 0; at += dice.between(1, 2 * meanGapMs)) {
-    const [name, fault] = dice.pick(kinds);
+  for (let at = random.between(0, 5000); at < forMs && kinds.length > 0; at += random.between(1, 2 * meanGapMs)) {
+    const [name, fault] = random.pick(kinds);
     // Half are of any size, and half are about as long as a fence takes.
-    const ms = dice.chance(0.5) ? dice.duration(100, LONGEST_FAULT_MS) : dice.between(5000, LONGEST_FAULT_MS);
+    const ms = random.chance(0.5) ? random.duration(100, LONGEST_FAULT_MS) : random.between(5000, LONGEST_FAULT_MS);
     endMs = Math.max(endMs, at + ms);
     clock.after(at, () => {
-      const victim = fault(world, ms, stage);
+      const victim = fault(world, ms, simulation);
       world.tell({ kind: 'fault', what: `${name}${typeof victim === 'string' ? ` ${victim}` : ''} for ${ms} ms` });
     });
   }

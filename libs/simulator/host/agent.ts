@@ -13,7 +13,7 @@ import {
 } from '#libs/control';
 import { DEFAULT_SETTINGS } from '#libs/domain';
 import { type Listener, RELEASE, type Self, type World } from '../world/world';
-import { SimulatedAttendant } from './attendant';
+import { SimulatedHealthChecker } from './health-checker';
 import type { Machine } from './machine';
 import { Watchdog } from './watchdog';
 
@@ -26,7 +26,7 @@ const WITHOUT_SLOT = { features: FEATURES, fencingFault: 'it cannot read its slo
 /** The real agent's logic, over a simulated machine. */
 export class SimulatedAgent implements Listener {
   private readonly agent: Agent;
-  private readonly attendant: SimulatedAttendant;
+  private readonly healthChecker: SimulatedHealthChecker;
   /** It may have died, and this process not have noticed yet. */
   private watchdog: Watchdog | undefined;
   private grant: Renewal['grant'];
@@ -38,10 +38,10 @@ export class SimulatedAgent implements Listener {
     private readonly self: Self,
     private readonly machine: Machine,
   ) {
-    const description = { ...HOST_SIZE, version: RELEASE, boot: world.dice.id(), drivers: ['sim'] };
+    const description = { ...HOST_SIZE, version: RELEASE, boot: world.random.id(), drivers: ['sim'] };
     const found = [...machine.guests.values()].map(({ run, status }) => ({ ...run, status }));
     this.agent = new Agent(description, machine.seen, found);
-    this.attendant = new SimulatedAttendant(self, machine, this.agent, () => this.beatIfNews());
+    this.healthChecker = new SimulatedHealthChecker(self, machine, this.agent, () => this.beatIfNews());
     machine.onChange = (guest) =>
       self.after(0, () => {
         this.agent.observe(guest.run.run, guest.status);
@@ -80,7 +80,7 @@ export class SimulatedAgent implements Listener {
     const { slot, grant } = this.agent.lease.renew(orders, this.machine.now) ?? {};
     if (slot) this.machine.slot = slot;
     this.grant = grant ?? this.grant;
-    this.watchdog?.brief({ slot, grant, beating: this.beating });
+    this.watchdog?.update({ slot, grant, beating: this.beating });
   }
 
   /** The first guarded run needs one. */
@@ -88,7 +88,7 @@ export class SimulatedAgent implements Listener {
     const { machine, grant, beating } = this;
     assert(grant && machine.slot, 'promise 2: a guarded run was started with no lease');
     const watchdog = new Watchdog(machine, machine.slot, grant);
-    watchdog.brief({ slot: undefined, grant, beating });
+    watchdog.update({ slot: undefined, grant, beating });
     this.attach(watchdog);
     return watchdog;
   }
@@ -97,7 +97,7 @@ export class SimulatedAgent implements Listener {
     const inThisLife = this.self.bind();
     this.watchdog = this.machine.watchdog = watchdog;
     watchdog.onDeath = () =>
-      this.world.clock.after(this.world.dice.between(0, 20), () =>
+      this.world.clock.after(this.world.random.between(0, 20), () =>
         inThisLife(() => {
           this.agent.lease.forfeit();
           this.watchdog = this.grant = undefined;
@@ -135,11 +135,11 @@ export class SimulatedAgent implements Listener {
       case 'begin-job':
         return this.work(action.job);
       case 'watch':
-        return this.attendant.watch(action.run, action.care);
+        return this.healthChecker.watch(action.run, action.care);
       case 'drain':
-        return this.attendant.drain(action.run, action.attempt);
+        return this.healthChecker.drain(action.run, action.attempt);
       case 'hook':
-        return this.attendant.attendHook(action.run, action.hook);
+        return this.healthChecker.followHook(action.run, action.hook);
       case 'keep':
       case 'abort-job':
         return;
@@ -165,7 +165,7 @@ export class SimulatedAgent implements Listener {
     const { name, now } = this.machine;
     this.checkSlot();
     this.beating = afterBeat(this.beating, now, DEFAULT_SETTINGS.heartbeatMs);
-    this.watchdog?.brief({ slot: undefined, grant: undefined, beating: this.beating });
+    this.watchdog?.update({ slot: undefined, grant: undefined, beating: this.beating });
     const heartbeat = this.agent.abridge(this.heartbeat());
     this.world.publish(name, 'onHeartbeat', (monitor) => monitor.onHeartbeat?.(name, heartbeat));
   }

@@ -70,7 +70,7 @@ export class Guest {
     this.transfer = undefined;
     this.enter(want === 'paused' ? 'paused' : 'executing');
     // Some guests ignore the power button.
-    if (want === 'shutdown' && this.machine.world.dice.chance(0.8)) this.later(() => this.stop());
+    if (want === 'shutdown' && this.machine.world.random.chance(0.8)) this.later(() => this.stop());
   }
 
   fail(reason: string): void {

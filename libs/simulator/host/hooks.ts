@@ -28,8 +28,8 @@ export class GuestHooks {
 
   begin(guest: Guest, order: HookOrder, context: HookContext): HookRun {
     const { world } = this;
-    const { clock, dice, machines } = world;
-    const ms = dice.chance(0.03) ? LONG_HOOK_MS : dice.duration(1, 500);
+    const { clock, random, machines } = world;
+    const ms = random.chance(0.03) ? LONG_HOOK_MS : random.duration(1, 500);
     const run = { order, context, instance: guest.run.instance, memory: guest.memory, endsAt: clock.now + ms };
     this.marks.set(`${run.instance} ${order.hook}`, run);
     world.tell({ kind: 'hook-began', run });
@@ -52,23 +52,23 @@ export class GuestHooks {
   /** One that fails reports what it set too, which must not count. */
   private end(run: HookRun): void {
     if (run.outcome) return;
-    const { dice, mishaps } = this.world;
-    const error = dice.chance(mishaps / 2) ? 'it exited with 1' : null;
+    const { random, outages } = this.world;
+    const error = random.chance(outages / 2) ? 'it exited with 1' : null;
     run.outcome = { hook: run.order.hook, error, output: null, effects: this.effectsOf(run) };
     this.world.tell({ kind: 'hook-ended', run });
   }
 
   /** A change wakes every counterpart, so `changed` must seldom make another if they are ever to rest. */
   private effectsOf({ context, order }: HookRun): HookOutcome['effects'] & HookEffects {
-    const { dice } = this.world;
+    const { random } = this.world;
     const settings = context.relations
-      .filter(() => dice.chance(context.hook.endsWith('-relation-changed') ? 0.04 : 0.25))
+      .filter(() => random.chance(context.hook.endsWith('-relation-changed') ? 0.04 : 0.25))
       .map(({ id }) => ({
         relation: id,
-        key: dice.pick(['a', 'b']),
-        value: dice.chance(0.2) ? '' : `${SECRET}${order.hook}`,
+        key: random.pick(['a', 'b']),
+        value: random.chance(0.2) ? '' : `${SECRET}${order.hook}`,
       }));
-    const port = dice.between(80, 83);
-    return { settings, ...(dice.chance(0.15) && { ports: [{ from: port, to: port, protocol: 'tcp' }] }) };
+    const port = random.between(80, 83);
+    return { settings, ...(random.chance(0.15) && { ports: [{ from: port, to: port, protocol: 'tcp' }] }) };
   }
 }

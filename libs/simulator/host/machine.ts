@@ -74,12 +74,12 @@ export class Machine {
   }
 
   isFaulty(): boolean {
-    return this.world.dice.chance(this.world.mishaps);
+    return this.world.random.chance(this.world.outages);
   }
 
   /** After the time that real work takes. */
   later(work: () => void): void {
-    this.world.clock.after(this.world.dice.duration(...this.world.workMs), work);
+    this.world.clock.after(this.world.random.duration(...this.world.workMs), work);
   }
 
   private boot(): void {

@@ -5,7 +5,7 @@ import type { Machine } from './machine';
 export type Death = 'lapsed' | 'surrendered' | 'killed';
 
 /** All that the agent tells its watchdog, which the keeper then learns from it. */
-export type Brief = Renewal & Readonly<{ beating: Beating | undefined }>;
+export type WatchdogUpdate = Renewal & Readonly<{ beating: Beating | undefined }>;
 
 /** The parent of a host's guarded guests. Its timer is the kernel's, and fires even while it is frozen. */
 export class Watchdog {
@@ -31,7 +31,7 @@ export class Watchdog {
     return this.guests.some(({ isLive }) => isLive);
   }
 
-  brief({ slot, grant, beating }: Brief): void {
+  update({ slot, grant, beating }: WatchdogUpdate): void {
     this.whenAwake(() => {
       this.slot = slot ?? this.slot;
       this.beating = beating ?? this.beating;

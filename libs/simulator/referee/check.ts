@@ -7,7 +7,7 @@ export type Check = Readonly<{
   /** Called at every step. It asserts. */
   see?: Observer;
   /** Once the faults have ended: what is not yet as it should be. It must come to say nothing. */
-  unrest?: () => string | undefined;
+  whatIsUnsettled?: () => string | undefined;
 }>;
 
 export const instancesOf = ({ log }: World): Instance[] => [...log.truth.instances.values()];

@@ -5,10 +5,13 @@ import type { Check } from './check';
 export function commandsAreKept(): Check {
   const logged = new Set<string>();
   return {
-    see(happening) {
-      if (happening.kind === 'acknowledged')
-        assert(logged.has(happening.key), `promise 1: the command ${happening.key} was acknowledged, and not logged`);
-      const key = happening.kind === 'logged' ? happening.event.command.key : undefined;
+    see(observation) {
+      if (observation.kind === 'acknowledged')
+        assert(
+          logged.has(observation.key),
+          `promise 1: the command ${observation.key} was acknowledged, and not logged`,
+        );
+      const key = observation.kind === 'logged' ? observation.event.command.key : undefined;
       if (key === undefined) return;
       assert(!logged.has(key), `promise 1: the command ${key} was carried out twice`);
       logged.add(key);

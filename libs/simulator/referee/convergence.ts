@@ -17,12 +17,12 @@ export function groupsConverge(world: World): Check {
   const creations = new Map<string, number>();
   let idleSteps = 0;
   return {
-    see(happening) {
-      if (happening.kind === 'decided' && happening.commands.includes('StepGroup'))
+    see(observation) {
+      if (observation.kind === 'decided' && observation.commands.includes('StepGroup'))
         assert(++idleSteps <= MOST_IDLE_STEPS, 'groups: the orchestrator keeps proposing steps that change nothing');
-      if (happening.kind !== 'logged') return;
+      if (observation.kind !== 'logged') return;
       idleSteps = 0;
-      const { event } = happening;
+      const { event } = observation;
       if (isEventOf('group', event) && event.actor === 'admin') creations.delete(idOf(event.stream));
       const instance = event.type === 'instance.created' && world.log.truth.instances.get(idOf(event.stream));
       const group = instance && ownerOf(world, instance);
@@ -31,7 +31,7 @@ export function groupsConverge(world: World): Check {
       creations.set(group.id, count);
       assert(count <= MOST_CREATIONS, `groups: ${group.name} keeps making members`);
     },
-    unrest: () => whichIsAmiss(world, (group) => isExcused(world, group)),
+    whatIsUnsettled: () => whichIsAmiss(world, (group) => isExcused(world, group)),
   };
 }
 

@@ -7,9 +7,9 @@ import type { World } from '../world/world';
 import { type Check, guestsOf } from './check';
 
 export const nothingRunsTwice = (world: World): Check => ({
-  see(happening) {
-    if (happening.kind === 'executes') checkAlone(world, happening.guest);
-    if (happening.kind === 'logged') checkRoom(world, happening.event);
+  see(observation) {
+    if (observation.kind === 'executes') checkAlone(world, observation.guest);
+    if (observation.kind === 'logged') checkRoom(world, observation.event);
   },
 });
 

@@ -4,7 +4,7 @@ import { HOST_SIZE } from '../host/agent';
 import type { World } from '../world/world';
 import { type Check, guestsOf, instancesOf } from './check';
 
-export const guestsFailOver = (world: World): Check => ({ unrest: () => whoIsStranded(world) });
+export const guestsFailOver = (world: World): Check => ({ whatIsUnsettled: () => whoIsStranded(world) });
 
 export function whoIsStranded(world: World): string | undefined {
   const stranded = instancesOf(world).find(

@@ -16,10 +16,10 @@ const outwardOf = ({ spec }: Instance): unknown => [spec.name, spec.nics.map(({ 
 export function identitiesHold(world: World): Check {
   const register = new Register(world);
   return {
-    see(happening) {
-      if (happening.kind === 'purged') register.purged(happening.file);
-      if (happening.kind === 'executes') register.executes(happening.guest.run.instance);
-      if (happening.kind === 'logged') register.logged(happening.event);
+    see(observation) {
+      if (observation.kind === 'purged') register.purged(observation.file);
+      if (observation.kind === 'executes') register.executes(observation.guest.run.instance);
+      if (observation.kind === 'logged') register.logged(observation.event);
     },
   };
 }

@@ -14,7 +14,7 @@ export const careOf = ({ secrets }: Group, { member }: Instance): Care | null =>
 
 export const hasFailedDrain = ({ run }: Instance): boolean => run?.draining?.error !== undefined;
 
-export const stays = (instance: Instance): boolean =>
+export const isStaying = (instance: Instance): boolean =>
   instance.goal !== 'destroyed' &&
   instance.state !== 'destroyed' &&
   !instance.member?.dismissed &&
@@ -22,7 +22,7 @@ export const stays = (instance: Instance): boolean =>
 
 export function serves(group: Group, instance: Instance): boolean {
   const { state, run } = instance;
-  if (!stays(instance) || (state !== 'running' && state !== 'migrating')) return false;
+  if (!isStaying(instance) || (state !== 'running' && state !== 'migrating')) return false;
   const care = careOf(group, instance);
   return !care?.checks.length || (run?.health?.state === 'healthy' && run.health.care === care.id);
 }
@@ -57,4 +57,4 @@ export function followSteps(world: World): (event: ClusterEvent) => Treatment | 
 
 /** The member as it was, if this is the step that chose it to go. */
 export const chosenIn = ({ before, after }: Treatment): Instance | undefined =>
-  before && stays(before) && !(after && stays(after)) ? before : undefined;
+  before && isStaying(before) && !(after && isStaying(after)) ? before : undefined;

@@ -5,13 +5,13 @@ import type { World } from '../world/world';
 import { type Check, guestsOf, instancesOf } from './check';
 
 export const nothingIsForgotten = (world: World): Check => ({
-  see(happening) {
-    if (happening.kind === 'logged') checkEvent(world, happening.event);
-    if (happening.kind !== 'purged') return;
-    const owner = instancesOf(world).find((instance) => filesOf(instance).some(({ id }) => id === happening.file));
-    assert(!owner, `promise 6: ${happening.file} was deleted, though ${owner?.spec.name ?? ''} has it`);
+  see(observation) {
+    if (observation.kind === 'logged') checkEvent(world, observation.event);
+    if (observation.kind !== 'purged') return;
+    const owner = instancesOf(world).find((instance) => filesOf(instance).some(({ id }) => id === observation.file));
+    assert(!owner, `promise 6: ${observation.file} was deleted, though ${owner?.spec.name ?? ''} has it`);
   },
-  unrest() {
+  whatIsUnsettled() {
     const owned = new Set(instancesOf(world).flatMap((instance) => filesOf(instance).map(({ id }) => id)));
     const folders = [world.storage.files, ...world.machines.map(({ localFiles }) => localFiles)];
     const litter = folders.flatMap((files) => [...files]).find((file) => !owned.has(file));

@@ -9,22 +9,22 @@ const AT_REST = ['pending', 'held', 'running', 'paused', 'suspended', 'stopped',
 const NEED_NO_REASON = ['pending', 'running', 'paused', 'suspended', 'stopped', 'destroyed'];
 
 export const nothingHangs = (world: World): Check => ({
-  see(happening) {
-    if (happening.kind !== 'logged' || !isEventOf('instance', happening.event)) return;
-    const { name, state, reason } = happening.event.data;
+  see(observation) {
+    if (observation.kind !== 'logged' || !isEventOf('instance', observation.event)) return;
+    const { name, state, reason } = observation.event.data;
     assert(reason !== null || NEED_NO_REASON.includes(state), `promise 4: ${name} is ${state}, and does not say why`);
   },
-  unrest() {
+  whatIsUnsettled() {
     const moving = instancesOf(world).find(
       ({ state, deadline, job, remnants }) =>
         !AT_REST.includes(state) || deadline !== null || job !== null || remnants.length > 0,
     );
     if (moving) return `${moving.spec.name} is ${moving.state} (${moving.reason ?? 'no reason'})`;
-    return world.machines.map(unrestOn).find((each) => each !== undefined);
+    return world.machines.map(unsettledOn).find((each) => each !== undefined);
   },
 });
 
-function unrestOn({ name, guests, world }: Machine): string | undefined {
+function unsettledOn({ name, guests, world }: Machine): string | undefined {
   const { truth } = world.log;
   const [host] = truth.hosts.named(name);
   if (host?.liveness !== 'up' || host.purge.length > 0) return `${name} is not up, or has disks to purge`;

@@ -20,12 +20,12 @@ export function restoreKeepsAll(world: World): Check {
     return logged?.id === run.run && logged.host === machine.name;
   };
   return {
-    see(happening) {
-      if (happening.kind === 'purged') assert(!disks.has(happening.file), `a restore deleted ${happening.file}`);
-      if (happening.kind === 'stopped' || happening.kind === 'died')
-        assert(!guests.includes(happening.guest), `a restore killed ${happening.guest.run.spec.name}`);
+    see(observation) {
+      if (observation.kind === 'purged') assert(!disks.has(observation.file), `a restore deleted ${observation.file}`);
+      if (observation.kind === 'stopped' || observation.kind === 'died')
+        assert(!guests.includes(observation.guest), `a restore killed ${observation.guest.run.spec.name}`);
     },
-    unrest() {
+    whatIsUnsettled() {
       if (world.log.truth.root.recovering) return 'it is still recovering';
       const lost = world.machines.flatMap((each) => [...each.guests.values()]).find((g) => g.isLive && !isListed(g));
       return lost && `the log does not have ${lost.run.spec.name} on ${lost.machine.name}`;

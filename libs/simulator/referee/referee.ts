@@ -34,8 +34,8 @@ export class Referee {
 
   constructor(private readonly world: World) {
     this.holdTo(CHECKS);
-    world.observers.push((happening) => {
-      for (const { see } of this.checks) see?.(happening);
+    world.observers.push((observation) => {
+      for (const { see } of this.checks) see?.(observation);
     });
   }
 
@@ -44,7 +44,10 @@ export class Referee {
     this.checks = checks.map((check) => check(this.world));
   }
 
-  get unrest(): string | undefined {
-    return this.checks.reduce<string | undefined>((found, { unrest }) => found ?? unrest?.(), undefined);
+  get whatIsUnsettled(): string | undefined {
+    return this.checks.reduce<string | undefined>(
+      (found, { whatIsUnsettled }) => found ?? whatIsUnsettled?.(),
+      undefined,
+    );
   }
 }

@@ -8,14 +8,14 @@ import type { Check } from './check';
 const contentsOf = (cluster: Cluster): unknown => KINDS.map((kind) => [...cluster.all(kind).values()]);
 
 export const allFollowsFromTheLog = ({ log, programs }: World): Check => ({
-  see(happening) {
-    if (happening.kind !== 'folded' || happening.replica.position !== log.truth.position) return;
-    for (const { kind, after } of happening.changes) {
-      const isTrue = isSame(happening.replica.all(kind).get(after.id), log.truth.all(kind).get(after.id));
+  see(observation) {
+    if (observation.kind !== 'folded' || observation.replica.position !== log.truth.position) return;
+    for (const { kind, after } of observation.changes) {
+      const isTrue = isSame(observation.replica.all(kind).get(after.id), log.truth.all(kind).get(after.id));
       assert(isTrue, 'promise 5: a replica differs from the log');
     }
   },
-  unrest() {
+  whatIsUnsettled() {
     const rebuilt = new Cluster();
     for (const event of log.events) rebuilt.apply(event);
     const contents = contentsOf(rebuilt);

@@ -3,7 +3,7 @@ import assert from 'node:assert';
 import { currentOf, type Group, type Instance } from '#libs/domain';
 import type { World } from '../world/world';
 import type { Check } from './check';
-import { careOf, chosenIn, followSteps, hasFailedDrain, isUpToDate, membersOf, serves, stays } from './members';
+import { careOf, chosenIn, followSteps, hasFailedDrain, isUpToDate, membersOf, serves, isStaying } from './members';
 
 export function stepsKeepTheirLimits(world: World): Check {
   const treatmentIn = followSteps(world);
@@ -12,10 +12,10 @@ export function stepsKeepTheirLimits(world: World): Check {
   /** The members that the latest repair named, until each is chosen. */
   let repaired = new Set<string>();
   return {
-    see(happening): void {
-      if (happening.kind === 'drained') drained.add(happening.guest.run.run);
-      if (happening.kind !== 'logged') return;
-      const { event } = happening;
+    see(observation): void {
+      if (observation.kind === 'drained') drained.add(observation.guest.run.run);
+      if (observation.kind !== 'logged') return;
+      const { event } = observation;
       if (event.type === 'group.repaired') repaired = new Set(event.data.instances);
       const treatment = treatmentIn(event);
       if (!treatment) return;
@@ -34,7 +34,7 @@ export function stepsKeepTheirLimits(world: World): Check {
 /** One that is leaving counts for as long as its host is heard. */
 function checkSurge(world: World, group: Group): void {
   const isHeard = ({ run }: Instance): boolean => !!run && world.log.truth.hosts.named(run.host)[0]?.liveness === 'up';
-  const count = membersOf(world, group).filter((member) => stays(member) || isHeard(member)).length;
+  const count = membersOf(world, group).filter((member) => isStaying(member) || isHeard(member)).length;
   const most = group.size + currentOf(group).policy.maxSurge;
   assert(count <= most, `groups: ${group.name} has grown to ${count}, beyond its size and surge of ${most}`);
 }
@@ -43,7 +43,7 @@ function checkSurge(world: World, group: Group): void {
 function checkFloor(world: World, group: Group, chosen: Instance): void {
   const { size, update } = group;
   const members = membersOf(world, group);
-  if (hasFailedDrain(chosen) && members.filter(stays).length >= size) return;
+  if (hasFailedDrain(chosen) && members.filter(isStaying).length >= size) return;
   const floor = (update?.state === 'rolling' ? update.size : size) - currentOf(group).policy.maxUnavailable;
   const left = members.filter((member) => serves(group, member)).length;
   assert(left >= floor, `groups: ${chosen.spec.name} was retired, which leaves ${left} healthy of ${floor} needed`);

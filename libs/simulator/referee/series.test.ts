@@ -1,38 +1,41 @@
 // Large relations, whose hooks are ordered in series. The referee's own reading of the order of hooks judges them.
-import { charmOf, Stable } from '#libs/control/orchestrator/services.testing';
+import { charmOf, ServiceHarness } from '#libs/control/orchestrator/services.testing';
 import { type HookContext, type HookReport, isEventOf, unitReasonOf } from '#libs/domain';
 import type { HookRun } from '../host/hooks';
-import { Dice } from '../world/dice';
-import { Stay } from './stay';
+import { Random } from '../world/random';
+import { UnitHistory } from './unit-history';
 
 const RING = charmOf('ring', ['peer ring ring', 'provider server store']);
 const CLIENT = charmOf('client', ['requirer store store']);
 
 /** Gives each unit's stay in its guest, as its hooks saw it. A hook that is out of order throws. */
-function judge(stable: Stable, behave: (context: HookContext) => Partial<HookReport> | undefined): Map<string, Stay> {
-  const stays = new Map<string, Stay>();
+function judge(
+  harness: ServiceHarness,
+  behave: (context: HookContext) => Partial<HookReport> | undefined,
+): Map<string, UnitHistory> {
+  const isStaying = new Map<string, UnitHistory>();
   const starts = new Map<string, number>();
-  stable.script = (context) => {
+  harness.script = (context) => {
     const { unit, hook } = context;
-    if (hook === 'install') stays.set(unit, new Stay((remote) => starts.get(remote) ?? 0));
+    if (hook === 'install') isStaying.set(unit, new UnitHistory((remote) => starts.get(remote) ?? 0));
     if (hook === 'start') starts.set(unit, (starts.get(unit) ?? 0) + 1);
     const said = behave(context);
     const run = { context, outcome: { error: null, ...said } } as HookRun;
-    stays.get(unit)!.begin(run);
-    if (!said?.error) stays.get(unit)!.succeed(run);
+    isStaying.get(unit)!.begin(run);
+    if (!said?.error) isStaying.get(unit)!.succeed(run);
     return said;
   };
-  return stays;
+  return isStaying;
 }
 
-function expectAllTold(stable: Stable, stays: ReadonlyMap<string, Stay>): void {
-  const { cluster } = stable;
+function expectAllTold(harness: ServiceHarness, isStaying: ReadonlyMap<string, UnitHistory>): void {
+  const { cluster } = harness;
   for (const unit of cluster.units.values()) {
     expect(unitReasonOf(cluster, unit)).toBeNull();
     for (const { serial, ends, secrets } of cluster.relations.of(unit.service)) {
       const { service } = ends.find((end) => end.service !== unit.service) ?? unit;
       const others = cluster.units.of(service).filter((other) => other !== unit);
-      expect(stays.get(unit.name)!.relations.get(serial)?.members).toEqual(
+      expect(isStaying.get(unit.name)!.relations.get(serial)?.members).toEqual(
         new Map(others.map(({ name }) => [name, secrets.settings[name]])),
       );
     }
@@ -41,15 +44,15 @@ function expectAllTold(stable: Stable, stays: ReadonlyMap<string, Stay>): void {
 
 test('peers are each told of every other, in a number of events and bytes that grows in step with them', () => {
   const costOf = (units: number) => {
-    const stable = new Stable(4, 64);
-    const stays = judge(stable, () => undefined);
-    stable.deploy(RING, { units });
-    expectAllTold(stable, stays);
-    expect(stable.ran).toHaveLength(units * (3 + 2 * (units - 1)));
-    const known = JSON.stringify([...stable.cluster.units.values()]).length;
-    stable.ask('RemoveService', { service: 'ring' });
-    expect([...stays.values()].filter(({ done }) => done.has('stop'))).toHaveLength(units);
-    const events = stable.log.filter((event) => isEventOf('unit', event));
+    const harness = new ServiceHarness(4, 64);
+    const isStaying = judge(harness, () => undefined);
+    harness.deploy(RING, { units });
+    expectAllTold(harness, isStaying);
+    expect(harness.ran).toHaveLength(units * (3 + 2 * (units - 1)));
+    const known = JSON.stringify([...harness.cluster.units.values()]).length;
+    harness.ask('RemoveService', { service: 'ring' });
+    expect([...isStaying.values()].filter(({ done }) => done.has('stop'))).toHaveLength(units);
+    const events = harness.log.filter((event) => isEventOf('unit', event));
     return [events.length, JSON.stringify(events).length, known];
   };
   const [small, large] = [costOf(15), costOf(60)];
@@ -57,40 +60,40 @@ test('peers are each told of every other, in a number of events and bytes that g
 });
 
 test.each([1, 2, 3])('series keep the order of hooks through failures, changes and moves: seed %i', (seed) => {
-  const dice = new Dice(seed);
-  const stable = new Stable(4, 64);
+  const random = new Random(seed);
+  const harness = new ServiceHarness(4, 64);
   let isRough = true;
-  const stays = judge(stable, ({ relationId: relation }) => {
-    if (!isRough || relation === null || dice.chance(0.96)) return undefined;
-    if (dice.chance(0.2)) return { error: 'it exited 1' };
-    return { effects: { settings: dice.chance(0.3) ? [{ relation, key: 'k', value: dice.id() }] : [] } };
+  const isStaying = judge(harness, ({ relationId: relation }) => {
+    if (!isRough || relation === null || random.chance(0.96)) return undefined;
+    if (random.chance(0.2)) return { error: 'it exited 1' };
+    return { effects: { settings: random.chance(0.3) ? [{ relation, key: 'k', value: random.id() }] : [] } };
   });
   const resolveAll = () => {
-    for (const { name, failure } of [...stable.cluster.units.values()]) {
+    for (const { name, failure } of [...harness.cluster.units.values()]) {
       if (!failure) continue;
-      const retry = dice.chance(0.5);
-      stays.get(name)!.resolve(retry);
-      stable.askUnit('ResolveUnit', name, { retry });
+      const retry = random.chance(0.5);
+      isStaying.get(name)!.resolve(retry);
+      harness.askUnit('ResolveUnit', name, { retry });
     }
   };
-  stable.isSlow = () => isRough && dice.chance(0.85);
-  stable.deploy(RING, { units: 12 });
-  stable.deploy(CLIENT, { units: 10 });
-  stable.relate('client', 'ring');
+  harness.isSlow = () => isRough && random.chance(0.85);
+  harness.deploy(RING, { units: 12 });
+  harness.deploy(CLIENT, { units: 10 });
+  harness.relate('client', 'ring');
   for (let turn = 0; turn < 40; turn++) {
-    const name = dice.pick(stable.unitNames);
+    const name = random.pick(harness.unitNames);
     const [service] = name.split('/');
-    dice.pick([
-      () => stable.ask('AddUnits', { service }),
-      () => stable.askUnit('RemoveUnit', name),
-      () => [stable.askUnit('UnassignUnit', name), stable.askUnit('AssignUnit', name)],
+    random.pick([
+      () => harness.ask('AddUnits', { service }),
+      () => harness.askUnit('RemoveUnit', name),
+      () => [harness.askUnit('UnassignUnit', name), harness.askUnit('AssignUnit', name)],
       resolveAll,
       resolveAll,
     ])();
   }
   isRough = false;
-  stable.settle();
+  harness.settle();
   resolveAll();
-  expect(stable.log.filter(({ data }) => 'earlierHooks' in data).length).toBeGreaterThan(50);
-  expectAllTold(stable, stays);
+  expect(harness.log.filter(({ data }) => 'earlierHooks' in data).length).toBeGreaterThan(50);
+  expectAllTold(harness, isStaying);
 });

@@ -4,7 +4,7 @@ import { type ClusterEvent, idOf, isEventOf, SERVICE_LABEL } from '#libs/domain'
 import { SECRET } from '../workload/charms';
 import type { World } from '../world/world';
 import { type Check, instancesOf } from './check';
-import { isHeldUp } from './tidings';
+import { isHeldUp } from './informed-units';
 
 export function servicesLeaveNothing(world: World): Check {
   const { truth } = world.log;
@@ -32,8 +32,8 @@ export function servicesLeaveNothing(world: World): Check {
   }
 
   return {
-    see: (happening) => (happening.kind === 'logged' ? note(happening.event) : undefined),
-    unrest() {
+    see: (observation) => (observation.kind === 'logged' ? note(observation.event) : undefined),
+    whatIsUnsettled() {
       if ([...truth.units.values()].some((unit) => isHeldUp(truth, unit))) return undefined;
       const empty = instancesOf(world).find(
         ({ id, spec }) => SERVICE_LABEL in spec.labels && truth.units.of(id).length === 0 && !spared.has(id),

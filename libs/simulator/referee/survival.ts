@@ -14,12 +14,12 @@ import type { Machine } from '../host/machine';
 import type { Death, Watchdog } from '../host/watchdog';
 import type { Observer, World } from '../world/world';
 import type { Check } from './check';
-import { chosenIn, followSteps, isUpToDate, membersOf, needsReplacing, stays } from './members';
+import { chosenIn, followSteps, isUpToDate, membersOf, needsReplacing, isStaying } from './members';
 
 const ENDS_GUESTS = ['StopInstance', 'RestartInstance', 'DestroyInstance', 'EvacuateInstance'];
 
 /** A keeper that is well renews within this time. */
-const KEEPER_ROUND_MS = 1500;
+const SLOT_READ_ROUND_MS = 1500;
 /** A monitor judges a host by about this much of its past: a timeout, and the watch on its pulse. */
 const VERDICT_MS = DEFAULT_SETTINGS.hostTimeoutMs + 4000;
 
@@ -31,27 +31,27 @@ export function troubleStopsNoGuest(world: World): Check {
   const isDeserved = ({ name }: Machine, epoch: number): boolean => (deserved.get(name) ?? 0) >= epoch;
   const groups = followGroups(world, unwanted);
   return {
-    see(happening): void {
-      groups(happening);
-      switch (happening.kind) {
+    see(observation): void {
+      groups(observation);
+      switch (observation.kind) {
         case 'logged':
-          return noteUnwanted(world, happening.event, unwanted);
+          return noteUnwanted(world, observation.event, unwanted);
         case 'condemned': {
-          const { name, epoch } = happening.host;
-          if (isCutOff(world, happening.host)) deserved.set(name, Math.max(epoch, deserved.get(name) ?? 0));
+          const { name, epoch } = observation.host;
+          if (isCutOff(world, observation.host)) deserved.set(name, Math.max(epoch, deserved.get(name) ?? 0));
           return;
         }
         case 'stopped': {
-          const { run, spec } = happening.guest.run;
+          const { run, spec } = observation.guest.run;
           return assert(unwanted.has(run), `promise 3: ${spec.name} was stopped, and no user asked for that`);
         }
         case 'died': {
-          const { guest, watchdog, death } = happening;
+          const { guest, watchdog, death } = observation;
           const hasCause = isDeserved(guest.machine, watchdog.epoch) || isOwnFault(world, watchdog, death);
           return assert(hasCause, `promise 3: ${guest.run.spec.name} died (${death}), and its host was not cut off`);
         }
         case 'switched-off': {
-          const { machine, epoch } = happening;
+          const { machine, epoch } = observation;
           const hasCause = isDeserved(machine, epoch) || ![...machine.guests.values()].some(({ isInUse }) => isInUse);
           return assert(hasCause, `promise 3: ${machine.name} was switched off, and was not cut off`);
         }
@@ -73,9 +73,9 @@ function noteUnwanted({ log }: World, event: ClusterEvent, unwanted: Set<string>
 function followGroups(world: World, unwanted: Set<string>): Observer {
   const treatmentIn = followSteps(world);
   const [failedChecks, dispensable] = [new Set<string>(), new Set<string>()];
-  return (happening) => {
-    if (happening.kind === 'failed-check') failedChecks.add(happening.guest.run.instance);
-    const treatment = happening.kind === 'logged' ? treatmentIn(happening.event) : undefined;
+  return (observation) => {
+    if (observation.kind === 'failed-check') failedChecks.add(observation.guest.run.instance);
+    const treatment = observation.kind === 'logged' ? treatmentIn(observation.event) : undefined;
     if (!treatment?.before) return;
     const { group, before, after } = treatment;
     const isIll = failedChecks.has(before.id) && before.run?.health?.state === 'unhealthy';
@@ -89,7 +89,7 @@ function followGroups(world: World, unwanted: Set<string>): Observer {
 /** A user asked for fewer members or for others, or it has been given up on a silent host where failover cannot help. */
 function isDispensable(world: World, group: Group, member: Instance): boolean {
   if (group.goal !== 'kept' || (!isUpToDate(group, member) && needsReplacing(group, member))) return true;
-  if (membersOf(world, group).filter(stays).length >= group.size) return true;
+  if (membersOf(world, group).filter(isStaying).length >= group.size) return true;
   return member.state === 'orphaned' && !member.run?.guarded && !group.logicalIds;
 }
 
@@ -103,15 +103,15 @@ function isCutOff(world: World, { name, liveness }: Host): boolean {
 
 function isOwnFault(world: World, { machine, frozenUntil }: Watchdog, death: Death): boolean {
   if (death !== 'lapsed') return death === 'killed';
-  if (frozenUntil > world.clock.now - KEEPER_ROUND_MS) return true;
-  return lackedSlot(world, machine.name, KEEPER_ROUND_MS) && lackedGrants(world, machine.name, VERDICT_MS);
+  if (frozenUntil > world.clock.now - SLOT_READ_ROUND_MS) return true;
+  return lackedSlot(world, machine.name, SLOT_READ_ROUND_MS) && lackedGrants(world, machine.name, VERDICT_MS);
 }
 
 const wasAway = ({ programs }: World, name: string, withinMs: number): boolean =>
   programs.get(name)?.wasAway(withinMs) ?? true;
 
 const lackedSlot = (world: World, host: string, withinMs: number): boolean =>
-  world.storage.hindered.had(host, withinMs) || wasAway(world, `keeper-${host}`, withinMs);
+  world.storage.hindered.had(host, withinMs) || wasAway(world, `slot-reader-${host}`, withinMs);
 
 function lackedGrants(world: World, host: string, withinMs: number): boolean {
   const { log, network } = world;

@@ -6,7 +6,7 @@ const QUIET_MS = 500;
 const SLOWEST_READ_MS = 5000;
 const POLL_MS = 20;
 const FOLLOW_TIMEOUT_MS = 5000;
-const SETBACK_PAUSE_MS = 250;
+const RETRY_PAUSE_MS = 250;
 
 /** A process with a replica: it folds what is published, and reads the log after a gap and on a timer. */
 export abstract class Follower implements Listener {
@@ -37,7 +37,7 @@ export abstract class Follower implements Listener {
       const giveUpAt = world.clock.now + FOLLOW_TIMEOUT_MS;
       const follow = (): void => {
         if (this.cluster.position < Math.max(...positions) && world.clock.now < giveUpAt) self.after(POLL_MS, follow);
-        else self.after(positions.length < replies.length ? SETBACK_PAUSE_MS : 0, () => done(replies));
+        else self.after(positions.length < replies.length ? RETRY_PAUSE_MS : 0, () => done(replies));
       };
       follow();
     });
@@ -46,9 +46,9 @@ export abstract class Follower implements Listener {
   /** Asks Postgres for the rest of the log. The answer is as old as it may be: that of the moment of asking. */
   protected confirm(done: (isCurrent: boolean) => void): void {
     const { self } = this;
-    const { log, dice } = this.world;
+    const { log, random } = this.world;
     const end = log.away.has(self.name) ? undefined : log.events.length;
-    self.after(log.slow.has(self.name) ? dice.duration(10, SLOWEST_READ_MS) : dice.between(1, 25), () => {
+    self.after(log.slow.has(self.name) ? random.duration(10, SLOWEST_READ_MS) : random.between(1, 25), () => {
       if (end !== undefined) this.readUpTo(end);
       done(end !== undefined);
     });

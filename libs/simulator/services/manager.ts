@@ -5,13 +5,13 @@ import { decideBatch, type PastAnswer, type Reply, type Submission } from '#libs
 import type { Cluster } from '#libs/domain';
 import { type Listener, RELEASE, type Self, type World } from '../world/world';
 
-type Parcel = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
+type PendingMessage = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
 
 const RETRY_MS = 200;
 
 export class SimulatedManager implements Listener {
   private cluster: Cluster | undefined;
-  private queue: Parcel[] = [];
+  private queue: PendingMessage[] = [];
   private committing = false;
 
   constructor(
@@ -21,7 +21,7 @@ export class SimulatedManager implements Listener {
     self.every(RETRY_MS, () => this.compete());
   }
 
-  onCommands(submissions: readonly Submission[], answer: Parcel['answer']): void {
+  onCommands(submissions: readonly Submission[], answer: PendingMessage['answer']): void {
     if (!this.cluster) return;
     this.queue.push({ submissions, answer });
     this.commit();
@@ -38,26 +38,26 @@ export class SimulatedManager implements Listener {
   private commit(): void {
     const { world, cluster, queue: batch } = this;
     if (this.committing || !cluster || batch.length === 0) return;
-    const { log, dice } = world;
+    const { log, random } = world;
     this.committing = true;
     this.queue = [];
     const { head } = cluster;
-    const submissions = batch.flatMap((parcel) => parcel.submissions);
+    const submissions = batch.flatMap((message) => message.submissions);
     const pastAnswers = new Map<string, PastAnswer>();
     for (const { retry } of submissions) {
       const past = retry && log.answers.get(retry.key);
       if (past) pastAnswers.set(retry.key, past);
     }
-    const inputs = { now: world.wallTime, newId: dice.id, pastAnswers, pastRuns: log.runs };
+    const inputs = { now: world.wallTime, newId: random.id, pastAnswers, pastRuns: log.runs };
     const { events, replies } = decideBatch(cluster, submissions, inputs);
     world.tell({ kind: 'decided', commands: submissions.map(({ command }) => command.type) });
     for (const reply of replies) if (reply.outcome === 'crashed') assert.fail(`a decider threw: ${reply.detail}`);
 
     // The statement is on its way to Postgres, and gets there even if this process dies.
     const inThisLife = this.self.bind();
-    world.clock.after(dice.between(1, 5), () => {
-      const isDoubtful = dice.chance(world.doubtfulCommits);
-      const went = !log.away.has(this.self.name) && !(isDoubtful && dice.chance(0.5)) && log.append(head, events);
+    world.clock.after(random.between(1, 5), () => {
+      const isDoubtful = random.chance(world.doubtfulCommits);
+      const went = !log.away.has(this.self.name) && !(isDoubtful && random.chance(0.5)) && log.append(head, events);
       const committed = log.events.slice(head.position, head.position + events.length);
       inThisLife(() => {
         this.committing = false;
@@ -70,7 +70,7 @@ export class SimulatedManager implements Listener {
     });
   }
 
-  private resign(batch: readonly Parcel[]): void {
+  private resign(batch: readonly PendingMessage[]): void {
     const { log } = this.world;
     if (log.lockHolder === this) log.lockHolder = undefined;
     this.cluster = undefined;

@@ -36,7 +36,7 @@ export class SimulatedMonitor extends Follower {
   }
 
   onReconnect(): void {
-    this.monitor.deafened();
+    this.monitor.connectionInterrupted();
   }
 
   protected onChanges(changes: readonly Change[]): void {

@@ -32,22 +32,23 @@ const ANYTHING = Object.values(HABITS).flat();
 
 const project = DEFAULT_PROJECT;
 
-export function createInstance({ dice }: World, name: string): Command {
-  const ha = dice.chance(0.6);
-  const storage = ha ? 'shared' : dice.pick(STORAGES);
-  const failover = { ha, priority: dice.between(0, 2), retryBroken: dice.chance(0.9) };
-  const request = { name, driver: 'sim', cores: dice.pick([1, 1, 2, 3]), storage, ...failover } as const;
+export function createInstance({ random }: World, name: string): Command {
+  const ha = random.chance(0.6);
+  const storage = ha ? 'shared' : random.pick(STORAGES);
+  const failover = { ha, priority: random.between(0, 2), retryBroken: random.chance(0.9) };
+  const request = { name, driver: 'sim', cores: random.pick([1, 1, 2, 3]), storage, ...failover } as const;
   return { type: 'CreateInstances', project, request };
 }
 
 export function useInstance(world: World): Command {
-  const { dice, log } = world;
-  const name = dice.pick(INSTANCE_NAMES);
+  const { random, log } = world;
+  const name = random.pick(INSTANCE_NAMES);
   const [instance] = log.truth.instances.named(name, project);
   if (!instance) return createInstance(world, name);
-  if (dice.chance(0.04)) return { type: 'ChangeInstance', project, instance: name, changes: { ha: !instance.spec.ha } };
-  const type = dice.pick((dice.chance(0.9) ? habitsIn[instance.state] : undefined) ?? ANYTHING);
-  const storage = dice.chance(0.2) ? dice.pick(STORAGES) : undefined;
-  const options = { snapshot: 's', force: dice.chance(0.3), storage };
+  if (random.chance(0.04))
+    return { type: 'ChangeInstance', project, instance: name, changes: { ha: !instance.spec.ha } };
+  const type = random.pick((random.chance(0.9) ? habitsIn[instance.state] : undefined) ?? ANYTHING);
+  const storage = random.chance(0.2) ? random.pick(STORAGES) : undefined;
+  const options = { snapshot: 's', force: random.chance(0.3), storage };
   return { type, project, instance: name, ...options };
 }

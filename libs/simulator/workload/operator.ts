@@ -40,6 +40,6 @@ export class Operator {
   }
 
   private keyFor({ type }: Command): string {
-    return `${type}-${this.world.dice.id()}`;
+    return `${type}-${this.world.random.id()}`;
   }
 }

@@ -1,8 +1,8 @@
 import type { Command } from '#libs/domain';
-import type { Stage } from '../stage';
+import type { SimulatedCluster } from '../cluster';
 import type { World } from '../world/world';
 import { createInstance, INSTANCE_NAMES, useInstance } from './instances';
-import { changeSettings, tendHost } from './upkeep';
+import { changeSettings, maintainHost } from './maintenance';
 
 /** Looks at the cluster as it is, and chooses a user's next command. */
 type Activity = (world: World) => Command;
@@ -10,17 +10,17 @@ type Activity = (world: World) => Command;
 /** Each with how often it comes up. */
 const ACTIVITIES: readonly (readonly [Activity, number])[] = [
   [useInstance, 22],
-  [tendHost, 2],
+  [maintainHost, 2],
   [changeSettings, 1],
 ];
 
 const DECK = ACTIVITIES.flatMap(([activity, weight]) => Array.from({ length: weight }, () => activity));
 
 /** Busy users race with each other. Slow ones leave a guest alone for long enough to be failed over. */
-export function scheduleWork({ world, operator }: Stage, forMs: number): void {
-  const { dice, clock } = world;
-  for (const name of INSTANCE_NAMES) if (dice.chance(0.7)) operator.send(createInstance(world, name));
-  const longestGapMs = dice.pick([5000, 15_000, 30_000]);
-  for (let at = 0; at < forMs; at += dice.duration(1, longestGapMs))
-    clock.after(at, () => operator.send(dice.pick(DECK)(world)));
+export function scheduleWork({ world, operator }: SimulatedCluster, forMs: number): void {
+  const { random, clock } = world;
+  for (const name of INSTANCE_NAMES) if (random.chance(0.7)) operator.send(createInstance(world, name));
+  const longestGapMs = random.pick([5000, 15_000, 30_000]);
+  for (let at = 0; at < forMs; at += random.duration(1, longestGapMs))
+    clock.after(at, () => operator.send(random.pick(DECK)(world)));
 }

@@ -1,7 +1,7 @@
 import type { PastAnswer } from '#libs/control';
 import { Cluster, type ClusterEvent, type Head, idOf, isEventOf, isSame, runsIn } from '#libs/domain';
 import type { Clock } from './clock';
-import { Spells } from './spells';
+import { Outages } from './outages';
 
 const asStored = <T>(value: T): T => JSON.parse(JSON.stringify(value)) as T;
 
@@ -13,16 +13,16 @@ export class Log {
   /** What the events fold to. Only the checks and the operator look at it. */
   truth = new Cluster();
   /** The processes that cannot reach it, and those whose reads are late. */
-  readonly away: Spells;
-  readonly slow: Spells;
+  readonly away: Outages;
+  readonly slow: Outages;
   lockHolder: object | undefined;
 
   constructor(
     clock: Clock,
     private readonly onEvent: (event: ClusterEvent) => void,
   ) {
-    this.away = new Spells(clock);
-    this.slow = new Spells(clock);
+    this.away = new Outages(clock);
+    this.slow = new Outages(clock);
   }
 
   /** Says whether `head` was the end of the log. If not, nothing is appended. */

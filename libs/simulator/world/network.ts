@@ -1,10 +1,10 @@
 import type { Clock } from './clock';
-import type { Dice } from './dice';
-import { Spells } from './spells';
+import type { Random } from './random';
+import { Outages } from './outages';
 
-export type Weather = Readonly<{ loss: number; doubling: number; lateness: number }>;
+export type LinkQuality = Readonly<{ loss: number; doubling: number; lateness: number }>;
 
-export const CALM: Weather = { loss: 0, doubling: 0, lateness: 0 };
+export const RELIABLE: LinkQuality = { loss: 0, doubling: 0, lateness: 0 };
 
 const LATEST_MS = 20_000;
 
@@ -12,40 +12,40 @@ export const linkOf = (from: string, to: string): string => `${from}>${to}`;
 
 /** NATS, and worse: any message may be lost, doubled, or overtaken by later ones. */
 export class Network {
-  weather = CALM;
+  quality = RELIABLE;
   /** NATS itself is away until then. */
   awayUntil = 0;
   /** The processes that cannot send, and those that cannot receive. */
-  readonly mute: Spells;
-  readonly deaf: Spells;
+  readonly mute: Outages;
+  readonly deaf: Outages;
   /** One-way links that lose all, and those that hold it back until they mend. */
-  readonly cut: Spells;
-  readonly clogged: Spells;
+  readonly cut: Outages;
+  readonly clogged: Outages;
   /** Those whose message was lost or held up, though NATS and its receiver were well. */
-  readonly unheard: Spells;
+  readonly unheard: Outages;
   /** Those at either end of a message that was lost or held up, for any cause. */
-  readonly disturbed: Spells;
+  readonly disturbed: Outages;
 
   constructor(
     private readonly clock: Clock,
-    private readonly dice: Dice,
+    private readonly random: Random,
   ) {
-    this.mute = new Spells(clock);
-    this.deaf = new Spells(clock);
-    this.cut = new Spells(clock);
-    this.clogged = new Spells(clock);
-    this.unheard = new Spells(clock);
-    this.disturbed = new Spells(clock);
+    this.mute = new Outages(clock);
+    this.deaf = new Outages(clock);
+    this.cut = new Outages(clock);
+    this.clogged = new Outages(clock);
+    this.unheard = new Outages(clock);
+    this.disturbed = new Outages(clock);
   }
 
   send(from: string, to: string, deliver: () => void): void {
-    const { clock, dice, weather, cut, clogged } = this;
+    const { clock, random, quality, cut, clogged } = this;
     if (clock.now < this.awayUntil || this.deaf.has(to)) return this.disturb(from, to, 0);
     if (this.mute.has(from) || (!cut.isEmpty && cut.has(linkOf(from, to)))) return this.hinder(from, to, 0);
-    if (weather === CALM && clogged.isEmpty) return clock.after(1, deliver);
-    if (dice.chance(weather.loss)) return this.hinder(from, to, 0);
-    for (let copies = dice.chance(weather.doubling) ? 2 : 1; copies > 0; copies--) {
-      const lateMs = dice.chance(weather.lateness) ? dice.duration(5, LATEST_MS) : 0;
+    if (quality === RELIABLE && clogged.isEmpty) return clock.after(1, deliver);
+    if (random.chance(quality.loss)) return this.hinder(from, to, 0);
+    for (let copies = random.chance(quality.doubling) ? 2 : 1; copies > 0; copies--) {
+      const lateMs = random.chance(quality.lateness) ? random.duration(5, LATEST_MS) : 0;
       const delayMs = Math.max(lateMs, clogged.endOf(linkOf(from, to)) - clock.now);
       if (delayMs > 0) this.hinder(from, to, delayMs);
       clock.after(1 + delayMs, deliver);

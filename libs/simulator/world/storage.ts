@@ -1,7 +1,7 @@
 import type { Pulse } from '#libs/control';
 import type { Clock } from './clock';
-import type { Dice } from './dice';
-import { Spells } from './spells';
+import type { Random } from './random';
+import { Outages } from './outages';
 
 export const STORAGE_ID = 'storage';
 
@@ -15,20 +15,20 @@ export class SharedStorage {
   /** By the host's id. */
   readonly slots = new Map<string, Slot>();
   /** Those who get errors, those who get no answer until it mends, and those who get late ones. */
-  readonly failing: Spells;
-  readonly hanging: Spells;
-  readonly slow: Spells;
+  readonly failing: Outages;
+  readonly hanging: Outages;
+  readonly slow: Outages;
   /** Those with an access that failed or was held up. */
-  readonly hindered: Spells;
+  readonly hindered: Outages;
 
   constructor(
     private readonly clock: Clock,
-    private readonly dice: Dice,
+    private readonly random: Random,
   ) {
-    this.failing = new Spells(clock);
-    this.hanging = new Spells(clock);
-    this.slow = new Spells(clock);
-    this.hindered = new Spells(clock);
+    this.failing = new Outages(clock);
+    this.hanging = new Outages(clock);
+    this.slow = new Outages(clock);
+    this.hindered = new Outages(clock);
   }
 
   reaches(party: string): boolean {
@@ -59,6 +59,6 @@ export class SharedStorage {
   }
 
   private lagOf(party: string): number {
-    return this.slow.has(party) ? this.dice.duration(10, SLOWEST_MS) : 0;
+    return this.slow.has(party) ? this.random.duration(10, SLOWEST_MS) : 0;
   }
 }

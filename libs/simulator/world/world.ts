@@ -4,8 +4,8 @@ import type { ClusterEvent } from '#libs/domain';
 import { GuestHooks } from '../host/hooks';
 import type { Machine } from '../host/machine';
 import { Clock } from './clock';
-import { Dice } from './dice';
-import type { Happening } from './happening';
+import { Random } from './random';
+import type { Observation } from './observation';
 import { Log } from './log';
 import { Network } from './network';
 import { Program } from './program';
@@ -29,7 +29,7 @@ const SUBJECTS = ['onCommands', 'onEvents', 'onHeartbeat', 'onOrders', 'onProbe'
 export type Self = Readonly<{ after(ms: number, work: () => void): void }> &
   Pick<Program<Listener>, 'name' | 'bind' | 'every'>;
 
-export type Observer = (happening: Happening) => void;
+export type Observer = (observation: Observation) => void;
 
 const COMMAND_TIMEOUT_MS = 8000;
 
@@ -37,7 +37,7 @@ const COMMAND_TIMEOUT_MS = 8000;
 export class World {
   readonly clock = new Clock();
   readonly log = new Log(this.clock, (event) => this.tell({ kind: 'logged', event }));
-  readonly dice: Dice;
+  readonly random: Random;
   readonly network: Network;
   readonly storage: SharedStorage;
   readonly programs = new Map<string, Program<Listener>>();
@@ -45,7 +45,7 @@ export class World {
   readonly hooks: GuestHooks = new GuestHooks(this);
   readonly observers: Observer[] = [];
   /** How likely a start, a transfer or a job is to fail, and the least and the most time that one takes. */
-  mishaps = 0;
+  outages = 0;
   workMs: readonly [number, number] = [2, 3000];
   /** How far the managers' wall clocks are from the true time. */
   wallShiftMs = 0;
@@ -54,17 +54,17 @@ export class World {
   private readonly subscribers = new Map<string, Program<Listener>[]>();
 
   constructor(seed: number) {
-    this.dice = new Dice(seed);
-    this.network = new Network(this.clock, this.dice);
-    this.storage = new SharedStorage(this.clock, this.dice);
+    this.random = new Random(seed);
+    this.network = new Network(this.clock, this.random);
+    this.storage = new SharedStorage(this.clock, this.random);
   }
 
   get wallTime(): number {
     return 1e12 + this.clock.now + this.wallShiftMs;
   }
 
-  tell(happening: Happening): void {
-    for (const observer of this.observers) observer(happening);
+  tell(observation: Observation): void {
+    for (const observer of this.observers) observer(observation);
   }
 
   run(name: string, boot: (self: Self) => Listener): Program<Listener> {

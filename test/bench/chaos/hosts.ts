@@ -4,7 +4,7 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import pino from 'pino';
 import { joinCluster, startSimulatedHost } from '#apps/node-agent';
-import { connectNats, WATCHFUL } from '#libs/bus/wire';
+import { connectNats, FAST_PINGS } from '#libs/bus/wire';
 import { routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
 import { Slot, storageIdOf } from '#libs/slot';
@@ -28,7 +28,7 @@ export async function startHost({ dir, gateways: [gateway] }: Site, index: numbe
   const { nats: access } = await joinCluster(join(dir, name), joinToken ?? '');
   const urls = access.url.split(',');
   const servers = [...urls.slice(index), ...urls.slice(0, index)];
-  const nats = await connectNats(access, name, quiet, { ...WATCHFUL, servers, noRandomize: true });
+  const nats = await connectNats(access, name, quiet, { ...FAST_PINGS, servers, noRandomize: true });
   const agent = await startSimulatedHost(name, HOST_SIZE, nats, quiet);
   return { name, id, stop: () => agent.stop().then(() => nats.close()) };
 }

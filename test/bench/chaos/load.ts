@@ -9,7 +9,7 @@ import { awaited } from './member';
 const CALLERS = 4;
 const KEPT_EACH = 4;
 /** A caller that hears nothing for this long tries the other gateway. */
-const PATIENCE_MS = 2000;
+const TIMEOUT_MS = 2000;
 const RETRY_MS = 100;
 
 export type Ledger = Readonly<{
@@ -90,7 +90,7 @@ export class Load {
       try {
         return await send(
           this.gateways[turn % this.gateways.length] ?? this.gateways[0],
-          AbortSignal.timeout(PATIENCE_MS),
+          AbortSignal.timeout(TIMEOUT_MS),
         );
       } catch (error) {
         if (error instanceof ApiError && error.status !== 503 && error.status !== 429) {

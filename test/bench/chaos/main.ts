@@ -12,7 +12,7 @@ import { type ChaosHost, guardHosts, HOST_COUNT, HOST_SIZE, isMarked, startHost 
 import { Load } from './load';
 import { awaited } from './member';
 import { membersOf, planSite, type Site, startSite } from './site';
-import { fullRound, shortRound, Strikes } from './strikes';
+import { fullRound, shortRound, FaultInjector } from './faults';
 import { faultsIn } from './verdict';
 
 type CleanUps = (() => unknown)[];
@@ -71,7 +71,7 @@ async function play(site: Site, isShort: boolean, cleanUps: CleanUps): Promise<v
   const load = new Load(site.gateways, isShort ? 1000 : 50);
   cleanUps.push(() => load.abandon());
   await load.served(2);
-  for (const { name, run } of (isShort ? shortRound : fullRound)(site, new Strikes(site, load))) {
+  for (const { name, run } of (isShort ? shortRound : fullRound)(site, new FaultInjector(site, load))) {
     console.log(`${name}: ${await run()}`);
     await load.served(2);
   }

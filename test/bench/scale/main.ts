@@ -21,7 +21,9 @@ const SAMPLE_MS = 10_000;
 /** Longer than it takes to find a host silent and fence it. */
 const WATCH_MS = 30_000;
 const HOSTS_NICENESS = 10;
-const MISHAPS = ['host.down', 'host.fenced', 'instance.orphaned', 'instance.failed'].map((type) => `drover.${type}`);
+const FAILURE_EVENTS = ['host.down', 'host.fenced', 'instance.orphaned', 'instance.failed'].map(
+  (type) => `drover.${type}`,
+);
 
 const report = (figures: object): void => console.log(JSON.stringify(figures));
 
@@ -106,14 +108,14 @@ async function restart({ up, dir, url, client }: BenchCluster): Promise<object> 
   return { acknowledgedSeconds, runningSeconds };
 }
 
-async function requireNoMishap(client: Client): Promise<void> {
+async function requireNoFailure(client: Client): Promise<void> {
   const { position } = await client.call(routes.getCluster);
   for (let after = 0; after < position;) {
-    const { items, next } = await client.call(routes.listEvents, { query: { after, type: MISHAPS } });
+    const { items, next } = await client.call(routes.listEvents, { query: { after, type: FAILURE_EVENTS } });
     if (items[0]) throw new Failure(`The log has ${items.length} or more like this: ${JSON.stringify(items[0])}`);
     after = next;
   }
-  report({ events: position, mishaps: 0 });
+  report({ events: position, failures: 0 });
 }
 
 async function measure(cluster: BenchCluster, hosts: ChildProcess, perRack: number, minutes: number): Promise<void> {
@@ -132,7 +134,7 @@ async function measure(cluster: BenchCluster, hosts: ChildProcess, perRack: numb
   report({ restart: await restart(cluster) });
   await sleep(WATCH_MS);
   await untilRunning(client, total + 1);
-  await requireNoMishap(client);
+  await requireNoFailure(client);
 }
 
 runBenchmark(async ([perRack = '1000', minutes = '10']) => {

@@ -1,0 +1,23 @@
+import { type Change, type Cluster, hostsOf, type Instance } from '#libs/domain';
+
+const hostsOfAll = (instances: Iterable<Instance>): string[] => [...instances].flatMap(hostsOf);
+
+/** The hosts whose orders, or whose reports' meaning, a change may alter. `hostsToReorder` has those of units and services. */
+export function hostsAffectedBy(cluster: Cluster, change: Change): readonly string[] {
+  switch (change.kind) {
+    case 'instance':
+      return change.before ? [...hostsOf(change.before), ...hostsOf(change.after)] : hostsOf(change.after);
+    case 'host':
+      return [change.after.name];
+    case 'group':
+      return change.before?.secrets === change.after.secrets
+        ? []
+        : hostsOfAll(cluster.instances.membersOf(change.after));
+    case 'cluster':
+      // An event that revokes NATS logins does nothing else, and no orders follow from those.
+      if (change.before?.revokedKeys !== change.after.revokedKeys) return [];
+      return Array.from(cluster.hosts.values(), ({ name }) => name);
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,142 @@
+import {
+  type Care,
+  careFor,
+  type Cluster,
+  groupOf,
+  type Host,
+  type Instance,
+  memoryIdOf,
+  preferencesOf,
+  PROTOCOL,
+  type Run,
+  unfailedDrainOf,
+} from '#libs/domain';
+import type { BriefOrders } from '../../protocol/short-forms';
+import type { Grant, JobOrder, Orders, RunOrder } from '../../protocol/orders';
+import type { RunSpec } from '../../protocol/spec';
+import { splitJobQueue } from './job-queue';
+import { networkOrdersOf } from './network-orders';
+import { diskSpecsOf, incomingSpecOf, specOf, variablesOf } from './spec';
+import { exposureOrderOf, hookOrderOf, trustedAddressesFor } from './unit-orders';
+
+// These keep the orders inside one message. What is left out follows as the host gets through the rest.
+const SPEC_BUDGET_BYTES = 512 * 1024;
+const PREFERENCES_BUDGET_BYTES = 192 * 1024;
+const MAX_PURGES = 1000;
+const MAX_STRAYS = 500;
+
+/** Only what users wrote is measured. Of the rest, each part is smaller than this allows. */
+const mostBytesOf = ({ userData, sshKeys, disks, nics, forwards }: RunSpec): number =>
+  2048 +
+  400 * (disks.length + nics.length) +
+  80 * forwards.length +
+  (userData === undefined && sshKeys.length === 0 ? 0 : Buffer.byteLength(JSON.stringify([userData, sshKeys])));
+
+/**
+ * All that should be on a host. `strays` maps each run that must not be to its instance. The host has the preferences
+ * of the instances that have had no event since the position `knownUpTo`.
+ */
+export function ordersFor(
+  cluster: Cluster,
+  host: Host,
+  strays: ReadonlyMap<string, string>,
+  mayStart = true,
+  knownUpTo = 0,
+): Orders {
+  const { instances, visitors, jobs } = cluster.instances.on(host.name);
+  const runs: RunOrder[] = [];
+  const policies = new Map<string, Care>();
+  let budgetBytes = mayStart ? SPEC_BUDGET_BYTES : 0;
+  let preferencesBudgetBytes = PREFERENCES_BUDGET_BYTES;
+  const tell = (order: RunOrder, { spec, position }: Instance, isNew: boolean): RunOrder => {
+    if ((position <= knownUpTo && !isNew) || preferencesBudgetBytes <= 0) return order;
+    order.preferences = preferencesOf(spec);
+    preferencesBudgetBytes -= Buffer.byteLength(JSON.stringify(order.preferences));
+    return order;
+  };
+  const add = (order: RunOrder, toStart?: () => RunSpec): void => {
+    const spec = budgetBytes > 0 ? toStart?.() : undefined;
+    if (spec) budgetBytes -= mostBytesOf(spec);
+    if (spec && budgetBytes > 0) order.spec = spec;
+    runs.push(order);
+  };
+  for (const instance of instances.values()) {
+    const { run } = instance;
+    if (!run) continue;
+    const isNew = run.want === 'running' && run.reportedAfter === null;
+    const care = run.want === 'running' && instance.member ? careFor(groupOf(cluster, instance), instance) : null;
+    if (care && !policies.has(care.id)) {
+      policies.set(care.id, care);
+      budgetBytes -= Buffer.byteLength(JSON.stringify(care));
+    }
+    const order = orderOf(cluster, instance, run, care);
+    if (cluster.units.hasAnyOf(instance.id))
+      Object.assign(order, exposureOrderOf(cluster, instance), hookOrderOf(cluster, instance));
+    add(tell(order, instance, isNew), isNew ? () => specOf(cluster, instance, run) : undefined);
+  }
+  for (const [run, instance] of visitors) {
+    const { id, migration } = instance;
+    if (migration?.target.id !== run) add({ run, instance: id, want: 'gone' });
+    else if (migration.phase !== 'queued') {
+      const toStart = migration.phase === 'preparing' ? () => incomingSpecOf(cluster, instance, migration) : undefined;
+      add({ run, instance: id, want: 'running', hold: true, ...exposureOrderOf(cluster, instance) }, toStart);
+    }
+  }
+  for (const [run, instance] of [...strays].slice(0, MAX_STRAYS)) {
+    if (!instances.has(run) && !visitors.has(run)) add({ run, instance, want: 'gone' });
+  }
+  return {
+    protocol: PROTOCOL,
+    generation: cluster.root.generation,
+    position: cluster.position,
+    heartbeatMs: cluster.settings.heartbeatMs,
+    runs,
+    care: policies.size === 0 ? undefined : [...policies.values()],
+    insiders:
+      cluster.units.size === 0
+        ? undefined
+        : trustedAddressesFor(cluster, [...instances.values(), ...visitors.values()]),
+    networks: networkOrdersOf(cluster),
+    jobs: jobs.size === 0 ? undefined : jobOrdersOf([...jobs.values()]),
+    purge: host.purge.slice(0, MAX_PURGES),
+  };
+}
+
+export const shortOrdersFor = ({ root, position }: Cluster, boot: string, lease?: Grant): BriefOrders => ({
+  protocol: PROTOCOL,
+  generation: root.generation,
+  position,
+  boot,
+  lease,
+});
+
+function orderOf(cluster: Cluster, { id, spec, migration, secrets }: Instance, run: Run, care: Care | null): RunOrder {
+  const order: RunOrder = { run: run.id, instance: id, want: run.want };
+  if (care) order.care = care.id;
+  const drain = care && unfailedDrainOf(run);
+  if (drain) order.drain = drain.attempt;
+  if (run.want === 'suspended' && run.saveAttempt !== undefined) {
+    order.save = { attempt: run.saveAttempt, to: { id: memoryIdOf(run), storage: spec.storage } };
+  }
+  if (migration?.endpoint && secrets.migrationKey !== undefined) {
+    const { target, endpoint: to } = migration;
+    order.send = {
+      attempt: target.id,
+      to,
+      key: secrets.migrationKey,
+      maxMiBPerSecond: cluster.settings.migrationMiBPerSecond,
+    };
+  }
+  return order;
+}
+
+const jobOrdersOf = (instances: readonly Instance[]): JobOrder[] =>
+  splitJobQueue(instances).ordered.map(({ instance, job }) => ({
+    job: job.id,
+    instance: instance.id,
+    kind: job.kind,
+    tag: job.snapshot?.tag ?? null,
+    disks: diskSpecsOf(instance).filter(({ name }) => job.disks.includes(name)),
+    variables: variablesOf(instance),
+    cancel: job.deadline === null,
+  }));

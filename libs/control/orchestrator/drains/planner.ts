@@ -1,0 +1,93 @@
+// Empties the hosts that are draining. A drain with nothing to do sleeps until something changes that could help it.
+import {
+  type Change,
+  type Cluster,
+  type Command,
+  type DrainStanding,
+  groupOf,
+  hostsOf,
+  type Instance,
+  standingOf,
+  vacanciesOf,
+} from '#libs/domain';
+
+/** The manager chooses a host for each, and all else waits meanwhile. */
+const MAX_PLAN = 100;
+
+type Sleeper = Pick<DrainStanding, 'state' | 'hopes'>;
+
+export class DrainPlanner {
+  /** By name, in the order of their turns. */
+  private readonly awake = new Set<string>();
+  private readonly asleep = new Map<string, Sleeper>();
+  private readonly changedGroups = new Set<string>();
+  private roomsSeen: number | undefined;
+
+  constructor(private readonly cluster: Cluster) {
+    for (const { name, drain } of cluster.hosts.values()) if (drain) this.awake.add(name);
+  }
+
+  notice(change: Change): void {
+    if (change.kind === 'host' && (change.after.drain ?? change.before?.drain)) this.wake(change.after.name);
+    if (this.asleep.size === 0) return;
+    if (change.kind === 'instance') for (const each of [change.before, change.after]) this.noticeInstance(each);
+    else if (change.kind === 'group') this.changedGroups.add(change.after.id);
+    else if (change.kind === 'network') this.wakeIf(() => true);
+    // It may be waiting for that host to give back the room of a failed migration.
+    else if (change.kind === 'host' && change.before?.liveness === 'up' && change.after.liveness !== 'up')
+      this.wakeIf(({ state }) => state === 'draining');
+    else if (change.kind === 'host' && change.after.removed) this.wakeIf(({ state }) => state === 'draining');
+  }
+
+  plan(): Command[] {
+    this.wakeThoseWithRoom();
+    const plan: Command[] = [];
+    for (const name of [...this.awake]) {
+      if (plan.length === MAX_PLAN) break;
+      this.awake.delete(name);
+      plan.push(...this.step(name).slice(0, MAX_PLAN - plan.length));
+    }
+    return plan;
+  }
+
+  private step(name: string): Command[] {
+    const [host] = this.cluster.hosts.named(name);
+    if (!host?.drain) return [];
+    const { state, due, hopes } = standingOf(this.cluster, host, host.drain);
+    const commands: Command[] =
+      state === 'drained' && !host.drain.done
+        ? [{ type: 'FinishDrain', host: host.id }]
+        : due.map(({ id }) => ({ type: 'EvacuateInstance', instance: id }));
+    if (commands.length > 0) this.awake.add(name);
+    else this.asleep.set(name, { state, hopes });
+    return commands;
+  }
+
+  private noticeInstance(instance: Instance | undefined): void {
+    if (!instance) return;
+    for (const host of [...hostsOf(instance), instance.run?.cameFrom])
+      if (host !== undefined && this.asleep.has(host)) this.wake(host);
+    const group = groupOf(this.cluster, instance);
+    if (group) this.changedGroups.add(group.id);
+  }
+
+  private wakeThoseWithRoom(): void {
+    const { changedGroups } = this;
+    if (changedGroups.size > 0) this.wakeIf(({ hopes }) => [...hopes.groups].some((id) => changedGroups.has(id)));
+    changedGroups.clear();
+    if (this.asleep.size === 0) return;
+    const vacancies = vacanciesOf(this.cluster);
+    if (this.roomsSeen === vacancies.version) return;
+    this.roomsSeen = vacancies.version;
+    this.wakeIf(({ hopes }) => [...hopes.wants].some((want) => vacancies.hasRoomFor(want)));
+  }
+
+  private wakeIf(isHelped: (sleeper: Sleeper) => boolean): void {
+    for (const [name, sleeper] of this.asleep) if (isHelped(sleeper)) this.wake(name);
+  }
+
+  private wake(name: string): void {
+    this.asleep.delete(name);
+    this.awake.add(name);
+  }
+}

@@ -1,0 +1,45 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf, Failure, messageOf } from './failure';
+import type { Logger } from './logger';
+
+/** Sleeps, but no longer than until the signal. */
+export const pause = (ms: number, signal: AbortSignal): Promise<void> =>
+  sleep(ms, undefined, { signal }).catch(() => undefined);
+
+const CONNECT_TIMEOUT_MS = 30_000;
+
+/** Credentials that Postgres or NATS turned down, or a database that is not there. Waiting will not mend these. */
+const HOPELESS = /^(28...|3D000|AUTHORIZATION_VIOLATION|ERR_INVALID_URL)$/;
+
+/** Nor will it mend a certificate from another authority, or for another name. */
+const UNTRUSTED = /^(UNABLE_TO_VERIFY_LEAF_SIGNATURE|\w*SELF_SIGNED_CERT\w*|ERR_TLS_CERT_ALTNAME_INVALID)$/;
+
+export class CannotConnect extends Failure {
+  constructor(
+    readonly server: 'NATS' | 'Postgres',
+    cause: string,
+  ) {
+    super(`Cannot connect to ${server}: ${cause}`);
+  }
+}
+
+/** Machines start their programs in any order, so a server that is not there yet is waited for, for a while. */
+export async function connectWithRetry<T>(
+  server: CannotConnect['server'],
+  logger: Logger,
+  connect: () => Promise<T>,
+): Promise<T> {
+  const deadline = performance.now() + CONNECT_TIMEOUT_MS;
+  for (let attempt = 0; ; attempt++) {
+    try {
+      return await connect();
+    } catch (error) {
+      const cause = messageOf(error) || codeOf(error);
+      if ([HOPELESS, UNTRUSTED].some((codes) => codes.test(codeOf(error) ?? '')) || performance.now() > deadline) {
+        throw new CannotConnect(server, cause ?? 'no reason given');
+      }
+      if (attempt === 0) logger.warn({ cause }, `waiting for ${server}`);
+      await sleep(250);
+    }
+  }
+}

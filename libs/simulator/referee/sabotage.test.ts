@@ -1,0 +1,201 @@
+// Each rule is taken out from here, with no switch in the product, and the search stops at the earliest seed that fails.
+import { HostMonitor, Keeper } from '#libs/control';
+import * as slotReader from '../../control/agent/slot-reader';
+import * as manager from '../../control/manager/decide-batch';
+import { Leases } from '../../control/monitor/fencing/leases';
+import * as orders from '../../control/monitor/orders/orders';
+import * as commands from '../../domain/commands';
+import * as purge from '../../domain/disk/purge';
+import * as recruit from '../../domain/group/recruit';
+import * as retire from '../../domain/group/retire';
+import * as roster from '../../domain/group/roster';
+import * as begin from '../../domain/recovery/begin';
+import * as duty from '../../domain/unit/duty';
+import * as hook from '../../domain/unit/hook';
+import * as loss from '../../domain/workflows/lose-host';
+import * as filters from '../../placement/filters';
+import type { FaultName } from '../faults/faults';
+import { simulate } from '../run';
+
+const MOST_SEEDS = 500;
+
+const RUNS_TWICE = /^promise 2: .* executes on/;
+
+/** A spy would keep every call, and there are millions. */
+function replace(owner: any, name: string, spoil: (real: (...args: any[]) => any) => unknown) {
+  const real = owner[name];
+  owner[name] = spoil(real);
+  return () => (owner[name] = real);
+}
+
+/** Alters the arguments of a function or a method. */
+const feed = (owner: object, name: string, alter: (...args: any[]) => unknown[]) =>
+  replace(
+    owner,
+    name,
+    (real) =>
+      function (this: unknown, ...args: unknown[]) {
+        return real.apply(this, alter(...args));
+      },
+  );
+
+/** Takes a rule out only while a manager decides one type of command, so that the proposers keep it. */
+const inManager = (type: commands.CommandType, takeOut: () => () => void) =>
+  replace(commands, 'decide', (decide) => (cluster: unknown, command: commands.Command, context: unknown) => {
+    const putBack = command.type === type ? takeOut() : undefined;
+    try {
+      return decide(cluster, command, context);
+    } finally {
+      putBack?.();
+    }
+  });
+
+/** `faults` are those that the rule is there for. With only these, and `from` a seed that has failed, the search is short. */
+type Rule = Readonly<{
+  takeOut: () => () => void;
+  complaint: RegExp;
+  faults?: FaultName[];
+  from?: number;
+  groups?: boolean;
+  services?: boolean;
+  restore?: true;
+}>;
+
+const RULES: Record<string, Rule> = {
+  'the lease wait': {
+    takeOut: () => replace(Leases.prototype, 'lapsedAt', () => (_host: string, markedAt: number) => markedAt),
+    complaint: RUNS_TWICE,
+    faults: ['island'],
+  },
+  'the mark': {
+    takeOut: () => feed(Keeper.prototype, 'judge', (read, terms) => [read && { ...read, mark: 0 }, terms]),
+    complaint: RUNS_TWICE,
+    faults: ['partition'],
+  },
+  'the epoch check': {
+    takeOut: () => inManager('ConcludeFence', () => feed(loss, 'isLostIn', (host) => [host, host.epoch])),
+    complaint: RUNS_TWICE,
+    faults: ['flapping', 'staleFence'],
+    from: 22,
+  },
+  'the confirmed grant': {
+    takeOut: () => feed(HostMonitor.prototype, 'confirmed', () => [true]),
+    complaint: RUNS_TWICE,
+    faults: ['island'],
+    from: 48,
+  },
+  "the manager's recheck of room": {
+    takeOut: () => inManager('PlaceInstance', () => replace(filters, 'fits', () => () => true)),
+    complaint: /^promise 2: .* overfull/,
+    faults: ['storm'],
+  },
+  "the pulse's word that the agent is away": {
+    takeOut: () => replace(slotReader, 'isAgentAlive', () => () => true),
+    complaint: /^promise 3: .* died/,
+    faults: ['crash'],
+  },
+  'the renewal from the slot': {
+    takeOut: () => feed(Keeper.prototype, 'judge', (_read, terms) => [null, terms]),
+    complaint: /^promise 3: .* died/,
+    faults: ['natsAway'],
+  },
+  'the end of the wait': {
+    takeOut: () => replace(Leases.prototype, 'lapsedAt', () => () => Infinity),
+    complaint: /^promise 4: .* runs nowhere/,
+    faults: [],
+    from: 19,
+  },
+  "the hold on a migration's target": {
+    takeOut: () =>
+      replace(orders, 'ordersFor', (ordersFor) => (...args: unknown[]) => {
+        const all = ordersFor(...args);
+        return { ...all, runs: all.runs.map((run: object) => ({ ...run, hold: undefined })) };
+      }),
+    complaint: RUNS_TWICE,
+    faults: ['storm'],
+  },
+  'the refusal of older orders': {
+    takeOut: () => replace(begin, 'isOlder', () => () => false),
+    complaint: RUNS_TWICE,
+    faults: ['storm'],
+    from: 104,
+  },
+  "a host's word on its epoch, after a restore": {
+    takeOut: () =>
+      feed(HostMonitor.prototype, 'hear', (host, text, ...rest) => [
+        host,
+        text.replace(/"minEpoch":\d+/, '"minEpoch":0'),
+        ...rest,
+      ]),
+    complaint: /^a restore killed/,
+    groups: false,
+    services: false,
+    restore: true,
+    from: 44,
+  },
+  'the memory of keys': {
+    takeOut: () =>
+      feed(manager, 'decideBatch', (cluster, batch, inputs) => [cluster, batch, { ...inputs, pastAnswers: new Map() }]),
+    complaint: /^promise 1/,
+    faults: ['storm'],
+  },
+  purges: {
+    takeOut: () => replace(purge, 'purgesFor', () => () => []),
+    complaint: /^promise 4: .* belongs to nothing/,
+    faults: [],
+  },
+  "the wait for a new member's health": {
+    takeOut: () => replace(roster, 'isHealthy', () => () => true),
+    complaint: /^groups: .* was retired, which leaves/,
+    faults: [],
+    groups: true,
+  },
+  "a member's drain": {
+    takeOut: () =>
+      feed(retire, 'retire', (cluster, group, member, context) => [cluster, group, { ...member, care: null }, context]),
+    complaint: /^groups: .* before its drain/,
+    faults: [],
+    groups: true,
+  },
+  'the inheritance of extra disks': {
+    takeOut: () => replace(recruit.Recruiter.prototype, 'estateOf', () => () => ({})),
+    complaint: /^groups: .* extra disk/,
+    faults: [],
+    groups: true,
+  },
+  "the check of a hook's exit status": {
+    takeOut: () =>
+      feed(hook, 'hookEnded', (cluster, instance, report, context) => [
+        cluster,
+        instance,
+        { ...report, error: null },
+        context,
+      ]),
+    complaint: /^hooks: .* its guest says otherwise/,
+    faults: [],
+    services: true,
+  },
+  'the changed hook that follows joined': {
+    takeOut: () =>
+      feed(duty, 'discharged', (unit, done) => [
+        unit,
+        done.kind === 'joined' ? { ...done, sighting: { ...done.sighting, version: 0 } } : done,
+      ]),
+    complaint: /^hooks: .* before changed for/,
+    faults: [],
+    services: true,
+  },
+};
+
+test.each(Object.entries(RULES))('without %s, some seed fails that passes with it', (_name, rule) => {
+  const { takeOut, complaint, from = 1, ...options } = rule;
+  const putBack = takeOut();
+  let [seed, broken]: [number, string | null] = [from - 1, null];
+  try {
+    while (!complaint.test(broken ?? '') && seed < MOST_SEEDS) broken = simulate(++seed, options).broken;
+  } finally {
+    putBack();
+  }
+  expect(broken).toMatch(complaint);
+  expect(simulate(seed, options).broken).toBeNull();
+});
