@@ -13,7 +13,7 @@ const POLL_MS = 250;
 export const PROGRESS_SPACING_MS = 5000;
 const STALL_MS = 60_000;
 
-const KEEPERS: Readonly<Record<Follower, string>> = {
+const FOLLOWER_SERVICES: Readonly<Record<Follower, string>> = {
   projections: 'a cluster-manager',
   usage: 'an accounting-sink',
   stream: 'an accounting-sink',
@@ -50,7 +50,9 @@ async function follow(session: Session, names: readonly Follower[], begun: Admin
     if (sum !== progress.sum) progress = { sum, at: performance.now() };
     if (performance.now() - progress.at > STALL_MS) {
       const { name, position } = slowest;
-      throw new Failure(`The rebuild of ${name} has stood at ${position} for a minute. Is ${KEEPERS[name]} running?`);
+      throw new Failure(
+        `The rebuild of ${name} has stood at ${position} for a minute. Is ${FOLLOWER_SERVICES[name]} running?`,
+      );
     }
     const shares = behind.map(({ name, position }) => `${name} ${percentOf(position, begun.position)}`);
     session.terminal.progress(`rebuilding ${shares.join(', ')}`, PROGRESS_SPACING_MS);

@@ -1,9 +1,9 @@
-import type { Noun } from '../core/verb';
 import { backup, restore } from '../backup';
+import { waive } from '../backup/waive';
+import type { Noun } from '../core/verb';
 import { clock } from './clock';
 import { rebuild, status } from './followers';
 import { verify } from './verify';
-import { waive } from '../backup/waive';
 
 export const admin: Noun = {
   name: 'admin',

@@ -1,10 +1,10 @@
 import { routes, type SettingsView } from '#libs/contract';
 import { parsePair } from '#libs/notation';
 import { rest } from '../core/input/inputs';
-import { flatten, settingsChange } from './settings-change';
 import { sheet } from '../core/output/layout';
 import type { Line } from '../core/output/text';
 import { type Noun, verb } from '../core/verb';
+import { flatten, settingsChange } from './settings-change';
 
 const settingsSheet = (view: SettingsView): Line[] =>
   sheet(Object.fromEntries(flatten(view).map(([key, value]) => [key, String(value)])));

@@ -10,15 +10,15 @@ import {
 } from '#libs/contract';
 import { aside, isSimulated, mebibytes, tally, toned, withProject } from '#libs/notation';
 import { quotaFields } from '../access/project';
-import { groupTable } from '../groups/views';
 import { flag } from '../core/input/inputs';
 import { align, sheet } from '../core/output/layout';
 import { type Line, mapText } from '../core/output/text';
-import { serviceLines } from '../services/status';
-import { survey } from '../services/wait';
 import type { Session } from '../core/session';
 import { type Noun, verb } from '../core/verb';
 import { protectionTable } from '../failover';
+import { groupTable } from '../groups/views';
+import { serviceLines } from '../services/status';
+import { fetchServices } from '../services/wait';
 
 type Fields = Readonly<Record<string, Line>>;
 
@@ -38,8 +38,8 @@ export const status = verb({
       const view = await session.call(routes.getCluster);
       if (isDeepStrictEqual(view, shown)) continue;
       if (session.globals.json) terminal.printJson(view);
-      else if (watch) terminal.redraw(await glance(session, view));
-      else terminal.print(await glance(session, view));
+      else if (watch) terminal.redraw(await statusLines(session, view));
+      else terminal.print(await statusLines(session, view));
       if (!watch) return;
       shown = view;
     }
@@ -47,7 +47,7 @@ export const status = verb({
 });
 
 /** Each role gets what it may read. */
-async function glance(session: Session, view: ClusterView): Promise<Line[]> {
+async function statusLines(session: Session, view: ClusterView): Promise<Line[]> {
   const { role, project } = await session.call(routes.whoAmI);
   const { url } = await session.client();
   const frame = (fields: Fields, ...details: Line[]): Line[] =>
@@ -64,7 +64,7 @@ async function glance(session: Session, view: ClusterView): Promise<Line[]> {
       : session.call(routes.getProject, { ref: project }).then((own) => projectFields(view, own)),
     session.list(routes.listGroups, { instances: false }),
     session.list(routes.listProtection),
-    survey(session),
+    fetchServices(session),
   ]);
   return frame(fields, ...serviceLines(services), ...groupLines(groups.items), ...protection(guarded.items));
 }

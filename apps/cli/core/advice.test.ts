@@ -1,6 +1,6 @@
 import type { CallerRole } from '#libs/contract';
-import { adviceFor, keepingFlags } from './advice';
 import { COMMANDS } from '../catalog';
+import { adviceFor, withTargetFlags } from './advice';
 
 const HOSTS = 'See what there is with `drover host list`.';
 const NONE = 'No services. Try `drover deploy CHARM`.';
@@ -28,5 +28,5 @@ test.each([
   [{ context: 'eu' }, 'context list', 'context list'],
   [{}, 'instance stop web', 'instance stop web'],
 ])('after %j, advice to run "%s" is to run "%s"', (flags, command, kept) => {
-  expect(keepingFlags(`Run \`drover ${command}\` first.`, flags, COMMANDS)).toBe(`Run \`drover ${kept}\` first.`);
+  expect(withTargetFlags(`Run \`drover ${command}\` first.`, flags, COMMANDS)).toBe(`Run \`drover ${kept}\` first.`);
 });

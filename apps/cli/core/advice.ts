@@ -25,10 +25,10 @@ export function adviceFor(role: CallerRole, text: string, commands: Commands): s
     .join(' ');
 }
 
-type Whereabouts = Readonly<{ project?: string; context?: string; dir?: string }>;
+type TargetFlags = Readonly<{ project?: string; context?: string; dir?: string }>;
 
 /** Gives each command the flags by which this one found its cluster and project, or it would act on a namesake. */
-export function keepingFlags(text: string, { project, context, dir }: Whereabouts, commands: Commands): string {
+export function withTargetFlags(text: string, { project, context, dir }: TargetFlags, commands: Commands): string {
   const asksCluster = (command: string): boolean => namesACommand(`\`${command}`, commands);
   const scoped = project === undefined ? text : withProject(text, project);
   if (context !== undefined) return withOption(scoped, '--context', context, asksCluster);

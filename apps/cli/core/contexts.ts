@@ -30,14 +30,14 @@ function parseContexts(file: unknown): Contexts {
 export const readContexts = async (env: Env): Promise<Contexts> =>
   (await readJsonFile(contextsFile(env), parseContexts)) ?? { current: null, contexts: [] };
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 /** Logins at the same time take turns, so that none is lost. */
 export async function editContexts(
   env: Env,
   edit: (saved: Contexts) => Contexts,
 ): Promise<Readonly<{ before: Contexts; after: Contexts }>> {
-  const claim = await claimFolder(dirname(contextsFile(env)), PATIENCE_MS);
+  const claim = await claimFolder(dirname(contextsFile(env)), TIMEOUT_MS);
   try {
     const before = await readContexts(env);
     const after = edit(before);

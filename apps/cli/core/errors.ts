@@ -17,7 +17,7 @@ export class AdvisedFailure extends Failure {
   }
 }
 
-export type Complaint = Readonly<{ status: number; message: string; advice: readonly string[] }>;
+export type ErrorReport = Readonly<{ status: number; message: string; advice: readonly string[] }>;
 
 type Subject = Pick<Verb, 'inputs' | 'route' | 'examples'>;
 
@@ -44,8 +44,8 @@ const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
   [/^.* the (max\w+) setting.*$/, 'An admin can raise it with `drover settings set $1=VALUE`.'],
 ];
 
-export function complain(error: unknown, verb: Subject, connection?: Connection): Complaint {
-  const failed = (message: string, advice?: string): Complaint => ({
+export function describeError(error: unknown, verb: Subject, connection?: Connection): ErrorReport {
+  const failed = (message: string, advice?: string): ErrorReport => ({
     status: FAILED,
     message,
     advice: advice === undefined ? [] : [advice],
@@ -58,7 +58,7 @@ export function complain(error: unknown, verb: Subject, connection?: Connection)
   }
   if (error instanceof ApiError) return failed(inFlags(error, verb), adviceOnRefusal(error, verb, connection));
   if (error instanceof UnreachableError)
-    return failed(error.message, error.sent && changes(verb) ? MAYBE_DONE : adviceOnSilence(error, connection));
+    return failed(error.message, error.sent && changes(verb) ? MAYBE_DONE : adviceOnUnreachable(error, connection));
   if (error instanceof AdvisedFailure) return { status: FAILED, message: error.message, advice: error.advice };
   if (error instanceof Failure) return failed(error.message);
   // Anything else is a bug, and its report needs the trace.
@@ -75,7 +75,7 @@ function inFlags({ detail, field }: ApiError, { inputs }: Subject): string {
   return inputs.force ? named.replace('use force', 'use --force') : named;
 }
 
-function adviceOnSilence({ url, reason }: UnreachableError, connection?: Connection): string {
+function adviceOnUnreachable({ url, reason }: UnreachableError, connection?: Connection): string {
   const source = connection ? ` The address is from ${connection.urlFrom}.` : '';
   if (reason === UNTRUSTED)
     return `Give the cluster's ca.pem to \`drover login --ca\`, or name it in DROVER_CA_FILE.${source}`;

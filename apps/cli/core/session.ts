@@ -1,14 +1,14 @@
 import { ApiError, type CallOptions, Client, type ItemOf, type ListRoute } from '#libs/client';
 import { LARGEST_PAGE, type QueryOf, type ResponseOf, type Route, routes } from '#libs/contract';
 import { toned } from '#libs/notation';
-import { adviceFor, type Commands, keepingFlags, namesACommand } from './advice';
-import { complain } from './errors';
+import { adviceFor, type Commands, withTargetFlags, namesACommand } from './advice';
 import { type Connection, findCluster } from './connection';
+import { describeError } from './errors';
 import { flag, option, type ValuesOf } from './input/inputs';
 import { parsePath, parseRef } from './input/values';
 import type { Terminal } from './output/terminal';
 import type { Line } from './output/text';
-import { beforeDying } from './signals';
+import { onFatalSignal } from './signals';
 import type { Verb } from './verb';
 
 export const GLOBAL_INPUTS = {
@@ -20,7 +20,7 @@ export const GLOBAL_INPUTS = {
 
 export type List<Item> = Readonly<{ items: readonly Item[]; next: null }>;
 
-const ROLE_PATIENCE_MS = 2000;
+const ROLE_TIMEOUT_MS = 2000;
 
 /** One run of one verb: its way to the cluster, its way to the user, and how it ends. */
 export class Session {
@@ -39,12 +39,12 @@ export class Session {
 
   /** For advice in the output. Remarks and errors need no call. */
   advise(text: string): string {
-    return keepingFlags(text, this.globals, this.commands);
+    return withTargetFlags(text, this.globals, this.commands);
   }
 
   /** Waits for work that the cluster carries on whether or not anyone waits. Ctrl-C then says `goesOn`. */
   waitFor<T>(goesOn: string, wait: () => Promise<T>): Promise<T> {
-    return beforeDying(wait, () => this.terminal.note(`Only the wait has ended. ${goesOn}`));
+    return onFatalSignal(wait, () => this.terminal.note(`Only the wait has ended. ${goesOn}`));
   }
 
   /** The cluster is looked for only once it is needed, so wrong usage is reported as such without one. */
@@ -95,7 +95,7 @@ export class Session {
   /** Reports a failure that the verb can go on from. */
   async report(error: unknown): Promise<void> {
     const inputs = { ...GLOBAL_INPUTS, ...this.verb.inputs };
-    const { status, message, advice } = complain(error, { ...this.verb, inputs }, this.connection);
+    const { status, message, advice } = describeError(error, { ...this.verb, inputs }, this.connection);
     this.terminal.note([toned('bad', 'error: '), message], ...(await this.suited(advice)));
     this.status = status;
   }
@@ -103,7 +103,7 @@ export class Session {
   /** The advice that the caller's role can follow, or all of it if the cluster does not say what that role is. */
   private async suited(advice: readonly string[]): Promise<readonly string[]> {
     if (!advice.some((text) => namesACommand(text, this.commands))) return advice;
-    const signal = AbortSignal.timeout(ROLE_PATIENCE_MS);
+    const signal = AbortSignal.timeout(ROLE_TIMEOUT_MS);
     const caller = await this.connected?.call(routes.whoAmI, { signal }).catch(() => undefined);
     return caller ? advice.flatMap((text) => adviceFor(caller.role, text, this.commands) || []) : advice;
   }

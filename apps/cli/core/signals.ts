@@ -11,7 +11,7 @@ export async function catchingSignals<T>(handle: (signal: NodeJS.Signals) => voi
 }
 
 /** If a signal ends the process during `work`, it calls `last`. It still dies by that signal, so a shell's loop stops too. */
-export function beforeDying<T>(work: () => Promise<T>, last: () => void): Promise<T> {
+export function onFatalSignal<T>(work: () => Promise<T>, last: () => void): Promise<T> {
   const die = (signal: NodeJS.Signals): void => {
     try {
       last();
@@ -23,10 +23,10 @@ export function beforeDying<T>(work: () => Promise<T>, last: () => void): Promis
 }
 
 /** Like `finally`, but also when the process is ended. */
-export async function alwaysAfter<T>(work: () => Promise<T>, cleanUp: () => void): Promise<T> {
+export async function withCleanUp<T>(work: () => Promise<T>, cleanUp: () => void): Promise<T> {
   process.once('exit', cleanUp);
   try {
-    return await beforeDying(work, cleanUp);
+    return await onFatalSignal(work, cleanUp);
   } finally {
     process.off('exit', cleanUp);
     cleanUp();

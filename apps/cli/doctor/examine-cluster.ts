@@ -24,7 +24,7 @@ export type Target = Pick<Connection, 'url' | 'ca' | 'urlFrom'> & Partial<Connec
 /** `storage` is the id of its shared folder, if that was learned. */
 export type Examination = Readonly<{ findings: readonly Finding[]; storage?: string | null }>;
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 const CATCH_UP_MS = 4000;
 const POLL_MS = 250;
 
@@ -39,7 +39,7 @@ async function examineTls({ url, ca }: Target): Promise<Finding[]> {
 }
 
 async function examineReach(client: Client, { url, urlFrom }: Target): Promise<Finding[]> {
-  const [sentAt, signal] = [Date.now(), AbortSignal.timeout(PATIENCE_MS)];
+  const [sentAt, signal] = [Date.now(), AbortSignal.timeout(TIMEOUT_MS)];
   try {
     const { stream, header } = await client.receive(routes.health, { signal });
     stream.on('error', () => undefined).resume();
@@ -50,7 +50,7 @@ async function examineReach(client: Client, { url, urlFrom }: Target): Promise<F
     ];
   } catch (error) {
     const reason = error instanceof UnreachableError ? error.reason : messageOf(error);
-    return [judgeUnreachable(url, signal.aborted ? `it was silent for ${PATIENCE_MS / 1000} s` : reason, urlFrom)];
+    return [judgeUnreachable(url, signal.aborted ? `it was silent for ${TIMEOUT_MS / 1000} s` : reason, urlFrom)];
   }
 }
 

@@ -12,7 +12,7 @@ import { describeMoment, parsePoint } from './at';
 const TONES: Readonly<Record<DifferenceView['change'], Tone>> = { came: 'good', went: 'bad', changed: 'busy' };
 
 /** They follow from the rest, and would bury it. `--json` has them. */
-const UNSAID = ['run', 'stale'];
+const HIDDEN_FIELDS = ['run', 'stale'];
 
 function valueOf(field: string, value: unknown): string {
   if (typeof value === 'number' && field.endsWith('MiB')) return mebibytes(value);
@@ -23,7 +23,7 @@ function valueOf(field: string, value: unknown): string {
 }
 
 function detailsOf({ change, fields }: DifferenceView): string {
-  const said = fields.filter(({ field }) => !UNSAID.includes(field));
+  const said = fields.filter(({ field }) => !HIDDEN_FIELDS.includes(field));
   const describe = ({ field, from, to }: FieldChangeView): string => {
     const values = change === 'changed' ? [from, to] : [from ?? to];
     return `${field.replace(/MiB$/, '')} ${values.map((value) => valueOf(field, value)).join(' -> ')}`;

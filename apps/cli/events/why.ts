@@ -1,10 +1,10 @@
 import { LARGEST_PAGE, routes, type StoryList, type StoryStepView } from '#libs/contract';
 import { INSTANCE_TONES, toned } from '#libs/notation';
-import { ref } from '../instances/selection';
 import { align } from '../core/output/layout';
 import type { Line } from '../core/output/text';
 import { allPages } from '../core/pages';
 import { verb } from '../core/verb';
+import { ref } from '../instances/selection';
 
 const rowsOf = ({ time, position, text, cause }: StoryStepView): Line[][] => [
   [toned('faint', time), toned('faint', `#${position}`), text],

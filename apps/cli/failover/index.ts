@@ -8,9 +8,9 @@ import { nameIn, withProjects } from '../core/output/projects';
 import type { Line } from '../core/output/text';
 import { verb } from '../core/verb';
 
-type Fate = MoveView | (StrandedView & Readonly<{ fate: Line }>);
+type ForecastRow = MoveView | (StrandedView & Readonly<{ fate: Line }>);
 
-const fateTable = table<Fate>({
+const forecastTable = table<ForecastRow>({
   INSTANCE: ({ instance, project }) => nameIn(project, instance),
   FROM: ({ from }) => from,
   TO: (row) => ('to' in row ? toned('good', row.to) : row.fate),
@@ -27,7 +27,7 @@ function forecastLines(view: ForecastView, hosts: readonly string[]): Line[] {
   ];
   const loss = hosts.length > 0 ? `the loss of ${hosts.join(', ')}` : 'the loss of any one host';
   return [
-    ...(rows.length > 0 ? [...fateTable(rows), ''] : []),
+    ...(rows.length > 0 ? [...forecastTable(rows), ''] : []),
     view.survives
       ? toned('good', `Every ha instance survives ${loss}.`)
       : toned('bad', `Not every ha instance survives ${loss}.`),

@@ -1,12 +1,12 @@
 import { groupActionRoute, groupActions, routes } from '#libs/contract';
 import { argument, flag, rest } from '../core/input/inputs';
 import { parseAtLeast, parseRef } from '../core/input/values';
-import { PATIENCE_INPUTS } from '../core/wait';
 import { type Verb, verb } from '../core/verb';
-import { carryOut, PLAN_INPUTS, showPlan, withConsent } from './plan';
+import { WAIT_INPUTS } from '../core/wait';
+import { applyAndWait, PLAN_INPUTS, showPlan, withConsent } from './plan';
 import { ref, revisionFlag } from './selection';
-import { standing } from './views';
-import { settle } from './wait';
+import { statusLine } from './views';
+import { waitAndShow } from './wait';
 
 const action = (
   name: keyof typeof groupActions,
@@ -20,24 +20,24 @@ const scale = verb({
   name: 'scale',
   summary: routes.scaleGroup.summary,
   route: routes.scaleGroup,
-  inputs: { ref, size: argument('<size>', 'How many members', parseAtLeast(0)), ...PLAN_INPUTS, ...PATIENCE_INPUTS },
+  inputs: { ref, size: argument('<size>', 'How many members', parseAtLeast(0)), ...PLAN_INPUTS, ...WAIT_INPUTS },
   examples: ['group scale web 5', 'group scale web 3 --pretend'],
-  async run(session, { ref: given, size, pretend, yes, ...patience }) {
+  async run(session, { ref: given, size, pretend, yes, ...waitOptions }) {
     const accepted = await withConsent(session, { pretend, yes }, (query) =>
       session.call(routes.scaleGroup, { ref: given, query, body: { size } }),
     );
     if (pretend) showPlan(session, accepted, `Would scale ${accepted.name}`);
-    else await carryOut(session, accepted, `Scaling ${accepted.name}`, { is: 'sized' }, patience);
+    else await applyAndWait(session, accepted, `Scaling ${accepted.name}`, { is: 'sized' }, waitOptions);
   },
 });
 
 const destroyInstances = verb({
   ...action('destroy-instances'),
-  inputs: { ref, instances: rest('<instance...>', 'Names or ids of its members', parseRef), ...PATIENCE_INPUTS },
+  inputs: { ref, instances: rest('<instance...>', 'Names or ids of its members', parseRef), ...WAIT_INPUTS },
   examples: ['group destroy-instances web web-2 web-3'],
-  async run(session, { ref: given, instances, ...patience }) {
+  async run(session, { ref: given, instances, ...waitOptions }) {
     const accepted = await session.call(action('destroy-instances').route, { ref: given, body: { instances } });
-    await settle(session, accepted, { is: 'sized' }, patience);
+    await waitAndShow(session, accepted, { is: 'sized' }, waitOptions);
   },
 });
 
@@ -47,17 +47,22 @@ const immediate = (name: 'free' | 'pause'): Verb =>
     inputs: { ref },
     examples: [`group ${name} web`],
     run: async (session, target) =>
-      session.show(await session.call(action(name).route, target), (group) => [standing(group)]),
+      session.show(await session.call(action(name).route, target), (group) => [statusLine(group)]),
   });
 
 const resume = verb({
   ...action('resume'),
-  inputs: { ref, ...PATIENCE_INPUTS },
+  inputs: { ref, ...WAIT_INPUTS },
   examples: ['group resume web'],
-  async run(session, { ref: given, ...patience }) {
+  async run(session, { ref: given, ...waitOptions }) {
     const accepted = await session.call(action('resume').route, { ref: given });
     const { state, revision } = accepted;
-    await settle(session, accepted, state === 'kept' ? { is: 'converged', revision } : { is: 'destroyed' }, patience);
+    await waitAndShow(
+      session,
+      accepted,
+      state === 'kept' ? { is: 'converged', revision } : { is: 'destroyed' },
+      waitOptions,
+    );
   },
 });
 
@@ -69,16 +74,16 @@ const rollback = verb({
     ref,
     revision: revisionFlag('Which; by default the one before the latest update'),
     ...PLAN_INPUTS,
-    ...PATIENCE_INPUTS,
+    ...WAIT_INPUTS,
   },
   examples: ['group rollback web', 'group rollback web --revision 2 --pretend'],
-  async run(session, { ref: given, revision, pretend, yes, ...patience }) {
+  async run(session, { ref: given, revision, pretend, yes, ...waitOptions }) {
     const accepted = await withConsent(session, { pretend, yes }, (query) =>
       session.call(routes.rollbackGroup, { ref: given, query, body: { revision } }),
     );
     const goal = { is: 'converged', revision: accepted.revision } as const;
     if (pretend) showPlan(session, accepted, `Would roll ${accepted.name} back`);
-    else await carryOut(session, accepted, `Rolling ${accepted.name} back`, goal, patience);
+    else await applyAndWait(session, accepted, `Rolling ${accepted.name} back`, goal, waitOptions);
   },
 });
 
@@ -86,11 +91,11 @@ const destroy = verb({
   name: 'destroy',
   summary: routes.destroyGroup.summary,
   route: routes.destroyGroup,
-  inputs: { ref, force: flag('-f, --force', 'Run no drain command'), ...PATIENCE_INPUTS },
+  inputs: { ref, force: flag('-f, --force', 'Run no drain command'), ...WAIT_INPUTS },
   examples: ['group destroy web', 'group destroy web --force'],
-  async run(session, { ref: given, force, ...patience }) {
+  async run(session, { ref: given, force, ...waitOptions }) {
     const accepted = await session.call(routes.destroyGroup, { ref: given, query: { force } });
-    await settle(session, accepted, { is: 'destroyed' }, patience);
+    await waitAndShow(session, accepted, { is: 'destroyed' }, waitOptions);
   },
 });
 

@@ -3,14 +3,14 @@ import { allProjects } from '../core/input/all-projects';
 import { argument, option } from '../core/input/inputs';
 import { parsePath, parseRef } from '../core/input/values';
 import { withProjects } from '../core/output/projects';
-import { PATIENCE_INPUTS } from '../core/wait';
 import { type Noun, verb } from '../core/verb';
+import { WAIT_INPUTS } from '../core/wait';
 import { actions } from './actions';
 import { PLAN_INPUTS, showPlan, withConsent } from './plan';
 import { diff, history, inspect } from './revisions';
 import { ref, revisionFlag } from './selection';
-import { groupSheet, groupTable, standing } from './views';
-import { follow, glance, settle } from './wait';
+import { groupSheet, groupTable, statusLine } from './views';
+import { follow, fetchGroup, waitAndShow } from './wait';
 
 const commit = verb({
   name: 'commit',
@@ -21,7 +21,7 @@ const commit = verb({
     file: argument('<file>', 'YAML or JSON; - for standard input', parsePath),
     name: option('--name <name>', "The group's name; by default the spec's, or else the file's", parseRef),
     ...PLAN_INPUTS,
-    ...PATIENCE_INPUTS,
+    ...WAIT_INPUTS,
   },
   examples: ['group commit web.yaml', 'group commit web.yaml --pretend', 'group commit - --name web --no-wait'],
   async run(session, { noWait, timeoutMs, pretend, yes, ...source }) {
@@ -31,9 +31,9 @@ const commit = verb({
     showPlan(session, committed, `${pretend ? 'Would commit' : 'Committed'} ${name}, revision ${revision}`);
     if (pretend || noWait) return;
     const goal = { is: 'converged', revision } as const;
-    const { group, failure } = await follow(session, await glance(session, name), goal, { timeoutMs });
+    const { group, failure } = await follow(session, await fetchGroup(session, name), goal, { timeoutMs });
     if (failure) throw failure;
-    if (!session.globals.json) session.terminal.print([standing(group)]);
+    if (!session.globals.json) session.terminal.print([statusLine(group)]);
   },
 });
 
@@ -69,7 +69,8 @@ const size = verb({
   route: routes.getGroup,
   inputs: { ref },
   examples: ['group size web'],
-  run: async (session, target) => session.show((await glance(session, target.ref)).size, (count) => [String(count)]),
+  run: async (session, target) =>
+    session.show((await fetchGroup(session, target.ref)).size, (count) => [String(count)]),
 });
 
 const wait = verb({
@@ -79,12 +80,12 @@ const wait = verb({
   inputs: {
     ref,
     revision: revisionFlag('Fail unless it settles at this one; by default the one that it has now'),
-    timeoutMs: PATIENCE_INPUTS.timeoutMs,
+    timeoutMs: WAIT_INPUTS.timeoutMs,
   },
   examples: ['group wait web', 'group wait web --revision 3 --timeout 10m'],
   async run(session, { ref: given, revision, timeoutMs }) {
-    const group = await glance(session, given);
-    await settle(session, group, { is: 'converged', revision: revision ?? group.revision }, { timeoutMs });
+    const group = await fetchGroup(session, given);
+    await waitAndShow(session, group, { is: 'converged', revision: revision ?? group.revision }, { timeoutMs });
   },
 });
 

@@ -6,10 +6,10 @@ import { canAsk, confirm } from '../core/input/confirm';
 import { flag } from '../core/input/inputs';
 import { sheet } from '../core/output/layout';
 import type { Line } from '../core/output/text';
-import type { Patience } from '../core/wait';
 import type { Session } from '../core/session';
+import type { WaitOptions } from '../core/wait';
+import { waitAndShow } from './wait';
 import type { Goal } from './wait-status';
-import { settle } from './wait';
 
 type Planned = Readonly<{ plan: PlanView }>;
 
@@ -48,14 +48,14 @@ export async function withConsent<Answer extends Planned>(
 }
 
 /** Shows the plan of an action that was accepted, and follows it. */
-export async function carryOut(
+export async function applyAndWait(
   session: Session,
   accepted: PlannedGroupView,
   lead: string,
   goal: Goal,
-  patience: Patience,
+  waitOptions: WaitOptions,
 ): Promise<void> {
   const { plan } = accepted;
   if (!session.globals.json) session.terminal.print(planLines(lead, plan));
-  await settle(session, accepted, goal, patience, { plan });
+  await waitAndShow(session, accepted, goal, waitOptions, { plan });
 }

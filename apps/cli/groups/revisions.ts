@@ -6,7 +6,7 @@ import { verb } from '../core/verb';
 import { changeLines, changesBetween } from './changes';
 import { ref, revisionFlag } from './selection';
 import { revisionTable } from './views';
-import { glance } from './wait';
+import { fetchGroup } from './wait';
 
 function numbered(revisions: readonly RevisionView[], number: number | undefined): RevisionView {
   const found = revisions.findLast(({ revision }) => number === undefined || revision === number);
@@ -22,7 +22,7 @@ export const inspect = verb({
   inputs: { ref, revision: revisionFlag('An earlier spec, with the size that the group has now') },
   examples: ['group inspect web', 'group inspect web --revision 2'],
   async run(session, { ref: given, revision }) {
-    const group = await glance(session, given);
+    const group = await fetchGroup(session, given);
     const { spec } = revision
       ? numbered((await session.call(routes.listRevisions, { ref: group.id })).items, revision)
       : group;

@@ -1,22 +1,22 @@
 import type { GroupView, InstanceView, RevisionView } from '#libs/contract';
 import { age, aside, forwardsOf, groupCondition, instanceCondition, moment, tally } from '#libs/notation';
-import { memberHealth } from '../instances/views';
 import { sheet, table } from '../core/output/layout';
 import type { Line } from '../core/output/text';
+import { memberHealth } from '../instances/views';
 import { changedFields } from './changes';
 
-const headcount = ({ members: { healthy, outdated, leaving }, size }: GroupView): string =>
+const countOf = ({ members: { healthy, outdated, leaving }, size }: GroupView): string =>
   `${healthy} of ${size} healthy${aside(tally({ outdated, leaving }))}`;
 
 /** Such as `web is updating at revision 2: 2 of 3 healthy (2 outdated); web-4 is starting`. */
-export function standing(group: GroupView): Line {
+export function statusLine(group: GroupView): Line {
   const { name, revision, members, reason } = group;
   const start = [`${name} is `, groupCondition(group)];
   if (group.state === 'destroyed') return start;
   if (group.state === 'freed') return [...start, `, and leaves ${members.total} instances as they are`];
   const rest =
     group.state === 'kept'
-      ? ` at revision ${revision}: ${headcount(group)}`
+      ? ` at revision ${revision}: ${countOf(group)}`
       : `: ${members.total + members.leaving} left`;
   return [...start, rest, reason ? `; ${reason}` : ''];
 }
@@ -24,7 +24,7 @@ export function standing(group: GroupView): Line {
 export const groupTable = table<GroupView>({
   GROUP: ({ name }) => name,
   STATE: groupCondition,
-  MEMBERS: headcount,
+  MEMBERS: countOf,
   REVISION: ({ revision }) => revision,
   AGE: ({ createdAt }) => age(createdAt),
   REASON: ({ reason }) => reason,
@@ -56,7 +56,7 @@ export const groupSheet = (group: GroupView): Line[] => [
     Name: group.name,
     State: groupCondition(group),
     Reason: group.reason,
-    Members: headcount(group),
+    Members: countOf(group),
     Revision: group.revision,
     Update: { lines: updateOf(group) },
     Image: group.spec.template.image,

@@ -5,9 +5,9 @@ import { AdvisedFailure } from '../core/errors';
 /** `sized` is met while an update is still unfinished. */
 export type Goal = Readonly<{ is: 'sized' | 'destroyed' } | { is: 'converged'; revision: number }>;
 
-export type Prospect = 'arrived' | 'underway' | AdvisedFailure;
+export type WaitStatus = 'arrived' | 'underway' | AdvisedFailure;
 
-export function prospectOf(group: GroupView, goal: Goal): Prospect {
+export function waitStatusOf(group: GroupView, goal: Goal): WaitStatus {
   const { name, state, members, size } = group;
   if (goal.is === 'destroyed' && state === 'destroyed') return 'arrived';
   if (state !== (goal.is === 'destroyed' ? 'destroying' : 'kept'))
@@ -21,10 +21,10 @@ export function prospectOf(group: GroupView, goal: Goal): Prospect {
         : `Look with \`drover group show ${name}\`. Then commit a better spec, or \`drover group resume ${name}\`.`;
     return new AdvisedFailure(`${name} needs an operator: ${group.reason ?? ''}`, ways);
   }
-  return goal.is === 'converged' ? prospectOfRevision(group, goal.revision) : 'underway';
+  return goal.is === 'converged' ? revisionStatusOf(group, goal.revision) : 'underway';
 }
 
-function prospectOfRevision({ name, update, revision, converged }: GroupView, awaited: number): Prospect {
+function revisionStatusOf({ name, update, revision, converged }: GroupView, awaited: number): WaitStatus {
   if (update?.state === 'paused')
     return new AdvisedFailure(`The update of ${name} is paused.`, `Go on with \`drover group resume ${name}\`.`);
   if (revision === awaited) return converged ? 'arrived' : 'underway';

@@ -10,12 +10,12 @@ import { AdvisedFailure } from '../core/errors';
 import { bodyInputsOf } from '../core/input/action-flags';
 import { argument } from '../core/input/inputs';
 import { parseRef } from '../core/input/values';
-import { outcome } from '../instances/views';
 import { nameIn } from '../core/output/projects';
-import { PATIENCE_INPUTS, pauseUntilNextLook } from '../core/wait';
 import type { Session } from '../core/session';
 import { verb } from '../core/verb';
-import { blockers, drainStanding } from './views';
+import { WAIT_INPUTS, pauseBetweenPolls } from '../core/wait';
+import { outcome } from '../instances/views';
+import { blockers, drainStatusLine } from './views';
 
 const route = hostActionRoute('drain', hostActions.drain);
 
@@ -26,7 +26,7 @@ export const drain = verb({
   inputs: {
     ref: argument('<host>', 'A name or an id', parseRef),
     ...bodyInputsOf(hostActions.drain),
-    ...PATIENCE_INPUTS,
+    ...WAIT_INPUTS,
   },
   examples: ['host drain local-1', 'host drain local-1 --stop --timeout 30m'],
   async run(session, { ref, noWait, timeoutMs = Infinity, ...body }) {
@@ -34,9 +34,9 @@ export const drain = verb({
     const accepted = await session.call(route, { ref, body });
     const host = noWait
       ? accepted
-      : await session.waitFor(goingOn(accepted), () => follow(session, accepted, timeoutMs));
-    const failure = noWait ? undefined : shortfall(host);
-    session.show(host, () => (failure ? [] : [drainStanding(host)]));
+      : await session.waitFor(interruptedNote(accepted), () => follow(session, accepted, timeoutMs));
+    const failure = noWait ? undefined : waitFailure(host);
+    session.show(host, () => (failure ? [] : [drainStatusLine(host)]));
     if (failure) throw failure;
     if (host.drain?.state !== 'drained') return;
     const { items } = await session.list(routes.listInstances, everywhere(session));
@@ -47,7 +47,7 @@ export const drain = verb({
 
 const orEnd = ({ name }: HostView): string => `or end it with \`drover host uncordon ${name}\``;
 
-const goingOn = (host: HostView): string => `The drain goes on. Wait on with the same command, ${orEnd(host)}.`;
+const interruptedNote = (host: HostView): string => `The drain goes on. Wait on with the same command, ${orEnd(host)}.`;
 
 /** A host's instances are of any project. */
 const everywhere = ({ globals }: Session): Pick<InstanceListQuery, 'allProjects'> => ({
@@ -63,8 +63,8 @@ async function follow(session: Session, accepted: HostView, timeoutMs: number): 
   const deadline = performance.now() + timeoutMs;
   let host = accepted;
   while (host.drain?.state === 'draining' && performance.now() < deadline) {
-    session.terminal.progress(drainStanding(host));
-    await pauseUntilNextLook(deadline);
+    session.terminal.progress(drainStatusLine(host));
+    await pauseBetweenPolls(deadline);
     host = await session.call(routes.getHost, { ref: host.id });
   }
   return host;
@@ -87,7 +87,7 @@ function noteDisksLeft(session: Session, { name }: HostView, instances: readonly
     session.terminal.note(`It still has the local disks of ${names.join(', ')}, which can start nowhere else.`);
 }
 
-function shortfall(host: HostView): AdvisedFailure | undefined {
+function waitFailure(host: HostView): AdvisedFailure | undefined {
   const { name, drain: progress } = host;
   if (!progress) return new AdvisedFailure(`${name} was uncordoned before it was drained.`);
   if (progress.state === 'drained') return undefined;
@@ -96,7 +96,7 @@ function shortfall(host: HostView): AdvisedFailure | undefined {
       ? `${name} is still handing over`
       : `${name} still has ${progress.remaining} instance${progress.remaining === 1 ? '' : 's'}`;
   if (progress.state === 'draining') {
-    return new AdvisedFailure(`The time is up, and ${left}.`, goingOn(host));
+    return new AdvisedFailure(`The time is up, and ${left}.`, interruptedNote(host));
   }
   return new AdvisedFailure(
     `${left}, which cannot move:`,

@@ -4,11 +4,11 @@ import { bodyInputsOf } from '../core/input/action-flags';
 import { editLabels, LABEL_EDITS, projectList, requireAChange } from '../core/input/changes';
 import { argument, commaList, flag, option, pairs } from '../core/input/inputs';
 import { orNone, parseRef, parseText } from '../core/input/values';
-import { at, listAt, markPast } from '../events/at';
 import { type Noun, type Verb, verb } from '../core/verb';
-import { drain } from './drain';
+import { at, listAt, markPast } from '../events/at';
 import { forecast } from '../failover';
-import { hostSheet, hostTable, invitation, standing } from './views';
+import { drain } from './drain';
+import { hostSheet, hostTable, invitation, statusLine } from './views';
 
 const ref = argument('<host>', 'A name or an id', parseRef);
 
@@ -109,7 +109,7 @@ function actionVerb(name: string, action: Action): Verb {
     inputs: { ref, ...bodyInputsOf(action) },
     examples: [`host ${name} local-1`],
     run: async (session, { ref: given, ...body }) =>
-      session.show(await session.call(route, { ref: given, body }), standing),
+      session.show(await session.call(route, { ref: given, body }), statusLine),
   });
 }
 

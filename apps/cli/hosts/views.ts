@@ -82,10 +82,10 @@ export const hostSheet = (host: HostView): Line[] =>
     Id: host.id,
   });
 
-export const standing = (host: HostView): Line[] => [[`${host.name} is `, ...state(host)]];
+export const statusLine = (host: HostView): Line[] => [[`${host.name} is `, ...state(host)]];
 
 /** Such as `local-1 is draining: 3 moved, 2 of 5 still here`. */
-export function drainStanding(host: HostView): Line {
+export function drainStatusLine(host: HostView): Line {
   const { drain } = host;
   if (drain?.state === 'drained') {
     const counts = tally({ moved: drain.moved, stopped: drain.stopped });

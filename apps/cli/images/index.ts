@@ -1,18 +1,18 @@
 import { type ImageView, routes } from '#libs/contract';
 import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
+import { deleted, deleteVerb } from '../core/common-verbs';
 import { allProjects } from '../core/input/all-projects';
 import { requireAChange } from '../core/input/changes';
 import { openSource } from '../core/input/files';
 import { argument, flag, option, required, toggle } from '../core/input/inputs';
 import { parseChoice, parsePath, parseRef, parseText } from '../core/input/values';
-import { followJob } from '../instances/job-progress';
-import { copyingGoesOn } from '../instances/transfer';
 import { sheet, table } from '../core/output/layout';
 import { withProjects } from '../core/output/projects';
 import type { Line } from '../core/output/text';
 import { withProgress } from '../core/output/transfer';
-import { deleted, deleteVerb } from '../core/common-verbs';
 import { type Noun, verb } from '../core/verb';
+import { followJob } from '../instances/job-progress';
+import { copyInterruptedNote } from '../instances/transfer';
 
 const FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels'] as const;
 
@@ -138,7 +138,7 @@ const create = verb({
     const doing = `copying the root disk of ${body.instance}`;
     const send = (): Promise<ImageView> =>
       followJob(session, body.instance, doing, session.call(routes.createImage, { body }));
-    session.show(await session.waitFor(copyingGoesOn(body.instance), send), imageSheet);
+    session.show(await session.waitFor(copyInterruptedNote(body.instance), send), imageSheet);
   },
 });
 

@@ -5,39 +5,39 @@ import { bodyInputsOf } from '../core/input/action-flags';
 import { absent, optionOr } from '../core/input/inputs';
 import { parseChoice } from '../core/input/values';
 import { type Verb, verb } from '../core/verb';
-import { type Course, originsOf } from './wait-status';
 import { forEach, refs, SELECTION_INPUTS, selectorOf } from './selection';
-import { settle, WAIT_INPUTS } from './wait';
+import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
+import { type OtherEndings, originsOf } from './wait-status';
 
 /** What sets an action apart from the rest. */
-type Manner = Readonly<{
-  course?: Course;
+type ActionOptions = Readonly<{
+  endings?: OtherEndings;
   bulkRoute?: typeof routes.startMany | typeof routes.stopMany;
   /** More examples, less the noun and the verb. */
   examples?: readonly string[];
 }>;
 
-const MANNERS: Readonly<Record<string, Manner>> = {
+const ACTION_OPTIONS: Readonly<Record<string, ActionOptions>> = {
   start: { bulkRoute: routes.startMany, examples: ["'web-*'", '--label tier=web'] },
   stop: { bulkRoute: routes.stopMany, examples: ["'web-*'", '--label tier=web --force'] },
-  pause: { course: { setbacks: ['running'] } },
-  unpause: { course: { setbacks: ['paused'] } },
-  suspend: { course: { setbacks: ['running', 'paused'] } },
-  resume: { course: { setbacks: ['suspended'] } },
-  migrate: { course: { mayBePaused: true }, examples: ['web-1 --to local-2', 'web-1 --storage shared'] },
-  'cancel-migration': { course: { mayBePaused: true } },
-} satisfies Partial<Record<InstanceVerb, Manner>>;
+  pause: { endings: { failsBackTo: ['running'] } },
+  unpause: { endings: { failsBackTo: ['paused'] } },
+  suspend: { endings: { failsBackTo: ['running', 'paused'] } },
+  resume: { endings: { failsBackTo: ['suspended'] } },
+  migrate: { endings: { mayBePaused: true }, examples: ['web-1 --to local-2', 'web-1 --storage shared'] },
+  'cancel-migration': { endings: { mayBePaused: true } },
+} satisfies Partial<Record<InstanceVerb, ActionOptions>>;
 
 function actionVerb(name: string, action: InstanceAction): Verb {
   const route = instanceActionRoute(name, action);
-  const { course, bulkRoute, examples = [] } = MANNERS[name] ?? {};
+  const { endings, bulkRoute, examples = [] } = ACTION_OPTIONS[name] ?? {};
   const selection = bulkRoute ? SELECTION_INPUTS : { name: refs, labels: absent };
   return verb({
     name,
     summary: action.summary,
     route,
     bulkRoute,
-    inputs: { ...selection, ...bodyInputsOf(action), ...WAIT_INPUTS },
+    inputs: { ...selection, ...bodyInputsOf(action), ...INSTANCE_WAIT_INPUTS },
     examples: ['web-1', ...examples, 'web-1 web-2 --no-wait'].map((example) => `instance ${name} ${example}`),
     async run(session, { name: given, labels, noWait, timeoutMs, ...body }) {
       const selector = selectorOf({ name: given, labels });
@@ -46,7 +46,7 @@ function actionVerb(name: string, action: InstanceAction): Verb {
           ? await session.call(bulkRoute, { body: { ...selector, ...body } })
           : await forEach(session, given, (ref) => session.call(route, { ref, body }));
       const origins = name === 'migrate' ? originsOf('items' in answer ? answer.items : [answer]) : undefined;
-      await settle(session, answer, { goal: action.awaits, course: { ...course, origins }, noWait, timeoutMs });
+      await waitAndShow(session, answer, { goal: action.awaits, endings: { ...endings, origins }, noWait, timeoutMs });
     },
   });
 }
@@ -60,10 +60,14 @@ export const wait = verb({
   inputs: {
     refs,
     goal: optionOr('running', '--state <state>', 'The state to wait for', parseChoice(STATES)),
-    timeoutMs: WAIT_INPUTS.timeoutMs,
+    timeoutMs: INSTANCE_WAIT_INPUTS.timeoutMs,
   },
   examples: ['instance wait web-1', 'instance wait batch-1 batch-2 --state stopped --timeout 600'],
   async run(session, { refs: given, ...until }) {
-    await settle(session, await forEach(session, given, (ref) => session.call(routes.getInstance, { ref })), until);
+    await waitAndShow(
+      session,
+      await forEach(session, given, (ref) => session.call(routes.getInstance, { ref })),
+      until,
+    );
   },
 });

@@ -5,7 +5,7 @@ import { routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
 import { optionOr } from '../core/input/inputs';
 import { parseDuration } from '../core/input/values';
-import { alwaysAfter } from '../core/signals';
+import { withCleanUp } from '../core/signals';
 import { verb } from '../core/verb';
 import { ref } from './selection';
 
@@ -38,7 +38,7 @@ export const attach = verb({
       session.terminal.note(`Attached to the console of ${given}. Press Enter for a prompt, and Ctrl-] to leave.`);
       return Promise.race([closed, relayKeys(socket)]);
     };
-    const closure = await alwaysAfter(converse, restoreTerminal);
+    const closure = await withCleanUp(converse, restoreTerminal);
     socket.close(NORMAL_CLOSURE);
     if (closure && closure.code !== NORMAL_CLOSURE) {
       throw new Failure(`The console of ${given} was cut off: ${closure.reason || 'the connection was lost'}.`);

@@ -1,11 +1,11 @@
 import { type CreateInstanceRequest, routes } from '#libs/contract';
 import { parseForward, parsePair, parseSizeMiB, UsageError } from '#libs/notation';
 import { argument, type Input, option, pairs, repeated, toggle } from '../core/input/inputs';
-import { readSshKeys } from './ssh-keys';
-import { readUserData } from './user-data';
 import * as read from '../core/input/values';
 import { verb } from '../core/verb';
-import { settle, WAIT_INPUTS } from './wait';
+import { readSshKeys } from './ssh-keys';
+import { readUserData } from './user-data';
+import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
 
 export const REQUEST_INPUTS = {
   name: argument('<name>', 'Its host name, unique in the project', read.parseText),
@@ -54,7 +54,7 @@ export const create = verb({
   name: 'create',
   summary: 'Create an instance, and wait until it runs',
   route: routes.createInstance,
-  inputs: { ...REQUEST_INPUTS, ...WAIT_INPUTS },
+  inputs: { ...REQUEST_INPUTS, ...INSTANCE_WAIT_INPUTS },
   examples: [
     'instance create web-1 --image tiny --memory 128M --forward 80',
     'instance create db --image tiny --user-data setup.sh --label tier=data',
@@ -63,6 +63,10 @@ export const create = verb({
   ],
   async run(session, { noWait, timeoutMs, ...request }) {
     const body = { ...request, ...(await readGuestFiles(request)) };
-    await settle(session, await session.call(routes.createInstance, { body }), { goal: 'running', noWait, timeoutMs });
+    await waitAndShow(session, await session.call(routes.createInstance, { body }), {
+      goal: 'running',
+      noWait,
+      timeoutMs,
+    });
   },
 });

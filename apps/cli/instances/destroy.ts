@@ -7,7 +7,7 @@ import type { Session } from '../core/session';
 import { verb } from '../core/verb';
 import { forEach, matching, SELECTION_INPUTS, type Selector, selectorOf } from './selection';
 import { instanceTable } from './views';
-import { settle, WAIT_INPUTS } from './wait';
+import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
 
 export const destroy = verb({
   name: 'destroy',
@@ -17,15 +17,15 @@ export const destroy = verb({
   inputs: {
     ...SELECTION_INPUTS,
     yes: flag('-y, --yes', 'Do not ask before destroying all that match a pattern or labels'),
-    ...WAIT_INPUTS,
+    ...INSTANCE_WAIT_INPUTS,
   },
   examples: ['instance destroy web-1', "instance destroy 'web-*'", 'instance destroy --label tier=draft --yes'],
-  async run(session, { name, labels, yes, ...patience }) {
+  async run(session, { name, labels, yes, ...waitOptions }) {
     const selector = selectorOf({ name, labels });
     const answer = selector
       ? await destroyMatches(session, selector, yes)
       : await forEach(session, name, (ref) => session.call(routes.destroyInstance, { ref }));
-    await settle(session, answer, { goal: 'destroyed', ...patience });
+    await waitAndShow(session, answer, { goal: 'destroyed', ...waitOptions });
   },
 });
 

@@ -3,7 +3,7 @@ import { aside, progressOf } from '#libs/notation';
 import { pause } from '#libs/runtime';
 import type { Session } from '../core/session';
 
-const LOOK_MS = 2000;
+const POLL_MS = 2000;
 
 /** Waits for the answer to work on an instance's disks, and meanwhile shows how far its host is. */
 export async function followJob<T>(session: Session, ref: string, doing: string, answer: Promise<T>): Promise<T> {
@@ -12,7 +12,7 @@ export async function followJob<T>(session: Session, ref: string, doing: string,
   const watch = async (): Promise<void> => {
     for (let progress = ''; !signal.aborted;) {
       session.terminal.progress(`${doing}${aside(progress)}`);
-      await pause(LOOK_MS, signal);
+      await pause(POLL_MS, signal);
       if (answered.signal.aborted) return;
       // Whatever is wrong, the answer will tell.
       progress = await session.call(routes.getInstance, { ref, signal }).then(progressOf, () => '');

@@ -2,11 +2,11 @@ import { routes, type SnapshotView } from '#libs/contract';
 import { moment } from '#libs/notation';
 import { argument } from '../core/input/inputs';
 import { parseRef } from '../core/input/values';
-import { followJob } from './job-progress';
-import { ref } from './selection';
 import { table } from '../core/output/layout';
 import type { Session } from '../core/session';
 import { type Noun, verb } from '../core/verb';
+import { followJob } from './job-progress';
+import { ref } from './selection';
 
 const name = argument('<snapshot>', 'Its name, unique for the instance', parseRef);
 

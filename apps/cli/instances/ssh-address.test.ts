@@ -1,5 +1,5 @@
 import type { InstanceView, NetworkView } from '#libs/contract';
-import { wayInto } from './ssh-address';
+import { sshAddressOf } from './ssh-address';
 
 const [LOCAL, DISTANT] = ['http://127.0.0.1:7470', 'https://drover.example'];
 const networks = [
@@ -10,7 +10,7 @@ const networks = [
 const nic = (network: string, address: string | null = null) => ({ network, address });
 const forwards = (hostAddress: string) => [{ guestPort: 22, protocol: 'tcp', hostPort: 4022, hostAddress }];
 const guest = { name: 'web', state: 'running', host: 'h1', forwards: [], nics: [nic('default')], addresses: [] };
-const way = (changes: object, url = LOCAL) => wayInto({ ...guest, ...changes } as InstanceView, networks, url);
+const way = (changes: object, url = LOCAL) => sshAddressOf({ ...guest, ...changes } as InstanceView, networks, url);
 
 test('a forward to port 22 comes before a bridge, unless it is on the loopback of another machine', () => {
   const both = { forwards: forwards('127.0.0.1'), nics: [nic('default'), nic('lan', '10.1.0.5')] };

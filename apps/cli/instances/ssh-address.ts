@@ -3,9 +3,9 @@ import { BlockList, isIP } from 'node:net';
 import type { InstanceView, NetworkView } from '#libs/contract';
 import { AdvisedFailure } from '../core/errors';
 import { render } from '../core/output/text';
-import { standing } from './views';
+import { statusLine } from './views';
 
-export type WayIn = Readonly<{ address: string; port: number }>;
+export type SshAddress = Readonly<{ address: string; port: number }>;
 
 const SSH_PORT = 22;
 /** What QEMU gives a `user` network that names no range. */
@@ -14,11 +14,11 @@ const DEFAULT_USER_CIDR = '10.0.2.0/24';
 const isLoopback = (address: string): boolean => /^(localhost$|127\.|\[?::1\]?$)/.test(address);
 
 /** By a forward to port 22, else by an address on a bridge. Throws what to do if there is neither. */
-export function wayInto(instance: InstanceView, networks: readonly NetworkView[], gatewayUrl: string): WayIn {
+export function sshAddressOf(instance: InstanceView, networks: readonly NetworkView[], gatewayUrl: string): SshAddress {
   const { name, host, state, driver, forwards } = instance;
   if (driver === 'sim') throw new AdvisedFailure(`${name} is simulated, so there is no guest to log in to.`);
   if (state !== 'running' && state !== 'migrating') {
-    throw new AdvisedFailure(render(standing(instance)), 'It must be running for you to log in.');
+    throw new AdvisedFailure(render(statusLine(instance)), 'It must be running for you to log in.');
   }
   const isLocal = isLoopback(new URL(gatewayUrl).hostname);
   const forward = forwards.find(({ guestPort, protocol }) => guestPort === SSH_PORT && protocol === 'tcp');
@@ -31,7 +31,7 @@ export function wayInto(instance: InstanceView, networks: readonly NetworkView[]
   const own = networks.filter((network) => instance.nics.some((nic) => nic.network === network.name));
   const address = bridgeAddressOf(instance, own);
   if (address) return { address, port: SSH_PORT };
-  throw noWayIn(instance, own, Boolean(hostAddress));
+  throw unreachableBySsh(instance, own, Boolean(hostAddress));
 }
 
 /** The address that drover handed out, else one that was seen in the guest and is not behind NAT. */
@@ -51,7 +51,11 @@ function bridgeAddressOf({ nics, addresses }: InstanceView, networks: readonly N
   );
 }
 
-function noWayIn({ name, host }: InstanceView, networks: readonly NetworkView[], forwarded: boolean): AdvisedFailure {
+function unreachableBySsh(
+  { name, host }: InstanceView,
+  networks: readonly NetworkView[],
+  forwarded: boolean,
+): AdvisedFailure {
   const orConsole = `\`drover instance console ${name}\` needs no network.`;
   if (forwarded) {
     return new AdvisedFailure(

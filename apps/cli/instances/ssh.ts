@@ -6,7 +6,7 @@ import { argument, option, repeated, rest } from '../core/input/inputs';
 import { parsePath, parseRef, parseText } from '../core/input/values';
 import { catchingSignals } from '../core/signals';
 import { verb } from '../core/verb';
-import { type WayIn, wayInto } from './ssh-address';
+import { type SshAddress, sshAddressOf } from './ssh-address';
 
 /** ssh's own failure, as against the command's. */
 const SSH_FAILED = 255;
@@ -32,7 +32,7 @@ export const ssh = verb({
   async run(session, { destination, user = destination.user, ...login }) {
     const instance = await session.call(routes.getInstance, { ref: destination.ref });
     const { items: networks } = await session.list(routes.listNetworks);
-    const way = wayInto(instance, networks, (await session.client()).url);
+    const way = sshAddressOf(instance, networks, (await session.client()).url);
     session.status = await runSsh(sshArguments(instance.id, way, { ...login, user }));
     if (session.status !== SSH_FAILED) return;
     const keys = instance.sshKeys.length === 0 ? ' It was created with no --ssh-key.' : '';
@@ -42,7 +42,7 @@ export const ssh = verb({
   },
 });
 
-function sshArguments(id: string, { address, port }: WayIn, login: Login): string[] {
+function sshArguments(id: string, { address, port }: SshAddress, login: Login): string[] {
   const { user, identity, options = [], command } = login;
   // ssh keeps the earliest value of an option, so the user's come before these.
   const defaults = [

@@ -13,7 +13,7 @@ import type { Session } from '../core/session';
 import { verb } from '../core/verb';
 import { followJob } from './job-progress';
 import { ref } from './selection';
-import { standing } from './views';
+import { statusLine } from './views';
 
 export const exportInstance = verb({
   name: 'export',
@@ -42,12 +42,12 @@ export const exportInstance = verb({
   },
 });
 
-export const copyingGoesOn = (instance: string): string =>
+export const copyInterruptedNote = (instance: string): string =>
   `Nothing is kept, but its host goes on copying, and ${instance} starts only after that.`;
 
 async function download(session: Session, given: string): Promise<Readable> {
   const client = await session.client();
-  const source = await session.waitFor(copyingGoesOn(given), () =>
+  const source = await session.waitFor(copyInterruptedNote(given), () =>
     followJob(session, given, `gathering the disks of ${given}`, client.receive(routes.exportInstance, { ref: given })),
   );
   return withProgress(source, session.terminal, 'downloading', 'finishing');
@@ -66,7 +66,7 @@ export const importInstance = verb({
     const client = await session.client();
     const body = withProgress(await openSource(file), session.terminal, 'uploading', 'checking its disks');
     session.show(await client.upload(routes.importInstance, { query }, body), (instance) => [
-      standing(instance),
+      statusLine(instance),
       session.advise(`Start it with \`drover instance start ${instance.name}\`.`),
     ]);
   },

@@ -22,9 +22,9 @@ import { type Line, type Span } from '../core/output/text';
 /** More instances than this are summed up rather than named. */
 const MOST_NAMED = 10;
 
-export type Glimpse = Pick<InstanceView, 'state' | 'driver'>;
+export type InstanceSummary = Pick<InstanceView, 'state' | 'driver'>;
 
-const isSimulated = ({ driver }: Glimpse): boolean => driver === 'sim';
+const isSimulated = ({ driver }: InstanceSummary): boolean => driver === 'sim';
 
 const caveats = (instance: InstanceView): string =>
   aside(marks({ simulated: isSimulated(instance), stale: instance.stale }));
@@ -121,7 +121,7 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
   });
 
 /** Such as `web-1 is running on local-1`. */
-export const standing = (instance: InstanceView, is = 'is'): Line => [
+export const statusLine = (instance: InstanceView, is = 'is'): Line => [
   `${instance.name} ${is} `,
   instanceCondition(instance),
   instance.host ? ` on ${instance.host}` : '',
@@ -131,7 +131,7 @@ export const standing = (instance: InstanceView, is = 'is'): Line => [
 ];
 
 /** Such as `200 instances: 150 running, 50 starting`. */
-export function census(instances: readonly Glimpse[]): string {
+export function countByState(instances: readonly InstanceSummary[]): string {
   const counts: Record<string, number> = {};
   for (const { state: name } of instances) counts[name] = (counts[name] ?? 0) + 1;
   const noun = instances.length === 1 ? 'instance' : 'instances';
@@ -140,9 +140,9 @@ export function census(instances: readonly Glimpse[]): string {
 
 /** Where an action has left its instances, and how to reach them. */
 export function outcome(instances: readonly InstanceView[]): Line[] {
-  if (instances.length > MOST_NAMED) return [census(instances)];
+  if (instances.length > MOST_NAMED) return [countByState(instances)];
   return instances.flatMap((instance) => [
-    standing(instance),
+    statusLine(instance),
     ...(instance.state === 'running' ? forwardsOf(instance).map((forward) => `  ${forward}`) : []),
   ]);
 }

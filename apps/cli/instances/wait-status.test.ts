@@ -1,5 +1,5 @@
 import type { InstanceView } from '#libs/contract';
-import { originsOf, prospectOf, shortfall } from './wait-status';
+import { originsOf, waitStatusOf, waitFailure } from './wait-status';
 
 const instance = (name: string, state: string, reason: string | null = null) =>
   ({ name, state, reason, host: null, driver: 'qemu', stale: false }) as InstanceView;
@@ -21,30 +21,30 @@ test.each([
   ['stopped', null, 'running', 'lost'],
   ['destroying', null, 'stopped', 'lost'],
   ['destroyed', null, 'running', 'lost'],
-] as const)('%s (%s), on the way to %s, is %s', (state, reason, goal, prospect) => {
-  expect(prospectOf(instance('a', state, reason), goal)).toBe(prospect);
+] as const)('%s (%s), on the way to %s, is %s', (state, reason, goal, status) => {
+  expect(waitStatusOf(instance('a', state, reason), goal)).toBe(status);
 });
 
-test('a shortfall among many counts them, and tells of the worst', () => {
+test('a waitFailure among many counts them, and tells of the worst', () => {
   const all = [instance('a', 'running'), instance('b', 'starting'), instance('c', 'held', 'no KVM')];
-  expect(shortfall(all, 'running')).toMatchObject({
+  expect(waitFailure(all, 'running')).toMatchObject({
     message: '2 of 3 are not running. c is held: no KVM',
     advice: [expect.stringContaining('drover instance start c')],
   });
-  expect(shortfall(all.slice(0, 1), 'running')).toBeUndefined();
+  expect(waitFailure(all.slice(0, 1), 'running')).toBeUndefined();
 });
 
 test('an action that falls back has failed, though a plain wait in that state goes on', () => {
   const back = instance('a', 'running', 'the disk is full');
-  expect(shortfall([back], 'suspended', { setbacks: ['running'] })?.message).toBe(
+  expect(waitFailure([back], 'suspended', { failsBackTo: ['running'] })?.message).toBe(
     'a is still running: the disk is full',
   );
-  expect(prospectOf(back, 'suspended')).toBe('underway');
+  expect(waitStatusOf(back, 'suspended')).toBe('underway');
 });
 
 test('a migration has arrived only on another host', () => {
   const on = (host: string, state: string) => ({ ...instance('a', state), id: '1', host });
-  const course = { mayBePaused: true, origins: originsOf([on('h1', 'migrating')]) };
+  const endings = { mayBePaused: true, origins: originsOf([on('h1', 'migrating')]) };
   const seen = [
     on('h1', 'migrating'),
     on('h1', 'running'),
@@ -52,7 +52,7 @@ test('a migration has arrived only on another host', () => {
     on('h2', 'running'),
     on('h2', 'paused'),
   ];
-  expect(seen.map((each) => prospectOf(each, 'running', course))).toEqual([
+  expect(seen.map((each) => waitStatusOf(each, 'running', endings))).toEqual([
     'underway',
     'undone',
     'undone',

@@ -3,15 +3,15 @@ import type { InstanceView } from '#libs/contract';
 import type { InstanceState } from '#libs/domain';
 import { AdvisedFailure } from '../core/errors';
 import { render } from '../core/output/text';
-import { standing } from './views';
+import { statusLine } from './views';
 
 /** `unplaced` may still arrive, but only if the cluster changes. `undone` is back where it began, and `lost` elsewhere. */
-export type Prospect = 'arrived' | 'underway' | 'unplaced' | 'undone' | 'lost';
+export type WaitStatus = 'arrived' | 'underway' | 'unplaced' | 'undone' | 'lost';
 
 /** How an action can end, other than in its goal. */
-export type Course = Readonly<{
+export type OtherEndings = Readonly<{
   /** The states that it goes back to if it fails. */
-  setbacks?: readonly InstanceState[];
+  failsBackTo?: readonly InstanceState[];
   /** It is done even if a full disk has paused the guest on the way. */
   mayBePaused?: boolean;
   /** The host that each instance is to leave, by id. */
@@ -19,11 +19,11 @@ export type Course = Readonly<{
 }>;
 
 /** One that is not migrating was already where it was asked to go. */
-export const originsOf = (accepted: readonly InstanceView[]): Course['origins'] =>
+export const originsOf = (accepted: readonly InstanceView[]): OtherEndings['origins'] =>
   new Map(accepted.filter(({ state }) => state === 'migrating').map(({ id, host }) => [id, host]));
 
 /** The verb that gets an instance out of each state of rest. */
-const WAYS_ON: Partial<Record<InstanceState, string>> = {
+const RESUMING_VERBS: Partial<Record<InstanceState, string>> = {
   held: 'start',
   broken: 'start',
   stopped: 'start',
@@ -31,12 +31,12 @@ const WAYS_ON: Partial<Record<InstanceState, string>> = {
   suspended: 'resume',
 };
 
-export function prospectOf(instance: InstanceView, goal: InstanceState, course: Course = {}): Prospect {
+export function waitStatusOf(instance: InstanceView, goal: InstanceState, endings: OtherEndings = {}): WaitStatus {
   const { id, state, reason, host } = instance;
-  if (state === goal || (state === 'paused' && course.mayBePaused)) {
-    return course.origins?.get(id) === host ? 'undone' : 'arrived';
+  if (state === goal || (state === 'paused' && endings.mayBePaused)) {
+    return endings.origins?.get(id) === host ? 'undone' : 'arrived';
   }
-  if (course.setbacks?.includes(state)) return 'undone';
+  if (endings.failsBackTo?.includes(state)) return 'undone';
   if (goal === 'destroyed') return 'underway';
   if (state === 'destroyed') return 'lost';
   if (goal === 'destroying') return 'underway';
@@ -47,26 +47,26 @@ export function prospectOf(instance: InstanceView, goal: InstanceState, course: 
 }
 
 /** What to say of the instances that have not arrived, if there are any, through the worst of them. */
-export function shortfall(
+export function waitFailure(
   instances: readonly InstanceView[],
   goal: InstanceState,
-  course: Course = {},
+  endings: OtherEndings = {},
 ): AdvisedFailure | undefined {
   const missing = instances
-    .map((instance) => ({ instance, prospect: prospectOf(instance, goal, course) }))
-    .filter(({ prospect }) => prospect !== 'arrived');
-  const worst = missing.find(({ prospect }) => prospect === 'lost' || prospect === 'undone') ?? missing[0];
+    .map((instance) => ({ instance, status: waitStatusOf(instance, goal, endings) }))
+    .filter(({ status }) => status !== 'arrived');
+  const worst = missing.find(({ status }) => status === 'lost' || status === 'undone') ?? missing[0];
   if (!worst) return undefined;
-  const { instance, prospect } = worst;
-  const lack = course.origins ? 'have not moved' : `are not ${goal}`;
+  const { instance, status } = worst;
+  const lack = endings.origins ? 'have not moved' : `are not ${goal}`;
   const share = instances.length > 1 ? `${missing.length} of ${instances.length} ${lack}. ` : '';
-  const lateness = prospect === 'underway' ? 'The time is up, and ' : '';
-  const where = render(standing(instance, prospect === 'undone' ? 'is still' : 'is'));
-  return new AdvisedFailure(share + lateness + where, ...adviceOn(instance, prospect, goal));
+  const lateness = status === 'underway' ? 'The time is up, and ' : '';
+  const where = render(statusLine(instance, status === 'undone' ? 'is still' : 'is'));
+  return new AdvisedFailure(share + lateness + where, ...adviceOn(instance, status, goal));
 }
 
 /** What to say if the wait for these instances is broken off. */
-export function goingOn(instances: readonly InstanceView[], goal: InstanceState): string {
+export function interruptedNote(instances: readonly InstanceView[], goal: InstanceState): string {
   const [only] = instances.length === 1 ? instances : [];
   if (!only) return 'What was asked of them goes on. Look with `drover instance list`.';
   const wait = `Wait on with \`drover instance wait ${only.name} --state ${goal}\``;
@@ -74,19 +74,19 @@ export function goingOn(instances: readonly InstanceView[], goal: InstanceState)
   return `The migration goes on. ${wait}, or call it off with \`drover instance cancel-migration ${only.name}\`.`;
 }
 
-function adviceOn({ name, state }: InstanceView, prospect: Prospect, goal: InstanceState): string[] {
-  if (prospect === 'unplaced') {
+function adviceOn({ name, state }: InstanceView, status: WaitStatus, goal: InstanceState): string[] {
+  if (status === 'unplaced') {
     return [
       `It stays queued, and starts once a host fits. See each host's reason with \`drover instance explain ${name}\`.`,
       `If it asks for the wrong thing, mend that with \`drover instance set ${name}\`.`,
     ];
   }
-  if (prospect === 'underway') {
+  if (status === 'underway') {
     const orCancel = state === 'migrating' ? `, or call it off with \`drover instance cancel-migration ${name}\`` : '';
     return [`Nothing was undone. Wait on with \`drover instance wait ${name} --state ${goal}\`${orCancel}.`];
   }
   const look = `See what happened with \`drover instance history ${name}\``;
-  if (prospect === 'undone') return [`${look}.`];
-  const wayOn = WAYS_ON[state];
+  if (status === 'undone') return [`${look}.`];
+  const wayOn = RESUMING_VERBS[state];
   return wayOn ? [`${look}, and go on with \`drover instance ${wayOn} ${name}\`.`] : [];
 }

@@ -5,30 +5,35 @@ import type { InstanceState } from '#libs/domain';
 import { STATES } from '#libs/notation';
 import { option } from '../core/input/inputs';
 import { parseDuration } from '../core/input/values';
-import { PATIENCE_INPUTS } from '../core/wait';
 import type { Session } from '../core/session';
-import { type Course, goingOn, prospectOf, shortfall } from './wait-status';
-import { census, type Glimpse, outcome, standing } from './views';
+import { WAIT_INPUTS } from '../core/wait';
+import { countByState, type InstanceSummary, outcome, statusLine } from './views';
+import { type OtherEndings, interruptedNote, waitStatusOf, waitFailure } from './wait-status';
 
-export const WAIT_INPUTS = {
-  noWait: PATIENCE_INPUTS.noWait,
+export const INSTANCE_WAIT_INPUTS = {
+  noWait: WAIT_INPUTS.noWait,
   timeoutMs: option('--timeout <seconds>', 'Wait this long at most, even for room on a host', parseDuration('s')),
 };
 
-export type Wait = Readonly<{ goal: InstanceState; course?: Course; noWait?: boolean; timeoutMs: number | undefined }>;
+export type Wait = Readonly<{
+  goal: InstanceState;
+  endings?: OtherEndings;
+  noWait?: boolean;
+  timeoutMs: number | undefined;
+}>;
 type Instances = readonly InstanceView[];
 
 /** Long enough for room that is being freed to appear. */
-const UNPLACED_PATIENCE_MS = 3000;
+const UNPLACED_TIMEOUT_MS = 3000;
 /** A new reason does not end a long poll, so polls are kept short. */
 const LONG_POLL_MS = 1000;
 const LIST_PAUSE_MS = 100;
-const CENSUS_SPACING_MS = 2000;
+const PROGRESS_SPACING_MS = 2000;
 /** These end by themselves, whatever the reason says. */
 const MOVING: readonly InstanceState[] = ['starting', 'resuming', 'migrating', 'suspending', 'stopping', 'destroying'];
 
 /** Waits, shows the result in the form of the answer (one instance, or a list), and fails unless all have arrived. */
-export async function settle(
+export async function waitAndShow(
   session: Session,
   answer: InstanceView | Readonly<{ items: Instances }>,
   wait: Wait,
@@ -36,8 +41,8 @@ export async function settle(
   const accepted = 'items' in answer ? answer.items : [answer];
   const instances = wait.noWait
     ? accepted
-    : await session.waitFor(goingOn(accepted, wait.goal), () => follow(session, accepted, wait));
-  const failure = wait.noWait ? undefined : shortfall(instances, wait.goal, wait.course);
+    : await session.waitFor(interruptedNote(accepted, wait.goal), () => follow(session, accepted, wait));
+  const failure = wait.noWait ? undefined : waitFailure(instances, wait.goal, wait.endings);
   const body = 'items' in answer ? { ...answer, items: instances } : instances[0];
   session.show(body, () => (failure && instances.length === 1 ? [] : outcome(instances)));
   if (instances.length === 0 && session.status === 0)
@@ -45,22 +50,22 @@ export async function settle(
   if (failure) throw failure;
 }
 
-async function follow(session: Session, accepted: Instances, { goal, course, timeoutMs }: Wait): Promise<Instances> {
+async function follow(session: Session, accepted: Instances, { goal, endings, timeoutMs }: Wait): Promise<Instances> {
   const deadline = performance.now() + (timeoutMs ?? Infinity);
-  let hopefulAt = performance.now();
+  let progressedAt = performance.now();
   for (let instances = accepted; ;) {
     const now = performance.now();
-    const prospects = new Set(instances.map((instance) => prospectOf(instance, goal, course)));
-    if (prospects.has('underway') || timeoutMs !== undefined) hopefulAt = now;
-    const open = prospects.has('underway') || prospects.has('unplaced');
-    if (!open || now >= deadline || now - hopefulAt >= UNPLACED_PATIENCE_MS) return instances;
+    const statuses = new Set(instances.map((instance) => waitStatusOf(instance, goal, endings)));
+    if (statuses.has('underway') || timeoutMs !== undefined) progressedAt = now;
+    const open = statuses.has('underway') || statuses.has('unplaced');
+    if (!open || now >= deadline || now - progressedAt >= UNPLACED_TIMEOUT_MS) return instances;
 
     const only = instances.length === 1 ? instances[0] : undefined;
     if (only) {
-      session.terminal.progress(standing(only));
+      session.terminal.progress(statusLine(only));
       instances = [await nextChange(session, only, Math.min(LONG_POLL_MS, deadline - now))];
     } else {
-      instances = await lookAgain(session, await whileMoving(session, instances, goal, deadline));
+      instances = await refetch(session, await whileMoving(session, instances, goal, deadline));
     }
   }
 }
@@ -95,22 +100,23 @@ async function whileMoving(
   deadline: number,
 ): Promise<Instances> {
   const query = { project: instances[0]?.project };
-  for (let seen: readonly Glimpse[] = instances; ;) {
-    const before = census(seen);
-    session.terminal.progress(before, CENSUS_SPACING_MS);
+  for (let seen: readonly InstanceSummary[] = instances; ;) {
+    const before = countByState(seen);
+    session.terminal.progress(before, PROGRESS_SPACING_MS);
     await sleep(Math.min(LIST_PAUSE_MS + instances.length / 50, deadline - performance.now()));
     const inventory = await session.call(routes.getInventory, { query });
     const states = new Map(briefsIn(inventory.instances).map(({ id, state }) => [id, state]));
     seen = instances.map(({ id, driver }) => ({ driver, state: states.get(id) ?? 'destroyed' }));
     const open = seen.filter(({ state }) => state !== goal);
-    const isMoving = open.some(({ state }) => MOVING.includes(state)) || (open.length > 0 && census(seen) !== before);
+    const isMoving =
+      open.some(({ state }) => MOVING.includes(state)) || (open.length > 0 && countByState(seen) !== before);
     if (!isMoving || performance.now() >= deadline)
       return instances.map((each) => (states.has(each.id) ? each : asDestroyed(each)));
   }
 }
 
 /** One list serves them all. */
-async function lookAgain(session: Session, instances: Instances): Promise<Instances> {
+async function refetch(session: Session, instances: Instances): Promise<Instances> {
   if (instances.every(({ state }) => state === 'destroyed')) return instances;
   const { items } = await session.list(routes.listInstances);
   const listed = new Map(items.map((instance) => [instance.id, instance]));

@@ -1,11 +1,11 @@
 import { type ChangeNetworkRequest, type NetworkView, routes } from '#libs/contract';
 import { moment } from '#libs/notation';
+import { deleted, deleteVerb, listVerb, showVerb } from '../core/common-verbs';
 import { projectList, requireAChange } from '../core/input/changes';
 import { argument, commaList, type Input, option } from '../core/input/inputs';
 import { orNone, parseChoice, parseInteger, parseIp, parseRef, parseText } from '../core/input/values';
 import { sheet, table } from '../core/output/layout';
 import type { Line } from '../core/output/text';
-import { deleted, deleteVerb, listVerb, showVerb } from '../core/common-verbs';
 import { type Noun, verb } from '../core/verb';
 
 const ref = argument('<network>', 'A name or an id', parseRef);

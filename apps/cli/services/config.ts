@@ -3,10 +3,10 @@ import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
 import { commaList, repeated, rest } from '../core/input/inputs';
 import { parsePath, parseText } from '../core/input/values';
-import { PATIENCE_INPUTS } from '../core/wait';
 import type { Session } from '../core/session';
 import { verb } from '../core/verb';
-import { settled, showStanding } from './change';
+import { WAIT_INPUTS } from '../core/wait';
+import { settled, showStatus } from './change';
 import { ref } from './selection';
 import { parseSetting, withSettings } from './settings';
 import { settingLines } from './views';
@@ -19,7 +19,7 @@ function showOne(session: Session, { name, config }: ServiceView, option: string
 }
 
 /** A viewer is sent no settings, which must not read as a service that has none. */
-async function requireSight(session: Session, { config }: ServiceView): Promise<void> {
+async function refuseViewer(session: Session, { config }: ServiceView): Promise<void> {
   if (Object.keys(config).length === 0 && (await session.call(routes.whoAmI)).role === 'viewer')
     throw new Failure('Settings may hold passwords, so a viewer is not shown them.');
 }
@@ -33,14 +33,14 @@ export const config = verb({
     words: rest('[key=value...]', 'Settings to change, all or none; or one key, to print its value', parseText),
     files: repeated('--file <file>', 'A YAML file of settings; - reads stdin', parsePath),
     reset: commaList('--reset <keys>', 'Return these to their defaults', parseText),
-    ...PATIENCE_INPUTS,
+    ...WAIT_INPUTS,
   },
   examples: [
     'service config blog title=News',
     'service config blog',
     'service config blog --file blog.yaml --reset title',
   ],
-  async run(session, { ref: given, words, files = [], reset = [], ...patience }) {
+  async run(session, { ref: given, words, files = [], reset = [], ...waitOptions }) {
     const key = words.find((word) => !word.includes('='));
     const count = words.length + files.length + reset.length;
     if (key !== undefined && count > 1) throw new UsageError(`Expected KEY=VALUE, and "${key}" has no value.`);
@@ -49,7 +49,7 @@ export const config = verb({
     if (both) throw new UsageError(`${both.name} is both set and given to --reset.`);
 
     const service = await session.call(routes.getService, { ref: given });
-    if (key !== undefined || count === 0) await requireSight(session, service);
+    if (key !== undefined || count === 0) await refuseViewer(session, service);
     if (key !== undefined) showOne(session, service, key);
     else if (count === 0) session.show(service.config, settingLines);
     else {
@@ -58,7 +58,7 @@ export const config = verb({
         withSettings(sources, service.name, (changes) =>
           session.call(routes.changeService, { ref: service.id, body: { config: changes } }),
         );
-      showStanding(session, await settled(session, patience, send));
+      showStatus(session, await settled(session, waitOptions, send));
     }
   },
 });

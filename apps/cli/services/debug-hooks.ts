@@ -5,10 +5,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type ExecView, routes, unitActionRoute, unitActions, type UnitView } from '#libs/contract';
 import { rest } from '../core/input/inputs';
 import { parseRef } from '../core/input/values';
-import { POLL_PAUSE_MS } from '../core/wait';
 import type { Session } from '../core/session';
 import { catchingSignals } from '../core/signals';
 import { verb } from '../core/verb';
+import { POLL_PAUSE_MS } from '../core/wait';
 import { targetOf, unit as target } from './selection';
 
 const route = unitActionRoute('debug-hooks', unitActions['debug-hooks']);

@@ -2,10 +2,10 @@ import { routes, type ServiceView } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { argument, option, optionalArgument, repeated } from '../core/input/inputs';
 import { parseAtLeast, parsePath, parseRef, parseText } from '../core/input/values';
-import { readGuestFiles, REQUEST_INPUTS } from '../instances/create';
-import { PATIENCE_INPUTS } from '../core/wait';
 import { verb } from '../core/verb';
-import { settled, showStanding } from './change';
+import { WAIT_INPUTS } from '../core/wait';
+import { readGuestFiles, REQUEST_INPUTS } from '../instances/create';
+import { settled, showStatus } from './change';
 import { CHARM_HELP, obtainCharm } from './charm';
 import { to } from './selection';
 import { parseSettingSource, withSettings } from './settings';
@@ -39,7 +39,7 @@ export const deploy = verb({
     ),
     to,
     ...TEMPLATE_INPUTS,
-    ...PATIENCE_INPUTS,
+    ...WAIT_INPUTS,
   },
   examples: [
     'deploy ./blog',
@@ -56,6 +56,6 @@ export const deploy = verb({
       withSettings(settings, name ?? charm.name, (config) =>
         session.call(routes.deploy, { body: { ...request, config } }),
       );
-    showStanding(session, await settled(session, { noWait, timeoutMs }, send));
+    showStatus(session, await settled(session, { noWait, timeoutMs }, send));
   },
 });

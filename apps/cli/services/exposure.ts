@@ -1,14 +1,14 @@
 import { routes, type ServiceView, type UnitView } from '#libs/contract';
 import { AdvisedFailure } from '../core/errors';
 import type { Line } from '../core/output/text';
-import { PATIENCE_INPUTS, pauseUntilNextLook } from '../core/wait';
 import type { Session } from '../core/session';
 import { verb } from '../core/verb';
+import { WAIT_INPUTS, pauseBetweenPolls } from '../core/wait';
 import { settled } from './change';
 import { ref } from './selection';
 
 /** A host opens a forward within a heartbeat or two. A guest that is stopped never gets one. */
-const FORWARD_PATIENCE_MS = 30_000;
+const FORWARD_TIMEOUT_MS = 30_000;
 
 const lacksForward = ({ ports, reachableAt }: UnitView): boolean => reachableAt.length < ports.length;
 
@@ -23,11 +23,11 @@ async function withForwards(session: Session, exposed: ServiceView, timeoutMs: n
         `Look with \`drover instance show ${unit.instance ?? ''}\`.`,
       );
     session.terminal.progress(`waiting for the ports of ${unit.name}`);
-    await pauseUntilNextLook(deadline);
+    await pauseBetweenPolls(deadline);
   }
 }
 
-const whereabouts = ({ name, units }: ServiceView): Line[] => [
+const exposureLines = ({ name, units }: ServiceView): Line[] => [
   `${name} is exposed${units.some(({ ports }) => ports.length > 0) ? '' : ', and has opened no port yet'}`,
   ...units.flatMap((unit) => unit.reachableAt.map((address) => `  ${unit.name} is at ${address}`)),
 ];
@@ -36,15 +36,15 @@ export const expose = verb({
   name: 'expose',
   summary: "Let a service's opened ports be reached from outside, and print where",
   route: routes.changeService,
-  inputs: { ref, ...PATIENCE_INPUTS },
+  inputs: { ref, ...WAIT_INPUTS },
   examples: ['expose blog'],
-  async run(session, { ref: given, ...patience }) {
+  async run(session, { ref: given, ...waitOptions }) {
     const send = (): Promise<ServiceView> =>
       session.call(routes.changeService, { ref: given, body: { exposed: true } });
-    const service = await settled(session, patience, send);
-    const { noWait, timeoutMs = FORWARD_PATIENCE_MS } = patience;
+    const service = await settled(session, waitOptions, send);
+    const { noWait, timeoutMs = FORWARD_TIMEOUT_MS } = waitOptions;
     const opened = (): Promise<ServiceView> => withForwards(session, service, timeoutMs);
-    session.show(noWait ? service : await session.waitFor(`${service.name} is exposed.`, opened), whereabouts);
+    session.show(noWait ? service : await session.waitFor(`${service.name} is exposed.`, opened), exposureLines);
   },
 });
 

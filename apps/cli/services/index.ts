@@ -1,18 +1,18 @@
 import { routes, type ServiceView } from '#libs/contract';
+import { projectListVerb, showVerb } from '../core/common-verbs';
 import { AdvisedFailure } from '../core/errors';
 import { flag, optionalArgument, rest } from '../core/input/inputs';
 import { parsePath, parseText } from '../core/input/values';
-import { PATIENCE_INPUTS } from '../core/wait';
-import { projectListVerb, showVerb } from '../core/common-verbs';
 import { type Noun, type Verb, verb } from '../core/verb';
-import { settled, showStanding } from './change';
+import { WAIT_INPUTS } from '../core/wait';
+import { settled, showStatus } from './change';
 import { CHARM_HELP, obtainCharm } from './charm';
 import { config } from './config';
 import { debugHooks } from './debug-hooks';
 import { force, ref } from './selection';
 import { addUnits, removeUnits, resolved } from './unit';
-import { serviceSheet, serviceTable, standing } from './views';
-import { carryOut, follow, latest, NOTHING } from './wait';
+import { serviceSheet, serviceTable, statusLine } from './views';
+import { applyAndWait, follow, latest, NOTHING } from './wait';
 
 const list = projectListVerb({
   route: routes.listServices,
@@ -45,17 +45,17 @@ const upgrade = verb({
     ref,
     charm: optionalArgument('[charm]', `${CHARM_HELP} (default: its newest revision)`, parsePath),
     force: flag('-f, --force', 'Give units in error the new files too, without the upgrade-charm hook'),
-    ...PATIENCE_INPUTS,
+    ...WAIT_INPUTS,
   },
   examples: ['service upgrade blog ./blog', 'service upgrade blog --force'],
-  async run(session, { ref: given, charm: source, force: isForced, ...patience }) {
+  async run(session, { ref: given, charm: source, force: isForced, ...waitOptions }) {
     const was = await session.call(routes.getService, { ref: given });
     const charm = source && (await obtainCharm(session, source)).id;
     const send = (): Promise<ServiceView> =>
       session.call(routes.upgradeService, { ref: was.id, body: { charm, force: isForced } });
-    const service = await settled(session, patience, send, { isForced });
+    const service = await settled(session, waitOptions, send, { isForced });
     if (service.charm === was.charm) session.terminal.note(`${was.name} already had ${was.charm ?? 'that charm'}.`);
-    showStanding(session, service);
+    showStatus(session, service);
   },
 });
 
@@ -63,7 +63,7 @@ const wait = verb({
   name: 'wait',
   summary: 'Wait until a service and those related to it have settled',
   route: routes.getService,
-  inputs: { ref, timeoutMs: PATIENCE_INPUTS.timeoutMs },
+  inputs: { ref, timeoutMs: WAIT_INPUTS.timeoutMs },
   examples: ['service wait blog --timeout 10m'],
   async run(session, { ref: given, timeoutMs }) {
     const service = await session.call(routes.getService, { ref: given });
@@ -72,7 +72,7 @@ const wait = verb({
     const rested = latest(now.services, service);
     if (service.removing) session.show(service, () => [`${service.name} is removed`]);
     else if (rested.trouble) throw new AdvisedFailure(rested.trouble.detail, rested.trouble.advice);
-    else showStanding(session, rested);
+    else showStatus(session, rested);
   },
 });
 
@@ -81,17 +81,17 @@ const remove = verb({
   aliases: ['rm', 'delete', 'destroy'],
   summary: routes.removeService.summary,
   route: routes.removeService,
-  inputs: { ref, force, ...PATIENCE_INPUTS },
+  inputs: { ref, force, ...WAIT_INPUTS },
   examples: ['service remove blog', 'service remove blog --force'],
-  async run(session, { ref: given, force: isForced, ...patience }) {
+  async run(session, { ref: given, force: isForced, ...waitOptions }) {
     const send = (): Promise<ServiceView> =>
       session.call(routes.removeService, { ref: given, query: { force: isForced } });
-    const { answer } = await carryOut(session, patience, send, ({ id, name }) => ({
+    const { answer } = await applyAndWait(session, waitOptions, send, ({ id, name }) => ({
       services: [name],
       gone: [id],
       isForced,
     }));
-    session.show(answer, () => [patience.noWait ? standing(answer) : `${answer.name} is removed`]);
+    session.show(answer, () => [waitOptions.noWait ? statusLine(answer) : `${answer.name} is removed`]);
   },
 });
 

@@ -1,14 +1,14 @@
 import { type RelationView, routes } from '#libs/contract';
+import { projectListVerb } from '../core/common-verbs';
 import { AdvisedFailure } from '../core/errors';
 import { argument, optionalArgument } from '../core/input/inputs';
 import { parseRef } from '../core/input/values';
-import { PATIENCE_INPUTS } from '../core/wait';
-import { projectListVerb } from '../core/common-verbs';
 import type { Session } from '../core/session';
 import { type Noun, type Verb, verb } from '../core/verb';
-import { servicesIn } from './wait-status';
+import { WAIT_INPUTS } from '../core/wait';
 import { relationSheet, relationTable } from './views';
-import { carryOut } from './wait';
+import { applyAndWait } from './wait';
+import { servicesIn } from './wait-status';
 
 const ENDPOINT_HELP = 'SERVICE or SERVICE:ENDPOINT';
 
@@ -46,12 +46,12 @@ const add = verb({
   inputs: {
     first: argument('<one>', ENDPOINT_HELP, parseRef),
     second: argument('<other>', ENDPOINT_HELP, parseRef),
-    ...PATIENCE_INPUTS,
+    ...WAIT_INPUTS,
   },
   examples: ['relation add blog db', 'relation add blog:db db:server'],
-  async run(session, { first, second, ...patience }) {
+  async run(session, { first, second, ...waitOptions }) {
     const send = (): Promise<RelationView> => session.call(routes.relate, { body: { endpoints: [first, second] } });
-    const { answer } = await carryOut(session, patience, send, (each) => ({ services: servicesIn(each) }));
+    const { answer } = await applyAndWait(session, waitOptions, send, (each) => ({ services: servicesIn(each) }));
     session.show(answer, ({ endpoints, number }) => [`${endpoints.join(' and ')} are related, as relation ${number}`]);
   },
 });
@@ -77,13 +77,16 @@ const remove = verb({
   name: 'remove',
   summary: routes.removeRelation.summary,
   route: routes.removeRelation,
-  inputs: { ...SELECTION, ...PATIENCE_INPUTS },
+  inputs: { ...SELECTION, ...WAIT_INPUTS },
   examples: ['relation remove blog db'],
-  async run(session, { first, second, ...patience }) {
+  async run(session, { first, second, ...waitOptions }) {
     const ref = await find(session, first, second);
     const send = (): Promise<RelationView> => session.call(routes.removeRelation, { ref });
-    const { answer } = await carryOut(session, patience, send, (each) => ({ services: servicesIn(each), gone: [ref] }));
-    session.show(answer, () => [`The relation "${nameOf(answer)}" is ${patience.noWait ? 'being ' : ''}removed`]);
+    const { answer } = await applyAndWait(session, waitOptions, send, (each) => ({
+      services: servicesIn(each),
+      gone: [ref],
+    }));
+    session.show(answer, () => [`The relation "${nameOf(answer)}" is ${waitOptions.noWait ? 'being ' : ''}removed`]);
   },
 });
 

@@ -1,8 +1,8 @@
 // The part of `drover status` that is about services.
 import type { UnitView } from '#libs/contract';
 import type { Line } from '../core/output/text';
-import type { Survey } from './wait-status';
 import { relationTable, serviceTable, unitTable } from './views';
+import type { ServicesState } from './wait-status';
 
 const MOST_LISTED = 40;
 
@@ -21,7 +21,7 @@ function section<Item>(
 
 const urgencyOf = ({ trouble, reason }: UnitView): number => Number(trouble !== null) + Number(reason !== null);
 
-export function serviceLines({ services, relations }: Survey): Line[] {
+export function serviceLines({ services, relations }: ServicesState): Line[] {
   const units = services.flatMap((service) => service.units);
   return [
     ...section('service', services, serviceTable, ({ settled }) => Number(!settled)),

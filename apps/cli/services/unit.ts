@@ -4,14 +4,14 @@ import { allProjects } from '../core/input/all-projects';
 import { flag, option, optionalArgument, rest } from '../core/input/inputs';
 import { parseAtLeast, parseRef } from '../core/input/values';
 import { withProjects } from '../core/output/projects';
-import { type Patience, PATIENCE_INPUTS } from '../core/wait';
 import type { Session } from '../core/session';
 import { type Noun, verb } from '../core/verb';
+import { type WaitOptions, WAIT_INPUTS } from '../core/wait';
 import { debugHooks } from './debug-hooks';
-import type { Goal, Survey } from './wait-status';
 import { force, parseUnit, ref, targetOf, to, unit as target } from './selection';
 import { flatUnitTable, logLines, unitSheet, unitTable } from './views';
-import { carryOut, latest } from './wait';
+import { applyAndWait, latest } from './wait';
+import type { Goal, ServicesState } from './wait-status';
 
 const action = (
   name: keyof typeof unitActions,
@@ -26,16 +26,16 @@ const goalFor = (units: readonly UnitView[]): Goal => ({
   units: units.map(({ name }) => name),
 });
 
-const unitsIn = ({ services }: Survey): UnitView[] => services.flatMap(({ units }) => units);
+const unitsIn = ({ services }: ServicesState): UnitView[] => services.flatMap(({ units }) => units);
 
 async function act(
   session: Session,
-  patience: Patience,
+  waitOptions: WaitOptions,
   send: () => Promise<UnitView>,
   goal: Partial<Goal> = {},
 ): Promise<void> {
-  const { answer, now } = await carryOut(session, patience, send, (each) => ({ ...goalFor([each]), ...goal }));
-  const isGone = !patience.noWait && !unitsIn(now).some(({ id }) => id === answer.id);
+  const { answer, now } = await applyAndWait(session, waitOptions, send, (each) => ({ ...goalFor([each]), ...goal }));
+  const isGone = !waitOptions.noWait && !unitsIn(now).some(({ id }) => id === answer.id);
   session.show(latest(unitsIn(now), answer), (each) => (isGone ? [`${each.name} is removed`] : unitTable([each])));
 }
 
@@ -43,11 +43,11 @@ export const addUnits = verb({
   name: 'add',
   summary: routes.addUnits.summary,
   route: routes.addUnits,
-  inputs: { ref, count: option('-n, --units <n>', 'How many (default: 1)', parseAtLeast(1)), to, ...PATIENCE_INPUTS },
+  inputs: { ref, count: option('-n, --units <n>', 'How many (default: 1)', parseAtLeast(1)), to, ...WAIT_INPUTS },
   examples: ['unit add blog', 'unit add blog -n 3', 'unit add blog --to web-1'],
   async run(session, { ref: given, noWait, timeoutMs, ...body }) {
     const send = (): Promise<UnitList> => session.call(routes.addUnits, { ref: given, body });
-    const { answer, now } = await carryOut(session, { noWait, timeoutMs }, send, ({ items }) => goalFor(items));
+    const { answer, now } = await applyAndWait(session, { noWait, timeoutMs }, send, ({ items }) => goalFor(items));
     const seen = unitsIn(now);
     const items = answer.items.map((each) => latest(seen, each));
     session.show({ items, next: null }, () => unitTable(items));
@@ -93,9 +93,9 @@ export const removeUnits = verb({
   name: 'remove',
   summary: 'Remove units, and the instances that were made for them',
   route: routes.removeUnit,
-  inputs: { targets: rest('<unit...>', 'Such as blog/0', parseUnit), force, ...PATIENCE_INPUTS },
+  inputs: { targets: rest('<unit...>', 'Such as blog/0', parseUnit), force, ...WAIT_INPUTS },
   examples: ['unit remove blog/1 blog/2', 'unit remove blog/0 --force'],
-  async run(session, { targets, force: isForced, ...patience }) {
+  async run(session, { targets, force: isForced, ...waitOptions }) {
     // A slip in one name must not leave the job half done.
     const found = await Promise.all(targets.map((each) => session.call(routes.getUnit, each)));
     const distinct = [...new Map(found.map((each) => [each.id, each])).values()];
@@ -104,9 +104,9 @@ export const removeUnits = verb({
         distinct.map((each) => session.call(routes.removeUnit, { ...targetOf(each), query: { force: isForced } })),
       );
     const goal = { ...goalFor(distinct), gone: distinct.map(({ id }) => id), isForced };
-    const { answer: items } = await carryOut(session, patience, send, () => goal);
+    const { answer: items } = await applyAndWait(session, waitOptions, send, () => goal);
     session.show({ items, next: null }, () =>
-      items.map(({ name }) => `${name} is ${patience.noWait ? 'being ' : ''}removed`),
+      items.map(({ name }) => `${name} is ${waitOptions.noWait ? 'being ' : ''}removed`),
     );
   },
 });
@@ -118,11 +118,11 @@ export const resolved = verb({
     target,
     retry: flag('-r, --retry', 'Run the hook again, rather than skip it'),
     relation: option('--relation <relation>', 'Only if the hook was of this endpoint or relation number', parseRef),
-    ...PATIENCE_INPUTS,
+    ...WAIT_INPUTS,
   },
   examples: ['unit resolved blog/0 --retry', 'unit resolved blog/0 --relation db'],
-  run: (session, { target: given, retry, relation, ...patience }) =>
-    act(session, patience, () => session.call(action('resolved').route, { ...given, body: { retry, relation } })),
+  run: (session, { target: given, retry, relation, ...waitOptions }) =>
+    act(session, waitOptions, () => session.call(action('resolved').route, { ...given, body: { retry, relation } })),
 });
 
 const assign = verb({
@@ -130,19 +130,19 @@ const assign = verb({
   inputs: {
     target,
     instance: optionalArgument('[instance]', 'By default the one that it left, or a new one', parseRef),
-    ...PATIENCE_INPUTS,
+    ...WAIT_INPUTS,
   },
   examples: ['unit assign blog/0', 'unit assign blog/0 web-1'],
-  run: (session, { target: given, instance, ...patience }) =>
-    act(session, patience, () => session.call(action('assign').route, { ...given, body: { instance } })),
+  run: (session, { target: given, instance, ...waitOptions }) =>
+    act(session, waitOptions, () => session.call(action('assign').route, { ...given, body: { instance } })),
 });
 
 const unassign = verb({
   ...action('unassign'),
-  inputs: { target, ...PATIENCE_INPUTS },
+  inputs: { target, ...WAIT_INPUTS },
   examples: ['unit unassign blog/0'],
-  run: (session, { target: given, ...patience }) =>
-    act(session, patience, () => session.call(action('unassign').route, given), { isUnassigning: true }),
+  run: (session, { target: given, ...waitOptions }) =>
+    act(session, waitOptions, () => session.call(action('unassign').route, given), { isUnassigning: true }),
 });
 
 export const unit: Noun = {

@@ -32,15 +32,15 @@ export const linesOf = (text: string): string[] =>
 
 const below = (lines: readonly Line[], count: number): Line[] => (count > 0 ? ['', ...lines] : []);
 
-function headcount({ units }: ServiceView): string {
+function countOf({ units }: ServiceView): string {
   const started = units.filter(({ state }) => state === 'started').length;
   return `${started} of ${units.length} started`;
 }
 
-export const standing = (service: ServiceView): Line => [
+export const statusLine = (service: ServiceView): Line => [
   `${service.name} is `,
   serviceCondition(service),
-  `${aside(service.charm ?? '')}: ${headcount(service)}`,
+  `${aside(service.charm ?? '')}: ${countOf(service)}`,
 ];
 
 const UNIT_COLUMNS = {
@@ -97,7 +97,7 @@ export const logLines = (records: readonly HookRecordView[]): Line[] =>
 export const serviceTable = table<ServiceView>({
   SERVICE: ({ name }) => name,
   STATE: serviceCondition,
-  UNITS: headcount,
+  UNITS: countOf,
   CHARM: ({ charm }) => charm,
   VERSION: ({ units }) => units.find(({ applicationVersion }) => applicationVersion)?.applicationVersion,
   NOTES: ({ exposed, subordinate }) => marks({ exposed, subordinate }),

@@ -2,7 +2,7 @@
 // is linked to those it names, except units that were already busy or stuck with something else.
 import type { RelationView, ServiceView, UnitView } from '#libs/contract';
 
-export type Survey = Readonly<{ services: readonly ServiceView[]; relations: readonly RelationView[] }>;
+export type ServicesState = Readonly<{ services: readonly ServiceView[]; relations: readonly RelationView[] }>;
 
 export type Goal = Readonly<{
   /** The names of the services that the command was about. */
@@ -17,7 +17,9 @@ export type Goal = Readonly<{
   isUnassigning?: boolean;
 }>;
 
-export type Prospect = Readonly<{ is: 'arrived' } | { is: 'underway'; news: string } | { is: 'stuck'; unit: UnitView }>;
+export type WaitStatus = Readonly<
+  { is: 'arrived' } | { is: 'underway'; news: string } | { is: 'stuck'; unit: UnitView }
+>;
 
 export const servicesIn = ({ endpoints }: RelationView): string[] => endpoints.map((end) => end.replace(/:.*/, ''));
 
@@ -40,10 +42,10 @@ function linkedTo(names: readonly string[], relations: readonly RelationView[]):
   return linked;
 }
 
-const unitsOf = ({ services }: Survey, names: ReadonlySet<string>): UnitView[] =>
+const unitsOf = ({ services }: ServicesState, names: ReadonlySet<string>): UnitView[] =>
   services.filter(({ name }) => names.has(name)).flatMap(({ units }) => units);
 
-function leftoverOf({ services, relations }: Survey, gone: readonly string[]): string | undefined {
+function leftoverOf({ services, relations }: ServicesState, gone: readonly string[]): string | undefined {
   const named = [
     ...services.flatMap((service) => [...service.units, service]),
     ...relations.map(({ id, endpoints }) => ({ id, name: `the relation "${endpoints.join(' ')}"` })),
@@ -51,7 +53,7 @@ function leftoverOf({ services, relations }: Survey, gone: readonly string[]): s
   return named.find(({ id }) => gone.includes(id))?.name;
 }
 
-export function prospectOf(before: Survey, now: Survey, goal: Goal): Prospect {
+export function waitStatusOf(before: ServicesState, now: ServicesState, goal: Goal): WaitStatus {
   const linked = linkedTo(goal.services, [...before.relations, ...now.relations]);
   const earlier = new Map(unitsOf(before, linked).map((unit) => [unit.id, unit]));
   const named = unitsOf(now, new Set(goal.services)).filter(({ name }) => goal.units?.includes(name) ?? true);

@@ -1,56 +1,60 @@
 // Makes a change, and follows the services that it concerns until they are at rest.
 import { routes, type UnitView } from '#libs/contract';
 import { AdvisedFailure } from '../core/errors';
-import { type Patience, pauseUntilNextLook } from '../core/wait';
 import type { Session } from '../core/session';
-import { type Goal, prospectOf, type Survey } from './wait-status';
+import { type WaitOptions, pauseBetweenPolls } from '../core/wait';
 import { targetOf } from './selection';
 import { linesOf } from './views';
+import { type Goal, waitStatusOf, type ServicesState } from './wait-status';
 
 /** `now` is how things stand at the end, and is empty with `--no-wait`. */
-export type Outcome<Answer> = Readonly<{ answer: Answer; now: Survey }>;
+export type Outcome<Answer> = Readonly<{ answer: Answer; now: ServicesState }>;
 
-export const NOTHING: Survey = { services: [], relations: [] };
+export const NOTHING: ServicesState = { services: [], relations: [] };
 const PROGRESS_SPACING_MS = 1000;
 const OUTPUT_LINES = 15;
-const GOES_ON = 'The work goes on. Look with `drover status`.';
+const INTERRUPTED_NOTE = 'The work goes on. Look with `drover status`.';
 
 /** Relations come first: once one is seen to have gone, the units are seen as it left them. */
-export async function survey(session: Session): Promise<Survey> {
+export async function fetchServices(session: Session): Promise<ServicesState> {
   const relations = await session.list(routes.listRelations);
   return { relations: relations.items, services: (await session.list(routes.listServices)).items };
 }
 
-export async function carryOut<Answer>(
+export async function applyAndWait<Answer>(
   session: Session,
-  patience: Patience,
+  waitOptions: WaitOptions,
   change: () => Promise<Answer>,
   goalOf: (answer: Answer) => Goal,
 ): Promise<Outcome<Answer>> {
-  if (patience.noWait) return { answer: await change(), now: NOTHING };
-  const before = await survey(session);
+  if (waitOptions.noWait) return { answer: await change(), now: NOTHING };
+  const before = await fetchServices(session);
   const answer = await change();
-  return { answer, now: await follow(session, before, goalOf(answer), patience) };
+  return { answer, now: await follow(session, before, goalOf(answer), waitOptions) };
 }
 
-export const follow = (session: Session, before: Survey, goal: Goal, patience: Patience): Promise<Survey> =>
-  session.waitFor(GOES_ON, () => watch(session, before, goal, patience));
+export const follow = (
+  session: Session,
+  before: ServicesState,
+  goal: Goal,
+  waitOptions: WaitOptions,
+): Promise<ServicesState> => session.waitFor(INTERRUPTED_NOTE, () => watch(session, before, goal, waitOptions));
 
 async function watch(
   session: Session,
-  before: Survey,
+  before: ServicesState,
   goal: Goal,
-  { timeoutMs = Infinity }: Patience,
-): Promise<Survey> {
+  { timeoutMs = Infinity }: WaitOptions,
+): Promise<ServicesState> {
   const deadline = performance.now() + timeoutMs;
   for (;;) {
-    const now = await survey(session);
-    const prospect = prospectOf(before, now, goal);
-    if (prospect.is === 'arrived') return now;
-    if (prospect.is === 'stuck') throw await failureOf(session, prospect.unit);
-    if (performance.now() >= deadline) throw new AdvisedFailure(`The time is up. ${prospect.news}`, GOES_ON);
-    session.terminal.progress(prospect.news, PROGRESS_SPACING_MS);
-    await pauseUntilNextLook(deadline);
+    const now = await fetchServices(session);
+    const status = waitStatusOf(before, now, goal);
+    if (status.is === 'arrived') return now;
+    if (status.is === 'stuck') throw await failureOf(session, status.unit);
+    if (performance.now() >= deadline) throw new AdvisedFailure(`The time is up. ${status.news}`, INTERRUPTED_NOTE);
+    session.terminal.progress(status.news, PROGRESS_SPACING_MS);
+    await pauseBetweenPolls(deadline);
   }
 }
 

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { codeOf, Failure, messageOf, syncPath } from '#libs/runtime';
-import { alwaysAfter } from '../signals';
+import { withCleanUp } from '../signals';
 
 type Saved<T> = Readonly<{ sizeBytes: number; checked: T }>;
 
@@ -44,7 +44,7 @@ export async function saveChecked<T>(
     await publish(draft, path, overwrite);
     return { sizeBytes: file.bytesWritten, checked };
   };
-  return alwaysAfter(write, () => discard(draft)).catch((error: unknown) => {
+  return withCleanUp(write, () => discard(draft)).catch((error: unknown) => {
     const isOfFiles = typeof error === 'object' && error !== null && 'syscall' in error;
     throw isOfFiles ? unwritable(path, CAUSES[codeOf(error) ?? ''] ?? messageOf(error)) : error;
   });
