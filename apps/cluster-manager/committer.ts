@@ -8,7 +8,7 @@ import { type LogChannel, logPayloadsOf } from '#libs/bus';
 import { type BatchInputs, decideInSteps, type Reply, type Submission } from '#libs/control';
 import { type ClockMark, type Cluster, type ClusterEvent, LONGEST_SILENCE_MS } from '#libs/domain';
 import { encodeEvent, EventReader, type LogWriter, WRITER_IDLE_LIMIT_MS } from '#libs/event-log';
-import { type Logger, mapInTurns, messageOf, soon, uptimeMs } from '#libs/runtime';
+import { type Logger, mapYielding, messageOf, coalesce, uptimeMs } from '#libs/runtime';
 import { Backlog, type PendingMessage } from './backlog';
 import { newId } from './ids';
 import { LogClock } from './log-clock';
@@ -101,7 +101,7 @@ export class Committer {
     return this.underWay === 0 ? this.queue.length > 0 : this.underWay === 1 && !this.deciding && this.queue.fillsBatch;
   }
 
-  private readonly commitSoon = soon(() => {
+  private readonly commitSoon = coalesce(() => {
     if (!this.mayBegin) return;
     this.underWay++;
     const batch = this.queue.take();
@@ -129,7 +129,7 @@ export class Committer {
     const inputs = { now: this.clock.read().mark.at, newId, ...lookedUp };
     const [events, replies]: [ClusterEvent[], Reply[]] = [[], []];
     // Nobody else sees this cluster, so the other services of the process can work in the middle of a large command.
-    const encoded = await mapInTurns(
+    const encoded = await mapYielding(
       decideInSteps(this.cluster, submissions, inputs, replies),
       (event) => {
         events.push(event);

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Platform, SUBJECTS } from '#libs/bus';
 import { HostMonitor, type Liveness, LIVENESS_PERIOD_MS, type MonitorOutput, TICK_MS } from '#libs/control';
-import { type Logger, messageOf, pause, soon } from '#libs/runtime';
+import { type Logger, messageOf, pause, coalesce } from '#libs/runtime';
 import { ACTOR, Fencer } from './fencer';
 import type { Heard } from './heartbeat-server';
 import { MonitorMetrics } from './metrics';
@@ -103,7 +103,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     });
   }
 
-  private readonly drainSoon: () => void = soon((): void => {
+  private readonly drainSoon: () => void = coalesce((): void => {
     for (const output of this.monitor?.drain(performance.now()) ?? []) void this.carryOut(output);
     if (this.monitor?.hasOrdersLeft) this.drainSoon();
   });

@@ -15,7 +15,7 @@ import { claimFolder, type Logger, readJsonFile, writeFileDurably, writeJsonFile
 import { watchAgents } from './agent-metrics';
 import { hasPostgres, serverLogsIn, startBacking } from './backing';
 import { awaitRoom, LEAST_FREE_BYTES, roomToRetry, watchDisk } from './disk-space';
-import { checkExposure, exposureOf, type ExposureOptions } from './exposure';
+import { checkListening, listeningOf, type ListeningOptions } from './listening';
 import { KEY_FILES, layoutOf } from './layout';
 import { Lifetime, openLog, type Say } from './lifetime';
 import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
@@ -24,13 +24,13 @@ import { requireUnusedFolder } from './lost-log';
 import { ensureTinyImage } from './setup';
 import { whileLoading } from './tuning';
 
-export type UpOptions = LocalHostOptions & ExposureOptions & Readonly<{ powerOffCommand?: string }>;
+export type UpOptions = LocalHostOptions & ListeningOptions & Readonly<{ powerOffCommand?: string }>;
 
 const ABANDONED = 'has instances, but is not among those started now. Raise --hosts or --sim-hosts to reach them.';
 
 /** A whole cluster in one process, over a Postgres and a nats-server of its own. */
 export async function up(options: UpOptions, say: Say): Promise<void> {
-  checkExposure(options);
+  checkListening(options);
   for (let neededBytes = LEAST_FREE_BYTES; ;) {
     try {
       await Lifetime.run((lifetime) => start(options, neededBytes, lifetime, say));
@@ -55,10 +55,10 @@ async function start(
   const logger = await openFolder(dir, neededBytes, lifetime, say);
   const tiny = await ensureTinyImage(say);
   const token = await adminTokenIn(layout.adminToken);
-  const exposure = await exposureOf(options);
-  const { name: advertise, tls } = exposure;
+  const listening = await listeningOf(options);
+  const { name: advertise, tls } = listening;
 
-  const { databaseUrl, nats, natsKeys } = lifetime.keep(await startBacking(dir, logger, exposure));
+  const { databaseUrl, nats, natsKeys } = lifetime.keep(await startBacking(dir, logger, listening));
   const platform = lifetime.keep(await whileLoading(() => Platform.open(databaseUrl, nats, logger)));
   if (platform.replica.cluster.position === 0) await requireUnusedFolder(dir);
   const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };

@@ -5,7 +5,7 @@ import { EmptyResponseException } from '@nestjs/microservices/errors/empty-respo
 import type { NatsConnection } from 'nats';
 import { delay, firstValueFrom, fromEvent, merge, Subject, takeUntil, timeout } from 'rxjs';
 import {
-  type BriefOrders,
+  type ShortOrders,
   type Call,
   callSubject,
   type ClockReading,
@@ -128,7 +128,7 @@ export class Bus {
   }
 
   /** Hosts speak plain JSON, without Nest's envelope. */
-  sendOrders(host: string, orders: Orders | BriefOrders): void {
+  sendOrders(host: string, orders: Orders | ShortOrders): void {
     this.publish(ordersSubject(host), encodeJson(orders));
   }
 

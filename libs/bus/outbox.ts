@@ -2,7 +2,7 @@
 // turn. A busy one waits for the answer to its last message, so messages grow with the load.
 import type { Reply, Submission } from '#libs/control';
 import { mostSubjectsOf } from '#libs/domain';
-import { soon } from '#libs/runtime';
+import { coalesce } from '#libs/runtime';
 import { intoMessages, jsonBytes } from './wire';
 
 /** A slow answer holds up the next message for no longer than this. */
@@ -27,7 +27,7 @@ export class Outbox {
     });
   }
 
-  private readonly sendSoon: () => void = soon(() => {
+  private readonly sendSoon: () => void = coalesce(() => {
     const messages = intoMessages(this.waiting.splice(0), bytesOf);
     const release = (): void => {
       clearTimeout(hold);

@@ -46,7 +46,7 @@ export { runsIn } from './instance/events';
 export { findInstance, type InstanceRef, wrongState } from './instance/find';
 export { type Origin, originOf, requestOf } from './instance/import';
 export * from './instance/instance';
-export { kinKeyOf } from './instance/instances';
+export { siblingKeyOf } from './instance/instances';
 export { isNews } from './instance/observe';
 export * from './instance/report';
 export * from './instance/preferences';

@@ -9,7 +9,7 @@ import {
   streamOf,
   upcast,
 } from '#libs/domain';
-import { Failure, mapInTurns } from '#libs/runtime';
+import { Failure, mapYielding } from '#libs/runtime';
 import type { Sql } from './database';
 
 export type EventFilter = Readonly<{
@@ -68,7 +68,7 @@ export class EventReader {
        ORDER BY ${stream === undefined ? 'position' : 'version'} LIMIT $5`,
       [after, upTo, stream, types, limit, project],
     );
-    return mapInTurns(rows, eventIn);
+    return mapYielding(rows, eventIn);
   }
 
   /** About `limit` events, ending where a command ends. */

@@ -1,5 +1,5 @@
 import { fits, suits } from './filters';
-import type { KinCount } from './siblings';
+import type { SiblingCount } from './siblings';
 import { Ranking } from './ranking';
 import type { Demand, Needs, Room, Strategy } from './room';
 
@@ -8,7 +8,7 @@ export type Preference = Readonly<{
   strategy: Strategy;
   prefer: string | null;
   avoid: readonly string[];
-  kinOn?: KinCount;
+  siblingsOn?: SiblingCount;
 }>;
 
 /** Every change to a host updates each ranking, so the least recently used are dropped past this many. */
@@ -34,13 +34,15 @@ export class Fleet {
     }
   }
 
-  choose(demand: Demand, { strategy, prefer, avoid, kinOn }: Preference): Room | undefined {
+  choose(demand: Demand, { strategy, prefer, avoid, siblingsOn }: Preference): Room | undefined {
     const required = demand.pinnedTo ?? demand.disksOn;
     if (required !== null) return this.ifFitting(required, demand);
     const preferred = prefer === null || avoid.includes(prefer) ? undefined : this.ifFitting(prefer, demand);
     if (preferred) return preferred;
     const ranking = this.rankingFor(demand.needs, strategy);
-    return ranking.best(demand, avoid, kinOn) ?? (avoid.length > 0 ? ranking.best(demand, [], kinOn) : undefined);
+    return (
+      ranking.best(demand, avoid, siblingsOn) ?? (avoid.length > 0 ? ranking.best(demand, [], siblingsOn) : undefined)
+    );
   }
 
   private ifFitting(host: string, demand: Demand): Room | undefined {

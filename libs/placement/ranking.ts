@@ -1,7 +1,7 @@
 // Hosts in a strategy's order of preference, as a treap. Each node knows the most free cores and memory below it, so a
 // search skips whole runs of hosts that are too full, and visits about log(hosts) nodes.
 import { hasRoom } from './filters';
-import type { KinCount } from './siblings';
+import type { SiblingCount } from './siblings';
 import type { Demand, Room, Strategy } from './room';
 
 type Node = {
@@ -56,15 +56,15 @@ export class Ranking {
   }
 
   /** Of the hosts that lead the ranking and have room, the one with the fewest of the instance's kin. */
-  best(demand: Demand, avoid: readonly string[], kinOn: KinCount = () => 0): Room | undefined {
+  best(demand: Demand, avoid: readonly string[], siblingsOn: SiblingCount = () => 0): Room | undefined {
     let best: Room | undefined;
     let fewest = Infinity;
     let seen = 0;
     const isSettledBy = (room: Room): boolean => {
       if (!hasRoom(room, demand) || avoid.includes(room.name)) return false;
-      const kin = kinOn(room.name);
-      if (kin < fewest) [best, fewest] = [room, kin];
-      return kin === 0 || ++seen === MAX_COMPARED;
+      const siblings = siblingsOn(room.name);
+      if (siblings < fewest) [best, fewest] = [room, siblings];
+      return siblings === 0 || ++seen === MAX_COMPARED;
     };
     const search = (node: Node | null): boolean =>
       !!node &&

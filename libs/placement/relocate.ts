@@ -1,5 +1,5 @@
 import { findMisfits, fits } from './filters';
-import { type KinCount, KinTally } from './siblings';
+import { type SiblingCount, SiblingTally } from './siblings';
 import { summarizeVerdicts } from './misfit';
 import { afterPlacing, type Demand, type Room } from './room';
 
@@ -7,64 +7,66 @@ import { afterPlacing, type Demand, type Room } from './room';
 export const typeOfRole = (role: string): string => (role.includes(':') ? role.slice(0, role.indexOf(':')) : role);
 
 /** Of the hosts that fit, the one with the fewest kin, then the fewest of this type, then the lowest `order`. */
-export function chooseRefuge(
+export function chooseNewHost(
   rooms: Iterable<Room>,
   demand: Demand,
   countOn: (room: Room) => number,
-  kinOn: KinCount = () => 0,
+  siblingsOn: SiblingCount = () => 0,
 ): Room | undefined {
-  let best: Readonly<{ room: Room; count: number; kin: number }> | undefined;
+  let best: Readonly<{ room: Room; count: number; siblings: number }> | undefined;
   for (const room of rooms) {
     const count = countOn(room);
-    const kin = kinOn(room.name);
-    const isBetter = !best || (kin - best.kin || count - best.count || room.order - best.room.order) < 0;
-    if (isBetter && fits(room, demand)) best = { room, count, kin };
+    const siblings = siblingsOn(room.name);
+    const isBetter = !best || (siblings - best.siblings || count - best.count || room.order - best.room.order) < 0;
+    if (isBetter && fits(room, demand)) best = { room, count, siblings };
   }
   return best?.room;
 }
 
-export function whyNoRefuge(rooms: readonly Room[], demand: Demand): string {
+export function whyNoNewHost(rooms: readonly Room[], demand: Demand): string {
   if (rooms.length === 0) return 'there is no other host';
   const verdicts = rooms.map((room) => ({ host: room.name, misfits: findMisfits(room, demand) }));
   return `no other host fits. ${summarizeVerdicts(verdicts)}`;
 }
 
-export type Refugee = Readonly<{ priority: number; demand: Demand; kinKey?: string | null }>;
+export type Movable = Readonly<{ priority: number; demand: Demand; siblingKey?: string | null }>;
 
-export type Relocation<T> = Readonly<{ refugee: T } & ({ to: string } | { to: null; reason: string })>;
+export type Relocation<T> = Readonly<{ movable: T } & ({ to: string } | { to: null; reason: string })>;
 
 /**
  * Where each would go, in the order of placing: the highest priority first, and equals as they are given. One
  * that fits nowhere does not hold up the rest. `countOn` says how many instances of a type a host has already.
  */
-export function planRelocation<T extends Refugee>(
-  refugees: readonly T[],
+export function planRelocation<T extends Movable>(
+  movables: readonly T[],
   offered: readonly Room[],
   countOn: (host: string, type: string) => number,
-  kin = new KinTally(() => 0),
+  siblings = new SiblingTally(() => 0),
 ): Relocation<T>[] {
   let rooms = offered;
   const counts = new Map<string, Map<string, number>>();
   // Asking every host for its reasons is slow, and the guests of one host are mostly alike.
   const refusals = new Map<string, string>();
-  return refugees
+  return movables
     .toSorted((a, b) => b.priority - a.priority)
-    .map((refugee) => {
-      const { demand } = refugee;
+    .map((movable) => {
+      const { demand } = movable;
       const key = JSON.stringify(demand);
       const type = typeOfRole(demand.needs.role);
       const tally = counts.get(type) ?? new Map(rooms.map(({ name }) => [name, countOn(name, type)]));
       counts.set(type, tally);
       const countIn = ({ name }: Room): number => tally.get(name) ?? 0;
-      const room = refusals.has(key) ? undefined : chooseRefuge(rooms, demand, countIn, kin.of(refugee.kinKey));
+      const room = refusals.has(key)
+        ? undefined
+        : chooseNewHost(rooms, demand, countIn, siblings.of(movable.siblingKey));
       if (!room) {
-        const reason = refusals.get(key) ?? whyNoRefuge(rooms, demand);
+        const reason = refusals.get(key) ?? whyNoNewHost(rooms, demand);
         refusals.set(key, reason);
-        return { refugee, to: null, reason };
+        return { movable, to: null, reason };
       }
       rooms = rooms.map((each) => afterPlacing(each, demand, room));
       tally.set(room.name, countIn(room) + 1);
-      kin.add(refugee.kinKey, room.name);
-      return { refugee, to: room.name };
+      siblings.add(movable.siblingKey, room.name);
+      return { movable, to: room.name };
     });
 }

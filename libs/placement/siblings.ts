@@ -1,13 +1,13 @@
 /** How many instances a host has that this one would rather not be with: those of its group or service. */
-export type KinCount = (host: string) => number;
+export type SiblingCount = (host: string) => number;
 
 /** Counts kin as a plan will leave them. */
-export class KinTally {
+export class SiblingTally {
   private readonly added = new Map<string, Map<string, number>>();
 
   constructor(private readonly existing: (host: string, key: string) => number) {}
 
-  of(key: string | null | undefined): KinCount | undefined {
+  of(key: string | null | undefined): SiblingCount | undefined {
     if (!key) return undefined;
     const added = this.added.get(key);
     return (host) => this.existing(host, key) + (added?.get(host) ?? 0);

@@ -8,7 +8,7 @@ function runDue(): void {
 }
 
 /** Gives a function that runs `work` once the I/O that is already waiting has been read, however often it is called. */
-export function soon(work: () => void): () => void {
+export function coalesce(work: () => void): () => void {
   let scheduled = false;
   const run = (): void => {
     scheduled = false;

@@ -1,4 +1,4 @@
-import { mapInTurns } from './yielding';
+import { mapYielding } from './yielding';
 
 test('other work gets its turn during a long list, and not during a short one', async () => {
   const order: unknown[] = [];
@@ -6,7 +6,7 @@ test('other work gets its turn during a long list, and not during a short one', 
   const run = (ms: number) => {
     let now = 0;
     clock.mockImplementation(() => now);
-    return mapInTurns([1, 2], (item) => (order.push(item), (now += ms), item * 2));
+    return mapYielding([1, 2], (item) => (order.push(item), (now += ms), item * 2));
   };
   setImmediate(() => order.push('other'));
   expect([await run(1), await run(50)]).toEqual([

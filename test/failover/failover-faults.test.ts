@@ -86,9 +86,9 @@ afterEach(async () => {
   expect([...census.seenTogether]).toEqual([]);
   expect(census.everSeen.size).toBe(boots);
   expect((await cluster.api.history(id)).filter((step) => step === 'placed')).toHaveLength(boots);
-  const stretches = await record();
-  expect(stretches).toHaveLength(boots);
-  for (const { counts } of stretches) expect(counts).toEqual(counts.map((_, index) => index + 1));
+  const ranges = await record();
+  expect(ranges).toHaveLength(boots);
+  for (const { counts } of ranges) expect(counts).toEqual(counts.map((_, index) => index + 1));
 });
 
 afterAll(() => {

@@ -3,7 +3,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { bridgedNicsOf } from '../../apps/node-agent/network/nics';
 import { bridgeNic, runWith } from '../../apps/node-agent/network/runs.testing';
-import type { Gate } from '#libs/control';
+import type { Exposure } from '#libs/control';
 import { Lab, type Namespace } from '../support/namespaces';
 import { ROOT } from '../support/program';
 
@@ -55,7 +55,7 @@ const call = (method: string, ...args: unknown[]): Promise<string> =>
     ...[lab.dir, method, JSON.stringify([run, ...args])],
   );
 
-const setGate = async (gate: Gate | null) => expect(await call('setGate', gate)).toBe('');
+const setGate = async (exposure: Exposure | null) => expect(await call('setGate', exposure)).toBe('');
 
 async function expectAnswers(from: Namespace, probes: Record<string, Probe>): Promise<void> {
   const answered = JSON.parse(await from.run(process.execPath, '-e', PROBE, JSON.stringify(probes)));
@@ -78,7 +78,7 @@ afterAll(() => lab.remove());
 
 test('tables with no owner, as 0.1.0 left them, are taken over', async () => {
   await host.run('nft', `add table netdev drover-${tap}; add table netdev drover-${tap}-gate`);
-  await setGate({ ports: [], insiders: [] });
+  await setGate({ ports: [], trustedAddresses: [] });
   await host.run('nft', 'flush', 'ruleset');
   expect(await host.rules()).toMatch(/ether saddr != .*policy drop/s);
 });
@@ -89,7 +89,7 @@ test('a gate admits its ports, its insiders and DHCP, and the guest still reache
     { protocol: 'tcp', from: 80, to: 80 },
     { protocol: 'udp', from: 81, to: 81 },
   ] as const;
-  await setGate({ ports: [...ports], insiders: [INSIDER] });
+  await setGate({ ports: [...ports], trustedAddresses: [INSIDER] });
   await expectAnswers(host, {
     'open TCP': [true, 'tcp', OUTSIDER, GUEST, 80],
     'open UDP': [true, 'udp', OUTSIDER, GUEST, 81],
@@ -111,7 +111,7 @@ test('a gate admits its ports, its insiders and DHCP, and the guest still reache
 });
 
 test("a new gate replaces the old, keeps the guest's own flows, and outlasts a flush of the host's rules", async () => {
-  await setGate({ ports: [{ protocol: 'tcp', from: 90, to: 90 }], insiders: [] });
+  await setGate({ ports: [{ protocol: 'tcp', from: 90, to: 90 }], trustedAddresses: [] });
   expect(await host.rules()).toContain(`${OUTSIDER} . 90 . 5000`);
   await host.run('nft', 'flush', 'ruleset');
   await expectAnswers(host, {
@@ -122,7 +122,9 @@ test("a new gate replaces the old, keeps the guest's own flows, and outlasts a f
 });
 
 test('a guest whose gate the kernel refuses is cut off, until it has none', async () => {
-  expect(await call('setGate', { ports: [], insiders: ['1.2.3.4/99'] })).toMatch(/cut off from its bridge.*nft failed/);
+  expect(await call('setGate', { ports: [], trustedAddresses: ['1.2.3.4/99'] })).toMatch(
+    /cut off from its bridge.*nft failed/,
+  );
   await expectAnswers(host, { 'once open': [false, 'tcp', OUTSIDER, GUEST, 90] });
   await setGate(null);
   await expectAnswers(host, { 'never opened': [true, 'tcp', OUTSIDER, GUEST, 81] });

@@ -33,18 +33,18 @@ sh /writer &
 };
 
 /** Sectors in a row that one boot wrote. */
-export type Stretch = { boot: string; counts: number[] };
+export type TimeRange = { boot: string; counts: number[] };
 
 /** It takes no lock, so the guest may be running. */
-export async function readRecord(disk: string, scratchFile: string): Promise<Stretch[]> {
+export async function readRecord(disk: string, scratchFile: string): Promise<TimeRange[]> {
   await promisify(execFile)('qemu-img', ['convert', '-U', '-f', 'qcow2', '-O', 'raw', disk, scratchFile]);
-  const stretches: Stretch[] = [];
+  const ranges: TimeRange[] = [];
   for (const line of readFileSync(scratchFile, 'latin1').replaceAll('\0', '').split('\n').filter(Boolean)) {
     const [boot, count] = line.split(' ');
-    if (stretches.at(-1)?.boot !== boot) stretches.push({ boot, counts: [] });
-    stretches.at(-1)!.counts.push(Number(count));
+    if (ranges.at(-1)?.boot !== boot) ranges.push({ boot, counts: [] });
+    ranges.at(-1)!.counts.push(Number(count));
   }
-  return stretches;
+  return ranges;
 }
 
 function commandOf(pid: number): string[] {

@@ -7,7 +7,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { BACKUP_FORMAT, type BlobSource, type Manifest, writeBackup } from '#libs/backup';
 import { Platform } from '#libs/bus';
 import { type Cluster, type ClusterEvent, digestsInUse, headOf, isSame, withoutEndedSecrets } from '#libs/domain';
-import { EventReader, SteadyLog } from '#libs/event-log';
+import { EventReader, ScanConnection } from '#libs/event-log';
 import { VERSION } from '#libs/runtime';
 import { Blobs } from '../blobs/blobs';
 import { hexOf } from '../blobs/folder';
@@ -21,7 +21,7 @@ type Moment = Readonly<{ manifest: Manifest; cluster: Cluster; digests: readonly
 const PAGE_EVENTS = 1000;
 const PIN_ROUNDS = 20;
 
-async function* logOf(cluster: Cluster, steady: SteadyLog): AsyncGenerator<readonly ClusterEvent[]> {
+async function* logOf(cluster: Cluster, steady: ScanConnection): AsyncGenerator<readonly ClusterEvent[]> {
   const { head } = cluster;
   for (let after = 0; after < head.position;) {
     const page = await new EventReader(steady).read({ after, upTo: Math.min(after + PAGE_EVENTS, head.position) });
@@ -47,7 +47,7 @@ export class Backups {
   with(send: (manifest: Manifest, bytes: AsyncIterable<Buffer>) => Promise<void>): Promise<void> {
     return this.blobs.withLease('backup', async (lease) => {
       const keys = await this.readKeys();
-      const steady = await SteadyLog.open(this.platform.database.primary, 'drover-backup');
+      const steady = await ScanConnection.open(this.platform.database.primary, 'drover-backup');
       try {
         const { manifest, cluster, digests } = await this.pinMoment(lease);
         await send(

@@ -5,7 +5,7 @@ import { Platform } from '#libs/bus';
 import { EVENT_STREAM_TYPE, type EventList, type EventPage, type EventsQuery, routes } from '#libs/contract';
 import { eventView } from '#libs/contract/shapes';
 import { generationAt, streamOf } from '#libs/domain';
-import { mapInTurns, PACKAGE_ROOT } from '#libs/runtime';
+import { mapYielding, PACKAGE_ROOT } from '#libs/runtime';
 import { reachOf, seemsAhead, type Selection, selectionOf, startOf } from './cursor';
 import { LiveEvents } from './live';
 import { invalid } from '../http/problems';
@@ -71,7 +71,7 @@ export class EventsController {
     const events = after < upTo ? await this.reads.events({ after, upTo, limit, ...selection }) : [];
     const next = events[limit - 1]?.position ?? Math.max(after, upTo);
     const generation = query.generation === undefined ? undefined : generationAt(root, next);
-    const items = await mapInTurns(this.reads.ownedBy(selection.owner, events), (event) => eventView(root, event));
+    const items = await mapYielding(this.reads.ownedBy(selection.owner, events), (event) => eventView(root, event));
     return { items, next, generation };
   }
 }

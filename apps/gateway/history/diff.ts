@@ -1,6 +1,6 @@
 import type { DifferenceView, FieldChangeView, HostView, InstanceView, PageQuery } from '#libs/contract';
 import { type Instance, isSame, type Registry, type Stamp } from '#libs/domain';
-import { eachInTurns } from '#libs/runtime';
+import { forEachYielding } from '#libs/runtime';
 import { DEFAULT_LIMIT, type Page, pageOf } from '../http/paging';
 import type { Outlook } from '../shared/timeline';
 
@@ -66,7 +66,7 @@ export function candidatesOf(
 export async function differencesOf(candidates: readonly Candidate[], query: PageQuery): Promise<Page<DifferenceView>> {
   const { after = 0, limit = DEFAULT_LIMIT } = query;
   const found: Readonly<{ serial: number; difference: DifferenceView }>[] = [];
-  await eachInTurns(candidates, ({ serial, compare }) => {
+  await forEachYielding(candidates, ({ serial, compare }) => {
     const difference = serial > after && found.length <= limit && compare();
     if (difference) found.push({ serial, difference });
   });

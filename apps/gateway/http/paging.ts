@@ -1,5 +1,5 @@
 import type { PageQuery } from '#libs/contract';
-import { mapInTurns } from '#libs/runtime';
+import { mapYielding } from '#libs/runtime';
 
 export const DEFAULT_LIMIT = 500;
 
@@ -31,5 +31,5 @@ export async function longPageOf<T extends Readonly<{ serial: number }>, View>(
   matches?: (entity: T) => boolean,
 ): Promise<Page<View>> {
   const { items, next } = pageOf(entities, query, (entity) => entity, matches);
-  return { items: await mapInTurns(items, show), next };
+  return { items: await mapYielding(items, show), next };
 }

@@ -4,7 +4,7 @@ import { Platform } from '#libs/bus';
 import { HEADERS, type InstanceView } from '#libs/contract';
 import type { Submission } from '#libs/control';
 import { canonicalJson, type Command, type Entities, etagOf, idOf, type Kind } from '#libs/domain';
-import { mapInTurns } from '#libs/runtime';
+import { mapYielding } from '#libs/runtime';
 import type { Caller } from '../access/caller';
 import { authorizeCommand } from '../access/authenticate';
 import { confinementOf } from '../access/caller';
@@ -64,7 +64,7 @@ export class Changes {
           ({ views }) => new Map(entities.map((each) => [each, views.membershipOf(each)])),
         )
       : undefined;
-    return mapInTurns(entities, (instance) => this.views.changedInstance(instance, memberships?.get(instance)));
+    return mapYielding(entities, (instance) => this.views.changedInstance(instance, memberships?.get(instance)));
   }
 
   async showInstance(

@@ -9,7 +9,7 @@ import {
   writeCost,
   writeSeconds,
 } from '#libs/domain';
-import type { Stretch } from './period';
+import type { TimeRange } from './period';
 import type { Series, Statement, Summary } from './statements';
 
 /** The members of an object, without its braces. */
@@ -27,7 +27,7 @@ function identityOf({ id, name, owners }: StatementLine): object {
 
 const item = (line: StatementLine, charge: Charge): string => `{${members(identityOf(line))},${amounts(charge)}}`;
 
-const heading = ({ from, to }: Stretch, more: object, total: Charge): string =>
+const heading = ({ from, to }: TimeRange, more: object, total: Charge): string =>
   `${members({ from: isoTime(from), to: isoTime(to), ...more })},"total":{${amounts(total)}}`;
 
 const opening = (summary: Summary, more: object): string =>
@@ -58,7 +58,7 @@ export function* seriesJson(
   series: Series,
   currency: string,
   { ms }: Span,
-  steps: readonly Stretch[],
+  steps: readonly TimeRange[],
 ): Generator<string> {
   const { terms, totals, lines, next } = series;
   yield `${opening(series, { currency, stepSeconds: ms / 1000, next })},"steps":[`;

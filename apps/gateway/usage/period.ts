@@ -2,8 +2,8 @@
 import { addSpan, DAY_MS, isoTime, MAX_USAGE_STEPS, readSpan, readZonedMoment, type Span, Zone } from '#libs/contract';
 import { invalid } from '../http/problems';
 
-export type Stretch = Readonly<{ from: number; to: number }>;
-export type Period = Stretch & Readonly<{ zone: Zone }>;
+export type TimeRange = Readonly<{ from: number; to: number }>;
+export type Period = TimeRange & Readonly<{ zone: Zone }>;
 export type PeriodQuery = Readonly<{ from?: string; to?: string; zone?: string }>;
 
 const MINUTE_MS = 60_000;
@@ -28,14 +28,14 @@ export function monthStartsIn({ from, to, zone }: Period): number[] {
   return starts;
 }
 
-export function stepOf({ from, to }: Stretch, asked: string | undefined): Span {
+export function stepOf({ from, to }: TimeRange, asked: string | undefined): Span {
   const least = (to - from) / USUAL_STEPS;
   const ms = ROUND_STEPS_MS.find((each) => each >= least) ?? Math.ceil(least / (7 * DAY_MS)) * 7 * DAY_MS;
   return readSpan(asked ?? '') ?? { ms, inDays: ms >= DAY_MS };
 }
 
-export function stepsOf({ from, to, zone }: Period, step: Span): Stretch[] {
-  const steps: Stretch[] = [];
+export function stepsOf({ from, to, zone }: Period, step: Span): TimeRange[] {
+  const steps: TimeRange[] = [];
   for (let start = from; start < to;) {
     if (steps.length === MAX_USAGE_STEPS)
       throw invalid('step', `gives ${Math.ceil((to - from) / step.ms)} steps, and ${MAX_USAGE_STEPS} is the most`);

@@ -16,7 +16,7 @@ import {
   totalsOf,
   type UsageGrouping,
 } from '#libs/domain';
-import type { AccountFilter, UsageBook } from '#libs/event-log';
+import type { AccountFilter, UsageQueries } from '#libs/event-log';
 import { patiently } from '../shared/cluster-reader';
 import { type Period, periodOf, type PeriodQuery } from './period';
 import { type Basis, PAGE_ACCOUNTS, PATIENCE_MS, UsageReader } from './usage-reader';
@@ -101,7 +101,7 @@ export class Statements {
   private opening(request: Request): Promise<Opening> {
     const deadline = performance.now() + PATIENCE_MS;
     const [{ period }, now] = [request, this.platform.now()];
-    const read = async (book: UsageBook): Promise<Opening> => {
+    const read = async (book: UsageQueries): Promise<Opening> => {
       const { position, at } = book.head;
       // The sink may have passed `now` meanwhile, and what is called final must be counted to its end.
       const to = Math.min(period.to, Math.max(now, at));

@@ -2,7 +2,7 @@
 // each, so that usage has one connection at most, and never the processor for long.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { boundariesOf, type Excerpt, type Term } from '#libs/domain';
-import { type AccountFilter, type Database, readUsage, type UsageBook } from '#libs/event-log';
+import { type AccountFilter, type Database, readUsage, type UsageQueries } from '#libs/event-log';
 import { ApiProblem } from '../http/problems';
 import { patiently } from '../shared/cluster-reader';
 import { turnstile } from './one-at-a-time';
@@ -23,7 +23,11 @@ export class UsageReader {
 
   constructor(private readonly database: Database) {}
 
-  async read<T extends object>(position: number, deadline: number, work: (book: UsageBook) => Promise<T>): Promise<T> {
+  async read<T extends object>(
+    position: number,
+    deadline: number,
+    work: (book: UsageQueries) => Promise<T>,
+  ): Promise<T> {
     const attempt = (): Promise<T | number | undefined> =>
       patiently(
         readUsage<T | number>(this.database, (book) =>

@@ -35,9 +35,9 @@ export async function startPostgresAfresh(dir: string, logger: Logger): Promise<
   return startPostgres(dir, logger);
 }
 
-export async function startNats(dir: string, logger: Logger, exposure = ON_LOOPBACK): Promise<RunningNats> {
+export async function startNats(dir: string, logger: Logger, listening = ON_LOOPBACK): Promise<RunningNats> {
   try {
-    const { server, ...logins } = await natsIn(dir, exposure);
+    const { server, ...logins } = await natsIn(dir, listening);
     return { ...logins, ...(await supervise(server, logger)) };
   } catch (error) {
     throw startFailure('nats-server', error);
@@ -45,8 +45,8 @@ export async function startNats(dir: string, logger: Logger, exposure = ON_LOOPB
 }
 
 /** Starts both servers or neither. */
-export async function startBacking(dir: string, logger: Logger, exposure = ON_LOOPBACK): Promise<Backing> {
-  const starts = [startPostgres(dir, logger), startNats(dir, logger, exposure)] as const;
+export async function startBacking(dir: string, logger: Logger, listening = ON_LOOPBACK): Promise<Backing> {
+  const starts = [startPostgres(dir, logger), startNats(dir, logger, listening)] as const;
   const started = (await Promise.allSettled(starts)).flatMap((start) => ('value' in start ? [start.value] : []));
   const stop = (): Promise<void> => finishAll(started.map((server) => server.stop()));
   if (started.length < starts.length) await stop();

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { connectOnce, type NatsAccess } from '#libs/bus/wire';
 import { createNatsKeys, type NatsKeys, natsKeysSchema, serverConfigOf } from '#libs/nats-keys';
 import { formatAddress, requireProgram, writeFileDurably, writeJsonFile } from '#libs/runtime';
-import type { Exposure } from '../exposure';
+import type { Listening } from '../listening';
 import { keptOrNew, portSchema } from './access';
 import { type Child, OWN_FOLDER, spawnChild } from './child';
 import { type Home, makeHome } from './layout';
@@ -16,15 +16,15 @@ export type NatsLogins = Readonly<{ nats: NatsAccess; natsKeys: NatsKeys }>;
 const NAME = 'nats-server';
 const CONFIG_FILE = 'nats.conf';
 
-export const ON_LOOPBACK: Exposure = { host: LOOPBACK, name: LOOPBACK };
+export const ON_LOOPBACK: Listening = { host: LOOPBACK, name: LOOPBACK };
 
-export async function natsIn(dir: string, exposure: Exposure): Promise<Readonly<{ server: Server }> & NatsLogins> {
+export async function natsIn(dir: string, listening: Listening): Promise<Readonly<{ server: Server }> & NatsLogins> {
   const home = await makeHome(dir, 'nats');
   const { port } = await keptOrNew(home.accessFile, z.object({ port: portSchema }), async () => ({
     port: await choosePort(),
   }));
   const natsKeys = await keptOrNew(join(dir, 'nats-keys.json'), natsKeysSchema, createNatsKeys);
-  const { host, name, tls } = exposure;
+  const { host, name, tls } = listening;
   const url = `${tls ? 'tls' : 'nats'}://${formatAddress({ host: name, port })}`;
   const nats = { url, creds: natsKeys.serviceCreds, ca: tls?.ca };
   const server: Server = {

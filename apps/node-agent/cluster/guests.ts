@@ -2,7 +2,7 @@
 import {
   Agent,
   type AgentAction,
-  type BriefOrders,
+  type ShortOrders,
   type GuestStatus,
   type HostDescription,
   type JobOrder,
@@ -95,7 +95,7 @@ export class Guests {
   }
 
   /** It does not wait for the orders to be stored, so a slow disk cannot let the lease lapse. */
-  renewLease(orders: Orders | BriefOrders): void {
+  renewLease(orders: Orders | ShortOrders): void {
     const renewal = this.agent.lease.renew(orders, this.now());
     if (renewal) this.driver.guard?.renew(renewal);
   }
@@ -140,7 +140,7 @@ export class Guests {
       case 'start':
         return this.driver.start(action.run);
       case 'steer':
-        return this.driver.steer(action.run, action.intent);
+        return this.driver.steer(action.run, action.desired);
       case 'keep':
         return this.driver.keep?.(action.run, action.preferences);
       case 'forget':
@@ -180,10 +180,10 @@ export class Guests {
   private async purge(disk: string): Promise<void> {
     try {
       await this.driver.purge(disk);
-      this.agent.chores.endPurge(disk, true);
+      this.agent.diskJobs.endPurge(disk, true);
       this.onChange();
     } catch (error) {
-      this.agent.chores.endPurge(disk, false);
+      this.agent.diskJobs.endPurge(disk, false);
       this.warn('cannot delete a disk', error);
     }
   }
@@ -197,7 +197,7 @@ export class Guests {
       (error: unknown) => ({ error: messageOf(error), digests: [] }),
     );
     this.jobs.delete(job);
-    this.agent.chores.endJob({ job, ...outcome });
+    this.agent.diskJobs.endJob({ job, ...outcome });
     this.onChange();
   }
 

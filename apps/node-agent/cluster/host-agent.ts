@@ -3,8 +3,8 @@ import { randomUUID } from 'node:crypto';
 import type { Msg, NatsConnection, Subscription } from 'nats';
 import { decodeJson, encodeJson } from '#libs/bus/wire';
 import {
-  type BriefOrders,
-  briefOrdersSchema,
+  type ShortOrders,
+  shortOrdersSchema,
   callSubject,
   heartbeatSubject,
   isOlder,
@@ -14,7 +14,7 @@ import {
   type Seen,
 } from '#libs/control';
 import { DEFAULT_SETTINGS } from '#libs/domain';
-import { type Logger, messageOf, soon, VERSION } from '#libs/runtime';
+import { type Logger, messageOf, coalesce, VERSION } from '#libs/runtime';
 import { answerCall, encodeAnswer } from './calls';
 import type { Driver } from '../drivers/driver';
 import { Guests } from './guests';
@@ -105,23 +105,23 @@ export class HostAgent {
       this.beatSoon();
     }, this.heartbeatMs);
     try {
-      const heartbeat = this.guests.agent.abridge(this.guests.heartbeat(this.heartbeatMs));
+      const heartbeat = this.guests.agent.shorten(this.guests.heartbeat(this.heartbeatMs));
       this.parts.nats.publish(heartbeatSubject(this.parts.name), encodeJson(heartbeat));
     } catch (error) {
       this.warn('cannot send a heartbeat', error);
     }
   }
 
-  private readonly beatIfNews = soon(() => {
+  private readonly beatIfNews = coalesce(() => {
     if (this.guests.agent.hasNews) this.beat();
   });
 
   /** Hosts that share a connection then share a write. */
-  private readonly beatSoon = soon(() => this.beat());
+  private readonly beatSoon = coalesce(() => this.beat());
 
   private receive(message: unknown): void {
     const isBrief = typeof message === 'object' && message !== null && !('runs' in message);
-    const { data: orders, error } = (isBrief ? briefOrdersSchema : ordersSchema).safeParse(message);
+    const { data: orders, error } = (isBrief ? shortOrdersSchema : ordersSchema).safeParse(message);
     if (!orders) this.warn('dropped malformed orders', error.issues[0]?.path.join('.'));
     else if ('runs' in orders) this.enqueue(orders);
     else if (!orders.resend) this.accept(orders);
@@ -138,7 +138,7 @@ export class HostAgent {
     this.obeying ??= this.obeyInbox();
   }
 
-  private accept(orders: Orders | BriefOrders): boolean {
+  private accept(orders: Orders | ShortOrders): boolean {
     if (!this.guests.agent.accepts(orders) || (this.inbox && isOlder(orders, this.inbox))) return false;
     if (this.unanswered >= UNANSWERED_LIMIT) this.parts.logger.info('orders come again');
     this.unanswered = 0;

@@ -1,4 +1,4 @@
-import type { GuestStatus, Intent, JobOrder, Progress, Renewal, Run } from '#libs/control';
+import type { GuestStatus, DesiredState, JobOrder, Progress, Renewal, Run } from '#libs/control';
 import type { Check, JobReport, Preferences, HardwareOffer } from '#libs/domain';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
@@ -72,7 +72,7 @@ export interface Driver {
    * Says what is wanted of a live run from now on, each time that changes. A run that `open` found is left as it is,
    * paused or not, until this is called for it.
    */
-  steer(run: string, intent: Intent): void;
+  steer(run: string, desired: DesiredState): void;
   /** Stores these with a live run, for `open` to find. */
   keep?(run: string, preferences: Preferences): void;
   /** Drops the record of an ended run. Its disks stay. */

@@ -1,4 +1,4 @@
-import type { GuestStatus, Intent, JobOrder } from '#libs/control';
+import type { GuestStatus, DesiredState, JobOrder } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import type { Driver, JobResult, StatusListener, Survey } from './driver';
 
@@ -8,7 +8,7 @@ const NO_GUEST = 'the instance is simulated, and has no guest';
 
 const noGuest = (): Promise<never> => Promise.reject(new Failure(NO_GUEST));
 
-function statusFor({ want, hold, send }: Intent): GuestStatus {
+function statusFor({ want, hold, send }: DesiredState): GuestStatus {
   if (want === 'shutdown' || want === 'gone') return { state: 'exited' };
   if (want === 'suspended') return { state: want };
   if (hold) return { state: 'starting', listening: NOWHERE, received: true };
@@ -42,8 +42,8 @@ export class SimDriver implements Driver {
     // The intent that follows says all.
   }
 
-  steer(run: string, intent: Intent): void {
-    this.listener(run, statusFor(intent));
+  steer(run: string, desired: DesiredState): void {
+    this.listener(run, statusFor(desired));
   }
 
   forget(): Promise<void> {

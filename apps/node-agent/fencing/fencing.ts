@@ -4,7 +4,7 @@
 // its orders are obeyed, so if that one dies while the run is still being prepared, the run fails, and no later lease
 // saves it.
 import { access, constants } from 'node:fs/promises';
-import { afterBeat, type Beating, type Renewal, type SlotTerms } from '#libs/control';
+import { afterBeat, type HeartbeatStreak, type Renewal, type SlotTerms } from '#libs/control';
 import { isSame } from '#libs/domain';
 import { Failure, type Logger, messageOf } from '#libs/runtime';
 import type { Guard, GuardListener } from '../drivers/driver';
@@ -29,7 +29,7 @@ export class HostGuard implements Guard {
   private terms: SlotTerms | undefined;
   private grant: Renewal['grant'];
   private heldEpoch = 0;
-  private beating: Beating | undefined;
+  private beating: HeartbeatStreak | undefined;
   /** The watchdog that lives or is being started; and the same, once it can be told things. */
   private coming: Promise<Watchdog> | undefined;
   private watchdog: Watchdog | undefined;

@@ -2,7 +2,7 @@
 // with its watchdog. Storage may hang, so reading, writing and the watchdog's death never wait for one another.
 import { writeFile } from 'node:fs/promises';
 import { z } from 'zod';
-import { isAgentAlive, Keeper, type Pulse, pulsePeriodMs, type SlotRead, type SlotTerms } from '#libs/control';
+import { isAgentAlive, SlotReader, type Pulse, pulsePeriodMs, type SlotRead, type SlotTerms } from '#libs/control';
 import { type Logger, messageOf, pause } from '#libs/runtime';
 import { Slot } from '#libs/slot';
 import { hasEndedWithin } from '../system/process';
@@ -29,7 +29,7 @@ const MAGIC_CLOSE = 'V';
 type Surrender = Readonly<{ slot: Slot; mark: number }>;
 
 export class KeeperProcess {
-  private readonly keeper = new Keeper();
+  private readonly keeper = new SlotReader();
   private readonly ended = new AbortController();
   private surrender: Surrender | undefined;
 

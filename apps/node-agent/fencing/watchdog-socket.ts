@@ -4,7 +4,7 @@ import type { Socket } from 'node:net';
 import { uptime } from 'node:os';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
-import { type Beating, type SlotTerms, slotTermsSchema } from '#libs/control';
+import { type HeartbeatStreak, type SlotTerms, slotTermsSchema } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { type Command, type HeldProcess, identify } from '../system/process';
 import { connectInFolder } from '../system/sockets';
@@ -22,7 +22,7 @@ const answerSchema = z.object({
 
 export type WatchdogAnswer = z.infer<typeof answerSchema>;
 
-type Words = { renew: number; epoch: number; slot: SlotTerms; beating: Beating };
+type Words = { renew: number; epoch: number; slot: SlotTerms; beating: HeartbeatStreak };
 
 /** One connection to a watchdog. It closes when that dies, and never reaches the next one. */
 export class Line {

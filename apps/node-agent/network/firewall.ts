@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Intent } from '#libs/control';
+import type { DesiredState } from '#libs/control';
 import { messageOf } from '#libs/runtime';
 import { isUnfiltered, type Networking } from '.';
 import type { RunFolder } from '../runs/run-folder';
 
-type Wanted = Pick<Intent, 'gate' | 'allowHost'>;
+type Wanted = Pick<DesiredState, 'exposure' | 'allowHost'>;
 
 const UNFILTERED = 'it can reach its host until it is restarted or migrated, since drover 0.1.0 started it';
 
@@ -25,9 +25,9 @@ export class Gatekeeper {
   ) {}
 
   /** Says what `keep` is to bring about from now on. */
-  follow({ gate, allowHost }: Wanted): void {
-    if (isDeepStrictEqual(this.wanted, { gate, allowHost })) return;
-    this.wanted = { gate, allowHost };
+  follow({ exposure, allowHost }: Wanted): void {
+    if (isDeepStrictEqual(this.wanted, { exposure, allowHost })) return;
+    this.wanted = { exposure, allowHost };
     this.isInForce = false;
   }
 
@@ -37,7 +37,7 @@ export class Gatekeeper {
     const { record } = this.folder;
     if (record.process && (await isUnfiltered(record.process.pid))) this.gap = UNFILTERED;
     const outcomes = await Promise.allSettled([
-      this.networking.setGate(record, wanted.gate, () => this.noteLoss()),
+      this.networking.setGate(record, wanted.exposure, () => this.noteLoss()),
       this.networking.setAllowHost(record, wanted.allowHost ?? []),
     ]);
     const failure = outcomes.find((outcome) => outcome.status === 'rejected');

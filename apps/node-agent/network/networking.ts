@@ -1,4 +1,4 @@
-import type { Gate, Run } from '#libs/control';
+import type { Exposure, Run } from '#libs/control';
 import type { HostAccess } from '#libs/domain';
 import { Failure, findProgram, type Logger, messageOf, runProgram } from '#libs/runtime';
 import type { Cell } from '../system/jail';
@@ -81,16 +81,16 @@ export class Networking {
    * Puts a gate on the run's taps, or takes it away, and puts back their guards if those have gone. Taps that cannot
    * have their rules are down until a later call succeeds. `onLost` is told when another call is needed.
    */
-  async setGate(run: Run, gate: Gate | undefined, onLost: () => void = () => undefined): Promise<void> {
+  async setGate(run: Run, exposure: Exposure | undefined, onLost: () => void = () => undefined): Promise<void> {
     if (bridgedNicsOf(run).length === 0) return;
     try {
-      await Object.assign(this.rulesOf(run), { onLost }).set(gate);
+      await Object.assign(this.rulesOf(run), { onLost }).set(exposure);
     } catch (error) {
       const outcome = await setLinks(run, 'down').then(
         () => 'so it is cut off from its bridge',
         () => 'nor cut it off, so it may be unfiltered',
       );
-      const need = gate ? '. Its ports take nftables with the netdev egress hook' : '';
+      const need = exposure ? '. Its ports take nftables with the netdev egress hook' : '';
       throw new Failure(`Its host cannot filter its traffic, ${outcome}${need}: ${messageOf(error)}`);
     }
     await setLinks(run, 'up');

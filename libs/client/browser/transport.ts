@@ -10,7 +10,7 @@ export async function exchange(url: string, outgoing: Outgoing<Chunks>): Promise
   const givenUp = new AbortController();
 
   /** A browser does not say why a request failed, nor whether it was sent. */
-  async function patiently<T>(step: Promise<T>): Promise<T> {
+  async function inTime<T>(step: Promise<T>): Promise<T> {
     const timer = setTimeout(() => givenUp.abort(), patienceMs);
     try {
       return await step;
@@ -24,12 +24,12 @@ export async function exchange(url: string, outgoing: Outgoing<Chunks>): Promise
   }
 
   const either = AbortSignal.any([givenUp.signal, ...(signal ? [signal] : [])]);
-  const response = await patiently(fetch(url + path, { method, headers, body, signal: either, cache: 'no-store' }));
+  const response = await inTime(fetch(url + path, { method, headers, body, signal: either, cache: 'no-store' }));
 
   async function* chunks(): AsyncGenerator<Uint8Array> {
     const reader = response.body?.getReader();
     while (reader) {
-      const { done, value } = await patiently(reader.read());
+      const { done, value } = await inTime(reader.read());
       if (done) return;
       yield value;
     }
@@ -39,7 +39,7 @@ export async function exchange(url: string, outgoing: Outgoing<Chunks>): Promise
     status: response.status,
     header: (name) => response.headers.get(name) ?? undefined,
     stream: chunks(),
-    text: () => patiently(response.text()),
+    text: () => inTime(response.text()),
     discard: () => givenUp.abort(),
   };
 }

@@ -29,7 +29,7 @@ const orders = (more: Partial<Orders> = {}): Orders => ({
 });
 
 const wanting = (want: RunOrder['want'], given?: RunSpec) => orders({ runs: [{ ...ids, want, spec: given }] });
-const steering = (want: RunOrder['want']) => ({ do: 'steer', run: 'r1', intent: { want } });
+const steering = (want: RunOrder['want']) => ({ do: 'steer', run: 'r1', desired: { want } });
 const empty = () => new Agent(HOST, null, []);
 const withGuest = () => new Agent(HOST, null, [{ ...ids, spec, status: RUNNING }]);
 const runsOf = (agent: Agent) => heartbeatSchema.parse(agent.heartbeat()).runs;
@@ -110,9 +110,9 @@ test('a disk is deleted on orders, again if that failed, and listed until it lea
   const purge = () => agent.obey(orders({ purge: ['d1'] }));
   const once = [{ do: 'purge', disk: 'd1' }];
   expect([purge(), purge()]).toEqual([once, []]);
-  agent.chores.endPurge('d1', false);
+  agent.diskJobs.endPurge('d1', false);
   expect([purge(), agent.heartbeat().purged]).toEqual([once, []]);
-  agent.chores.endPurge('d1', true);
+  agent.diskJobs.endPurge('d1', true);
   expect([purge(), agent.heartbeat().purged]).toEqual([[], ['d1']]);
   agent.obey(orders());
   expect(agent.heartbeat().purged).toEqual([]);
@@ -137,7 +137,7 @@ describe('a job', () => {
       [],
     ]);
     const report = { job: 'j1', error: null, digests: [] };
-    agent.chores.endJob(report);
+    agent.diskJobs.endJob(report);
     expect([agent.obey(orders({ jobs: [job] })), agent.heartbeat().jobs]).toEqual([[], [report]]);
     expect([agent.obey(orders()), agent.heartbeat().jobs]).toEqual([[], []]);
   });
@@ -146,7 +146,7 @@ describe('a job', () => {
     const agent = empty();
     const cancelled = { ...job, cancel: true };
     expect(agent.obey(orders({ jobs: [cancelled] }))).toEqual([{ do: 'begin-job', job: cancelled }]);
-    agent.chores.endJob({ job: 'j1', error: 'aborted', digests: [] });
+    agent.diskJobs.endJob({ job: 'j1', error: 'aborted', digests: [] });
     expect(agent.heartbeat().jobs).toMatchObject([{ error: 'it stopped making progress, and was cancelled' }]);
   });
 
@@ -154,7 +154,7 @@ describe('a job', () => {
     const agent = empty();
     agent.obey(orders({ jobs: [job] }));
     expect(agent.obey(orders({ purge: ['i1-root'] }))).toEqual([{ do: 'abort-job', job: 'j1' }]);
-    agent.chores.endJob({ job: 'j1', error: 'aborted', digests: [] });
+    agent.diskJobs.endJob({ job: 'j1', error: 'aborted', digests: [] });
     expect(agent.obey(orders({ purge: ['i1-root'] }))).toEqual([{ do: 'purge', disk: 'i1-root' }]);
   });
 });

@@ -9,16 +9,16 @@ import {
   type Preferences,
   PROTOCOL,
 } from '#libs/domain';
-import type { ShortHeartbeat, BriefOrders } from '../protocol/short-forms';
+import type { ShortHeartbeat, ShortOrders } from '../protocol/short-forms';
 import { isOlder, type Seen } from '../protocol/fields';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
 import type { HookOrder, HookOutcome } from '../protocol/hooks';
-import type { Intent, Orders, RunOrder } from '../protocol/orders';
+import type { DesiredState, Orders, RunOrder } from '../protocol/orders';
 import type { RunSpec } from '../protocol/spec';
 import { HeartbeatShortener } from './heartbeat-shortener';
 import { type DiskJobAction, DiskJobs } from './disk-jobs';
 import type { GuestStatus, PollReport, Run } from './guest';
-import { intentOf } from './desired-state';
+import { desiredStateOf } from './desired-state';
 import { Lease } from './lease';
 import { addRequests, hasBooted, reportOf, type RunRecord } from './report';
 import { HealthTracker } from './health-tracker';
@@ -30,7 +30,9 @@ export type HostDescription = Omit<
 
 export type AgentAction =
   | DiskJobAction
-  | Readonly<{ do: 'start'; run: Run } | { do: 'steer'; run: string; intent: Intent } | { do: 'forget'; run: string }>
+  | Readonly<
+      { do: 'start'; run: Run } | { do: 'steer'; run: string; desired: DesiredState } | { do: 'forget'; run: string }
+    >
   /** Store these with the run, for a later agent. */
   | Readonly<{ do: 'keep'; run: string; preferences: Preferences }>
   /** Check it as `care` says, while it is running, and tell `checked`; or with null, check it no longer. */
@@ -40,7 +42,7 @@ export type AgentAction =
   /** See this hook to its end and tell `hookEnded`; or with null, attend to none. It comes again if its `hold` changes. */
   | Readonly<{ do: 'hook'; run: string; hook: HookOrder | null }>;
 
-type Tracked = RunRecord & { intent?: Intent; healthTracker?: HealthTracker; drain?: string; hook?: HookOrder };
+type Tracked = RunRecord & { desired?: DesiredState; healthTracker?: HealthTracker; drain?: string; hook?: HookOrder };
 
 /** Keeps a heartbeat inside one message. The rest follow once these have left the orders. */
 const HOOK_BUDGET_BYTES = 256 * 1024;
@@ -48,7 +50,7 @@ const HOOK_BUDGET_BYTES = 256 * 1024;
 export class Agent {
   /** Something has changed since the last heartbeat. */
   hasNews = true;
-  readonly chores = new DiskJobs(() => (this.hasNews = true));
+  readonly diskJobs = new DiskJobs(() => (this.hasNews = true));
   readonly lease: Lease;
   private readonly runs = new Map<string, Tracked>();
   private named: ReadonlySet<string> = new Set();
@@ -68,7 +70,7 @@ export class Agent {
   }
 
   /** Orders for another `boot` are for another agent that claims this host, and both must not obey them. */
-  accepts(orders: Orders | BriefOrders): boolean {
+  accepts(orders: Orders | ShortOrders): boolean {
     const { protocol, boot = this.description.boot } = orders;
     return protocol === PROTOCOL && boot === this.description.boot && !(this.seen && isOlder(orders, this.seen));
   }
@@ -81,7 +83,7 @@ export class Agent {
     this.named = new Set(orders.runs.map(({ run }) => run));
     const isLeased = this.lease.allowsStart(orders, now);
     const actions = orders.runs.flatMap((order) =>
-      this.follow(order, intentOf(order, orders, this.specOf(order.run)), isLeased),
+      this.follow(order, desiredStateOf(order, orders, this.specOf(order.run)), isLeased),
     );
     for (const order of orders.runs)
       actions.push(...this.followHealthPolicy(order, orders.care), ...this.followHook(order));
@@ -90,7 +92,7 @@ export class Agent {
       this.runs.delete(run);
       actions.push({ do: 'forget', run });
     }
-    return [...actions, ...this.chores.obey(orders)];
+    return [...actions, ...this.diskJobs.obey(orders)];
   }
 
   get runStates(): readonly string[] {
@@ -144,7 +146,7 @@ export class Agent {
   }
 
   /** A monitor lacks what the brief heartbeats of this `boot` stand for. Its orders may well be older than `seen`. */
-  resend({ boot }: BriefOrders): void {
+  resend({ boot }: ShortOrders): void {
     if (boot !== this.description.boot) return;
     this.shortener.resend();
     this.hasNews = true;
@@ -160,8 +162,8 @@ export class Agent {
       seq: this.seq,
       seen: this.seen,
       runs: this.reported,
-      jobs: this.chores.endedJobs.map(({ digests, ...job }) => ({ ...job, digests: [...digests] })),
-      purged: this.chores.purged,
+      jobs: this.diskJobs.endedJobs.map(({ digests, ...job }) => ({ ...job, digests: [...digests] })),
+      purged: this.diskJobs.purged,
       minEpoch,
       ...this.description,
     };
@@ -170,8 +172,8 @@ export class Agent {
   }
 
   /** For publishing the heartbeat that it has just made. A probe is answered in full. */
-  abridge(heartbeat: OutgoingHeartbeat): OutgoingHeartbeat | ShortHeartbeat {
-    return this.shortener.abridge(heartbeat);
+  shorten(heartbeat: OutgoingHeartbeat): OutgoingHeartbeat | ShortHeartbeat {
+    return this.shortener.shorten(heartbeat);
   }
 
   private reports(): OutgoingHeartbeat['runs'] {
@@ -194,17 +196,21 @@ export class Agent {
     return tracked.hookOutcome || endsRun(tracked.status) ? [] : [{ do: 'hook', run, hook: hook ?? null }];
   }
 
-  private follow({ run, instance, spec, preferences }: RunOrder, intent: Intent, isLeased: boolean): AgentAction[] {
+  private follow(
+    { run, instance, spec, preferences }: RunOrder,
+    desired: DesiredState,
+    isLeased: boolean,
+  ): AgentAction[] {
     const known = this.runs.get(run);
-    if (known) return [...keep(run, known, preferences), ...steer(run, known, intent)];
-    if (intent.want === 'gone' || intent.want === 'shutdown') {
+    if (known) return [...keep(run, known, preferences), ...steer(run, known, desired)];
+    if (desired.want === 'gone' || desired.want === 'shutdown') {
       this.track(run, instance, { state: 'exited' });
       return [];
     }
     if (spec?.ha && !isLeased) return [];
     // A simulated host keeps no records, so it takes the orders' word for the guests that outlived its agent.
     if (!spec && this.description.accelerator !== 'simulated') return [];
-    const steering = steer(run, this.track(run, instance, { state: 'starting' }, spec, preferences), intent);
+    const steering = steer(run, this.track(run, instance, { state: 'starting' }, spec, preferences), desired);
     return spec ? [{ do: 'start', run: { run, instance, spec, preferences } }, ...steering] : steering;
   }
 
@@ -247,8 +253,8 @@ function keep(run: string, tracked: Tracked, preferences: Preferences | undefine
 }
 
 /** A kill is never taken back. */
-function steer(run: string, tracked: Tracked, intent: Intent): AgentAction[] {
-  if (endsRun(tracked.status) || tracked.intent?.want === 'gone' || isSame(tracked.intent, intent)) return [];
-  tracked.intent = intent;
-  return [{ do: 'steer', run, intent }];
+function steer(run: string, tracked: Tracked, desired: DesiredState): AgentAction[] {
+  if (endsRun(tracked.status) || tracked.desired?.want === 'gone' || isSame(tracked.desired, desired)) return [];
+  tracked.desired = desired;
+  return [{ do: 'steer', run, desired }];
 }

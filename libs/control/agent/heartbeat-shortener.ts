@@ -28,7 +28,7 @@ export class HeartbeatShortener {
   }
 
   /** Takes the heartbeat that was noted last. */
-  abridge(heartbeat: OutgoingHeartbeat): OutgoingHeartbeat | ShortHeartbeat {
+  shorten(heartbeat: OutgoingHeartbeat): OutgoingHeartbeat | ShortHeartbeat {
     const { original, isWantedWhole } = this;
     this.isWantedWhole = false;
     if (!original || isWantedWhole || this.heard < original.seq) return heartbeat;

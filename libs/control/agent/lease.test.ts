@@ -1,4 +1,4 @@
-import { Agent, Keeper, type Orders } from '..';
+import { Agent, SlotReader, type Orders } from '..';
 
 const HOST = { version: '0.1.0', boot: 'a', cores: 1, memoryMiB: 1024, drivers: ['qemu'] };
 const GRANT = { boot: 'a', seq: 1, epoch: 1, ms: 12_000 };
@@ -47,7 +47,7 @@ test('after its watchdog has died, only a later heartbeat earns a lease', () => 
 });
 
 test('a keeper renews on a read with no mark for its epoch, and surrenders on the second that has one', () => {
-  const reader = new Keeper();
+  const reader = new SlotReader();
   const judge = (mark: number | null, epoch: number) =>
     reader.judge(mark === null ? null : { startedAt: 5, mark }, { epoch, leaseMs: 100 });
   expect([judge(1, 2), judge(null, 2), judge(2, 2), judge(2, 3), judge(4, 3), judge(4, 3)]).toEqual([

@@ -14,7 +14,7 @@ export type SlotReaderAction = Readonly<
   { do: 'renew'; untilMs: number } | { do: 'wait' } | { do: 'surrender'; mark: number }
 >;
 
-export class Keeper {
+export class SlotReader {
   private markedIn: number | undefined;
 
   /** `read` is null after an error or an absence. */
@@ -29,13 +29,13 @@ export class Keeper {
 }
 
 /** The agent has sent heartbeats without a break from `since` to `until`. */
-export type Beating = Readonly<{ since: number; until: number; heartbeatMs: number }>;
+export type HeartbeatStreak = Readonly<{ since: number; until: number; heartbeatMs: number }>;
 
 /** Its silence is the network's doing only if it has been trying for a while, and still is. */
-export const isAgentAlive = (beating: Beating | undefined, now: number): boolean =>
+export const isAgentAlive = (beating: HeartbeatStreak | undefined, now: number): boolean =>
   !!beating && beating.until - beating.since >= beating.heartbeatMs && now - beating.until <= 2 * beating.heartbeatMs;
 
-export const afterBeat = (beating: Beating | undefined, now: number, heartbeatMs: number): Beating => ({
+export const afterBeat = (beating: HeartbeatStreak | undefined, now: number, heartbeatMs: number): HeartbeatStreak => ({
   since: beating && now - beating.until <= 2 * beating.heartbeatMs ? beating.since : now,
   until: now,
   heartbeatMs,

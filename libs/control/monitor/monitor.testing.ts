@@ -1,7 +1,7 @@
 import type { Command } from '#libs/domain';
 import { overTheWire, PROFILE, Replica, type World } from '#libs/domain/world.testing';
 import {
-  type BriefOrders,
+  type ShortOrders,
   decideBatch,
   type FenceStep,
   HostMonitor,
@@ -15,7 +15,7 @@ import {
 export class MonitorHarness {
   readonly monitor: HostMonitor;
   readonly orders = new Map<string, Orders>();
-  readonly briefs: BriefOrders[] = [];
+  readonly briefs: ShortOrders[] = [];
   readonly probes: string[] = [];
   /** They are left for the test to end. */
   readonly fenceSteps: FenceStep[] = [];
@@ -77,7 +77,7 @@ export class MonitorHarness {
     }
   }
 
-  private send(host: string, orders: Orders | BriefOrders) {
+  private send(host: string, orders: Orders | ShortOrders) {
     if ('runs' in orders) this.orders.set(host, orders);
     else this.briefs.push(orders);
   }

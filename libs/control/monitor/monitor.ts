@@ -16,7 +16,7 @@ import {
   type Root,
 } from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
-import type { BriefOrders } from '../protocol/short-forms';
+import type { ShortOrders } from '../protocol/short-forms';
 import type { Heartbeat } from '../protocol/heartbeat';
 import type { Orders } from '../protocol/orders';
 import { pulseLagMs } from '../protocol/slot';
@@ -41,7 +41,7 @@ export { TICK_MS } from './timers/listening-clock';
 export type Proposal = Readonly<{ host: string | null; commands: readonly Command[]; from?: Heartbeat }>;
 
 export type MonitorOutput = Readonly<
-  | { kind: 'orders'; host: string; orders: Orders | BriefOrders }
+  | { kind: 'orders'; host: string; orders: Orders | ShortOrders }
   | { kind: 'probe'; host: string }
   | { kind: 'propose'; proposal: Proposal }
   /** Bring the cluster up to all that Postgres has now, and tell `confirmed`. */

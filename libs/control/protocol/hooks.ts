@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { makeStorable, PROTOCOLS, RECORDS_KEPT, WORKLOAD_STATES } from '#libs/domain';
 import { blobSchema, digestSchema, idSchema, portSchema } from './fields';
 
-const portRangeSchema = z
+export const portRangeSchema = z
   .object({ from: portSchema, to: portSchema, protocol: z.enum(PROTOCOLS) })
   .refine(({ from, to }) => from <= to);
 
@@ -20,9 +20,6 @@ export const hookOrderSchema = z.object({
   /** It begins a series, in which this many may follow. Its context lists them. */
   more: z.int().positive().optional(),
 });
-
-/** What may reach a guest that has units: `ports` from anywhere, and any port from `insiders`. */
-export const exposureSchema = z.object({ ports: z.array(portRangeSchema), insiders: z.array(z.ipv4()) });
 
 const text = (maxLength: number): z.ZodType<string, string> => z.string().max(maxLength).transform(makeStorable);
 
@@ -55,5 +52,4 @@ export const hookReportSchema = z.object({
 });
 
 export type HookOrder = z.infer<typeof hookOrderSchema>;
-export type Gate = z.infer<typeof exposureSchema>;
 export type HookOutcome = z.infer<typeof hookReportSchema>;

@@ -2,12 +2,12 @@ import { z } from 'zod';
 import type { HostAccess } from '#libs/domain';
 import { healthPolicySchema } from './health-policy';
 import { blobSchema, diskIdSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
-import { type Gate, exposureSchema, hookOrderSchema } from './hooks';
+import { hookOrderSchema, portRangeSchema } from './hooks';
 import { preferencesSchema } from './preferences';
 import { diskSchema, memoryFileSchema, runSpecSchema } from './spec';
 
 /** All that is wanted of a run just now. A transfer is tried once for each `attempt`, and undone when it leaves. */
-const intentSchema = z.object({
+const desiredStateSchema = z.object({
   want: z.enum(['running', 'paused', 'shutdown', 'suspended', 'gone']),
   /** With `suspended`: where its memory goes. */
   save: z.object({ attempt: idSchema, to: memoryFileSchema }).optional(),
@@ -24,7 +24,7 @@ const intentSchema = z.object({
   hold: z.boolean().optional(),
 });
 
-const runOrderSchema = intentSchema.extend({
+const runOrderSchema = desiredStateSchema.extend({
   run: idSchema,
   instance: idSchema,
   spec: runSpecSchema.optional(),
@@ -35,8 +35,8 @@ const runOrderSchema = intentSchema.extend({
   /** Run the drains of its care, once for this attempt. */
   drain: idSchema.optional(),
   hook: hookOrderSchema.optional(),
-  /** It has units. Its gate is these ports, and the `insiders` of that project. */
-  gate: z.object({ ports: exposureSchema.shape.ports, project: z.string() }).optional(),
+  /** It has units. Anyone may reach these ports, and the `insiders` of that project any port. */
+  gate: z.object({ ports: z.array(portRangeSchema), project: z.string() }).optional(),
 });
 
 /** Work on an instance's disks. It may be begun again after an agent's restart, so each kind is safe to repeat. */
@@ -76,7 +76,7 @@ export const ordersSchema = seenSchema.extend({
   slot: slotTermsSchema.optional(),
   runs: z.array(runOrderSchema),
   care: z.array(healthPolicySchema).optional(),
-  insiders: z.array(z.object({ project: z.string(), addresses: exposureSchema.shape.insiders })).optional(),
+  insiders: z.array(z.object({ project: z.string(), addresses: z.array(z.ipv4()) })).optional(),
   /** The `user` networks whose guests may reach something of their host. */
   networks: z.array(z.object({ name: z.string(), allowHost: z.array(hostAccessSchema) })).optional(),
   jobs: z.array(jobOrderSchema).optional(),
@@ -85,7 +85,12 @@ export const ordersSchema = seenSchema.extend({
 
 export type Grant = z.infer<typeof grantSchema>;
 export type SlotTerms = z.infer<typeof slotTermsSchema>;
-export type Intent = z.infer<typeof intentSchema> & Readonly<{ gate?: Gate; allowHost?: readonly HostAccess[] }>;
+
+/** What may reach a guest that has units: `ports` from anywhere, and any port from `trustedAddresses`. */
+export type Exposure = Readonly<{ ports: z.infer<typeof portRangeSchema>[]; trustedAddresses: string[] }>;
+
+export type DesiredState = z.infer<typeof desiredStateSchema> &
+  Readonly<{ exposure?: Exposure; allowHost?: readonly HostAccess[] }>;
 export type RunOrder = z.infer<typeof runOrderSchema>;
 export type JobOrder = z.infer<typeof jobOrderSchema>;
 export type Orders = z.infer<typeof ordersSchema>;

@@ -24,6 +24,6 @@ test("our own agent's is read without the schema", () => {
   shortener.note(whole);
   shortener.acknowledged(whole.seq);
   const parse = jest.spyOn(shortHeartbeatSchema, 'safeParse');
-  expect(readShortHeartbeat(JSON.stringify(shortener.abridge({ ...whole, seq: usual.seq })))).toEqual(usual);
+  expect(readShortHeartbeat(JSON.stringify(shortener.shorten({ ...whole, seq: usual.seq })))).toEqual(usual);
   expect(parse).not.toHaveBeenCalled();
 });

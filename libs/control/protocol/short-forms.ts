@@ -14,7 +14,7 @@ export const shortHeartbeatSchema = z.object({
 });
 
 /** The agent's orders stand. With `resend`, the monitor lacks the heartbeat that a brief one stood for. */
-export const briefOrdersSchema = seenSchema.extend({
+export const shortOrdersSchema = seenSchema.extend({
   protocol: z.int(),
   boot: z.string(),
   lease: grantSchema.optional(),
@@ -22,7 +22,7 @@ export const briefOrdersSchema = seenSchema.extend({
 });
 
 export type ShortHeartbeat = z.infer<typeof shortHeartbeatSchema>;
-export type BriefOrders = z.infer<typeof briefOrdersSchema>;
+export type ShortOrders = z.infer<typeof shortOrdersSchema>;
 
 const AS_OUR_AGENT_WRITES =
   /^\{"boot":"([\w-]{1,256})","seq":(\d{1,15}),"seen":\{"generation":(\d{1,15}),"position":(\d{1,15})\},"same":(\d{1,15})\}$/;

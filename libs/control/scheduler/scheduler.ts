@@ -10,8 +10,8 @@ import {
   hostNamed,
   hostsOf,
   type Instance,
-  kinKeyOf,
-  kinTallyOf,
+  siblingKeyOf,
+  siblingTallyOf,
   preferenceOf,
   roomOf,
 } from '#libs/domain';
@@ -69,7 +69,7 @@ export class Scheduler implements Proposer {
     if (this.cluster.root.recovering) return [];
     this.catchUp();
     const plan: Placement[] = [];
-    const kin = kinTallyOf(this.cluster);
+    const siblings = siblingTallyOf(this.cluster);
     const cursors = new Heap<Cursor>(byUrgency);
     const advance = (line: Line, rest: Cursor['rest']): void => {
       const next = rest.next().value;
@@ -78,10 +78,10 @@ export class Scheduler implements Proposer {
     for (const line of this.waiting.awake) advance(line, line.waiting.values());
     for (let cursor = cursors.pop(); cursor && plan.length < MAX_PLAN; cursor = cursors.pop()) {
       const { line, rest, next } = cursor;
-      const kinKey = kinKeyOf(next);
-      const room = this.fleet.choose(line.demand, preferenceOf(this.cluster, next, kin.of(kinKey)));
+      const siblingKey = siblingKeyOf(next);
+      const room = this.fleet.choose(line.demand, preferenceOf(this.cluster, next, siblings.of(siblingKey)));
       if (room) {
-        kin.add(kinKey, room.name);
+        siblings.add(siblingKey, room.name);
         this.fleet.set(room.name, occupy(room, line.demand));
         plan.push({ type: 'PlaceInstance', instance: next.id, host: room.name });
         advance(line, rest);

@@ -29,12 +29,12 @@ export function forecast(cluster: Cluster, hosts: readonly Host[]): Forecast {
 /** What would go wrong if this host died, without the moves. For one who asks of many in turn, with `allRooms` at hand. */
 export function risksOf(cluster: Cluster, host: Host, rooms: readonly Room[]): Omit<Forecast, 'moves'> {
   const evacuees = evacueesOf(cluster, [host]);
-  const isAtRisk = evacuees.some((evacuee) => !hasRefuges(evacuee, rooms, evacuees.length));
+  const isAtRisk = evacuees.some((evacuee) => !hasNewHosts(evacuee, rooms, evacuees.length));
   return outcomeOf(cluster, [host], evacuees, isAtRisk ? relocate(cluster, evacuees, roomsWithout(rooms, [host])) : []);
 }
 
 /** With as many refuges as there are evacuees, the others cannot take them all. On a large cluster that is soon known. */
-function hasRefuges({ demand, from }: Evacuee, rooms: readonly Room[], wanted: number): boolean {
+function hasNewHosts({ demand, from }: Evacuee, rooms: readonly Room[], wanted: number): boolean {
   let found = 0;
   return rooms.some((room) => room.name !== from.name && fits(room, demand) && ++found === wanted);
 }
@@ -48,8 +48,8 @@ function outcomeOf(
   const guests = hosts.flatMap(({ name }) => [...cluster.instances.on(name).instances.values()]);
   const brake = isMassFailure(cluster, hosts.length) ? 'so many hosts going silent together stops failover' : null;
   return {
-    moves: plan.flatMap(({ refugee: { instance }, to }) => (to === null ? [] : { instance, to })),
-    broken: plan.flatMap((each) => (each.to === null ? { instance: each.refugee.instance, reason: each.reason } : [])),
+    moves: plan.flatMap(({ movable: { instance }, to }) => (to === null ? [] : { instance, to })),
+    broken: plan.flatMap((each) => (each.to === null ? { instance: each.movable.instance, reason: each.reason } : [])),
     unprotected: guests
       .filter((instance) => instance.goal === 'running' && !failsOver(instance))
       .map((instance) => ({ instance, reason: instance.spec.ha ? UNGUARDED : 'it has no ha', replacedBy: null })),

@@ -1,12 +1,12 @@
 // Where the guests of lost hosts go. The fence carries out this plan and the forecast shows it, so the two cannot differ.
-import { fits, planRelocation, type Refugee, type Relocation, type Room } from '#libs/placement';
+import { fits, planRelocation, type Movable, type Relocation, type Room } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import type { Host } from '../host/host';
-import { demandOf, kinTallyOf, roomOf } from '../instance/demand';
+import { demandOf, siblingTallyOf, roomOf } from '../instance/demand';
 import type { Instance, InstanceStatus } from '../instance/instance';
-import { kinKeyOf } from '../instance/instances';
+import { siblingKeyOf } from '../instance/instances';
 
-export type Evacuee = Refugee & Readonly<{ instance: Instance; from: Host }>;
+export type Evacuee = Movable & Readonly<{ instance: Instance; from: Host }>;
 
 /** Nobody knows whether a lost resume executed, so it boots afresh. */
 export const afterLossOf = ({ cpuPool }: Host): Pick<InstanceStatus, 'memory' | 'cpuPool' | 'failedOn'> => ({
@@ -26,7 +26,7 @@ export const evacueesOf = (cluster: Cluster, hosts: readonly Host[], moves = fai
         instance,
         from,
         priority: instance.spec.priority,
-        kinKey: kinKeyOf(instance),
+        siblingKey: siblingKeyOf(instance),
         demand: demandOf(cluster, { ...instance, ...afterLossOf(from) }),
       })),
     )
@@ -44,7 +44,12 @@ export const relocate = (
   evacuees: readonly Evacuee[],
   rooms: readonly Room[],
 ): Relocation<Evacuee>[] =>
-  planRelocation(evacuees, rooms, (host, type) => cluster.instances.on(host).types.get(type) ?? 0, kinTallyOf(cluster));
+  planRelocation(
+    evacuees,
+    rooms,
+    (host, type) => cluster.instances.on(host).types.get(type) ?? 0,
+    siblingTallyOf(cluster),
+  );
 
 export const relocateFrom = (
   cluster: Cluster,

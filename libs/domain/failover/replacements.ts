@@ -37,7 +37,7 @@ export function withReplacements(
     demand: demandOf(cluster, { ...each.instance, ...UNPLACED }),
   }));
   const plan = recruits.length > 0 ? relocateFrom(cluster, hosts, [...evacuees, ...recruits]) : [];
-  const obstacles = new Map(plan.map((each) => [each.refugee.instance, each.to === null ? each.reason : null]));
+  const obstacles = new Map(plan.map((each) => [each.movable.instance, each.to === null ? each.reason : null]));
   return guests.map((guest) => {
     const { instance, reason } = guest;
     const group = groupOf(cluster, instance);

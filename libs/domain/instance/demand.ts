@@ -3,8 +3,8 @@ import {
   type Demand,
   describeMisfits,
   findMisfits,
-  type KinCount,
-  KinTally,
+  type SiblingCount,
+  SiblingTally,
   type Needs,
   type Preference,
   type Room,
@@ -104,15 +104,19 @@ export function demandOf(cluster: Cluster, instance: Instance): Demand {
   };
 }
 
-export const preferenceOf = (cluster: Cluster, { spec, failedOn }: Instance, kinOn?: KinCount): Preference => ({
+export const preferenceOf = (
+  cluster: Cluster,
+  { spec, failedOn }: Instance,
+  siblingsOn?: SiblingCount,
+): Preference => ({
   strategy: hintIsOn(spec, 'densePack') ? 'pack' : cluster.settings.placement,
   prefer: spec.host,
   avoid: failedOn,
-  kinOn,
+  siblingsOn,
 });
 
-export const kinTallyOf = ({ instances }: Cluster): KinTally =>
-  new KinTally((host, key) => instances.on(host).kin.get(key) ?? 0);
+export const siblingTallyOf = ({ instances }: Cluster): SiblingTally =>
+  new SiblingTally((host, key) => instances.on(host).siblings.get(key) ?? 0);
 
 export type HostFit = Readonly<{ host: string; fits: boolean; reason: string | null }>;
 

@@ -22,7 +22,7 @@ class OpenTenure {
   /** How many instances of each type of role are here, or on their way here. */
   readonly types = new Map<string, number>();
   /** The same for each kin. */
-  readonly kin = new Map<string, number>();
+  readonly siblings = new Map<string, number>();
   apartKeys: readonly string[] = [];
   /** The host ports that forwards have, or will have. */
   readonly ports = new Map<string, number>();
@@ -76,7 +76,7 @@ function enrol(
 }
 
 /** Instances with the same key prefer different hosts: those of one group, or made for one service. */
-export function kinKeyOf(instance: Instance): string | null {
+export function siblingKeyOf(instance: Instance): string | null {
   const service = instance.spec.labels[SERVICE_LABEL];
   return memberKeyOf(instance) ?? (service === undefined ? null : `${instance.project}:${service}`);
 }
@@ -237,8 +237,8 @@ export class Instances extends Registry<Instance> {
   private occupy(host: string, instance: Instance, sign: Sign): OpenTenure {
     const tenure = this.hold(host, instance.spec, sign);
     count(tenure.types, typeOfRole(instance.spec.role), sign);
-    const kin = kinKeyOf(instance);
-    if (kin !== null) count(tenure.kin, kin, sign);
+    const siblings = siblingKeyOf(instance);
+    if (siblings !== null) count(tenure.siblings, siblings, sign);
     const key = apartKeyOf(instance);
     const keys = tenure.apartKeys;
     if (key !== null) tenure.apartKeys = sign > 0 ? [...keys, key] : keys.toSpliced(keys.indexOf(key), 1);

@@ -1,5 +1,5 @@
 import {
-  chooseRefuge,
+  chooseNewHost,
   type Demand,
   describeMisfits,
   findMisfits,
@@ -7,7 +7,7 @@ import {
   typeOfRole,
   type Vacancies,
   type Want,
-  whyNoRefuge,
+  whyNoNewHost,
 } from '#libs/placement';
 import type { Cluster } from '../cluster';
 import { isRefused, refuse, type Refused } from '../decision';
@@ -15,10 +15,10 @@ import { disksOf, totalMiB } from '../disk/files';
 import { neededToCarryOn, processorSeenBy } from '../hardware/apply';
 import { findHost } from '../host/find';
 import type { Host } from '../host/host';
-import { demandOf, type HostFit, kinTallyOf, roomOf } from '../instance/demand';
+import { demandOf, type HostFit, siblingTallyOf, roomOf } from '../instance/demand';
 import { busyDisks } from '../instance/find';
 import type { Instance, Migration, Run } from '../instance/instance';
-import { kinKeyOf } from '../instance/instances';
+import { siblingKeyOf } from '../instance/instances';
 import type { Storage } from '../instance/spec';
 import { vacanciesOf } from '../instance/vacancies';
 
@@ -42,7 +42,7 @@ export function planMigration(
   if (isRefused(move)) return move;
   const host =
     request.host === undefined
-      ? (unlessPinned(move.demand) ?? choose(cluster, move, kinKeyOf(instance), request.avoid))
+      ? (unlessPinned(move.demand) ?? choose(cluster, move, siblingKeyOf(instance), request.avoid))
       : check(cluster, move, request.host);
   return isRefused(host) ? host : { host: host.name, copyTo: move.copyTo };
 }
@@ -110,16 +110,16 @@ const unlessPinned = ({ pinnedTo }: Demand): Refused | null =>
 function choose(
   cluster: Cluster,
   { source, demand }: Move,
-  kinKey: string | null,
+  siblingKey: string | null,
   avoid: readonly string[] = [],
 ): Pick<Host, 'name'> | Refused {
   const rooms = [...vacanciesOf(cluster).rooms.values()].filter(({ name }) => name !== source.name);
   const type = typeOfRole(demand.needs.role);
   const countOn = ({ name }: Room): number => cluster.instances.on(name).types.get(type) ?? 0;
   const untried = rooms.filter(({ name }) => !avoid.includes(name));
-  const kinOn = kinTallyOf(cluster).of(kinKey);
-  const room = chooseRefuge(untried, demand, countOn, kinOn) ?? chooseRefuge(rooms, demand, countOn, kinOn);
-  return room ?? refuse('no-room', whyNoRefuge(rooms, demand));
+  const siblingsOn = siblingTallyOf(cluster).of(siblingKey);
+  const room = chooseNewHost(untried, demand, countOn, siblingsOn) ?? chooseNewHost(rooms, demand, countOn, siblingsOn);
+  return room ?? refuse('no-room', whyNoNewHost(rooms, demand));
 }
 
 function check(cluster: Cluster, move: Move, ref: string): Host | Refused {

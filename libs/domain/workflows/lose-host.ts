@@ -121,7 +121,7 @@ function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId 
   const steps = new Steps();
   for (const instance of involvedWith(cluster, host)) steps.take(instance, ...windUp);
   for (const move of relocateFrom(cluster, [host], evacueesOf(cluster, [host], moves))) {
-    steps.take(move.refugee.instance, (instance) => {
+    steps.take(move.movable.instance, (instance) => {
       const fact =
         move.to === null
           ? broken(instance, `${reason}, and ${move.reason}`, afterLossOf(host))

@@ -2,7 +2,7 @@
 // is made from the nearest. One is made at a time, which bounds the memory and the connections that the past can take.
 import { LRUMap } from 'mnemonist';
 import { Cluster, type Head } from '#libs/domain';
-import { eachInTurns } from '#libs/runtime';
+import { forEachYielding } from '#libs/runtime';
 import type { Database } from '../database';
 import { EventReader } from '../event-reader';
 import { rewind } from './rewind';
@@ -58,7 +58,7 @@ export class PastClusters {
       return rewind(this.database, known.find(({ position }) => position > head.position) ?? present, head);
     const events = await new EventReader(this.database).read({ after: earlier.position, upTo: head.position });
     const cluster = earlier.copy();
-    await eachInTurns(events, (event) => cluster.apply(event));
+    await forEachYielding(events, (event) => cluster.apply(event));
     return cluster;
   }
 }

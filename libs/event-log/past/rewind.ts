@@ -12,7 +12,7 @@ import {
   OWNER_KINDS,
   streamOf,
 } from '#libs/domain';
-import { eachInTurns } from '#libs/runtime';
+import { forEachYielding } from '#libs/runtime';
 import type { Database, Sql } from '../database';
 import { EventReader } from '../event-reader';
 import { insistOnIndexes, tableOf, withProjections } from '../projections/checkpoint';
@@ -46,7 +46,7 @@ export function rewind(database: Database, later: Cluster, head: Head): Promise<
       const unchanged = entities.filter((each) => each.position <= position);
       const all = [...unchanged, ...(await refold(sql, kind, [...ids], position))];
       all.sort((a, b) => a.serial - b.serial);
-      await eachInTurns(all, (entity) => cluster.all(kind).put(entity));
+      await forEachYielding(all, (entity) => cluster.all(kind).put(entity));
     }
     for (const kind of OWNER_KINDS)
       for (const owner of later.former[kind].values()) if (owner.position <= position) cluster.former[kind].put(owner);

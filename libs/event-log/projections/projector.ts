@@ -2,7 +2,7 @@
 // the ended ones, so a rebuild is the same work from position 0 in flat memory. Three things overlap: Postgres sends the
 // next page, this process folds the one before, and Postgres stores the stretch before that.
 import { type ClusterEvent, type Head, idOf, isKind, type Kind, kindOf } from '#libs/domain';
-import { eachInTurns } from '#libs/runtime';
+import { forEachYielding } from '#libs/runtime';
 import type { Database } from '../database';
 import type { Feed } from '../feed';
 import { inBackground, readAhead } from '../read-ahead';
@@ -49,7 +49,7 @@ export class Projector {
     let stored = Promise.resolve();
     for await (const page of readAhead<Page>((last) => this.pageAfter(last, stopped))) {
       if (this.isPartlyLoaded) await this.loadMissing(page);
-      await eachInTurns(page, (event) => batch.take(event, this.live));
+      await forEachYielding(page, (event) => batch.take(event, this.live));
       if (batch.length < MAX_BATCH.events && batch.changedInstances < MAX_BATCH.instances) continue;
       await stored;
       stored = inBackground(storeBatch(this.database, batch));

@@ -21,13 +21,13 @@ import {
   type Usage,
   usageBetween,
 } from '#libs/domain';
-import { eachInTurns } from '#libs/runtime';
+import { forEachYielding } from '#libs/runtime';
 import type { Database } from '../database';
-import { type AccountFilter, readUsage, type UsageBook } from './reader';
+import { type AccountFilter, readUsage, type UsageQueries } from './queries';
 
 const PAGE = 1000;
 
-type Stretch = Pick<EventOf<'instance'>, 'at' | 'data'>;
+type TimeRange = Pick<EventOf<'instance'>, 'at' | 'data'>;
 
 /** Instances are compared by project, so that memory does not grow with history. */
 const instancesOf = (project: Party): Holder => ({ kind: 'instance', project, ...project });
@@ -36,7 +36,7 @@ const instancesOf = (project: Party): Holder => ({ kind: 'instance', project, ..
 type Sums = Map<string, Readonly<{ holder: Holder; usage: Usage }>>;
 
 export class UsageAudit {
-  private readonly open = new Map<string, Stretch>();
+  private readonly open = new Map<string, TimeRange>();
   private readonly sums: Sums = new Map();
   private readonly finder = new OwnerFinder();
   private readonly prices = new Map<number, PriceChange>();
@@ -49,8 +49,8 @@ export class UsageAudit {
     const change = priceChangeIn(event);
     if (change) this.prices.set(change.at, change);
     if (!isEventOf('instance', event)) return;
-    const stretch = this.open.get(event.stream);
-    if (stretch) count(this.sums, stretch, event.at);
+    const range = this.open.get(event.stream);
+    if (range) count(this.sums, range, event.at);
     if (event.data.meter === 'off') this.open.delete(event.stream);
     else this.open.set(event.stream, { at: event.at, data: event.data });
   }
@@ -58,7 +58,7 @@ export class UsageAudit {
   /** A sentence for each difference. The sink may be ahead of the replay, but has to have reached it. */
   async faults(database: Database): Promise<string[]> {
     const { position, at } = this.head;
-    const read = <T>(work: (book: UsageBook) => Promise<T>): Promise<T | undefined> =>
+    const read = <T>(work: (book: UsageQueries) => Promise<T>): Promise<T | undefined> =>
       readUsage(database, (book) => (book.head.position >= position ? work(book) : undefined));
     const stored: Sums = new Map();
     const prices = await read((book) => book.priceChanges(0, at));
@@ -77,7 +77,7 @@ export class UsageAudit {
       }
     }
     const replayed = new Map(this.sums);
-    await eachInTurns([...this.open.values()], (stretch) => count(replayed, stretch, at));
+    await forEachYielding([...this.open.values()], (range) => count(replayed, range, at));
     const pricesAgree = isSame(
       prices,
       [...this.prices.values()].filter((change) => change.at < at),
@@ -94,7 +94,7 @@ function add(sums: Sums, holder: Holder, usage: Usage): void {
   sums.set(address, { holder, usage: addUsage(sums.get(address)?.usage ?? NO_USAGE, usage) });
 }
 
-function count(sums: Sums, { at, data }: Stretch, end: number): void {
+function count(sums: Sums, { at, data }: TimeRange, end: number): void {
   const ms = BigInt(end - at);
   const usage =
     data.meter === 'on'

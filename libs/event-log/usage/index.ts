@@ -1,5 +1,5 @@
 export * from './audit';
-export * from './reader';
+export * from './queries';
 export * from './projector';
 export * from './labels';
 export { discardUsage } from './tables';

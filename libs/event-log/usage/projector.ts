@@ -15,7 +15,7 @@ import {
   sharersOf,
   supersededBy,
 } from '#libs/domain';
-import { eachInTurns, mapInTurns } from '#libs/runtime';
+import { forEachYielding, mapYielding } from '#libs/runtime';
 import type { Database, Sql } from '../database';
 import { EventReader } from '../event-reader';
 import {
@@ -106,10 +106,10 @@ async function fold(sql: Sql, checkpoint: UsageCheckpoint, events: readonly Clus
     if (superseded) readings.push(Object.assign(toReadingRow(superseded), { account: after.serial }));
   };
   const ledger = new Ledger(note, await accountsFor(sql, events), checkpoint.accounts);
-  await eachInTurns(events, (event) => ledger.take(event));
+  await forEachYielding(events, (event) => ledger.take(event));
   const prices = new Map(events.flatMap((event) => priceChangeIn(event) ?? []).map((change) => [change.at, change]));
   const head = headOf(events.at(-1) ?? checkpoint.head);
-  const rows = [await mapInTurns(changed.values(), toAccountRow), readings, [...prices.values()]];
+  const rows = [await mapYielding(changed.values(), toAccountRow), readings, [...prices.values()]];
   await sql.query(WRITE, [
     ...rows.map((each) => JSON.stringify(each)),
     head,

@@ -9,10 +9,10 @@ import {
   KEY_LIFE_MS,
   type Report,
 } from '#libs/domain';
-import { mapInTurns } from '#libs/runtime';
+import { mapYielding } from '#libs/runtime';
 import type { Sql } from '../database';
 import { EventReader } from '../event-reader';
-import { SteadyLog } from '../scan-connection';
+import { ScanConnection } from '../scan-connection';
 import type { Primary } from '../primary';
 
 /** Folding a page holds up everything else in the process, so it is small. */
@@ -29,7 +29,7 @@ export class Replay implements Sql {
   private readonly auditor: Auditor;
 
   private constructor(
-    private readonly log: SteadyLog,
+    private readonly log: ScanConnection,
     private readonly report: Report,
     private readonly stopped: AbortSignal,
   ) {
@@ -37,7 +37,7 @@ export class Replay implements Sql {
   }
 
   static async open(primary: Primary, report: Report, stopped: AbortSignal): Promise<Replay> {
-    return new Replay(await SteadyLog.open(primary, 'drover-verify'), report, stopped);
+    return new Replay(await ScanConnection.open(primary, 'drover-verify'), report, stopped);
   }
 
   get cluster(): Cluster {
@@ -59,7 +59,7 @@ export class Replay implements Sql {
       const last = events.at(-1);
       if (!last) this.report({ check: 'gaps', position: upTo, detail: `the log has nothing after ${this.position}` });
       this.position = last?.position ?? upTo;
-      const audited = await mapInTurns(this.auditor.take(events, this.position === upTo), (each) => each);
+      const audited = await mapYielding(this.auditor.take(events, this.position === upTo), (each) => each);
       const [changes, claims] = [audited.flatMap(({ change }) => change ?? []), audited.flatMap((each) => each.claims)];
       const insert = 'INSERT INTO claims SELECT * FROM json_populate_recordset(NULL::claims, $1)';
       await Promise.all([this.query(insert, [JSON.stringify(claims)]), observe(events, changes)]);

@@ -3,8 +3,8 @@ import {
   afterBeat,
   Agent,
   type AgentAction,
-  type Beating,
-  type BriefOrders,
+  type HeartbeatStreak,
+  type ShortOrders,
   type JobOrder,
   type Orders,
   type OutgoingHeartbeat,
@@ -30,7 +30,7 @@ export class SimulatedAgent implements Listener {
   /** It may have died, and this process not have noticed yet. */
   private watchdog: Watchdog | undefined;
   private grant: Renewal['grant'];
-  private beating: Beating | undefined;
+  private beating: HeartbeatStreak | undefined;
   private hasSlot: boolean | undefined;
 
   constructor(
@@ -52,7 +52,7 @@ export class SimulatedAgent implements Listener {
     self.every(DEFAULT_SETTINGS.heartbeatMs / machine.clockRate, () => this.beat());
   }
 
-  onOrders(orders: Orders | BriefOrders): void {
+  onOrders(orders: Orders | ShortOrders): void {
     if ('resend' in orders) this.agent.resend(orders);
     else if (this.agent.accepts(orders)) this.follow(orders);
     this.beatIfNews();
@@ -62,7 +62,7 @@ export class SimulatedAgent implements Listener {
     answer(this.heartbeat());
   }
 
-  private follow(orders: Orders | BriefOrders): void {
+  private follow(orders: Orders | ShortOrders): void {
     this.renew(orders);
     if (!('runs' in orders)) return;
     this.machine.seen = { generation: orders.generation, position: orders.position };
@@ -76,7 +76,7 @@ export class SimulatedAgent implements Listener {
     return this.agent.heartbeat(machine.now, minEpoch);
   }
 
-  private renew(orders: Orders | BriefOrders): void {
+  private renew(orders: Orders | ShortOrders): void {
     const { slot, grant } = this.agent.lease.renew(orders, this.machine.now) ?? {};
     if (slot) this.machine.slot = slot;
     this.grant = grant ?? this.grant;
@@ -126,12 +126,12 @@ export class SimulatedAgent implements Listener {
       case 'start':
         return this.start(action.run);
       case 'steer':
-        return machine.guests.get(action.run)?.steer(action.intent);
+        return machine.guests.get(action.run)?.steer(action.desired);
       case 'forget':
         return void machine.guests.delete(action.run);
       case 'purge':
         machine.purge(action.disk);
-        return this.agent.chores.endPurge(action.disk, true);
+        return this.agent.diskJobs.endPurge(action.disk, true);
       case 'begin-job':
         return this.work(action.job);
       case 'watch':
@@ -151,7 +151,7 @@ export class SimulatedAgent implements Listener {
     this.machine.later(() =>
       inThisLife(() => {
         const error = cancel || this.machine.isFaulty() ? 'qemu-img failed' : this.machine.prepare({ disks });
-        this.agent.chores.endJob({ job, error: error ?? null, digests: [] });
+        this.agent.diskJobs.endJob({ job, error: error ?? null, digests: [] });
         this.beatIfNews();
       }),
     );
@@ -166,7 +166,7 @@ export class SimulatedAgent implements Listener {
     this.checkSlot();
     this.beating = afterBeat(this.beating, now, DEFAULT_SETTINGS.heartbeatMs);
     this.watchdog?.update({ slot: undefined, grant: undefined, beating: this.beating });
-    const heartbeat = this.agent.abridge(this.heartbeat());
+    const heartbeat = this.agent.shorten(this.heartbeat());
     this.world.publish(name, 'onHeartbeat', (monitor) => monitor.onHeartbeat?.(name, heartbeat));
   }
 }

@@ -1,5 +1,5 @@
 // One QEMU, as the driver handles it. It has none of QEMU's locks, so the protocol alone must keep the promises.
-import type { GuestStatus, Intent, Run, Transfer } from '#libs/control';
+import type { GuestStatus, DesiredState, Run, Transfer } from '#libs/control';
 import type { Machine } from './machine';
 
 type Stage = 'launching' | 'listening' | 'received' | 'executing' | 'paused' | 'sent';
@@ -12,7 +12,7 @@ export class Guest {
   private stage: Stage = 'launching';
   private end: GuestStatus | undefined;
   private booted = false;
-  private intent: Intent | undefined;
+  private desired: DesiredState | undefined;
   private transfer: Transfer | undefined;
 
   constructor(
@@ -49,7 +49,7 @@ export class Guest {
       const fault = this.machine.isFaulty() ? 'QEMU would not start' : this.machine.prepare(this.run.spec);
       if (fault !== undefined) return this.fail(fault);
       this.enter(this.run.spec.incoming ? 'listening' : 'executing');
-      if (this.intent) this.steer(this.intent);
+      if (this.desired) this.steer(this.desired);
     });
   }
 
@@ -59,14 +59,14 @@ export class Guest {
     this.enter('executing');
   }
 
-  steer(intent: Intent): void {
-    this.intent = intent;
-    const { want, hold, send, save } = intent;
+  steer(desired: DesiredState): void {
+    this.desired = desired;
+    const { want, hold, send, save } = desired;
     if (!this.isLive) return;
     if (want === 'gone' || (want === 'shutdown' && this.stage === 'launching')) return this.stop();
     if (this.stage === 'launching' || this.stage === 'listening' || hold) return;
     const attempt = (send ?? save)?.attempt;
-    if (attempt !== undefined) return attempt === this.transfer?.attempt ? undefined : this.depart(attempt, intent);
+    if (attempt !== undefined) return attempt === this.transfer?.attempt ? undefined : this.depart(attempt, desired);
     this.transfer = undefined;
     this.enter(want === 'paused' ? 'paused' : 'executing');
     // Some guests ignore the power button.
@@ -82,7 +82,7 @@ export class Guest {
     this.finish({ state: 'exited', booted: this.booted });
   }
 
-  private depart(attempt: string, { send, save }: Intent): void {
+  private depart(attempt: string, { send, save }: DesiredState): void {
     // An attempt that follows one which was sent and then aborted starts from a guest that has been taken back.
     if (this.stage === 'sent') this.enter('executing');
     this.report({ attempt, state: 'sending' });
@@ -100,7 +100,7 @@ export class Guest {
       this.report({ attempt, state: 'sent' });
       if (target) target.memory = this.memory;
       target?.enter('received');
-      if (target?.intent) target.steer(target.intent);
+      if (target?.desired) target.steer(target.desired);
     });
   }
 

@@ -1,4 +1,4 @@
-import { isAgentAlive, Keeper, type Pulse, pulsePeriodMs, type SlotRead } from '#libs/control';
+import { isAgentAlive, SlotReader, type Pulse, pulsePeriodMs, type SlotRead } from '#libs/control';
 import type { Listener, Self, World } from '../world/world';
 import type { Machine } from './machine';
 import type { Watchdog } from './watchdog';
@@ -29,7 +29,7 @@ export class SimulatedSlotReader implements Listener {
   }
 
   private serve(watchdog: Watchdog): void {
-    const slotReader = new Keeper();
+    const slotReader = new SlotReader();
     this.repeat(watchdog, (host, done) =>
       this.readSlot(watchdog, host, (read) => {
         this.judge(slotReader, read, watchdog, host);
@@ -65,7 +65,7 @@ export class SimulatedSlotReader implements Listener {
     );
   }
 
-  private judge(slotReader: Keeper, read: SlotRead | null, watchdog: Watchdog, host: string): void {
+  private judge(slotReader: SlotReader, read: SlotRead | null, watchdog: Watchdog, host: string): void {
     const action = slotReader.judge(read, { epoch: watchdog.epoch, leaseMs: watchdog.slot.leaseMs });
     if (action.do === 'renew' && watchdog.hasGuests) watchdog.renew(action.untilMs);
     if (action.do !== 'surrender') return;

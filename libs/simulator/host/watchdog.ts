@@ -1,17 +1,17 @@
-import type { Beating, Renewal, SlotTerms } from '#libs/control';
+import type { HeartbeatStreak, Renewal, SlotTerms } from '#libs/control';
 import type { Guest } from './guest';
 import type { Machine } from './machine';
 
 export type Death = 'lapsed' | 'surrendered' | 'killed';
 
 /** All that the agent tells its watchdog, which the keeper then learns from it. */
-export type WatchdogUpdate = Renewal & Readonly<{ beating: Beating | undefined }>;
+export type WatchdogUpdate = Renewal & Readonly<{ beating: HeartbeatStreak | undefined }>;
 
 /** The parent of a host's guarded guests. Its timer is the kernel's, and fires even while it is frozen. */
 export class Watchdog {
   isAlive = true;
   epoch: number;
-  beating: Beating | undefined;
+  beating: HeartbeatStreak | undefined;
   frozenUntil = -Infinity;
   onDeath: () => void = () => undefined;
   private untilMs: number;

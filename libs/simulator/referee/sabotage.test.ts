@@ -1,5 +1,5 @@
 // Each rule is taken out from here, with no switch in the product, and the search stops at the earliest seed that fails.
-import { HostMonitor, Keeper } from '#libs/control';
+import { HostMonitor, SlotReader } from '#libs/control';
 import * as slotReader from '../../control/agent/slot-reader';
 import * as manager from '../../control/manager/decide-batch';
 import { Leases } from '../../control/monitor/fencing/leases';
@@ -68,7 +68,7 @@ const RULES: Record<string, Rule> = {
     faults: ['island'],
   },
   'the mark': {
-    takeOut: () => feed(Keeper.prototype, 'judge', (read, terms) => [read && { ...read, mark: 0 }, terms]),
+    takeOut: () => feed(SlotReader.prototype, 'judge', (read, terms) => [read && { ...read, mark: 0 }, terms]),
     complaint: RUNS_TWICE,
     faults: ['partition'],
   },
@@ -95,7 +95,7 @@ const RULES: Record<string, Rule> = {
     faults: ['crash'],
   },
   'the renewal from the slot': {
-    takeOut: () => feed(Keeper.prototype, 'judge', (_read, terms) => [null, terms]),
+    takeOut: () => feed(SlotReader.prototype, 'judge', (_read, terms) => [null, terms]),
     complaint: /^promise 3: .* died/,
     faults: ['natsAway'],
   },

@@ -1,5 +1,5 @@
 import assert from 'node:assert';
-import type { BriefOrders, Orders, Reply, Submission } from '#libs/control';
+import type { ShortOrders, Orders, Reply, Submission } from '#libs/control';
 import type { ClusterEvent } from '#libs/domain';
 import { GuestHooks } from '../host/hooks';
 import type { Machine } from '../host/machine';
@@ -18,7 +18,7 @@ export interface Listener {
   onCommands?(submissions: readonly Submission[], answer: (replies: readonly Reply[]) => void): void;
   onEvents?(events: readonly ClusterEvent[]): void;
   onHeartbeat?(host: string, heartbeat: unknown): void;
-  onOrders?(orders: Orders | BriefOrders): void;
+  onOrders?(orders: Orders | ShortOrders): void;
   onReconnect?(): void;
   onProbe?(answer: (heartbeat: unknown) => void): void;
 }

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
-import type { DiskSpec, GuestStatus, Intent, Run, RunSpec, Transfer } from '#libs/control';
+import type { DiskSpec, GuestStatus, DesiredState, Run, RunSpec, Transfer } from '#libs/control';
 import { powerOffGuests, QemuDriver, type QemuOptions } from '.';
 import { isAlive } from '../../system/process';
 import type { RunRecord } from '../../runs/run-folder';
@@ -85,13 +85,13 @@ export class TestHost {
     await this.startAgent();
   }
 
-  start(run: Run, intent: Intent = { want: 'running' }): void {
+  start(run: Run, desired: DesiredState = { want: 'running' }): void {
     this.driver.start(run);
-    this.steer(run, intent);
+    this.steer(run, desired);
   }
 
-  steer({ run }: Run, intent: Intent): void {
-    this.driver.steer(run, intent);
+  steer({ run }: Run, desired: DesiredState): void {
+    this.driver.steer(run, desired);
   }
 
   /** Waits until `pick` finds something in the run's status, and rejects if the run ends before that. */

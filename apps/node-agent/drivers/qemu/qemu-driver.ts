@@ -1,7 +1,14 @@
 import { constants } from 'node:fs';
 import { isIPv4 } from 'node:net';
 import { resolve } from 'node:path';
-import { endpointSchema, type GuestStatus, type Intent, type JobOrder, type Progress, type Run } from '#libs/control';
+import {
+  endpointSchema,
+  type GuestStatus,
+  type DesiredState,
+  type JobOrder,
+  type Progress,
+  type Run,
+} from '#libs/control';
 import { type Check, type HardwareOffer, type Preferences, STORAGES } from '#libs/domain';
 import { Failure, hasUefi, type Logger, messageOf, requireProgram } from '#libs/runtime';
 import type {
@@ -154,9 +161,9 @@ export class QemuDriver implements Driver {
     this.track(folder).start((signal) => this.prepare(run, folder, signal), spawn);
   }
 
-  steer(run: string, intent: Intent): void {
+  steer(run: string, desired: DesiredState): void {
     const guest = this.guests.get(run);
-    if (guest && !guest.hasEnded) guest.steer(intent);
+    if (guest && !guest.hasEnded) guest.steer(desired);
   }
 
   keep(run: string, preferences: Preferences): void {

@@ -4,7 +4,7 @@
 // its opening segment alone, and a UDP datagram is a reply if the guest has lately sent one the other way.
 //
 // Nothing here is a user's free text: the protocol's schema admits only well-formed ports and addresses.
-import type { Gate } from '#libs/control';
+import type { Exposure } from '#libs/control';
 import type { BridgedNic } from '../nics';
 
 const FAMILIES = [
@@ -32,13 +32,13 @@ const ALWAYS_ADMITTED = [
 ];
 
 /** Each range has a rule to itself, since those of two units may overlap, which a set refuses. */
-const admittedBy = ({ ports, insiders }: Gate): string[] => [
+const admittedBy = ({ ports, trustedAddresses }: Exposure): string[] => [
   ...ports.map(({ protocol, from, to }) => `${protocol} dport ${from === to ? from : `${from}-${to}`} accept`),
-  ...(insiders.length > 0 ? [`ip saddr { ${[...new Set(insiders)].join(', ')} } accept`] : []),
+  ...(trustedAddresses.length > 0 ? [`ip saddr { ${[...new Set(trustedAddresses)].join(', ')} } accept`] : []),
 ];
 
 /** A script that makes the gate or replaces its rules in one step, and keeps the flows that it knows. */
-export function setGate(nic: BridgedNic, gate: Gate): string {
+export function setGate(nic: BridgedNic, exposure: Exposure): string {
   const table = gateTableOf(nic);
   const chain = (name: string, hook: string, policy: string, rules: readonly string[]): string[] => [
     // After the guard, so that a forged datagram opens nothing.
@@ -54,7 +54,7 @@ export function setGate(nic: BridgedNic, gate: Gate): string {
         `add set ${table} flows-${family} { type ${type} . inet_service . inet_service; ${FLOW_LIMITS} }`,
     ),
     ...chain('sent', 'ingress', 'accept', noteFlows),
-    ...chain('received', 'egress', 'drop', [...ALWAYS_ADMITTED, ...admittedBy(gate)]),
+    ...chain('received', 'egress', 'drop', [...ALWAYS_ADMITTED, ...admittedBy(exposure)]),
     '',
   ].join('\n');
 }

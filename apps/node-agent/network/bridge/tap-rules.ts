@@ -1,4 +1,4 @@
-import type { Gate } from '#libs/control';
+import type { Exposure } from '#libs/control';
 import { runProgram } from '#libs/runtime';
 import { gateTableOf, removeGate, setGate } from './exposure-rules';
 import { addGuard, guardTableOf } from './anti-spoofing';
@@ -22,9 +22,9 @@ export class TapRules {
   ) {}
 
   /** Brings about the guards, and this gate or none, in one step. The taps must exist. */
-  async set(gate: Gate | undefined): Promise<void> {
+  async set(exposure: Exposure | undefined): Promise<void> {
     const { folder, nics } = this;
-    const gates = nics.map((nic) => (gate ? setGate(nic, gate) : removeGate(nic))).join('');
+    const gates = nics.map((nic) => (exposure ? setGate(nic, exposure) : removeGate(nic))).join('');
     const holder = this.holder ?? this.watch(await RuleHolder.find(folder));
     if (holder) return holder.apply(gates);
     const guards = nics.map((nic) => removeUnowned(nic) + addGuard(nic)).join('');

@@ -1,4 +1,4 @@
-import { type Gate, MAX_FORWARDS, type OpenForward, type RunSpec } from '#libs/control';
+import { type Exposure, MAX_FORWARDS, type OpenForward, type RunSpec } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import type { Monitor } from '../../drivers/qemu/monitor';
 
@@ -58,7 +58,7 @@ const isSamePort = (a: Forward, b: Forward): boolean => a.protocol === b.protoco
 export type ForwardPlan = Readonly<{ wanted: readonly Forward[]; overflows: boolean }>;
 
 /** A guest's own forwards, then one for each port of its gate that has none, for as long as a heartbeat has room. */
-export function planForwards(own: readonly Forward[], ports: Gate['ports']): ForwardPlan {
+export function planForwards(own: readonly Forward[], ports: Exposure['ports']): ForwardPlan {
   const wanted = [...own];
   for (const { protocol, from, to } of ports) {
     for (let guestPort = from; guestPort <= to; guestPort++) {
@@ -97,9 +97,9 @@ export class Forwards {
   }
 
   /** Says what `open` is to bring about from now on. */
-  follow(gate: Gate | undefined): void {
+  follow(exposure: Exposure | undefined): void {
     this.knowsGate = true;
-    this.plan = planForwards(this.spec.forwards, gate && this.nic >= 0 ? gate.ports : []);
+    this.plan = planForwards(this.spec.forwards, exposure && this.nic >= 0 ? exposure.ports : []);
   }
 
   isMetBy(open: readonly OpenForward[]): boolean {

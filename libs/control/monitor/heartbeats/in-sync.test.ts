@@ -10,7 +10,7 @@ let run: string;
 
 /** One heartbeat and its answer. Says in which form each went. */
 function exchange({ isLost = false } = {}) {
-  const heartbeat = agent.abridge(agent.heartbeat(watch.now));
+  const heartbeat = agent.shorten(agent.heartbeat(watch.now));
   watch.work();
   watch.orders.clear();
   if (!isLost) watch.monitor.hear('h1', JSON.stringify(heartbeat), watch.now);

@@ -1,7 +1,7 @@
 // The monitor's outgoing half: whose orders a change alters, and whether a host needs them whole or only to hear that
 // they stand.
 import { type Change, type Cluster, endOf, hostNamed, hostsOf, type Root } from '#libs/domain';
-import type { BriefOrders } from '../../protocol/short-forms';
+import type { ShortOrders } from '../../protocol/short-forms';
 import type { Orders } from '../../protocol/orders';
 import type { AgentSession } from '../heartbeats/agent-session';
 import type { Leases } from '../fencing/leases';
@@ -44,7 +44,7 @@ export class Dispatcher {
   }
 
   /** Orders name the agent that they are for, so a host gets none until this monitor has heard it. */
-  ordersFor(name: string): Orders | BriefOrders | undefined {
+  ordersFor(name: string): Orders | ShortOrders | undefined {
     const { cluster, leases, rollCall } = this;
     const host = hostNamed(cluster, name);
     const session = this.sessions.get(name);

@@ -11,7 +11,7 @@ import {
   type Run,
   unfailedDrainOf,
 } from '#libs/domain';
-import type { BriefOrders } from '../../protocol/short-forms';
+import type { ShortOrders } from '../../protocol/short-forms';
 import type { Grant, JobOrder, Orders, RunOrder } from '../../protocol/orders';
 import type { RunSpec } from '../../protocol/spec';
 import { splitJobQueue } from './job-queue';
@@ -102,7 +102,7 @@ export function ordersFor(
   };
 }
 
-export const shortOrdersFor = ({ root, position }: Cluster, boot: string, lease?: Grant): BriefOrders => ({
+export const shortOrdersFor = ({ root, position }: Cluster, boot: string, lease?: Grant): ShortOrders => ({
   protocol: PROTOCOL,
   generation: root.generation,
   position,

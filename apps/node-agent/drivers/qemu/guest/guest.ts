@@ -4,7 +4,7 @@
 // fails or stays silent is tried again, and holds up no other guest.
 import { readFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { GuestStatus, Intent, Progress } from '#libs/control';
+import type { GuestStatus, DesiredState, Progress } from '#libs/control';
 import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
 import { causeOfDeath } from './exit-reason';
@@ -63,7 +63,7 @@ export class Guest {
   private readonly ending = new AbortController();
   private watching = Promise.resolve();
   private child: HeldProcess | undefined;
-  private intent: Intent | undefined;
+  private desired: DesiredState | undefined;
   private killedAtMs: number | undefined;
   private released = false;
   private inTrouble = false;
@@ -86,7 +86,7 @@ export class Guest {
       agent: this.agent,
       forwards: new Forwards(this.monitor, folder.record.spec, host.forwardAddress),
       gatekeeper: new Gatekeeper(host.networking, folder, () => this.alarm.ring()),
-      intent: () => this.intent,
+      desired: () => this.desired,
       wake: () => this.alarm.ring(),
       note: (change) => this.note(change),
       unlessEnding: (work) => unlessAborted(this.ending.signal, work),
@@ -144,10 +144,10 @@ export class Guest {
     await waitAtMost(FIRST_LOOK_MS, Promise.race([firstLook, this.watching]));
   }
 
-  steer(intent: Intent): void {
-    this.intent = intent;
-    const hasNothingToLose = this.record.spec.incoming ? intent.hold === true : !this.folder.hasExecuted;
-    if (intent.want === 'gone' || (intent.want === 'shutdown' && hasNothingToLose)) this.kill();
+  steer(desired: DesiredState): void {
+    this.desired = desired;
+    const hasNothingToLose = this.record.spec.incoming ? desired.hold === true : !this.folder.hasExecuted;
+    if (desired.want === 'gone' || (desired.want === 'shutdown' && hasNothingToLose)) this.kill();
     else this.alarm.ring();
   }
 

@@ -1,4 +1,4 @@
-import type { Intent } from '#libs/control';
+import type { DesiredState } from '#libs/control';
 import type { Forwards } from '../../../network/user/forwards';
 import type { Gatekeeper } from '../../../network/firewall';
 import type { GuestAgent } from '../../../guest-channel/guest-agent';
@@ -13,7 +13,7 @@ export type Machine = Readonly<{
   forwards: Forwards;
   gatekeeper: Gatekeeper;
   /** The latest. A run that was found has none until it is steered. */
-  intent: () => Intent | undefined;
+  desired: () => DesiredState | undefined;
   /** Asks for the next step to be taken at once. */
   wake: () => void;
   /** Changes the record without waiting for the disk, which may be slow or full. */
@@ -23,5 +23,5 @@ export type Machine = Readonly<{
 }>;
 
 /** A guest whose save has failed is still wanted `suspended` for a while, and meanwhile stays as it was. */
-export const shouldBePaused = ({ want }: Intent, { pause }: RunRecord): boolean =>
+export const shouldBePaused = ({ want }: DesiredState, { pause }: RunRecord): boolean =>
   want === 'paused' || (want === 'suspended' && pause === 'ordered');

@@ -1,7 +1,7 @@
 // Compares what is wanted of a live QEMU with what it says, and takes the next step. All that it needs to know is in
 // QEMU or on record, so a new agent carries on wherever the last one died.
 import { isDeepStrictEqual } from 'node:util';
-import type { GuestStatus, Intent } from '#libs/control';
+import type { GuestStatus, DesiredState } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { Arrival } from './startup';
 import { type Machine, shouldBePaused } from './qemu-process';
@@ -47,7 +47,7 @@ const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>>
 };
 
 /** A host that is powering off has no orders, and a guest must not be laid open for its last moments. */
-const leavesGateAlone = ({ want, gate }: Intent): boolean => !gate && want === 'shutdown';
+const leavesGateAlone = ({ want, exposure }: DesiredState): boolean => !exposure && want === 'shutdown';
 
 export type PilotStorage = Pick<Storage, 'hasSpaceFor' | 'pathOfMemory'>;
 
@@ -101,16 +101,16 @@ export class Pilot {
     if (!this.record.boot) this.arrival.look(state);
     else if (!this.departure.isUnderWay) this.notePause(state);
 
-    const intent = this.machine.intent();
-    if (!intent) await this.departure.look(state);
+    const desired = this.machine.desired();
+    if (!desired) await this.departure.look(state);
     publish();
-    if (!intent) return undefined;
-    if (!leavesGateAlone(intent)) {
-      this.machine.forwards.follow(intent.gate);
-      this.machine.gatekeeper.follow(intent);
+    if (!desired) return undefined;
+    if (!leavesGateAlone(desired)) {
+      this.machine.forwards.follow(desired.exposure);
+      this.machine.gatekeeper.follow(desired);
     }
     await this.machine.gatekeeper.keep();
-    return this.record.boot ? this.fly(state, intent) : this.arrive(state, intent);
+    return this.record.boot ? this.fly(state, desired) : this.arrive(state, desired);
   }
 
   private get record(): RunRecord {
@@ -127,9 +127,9 @@ export class Pilot {
     if (pause !== this.record.pause) this.machine.note({ pause });
   }
 
-  private async arrive(state: string, intent: Intent): Promise<End | undefined> {
+  private async arrive(state: string, desired: DesiredState): Promise<End | undefined> {
     try {
-      await this.arrival.tend(state, intent);
+      await this.arrival.tend(state, desired);
       return undefined;
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
@@ -137,31 +137,31 @@ export class Pilot {
     }
   }
 
-  private async fly(state: string, intent: Intent): Promise<End | undefined> {
+  private async fly(state: string, desired: DesiredState): Promise<End | undefined> {
     const wasLeaving = this.departure.isUnderWay;
     // A guest in S3 sleep serves nothing and misses the power button, and QEMU can neither pause nor move it.
     if (state === 'suspended' && !wasLeaving) {
       await this.machine.monitor.callUnlessMoot('system_wakeup');
       return undefined;
     }
-    if (await this.departure.tend(intent)) return { state: 'suspended' };
+    if (await this.departure.tend(desired)) return { state: 'suspended' };
     if (this.departure.isUnderWay) return undefined;
     // After a transfer, `state` is stale.
     if (wasLeaving) this.machine.wake();
-    else await this.obey(state, intent);
+    else await this.obey(state, desired);
     if (this.awaitsPorts) await this.openPorts();
     return undefined;
   }
 
-  private async obey(state: string, intent: Intent): Promise<void> {
+  private async obey(state: string, desired: DesiredState): Promise<void> {
     const { monitor, unlessEnding } = this.machine;
-    if (shouldBePaused(intent, this.record)) {
+    if (shouldBePaused(desired, this.record)) {
       if (state === 'running') await monitor.call('stop');
     } else if (state === 'paused') {
       await monitor.call('cont');
     } else if (state === 'io-error') {
       if (this.mayNudge() && (await unlessEnding(this.storage.hasSpaceFor(this.record)))) await monitor.call('cont');
-    } else if (intent.want === 'shutdown' && this.mayNudge()) {
+    } else if (desired.want === 'shutdown' && this.mayNudge()) {
       await monitor.call('system_powerdown');
     }
   }

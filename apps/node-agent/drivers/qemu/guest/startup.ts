@@ -1,7 +1,7 @@
 // Brings a new QEMU to the point where its guest executes: by a boot, from saved memory, or from another host.
 //
 // Each step may be repeated by a later agent. A `Failure` ends the run; after any other error, the step is taken again.
-import type { GuestStatus, Intent, OpenForward } from '#libs/control';
+import type { GuestStatus, DesiredState, OpenForward } from '#libs/control';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
 import { CommandRefused } from '../../../system/json-socket';
 import type { Machine } from './qemu-process';
@@ -28,14 +28,14 @@ export class Arrival {
   }
 
   /** It has done its work once the record has a `boot`. */
-  async tend(state: string, intent: Intent): Promise<void> {
+  async tend(state: string, desired: DesiredState): Promise<void> {
     const { spec, listening } = this.machine.folder.record;
     const { fault } = this.machine.gatekeeper;
     // Once it listens, it may come to have the only copy of the guest, which then runs cut off.
     if (fault !== undefined && !listening) throw new Failure(fault);
     if (spec.incoming && !listening) await this.listen(spec.incoming.key, spec.incoming.copyDisks);
     else if (state === 'inmigrate') return;
-    else if (spec.incoming) await this.switchOver(intent);
+    else if (spec.incoming) await this.switchOver(desired);
     else await this.boot();
   }
 
@@ -83,7 +83,7 @@ export class Arrival {
   }
 
   /** The guest is down from the source's last pause until `cont`, so all that can wait comes after that. */
-  private async switchOver({ hold }: Intent): Promise<void> {
+  private async switchOver({ hold }: DesiredState): Promise<void> {
     const { folder, monitor, forwards } = this.machine;
     if (!this.readyToSwitch && folder.record.spec.incoming?.copyDisks) await stopServingDisks(monitor);
     this.readyToSwitch = true;

@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { DiskSpec, Endpoint, Intent, MemoryFile, Run, RunSpec, Transfer } from '#libs/control';
+import type { DiskSpec, Endpoint, DesiredState, MemoryFile, Run, RunSpec, Transfer } from '#libs/control';
 import { runProgram } from '#libs/runtime';
 import { imageAt, rerun, type TestHost } from '../hosts.testing';
 
@@ -31,7 +31,7 @@ export type Placed = Readonly<{ host: TestHost; run: Run }>;
 /** Plays the log's part in one attempt at a migration. */
 export class Move {
   readonly attempt = randomUUID();
-  private order: Intent = { want: 'running' };
+  private order: DesiredState = { want: 'running' };
 
   private constructor(
     readonly source: Placed,

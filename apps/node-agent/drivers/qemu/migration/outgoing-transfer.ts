@@ -4,7 +4,7 @@
 // Two reports are promises. `sent` says that the guest cannot execute here again unless the order is withdrawn.
 // `failed` says that the attempt has left nothing behind, and that the guest executes if it should. An attempt is on
 // record before QEMU hears of it, so a new agent can keep both.
-import type { Intent, MemoryFile, Progress, Transfer } from '#libs/control';
+import type { DesiredState, MemoryFile, Progress, Transfer } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import { CommandRefused } from '../../../system/json-socket';
 import { type Machine, shouldBePaused } from '../guest/qemu-process';
@@ -70,12 +70,12 @@ export class Departure {
   }
 
   /** Takes the next step. Gives true once the guest's memory is saved and on record, and its process is to end. */
-  async tend(intent: Intent): Promise<boolean> {
-    const ordered = (intent.send ?? intent.save)?.attempt;
+  async tend(desired: DesiredState): Promise<boolean> {
+    const ordered = (desired.send ?? desired.save)?.attempt;
     if (this.attempt && this.record?.attempt !== ordered) this.fail('it was cancelled');
-    if (!this.attempt && ordered !== undefined && ordered !== this.record?.attempt) await this.begin(ordered, intent);
+    if (!this.attempt && ordered !== undefined && ordered !== this.record?.attempt) await this.begin(ordered, desired);
     if (this.attempt && !this.isUndoing && (await this.advance(this.attempt))) return true;
-    if (this.attempt && this.isUndoing) await this.undo(this.attempt, intent);
+    if (this.attempt && this.isUndoing) await this.undo(this.attempt, desired);
     return false;
   }
 
@@ -99,15 +99,15 @@ export class Departure {
     return this.machine.folder.record.transfer;
   }
 
-  private attemptFor({ attempt, file }: TransferRecord, order?: Intent['send']): Attempt {
-    const { monitor, folder, wake, intent } = this.machine;
+  private attemptFor({ attempt, file }: TransferRecord, order?: DesiredState['send']): Attempt {
+    const { monitor, folder, wake, desired } = this.machine;
     if (file !== undefined) return new Save(monitor, folder, file, wake);
-    this.finalPause = new FinalPause(monitor, () => intent() !== undefined && intent()?.send?.attempt !== attempt);
+    this.finalPause = new FinalPause(monitor, () => desired() !== undefined && desired()?.send?.attempt !== attempt);
     monitor.leastPatienceMs = 2 * FINAL_PAUSE_LIMIT_MS;
     return new Send(monitor, folder, order);
   }
 
-  private async begin(attempt: string, { send, save }: Intent): Promise<void> {
+  private async begin(attempt: string, { send, save }: DesiredState): Promise<void> {
     this.progress = { whole: false, percent: 0, atMs: performance.now() };
     this.usefulBytes = 0;
     try {
@@ -139,8 +139,8 @@ export class Departure {
 
   /** This is the point of no return, so the order is looked at once more. */
   private async recordSuspension(): Promise<boolean> {
-    const { folder, intent } = this.machine;
-    if (folder.record.end || intent()?.save?.attempt !== this.record?.attempt) throw new Failure('it was cancelled');
+    const { folder, desired } = this.machine;
+    if (folder.record.end || desired()?.save?.attempt !== this.record?.attempt) throw new Failure('it was cancelled');
     try {
       await folder.update({ end: { state: 'suspended' } });
       return true;
@@ -164,14 +164,14 @@ export class Departure {
     if (record && record.failure === undefined) this.machine.note({ transfer: { ...record, failure } });
   }
 
-  private async undo(attempt: Attempt, intent: Intent): Promise<void> {
+  private async undo(attempt: Attempt, desired: DesiredState): Promise<void> {
     const { monitor, folder } = this.machine;
     await attempt.cut();
     if (isFlowing(await queryStream(monitor))) await monitor.call('migrate_cancel');
     if (isFlowing(await queryStream(monitor))) return;
     const state = await monitor.state();
     if (state === 'finish-migrate') return;
-    const staysPaused = shouldBePaused(intent, folder.record);
+    const staysPaused = shouldBePaused(desired, folder.record);
     if (state === 'postmigrate' || (state === 'paused' && !staysPaused)) await this.takeBack(staysPaused);
     if (await this.machine.unlessEnding(attempt.clear())) this.close();
   }

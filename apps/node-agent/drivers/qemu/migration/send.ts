@@ -1,5 +1,5 @@
 // The source's side of a migration: copy the disks if they are not shared, and then the memory.
-import type { Intent } from '#libs/control';
+import type { DesiredState } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import type { Monitor } from '../monitor';
@@ -21,7 +21,7 @@ import {
   tcpUri,
 } from './stream';
 
-type SendOrder = NonNullable<Intent['send']>;
+type SendOrder = NonNullable<DesiredState['send']>;
 
 /** With `return-path`, a stream is `completed` only once the target has said that it loaded all of it. */
 export const SOURCE_CAPABILITIES: readonly Capability[] = ['events', 'return-path', 'auto-converge'];

@@ -7,7 +7,7 @@ import { Failure, isLoopback, type ListenAddress, writeFileDurably } from '#libs
 import { layoutOf } from './layout';
 import { readCertificate, readServerCertificate, type ServerCertificate } from './own-certificate';
 
-export type ExposureOptions = Readonly<{
+export type ListeningOptions = Readonly<{
   dir: string;
   listen: ListenAddress;
   advertise?: string;
@@ -19,7 +19,7 @@ export type ExposureOptions = Readonly<{
 }>;
 
 /** The gateway and NATS both listen on `host`, and are reached at `name`. */
-export type Exposure = Readonly<{ host: string; name: string; tls?: ServerCertificate }>;
+export type Listening = Readonly<{ host: string; name: string; tls?: ServerCertificate }>;
 
 const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
 
@@ -29,7 +29,7 @@ const ownAddresses = (): { address: string; internal: boolean; family: string }[
   );
 
 /** It touches nothing, so it can come ahead of all else. */
-export function checkExposure({ listen, tls, tlsCert, tlsKey, tlsCa, insecure }: ExposureOptions): void {
+export function checkListening({ listen, tls, tlsCert, tlsKey, tlsCa, insecure }: ListeningOptions): void {
   if (!tlsCert !== !tlsKey || (tlsCa && !tlsCert))
     throw new Failure('A certificate of your own needs both --tls-cert and --tls-key.');
   if (isLoopback(listen) || tls || tlsCert || insecure) return;
@@ -38,7 +38,7 @@ export function checkExposure({ listen, tls, tlsCert, tlsKey, tlsCa, insecure }:
   );
 }
 
-export async function exposureOf(options: ExposureOptions): Promise<Exposure> {
+export async function listeningOf(options: ListeningOptions): Promise<Listening> {
   const {
     dir,
     listen: { host },

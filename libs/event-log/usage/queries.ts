@@ -42,7 +42,7 @@ export type AccountFilter = Readonly<{
   limit?: number;
 }>;
 
-export class UsageBook {
+export class UsageQueries {
   constructor(
     private readonly sql: Sql,
     /** The last event that is counted. */
@@ -69,12 +69,12 @@ export class UsageBook {
 }
 
 /** Gives nothing while the tables are unsound. */
-export function readUsage<T>(database: Database, read: (book: UsageBook) => T | Promise<T>): Promise<T | undefined> {
+export function readUsage<T>(database: Database, read: (book: UsageQueries) => T | Promise<T>): Promise<T | undefined> {
   return database
     .transaction('REPEATABLE READ', async (sql) => {
       await sql.query(BEGIN);
       const checkpoint = await soundUsageCheckpoint(sql);
-      return checkpoint && read(new UsageBook(sql, checkpoint.head));
+      return checkpoint && read(new UsageQueries(sql, checkpoint.head));
     })
     .catch((error: unknown) => {
       if (codeOf(error) === UNDEFINED_TABLE) return undefined;
