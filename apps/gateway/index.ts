@@ -11,7 +11,7 @@ import { AdminController } from './admin/admin.controller';
 import { DiagnosisController } from './admin/diagnosis.controller';
 import { Backups } from './backup/backups';
 import { Blobs } from './blobs/blobs';
-import { Changes } from './shared/commands';
+import { Commands } from './shared/commands';
 import { BackupController } from './backup/backup.controller';
 import { BulkController } from './instances/bulk.controller';
 import { CharmsController } from './services/charms.controller';
@@ -29,7 +29,7 @@ import { HooksController } from './services/hooks.controller';
 import { HostsController } from './hosts/hosts.controller';
 import { ImagesController } from './images/images.controller';
 import { InstancesController } from './instances/instances.controller';
-import { LivenessController } from './shared/monitor-reports.controller';
+import { MonitorReportsController } from './shared/monitor-reports.controller';
 import { NetworksController } from './networks/networks.controller';
 import { RelationsController } from './services/relations.controller';
 import { ServicesController } from './services/services.controller';
@@ -41,15 +41,15 @@ import { ProblemFilter } from './http/problems';
 import { Captures } from './images/captures';
 import { ImageMaker } from './images/image-maker';
 import { InstanceWaits } from './instances/instance-waits';
-import { Jobs } from './instances/disk-jobs';
-import { LivenessBoard } from './shared/monitor-reports';
+import { DiskJobs } from './instances/disk-jobs';
+import { MonitorReports } from './shared/monitor-reports';
 import { ClusterGauges } from './metrics/cluster-gauges';
 import { MetricsController } from './metrics/metrics.controller';
 import { countRequests } from './metrics/requests';
 import { GATEWAY_OPTIONS, type GatewayOptions } from './shared/options';
-import { PastController } from './history/history.controller';
-import { Times } from './shared/timeline';
-import { Reads } from './shared/cluster-reader';
+import { HistoryController } from './history/history.controller';
+import { Timeline } from './shared/timeline';
+import { ClusterReader } from './shared/cluster-reader';
 import { Statements } from './usage/statements';
 import { UsageController } from './usage/usage.controller';
 import { Views } from './shared/views';
@@ -78,10 +78,10 @@ const controllers = [
   HostsController,
   ImagesController,
   InstancesController,
-  LivenessController,
+  MonitorReportsController,
   MetricsController,
   NetworksController,
-  PastController,
+  HistoryController,
   RelationsController,
   ServicesController,
   SnapshotsController,
@@ -93,17 +93,17 @@ const controllers = [
 const injectables = [
   Backups,
   Captures,
-  Changes,
+  Commands,
   ClusterGauges,
   ImageMaker,
   InstanceWaits,
-  Jobs,
+  DiskJobs,
   LiveEvents,
-  LivenessBoard,
+  MonitorReports,
   NatsLogins,
-  Reads,
+  ClusterReader,
   Statements,
-  Times,
+  Timeline,
   Views,
 ];
 

@@ -12,30 +12,30 @@ import {
   type UserView,
 } from '#libs/contract';
 import { type Command, findUser, type Project, theOne, type Token } from '#libs/domain';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { pageOf } from '../http/paging';
-import { Times } from '../shared/timeline';
-import { Reads } from '../shared/cluster-reader';
+import { Timeline } from '../shared/timeline';
+import { ClusterReader } from '../shared/cluster-reader';
 import { hashOf, newSecret } from './secrets';
 import { callerView, projectView, tokenView, userView } from './access.view';
 import { tokenOf } from './authenticate';
-import { confinementOf } from './caller';
+import { confinedProjectOf } from './caller';
 import { NatsLogins } from './nats-logins';
 
 const isVisibleTo =
   ({ request }: Exchange) =>
   ({ id }: Project): boolean =>
-    (confinementOf(request.caller)?.id ?? id) === id;
+    (confinedProjectOf(request.caller)?.id ?? id) === id;
 
 @Controller()
 export class AccessController {
   constructor(
-    private readonly changes: Changes,
+    private readonly commands: Commands,
     private readonly logins: NatsLogins,
-    private readonly reads: Reads,
-    private readonly times: Times,
+    private readonly reader: ClusterReader,
+    private readonly timeline: Timeline,
   ) {}
 
   @Serve(routes.whoAmI)
@@ -50,13 +50,13 @@ export class AccessController {
 
   @Serve(routes.listProjects)
   projects(@In() input: Input<typeof routes.listProjects>): ProjectList {
-    const { cluster } = this.reads;
+    const { cluster } = this.reader;
     return pageOf(cluster.projects.values(), input.query, (each) => projectView(cluster, each), isVisibleTo(input));
   }
 
   @Serve(routes.getProject)
   project(@In() input: Input<typeof routes.getProject>): Promise<ProjectView> {
-    return this.times.answer(input, ({ cluster }) => {
+    return this.timeline.asOf(input, ({ cluster }) => {
       const matches = cluster.projects.matching(input.ref).filter(isVisibleTo(input));
       return projectView(cluster, orThrow(theOne(matches, 'project', input.ref)));
     });
@@ -80,12 +80,12 @@ export class AccessController {
 
   @Serve(routes.listUsers)
   users(@In() { query }: Input<typeof routes.listUsers>): UserList {
-    return pageOf(this.reads.cluster.users.values(), query, userView);
+    return pageOf(this.reader.cluster.users.values(), query, userView);
   }
 
   @Serve(routes.getUser)
   user(@In() { ref }: Input<typeof routes.getUser>): UserView {
-    return userView(orThrow(findUser(this.reads.cluster, ref)));
+    return userView(orThrow(findUser(this.reader.cluster, ref)));
   }
 
   @Serve(routes.changeUser)
@@ -104,18 +104,18 @@ export class AccessController {
     const secret = newSecret();
     const askedAt = Date.now();
     const expiresAt = readMoment(input.body.expiresAt ?? '', askedAt);
-    const login = role === 'accountant' && !project ? this.logins.offerToReader() : undefined;
+    const login = role === 'accountant' && !project ? this.logins.newReaderLogin() : undefined;
     const minted = { secretHash: hashOf(secret), natsKey: login?.key, askedAt };
     const command = { type: 'CreateToken', user, role, project, expiresAt, description, ...minted } as const;
-    const { entity, repeated } = await this.changes.send('token', input, command);
+    const { entity, repeated } = await this.commands.send('token', input, command);
     const secrets = repeated ? {} : { token: tokenOf(entity.id, secret), nats: await login?.sign(entity) };
     return Object.assign(tokenView(entity), secrets);
   }
 
   @Serve(routes.listTokens)
   tokens(@In() { query }: Input<typeof routes.listTokens>): TokenList {
-    const isMeant = ({ confirmed }: Token): boolean => (query.confirmed ?? confirmed) === confirmed;
-    return pageOf(this.reads.cluster.tokens.values(), query, tokenView, isMeant);
+    const isListed = ({ confirmed }: Token): boolean => (query.confirmed ?? confirmed) === confirmed;
+    return pageOf(this.reader.cluster.tokens.values(), query, tokenView, isListed);
   }
 
   @Serve(routes.confirmToken)
@@ -134,14 +134,14 @@ export class AccessController {
   ): Promise<TokenView> {
     // Somebody may paste the whole token, and its secret must not be echoed or hashed into the log.
     const [token = ''] = input.ref.split('.');
-    return tokenView((await this.changes.send('token', input, { type, token })).entity);
+    return tokenView((await this.commands.send('token', input, { type, token })).entity);
   }
 
   private aboutProject(exchange: Exchange, command: Command): Promise<ProjectView> {
-    return this.changes.show('project', exchange, command, ({ entity }, { cluster }) => projectView(cluster, entity));
+    return this.commands.show('project', exchange, command, ({ entity }, { cluster }) => projectView(cluster, entity));
   }
 
   private async aboutUser(exchange: Exchange, command: Command): Promise<UserView> {
-    return userView((await this.changes.send('user', exchange, command)).entity);
+    return userView((await this.commands.send('user', exchange, command)).entity);
   }
 }

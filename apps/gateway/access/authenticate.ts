@@ -35,8 +35,8 @@ export function authenticate(request: Asking, adminHash: string, cluster: Cluste
   if (!token.confirmed) throw new ApiProblem('unauthenticated', UNCONFIRMED);
   if (!isInForce(cluster, token, Date.now())) throw notValid();
   const { user: name, role } = token;
-  const heirId = cluster.former.user.named(name).length > 0 ? cluster.users.named(name)[0]?.id : undefined;
-  return { name, heirId, role, token, project: cluster.projects.named(token.project ?? '')[0] };
+  const successorId = cluster.former.user.named(name).length > 0 ? cluster.users.named(name)[0]?.id : undefined;
+  return { name, successorId, role, token, project: cluster.projects.named(token.project ?? '')[0] };
 }
 
 export function authorize({ role }: Caller, route: Route): void {

@@ -24,17 +24,17 @@ import { messageOf, pause } from '#libs/runtime';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 
 /** A login that is not yet signed. Its `key` goes into the log first, so that it can always be revoked. */
-export type Offer<Holder> = Readonly<{ key: string; sign: (holder: Holder) => Promise<NatsAccess> }>;
+export type UnsignedLogin<Holder> = Readonly<{ key: string; sign: (holder: Holder) => Promise<NatsAccess> }>;
 
 const CHECK_PERIOD_MS = 30_000;
 const RETRY_MS = 1000;
 const TELL_MS = 5000;
-const PATIENCE = { timeout: 5000 };
+const REQUEST_OPTIONS = { timeout: 5000 };
 
 const refusal = z.object({ error: z.object({ description: z.string() }) });
 
 /** A token may be made for a user who is disabled. */
-const mayBar = ({ kind, before, after }: Change): boolean =>
+const mayRevoke = ({ kind, before, after }: Change): boolean =>
   kind === 'user' ||
   (kind === 'token' && after.natsKey !== null) ||
   (kind === 'cluster' && (before?.revokedKeys !== after.revokedKeys || before.generation !== after.generation));
@@ -57,7 +57,7 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
   /** Why NATS may still admit a login that is revoked, if that is so. */
   fault: string | undefined;
   private readonly stopping = new AbortController();
-  private news = new AbortController();
+  private changed = new AbortController();
   private updating: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -66,16 +66,16 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
   ) {}
 
   onApplicationBootstrap(): void {
-    if (this.options.logins) void this.keepInStep(this.options.logins.keys, this.stopping.signal);
+    if (this.options.logins) void this.syncForever(this.options.logins.keys, this.stopping.signal);
   }
 
   onModuleDestroy(): void {
     this.stopping.abort();
-    this.news.abort();
+    this.changed.abort();
   }
 
   /** Gives nothing if this gateway has no keys. */
-  offerToHost(): Offer<string> | undefined {
+  newHostLogin(): UnsignedLogin<string> | undefined {
     if (!this.options.logins) return undefined;
     const { keys, url } = this.options.logins;
     const login = new NatsLogin();
@@ -84,7 +84,7 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
     return { key: login.key, sign };
   }
 
-  offerToReader(): Offer<Token> | undefined {
+  newReaderLogin(): UnsignedLogin<Token> | undefined {
     if (!this.options.logins) return undefined;
     const { keys, url } = this.options.logins;
     const login = new ReaderLogin();
@@ -107,16 +107,16 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
     return updated;
   }
 
-  private async keepInStep(keys: NatsKeys, stopped: AbortSignal): Promise<void> {
+  private async syncForever(keys: NatsKeys, stopped: AbortSignal): Promise<void> {
     const { replica, logger } = this.platform;
     if (!(await this.platform.begun(stopped))) return;
-    const unsubscribe = replica.onChanges((changes) => changes.some(mayBar) && this.news.abort());
+    const unsubscribe = replica.onChanges((changes) => changes.some(mayRevoke) && this.changed.abort());
     while (!stopped.aborted) {
-      this.news = new AbortController();
+      this.changed = new AbortController();
       const fault = await this.update(keys);
       if (fault !== undefined && fault !== this.fault) logger.warn({ cause: fault }, 'cannot revoke NATS logins');
       this.fault = fault;
-      await pause(fault === undefined ? CHECK_PERIOD_MS : RETRY_MS, this.news.signal);
+      await pause(fault === undefined ? CHECK_PERIOD_MS : RETRY_MS, this.changed.signal);
     }
     unsubscribe();
   }
@@ -135,13 +135,21 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async updateAccount(account: AccountName, keys: NatsKeys, nats: NatsConnection): Promise<void> {
     const { replica } = this.platform;
-    const current = await nats.request(`$SYS.REQ.ACCOUNT.${subjectOf(keys[account].jwt)}.CLAIMS.LOOKUP`, '', PATIENCE);
+    const current = await nats.request(
+      `$SYS.REQ.ACCOUNT.${subjectOf(keys[account].jwt)}.CLAIMS.LOOKUP`,
+      '',
+      REQUEST_OPTIONS,
+    );
     const present = admissionsIn(current.string());
     const wanted = (): Admissions => admissionsFor(replica.cluster, account, present);
     if (isSame(present, wanted()) && lendsEnough(current.string())) return;
     // A replica that lags would let a login back in, or shut a new one out.
     await replica.catchUp();
-    const { data } = await nats.request('$SYS.REQ.CLAIMS.UPDATE', await accountWith(keys, account, wanted()), PATIENCE);
+    const { data } = await nats.request(
+      '$SYS.REQ.CLAIMS.UPDATE',
+      await accountWith(keys, account, wanted()),
+      REQUEST_OPTIONS,
+    );
     const { data: refused } = refusal.safeParse(decodeJson(data));
     if (refused) throw new Error(refused.error.description);
   }

@@ -7,12 +7,12 @@ const EXPIRY_CHECK_MS = 500;
 /** A stream, a console, a wait or a transfer lasts no longer than its token. */
 export class OpenRequests {
   private readonly byToken = new Map<string, Set<ServerResponse>>();
-  private readonly timer = setInterval(() => this.endLapsed(), EXPIRY_CHECK_MS).unref();
+  private readonly timer = setInterval(() => this.endRevoked(), EXPIRY_CHECK_MS).unref();
   private readonly unsubscribe: () => void;
 
   constructor(private readonly replica: Replica) {
     this.unsubscribe = replica.onChanges((changes) => {
-      if (changes.some(({ kind }) => kind === 'token' || kind === 'user')) this.endLapsed();
+      if (changes.some(({ kind }) => kind === 'token' || kind === 'user')) this.endRevoked();
     });
   }
 
@@ -31,7 +31,7 @@ export class OpenRequests {
     });
   }
 
-  private endLapsed(): void {
+  private endRevoked(): void {
     const { cluster } = this.replica;
     for (const [id, open] of this.byToken) {
       const token = cluster.tokens.get(id);

@@ -1,12 +1,12 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type AdminStatusView, type ClockView, FOLLOWERS, routes, type VerificationView } from '#libs/contract';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { ApiProblem } from '../http/problems';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
-import { patiently } from '../shared/cluster-reader';
+import { withPostgresTimeout } from '../shared/cluster-reader';
 import { acceptedMark, clockView, managerReading } from './clock';
-import { HANDLES } from './followers';
+import { FOLLOWER_CONTROLS } from './followers';
 import { Verification } from './verification';
 
 @Controller()
@@ -14,13 +14,13 @@ export class AdminController {
   private verification: Verification | undefined;
 
   constructor(
-    private readonly changes: Changes,
+    private readonly commands: Commands,
     private readonly platform: Platform,
   ) {}
 
   @Serve(routes.adminStatus)
   status(@In() _input: Input<typeof routes.adminStatus>): Promise<AdminStatusView> {
-    return patiently(this.standing());
+    return withPostgresTimeout(this.followerStatus());
   }
 
   @Serve(routes.getClock)
@@ -33,14 +33,14 @@ export class AdminController {
     const { cluster } = this.platform.replica;
     const reading = await managerReading(this.platform);
     const clock = acceptedMark(reading, Math.max(cluster.head.at, reading.mark.at));
-    await this.changes.send('cluster', input, { type: 'SetClock', clock });
+    await this.commands.send('cluster', input, { type: 'SetClock', clock });
     return clockView(await managerReading(this.platform), cluster.head.at);
   }
 
   @Serve(routes.rebuild)
   rebuild(@In() { body: { followers = FOLLOWERS } }: Input<typeof routes.rebuild>): Promise<AdminStatusView> {
-    const discarded = [...new Set(followers)].map((name) => HANDLES[name].discard(this.platform));
-    return patiently(Promise.all(discarded).then(() => this.standing()));
+    const discarded = [...new Set(followers)].map((name) => FOLLOWER_CONTROLS[name].discard(this.platform));
+    return withPostgresTimeout(Promise.all(discarded).then(() => this.followerStatus()));
   }
 
   /** One at a time, since each holds a cluster of its own in memory. It ends if its caller hangs up. */
@@ -51,9 +51,9 @@ export class AdminController {
     return this.verification.run().finally(() => (this.verification = undefined));
   }
 
-  private async standing(): Promise<AdminStatusView> {
+  private async followerStatus(): Promise<AdminStatusView> {
     const followers = await Promise.all(
-      FOLLOWERS.map(async (name) => ({ name, position: await HANDLES[name].position(this.platform) })),
+      FOLLOWERS.map(async (name) => ({ name, position: await FOLLOWER_CONTROLS[name].position(this.platform) })),
     );
     return {
       position: this.platform.replica.cluster.position,

@@ -3,8 +3,8 @@ import { Platform } from '#libs/bus';
 import { type DiagnosisView, type DurabilityView, routes } from '#libs/contract';
 import { NatsLogins } from '../access/nats-logins';
 import { In, type Input, Serve } from '../http/serve';
-import { LivenessBoard } from '../shared/monitor-reports';
-import { briefly } from '../metrics/best-effort';
+import { MonitorReports } from '../shared/monitor-reports';
+import { bestEffort } from '../metrics/best-effort';
 
 const DURABILITY = `SELECT
   current_setting('fsync')::boolean AS fsync,
@@ -15,11 +15,11 @@ const DURABILITY = `SELECT
 
 @Controller()
 export class DiagnosisController {
-  private readonly durability = briefly(() => this.platform.database.query<DurabilityView>(DURABILITY));
+  private readonly durability = bestEffort(() => this.platform.database.query<DurabilityView>(DURABILITY));
 
   constructor(
     private readonly platform: Platform,
-    private readonly liveness: LivenessBoard,
+    private readonly liveness: MonitorReports,
     private readonly logins: NatsLogins,
   ) {}
 

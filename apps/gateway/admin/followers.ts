@@ -4,7 +4,7 @@ import { discardProjections, discardUsage, projectedPosition, usagePosition } fr
 import { messageOf } from '#libs/runtime';
 import { ApiProblem } from '../http/problems';
 
-type Handle = Readonly<{
+type Controls = Readonly<{
   position: (platform: Platform) => Promise<number>;
   /** The service that keeps it then makes it again. */
   discard: (platform: Platform) => Promise<unknown>;
@@ -14,7 +14,7 @@ export function withoutNats(error: unknown): never {
   throw new ApiProblem('unavailable', `the stream cannot be reached just now: ${messageOf(error)}`);
 }
 
-export const HANDLES: Readonly<Record<Follower, Handle>> = {
+export const FOLLOWER_CONTROLS: Readonly<Record<Follower, Controls>> = {
   projections: {
     position: ({ database }) => projectedPosition(database),
     discard: ({ database }) => discardProjections(database),

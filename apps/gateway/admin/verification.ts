@@ -5,7 +5,7 @@ import type { Follower, VerificationView } from '#libs/contract';
 import { type AuditCheck, disagreements, type Finding } from '#libs/domain';
 import { EventReader, type Observer, ProjectionAudit, Replay, UnknownEvent, UsageAudit } from '#libs/event-log';
 import { pause } from '#libs/runtime';
-import { HANDLES, withoutNats } from './followers';
+import { FOLLOWER_CONTROLS, withoutNats } from './followers';
 
 const MAX_FINDINGS_PER_CHECK = 20;
 const COMPARED_AT_ONCE = 2000;
@@ -83,7 +83,7 @@ export class Verification {
     let progress = { position: -1, at: 0 };
     for (;;) {
       this.stopped.throwIfAborted();
-      const reached = await HANDLES[follower].position(this.platform);
+      const reached = await FOLLOWER_CONTROLS[follower].position(this.platform);
       if (reached >= position) return true;
       if (reached > progress.position) progress = { position: reached, at: performance.now() };
       if (performance.now() - progress.at > STALL_MS) {

@@ -14,7 +14,7 @@ import { hexOf } from '../blobs/folder';
 import type { Lease } from '../blobs/lease';
 import { ApiProblem } from '../http/problems';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 
 type Moment = Readonly<{ manifest: Manifest; cluster: Cluster; digests: readonly string[] }>;
 
@@ -39,7 +39,7 @@ export class Backups {
   constructor(
     private readonly blobs: Blobs,
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
     @Inject(GATEWAY_OPTIONS) private readonly options: GatewayOptions,
   ) {}
 
@@ -64,7 +64,7 @@ export class Backups {
   private async pinMoment(lease: Lease): Promise<Moment> {
     const pinned = new Set<string>();
     for (let round = 0; round < PIN_ROUNDS; round++) {
-      const cluster = await this.reads.latest();
+      const cluster = await this.reader.latest();
       const digests = [...digestsInUse(cluster)];
       const loose = digests.filter((digest) => !pinned.has(digest));
       if (loose.length === 0) {

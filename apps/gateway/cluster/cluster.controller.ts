@@ -1,20 +1,20 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type ClusterView, routes, type SettingsView } from '#libs/contract';
-import { confinementOf } from '../access/caller';
+import { confinedProjectOf } from '../access/caller';
 import { NatsLogins } from '../access/nats-logins';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { In, type Input, Serve } from '../http/serve';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 import { Views } from '../shared/views';
 
 @Controller()
 export class ClusterController {
   constructor(
-    private readonly changes: Changes,
+    private readonly commands: Commands,
     private readonly logins: NatsLogins,
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
     private readonly views: Views,
   ) {}
 
@@ -24,22 +24,22 @@ export class ClusterController {
     const { reading } = this.platform.bus.clock;
     const clockLeadMs = reading && reading.wallMs - reading.mark.at;
     if (caller.role === 'admin') return this.views.cluster(fault, { revocationFault: this.logins.fault, clockLeadMs });
-    return this.views.share(fault, caller.role === 'accountant' ? undefined : confinementOf(caller)?.name);
+    return this.views.share(fault, caller.role === 'accountant' ? undefined : confinedProjectOf(caller)?.name);
   }
 
   @Serve(routes.waiveHosts)
   async waive(@In() input: Input<typeof routes.waiveHosts>): Promise<ClusterView> {
-    await this.changes.send('cluster', input, { type: 'EndRecovery', waive: true });
+    await this.commands.send('cluster', input, { type: 'EndRecovery', waive: true });
     return this.views.cluster(undefined);
   }
 
   @Serve(routes.getSettings)
   settings(@In() _input: Input<typeof routes.getSettings>): SettingsView {
-    return this.reads.cluster.settings;
+    return this.reader.cluster.settings;
   }
 
   @Serve(routes.changeSettings)
   async configure(@In() input: Input<typeof routes.changeSettings>): Promise<SettingsView> {
-    return (await this.changes.send('cluster', input, { type: 'Configure', settings: input.body })).entity.settings;
+    return (await this.commands.send('cluster', input, { type: 'Configure', settings: input.body })).entity.settings;
   }
 }

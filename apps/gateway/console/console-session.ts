@@ -14,7 +14,7 @@ const ANSWER_MS = 10_000;
 const RETRY_MS = 100;
 
 /** Long enough for an agent to restart. */
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 
 /** Proxies close a connection that is quiet. */
 const PING_MS = 25_000;
@@ -24,7 +24,7 @@ const MAX_REASON_BYTES = 123;
 
 export const CLOSE = { normal: 1000, goingAway: 1001, failed: 1011 } as const;
 
-export type Line = Readonly<{
+export type ConsoleTarget = Readonly<{
   /** The instance as it is now, unless it has been destroyed. */
   instance(): Instance | undefined;
   /** Resolves once `run` is not the instance's, or on the signal, or after the time. */
@@ -34,7 +34,7 @@ export type Line = Readonly<{
 
 type Run = NonNullable<Instance['run']>;
 
-function troubleOf(answer: unknown, { host }: Run): string {
+function errorOf(answer: unknown, { host }: Run): string {
   return answerSchemas.error.safeParse(answer).data?.error ?? `its host ${host} does not answer`;
 }
 
@@ -46,7 +46,7 @@ function clip(reason: string): string {
 /** The questions in old output were answered long ago. A terminal that answered again would type into the guest. */
 const replayOf = (output: Buffer): Buffer => Buffer.from(drawingOnly(output.toString('latin1')), 'latin1');
 
-export class Viewer {
+export class ConsoleSession {
   private readonly id = randomUUID();
   private readonly closed = new AbortController();
   private typed = Promise.resolve();
@@ -56,7 +56,7 @@ export class Viewer {
 
   constructor(
     private readonly socket: WebSocket,
-    private readonly line: Line,
+    private readonly target: ConsoleTarget,
   ) {}
 
   /** Resolves once the socket has closed or is closing. */
@@ -96,12 +96,12 @@ export class Viewer {
   /** Lets another viewer's terminal answer the guest from now on. */
   private async leave(): Promise<void> {
     await this.typed;
-    const run = this.line.instance()?.run;
+    const run = this.target.instance()?.run;
     if (run) await this.send(run, '');
   }
 
   private send({ host, id }: Run, input: string): Promise<unknown> {
-    return this.line.call(host, { call: 'console-write', run: id, input, viewer: this.id }, ANSWER_MS);
+    return this.target.call(host, { call: 'console-write', run: id, input, viewer: this.id }, ANSWER_MS);
   }
 
   /** A migration's source prints no more, so the wait for it is given up at the switch-over. */
@@ -114,8 +114,8 @@ export class Viewer {
     this.closed.signal.addEventListener('abort', stop);
     try {
       return await Promise.race([
-        this.line.call(run.host, { call: 'console-read', run: run.id, cursor, waitMs }, timeoutMs),
-        this.line.runEnded(instance, run.id, timeoutMs, done.signal).then(() => undefined),
+        this.target.call(run.host, { call: 'console-read', run: run.id, cursor, waitMs }, timeoutMs),
+        this.target.runEnded(instance, run.id, timeoutMs, done.signal).then(() => undefined),
       ]);
     } finally {
       this.closed.signal.removeEventListener('abort', stop);
@@ -152,9 +152,9 @@ export class Viewer {
     schema: ZodType<T>,
     mayRepeat: (answer: unknown) => boolean,
   ): Promise<T | undefined> {
-    let deadline = performance.now() + PATIENCE_MS;
+    let deadline = performance.now() + TIMEOUT_MS;
     while (!this.cutOff) {
-      const instance = this.line.instance();
+      const instance = this.target.instance();
       if (!instance?.run) {
         this.close(CLOSE.normal, `the instance is ${instance?.state ?? 'destroyed'}`);
         break;
@@ -163,10 +163,10 @@ export class Viewer {
       const { data } = schema.safeParse(answer);
       if (data !== undefined) return data;
       // A host that is still fetching the image has no console yet. The start has a deadline of its own.
-      if (instance.state === 'starting' || instance.state === 'resuming') deadline = performance.now() + PATIENCE_MS;
+      if (instance.state === 'starting' || instance.state === 'resuming') deadline = performance.now() + TIMEOUT_MS;
       if (mayRepeat(answer) && performance.now() < deadline) await sleep(RETRY_MS);
       else if (this.closed.signal.aborted) break;
-      else this.close(CLOSE.failed, troubleOf(answer, instance.run));
+      else this.close(CLOSE.failed, errorOf(answer, instance.run));
     }
     return undefined;
   }

@@ -7,44 +7,44 @@ import { ApiProblem, orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { acceptWebSocket, requireWebSocket } from '../http/websocket';
 import { InstanceWaits } from '../instances/instance-waits';
-import { Reads } from '../shared/cluster-reader';
-import { CLOSE, type Line, Viewer } from './console-session';
+import { ClusterReader } from '../shared/cluster-reader';
+import { CLOSE, type ConsoleTarget, ConsoleSession } from './console-session';
 
 @Controller()
 export class ConsoleController implements OnModuleDestroy {
-  private readonly viewers = new Set<Viewer>();
+  private readonly sessions = new Set<ConsoleSession>();
 
   constructor(
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
     private readonly waits: InstanceWaits,
   ) {}
 
   @Serve(routes.console)
   async attach(@In() input: Input<typeof routes.console>): Promise<void> {
-    const instance = await this.reads.instance(this.reads.instanceRef(input));
+    const instance = await this.reader.instance(this.reader.instanceRef(input));
     requireWebSocket(input);
     orThrow(instance.run ?? wrongState(instance, 'have a console', 'running'));
     if (instance.spec.driver === 'sim') throw new ApiProblem('conflict', 'a simulated instance has no console');
-    acceptWebSocket(input, (socket) => void this.serve(new Viewer(socket, this.lineTo(instance.id))));
+    acceptWebSocket(input, (socket) => void this.serve(new ConsoleSession(socket, this.targetOf(instance.id))));
   }
 
   onModuleDestroy(): void {
-    for (const viewer of this.viewers) viewer.close(CLOSE.goingAway, 'the gateway is stopping');
+    for (const session of this.sessions) session.close(CLOSE.goingAway, 'the gateway is stopping');
   }
 
-  private async serve(viewer: Viewer): Promise<void> {
-    this.viewers.add(viewer);
-    await viewer.relay().catch((error: unknown) => {
+  private async serve(session: ConsoleSession): Promise<void> {
+    this.sessions.add(session);
+    await session.relay().catch((error: unknown) => {
       this.platform.logger.error({ cause: messageOf(error) }, 'a console failed');
-      viewer.close(CLOSE.failed, "something went wrong; the gateway's log says what");
+      session.close(CLOSE.failed, "something went wrong; the gateway's log says what");
     });
-    this.viewers.delete(viewer);
+    this.sessions.delete(session);
   }
 
-  private lineTo(id: string): Line {
+  private targetOf(id: string): ConsoleTarget {
     return {
-      instance: () => this.reads.cluster.instances.get(id),
+      instance: () => this.reader.cluster.instances.get(id),
       runEnded: (instance, run, timeoutMs, signal) =>
         this.waits.until(instance, (now) => now.run?.id !== run, timeoutMs, signal),
       call: (host, call, timeoutMs) => this.platform.bus.call(host, call, timeoutMs),

@@ -11,7 +11,7 @@ import { LiveEvents } from './live';
 import { invalid } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { DEFAULT_LIMIT } from '../http/paging';
-import { patiently, Reads } from '../shared/cluster-reader';
+import { withPostgresTimeout, ClusterReader } from '../shared/cluster-reader';
 
 const SCHEMA_FILE = join(PACKAGE_ROOT, 'docs', 'events.schema.json');
 
@@ -25,7 +25,7 @@ function lastEventId({ request }: Exchange): number | undefined {
 export class EventsController {
   constructor(
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
     private readonly live: LiveEvents,
   ) {}
 
@@ -38,8 +38,8 @@ export class EventsController {
       after: (isLive ? lastEventId(input) : undefined) ?? query.after ?? 0,
       generation: query.generation,
     };
-    if (seemsAhead(replica, cursor)) await patiently(replica.catchUp());
-    const project = query.project === undefined ? undefined : this.reads.recordedProject(query);
+    if (seemsAhead(replica, cursor)) await withPostgresTimeout(replica.catchUp());
+    const project = query.project === undefined ? undefined : this.reader.recordedProject(query);
     const after = Math.max(startOf(replica, cursor), (project?.serial ?? 1) - 1);
     const selection = selectionOf(query, project);
     if (!isLive) return this.page(after, query, selection);
@@ -55,23 +55,23 @@ export class EventsController {
   @Serve(routes.instanceHistory)
   async history(@In() input: Input<typeof routes.instanceHistory>): Promise<EventList> {
     const { after = 0, limit = DEFAULT_LIMIT } = input.query;
-    const { id, position } = await this.reads.recordedInstance(input);
-    const events = await this.reads.events({ after, upTo: position, limit, stream: streamOf('instance', id) });
+    const { id, position } = await this.reader.recordedInstance(input);
+    const events = await this.reader.events({ after, upTo: position, limit, stream: streamOf('instance', id) });
     const last = events.at(-1)?.position ?? position;
     return {
-      items: events.map((event) => eventView(this.reads.cluster.root, event)),
+      items: events.map((event) => eventView(this.reader.cluster.root, event)),
       next: last < position ? last : null,
     };
   }
 
   private async page(after: number, query: EventsQuery, selection: Selection): Promise<EventPage> {
     const { limit = DEFAULT_LIMIT } = query;
-    const { position, root } = this.reads.cluster;
+    const { position, root } = this.reader.cluster;
     const upTo = reachOf(after, position, selection);
-    const events = after < upTo ? await this.reads.events({ after, upTo, limit, ...selection }) : [];
+    const events = after < upTo ? await this.reader.events({ after, upTo, limit, ...selection }) : [];
     const next = events[limit - 1]?.position ?? Math.max(after, upTo);
     const generation = query.generation === undefined ? undefined : generationAt(root, next);
-    const items = await mapYielding(this.reads.ownedBy(selection.owner, events), (event) => eventView(root, event));
+    const items = await mapYielding(this.reader.ownedBy(selection.owner, events), (event) => eventView(root, event));
     return { items, next, generation };
   }
 }

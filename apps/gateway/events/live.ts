@@ -10,8 +10,8 @@ import { type ClusterEvent, generationAt } from '#libs/domain';
 import { messageOf, pause } from '#libs/runtime';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
-import { Reads } from '../shared/cluster-reader';
-import { turnstile } from '../usage/one-at-a-time';
+import { ClusterReader } from '../shared/cluster-reader';
+import { oneAtATime } from '../usage/one-at-a-time';
 import { isSelected, reachOf, type Selection } from './cursor';
 
 const MAX_STREAMS = 256;
@@ -33,12 +33,12 @@ type Page = Readonly<{ text: string; last: number; next: number }>;
 @Injectable()
 export class LiveEvents implements OnModuleDestroy {
   private readonly open = new Set<ServerResponse>();
-  private readonly inMemory = turnstile();
-  private readonly inPostgres = turnstile();
+  private readonly inMemory = oneAtATime();
+  private readonly inPostgres = oneAtATime();
 
   constructor(
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
   ) {}
 
   onModuleDestroy(): void {
@@ -58,7 +58,7 @@ export class LiveEvents implements OnModuleDestroy {
       'content-type': EVENT_STREAM_TYPE,
       'cache-control': 'no-store',
       'x-accel-buffering': 'no',
-      [HEADERS.position]: this.reads.cluster.position,
+      [HEADERS.position]: this.reader.cluster.position,
     });
     this.pump(response, after, selection, hangUp).catch((error: unknown) => {
       if (!hangUp.aborted) this.platform.logger.warn({ cause: messageOf(error) }, 'ended a live stream of events');
@@ -100,15 +100,15 @@ export class LiveEvents implements OnModuleDestroy {
     const page = await this.inMemory(() => {
       const recent = this.platform.replica.feed.recent(after, EXAMINED_IN_MEMORY);
       const selected = recent?.filter((event) => isSelected(event, selection));
-      return recent && selected && this.pageOf(this.reads.ownedBy(selection.owner, selected), after + recent.length);
+      return recent && selected && this.pageOf(this.reader.ownedBy(selection.owner, selected), after + recent.length);
     });
     return (
       page ??
       this.inPostgres(async () => {
         hangUp.throwIfAborted();
-        const upTo = reachOf(after, this.reads.cluster.position, selection);
-        const events = await this.reads.events({ after, upTo, limit: PAGE_EVENTS, ...selection });
-        return this.pageOf(this.reads.ownedBy(selection.owner, events), events[PAGE_EVENTS - 1]?.position ?? upTo);
+        const upTo = reachOf(after, this.reader.cluster.position, selection);
+        const events = await this.reader.events({ after, upTo, limit: PAGE_EVENTS, ...selection });
+        return this.pageOf(this.reader.ownedBy(selection.owner, events), events[PAGE_EVENTS - 1]?.position ?? upTo);
       })
     );
   }
@@ -117,7 +117,7 @@ export class LiveEvents implements OnModuleDestroy {
     let [text, last] = ['', 0];
     for (const event of events) {
       if (text.length >= PAGE_CHARACTERS) return { text, last, next: last };
-      text += `id: ${event.position}\ndata: ${JSON.stringify(eventView(this.reads.cluster.root, event))}\n\n`;
+      text += `id: ${event.position}\ndata: ${JSON.stringify(eventView(this.reader.cluster.root, event))}\n\n`;
       last = event.position;
     }
     return { text, last, next: examined };

@@ -2,14 +2,14 @@ import { PassThrough } from 'node:stream';
 import { Controller, StreamableFile } from '@nestjs/common';
 import { type InstanceView, routes } from '#libs/contract';
 import { Blobs } from '../blobs/blobs';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { entryOf } from './manifest';
 import { packExport } from './pack';
 import { unpackExport } from './unpack';
 import { bodyChunks } from '../http/chunks';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { Captures } from '../images/captures';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 import { Views } from '../shared/views';
 
 @Controller()
@@ -17,15 +17,15 @@ export class ExportsController {
   constructor(
     private readonly blobs: Blobs,
     private readonly captures: Captures,
-    private readonly changes: Changes,
-    private readonly reads: Reads,
+    private readonly commands: Commands,
+    private readonly reader: ClusterReader,
     private readonly views: Views,
   ) {}
 
   /** The answer begins once the disks are captured, and the capture lasts until it has been sent. */
   @Serve(routes.exportInstance)
   export(@In() input: Input<typeof routes.exportInstance>): Promise<StreamableFile> {
-    const order = { ...this.reads.instanceRef(input), rootOnly: false };
+    const order = { ...this.reader.instanceRef(input), rootOnly: false };
     const signal = hangUpSignal(input);
     return new Promise((resolve, reject) => {
       const sent = this.captures.with(input, order, (capture) => {
@@ -40,7 +40,7 @@ export class ExportsController {
 
   @Serve(routes.importInstance)
   import(@In() input: Input<typeof routes.importInstance>): Promise<InstanceView> {
-    const project = this.reads.project(input.query);
+    const project = this.reader.project(input.query);
     const signal = hangUpSignal(input);
     return this.blobs.withLease('import', async (lease) => {
       const { manifest, contents } = await unpackExport(lease, bodyChunks(input.body), signal);
@@ -51,7 +51,7 @@ export class ExportsController {
           { digest: disk.digest, virtualMiB: contents.get(entryOf(disk))?.virtualMiB ?? 0 },
         ]),
       );
-      const { entity } = await this.changes.send('instance', input, {
+      const { entity } = await this.commands.send('instance', input, {
         type: 'ImportInstance',
         project,
         request,

@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import type { ImageContent } from '#libs/domain';
 import type { Lease } from '../blobs/lease';
 import { MAX_DISK_BYTES } from '../images/captures';
-import { takeIn } from '../images/store-image';
+import { storeImage } from '../images/store-image';
 import { isAppleDouble, type Member, membersOf } from './archive';
 import {
   badExport,
@@ -101,7 +101,7 @@ class Unpacking {
     const checksum = this.manifest && listedAs(this.manifest, name, sizeBytes).digest;
     const expected = { format: 'qcow2', checksum, announcedBytes: sizeBytes, maxBytes: MAX_DISK_BYTES } as const;
     const arrival = { chunks: read(), field: 'body', part: name, signal: this.signal };
-    this.contents.set(name, await takeIn(this.lease, { ...arrival, ...expected }));
+    this.contents.set(name, await storeImage(this.lease, { ...arrival, ...expected }));
   }
 
   private checkNew(name: string): void {

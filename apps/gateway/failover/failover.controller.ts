@@ -4,9 +4,9 @@ import { type ForecastView, type ProtectionList, routes } from '#libs/contract';
 import { allRooms, findHost, type Forecast, forecast, Protection, risksOf } from '#libs/domain';
 import { orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
-import { LivenessBoard } from '../shared/monitor-reports';
+import { MonitorReports } from '../shared/monitor-reports';
 import { pageOf } from '../http/paging';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 import { forecastView, worstOf } from './forecast.view';
 
 const HOSTS_A_TURN = 50;
@@ -14,13 +14,13 @@ const HOSTS_A_TURN = 50;
 @Controller()
 export class FailoverController {
   constructor(
-    private readonly reads: Reads,
-    private readonly liveness: LivenessBoard,
+    private readonly reader: ClusterReader,
+    private readonly liveness: MonitorReports,
   ) {}
 
   @Serve(routes.forecast)
   async forecast(@In() { body: { hosts: refs = [] } }: Input<typeof routes.forecast>): Promise<ForecastView> {
-    const { cluster } = this.reads;
+    const { cluster } = this.reader;
     const hosts = new Set(refs.map((ref) => orThrow(findHost(cluster, ref, 'hosts'))));
     const outcome = hosts.size > 0 ? forecast(cluster, [...hosts]) : worstOf(await this.forEachHost());
     return forecastView(outcome, this.liveness.fencingFault);
@@ -28,8 +28,8 @@ export class FailoverController {
 
   @Serve(routes.listProtection)
   protection(@In() { query }: Input<typeof routes.listProtection>): ProtectionList {
-    const { cluster } = this.reads;
-    const isListed = this.reads.listed(query);
+    const { cluster } = this.reader;
+    const isListed = this.reader.listed(query);
     const protection = new Protection(cluster);
     return pageOf(
       cluster.instances.values(),
@@ -47,7 +47,7 @@ export class FailoverController {
 
   /** Each forecast may look at every host, so on a large cluster other requests get their turns in between. */
   private async forEachHost(): Promise<Omit<Forecast, 'moves'>[]> {
-    const { cluster } = this.reads;
+    const { cluster } = this.reader;
     const rooms = allRooms(cluster);
     const forecasts: Omit<Forecast, 'moves'>[] = [];
     for (const host of [...cluster.hosts.values()])

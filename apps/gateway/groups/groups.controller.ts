@@ -29,12 +29,12 @@ import {
 } from '#libs/domain';
 import { authorizeCommand } from '../access/authenticate';
 import { maySeeSecrets } from '../access/caller';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { longPageOf } from '../http/paging';
-import { Times } from '../shared/timeline';
-import { type Addressed, Reads } from '../shared/cluster-reader';
+import { Timeline } from '../shared/timeline';
+import { type RefInput, ClusterReader } from '../shared/cluster-reader';
 import { revisionView } from './group.view';
 import { Views } from '../shared/views';
 
@@ -62,9 +62,9 @@ const planLeft = (cluster: Cluster, group: Group): Plan => planOf(group, group, 
 @Controller()
 export class GroupsController {
   constructor(
-    private readonly changes: Changes,
-    private readonly reads: Reads,
-    private readonly times: Times,
+    private readonly commands: Commands,
+    private readonly reader: ClusterReader,
+    private readonly timeline: Timeline,
     private readonly views: Views,
   ) {}
 
@@ -88,15 +88,15 @@ export class GroupsController {
   @Serve(routes.listGroups)
   list(@In() input: Input<typeof routes.listGroups>): Promise<GroupList> {
     const { query } = input;
-    return this.times.answer(input, ({ cluster, views }) => {
+    return this.timeline.asOf(input, ({ cluster, views }) => {
       const show = (group: Group): GroupView => shownTo(input, views.group(group, query.instances));
-      return longPageOf(cluster.groups.values(), query, show, this.reads.listed(query, cluster));
+      return longPageOf(cluster.groups.values(), query, show, this.reader.listed(query, cluster));
     });
   }
 
   @Serve(routes.getGroup)
   show(@In() input: Input<typeof routes.getGroup>): Promise<GroupView> {
-    return this.times.answer(input, ({ cluster, views }) =>
+    return this.timeline.asOf(input, ({ cluster, views }) =>
       shownTo(input, views.group(this.find(input, cluster), input.query.instances)),
     );
   }
@@ -128,7 +128,7 @@ export class GroupsController {
   private async commitOrPretend(input: Input<typeof routes.commitGroup>): Promise<CommitView> {
     const { name, ...spec } = input.body;
     const command = { type: 'CommitGroup', ...this.refOf(input), spec } as const;
-    const { cluster } = this.reads;
+    const { cluster } = this.reader;
     const known = cluster.groups.get(input.ref)?.name ?? input.ref;
     if (name !== undefined && name.toLowerCase() !== known.toLowerCase())
       throw invalid('name', `is "${name}", and the group is "${known}"`);
@@ -139,10 +139,10 @@ export class GroupsController {
       );
       return commitView(group, plan);
     }
-    const { entity: group, position } = await this.changes.send('group', input, command);
+    const { entity: group, position } = await this.commands.send('group', input, command);
     const plan =
       loggedPlan(group, position) ??
-      (await this.times.asLeftAt(position, input, (left) => planLeft(left.cluster, group)));
+      (await this.timeline.afterCommand(position, input, (left) => planLeft(left.cluster, group)));
     return commitView(group, plan);
   }
 
@@ -151,11 +151,11 @@ export class GroupsController {
     command: Command<'ScaleGroup' | 'RollBackGroup'>,
   ): Promise<PlannedGroupView> {
     if (!input.query.pretend) {
-      return this.changes.show('group', input, command, ({ entity: group, position }, { cluster, views }) =>
+      return this.commands.show('group', input, command, ({ entity: group, position }, { cluster, views }) =>
         Object.assign(views.group(group), { plan: loggedPlan(group, position) ?? planLeft(cluster, group) }),
       );
     }
-    const { cluster } = this.reads;
+    const { cluster } = this.reader;
     const { caller } = input.request;
     authorizeCommand(caller, cluster, command);
     const [fact] = orThrow(decide(cluster, command, rehearsal(caller.name, Date.now()))).facts;
@@ -165,14 +165,14 @@ export class GroupsController {
   }
 
   private send(exchange: Exchange, command: Command): Promise<GroupView> {
-    return this.changes.show('group', exchange, command, ({ entity }, { views }) => views.group(entity));
+    return this.commands.show('group', exchange, command, ({ entity }, { views }) => views.group(entity));
   }
 
-  private find({ ref, query }: Addressed, cluster = this.reads.cluster): Group {
-    return orThrow(findGroup(cluster, { project: this.reads.projectIn(cluster, query), group: ref }));
+  private find({ ref, query }: RefInput, cluster = this.reader.cluster): Group {
+    return orThrow(findGroup(cluster, { project: this.reader.projectIn(cluster, query), group: ref }));
   }
 
-  private refOf({ ref, query }: Addressed): GroupRef {
-    return { project: this.reads.project(query), group: ref };
+  private refOf({ ref, query }: RefInput): GroupRef {
+    return { project: this.reader.project(query), group: ref };
   }
 }

@@ -2,7 +2,7 @@ import type { DifferenceView, FieldChangeView, HostView, InstanceView, PageQuery
 import { type Instance, isSame, type Registry, type Stamp } from '#libs/domain';
 import { forEachYielding } from '#libs/runtime';
 import { DEFAULT_LIMIT, type Page, pageOf } from '../http/paging';
-import type { Outlook } from '../shared/timeline';
+import type { ClusterAsOf } from '../shared/timeline';
 
 type View = InstanceView | HostView;
 
@@ -10,12 +10,12 @@ type View = InstanceView | HostView;
 export type Candidate = Readonly<{ serial: number; compare: () => DifferenceView | null }>;
 
 /** All that is told of one that came or went. */
-const OUTLINE = ['state', 'host', 'cores', 'memoryMiB'];
+const SUMMARY_FIELDS = ['state', 'host', 'cores', 'memoryMiB'];
 
 function fieldChanges(before: View | undefined, after: View | undefined): FieldChangeView[] {
   const was = new Map<string, unknown>(Object.entries(before ?? {}));
   const is = new Map<string, unknown>(Object.entries(after ?? {}));
-  return (before && after ? [...is.keys()] : OUTLINE)
+  return (before && after ? [...is.keys()] : SUMMARY_FIELDS)
     .map((field) => ({ field, from: was.get(field) ?? null, to: is.get(field) ?? null }))
     .filter(({ from, to }) => !isSame(from, to));
 }
@@ -44,8 +44,8 @@ function pairsOf<T extends Stamp>(
 
 /** In order of creation. An instance differs only if it has an event between the two, but a host also by its guests. */
 export function candidatesOf(
-  from: Outlook,
-  to: Outlook,
+  from: ClusterAsOf,
+  to: ClusterAsOf,
   isShown: (instance: Instance) => boolean,
   withHosts: boolean,
 ): Candidate[] {

@@ -16,10 +16,10 @@ import { lastDestroyed, readBackground, readCompanions } from '#libs/event-log';
 import { ApiProblem, invalid } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { DEFAULT_LIMIT } from '../http/paging';
-import { type Addressed, patiently, Reads } from '../shared/cluster-reader';
+import { type RefInput, withPostgresTimeout, ClusterReader } from '../shared/cluster-reader';
 import { Views } from '../shared/views';
 import { candidatesOf, differencesOf } from './diff';
-import { Times } from '../shared/timeline';
+import { Timeline } from '../shared/timeline';
 
 function stepView({ event, text, cause }: StoryStep): StoryStepView {
   const { position, actor } = cause?.event ?? event;
@@ -36,11 +36,11 @@ function stepView({ event, text, cause }: StoryStep): StoryStepView {
 }
 
 @Controller()
-export class PastController {
+export class HistoryController {
   constructor(
     private readonly platform: Platform,
-    private readonly reads: Reads,
-    private readonly times: Times,
+    private readonly reader: ClusterReader,
+    private readonly timeline: Timeline,
     private readonly views: Views,
   ) {}
 
@@ -49,17 +49,17 @@ export class PastController {
     const { query } = input;
     const now = this.platform.now();
     const areTimes = [query.from, query.to ?? 'now'].every((text) => readMoment(text, now) !== undefined);
-    const from = await this.times.find(query.from, 'from', now);
-    const to = await this.times.find(query.to ?? 'now', 'to', now);
+    const from = await this.timeline.find(query.from, 'from', now);
+    const to = await this.timeline.find(query.to ?? 'now', 'to', now);
     if (from.at.position > to.at.position || (areTimes && from.at.time > to.at.time))
       throw invalid('from', 'is later than to');
     // The earlier is made from the later, at the cost of what differs.
-    const later = await this.times.visit(to.head, input);
-    const earlier = await this.times.visit(from.head, input);
+    const later = await this.timeline.clusterAt(to.head, input);
+    const earlier = await this.timeline.clusterAt(from.head, input);
     const [named] = later.cluster.projects.matching(query.project ?? DEFAULT_PROJECT);
-    const project = named ?? this.reads.recordedProject(query, earlier.cluster);
+    const project = named ?? this.reader.recordedProject(query, earlier.cluster);
     const isShown = (each: Instance): boolean =>
-      query.allProjects === true || (each.project === project.name && this.reads.wasOf(project, each.serial));
+      query.allProjects === true || (each.project === project.name && this.reader.belongedTo(project, each.serial));
     const candidates = candidatesOf(earlier, later, isShown, input.request.caller.role === 'admin');
     return { from: from.at, to: to.at, ...(await differencesOf(candidates, query)) };
   }
@@ -67,33 +67,38 @@ export class PastController {
   @Serve(routes.instanceStory)
   async story(@In() input: Input<typeof routes.instanceStory>): Promise<StoryList> {
     const { after = 0, limit = DEFAULT_LIMIT } = input.query;
-    const instance = await this.latestKnownAs(input);
+    const instance = await this.latestNamed(input);
     const { id, name, state, reason } = this.views.instance(instance);
-    const events = await this.reads.events({ after, upTo: instance.position, limit, stream: streamOf('instance', id) });
+    const events = await this.reader.events({
+      after,
+      upTo: instance.position,
+      limit,
+      stream: streamOf('instance', id),
+    });
     const items = storyOf(events, await this.settingOf(instance, events)).map(stepView);
     const last = events.at(-1)?.position ?? instance.position;
     return { id, name, state, reason, items, next: last < instance.position ? last : null };
   }
 
-  private async latestKnownAs(input: Addressed): Promise<Instance> {
-    const project = this.reads.recordedProject(input.query);
+  private async latestNamed(input: RefInput): Promise<Instance> {
+    const project = this.reader.recordedProject(input.query);
     try {
-      return await this.reads.recordedInstance(input);
+      return await this.reader.recordedInstance(input);
     } catch (error) {
       if (!(error instanceof ApiProblem && error.code === 'not-found' && isName(input.ref))) throw error;
-      const upTo = this.reads.endOf(project, this.reads.cluster.position);
-      const [destroyed] = await this.reads.projected(upTo, (sql) => lastDestroyed(sql, project.name, input.ref, upTo));
-      if (!destroyed || !this.reads.wasOf(project, destroyed.serial)) throw error;
+      const upTo = this.reader.endOf(project, this.reader.cluster.position);
+      const [destroyed] = await this.reader.projected(upTo, (sql) => lastDestroyed(sql, project.name, input.ref, upTo));
+      if (!destroyed || !this.reader.belongedTo(project, destroyed.serial)) throw error;
       return destroyed;
     }
   }
 
   private async settingOf(instance: Instance, events: readonly ClusterEvent[]): Promise<Setting> {
     const positions = events.map(({ position }) => position);
-    const companions = await patiently(readCompanions(this.platform.database, instance, positions));
+    const companions = await withPostgresTimeout(readCompanions(this.platform.database, instance, positions));
     const leads = leadsOf(instance, events);
     if (leads.hosts.length === 0 && leads.group === null) return { companions, background: [] };
-    const background = await this.reads.projected(instance.position, (sql) => readBackground(sql, instance, leads));
+    const background = await this.reader.projected(instance.position, (sql) => readBackground(sql, instance, leads));
     return { companions, background };
   }
 }

@@ -15,33 +15,33 @@ import {
 import { type Command, findHost } from '#libs/domain';
 import { tokenOf } from '../access/authenticate';
 import { NatsLogins } from '../access/nats-logins';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, changesOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 import { longPageOf } from '../http/paging';
-import { Times } from '../shared/timeline';
+import { Timeline } from '../shared/timeline';
 import { hashOf, newSecret } from '../access/secrets';
 
 @Controller()
 export class HostsController {
   constructor(
-    private readonly changes: Changes,
+    private readonly commands: Commands,
     private readonly logins: NatsLogins,
-    private readonly times: Times,
+    private readonly timeline: Timeline,
     @Inject(GATEWAY_OPTIONS) private readonly options: GatewayOptions,
   ) {}
 
   @Serve(routes.listHosts)
   list(@In() input: Input<typeof routes.listHosts>): Promise<HostList> {
-    return this.times.answer(input, ({ cluster, views }) =>
+    return this.timeline.asOf(input, ({ cluster, views }) =>
       longPageOf(cluster.hosts.values(), input.query, (host) => views.host(host)),
     );
   }
 
   @Serve(routes.getHost)
   show(@In() input: Input<typeof routes.getHost>): Promise<HostView> {
-    return this.times.answer(input, ({ cluster, views }) => views.host(orThrow(findHost(cluster, input.ref))));
+    return this.timeline.asOf(input, ({ cluster, views }) => views.host(orThrow(findHost(cluster, input.ref))));
   }
 
   @Serve(routes.registerHost)
@@ -87,7 +87,7 @@ export class HostsController {
   async join(@In() input: Input<typeof routes.join>): Promise<JoinView> {
     const invitation = decodeJoinToken(input.body.token);
     if (!invitation) throw new ApiProblem('unauthenticated', 'token: is not a join token', 'token');
-    const login = this.logins.offerToHost();
+    const login = this.logins.newHostLogin();
     if (!login)
       throw new ApiProblem('unavailable', 'this gateway has no DROVER_NATS_KEYS, and so no login to give to hosts');
     const token = tokenOf(invitation.host, newSecret());
@@ -98,19 +98,19 @@ export class HostsController {
     };
     const [, previousHost] = /^(\w+)\./.exec(input.body.previous ?? '') ?? [];
     const command = { type: 'JoinHost', host: invitation.host, natsKey: login.key, previousHost, ...hashes } as const;
-    const { entity } = await this.changes.submit('host', input, { command, actor: 'node-agent' });
+    const { entity } = await this.commands.submit('host', input, { command, actor: 'node-agent' });
     return { name: entity.name, nats: await login.sign(entity.name), token };
   }
 
   private send(exchange: Exchange, command: Command): Promise<HostView> {
-    return this.changes.show('host', exchange, command, ({ entity }, { views }) => views.host(entity));
+    return this.commands.show('host', exchange, command, ({ entity }, { views }) => views.host(entity));
   }
 
   private invite(exchange: Exchange, commandWith: (joinHash: string) => Command): Promise<InvitedHostView> {
     const secret = newSecret();
     const url = this.options.publicUrl ?? `${exchange.request.protocol}://${exchange.request.host}`;
     const { ca } = this.options.tls ?? {};
-    return this.changes.show('host', exchange, commandWith(hashOf(secret)), ({ entity, repeated }, { views }) => {
+    return this.commands.show('host', exchange, commandWith(hashOf(secret)), ({ entity, repeated }, { views }) => {
       const joinToken = repeated ? undefined : encodeJoinToken({ url, host: entity.id, secret, pin: ca && pinOf(ca) });
       return Object.assign(views.host(entity), { joinToken });
     });

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import type { FastifyRequest } from 'fastify';
 import { type Route, routes } from '#libs/contract';
 import type { Caller } from '../access/caller';
-import { Allowance, type Holder } from './allowance';
+import { SharedLimit, type Holder } from './shared-limit';
 import { MAX_BODY_BYTES } from './problems';
 import type { Exchange } from './serve';
 
@@ -30,15 +30,15 @@ const bodyBytesOf = ({ headers }: FastifyRequest): number =>
   headers['transfer-encoding'] ? MAX_BODY_BYTES : Math.min(Number(headers['content-length'] ?? 0), MAX_BODY_BYTES);
 
 export class Admission {
-  private readonly requests = new Allowance({ what: 'requests', each: 2048, all: 8192 });
-  private readonly bodies = new Allowance({ what: 'bytes of JSON under way', each: 64 * MIB, all: 256 * MIB });
-  private readonly charms = new Allowance({ what: 'charm uploads', each: 4, all: 8 });
+  private readonly requests = new SharedLimit({ what: 'requests', each: 2048, all: 8192 });
+  private readonly bodies = new SharedLimit({ what: 'bytes of JSON under way', each: 64 * MIB, all: 256 * MIB });
+  private readonly charms = new SharedLimit({ what: 'charm uploads', each: 4, all: 8 });
   private readonly endings = new WeakMap<Socket, Set<() => void>>();
 
   /** Counts a request whose caller is not known yet, while it waits. */
   async during(request: FastifyRequest, wait: () => Promise<boolean>): Promise<boolean> {
-    const handBack = this.requests.take(holderOf(request, undefined), 1);
-    return wait().finally(handBack);
+    const release = this.requests.take(holderOf(request, undefined), 1);
+    return wait().finally(release);
   }
 
   /** Counts a request until its answer has ended, which for a wait, a stream or a console may be long. */

@@ -15,7 +15,7 @@ import {
   type Stamp,
   streamOf,
 } from '#libs/domain';
-import { confinementOf } from '../access/caller';
+import { confinedProjectOf } from '../access/caller';
 import { invalid } from './problems';
 
 type Address = Readonly<{ project: string; ref: string; name: string }>;
@@ -62,7 +62,7 @@ function textIn(fields: unknown, name: string): string | undefined {
 
 function resourceOf(cluster: Cluster, { routeOptions, params, query, caller }: FastifyRequest): Resource | undefined {
   const [kind, find] = RESOURCES[PATHS.find((path) => routeOptions.url?.startsWith(path)) ?? ''] ?? [];
-  const asked = confinementOf(caller)?.id ?? textIn(query, 'project') ?? caller.project?.id ?? DEFAULT_PROJECT;
+  const asked = confinedProjectOf(caller)?.id ?? textIn(query, 'project') ?? caller.project?.id ?? DEFAULT_PROJECT;
   const project = cluster.projects.matching(asked)[0]?.name ?? '';
   const entity = find?.(cluster, { project, ref: textIn(params, 'ref') ?? '', name: textIn(params, 'name') ?? '' });
   return kind && entity && !isRefused(entity) ? { stream: streamOf(kind, entity.id), entity } : undefined;

@@ -4,7 +4,7 @@ import { applyDecorators, createParamDecorator, HttpCode, RequestMapping, Reques
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { type BodyOf, MERGE_PATCH_TYPE, type QueryOf, type Route } from '#libs/contract';
 import { parseBody, parseGroupSpec, parseQuery } from '#libs/contract/shapes';
-import { type Caller, confinementOf } from '../access/caller';
+import { type Caller, confinedProjectOf } from '../access/caller';
 import { ApiProblem, invalid, noSuchRoute } from './problems';
 
 export type Exchange = Readonly<{ request: FastifyRequest; reply: FastifyReply }>;
@@ -43,12 +43,12 @@ function withProjectOf(caller: Caller, query: object): object {
   const asked = 'project' in query ? query.project : undefined;
   if ('allProjects' in query && query.allProjects) {
     if (asked !== undefined) throw invalid('allProjects', 'cannot be combined with one project');
-    const only = confinementOf(caller);
+    const only = confinedProjectOf(caller);
     return only ? Object.assign(query, { project: only.id, allProjects: false }) : query;
   }
   if (!own) return query;
   if (typeof asked !== 'string') return Object.assign(query, { project: own.id });
-  if (!confinementOf(caller)) return query;
+  if (!confinedProjectOf(caller)) return query;
   if (asked === own.id || asked.toLowerCase() === own.name.toLowerCase())
     return Object.assign(query, { project: own.id });
   throw new ApiProblem('not-found', `project: there is no project "${asked}"`, 'project');

@@ -6,12 +6,12 @@ import { Platform } from '#libs/bus';
 import { inspectOpenFile } from '#libs/disk-image';
 import { type ImageContent, type Instance, type InstanceRef, MAX_DISK_MIB } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { ApiProblem } from '../http/problems';
 import type { Exchange } from '../http/serve';
-import { Jobs } from '../instances/disk-jobs';
-import { Reads } from '../shared/cluster-reader';
-import { takeIn, type Upload } from './store-image';
+import { DiskJobs } from '../instances/disk-jobs';
+import { ClusterReader } from '../shared/cluster-reader';
+import { storeImage, type Upload } from './store-image';
 
 /** A disk that is written to its end, with its tables. */
 export const MAX_DISK_BYTES = (MAX_DISK_MIB + MAX_DISK_MIB / 64) * 2 ** 20;
@@ -30,10 +30,10 @@ export type Capture = Readonly<{
 export class Captures {
   constructor(
     private readonly blobs: Blobs,
-    private readonly changes: Changes,
-    private readonly jobs: Jobs,
+    private readonly commands: Commands,
+    private readonly jobs: DiskJobs,
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
   ) {}
 
   /** The disks are there until `use` ends. */
@@ -42,11 +42,11 @@ export class Captures {
     order: InstanceRef & Readonly<{ rootOnly: boolean }>,
     use: (capture: Capture) => Promise<T>,
   ): Promise<T> {
-    const { id } = await this.reads.instance(order);
+    const { id } = await this.reader.instance(order);
     return this.blobs.withLease(id, async (lease) => {
       // It takes no idempotency key: a retry needs the blobs, and those of the first try may be gone.
       const command = { ...order, type: 'CaptureDisks', instance: id } as const;
-      const { entity } = await this.changes.submit('instance', exchange, {
+      const { entity } = await this.commands.submit('instance', exchange, {
         command,
         actor: exchange.request.caller.name,
       });
@@ -78,12 +78,12 @@ export class Captures {
     return this.blobs.withLease('disk', async (lease) => {
       const owners = await lease.ownersOf(instances);
       if (owners.length === 0) throw new ApiProblem('conflict', 'whoever asked for this capture has hung up');
-      return takeIn(lease, { ...upload, field: 'body', format: 'qcow2', maxBytes: MAX_DISK_BYTES, owners });
+      return storeImage(lease, { ...upload, field: 'body', format: 'qcow2', maxBytes: MAX_DISK_BYTES, owners });
     });
   }
 
   private capturesOn(host: string): string[] {
-    const instances = [...this.reads.cluster.instances.on(host).jobs.values()];
+    const instances = [...this.reader.cluster.instances.on(host).jobs.values()];
     return instances.filter(({ job }) => job?.kind === 'capture').map(({ id }) => id);
   }
 

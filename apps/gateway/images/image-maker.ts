@@ -6,14 +6,14 @@ import { type BootNeeds, idOf, type Image, type ImageContent } from '#libs/domai
 import { EventReader } from '#libs/event-log';
 import { Blobs } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
-import { Changes, retryOf } from '../shared/commands';
+import { Commands, retryOf } from '../shared/commands';
 import { chunksOf } from '../http/chunks';
 import { ApiProblem, invalid } from '../http/problems';
 import { hangUpSignal, type Input } from '../http/serve';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 import { Captures } from './captures';
 import { download } from './download';
-import { MAX_IMAGE_BYTES, takeIn } from './store-image';
+import { MAX_IMAGE_BYTES, storeImage } from './store-image';
 
 type Origin = Readonly<{ instance: string } | { url: string; checksum: string; format: CreateImageRequest['format'] }>;
 
@@ -36,7 +36,7 @@ async function fetchImage(
   const response = await download(url, signal);
   const announcedBytes = Number(response.headers['content-length'] ?? 0);
   const arrival = { chunks: chunksOf(response, 'url'), field: 'url', maxBytes: MAX_IMAGE_BYTES, announcedBytes };
-  return takeIn(lease, { ...arrival, ...expected, mayBePacked: true, signal }).finally(() => response.destroy());
+  return storeImage(lease, { ...arrival, ...expected, mayBePacked: true, signal }).finally(() => response.destroy());
 }
 
 /** Makes an image whose bytes the gateway has to get. That is slow, so what would be refused or repeated is seen first. */
@@ -45,9 +45,9 @@ export class ImageMaker {
   constructor(
     private readonly blobs: Blobs,
     private readonly captures: Captures,
-    private readonly changes: Changes,
+    private readonly commands: Commands,
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
   ) {}
 
   async make(input: Input<typeof routes.createImage>): Promise<Image> {
@@ -61,10 +61,10 @@ export class ImageMaker {
         'url: only an admin may have the gateway fetch one. Upload the file instead',
         'url',
       );
-    const project = this.reads.project(input.query);
+    const project = this.reader.project(input.query);
     // The command is known only once the bytes are there, so the request stands in for it.
     const retry = retryOf(input, { project, name, description, firmware, origin });
-    const [namesake] = this.reads.cluster.images.named(name, project);
+    const [namesake] = this.reader.cluster.images.named(name, project);
     const earlier = retry && (await this.earlierAnswer(retry));
     if (earlier) {
       input.reply.header(HEADERS.position, earlier.position);
@@ -74,7 +74,7 @@ export class ImageMaker {
 
     const store = async (content: ImageContent, needs: Partial<BootNeeds> = { firmware }): Promise<Image> => {
       const command = { type: 'StoreImage', project, name, content, description, ...needs, replace: false } as const;
-      return (await this.changes.submit('image', input, { command, actor, retry })).entity;
+      return (await this.commands.submit('image', input, { command, actor, retry })).entity;
     };
     if ('url' in origin)
       return this.blobs.withLease('url', async (lease) => store(await fetchImage(lease, origin, signal)));
@@ -93,8 +93,8 @@ export class ImageMaker {
       throw new ApiProblem('conflict', 'Idempotency-Key: it was already used with another request', 'Idempotency-Key');
     }
     const { subjects, position } = receipt;
-    if (this.reads.cluster.position < position) await this.platform.replica.catchUp();
-    const [image] = await this.reads.entitiesAt('image', subjects.map(idOf), position);
+    if (this.reader.cluster.position < position) await this.platform.replica.catchUp();
+    const [image] = await this.reader.entitiesAt('image', subjects.map(idOf), position);
     return image && { image, position };
   }
 }

@@ -5,16 +5,16 @@ import { type BlobView, type ImageList, type ImageView, routes } from '#libs/con
 import { type Command, findUsableImage, isBlobFor, isName } from '#libs/domain';
 import type { Caller } from '../access/caller';
 import { Blobs } from '../blobs/blobs';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { bodyChunks } from '../http/chunks';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { Captures } from './captures';
 import { ImageMaker } from './image-maker';
-import { MAX_IMAGE_BYTES, takeIn, type Upload } from './store-image';
+import { MAX_IMAGE_BYTES, storeImage, type Upload } from './store-image';
 import { imageView } from './image.view';
 import { pageOf } from '../http/paging';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 
 const uploadOf = (input: Exchange & Readonly<{ body: Readable | undefined }>): Upload => ({
   chunks: bodyChunks(input.body),
@@ -27,17 +27,17 @@ export class ImagesController {
   constructor(
     private readonly blobs: Blobs,
     private readonly captures: Captures,
-    private readonly changes: Changes,
+    private readonly commands: Commands,
     private readonly maker: ImageMaker,
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
   ) {}
 
   @Serve(routes.listImages)
   list(@In() { query }: Input<typeof routes.listImages>): ImageList {
-    const isListed = this.reads.listed(query);
+    const isListed = this.reader.listed(query);
     return pageOf(
-      this.reads.cluster.images.values(),
+      this.reader.cluster.images.values(),
       query,
       imageView,
       (image) => isListed(image) || (image.shared && !!query.shared),
@@ -46,17 +46,19 @@ export class ImagesController {
 
   @Serve(routes.getImage)
   show(@In() { ref, query }: Input<typeof routes.getImage>): ImageView {
-    return imageView(orThrow(findUsableImage(this.reads.cluster, { project: this.reads.project(query), image: ref })));
+    return imageView(
+      orThrow(findUsableImage(this.reader.cluster, { project: this.reader.project(query), image: ref })),
+    );
   }
 
   @Serve(routes.uploadImage)
   upload(@In() input: Input<typeof routes.uploadImage>): Promise<ImageView> {
     const { ref: name, query } = input;
-    const project = this.reads.project(query);
+    const project = this.reader.project(query);
     if (!isName(name)) throw invalid('name', 'must be 1 to 63 letters, digits, "-" and "."');
     const expected = { format: query.format, checksum: query.checksum, maxBytes: MAX_IMAGE_BYTES, mayBePacked: true };
     return this.blobs.withLease('upload', async (lease) => {
-      const content = await takeIn(lease, { ...uploadOf(input), field: 'body', ...expected });
+      const content = await storeImage(lease, { ...uploadOf(input), field: 'body', ...expected });
       return this.send(input, {
         type: 'StoreImage',
         project,
@@ -76,7 +78,7 @@ export class ImagesController {
   @Serve(routes.copyImage)
   copy(@In() input: Input<typeof routes.copyImage>): Promise<ImageView> {
     const { ref: image, query, body } = input;
-    return this.send(input, { type: 'CopyImage', project: this.reads.project(query), image, name: body.name });
+    return this.send(input, { type: 'CopyImage', project: this.reader.project(query), image, name: body.name });
   }
 
   @Serve(routes.changeImage)
@@ -84,7 +86,7 @@ export class ImagesController {
     const { ref: image, query, body } = input;
     return this.send(input, {
       type: 'ChangeImage',
-      project: this.reads.project(query),
+      project: this.reader.project(query),
       image,
       description: body.description,
       shared: body.shared,
@@ -94,7 +96,7 @@ export class ImagesController {
 
   @Serve(routes.deleteImage)
   delete(@In() input: Input<typeof routes.deleteImage>): Promise<ImageView> {
-    return this.send(input, { type: 'DeleteImage', project: this.reads.project(input.query), image: input.ref });
+    return this.send(input, { type: 'DeleteImage', project: this.reader.project(input.query), image: input.ref });
   }
 
   @Serve(routes.uploadBlob)
@@ -120,6 +122,6 @@ export class ImagesController {
   }
 
   private async send(exchange: Exchange, command: Command): Promise<ImageView> {
-    return imageView((await this.changes.send('image', exchange, command)).entity);
+    return imageView((await this.commands.send('image', exchange, command)).entity);
   }
 }

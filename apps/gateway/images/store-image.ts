@@ -12,7 +12,7 @@ import { ApiProblem } from '../http/problems';
 
 export const MAX_IMAGE_BYTES = 64 * 2 ** 30;
 
-export type Arrival = Readonly<{
+export type ImageSource = Readonly<{
   chunks: AsyncIterable<Buffer>;
   /** The field of the request that a refusal blames, and the part of it, if it holds several disks. */
   field: string;
@@ -29,24 +29,24 @@ export type Arrival = Readonly<{
   signal: AbortSignal;
 }>;
 
-export type Upload = Pick<Arrival, 'chunks' | 'announcedBytes' | 'signal'>;
+export type Upload = Pick<ImageSource, 'chunks' | 'announcedBytes' | 'signal'>;
 
-function refusal({ field, part }: Arrival, code: 'invalid' | 'too-large', fault: string): ApiProblem {
+function refusal({ field, part }: ImageSource, code: 'invalid' | 'too-large', fault: string): ApiProblem {
   return new ApiProblem(code, `${field}: ${part === undefined ? '' : `${part} `}${fault}`, field);
 }
 
-export async function takeIn(lease: Lease, arrival: Arrival): Promise<ImageContent> {
-  const { signal } = arrival;
+export async function storeImage(lease: Lease, source: ImageSource): Promise<ImageContent> {
+  const { signal } = source;
   let draft = lease.draft();
-  let digest = await receive(arrival, draft, await lease.roomBytes());
+  let digest = await receive(source, draft, await lease.roomBytes());
   try {
     const plain = { path: lease.draft(), maxBytes: await lease.roomBytes() };
-    const wasPacked = arrival.mayBePacked === true && (await unpack(draft, plain, signal));
+    const wasPacked = source.mayBePacked === true && (await unpack(draft, plain, signal));
     if (wasPacked) {
       await rm(draft);
       draft = plain.path;
     }
-    const disk = await inspectFile(draft, arrival.format, signal);
+    const disk = await inspectFile(draft, source.format, signal);
     if (disk.format === 'qcow2') {
       await checkQcow2(draft, signal);
     } else {
@@ -57,26 +57,26 @@ export async function takeIn(lease: Lease, arrival: Arrival): Promise<ImageConte
     }
     if (wasPacked || disk.format !== 'qcow2') digest = await digestOfFile(draft);
     const { size } = await stat(draft);
-    await lease.keep(draft, digest, arrival.owners);
+    await lease.keep(draft, digest, source.owners);
     return { digest, sizeBytes: size, ...disk };
   } catch (error) {
-    throw error instanceof BadImage ? refusal(arrival, 'invalid', error.message) : error;
+    throw error instanceof BadImage ? refusal(source, 'invalid', error.message) : error;
   }
 }
 
 /** Gives the digest of what it wrote. */
-async function receive(arrival: Arrival, path: string, roomBytes: number): Promise<string> {
+async function receive(source: ImageSource, path: string, roomBytes: number): Promise<string> {
   const requireRoom = (bytes: number): void => {
-    if (bytes > arrival.maxBytes) throw refusal(arrival, 'too-large', `is over ${arrival.maxBytes / 2 ** 30} GiB`);
+    if (bytes > source.maxBytes) throw refusal(source, 'too-large', `is over ${source.maxBytes / 2 ** 30} GiB`);
     if (bytes > roomBytes) throw noSpace();
   };
-  requireRoom(arrival.announcedBytes ?? 0);
-  const expected = arrival.checksum?.replace(/^\w+:/, '').toLowerCase();
+  requireRoom(source.announcedBytes ?? 0);
+  const expected = source.checksum?.replace(/^\w+:/, '').toLowerCase();
   const sha256 = createHash('sha256');
   const sha512 = expected?.length === 128 ? createHash('sha512') : undefined;
   async function* measured(): AsyncGenerator<Buffer> {
     let sizeBytes = 0;
-    for await (const chunk of arrival.chunks) {
+    for await (const chunk of source.chunks) {
       requireRoom((sizeBytes += chunk.length));
       sha256.update(chunk);
       sha512?.update(chunk);
@@ -86,7 +86,7 @@ async function receive(arrival: Arrival, path: string, roomBytes: number): Promi
   await pipeline(measured, createWriteStream(path, { mode: 0o600 }));
   const hex = sha256.digest('hex');
   if (expected !== undefined && expected !== (sha512?.digest('hex') ?? hex)) {
-    throw refusal(arrival, 'invalid', 'fails its checksum, so it is damaged, cut short or another file');
+    throw refusal(source, 'invalid', 'fails its checksum, so it is damaged, cut short or another file');
   }
   return digestOf(hex);
 }

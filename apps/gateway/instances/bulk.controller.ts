@@ -1,16 +1,16 @@
 import { Controller } from '@nestjs/common';
 import { type InstanceList, routes } from '#libs/contract';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { In, type Input, Serve } from '../http/serve';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 
 type BulkInput = Input<typeof routes.stopMany>;
 
 @Controller()
 export class BulkController {
   constructor(
-    private readonly changes: Changes,
-    private readonly reads: Reads,
+    private readonly commands: Commands,
+    private readonly reader: ClusterReader,
   ) {}
 
   @Serve(routes.startMany)
@@ -29,8 +29,8 @@ export class BulkController {
   }
 
   private async send(type: `${'Start' | 'Stop' | 'Destroy'}Instances`, input: BulkInput): Promise<InstanceList> {
-    const command = Object.assign({ type, project: this.reads.project(input.query) }, input.body);
-    const answer = await this.changes.send('instance', input, command);
-    return { items: await this.changes.showInstances(input, answer), next: null };
+    const command = Object.assign({ type, project: this.reader.project(input.query) }, input.body);
+    const answer = await this.commands.send('instance', input, command);
+    return { items: await this.commands.showInstances(input, answer), next: null };
   }
 }

@@ -4,16 +4,16 @@ import { type Instance, streamOf } from '#libs/domain';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
 import { InstanceWaits } from './instance-waits';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 
 /** A job that misses its deadline ends only on its host's word, so this often the wait asks whether that can come. */
 const ROUND_MS = 5000;
 
 /** Waits for work on an instance's disks, so that the answer to a request is its outcome. */
 @Injectable()
-export class Jobs {
+export class DiskJobs {
   constructor(
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
     private readonly waits: InstanceWaits,
   ) {}
 
@@ -23,7 +23,7 @@ export class Jobs {
     if (!job) return ordered;
     const hangUp = hangUpSignal(exchange);
     const isOver = (instance: Instance): boolean => instance.job?.id !== job.id;
-    const live = (): Instance | undefined => this.reads.cluster.instances.get(ordered.id);
+    const live = (): Instance | undefined => this.reader.cluster.instances.get(ordered.id);
     for (let now = live(); now && !isOver(now); now = live()) {
       hangUp.throwIfAborted();
       if (now.job?.deadline === null && !this.isUp(job.host)) {
@@ -42,14 +42,14 @@ export class Jobs {
   }
 
   private isUp(host: string): boolean {
-    return this.reads.cluster.hosts.named(host)[0]?.liveness === 'up';
+    return this.reader.cluster.hosts.named(host)[0]?.liveness === 'up';
   }
 
   /** From the log, since a retry may come when other jobs have followed. */
   private async firstAfter({ id, position }: Instance, test: (instance: Instance) => boolean): Promise<Instance> {
-    const upTo = this.reads.cluster.position;
-    for (const event of await this.reads.events({ stream: streamOf('instance', id), after: position, upTo })) {
-      const [instance] = await this.reads.entitiesAt('instance', [id], event.position);
+    const upTo = this.reader.cluster.position;
+    for (const event of await this.reader.events({ stream: streamOf('instance', id), after: position, upTo })) {
+      const [instance] = await this.reader.entitiesAt('instance', [id], event.position);
       if (instance && (test(instance) || instance.state === 'destroyed')) return instance;
     }
     throw new Error(`the job of instance ${id} ended without an event`);

@@ -5,10 +5,10 @@ import { jsonBytes, MAX_MESSAGE_BYTES, Platform } from '#libs/bus';
 import { DEFAULT_WAIT_SECONDS, type ExecView, type MonitorView, routes } from '#libs/contract';
 import { answerSchemas, type Call } from '#libs/control';
 import { hostNamed, rootDiskOf, wrongState } from '#libs/domain';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 
 /** How long a host may take, beyond the work that it was asked to do. */
 const ANSWER_MS = 5000;
@@ -19,14 +19,14 @@ const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toStrin
 @Controller()
 export class GuestsController {
   constructor(
-    private readonly changes: Changes,
+    private readonly commands: Commands,
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
   ) {}
 
   @Serve(routes.exec)
   async exec(@In() input: Input<typeof routes.exec>): Promise<ExecView> {
-    const instance = await this.reads.instance(this.reads.instanceRef(input));
+    const instance = await this.reader.instance(this.reader.instanceRef(input));
     const run = orThrow(
       (instance.state === 'running' || instance.migration) && instance.run
         ? instance.run
@@ -44,8 +44,8 @@ export class GuestsController {
   async monitor(@In() input: Input<typeof routes.monitor>): Promise<MonitorView> {
     const { execute = input.body.command, arguments: args = {} } = input.body;
     if (execute === undefined) throw invalid('execute', 'is needed, and must be a QMP command');
-    const command = { type: 'NoteMonitorCall', ...this.reads.instanceRef(input), execute, arguments: args } as const;
-    const { run } = (await this.changes.submit('instance', input, { command, actor: input.request.caller.name }))
+    const command = { type: 'NoteMonitorCall', ...this.reader.instanceRef(input), execute, arguments: args } as const;
+    const { run } = (await this.commands.submit('instance', input, { command, actor: input.request.caller.name }))
       .entity;
     assert(run, 'only an instance with a run takes a monitor call');
     return this.ask(run.host, { call: 'monitor', run: run.id, execute, arguments: args }, answerSchemas.monitor);
@@ -53,10 +53,10 @@ export class GuestsController {
 
   @Serve(routes.consoleLog)
   async consoleLog(@In() input: Input<typeof routes.consoleLog>): Promise<string> {
-    const instance = await this.reads.instance(this.reads.instanceRef(input));
+    const instance = await this.reader.instance(this.reader.instanceRef(input));
     const host = instance.run?.host ?? instance.home ?? instance.visited.at(-1);
     input.reply.type('text/plain; charset=utf-8').header('x-content-type-options', 'nosniff');
-    if (host === undefined || !hostNamed(this.reads.cluster, host) || instance.state === 'destroyed') return '';
+    if (host === undefined || !hostNamed(this.reader.cluster, host) || instance.state === 'destroyed') return '';
     const { output } = await this.ask(
       host,
       { call: 'console-log', disk: rootDiskOf(instance) },

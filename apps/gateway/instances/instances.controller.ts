@@ -22,7 +22,7 @@ import {
   type InstanceRef,
 } from '#libs/domain';
 import { parsePair } from '#libs/notation';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import {
   actionOf,
@@ -37,41 +37,45 @@ import {
 } from '../http/serve';
 import { InstanceWaits } from './instance-waits';
 import { DEFAULT_LIMIT, longPageOf } from '../http/paging';
-import { type Outlook, Times } from '../shared/timeline';
-import { Reads } from '../shared/cluster-reader';
+import { type ClusterAsOf, Timeline } from '../shared/timeline';
+import { ClusterReader } from '../shared/cluster-reader';
 import { inventoryView } from './inventory.view';
 import { Views } from '../shared/views';
 
 @Controller()
 export class InstancesController {
   constructor(
-    private readonly changes: Changes,
-    private readonly reads: Reads,
-    private readonly times: Times,
+    private readonly commands: Commands,
+    private readonly reader: ClusterReader,
+    private readonly timeline: Timeline,
     private readonly views: Views,
     private readonly waits: InstanceWaits,
   ) {}
 
   @Serve(routes.createInstance)
   async create(@In() input: Input<typeof routes.createInstance>): Promise<InstanceView | InstanceList> {
-    const command = { type: 'CreateInstances', project: this.reads.project(input.query), request: input.body } as const;
-    const answer = await this.changes.send('instance', input, command);
-    if (input.body.count === undefined) return this.changes.showInstance(input, answer);
-    return { items: await this.changes.showInstances(input, answer), next: null };
+    const command = {
+      type: 'CreateInstances',
+      project: this.reader.project(input.query),
+      request: input.body,
+    } as const;
+    const answer = await this.commands.send('instance', input, command);
+    if (input.body.count === undefined) return this.commands.showInstance(input, answer);
+    return { items: await this.commands.showInstances(input, answer), next: null };
   }
 
   @Serve(routes.listInstances)
   list(@In() input: Input<typeof routes.listInstances>): Promise<InstanceList> {
-    return this.times.answer(input, (outlook) => this.page(outlook, input.query));
+    return this.timeline.asOf(input, (then) => this.page(then, input.query));
   }
 
   @Serve(routes.getInventory)
   inventory(@In() input: Input<typeof routes.getInventory>): Promise<InventoryView> {
     const { query } = input;
-    return this.times.answer(input, ({ cluster }) =>
+    return this.timeline.asOf(input, ({ cluster }) =>
       inventoryView(
         cluster,
-        query.project === undefined ? undefined : this.reads.projectIn(cluster, query),
+        query.project === undefined ? undefined : this.reader.projectIn(cluster, query),
         query.since,
       ),
     );
@@ -82,30 +86,30 @@ export class InstancesController {
     const { wait, timeout = DEFAULT_WAIT_SECONDS } = input.query;
     if (wait && input.query.at !== undefined) throw invalid('wait', 'the past does not change');
     if (!wait)
-      return this.times.answer(input, async ({ cluster, views }) =>
-        views.instance(await this.reads.recordedInstance(input, cluster)),
+      return this.timeline.asOf(input, async ({ cluster, views }) =>
+        views.instance(await this.reader.recordedInstance(input, cluster)),
       );
-    const found = await this.reads.recordedInstance(input);
+    const found = await this.reader.recordedInstance(input);
     const isThere = ({ state }: Instance): boolean => wait.includes(state);
     const instance = await this.waits.until(found, isThere, timeout * 1000, hangUpSignal(input));
-    input.reply.header(HEADERS.etag, etagOf(this.reads.cluster, instance));
+    input.reply.header(HEADERS.etag, etagOf(this.reader.cluster, instance));
     return this.views.instance(instance);
   }
 
   @Serve(routes.explainInstance)
   async explain(@In() input: Input<typeof routes.explainInstance>): Promise<Explanation> {
     const explain = input.query.migration ? explainMigration : explainPlacement;
-    return { hosts: explain(this.reads.cluster, await this.reads.instance(this.reads.instanceRef(input))) };
+    return { hosts: explain(this.reader.cluster, await this.reader.instance(this.reader.instanceRef(input))) };
   }
 
   @Serve(routes.changeInstance)
   change(@In() input: Input<typeof routes.changeInstance>): Promise<InstanceView> {
-    return this.send(input, { type: 'ChangeInstance', ...this.reads.instanceRef(input), ...changesOf(input) });
+    return this.send(input, { type: 'ChangeInstance', ...this.reader.instanceRef(input), ...changesOf(input) });
   }
 
   @Serve(routes.destroyInstance)
   destroy(@In() input: Input<typeof routes.destroyInstance>): Promise<InstanceView> {
-    return this.send(input, { type: 'DestroyInstance', ...this.reads.instanceRef(input) });
+    return this.send(input, { type: 'DestroyInstance', ...this.reader.instanceRef(input) });
   }
 
   @Post('/v1/instances/:ref/:verb')
@@ -114,13 +118,13 @@ export class InstancesController {
     const [verb, action] = actionOf(instanceActions, request);
     const input = inputOf(instanceActionRoute(verb, action), request, reply);
     const options: object = input.body;
-    return this.send(input, { ...options, type: action.command, ...this.reads.instanceRef(input) });
+    return this.send(input, { ...options, type: action.command, ...this.reader.instanceRef(input) });
   }
 
-  private async page({ cluster, views }: Outlook, query: InstanceListQuery): Promise<InstanceList> {
+  private async page({ cluster, views }: ClusterAsOf, query: InstanceListQuery): Promise<InstanceList> {
     const { state, after = 0, limit = DEFAULT_LIMIT } = query;
-    const owner = query.allProjects ? undefined : this.reads.recordedProject(query, cluster);
-    const isListed = this.reads.listed(query, cluster);
+    const owner = query.allProjects ? undefined : this.reader.recordedProject(query, cluster);
+    const isListed = this.reader.listed(query, cluster);
     const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
     const groupById = cluster.groups.get(query.group ?? '');
     const group =
@@ -129,7 +133,13 @@ export class InstancesController {
     const labels = wanted.map(([key, value]) => ({ [key]: value }));
     const candidates =
       state === 'destroyed'
-        ? await this.reads.destroyedInstances(owner, { labels, group, after, limit: limit + 1, upTo: cluster.position })
+        ? await this.reader.destroyedInstances(owner, {
+            labels,
+            group,
+            after,
+            limit: limit + 1,
+            upTo: cluster.position,
+          })
         : cluster.instances.values();
     const matches = (instance: Instance): boolean =>
       (state === 'destroyed' || isListed(instance)) &&
@@ -142,10 +152,10 @@ export class InstancesController {
 
   private async send(exchange: Exchange, command: Command & InstanceRef): Promise<InstanceView> {
     try {
-      return await this.changes.showInstance(exchange, await this.changes.send('instance', exchange, command));
+      return await this.commands.showInstance(exchange, await this.commands.send('instance', exchange, command));
     } catch (error) {
       // The manager forgets an instance once it is destroyed. The log does not.
-      const ended = error instanceof ApiProblem && error.code === 'not-found' && (await this.reads.destroyed(command));
+      const ended = error instanceof ApiProblem && error.code === 'not-found' && (await this.reader.destroyed(command));
       if (!ended) throw error;
       if (command.type === 'DestroyInstance') return this.views.instance(ended);
       throw new ApiProblem('wrong-state', `${ended.spec.name} is destroyed`);

@@ -1,12 +1,12 @@
 import { Controller } from '@nestjs/common';
 import { type InstanceView, isoTime, routes, type SnapshotList, type SnapshotView } from '#libs/contract';
 import type { Instance, InstanceRef } from '#libs/domain';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { Jobs } from './disk-jobs';
+import { DiskJobs } from './disk-jobs';
 import { pageOf } from '../http/paging';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 
 type SnapshotCommand = 'TakeSnapshot' | 'RevertSnapshot' | 'DeleteSnapshot';
 
@@ -27,14 +27,14 @@ function snapshotNamed({ snapshots, spec }: Instance, name: string): SnapshotVie
 @Controller()
 export class SnapshotsController {
   constructor(
-    private readonly changes: Changes,
-    private readonly jobs: Jobs,
-    private readonly reads: Reads,
+    private readonly commands: Commands,
+    private readonly jobs: DiskJobs,
+    private readonly reader: ClusterReader,
   ) {}
 
   @Serve(routes.listSnapshots)
   async list(@In() input: Input<typeof routes.listSnapshots>): Promise<SnapshotList> {
-    const { snapshots } = await this.reads.instance(this.reads.instanceRef(input));
+    const { snapshots } = await this.reader.instance(this.reader.instanceRef(input));
     // They are taken one at a time, so the time of each is a cursor.
     return pageOf(
       snapshots.map((snapshot) => ({ ...snapshot, serial: snapshot.createdAt })),
@@ -46,19 +46,19 @@ export class SnapshotsController {
   @Serve(routes.createSnapshot)
   async create(@In() input: Input<typeof routes.createSnapshot>): Promise<SnapshotView> {
     const { name } = input.body;
-    const { after } = await this.run('TakeSnapshot', input, this.reads.instanceRef(input), name);
+    const { after } = await this.run('TakeSnapshot', input, this.reader.instanceRef(input), name);
     return snapshotNamed(after, name);
   }
 
   @Serve(routes.revertSnapshot)
   async revert(@In() input: Input<typeof routes.revertSnapshot>): Promise<InstanceView> {
-    const { after } = await this.run('RevertSnapshot', input, this.reads.instanceRef(input), input.name);
-    return this.changes.showInstance(input, { entity: after, position: after.position });
+    const { after } = await this.run('RevertSnapshot', input, this.reader.instanceRef(input), input.name);
+    return this.commands.showInstance(input, { entity: after, position: after.position });
   }
 
   @Serve(routes.deleteSnapshot)
   async delete(@In() input: Input<typeof routes.deleteSnapshot>): Promise<SnapshotView> {
-    const { during } = await this.run('DeleteSnapshot', input, this.reads.instanceRef(input), input.name);
+    const { during } = await this.run('DeleteSnapshot', input, this.reader.instanceRef(input), input.name);
     return snapshotNamed(during, input.name);
   }
 
@@ -68,7 +68,7 @@ export class SnapshotsController {
     ref: InstanceRef,
     snapshot: string,
   ): Promise<Readonly<{ during: Instance; after: Instance }>> {
-    const { entity } = await this.changes.send('instance', exchange, { type, ...ref, snapshot });
+    const { entity } = await this.commands.send('instance', exchange, { type, ...ref, snapshot });
     return { during: entity, after: await this.jobs.outcome(entity, exchange) };
   }
 }

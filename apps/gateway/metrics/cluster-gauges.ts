@@ -4,10 +4,10 @@ import { FOLLOWERS } from '#libs/contract';
 import { type Cluster, type Project, type Quota, RESOURCES } from '#libs/domain';
 import { type Sample, samplesBy } from '#libs/metrics';
 import { NatsLogins } from '../access/nats-logins';
-import { HANDLES } from '../admin/followers';
-import { LivenessBoard } from '../shared/monitor-reports';
+import { FOLLOWER_CONTROLS } from '../admin/followers';
+import { MonitorReports } from '../shared/monitor-reports';
 import { capacityOf, hostCounts, instanceCounts } from '../cluster/cluster.view';
-import { briefly } from './best-effort';
+import { bestEffort } from './best-effort';
 
 const MIB = 2 ** 20;
 
@@ -34,7 +34,7 @@ function* byProject({ projects }: Cluster, amountsOf: (project: Project) => Quot
 export class ClusterGauges implements OnModuleInit {
   constructor(
     private readonly platform: Platform,
-    private readonly liveness: LivenessBoard,
+    private readonly liveness: MonitorReports,
     private readonly logins: NatsLogins,
   ) {}
 
@@ -69,7 +69,7 @@ export class ClusterGauges implements OnModuleInit {
   private watchHealth(): void {
     const { platform, liveness, logins } = this;
     const { metrics, replica } = platform;
-    const isWritable = briefly(async () => (await platform.findFault()) === undefined);
+    const isWritable = bestEffort(async () => (await platform.findFault()) === undefined);
     metrics.gauge('drover_cluster_writable', '1 if a change can be made', async () => (await isWritable()) === true);
     metrics.gauge(
       'drover_cluster_recovering',
@@ -88,9 +88,9 @@ export class ClusterGauges implements OnModuleInit {
   private watchFollowers(): void {
     const { platform } = this;
     const reads = FOLLOWERS.map((follower) =>
-      briefly(async () => {
+      bestEffort(async () => {
         const end = platform.replica.cluster.position;
-        const position = await HANDLES[follower].position(platform);
+        const position = await FOLLOWER_CONTROLS[follower].position(platform);
         return { follower, position, lag: Math.max(0, end - position) };
       }),
     );

@@ -3,13 +3,13 @@ import { rolesOf, routes } from '#libs/contract';
 import type { Cluster } from '#libs/domain';
 import type { Verdict } from '#libs/metrics';
 import { authenticate } from '../access/authenticate';
-import { type Caller, confinementOf } from '../access/caller';
+import { type Caller, confinedProjectOf } from '../access/caller';
 import { ApiProblem } from '../http/problems';
 import { hashOf } from '../access/secrets';
 
 /** Metrics tell of every project. */
 export const mayReadMetrics = (caller: Caller): boolean =>
-  rolesOf(routes.metrics).includes(caller.role) && !confinementOf(caller);
+  rolesOf(routes.metrics).includes(caller.role) && !confinedProjectOf(caller);
 
 /** The gateway's own rule, for a process that has none. */
 export function judgeScrape(request: IncomingMessage, cluster: Cluster, adminToken: string | undefined): Verdict {

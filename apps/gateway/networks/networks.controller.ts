@@ -1,37 +1,37 @@
 import { Controller } from '@nestjs/common';
 import { type NetworkList, type NetworkView, routes } from '#libs/contract';
 import { type Command, isGivenTo, type Network, theOne } from '#libs/domain';
-import { confinementOf } from '../access/caller';
-import { Changes } from '../shared/commands';
+import { confinedProjectOf } from '../access/caller';
+import { Commands } from '../shared/commands';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { pageOf } from '../http/paging';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 import { networkView } from './network.view';
 
 const isVisibleTo =
   ({ request }: Exchange) =>
   (network: Network): boolean => {
-    const own = confinementOf(request.caller);
+    const own = confinedProjectOf(request.caller);
     return !own || isGivenTo(network, own.name);
   };
 
 @Controller()
 export class NetworksController {
   constructor(
-    private readonly changes: Changes,
-    private readonly reads: Reads,
+    private readonly commands: Commands,
+    private readonly reader: ClusterReader,
   ) {}
 
   @Serve(routes.listNetworks)
   list(@In() input: Input<typeof routes.listNetworks>): NetworkList {
     const show = (network: Network): NetworkView => this.viewFor(input, network);
-    return pageOf(this.reads.cluster.networks.values(), input.query, show, isVisibleTo(input));
+    return pageOf(this.reader.cluster.networks.values(), input.query, show, isVisibleTo(input));
   }
 
   @Serve(routes.getNetwork)
   show(@In() input: Input<typeof routes.getNetwork>): NetworkView {
-    const matches = this.reads.cluster.networks.matching(input.ref).filter(isVisibleTo(input));
+    const matches = this.reader.cluster.networks.matching(input.ref).filter(isVisibleTo(input));
     return this.viewFor(input, orThrow(theOne(matches, 'network', input.ref)));
   }
 
@@ -52,14 +52,14 @@ export class NetworksController {
 
   /** One project is told nothing of the others on it. */
   private viewFor({ request }: Exchange, network: Network): NetworkView {
-    const own = confinementOf(request.caller);
-    const view = networkView(this.reads.cluster, network);
+    const own = confinedProjectOf(request.caller);
+    const view = networkView(this.reader.cluster, network);
     if (!own) return view;
-    const nics = this.reads.cluster.instances.nicsOn(network.name, own.name);
+    const nics = this.reader.cluster.instances.nicsOn(network.name, own.name);
     return Object.assign(view, { projects: network.projects && [own.name], nics });
   }
 
   private send(exchange: Exchange, command: Command): Promise<NetworkView> {
-    return this.changes.show('network', exchange, command, ({ entity }, { cluster }) => networkView(cluster, entity));
+    return this.commands.show('network', exchange, command, ({ entity }, { cluster }) => networkView(cluster, entity));
   }
 }

@@ -4,15 +4,15 @@ import { type CharmList, type CharmView, routes } from '#libs/contract';
 import { type Command, findCharm } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import { Blobs, noSpace } from '../blobs/blobs';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { wholeBody } from '../http/chunks';
 import { ApiProblem, orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { pageOf } from '../http/paging';
-import { Reads } from '../shared/cluster-reader';
+import { ClusterReader } from '../shared/cluster-reader';
 import { charmView } from './service.view';
 
-function blameBody(error: unknown): never {
+function asBodyProblem(error: unknown): never {
   if (!(error instanceof Failure)) throw error;
   throw new ApiProblem(error instanceof TooLarge ? 'too-large' : 'invalid', error.message.toWellFormed(), 'body');
 }
@@ -21,15 +21,15 @@ function blameBody(error: unknown): never {
 export class CharmsController {
   constructor(
     private readonly blobs: Blobs,
-    private readonly changes: Changes,
-    private readonly reads: Reads,
+    private readonly commands: Commands,
+    private readonly reader: ClusterReader,
   ) {}
 
   @Serve(routes.uploadCharm)
   async upload(@In() input: Input<typeof routes.uploadCharm>): Promise<CharmView> {
-    const project = this.reads.project(input.query);
+    const project = this.reader.project(input.query);
     const upload = wholeBody(input.body, MAX_ARCHIVE_BYTES, () => new TooLarge());
-    const { content, revision, tar } = await upload.then(readCharm).catch(blameBody);
+    const { content, revision, tar } = await upload.then(readCharm).catch(asBodyProblem);
     return this.blobs.withLease('upload', async (lease) => {
       if (tar.length > (await lease.roomBytes())) throw noSpace();
       await lease.keepBytes(tar, content.digest);
@@ -39,20 +39,20 @@ export class CharmsController {
 
   @Serve(routes.listCharms)
   list(@In() { query }: Input<typeof routes.listCharms>): CharmList {
-    return pageOf(this.reads.cluster.charms.values(), query, charmView, this.reads.listed(query));
+    return pageOf(this.reader.cluster.charms.values(), query, charmView, this.reader.listed(query));
   }
 
   @Serve(routes.getCharm)
   show(@In() { ref, query }: Input<typeof routes.getCharm>): CharmView {
-    return charmView(orThrow(findCharm(this.reads.cluster, { project: this.reads.project(query), charm: ref })));
+    return charmView(orThrow(findCharm(this.reader.cluster, { project: this.reader.project(query), charm: ref })));
   }
 
   @Serve(routes.deleteCharm)
   delete(@In() input: Input<typeof routes.deleteCharm>): Promise<CharmView> {
-    return this.send(input, { type: 'DeleteCharm', project: this.reads.project(input.query), charm: input.ref });
+    return this.send(input, { type: 'DeleteCharm', project: this.reader.project(input.query), charm: input.ref });
   }
 
   private async send(exchange: Exchange, command: Command): Promise<CharmView> {
-    return charmView((await this.changes.send('charm', exchange, command)).entity);
+    return charmView((await this.commands.send('charm', exchange, command)).entity);
   }
 }

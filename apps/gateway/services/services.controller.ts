@@ -2,12 +2,12 @@ import { Controller } from '@nestjs/common';
 import { routes, type ServiceList, type ServiceView } from '#libs/contract';
 import { type Cluster, type Command, findService, type Service } from '#libs/domain';
 import { maySeeSecrets } from '../access/caller';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { longPageOf } from '../http/paging';
-import { Times } from '../shared/timeline';
-import { Reads } from '../shared/cluster-reader';
+import { Timeline } from '../shared/timeline';
+import { ClusterReader } from '../shared/cluster-reader';
 import { serviceView } from './service.view';
 
 function viewFor({ request }: Exchange, cluster: Cluster, service: Service): ServiceView {
@@ -18,25 +18,25 @@ function viewFor({ request }: Exchange, cluster: Cluster, service: Service): Ser
 @Controller()
 export class ServicesController {
   constructor(
-    private readonly changes: Changes,
-    private readonly reads: Reads,
-    private readonly times: Times,
+    private readonly commands: Commands,
+    private readonly reader: ClusterReader,
+    private readonly timeline: Timeline,
   ) {}
 
   @Serve(routes.deploy)
   deploy(@In() input: Input<typeof routes.deploy>): Promise<ServiceView> {
-    return this.send(input, { type: 'DeployService', project: this.reads.project(input.query), request: input.body });
+    return this.send(input, { type: 'DeployService', project: this.reader.project(input.query), request: input.body });
   }
 
   @Serve(routes.listServices)
   list(@In() input: Input<typeof routes.listServices>): Promise<ServiceList> {
-    return this.times.answer(input, async ({ cluster }) => {
+    return this.timeline.asOf(input, async ({ cluster }) => {
       // While a long page is made, a service may change or end, and its charm go.
       const show = ({ id }: Service): ServiceView[] => {
         const service = cluster.services.get(id);
         return service ? [viewFor(input, cluster, service)] : [];
       };
-      const isListed = this.reads.listed(input.query, cluster);
+      const isListed = this.reader.listed(input.query, cluster);
       const { items, next } = await longPageOf(cluster.services.values(), input.query, show, isListed);
       return { items: items.flat(), next };
     });
@@ -44,29 +44,29 @@ export class ServicesController {
 
   @Serve(routes.getService)
   show(@In() input: Input<typeof routes.getService>): Promise<ServiceView> {
-    return this.times.answer(input, ({ cluster }) => {
-      const ref = { project: this.reads.projectIn(cluster, input.query), service: input.ref };
+    return this.timeline.asOf(input, ({ cluster }) => {
+      const ref = { project: this.reader.projectIn(cluster, input.query), service: input.ref };
       return viewFor(input, cluster, orThrow(findService(cluster, ref)));
     });
   }
 
   @Serve(routes.changeService)
   change(@In() input: Input<typeof routes.changeService>): Promise<ServiceView> {
-    return this.send(input, { type: 'ChangeService', ...this.reads.serviceRef(input), changes: input.body });
+    return this.send(input, { type: 'ChangeService', ...this.reader.serviceRef(input), changes: input.body });
   }
 
   @Serve(routes.upgradeService)
   upgrade(@In() input: Input<typeof routes.upgradeService>): Promise<ServiceView> {
     const { charm, force } = input.body;
-    return this.send(input, { type: 'UpgradeService', ...this.reads.serviceRef(input), charm, force });
+    return this.send(input, { type: 'UpgradeService', ...this.reader.serviceRef(input), charm, force });
   }
 
   @Serve(routes.removeService)
   remove(@In() input: Input<typeof routes.removeService>): Promise<ServiceView> {
-    return this.send(input, { type: 'RemoveService', ...this.reads.serviceRef(input), force: input.query.force });
+    return this.send(input, { type: 'RemoveService', ...this.reader.serviceRef(input), force: input.query.force });
   }
 
   private send(exchange: Exchange, command: Command): Promise<ServiceView> {
-    return this.changes.show('service', exchange, command, ({ entity }, { cluster }) => serviceView(cluster, entity));
+    return this.commands.show('service', exchange, command, ({ entity }, { cluster }) => serviceView(cluster, entity));
   }
 }

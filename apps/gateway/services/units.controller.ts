@@ -21,26 +21,26 @@ import {
   type UnitRef,
 } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
-import { Changes } from '../shared/commands';
+import { Commands } from '../shared/commands';
 import { orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
 import { pageOf } from '../http/paging';
-import { type Addressed, Reads } from '../shared/cluster-reader';
+import { type RefInput, ClusterReader } from '../shared/cluster-reader';
 import { unitView } from './service.view';
 
 @Controller()
 export class UnitsController {
   constructor(
     private readonly blobs: Blobs,
-    private readonly changes: Changes,
-    private readonly reads: Reads,
+    private readonly commands: Commands,
+    private readonly reader: ClusterReader,
   ) {}
 
   @Serve(routes.addUnits)
   add(@In() input: Input<typeof routes.addUnits>): Promise<UnitList> {
     const { count, to } = input.body;
-    const command = { type: 'AddUnits', ...this.reads.serviceRef(input), count, to } as const;
-    return this.changes.show('unit', input, command, ({ entities }, { cluster }) => ({
+    const command = { type: 'AddUnits', ...this.reader.serviceRef(input), count, to } as const;
+    return this.commands.show('unit', input, command, ({ entities }, { cluster }) => ({
       items: entities.map((unit) => unitView(cluster, unit)),
       next: null,
     }));
@@ -48,20 +48,20 @@ export class UnitsController {
 
   @Serve(routes.listUnits)
   list(@In() input: Input<typeof routes.listUnits>): UnitList {
-    const { cluster } = this.reads;
-    const { id } = orThrow(findService(cluster, this.reads.serviceRef(input)));
+    const { cluster } = this.reader;
+    const { id } = orThrow(findService(cluster, this.reader.serviceRef(input)));
     return pageOf(cluster.units.of(id), input.query, (unit) => unitView(cluster, unit));
   }
 
   @Serve(routes.getUnit)
   show(@In() input: Input<typeof routes.getUnit>): UnitView {
-    const { cluster } = this.reads;
+    const { cluster } = this.reader;
     return unitView(cluster, orThrow(findUnit(cluster, this.refOf(input))));
   }
 
   @Serve(routes.unitLog)
   async log(@In() input: Input<typeof routes.unitLog>): Promise<UnitLog> {
-    const { records } = orThrow(findUnit(this.reads.cluster, this.refOf(input)));
+    const { records } = orThrow(findUnit(this.reader.cluster, this.refOf(input)));
     return { items: await Promise.all(records.map((record) => this.withOutput(record))), next: null };
   }
 
@@ -92,10 +92,10 @@ export class UnitsController {
   }
 
   private send(exchange: Exchange, command: Command): Promise<UnitView> {
-    return this.changes.show('unit', exchange, command, ({ entity }, { cluster }) => unitView(cluster, entity));
+    return this.commands.show('unit', exchange, command, ({ entity }, { cluster }) => unitView(cluster, entity));
   }
 
-  private refOf(input: Addressed & Readonly<{ name: string }>): UnitRef {
-    return { ...this.reads.serviceRef(input), unit: input.name };
+  private refOf(input: RefInput & Readonly<{ name: string }>): UnitRef {
+    return { ...this.reader.serviceRef(input), unit: input.name };
   }
 }

@@ -30,15 +30,15 @@ import {
 } from '#libs/event-log';
 import { ApiProblem, orThrow } from '../http/problems';
 
-export type Addressed = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
+export type RefInput = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
 
 type Owned = Readonly<{ project: string }>;
 
-const PATIENCE_MS = 8000;
+const TIMEOUT_MS = 8000;
 const POLL_MS = 100;
 
 @Injectable()
-export class Reads {
+export class ClusterReader {
   private readonly log: EventReader;
 
   constructor(private readonly platform: Platform) {
@@ -51,11 +51,11 @@ export class Reads {
 
   /** With all that was committed before the call, which only Postgres can vouch for. */
   async latest(): Promise<Cluster> {
-    await patiently(this.platform.replica.catchUp());
+    await withPostgresTimeout(this.platform.replica.catchUp());
     return this.cluster;
   }
 
-  wholeProject({ project = DEFAULT_PROJECT }: Addressed['query']): Project {
+  projectEntity({ project = DEFAULT_PROJECT }: RefInput['query']): Project {
     const found = findProject(this.cluster, project, 'project');
     const deleted = isRefused(found) ? this.cluster.former.project.matching(project).at(-1) : undefined;
     if (!deleted) return orThrow(found);
@@ -64,20 +64,20 @@ export class Reads {
   }
 
   /** For what reads the past. An id may be a deleted project's, and a name means whichever had it in `then`. */
-  recordedProject(query: Addressed['query'], then = this.cluster): Owner {
+  recordedProject(query: RefInput['query'], then = this.cluster): Owner {
     const { project: ref = DEFAULT_PROJECT } = query;
-    return this.cluster.former.project.get(ref) ?? then.projects.matching(ref)[0] ?? this.wholeProject(query);
+    return this.cluster.former.project.get(ref) ?? then.projects.matching(ref)[0] ?? this.projectEntity(query);
   }
 
   /** What the entities of `then` call that project. If it did not exist then, this is a name that none of them has. */
-  projectIn(then: Cluster, query: Addressed['query']): string {
+  projectIn(then: Cluster, query: RefInput['query']): string {
     const { id } = this.recordedProject(query, then);
     return then.projects.get(id)?.name ?? `project ${id}`;
   }
 
   /** Which of the entities of `then` a list is of. */
   listed(
-    query: Addressed['query'] & Pick<ProjectListQuery, 'allProjects'>,
+    query: RefInput['query'] & Pick<ProjectListQuery, 'allProjects'>,
     then = this.cluster,
   ): (each: Owned) => boolean {
     if (query.allProjects) return () => true;
@@ -85,20 +85,20 @@ export class Reads {
     return ({ project }) => project === name;
   }
 
-  project(query: Addressed['query']): string {
-    return this.wholeProject(query).name;
+  project(query: RefInput['query']): string {
+    return this.projectEntity(query).name;
   }
 
   /** Whether what was made at a position, in a project of that name, was this project's and not a namesake's. */
-  wasOf({ id, name }: Owner, position: number): boolean {
+  belongedTo({ id, name }: Owner, position: number): boolean {
     return ownerAt(this.cluster, 'project', name, position)?.id === id;
   }
 
-  serviceRef({ ref, query }: Addressed): ServiceRef {
+  serviceRef({ ref, query }: RefInput): ServiceRef {
     return { project: this.project(query), service: ref };
   }
 
-  instanceRef({ ref, query }: Addressed): InstanceRef {
+  instanceRef({ ref, query }: RefInput): InstanceRef {
     return { project: this.project(query), instance: ref };
   }
 
@@ -107,7 +107,7 @@ export class Reads {
   }
 
   /** As it was in `then`. It may be of a deleted project. */
-  async recordedInstance({ ref, query }: Addressed, then = this.cluster): Promise<Instance> {
+  async recordedInstance({ ref, query }: RefInput, then = this.cluster): Promise<Instance> {
     const live = findInstance(then, { project: this.projectIn(then, query), instance: ref });
     const missing = isRefused(live) && live.refusal.code === 'not-found';
     const ended = missing && (await this.destroyedIn(this.recordedProject(query, then), ref, then.position));
@@ -116,13 +116,15 @@ export class Reads {
 
   /** Its name is free again, so only its id finds it. */
   destroyed({ project, instance: id }: InstanceRef): Promise<Instance | undefined> {
-    return this.destroyedIn(this.wholeProject({ project }), id, this.cluster.position);
+    return this.destroyedIn(this.projectEntity({ project }), id, this.cluster.position);
   }
 
   private async destroyedIn(project: Owner, id: string, position: number): Promise<Instance | undefined> {
     if (!/^[\w-]+$/.test(id)) return undefined;
     const [instance] = await this.entitiesAt('instance', [id], position);
-    return instance?.state === 'destroyed' && instance.project === project.name && this.wasOf(project, instance.serial)
+    return instance?.state === 'destroyed' &&
+      instance.project === project.name &&
+      this.belongedTo(project, instance.serial)
       ? instance
       : undefined;
   }
@@ -136,17 +138,17 @@ export class Reads {
       return (recent ??= this.platform.replica.feed.supersededSince(kind, position)).get(id);
     });
     const rest = ids.filter((_id, index) => !known[index]);
-    const past = rest.length > 0 ? await patiently(this.log.entitiesAt(kind, rest, position)) : undefined;
+    const past = rest.length > 0 ? await withPostgresTimeout(this.log.entitiesAt(kind, rest, position)) : undefined;
     return ids.flatMap((id, index) => known[index] ?? past?.get(id) ?? []);
   }
 
   events(filter: EventFilter): Promise<ClusterEvent[]> {
-    return patiently(this.log.read(filter));
+    return withPostgresTimeout(this.log.read(filter));
   }
 
   /** Of the events that name a project, those that are not of a namesake. */
   ownedBy(project: Owner | undefined, events: readonly ClusterEvent[]): readonly ClusterEvent[] {
-    return project ? events.filter(({ position }) => this.wasOf(project, position)) : events;
+    return project ? events.filter(({ position }) => this.belongedTo(project, position)) : events;
   }
 
   /** Waits for the projections, so that the list has all that this gateway has answered for. */
@@ -175,21 +177,21 @@ export class Reads {
 
   /** `attempt` gives nothing while the projections are too far behind for it. */
   async onceProjected<T extends object>(attempt: () => Promise<T | undefined>): Promise<T> {
-    const deadline = performance.now() + PATIENCE_MS;
+    const deadline = performance.now() + TIMEOUT_MS;
     do {
-      const answer = await patiently(attempt());
+      const answer = await withPostgresTimeout(attempt());
       if (answer) return answer;
       await sleep(POLL_MS);
     } while (performance.now() < deadline);
-    const position = await patiently(projectedPosition(this.platform.database));
+    const position = await withPostgresTimeout(projectedPosition(this.platform.database));
     throw new ApiProblem('unavailable', `the projections have come to ${position} of ${this.cluster.position} events`);
   }
 }
 
 /** A frozen Postgres neither answers nor hangs up. */
-export function patiently<T>(read: Promise<T>): Promise<T> {
+export function withPostgresTimeout<T>(read: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new ApiProblem('unavailable', 'Postgres does not answer')), PATIENCE_MS);
+    const timer = setTimeout(() => reject(new ApiProblem('unavailable', 'Postgres does not answer')), TIMEOUT_MS);
     void read.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }

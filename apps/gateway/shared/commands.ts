@@ -7,17 +7,17 @@ import { canonicalJson, type Command, type Entities, etagOf, idOf, type Kind } f
 import { mapYielding } from '#libs/runtime';
 import type { Caller } from '../access/caller';
 import { authorizeCommand } from '../access/authenticate';
-import { confinementOf } from '../access/caller';
+import { confinedProjectOf } from '../access/caller';
 import { preconditionOf } from '../http/etags';
 import { ApiProblem, invalid } from '../http/problems';
 import type { Exchange } from '../http/serve';
-import { type Outlook, Times } from './timeline';
-import { Reads } from './cluster-reader';
+import { type ClusterAsOf, Timeline } from './timeline';
+import { ClusterReader } from './cluster-reader';
 import { hashOf } from '../access/secrets';
 import { Views } from './views';
 
 /** `entity` is for a command that is about exactly one. `repeated` says that this was a retry, which changed nothing. */
-export type Answer<K extends Kind> = Readonly<{
+export type CommandResult<K extends Kind> = Readonly<{
   entity: Entities[K];
   entities: readonly Entities[K][];
   position: number;
@@ -33,11 +33,11 @@ const MINTED_FIELDS = new Set(['joinHash', 'secretHash', 'natsKey', 'askedAt', '
 const UNKNOWN_OUTCOME = 'The change may or may not have been made: retry with the same Idempotency-Key';
 
 @Injectable()
-export class Changes {
+export class Commands {
   constructor(
     private readonly platform: Platform,
-    private readonly reads: Reads,
-    private readonly times: Times,
+    private readonly reader: ClusterReader,
+    private readonly timeline: Timeline,
     private readonly views: Views,
   ) {}
 
@@ -46,19 +46,19 @@ export class Changes {
     kind: K,
     exchange: Exchange,
     command: Command,
-    view: (answer: Answer<K>, outlook: Outlook) => View,
+    view: (answer: CommandResult<K>, then: ClusterAsOf) => View,
   ): Promise<View> {
     const answer = await this.send(kind, exchange, command);
-    return this.times.asLeftAt(answer.position, exchange, (outlook) => view(answer, outlook));
+    return this.timeline.afterCommand(answer.position, exchange, (then) => view(answer, then));
   }
 
   /** Only a group's member needs the rest of the cluster, which for a retry may have to be read from Postgres. */
   async showInstances(
     exchange: Exchange,
-    { entities, position }: Pick<Answer<'instance'>, 'entities' | 'position'>,
+    { entities, position }: Pick<CommandResult<'instance'>, 'entities' | 'position'>,
   ): Promise<InstanceView[]> {
     const memberships = entities.some(({ member }) => member)
-      ? await this.times.asLeftAt(
+      ? await this.timeline.afterCommand(
           position,
           exchange,
           ({ views }) => new Map(entities.map((each) => [each, views.membershipOf(each)])),
@@ -69,16 +69,16 @@ export class Changes {
 
   async showInstance(
     exchange: Exchange,
-    { entity, position }: Pick<Answer<'instance'>, 'entity' | 'position'>,
+    { entity, position }: Pick<CommandResult<'instance'>, 'entity' | 'position'>,
   ): Promise<InstanceView> {
     const membership = entity.member
-      ? await this.times.asLeftAt(position, exchange, ({ views }) => views.membershipOf(entity))
+      ? await this.timeline.afterCommand(position, exchange, ({ views }) => views.membershipOf(entity))
       : undefined;
     return this.views.changedInstance(entity, membership);
   }
 
   /** Answers with the entities as the command left them, which is the same however often it is retried. */
-  async send<K extends Kind>(kind: K, exchange: Exchange, command: Command): Promise<Answer<K>> {
+  async send<K extends Kind>(kind: K, exchange: Exchange, command: Command): Promise<CommandResult<K>> {
     return this.submit(kind, exchange, {
       command,
       actor: exchange.request.caller.name,
@@ -86,11 +86,11 @@ export class Changes {
     });
   }
 
-  async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<Answer<K>> {
+  async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<CommandResult<K>> {
     // A host that joins has no token yet.
     const caller = exchange.request.caller as Caller | undefined;
-    if (caller) authorizeCommand(caller, this.reads.cluster, submission.command);
-    const precondition = caller && preconditionOf(this.reads.cluster, exchange.request);
+    if (caller) authorizeCommand(caller, this.reader.cluster, submission.command);
+    const precondition = caller && preconditionOf(this.reader.cluster, exchange.request);
     const reply = await this.platform.bus.submit(precondition ? { ...submission, precondition } : submission);
     if (reply.outcome === 'unknown' && reply.busy)
       throw new ApiProblem('too-many-requests', `${reply.detail}. Try again shortly`);
@@ -101,9 +101,9 @@ export class Changes {
       throw new ApiProblem(reply.refusal.code, reply.refusal.detail, reply.refusal.field);
     if (!followed) throw new ApiProblem('unavailable', `this gateway is behind the log. ${UNKNOWN_OUTCOME}`);
     exchange.reply.header(HEADERS.position, reply.position);
-    const entities = await this.reads.entitiesAt(kind, reply.subjects.map(idOf), reply.position);
+    const entities = await this.reader.entitiesAt(kind, reply.subjects.map(idOf), reply.position);
     const [only] = entities;
-    if (only && entities.length === 1) exchange.reply.header(HEADERS.etag, etagOf(this.reads.cluster, only));
+    if (only && entities.length === 1) exchange.reply.header(HEADERS.etag, etagOf(this.reader.cluster, only));
     return {
       entities,
       position: reply.position,
@@ -126,7 +126,7 @@ export function retryOf({ request: { caller, headers } }: Exchange, asked: objec
   }
   const fields = Object.entries(asked).filter(([field]) => !MINTED_FIELDS.has(field));
   // A later user or project may have the same name. The first user to have one goes by it, as in the keys of 0.1.0.
-  const scope = [caller.name, caller.heirId ?? [], confinementOf(caller)?.id ?? []].flat();
+  const scope = [caller.name, caller.successorId ?? [], confinedProjectOf(caller)?.id ?? []].flat();
   return {
     key: hashOf(JSON.stringify([...scope, key])),
     hash: hashOf(canonicalJson(Object.fromEntries(fields))),

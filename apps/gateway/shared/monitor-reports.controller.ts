@@ -2,19 +2,19 @@ import { Controller } from '@nestjs/common';
 import { EventPattern, Payload } from '@nestjs/microservices';
 import { SUBJECTS } from '#libs/bus';
 import type { Liveness, Proposing } from '#libs/control';
-import { LivenessBoard } from './monitor-reports';
+import { MonitorReports } from './monitor-reports';
 
 @Controller()
-export class LivenessController {
-  constructor(private readonly board: LivenessBoard) {}
+export class MonitorReportsController {
+  constructor(private readonly reports: MonitorReports) {}
 
   @EventPattern(SUBJECTS.liveness)
   hear(@Payload() liveness: Liveness): void {
-    this.board.post(liveness);
+    this.reports.record(liveness);
   }
 
   @EventPattern(SUBJECTS.presence)
   notePresence(@Payload() { service }: Readonly<{ service: Proposing }>): void {
-    this.board.notePresence(service);
+    this.reports.notePresence(service);
   }
 }

@@ -6,7 +6,7 @@ const TRUSTED_FOR_MS = 3 * LIVENESS_PERIOD_MS;
 /** Nothing but an operator waits on this, so a busy one is given longer. */
 const PRESENT_FOR_MS = 10_000;
 
-export const NOTHING_HEARD: Liveness = {
+export const EMPTY_REPORT: Liveness = {
   overdue: [],
   contested: [],
   fences: {},
@@ -18,15 +18,15 @@ export const NOTHING_HEARD: Liveness = {
 
 /** The monitors' latest word. Heartbeats are not events, so the replica cannot know that one is late. */
 @Injectable()
-export class LivenessBoard {
-  latest: Liveness = NOTHING_HEARD;
+export class MonitorReports {
+  latest: Liveness = EMPTY_REPORT;
   private overdue: ReadonlySet<string> = new Set();
   private heardAt = performance.now();
   private readonly proposersHeardAt = { scheduler: performance.now(), orchestrator: performance.now() };
 
-  post(liveness: Liveness): void {
+  record(liveness: Liveness): void {
     // A monitor of the release before says less.
-    this.latest = { ...NOTHING_HEARD, ...liveness };
+    this.latest = { ...EMPTY_REPORT, ...liveness };
     this.overdue = new Set(liveness.overdue);
     this.heardAt = performance.now();
   }

@@ -3,17 +3,17 @@ import { Platform } from '#libs/bus';
 import { HEADERS, isoTime, type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
 import { Cluster, type Head } from '#libs/domain';
 import { headAtPosition, headAtTime, PastClusters, RecentClusters } from '#libs/event-log';
-import { confinementOf } from '../access/caller';
+import { confinedProjectOf } from '../access/caller';
 import { ApiProblem, invalid } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
-import { NOTHING_HEARD } from './monitor-reports';
-import { patiently, Reads } from './cluster-reader';
-import { type Board, Views } from './views';
+import { EMPTY_REPORT } from './monitor-reports';
+import { withPostgresTimeout, ClusterReader } from './cluster-reader';
+import { type Reports, Views } from './views';
 
 export type Moment = Readonly<{ head: Head; at: MomentView }>;
 
 /** The cluster at some moment, and how to show it. */
-export type Outlook = Readonly<{ cluster: Cluster; views: Views }>;
+export type ClusterAsOf = Readonly<{ cluster: Cluster; views: Views }>;
 
 const MAX_WAITING = 32;
 
@@ -21,40 +21,40 @@ const MAX_WAITING = 32;
 const CATCH_UP_MS = 1000;
 
 /** Heartbeats are not events, so nothing is known of them in the past. */
-const NO_HEARTBEATS: Board = {
-  latest: NOTHING_HEARD,
+const NO_HEARTBEATS: Reports = {
+  latest: EMPTY_REPORT,
   monitorIsHeard: true,
   fenceOf: () => null,
   isOverdue: () => false,
   isPresent: () => true,
 };
 
-const outlookOf = (cluster: Cluster): Outlook => ({ cluster, views: new Views({ cluster }, NO_HEARTBEATS) });
+const withViews = (cluster: Cluster): ClusterAsOf => ({ cluster, views: new Views({ cluster }, NO_HEARTBEATS) });
 
 @Injectable()
-export class Times {
+export class Timeline {
   private readonly past: PastClusters;
   private readonly recent: RecentClusters;
   private waiting = 0;
 
   constructor(
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
     private readonly views: Views,
   ) {
-    this.past = new PastClusters(platform.database, () => reads.cluster);
+    this.past = new PastClusters(platform.database, () => reader.cluster);
     this.recent = new RecentClusters(platform.replica);
   }
 
   /** Answers as of `?at`, and says which moment that is. Without it, the answer is of the present. */
-  async answer<Body extends object>(
+  async asOf<Body extends object>(
     input: Exchange & Readonly<{ query: Readonly<{ at?: string }> }>,
-    read: (outlook: Outlook) => Body | Promise<Body>,
+    read: (then: ClusterAsOf) => Body | Promise<Body>,
   ): Promise<Body> {
-    if (input.query.at === undefined) return read({ cluster: this.reads.cluster, views: this.views });
+    if (input.query.at === undefined) return read({ cluster: this.reader.cluster, views: this.views });
     const { head, at } = await this.find(input.query.at, 'at');
     try {
-      return Object.assign(await read(await this.visit(head, input)), { at });
+      return Object.assign(await read(await this.clusterAt(head, input)), { at });
     } catch (error) {
       if (!(error instanceof ApiProblem && error.code === 'not-found')) throw error;
       throw new ApiProblem('not-found', `${error.message} as of ${at.time} (position ${at.position})`, error.field);
@@ -63,14 +63,16 @@ export class Times {
 
   /**
    * Shows the answer to a command that ended at `position`. With an idempotency key, that is from the cluster as the command
-   * left it, so that a retry gets the same. `show` must not keep its outlook.
+   * left it, so that a retry gets the same. `show` must not keep that cluster.
    */
-  async asLeftAt<View>(position: number, exchange: Exchange, show: (outlook: Outlook) => View): Promise<View> {
+  async afterCommand<View>(position: number, exchange: Exchange, show: (then: ClusterAsOf) => View): Promise<View> {
     if (exchange.request.headers[HEADERS.idempotencyKey] === undefined)
-      return show({ cluster: this.reads.cluster, views: this.views });
+      return show({ cluster: this.reader.cluster, views: this.views });
     const recent = this.recent.at(position);
-    if (recent) return show(outlookOf(recent));
-    return show(await this.visit(await patiently(headAtPosition(this.platform.database, position)), exchange));
+    if (recent) return show(withViews(recent));
+    return show(
+      await this.clusterAt(await withPostgresTimeout(headAtPosition(this.platform.database, position)), exchange),
+    );
   }
 
   async find(text: string, field: string, now = this.platform.now()): Promise<Moment> {
@@ -81,26 +83,26 @@ export class Times {
       const present = replica.cluster.head;
       // The log may have grown since `now` was read.
       const ms = point.ms < now ? point.ms : Math.max(now, present.at);
-      const head = ms >= present.at ? present : await patiently(headAtTime(database, ms, present.position));
+      const head = ms >= present.at ? present : await withPostgresTimeout(headAtTime(database, ms, present.position));
       return { head, at: { position: head.position, time: isoTime(ms) } };
     }
     if (!(await replica.reach(point.position, CATCH_UP_MS)))
       throw invalid(field, `is past the end of the log, which is at ${replica.cluster.position}`);
-    const head = await patiently(headAtPosition(database, point.position));
+    const head = await withPostgresTimeout(headAtPosition(database, point.position));
     return {
       head,
       at: { position: head.position, time: isoTime(Math.max(head.at, replica.cluster.root.createdAt - 1)) },
     };
   }
 
-  async visit(head: Head, exchange: Exchange): Promise<Outlook> {
-    if (head.position < (confinementOf(exchange.request.caller)?.serial ?? 0)) return outlookOf(new Cluster());
+  async clusterAt(head: Head, exchange: Exchange): Promise<ClusterAsOf> {
+    if (head.position < (confinedProjectOf(exchange.request.caller)?.serial ?? 0)) return withViews(new Cluster());
     if (this.waiting >= MAX_WAITING)
       throw new ApiProblem('too-many-requests', `${MAX_WAITING} questions about the past are waiting already`);
     const hangUp = hangUpSignal(exchange);
     this.waiting += 1;
     try {
-      return outlookOf(await this.reads.onceProjected(() => this.past.at(head, hangUp)));
+      return withViews(await this.reader.onceProjected(() => this.past.at(head, hangUp)));
     } finally {
       this.waiting -= 1;
     }

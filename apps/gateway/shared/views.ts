@@ -3,8 +3,8 @@ import type { ClusterView, GroupView, HostView, InstanceView } from '#libs/contr
 import { attentionOf, type Audience, presentReasonOf, type Signals } from '#libs/control';
 import { DEFAULT_PROJECT, type Group, groupOf, type Host, type Instance, ownerAt } from '#libs/domain';
 import { adviceIn } from '#libs/notation';
-import { LivenessBoard } from './monitor-reports';
-import { Reads } from './cluster-reader';
+import { MonitorReports } from './monitor-reports';
+import { ClusterReader } from './cluster-reader';
 import { capacityOf, countStates, hostCounts, instanceCounts } from '../cluster/cluster.view';
 import { groupView, memberView } from '../groups/group.view';
 import { hostView } from '../hosts/host.view';
@@ -18,7 +18,7 @@ const NO_MEMBERSHIP: Membership = { group: null, member: null };
 
 type Faults = Pick<Signals, 'writeFault' | 'revocationFault' | 'clockLeadMs'>;
 
-export type Board = Pick<LivenessBoard, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue' | 'isPresent'>;
+export type Reports = Pick<MonitorReports, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue' | 'isPresent'>;
 
 /** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
 @Injectable()
@@ -26,14 +26,14 @@ export class Views {
   private readonly fenceOf = (host: string): string | null => this.liveness.fenceOf(host);
 
   constructor(
-    @Inject(Reads) private readonly reads: Pick<Reads, 'cluster'>,
-    @Inject(LivenessBoard) private readonly liveness: Board,
+    @Inject(ClusterReader) private readonly reader: Pick<ClusterReader, 'cluster'>,
+    @Inject(MonitorReports) private readonly liveness: Reports,
   ) {}
 
   instance(instance: Instance): InstanceView {
     const { run, migration } = instance;
     const { group, member } = this.membershipOf(instance);
-    return this.show(instance, presentReasonOf(this.reads.cluster, instance, this.fenceOf), {
+    return this.show(instance, presentReasonOf(this.reader.cluster, instance, this.fenceOf), {
       group,
       member,
       stale: this.isStale(run?.host),
@@ -49,23 +49,23 @@ export class Views {
   }
 
   membershipOf(instance: Instance): Membership {
-    const { cluster } = this.reads;
+    const { cluster } = this.reader;
     const group = groupOf(cluster, instance);
     return group ? { group: group.name, member: memberView(cluster, group, instance) } : NO_MEMBERSHIP;
   }
 
   group(group: Group, withInstances = true): GroupView {
-    return groupView(this.reads.cluster, group, withInstances ? (instance) => this.instance(instance) : undefined);
+    return groupView(this.reader.cluster, group, withInstances ? (instance) => this.instance(instance) : undefined);
   }
 
   host(host: Host): HostView {
     const stale = host.liveness !== 'new' && this.isStale(host.name);
-    return hostView(this.reads.cluster, host, stale, this.liveness.fenceOf(host.name));
+    return hostView(this.reader.cluster, host, stale, this.liveness.fenceOf(host.name));
   }
 
   /** `fault` is why no change can be made, if that is so. */
   cluster(fault: string | undefined, others: Omit<Faults, 'writeFault'> = {}): ClusterView {
-    const { cluster } = this.reads;
+    const { cluster } = this.reader;
     return Object.assign(this.outline({ writeFault: fault, ...others }, { isAdmin: true }), {
       hosts: hostCounts(cluster),
       instances: instanceCounts(cluster),
@@ -76,7 +76,7 @@ export class Views {
 
   /** For one who may see no hosts, and the instances of one project at most. */
   share(fault: string | undefined, project: string | undefined): ClusterView {
-    const own = [...this.reads.cluster.instances.values()].filter((each) => each.project === project);
+    const own = [...this.reader.cluster.instances.values()].filter((each) => each.project === project);
     return Object.assign(this.outline({ writeFault: fault }, { isAdmin: false, project }), {
       hosts: {},
       instances: countStates(own),
@@ -89,7 +89,7 @@ export class Views {
     faults: Faults,
     audience: Audience,
   ): Omit<ClusterView, 'hosts' | 'instances' | 'capacity' | 'droppedHeartbeats'> {
-    const { cluster } = this.reads;
+    const { cluster } = this.reader;
     const { root, position } = cluster;
     const { monitorIsHeard, latest } = this.liveness;
     const absent = (['scheduler', 'orchestrator'] as const).filter((service) => !this.liveness.isPresent(service));
@@ -110,7 +110,7 @@ export class Views {
     const { state, job } = instance;
     const waiting = job ? `waiting for ${job.host} to finish with its disks (${job.kind})` : QUEUED;
     return instanceView(instance, {
-      projectId: ownerAt(this.reads.cluster, 'project', instance.project, instance.serial)?.id,
+      projectId: ownerAt(this.reader.cluster, 'project', instance.project, instance.serial)?.id,
       reason: known ?? (state === 'pending' ? waiting : null),
       group: live.group,
       member: live.member,
@@ -128,6 +128,6 @@ export class Views {
 
   private isStale(name: string | undefined): boolean {
     if (name === undefined) return false;
-    return this.reads.cluster.hosts.named(name)[0]?.liveness !== 'up' || this.liveness.isOverdue(name);
+    return this.reader.cluster.hosts.named(name)[0]?.liveness !== 'up' || this.liveness.isOverdue(name);
   }
 }

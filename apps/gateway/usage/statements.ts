@@ -17,13 +17,13 @@ import {
   type UsageGrouping,
 } from '#libs/domain';
 import type { AccountFilter, UsageQueries } from '#libs/event-log';
-import { patiently } from '../shared/cluster-reader';
+import { withPostgresTimeout } from '../shared/cluster-reader';
 import { type Period, periodOf, type PeriodQuery } from './period';
-import { type Basis, PAGE_ACCOUNTS, PATIENCE_MS, UsageReader } from './usage-reader';
+import { type Basis, PAGE_ACCOUNTS, TIMEOUT_MS, UsageReader } from './usage-reader';
 
 const CLOSE_MS = 4000;
 
-export type Request = Readonly<{
+export type StatementRequest = Readonly<{
   period: Period;
   /** Whether the caller named the period's end. One that runs up to now is never over. */
   hasEnd: boolean;
@@ -34,7 +34,7 @@ export type Request = Readonly<{
   /** Where else than at changes of price to cut the part of the period that can have any usage. */
   cuts?: (period: Period) => readonly number[];
   after?: number;
-  unwanted: AbortSignal;
+  hangUp: AbortSignal;
 }>;
 
 /** `totals` has one for each term. */
@@ -64,7 +64,7 @@ export class Statements {
     return periodOf(query, this.platform.now());
   }
 
-  async open(request: Request): Promise<Statement> {
+  async open(request: StatementRequest): Promise<Statement> {
     const { period, by, project, after = 0 } = request;
     const opening = await this.opening(request);
     const basis = basisOf(opening, request);
@@ -79,10 +79,10 @@ export class Statements {
    * Ranks all lines over the whole period, and cuts only `limit` of them into steps. `hold` is told how many charges that
    * takes, and may refuse.
    */
-  async series(request: Request, limit: number, hold: (charges: number) => void): Promise<Series> {
+  async series(request: StatementRequest, limit: number, hold: (charges: number) => void): Promise<Series> {
     const { period, by, project, after = 0 } = request;
     const opening = await this.opening(request);
-    const all = ranked(await this.merged(basisOf(opening, { unwanted: request.unwanted }), by, { project }));
+    const all = ranked(await this.merged(basisOf(opening, { hangUp: request.hangUp }), by, { project }));
     const chosen = all.slice(after, after + limit);
     const basis = basisOf(opening, request);
     hold(chosen.length * basis.terms.length);
@@ -98,8 +98,8 @@ export class Statements {
     };
   }
 
-  private opening(request: Request): Promise<Opening> {
-    const deadline = performance.now() + PATIENCE_MS;
+  private opening(request: StatementRequest): Promise<Opening> {
+    const deadline = performance.now() + TIMEOUT_MS;
     const [{ period }, now] = [request, this.platform.now()];
     const read = async (book: UsageQueries): Promise<Opening> => {
       const { position, at } = book.head;
@@ -109,7 +109,9 @@ export class Statements {
       const from = Math.max(period.from, changes[0]?.at ?? to);
       return { position, final: at > period.to, changes, counted: { ...period, from, to } };
     };
-    return patiently(this.positionFor(request).then((position) => this.reader.read(position, deadline, read)));
+    return withPostgresTimeout(
+      this.positionFor(request).then((position) => this.reader.read(position, deadline, read)),
+    );
   }
 
   private async merged(basis: Basis, by: UsageGrouping, filter: Omit<AccountFilter, 'kind'>): Promise<MergedLine[]> {
@@ -132,7 +134,7 @@ export class Statements {
   }
 
   /** Closes a period that has ended. Without a manager the figures are still right, but not final. */
-  private async positionFor({ period: { to }, hasEnd, actor }: Request): Promise<number> {
+  private async positionFor({ period: { to }, hasEnd, actor }: StatementRequest): Promise<number> {
     const { replica, bus } = this.platform;
     if (!hasEnd || replica.cluster.head.at > to || this.platform.now() < to) return replica.cluster.position;
     if (this.platform.now() === to) await sleep(2);
@@ -143,9 +145,9 @@ export class Statements {
 
 function basisOf(
   { position, changes, counted }: Opening,
-  { cuts, unwanted }: Pick<Request, 'cuts' | 'unwanted'>,
+  { cuts, hangUp }: Pick<StatementRequest, 'cuts' | 'hangUp'>,
 ): Basis {
-  return { position, terms: termsOf(changes, counted.from, counted.to, cuts?.(counted) ?? []), unwanted };
+  return { position, terms: termsOf(changes, counted.from, counted.to, cuts?.(counted) ?? []), hangUp };
 }
 
 function* inPages(lines: readonly StatementLine[]): Generator<StatementLine[]> {

@@ -4,22 +4,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { boundariesOf, type Excerpt, type Term } from '#libs/domain';
 import { type AccountFilter, type Database, readUsage, type UsageQueries } from '#libs/event-log';
 import { ApiProblem } from '../http/problems';
-import { patiently } from '../shared/cluster-reader';
-import { turnstile } from './one-at-a-time';
+import { withPostgresTimeout } from '../shared/cluster-reader';
+import { oneAtATime } from './one-at-a-time';
 
 /** A little under the patience with Postgres, so that a sink that is behind is named as the cause. */
-export const PATIENCE_MS = 7000;
+export const TIMEOUT_MS = 7000;
 const POLL_MS = 40;
 
 export const PAGE_ACCOUNTS = 1000;
 /** The work of a page grows with its accounts times its terms. */
 const PAGE_CHARGES = 5000;
 
-/** `position` is one that the sink has reached. Reading ends when `unwanted` aborts. */
-export type Basis = Readonly<{ position: number; terms: readonly Term[]; unwanted: AbortSignal }>;
+/** `position` is one that the sink has reached. Reading ends when `hangUp` aborts. */
+export type Basis = Readonly<{ position: number; terms: readonly Term[]; hangUp: AbortSignal }>;
 
 export class UsageReader {
-  private readonly inTurn = turnstile();
+  private readonly inTurn = oneAtATime();
 
   constructor(private readonly database: Database) {}
 
@@ -29,7 +29,7 @@ export class UsageReader {
     work: (book: UsageQueries) => Promise<T>,
   ): Promise<T> {
     const attempt = (): Promise<T | number | undefined> =>
-      patiently(
+      withPostgresTimeout(
         readUsage<T | number>(this.database, (book) =>
           book.head.position < position ? book.head.position : work(book),
         ),
@@ -45,14 +45,14 @@ export class UsageReader {
   }
 
   /** In order of serial. */
-  async *pages({ position, terms, unwanted }: Basis, filter: AccountFilter): AsyncGenerator<Excerpt[]> {
+  async *pages({ position, terms, hangUp }: Basis, filter: AccountFilter): AsyncGenerator<Excerpt[]> {
     const limit = Math.min(PAGE_ACCOUNTS, Math.ceil(PAGE_CHARGES / terms.length));
     const times = boundariesOf(terms);
     for (let after: number | undefined = filter.after ?? 0; after !== undefined && times.length > 0;) {
-      unwanted.throwIfAborted();
+      hangUp.throwIfAborted();
       const part: AccountFilter = { ...filter, after, limit };
-      const deadline = performance.now() + PATIENCE_MS;
-      const page = await patiently(this.read(position, deadline, (book) => book.excerpts(part, times)));
+      const deadline = performance.now() + TIMEOUT_MS;
+      const page = await withPostgresTimeout(this.read(position, deadline, (book) => book.excerpts(part, times)));
       yield page;
       after = page[limit - 1]?.account.serial;
     }

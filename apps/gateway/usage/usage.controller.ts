@@ -5,16 +5,16 @@ import { HEADERS, isoTime, MAX_SERIES_ITEMS, routes, type UsageQuery } from '#li
 import { currenciesOf } from '#libs/domain';
 import { labelsOf } from '#libs/event-log';
 import { holderOf } from '../http/admission';
-import { Allowance } from '../http/allowance';
+import { SharedLimit } from '../http/shared-limit';
 import { type Parts, streamOf } from '../http/long-lists';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
-import { patiently, Reads } from '../shared/cluster-reader';
+import { withPostgresTimeout, ClusterReader } from '../shared/cluster-reader';
 import { type FindLabels, usageCsv } from './csv';
 import { usageFocus } from './focus';
 import { seriesJson, usageJson } from './json';
 import { monthStartsIn, stepOf, stepsOf } from './period';
-import { type Request, Statements, type Summary } from './statements';
+import { type StatementRequest, Statements, type Summary } from './statements';
 
 const JSON_TYPE = 'application/json; charset=utf-8';
 const CSV_TYPE = 'text/csv; charset=utf-8';
@@ -22,7 +22,7 @@ const CSV_TYPE = 'text/csv; charset=utf-8';
 @Controller()
 export class UsageController {
   /** A series is in memory until its caller has taken it all. */
-  private readonly figures = new Allowance({
+  private readonly figures = new SharedLimit({
     what: 'figures of usage series under way',
     each: 500_000,
     all: 1_000_000,
@@ -30,7 +30,7 @@ export class UsageController {
 
   constructor(
     private readonly platform: Platform,
-    private readonly reads: Reads,
+    private readonly reader: ClusterReader,
     private readonly statements: Statements,
   ) {}
 
@@ -46,7 +46,7 @@ export class UsageController {
       format === 'csv' ? request : { ...request, by: 'instance', cuts: monthStartsIn },
     );
     const findLabels: FindLabels = (lines) =>
-      patiently(
+      withPostgresTimeout(
         labelsOf(
           this.platform.database,
           lines.map(({ id }) => id),
@@ -55,7 +55,7 @@ export class UsageController {
     const rows =
       format === 'csv'
         ? usageCsv(statement, this.currencyOf(statement), request.by, findLabels)
-        : usageFocus(statement, this.reads.cluster.root.id, findLabels);
+        : usageFocus(statement, this.reader.cluster.root.id, findLabels);
     return answer(input, statement, CSV_TYPE, rows);
   }
 
@@ -67,30 +67,27 @@ export class UsageController {
     const steps = stepsOf(request.period, step);
     const cuts = (): number[] => steps.map(({ from }) => from);
     const series = await this.statements.series({ ...request, after, cuts }, limit, (count) => {
-      request.unwanted.throwIfAborted();
-      request.unwanted.addEventListener(
-        'abort',
-        this.figures.take(holderOf(input.request, input.request.caller), count),
-      );
+      request.hangUp.throwIfAborted();
+      request.hangUp.addEventListener('abort', this.figures.take(holderOf(input.request, input.request.caller), count));
     });
     return answer(input, series, JSON_TYPE, seriesJson(series, this.currencyOf(series), step, steps));
   }
 
-  private requestOf(exchange: Exchange, query: UsageQuery): Request {
+  private requestOf(exchange: Exchange, query: UsageQuery): StatementRequest {
     return {
       period: this.statements.period(query),
       hasEnd: query.to !== undefined,
       actor: exchange.request.caller.name,
       by: query.by ?? 'project',
-      project: query.project === undefined ? undefined : this.reads.recordedProject(query).id,
-      unwanted: hangUpSignal(exchange),
+      project: query.project === undefined ? undefined : this.reader.recordedProject(query).id,
+      hangUp: hangUpSignal(exchange),
     };
   }
 
   /** What cost nothing adds up with any currency. */
   private currencyOf({ terms, totals }: Summary): string {
     const [first, second] = currenciesOf(terms, totals);
-    if (!first) return (terms.at(-1) ?? this.reads.cluster.settings).prices.currency;
+    if (!first) return (terms.at(-1) ?? this.reader.cluster.settings).prices.currency;
     if (!second) return first[0];
     const cause = `this period has costs in ${first[0]} and, from ${isoTime(second[1])}, in ${second[0]}`;
     throw new ApiProblem('conflict', `${cause}; end it or start it there, or ask for the format focus`);

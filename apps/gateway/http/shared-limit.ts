@@ -6,7 +6,7 @@ export type Bounds = Readonly<{ what: string; each: number; all: number }>;
 export type Holder = Readonly<{ key: string; isAdmin: boolean }>;
 
 /** Something of which a gateway has only so much, and one caller only a share. */
-export class Allowance {
+export class SharedLimit {
   private readonly held = new Map<string, number>();
   private total = 0;
 
