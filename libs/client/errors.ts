@@ -21,9 +21,9 @@ export class ApiError extends Error {
   }
 }
 
-// The reasons of an UnreachableError that have a remedy of their own.
-export const UNTRUSTED = 'its certificate is not from an authority that this client trusts';
-export const NO_TLS = 'it does not speak TLS';
+/** Why no answer came, where that has a remedy of its own. */
+export type UnreachableCode = 'untrusted-certificate' | 'bad-certificate' | 'no-tls' | 'connection-lost';
+
 export const LOST = 'the connection was lost';
 
 /** No answer came, or none that a gateway would give. */
@@ -35,6 +35,7 @@ export class UnreachableError extends Error {
     readonly reason: string,
     /** The request may have arrived, so a change may have been made. */
     readonly sent: boolean,
+    readonly reasonCode?: UnreachableCode,
   ) {
     super(`Cannot reach drover at ${url}: ${reason}.`);
   }

@@ -42,6 +42,12 @@ export async function chainAt(url: string): Promise<Buffer[]> {
  */
 export async function fetchPinnedCa(url: string, pin: string): Promise<string> {
   const pinned = (await chainAt(url)).find((certificate) => pinOf(certificate) === pin);
-  if (!pinned) throw new UnreachableError(url, 'its certificate is not from the authority that is pinned', false);
+  if (!pinned)
+    throw new UnreachableError(
+      url,
+      'its certificate is not from the authority that is pinned',
+      false,
+      'bad-certificate',
+    );
   return new X509Certificate(pinned).toString();
 }

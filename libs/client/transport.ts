@@ -5,25 +5,39 @@ import { request as secureRequest } from 'node:https';
 import type { Readable } from 'node:stream';
 import type { WebSocket } from 'ws';
 import type * as base from './base';
-import { LOST, NO_TLS, UnreachableError, UNTRUSTED } from './errors';
+import { LOST, type UnreachableCode, UnreachableError } from './errors';
 
 /** `ca` is the certificate authority to trust, in place of the system's. */
 type Outgoing = base.Outgoing<Readable> & Readonly<{ ca?: string }>;
 type Incoming = base.Incoming<Readable>;
 
-const REASONS: Readonly<Record<string, string>> = {
-  ECONNREFUSED: 'the connection was refused',
-  ECONNRESET: LOST,
-  EPIPE: LOST,
-  ENOTFOUND: 'its host name is unknown',
-  EHOSTUNREACH: 'there is no route to its host',
-  ENETUNREACH: 'there is no route to its network',
-  EPROTO: NO_TLS,
+const UNTRUSTED = [
+  'its certificate is not from an authority that this client trusts',
+  'untrusted-certificate',
+] as const;
+
+const REASONS: Readonly<Record<string, readonly [reason: string, code?: UnreachableCode]>> = {
+  ECONNREFUSED: ['the connection was refused'],
+  ECONNRESET: [LOST, 'connection-lost'],
+  EPIPE: [LOST, 'connection-lost'],
+  ENOTFOUND: ['its host name is unknown'],
+  EHOSTUNREACH: ['there is no route to its host'],
+  ENETUNREACH: ['there is no route to its network'],
+  EPROTO: ['it does not speak TLS', 'no-tls'],
   SELF_SIGNED_CERT_IN_CHAIN: UNTRUSTED,
   UNABLE_TO_VERIFY_LEAF_SIGNATURE: UNTRUSTED,
   DEPTH_ZERO_SELF_SIGNED_CERT: UNTRUSTED,
-  CERT_HAS_EXPIRED: 'its certificate has expired',
+  CERT_HAS_EXPIRED: ['its certificate has expired', 'bad-certificate'],
 };
+
+function unreachable(url: string, { code = '', message }: NodeJS.ErrnoException, sent: boolean): UnreachableError {
+  // Node has dozens of codes for a certificate that does not pass.
+  const [reason, reasonCode] = REASONS[code] ?? [
+    message,
+    /CERT|INVALID_(CA|PURPOSE)/.test(code) ? 'bad-certificate' : undefined,
+  ];
+  return new UnreachableError(url, reason, sent, reasonCode);
+}
 
 const KEEP_ALIVE_MS = 15_000;
 
@@ -58,8 +72,7 @@ export async function upgrade(
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded late, since few runs need it
   const Socket = require('ws') as typeof WebSocket;
   const socket = new Socket(url + path, { headers, ca, handshakeTimeout: patienceMs, perMessageDeflate: false });
-  const failureOf = ({ code, message }: NodeJS.ErrnoException): Error =>
-    new UnreachableError(url, REASONS[code ?? ''] ?? message, false);
+  const failureOf = (error: Error): Error => unreachable(url, error, false);
   return new Promise((resolve, reject) => {
     socket.on('error', (error) => reject(failureOf(error)));
     socket.on('unexpected-response', (_request, response) => {
@@ -89,8 +102,8 @@ function watch(call: ClientRequest, url: string, { patienceMs, signal }: Outgoin
   });
   return (error: NodeJS.ErrnoException) => {
     if (signal?.aborted) return error;
-    const reason = silent ? `it was silent for ${Math.round(patienceMs / 1000)} s` : REASONS[error.code ?? ''];
-    return new UnreachableError(url, reason ?? error.message, connected);
+    if (!silent) return unreachable(url, error, connected);
+    return new UnreachableError(url, `it was silent for ${Math.round(patienceMs / 1000)} s`, connected);
   };
 }
 

@@ -28,58 +28,39 @@ export type Misfit = Readonly<
   | { code: 'too-many-runs'; limit: number }
 >;
 
-function describeMisfit(misfit: Misfit): string {
-  switch (misfit.code) {
-    case 'host-not-up':
-      return `not up (${misfit.state})`;
-    case 'cordoned':
-      return 'cordoned';
-    case 'reserved':
-      return 'reserved for other projects';
-    case 'driver-missing':
-      return `no ${misfit.driver} driver`;
-    case 'wrong-arch':
-      return `architecture is ${misfit.actual}, not ${misfit.needed}`;
-    case 'role-refused':
-      return `does not take the role ${misfit.role}`;
-    case 'label-missing':
-      return `lacks the label ${misfit.key}=${misfit.value}`;
-    case 'feature-missing':
-      return `lacks the feature ${misfit.feature}${misfit.feature === 'vlan' ? ' (its kernel cannot tag VLANs)' : ''}`;
-    case 'unfenceable':
-      return `cannot be fenced (${misfit.fault})`;
-    case 'bridge-missing':
-      return `lacks the bridge ${misfit.bridge}, or the privilege to use it`;
-    case 'other-cpu-pool':
-      return `is in the CPU pool ${misfit.actual}, not ${misfit.needed}`;
-    case 'other-accelerator':
-      return `cannot carry on a guest that was ${misfit.needed === 'kvm' ? 'run by KVM' : misfit.needed}`;
-    case 'hardware-unknown':
-      return "its agent cannot build this instance's hardware, which is of version 2";
-    case 'cpu-missing':
-      return `does not offer the CPU model ${misfit.cpu}`;
-    case 'machine-missing':
-      return `its QEMU lacks the machine type ${misfit.machine}`;
-    case 'other-processor':
-      return `its processor is ${misfit.actual}, and the guest has the cpu "host" of ${misfit.needed}`;
-    case 'disk-short':
-      return `too little ${misfit.storage} disk space (needs ${misfit.neededMiB} MiB, has ${misfit.freeMiB} MiB free)`;
-    case 'pinned-elsewhere':
-      return `the instance is pinned to ${misfit.host}`;
-    case 'disks-elsewhere':
-      return `the instance's local disks are on ${misfit.host}`;
-    case 'not-apart':
-      return 'holds an instance with the same apart key';
-    case 'port-taken':
-      return `another instance has the host port ${misfit.port}`;
-    case 'cores-short':
-      return `too few cores (needs ${misfit.needed}, has ${Math.max(0, misfit.free)} free)`;
-    case 'memory-short':
-      return `too little memory (needs ${misfit.neededMiB} MiB, has ${Math.max(0, misfit.freeMiB)} MiB free)`;
-    case 'too-many-runs':
-      return `holds ${misfit.limit} instances, the most that one host may`;
-  }
-}
+export const MISFIT_WORDS: { readonly [Each in Misfit as Each['code']]: (misfit: Each) => string } = {
+  'host-not-up': ({ state }) => `not up (${state})`,
+  cordoned: () => 'cordoned',
+  reserved: () => 'reserved for other projects',
+  'driver-missing': ({ driver }) => `no ${driver} driver`,
+  'wrong-arch': ({ actual, needed }) => `architecture is ${actual}, not ${needed}`,
+  'role-refused': ({ role }) => `does not take the role ${role}`,
+  'label-missing': ({ key, value }) => `lacks the label ${key}=${value}`,
+  'feature-missing': ({ feature }) =>
+    `lacks the feature ${feature}${feature === 'vlan' ? ' (its kernel cannot tag VLANs)' : ''}`,
+  unfenceable: ({ fault }) => `cannot be fenced (${fault})`,
+  'bridge-missing': ({ bridge }) => `lacks the bridge ${bridge}, or the privilege to use it`,
+  'other-cpu-pool': ({ actual, needed }) => `is in the CPU pool ${actual}, not ${needed}`,
+  'other-accelerator': ({ needed }) => `cannot carry on a guest that was ${needed === 'kvm' ? 'run by KVM' : needed}`,
+  'hardware-unknown': () => "its agent cannot build this instance's hardware, which is of version 2",
+  'cpu-missing': ({ cpu }) => `does not offer the CPU model ${cpu}`,
+  'machine-missing': ({ machine }) => `its QEMU lacks the machine type ${machine}`,
+  'other-processor': ({ actual, needed }) =>
+    `its processor is ${actual}, and the guest has the cpu "host" of ${needed}`,
+  'disk-short': ({ storage, neededMiB, freeMiB }) =>
+    `too little ${storage} disk space (needs ${neededMiB} MiB, has ${freeMiB} MiB free)`,
+  'pinned-elsewhere': ({ host }) => `the instance is pinned to ${host}`,
+  'disks-elsewhere': ({ host }) => `the instance's local disks are on ${host}`,
+  'not-apart': () => 'holds an instance with the same apart key',
+  'port-taken': ({ port }) => `another instance has the host port ${port}`,
+  'cores-short': ({ needed, free }) => `too few cores (needs ${needed}, has ${Math.max(0, free)} free)`,
+  'memory-short': ({ neededMiB, freeMiB }) =>
+    `too little memory (needs ${neededMiB} MiB, has ${Math.max(0, freeMiB)} MiB free)`,
+  'too-many-runs': ({ limit }) => `holds ${limit} instances, the most that one host may`,
+};
+
+// The compiler cannot see that the wording and the misfit are of one code.
+const describeMisfit = (misfit: Misfit): string => (MISFIT_WORDS[misfit.code] as (misfit: Misfit) => string)(misfit);
 
 export const describeMisfits = (misfits: readonly Misfit[]): string => misfits.map(describeMisfit).join(', ');
 

@@ -1,5 +1,5 @@
 // What the user is told of a failure: the cause in one line, and what to do next in another.
-import { ApiError, LOST, NO_TLS, UnreachableError, UNTRUSTED } from '#libs/client';
+import { ApiError, UnreachableError } from '#libs/client';
 import { UsageError } from '#libs/notation';
 import { Failure, messageOf } from '#libs/runtime';
 import type { Connection } from './connection';
@@ -75,13 +75,13 @@ function inFlags({ detail, field }: ApiError, { inputs }: Subject): string {
   return inputs.force ? named.replace('use force', 'use --force') : named;
 }
 
-function adviceOnUnreachable({ url, reason }: UnreachableError, connection?: Connection): string {
+function adviceOnUnreachable({ url, reasonCode }: UnreachableError, connection?: Connection): string {
   const source = connection ? ` The address is from ${connection.urlFrom}.` : '';
-  if (reason === UNTRUSTED)
+  if (reasonCode === 'untrusted-certificate')
     return `Give the cluster's ca.pem to \`drover login --ca\`, or name it in DROVER_CA_FILE.${source}`;
-  if (reason.includes('certificate')) return `Check the address, and the certificate that is served there.${source}`;
-  if (reason === NO_TLS) return `If the cluster has no TLS, its address starts with http://.${source}`;
-  if (reason === LOST && url.startsWith('http:'))
+  if (reasonCode === 'bad-certificate') return `Check the address, and the certificate that is served there.${source}`;
+  if (reasonCode === 'no-tls') return `If the cluster has no TLS, its address starts with http://.${source}`;
+  if (reasonCode === 'connection-lost' && url.startsWith('http:'))
     return `Is the cluster running? If it has TLS, its address starts with https://.${source}`;
   return `Is the cluster running?${source}`;
 }

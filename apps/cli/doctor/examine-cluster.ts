@@ -49,8 +49,10 @@ async function examineReach(client: Client, { url, urlFrom }: Target): Promise<F
       Number.isNaN(gatewayAt) ? skipped('clock', 'the answer has no date') : judgeSkew(gatewayAt, sentAt, Date.now()),
     ];
   } catch (error) {
-    const reason = error instanceof UnreachableError ? error.reason : messageOf(error);
-    return [judgeUnreachable(url, signal.aborted ? `it was silent for ${TIMEOUT_MS / 1000} s` : reason, urlFrom)];
+    const { reason, reasonCode } = error instanceof UnreachableError ? error : { reason: messageOf(error) };
+    return [
+      judgeUnreachable(url, signal.aborted ? `it was silent for ${TIMEOUT_MS / 1000} s` : reason, urlFrom, reasonCode),
+    ];
   }
 }
 

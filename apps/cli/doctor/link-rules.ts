@@ -1,4 +1,5 @@
 // What anybody can learn of the way to a gateway.
+import type { UnreachableCode } from '#libs/client';
 import { isLoopback } from '#libs/runtime';
 import { failure, type Finding, ok, warning } from './finding';
 
@@ -11,10 +12,11 @@ export type Expiry = Readonly<{ of: 'certificate' | 'authority'; at: number }>;
 
 const dayOf = (at: number): string => new Date(at).toISOString().slice(0, 10);
 
-export function judgeUnreachable(url: string, reason: string, urlFrom: string): Finding {
-  const mend = /certificate/i.test(reason)
-    ? 'Use a name that its certificate has, and name its authority in DROVER_CA_FILE. If it has expired, renew it.'
-    : `Start \`drover up\` or a gateway there, or correct the address in ${urlFrom}.`;
+export function judgeUnreachable(url: string, reason: string, urlFrom: string, code?: UnreachableCode): Finding {
+  const mend =
+    code === 'bad-certificate' || code === 'untrusted-certificate'
+      ? 'Use a name that its certificate has, and name its authority in DROVER_CA_FILE. If it has expired, renew it.'
+      : `Start \`drover up\` or a gateway there, or correct the address in ${urlFrom}.`;
   return failure('gateway', `${url} cannot be reached: ${reason}`, mend);
 }
 

@@ -172,7 +172,7 @@ describe('the way to a gateway', () => {
   });
 
   test('a bad certificate is not mended by starting a gateway', () => {
-    expect(judgeUnreachable('u', 'its certificate has expired', 'X').mend).toMatch(/renew/);
+    expect(judgeUnreachable('u', 'its certificate has expired', 'X', 'bad-certificate').mend).toMatch(/renew/);
     expect(judgeUnreachable('u', 'the connection was refused', 'X').mend).toMatch(/^Start .* in X/);
   });
 });
