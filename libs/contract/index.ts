@@ -1,16 +1,16 @@
 // The HTTP API as plain data and types. The classes that validate are in ./shapes, which is slower to load.
 export * from './actions';
-export * from './briefs';
-export * from './followers';
-export * from './iso-time';
-export * from './join-token';
+export * from './instances/inventory-rows';
+export * from './admin/followers';
+export * from './time/iso-time';
+export * from './hosts/join-token';
 export * from './limits';
-export * from './live-events';
-export * from './moment';
-export * from './point';
+export * from './events/live';
+export * from './time/parse';
+export * from './history/position-or-time';
 export * from './problem';
 export * from './route';
 export * from './routes';
-export { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS } from './routes/usage';
+export { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS } from './usage/routes';
 export type * from './shapes/all';
-export * from './zone';
+export * from './time/zone';

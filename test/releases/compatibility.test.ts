@@ -5,26 +5,33 @@ import { currentContracts, FIXTURES, frozenVersions, readPacked } from '../suppo
 
 const frozen = (version: string, name: string) => JSON.parse(readPacked(join(FIXTURES, version, `${name}.json.gz`)));
 
+let contracts: string;
+const current = () => JSON.parse(contracts);
+
+beforeAll(async () => {
+  contracts = JSON.stringify(await currentContracts());
+});
+
 describe.each(frozenVersions())('a program written against %s', (version) => {
   test('can still use every route', () => {
-    expect(apiBreaks(frozen(version, 'openapi'), currentContracts().openapi)).toEqual([]);
+    expect(apiBreaks(frozen(version, 'openapi'), current().openapi)).toEqual([]);
   });
 
   test('can still read every event', () => {
-    expect(eventBreaks(frozen(version, 'events.schema'), currentContracts()['events.schema'])).toEqual([]);
+    expect(eventBreaks(frozen(version, 'events.schema'), current()['events.schema'])).toEqual([]);
   });
 });
 
 describe('the comparison', () => {
   const afterApi = (change: (schemas: any, paths: any) => unknown) => {
-    const { openapi } = currentContracts();
+    const { openapi } = current();
     change(openapi.components.schemas, openapi.paths);
-    return apiBreaks(currentContracts().openapi, openapi);
+    return apiBreaks(current().openapi, openapi);
   };
   const afterEvents = (change: (data: any, catalogue: any) => unknown) => {
-    const catalogue = currentContracts()['events.schema'];
+    const catalogue = current()['events.schema'];
     change(catalogue.$defs['instance.created'], catalogue);
-    return eventBreaks(currentContracts()['events.schema'], catalogue);
+    return eventBreaks(current()['events.schema'], catalogue);
   };
 
   test.each<[string, (schemas: any, paths: any) => unknown]>([

@@ -42,8 +42,8 @@ export const writePacked = (path: string, content: string | Buffer) =>
 export const readPacked = (path: string): string => gunzipSync(readFileSync(path)).toString();
 
 /** What programs are written against, by the names of their fixtures. */
-export const currentContracts = () => ({
-  openapi: JSON.parse(JSON.stringify(openApiDocument(VERSION))),
+export const currentContracts = async () => ({
+  openapi: JSON.parse(JSON.stringify(await openApiDocument(VERSION))),
   'events.schema': JSON.parse(readFileSync(join(ROOT, 'docs', 'events.schema.json'), 'utf8')),
 });
 

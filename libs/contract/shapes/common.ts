@@ -1,30 +1,29 @@
+import { IntersectionType } from '@nestjs/swagger';
 import { LARGEST_PAGE } from '../limits';
 import { PROBLEM_STATUS, type ProblemCode } from '../problem';
-import { Has, MayHave } from './field';
-import { anyText, count, flag, integer, oneOf, orNull, ref } from './kinds';
+import { Accepts, Has, MayHave } from './field';
+import { anyText, count, flag, integer, oneOf, orNull, ref } from './rules';
 
 // eslint-disable-next-line @typescript-eslint/no-extraneous-class -- a shape with no fields refuses every field
 export class EmptyRequest {}
 
 export class ProjectQuery {
-  @MayHave(ref, 'The project, if not `default`') readonly project?: string;
+  @Accepts(ref, 'The project, if not `default`') readonly project?: string;
 }
 
 export class PageQuery {
-  @MayHave(integer(1, LARGEST_PAGE), 'How many at most; 500 by default') readonly limit?: number;
-  @MayHave(count, 'The `next` of the page before') readonly after?: number;
+  @Accepts(integer(1, LARGEST_PAGE), 'How many at most; 500 by default') readonly limit?: number;
+  @Accepts(count, 'The `next` of the page before') readonly after?: number;
 }
 
-export class ProjectPageQuery extends PageQuery {
-  @MayHave(ref, 'The project, if not `default`') readonly project?: string;
-}
+export class ProjectPageQuery extends IntersectionType(PageQuery, ProjectQuery) {}
 
 export class ProjectListQuery extends ProjectPageQuery {
-  @MayHave(flag, 'Of every project that the token may see') readonly allProjects?: boolean;
+  @Accepts(flag, 'Of every project that the token may see') readonly allProjects?: boolean;
 }
 
 export class ForceQuery {
-  @MayHave(flag, 'Go ahead even though it is in use') readonly force?: boolean;
+  @Accepts(flag, 'Go ahead even though it is in use') readonly force?: boolean;
 }
 
 export class Page {

@@ -1,10 +1,12 @@
-// One decorator gives a field both its class-validator rule and its JSON Schema, so the two cannot drift apart.
-import { ValidateBy, ValidateIf } from 'class-validator';
+// A field is declared once, by a decorator that hands its rule to class-validator and its schema to @nestjs/swagger.
+import { applyDecorators } from '@nestjs/common';
+import { ApiProperty } from '@nestjs/swagger';
+import { getMetadataStorage, IsOptional, ValidateBy, ValidateNested, ValidationTypes } from 'class-validator';
 
 export type ShapeClass = new () => object;
 export type Schema = Readonly<Record<string, unknown>>;
 
-export type Kind = Readonly<{
+export type Rule = Readonly<{
   schema: Schema;
   /** Completes "must be ...". */
   expected: string;
@@ -15,33 +17,46 @@ export type Kind = Readonly<{
   fromQuery?: (text: string | readonly string[]) => unknown;
 }>;
 
-export type Field = Readonly<{ kind: Kind; description: string; required: boolean }>;
+export type Field = Readonly<{ rule: Rule; description: string }>;
 
-const declared = new Map<object, Map<string, Field>>();
+const documented = (required: boolean) => (rule: Rule, description: string) =>
+  ApiProperty({ ...rule.schema, description, required });
 
-/** The fields of a class and of those that it extends. */
-export function fieldsOf(shape: object): ReadonlyMap<string, Field> {
-  const fields = declared.get(shape);
-  if (fields) return fields;
-  const parent = Object.getPrototypeOf(shape) as object | null;
-  return parent ? fieldsOf(parent) : new Map();
-}
-
-const field =
-  (required: boolean) =>
-  (kind: Kind, description: string) =>
-  (prototype: object, name: string): void => {
-    const shape = prototype.constructor;
-    declared.set(shape, new Map(fieldsOf(shape)).set(name, { kind, description, required }));
-    if (!required) ValidateIf((_object, value) => value !== undefined)(prototype, name);
+const validated = (required: boolean) => (rule: Rule, description: string) =>
+  applyDecorators(
+    documented(required)(rule, description),
     ValidateBy({
-      name: 'kind',
+      // A check of this name is the only one that runs on a field that is left out.
+      name: required ? ValidationTypes.IS_DEFINED : 'rule',
+      constraints: [{ rule, description } satisfies Field],
       validator: {
-        validate: kind.test,
-        defaultMessage: (args) => `${args?.value === undefined ? 'is needed, and ' : ''}must be ${kind.expected}`,
+        validate: rule.test,
+        defaultMessage: (args) => `${args?.value === undefined ? 'is needed, and ' : ''}must be ${rule.expected}`,
       },
-    })(prototype, name);
-  };
+    }),
+    ...(rule.shape ? [ValidateNested(), ...(rule.test(null) ? [IsOptional()] : [])] : []),
+  );
 
-export const Has = field(true);
-export const MayHave = field(false);
+/** The fields of a request or a query. */
+export const Needs = validated(true);
+export const Accepts = validated(false);
+
+/** The fields of an answer. They have no validators, since each class that has any slows every validation. */
+export const Has = documented(true);
+export const MayHave = documented(false);
+
+const cache = new Map<ShapeClass, ReadonlyMap<string, Field>>();
+
+/** The fields of a request, those that it inherits first. */
+export function fieldsOf(shape: ShapeClass): ReadonlyMap<string, Field> {
+  const cached = cache.get(shape);
+  if (cached) return cached;
+  const parent = Object.getPrototypeOf(shape) as ShapeClass;
+  const fields = new Map(parent === Function.prototype ? [] : fieldsOf(parent));
+  for (const check of getMetadataStorage().getTargetValidationMetadatas(shape, '', false, false)) {
+    if (check.name === 'rule' || check.name === ValidationTypes.IS_DEFINED)
+      fields.set(check.propertyName, check.constraints[0] as Field);
+  }
+  cache.set(shape, fields);
+  return fields;
+}

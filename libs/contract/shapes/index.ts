@@ -1,5 +1,5 @@
-export * from './group-spec';
-export { fieldAsWritten } from './infrakit';
+export * from '../groups/parse-spec';
+export { fieldAsWritten } from '../groups/infrakit';
 export * from './openapi';
 export * from './parse';
-export * from './cloud-event';
+export * from '../events';

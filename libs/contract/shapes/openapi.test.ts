@@ -1,12 +1,17 @@
 import { openApiDocument } from '.';
 import { allRoutes } from '..';
 
-const text = JSON.stringify(openApiDocument('1.2.3'));
-const { paths, components } = JSON.parse(text);
+let text: string;
+let components: any;
+let operations: any[];
 
-const operations = Object.entries<any>(paths).flatMap(([path, methods]) =>
-  Object.entries<any>(methods).map(([method, operation]) => ({ path, method, ...operation })),
-);
+beforeAll(async () => {
+  text = JSON.stringify(await openApiDocument('1.2.3'));
+  ({ components } = JSON.parse(text));
+  operations = Object.entries<any>(JSON.parse(text).paths).flatMap(([path, methods]) =>
+    Object.entries<any>(methods).map(([method, operation]) => ({ path, method, ...operation })),
+  );
+});
 
 test('every route is there once, under a name of its own', () => {
   const documented = operations.map(({ operationId, method, path }) => `${operationId} ${method} ${path}`);

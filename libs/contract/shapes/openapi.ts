@@ -1,88 +1,84 @@
-import { MERGE_PATCH_TYPE, rolesOf, type Route, type ShapeName } from '../route';
+import { Controller, Module, RequestMapping, RequestMethod } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+import * as api from '@nestjs/swagger';
+import { MERGE_PATCH_TYPE, rolesOf, type Route } from '../route';
 import { allRoutes } from '../routes';
 import * as shapes from './all';
-import { fieldsOf, type Schema, type ShapeClass } from './field';
+import { fieldsOf } from './field';
 
-const reference = (name: ShapeName): Schema => ({ $ref: `#/components/schemas/${name}` });
+const JSON_TYPE = 'application/json';
+const RAW_TYPES = { text: 'text/plain', bytes: 'application/octet-stream' };
 
-function schemaOf(shape: ShapeClass): Schema {
-  const fields = [...fieldsOf(shape)];
-  return {
-    type: 'object',
-    required: fields.filter(([, { required }]) => required).map(([name]) => name),
-    properties: Object.fromEntries(
-      fields.map(([name, { kind, description }]) => [name, { ...kind.schema, description }]),
-    ),
-  };
+const typeOf = (shape: Route['response']): string =>
+  shape === 'text' || shape === 'bytes' ? RAW_TYPES[shape] : JSON_TYPE;
+
+function schemaOf(shape: Route['response']): object {
+  if (shape === 'text') return { type: 'string' };
+  if (shape === 'bytes') return { type: 'string', format: 'binary' };
+  return typeof shape === 'string'
+    ? { $ref: api.getSchemaPath(shape) }
+    : { anyOf: api.refs(...shape.map((name) => shapes[name])) };
 }
 
-function contentOf(shape: Route['response']): Schema {
-  if (shape === 'text') return { 'text/plain': { schema: { type: 'string' } } };
-  if (shape === 'bytes') return { 'application/octet-stream': { schema: { type: 'string', format: 'binary' } } };
-  return {
-    'application/json': { schema: typeof shape === 'string' ? reference(shape) : { anyOf: shape.map(reference) } },
-  };
-}
+const header = (name: string, description: string): MethodDecorator =>
+  api.ApiHeader({ name, description, required: false });
 
-function requestOf({ method }: Route, shape: NonNullable<Route['body']>): Schema {
-  const content = contentOf(shape);
-  return { content: method === 'PATCH' ? { [MERGE_PATCH_TYPE]: content['application/json'], ...content } : content };
-}
-
-const header = (name: string, description: string): Schema => ({
-  in: 'header',
-  name,
-  description,
-  schema: { type: 'string' },
-});
-
-function parametersOf({ path, query, method }: Route): Schema[] {
-  const inPath = [...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
-    in: 'path',
-    name,
-    required: true,
-    schema: { type: 'string' },
-  }));
-  const queried = query ? [...fieldsOf(shapes[query])] : [];
-  return [
-    ...inPath,
-    ...queried.map(([name, { kind, description }]) => ({ in: 'query', name, description, schema: kind.schema })),
-    method === 'GET'
-      ? header('Drover-Min-Position', 'Answer only from a state that has reached this position')
-      : header('Idempotency-Key', 'Makes a retry of a change safe for 24 hours'),
-    ...(method !== 'GET' && (inPath.length > 0 || method === 'PATCH')
-      ? [header('If-Match', 'Refuse as `stale` unless the resource still has this `ETag`')]
-      : []),
-  ];
-}
-
-const operationOf = (operationId: string, route: Route): Schema => ({
-  operationId,
-  summary: route.summary,
-  tags: [route.path.split('/')[2] ?? 'health'],
-  parameters: parametersOf(route),
-  ...(route.access === 'anyone' ? { security: [] } : { description: `Roles: ${rolesOf(route).join(', ')}.` }),
-  ...(route.body && route.body !== 'EmptyRequest' && { requestBody: requestOf(route, route.body) }),
-  responses: {
-    [route.status ?? 200]: { description: 'Done', content: contentOf(route.response) },
-    default: { description: 'Refused', content: { 'application/problem+json': { schema: reference('Problem') } } },
-  },
-});
-
-export function openApiDocument(version: string): Schema {
-  const paths: Record<string, Record<string, Schema>> = {};
-  for (const [name, route] of allRoutes) {
-    (paths[route.path.replace(/:(\w+)/g, '{$1}')] ??= {})[route.method.toLowerCase()] = operationOf(name, route);
+function* decoratorsOf(operationId: string, route: Route): Generator<MethodDecorator> {
+  const { method, path, summary, query, body, response, status = 200 } = route;
+  const access = route.access === 'anyone' ? { security: [] } : { description: `Roles: ${rolesOf(route).join(', ')}.` };
+  yield RequestMapping({ path, method: RequestMethod[method] });
+  yield api.ApiOperation({ operationId, summary, tags: [path.split('/')[2] ?? 'health'], ...access });
+  for (const [name] of path.matchAll(/(?<=:)\w+/g)) yield api.ApiParam({ name, type: String });
+  for (const [name, { rule, description }] of query ? fieldsOf(shapes[query]) : [])
+    yield api.ApiQuery({ name, description, schema: rule.schema, required: false });
+  if (method === 'GET') yield header('Drover-Min-Position', 'Answer only from a state that has reached this position');
+  else yield header('Idempotency-Key', 'Makes a retry of a change safe for 24 hours');
+  if (method === 'PATCH' || (method !== 'GET' && path.includes(':')))
+    yield header('If-Match', 'Refuse as `stale` unless the resource still has this `ETag`');
+  if (body && body !== 'EmptyRequest') {
+    yield api.ApiConsumes(...(method === 'PATCH' ? [MERGE_PATCH_TYPE] : []), typeOf(body));
+    yield api.ApiBody({ schema: schemaOf(body), required: false });
   }
-  const schemas = Object.entries(shapes).filter(([name]) => !name.endsWith('Query'));
-  return {
-    openapi: '3.1.0',
-    info: { title: 'drover', version, description: 'A cluster manager for virtual machines.' },
-    security: [{ token: [] }],
-    paths,
-    components: {
-      securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
-      schemas: Object.fromEntries(schemas.map(([name, shape]) => [name, schemaOf(shape)])),
-    },
-  };
+  yield api.ApiResponse({
+    status,
+    description: 'Done',
+    content: { [typeOf(response)]: { schema: schemaOf(response) } },
+  });
+  yield api.ApiDefaultResponse({
+    description: 'Refused',
+    content: { 'application/problem+json': { schema: schemaOf('Problem') } },
+  });
+}
+
+/**
+ * Swagger reads controllers. The gateway's own serve a whole table of actions from one method, and the console outside
+ * Nest, so it is given one with a method for each route. This one never serves.
+ */
+function routeTableModule(): new () => object {
+  @Controller()
+  class RouteTable {}
+  for (const [name, route] of allRoutes) {
+    const method = Reflect.decorate([...decoratorsOf(name, route)].reverse(), RouteTable.prototype, name, {
+      value: () => undefined,
+    });
+    Object.defineProperty(RouteTable.prototype, name, method);
+  }
+  @Module({ controllers: [RouteTable] })
+  class RouteTableModule {}
+  return RouteTableModule;
+}
+
+export async function openApiDocument(version: string): Promise<api.OpenAPIObject> {
+  const app = await NestFactory.create(routeTableModule(), new FastifyAdapter());
+  const config = new api.DocumentBuilder()
+    .setOpenAPIVersion('3.1.0')
+    .setTitle('drover')
+    .setVersion(version)
+    .setDescription('A cluster manager for virtual machines.')
+    .addSecurity('token', { type: 'http', scheme: 'bearer' })
+    .addSecurityRequirements('token')
+    .build();
+  const extraModels = Object.values(shapes).filter(({ name }) => !/Query$|AsOf$/.test(name));
+  return api.SwaggerModule.createDocument(app, config, { extraModels, autoTagControllers: false });
 }

@@ -1,8 +1,8 @@
-import { isObject, validateSync } from 'class-validator';
+import { isObject, validateSync, type ValidationError } from 'class-validator';
 import { findUnstorable, makeStorable } from '#libs/domain';
 import type { Shape, ShapeName } from '../route';
 import * as shapes from './all';
-import { type Field, fieldsOf, type ShapeClass } from './field';
+import { fieldsOf, type ShapeClass } from './field';
 
 /** A request that does not have its shape. The message starts with the field. */
 export class InvalidField extends Error {
@@ -14,14 +14,23 @@ export class InvalidField extends Error {
   }
 }
 
+export function unknownField(path: string, key: string, known: readonly string[]): InvalidField {
+  const hint = known.length > 0 ? `the fields are ${known.join(', ')}` : 'this request takes none';
+  return new InvalidField(path + makeStorable(key.slice(0, 100)), `is not a known field; ${hint}`);
+}
+
+const OPTIONS = { skipUndefinedProperties: true, stopAtFirstError: true, forbidUnknownValues: false };
+
 /** `path` is for what is only a part of a body. */
 export function parseBody<Name extends ShapeName>(name: Name, body: unknown = {}, path?: string): Shape<Name> {
   if (!isObject(body)) throw new InvalidField(path ?? 'body', 'must be a JSON object');
-  const parsed = build(shapes[name], body, path === undefined ? '' : `${path}.`);
+  const prefix = path === undefined ? '' : `${path}.`;
+  const [error] = validateSync(instantiate(shapes[name], body, prefix), OPTIONS);
+  if (error) throw firstFault(error, prefix);
   // Only now is the nesting known to be shallow.
-  const odd = findUnstorable(parsed);
+  const odd = findUnstorable(body);
   if (odd) throw new InvalidField(odd.join('.'), 'must be valid Unicode, with no NUL character');
-  return parsed as Shape<Name>;
+  return { ...body } as Shape<Name>;
 }
 
 type Query = Readonly<Record<string, string | readonly string[]>>;
@@ -31,35 +40,34 @@ export function parseQuery<Name extends ShapeName>(name: Name, query: Query): Sh
   const fields = fieldsOf(shapes[name]);
   const read = Object.entries(query)
     .filter(([key]) => key !== 'project' || fields.has(key))
-    .map(([key, text]) => [key, fields.get(key)?.kind.fromQuery?.(text) ?? text]);
+    .map(([key, text]) => [key, fields.get(key)?.rule.fromQuery?.(text) ?? text]);
   return parseBody(name, Object.fromEntries(read));
 }
 
-/** class-validator searches the rules of every class on each call, so it is asked only to say what is wrong. */
-function isSound(fields: ReadonlyMap<string, Field>, given: object): boolean {
-  for (const [key, { kind, required }] of fields) {
-    const value: unknown = Reflect.get(given, key);
-    if ((required || value !== undefined) && !kind.test(value)) return false;
+/**
+ * Gives each object its class, by which class-validator finds its rules. class-transformer recurses without bound and
+ * breaks on a label named "constructor", and class-validator's own whitelist lets that key and "__proto__" through.
+ */
+function instantiate(shape: ShapeClass, given: object, path: string): object {
+  const fields = fieldsOf(shape);
+  const instance = new shape() as Record<string, unknown>;
+  for (const [key, value] of Object.entries(given) as [string, unknown][]) {
+    const rule = fields.get(key)?.rule;
+    if (!rule) throw unknownField(path, key, [...fields.keys()]);
+    const inner = rule.shape;
+    if (!inner || !value || !rule.test(value)) instance[key] = value;
+    else if (!Array.isArray(value)) instance[key] = instantiate(inner, value, `${path}${key}.`);
+    else instance[key] = value.map((item: object, index) => instantiate(inner, item, `${path}${key}[${index}].`));
   }
-  return true;
+  return instance;
 }
 
-function build(shape: ShapeClass, given: object, prefix: string): object {
-  const fields = fieldsOf(shape);
-  const keys = Object.keys(given);
-  const unknown = keys.find((key) => !fields.has(key));
-  if (unknown !== undefined) {
-    const known = fields.size > 0 ? `the fields are ${[...fields.keys()].join(', ')}` : 'this request takes none';
-    throw new InvalidField(prefix + makeStorable(unknown.slice(0, 100)), `is not a known field; ${known}`);
-  }
-  const built = Object.assign(new shape(), given);
-  const [error] = isSound(fields, given) ? [] : validateSync(built, { stopAtFirstError: true });
-  if (error) throw new InvalidField(prefix + error.property, Object.values(error.constraints ?? {}).join('; '));
-  for (const [key, value] of Object.entries(given)) {
-    const inner = fields.get(key)?.kind.shape;
-    if (!inner) continue;
-    if (Array.isArray(value)) value.forEach((item: object, index) => build(inner, item, `${prefix}${key}[${index}].`));
-    else if (isObject(value)) build(inner, value, `${prefix}${key}.`);
-  }
-  return built;
+function firstFault(
+  { target, property, constraints = {}, children = [] }: ValidationError,
+  path: string,
+): InvalidField {
+  const field = Array.isArray(target) ? `${path.slice(0, -1)}[${property}]` : path + property;
+  return children[0]
+    ? firstFault(children[0], `${field}.`)
+    : new InvalidField(field, Object.values(constraints).join());
 }

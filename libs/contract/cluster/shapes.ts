@@ -1,0 +1,87 @@
+import { PartialType } from '@nestjs/swagger';
+import { STRATEGIES, type Strategy } from '#libs/domain';
+import { Accepts, Has, MayHave, Needs } from '../shapes/field';
+import * as is from '../shapes/rules';
+
+const timer = is.integer(100, 86_400_000);
+const decimal = is.matching(/^\d+(\.\d+)?$/, 32, 'a decimal in a string, such as "0.02"');
+const counts = is.mapOf(is.anyText, is.count);
+
+const currency = is.matching(/^[A-Z]{3}$/, 3, 'a currency code, such as "EUR"');
+
+export class Prices {
+  @Needs(currency, 'ISO 4217') readonly currency!: string;
+  @Needs(decimal, 'For a core and an hour') readonly coreHour!: string;
+  @Needs(decimal, 'For a GiB and an hour') readonly memoryGiBHour!: string;
+}
+
+export class PricesRequest extends PartialType(Prices, { skipNullProperties: false }) {}
+
+export class SettingsRequest {
+  @Accepts(is.oneOf(STRATEGIES), 'The least loaded host, or the best fit') readonly placement?: Strategy;
+  @Accepts(is.integer(1, 65_536), 'The most cores for one instance') readonly maxCores?: number;
+  @Accepts(is.integer(1, 2 ** 30), 'The most memory for one instance') readonly maxMemoryMiB?: number;
+  @Accepts(is.flag, 'Let instances share a name') readonly allowDuplicateNames?: boolean;
+  @Accepts(is.flag, 'Use hosts of any version') readonly allowMismatchedVersions?: boolean;
+  @Accepts(timer, 'How often hosts report') readonly heartbeatMs?: number;
+  @Accepts(timer, 'The silence after which a host is probed, then down') readonly hostTimeoutMs?: number;
+  @Accepts(timer, 'How long a lease lasts; at least twice `heartbeatMs`') readonly leaseMs?: number;
+  @Accepts(timer, 'How long a start may go without progress') readonly startTimeoutMs?: number;
+  @Accepts(timer, 'How long a guest has to obey the power button') readonly stopGraceMs?: number;
+  @Accepts(timer, 'How long a pause or an unpause may take') readonly pauseTimeoutMs?: number;
+  @Accepts(timer, 'How long a migration may go without progress') readonly migrationTimeoutMs?: number;
+  @Accepts(timer, 'How long a suspend, a snapshot or an export may go without progress')
+  readonly storageTimeoutMs?: number;
+  @Accepts(timer, "How long a charm's hook may take") readonly hookTimeoutMs?: number;
+  @Accepts(is.integer(1, 64), 'How many migrations a host takes part in at once') readonly maxMigrations?: number;
+  @Accepts(is.integer(1, 100_000), 'The speed limit of one migration') readonly migrationMiBPerSecond?: number;
+  @Accepts(is.flag, 'Whether silent hosts are fenced without an operator') readonly failover?: boolean;
+  @Accepts(is.integer(1, 2 ** 20), 'The most that the JetStream stream of events holds') readonly streamMiB?: number;
+  @Accepts(is.shaped(PricesRequest), 'What usage costs. A price that is left out stays')
+  readonly prices?: PricesRequest;
+}
+
+/** Every setting is present. */
+export class SettingsView extends SettingsRequest {
+  @MayHave(is.shaped(Prices), 'What usage costs') override readonly prices?: Prices;
+}
+
+export class Capacity {
+  @Has(is.count, 'Virtual cores on the hosts that are up; of a cordoned one, those held') readonly cores!: number;
+  @Has(is.count, 'Of those, how many are held') readonly usedCores!: number;
+  @Has(is.count, 'Memory on the hosts that are up; of a cordoned one, what is held') readonly memoryMiB!: number;
+  @Has(is.count, 'Of that, how much is held') readonly usedMemoryMiB!: number;
+}
+
+export class DroppedHeartbeats {
+  @Has(is.count, 'Not of the shape that the protocol gives') readonly malformed!: number;
+  @Has(is.count, 'From a name that is not a host') readonly unregistered!: number;
+}
+
+const CONCERN_KINDS = ['cluster', 'host', 'group', 'service', 'unit', 'instance'] as const;
+
+export class Concern {
+  @Has(is.oneOf(CONCERN_KINDS), 'What it is about') readonly kind!: (typeof CONCERN_KINDS)[number];
+  @Has(is.orNull(is.anyText), 'Which one') readonly name!: string | null;
+  @MayHave(is.anyText, 'The project that it is in') readonly project?: string;
+  @Has(is.anyText, 'What is wrong') readonly detail!: string;
+}
+
+export class ClusterView {
+  @Has(is.anyText, 'Random, and fixed for life') readonly id!: string;
+  @Has(is.count, 'The generation of its log') readonly generation!: number;
+  @Has(is.flag, 'Its log was restored, and it places, fences and deletes nothing until its hosts have reported')
+  readonly recovering!: boolean;
+  @Has(is.count, 'The newest event that this gateway has seen') readonly position!: number;
+  @Has(is.anyText, 'The version of its cluster-manager') readonly version!: string;
+  @Has(counts, 'How many are in each state') readonly hosts!: Readonly<Record<string, number>>;
+  @Has(counts, 'How many are in each state, but for `destroyed`') readonly instances!: Readonly<Record<string, number>>;
+  @Has(is.shaped(Capacity), 'Room') readonly capacity!: Capacity;
+  @Has(is.shaped(DroppedHeartbeats), 'Since the host-monitor started') readonly droppedHeartbeats!: DroppedHeartbeats;
+  @Has(is.listOf(is.shaped(Concern)), 'What needs attention; 100 at most') readonly attention!: readonly Concern[];
+  @Has(is.flag, 'More needs attention than is listed') readonly moreAttention!: boolean;
+}
+
+export class HealthView {
+  @Has(is.oneOf(['ok']), 'Always `ok`') readonly status!: 'ok';
+}

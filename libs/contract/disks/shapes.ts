@@ -1,0 +1,23 @@
+import { Page } from '../shapes/common';
+import { Has, Needs } from '../shapes/field';
+import * as is from '../shapes/rules';
+
+export class SnapshotRequest {
+  @Needs(is.name, 'Unique for the instance') readonly name!: string;
+}
+
+export class SnapshotView {
+  @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.listOf(is.anyText), 'The disks that it holds') readonly disks!: readonly string[];
+  @Has(is.time, 'When it was taken') readonly createdAt!: string;
+  @Has(
+    is.orNull(is.oneOf(['quiesced', 'crash'])),
+    'Whether a live guest was frozen for it, or it is like a power cut; null if the guest was stopped, or that is not known',
+  )
+  readonly consistency!: string | null;
+  @Has(is.orNull(is.anyText), 'With `crash`: why the guest was not frozen') readonly reason!: string | null;
+}
+
+export class SnapshotList extends Page {
+  @Has(is.listOf(is.shaped(SnapshotView)), 'Oldest to newest') readonly items!: readonly SnapshotView[];
+}
