@@ -6,7 +6,7 @@ import ts from 'typescript';
 import { EVENT_TYPES } from '#libs/domain';
 
 const root = path.dirname(import.meta.dirname);
-const entry = path.join(root, 'libs/domain/events.ts');
+const entry = path.join(root, 'libs/domain/cluster/events.ts');
 const { options } = ts.parseJsonConfigFileContent(
   { ...ts.readConfigFile(path.join(root, 'tsconfig.json'), ts.sys.readFile).config, include: [] },
   ts.sys,

@@ -6,97 +6,53 @@ export {
   type Labels,
   type Strategy,
 } from '#libs/placement';
-export * from './audit/auditor';
-export * from './audit/compare';
-export * from './audit/finding';
-export * from './charm/charm';
-export * from './charm/hook-names';
-export { charmOf, type CharmRef, findCharm } from './charm/manage';
-export * from './charm/options';
-export * from './charm/url';
-export * from './cluster';
-export * from './commands';
-export * from './decision';
-export { lookUp } from './dictionary';
-export { isSame } from './differences';
-export * from './disk/files';
-export * from './entity';
-export * from './erasure';
-export * from './etag';
-export * from './events';
-export * from './failover/forecast';
-export { Outage } from './failover/obstacles';
-export { allRooms } from './failover/relocation';
-export * from './fingerprint';
-export { type Owner, OWNER_KINDS, type OwnerKind } from './former';
-export * from './group';
-export { VERSION_1_MACHINE } from './hardware/apply';
-export { diskDevice, type Hardware, HOST_CPU, MODEL_PATTERN, nicDevice } from './hardware/hardware';
-export * from './hardware/identity';
-export { findHost, hostNamed } from './host/find';
-export * from './host/host';
-export * from './host/register';
-export { isBlobFor } from './image/blobs';
-export * from './image/image';
-export { digestsInUse, findImage, findUsableImage, type ImageRef } from './image/manage';
-export { MAX_COUNT } from './instance/create';
-export * from './instance/demand';
-export { isDownUnasked } from './instance/unhosted';
-export { runsIn } from './instance/events';
-export { findInstance, type InstanceRef, wrongState } from './instance/find';
-export { type Origin, originOf, requestOf } from './instance/import';
-export * from './instance/instance';
-export { siblingKeyOf } from './instance/instances';
-export { isNews } from './instance/observe';
-export * from './instance/report';
-export * from './instance/preferences';
-export * from './instance/spec';
-export * from './instance/vacancies';
-export { type LabelEdits, MAX_LABELS } from './labels';
-export { freeSlotsOn } from './migration/migrate';
-export { explainMigration } from './migration/plan';
-export * from './network/allow-host';
-export { rangeOf } from './network/ipv4';
-export { findNetwork } from './network/manage';
-export * from './network/network';
-export { ownerAt } from './owners';
-export * from './public';
-export * from './record';
-export { endOf, isOlder, type Seen } from './recovery/begin';
-export { awaitedHosts, hasSeenLostEvents } from './recovery/roll-call';
-export type { Registry } from './registry';
-export { matchEndpoints } from './relation/match';
-export { findRelation } from './relation/relate';
-export { descriptorOf, type Relation, type RelationSettings } from './relation/relation';
-export * from './root/clock';
-export * from './root/root';
-export * from './root/settings';
-export { type Constraints, parseConstraints } from './service/constraints';
-export { MAX_UNITS_AT_ONCE } from './service/deploy';
-export { findService, serviceOf, type ServiceRef } from './service/find';
-export { windUpFacts } from './service/manage';
-export type { Service } from './service/service';
-export * from './service/trouble';
-export { BACKGROUND_TYPES, COMPANION_TYPES, type Leads, leadsOf } from './story/causes';
-export * from './story/story';
-export { beyondMembers, isGivenTo } from './tenancy/privilege';
-export { findProject } from './tenancy/projects';
-export { admittedKeys, barredKeys } from './tenancy/revocation';
-export * from './tenancy/tenancy';
-export { type Role, ROLES, type Token } from './tenancy/token';
-export { findUser, isInForce } from './tenancy/users';
-export * from './text';
-export * from './unit/context';
-export { unitAwaiting } from './unit/hook';
-export { findUnit, type UnitRef } from './unit/manage';
-export { exposedPortsOf, insidersOf } from './unit/reach';
-export * from './unit/report';
-export { hookCountOf } from './unit/series';
-export * from './unit/standing';
-export { nextUnitStep } from './unit/step';
-export { type Trouble, TROUBLE_CODES, unitTroubleOf } from './unit/trouble';
+
+export { lookUp } from './basics/dictionary';
+export { isSame } from './basics/differences';
+export * from './basics/entity';
+export * from './basics/fingerprint';
+export { type LabelEdits, MAX_LABELS } from './basics/labels';
+export * from './basics/refusal';
+export type { Registry } from './basics/registry';
+export * from './basics/text';
+
+export { type Amounts, RESOURCES } from './values/amounts';
+export * from './values/charm-metadata';
+export * from './values/charm-options';
+export { type Constraints, parseConstraints } from './values/constraints';
+export * from './values/hook-report';
+export * from './values/instance-spec';
+export * from './values/run-report';
+
+export * from './entities/charm/charm';
+export * from './entities/charm/url';
+export type { Check, DrainCommand } from './entities/group/flavor';
+export { currentOf, type Group, type GroupState, type Plan, type Update } from './entities/group/group';
+export type { HealthPolicy, Revision } from './entities/group/revision';
+export * from './entities/group/spec';
+export * from './entities/host/host';
+export * from './entities/image/image';
+export * from './entities/instance/compact';
+export { runsIn } from './entities/instance/events';
+export * from './entities/instance/files';
+export { diskDevice, type Hardware, HOST_CPU, MODEL_PATTERN, nicDevice } from './entities/instance/hardware';
+export * from './entities/instance/identity';
+export * from './entities/instance/instance';
+export { siblingKeyOf } from './entities/instance/instances';
+export * from './entities/instance/preferences';
+export * from './entities/network/allow-host';
+export { rangeOf } from './entities/network/ipv4';
+export * from './entities/network/network';
+export { isGivenTo } from './entities/network/network';
+export * from './entities/project/project';
+export { descriptorOf, type Relation, type RelationSettings } from './entities/relation/relation';
+export * from './entities/root/clock-mark';
+export * from './entities/root/root';
+export * from './entities/root/settings';
+export type { Service } from './entities/service/service';
+export { type Role, ROLES, type Token } from './entities/token/token';
 export {
-  type Duty,
+  type DueHook,
   type Hook,
   hookNameOf,
   type HookRecord,
@@ -104,11 +60,99 @@ export {
   type Unit,
   UNIT_STATES,
   unitStateOf,
-} from './unit/unit';
-export * from './usage';
-export * from './workflows/adopt-run';
-export { type DrainStanding, standingOf, tallyOf } from './workflows/drain';
-export { involvedWith, isLostIn } from './workflows/lose-host';
-export * from './workflows/report-host';
-export * from './instance/lean';
-export { upcast } from './upcast';
+} from './entities/unit/unit';
+export * from './entities/user/user';
+
+export * from './cluster/cluster';
+export * from './cluster/decision';
+export * from './cluster/etag';
+export * from './cluster/events';
+export { type Owner, OWNER_KINDS, type OwnerKind } from './cluster/former';
+export { ownerAt } from './cluster/owners';
+export * from './cluster/record';
+export { upcast } from './cluster/upcast';
+
+export * from './features/audit/auditor';
+export * from './features/audit/compare';
+export * from './features/audit/finding';
+export * from './features/charms/hook-names';
+export { charmOf, type CharmRef, findCharm } from './features/charms/manage';
+export { type DrainProgress, drainProgressOf, drainTallyOf } from './features/drain/drain';
+export * from './features/failover/forecast';
+export { involvedWith, isLostIn } from './features/failover/lose-host';
+export { Outage } from './features/failover/obstacles';
+export { allRooms } from './features/failover/relocation';
+export { MAX_GROUP_NAME_LENGTH } from './features/groups/check';
+export { type Commit, prepareCommit } from './features/groups/commit';
+export { healthPolicyOf, findGroup, groupOf, type GroupRef } from './features/groups/find';
+export { MAX_LISTED_MEMBERS, planOf } from './features/groups/plan';
+export {
+  countOf,
+  describeMember,
+  isHealthy,
+  type Member,
+  memberOf,
+  type Roster,
+  rosterOf,
+} from './features/groups/roster';
+export {
+  hasGivenUpRepairs,
+  isConverged,
+  isGivenUp,
+  isRolledBackUnseen,
+  isWell,
+  nextWorkOf,
+  reasonOf,
+} from './features/groups/status';
+export { nextStepOf } from './features/groups/step';
+export { findHost, hostNamed } from './features/hosts/find';
+export * from './features/hosts/register';
+export * from './features/hosts/state';
+export { isBlobFor } from './features/images/blobs';
+export { digestsInUse, findImage, findUsableImage, type ImageRef } from './features/images/manage';
+export { MAX_COUNT } from './features/instances/create';
+export { findInstance, type InstanceRef, wrongState } from './features/instances/find';
+export { type Origin, originOf, requestOf } from './features/instances/import';
+export * from './features/log/clock';
+export * from './features/log/erasure';
+export * from './features/log/public';
+export { freeSlotsOn } from './features/migration/migrate';
+export { explainMigration } from './features/migration/plan';
+export { findNetwork } from './features/networks/manage';
+export * from './features/placement/demand';
+export * from './features/placement/room-index';
+export { VERSION_1_MACHINE } from './features/placement/hardware';
+export { endOf, isOlder, type Seen } from './features/recovery/begin';
+export { awaitedHosts, hasSeenLostEvents } from './features/recovery/roll-call';
+export * from './features/reports/adopt-run';
+export { isNews } from './features/reports/observe';
+export * from './features/reports/report-host';
+export { isDownUnasked } from './features/runs/without-run';
+export { MAX_UNITS_AT_ONCE } from './features/services/deploy';
+export { findService, serviceOf, type ServiceRef } from './features/services/find';
+export { windUpFacts } from './features/services/manage';
+export { matchEndpoints } from './features/services/match-endpoints';
+export { findRelation } from './features/services/relations';
+export * from './features/services/trouble';
+export { exposedPortsOf, unitAddressesIn } from './features/services/units/addresses';
+export * from './features/services/units/context';
+export { unitAwaiting } from './features/services/units/hook';
+export { findUnit, type UnitRef } from './features/services/units/manage';
+export { hookCountOf } from './features/services/units/series';
+export * from './features/services/units/status';
+export { nextUnitStep } from './features/services/units/step';
+export { type Trouble, TROUBLE_CODES, unitTroubleOf } from './features/services/units/trouble';
+export { BACKGROUND_TYPES, COMPANION_TYPES, type BackgroundScope, backgroundScopeOf } from './features/story/causes';
+export * from './features/story/story';
+export { findProject } from './features/tenancy/projects';
+export { admittedKeys, barredKeys } from './features/tenancy/revocation';
+export { findUser, isInForce } from './features/tenancy/users';
+export * from './features/usage/charge';
+export * from './features/usage/decimal';
+export * from './features/usage/ledger';
+export * from './features/usage/owner-finder';
+export * from './features/usage/reading';
+export * from './features/usage/statement';
+
+export * from './commands/commands';
+export { beyondMembers } from './commands/roles';

@@ -4,4 +4,4 @@ export * from './siblings';
 export * from './misfit';
 export * from './relocate';
 export * from './room';
-export * from './vacancies';
+export * from './room-index';

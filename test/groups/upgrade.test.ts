@@ -7,7 +7,7 @@ import {
   isRefused,
   nextStepOf,
   prepareCommit,
-  rehearsal,
+  dryRunContext,
   rosterOf,
   upcast,
 } from '#libs/domain';
@@ -18,7 +18,7 @@ test('members made by 0.1.0 stay through an upgrade, a commit and a new label', 
   const lines = readPacked(join(FIXTURES, '0.1.0', 'logs', 'groups.jsonl.gz'));
   for (const line of lines.trim().split('\n')) cluster.apply(upcast(JSON.parse(line)));
   const group = [...cluster.groups.values()].find(({ name }) => name === 'web')!;
-  const context = rehearsal('admin', cluster.head.at);
+  const context = dryRunContext('admin', cluster.head.at);
   const { blueprint } = currentOf(group);
   const commit = (spec: GroupSpec) => {
     const outcome = prepareCommit(cluster, { project: group.project, group: group.id, spec }, context);

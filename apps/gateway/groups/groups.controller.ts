@@ -23,7 +23,7 @@ import {
   type Plan,
   planOf,
   prepareCommit,
-  rehearsal,
+  dryRunContext,
   rosterOf,
   withoutSecrets,
 } from '#libs/domain';
@@ -135,7 +135,7 @@ export class GroupsController {
     if (input.query.pretend) {
       authorizeCommand(input.request.caller, cluster, command);
       const { group, plan } = orThrow(
-        prepareCommit(cluster, command, rehearsal(input.request.caller.name, Date.now())),
+        prepareCommit(cluster, command, dryRunContext(input.request.caller.name, Date.now())),
       );
       return commitView(group, plan);
     }
@@ -158,7 +158,7 @@ export class GroupsController {
     const { cluster } = this.reader;
     const { caller } = input.request;
     authorizeCommand(caller, cluster, command);
-    const [fact] = orThrow(decide(cluster, command, rehearsal(caller.name, Date.now()))).facts;
+    const [fact] = orThrow(decide(cluster, command, dryRunContext(caller.name, Date.now()))).facts;
     const group = this.find(input);
     const plan = (fact && 'plan' in fact.data ? fact.data.plan : undefined) ?? planLeft(cluster, group);
     return Object.assign(this.views.group(group), { plan });

@@ -6,7 +6,7 @@ import {
   DEFAULT_PROJECT,
   type Instance,
   isName,
-  leadsOf,
+  backgroundScopeOf,
   type Setting,
   storyOf,
   type StoryStep,
@@ -96,9 +96,9 @@ export class HistoryController {
   private async settingOf(instance: Instance, events: readonly ClusterEvent[]): Promise<Setting> {
     const positions = events.map(({ position }) => position);
     const companions = await withPostgresTimeout(readCompanions(this.platform.database, instance, positions));
-    const leads = leadsOf(instance, events);
-    if (leads.hosts.length === 0 && leads.group === null) return { companions, background: [] };
-    const background = await this.reader.projected(instance.position, (sql) => readBackground(sql, instance, leads));
+    const scope = backgroundScopeOf(instance, events);
+    if (scope.hosts.length === 0 && scope.group === null) return { companions, background: [] };
+    const background = await this.reader.projected(instance.position, (sql) => readBackground(sql, instance, scope));
     return { companions, background };
   }
 }

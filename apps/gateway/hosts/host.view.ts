@@ -1,9 +1,9 @@
 import { type DrainView, type HostView, isoTime } from '#libs/contract';
-import { type Cluster, type Drain, type Host, hostState, standingOf, tallyOf } from '#libs/domain';
+import { type Cluster, type Drain, type Host, hostState, drainProgressOf, drainTallyOf } from '#libs/domain';
 
 function drainView(cluster: Cluster, host: Host, drain: Drain): DrainView {
-  const { state, blocked } = standingOf(cluster, host, drain);
-  return { state, total: drain.total, ...tallyOf(cluster, host, drain), blocked };
+  const { state, blocked } = drainProgressOf(cluster, host, drain);
+  return { state, total: drain.total, ...drainTallyOf(cluster, host, drain), blocked };
 }
 
 export function hostView(cluster: Cluster, host: Host, stale: boolean, fence: string | null): HostView {

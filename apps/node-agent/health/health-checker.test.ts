@@ -1,9 +1,9 @@
-import type { Care, Check } from '#libs/domain';
+import type { HealthPolicy, Check } from '#libs/domain';
 import { Attendant } from './health-checker';
 
 const RUNNING = { state: 'running', forwards: [] } as const;
 const tcp = (port: number): Check => ({ kind: 'tcp', port });
-const care: Care = {
+const care: HealthPolicy = {
   id: 'c1',
   checks: [tcp(1)],
   intervalMs: 1000,

@@ -1,6 +1,6 @@
 // Runs the health checks and the drains of groups' members. Guests share nothing here, so one that hangs holds up no other.
 import type { GuestStatus } from '#libs/control';
-import { type Care, type DrainCommand, type DrainOutcome, endsRun } from '#libs/domain';
+import { type HealthPolicy, type DrainCommand, type DrainOutcome, endsRun } from '#libs/domain';
 import { messageOf } from '#libs/runtime';
 import type { Driver } from '../drivers/driver';
 
@@ -9,11 +9,11 @@ export type AttendantListener = Readonly<{
   drained(run: string, outcome: DrainOutcome): void;
 }>;
 
-type Watch = { readonly care: Care; timer?: NodeJS.Timeout };
+type Watch = { readonly care: HealthPolicy; timer?: NodeJS.Timeout };
 
 export class Attendant {
   private readonly running = new Set<string>();
-  private readonly cares = new Map<string, Care>();
+  private readonly cares = new Map<string, HealthPolicy>();
   /** Replacing one disowns a check that is under way. */
   private readonly watches = new Map<string, Watch>();
   private stopped = false;
@@ -23,7 +23,7 @@ export class Attendant {
     private readonly listener: AttendantListener,
   ) {}
 
-  watch(run: string, care: Care | null): void {
+  watch(run: string, care: HealthPolicy | null): void {
     if (care) this.cares.set(run, care);
     else this.cares.delete(run);
     this.restart(run);

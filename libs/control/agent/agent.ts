@@ -1,7 +1,7 @@
 // What one host makes of its orders. It is level-triggered: orders say all that should be there and a heartbeat says
 // all that is, so either may be lost, doubled or late. It never touches a run that its orders do not name.
 import {
-  type Care,
+  type HealthPolicy,
   type DrainCommand,
   type DrainOutcome,
   endsRun,
@@ -36,7 +36,7 @@ export type AgentAction =
   /** Store these with the run, for a later agent. */
   | Readonly<{ do: 'keep'; run: string; preferences: Preferences }>
   /** Check it as `care` says, while it is running, and tell `checked`; or with null, check it no longer. */
-  | Readonly<{ do: 'watch'; run: string; care: Care | null }>
+  | Readonly<{ do: 'watch'; run: string; care: HealthPolicy | null }>
   /** Run these in it in turn, and tell `drained`. */
   | Readonly<{ do: 'drain'; run: string; attempt: string; commands: readonly DrainCommand[] }>
   /** See this hook to its end and tell `hookEnded`; or with null, attend to none. It comes again if its `hold` changes. */
@@ -214,7 +214,10 @@ export class Agent {
     return spec ? [{ do: 'start', run: { run, instance, spec, preferences } }, ...steering] : steering;
   }
 
-  private followHealthPolicy({ run, care: id, drain }: RunOrder, policies: readonly Care[] = []): AgentAction[] {
+  private followHealthPolicy(
+    { run, care: id, drain }: RunOrder,
+    policies: readonly HealthPolicy[] = [],
+  ): AgentAction[] {
     const tracked = this.runs.get(run);
     if (!tracked || endsRun(tracked.status)) return [];
     const care = policies.find((each) => each.id === id);

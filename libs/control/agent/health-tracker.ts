@@ -1,12 +1,12 @@
 // Turns the results of a guest's checks into its health. The host keeps this time, since it alone sees every result:
 // however long the control plane is away, a guest that has recovered is never taken for unhealthy.
-import type { Care, Health } from '#libs/domain';
+import type { HealthPolicy, Health } from '#libs/domain';
 
 export class HealthTracker {
   private hasPassed = false;
   private failingSince: number | undefined;
 
-  constructor(readonly care: Care) {}
+  constructor(readonly care: HealthPolicy) {}
 
   /** `fault` is null if every check passed. */
   record(fault: string | null, now: number): Health {

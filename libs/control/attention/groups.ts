@@ -26,10 +26,10 @@ const unconverged: Rule<Group> = (group, { cluster }) => {
   if (hasConverged && roster.leaving.length === 0) convergedWith.set(group, members);
   const reason = hasConverged ? null : reasonOf(cluster, group, roster);
   if (reason === null || group.update?.state === 'paused' || (group.repairs?.strikes ?? 0) > 0) return reason;
-  const isBooting = ({ vitality, instance }: Member): boolean =>
+  const isBooting = ({ condition, instance }: Member): boolean =>
     instance.crashes + instance.failedOn.length === 0 &&
-    (vitality === 'coming' ||
-      (vitality === 'waiting' &&
+    (condition === 'coming' ||
+      (condition === 'waiting' &&
         instance.state === 'pending' &&
         whyUnplaced(cluster, demandOf(cluster, instance)) === null));
   const named = roster.staying.find((member) => reason.startsWith(`${member.instance.spec.name} `));

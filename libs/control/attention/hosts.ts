@@ -1,4 +1,4 @@
-import { type Host, hostState, standingOf } from '#libs/domain';
+import { type Host, hostState, drainProgressOf } from '#libs/domain';
 import type { Rule } from './rule';
 
 const contested: Rule<Host> = ({ name }, { signals }) =>
@@ -30,7 +30,7 @@ const absent: Rule<Host> = (host, { cluster, signals }) => {
 };
 
 const blockedDrain: Rule<Host> = (host, { cluster }) =>
-  host.drain && host.liveness === 'up' && standingOf(cluster, host, host.drain).state === 'blocked'
+  host.drain && host.liveness === 'up' && drainProgressOf(cluster, host, host.drain).state === 'blocked'
     ? `its drain is blocked. \`drover host show ${host.name}\` says by what`
     : null;
 

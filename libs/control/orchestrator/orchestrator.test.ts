@@ -1,4 +1,4 @@
-import { standingOf, tallyOf } from '#libs/domain';
+import { drainProgressOf, drainTallyOf } from '#libs/domain';
 import { ableWorld, ENDPOINT, Replica, type World } from '#libs/domain/world.testing';
 import { Orchestrator } from './orchestrator';
 
@@ -15,7 +15,7 @@ function orchestrate(world: World) {
       for (const command of plan) world.must(command);
     }
     const host = world.host('h1');
-    return host.drain && standingOf(world.cluster, host, host.drain);
+    return host.drain && drainProgressOf(world.cluster, host, host.drain);
   };
 }
 
@@ -173,6 +173,6 @@ test('a drain counts what it moved apart from what it stopped, and the disks tha
   world.report('pinned', 'exited');
   const host = world.host('h1');
   expect([step()!.state, host.drain!.total]).toEqual(['drained', 2]);
-  expect(tallyOf(world.cluster, host, host.drain!)).toEqual({ remaining: 0, moved: 1, stopped: 1, disksLeft: 2 });
+  expect(drainTallyOf(world.cluster, host, host.drain!)).toEqual({ remaining: 0, moved: 1, stopped: 1, disksLeft: 2 });
   expect(world.instance('pinned').reason).toBe('the drain of h1 could not move it');
 });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Care } from '#libs/domain';
+import type { HealthPolicy } from '#libs/domain';
 import { idSchema, portSchema } from './fields';
 
 const command = z.array(z.string()).min(1);
@@ -12,7 +12,7 @@ const checkSchema = z.discriminatedUnion('kind', [
 ]);
 
 /** Many runs share one, so orders have each once. */
-export const healthPolicySchema: z.ZodType<Care> = z.object({
+export const healthPolicySchema: z.ZodType<HealthPolicy> = z.object({
   id: idSchema,
   checks: z.array(checkSchema),
   intervalMs: ms,

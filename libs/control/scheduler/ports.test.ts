@@ -1,5 +1,5 @@
 // A fixed host port is room, for all who choose a host.
-import { describeState, explainPlacement, forecast, standingOf } from '#libs/domain';
+import { describeState, explainPlacement, forecast, drainProgressOf } from '#libs/domain';
 import { Replica, World } from '#libs/domain/world.testing';
 import { Scheduler } from '..';
 
@@ -81,7 +81,7 @@ test('neither a migration nor a drain takes a guest to where its port is taken',
   expect([{}, { host: 'h2' }].map((body) => world.act('Migrate', 'web', body))).toMatchObject([refusal, refusal]);
 
   world.must({ type: 'DrainHost', host: 'h1' });
-  const standing = () => standingOf(world.cluster, world.host('h1'), world.host('h1').drain!);
+  const standing = () => drainProgressOf(world.cluster, world.host('h1'), world.host('h1').drain!);
   expect(standing()).toMatchObject({ state: 'blocked', blocked: [{ reason: expect.stringContaining(TAKEN) }] });
   world.report('other', 'exited');
   expect(standing().state).toBe('draining');

@@ -1,5 +1,11 @@
 // Reads what an instance's story needs from beyond its own stream.
-import { BACKGROUND_TYPES, type ClusterEvent, COMPANION_TYPES, type Instance, type Leads } from '#libs/domain';
+import {
+  BACKGROUND_TYPES,
+  type ClusterEvent,
+  COMPANION_TYPES,
+  type Instance,
+  type BackgroundScope,
+} from '#libs/domain';
 import type { Sql } from '../database';
 import { EVENT_TEXT, eventIn, type EventRow } from '../event-reader';
 
@@ -29,7 +35,7 @@ export async function readCompanions(
 export async function readBackground(
   sql: Sql,
   { project, serial, position }: Instance,
-  leads: Leads,
+  scope: BackgroundScope,
 ): Promise<ClusterEvent[]> {
   const overlaps = 'serial <= $2 AND (NOT ended OR ended_in >= $1)';
   const rows = await sql.query<EventRow>(
@@ -38,7 +44,7 @@ export async function readBackground(
        UNION ALL
        SELECT 'group/' || id FROM groups WHERE lower(name) = lower($5) AND project = $6 AND ${overlaps}))
      ORDER BY position + 0`,
-    [serial, position, BACKGROUND_TYPES, leads.hosts, leads.group, project],
+    [serial, position, BACKGROUND_TYPES, scope.hosts, scope.group, project],
   );
   return rows.map(eventIn);
 }

@@ -4,13 +4,13 @@ import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import {
   type Entities,
   type Erasure,
-  fromLean,
+  fromCompact,
   hasEnded,
   type Head,
   type Instance,
   type Kind,
   kindOf,
-  toLean,
+  toCompact,
   unitStateOf,
 } from '#libs/domain';
 
@@ -222,7 +222,7 @@ const isInstance = (kind: string, _entity: object): _entity is Instance => kind 
 
 /** JSON leaves out what is undefined. A rest pattern would give an object that is several times slower to write. */
 function apart(kind: string, whole: Entities[Kind]): Pick<Row, 'entity' | 'secrets'> {
-  const entity = isInstance(kind, whole) ? toLean(whole) : { ...whole };
+  const entity = isInstance(kind, whole) ? toCompact(whole) : { ...whole };
   const { secrets = null }: Secretive = entity;
   return { entity: Object.assign(entity, { secrets: undefined }), secrets };
 }
@@ -244,5 +244,5 @@ export function toMilestone(stream: string, whole: Entities[Kind]): Milestone {
 
 export function fromRow<K extends Kind>(kind: K, { entity, secrets }: Pick<Row, 'entity'> & Partial<Row>): Entities[K] {
   const stored = secrets ? Object.assign(entity, { secrets }) : entity;
-  return (isInstance(kind, stored) ? fromLean(stored) : stored) as Entities[K];
+  return (isInstance(kind, stored) ? fromCompact(stored) : stored) as Entities[K];
 }

@@ -1,5 +1,5 @@
 import type { Agent, HookOrder } from '#libs/control';
-import { type Care, hookContextOf, hostsOf } from '#libs/domain';
+import { type HealthPolicy, hookContextOf, hostsOf } from '#libs/domain';
 import { isBadBuild } from '../workload/builds';
 import type { Self } from '../world/world';
 import type { Guest } from './guest';
@@ -21,7 +21,7 @@ export class SimulatedHealthChecker {
     private readonly report: () => void,
   ) {}
 
-  watch(run: string, care: Care | null): void {
+  watch(run: string, care: HealthPolicy | null): void {
     const watch = {};
     this.watches.set(run, watch);
     if (!care) return;
@@ -75,7 +75,7 @@ export class SimulatedHealthChecker {
       : world.hooks.begin(guest, order, hookContextOf(truth, unit, unit.hook.duty));
   }
 
-  private check(run: string, { id }: Care): void {
+  private check(run: string, { id }: HealthPolicy): void {
     const { world, guests, now } = this.machine;
     const guest = guests.get(run);
     if (guest?.status.state !== 'running') return;

@@ -1,5 +1,13 @@
 // The referee's own reading of a group's members. It shares nothing with the roster that the groups go by.
-import { type Care, type ClusterEvent, currentOf, type Group, idOf, type Instance, isEventOf } from '#libs/domain';
+import {
+  type HealthPolicy,
+  type ClusterEvent,
+  currentOf,
+  type Group,
+  idOf,
+  type Instance,
+  isEventOf,
+} from '#libs/domain';
 import type { World } from '../world/world';
 import { instancesOf } from './check';
 
@@ -9,7 +17,7 @@ export const ownerOf = ({ log }: World, { member, project }: Instance): Group | 
 export const membersOf = (world: World, { name }: Group): Instance[] =>
   instancesOf(world).filter(({ member }) => member?.group === name);
 
-export const careOf = ({ secrets }: Group, { member }: Instance): Care | null =>
+export const careOf = ({ secrets }: Group, { member }: Instance): HealthPolicy | null =>
   secrets.revisions.findLast(({ hash }) => hash === member?.hash)?.care ?? null;
 
 export const hasFailedDrain = ({ run }: Instance): boolean => run?.draining?.error !== undefined;

@@ -4,15 +4,15 @@ import * as slotReader from '../../control/agent/slot-reader';
 import * as manager from '../../control/manager/decide-batch';
 import { Leases } from '../../control/monitor/fencing/leases';
 import * as orders from '../../control/monitor/orders/orders';
-import * as commands from '../../domain/commands';
-import * as purge from '../../domain/disk/purge';
-import * as recruit from '../../domain/group/recruit';
-import * as retire from '../../domain/group/retire';
-import * as roster from '../../domain/group/roster';
-import * as begin from '../../domain/recovery/begin';
-import * as duty from '../../domain/unit/duty';
-import * as hook from '../../domain/unit/hook';
-import * as loss from '../../domain/workflows/lose-host';
+import * as commands from '../../domain/commands/commands';
+import * as purge from '../../domain/features/disks/purge';
+import * as members from '../../domain/features/groups/create-members';
+import * as retire from '../../domain/features/groups/retire';
+import * as roster from '../../domain/features/groups/roster';
+import * as begin from '../../domain/features/recovery/begin';
+import * as nextHook from '../../domain/features/services/units/next-hook';
+import * as hook from '../../domain/features/services/units/hook';
+import * as loss from '../../domain/features/failover/lose-host';
 import * as filters from '../../placement/filters';
 import type { FaultName } from '../faults/faults';
 import { simulate } from '../run';
@@ -152,13 +152,18 @@ const RULES: Record<string, Rule> = {
   },
   "a member's drain": {
     takeOut: () =>
-      feed(retire, 'retire', (cluster, group, member, context) => [cluster, group, { ...member, care: null }, context]),
+      feed(retire, 'retire', (cluster, group, member, context) => [
+        cluster,
+        group,
+        { ...member, healthPolicy: null },
+        context,
+      ]),
     complaint: /^groups: .* before its drain/,
     faults: [],
     groups: true,
   },
   'the inheritance of extra disks': {
-    takeOut: () => replace(recruit.Recruiter.prototype, 'estateOf', () => () => ({})),
+    takeOut: () => replace(members.MemberFactory.prototype, 'inheritanceOf', () => () => ({})),
     complaint: /^groups: .* extra disk/,
     faults: [],
     groups: true,
@@ -177,7 +182,7 @@ const RULES: Record<string, Rule> = {
   },
   'the changed hook that follows joined': {
     takeOut: () =>
-      feed(duty, 'discharged', (unit, done) => [
+      feed(nextHook, 'changeAfter', (unit, done) => [
         unit,
         done.kind === 'joined' ? { ...done, sighting: { ...done.sighting, version: 0 } } : done,
       ]),

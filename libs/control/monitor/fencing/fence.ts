@@ -1,7 +1,7 @@
 // The fence of one host in one epoch: read its pulse, write the mark, then wait for its lease to lapse, for its surrender
 // or for the power-off command. Nothing here is stored. Another monitor, or this one after a restart, writes the same
 // mark and waits the whole time again.
-import { type Assurance, describeMs, type Host } from '#libs/domain';
+import { type FenceProof, describeMs, type Host } from '#libs/domain';
 import { type Pulse, PULSE_STALL_MS } from '../../protocol/slot';
 
 /** Each is to be carried out, and its outcome told. `host` is as the log had it, which gives the epoch. */
@@ -74,7 +74,7 @@ export class Fence {
   }
 
   /** What shows that its runs have ended, if anything does yet. */
-  assurance(now: number, lapsedAt: (markedAt: number) => number): Exclude<Assurance, 'operator'> | undefined {
+  assurance(now: number, lapsedAt: (markedAt: number) => number): Exclude<FenceProof, 'operator'> | undefined {
     if (this.power === 'off') return 'power-off';
     if (this.markedAt === undefined || this.host.liveness === 'fenced') return undefined;
     if (this.hasSurrendered) return 'surrender';

@@ -1,6 +1,6 @@
 import {
-  type Care,
-  careFor,
+  type HealthPolicy,
+  healthPolicyOf,
   type Cluster,
   groupOf,
   type Host,
@@ -45,7 +45,7 @@ export function ordersFor(
 ): Orders {
   const { instances, visitors, jobs } = cluster.instances.on(host.name);
   const runs: RunOrder[] = [];
-  const policies = new Map<string, Care>();
+  const policies = new Map<string, HealthPolicy>();
   let budgetBytes = mayStart ? SPEC_BUDGET_BYTES : 0;
   let preferencesBudgetBytes = PREFERENCES_BUDGET_BYTES;
   const tell = (order: RunOrder, { spec, position }: Instance, isNew: boolean): RunOrder => {
@@ -64,7 +64,8 @@ export function ordersFor(
     const { run } = instance;
     if (!run) continue;
     const isNew = run.want === 'running' && run.reportedAfter === null;
-    const care = run.want === 'running' && instance.member ? careFor(groupOf(cluster, instance), instance) : null;
+    const care =
+      run.want === 'running' && instance.member ? healthPolicyOf(groupOf(cluster, instance), instance) : null;
     if (care && !policies.has(care.id)) {
       policies.set(care.id, care);
       budgetBytes -= Buffer.byteLength(JSON.stringify(care));
@@ -110,7 +111,12 @@ export const shortOrdersFor = ({ root, position }: Cluster, boot: string, lease?
   lease,
 });
 
-function orderOf(cluster: Cluster, { id, spec, migration, secrets }: Instance, run: Run, care: Care | null): RunOrder {
+function orderOf(
+  cluster: Cluster,
+  { id, spec, migration, secrets }: Instance,
+  run: Run,
+  care: HealthPolicy | null,
+): RunOrder {
   const order: RunOrder = { run: run.id, instance: id, want: run.want };
   if (care) order.care = care.id;
   const drain = care && unfailedDrainOf(run);

@@ -6,7 +6,7 @@ import {
   exposedPortsOf,
   hookCountOf,
   hostsOf,
-  insidersOf,
+  unitAddressesIn,
   type Instance,
   isHeld,
 } from '#libs/domain';
@@ -43,7 +43,7 @@ export function trustedAddressesFor(cluster: Cluster, instances: readonly Instan
   }
   return projects.size === 0
     ? undefined
-    : Array.from(projects, (project) => ({ project, addresses: insidersOf(cluster, project) }));
+    : Array.from(projects, (project) => ({ project, addresses: unitAddressesIn(cluster, project) }));
 }
 
 /** The hosts whose orders a change to a unit or a service alters. */

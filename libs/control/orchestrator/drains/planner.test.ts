@@ -1,4 +1,4 @@
-import { demandOf, standingOf, whyUnplaced } from '#libs/domain';
+import { demandOf, drainProgressOf, whyUnplaced } from '#libs/domain';
 import { Replica, World } from '#libs/domain/world.testing';
 import { Orchestrator } from '../orchestrator';
 
@@ -38,7 +38,7 @@ function stuckWorld() {
   };
   const read = () =>
     [...world.cluster.hosts.values()].flatMap((host) =>
-      host.drain ? standingOf(world.cluster, host, host.drain).blocked : [],
+      host.drain ? drainProgressOf(world.cluster, host, host.drain).blocked : [],
     );
   return { world, replica, plan, read };
 }

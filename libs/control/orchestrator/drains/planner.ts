@@ -3,18 +3,18 @@ import {
   type Change,
   type Cluster,
   type Command,
-  type DrainStanding,
+  type DrainProgress,
   groupOf,
   hostsOf,
   type Instance,
-  standingOf,
-  vacanciesOf,
+  drainProgressOf,
+  roomIndexOf,
 } from '#libs/domain';
 
 /** The manager chooses a host for each, and all else waits meanwhile. */
 const MAX_PLAN = 100;
 
-type Sleeper = Pick<DrainStanding, 'state' | 'hopes'>;
+type Sleeper = Pick<DrainProgress, 'state' | 'waitsFor'>;
 
 export class DrainPlanner {
   /** By name, in the order of their turns. */
@@ -53,13 +53,13 @@ export class DrainPlanner {
   private step(name: string): Command[] {
     const [host] = this.cluster.hosts.named(name);
     if (!host?.drain) return [];
-    const { state, due, hopes } = standingOf(this.cluster, host, host.drain);
+    const { state, due, waitsFor } = drainProgressOf(this.cluster, host, host.drain);
     const commands: Command[] =
       state === 'drained' && !host.drain.done
         ? [{ type: 'FinishDrain', host: host.id }]
         : due.map(({ id }) => ({ type: 'EvacuateInstance', instance: id }));
     if (commands.length > 0) this.awake.add(name);
-    else this.asleep.set(name, { state, hopes });
+    else this.asleep.set(name, { state, waitsFor });
     return commands;
   }
 
@@ -73,13 +73,13 @@ export class DrainPlanner {
 
   private wakeThoseWithRoom(): void {
     const { changedGroups } = this;
-    if (changedGroups.size > 0) this.wakeIf(({ hopes }) => [...hopes.groups].some((id) => changedGroups.has(id)));
+    if (changedGroups.size > 0) this.wakeIf(({ waitsFor }) => [...waitsFor.groups].some((id) => changedGroups.has(id)));
     changedGroups.clear();
     if (this.asleep.size === 0) return;
-    const vacancies = vacanciesOf(this.cluster);
-    if (this.roomsSeen === vacancies.version) return;
-    this.roomsSeen = vacancies.version;
-    this.wakeIf(({ hopes }) => [...hopes.wants].some((want) => vacancies.hasRoomFor(want)));
+    const roomIndex = roomIndexOf(this.cluster);
+    if (this.roomsSeen === roomIndex.version) return;
+    this.roomsSeen = roomIndex.version;
+    this.wakeIf(({ waitsFor }) => [...waitsFor.wants].some((want) => roomIndex.hasRoomFor(want)));
   }
 
   private wakeIf(isHelped: (sleeper: Sleeper) => boolean): void {

@@ -8,7 +8,7 @@ import {
   isWell,
   type Member,
   nextStepOf,
-  rehearsal,
+  dryRunContext,
   type Roster,
   rosterOf,
   unfailedDrainOf,
@@ -29,16 +29,16 @@ type Timer = Readonly<{ of: string | number; dueAt: number }>;
 type Wait = Readonly<{ id: string; of: string; ms: number }>;
 
 /** A member's wait begins anew when the orchestrator restarts, which errs on the side of keeping it. */
-function waitOf({ instance, vitality, care }: Member, graceMs: number): Wait | null {
+function waitOf({ instance, condition, healthPolicy }: Member, graceMs: number): Wait | null {
   const { id, goal, run } = instance;
   if (goal === 'destroyed') return null;
   const drain = unfailedDrainOf(run);
   if (drain) {
-    const ms = (care?.drains ?? []).reduce((sum, { timeoutMs }) => sum + timeoutMs, DRAIN_SLACK_MS);
+    const ms = (healthPolicy?.drains ?? []).reduce((sum, { timeoutMs }) => sum + timeoutMs, DRAIN_SLACK_MS);
     return { id: drain.attempt, of: 'drain', ms };
   }
-  if (vitality === 'lost') return { id, of: vitality, ms: 0 };
-  return vitality === 'ailing' ? { id, of: vitality, ms: graceMs } : null;
+  if (condition === 'lost') return { id, of: condition, ms: 0 };
+  return condition === 'ailing' ? { id, of: condition, ms: graceMs } : null;
 }
 
 export class GroupWatch {
@@ -65,7 +65,7 @@ export class GroupWatch {
       .slice(-MAX_OVERDUE);
     const expired = this.deadline && isDue(this.deadline) ? Number(this.deadline.of) : undefined;
     const step = { type: 'StepGroup', group: group.id, overdue, expired } as const;
-    const events = nextStepOf(this.cluster, group, roster, step, rehearsal('orchestrator', now.wallMs)).length;
+    const events = nextStepOf(this.cluster, group, roster, step, dryRunContext('orchestrator', now.wallMs)).length;
     if (events > 0) return [{ ...step, events }];
 
     this.wakeAt = group.obstacle === null ? Infinity : now.steadyMs + OBSTACLE_RETRY_MS;

@@ -1,6 +1,6 @@
 import assert from 'node:assert';
 import {
-  careFor,
+  healthPolicyOf,
   type Command,
   groupOf,
   type GroupSpec,
@@ -129,7 +129,7 @@ export class GroupHarness extends World {
     const acts = this.sick.has(spec.name) ? 'sick' : spec.labels.acts;
     if (want === 'shutdown' || want === 'gone') return { run, state: 'exited' };
     if (acts === 'dud') return { run, state: 'failed', reason: 'no kernel' };
-    const care = careFor(groupOf(this.cluster, instance), instance);
+    const care = healthPolicyOf(groupOf(this.cluster, instance), instance);
     const state = acts === 'sick' ? 'unhealthy' : acts === 'slow' ? 'starting' : 'healthy';
     const isSent = migration?.phase === 'sending' && this.migrationsFinish;
     return {

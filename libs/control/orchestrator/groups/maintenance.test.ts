@@ -1,4 +1,4 @@
-import { disksOf, standingOf } from '#libs/domain';
+import { disksOf, drainProgressOf } from '#libs/domain';
 import { Replica } from '#libs/domain/world.testing';
 import { GroupHarness, specOf } from './groups.testing';
 
@@ -237,7 +237,7 @@ describe('an operator', () => {
 });
 
 describe('hosts', () => {
-  const drainOf = (name: string) => standingOf(harness.cluster, harness.host(name), harness.host(name).drain!);
+  const drainOf = (name: string) => drainProgressOf(harness.cluster, harness.host(name), harness.host(name).drain!);
 
   test('members take different ones, even where instances are packed', () => {
     harness.must({ type: 'Configure', settings: { placement: 'pack' } });

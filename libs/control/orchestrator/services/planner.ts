@@ -3,7 +3,7 @@ import {
   type Cluster,
   type Command,
   nextUnitStep,
-  rehearsal,
+  dryRunContext,
   type Relation,
   type Unit,
   windUpFacts,
@@ -64,7 +64,7 @@ export class ServicePlanner implements Proposer {
     for (const id of this.units) {
       if (plan.length >= MAX_PLAN) break;
       const unit = cluster.units.get(id);
-      if (unit && nextUnitStep(cluster, unit, rehearsal('orchestrator', now.wallMs)).length > 0)
+      if (unit && nextUnitStep(cluster, unit, dryRunContext('orchestrator', now.wallMs)).length > 0)
         plan.push({ type: 'StepUnit', unit: id });
       else this.units.delete(id);
     }

@@ -1,0 +1,241 @@
+import { isRefused, refuse } from '../basics/refusal';
+import type { Cluster } from '../cluster/cluster';
+import type { Context, Decider, Decision } from '../cluster/decision';
+import { deleteCharm, storeCharm } from '../features/charms/manage';
+import { captureDisks, deleteSnapshot, revertSnapshot, takeSnapshot } from '../features/disks/jobs';
+import { purgesFor } from '../features/disks/purge';
+import { drainHost, evacuateInstance, finishDrain, uncordonHost } from '../features/drain/drain';
+import { concludeFence, fenceHost, markHostDown, removeHost } from '../features/failover/lose-host';
+import { commitGroup } from '../features/groups/commit';
+import { successorsFor } from '../features/groups/create-members';
+import {
+  destroyGroup,
+  destroyMembers,
+  freeGroup,
+  pauseGroup,
+  resumeGroup,
+  rollBackGroup,
+  scaleGroup,
+} from '../features/groups/manage';
+import { MAX_BATCH, stepGroup } from '../features/groups/step';
+import { changeHost, cordonHost } from '../features/hosts/change';
+import { inviteHost, joinHost, registerHost } from '../features/hosts/register';
+import { changeImage, copyImage, deleteImage, storeImage } from '../features/images/manage';
+import { destroyInstances, startInstances, stopInstances } from '../features/instances/bulk';
+import { changeInstance } from '../features/instances/change';
+import { createInstances, MAX_COUNT } from '../features/instances/create';
+import { expireDeadline } from '../features/instances/expire';
+import { importInstance } from '../features/instances/import';
+import { pauseInstance, resumeInstance, suspendInstance, unpauseInstance } from '../features/instances/pause';
+import { placeInstance } from '../features/instances/place';
+import {
+  destroyInstance,
+  noteMonitorCall,
+  restartInstance,
+  startInstance,
+  stopInstance,
+} from '../features/instances/power';
+import { setClock } from '../features/log/clock';
+import { openLog } from '../features/log/open-log';
+import { beginMigration, cancelMigration, migrateInstance } from '../features/migration/migrate';
+import { changeNetwork, createNetwork, deleteNetwork } from '../features/networks/manage';
+import { beginGeneration } from '../features/recovery/begin';
+import {
+  checkInheritedDisks,
+  checkReported,
+  endRecovery,
+  recallHost,
+  recoverHost,
+} from '../features/recovery/roll-call';
+import { adoptRun } from '../features/reports/adopt-run';
+import { reportHost } from '../features/reports/report-host';
+import { addUnits, deployService, MAX_UNITS_AT_ONCE } from '../features/services/deploy';
+import { changeService, removeService, upgradeService, windUpService } from '../features/services/manage';
+import { addRelation, removeRelation } from '../features/services/relations';
+import { assignUnit, debugUnit, removeUnit, resolveUnit, unassignUnit } from '../features/services/units/manage';
+import { stepUnit } from '../features/services/units/step';
+import { claimStorage, configure } from '../features/settings/configure';
+import { changeProject, createProject, deleteProject, findProject } from '../features/tenancy/projects';
+import { revocationsFor } from '../features/tenancy/revocation';
+import { changeUser, confirmToken, createToken, createUser, deleteUser, revokeToken } from '../features/tenancy/users';
+import { closePeriod } from '../features/usage/close';
+
+const deciders = {
+  OpenLog: openLog,
+  Configure: configure,
+  ClaimStorage: claimStorage,
+  ClosePeriod: closePeriod,
+  SetClock: setClock,
+
+  BeginGeneration: beginGeneration,
+  RecallHost: recallHost,
+  RecoverHost: recoverHost,
+  EndRecovery: endRecovery,
+
+  CreateProject: createProject,
+  ChangeProject: changeProject,
+  DeleteProject: deleteProject,
+  CreateUser: createUser,
+  ChangeUser: changeUser,
+  DeleteUser: deleteUser,
+  CreateToken: createToken,
+  ConfirmToken: confirmToken,
+  RevokeToken: revokeToken,
+
+  StoreImage: storeImage,
+  CopyImage: copyImage,
+  ChangeImage: changeImage,
+  DeleteImage: deleteImage,
+
+  CreateNetwork: createNetwork,
+  ChangeNetwork: changeNetwork,
+  DeleteNetwork: deleteNetwork,
+
+  RegisterHost: registerHost,
+  InviteHost: inviteHost,
+  JoinHost: joinHost,
+  ChangeHost: changeHost,
+  CordonHost: cordonHost,
+  UncordonHost: uncordonHost,
+  DrainHost: drainHost,
+  FinishDrain: finishDrain,
+  ReportHost: reportHost,
+  MarkHostDown: markHostDown,
+  ConcludeFence: concludeFence,
+  FenceHost: fenceHost,
+  RemoveHost: removeHost,
+
+  CreateInstances: createInstances,
+  ChangeInstance: changeInstance,
+  PlaceInstance: placeInstance,
+  StartInstance: startInstance,
+  StopInstance: stopInstance,
+  RestartInstance: restartInstance,
+  DestroyInstance: destroyInstance,
+  ExpireDeadline: expireDeadline,
+  AdoptRun: adoptRun,
+  NoteMonitorCall: noteMonitorCall,
+  PauseInstance: pauseInstance,
+  UnpauseInstance: unpauseInstance,
+  SuspendInstance: suspendInstance,
+  ResumeInstance: resumeInstance,
+
+  StartInstances: startInstances,
+  StopInstances: stopInstances,
+  DestroyInstances: destroyInstances,
+
+  MigrateInstance: migrateInstance,
+  BeginMigration: beginMigration,
+  CancelMigration: cancelMigration,
+  EvacuateInstance: evacuateInstance,
+
+  TakeSnapshot: takeSnapshot,
+  RevertSnapshot: revertSnapshot,
+  DeleteSnapshot: deleteSnapshot,
+  CaptureDisks: captureDisks,
+  ImportInstance: importInstance,
+
+  CommitGroup: commitGroup,
+  ScaleGroup: scaleGroup,
+  DestroyMembers: destroyMembers,
+  PauseGroup: pauseGroup,
+  ResumeGroup: resumeGroup,
+  RollBackGroup: rollBackGroup,
+  FreeGroup: freeGroup,
+  DestroyGroup: destroyGroup,
+  StepGroup: stepGroup,
+
+  StoreCharm: storeCharm,
+  DeleteCharm: deleteCharm,
+  DeployService: deployService,
+  ChangeService: changeService,
+  UpgradeService: upgradeService,
+  RemoveService: removeService,
+  WindUpService: windUpService,
+  AddRelation: addRelation,
+  RemoveRelation: removeRelation,
+
+  AddUnits: addUnits,
+  RemoveUnit: removeUnit,
+  AssignUnit: assignUnit,
+  UnassignUnit: unassignUnit,
+  ResolveUnit: resolveUnit,
+  DebugUnit: debugUnit,
+  StepUnit: stepUnit,
+};
+
+export type CommandType = keyof typeof deciders;
+
+type Bodies = { [Type in CommandType]: Parameters<(typeof deciders)[Type]>[1] };
+
+export type Command<Type extends CommandType = CommandType> = {
+  [Each in Type]: Readonly<{ type: Each }> & Bodies[Each];
+}[Type];
+
+type Deciders = { [Type in CommandType]: Decider<Bodies[Type]> };
+
+/** These place, fence or replace by what the log says, which after a restore may be far from what is there. */
+const HELD_IN_RECOVERY: ReadonlySet<CommandType> = new Set([
+  'PlaceInstance',
+  'ExpireDeadline',
+  'MigrateInstance',
+  'BeginMigration',
+  'EvacuateInstance',
+  'ConcludeFence',
+  'FenceHost',
+  'RemoveHost',
+  'StepGroup',
+  'StepUnit',
+  'WindUpService',
+]);
+
+const DESTRUCTIONS: ReadonlySet<CommandType> = new Set(['DestroyInstance', 'DestroyInstances']);
+
+/** What a host reports after a restore would undo these. */
+const INTERRUPTIONS: ReadonlySet<CommandType> = new Set([
+  'StopInstance',
+  'StopInstances',
+  'RestartInstance',
+  'PauseInstance',
+  'UnpauseInstance',
+  'SuspendInstance',
+]);
+
+const RECOVERING = refuse(
+  'wrong-state',
+  'the log was restored, and the cluster waits for its hosts to report. `drover status` names them, and `drover admin waive` goes on without them',
+);
+
+/** These put the log right about what has already happened, so nothing is to be made or deleted for them. */
+function isCorrection({ hosts }: Cluster, command: Readonly<{ type: CommandType }>): boolean {
+  if (command.type !== 'AdoptRun') return ['BeginGeneration', 'RecoverHost', 'EndRecovery'].includes(command.type);
+  return 'host' in command && hosts.matching(String(command.host)).some(({ awaited }) => awaited);
+}
+
+/** Changes nothing: the caller records the facts. */
+export function decide<Type extends CommandType>(cluster: Cluster, command: Command<Type>, context: Context): Decision {
+  if (HELD_IN_RECOVERY.has(command.type) && cluster.root.recovering) return RECOVERING;
+  // The gateway has looked it up, but it may have been deleted since.
+  const project =
+    'project' in command && typeof command.project === 'string' ? findProject(cluster, command.project) : null;
+  if (project && isRefused(project) && command.type !== 'CreateToken') return project;
+  const table: Deciders = deciders;
+  const decision = table[command.type](cluster, command, context);
+  if (!decision.ok || isCorrection(cluster, command)) return decision;
+  const refusal =
+    (DESTRUCTIONS.has(command.type) ? checkInheritedDisks(cluster, decision.facts) : null) ??
+    (INTERRUPTIONS.has(command.type) ? checkReported(cluster, decision.subjects) : null);
+  if (refusal) return refusal;
+  const facts = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
+  return { ...decision, facts: [...facts, ...purgesFor(cluster, facts), ...revocationsFor(cluster, facts)] };
+}
+
+/** The most instances that a command can be about, which bounds the work and the answer. */
+export function mostSubjectsOf(command: Command): number {
+  if (command.type === 'CreateInstances') return command.request.count ?? 1;
+  if (command.type === 'AddUnits' || command.type === 'DeployService') return MAX_UNITS_AT_ONCE;
+  if (command.type === 'StepGroup') return command.events ?? MAX_BATCH;
+  return ['DestroyMembers', 'StartInstances', 'StopInstances', 'DestroyInstances'].includes(command.type)
+    ? MAX_COUNT
+    : 1;
+}

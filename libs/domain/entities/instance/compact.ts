@@ -1,0 +1,53 @@
+// An instance without its fields that are null or empty, which are nearly half of them. It is stored and read that much
+// sooner, and those that are made whole again share what they lack. A field is left out only if it equals the value
+// that takes its place, so no default has a say.
+import type { Stamp } from '../../basics/entity';
+import type { InstanceSpec } from '../../values/instance-spec';
+import { assemble, NO_SECRETS, UNPLACED } from './events';
+import type { Instance } from './instance';
+
+export type CompactInstance = Readonly<Omit<Partial<Instance>, 'spec'> & { spec: Partial<InstanceSpec> }>;
+
+/** A field that is not here is always stored. Raise FOLD_VERSION to change it. */
+const BLANK_SPEC: Partial<InstanceSpec> = {
+  image: null,
+  imageDigest: null,
+  diskMiB: null,
+  disks: [],
+  variablesDigest: null,
+  cpu: null,
+  nics: [],
+  forwards: [],
+  sshKeys: [],
+  host: null,
+  hostLabels: {},
+  apart: null,
+  labels: {},
+  hints: {},
+};
+
+const BLANK_INSTANCE: Partial<Instance> = { ...UNPLACED, reason: null, secrets: NO_SECRETS };
+
+const isEmpty = (value: unknown): boolean =>
+  typeof value === 'object' && value !== null && (Array.isArray(value) ? value : Object.keys(value)).length === 0;
+
+const isBlank = (value: unknown, blank: unknown): boolean =>
+  value === null ? blank === null : isEmpty(value) && isEmpty(blank);
+
+function withoutBlanks<T extends object>(whole: T, blanks: Partial<T>): Partial<T> {
+  const compact: Partial<T> = {};
+  for (const key in whole) if (!isBlank(whole[key], blanks[key])) compact[key] = whole[key];
+  return compact;
+}
+
+export const toCompact = (instance: Instance): CompactInstance =>
+  Object.assign(withoutBlanks(instance, BLANK_INSTANCE), { spec: withoutBlanks(instance.spec, BLANK_SPEC) });
+
+export function fromCompact(
+  compact: CompactInstance & Stamp & Pick<Instance, 'project' | 'user' | 'state' | 'meter'>,
+): Instance {
+  const { project, user, userId, state, reason = null, meter, secrets = NO_SECRETS } = compact;
+  // What `toCompact` left out is in the blanks.
+  const spec = Object.assign({ ...BLANK_SPEC }, compact.spec) as InstanceSpec;
+  return assemble(compact, { project, user, userId, state, reason, meter }, { spec, secrets }, UNPLACED, compact);
+}

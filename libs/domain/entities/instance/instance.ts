@@ -1,0 +1,227 @@
+import type { Stamp } from '../../basics/entity';
+import type { InstanceSpec, OpenForward, Storage } from '../../values/instance-spec';
+import type { Endpoint, Freeze, Health, Poll } from '../../values/run-report';
+import type { Hardware } from './hardware';
+import type { Identity } from './identity';
+
+export const INSTANCE_STATES = [
+  'pending',
+  'starting',
+  'resuming',
+  'held',
+  'running',
+  'pausing',
+  'paused',
+  'unpausing',
+  'migrating',
+  'suspending',
+  'suspended',
+  'stopping',
+  'stopped',
+  'orphaned',
+  'broken',
+  'destroying',
+  'destroyed',
+] as const;
+export type InstanceState = (typeof INSTANCE_STATES)[number];
+
+/**
+ * One process of an instance on one host. It holds room there until it is seen to end, or is fenced. Many events store
+ * a whole run, so what few runs ever have is optional.
+ */
+export type Run = Readonly<{
+  id: string;
+  host: string;
+  want: 'running' | 'paused' | 'suspended' | 'shutdown' | 'gone';
+  /** It is held by a lease: it was placed with `ha`, on a host that can be fenced. A later change of `ha` has no effect. */
+  guarded: boolean;
+  /** The log's position just before the host's first report of it was logged. */
+  reportedAfter: number | null;
+  /** When the guest began to execute, here or on a host that it has migrated from. */
+  runningSince: number | null;
+  /** The deadline that it missed. */
+  overdue: 'start' | 'shutdown' | null;
+  forwards: readonly OpenForward[];
+  addresses: readonly string[];
+  poll?: Poll;
+  /** Its host reports it paused. There is a `reason` if nobody ordered that. */
+  paused?: Readonly<{ reason: string | null }>;
+  /** The switch-over is logged, and its host has yet to report it running. */
+  arriving?: true;
+  /** The host that it migrated from. */
+  cameFrom?: string;
+  /** The latest attempt to suspend it. From then on its host may have a file of its memory. */
+  saveAttempt?: string;
+  /** What its group's checks last found. */
+  health?: Health;
+  /** Its flavor's drain, which began at the position `since`. */
+  draining?: Readonly<{ attempt: string; since: number; done?: true; error?: string }>;
+  /** Why its host cannot expose its ports as ordered. */
+  gateFault?: string;
+  /** Why the last thing that was asked of it failed. */
+  setback?: string;
+  /** Why it is being stopped, if its owner did not ask. */
+  stoppedFor?: string;
+  /** The targets of a drain's migrations that failed. `drain` is where in the log that drain began. */
+  evacuations?: Readonly<{ drain: number; failedOn: readonly string[]; cancelled: boolean }>;
+}>;
+
+/** A length of time, not a moment: the monitor counts it on a clock that cannot jump. */
+export type Deadline = Readonly<{
+  kind: 'start' | 'shutdown' | 'back-off' | 'pause' | 'unpause' | 'suspend' | 'migration' | 'job';
+  ms: number;
+  /** The log's position when it was set, which tells it from a later one. */
+  setAfter: number;
+}>;
+
+/** A guest's saved memory, and what kind of host can carry on from it. */
+export type Memory = Readonly<{
+  id: string;
+  host: string;
+  cpuPool: string | null;
+  accelerator: string | null;
+  /** The host's, if the guest saw that and not a model. */
+  processor?: string;
+}>;
+
+export type Migration = Readonly<{
+  /** It holds room from the start, and executes only after the switch-over. */
+  target: Run;
+  phase: 'queued' | 'preparing' | 'sending';
+  /** Where the disks are to be copied to, or null if both hosts share them. */
+  copyTo: Storage | null;
+  /** The drain that asked for it, by where in the log that began. */
+  drain: number | null;
+  endpoint: Endpoint | null;
+  /** The source has stopped for good, and the target has it all. The switch-over needs both. */
+  sent: boolean;
+  received: boolean;
+}>;
+
+/** A disk or a memory file, and a host that may have it. */
+export type HostFile = Readonly<{ host: string; id: string }>;
+
+/** The end of a migration that lost. It never executes, but holds room until it is seen to end, and its files go then. */
+export type LeftoverRun = Readonly<{
+  id: string;
+  host: string;
+  guarded: boolean;
+  cores: number;
+  memoryMiB: number;
+  files: readonly HostFile[];
+  /** It was a migration's target where a restored log ends, so the switch-over may be among the lost events. */
+  mayHaveWon?: true;
+}>;
+
+/** `tag` names it in the disks, so that no user's text has to. One of a stopped instance has no `freeze`. */
+export type Snapshot = Readonly<{
+  name: string;
+  tag: string;
+  disks: readonly string[];
+  createdAt: number;
+  freeze?: Freeze;
+}>;
+
+/** Work on an instance's disks. There is one at a time, and the instance is not placed meanwhile. */
+export type Job = Readonly<{
+  id: string;
+  kind: 'snapshot' | 'revert' | 'delete-snapshot' | 'capture';
+  host: string;
+  /** Where in the log it began. */
+  since: number;
+  disks: readonly string[];
+  snapshot: Snapshot | null;
+  /** Null once it has passed, and the job is being cancelled. */
+  deadline: Deadline | null;
+}>;
+
+export type JobOutcome = Readonly<{ id: string; error: string | null; digests: readonly string[] }>;
+
+/** Its tag, which outlasts a group that is freed. `hash` says what it was made from, if that is known. */
+export type Membership = Readonly<{
+  group: string;
+  hash: string | null;
+  logicalId: string | null;
+  sequence: number;
+  /** An operator chose it to go. */
+  dismissed?: true;
+}>;
+
+/** What the world is told of where an instance stands. */
+export type Condition = Readonly<{ state: InstanceState; reason: string | null; meter: 'on' | 'orphaned' | 'off' }>;
+
+export type DiskSizes = Pick<InstanceSpec, 'diskMiB' | 'disks'>;
+
+/** The book-keeping behind that. */
+export type InstanceStatus = Readonly<{
+  goal: 'running' | 'suspended' | 'stopped' | 'destroyed';
+  run: Run | null;
+  deadline: Deadline | null;
+  /** A host for each start that has failed since it last ran. */
+  failedOn: readonly string[];
+  /** Crashes in close succession. */
+  crashes: number;
+  /** Where it last executed, which is where its local disks are. */
+  home: string | null;
+  /** Every host that may have made its disks. */
+  visited: readonly string[];
+  /** What its disks' ids start with, if not its own id. Each copy gets another, so no purge can hit the wrong one. */
+  volume: string | null;
+  /** How many of its disks, counting from the root, are known to have been made. */
+  madeDisks: number;
+  /** Its disks as of its last placement, or else its creation, if they have been changed since. */
+  builtDisks: DiskSizes | null;
+  memory: Memory | null;
+  /** The CPU pool of the host that it is failing over from, until it has booted again. */
+  cpuPool: string | null;
+  /** What its latest boot applied, or what it had before it was exported. */
+  hardware: Hardware | null;
+  /** The CPU model that was fixed for it, as its request names none. */
+  defaultCpu: string | null;
+  /** That of the instance which it was exported from. Without one, its identity follows from its id. */
+  identity: Identity | null;
+  migration: Migration | null;
+  remnants: readonly LeftoverRun[];
+  snapshots: readonly Snapshot[];
+  job: Job | null;
+  lastJob: JobOutcome | null;
+  member: Membership | null;
+  /** The extra disks that it has from its predecessor, and what their ids start with. */
+  inherited: Readonly<{ volume: string; disks: readonly string[] }> | null;
+  /** The host that reported it other than after a restore, on whose word alone the digests in its spec rest. */
+  claimedBy?: string;
+}>;
+
+/** A migration's key lasts as long as the migration. `qmpArguments` are for the record alone. */
+export type InstanceSecrets = Readonly<{ userData?: string; migrationKey?: string; qmpArguments?: object }>;
+
+export type Instance = Stamp &
+  Condition &
+  InstanceStatus &
+  /** `userId` is known from its first event after 0.1.0. */
+  Readonly<{ project: string; user: string; userId?: string; spec: InstanceSpec; secrets: InstanceSecrets }>;
+
+/** It wants a host, and has no back-off to sit out and no work on its disks. */
+export const awaitsHost = ({ state, spec, deadline, job }: Instance): boolean =>
+  (state === 'pending' || (state === 'broken' && spec.retryBroken)) && deadline === null && job === null;
+
+export const isEnding = ({ want }: Run): boolean => want === 'shutdown' || want === 'gone';
+
+/** Its flavor's drain, if that is under way or has succeeded. */
+export const unfailedDrainOf = (run: Run | null): Run['draining'] =>
+  run?.draining?.error === undefined ? run?.draining : undefined;
+
+/** Its flavor's drain, if that has no outcome yet. */
+export const openDrainOf = (run: Run | null): Run['draining'] =>
+  run?.draining?.done ? undefined : unfailedDrainOf(run);
+
+export const deadlinesOf = ({ deadline, job }: Instance): Deadline[] =>
+  [deadline, job?.deadline].filter((each) => !!each);
+
+/** Every host that has a run or a job of it. */
+export const hostsOf = ({ run, migration, remnants, job }: Instance): string[] =>
+  [run, migration?.target, job, ...remnants].filter((each) => !!each).map(({ host }) => host);
+
+/** A spread would leave room for 16 more, in every instance. */
+export const withHost = (hosts: readonly string[], host: string): readonly string[] =>
+  hosts.includes(host) ? hosts : hosts.concat(host);

@@ -1,0 +1,61 @@
+import assert from 'node:assert';
+import { streamOf } from '../../basics/entity';
+import { isRefused, refuse, type Refused } from '../../basics/refusal';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Context, type Decision } from '../../cluster/decision';
+import type { Charm, CharmContent } from '../../entities/charm/charm';
+import { formatCharmUrl, parseCharmUrl } from '../../entities/charm/url';
+
+export type CharmRef = Readonly<{ project: string; charm: string }>;
+
+/** `revision` is what the charm's own file of that name says. */
+export type StoreCharm = Readonly<{ project: string; content: CharmContent; revision?: number }>;
+
+/** The series of a charm that names none. */
+const ANY_SERIES = 'any';
+
+/** By URL, or by name with or without a revision. With none, it is the newest. */
+export function findCharm(cluster: Cluster, { project, charm: ref }: CharmRef, field?: string): Charm | Refused {
+  const url = parseCharmUrl(ref, ANY_SERIES);
+  if (!url) return refuse('invalid', `"${ref}" is no charm's name, nor a URL such as local:series/name-1`, field);
+  if (ref.startsWith('cs:')) return refuse('not-found', 'drover has no charm store; upload the charm', field);
+  const charm = cluster.charms
+    .named(url.name, project)
+    .findLast(
+      ({ revision, series }) =>
+        (url.revision ?? revision) === revision &&
+        (url.series === ANY_SERIES || series.length === 0 || series.includes(url.series)),
+    );
+  return charm ?? refuse('not-found', `there is no charm "${ref}"`, field);
+}
+
+/** A charm that is in use cannot be deleted. */
+export function charmOf({ charms }: Cluster, user: Readonly<{ name: string; charm: string }>): Charm {
+  const charm = charms.get(user.charm);
+  assert(charm, `the charm of ${user.name} is gone`);
+  return charm;
+}
+
+export function storeCharm(
+  cluster: Cluster,
+  { project, content, revision: own = 0 }: StoreCharm,
+  { newId }: Context,
+): Decision {
+  const { name, series, digest } = content;
+  const newest = cluster.charms.named(name, project).at(-1);
+  if (newest?.digest === digest) return accept([], [streamOf('charm', newest.id)]);
+  const revision = Math.max(own, (newest?.revision ?? -1) + 1);
+  const url = formatCharmUrl({ schema: 'local', user: null, series: series[0] ?? ANY_SERIES, name, revision });
+  const stream = streamOf('charm', newId());
+  return accept([{ type: 'charm.stored', stream, data: { ...content, project, revision, url } }], [stream]);
+}
+
+export function deleteCharm(cluster: Cluster, command: CharmRef): Decision {
+  const charm = findCharm(cluster, command);
+  if (isRefused(charm)) return charm;
+  const { id, name, project, url } = charm;
+  const user = [...cluster.services.values(), ...cluster.units.values()].find((each) => each.charm === id);
+  if (user) return refuse('in-use', `${url} is in use by ${user.name}`);
+  const stream = streamOf('charm', id);
+  return accept([{ type: 'charm.deleted', stream, data: { name, project, url } }], [stream]);
+}

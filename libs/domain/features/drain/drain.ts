@@ -1,0 +1,127 @@
+// A drain is a standing wish that a host be empty. It lasts until the host is uncordoned, so whatever cannot move today
+// moves as soon as it can. How it stands is worked out, never stored.
+import { isRefused } from '../../basics/refusal';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Context, type Decision } from '../../cluster/decision';
+import type { ClusterFact } from '../../cluster/events';
+import { type Drain, type Host, hostStream } from '../../entities/host/host';
+import type { Instance } from '../../entities/instance/instance';
+import { inTurn } from '../../entities/instance/steps';
+import { aboutHost, type HostRef } from '../hosts/find';
+import { stop } from '../instances/power';
+import { migrating } from '../migration/migrate';
+import { planMigration } from '../migration/plan';
+import { abortMigration, failedTargets } from '../runs/end-migration';
+import { type DrainAction, DrainPlanner, type DrainWaits } from './planner';
+
+export type DrainHost = HostRef & Readonly<{ stop?: boolean }>;
+export type EvacuateInstance = Readonly<{ instance: string }>;
+
+export type DrainProgress = Readonly<{
+  state: 'draining' | 'blocked' | 'drained';
+  /** Those to migrate or stop now, the highest priority first. */
+  due: readonly Instance[];
+  /** Worked out when it is read. */
+  blocked: readonly Readonly<{ instance: string; project: string; reason: string }>[];
+  waitsFor: DrainWaits;
+}>;
+
+/** What has become of the instances that a drain began with. `disksLeft` also counts those that were stopped before. */
+export type DrainTally = Readonly<{ remaining: number; moved: number; stopped: number; disksLeft: number }>;
+
+/** Asking again gives the instances that it had given up on another try. */
+export const drainHost = aboutHost<DrainHost>((host, { stop = false }, cluster) => {
+  const { name, drain } = host;
+  if (drain?.stop === stop && drainProgressOf(cluster, host, drain).state !== 'blocked') return [];
+  const instances = [...new Set([...(drain?.instances ?? []), ...instancesOn(cluster, name).map(({ id }) => id)])];
+  const data = { name, stop, since: cluster.position, total: instances.length, instances };
+  return [{ type: 'host.draining', stream: hostStream(host), data }];
+});
+
+/** Migrations that are under way finish. Those that a drain has only queued are dropped. */
+export const uncordonHost = aboutHost((host, _command, cluster) => {
+  if (!host.cordoned) return [];
+  const queued = instancesOn(cluster, host.name).filter(
+    ({ migration }) => migration?.phase === 'queued' && migration.drain !== null,
+  );
+  const abort = abortMigration(cluster, 'the drain was ended', { cancelled: true });
+  const uncordoned: ClusterFact = { type: 'host.uncordoned', stream: hostStream(host), data: { name: host.name } };
+  return [uncordoned, ...queued.flatMap((instance) => inTurn(instance, abort))];
+});
+
+export const finishDrain = aboutHost((host, _command, cluster) =>
+  host.drain && !host.drain.done && drainProgressOf(cluster, host, host.drain).state === 'drained'
+    ? [{ type: 'host.drained', stream: hostStream(host), data: { name: host.name } }]
+    : [],
+);
+
+export function evacuateInstance(cluster: Cluster, command: EvacuateInstance, context: Context): Decision {
+  const instance = cluster.instances.get(command.instance);
+  const [host] = instance?.run ? cluster.hosts.named(instance.run.host) : [];
+  if (!instance?.run || !host?.drain) return accept([]);
+  const { drain } = host;
+  const { run } = instance;
+  const action = new DrainPlanner(cluster, host, drain).of(instance);
+  if (action.is === 'movable') {
+    const plan = planMigration(cluster, instance, run, { avoid: failedTargets(run, drain.since) });
+    return isRefused(plan)
+      ? plan
+      : accept([migrating(cluster, instance, run, { ...plan, drain: drain.since }, context)]);
+  }
+  if (action.is !== 'blocked' || action.spared || !mayStop(cluster, host, drain)) return accept([]);
+  const marked = { ...instance, run: { ...run, stoppedFor: `the drain of ${host.name} could not move it` } };
+  const stopping = stop(marked, {}, cluster, context);
+  return isRefused(stopping) ? stopping : accept(stopping);
+}
+
+export function drainProgressOf(cluster: Cluster, host: Host, drain: Drain): DrainProgress {
+  const { instances, visitors, departures } = cluster.instances.on(host.name);
+  const planner = new DrainPlanner(cluster, host, drain);
+  const movable: Instance[] = [];
+  const blocked: (Extract<DrainAction, { is: 'blocked' }> & Readonly<{ instance: Instance }>)[] = [];
+  for (const instance of instances.values()) {
+    const action = planner.of(instance);
+    if (action.is === 'movable') movable.push(instance);
+    if (action.is === 'blocked')
+      blocked.push({ is: 'blocked', obstacle: action.obstacle, spared: action.spared, instance });
+  }
+  const isStopping = movable.length === 0 && mayStop(cluster, host, drain);
+  const due = isStopping ? blocked.filter(({ spared }) => !spared).map(({ instance }) => instance) : movable;
+  const hasVisitors = visitors.size > 0 && host.liveness === 'up';
+  // A takeover has a deadline, and an instance whose new host goes silent is no longer `migrating`, so this ends.
+  const isHandingOver = [...departures.values()].some(({ state }) => state === 'migrating');
+  const isBusy = due.length > 0 || blocked.length < instances.size || hasVisitors || isHandingOver;
+  return {
+    state: isBusy ? 'draining' : blocked.length > 0 ? 'blocked' : 'drained',
+    due: due.sort(byUrgency),
+    waitsFor: planner.waitsFor,
+    get blocked() {
+      return blocked
+        .sort((a, b) => byUrgency(a.instance, b.instance))
+        .map(({ instance: { spec, project }, obstacle }) => ({
+          instance: spec.name,
+          project,
+          reason: planner.describe(obstacle),
+        }));
+    },
+  };
+}
+
+export function drainTallyOf({ instances }: Cluster, { name }: Host, drain: Drain): DrainTally {
+  const occupancy = instances.on(name);
+  const runs = drain.instances.map((id) => instances.get(id)?.run);
+  return {
+    remaining: occupancy.instances.size,
+    moved: runs.filter((run) => run && run.host !== name).length,
+    stopped: runs.filter((run) => run === null).length,
+    disksLeft: occupancy.parked.size,
+  };
+}
+
+const byUrgency = (a: Instance, b: Instance): number => b.spec.priority - a.spec.priority || a.serial - b.serial;
+
+const instancesOn = (cluster: Cluster, host: string): Instance[] => [...cluster.instances.on(host).instances.values()];
+
+/** A migration that fails gives its room back, so nothing is stopped while one is under way. */
+const mayStop = (cluster: Cluster, host: Host, drain: Drain): boolean =>
+  drain.stop && host.liveness === 'up' && !instancesOn(cluster, host.name).some(({ migration }) => migration);

@@ -1,0 +1,134 @@
+// The degrees of losing a host: it is silent, its lease has lapsed, it is known to be off, it is gone for good.
+import { refuse } from '../../basics/refusal';
+import { listNames } from '../../basics/text';
+import type { Cluster } from '../../cluster/cluster';
+import type { Context } from '../../cluster/decision';
+import type { ClusterFact } from '../../cluster/events';
+import { type FenceProof, type Host, hostStream } from '../../entities/host/host';
+import { withDetails } from '../../entities/instance/events';
+import type { Instance, Run } from '../../entities/instance/instance';
+import { Steps, type Transition } from '../../entities/instance/steps';
+import { endJob } from '../disks/jobs';
+import { aboutHost, type HostRef } from '../hosts/find';
+import { forgetHost, namesHost } from '../hosts/rehome';
+import { placed } from '../instances/place';
+import { abortMigration } from '../runs/end-migration';
+import { newRun, stepWithRun } from '../runs/with-run';
+import { broken, destroyed, stopped, withoutLeftovers } from '../runs/without-run';
+import { afterLossOf, evacueesOf, failsOver, relocateFrom } from './relocation';
+
+export type MarkHostDown = HostRef & Readonly<{ epoch: number }>;
+export type RemoveHost = HostRef & Readonly<{ force?: boolean }>;
+
+/** `settingsAt` is the position of the cluster's record that the monitor timed its wait by. */
+export type ConcludeFence = HostRef &
+  Readonly<{ epoch: number; by: Exclude<FenceProof, 'operator'>; settingsAt: number }>;
+
+/** Every instance that has a run or a job on the host. */
+export function involvedWith(cluster: Cluster, { name }: Host): Instance[] {
+  const { instances, visitors, jobs } = cluster.instances.on(name);
+  return [...new Set([...instances.values(), ...visitors.values(), ...jobs.values()])].sort(
+    (a, b) => a.serial - b.serial,
+  );
+}
+
+const takesPart = ({ run, migration }: Instance, host: string): boolean =>
+  run?.host === host || migration?.target.host === host;
+
+export const markHostDown = aboutHost<MarkHostDown>((host, { epoch }, cluster) => {
+  // In another epoch, the host has come back since this monitor lost it.
+  if (host.liveness !== 'up' || host.epoch !== epoch) return [];
+  const { name } = host;
+  const abort: Transition = (instance) =>
+    takesPart(instance, name) ? abortMigration(cluster, `${name} fell silent`)(instance) : null;
+  const orphan: Transition = (instance) =>
+    instance.run?.host === name
+      ? stepWithRun(cluster, 'instance.orphaned', instance, { run: instance.run }, false)
+      : null;
+  const steps = new Steps();
+  for (const instance of involvedWith(cluster, host)) steps.take(instance, abort, orphan);
+  return [{ type: 'host.down', stream: hostStream(host), data: { name, epoch } }, ...steps.facts];
+});
+
+/** In another epoch the host has been up since, with a lease that the mark says nothing about. */
+export const isLostIn = ({ liveness, epoch: current }: Host, epoch: number): boolean =>
+  (liveness === 'down' || liveness === 'fenced') && current === epoch;
+
+export const concludeFence = aboutHost<ConcludeFence>((host, { epoch, by, settingsAt }, cluster, context) => {
+  if (!isLostIn(host, epoch) || host.awaited) return [];
+  if (by !== 'power-off' && (host.liveness === 'fenced' || !cluster.settings.failover)) return [];
+  if (by === 'lease' && settingsAt !== cluster.root.position)
+    return refuse('conflict', 'the settings have changed since the wait was timed');
+  return fence(cluster, host, by, context);
+});
+
+export const fenceHost = aboutHost((host, _command, cluster, context) =>
+  isLostIn(host, host.epoch)
+    ? fence(cluster, host, 'operator', context)
+    : refuse('wrong-state', `${host.name} is ${host.liveness}; to be fenced it must be down`),
+);
+
+function fence(cluster: Cluster, host: Host, by: FenceProof, context: Context): ClusterFact[] {
+  const { name, epoch } = host;
+  const isOff = by === 'operator' || by === 'power-off';
+  const steps = endRuns(cluster, host, { reason: `its host ${name} was fenced`, isOff }, context).facts;
+  if (host.liveness === 'fenced' && steps.length === 0) return [];
+  return [{ type: 'host.fenced', stream: hostStream(host), data: { name, epoch, by } }, ...steps];
+}
+
+export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluster, context) => {
+  const { name } = host;
+  const involved = new Set(involvedWith(cluster, host));
+  const held = [...cluster.instances.values()].filter(
+    (instance) => involved.has(instance) || (instance.home === name && instance.spec.storage === 'local'),
+  );
+  if (held.length > 0 && !force) {
+    const names = listNames(held.map(({ spec }) => spec.name));
+    return refuse(
+      'in-use',
+      `${name} holds the runs or disks of ${names}; destroy them, or use force if it is off for good`,
+    );
+  }
+  const steps = endRuns(cluster, host, { reason: `its host ${name} was removed`, isOff: true }, context);
+  for (const instance of cluster.instances.values())
+    if (involved.has(instance) || namesHost(instance, name)) steps.take(instance, forgetHost(host));
+  return [...steps.facts, { type: 'host.removed', stream: hostStream(host), data: { name } }];
+});
+
+/** Of a host that is not known to be off, only the leased runs are known to have ended. */
+type Loss = Readonly<{ reason: string; isOff: boolean }>;
+
+/** The fence stands in for the host's own report, and what has `ha` goes elsewhere in the same command. */
+function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId }: Context): Steps {
+  const { name } = host;
+  const hasEnded = (run: Pick<Run, 'host' | 'guarded'> | null): boolean => run?.host === name && (isOff || run.guarded);
+  // A host that is removed while it is heard is not off, whatever the operator says, so nothing of it starts elsewhere.
+  const moves = (instance: Instance): boolean =>
+    host.liveness !== 'up' &&
+    hasEnded(instance.run) &&
+    (failsOver(instance) || (instance.spec.ha && instance.goal === 'running'));
+  const windUp: Transition[] = [
+    (instance) => (takesPart(instance, name) ? abortMigration(cluster, reason)(instance) : null),
+    (instance) =>
+      instance.job?.host === name && (isOff || hasEnded(instance.run))
+        ? endJob({ job: instance.job.id, error: reason, digests: [] })(instance)
+        : null,
+    (instance) => {
+      if (!hasEnded(instance.run) || moves(instance)) return null;
+      return instance.goal === 'destroyed' ? destroyed(instance) : stopped(instance, reason);
+    },
+    (instance) => withoutLeftovers(instance, hasEnded),
+  ];
+  const steps = new Steps();
+  for (const instance of involvedWith(cluster, host)) steps.take(instance, ...windUp);
+  for (const move of relocateFrom(cluster, [host], evacueesOf(cluster, [host], moves))) {
+    steps.take(move.movable.instance, (instance) => {
+      const fact =
+        move.to === null
+          ? broken(instance, `${reason}, and ${move.reason}`, afterLossOf(host))
+          : placed(cluster, instance, newRun(newId(), move.to, instance.spec.ha), afterLossOf(host));
+      return withDetails(fact, { from: name });
+    });
+  }
+  return steps;
+}

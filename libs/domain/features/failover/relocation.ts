@@ -1,0 +1,62 @@
+// Where the guests of lost hosts go. The fence carries out this plan and the forecast shows it, so the two cannot differ.
+import { fits, type Movable, planRelocation, type Relocation, type Room } from '#libs/placement';
+import type { Cluster } from '../../cluster/cluster';
+import type { Host } from '../../entities/host/host';
+import type { Instance, InstanceStatus } from '../../entities/instance/instance';
+import { siblingKeyOf } from '../../entities/instance/instances';
+import { demandOf, roomOf, siblingTallyOf } from '../placement/demand';
+
+export type Evacuee = Movable & Readonly<{ instance: Instance; from: Host }>;
+
+/** Nobody knows whether a lost resume executed, so it boots afresh. */
+export const afterLossOf = ({ cpuPool }: Host): Pick<InstanceStatus, 'memory' | 'cpuPool' | 'failedOn'> => ({
+  memory: null,
+  cpuPool,
+  failedOn: [],
+});
+
+/** Whether it is started elsewhere once its run's lease has lapsed. */
+export const failsOver = ({ run, goal }: Instance): boolean => run?.guarded === true && goal === 'running';
+
+/** The guests of these hosts that `moves` picks, oldest first. */
+export const evacueesOf = (cluster: Cluster, hosts: readonly Host[], moves = failsOver): Evacuee[] =>
+  hosts
+    .flatMap((from) =>
+      [...cluster.instances.on(from.name).instances.values()].filter(moves).map((instance) => ({
+        instance,
+        from,
+        priority: instance.spec.priority,
+        siblingKey: siblingKeyOf(instance),
+        demand: demandOf(cluster, { ...instance, ...afterLossOf(from) }),
+      })),
+    )
+    .sort((a, b) => a.instance.serial - b.instance.serial);
+
+export const allRooms = (cluster: Cluster): Room[] => [...cluster.hosts.values()].map((host) => roomOf(cluster, host));
+
+export function roomsWithout(rooms: readonly Room[], hosts: readonly Pick<Host, 'name'>[]): Room[] {
+  const lost = new Set(hosts.map(({ name }) => name));
+  return rooms.filter(({ name }) => !lost.has(name));
+}
+
+export const relocate = (
+  cluster: Cluster,
+  evacuees: readonly Evacuee[],
+  rooms: readonly Room[],
+): Relocation<Evacuee>[] =>
+  planRelocation(
+    evacuees,
+    rooms,
+    (host, type) => cluster.instances.on(host).types.get(type) ?? 0,
+    siblingTallyOf(cluster),
+  );
+
+export const relocateFrom = (
+  cluster: Cluster,
+  hosts: readonly Host[],
+  evacuees: readonly Evacuee[],
+): Relocation<Evacuee>[] =>
+  evacuees.length === 0 ? [] : relocate(cluster, evacuees, roomsWithout(allRooms(cluster), hosts));
+
+export const anyFits = (evacuees: readonly Evacuee[], rooms: readonly Room[]): boolean =>
+  evacuees.some(({ demand }) => rooms.some((room) => fits(room, demand)));

@@ -1,0 +1,61 @@
+// How a member leaves: it is drained if its flavor says so, then shut down if it is in service, and else killed.
+import type { Cluster } from '../../cluster/cluster';
+import type { Context } from '../../cluster/decision';
+import { currentOf, type GroupState } from '../../entities/group/group';
+import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import { type Instance, openDrainOf } from '../../entities/instance/instance';
+import { growthFrom } from '../../values/amounts';
+import { destroying } from '../instances/power';
+import { isHostUp } from '../runs/with-run';
+import { QuotaBudget } from '../tenancy/quota';
+import { extraDisksAfter } from './create-members';
+import { isHealthy, type Member } from './roster';
+
+/** Why the group cannot take the next step in destroying it just now, if that is so. */
+export function whyStuck(cluster: Cluster, group: GroupState, { instance }: Member): string | null {
+  const { spec, run, member, migration, job } = instance;
+  if (spec.protected) return 'is protected';
+  if (group.goal === 'destroyed-undrained') return null;
+  if (migration) return 'is migrating';
+  if (job) return `is busy with a ${job.kind}`;
+  if (run?.draining?.error !== undefined && run.draining.since >= group.askedAfter)
+    return `could not be drained: ${run.draining.error}`;
+  const isUnheard = !!run && !isHostUp(cluster, run.host);
+  return isUnheard && member?.logicalId && group.goal === 'kept' ? 'is on a silent host' : null;
+}
+
+/** Takes its next step out, if one is due. */
+export function retire(cluster: Cluster, group: GroupState, member: Member, { newId }: Context): StepFact[] {
+  const { instance, healthPolicy } = member;
+  const { run, state, goal } = instance;
+  if (goal === 'destroyed' || whyStuck(cluster, group, member) !== null) return [];
+  const needsDrain = state === 'running' && !!healthPolicy?.drains.length && group.goal !== 'destroyed-undrained';
+  if (run && needsDrain && !run.draining?.done) {
+    if (openDrainOf(run)) return [];
+    const draining = { attempt: newId(), since: cluster.position };
+    return [sameStateStep('instance.draining', instance, { run: { ...run, draining } })];
+  }
+  const hasWorkToSave = state === 'running' && (isHealthy(member) || instance.spec.disks.length > 0);
+  return destroying(cluster, instance, hasWorkToSave ? 'shutdown' : 'gone');
+}
+
+export function drainTimedOut(instance: Instance): StepFact[] {
+  const { run, goal } = instance;
+  const drain = openDrainOf(run);
+  if (!run || !drain || goal === 'destroyed') return [];
+  const error = 'its host gave no answer';
+  const failed = { ...run, draining: { ...drain, error } };
+  return [withDetails(sameStateStep('instance.drain-failed', instance, { run: failed }), { error })];
+}
+
+/** A member with a logical id would only come back as it is, so an update leaves it be. */
+export function whyNoUpdate(
+  cluster: Cluster,
+  group: GroupState,
+  { instance: { spec, member } }: Member,
+): string | null {
+  if (!member?.logicalId) return null;
+  const { base } = currentOf(group);
+  const growth = growthFrom(spec, { ...base, disks: extraDisksAfter(spec, base) });
+  return new QuotaBudget(cluster, group.project).take(growth)?.refusal.detail ?? null;
+}

@@ -1,0 +1,23 @@
+import { differences } from '../../basics/differences';
+import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
+import { isRefused } from '../../basics/refusal';
+import { type HostOptions, hostStream } from '../../entities/host/host';
+import { findProjects } from '../tenancy/projects';
+import { aboutHost, type HostRef } from './find';
+
+export type ChangeHost = HostRef &
+  Merging &
+  Readonly<{ changes: Partial<Omit<HostOptions, 'labels'> & Readonly<{ labels: LabelEdits | null }>> }>;
+
+export const changeHost = aboutHost<ChangeHost>((host, { changes: asked, merge }, cluster) => {
+  const projects = asked.projects && findProjects(cluster, asked.projects, 'projects');
+  if (projects && isRefused(projects)) return projects;
+  const edited = editLabels(host.labels, asked.labels, { merge });
+  if (isRefused(edited)) return edited;
+  const changes = differences<HostOptions>(host, { ...asked, ...edited, projects });
+  return changes ? [{ type: 'host.changed', stream: hostStream(host), data: { name: host.name, ...changes } }] : [];
+});
+
+export const cordonHost = aboutHost((host) =>
+  host.cordoned ? [] : [{ type: 'host.cordoned', stream: hostStream(host), data: { name: host.name } }],
+);

@@ -1,0 +1,16 @@
+import { type Refused, theOne } from '../../basics/refusal';
+import type { Cluster } from '../../cluster/cluster';
+import { type Decider, deciderOf, type EntityRule } from '../../cluster/decision';
+import { type Host, hostStream } from '../../entities/host/host';
+
+export type HostRef = Readonly<{ host: string }>;
+
+export const findHost = (cluster: Cluster, ref: string, field?: string): Host | Refused =>
+  theOne(cluster.hosts.matching(ref), 'host', ref, field);
+
+/** Unlike a user's reference, a name in a NATS subject or a run has to match in letter case too. */
+export const hostNamed = ({ hosts }: Cluster, name: string): Host | undefined =>
+  hosts.named(name).find((host) => host.name === name);
+
+export const aboutHost = <Command extends HostRef>(rule: EntityRule<Host, Command>): Decider<Command> =>
+  deciderOf((cluster, { host }) => findHost(cluster, host), hostStream, rule);

@@ -1,0 +1,59 @@
+// An instance names the hosts that have its files, and the one that it is pinned to. When such a host is removed, its id
+// is written into those names. A later host of the same name then gets none of the instance's runs, jobs or purges.
+import type { Cluster } from '../../cluster/cluster';
+import type { Owner } from '../../cluster/former';
+import { ownerAt } from '../../cluster/owners';
+import type { Host } from '../../entities/host/host';
+import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import type { Instance } from '../../entities/instance/instance';
+import { Steps, type Transition } from '../../entities/instance/steps';
+
+/** No host can have such a name. */
+const removedName = ({ name, id }: Pick<Owner, 'name' | 'id'>): string => `${name}[removed:${id}]`;
+
+/** What a pin that was made at a position has become, if its host has been removed since. */
+export function removedPin({ former }: Cluster, name: string | null, since: number): string | null {
+  const host = former.host.named(name ?? '').find(({ serial, position }) => serial <= since && since < position);
+  return host ? removedName(host) : null;
+}
+
+const hostsNamedBy = ({ home, visited, memory, spec }: Instance): string[] =>
+  [home, memory?.host, spec.host, ...visited].filter((host) => typeof host === 'string');
+
+export const namesHost = (instance: Instance, host: string): boolean => hostsNamedBy(instance).includes(host);
+
+const rehome =
+  (from: string, to: string): Transition =>
+  (instance) => {
+    if (!namesHost(instance, from)) return null;
+    const { home, visited, memory, spec } = instance;
+    const fact = sameStateStep('instance.rehomed', instance, {
+      home: home === from ? to : home,
+      visited: [...new Set(visited.map((host) => (host === from ? to : host)))],
+      memory: memory?.host === from ? { ...memory, host: to } : memory,
+    });
+    return withDetails(fact, { from, to, ...(spec.host === from && { spec: { host: to } }) });
+  };
+
+export const forgetHost = (host: Owner): Transition => rehome(host.name, removedName(host));
+
+/** For the hosts that a release before 0.2.0 removed, which left their names as they were. */
+export function forgetRemovedHosts(cluster: Cluster): StepFact[] {
+  const steps = new Steps();
+  if (cluster.former.host.size === 0) return [];
+  for (const instance of cluster.instances.values()) {
+    for (const name of hostsNamedBy(instance)) {
+      const host = ownerAt(cluster, 'host', name, instance.position);
+      if (host && !cluster.hosts.get(host.id)) steps.take(instance, forgetHost(host));
+    }
+  }
+  return steps.facts;
+}
+
+/** A machine that was removed joins again under its name, from the folder that has the files. */
+export function regainHost(cluster: Cluster, { name }: Host, formerId: string | undefined): StepFact[] {
+  const former = cluster.former.host.named(name).find(({ id }) => id === formerId);
+  if (!former) return [];
+  const move = rehome(removedName(former), name);
+  return [...cluster.instances.values()].flatMap((instance) => move(instance) ?? []);
+}

@@ -1,0 +1,21 @@
+import type { Cluster } from '../../cluster/cluster';
+import type { Instance } from '../../entities/instance/instance';
+import { digestsOf } from '../../values/instance-spec';
+import { charmOf } from '../charms/manage';
+
+/** A host may make up a guest. If it is real, that host has its blobs, and others get what its project could use anyway. */
+function isVouchedFor({ images }: Cluster, { claimedBy, project }: Instance, host: string, digest: string): boolean {
+  if (claimedBy === undefined) return true;
+  const usable = [...images.values()].filter((image) => image.shared || image.project === project);
+  return claimedBy !== host && usable.some((image) => image.digest === digest);
+}
+
+/** Whether a blob is the image, a disk or a charm of a guest that the host runs, is to receive, or has a job on. */
+export function isBlobFor(cluster: Cluster, host: string, digest: string): boolean {
+  const { instances, visitors, jobs } = cluster.instances.on(host);
+  return [...instances.values(), ...visitors.values(), ...jobs.values()].some(
+    (instance) =>
+      (digestsOf(instance.spec).includes(digest) && isVouchedFor(cluster, instance, host, digest)) ||
+      cluster.units.of(instance.id).some((unit) => charmOf(cluster, unit).digest === digest),
+  );
+}

@@ -1,0 +1,131 @@
+import { streamOf } from '../../basics/entity';
+import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
+import { listNames } from '../../basics/text';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Context, type Decision } from '../../cluster/decision';
+import { currentOf } from '../../entities/group/group';
+import type { BootNeeds, Image, ImageContent } from '../../entities/image/image';
+import { digestsOf, type Firmware } from '../../values/instance-spec';
+
+export type ImageRef = Readonly<{ project: string; image: string }>;
+export type StoreImage = Readonly<{
+  project: string;
+  name: string;
+  content: ImageContent;
+  description?: string;
+  /** With `if-same`, a name that is taken will do if it already stands for this. */
+  replace: boolean | 'if-same';
+}> &
+  Partial<BootNeeds>;
+export type CopyImage = ImageRef & Readonly<{ name: string }>;
+export type ChangeImage = ImageRef & Readonly<{ description?: string; shared?: boolean; firmware?: Firmware }>;
+
+export const findImage = (cluster: Cluster, { project, image }: ImageRef, field?: string): Image | Refused =>
+  theOne(cluster.images.matching(image, project), 'image', image, field);
+
+/** A project's own image hides a shared one of the same name. */
+export function findUsableImage(cluster: Cluster, { project, image }: ImageRef, field?: string): Image | Refused {
+  const own = cluster.images.matching(image, project);
+  const isMeant = ({ shared, id, name }: Image): boolean =>
+    shared && (id === image || name.toLowerCase() === image.toLowerCase());
+  return theOne(own.length > 0 ? own : [...cluster.images.values()].filter(isMeant), 'image', image, field);
+}
+
+/** Says whose template names the image, if any does. */
+function templateWith({ groups, services }: Cluster, project: string, name: string): string | null {
+  const isIt = (image?: string | null): boolean => image?.toLowerCase() === name.toLowerCase();
+  const group = [...groups.values()].find((each) => each.project === project && isIt(currentOf(each).base.image));
+  if (group) return `the template of the group ${group.name}`;
+  const service = [...services.values()].find((each) => each.project === project && isIt(each.template.image));
+  return service ? `the template of the service ${service.name}` : null;
+}
+
+/** To hide a shared image from a template that names it is to replace it there. */
+function clashOf(cluster: Cluster, { project, name, content }: StoreImage, own: Image | undefined): string | null {
+  if (own) return `there is already an image "${own.name}"`;
+  const shared = findUsableImage(cluster, { project, image: name });
+  const user = isRefused(shared) || shared.digest === content.digest ? null : templateWith(cluster, project, name);
+  return user && `it would take the place of the shared image "${name}" in ${user}`;
+}
+
+export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Context): Decision {
+  const { project, content, replace } = command;
+  const [image] = cluster.images.named(command.name, project);
+  const stream = streamOf('image', image?.id ?? newId());
+  const { firmware = image?.firmware ?? 'bios', variablesDigest = null } = command;
+  if (replace && image?.digest === content.digest && image.firmware === firmware) return accept([], [stream]);
+  const clash = replace === true ? null : clashOf(cluster, command, image);
+  if (clash !== null) {
+    const advice = replace ? '. Choose another name, or ask to replace it with --replace or ?replace=true' : '';
+    return refuse('name-taken', clash + advice, 'name');
+  }
+  const { digest, sizeBytes, virtualMiB, format } = content;
+  const naming = {
+    name: image?.name ?? command.name,
+    project,
+    description: command.description ?? image?.description ?? '',
+    shared: image?.shared ?? false,
+  };
+  return accept(
+    [
+      {
+        type: 'image.stored',
+        stream,
+        data: { ...naming, digest, sizeBytes, virtualMiB, format, firmware, variablesDigest },
+      },
+    ],
+    [stream],
+  );
+}
+
+/** Blobs never change, so the copy shares one, and nothing can go wrong half way. */
+export function copyImage(cluster: Cluster, command: CopyImage, context: Context): Decision {
+  const image = findUsableImage(cluster, command);
+  if (isRefused(image)) return image;
+  const { project, name } = command;
+  const { description, firmware, variablesDigest } = image;
+  return storeImage(
+    cluster,
+    { project, name, content: image, description, firmware, variablesDigest, replace: false },
+    context,
+  );
+}
+
+export function changeImage(cluster: Cluster, command: ChangeImage): Decision {
+  const image = findImage(cluster, command);
+  if (isRefused(image)) return image;
+  const { name, project } = image;
+  const { description = image.description, shared = image.shared, firmware = image.firmware } = command;
+  const stream = streamOf('image', image.id);
+  return accept(
+    description === image.description && shared === image.shared && firmware === image.firmware
+      ? []
+      : [{ type: 'image.changed', stream, data: { name, project, description, shared, firmware } }],
+    [stream],
+  );
+}
+
+export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
+  const image = findImage(cluster, command);
+  if (isRefused(image)) return image;
+  const { name, project, description, shared } = image;
+  const users = [...cluster.instances.values()].filter((each) => each.project === project && each.spec.image === name);
+  if (users.length > 0)
+    return refuse('in-use', `the image ${name} is in use by ${listNames(users.map(({ spec }) => spec.name))}`);
+  const template = templateWith(cluster, project, name);
+  if (template !== null) return refuse('in-use', `the image ${name} is in ${template}`);
+  const stream = streamOf('image', image.id);
+  return accept([{ type: 'image.deleted', stream, data: { name, project, description, shared } }], [stream]);
+}
+
+/** The blobs that an image, a charm, a hook's record or a group's revision names, or that a disk is an overlay on. */
+export function digestsInUse({ images, instances, groups, charms, units }: Cluster): Set<string> {
+  const digests = new Set([...images.values(), ...charms.values()].map(({ digest }) => digest));
+  for (const { variablesDigest } of images.values()) if (variablesDigest !== null) digests.add(variablesDigest);
+  for (const { records } of units.values()) for (const { output } of records) if (output !== null) digests.add(output);
+  const templates = [...groups.values()].flatMap(({ secrets }) =>
+    secrets.revisions.flatMap(({ base }) => digestsOf(base)),
+  );
+  for (const digest of [...instances.digestsInUse, ...templates]) digests.add(digest);
+  return digests;
+}

@@ -1,0 +1,70 @@
+// What an instance is first built from. It can change for as long as no host has been asked to build it.
+import { isRefused, refuse, type Refused } from '../../basics/refusal';
+import type { Cluster } from '../../cluster/cluster';
+import type { Context } from '../../cluster/decision';
+import type { Instance } from '../../entities/instance/instance';
+import { DEFAULT_NETWORK } from '../../entities/network/network';
+import type { InstanceRequest, InstanceSpec, Nic } from '../../values/instance-spec';
+import { findUsableImage } from '../images/manage';
+import { NicAllocator } from '../networks/allocate';
+import { findNetwork } from '../networks/manage';
+import { isNeverPlaced } from './change-disks';
+
+export const ORIGINS = ['image', 'imageDigest', 'driver', 'storage', 'nics', 'sshKeys'] as const;
+
+type Asked = Omit<InstanceRequest, 'name' | 'count' | 'labels' | 'hostLabels' | 'hints'>;
+
+/** Those of these fields that are asked for, and what follows from them as it would at a creation. */
+export function originsOf(
+  cluster: Cluster,
+  instance: Instance,
+  asked: Asked,
+  context: Context,
+): Partial<InstanceSpec> | Refused {
+  const image = imageOf(cluster, instance, asked);
+  if (isRefused(image)) return image;
+  const nics = asked.nics && nicsOf(cluster, instance, asked.nics, context);
+  if (nics && isRefused(nics)) return nics;
+  const { driver = instance.spec.driver, storage = asked.ha && isNeverPlaced(instance) ? 'shared' : undefined } = asked;
+  const { imageDigest } = { ...instance.spec, ...image };
+  const isNewKind = driver !== instance.spec.driver || imageDigest !== instance.spec.imageDigest;
+  if (isNewKind && driver !== 'sim' && imageDigest === null)
+    return refuse('invalid', 'is needed unless driver is sim', 'image');
+  const sshKeys = asked.sshKeys?.map((key) => key.trim());
+  return { ...image, driver, ...(storage && { storage }), ...(nics && { nics }), ...(sshKeys && { sshKeys }) };
+}
+
+function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Partial<InstanceSpec> | Refused {
+  const { project, spec } = instance;
+  if (asked.image === undefined || (asked.image === spec.image && !isNeverPlaced(instance))) return {};
+  if (spec.image === null && spec.imageDigest !== null)
+    return asked.image === null ? {} : refuse('invalid', 'its root disk was imported, and would be lost', 'image');
+  if (asked.image === null) return { image: null, imageDigest: null, variablesDigest: null };
+  const image = findUsableImage(cluster, { project, image: asked.image }, 'image');
+  if (isRefused(image)) return image;
+  // What it took from its old image, it takes from the new one.
+  const old = [...cluster.images.values()].find(({ digest }) => digest === spec.imageDigest);
+  const keptMiB = spec.diskMiB === old?.virtualMiB ? 0 : (spec.diskMiB ?? 0);
+  const diskMiB = asked.diskMiB ?? Math.max(keptMiB, image.virtualMiB);
+  if (diskMiB < image.virtualMiB)
+    return refuse('invalid', `the image ${image.name} needs ${image.virtualMiB} MiB`, 'diskMiB');
+  const { firmware = spec.firmware === (old?.firmware ?? 'bios') ? image.firmware : spec.firmware } = asked;
+  const variablesDigest = firmware === 'uefi' ? image.variablesDigest : null;
+  return { image: image.name, imageDigest: image.digest, diskMiB, firmware, variablesDigest };
+}
+
+/** A NIC that stays on its network keeps its MAC and its address, unless others are asked for. */
+function nicsOf(
+  cluster: Cluster,
+  { project, spec }: Instance,
+  asked: readonly Partial<Nic>[],
+  { newId }: Context,
+): Nic[] | Refused {
+  const requests = asked.map((request, index) => {
+    const network = findNetwork(cluster, request.network ?? DEFAULT_NETWORK);
+    const own = spec.nics[index];
+    if (isRefused(network) || own?.network !== network.name) return request;
+    return { ...request, mac: request.mac ?? own.mac, address: request.address ?? own.address };
+  });
+  return new NicAllocator(cluster, project, newId, spec.nics).allocate(requests);
+}

@@ -1,0 +1,143 @@
+import { isRefused, refuse, type Refused } from '../../basics/refusal';
+import { firstRepeat, MAX_NAME_LENGTH } from '../../basics/text';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Context, type Decision } from '../../cluster/decision';
+import { created, type InstanceFact } from '../../entities/instance/events';
+import type { Instance } from '../../entities/instance/instance';
+import type { Settings } from '../../entities/root/settings';
+import { amountsOf } from '../../values/amounts';
+import {
+  type InstanceRequest,
+  type InstanceSpec,
+  ROOT_DISK,
+  SERVICE_LABEL,
+  withDefaults,
+} from '../../values/instance-spec';
+import { findHost } from '../hosts/find';
+import { findUsableImage } from '../images/manage';
+import { NicAllocator } from '../networks/allocate';
+import { QuotaBudget } from '../tenancy/quota';
+
+export const MAX_COUNT = 10_000;
+
+const MAX_EXTRA_DISKS = 8;
+
+/** Each instance's event repeats the request, so this bounds what one command can add to the log. */
+const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
+
+export type CreateInstances = Readonly<{ project: string; request: InstanceRequest }>;
+
+export function createInstances(cluster: Cluster, command: CreateInstances, context: Context): Decision {
+  const spec = resolveSpec(cluster, command);
+  return isRefused(spec) ? spec : admit(cluster, command, spec, { goal: 'running' }, context);
+}
+
+const namesOf = ({ name, count }: InstanceRequest): readonly string[] =>
+  count === undefined ? [name] : Array.from({ length: count }, (_, index) => `${name}-${index + 1}`);
+
+type Beginning = Pick<Instance, 'goal'> & Partial<Pick<Instance, 'hardware' | 'identity' | 'reason'>>;
+
+/** Checks all of the instances before it makes any. */
+export function admit(
+  cluster: Cluster,
+  { project, request }: CreateInstances,
+  spec: InstanceSpec,
+  { reason, ...status }: Beginning,
+  { actor, newId }: Context,
+  names = namesOf(request),
+): Decision {
+  const { userData } = request;
+  const refusal =
+    checkSpec(spec, cluster.settings) ??
+    checkTotal(request) ??
+    checkNames(cluster, project, names) ??
+    new QuotaBudget(cluster, project).take(amountsOf(spec), names.length);
+  if (refusal) return refusal;
+  const allocator = new NicAllocator(cluster, project, newId);
+  const facts: InstanceFact[] = [];
+  for (const name of names) {
+    const id = newId();
+    const nics = allocator.allocate(request.nics);
+    if (isRefused(nics)) return nics;
+    const unreachable = checkForwards(cluster, { forwards: spec.forwards, nics });
+    if (unreachable) return unreachable;
+    facts.push(created({ id, project, user: actor, spec: { ...spec, name, nics }, ...status }, { userData }, reason));
+  }
+  const subjects = facts.map(({ stream }) => stream);
+  return accept(facts, subjects);
+}
+
+/** An instance with that label may be given to any unit, and is destroyed with it. */
+export const reservedLabel = (): Refused =>
+  refuse('invalid', `${SERVICE_LABEL} is set by drover, on the instances that it makes for units`, 'labels');
+
+/** Fills in the defaults, and looks up the image and the host that the request names. */
+export function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): InstanceSpec | Refused {
+  const spec = withDefaults(request);
+  if (Object.hasOwn(spec.labels, SERVICE_LABEL)) return reservedLabel();
+  const hostRef = request.host ?? spec.hints.targetHost;
+  const host = hostRef ? findHost(cluster, String(hostRef), request.host ? 'host' : 'hints.targetHost') : null;
+  if (host && isRefused(host)) return host;
+  const pinned = { ...spec, host: host?.name ?? null };
+  if (!request.image)
+    return spec.driver === 'sim' ? pinned : refuse('invalid', 'is needed unless driver is sim', 'image');
+  const image = findUsableImage(cluster, { project, image: request.image }, 'image');
+  if (isRefused(image)) return image;
+  const diskMiB = spec.diskMiB ?? image.virtualMiB;
+  if (diskMiB < image.virtualMiB)
+    return refuse('invalid', `the image ${image.name} needs ${image.virtualMiB} MiB`, 'diskMiB');
+  const { firmware = image.firmware } = request;
+  const variablesDigest = firmware === 'uefi' ? image.variablesDigest : null;
+  return { ...pinned, image: image.name, imageDigest: image.digest, diskMiB, firmware, variablesDigest };
+}
+
+/** The rules for whichever fields are given. */
+export function checkSpec(spec: Partial<InstanceSpec>, { maxCores, maxMemoryMiB }: Settings): Refused | null {
+  const { cores = 0, memoryMiB = 0, forwards = [], disks = [] } = spec;
+  if (cores > maxCores) return refuse('invalid', `${cores} is more than the maxCores setting, ${maxCores}`, 'cores');
+  if (memoryMiB > maxMemoryMiB) {
+    return refuse('invalid', `${memoryMiB} is more than the maxMemoryMiB setting, ${maxMemoryMiB}`, 'memoryMiB');
+  }
+  if (spec.ha && spec.storage !== 'shared') return refuse('invalid', 'needs shared storage', 'ha');
+  if (disks.length > MAX_EXTRA_DISKS)
+    return refuse('invalid', `an instance has at most ${MAX_EXTRA_DISKS} extra ones`, 'disks');
+  const disk = firstRepeat([ROOT_DISK, ...disks.map(({ name }) => name.toLowerCase())]);
+  if (disk !== undefined) return refuse('invalid', `two disks would be named "${disk}"`, 'disks');
+  const port = firstRepeat(
+    forwards.flatMap(({ hostPort, protocol }) => (hostPort === null ? [] : `${hostPort}/${protocol}`)),
+  );
+  return port === undefined ? null : refuse('invalid', `the host port ${port} is given twice`, 'forwards');
+}
+
+export const checkForwards = (
+  { networks }: Cluster,
+  { forwards, nics }: Pick<InstanceSpec, 'forwards' | 'nics'>,
+): Refused | null =>
+  forwards.length === 0 || nics.some(({ network }) => networks.named(network)[0]?.kind === 'user')
+    ? null
+    : refuse('invalid', 'need a NIC on a user network; on a bridge the guest has an address of its own', 'forwards');
+
+function checkTotal(request: InstanceRequest): Refused | null {
+  const { count = 1 } = request;
+  if (count === 1) return null;
+  const most = Math.floor(MAX_TOTAL_BYTES / JSON.stringify(request).length);
+  return count > most ? refuse('too-large', `a request of this size can make at most ${most} at once`, 'count') : null;
+}
+
+function checkNames(cluster: Cluster, project: string, names: readonly string[]): Refused | null {
+  for (const name of names) {
+    if (name.length > MAX_NAME_LENGTH) {
+      return refuse('invalid', `"${name}" would be longer than ${MAX_NAME_LENGTH} characters`, 'name');
+    }
+    if (!cluster.settings.allowDuplicateNames && cluster.instances.named(name, project).length > 0) {
+      return refuse('name-taken', `the project ${project} already has an instance named "${name}"`, 'name');
+    }
+  }
+  return null;
+}
+
+/** A refusal about an instance, as one about the template that it comes from. */
+export const ofTemplate = ({ refusal: { code, detail, field } }: Refused): Refused =>
+  field === undefined
+    ? refuse(code, detail, code === 'quota-exceeded' ? undefined : 'template')
+    : refuse(code, detail.slice(`${field}: `.length), `template.${field}`);

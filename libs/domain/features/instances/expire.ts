@@ -1,0 +1,42 @@
+import { describeMs } from '../../basics/text';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Decision } from '../../cluster/decision';
+import { sameStateStep, type StepFact } from '../../entities/instance/events';
+import { type Deadline, deadlinesOf, type Instance } from '../../entities/instance/instance';
+import { abortMigration } from '../runs/end-migration';
+import { recovered, stepWithRun } from '../runs/with-run';
+import { queued } from '../runs/without-run';
+
+export type ExpireDeadline = Readonly<{ instance: string; setAfter: number }>;
+
+export function expireDeadline(cluster: Cluster, command: ExpireDeadline): Decision {
+  const instance = cluster.instances.get(command.instance);
+  // The instance may have moved on since the monitor's timer fired.
+  const deadline = instance && deadlinesOf(instance).find(({ setAfter }) => setAfter === command.setAfter);
+  const fact = deadline && wayOut(cluster, instance, deadline);
+  return accept(fact ? [fact] : []);
+}
+
+function wayOut(cluster: Cluster, instance: Instance, { kind, ms }: Deadline): StepFact | null {
+  const { run, job } = instance;
+  const tooSlow = `it took more than ${describeMs(ms)}`;
+  const stalled = `it made no progress for ${describeMs(ms)}`;
+  switch (kind) {
+    case 'back-off':
+      return queued(instance);
+    case 'job':
+      return job && sameStateStep('instance.job-overdue', instance, { job: { ...job, deadline: null } });
+    case 'migration':
+      return abortMigration(cluster, stalled)(instance);
+    case 'pause':
+    case 'unpause':
+    case 'suspend':
+      return run && recovered(cluster, instance, run, `the ${kind} failed: ${kind === 'suspend' ? stalled : tooSlow}`);
+    case 'start':
+    case 'shutdown':
+      // The run may exist for all we know, so it keeps its room until the host says that it is gone.
+      return (
+        run && stepWithRun(cluster, 'instance.overdue', instance, { run: { ...run, want: 'gone', overdue: kind } })
+      );
+  }
+}

@@ -1,0 +1,44 @@
+import { describeMisfits, findMisfits, fits } from '#libs/placement';
+import { isRefused, refuse } from '../../basics/refusal';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Context, type Decision } from '../../cluster/decision';
+import type { StepFact } from '../../entities/instance/events';
+import { awaitsHost, type Instance, type InstanceStatus, type Run, withHost } from '../../entities/instance/instance';
+import { findHost } from '../hosts/find';
+import { demandOf, roomOf } from '../placement/demand';
+import { appliedOn } from '../placement/hardware';
+import { newRun, stepWithRun } from '../runs/with-run';
+import { wrongState } from './find';
+
+export type PlaceInstance = Readonly<{ instance: string; host: string }>;
+
+export function placeInstance(cluster: Cluster, command: PlaceInstance, { newId }: Context): Decision {
+  const instance = cluster.instances.get(command.instance);
+  if (!instance) return refuse('not-found', `there is no instance "${command.instance}"`);
+  if (!awaitsHost(instance)) return wrongState(instance, 'be placed', 'waiting for a host');
+  const host = findHost(cluster, command.host);
+  if (isRefused(host)) return host;
+  // The scheduler chose from a replica, which may lag behind the writer.
+  const room = roomOf(cluster, host);
+  const demand = demandOf(cluster, instance);
+  if (!fits(room, demand)) return refuse('no-room', `${host.name}: ${describeMisfits(findMisfits(room, demand))}`);
+  return accept([placed(cluster, instance, newRun(newId(), host.name, instance.spec.ha))]);
+}
+
+export function placed(
+  cluster: Cluster,
+  instance: Instance,
+  run: Run,
+  changes: Partial<InstanceStatus> = {},
+): StepFact {
+  const { memory = instance.memory } = changes;
+  const applied = memory ? {} : appliedOn(cluster, instance, run.host);
+  const visited = withHost(instance.visited, run.host);
+  return stepWithRun(cluster, 'instance.placed', instance, {
+    ...changes,
+    ...applied,
+    ...(instance.builtDisks && { builtDisks: null }),
+    run,
+    visited,
+  });
+}

@@ -1,0 +1,73 @@
+import { refuse } from '../../basics/refusal';
+import type { Cluster } from '../../cluster/cluster';
+import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import type { Instance, Run } from '../../entities/instance/instance';
+import { inTurn, type Transition } from '../../entities/instance/steps';
+import { abortMigration } from '../runs/end-migration';
+import { isHostUp, stepWithRun } from '../runs/with-run';
+import { destroyed, isDownUnasked, queued, stopped } from '../runs/without-run';
+import { aboutInstance, type Rule, wrongState } from './find';
+
+export type Stop = Readonly<{ force?: boolean }>;
+export type MonitorCall = Readonly<{ execute: string; arguments: object }>;
+
+export const isStartable = ({ state }: Instance): boolean => ['stopped', 'held', 'broken'].includes(state);
+
+export const start: Rule = (instance) => {
+  const { state } = instance;
+  if (isStartable(instance)) return [queued(instance, { failedOn: [], crashes: 0 })];
+  if (['pending', 'starting', 'resuming', 'running', 'migrating'].includes(state)) return [];
+  return wrongState(instance, 'start', 'stopped, held or broken');
+};
+
+export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {
+  if (instance.goal === 'destroyed') return wrongState(instance, 'stop', 'in any state before that');
+  const order: Transition = (current) => {
+    const { run, goal } = current;
+    if (!run) return goal === 'stopped' && !isDownUnasked(current) ? null : stopped(current, null);
+    const want = force || !deservesGrace(cluster, run) ? 'gone' : 'shutdown';
+    if (goal === 'stopped' && want === run.want) return null;
+    return stepWithRun(cluster, 'instance.stopping', current, { goal: 'stopped', run: { ...run, want } });
+  };
+  return inTurn(instance, abortMigration(cluster, 'it was told to stop', { cancelled: true }), order);
+};
+
+export const destroy: Rule = (instance, _command, cluster) => {
+  if (instance.goal === 'destroyed' && instance.run?.want !== 'shutdown') return [];
+  if (instance.spec.protected)
+    return refuse('conflict', `${instance.spec.name} is protected; turn that off to destroy it`);
+  return destroying(cluster, instance, 'gone');
+};
+
+export function destroying(cluster: Cluster, instance: Instance, want: 'shutdown' | 'gone'): StepFact[] {
+  const order: Transition = (current) => {
+    if (!current.run) return destroyed(current);
+    const run = { ...current.run, want };
+    return stepWithRun(cluster, 'instance.destroying', current, { goal: 'destroyed', run, job: null });
+  };
+  return inTurn(instance, abortMigration(cluster, 'it is being destroyed', { cancelled: true }), order);
+}
+
+export const startInstance = aboutInstance(start);
+export const stopInstance = aboutInstance(stop);
+export const destroyInstance = aboutInstance(destroy);
+
+export const restartInstance = aboutInstance((instance, _command, cluster) => {
+  const { run, state, goal } = instance;
+  if (state === 'stopping' && goal === 'running') return [];
+  if (state !== 'running' || !run) return wrongState(instance, 'restart', 'running');
+  return [stepWithRun(cluster, 'instance.stopping', instance, { run: { ...run, want: 'shutdown' } })];
+});
+
+/** The gateway makes the call once this is in the log. Its arguments may hold a password. */
+export const noteMonitorCall = aboutInstance<MonitorCall>((instance, command) => {
+  if (instance.state !== 'running' && instance.state !== 'paused') {
+    return wrongState(instance, 'take a monitor call', 'running or paused');
+  }
+  const fact = withDetails(sameStateStep('instance.monitored', instance), { execute: command.execute });
+  return [{ ...fact, private: { qmpArguments: command.arguments } }];
+});
+
+/** There may be a guest to hear the power button. On a silent host there may be one that was never reported. */
+const deservesGrace = (cluster: Cluster, run: Run): boolean =>
+  run.want !== 'gone' && (run.reportedAfter !== null || run.want === 'shutdown' || !isHostUp(cluster, run.host));

@@ -1,0 +1,66 @@
+import { isRefused, refuse } from '../../basics/refusal';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Context, type Decision } from '../../cluster/decision';
+import { type StepFact, withDetails } from '../../entities/instance/events';
+import type { Instance, Migration, Run } from '../../entities/instance/instance';
+import { inTurn } from '../../entities/instance/steps';
+import { aboutInstance, wrongState } from '../instances/find';
+import { abortMigration, progressed } from '../runs/end-migration';
+import { newRun, stepWithRun } from '../runs/with-run';
+import { type MigrationPlan, type MigrationRequest, planMigration } from './plan';
+
+export type BeginMigration = Readonly<{ instance: string }>;
+
+const KEY_DIGITS = 64;
+
+export const freeSlotsOn = (cluster: Cluster, host: string): number =>
+  cluster.settings.maxMigrations - cluster.instances.on(host).migrations;
+
+const hasSlot = (cluster: Cluster, ...hosts: string[]): boolean =>
+  hosts.every((host) => freeSlotsOn(cluster, host) > 0);
+
+export const migrateInstance = aboutInstance<MigrationRequest>((instance, request, cluster, context) => {
+  const { run, migration, state } = instance;
+  const [asked] = request.host === undefined ? [] : cluster.hosts.matching(request.host);
+  const isSameHost = request.host === undefined || asked?.name === migration?.target.host;
+  const isSameStorage = request.storage === undefined || request.storage === (migration?.copyTo ?? 'shared');
+  if (migration && isSameHost && isSameStorage) return [];
+  if (state !== 'running' || !run) return wrongState(instance, 'migrate', 'running');
+  const plan = planMigration(cluster, instance, run, request);
+  return isRefused(plan) ? plan : [migrating(cluster, instance, run, { ...plan, drain: null }, context)];
+});
+
+export function migrating(
+  cluster: Cluster,
+  instance: Instance,
+  run: Run,
+  { host, copyTo, drain }: MigrationPlan & Pick<Migration, 'drain'>,
+  { newId }: Context,
+): StepFact {
+  const target = newRun(newId(), host, instance.spec.ha);
+  const phase = hasSlot(cluster, run.host, host) ? 'preparing' : 'queued';
+  const migration = { target, phase, copyTo, drain, endpoint: null, sent: false, received: false } as const;
+  const fact = stepWithRun(cluster, 'instance.migrating', instance, { run: { ...run, setback: undefined }, migration });
+  // Ids are random hex, and the log is the one place that both hosts can learn a key from.
+  let migrationKey = '';
+  while (migrationKey.length < KEY_DIGITS) migrationKey = (migrationKey + newId()).slice(0, KEY_DIGITS);
+  return { ...withDetails(fact, { from: run.host, to: host }), private: { migrationKey } };
+}
+
+export function beginMigration(cluster: Cluster, command: BeginMigration): Decision {
+  const instance = cluster.instances.get(command.instance);
+  if (!instance?.run || instance.migration?.phase !== 'queued') return accept([]);
+  const { run, migration } = instance;
+  if (cluster.hosts.named(migration.target.host)[0]?.cordoned) {
+    return accept(inTurn(instance, abortMigration(cluster, 'that host was cordoned while it waited')));
+  }
+  if (!hasSlot(cluster, run.host, migration.target.host)) return refuse('conflict', 'it is not its turn');
+  return accept([progressed(cluster, instance, run, { ...migration, phase: 'preparing' })]);
+}
+
+/** After the switch-over it is too late, and saying that it was cancelled would mislead. */
+export const cancelMigration = aboutInstance((instance, _command, cluster, { actor }) =>
+  instance.migration
+    ? inTurn(instance, abortMigration(cluster, `${actor} asked for that`, { cancelled: true }))
+    : wrongState(instance, 'cancel a migration', 'migrating, before the switch-over'),
+);

@@ -1,0 +1,70 @@
+// Which hosts can build an instance's hardware, and what a boot on one of them applies.
+import type { HardwareNeeds, HardwareOffer } from '#libs/placement';
+import { isSame } from '../../basics/differences';
+import type { Cluster } from '../../cluster/cluster';
+import type { Host } from '../../entities/host/host';
+import { addressesSeenBy, assignAddresses, type Hardware, HOST_CPU, VERSION_1 } from '../../entities/instance/hardware';
+import type { Instance, InstanceStatus } from '../../entities/instance/instance';
+
+/** What version 1 has. A guest that leaves that version keeps the machine type. */
+export const VERSION_1_MACHINE = 'pc-q35-7.2';
+
+/** A guest that has never executed is bound to nothing that was chosen for it. */
+const isBound = ({ hardware, madeDisks }: Instance): boolean => hardware?.version === 2 && madeDisks > 0;
+
+/** To boot from cold. An agent that offers no hardware would move its devices, and tell it that it is another guest. */
+export function neededToBoot(instance: Instance): HardwareNeeds | null {
+  const { spec, defaultCpu, identity } = instance;
+  if (spec.driver === 'sim') return null;
+  const cpu = spec.cpu ?? (isBound(instance) && !spec.anyCpu ? defaultCpu : null);
+  return cpu !== null || isBound(instance) || identity ? { cpu, machine: null } : null;
+}
+
+/** To migrate or resume. */
+export const neededToCarryOn = ({ hardware }: Instance): HardwareNeeds | null =>
+  hardware?.version === 2 ? { cpu: hardware.cpu, machine: hardware.machine } : null;
+
+/** The host's processor, if the guest sees that and not a model, and the host names it. */
+export function processorSeenBy({ hardware }: Instance, { profile }: Pick<Host, 'profile'>): string | null {
+  const seesIt = hardware?.version === 2 ? hardware.cpu === HOST_CPU : profile?.accelerator === 'kvm';
+  return seesIt ? (profile?.hardware?.processor ?? null) : null;
+}
+
+/** `kept` if the host has it. Otherwise its best that the whole pool has, or its very best if they share none. */
+function choose(
+  kind: 'cpus' | 'machines',
+  kept: string | null,
+  own: HardwareOffer,
+  pool: readonly HardwareOffer[],
+): string {
+  if (kept !== null && (kept === HOST_CPU || own[kind].includes(kept))) return kept;
+  return own[kind].find((name) => pool.every((offer) => offer[kind].includes(name))) ?? own[kind][0];
+}
+
+function machineOf(hardware: Hardware | null): string | null {
+  if (!hardware) return null;
+  return hardware.version === 1 ? VERSION_1_MACHINE : hardware.machine;
+}
+
+type Applied = Partial<Pick<InstanceStatus, 'hardware' | 'defaultCpu'>>;
+
+/** What a boot from cold on that host changes in the record. */
+export function appliedOn({ hosts }: Cluster, instance: Instance, hostName: string): Applied {
+  const [host] = hosts.named(hostName);
+  const own = host?.profile?.hardware;
+  if (!host || !own) return isSame(instance.hardware, VERSION_1) ? {} : { hardware: VERSION_1 };
+  const { spec } = instance;
+  const pool = hosts.offersBeside(host);
+  const cpu = spec.cpu ?? choose('cpus', instance.defaultCpu, own, pool);
+  const hardware: Hardware = {
+    version: 2,
+    machine: choose('machines', machineOf(instance.hardware), own, pool),
+    cpu,
+    display: 'vga',
+    devices: assignAddresses(spec, addressesSeenBy(instance)),
+  };
+  return {
+    ...(!isSame(hardware, instance.hardware) && { hardware }),
+    ...(spec.cpu === null && cpu !== instance.defaultCpu && { defaultCpu: cpu }),
+  };
+}

@@ -1,0 +1,58 @@
+// Where there is room, kept beside each cluster and brought up to date by whoever asks. So the fold pays next to nothing
+// for it, and a question costs only as much as has changed since the last one.
+import { type Demand, RoomIndex } from '#libs/placement';
+import { isSame } from '../../basics/differences';
+import type { Cluster } from '../../cluster/cluster';
+import type { Host } from '../../entities/host/host';
+import { awaitsHost, type Instance } from '../../entities/instance/instance';
+import type { Root } from '../../entities/root/root';
+import { demandOf, roomOf } from './demand';
+
+type Known = { readonly roomIndex: RoomIndex; hosts: ReadonlyMap<string, Host>; revision?: number; root?: Root };
+
+const knownOf = new WeakMap<Cluster, Known>();
+
+export function roomIndexOf(cluster: Cluster): RoomIndex {
+  const known = knownOf.get(cluster) ?? { roomIndex: new RoomIndex(), hosts: new Map<string, Host>() };
+  knownOf.set(cluster, known);
+  const { roomIndex } = known;
+  if (known.revision !== cluster.hosts.revision || known.root !== cluster.root) readHosts(cluster, known);
+  const withSharers = (name: string): string[] => {
+    const host = known.hosts.get(name);
+    return host ? [name, ...cluster.hosts.sharingPortsWith(host)] : [];
+  };
+  for (const name of cluster.instances.takeTouchedHosts().flatMap(withSharers)) {
+    const host = known.hosts.get(name);
+    const room = host && roomOf(cluster, host);
+    if (room && !isSame(room, roomIndex.rooms.get(name))) roomIndex.refill(room);
+  }
+  return roomIndex;
+}
+
+function readHosts(cluster: Cluster, known: Known): void {
+  const { roomIndex } = known;
+  const { root } = cluster;
+  const hosts = new Map(Array.from(cluster.hosts.values(), (host) => [host.name, host]));
+  for (const [name, { id }] of known.hosts) if (hosts.get(name)?.id !== id) roomIndex.set(name, undefined);
+  for (const [name, host] of hosts) {
+    // Its ports change too when another host comes to share them, or ceases to.
+    const mayShare = roomIndex.rooms.get(name)?.ports.length || cluster.hosts.sharingPortsWith(host).length;
+    const room = known.hosts.get(name) === host && known.root === root && !mayShare ? undefined : roomOf(cluster, host);
+    if (room && !isSame(room, roomIndex.rooms.get(name))) roomIndex.set(name, room);
+  }
+  Object.assign(known, { hosts, root, revision: cluster.hosts.revision });
+}
+
+/** Why no host takes the demand, or null if one does. */
+export function whyUnplaced(cluster: Cluster, demand: Demand): string | null {
+  if (cluster.hosts.size === 0) return 'no host is registered';
+  const roomIndex = roomIndexOf(cluster);
+  const want = roomIndex.wantOf(demand);
+  return roomIndex.hasRoomFor(want) ? null : `no host fits. ${roomIndex.explain(want)}`;
+}
+
+/** Its state, and the reason for that if there is one. Why it has no host is worked out from the hosts as they are now. */
+export function describeState(cluster: Cluster, instance: Instance): string {
+  const reason = awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : instance.reason;
+  return reason === null ? instance.state : `${instance.state}: ${reason}`;
+}

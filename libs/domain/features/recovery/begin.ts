@@ -1,0 +1,68 @@
+// The log has lost its end, through a restore or a promotion. What it has as under way may since have been finished or
+// called off, and doing it again could revert a disk twice or delete the only copy of one. So all of that is let go.
+import { streamOf } from '../../basics/entity';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Context, type Decision } from '../../cluster/decision';
+import type { ClusterFact } from '../../cluster/events';
+import { type Host, hostStream } from '../../entities/host/host';
+import { withDetails } from '../../entities/instance/events';
+import { inTurn, type Transition } from '../../entities/instance/steps';
+import { endJob } from '../disks/jobs';
+import { pauseGroup } from '../groups/manage';
+import { leftoverOf } from '../runs/end-migration';
+import { stepWithRun } from '../runs/with-run';
+import { distrustCredentials } from './credentials';
+
+/** A point in the log of some generation. */
+export type Seen = Readonly<{ generation: number; position: number }>;
+
+export const isOlder = (a: Seen, b: Seen): boolean =>
+  a.generation === b.generation ? a.position < b.position : a.generation < b.generation;
+
+export const endOf = ({ root, position }: Cluster): Seen => ({ generation: root.generation, position });
+
+/** Somebody has seen the log at this point. It has lost events if it does not go that far, or is known to have `branched`. */
+export type BeginGeneration = Readonly<{ seen: Seen; branched?: boolean }>;
+
+const CAUSE = 'the log was restored';
+
+export function beginGeneration(cluster: Cluster, command: BeginGeneration, context: Context): Decision {
+  const { seen, branched = false } = command;
+  if (!isOlder(endOf(cluster), branched ? { ...seen, position: Infinity } : seen)) return accept([]);
+  // Counting up would give two restores of one backup the same number.
+  const generation = Math.max(seen.generation + 1, Math.floor(context.now / 1000));
+  const data = { generation, lastKept: cluster.position };
+  const pauses = [...cluster.groups.values()].flatMap(({ id, project }) => {
+    const paused = pauseGroup(cluster, { project, group: id }, context);
+    return paused.ok ? paused.facts : [];
+  });
+  return accept([
+    { type: 'cluster.restored', stream: streamOf('cluster', cluster.root.id), data },
+    ...[...cluster.hosts.values()].flatMap(awaitHost),
+    ...[...cluster.instances.values()].flatMap((instance) => inTurn(instance, dropJob, dropMigration(cluster))),
+    ...pauses,
+    ...distrustCredentials(cluster),
+  ]);
+}
+
+/** A drain ends, and the host stays cordoned. */
+function awaitHost(host: Host): ClusterFact[] {
+  const types = host.drain
+    ? (['host.uncordoned', 'host.cordoned', 'host.awaited'] as const)
+    : (['host.awaited'] as const);
+  return types.map((type) => ({ type, stream: hostStream(host), data: { name: host.name } }));
+}
+
+const dropJob: Transition = (instance) =>
+  instance.job && endJob({ job: instance.job.id, error: CAUSE, digests: [] })(instance);
+
+const dropMigration =
+  (cluster: Cluster): Transition =>
+  (instance) => {
+    const { run, migration } = instance;
+    if (!run || !migration) return null;
+    const { target } = migration;
+    const remnants = [...instance.remnants, { ...leftoverOf(instance, target, []), mayHaveWon: true } as const];
+    const fact = stepWithRun(cluster, 'instance.migration-aborted', instance, { run, migration: null, remnants });
+    return withDetails(fact, { to: target.host, error: CAUSE });
+  };

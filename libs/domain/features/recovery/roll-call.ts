@@ -1,0 +1,123 @@
+// After a restore each host says what it really runs. Runs that the log lacks are adopted one by one; the rest is here.
+import { idOf, streamOf } from '../../basics/entity';
+import { refuse, type Refused } from '../../basics/refusal';
+import { isName, listNames } from '../../basics/text';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Context, type Decision } from '../../cluster/decision';
+import type { ClusterFact } from '../../cluster/events';
+import { hostStream } from '../../entities/host/host';
+import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import { extraVolumeOf } from '../../entities/instance/files';
+import { type Instance, isEnding, type Run } from '../../entities/instance/instance';
+import { lastKeptOf, resumePoint } from '../../entities/root/root';
+import type { RunReport } from '../../values/run-report';
+import { aboutHost, type HostRef } from '../hosts/find';
+import { isPausedOnOrders } from '../reports/adopt-run';
+import { stepWithRun } from '../runs/with-run';
+import { destroyed, queued, stopped } from '../runs/without-run';
+import type { Seen } from './begin';
+
+/** `runs` is the whole list. */
+export type RecoverHost = HostRef & Readonly<{ runs: readonly Pick<RunReport, 'run' | 'state' | 'reason'>[] }>;
+export type RecallHost = Readonly<{ name: string; seen: Seen }>;
+export type EndRecovery = Readonly<{ waive?: boolean }>;
+
+export const recoverHost = aboutHost<RecoverHost>((host, { runs }, cluster) => {
+  if (!host.awaited || host.liveness !== 'up') return [];
+  const reports = new Map(runs.map((report) => [report.run, report]));
+  // A simulated host keeps no records, and takes the log's word for its guests.
+  const isSimulated = host.profile?.accelerator === 'simulated';
+  const here = [...cluster.instances.on(host.name).instances.values()];
+  const steps = here.flatMap((instance) => {
+    const { run } = instance;
+    const report = run && reports.get(run.id);
+    if (report) return asReported(cluster, instance, run, report) ?? [];
+    return run && !isSimulated ? asMissing(instance, run) : [];
+  });
+  return [...steps, { type: 'host.recovered', stream: hostStream(host), data: { name: host.name } }];
+});
+
+/** A pause or an unpause may be among the lost events. An order to end a run is never taken back, and so it stands. */
+function asReported(
+  cluster: Cluster,
+  instance: Instance,
+  run: Run,
+  report: RecoverHost['runs'][number],
+): StepFact | null {
+  const want = isPausedOnOrders(report) ? 'paused' : 'running';
+  const isExecuting = report.state === 'running' || report.state === 'paused';
+  if (!isExecuting || run.want === want || isEnding(run)) return null;
+  return stepWithRun(cluster, 'instance.adopted', instance, { goal: 'running', run: { ...run, want } });
+}
+
+/** It may have been stopped on purpose, or be on a host that has yet to report, so it does not start by itself. */
+function asMissing(instance: Instance, run: Run): StepFact {
+  if (instance.goal === 'destroyed') return destroyed(instance);
+  if (instance.goal === 'running' && instance.home === null && run.runningSince === null) return queued(instance);
+  return stopped(instance, `${run.host} did not have it after the restore. Start it, if it should run`);
+}
+
+/** Whether one who has come this far has acted on events that the log has since lost. */
+export const hasSeenLostEvents = ({ root }: Cluster, { generation, position }: Seen): boolean =>
+  root.pastGenerations.length > 0 && resumePoint(root, generation, position) < position;
+
+/** A host that only the lost events had registered. Its roles and labels went with them, so it is cordoned. */
+export function recallHost(cluster: Cluster, { name, seen }: RecallHost, { newId }: Context): Decision {
+  if (!isName(name) || cluster.hosts.named(name).length > 0 || !hasSeenLostEvents(cluster, seen)) return accept([]);
+  const stream = streamOf('host', newId());
+  return accept([
+    { type: 'host.registered', stream, data: { name, roles: ['*'], cpuPool: null, labels: {}, projects: null } },
+    { type: 'host.cordoned', stream, data: { name } },
+    { type: 'host.awaited', stream, data: { name } },
+  ]);
+}
+
+export const awaitedHosts = ({ hosts }: Cluster): string[] =>
+  [...hosts.values()].flatMap(({ name, awaited }) => (awaited ? name : []));
+
+export function endRecovery(cluster: Cluster, { waive = false }: EndRecovery): Decision {
+  const stream = streamOf('cluster', cluster.root.id);
+  if (!cluster.root.recovering) return accept([], [stream]);
+  const waived = awaitedHosts(cluster);
+  if (waived.length > 0 && !waive) return refuse('wrong-state', `${listNames(waived)} have yet to report`);
+  const successions = [...cluster.instances.values()].flatMap((instance) => succession(cluster, instance));
+  return accept([...successions, { type: 'cluster.recovered', stream, data: { waived } }], [stream]);
+}
+
+/** In the lost events a member may have left its disks to a successor, which would lose them if it were destroyed now. */
+export function checkInheritedDisks({ root, instances }: Cluster, facts: readonly ClusterFact[]): Refused | null {
+  if (!root.recovering) return null;
+  const doomed = facts.flatMap(({ type, stream }) =>
+    type === 'instance.destroying' || type === 'instance.destroyed' ? (instances.get(idOf(stream)) ?? []) : [],
+  );
+  const name = doomed.find(({ member, spec }) => member?.logicalId && spec.disks.length > 0)?.spec.name;
+  if (name === undefined) return null;
+  const cause = `the log was restored, and a newer member may have the disks of ${name}`;
+  return refuse('wrong-state', `${cause}. Try again once the hosts have reported; \`drover status\` names them`);
+}
+
+/** Until a host has reported a guest, it may be anywhere and in any state, whatever the log says. */
+export function checkReported({ root, hosts, instances }: Cluster, streams: readonly string[]): Refused | null {
+  if (!root.recovering) return null;
+  const isUnreported = ({ run, serial }: Instance): boolean =>
+    run ? hosts.named(run.host).some(({ awaited }) => awaited) : serial <= lastKeptOf(root);
+  const name = streams.flatMap((stream) => instances.get(idOf(stream)) ?? []).find(isUnreported)?.spec.name;
+  if (name === undefined) return null;
+  const cause = `the log was restored, and no host has reported ${name} yet`;
+  return refuse('wrong-state', `${cause}. Try again once the hosts have reported; \`drover status\` names them`);
+}
+
+/** An instance whose disks or name an adopted one has was destroyed in the lost events. Nothing of it is deleted now. */
+function succession(cluster: Cluster, old: Instance): ClusterFact[] {
+  const lastKept = lastKeptOf(cluster.root);
+  const successor = cluster.instances
+    .named(old.spec.name, old.project)
+    .find(({ serial, run }) => serial > lastKept && run);
+  if (!successor || old.serial > lastKept) return [];
+  const hasItsDisks = successor.inherited?.volume === extraVolumeOf(old);
+  if (!hasItsDisks && (old.run || cluster.settings.allowDuplicateNames)) return [];
+  const { member } = old;
+  const enlisted =
+    member && withDetails(sameStateStep('instance.enlisted', successor, { member }), { group: member.group });
+  return [destroyed(old, []), ...(enlisted ? [enlisted] : [])];
+}

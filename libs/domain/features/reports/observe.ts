@@ -1,0 +1,131 @@
+// What a host's report of one run means for its instance. Each observer gives a step only for what the log does not
+// say yet, so a report that is doubled, or merely repeats, changes nothing.
+import { isSame } from '../../basics/differences';
+import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import { type Instance, openDrainOf, type Run } from '../../entities/instance/instance';
+import type { Transition } from '../../entities/instance/steps';
+import { endsRun } from '../../values/run-report';
+import { abortMigration } from '../runs/end-migration';
+import { recovered, stepWithRun } from '../runs/with-run';
+import { withoutLeftovers } from '../runs/without-run';
+import type { Observation } from './observation';
+import { observeSending, observeTarget } from './observe-migration';
+import { bootedOn, ended } from './run-ended';
+
+type Observer = (instance: Instance, observation: Observation) => StepFact | null;
+type RunObserver = (instance: Instance, run: Run, observation: Observation) => StepFact | null;
+
+const ofEnd =
+  (observe: RunObserver): Observer =>
+  (instance, observation) =>
+    instance.run?.id === observation.report.run && endsRun(observation.report)
+      ? observe(instance, instance.run, observation)
+      : null;
+
+/** Of a run that is ordered gone, only the end matters. */
+const ofLife =
+  (observe: RunObserver): Observer =>
+  (instance, observation) => {
+    const { run } = instance;
+    return run?.id === observation.report.run && run.want !== 'gone' && !endsRun(observation.report)
+      ? observe(instance, run, observation)
+      : null;
+  };
+
+const hasStarted = (run: Run): boolean => run.runningSince !== null && !run.arriving;
+
+const start: RunObserver = (instance, run, { cluster, report, now }) => {
+  if (hasStarted(run)) return null;
+  const reportedAfter = run.reportedAfter ?? cluster.position;
+  if (report.state === 'starting') {
+    return run.reportedAfter === null
+      ? stepWithRun(cluster, 'instance.launching', instance, { run: { ...run, reportedAfter } }, true)
+      : null;
+  }
+  const { addresses = run.addresses, forwards = run.forwards } = report;
+  const running = {
+    ...run,
+    reportedAfter,
+    runningSince: run.runningSince ?? now,
+    arriving: undefined,
+    addresses,
+    forwards,
+  };
+  return stepWithRun(cluster, 'instance.running', instance, { ...bootedOn(instance, run.host), run: running }, true);
+};
+
+/** Once a pause is ordered, that is why it is paused, whatever else may have stopped it. */
+const pause: RunObserver = (instance, run, { cluster, report }) => {
+  const paused =
+    report.state === 'paused' ? { reason: run.want === 'paused' ? null : (report.reason ?? null) } : undefined;
+  if (!hasStarted(run) || report.state === 'starting' || isSame(paused, run.paused)) return null;
+  return stepWithRun(
+    cluster,
+    paused ? 'instance.paused' : 'instance.unpaused',
+    instance,
+    { run: { ...run, paused } },
+    true,
+  );
+};
+
+const failedSave: RunObserver = (instance, run, { cluster, report: { transfer } }) =>
+  run.want === 'suspended' && transfer?.state === 'failed' && transfer.attempt === run.saveAttempt
+    ? recovered(cluster, instance, run, `the suspend failed: ${transfer.reason ?? 'its host gave no reason'}`, true)
+    : null;
+
+const addressing: RunObserver = (instance, run, { report }) => {
+  const { addresses = run.addresses, forwards = run.forwards } = report;
+  if (!hasStarted(run) || (isSameSet(addresses, run.addresses) && isSame(forwards, run.forwards))) return null;
+  return withDetails(sameStateStep('instance.addressed', instance, { run: { ...run, addresses, forwards } }), {
+    addresses,
+  });
+};
+
+const exposure: RunObserver = (instance, run, { cluster, report: { state, reason } }) =>
+  state === 'running' && hasStarted(run) && reason !== run.gateFault
+    ? withDetails(stepWithRun(cluster, 'instance.addressed', instance, { run: { ...run, gateFault: reason } }, true), {
+        addresses: run.addresses,
+      })
+    : null;
+
+const polling: RunObserver = (instance, run, { report: { poll } }) =>
+  poll && hasStarted(run) && (poll.status !== run.poll?.status || poll.error !== run.poll.error)
+    ? sameStateStep('instance.polled', instance, { run: { ...run, poll } })
+    : null;
+
+const checking: RunObserver = (instance, run, { report: { health } }) =>
+  health && hasStarted(run) && run.want === 'running' && !isSame(health, run.health)
+    ? withDetails(sameStateStep('instance.checked', instance, { run: { ...run, health } }), {
+        health: health.state,
+        error: health.reason ?? undefined,
+      })
+    : null;
+
+const draining: RunObserver = (instance, run, { report: { drained } }) => {
+  const drain = openDrainOf(run);
+  if (!drain || drain.attempt !== drained?.attempt) return null;
+  const { error } = drained;
+  return error === null
+    ? sameStateStep('instance.drained', instance, { run: { ...run, draining: { ...drain, done: true } } })
+    : withDetails(
+        sameStateStep('instance.drain-failed', instance, { run: { ...run, draining: { ...drain, error } } }),
+        { error },
+      );
+};
+
+const isSameSet = (a: readonly string[], b: readonly string[]): boolean =>
+  a === b || isSame(a.toSorted(), b.toSorted());
+
+const OBSERVERS: readonly Observer[] = [
+  ofEnd((instance, _run, { cluster }) => abortMigration(cluster, 'the guest ended')(instance)),
+  ofEnd((instance, run, { cluster, report, now }) => ended(cluster, instance, run, report, now)),
+  ...[start, pause, failedSave, addressing, exposure, polling, checking, draining, observeSending].map(ofLife),
+  observeTarget,
+  (instance, { report }) => (endsRun(report) ? withoutLeftovers(instance, ({ id }) => id === report.run) : null),
+];
+
+export const isNews = (instance: Instance, observation: Observation): boolean =>
+  OBSERVERS.some((observer) => observer(instance, observation) !== null);
+
+export const observe = (observation: Observation): Transition[] =>
+  OBSERVERS.map((observer) => (instance) => observer(instance, observation));

@@ -1,0 +1,64 @@
+// What becomes of an instance when its host reports that its run has ended.
+import type { Cluster } from '../../cluster/cluster';
+import type { StepFact } from '../../entities/instance/events';
+import { disksOf, memoryIdOf } from '../../entities/instance/files';
+import { type Instance, type InstanceStatus, isEnding, type Run } from '../../entities/instance/instance';
+import type { RunReport } from '../../values/run-report';
+import { processorSeenBy } from '../placement/hardware';
+import { backingOff, destroyed, held, KILLED, POWERED_OFF, queued, stopped, suspended } from '../runs/without-run';
+
+const MAX_FAILED_STARTS = 3;
+
+/** A guest that stays up this long starts its back-off afresh. */
+const STABLE_AFTER_MS = 600_000;
+
+type Changes = Partial<InstanceStatus>;
+
+/** Once a guest has executed, its disks are there, and memory that was saved before no longer matches them. */
+export const bootedOn = (
+  instance: Pick<Instance, 'id' | 'spec' | 'volume' | 'madeDisks' | 'inherited'>,
+  host: string,
+): Changes => ({
+  home: host,
+  madeDisks: disksOf(instance).length,
+  memory: null,
+  cpuPool: null,
+  failedOn: [],
+});
+
+export function ended(cluster: Cluster, instance: Instance, run: Run, report: RunReport, now: number): StepFact {
+  if (instance.goal === 'destroyed') return destroyed(instance);
+  const poweredOff = report.state === 'exited' && !isEnding(run);
+  const booted = run.runningSince !== null || report.booted === true || poweredOff;
+  const traces = booted ? bootedOn(instance, run.host) : {};
+  if (instance.goal === 'stopped') {
+    return stopped(instance, run.stoppedFor ?? (run.overdue === 'shutdown' ? KILLED : null), traces);
+  }
+  if (poweredOff) return stopped(instance, POWERED_OFF, traces);
+  if (run.overdue === 'start') return failedToStart(cluster, instance, run, 'it did not start in time', traces);
+  if (isEnding(run)) return queued(instance, traces);
+  // A save that ends after its deadline is still a good one, and the guest is nowhere else.
+  if (report.state === 'suspended' && run.saveAttempt !== undefined) return saved(cluster, instance, run);
+  const reason = report.reason ?? `its host reported it ${report.state}, with no reason`;
+  if (!booted) return failedToStart(cluster, instance, run, reason, traces);
+  const cause = `it failed on ${run.host}: ${reason}`;
+  if (!instance.spec.autostart) return stopped(instance, cause, traces);
+  const wasStable = run.runningSince !== null && now - run.runningSince >= STABLE_AFTER_MS;
+  const crashes = wasStable ? 1 : instance.crashes + 1;
+  return backingOff(cluster, instance, { cause, inARow: crashes }, { ...traces, crashes });
+}
+
+function saved(cluster: Cluster, instance: Instance, run: Run): StepFact {
+  const [host] = cluster.hosts.named(run.host);
+  const kind = { cpuPool: host?.cpuPool ?? null, accelerator: host?.profile?.accelerator ?? null };
+  const processor = host && processorSeenBy(instance, host);
+  return suspended(instance, { id: memoryIdOf(run), host: run.host, ...kind, ...(processor && { processor }) });
+}
+
+function failedToStart(cluster: Cluster, instance: Instance, run: Run, reason: string, traces: Changes): StepFact {
+  const failedOn = [...instance.failedOn, run.host];
+  const cause = `it could not ${instance.memory ? 'resume' : 'start'} on ${run.host}: ${reason}`;
+  return failedOn.length >= MAX_FAILED_STARTS
+    ? held(instance, cause, { ...traces, failedOn })
+    : backingOff(cluster, instance, { cause, inARow: failedOn.length }, { ...traces, failedOn });
+}

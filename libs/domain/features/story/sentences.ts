@@ -1,0 +1,120 @@
+// What each of an instance's events says, to a person. Why it happened is for causes.ts.
+import { lookUp } from '../../basics/dictionary';
+import type { EventOf } from '../../cluster/events';
+import type { EventDetails, InstanceFact, StepFact } from '../../entities/instance/events';
+import type { Job } from '../../entities/instance/instance';
+import { SERVICE_ACTORS } from '../../entities/user/user';
+import type { InstanceSpec } from '../../values/instance-spec';
+
+/** For the start of a sentence. A user's name is left as it is. */
+export const who = ({ actor }: Readonly<{ actor: string }>): string =>
+  SERVICE_ACTORS.includes(actor) ? `The ${actor}` : actor;
+
+/** A reason may or may not end in a full stop of its own. */
+export const closed = (text: string): string => text.replace(/\.*$/, '.');
+
+type StepData = StepFact['data'] & Readonly<{ by: string; on: string; why: string }>;
+
+const sizeOf = ({ cores, memoryMiB }: StepData): string =>
+  `${cores} ${cores === 1 ? 'core' : 'cores'} and ${memoryMiB} MiB`;
+
+const changesOf = (spec: Partial<InstanceSpec> = {}): string =>
+  Object.entries(spec)
+    .map(([field, value]) => `${field} to ${JSON.stringify(value)}`)
+    .join(', ');
+
+const JOBS: Readonly<Record<Job['kind'], string>> = {
+  snapshot: 'take the snapshot',
+  revert: 'put its disks back to the snapshot',
+  'delete-snapshot': 'delete the snapshot',
+  capture: 'copy out its disks',
+};
+
+function jobOf({ job = '', snapshot }: EventDetails): string {
+  const work = lookUp(JOBS, job) ?? 'work on its disks';
+  return snapshot === undefined ? work : `${work} ${snapshot}`;
+}
+
+function progressOf({ on, status: { migration } }: StepData): string {
+  const target = migration?.target.host ?? 'its target';
+  if (migration?.sent) return `${on} had sent all of it to ${target}`;
+  if (migration?.received) return `${target} had received all of it`;
+  return migration?.phase === 'sending'
+    ? `${target} was ready, and ${on} began to send it`
+    : `Its turn came to move to ${target}`;
+}
+
+function stoppingOf({ by, status: { goal, run } }: StepData): string {
+  if (goal !== 'stopped') return `${by} told it to restart`;
+  return run?.want === 'gone' ? `${by} told it to stop at once` : `${by} told it to shut down`;
+}
+
+/** The compiler keeps this table whole. */
+const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => string>> = {
+  'instance.created': (step) =>
+    `${step.by} created it with ${sizeOf(step)}${step.spec?.image ? `, from the image ${step.spec.image}` : ''}`,
+  'instance.adopted': ({ on }) => `It was found on ${on}, and adopted`,
+  'instance.changed': ({ by, spec }) =>
+    `${by} changed ${changesOf(spec) || 'its user data, or the revision that it follows'}`,
+  'instance.queued': () => 'It began to wait for a host',
+  'instance.placed': ({ by, on, from }) => (from ? `It failed over from ${from} to ${on}` : `${by} placed it on ${on}`),
+  'instance.launching': ({ on }) => `${on} began to start it`,
+  'instance.running': ({ on }) => `It was running on ${on}`,
+  'instance.addressed': ({ addresses = [], why }) =>
+    `${addresses.length > 0 ? `It had the addresses ${addresses.join(', ')}` : 'It had no address'}${why}`,
+  'instance.polled': ({ status: { run } }) =>
+    run?.poll?.error
+      ? `Asking the guest failed: ${run.poll.error}`
+      : `The guest's status was ${run?.poll?.status ?? 'unknown'}`,
+  'instance.checked': ({ health = 'unknown', error }) =>
+    `Its health checks said "${health}"${error ? `: ${error}` : ''}`,
+  'instance.enlisted': ({ group = '' }) => `The group ${group} took it in`,
+  'instance.dismissed': ({ by }) => `${by} chose it to leave its group`,
+  'instance.draining': ({ by }) => `${by} had its drain command run, ahead of destroying it`,
+  'instance.drained': () => 'Its drain command succeeded',
+  'instance.drain-failed': ({ error = 'no reason' }) => `Its drain command failed, so it was kept: ${error}`,
+  'instance.monitored': ({ by, execute = 'a command' }) => `${by} sent ${execute} to its QEMU`,
+  'instance.pausing': ({ by }) => `${by} told it to pause`,
+  'instance.paused': ({ on, why }) => `It was paused on ${on}${why}`,
+  'instance.unpausing': ({ by }) => `${by} told it to go on`,
+  'instance.unpaused': ({ on }) => `It was running again on ${on}`,
+  'instance.suspending': ({ by }) => `${by} told it to suspend`,
+  'instance.suspended': () => 'Its memory was saved, and it left its host',
+  'instance.recovered': ({ state, why }) => `It went back to being ${state}${why}`,
+  'instance.migrating': ({ by, on, to = '', status: { migration } }) =>
+    `${by} ${migration?.phase === 'queued' ? 'queued it to move' : 'began to move it'} from ${on} to ${to}`,
+  'instance.migration-progressed': progressOf,
+  'instance.migrated': ({ from = '', on }) => `It moved from ${from} to ${on}`,
+  'instance.migration-aborted': ({ on, to = '', error = 'no reason' }) =>
+    `Its move to ${to} was given up, and it stayed on ${on}: ${error}`,
+  'instance.released': () => 'What its migration had left on another host was gone',
+  'instance.job-begun': (step) => `${step.by} asked to ${jobOf(step)}`,
+  'instance.job-overdue': () => 'The work on its disks took too long, and was cancelled',
+  'instance.job-failed': (step) => `The attempt to ${jobOf(step)} failed: ${step.error ?? 'no reason'}`,
+  'instance.snapshotted': ({ snapshot = '' }) => `The snapshot ${snapshot} was taken`,
+  'instance.reverted': ({ snapshot = '' }) => `Its disks were put back to the snapshot ${snapshot}`,
+  'instance.snapshot-deleted': ({ snapshot = '' }) => `The snapshot ${snapshot} was deleted`,
+  'instance.captured': () => 'Its disks were copied out',
+  'instance.stopping': stoppingOf,
+  'instance.overdue': ({ on, status: { run } }) =>
+    `It did not ${run?.overdue === 'start' ? 'start' : 'shut down'} in time, so ${on} was told to kill it`,
+  'instance.stopped': ({ why }) => `It stopped${why}`,
+  'instance.failed': ({ why }) => `Its run ended${why}`,
+  'instance.held': ({ why }) => `It was held, and not tried again${why}`,
+  'instance.orphaned': ({ on }) => `It was orphaned on ${on}`,
+  'instance.returned': ({ on, state }) => `It was ${state} on ${on}`,
+  'instance.broken': ({ why }) => `It had nowhere to go${why}`,
+  'instance.rehomed': ({ from = '', to = '' }) => `Its host ${from} became ${to}`,
+  'instance.destroying': ({ by, run, why }) => (run ? `${by} ordered it destroyed` : `It was being destroyed${why}`),
+  'instance.destroyed': () => 'It was destroyed',
+};
+
+export function sentenceOf(event: EventOf<'instance'>): string {
+  const { host, reason } = event.data;
+  // A successor is made in whichever command ends its predecessor, and that command's sender did not ask for it.
+  const isSuccessor = event.type === 'instance.created' && !!event.data.group && event.command.type !== 'StepGroup';
+  const by = isSuccessor ? 'Its group' : who(event);
+  if (event.type === 'instance.created' && event.command.type === 'AdoptRun') return 'It was entered in the log.';
+  const step = { ...event.data, by, on: host ?? 'its host', why: reason === null ? '' : `: ${reason}` };
+  return closed(SENTENCES[event.type](step));
+}

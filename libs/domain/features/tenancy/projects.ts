@@ -1,0 +1,95 @@
+import { differences } from '../../basics/differences';
+import { streamOf } from '../../basics/entity';
+import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
+import { listNames } from '../../basics/text';
+import type { Cluster } from '../../cluster/cluster';
+import { accept, type Context, type Decision } from '../../cluster/decision';
+import type { ClusterFact } from '../../cluster/events';
+import {
+  DEFAULT_PROJECT,
+  PLAIN_PROJECT,
+  type Project,
+  projectFact,
+  type ProjectOptions,
+  type Quota,
+} from '../../entities/project/project';
+import { revoked } from '../../entities/token/token';
+import { RESOURCES } from '../../values/amounts';
+import { checkConstraints } from '../../values/constraints';
+
+type ProjectRef = Readonly<{ project: string }>;
+
+/** A limit that is left out stays as it is, and null lifts one. */
+type ProjectChanges = Readonly<{
+  quota?: { readonly [Key in keyof Quota]?: number | null };
+  constraints?: string;
+  maxPriority?: number;
+}>;
+
+const HOLDINGS = ['instance', 'group', 'service', 'charm', 'image'] as const;
+
+export const findProject = ({ projects }: Cluster, ref: string, field?: string): Project | Refused =>
+  theOne(projects.matching(ref), 'project', ref, field);
+
+/** Gives their names, as they are spelt. */
+export function findProjects(cluster: Cluster, refs: readonly string[], field: string): string[] | Refused {
+  const found = refs.map((ref) => findProject(cluster, ref, field));
+  return found.find(isRefused) ?? [...new Set(found.flatMap((project) => (isRefused(project) ? [] : project.name)))];
+}
+
+function changed(options: ProjectOptions, changes: ProjectChanges): ProjectOptions | Refused {
+  const constraints = checkConstraints(changes.constraints ?? options.constraints);
+  if (isRefused(constraints)) return constraints;
+  const limits = RESOURCES.flatMap((key) => {
+    const { [key]: limit = options.quota[key] ?? null } = changes.quota ?? {};
+    return limit === null ? [] : [[key, limit] as const];
+  });
+  const { maxPriority = options.maxPriority } = changes;
+  return { quota: Object.fromEntries(limits), constraints: constraints.text, maxPriority };
+}
+
+export function createProject(
+  cluster: Cluster,
+  { request }: Readonly<{ request: Pick<Project, 'name'> & ProjectChanges }>,
+  { newId }: Context,
+): Decision {
+  const { name } = request;
+  if (cluster.projects.named(name).length > 0)
+    return refuse('name-taken', `there is already a project "${name}"`, 'name');
+  const options = changed(PLAIN_PROJECT, request);
+  if (isRefused(options)) return options;
+  const fact = projectFact('project.created', { id: newId(), name, ...options });
+  return accept([fact], [fact.stream]);
+}
+
+/** A quota may be set below what the project has. That ends nothing, and admits no more. */
+export function changeProject(cluster: Cluster, command: ProjectRef & ProjectChanges): Decision {
+  const project = findProject(cluster, command.project);
+  if (isRefused(project)) return project;
+  const options = changed(project, command);
+  if (isRefused(options)) return options;
+  const fact = projectFact('project.changed', { ...project, ...options });
+  return accept(differences<ProjectOptions>(project, options) ? [fact] : [], [fact.stream]);
+}
+
+/** Its tokens, networks and hosts are taken back, so that a later project of that name gets none of them. */
+export function deleteProject(cluster: Cluster, command: ProjectRef): Decision {
+  const project = findProject(cluster, command.project);
+  if (isRefused(project)) return project;
+  const { name } = project;
+  if (name === DEFAULT_PROJECT) return refuse('conflict', 'the default project cannot be deleted');
+  for (const kind of HOLDINGS) {
+    const held = [...cluster.all(kind).values()].filter((each) => each.project === name);
+    const names = held.map((each) => ('spec' in each ? each.spec.name : each.name));
+    if (names.length > 0) return refuse('in-use', `${name} still has ${kind}s: ${listNames(names)}`);
+  }
+  const takenBack = (['network', 'host'] as const).flatMap((kind) =>
+    [...cluster.all(kind).values()].flatMap(({ id, name: own, projects }): ClusterFact[] => {
+      const data = { name: own, projects: projects?.filter((each) => each !== name) };
+      return projects?.includes(name) ? [{ type: `${kind}.changed`, stream: streamOf(kind, id), data }] : [];
+    }),
+  );
+  const tokens = [...cluster.tokens.values()].filter((token) => token.project === name);
+  const fact = projectFact('project.deleted', project);
+  return accept([...tokens.map(revoked), ...takenBack, fact], [fact.stream]);
+}

@@ -1,9 +1,0 @@
-import type { Cluster } from '../cluster';
-import { accept, type Context, type Decision } from '../decision';
-import { commandNoted } from '../events';
-
-export type ClosePeriod = Readonly<{ to: number }>;
-
-/** Times in the log never go backward, so once it has an event later than `to`, nothing can change what came before. */
-export const closePeriod = ({ head }: Cluster, { to }: ClosePeriod, { now, newId }: Context): Decision =>
-  accept(head.at <= to && to < now ? [commandNoted(newId())] : []);

@@ -1,0 +1,52 @@
+// What hosts say of runs and jobs.
+import type { HookReport } from './hook-report';
+import type { OpenForward } from './instance-spec';
+
+export const RUN_STATES = ['starting', 'running', 'paused', 'exited', 'failed', 'suspended'] as const;
+
+/** Where a migration's target listens. */
+export type Endpoint = Readonly<{ address: string; port: number; diskPort: number | null }>;
+
+/** A guest's memory on its way to a file or another host. Once `sent`, it executes here only if ordered to. */
+export type Transfer = Readonly<{
+  attempt: string;
+  state: 'sending' | 'sent' | 'failed';
+  percent?: number;
+  reason?: string;
+}>;
+
+/** `lastGoodAt` is on the host's wall clock, and is null without an `error`, so that a good poll is no news. */
+export type Poll = Readonly<{ status: string; error: string | null; lastGoodAt: number | null }>;
+
+export const HEALTH_STATES = ['starting', 'healthy', 'failing', 'unhealthy'] as const;
+
+/** `starting` has never passed, `failing` has, and `unhealthy` has failed for as long as it may. */
+export type Health = Readonly<{ care: string; state: (typeof HEALTH_STATES)[number]; reason: string | null }>;
+
+export type DrainOutcome = Readonly<{ attempt: string; error: string | null }>;
+
+export type RunReport = Readonly<{
+  run: string;
+  state: (typeof RUN_STATES)[number];
+  reason?: string;
+  /** The guest executed before it ended, even if no report said `running`. */
+  booted?: boolean;
+  addresses?: readonly string[];
+  forwards?: readonly OpenForward[];
+  poll?: Poll;
+  listening?: Endpoint;
+  received?: boolean;
+  transfer?: Transfer;
+  health?: Health;
+  drained?: DrainOutcome;
+  hook?: HookReport;
+}>;
+
+/** How the freeze of a live guest's file systems for a snapshot went. `failure` is null if they were frozen. */
+export type Freeze = Readonly<{ failure: string | null }>;
+
+/** A job that has ended. A capture names a blob for each of its disks, in their order. */
+export type JobReport = Readonly<{ job: string; error: string | null; digests: readonly string[]; freeze?: Freeze }>;
+
+export const endsRun = ({ state }: Pick<RunReport, 'state'>): boolean =>
+  state === 'exited' || state === 'failed' || state === 'suspended';
