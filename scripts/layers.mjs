@@ -22,7 +22,7 @@ const mayImport = {
   'libs/notation': ['libs/contract'],
   'libs/client': ['libs/contract'],
   'libs/event-log': ['libs/domain', 'libs/runtime', 'migrations'],
-  'libs/bus': ['libs/control', 'libs/domain', 'libs/event-log', 'libs/metrics', 'libs/runtime'],
+  'libs/bus': ['libs/control', 'libs/domain', 'libs/event-log', 'libs/metrics', 'libs/nats-keys', 'libs/runtime'],
   migrations: [],
 };
 

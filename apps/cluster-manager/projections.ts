@@ -1,5 +1,5 @@
 import type { Platform } from '#libs/bus';
-import { eraseSecrets, ProjectionsChanged, Projector } from '#libs/event-log';
+import { ProjectionsChanged, Projector } from '#libs/event-log';
 import { type Logger, messageOf, pause } from '#libs/runtime';
 
 /** An instance often changes several times in this long, and its row is then written once. */
@@ -16,7 +16,7 @@ export async function keepProjections(platform: Platform, logger: Logger, stoppe
         if (projector.position === 0) logger.info('building the projections');
       }
       await projector.catchUp(stopped);
-      if (await eraseSecrets(platform.database, platform.now())) continue;
+      if (await projector.eraseDue(platform.now())) continue;
     } catch (error) {
       projector = undefined;
       if (error instanceof ProjectionsChanged) continue;

@@ -5,13 +5,13 @@
 // would let it publish anywhere.
 import { NatsContext } from '@nestjs/microservices';
 import type { Msg } from 'nats';
-import { decodeText, SubjectServer } from '#libs/bus';
+import { decodeJson, SubjectServer } from '#libs/bus';
 import { HEARTBEAT_PREFIX, isWholeHeartbeat } from '#libs/control';
 import { messageOf } from '#libs/runtime';
 
 export const HEARTBEATS = `${HEARTBEAT_PREFIX}>`;
 
-export type Heard = Readonly<{ host: string; text: string }>;
+export type Heard = Readonly<{ host: string; message: unknown }>;
 
 type Handler = (error: Error | null, message: Msg) => unknown;
 
@@ -32,9 +32,9 @@ export class HeartbeatServer extends SubjectServer {
   }
 
   private gather({ subject, data }: Msg): void {
-    const text = decodeText(data);
-    this.gathered.push({ host: subject.slice(HEARTBEAT_PREFIX.length), text });
-    if (isWholeHeartbeat(text)) void this.handOverSoon();
+    const message = decodeJson(data);
+    this.gathered.push({ host: subject.slice(HEARTBEAT_PREFIX.length), message });
+    if (isWholeHeartbeat(message)) void this.handOverSoon();
     else this.timer ??= setTimeout(() => void this.handOverSoon(), GATHER_MS).unref();
   }
 

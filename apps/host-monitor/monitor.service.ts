@@ -47,18 +47,18 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
 
   /** One that throws costs the other hosts nothing. */
   hearAll(heard: readonly Heard[]): void {
-    for (const { host, text } of heard) {
+    for (const { host, message } of heard) {
       try {
-        this.hear(host, text);
+        this.hear(host, message);
       } catch (error) {
         this.logger.error({ host, cause: messageOf(error) }, 'cannot read a heartbeat');
       }
     }
   }
 
-  private hear(host: string, text: string, probed = false): void {
+  private hear(host: string, message: unknown, probed = false): void {
     const now = performance.now();
-    const dropped = this.monitor?.hear(host, text, now, probed);
+    const dropped = this.monitor?.hear(host, message, now, probed);
     this.metrics.heard(dropped);
     if (!dropped) return this.drainSoon();
     if (now - this.dropLoggedAt < DROP_LOG_PERIOD_MS) return;
@@ -117,7 +117,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
       }
       case 'probe': {
         const answer = await bus.call(output.host, { call: 'probe' }, PROBE_TIMEOUT_MS);
-        if (answer !== undefined) this.hear(output.host, JSON.stringify(answer), true);
+        if (answer !== undefined) this.hear(output.host, answer, true);
         return this.monitor?.probeEnded(output.host, performance.now());
       }
       case 'propose': {

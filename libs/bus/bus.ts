@@ -1,9 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ClientProxy, ClientProxyFactory, Transport } from '@nestjs/microservices';
-import { EmptyResponseException } from '@nestjs/microservices/errors/empty-response.exception';
-import type { NatsConnection } from 'nats';
-import { delay, firstValueFrom, fromEvent, merge, Subject, takeUntil, timeout } from 'rxjs';
+import { ErrorCode, type NatsConnection } from 'nats';
+import { delay, firstValueFrom, from, fromEvent, merge, Subject, takeUntil } from 'rxjs';
 import {
   type ShortOrders,
   type Call,
@@ -16,7 +15,7 @@ import {
   type Reply,
   type Submission,
 } from '#libs/control';
-import { connectWithRetry, type Logger, messageOf } from '#libs/runtime';
+import { codeOf, connectWithRetry, type Logger, messageOf } from '#libs/runtime';
 import { ManagerClock } from './manager-clock';
 import { Outbox } from './outbox';
 import { SUBJECTS } from './subjects';
@@ -29,6 +28,7 @@ const CLOCK_PERIOD_MS = 2000;
 const CLOCK_TIMEOUT_MS = 4000;
 /** News of a new manager may come after a message has gone to that very one. */
 const NEW_LEADER_GRACE_MS = 1000;
+const NO_RESPONDERS: string = ErrorCode.NoResponders;
 
 function newLink(): AbortController {
   const link = new AbortController();
@@ -108,7 +108,7 @@ export class Bus {
           return replies;
         }
       } catch (error) {
-        if (!(error instanceof EmptyResponseException)) return unknown('the cluster-manager did not answer');
+        if (codeOf(error) !== NO_RESPONDERS) return unknown('the cluster-manager did not answer');
       }
       await sleep(RESEND_PAUSE_MS);
     }
@@ -149,11 +149,15 @@ export class Bus {
     return this.client.unwrap<NatsConnection>();
   }
 
+  /** It goes by NATS's own client, in Nest's envelope, since Nest has no public way to tell that nobody was listening. */
   private async request(delivery: Delivery, timeoutMs: number): Promise<DeliveryAnswer> {
     const sentAt = performance.now();
     const lost = merge(fromEvent(this.link.signal, 'abort'), this.newLeaders.pipe(delay(NEW_LEADER_GRACE_MS)));
-    const answers = this.client.send<DeliveryAnswer>(SUBJECTS.commands, delivery);
-    const answer = await firstValueFrom(answers.pipe(timeout(timeoutMs), takeUntil(lost)));
+    const envelope = encodeJson({ id: 'delivery', pattern: SUBJECTS.commands, data: delivery });
+    const asked = this.connection.request(SUBJECTS.commands, envelope, { timeout: Math.max(timeoutMs, 1) });
+    const message = await firstValueFrom(from(asked).pipe(takeUntil(lost)));
+    const { response: answer } = message.json<{ response?: DeliveryAnswer }>();
+    if (!answer) throw new Error('the cluster-manager failed to answer');
     this.clock.hear(answer.clock, performance.now() - sentAt);
     return answer;
   }

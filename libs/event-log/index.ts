@@ -9,7 +9,6 @@ export * from './past/past-clusters';
 export * from './past/recent-clusters';
 export * from './primary';
 export * from './projections/checkpoint';
-export * from './projections/erase';
 export * from './projections/projector';
 export * from './projections/queries';
 export * from './projections/store';

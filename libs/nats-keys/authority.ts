@@ -6,9 +6,10 @@
 //
 // Readers of the stream have an account of their own. NATS answers on whatever reply subject a request names, and checks no
 // permission there, so in the services' account a reader could have the server itself ask for the stream's deletion.
-import { decode, encodeAccount, encodeOperator, encodeUser, fmtCreds, type Account } from 'nats-jwt';
-import { createAccount, createOperator, createUser, type KeyPair } from 'nkeys.js';
+import { type Account, type ClaimsData, encodeAccount, encodeOperator, encodeUser, fmtCreds } from 'nats-jwt';
+import { createPair, type KeyPair, Prefix } from 'nkeys.js';
 import { z } from 'zod';
+import { keyPairOf } from './key-pair';
 import { INBOXES, type Permissions, READER_PERMISSIONS, READING } from './permissions';
 
 const signer = z.object({ seed: z.string().regex(/^S[A-Z2-7]{57}$/, 'expected an NKey seed'), jwt: z.string() });
@@ -37,6 +38,12 @@ const FOR_EVER = 2 ** 33;
 
 const text = (bytes: Uint8Array): string => Buffer.from(bytes).toString();
 
+const newKey = (kind: Prefix): KeyPair => keyPairOf(createPair(kind).getSeed());
+
+/** The library's `decode` is slow, and would only check the signature against the key that the JWT itself names. */
+const claimsIn = (jwt: string): ClaimsData<Account> =>
+  JSON.parse(Buffer.from(jwt.split('.')[1] ?? '', 'base64url').toString()) as ClaimsData<Account>;
+
 async function credsOf(
   name: string,
   user: KeyPair,
@@ -47,7 +54,7 @@ async function credsOf(
   return text(fmtCreds(await encodeUser(name, user, issuer, permissions, options), user));
 }
 
-export const subjectOf = (jwt: string): string => decode(jwt).sub;
+export const subjectOf = (jwt: string): string => claimsIn(jwt).sub;
 
 const LENT = [
   ...READING.map((subject) => ({ name: subject, subject, type: 'service' as const })),
@@ -63,7 +70,7 @@ function claimsOf(name: AccountName, servicesKey: string): Partial<Account> {
 }
 
 export async function createNatsKeys(): Promise<NatsKeys> {
-  const [operator, system, services] = [createOperator(), createAccount(), createAccount()];
+  const [operator, system, services] = [newKey(Prefix.Operator), newKey(Prefix.Account), newKey(Prefix.Account)];
   const signed = { signer: operator };
   const signerOf = async (name: AccountName, account: KeyPair): Promise<NatsKeys[AccountName]> => ({
     seed: text(account.getSeed()),
@@ -75,32 +82,32 @@ export async function createNatsKeys(): Promise<NatsKeys> {
       jwt: await encodeOperator('drover', operator, { system_account: system.getPublicKey() }),
     },
     services: await signerOf('services', services),
-    readers: await signerOf('readers', createAccount()),
+    readers: await signerOf('readers', newKey(Prefix.Account)),
     systemJwt: await encodeAccount('system', system, { limits: NO_LIMITS }, signed),
-    serviceCreds: await credsOf('services', createUser(), services),
-    systemCreds: await credsOf('system', createUser(), system),
+    serviceCreds: await credsOf('services', newKey(Prefix.User), services),
+    systemCreds: await credsOf('system', newKey(Prefix.User), system),
   };
 }
 
 /** Its `key` goes into the log before it is signed, so there is never a login that cannot be revoked. */
 export class NatsLogin {
-  private readonly user = createUser();
+  private readonly user = newKey(Prefix.User);
   readonly key = this.user.getPublicKey();
 
   /** Gives the text of a .creds file. */
   sign(account: NatsKeys[AccountName], name: string, permissions: Permissions): Promise<string> {
-    return credsOf(name, this.user, account.seed, permissions);
+    return credsOf(name, this.user, keyPairOf(account.seed), permissions);
   }
 }
 
 /** The same for a reader. Its `key` is the one that signs it, and signs nothing else. */
 export class ReaderLogin {
-  private readonly signer = createAccount();
+  private readonly signer = newKey(Prefix.Account);
   readonly key = this.signer.getPublicKey();
 
   sign({ readers }: NatsKeys, name: string, expiresAt: number | null): Promise<string> {
     const exp = expiresAt === null ? undefined : Math.floor(expiresAt / 1000);
-    return credsOf(name, createUser(), subjectOf(readers.jwt), READER_PERMISSIONS, { exp, signer: this.signer });
+    return credsOf(name, newKey(Prefix.User), subjectOf(readers.jwt), READER_PERMISSIONS, { exp, signer: this.signer });
   }
 }
 
@@ -111,13 +118,13 @@ export const isSigningKey = (key: string): boolean => key.startsWith('A');
 export type Admissions = Readonly<{ revoked: readonly string[]; signers: readonly string[] }>;
 
 export function admissionsIn(accountJwt: string): Admissions {
-  const { revocations = {}, signing_keys: signers = [] } = decode<Account>(accountJwt).nats;
+  const { revocations = {}, signing_keys: signers = [] } = claimsIn(accountJwt).nats;
   return { revoked: Object.keys(revocations).sort(), signers: signers.filter((key) => typeof key === 'string').sort() };
 }
 
 /** Whether the account's record passes all that readers need. An earlier release may have signed it. */
 export function lendsEnough(accountJwt: string): boolean {
-  const { imports = [], exports = [] } = decode<Account>(accountJwt).nats;
+  const { imports = [], exports = [] } = claimsIn(accountJwt).nats;
   const lent = new Set([...imports, ...exports].map(({ subject }) => subject));
   return LENT.every(({ subject }) => lent.has(subject));
 }
@@ -125,5 +132,5 @@ export function lendsEnough(accountJwt: string): boolean {
 export function accountWith(keys: NatsKeys, name: AccountName, { revoked, signers }: Admissions): Promise<string> {
   const revocations = Object.fromEntries(revoked.map((key) => [key, FOR_EVER]));
   const claims = { ...claimsOf(name, subjectOf(keys.services.jwt)), revocations, signing_keys: [...signers] };
-  return encodeAccount(name, subjectOf(keys[name].jwt), claims, { signer: keys.operator.seed });
+  return encodeAccount(name, subjectOf(keys[name].jwt), claims, { signer: keyPairOf(keys.operator.seed) });
 }

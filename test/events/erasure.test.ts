@@ -101,6 +101,8 @@ test("a service's settings go a day after they are replaced, and all of them and
   await eventually(async () => expect(await cluster.sql(waiting)).toHaveLength(1));
   await isKept('secret-old');
   await cluster.sql('UPDATE erasures SET due_at = 0');
+  // The projector reads the times again only when the log moves.
+  await api.post('/v1/projects', { name: 'a-day-later' });
   await isErased('secret-old');
   await ok('admin verify');
   expect((await api.get(`/v1/services/db?at=${then}`)).config).toEqual({});

@@ -1,10 +1,8 @@
-import { connect, type ConnectionOptions, credsAuthenticator, type NatsConnection } from 'nats';
+import { type Authenticator, connect, type ConnectionOptions, type NatsConnection } from 'nats';
+import { keyPairOf } from '#libs/nats-keys/key-pair';
 import { connectWithRetry, type Logger } from '#libs/runtime';
 import { mendServerList } from './server-list';
-import { signNatively } from './signing';
 import { tlsOptionsOf } from './tls';
-
-signNatively();
 
 /**
  * `url` may name several servers, with commas between, and insists on TLS if it starts with `tls:`. `creds` and `ca` are the
@@ -12,11 +10,20 @@ signNatively();
  */
 export type NatsAccess = Readonly<{ url: string; creds?: string; user?: string; pass?: string; ca?: string }>;
 
+/** A .creds file has a JWT and then a seed, each on a line of its own. */
+function authenticatorOf(creds: string): Authenticator {
+  const [, jwt = '', seed = ''] = /^(eyJ\S+)[^]*^(SU\w{56})/m.exec(creds) ?? [];
+  return (nonce = '') => {
+    const user = keyPairOf(seed);
+    return { jwt, nkey: user.getPublicKey(), sig: Buffer.from(user.sign(Buffer.from(nonce))).toString('base64') };
+  };
+}
+
 /** Once connected, a client never gives up: the guests do not stop either. */
 export const natsOptions = ({ url, creds, user, pass, ca }: NatsAccess, name: string): ConnectionOptions => ({
   name,
   servers: url.split(','),
-  ...(creds === undefined ? { user, pass } : { authenticator: credsAuthenticator(Buffer.from(creds)) }),
+  ...(creds === undefined ? { user, pass } : { authenticator: authenticatorOf(creds) }),
   ...(url.startsWith('tls:') && { tls: tlsOptionsOf(ca) }),
   // Readers of the stream may listen on the usual prefix.
   inboxPrefix: '_DROVER',

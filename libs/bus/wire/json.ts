@@ -6,12 +6,10 @@ const MESSAGE_BUDGET_BYTES = 512 * 1024;
 
 const decoder = new TextDecoder();
 
-export const decodeText = (bytes: Uint8Array): string => decoder.decode(bytes);
-
 /** Gives `undefined` for anything but JSON. */
 export function decodeJson(bytes: Uint8Array): unknown {
   try {
-    return JSON.parse(decodeText(bytes));
+    return JSON.parse(decoder.decode(bytes));
   } catch {
     return undefined;
   }

@@ -41,7 +41,7 @@ export class MonitorHarness {
 
   heartbeat(more: Partial<OutgoingHeartbeat> = {}) {
     const seen = { generation: 1, position: this.world.cluster.position };
-    return JSON.stringify({ ...PROFILE, boot: 'a', seq: (this.seq += 1), seen, runs: [], ...more });
+    return overTheWire({ ...PROFILE, boot: 'a', seq: (this.seq += 1), seen, runs: [], ...more });
   }
 
   beat(host: string, more: Partial<OutgoingHeartbeat> = {}) {

@@ -16,11 +16,11 @@ import {
   type Root,
 } from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
-import type { ShortOrders } from '../protocol/short-forms';
+import { readHeartbeat, type ShortOrders } from '../protocol/short-forms';
 import type { Heartbeat } from '../protocol/heartbeat';
 import type { Orders } from '../protocol/orders';
 import { pulseLagMs } from '../protocol/slot';
-import { AgentSession, readHeartbeat } from './heartbeats/agent-session';
+import { AgentSession } from './heartbeats/agent-session';
 import { Deadlines } from './timers/deadlines';
 import { Dispatcher } from './orders/dispatcher';
 import type { FenceOutcome, FenceStep } from './fencing/fence';
@@ -98,11 +98,11 @@ export class HostMonitor {
   }
 
   /** Says why, if the message is dropped. */
-  hear(name: string, text: string, now: number, answersProbe = false): Dropped | undefined {
+  hear(name: string, received: unknown, now: number, answersProbe = false): Dropped | undefined {
     const host = hostNamed(this.cluster, name);
-    if (!host) return this.hearUnregistered(name, text);
+    if (!host) return this.hearUnregistered(name, received);
     const session = this.sessions.get(name) ?? new AgentSession(host.serial, endOf(this.cluster));
-    const message = readHeartbeat(text, session.reader);
+    const message = readHeartbeat(received);
     if (!message) return this.diagnostics.drop('malformed');
     const heartbeat = 'same' in message ? session.expand(message) : message;
     if (!heartbeat) {
@@ -228,8 +228,8 @@ export class HostMonitor {
     return !!seen && isOlder(endOf(this.cluster), seen);
   }
 
-  private hearUnregistered(name: string, text: string): Dropped {
-    const seen = this.cluster.root.pastGenerations.length > 0 && readHeartbeat(text)?.seen;
+  private hearUnregistered(name: string, received: unknown): Dropped {
+    const seen = this.cluster.root.pastGenerations.length > 0 && readHeartbeat(received)?.seen;
     if (seen && hasSeenLostEvents(this.cluster, seen)) this.proposeIfIdle(name, [{ type: 'RecallHost', name, seen }]);
     return this.diagnostics.drop('unregistered');
   }

@@ -27,8 +27,11 @@ const ERASE = `
       AND private IS DISTINCT FROM kept)
   SELECT count(*) FROM due`;
 
-/** Erases some of what is due, unless a backup or a verification is reading the log. Says whether there may be more. */
-export async function eraseSecrets(database: Database, now: number): Promise<boolean> {
+type Erased = Readonly<{ hasMore: boolean; nextDueAt: number }>;
+
+/** Erases some of what is due, unless a backup or a verification is reading the log. */
+export async function eraseSecrets(database: Database, now: number): Promise<Erased> {
   const [done] = await database.query<{ count: number }>(ERASE, [now, LOCKS.erasure]);
-  return done?.count === AT_ONCE;
+  const [next] = await database.query<{ at: number | null }>('SELECT min(due_at) AS at FROM erasures');
+  return { hasMore: done?.count === AT_ONCE, nextDueAt: next?.at ?? Infinity };
 }

@@ -6,6 +6,7 @@ import { forEachYielding } from '#libs/runtime';
 import type { Database } from '../database';
 import type { Feed } from '../feed';
 import { inBackground, readAhead } from '../read-ahead';
+import { eraseSecrets } from './erase';
 import { projectedEntities } from './queries';
 import { repairProjections, storeBatch } from './store';
 import { EntityMaps, ProjectionBatch } from './batch';
@@ -25,6 +26,8 @@ const MOST_KEPT = 20_000;
 export class Projector {
   private live = new EntityMaps();
   private isPartlyLoaded: boolean;
+  /** Until then `eraseDue` need not ask Postgres. */
+  private nextErasureAt = -Infinity;
 
   private constructor(
     private readonly database: Database,
@@ -58,10 +61,19 @@ export class Projector {
     await stored;
     if (stopped.aborted) return;
     await storeBatch(this.database, batch);
+    if (batch.head.position > this.head.position) this.nextErasureAt = -Infinity;
     this.head = batch.head;
     if (this.live.of('instance').size <= MOST_KEPT) return;
     this.live = new EntityMaps();
     this.isPartlyLoaded = true;
+  }
+
+  /** Erases some of the secrets that are due, and says whether there may be more. */
+  async eraseDue(now: number): Promise<boolean> {
+    if (now < this.nextErasureAt) return false;
+    const { hasMore, nextDueAt } = await eraseSecrets(this.database, now);
+    this.nextErasureAt = nextDueAt;
+    return hasMore;
   }
 
   /** A busy log never runs dry, so a page that is far from full ends the round if no whole one is waiting. */

@@ -32,7 +32,8 @@ export class SimulatedMonitor extends Follower {
   }
 
   onHeartbeat(host: string, heartbeat: unknown, answersProbe = false): void {
-    this.tell((monitor) => monitor.hear(host, JSON.stringify(heartbeat), this.world.clock.now, answersProbe));
+    const received: unknown = JSON.parse(JSON.stringify(heartbeat));
+    this.tell((monitor) => monitor.hear(host, received, this.world.clock.now, answersProbe));
   }
 
   onReconnect(): void {

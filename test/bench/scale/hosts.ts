@@ -3,7 +3,6 @@
 import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Events, type NatsConnection } from 'nats';
-import { getEd25519Helper, setEd25519Helper } from 'nkeys.js/lib/helper';
 import pino from 'pino';
 import { startSimulatedHost } from '#apps/node-agent';
 import { connectNats } from '#libs/bus/wire';
@@ -16,20 +15,6 @@ const SIZE = { cores: 64, memoryMiB: 256 * 1024, coreRatio: 1 };
 const AT_ONCE = 50;
 const quiet = pino({ enabled: false });
 
-/** A login derives its key twice each time. Real hosts would do that on processors of their own. */
-function rememberKeys(): void {
-  const helper = getEd25519Helper();
-  const pairs = new Map<string, ReturnType<typeof helper.fromSeed>>();
-  setEd25519Helper({
-    ...helper,
-    fromSeed(seed) {
-      const pair = pairs.get(seed.join()) ?? helper.fromSeed(seed);
-      pairs.set(seed.join(), pair);
-      return pair;
-    },
-  });
-}
-
 async function reconnect(nats: NatsConnection): Promise<void> {
   const statuses = nats.status();
   await nats.reconnect();
@@ -38,7 +23,6 @@ async function reconnect(nats: NatsConnection): Promise<void> {
 
 runBenchmark(async ([dir = '', perRack]) => {
   process.on('disconnect', () => process.exit());
-  rememberKeys();
   const { client, nats } = await readClusterFile(dir);
   const creds = await readFile(nats.credsFile, 'utf8');
   const shared = await connectNats({ url: nats.url, creds }, 'hosts', quiet);

@@ -26,7 +26,7 @@ const newAgent = (boot: string, runs: readonly Run[]) => {
 
 function converse(watch: MonitorHarness, agent: Agent): AgentAction[] {
   return Array.from({ length: 4 }).flatMap(() => {
-    watch.monitor.hear('h1', JSON.stringify(agent.heartbeat(watch.now)), watch.now);
+    watch.monitor.hear('h1', agent.heartbeat(watch.now), watch.now);
     watch.work();
     const actions = agent.obey(ordersSchema.parse(watch.orders.get('h1')), watch.now);
     for (const action of actions)

@@ -4,11 +4,10 @@
 // and nothing has touched it since. Its brief heartbeats are then answered briefly, with no look at its runs.
 import { type Command, endsRun, type Seen } from '#libs/domain';
 import type { Reply } from '../../messages';
-import { type ShortHeartbeat, isWholeHeartbeat, readShortHeartbeat } from '../../protocol/short-forms';
+import type { ShortHeartbeat } from '../../protocol/short-forms';
 import { isOlder } from '../../protocol/fields';
-import { type Heartbeat, heartbeatSchema } from '../../protocol/heartbeat';
+import type { Heartbeat } from '../../protocol/heartbeat';
 import type { Orders } from '../../protocol/orders';
-import { Reader } from '../../protocol/reader';
 import { Sequence } from './sequence';
 
 const NO_STRAYS: ReadonlyMap<string, string> = new Map();
@@ -20,14 +19,7 @@ const AUDIT_PERIOD = 60;
 const needRepeating = ({ runs, jobs, purge = [], insiders }: Orders): boolean =>
   jobs !== undefined || purge.length > 0 || insiders !== undefined || runs.some(({ spec }) => spec);
 
-export const readHeartbeat = (
-  text: string,
-  reader = new Reader(heartbeatSchema),
-): Heartbeat | ShortHeartbeat | undefined =>
-  isWholeHeartbeat(text) ? reader.read(text).data : readShortHeartbeat(text);
-
 export class AgentSession {
-  readonly reader = new Reader(heartbeatSchema);
   readonly sequence = new Sequence();
   /** Its runs that the log has refused to adopt, with their instances. */
   strays = NO_STRAYS;

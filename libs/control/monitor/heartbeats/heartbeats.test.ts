@@ -40,14 +40,14 @@ test('a heartbeat needs only the fields of the protocol, and may have others or 
   world.must({ type: 'RegisterHost', name: 'h3', joinHash: 'a' });
   watch.work();
   const least = { protocol: 1, version: '0.3.0', boot: 'a', seq: 0, cores: 1, memoryMiB: 1, drivers: [], runs: [] };
-  watch.monitor.hear('h3', JSON.stringify({ ...least, seen: null, features: null, mood: 'fine' }), 0);
+  watch.monitor.hear('h3', { ...least, seen: null, features: null, mood: 'fine' }, 0);
   watch.work();
   expect(world.host('h3')).toMatchObject({ liveness: 'up', profile: { coreRatio: 1, arch: 'amd64', features: [] } });
 });
 
 test('a heartbeat that is malformed or from no registered host is dropped and counted', () => {
   const run = { run: '../etc', instance: 'i', state: 'running' } as const;
-  const malformed = ['', '"text"', '{}', watch.heartbeat({ cores: -1 }), watch.heartbeat({ runs: [run] })];
+  const malformed = [undefined, 'text', {}, watch.heartbeat({ cores: -1 }), watch.heartbeat({ runs: [run] })];
   for (const message of malformed) expect(watch.monitor.hear('h1', message, 0)).toBe('malformed');
   expect([watch.beat('nobody'), watch.beat('H1')]).toEqual(['unregistered', 'unregistered']);
   expect(watch.monitor.liveness.dropped).toEqual({ malformed: 5, unregistered: 2 });

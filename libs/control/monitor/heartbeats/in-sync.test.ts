@@ -13,7 +13,7 @@ function exchange({ isLost = false } = {}) {
   const heartbeat = agent.shorten(agent.heartbeat(watch.now));
   watch.work();
   watch.orders.clear();
-  if (!isLost) watch.monitor.hear('h1', JSON.stringify(heartbeat), watch.now);
+  if (!isLost) watch.monitor.hear('h1', heartbeat, watch.now);
   watch.work();
   const [whole, brief] = [watch.orders.get('h1'), watch.briefs.pop()];
   if (whole) agent.obey(whole, watch.now);
