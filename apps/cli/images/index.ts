@@ -1,4 +1,5 @@
 import { type ImageView, routes } from '#libs/contract';
+import { FIRMWARES } from '#libs/instance-fields';
 import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
 import { deleted, deleteVerb } from '../core/common-verbs';
 import { allProjects } from '../core/input/all-projects';
@@ -24,7 +25,7 @@ const format = option(
   `${FORMATS.join(', ')}; told from the bytes by default`,
   parseChoice(FORMATS),
 );
-const firmware = option('--firmware <kind>', 'What its guests boot with: bios or uefi', parseChoice(['bios', 'uefi']));
+const firmware = option('--firmware <kind>', 'What its guests boot with: bios or uefi', parseChoice(FIRMWARES));
 
 const CHECKSUM = ['--checksum <hex>', 'The SHA-256 or SHA-512 that the file must have', parseText] as const;
 

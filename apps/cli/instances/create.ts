@@ -1,18 +1,19 @@
 import { type CreateInstanceRequest, routes } from '#libs/contract';
-import { parseForward, parsePair, parseSizeMiB, UsageError } from '#libs/notation';
-import { argument, type Input, option, pairs, repeated, toggle } from '../core/input/inputs';
+import { parseForward, parsePair, UsageError } from '#libs/notation';
+import { argument, type Input, option, pairs, repeated } from '../core/input/inputs';
 import * as read from '../core/input/values';
 import { verb } from '../core/verb';
+import { CREATE_FLAGS } from './fields';
 import { readSshKeys } from './ssh-keys';
 import { readUserData } from './user-data';
 import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
 
+const { cores, memoryMiB, diskMiB, ...otherFlags } = CREATE_FLAGS;
+
 export const REQUEST_INPUTS = {
   name: argument('<name>', 'Its host name, unique in the project', read.parseText),
   image: option('-i, --image <image>', 'What it boots; needed unless the driver is sim', read.parseRef),
-  cores: option('-c, --cores <n>', 'Virtual cores (default: 1)', read.parseInteger),
-  memoryMiB: option('-m, --memory <size>', 'Such as 512M or 2G (default: 256M)', parseSizeMiB),
-  diskMiB: option('--disk-size <size>', "The root disk, such as 20G (default: its image's size)", parseSizeMiB),
+  ...{ cores, memoryMiB, diskMiB },
   disks: repeated('--disk <name=size>', 'An extra disk, such as data=100G; repeatable', read.parseDisk),
   nics: repeated(
     '--nic <network>',
@@ -24,22 +25,10 @@ export const REQUEST_INPUTS = {
   userData: option('--user-data <file>', 'A script or cloud-config for the guest; - reads stdin', read.parsePath),
   labels: pairs('-l, --label <key=value>', 'A label to filter lists by; repeatable', parsePair),
   count: option('-n, --count <n>', 'Make NAME-1 to NAME-N, all or none', read.parseInteger),
-  firmware: option('--firmware <kind>', "bios or uefi (default: its image's)", read.parseChoice(['bios', 'uefi'])),
-  cpu: option('--cpu <model>', 'A CPU model, or host (default: the best that its CPU pool offers)', read.parseText),
-  driver: option('--driver <driver>', 'qemu, or sim to boot nothing (default: qemu)', read.parseText),
+  ...otherFlags,
   host: option('--host <host>', 'Run on this host alone', read.parseRef),
   hostLabels: pairs('--host-label <key=value>', 'A label that its host must have; repeatable', parsePair),
-  role: option('--role <role>', 'The role that its host must take (default: vm)', read.parseText),
-  apart: option('--apart <key>', 'Never share a host with an instance that has this key', read.parseText),
-  priority: option('--priority <n>', 'Higher is placed sooner (default: 0)', read.parseInteger),
   hints: pairs('--hint <key=value>', 'A hint, such as densePack=true; repeatable', read.parseHint),
-  storage: option('--storage <kind>', 'local or shared (default: local; shared with --ha)', read.parseStorage),
-  ha: toggle('--ha', 'Start again elsewhere if its host dies'),
-  anyCpu: toggle('--any-cpu', 'Let a failover leave the CPU pool'),
-  protected: toggle('--protected', 'Refuse to be destroyed'),
-  manual: toggle('--manual', 'Never poll it for its addresses and status'),
-  autostart: toggle('--no-autostart', "Stay stopped after a crash or its host's reboot"),
-  retryBroken: toggle('--no-retry-broken', 'Do not try a failover again as room appears'),
 } satisfies Record<keyof CreateInstanceRequest, Input<unknown>>;
 
 type GuestFiles = Readonly<{ sshKeys: readonly string[] | undefined; userData: string | undefined }>;

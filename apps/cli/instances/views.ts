@@ -18,6 +18,7 @@ import {
 } from '#libs/notation';
 import { sheet, table } from '../core/output/layout';
 import { type Line, type Span } from '../core/output/text';
+import { optionsOf, rowsOf } from './fields';
 
 /** More instances than this are summed up rather than named. */
 const MOST_NAMED = 10;
@@ -85,8 +86,7 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
     NICs: { lines: nicsOf(instance) },
     Forwards: forwardsOf(instance).join(', '),
     Image: instance.image,
-    Driver: instance.driver,
-    Firmware: instance.firmware,
+    ...rowsOf(instance, ['cpu', 'cores', 'memoryMiB', 'diskMiB', 'storage', 'role', 'priority', 'apart']),
     Hardware: hardwareOf(instance),
     CPU: instance.cpu,
     Cores: instance.cores,
@@ -104,14 +104,8 @@ export const instanceSheet = (instance: InstanceView): Line[] =>
     'Host labels': keyValues(instance.hostLabels),
     Apart: instance.apart,
     Hints: keyValues(instance.hints),
-    Options: marks({
-      autostart: instance.autostart,
-      ha: instance.ha,
-      protected: instance.protected,
-      manual: instance.manual,
-      'retry-broken': instance.retryBroken,
-      'any-cpu': instance.anyCpu,
-    }),
+    // The first four keys only set the order.
+    Options: marks({ autostart: false, ha: false, protected: false, manual: false, ...optionsOf(instance) }),
     Progress: progressOf(instance),
     Project: instance.project,
     Created: `${moment(instance.createdAt)} by ${instance.user}`,

@@ -1,6 +1,7 @@
 // The fields that creating an instance and changing one have in common.
 import { type ReactNode, useState } from 'react';
 import type { ChangeInstanceRequest, InstanceTemplate, InstanceView } from '#libs/contract';
+import { DEFAULT_SPEC } from '#libs/instance-fields';
 import { parsePair, parseSizeMiB } from '#libs/notation';
 import { FlagField, LinesField, TextField, type Values } from '../parts/form';
 
@@ -10,12 +11,12 @@ const sizeText = (sizeMiB: number): string => (sizeMiB % 1024 === 0 ? `${sizeMiB
 
 export const SizeFields = ({ of }: Props): ReactNode => (
   <>
-    <TextField name="cores" label="Cores" type="number" defaultValue={of?.cores ?? 1} />
+    <TextField name="cores" label="Cores" type="number" defaultValue={(of ?? DEFAULT_SPEC).cores} />
     <TextField
       name="memoryMiB"
       label="Memory"
       hint="Such as 512M or 2G"
-      defaultValue={sizeText(of?.memoryMiB ?? 256)}
+      defaultValue={sizeText((of ?? DEFAULT_SPEC).memoryMiB)}
     />
     <TextField
       name="diskMiB"
@@ -66,7 +67,7 @@ export const SettingFields = ({ of }: Props): ReactNode => (
       label="Priority"
       type="number"
       hint="Higher is placed sooner"
-      defaultValue={of?.priority ?? 0}
+      defaultValue={(of ?? DEFAULT_SPEC).priority}
     />
     <FlagField
       name="ha"
@@ -78,7 +79,7 @@ export const SettingFields = ({ of }: Props): ReactNode => (
       name="autostart"
       label="Autostart"
       hint="Starts again after a crash"
-      defaultChecked={of?.autostart ?? true}
+      defaultChecked={(of ?? DEFAULT_SPEC).autostart}
     />
     <FlagField name="protected" label="Protected" hint="Refuses to be destroyed" defaultChecked={of?.protected} />
   </>

@@ -2,6 +2,7 @@
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import type { DiskShape, NicRequest } from '#libs/contract';
+import { STORAGES } from '#libs/instance-fields';
 import { expected, parsePair, parseSizeMiB } from '#libs/notation';
 import { isExecutable, LISTEN_FORM, type ListenAddress, readListenAddress } from '#libs/runtime';
 import type { Parse } from './inputs';
@@ -44,7 +45,7 @@ export const parseChoice =
   (text) =>
     choices.find((choice) => choice === text) ?? expected(`one of ${choices.join(', ')}`);
 
-export const parseStorage = parseChoice(['local', 'shared']);
+export const parseStorage = parseChoice(STORAGES);
 
 /** The empty string clears a value. */
 export const orNone =

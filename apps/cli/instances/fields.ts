@@ -1,0 +1,80 @@
+// The flags and the rows of an instance's plain fields, made from the table in libs/instance-fields.
+import type { ChangeInstanceRequest, CreateInstanceRequest, InstanceView } from '#libs/contract';
+import { byField, FIELDS, type Kind, type Plain, PLAIN_FIELDS, type PlainField } from '#libs/instance-fields';
+import { mebibytes, parseSizeMiB } from '#libs/notation';
+import { type Input, option, type Parse, toggle } from '../core/input/inputs';
+import { orNone, parseChoice, parseInteger, parseText } from '../core/input/values';
+import type { Cell } from '../core/output/layout';
+
+type InputsOf<Request extends Partial<Record<PlainField, unknown>>> = { [Name in PlainField]: Input<Request[Name]> };
+
+/** Any other flag is its field's name in kebab case. */
+const FLAGS: Partial<Record<PlainField, string>> = {
+  cores: '-c, --cores <n>',
+  memoryMiB: '-m, --memory <size>',
+  diskMiB: '--disk-size <size>',
+  cpu: '--cpu <model>',
+  driver: '--driver <driver>',
+  role: '--role <role>',
+  apart: '--apart <key>',
+};
+
+export const WHEN = {
+  'any-time': '',
+  'no-run': '; not while it runs',
+  stopped: '; not while it runs',
+  unbuilt: '; only before it is first placed',
+};
+
+/** A unit is for the value to give: `maxMemoryMiB` is `max-memory`. */
+const kebab = (name: string): string => name.replace(/MiB$/, '').replace(/[A-Z]/g, '-$&').toLowerCase();
+
+function valueOf(kind: Exclude<Kind, 'flag'>): readonly [placeholder: string, Parse<unknown>] {
+  if (typeof kind !== 'string') return ['kind', parseChoice(kind)];
+  if (kind === 'size') return ['size', parseSizeMiB];
+  return kind === 'text' ? ['text', parseText] : ['n', parseInteger];
+}
+
+function optionOf(name: PlainField, kind: Exclude<Kind, 'flag'>, more: string, isClearable = false): Input<unknown> {
+  const [placeholder, parse] = valueOf(kind);
+  const choices = typeof kind === 'string' ? '' : `: ${kind.join(', ').replace(/, (?=[^,]*$)/, ' or ')}`;
+  const flags = FLAGS[name] ?? `--${kebab(name)} <${placeholder}>`;
+  return option(flags, FIELDS[name].help + choices + more, isClearable ? orNone(parse) : parse);
+}
+
+export const CREATE_FLAGS = byField(PLAIN_FIELDS, (name) => {
+  const { kind, help, default: value } = FIELDS[name];
+  if (kind === 'flag') {
+    return value
+      ? toggle(`--no-${kebab(name)}`, `Do not ${help.replace(/./, (first) => first.toLowerCase())}`)
+      : toggle(`--${kebab(name)}`, help);
+  }
+  const { defaultHelp = value === null ? '' : `${value}${kind === 'size' ? 'M' : ''}` }: Plain = FIELDS[name];
+  return optionOf(name, kind, defaultHelp && ` (default: ${defaultHelp})`);
+}) as InputsOf<CreateInstanceRequest>;
+
+export const SET_FLAGS = byField(PLAIN_FIELDS, (name) => {
+  const { kind, help, changes, default: value } = FIELDS[name];
+  if (kind === 'flag') return toggle(`--${kebab(name)}`, `${help}; or --no-${kebab(name)}${WHEN[changes]}`);
+  // A root disk always has a size once it has been given one.
+  const isClearable = value === null && name !== 'diskMiB';
+  return optionOf(name, kind, `${isClearable ? "; '' clears it" : ''}${WHEN[changes]}`, isClearable);
+}) as InputsOf<ChangeInstanceRequest>;
+
+/** Whether each option is on, by the name of its flag. */
+export const optionsOf = (instance: InstanceView): Record<string, boolean> =>
+  Object.fromEntries(
+    PLAIN_FIELDS.filter((name) => FIELDS[name].kind === 'flag').map((name) => [kebab(name), instance[name] === true]),
+  );
+
+/** A row for each plain field that is no option, but for those that the sheet words itself. */
+export const rowsOf = (instance: InstanceView, worded: readonly PlainField[]): Record<string, Cell> =>
+  Object.fromEntries(
+    PLAIN_FIELDS.flatMap((name) => {
+      const words = kebab(name).replaceAll('-', ' ');
+      const { kind, label = words.replace(/./, (first) => first.toUpperCase()) }: Plain = FIELDS[name];
+      const value = instance[name];
+      if (typeof value === 'boolean' || worded.includes(name)) return [];
+      return [[label, kind === 'size' && typeof value === 'number' ? mebibytes(value) : value]];
+    }),
+  );

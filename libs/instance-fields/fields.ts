@@ -1,0 +1,110 @@
+// A new field takes a line in `InstanceSpec` and one in `FIELDS`. The developer guide's "Add a field" has the rest.
+import type { Labels } from '#libs/placement';
+import type { Field } from './traits';
+
+export const DRIVERS = ['qemu', 'sim'] as const;
+export const STORAGES = ['local', 'shared'] as const;
+export const PROTOCOLS = ['tcp', 'udp'] as const;
+export const FIRMWARES = ['bios', 'uefi'] as const;
+
+export type Firmware = (typeof FIRMWARES)[number];
+export type Storage = (typeof STORAGES)[number];
+
+/** A `hostPort` of null lets the host pick a free one for each run. */
+export type Forward = Readonly<{ guestPort: number; hostPort: number | null; protocol: (typeof PROTOCOLS)[number] }>;
+
+export type Hints = Readonly<Record<string, string | number | boolean>>;
+
+/** One that was imported starts as an overlay on the blob `digest`; any other starts blank. */
+export type ExtraDisk = Readonly<{ name: string; sizeMiB: number; digest?: string }>;
+
+export type Nic = Readonly<{ network: string; mac: string; address: string | null }>;
+
+/** What the user asked for, with defaults filled in. All of it is public within its project: secrets go elsewhere. */
+export type InstanceSpec = Readonly<{
+  name: string;
+  cores: number;
+  memoryMiB: number;
+  driver: string;
+  image: string | null;
+  imageDigest: string | null;
+  /** Null only where there is no image to tell the size by. */
+  diskMiB: number | null;
+  disks: readonly ExtraDisk[];
+  storage: Storage;
+  firmware: Firmware;
+  /** The blob that its UEFI variables start from. Without one they start blank. */
+  variablesDigest: string | null;
+  /** A model, or `host`. Null leaves the choice to its first placement. */
+  cpu: string | null;
+  nics: readonly Nic[];
+  forwards: readonly Forward[];
+  sshKeys: readonly string[];
+  priority: number;
+  ha: boolean;
+  autostart: boolean;
+  retryBroken: boolean;
+  protected: boolean;
+  anyCpu: boolean;
+  manual: boolean;
+  role: string;
+  host: string | null;
+  hostLabels: Labels;
+  apart: string | null;
+  labels: Labels;
+  hints: Hints;
+}>;
+
+/** What a guest is started with. */
+const HARDWARE = { changes: 'stopped', sentIn: 'spec' } as const;
+/** What its disks and its seed are first made from. */
+const ORIGIN = { changes: 'unbuilt', sentIn: 'custom' } as const;
+/** What its host is chosen by. */
+const PLACEMENT = { changes: 'no-run', sentIn: 'preferences' } as const;
+/** How the cluster treats it. */
+const POLICY = { changes: 'any-time', sentIn: 'preferences' } as const;
+
+export const FIELDS = {
+  name: { changes: 'never', sentIn: 'spec', perMember: true, kind: 'custom', default: '' },
+  cores: { ...HARDWARE, kind: 'count', default: 1, help: 'Virtual cores' },
+  memoryMiB: { ...HARDWARE, kind: 'size', default: 256, help: 'Memory, such as 512M or 2G' },
+  driver: { ...ORIGIN, sentIn: 'spec', kind: 'text', default: 'qemu', help: 'qemu, or sim to boot nothing' },
+  image: { ...ORIGIN, kind: 'custom', default: null },
+  imageDigest: { ...ORIGIN, kind: 'custom', default: null },
+  diskMiB: {
+    ...HARDWARE,
+    sentIn: 'custom',
+    kind: 'size',
+    default: null,
+    defaultHelp: "its image's size",
+    help: 'Size of the root disk, such as 20G. Once made, it only grows',
+  },
+  disks: { ...HARDWARE, sentIn: 'custom', kind: 'custom', default: [] },
+  storage: { ...ORIGIN, kind: STORAGES, default: 'local', defaultHelp: 'local; shared with --ha', help: 'Storage' },
+  firmware: { ...HARDWARE, kind: FIRMWARES, default: 'bios', defaultHelp: "its image's", help: 'Firmware' },
+  variablesDigest: { changes: 'never', sentIn: 'custom', kind: 'custom', default: null },
+  cpu: {
+    ...HARDWARE,
+    sentIn: 'preferences',
+    kind: 'text',
+    default: null,
+    defaultHelp: 'the best that its CPU pool offers',
+    help: 'A CPU model, or host',
+  },
+  nics: { ...ORIGIN, perMember: true, kind: 'custom', default: [] },
+  forwards: { ...HARDWARE, kind: 'custom', default: [] },
+  sshKeys: { ...ORIGIN, kind: 'custom', default: [] },
+  priority: { ...POLICY, kind: 'integer', default: 0, help: 'A higher priority is placed sooner' },
+  ha: { ...POLICY, sentIn: 'custom', kind: 'flag', default: false, help: 'Restart it elsewhere if its host dies' },
+  autostart: { ...POLICY, kind: 'flag', default: true, help: "Start it again after a crash or its host's reboot" },
+  retryBroken: { ...POLICY, kind: 'flag', default: true, help: 'Try a failover again when room appears' },
+  protected: { ...POLICY, perMember: true, kind: 'flag', default: false, help: 'Refuse to destroy it' },
+  anyCpu: { ...POLICY, kind: 'flag', default: false, help: 'Let a failover leave the CPU pool' },
+  manual: { ...PLACEMENT, kind: 'flag', default: false, help: 'Never ask the guest for its addresses and status' },
+  role: { ...PLACEMENT, kind: 'text', default: 'vm', help: 'Run only on hosts that take this role' },
+  host: { ...PLACEMENT, kind: 'custom', default: null },
+  hostLabels: { ...PLACEMENT, kind: 'custom', default: {} },
+  apart: { ...PLACEMENT, kind: 'text', default: null, help: 'Never share a host with an instance that has this key' },
+  labels: { ...POLICY, kind: 'custom', default: {} },
+  hints: { ...PLACEMENT, kind: 'custom', default: {} },
+} as const satisfies { [Name in keyof InstanceSpec]: Field<InstanceSpec[Name]> };
