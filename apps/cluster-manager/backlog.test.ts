@@ -16,7 +16,7 @@ const message = (commands: number, lane?: Submission['lane']): PendingMessage =>
 test.each([
   ['messages', 1, MAX_QUEUE_MESSAGES],
   ['commands', 100, MAX_QUEUE_WEIGHT / 100],
-])("an API lane that is full of %s takes no more, and the monitor's still go ahead of it", (_, size, fitting) => {
+])("an API queue that is full of %s takes no more, and the monitor's still go ahead of it", (_, size, fitting) => {
   const backlog = new Backlog();
   const taken = Array.from({ length: fitting + 5 }, () => backlog.add(message(size)));
   expect(taken.indexOf(false)).toBe(fitting);

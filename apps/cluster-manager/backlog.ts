@@ -1,9 +1,9 @@
-// What waits for the next commit. Each lane has its own bound and goes ahead of those after it, so no load of the API
-// crowds out what the hosts report. A lane that has been passed over for long still gets its turn.
+// What waits for the next commit. Each queue has its own bound and goes ahead of those after it, so no load of the API
+// crowds out what the hosts report. A queue that has been passed over for long still gets its turn.
 import type { Reply, Submission } from '#libs/control';
 import { mostSubjectsOf } from '#libs/domain';
 
-/** One message. Its submissions are all of one lane. At the uptime `untilMs` its sender stops waiting. */
+/** One message. Its submissions are all of one queue. At the uptime `untilMs` its sender stops waiting. */
 export type PendingMessage = Readonly<{
   submissions: readonly Submission[];
   untilMs?: number;
@@ -37,26 +37,26 @@ export class Backlog {
     return Object.values(this.queues).reduce((sum, { weight }) => sum + weight, 0) >= MAX_BATCH_WEIGHT;
   }
 
-  /** Says whether its lane had room. */
+  /** Says whether its queue had room. */
   add(message: PendingMessage): boolean {
-    const lane = this.queues[message.submissions[0]?.lane ?? 'api'];
-    if (lane.messages.length >= MAX_QUEUE_MESSAGES || lane.weight >= MAX_QUEUE_WEIGHT) return false;
-    lane.messages.push(message);
-    lane.weight += weightOf(message);
+    const queue = this.queues[message.submissions[0]?.lane ?? 'api'];
+    if (queue.messages.length >= MAX_QUEUE_MESSAGES || queue.weight >= MAX_QUEUE_WEIGHT) return false;
+    queue.messages.push(message);
+    queue.weight += weightOf(message);
     return true;
   }
 
   take(maxWeight = MAX_BATCH_WEIGHT): PendingMessage[] {
     let room = maxWeight;
-    return Object.values(this.queues).flatMap((lane) => {
-      if (lane.messages.length === 0 || (room <= 0 && lane.passedOver++ < MOST_PASSED_OVER)) return [];
-      lane.passedOver = 0;
+    return Object.values(this.queues).flatMap((queue) => {
+      if (queue.messages.length === 0 || (room <= 0 && queue.passedOver++ < MOST_PASSED_OVER)) return [];
+      queue.passedOver = 0;
       const share = room > 0 ? room : maxWeight;
       let weight = 0;
-      const last = lane.messages.findIndex((message) => (weight += weightOf(message)) >= share);
+      const last = queue.messages.findIndex((message) => (weight += weightOf(message)) >= share);
       room -= weight;
-      lane.weight -= weight;
-      return lane.messages.splice(0, last < 0 ? lane.messages.length : last + 1);
+      queue.weight -= weight;
+      return queue.messages.splice(0, last < 0 ? queue.messages.length : last + 1);
     });
   }
 }

@@ -36,7 +36,7 @@ test('an echo is handled after every heartbeat that came before it', async () =>
   expect(handled).toEqual(['a,b', 'echo']);
 });
 
-test('a brief heartbeat waits for a moment, or for a whole one', async () => {
+test('a short heartbeat waits for a moment, or for a whole one', async () => {
   const { handled, beat } = serve();
   beat('a');
   await settle();

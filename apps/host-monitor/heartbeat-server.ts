@@ -1,4 +1,4 @@
-// Nest's handling of an event costs more than a heartbeat's own, so many are made one event. A brief one holds no
+// Nest's handling of an event costs more than a heartbeat's own, so many are made one event. A short one holds no
 // news, and waits a moment for others.
 //
 // A heartbeat is plain JSON whatever keys it has, and is never a request: answering on a reply subject that a host chose

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Platform, SUBJECTS } from '#libs/bus';
 import { HostMonitor, type Liveness, LIVENESS_PERIOD_MS, type MonitorOutput, TICK_MS } from '#libs/control';
@@ -147,15 +148,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     const restMs = this.confirmedAt + CONFIRM_PERIOD_MS - performance.now();
     if (restMs > 0) await pause(restMs, this.stopping.signal);
     this.confirmedAt = performance.now();
-    return new Promise((resolve) => {
-      const limit = setTimeout(() => resolve(false), CONFIRM_TIMEOUT_MS);
-      void this.platform.replica
-        .catchUp()
-        .then(
-          () => resolve(true),
-          () => resolve(false),
-        )
-        .finally(() => clearTimeout(limit));
-    });
+    const isCurrent = this.platform.replica.catchUp().then(() => true);
+    return Promise.race([isCurrent.catch(() => false), sleep(CONFIRM_TIMEOUT_MS, false, { ref: false })]);
   }
 }

@@ -81,8 +81,8 @@ export class Lifetime {
 
   private async stopAll(): Promise<void> {
     for (const part of this.parts.reverse()) {
-      const patience = new Promise((resolve) => setTimeout(resolve, STOP_TIMEOUT_MS).unref());
-      await Promise.race([part.stop(), patience]).catch((error: unknown) => {
+      const timeout = new Promise((resolve) => setTimeout(resolve, STOP_TIMEOUT_MS).unref());
+      await Promise.race([part.stop(), timeout]).catch((error: unknown) => {
         process.stderr.write(`drover: trouble while stopping: ${messageOf(error)}\n`);
       });
     }

@@ -38,7 +38,7 @@ export async function serve(services: readonly string[]): Promise<void> {
         lifetime.keep(startClusterManager(platform, opening));
       }
       // Until the new generation has begun, the log still honours tokens that its lost end may have revoked.
-      await platform.insist('cluster-manager', opening, lifetime.signal);
+      await platform.proposeUntilDecided('cluster-manager', opening, lifetime.signal);
       lifetime.check();
       if (gateway) lifetime.keep(await startGateway(platform, gateway));
       if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));

@@ -19,7 +19,7 @@ import { codeOf, connectWithRetry, type Logger, messageOf } from '#libs/runtime'
 import { ManagerClock } from './manager-clock';
 import { Outbox } from './outbox';
 import { SUBJECTS } from './subjects';
-import { decodeJson, encodeJson, mendServerList, type NatsAccess, natsOptions } from './wire';
+import { decodeJson, encodeJson, repairServerList, type NatsAccess, natsOptions } from './wire';
 
 /** Leaves time to tell an HTTP caller within ten seconds. */
 const COMMAND_TIMEOUT_MS = 8000;
@@ -67,7 +67,7 @@ export class Bus {
   static async connect(access: NatsAccess, logger: Logger): Promise<Bus> {
     const client = ClientProxyFactory.create({ transport: Transport.NATS, options: natsOptions(access, 'bus') });
     await connectWithRetry('NATS', logger, () => client.connect());
-    mendServerList(client.unwrap<NatsConnection>());
+    repairServerList(client.unwrap<NatsConnection>());
     const bus = new Bus(client, logger);
     void bus.askClock();
     return bus;

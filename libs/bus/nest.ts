@@ -11,7 +11,7 @@ import { NestFactory } from '@nestjs/core';
 import { type Deserializer, type MicroserviceOptions, ServerNats } from '@nestjs/microservices';
 import type { NatsConnection } from 'nats';
 import { connectWithRetry, type Logger, messageOf } from '#libs/runtime';
-import { decodeJson, mendServerList, type NatsAccess, natsOptions } from './wire';
+import { decodeJson, repairServerList, type NatsAccess, natsOptions } from './wire';
 
 @Module({})
 class ServiceModule {}
@@ -67,7 +67,7 @@ export async function listen(
     const options = { ...transport, logger: nestLogger(logger), abortOnError: false };
     const service = await NestFactory.createMicroservice<MicroserviceOptions>(moduleOf(module), options);
     await service.listen();
-    mendServerList(service.unwrap<NatsConnection>());
+    repairServerList(service.unwrap<NatsConnection>());
     return service;
   });
 }

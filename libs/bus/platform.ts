@@ -82,7 +82,7 @@ export class Platform {
   }
 
   /** Proposes commands that are safe to repeat, until their outcome is known. */
-  async insist(actor: string, commands: readonly Command[], stopped: AbortSignal): Promise<void> {
+  async proposeUntilDecided(actor: string, commands: readonly Command[], stopped: AbortSignal): Promise<void> {
     for (let isKnown = false; !isKnown && !stopped.aborted;)
       isKnown = (await this.propose(actor, commands, stopped)).every(({ outcome }) => outcome !== 'unknown');
   }

@@ -27,7 +27,7 @@ export type Outgoing<Stream> = Readonly<{
   headers: Readonly<Record<string, string>>;
   body?: string | Stream;
   /** The silence after which the gateway counts as unreachable. */
-  patienceMs: number;
+  timeoutMs: number;
   signal?: AbortSignal;
 }>;
 
@@ -118,7 +118,7 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
         method: 'GET',
         path,
         headers,
-        patienceMs: TIMEOUT_MS,
+        timeoutMs: TIMEOUT_MS,
         signal: options.signal,
       });
       if (incoming.header('content-type')?.startsWith(EVENT_STREAM_TYPE)) return incoming.stream;
@@ -145,7 +145,7 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
         ...(keyed && { [HEADERS.idempotencyKey]: key ?? newKey() }),
       },
       body: route.body && JSON.stringify(Object.assign({}, body)),
-      patienceMs: timeoutMsFor(route, Object.assign({}, query, body)),
+      timeoutMs: timeoutMsFor(route, Object.assign({}, query, body)),
       signal,
     };
   }

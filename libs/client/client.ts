@@ -34,7 +34,7 @@ export class Client extends BaseClient<Readable> {
   ): Promise<ResponseOf<R>> {
     const path = targetOf(route, target, this.options.project);
     const headers = { 'content-type': 'application/octet-stream', [HEADERS.idempotencyKey]: key };
-    const outgoing = { method: route.method, path, headers, body, patienceMs: WORK_TIMEOUT_MS, signal };
+    const outgoing = { method: route.method, path, headers, body, timeoutMs: WORK_TIMEOUT_MS, signal };
     return this.read(route, await this.send(outgoing));
   }
 
@@ -50,7 +50,7 @@ export class Client extends BaseClient<Readable> {
     const outcome = await upgrade(this.url, {
       path,
       headers: this.headersFor('GET'),
-      patienceMs: TIMEOUT_MS,
+      timeoutMs: TIMEOUT_MS,
       ca: this.ca,
     });
     if ('socket' in outcome) return outcome.socket;
@@ -59,7 +59,7 @@ export class Client extends BaseClient<Readable> {
 
   /** `path` starts at the gateway's root, as in `/v1/blobs/DIGEST`. The stream fails if it is cut short. */
   async download(path: string, signal?: AbortSignal): Promise<Readable> {
-    return (await this.send({ method: 'GET', path, headers: {}, patienceMs: TIMEOUT_MS, signal })).stream;
+    return (await this.send({ method: 'GET', path, headers: {}, timeoutMs: TIMEOUT_MS, signal })).stream;
   }
 
   protected exchange(outgoing: Outgoing<Readable>): Promise<Incoming<Readable>> {

@@ -42,11 +42,11 @@ function unreachable(url: string, { code = '', message }: NodeJS.ErrnoException,
 const KEEP_ALIVE_MS = 15_000;
 
 export async function exchange(url: string, outgoing: Outgoing): Promise<Incoming> {
-  const { method, headers, body, patienceMs, signal, ca } = outgoing;
+  const { method, headers, body, timeoutMs, signal, ca } = outgoing;
   const base = new URL(url);
   const request = base.protocol === 'https:' ? secureRequest : plainRequest;
   const path = base.pathname.replace(/\/$/, '') + outgoing.path;
-  const call = request(base, { method, path, headers, signal, ca, timeout: patienceMs });
+  const call = request(base, { method, path, headers, signal, ca, timeout: timeoutMs });
   const failureOf = watch(call, url, outgoing);
 
   return new Promise((resolve, reject) => {
@@ -67,11 +67,11 @@ export async function exchange(url: string, outgoing: Outgoing): Promise<Incomin
 /** Asks for a WebSocket. One that is granted comes paused. */
 export async function upgrade(
   url: string,
-  { path, headers, patienceMs, ca }: Pick<Outgoing, 'path' | 'headers' | 'patienceMs' | 'ca'>,
+  { path, headers, timeoutMs, ca }: Pick<Outgoing, 'path' | 'headers' | 'timeoutMs' | 'ca'>,
 ): Promise<Readonly<{ socket: WebSocket } | { refusal: Incoming }>> {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded late, since few runs need it
   const Socket = require('ws') as typeof WebSocket;
-  const socket = new Socket(url + path, { headers, ca, handshakeTimeout: patienceMs, perMessageDeflate: false });
+  const socket = new Socket(url + path, { headers, ca, handshakeTimeout: timeoutMs, perMessageDeflate: false });
   const failureOf = (error: Error): Error => unreachable(url, error, false);
   return new Promise((resolve, reject) => {
     socket.on('error', (error) => reject(failureOf(error)));
@@ -88,7 +88,7 @@ export async function upgrade(
 }
 
 /** Follows a call, in order to say what a low-level error means for it. */
-function watch(call: ClientRequest, url: string, { patienceMs, signal }: Outgoing): (error: Error) => Error {
+function watch(call: ClientRequest, url: string, { timeoutMs, signal }: Outgoing): (error: Error) => Error {
   let connected = false;
   let silent = false;
   call.on('socket', (socket) => {
@@ -103,7 +103,7 @@ function watch(call: ClientRequest, url: string, { patienceMs, signal }: Outgoin
   return (error: NodeJS.ErrnoException) => {
     if (signal?.aborted) return error;
     if (!silent) return unreachable(url, error, connected);
-    return new UnreachableError(url, `it was silent for ${Math.round(patienceMs / 1000)} s`, connected);
+    return new UnreachableError(url, `it was silent for ${Math.round(timeoutMs / 1000)} s`, connected);
   };
 }
 

@@ -8,7 +8,7 @@ export type Submission = Readonly<{
   /** `key` is already scoped to its caller, and `hash` stands for the request that it was used with. */
   retry?: Readonly<{ key: string; hash: string }>;
   precondition?: Precondition;
-  /** The manager takes the monitors' commands, then the other services', and then the API's, which name no lane. */
+  /** Which of the manager's queues it joins. The monitors' goes first, then the services', then the API's, which is the default. */
   lane?: 'monitor' | 'services';
 }>;
 

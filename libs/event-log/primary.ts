@@ -71,21 +71,21 @@ export class Primary {
 
   private constructor(
     private server: Server,
-    private readonly lookouts: readonly ServerProbe[],
+    private readonly probes: readonly ServerProbe[],
     private readonly logger: Logger,
   ) {
-    for (const probe of lookouts) void this.watch(probe);
+    for (const probe of probes) void this.watch(probe);
   }
 
   static async find(url: string, logger: Logger): Promise<Primary> {
     const urls = serverUrlsOf(url) ?? [url];
     if (urls.length === 1) return new Primary({ url, timeline: 0 }, [], logger);
-    const lookouts = urls.map((each) => new ServerProbe(each));
-    const answers = await Promise.allSettled(lookouts.map((probe) => probe.ask()));
+    const probes = urls.map((each) => new ServerProbe(each));
+    const answers = await Promise.allSettled(probes.map((probe) => probe.ask()));
     const primaries = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
     const [newest] = primaries.toSorted((a, b) => b.timeline - a.timeline);
-    if (newest) return new Primary(newest, lookouts, logger);
-    for (const probe of lookouts) probe.close();
+    if (newest) return new Primary(newest, probes, logger);
+    for (const probe of probes) probe.close();
     const errors = answers.flatMap((answer): unknown[] => (answer.status === 'rejected' ? [answer.reason] : []));
     const causes = errors.map(
       (error, index) => `${hostOf(urls[index] ?? url)}: ${messageOf(error) || (codeOf(error) ?? '')}`,
@@ -132,7 +132,7 @@ export class Primary {
   /** Ends the watch. Each connection is for its user to close. */
   close(): void {
     this.closing.abort();
-    for (const probe of this.lookouts) probe.close();
+    for (const probe of this.probes) probe.close();
   }
 
   private track(client: Client): void {

@@ -56,7 +56,7 @@ async function credsOf(
 
 export const subjectOf = (jwt: string): string => claimsIn(jwt).sub;
 
-const LENT = [
+const READER_EXPORTS = [
   ...READING.map((subject) => ({ name: subject, subject, type: 'service' as const })),
   // Consumers that push deliver there.
   { name: INBOXES, subject: INBOXES, type: 'stream' as const },
@@ -64,8 +64,10 @@ const LENT = [
 
 function claimsOf(name: AccountName, servicesKey: string): Partial<Account> {
   if (name === 'readers')
-    return { limits: NO_LIMITS, imports: LENT.map((each) => ({ ...each, account: servicesKey })) };
-  const exports = LENT.map((each) => (each.type === 'service' ? { ...each, response_type: 'Stream' as const } : each));
+    return { limits: NO_LIMITS, imports: READER_EXPORTS.map((each) => ({ ...each, account: servicesKey })) };
+  const exports = READER_EXPORTS.map((each) =>
+    each.type === 'service' ? { ...each, response_type: 'Stream' as const } : each,
+  );
   return { limits: WITH_STREAMS, exports };
 }
 
@@ -125,8 +127,8 @@ export function admissionsIn(accountJwt: string): Admissions {
 /** Whether the account's record passes all that readers need. An earlier release may have signed it. */
 export function lendsEnough(accountJwt: string): boolean {
   const { imports = [], exports = [] } = claimsIn(accountJwt).nats;
-  const lent = new Set([...imports, ...exports].map(({ subject }) => subject));
-  return LENT.every(({ subject }) => lent.has(subject));
+  const exported = new Set([...imports, ...exports].map(({ subject }) => subject));
+  return READER_EXPORTS.every(({ subject }) => exported.has(subject));
 }
 
 export function accountWith(keys: NatsKeys, name: AccountName, { revoked, signers }: Admissions): Promise<string> {

@@ -55,7 +55,7 @@ export class Ranking {
     this.root = without(this.root, node);
   }
 
-  /** Of the hosts that lead the ranking and have room, the one with the fewest of the instance's kin. */
+  /** Of the hosts that lead the ranking and have room, the one with the fewest of the instance's siblings. */
   best(demand: Demand, avoid: readonly string[], siblingsOn: SiblingCount = () => 0): Room | undefined {
     let best: Room | undefined;
     let fewest = Infinity;

@@ -6,7 +6,7 @@ import { afterPlacing, type Demand, type Room } from './room';
 /** Flavors count together: `vm:qemu` is of the type `vm`. */
 export const typeOfRole = (role: string): string => (role.includes(':') ? role.slice(0, role.indexOf(':')) : role);
 
-/** Of the hosts that fit, the one with the fewest kin, then the fewest of this type, then the lowest `order`. */
+/** Of the hosts that fit, the one with the fewest siblings, then the fewest of this type, then the lowest `order`. */
 export function chooseNewHost(
   rooms: Iterable<Room>,
   demand: Demand,

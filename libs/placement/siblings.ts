@@ -1,7 +1,7 @@
 /** How many instances a host has that this one would rather not be with: those of its group or service. */
 export type SiblingCount = (host: string) => number;
 
-/** Counts kin as a plan will leave them. */
+/** Counts siblings as a plan will leave them. */
 export class SiblingTally {
   private readonly added = new Map<string, Map<string, number>>();
 

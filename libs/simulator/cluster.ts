@@ -64,7 +64,9 @@ export class SimulatedCluster {
   /** An operator's fence is truthful: the host is off from before it is asked for until it has been accepted. */
   cutPowerAndFence(machine: Machine, afterMs: number): void {
     const restore = machine.cutPower();
-    this.world.clock.after(afterMs, () => this.operator.insist({ type: 'FenceHost', host: machine.name }, restore));
+    this.world.clock.after(afterMs, () =>
+      this.operator.sendUntilAnswered({ type: 'FenceHost', host: machine.name }, restore),
+    );
   }
 
   /** Lets time pass until `whatIsUnsettled` finds nothing, and the log has been still for a while. */

@@ -17,7 +17,7 @@ const TROUBLE_MS = 30_000;
 export function restoreAndGoOn(simulation: SimulatedCluster): void {
   const { world, operator, referee } = simulation;
   const { clock, random, log } = world;
-  const calm = log.events.length;
+  const beforeFaults = log.events.length;
   for (let left = random.between(3, 20); left > 0; left--) {
     operator.send(useInstance(world));
     do clock.pass(random.duration(20, 2000));
@@ -27,7 +27,7 @@ export function restoreAndGoOn(simulation: SimulatedCluster): void {
   clock.pass(OUTAGE_MS / 2);
 
   referee.holdTo([nothingRunsTwice, restoreKeepsAll]);
-  restore(world, random.between(random.chance(0.5) ? calm : 1, log.events.length));
+  restore(world, random.between(random.chance(0.5) ? beforeFaults : 1, log.events.length));
   simulation.settle(() => referee.whatIsUnsettled);
 
   // Fences must hold, although the slots have marks from epochs that the log has lost.

@@ -1,4 +1,4 @@
-// One simulated life of a cluster: users work and faults strike for a while, and then all must settle.
+// One simulated life of a cluster: users work and faults occur for a while, and then all must settle.
 import assert from 'node:assert';
 import type { ClusterEvent } from '#libs/domain';
 import { type FaultName, scheduleFaults } from './faults/faults';
@@ -8,8 +8,8 @@ import { lacksRoom, whichIsAmiss } from './referee/convergence';
 import { whoIsStranded } from './referee/failover';
 import { restoreAndGoOn } from './restore';
 import { SimulatedCluster } from './cluster';
-import { mendGroups, scheduleGroupWork } from './workload/groups';
-import { mendServices, scheduleServiceWork } from './workload/services';
+import { repairGroups, scheduleGroupWork } from './workload/groups';
+import { repairServices, scheduleServiceWork } from './workload/services';
 import { LEASES_MS } from './workload/maintenance';
 import { scheduleWork } from './workload/workload';
 import { World } from './world/world';
@@ -101,8 +101,8 @@ function live(simulation: SimulatedCluster, { faults, groups, services }: Option
     revive();
   }
   simulation.settle(() => referee.whatIsUnsettled);
-  if (services) simulation.settle(() => referee.whatIsUnsettled ?? mendServices(simulation));
+  if (services) simulation.settle(() => referee.whatIsUnsettled ?? repairServices(simulation));
   if (world.log.truth.groups.size === 0) return;
-  mendGroups(simulation);
+  repairGroups(simulation);
   simulation.settle(() => referee.whatIsUnsettled ?? whichIsAmiss(world, (group) => lacksRoom(world, group)));
 }

@@ -12,7 +12,7 @@ describe('the watchdog', () => {
     expect(story.guests).toEqual(['web@h1']);
   });
 
-  test('killed, it takes guarded guests alone with it', () => {
+  test('killed, it takes leased guests alone with it', () => {
     const story = tell({ hosts: ['h1'], script: ['0s create web ha', '1s create plain', '10s kill-watchdog h1'] });
     expect(story.after('10s')).toEqual([
       '10s web dies: killed',
@@ -45,7 +45,7 @@ describe('trouble that kills nothing', () => {
     expect(story.guests).toEqual(['web@h1']);
   });
 
-  test('a host loses its storage alone, or its keeper', () => {
+  test('a host loses its storage alone, or its slot reader', () => {
     const story = tell({ script: ['0s create web ha', '10s cut-storage h1 for 40s', '60s crash keeper-h1 for 40s'] });
     expect(story.after('10s')).toEqual([]);
     expect(story.guests).toEqual(['web@h1']);

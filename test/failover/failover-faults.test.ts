@@ -10,7 +10,7 @@ import { TINY } from '../support/guests';
 import { LabHost } from '../support/lab-host';
 import { Lab } from '../support/namespaces';
 import { guardPid } from '../support/processes';
-import { Census, readRecord, WRITER } from '../support/writers';
+import { WriterSampler, readRecord, WRITER } from '../support/writers';
 
 const SETTINGS = { heartbeatMs: 500, hostTimeoutMs: 3000, leaseMs: 6000 };
 /** Longer than a lease and its margin. */
@@ -18,7 +18,7 @@ const OUTAGE_MS = 8000;
 
 const cluster = new TestCluster();
 const lab = new Lab();
-const census = new Census(lab.dir, 'db');
+const sampler = new WriterSampler(lab.dir, 'db');
 let hosts: LabHost[];
 let id: string;
 let began: number;
@@ -43,7 +43,7 @@ async function startsAfresh(): Promise<void> {
     run: expect.not.stringMatching(`^${guest?.run}$`),
   });
   const running = hosts.find(({ name }) => name === host)!;
-  expect(census.sample()).toEqual([running.guests[0]]);
+  expect(sampler.sample()).toEqual([running.guests[0]]);
   guest = { host: running, run, pid: running.guests[0] };
   boots += 1;
 }
@@ -56,7 +56,7 @@ async function failsOver(by: string): Promise<void> {
 }
 
 async function runsOn(): Promise<void> {
-  expect(census.sample()).toEqual([guest.pid]);
+  expect(sampler.sample()).toEqual([guest.pid]);
   await writesOn();
 }
 
@@ -83,8 +83,8 @@ beforeEach(async () => {
 
 // QEMU's image lock would turn a second writer into a start that fails, so every start has to have led to a boot.
 afterEach(async () => {
-  expect([...census.seenTogether]).toEqual([]);
-  expect(census.everSeen.size).toBe(boots);
+  expect([...sampler.seenTogether]).toEqual([]);
+  expect(sampler.everSeen.size).toBe(boots);
   expect((await cluster.api.history(id)).filter((step) => step === 'placed')).toHaveLength(boots);
   const ranges = await record();
   expect(ranges).toHaveLength(boots);
@@ -92,7 +92,7 @@ afterEach(async () => {
 });
 
 afterAll(() => {
-  census.stop();
+  sampler.stop();
   return cluster.remove();
 });
 

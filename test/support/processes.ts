@@ -26,14 +26,14 @@ export const guestPids = (hostDir: string): number[] =>
     .map(Number)
     .filter((pid) => pid > 0 && isGuestIn(hostDir, pid));
 
-/** Ask only while the host has a guarded guest: at other times the file may name a process that is long gone. */
+/** Ask only while the host has a leased guest: at other times the file may name a process that is long gone. */
 export function guardPid(hostDir: string, role: 'watchdog' | 'keeper'): number {
   const pid = parseInt(readFileSync(join(hostDir, 'guard', `${role}.pid`), 'utf8'), 10);
   if (!(pid > 1)) throw new Error(`${hostDir} names no ${role}`);
   return pid;
 }
 
-/** With the agent's death, it is what a power cut does to a host that has a guarded guest. */
+/** With the agent's death, it is what a power cut does to a host that has a leased guest. */
 export function killGuarded(hostDir: string): void {
   const pids = [guardPid(hostDir, 'keeper'), guardPid(hostDir, 'watchdog'), ...guestPids(hostDir)];
   for (const pid of pids) signalIfAlive(pid, 'SIGKILL');

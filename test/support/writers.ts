@@ -56,7 +56,7 @@ function commandOf(pid: number): string[] {
 }
 
 /** Keeps looking for the QEMU processes of one instance, on all the hosts below a folder. */
-export class Census {
+export class WriterSampler {
   readonly everSeen = new Set<number>();
   readonly seenTogether = new Set<string>();
   private readonly timer = setInterval(() => this.sample(), SAMPLE_PERIOD_MS);

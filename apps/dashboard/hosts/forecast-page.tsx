@@ -4,7 +4,7 @@ import { type ForecastView, type HostView, type MoveView, routes, type StrandedV
 import { type Condition, toned } from '#libs/notation';
 import { useCall, useInventory } from '../live/reads';
 import { HostMap, Legend } from '../map/host-map';
-import { forecastPlots, plotsOf } from '../map/plots';
+import { forecastTiles, tilesByHost } from '../map/host-tiles';
 import { HostLink, InstanceLink, ScopedLink } from '../parts/links';
 import { counted, State } from '../parts/marks';
 import { Empty, Loaded, Notice, Page, Section } from '../parts/page';
@@ -87,7 +87,7 @@ function Forecast({ hosts, dead }: Props): ReactNode {
           <>
             <Verdict forecast={forecast} />
             <Section title="Map" beside={<Legend keys={KEYS} />}>
-              <HostMap plots={forecastPlots(plotsOf(hosts, instances), dead, forecast)} />
+              <HostMap cards={forecastTiles(tilesByHost(hosts, instances), dead, forecast)} />
             </Section>
             {outcomes.length > 0 && (
               <Section title="Each instance">

@@ -29,7 +29,7 @@ const TABS: Readonly<Record<string, Tab>> = {
   snapshots: { name: 'Snapshots', needs: routes.listSnapshots, view: Snapshots },
 };
 
-function Standing({
+function StatusLine({
   instance: { state, reason, migration, progress },
 }: Readonly<{ instance: InstanceView }>): ReactNode {
   if (!migration && progress) return <Notice tone="busy">{sentence(progressOf({ progress }))}</Notice>;
@@ -58,7 +58,7 @@ function Shown({ instance, address }: Readonly<{ instance: InstanceView; address
       beside={<State is={instanceCondition(instance)} note={caveats} />}
       actions={<InstanceActions instance={instance} />}
     >
-      <Standing instance={instance} />
+      <StatusLine instance={instance} />
       <nav className="tabs" aria-label="Instance">
         {tabs.map(([path, { name }]) => (
           <NavLink key={path} end to={linkTo(path === '' ? home : `${home}/${path}`)}>

@@ -2,7 +2,7 @@
 // holds none of the gateway's rules. Rounds of asking never overlap, and each rests for as long as it took, which bounds
 // what an open page costs a busy gateway.
 import { QueryCache, QueryClient } from '@tanstack/react-query';
-import { ApiError, type BrowserClient } from '#libs/client/browser';
+import { ApiError, type BrowserClient, sleep } from '#libs/client/browser';
 import { type ClusterView, routes } from '#libs/contract';
 import { isRefusal } from '../parts/refusal';
 import { askInventory, Inventory } from './inventory';
@@ -15,11 +15,9 @@ const RETRY_MS = 1000;
 const UNUSED_MS = 5000;
 
 /** It begins the key of each query. Only what is of the present is asked again after an event. */
-export type Tense = 'present' | 'past' | 'timed';
+export type QueryKind = 'present' | 'past' | 'timed';
 
 type Start = Pick<ClusterView, 'position' | 'generation'>;
-
-const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
 const isUnauthenticated = (error: unknown): boolean => error instanceof ApiError && error.status === 401;
 
@@ -48,7 +46,7 @@ export class Live {
 
   /** Resolves once the views show all that the client has seen, its own changes included. */
   refresh(): Promise<void> {
-    return this.queries.invalidateQueries({ queryKey: ['present' satisfies Tense] });
+    return this.queries.invalidateQueries({ queryKey: ['present' satisfies QueryKind] });
   }
 
   /** Follows the log until the signal, through any outage. */
@@ -113,7 +111,7 @@ export class Live {
     this.isAsking = true;
     while (this.hasFallenBehind()) {
       const began = performance.now();
-      const queryKey = ['present' satisfies Tense];
+      const queryKey = ['present' satisfies QueryKind];
       // An answer that is on its way may be from before the event, and cutting it short could starve a slow one.
       this.isBehind = this.queries.isFetching({ queryKey }) > 0;
       await this.queries.invalidateQueries({ queryKey }, { cancelRefetch: false });

@@ -14,7 +14,7 @@ import {
 import { useMay, useSession } from '../session/session';
 import { useScope } from '../shell/scope';
 import { askInventory } from './inventory';
-import type { Tense } from './live';
+import type { QueryKind } from './live';
 
 export type Read<T> = UseQueryResult<T>;
 
@@ -32,9 +32,9 @@ export function useRead<T>(
   { at, everyMs, isShared = false }: Options = {},
 ): Read<T> {
   const { client } = useSession();
-  const tense: Tense = at !== undefined ? 'past' : everyMs === undefined ? 'present' : 'timed';
+  const kind: QueryKind = at !== undefined ? 'past' : everyMs === undefined ? 'present' : 'timed';
   return useQuery({
-    queryKey: [tense, at, ...key],
+    queryKey: [kind, at, ...key],
     queryFn: ({ signal }) => read(client, signal),
     placeholderData: keepPreviousData,
     refetchInterval: everyMs,

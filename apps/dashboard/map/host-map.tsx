@@ -5,15 +5,15 @@ import { hostCaveats, hostCondition, mebibytes, toned } from '#libs/notation';
 import { HostLink } from '../parts/links';
 import { counted, Meter, State } from '../parts/marks';
 import { useScope } from '../shell/scope';
-import { memoryOf, type Plot, scaleOf } from './plots';
+import { memoryOf, type HostTiles, scaleOf } from './host-tiles';
 import { MOST_TILES, Tiles } from './tiles';
 
-/** Beyond this, only the plots on screen are in the page. */
+/** Beyond this, only the cards on screen are in the page. */
 const MOST_WHOLE = 24;
 
-type CardProps = Readonly<{ plot: Plot; scaleMiB: number; search: string }>;
+type CardProps = Readonly<{ card: HostTiles; scaleMiB: number; search: string }>;
 
-function Card({ plot: { name, host, tiles, isDead }, scaleMiB, search }: CardProps): ReactNode {
+function Card({ card: { name, host, tiles, isDead }, scaleMiB, search }: CardProps): ReactNode {
   const arrivingMiB = memoryOf(tiles.filter(({ fate }) => fate === 'arrives'));
   const usedMiB = host ? host.usedMemoryMiB + arrivingMiB : memoryOf(tiles);
   const condition = isDead ? toned('bad', 'if it dies') : host && hostCondition(host);
@@ -38,10 +38,10 @@ function Card({ plot: { name, host, tiles, isDead }, scaleMiB, search }: CardPro
   );
 }
 
-/** Every change makes all plots anew, but few of them differ. */
-const PlotCard = memo(
+/** Every change makes all cards anew, but few of them differ. */
+const HostCard = memo(
   Card,
-  ({ plot: a, ...before }, { plot: b, ...after }) =>
+  ({ card: a, ...before }, { card: b, ...after }) =>
     before.scaleMiB === after.scaleMiB &&
     before.search === after.search &&
     a.host === b.host &&
@@ -50,11 +50,11 @@ const PlotCard = memo(
     a.tiles.every((tile, index) => tile === b.tiles[index]),
 );
 
-export function HostMap({ plots }: Readonly<{ plots: readonly Plot[] }>): ReactNode {
+export function HostMap({ cards }: Readonly<{ cards: readonly HostTiles[] }>): ReactNode {
   const navigate = useNavigate();
   const search = useScope().linkTo('');
-  const scaleMiB = scaleOf(plots);
-  const cardOf = (plot: Plot): ReactNode => <PlotCard key={plot.name ?? ''} {...{ plot, scaleMiB, search }} />;
+  const scaleMiB = scaleOf(cards);
+  const cardOf = (card: HostTiles): ReactNode => <HostCard key={card.name ?? ''} {...{ card, scaleMiB, search }} />;
 
   function followTile(event: MouseEvent): void {
     const { target, metaKey, ctrlKey, shiftKey, altKey } = event;
@@ -66,16 +66,16 @@ export function HostMap({ plots }: Readonly<{ plots: readonly Plot[] }>): ReactN
 
   return (
     <div onClick={followTile}>
-      {plots.length > MOST_WHOLE ? (
+      {cards.length > MOST_WHOLE ? (
         <VirtuosoGrid
           useWindowScroll
           listClassName="map"
-          data={plots}
+          data={cards}
           computeItemKey={(_index, { name }) => name ?? ''}
-          itemContent={(_index, plot) => cardOf(plot)}
+          itemContent={(_index, card) => cardOf(card)}
         />
       ) : (
-        <div className="map">{plots.map(cardOf)}</div>
+        <div className="map">{cards.map(cardOf)}</div>
       )}
     </div>
   );

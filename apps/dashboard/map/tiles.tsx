@@ -2,7 +2,7 @@ import { hierarchy, treemap, treemapSquarify } from 'd3-hierarchy';
 import type { ReactNode } from 'react';
 import { INSTANCE_TONES, mebibytes } from '#libs/notation';
 import { instancePath } from '../parts/links';
-import { memoryOf, type Tile } from './plots';
+import { memoryOf, type Tile } from './host-tiles';
 
 /** Tiles are laid out in this box, which is then stretched to its card. */
 const [WIDTH, HEIGHT] = [260, 108];

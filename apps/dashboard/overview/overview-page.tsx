@@ -4,7 +4,7 @@ import { NoHosts } from '../hosts/hosts-page';
 import { CreateLink, NoInstances } from '../instances/instances-page';
 import { useHosts, useInventory } from '../live/reads';
 import { HostMap, Legend } from '../map/host-map';
-import { plotsOf } from '../map/plots';
+import { tilesByHost } from '../map/host-tiles';
 import { Loaded, Page, Section } from '../parts/page';
 import { useSession } from '../session/session';
 import { useScope } from '../shell/scope';
@@ -23,13 +23,13 @@ function Fleet({
   instances,
 }: Readonly<{ hosts: readonly HostView[]; instances: readonly InstanceBrief[] }>): ReactNode {
   const isAdmin = useSession().caller.role === 'admin';
-  const plots = useMemo(() => plotsOf(hosts, instances), [hosts, instances]);
+  const cards = useMemo(() => tilesByHost(hosts, instances), [hosts, instances]);
   return (
     <>
       <Capacity hosts={hosts} instances={instances} />
-      <Section title="Map" beside={plots.length > 0 && <Legend keys={KEYS} />}>
+      <Section title="Map" beside={cards.length > 0 && <Legend keys={KEYS} />}>
         {isAdmin && hosts.length === 0 && <NoHosts />}
-        {plots.length > 0 ? <HostMap plots={plots} /> : !isAdmin && <NoInstances />}
+        {cards.length > 0 ? <HostMap cards={cards} /> : !isAdmin && <NoInstances />}
       </Section>
     </>
   );

@@ -11,22 +11,22 @@ import { dropToken, fitsInHeader, keepToken, onSignOutElsewhere, signOutOtherTab
 const REVOKED = 'You were signed out, because what you signed in with has expired or been revoked.';
 const RETRY_MS = 2000;
 
-type Standing = Readonly<{ is: 'checking' } | { is: 'out'; why?: string } | { is: 'in'; session: Session }>;
+type SignInState = Readonly<{ is: 'checking' } | { is: 'out'; why?: string } | { is: 'in'; session: Session }>;
 
 async function redeem(ticket: string, signal?: AbortSignal): Promise<string> {
   const anybody = new BrowserClient({ url: location.origin });
   return (await anybody.call(routes.redeemTicket, { body: { ticket }, signal })).token;
 }
 
-function useStanding(found: string | null): readonly [Standing, enter: (token: string) => Promise<void>] {
+function useSignInState(found: string | null): readonly [SignInState, enter: (token: string) => Promise<void>] {
   const [offered, setOffered] = useState(found);
-  const [standing, setStanding] = useState<Standing>(found === null ? { is: 'out' } : { is: 'checking' });
+  const [signIn, setSignIn] = useState<SignInState>(found === null ? { is: 'out' } : { is: 'checking' });
   // What an earlier sign-in still has on its way must not end or replace a later one.
   const newest = useRef<{ attempt?: symbol; session?: BrowserClient }>({});
 
   const endSession = useCallback((why?: string) => {
     dropToken();
-    setStanding({ is: 'out', why });
+    setSignIn({ is: 'out', why });
   }, []);
 
   const leave = useCallback(
@@ -56,7 +56,7 @@ function useStanding(found: string | null): readonly [Standing, enter: (token: s
       };
       keepToken(token);
       setOffered(null);
-      setStanding({ is: 'in', session: { client, caller, live, signOut } });
+      setSignIn({ is: 'in', session: { client, caller, live, signOut } });
     },
     [endSession, leave],
   );
@@ -70,7 +70,7 @@ function useStanding(found: string | null): readonly [Standing, enter: (token: s
         if (withdrawn.signal.aborted) return;
         if (isRefusal(error)) return leave(`Could not sign in: ${error.detail}.`);
         if (!fitsInHeader(offered)) return leave('Could not sign in: the link has no token in it.');
-        setStanding({ is: 'out', why: `${messageOf(error)} Trying again.` });
+        setSignIn({ is: 'out', why: `${messageOf(error)} Trying again.` });
         retry = window.setTimeout(attempt, RETRY_MS);
       });
     attempt();
@@ -88,7 +88,7 @@ function useStanding(found: string | null): readonly [Standing, enter: (token: s
     return () => removeEventListener('hashchange', takeLink);
   }, []);
 
-  return [standing, enter];
+  return [signIn, enter];
 }
 
 /** Shows its children to one who is signed in. `token` is what the page found when it opened. */
@@ -96,10 +96,10 @@ export function RequireSession({
   token,
   children,
 }: Readonly<{ token: string | null; children: ReactNode }>): ReactNode {
-  const [standing, enter] = useStanding(token);
-  if (standing.is === 'checking') return null;
-  if (standing.is === 'out') return <SignIn why={standing.why} enter={enter} />;
-  const { session } = standing;
+  const [signIn, enter] = useSignInState(token);
+  if (signIn.is === 'checking') return null;
+  if (signIn.is === 'out') return <SignIn why={signIn.why} enter={enter} />;
+  const { session } = signIn;
   return (
     <SessionContext key={session.live.id} value={session}>
       <QueryClientProvider client={session.live.queries}>{children}</QueryClientProvider>

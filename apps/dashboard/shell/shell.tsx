@@ -3,7 +3,7 @@ import { Box, Boxes, ChartColumn, LayoutGrid, LogOut, ScrollText, Server, Waypoi
 import { type ReactNode, Suspense, useEffect, useRef } from 'react';
 import { NavLink, Outlet, useLocation } from 'react-router';
 import { routes } from '#libs/contract';
-import type { Tense } from '../live/live';
+import type { QueryKind } from '../live/live';
 import { useList } from '../live/reads';
 import { useLink } from '../live/use-link';
 import mark from '../mark.svg';
@@ -77,7 +77,7 @@ export function Shell(): ReactNode {
   const isLinked = useLink();
   const may = useMay();
   const { at } = useScope();
-  const isTravelling = useIsFetching({ queryKey: ['past' satisfies Tense] }) > 0;
+  const isReadingPast = useIsFetching({ queryKey: ['past' satisfies QueryKind] }) > 0;
   const place = useLocation().pathname.split('/').slice(0, 4).join('/');
   const main = useRef<HTMLElement>(null);
   const shown = useRef(place);
@@ -100,7 +100,7 @@ export function Shell(): ReactNode {
         <div className="outage" role="alert">
           {!isLinked && 'The connection is lost, so this may be out of date. The page will catch up by itself.'}
         </div>
-        <main ref={main} tabIndex={-1} aria-busy={isTravelling}>
+        <main ref={main} tabIndex={-1} aria-busy={isReadingPast}>
           <ErrorBoundary key={place}>
             <Suspense fallback={<Loading />}>
               <Outlet />

@@ -1,6 +1,7 @@
 import { constants, existsSync } from 'node:fs';
 import { access, realpath, stat, statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '#libs/runtime';
 import { fencingDirIn, storageIdOf, tryFolder } from '#libs/slot';
 
@@ -58,10 +59,8 @@ export function surveyShared(path: string): Promise<SharedFacts> {
     const storage = fencing === 'closed' ? undefined : await storageIdOf(path);
     return { path, fault: null, freeMiB, storage: storage ?? null, fencing };
   };
-  return new Promise((resolve) => {
-    setTimeout(() => resolve(unusable('it does not answer')), TIMEOUT_MS).unref();
-    survey().then(resolve, (error: unknown) => resolve(unusable(causeOf(error))));
-  });
+  const silence = sleep(TIMEOUT_MS, unusable('it does not answer'), { ref: false });
+  return Promise.race([survey().catch((error: unknown) => unusable(causeOf(error))), silence]);
 }
 
 /** Whether any user of this machine has that right to it. To share it with a group is taken to be meant. */

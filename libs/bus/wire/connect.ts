@@ -1,7 +1,7 @@
 import { type Authenticator, connect, type ConnectionOptions, type NatsConnection } from 'nats';
 import { keyPairOf } from '#libs/nats-keys/key-pair';
 import { connectWithRetry, type Logger } from '#libs/runtime';
-import { mendServerList } from './server-list';
+import { repairServerList } from './server-list';
 import { tlsOptionsOf } from './tls';
 
 /**
@@ -49,7 +49,7 @@ export const connectNats = (
 ): Promise<NatsConnection> =>
   connectWithRetry('NATS', logger, async () => {
     const nats = await connect({ ...natsOptions(access, name), ...more });
-    mendServerList(nats);
+    repairServerList(nats);
     return nats;
   });
 

@@ -5,7 +5,7 @@ import { NatsConnectionImpl } from 'nats/lib/nats-base-client/nats';
  * Mends a new connection's list of servers. The library forgets for good any that was down at the start, and after a loss
  * it tries the lost one again before the others, which costs a whole timeout if that one has frozen.
  */
-export function mendServerList(nats: NatsConnection): void {
+export function repairServerList(nats: NatsConnection): void {
   if (!(nats instanceof NatsConnectionImpl)) return;
   const { servers } = nats.protocol;
   const list = servers.getServers();

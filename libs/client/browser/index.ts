@@ -7,6 +7,7 @@ import { exchange } from './transport';
 export type { CallOptions, ItemOf, ListRoute } from '../base';
 export * from '../errors';
 export * from '../event-pages';
+export { sleep } from '../retry';
 
 type Chunks = AsyncIterable<Uint8Array>;
 

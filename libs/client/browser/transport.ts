@@ -5,18 +5,18 @@ import { LOST, UnreachableError } from '../errors';
 type Chunks = AsyncIterable<Uint8Array>;
 
 export async function exchange(url: string, outgoing: Outgoing<Chunks>): Promise<Incoming<Chunks>> {
-  const { method, path, headers, body, patienceMs, signal } = outgoing;
+  const { method, path, headers, body, timeoutMs, signal } = outgoing;
   if (typeof body === 'object') throw new TypeError('A browser sends no stream');
   const givenUp = new AbortController();
 
   /** A browser does not say why a request failed, nor whether it was sent. */
   async function inTime<T>(step: Promise<T>): Promise<T> {
-    const timer = setTimeout(() => givenUp.abort(), patienceMs);
+    const timer = setTimeout(() => givenUp.abort(), timeoutMs);
     try {
       return await step;
     } catch (error) {
       if (signal?.aborted) throw error;
-      const reason = givenUp.signal.aborted ? `it was silent for ${Math.round(patienceMs / 1000)} s` : LOST;
+      const reason = givenUp.signal.aborted ? `it was silent for ${Math.round(timeoutMs / 1000)} s` : LOST;
       throw new UnreachableError(url, reason, true);
     } finally {
       clearTimeout(timer);

@@ -168,7 +168,7 @@ describe("a group's member", () => {
       .obey(orders({ runs: [{ ...ids, want: 'running', ...order }], care: [given] }), 0)
       .filter((action) => action.do !== 'steer');
 
-  test('is watched once for each care, and its health is never that of another', () => {
+  test('is watched once for each health policy, and its health is never that of another', () => {
     const agent = withGuest();
     expect(caredFor(agent, { care: 'c1' })).toEqual([{ do: 'watch', run: 'r1', care }]);
     expect(caredFor(agent, { care: 'c1' })).toEqual([]);

@@ -117,7 +117,7 @@ export class Agent {
     this.hasNews = true;
   }
 
-  /** `fault` is null if every check of that care passed. */
+  /** `fault` is null if every check of that policy passed. */
   checked(run: string, care: string, fault: string | null, now: number): void {
     const tracked = this.runs.get(run);
     const health = tracked?.healthTracker?.care.id === care ? tracked.healthTracker.record(fault, now) : undefined;
@@ -145,7 +145,7 @@ export class Agent {
     this.description = { ...this.description, ...changes };
   }
 
-  /** A monitor lacks what the brief heartbeats of this `boot` stand for. Its orders may well be older than `seen`. */
+  /** A monitor lacks what the short heartbeats of this `boot` stand for. Its orders may well be older than `seen`. */
   resend({ boot }: ShortOrders): void {
     if (boot !== this.description.boot) return;
     this.shortener.resend();

@@ -23,11 +23,11 @@ test('a lease counts from before its heartbeat, however late the answer', () => 
 
 test.each<[string, object | undefined, number, boolean]>([
   ['a good lease', GRANT, 5999, true],
-  ['a lease that could lapse before a keeper renews it', GRANT, 6000, false],
+  ['a lease that could lapse before a slot reader renews it', GRANT, 6000, false],
   ['no lease', undefined, 1, false],
   ['a lease that has lapsed', GRANT, 12_000, false],
   ["another agent's lease", { ...GRANT, boot: 'b' }, 1, false],
-])('whether a guarded run starts from orders with %s', (_what, lease, now, expected) => {
+])('whether a leased run starts from orders with %s', (_what, lease, now, expected) => {
   expect(starts(agentThatBeatAt(0), orders(lease), now)).toBe(expected);
 });
 
@@ -46,7 +46,7 @@ test('after its watchdog has died, only a later heartbeat earns a lease', () => 
   expect(starts(agent, orders({ ...GRANT, seq: 2 }), 3)).toBe(true);
 });
 
-test('a keeper renews on a read with no mark for its epoch, and surrenders on the second that has one', () => {
+test('a slot reader renews on a read with no mark for its epoch, and surrenders on the second that has one', () => {
   const reader = new SlotReader();
   const judge = (mark: number | null, epoch: number) =>
     reader.judge(mark === null ? null : { startedAt: 5, mark }, { epoch, leaseMs: 100 });

@@ -41,7 +41,7 @@ export class Lease {
     return { slot: orders.slot, grant: this.grantIn(orders, now) };
   }
 
-  /** A new guest needs half a lease in hand, or it could die before a keeper has renewed that from the slot. */
+  /** A new guest needs half a lease in hand, or it could die before a slot reader has renewed that from the slot. */
   allowsStart(orders: Orders, now: number): boolean {
     return this.grantIn(orders, now + (orders.lease?.ms ?? 0) / 2) !== undefined;
   }

@@ -13,7 +13,7 @@ const attentionIn = ({ cluster }: World, audience = ADMIN) =>
 const linesIn = (world: World, audience = ADMIN) =>
   attentionIn(world, audience).attention.map(({ kind, name, detail }) => `${kind} ${name}: ${detail}`);
 
-test('a member is told of its guests on a silent host, an admin of the host and what to do, and a stranger of neither', () => {
+test('a member is told of its guests on a silent host, an admin of the host and what to do, and anyone else of neither', () => {
   const world = ableWorld('h1');
   world.launch('web');
   expect([linesIn(world), linesIn(world, MEMBER)]).toEqual([[], []]);

@@ -15,7 +15,7 @@ import {
 export class MonitorHarness {
   readonly monitor: HostMonitor;
   readonly orders = new Map<string, Orders>();
-  readonly briefs: ShortOrders[] = [];
+  readonly shortOrders: ShortOrders[] = [];
   readonly probes: string[] = [];
   /** They are left for the test to end. */
   readonly fenceSteps: FenceStep[] = [];
@@ -79,7 +79,7 @@ export class MonitorHarness {
 
   private send(host: string, orders: Orders | ShortOrders) {
     if ('runs' in orders) this.orders.set(host, orders);
-    else this.briefs.push(orders);
+    else this.shortOrders.push(orders);
   }
 
   private propose(proposal: Proposal) {

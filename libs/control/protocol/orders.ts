@@ -32,7 +32,7 @@ const runOrderSchema = desiredStateSchema.extend({
   preferences: preferencesSchema.optional(),
   /** The id of an entry in `care`. */
   care: idSchema.optional(),
-  /** Run the drains of its care, once for this attempt. */
+  /** Run the drains of its health policy, once for this attempt. */
   drain: idSchema.optional(),
   hook: hookOrderSchema.optional(),
   /** It has units. Anyone may reach these ports, and the `insiders` of that project any port. */
@@ -69,7 +69,7 @@ export const ordersSchema = seenSchema.extend({
   protocol: z.int(),
   /** The agent whose heartbeats count. */
   boot: z.string().optional(),
-  /** The `seq` of its newest whole heartbeat here, which a brief one may stand for. */
+  /** The `seq` of its newest whole heartbeat here, which a short one may stand for. */
   heard: z.int().optional(),
   heartbeatMs: z.int().positive(),
   lease: grantSchema.optional(),

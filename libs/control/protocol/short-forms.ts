@@ -1,5 +1,5 @@
 // The short forms for "nothing has changed", which make a settled host cost the same whatever it runs. An agent need not
-// know them: it gets brief orders only in answer to a brief heartbeat.
+// know them: it gets short orders only in answer to a short heartbeat.
 import { z } from 'zod';
 import { seenSchema } from './fields';
 import { type Heartbeat, heartbeatSchema } from './heartbeat';
@@ -13,7 +13,7 @@ export const shortHeartbeatSchema = z.object({
   same: z.int().nonnegative(),
 });
 
-/** The agent's orders stand. With `resend`, the monitor lacks the heartbeat that a brief one stood for. */
+/** The agent's orders stand. With `resend`, the monitor lacks the heartbeat that a short one stood for. */
 export const shortOrdersSchema = seenSchema.extend({
   protocol: z.int(),
   boot: z.string(),

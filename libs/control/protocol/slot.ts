@@ -7,13 +7,13 @@ export const pulseSchema = z.object({
   /** It differs in each pulse. */
   counter: z.number(),
   agentAlive: z.boolean(),
-  /** The highest mark that it has found and then ended all its guarded guests for, or 0. */
+  /** The highest mark that it has found and then ended all its leased guests for, or 0. */
   surrendered: z.int().nonnegative(),
 });
 
 export type Pulse = z.infer<typeof pulseSchema>;
 
-/** How often a host with guarded guests reads its slot and writes its pulse. */
+/** How often a host with leased guests reads its slot and writes its pulse. */
 export const pulsePeriodMs = (leaseMs: number): number => Math.min(leaseMs / 6, 1000);
 
 /** By this long after an agent's last heartbeat, its host's pulse says so if the agent is away. */

@@ -15,7 +15,7 @@ import {
 import { forEachYielding } from '#libs/runtime';
 import type { Database, Sql } from '../database';
 import { EventReader } from '../event-reader';
-import { insistOnIndexes, tableOf, withProjections } from '../projections/checkpoint';
+import { forceIndexScans, tableOf, withProjections } from '../projections/checkpoint';
 import { fromRow, hasMilestones, MILESTONE_SPACING, type Milestone } from '../projections/tables';
 import { readAhead } from '../read-ahead';
 
@@ -33,7 +33,7 @@ export function rewind(database: Database, later: Cluster, head: Head): Promise<
   const alive = KINDS.map((kind) => [kind, [...later.all(kind).values()]] as const);
   return withProjections(database, async (sql, { head: { position: projected } }) => {
     if (end - Math.max(position, projected) > MAX_TAIL || position - projected > MAX_TAIL) return undefined;
-    await insistOnIndexes(sql);
+    await forceIndexScans(sql);
     const touched = await streamsTouched(sql, Math.max(position, projected), end);
     const cluster = new Cluster(head);
     for (const [kind, entities] of alive) {

@@ -33,14 +33,14 @@ export async function readCheckpoint(database: Database, sql: Sql): Promise<Chec
  * Tables that have just been built have no statistics, and the planner would read every ended row to find the live ones.
  * It lasts until the transaction ends.
  */
-export const insistOnIndexes = (sql: Sql): Promise<unknown> =>
+export const forceIndexScans = (sql: Sql): Promise<unknown> =>
   sql.query('SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off');
 
 /** The checkpoint, if besides no live entity is missing. Call it in a transaction. */
-export async function soundCheckpoint(database: Database, sql: Sql): Promise<Checkpoint | undefined> {
+export async function validCheckpoint(database: Database, sql: Sql): Promise<Checkpoint | undefined> {
   const checkpoint = await readCheckpoint(database, sql);
   if (!checkpoint) return undefined;
-  await insistOnIndexes(sql);
+  await forceIndexScans(sql);
   const counts = KINDS.map((kind) => `(SELECT count(*) FROM ${tableOf(database, kind)} WHERE NOT ended)`);
   const [counted] = await sql.query<{ live: number }>(`SELECT ${counts.join(' + ')} AS live`);
   return counted?.live === checkpoint.live ? checkpoint : undefined;

@@ -1,6 +1,6 @@
 // Keeps the projection tables in step with the log. It holds the live entities that it has lately met, and nothing of
 // the ended ones, so a rebuild is the same work from position 0 in flat memory. Three things overlap: Postgres sends the
-// next page, this process folds the one before, and Postgres stores the stretch before that.
+// next page, this process folds the one before, and Postgres stores the batch before that.
 import { type ClusterEvent, type Head, idOf, isKind, type Kind, kindOf } from '#libs/domain';
 import { forEachYielding } from '#libs/runtime';
 import type { Database } from '../database';

@@ -1,7 +1,7 @@
 import { Cluster, type Entities, type Instance, type Kind, KINDS, type Labels, OWNER_KINDS } from '#libs/domain';
 import type { Database, Sql } from '../database';
 import { readAhead } from '../read-ahead';
-import { insistOnIndexes, tableOf, withProjections } from './checkpoint';
+import { forceIndexScans, tableOf, withProjections } from './checkpoint';
 import { ERA, fromRow, type Row } from './tables';
 
 const PAGE = 2000;
@@ -20,7 +20,7 @@ export async function* liveRows(database: Database, sql: Sql, kind: Kind, column
 /** The cluster as of the checkpoint. Without sound projections it is empty, and the caller folds the whole log. */
 export async function loadProjections(database: Database): Promise<Cluster> {
   const loaded = await withProjections(database, async (sql, { head, live }) => {
-    await insistOnIndexes(sql);
+    await forceIndexScans(sql);
     const cluster = new Cluster(head);
     for (const kind of KINDS) {
       for await (const rows of liveRows(database, sql, kind, 'entity, secrets'))
@@ -57,7 +57,7 @@ export type DestroyedFilter = Readonly<{
 
 /** Call it in a transaction. */
 export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Promise<Instance[]> {
-  await insistOnIndexes(sql);
+  await forceIndexScans(sql);
   const rows = await sql.query<Row>(
     `SELECT entity, secrets FROM instances
      WHERE ended AND serial > $1 AND serial <= $6 AND ended_in + 0 <= $6

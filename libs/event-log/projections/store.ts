@@ -3,7 +3,7 @@
 import { Table } from 'typeorm';
 import { EMPTY_HEAD, FOLD_VERSION, isSame, type Kind, KINDS } from '#libs/domain';
 import { asDatabaseError, type Database, LOCKS, type Sql, type Transaction } from '../database';
-import { readCheckpoint, soundCheckpoint, tableOf } from './checkpoint';
+import { readCheckpoint, validCheckpoint, tableOf } from './checkpoint';
 import type { ProjectionBatch } from './batch';
 import { type Checkpoint, EXTRA_INDEXES, PROJECTION_ENTITIES, PROJECTIONS } from './tables';
 
@@ -45,7 +45,7 @@ export const discardProjections = (database: Database): Promise<void> =>
 /** Starts the tables afresh unless they are sound, and says where in the log they stand. */
 export const repairProjections = (database: Database): Promise<Checkpoint['head']> =>
   exclusively(database, async (sql) => {
-    const checkpoint = await soundCheckpoint(database, sql);
+    const checkpoint = await validCheckpoint(database, sql);
     if (!checkpoint) await recreate(database, sql);
     return checkpoint?.head ?? EMPTY_HEAD;
   });
@@ -66,7 +66,7 @@ async function storeKind(database: Database, sql: Sql, kind: Kind, batch: Projec
   }
 }
 
-/** Writes the rows and the checkpoint together, if the tables stand where the stretch begins. */
+/** Writes the rows and the checkpoint together, if the tables stand where the batch begins. */
 export const storeBatch = (database: Database, batch: ProjectionBatch): Promise<void> =>
   exclusively(database, async (sql) => {
     const checkpoint = await readCheckpoint(database, sql);

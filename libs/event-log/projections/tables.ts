@@ -216,19 +216,19 @@ export const EXTRA_INDEXES = [
   `CREATE INDEX destroyed_by_name ON instances ((ended_in / ${ERA}), (lower(name) COLLATE "C")) WHERE ended`,
 ];
 
-type Secretive = Readonly<{ id?: string; secrets?: object | null }>;
+type WithSecrets = Readonly<{ id?: string; secrets?: object | null }>;
 
 const isInstance = (kind: string, _entity: object): _entity is Instance => kind === 'instance';
 
 /** JSON leaves out what is undefined. A rest pattern would give an object that is several times slower to write. */
-function apart(kind: string, whole: Entities[Kind]): Pick<Row, 'entity' | 'secrets'> {
+function splitSecrets(kind: string, whole: Entities[Kind]): Pick<Row, 'entity' | 'secrets'> {
   const entity = isInstance(kind, whole) ? toCompact(whole) : { ...whole };
-  const { secrets = null }: Secretive = entity;
+  const { secrets = null }: WithSecrets = entity;
   return { entity: Object.assign(entity, { secrets: undefined }), secrets };
 }
 
 export function toRow<K extends Kind>(kind: K, whole: Entities[K]): Row {
-  const { secrets, entity } = apart(kind, whole);
+  const { secrets, entity } = splitSecrets(kind, whole);
   const ended = hasEnded(whole);
   const { id, serial, position } = whole;
   const row = { id, serial, ended, ended_in: ended ? position : null, entity, secrets: ended ? null : secrets };
@@ -239,7 +239,7 @@ export function toMilestone(stream: string, whole: Entities[Kind]): Milestone {
   const kind = kindOf(stream);
   // A relation's fold needs settings to go on from.
   const blank = kind === 'relation' && { secrets: { settings: {} } };
-  return { id: stream, position: whole.position, entity: Object.assign(apart(kind, whole).entity, blank) };
+  return { id: stream, position: whole.position, entity: Object.assign(splitSecrets(kind, whole).entity, blank) };
 }
 
 export function fromRow<K extends Kind>(kind: K, { entity, secrets }: Pick<Row, 'entity'> & Partial<Row>): Entities[K] {

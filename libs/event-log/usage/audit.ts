@@ -1,4 +1,4 @@
-// Checks the usage tables against a replay. It adds up stretches, and so shares no arithmetic with the sink's fold.
+// Checks the usage tables against a replay. It adds up ranges of time, and so shares no arithmetic with the sink's fold.
 import {
   ACCOUNT_KINDS,
   addressOf,

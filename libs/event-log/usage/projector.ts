@@ -24,7 +24,7 @@ import {
   READING_COLUMNS,
   type ReadingRow,
   recreateUsageTables,
-  soundUsageCheckpoint,
+  validUsageCheckpoint,
   toAccountRow,
   toReadingRow,
   type UsageCheckpoint,
@@ -66,7 +66,7 @@ export class UsageProjector {
     const { position: expected } = this;
     const page = expected === undefined ? [] : await this.pageAfter(expected);
     const reached = await writingUsage(this.database, async (sql) => {
-      const checkpoint = (await soundUsageCheckpoint(sql)) ?? (await this.restart(sql));
+      const checkpoint = (await validUsageCheckpoint(sql)) ?? (await this.restart(sql));
       const events = page.filter(({ position }) => position > checkpoint.head.position);
       return events[0]?.position === checkpoint.head.position + 1
         ? fold(sql, checkpoint, events)

@@ -7,7 +7,7 @@ import {
   fromAccountRow,
   fromReadingRow,
   type ReadingRow,
-  soundUsageCheckpoint,
+  validUsageCheckpoint,
   USAGE_TABLES,
 } from './tables';
 
@@ -73,7 +73,7 @@ export function readUsage<T>(database: Database, read: (book: UsageQueries) => T
   return database
     .transaction('REPEATABLE READ', async (sql) => {
       await sql.query(BEGIN);
-      const checkpoint = await soundUsageCheckpoint(sql);
+      const checkpoint = await validUsageCheckpoint(sql);
       return checkpoint && read(new UsageQueries(sql, checkpoint.head));
     })
     .catch((error: unknown) => {

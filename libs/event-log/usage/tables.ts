@@ -103,7 +103,7 @@ export function fromAccountRow(row: AccountRow): Account {
 }
 
 /** The checkpoint, if no table is missing or emptied, and this release's fold made them from this log. */
-export async function soundUsageCheckpoint(sql: Sql): Promise<UsageCheckpoint | undefined> {
+export async function validUsageCheckpoint(sql: Sql): Promise<UsageCheckpoint | undefined> {
   const missing = await sql.query('SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NULL', [
     USAGE_TABLES,
   ]);

@@ -8,7 +8,7 @@ import type { Observer, Replay } from './replay';
 
 const ROWS_AT_ONCE = 1000;
 
-/** The last stretch is replayed inside a transaction, so it has to be short. */
+/** The end of the log is replayed inside a transaction, so it has to be short. */
 const LAST_EVENTS = 20_000;
 
 type Mismatch = Readonly<{ id: string; missing: boolean; columns: string[] }>;

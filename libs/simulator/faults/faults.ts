@@ -84,7 +84,7 @@ const NETWORK_FAULTS = {
     const island = [anyHost(world), ...(random.chance(0.6) ? [anyOf(world, 'monitor')] : [])];
     const lost = [random.pick([storage.failing, storage.hanging]), log.away].filter(() => random.chance(0.8));
     split(world, island, ms);
-    for (const spells of lost) for (const name of island) spells.add(name, ms);
+    for (const outages of lost) for (const name of island) outages.add(name, ms);
     return island.join(' ');
   },
   storm({ random, network, clock }, ms) {

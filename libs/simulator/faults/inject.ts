@@ -1,4 +1,4 @@
-// Faults with a named victim. Seeds and failure stories both strike through these, and each ends by itself after `ms`.
+// Faults with a named victim. Seeds and failure stories both inject them through these, and each ends by itself after `ms`.
 import { linkOf } from '../world/network';
 import type { Program } from '../world/program';
 import type { Listener, World } from '../world/world';

@@ -12,7 +12,7 @@ import {
   type Run,
 } from '#libs/control';
 import { DEFAULT_SETTINGS } from '#libs/domain';
-import { type Listener, RELEASE, type Self, type World } from '../world/world';
+import { type Listener, RELEASE, type ProcessTimers, type World } from '../world/world';
 import { SimulatedHealthChecker } from './health-checker';
 import type { Machine } from './machine';
 import { Watchdog } from './watchdog';
@@ -35,7 +35,7 @@ export class SimulatedAgent implements Listener {
 
   constructor(
     private readonly world: World,
-    private readonly self: Self,
+    private readonly self: ProcessTimers,
     private readonly machine: Machine,
   ) {
     const description = { ...HOST_SIZE, version: RELEASE, boot: world.random.id(), drivers: ['sim'] };
@@ -83,10 +83,10 @@ export class SimulatedAgent implements Listener {
     this.watchdog?.update({ slot, grant, beating: this.beating });
   }
 
-  /** The first guarded run needs one. */
+  /** The first leased run needs one. */
   private startWatchdog(): Watchdog {
     const { machine, grant, beating } = this;
-    assert(grant && machine.slot, 'promise 2: a guarded run was started with no lease');
+    assert(grant && machine.slot, 'promise 2: a leased run was started with no lease');
     const watchdog = new Watchdog(machine, machine.slot, grant);
     watchdog.update({ slot: undefined, grant, beating });
     this.attach(watchdog);

@@ -1,7 +1,7 @@
 import type { Agent, HookOrder } from '#libs/control';
 import { type HealthPolicy, hookContextOf, hostsOf } from '#libs/domain';
 import { isBadBuild } from '../workload/builds';
-import type { Self } from '../world/world';
+import type { ProcessTimers } from '../world/world';
 import type { Guest } from './guest';
 import type { HookRun } from './hooks';
 import type { Machine } from './machine';
@@ -15,7 +15,7 @@ export class SimulatedHealthChecker {
   private readonly hooks = new Map<string, HookOrder | null>();
 
   constructor(
-    private readonly self: Self,
+    private readonly self: ProcessTimers,
     private readonly machine: Machine,
     private readonly agent: Agent,
     private readonly report: () => void,

@@ -9,7 +9,7 @@ import type { Watchdog } from './watchdog';
 export class Machine {
   readonly guests = new Map<string, Guest>();
   readonly localFiles = new Set<string>();
-  /** The agent and the keeper. */
+  /** The agent and the slot reader. */
   readonly programs: Program<Listener>[] = [];
   /** The latest, which may be dead. */
   watchdog: Watchdog | undefined;

@@ -1,12 +1,12 @@
 import { isAgentAlive, SlotReader, type Pulse, pulsePeriodMs, type SlotRead } from '#libs/control';
-import type { Listener, Self, World } from '../world/world';
+import type { Listener, ProcessTimers, World } from '../world/world';
 import type { Machine } from './machine';
 import type { Watchdog } from './watchdog';
 
 /** How often it looks for a watchdog to serve, which stands for the time that it takes to start. */
 const IDLE_MS = 1000;
 
-/** The real keeper's rules, in a process of its own. Reads of the slot and writes of the pulse never wait for each other. */
+/** The real slot reader's rules, in a process of its own. Reads of the slot and writes of the pulse never wait for each other. */
 export class SimulatedSlotReader implements Listener {
   /** It must work without NATS. */
   readonly onOrders = undefined;
@@ -14,7 +14,7 @@ export class SimulatedSlotReader implements Listener {
 
   constructor(
     private readonly world: World,
-    private readonly self: Self,
+    private readonly self: ProcessTimers,
     machine: Machine,
   ) {
     this.inThisLife = self.bind();

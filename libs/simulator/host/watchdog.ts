@@ -4,10 +4,10 @@ import type { Machine } from './machine';
 
 export type Death = 'lapsed' | 'surrendered' | 'killed';
 
-/** All that the agent tells its watchdog, which the keeper then learns from it. */
+/** All that the agent tells its watchdog, which the slot reader then learns from it. */
 export type WatchdogUpdate = Renewal & Readonly<{ beating: HeartbeatStreak | undefined }>;
 
-/** The parent of a host's guarded guests. Its timer is the kernel's, and fires even while it is frozen. */
+/** The parent of a host's leased guests. Its timer is the kernel's, and fires even while it is frozen. */
 export class Watchdog {
   isAlive = true;
   epoch: number;

@@ -14,7 +14,7 @@ const extraDisksOf = (instance: Instance): string[] =>
 const outwardOf = ({ spec }: Instance): unknown => [spec.name, spec.nics.map(({ mac }) => mac)];
 
 export function identitiesHold(world: World): Check {
-  const register = new Register(world);
+  const register = new IdentityRegister(world);
   return {
     see(observation) {
       if (observation.kind === 'purged') register.purged(observation.file);
@@ -24,7 +24,7 @@ export function identitiesHold(world: World): Check {
   };
 }
 
-class Register {
+class IdentityRegister {
   /** The latest member of each logical id, which may be destroyed. */
   private readonly holders = new Map<string, Instance>();
   /** The logical id of every instance that has had one. */

@@ -47,10 +47,10 @@ export function needsReplacing(group: Group, { spec }: Instance): boolean {
 }
 
 /** What a step of its group did to a member. */
-export type Treatment = Readonly<{ group: Group; before: Instance | undefined; after: Instance | undefined }>;
+export type MemberChange = Readonly<{ group: Group; before: Instance | undefined; after: Instance | undefined }>;
 
 /** Gives a function that must be shown every event. */
-export function followSteps(world: World): (event: ClusterEvent) => Treatment | undefined {
+export function followSteps(world: World): (event: ClusterEvent) => MemberChange | undefined {
   const known = new Map<string, Instance | undefined>();
   return (event) => {
     if (!isEventOf('instance', event)) return undefined;
@@ -64,5 +64,5 @@ export function followSteps(world: World): (event: ClusterEvent) => Treatment | 
 }
 
 /** The member as it was, if this is the step that chose it to go. */
-export const chosenIn = ({ before, after }: Treatment): Instance | undefined =>
+export const chosenIn = ({ before, after }: MemberChange): Instance | undefined =>
   before && isStaying(before) && !(after && isStaying(after)) ? before : undefined;

@@ -18,7 +18,7 @@ import { chosenIn, followSteps, isUpToDate, membersOf, needsReplacing, isStaying
 
 const ENDS_GUESTS = ['StopInstance', 'RestartInstance', 'DestroyInstance', 'EvacuateInstance'];
 
-/** A keeper that is well renews within this time. */
+/** A slot reader that is well renews within this time. */
 const SLOT_READ_ROUND_MS = 1500;
 /** A monitor judges a host by about this much of its past: a timeout, and the watch on its pulse. */
 const VERDICT_MS = DEFAULT_SETTINGS.hostTimeoutMs + 4000;

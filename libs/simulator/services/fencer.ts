@@ -1,11 +1,11 @@
 import type { FenceOutcome, FenceStep } from '#libs/control';
 import { type Cluster, type Host, isLostIn } from '#libs/domain';
-import type { Self, World } from '../world/world';
+import type { ProcessTimers, World } from '../world/world';
 
 /** The power-off command. It calls back once the host is off, or it has failed. */
 export type PowerSwitch = (host: Host, done: (isOff: boolean) => void) => void;
 
-type Means = Readonly<{
+type FencingTools = Readonly<{
   cluster: Cluster;
   confirm: (done: (isCurrent: boolean) => void) => void;
   powerSwitch: PowerSwitch | undefined;
@@ -19,8 +19,8 @@ export class Fencer {
 
   constructor(
     private readonly world: World,
-    private readonly self: Self,
-    private readonly means: Means,
+    private readonly self: ProcessTimers,
+    private readonly tools: FencingTools,
   ) {
     this.inThisLife = self.bind();
   }
@@ -34,15 +34,15 @@ export class Fencer {
   }
 
   carryOut({ do: step, host }: FenceStep, done: Done): void {
-    const { world, means } = this;
+    const { world, tools } = this;
     if (step === 'read-pulse') return this.access(() => ({ pulse: world.storage.slots.get(host.id)?.pulse }), done);
     if (step === 'mark') world.tell({ kind: 'condemned', host });
-    means.confirm((isCurrent) => {
-      const current = means.cluster.hosts.get(host.id);
+    tools.confirm((isCurrent) => {
+      const current = tools.cluster.hosts.get(host.id);
       if (!isCurrent) return done({ fault: 'Postgres is away' });
       if (!current || !isLostIn(current, host.epoch)) return done({ fault: 'the host has returned' });
       if (step === 'mark') return this.access(() => this.mark(host), done);
-      means.powerSwitch?.(host, (isOff) => this.inThisLife(() => done(isOff ? {} : { fault: 'the command failed' })));
+      tools.powerSwitch?.(host, (isOff) => this.inThisLife(() => done(isOff ? {} : { fault: 'the command failed' })));
     });
   }
 
@@ -54,7 +54,7 @@ export class Fencer {
   }
 
   private access(work: () => FenceOutcome, done: Done): void {
-    if (this.means.cluster.root.storage === null) return done({ fault: 'the folder is not claimed' });
+    if (this.tools.cluster.root.storage === null) return done({ fault: 'the folder is not claimed' });
     this.world.storage.access(this.self.name, work, (outcome) =>
       this.inThisLife(() => done(outcome ?? { fault: 'an I/O error' })),
     );

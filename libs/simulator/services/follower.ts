@@ -1,6 +1,6 @@
 import type { Reply } from '#libs/control';
 import { type Change, type Cluster, type ClusterEvent, type Command } from '#libs/domain';
-import type { Listener, Self, World } from '../world/world';
+import type { Listener, ProcessTimers, World } from '../world/world';
 
 const QUIET_MS = 500;
 const SLOWEST_READ_MS = 5000;
@@ -14,7 +14,7 @@ export abstract class Follower implements Listener {
 
   constructor(
     protected readonly world: World,
-    protected readonly self: Self,
+    protected readonly self: ProcessTimers,
   ) {
     this.cluster = world.log.truth.copy();
     self.every(QUIET_MS, () => this.catchUp());

@@ -3,7 +3,7 @@
 import assert from 'node:assert';
 import { decideBatch, type PastAnswer, type Reply, type Submission } from '#libs/control';
 import type { Cluster } from '#libs/domain';
-import { type Listener, RELEASE, type Self, type World } from '../world/world';
+import { type Listener, RELEASE, type ProcessTimers, type World } from '../world/world';
 
 type PendingMessage = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
 
@@ -16,7 +16,7 @@ export class SimulatedManager implements Listener {
 
   constructor(
     private readonly world: World,
-    private readonly self: Self,
+    private readonly self: ProcessTimers,
   ) {
     self.every(RETRY_MS, () => this.compete());
   }

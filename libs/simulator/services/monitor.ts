@@ -1,7 +1,7 @@
 import { HostMonitor, type MonitorOutput, TICK_MS } from '#libs/control';
 import type { Change } from '#libs/domain';
 import { STORAGE_ID } from '../world/storage';
-import type { Self, World } from '../world/world';
+import type { ProcessTimers, World } from '../world/world';
 import { Fencer, type PowerSwitch } from './fencer';
 import { Follower } from './follower';
 
@@ -12,7 +12,7 @@ export class SimulatedMonitor extends Follower {
   private readonly monitor: HostMonitor;
   private readonly fencer: Fencer;
 
-  constructor(world: World, self: Self, powerSwitch: PowerSwitch | undefined) {
+  constructor(world: World, self: ProcessTimers, powerSwitch: PowerSwitch | undefined) {
     super(world, self);
     const { clock, network } = world;
     const inThisLife = self.bind();

@@ -1,6 +1,6 @@
 import type { Proposer } from '#libs/control';
 import type { Change, Cluster } from '#libs/domain';
-import type { Self, World } from '../world/world';
+import type { ProcessTimers, World } from '../world/world';
 import { Follower } from './follower';
 
 /** The scheduler or the orchestrator. */
@@ -9,7 +9,7 @@ export class SimulatedProposer extends Follower {
   private proposing = false;
   private alarmAt = Infinity;
 
-  constructor(world: World, self: Self, create: (cluster: Cluster) => Proposer) {
+  constructor(world: World, self: ProcessTimers, create: (cluster: Cluster) => Proposer) {
     super(world, self);
     this.proposer = create(this.cluster);
     self.after(0, () => this.plan());

@@ -92,7 +92,7 @@ export function scheduleGroupWork({ world, operator }: SimulatedCluster, forMs: 
 }
 
 /** Takes away every excuse: makes room, and asks each group again, for a good template or for its end. */
-export function mendGroups({ world, operator }: SimulatedCluster): void {
+export function repairGroups({ world, operator }: SimulatedCluster): void {
   const { truth } = world.log;
   for (const { name } of truth.hosts.values()) operator.send({ type: 'UncordonHost', host: name });
   for (const { id, member, project } of truth.instances.values())

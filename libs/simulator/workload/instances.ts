@@ -6,7 +6,7 @@ export const INSTANCE_NAMES = ['a', 'b', 'c', 'd', 'e', 'f'];
 type InstanceCommand = Extract<Command, { instance: string; project: string }>['type'];
 
 /** What people do to an instance in each state. Now and then they do something senseless instead. */
-const HABITS = {
+const COMMANDS_BY_STATE = {
   running: [
     'MigrateInstance',
     'MigrateInstance',
@@ -25,10 +25,10 @@ const HABITS = {
   broken: ['StartInstance', 'StopInstance'],
 } as const satisfies Partial<Record<InstanceState, readonly InstanceCommand[]>>;
 
-type Habit = (typeof HABITS)[keyof typeof HABITS][number];
+type Choice = (typeof COMMANDS_BY_STATE)[keyof typeof COMMANDS_BY_STATE][number];
 
-const habitsIn: Partial<Record<InstanceState, readonly Habit[]>> = HABITS;
-const ANYTHING = Object.values(HABITS).flat();
+const commandsIn: Partial<Record<InstanceState, readonly Choice[]>> = COMMANDS_BY_STATE;
+const ALL_COMMANDS = Object.values(COMMANDS_BY_STATE).flat();
 
 const project = DEFAULT_PROJECT;
 
@@ -47,7 +47,7 @@ export function useInstance(world: World): Command {
   if (!instance) return createInstance(world, name);
   if (random.chance(0.04))
     return { type: 'ChangeInstance', project, instance: name, changes: { ha: !instance.spec.ha } };
-  const type = random.pick((random.chance(0.9) ? habitsIn[instance.state] : undefined) ?? ANYTHING);
+  const type = random.pick((random.chance(0.9) ? commandsIn[instance.state] : undefined) ?? ALL_COMMANDS);
   const storage = random.chance(0.2) ? random.pick(STORAGES) : undefined;
   const options = { snapshot: 's', force: random.chance(0.3), storage };
   return { type, project, instance: name, ...options };

@@ -4,7 +4,7 @@ import { Program } from '../world/program';
 import type { Listener, World } from '../world/world';
 
 const RETRY_MS = 100;
-const INSIST_MS = 2000;
+const RESEND_MS = 2000;
 
 /** The users. Each command has a key, and is sent again until its outcome is known. */
 export class Operator {
@@ -34,8 +34,8 @@ export class Operator {
   }
 
   /** Sends it until it is accepted. Its key is then spent, so no late copy can take effect. */
-  insist(command: Command, done: () => void, key = this.keyFor(command)): void {
-    const again = (): void => this.terminal.after(INSIST_MS, () => this.insist(command, done, key));
+  sendUntilAnswered(command: Command, done: () => void, key = this.keyFor(command)): void {
+    const again = (): void => this.terminal.after(RESEND_MS, () => this.sendUntilAnswered(command, done, key));
     this.send(command, ({ outcome }) => (outcome === 'done' ? done() : again()), key);
   }
 

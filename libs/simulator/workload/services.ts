@@ -69,7 +69,7 @@ function useUnitPlacement(world: World): Command {
   return { type, project, instance: someInstance(world) };
 }
 
-const DECK = [
+const WEIGHTED_CHOICES = [
   useService,
   useService,
   useService,
@@ -103,13 +103,13 @@ export function scheduleServiceWork({ world, operator }: SimulatedCluster, forMs
   ]);
   const longestGapMs = random.pick([4000, 12_000]);
   for (let at = random.between(0, 8000); at < forMs; at += random.duration(50, longestGapMs))
-    clock.after(at, () => operator.send(random.pick(DECK)(world)));
+    clock.after(at, () => operator.send(random.pick(WEIGHTED_CHOICES)(world)));
   for (let at = 0; at < forMs; at += random.duration(500, 10_000))
     clock.after(at, () => resolutions(world).forEach((command) => operator.send(command)));
 }
 
 /** Takes away what a unit may wait for: an error, a lack of room, or an instance that does not run. Says if it had to. */
-export function mendServices({ world, operator }: SimulatedCluster): string | undefined {
+export function repairServices({ world, operator }: SimulatedCluster): string | undefined {
   const { truth } = world.log;
   const commands = resolutions(world);
   for (const { name, cordoned } of truth.hosts.values())

@@ -14,7 +14,7 @@ const ACTIVITIES: readonly (readonly [Activity, number])[] = [
   [changeSettings, 1],
 ];
 
-const DECK = ACTIVITIES.flatMap(([activity, weight]) => Array.from({ length: weight }, () => activity));
+const WEIGHTED_CHOICES = ACTIVITIES.flatMap(([activity, weight]) => Array.from({ length: weight }, () => activity));
 
 /** Busy users race with each other. Slow ones leave a guest alone for long enough to be failed over. */
 export function scheduleWork({ world, operator }: SimulatedCluster, forMs: number): void {
@@ -22,5 +22,5 @@ export function scheduleWork({ world, operator }: SimulatedCluster, forMs: numbe
   for (const name of INSTANCE_NAMES) if (random.chance(0.7)) operator.send(createInstance(world, name));
   const longestGapMs = random.pick([5000, 15_000, 30_000]);
   for (let at = 0; at < forMs; at += random.duration(1, longestGapMs))
-    clock.after(at, () => operator.send(random.pick(DECK)(world)));
+    clock.after(at, () => operator.send(random.pick(WEIGHTED_CHOICES)(world)));
 }

@@ -26,7 +26,7 @@ export interface Listener {
 const SUBJECTS = ['onCommands', 'onEvents', 'onHeartbeat', 'onOrders', 'onProbe'] as const;
 
 /** What a process can do to itself, whatever it holds. */
-export type Self = Readonly<{ after(ms: number, work: () => void): void }> &
+export type ProcessTimers = Readonly<{ after(ms: number, work: () => void): void }> &
   Pick<Program<Listener>, 'name' | 'bind' | 'every'>;
 
 export type Observer = (observation: Observation) => void;
@@ -67,7 +67,7 @@ export class World {
     for (const observer of this.observers) observer(observation);
   }
 
-  run(name: string, boot: (self: Self) => Listener): Program<Listener> {
+  run(name: string, boot: (self: ProcessTimers) => Listener): Program<Listener> {
     const program = new Program<Listener>(name, this.clock, boot);
     this.programs.set(name, program);
     program.start();
@@ -101,7 +101,7 @@ export class World {
   }
 
   /** Calls `done` once, with the first answer or after the timeout. */
-  submit(self: Self, submissions: readonly Submission[], done: (replies: readonly Reply[]) => void): void {
+  submit(self: ProcessTimers, submissions: readonly Submission[], done: (replies: readonly Reply[]) => void): void {
     const inThisLife = self.bind();
     let waiting = true;
     const finish = (replies: readonly Reply[]): void => {

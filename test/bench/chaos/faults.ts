@@ -7,7 +7,7 @@ import type { Site } from './site';
 
 export type Way = 'kill' | 'freeze';
 
-/** `run` strikes, mends, and says what it measured. */
+/** `run` causes the fault, repairs it, and says what it measured. */
 export type Fault = Readonly<{ name: string; run: () => Promise<string> }>;
 
 const TAKEOVER_TARGET_MS = { kill: 3000, freeze: 15_000 };

@@ -1,4 +1,4 @@
-// Simulated hosts that can be fenced: each has a guarded guest, and the others have room for it. They write no pulse, so
+// Simulated hosts that can be fenced: each has a leased guest, and the others have room for it. They write no pulse, so
 // nothing but being heard in time keeps a monitor from marking their slots.
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -13,7 +13,7 @@ import type { Site } from './site';
 
 export const HOST_COUNT = 3;
 
-/** The load's instances take 1 GiB each, and so always leave the rest for the guarded ones. */
+/** The load's instances take 1 GiB each, and so always leave the rest for the leased ones. */
 export const HOST_SIZE = { cores: 64, memoryMiB: 4 * 1024 + 768, coreRatio: 1 };
 
 export type ChaosHost = Readonly<{ name: string; id: string; stop: () => Promise<void> }>;
@@ -40,13 +40,13 @@ export async function guardHosts({ gateways: [gateway] }: Site): Promise<void> {
   });
   const body = { name: 'guarded', driver: 'sim', ha: true, memoryMiB: 128, count: HOST_COUNT } as const;
   await gateway.call(routes.createInstance, { body });
-  await awaited('a guarded guest on each host', async () => {
+  await awaited('a leased guest on each host', async () => {
     const { items } = await gateway.call(routes.listInstances);
     return new Set(items.filter(({ state }) => state === 'running').map(({ host }) => host)).size === HOST_COUNT;
   });
 }
 
-/** A real host kills its guarded guests on finding the mark, whether or not the fence is ever concluded. */
+/** A real host kills its leased guests on finding the mark, whether or not the fence is ever concluded. */
 export async function isMarked({ sharedDir }: Site, { id }: ChaosHost): Promise<boolean> {
   const storage = await storageIdOf(sharedDir);
   if (storage === undefined) throw new Failure('No monitor has claimed the shared folder.');

@@ -1,4 +1,4 @@
-// The cluster that the chaos strikes: everything on loopback, in one folder.
+// The cluster that the faults are injected into: everything on loopback, in one folder.
 import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';

@@ -74,7 +74,7 @@ export class Leases {
     return confirming;
   }
 
-  /** The latest grant goes with every set of orders, since a guarded run starts only from orders that have one. */
+  /** The latest grant goes with every set of orders, since a leased run starts only from orders that have one. */
   termsFor({ id, name, liveness, epoch, profile }: Host, boot: string | undefined): Pick<Orders, 'lease' | 'slot'> {
     const { storage, settings } = this.cluster.root;
     const grant = this.grants.get(name);

@@ -1,7 +1,7 @@
 // What a monitor knows of one host's agent, from having heard it.
 //
-// A host is calm when its heartbeat has been compared with the log and held no news, it has acted on its present orders,
-// and nothing has touched it since. Its brief heartbeats are then answered briefly, with no look at its runs.
+// A host is in sync when its heartbeat has been compared with the log and held no news, it has acted on its present orders,
+// and nothing has touched it since. Its short heartbeats are then answered in short, with no look at its runs.
 import { type Command, endsRun, type Seen } from '#libs/domain';
 import type { Reply } from '../../messages';
 import type { ShortHeartbeat } from '../../protocol/short-forms';
@@ -12,7 +12,7 @@ import { Sequence } from './sequence';
 
 const NO_STRAYS: ReadonlyMap<string, string> = new Map();
 
-/** Once in this many heartbeats even a calm host is looked at in full, so that no oversight could last. */
+/** Once in this many heartbeats even a host that is in sync is looked at in full, so that no oversight could last. */
 const AUDIT_PERIOD = 60;
 
 /** An agent retries such work with each set of orders, and `insiders` may shrink with no word to the monitor. */
@@ -23,14 +23,14 @@ export class AgentSession {
   readonly sequence = new Sequence();
   /** Its runs that the log has refused to adopt, with their instances. */
   strays = NO_STRAYS;
-  /** On the hearing clock. */
+  /** On the listening clock. */
   heardAt = 0;
   inSync = false;
   private isAudited = false;
   private seen: Seen | undefined;
   /** The newest heartbeat that came whole. */
   private whole: Heartbeat | undefined;
-  /** A brief heartbeat that held no news, with no other since. */
+  /** A short heartbeat that held no news, with no other since. */
   private uneventful: Heartbeat | undefined;
 
   /** `changedAt` is the end of the log when something last happened that may bear on this host. */

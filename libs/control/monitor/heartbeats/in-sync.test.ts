@@ -15,11 +15,11 @@ function exchange({ isLost = false } = {}) {
   watch.orders.clear();
   if (!isLost) watch.monitor.hear('h1', heartbeat, watch.now);
   watch.work();
-  const [whole, brief] = [watch.orders.get('h1'), watch.briefs.pop()];
+  const [whole, short] = [watch.orders.get('h1'), watch.shortOrders.pop()];
   if (whole) agent.obey(whole, watch.now);
-  if (brief?.resend) agent.resend(brief);
-  const answer = whole ? 'whole' : brief ? (brief.resend ? 'resend' : 'brief') : 'none';
-  return { forms: `${'same' in heartbeat ? 'brief' : 'whole'}, ${answer}`, heartbeat, whole, brief };
+  if (short?.resend) agent.resend(short);
+  const answer = whole ? 'whole' : short ? (short.resend ? 'resend' : 'brief') : 'none';
+  return { forms: `${'same' in heartbeat ? 'brief' : 'whole'}, ${answer}`, heartbeat, whole, short };
 }
 
 const forms = (count: number) => Array.from({ length: count }, () => exchange().forms);
@@ -34,16 +34,16 @@ beforeEach(() => {
   forms(4);
 });
 
-test('a settled host and its monitor speak briefly, and each answer renews the lease', () => {
-  const { forms, heartbeat, brief } = exchange();
+test('a settled host and its monitor use the short forms, and each answer renews the lease', () => {
+  const { forms, heartbeat, short } = exchange();
   expect(forms).toBe('brief, brief');
-  expect(brief!.lease).toMatchObject({ boot: 'a', seq: heartbeat.seq });
+  expect(short!.lease).toMatchObject({ boot: 'a', seq: heartbeat.seq });
 });
 
-test('a brief heartbeat earns no lease while Postgres is away', () => {
+test('a short heartbeat earns no lease while Postgres is away', () => {
   const { seq } = exchange().heartbeat;
   watch.reachesPostgres = false;
-  expect(exchange().brief!.lease!.seq).toBe(seq);
+  expect(exchange().short!.lease!.seq).toBe(seq);
 });
 
 test('news goes whole until it has been acknowledged', () => {
@@ -53,13 +53,13 @@ test('news goes whole until it has been acknowledged', () => {
   expect(world.instance('web').state).toBe('stopped');
 });
 
-test('new orders that were lost come again in answer to a brief heartbeat', () => {
+test('new orders that were lost come again in answer to a short heartbeat', () => {
   world.must({ type: 'PauseInstance', instance: 'web', project: 'default' });
   const { forms: used, whole } = exchange();
   expect([used, whole!.runs[0]!.want]).toEqual(['brief, whole', 'paused']);
 });
 
-test('a changed setting reaches a calm host, which is then calm again', () => {
+test('a changed setting reaches a host that is in sync, which is then in sync again', () => {
   world.must({ type: 'Configure', settings: { heartbeatMs: 500 } });
   expect(exchange().whole!.heartbeatMs).toBe(500);
   expect(forms(1)).toEqual(['brief, brief']);
@@ -76,13 +76,13 @@ test('a run that vanishes is missed, though only `seen` has changed since the la
   expect(world.instance('db')).toMatchObject({ run: null, reason: expect.stringContaining('no longer has it') });
 });
 
-test('even a calm host gets whole orders now and then', () => {
+test('even a host that is in sync gets whole orders now and then', () => {
   expect(forms(60).filter((each) => each !== 'brief, brief')).toEqual(['brief, whole']);
 });
 
-test('an agent that sends whole heartbeats never gets brief orders', () => {
+test('an agent that sends whole heartbeats never gets short orders', () => {
   const { id } = world.instance('web');
   for (let beat = 0; beat < 5; beat++) watch.beat('h1', { boot: 'b', runs: [{ run, instance: id, state: 'running' }] });
   watch.work();
-  expect([watch.briefs, watch.orders.get('h1')!.boot]).toEqual([[], 'b']);
+  expect([watch.shortOrders, watch.orders.get('h1')!.boot]).toEqual([[], 'b']);
 });

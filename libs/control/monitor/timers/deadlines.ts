@@ -16,7 +16,7 @@ const PUT_OFF_BY: Readonly<Partial<Record<Deadline['kind'], Advance['of']>>> = {
 type Timer = Readonly<{ dueAt: number; deadline: Deadline; host: string | null; command: Command<'ExpireDeadline'> }>;
 
 /**
- * The instances' deadlines, on the hearing clock. A monitor that starts gives each its whole length again: a guest that
+ * The instances' deadlines, on the listening clock. A monitor that starts gives each its whole length again: a guest that
  * came up while nobody listened must not be killed for it.
  */
 export class Deadlines {

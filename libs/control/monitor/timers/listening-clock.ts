@@ -1,6 +1,6 @@
 // A clock that runs only while the monitor can hear. The monitor sends itself echoes along the path that heartbeats
 // take, so when one comes back, every heartbeat sent before it has been read. A lost or late echo means that NATS, or
-// this process, was away, and that stretch counts against no host and no deadline.
+// this process, was away, and that time counts against no host and no deadline.
 
 /** How often an echo is sent. */
 export const TICK_MS = 200;

@@ -13,7 +13,7 @@ export type Silent = Readonly<{
   lost: readonly string[];
 }>;
 
-/** How long each host that is up has been silent, on the hearing clock. */
+/** How long each host that is up has been silent, on the listening clock. */
 export class Silence {
   /** Each is changed in place. A new one for every heartbeat would live just long enough to fill the old heap. */
   private readonly watches = new Map<string, Watch>();

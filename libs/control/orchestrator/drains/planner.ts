@@ -14,12 +14,12 @@ import {
 /** The manager chooses a host for each, and all else waits meanwhile. */
 const MAX_PLAN = 100;
 
-type Sleeper = Pick<DrainProgress, 'state' | 'waitsFor'>;
+type BlockedDrain = Pick<DrainProgress, 'state' | 'waitsFor'>;
 
 export class DrainPlanner {
   /** By name, in the order of their turns. */
   private readonly awake = new Set<string>();
-  private readonly asleep = new Map<string, Sleeper>();
+  private readonly asleep = new Map<string, BlockedDrain>();
   private readonly changedGroups = new Set<string>();
   private roomsSeen: number | undefined;
 
@@ -82,7 +82,7 @@ export class DrainPlanner {
     this.wakeIf(({ waitsFor }) => [...waitsFor.wants].some((want) => roomIndex.hasRoomFor(want)));
   }
 
-  private wakeIf(isHelped: (sleeper: Sleeper) => boolean): void {
+  private wakeIf(isHelped: (sleeper: BlockedDrain) => boolean): void {
     for (const [name, sleeper] of this.asleep) if (isHelped(sleeper)) this.wake(name);
   }
 

@@ -32,7 +32,7 @@ export function charmOf(name: string, endpoints: string[] = [], more: Partial<Ch
   return { ...content, digest: JSON.stringify(content), sizeBytes: 1 };
 }
 
-/** A ranch whose guests run hooks as `script` says, and by default with success. */
+/** A harness whose guests run hooks as `script` says, and by default with success. */
 export class ServiceHarness extends GroupHarness {
   readonly ran: HookContext[] = [];
   script: Script = () => undefined;

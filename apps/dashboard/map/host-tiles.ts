@@ -1,12 +1,12 @@
-// What the map shows: a plot for each host, with a tile for each instance on it.
+// What the map shows: a card for each host, with a tile for each instance on it.
 import type { ForecastView, HostView, InstanceBrief } from '#libs/contract';
 
 /** What a forecast says of an instance. An `arrives` tile is where one that `leaves` would start again. */
-export type Fate = 'leaves' | 'arrives' | 'broken' | 'unprotected';
+export type ForecastOutcome = 'leaves' | 'arrives' | 'broken' | 'unprotected';
 
-export type Tile = InstanceBrief & Readonly<{ fate?: Fate; note?: string }>;
+export type Tile = InstanceBrief & Readonly<{ fate?: ForecastOutcome; note?: string }>;
 
-export type Plot = Readonly<{
+export type HostTiles = Readonly<{
   /** Null for the instances that are on no host. */
   name: string | null;
   /** Missing for one who may not see hosts. */
@@ -20,28 +20,28 @@ const LEAST_TILES = 4;
 
 export const memoryOf = (tiles: readonly Tile[]): number => tiles.reduce((sum, { memoryMiB }) => sum + memoryMiB, 0);
 
-const needsAttention = ({ host }: Plot): boolean => host !== undefined && (host.state !== 'up' || host.stale);
+const needsAttention = ({ host }: HostTiles): boolean => host !== undefined && (host.state !== 'up' || host.stale);
 
 /** Hosts that are in trouble come ahead of the rest, which keep their places. */
-export function plotsOf(hosts: readonly HostView[], instances: readonly InstanceBrief[]): Plot[] {
-  const plots = new Map<string | null, Plot & { tiles: Tile[] }>([[null, { name: null, tiles: [] }]]);
-  for (const host of hosts) plots.set(host.name, { name: host.name, host, tiles: [] });
+export function tilesByHost(hosts: readonly HostView[], instances: readonly InstanceBrief[]): HostTiles[] {
+  const cards = new Map<string | null, HostTiles & { tiles: Tile[] }>([[null, { name: null, tiles: [] }]]);
+  for (const host of hosts) cards.set(host.name, { name: host.name, host, tiles: [] });
   for (const instance of instances) {
-    const plot = plots.get(instance.host);
-    if (plot) plot.tiles.push(instance);
-    else plots.set(instance.host, { name: instance.host, tiles: [instance] });
+    const card = cards.get(instance.host);
+    if (card) card.tiles.push(instance);
+    else cards.set(instance.host, { name: instance.host, tiles: [instance] });
   }
-  const shown = [...plots.values()].filter(({ name, tiles }) => name !== null || tiles.length > 0);
-  const rank = (plot: Plot): number => (needsAttention(plot) ? 0 : plot.name === null ? 2 : 1);
+  const shown = [...cards.values()].filter(({ name, tiles }) => name !== null || tiles.length > 0);
+  const rank = (card: HostTiles): number => (needsAttention(card) ? 0 : card.name === null ? 2 : 1);
   return shown.sort((a, b) => rank(a) - rank(b));
 }
 
-/** The memory that fills a plot. It is the same for all, so areas can be compared, and it moves in steps. */
-export function scaleOf(plots: readonly Plot[]): number {
+/** The memory that fills a card. It is the same for all, so areas can be compared, and it moves in steps. */
+export function scaleOf(cards: readonly HostTiles[]): number {
   let needed = 1;
   // One that fits no host may be of any size, and would shrink those that run to nothing.
-  const hosted = plots.filter(({ name, tiles }) => name !== null && tiles.length > 0);
-  for (const { name, tiles } of hosted.length > 0 ? hosted : plots) {
+  const hosted = cards.filter(({ name, tiles }) => name !== null && tiles.length > 0);
+  for (const { name, tiles } of hosted.length > 0 ? hosted : cards) {
     if (name !== null) needed = Math.max(needed, memoryOf(tiles));
     for (const { memoryMiB } of tiles) needed = Math.max(needed, LEAST_TILES * memoryMiB);
   }
@@ -51,7 +51,11 @@ export function scaleOf(plots: readonly Plot[]): number {
 const keyOf = (project: string, name: string, host: string | null): string => `${project}/${name}/${host ?? ''}`;
 
 /** The dead hosts, then those that would take their guests. */
-export function forecastPlots(plots: readonly Plot[], dead: readonly string[], forecast: ForecastView): Plot[] {
+export function forecastTiles(
+  cards: readonly HostTiles[],
+  dead: readonly string[],
+  forecast: ForecastView,
+): HostTiles[] {
   const fates = new Map<string, Pick<Tile, 'fate' | 'note'> & Readonly<{ to?: string }>>();
   for (const { project, instance, from, to } of forecast.moves)
     fates.set(keyOf(project, instance, from), { fate: 'leaves', note: `would start again on ${to}`, to });
@@ -66,12 +70,12 @@ export function forecastPlots(plots: readonly Plot[], dead: readonly string[], f
     if (to !== undefined) arrivals.set(to, [...(arrivals.get(to) ?? []), arrival]);
     return { ...tile, ...outcome };
   };
-  const lost = plots
+  const lost = cards
     .filter(({ name }) => name !== null && dead.includes(name))
-    .map((plot) => ({ ...plot, isDead: true, tiles: plot.tiles.map(withFate) }));
-  const takers = plots.flatMap((plot) => {
-    const tiles = arrivals.get(plot.name);
-    return tiles ? { ...plot, tiles: [...plot.tiles, ...tiles] } : [];
+    .map((card) => ({ ...card, isDead: true, tiles: card.tiles.map(withFate) }));
+  const takers = cards.flatMap((card) => {
+    const tiles = arrivals.get(card.name);
+    return tiles ? { ...card, tiles: [...card.tiles, ...tiles] } : [];
   });
   return [...lost, ...takers];
 }
