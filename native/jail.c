@@ -1,4 +1,4 @@
-// Becomes a program that handles what a guest controls, with no privilege and no files but those that it is lent.
+// Becomes a program that handles what a guest controls, with no privilege and no files but those that it is passed.
 //
 // Usage: jail [OPTION]... -- PROGRAM [ARGUMENT]...      With no arguments, it prints the kernel's version of Landlock.
 //
@@ -7,7 +7,7 @@
 //   -k           It may use /dev/kvm.
 //   -p           It may listen on ports below 1024, if we may.
 //
-// Each of these lends the next descriptor, from 4 on. The program opens a file as /proc/self/fd/N, so the file may lie
+// Each of these passes the next descriptor, from 4 on. The program opens a file as /proc/self/fd/N, so the file may lie
 // in a folder that the program's user cannot enter. Such a folder is what keeps the file from that user's other processes.
 //
 //   -r FILE      To read.
@@ -39,7 +39,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { FIRST_LOAN = 4, MAX_LOANS = 256 };
+enum { FIRST_PASSED = 4, MAX_PASSED = 256 };
 
 // Landlock's numbers are spelled out, since the system's headers are often older than its kernel.
 enum { CREATE_RULESET = 444, ADD_RULE = 445, RESTRICT_SELF = 446, ASK_VERSION = 1, PATH_BENEATH = 1 };
@@ -50,17 +50,17 @@ enum { ABSTRACT_SOCKETS = 1, SIGNALS = 1 << 1 };
 static const char *const SYSTEM[] = {"/usr", "/lib", "/lib64", "/etc", "/sys", "/proc/self", "/dev/urandom", "/dev/random",
                                      "/run/systemd/resolve", "/run/NetworkManager", "/run/resolvconf"};
 
-static int is_root, has_folder, has_kvm, has_low_ports, loans, ruleset;
+static int is_root, has_folder, has_kvm, has_low_ports, passed, ruleset;
 static uid_t uid;
 static gid_t gid;
-static uint64_t handled, rights_of_loan[MAX_LOANS];
+static uint64_t handled, rights_of_passed[MAX_PASSED];
 
-static void lend(int opened, uint64_t rights) {
-  int descriptor = FIRST_LOAN + loans;
-  if (loans == MAX_LOANS) errx(1, "too many files");
+static void pass(int opened, uint64_t rights) {
+  int descriptor = FIRST_PASSED + passed;
+  if (passed == MAX_PASSED) errx(1, "too many files");
   if (dup2(opened, descriptor) < 0) err(1, "cannot lend a descriptor");
   if (opened != descriptor) close(opened);
-  rights_of_loan[loans++] = rights;
+  rights_of_passed[passed++] = rights;
 }
 
 // Root follows no link here, or whoever can write to shared storage could have any file handed over.
@@ -72,49 +72,49 @@ static int open_file(const char *path, int flags, struct stat *found) {
 }
 
 // The file keeps its owner, since an owner could make it writable.
-static void lend_to_read(const char *path) {
+static void pass_to_read(const char *path) {
   struct stat found;
   int file = open_file(path, O_RDONLY | O_NONBLOCK, &found);
   if (is_root && !(found.st_mode & S_IROTH) && fchmod(file, 0444)) err(1, "cannot make %s readable", path);
-  lend(file, READ);
+  pass(file, READ);
 }
 
-static void lend_library(const char *path) {
+static void pass_library(const char *path) {
   char name[32];
-  snprintf(name, sizeof name, "/proc/self/fd/%d", FIRST_LOAN + loans);
-  lend_to_read(path);
+  snprintf(name, sizeof name, "/proc/self/fd/%d", FIRST_PASSED + passed);
+  pass_to_read(path);
   if (setenv("LD_PRELOAD", name, 1)) err(1, "cannot preload %s", path);
 }
 
-static void lend_to_write(const char *path, int flags) {
+static void pass_to_write(const char *path, int flags) {
   struct stat found;
   int file = open_file(path, O_RDONLY | O_NONBLOCK | flags, &found);
   if (is_root && found.st_uid != uid && fchown(file, uid, gid)) err(1, "cannot give %s to the user %u", path, uid);
-  lend(file, READ | WRITE | TRUNCATE);
+  pass(file, READ | WRITE | TRUNCATE);
 }
 
 // It is bound under another name, because QEMU removes that name as it ends and would complain if it could not.
-static void lend_socket(const char *name) {
+static void pass_socket(const char *name) {
   struct sockaddr_un draft = {AF_UNIX, "draft.sock"};
-  int door = socket(AF_UNIX, SOCK_STREAM, 0);
-  if (bind(door, (struct sockaddr *)&draft, sizeof draft) || chmod(draft.sun_path, 0600) || listen(door, 1) ||
+  int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+  if (bind(listener, (struct sockaddr *)&draft, sizeof draft) || chmod(draft.sun_path, 0600) || listen(listener, 1) ||
       rename(draft.sun_path, name))
     err(1, "cannot listen on %s", name);
-  lend(door, 0);
+  pass(listener, 0);
 }
 
-static void lend_pipe(const char *name) {
+static void pass_pipe(const char *name) {
   int fifo = mkfifo(name, 0600) ? -1 : open(name, O_RDWR);
   if (fifo < 0 || (is_root && fchown(fifo, uid, gid))) err(1, "cannot make the pipe %s", name);
-  lend(fifo, READ | WRITE);
+  pass(fifo, READ | WRITE);
 }
 
-static void lend_tap(const char *name) {
+static void pass_tap(const char *name) {
   struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
   snprintf(request.ifr_name, sizeof request.ifr_name, "%s", name);
   int tap = open("/dev/net/tun", O_RDWR);
   if (tap < 0 || ioctl(tap, TUNSETIFF, &request)) err(1, "cannot open the tap %s", name);
-  lend(tap, 0);
+  pass(tap, 0);
 }
 
 static int landlock_version(void) {
@@ -151,8 +151,8 @@ static void write_rules(int version, const char *program) {
   allow_if_there("/dev/null", "", READ | WRITE);
   if (has_kvm) allow_if_there("/dev/kvm", "", READ | WRITE | IOCTL);
   if (has_folder) allow_if_there(".", "", READ | LIST | CONNECT);
-  for (int i = 0; i < loans; i++)
-    if (rights_of_loan[i]) allow(FIRST_LOAN + i, rights_of_loan[i]);
+  for (int i = 0; i < passed; i++)
+    if (rights_of_passed[i]) allow(FIRST_PASSED + i, rights_of_passed[i]);
 
   // A QEMU that is installed under a prefix of its own.
   char real[PATH_MAX];
@@ -193,13 +193,13 @@ static void read_options(int argc, char **argv) {
     if (option == 'f') has_folder = 1;
     else if (option == 'k') has_kvm = 1;
     else if (option == 'p') has_low_ports = 1;
-    else if (option == 'r') lend_to_read(optarg);
-    else if (option == 'w') lend_to_write(optarg, 0);
-    else if (option == 'c') lend_to_write(optarg, O_CREAT);
-    else if (option == 'l') lend_library(optarg);
-    else if (option == 's') lend_socket(optarg);
-    else if (option == 'i') lend_pipe(optarg);
-    else if (option == 't') lend_tap(optarg);
+    else if (option == 'r') pass_to_read(optarg);
+    else if (option == 'w') pass_to_write(optarg, 0);
+    else if (option == 'c') pass_to_write(optarg, O_CREAT);
+    else if (option == 'l') pass_library(optarg);
+    else if (option == 's') pass_socket(optarg);
+    else if (option == 'i') pass_pipe(optarg);
+    else if (option == 't') pass_tap(optarg);
     else exit(2);
   }
   if (optind == argc || (is_root && (uid == 0 || gid == 0))) errx(2, "usage: jail [OPTION]... -- PROGRAM [ARGUMENT]...");

@@ -1,4 +1,4 @@
-// Holds a host's lease, and is the parent of its guarded guests.
+// Holds a host's lease, and is the parent of its `ha` guests.
 //
 // Safety needs none of this loop to run. The lease is a kernel timer that sends this process SIGKILL, and the kernel
 // sends SIGKILL to each child when this process dies. So a watchdog that is frozen, swapped out or buggy can only
@@ -7,7 +7,7 @@
 // Usage: watchdog UNTIL_MS [DEVICE]. Times are on CLOCK_BOOTTIME. It reads lines from watchdog.sock in its folder:
 //
 //   renew UNTIL_MS    Extends the lease, and never shortens it.
-//   epoch JSON        These three are kept for the keeper. `beating` is dropped when its sender hangs up.
+//   epoch JSON        These three are kept for the lease renewer. `beating` is dropped when its sender hangs up.
 //   slot JSON
 //   beating JSON
 //   ask               Answers with a line of JSON.

@@ -1,5 +1,7 @@
-export { ensureJail, ensureWatchdog, landlockVersion, powerOffGuests, requireKvm } from './drivers/qemu';
 export * from './cluster/host-agent';
-export * from './qemu-host';
 export * from './cluster/membership';
-export * from './simulated-host';
+export { requireKvm } from './drivers/qemu';
+export * from './machine';
+export { landlockVersion } from './system/jail';
+export { ensureJail, ensureWatchdog } from './system/native';
+export { powerOffGuests, type QemuHostOptions, startQemuHost, startSimulatedHost } from './wiring';

@@ -48,3 +48,10 @@ export async function readJsonFile<T>(path: string, parse: (value: unknown) => T
     throw new Failure(`Cannot read ${path}: ${cause}`);
   }
 }
+
+/** Only ENOENT means that a file is absent. A shared folder that cannot be reached must not look empty. */
+export const orIfAbsent = <T, F>(fallback: F, work: Promise<T>): Promise<T | F> =>
+  work.catch((error: unknown) => {
+    if (codeOf(error) === 'ENOENT') return fallback;
+    throw error;
+  });

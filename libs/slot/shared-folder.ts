@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { link, mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf, Failure } from '#libs/runtime';
+import { codeOf, Failure, orIfAbsent } from '#libs/runtime';
 import { type DirectRead, readDirect } from './direct';
 import { fencingDirIn } from './slot';
 
@@ -10,24 +10,20 @@ const idFileIn = (sharedDir: string): string => join(fencingDirIn(sharedDir), 's
 
 const inodeFileIn = (sharedDir: string): string => join(fencingDirIn(sharedDir), 'inode');
 
-const unlessAbsent = (error: unknown): undefined => {
-  if (codeOf(error) !== 'ENOENT') throw error;
-};
-
 const unlessThere = (error: unknown): void => {
   if (codeOf(error) !== 'EEXIST') throw error;
 };
 
 /** Makes a file whole, unless it is there, and reads whichever won. */
-async function settle(file: string, textFor: (inode: string) => string): Promise<DirectRead> {
-  const draft = `${file}.${randomUUID()}`;
+async function createOnce(file: string, textFor: (inode: string) => string): Promise<DirectRead> {
+  const temp = `${file}.${randomUUID()}`;
   try {
-    await writeFile(draft, '');
-    const { ino } = await stat(draft, { bigint: true });
-    await writeFile(draft, `${textFor(String(ino))}\n`, { flush: true });
-    await link(draft, file).catch(unlessThere);
+    await writeFile(temp, '');
+    const { ino } = await stat(temp, { bigint: true });
+    await writeFile(temp, `${textFor(String(ino))}\n`, { flush: true });
+    await link(temp, file).catch(unlessThere);
   } finally {
-    await rm(draft, { force: true });
+    await rm(temp, { force: true });
   }
   return readDirect(file);
 }
@@ -35,18 +31,18 @@ async function settle(file: string, textFor: (inode: string) => string): Promise
 /** Gives the folder an id, unless it has one, and says which it has. The folder itself must be there. */
 export async function identifyFolder(sharedDir: string, id: string = randomUUID()): Promise<string> {
   await mkdir(fencingDirIn(sharedDir)).catch(unlessThere);
-  return (await settle(idFileIn(sharedDir), () => id)).head;
+  return (await createOnce(idFileIn(sharedDir), () => id)).head;
 }
 
 export const storageIdOf = async (sharedDir: string): Promise<string | undefined> =>
-  (await readDirect(idFileIn(sharedDir)).catch(unlessAbsent))?.head;
+  (await orIfAbsent(undefined, readDirect(idFileIn(sharedDir))))?.head;
 
 /** A mark in a copy would reach no host, and its guests would be started again while they still ran. */
 export async function verifyFolder(sharedDir: string, storage: string): Promise<void> {
   if ((await storageIdOf(sharedDir)) !== storage)
     throw new Failure(`${sharedDir} is not the cluster's shared folder, in which fencing/storage-id holds ${storage}`);
   const file = inodeFileIn(sharedDir);
-  const { head, inode } = (await readDirect(file).catch(unlessAbsent)) ?? (await settle(file, (own) => own));
+  const { head, inode } = (await orIfAbsent(undefined, readDirect(file))) ?? (await createOnce(file, (own) => own));
   if (head !== inode)
     throw new Failure(
       `${sharedDir} is a copy of the cluster's shared folder; if every host now uses it, delete ${file}`,

@@ -55,7 +55,7 @@ const call = (method: string, ...args: unknown[]): Promise<string> =>
     ...[lab.dir, method, JSON.stringify([run, ...args])],
   );
 
-const setGate = async (exposure: Exposure | null) => expect(await call('setGate', exposure)).toBe('');
+const setExposure = async (exposure: Exposure | null) => expect(await call('setExposure', exposure)).toBe('');
 
 async function expectAnswers(from: Namespace, probes: Record<string, Probe>): Promise<void> {
   const answered = JSON.parse(await from.run(process.execPath, '-e', PROBE, JSON.stringify(probes)));
@@ -78,7 +78,7 @@ afterAll(() => lab.remove());
 
 test('tables with no owner, as 0.1.0 left them, are taken over', async () => {
   await host.run('nft', `add table netdev drover-${tap}; add table netdev drover-${tap}-gate`);
-  await setGate({ ports: [], trustedAddresses: [] });
+  await setExposure({ ports: [], trustedAddresses: [] });
   await host.run('nft', 'flush', 'ruleset');
   expect(await host.rules()).toMatch(/ether saddr != .*policy drop/s);
 });
@@ -89,7 +89,7 @@ test('a gate admits its ports, its insiders and DHCP, and the guest still reache
     { protocol: 'tcp', from: 80, to: 80 },
     { protocol: 'udp', from: 81, to: 81 },
   ] as const;
-  await setGate({ ports: [...ports], trustedAddresses: [INSIDER] });
+  await setExposure({ ports: [...ports], trustedAddresses: [INSIDER] });
   await expectAnswers(host, {
     'open TCP': [true, 'tcp', OUTSIDER, GUEST, 80],
     'open UDP': [true, 'udp', OUTSIDER, GUEST, 81],
@@ -111,7 +111,7 @@ test('a gate admits its ports, its insiders and DHCP, and the guest still reache
 });
 
 test("a new gate replaces the old, keeps the guest's own flows, and outlasts a flush of the host's rules", async () => {
-  await setGate({ ports: [{ protocol: 'tcp', from: 90, to: 90 }], trustedAddresses: [] });
+  await setExposure({ ports: [{ protocol: 'tcp', from: 90, to: 90 }], trustedAddresses: [] });
   expect(await host.rules()).toContain(`${OUTSIDER} . 90 . 5000`);
   await host.run('nft', 'flush', 'ruleset');
   await expectAnswers(host, {
@@ -122,11 +122,11 @@ test("a new gate replaces the old, keeps the guest's own flows, and outlasts a f
 });
 
 test('a guest whose gate the kernel refuses is cut off, until it has none', async () => {
-  expect(await call('setGate', { ports: [], trustedAddresses: ['1.2.3.4/99'] })).toMatch(
+  expect(await call('setExposure', { ports: [], trustedAddresses: ['1.2.3.4/99'] })).toMatch(
     /cut off from its bridge.*nft failed/,
   );
   await expectAnswers(host, { 'once open': [false, 'tcp', OUTSIDER, GUEST, 90] });
-  await setGate(null);
+  await setExposure(null);
   await expectAnswers(host, { 'never opened': [true, 'tcp', OUTSIDER, GUEST, 81] });
   expect(await host.rules()).not.toContain('-gate');
 });

@@ -12,10 +12,12 @@ import {
 } from '#libs/control';
 import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
-import { Attendant } from '../health/health-checker';
+import { HealthChecker } from '../health/health-checker';
 import type { Driver, StatusListener, Survey } from '../drivers/driver';
-import { Hooks, type RunHook } from '../hooks';
+import { HookScheduler, type RunHook } from '../hooks';
 import { Polling } from '../health/polling';
+import type { Fencing } from '../fencing';
+import { repeat } from '../system/waiting';
 
 /** Free space and bridges change without telling anybody. */
 const SURVEY_MS = 2000;
@@ -24,47 +26,43 @@ const SURVEY_MS = 2000;
 const steadied = (toldMiB: number | undefined, nowMiB: number | undefined): number | undefined =>
   toldMiB !== undefined && nowMiB !== undefined && Math.abs(toldMiB - nowMiB) < toldMiB / 100 ? toldMiB : nowMiB;
 
-export type GuestsParts = Readonly<{ driver: Driver; runHook: RunHook; logger: Logger }>;
+/** A host with nothing to kill, or with no shared storage, has no `fencing`. */
+export type GuestsParts = Readonly<{ driver: Driver; fencing?: Fencing | undefined; runHook: RunHook; logger: Logger }>;
 
 export class Guests {
   /** Called whenever the agent may have news. */
   onChange: () => void = () => undefined;
   private readonly jobs = new Map<string, AbortController>();
   private readonly polling: Polling | undefined;
-  private readonly attendant: Attendant;
-  private readonly hooks: Hooks;
-  private surveying: NodeJS.Timeout | undefined;
-  private closed = false;
+  private readonly health: HealthChecker;
+  private readonly hooks: HookScheduler;
+  private stopSurveys: (() => void) | undefined;
 
   private constructor(
     readonly agent: Agent,
-    private readonly driver: Driver,
+    private readonly parts: GuestsParts,
     private survey: Survey,
-    runHook: RunHook,
-    private readonly logger: Logger,
   ) {
-    this.hooks = new Hooks(runHook, (run, outcome) => this.tell(() => agent.hookEnded(run, outcome)));
-    this.attendant = new Attendant(driver, {
-      checked: (run, care, fault) => this.tell(() => agent.checked(run, care, fault, performance.now())),
+    const { driver, runHook, logger } = parts;
+    this.hooks = new HookScheduler(runHook, (run, outcome) => this.tell(() => agent.hookEnded(run, outcome)));
+    this.health = new HealthChecker(driver, {
+      checked: (run, policy, fault) => this.tell(() => agent.checked(run, policy, fault, performance.now())),
       drained: (run, outcome) => this.tell(() => agent.drained(run, outcome)),
     });
     // A simulated host never changes, and has nobody to ask.
     if (driver.accelerator === 'simulated') return;
     this.polling = new Polling(driver, (run, report) => this.tell(() => agent.polled(run, report)), logger);
-    this.surveySoon();
+    this.stopSurveys = repeat('survey this host', SURVEY_MS, logger, async () => this.describe(await driver.survey()));
   }
 
   /** Finds every guest before the opening heartbeat, which would otherwise report them lost. */
-  static async open(
-    { driver, runHook, logger }: GuestsParts,
-    description: HostDescription,
-    seen: Seen | null,
-  ): Promise<Guests> {
+  static async open(parts: GuestsParts, description: HostDescription, seen: Seen | null): Promise<Guests> {
+    const { driver, fencing } = parts;
     const early: Parameters<StatusListener>[] = [];
     let listener: StatusListener = (...status) => void early.push(status);
     const found = await driver.open((run, status) => listener(run, status));
-    const guests = new Guests(new Agent(description, seen, found), driver, await driver.survey(), runHook, logger);
-    await driver.guard?.open({
+    const guests = new Guests(new Agent(description, seen, found), parts, await driver.survey());
+    await fencing?.open({
       faultChanged: () => guests.announce(),
       leaseLost: () => guests.agent.lease.forfeit(),
     });
@@ -76,28 +74,27 @@ export class Guests {
   }
 
   async close(): Promise<void> {
-    this.closed = true;
-    clearTimeout(this.surveying);
+    this.stopSurveys?.();
     this.polling?.stop();
-    this.attendant.stop();
+    this.health.stop();
     this.hooks.stop();
     for (const job of this.jobs.values()) job.abort();
-    await this.driver.close();
-    await this.driver.guard?.close();
+    await this.parts.driver.close();
+    await this.parts.fencing?.close();
   }
 
   heartbeat(heartbeatMs: number): OutgoingHeartbeat {
     const now = this.now();
-    this.driver.guard?.beat(now, heartbeatMs);
-    const progress = this.driver.progress?.();
+    this.parts.fencing?.beat(now, heartbeatMs);
+    const progress = this.parts.driver.progress?.();
     if (progress) this.agent.describe({ progress: progress.length > 0 ? progress : undefined });
-    return this.agent.heartbeat(now, this.driver.guard?.minEpoch);
+    return this.agent.heartbeat(now, this.parts.fencing?.minEpoch);
   }
 
   /** It does not wait for the orders to be stored, so a slow disk cannot let the lease lapse. */
   renewLease(orders: Orders | ShortOrders): void {
     const renewal = this.agent.lease.renew(orders, this.now());
-    if (renewal) this.driver.guard?.renew(renewal);
+    if (renewal) this.parts.fencing?.renew(renewal);
   }
 
   obey(orders: Orders): void {
@@ -110,7 +107,7 @@ export class Guests {
   }
 
   private now(): number {
-    return this.driver.guard?.now() ?? performance.now();
+    return this.parts.fencing?.now() ?? performance.now();
   }
 
   private announce(): void {
@@ -124,7 +121,7 @@ export class Guests {
     const diskFreeMiB = steadied(this.survey.diskFreeMiB, survey.diskFreeMiB);
     const sharedFreeMiB = steadied(this.survey.sharedFreeMiB, survey.sharedFreeMiB);
     this.survey = { ...survey, diskFreeMiB, sharedFreeMiB };
-    const fault = this.driver.guard?.fault;
+    const fault = this.parts.fencing?.fault;
     this.agent.describe({
       features: fault === null ? [...features, 'fencing'] : [...features],
       fencingFault: fault ?? undefined,
@@ -138,19 +135,21 @@ export class Guests {
   private perform(action: AgentAction): void {
     switch (action.do) {
       case 'start':
-        return this.driver.start(action.run);
+        return this.parts.driver.start(action.run);
       case 'steer':
-        return this.driver.steer(action.run, action.desired);
+        return this.parts.driver.steer(action.run, action.desired);
       case 'keep':
-        return this.driver.keep?.(action.run, action.preferences);
+        return this.parts.driver.keep?.(action.run, action.preferences);
       case 'forget':
-        return void this.driver.forget(action.run).catch((error: unknown) => this.warn('cannot forget a run', error));
+        return void this.parts.driver
+          .forget(action.run)
+          .catch((error: unknown) => this.warn('cannot forget a run', error));
       case 'watch':
-        return this.attendant.watch(action.run, action.care);
+        return this.health.watch(action.run, action.care);
       case 'drain':
-        return void this.attendant.drain(action.run, action.attempt, action.commands);
+        return void this.health.drain(action.run, action.attempt, action.commands);
       case 'hook':
-        return this.hooks.attend(action.run, action.hook);
+        return this.hooks.setHook(action.run, action.hook);
       case 'purge':
         return void this.purge(action.disk);
       case 'begin-job':
@@ -167,7 +166,7 @@ export class Guests {
   }
 
   private poll(run: string, status: GuestStatus): void {
-    this.attendant.update(run, status);
+    this.health.update(run, status);
     this.hooks.update(run, status);
     if (endsRun(status)) this.polling?.drop(run);
     else
@@ -179,7 +178,7 @@ export class Guests {
 
   private async purge(disk: string): Promise<void> {
     try {
-      await this.driver.purge(disk);
+      await this.parts.driver.purge(disk);
       this.agent.diskJobs.endPurge(disk, true);
       this.onChange();
     } catch (error) {
@@ -192,7 +191,7 @@ export class Guests {
     const { job } = order;
     const abort = new AbortController();
     this.jobs.set(job, abort);
-    const outcome = await this.driver.runJob(order, abort.signal).then(
+    const outcome = await this.parts.driver.runJob(order, abort.signal).then(
       (result) => ({ error: null, ...result }),
       (error: unknown) => ({ error: messageOf(error), digests: [] }),
     );
@@ -201,18 +200,7 @@ export class Guests {
     this.onChange();
   }
 
-  /** Each is timed from the end of the last, so that they cannot pile up on storage that hangs. */
-  private surveySoon(): void {
-    if (this.closed) return;
-    const survey = (): Promise<void> =>
-      this.driver.survey().then(
-        (found) => this.describe(found),
-        (error: unknown) => this.warn('cannot survey this host', error),
-      );
-    this.surveying = setTimeout(() => void survey().then(() => this.surveySoon()), SURVEY_MS);
-  }
-
   private warn(what: string, error: unknown): void {
-    this.logger.warn({ cause: messageOf(error) }, what);
+    this.parts.logger.warn({ cause: messageOf(error) }, what);
   }
 }

@@ -14,25 +14,15 @@ import {
   type Seen,
 } from '#libs/control';
 import { DEFAULT_SETTINGS } from '#libs/domain';
-import { type Logger, messageOf, coalesce, VERSION } from '#libs/runtime';
+import { messageOf, coalesce, VERSION } from '#libs/runtime';
 import { answerCall, encodeAnswer } from './calls';
-import type { Driver } from '../drivers/driver';
-import { Guests } from './guests';
-import type { RunHook } from '../hooks';
+import { Guests, type GuestsParts } from './guests';
 import type { Journal } from './journal';
 import { portSpaceOf } from './port-space';
 
 export type HostSize = Readonly<{ cores: number; memoryMiB: number; coreRatio: number }>;
 
-export type HostParts = Readonly<{
-  name: string;
-  size: HostSize;
-  driver: Driver;
-  runHook: RunHook;
-  journal: Journal;
-  nats: NatsConnection;
-  logger: Logger;
-}>;
+type HostParts = GuestsParts & Readonly<{ name: string; size: HostSize; journal: Journal; nats: NatsConnection }>;
 
 /** After this many heartbeats in a row with no orders for it, the agent says so. */
 const UNANSWERED_LIMIT = 4;
@@ -45,7 +35,7 @@ export class HostAgent {
   private onHeard: () => void = () => undefined;
   private readonly subscriptions: readonly Subscription[];
   private heartbeatMs = DEFAULT_SETTINGS.heartbeatMs;
-  private pulse: NodeJS.Timeout | undefined;
+  private nextBeat: NodeJS.Timeout | undefined;
   private unanswered = 0;
   private orderedAt = performance.now();
   private inbox: Orders | undefined;
@@ -91,7 +81,7 @@ export class HostAgent {
 
   async stop(): Promise<void> {
     this.stopped = true;
-    clearTimeout(this.pulse);
+    clearTimeout(this.nextBeat);
     for (const subscription of this.subscriptions) subscription.unsubscribe();
     await this.obeying;
     await this.guests.close();
@@ -99,8 +89,8 @@ export class HostAgent {
 
   private beat(): void {
     if (this.stopped) return;
-    clearTimeout(this.pulse);
-    this.pulse = setTimeout(() => {
+    clearTimeout(this.nextBeat);
+    this.nextBeat = setTimeout(() => {
       if (++this.unanswered === UNANSWERED_LIMIT) this.parts.logger.warn(UNANSWERED);
       this.beatSoon();
     }, this.heartbeatMs);
@@ -120,8 +110,8 @@ export class HostAgent {
   private readonly beatSoon = coalesce(() => this.beat());
 
   private receive(message: unknown): void {
-    const isBrief = typeof message === 'object' && message !== null && !('runs' in message);
-    const { data: orders, error } = (isBrief ? shortOrdersSchema : ordersSchema).safeParse(message);
+    const isShort = typeof message === 'object' && message !== null && !('runs' in message);
+    const { data: orders, error } = (isShort ? shortOrdersSchema : ordersSchema).safeParse(message);
     if (!orders) this.warn('dropped malformed orders', error.issues[0]?.path.join('.'));
     else if ('runs' in orders) this.enqueue(orders);
     else if (!orders.resend) this.accept(orders);

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { ApiError, Client, fetchPinnedCa, UnreachableError } from '#libs/client';
@@ -36,7 +36,7 @@ function cannotJoin(error: unknown): never {
 export async function joinCluster(dir: string, joinToken: string): Promise<Membership> {
   const invitation = decodeJoinToken(joinToken);
   if (!invitation) throw new Failure('That is not a join token. "drover host register NAME" gives one.');
-  const joinedWith = createHash('sha256').update(invitation.secret).digest('hex');
+  const joinedWith = hash('sha256', invitation.secret);
   const earlier = await readMembership(dir);
   if (earlier?.joinedWith === joinedWith) return earlier;
   const { url, pin } = invitation;

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { readFileSync, readlinkSync } from 'node:fs';
 
 /**
@@ -7,5 +7,5 @@ import { readFileSync, readlinkSync } from 'node:fs';
  */
 export function portSpaceOf(address: string): string {
   const parts = [readFileSync('/proc/sys/kernel/random/boot_id', 'utf8'), readlinkSync('/proc/self/ns/net'), address];
-  return createHash('sha256').update(parts.join(' ')).digest('hex').slice(0, 20);
+  return hash('sha256', parts.join(' ')).slice(0, 20);
 }

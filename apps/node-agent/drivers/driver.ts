@@ -1,12 +1,8 @@
-import type { GuestStatus, DesiredState, JobOrder, Progress, Renewal, Run } from '#libs/control';
+import type { GuestStatus, DesiredState, JobOrder, Progress, Run } from '#libs/control';
 import type { Check, JobReport, Preferences, HardwareOffer } from '#libs/domain';
+import type { ConsoleChunk, ExecResult, Script } from '../guest-channel';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
-
-export type ExecResult = Readonly<{ exitCode: number; stdout: Buffer; stderr: Buffer; truncated: boolean }>;
-
-/** Lines for a guest's `/bin/sh`. Secrets go in `input`, since any user of the guest can see `args`. */
-export type Script = Readonly<{ script: string; args: readonly string[]; input: Buffer }>;
 
 /** What a host has to offer that can change while its agent runs. Space that is left out has no limit. */
 export type Survey = Readonly<{
@@ -24,27 +20,6 @@ export type PollAnswer = Readonly<{ status: string; addresses: readonly string[]
 /** The digests that a capture uploaded, and how the freeze for a live snapshot went. */
 export type JobResult = Pick<JobReport, 'digests' | 'freeze'>;
 
-export type ConsoleChunk = Readonly<{ output: Buffer; cursor: string }>;
-
-export type GuardListener = Readonly<{ faultChanged(): void; leaseLost(): void }>;
-
-/** Kills a host's guarded guests when its lease lapses. */
-export interface Guard {
-  /** The clock that leases count on. */
-  now(): number;
-  /** Why the host is to be given no guarded run just now, if that is so. */
-  readonly fault: string | null;
-  /** No lower than an epoch that it has held, and above the mark in its slot. A restored log may know of neither. */
-  readonly minEpoch: number;
-
-  open(listener: GuardListener): Promise<void>;
-  /** Lets go of the lease, which lives on without the agent. */
-  close(): Promise<void>;
-  /** The agent has sent a heartbeat. */
-  beat(now: number, heartbeatMs: number): void;
-  renew(renewal: Renewal): void;
-}
-
 /**
  * Runs guests on one host. `start` and `steer` return at once and never throw: their outcome arrives at the listener.
  * Whatever rejects does so with a `Failure` that the user can read.
@@ -57,8 +32,6 @@ export interface Driver {
   readonly hardware?: HardwareOffer;
   /** The IPv4 address at which its guests' forwards are reached. */
   readonly forwardAddress?: string | undefined;
-  /** A host with nothing to kill, or with no shared storage, has none. */
-  readonly guard?: Guard | undefined;
 
   /** Finds every run that an earlier agent left, ended ones too, and tells the listener of later changes. */
   open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]>;

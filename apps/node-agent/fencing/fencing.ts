@@ -1,67 +1,70 @@
-// The agent's side of the lease: it passes grants to the watchdog, and has guarded guests born of it.
+// The agent's side of the lease: it passes grants to the watchdog, and has the watchdog start the `ha` guests.
 //
-// A watchdog starts with the earliest guarded guest that needs it. A run is bound to the watchdog of the moment that
+// A watchdog starts with the earliest `ha` guest that needs it. A run is bound to the watchdog of the moment that
 // its orders are obeyed, so if that one dies while the run is still being prepared, the run fails, and no later lease
 // saves it.
 import { access, constants } from 'node:fs/promises';
 import { afterBeat, type HeartbeatStreak, type Renewal, type SlotTerms } from '#libs/control';
 import { isSame } from '#libs/domain';
-import { Failure, type Logger, messageOf } from '#libs/runtime';
-import type { Guard, GuardListener } from '../drivers/driver';
+import { Failure, type Logger, messageOf, uptimeMs } from '#libs/runtime';
 import { ensureWatchdog } from '../system/native';
 import type { Spawn } from '../system/process';
 import { waitAtMost } from '../system/waiting';
-import { GuardFolder } from './watchdog-folder';
-import type { KeeperOptions } from './lease-renewer';
-import { bootMs } from './watchdog-socket';
+import { WatchdogFolder } from './watchdog-folder';
+import type { RenewerOptions } from './lease-renewer';
 import { SlotCheck } from './slot-check';
 import { Watchdog } from './watchdog';
 
 /** How long storage that hangs can delay the agent's start. */
 const FIRST_LOOK_MS = 2000;
 
-export class HostGuard implements Guard {
-  readonly now = bootMs;
-  private readonly folder: GuardFolder;
+type FencingListener = Readonly<{ faultChanged(): void; leaseLost(): void }>;
+
+export class Fencing {
+  /** Leases count on `CLOCK_BOOTTIME`. It is cut to 10 ms here, which can only shorten one. */
+  readonly now = uptimeMs;
+  private readonly folder: WatchdogFolder;
   private readonly slotCheck: SlotCheck;
-  private listener: GuardListener | undefined;
+  private listener: FencingListener | undefined;
   private buildFault: string | null = null;
   private terms: SlotTerms | undefined;
   private grant: Renewal['grant'];
   private heldEpoch = 0;
   private beating: HeartbeatStreak | undefined;
   /** The watchdog that lives or is being started; and the same, once it can be told things. */
-  private coming: Promise<Watchdog> | undefined;
+  private starting: Promise<Watchdog> | undefined;
   private watchdog: Watchdog | undefined;
-  private tending: Promise<void> | undefined;
+  private ensuringRenewer: Promise<void> | undefined;
 
   private constructor(
-    private readonly options: KeeperOptions,
+    private readonly options: RenewerOptions,
     private readonly logger: Logger,
   ) {
-    this.folder = new GuardFolder(options.dir);
+    this.folder = new WatchdogFolder(options.dir);
     this.slotCheck = new SlotCheck(options.sharedDir, () => this.listener?.faultChanged());
   }
 
-  static async create(options: KeeperOptions, logger: Logger): Promise<HostGuard> {
+  static async create(options: RenewerOptions, logger: Logger): Promise<Fencing> {
     const { watchdogDevice } = options;
     if (watchdogDevice !== undefined) {
       await access(watchdogDevice, constants.W_OK).catch(() => {
         throw new Failure(`The watchdog device ${watchdogDevice} is not there, or this user may not write to it.`);
       });
     }
-    return new HostGuard(options, logger);
+    return new Fencing(options, logger);
   }
 
+  /** Why the host is to be given no `ha` run just now, if that is so. */
   get fault(): string | null {
     return this.buildFault ?? this.slotCheck.fault;
   }
 
+  /** No lower than an epoch that it has held, and above the mark in its slot. A restored log may know of neither. */
   get minEpoch(): number {
     return Math.max(this.heldEpoch, this.slotCheck.mark + 1);
   }
 
-  async open(listener: GuardListener): Promise<void> {
+  async open(listener: FencingListener): Promise<void> {
     this.listener = listener;
     await this.folder.create();
     this.buildFault = await ensureWatchdog().then(
@@ -70,28 +73,30 @@ export class HostGuard implements Guard {
     );
     // What is stored only spares a restart the wait for orders. A watchdog that lives has its own copy.
     const stored = await this.folder.readTerms().catch(() => undefined);
-    if (stored) this.slotCheck.aim(stored);
+    if (stored) this.slotCheck.setTerms(stored);
     await waitAtMost(FIRST_LOOK_MS, this.slotCheck.start());
     const found = await Watchdog.find(this.folder);
     if (!found) return;
-    this.coming = Promise.resolve(this.hold(found));
+    this.starting = Promise.resolve(this.hold(found));
     await waitAtMost(
       FIRST_LOOK_MS,
-      found.line.ask().then((answer) => this.noteEpoch(answer?.epoch)),
+      found.socket.ask().then((answer) => this.noteEpoch(answer?.epoch)),
     );
   }
 
+  /** The lease lives on without the agent. */
   async close(): Promise<void> {
     this.listener = undefined;
     this.slotCheck.stop();
-    (await this.coming?.catch(() => undefined))?.line.close();
-    await this.tending;
+    (await this.starting?.catch(() => undefined))?.socket.close();
+    await this.ensuringRenewer;
   }
 
+  /** The agent has sent a heartbeat. */
   beat(now: number, heartbeatMs: number): void {
     this.beating = afterBeat(this.beating, now, heartbeatMs);
-    this.watchdog?.line.tell('beating', this.beating);
-    this.tendKeeper();
+    this.watchdog?.socket.tell('beating', this.beating);
+    this.ensureRenewer();
   }
 
   renew({ slot, grant }: Renewal): void {
@@ -99,17 +104,17 @@ export class HostGuard implements Guard {
     this.noteEpoch(grant?.epoch);
     if (slot && !isSame(slot, this.terms)) {
       this.terms = slot;
-      this.slotCheck.aim(slot);
+      this.slotCheck.setTerms(slot);
       this.folder.writeTerms(slot).catch((error: unknown) => this.warn('cannot store the terms of its slot', error));
     }
-    this.brief();
+    this.updateWatchdog();
   }
 
-  /** How to start the guarded run whose orders are being obeyed. */
+  /** How to start the `ha` run whose orders are being obeyed. */
   spawner(): Spawn {
-    const coming = (this.coming ??= this.startWatchdog());
-    coming.catch(() => this.lose(coming));
-    return async (...what) => (await coming).spawn(...what);
+    const starting = (this.starting ??= this.startWatchdog());
+    starting.catch(() => this.lose(starting));
+    return async (...what) => (await starting).spawn(...what);
   }
 
   private noteEpoch(epoch: number | null | undefined): void {
@@ -123,35 +128,35 @@ export class HostGuard implements Guard {
 
   private hold(watchdog: Watchdog): Watchdog {
     this.watchdog = watchdog;
-    this.brief();
-    this.tendKeeper();
-    void watchdog.line.closed.then(() => {
+    this.updateWatchdog();
+    this.ensureRenewer();
+    void watchdog.socket.closed.then(() => {
       if (this.listener) this.logger.warn('its lease has ended, and with it every guarded guest');
-      this.lose(this.coming);
+      this.lose(this.starting);
     });
     return watchdog;
   }
 
   private lose(lost: Promise<Watchdog> | undefined): void {
-    if (this.coming !== lost) return;
-    this.coming = this.watchdog = this.grant = undefined;
+    if (this.starting !== lost) return;
+    this.starting = this.watchdog = this.grant = undefined;
     this.listener?.leaseLost();
   }
 
-  private brief(): void {
+  private updateWatchdog(): void {
     const { watchdog, terms, grant, beating } = this;
-    if (terms) watchdog?.line.tell('slot', terms);
-    if (beating) watchdog?.line.tell('beating', beating);
+    if (terms) watchdog?.socket.tell('slot', terms);
+    if (beating) watchdog?.socket.tell('beating', beating);
     if (!grant) return;
-    watchdog?.line.tell('epoch', grant.epoch);
-    watchdog?.line.tell('renew', grant.untilMs);
+    watchdog?.socket.tell('epoch', grant.epoch);
+    watchdog?.socket.tell('renew', grant.untilMs);
   }
 
-  private tendKeeper(): void {
-    this.tending ??= this.watchdog
-      ?.ensureKeeper(this.options)
-      .catch((error: unknown) => this.warn('cannot start its keeper', error))
-      .finally(() => (this.tending = undefined));
+  private ensureRenewer(): void {
+    this.ensuringRenewer ??= this.watchdog
+      ?.ensureRenewer(this.options)
+      .catch((error: unknown) => this.warn('cannot start its lease renewer', error))
+      .finally(() => (this.ensuringRenewer = undefined));
   }
 
   private warn(what: string, error: unknown): void {

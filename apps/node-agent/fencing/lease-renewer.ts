@@ -3,21 +3,21 @@
 import { writeFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { isAgentAlive, SlotReader, type Pulse, pulsePeriodMs, type SlotRead, type SlotTerms } from '#libs/control';
-import { type Logger, messageOf, pause } from '#libs/runtime';
+import { type Logger, messageOf, pause, uptimeMs } from '#libs/runtime';
 import { Slot } from '#libs/slot';
 import { hasEndedWithin } from '../system/process';
 import { RunFolder } from '../runs/run-folder';
 import { waitAtMost } from '../system/waiting';
-import { GuardFolder } from './watchdog-folder';
-import { bootMs, Line, type WatchdogAnswer } from './watchdog-socket';
+import { WatchdogFolder } from './watchdog-folder';
+import { WatchdogSocket, type WatchdogAnswer } from './watchdog-socket';
 
-export const keeperOptionsSchema = z.object({
+export const renewerOptionsSchema = z.object({
   dir: z.string(),
   sharedDir: z.string(),
   watchdogDevice: z.string().optional(),
 });
 
-export type KeeperOptions = z.infer<typeof keeperOptionsSchema>;
+export type RenewerOptions = z.infer<typeof renewerOptionsSchema>;
 
 /** Until the agent has told the watchdog of the slot. */
 const IDLE_MS = 100;
@@ -28,27 +28,27 @@ const MAGIC_CLOSE = 'V';
 
 type Surrender = Readonly<{ slot: Slot; mark: number }>;
 
-export class KeeperProcess {
-  private readonly keeper = new SlotReader();
+export class LeaseRenewer {
+  private readonly reader = new SlotReader();
   private readonly ended = new AbortController();
   private surrender: Surrender | undefined;
 
   private constructor(
-    private readonly options: KeeperOptions,
-    private readonly line: Line,
+    private readonly options: RenewerOptions,
+    private readonly socket: WatchdogSocket,
     private readonly logger: Logger,
   ) {}
 
-  static async run(options: KeeperOptions, logger: Logger): Promise<void> {
-    await new KeeperProcess(options, await Line.open(new GuardFolder(options.dir).path), logger).run();
+  static async run(options: RenewerOptions, logger: Logger): Promise<void> {
+    await new LeaseRenewer(options, await WatchdogSocket.open(new WatchdogFolder(options.dir).path), logger).run();
   }
 
   private async run(): Promise<void> {
     void this.repeat((terms) => this.renew(terms));
     const pulsing = this.repeat((terms, { beating }) =>
-      this.pulse(this.slotOf(terms), { agentAlive: isAgentAlive(beating ?? undefined, bootMs()), surrendered: 0 }),
+      this.pulse(this.slotOf(terms), { agentAlive: isAgentAlive(beating ?? undefined, uptimeMs()), surrendered: 0 }),
     );
-    await this.line.closed;
+    await this.socket.closed;
     this.ended.abort();
     await this.awaitGuestsGone();
     const { surrender, options } = this;
@@ -60,7 +60,7 @@ export class KeeperProcess {
   }
 
   private async repeat(work: (terms: SlotTerms, answer: WatchdogAnswer) => Promise<void>): Promise<void> {
-    for (let answer = await this.line.ask(); answer; answer = await this.line.ask()) {
+    for (let answer = await this.socket.ask(); answer; answer = await this.socket.ask()) {
       if (answer.slot) await work(answer.slot, answer);
       await pause(answer.slot ? pulsePeriodMs(answer.slot.leaseMs) : IDLE_MS, this.ended.signal);
     }
@@ -68,26 +68,26 @@ export class KeeperProcess {
 
   private async renew(terms: SlotTerms): Promise<void> {
     const slot = this.slotOf(terms);
-    const startedAt = bootMs();
+    const startedAt = uptimeMs();
     const read: SlotRead | null = await slot.readMark().then(
       (mark) => ({ startedAt, mark }),
       () => null,
     );
     // An answer shows that the watchdog outlived the read, which a surrender needs.
-    const answer = await this.line.ask();
+    const answer = await this.socket.ask();
     if (!answer?.slot || answer.epoch === null || answer.slot.host !== terms.host) return;
-    const action = this.keeper.judge(read, { epoch: answer.epoch, leaseMs: answer.slot.leaseMs });
+    const action = this.reader.judge(read, { epoch: answer.epoch, leaseMs: answer.slot.leaseMs });
     // With no guests and no agent, both processes end with the lease.
-    if (action.do === 'renew' && (answer.hasGuests || answer.beating)) this.line.tell('renew', action.untilMs);
+    if (action.do === 'renew' && (answer.hasGuests || answer.beating)) this.socket.tell('renew', action.untilMs);
     if (action.do !== 'surrender') return;
     this.logger.warn({ mark: action.mark }, 'this host is being fenced, and ends its guarded guests');
     this.surrender = { slot, mark: action.mark };
-    await this.line.surrender();
+    await this.socket.surrender();
   }
 
   private async pulse(slot: Slot, pulse: Omit<Pulse, 'counter'>): Promise<void> {
     await slot
-      .writePulse({ counter: bootMs(), ...pulse })
+      .writePulse({ counter: uptimeMs(), ...pulse })
       .catch((error: unknown) => this.logger.debug({ cause: messageOf(error) }, 'cannot write its pulse'));
   }
 

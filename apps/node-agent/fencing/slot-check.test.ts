@@ -15,7 +15,7 @@ test('a host that can read its slot but cannot write its pulse has a fault, unti
   const nextFault = () => new Promise((resolve) => (onChange = () => resolve(check.fault)));
   try {
     const fault = nextFault();
-    check.aim(terms);
+    check.setTerms(terms);
     await check.start();
     expect(await fault).toMatch(/cannot write its pulse .* EISDIR/);
     rmSync(pulse, { recursive: true });

@@ -27,7 +27,7 @@ export class SlotCheck {
     private readonly onChange: () => void,
   ) {}
 
-  aim({ storage, host }: SlotTerms): void {
+  setTerms({ storage, host }: SlotTerms): void {
     this.slot = new Slot({ sharedDir: this.sharedDir, storage, host }, files);
     this.failures = 0;
     this.alarm.ring();

@@ -12,13 +12,14 @@ import {
   spawnHeld,
 } from '../system/process';
 
+/** These name files on hosts. `keeper` is the lease renewer. */
 type Role = 'watchdog' | 'keeper';
 
-/** How long a keeper gets to leave by itself, which disarms a hardware watchdog. */
-const KEEPER_EXIT_MS = 2000;
+/** How long a lease renewer gets to leave by itself, which disarms a hardware watchdog. */
+const RENEWER_EXIT_MS = 2000;
 
-/** What lets a new agent find the watchdog and the keeper that an earlier one started. */
-export class GuardFolder {
+/** What lets a new agent find the watchdog and the lease renewer that an earlier one started. */
+export class WatchdogFolder {
   readonly path: string;
 
   constructor(hostFolder: string) {
@@ -60,10 +61,10 @@ export class GuardFolder {
     return child.id;
   }
 
-  /** Ends both processes, and so any guarded guest that is left. */
+  /** Ends both processes, and so any `ha` guest that is left. */
   async clear(): Promise<void> {
-    const [watchdog, keeper] = await Promise.all([this.findAlive('watchdog'), this.findAlive('keeper')]);
+    const [watchdog, renewer] = await Promise.all([this.findAlive('watchdog'), this.findAlive('keeper')]);
     if (watchdog) sendSignal(watchdog, 'SIGKILL');
-    if (keeper && !(await hasEndedWithin(KEEPER_EXIT_MS, keeper))) sendSignal(keeper, 'SIGKILL');
+    if (renewer && !(await hasEndedWithin(RENEWER_EXIT_MS, renewer))) sendSignal(renewer, 'SIGKILL');
   }
 }

@@ -1,16 +1,12 @@
 // The TypeScript end of native/watchdog.c.
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
-import { uptime } from 'node:os';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type HeartbeatStreak, type SlotTerms, slotTermsSchema } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { type Command, type HeldProcess, identify } from '../system/process';
 import { connectInFolder } from '../system/sockets';
-
-/** `CLOCK_BOOTTIME`, which counts while the machine sleeps. It is cut to 10 ms, and so can only shorten a lease. */
-export const bootMs = (): number => Math.round(uptime() * 1000);
 
 const answerSchema = z.object({
   nowMs: z.number(),
@@ -25,7 +21,7 @@ export type WatchdogAnswer = z.infer<typeof answerSchema>;
 type Words = { renew: number; epoch: number; slot: SlotTerms; beating: HeartbeatStreak };
 
 /** One connection to a watchdog. It closes when that dies, and never reaches the next one. */
-export class Line {
+export class WatchdogSocket {
   readonly closed: Promise<void>;
   private readonly lines: AsyncIterator<string, undefined>;
 
@@ -36,10 +32,10 @@ export class Line {
     void this.closed.then(() => reader.close());
   }
 
-  static async open(folder: string): Promise<Line> {
+  static async open(folder: string): Promise<WatchdogSocket> {
     const socket = connectInFolder(folder, 'watchdog.sock');
     await once(socket, 'connect');
-    return new Line(socket);
+    return new WatchdogSocket(socket);
   }
 
   tell<Word extends keyof Words>(word: Word, value: Words[Word]): void {
@@ -57,7 +53,7 @@ export class Line {
     return this.closed;
   }
 
-  /** As `spawnHeld`, but the watchdog is the parent. It uses up the line. */
+  /** As `spawnHeld`, but the watchdog is the parent. It uses up the connection. */
   async spawn({ program, args, input = '/dev/null' }: Command, cwd: string, outputFile: string): Promise<HeldProcess> {
     const words = [cwd, outputFile, input, program, ...args];
     if (words.some((word) => word.includes('\0'))) throw new Failure('A command line cannot hold a NUL.');

@@ -1,14 +1,14 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Failure, lastWords, PACKAGE_ROOT } from '#libs/runtime';
+import { Failure, lastWords, PACKAGE_ROOT, uptimeMs } from '#libs/runtime';
 import { ensureWatchdog } from '../system/native';
 import { type Command, type HeldProcess, isAlive, type ProcessId } from '../system/process';
-import type { GuardFolder } from './watchdog-folder';
-import type { KeeperOptions } from './lease-renewer';
-import { bootMs, Line } from './watchdog-socket';
+import type { WatchdogFolder } from './watchdog-folder';
+import type { RenewerOptions } from './lease-renewer';
+import { WatchdogSocket } from './watchdog-socket';
 
-const KEEPER = join(PACKAGE_ROOT, 'dist/apps/node-agent/fencing/lease-renewer-main.js');
+const RENEWER = join(PACKAGE_ROOT, 'dist/apps/node-agent/fencing/lease-renewer-main.js');
 
 /** More than the 10 ms to which the agent's clock is cut. */
 const CLOCK_SLACK_MS = 50;
@@ -16,17 +16,17 @@ const CLOCK_SLACK_MS = 50;
 /** The agent's hold on one watchdog process. */
 export class Watchdog {
   private constructor(
-    private readonly folder: GuardFolder,
+    private readonly folder: WatchdogFolder,
     readonly id: ProcessId,
-    readonly line: Line,
+    readonly socket: WatchdogSocket,
   ) {}
 
-  static async find(folder: GuardFolder): Promise<Watchdog | undefined> {
+  static async find(folder: WatchdogFolder): Promise<Watchdog | undefined> {
     const id = await folder.findAlive('watchdog');
     return id && Watchdog.reach(folder, id);
   }
 
-  static async start(folder: GuardFolder, untilMs: number, device: string | undefined): Promise<Watchdog> {
+  static async start(folder: WatchdogFolder, untilMs: number, device: string | undefined): Promise<Watchdog> {
     const command = { program: await ensureWatchdog(), args: [String(untilMs), ...(device ? [device] : [])] };
     await folder.clear();
     await rm(folder.log, { force: true });
@@ -40,38 +40,38 @@ export class Watchdog {
   }
 
   /** Gives `undefined` if the process ends before it listens, as its timer sees to at the latest. */
-  private static async reach(folder: GuardFolder, id: ProcessId): Promise<Watchdog | undefined> {
+  private static async reach(folder: WatchdogFolder, id: ProcessId): Promise<Watchdog | undefined> {
     while (isAlive(id)) {
-      const line = await Line.open(folder.path).catch(() => undefined);
-      if (line) return new Watchdog(folder, id, line);
+      const socket = await WatchdogSocket.open(folder.path).catch(() => undefined);
+      if (socket) return new Watchdog(folder, id, socket);
       await sleep(10);
     }
     return undefined;
   }
 
-  async ensureKeeper(options: KeeperOptions): Promise<void> {
+  async ensureRenewer(options: RenewerOptions): Promise<void> {
     if (!isAlive(this.id) || (await this.folder.findAlive('keeper'))) return;
-    await this.folder.start('keeper', { program: process.execPath, args: [KEEPER, JSON.stringify(options)] });
+    await this.folder.start('keeper', { program: process.execPath, args: [RENEWER, JSON.stringify(options)] });
   }
 
   async spawn(command: Command, cwd: string, outputFile: string): Promise<HeldProcess> {
-    const line = await Line.open(this.folder.path).catch(() => undefined);
+    const socket = await WatchdogSocket.open(this.folder.path).catch(() => undefined);
     try {
-      // A host has one watchdog at a time, so while this one lives the line is to it.
-      if (!line || !isAlive(this.id)) throw new Failure("The host's lease lapsed while the guest was starting.");
-      return { ...(await line.spawn(command, cwd, outputFile)), watchdog: this.id };
+      // A host has one watchdog at a time, so while this one lives the connection is to it.
+      if (!socket || !isAlive(this.id)) throw new Failure("The host's lease lapsed while the guest was starting.");
+      return { ...(await socket.spawn(command, cwd, outputFile)), watchdog: this.id };
     } catch (error) {
-      line?.close();
+      socket?.close();
       throw error;
     }
   }
 
   /** Some containers rewrite /proc/uptime. A lease counted on a clock that is ahead of the timer's would be too long. */
   private async checkClock(): Promise<void> {
-    const before = bootMs();
-    const nowMs = (await this.line.ask())?.nowMs ?? before;
-    if (before - CLOCK_SLACK_MS <= nowMs && nowMs <= bootMs() + CLOCK_SLACK_MS) return;
-    await this.line.surrender();
+    const before = uptimeMs();
+    const nowMs = (await this.socket.ask())?.nowMs ?? before;
+    if (before - CLOCK_SLACK_MS <= nowMs && nowMs <= uptimeMs() + CLOCK_SLACK_MS) return;
+    await this.socket.surrender();
     throw new Failure("This host's /proc/uptime is not its CLOCK_BOOTTIME, so it cannot time a lease.");
   }
 }

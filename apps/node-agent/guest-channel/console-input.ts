@@ -3,7 +3,7 @@ import { symlink } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { isReport } from '#libs/notation';
 import { Failure, messageOf } from '#libs/runtime';
-import type { Cell } from '../system/jail';
+import type { JailedCommand } from '../system/jail';
 import { RUN_FILES, type RunFolder } from '../runs/run-folder';
 
 const MAX_BACKLOG_BYTES = 256 << 10;
@@ -15,8 +15,8 @@ const LEAD_MS = 300_000;
  * Input comes through a named pipe, and output goes to the log alone. Were a copy sent to the agent, the guest would
  * wait whenever the agent did, and QEMU would log a byte again for each try at sending it.
  */
-export async function wireConsole(folder: RunFolder, cell: Cell): Promise<void> {
-  cell.pipe(RUN_FILES.consoleIn);
+export async function wireConsole(folder: RunFolder, jailed: JailedCommand): Promise<void> {
+  jailed.pipe(RUN_FILES.consoleIn);
   await symlink('/dev/null', folder.file('consoleOut'));
 }
 

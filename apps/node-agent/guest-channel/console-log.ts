@@ -1,10 +1,10 @@
 // QEMU appends a guest's serial output to a file for as long as it runs, and cannot be told to move to another. So the
 // log is kept short by copying its end aside and emptying it, which may lose what a noisy guest prints in that instant.
 // The part set aside says how much had been printed by then, so a place in the output keeps its number for good.
-import { Failure } from '#libs/runtime';
-import type { ConsoleChunk } from '../drivers/driver';
-import { orIfAbsent } from '../system/missing-files';
+import { Failure, orIfAbsent } from '#libs/runtime';
 import { files } from '../system/files';
+
+export type ConsoleChunk = Readonly<{ output: Buffer; cursor: string }>;
 
 export const KEPT_BYTES = 256 << 10;
 const TRIM_AT_BYTES = 4 * KEPT_BYTES;

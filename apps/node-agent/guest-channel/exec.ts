@@ -1,6 +1,20 @@
 import { z } from 'zod';
 import { Failure } from '#libs/runtime';
-import type { ExecResult, Script } from '../drivers/driver';
+
+export type ExecResult = Readonly<{ exitCode: number; stdout: Buffer; stderr: Buffer; truncated: boolean }>;
+
+/** Lines for a guest's `/bin/sh`. Secrets go in `input`, since any user of the guest can see `args`. */
+export type Script = Readonly<{ script: string; args: readonly string[]; input: Buffer }>;
+
+/** The guest has an agent, which is set to run no commands. Its words fit in a health check's reason. */
+export class ExecBlocked extends Failure {
+  constructor() {
+    super(
+      'The guest agent blocks guest-exec, as it does by default on RHEL and its kin. Allow guest-exec and ' +
+        'guest-exec-status in the guest (there, in /etc/sysconfig/qemu-ga), and restart qemu-guest-agent.',
+    );
+  }
+}
 
 const MAX_OUTPUT_BYTES = 256 << 10;
 

@@ -5,7 +5,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ensureTinyImage } from '#apps/launcher/setup';
-import { ExecBlocked } from './exec-blocked';
+import { ExecBlocked } from './exec';
 import { bareMachine, QEMU } from '../drivers/qemu/hardware/command-line';
 import { GuestAgent } from './guest-agent';
 import { until } from '../drivers/qemu/hosts.testing';

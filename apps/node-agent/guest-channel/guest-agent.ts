@@ -9,10 +9,16 @@ import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { Failure, messageOf } from '#libs/runtime';
-import type { ExecResult, Script } from '../drivers/driver';
-import { ExecBlocked } from './exec-blocked';
-import { Channel, CommandRefused } from '../system/json-socket';
-import { execRequest, execStatusSchema, resultOf, scriptRequest } from './exec';
+import { JsonSocket, CommandRefused } from '../system/json-socket';
+import {
+  ExecBlocked,
+  execRequest,
+  type ExecResult,
+  execStatusSchema,
+  resultOf,
+  type Script,
+  scriptRequest,
+} from './exec';
 import { addressesIn } from './addresses';
 import { RUN_FILES } from '../runs/run-folder';
 import { waitAtMost } from '../system/waiting';
@@ -57,7 +63,7 @@ const ignore = (): void => undefined;
 export class GuestAgent {
   /** The guest is known to have an agent. */
   hasAnswered = false;
-  private channel: Channel | undefined;
+  private channel: JsonSocket | undefined;
   private closedBecause: string | undefined;
   /** Set during a freeze, and resolved after its thaw. */
   private freeze: Promise<void> | undefined;
@@ -165,9 +171,9 @@ export class GuestAgent {
   }
 
   /** QEMU serves one client on this socket. */
-  private connection(): Channel {
+  private connection(): JsonSocket {
     this.assertOpen();
-    if (!this.channel?.isOpen) this.channel = new Channel(this.folder, RUN_FILES.guestAgent);
+    if (!this.channel?.isOpen) this.channel = new JsonSocket(this.folder, RUN_FILES.guestAgent);
     return this.channel;
   }
 

@@ -1,9 +1,11 @@
-// A server on loopback stands where a bridged guest would. Real guests are checked in transfer/linux-guest.test.ts.
+// A server on loopback stands where a bridged guest would. Real guests are checked in drivers/qemu/migration/linux-guest.test.ts.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { Checker } from '../network/port-access';
-import { runOf } from '../drivers/qemu/hosts.testing';
+import { GuestChannel } from '.';
+import { GuestNetwork, Networking } from '../network';
+import { RunFolder } from '../runs/run-folder';
+import { logger, runOf } from '../drivers/qemu/hosts.testing';
 
 const nic = { mac: '52:54:00:00:00:01', network: 'lan', bridge: 'br0', vlan: null, ip: null, dns: [] };
 const asked: string[] = [];
@@ -16,10 +18,13 @@ const server = createServer(({ url = '', socket }, response) => {
 });
 let port: number;
 
-const checkerAt = (...addresses: string[]) =>
-  new Checker({ human: () => Promise.reject(new Error('unused')) }, runOf({ nics: [nic] }), {
-    leases: () => Promise.resolve(addresses),
-  });
+function checkerAt(...addresses: string[]) {
+  const networking = new Networking({ dir: '/unused', isolateGuests: true, logger });
+  networking.leases = () => Promise.resolve(addresses);
+  const folder = RunFolder.for('/unused', runOf({ nics: [nic] }));
+  const monitor = { human: () => Promise.reject(new Error('unused')) };
+  return new GuestChannel(folder, new GuestNetwork(networking, folder, monitor, () => undefined));
+}
 
 const faultAt = (path: string, timeoutMs = 30_000) =>
   checkerAt('127.0.0.1')

@@ -4,21 +4,25 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
 import type { Check } from '#libs/domain';
-import { Failure } from '#libs/runtime';
+import { codeOf, Failure } from '#libs/runtime';
 
-export type PortCheck = Exclude<Check, { kind: 'exec' }>;
+type PortCheck = Exclude<Check, { kind: 'exec' }>;
 
-/** Where a guest's port is reached. `isAccepted` is for a go-between that accepts connections before the guest does. */
-export type Door = Readonly<{ address: string; port: number; isAccepted?: () => Promise<boolean> }>;
+/** Where the host connects to reach a guest's port. */
+export type PortRoute = Readonly<{
+  address: string;
+  port: number;
+  /** How the guest knows itself. */
+  guestAddress: string;
+  /** For a proxy, which accepts connections before the guest does. */
+  isAccepted?: () => Promise<boolean>;
+}>;
 
 const POLL_MS = { first: 5, longest: 250 };
 
 const REFUSED = 'refused the connection';
 const HUNG_UP = 'closed the connection without an answer';
-
-const codedSchema = z.object({ code: z.string() });
 
 class Fault extends Error {}
 
@@ -49,21 +53,22 @@ async function requireGoodStatus(socket: Socket, host: string, path: string, sig
 
 function faultOf(error: unknown): string {
   if (error instanceof Fault) return error.message;
-  const code = codedSchema.safeParse(error).data?.code ?? '';
+  const code = codeOf(error) ?? '';
   if (code === 'ECONNREFUSED') return REFUSED;
   if (code === 'ECONNRESET' || code === 'EPIPE') return HUNG_UP;
   return code.startsWith('HPE_') ? 'does not speak HTTP' : 'cannot be reached from its host';
 }
 
-/** `guestAddress` is how the guest knows itself. Rejects with a `Failure` that says what is wrong. */
-export async function checkPort(check: PortCheck, door: Door, guestAddress: string, timeoutMs: number): Promise<void> {
+/** Rejects with a `Failure` that says what is wrong. */
+export async function checkPort(check: PortCheck, route: PortRoute, timeoutMs: number): Promise<void> {
   const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
-  // While our half stays open, a go-between remembers a connection that the guest has closed.
-  const socket = connect({ host: door.address, port: door.port, allowHalfOpen: true }).on('error', () => undefined);
+  // While our half stays open, a proxy remembers a connection that the guest has closed.
+  const socket = connect({ host: route.address, port: route.port, allowHalfOpen: true }).on('error', () => undefined);
   try {
     await once(socket, 'connect', { signal });
-    if (door.isAccepted) await awaitGuest(socket, door.isAccepted, signal);
-    if (check.kind === 'http') await requireGoodStatus(socket, `${guestAddress}:${check.port}`, check.path, signal);
+    if (route.isAccepted) await awaitGuest(socket, route.isAccepted, signal);
+    if (check.kind === 'http')
+      await requireGoodStatus(socket, `${route.guestAddress}:${check.port}`, check.path, signal);
   } catch (error) {
     if (error instanceof Failure) throw error;
     const fault = signal.aborted ? `did not answer within ${timeoutMs / 1000} s` : faultOf(error);

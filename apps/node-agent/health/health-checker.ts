@@ -4,34 +4,34 @@ import { type HealthPolicy, type DrainCommand, type DrainOutcome, endsRun } from
 import { messageOf } from '#libs/runtime';
 import type { Driver } from '../drivers/driver';
 
-export type AttendantListener = Readonly<{
-  checked(run: string, care: string, fault: string | null): void;
+export type HealthListener = Readonly<{
+  checked(run: string, policy: string, fault: string | null): void;
   drained(run: string, outcome: DrainOutcome): void;
 }>;
 
-type Watch = { readonly care: HealthPolicy; timer?: NodeJS.Timeout };
+type Watch = { readonly policy: HealthPolicy; timer?: NodeJS.Timeout };
 
-export class Attendant {
+export class HealthChecker {
   private readonly running = new Set<string>();
-  private readonly cares = new Map<string, HealthPolicy>();
+  private readonly policies = new Map<string, HealthPolicy>();
   /** Replacing one disowns a check that is under way. */
   private readonly watches = new Map<string, Watch>();
   private stopped = false;
 
   constructor(
     private readonly driver: Pick<Driver, 'accelerator' | 'check'>,
-    private readonly listener: AttendantListener,
+    private readonly listener: HealthListener,
   ) {}
 
-  watch(run: string, care: HealthPolicy | null): void {
-    if (care) this.cares.set(run, care);
-    else this.cares.delete(run);
+  watch(run: string, policy: HealthPolicy | null): void {
+    if (policy) this.policies.set(run, policy);
+    else this.policies.delete(run);
     this.restart(run);
   }
 
   /** The silence of a guest that is paused, or has yet to arrive, says nothing about it. */
   update(run: string, status: GuestStatus): void {
-    if (endsRun(status)) this.cares.delete(run);
+    if (endsRun(status)) this.policies.delete(run);
     const isRunning = status.state === 'running';
     if (isRunning === this.running.has(run)) return;
     if (isRunning) this.running.add(run);
@@ -54,15 +54,15 @@ export class Attendant {
   private restart(run: string): void {
     clearTimeout(this.watches.get(run)?.timer);
     this.watches.delete(run);
-    const care = this.cares.get(run);
-    if (!care || !this.running.has(run) || this.stopped) return;
-    const watch = { care };
+    const policy = this.policies.get(run);
+    if (!policy || !this.running.has(run) || this.stopped) return;
+    const watch = { policy };
     this.watches.set(run, watch);
     void this.check(run, watch);
   }
 
   private async check(run: string, watch: Watch): Promise<void> {
-    const { id, checks, timeoutMs, intervalMs } = watch.care;
+    const { id, checks, timeoutMs, intervalMs } = watch.policy;
     let fault: string | null = null;
     for (const check of checks) fault ??= await this.driver.check(run, check, timeoutMs).then(() => null, messageOf);
     if (this.watches.get(run) !== watch) return;

@@ -1,7 +1,7 @@
 // Makes sense of what hook-tools/step printed, which is as untrusted as all else in a guest.
 import type { HookOrder } from '#libs/control';
 import { MAX_HOOK_OUTPUT_BYTES } from '#libs/domain';
-import type { ExecResult } from '../drivers/driver';
+import type { ExecResult } from '../guest-channel';
 import { type Effects, readEffects } from './effects';
 
 /** `isLast` says that its series has run long enough. */
@@ -17,7 +17,7 @@ const STAGES = ['needs-tools', 'needs-charm', 'needs-context', 'running'] as con
 
 export type Answer = (typeof STAGES)[number] | Ending;
 
-export const lateness = ({ timeoutMs }: HookOrder): string => `it did not end within ${timeoutMs / 1000} s`;
+export const timeoutError = ({ timeoutMs }: HookOrder): string => `it did not end within ${timeoutMs / 1000} s`;
 
 function errorOf(how: string, order: HookOrder): string | null | undefined {
   switch (how) {
@@ -27,7 +27,7 @@ function errorOf(how: string, order: HookOrder): string | null | undefined {
     case 'not-executable':
       return 'its file in the charm is not executable';
     case 'late':
-      return lateness(order);
+      return timeoutError(order);
     case 'cut-off':
       return 'it was cut off, as by a restart of the guest';
     case 'abandoned':

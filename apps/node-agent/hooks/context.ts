@@ -1,5 +1,5 @@
 // Writes out every answer that a hook's tools can give, so that a guest needs no parser. See hook-tools/lib/tool.sh.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { Scalar, stringify } from 'yaml';
 import { z } from 'zod';
 import type { HookContext, RelationContext, RelationSettings } from '#libs/domain';
@@ -42,8 +42,7 @@ type Value = Readonly<{ key: string; value: string | number | boolean | null; is
 const yamlOf = (value: unknown): string => stringify(value, { compat: 'yaml-1.1', lineWidth: 0 });
 
 /** `name_for` in the guest does the same. */
-const fileNameOf = (text: string): string =>
-  /^[\w.-]{0,100}$/.test(text) ? `k-${text}` : `h-${createHash('sha256').update(text).digest('hex')}`;
+const fileNameOf = (text: string): string => (/^[\w.-]{0,100}$/.test(text) ? `k-${text}` : `h-${hash('sha256', text)}`);
 
 const filesOf = (path: string, formats: Formats): File[] =>
   Object.entries(formats).map(([format, content]) => [`${path}.${format}`, content]);

@@ -2,7 +2,7 @@
 import { Readable } from 'node:stream';
 import type { HookOrder } from '#libs/control';
 import type { Driver } from '../drivers/driver';
-import { ExecBlocked } from '../guest-channel/exec-blocked';
+import { ExecBlocked } from '../guest-channel';
 import { logger } from '../drivers/qemu/hosts.testing';
 import { hooksInGuests } from '.';
 import { contextOf } from './context.testing';

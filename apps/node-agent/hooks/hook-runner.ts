@@ -1,16 +1,16 @@
-// Sees one hook to its end in one guest. All that matters is kept in the guest, and every call to it can be repeated,
-// so an errand can be dropped at any moment and another, on any host, take its place.
-import { createHash, randomUUID } from 'node:crypto';
+// Runs one hook to its end in one guest. All that matters is kept in the guest, and every call to it can be repeated,
+// so a runner can be dropped at any moment and another, on any host, take its place.
+import { hash, randomUUID } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HookOrder } from '#libs/control';
 import { type Logger, messageOf } from '#libs/runtime';
-import type { Driver, ExecResult } from '../drivers/driver';
-import { ExecBlocked } from '../guest-channel/exec-blocked';
-import { type Answer, type Ending, lateness, readAnswer } from './answer';
+import type { Driver } from '../drivers/driver';
+import { ExecBlocked, type ExecResult } from '../guest-channel';
+import { type Answer, type Ending, timeoutError, readAnswer } from './answer';
 import { compress } from './archive';
-import { APPEND, CALL, INSTALL, type Toolbox } from './tools-archive';
+import { APPEND, CALL, INSTALL, type ToolsArchive } from './tools-archive';
 
 export type HookGateway = Readonly<{
   download(url: string, signal: AbortSignal): Promise<Readable>;
@@ -19,12 +19,12 @@ export type HookGateway = Readonly<{
 }>;
 
 /** A hook's name, and the archive of what its tools read. */
-export type Briefing = Readonly<{ name: string; archive: Buffer }>;
+export type PackedContext = Readonly<{ name: string; archive: Buffer }>;
 
-export type ErrandParts = Readonly<{
+export type HookRunnerParts = Readonly<{
   driver: Pick<Driver, 'runScript'>;
   gateway: HookGateway;
-  toolbox: Toolbox;
+  tools: ToolsArchive;
   /** How long a running guest may leave calls unanswered. */
   patienceMs: number;
   logger: Logger;
@@ -38,25 +38,25 @@ const INSTALL_TIMEOUT_MS = 300_000;
 const PART_BYTES = 512 * 1024;
 const PAUSE_MS = { first: 250, longest: 5000 };
 /** A guest that is shutting down kills scripts, so one failure proves nothing. */
-const MAX_SETBACKS = 5;
-/** Tools, charm and context are each asked for once, and again only after a setback. */
+const MAX_FAILURES = 5;
+/** Tools, charm and context are each asked for once, and again only after a failure. */
 const MAX_REQUESTS = 12;
 
 /** User data may be about to allow commands, so a guest agent that blocks them gets this long. */
 const BLOCKED_PATIENCE_MS = 120_000;
 
 const NOTHING = Buffer.alloc(0);
-const UNFIT = 'the guest could not run it: its disk may be full, or it may lack a program such as tar';
+const CANNOT_RUN = 'the guest could not run it: its disk may be full, or it may lack a program such as tar';
 
-class Silence extends Error {}
+class NoAnswer extends Error {}
 
-class Setback extends Error {
+class ScriptFailed extends Error {
   constructor(readonly printed: Buffer) {
-    super(UNFIT);
+    super(CANNOT_RUN);
   }
 }
 
-export class Errand {
+export class HookRunner {
   private requests = 0;
   private silentMs = 0;
   private ranMs = 0;
@@ -65,8 +65,8 @@ export class Errand {
   constructor(
     private readonly run: string,
     private readonly newestOrder: () => HookOrder,
-    private readonly briefing: Briefing,
-    private readonly parts: ErrandParts,
+    private readonly context: PackedContext,
+    private readonly parts: HookRunnerParts,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -78,26 +78,27 @@ export class Errand {
   async ending(): Promise<Ending> {
     // Most hooks are absent or short, and end in the very step that brings their context.
     let stage: Answer = 'needs-context';
-    for (let setbacks = 0; typeof stage === 'string';) {
+    for (let failures = 0; typeof stage === 'string';) {
       try {
         stage = await this.advance(stage);
-        if (stage === 'running') setbacks = 0;
+        if (stage === 'running') failures = 0;
       } catch (error) {
-        if (!(error instanceof Setback || error instanceof Silence)) throw error;
-        if (error instanceof Setback && ++setbacks >= MAX_SETBACKS) return { error: UNFIT, printed: error.printed };
-        const despair = this.despairAfter(error);
-        if (despair !== undefined) return { error: despair, printed: Buffer.from(error.message) };
+        if (!(error instanceof ScriptFailed || error instanceof NoAnswer)) throw error;
+        if (error instanceof ScriptFailed && ++failures >= MAX_FAILURES)
+          return { error: CANNOT_RUN, printed: error.printed };
+        const reason = this.reasonToGiveUp(error);
+        if (reason !== undefined) return { error: reason, printed: Buffer.from(error.message) };
         // Whatever was under way may have been done, so the guest is asked what it needs.
         stage = 'running';
-        await sleep(PAUSE_MS.first * 2 ** setbacks, undefined, { signal: this.signal });
-        if (error instanceof Silence) this.silentMs += PAUSE_MS.first * 2 ** setbacks;
+        await sleep(PAUSE_MS.first * 2 ** failures, undefined, { signal: this.signal });
+        if (error instanceof NoAnswer) this.silentMs += PAUSE_MS.first * 2 ** failures;
       }
     }
     return stage;
   }
 
   /** Why the guest is waited for no longer, if that is so. */
-  private despairAfter({ cause }: Error): string | undefined {
+  private reasonToGiveUp({ cause }: Error): string | undefined {
     const { patienceMs } = this.parts;
     if (!(cause instanceof ExecBlocked)) return this.silentMs >= patienceMs ? noAgentFor(patienceMs) : undefined;
     this.blockedSinceMs ??= performance.now();
@@ -107,11 +108,11 @@ export class Errand {
 
   private async advance(stage: Exclude<Answer, Ending>): Promise<Answer> {
     if (stage === 'running') return this.follow();
-    if (stage === 'needs-context') return this.step(this.briefing.archive, this.briefing.name);
-    const { toolbox, logger } = this.parts;
+    if (stage === 'needs-context') return this.step(this.context.archive, this.context.name);
+    const { tools, logger } = this.parts;
     const { hook, unit, charm } = this.order;
     if (stage === 'needs-tools') {
-      await this.send(INSTALL, [toolbox.version], toolbox.archive, INSTALL_TIMEOUT_MS);
+      await this.send(INSTALL, [tools.version], tools.archive, INSTALL_TIMEOUT_MS);
     } else {
       const archive = await compress(await fromGateway(() => this.fetchCharm(), hook, logger, this.signal));
       await this.call(['install-charm', unit, charm.digest], archive, INSTALL_TIMEOUT_MS);
@@ -127,7 +128,7 @@ export class Errand {
     await sleep(Math.max(0, beganMs + MIN_STEP_MS - performance.now()), undefined, { signal: this.signal });
     if (!this.order.hold) this.ranMs += performance.now() - beganMs;
     const isOverdue = this.ranMs > this.order.timeoutMs + this.parts.patienceMs;
-    return isOverdue ? { error: lateness(this.order), printed: NOTHING } : answer;
+    return isOverdue ? { error: timeoutError(this.order), printed: NOTHING } : answer;
   }
 
   private async step(context: Buffer, name = ''): Promise<Answer> {
@@ -136,12 +137,12 @@ export class Errand {
     const result = await this.call(['step', ...args], context, STEP_TIMEOUT_MS);
     const answer = readAnswer(result, this.order);
     const asksAgain = typeof answer === 'string' && answer !== 'running' && ++this.requests > MAX_REQUESTS;
-    if (!answer || asksAgain) throw new Setback(result.stderr);
+    if (!answer || asksAgain) throw new ScriptFailed(result.stderr);
     return answer;
   }
 
   private async call(command: readonly string[], input: Buffer, timeoutMs: number): Promise<ExecResult> {
-    const head = [this.order.hook, this.parts.toolbox.version];
+    const head = [this.order.hook, this.parts.tools.version];
     if (input.length <= PART_BYTES) return this.send(CALL, [...head, '-', ...command], input, timeoutMs);
     const upload = randomUUID();
     for (let at = 0; at < input.length; at += PART_BYTES)
@@ -157,18 +158,17 @@ export class Errand {
       .runScript(this.run, { script, args, input }, Math.min(timeoutMs, patienceMs))
       .catch((error: unknown) => {
         this.silentMs += performance.now() - beganMs;
-        throw new Silence(`${messageOf(error)}\n`, { cause: error });
+        throw new NoAnswer(`${messageOf(error)}\n`, { cause: error });
       });
     this.silentMs = 0;
-    if (result.exitCode !== 0) throw new Setback(result.stderr);
+    if (result.exitCode !== 0) throw new ScriptFailed(result.stderr);
     return result;
   }
 
   private async fetchCharm(): Promise<Buffer> {
     const { url, digest } = this.order.charm;
     const tar = await buffer(await this.parts.gateway.download(url, this.signal));
-    if (`sha256:${createHash('sha256').update(tar).digest('hex')}` !== digest)
-      throw new Error(`what arrived is not the charm ${digest}`);
+    if (`sha256:${hash('sha256', tar)}` !== digest) throw new Error(`what arrived is not the charm ${digest}`);
     return tar;
   }
 }

@@ -1,2 +1,2 @@
-export { Hooks, hooksInGuests, pretendHooks, type RunHook } from './hook-scheduler';
+export { HookScheduler, hooksInGuests, pretendHooks, type RunHook } from './hook-scheduler';
 export type { HookGateway } from './hook-runner';

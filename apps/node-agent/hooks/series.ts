@@ -7,7 +7,7 @@ import type { Ending } from './answer';
 import { archiveOf } from './archive';
 import { hookContextSchema, renderContext } from './context';
 import type { Effects } from './effects';
-import { Errand, type ErrandParts, fromGateway } from './hook-runner';
+import { HookRunner, type HookRunnerParts, fromGateway } from './hook-runner';
 
 type Earlier = NonNullable<HookOutcome['earlier']>;
 
@@ -39,7 +39,7 @@ export class Series {
   constructor(
     private readonly run: string,
     private readonly order: () => HookOrder,
-    private readonly parts: ErrandParts,
+    private readonly parts: HookRunnerParts,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -48,12 +48,12 @@ export class Series {
     const { gateway } = this.parts;
     const { hook, url } = this.order();
     let context = hookContextSchema.parse(
-      await this.patiently(async () => json(await gateway.download(url, this.signal))),
+      await this.retrying(async () => json(await gateway.download(url, this.signal))),
     );
     for (let earlier: Earlier = { count: 0, outputs: [] }; ;) {
       const { error, printed, effects, isLast } = await this.runHook(context, earlier.count);
       const upload = (): Promise<string> => gateway.uploadOutput(this.order(), printed, this.signal);
-      const output = printed.length > 0 ? await this.patiently(upload) : null;
+      const output = printed.length > 0 ? await this.retrying(upload) : null;
       const next = context.series?.[earlier.count];
       const stops =
         error !== null || isLast === true || earlier.outputs.length === RECORDS_KEPT || isNews(context, effects);
@@ -68,14 +68,14 @@ export class Series {
     const archive = await archiveOf(renderContext(context, this.hasRunOne), 0o600);
     const order = (): HookOrder =>
       index === 0 ? this.order() : { ...this.order(), hook: `${this.order().hook}+${index}` };
-    const ending = await new Errand(this.run, order, { name, archive }, this.parts, this.signal).ending();
+    const ending = await new HookRunner(this.run, order, { name, archive }, this.parts, this.signal).ending();
     if (ending.isAbsent) this.absent.add(name);
     else this.absent.clear();
     this.hasRunOne ||= !ending.isAbsent;
     return ending;
   }
 
-  private patiently<T>(request: () => Promise<T>): Promise<T> {
+  private retrying<T>(request: () => Promise<T>): Promise<T> {
     return fromGateway(request, this.order().hook, this.parts.logger, this.signal);
   }
 }

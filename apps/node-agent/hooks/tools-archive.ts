@@ -1,5 +1,5 @@
 // The scripts of hook-tools/, and the few lines that put them in a guest and call them there.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PACKAGE_ROOT } from '#libs/runtime';
@@ -8,7 +8,7 @@ import { archiveOf } from './archive';
 export const TOOLS_FOLDER = join(PACKAGE_ROOT, 'hook-tools');
 
 /** Each version has a folder of its own in the guest, so a hook that outlives an upgrade of the agent keeps its tools. */
-export type Toolbox = Readonly<{ version: string; archive: Buffer }>;
+export type ToolsArchive = Readonly<{ version: string; archive: Buffer }>;
 
 const HOME = '/var/lib/drover';
 
@@ -43,12 +43,12 @@ export const CALL = `
   exec "$script" "$@"
 `;
 
-export async function packToolbox(): Promise<Toolbox> {
+export async function packTools(): Promise<ToolsArchive> {
   const files = new Map<string, string>();
   for (const path of (await readdir(TOOLS_FOLDER, { recursive: true })).sort()) {
     const file = join(TOOLS_FOLDER, path);
     if ((await stat(file)).isFile()) files.set(path, await readFile(file, 'utf8'));
   }
   const archive = await archiveOf(files, 0o755);
-  return { version: createHash('sha256').update(archive).digest('hex').slice(0, 16), archive };
+  return { version: hash('sha256', archive).slice(0, 16), archive };
 }

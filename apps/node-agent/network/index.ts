@@ -1,3 +1,3 @@
-export { isUnfiltered } from './user/host-filter';
-export { Networking } from './networking';
-export { nicsOf } from './nics';
+// Guests' NICs, packet filters and forwarded ports. Each kind of network has a folder, and nics.ts tells them apart.
+export { GuestNetwork } from './guest-network';
+export { Networking, type NetworkingOptions } from './networking';

@@ -1,4 +1,4 @@
-// What needs no privilege. Taps and guards are tested in namespaces, by test/networks/bridge.test.ts.
+// What needs no privilege. Taps and their rules are tested in namespaces, by test/networks/bridge.test.ts.
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

@@ -1,23 +1,27 @@
+import { isIPv4 } from 'node:net';
 import type { Exposure, Run } from '#libs/control';
 import type { HostAccess } from '#libs/domain';
 import { Failure, findProgram, type Logger, messageOf, runProgram } from '#libs/runtime';
-import type { Cell } from '../system/jail';
+import type { JailedCommand } from '../system/jail';
 import { ensureHostFilter } from '../system/native';
 import { RunFolder } from '../runs/run-folder';
 import { writeHostFilter } from './user/host-filter';
 import { readLeases } from './bridge/dhcp-leases';
-import { type Bridge, findHindrance, linkExists, listBridges } from './bridge/links';
+import { type Bridge, whyNoTaps, linkExists, listBridges } from './bridge/links';
 import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf } from './nics';
 import { tapSteps } from './bridge/tap';
 import { TapRules } from './bridge/tap-rules';
+import { CHECK_NETWORK, isCheckAddress } from './user/forwards';
 
 export type NetworkingOptions = Readonly<{
   /** The host's own folder. */
   dir: string;
+  /** The IPv4 address on which forwarded ports listen; 127.0.0.1 by default. */
+  forwardAddress?: string;
   /** Guests reach nothing through their `user` NICs. */
   isolateGuests: boolean;
-  /** In dnsmasq's format; by default, its own file. */
-  leaseFiles?: readonly string[];
+  /** Where DHCP servers on this host keep their leases, in dnsmasq's format; by default, its own file. */
+  leaseFiles?: readonly string[] | undefined;
   logger: Logger;
 }>;
 
@@ -44,10 +48,16 @@ async function removeTap({ tap }: BridgedNic): Promise<void> {
 
 /** The host's side of its guests' NICs. It makes taps and keeps the rules of each run, and never changes a bridge. */
 export class Networking {
+  readonly forwardAddress: string;
   private readonly rules = new Map<string, TapRules>();
   private lastComplaint: string | undefined;
 
-  constructor(private readonly options: NetworkingOptions) {}
+  constructor(private readonly options: NetworkingOptions) {
+    const address = (this.forwardAddress = options.forwardAddress ?? '127.0.0.1');
+    if (!isIPv4(address)) throw new Failure(`Forwards need an IPv4 address to listen on, not ${address}.`);
+    if (isCheckAddress(address))
+      throw new Failure(`Forwards cannot listen on ${address}: health checks use ${CHECK_NETWORK}0.0/16.`);
+  }
 
   /** The bridges that guests can use here, and `vlan` if the kernel can tag. Never rejects. */
   async survey(): Promise<Survey> {
@@ -66,10 +76,10 @@ export class Networking {
   }
 
   /** Makes the run's taps. Gives QEMU's arguments for `spec.nics[i]`: the netdev `net${i}`, and its device. */
-  async prepare(run: Run, cell?: Pick<Cell, 'tap' | 'preload'>): Promise<string[]> {
-    if (hasUserNic(run) && !this.options.isolateGuests) cell?.preload(await ensureHostFilter());
+  async prepare(run: Run, jailed?: Pick<JailedCommand, 'tap' | 'preload'>): Promise<string[]> {
+    if (hasUserNic(run) && !this.options.isolateGuests) jailed?.preload(await ensureHostFilter());
     const bridges = bridgedNicsOf(run).length > 0 ? await this.makeTaps(run) : [];
-    return nicArguments(run, bridges, cell?.tap);
+    return nicArguments(run, bridges, jailed?.tap);
   }
 
   /** Says what of its host the run may reach through its `user` NICs. Until then it reaches nothing at all. */
@@ -78,10 +88,10 @@ export class Networking {
   }
 
   /**
-   * Puts a gate on the run's taps, or takes it away, and puts back their guards if those have gone. Taps that cannot
-   * have their rules are down until a later call succeeds. `onLost` is told when another call is needed.
+   * Sets what may reach the run's taps, which with no exposure is all, and restores lost anti-spoofing rules. Taps that
+   * cannot have their rules are down until a later call succeeds. `onLost` is told when another call is needed.
    */
-  async setGate(run: Run, exposure: Exposure | undefined, onLost: () => void = () => undefined): Promise<void> {
+  async setExposure(run: Run, exposure: Exposure | undefined, onLost: () => void = () => undefined): Promise<void> {
     if (bridgedNicsOf(run).length === 0) return;
     try {
       await Object.assign(this.rulesOf(run), { onLost }).set(exposure);
@@ -102,7 +112,7 @@ export class Networking {
     if (nics.length === 0) return;
     const rules = this.rulesOf(run);
     this.rules.delete(run.run);
-    // The taps go first, so that none is ever unguarded.
+    // The taps go first, so that none is ever unfiltered.
     for (const nic of nics) await removeTap(nic);
     await rules.remove();
   }
@@ -133,11 +143,9 @@ export class Networking {
   }
 
   private async requirePrivilege(): Promise<void> {
-    const hindrance = await findHindrance();
-    if (hindrance !== undefined)
-      throw new Failure(
-        `Bridge networks need an agent that runs as root, with nftables and /dev/net/tun: ${hindrance}`,
-      );
+    const cause = await whyNoTaps();
+    if (cause !== undefined)
+      throw new Failure(`Bridge networks need an agent that runs as root, with nftables and /dev/net/tun: ${cause}`);
   }
 
   /** Gives the host's bridges. */

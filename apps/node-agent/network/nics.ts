@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { NicSpec, Run } from '#libs/control';
 import type { Bridge } from './bridge/links';
 
@@ -16,10 +16,10 @@ function userNic(spec: NicSpec, rank: number): UserNic {
 
 /** Named after the run, not the instance: both ends of a migration may be on one machine. */
 function bridgedNic(spec: NicSpec, bridge: string, run: string, index: number): BridgedNic {
-  const hash = createHash('sha256').update(`${run}/${index}`).digest('hex');
+  const digest = hash('sha256', `${run}/${index}`);
   // A bridge with no address of its own takes the lowest among its ports, so a tap's must be high.
-  const tapMac = `fe${hash.slice(0, 10).replace(/../g, ':$&')}`;
-  return { kind: 'bridge', spec, bridge, tap: `drv${hash.slice(0, 12)}`, tapMac };
+  const tapMac = `fe${digest.slice(0, 10).replace(/../g, ':$&')}`;
+  return { kind: 'bridge', spec, bridge, tap: `drv${digest.slice(0, 12)}`, tapMac };
 }
 
 export function nicsOf({ run, spec }: Run): Nic[] {
@@ -32,7 +32,7 @@ export function nicsOf({ run, spec }: Run): Nic[] {
 export const bridgedNicsOf = (run: Run): BridgedNic[] => nicsOf(run).filter((nic) => nic.kind === 'bridge');
 
 /** Gives the descriptor as which QEMU will find a tap open. */
-export type LendTap = (tap: string) => number;
+export type PassTap = (tap: string) => number;
 
 /**
  * Tells the guest its bridge's MTU. Saved or migrated memory fits only a device that also has this setting, whatever
@@ -44,8 +44,8 @@ function mtuSetting(nic: Nic, { spec }: Run, bridges: readonly Bridge[]): string
 }
 
 /** Only native/host-filter.c lifts `restrict`, so a QEMU without that library gives its guest no way out. */
-export function nicArguments(run: Run, bridges: readonly Bridge[], lend?: LendTap): string[] {
-  const reach = (tap: string): string => (lend ? `fd=${lend(tap)}` : `ifname=${tap},script=no,downscript=no`);
+export function nicArguments(run: Run, bridges: readonly Bridge[], pass?: PassTap): string[] {
+  const reach = (tap: string): string => (pass ? `fd=${pass(tap)}` : `ifname=${tap},script=no,downscript=no`);
   const backEnd = (nic: Nic, id: string): string =>
     nic.kind === 'user'
       ? `user,id=${id},net=${nic.subnet},dhcpstart=${nic.address},restrict=on`

@@ -6,7 +6,7 @@ import type { RunSpec } from '#libs/control';
 import { identify } from '../system/process';
 import type { RunRecord } from './run-folder';
 
-export const SALVAGED =
+export const RECORD_DAMAGED =
   'its record on its host was damaged, so it cannot be moved, suspended or snapshotted until it is restarted';
 
 const ofProcess = (pid: number, file: string): Promise<string> =>
@@ -32,19 +32,19 @@ async function specOf(pid: number, ha: boolean): Promise<RunSpec> {
 }
 
 /** Gives nothing if no guest runs there. The log knows a run by its own id, so that stands in for its instance's. */
-export async function salvageRecord(folder: string, hasExecuted: boolean): Promise<RunRecord | undefined> {
+export async function recoverRecord(folder: string, hasExecuted: boolean): Promise<RunRecord | undefined> {
   const pid = await findQemuIn(await realpath(folder));
   if (pid === undefined) return undefined;
   const parent = Number(/^PPid:\s*(\d+)/m.exec(await ofProcess(pid, 'status'))?.[1]);
-  const isGuarded = (await ofProcess(parent, 'comm')).startsWith('watchdog');
+  const hasWatchdog = (await ofProcess(parent, 'comm')).startsWith('watchdog');
   const run = basename(folder);
   return {
     run,
     instance: run,
-    spec: await specOf(pid, isGuarded),
+    spec: await specOf(pid, hasWatchdog),
     salvaged: true,
     process: identify(pid),
-    ...(isGuarded && { watchdog: identify(parent) }),
+    ...(hasWatchdog && { watchdog: identify(parent) }),
     ...(hasExecuted && { boot: { forwards: [] } }),
   };
 }

@@ -3,10 +3,9 @@ import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { endpointSchema, forwardSchema, idSchema, preferencesSchema, type Run, runSpecSchema } from '#libs/control';
-import { type Logger, messageOf, readJsonFile, syncPath, writeJsonFile } from '#libs/runtime';
-import { orIfAbsent } from '../system/missing-files';
+import { type Logger, messageOf, orIfAbsent, readJsonFile, syncPath, writeJsonFile } from '#libs/runtime';
 import { processIdSchema } from '../system/process';
-import { salvageRecord } from './recover-record';
+import { recoverRecord } from './recover-record';
 
 export const RUN_FILES = {
   record: 'run.json',
@@ -51,7 +50,7 @@ const recordSchema = z.object({
   /** Both copies were lost, and this was pieced together from the process. Its `spec` says next to nothing. */
   salvaged: z.literal(true).optional(),
   process: processIdSchema.optional(),
-  /** The parent of a guarded run's process. */
+  /** The parent of an `ha` run's process. */
   watchdog: processIdSchema.optional(),
   listening: endpointSchema.optional(),
   /** The guest has been set going, and has these ports. */
@@ -83,7 +82,7 @@ async function readRecord(path: string, logger: Logger): Promise<RunRecord | und
     );
     if (record) return record;
   }
-  return salvageRecord(path, existsSync(join(path, RUN_FILES.executed)));
+  return recoverRecord(path, existsSync(join(path, RUN_FILES.executed)));
 }
 
 /** All that a host keeps of one run: its record, its seed, and QEMU's sockets and output. */

@@ -95,7 +95,7 @@ test('UEFI variables are made once, and a purge takes all of one disk and nothin
 
   writeFileSync(consoleLog, 'hello');
   writeFileSync(await storage.pathOfMemory({ id: 'saved', storage: 'local' }), '');
-  expect(String(await storage.consoleLog('web'))).toBe('hello');
+  expect(String(readFileSync((await storage.findConsoleLog('web'))!))).toBe('hello');
   for (const id of ['web', 'saved', 'never-here']) await storage.purge(id);
   expect(list('disks')).toEqual(['web-data.qcow2']);
 });

@@ -1,4 +1,5 @@
-export type { FetchImage } from './images/image-cache';
-export type { UploadBlob } from './images/capture';
+// Disks, images, snapshots and saved memory. A new kind of storage goes in pools/.
+export { diskNodesOf } from './disk-arguments';
+export { consoleLogIn } from './pools';
 export type { LiveGuest } from './snapshots/snapshot-store';
 export { Storage, type StorageOptions } from './storage';

@@ -5,7 +5,8 @@ import type { StorageOptions } from '.';
 import { logger, until } from '../drivers/qemu/hosts.testing';
 import { Jail } from '../system/jail';
 import { qemuImg } from './qemu-img';
-import { StoppedDisks } from './snapshots/snapshot-store';
+import { Qcow2Disk } from './pools/dir/qcow2-disk';
+import { stoppedDisks } from './snapshots/snapshot-store';
 import { revert, takeSnapshot, wayBackOf } from './snapshots/snapshots';
 import { digestOf, type DiskFile, diskOf, jobOf, patient, runOf, Site } from './storage.testing';
 
@@ -55,7 +56,8 @@ test('half a snapshot from a killed agent is taken afresh, or removed if the job
 
 test('a snapshot that fails on its second disk is on neither', async () => {
   const { root, data, state } = await instance();
-  const store = new StoppedDisks([root.path, data.path], await Jail.open(undefined, logger));
+  const jail = await Jail.open(undefined, logger);
+  const store = stoppedDisks([root, data].map(({ path }) => new Qcow2Disk(path, false, jail)));
   store.takeAll = async (tag) => {
     root.snapshot('-c', tag);
     throw new Error('No space left on device');
@@ -78,16 +80,16 @@ test('a revert that is aborted between two disks is undone', async () => {
   fill(2);
   const abort = new AbortController();
   const seen: number[] = [];
-  class Interrupted extends StoppedDisks {
-    override async apply(disk: string, tag: string): Promise<void> {
-      await super.apply(disk, tag);
+  class Interrupted extends Qcow2Disk {
+    override async applySnapshot(tag: string): Promise<void> {
+      await super.applySnapshot(tag);
       seen.push(root.byteAt());
       abort.abort();
     }
   }
-  await expect(
-    revert(new Interrupted([root.path, data.path], await Jail.open(undefined, logger)), 's', 'j', abort.signal),
-  ).rejects.toThrow('aborted');
+  const jail = await Jail.open(undefined, logger);
+  const disks = [root, data].map(({ path }) => new Interrupted(path, false, jail));
+  await expect(revert(disks, 's', 'j', abort.signal)).rejects.toThrow('aborted');
   expect(seen[0]).toBe(1);
   expect(state()).toEqual(['2 s', '2 s']);
 });
@@ -171,8 +173,8 @@ test('a capture that fails or is aborted leaves no draft, nor does a killed agen
   expect([list('images'), list('disks')]).toEqual(before);
 
   mkdirSync(join(dir, 'images', 'capture.1.draft'));
-  for (const draft of ['images/capture.1.draft/flat.qcow2', 'images/a.qcow2.1.draft', 'disks/b.qcow2.1.draft']) {
-    writeFileSync(join(dir, draft), '');
+  for (const temp of ['images/capture.1.draft/flat.qcow2', 'images/a.qcow2.1.draft', 'disks/b.qcow2.1.draft']) {
+    writeFileSync(join(dir, temp), '');
   }
   await site.host('a');
   expect([list('images'), list('disks')]).toEqual(before);
@@ -229,7 +231,7 @@ test("qemu-img's work shows as progress on its disk, and on no other", async () 
   const abort = new AbortController();
   const slowly = ['convert', '-r', '1M', '-f', 'raw', '-O', 'raw'];
   const jail = await Jail.open(undefined, logger);
-  const work = qemuImg(jail, (lend) => [...slowly, lend(source, 'read'), lend(root.path, 'write')], abort.signal);
+  const work = qemuImg(jail, (pass) => [...slowly, pass(source, 'read'), pass(root.path, 'write')], abort.signal);
   await until('progress', () => (storage.progressOn(disks)?.doneBytes ?? 0) >= 2 << 20);
   expect(storage.progressOn(disks.slice(1))).toBeUndefined();
   abort.abort();

@@ -1,8 +1,10 @@
+import { z } from 'zod';
 import type { Progress } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
-import type { Jail, Lend } from '../system/jail';
-import { bytesMovedBy, showing } from './progress';
+import type { Jail, PassFile } from '../system/jail';
+import { bytesMovedBy } from '../system/process';
+import { withProgress } from './progress';
 
 /** Room for a header and the name of a backing file, both of which lie in the first cluster. */
 const HEAD_BYTES = 4096;
@@ -29,21 +31,21 @@ export class DiskInUse extends Failure {}
  */
 export async function qemuImg(
   jail: Jail,
-  argsOf: (lend: Lend) => readonly string[],
+  argsOf: (pass: PassFile) => readonly string[],
   signal?: AbortSignal,
 ): Promise<string> {
-  const cell = jail.cell();
+  const jailed = jail.newCommand();
   const paths: string[] = [];
   const args = argsOf((path, access) => {
     // An image is read by many, and the work of one says nothing of the others.
     if (access !== 'read') paths.push(path);
-    return cell.file(path, access);
+    return jailed.file(path, access);
   });
   let pid: number | undefined;
   const look = (): Progress => ({ doing: 'working on a disk', doneBytes: bytesMovedBy(pid), totalBytes: null });
   try {
     const onSpawn = (spawned: number | undefined): void => void (pid = spawned);
-    return await showing(paths, look, cell.run('qemu-img', args, { timeoutMs: 0, signal, onSpawn }));
+    return await withProgress(paths, look, jailed.run('qemu-img', args, { timeoutMs: 0, signal, onSpawn }));
   } catch (error) {
     const message = messageOf(error);
     if (/Failed to get .* lock|Is another process using/.test(message)) {
@@ -53,23 +55,13 @@ export async function qemuImg(
   }
 }
 
-/** Runs a command whose last argument is a disk, without its image. */
-export const onDisk = (jail: Jail, args: readonly string[], path: string): Promise<string> =>
-  qemuImg(jail, (lend) => [...args, diskArgument(lend(path, 'write'))]);
-
-/** A damaged disk is not in use. Of one that qemu-img never got to see, nothing is known. */
-export const isInUse = (jail: Jail, path: string): Promise<boolean> =>
-  onDisk(jail, ['info'], path).then(
-    () => false,
-    (error: unknown) => {
-      if (messageOf(error).startsWith('qemu-img failed: jail: ')) throw error;
-      return error instanceof DiskInUse;
-    },
-  );
+export const imageInfoSchema = z.object({
+  snapshots: z.array(z.object({ id: z.string(), name: z.string() })).default([]),
+});
 
 export const readHead = (path: string): Promise<Buffer> => files.readAt(path, 0, HEAD_BYTES);
 
-export type Layout = Readonly<{ virtualBytes: number; backingFile: string | null }>;
+type Layout = Readonly<{ virtualBytes: number; backingFile: string | null }>;
 
 /** Reads the header, which takes neither a process nor a lock. Gives nothing for a file that is not qcow2. */
 export async function layoutOf(path: string): Promise<Layout | undefined> {
@@ -80,4 +72,10 @@ export async function layoutOf(path: string): Promise<Layout | undefined> {
     virtualBytes: Number(head.readBigUInt64BE(24)),
     backingFile: nameAt === 0 ? null : head.toString('utf8', nameAt, nameAt + head.readUInt32BE(16)),
   };
+}
+
+export async function virtualBytesOf(path: string): Promise<number> {
+  const layout = await layoutOf(path);
+  if (!layout) throw new Failure(`${path} is damaged: it is not a qcow2 file.`);
+  return layout.virtualBytes;
 }

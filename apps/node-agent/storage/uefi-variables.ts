@@ -3,8 +3,8 @@
 import { dirname } from 'node:path';
 import { Failure, hasUefi, UEFI_FILES } from '#libs/runtime';
 import { files } from '../system/files';
-import type { Jail } from '../system/jail';
-import { draftOf, exists, makeOnce } from './temp-files';
+import type { Jail, PassFile } from '../system/jail';
+import { tempPathOf, exists, makeOnce } from './temp-files';
 import { diskArgument, layoutOf, qemuImg } from './qemu-img';
 
 export class UefiVariables {
@@ -17,16 +17,27 @@ export class UefiVariables {
   async ensure(fetchSource: () => Promise<string | null>): Promise<void> {
     if (!hasUefi())
       throw new Failure('This host has no UEFI firmware. Run "drover setup", or install the package ovmf.');
-    await makeOnce(this.path, async (draft) => {
+    await makeOnce(this.path, async (temp) => {
       const source = await fetchSource();
-      await (source === null ? files.copyFrom(draft, UEFI_FILES.blankVariables) : this.unpack(source, draft));
+      await (source === null ? files.copyFrom(temp, UEFI_FILES.blankVariables) : this.unpack(source, temp));
     });
+  }
+
+  /**
+   * Attaches the firmware. The file needs no copying in a migration: flash travels with the guest's memory, and the
+   * target writes all of it out as the guest goes on.
+   */
+  qemuArguments(pass: PassFile): string[] {
+    const code = { driver: 'file', 'node-name': 'uefi-code', filename: UEFI_FILES.code, 'read-only': true };
+    const variables = { driver: 'file', 'node-name': 'uefi-variables', filename: pass(this.path, 'write') };
+    const flash = [code, variables].flatMap((node) => ['-blockdev', JSON.stringify(node)]);
+    return [...flash, '-machine', 'pflash0=uefi-code,pflash1=uefi-variables'];
   }
 
   /** Keeps a copy under the tag, unless `takeDisks` fails. */
   async snapshot(tag: string, takeDisks: () => Promise<void>): Promise<void> {
     try {
-      if (await exists(this.path)) await makeOnce(this.copyOf(tag), (draft) => files.copyFrom(draft, this.path));
+      if (await exists(this.path)) await makeOnce(this.copyOf(tag), (temp) => files.copyFrom(temp, this.path));
       await takeDisks();
     } catch (error) {
       await this.forget(tag);
@@ -37,14 +48,14 @@ export class UefiVariables {
   /** All that can run out of space comes before `revertDisks`. A snapshot that has no variables leaves them alone. */
   async revert(tag: string, revertDisks: () => Promise<void>): Promise<void> {
     if (!(await exists(this.copyOf(tag)))) return revertDisks();
-    const draft = draftOf(this.path);
+    const temp = tempPathOf(this.path);
     try {
-      await files.copyFrom(draft, this.copyOf(tag));
-      await files.sync(draft);
+      await files.copyFrom(temp, this.copyOf(tag));
+      await files.sync(temp);
       await revertDisks();
-      await files.rename(draft, this.path);
+      await files.rename(temp, this.path);
     } finally {
-      await files.remove(draft);
+      await files.remove(temp);
     }
     await files.sync(dirname(this.path));
   }
@@ -58,17 +69,11 @@ export class UefiVariables {
   }
 
   /** The firmware finds its variables by their size, and boots nothing with others. */
-  private async unpack(source: string, draft: string): Promise<void> {
+  private async unpack(source: string, temp: string): Promise<void> {
     const [given, own] = [(await layoutOf(source))?.virtualBytes, (await files.stat(UEFI_FILES.blankVariables))?.bytes];
     if (given !== own)
       throw new Failure(`Its UEFI variables have ${given} bytes, and this host's firmware takes ${own}.`);
-    await qemuImg(this.jail, (lend) => [
-      'convert',
-      '-q',
-      '-O',
-      'raw',
-      diskArgument(lend(source, 'read')),
-      lend(draft, 'create'),
-    ]);
+    const convert = ['convert', '-q', '-O', 'raw'];
+    await qemuImg(this.jail, (pass) => [...convert, diskArgument(pass(source, 'read')), pass(temp, 'create')]);
   }
 }

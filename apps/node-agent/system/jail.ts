@@ -5,11 +5,11 @@ import { ensureJail } from './native';
 import type { Command } from './process';
 
 /** Says under which name a program is to open a file. */
-export type Lend = (path: string, access: 'read' | 'write' | 'create') => string;
+export type PassFile = (path: string, access: 'read' | 'write' | 'create') => string;
 
 export type Rights = Readonly<{ folder?: boolean; kvm?: boolean; lowPorts?: boolean }>;
 
-const FIRST_LOAN = 4;
+const FIRST_PASSED = 4;
 const FILE_OPTIONS = { read: '-r', write: '-w', create: '-c' } as const;
 const OWN_USER = 'drover-qemu';
 /** The version of Landlock that can also keep a process from the sockets of its own user. */
@@ -22,31 +22,31 @@ const FULL_LANDLOCK = 9;
 export const showToQemu = (path: string, kind: 'file' | 'folder' | 'socket'): Promise<void> =>
   chmod(path, { file: 0o644, folder: 0o755, socket: 0o666 }[kind]);
 
-/** What one process is lent. */
-export class Cell {
-  private readonly loans: (readonly [option: string, name: string])[] = [];
+/** One command, with the files, sockets and taps that are passed to it. */
+export class JailedCommand {
+  private readonly passed: (readonly [option: string, name: string])[] = [];
 
   constructor(
     private readonly jail: string,
     private readonly account: string | undefined,
   ) {}
 
-  readonly file: Lend = (path, access) => `/proc/self/fd/${this.lend(FILE_OPTIONS[access], path)}`;
+  readonly file: PassFile = (path, access) => `/proc/self/fd/${this.pass(FILE_OPTIONS[access], path)}`;
 
   /** Gives the descriptor of a socket that listens in the process's folder. */
-  readonly socket = (name: string): number => this.lend('-s', name);
+  readonly socket = (name: string): number => this.pass('-s', name);
 
   /** Makes a named pipe in the process's folder, which it opens by that name. */
   pipe(name: string): void {
-    this.lend('-i', name);
+    this.pass('-i', name);
   }
 
   /** Has the process start with this library loaded. */
   preload(path: string): void {
-    this.lend('-l', path);
+    this.pass('-l', path);
   }
 
-  readonly tap = (name: string): number => this.lend('-t', name);
+  readonly tap = (name: string): number => this.pass('-t', name);
 
   command(program: string, args: readonly string[], { folder, kvm, lowPorts }: Rights = {}): Command {
     const options = [
@@ -54,12 +54,12 @@ export class Cell {
       folder ? ['-f'] : [],
       kvm ? ['-k'] : [],
       lowPorts ? ['-p'] : [],
-      ...this.loans,
+      ...this.passed,
     ];
     return { program: this.jail, args: [...options.flat(), '--', requireProgram(program), ...args] };
   }
 
-  /** Runs the program to its end. An error names it and its files, and not their stand-ins. */
+  /** Runs the program to its end. An error names it and its files, and not their descriptors. */
   async run(
     name: string,
     words: readonly string[],
@@ -77,14 +77,17 @@ export class Cell {
       (error: unknown) => {
         const message = messageOf(error)
           .replace(/^\S+ failed/, `${name} failed`)
-          .replace(/\/proc\/self\/fd\/(\d+)/g, (path, number) => this.loans[Number(number) - FIRST_LOAN]?.[1] ?? path);
+          .replace(
+            /\/proc\/self\/fd\/(\d+)/g,
+            (path, number) => this.passed[Number(number) - FIRST_PASSED]?.[1] ?? path,
+          );
         throw new Failure(message);
       },
     );
   }
 
-  private lend(option: string, name: string): number {
-    return FIRST_LOAN + this.loans.push([option, name]) - 1;
+  private pass(option: string, name: string): number {
+    return FIRST_PASSED + this.passed.push([option, name]) - 1;
   }
 }
 
@@ -128,7 +131,7 @@ export class Jail {
     return new Jail(program, account, landlock);
   }
 
-  cell(): Cell {
-    return new Cell(this.program, this.account);
+  newCommand(): JailedCommand {
+    return new JailedCommand(this.program, this.account);
   }
 }

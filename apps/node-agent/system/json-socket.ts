@@ -57,7 +57,7 @@ export class MessageReader {
 }
 
 /** One connection. Once it has closed, every call fails. */
-export class Channel {
+export class JsonSocket {
   private readonly socket: Socket;
   private readonly waiting = new Map<string, (outcome: Message | Error) => void>();
 

@@ -6,7 +6,7 @@ import { closeSync, openSync, readFileSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { codeOf } from '#libs/runtime';
+import { codeOf, machineTime } from '#libs/runtime';
 
 export const processIdSchema = z.object({ pid: z.int().positive(), startTicks: z.string(), hostBoot: z.string() });
 
@@ -31,15 +31,13 @@ function statOf(pid: number): ProcessStat | undefined {
   }
 }
 
-const hostBoot = (): string => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
-
 export const identify = (pid: number): ProcessId => ({
   pid,
   startTicks: statOf(pid)?.startTicks ?? '',
-  hostBoot: hostBoot(),
+  hostBoot: machineTime().boot,
 });
 
-export const isFromEarlierBoot = (id: ProcessId): boolean => id.hostBoot !== hostBoot();
+export const isFromEarlierBoot = (id: ProcessId): boolean => id.hostBoot !== machineTime().boot;
 
 /** Throws when it cannot tell, since a guest must never count as ended on a guess. */
 export function isAlive(id: ProcessId): boolean {
@@ -53,6 +51,21 @@ export async function hasEndedWithin(ms: number, id: ProcessId): Promise<boolean
   const deadline = performance.now() + ms;
   while (isAlive(id) && performance.now() < deadline) await sleep(10);
   return !isAlive(id);
+}
+
+/**
+ * What a process has read or written, whichever is more. It counts whole MiB, since even one that is stuck passes a few
+ * bytes between its threads.
+ */
+export function bytesMovedBy(pid: number | undefined): number {
+  try {
+    const counts = readFileSync(`/proc/${String(pid)}/io`, 'utf8').matchAll(/^[rw]char: (\d+)$/gm);
+    const bytes = Math.max(...[...counts].map(([, count]) => Number(count)));
+    return bytes - (bytes % 2 ** 20);
+  } catch {
+    // It has ended, or has yet to begin.
+    return 0;
+  }
 }
 
 export function sendSignal(id: ProcessId, signal: NodeJS.Signals): void {
@@ -71,7 +84,7 @@ const PIPE_INPUT = `mkfifo -m 600 input.pipe && (cat <&${INPUT_DESCRIPTOR} >inpu
  * The program gets the file through a pipe, as QEMU 11 takes no plain file for saved memory. A process of its own fills
  * the pipe, so a resume does not depend on the agent.
  */
-export const fedWith = (input: string, { program, args }: Command): Command => ({
+export const withInputFile = (input: string, { program, args }: Command): Command => ({
   program: '/bin/sh',
   args: ['-c', PIPE_INPUT, 'sh', program, ...args],
   input,
@@ -89,7 +102,7 @@ export type HeldProcess = Readonly<{
 
 export type Spawn = (command: Command, cwd: string, outputFile: string) => Promise<HeldProcess>;
 
-const GATE = 'read -r go && exec "$@" </dev/null';
+const WAIT_FOR_RELEASE = 'read -r go && exec "$@" </dev/null';
 
 /**
  * Makes the process, in a session of its own, but holds it in a shell until it is released. So its id can be put on
@@ -101,7 +114,7 @@ export async function spawnHeld(command: Command, cwd: string, outputFile: strin
   let inputFile: FileHandle | undefined;
   try {
     if (input !== undefined) inputFile = await open(input);
-    const child = spawn('/bin/sh', ['-c', GATE, 'sh', program, ...args], {
+    const child = spawn('/bin/sh', ['-c', WAIT_FOR_RELEASE, 'sh', program, ...args], {
       cwd,
       detached: true,
       // The agent's environment may hold credentials.

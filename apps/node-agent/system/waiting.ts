@@ -1,3 +1,5 @@
+import { type Logger, messageOf } from '#libs/runtime';
+
 /** A sleep that others can cut short. A ring that comes while nobody sleeps cuts the next sleep short. */
 export class Alarm {
   private rung = Promise.resolve();
@@ -38,4 +40,17 @@ export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise
     signal.addEventListener('abort', abort);
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
+}
+
+/** Each round is timed from the end of the last, so that none pile up on storage that hangs. Gives what stops it. */
+export function repeat(task: string, intervalMs: number, logger: Logger, work: () => Promise<void>): () => void {
+  const round = (): void =>
+    void work()
+      .catch((error: unknown) => logger.warn({ cause: messageOf(error) }, `cannot ${task}`))
+      .then(() => timer?.refresh());
+  let timer: NodeJS.Timeout | undefined = setTimeout(round, intervalMs);
+  return () => {
+    clearTimeout(timer);
+    timer = undefined;
+  };
 }

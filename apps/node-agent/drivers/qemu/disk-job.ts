@@ -3,7 +3,7 @@ import { Failure } from '#libs/runtime';
 import type { JobResult } from '../driver';
 import type { Guest } from './guest/guest';
 import type { Storage } from '../../storage';
-import { bytesMovedBy } from '../../storage/progress';
+import { bytesMovedBy } from '../../system/process';
 import { waitAtMost } from '../../system/waiting';
 
 /** A snapshot of a large disk is a single command, so it is given up only when QEMU does nothing for this long. */
@@ -32,7 +32,7 @@ export class DiskJob {
     if (guest && (!guest.record.boot || guest.isLeaving))
       throw new Failure('The guest is starting, or being saved or moved.');
     // An earlier agent may have died in this very job, with the guest frozen.
-    if (order.kind === 'snapshot' && guest?.status.state === 'running') await guest.agent.thaw();
+    if (order.kind === 'snapshot' && guest?.status.state === 'running') await guest.channel.agent.thaw();
     const live = guest && {
       qmp: (execute: string, args: object) => this.command(guest, execute, args),
       frozen: <T>(work: () => Promise<T>) => this.frozen(guest, work),
@@ -51,7 +51,7 @@ export class DiskJob {
       return work();
     };
     // The agent of a paused guest would hear of the freeze only later, when it is unpaused.
-    return guest.status.state === 'paused' ? noting('it was paused') : guest.agent.frozen(noting);
+    return guest.status.state === 'paused' ? noting('it was paused') : guest.channel.agent.frozen(noting);
   }
 
   private async command(guest: Guest, execute: string, args: object): Promise<unknown> {

@@ -5,7 +5,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import type { DiskSpec, GuestStatus, DesiredState, Run, RunSpec, Transfer } from '#libs/control';
-import { powerOffGuests, QemuDriver, type QemuOptions } from '.';
+import type { QemuDriver } from '.';
+import type { Fencing } from '../../fencing';
+import { assembleHost, type AssemblyOptions, powerOffGuests } from '../../wiring';
 import { isAlive } from '../../system/process';
 import type { RunRecord } from '../../runs/run-folder';
 
@@ -63,12 +65,13 @@ export class TestHost {
   /** Every status that any agent of this host has told of. */
   readonly history: GuestStatus[] = [];
   driver!: QemuDriver;
+  fencing: Fencing | undefined;
 
-  constructor(readonly options: QemuOptions) {}
+  constructor(readonly options: AssemblyOptions) {}
 
   async startAgent(): Promise<void> {
     this.statuses.clear();
-    this.driver = await QemuDriver.create(this.options);
+    ({ driver: this.driver, fencing: this.fencing } = await assembleHost(this.options));
     const found = await this.driver.open((run, status) => {
       this.statuses.set(run, status);
       this.history.push(status);
@@ -158,7 +161,7 @@ export class TestHosts {
   readonly root = mkdtempSync(join(tmpdir(), 'drover-qemu-'));
   private readonly hosts: TestHost[] = [];
 
-  async add(options: Partial<QemuOptions> = {}): Promise<TestHost> {
+  async add(options: Partial<AssemblyOptions> = {}): Promise<TestHost> {
     const host = new TestHost({
       dir: join(this.root, `a,b c=d:"${'long'.repeat(40)}`, `host-${this.hosts.length}`),
       sharedDir: join(this.root, 'shared, too'),
@@ -176,7 +179,7 @@ export class TestHosts {
   async remove(): Promise<void> {
     for (const host of this.hosts) {
       await host.stopAgent();
-      await host.driver.guard?.close();
+      await host.fencing?.close();
       await powerOffGuests(host.options.dir, 0, logger);
     }
     rmSync(this.root, { recursive: true });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Channel, CommandRefused } from '../../system/json-socket';
+import { JsonSocket, CommandRefused } from '../../system/json-socket';
 import { RUN_FILES } from '../../runs/run-folder';
 
 const CALL_TIMEOUT_MS = 5000;
@@ -12,12 +12,12 @@ const shutdownSchema = z.object({ guest: z.boolean() });
 
 const yankableSchema = z.array(z.looseObject({ type: z.string() }));
 
-type Connection = { channel: Channel; ready: Promise<unknown>; calls: number };
+type Connection = { channel: JsonSocket; ready: Promise<unknown>; calls: number };
 
 /** The QMP socket of one QEMU. It connects when it is needed, so a failed call says nothing about the next. */
 export class Monitor {
   /** No call is given up sooner. Giving up ends the connection, and a QEMU that is stuck accepts no new one. */
-  leastPatienceMs = 0;
+  minTimeoutMs = 0;
   private connection: Connection | undefined;
   private stoppedFromOutside = false;
   private closed = false;
@@ -41,7 +41,7 @@ export class Monitor {
   }
 
   /** For a command whose work may be done already, as when what it removes is not there. QEMU then refuses it. */
-  async callUnlessMoot(command: string, args: object = {}): Promise<void> {
+  async callIfNeeded(command: string, args: object = {}): Promise<void> {
     await this.call(command, args).catch((error: unknown) => {
       if (!(error instanceof CommandRefused)) throw error;
     });
@@ -52,7 +52,7 @@ export class Monitor {
     await connection.ready;
     connection.calls++;
     try {
-      return await connection.channel.call(command, args, Math.max(timeoutMs, this.leastPatienceMs));
+      return await connection.channel.call(command, args, Math.max(timeoutMs, this.minTimeoutMs));
     } catch (error) {
       // Requests must not pile up in front of a frozen QEMU, but one that was given more time gets to use it.
       if (!(error instanceof CommandRefused) && connection.calls === 1) connection.channel.close();
@@ -80,7 +80,7 @@ export class Monitor {
   private connect(): Connection {
     if (this.closed) throw new Error('the guest or its agent is stopping');
     if (this.connection?.channel.isOpen) return this.connection;
-    const channel = new Channel(this.folder, RUN_FILES.monitor, (event, data) => this.hear(event, data));
+    const channel = new JsonSocket(this.folder, RUN_FILES.monitor, (event, data) => this.hear(event, data));
     const ready = channel.call('qmp_capabilities', { enable: ['oob'] }, CALL_TIMEOUT_MS);
     ready.catch(() => channel.close());
     this.connection = { channel, ready, calls: 0 };

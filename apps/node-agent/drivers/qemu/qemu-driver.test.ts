@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import type { Run, RunSpec } from '#libs/control';
 import { runProgram, writeJsonFile } from '#libs/runtime';
-import { powerOffGuests, QemuDriver } from '.';
+import { assembleHost, powerOffGuests } from '../../wiring';
 import { probe } from './hardware/accelerator';
 import { diskOf, failed, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
 import { Jail } from '../../system/jail';
@@ -99,7 +99,7 @@ describe('starting', () => {
     ['root', /is root|Only an agent that runs as root/],
     ['no-such-user', /no such user|Only an agent that runs as root/],
   ])('QEMU is not run as %s', async (qemuUser, reason) => {
-    await expect(QemuDriver.create({ ...host.options, qemuUser })).rejects.toThrow(reason);
+    await expect(assembleHost({ ...host.options, qemuUser })).rejects.toThrow(reason);
   });
 
   test('a busy port fails the run, unbooted, and is named', async () => {
@@ -255,7 +255,7 @@ describe('steering', () => {
 
   test('a host refuses a migration address that no other could reach it at', async () => {
     const options = { ...host.options, migrationAddress: '0.0.0.0' };
-    await expect(QemuDriver.create(options)).rejects.toThrow('not 0.0.0.0');
+    await expect(assembleHost(options)).rejects.toThrow('not 0.0.0.0');
   });
 });
 
@@ -360,7 +360,7 @@ test('while no agent runs, logs are kept short and a power-off is put on record,
   process.kill(host.pidOf(run), 'SIGKILL');
   await host.startAgent();
   expect(await host.endOf(run)).toEqual({ state: 'exited' });
-  await until('the end of the stand-in', () => !isAlive(standIn));
+  await until('the end of the watcher', () => !isAlive(standIn));
 });
 
 test('a start tells how much of its image has come, and a capture how much it has uploaded', async () => {

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import type { Run } from '#libs/control';
-import { powerOffGuests } from '.';
-import { Channel } from '../../system/json-socket';
+import { powerOffGuests } from '../../wiring';
+import { JsonSocket } from '../../system/json-socket';
 import { diskOf, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
 import { Monitor } from './monitor';
 
@@ -75,7 +75,7 @@ test('output larger than the guest is cut, and the command runs to its end', asy
 test('exec works after a timeout, and after an agent that died in the middle of a request', async () => {
   await expect(exec(['sleep', '1000'], 1500)).rejects.toThrow('within 1.5 s');
   await host.stopAgent();
-  const channel = new Channel(host.folderOf(run), 'agent.sock');
+  const channel = new JsonSocket(host.folderOf(run), 'agent.sock');
   await new Promise((resolve) => channel['socket'].end('{"execute":"guest-pi', () => resolve(null)));
   channel.close();
   await host.startAgent();

@@ -1,9 +1,9 @@
 // Processes append to these files for as long as they run, and what a guest does can make them write without end.
 import type { STORAGES } from '#libs/domain';
-import { GuardFolder } from '../../fencing';
+import { WatchdogFolder } from '../../fencing';
 import type { RunFolder } from '../../runs/run-folder';
-import type { ConsoleLogs } from '../../guest-channel/console-log';
-import { consoleLogIn } from '../../storage/pools/dir/dir-pool';
+import type { ConsoleLogs } from '../../guest-channel';
+import { consoleLogIn } from '../../storage';
 
 export type HostFolders = Readonly<{ dir: string; sharedDir?: string | undefined }>;
 
@@ -16,7 +16,7 @@ export async function trimLogs(
   runs: readonly RunFolder[],
   storage: (typeof STORAGES)[number],
 ): Promise<void> {
-  const outputs = storage === 'local' ? [...runs.map((run) => run.file('output')), new GuardFolder(dir).log] : [];
+  const outputs = storage === 'local' ? [...runs.map((run) => run.file('output')), new WatchdogFolder(dir).log] : [];
   const folder = storage === 'local' ? dir : sharedDir;
   const consoles = runs.flatMap(({ record: { boot, spec } }) => {
     const [root] = spec.disks;

@@ -9,7 +9,7 @@ import type { BridgedNic } from '../nics';
 /** QEMU announces a guest that has migrated with this type of frame, so that switches learn where it is. */
 const RARP = '0x8035';
 
-export const guardTableOf = ({ tap }: BridgedNic): string => `netdev drover-${tap}`;
+export const antiSpoofingTableOf = ({ tap }: BridgedNic): string => `netdev drover-${tap}`;
 
 /** A tagged frame has the type of its tag, so it is none of those listed. */
 const rulesForAll = (mac: string): string[] => [
@@ -31,10 +31,10 @@ const rulesForAddress = (address: string): string[] => [
 
 const rulesOf = ({ mac, ip }: NicSpec): string[] => [...rulesForAll(mac), ...(ip ? rulesForAddress(ip.address) : [])];
 
-/** A script that makes the guard. The tap must exist. */
-export const addGuard = (nic: BridgedNic): string =>
+/** A script that makes the table. The tap must exist. */
+export const addAntiSpoofing = (nic: BridgedNic): string =>
   [
-    `table ${guardTableOf(nic)} {`,
+    `table ${antiSpoofingTableOf(nic)} {`,
     'flags owner',
     'chain guard {',
     `type filter hook ingress device "${nic.tap}" priority filter; policy accept;`,

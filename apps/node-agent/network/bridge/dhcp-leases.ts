@@ -1,7 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { isIPv4 } from 'node:net';
-import { Failure, messageOf } from '#libs/runtime';
-import { orIfAbsent } from '../../system/missing-files';
+import { Failure, messageOf, orIfAbsent } from '#libs/runtime';
 
 export type Lease = Readonly<{ mac: string; address: string }>;
 

@@ -1,4 +1,4 @@
-// The nftables rules that decide what reaches a guest with units. They hook its tap's egress, in a table beside the guard's.
+// The nftables rules that decide what reaches a guest with units. They hook its tap's egress, in a table of their own.
 //
 // Many kernels track no connections on a bridge, and what they track would not follow a migration. So TCP is judged by
 // its opening segment alone, and a UDP datagram is a reply if the guest has lately sent one the other way.
@@ -15,9 +15,9 @@ const FAMILIES = [
 /** The size bounds what a guest can cost its host. */
 const FLOW_LIMITS = 'flags dynamic, timeout; timeout 2m; size 65535;';
 
-export const gateTableOf = ({ tap }: BridgedNic): string => `netdev drover-${tap}-gate`;
+export const exposureTableOf = ({ tap }: BridgedNic): string => `netdev drover-${tap}-gate`;
 
-const addTable = (nic: BridgedNic): string => `add table ${gateTableOf(nic)} { flags owner; }`;
+const addTable = (nic: BridgedNic): string => `add table ${exposureTableOf(nic)} { flags owner; }`;
 
 const ALWAYS_ADMITTED = [
   'meta protocol arp accept',
@@ -37,11 +37,11 @@ const admittedBy = ({ ports, trustedAddresses }: Exposure): string[] => [
   ...(trustedAddresses.length > 0 ? [`ip saddr { ${[...new Set(trustedAddresses)].join(', ')} } accept`] : []),
 ];
 
-/** A script that makes the gate or replaces its rules in one step, and keeps the flows that it knows. */
-export function setGate(nic: BridgedNic, exposure: Exposure): string {
-  const table = gateTableOf(nic);
+/** A script that makes the table or replaces its rules in one step, and keeps the flows that it knows. */
+export function setExposure(nic: BridgedNic, exposure: Exposure): string {
+  const table = exposureTableOf(nic);
   const chain = (name: string, hook: string, policy: string, rules: readonly string[]): string[] => [
-    // After the guard, so that a forged datagram opens nothing.
+    // After the anti-spoofing rules, so that a forged datagram opens nothing.
     `add chain ${table} ${name} { type filter hook ${hook} device "${nic.tap}" priority 10; policy ${policy}; }`,
     `flush chain ${table} ${name}`,
     ...rules.map((rule) => `add rule ${table} ${name} ${rule}`),
@@ -60,4 +60,4 @@ export function setGate(nic: BridgedNic, exposure: Exposure): string {
 }
 
 /** Adding the table first makes it no error if there is none. */
-export const removeGate = (nic: BridgedNic): string => `${addTable(nic)}\ndelete table ${gateTableOf(nic)}\n`;
+export const removeExposure = (nic: BridgedNic): string => `${addTable(nic)}\ndelete table ${exposureTableOf(nic)}\n`;

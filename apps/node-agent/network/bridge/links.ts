@@ -36,8 +36,8 @@ export async function linkExists(name: string): Promise<boolean> {
   return links.some(({ ifname }) => ifname === name);
 }
 
-/** Why this process cannot make guarded taps, if it cannot. Listing tables takes the same privilege as making them. */
-export async function findHindrance(): Promise<string | undefined> {
+/** Why this process cannot make filtered taps, if it cannot. Listing tables takes the same privilege as making them. */
+export async function whyNoTaps(): Promise<string | undefined> {
   try {
     await runProgram('nft', ['list', 'tables', 'netdev']);
     await access('/dev/net/tun', constants.R_OK | constants.W_OK);

@@ -27,7 +27,7 @@ test('each open port answers for one forward, and fixed ports are due before fre
   expect(missingFrom([free, free, fixed(8080), fixed(8081)], parseForwards(table))).toEqual([fixed(8081), free]);
 });
 
-test("a gate adds a forward for each port that has none, after the guest's own and up to the limit", () => {
+test("an exposure adds a forward for each port that has none, after the guest's own and up to the limit", () => {
   const own = [{ protocol: 'tcp', guestPort: 80, hostPort: 8080 }] as const;
   const free = (guestPort: number, protocol = 'tcp') => ({ protocol, guestPort, hostPort: null });
   const tcp = (from: number, to: number) => ({ protocol: 'tcp', from, to }) as const;

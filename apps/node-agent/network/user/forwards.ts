@@ -1,6 +1,8 @@
 import { type Exposure, MAX_FORWARDS, type OpenForward, type RunSpec } from '#libs/control';
 import { Failure } from '#libs/runtime';
-import type { Monitor } from '../../drivers/qemu/monitor';
+
+/** QEMU itself holds the forwards, and changes them at commands of its human monitor. */
+export type HumanMonitor = Readonly<{ human(commandLine: string): Promise<string> }>;
 
 type Forward = RunSpec['forwards'][number];
 
@@ -57,7 +59,7 @@ const isSamePort = (a: Forward, b: Forward): boolean => a.protocol === b.protoco
 
 export type ForwardPlan = Readonly<{ wanted: readonly Forward[]; overflows: boolean }>;
 
-/** A guest's own forwards, then one for each port of its gate that has none, for as long as a heartbeat has room. */
+/** A guest's own forwards, then one for each exposed port that has none, for as long as a heartbeat has room. */
 export function planForwards(own: readonly Forward[], ports: Exposure['ports']): ForwardPlan {
   const wanted = [...own];
   for (const { protocol, from, to } of ports) {
@@ -78,12 +80,12 @@ const surplusOf = (wanted: readonly Forward[], open: readonly OpenForward[]): Op
 export class Forwards {
   private plan: ForwardPlan;
   /** Until then, nobody knows which of the forwards that an earlier agent opened are still wanted. */
-  private knowsGate = false;
+  private knowsExposure = false;
   /** QEMU has been asked since this agent began. The last one may have died before it recorded a port. */
   private hasLooked = false;
 
   constructor(
-    private readonly monitor: Pick<Monitor, 'human'>,
+    private readonly monitor: HumanMonitor,
     private readonly spec: RunSpec,
     private readonly address: string,
   ) {
@@ -98,13 +100,13 @@ export class Forwards {
 
   /** Says what `open` is to bring about from now on. */
   follow(exposure: Exposure | undefined): void {
-    this.knowsGate = true;
+    this.knowsExposure = true;
     this.plan = planForwards(this.spec.forwards, exposure && this.nic >= 0 ? exposure.ports : []);
   }
 
   isMetBy(open: readonly OpenForward[]): boolean {
     const { wanted } = this.plan;
-    if (this.nic < 0 || !this.knowsGate) return true;
+    if (this.nic < 0 || !this.knowsExposure) return true;
     return this.hasLooked && missingFrom(wanted, open).length === 0 && surplusOf(wanted, open).length === 0;
   }
 

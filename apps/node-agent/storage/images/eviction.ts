@@ -9,13 +9,13 @@ export function excessBytes(images: readonly CachedImage[], { maxBytes, freeByte
 }
 
 /** The least recently used images that make up the excess, or all of them if they cannot. */
-export function chooseVictims(unneeded: readonly CachedImage[], excess: number): CachedImage[] {
-  const victims: CachedImage[] = [];
+export function chooseEvictions(unneeded: readonly CachedImage[], excess: number): CachedImage[] {
+  const evicted: CachedImage[] = [];
   let freed = 0;
   for (const image of [...unneeded].sort((a, b) => a.usedAt - b.usedAt)) {
     if (freed >= excess) break;
-    victims.push(image);
+    evicted.push(image);
     freed += image.bytes;
   }
-  return victims;
+  return evicted;
 }

@@ -7,8 +7,8 @@ import type { DiskSpec } from '#libs/control';
 import { faultOfQcow2Header } from '#libs/disk-image';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
 import { unlessAborted } from '../../system/waiting';
-import { showing } from '../progress';
-import { draftOf } from '../temp-files';
+import { withProgress } from '../progress';
+import { tempPathOf } from '../temp-files';
 import type { CachedImage } from './eviction';
 import { readHead } from '../qemu-img';
 
@@ -74,9 +74,9 @@ export class ImageCache {
   /** The image is out of the cache before this first yields, so nobody is handed a path that is about to go. */
   async remove(name: string): Promise<void> {
     const path = join(this.folder, name);
-    const doomed = draftOf(path);
-    renameSync(path, doomed);
-    await rm(doomed);
+    const temp = tempPathOf(path);
+    renameSync(path, temp);
+    await rm(temp);
   }
 
   private begin(image: Image, path: string): Download {
@@ -87,27 +87,27 @@ export class ImageCache {
   }
 
   private async download({ digest, url }: Image, path: string, cancel: AbortController): Promise<void> {
-    const draft = draftOf(path);
+    const temp = tempPathOf(path);
     const silence = setTimeout(() => cancel.abort(`nothing arrived for ${SILENCE_MS / 1000} s`), SILENCE_MS);
     try {
       let doneBytes = 0;
-      const receiving = this.receive(url, draft, cancel.signal, (bytes) => {
+      const receiving = this.receive(url, temp, cancel.signal, (bytes) => {
         doneBytes += bytes;
         silence.refresh();
       });
-      const received = await showing(
+      const received = await withProgress(
         [path],
         () => ({ doing: 'fetching an image', doneBytes, totalBytes: null }),
         receiving,
       );
       if (received !== digest) throw new Error(`what arrived is ${received}`);
-      const fault = faultOfQcow2Header(await readHead(draft));
+      const fault = faultOfQcow2Header(await readHead(temp));
       if (fault !== undefined) throw new Error(`it ${fault}`);
-      await syncPath(draft);
-      await rename(draft, path);
+      await syncPath(temp);
+      await rename(temp, path);
       await syncPath(this.folder);
     } catch (error) {
-      await rm(draft, { force: true });
+      await rm(temp, { force: true });
       throw new Failure(`Cannot fetch the image ${digest}: ${messageOf(cancel.signal.reason ?? error)}`);
     } finally {
       clearTimeout(silence);

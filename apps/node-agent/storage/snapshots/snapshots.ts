@@ -1,13 +1,15 @@
 // A snapshot is of all of an instance's disks or of none. An agent may be killed between any two steps, so each of
 // these reads from the disks how far it got. An abort is heeded only between steps: no write to a disk is cut short.
-import { dirname } from 'node:path';
 import { MIB } from '#libs/disk-image';
 import { Failure, messageOf } from '#libs/runtime';
-import type { SnapshotStore, StoppedDisks } from './snapshot-store';
-import { freeBytesIn, WORKING_ROOM_MIB } from '../pools/dir/free-space';
+import type { Disk } from '../pools';
+import { type SnapshotStore, stoppedDisks } from './snapshot-store';
 
-async function disksWithout(store: SnapshotStore, tag: string): Promise<string[]> {
-  const lacking: string[] = [];
+/** With less, a guest that went on would be paused again at once, and a snapshot might not fit. */
+export const WORKING_ROOM_MIB = 32;
+
+async function disksWithout(store: SnapshotStore, tag: string): Promise<Disk[]> {
+  const lacking: Disk[] = [];
   for (const disk of store.disks) if (!(await store.has(disk, tag))) lacking.push(disk);
   return lacking;
 }
@@ -34,8 +36,8 @@ export async function deleteSnapshot(store: SnapshotStore, tag: string): Promise
 }
 
 /** Deleting a snapshot takes space too, so one that ran out half way could not be undone. */
-async function requireRoom(disk: string): Promise<void> {
-  const freeMiB = Math.floor((await freeBytesIn(dirname(disk))) / MIB);
+async function requireRoom(disk: Disk): Promise<void> {
+  const freeMiB = Math.floor((await disk.freeBytes()) / MIB);
   if (freeMiB >= WORKING_ROOM_MIB) return;
   throw new Failure(`There is too little disk space: it needs ${WORKING_ROOM_MIB} MiB, and ${freeMiB} MiB are free.`);
 }
@@ -61,21 +63,22 @@ export function takeSnapshot(store: SnapshotStore, tag: string, signal: AbortSig
 export const wayBackOf = (job: string): string => `before.${job}`;
 
 /** The disks are reverted one by one, so their present state is kept as a snapshot until the last is done. */
-export async function revert(store: StoppedDisks, tag: string, job: string, signal: AbortSignal): Promise<void> {
+export async function revert(disks: readonly Disk[], tag: string, job: string, signal: AbortSignal): Promise<void> {
+  const store = stoppedDisks(disks);
   const wayBack = wayBackOf(job);
   const goForward = async (): Promise<void> => {
     signal.throwIfAborted();
     const [lacking] = await disksWithout(store, tag);
-    if (lacking) throw new Failure(`Nothing was reverted, because ${lacking} does not have that snapshot.`);
+    if (lacking) throw new Failure(`Nothing was reverted, because ${lacking.location} does not have that snapshot.`);
     await ensureSnapshot(store, wayBack);
     for (const disk of store.disks) {
       signal.throwIfAborted();
-      await store.apply(disk, tag);
+      await disk.applySnapshot(tag);
     }
   };
   const goBack = async (): Promise<void> => {
     // No disk is touched until all have the way back.
-    if (await isOnAll(store, wayBack)) for (const disk of store.disks) await store.apply(disk, wayBack);
+    if (await isOnAll(store, wayBack)) for (const disk of store.disks) await disk.applySnapshot(wayBack);
     await deleteSnapshot(store, wayBack);
   };
   await orUndo(goForward, goBack);

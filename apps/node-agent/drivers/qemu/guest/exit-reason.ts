@@ -4,7 +4,7 @@ import { lastWords } from '#libs/runtime';
 export type Evidence = Readonly<{
   spawned: boolean;
   hostRestarted: boolean;
-  /** It was guarded, and its watchdog is dead. */
+  /** It had a watchdog, which is dead. */
   leaseLost: boolean;
   /** Only the agent that spawned the process can learn this. */
   signal: NodeJS.Signals | null;
@@ -14,7 +14,7 @@ export type Evidence = Readonly<{
 /** QEMU starts a complaint with its own name and the whole option at fault, which bury the point. */
 const PREAMBLE = /^qemu-system-\w+: (-[a-z]+ (\{.*\}|\S+): )?/;
 
-export function causeOfDeath({ spawned, hostRestarted, leaseLost, signal, output }: Evidence): string {
+export function exitReason({ spawned, hostRestarted, leaseLost, signal, output }: Evidence): string {
   if (!spawned) return 'its agent stopped while it was starting';
   if (hostRestarted) return 'its host restarted';
   const complaints = output

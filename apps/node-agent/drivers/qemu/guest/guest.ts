@@ -1,23 +1,18 @@
 // Looks after one run, from its launch or its rediscovery until its process is gone.
 //
-// One loop lets the pilot take a step, or ends the process. Only /proc decides that a run has ended. A monitor that
-// fails or stays silent is tried again, and holds up no other guest.
+// One loop lets the reconciler take a step, or ends the process. Only /proc decides that a run has ended. A monitor
+// that fails or stays silent is tried again, and holds up no other guest.
 import { readFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { GuestStatus, DesiredState, Progress } from '#libs/control';
 import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
-import { causeOfDeath } from './exit-reason';
-import { Checker } from '../../../network/port-access';
-import { ConsoleInput } from '../../../guest-channel/console-input';
-import { Forwards } from '../../../network/user/forwards';
-import { Gatekeeper } from '../../../network/firewall';
-import { GuestAgent } from '../../../guest-channel/guest-agent';
-import type { Machine } from './qemu-process';
+import { exitReason } from './exit-reason';
+import type { QemuProcess } from './qemu-process';
 import { Monitor } from '../monitor';
-import type { Networking } from '../../../network';
-import { Pilot, type PilotStorage, TICK_MS } from './reconciler';
+import { GuestReconciler, type ReconcilerStorage, TICK_MS } from './reconciler';
 import {
+  bytesMovedBy,
   type Command,
   type HeldProcess,
   isAlive,
@@ -27,8 +22,9 @@ import {
   type Spawn,
 } from '../../../system/process';
 import type { End, RecordChange, RunFolder, RunRecord } from '../../../runs/run-folder';
-import { bytesMovedBy } from '../../../storage/progress';
 import { Alarm, unlessAborted, waitAtMost } from '../../../system/waiting';
+import { GuestChannel } from '../../../guest-channel';
+import { GuestNetwork, type Networking } from '../../../network';
 
 /** SIGTERM lets QEMU flush what it knows of its disks. */
 const TERM_GRACE_MS = 2000;
@@ -38,11 +34,10 @@ const FIRST_LOOK_MS = 2000;
 const CLEAN_UP_MS = 10_000;
 
 /** What a guest needs of its host. */
-export type Surroundings = Readonly<{
-  forwardAddress: string;
+export type GuestHost = Readonly<{
   migrationAddress: string;
-  storage: PilotStorage;
-  networking: Pick<Networking, 'release' | 'leases' | 'setGate' | 'setAllowHost'>;
+  storage: ReconcilerStorage;
+  networking: Networking;
   logger: Logger;
 }>;
 
@@ -50,14 +45,12 @@ export type Surroundings = Readonly<{
 export type Prepare = (signal: AbortSignal) => Promise<Command>;
 
 export class Guest {
-  readonly agent: GuestAgent;
   readonly monitor: Monitor;
-  readonly console: ConsoleInput;
-  readonly checker: Checker;
+  readonly channel: GuestChannel;
   onChange: (status: GuestStatus) => void = () => undefined;
 
   private current: GuestStatus;
-  private readonly pilot: Pilot;
+  private readonly reconciler: GuestReconciler;
   private readonly logger: Logger;
   private readonly alarm = new Alarm();
   private readonly ending = new AbortController();
@@ -66,33 +59,32 @@ export class Guest {
   private desired: DesiredState | undefined;
   private killedAtMs: number | undefined;
   private released = false;
-  private inTrouble = false;
+  private isFailing = false;
 
   constructor(
     readonly folder: RunFolder,
-    private readonly host: Surroundings,
+    private readonly host: GuestHost,
   ) {
     this.logger = host.logger.child({ run: folder.record.run });
     this.monitor = new Monitor(folder.path, (event) => {
-      this.pilot.hear(event);
+      this.reconciler.onEvent(event);
       this.alarm.ring();
     });
-    this.agent = new GuestAgent(folder.path);
-    this.console = new ConsoleInput(folder);
-    this.checker = new Checker(this.monitor, folder.record, host.networking);
-    const machine: Machine = {
+    const wake = (): void => this.alarm.ring();
+    const network = new GuestNetwork(host.networking, folder, this.monitor, wake);
+    this.channel = new GuestChannel(folder, network);
+    const qemu: QemuProcess = {
       folder,
       monitor: this.monitor,
-      agent: this.agent,
-      forwards: new Forwards(this.monitor, folder.record.spec, host.forwardAddress),
-      gatekeeper: new Gatekeeper(host.networking, folder, () => this.alarm.ring()),
+      channel: this.channel,
+      network,
       desired: () => this.desired,
-      wake: () => this.alarm.ring(),
+      wake,
       note: (change) => this.note(change),
       unlessEnding: (work) => unlessAborted(this.ending.signal, work),
     };
-    this.pilot = new Pilot(machine, host.storage, host.migrationAddress);
-    this.current = this.pilot.status;
+    this.reconciler = new GuestReconciler(qemu, host.storage, host.migrationAddress);
+    this.current = this.reconciler.status;
   }
 
   get record(): RunRecord {
@@ -109,13 +101,13 @@ export class Guest {
 
   /** Its memory is on its way out, or has gone. */
   get isLeaving(): boolean {
-    return this.pilot.departure.isUnderWay;
+    return this.reconciler.outgoing.isUnderWay;
   }
 
   /** How far its memory is on its way in or out. */
   get progress(): Progress | undefined {
     const { spec, boot, process } = this.record;
-    if (boot || !spec.resume || spec.incoming) return this.pilot.departure.work;
+    if (boot || !spec.resume || spec.incoming) return this.reconciler.outgoing.work;
     return { doing: 'loading its memory', doneBytes: bytesMovedBy(process?.pid), totalBytes: null };
   }
 
@@ -157,7 +149,7 @@ export class Guest {
     this.interrupt();
   }
 
-  /** Fixes what the end of the run will be reported as. The first word stands. */
+  /** Fixes what the end of the run will be reported as. The first call decides. */
   expectEnd(end: End): void {
     if (!this.record.end) this.note({ end });
   }
@@ -167,7 +159,7 @@ export class Guest {
     this.released = true;
     this.interrupt();
     await this.watching;
-    await this.pilot.departure.release();
+    await this.reconciler.outgoing.release();
     this.disconnect('The agent of this host is stopping.');
     await this.folder.flushed();
   }
@@ -187,8 +179,7 @@ export class Guest {
 
   private disconnect(reason: string): void {
     this.monitor.close();
-    this.console.close();
-    this.agent.close(reason);
+    this.channel.close(reason);
   }
 
   private async launch(prepare: Prepare, spawn: Spawn): Promise<void> {
@@ -216,19 +207,19 @@ export class Guest {
           await this.finish();
           return;
         }
-        await (this.killedAtMs === undefined ? this.tend() : this.terminate(process, this.killedAtMs));
-        this.inTrouble = false;
+        await (this.killedAtMs === undefined ? this.advance() : this.terminate(process, this.killedAtMs));
+        this.isFailing = false;
         if (this.killedAtMs === undefined) onSeen?.();
       } catch (error) {
-        this.noteTrouble(messageOf(error));
+        this.logStepError(messageOf(error));
       }
-      await this.alarm.sleep(this.killedAtMs === undefined ? this.pilot.tickMs : TICK_MS.busy);
+      await this.alarm.sleep(this.killedAtMs === undefined ? this.reconciler.tickMs : TICK_MS.busy);
     }
   }
 
-  private async tend(): Promise<void> {
-    const publish = (): void => this.report(this.pilot.status);
-    const end = await this.pilot.step(publish);
+  private async advance(): Promise<void> {
+    const publish = (): void => this.report(this.reconciler.status);
+    const end = await this.reconciler.step(publish);
     // A step that the agent's stop cut short has not failed: the next agent takes it again.
     if (this.released) return;
     if (end) this.kill(end);
@@ -241,10 +232,10 @@ export class Guest {
   }
 
   private async finish(): Promise<void> {
-    const unexpected = await this.autopsy();
+    const unexpected = await this.unexpectedEnd();
     this.expectEnd(unexpected);
     this.disconnect('The guest has stopped.');
-    const cleanUps = [this.pilot.departure.abandon(), this.host.networking.release(this.record)].map((work) =>
+    const cleanUps = [this.reconciler.outgoing.abandon(), this.host.networking.release(this.record)].map((work) =>
       work.catch((error: unknown) => this.logger.warn({ cause: messageOf(error) }, 'cannot clean up after a run')),
     );
     await waitAtMost(CLEAN_UP_MS, Promise.all(cleanUps));
@@ -254,10 +245,10 @@ export class Guest {
     this.report(end.state === 'exited' && this.record.spec.resume ? { ...end, booted: unexpected.booted } : end);
   }
 
-  private async autopsy(): Promise<Extract<End, { state: 'failed' }>> {
+  private async unexpectedEnd(): Promise<Extract<End, { state: 'failed' }>> {
     const { process, watchdog, listening } = this.record;
     const hostRestarted = process !== undefined && isFromEarlierBoot(process);
-    const reason = causeOfDeath({
+    const reason = exitReason({
       spawned: process !== undefined,
       hostRestarted,
       leaseLost: watchdog !== undefined && !isAlive(watchdog),
@@ -275,9 +266,9 @@ export class Guest {
   }
 
   /** Logs the first of a series. The monitor is expected to be absent while QEMU is coming or going. */
-  private noteTrouble(cause: string): void {
-    if (this.inTrouble || this.released) return;
-    this.inTrouble = true;
+  private logStepError(cause: string): void {
+    if (this.isFailing || this.released) return;
+    this.isFailing = true;
     const isExpected = this.killedAtMs !== undefined || !this.folder.hasExecuted;
     this.logger[isExpected ? 'debug' : 'warn']({ cause }, 'cannot steer a guest; trying again');
   }

@@ -1,17 +1,15 @@
 import type { DesiredState } from '#libs/control';
-import type { Forwards } from '../../../network/user/forwards';
-import type { Gatekeeper } from '../../../network/firewall';
-import type { GuestAgent } from '../../../guest-channel/guest-agent';
 import type { Monitor } from '../monitor';
 import type { RecordChange, RunFolder, RunRecord } from '../../../runs/run-folder';
+import type { GuestChannel } from '../../../guest-channel';
+import type { GuestNetwork } from '../../../network';
 
 /** One QEMU process, as those who steer it see it. */
-export type Machine = Readonly<{
+export type QemuProcess = Readonly<{
   folder: RunFolder;
   monitor: Monitor;
-  agent: GuestAgent;
-  forwards: Forwards;
-  gatekeeper: Gatekeeper;
+  channel: GuestChannel;
+  network: GuestNetwork;
   /** The latest. A run that was found has none until it is steered. */
   desired: () => DesiredState | undefined;
   /** Asks for the next step to be taken at once. */

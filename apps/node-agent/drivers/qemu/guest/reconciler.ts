@@ -3,11 +3,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { GuestStatus, DesiredState } from '#libs/control';
 import { Failure } from '#libs/runtime';
-import { Arrival } from './startup';
-import { type Machine, shouldBePaused } from './qemu-process';
+import { Startup } from './startup';
+import { type QemuProcess, shouldBePaused } from './qemu-process';
 import type { End, RunRecord } from '../../../runs/run-folder';
 import type { Storage } from '../../../storage';
-import { Departure } from '../migration/outgoing-transfer';
+import { OutgoingTransfer } from '../migration/outgoing-transfer';
 
 /** QEMU's events wake the loop, so these are only for what has none. */
 export const TICK_MS = {
@@ -19,7 +19,7 @@ export const TICK_MS = {
 } as const;
 
 /** How often the power button is pressed, as a guest that is still booting misses it, and a full disk is tried. */
-const NUDGE_INTERVAL_MS = 900;
+const RETRY_INTERVAL_MS = 900;
 
 const REASON_BY_PAUSE: Readonly<Partial<Record<NonNullable<RunRecord['pause']>, string>>> = {
   'disk-full': 'its disk is full; it goes on once there is space',
@@ -47,30 +47,30 @@ const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>>
 };
 
 /** A host that is powering off has no orders, and a guest must not be laid open for its last moments. */
-const leavesGateAlone = ({ want, exposure }: DesiredState): boolean => !exposure && want === 'shutdown';
+const leavesExposureAlone = ({ want, exposure }: DesiredState): boolean => !exposure && want === 'shutdown';
 
-export type PilotStorage = Pick<Storage, 'hasSpaceFor' | 'pathOfMemory'>;
+export type ReconcilerStorage = Pick<Storage, 'hasSpaceFor' | 'pathOfMemory'>;
 
-export class Pilot {
-  readonly departure: Departure;
-  private readonly arrival: Arrival;
-  private nudgedAtMs = -Infinity;
+export class GuestReconciler {
+  readonly outgoing: OutgoingTransfer;
+  private readonly startup: Startup;
+  private retriedAtMs = -Infinity;
 
   constructor(
-    private readonly machine: Machine,
-    private readonly storage: PilotStorage,
+    private readonly qemu: QemuProcess,
+    private readonly storage: ReconcilerStorage,
     migrationAddress: string,
   ) {
-    this.arrival = new Arrival(machine, migrationAddress);
-    this.departure = new Departure(machine, (file) => storage.pathOfMemory(file));
+    this.startup = new Startup(qemu, migrationAddress);
+    this.outgoing = new OutgoingTransfer(qemu, (file) => storage.pathOfMemory(file));
   }
 
   get status(): GuestStatus {
     const { boot, pause } = this.record;
-    if (!boot) return this.arrival.status;
-    const transfer = this.departure.report;
-    const { gatekeeper, forwards } = this.machine;
-    const reason = reasonForPause(this.record) ?? gatekeeper.fault ?? forwards.shortfall ?? gatekeeper.gap;
+    if (!boot) return this.startup.status;
+    const transfer = this.outgoing.report;
+    const { firewall, forwards } = this.qemu.network;
+    const reason = reasonForPause(this.record) ?? firewall.fault ?? forwards.shortfall ?? firewall.gap;
     return {
       state: pause ? 'paused' : 'running',
       forwards: boot.forwards,
@@ -82,98 +82,98 @@ export class Pilot {
   get tickMs(): number {
     const { boot, listening } = this.record;
     if (!boot) return listening ? TICK_MS.eager : TICK_MS.busy;
-    return this.departure.isUndoing || this.awaitsPorts ? TICK_MS.eager : TICK_MS.steady;
+    return this.outgoing.isUndoing || this.awaitsPorts ? TICK_MS.eager : TICK_MS.steady;
   }
 
   /** Takes an event of QEMU's. A guest's clock stands still whenever the guest does, whatever the cause. */
-  hear(event: string): void {
+  onEvent(event: string): void {
     const { boot, spec } = this.record;
-    if (event === 'RESUME' && (boot ?? spec.resume ?? spec.incoming)) void this.machine.agent.setTime();
-    this.departure.hear(event);
+    if (event === 'RESUME' && (boot ?? spec.resume ?? spec.incoming)) void this.qemu.channel.agent.setTime();
+    this.outgoing.onEvent(event);
   }
 
   /** Gives how the run ends, if its process is to be ended. `publish` tells of news that should not wait for the step. */
   async step(publish: () => void): Promise<End | undefined> {
-    const state = await this.machine.monitor.state();
+    const state = await this.qemu.monitor.state();
     if (state === 'quitting') return undefined;
     const end = END_BY_QEMU_STATE[state];
     if (end) return end;
-    if (!this.record.boot) this.arrival.look(state);
-    else if (!this.departure.isUnderWay) this.notePause(state);
+    if (!this.record.boot) this.startup.observe(state);
+    else if (!this.outgoing.isUnderWay) this.notePause(state);
 
-    const desired = this.machine.desired();
-    if (!desired) await this.departure.look(state);
+    const desired = this.qemu.desired();
+    if (!desired) await this.outgoing.observe(state);
     publish();
     if (!desired) return undefined;
-    if (!leavesGateAlone(desired)) {
-      this.machine.forwards.follow(desired.exposure);
-      this.machine.gatekeeper.follow(desired);
+    if (!leavesExposureAlone(desired)) {
+      this.qemu.network.forwards.follow(desired.exposure);
+      this.qemu.network.firewall.follow(desired);
     }
-    await this.machine.gatekeeper.keep();
-    return this.record.boot ? this.fly(state, desired) : this.arrive(state, desired);
+    await this.qemu.network.firewall.enforce();
+    return this.record.boot ? this.stepRunning(state, desired) : this.stepStarting(state, desired);
   }
 
   private get record(): RunRecord {
-    return this.machine.folder.record;
+    return this.qemu.folder.record;
   }
 
   private get awaitsPorts(): boolean {
     const { boot } = this.record;
-    return boot !== undefined && !this.machine.forwards.isMetBy(boot.forwards);
+    return boot !== undefined && !this.qemu.network.forwards.isMetBy(boot.forwards);
   }
 
   private notePause(state: string): void {
     const pause = PAUSE_BY_QEMU_STATE[state];
-    if (pause !== this.record.pause) this.machine.note({ pause });
+    if (pause !== this.record.pause) this.qemu.note({ pause });
   }
 
-  private async arrive(state: string, desired: DesiredState): Promise<End | undefined> {
+  private async stepStarting(state: string, desired: DesiredState): Promise<End | undefined> {
     try {
-      await this.arrival.tend(state, desired);
+      await this.startup.step(state, desired);
       return undefined;
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      return { state: 'failed', reason: error.message, booted: this.machine.folder.hasExecuted };
+      return { state: 'failed', reason: error.message, booted: this.qemu.folder.hasExecuted };
     }
   }
 
-  private async fly(state: string, desired: DesiredState): Promise<End | undefined> {
-    const wasLeaving = this.departure.isUnderWay;
+  private async stepRunning(state: string, desired: DesiredState): Promise<End | undefined> {
+    const wasLeaving = this.outgoing.isUnderWay;
     // A guest in S3 sleep serves nothing and misses the power button, and QEMU can neither pause nor move it.
     if (state === 'suspended' && !wasLeaving) {
-      await this.machine.monitor.callUnlessMoot('system_wakeup');
+      await this.qemu.monitor.callIfNeeded('system_wakeup');
       return undefined;
     }
-    if (await this.departure.tend(desired)) return { state: 'suspended' };
-    if (this.departure.isUnderWay) return undefined;
+    if (await this.outgoing.step(desired)) return { state: 'suspended' };
+    if (this.outgoing.isUnderWay) return undefined;
     // After a transfer, `state` is stale.
-    if (wasLeaving) this.machine.wake();
+    if (wasLeaving) this.qemu.wake();
     else await this.obey(state, desired);
     if (this.awaitsPorts) await this.openPorts();
     return undefined;
   }
 
   private async obey(state: string, desired: DesiredState): Promise<void> {
-    const { monitor, unlessEnding } = this.machine;
+    const { monitor, unlessEnding } = this.qemu;
     if (shouldBePaused(desired, this.record)) {
       if (state === 'running') await monitor.call('stop');
     } else if (state === 'paused') {
       await monitor.call('cont');
     } else if (state === 'io-error') {
-      if (this.mayNudge() && (await unlessEnding(this.storage.hasSpaceFor(this.record)))) await monitor.call('cont');
-    } else if (desired.want === 'shutdown' && this.mayNudge()) {
+      if (this.mayRetry() && (await unlessEnding(this.storage.hasSpaceFor(this.record)))) await monitor.call('cont');
+    } else if (desired.want === 'shutdown' && this.mayRetry()) {
       await monitor.call('system_powerdown');
     }
   }
 
-  private mayNudge(): boolean {
-    if (performance.now() - this.nudgedAtMs < NUDGE_INTERVAL_MS) return false;
-    this.nudgedAtMs = performance.now();
+  private mayRetry(): boolean {
+    if (performance.now() - this.retriedAtMs < RETRY_INTERVAL_MS) return false;
+    this.retriedAtMs = performance.now();
     return true;
   }
 
   private async openPorts(): Promise<void> {
-    const forwards = await this.machine.forwards.open();
-    if (!isDeepStrictEqual(forwards, this.record.boot?.forwards)) this.machine.note({ boot: { forwards } });
+    const forwards = await this.qemu.network.forwards.open();
+    if (!isDeepStrictEqual(forwards, this.record.boot?.forwards)) this.qemu.note({ boot: { forwards } });
   }
 }

@@ -4,33 +4,34 @@
 import type { GuestStatus, DesiredState, OpenForward } from '#libs/control';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
 import { CommandRefused } from '../../../system/json-socket';
-import type { Machine } from './qemu-process';
-import { diskNodesOf, serveDisks, stopServingDisks } from '../migration/mirrors';
+import type { QemuProcess } from './qemu-process';
+import { serveDisks, stopServingDisks } from '../migration/mirrors';
 import { announce, configureStream, installKey, queryStream, removeKey, tcpUri } from '../migration/stream';
+import { diskNodesOf } from '../../../storage';
 
-export class Arrival {
+export class Startup {
   private received = false;
   private readyToSwitch = false;
 
   constructor(
-    private readonly machine: Machine,
+    private readonly qemu: QemuProcess,
     private readonly migrationAddress: string,
   ) {}
 
   get status(): GuestStatus {
-    const { listening } = this.machine.folder.record;
+    const { listening } = this.qemu.folder.record;
     return { state: 'starting', ...(listening && { listening }), ...(this.received && { received: true }) };
   }
 
   /** `state` is QEMU's run state, which stays `inmigrate` until all of the guest is loaded. */
-  look(state: string): void {
-    this.received = this.machine.folder.record.listening !== undefined && state !== 'inmigrate';
+  observe(state: string): void {
+    this.received = this.qemu.folder.record.listening !== undefined && state !== 'inmigrate';
   }
 
   /** It has done its work once the record has a `boot`. */
-  async tend(state: string, desired: DesiredState): Promise<void> {
-    const { spec, listening } = this.machine.folder.record;
-    const { fault } = this.machine.gatekeeper;
+  async step(state: string, desired: DesiredState): Promise<void> {
+    const { spec, listening } = this.qemu.folder.record;
+    const { fault } = this.qemu.network.firewall;
     // Once it listens, it may come to have the only copy of the guest, which then runs cut off.
     if (fault !== undefined && !listening) throw new Failure(fault);
     if (spec.incoming && !listening) await this.listen(spec.incoming.key, spec.incoming.copyDisks);
@@ -40,8 +41,8 @@ export class Arrival {
   }
 
   private async boot(): Promise<void> {
-    const { folder, monitor } = this.machine;
-    const forwards = await this.machine.forwards.openAll();
+    const { folder, monitor } = this.qemu;
+    const forwards = await this.qemu.network.forwards.openAll();
     try {
       folder.markExecuted();
       await syncPath(folder.path);
@@ -55,17 +56,17 @@ export class Arrival {
       folder.unmarkExecuted();
       throw new Failure(`QEMU: ${error.message}`);
     });
-    if (folder.record.spec.resume) await this.reorient();
-    await this.settle(forwards);
+    if (folder.record.spec.resume) await this.announceReturn();
+    await this.recordBoot(forwards);
   }
 
   private async listen(key: string, copyDisks: boolean): Promise<void> {
-    const { folder, monitor, forwards } = this.machine;
+    const { folder, monitor, network } = this.qemu;
     const address = this.migrationAddress;
     try {
       // Otherwise a fixed port has to wait, since the source may hold it.
-      if (folder.record.spec.incoming?.portsAreFree) await forwards.openAll();
-      else await forwards.open(({ hostPort }) => hostPort === null);
+      if (folder.record.spec.incoming?.portsAreFree) await network.forwards.openAll();
+      else await network.forwards.open(({ hostPort }) => hostPort === null);
       await installKey(monitor, folder.path, key, 'server');
       // With `late-block-activate` the disks' locks are taken only by `cont`, so the source can still have them back.
       await configureStream(monitor, {
@@ -84,7 +85,7 @@ export class Arrival {
 
   /** The guest is down from the source's last pause until `cont`, so all that can wait comes after that. */
   private async switchOver({ hold }: DesiredState): Promise<void> {
-    const { folder, monitor, forwards } = this.machine;
+    const { folder, monitor, network } = this.qemu;
     if (!this.readyToSwitch && folder.record.spec.incoming?.copyDisks) await stopServingDisks(monitor);
     this.readyToSwitch = true;
     if (hold) return;
@@ -95,21 +96,21 @@ export class Arrival {
     }
     // For the same reason a refusal, over a lock that the source has yet to free, is tried again.
     await monitor.call('cont');
-    await this.reorient();
+    await this.announceReturn();
     await removeKey(monitor, folder.path);
-    await this.settle(await forwards.open());
+    await this.recordBoot(await network.forwards.open());
   }
 
   /** The guest has been away, and neither the network nor its guest agent knows. */
-  private async reorient(): Promise<void> {
-    const { monitor, agent } = this.machine;
+  private async announceReturn(): Promise<void> {
+    const { monitor, channel } = this.qemu;
     await announce(monitor);
-    agent.resync();
+    channel.agent.resync();
   }
 
-  private async settle(forwards: OpenForward[]): Promise<void> {
-    this.machine.note({ boot: { forwards } });
-    await this.machine.folder.flushed();
-    this.machine.wake();
+  private async recordBoot(forwards: OpenForward[]): Promise<void> {
+    this.qemu.note({ boot: { forwards } });
+    await this.qemu.folder.flushed();
+    this.qemu.wake();
   }
 }

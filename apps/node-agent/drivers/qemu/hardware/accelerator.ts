@@ -33,9 +33,9 @@ export async function probe(accelerator: Accelerator, folder: string, jail: Jail
   ];
   await writeFile(join(folder, PROBE_DISK), probeDisk());
   try {
-    const cell = jail.cell();
-    const drive = ['-drive', `file=${cell.file(join(folder, PROBE_DISK), 'write')},format=raw,if=virtio`];
-    const output = await cell.run(QEMU, [...args, ...drive], {
+    const jailed = jail.newCommand();
+    const drive = ['-drive', `file=${jailed.file(join(folder, PROBE_DISK), 'write')},format=raw,if=virtio`];
+    const output = await jailed.run(QEMU, [...args, ...drive], {
       kvm: accelerator === 'kvm',
       timeoutMs: PROBE_TIMEOUT_MS,
     });

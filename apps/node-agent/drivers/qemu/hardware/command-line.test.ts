@@ -1,7 +1,7 @@
 import { qemuArguments } from './command-line';
 import { runOf } from '../hosts.testing';
 
-const fittings = {
+const attached = {
   disks: [],
   nics: [],
   consoleLog: '/a,logfile=/b',
@@ -11,22 +11,22 @@ const fittings = {
 const valuesOf = (option: string, args: string[]): string[] => args.filter((_, index) => args[index - 1] === option);
 
 test('names and paths cannot add options', () => {
-  const args = qemuArguments(runOf({ name: 'a,debug-threads=on' }).spec, fittings, 'emulated');
+  const args = qemuArguments(runOf({ name: 'a,debug-threads=on' }).spec, attached, 'emulated');
   expect(valuesOf('-name', args)).toEqual(['guest=a,,debug-threads=on']);
   expect(valuesOf('-chardev', args)[0]).toMatch(/,logfile=\/a,,logfile=\/b$/);
 });
 
 test("a migration's target is the same machine as its source, and its key is no argument", () => {
   const { spec } = runOf({});
-  const source = qemuArguments(spec, fittings, 'kvm');
-  const target = qemuArguments({ ...spec, incoming: { key: 'a'.repeat(64), copyDisks: true } }, fittings, 'kvm');
+  const source = qemuArguments(spec, attached, 'kvm');
+  const target = qemuArguments({ ...spec, incoming: { key: 'a'.repeat(64), copyDisks: true } }, attached, 'kvm');
   expect(target).toEqual([...source, '-incoming', 'defer']);
   expect(valuesOf('-cpu', source)).toEqual(['host']);
 });
 
 test('an emulated guest gets 8 KiB more, without which a migration can lose its pages', () => {
   const { spec } = runOf({ memoryMiB: 96 });
-  const sizes = (['emulated', 'kvm'] as const).flatMap((each) => valuesOf('-m', qemuArguments(spec, fittings, each)));
+  const sizes = (['emulated', 'kvm'] as const).flatMap((each) => valuesOf('-m', qemuArguments(spec, attached, each)));
   expect(sizes).toEqual(['98312k', '96M']);
 });
 
@@ -34,7 +34,7 @@ test.each([
   ['kvm', '-accel kvm -cpu host', '96M'],
   ['emulated', '-accel tcg,tb-size=128 -cpu qemu64', '98312k'],
 ] as const)('a run with no record of its hardware is the machine that 0.1.0 built: %s', (accelerator, cpu, size) => {
-  const parts = { ...fittings, disks: ['-device', 'DISK'], nics: ['-device', 'NIC'] };
+  const parts = { ...attached, disks: ['-device', 'DISK'], nics: ['-device', 'NIC'] };
   const args = qemuArguments(runOf({}).spec, parts, accelerator);
   expect(args.join(' ')).toContain(`-name guest=web-1 -machine pc-q35-7.2 ${cpu} -nodefaults`);
   expect(args.join(' ')).toContain(`-smp 1 -m ${size}`);
@@ -49,6 +49,6 @@ test.each([
 });
 
 test('the monitor is attached without the option -mon, which QEMU has deprecated', () => {
-  const args = qemuArguments(runOf({}).spec, fittings, 'kvm');
+  const args = qemuArguments(runOf({}).spec, attached, 'kvm');
   expect([valuesOf('-mon', args), valuesOf('-qmp', args)]).toEqual([[], ['chardev:monitor']]);
 });

@@ -12,7 +12,7 @@ export type Accelerator = 'kvm' | 'emulated';
  * The arguments that attach a guest's disks and NICs, the path of its console log, and the descriptors of the sockets
  * that it listens on. QEMU runs in the run's folder, and all else is relative to that.
  */
-export type Fittings = Readonly<{
+export type Devices = Readonly<{
   disks: readonly string[];
   nics: readonly string[];
   consoleLog: string;
@@ -66,7 +66,7 @@ function addressed({ hardware }: RunSpec, devices: readonly string[], args: read
 
 const listenOn = (descriptor: number): string => `fd=${descriptor},server=on,wait=off`;
 
-function control(spec: RunSpec, { consoleLog, sockets }: Fittings): (readonly string[])[] {
+function control(spec: RunSpec, { consoleLog, sockets }: Devices): (readonly string[])[] {
   return [
     // The guest is held until its boot is on record, and QEMU stays after a power-off until that is on record too.
     ['-S', '-no-shutdown'],
@@ -109,7 +109,7 @@ const memorySize = ({ memoryMiB }: RunSpec, accelerator: Accelerator): string =>
   accelerator === 'emulated' ? `${memoryMiB * 1024 + 8}k` : `${memoryMiB}M`;
 
 /** In version 1 devices get their addresses in this order, and saved or migrated memory fits only a machine with the same ones. */
-export function qemuArguments(spec: RunSpec, fittings: Fittings, accelerator: Accelerator): string[] {
+export function qemuArguments(spec: RunSpec, attached: Devices, accelerator: Accelerator): string[] {
   const disks = spec.disks.map(({ name }) => diskDevice(name));
   const nics = spec.nics.map((_, index) => nicDevice(index));
   return [
@@ -117,10 +117,10 @@ export function qemuArguments(spec: RunSpec, fittings: Fittings, accelerator: Ac
     bareMachine(accelerator, boardOf(spec, accelerator)),
     spec.identity ? ['-uuid', spec.identity.uuid] : [],
     ['-smp', String(spec.cores), '-m', memorySize(spec, accelerator)],
-    ...control(spec, fittings),
-    addressed(spec, disks, fittings.disks),
+    ...control(spec, attached),
+    addressed(spec, disks, attached.disks),
     addressed(spec, ['seed'], seed().flat()),
-    addressed(spec, nics, fittings.nics),
+    addressed(spec, nics, attached.nics),
     addressed(spec, ['rng'], ['-device', 'virtio-rng-pci']),
     display(spec),
     origin(spec),

@@ -80,7 +80,9 @@ const replySchema = z.object({ id: z.string(), return: z.unknown() });
 async function ask(accelerator: Accelerator, jail: Jail, commands: readonly string[]): Promise<Map<string, unknown>> {
   const args = [...bareMachine(accelerator, { machine: 'none', cpu: null }), '-qmp', 'stdio'];
   const input = ['qmp_capabilities', ...commands, 'quit'].map((id) => JSON.stringify({ execute: id, id })).join('\n');
-  const output = await jail.cell().run(QEMU, args, { kvm: accelerator === 'kvm', timeoutMs: ASK_TIMEOUT_MS, input });
+  const output = await jail
+    .newCommand()
+    .run(QEMU, args, { kvm: accelerator === 'kvm', timeoutMs: ASK_TIMEOUT_MS, input });
   const replies = output
     .trim()
     .split('\n')
@@ -90,7 +92,7 @@ async function ask(accelerator: Accelerator, jail: Jail, commands: readonly stri
 
 const versionSchema = z.object({ qemu: z.object({ major: z.int(), minor: z.int() }) });
 
-export async function findOffer(accelerator: Accelerator, jail: Jail): Promise<HardwareOffer> {
+export async function findHostHardware(accelerator: Accelerator, jail: Jail): Promise<HardwareOffer> {
   const answers = await ask(accelerator, jail, ['query-cpu-definitions', 'query-machines', 'query-version']);
   const { major, minor } = versionSchema.parse(answers.get('query-version')).qemu;
   return {

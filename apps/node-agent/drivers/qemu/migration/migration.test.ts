@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunSpec } from '#libs/control';
 import { runProgram } from '#libs/runtime';
-import { powerOffGuests } from '..';
+import { powerOffGuests } from '../../../wiring';
 import { once } from '../../../../../test/support/limit';
 import { diskOf, failed, logger, rerun, runOf, type TestHost, TestHosts, until } from '../hosts.testing';
 import { Monitor } from '../monitor';

@@ -1,11 +1,9 @@
 // Copies a running guest's disks to a migration's target over NBD. Only the overlays travel: the target has the images.
 import { z } from 'zod';
-import type { RunSpec } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { CommandRefused } from '../../../system/json-socket';
 import type { Monitor } from '../monitor';
 import { freePort } from '../../../system/sockets';
-import { nodeOf } from '../../../storage/disk-arguments';
 import { CREDENTIALS } from './stream';
 
 /** QEMU does little else while it connects, so a silent target must not keep it for long. */
@@ -23,8 +21,6 @@ const jobSchema = z.object({
 });
 
 export type MirrorJob = z.infer<typeof jobSchema>;
-
-export const diskNodesOf = ({ disks }: RunSpec): string[] => disks.map((_, index) => nodeOf(index));
 
 /** The target's side. It gives its port, which it has to choose because QEMU does not tell which one it got. */
 export async function serveDisks(
@@ -48,7 +44,7 @@ export async function serveDisks(
   return port;
 }
 
-export const stopServingDisks = (monitor: Monitor): Promise<void> => monitor.callUnlessMoot('nbd-server-stop');
+export const stopServingDisks = (monitor: Monitor): Promise<void> => monitor.callIfNeeded('nbd-server-stop');
 
 /** A job is on `standby` for an instant whenever QEMU drains its disk. */
 export const isInStep = ({ status }: MirrorJob): boolean => status === 'ready' || status === 'standby';
@@ -96,24 +92,24 @@ export class Mirrors {
   async finish(jobs: readonly MirrorJob[]): Promise<boolean> {
     if (jobs.length < this.nodes.length) throw new Failure('the copy of a disk has vanished');
     const open = jobs.filter(({ status }) => status === 'ready');
-    await Promise.all(open.map(({ id }) => this.monitor.callUnlessMoot('block-job-cancel', { device: id })));
+    await Promise.all(open.map(({ id }) => this.monitor.callIfNeeded('block-job-cancel', { device: id })));
     return jobs.every(isOver);
   }
 
   /** Cuts the connections, which frees any write of the guest's that waits for a silent target. */
   async cut(): Promise<void> {
     for (const node of this.nodes) {
-      await this.monitor.callUnlessMoot('yank', { instances: [{ type: 'block-node', 'node-name': PREFIX + node }] });
+      await this.monitor.callIfNeeded('yank', { instances: [{ type: 'block-node', 'node-name': PREFIX + node }] });
     }
   }
 
   /** Says whether all is gone. If not, it is to be called again. */
   async remove(): Promise<boolean> {
     for (const job of await this.jobs()) {
-      await this.monitor.callUnlessMoot(isOver(job) ? 'job-dismiss' : 'job-cancel', { id: job.id });
+      await this.monitor.callIfNeeded(isOver(job) ? 'job-dismiss' : 'job-cancel', { id: job.id });
     }
     if ((await this.jobs()).length > 0) return false;
-    for (const node of this.nodes) await this.monitor.callUnlessMoot('blockdev-del', { 'node-name': PREFIX + node });
+    for (const node of this.nodes) await this.monitor.callIfNeeded('blockdev-del', { 'node-name': PREFIX + node });
     return true;
   }
 

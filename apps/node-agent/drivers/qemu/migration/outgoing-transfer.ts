@@ -7,10 +7,10 @@
 import type { DesiredState, MemoryFile, Progress, Transfer } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import { CommandRefused } from '../../../system/json-socket';
-import { type Machine, shouldBePaused } from '../guest/qemu-process';
+import { type QemuProcess, shouldBePaused } from '../guest/qemu-process';
 import type { TransferRecord } from '../../../runs/run-folder';
-import { SALVAGED } from '../../../runs/recover-record';
-import type { Attempt, Progress as Headway } from './attempt';
+import { RECORD_DAMAGED } from '../../../runs/recover-record';
+import type { Attempt, AttemptProgress } from './attempt';
 import { FINAL_PAUSE_LIMIT_MS, FinalPause } from './final-pause';
 import { Save } from './save';
 import { Send } from './send';
@@ -18,7 +18,7 @@ import { announce, isFlowing, queryStream } from './stream';
 
 const PERCENT_INTERVAL_MS = 1000;
 
-export class Departure {
+export class OutgoingTransfer {
   private attempt: Attempt | undefined;
   /** A save has none. */
   private finalPause: FinalPause | undefined;
@@ -26,7 +26,7 @@ export class Departure {
   private progress = { whole: false, percent: 0, atMs: 0 };
 
   constructor(
-    private readonly machine: Machine,
+    private readonly qemu: QemuProcess,
     private readonly pathOfMemory: (file: MemoryFile) => Promise<string>,
   ) {
     const { record } = this;
@@ -57,20 +57,20 @@ export class Departure {
   }
 
   /** Learns how far an earlier agent's attempt has come, and changes nothing. */
-  async look(state: string): Promise<void> {
+  async observe(state: string): Promise<void> {
     if (this.attempt && !this.isUndoing) this.progress.whole = await this.attempt.isWhole(state);
     if (this.progress.whole) this.finalPause?.end();
     else if (state === 'finish-migrate') this.finalPause?.begin();
   }
 
   /** Takes an event of QEMU's. */
-  hear(event: string): void {
+  onEvent(event: string): void {
     if (event === 'STOP' && !this.isUndoing) this.finalPause?.begin();
     if (event === 'RESUME') this.finalPause?.end();
   }
 
   /** Takes the next step. Gives true once the guest's memory is saved and on record, and its process is to end. */
-  async tend(desired: DesiredState): Promise<boolean> {
+  async step(desired: DesiredState): Promise<boolean> {
     const ordered = (desired.send ?? desired.save)?.attempt;
     if (this.attempt && this.record?.attempt !== ordered) this.fail('it was cancelled');
     if (!this.attempt && ordered !== undefined && ordered !== this.record?.attempt) await this.begin(ordered, desired);
@@ -89,21 +89,21 @@ export class Departure {
   async abandon(): Promise<void> {
     const { attempt } = this;
     this.finalPause?.end();
-    if (!(attempt instanceof Save) || this.machine.folder.record.end?.state === 'suspended') return;
+    if (!(attempt instanceof Save) || this.qemu.folder.record.end?.state === 'suspended') return;
     await attempt.cut();
     await attempt.clear();
     this.close();
   }
 
   private get record(): TransferRecord | undefined {
-    return this.machine.folder.record.transfer;
+    return this.qemu.folder.record.transfer;
   }
 
   private attemptFor({ attempt, file }: TransferRecord, order?: DesiredState['send']): Attempt {
-    const { monitor, folder, wake, desired } = this.machine;
+    const { monitor, folder, wake, desired } = this.qemu;
     if (file !== undefined) return new Save(monitor, folder, file, wake);
     this.finalPause = new FinalPause(monitor, () => desired() !== undefined && desired()?.send?.attempt !== attempt);
-    monitor.leastPatienceMs = 2 * FINAL_PAUSE_LIMIT_MS;
+    monitor.minTimeoutMs = 2 * FINAL_PAUSE_LIMIT_MS;
     return new Send(monitor, folder, order);
   }
 
@@ -111,21 +111,21 @@ export class Departure {
     this.progress = { whole: false, percent: 0, atMs: performance.now() };
     this.usefulBytes = 0;
     try {
-      if (this.machine.folder.record.salvaged) throw new Failure(SALVAGED);
-      const file = save && !send ? await this.machine.unlessEnding(this.pathOfMemory(save.to)) : undefined;
+      if (this.qemu.folder.record.salvaged) throw new Failure(RECORD_DAMAGED);
+      const file = save && !send ? await this.qemu.unlessEnding(this.pathOfMemory(save.to)) : undefined;
       this.attempt = this.attemptFor({ attempt, file }, send);
-      await this.machine.folder.update({ transfer: { attempt, file } });
+      await this.qemu.folder.update({ transfer: { attempt, file } });
       await this.attempt.begin();
     } catch (error) {
       if (this.attempt) this.fail(messageOf(error));
-      else this.machine.note({ transfer: { attempt, failure: messageOf(error), undone: true } });
+      else this.qemu.note({ transfer: { attempt, failure: messageOf(error), undone: true } });
     }
   }
 
   private async advance(attempt: Attempt): Promise<boolean> {
     if (this.progress.whole) return false;
     try {
-      const progress = await this.machine.unlessEnding(attempt.advance());
+      const progress = await this.qemu.unlessEnding(attempt.advance());
       if (progress !== 'whole') this.noteProgress(progress);
       else if (attempt instanceof Save) return await this.recordSuspension();
       else this.progress.whole = true;
@@ -139,19 +139,19 @@ export class Departure {
 
   /** This is the point of no return, so the order is looked at once more. */
   private async recordSuspension(): Promise<boolean> {
-    const { folder, desired } = this.machine;
+    const { folder, desired } = this.qemu;
     if (folder.record.end || desired()?.save?.attempt !== this.record?.attempt) throw new Failure('it was cancelled');
     try {
       await folder.update({ end: { state: 'suspended' } });
       return true;
     } catch (error) {
-      this.machine.note({ end: undefined });
+      this.qemu.note({ end: undefined });
       throw new Failure(`cannot record the save: ${messageOf(error)}`);
     }
   }
 
   /** The percentage never falls, though a guest dirties memory that was sent, and it never claims to have finished. */
-  private noteProgress({ fraction = 0, usefulBytes }: Exclude<Headway, 'whole'>): void {
+  private noteProgress({ fraction = 0, usefulBytes }: Exclude<AttemptProgress, 'whole'>): void {
     this.usefulBytes = usefulBytes;
     const percent = Math.min(99, Math.floor(fraction * 100));
     const atMs = performance.now();
@@ -161,11 +161,11 @@ export class Departure {
 
   private fail(failure: string): void {
     const { record } = this;
-    if (record && record.failure === undefined) this.machine.note({ transfer: { ...record, failure } });
+    if (record && record.failure === undefined) this.qemu.note({ transfer: { ...record, failure } });
   }
 
   private async undo(attempt: Attempt, desired: DesiredState): Promise<void> {
-    const { monitor, folder } = this.machine;
+    const { monitor, folder } = this.qemu;
     await attempt.cut();
     if (isFlowing(await queryStream(monitor))) await monitor.call('migrate_cancel');
     if (isFlowing(await queryStream(monitor))) return;
@@ -173,7 +173,7 @@ export class Departure {
     if (state === 'finish-migrate') return;
     const staysPaused = shouldBePaused(desired, folder.record);
     if (state === 'postmigrate' || (state === 'paused' && !staysPaused)) await this.takeBack(staysPaused);
-    if (await this.machine.unlessEnding(attempt.clear())) this.close();
+    if (await this.qemu.unlessEnding(attempt.clear())) this.close();
   }
 
   /**
@@ -181,7 +181,7 @@ export class Departure {
    * refused while another process holds their locks, and the whole step is then repeated.
    */
   private async takeBack(staysPaused: boolean): Promise<void> {
-    const { monitor } = this.machine;
+    const { monitor } = this.qemu;
     await monitor.call('cont');
     if (staysPaused) await monitor.call('stop');
     // A target announces the guest as soon as it has received it.
@@ -192,7 +192,7 @@ export class Departure {
     const { record } = this;
     this.finalPause?.end();
     this.attempt = this.finalPause = undefined;
-    this.machine.monitor.leastPatienceMs = 0;
-    if (record) this.machine.note({ transfer: { ...record, undone: true } });
+    this.qemu.monitor.minTimeoutMs = 0;
+    if (record) this.qemu.note({ transfer: { ...record, undone: true } });
   }
 }

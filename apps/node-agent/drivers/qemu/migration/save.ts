@@ -14,7 +14,7 @@ import type { Monitor } from '../monitor';
 import { RUN_FILES, type RunFolder } from '../../../runs/run-folder';
 import { listenInFolder } from '../../../system/sockets';
 import { waitAtMost } from '../../../system/waiting';
-import { AGENT_RESTARTED, type Attempt, type Progress } from './attempt';
+import { AGENT_RESTARTED, type Attempt, type AttemptProgress } from './attempt';
 import { causeOf, configureStream, hasBroken, memorySent, queryStream } from './stream';
 
 type Writing = 'under-way' | 'synced' | Failure;
@@ -34,10 +34,10 @@ async function accept(server: Server, signal: AbortSignal): Promise<Socket> {
  * Another process writes, as the file may be on storage that hangs. Each block is synced as it goes, so what QEMU has
  * sent tells how far the save is, and no long flush is left for the end.
  */
-async function write(socket: Socket, draft: string, signal: AbortSignal): Promise<void> {
-  await files.create(draft);
+async function write(socket: Socket, temp: string, signal: AbortSignal): Promise<void> {
+  await files.create(temp);
   signal.throwIfAborted();
-  const args = [`of=${draft}`, 'bs=16M', 'iflag=fullblock', 'oflag=dsync', 'conv=nocreat', 'status=none'];
+  const args = [`of=${temp}`, 'bs=16M', 'iflag=fullblock', 'oflag=dsync', 'conv=nocreat', 'status=none'];
   const dd = spawn(requireProgram('dd'), args, { env: {}, signal, killSignal: 'SIGKILL' });
   const [copied, complaint] = [pipeline(socket, dd.stdin), text(dd.stderr)];
   // A write that fails breaks the pipe too, and only dd knows why.
@@ -47,14 +47,14 @@ async function write(socket: Socket, draft: string, signal: AbortSignal): Promis
   await copied;
 }
 
-async function receive(server: Server, draft: string, signal: AbortSignal): Promise<void> {
+async function receive(server: Server, temp: string, signal: AbortSignal): Promise<void> {
   const socket = await accept(server, signal);
-  await write(socket, draft, signal).finally(() => socket.destroy());
+  await write(socket, temp, signal).finally(() => socket.destroy());
 }
 
 export class Save implements Attempt {
   private readonly stopped = new AbortController();
-  private readonly draft: string;
+  private readonly temp: string;
   private writing: Writing = new Failure(AGENT_RESTARTED);
   private writer = Promise.resolve();
 
@@ -64,14 +64,14 @@ export class Save implements Attempt {
     private readonly file: string,
     private readonly onNews: () => void,
   ) {
-    this.draft = `${file}.${folder.record.run}.draft`;
+    this.temp = `${file}.${folder.record.run}.draft`;
   }
 
   async begin(): Promise<void> {
     await configureStream(this.monitor, { capabilities: ['events'], encrypted: false });
     const server = await listenInFolder(this.folder.path, RUN_FILES.memory);
     this.writing = 'under-way';
-    this.writer = receive(server, this.draft, this.stopped.signal)
+    this.writer = receive(server, this.temp, this.stopped.signal)
       .then((): Writing => 'synced', cannotWrite)
       .then((outcome) => {
         this.writing = outcome;
@@ -88,7 +88,7 @@ export class Save implements Attempt {
     return Promise.resolve(false);
   }
 
-  async advance(): Promise<Progress> {
+  async advance(): Promise<AttemptProgress> {
     const stream = await queryStream(this.monitor);
     // A write that fails closes the socket, and QEMU may tell of that before the writer has told the cause.
     if (hasBroken(stream)) await waitAtMost(CAUSE_PATIENCE_MS, this.writer);
@@ -99,7 +99,7 @@ export class Save implements Attempt {
       return { fraction: sent && sent.done / sent.total, usefulBytes: stream.ram?.transferred ?? 0 };
     }
     try {
-      await files.rename(this.draft, this.file);
+      await files.rename(this.temp, this.file);
       await files.sync(dirname(this.file));
     } catch (error) {
       throw cannotWrite(error);
@@ -114,8 +114,8 @@ export class Save implements Attempt {
 
   async clear(): Promise<boolean> {
     await this.writer;
-    const litter = [this.draft, this.file, this.folder.file('memory')];
-    await Promise.all(litter.map((path) => files.remove(path)));
+    const leftovers = [this.temp, this.file, this.folder.file('memory')];
+    await Promise.all(leftovers.map((path) => files.remove(path)));
     return true;
   }
 }

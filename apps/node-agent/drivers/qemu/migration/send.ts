@@ -4,8 +4,8 @@ import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import type { Monitor } from '../monitor';
 import type { RunFolder } from '../../../runs/run-folder';
-import { AGENT_RESTARTED, type Attempt, type Progress } from './attempt';
-import { diskNodesOf, isInStep, type MirrorJob, Mirrors } from './mirrors';
+import { AGENT_RESTARTED, type Attempt, type AttemptProgress } from './attempt';
+import { isInStep, type MirrorJob, Mirrors } from './mirrors';
 import {
   type Capability,
   causeOf,
@@ -20,6 +20,7 @@ import {
   type Stream,
   tcpUri,
 } from './stream';
+import { diskNodesOf } from '../../../storage';
 
 type SendOrder = NonNullable<DesiredState['send']>;
 
@@ -68,7 +69,7 @@ export class Send implements Attempt {
     return isSent(state, await queryStream(this.monitor));
   }
 
-  async advance(): Promise<Progress> {
+  async advance(): Promise<AttemptProgress> {
     if (this.stage.name === 'disks') return this.awaitDisks(this.stage.order);
     const stream = await queryStream(this.monitor);
     if (this.stage.name === 'inherited') {
@@ -83,7 +84,7 @@ export class Send implements Attempt {
     const jobs = await this.mirrors.check();
     if (stream.status === 'pre-switchover' && (await this.mirrors.finish(jobs))) {
       // The status lags behind an earlier `migrate-continue`, so the stream may have moved on since it was read.
-      await this.monitor.callUnlessMoot('migrate-continue', { state: 'pre-switchover' });
+      await this.monitor.callIfNeeded('migrate-continue', { state: 'pre-switchover' });
     }
     return this.progressOf(jobs, memorySent(stream)?.done);
   }
@@ -98,7 +99,7 @@ export class Send implements Attempt {
     return true;
   }
 
-  private async awaitDisks(order: SendOrder): Promise<Progress> {
+  private async awaitDisks(order: SendOrder): Promise<AttemptProgress> {
     const jobs = await this.mirrors.check();
     this.useful.diskBytes = jobs.reduce((sum, job) => sum + job['current-progress'], 0);
     if (jobs.every(isInStep)) await this.sendMemory(order);
@@ -119,7 +120,7 @@ export class Send implements Attempt {
     this.stage = { name: 'memory' };
   }
 
-  private progressOf(jobs: readonly MirrorJob[], memoryDone = 0): Progress {
+  private progressOf(jobs: readonly MirrorJob[], memoryDone = 0): AttemptProgress {
     const done = jobs.reduce((sum, job) => sum + job['current-progress'], memoryDone);
     const total = jobs.reduce((sum, job) => sum + job['total-progress'], this.folder.record.spec.memoryMiB * MIB);
     return { fraction: done / total, usefulBytes: this.useful.diskBytes + this.useful.memoryBytes };

@@ -100,7 +100,7 @@ export async function installKey(
 }
 
 export async function removeKey(monitor: Monitor, folder: string): Promise<void> {
-  await monitor.callUnlessMoot('object-del', { id: CREDENTIALS });
+  await monitor.callIfNeeded('object-del', { id: CREDENTIALS });
   for (const name of [RUN_FILES.key, RUN_FILES.dhParameters]) await rm(join(folder, name), { force: true });
 }
 

@@ -1,7 +1,7 @@
-// Guests outlive their agent, perhaps by weeks. Meanwhile a stand-in keeps their logs short, and puts on record a guest
+// Guests outlive their agent, perhaps by weeks. Meanwhile a watcher keeps their logs short, and puts on record a guest
 // that powers off, which a restart of the host would otherwise hide. It steers no guest.
 //
-// While the agent runs, the stand-in is a shell that waits for a pipe to close, which the agent's death does too. The next
+// While the agent runs, the watcher is a shell that waits for a pipe to close, which the agent's death does too. The next
 // agent ends it before it looks at any guest.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -14,7 +14,7 @@ import { type HostFolders, TRIM_INTERVAL_MS, trimLogs } from '../trim-logs';
 import { Monitor } from '../monitor';
 import { identify, isAlive, type ProcessId, processIdSchema } from '../../../system/process';
 import { RunFolder } from '../../../runs/run-folder';
-import { ConsoleLogs } from '../../../guest-channel/console-log';
+import { ConsoleLogs } from '../../../guest-channel';
 
 const MAIN = join(PACKAGE_ROOT, 'dist/apps/node-agent/drivers/qemu/offline/watcher-main.js');
 
@@ -26,7 +26,7 @@ const recordIn = (dir: string): string => join(dir, 'stand-in.json');
 const readId = (dir: string): Promise<ProcessId | undefined> =>
   readJsonFile(recordIn(dir), (value) => processIdSchema.parse(value)).catch(() => undefined);
 
-export async function dismissStandIn(dir: string): Promise<void> {
+export async function stopOfflineWatcher(dir: string): Promise<void> {
   const id = await readId(dir);
   try {
     if (id && isAlive(id)) process.kill(-id.pid, 'SIGKILL');
@@ -36,8 +36,8 @@ export async function dismissStandIn(dir: string): Promise<void> {
 }
 
 /** Replaces any earlier one. Gives the function by which an agent that is stopping hands over. */
-export async function appointStandIn({ dir, sharedDir }: HostFolders): Promise<() => void> {
-  await dismissStandIn(dir);
+export async function startOfflineWatcher({ dir, sharedDir }: HostFolders): Promise<() => void> {
+  await stopOfflineWatcher(dir);
   const args = ['-c', WAIT, dir, process.execPath, MAIN, dir, ...(sharedDir ? [sharedDir] : [])];
   const child = spawn('/bin/sh', args, { cwd: '/', detached: true, env: {}, stdio: ['pipe', 'ignore', 'ignore'] });
   await once(child, 'spawn');
@@ -55,7 +55,7 @@ async function notePowerOff(folder: RunFolder): Promise<void> {
 }
 
 /** Returns when no guest is left, or it has been replaced. What fails in one round is tried in the next. */
-export async function standIn(folders: HostFolders, logger: Logger): Promise<void> {
+export async function watchOffline(folders: HostFolders, logger: Logger): Promise<void> {
   const logs = new ConsoleLogs();
   if (folders.sharedDir) declareShared(folders.sharedDir);
   let trimmingShared: Promise<unknown> | undefined;

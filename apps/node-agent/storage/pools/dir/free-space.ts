@@ -1,12 +1,8 @@
 import { dirname } from 'node:path';
 import { MIB } from '#libs/disk-image';
-import { codeOf, type Logger, messageOf } from '#libs/runtime';
-import { orIfAbsent } from '../../../system/missing-files';
+import { codeOf, type Logger, messageOf, orIfAbsent } from '#libs/runtime';
 import { files } from '../../../system/files';
 import { waitAtMost } from '../../../system/waiting';
-
-/** With less, a guest that went on would be paused again at once, and a snapshot might not fit. */
-export const WORKING_ROOM_MIB = 32;
 
 const PATIENCE_MS = 2000;
 /** Storage that hangs gives no error. */

@@ -1,43 +1,25 @@
-// Finds a way from the host to a guest's port, for a check.
+// A way from the host to a port of a guest on a `user` network, for a health check.
 //
-// On a `user` network that is a forward which lasts for the one check, so none has to survive a migration or an agent.
-// QEMU accepts the host's side before it asks the guest, and only `info usernet` tells how that went. The table names a
-// connection by its listener, so each check listens on a loopback address of its own.
+// It is a forward which lasts for the one check, so none has to survive a migration or an agent. QEMU accepts the
+// host's side before it asks the guest, and only `info usernet` tells how that went. The table names a connection by
+// its listener, so each check listens on a loopback address of its own.
 import { randomInt } from 'node:crypto';
-import type { Run } from '#libs/control';
 import { Failure } from '#libs/runtime';
-import { CHECK_NETWORK, isCheckAddress, parseForwards } from './user/forwards';
-import type { Monitor } from '../drivers/qemu/monitor';
-import { type Networking, nicsOf } from '.';
-import { checkPort, type Door, type PortCheck } from '../guest-channel/port-check';
+import { CHECK_NETWORK, type HumanMonitor, isCheckAddress, parseForwards } from './forwards';
+
+export type Listener = Readonly<{ address: string; port: number; isAccepted?: () => Promise<boolean> }>;
 
 const CONNECTION_ROW = /^\s*TCP\[(?:ESTABLISHED|CLOSE_WAIT)\]\s+\d+\s+(\S+)\s+(\d+)/gm;
 
 const isAcceptedIn = (table: string, address: string, port: number): boolean =>
   [...table.matchAll(CONNECTION_ROW)].some((row) => row[1] === address && Number(row[2]) === port);
 
-export class Checker {
+export class CheckForwards {
   private readonly inUse = new Set<string>();
 
-  constructor(
-    private readonly monitor: Pick<Monitor, 'human'>,
-    private readonly run: Run,
-    private readonly networking: Pick<Networking, 'leases'>,
-  ) {}
+  constructor(private readonly monitor: HumanMonitor) {}
 
-  async check(check: PortCheck, timeoutMs: number): Promise<void> {
-    const nics = nicsOf(this.run);
-    const index = nics.findIndex(({ kind }) => kind === 'user');
-    const nic = nics[index];
-    if (nic?.kind === 'user')
-      return this.forwarding(`net${index}`, check.port, (door) => checkPort(check, door, nic.address, timeoutMs));
-    // Never an address that the guest reports, or it could aim its host at anything.
-    const [address] = await this.networking.leases(this.run);
-    if (address === undefined) throw new Failure('it has no address from drover or from a DHCP lease on its host');
-    return checkPort(check, { address, port: check.port }, address, timeoutMs);
-  }
-
-  private async forwarding(netdev: string, guestPort: number, work: (door: Door) => Promise<void>): Promise<void> {
+  async during(netdev: string, guestPort: number, work: (listener: Listener) => Promise<void>): Promise<void> {
     const address = `${CHECK_NETWORK}${randomInt(256)}.${randomInt(1, 255)}`;
     this.inUse.add(address);
     try {

@@ -1,0 +1,48 @@
+import { constants } from 'node:fs';
+import type { Run } from '#libs/control';
+import { Failure, messageOf } from '#libs/runtime';
+import { type ConsoleLogs, wireConsole } from '../../../guest-channel';
+import type { Networking } from '../../../network';
+import { RUN_FILES, type RunFolder } from '../../../runs/run-folder';
+import type { Storage } from '../../../storage';
+import { files } from '../../../system/files';
+import type { Jail } from '../../../system/jail';
+import { type Command, withInputFile } from '../../../system/process';
+import { writeSeed } from '../hardware/cloud-init-seed';
+import { type Accelerator, QEMU, qemuArguments } from '../hardware/command-line';
+
+export type LaunchParts = Readonly<{ storage: Storage; networking: Networking; consoles: ConsoleLogs; jail: Jail }>;
+
+const FIRST_UNPRIVILEGED_PORT = 1024;
+
+async function savedMemoryOf({ spec }: Run, storage: Storage): Promise<string | undefined> {
+  if (!spec.resume || spec.incoming) return undefined;
+  const path = await storage.pathOfMemory(spec.resume);
+  await files.access(path, constants.R_OK).catch((error: unknown) => {
+    throw new Failure(`Cannot read its saved memory: ${messageOf(error)}`);
+  });
+  return path;
+}
+
+/** Has each part of the host get ready for a run, and gives the command that starts its QEMU in the jail. */
+export async function prepareLaunch(
+  { storage, networking, consoles, jail }: LaunchParts,
+  accelerator: Accelerator,
+  folder: RunFolder,
+  signal: AbortSignal,
+): Promise<Command> {
+  const run = folder.record;
+  const jailed = jail.newCommand();
+  const input = await savedMemoryOf(run, storage);
+  const { args: disks, consoleLog } = await storage.prepare(run, signal, jailed.file);
+  // The source of a migration may be trimming the same log.
+  if (!run.spec.incoming) await consoles.trim(storage.consoleLogOf(run));
+  await writeSeed(folder.file('seed'), run);
+  const nics = await networking.prepare(run, jailed);
+  await wireConsole(folder, jailed);
+  const sockets = { monitor: jailed.socket(RUN_FILES.monitor), guestAgent: jailed.socket(RUN_FILES.guestAgent) };
+  const args = qemuArguments(run.spec, { disks, nics, consoleLog, sockets }, accelerator);
+  const lowPorts = run.spec.forwards.some(({ hostPort }) => hostPort !== null && hostPort < FIRST_UNPRIVILEGED_PORT);
+  const command = jailed.command(QEMU, args, { folder: true, kvm: accelerator === 'kvm', lowPorts });
+  return input === undefined ? command : withInputFile(input, command);
+}

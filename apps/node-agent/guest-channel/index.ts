@@ -1,0 +1,5 @@
+// Talking to a running guest: commands, addresses, health checks and its serial console.
+export { wireConsole } from './console-input';
+export { type ConsoleChunk, ConsoleLogs } from './console-log';
+export { ExecBlocked, type ExecResult, type Script } from './exec';
+export { GuestChannel } from './guest-channel';

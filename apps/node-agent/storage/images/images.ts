@@ -1,0 +1,86 @@
+import { join } from 'node:path';
+import type { DiskSpec } from '#libs/control';
+import { MIB } from '#libs/disk-image';
+import type { Logger } from '#libs/runtime';
+import { files } from '../../system/files';
+import { chooseEvictions, excessBytes } from './eviction';
+import { type FetchImage, fileNameOf, ImageCache } from './image-cache';
+
+export type ImageOptions = Readonly<{
+  fetchImage: FetchImage;
+  /** Images are evicted while the cache is larger than `maxMiB`, or its disk has less than `minFreeMiB`. */
+  cache?: Readonly<{ maxMiB: number; minFreeMiB: number }>;
+  logger: Logger;
+}>;
+
+/** A disk, or UEFI variables. */
+export type ImageUser = Pick<DiskSpec, 'image'>;
+
+const DEFAULT_CACHE = { maxMiB: 20 << 10, minFreeMiB: 2 << 10 };
+
+const namesOf = (users: readonly ImageUser[]): string[] =>
+  users.flatMap(({ image }) => (image ? fileNameOf(image) : []));
+
+/** A host's images. It fetches them when they are needed, and evicts none that is in use. */
+export class Images {
+  private readonly cache: ImageCache;
+  /** The images of each start and job that is under way. */
+  private readonly holds = new Set<readonly string[]>();
+  /** The images of those that have ended since the eviction in progress was told which runs are live. */
+  private lateHolds: Set<string> | undefined;
+
+  constructor(
+    readonly folder: string,
+    private readonly options: ImageOptions,
+  ) {
+    this.cache = new ImageCache(folder, options.fetchImage);
+  }
+
+  pathsOf(users: readonly ImageUser[]): string[] {
+    return namesOf(users).map((name) => join(this.folder, name));
+  }
+
+  /** Gives the path of its image, if it has one. */
+  async fetch({ image }: ImageUser, signal: AbortSignal): Promise<string | null> {
+    signal.throwIfAborted();
+    if (!image) return null;
+    const path = await this.cache.ensure(image, signal);
+    await this.cache.markUsed(fileNameOf(image));
+    return path;
+  }
+
+  /** Keeps their images from eviction during the work. */
+  async holding<T>(users: readonly ImageUser[], work: () => Promise<T>): Promise<T> {
+    const names = namesOf(users);
+    this.holds.add(names);
+    try {
+      return await work();
+    } finally {
+      this.holds.delete(names);
+      for (const name of names) this.lateHolds?.add(name);
+    }
+  }
+
+  /** Shrinks the cache, if need be. It keeps the images of `live`, and those that `inUse` names. */
+  async evict(live: readonly ImageUser[], inUse: () => Promise<string[]>): Promise<void> {
+    if (this.lateHolds) return;
+    const lateHolds = (this.lateHolds = new Set<string>());
+    try {
+      const running = new Set(namesOf(live));
+      for (const name of running) await this.cache.markUsed(name);
+      const { maxMiB, minFreeMiB } = this.options.cache ?? DEFAULT_CACHE;
+      const [cached, freeBytes] = [await this.cache.list(), await files.freeBytes(this.folder)];
+      const excess = excessBytes(cached, { maxBytes: maxMiB * MIB, freeBytes, minFreeBytes: minFreeMiB * MIB });
+      if (excess === 0) return;
+      const needed = new Set([...running, ...(await inUse())]);
+      const unneeded = cached.filter(({ name }) => !needed.has(name));
+      for (const { name } of chooseEvictions(unneeded, excess)) {
+        if (lateHolds.has(name) || [...this.holds].flat().includes(name)) continue;
+        await this.cache.remove(name);
+        this.options.logger.info({ image: name }, 'evicted an image');
+      }
+    } finally {
+      this.lateHolds = undefined;
+    }
+  }
+}
