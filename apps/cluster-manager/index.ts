@@ -1,11 +1,11 @@
 // Every manager competes for the writer's lock. The winner leads until anything goes wrong, then drops all its state
 // and competes again. Standing by costs nothing more than the replica that the process keeps anyway.
 import type { INestMicroservice } from '@nestjs/common';
-import { type Bus, listen, natsTransport, type Platform, provide, type Service } from '#libs/bus';
+import { type Bus, listen, natsTransport, type Platform, type Service } from '#libs/bus';
 import type { Command } from '#libs/domain';
 import { LogWriter } from '#libs/event-log';
 import { type Logger, messageOf, pause, VERSION } from '#libs/runtime';
-import { CommandsController } from './commands.controller';
+import { ClusterManagerModule } from './cluster-manager.module';
 import { ACTOR, Committer } from './committer';
 import { ManagerMetrics } from './metrics';
 import { keepProjections } from './projections';
@@ -81,7 +81,7 @@ async function lead(
     const commands: Command[] = [...opening, { type: 'OpenLog', release: VERSION, clock: committer.clock.read().mark }];
     const opened = (await committer.submit(commands.map((command) => ({ command, actor: ACTOR })))).at(-1);
     if (opened?.outcome !== 'done' || stopped.aborted) return;
-    const module = { controllers: [CommandsController], providers: [provide(committer), provide(metrics)] };
+    const module = ClusterManagerModule.forTerm(committer, metrics);
     const listener = await listen(module, natsTransport(platform.nats, ACTOR), logger);
     logger.info({ position: opened.position }, 'leading');
     metrics.leading(committer, term.signal);

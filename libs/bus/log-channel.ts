@@ -1,6 +1,6 @@
 // How committed events reach the replicas: those of other processes over NATS, and that of the manager's own process
 // directly, which spares it reading them back and lets both share one copy of what the events hold.
-import { Controller, type INestMicroservice } from '@nestjs/common';
+import { Controller, type INestMicroservice, Module } from '@nestjs/common';
 import { EventPattern, Payload } from '@nestjs/microservices';
 import type { NatsConnection } from 'nats';
 import type { ClusterEvent } from '#libs/domain';
@@ -25,6 +25,9 @@ class LogController {
   }
 }
 
+@Module({ controllers: [LogController] })
+class LogModule {}
+
 /** The events are in JSON already, for Postgres, so Nest's envelope is written around them here. */
 export const logPayloadsOf = (encoded: readonly EncodedEvent[]): Buffer[] =>
   intoMessages(encoded.map(wholeJsonOf), (event) => Buffer.byteLength(event)).map((message) =>
@@ -43,7 +46,7 @@ export class LogChannel {
   }
 
   static async open(replica: Replica, bus: Bus, nats: NatsAccess, logger: Logger): Promise<LogChannel> {
-    const module = { controllers: [LogController], providers: [provide(replica), provide(bus)] };
+    const module = { module: LogModule, providers: [provide(replica), provide(bus)] };
     return new LogChannel(await listen(module, natsTransport(nats, 'replica'), logger), bus, logger);
   }
 

@@ -1,22 +1,10 @@
 // How a service becomes a Nest microservice on NATS.
-import {
-  type DynamicModule,
-  type INestMicroservice,
-  type LoggerService,
-  Module,
-  type ModuleMetadata,
-  type ValueProvider,
-} from '@nestjs/common';
+import type { DynamicModule, INestMicroservice, LoggerService, ValueProvider } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { type Deserializer, type MicroserviceOptions, ServerNats } from '@nestjs/microservices';
 import type { NatsConnection } from 'nats';
 import { connectWithRetry, type Logger, messageOf } from '#libs/runtime';
 import { decodeJson, repairServerList, type NatsAccess, natsOptions } from './wire';
-
-@Module({})
-class ServiceModule {}
-
-export const moduleOf = (metadata: ModuleMetadata): DynamicModule => ({ module: ServiceModule, ...metadata });
 
 /** Lets controllers ask for this object by its class. */
 export const provide = (useValue: object): ValueProvider => ({ provide: useValue.constructor, useValue });
@@ -59,13 +47,13 @@ export const natsTransport = (access: NatsAccess, name: string, Server = Subject
 });
 
 export async function listen(
-  module: ModuleMetadata,
+  module: DynamicModule,
   transport: MicroserviceOptions,
   logger: Logger,
 ): Promise<INestMicroservice> {
   return connectWithRetry('NATS', logger, async () => {
     const options = { ...transport, logger: nestLogger(logger), abortOnError: false };
-    const service = await NestFactory.createMicroservice<MicroserviceOptions>(moduleOf(module), options);
+    const service = await NestFactory.createMicroservice<MicroserviceOptions>(module, options);
     await service.listen();
     repairServerList(service.unwrap<NatsConnection>());
     return service;

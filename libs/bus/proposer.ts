@@ -1,4 +1,4 @@
-import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Inject, Injectable, Module, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { LIVENESS_PERIOD_MS, type Proposer } from '#libs/control';
 import type { Cluster, Command } from '#libs/domain';
 import type { Counter, Histogram } from '#libs/metrics';
@@ -77,9 +77,12 @@ class ProposerLoop implements OnApplicationBootstrap, OnModuleDestroy {
   }
 }
 
+@Module({ providers: [ProposerLoop] })
+class ProposerModule {}
+
 /** A microservice with no patterns of its own: it hears the log through the replica, and answers with commands. */
 export async function startProposer(platform: Platform, role: ProposerRole): Promise<Service> {
-  const module = { providers: [provide(platform), { provide: ROLE, useValue: role }, ProposerLoop] };
+  const module = { module: ProposerModule, providers: [provide(platform), { provide: ROLE, useValue: role }] };
   const service = await listen(module, natsTransport(platform.nats, role.name), platform.logger);
   return { stop: () => service.close() };
 }

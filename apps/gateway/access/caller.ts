@@ -19,5 +19,9 @@ export type Caller = Readonly<{
 export const confinedProjectOf = ({ role, project }: Caller): Project | undefined =>
   role === 'admin' ? undefined : project;
 
+/** The id or name of the project that a request is about. With none, that is the default one, or all of them. */
+export const projectMeantBy = (caller: Caller, asked: string | undefined): string | undefined =>
+  confinedProjectOf(caller)?.id ?? asked ?? caller.project?.id;
+
 /** User data, services' settings and what units tell each other may hold passwords. */
 export const maySeeSecrets = ({ role }: Caller): boolean => role === 'admin' || role === 'member';

@@ -1,22 +1,24 @@
 import type { ServerResponse } from 'node:http';
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { Platform } from '#libs/bus';
 import { isInForce, type Token } from '#libs/domain';
-import type { Replica } from '#libs/event-log';
 
 const EXPIRY_CHECK_MS = 500;
 
 /** A stream, a console, a wait or a transfer lasts no longer than its token. */
-export class OpenRequests {
+@Injectable()
+export class OpenRequests implements OnModuleDestroy {
   private readonly byToken = new Map<string, Set<ServerResponse>>();
   private readonly timer = setInterval(() => this.endRevoked(), EXPIRY_CHECK_MS).unref();
   private readonly unsubscribe: () => void;
 
-  constructor(private readonly replica: Replica) {
-    this.unsubscribe = replica.onChanges((changes) => {
+  constructor(private readonly platform: Platform) {
+    this.unsubscribe = platform.replica.onChanges((changes) => {
       if (changes.some(({ kind }) => kind === 'token' || kind === 'user')) this.endRevoked();
     });
   }
 
-  close(): void {
+  onModuleDestroy(): void {
     clearInterval(this.timer);
     this.unsubscribe();
   }
@@ -32,7 +34,7 @@ export class OpenRequests {
   }
 
   private endRevoked(): void {
-    const { cluster } = this.replica;
+    const { cluster } = this.platform.replica;
     for (const [id, open] of this.byToken) {
       const token = cluster.tokens.get(id);
       if (!token || !isInForce(cluster, token, Date.now())) for (const response of open) response.destroy();

@@ -1,10 +1,11 @@
 import { type FileHandle, mkdir, open, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { OnModuleDestroy } from '@nestjs/common';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { Platform } from '#libs/bus';
 import { type Change, digestsInUse, digestsOf } from '#libs/domain';
-import type { Replica } from '#libs/event-log';
-import { codeOf, Failure, type Logger, messageOf, writeFileDurably } from '#libs/runtime';
+import { codeOf, Failure, messageOf, writeFileDurably } from '#libs/runtime';
 import { ApiProblem } from '../http/problems';
+import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 import { hexOf, ifThere, listFolder, ofKind } from './folder';
 import { Lease } from './lease';
 import { sweep } from './sweep';
@@ -24,29 +25,30 @@ const mayFreeBlobs = (change: Change): boolean =>
 export const noSpace = (): ApiProblem => new ApiProblem('too-large', "the gateway's folder has no space for it");
 
 /** Files that are too large for the log, named by their digest. They last while the log or some work needs them. */
-export class Blobs implements OnModuleDestroy {
+@Injectable()
+export class Blobs implements OnModuleInit, OnModuleDestroy {
+  private readonly dir: string;
   private sweeping = Promise.resolve();
   private due: NodeJS.Timeout | undefined;
   private closed = false;
   private readonly period = setInterval(() => this.sweepSoon(), SWEEP_PERIOD_MS).unref();
   private readonly unsubscribe: () => void;
 
-  private constructor(
-    private readonly dir: string,
-    private readonly replica: Replica,
-    private readonly logger: Logger,
+  constructor(
+    private readonly platform: Platform,
+    @Inject(GATEWAY_OPTIONS) options: GatewayOptions,
   ) {
-    this.unsubscribe = replica.onChanges((changes) => {
+    this.dir = options.blobsDir;
+    this.unsubscribe = platform.replica.onChanges((changes) => {
       if (changes.some(mayFreeBlobs)) this.sweepSoon();
     });
-    this.sweepSoon();
   }
 
-  static async open(dir: string, replica: Replica, logger: Logger): Promise<Blobs> {
-    await mkdir(dir, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
-      throw new Failure(`Cannot use the folder ${dir}: ${messageOf(error)}`);
+  async onModuleInit(): Promise<void> {
+    await mkdir(this.dir, { recursive: true, mode: 0o700 }).catch((error: unknown) => {
+      throw new Failure(`Cannot use the folder ${this.dir}: ${messageOf(error)}`);
     });
-    return new Blobs(dir, replica, logger);
+    this.sweepSoon();
   }
 
   onModuleDestroy(): void {
@@ -99,11 +101,12 @@ export class Blobs implements OnModuleDestroy {
 
   private async sweepNow(): Promise<void> {
     this.due = undefined;
-    if (this.closed || this.replica.cluster.position === 0 || this.replica.cluster.root.recovering) return;
+    const { replica } = this.platform;
+    if (this.closed || replica.cluster.position === 0 || replica.cluster.root.recovering) return;
     await this.claimFolder();
     await sweep(this.dir, async () => {
-      await this.replica.catchUp();
-      const { cluster } = this.replica;
+      await replica.catchUp();
+      const { cluster } = replica;
       // A host may yet report a guest whose image the log has lost.
       return cluster.root.recovering ? { has: () => true } : digestsInUse(cluster);
     });
@@ -112,13 +115,14 @@ export class Blobs implements OnModuleDestroy {
   /** A gateway that is given the wrong database would find every blob unused. */
   private async claimFolder(): Promise<void> {
     const path = join(this.dir, '.cluster');
-    const { id } = this.replica.cluster.root;
+    const { id } = this.platform.replica.cluster.root;
     const owner = await ifThere(readFile(path, 'utf8'));
     if (owner === undefined) await writeFileDurably(path, id);
     else if (owner !== id) throw new Failure(`it is another cluster's. To take it over, delete ${path}`);
   }
 
   private warn(error: unknown): void {
-    if (!this.closed) this.logger.warn({ cause: messageOf(error) }, 'cannot clear the folder of blobs');
+    if (!this.closed)
+      this.platform.logger.warn({ service: 'gateway', cause: messageOf(error) }, 'cannot clear the folder of blobs');
   }
 }

@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { Controller, Get, Header, Param, StreamableFile } from '@nestjs/common';
 import { openApiDocument } from '#libs/contract/shapes';
 import { VERSION } from '#libs/runtime';
+import { Public } from '../access/access.guard';
 import { noSuchRoute } from '../http/problems';
 
 const ASSETS = new Map([
@@ -22,6 +23,7 @@ const PAGE = `<!doctype html>
 `;
 
 /** The API's own description, with nothing fetched from elsewhere. */
+@Public()
 @Controller()
 export class DocsController {
   @Get('/openapi.json')

@@ -1,5 +1,4 @@
-import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
-import type { FastifyReply } from 'fastify';
+import { Controller } from '@nestjs/common';
 import {
   type CommitView,
   groupActionRoute,
@@ -31,7 +30,7 @@ import { authorizeCommand } from '../access/authenticate';
 import { maySeeSecrets } from '../access/caller';
 import { Commands } from '../shared/commands';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
-import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { actionOf, type Exchange, In, type Input, Serve, ServeActions } from '../http/serve';
 import { longPageOf } from '../http/paging';
 import { Timeline } from '../shared/timeline';
 import { type RefInput, ClusterReader } from '../shared/cluster-reader';
@@ -115,14 +114,10 @@ export class GroupsController {
     return this.send(input, { type: 'DestroyGroup', ...this.refOf(input), force: input.query.force });
   }
 
-  @Post('/v1/groups/:ref/:verb')
-  @HttpCode(200)
-  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<GroupView> {
-    const [verb, action] = actionOf(groupActions, request);
-    const input = inputOf(groupActionRoute(verb, action), request, reply);
-    const options: object = input.body;
+  @ServeActions(groupActions, groupActionRoute)
+  act(@In() input: Input<ReturnType<typeof groupActionRoute>>): Promise<GroupView> {
     // The table pairs each command with its body, which its type does not show.
-    return this.send(input, { ...options, type: action.command, ...this.refOf(input) } as Command);
+    return this.send(input, { ...actionOf(groupActions, input), ...this.refOf(input) } as Command);
   }
 
   private async commitOrPretend(input: Input<typeof routes.commitGroup>): Promise<CommitView> {

@@ -1,5 +1,4 @@
-import { Controller, HttpCode, Inject, Post, Req, Res } from '@nestjs/common';
-import type { FastifyReply } from 'fastify';
+import { Controller, Inject } from '@nestjs/common';
 import { pinOf } from '#libs/client';
 import {
   decodeJoinToken,
@@ -17,7 +16,7 @@ import { tokenOf } from '../access/authenticate';
 import { NatsLogins } from '../access/nats-logins';
 import { Commands } from '../shared/commands';
 import { ApiProblem, orThrow } from '../http/problems';
-import { actionOf, changesOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { actionOf, changesOf, type Exchange, In, type Input, Serve, ServeActions } from '../http/serve';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 import { longPageOf } from '../http/paging';
 import { Timeline } from '../shared/timeline';
@@ -73,13 +72,9 @@ export class HostsController {
     return this.send(input, { type: 'RemoveHost', host: input.ref, force: input.query.force });
   }
 
-  @Post('/v1/hosts/:ref/:verb')
-  @HttpCode(200)
-  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<HostView> {
-    const [verb, action] = actionOf(hostActions, request);
-    const input = inputOf(hostActionRoute(verb, action), request, reply);
-    const options: object = input.body;
-    return this.send(input, { ...options, type: action.command, host: input.ref });
+  @ServeActions(hostActions, hostActionRoute)
+  act(@In() input: Input<ReturnType<typeof hostActionRoute>>): Promise<HostView> {
+    return this.send(input, { ...actionOf(hostActions, input), host: input.ref });
   }
 
   /** It takes no key: a repeat would hand out credentials without using up a token. */

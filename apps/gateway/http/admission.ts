@@ -1,7 +1,7 @@
 // Bounds what requests may hold of a gateway, and for how long. A refusal comes before any of the body is read.
 import type { Socket } from 'node:net';
 import type { FastifyRequest } from 'fastify';
-import { type Route, routes } from '#libs/contract';
+import { routes } from '#libs/contract';
 import type { Caller } from '../access/caller';
 import { SharedLimit, type Holder } from './shared-limit';
 import { MAX_BODY_BYTES } from './problems';
@@ -42,8 +42,9 @@ export class Admission {
   }
 
   /** Counts a request until its answer has ended, which for a wait, a stream or a console may be long. */
-  admit(exchange: Exchange, caller: Caller | undefined, route: Route | undefined): void {
+  admit(exchange: Exchange, caller: Caller | undefined): void {
     const { request } = exchange;
+    const { route } = request;
     const holder = holderOf(request, caller);
     const undo = [this.requests.take(holder, 1)];
     const arriveWithin = (ms: number): void => {

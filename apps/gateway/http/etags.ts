@@ -1,9 +1,10 @@
 // `ETag` and `If-Match`, for every resource alike. The manager does the comparing, so no change can slip in between.
 import type { FastifyRequest } from 'fastify';
-import { HEADERS, type Route } from '#libs/contract';
+import { HEADERS } from '#libs/contract';
 import {
   type Cluster,
   DEFAULT_PROJECT,
+  etagOf,
   findCharm,
   findRelation,
   findUnit,
@@ -15,13 +16,14 @@ import {
   type Stamp,
   streamOf,
 } from '#libs/domain';
-import { confinedProjectOf } from '../access/caller';
+import { projectMeantBy } from '../access/caller';
 import { invalid } from './problems';
+import type { RoutedRequest } from './serve';
 
 type Address = Readonly<{ project: string; ref: string; name: string }>;
 type Finder = (cluster: Cluster, address: Address) => Stamp | Refused | undefined;
 
-export type Resource = Readonly<{ stream: string; entity: Stamp }>;
+type Resource = Readonly<{ stream: string; entity: Stamp }>;
 
 const ofCluster = (kind: Kind): readonly [Kind, Finder] => [
   kind,
@@ -55,24 +57,21 @@ const RESOURCES: Readonly<Record<string, readonly [Kind, Finder]>> = {
 
 const PATHS = Object.keys(RESOURCES);
 
-function textIn(fields: unknown, name: string): string | undefined {
-  const value: unknown = typeof fields === 'object' && fields !== null ? Reflect.get(fields, name) : undefined;
-  return typeof value === 'string' ? value : undefined;
-}
-
-function resourceOf(cluster: Cluster, { routeOptions, params, query, caller }: FastifyRequest): Resource | undefined {
-  const [kind, find] = RESOURCES[PATHS.find((path) => routeOptions.url?.startsWith(path)) ?? ''] ?? [];
-  const asked = confinedProjectOf(caller)?.id ?? textIn(query, 'project') ?? caller.project?.id ?? DEFAULT_PROJECT;
-  const project = cluster.projects.matching(asked)[0]?.name ?? '';
-  const entity = find?.(cluster, { project, ref: textIn(params, 'ref') ?? '', name: textIn(params, 'name') ?? '' });
+function resourceOf(cluster: Cluster, request: FastifyRequest): Resource | undefined {
+  const { route, params, query, caller } = request as RoutedRequest;
+  const [kind, find] = RESOURCES[PATHS.find((path) => route.path.startsWith(path)) ?? ''] ?? [];
+  const [project] = cluster.projects.matching(projectMeantBy(caller, query.project?.toString()) ?? DEFAULT_PROJECT);
+  const entity = find?.(cluster, { project: project?.name ?? '', ref: params.ref ?? '', name: params.name ?? '' });
   return kind && entity && !isRefused(entity) ? { stream: streamOf(kind, entity.id), entity } : undefined;
 }
 
-/** What a read is about to show. Taken before the view is made, its tag can be too old but never too new. */
-export const shownBy = (cluster: Cluster, route: Route, request: FastifyRequest): Stamp | undefined =>
-  route.method === 'GET' && Object.hasOwn(RESOURCES, route.path) && textIn(request.query, 'at') === undefined
-    ? resourceOf(cluster, request)?.entity
-    : undefined;
+/** Of what a read is about to show. Taken before the view is made, it can be too old but never too new. */
+export function etagShownBy(cluster: Cluster, request: FastifyRequest): string | undefined {
+  const { route, query } = request as RoutedRequest;
+  const showsOne = route.method === 'GET' && Object.hasOwn(RESOURCES, route.path) && query.at === undefined;
+  const shown = showsOne ? resourceOf(cluster, request) : undefined;
+  return shown && etagOf(cluster, shown.entity);
+}
 
 /** A proxy that compresses an answer marks its tag as weak, and the tag still names that version. */
 const ETAG = /^(?:W\/)?("[!#-~]{0,64}")$/;

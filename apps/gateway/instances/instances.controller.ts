@@ -1,5 +1,4 @@
-import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
-import type { FastifyReply } from 'fastify';
+import { Controller } from '@nestjs/common';
 import {
   DEFAULT_WAIT_SECONDS,
   type Explanation,
@@ -24,17 +23,7 @@ import {
 import { parsePair } from '#libs/notation';
 import { Commands } from '../shared/commands';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
-import {
-  actionOf,
-  changesOf,
-  type Exchange,
-  hangUpSignal,
-  In,
-  type Incoming,
-  type Input,
-  inputOf,
-  Serve,
-} from '../http/serve';
+import { actionOf, changesOf, type Exchange, hangUpSignal, In, type Input, Serve, ServeActions } from '../http/serve';
 import { InstanceWaits } from './instance-waits';
 import { DEFAULT_LIMIT, longPageOf } from '../http/paging';
 import { type ClusterAsOf, Timeline } from '../shared/timeline';
@@ -112,13 +101,9 @@ export class InstancesController {
     return this.send(input, { type: 'DestroyInstance', ...this.reader.instanceRef(input) });
   }
 
-  @Post('/v1/instances/:ref/:verb')
-  @HttpCode(200)
-  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<InstanceView> {
-    const [verb, action] = actionOf(instanceActions, request);
-    const input = inputOf(instanceActionRoute(verb, action), request, reply);
-    const options: object = input.body;
-    return this.send(input, { ...options, type: action.command, ...this.reader.instanceRef(input) });
+  @ServeActions(instanceActions, instanceActionRoute)
+  act(@In() input: Input<ReturnType<typeof instanceActionRoute>>): Promise<InstanceView> {
+    return this.send(input, { ...actionOf(instanceActions, input), ...this.reader.instanceRef(input) });
   }
 
   private async page({ cluster, views }: ClusterAsOf, query: InstanceListQuery): Promise<InstanceList> {

@@ -1,6 +1,5 @@
 import type { FastifyInstance } from 'fastify';
 import { type Metrics, SECONDS_BUCKETS } from '#libs/metrics';
-import { routeOf } from '../http/adapter';
 
 /** By the contract's routes, never by what the caller sent. */
 export function countRequests(fastify: FastifyInstance, metrics: Metrics): void {
@@ -11,8 +10,7 @@ export function countRequests(fastify: FastifyInstance, metrics: Metrics): void 
     SECONDS_BUCKETS,
     ['route'],
   );
-  fastify.addHook('onResponse', (request, reply, done) => {
-    const known = routeOf(request);
+  fastify.addHook('onResponse', ({ route: known }, reply, done) => {
     const route = known ? `${known.method} ${known.path}` : 'other';
     requests.inc({ route, status: reply.statusCode });
     seconds.observe({ route }, reply.elapsedTime / 1000);

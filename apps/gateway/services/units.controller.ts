@@ -1,5 +1,4 @@
-import { Controller, HttpCode, Post, Req, Res } from '@nestjs/common';
-import type { FastifyReply } from 'fastify';
+import { Controller } from '@nestjs/common';
 import { isTar } from '#libs/charm';
 import {
   type HookRecordView,
@@ -23,7 +22,7 @@ import {
 import { Blobs } from '../blobs/blobs';
 import { Commands } from '../shared/commands';
 import { orThrow } from '../http/problems';
-import { actionOf, type Exchange, In, type Incoming, type Input, inputOf, Serve } from '../http/serve';
+import { actionOf, type Exchange, In, type Input, Serve, ServeActions } from '../http/serve';
 import { pageOf } from '../http/paging';
 import { type RefInput, ClusterReader } from '../shared/cluster-reader';
 import { unitView } from './service.view';
@@ -70,13 +69,9 @@ export class UnitsController {
     return this.send(input, { type: 'RemoveUnit', ...this.refOf(input), force: input.query.force });
   }
 
-  @Post('/v1/services/:ref/units/:name/:verb')
-  @HttpCode(200)
-  act(@Req() request: Incoming, @Res({ passthrough: true }) reply: FastifyReply): Promise<UnitView> {
-    const [verb, action] = actionOf(unitActions, request);
-    const input = inputOf(unitActionRoute(verb, action), request, reply);
-    const options: object = input.body;
-    return this.send(input, { ...options, type: action.command, ...this.refOf(input) });
+  @ServeActions(unitActions, unitActionRoute)
+  act(@In() input: Input<ReturnType<typeof unitActionRoute>>): Promise<UnitView> {
+    return this.send(input, { ...actionOf(unitActions, input), ...this.refOf(input) });
   }
 
   private async withOutput({ hook, remote, at, error, output }: HookRecord): Promise<HookRecordView> {

@@ -1,0 +1,5 @@
+import { Module } from '@nestjs/common';
+import { Blobs } from './blobs';
+
+@Module({ providers: [Blobs], exports: [Blobs] })
+export class BlobsModule {}

@@ -1,0 +1,7 @@
+import { Module } from '@nestjs/common';
+import { BlobsModule } from '../blobs/blobs.module';
+import { ImagesModule } from '../images/images.module';
+import { ExportsController } from './exports.controller';
+
+@Module({ imports: [BlobsModule, ImagesModule], controllers: [ExportsController] })
+export class ExportsModule {}

@@ -1,0 +1,5 @@
+import { Module } from '@nestjs/common';
+import { FailoverController } from './failover.controller';
+
+@Module({ controllers: [FailoverController] })
+export class FailoverModule {}

@@ -1,0 +1,54 @@
+import { type DynamicModule, Module } from '@nestjs/common';
+import type { Platform } from '#libs/bus';
+import { AccessModule } from './access/access.module';
+import { AdminModule } from './admin/admin.module';
+import { BackupModule } from './backup/backup.module';
+import { ClusterModule } from './cluster/cluster.module';
+import { ConsoleModule } from './console/console.module';
+import { DashboardModule } from './dashboard/dashboard.module';
+import { DocsModule } from './docs/docs.module';
+import { EventsModule } from './events/events.module';
+import { ExportsModule } from './exports/exports.module';
+import { FailoverModule } from './failover/failover.module';
+import { GroupsModule } from './groups/groups.module';
+import { HistoryModule } from './history/history.module';
+import { HostsModule } from './hosts/hosts.module';
+import { HttpModule } from './http/http.module';
+import { ImagesModule } from './images/images.module';
+import { InstancesModule } from './instances/instances.module';
+import { MetricsModule } from './metrics/metrics.module';
+import { NetworksModule } from './networks/networks.module';
+import { ServicesModule } from './services/services.module';
+import type { GatewayOptions } from './shared/options';
+import { SharedModule } from './shared/shared.module';
+import { UsageModule } from './usage/usage.module';
+
+@Module({
+  imports: [
+    AccessModule,
+    AdminModule,
+    BackupModule,
+    ClusterModule,
+    ConsoleModule,
+    DashboardModule,
+    DocsModule,
+    EventsModule,
+    ExportsModule,
+    FailoverModule,
+    GroupsModule,
+    HistoryModule,
+    HostsModule,
+    HttpModule,
+    ImagesModule,
+    InstancesModule,
+    MetricsModule,
+    NetworksModule,
+    ServicesModule,
+    UsageModule,
+  ],
+})
+export class GatewayModule {
+  static forRoot(platform: Platform, options: GatewayOptions): DynamicModule {
+    return { module: GatewayModule, imports: [SharedModule.forRoot(platform, options)] };
+  }
+}

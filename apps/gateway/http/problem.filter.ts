@@ -1,0 +1,37 @@
+import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { Platform } from '#libs/bus';
+import { InvalidField } from '#libs/contract/shapes';
+import { DatabaseError } from '#libs/event-log';
+import { messageOf } from '#libs/runtime';
+import { ApiProblem, bodyOver, invalid, MAX_BODY_BYTES, noSuchRoute, sendProblem } from './problems';
+
+function problemOf(error: unknown, { method, url, raw }: FastifyRequest): ApiProblem | undefined {
+  if (error instanceof ApiProblem) return error;
+  if (error instanceof InvalidField) return new ApiProblem('invalid', error.message, error.field);
+  if (error instanceof DatabaseError) return new ApiProblem('unavailable', 'Postgres cannot be read just now');
+  if (error === raw.errored) return invalid('body', 'was cut short');
+  const status = error instanceof HttpException ? error.getStatus() : 500;
+  if (status === 413) return bodyOver(MAX_BODY_BYTES);
+  // The dashboard's files answer 403 to a path that leaves their folder.
+  if (status === 403 || status === 404) return noSuchRoute(method, url);
+  return status < 500 ? new ApiProblem('invalid', messageOf(error)) : undefined;
+}
+
+/** The one place that turns anything thrown into problem JSON. */
+@Catch()
+export class ProblemFilter implements ExceptionFilter {
+  constructor(private readonly platform: Platform) {}
+
+  catch(error: unknown, host: ArgumentsHost): void {
+    const request = host.switchToHttp().getRequest<FastifyRequest>();
+    const problem = problemOf(error, request);
+    if (!problem) {
+      const stack = error instanceof Error ? error.stack : String(error);
+      const context = { service: 'gateway', method: request.method, route: request.routeOptions.url, stack };
+      this.platform.logger.error(context, 'a request failed');
+    }
+    const reply = host.switchToHttp().getResponse<FastifyReply>();
+    sendProblem(reply, problem ?? new ApiProblem('internal', "something went wrong; the gateway's log says what"));
+  }
+}

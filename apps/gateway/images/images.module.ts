@@ -1,0 +1,14 @@
+import { Module } from '@nestjs/common';
+import { BlobsModule } from '../blobs/blobs.module';
+import { InstancesModule } from '../instances/instances.module';
+import { Captures } from './captures';
+import { ImageMaker } from './image-maker';
+import { ImagesController } from './images.controller';
+
+@Module({
+  imports: [BlobsModule, InstancesModule],
+  controllers: [ImagesController],
+  providers: [Captures, ImageMaker],
+  exports: [Captures],
+})
+export class ImagesModule {}
