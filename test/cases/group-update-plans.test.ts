@@ -1,6 +1,6 @@
 // Each of a case's members is taken in as `bootstrap` by a commit of the spec that it is said to be from. After
 // the case's own command the real orchestrator runs, and what it did must match the plan.
-import { GroupHarness } from '#libs/control/orchestrator/groups.testing';
+import { GroupHarness } from '#libs/control/orchestrator/groups/groups.testing';
 import type { GroupSpec } from '#libs/domain';
 import { testCases } from './cases.testing';
 

@@ -1,4 +1,4 @@
-import { charmOf, ServiceHarness } from '#libs/control/orchestrator/services.testing';
+import { charmOf, ServiceHarness } from '#libs/control/orchestrator/services/services.testing';
 import { descriptorOf } from '#libs/domain';
 import { testCases } from './cases.testing';
 

@@ -1,5 +1,5 @@
 // Large relations, whose hooks are ordered in series. The referee's own reading of the order of hooks judges them.
-import { charmOf, ServiceHarness } from '#libs/control/orchestrator/services.testing';
+import { charmOf, ServiceHarness } from '#libs/control/orchestrator/services/services.testing';
 import { type HookContext, type HookReport, isEventOf, unitReasonOf } from '#libs/domain';
 import type { HookRun } from '../host/hooks';
 import { Random } from '../world/random';
