@@ -2,101 +2,42 @@
 // With --print it leaves the file alone.
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
-import ts from 'typescript';
+import { createGenerator } from 'ts-json-schema-generator';
 import { EVENT_TYPES } from '#libs/domain';
 
 const root = path.dirname(import.meta.dirname);
-const entry = path.join(root, 'libs/domain/cluster/events.ts');
-const { options } = ts.parseJsonConfigFileContent(
-  { ...ts.readConfigFile(path.join(root, 'tsconfig.json'), ts.sys.readFile).config, include: [] },
-  ts.sys,
-  root,
-);
-const program = ts.createProgram([entry], { ...options, types: [], incremental: false });
-const checker = program.getTypeChecker();
 
-const $defs = {};
+// The generator ignores `outDir`, by which "#libs/..." resolves, so it has a tsconfig of its own.
+const generated = createGenerator({
+  tsconfig: path.join(root, 'scripts/tsconfig.events.json'),
+  skipTypeCheck: true,
+  expose: 'none',
+  topRef: false,
+  jsDoc: 'none',
+}).createSchema('ClusterFact');
 
-const is = (type, flags) => (type.flags & flags) !== 0;
-const membersOf = (type) => (type.isUnion() ? type.types : [type]);
-const fieldOf = (type, name) => checker.getTypeOfSymbol(checker.getPropertyOfType(type, name));
+// A type that holds itself, as a flavor does, gets a definition. The generator names it by its place in the source.
+const nested = Object.keys(generated.definitions);
+const { anyOf: facts, definitions } = JSON.parse(JSON.stringify(generated), (key, value) => {
+  // Later releases may add fields. The generator's own option for that loses the types of an intersection's fields.
+  if (key === 'additionalProperties' && (value === false || value.not)) return undefined;
+  return key === '$ref' ? `#/$defs/nested-${nested.indexOf(value.replace('#/definitions/', '')) + 1}` : value;
+});
+const $defs = Object.fromEntries(nested.map((name, index) => [`nested-${index + 1}`, definitions[name]]));
 
-/** The compiler orders a union as it happened to meet the members, so all is sorted to keep the file stable. */
-const sorted = (items, keyOf = JSON.stringify) => items.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
-
-function unionSchema(members) {
-  const isLiteral = (type) => type.isStringLiteral() || type.isNumberLiteral();
-  const flags = members.filter((type) => is(type, ts.TypeFlags.BooleanLiteral));
-  const literals = members.filter(isLiteral).map(({ value }) => value);
-  const choices = [
-    ...(literals.length > 0 ? [{ enum: sorted(literals) }] : []),
-    ...(flags.length === 2 ? [{ type: 'boolean' }] : flags.map((flag) => ({ const: flag.intrinsicName === 'true' }))),
-    ...sorted(members.filter((type) => !isLiteral(type) && !flags.includes(type)).map(memberSchema)),
-  ];
-  if (choices.length <= 1) return choices[0] ?? false;
-  const arePlain = choices.every((choice) => Object.keys(choice).join() === 'type');
-  return arePlain ? { type: choices.map(({ type }) => type) } : { anyOf: choices };
+/** `publicData` leaves out the same field. */
+function withoutStatus({ anyOf, ...data }) {
+  if (anyOf) return { anyOf: anyOf.map(withoutStatus) };
+  const required = data.required?.filter((name) => name !== 'status');
+  return { ...data, required, properties: { ...data.properties, status: undefined } };
 }
-
-function memberSchema(type) {
-  if (is(type, ts.TypeFlags.StringLike)) return { type: 'string' };
-  if (is(type, ts.TypeFlags.Number)) return { type: 'number' };
-  if (is(type, ts.TypeFlags.Null)) return { type: 'null' };
-  if (is(type, ts.TypeFlags.Unknown)) return {};
-  if (checker.isArrayType(type) || checker.isTupleType(type))
-    return { type: 'array', items: schemaOf(type.getNumberIndexType()) };
-  if (is(type, ts.TypeFlags.Object | ts.TypeFlags.Intersection)) return nestedSchema(type);
-  throw new Error(`An event holds ${checker.typeToString(type)}, which has no JSON Schema here.`);
-}
-
-const entered = new Set();
-const recursive = new Map();
-
-/** A type that holds itself, as a flavor does, gets a definition of its own. */
-function nestedSchema(type) {
-  if (entered.has(type) && !recursive.has(type)) recursive.set(type, `nested-${recursive.size + 1}`);
-  if (!recursive.has(type)) {
-    entered.add(type);
-    const schema = objectSchema(type);
-    entered.delete(type);
-    if (!recursive.has(type)) return schema;
-    $defs[recursive.get(type)] = schema;
-  }
-  return { $ref: `#/$defs/${recursive.get(type)}` };
-}
-
-const schemaOf = (type) =>
-  unionSchema(membersOf(type).filter((member) => !is(member, ts.TypeFlags.Undefined | ts.TypeFlags.Never)));
-
-function objectSchema(type, hidden = []) {
-  const fields = sorted(checker.getPropertiesOfType(type), ({ name }) => name).filter(
-    ({ name }) => !hidden.includes(name),
-  );
-  const isRequired = (field) =>
-    !membersOf(checker.getTypeOfSymbol(field)).some((member) => is(member, ts.TypeFlags.Undefined));
-  const required = fields.filter(isRequired).map(({ name }) => name);
-  const rest = type.getStringIndexType();
-  return {
-    type: 'object',
-    ...(required.length > 0 && { required }),
-    properties: Object.fromEntries(fields.map((field) => [field.name, schemaOf(checker.getTypeOfSymbol(field))])),
-    ...(rest && !is(rest, ts.TypeFlags.Never) && { additionalProperties: schemaOf(rest) }),
-  };
-}
-
-const facts = checker
-  .getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(entry)))
-  .find(({ name }) => name === 'ClusterFact');
 
 const refs = new Map();
-for (const fact of membersOf(checker.getDeclaredTypeOfSymbol(facts))) {
-  const types = sorted(membersOf(fieldOf(fact, 'type')).map(({ value }) => value));
+for (const { properties } of facts) {
   // Types that share their data share a definition, which has the name of one of them.
-  const [name] = types;
-  // `publicData` leaves out the same field.
-  const shapes = membersOf(fieldOf(fact, 'data')).map((data) => objectSchema(data, ['status']));
-  $defs[name] = shapes.length === 1 ? shapes[0] : { anyOf: sorted(shapes) };
-  for (const type of types) refs.set(type, `#/$defs/${name}`);
+  const types = (properties.type.enum ?? [properties.type.const]).toSorted();
+  $defs[types[0]] = withoutStatus(properties.data);
+  for (const type of types) refs.set(type, `#/$defs/${types[0]}`);
 }
 
 const text = (description, more) => ({ type: 'string', description, ...more });
@@ -124,7 +65,7 @@ const schema = {
     description,
     properties: { type: { const: `drover.${type}` }, data: { $ref: refs.get(type) } },
   })),
-  $defs: Object.fromEntries(sorted(Object.entries($defs), ([name]) => name)),
+  $defs,
 };
 
 const json = JSON.stringify(schema, null, 2);
