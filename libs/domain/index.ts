@@ -155,4 +155,4 @@ export * from './features/usage/reading';
 export * from './features/usage/statement';
 
 export * from './commands/commands';
-export { beyondMembers } from './commands/roles';
+export { checkRole } from './commands/roles';

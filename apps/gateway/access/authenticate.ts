@@ -1,6 +1,6 @@
 import type { FastifyRequest } from 'fastify';
 import { type Route, rolesOf } from '#libs/contract';
-import { ADMIN_USER, beyondMembers, type Cluster, type Command, isInForce } from '#libs/domain';
+import { ADMIN_USER, checkRole, type Cluster, type Command, isInForce } from '#libs/domain';
 import { ApiProblem, orThrow } from '../http/problems';
 import { tokenOfWebSocket } from '../http/websocket';
 import { hashOf } from './secrets';
@@ -49,5 +49,5 @@ export function authorize({ role }: Caller, route: Route): void {
 /** The token is looked at again, since a body may come any time after its headers. */
 export function authorizeCommand({ role, token }: Caller, cluster: Cluster, command: Command): void {
   if (token && !isInForce(cluster, token, Date.now())) throw notValid();
-  if (role === 'member') orThrow(beyondMembers(cluster, command) ?? {});
+  orThrow(checkRole(cluster, role, command) ?? {});
 }

@@ -1,95 +1,142 @@
-// What reaches a host, or other projects, is for admins. A project's members may ask for all the rest.
-import { isRefused, refuse, type Refused } from '../basics/refusal';
+import { refuse, type Refused } from '../basics/refusal';
 import type { Cluster } from '../cluster/cluster';
-import { currentOf } from '../entities/group/group';
-import type { Image } from '../entities/image/image';
-import { DEFAULT_NETWORK, isGivenTo } from '../entities/network/network';
-import { findImage, findUsableImage } from '../features/images/manage';
-import { findInstance } from '../features/instances/find';
-import { findProject } from '../features/tenancy/projects';
-import type { InstanceRequest } from '../values/instance-spec';
-import type { Command } from './commands';
+import type { Role } from '../entities/token/token';
+import type { Command, CommandType } from './commands';
+import {
+  checkChange,
+  checkChangeImage,
+  checkCommit,
+  checkDeleteImage,
+  checkRequest,
+  checkStoreImage,
+} from './member-limits';
 
-type Wiring = Pick<InstanceRequest, 'nics' | 'forwards'>;
+/**
+ * - `drover`: only its own services, which need no token.
+ * - `admin`: admins.
+ * - `member`: admins, and a project's members. With a check, members only where it finds nothing to refuse.
+ *
+ * Viewers, accountants and hosts send no commands.
+ */
+type Senders<Type extends CommandType> =
+  'drover' | 'admin' | 'member' | Readonly<{ member: (cluster: Cluster, command: Command<Type>) => Refused | null }>;
 
-const LOWEST_OPEN_PORT = 1024;
+const SENDERS: { readonly [Type in CommandType]: Senders<Type> } = {
+  OpenLog: 'drover',
+  Configure: 'admin',
+  ClaimStorage: 'drover',
+  ClosePeriod: 'drover',
+  SetClock: 'admin',
 
-function checkForwards({ forwards = [] }: Wiring, prefix: string): Refused | null {
-  const index = forwards.findIndex(({ hostPort }) => !!hostPort && hostPort < LOWEST_OPEN_PORT);
-  return index < 0
-    ? null
-    : refuse(
-        'forbidden',
-        `only an admin may use a port below ${LOWEST_OPEN_PORT}`,
-        `${prefix}forwards[${index}].hostPort`,
-      );
-}
+  BeginGeneration: 'drover',
+  RecallHost: 'drover',
+  RecoverHost: 'drover',
+  EndRecovery: 'admin',
 
-function checkWiring(cluster: Cluster, project: string, wiring: Wiring = {}, prefix = ''): Refused | null {
-  for (const [index, { network: ref = DEFAULT_NETWORK }] of (wiring.nics ?? [{}]).entries()) {
-    if (!cluster.networks.matching(ref).some((network) => isGivenTo(network, project)))
-      return refuse('not-found', `there is no network "${ref}"`, `${prefix}nics[${index}].network`);
-  }
-  return checkForwards(wiring, prefix);
-}
+  CreateProject: 'admin',
+  ChangeProject: 'admin',
+  DeleteProject: 'admin',
+  CreateUser: 'admin',
+  ChangeUser: 'admin',
+  DeleteUser: 'admin',
+  CreateToken: 'admin',
+  ConfirmToken: 'admin',
+  RevokeToken: 'admin',
 
-/** A priority goes ahead of other projects. One that an admin has given may be kept, or lowered. */
-function checkPriority(
+  StoreImage: { member: checkStoreImage },
+  CopyImage: 'member',
+  ChangeImage: { member: checkChangeImage },
+  DeleteImage: { member: checkDeleteImage },
+
+  CreateNetwork: 'admin',
+  ChangeNetwork: 'admin',
+  DeleteNetwork: 'admin',
+
+  RegisterHost: 'admin',
+  InviteHost: 'admin',
+  JoinHost: 'drover',
+  ChangeHost: 'admin',
+  CordonHost: 'admin',
+  UncordonHost: 'admin',
+  DrainHost: 'admin',
+  FinishDrain: 'drover',
+  ReportHost: 'drover',
+  MarkHostDown: 'drover',
+  ConcludeFence: 'drover',
+  FenceHost: 'admin',
+  RemoveHost: 'admin',
+
+  CreateInstances: { member: (cluster, { project, request }) => checkRequest(cluster, project, request) },
+  ChangeInstance: { member: checkChange },
+  PlaceInstance: 'drover',
+  StartInstance: 'member',
+  StopInstance: 'member',
+  RestartInstance: 'member',
+  DestroyInstance: 'member',
+  ExpireDeadline: 'drover',
+  AdoptRun: 'drover',
+  NoteMonitorCall: 'admin',
+  PauseInstance: 'member',
+  UnpauseInstance: 'member',
+  SuspendInstance: 'member',
+  ResumeInstance: 'member',
+
+  StartInstances: 'member',
+  StopInstances: 'member',
+  DestroyInstances: 'member',
+
+  MigrateInstance: 'member',
+  BeginMigration: 'drover',
+  CancelMigration: 'member',
+  EvacuateInstance: 'drover',
+
+  TakeSnapshot: 'member',
+  RevertSnapshot: 'member',
+  DeleteSnapshot: 'member',
+  CaptureDisks: 'member',
+  ImportInstance: { member: (cluster, { project, request }) => checkRequest(cluster, project, request) },
+
+  CommitGroup: { member: checkCommit },
+  ScaleGroup: 'member',
+  DestroyMembers: 'member',
+  PauseGroup: 'member',
+  ResumeGroup: 'member',
+  RollBackGroup: 'member',
+  FreeGroup: 'member',
+  DestroyGroup: 'member',
+  StepGroup: 'drover',
+
+  StoreCharm: 'member',
+  DeleteCharm: 'member',
+  DeployService: {
+    member: (cluster, { project, request }) => checkRequest(cluster, project, request.template, 'template.'),
+  },
+  ChangeService: 'member',
+  UpgradeService: 'member',
+  RemoveService: 'member',
+  WindUpService: 'drover',
+  AddRelation: 'member',
+  RemoveRelation: 'member',
+
+  AddUnits: 'member',
+  RemoveUnit: 'member',
+  AssignUnit: 'member',
+  UnassignUnit: 'member',
+  ResolveUnit: 'member',
+  DebugUnit: 'member',
+  StepUnit: 'drover',
+};
+
+/** Why a token with this role may not send the command, if that is so. */
+export function checkRole<Type extends CommandType>(
   cluster: Cluster,
-  ref: string,
-  asked: number | undefined,
-  prefix: string,
-  had = 0,
+  role: Role | 'host',
+  command: Command<Type>,
 ): Refused | null {
-  const project = findProject(cluster, ref);
-  if (isRefused(project)) return project;
-  const { name, maxPriority } = project;
-  if (asked === undefined || asked <= Math.max(maxPriority, had)) return null;
-  const remedy = `An admin can raise that with \`drover project set ${name} --max-priority ${asked}\``;
-  return refuse(
-    'forbidden',
-    `the members of ${name} may ask for ${maxPriority} at most. ${remedy}`,
-    `${prefix}priority`,
-  );
-}
-
-const checkRequest = (
-  cluster: Cluster,
-  project: string,
-  request: (Wiring & Pick<InstanceRequest, 'priority'>) | undefined,
-  prefix = '',
-  hadPriority?: number,
-): Refused | null =>
-  checkWiring(cluster, project, request, prefix) ??
-  checkPriority(cluster, project, request?.priority, prefix, hadPriority);
-
-function checkChange(cluster: Cluster, command: Command<'ChangeInstance'>): Refused | null {
-  const { project, changes } = command;
-  const instance = findInstance(cluster, command);
-  const had = isRefused(instance) ? undefined : instance.spec.priority;
-  const wiring = changes.nics ? checkWiring(cluster, project, changes) : checkForwards(changes, '');
-  return wiring ?? checkPriority(cluster, project, changes.priority, '', had);
-}
-
-function checkCommit(cluster: Cluster, { project, group: ref, spec }: Command<'CommitGroup'>): Refused | null {
-  const [group] = cluster.groups.matching(ref, project);
-  return checkRequest(cluster, project, spec.template, 'template.', group && currentOf(group).base.priority);
-}
-
-const SHARING = refuse('forbidden', 'only an admin may share an image, or change one that is shared');
-
-const unlessShared = (image: Image | Refused): Refused | null => (!isRefused(image) && image.shared ? SHARING : null);
-
-/** Why a member may not ask for this, if that is so. */
-export function beyondMembers(cluster: Cluster, command: Command): Refused | null {
-  if (command.type === 'CreateInstances' || command.type === 'ImportInstance')
-    return checkRequest(cluster, command.project, command.request);
-  if (command.type === 'ChangeInstance') return checkChange(cluster, command);
-  if (command.type === 'CommitGroup') return checkCommit(cluster, command);
-  if (command.type === 'DeployService')
-    return checkRequest(cluster, command.project, command.request.template, 'template.');
-  if (command.type === 'StoreImage')
-    return unlessShared(findImage(cluster, { project: command.project, image: command.name }));
-  if (command.type === 'ChangeImage') return command.shared ? SHARING : unlessShared(findUsableImage(cluster, command));
-  return command.type === 'DeleteImage' ? unlessShared(findUsableImage(cluster, command)) : null;
+  const senders: Senders<Type> = SENDERS[command.type];
+  if (senders === 'drover') return refuse('forbidden', `only drover itself sends ${command.type}`);
+  if (role === 'admin') return null;
+  if (role === 'member' && senders !== 'admin') return senders === 'member' ? null : senders.member(cluster, command);
+  const needed = senders === 'admin' ? 'admin' : 'admin or member';
+  return refuse('forbidden', `this token has the role ${role}, and that needs ${needed}`);
 }

@@ -1,4 +1,4 @@
-import { beyondMembers, demandOf, erasuresAfter, type InstanceRequest, whyUnplaced } from '../..';
+import { checkRole, demandOf, erasuresAfter, type InstanceRequest, whyUnplaced } from '../..';
 import { ableWorld, Replica, World } from '../../world.testing';
 
 const LAN = { name: 'lan', bridge: 'br0', cidr: '10.1.0.0/24' };
@@ -118,7 +118,7 @@ test('a NIC that stays keeps its address, one that goes frees it, and a member g
     instance: 'web',
     changes: { nics: [{ network: 'lan' }] },
   } as const;
-  expect(beyondMembers(world.cluster, command)?.refusal.field).toBe('nics[0].network');
+  expect(checkRole(world.cluster, 'member', command)?.refusal.field).toBe('nics[0].network');
 });
 
 test('new user data stays private, and the old is erased', () => {

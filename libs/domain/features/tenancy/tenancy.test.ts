@@ -1,4 +1,4 @@
-import { beyondMembers, type Command, isInForce, isOfProject, type Quota } from '../..';
+import { checkRole, type Command, isInForce, isOfProject, type Quota } from '../..';
 import { ableWorld, World } from '../../world.testing';
 
 let world: World;
@@ -210,7 +210,7 @@ test('a member gets no low port, and no bridge that does not name its project', 
       { type: 'CommitGroup', project: 'shop', group: 'g', spec: { template } },
       { type: 'DeployService', project: 'shop', request: { charm: 'c', template } },
     ];
-    return [...new Set(commands.map((command) => beyondMembers(world.cluster, command)?.refusal.code))];
+    return [...new Set(commands.map((command) => checkRole(world.cluster, 'member', command)?.refusal.code))];
   };
   expect([80, 1024].map((hostPort) => asks({ forwards: [{ guestPort: 80, hostPort }] }))).toEqual([
     ['forbidden'],
@@ -226,7 +226,7 @@ test("another project's image can be booted only while it is shared", () => {
   world.must({ type: 'ChangeImage', project: 'default', image: 'base', shared: true });
   expect(world.create('web', { image: 'base' }, 'shop')).toEqual(['instance.created']);
   expect(world.send({ type: 'DeleteImage', project: 'shop', image: 'base' })).toMatchObject({ code: 'not-found' });
-  expect(beyondMembers(world.cluster, { type: 'DeleteImage', project: 'default', image: 'base' })?.refusal.code).toBe(
-    'forbidden',
-  );
+  expect(
+    checkRole(world.cluster, 'member', { type: 'DeleteImage', project: 'default', image: 'base' })?.refusal.code,
+  ).toBe('forbidden');
 });
