@@ -33,7 +33,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends qemu-utils xz-u
   && rm -rf /var/lib/apt/lists/*
 WORKDIR /opt/drover
 COPY --from=build /opt/drover/node_modules node_modules
-COPY --from=build /opt/drover/dist dist
+COPY --from=build /opt/drover/dist/bundle dist/bundle
+COPY --from=build /opt/drover/dist/dashboard dist/dashboard
 COPY bin bin
 COPY docs/events.schema.json docs/
 COPY package.json package.json

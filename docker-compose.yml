@@ -21,7 +21,6 @@ x-server: &server
     init: { condition: service_completed_successfully }
 
 x-environment: &environment
-  XDG_CACHE_HOME: /tmp
   DROVER_METRICS_LISTEN: 0.0.0.0:9470
   DROVER_HOST_NATS_URL: tls://${DROVER_NAME:-localhost}:4222
 
@@ -53,7 +52,6 @@ services:
       - --alias=${DROVER_NAME:-localhost}
       - --shared-dir=/srv/drover
       - --ca-key=/var/lib/drover/ca.key
-    environment: { XDG_CACHE_HOME: /tmp }
     volumes: ['keys:/etc/drover', 'authority:/var/lib/drover']
 
   postgres:

@@ -2,7 +2,8 @@ const { availableParallelism } = require('node:os');
 
 const common = {
   testEnvironment: 'node',
-  transform: { '\\.ts$': ['ts-jest', { diagnostics: false }] },
+  // As CommonJS an `import()` becomes a `require`, which Jest's sandbox can follow.
+  transform: { '\\.ts$': ['ts-jest', { diagnostics: false, tsconfig: { module: 'commonjs' } }] },
   // In Jest's sandbox each use of a global is a slow call, which the simulator makes millions of.
   sandboxInjectedGlobals: ['Array', 'JSON', 'Map', 'Math', 'Number', 'Object', 'String'],
   modulePathIgnorePatterns: ['<rootDir>/dist/'],

@@ -69,8 +69,8 @@ export async function upgrade(
   url: string,
   { path, headers, timeoutMs, ca }: Pick<Outgoing, 'path' | 'headers' | 'timeoutMs' | 'ca'>,
 ): Promise<Readonly<{ socket: WebSocket } | { refusal: Incoming }>> {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded late, since few runs need it
-  const Socket = require('ws') as typeof WebSocket;
+  // Loaded on demand, since few commands need it.
+  const { WebSocket: Socket } = await import('ws');
   const socket = new Socket(url + path, { headers, ca, handshakeTimeout: timeoutMs, perMessageDeflate: false });
   const failureOf = (error: Error): Error => unreachable(url, error, false);
   return new Promise((resolve, reject) => {

@@ -38,7 +38,12 @@ export async function run(args: readonly string[], terminal: Terminal): Promise<
   };
   for (const [heading, entries] of Object.entries(CATALOG)) {
     program.commandsGroup(heading);
-    for (const entry of entries) addCommand(program, entry, terminal, perform);
+    for (const entry of entries) {
+      const command = addCommand(program, entry);
+      // Declaring every flag of every command would be a tenth of a start.
+      if ([entry.name, ...command.aliases()].some((name) => args.includes(name)))
+        fill(command, entry, terminal, perform);
+    }
   }
   program.commandsGroup('Learn more:').helpCommand('help [command]', 'Show help and examples for a command');
   addHelp(program, FIRST_STEPS, terminal).addHelpText('after', FINDING_THE_CLUSTER);
@@ -52,13 +57,13 @@ export async function run(args: readonly string[], terminal: Terminal): Promise<
   }
 }
 
-function addCommand(parent: Command, entry: Noun | Verb, terminal: Terminal, perform: Perform): void {
-  const command = parent
-    .command(entry.name)
-    .aliases(entry.aliases ?? [])
-    .description(entry.summary);
+const addCommand = (parent: Command, { name, aliases = [], summary }: Noun | Verb): Command =>
+  parent.command(name).aliases(aliases).description(summary);
+
+function fill(command: Command, entry: Noun | Verb, terminal: Terminal, perform: Perform): void {
   if ('verbs' in entry) {
-    for (const child of [...entry.verbs, ...(entry.parts ?? [])]) addCommand(command, child, terminal, perform);
+    for (const child of [...entry.verbs, ...(entry.parts ?? [])])
+      fill(addCommand(command, child), child, terminal, perform);
     command.helpCommand('help [command]', 'Show help and examples for a command');
     const examples = entry.verbs.slice(0, 4).flatMap((verb) => verb.examples.slice(0, 1));
     addHelp(command, examples, terminal);

@@ -1,12 +1,9 @@
-import satisfies from 'semver/functions/satisfies';
+import { satisfies } from 'semver';
 import type { FolderFacts, MachineFacts, SharedFacts } from '#apps/launcher';
 import { mebibytes } from '#libs/notation';
 import { debianPackageOf, NODE_RANGE } from '#libs/runtime';
 import { failure, type Finding, ok, orElse, skipped, warning } from './finding';
-
-/** What a machine is for, which decides what it needs. */
-export const PURPOSES = ['up', 'agent', 'serve', 'client'] as const;
-export type Purpose = (typeof PURPOSES)[number];
+import type { Purpose } from './purposes';
 
 /** One with a `use` is needed for that alone. */
 type Need = Readonly<{ program: string; by: readonly Purpose[]; least?: string; use?: string }>;

@@ -2,7 +2,7 @@ import { type Tone, toned } from '#libs/notation';
 import { align } from '../core/output/layout';
 import type { Line } from '../core/output/text';
 import type { Finding } from './finding';
-import type { Purpose } from './machine-rules';
+import type { Purpose } from './purposes';
 
 export type Report = Readonly<{ ok: boolean; for: Purpose; machine: readonly Finding[]; cluster: readonly Finding[] }>;
 

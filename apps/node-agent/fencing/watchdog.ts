@@ -1,14 +1,13 @@
 import { readFile, rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Failure, lastWords, PACKAGE_ROOT, uptimeMs } from '#libs/runtime';
+import { Failure, helperPath, lastWords, uptimeMs } from '#libs/runtime';
 import { ensureWatchdog } from '../system/native';
 import { type Command, type HeldProcess, isAlive, type ProcessId } from '../system/process';
 import type { WatchdogFolder } from './watchdog-folder';
 import type { RenewerOptions } from './lease-renewer';
 import { WatchdogSocket } from './watchdog-socket';
 
-const RENEWER = join(PACKAGE_ROOT, 'dist/apps/node-agent/fencing/lease-renewer-main.js');
+const RENEWER = helperPath('lease-renewer');
 
 /** More than the 10 ms to which the agent's clock is cut. */
 const CLOCK_SLACK_MS = 50;

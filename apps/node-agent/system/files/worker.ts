@@ -1,9 +1,8 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import { join } from 'node:path';
-import { PACKAGE_ROOT } from '#libs/runtime';
+import { helperPath } from '#libs/runtime';
 import type { FileAnswer, FileRequest } from './calls';
 
-const MAIN = join(PACKAGE_ROOT, 'dist/apps/node-agent/system/files/worker-main.js');
+const MAIN = helperPath('worker');
 
 /** Enough that a few slow calls, such as the deletion of large disks, do not hold up the rest. */
 const THREADS = 16;

@@ -8,7 +8,7 @@ import { once } from 'node:events';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Logger, PACKAGE_ROOT, readJsonFile, writeJsonFile } from '#libs/runtime';
+import { helperPath, type Logger, readJsonFile, writeJsonFile } from '#libs/runtime';
 import { declareShared } from '../../../system/files';
 import { type HostFolders, TRIM_INTERVAL_MS, trimLogs } from '../trim-logs';
 import { Monitor } from '../monitor';
@@ -16,7 +16,7 @@ import { identify, isAlive, type ProcessId, processIdSchema } from '../../../sys
 import { RunFolder } from '../../../runs/run-folder';
 import { ConsoleLogs } from '../../../guest-channel';
 
-const MAIN = join(PACKAGE_ROOT, 'dist/apps/node-agent/drivers/qemu/offline/watcher-main.js');
+const MAIN = helperPath('watcher');
 
 /** It sleeps through an ordinary restart of the agent. */
 const WAIT = 'read -r _; [ -n "$(ls "$0/runs")" ] && sleep 10 && exec "$@"';

@@ -1,0 +1,64 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { surveyMachine } from '#apps/launcher';
+import { Failure } from '#libs/runtime';
+import { agentDir, clusterDir, findCluster, NoCluster } from '../core/connection';
+import { contextsFile } from '../core/contexts';
+import type { Session } from '../core/session';
+import { type Examination, examineCluster, type Target } from './examine-cluster';
+import { failure, skipped } from './finding';
+import { judgeMachine, programsFor, runsGuests } from './machine-rules';
+import type { Purpose } from './purposes';
+import { reportView } from './views';
+
+const SECRET_VARIABLES = ['DROVER_NATS_KEYS', 'DROVER_NATS_CREDS', 'DROVER_TLS_KEY'];
+
+/** A machine that shows no sign of anything is taken to be about to run `drover up`. */
+function guessPurpose(dir: string | undefined, knowsCluster: boolean): Purpose {
+  if (existsSync(join(clusterDir(dir, process.env), 'postgres'))) return 'up';
+  if (existsSync(join(agentDir(dir, process.env), 'host.json'))) return 'agent';
+  if (process.env.DROVER_DATABASE_URL) return 'serve';
+  return knowsCluster ? 'client' : 'up';
+}
+
+function folderFor(purpose: Purpose, dir: string | undefined): string | undefined {
+  if (purpose === 'agent') return agentDir(dir, process.env);
+  const hasOne = purpose === 'up' || (purpose === 'serve' && Boolean(dir ?? process.env.DROVER_DIR));
+  return hasOne ? clusterDir(dir, process.env) : undefined;
+}
+
+async function examine(target: Target | Failure): Promise<Examination> {
+  if (target instanceof NoCluster) return { findings: [skipped('cluster', target.message)] };
+  if (target instanceof Failure)
+    return { findings: [failure('settings', target.message, 'Correct that, or run `drover login`.')] };
+  return examineCluster(target);
+}
+
+export async function runChecks(
+  session: Session,
+  given: Readonly<{ purpose?: Purpose; sharedDir?: string }>,
+): Promise<void> {
+  const { dir, context } = session.globals;
+  const found = await findCluster(dir, process.env, context).catch((error: unknown) => {
+    if (error instanceof Failure) return error;
+    throw error;
+  });
+  const purpose = given.purpose ?? guessPurpose(dir, !(found instanceof NoCluster));
+  const sharedDir = given.sharedDir ?? (process.env.DROVER_SHARED_DIR || undefined);
+  const facts = await surveyMachine({
+    programs: programsFor(purpose),
+    runsGuests: runsGuests(purpose),
+    dir: folderFor(purpose, dir),
+    sharedDir: sharedDir && resolve(sharedDir),
+    secretFiles: [contextsFile(process.env), ...SECRET_VARIABLES.map((name) => process.env[name])].flatMap(
+      (path) => path || [],
+    ),
+  });
+  const { findings: cluster, storage = null } = await examine(
+    found instanceof NoCluster ? (facts.gateway ?? found) : found,
+  );
+  const machine = judgeMachine(facts, purpose, storage);
+  const ok = [...machine, ...cluster].every(({ status }) => status !== 'failure');
+  session.show({ ok, for: purpose, machine, cluster }, reportView);
+  if (!ok) session.status = 1;
+}
