@@ -4,6 +4,7 @@ export * from './instances/inventory-rows';
 export * from './admin/followers';
 export * from './time/iso-time';
 export * from './hosts/join-token';
+export * from './instances/as-requested';
 export * from './limits';
 export * from './events/live';
 export * from './time/parse';

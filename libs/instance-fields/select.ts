@@ -58,3 +58,10 @@ export function copierOf<Name extends FieldName>(
     return copy;
   };
 }
+
+/** Those that a run's spec has as they are. */
+export const RUN_FIELDS = fieldsWith('sentIn', 'spec');
+
+export const runFieldsOf = copierOf(RUN_FIELDS);
+
+export type RunFields = ReturnType<typeof runFieldsOf>;

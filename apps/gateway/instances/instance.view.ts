@@ -1,5 +1,6 @@
-import { type HardwareView, type InstanceView, isoTime, type PollView } from '#libs/contract';
+import { AS_REQUESTED, type HardwareView, type InstanceView, isoTime, type PollView } from '#libs/contract';
 import { type Hardware, identityOf, type Instance, type Poll } from '#libs/domain';
+import { copierOf } from '#libs/instance-fields';
 
 /** What the instance's own record does not hold. */
 export type Live = Readonly<{ reason: string | null; stale: boolean; percent: number | null }> &
@@ -15,6 +16,8 @@ const pollView = ({ status, error, lastGoodAt }: Poll): PollView => ({
 const UNRECORDED: HardwareView = { version: 1, machine: null, cpu: null, display: null, devices: {} };
 
 const hardwareView = (hardware: Hardware): HardwareView => (hardware.version === 1 ? UNRECORDED : hardware);
+
+const asRequested = copierOf(AS_REQUESTED);
 
 export function instanceView(
   instance: Instance,
@@ -60,16 +63,6 @@ export function instanceView(
     hardware: instance.hardware && hardwareView(instance.hardware),
     sshKeys: spec.sshKeys,
     manual: spec.manual,
-    priority: spec.priority,
-    ha: spec.ha,
-    autostart: spec.autostart,
-    retryBroken: spec.retryBroken,
-    protected: spec.protected,
-    anyCpu: spec.anyCpu,
-    role: spec.role,
-    hostLabels: spec.hostLabels,
-    apart: spec.apart,
-    labels: spec.labels,
-    hints: spec.hints,
+    ...asRequested(spec),
   };
 }

@@ -3,6 +3,7 @@
 import { readdir, readFile, readlink, realpath } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { RunSpec } from '#libs/control';
+import { runFieldsOf } from '#libs/instance-fields';
 import { identify } from '../system/process';
 import type { RunRecord } from './run-folder';
 
@@ -26,9 +27,8 @@ async function specOf(pid: number, ha: boolean): Promise<RunSpec> {
   const after = (option: string): string => words[words.indexOf(option) + 1] ?? '';
   const memory = after('-m');
   const memoryMiB = Math.floor(parseInt(memory, 10) / (memory.endsWith('k') ? 1024 : 1)) || 1;
-  const size = { cores: parseInt(after('-smp'), 10) || 1, memoryMiB };
-  const unknown = { image: null, disks: [], nics: [], forwards: [], sshKeys: [], manual: false };
-  return { name: after('-name').replace(/^guest=/, ''), driver: 'qemu', ...size, ha, firmware: 'bios', ...unknown };
+  const known = { name: after('-name').replace(/^guest=/, ''), cores: parseInt(after('-smp'), 10) || 1, memoryMiB };
+  return { ...runFieldsOf(known), ha, image: null, disks: [], nics: [], sshKeys: [], manual: false };
 }
 
 /** Gives nothing if no guest runs there. The log knows a run by its own id, so that stands in for its instance's. */

@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import {
   DRIVERS,
   FIRMWARES,
@@ -11,8 +12,10 @@ import {
   PROTOCOLS,
   STORAGES,
 } from '#libs/domain';
+import { type FieldName, FIELDS, type InstanceSpec } from '#libs/instance-fields';
 import { ProjectListQuery, ProjectQuery } from '../shapes/common';
-import { Accepts, Has, MayHave, Needs } from '../shapes/field';
+import { Accepts, fieldsOf, Has, MayHave, Needs } from '../shapes/field';
+import { AS_REQUESTED } from './as-requested';
 import { DiskShape, MemberView, MigrationView, NicRequest, NicView, PollView, ProgressView } from './part-shapes';
 import * as is from '../shapes/rules';
 import { AsOf, PageAsOf } from '../history/shapes';
@@ -175,7 +178,7 @@ export class HardwareView {
   @Has(is.labels, 'The PCI address of each device') readonly devices!: Labels;
 }
 
-export class InstanceView extends AsOf {
+class InstanceViewHead extends AsOf {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.anyText, 'Its SMBIOS UUID, which an import keeps') readonly uuid!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
@@ -213,18 +216,23 @@ export class InstanceView extends AsOf {
   @Has(is.orNull(is.shaped(HardwareView)), 'What its latest boot applied') readonly hardware!: HardwareView | null;
   @Has(is.listOf(is.anyText), 'As requested') readonly sshKeys!: readonly string[];
   @Has(is.flag, 'As requested') readonly manual!: boolean;
-  @Has(priority, 'As requested') readonly priority!: number;
-  @Has(is.flag, 'As requested') readonly ha!: boolean;
-  @Has(is.flag, 'As requested') readonly autostart!: boolean;
-  @Has(is.flag, 'As requested') readonly retryBroken!: boolean;
-  @Has(is.flag, 'As requested') readonly protected!: boolean;
-  @Has(is.flag, 'As requested') readonly anyCpu!: boolean;
-  @Has(is.anyText, 'As requested') readonly role!: string;
-  @Has(is.labels, 'As requested') readonly hostLabels!: Labels;
-  @Has(is.orNull(is.anyText), 'As requested') readonly apart!: string | null;
-  @Has(is.labels, 'As requested') readonly labels!: Labels;
-  @Has(hints, 'As requested') readonly hints!: Hints;
 }
+
+/** Adds these fields as the request describes them. Text may have come from a host, which has other limits. */
+function withFields<Name extends FieldName & keyof InstanceTemplate>(
+  names: readonly Name[],
+): new () => InstanceViewHead & Pick<InstanceSpec, Name> {
+  class WithFields extends InstanceViewHead {}
+  for (const name of names) {
+    const rule = FIELDS[name].kind === 'text' ? is.anyText : fieldsOf(InstanceTemplate).get(name)?.rule;
+    assert(rule, `InstanceTemplate lacks ${name}`);
+    const shown = Has(FIELDS[name].default === null && !rule.test(null) ? is.orNull(rule) : rule, 'As requested');
+    Reflect.decorate([shown, Reflect.metadata('design:type', Object)], WithFields.prototype, name);
+  }
+  return WithFields as never;
+}
+
+export class InstanceView extends withFields(AS_REQUESTED) {}
 
 export class InstanceList extends PageAsOf {
   @Has(is.listOf(is.shaped(InstanceView)), 'The instances') readonly items!: readonly InstanceView[];

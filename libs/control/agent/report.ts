@@ -1,4 +1,5 @@
 import { type DrainOutcome, endsRun, type Health, type Preferences } from '#libs/domain';
+import { runFieldsOf } from '#libs/instance-fields';
 import type { OutgoingHeartbeat } from '../protocol/heartbeat';
 import type { HookOutcome } from '../protocol/hooks';
 import type { DiskSpec, RunSpec } from '../protocol/spec';
@@ -46,18 +47,14 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
 const volumeOf = (disk: DiskSpec | undefined): string | undefined => disk?.id.slice(0, -`-${disk.name}`.length);
 
 function guestOf(spec: RunSpec): ReportedRun['guest'] {
-  const { name, project, user, cores, memoryMiB, driver, firmware, hardware, identity, ha, image, nics } = spec;
+  const { project, user, hardware, identity, ha, image, nics } = spec;
   const [root, ...extras] = spec.disks;
   return {
-    name,
+    ...runFieldsOf(spec),
     project,
     projectId: spec.projectId,
     user,
     userId: spec.userId,
-    cores,
-    memoryMiB,
-    driver,
-    firmware,
     hardware,
     identity,
     ha,
@@ -67,7 +64,6 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
     volume: volumeOf(root),
     extraVolume: volumeOf(extras[0]),
     incoming: spec.incoming && true,
-    forwards: spec.forwards,
     disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1, digest: disk.image?.digest })),
     nics: nics.map(({ network, mac, ip }) => ({ network, mac, address: ip?.address ?? null })),
   };

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { FIRMWARES, HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES } from '#libs/domain';
+import { HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES } from '#libs/domain';
+import { RUN_FIELDS, type RunFields } from '#libs/instance-fields';
 import {
   digestSchema,
   diskIdSchema,
@@ -12,6 +13,7 @@ import {
 } from './fields';
 import { hardwareSchema, identitySchema, modelSchema } from './hardware';
 import { hookReportSchema } from './hooks';
+import { plainSchemasOf } from './plain-fields';
 import { preferencesSchema } from './preferences';
 
 /** A host's words end up in the log, so they are cut to size and made storable rather than refused. */
@@ -37,41 +39,38 @@ const models = z
   .refine(({ length }) => length <= 1024)
   .readonly();
 
-const guestSchema = z.object({
-  name: words(128).optional(),
-  cores: size.optional(),
-  memoryMiB: size.optional(),
-  driver: words(128).optional(),
-  imageDigest: digestSchema.nullish(),
-  storage: storageSchema.optional(),
-  firmware: z.enum(FIRMWARES).optional(),
-  hardware: hardwareSchema.optional(),
-  identity: identitySchema.optional(),
-  ha: z.boolean().optional(),
-  project: words(128).optional(),
-  projectId: idSchema.optional(),
-  user: words(128).optional(),
-  userId: idSchema.optional(),
-  diskMiB: size.optional(),
-  volume: idSchema.optional(),
-  extraVolume: idSchema.optional(),
-  incoming: z.boolean().optional(),
-  preferences: preferencesSchema.optional(),
-  forwards: z
-    .array(forwardSchema.extend({ hostPort: forwardSchema.shape.hostPort.nullable() }))
-    .max(MAX_FORWARDS)
-    .optional(),
-  sshKeys: z.array(words(16_384)).optional(),
-  userData: words(1 << 20).optional(),
-  disks: z
-    .array(z.object({ name: z.string().regex(/^[A-Za-z0-9-]{1,20}$/), sizeMiB: size, digest: digestSchema.optional() }))
-    .max(8)
-    .optional(),
-  nics: z
-    .array(z.object({ network: words(64), mac: macSchema, address: z.ipv4().nullable() }))
-    .max(8)
-    .optional(),
-});
+const guestSchema = z
+  .object({
+    name: words(128),
+    ...plainSchemasOf(RUN_FIELDS, { text: words(128) }),
+    imageDigest: digestSchema.nullable(),
+    storage: storageSchema,
+    hardware: hardwareSchema,
+    identity: identitySchema,
+    ha: z.boolean(),
+    project: words(128),
+    projectId: idSchema,
+    user: words(128),
+    userId: idSchema,
+    diskMiB: size,
+    volume: idSchema,
+    extraVolume: idSchema,
+    incoming: z.boolean(),
+    preferences: preferencesSchema,
+    forwards: z
+      .array(forwardSchema.extend({ hostPort: forwardSchema.shape.hostPort.nullable() }))
+      .max(MAX_FORWARDS)
+      .readonly(),
+    sshKeys: z.array(words(16_384)),
+    userData: words(1 << 20),
+    disks: z
+      .array(
+        z.object({ name: z.string().regex(/^[A-Za-z0-9-]{1,20}$/), sizeMiB: size, digest: digestSchema.optional() }),
+      )
+      .max(8),
+    nics: z.array(z.object({ network: words(64), mac: macSchema, address: z.ipv4().nullable() })).max(8),
+  } satisfies Record<keyof RunFields, unknown> & z.ZodRawShape)
+  .partial();
 
 const transferSchema = z.object({
   attempt: idSchema,

@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { FIRMWARES } from '#libs/domain';
+import { RUN_FIELDS, type RunFields } from '#libs/instance-fields';
 import { blobSchema, diskIdSchema, forwardSchema, macSchema, migrationKeySchema, storageSchema } from './fields';
 import { hardwareSchema, identitySchema } from './hardware';
+import { plainSchemasOf } from './plain-fields';
 
 export const diskSchema = z.object({
   id: diskIdSchema,
@@ -31,17 +32,16 @@ const nicSchema = z.object({
 export const memoryFileSchema = z.object({ id: diskIdSchema, storage: storageSchema });
 
 export const runSpecSchema = z.object({
+  // The orders and the records of an earlier release lack the fields that have come since. None lacks these three.
+  ...plainSchemasOf(RUN_FIELDS, { defaulted: true }),
+  ...plainSchemasOf(['driver', 'cores', 'memoryMiB']),
   name: z.string(),
   /** The host only keeps these, to tell a restored log whose the guest is. */
   project: z.string().optional(),
   projectId: z.string().optional(),
   user: z.string().optional(),
   userId: z.string().optional(),
-  driver: z.string(),
-  cores: z.int().positive(),
-  memoryMiB: z.int().positive(),
   ha: z.boolean(),
-  firmware: z.enum(FIRMWARES),
   /** What its UEFI variables start from, as a qcow2 file. Without it they start blank. */
   variables: blobSchema.optional(),
   /** Only an agent that offers hardware gets these two. Without them it builds what 0.1.0 did. */
@@ -53,7 +53,7 @@ export const runSpecSchema = z.object({
   disks: z.array(diskSchema),
   nics: z.array(nicSchema),
   /** They belong to the first `user` NIC. A `hostPort` of null asks for any free port. */
-  forwards: z.array(forwardSchema.extend({ hostPort: z.int().nullable() })),
+  forwards: z.array(forwardSchema.extend({ hostPort: z.int().nullable() })).readonly(),
   sshKeys: z.array(z.string()),
   userData: z.string().optional(),
   /** It is never polled. */
@@ -69,7 +69,7 @@ export const runSpecSchema = z.object({
       portsAreFree: z.boolean().optional(),
     })
     .optional(),
-});
+}) satisfies z.ZodType<RunFields>;
 
 export type RunSpec = z.infer<typeof runSpecSchema>;
 export type DiskSpec = z.infer<typeof diskSchema>;

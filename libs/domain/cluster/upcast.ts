@@ -2,7 +2,9 @@
 // Postgres, NATS or a backup, comes through here, so folds, views and rows know one shape and apply no defaults.
 //
 // The values here are what the earlier release did, spelt out. They must never follow a default, which may change.
+// An instance's fields are the exception: their defaults never change, so a new field needs no line here.
 // Rows of the projections need no step of their own: those of another FOLD_VERSION are made again from the events.
+import { copierOf, FIELD_NAMES } from '#libs/instance-fields';
 import type { GroupFact } from '../entities/group/group';
 import { type ClusterEvent, type ClusterFact, EVENT_SCHEMA } from './events';
 
@@ -20,13 +22,16 @@ type Step = {
   readonly [Type in EventType]?: (event: Having<Type>) => Partial<Pick<Having<Type>, 'data' | 'private'>>;
 };
 
-const SPEC_OF_SCHEMA_1 = { cpu: null, variablesDigest: null } as const;
+const withEveryField = copierOf(FIELD_NAMES);
 
-/** A revision holds the spec of its members. */
-const withRevision = ({ private: secret }: GroupFact): Pick<GroupFact, 'private'> =>
-  secret
-    ? { private: { revision: { ...secret.revision, base: { ...secret.revision.base, ...SPEC_OF_SCHEMA_1 } } } }
-    : {};
+/** For an event of any earlier schema. A spec is in an instance's first event, and in each revision of a group. */
+function withWholeSpec(event: ClusterEvent): ClusterEvent {
+  if (event.type === 'instance.created')
+    return { ...event, data: { ...event.data, spec: withEveryField(event.data.spec) } };
+  if ((event.type !== 'group.committed' && event.type !== 'group.rolling-back') || !event.private) return event;
+  const { revision } = event.private;
+  return { ...event, private: { revision: { ...revision, base: withEveryField(revision.base) } } };
+}
 
 /** A plan had only its counts and its sentence. */
 function withPlanDetails(data: GroupFact['data']): GroupFact['data'] {
@@ -42,16 +47,11 @@ const FROM_SCHEMA_1: Step = {
   'cluster.created': ({ data }) => ({ data: { ...data, clock: null } }),
   'cluster.opened': ({ data }) => ({ data: { ...data, clock: null } }),
   'instance.created': ({ data }) => ({
-    data: {
-      ...data,
-      spec: Object.assign({}, data.spec, SPEC_OF_SCHEMA_1),
-      status: { ...data.status, hardware: { version: 1 } },
-    },
+    data: { ...data, status: { ...data.status, hardware: { version: 1 } } },
     // Only an import began stopped. It had a new identity, under which its user data would run over its disks.
     ...(data.state === 'stopped' && { private: undefined }),
   }),
-  'group.committed': (event) => ({ ...withRevision(event), data: withPlanDetails(event.data) }),
-  'group.rolling-back': withRevision,
+  'group.committed': ({ data }) => ({ data: withPlanDetails(data) }),
   'host.draining': ({ data }) => ({ data: { ...data, instances: [] } }),
   'image.stored': ({ data }) => ({ data: { ...data, firmware: 'bios', variablesDigest: null } }),
   'project.created': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),
@@ -69,5 +69,5 @@ export function upcast(stored: ClusterEvent): ClusterEvent {
     const step = STEPS[event.schema - 1]?.[event.type] as ((event: ClusterEvent) => object) | undefined;
     event = Object.assign({}, event, step?.(event), { schema: event.schema + 1 });
   }
-  return event;
+  return event === stored ? event : withWholeSpec(event);
 }

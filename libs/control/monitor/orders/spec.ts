@@ -9,6 +9,7 @@ import {
   rangeOf,
   type Run,
 } from '#libs/domain';
+import { runFieldsOf } from '#libs/instance-fields';
 import type { JobOrder } from '../../protocol/orders';
 import type { DiskSpec, NicSpec, RunSpec } from '../../protocol/spec';
 
@@ -37,29 +38,23 @@ function nicSpecOf(cluster: Cluster, { network: name, mac, address }: Nic): NicS
 export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): RunSpec {
   const { spec, project, user, memory, hardware, secrets } = instance;
   const isRecorded = hardware?.version === 2;
-  return {
-    name: spec.name,
+  return Object.assign(runFieldsOf(spec), {
     project,
     projectId: cluster.projects.named(project)[0]?.id,
     user,
     userId: instance.userId,
-    driver: spec.driver,
-    cores: spec.cores,
-    memoryMiB: spec.memoryMiB,
     ha: guarded,
-    firmware: spec.firmware,
     variables: blobOf(spec.variablesDigest) ?? undefined,
     hardware: isRecorded ? hardware : undefined,
     identity: isRecorded ? identityOf(instance) : undefined,
     image: blobOf(spec.imageDigest),
     disks: diskSpecsOf(instance),
     nics: spec.nics.map((nic) => nicSpecOf(cluster, nic)),
-    forwards: [...spec.forwards],
     sshKeys: [...spec.sshKeys],
     userData: secrets.userData,
     manual: spec.manual,
     resume: memory ? { id: memory.id, storage: spec.storage } : undefined,
-  };
+  });
 }
 
 export function incomingSpecOf(cluster: Cluster, instance: Instance, { target, copyTo }: Migration): RunSpec {

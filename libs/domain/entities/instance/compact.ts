@@ -1,30 +1,12 @@
 // An instance without its fields that are null or empty, which are nearly half of them. It is stored and read that much
 // sooner, and those that are made whole again share what they lack. A field is left out only if it equals the value
-// that takes its place, so no default has a say.
+// that takes its place, which never changes.
+import { DEFAULT_SPEC, type InstanceSpec } from '#libs/instance-fields';
 import type { Stamp } from '../../basics/entity';
-import type { InstanceSpec } from '../../values/instance-spec';
 import { assemble, NO_SECRETS, UNPLACED } from './events';
 import type { Instance } from './instance';
 
 export type CompactInstance = Readonly<Omit<Partial<Instance>, 'spec'> & { spec: Partial<InstanceSpec> }>;
-
-/** A field that is not here is always stored. Raise FOLD_VERSION to change it. */
-const BLANK_SPEC: Partial<InstanceSpec> = {
-  image: null,
-  imageDigest: null,
-  diskMiB: null,
-  disks: [],
-  variablesDigest: null,
-  cpu: null,
-  nics: [],
-  forwards: [],
-  sshKeys: [],
-  host: null,
-  hostLabels: {},
-  apart: null,
-  labels: {},
-  hints: {},
-};
 
 const BLANK_INSTANCE: Partial<Instance> = { ...UNPLACED, reason: null, secrets: NO_SECRETS };
 
@@ -41,13 +23,13 @@ function withoutBlanks<T extends object>(whole: T, blanks: Partial<T>): Partial<
 }
 
 export const toCompact = (instance: Instance): CompactInstance =>
-  Object.assign(withoutBlanks(instance, BLANK_INSTANCE), { spec: withoutBlanks(instance.spec, BLANK_SPEC) });
+  Object.assign(withoutBlanks(instance, BLANK_INSTANCE), { spec: withoutBlanks(instance.spec, DEFAULT_SPEC) });
 
 export function fromCompact(
   compact: CompactInstance & Stamp & Pick<Instance, 'project' | 'user' | 'state' | 'meter'>,
 ): Instance {
   const { project, user, userId, state, reason = null, meter, secrets = NO_SECRETS } = compact;
   // What `toCompact` left out is in the blanks.
-  const spec = Object.assign({ ...BLANK_SPEC }, compact.spec) as InstanceSpec;
+  const spec = Object.assign({ ...DEFAULT_SPEC }, compact.spec);
   return assemble(compact, { project, user, userId, state, reason, meter }, { spec, secrets }, UNPLACED, compact);
 }

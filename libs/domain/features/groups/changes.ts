@@ -1,4 +1,5 @@
 // How a member differs from its group's current revision, and whether it takes a new member to make up for that.
+import { except, FIELD_NAMES, FIELDS, fieldsWith, type InstanceSpec } from '#libs/instance-fields';
 import { differences, isSame } from '../../basics/differences';
 import { flavorOf, UNPREPARED } from '../../entities/group/flavor';
 import { currentOf, type FieldChange, type GroupState } from '../../entities/group/group';
@@ -6,45 +7,17 @@ import type { Revision } from '../../entities/group/revision';
 import type { Blueprint } from '../../entities/group/spec';
 import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
-import type { InstanceSpec } from '../../values/instance-spec';
 import { networksOf, withMemberVariables } from './resolve-revision';
 
-/** `in-place` is what a running instance can take on. `own` is each member's, and not the template's. */
-const EFFECTS: Readonly<Record<keyof InstanceSpec, 'in-place' | 'replace' | 'own'>> = {
-  name: 'own',
-  nics: 'own',
-  labels: 'in-place',
-  priority: 'in-place',
-  ha: 'in-place',
-  autostart: 'in-place',
-  retryBroken: 'in-place',
-  anyCpu: 'in-place',
-  protected: 'own',
-  cores: 'replace',
-  memoryMiB: 'replace',
-  driver: 'replace',
-  image: 'replace',
-  imageDigest: 'replace',
-  diskMiB: 'replace',
-  disks: 'replace',
-  storage: 'replace',
-  firmware: 'replace',
-  cpu: 'replace',
-  variablesDigest: 'replace',
-  forwards: 'replace',
-  sshKeys: 'replace',
-  manual: 'replace',
-  role: 'replace',
-  host: 'replace',
-  hostLabels: 'replace',
-  apart: 'replace',
-  hints: 'replace',
-};
+const OF_TEMPLATE = except(FIELD_NAMES, fieldsWith('perMember', true));
 
-const fieldsThat = (effect: 'in-place' | 'replace'): (keyof InstanceSpec)[] =>
-  (Object.keys(EFFECTS) as (keyof InstanceSpec)[]).filter((field) => EFFECTS[field] === effect);
+/** What a running member can take on. A plan names its labels first. */
+const IN_PLACE = [
+  'labels' as const,
+  ...except(OF_TEMPLATE, ['labels']).filter((field) => FIELDS[field].changes === 'any-time'),
+];
 
-const [IN_PLACE, REPLACING] = [fieldsThat('in-place'), fieldsThat('replace')];
+const REPLACING = except(OF_TEMPLATE, fieldsWith('changes', 'any-time'));
 
 /** What a member was made from, or last changed to. */
 export type MemberSource = Pick<Revision, 'base' | 'userData'> & Readonly<{ blueprint: Blueprint }>;

@@ -1,4 +1,5 @@
 // Makes a revision of a blueprint, by looking up what it names and filling in the defaults.
+import { DEFAULT_SPEC } from '#libs/instance-fields';
 import { differences } from '../../basics/differences';
 import { fingerprintOf } from '../../basics/fingerprint';
 import { MAX_LABELS } from '../../basics/labels';
@@ -11,7 +12,7 @@ import type { HealthPolicy, Revision, UpdatePolicy } from '../../entities/group/
 import type { Blueprint } from '../../entities/group/spec';
 import type { Membership } from '../../entities/instance/instance';
 import { DEFAULT_NETWORK } from '../../entities/network/network';
-import { type InstanceSpec, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
+import { type InstanceSpec, SERVICE_LABEL } from '../../values/instance-spec';
 import { removedPin } from '../hosts/rehome';
 import { checkSpec, ofTemplate, resolveSpec } from '../instances/create';
 
@@ -65,7 +66,7 @@ export function revisionOf(
     return refuse('invalid', `a member can have at most ${MAX_CHECKS} health checks, and as many drains`, 'flavor');
 
   // Defaults are left out, so that a field which a later release adds changes no hash.
-  const chosen = differences(withDefaults({ name: '' }), base);
+  const chosen = differences(DEFAULT_SPEC, base);
   const hash = fingerprintOf([chosen, template.nics, userData, flavor.checks, flavor.drains]);
   const policy = policyOf(blueprint);
   const made = { number, createdAt: now, user: actor, restores: null };

@@ -10,8 +10,6 @@ import { NicAllocator } from '../networks/allocate';
 import { findNetwork } from '../networks/manage';
 import { isNeverPlaced } from './change-disks';
 
-export const ORIGINS = ['image', 'imageDigest', 'driver', 'storage', 'nics', 'sshKeys'] as const;
-
 type Asked = Omit<InstanceRequest, 'name' | 'count' | 'labels' | 'hostLabels' | 'hints'>;
 
 /** Those of these fields that are asked for, and what follows from them as it would at a creation. */

@@ -1,3 +1,4 @@
+import { except, type FieldName, fieldsWith, pick, PLAIN_FIELDS } from '#libs/instance-fields';
 import { differences } from '../../basics/differences';
 import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
@@ -18,15 +19,21 @@ import {
 import { findHost } from '../hosts/find';
 import { QuotaBudget } from '../tenancy/quota';
 import { builtDisksOf, checkGrowth, type DiskChanges, isNeverPlaced, resizeDisks } from './change-disks';
-import { ORIGINS, originsOf } from './change-origins';
+import { originsOf } from './change-origins';
 import { checkForwards, checkSpec, reservedLabel } from './create';
 import { aboutInstance, busyDisks, wrongState } from './find';
 
-/** What a run is started with, and so changes only while there is none, and no saved memory either. */
-const HARDWARE = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'firmware', 'cpu'] as const;
+/** `originsOf` and `resizeDisks` have more to say about these three. */
+const TAKEN_AS_ASKED = except(PLAIN_FIELDS, ['driver', 'storage', 'diskMiB']);
 
-/** What a run's host was chosen by, or told. */
-const PLACEMENT = ['host', 'hostLabels', 'role', 'apart', 'hints', 'manual'] as const;
+const ORIGINS = new Set<string>(fieldsWith('changes', 'unbuilt'));
+const PLACEMENT = fieldsWith('changes', 'no-run');
+
+/** Forwards are the host's, and a port that was taken meanwhile must not cost a guest its memory. */
+const SEEN_BY_GUEST = [...except(fieldsWith('changes', 'stopped'), ['forwards']), 'nics' as const];
+
+/** A refusal sums these up in words, and names any other field. */
+const SUMMED_UP: readonly FieldName[] = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'nics', 'firmware', 'cpu'];
 
 type Edits = Readonly<{
   labels?: LabelEdits | null;
@@ -51,7 +58,7 @@ export const changeInstance = aboutInstance<InstanceChanges>((instance, command,
   if (Object.keys(changes).length === 0 && !hasNewUserData) return [];
   if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
   const refusal =
-    checkOrigins(instance, hasNewUserData ? 'userData' : ORIGINS.find((field) => field in changes)) ??
+    checkOrigins(instance, hasNewUserData ? 'userData' : Object.keys(changes).find((field) => ORIGINS.has(field))) ??
     checkPlacement(instance, changes) ??
     checkHardware(cluster, instance, changes) ??
     checkSpec({ ...changes, ...storageAfter(instance, changes) }, cluster.settings);
@@ -75,10 +82,8 @@ function wantedBy(cluster: Cluster, instance: Instance, command: InstanceChanges
   const { host: hostRef = asked.hints?.targetHost } = asked;
   const host = hostRef ? findHost(cluster, String(hostRef), asked.host ? 'host' : 'hints.targetHost') : null;
   if (host && isRefused(host)) return host;
-  const { cores, memoryMiB, firmware, cpu, role, apart, manual, priority, ha, autostart, retryBroken, anyCpu } = asked;
   return {
-    ...{ cores, memoryMiB, firmware, cpu, role, apart, manual, priority, ha, autostart, retryBroken, anyCpu },
-    protected: asked.protected,
+    ...pick(asked, TAKEN_AS_ASKED),
     forwards: asked.forwards && forwardsOf(asked.forwards),
     host: hostRef === undefined ? undefined : (host?.name ?? null),
     ...origins,
@@ -139,12 +144,15 @@ function checkPlacement(instance: Instance, changes: Changes): Refused | null {
 }
 
 function checkHardware(cluster: Cluster, instance: Instance, changes: Changes): Refused | null {
-  const isSeenByGuest = HARDWARE.some((part) => part in changes) || !!changes.nics;
-  if (!isSeenByGuest && !changes.forwards) return null;
-  if (instance.run) return wrongState(instance, 'change its size, disks, forwards, firmware or CPU', 'stopped');
-  // Forwards are the host's, and a port that was taken meanwhile must not cost a guest its memory.
-  if (instance.memory && isSeenByGuest)
-    return wrongState(instance, 'change its size, disks, firmware or CPU', 'stopped, which discards its saved memory');
+  const seen = SEEN_BY_GUEST.find((field) => field in changes);
+  if (!seen && !changes.forwards) return null;
+  const other = seen && !SUMMED_UP.includes(seen) ? seen : null;
+  if (instance.run)
+    return wrongState(instance, `change its ${other ?? 'size, disks, forwards, firmware or CPU'}`, 'stopped');
+  if (instance.memory && seen) {
+    const what = other ?? 'size, disks, firmware or CPU';
+    return wrongState(instance, `change its ${what}`, 'stopped, which discards its saved memory');
+  }
   const spec = { ...instance.spec, ...changes };
   return (
     checkGrowth(cluster, instance, spec) ??

@@ -2,6 +2,7 @@
 // another or was destroyed, it is a stray: the refusal tells the monitor to have it removed. Anything else is unknown,
 // and drover never destroys what it does not know. After a restore an unknown run is newer than any in the log, and so
 // it also takes the place of one.
+import { FIELDS, type FieldWith, isPlain, pick, RUN_FIELDS } from '#libs/instance-fields';
 import { refuse } from '../../basics/refusal';
 import { isName, MAX_NAME_LENGTH } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
@@ -22,20 +23,7 @@ import { aboutHost, type HostRef } from '../hosts/find';
 import { newRun, stepWithRun } from '../runs/with-run';
 import { bootedOn } from './run-ended';
 
-type Told =
-  | 'name'
-  | 'cores'
-  | 'memoryMiB'
-  | 'driver'
-  | 'imageDigest'
-  | 'diskMiB'
-  | 'storage'
-  | 'firmware'
-  | 'disks'
-  | 'nics'
-  | 'forwards'
-  | 'sshKeys'
-  | 'ha';
+type Told = FieldWith<{ sentIn: 'spec' }> | 'imageDigest' | 'diskMiB' | 'storage' | 'disks' | 'nics' | 'sshKeys' | 'ha';
 
 /** What the host knows of the guest. The ids of its root disk start with `volume`, and of the others with `extraVolume`. */
 export type GuestSummary = Partial<
@@ -63,7 +51,7 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   if (!isAdoptable(cluster, host, command, hasWon ? undefined : context.pastRuns.get(id)))
     return refuse('conflict', `the run ${report.run} on ${host.name} is a stray`);
   const instance = known ?? describe(cluster, host, command);
-  const spec = known && host.awaited ? { ...remadeAs(guest), ...preferred(host, guest, known) } : {};
+  const spec = known && host.awaited ? { ...pick(guest, REMADE), ...preferred(host, guest, known) } : {};
   const subject = { ...instance, spec: { ...instance.spec, ...spec }, ...disksIn(instance, guest) };
   const adopted = stepWithRun(cluster, 'instance.adopted', subject, {
     ...bootedOn(subject, host.name),
@@ -114,11 +102,11 @@ function runOf({ position }: Cluster, host: Host, { report, guest }: AdoptRun, n
   };
 }
 
-/** What a resize, or a migration that copied its disks, may have changed. */
-function remadeAs({ cores, memoryMiB, diskMiB, storage, firmware, ha }: GuestSummary): Partial<InstanceSpec> {
-  const told = Object.entries({ cores, memoryMiB, diskMiB, storage, firmware, ha });
-  return Object.fromEntries(told.filter(([, value]) => value !== undefined));
-}
+/** What a change while it was stopped, or a migration that copied its disks, may have changed. */
+const REMADE = [
+  ...RUN_FIELDS.filter((field) => isPlain(field) && FIELDS[field].changes === 'stopped'),
+  ...(['diskMiB', 'storage', 'ha'] as const),
+];
 
 /**
  * Except after a restore, a host's word puts a guest ahead of no other. It never marks one as made for a service, which
