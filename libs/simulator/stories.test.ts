@@ -46,7 +46,9 @@ describe('trouble that kills nothing', () => {
   });
 
   test('a host loses its storage alone, or its slot reader', () => {
-    const story = tell({ script: ['0s create web ha', '10s cut-storage h1 for 40s', '60s crash keeper-h1 for 40s'] });
+    const story = tell({
+      script: ['0s create web ha', '10s cut-storage h1 for 40s', '60s crash slot-reader-h1 for 40s'],
+    });
     expect(story.after('10s')).toEqual([]);
     expect(story.guests).toEqual(['web@h1']);
   });

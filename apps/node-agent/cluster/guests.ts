@@ -145,7 +145,7 @@ export class Guests {
           .forget(action.run)
           .catch((error: unknown) => this.warn('cannot forget a run', error));
       case 'watch':
-        return this.health.watch(action.run, action.care);
+        return this.health.watch(action.run, action.policy);
       case 'drain':
         return void this.health.drain(action.run, action.attempt, action.commands);
       case 'hook':

@@ -163,30 +163,30 @@ describe("a group's member", () => {
   const drains = [{ command: ['leave'], timeoutMs: 1000 }];
   const checks = [{ kind: 'tcp', port: 80 } as const];
   const care = { id: 'c1', checks, intervalMs: 1, timeoutMs: 1, startMs: 100, graceMs: 10, drains };
-  const caredFor = (agent: Agent, order: Partial<RunOrder>, given = care) =>
+  const actionsFor = (agent: Agent, order: Partial<RunOrder>, given = care) =>
     agent
       .obey(orders({ runs: [{ ...ids, want: 'running', ...order }], care: [given] }), 0)
       .filter((action) => action.do !== 'steer');
 
   test('is watched once for each health policy, and its health is never that of another', () => {
     const agent = withGuest();
-    expect(caredFor(agent, { care: 'c1' })).toEqual([{ do: 'watch', run: 'r1', care }]);
-    expect(caredFor(agent, { care: 'c1' })).toEqual([]);
+    expect(actionsFor(agent, { care: 'c1' })).toEqual([{ do: 'watch', run: 'r1', policy: care }]);
+    expect(actionsFor(agent, { care: 'c1' })).toEqual([]);
     agent.checked('r1', 'c1', 'closed', 0);
     expect(runsOf(agent)[0]!.health).toEqual({ care: 'c1', state: 'starting', reason: 'closed' });
     agent.checked('r1', 'c1', 'closed', 1);
     expect(agent.hasNews).toBe(false);
 
     const next = { ...care, id: 'c2' };
-    expect(caredFor(agent, { care: 'c2' }, next)).toEqual([{ do: 'watch', run: 'r1', care: next }]);
+    expect(actionsFor(agent, { care: 'c2' }, next)).toEqual([{ do: 'watch', run: 'r1', policy: next }]);
     agent.checked('r1', 'c1', null, 2);
     expect(runsOf(agent)[0]!.health).toBeUndefined();
-    expect(caredFor(agent, {})).toEqual([{ do: 'watch', run: 'r1', care: null }]);
+    expect(actionsFor(agent, {})).toEqual([{ do: 'watch', run: 'r1', policy: null }]);
   });
 
   test('is drained once for each attempt, and only the latest is reported', () => {
     const agent = withGuest();
-    const drain = (attempt: string) => caredFor(agent, { care: 'c1', drain: attempt }, { ...care, checks: [] });
+    const drain = (attempt: string) => actionsFor(agent, { care: 'c1', drain: attempt }, { ...care, checks: [] });
     expect(drain('a1')).toEqual([{ do: 'drain', run: 'r1', attempt: 'a1', commands: drains }]);
     expect([drain('a1').length, drain('a2').length]).toEqual([0, 1]);
     agent.drained('r1', { attempt: 'a2', error: null });
@@ -197,6 +197,6 @@ describe("a group's member", () => {
   test('is neither watched nor drained once it has ended', () => {
     const agent = withGuest();
     agent.observe('r1', { state: 'exited' });
-    expect(caredFor(agent, { care: 'c1', drain: 'a1' })).toEqual([]);
+    expect(actionsFor(agent, { care: 'c1', drain: 'a1' })).toEqual([]);
   });
 });

@@ -35,8 +35,8 @@ export type AgentAction =
     >
   /** Store these with the run, for a later agent. */
   | Readonly<{ do: 'keep'; run: string; preferences: Preferences }>
-  /** Check it as `care` says, while it is running, and tell `checked`; or with null, check it no longer. */
-  | Readonly<{ do: 'watch'; run: string; care: HealthPolicy | null }>
+  /** Check it as `policy` says, while it is running, and tell `checked`; or with null, check it no longer. */
+  | Readonly<{ do: 'watch'; run: string; policy: HealthPolicy | null }>
   /** Run these in it in turn, and tell `drained`. */
   | Readonly<{ do: 'drain'; run: string; attempt: string; commands: readonly DrainCommand[] }>
   /** See this hook to its end and tell `hookEnded`; or with null, attend to none. It comes again if its `hold` changes. */
@@ -118,9 +118,10 @@ export class Agent {
   }
 
   /** `fault` is null if every check of that policy passed. */
-  checked(run: string, care: string, fault: string | null, now: number): void {
+  checked(run: string, policyId: string, fault: string | null, now: number): void {
     const tracked = this.runs.get(run);
-    const health = tracked?.healthTracker?.care.id === care ? tracked.healthTracker.record(fault, now) : undefined;
+    const health =
+      tracked?.healthTracker?.policy.id === policyId ? tracked.healthTracker.record(fault, now) : undefined;
     if (!tracked || !health || isSame(health, tracked.health)) return;
     tracked.health = health;
     this.hasNews = true;
@@ -220,17 +221,17 @@ export class Agent {
   ): AgentAction[] {
     const tracked = this.runs.get(run);
     if (!tracked || endsRun(tracked.status)) return [];
-    const care = policies.find((each) => each.id === id);
-    const checked = care?.checks.length ? care : null;
+    const policy = policies.find((each) => each.id === id);
+    const checked = policy?.checks.length ? policy : null;
     const actions: AgentAction[] = [];
-    if (checked?.id !== tracked.healthTracker?.care.id) {
+    if (checked?.id !== tracked.healthTracker?.policy.id) {
       tracked.healthTracker = checked ? new HealthTracker(checked) : undefined;
       tracked.health = undefined;
-      actions.push({ do: 'watch', run, care: checked });
+      actions.push({ do: 'watch', run, policy: checked });
     }
-    if (care && drain !== undefined && drain !== tracked.drain) {
+    if (policy && drain !== undefined && drain !== tracked.drain) {
       tracked.drain = drain;
-      actions.push({ do: 'drain', run, attempt: drain, commands: care.drains });
+      actions.push({ do: 'drain', run, attempt: drain, commands: policy.drains });
     }
     return actions;
   }

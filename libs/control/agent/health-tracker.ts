@@ -6,11 +6,11 @@ export class HealthTracker {
   private hasPassed = false;
   private failingSince: number | undefined;
 
-  constructor(readonly care: HealthPolicy) {}
+  constructor(readonly policy: HealthPolicy) {}
 
   /** `fault` is null if every check passed. */
   record(fault: string | null, now: number): Health {
-    const { id: care, startMs, graceMs } = this.care;
+    const { id: care, startMs, graceMs } = this.policy;
     if (fault === null) {
       this.hasPassed = true;
       this.failingSince = undefined;

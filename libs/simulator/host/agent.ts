@@ -135,7 +135,7 @@ export class SimulatedAgent implements Listener {
       case 'begin-job':
         return this.work(action.job);
       case 'watch':
-        return this.healthChecker.watch(action.run, action.care);
+        return this.healthChecker.watch(action.run, action.policy);
       case 'drain':
         return this.healthChecker.drain(action.run, action.attempt);
       case 'hook':

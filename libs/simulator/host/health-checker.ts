@@ -21,14 +21,14 @@ export class SimulatedHealthChecker {
     private readonly report: () => void,
   ) {}
 
-  watch(run: string, care: HealthPolicy | null): void {
+  watch(run: string, policy: HealthPolicy | null): void {
     const watch = {};
     this.watches.set(run, watch);
-    if (!care) return;
+    if (!policy) return;
     const check = (): void => {
       if (this.watches.get(run) !== watch || !this.machine.guests.get(run)?.isLive) return;
-      this.check(run, care);
-      this.self.after(care.intervalMs / this.machine.clockRate, check);
+      this.check(run, policy);
+      this.self.after(policy.intervalMs / this.machine.clockRate, check);
     };
     this.self.after(1, check);
   }

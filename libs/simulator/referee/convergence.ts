@@ -4,7 +4,7 @@ import { type Group, idOf, type Instance, isEventOf, reasonOf, rosterOf } from '
 import type { World } from '../world/world';
 import { type Check, guestsOf } from './check';
 import { hasRoomFor } from './failover';
-import { careOf, hasFailedDrain, isUpToDate, membersOf, ownerOf, serves } from './members';
+import { healthPolicyOf, hasFailedDrain, isUpToDate, membersOf, ownerOf, serves } from './members';
 
 /** Even with a bad template: five members, each replaced once, and five rounds of two that replace replacements. */
 const MOST_CREATIONS = 20;
@@ -51,7 +51,8 @@ function hasConverged(world: World, group: Group): boolean {
   // Nothing can show that a member with no check is ill.
   const isWell = (member: Instance): boolean =>
     guestsOf(world, member.id).some(
-      ({ executes, illUntil }) => executes && (illUntil <= world.clock.now || !careOf(group, member)?.checks.length),
+      ({ executes, illUntil }) =>
+        executes && (illUntil <= world.clock.now || !healthPolicyOf(group, member)?.checks.length),
     );
   return (
     group.goal === 'kept' &&

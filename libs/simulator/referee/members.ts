@@ -17,7 +17,7 @@ export const ownerOf = ({ log }: World, { member, project }: Instance): Group | 
 export const membersOf = (world: World, { name }: Group): Instance[] =>
   instancesOf(world).filter(({ member }) => member?.group === name);
 
-export const careOf = ({ secrets }: Group, { member }: Instance): HealthPolicy | null =>
+export const healthPolicyOf = ({ secrets }: Group, { member }: Instance): HealthPolicy | null =>
   secrets.revisions.findLast(({ hash }) => hash === member?.hash)?.care ?? null;
 
 export const hasFailedDrain = ({ run }: Instance): boolean => run?.draining?.error !== undefined;
@@ -31,8 +31,8 @@ export const isStaying = (instance: Instance): boolean =>
 export function serves(group: Group, instance: Instance): boolean {
   const { state, run } = instance;
   if (!isStaying(instance) || (state !== 'running' && state !== 'migrating')) return false;
-  const care = careOf(group, instance);
-  return !care?.checks.length || (run?.health?.state === 'healthy' && run.health.care === care.id);
+  const policy = healthPolicyOf(group, instance);
+  return !policy?.checks.length || (run?.health?.state === 'healthy' && run.health.care === policy.id);
 }
 
 export function isUpToDate(group: Group, { member }: Instance): boolean {

@@ -3,7 +3,16 @@ import assert from 'node:assert';
 import { currentOf, type Group, type Instance } from '#libs/domain';
 import type { World } from '../world/world';
 import type { Check } from './check';
-import { careOf, chosenIn, followSteps, hasFailedDrain, isUpToDate, membersOf, serves, isStaying } from './members';
+import {
+  healthPolicyOf,
+  chosenIn,
+  followSteps,
+  hasFailedDrain,
+  isUpToDate,
+  membersOf,
+  serves,
+  isStaying,
+} from './members';
 
 export function stepsKeepTheirLimits(world: World): Check {
   const treatmentIn = followSteps(world);
@@ -60,6 +69,7 @@ function checkOrder(world: World, group: Group, { id, spec, member }: Instance):
 
 function checkDrained(group: Group, member: Instance, drained: ReadonlySet<string>): void {
   const { state, run, spec } = member;
-  if (state !== 'running' || group.goal === 'destroyed-undrained' || !careOf(group, member)?.drains.length) return;
+  if (state !== 'running' || group.goal === 'destroyed-undrained' || !healthPolicyOf(group, member)?.drains.length)
+    return;
   assert(run && drained.has(run.id), `groups: ${spec.name} is destroyed before its drain has succeeded`);
 }

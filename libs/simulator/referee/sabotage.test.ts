@@ -122,9 +122,9 @@ const RULES: Record<string, Rule> = {
   },
   "a host's word on its epoch, after a restore": {
     takeOut: () =>
-      feed(HostMonitor.prototype, 'hear', (host, text, ...rest) => [
+      feed(HostMonitor.prototype, 'hear', (host, heartbeat, ...rest) => [
         host,
-        text.replace(/"minEpoch":\d+/, '"minEpoch":0'),
+        'minEpoch' in heartbeat ? { ...heartbeat, minEpoch: 0 } : heartbeat,
         ...rest,
       ]),
     complaint: /^a restore killed/,

@@ -64,13 +64,13 @@ export function ordersFor(
     const { run } = instance;
     if (!run) continue;
     const isNew = run.want === 'running' && run.reportedAfter === null;
-    const care =
+    const policy =
       run.want === 'running' && instance.member ? healthPolicyOf(groupOf(cluster, instance), instance) : null;
-    if (care && !policies.has(care.id)) {
-      policies.set(care.id, care);
-      budgetBytes -= Buffer.byteLength(JSON.stringify(care));
+    if (policy && !policies.has(policy.id)) {
+      policies.set(policy.id, policy);
+      budgetBytes -= Buffer.byteLength(JSON.stringify(policy));
     }
-    const order = orderOf(cluster, instance, run, care);
+    const order = orderOf(cluster, instance, run, policy);
     if (cluster.units.hasAnyOf(instance.id))
       Object.assign(order, exposureOrderOf(cluster, instance), hookOrderOf(cluster, instance));
     add(tell(order, instance, isNew), isNew ? () => specOf(cluster, instance, run) : undefined);
@@ -115,11 +115,11 @@ function orderOf(
   cluster: Cluster,
   { id, spec, migration, secrets }: Instance,
   run: Run,
-  care: HealthPolicy | null,
+  policy: HealthPolicy | null,
 ): RunOrder {
   const order: RunOrder = { run: run.id, instance: id, want: run.want };
-  if (care) order.care = care.id;
-  const drain = care && unfailedDrainOf(run);
+  if (policy) order.care = policy.id;
+  const drain = policy && unfailedDrainOf(run);
   if (drain) order.drain = drain.attempt;
   if (run.want === 'suspended' && run.saveAttempt !== undefined) {
     order.save = { attempt: run.saveAttempt, to: { id: memoryIdOf(run), storage: spec.storage } };
