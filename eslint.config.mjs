@@ -3,9 +3,37 @@ import { defineConfig } from 'eslint/config';
 import reactHooks from 'eslint-plugin-react-hooks';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
-import { layers } from './scripts/layers.mjs';
+import { pureLibraries } from './.dependency-cruiser.mjs';
 
 const tests = ['**/*.test.ts', '**/*.testing.ts', 'test/{access,support}/**/*.ts'];
+
+/** The paths inside packages that their makers document. */
+const publicPaths = [
+  '@xterm/xterm/css/',
+  'crc/crc',
+  'csv-parse/sync',
+  'csv-stringify/sync',
+  'react-dom/client',
+  'semver/functions/',
+];
+const privatePaths = {
+  regex: `^(?!${publicPaths.join('|')})(@[\\w.-]+/)?\\w[\\w.-]*/`,
+  message: 'Any release of the package may move that file.',
+};
+
+const impure = 'This library is pure: take time and randomness as inputs.';
+const impureGlobals = [
+  'Date',
+  'performance',
+  'process',
+  'crypto',
+  'fetch',
+  'setTimeout',
+  'setInterval',
+  'setImmediate',
+  'global',
+  'globalThis',
+];
 
 export default defineConfig(
   { ignores: ['dist'] },
@@ -49,5 +77,22 @@ export default defineConfig(
     languageOptions: { globals: globals.jest },
     rules: { '@typescript-eslint/no-explicit-any': 'off' },
   },
-  { files: ['{apps,libs,migrations}/**/*.{ts,tsx}'], ignores: tests, ...layers },
+  {
+    files: ['{apps,libs,migrations}/**/*.{ts,tsx}'],
+    ignores: tests,
+    rules: { 'no-restricted-imports': ['error', { patterns: [privatePaths] }] },
+  },
+  {
+    files: pureLibraries.map((name) => `libs/${name}/**/*.ts`),
+    ignores: tests,
+    rules: {
+      'no-restricted-globals': ['error', ...impureGlobals.map((name) => ({ name, message: impure }))],
+      'no-restricted-properties': ['error', { object: 'Math', property: 'random', message: impure }],
+      // A hash is a pure function, unlike the rest of its module.
+      'no-restricted-imports': [
+        'error',
+        { patterns: [privatePaths, { regex: '^(node:)?crypto$', allowImportNames: ['createHash'], message: impure }] },
+      ],
+    },
+  },
 );
