@@ -10,12 +10,12 @@ export type ServerCertificate = Readonly<{ cert: string; key: string; ca?: strin
 export function readNamed<T>({ path, namedBy }: NamedFile, expected: string, read: (text: string) => T): T {
   let text: string;
   try {
-    text = readFileSync(path, 'utf8');
+    text = new TextDecoder().decode(readFileSync(path));
   } catch (error) {
     throw new Failure(`${namedBy} names a file that cannot be read (${messageOf(error).replace(/,.*/s, '')}).`);
   }
   try {
-    return read(text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n'));
+    return read(text.replaceAll('\r\n', '\n'));
   } catch {
     throw new Failure(`${namedBy} must name ${expected}.`);
   }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { CharmContent } from '#libs/domain';
-import { decodeText, Failure } from '#libs/runtime';
+import { decodeText } from '#libs/document';
+import { Failure } from '#libs/runtime';
 import { readArchive } from './archive';
 import { parseConfig } from './config';
 import { badEntry, TooLarge, type Tree } from './entry';

@@ -12,7 +12,10 @@ import {
   visit,
   type YAMLError,
 } from 'yaml';
-import { decodeText, Failure, messageOf } from '#libs/runtime';
+import { Failure, messageOf } from '#libs/runtime';
+import { decodeText } from './encoding';
+
+export * from './encoding';
 
 export type Document = Readonly<{
   /** Nothing in it is lost as JSON. */

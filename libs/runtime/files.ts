@@ -39,8 +39,7 @@ export const writeJsonFile = (path: string, value: unknown): Promise<void> =>
 /** Gives `undefined` if there is no such file. A byte order mark, as some editors add, is skipped. */
 export async function readJsonFile<T>(path: string, parse: (value: unknown) => T): Promise<T | undefined> {
   try {
-    const text = await readFile(path, 'utf8');
-    return parse(JSON.parse(text.replace(/^\uFEFF/, '')));
+    return parse(JSON.parse(new TextDecoder().decode(await readFile(path))));
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return undefined;
     // A JSON syntax error quotes the file, which may hold secrets.

@@ -14,12 +14,17 @@ const json = async (line: string, ...more: string[]) => JSON.parse(await ok(`--j
 
 test('help loads no service, validator or domain rule', async () => {
   const preload = join(cluster.scratch, 'list-modules.js');
-  writeFileSync(preload, "process.on('exit', () => console.error(Object.keys(require.cache).join('\\n')))");
+  // In the bundle, each module is under a comment with its path.
+  const modules = "(file) => require('fs').readFileSync(file, 'utf8').match(/^\\\\/\\\\/ .*/gm)";
+  writeFileSync(
+    preload,
+    `process.on('exit', () => console.error(Object.keys(require.cache).flatMap(${modules}).join()))`,
+  );
   const { status, stdout, stderr } = await drover(['--help'], { NODE_OPTIONS: `--require ${preload}` }).ended;
   expect(status).toBe(0);
   expect(stdout).toContain('Examples:');
   expect(stderr).toContain('commander');
-  expect(stderr).not.toMatch(/@nestjs|class-validator|zod|libs\/domain|apps\/launcher/);
+  expect(stderr).not.toMatch(/@nestjs|class-validator|zod|yaml|libs\/domain|apps\/launcher/);
 });
 
 test.each([

@@ -55,9 +55,9 @@ export async function findCluster(dir: string | undefined, env: Env, context?: s
 
 export async function readCa(path: string | undefined): Promise<string | undefined> {
   if (path === undefined) return undefined;
-  const text = await readFile(path, 'utf8').catch(() => '');
+  const text = new TextDecoder().decode(await readFile(path).catch(() => undefined));
   if (!text.includes('BEGIN CERTIFICATE')) throw new Failure(`Cannot read a certificate in PEM from ${path}.`);
-  return text.replace(/^\uFEFF/, '');
+  return text;
 }
 
 function parseClusterFile(file: unknown): Stored {

@@ -4,8 +4,6 @@ import { argument, type Input, option, pairs, repeated } from '../core/input/inp
 import * as read from '../core/input/values';
 import { verb } from '../core/verb';
 import { CREATE_FLAGS } from './fields';
-import { readSshKeys } from './ssh-keys';
-import { readUserData } from './user-data';
 import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
 
 const { cores, memoryMiB, diskMiB, ...otherFlags } = CREATE_FLAGS;
@@ -36,7 +34,11 @@ type GuestFiles = Readonly<{ sshKeys: readonly string[] | undefined; userData: s
 /** From their paths to their contents. */
 export async function readGuestFiles({ sshKeys, userData }: GuestFiles): Promise<GuestFiles> {
   if (userData === '-' && sshKeys?.includes('-')) throw new UsageError('Only one of the files can be stdin.');
-  return { sshKeys: sshKeys && (await readSshKeys(sshKeys)), userData: userData && (await readUserData(userData)) };
+  // The readers are loaded on demand, since their libraries would slow every command's start.
+  return {
+    sshKeys: sshKeys && (await (await import('./ssh-keys.js')).readSshKeys(sshKeys)),
+    userData: userData && (await (await import('./user-data.js')).readUserData(userData)),
+  };
 }
 
 export const create = verb({

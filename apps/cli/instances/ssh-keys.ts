@@ -1,7 +1,8 @@
 // Public keys, from .pub and authorized_keys files and PuTTYgen's exports. A damaged key would boot a guest that nobody
 // can log in to, so each is checked here. The file may be a secret named by mistake, so no message quotes it.
-import { decodeText, Failure } from '#libs/runtime';
-import { readUpTo } from '../core/input/text';
+import { decodeText } from '#libs/document';
+import { Failure } from '#libs/runtime';
+import { readUpTo } from '../core/input/files';
 
 const MAX_FILE_BYTES = 256 * 1024;
 /** In characters, of which each may count twice toward the API's limit of 256. */

@@ -1,7 +1,8 @@
 // A guest runs user data only if it starts with `#!`, and reads a carriage return as part of the line. So a file from a
 // Windows editor would boot a guest and silently do nothing, unless it is made plain here.
-import { decodeText, Failure } from '#libs/runtime';
-import { readUpTo } from '../core/input/text';
+import { decodeText } from '#libs/document';
+import { Failure } from '#libs/runtime';
+import { readUpTo } from '../core/input/files';
 
 const MAX_BYTES = 65_536;
 /** Enough for the largest text in UTF-16 with CRLF. */

@@ -2,6 +2,7 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { parse } from 'csv-parse/sync';
+import { encodingOf } from '#libs/document';
 import { codeOf, Failure, messageOf } from '#libs/runtime';
 import type { Arrival } from '#libs/simulator';
 import { TraceNumbers } from './trace-numbers';
@@ -62,8 +63,7 @@ function arrivalOf(names: readonly string[], numbers: TraceNumbers, row: Row): A
 
 /** In order of the column `vm` if it numbers them all, and otherwise in the order of the file. */
 export function parseTrace(bytes: Buffer): Arrival[] {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, '\n');
   const { line, delimiter } = findHeader(text);
   const options = { delimiter, from_line: line, trim: true, relax_column_count: true, relax_quotes: true, info: true };
   const [header, ...rows] = (parse(text, options) as unknown as Row[]).filter(({ record }) =>

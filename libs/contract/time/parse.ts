@@ -13,6 +13,7 @@ export const DAY_MS = 86_400_000;
 export type Span = Readonly<{ ms: number; inDays: boolean }>;
 
 const UNITS: readonly (readonly [RegExp, number])[] = [
+  [/^ms$/, 1],
   [/^s(ec(ond)?s?)?$/, 1000],
   [/^m(in(ute)?s?)?$/, 60_000],
   [/^h((ou)?rs?)?$/, 3_600_000],
@@ -30,7 +31,7 @@ const CLOCK = /^(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?: ?(z|utc|gmt|[-+ 
 const tidy = (text: string): string => text.trim().replace(/\s+/g, ' ');
 
 export function readSpan(text: string): Span | undefined {
-  const [, amount, unit = ''] = /^(\d{1,9}(?:\.\d{1,3})?) ?([a-z]+)$/.exec(tidy(text).toLowerCase()) ?? [];
+  const [, amount, unit = ''] = /^(\d{1,12}(?:\.\d+)?) ?([a-z]+)$/.exec(tidy(text).toLowerCase()) ?? [];
   const unitMs = UNITS.find(([names]) => names.test(unit))?.[1];
   if (!unitMs) return undefined;
   const ms = Math.round(Number(amount) * unitMs);

@@ -1,6 +1,6 @@
 import { type Dialect, type Document, MAX_DOCUMENT_BYTES, parseDocument } from '#libs/document';
 import { Failure } from '#libs/runtime';
-import { readUpTo } from './text';
+import { readUpTo } from './files';
 
 /** `-` is standard input. */
 export async function readDocument(path: string, dialect?: Dialect): Promise<Document> {

@@ -23,3 +23,15 @@ export async function openSource(path: string): Promise<Source> {
     throw new Failure(`Cannot read ${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}.`);
   }
 }
+
+/** Gives `undefined` as soon as there is more than `maxBytes`, in case the file is a disk image. */
+export async function readUpTo(path: string, maxBytes: number): Promise<Buffer | undefined> {
+  const chunks: Buffer[] = [];
+  let sizeBytes = 0;
+  for await (const chunk of (await openSource(path)).stream as AsyncIterable<Buffer>) {
+    sizeBytes += chunk.length;
+    if (sizeBytes > maxBytes) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}

@@ -39,7 +39,8 @@ test('an address to listen on stays on this machine unless it says otherwise', (
 test('a time is in its flag’s unit unless it names another', () => {
   expect(['90', '0.5', '2m', '250ms'].map(parseDuration('s'))).toEqual([90_000, 500, 120_000, 250]);
   expect(parseDuration('ms')('90')).toBe(90);
-  for (const text of ['', '-1', 'soon', '2d']) expect(() => parseDuration('s')(text)).toThrow(UsageError);
+  expect(['2d', '5 minutes'].map(parseDuration('ms'))).toEqual([172_800_000, 300_000]);
+  for (const text of ['', '-1', 'soon', '2y']) expect(() => parseDuration('s')(text)).toThrow(UsageError);
 });
 
 test('a pair splits at its first equals sign', () => {

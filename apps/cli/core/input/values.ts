@@ -1,7 +1,7 @@
 // Reads the form of a value. Its limits are the gateway's to judge.
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
-import type { DiskShape, NicRequest } from '#libs/contract';
+import { type DiskShape, type NicRequest, readSpan } from '#libs/contract';
 import { STORAGES } from '#libs/instance-fields';
 import { expected, parsePair, parseSizeMiB } from '#libs/notation';
 import { isExecutable, LISTEN_FORM, type ListenAddress, readListenAddress } from '#libs/runtime';
@@ -53,16 +53,12 @@ export const orNone =
   (text) =>
     text === '' ? null : parse(text);
 
-const MS_PER_UNIT: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-
 /** Gives milliseconds. A bare number is in `bareUnit`. */
 export const parseDuration =
   (bareUnit: 'ms' | 's'): Parse<number> =>
-  (text) => {
-    const [, amount, unit = bareUnit] = /^(\d{1,12}(?:\.\d+)?)([a-z]+)?$/.exec(text) ?? [];
-    const ms = Math.round(Number(amount) * (MS_PER_UNIT[unit] ?? NaN));
-    return Number.isNaN(ms) ? expected(`${bareUnit === 's' ? 'seconds' : 'milliseconds'}, or a time such as 2m`) : ms;
-  };
+  (text) =>
+    readSpan(/\d$/.test(text) ? text + bareUnit : text)?.ms ??
+    expected(`${bareUnit === 's' ? 'seconds' : 'milliseconds'}, or a time such as 2m`);
 
 /** A value becomes a number or a boolean only if it would be written back the same, so `007` stays text. */
 export function parseHint(text: string): [key: string, value: string | number | boolean] {
