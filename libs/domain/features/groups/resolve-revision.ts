@@ -65,13 +65,17 @@ export function revisionOf(
   if (healthPolicy && Math.max(healthPolicy.checks.length, healthPolicy.drains.length) > MAX_CHECKS)
     return refuse('invalid', `a member can have at most ${MAX_CHECKS} health checks, and as many drains`, 'flavor');
 
-  // Defaults are left out, so that a field which a later release adds changes no hash.
-  const chosen = differences(DEFAULT_SPEC, base);
-  const hash = fingerprintOf([chosen, template.nics, userData, flavor.checks, flavor.drains]);
+  const hash = hashOf({ base, blueprint, userData });
   const policy = policyOf(blueprint);
   const made = { number, createdAt: now, user: actor, restores: null };
   const pin = base.host === null ? {} : { pinnedAt: cluster.position };
   return { ...made, blueprint, hash, base, ...pin, userData, care: healthPolicy, policy };
+}
+
+/** Defaults are left out, so that a field which a later release adds changes no hash. */
+export function hashOf({ base, blueprint, userData }: Pick<Revision, 'base' | 'blueprint' | 'userData'>): string {
+  const { checks, drains } = flavorOf(blueprint.flavor);
+  return fingerprintOf([differences(DEFAULT_SPEC, base), blueprint.template.nics, userData, checks, drains]);
 }
 
 export const removedPinOf = (cluster: Cluster, groupId: string, { base, pinnedAt }: Revision): string | null =>
