@@ -6,7 +6,6 @@ import { BackupModule } from './backup/backup.module';
 import { ClusterModule } from './cluster/cluster.module';
 import { ConsoleModule } from './console/console.module';
 import { DashboardModule } from './dashboard/dashboard.module';
-import { DocsModule } from './docs/docs.module';
 import { EventsModule } from './events/events.module';
 import { ExportsModule } from './exports/exports.module';
 import { FailoverModule } from './failover/failover.module';
@@ -31,7 +30,6 @@ import { UsageModule } from './usage/usage.module';
     ClusterModule,
     ConsoleModule,
     DashboardModule,
-    DocsModule,
     EventsModule,
     ExportsModule,
     FailoverModule,

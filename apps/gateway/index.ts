@@ -4,6 +4,7 @@ import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { natsTransport, nestLogger, type Platform, type Service } from '#libs/bus';
 import { watchCertificates } from '#libs/metrics';
 import { codeOf, Failure, formatAddress, type ListenAddress, messageOf } from '#libs/runtime';
+import { serveDocs } from './docs/serve-docs';
 import { GatewayModule } from './gateway.module';
 import { createAdapter } from './http/adapter';
 import { countRequests } from './metrics/requests';
@@ -26,6 +27,7 @@ export async function startGateway(
   const fastify = adapter.getInstance();
   countRequests(fastify, platform.metrics);
   if (options.tls) watchCertificates(platform.metrics, options.tls);
+  serveDocs(app);
   app.connectMicroservice(natsTransport(platform.nats, 'gateway'));
   await app.startAllMicroservices();
   try {

@@ -43,9 +43,18 @@ describe('access', () => {
 
   test('the docs page and all that it loads are served here, without a token', async () => {
     const page = await (await fetch(`${cluster.file.url}/docs`)).text();
-    const paths = [...page.matchAll(/"(\/docs\/[^"]+)"/g)].map(([, path]) => path);
-    expect(paths).toHaveLength(2);
-    for (const path of paths) expect((await (await fetch(cluster.file.url + path)).text()).length).toBeGreaterThan(1e5);
+    const urls = [...page.matchAll(/(?:src|href)="([^"]+)"/g)].map(
+      ([, link]) => new URL(link!, `${cluster.file.url}/docs`),
+    );
+    const sizes = new Map<string, number>();
+    for (const url of urls) {
+      expect(url.origin).toBe(cluster.file.url);
+      const answer = await fetch(url);
+      expect(answer.status).toBe(200);
+      sizes.set(url.pathname, (await answer.text()).length);
+    }
+    for (const file of ['swagger-ui.css', 'swagger-ui-bundle.js', 'swagger-ui-init.js'])
+      expect(sizes.get(`/docs/${file}`)).toBeGreaterThan(1e5);
   });
 
   test("a host's token opens no other route and ends with the host, and no secret is in the events or the log", async () => {

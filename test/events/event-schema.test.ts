@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Ajv from 'ajv/dist/2020';
-import { eventView } from '#libs/contract/shapes';
+import { eventView } from '#libs/contract/events';
 import { Cluster } from '#libs/domain';
 import { simulate } from '#libs/simulator';
 import { Program, ROOT } from '../support/program';

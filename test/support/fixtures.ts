@@ -2,7 +2,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { openApiDocument } from '#libs/contract/shapes';
 import {
   type Account,
   addressOf,
@@ -19,6 +18,7 @@ import {
   usageAt,
 } from '#libs/domain';
 import { VERSION } from '#libs/runtime';
+import { openApiDocument } from '../../apps/gateway/docs/openapi';
 import { imageView } from '../../apps/gateway/images/image.view';
 import { groupView } from '../../apps/gateway/groups/group.view';
 import { hostView } from '../../apps/gateway/hosts/host.view';

@@ -1,6 +1,6 @@
 import { jsonBytes, type StreamMessage } from '#libs/bus';
 import type { EventView } from '#libs/contract';
-import { eventView } from '#libs/contract/shapes';
+import { eventView } from '#libs/contract/events';
 import type { ClusterEvent, Root } from '#libs/domain';
 
 /** Leaves out the largest fields of `data` until it fits. `dataref` is CloudEvents' way to say where the whole is. */

@@ -9,7 +9,7 @@ import {
   type StreamContents,
   type Streamed,
 } from '#libs/bus';
-import { eventView } from '#libs/contract/shapes';
+import { eventView } from '#libs/contract/events';
 import { isSame } from '#libs/domain';
 import { EventReader } from '#libs/event-log';
 import { type Logger, messageOf, pause } from '#libs/runtime';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { EVENT_STREAM_TYPE, type EventList, type EventPage, type EventsQuery, routes } from '#libs/contract';
-import { eventView } from '#libs/contract/shapes';
+import { eventView } from '#libs/contract/events';
 import { generationAt, streamOf } from '#libs/domain';
 import { mapYielding, PACKAGE_ROOT } from '#libs/runtime';
 import { reachOf, seemsAhead, type Selection, selectionOf, startOf } from './cursor';

@@ -5,7 +5,7 @@ import type { ServerResponse } from 'node:http';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { EVENT_STREAM_TYPE, HEADERS, writeProgress } from '#libs/contract';
-import { eventView } from '#libs/contract/shapes';
+import { eventView } from '#libs/contract/events';
 import { type ClusterEvent, generationAt } from '#libs/domain';
 import { messageOf, pause } from '#libs/runtime';
 import { ApiProblem } from '../http/problems';

@@ -26,6 +26,8 @@ test.each([
   ['colour', '{"colour": "red"}'],
   ['constructor', '{"constructor": {}}'],
   ['__proto__', '{"__proto__": {"cores": 2}}'],
+  ['hasOwnProperty', '{"hasOwnProperty": 1}'],
+  ['forwards', '{"forwards": {"colour": "red"}}'],
   ['cores', '{"cores": null}'],
   ['cores', '{"cores": "2"}'],
   ['cores', '{"cores": 0}'],
@@ -72,6 +74,9 @@ test.each<[ShapeName, unknown, string | undefined]>([
   ['RegisterHostRequest', { name: 'h1', roles: ['*', '~db', 'web:1'], cpuPool: null }, undefined],
   ['RegisterHostRequest', { name: 'h1', roles: ['~*'] }, 'roles'],
   ['SettingsRequest', { heartbeatMs: 100, hostTimeoutMs: 86_400_000 }, undefined],
+  ['SettingsRequest', { prices: { currency: 'EUR' } }, undefined],
+  ['SettingsRequest', { prices: { currency: null } }, 'prices.currency'],
+  ['RegisterHostRequest', { name: 'h1', labels: { rack: null } }, 'labels'],
   ['SettingsRequest', { heartbeatMs: 99 }, 'heartbeatMs'],
   ['SettingsRequest', { prices: { currency: 'EUR', coreHour: 1, memoryGiBHour: '1' } }, 'prices.coreHour'],
 ])('as a %s, the fault of %j is in: %s', (shape, body, field) => {

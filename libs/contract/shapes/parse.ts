@@ -51,9 +51,10 @@ export function parseQuery<Name extends ShapeName>(name: Name, query: Query): Sh
 function instantiate(shape: ShapeClass, given: object, path: string): object {
   const fields = fieldsOf(shape);
   const instance = new shape() as Record<string, unknown>;
-  for (const [key, value] of Object.entries(given) as [string, unknown][]) {
+  for (const key of Object.keys(given)) {
     const rule = fields.get(key)?.rule;
     if (!rule) throw unknownField(path, key, [...fields.keys()]);
+    const value: unknown = Reflect.get(given, key);
     const inner = rule.shape;
     if (!inner || !value || !rule.test(value)) instance[key] = value;
     else if (!Array.isArray(value)) instance[key] = instantiate(inner, value, `${path}${key}.`);

@@ -1,5 +1,5 @@
-import { openApiDocument } from '.';
-import { allRoutes } from '..';
+import { allRoutes } from '#libs/contract';
+import { openApiDocument } from './openapi';
 
 let text: string;
 let components: any;

@@ -2,10 +2,8 @@ import { Controller, Module, RequestMapping, RequestMethod } from '@nestjs/commo
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import * as api from '@nestjs/swagger';
-import { MERGE_PATCH_TYPE, rolesOf, type Route } from '../route';
-import { allRoutes } from '../routes';
-import * as shapes from './all';
-import { fieldsOf } from './field';
+import { allRoutes, MERGE_PATCH_TYPE, rolesOf, type Route } from '#libs/contract';
+import { fieldsOf, shapes } from '#libs/contract/shapes';
 
 const JSON_TYPE = 'application/json';
 const RAW_TYPES = { text: 'text/plain', bytes: 'application/octet-stream' };
@@ -70,7 +68,7 @@ function routeTableModule(): new () => object {
 }
 
 export async function openApiDocument(version: string): Promise<api.OpenAPIObject> {
-  const app = await NestFactory.create(routeTableModule(), new FastifyAdapter());
+  const app = await NestFactory.create(routeTableModule(), new FastifyAdapter(), { abortOnError: false });
   const config = new api.DocumentBuilder()
     .setOpenAPIVersion('3.1.0')
     .setTitle('drover')
@@ -79,6 +77,7 @@ export async function openApiDocument(version: string): Promise<api.OpenAPIObjec
     .addSecurity('token', { type: 'http', scheme: 'bearer' })
     .addSecurityRequirements('token')
     .build();
+  // A query's fields are parameters, and `AsOf` only lends its field to other answers.
   const extraModels = Object.values(shapes).filter(({ name }) => !/Query$|AsOf$/.test(name));
   return api.SwaggerModule.createDocument(app, config, { extraModels, autoTagControllers: false });
 }
