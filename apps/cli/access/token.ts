@@ -1,8 +1,8 @@
 import {
   type CallerView,
-  MOMENT_FORMS,
+  TIME_FORMS,
   type NewTokenView,
-  readMoment,
+  readTime,
   readSpan,
   routes,
   type TokenView,
@@ -19,8 +19,8 @@ import { type Noun, verb } from '../core/verb';
 function parseExpiry(text: string): string {
   const now = Date.now();
   const spanMs = readSpan(text)?.ms;
-  const date = new Date(spanMs === undefined ? (readMoment(text, now) ?? NaN) : now + spanMs);
-  if (Number.isNaN(date.getTime())) throw new UsageError(`Expected a length of time such as 90d, or ${MOMENT_FORMS}.`);
+  const date = new Date(spanMs === undefined ? (readTime(text, now) ?? NaN) : now + spanMs);
+  if (Number.isNaN(date.getTime())) throw new UsageError(`Expected a length of time such as 90d, or ${TIME_FORMS}.`);
   return date.toISOString();
 }
 

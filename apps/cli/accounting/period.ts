@@ -1,5 +1,5 @@
 // The ways to name a period. What counts from now is left for the gateway to work out, by the cluster's own clock.
-import { MOMENT_FORMS, readMoment, readSpan, SPAN_FORMS, type UsageQuery, Zone, ZONE_FORMS } from '#libs/contract';
+import { TIME_FORMS, readTime, readSpan, SPAN_FORMS, type UsageQuery, Zone, ZONE_FORMS } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { option, type ValuesOf } from '../core/input/inputs';
 
@@ -44,7 +44,7 @@ function parseLast(text: string): Period {
 }
 
 function parseMoment(text: string): string {
-  if (readMoment(text, 0) === undefined) throw new UsageError(`Expected ${MOMENT_FORMS}.`);
+  if (readTime(text, 0) === undefined) throw new UsageError(`Expected ${TIME_FORMS}.`);
   return text;
 }
 

@@ -1,5 +1,5 @@
 // `--at`, for the verbs that can show the past.
-import { LARGEST_PAGE, type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
+import { LARGEST_PAGE, type MomentView, POSITION_OR_TIME_FORMS, readPositionOrTime } from '#libs/contract';
 import { toned, UsageError } from '#libs/notation';
 import { option, type Parse } from '../core/input/inputs';
 import type { Line } from '../core/output/text';
@@ -7,7 +7,7 @@ import { allPages, type Paged } from '../core/pages';
 import type { Session } from '../core/session';
 
 export const parsePoint: Parse<string> = (text) => {
-  if (!readPoint(text, 0)) throw new UsageError(`Expected ${POINT_FORMS}.`);
+  if (!readPositionOrTime(text, 0)) throw new UsageError(`Expected ${POSITION_OR_TIME_FORMS}.`);
   return text;
 };
 

@@ -1,6 +1,6 @@
 // Follows instances to a state. It goes by id, since a name can pass to another instance in the meantime.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { briefsIn, type InstanceView, routes } from '#libs/contract';
+import { inventoryRows, type InstanceView, routes } from '#libs/contract';
 import type { InstanceState } from '#libs/domain';
 import { STATES } from '#libs/notation';
 import { option } from '../core/input/inputs';
@@ -105,7 +105,7 @@ async function whileMoving(
     session.terminal.progress(before, PROGRESS_SPACING_MS);
     await sleep(Math.min(LIST_PAUSE_MS + instances.length / 50, deadline - performance.now()));
     const inventory = await session.call(routes.getInventory, { query });
-    const states = new Map(briefsIn(inventory.instances).map(({ id, state }) => [id, state]));
+    const states = new Map(inventoryRows(inventory.instances).map(({ id, state }) => [id, state]));
     seen = instances.map(({ id, driver }) => ({ driver, state: states.get(id) ?? 'destroyed' }));
     const open = seen.filter(({ state }) => state !== goal);
     const isMoving =

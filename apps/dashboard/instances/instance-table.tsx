@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { InstanceBrief } from '#libs/contract';
+import type { InventoryRow } from '#libs/contract';
 import { instanceCondition, mebibytes } from '#libs/notation';
 import { GroupLink, HostLink, InstanceLink } from '../parts/links';
 import { State, Tags } from '../parts/marks';
@@ -32,9 +32,9 @@ export const INSTANCE_COLUMNS = {
     widthRem: 8,
   },
   labels: { title: 'Labels', cell: (row) => <Tags of={row.labels} />, kind: 'minor' },
-} satisfies Record<string, Column<InstanceBrief>>;
+} satisfies Record<string, Column<InventoryRow>>;
 
-type Props = Readonly<{ instances: readonly InstanceBrief[]; isOfOneHost?: boolean }>;
+type Props = Readonly<{ instances: readonly InventoryRow[]; isOfOneHost?: boolean }>;
 
 export function InstanceTable({ instances, isOfOneHost }: Props): ReactNode {
   const { name, state, host, project, cores, memory, group, labels } = INSTANCE_COLUMNS;

@@ -1,6 +1,6 @@
 import { Plus } from 'lucide-react';
 import { type ReactNode, useDeferredValue, useMemo } from 'react';
-import { type InstanceBrief, routes } from '#libs/contract';
+import { type InventoryRow, routes } from '#libs/contract';
 import { STATES } from '#libs/notation';
 import { useInventory } from '../live/reads';
 import { useOffers } from '../parts/action';
@@ -30,12 +30,12 @@ export function NoInstances(): ReactNode {
   );
 }
 
-function Found({ instances }: Readonly<{ instances: readonly InstanceBrief[] }>): ReactNode {
+function Found({ instances }: Readonly<{ instances: readonly InventoryRow[] }>): ReactNode {
   const [get] = useSearch();
   const [search, state] = [useDeferredValue(get('q') ?? ''), get('state')];
   const found = useMemo(() => {
-    const matches = matcherOf<InstanceBrief>(search, (each) => [each.name, each.host, each.group, each.project]);
-    const isFound = (each: InstanceBrief): boolean => each.id === search.trim() || matches(each);
+    const matches = matcherOf<InventoryRow>(search, (each) => [each.name, each.host, each.group, each.project]);
+    const isFound = (each: InventoryRow): boolean => each.id === search.trim() || matches(each);
     return instances.filter((each) => (state ?? each.state) === each.state && isFound(each)).reverse();
   }, [instances, search, state]);
   if (instances.length === 0) return <NoInstances />;

@@ -1,7 +1,7 @@
 // A copy of every instance in brief. It is read whole once, and from then on only what has changed, so a change costs
 // the same in a cluster of any size. A destroyed instance is in no answer: its event takes it out of the copy.
 import type { BrowserClient } from '#libs/client/browser';
-import { briefsIn, type EventView, type InstanceBrief, type InventoryQuery, routes } from '#libs/contract';
+import { inventoryRows, type EventView, type InventoryRow, type InventoryQuery, routes } from '#libs/contract';
 
 /** Past this many, reading it whole again costs less than remembering them. */
 const MOST_ENDED = 10_000;
@@ -11,14 +11,14 @@ const SWEEPING = new Set(['drover.group.freed', 'drover.cluster.restored']);
 
 type Copy = {
   readonly project: string | undefined;
-  readonly byId: Map<string, InstanceBrief>;
+  readonly byId: Map<string, InventoryRow>;
   /** With the positions of their ends. An answer from before one may still be on its way. */
   readonly ended: Map<string, number>;
   position: number | undefined;
-  list: readonly InstanceBrief[];
+  list: readonly InventoryRow[];
 };
 
-type Answer = Readonly<{ position: number; instances: readonly InstanceBrief[] }>;
+type Answer = Readonly<{ position: number; instances: readonly InventoryRow[] }>;
 
 export async function askInventory(
   client: BrowserClient,
@@ -26,7 +26,7 @@ export async function askInventory(
   signal?: AbortSignal,
 ): Promise<Answer> {
   const { position, instances } = await client.call(routes.getInventory, { query, signal });
-  return { position, instances: briefsIn(instances) };
+  return { position, instances: inventoryRows(instances) };
 }
 
 export class Inventory {
@@ -46,7 +46,7 @@ export class Inventory {
   }
 
   /** Oldest to newest. While nothing changes it gives the same list, and an unchanged instance is the same object. */
-  async read(project: string | undefined): Promise<readonly InstanceBrief[]> {
+  async read(project: string | undefined): Promise<readonly InventoryRow[]> {
     if (!this.copy || this.copy.project !== project)
       this.copy = { project, byId: new Map(), ended: new Map(), position: undefined, list: [] };
     const { copy } = this;

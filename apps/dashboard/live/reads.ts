@@ -3,7 +3,7 @@ import { keepPreviousData, useQuery, type UseQueryResult } from '@tanstack/react
 import type { BrowserClient, CallOptions, ItemOf, ListRoute } from '#libs/client/browser';
 import {
   type HostView,
-  type InstanceBrief,
+  type InventoryRow,
   LARGEST_PAGE,
   type MomentView,
   type QueryOf,
@@ -82,10 +82,10 @@ export function useInScope<T>(
   return useRead([name, project], (client, signal) => read(client, query, signal), { at });
 }
 
-export function useInventory(): Read<readonly InstanceBrief[]> {
+export function useInventory(): Read<readonly InventoryRow[]> {
   const { live } = useSession();
   const { project, at } = useScope();
-  const read = async (client: BrowserClient, signal: AbortSignal): Promise<readonly InstanceBrief[]> =>
+  const read = async (client: BrowserClient, signal: AbortSignal): Promise<readonly InventoryRow[]> =>
     at === undefined ? live.inventory.read(project) : (await askInventory(client, { project, at }, signal)).instances;
   return useRead(['inventory', project], read, { at, isShared: true });
 }

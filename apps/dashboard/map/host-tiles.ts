@@ -1,10 +1,10 @@
 // What the map shows: a card for each host, with a tile for each instance on it.
-import type { ForecastView, HostView, InstanceBrief } from '#libs/contract';
+import type { ForecastView, HostView, InventoryRow } from '#libs/contract';
 
 /** What a forecast says of an instance. An `arrives` tile is where one that `leaves` would start again. */
 export type ForecastOutcome = 'leaves' | 'arrives' | 'broken' | 'unprotected';
 
-export type Tile = InstanceBrief & Readonly<{ fate?: ForecastOutcome; note?: string }>;
+export type Tile = InventoryRow & Readonly<{ fate?: ForecastOutcome; note?: string }>;
 
 export type HostTiles = Readonly<{
   /** Null for the instances that are on no host. */
@@ -23,7 +23,7 @@ export const memoryOf = (tiles: readonly Tile[]): number => tiles.reduce((sum, {
 const needsAttention = ({ host }: HostTiles): boolean => host !== undefined && (host.state !== 'up' || host.stale);
 
 /** Hosts that are in trouble come ahead of the rest, which keep their places. */
-export function tilesByHost(hosts: readonly HostView[], instances: readonly InstanceBrief[]): HostTiles[] {
+export function tilesByHost(hosts: readonly HostView[], instances: readonly InventoryRow[]): HostTiles[] {
   const cards = new Map<string | null, HostTiles & { tiles: Tile[] }>([[null, { name: null, tiles: [] }]]);
   for (const host of hosts) cards.set(host.name, { name: host.name, host, tiles: [] });
   for (const instance of instances) {

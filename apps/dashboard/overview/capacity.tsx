@@ -1,5 +1,5 @@
 import { type ReactNode, useMemo } from 'react';
-import { type HostView, type InstanceBrief, routes } from '#libs/contract';
+import { type HostView, type InventoryRow, routes } from '#libs/contract';
 import { type Condition, hostCondition, instanceCondition, mebibytes } from '#libs/notation';
 import { coresOf } from '../hosts/load';
 import { useCall } from '../live/reads';
@@ -85,7 +85,7 @@ function Room({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
   );
 }
 
-function Quota({ project, instances }: Readonly<{ project: string; instances: readonly InstanceBrief[] }>): ReactNode {
+function Quota({ project, instances }: Readonly<{ project: string; instances: readonly InventoryRow[] }>): ReactNode {
   const { at } = useScope();
   const quota = useCall(routes.getProject, { ref: project, query: { at } }).data?.quota;
   return (
@@ -99,7 +99,7 @@ function Quota({ project, instances }: Readonly<{ project: string; instances: re
 export function Capacity({
   hosts,
   instances,
-}: Readonly<{ hosts: readonly HostView[]; instances: readonly InstanceBrief[] }>): ReactNode {
+}: Readonly<{ hosts: readonly HostView[]; instances: readonly InventoryRow[] }>): ReactNode {
   const seesHosts = useMay()(routes.listHosts);
   const { project = 'default' } = useScope();
   const states = useMemo(() => tallyOf(instances, instanceCondition), [instances]);

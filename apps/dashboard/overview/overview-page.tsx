@@ -1,5 +1,5 @@
 import { type ReactNode, useMemo } from 'react';
-import type { HostView, InstanceBrief } from '#libs/contract';
+import type { HostView, InventoryRow } from '#libs/contract';
 import { NoHosts } from '../hosts/hosts-page';
 import { CreateLink, NoInstances } from '../instances/instances-page';
 import { useHosts, useInventory } from '../live/reads';
@@ -21,7 +21,7 @@ const KEYS = [
 function Fleet({
   hosts,
   instances,
-}: Readonly<{ hosts: readonly HostView[]; instances: readonly InstanceBrief[] }>): ReactNode {
+}: Readonly<{ hosts: readonly HostView[]; instances: readonly InventoryRow[] }>): ReactNode {
   const isAdmin = useSession().caller.role === 'admin';
   const cards = useMemo(() => tilesByHost(hosts, instances), [hosts, instances]);
   return (

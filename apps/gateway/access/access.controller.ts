@@ -4,7 +4,7 @@ import {
   type NewTokenView,
   type ProjectList,
   type ProjectView,
-  readMoment,
+  readTime,
   routes,
   type TokenList,
   type TokenView,
@@ -103,7 +103,7 @@ export class AccessController {
     const { user, role, project, description } = input.body;
     const secret = newSecret();
     const askedAt = Date.now();
-    const expiresAt = readMoment(input.body.expiresAt ?? '', askedAt);
+    const expiresAt = readTime(input.body.expiresAt ?? '', askedAt);
     const login = role === 'accountant' && !project ? this.logins.newReaderLogin() : undefined;
     const minted = { secretHash: hashOf(secret), natsKey: login?.key, askedAt };
     const command = { type: 'CreateToken', user, role, project, expiresAt, description, ...minted } as const;

@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { type DiffList, isoTime, readMoment, routes, type StoryList, type StoryStepView } from '#libs/contract';
+import { type DiffList, isoTime, readTime, routes, type StoryList, type StoryStepView } from '#libs/contract';
 import {
   type ClusterEvent,
   DEFAULT_PROJECT,
@@ -48,7 +48,7 @@ export class HistoryController {
   async diff(@In() input: Input<typeof routes.diff>): Promise<DiffList> {
     const { query } = input;
     const now = this.platform.now();
-    const areTimes = [query.from, query.to ?? 'now'].every((text) => readMoment(text, now) !== undefined);
+    const areTimes = [query.from, query.to ?? 'now'].every((text) => readTime(text, now) !== undefined);
     const from = await this.timeline.find(query.from, 'from', now);
     const to = await this.timeline.find(query.to ?? 'now', 'to', now);
     if (from.at.position > to.at.position || (areTimes && from.at.time > to.at.time))

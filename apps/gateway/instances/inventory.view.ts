@@ -1,7 +1,7 @@
-import type { InstanceBrief, InventoryView } from '#libs/contract';
+import type { InventoryRow, InventoryView } from '#libs/contract';
 import { type Cluster, groupOf } from '#libs/domain';
 
-type Columns = { readonly [Field in keyof InstanceBrief]: InstanceBrief[Field][] };
+type Columns = { readonly [Field in keyof InventoryRow]: InventoryRow[Field][] };
 
 /** It goes through the instances once, since most of its time goes on fetching them from memory. */
 export function inventoryView(cluster: Cluster, project: string | undefined, since = 0): InventoryView {

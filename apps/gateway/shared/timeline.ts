@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { HEADERS, isoTime, type MomentView, POINT_FORMS, readPoint } from '#libs/contract';
+import { HEADERS, isoTime, type MomentView, POSITION_OR_TIME_FORMS, readPositionOrTime } from '#libs/contract';
 import { Cluster, type Head } from '#libs/domain';
 import { headAtPosition, headAtTime, PastClusters, RecentClusters } from '#libs/event-log';
 import { confinedProjectOf } from '../access/caller';
@@ -77,8 +77,8 @@ export class Timeline {
 
   async find(text: string, field: string, now = this.platform.now()): Promise<Moment> {
     const { database, replica } = this.platform;
-    const point = readPoint(text, now);
-    if (!point) throw invalid(field, `must be ${POINT_FORMS}`);
+    const point = readPositionOrTime(text, now);
+    if (!point) throw invalid(field, `must be ${POSITION_OR_TIME_FORMS}`);
     if ('ms' in point) {
       const present = replica.cluster.head;
       // The log may have grown since `now` was read.

@@ -1,5 +1,5 @@
 // What period a query means, and where it is cut. Its months and days are those of its zone.
-import { addSpan, DAY_MS, isoTime, MAX_USAGE_STEPS, readSpan, readZonedMoment, type Span, Zone } from '#libs/contract';
+import { addSpan, DAY_MS, isoTime, MAX_USAGE_STEPS, readSpan, readZonedTime, type Span, Zone } from '#libs/contract';
 import { invalid } from '../http/problems';
 
 export type TimeRange = Readonly<{ from: number; to: number }>;
@@ -13,7 +13,7 @@ const USUAL_STEPS = 62;
 /** Without a `zone`, the period's is the one that its end names, or else its start. */
 export function periodOf(query: PeriodQuery, now: number): Period {
   const given = Zone.read(query.zone ?? '');
-  const [start, end] = [query.from, query.to].map((text = '') => readZonedMoment(text, now, given));
+  const [start, end] = [query.from, query.to].map((text = '') => readZonedTime(text, now, given));
   const zone = given ?? end?.zone ?? start?.zone ?? Zone.UTC;
   const to = end?.ms ?? now;
   const from = start?.ms ?? zone.monthStart(to - 1);

@@ -1,9 +1,9 @@
 import type { InstanceColumns } from './inventory-shapes';
 
 /** One instance of an inventory. */
-export type InstanceBrief = { readonly [Field in keyof InstanceColumns]: InstanceColumns[Field][number] };
+export type InventoryRow = { readonly [Field in keyof InstanceColumns]: InstanceColumns[Field][number] };
 
-export function briefsIn(columns: InstanceColumns): InstanceBrief[] {
+export function inventoryRows(columns: InstanceColumns): InventoryRow[] {
   const { name, project, state, host, cores, memoryMiB, driver, group, labels } = columns;
   // The compiler cannot see that the lists are of one length.
   return columns.id.map((id, at) => ({
@@ -17,5 +17,5 @@ export function briefsIn(columns: InstanceColumns): InstanceBrief[] {
     driver: driver[at],
     group: group[at],
     labels: labels[at],
-  })) as InstanceBrief[];
+  })) as InventoryRow[];
 }

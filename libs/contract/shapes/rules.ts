@@ -2,8 +2,8 @@
 import { getSchemaPath } from '@nestjs/swagger';
 import { isBoolean, isIn, isInt, isIP, isNumber, isObject, isString, max, min } from 'class-validator';
 import { MAX_DISK_MIB, MAX_LABELS, MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
-import { MOMENT_FORMS, readMoment } from '../time/parse';
-import { POINT_FORMS, readPoint } from '../history/position-or-time';
+import { TIME_FORMS, readTime } from '../time/parse';
+import { POSITION_OR_TIME_FORMS, readPositionOrTime } from '../history/position-or-time';
 import type { Rule, ShapeClass } from './field';
 
 export const isRecord = (value: unknown): value is Record<string, unknown> => isObject(value);
@@ -41,14 +41,14 @@ export const time: Rule = { ...anyText, schema: { type: 'string', format: 'date-
 /** As a person may type it, such as "3h ago". */
 export const typedTime: Rule = {
   schema: { type: 'string', maxLength: 64 },
-  expected: MOMENT_FORMS,
-  test: (value) => isString(value) && value.length <= 64 && readMoment(value, 0) !== undefined,
+  expected: TIME_FORMS,
+  test: (value) => isString(value) && value.length <= 64 && readTime(value, 0) !== undefined,
 };
 
 export const positionOrTime: Rule = {
   ...typedTime,
-  expected: POINT_FORMS,
-  test: (value) => isString(value) && readPoint(value, 0) !== undefined,
+  expected: POSITION_OR_TIME_FORMS,
+  test: (value) => isString(value) && readPositionOrTime(value, 0) !== undefined,
 };
 
 export const text = (maxBytes: number): Rule => ({

@@ -1,4 +1,4 @@
-import { readMoment, readSpan } from './parse';
+import { readTime, readSpan } from './parse';
 
 const NOW = Date.parse('2026-03-10T15:20:30Z');
 
@@ -27,7 +27,7 @@ test.each([
   ['yesterday 22:00', '2026-03-09T22:00:00.000Z'],
   ['1.5 hours ago', '2026-03-10T13:50:30.000Z'],
 ])('%j reads as %s', (text, iso) => {
-  expect(new Date(readMoment(text, NOW)!).toISOString()).toBe(iso);
+  expect(new Date(readTime(text, NOW)!).toISOString()).toBe(iso);
 });
 
 test.each([
@@ -44,7 +44,7 @@ test.each([
   '2026-01-05 24:01',
   '3 moons ago',
 ])('%j is not read', (text) => {
-  expect(readMoment(text, NOW)).toBeUndefined();
+  expect(readTime(text, NOW)).toBeUndefined();
 });
 
 test('a span needs a unit, and "m" is minutes', () => {

@@ -2,7 +2,7 @@
 import type { DateObjectUnits } from 'luxon';
 import { Zone } from './zone';
 
-export const MOMENT_FORMS =
+export const TIME_FORMS =
   'a time such as 2026-01-05, "2026-01-05 10:30", 2026-01-05T10:30:00+01:00, now, "yesterday 22:00 Europe/Paris" or "3h ago" (UTC, unless it names a zone)';
 
 export const SPAN_FORMS = 'a length of time such as 90s, 30m, 12h, 7d or 2w';
@@ -48,10 +48,10 @@ export function addSpan(ms: number, span: Span, count: number, zone: Zone): numb
 }
 
 /** `ms` is since 1970, and `zone` is the one that the text names, if any. */
-export type ZonedMoment = Readonly<{ ms: number; zone: Zone | undefined }>;
+export type ZonedTime = Readonly<{ ms: number; zone: Zone | undefined }>;
 
 /** A date with the day or the month ahead of the year could mean either, and is not read. */
-export function readZonedMoment(given: string, now: number, usual = Zone.UTC): ZonedMoment | undefined {
+export function readZonedTime(given: string, now: number, usual = Zone.UTC): ZonedTime | undefined {
   const [, rest = tidy(given), bracketed, name = bracketed] = NAMED_ZONE.exec(tidy(given)) ?? [];
   const zone = name === undefined ? undefined : Zone.read(name);
   if (name !== undefined && !zone) return undefined;
@@ -66,9 +66,9 @@ export function readZonedMoment(given: string, now: number, usual = Zone.UTC): Z
 }
 
 /** In milliseconds since 1970. */
-export const readMoment = (given: string, now: number): number | undefined => readZonedMoment(given, now)?.ms;
+export const readTime = (given: string, now: number): number | undefined => readZonedTime(given, now)?.ms;
 
-function readDate(text: string, now: number, usual: Zone): ZonedMoment | undefined {
+function readDate(text: string, now: number, usual: Zone): ZonedTime | undefined {
   const [isDay, word, year, month, day = '1', clock = '0:00'] = DAY.exec(text) ?? [];
   const [isClock, hour, minute, second = '0', fraction = '', offset] = CLOCK.exec(clock) ?? [];
   const zone = offset === undefined ? usual : Zone.read(offset);
