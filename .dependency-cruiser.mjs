@@ -4,9 +4,9 @@
 const mayImport = {
   'libs/placement': [],
   'libs/instance-fields': ['libs/placement'],
-  'libs/domain': ['libs/placement'],
-  'libs/control': ['libs/domain', 'libs/placement'],
-  'libs/simulator': ['libs/control', 'libs/domain'],
+  'libs/domain': ['libs/instance-fields', 'libs/placement'],
+  'libs/control': ['libs/instance-fields', 'libs/domain', 'libs/placement'],
+  'libs/simulator': ['libs/instance-fields', 'libs/control', 'libs/domain'],
   'libs/runtime': [],
   'libs/document': ['libs/runtime'],
   'libs/backup': ['libs/domain', 'libs/runtime'],
@@ -16,7 +16,7 @@ const mayImport = {
   'libs/certificates': [],
   'libs/metrics': ['libs/runtime'],
   'libs/nats-keys': ['libs/control'],
-  'libs/contract': ['libs/domain'],
+  'libs/contract': ['libs/instance-fields', 'libs/domain'],
   'libs/notation': ['libs/contract'],
   'libs/client': ['libs/contract'],
   'libs/event-log': ['libs/domain', 'libs/runtime', 'migrations'],
@@ -25,7 +25,7 @@ const mayImport = {
 };
 
 /** These do no I/O. eslint.config.mjs keeps clocks and randomness out of them. */
-export const pureLibraries = ['placement', 'domain', 'control', 'simulator'];
+export const pureLibraries = ['placement', 'instance-fields', 'domain', 'control', 'simulator'];
 
 /** The folders of libs/domain, from the bottom up. */
 const domainLayers = ['basics', 'values', 'entities', 'cluster', 'features', 'commands'];

@@ -16,7 +16,7 @@ import { z } from 'zod';
 import { EVENT_STREAM } from '#libs/control';
 import { messageOf } from '#libs/runtime';
 import type { Platform } from './platform';
-import { positionOf } from './stream-plan';
+import { positionOf, type StreamContents, type Streamed } from './stream-plan';
 import { connectOnce, decodeJson } from './wire';
 
 const TIMEOUT_MS = 5000;
@@ -37,19 +37,6 @@ const envelope = z.object({
 });
 
 const answer = z.object({ error: z.object({ description: z.string() }).optional() });
-
-export type Streamed = z.infer<typeof envelope> & Readonly<{ cluster: string; generation: number; position: number }>;
-
-export type StreamContents = Readonly<{
-  sequence: number;
-  messages: number;
-  bytes: number;
-  maxBytes: number;
-  /** Messages have been deleted from its middle or its end, or it skips or repeats events. */
-  hasHoles: boolean;
-  /** Absent if the stream is empty, or ends with something that is no event. */
-  last: Streamed | undefined;
-}>;
 
 export type StreamMessage = Readonly<{ type: string; body: Uint8Array }>;
 

@@ -1,6 +1,5 @@
 import type { Root } from '#libs/domain';
-import type { StreamContents } from './event-stream';
-import { planFor, positionOf, refillPoint } from './stream-plan';
+import { planFor, positionOf, refillPoint, type StreamContents } from './stream-plan';
 
 const MAX_BYTES = 550_000;
 const root = { id: 'c', generation: 9, pastGenerations: [{ generation: 1, lastKept: 100 }] } as unknown as Root;

@@ -1,8 +1,22 @@
 import { resumePoint, type Root } from '#libs/domain';
-import type { StreamContents } from './event-stream';
 
 /** About what an instance's event takes in the stream. It decides only how far back a refill begins. */
 const USUAL_MESSAGE_BYTES = 550;
+
+/** An event's envelope, and where that places it. */
+export type Streamed = Readonly<{ source: string; id: string; type: string; subject: string; time: string }> &
+  Readonly<{ cluster: string; generation: number; position: number }>;
+
+export type StreamContents = Readonly<{
+  sequence: number;
+  messages: number;
+  bytes: number;
+  maxBytes: number;
+  /** Messages have been deleted from its middle or its end, or it skips or repeats events. */
+  hasHoles: boolean;
+  /** Absent if the stream is empty, or ends with something that is no event. */
+  last: Streamed | undefined;
+}>;
 
 /** With a `fault`, the stream is to be emptied before it goes on. */
 export type Plan = Readonly<{ after: number; fault?: string }>;

@@ -1,9 +1,9 @@
 // Advice names commands, and not every role may run each of them.
 import { type CallerRole, rolesOf, type Route } from '#libs/contract';
 import { withOption, withProject } from '#libs/notation';
-import type { Noun, Verb } from './verb';
+import type { VerbDescription } from './verb-description';
 
-export type Commands = readonly (Noun | Verb)[];
+export type Commands = readonly (VerbDescription | Readonly<{ name: string; verbs: readonly VerbDescription[] }>)[];
 
 function routesNamedIn(text: string, commands: Commands): Route[] {
   return [...text.matchAll(/`drover ([\w-]+)(?: ([\w-]+))?/g)].flatMap(([, first, second]) => {

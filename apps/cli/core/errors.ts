@@ -3,7 +3,7 @@ import { ApiError, UnreachableError } from '#libs/client';
 import { UsageError } from '#libs/notation';
 import { Failure, messageOf } from '#libs/runtime';
 import type { Connection } from './connection';
-import type { Verb } from './verb';
+import type { VerbDescription } from './verb-description';
 
 const FAILED = 1;
 export const WRONG_USAGE = 2;
@@ -19,7 +19,7 @@ export class AdvisedFailure extends Failure {
 
 export type ErrorReport = Readonly<{ status: number; message: string; advice: readonly string[] }>;
 
-type Subject = Pick<Verb, 'inputs' | 'route' | 'examples'>;
+type Subject = Pick<VerbDescription, 'inputs' | 'route' | 'examples'>;
 
 const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
 

@@ -9,7 +9,7 @@ import { parsePath, parseRef } from './input/values';
 import type { Terminal } from './output/terminal';
 import type { Line } from './output/text';
 import { onFatalSignal } from './signals';
-import type { Verb } from './verb';
+import type { VerbDescription } from './verb-description';
 
 export const GLOBAL_INPUTS = {
   json: flag('--json', 'Print the HTTP body, for scripts'),
@@ -29,7 +29,7 @@ export class Session {
   private connected: Client | undefined;
 
   constructor(
-    private readonly verb: Verb,
+    private readonly verb: VerbDescription,
     readonly globals: ValuesOf<typeof GLOBAL_INPUTS>,
     readonly terminal: Terminal,
     private readonly commands: Commands,

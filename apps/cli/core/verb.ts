@@ -1,25 +1,9 @@
 import type { Command } from 'commander';
-import type { Route } from '#libs/contract';
 import { declareAll, type Inputs, type ValuesOf } from './input/inputs';
 import type { Session } from './session';
+import type { VerbDescription } from './verb-description';
 
-type Description = Readonly<{
-  name: string;
-  summary: string;
-  aliases?: readonly string[];
-  /** The route that it stands for. */
-  route?: Route;
-  /** The route that it takes for all that match a pattern or labels. */
-  bulkRoute?: Route;
-  /** Routes that it draws on, and that have no verb of their own. */
-  otherRoutes?: readonly Route[];
-  /** Whole command lines, less the word `drover`. */
-  examples: readonly string[];
-}>;
-
-/** An input that fills a field of the request has that field's name, so that a refusal can name the flag. */
-export type Verb = Description &
-  Readonly<{ inputs: Inputs; declare: (command: Command) => (session: Session) => Promise<void> }>;
+export type Verb = VerbDescription & Readonly<{ declare: (command: Command) => (session: Session) => Promise<void> }>;
 
 export type Noun = Readonly<{
   name: string;
@@ -30,7 +14,7 @@ export type Noun = Readonly<{
   parts?: readonly Noun[];
 }>;
 
-type Definition<I extends Inputs> = Description &
+type Definition<I extends Inputs> = Omit<VerbDescription, 'inputs'> &
   Readonly<{ inputs: I; run: (session: Session, values: ValuesOf<I>) => Promise<void> }>;
 
 /** What people try, for a verb of any noun. */

@@ -5,7 +5,7 @@ import { basename } from 'node:path';
 import type { RunSpec } from '#libs/control';
 import { runFieldsOf } from '#libs/instance-fields';
 import { identify } from '../system/process';
-import type { RunRecord } from './run-folder';
+import type { RunRecord } from './run-record';
 
 export const RECORD_DAMAGED =
   'its record on its host was damaged, so it cannot be moved, suspended or snapshotted until it is restarted';

@@ -1,11 +1,10 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { z } from 'zod';
-import { endpointSchema, forwardSchema, idSchema, preferencesSchema, type Run, runSpecSchema } from '#libs/control';
+import type { Run } from '#libs/control';
 import { type Logger, messageOf, orIfAbsent, readJsonFile, syncPath, writeJsonFile } from '#libs/runtime';
-import { processIdSchema } from '../system/process';
 import { recoverRecord } from './recover-record';
+import { type RecordChange, recordSchema, type RunRecord } from './run-record';
 
 export const RUN_FILES = {
   record: 'run.json',
@@ -24,49 +23,6 @@ export const RUN_FILES = {
   dhParameters: 'dh-params.pem',
   executed: 'executed',
 } as const;
-
-const endSchema = z.discriminatedUnion('state', [
-  z.object({ state: z.literal('exited') }),
-  z.object({ state: z.literal('suspended') }),
-  z.object({ state: z.literal('failed'), reason: z.string(), booted: z.boolean() }),
-]);
-
-const transferSchema = z.object({
-  attempt: idSchema,
-  /** Where a save puts the memory. A migration has none. */
-  file: z.string().optional(),
-  /** It is being undone, for this reason. */
-  failure: z.string().optional(),
-  /** Nothing is left of it, and the guest is as it was. */
-  undone: z.boolean().optional(),
-});
-
-/** `process`, `transfer` and `end` are written before the step that they speak of, so no agent is taken by surprise. */
-const recordSchema = z.object({
-  run: idSchema,
-  instance: idSchema,
-  spec: runSpecSchema,
-  preferences: preferencesSchema.optional(),
-  /** Both copies were lost, and this was pieced together from the process. Its `spec` says next to nothing. */
-  salvaged: z.literal(true).optional(),
-  process: processIdSchema.optional(),
-  /** The parent of an `ha` run's process. */
-  watchdog: processIdSchema.optional(),
-  listening: endpointSchema.optional(),
-  /** The guest has been set going, and has these ports. */
-  boot: z.object({ forwards: z.array(forwardSchema.extend({ hostAddress: z.string() })) }).optional(),
-  /** How it was last seen, which is what a new agent reports until the monitor answers. */
-  pause: z.enum(['ordered', 'disk-full', 'asleep']).optional(),
-  /** The latest save or migration away from here. */
-  transfer: transferSchema.optional(),
-  /** What the run is reported as once its process is gone. */
-  end: endSchema.optional(),
-});
-
-export type End = z.infer<typeof endSchema>;
-export type TransferRecord = Readonly<z.infer<typeof transferSchema>>;
-export type RunRecord = Readonly<z.infer<typeof recordSchema>>;
-export type RecordChange = Omit<RunRecord, 'run' | 'instance' | 'spec'>;
 
 const runsFolder = (hostFolder: string): string => join(hostFolder, 'runs');
 

@@ -1,4 +1,5 @@
 import type { NatsConnection } from 'nats';
+// eslint-disable-next-line no-restricted-imports -- The library has no public way to its list of servers.
 import { NatsConnectionImpl } from 'nats/lib/nats-base-client/nats';
 
 /**

@@ -1,7 +1,8 @@
 // Faults with a named victim. Seeds and failure stories both inject them through these, and each ends by itself after `ms`.
 import { linkOf } from '../world/network';
 import type { Program } from '../world/program';
-import type { Listener, World } from '../world/world';
+import type { Listener } from '../world/listener';
+import type { World } from '../world/world';
 
 /** Postgres ends the session of a writer that has been silent this long. */
 const LOCK_IDLE_MS = 10_000;

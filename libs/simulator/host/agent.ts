@@ -12,7 +12,8 @@ import {
   type Run,
 } from '#libs/control';
 import { DEFAULT_SETTINGS } from '#libs/domain';
-import { type Listener, RELEASE, type ProcessTimers, type World } from '../world/world';
+import type { Listener } from '../world/listener';
+import { RELEASE, type ProcessTimers, type World } from '../world/world';
 import { SimulatedHealthChecker } from './health-checker';
 import type { Machine } from './machine';
 import { Watchdog } from './watchdog';
@@ -41,7 +42,7 @@ export class SimulatedAgent implements Listener {
     const description = { ...HOST_SIZE, version: RELEASE, boot: world.random.id(), drivers: ['sim'] };
     const found = [...machine.guests.values()].map(({ run, status }) => ({ ...run, status }));
     this.agent = new Agent(description, machine.seen, found);
-    this.healthChecker = new SimulatedHealthChecker(self, machine, this.agent, () => this.beatIfNews());
+    this.healthChecker = new SimulatedHealthChecker(self, world, machine, this.agent, () => this.beatIfNews());
     machine.onChange = (guest) =>
       self.after(0, () => {
         this.agent.observe(guest.run.run, guest.status);

@@ -1,6 +1,22 @@
 // One QEMU, as the driver handles it. It has none of QEMU's locks, so the protocol alone must keep the promises.
 import type { GuestStatus, DesiredState, Run, Transfer } from '#libs/control';
-import type { Machine } from './machine';
+import type { Storage } from '#libs/domain';
+import type { Random } from '../world/random';
+
+/** With `stopped`, a guest that was in use was ended on orders. */
+export type GuestObservation = Readonly<{ kind: 'executes' | 'stopped'; guest: Guest }>;
+
+/** What a guest needs of its machine. */
+export type GuestHost = Readonly<{
+  name: string;
+  guests: ReadonlyMap<string, Guest>;
+  world: Readonly<{ random: Random; tell(observation: GuestObservation): void; machineOf(host: string): GuestHost }>;
+  filesIn(storage: Storage): Set<string>;
+  prepare(spec: Run['spec']): string | undefined;
+  isFaulty(): boolean;
+  later(work: () => void): void;
+  onChange(guest: Guest): void;
+}>;
 
 type Stage = 'launching' | 'listening' | 'received' | 'executing' | 'paused' | 'sent';
 
@@ -16,7 +32,7 @@ export class Guest {
   private transfer: Transfer | undefined;
 
   constructor(
-    readonly machine: Machine,
+    readonly machine: GuestHost,
     readonly run: Run,
   ) {}
 

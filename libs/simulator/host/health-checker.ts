@@ -1,7 +1,7 @@
 import type { Agent, HookOrder } from '#libs/control';
 import { type HealthPolicy, hookContextOf, hostsOf } from '#libs/domain';
 import { isBadBuild } from '../workload/builds';
-import type { ProcessTimers } from '../world/world';
+import type { ProcessTimers, World } from '../world/world';
 import type { Guest } from './guest';
 import type { HookRun } from './hooks';
 import type { Machine } from './machine';
@@ -16,6 +16,7 @@ export class SimulatedHealthChecker {
 
   constructor(
     private readonly self: ProcessTimers,
+    private readonly world: World,
     private readonly machine: Machine,
     private readonly agent: Agent,
     private readonly report: () => void,
@@ -39,7 +40,7 @@ export class SimulatedHealthChecker {
     machine.later(() => {
       const guest = machine.guests.get(run);
       const isDone = guest?.executes && !machine.isFaulty();
-      if (isDone) machine.world.tell({ kind: 'drained', guest });
+      if (isDone) this.world.tell({ kind: 'drained', guest });
       inThisLife(() => {
         this.agent.drained(run, { attempt, error: isDone ? null : 'it exited with 1' });
         this.report();
@@ -48,11 +49,11 @@ export class SimulatedHealthChecker {
   }
 
   followHook(run: string, order: HookOrder | null): void {
-    const { guests, world } = this.machine;
+    const { world, machine } = this;
     this.hooks.set(run, order);
     if (!order) return;
     const look = (): void => {
-      const guest = guests.get(run);
+      const guest = machine.guests.get(run);
       if (this.hooks.get(run) !== order || !guest?.isLive) return;
       const mark = guest.executes ? (world.hooks.markOf(guest, order.hook) ?? this.begin(guest, order)) : undefined;
       const outcome = mark && world.hooks.outcomeIn(guest, mark);
@@ -65,24 +66,22 @@ export class SimulatedHealthChecker {
 
   /** The gateway gives a context only for a hook that is still due in a guest of this host. */
   private begin(guest: Guest, order: HookOrder): HookRun | undefined {
-    const { world, name } = this.machine;
+    const { world, machine } = this;
     const { truth } = world.log;
     const unit = truth.units.get(order.unit);
     const instance = truth.instances.get(unit?.instance ?? '');
-    if (unit?.hook?.id !== order.hook || !instance || !hostsOf(instance).includes(name)) return undefined;
-    return this.machine.isFaulty()
-      ? undefined
-      : world.hooks.begin(guest, order, hookContextOf(truth, unit, unit.hook.duty));
+    if (unit?.hook?.id !== order.hook || !instance || !hostsOf(instance).includes(machine.name)) return undefined;
+    return machine.isFaulty() ? undefined : world.hooks.begin(guest, order, hookContextOf(truth, unit, unit.hook.duty));
   }
 
   private check(run: string, { id }: HealthPolicy): void {
-    const { world, guests, now } = this.machine;
-    const guest = guests.get(run);
+    const { world, machine } = this;
+    const guest = machine.guests.get(run);
     if (guest?.status.state !== 'running') return;
     const fails =
       guest.illUntil > world.clock.now || isBadBuild(world.log.truth.instances.get(guest.run.instance)?.spec);
     if (fails) world.tell({ kind: 'failed-check', guest });
-    this.agent.checked(run, id, fails ? 'the port is closed' : null, now);
+    this.agent.checked(run, id, fails ? 'the port is closed' : null, machine.now);
     this.report();
   }
 }

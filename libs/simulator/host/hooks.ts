@@ -2,8 +2,10 @@
 import type { HookOrder, HookOutcome } from '#libs/control';
 import type { HookContext, HookEffects } from '#libs/domain';
 import { SECRET } from '../workload/charms';
-import type { World } from '../world/world';
+import type { Clock } from '../world/clock';
+import type { Random } from '../world/random';
 import type { Guest } from './guest';
+import type { Machine } from './machine';
 
 /** The mark. It has no `outcome` while the process runs, nor if that was cut off. */
 export type HookRun = {
@@ -15,12 +17,23 @@ export type HookRun = {
   outcome?: HookOutcome;
 };
 
+export type HookObservation = Readonly<{ kind: 'hook-began' | 'hook-ended'; run: HookRun }>;
+
+/** What hooks need of the world. */
+type HookWorld = Readonly<{
+  clock: Clock;
+  random: Random;
+  outages: number;
+  machines: readonly Machine[];
+  tell(observation: HookObservation): void;
+}>;
+
 const LONG_HOOK_MS = 8000;
 
 export class GuestHooks {
   private readonly marks = new Map<string, HookRun>();
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: HookWorld) {}
 
   markOf({ run }: Guest, hook: string): HookRun | undefined {
     return this.marks.get(`${run.instance} ${hook}`);

@@ -1,9 +1,25 @@
 import type { Run, RunSpec, Seen, SlotTerms } from '#libs/control';
 import type { Storage } from '#libs/domain';
+import type { Clock } from '../world/clock';
+import type { Listener } from '../world/listener';
 import type { Program } from '../world/program';
-import type { Listener, World } from '../world/world';
-import { Guest } from './guest';
-import type { Watchdog } from './watchdog';
+import type { Random } from '../world/random';
+import type { SharedStorage } from '../world/storage';
+import { Guest, type GuestObservation } from './guest';
+import type { Watchdog, WatchdogObservation } from './watchdog';
+
+export type MachineObservation = GuestObservation | WatchdogObservation | Readonly<{ kind: 'purged'; file: string }>;
+
+/** What a machine needs of the world. */
+type MachineWorld = Readonly<{
+  clock: Clock;
+  random: Random;
+  storage: SharedStorage;
+  outages: number;
+  workMs: readonly [number, number];
+  tell(observation: MachineObservation): void;
+  machineOf(host: string): Machine;
+}>;
 
 /** A host's hardware and folder: all that outlives its agent. */
 export class Machine {
@@ -22,7 +38,7 @@ export class Machine {
   /** `clockRate` is how fast its clock runs, against the monitors'. */
   constructor(
     readonly name: string,
-    readonly world: World,
+    readonly world: MachineWorld,
     readonly clockRate: number,
   ) {}
 

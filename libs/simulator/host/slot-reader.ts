@@ -1,5 +1,6 @@
 import { isAgentAlive, SlotReader, type Pulse, pulsePeriodMs, type SlotRead } from '#libs/control';
-import type { Listener, ProcessTimers, World } from '../world/world';
+import type { Listener } from '../world/listener';
+import type { ProcessTimers, World } from '../world/world';
 import type { Machine } from './machine';
 import type { Watchdog } from './watchdog';
 

@@ -1,8 +1,19 @@
 import type { HeartbeatStreak, Renewal, SlotTerms } from '#libs/control';
+import type { Clock } from '../world/clock';
 import type { Guest } from './guest';
-import type { Machine } from './machine';
 
 export type Death = 'lapsed' | 'surrendered' | 'killed';
+
+/** A guest that was in use died with its watchdog. */
+export type WatchdogObservation = Readonly<{ kind: 'died'; guest: Guest; watchdog: Watchdog; death: Death }>;
+
+/** What a watchdog needs of its machine. */
+type WatchdogHost = Readonly<{
+  name: string;
+  now: number;
+  clockRate: number;
+  world: Readonly<{ clock: Clock; tell(observation: WatchdogObservation): void }>;
+}>;
 
 /** All that the agent tells its watchdog, which the slot reader then learns from it. */
 export type WatchdogUpdate = Renewal & Readonly<{ beating: HeartbeatStreak | undefined }>;
@@ -18,7 +29,7 @@ export class Watchdog {
   private readonly guests: Guest[] = [];
 
   constructor(
-    readonly machine: Machine,
+    readonly machine: WatchdogHost,
     public slot: SlotTerms,
     grant: Readonly<{ epoch: number; untilMs: number }>,
   ) {

@@ -20,11 +20,11 @@ export const nothingHangs = (world: World): Check => ({
         !AT_REST.includes(state) || deadline !== null || job !== null || remnants.length > 0,
     );
     if (moving) return `${moving.spec.name} is ${moving.state} (${moving.reason ?? 'no reason'})`;
-    return world.machines.map(unsettledOn).find((each) => each !== undefined);
+    return world.machines.map((machine) => unsettledOn(world, machine)).find((each) => each !== undefined);
   },
 });
 
-function unsettledOn({ name, guests, world }: Machine): string | undefined {
+function unsettledOn(world: World, { name, guests }: Machine): string | undefined {
   const { truth } = world.log;
   const [host] = truth.hosts.named(name);
   if (host?.liveness !== 'up' || host.purge.length > 0) return `${name} is not up, or has disks to purge`;

@@ -28,7 +28,7 @@ export function troubleStopsNoGuest(world: World): Check {
   const unwanted = new Set<string>();
   /** For each host, the highest epoch in which a monitor had good cause to mark it. */
   const deserved = new Map<string, number>();
-  const isDeserved = ({ name }: Machine, epoch: number): boolean => (deserved.get(name) ?? 0) >= epoch;
+  const isDeserved = ({ name }: Pick<Machine, 'name'>, epoch: number): boolean => (deserved.get(name) ?? 0) >= epoch;
   const groups = followGroups(world, unwanted);
   return {
     see(observation): void {

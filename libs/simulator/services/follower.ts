@@ -1,6 +1,7 @@
 import type { Reply } from '#libs/control';
 import { type Change, type Cluster, type ClusterEvent, type Command } from '#libs/domain';
-import type { Listener, ProcessTimers, World } from '../world/world';
+import type { Listener } from '../world/listener';
+import type { ProcessTimers, World } from '../world/world';
 
 const QUIET_MS = 500;
 const SLOWEST_READ_MS = 5000;

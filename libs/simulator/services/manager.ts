@@ -3,7 +3,8 @@
 import assert from 'node:assert';
 import { decideBatch, type PastAnswer, type Reply, type Submission } from '#libs/control';
 import type { Cluster } from '#libs/domain';
-import { type Listener, RELEASE, type ProcessTimers, type World } from '../world/world';
+import type { Listener } from '../world/listener';
+import { RELEASE, type ProcessTimers, type World } from '../world/world';
 
 type PendingMessage = Readonly<{ submissions: readonly Submission[]; answer: (replies: readonly Reply[]) => void }>;
 

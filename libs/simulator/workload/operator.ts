@@ -1,7 +1,8 @@
 import type { Reply } from '#libs/control';
 import type { Command } from '#libs/domain';
 import { Program } from '../world/program';
-import type { Listener, World } from '../world/world';
+import type { Listener } from '../world/listener';
+import type { World } from '../world/world';
 
 const RETRY_MS = 100;
 const RESEND_MS = 2000;

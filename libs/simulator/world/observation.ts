@@ -1,8 +1,7 @@
 import type { Change, Cluster, ClusterEvent, Command, Host } from '#libs/domain';
 import type { Guest } from '../host/guest';
-import type { HookRun } from '../host/hooks';
-import type { Machine } from '../host/machine';
-import type { Death, Watchdog } from '../host/watchdog';
+import type { HookObservation } from '../host/hooks';
+import type { Machine, MachineObservation } from '../host/machine';
 
 /** What the referee sees: all that happens anywhere, as nothing in a real cluster can. */
 export type Observation = Readonly<
@@ -12,18 +11,13 @@ export type Observation = Readonly<
   | { kind: 'folded'; replica: Cluster; changes: readonly Change[] }
   /** A manager has decided a batch of these. */
   | { kind: 'decided'; commands: readonly Command['type'][] }
-  | { kind: 'executes'; guest: Guest }
   | { kind: 'failed-check'; guest: Guest }
   | { kind: 'drained'; guest: Guest }
-  | { kind: 'hook-began' | 'hook-ended'; run: HookRun }
-  /** A guest that was in use was ended on orders. */
-  | { kind: 'stopped'; guest: Guest }
-  /** A guest that was in use died with its watchdog. */
-  | { kind: 'died'; guest: Guest; watchdog: Watchdog; death: Death }
   /** A monitor has made up its mind to write a mark. */
   | { kind: 'condemned'; host: Host }
   | { kind: 'marked'; host: Host }
   /** By the power-off command. */
   | { kind: 'switched-off'; machine: Machine; epoch: number }
-  | { kind: 'purged'; file: string }
+  | MachineObservation
+  | HookObservation
 >;

@@ -1,27 +1,17 @@
 import assert from 'node:assert';
-import type { ShortOrders, Orders, Reply, Submission } from '#libs/control';
-import type { ClusterEvent } from '#libs/domain';
+import type { Reply, Submission } from '#libs/control';
 import { GuestHooks } from '../host/hooks';
 import type { Machine } from '../host/machine';
 import { Clock } from './clock';
 import { Random } from './random';
 import type { Observation } from './observation';
+import type { Listener } from './listener';
 import { Log } from './log';
 import { Network } from './network';
 import { Program } from './program';
 import { SharedStorage } from './storage';
 
 export const RELEASE = '1.0.0';
-
-/** The subjects that a process may listen on. */
-export interface Listener {
-  onCommands?(submissions: readonly Submission[], answer: (replies: readonly Reply[]) => void): void;
-  onEvents?(events: readonly ClusterEvent[]): void;
-  onHeartbeat?(host: string, heartbeat: unknown): void;
-  onOrders?(orders: Orders | ShortOrders): void;
-  onReconnect?(): void;
-  onProbe?(answer: (heartbeat: unknown) => void): void;
-}
 
 const SUBJECTS = ['onCommands', 'onEvents', 'onHeartbeat', 'onOrders', 'onProbe'] as const;
 

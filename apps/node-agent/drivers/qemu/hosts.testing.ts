@@ -9,7 +9,7 @@ import type { QemuDriver } from '.';
 import type { Fencing } from '../../fencing';
 import { assembleHost, type AssemblyOptions, powerOffGuests } from '../../wiring';
 import { isAlive } from '../../system/process';
-import type { RunRecord } from '../../runs/run-folder';
+import type { RunRecord } from '../../runs/run-record';
 
 export const logger = pino({ level: 'silent' });
 

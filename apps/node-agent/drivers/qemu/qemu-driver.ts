@@ -4,7 +4,8 @@ import { type Check, type HardwareOffer, type Preferences, STORAGES } from '#lib
 import { Failure, hasUefi, messageOf } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
 import type { ConsoleChunk, ExecResult, Script } from '../../guest-channel';
-import { RunFolder, type RunRecord } from '../../runs/run-folder';
+import { RunFolder } from '../../runs/run-folder';
+import type { RunRecord } from '../../runs/run-record';
 import { CommandRefused } from '../../system/json-socket';
 import { type Spawn, spawnHeld } from '../../system/process';
 import { repeat } from '../../system/waiting';

@@ -21,7 +21,8 @@ import {
   sendSignal,
   type Spawn,
 } from '../../../system/process';
-import type { End, RecordChange, RunFolder, RunRecord } from '../../../runs/run-folder';
+import type { RunFolder } from '../../../runs/run-folder';
+import type { End, RecordChange, RunRecord } from '../../../runs/run-record';
 import { Alarm, unlessAborted, waitAtMost } from '../../../system/waiting';
 import { GuestChannel } from '../../../guest-channel';
 import { GuestNetwork, type Networking } from '../../../network';

@@ -1,6 +1,7 @@
 import type { DesiredState } from '#libs/control';
 import type { Monitor } from '../monitor';
-import type { RecordChange, RunFolder, RunRecord } from '../../../runs/run-folder';
+import type { RunFolder } from '../../../runs/run-folder';
+import type { RecordChange, RunRecord } from '../../../runs/run-record';
 import type { GuestChannel } from '../../../guest-channel';
 import type { GuestNetwork } from '../../../network';
 

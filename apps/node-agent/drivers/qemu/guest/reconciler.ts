@@ -5,7 +5,7 @@ import type { GuestStatus, DesiredState } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { Startup } from './startup';
 import { type QemuProcess, shouldBePaused } from './qemu-process';
-import type { End, RunRecord } from '../../../runs/run-folder';
+import type { End, RunRecord } from '../../../runs/run-record';
 import type { Storage } from '../../../storage';
 import { OutgoingTransfer } from '../migration/outgoing-transfer';
 

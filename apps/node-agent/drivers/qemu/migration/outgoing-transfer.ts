@@ -8,7 +8,7 @@ import type { DesiredState, MemoryFile, Progress, Transfer } from '#libs/control
 import { Failure, messageOf } from '#libs/runtime';
 import { CommandRefused } from '../../../system/json-socket';
 import { type QemuProcess, shouldBePaused } from '../guest/qemu-process';
-import type { TransferRecord } from '../../../runs/run-folder';
+import type { TransferRecord } from '../../../runs/run-record';
 import { RECORD_DAMAGED } from '../../../runs/recover-record';
 import type { Attempt, AttemptProgress } from './attempt';
 import { FINAL_PAUSE_LIMIT_MS, FinalPause } from './final-pause';

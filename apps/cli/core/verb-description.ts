@@ -1,0 +1,19 @@
+import type { Route } from '#libs/contract';
+import type { Inputs } from './input/inputs';
+
+/** All of a verb but its work. */
+export type VerbDescription = Readonly<{
+  name: string;
+  summary: string;
+  aliases?: readonly string[];
+  /** The route that it stands for. */
+  route?: Route;
+  /** The route that it takes for all that match a pattern or labels. */
+  bulkRoute?: Route;
+  /** Routes that it draws on, and that have no verb of their own. */
+  otherRoutes?: readonly Route[];
+  /** Whole command lines, less the word `drover`. */
+  examples: readonly string[];
+  /** An input that fills a field of the request has that field's name, so that a refusal can name the flag. */
+  inputs: Inputs;
+}>;

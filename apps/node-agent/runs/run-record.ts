@@ -1,0 +1,47 @@
+// What a host writes down of a run, for the next agent to go on from.
+import { z } from 'zod';
+import { endpointSchema, forwardSchema, idSchema, preferencesSchema, runSpecSchema } from '#libs/control';
+import { processIdSchema } from '../system/process';
+
+const endSchema = z.discriminatedUnion('state', [
+  z.object({ state: z.literal('exited') }),
+  z.object({ state: z.literal('suspended') }),
+  z.object({ state: z.literal('failed'), reason: z.string(), booted: z.boolean() }),
+]);
+
+const transferSchema = z.object({
+  attempt: idSchema,
+  /** Where a save puts the memory. A migration has none. */
+  file: z.string().optional(),
+  /** It is being undone, for this reason. */
+  failure: z.string().optional(),
+  /** Nothing is left of it, and the guest is as it was. */
+  undone: z.boolean().optional(),
+});
+
+/** `process`, `transfer` and `end` are written before the step that they speak of, so no agent is taken by surprise. */
+export const recordSchema = z.object({
+  run: idSchema,
+  instance: idSchema,
+  spec: runSpecSchema,
+  preferences: preferencesSchema.optional(),
+  /** Both copies were lost, and this was pieced together from the process. Its `spec` says next to nothing. */
+  salvaged: z.literal(true).optional(),
+  process: processIdSchema.optional(),
+  /** The parent of an `ha` run's process. */
+  watchdog: processIdSchema.optional(),
+  listening: endpointSchema.optional(),
+  /** The guest has been set going, and has these ports. */
+  boot: z.object({ forwards: z.array(forwardSchema.extend({ hostAddress: z.string() })) }).optional(),
+  /** How it was last seen, which is what a new agent reports until the monitor answers. */
+  pause: z.enum(['ordered', 'disk-full', 'asleep']).optional(),
+  /** The latest save or migration away from here. */
+  transfer: transferSchema.optional(),
+  /** What the run is reported as once its process is gone. */
+  end: endSchema.optional(),
+});
+
+export type End = z.infer<typeof endSchema>;
+export type TransferRecord = Readonly<z.infer<typeof transferSchema>>;
+export type RunRecord = Readonly<z.infer<typeof recordSchema>>;
+export type RecordChange = Omit<RunRecord, 'run' | 'instance' | 'spec'>;
