@@ -1,4 +1,5 @@
 import type { Platform, Service } from '#libs/bus';
+import { runUntilStopped } from '#libs/runtime';
 import { relayEvents } from './relay';
 import { keepUsage } from './usage';
 
@@ -6,14 +7,7 @@ import { keepUsage } from './usage';
 const JOBS: readonly ((platform: Platform, stopped: AbortSignal) => Promise<void>)[] = [keepUsage, relayEvents];
 
 export function startAccountingSink(platform: Platform): Service {
-  const stopping = new AbortController();
-  const running = platform
-    .begun(stopping.signal)
-    .then((begun) => Promise.all(begun ? JOBS.map((job) => job(platform, stopping.signal)) : []));
-  return {
-    stop: async () => {
-      stopping.abort();
-      await running;
-    },
-  };
+  return runUntilStopped(async (stopped) => {
+    if (await platform.begun(stopped)) await Promise.all(JOBS.map((job) => job(platform, stopped)));
+  });
 }

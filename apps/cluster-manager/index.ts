@@ -4,7 +4,7 @@ import type { INestMicroservice } from '@nestjs/common';
 import { type Bus, listen, natsTransport, type Platform, type Service } from '#libs/bus';
 import type { Command } from '#libs/domain';
 import { LogWriter } from '#libs/event-log';
-import { type Logger, messageOf, pause, VERSION } from '#libs/runtime';
+import { type Logger, messageOf, pause, runUntilStopped, VERSION } from '#libs/runtime';
 import { ClusterManagerModule } from './cluster-manager.module';
 import { ACTOR, Committer } from './committer';
 import { ManagerMetrics } from './metrics';
@@ -17,14 +17,7 @@ const CUT_OFF_MS = 2000;
 
 /** It opens each of its terms with `opening`, ahead of any other command. */
 export function startClusterManager(platform: Platform, opening: readonly Command[] = []): Service {
-  const stopping = new AbortController();
-  const running = compete(platform, opening, platform.logger.child({ service: ACTOR }), stopping.signal);
-  return {
-    stop: () => {
-      stopping.abort();
-      return running;
-    },
-  };
+  return runUntilStopped((stopped) => compete(platform, opening, platform.logger.child({ service: ACTOR }), stopped));
 }
 
 async function compete(

@@ -3,7 +3,7 @@
 import { statfs } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { bytes } from '#libs/notation';
-import { codeOf, messageOf, pause } from '#libs/runtime';
+import { codeOf, messageOf, pause, runUntilStopped, type Stoppable } from '#libs/runtime';
 import type { Lifetime, Say } from './lifetime';
 
 const MIB = 2 ** 20;
@@ -49,23 +49,15 @@ export async function roomToRetry(dir: string, error: unknown): Promise<number |
 }
 
 /** Says when the disk fills, and when it has room again. */
-export function watchDisk(dir: string, say: Say): Readonly<{ stop(): Promise<void> }> {
-  const stopping = new AbortController();
-  const watch = async (): Promise<void> => {
-    for (let isFull = false; !stopping.signal.aborted;) {
-      await pause(CHECK_MS, stopping.signal);
+export function watchDisk(dir: string, say: Say): Stoppable {
+  return runUntilStopped(async (stopped) => {
+    for (let isFull = false; !stopped.aborted;) {
+      await pause(CHECK_MS, stopped);
       const freeBytes = await freeBytesAt(dir);
       // The gap keeps a disk that hovers at the limit from filling the screen.
       if (isFull ? freeBytes < LEAST_FREE_BYTES : freeBytes >= LEAST_FREE_BYTES / 2) continue;
       isFull = !isFull;
       say(isFull ? `${fullDisk(dir, freeBytes)} Changes may fail, and drover waits for room.` : hasRoom(dir));
     }
-  };
-  const watching = watch();
-  return {
-    stop: () => {
-      stopping.abort();
-      return watching;
-    },
-  };
+  });
 }

@@ -1,9 +1,7 @@
 import { once } from 'node:events';
-import { createLogger, Failure, type Logger, messageOf } from '#libs/runtime';
+import { createLogger, Failure, type Logger, messageOf, type Stoppable } from '#libs/runtime';
 
 export type Say = (line: string) => void;
-
-type Stoppable = Readonly<{ stop(): Promise<void> }>;
 
 /** A part that waits on a frozen server must not keep the rest from stopping. */
 const STOP_TIMEOUT_MS = 8000;

@@ -1,7 +1,7 @@
 // Postgres and nats-server write to a descriptor that they were given, and may outlive us. So a log is copied and emptied
 // rather than renamed. Every writer appends, and goes on at the new end.
 import { copyFileSync, statSync, truncateSync } from 'node:fs';
-import { codeOf, type Logger, messageOf } from '#libs/runtime';
+import { codeOf, type Logger, messageOf, pause, runUntilStopped, type Stoppable } from '#libs/runtime';
 
 const LOG_LIMIT_BYTES = 16 << 20;
 const CHECK_MS = 5000;
@@ -14,7 +14,7 @@ function rotate(file: string): void {
 }
 
 /** Keeps each file, and one older copy of it, to about the limit. */
-export function rotateLogs(files: readonly string[], logger: Logger): Readonly<{ stop(): Promise<void> }> {
+export function rotateLogs(files: readonly string[], logger: Logger): Stoppable {
   const check = (): void => {
     for (const file of files) {
       try {
@@ -24,12 +24,7 @@ export function rotateLogs(files: readonly string[], logger: Logger): Readonly<{
       }
     }
   };
-  check();
-  const timer = setInterval(check, CHECK_MS);
-  return {
-    stop: () => {
-      clearInterval(timer);
-      return Promise.resolve();
-    },
-  };
+  return runUntilStopped(async (stopped) => {
+    for (; !stopped.aborted; await pause(CHECK_MS, stopped)) check();
+  });
 }

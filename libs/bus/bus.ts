@@ -1,10 +1,8 @@
-import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ClientProxy, ClientProxyFactory, Transport } from '@nestjs/microservices';
 import { ErrorCode, type NatsConnection } from 'nats';
-import { delay, firstValueFrom, from, fromEvent, merge, Subject, takeUntil } from 'rxjs';
+import { delay, firstValueFrom, from, merge, Subject, takeUntil } from 'rxjs';
 import {
-  type ShortOrders,
   type Call,
   callSubject,
   type ClockReading,
@@ -13,6 +11,7 @@ import {
   type Orders,
   ordersSubject,
   type Reply,
+  type ShortOrders,
   type Submission,
 } from '#libs/control';
 import { codeOf, connectWithRetry, type Logger, messageOf } from '#libs/runtime';
@@ -30,21 +29,15 @@ const CLOCK_TIMEOUT_MS = 4000;
 const NEW_LEADER_GRACE_MS = 1000;
 const NO_RESPONDERS: string = ErrorCode.NoResponders;
 
-function newLink(): AbortController {
-  const link = new AbortController();
-  setMaxListeners(0, link.signal);
-  return link;
-}
-
 /** All that a process sends over NATS. */
 export class Bus {
   readonly clock = new ManagerClock();
   private readonly clockTimer = setInterval(() => void this.askClock(), CLOCK_PERIOD_MS).unref();
   private readonly outboxes = { monitor: this.newOutbox(), services: this.newOutbox(), api: this.newOutbox() };
   private state: 'connected' | 'away' | 'closed' = 'connected';
-  /** Aborts when the connection is lost, and with it every answer that was on its way. */
-  private link = newLink();
-  /** Ends each call that is on its way. There may be one for every host, and a signal is slow with so many listeners. */
+  /** With the connection goes every answer that was on its way. */
+  private readonly disconnections = new Subject<void>();
+  /** Ends each call that is on its way. There may be one for every host, and a Subject is slow with so many observers. */
   private readonly calls = new Set<() => void>();
   private readonly newLeaders = new Subject<void>();
 
@@ -56,9 +49,8 @@ export class Bus {
       const state = status === 'connected' ? 'connected' : 'away';
       if (state === this.state || this.state === 'closed') return;
       this.state = state;
-      this.link.abort();
+      this.disconnections.next();
       for (const giveUp of this.calls) giveUp();
-      this.link = newLink();
       if (state === 'connected') logger.info('NATS is back');
       else logger.warn('lost the connection to NATS');
     });
@@ -152,7 +144,7 @@ export class Bus {
   /** It goes by NATS's own client, in Nest's envelope, since Nest has no public way to tell that nobody was listening. */
   private async request(delivery: Delivery, timeoutMs: number): Promise<DeliveryAnswer> {
     const sentAt = performance.now();
-    const lost = merge(fromEvent(this.link.signal, 'abort'), this.newLeaders.pipe(delay(NEW_LEADER_GRACE_MS)));
+    const lost = merge(this.disconnections, this.newLeaders.pipe(delay(NEW_LEADER_GRACE_MS)));
     const envelope = encodeJson({ id: 'delivery', pattern: SUBJECTS.commands, data: delivery });
     const asked = this.connection.request(SUBJECTS.commands, envelope, { timeout: Math.max(timeoutMs, 1) });
     const message = await firstValueFrom(from(asked).pipe(takeUntil(lost)));

@@ -3,6 +3,7 @@
 import { type ClientRequest, type IncomingMessage, request as plainRequest } from 'node:http';
 import { request as secureRequest } from 'node:https';
 import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import type { WebSocket } from 'ws';
 import type * as base from './base';
 import { LOST, type UnreachableCode, UnreachableError } from './errors';
@@ -108,18 +109,11 @@ function watch(call: ClientRequest, url: string, { timeoutMs, signal }: Outgoing
 }
 
 function incomingOf(response: IncomingMessage, failureOf: (error: Error) => Error): Incoming {
-  const text = (): Promise<string> =>
-    new Promise((resolve, reject) => {
-      const chunks: Buffer[] = [];
-      response.on('data', (chunk: Buffer) => chunks.push(chunk));
-      response.on('end', () => resolve(Buffer.concat(chunks).toString()));
-      response.on('error', (error) => reject(failureOf(error)));
-    });
   return {
     status: response.statusCode ?? 0,
     header: (name) => response.headers[name]?.toString(),
     stream: response,
-    text,
+    text: () => text(response.setEncoding('utf8')).catch((error: unknown) => Promise.reject(failureOf(error as Error))),
     discard: () => response.destroy(),
   };
 }

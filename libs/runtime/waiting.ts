@@ -6,6 +6,20 @@ import type { Logger } from './logger';
 export const pause = (ms: number, signal: AbortSignal): Promise<void> =>
   sleep(ms, undefined, { signal }).catch(() => undefined);
 
+export type Stoppable = Readonly<{ stop(): Promise<void> }>;
+
+/** Starts work that goes on until its signal. `stop` gives that signal, and waits for the work to end. */
+export function runUntilStopped(work: (stopped: AbortSignal) => Promise<unknown>): Stoppable {
+  const stopping = new AbortController();
+  const running = work(stopping.signal);
+  return {
+    async stop() {
+      stopping.abort();
+      await running;
+    },
+  };
+}
+
 const CONNECT_TIMEOUT_MS = 30_000;
 
 /** Credentials that Postgres or NATS turned down, or a database that is not there. Waiting will not mend these. */

@@ -2,16 +2,16 @@
 // caller must hold that folder (`claimFolder`).
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { Failure, type Logger, messageOf } from '#libs/runtime';
+import { Failure, type Logger, messageOf, type Stoppable } from '#libs/runtime';
 import { pathsOf, SERVERS } from './layout';
 import { endMarked, markOf } from './leftovers';
 import { natsIn, type NatsLogins, ON_LOOPBACK } from './nats';
 import { leaveTakenPort, postgresIn } from './postgres';
 import { DATA } from './postgres-data';
-import { supervise, type Supervised } from './supervise';
+import { supervise } from './supervise';
 
-export type RunningPostgres = Supervised & Readonly<{ databaseUrl: string }>;
-export type RunningNats = Supervised & NatsLogins;
+export type RunningPostgres = Stoppable & Readonly<{ databaseUrl: string }>;
+export type RunningNats = Stoppable & NatsLogins;
 export type Backing = RunningPostgres & RunningNats;
 
 export const serverLogsIn = (dir: string): string[] => SERVERS.map((server) => pathsOf(dir, server).logFile);

@@ -1,7 +1,7 @@
 // Keeps one server running. Every launch, first or not, begins by ending what an earlier one left behind, so a crash of
 // the server and a crash of its supervisor are mended by the same steps.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Failure, type Logger, messageOf } from '#libs/runtime';
+import { Failure, type Logger, messageOf, pause, type Stoppable } from '#libs/runtime';
 import type { Child } from './child';
 import { endMarked, GRACE_MS } from './leftovers';
 
@@ -16,8 +16,6 @@ export type Server = Readonly<{
   isReady(pid: number): Promise<boolean>;
 }>;
 
-export type Supervised = Readonly<{ stop(): Promise<void> }>;
-
 const POLL_MS = 10;
 const SLOW_START_MS = 5_000;
 /** Generous, since giving up on a crash recovery only makes the next start begin it again. */
@@ -28,7 +26,7 @@ const STEADY_MS = 10_000;
 export const backOffMs = (failures: number): number => Math.min(100 * 2 ** failures, 2_000);
 
 /** Resolves once the server is ready. If it never gets there, nothing of it is left running. */
-export async function supervise(server: Server, logger: Logger): Promise<Supervised> {
+export async function supervise(server: Server, logger: Logger): Promise<Stoppable> {
   const log = logger.child({ server: server.name });
   await endMarked(server.mark);
   await server.install();
@@ -77,7 +75,7 @@ async function keepRunning(server: Server, first: Child, signal: AbortSignal, lo
     while (cause !== undefined) {
       const delayMs = backOffMs(failures++);
       log.error({ delayMs }, `${server.name} is down and will be restarted: ${cause}`);
-      await sleep(delayMs, undefined, { signal }).catch(() => undefined);
+      await pause(delayMs, signal);
       if (signal.aborted) break;
       try {
         await endMarked(server.mark);

@@ -1,9 +1,7 @@
-import { createWriteStream } from 'node:fs';
-import { readFile, rename, rm } from 'node:fs/promises';
+import { readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import type { Examined } from '#libs/backup';
-import { Failure, syncPath } from '#libs/runtime';
+import { Failure } from '#libs/runtime';
 
 /** A gateway leaves its cluster's id among the blobs, and that outlives the loss of a database. */
 export async function requireOwnBlobs(dir: string, { manifest }: Examined): Promise<void> {
@@ -20,8 +18,7 @@ export async function requireOwnBlobs(dir: string, { manifest }: Examined): Prom
 export async function storeBlob(dir: string, hex: string, chunks: AsyncIterable<Buffer>): Promise<void> {
   const draft = join(dir, 'restore.blob.draft');
   try {
-    await pipeline(chunks, createWriteStream(draft, { mode: 0o600 }));
-    await syncPath(draft);
+    await writeFile(draft, chunks, { mode: 0o600, flush: true });
     await rename(draft, join(dir, hex));
   } finally {
     await rm(draft, { force: true });
