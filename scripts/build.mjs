@@ -57,3 +57,4 @@ async function build() {
 }
 
 if (read(STAMP) !== fingerprint()) await build();
+await import('./build-native.mjs');

@@ -3,5 +3,5 @@ export * from './cluster/membership';
 export { requireKvm } from './drivers/qemu';
 export * from './machine';
 export { landlockVersion } from './system/jail';
-export { ensureJail, ensureWatchdog } from './system/native';
+export { ensureHelper, needsCompiler } from './system/native';
 export { powerOffGuests, type QemuHostOptions, startQemuHost, startSimulatedHost } from './wiring';

@@ -2,7 +2,7 @@
 // machine just after `npm run setup` in /opt/drover. The rest of the real root file system is read-only there.
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { ensureJail, ensureWatchdog } from '#apps/node-agent';
+import { ensureHelper } from '#apps/node-agent';
 import { ensureTinyImage } from '../../apps/launcher/setup';
 import type { Lab, Namespace } from './namespaces';
 import { type Program, ROOT } from './program';
@@ -42,7 +42,7 @@ export class Machine {
   ) {}
 
   static async boot(address: string, namespace: Namespace, dir: string, mounts: Mounts): Promise<Machine> {
-    const built = [await ensureTinyImage(() => undefined), await ensureWatchdog(), await ensureJail()];
+    const built = [await ensureTinyImage(() => undefined), await ensureHelper('watchdog'), await ensureHelper('jail')];
     const args = [dir, ROOT, process.execPath, ...built, ...Object.entries(mounts).flat()];
     const holder = namespace.spawn(['unshare', '--mount', '--propagation=private', 'sh', '-ec', BOOT, 'boot', ...args]);
     return new Machine(address, namespace, (await holder.prints(/booted (\d+)\n/))[1]);

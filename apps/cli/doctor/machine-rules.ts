@@ -20,7 +20,10 @@ const NEEDS: readonly Need[] = [
   { program: 'ssh', by: ['up', 'client'], use: '`drover instance ssh`' },
 ];
 
-const INSTALL_COMPILER = 'Run `drover setup`, or install the packages gcc and libc6-dev.';
+const mendHelper = (needsCompiler: boolean): string =>
+  needsCompiler
+    ? 'Run `drover setup`, or install the packages gcc and libc6-dev.'
+    : "Let this user write to drover's cache folder, or set XDG_CACHE_HOME to another.";
 
 const MEND_FENCING = 'Give it mode 2770, and the user and group that the host-monitors run as.';
 
@@ -50,9 +53,9 @@ function judgeProgram({ program, least, use }: Need, { programs }: MachineFacts)
 
 type GuestFacts = NonNullable<MachineFacts['guests']>;
 
-function judgeJail({ jailFault, landlock }: GuestFacts): Finding {
+function judgeJail({ jailFault, landlock, needsCompiler }: GuestFacts): Finding {
   if (jailFault !== null)
-    return failure('jail', `it cannot be built, so no guest can start: ${jailFault}`, INSTALL_COMPILER);
+    return failure('jail', `it cannot be built, so no guest can start: ${jailFault}`, mendHelper(needsCompiler));
   return landlock
     ? ok('jail', `built, with Landlock version ${landlock}`)
     : warning(
@@ -62,7 +65,7 @@ function judgeJail({ jailFault, landlock }: GuestFacts): Finding {
       );
 }
 
-function judgeGuests({ kvmFault, watchdogFault, hasUefi }: GuestFacts): Finding[] {
+function judgeGuests({ kvmFault, watchdogFault, hasUefi, needsCompiler }: GuestFacts): Finding[] {
   return [
     kvmFault === null
       ? ok('kvm', 'a guest executes under it')
@@ -78,7 +81,7 @@ function judgeGuests({ kvmFault, watchdogFault, hasUefi }: GuestFacts): Finding[
       : warning(
           'watchdog',
           `it cannot be built, so this host can take no ha guests: ${watchdogFault}`,
-          INSTALL_COMPILER,
+          mendHelper(needsCompiler),
         ),
     hasUefi
       ? ok('firmware', 'UEFI is installed')

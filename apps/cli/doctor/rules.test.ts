@@ -13,7 +13,14 @@ const only = (pattern: RegExp): unknown[] => [expect.stringMatching(pattern)];
 
 describe('a machine', () => {
   const programs = Object.fromEntries(programsFor('up').map((name) => [name, { version: '15.10' }]));
-  const guests = { jailFault: null, landlock: 4, kvmFault: null, watchdogFault: null, hasUefi: true };
+  const guests = {
+    needsCompiler: true,
+    jailFault: null,
+    landlock: 4,
+    kvmFault: null,
+    watchdogFault: null,
+    hasUefi: true,
+  };
   const folder = { path: '/d', fault: null, freeMiB: 10_000 };
   const shared = { ...folder, storage: 'ours', fencing: null };
   const sound: MachineFacts = {

@@ -1,4 +1,4 @@
-import { ensureJail, ensureWatchdog } from '#apps/node-agent';
+import { ensureHelper } from '#apps/node-agent';
 import { messageOf } from '#libs/runtime';
 import type { Say } from '../lifetime';
 import { installMissingPrograms, installTestPrograms } from './system-packages';
@@ -10,10 +10,10 @@ export { ensureTinyImage, installTestPrograms };
 export async function setUp(say: Say): Promise<void> {
   await installMissingPrograms(say);
   await ensureTinyImage(say);
-  await ensureJail().catch((error: unknown) =>
+  await ensureHelper('jail').catch((error: unknown) =>
     say(`This machine can run no QEMU guests, as it cannot build their jail: ${messageOf(error)}`),
   );
-  await ensureWatchdog().catch((error: unknown) =>
+  await ensureHelper('watchdog').catch((error: unknown) =>
     say(`This machine can take no ha guests, as it cannot build the watchdog: ${messageOf(error)}`),
   );
 }

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
+import { needsCompiler } from '#apps/node-agent';
 import { debianPackageOf, Failure, findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import type { Say } from '../lifetime';
 import { IMAGE_TOOLS } from './tiny-image';
 
-const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', 'gcc', 'blkid', ...IMAGE_TOOLS];
+const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', 'blkid', ...IMAGE_TOOLS];
 
 /** Guests run without these. They are for bridge networks, their tests, `drover instance ssh`, and compressed images. */
 const OPTIONAL_PROGRAMS = ['ip', 'nft', 'sysctl', 'ssh', 'xz', 'zstd', 'bzip2'];
@@ -46,10 +47,12 @@ const packagesLacking = (programs: readonly string[]): string[] => [
   ...new Set(programs.filter((program) => findProgram(program) === undefined).map(debianPackageOf)),
 ];
 
+const neededPrograms = (): string[] => [...PROGRAMS, ...(needsCompiler() ? ['gcc'] : [])];
+
 const missingPackages = (): string[] => [
-  ...packagesLacking([...PROGRAMS, ...OPTIONAL_PROGRAMS]),
+  ...packagesLacking([...neededPrograms(), ...OPTIONAL_PROGRAMS]),
   ...(hasUefi() ? [] : ['ovmf']),
-  ...(existsSync('/usr/include/stdio.h') ? [] : ['libc6-dev']),
+  ...(existsSync('/usr/include/stdio.h') || !needsCompiler() ? [] : ['libc6-dev']),
 ];
 
 /** sudo asks for its password on the terminal, so without one only a sudo that needs none will do. */
@@ -97,7 +100,7 @@ export async function installMissingPrograms(say: Say): Promise<void> {
   try {
     await install(packages, say);
   } catch (error) {
-    if (packagesLacking(PROGRAMS).length > 0) throw error;
+    if (packagesLacking(neededPrograms()).length > 0) throw error;
     say(`Going on without what UEFI guests, bridge networks or SSH need. ${messageOf(error)}`);
   }
 }

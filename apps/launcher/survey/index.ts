@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ensureJail, ensureWatchdog, landlockVersion, readMembership, requireKvm } from '#apps/node-agent';
+import { ensureHelper, landlockVersion, needsCompiler, readMembership, requireKvm } from '#apps/node-agent';
 import { findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import { KEY_FILES, layoutOf } from '../layout';
 import { type FolderFacts, isExposed, type SharedFacts, surveyFolder, surveyShared } from './folders';
@@ -27,6 +27,8 @@ export type MachineFacts = Readonly<{
   /** Those that are installed. */
   programs: Readonly<Record<string, ProgramFacts | undefined>>;
   guests?: Readonly<{
+    /** The package has no native helpers that fit this machine. */
+    needsCompiler: boolean;
     jailFault: string | null;
     /** The kernel's version, 0 for none, or null with no jail to ask. */
     landlock: number | null;
@@ -69,10 +71,11 @@ async function tryKvm(): Promise<void> {
 
 async function surveyGuests(): Promise<MachineFacts['guests']> {
   return {
-    jailFault: await faultOf(ensureJail()),
+    needsCompiler: needsCompiler(),
+    jailFault: await faultOf(ensureHelper('jail')),
     landlock: await landlockVersion().catch(() => null),
     kvmFault: await faultOf(tryKvm()),
-    watchdogFault: await faultOf(ensureWatchdog()),
+    watchdogFault: await faultOf(ensureHelper('watchdog')),
     hasUefi: hasUefi(),
   };
 }

@@ -7,7 +7,7 @@ import { access, constants } from 'node:fs/promises';
 import { afterBeat, type HeartbeatStreak, type Renewal, type SlotTerms } from '#libs/control';
 import { isSame } from '#libs/domain';
 import { Failure, type Logger, messageOf, uptimeMs } from '#libs/runtime';
-import { ensureWatchdog } from '../system/native';
+import { ensureHelper } from '../system/native';
 import type { Spawn } from '../system/process';
 import { waitAtMost } from '../system/waiting';
 import { WatchdogFolder } from './watchdog-folder';
@@ -67,7 +67,7 @@ export class Fencing {
   async open(listener: FencingListener): Promise<void> {
     this.listener = listener;
     await this.folder.create();
-    this.buildFault = await ensureWatchdog().then(
+    this.buildFault = await ensureHelper('watchdog').then(
       () => null,
       (error: unknown) => `it has no watchdog: ${messageOf(error)}`,
     );

@@ -1,7 +1,7 @@
 import { readFile, rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, helperPath, lastWords, uptimeMs } from '#libs/runtime';
-import { ensureWatchdog } from '../system/native';
+import { ensureHelper } from '../system/native';
 import { type Command, type HeldProcess, isAlive, type ProcessId } from '../system/process';
 import type { WatchdogFolder } from './watchdog-folder';
 import type { RenewerOptions } from './lease-renewer';
@@ -26,7 +26,7 @@ export class Watchdog {
   }
 
   static async start(folder: WatchdogFolder, untilMs: number, device: string | undefined): Promise<Watchdog> {
-    const command = { program: await ensureWatchdog(), args: [String(untilMs), ...(device ? [device] : [])] };
+    const command = { program: await ensureHelper('watchdog'), args: [String(untilMs), ...(device ? [device] : [])] };
     await folder.clear();
     await rm(folder.log, { force: true });
     const watchdog = await Watchdog.reach(folder, await folder.start('watchdog', command));

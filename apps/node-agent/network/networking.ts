@@ -3,7 +3,7 @@ import type { Exposure, Run } from '#libs/control';
 import type { HostAccess } from '#libs/domain';
 import { Failure, findProgram, type Logger, messageOf, runProgram } from '#libs/runtime';
 import type { JailedCommand } from '../system/jail';
-import { ensureHostFilter } from '../system/native';
+import { ensureHelper } from '../system/native';
 import { RunFolder } from '../runs/run-folder';
 import { writeHostFilter } from './user/host-filter';
 import { readLeases } from './bridge/dhcp-leases';
@@ -77,7 +77,7 @@ export class Networking {
 
   /** Makes the run's taps. Gives QEMU's arguments for `spec.nics[i]`: the netdev `net${i}`, and its device. */
   async prepare(run: Run, jailed?: Pick<JailedCommand, 'tap' | 'preload'>): Promise<string[]> {
-    if (hasUserNic(run) && !this.options.isolateGuests) jailed?.preload(await ensureHostFilter());
+    if (hasUserNic(run) && !this.options.isolateGuests) jailed?.preload(await ensureHelper('host-filter'));
     const bridges = bridgedNicsOf(run).length > 0 ? await this.makeTaps(run) : [];
     return nicArguments(run, bridges, jailed?.tap);
   }

@@ -1,7 +1,7 @@
 // The TypeScript end of native/jail.c, which confines the programs that handle what a guest controls.
 import { chmod } from 'node:fs/promises';
 import { Failure, type Logger, messageOf, requireProgram, type RunOptions, runProgram } from '#libs/runtime';
-import { ensureJail } from './native';
+import { ensureHelper } from './native';
 import type { Command } from './process';
 
 /** Says under which name a program is to open a file. */
@@ -106,7 +106,7 @@ async function accountOf(user: string | undefined): Promise<string | undefined> 
 }
 
 /** That of the kernel, or 0 if it has none. */
-export const landlockVersion = async (): Promise<number> => Number(await runProgram(await ensureJail(), []));
+export const landlockVersion = async (): Promise<number> => Number(await runProgram(await ensureHelper('jail'), []));
 
 export class Jail {
   private constructor(
@@ -118,7 +118,7 @@ export class Jail {
 
   /** Under root, programs run as `user`: by default `drover-qemu` if there is one, and otherwise `nobody`. */
   static async open(user: string | undefined, logger?: Logger): Promise<Jail> {
-    const building = ensureJail().catch((error: unknown) => {
+    const building = ensureHelper('jail').catch((error: unknown) => {
       throw new Failure(`Cannot build the program that confines QEMU: ${messageOf(error)}`);
     });
     const [program, account] = await Promise.all([building, accountOf(user)]);

@@ -1,32 +1,66 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { mkdir, readFile, rename, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+// The helpers in native/. A package has them compiled for the machine that built it, and a host compiles its own only
+// if those do not fit. Either way they run from the cache folder, since the package may be read-only, mounted noexec,
+// closed to QEMU's user, or replaced under a running agent.
+import { hash, randomUUID } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { chmod, copyFile, mkdir, rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { z } from 'zod';
 import { cacheFolder, PACKAGE_ROOT, runProgram, syncPath } from '#libs/runtime';
 
-/** Gives the path of a program of `native/`, which it compiles unless this source has been compiled here. */
-async function ensureBuilt(name: string, ...flags: string[]): Promise<string> {
-  const source = join(PACKAGE_ROOT, 'native', `${name}.c`);
-  const hash = createHash('sha256').update(await readFile(source));
-  const program = join(cacheFolder(), `${name}-${process.arch}-${hash.digest('hex').slice(0, 16)}`);
-  if (existsSync(program)) return program;
+const FLAGS = { jail: [], watchdog: [], 'rule-holder': [], 'host-filter': ['-shared', '-fPIC'] };
 
-  const draft = `${program}.${randomUUID()}`;
-  await mkdir(cacheFolder(), { recursive: true });
-  try {
-    await runProgram('gcc', ['-O2', '-Wall', '-Wextra', ...flags, '-o', draft, source, '-lrt', '-ldl']);
-    await syncPath(draft);
-    await rename(draft, program);
-  } finally {
-    await rm(draft, { force: true });
-  }
-  return program;
+type Helper = keyof typeof FLAGS;
+
+export const HELPERS = Object.keys(FLAGS) as Helper[];
+
+/** Holds a folder that is named for the version of glibc that its files were linked with. */
+export const PACKAGED = join(PACKAGE_ROOT, 'dist/native');
+
+const sourceOf = (name: Helper): string => join(PACKAGE_ROOT, 'native', `${name}.c`);
+
+export const fileNameOf = (name: Helper): string =>
+  `${name}-${process.arch}-${hash('sha256', readFileSync(sourceOf(name))).slice(0, 16)}`;
+
+const reportSchema = z.object({ header: z.object({ glibcVersionRuntime: z.string().optional() }) });
+
+export function glibcVersion(): string | undefined {
+  // Otherwise the report looks up the name of each socket's peer.
+  Object.assign(process.report, { excludeNetwork: true });
+  return reportSchema.parse(process.report.getReport()).header.glibcVersionRuntime;
 }
 
-export const ensureWatchdog = (): Promise<string> => ensureBuilt('watchdog');
+/** What is linked with one glibc runs with any later one. */
+function findPackaged(name: Helper, glibc: string | undefined): string | undefined {
+  return (existsSync(PACKAGED) ? readdirSync(PACKAGED) : [])
+    .filter((needed) => glibc !== undefined && needed.localeCompare(glibc, 'en', { numeric: true }) <= 0)
+    .map((folder) => join(PACKAGED, folder, fileNameOf(name)))
+    .find((path) => existsSync(path));
+}
 
-export const ensureJail = (): Promise<string> => ensureBuilt('jail');
+export function needsCompiler(): boolean {
+  const glibc = glibcVersion();
+  return HELPERS.some((name) => findPackaged(name, glibc) === undefined);
+}
 
-export const ensureHostFilter = (): Promise<string> => ensureBuilt('host-filter', '-shared', '-fPIC');
+/** Copies or compiles a helper to this path, unless it is there. */
+export async function installHelper(name: Helper, path: string): Promise<string> {
+  if (existsSync(path)) return path;
+  const [packaged, temp] = [findPackaged(name, glibcVersion()), `${path}.${randomUUID()}`];
+  await mkdir(dirname(path), { recursive: true });
+  try {
+    if (packaged) await copyFile(packaged, temp);
+    else
+      await runProgram('gcc', ['-O2', '-Wall', '-Wextra', ...FLAGS[name], '-o', temp, sourceOf(name), '-lrt', '-ldl']);
+    await chmod(temp, 0o755);
+    await syncPath(temp);
+    await rename(temp, path);
+  } finally {
+    await rm(temp, { force: true });
+  }
+  return path;
+}
 
-export const ensureRuleHolder = (): Promise<string> => ensureBuilt('rule-holder');
+/** Gives the path from which to run it. */
+export const ensureHelper = async (name: Helper): Promise<string> =>
+  installHelper(name, join(cacheFolder(), fileNameOf(name)));

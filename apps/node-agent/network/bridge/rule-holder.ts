@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { codeOf, Failure, lastWords } from '#libs/runtime';
-import { ensureRuleHolder } from '../../system/native';
+import { ensureHelper } from '../../system/native';
 import { connectInFolder } from '../../system/sockets';
 
 const SOCKET = 'rules.sock';
@@ -37,7 +37,7 @@ export class RuleHolder {
 
   /** It holds what `script` makes for as long as any of the taps exists. */
   static async start(folder: string, taps: readonly string[], script: string): Promise<RuleHolder> {
-    const child = spawn(await ensureRuleHolder(), taps, {
+    const child = spawn(await ensureHelper('rule-holder'), taps, {
       cwd: folder,
       detached: true,
       env: {},
