@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import { chmodSync, mkdtempSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { PACKAGE_ROOT, requireProgram } from '#libs/runtime';
 import { diskOf, runOf, TestHosts } from '../drivers/qemu/hosts.testing';
@@ -10,11 +11,12 @@ import { ensureHelper, glibcVersion, HELPERS, needsCompiler } from './native';
 const hosts = new TestHosts();
 const { PATH } = process.env;
 const { arch } = process;
-const withoutGcc = join(hosts.root, 'bin');
+const withoutGcc = mkdtempSync(join(tmpdir(), 'drover-path-'));
 
 beforeAll(() => {
   execFileSync(process.execPath, [join(PACKAGE_ROOT, 'scripts/build-native.mjs')]);
-  mkdirSync(withoutGcc);
+  // QEMU is started through it, as another user.
+  chmodSync(withoutGcc, 0o755);
   for (const name of ['qemu-system-x86_64', 'qemu-img', 'id'])
     symlinkSync(requireProgram(name), join(withoutGcc, name));
 });
@@ -29,7 +31,7 @@ afterEach(() => {
   pretendArch(arch);
 });
 
-afterAll(() => hosts.remove());
+afterAll(() => hosts.remove().finally(() => rmSync(withoutGcc, { recursive: true })));
 
 const pretendArch = (value: string) => Object.defineProperty(process, 'arch', { value });
 
