@@ -14,4 +14,4 @@ export type * from './shapes/all';
 export * from './time/iso-time';
 export * from './time/parse';
 export * from './time/zone';
-export { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS } from './usage/routes';
+export { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS } from './usage/limits';

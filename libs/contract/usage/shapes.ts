@@ -2,7 +2,7 @@ import { OmitType } from '@nestjs/swagger';
 import { USAGE_GROUPINGS, type UsageGrouping } from '#libs/domain';
 import { LARGEST_PAGE } from '../limits';
 import { readSpan, SPAN_FORMS } from '../time/parse';
-import { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS, type UsageFormat } from './routes';
+import { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS, type UsageFormat } from './limits';
 import { Zone, ZONE_FORMS } from '../time/zone';
 import { Page } from '../shapes/common';
 import { Accepts, Has, MayHave, type Rule } from '../shapes/field';

@@ -20,7 +20,10 @@ export type Poll = Readonly<{ status: string; error: string | null; lastGoodAt: 
 
 export const HEALTH_STATES = ['starting', 'healthy', 'failing', 'unhealthy'] as const;
 
-/** `starting` has never passed, `failing` has, and `unhealthy` has failed for as long as it may. */
+/**
+ * `care` is the id of the health policy that was applied. `starting` has never passed, `failing` has, and `unhealthy`
+ * has failed for as long as it may.
+ */
 export type Health = Readonly<{ care: string; state: (typeof HEALTH_STATES)[number]; reason: string | null }>;
 
 export type DrainOutcome = Readonly<{ attempt: string; error: string | null }>;

@@ -38,6 +38,7 @@ export type Revision = Readonly<{
   /** Where in the log its `host` was looked up. Without it, that counts as where its group began. */
   pinnedAt?: number;
   userData: string | null;
+  /** Its health policy, under the key that the log has. */
   care: HealthPolicy | null;
   policy: UpdatePolicy;
 }>;
