@@ -2,19 +2,34 @@
 // With --print it leaves the file alone.
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { createGenerator } from 'ts-json-schema-generator';
+import * as generator from 'ts-json-schema-generator';
 import { EVENT_TYPES } from '#libs/domain';
 
 const root = path.dirname(import.meta.dirname);
 
 // The generator ignores `outDir`, by which "#libs/..." resolves, so it has a tsconfig of its own.
-const generated = createGenerator({
+const config = {
+  ...generator.DEFAULT_CONFIG,
   tsconfig: path.join(root, 'scripts/tsconfig.events.json'),
   skipTypeCheck: true,
   expose: 'none',
   topRef: false,
   jsDoc: 'none',
-}).createSchema('ClusterFact');
+};
+const program = generator.createProgram(config);
+// Later releases may add codes, so a reason's is any text.
+const parser = generator.createParser(program, config, (chain) =>
+  chain.addNodeParser({
+    supportsNode: ({ typeName }) => typeName?.escapedText === 'ReasonCode',
+    createType: () => new generator.StringType(),
+  }),
+);
+const generated = new generator.SchemaGenerator(
+  program,
+  parser,
+  generator.createFormatter(config),
+  config,
+).createSchema('ClusterFact');
 
 // A type that holds itself, as a flavor does, gets a definition. The generator names it by its place in the source.
 const nested = Object.keys(generated.definitions);

@@ -1,4 +1,5 @@
 import type { Problem, ProblemCode } from '#libs/contract';
+import type { ReasonData } from '#libs/domain';
 
 /** The gateway answered, and the answer is no. */
 export class ApiError extends Error {
@@ -7,6 +8,8 @@ export class ApiError extends Error {
   readonly code: ProblemCode;
   readonly detail: string;
   readonly field: string | undefined;
+  /** The cause as data, if the gateway gives it. */
+  readonly reason: ReasonData | undefined;
 
   constructor(
     readonly problem: Problem,
@@ -18,6 +21,7 @@ export class ApiError extends Error {
     this.code = problem.code;
     this.detail = problem.detail;
     this.field = problem.field;
+    this.reason = problem.reasonCode && ({ ...problem.reasonValues, code: problem.reasonCode } as ReasonData);
   }
 }
 

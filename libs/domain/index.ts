@@ -12,6 +12,7 @@ export { isSame } from './basics/differences';
 export * from './basics/entity';
 export * from './basics/fingerprint';
 export { type LabelEdits, MAX_LABELS } from './basics/labels';
+export * from './basics/reason';
 export * from './basics/refusal';
 export type { Registry } from './basics/registry';
 export * from './basics/text';
@@ -88,10 +89,10 @@ export { healthPolicyOf, findGroup, groupOf, type GroupRef } from './features/gr
 export { MAX_LISTED_MEMBERS, planOf } from './features/groups/plan';
 export {
   countOf,
-  describeMember,
   isHealthy,
   type Member,
   memberOf,
+  memberReasonOf,
   type Roster,
   rosterOf,
 } from './features/groups/roster';

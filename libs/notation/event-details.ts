@@ -14,7 +14,7 @@ export const nameIn = ({ data }: EventView): string => text(data.name);
 /** An instance's event repeats all of its summary, of which a reader wants only where it now stands. */
 export function detailsOf({ type, subject, data }: EventView): string {
   if (!subject.startsWith('instance/')) {
-    const { name, ...details } = data;
+    const { name, reasonCode, ...details } = data;
     const all = keyValues(details);
     return all.length > MOST_DETAIL_CHARACTERS ? `${all.slice(0, MOST_DETAIL_CHARACTERS)}…` : all;
   }

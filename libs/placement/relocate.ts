@@ -23,15 +23,17 @@ export function chooseNewHost(
   return best?.room;
 }
 
-export function whyNoNewHost(rooms: readonly Room[], demand: Demand): string {
-  if (rooms.length === 0) return 'there is no other host';
+export type NoNewHost = Readonly<{ code: 'no-other-host' } | { code: 'no-room-elsewhere'; obstacles: string }>;
+
+export function whyNoNewHost(rooms: readonly Room[], demand: Demand): NoNewHost {
+  if (rooms.length === 0) return { code: 'no-other-host' };
   const verdicts = rooms.map((room) => ({ host: room.name, misfits: findMisfits(room, demand) }));
-  return `no other host fits. ${summarizeVerdicts(verdicts)}`;
+  return { code: 'no-room-elsewhere', obstacles: summarizeVerdicts(verdicts) };
 }
 
 export type Movable = Readonly<{ priority: number; demand: Demand; siblingKey?: string | null }>;
 
-export type Relocation<T> = Readonly<{ movable: T } & ({ to: string } | { to: null; reason: string })>;
+export type Relocation<T> = Readonly<{ movable: T } & ({ to: string } | { to: null; reason: NoNewHost })>;
 
 /**
  * Where each would go, in the order of placing: the highest priority first, and equals as they are given. One
@@ -46,7 +48,7 @@ export function planRelocation<T extends Movable>(
   let rooms = offered;
   const counts = new Map<string, Map<string, number>>();
   // Asking every host for its reasons is slow, and the guests of one host are mostly alike.
-  const refusals = new Map<string, string>();
+  const refusals = new Map<string, NoNewHost>();
   return movables
     .toSorted((a, b) => b.priority - a.priority)
     .map((movable) => {

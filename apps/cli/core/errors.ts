@@ -1,5 +1,6 @@
 // What the user is told of a failure: the cause in one line, and what to do next in another.
 import { ApiError, UnreachableError } from '#libs/client';
+import type { ReasonData } from '#libs/domain';
 import { UsageError } from '#libs/notation';
 import { Failure, messageOf } from '#libs/runtime';
 import type { Connection } from './connection';
@@ -22,27 +23,6 @@ export type ErrorReport = Readonly<{ status: number; message: string; advice: re
 type Subject = Pick<VerbDescription, 'inputs' | 'route' | 'examples'>;
 
 const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
-
-/** Advice by the refusal's own words, since one code has many causes. */
-const ADVICE: readonly (readonly [detail: RegExp, advice: string])[] = [
-  [
-    /^.*there is no (instance|group|host|image|network|project|user|token|charm|service|unit) .*$/s,
-    'See what there is with `drover $1 list`.',
-  ],
-  [/^(\S+) is protected.*$/, 'Run `drover instance set $1 --no-protected` first.'],
-  [/^(\S+) has no snapshot .*$/, 'See what there is with `drover snapshot list $1`.'],
-  [/^(\S+) is (?:running|paused);.* must be stopped$/, 'Run `drover instance stop $1` first.'],
-  [/^(\S+) is (?:stopped|held);.* must be running.*$/, 'Start it with `drover instance start $1`.'],
-  [/^(\S+) is paused;.* must be running$/, 'Let it go on with `drover instance unpause $1`.'],
-  [/^(\S+) is suspended;.*$/, 'Carry on from its saved memory with `drover instance resume $1`.'],
-  [/^.*it is pinned to .*name a host.*$/, 'Pass --to HOST.'],
-  [/^image: is needed.*$/, 'See the images with `drover image list`, or pass --driver sim.'],
-  [
-    /^.*the project (\S+) may have .*$/,
-    'Destroy something, or have an admin raise the quota with `drover project set $1`.',
-  ],
-  [/^.* the (max\w+) setting.*$/, 'An admin can raise it with `drover settings set $1=VALUE`.'],
-];
 
 export function describeError(error: unknown, verb: Subject, connection?: Connection): ErrorReport {
   const failed = (message: string, advice?: string): ErrorReport => ({
@@ -86,10 +66,55 @@ function adviceOnUnreachable({ url, reasonCode }: UnreachableError, connection?:
   return `Is the cluster running?${source}`;
 }
 
-function adviceOnRefusal({ code, detail }: ApiError, verb: Subject, connection?: Connection): string | undefined {
+function adviceOnRefusal(
+  { code, reason, field }: ApiError,
+  verb: Subject,
+  connection?: Connection,
+): string | undefined {
   if (code === 'unauthenticated' && connection)
     return `Check the token in ${connection.tokenFrom}. It may have expired or been revoked, or its user disabled.`;
   if (code === 'unavailable') return changes(verb) ? MAYBE_DONE : 'Try again in a moment.';
-  const known = ADVICE.find(([pattern]) => pattern.test(detail));
-  return known && detail.replace(...known);
+  return reason && adviceOnReason(reason, field);
+}
+
+function adviceOnReason(reason: ReasonData, field?: string): string | undefined {
+  switch (reason.code) {
+    case 'not-found':
+      return `See what there is with \`drover ${reason.kind} list\`.`;
+    case 'snapshot-not-found':
+      return `See what there is with \`drover snapshot list ${reason.instance}\`.`;
+    case 'protected':
+      return `Run \`drover instance set ${reason.instance} --no-protected\` first.`;
+    case 'wrong-state':
+      return adviceOnState(reason);
+    case 'pinned':
+      return 'Pass --to HOST.';
+    case 'image-needed':
+      return field === 'image' ? 'See the images with `drover image list`, or pass --driver sim.' : undefined;
+    case 'over-quota':
+      return `Destroy something, or have an admin raise the quota with \`drover project set ${reason.project}\`.`;
+    case 'over-limit':
+      return `An admin can raise it with \`drover settings set ${reason.setting}=VALUE\`.`;
+    default:
+      return undefined;
+  }
+}
+
+function adviceOnState({
+  instance,
+  state,
+  needed,
+  error,
+}: Extract<ReasonData, { code: 'wrong-state' }>): string | undefined {
+  const only = needed.length === 1 ? needed[0] : undefined;
+  const command = (verb: string): string => `\`drover instance ${verb} ${instance}\``;
+  // Its host paused it, and the refusal says why.
+  if (error !== null) return undefined;
+  if (state === 'suspended') return `Carry on from its saved memory with ${command('resume')}.`;
+  if (state === 'stopped' || state === 'held')
+    return needed.includes('running') ? `Start it with ${command('start')}.` : undefined;
+  if (state === 'paused' && only === 'running') return `Let it go on with ${command('unpause')}.`;
+  return (state === 'running' || state === 'paused') && only === 'stopped'
+    ? `Run ${command('stop')} first.`
+    : undefined;
 }

@@ -1,8 +1,18 @@
 import type { InstanceView } from '#libs/contract';
 import { originsOf, waitStatusOf, waitFailure } from './wait-status';
 
+const CODES: Record<string, string> = { 'no host fits. h1: cordoned': 'no-room', 'no host is registered': 'no-hosts' };
+
 const instance = (name: string, state: string, reason: string | null = null) =>
-  ({ name, state, reason, host: null, driver: 'qemu', stale: false }) as InstanceView;
+  ({
+    name,
+    state,
+    reason,
+    reasonCode: CODES[reason ?? ''] ?? null,
+    host: null,
+    driver: 'qemu',
+    stale: false,
+  }) as InstanceView;
 
 test.each([
   ['running', null, 'running', 'arrived'],

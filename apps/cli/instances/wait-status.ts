@@ -32,7 +32,7 @@ const RESUMING_VERBS: Partial<Record<InstanceState, string>> = {
 };
 
 export function waitStatusOf(instance: InstanceView, goal: InstanceState, endings: OtherEndings = {}): WaitStatus {
-  const { id, state, reason, host } = instance;
+  const { id, state, reasonCode, host } = instance;
   if (state === goal || (state === 'paused' && endings.mayBePaused)) {
     return endings.origins?.get(id) === host ? 'undone' : 'arrived';
   }
@@ -43,7 +43,7 @@ export function waitStatusOf(instance: InstanceView, goal: InstanceState, ending
   if (state === 'destroying' || state === 'held' || state === 'stopped') return 'lost';
   if (state === 'suspended' || (state === 'paused' && goal === 'running')) return 'lost';
   if (state === 'broken') return instance.retryBroken ? 'unplaced' : 'lost';
-  return state === 'pending' && /^no host (fits\.|is registered)/.test(reason ?? '') ? 'unplaced' : 'underway';
+  return state === 'pending' && (reasonCode === 'no-room' || reasonCode === 'no-hosts') ? 'unplaced' : 'underway';
 }
 
 /** What to say of the instances that have not arrived, if there are any, through the worst of them. */

@@ -79,6 +79,7 @@ const asDestroyed = (instance: InstanceView): InstanceView =>
   Object.assign({}, instance, {
     state: 'destroyed',
     reason: null,
+    reasonCode: null,
     host: null,
     run: null,
     stale: false,

@@ -4,6 +4,7 @@ import { FastifyAdapter } from '@nestjs/platform-fastify';
 import * as api from '@nestjs/swagger';
 import { allRoutes, MERGE_PATCH_TYPE, rolesOf, type Route } from '#libs/contract';
 import { fieldsOf, shapes } from '#libs/contract/shapes';
+import { REASON_CODES } from '#libs/domain';
 
 const JSON_TYPE = 'application/json';
 const RAW_TYPES = { text: 'text/plain', bytes: 'application/octet-stream' };
@@ -78,6 +79,11 @@ export async function openApiDocument(version: string): Promise<api.OpenAPIObjec
     .addSecurityRequirements('token')
     .build();
   // A query's fields are parameters, and `AsOf` only lends its field to other answers.
+  const description = 'A stable name for a reason. A later release may add more, so allow for one that you do not know';
+  config.components = {
+    ...config.components,
+    schemas: { ReasonCode: { type: 'string', enum: [...REASON_CODES], description } },
+  };
   const extraModels = Object.values(shapes).filter(({ name }) => !/Query$|AsOf$/.test(name));
   return api.SwaggerModule.createDocument(app, config, { extraModels, autoTagControllers: false });
 }

@@ -1,7 +1,16 @@
 import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { Controller } from '@nestjs/common';
 import { type ForecastView, type ProtectionList, routes } from '#libs/contract';
-import { allRooms, findHost, type Forecast, forecast, Protection, risksOf } from '#libs/domain';
+import {
+  allRooms,
+  findHost,
+  forecast,
+  type Forecast,
+  Protection,
+  type Reason,
+  reasonFields,
+  risksOf,
+} from '#libs/domain';
 import { orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { MonitorReports } from '../shared/monitor-reports';
@@ -37,9 +46,15 @@ export class FailoverController {
       (instance) => {
         const host = instance.run?.host ?? null;
         const fence = host === null ? null : this.liveness.fenceOf(host);
-        const reason =
-          fence === null ? (protection.gapIn(instance) ?? this.liveness.fencingFault) : `its host is ${fence}`;
-        return { instance: instance.spec.name, project: instance.project, host, protected: reason === null, reason };
+        const reason: Reason | null =
+          fence === null ? (protection.gapIn(instance) ?? this.liveness.fencingFault) : { code: 'host-down', fence };
+        return {
+          instance: instance.spec.name,
+          project: instance.project,
+          host,
+          protected: reason === null,
+          ...reasonFields(reason),
+        };
       },
       (instance) => isListed(instance) && (instance.spec.ha || instance.run?.guarded === true),
     );

@@ -1,13 +1,24 @@
 import type { ForecastView, StrandedView } from '#libs/contract';
-import type { Forecast, Instance, Stranded } from '#libs/domain';
+import {
+  describeReason,
+  type Forecast,
+  type Instance,
+  type Reason,
+  reasonFields,
+  type ReasonFields,
+  type Stranded,
+} from '#libs/domain';
 
-const guestOf = ({ spec, project, run }: Instance): Omit<StrandedView, 'reason'> => ({
+const guestOf = ({ spec, project, run }: Instance): Omit<StrandedView, keyof ReasonFields> => ({
   instance: spec.name,
   project,
   from: run?.host ?? '',
 });
 
-const strandedView = ({ instance, reason }: Stranded): StrandedView => ({ ...guestOf(instance), reason });
+const strandedView = ({ instance, reason }: Stranded): StrandedView => ({
+  ...guestOf(instance),
+  ...reasonFields(reason),
+});
 
 /** All that would go wrong for `ha` instances in any of these. */
 export const worstOf = (forecasts: readonly Omit<Forecast, 'moves'>[]): Forecast => ({
@@ -19,7 +30,7 @@ export const worstOf = (forecasts: readonly Omit<Forecast, 'moves'>[]): Forecast
 });
 
 /** `fault` is why no monitor could fence a host just now, if that is so. */
-export function forecastView(outcome: Forecast, fault: string | null): ForecastView {
+export function forecastView(outcome: Forecast, fault: Reason | null): ForecastView {
   const { moves, broken, unprotected, isOwed } = outcome;
   const needsOperator = isOwed ? (outcome.needsOperator ?? fault) : null;
   return {
@@ -27,6 +38,6 @@ export function forecastView(outcome: Forecast, fault: string | null): ForecastV
     moves: moves.map(({ instance, to }) => ({ ...guestOf(instance), to })),
     broken: broken.map(strandedView),
     unprotected: unprotected.map((each) => Object.assign(strandedView(each), { replacedBy: each.replacedBy })),
-    needsOperator,
+    needsOperator: needsOperator && describeReason(needsOperator),
   };
 }

@@ -11,14 +11,15 @@ import {
   type Cluster,
   countOf,
   currentOf,
-  describeMember,
   type Group,
   type Instance,
   isConverged,
   isGivenUp,
   isHealthy,
   memberOf,
+  memberReasonOf,
   nextWorkOf,
+  reasonFields,
   reasonOf,
   type Revision,
   type Roster,
@@ -47,7 +48,7 @@ function updateView(
   const undoing = { rolling: 'rolling-back', done: 'rolled-back', paused: 'paused', failed: 'failed' } as const;
   return {
     state: undoes === null ? state : undoing[state],
-    reason: fault ?? undoes,
+    ...reasonFields(fault ?? undoes),
     from,
     ready: countOf(current, (member) => isHealthy(member) && !member.lags),
     total: target,
@@ -77,7 +78,9 @@ export function groupView(cluster: Cluster, group: Group, show?: (instance: Inst
     size: group.size,
     converged,
     needsOperator: !converged && (group.update?.state === 'failed' || isGivenUp(group, roster)),
-    reason: converged ? null : (reasonOf(cluster, group, roster) ?? (group.removed ? null : nextWorkOf(group, roster))),
+    ...reasonFields(
+      converged ? null : (reasonOf(cluster, group, roster) ?? (group.removed ? null : nextWorkOf(group, roster))),
+    ),
     members: {
       total: staying.length,
       healthy: countOf(staying, isHealthy),
@@ -99,6 +102,6 @@ export function memberView(cluster: Cluster, group: Group, instance: Instance): 
     sequence: instance.member?.sequence ?? 0,
     outdated: !member.isCurrent || member.lags,
     healthy: isHealthy(member),
-    reason: hasNews ? describeMember(cluster, member) : null,
+    ...reasonFields(hasNews ? memberReasonOf(cluster, member) : null),
   };
 }

@@ -49,7 +49,7 @@ const shownTo = <View extends Pick<GroupView, 'spec'>>({ request }: Exchange, vi
 function asWritten(body: unknown, error: unknown): unknown {
   if (!(error instanceof ApiProblem) || error.field === undefined) return error;
   const field = fieldAsWritten(body, error.field);
-  return new ApiProblem(error.code, field + error.message.slice(error.field.length), field);
+  return new ApiProblem(error.code, field + error.message.slice(error.field.length), field, error.reason);
 }
 
 /** A request that changed nothing has left no plan in the log. */

@@ -68,7 +68,7 @@ export class HistoryController {
   async story(@In() input: Input<typeof routes.instanceStory>): Promise<StoryList> {
     const { after = 0, limit = DEFAULT_LIMIT } = input.query;
     const instance = await this.latestNamed(input);
-    const { id, name, state, reason } = this.views.instance(instance);
+    const { id, name, state, reason, reasonCode } = this.views.instance(instance);
     const events = await this.reader.events({
       after,
       upTo: instance.position,
@@ -77,7 +77,7 @@ export class HistoryController {
     });
     const items = storyOf(events, await this.settingOf(instance, events)).map(stepView);
     const last = events.at(-1)?.position ?? instance.position;
-    return { id, name, state, reason, items, next: last < instance.position ? last : null };
+    return { id, name, state, reason, reasonCode, items, next: last < instance.position ? last : null };
   }
 
   private async latestNamed(input: RefInput): Promise<Instance> {

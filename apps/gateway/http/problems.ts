@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import { HEADERS, type Problem, PROBLEM_STATUS, type ProblemCode } from '#libs/contract';
-import { isRefused, type Refused } from '#libs/domain';
+import { isRefused, type ReasonData, type Refusal, type Refused } from '#libs/domain';
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -10,6 +10,7 @@ export class ApiProblem extends Error {
     readonly code: ProblemCode,
     detail: string,
     readonly field?: string,
+    readonly reason?: ReasonData,
   ) {
     super(detail);
   }
@@ -21,12 +22,16 @@ export const invalid = (field: string, fault: string): ApiProblem =>
 export const bodyOver = (maxBytes: number): ApiProblem =>
   new ApiProblem('too-large', `body: is over ${maxBytes} bytes`, 'body');
 
+export const problemOf = ({ code, detail, field, reason }: Refusal): ApiProblem =>
+  new ApiProblem(code, detail, field, reason);
+
 export function orThrow<T extends object>(result: T | Refused): T {
-  if (isRefused(result)) throw new ApiProblem(result.refusal.code, result.refusal.detail, result.refusal.field);
+  if (isRefused(result)) throw problemOf(result.refusal);
   return result;
 }
 
-export function sendProblem(reply: FastifyReply, { code, message, field }: ApiProblem): void {
+export function sendProblem(reply: FastifyReply, { code, message, field, reason }: ApiProblem): void {
+  const { code: reasonCode, ...reasonValues } = reason ?? {};
   const status = PROBLEM_STATUS[code];
   const problem: Problem = {
     type: 'about:blank',
@@ -35,6 +40,7 @@ export function sendProblem(reply: FastifyReply, { code, message, field }: ApiPr
     code,
     detail: message,
     field,
+    ...(reasonCode && { reasonCode, reasonValues }),
   };
   reply.removeHeader(HEADERS.etag);
   if (code === 'unauthenticated') reply.header('www-authenticate', 'Bearer');

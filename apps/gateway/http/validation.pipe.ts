@@ -1,8 +1,9 @@
 import { type ArgumentMetadata, Injectable, type PipeTransform } from '@nestjs/common';
 import type { Route } from '#libs/contract';
 import { parseBody, parseGroupSpec, parseQuery } from '#libs/contract/shapes';
+import { notFound } from '#libs/domain';
 import { type Caller, confinedProjectOf, projectMeantBy } from '../access/caller';
-import { ApiProblem, invalid } from './problems';
+import { invalid, problemOf } from './problems';
 import type { Exchange, Input, RoutedRequest } from './serve';
 
 function bodyOf({ body: shape = 'EmptyRequest' }: Route, given: unknown): unknown {
@@ -19,7 +20,7 @@ function withProjectOf(caller: Caller, query: Readonly<{ project?: string; allPr
     return only ? Object.assign(query, { project: only.id, allProjects: false }) : query;
   }
   if (only && asked !== undefined && asked !== only.id && asked.toLowerCase() !== only.name.toLowerCase())
-    throw new ApiProblem('not-found', `project: there is no project "${asked}"`, 'project');
+    throw problemOf(notFound('project', asked, 'project').refusal);
   const project = projectMeantBy(caller, asked);
   return project === undefined ? query : Object.assign(query, { project });
 }

@@ -1,9 +1,9 @@
 import { AS_REQUESTED, type HardwareView, type InstanceView, isoTime, type PollView } from '#libs/contract';
-import { type Hardware, identityOf, type Instance, type Poll } from '#libs/domain';
+import { describeReason, type Hardware, identityOf, type Instance, type Poll, type Reason } from '#libs/domain';
 import { copierOf } from '#libs/instance-fields';
 
 /** What the instance's own record does not hold. */
-export type Live = Readonly<{ reason: string | null; stale: boolean; percent: number | null }> &
+export type Live = Readonly<{ reason: Reason | null; stale: boolean; percent: number | null }> &
   Pick<InstanceView, 'group' | 'member'> &
   Partial<Pick<InstanceView, 'progress' | 'projectId'>>;
 
@@ -33,7 +33,8 @@ export function instanceView(
     projectId,
     user: instance.user,
     state: instance.state,
-    reason,
+    reason: reason && describeReason(reason),
+    reasonCode: reason?.code ?? null,
     host: run?.host ?? null,
     run: run?.id ?? null,
     stale,

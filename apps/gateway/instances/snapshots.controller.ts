@@ -1,8 +1,8 @@
 import { Controller } from '@nestjs/common';
 import { type InstanceView, isoTime, routes, type SnapshotList, type SnapshotView } from '#libs/contract';
-import type { Instance, InstanceRef } from '#libs/domain';
+import { type Instance, type InstanceRef, reasonFields, refuseFor } from '#libs/domain';
 import { Commands } from '../shared/commands';
-import { ApiProblem } from '../http/problems';
+import { problemOf } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
 import { DiskJobs } from './disk-jobs';
 import { pageOf } from '../http/paging';
@@ -15,12 +15,15 @@ const snapshotView = ({ name, disks, createdAt, freeze }: Instance['snapshots'][
   disks,
   createdAt: isoTime(createdAt),
   consistency: freeze ? (freeze.failure === null ? 'quiesced' : 'crash') : null,
-  reason: freeze?.failure ?? null,
+  ...reasonFields(freeze && freeze.failure !== null ? { code: 'freeze-failed', error: freeze.failure } : null),
 });
 
 function snapshotNamed({ snapshots, spec }: Instance, name: string): SnapshotView {
   const snapshot = snapshots.find((each) => each.name.toLowerCase() === name.toLowerCase());
-  if (!snapshot) throw new ApiProblem('not-found', `${spec.name} has no snapshot "${name}"`);
+  if (!snapshot)
+    throw problemOf(
+      refuseFor('not-found', { code: 'snapshot-not-found', instance: spec.name, snapshot: name }).refusal,
+    );
   return snapshotView(snapshot);
 }
 

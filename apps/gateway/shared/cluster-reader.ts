@@ -14,6 +14,7 @@ import {
   type InstanceRef,
   isRefused,
   type Kind,
+  notFound,
   type Owner,
   ownerAt,
   type Project,
@@ -28,7 +29,7 @@ import {
   type Sql,
   withProjections,
 } from '#libs/event-log';
-import { ApiProblem, orThrow } from '../http/problems';
+import { ApiProblem, orThrow, problemOf } from '../http/problems';
 
 export type RefInput = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
 
@@ -60,7 +61,8 @@ export class ClusterReader {
     const deleted = isRefused(found) ? this.cluster.former.project.matching(project).at(-1) : undefined;
     if (!deleted) return orThrow(found);
     const advice = `One was deleted, whose usage, events and past go by its id, ${deleted.id}`;
-    throw new ApiProblem('not-found', `project: there is no project "${project}". ${advice}`, 'project');
+    const { refusal } = notFound('project', project, 'project');
+    throw problemOf({ ...refusal, detail: `${refusal.detail}. ${advice}` });
   }
 
   /** For what reads the past. An id may be a deleted project's, and a name means whichever had it in `then`. */

@@ -9,7 +9,7 @@ import type { Caller } from '../access/caller';
 import { authorizeCommand } from '../access/authenticate';
 import { confinedProjectOf } from '../access/caller';
 import { preconditionOf } from '../http/etags';
-import { ApiProblem, invalid } from '../http/problems';
+import { ApiProblem, invalid, problemOf } from '../http/problems';
 import type { Exchange } from '../http/serve';
 import { type ClusterAsOf, Timeline } from './timeline';
 import { ClusterReader } from './cluster-reader';
@@ -97,8 +97,7 @@ export class Commands {
     if (reply.outcome === 'unknown') throw new ApiProblem('unavailable', `${reply.detail}. ${UNKNOWN_OUTCOME}`);
     if (reply.outcome === 'crashed') throw new Error(reply.detail);
     const followed = await this.platform.replica.reach(reply.position, FOLLOW_MS);
-    if (reply.outcome === 'refused')
-      throw new ApiProblem(reply.refusal.code, reply.refusal.detail, reply.refusal.field);
+    if (reply.outcome === 'refused') throw problemOf(reply.refusal);
     if (!followed) throw new ApiProblem('unavailable', `this gateway is behind the log. ${UNKNOWN_OUTCOME}`);
     exchange.reply.header(HEADERS.position, reply.position);
     const entities = await this.reader.entitiesAt(kind, reply.subjects.map(idOf), reply.position);

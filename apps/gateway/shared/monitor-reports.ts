@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { type Liveness, LIVENESS_PERIOD_MS, type Proposing } from '#libs/control';
+import type { Reason } from '#libs/domain';
 
 const TRUSTED_FOR_MS = 3 * LIVENESS_PERIOD_MS;
 
@@ -44,10 +45,10 @@ export class MonitorReports {
   }
 
   /** Why a host that fell silent now would not be fenced, where the log cannot tell. */
-  get fencingFault(): string | null {
-    if (!this.monitorIsHeard) return 'no host-monitor is heard';
+  get fencingFault(): Reason | null {
+    if (!this.monitorIsHeard) return { code: 'no-monitor' };
     const { storageFault } = this.latest;
-    return storageFault === null ? null : `a host-monitor cannot fence: ${storageFault}`;
+    return storageFault === null ? null : { code: 'monitor-cannot-fence', error: storageFault };
   }
 
   /** What the fence of a host that is down waits for. */

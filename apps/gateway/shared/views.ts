@@ -1,7 +1,16 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { ClusterView, GroupView, HostView, InstanceView } from '#libs/contract';
 import { attentionOf, type Audience, presentReasonOf, type Signals } from '#libs/control';
-import { DEFAULT_PROJECT, type Group, groupOf, type Host, type Instance, ownerAt } from '#libs/domain';
+import {
+  DEFAULT_PROJECT,
+  type Group,
+  groupOf,
+  type Host,
+  type Instance,
+  ownerAt,
+  type Reason,
+  reasonIn,
+} from '#libs/domain';
 import { adviceIn } from '#libs/notation';
 import { MonitorReports } from './monitor-reports';
 import { ClusterReader } from './cluster-reader';
@@ -10,7 +19,7 @@ import { groupView, memberView } from '../groups/group.view';
 import { hostView } from '../hosts/host.view';
 import { instanceView, type Live } from '../instances/instance.view';
 
-const QUEUED = 'waiting for the scheduler';
+const QUEUED: Reason = { code: 'waiting-for-scheduler' };
 
 type Membership = Pick<InstanceView, 'group' | 'member'>;
 
@@ -45,7 +54,7 @@ export class Views {
   /** As a change left it, before the scheduler has had its turn. Heartbeats have no part in it, so a retry gets the same. */
   changedInstance(instance: Instance, { group, member } = NO_MEMBERSHIP): InstanceView {
     const stale = instance.state === 'orphaned' || instance.meter === 'orphaned';
-    return this.show(instance, instance.reason, { group, member, stale, percent: null, progress: null });
+    return this.show(instance, reasonIn(instance), { group, member, stale, percent: null, progress: null });
   }
 
   membershipOf(instance: Instance): Membership {
@@ -106,9 +115,9 @@ export class Views {
     };
   }
 
-  private show(instance: Instance, known: string | null, live: Omit<Live, 'reason' | 'projectId'>): InstanceView {
+  private show(instance: Instance, known: Reason | null, live: Omit<Live, 'reason' | 'projectId'>): InstanceView {
     const { state, job } = instance;
-    const waiting = job ? `waiting for ${job.host} to finish with its disks (${job.kind})` : QUEUED;
+    const waiting: Reason = job ? { code: 'waiting-for-disks', host: job.host, job: job.kind } : QUEUED;
     return instanceView(instance, {
       projectId: ownerAt(this.reader.cluster, 'project', instance.project, instance.serial)?.id,
       reason: known ?? (state === 'pending' ? waiting : null),

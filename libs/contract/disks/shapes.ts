@@ -1,3 +1,4 @@
+import type { ReasonCode } from '#libs/domain';
 import { Page } from '../shapes/common';
 import { Has, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
@@ -16,6 +17,7 @@ export class SnapshotView {
   )
   readonly consistency!: string | null;
   @Has(is.orNull(is.anyText), 'With `crash`: why the guest was not frozen') readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
 }
 
 export class SnapshotList extends Page {

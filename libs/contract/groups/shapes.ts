@@ -5,6 +5,7 @@ import {
   MAX_GROUP_SIZE,
   MAX_LISTED_MEMBERS,
   ON_FAILURE,
+  type ReasonCode,
 } from '#libs/domain';
 import { Page, ProjectQuery } from '../shapes/common';
 import { Accepts, Has, Needs, type Rule } from '../shapes/field';
@@ -166,6 +167,7 @@ export class CommitView {
 export class UpdateView {
   @Has(is.oneOf(UPDATE_STATES), 'Where it stands') readonly state!: (typeof UPDATE_STATES)[number];
   @Has(is.orNull(is.anyText), 'Why it failed, or why it is a rollback') readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
   @Has(is.orNull(is.count), 'The revision that it started from') readonly from!: number | null;
   @Has(is.count, 'How many members are current and healthy') readonly ready!: number;
   @Has(is.count, 'How many are to be') readonly total!: number;
@@ -192,6 +194,7 @@ export class GroupView extends AsOf {
   @Has(is.flag, 'It has just those members, all current and healthy') readonly converged!: boolean;
   @Has(is.flag, 'It has given something up, and waits for a `resume` or a commit') readonly needsOperator!: boolean;
   @Has(is.orNull(is.anyText), 'What keeps it from converging') readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
   @Has(is.shaped(MemberCounts), 'How many members it has') readonly members!: MemberCounts;
   @Has(is.listOf(is.shaped(InstanceView)), 'Its members, less any that it has replaced and a silent host still holds')
   readonly instances!: readonly InstanceView[];

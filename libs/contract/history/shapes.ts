@@ -1,5 +1,5 @@
 import { IntersectionType, PickType } from '@nestjs/swagger';
-import { INSTANCE_STATES, type InstanceState } from '#libs/domain';
+import { INSTANCE_STATES, type InstanceState, type ReasonCode } from '#libs/domain';
 import { Page, PageQuery, ProjectListQuery, ProjectQuery } from '../shapes/common';
 import { Accepts, Has, MayHave, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
@@ -75,5 +75,6 @@ export class StoryList extends Page {
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.oneOf(INSTANCE_STATES), 'Its state now') readonly state!: InstanceState;
   @Has(is.orNull(is.anyText), 'What it waits for now') readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
   @Has(is.listOf(is.shaped(StoryStepView)), 'The steps, oldest to newest') readonly items!: readonly StoryStepView[];
 }

@@ -1,3 +1,4 @@
+import type { ReasonCode } from '#libs/domain';
 import { Page } from '../shapes/common';
 import { Accepts, Has } from '../shapes/field';
 import * as is from '../shapes/rules';
@@ -19,6 +20,7 @@ export class MoveView extends GuestOfHost {
 
 export class StrandedView extends GuestOfHost {
   @Has(is.anyText, 'Why it would not start again') readonly reason!: string;
+  @Has(is.reasonCode, 'The code of `reason`') readonly reasonCode!: ReasonCode;
 }
 
 export class UnprotectedView extends StrandedView {
@@ -47,6 +49,7 @@ export class ProtectionView {
   @Has(is.orNull(is.anyText), 'The host of its run') readonly host!: string | null;
   @Has(is.flag, 'If that host died now, it would start again elsewhere') readonly protected!: boolean;
   @Has(is.orNull(is.anyText), 'Why not') readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
 }
 
 export class ProtectionList extends Page {

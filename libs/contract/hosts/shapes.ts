@@ -1,5 +1,5 @@
 import { OmitType } from '@nestjs/swagger';
-import { HOST_STATES, type HostState, type LabelEdits, type Labels } from '#libs/domain';
+import { HOST_STATES, type HostState, type LabelEdits, type Labels, type ReasonCode } from '#libs/domain';
 import { NatsAccess } from '../access/shapes';
 import { Accepts, Has, MayHave, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
@@ -39,6 +39,7 @@ export class BlockedView {
   @Has(is.anyText, "The instance's name") readonly instance!: string;
   @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(is.anyText, 'Why it cannot move') readonly reason!: string;
+  @Has(is.reasonCode, 'The code of `reason`') readonly reasonCode!: ReasonCode;
 }
 
 export class DrainView {

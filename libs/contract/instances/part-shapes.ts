@@ -1,3 +1,4 @@
+import type { ReasonCode } from '#libs/domain';
 import { Accepts, Has, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
 
@@ -44,4 +45,5 @@ export class MemberView {
   @Has(is.flag, "It was made from another template or flavor than the group's") readonly outdated!: boolean;
   @Has(is.flag, 'It is running, and passes any checks') readonly healthy!: boolean;
   @Has(is.orNull(is.anyText), 'Why it is not healthy, or that it is being drained') readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
 }

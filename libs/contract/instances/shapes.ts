@@ -10,6 +10,7 @@ import {
   MAX_COUNT,
   MODEL_PATTERN,
   PROTOCOLS,
+  type ReasonCode,
   STORAGES,
 } from '#libs/domain';
 import { type FieldName, FIELDS, type InstanceSpec } from '#libs/instance-fields';
@@ -187,6 +188,7 @@ class InstanceViewHead extends AsOf {
   @Has(is.anyText, 'Who created it') readonly user!: string;
   @Has(state, 'Where it stands') readonly state!: InstanceState;
   @Has(is.orNull(is.anyText), 'What it waits for, or why it is not running') readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
   @Has(is.orNull(is.anyText), 'The host of its run') readonly host!: string | null;
   @Has(is.orNull(is.anyText), 'The id of its run, new at each start') readonly run!: string | null;
   @Has(is.flag, "Its host's last report is overdue") readonly stale!: boolean;
@@ -242,6 +244,7 @@ export class HostFitView {
   @Has(is.anyText, "The host's name") readonly host!: string;
   @Has(is.flag, 'Whether it would take the instance') readonly fits!: boolean;
   @Has(is.orNull(is.anyText), 'Every reason why not') readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
 }
 
 export class Explanation {

@@ -5,6 +5,7 @@ import {
   type Option,
   OPTION_TYPES,
   type OptionChanges,
+  type ReasonCode,
   SCOPES,
   type Trouble,
   TROUBLE_CODES,
@@ -149,6 +150,7 @@ export class UnitView {
   @Has(is.oneOf(UNIT_STATES), 'How far its hooks have come') readonly state!: (typeof UNIT_STATES)[number];
   @Has(is.orNull(is.anyText), 'What it is doing or waiting for, or what failed. Null if it is up and at rest')
   readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
   @Has(is.orNull(is.shaped(TroubleView)), 'What it needs an operator for') readonly trouble!: TroubleView | null;
   @Has(is.flag, 'It is on its way out') readonly removing!: boolean;
   @Has(is.orNull(is.anyText), "Its instance's name") readonly instance!: string | null;

@@ -1,8 +1,9 @@
 import { IntersectionType } from '@nestjs/swagger';
+import type { ReasonCode } from '#libs/domain';
 import { LARGEST_PAGE } from '../limits';
 import { PROBLEM_STATUS, type ProblemCode } from '../problem';
 import { Accepts, Has, MayHave } from './field';
-import { anyText, count, flag, integer, oneOf, orNull, ref } from './rules';
+import { anyObject, anyText, count, flag, integer, oneOf, orNull, reasonCode, ref } from './rules';
 
 // eslint-disable-next-line @typescript-eslint/no-extraneous-class -- a shape with no fields refuses every field
 export class EmptyRequest {}
@@ -38,4 +39,6 @@ export class Problem {
   @Has(oneOf(Object.keys(PROBLEM_STATUS)), 'A stable name for the kind of problem') readonly code!: ProblemCode;
   @Has(anyText, 'The cause') readonly detail!: string;
   @MayHave(anyText, 'The field at fault') readonly field?: string;
+  @MayHave(reasonCode, 'The code of the cause, for some of those that have a remedy') readonly reasonCode?: ReasonCode;
+  @MayHave(anyObject, 'The values that go with `reasonCode`') readonly reasonValues?: object;
 }

@@ -1,7 +1,7 @@
 // What a field's value may be. Shapes import this as `is`.
 import { getSchemaPath } from '@nestjs/swagger';
 import { isBoolean, isIn, isInt, isIP, isNumber, isObject, isString, max, min } from 'class-validator';
-import { MAX_DISK_MIB, MAX_LABELS, MAX_NAME_LENGTH, NAME_PATTERN } from '#libs/domain';
+import { MAX_DISK_MIB, MAX_LABELS, MAX_NAME_LENGTH, NAME_PATTERN, REASON_CODES } from '#libs/domain';
 import { TIME_FORMS, readTime } from '../time/parse';
 import { POSITION_OR_TIME_FORMS, readPositionOrTime } from '../history/position-or-time';
 import type { Rule, ShapeClass } from './field';
@@ -88,6 +88,12 @@ export const orNull = (rule: Rule): Rule => ({
   schema: { anyOf: [rule.schema, { type: 'null' }] },
   test: (value) => value === null || rule.test(value),
 });
+
+/** The codes are listed once in the OpenAPI document, under this name. */
+export const reasonCode: Rule = {
+  ...oneOf(REASON_CODES),
+  schema: { type: 'string', $ref: getSchemaPath('ReasonCode') },
+};
 
 export const shaped = (shape: ShapeClass): Rule => ({
   schema: { type: 'object', $ref: getSchemaPath(shape) },

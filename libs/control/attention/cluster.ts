@@ -1,5 +1,4 @@
-import type { Root } from '#libs/domain';
-import { RECOVERING } from './reasons';
+import { describeReason, type Root } from '#libs/domain';
 import type { Rule } from './rule';
 
 /** A smaller difference does no harm, and closes by itself within a day. */
@@ -28,7 +27,9 @@ export const CLUSTER_RULES: readonly Rule<Root>[] = [
   (_root, { signals: { absent } }) =>
     absent?.includes('orchestrator') ? 'no orchestrator is heard, so groups, services and drains stand still' : null,
   ({ recovering }) =>
-    recovering ? `${RECOVERING}. If one is off for good, \`drover admin waive\` goes on without it` : null,
+    recovering
+      ? `${describeReason({ code: 'cluster-recovering' })}. If one is off for good, \`drover admin waive\` goes on without it`
+      : null,
   ({ settings }) => (settings.failover ? null : 'the failover setting is off'),
   (_root, { signals: { revocationFault }, audience }) =>
     revocationFault !== undefined && audience.isAdmin

@@ -1,6 +1,6 @@
 import {
   demandOf,
-  describeMember,
+  describeReason,
   type Group,
   type Instance,
   isConverged,
@@ -25,21 +25,23 @@ const unconverged: Rule<Group> = (group, { cluster }) => {
   // Whether a leaving member counts depends on its host too.
   if (hasConverged && roster.leaving.length === 0) convergedWith.set(group, members);
   const reason = hasConverged ? null : reasonOf(cluster, group, roster);
-  if (reason === null || group.update?.state === 'paused' || (group.repairs?.strikes ?? 0) > 0) return reason;
+  if (reason === null) return null;
+  if (group.update?.state === 'paused' || (group.repairs?.strikes ?? 0) > 0) return describeReason(reason);
   const isBooting = ({ condition, instance }: Member): boolean =>
     instance.crashes + instance.failedOn.length === 0 &&
     (condition === 'coming' ||
       (condition === 'waiting' &&
         instance.state === 'pending' &&
         whyUnplaced(cluster, demandOf(cluster, instance)) === null));
-  const named = roster.staying.find((member) => reason.startsWith(`${member.instance.spec.name} `));
-  return named && isBooting(named) && describeMember(cluster, named) === reason ? null : reason;
+  const isUnready = 'member' in reason && (reason.code === 'member-not-running' || reason.code === 'member-not-ready');
+  const named = isUnready && roster.staying.find(({ instance }) => instance.spec.name === reason.member);
+  return named && isBooting(named) ? null : describeReason(reason);
 };
 
 /** It converges, but not on what was committed. */
 const rolledBack: Rule<Group> = (group) =>
   isRolledBackUnseen(group)
-    ? `it went back to its earlier spec, as ${group.update?.undoes ?? ''}. ` +
+    ? `it went back to its earlier spec, as ${group.update?.undoes?.words ?? ''}. ` +
       `Commit a better one, or keep this with \`drover group resume ${group.name}\``
     : null;
 

@@ -1,4 +1,4 @@
-import { type Cluster, type Instance, type InstanceState, isDownUnasked } from '#libs/domain';
+import { type Cluster, describeReason, type Instance, type InstanceState, isDownUnasked } from '#libs/domain';
 import { presentReasonOf } from './reasons';
 import type { Rule, RuleContext } from './rule';
 
@@ -6,7 +6,7 @@ const STUCK: readonly InstanceState[] = ['pending', 'held', 'broken', 'paused'];
 
 function standing(instance: Instance, { cluster, signals }: RuleContext): string | null {
   const reason = presentReasonOf(cluster, instance, signals.fenceOf);
-  return reason === null ? null : `${instance.state}: ${reason}`;
+  return reason === null ? null : `${instance.state}: ${describeReason(reason)}`;
 }
 
 const stuck: Rule<Instance> = (instance, context) =>

@@ -1,16 +1,14 @@
-import { awaitsHost, type Cluster, demandOf, type Instance, whyUnplaced } from '#libs/domain';
+import { awaitsHost, type Cluster, demandOf, type Instance, type Reason, reasonIn, whyUnplaced } from '#libs/domain';
 import type { Signals } from './rule';
 
-export const RECOVERING =
-  'the log was restored, and nothing is placed, stopped, fenced or deleted until every host has reported';
-
 /** An instance's reason, with what the log does not hold: what its host's fence waits for, and why it fits nowhere. */
-export function presentReasonOf(cluster: Cluster, instance: Instance, fenceOf: Signals['fenceOf']): string | null {
-  const { state, reason, run } = instance;
+export function presentReasonOf(cluster: Cluster, instance: Instance, fenceOf: Signals['fenceOf']): Reason | null {
+  const { state, run } = instance;
   const fence = state === 'orphaned' && run?.guarded ? fenceOf(run.host) : null;
-  if (fence !== null) return `its host ${run?.host ?? ''} is silent, and ${fence}`;
-  if (!awaitsHost(instance)) return reason;
-  if (cluster.root.recovering) return RECOVERING;
-  const why = whyUnplaced(cluster, demandOf(cluster, instance));
-  return state === 'pending' ? why : why === null ? reason : `its host was fenced, and ${why}`;
+  if (run && fence !== null) return { code: 'host-silent', host: run.host, fence };
+  if (!awaitsHost(instance)) return reasonIn(instance);
+  if (cluster.root.recovering) return { code: 'cluster-recovering' };
+  const cause = whyUnplaced(cluster, demandOf(cluster, instance));
+  if (state === 'pending') return cause;
+  return cause ? { code: 'failover-no-room', loss: { code: 'host-fenced' }, cause } : reasonIn(instance);
 }

@@ -1,5 +1,5 @@
 // A fixed host port is room, for all who choose a host.
-import { describeState, explainPlacement, forecast, drainProgressOf } from '#libs/domain';
+import { describeReason, drainProgressOf, explainPlacement, forecast, stateReasonOf } from '#libs/domain';
 import { Replica, World } from '#libs/domain/world.testing';
 import { Scheduler } from '..';
 
@@ -31,7 +31,11 @@ function settle(): void {
 }
 
 const hostsOf = (...names: string[]) => names.map((name) => world.instance(name).run?.host);
-const stateOf = (name: string) => describeState(world.cluster, world.instance(name));
+function stateOf(name: string) {
+  const instance = world.instance(name);
+  const reason = stateReasonOf(world.cluster, instance);
+  return reason ? `${instance.state}: ${describeReason(reason)}` : instance.state;
+}
 
 test('pack puts two instances with one host port on two hosts, and a third waits and says why', () => {
   given({ h1: 'a', h2: 'b' });
@@ -107,7 +111,7 @@ test('a forecast and a failover give a port once, even where two hosts share it'
   world.launch('two', { ...onPort(), ha: true }, 'h2');
   const { moves, broken } = forecast(world.cluster, [world.host('h1'), world.host('h2')]);
   expect(moves.map(({ to }) => to)).toEqual(['h3']);
-  expect(broken.map(({ reason }) => reason)).toEqual([expect.stringContaining(TAKEN)]);
+  expect(broken.map(({ reason }) => describeReason(reason))).toEqual([expect.stringContaining(TAKEN)]);
 
   for (const host of ['h1', 'h2']) world.silence(host);
   for (const host of ['h1', 'h2']) world.must({ type: 'FenceHost', host });

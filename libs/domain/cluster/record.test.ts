@@ -66,6 +66,7 @@ test('a stored event tells a bill all that it needs, and a refused request leave
     hostId: world.host('h1').id,
     state: 'running',
     reason: null,
+    reasonCode: null,
     host: 'h1',
     run: run!.id,
     cores: 2,

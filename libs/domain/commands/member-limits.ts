@@ -1,5 +1,5 @@
 // What a member may not ask for, in a command that members may send: what reaches a host, or other projects.
-import { isRefused, refuse, type Refused } from '../basics/refusal';
+import { isRefused, notFound, refuse, type Refused } from '../basics/refusal';
 import type { Cluster } from '../cluster/cluster';
 import { currentOf } from '../entities/group/group';
 import type { Image } from '../entities/image/image';
@@ -28,7 +28,7 @@ function checkForwards({ forwards = [] }: Wiring, prefix: string): Refused | nul
 function checkWiring(cluster: Cluster, project: string, wiring: Wiring = {}, prefix = ''): Refused | null {
   for (const [index, { network: ref = DEFAULT_NETWORK }] of (wiring.nics ?? [{}]).entries()) {
     if (!cluster.networks.matching(ref).some((network) => isGivenTo(network, project)))
-      return refuse('not-found', `there is no network "${ref}"`, `${prefix}nics[${index}].network`);
+      return notFound('network', ref, `${prefix}nics[${index}].network`);
   }
   return checkForwards(wiring, prefix);
 }

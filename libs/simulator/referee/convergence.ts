@@ -1,6 +1,6 @@
 // Groups: they do not churn, and they come to be as their spec says, or say why not.
 import assert from 'node:assert';
-import { type Group, idOf, type Instance, isEventOf, reasonOf, rosterOf } from '#libs/domain';
+import { describeReason, type Group, idOf, type Instance, isEventOf, reasonOf, rosterOf } from '#libs/domain';
 import type { World } from '../world/world';
 import { type Check, guestsOf } from './check';
 import { hasRoomFor } from './failover';
@@ -41,7 +41,7 @@ export function whichIsAmiss(world: World, mayBe: (group: Group) => boolean): st
     if (hasConverged(world, group)) continue;
     const reason = reasonOf(truth, group, rosterOf(truth, group));
     if (reason === null) return `the group ${group.name} has not converged, and does not say why`;
-    if (!mayBe(group)) return `the group ${group.name} has not converged: ${reason}`;
+    if (!mayBe(group)) return `the group ${group.name} has not converged: ${describeReason(reason)}`;
   }
   return undefined;
 }

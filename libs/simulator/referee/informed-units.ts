@@ -1,5 +1,5 @@
 // At rest, and with no unit in error or without a guest, every unit's hooks have been told all that is true.
-import { type Cluster, isSame, type Relation, type Unit, unitReasonOf } from '#libs/domain';
+import { type Cluster, isSame, reasonFields, type Relation, type Unit, unitReasonOf } from '#libs/domain';
 import { DEFAULT_MOTTO } from '../workload/charms';
 import type { World } from '../world/world';
 import type { UnitHistory } from './unit-history';
@@ -15,7 +15,7 @@ export function whoIsUninformed(
   const units = [...truth.units.values()];
   if (units.some((unit) => isHeldUp(truth, unit))) return undefined;
   for (const unit of units) {
-    const lack = lackOf(truth, unit, histories.get(unit.id)) ?? unitReasonOf(truth, unit);
+    const lack = lackOf(truth, unit, histories.get(unit.id)) ?? reasonFields(unitReasonOf(truth, unit)).reason;
     if (lack !== null) return `the unit ${unit.name}: ${lack}`;
   }
   return undefined;

@@ -1,4 +1,4 @@
-import { demandOf, drainProgressOf, whyUnplaced } from '#libs/domain';
+import { demandOf, drainProgressOf, reasonFields, whyUnplaced } from '#libs/domain';
 import { Replica, World } from '#libs/domain/world.testing';
 import { Orchestrator } from '../orchestrator';
 
@@ -85,7 +85,7 @@ test('among many hosts, a reason names the nearest miss and the hosts of the wro
       'h1 (and 29 more like it): cordoned',
   );
   world.create('tied', { host: 'h40' });
-  expect(whyUnplaced(world.cluster, demandOf(world.cluster, world.instance('tied')))).toBe(
+  expect(reasonFields(whyUnplaced(world.cluster, demandOf(world.cluster, world.instance('tied')))).reason).toBe(
     'no host fits. h40, which it is pinned to: too few cores (needs 1, has 0 free)',
   );
 });

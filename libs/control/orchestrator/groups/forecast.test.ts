@@ -1,8 +1,11 @@
-import { forecast } from '#libs/domain';
+import { describeReason, forecast } from '#libs/domain';
 import { GroupHarness, specOf } from './groups.testing';
 
 const fatesIn = (harness: GroupHarness) =>
-  forecast(harness.cluster, [harness.host('h1')]).unprotected.map(({ replacedBy, reason }) => [replacedBy, reason]);
+  forecast(harness.cluster, [harness.host('h1')]).unprotected.map(({ replacedBy, reason }) => [
+    replacedBy,
+    describeReason(reason),
+  ]);
 
 /** How many members are healthy an hour after h1 has died. */
 function healthyWithoutH1(harness: GroupHarness): number {

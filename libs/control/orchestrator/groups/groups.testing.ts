@@ -1,13 +1,14 @@
 import assert from 'node:assert';
 import {
-  healthPolicyOf,
   type Command,
   groupOf,
   type GroupSpec,
+  healthPolicyOf,
   type Instance,
   isConverged,
   isRefused,
   prepareCommit,
+  reasonFields,
   reasonOf,
   rosterOf,
   type RunReport,
@@ -57,7 +58,9 @@ export class GroupHarness extends World {
 
   get standing() {
     const roster = rosterOf(this.cluster, this.group);
-    return isConverged(this.group, roster) ? 'converged' : reasonOf(this.cluster, this.group, roster);
+    return isConverged(this.group, roster)
+      ? 'converged'
+      : reasonFields(reasonOf(this.cluster, this.group, roster)).reason;
   }
 
   pretend(spec: GroupSpec) {

@@ -1,4 +1,4 @@
-import { mostSubjectsOf, nextWorkOf, rosterOf } from '#libs/domain';
+import { mostSubjectsOf, nextWorkOf, reasonFields, rosterOf } from '#libs/domain';
 import { World } from '#libs/domain/world.testing';
 import { GroupPlanner } from './planner';
 
@@ -27,5 +27,5 @@ test('the steps of small groups weigh little, come a few hundred at a time, and 
 test('a group that waits for its turn says what is to come', () => {
   const { cluster } = withGroups(1);
   const [group] = cluster.groups.values();
-  expect(nextWorkOf(group!, rosterOf(cluster, group!))).toBe('2 members are yet to be created');
+  expect(reasonFields(nextWorkOf(group!, rosterOf(cluster, group!))).reason).toBe('2 members are yet to be created');
 });

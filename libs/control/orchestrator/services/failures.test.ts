@@ -1,4 +1,4 @@
-import { farEndTroubleOf, unitReasonOf, unitTroubleOf } from '#libs/domain';
+import { farEndTroubleOf, reasonFields, unitReasonOf, unitTroubleOf } from '#libs/domain';
 import { attentionOf } from '../../attention/attention';
 import { charmOf, ServiceHarness } from './services.testing';
 
@@ -32,7 +32,7 @@ function troublesIn(name: string) {
 }
 
 const said = (service: string) => troublesIn(service).map(({ name, detail }) => `${name}: ${detail}`);
-const reasonOf = (name: string) => unitReasonOf(harness.cluster, harness.unit(name));
+const reasonOf = (name: string) => reasonFields(unitReasonOf(harness.cluster, harness.unit(name))).reason;
 const failing = (name: string, unit: string) =>
   (harness.script = (context) =>
     context.hook === name && context.unit === unit ? { error: 'it exited 1' } : undefined);

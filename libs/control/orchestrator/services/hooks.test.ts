@@ -1,4 +1,4 @@
-import { type HookContext, KINDS, publicData, unitReasonOf } from '#libs/domain';
+import { type HookContext, KINDS, publicData, reasonFields, unitReasonOf } from '#libs/domain';
 import { Replica } from '#libs/domain/world.testing';
 import { charmOf, ServiceHarness } from './services.testing';
 
@@ -20,7 +20,7 @@ const setting = ({ relationId }: HookContext, key: string, value: string) => ({
 });
 const failing = (name: string) =>
   (harness.script = ({ hook }) => (hook === name ? { error: 'it exited 1' } : undefined));
-const reasonOf = (name: string) => unitReasonOf(harness.cluster, harness.unit(name));
+const reasonOf = (name: string) => reasonFields(unitReasonOf(harness.cluster, harness.unit(name))).reason;
 const upgrade = (force = false) => {
   harness.must({ type: 'StoreCharm', project: 'default', content: { ...BLOG, digest: `${harness.cluster.position}` } });
   return harness.ask('UpgradeService', { service: 'blog', force });

@@ -2,6 +2,7 @@
 import assert from 'node:assert';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } from '../../basics/entity';
 import type { EntityKind } from '../../basics/kind';
+import type { ReasonFields, WordedReason } from '../../basics/reason';
 import { Registry } from '../../basics/registry';
 import type { Revision } from './revision';
 import type { Blueprint } from './spec';
@@ -30,9 +31,9 @@ export type Update = Readonly<{
   /** The revision that a rollback returns to: the last that every member had. */
   from: number | null;
   /** Why it is a rollback, if it is one. */
-  undoes: string | null;
+  undoes: WordedReason | null;
   /** Why it failed. */
-  fault: string | null;
+  fault: WordedReason | null;
   /** Where in the log it began or was resumed. */
   since: number;
   startedAt: number;
@@ -97,7 +98,7 @@ const GROUP_EVENTS = {
   'group.destroyed': 'They all have been',
 } as const;
 
-type EventDetails = Readonly<{ reason?: string | null; instances?: readonly string[]; spec?: Blueprint; plan?: Plan }>;
+type EventDetails = Partial<ReasonFields> & Readonly<{ instances?: readonly string[]; spec?: Blueprint; plan?: Plan }>;
 
 type Summary = Readonly<{ name: string; project: string; user: string; size: number; revision: number }>;
 

@@ -3,12 +3,13 @@
 // that takes its place, which never changes.
 import { DEFAULT_SPEC, type InstanceSpec } from '#libs/instance-fields';
 import type { Stamp } from '../../basics/entity';
+import { NO_REASON } from '../../basics/reason';
 import { assemble, NO_SECRETS, UNPLACED } from './events';
 import type { Instance } from './instance';
 
 export type CompactInstance = Readonly<Omit<Partial<Instance>, 'spec'> & { spec: Partial<InstanceSpec> }>;
 
-const BLANK_INSTANCE: Partial<Instance> = { ...UNPLACED, reason: null, secrets: NO_SECRETS };
+const BLANK_INSTANCE: Partial<Instance> = { ...UNPLACED, ...NO_REASON, secrets: NO_SECRETS };
 
 const isEmpty = (value: unknown): boolean =>
   typeof value === 'object' && value !== null && (Array.isArray(value) ? value : Object.keys(value)).length === 0;
@@ -28,8 +29,14 @@ export const toCompact = (instance: Instance): CompactInstance =>
 export function fromCompact(
   compact: CompactInstance & Stamp & Pick<Instance, 'project' | 'user' | 'state' | 'meter'>,
 ): Instance {
-  const { project, user, userId, state, reason = null, meter, secrets = NO_SECRETS } = compact;
+  const { project, user, userId, state, reason = null, reasonCode = null, meter, secrets = NO_SECRETS } = compact;
   // What `toCompact` left out is in the blanks.
   const spec = Object.assign({ ...DEFAULT_SPEC }, compact.spec);
-  return assemble(compact, { project, user, userId, state, reason, meter }, { spec, secrets }, UNPLACED, compact);
+  return assemble(
+    compact,
+    { project, user, userId, state, reason, reasonCode, meter },
+    { spec, secrets },
+    UNPLACED,
+    compact,
+  );
 }

@@ -3,6 +3,7 @@
 import assert from 'node:assert';
 import { without } from '../../basics/dictionary';
 import { type Fact, firstStamp, type Logged, type Stamp, streamOf } from '../../basics/entity';
+import { describeReason, type Reason } from '../../basics/reason';
 import type { InstanceSpec } from '../../values/instance-spec';
 import type { Condition, Instance, InstanceSecrets, InstanceStatus } from './instance';
 
@@ -104,10 +105,22 @@ export type InstanceDraft = Pick<Instance, 'id' | 'project' | 'user' | 'spec' | 
 
 export const instanceStream = ({ id }: Pick<Instance, 'id'>): string => streamOf('instance', id);
 
+export const conditionOf = (
+  state: Condition['state'],
+  why: Reason | null,
+  meter: Condition['meter'] = 'off',
+): Condition => ({
+  state,
+  reason: why && describeReason(why),
+  reasonCode: why?.code ?? null,
+  meter,
+});
+
 function summarize({ spec, project, user }: Newborn, run: Instance['run'], condition: Condition): Summary {
   const { name, cores, memoryMiB } = spec;
-  const { state, reason, meter } = condition;
-  return { name, project, user, state, reason, host: run?.host ?? null, run: run?.id ?? null, cores, memoryMiB, meter };
+  const { state, reason, reasonCode, meter } = condition;
+  const host = run?.host ?? null;
+  return { name, project, user, state, reason, reasonCode, host, run: run?.id ?? null, cores, memoryMiB, meter };
 }
 
 /** What an instance has before any event has changed it. Stored events build on these values, so they never change. */
@@ -139,10 +152,10 @@ export const UNPLACED: InstanceStatus = {
 type Newborn = Pick<InstanceDraft, 'id' | 'project' | 'user' | 'spec' | 'goal'> &
   Partial<Pick<InstanceDraft, 'member' | 'inherited' | 'home' | 'visited' | 'hardware' | 'identity'>>;
 
-export function created(instance: Newborn, secrets: InstanceSecrets, reason: string | null = null): InstanceFact {
+export function created(instance: Newborn, secrets: InstanceSecrets, reason: Reason | null = null): InstanceFact {
   const { spec, goal, member, inherited, home, visited, hardware, identity } = instance;
   const state = goal === 'stopped' ? 'stopped' : 'pending';
-  const summary = summarize(instance, null, { state, reason, meter: 'off' });
+  const summary = summarize(instance, null, conditionOf(state, reason));
   const status = {
     goal,
     ...(member && { member }),
@@ -193,7 +206,15 @@ const or = <T>(changed: T | undefined, old: T): T => (changed === undefined ? ol
 /** Every event of an instance comes through here, in every process. Spreading its parts would take several times as long. */
 export const assemble = (
   { id, serial, createdAt, position, version }: Stamp,
-  { project, user, userId, state, reason, meter }: Condition & Pick<Instance, 'project' | 'user' | 'userId'>,
+  {
+    project,
+    user,
+    userId,
+    state,
+    reason,
+    reasonCode,
+    meter,
+  }: Condition & Pick<Instance, 'project' | 'user' | 'userId'>,
   { spec, secrets }: Pick<Instance, 'spec' | 'secrets'>,
   old: InstanceStatus,
   changed: Partial<InstanceStatus>,
@@ -208,6 +229,7 @@ export const assemble = (
   userId,
   state,
   reason,
+  reasonCode,
   meter,
   spec,
   secrets,

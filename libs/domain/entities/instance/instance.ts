@@ -1,4 +1,5 @@
 import type { Stamp } from '../../basics/entity';
+import type { ReasonFields, WordedReason } from '../../basics/reason';
 import type { InstanceSpec, OpenForward, Storage } from '../../values/instance-spec';
 import type { Endpoint, Freeze, Health, Poll } from '../../values/run-report';
 import type { Hardware } from './hardware';
@@ -59,9 +60,9 @@ export type Run = Readonly<{
   /** Why its host cannot expose its ports as ordered. */
   gateFault?: string;
   /** Why the last thing that was asked of it failed. */
-  setback?: string;
+  setback?: WordedReason;
   /** Why it is being stopped, if its owner did not ask. */
-  stoppedFor?: string;
+  stoppedFor?: WordedReason;
   /** The targets of a drain's migrations that failed. `drain` is where in the log that drain began. */
   evacuations?: Readonly<{ drain: number; failedOn: readonly string[]; cancelled: boolean }>;
 }>;
@@ -148,7 +149,7 @@ export type Membership = Readonly<{
 }>;
 
 /** What the world is told of where an instance stands. */
-export type Condition = Readonly<{ state: InstanceState; reason: string | null; meter: 'on' | 'orphaned' | 'off' }>;
+export type Condition = ReasonFields & Readonly<{ state: InstanceState; meter: 'on' | 'orphaned' | 'off' }>;
 
 export type DiskSizes = Pick<InstanceSpec, 'diskMiB' | 'disks'>;
 

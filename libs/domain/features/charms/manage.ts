@@ -1,6 +1,6 @@
 import assert from 'node:assert';
 import { streamOf } from '../../basics/entity';
-import { isRefused, refuse, type Refused } from '../../basics/refusal';
+import { isRefused, notFound, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
 import type { Charm, CharmContent } from '../../entities/charm/charm';
@@ -26,7 +26,7 @@ export function findCharm(cluster: Cluster, { project, charm: ref }: CharmRef, f
         (url.revision ?? revision) === revision &&
         (url.series === ANY_SERIES || series.length === 0 || series.includes(url.series)),
     );
-  return charm ?? refuse('not-found', `there is no charm "${ref}"`, field);
+  return charm ?? notFound('charm', ref, field);
 }
 
 /** A charm that is in use cannot be deleted. */

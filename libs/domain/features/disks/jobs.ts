@@ -1,5 +1,5 @@
 // Work that a host does on an instance's disks: snapshots, and copying them out.
-import { isRefused, refuse, type Refused } from '../../basics/refusal';
+import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import type { Context } from '../../cluster/decision';
 import { type Host, usableFeatures } from '../../entities/host/host';
@@ -32,10 +32,11 @@ const named = ({ snapshots }: Instance, name: string): Snapshot | undefined =>
   snapshots.find((snapshot) => snapshot.name.toLowerCase() === name.toLowerCase());
 
 const findSnapshot = (instance: Instance, name: string): Snapshot | Refused =>
-  named(instance, name) ?? refuse('not-found', `${instance.spec.name} has no snapshot "${name}"`);
+  named(instance, name) ??
+  refuseFor('not-found', { code: 'snapshot-not-found', instance: instance.spec.name, snapshot: name });
 
 export const takeSnapshot = aboutInstance<SnapshotRef>((instance, { snapshot: name }, cluster, context) => {
-  if (!AT_REST.includes(instance.state)) return wrongState(instance, 'take a snapshot', 'running, paused or stopped');
+  if (!AT_REST.includes(instance.state)) return wrongState(instance, 'take a snapshot', ...AT_REST);
   if (named(instance, name))
     return refuse('name-taken', `${instance.spec.name} already has a snapshot "${name}"`, 'name');
   if (instance.snapshots.length >= MAX_SNAPSHOTS)
@@ -54,7 +55,7 @@ export const revertSnapshot = aboutInstance<SnapshotRef>((instance, command, clu
 export const deleteSnapshot = aboutInstance<SnapshotRef>((instance, command, cluster, context) => {
   const snapshot = findSnapshot(instance, command.snapshot);
   if (isRefused(snapshot)) return snapshot;
-  if (!AT_REST.includes(instance.state)) return wrongState(instance, 'delete a snapshot', 'running, paused or stopped');
+  if (!AT_REST.includes(instance.state)) return wrongState(instance, 'delete a snapshot', ...AT_REST);
   return begin(cluster, instance, { kind: 'delete-snapshot', disks: snapshot.disks, snapshot }, context);
 });
 

@@ -1,5 +1,6 @@
 // A drain is a standing wish that a host be empty. It lasts until the host is uncordoned, so whatever cannot move today
 // moves as soon as it can. How it stands is worked out, never stored.
+import { type ReasonCode, reasonFields, worded } from '../../basics/reason';
 import { isRefused } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
@@ -22,7 +23,7 @@ export type DrainProgress = Readonly<{
   /** Those to migrate or stop now, the highest priority first. */
   due: readonly Instance[];
   /** Worked out when it is read. */
-  blocked: readonly Readonly<{ instance: string; project: string; reason: string }>[];
+  blocked: readonly Readonly<{ instance: string; project: string; reason: string; reasonCode: ReasonCode }>[];
   waitsFor: DrainWaits;
 }>;
 
@@ -69,7 +70,7 @@ export function evacuateInstance(cluster: Cluster, command: EvacuateInstance, co
       : accept([migrating(cluster, instance, run, { ...plan, drain: drain.since }, context)]);
   }
   if (action.is !== 'blocked' || action.spared || !mayStop(cluster, host, drain)) return accept([]);
-  const marked = { ...instance, run: { ...run, stoppedFor: `the drain of ${host.name} could not move it` } };
+  const marked = { ...instance, run: { ...run, stoppedFor: worded({ code: 'stopped-by-drain', host: host.name }) } };
   const stopping = stop(marked, {}, cluster, context);
   return isRefused(stopping) ? stopping : accept(stopping);
 }
@@ -101,7 +102,7 @@ export function drainProgressOf(cluster: Cluster, host: Host, drain: Drain): Dra
         .map(({ instance: { spec, project }, obstacle }) => ({
           instance: spec.name,
           project,
-          reason: planner.describe(obstacle),
+          ...reasonFields(planner.reasonFor(obstacle)),
         }));
     },
   };

@@ -1,7 +1,8 @@
 // What a drain can do with each instance on its host. Thousands may wait for months, so no host is looked at here: what
 // an instance asks of its next host is worked out once, and `RoomIndex` knows whether any has that.
 import type { RoomIndex, Want } from '#libs/placement';
-import { isRefused, type Refused } from '../../basics/refusal';
+import { type Reason, reasonIn } from '../../basics/reason';
+import { isRefused, type RefusedFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import type { Drain, Host } from '../../entities/host/host';
 import type { Instance, Run } from '../../entities/instance/instance';
@@ -17,7 +18,7 @@ const MAX_FAILURES = 3;
 
 /** One that is `spared` is not stopped either. */
 export type DrainAction = Readonly<
-  { is: 'busy' | 'movable' } | { is: 'blocked'; obstacle: string | Want; spared?: true }
+  { is: 'busy' | 'movable' } | { is: 'blocked'; obstacle: Reason | Want; spared?: true }
 >;
 
 /** Beside a change to the host or to what is on it, what could let a drain go on. */
@@ -25,9 +26,9 @@ export type DrainWaits = Readonly<{ wants: Set<Want>; groups: Set<string> }>;
 
 const BUSY: DrainAction = { is: 'busy' };
 const MOVABLE: DrainAction = { is: 'movable' };
-const blockedBy = (obstacle: string | Want): DrainAction => ({ is: 'blocked', obstacle });
+const blockedBy = (obstacle: Reason | Want): DrainAction => ({ is: 'blocked', obstacle });
 
-type Cached = Readonly<{ source: Host; networks: number; want: Want | Refused }>;
+type Cached = Readonly<{ source: Host; networks: number; want: Want | RefusedFor }>;
 
 type Cache = { readonly wants: WeakMap<Instance, Cached>; revision?: number; disruptions?: Disruptions };
 
@@ -64,19 +65,20 @@ export class DrainPlanner {
     return objection.willPass ? BUSY : { is: 'blocked', obstacle: objection.reason, spared: true };
   }
 
-  describe(obstacle: string | Want): string {
-    return typeof obstacle === 'string' ? obstacle : whyNowhereElse(this.roomIndex, obstacle, this.host);
+  reasonFor(obstacle: Reason | Want): Reason {
+    return 'code' in obstacle ? obstacle : whyNowhereElse(this.roomIndex, obstacle, this.host);
   }
 
   private wayOutOf(instance: Instance): DrainAction {
-    const { run, state, reason } = instance;
+    const { run, state } = instance;
     if (!run) return BUSY;
-    if (state === 'orphaned' || this.host.liveness !== 'up') return blockedBy(reason ?? state);
-    if (state === 'paused') return blockedBy('it is paused, and only a running instance can migrate');
+    if (state === 'orphaned' || this.host.liveness !== 'up')
+      return blockedBy(reasonIn(instance) ?? { code: 'host-silent', words: state });
+    if (state === 'paused') return blockedBy({ code: 'paused' });
     if (state !== 'running' || instance.job) return BUSY;
-    if (this.isGivenUp(run)) return blockedBy(`${run.setback ?? 'its migrations failed'}; drain again to retry`);
+    if (this.isGivenUp(run)) return blockedBy({ code: 'migrations-given-up', cause: run.setback ?? null });
     const want = this.wantOf(instance);
-    if (isRefused(want)) return blockedBy(want.refusal.detail);
+    if (isRefused(want)) return blockedBy(want.refusal.reason);
     if (this.roomIndex.hasRoomFor(want)) return MOVABLE;
     this.waitsFor.wants.add(want);
     return this.isRoomComing() ? BUSY : blockedBy(want);
@@ -87,7 +89,7 @@ export class DrainPlanner {
     return failures >= MAX_FAILURES || (failures > 0 && run.evacuations?.cancelled === true);
   }
 
-  private wantOf(instance: Instance): Want | Refused {
+  private wantOf(instance: Instance): Want | RefusedFor {
     const { cluster, host: source } = this;
     const networks = cluster.networks.revision;
     const known = this.wants.get(instance);

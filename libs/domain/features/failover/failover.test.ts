@@ -1,3 +1,4 @@
+import { reasonFields } from '../../basics/reason';
 import { allRooms, awaitsHost, type Command, forecast, Outage, Protection, risksOf } from '../..';
 import { ableWorld, PROFILE, type World } from '../../world.testing';
 
@@ -148,7 +149,7 @@ describe('no mark is written', () => {
 });
 
 test('protection names what stands in the way', () => {
-  const gap = () => new Protection(world.cluster).gapIn(world.instance('web'));
+  const gap = () => reasonFields(new Protection(world.cluster).gapIn(world.instance('web'))).reason;
   world.launch('web', { storage: 'shared' });
   world.act('Change', 'web', { changes: { ha: true } });
   expect(gap()).toMatch(/began without ha/);

@@ -1,5 +1,6 @@
 // What would become of the guests if some hosts died now.
 import { fits, type Relocation, type Room } from '#libs/placement';
+import type { Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import type { Host } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
@@ -7,7 +8,7 @@ import { isMassFailure, whyNoFailover } from './obstacles';
 import { allRooms, type Evacuee, evacueesOf, failsOver, relocate, relocateFrom, roomsWithout } from './relocation';
 import { type Unprotected, withReplacements } from './replacements';
 
-export type Stranded = Readonly<{ instance: Instance; reason: string }>;
+export type Stranded = Readonly<{ instance: Instance; reason: Reason }>;
 
 export type Forecast = Readonly<{
   moves: readonly Readonly<{ instance: Instance; to: string }>[];
@@ -17,7 +18,7 @@ export type Forecast = Readonly<{
   /** Some guest is owed one. */
   isOwed: boolean;
   /** Why it would take an operator's fence to set this going, if it would. */
-  needsOperator: string | null;
+  needsOperator: Reason | null;
 }>;
 
 export function forecast(cluster: Cluster, hosts: readonly Host[]): Forecast {
@@ -46,44 +47,48 @@ function outcomeOf(
   plan: readonly Relocation<Evacuee>[],
 ): Forecast {
   const guests = hosts.flatMap(({ name }) => [...cluster.instances.on(name).instances.values()]);
-  const brake = isMassFailure(cluster, hosts.length) ? 'so many hosts going silent together stops failover' : null;
+  const brake: Reason | null = isMassFailure(cluster, hosts.length) ? { code: 'mass-failure' } : null;
   return {
     moves: plan.flatMap(({ movable: { instance }, to }) => (to === null ? [] : { instance, to })),
     broken: plan.flatMap((each) => (each.to === null ? { instance: each.movable.instance, reason: each.reason } : [])),
     unprotected: guests
       .filter((instance) => instance.goal === 'running' && !failsOver(instance))
-      .map((instance) => ({ instance, reason: instance.spec.ha ? NOT_LEASED : 'it has no ha', replacedBy: null })),
+      .map((instance) => ({
+        instance,
+        reason: instance.spec.ha ? { code: 'started-without-ha' } : { code: 'no-ha' },
+        replacedBy: null,
+      })),
     isOwed: evacuees.length > 0,
     needsOperator: whyNoFailover(cluster) ?? brake,
   };
 }
 
-const NOT_LEASED = 'its run began without ha; restart or migrate it';
-
 /** Says of `ha` instances why they would not outlive their host. It is good for one position of the log. */
 export class Protection {
   private rooms: readonly Room[] | undefined;
-  private readonly broken = new Map<Host, ReadonlyMap<string, string>>();
+  private readonly broken = new Map<Host, ReadonlyMap<string, Reason>>();
 
   constructor(private readonly cluster: Cluster) {}
 
   /** Null if it would be running elsewhere with no help from anybody. */
-  gapIn({ id, run, state, goal }: Instance): string | null {
+  gapIn({ id, run, state, goal }: Instance): Reason | null {
     const [host] = run ? this.cluster.hosts.named(run.host) : [];
-    if (!run || !host || goal !== 'running') return `it is ${state}`;
-    if (!run.guarded) return NOT_LEASED;
+    if (!run || !host || goal !== 'running') return { code: 'not-running', state };
+    if (!run.guarded) return { code: 'started-without-ha' };
     const fault = host.profile?.fencingFault ?? null;
-    if (fault !== null) return `an outage of the control plane would stop it, as on ${host.name} ${fault}`;
-    if (!host.profile?.features.includes('fencing'))
-      return `the agent of ${host.name} no longer tends its lease; start it with --shared-dir`;
-    return whyNoFailover(this.cluster) ?? this.brokenWithout(host).get(id) ?? null;
+    if (fault !== null) return { code: 'fencing-fault', host: host.name, error: fault };
+    if (!host.profile?.features.includes('fencing')) return { code: 'lease-not-renewed', host: host.name };
+    const off = whyNoFailover(this.cluster);
+    if (off) return off;
+    const cause = this.brokenWithout(host).get(id);
+    return cause ? { code: 'no-spare-room', host: host.name, cause } : null;
   }
 
-  private brokenWithout(host: Host): ReadonlyMap<string, string> {
+  private brokenWithout(host: Host): ReadonlyMap<string, Reason> {
     const known = this.broken.get(host);
     if (known) return known;
     const { broken } = risksOf(this.cluster, host, (this.rooms ??= allRooms(this.cluster)));
-    const reasons = new Map(broken.map(({ instance, reason }) => [instance.id, `if ${host.name} died, ${reason}`]));
+    const reasons = new Map(broken.map(({ instance, reason }) => [instance.id, reason]));
     this.broken.set(host, reasons);
     return reasons;
   }

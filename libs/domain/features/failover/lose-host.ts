@@ -1,4 +1,5 @@
 // The degrees of losing a host: it is silent, its lease has lapsed, it is known to be off, it is gone for good.
+import { describeReason, type Reason } from '../../basics/reason';
 import { refuse } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
@@ -71,7 +72,7 @@ export const fenceHost = aboutHost((host, _command, cluster, context) =>
 function fence(cluster: Cluster, host: Host, by: FenceProof, context: Context): ClusterFact[] {
   const { name, epoch } = host;
   const isOff = by === 'operator' || by === 'power-off';
-  const steps = endRuns(cluster, host, { reason: `its host ${name} was fenced`, isOff }, context).facts;
+  const steps = endRuns(cluster, host, { reason: { code: 'host-fenced', host: name }, isOff }, context).facts;
   if (host.liveness === 'fenced' && steps.length === 0) return [];
   return [{ type: 'host.fenced', stream: hostStream(host), data: { name, epoch, by } }, ...steps];
 }
@@ -89,14 +90,14 @@ export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluste
       `${name} holds the runs or disks of ${names}; destroy them, or use force if it is off for good`,
     );
   }
-  const steps = endRuns(cluster, host, { reason: `its host ${name} was removed`, isOff: true }, context);
+  const steps = endRuns(cluster, host, { reason: { code: 'host-removed', host: name }, isOff: true }, context);
   for (const instance of cluster.instances.values())
     if (involved.has(instance) || namesHost(instance, name)) steps.take(instance, forgetHost(host));
   return [...steps.facts, { type: 'host.removed', stream: hostStream(host), data: { name } }];
 });
 
 /** Of a host that is not known to be off, only the leased runs are known to have ended. */
-type Loss = Readonly<{ reason: string; isOff: boolean }>;
+type Loss = Readonly<{ reason: Reason; isOff: boolean }>;
 
 /** The fence stands in for the host's own report, and what has `ha` goes elsewhere in the same command. */
 function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId }: Context): Steps {
@@ -107,11 +108,12 @@ function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId 
     host.liveness !== 'up' &&
     hasEnded(instance.run) &&
     (failsOver(instance) || (instance.spec.ha && instance.goal === 'running'));
+  const error = describeReason(reason);
   const windUp: Transition[] = [
-    (instance) => (takesPart(instance, name) ? abortMigration(cluster, reason)(instance) : null),
+    (instance) => (takesPart(instance, name) ? abortMigration(cluster, error)(instance) : null),
     (instance) =>
       instance.job?.host === name && (isOff || hasEnded(instance.run))
-        ? endJob({ job: instance.job.id, error: reason, digests: [] })(instance)
+        ? endJob({ job: instance.job.id, error, digests: [] })(instance)
         : null,
     (instance) => {
       if (!hasEnded(instance.run) || moves(instance)) return null;
@@ -125,7 +127,7 @@ function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId 
     steps.take(move.movable.instance, (instance) => {
       const fact =
         move.to === null
-          ? broken(instance, `${reason}, and ${move.reason}`, afterLossOf(host))
+          ? broken(instance, { code: 'failover-no-room', loss: reason, cause: move.reason }, afterLossOf(host))
           : placed(cluster, instance, newRun(newId(), move.to, instance.spec.ha), afterLossOf(host));
       return withDetails(fact, { from: name });
     });

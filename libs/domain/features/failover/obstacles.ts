@@ -1,5 +1,6 @@
 // A mark kills a silent host's leased guests, which may be serving users yet. These are the reasons to write none.
 import type { Room } from '#libs/placement';
+import { describeReason, type Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import type { Host } from '../../entities/host/host';
 import { allRooms, anyFits, evacueesOf, roomsWithout } from './relocation';
@@ -7,9 +8,9 @@ import { allRooms, anyFits, evacueesOf, roomsWithout } from './relocation';
 /** The fault is then more likely the network's, or the control plane's, than that of so many hosts. */
 export const isMassFailure = ({ hosts }: Cluster, silent: number): boolean => silent > 2 && silent > hosts.size / 3;
 
-export function whyNoFailover({ root }: Cluster): string | null {
-  if (!root.settings.failover) return 'the failover setting is off';
-  return root.storage === null ? 'no host-monitor has been given the shared folder' : null;
+export function whyNoFailover({ root }: Cluster): Reason | null {
+  if (!root.settings.failover) return { code: 'failover-off' };
+  return root.storage === null ? { code: 'no-shared-folder' } : null;
 }
 
 /** The silent hosts of one moment. It is asked about each of them, and looks at the other hosts once for all. */
@@ -32,7 +33,7 @@ export class Outage {
     const evacuees = evacueesOf(cluster, [host]);
     if (evacuees.length === 0) return 'it has no ha guest to fail over';
     const off = whyNoFailover(cluster);
-    if (off !== null) return off;
+    if (off !== null) return describeReason(off);
     const silent = this.countLostAround(host.downAt ?? 0) + this.overdue.length;
     if (isMassFailure(cluster, silent)) return `${silent} of ${cluster.hosts.size} hosts went silent together`;
     this.rooms ??= roomsWithout(allRooms(cluster), [...this.lost, ...this.overdue]);

@@ -1,4 +1,5 @@
 // What their groups would do about the members that no failover is owed to.
+import type { Reason, WhyNotReplaced } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import type { Group } from '../../entities/group/group';
 import type { Host } from '../../entities/host/host';
@@ -10,13 +11,13 @@ import { demandOf } from '../placement/demand';
 import { type Evacuee, evacueesOf, relocateFrom } from './relocation';
 
 /** `replacedBy` is the group that would make a new member in its place, with no help. */
-export type Unprotected = Readonly<{ instance: Instance; reason: string; replacedBy: string | null }>;
+export type Unprotected = Readonly<{ instance: Instance; reason: Reason; replacedBy: string | null }>;
 
-function whyKept(group: Group, { spec, member }: Instance): string | null {
-  if (group.goal !== 'kept') return 'is being destroyed';
-  if (spec.protected) return 'does not replace a protected member';
-  if (hasGivenUpRepairs(group)) return 'has given up on repairs';
-  return member?.logicalId ? 'gives its logical id to no other until its host is fenced' : null;
+function whyKept(group: Group, { spec, member }: Instance): WhyNotReplaced | null {
+  if (group.goal !== 'kept') return 'destroying';
+  if (spec.protected) return 'protected';
+  if (hasGivenUpRepairs(group)) return 'given-up';
+  return member?.logicalId ? 'logical-id' : null;
 }
 
 /** New members get the room that the failover leaves. */
@@ -39,12 +40,12 @@ export function withReplacements(
   const plan = recruits.length > 0 ? relocateFrom(cluster, hosts, [...evacuees, ...recruits]) : [];
   const obstacles = new Map(plan.map((each) => [each.movable.instance, each.to === null ? each.reason : null]));
   return guests.map((guest) => {
-    const { instance, reason } = guest;
+    const { instance, reason: cause } = guest;
     const group = groupOf(cluster, instance);
     if (!group) return guest;
-    const noRoom = obstacles.get(instance);
-    const obstacle = whyKept(group, instance) ?? (noRoom ? `would replace it, but ${noRoom}` : null);
-    const fate = obstacle ?? 'would replace it with a new member, which has none of its data';
-    return { instance, reason: `${reason}; its group ${group.name} ${fate}`, replacedBy: obstacle ? null : group.name };
+    const why = whyKept(group, instance) ?? obstacles.get(instance);
+    return why
+      ? { instance, reason: { code: 'not-replaced-by-group', cause, group: group.name, why }, replacedBy: null }
+      : { instance, reason: { code: 'replaced-by-group', cause, group: group.name }, replacedBy: group.name };
   });
 }

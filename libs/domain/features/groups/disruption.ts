@@ -1,4 +1,5 @@
 // A host's drain takes members out of service too, and so shares their group's `maxUnavailable`.
+import type { Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import { currentOf, type Group } from '../../entities/group/group';
 import type { Instance } from '../../entities/instance/instance';
@@ -6,7 +7,7 @@ import { groupOf } from './find';
 import { countOf, isHealthy, memberOf, rosterOf } from './roster';
 
 /** `willPass` says that those which are out of service are on their way back. */
-export type Objection = Readonly<{ reason: string; willPass: boolean }>;
+export type Objection = Readonly<{ reason: Reason; willPass: boolean }>;
 
 type Count = Readonly<{ out: number; isMending: boolean }>;
 
@@ -23,7 +24,7 @@ export class Disruptions {
     const { maxUnavailable } = currentOf(group).policy;
     const { out, isMending } = this.countIn(group);
     if (out < Math.max(maxUnavailable, action === 'migrate' ? 1 : 0)) return null;
-    const reason = `its group ${group.name} has ${Math.max(out, 0)} out of service, and its maxUnavailable is ${maxUnavailable}`;
+    const reason = { code: 'max-unavailable', group: group.name, out: Math.max(out, 0), max: maxUnavailable } as const;
     return { reason, willPass: isMending };
   }
 

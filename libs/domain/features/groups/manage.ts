@@ -122,5 +122,5 @@ export const rollBackGroup = aboutGroup<Readonly<{ revision?: number }>>((group,
   const to = secrets.revisions.find((revision) => revision.number === wanted);
   if (!to) return refuse('not-found', `${name} has the revisions ${history.join(', ')}`, 'revision');
   const refusal = unlessEnding(group) ?? checkQuota(cluster, group, to, cluster.instances.membersOf(group));
-  return refusal ?? [rollBack(cluster, group, to, `${context.actor} asked for it`, context)];
+  return refusal ?? [rollBack(cluster, group, to, { code: 'rollback-requested', user: context.actor }, context)];
 });

@@ -1,4 +1,5 @@
 // How a member leaves: it is drained if its flavor says so, then shut down if it is in service, and else killed.
+import type { Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import type { Context } from '../../cluster/decision';
 import { currentOf, type GroupState } from '../../entities/group/group';
@@ -12,16 +13,19 @@ import { extraDisksAfter } from './create-members';
 import { isHealthy, type Member } from './roster';
 
 /** Why the group cannot take the next step in destroying it just now, if that is so. */
-export function whyStuck(cluster: Cluster, group: GroupState, { instance }: Member): string | null {
-  const { spec, run, member, migration, job } = instance;
-  if (spec.protected) return 'is protected';
+export function whyStuck(cluster: Cluster, group: GroupState, { instance }: Member): Reason | null {
+  const { spec, run, migration, job } = instance;
+  const member = spec.name;
+  if (spec.protected) return { code: 'member-protected', member };
   if (group.goal === 'destroyed-undrained') return null;
-  if (migration) return 'is migrating';
-  if (job) return `is busy with a ${job.kind}`;
+  if (migration) return { code: 'member-migrating', member };
+  if (job) return { code: 'member-busy', member, job: job.kind };
   if (run?.draining?.error !== undefined && run.draining.since >= group.askedAfter)
-    return `could not be drained: ${run.draining.error}`;
+    return { code: 'member-drain-failed', member, error: run.draining.error };
   const isUnheard = !!run && !isHostUp(cluster, run.host);
-  return isUnheard && member?.logicalId && group.goal === 'kept' ? 'is on a silent host' : null;
+  return isUnheard && instance.member?.logicalId && group.goal === 'kept'
+    ? { code: 'member-host-silent', member }
+    : null;
 }
 
 /** Takes its next step out, if one is due. */

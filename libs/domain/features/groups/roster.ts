@@ -1,9 +1,10 @@
 // How a group's members stand. It is worked out, never stored.
+import type { Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import { currentOf, type GroupState, type Update } from '../../entities/group/group';
 import type { HealthPolicy } from '../../entities/group/revision';
 import { type Instance, type Run, unfailedDrainOf } from '../../entities/instance/instance';
-import { describeState } from '../placement/room-index';
+import { stateReasonOf } from '../placement/room-index';
 import { isHostUp } from '../runs/with-run';
 import { canBecome, sourceOf } from './changes';
 import { healthPolicyOf } from './find';
@@ -111,17 +112,19 @@ export function rosterOf(cluster: Cluster, group: GroupState, instances = cluste
   return { staying: [...outdated, ...current], current, outdated, lagging, leaving, departing, target };
 }
 
-/** Why a member is not healthy, in a sentence that starts with its name. */
-export function describeMember(cluster: Cluster, { instance, healthPolicy }: Member): string {
-  const { spec, state, run } = instance;
-  if (run?.draining?.error !== undefined) return `${spec.name} could not be drained: ${run.draining.error}`;
-  if (run?.draining && instance.goal !== 'destroyed') return `${spec.name} is being drained`;
-  if (instance.member?.dismissed && instance.goal !== 'destroyed') return `${spec.name} is to be destroyed`;
+/** Why a member is not healthy. */
+export function memberReasonOf(cluster: Cluster, { instance, healthPolicy }: Member): Reason {
+  const { state, run, goal } = instance;
+  const member = instance.spec.name;
+  if (run?.draining?.error !== undefined) return { code: 'member-drain-failed', member, error: run.draining.error };
+  if (run?.draining && goal !== 'destroyed') return { code: 'member-draining', member };
+  if (instance.member?.dismissed && goal !== 'destroyed') return { code: 'member-dismissed', member };
   if (healthPolicy?.checks.length && (state === 'running' || state === 'migrating')) {
     const health = healthOf(run, healthPolicy);
-    if (!health) return `${spec.name} is not healthy yet: its host has not checked it`;
-    if (health.state !== 'healthy')
-      return `${spec.name} is not healthy${health.state === 'starting' ? ' yet' : ''}: ${health.reason ?? 'no check has passed'}`;
+    if (!health) return { code: 'member-not-ready', member, error: 'its host has not checked it' };
+    const error = health.reason ?? 'no check has passed';
+    if (health.state === 'starting') return { code: 'member-not-ready', member, error };
+    if (health.state !== 'healthy') return { code: 'member-unhealthy', member, error };
   }
-  return `${spec.name} is ${describeState(cluster, instance)}`;
+  return { code: 'member-not-running', member, state, cause: stateReasonOf(cluster, instance) };
 }

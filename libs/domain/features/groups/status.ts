@@ -1,3 +1,4 @@
+import type { Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import { currentOf, type GroupState } from '../../entities/group/group';
 import { SERVICE_ACTORS } from '../../entities/user/user';
@@ -5,11 +6,11 @@ import { surplusOf } from './plan';
 import { whyStuck } from './retire';
 import {
   countOf,
-  describeMember,
   hasFailedDrain,
   isHealthy,
   type Member,
   type MemberCondition,
+  memberReasonOf,
   type Roster,
 } from './roster';
 
@@ -41,35 +42,32 @@ export const isConverged = (group: GroupState, roster: Roster): boolean =>
 const WORST_FIRST: readonly MemberCondition[] = ['lost', 'ailing', 'waiting', 'coming'];
 
 /** What most holds the members back from being as they should, if anything does. */
-export function holdupOf(cluster: Cluster, group: GroupState, roster: Roster): string | null {
+export function holdupOf(cluster: Cluster, group: GroupState, roster: Roster): Reason | null {
   const { current, outdated, leaving, staying } = roster;
   const due =
     group.goal === 'kept'
       ? [...leaving, ...surplusOf(group, roster, currentOf(group).policy.maxSurge)]
       : [...leaving, ...staying];
-  const stuck = (members: readonly Member[]): string | undefined => {
-    const member = members.find(
-      (each) => each.instance.goal !== 'destroyed' && whyStuck(cluster, group, each) !== null,
-    );
-    return member && `${member.instance.spec.name} ${whyStuck(cluster, group, member) ?? ''}`;
+  const stuck = (members: readonly Member[]): Reason | null => {
+    const member = members.find((each) => each.instance.goal !== 'destroyed' && whyStuck(cluster, group, each));
+    return member ? whyStuck(cluster, group, member) : null;
   };
   const worst = (members: readonly Member[]): Member | undefined =>
     WORST_FIRST.map((condition) => members.find((member) => member.condition === condition)).find(Boolean);
-  const describe = (member: Member | undefined): string | undefined => member && describeMember(cluster, member);
+  const about = (member: Member | undefined): Reason | null => (member ? memberReasonOf(cluster, member) : null);
+  if (group.obstacle !== null) return { code: 'cannot-create-member', error: group.obstacle };
   return (
-    (group.obstacle === null ? undefined : `no member can be created: ${group.obstacle}`) ??
     stuck(due) ??
-    describe(worst(current)) ??
+    about(worst(current)) ??
     stuck(outdated) ??
-    describe(
+    about(
       roster.departing[0] ?? worst(outdated) ?? (group.goal !== 'kept' || group.logicalIds ? leaving[0] : undefined),
-    ) ??
-    null
+    )
   );
 }
 
 /** What it is about to do, for when nothing holds it back. */
-export function nextWorkOf(group: GroupState, roster: Roster): string | null {
+export function nextWorkOf(group: GroupState, roster: Roster): Reason | null {
   const { staying, outdated, lagging } = roster;
   const counts = {
     destroyed: group.goal === 'kept' ? surplusOf(group, roster).length : staying.length,
@@ -77,15 +75,15 @@ export function nextWorkOf(group: GroupState, roster: Roster): string | null {
     replaced: outdated.length,
     created: group.goal === 'kept' ? group.size - staying.length : 0,
   };
-  const [verb, count] = Object.entries(counts).find(([, each]) => each > 0) ?? [];
-  return verb === undefined ? null : `${count === 1 ? '1 member is' : `${count} members are`} yet to be ${verb}`;
+  const next = Object.entries(counts).find(([, each]) => each > 0);
+  return next ? { code: 'changes-pending', change: next[0], count: next[1] } : null;
 }
 
 /** What an operator should know of a group that has not converged. */
-export function reasonOf(cluster: Cluster, group: GroupState, roster: Roster): string | null {
+export function reasonOf(cluster: Cluster, group: GroupState, roster: Roster): Reason | null {
   const { update, repairs, goal } = group;
-  if (goal === 'kept' && update?.state === 'failed') return `its update failed: ${update.fault ?? ''}`;
-  if (goal === 'kept' && repairs && hasGivenUpRepairs(group))
-    return `it has given up on repairs, as replacements keep failing: ${repairs.cause}`;
-  return holdupOf(cluster, group, roster) ?? (update?.state === 'paused' ? 'its update is paused' : null);
+  if (goal === 'kept' && update?.state === 'failed' && update.fault)
+    return { code: 'update-failed', cause: update.fault };
+  if (goal === 'kept' && repairs && hasGivenUpRepairs(group)) return { code: 'repairs-given-up', error: repairs.cause };
+  return holdupOf(cluster, group, roster) ?? (update?.state === 'paused' ? { code: 'update-paused' } : null);
 }

@@ -1,7 +1,7 @@
 // Takes a group one step toward its spec. The orchestrator says when, and which timers have run out; what the step is,
 // is decided here against the true state. So a step that is late, doubled or from a second orchestrator does no harm.
+import { NO_REASON, type Reason, reasonFields } from '../../basics/reason';
 import { isRefused } from '../../basics/refusal';
-import { describeMs } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
 import type { ClusterFact } from '../../cluster/events';
@@ -11,7 +11,7 @@ import { changeInPlace } from './changes';
 import { MemberFactory } from './create-members';
 import { byFirstToGo, surplusOf } from './plan';
 import { drainTimedOut, retire, whyNoUpdate, whyStuck } from './retire';
-import { countOf, describeMember, hasFailedDrain, isHealthy, type Member, type Roster, rosterOf } from './roster';
+import { countOf, hasFailedDrain, isHealthy, type Member, memberReasonOf, type Roster, rosterOf } from './roster';
 import { hasGivenUpRepairs, holdupOf, isWell } from './status';
 import { deadlineFor, failUpdate } from './update';
 
@@ -135,12 +135,12 @@ const trackUpdate: Rule = (input) => {
     return [groupFact('group.progressed', group, { update: { ...rolling, ready, deadline } })];
   }
   if (!rolling.deadline || rolling.deadline.setAfter !== input.expired) return [];
-  const cause = holdupOf(cluster, group, roster) ?? 'members are missing';
-  return failUpdate(cluster, group, rolling, `no progress in ${describeMs(rolling.deadline.ms)}; ${cause}`, context);
+  const cause = holdupOf(cluster, group, roster);
+  return failUpdate(cluster, group, rolling, { code: 'update-timed-out', ms: rolling.deadline.ms, cause }, context);
 };
 
 /** A host that falls silent says nothing about the template. */
-function faultOf(input: StepInput, { since, rechecks }: Update): string | null {
+function faultOf(input: StepInput, { since, rechecks }: Update): Reason | null {
   const { current, staying } = input.roster;
   const culprit =
     staying.find((member) => hasFailedDrain(member, since)) ??
@@ -148,7 +148,7 @@ function faultOf(input: StepInput, { since, rechecks }: Update): string | null {
       const { serial, state } = member.instance;
       return isFailed(input, member) && state !== 'orphaned' && (serial > since || (rechecks && state === 'running'));
     });
-  return culprit ? describeMember(input.cluster, culprit) : null;
+  return culprit ? memberReasonOf(input.cluster, culprit) : null;
 }
 
 const shrink: Rule = (input) => {
@@ -166,7 +166,7 @@ const grow: Rule = (input) => {
     missing?.length ?? Math.min(target - current.length, target + surge - staying.length - departing.length);
   const count = Math.min(wanted, (policy.maxParallel ?? Infinity) - inFlight(roster));
   if (count <= 0)
-    return group.obstacle === null ? [] : [groupFact('group.stalled', group, { obstacle: null }, { reason: null })];
+    return group.obstacle === null ? [] : [groupFact('group.stalled', group, { obstacle: null }, NO_REASON)];
 
   const batch = Math.min(count, batchOf(group));
   const factory = new MemberFactory(cluster, group, context.newId);
@@ -178,7 +178,8 @@ const grow: Rule = (input) => {
     else if (facts.length > 0) break;
     else {
       const reason = fact.refusal.detail;
-      return reason === group.obstacle ? [] : [groupFact('group.stalled', group, { obstacle: reason }, { reason })];
+      const details = { reason, reasonCode: 'cannot-create-member' } as const;
+      return reason === group.obstacle ? [] : [groupFact('group.stalled', group, { obstacle: reason }, details)];
     }
   }
   return [groupFact('group.grew', group, { sequence: factory.sequence, obstacle: null }), ...facts];
@@ -226,10 +227,13 @@ const repair: Rule = (input) => {
   const series =
     repairs && context.now - repairs.lastAt < SERIES_GAP_MS ? repairs : { since: cluster.position, strikes: 0 };
   const isStrike = newest.instance.serial > series.since && newest.instance.state !== 'orphaned';
-  const cause = describeMember(cluster, newest);
+  const { reason: cause, reasonCode } = reasonFields(memberReasonOf(cluster, newest));
   const status = {
     repairs: { since: series.since, lastAt: context.now, strikes: series.strikes + Number(isStrike), cause },
   };
   const instances = chosen.map(({ instance }) => instance.spec.name);
-  return [groupFact('group.repaired', group, status, { reason: cause, instances }), ...retireAll(input, chosen)];
+  return [
+    groupFact('group.repaired', group, status, { reason: cause, reasonCode, instances }),
+    ...retireAll(input, chosen),
+  ];
 };

@@ -1,4 +1,5 @@
 // The beginning and the ends of a rolling update.
+import { type Reason, reasonFields, worded } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import type { Context } from '../../cluster/decision';
 import {
@@ -62,17 +63,17 @@ export function beginUpdate(
 }
 
 /** A rollback is a new revision with an old one's content. It leaves the size as it is. */
-export function rollBack(cluster: Cluster, before: GroupState, to: Revision, why: string, context: Context): GroupFact {
+export function rollBack(cluster: Cluster, before: GroupState, to: Revision, why: Reason, context: Context): GroupFact {
   const { now, actor } = context;
   const revision = { ...to, number: currentOf(before).number + 1, createdAt: now, user: actor, restores: to.number };
   const history = historyWith(before, revision, [...cluster.instances.membersOf(before)]);
   const group = withStatus(before, { history }, revision);
   const roster = rosterOf(cluster, group);
-  const update = { ...beginUpdate(cluster, before, group, roster, now), undoes: why };
+  const update = { ...beginUpdate(cluster, before, group, roster, now), undoes: worded(why) };
   const plan = planOf(before, group, roster);
   const status = { history, update, committed: { plan, through: cluster.position + 1 }, ...retryAll(cluster) };
   const spec = withoutSecrets(to.blueprint);
-  const fact = groupFact('group.rolling-back', before, status, { reason: why, plan, spec });
+  const fact = groupFact('group.rolling-back', before, status, { ...reasonFields(why), plan, spec });
   return { ...fact, private: { revision } };
 }
 
@@ -80,16 +81,16 @@ export function failUpdate(
   cluster: Cluster,
   group: GroupState,
   update: Update,
-  fault: string,
+  fault: Reason,
   context: Context,
 ): GroupFact[] {
-  const status = { update: { ...update, state: 'failed', fault, deadline: null } } as const;
-  const failed = groupFact('group.update-failed', group, status, { reason: fault });
+  const status = { update: { ...update, state: 'failed', fault: worded(fault), deadline: null } } as const;
+  const failed = groupFact('group.update-failed', group, status, reasonFields(fault));
   const { number, policy } = currentOf(group);
   const to = group.secrets.revisions.find((revision) => revision.number === update.from);
   // A rollback that fails has nowhere better to go.
   if (!to || policy.onFailure !== 'rollback' || update.undoes !== null) return [failed];
-  return [failed, rollBack(cluster, group, to, `the update to revision ${number} failed: ${fault}`, context)];
+  return [failed, rollBack(cluster, group, to, { code: 'update-failed', revision: number, cause: fault }, context)];
 }
 
 /** When an operator asks for something, all that had been given up is tried again. */

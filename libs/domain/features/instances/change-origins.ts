@@ -1,5 +1,5 @@
 // What an instance is first built from. It can change for as long as no host has been asked to build it.
-import { isRefused, refuse, type Refused } from '../../basics/refusal';
+import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import type { Context } from '../../cluster/decision';
 import type { Instance } from '../../entities/instance/instance';
@@ -27,7 +27,7 @@ export function originsOf(
   const { imageDigest } = { ...instance.spec, ...image };
   const isNewKind = driver !== instance.spec.driver || imageDigest !== instance.spec.imageDigest;
   if (isNewKind && driver !== 'sim' && imageDigest === null)
-    return refuse('invalid', 'is needed unless driver is sim', 'image');
+    return refuseFor('invalid', { code: 'image-needed' }, 'image');
   const sshKeys = asked.sshKeys?.map((key) => key.trim());
   return { ...image, driver, ...(storage && { storage }), ...(nics && { nics }), ...(sshKeys && { sshKeys }) };
 }

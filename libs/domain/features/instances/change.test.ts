@@ -1,3 +1,4 @@
+import { reasonFields } from '../../basics/reason';
 import { checkRole, demandOf, erasuresAfter, type InstanceRequest, whyUnplaced } from '../..';
 import { ableWorld, Replica, World } from '../../world.testing';
 
@@ -28,7 +29,7 @@ test.each<[string, Partial<InstanceRequest>, object]>([
   ['a bridge that no host has', { nics: [{ network: 'lan' }] }, { nics: [{}] }],
 ])('an instance that waits because of %s is mended while it waits', (_, request, changes) => {
   const { world, change, web } = given(request);
-  expect(whyUnplaced(world.cluster, demandOf(world.cluster, web()))).toMatch(/^no host fits/);
+  expect(reasonFields(whyUnplaced(world.cluster, demandOf(world.cluster, web()))).reason).toMatch(/^no host fits/);
   expect(change(changes)).toEqual(['instance.changed']);
   expect(world.place('web')).toEqual(['instance.placed']);
 });

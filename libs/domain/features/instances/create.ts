@@ -1,4 +1,5 @@
-import { isRefused, refuse, type Refused } from '../../basics/refusal';
+import type { Reason } from '../../basics/reason';
+import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
 import { firstRepeat, MAX_NAME_LENGTH } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
@@ -35,7 +36,9 @@ export function createInstances(cluster: Cluster, command: CreateInstances, cont
 const namesOf = ({ name, count }: InstanceRequest): readonly string[] =>
   count === undefined ? [name] : Array.from({ length: count }, (_, index) => `${name}-${index + 1}`);
 
-type Beginning = Pick<Instance, 'goal'> & Partial<Pick<Instance, 'hardware' | 'identity' | 'reason'>>;
+type Beginning = Pick<Instance, 'goal'> &
+  Partial<Pick<Instance, 'hardware' | 'identity'>> &
+  Readonly<{ reason?: Reason | null }>;
 
 /** Checks all of the instances before it makes any. */
 export function admit(
@@ -79,8 +82,7 @@ export function resolveSpec(cluster: Cluster, { project, request }: CreateInstan
   const host = hostRef ? findHost(cluster, String(hostRef), request.host ? 'host' : 'hints.targetHost') : null;
   if (host && isRefused(host)) return host;
   const pinned = { ...spec, host: host?.name ?? null };
-  if (!request.image)
-    return spec.driver === 'sim' ? pinned : refuse('invalid', 'is needed unless driver is sim', 'image');
+  if (!request.image) return spec.driver === 'sim' ? pinned : refuseFor('invalid', { code: 'image-needed' }, 'image');
   const image = findUsableImage(cluster, { project, image: request.image }, 'image');
   if (isRefused(image)) return image;
   const diskMiB = spec.diskMiB ?? image.virtualMiB;
@@ -94,9 +96,14 @@ export function resolveSpec(cluster: Cluster, { project, request }: CreateInstan
 /** The rules for whichever fields are given. */
 export function checkSpec(spec: Partial<InstanceSpec>, { maxCores, maxMemoryMiB }: Settings): Refused | null {
   const { cores = 0, memoryMiB = 0, forwards = [], disks = [] } = spec;
-  if (cores > maxCores) return refuse('invalid', `${cores} is more than the maxCores setting, ${maxCores}`, 'cores');
+  if (cores > maxCores)
+    return refuseFor('invalid', { code: 'over-limit', setting: 'maxCores', asked: cores, limit: maxCores }, 'cores');
   if (memoryMiB > maxMemoryMiB) {
-    return refuse('invalid', `${memoryMiB} is more than the maxMemoryMiB setting, ${maxMemoryMiB}`, 'memoryMiB');
+    return refuseFor(
+      'invalid',
+      { code: 'over-limit', setting: 'maxMemoryMiB', asked: memoryMiB, limit: maxMemoryMiB },
+      'memoryMiB',
+    );
   }
   if (spec.ha && spec.storage !== 'shared') return refuse('invalid', 'needs shared storage', 'ha');
   if (disks.length > MAX_EXTRA_DISKS)
@@ -137,7 +144,11 @@ function checkNames(cluster: Cluster, project: string, names: readonly string[])
 }
 
 /** A refusal about an instance, as one about the template that it comes from. */
-export const ofTemplate = ({ refusal: { code, detail, field } }: Refused): Refused =>
-  field === undefined
-    ? refuse(code, detail, code === 'quota-exceeded' ? undefined : 'template')
-    : refuse(code, detail.slice(`${field}: `.length), `template.${field}`);
+export function ofTemplate({ refusal }: Refused): Refused {
+  const { code, detail, field } = refusal;
+  const inTemplate =
+    field === undefined
+      ? { field: 'template', detail: `template: ${detail}` }
+      : { field: `template.${field}`, detail: `template.${detail}` };
+  return { ok: false, refusal: code === 'quota-exceeded' ? refusal : { ...refusal, ...inTemplate } };
+}

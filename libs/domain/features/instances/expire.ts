@@ -1,3 +1,4 @@
+import type { ReasonData } from '../../basics/reason';
 import { describeMs } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Decision } from '../../cluster/decision';
@@ -21,6 +22,7 @@ function wayOut(cluster: Cluster, instance: Instance, { kind, ms }: Deadline): S
   const { run, job } = instance;
   const tooSlow = `it took more than ${describeMs(ms)}`;
   const stalled = `it made no progress for ${describeMs(ms)}`;
+  const recover = (failure: ReasonData): StepFact | null => run && recovered(cluster, instance, run, failure);
   switch (kind) {
     case 'back-off':
       return queued(instance);
@@ -30,8 +32,9 @@ function wayOut(cluster: Cluster, instance: Instance, { kind, ms }: Deadline): S
       return abortMigration(cluster, stalled)(instance);
     case 'pause':
     case 'unpause':
+      return recover({ code: `${kind}-failed`, error: tooSlow });
     case 'suspend':
-      return run && recovered(cluster, instance, run, `the ${kind} failed: ${kind === 'suspend' ? stalled : tooSlow}`);
+      return recover({ code: 'suspend-failed', error: stalled });
     case 'start':
     case 'shutdown':
       // The run may exist for all we know, so it keeps its room until the host says that it is gone.

@@ -1,4 +1,4 @@
-import { refuse, type Refused, theOne } from '../../basics/refusal';
+import { type Refused, type RefusedFor, refuseFor, theOne } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import { type Decider, deciderOf, type EntityRule } from '../../cluster/decision';
 import { instanceStream } from '../../entities/instance/events';
@@ -9,15 +9,14 @@ export type InstanceRef = Readonly<{ project: string; instance: string }>;
 export const findInstance = (cluster: Cluster, { project, instance }: InstanceRef): Instance | Refused =>
   theOne(cluster.instances.matching(instance, project), 'instance', instance);
 
-export function wrongState({ spec, state, run }: Instance, action: string, needed: string): Refused {
-  const why = state === 'paused' && run?.paused?.reason ? ` (${run.paused.reason})` : '';
-  return refuse('wrong-state', `${spec.name} is ${state}${why}; to ${action} it must be ${needed}`);
+export function wrongState({ spec, state, run }: Instance, action: string, ...needed: string[]): Refused {
+  const error = state === 'paused' ? (run?.paused?.reason ?? null) : null;
+  return refuseFor('wrong-state', { code: 'wrong-state', instance: spec.name, state, error, action, needed });
 }
 
 /** One job at a time has an instance's disks. */
-export const busyDisks = ({ spec, job }: Instance): Refused | null =>
-  job &&
-  refuse('conflict', `${job.host} is working on the disks of ${spec.name} (${job.kind}); try again when that is done`);
+export const busyDisks = ({ spec, job }: Instance): RefusedFor | null =>
+  job && refuseFor('conflict', { code: 'disks-busy', host: job.host, instance: spec.name, job: job.kind });
 
 export type Rule<Options = unknown> = EntityRule<Instance, Options>;
 

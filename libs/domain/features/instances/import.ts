@@ -1,4 +1,5 @@
 import { without } from '../../basics/dictionary';
+import type { Reason } from '../../basics/reason';
 import { refuse } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import type { Context, Decision } from '../../cluster/decision';
@@ -42,18 +43,11 @@ const whereFree = ({ instances }: Cluster, { network, mac, address }: Partial<Ni
   address: network && address && instances.hasAddress(network, address) ? null : address,
 });
 
-function whatIsTaken(asked: InstanceRequest['nics'] = [], kept: InstanceRequest['nics'] = []): string | null {
+function whatIsTaken(asked: InstanceRequest['nics'] = [], kept: InstanceRequest['nics'] = []): Reason | null {
   const valuesOf = (nics: readonly Partial<Nic>[]): string[] =>
     nics.flatMap(({ mac, address }) => [mac ?? [], address ?? []].flat());
   const taken = valuesOf(asked).filter((value) => !valuesOf(kept).includes(value));
-  return taken.length === 0
-    ? null
-    : `another instance has ${taken.join(' and ')} now, so the guest's own network settings may need changing`;
-}
-
-function whyAnother(isClone: boolean, { userData }: InstanceRequest): string {
-  const cause = isClone ? 'it is a clone of an instance that still exists' : 'its export has no identity';
-  return `${cause}, so it has a new identity${userData === undefined ? '' : ' and no user data'}`;
+  return taken.length === 0 ? null : { code: 'address-taken', taken };
 }
 
 /**
@@ -78,7 +72,9 @@ export function importInstance(cluster: Cluster, command: ImportInstance, contex
   const identity = isClone ? null : (origin?.identity ?? null);
   const nics = request.nics?.map((nic) => (isClone ? { network: nic.network } : whereFree(cluster, nic)));
   const kept = { ...request, count: undefined, nics, userData: identity ? request.userData : undefined };
-  const reason = identity ? whatIsTaken(request.nics, nics) : whyAnother(isClone, request);
+  const reason: Reason | null = identity
+    ? whatIsTaken(request.nics, nics)
+    : { code: 'new-identity', isClone, hadUserData: request.userData !== undefined };
   const status = { goal: 'stopped', reason, identity, hardware: origin ? origin.hardware : VERSION_1 } as const;
   return admit(cluster, { project, request: kept }, spec, status, context);
 }

@@ -26,7 +26,7 @@ export const unpauseInstance = aboutInstance((instance, _command, cluster) => {
 export const suspendInstance = aboutInstance((instance, _command, cluster, { newId }) => {
   const { run, state } = instance;
   if (state === 'suspending' || state === 'suspended') return [];
-  if (!run || (state !== 'running' && state !== 'paused')) return wrongState(instance, 'suspend', 'running or paused');
+  if (!run || (state !== 'running' && state !== 'paused')) return wrongState(instance, 'suspend', 'running', 'paused');
   const saving = { ...run, want: 'suspended', saveAttempt: newId(), setback: undefined } as const;
   return (
     busyDisks(instance) ?? [stepWithRun(cluster, 'instance.suspending', instance, { goal: 'suspended', run: saving })]

@@ -1,3 +1,4 @@
+import { reasonFields } from '../../basics/reason';
 import { demandOf, explainPlacement, type InstanceRequest, preferenceOf, whyUnplaced } from '../..';
 import { World } from '../../world.testing';
 
@@ -32,13 +33,13 @@ test.each<[Partial<InstanceRequest>, string | null]>([
   world.launch('db', { apart: 'db' });
   world.create('web', request);
   const [h1] = explainPlacement(world.cluster, world.instance('web'));
-  expect(h1).toEqual({ host: 'h1', fits: reason === null, reason });
+  expect(h1).toEqual({ host: 'h1', fits: reason === null, reason, reasonCode: reason && expect.any(String) });
 });
 
 test('an instance is no obstacle to itself', () => {
   const world = new World('h1');
   const web = world.launch('web', { cores: 4, apart: 'web' });
-  expect(explainPlacement(world.cluster, web)).toEqual([{ host: 'h1', fits: true, reason: null }]);
+  expect(explainPlacement(world.cluster, web)).toEqual([{ host: 'h1', fits: true, reason: null, reasonCode: null }]);
 });
 
 test("one project's apart key means nothing to another", () => {
@@ -79,7 +80,7 @@ test('hints choose packing and a preferred host', () => {
 test('a wait for a host says what it waits for', () => {
   const world = new World();
   world.create('web', { cores: 5 });
-  const why = () => whyUnplaced(world.cluster, demandOf(world.cluster, world.instance('web')));
+  const why = () => reasonFields(whyUnplaced(world.cluster, demandOf(world.cluster, world.instance('web')))).reason;
   expect(why()).toBe('no host is registered');
   world.addHost('h1');
   expect(why()).toBe('no host fits. h1: too few cores (needs 5, has 4 free)');

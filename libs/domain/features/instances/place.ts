@@ -1,5 +1,5 @@
 import { describeMisfits, findMisfits, fits } from '#libs/placement';
-import { isRefused, refuse } from '../../basics/refusal';
+import { isRefused, notFound, refuse } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
 import type { StepFact } from '../../entities/instance/events';
@@ -14,7 +14,7 @@ export type PlaceInstance = Readonly<{ instance: string; host: string }>;
 
 export function placeInstance(cluster: Cluster, command: PlaceInstance, { newId }: Context): Decision {
   const instance = cluster.instances.get(command.instance);
-  if (!instance) return refuse('not-found', `there is no instance "${command.instance}"`);
+  if (!instance) return notFound('instance', command.instance);
   if (!awaitsHost(instance)) return wrongState(instance, 'be placed', 'waiting for a host');
   const host = findHost(cluster, command.host);
   if (isRefused(host)) return host;

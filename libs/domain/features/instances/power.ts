@@ -1,4 +1,4 @@
-import { refuse } from '../../basics/refusal';
+import { refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
 import type { Instance, Run } from '../../entities/instance/instance';
@@ -17,7 +17,7 @@ export const start: Rule = (instance) => {
   const { state } = instance;
   if (isStartable(instance)) return [queued(instance, { failedOn: [], crashes: 0 })];
   if (['pending', 'starting', 'resuming', 'running', 'migrating'].includes(state)) return [];
-  return wrongState(instance, 'start', 'stopped, held or broken');
+  return wrongState(instance, 'start', 'stopped', 'held', 'broken');
 };
 
 export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {
@@ -34,8 +34,7 @@ export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {
 
 export const destroy: Rule = (instance, _command, cluster) => {
   if (instance.goal === 'destroyed' && instance.run?.want !== 'shutdown') return [];
-  if (instance.spec.protected)
-    return refuse('conflict', `${instance.spec.name} is protected; turn that off to destroy it`);
+  if (instance.spec.protected) return refuseFor('conflict', { code: 'protected', instance: instance.spec.name });
   return destroying(cluster, instance, 'gone');
 };
 
@@ -62,7 +61,7 @@ export const restartInstance = aboutInstance((instance, _command, cluster) => {
 /** The gateway makes the call once this is in the log. Its arguments may hold a password. */
 export const noteMonitorCall = aboutInstance<MonitorCall>((instance, command) => {
   if (instance.state !== 'running' && instance.state !== 'paused') {
-    return wrongState(instance, 'take a monitor call', 'running or paused');
+    return wrongState(instance, 'take a monitor call', 'running', 'paused');
   }
   const fact = withDetails(sameStateStep('instance.monitored', instance), { execute: command.execute });
   return [{ ...fact, private: { qmpArguments: command.arguments } }];

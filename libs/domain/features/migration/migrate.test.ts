@@ -207,10 +207,10 @@ test('the hosts that are said to take a migration are those that do, whatever ti
   world.launch('web', { host: 'h1' });
   world.must({ type: 'CordonHost', host: 'h3' });
   expect(explainMigration(world.cluster, world.instance('web'))).toEqual([
-    { host: 'h1', fits: false, reason: 'it is already on h1' },
-    { host: 'h2', fits: true, reason: null },
-    { host: 'h3', fits: false, reason: 'cordoned' },
-    { host: 'old', fits: false, reason: 'lacks the feature migration' },
+    { host: 'h1', fits: false, reason: 'it is already on h1', reasonCode: 'already-there' },
+    { host: 'h2', fits: true, reason: null, reasonCode: null },
+    { host: 'h3', fits: false, reason: 'cordoned', reasonCode: 'cordoned' },
+    { host: 'old', fits: false, reason: 'lacks the feature migration', reasonCode: 'feature-missing' },
   ]);
   expect(world.act('Migrate', 'web', { host: 'old' })).toMatchObject({ detail: 'old: lacks the feature migration' });
   expect(world.act('Migrate', 'web', { host: 'h2' })).toEqual(['instance.migrating']);

@@ -1,7 +1,6 @@
 import {
   chooseNewHost,
   type Demand,
-  describeMisfits,
   findMisfits,
   type Room,
   type RoomIndex,
@@ -9,7 +8,8 @@ import {
   type Want,
   whyNoNewHost,
 } from '#libs/placement';
-import { isRefused, refuse, type Refused } from '../../basics/refusal';
+import { describeReason, type Reason } from '../../basics/reason';
+import { isRefused, refuse, type Refused, type RefusedFor, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import type { Host } from '../../entities/host/host';
 import { disksOf, totalMiB } from '../../entities/instance/files';
@@ -18,7 +18,7 @@ import { siblingKeyOf } from '../../entities/instance/instances';
 import type { Storage } from '../../values/instance-spec';
 import { findHost } from '../hosts/find';
 import { busyDisks } from '../instances/find';
-import { demandOf, type HostFit, roomOf, siblingTallyOf } from '../placement/demand';
+import { demandOf, hostFit, type HostFit, misfitReason, roomOf, siblingTallyOf } from '../placement/demand';
 import { neededToCarryOn, processorSeenBy } from '../placement/hardware';
 import { roomIndexOf } from '../placement/room-index';
 
@@ -51,32 +51,39 @@ export function planMigration(
 export function explainMigration(cluster: Cluster, instance: Instance): HostFit[] {
   const { run, state } = instance;
   const move =
-    run && state === 'running' ? moveOf(cluster, instance, run.host) : refuse('wrong-state', `it is ${state}`);
-  return Array.from(cluster.hosts.values(), (host) => {
-    const reason = isRefused(move) ? move.refusal.detail : objectionOf(cluster, move, host);
-    return { host: host.name, fits: reason === null, reason };
-  });
+    run && state === 'running'
+      ? moveOf(cluster, instance, run.host)
+      : refuseFor('wrong-state', { code: 'not-running', state });
+  return Array.from(cluster.hosts.values(), (host) =>
+    hostFit(host, isRefused(move) ? move.refusal.reason : objectionOf(cluster, move, host)),
+  );
 }
 
 /** What it asks of a host that drover chooses for it, or why none could do. */
-export function demandToLeave(cluster: Cluster, instance: Instance, source: Host): Demand | Refused {
+export function demandToLeave(cluster: Cluster, instance: Instance, source: Host): Demand | RefusedFor {
   const move = moveOf(cluster, instance, source.name);
   return isRefused(move) ? move : (unlessPinned(move.demand) ?? move.demand);
 }
 
-export const whyNowhereElse = (roomIndex: RoomIndex, want: Want, source: Host): string =>
-  roomIndex.rooms.size > 1 ? `no other host fits. ${roomIndex.explain(want, source.name)}` : 'there is no other host';
+export const whyNowhereElse = (roomIndex: RoomIndex, want: Want, source: Host): Reason =>
+  roomIndex.rooms.size > 1
+    ? { code: 'no-room-elsewhere', obstacles: roomIndex.explain(want, source.name) }
+    : { code: 'no-other-host' };
 
-function moveOf(cluster: Cluster, instance: Instance, from: string, storage = instance.spec.storage): Move | Refused {
+function moveOf(
+  cluster: Cluster,
+  instance: Instance,
+  from: string,
+  storage = instance.spec.storage,
+): Move | RefusedFor {
   const { spec } = instance;
   const copyTo = storage === 'shared' && spec.storage === 'shared' ? null : storage;
   const [source] = cluster.hosts.named(from);
   if (!source?.profile?.features.includes('migration'))
-    return refuse('conflict', `the agent of ${from} cannot migrate guests`);
-  if (spec.ha && storage === 'local') return refuse('invalid', 'must stay shared, as the instance has ha', 'storage');
-  if (copyTo && instance.snapshots.length > 0) {
-    return refuse('conflict', `copying the disks of ${spec.name} would lose its snapshots; delete them to move it`);
-  }
+    return refuseFor('conflict', { code: 'migration-unsupported', host: from });
+  if (spec.ha && storage === 'local') return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
+  if (copyTo && instance.snapshots.length > 0)
+    return refuseFor('conflict', { code: 'has-snapshots', instance: spec.name });
   return busyDisks(instance) ?? { source, copyTo, demand: demandToMove(cluster, instance, source, storage, copyTo) };
 }
 
@@ -104,8 +111,8 @@ function demandToMove(
   };
 }
 
-const unlessPinned = ({ pinnedTo }: Demand): Refused | null =>
-  pinnedTo === null ? null : refuse('no-room', `it is pinned to ${pinnedTo}; name a host to move it`);
+const unlessPinned = ({ pinnedTo }: Demand): RefusedFor | null =>
+  pinnedTo === null ? null : refuseFor('no-room', { code: 'pinned', host: pinnedTo });
 
 function choose(
   cluster: Cluster,
@@ -119,7 +126,7 @@ function choose(
   const untried = rooms.filter(({ name }) => !avoid.includes(name));
   const siblingsOn = siblingTallyOf(cluster).of(siblingKey);
   const room = chooseNewHost(untried, demand, countOn, siblingsOn) ?? chooseNewHost(rooms, demand, countOn, siblingsOn);
-  return room ?? refuse('no-room', whyNoNewHost(rooms, demand));
+  return room ?? refuseFor('no-room', whyNoNewHost(rooms, demand));
 }
 
 function check(cluster: Cluster, move: Move, ref: string): Host | Refused {
@@ -127,11 +134,12 @@ function check(cluster: Cluster, move: Move, ref: string): Host | Refused {
   if (isRefused(host)) return host;
   const objection = objectionOf(cluster, move, host);
   if (objection === null) return host;
-  return host === move.source ? refuse('conflict', objection, 'host') : refuse('no-room', `${host.name}: ${objection}`);
+  const detail = describeReason(objection);
+  return host === move.source ? refuse('conflict', detail, 'host') : refuse('no-room', `${host.name}: ${detail}`);
 }
 
 /** Naming a host outranks a pin, which then moves with the instance. */
-function objectionOf(cluster: Cluster, { source, demand }: Move, host: Host): string | null {
-  if (host === source) return `it is already on ${host.name}`;
-  return describeMisfits(findMisfits(roomOf(cluster, host), { ...demand, pinnedTo: null })) || null;
+function objectionOf(cluster: Cluster, { source, demand }: Move, host: Host): Reason | null {
+  if (host === source) return { code: 'already-there', host: host.name };
+  return misfitReason(findMisfits(roomOf(cluster, host), { ...demand, pinnedTo: null }));
 }

@@ -1,6 +1,6 @@
 import { differences } from '../../basics/differences';
 import { streamOf } from '../../basics/entity';
-import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
+import { isRefused, notFound, refuse, type Refused, theOne } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
@@ -79,7 +79,7 @@ function inUse(cluster: Cluster, { name }: Network, field?: string): Refused | n
 
 function check(cluster: Cluster, network: NetworkSpec): Refused | null {
   const unknown = network.projects?.find((project) => cluster.projects.named(project)[0]?.name !== project);
-  if (unknown !== undefined) return refuse('not-found', `there is no project "${unknown}"`, 'projects');
+  if (unknown !== undefined) return notFound('project', unknown, 'projects');
   if (network.kind === 'bridge' && network.allowHost.length > 0)
     return refuse('invalid', 'is only for a user network', 'allowHost');
   if (network.kind === 'bridge')

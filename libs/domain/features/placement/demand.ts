@@ -3,12 +3,14 @@ import {
   type Demand,
   describeMisfits,
   findMisfits,
+  type Misfit,
   type Needs,
   type Preference,
   type Room,
   type SiblingCount,
   SiblingTally,
 } from '#libs/placement';
+import { type Reason, reasonFields, type ReasonFields } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import { type Host, usableFeatures } from '../../entities/host/host';
 import { disksOf, totalMiB } from '../../entities/instance/files';
@@ -119,7 +121,17 @@ export const preferenceOf = (
 export const siblingTallyOf = ({ instances }: Cluster): SiblingTally =>
   new SiblingTally((host, key) => instances.on(host).siblings.get(key) ?? 0);
 
-export type HostFit = Readonly<{ host: string; fits: boolean; reason: string | null }>;
+export type HostFit = Readonly<{ host: string; fits: boolean }> & ReasonFields;
+
+export const hostFit = ({ name }: Host, objection: Reason | null): HostFit => ({
+  host: name,
+  fits: objection === null,
+  ...reasonFields(objection),
+});
+
+/** The words name every misfit, and the code is the first one's. */
+export const misfitReason = (misfits: readonly Misfit[]): Reason | null =>
+  misfits[0] ? { code: misfits[0].code, words: describeMisfits(misfits) } : null;
 
 /** What each host would say to the instance now. The host that it is on already has room for it. */
 export function explainPlacement(cluster: Cluster, instance: Instance): HostFit[] {
@@ -130,6 +142,6 @@ export function explainPlacement(cluster: Cluster, instance: Instance): HostFit[
       roomOf(cluster, host),
       itsOwn ? { ...demand, cores: 0, memoryMiB: 0, apartKey: null, ports: [] } : demand,
     );
-    return { host: host.name, fits: misfits.length === 0, reason: describeMisfits(misfits) || null };
+    return hostFit(host, misfitReason(misfits));
   });
 }

@@ -1,3 +1,4 @@
+import { reasonFields } from '../../basics/reason';
 import { type HardwareOffer, type HostProfile, type InstanceRequest, whyUnplaced, demandOf } from '../..';
 import { Replica, World } from '../../world.testing';
 
@@ -91,7 +92,9 @@ test('a host that lacks the model takes neither a migration nor a boot, unless a
 test('a model that no host offers leaves the instance pending, with that reason', () => {
   const fleet = new Fleet({ new: NEWER });
   fleet.create('a', { driver: 'qemu', image: 'base', cpu: 'EPYC-v4' });
-  expect(whyUnplaced(fleet.cluster, demandOf(fleet.cluster, fleet.instance('a')))).toMatch(/the CPU model EPYC-v4/);
+  expect(reasonFields(whyUnplaced(fleet.cluster, demandOf(fleet.cluster, fleet.instance('a')))).reason).toMatch(
+    /the CPU model EPYC-v4/,
+  );
 });
 
 test.each([

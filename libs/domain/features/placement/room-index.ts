@@ -2,6 +2,7 @@
 // for it, and a question costs only as much as has changed since the last one.
 import { type Demand, RoomIndex } from '#libs/placement';
 import { isSame } from '../../basics/differences';
+import { type Reason, reasonIn } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import type { Host } from '../../entities/host/host';
 import { awaitsHost, type Instance } from '../../entities/instance/instance';
@@ -44,15 +45,13 @@ function readHosts(cluster: Cluster, known: Known): void {
 }
 
 /** Why no host takes the demand, or null if one does. */
-export function whyUnplaced(cluster: Cluster, demand: Demand): string | null {
-  if (cluster.hosts.size === 0) return 'no host is registered';
+export function whyUnplaced(cluster: Cluster, demand: Demand): Reason | null {
+  if (cluster.hosts.size === 0) return { code: 'no-hosts' };
   const roomIndex = roomIndexOf(cluster);
   const want = roomIndex.wantOf(demand);
-  return roomIndex.hasRoomFor(want) ? null : `no host fits. ${roomIndex.explain(want)}`;
+  return roomIndex.hasRoomFor(want) ? null : { code: 'no-room', obstacles: roomIndex.explain(want) };
 }
 
-/** Its state, and the reason for that if there is one. Why it has no host is worked out from the hosts as they are now. */
-export function describeState(cluster: Cluster, instance: Instance): string {
-  const reason = awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : instance.reason;
-  return reason === null ? instance.state : `${instance.state}: ${reason}`;
-}
+/** The reason for its state. Why it has no host is worked out from the hosts as they are now. */
+export const stateReasonOf = (cluster: Cluster, instance: Instance): Reason | null =>
+  awaitsHost(instance) ? whyUnplaced(cluster, demandOf(cluster, instance)) : reasonIn(instance);

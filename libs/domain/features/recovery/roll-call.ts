@@ -54,7 +54,7 @@ function asReported(
 function asMissing(instance: Instance, run: Run): StepFact {
   if (instance.goal === 'destroyed') return destroyed(instance);
   if (instance.goal === 'running' && instance.home === null && run.runningSince === null) return queued(instance);
-  return stopped(instance, `${run.host} did not have it after the restore. Start it, if it should run`);
+  return stopped(instance, { code: 'missing-after-restore', host: run.host });
 }
 
 /** Whether one who has come this far has acted on events that the log has since lost. */

@@ -70,7 +70,13 @@ const pause: RunObserver = (instance, run, { cluster, report }) => {
 
 const failedSave: RunObserver = (instance, run, { cluster, report: { transfer } }) =>
   run.want === 'suspended' && transfer?.state === 'failed' && transfer.attempt === run.saveAttempt
-    ? recovered(cluster, instance, run, `the suspend failed: ${transfer.reason ?? 'its host gave no reason'}`, true)
+    ? recovered(
+        cluster,
+        instance,
+        run,
+        { code: 'suspend-failed', error: transfer.reason ?? 'its host gave no reason' },
+        true,
+      )
     : null;
 
 const addressing: RunObserver = (instance, run, { report }) => {

@@ -72,7 +72,7 @@ function aboutItsInstances(cluster: Cluster, host: Host, command: ReportHost, no
   if (host.liveness === 'up') return steps.facts;
   const returned: Transition = (instance) => {
     const fact = instance.run && stepWithRun(cluster, 'instance.returned', instance, { run: instance.run }, true);
-    return fact && fact.data.reason !== instance.reason ? fact : null;
+    return fact && fact.data.reasonCode !== instance.reasonCode ? fact : null;
   };
   for (const instance of instances.values()) steps.take(instance, returned);
   return steps.facts;

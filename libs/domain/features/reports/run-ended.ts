@@ -5,7 +5,7 @@ import { disksOf, memoryIdOf } from '../../entities/instance/files';
 import { type Instance, type InstanceStatus, isEnding, type Run } from '../../entities/instance/instance';
 import type { RunReport } from '../../values/run-report';
 import { processorSeenBy } from '../placement/hardware';
-import { backingOff, destroyed, held, KILLED, POWERED_OFF, queued, stopped, suspended } from '../runs/without-run';
+import { backingOff, destroyed, held, queued, type RunFailure, stopped, suspended } from '../runs/without-run';
 
 const MAX_FAILED_STARTS = 3;
 
@@ -32,16 +32,16 @@ export function ended(cluster: Cluster, instance: Instance, run: Run, report: Ru
   const booted = run.runningSince !== null || report.booted === true || poweredOff;
   const traces = booted ? bootedOn(instance, run.host) : {};
   if (instance.goal === 'stopped') {
-    return stopped(instance, run.stoppedFor ?? (run.overdue === 'shutdown' ? KILLED : null), traces);
+    return stopped(instance, run.stoppedFor ?? (run.overdue === 'shutdown' ? { code: 'killed' } : null), traces);
   }
-  if (poweredOff) return stopped(instance, POWERED_OFF, traces);
+  if (poweredOff) return stopped(instance, { code: 'powered-off' }, traces);
   if (run.overdue === 'start') return failedToStart(cluster, instance, run, 'it did not start in time', traces);
   if (isEnding(run)) return queued(instance, traces);
   // A save that ends after its deadline is still a good one, and the guest is nowhere else.
   if (report.state === 'suspended' && run.saveAttempt !== undefined) return saved(cluster, instance, run);
-  const reason = report.reason ?? `its host reported it ${report.state}, with no reason`;
-  if (!booted) return failedToStart(cluster, instance, run, reason, traces);
-  const cause = `it failed on ${run.host}: ${reason}`;
+  const error = report.reason ?? `its host reported it ${report.state}, with no reason`;
+  if (!booted) return failedToStart(cluster, instance, run, error, traces);
+  const cause: RunFailure = { code: 'crashed', host: run.host, error };
   if (!instance.spec.autostart) return stopped(instance, cause, traces);
   const wasStable = run.runningSince !== null && now - run.runningSince >= STABLE_AFTER_MS;
   const crashes = wasStable ? 1 : instance.crashes + 1;
@@ -55,9 +55,9 @@ function saved(cluster: Cluster, instance: Instance, run: Run): StepFact {
   return suspended(instance, { id: memoryIdOf(run), host: run.host, ...kind, ...(processor && { processor }) });
 }
 
-function failedToStart(cluster: Cluster, instance: Instance, run: Run, reason: string, traces: Changes): StepFact {
+function failedToStart(cluster: Cluster, instance: Instance, run: Run, error: string, traces: Changes): StepFact {
   const failedOn = [...instance.failedOn, run.host];
-  const cause = `it could not ${instance.memory ? 'resume' : 'start'} on ${run.host}: ${reason}`;
+  const cause: RunFailure = { code: instance.memory ? 'resume-failed' : 'start-failed', host: run.host, error };
   return failedOn.length >= MAX_FAILED_STARTS
     ? held(instance, cause, { ...traces, failedOn })
     : backingOff(cluster, instance, { cause, inARow: failedOn.length }, { ...traces, failedOn });

@@ -1,4 +1,5 @@
 // The two ends of a migration, of which the log accepts one. Either way, the run that loses becomes a leftover run.
+import { type ReasonData, worded } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import { type StepFact, withDetails } from '../../entities/instance/events';
 import { copiedFilesOf, diskFilesOf } from '../../entities/instance/files';
@@ -55,10 +56,14 @@ export const abortMigration =
     const failedOn = [...failedTargets(run, drain), target.host];
     const evacuations =
       drain === null || (phase === 'queued' && !cancelled) ? run.evacuations : { drain, failedOn, cancelled };
-    const failure = `the migration to ${target.host} ${cancelled ? 'was cancelled' : 'failed'}: ${why}`;
+    const failure: ReasonData = {
+      code: cancelled ? 'migration-cancelled' : 'migration-failed',
+      to: target.host,
+      error: why,
+    };
     const mayExist = phase !== 'queued' && !targetHasEnded;
     const fact = stepWithRun(cluster, 'instance.migration-aborted', instance, {
-      run: { ...run, setback: failure, evacuations },
+      run: { ...run, setback: worded(failure), evacuations },
       migration: null,
       remnants: mayExist ? [...remnants, leftoverOf(instance, target, copiedFilesOf(instance))] : remnants,
     });

@@ -1,7 +1,8 @@
 // While an instance has a run, its state, reason, meter and deadline all follow from its status and from whether its
 // host is heard. Every step that keeps the run goes through here, so they cannot disagree.
+import { type Reason, type ReasonData, worded } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
-import { type InstanceDraft, step, type StepFact, type StepType } from '../../entities/instance/events';
+import { conditionOf, type InstanceDraft, step, type StepFact, type StepType } from '../../entities/instance/events';
 import {
   type Condition,
   type Deadline,
@@ -17,7 +18,7 @@ type Changes = Partial<Omit<InstanceStatus, 'deadline'>> & Readonly<{ run: Run }
 type Hosted = Pick<InstanceStatus, 'goal' | 'memory' | 'migration'> & Readonly<{ run: Run }>;
 
 /** A state, and the deadline that leads out of it. */
-type Stage = Pick<Condition, 'state' | 'reason'> & Readonly<{ until?: Timed }>;
+type Stage = Pick<Condition, 'state'> & Readonly<{ reason: Reason | null; until?: Timed }>;
 
 const TIMEOUTS = {
   start: 'startTimeoutMs',
@@ -44,7 +45,7 @@ export function stepWithRun(
   const deadline = until
     ? (kept ?? { kind: until, ms: cluster.settings[TIMEOUTS[until]], setAfter: cluster.position })
     : null;
-  return step(type, instance, { state, reason, meter }, { deadline, ...changes });
+  return step(type, instance, conditionOf(state, reason, meter), { deadline, ...changes });
 }
 
 /** The way back from a pause, an unpause or a suspend that failed: what is wanted is what is there. */
@@ -52,7 +53,7 @@ export function recovered(
   cluster: Cluster,
   instance: InstanceDraft,
   run: Run,
-  failure: string,
+  failure: Reason,
   heard?: boolean,
 ): StepFact {
   const want = run.paused?.reason === null ? 'paused' : 'running';
@@ -60,7 +61,7 @@ export function recovered(
     cluster,
     'instance.recovered',
     instance,
-    { goal: 'running', run: { ...run, want, setback: failure } },
+    { goal: 'running', run: { ...run, want, setback: worded(failure) } },
     heard,
   );
 }
@@ -81,57 +82,50 @@ export const newRun = (id: string, host: string, guarded: boolean): Run => ({
 
 function whileHeard(hosted: Hosted): Stage {
   const { run, memory, migration } = hosted;
-  const waiting = (to: string): string => `waiting for ${run.host} to ${to}`;
+  const { host, setback: failure = null, gateFault } = run;
   if (isEnding(run)) return whileEnding(hosted);
-  if (run.arriving) return { state: 'migrating', reason: waiting('take over'), until: 'start' };
+  if (run.arriving) return { state: 'migrating', reason: { code: 'migration-switching', to: host }, until: 'start' };
   if (run.runningSince === null) {
     return memory
-      ? { state: 'resuming', reason: waiting('load its memory'), until: 'start' }
-      : { state: 'starting', reason: waiting('start it'), until: 'start' };
+      ? { state: 'resuming', reason: { code: 'waiting-to-resume', host }, until: 'start' }
+      : { state: 'starting', reason: { code: 'waiting-to-start', host }, until: 'start' };
   }
   if (migration) return whileMigrating(migration);
-  if (run.want === 'suspended') return { state: 'suspending', reason: waiting('save its memory'), until: 'suspend' };
-  const failure = run.setback ?? null;
+  if (run.want === 'suspended')
+    return { state: 'suspending', reason: { code: 'waiting-to-suspend', host }, until: 'suspend' };
   if (!run.paused) {
-    return run.want === 'paused'
-      ? { state: 'pausing', reason: waiting('pause it'), until: 'pause' }
-      : {
-          state: 'running',
-          reason: run.gateFault && failure ? `${failure}; ${run.gateFault}` : (run.gateFault ?? failure),
-        };
+    if (run.want === 'paused') return { state: 'pausing', reason: { code: 'waiting-to-pause', host }, until: 'pause' };
+    return {
+      state: 'running',
+      reason: gateFault === undefined ? failure : { code: 'network-fault', error: gateFault, cause: failure },
+    };
   }
-  return run.want === 'paused' || run.paused.reason !== null
-    ? { state: 'paused', reason: run.paused.reason ?? failure }
-    : { state: 'unpausing', reason: waiting('let it go on'), until: 'unpause' };
+  if (run.paused.reason !== null)
+    return { state: 'paused', reason: { code: 'paused-by-host', error: run.paused.reason } };
+  return run.want === 'paused'
+    ? { state: 'paused', reason: failure }
+    : { state: 'unpausing', reason: { code: 'waiting-to-unpause', host }, until: 'unpause' };
 }
 
 /** A run that is ordered gone has no deadline: only its host, or a fence, can say that it has ended. */
-function whileEnding({ goal, run }: Hosted): Stage {
-  const killing = `waiting for ${run.host} to end its run`;
-  const poweringOff = 'waiting for the guest to power off';
-  if (goal === 'destroyed') {
-    return run.want === 'shutdown'
-      ? { state: 'destroying', reason: poweringOff, until: 'shutdown' }
-      : { state: 'destroying', reason: killing };
-  }
-  if (goal === 'running' && run.overdue === 'start') {
-    return { state: 'starting', reason: `it did not start in time; ${killing}` };
-  }
-  const why = goal === 'running' ? 'restarting; ' : '';
-  return run.want === 'shutdown'
-    ? { state: 'stopping', reason: why + poweringOff, until: 'shutdown' }
-    : { state: 'stopping', reason: why + killing };
+function whileEnding({ goal, run: { host, want, overdue } }: Hosted): Stage {
+  if (goal === 'running' && overdue === 'start')
+    return { state: 'starting', reason: { code: 'start-timed-out', host } };
+  const cause: Reason = want === 'shutdown' ? { code: 'waiting-for-power-off' } : { code: 'waiting-for-kill', host };
+  return {
+    state: goal === 'destroyed' ? 'destroying' : 'stopping',
+    reason: goal === 'running' ? { code: 'restarting', cause } : cause,
+    until: want === 'shutdown' ? 'shutdown' : undefined,
+  };
 }
 
 /** Those ahead of a queued migration have deadlines, so it needs none. */
 function whileMigrating({ phase, target }: Migration): Stage {
-  if (phase === 'queued') return { state: 'migrating', reason: `waiting for its turn to move to ${target.host}` };
-  const reason = phase === 'preparing' ? `waiting for ${target.host} to get ready` : `sending it to ${target.host}`;
-  return { state: 'migrating', reason, until: 'migration' };
+  const reason: ReasonData = { code: `migration-${phase}`, to: target.host };
+  return { state: 'migrating', reason, until: phase === 'queued' ? undefined : 'migration' };
 }
 
-function whileSilent({ goal, run }: Hosted): Stage {
-  const reason = `its host ${run.host} is silent; waiting for it to return or be fenced`;
-  if (goal === 'destroyed') return { state: 'destroying', reason };
-  return { state: 'orphaned', reason: goal === 'stopped' ? `${reason}, then it stops` : reason };
-}
+const whileSilent = ({ goal, run }: Hosted): Stage => ({
+  state: goal === 'destroyed' ? 'destroying' : 'orphaned',
+  reason: { code: 'host-silent', host: run.host, thenStops: goal === 'stopped' },
+});

@@ -1,5 +1,5 @@
 // A quota counts every instance that is not destroyed, at the size that was asked for.
-import { refuse, type Refused } from '../../basics/refusal';
+import { type Refused, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import { type Amounts, plus, RESOURCES } from '../../values/amounts';
 
@@ -23,11 +23,8 @@ export class QuotaBudget {
     const after = plus(used, growth, times);
     const over = RESOURCES.find((key) => after[key] > Math.max(used[key], quota[key] ?? Infinity));
     if (over !== undefined) {
-      const limit = `the project ${this.project} may have ${quota[over] ?? 0} ${UNITS[over]}`;
-      return refuse(
-        'quota-exceeded',
-        `${limit}. It has ${used[over]}, and this needs ${after[over] - used[over]} more`,
-      );
+      const amounts = { quota: quota[over] ?? 0, used: used[over], more: after[over] - used[over] };
+      return refuseFor('quota-exceeded', { code: 'over-quota', project: this.project, unit: UNITS[over], ...amounts });
     }
     this.used = after;
     return null;

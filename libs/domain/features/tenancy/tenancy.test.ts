@@ -43,6 +43,7 @@ describe('a quota', () => {
     expect(world.act('Change', 'web', { changes: { cores: 4 } })).toEqual({
       code: 'quota-exceeded',
       detail: 'the project default may have 1 cores. It has 3, and this needs 1 more',
+      reason: { code: 'over-quota', project: 'default', unit: 'cores', quota: 1, used: 3, more: 1 },
     });
     expect(world.act('Change', 'web', { changes: { cores: 2, memoryMiB: 512 } })).toEqual(['instance.changed']);
     expect(world.cluster.instances.usedBy('default')).toEqual({ instances: 1, cores: 2, memoryMiB: 512, diskMiB: 0 });

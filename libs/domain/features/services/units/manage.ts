@@ -1,5 +1,5 @@
 // What an operator can ask of a unit.
-import { isRefused, refuse, type Refused } from '../../../basics/refusal';
+import { isRefused, notFound, refuse, type Refused } from '../../../basics/refusal';
 import type { Cluster } from '../../../cluster/cluster';
 import { type Decider, deciderOf, type EntityRule } from '../../../cluster/decision';
 import { type DueHook, hookNameOf, type Unit, unitFact, unitStream } from '../../../entities/unit/unit';
@@ -18,7 +18,7 @@ export function findUnit(cluster: Cluster, ref: UnitRef): Unit | Refused {
     return refuse('invalid', `"${ref.service}/${ref.unit}" is not a unit's name, such as blog/0`);
   const service = findService(cluster, ref);
   const name = `${isRefused(service) ? ref.service : service.name}/${Number(ref.unit)}`;
-  return cluster.units.named(name, ref.project)[0] ?? refuse('not-found', `there is no unit "${name}"`);
+  return cluster.units.named(name, ref.project)[0] ?? notFound('unit', name);
 }
 
 const aboutUnit = <Options>(rule: EntityRule<Unit, Options>): Decider<UnitRef & Options> =>

@@ -56,11 +56,12 @@ export class UnitPlacement {
     const host = removedPin(cluster, base.host, deployedAt) ?? base.host;
     const labels = { ...base.labels, [SERVICE_LABEL]: service.name };
     const spec = withConstraints({ ...base, host, labels }, this.constraints);
-    const excess =
-      (spec.diskMiB ?? 0) > MAX_DISK_MIB
-        ? `root-disk is over ${MAX_DISK_MIB} MiB`
-        : checkSpec(spec, cluster.settings)?.refusal.detail;
-    return excess === undefined ? spec : refuse('invalid', excess, 'constraints');
+    if ((spec.diskMiB ?? 0) > MAX_DISK_MIB)
+      return refuse('invalid', `root-disk is over ${MAX_DISK_MIB} MiB`, 'constraints');
+    const excess = checkSpec(spec, cluster.settings)?.refusal;
+    return excess
+      ? { ok: false, refusal: { ...excess, ...refuse('invalid', excess.detail, 'constraints').refusal } }
+      : spec;
   }
 
   /** One for each of the units' numbers. */

@@ -1,4 +1,5 @@
 // What keeps a unit from doing its work until somebody acts, and what to do about it.
+import { describeReason, type Reason } from '../../../basics/reason';
 import type { Cluster } from '../../../cluster/cluster';
 import type { Instance, InstanceState } from '../../../entities/instance/instance';
 import { hookNameOf, type UnitState } from '../../../entities/unit/unit';
@@ -26,11 +27,14 @@ const WAY_BACK: Partial<Record<InstanceState, string>> = {
   suspended: 'resume',
 };
 
-export const describeFailure = ({ duty: due, error }: NonNullable<UnitState['failure']>): string =>
-  `hook failed: "${hookNameOf(due)}": ${error}`;
+export const failureReason = ({ duty: due, error }: NonNullable<UnitState['failure']>): Reason => ({
+  code: 'hook-failed',
+  hook: hookNameOf(due),
+  error,
+});
 
-export const describeBlock = ({ workload }: UnitState): string | null =>
-  workload?.state === 'blocked' ? `its charm is blocked${workload.message && `: ${workload.message}`}` : null;
+export const blockReasonOf = ({ workload }: UnitState): Reason | null =>
+  workload?.state === 'blocked' ? { code: 'charm-blocked', message: workload.message } : null;
 
 function instanceTrouble({ state, spec, run }: Instance): Trouble | null {
   const detail = `its instance ${spec.name} is ${state}`;
@@ -50,7 +54,7 @@ export function obstacleOf(cluster: Cluster, unit: UnitState): Trouble | null {
   if (goal === 'abandoned' || serviceOf(cluster, unit).goal === 'abandoned') return null;
   if (failure) {
     const advice = `See \`drover unit log ${name}\`, then run the hook again with \`drover resolved ${name} --retry\`.`;
-    return { code: 'hook-failed', detail: describeFailure(failure), advice };
+    return { code: 'hook-failed', detail: describeReason(failureReason(failure)), advice };
   }
   if (evicted !== null && goal === 'running')
     return { code: 'no-instance', detail: evicted, advice: `Run \`drover unit assign ${name}\`.` };
@@ -82,7 +86,11 @@ function leavingTrouble(cluster: Cluster, unit: UnitState): Trouble | null {
 export function unitTroubleOf(cluster: Cluster, unit: UnitState): Trouble | null {
   if (unit.goal === 'removed') return leavingTrouble(cluster, unit);
   const obstacle = obstacleOf(cluster, unit);
-  const detail = unit.goal === 'running' ? describeBlock(unit) : null;
-  if (obstacle || detail === null || unit.hook || nextHook(cluster, unit)) return obstacle;
-  return { code: 'blocked', detail, advice: 'Give it the setting or the relation that it asks for.' };
+  const block = unit.goal === 'running' ? blockReasonOf(unit) : null;
+  if (obstacle || !block || unit.hook || nextHook(cluster, unit)) return obstacle;
+  return {
+    code: 'blocked',
+    detail: describeReason(block),
+    advice: 'Give it the setting or the relation that it asks for.',
+  };
 }
