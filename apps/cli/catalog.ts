@@ -48,7 +48,7 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
   ],
   'Share a cluster:': [project, user, token, login, logout, context, whoAmI],
   'Deploy services:': [deploy, relate, expose, unexpose, service, unit, relation, charm],
-  "The same, by Juju's names:": JUJU_VERBS,
+  "Juju's names for those commands:": JUJU_VERBS,
   'Run a cluster:': [up, down, agent, init, serve, setup, doctor, metrics, admin],
   'Plan a cluster:': [simulate],
 };

@@ -14,34 +14,38 @@ export type InstanceAction = Action & Readonly<{ awaits: InstanceState }>;
 export const instanceActions = {
   start: { summary: 'Start a stopped, held or broken instance', command: 'StartInstance', awaits: 'running' },
   stop: {
-    summary: 'Press the power button, and kill the guest after the grace time',
+    summary: 'Shut a guest down, and kill it if that takes too long',
     command: 'StopInstance',
     body: 'StopRequest',
     awaits: 'stopped',
   },
   restart: { summary: 'Stop a running instance and start it again', command: 'RestartInstance', awaits: 'running' },
-  pause: { summary: 'Freeze a guest. It keeps its host and its room', command: 'PauseInstance', awaits: 'paused' },
-  unpause: { summary: 'Let a paused guest go on', command: 'UnpauseInstance', awaits: 'running' },
+  pause: { summary: "Freeze a guest, keeping it in its host's memory", command: 'PauseInstance', awaits: 'paused' },
+  unpause: { summary: 'Unfreeze a paused guest', command: 'UnpauseInstance', awaits: 'running' },
   suspend: {
-    summary: "Save a guest's memory to storage, and free its host",
+    summary: "Save a guest's memory to disk, and free its host",
     command: 'SuspendInstance',
     awaits: 'suspended',
   },
-  resume: { summary: 'Carry on from saved memory, on any host that can', command: 'ResumeInstance', awaits: 'running' },
+  resume: { summary: 'Continue a suspended guest from its saved memory', command: 'ResumeInstance', awaits: 'running' },
   migrate: {
     summary: 'Move a running guest to another host',
     command: 'MigrateInstance',
     body: 'MigrateRequest',
     awaits: 'running',
   },
-  'cancel-migration': { summary: 'Keep a migrating guest where it is', command: 'CancelMigration', awaits: 'running' },
+  'cancel-migration': {
+    summary: 'Cancel a migration, and leave the guest where it is',
+    command: 'CancelMigration',
+    awaits: 'running',
+  },
 } as const satisfies Record<string, InstanceAction>;
 
 export const hostActions = {
-  cordon: { summary: 'Place no new instances on a host', command: 'CordonHost' },
+  cordon: { summary: 'Stop placing new instances on a host', command: 'CordonHost' },
   drain: { summary: 'Cordon a host, and migrate its instances away', command: 'DrainHost', body: 'DrainRequest' },
   uncordon: { summary: 'End a drain, and place instances on a host again', command: 'UncordonHost' },
-  fence: { summary: 'Give your word that a silent host is off, which ends its runs', command: 'FenceHost' },
+  fence: { summary: 'Declare that a silent host is off. Be sure that it is', command: 'FenceHost' },
 } as const satisfies Record<string, Action>;
 
 export const groupActions = {
@@ -51,19 +55,19 @@ export const groupActions = {
     body: 'DestroyMembersRequest',
   },
   free: { summary: 'Forget a group, and leave its members running', command: 'FreeGroup' },
-  pause: { summary: 'Stop an update from replacing more members', command: 'PauseGroup' },
-  resume: { summary: 'Go on with an update, or with repairs, that stopped', command: 'ResumeGroup' },
+  pause: { summary: "Pause a group's update", command: 'PauseGroup' },
+  resume: { summary: 'Continue an update or a repair that has stopped', command: 'ResumeGroup' },
 } as const satisfies Record<string, Action>;
 
 export const unitActions = {
   resolved: {
-    summary: "Clear a unit's error, and skip the hook or run it again",
+    summary: "Clear a unit's error after a failed hook",
     command: 'ResolveUnit',
     body: 'ResolvedRequest',
   },
-  'debug-hooks': { summary: "Hold a unit's hooks for your shell", command: 'DebugUnit', body: 'DebugHooksRequest' },
-  assign: { summary: 'Give an unassigned unit an instance', command: 'AssignUnit', body: 'AssignRequest' },
-  unassign: { summary: 'Have a unit leave its relations, stop, and leave its instance', command: 'UnassignUnit' },
+  'debug-hooks': { summary: "Run a unit's hooks by hand, in a shell", command: 'DebugUnit', body: 'DebugHooksRequest' },
+  assign: { summary: 'Put an unassigned unit on an instance', command: 'AssignUnit', body: 'AssignRequest' },
+  unassign: { summary: 'Stop a unit, and take it off its relations and its instance', command: 'UnassignUnit' },
 } as const satisfies Record<string, Action>;
 
 export type InstanceVerb = keyof typeof instanceActions;

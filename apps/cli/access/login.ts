@@ -59,12 +59,17 @@ function noteOverrides({ terminal }: Session): void {
 
 export const login = verb({
   name: 'login',
-  summary: 'Keep a token for a cluster, and make that the current context. It reads the token from standard input',
+  summary: 'Log in to a cluster',
+  details: 'It asks for your token, or reads it from stdin. The login is saved as a context, which later commands use.',
   inputs: {
-    url: argument('<url>', "The gateway's address", parseUrl),
-    name: option('--name <name>', "What to call the context (default: the URL's host name)", parseRef),
-    caFile: option('--ca <file>', "The cluster's certificate authority, unless your system trusts it", parsePath),
-    pin: option('--pin <sha256>', 'Or the fingerprint of that', parsePin),
+    url: argument('<url>', "The cluster's URL", parseUrl),
+    name: option('--name <name>', "Name for the context (default: the URL's host name)", parseRef),
+    caFile: option('--ca <file>', "The cluster's ca.pem, if your system does not trust its certificate", parsePath),
+    pin: option(
+      '--pin <sha256>',
+      "SHA-256 fingerprint of the cluster's certificate authority, in place of --ca",
+      parsePin,
+    ),
   },
   examples: ['login https://drover.example:7470 --ca ca.pem', 'login http://127.0.0.1:7470 --name lab'],
   async run(session, { url, name: given = session.globals.context, caFile, pin }) {
@@ -89,8 +94,9 @@ export const login = verb({
 
 export const logout = verb({
   name: 'logout',
-  summary: "Forget a context's token. It works on until it is revoked",
-  inputs: { given: optionalArgument('[context]', 'By default the one in use', parseRef) },
+  summary: 'Forget a saved login',
+  details: 'The token itself keeps working until it is revoked.',
+  inputs: { given: optionalArgument('[context]', 'Context to forget (default: the current one)', parseRef) },
   examples: ['logout', 'logout lab'],
   async run(session, { given }) {
     const saved = await readContexts(process.env);
@@ -124,8 +130,9 @@ const list = verb({
 
 const use = verb({
   name: 'use',
-  summary: 'Make a context the current one, or with no name go back to the local `drover up`',
-  inputs: { name: optionalArgument('[context]', 'Its name', parseRef) },
+  summary: 'Switch to another cluster',
+  details: 'With no name, it switches back to the local `drover up`.',
+  inputs: { name: optionalArgument('[context]', "The context's name", parseRef) },
   examples: ['context use lab', 'context use'],
   async run(session, { name = session.globals.context }) {
     const { after } = await editContexts(process.env, (saved) => ({

@@ -8,7 +8,7 @@ import { sheet, table } from '../core/output/layout';
 import type { Line } from '../core/output/text';
 import { type Noun, verb } from '../core/verb';
 
-const ref = argument('<project>', 'A name or an id', parseRef);
+const ref = argument('<project>', "The project's name or id", parseRef);
 
 const limit =
   (parse: Parse<number>): Parse<number | null> =>
@@ -18,16 +18,20 @@ const limit =
 const OPTIONS = {
   instances: option(
     '--instances <count>',
-    'The most instances that it may have, or none for no limit',
+    'Limit on the number of instances. Use none to lift any limit',
     limit(parseAtLeast(0)),
   ),
-  cores: option('--cores <count>', 'The most cores, running or not', limit(parseAtLeast(0))),
-  memoryMiB: option('--memory <size>', 'The most memory', limit(parseSizeMiB)),
-  diskMiB: option('--disk <size>', 'The most disk, at full size', limit(parseSizeMiB)),
-  constraints: option('--constraints <text>', "For new units, such as 'mem=1G'; '' clears them", parseText),
+  cores: option('--cores <count>', 'Limit on cores, counting stopped instances too', limit(parseAtLeast(0))),
+  memoryMiB: option('--memory <size>', 'Limit on memory, such as 64G', limit(parseSizeMiB)),
+  diskMiB: option('--disk <size>', 'Limit on disk, counting each disk at its full size', limit(parseSizeMiB)),
+  constraints: option(
+    '--constraints <text>',
+    "Default constraints for new units, such as 'mem=1G'. Use '' for none",
+    parseText,
+  ),
   maxPriority: option(
     '--max-priority <n>',
-    'The highest priority that its members may ask for (default: 0)',
+    'Highest priority that its members may give an instance (default: 0)',
     parseAtLeast(0),
   ),
 };
@@ -76,7 +80,7 @@ const create = verb({
   name: 'create',
   summary: routes.createProject.summary,
   route: routes.createProject,
-  inputs: { name: argument('<name>', 'Its name', parseText), ...OPTIONS },
+  inputs: { name: argument('<name>', 'Name for the project', parseText), ...OPTIONS },
   examples: ['project create shop --instances 20 --cores 40 --memory 64G'],
   async run(session, { name, constraints, maxPriority, ...quota }) {
     session.show(
@@ -115,6 +119,6 @@ const remove = deleteVerb({ route: routes.deleteProject, ref, example: 'project 
 export const project: Noun = {
   name: 'project',
   aliases: ['projects'],
-  summary: "Keep teams' instances apart, and give them quotas",
+  summary: 'Manage projects and their quotas',
   verbs: [create, list, show, set, remove],
 };

@@ -60,17 +60,21 @@ const create = verb({
   summary: routes.createToken.summary,
   route: routes.createToken,
   inputs: {
-    user: option('--user <user>', 'Whose it is (default: yours)', parseRef),
+    user: option('--user <user>', 'User that the token is for (default: you)', parseRef),
     role: required(
       '--role <role>',
-      'admin, accountant, or with --project member or viewer',
+      'One of admin, accountant, member or viewer. A member or a viewer needs --project',
       parseChoice(['admin', 'accountant', 'member', 'viewer']),
     ),
-    expiresAt: option('--expires <when>', 'A length of time such as 90d, or a date (default: never)', parseExpiry),
-    description: option('--description <text>', 'What it is for', parseText),
+    expiresAt: option(
+      '--expires <when>',
+      'When it expires: a date, or a length of time such as 90d (default: never)',
+      parseExpiry,
+    ),
+    description: option('--description <text>', 'What the token is for', parseText),
     credsFile: option(
       '--nats-creds <file>',
-      'For an accountant: where to write a NATS login that reads the stream of events',
+      'Also write a NATS login for the event stream to this file. For accountants only',
       parsePath,
     ),
   },
@@ -96,7 +100,7 @@ const list = verb({
   name: 'list',
   summary: routes.listTokens.summary,
   route: routes.listTokens,
-  inputs: { unconfirmed: flag('--unconfirmed', 'Only those that await `drover token confirm` after a restore') },
+  inputs: { unconfirmed: flag('--unconfirmed', 'Show only tokens that need `drover token confirm` after a restore') },
   examples: ['token list', 'token list --unconfirmed'],
   async run(session, { unconfirmed }) {
     const tokens = await session.list(routes.listTokens, { confirmed: unconfirmed ? false : undefined });
@@ -107,13 +111,14 @@ const list = verb({
   },
 });
 
-const ID_HELP = 'Its id, which is the part of the token before the dot';
+const ID_HELP = "The token's id: the part before the dot";
 
 const parseId = (text: string): string => parseRef(text.replace(/\..*/s, ''));
 
 const confirm = verb({
   name: 'confirm',
-  summary: 'After a restore, let tokens work again. Leave out any that was revoked since the backup',
+  summary: 'Let tokens work again after a restore',
+  details: 'Do not confirm a token that was revoked after the backup was taken.',
   route: routes.confirmToken,
   inputs: { ids: rest('<id...>', ID_HELP, parseId) },
   examples: ['token confirm 3f2a9c0d5e7b41c8a6d2 7be41d09c3a5f6e28b10'],
@@ -142,7 +147,7 @@ const revoke = verb({
 export const token: Noun = {
   name: 'token',
   aliases: ['tokens'],
-  summary: 'Hand out and revoke access',
+  summary: 'Create and revoke access tokens',
   verbs: [create, list, confirm, revoke],
 };
 

@@ -8,8 +8,8 @@ import { sheet, table } from '../core/output/layout';
 import type { Line } from '../core/output/text';
 import { type Noun, verb } from '../core/verb';
 
-const ref = argument('<user>', 'A name or an id', parseRef);
-const description = option('--description <text>', 'A note for people', parseText);
+const ref = argument('<user>', "The user's name or id", parseRef);
+const description = option('--description <text>', 'A description, in your own words', parseText);
 
 const state = ({ disabled }: UserView): Line | null => (disabled ? toned('bad', 'disabled') : null);
 
@@ -33,7 +33,7 @@ const create = verb({
   name: 'create',
   summary: routes.createUser.summary,
   route: routes.createUser,
-  inputs: { name: argument('<name>', 'Their name', parseText), description },
+  inputs: { name: argument('<name>', 'Name for the user', parseText), description },
   examples: ['user create ci --description Builds'],
   run: async (session, body) => session.show(await session.call(routes.createUser, { body }), userSheet),
 });
@@ -46,7 +46,11 @@ const set = verb({
   name: 'set',
   summary: routes.changeUser.summary,
   route: routes.changeUser,
-  inputs: { ref, description, disabled: toggle('--disabled', 'Stop all their tokens, until --no-disabled') },
+  inputs: {
+    ref,
+    description,
+    disabled: toggle('--disabled', "Block all of the user's tokens. Undo with --no-disabled"),
+  },
   examples: ['user set ci --disabled'],
   async run(session, { ref: given, ...body }) {
     requireAChange(body);
@@ -59,6 +63,6 @@ const remove = deleteVerb({ route: routes.deleteUser, ref, example: 'user delete
 export const user: Noun = {
   name: 'user',
   aliases: ['users'],
-  summary: 'Name those who hold tokens',
+  summary: 'Manage users',
   verbs: [create, list, show, set, remove],
 };

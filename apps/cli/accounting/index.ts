@@ -11,7 +11,8 @@ import { heading, usageChart, usageTable } from './views';
 
 export const usage = verb({
   name: 'usage',
-  summary: 'Show what was used in a period, and its cost; this month by default',
+  summary: 'Show usage and its cost',
+  details: 'The period is this month, unless you name another.',
   route: routes.getUsage,
   otherRoutes: [routes.getUsageSeries],
   inputs: {
@@ -19,15 +20,15 @@ export const usage = verb({
     by: optionOr(
       'project',
       '--by <what>',
-      'instance, project, user or host',
+      'Add up by instance, project, user or host',
       parseChoice(['instance', 'project', 'user', 'host']),
     ),
     format: option(
       '--format <format>',
-      'Exact figures for all items: json, csv, or focus (FOCUS 1.2)',
+      'Print every row with exact figures, as json, csv or focus (FOCUS 1.2)',
       parseChoice(USAGE_FORMATS),
     ),
-    limit: optionOr('50', '-n, --limit <n>', 'How many rows the table has at most', parseAtLeast(1)),
+    limit: optionOr('50', '-n, --limit <n>', 'Show at most this many rows', parseAtLeast(1)),
   },
   examples: [
     'usage',

@@ -49,13 +49,13 @@ function parseMoment(text: string): string {
 }
 
 export const PERIOD_INPUTS = {
-  month: option('--month <month>', 'A month: 2026-01, jan, this or last', checkMonth),
-  last: option('--last <time>', 'Up to now: 90m, 12h, 7d or 2w', parseLast),
-  from: option('--from <time>', 'Where the period starts; by default with the month in which it ends', parseMoment),
-  to: option('--to <time>', 'Where it ends, which is not part of it; now by default', parseMoment),
+  month: option('--month <month>', 'Show one month, such as 2026-01, jan, this or last', checkMonth),
+  last: option('--last <time>', 'Show the time up to now, such as 90m, 12h, 7d or 2w', parseLast),
+  from: option('--from <time>', 'Start of the period (default: the start of the month that it ends in)', parseMoment),
+  to: option('--to <time>', 'End of the period, not included (default: now)', parseMoment),
   zone: option(
     '--zone <zone>',
-    'Whose months and days count, such as Europe/Paris or -05:00; by default that of --to or --from, or UTC',
+    'Time zone for days and months, such as Europe/Paris or -05:00 (default: the zone in --to or --from, or else UTC)',
     parseZone,
   ),
 };

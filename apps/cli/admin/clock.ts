@@ -34,12 +34,12 @@ const clockSheet = (view: ClockView): Line[] => [
 
 export const clock = verb({
   name: 'clock',
-  summary: "Compare the log's time with the cluster-manager's clock, or accept that clock",
+  summary: "Compare the log's time with the manager's clock",
   route: routes.getClock,
   otherRoutes: [routes.acceptClock],
   inputs: {
-    accept: flag('--accept', "The manager's clock is right: have the log follow it"),
-    yes: flag('-y, --yes', 'Do not ask'),
+    accept: flag('--accept', "Make the log follow the manager's clock. Check that clock first"),
+    yes: flag('-y, --yes', 'Do not ask for confirmation'),
   },
   examples: ['admin clock', 'admin clock --accept'],
   async run(session, { accept, yes }) {

@@ -65,8 +65,8 @@ export const rebuild = verb({
   summary: routes.rebuild.summary,
   route: routes.rebuild,
   inputs: {
-    followers: rest('[what...]', `Any of ${FOLLOWERS.join(', ')} (default: all)`, parseChoice(FOLLOWERS)),
-    noWait: flag('--no-wait', 'Return once it has begun'),
+    followers: rest('[what...]', `What to rebuild: ${FOLLOWERS.join(', ')} (default: all)`, parseChoice(FOLLOWERS)),
+    noWait: flag('--no-wait', 'Do not wait for the rebuild to finish'),
   },
   examples: ['admin rebuild', 'admin rebuild projections usage --no-wait'],
   async run(session, { followers: given, noWait }) {

@@ -7,6 +7,6 @@ import { verify } from './verify';
 
 export const admin: Noun = {
   name: 'admin',
-  summary: 'Look after the log, and all that is made from it',
+  summary: 'Back up, restore and check the cluster',
   verbs: [status, rebuild, verify, backup, restore, waive, clock],
 };

@@ -33,10 +33,11 @@ const contentsOf = (backup: BackupSummary): Line[] =>
 
 export const backup = verb({
   name: 'backup',
-  summary: "Save the log, images, charms and keys as one file, while the cluster serves; not guests' disks",
+  summary: 'Back up the running cluster to one file',
+  details: "The file holds the event log, images, charms and keys, so keep it safe. It does not hold guests' disks.",
   route: routes.backUp,
   inputs: {
-    file: argument('<file>', 'The tar file to write; - is stdout', parsePath),
+    file: argument('<file>', 'The tar file to write, or - for stdout', parsePath),
     overwrite: flag('-f, --force', 'Replace the file if it exists'),
   },
   examples: ['admin backup drover.tar', 'admin backup - | gpg --encrypt -r ops -o drover.tar.gpg'],
@@ -84,10 +85,12 @@ async function backUpToStdout(session: Session): Promise<void> {
 
 export const restore = verb({
   name: 'restore',
-  summary: 'Bring back a cluster whose log is lost, into its folder or into an empty DROVER_DATABASE_URL',
+  summary: 'Restore a cluster from a backup',
+  details:
+    "Use it when the database is lost. It restores into the cluster's folder, or into the empty database at DROVER_DATABASE_URL.",
   inputs: {
-    file: argument('<file>', 'From `drover admin backup`', parsePath),
-    check: flag('--check', 'Only examine the file; - then reads stdin'),
+    file: argument('<file>', 'A file from `drover admin backup`', parsePath),
+    check: flag('--check', 'Only check the file. The file may then be - for stdin'),
   },
   examples: ['admin restore drover.tar --dir ./lab', 'admin restore drover.tar --check'],
   async run(session, { file, check }) {

@@ -3,7 +3,9 @@ import { verb } from '../core/verb';
 
 export const waive = verb({
   name: 'waive',
-  summary: 'After a restore, go on without the hosts that have not reported. Be sure that they are off',
+  summary: 'Stop waiting for silent hosts after a restore',
+  details:
+    'A restored cluster waits until every host has reported. Be sure that the missing hosts are off before you run this.',
   route: routes.waiveHosts,
   inputs: {},
   examples: ['admin waive'],

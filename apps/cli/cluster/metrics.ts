@@ -11,7 +11,7 @@ export const metrics = verb({
   name: 'metrics',
   summary: routes.metrics.summary,
   route: routes.metrics,
-  inputs: { words: rest('[word...]', 'Only the metrics with one of these in their names', parseText) },
+  inputs: { words: rest('[word...]', 'Show only metrics with one of these words in their name', parseText) },
   examples: ['metrics', 'metrics hosts instances'],
   async run(session, { words }) {
     if (session.globals.json) throw new UsageError("Metrics come in Prometheus's text format, and not as JSON.");

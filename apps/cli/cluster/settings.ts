@@ -21,9 +21,10 @@ const show = verb({
 
 const set = verb({
   name: 'set',
-  summary: 'Change settings, all or none',
+  summary: 'Change settings',
+  details: 'If one value is refused, nothing changes.',
   route: routes.changeSettings,
-  inputs: { given: rest('<key=value...>', 'Keys as `drover settings show` lists them', parsePair) },
+  inputs: { given: rest('<key=value...>', 'Settings to change. `drover settings show` lists the keys', parsePair) },
   examples: [
     'settings set placement=pack',
     'settings set hostTimeoutMs=10s maxMemoryMiB=64G',

@@ -26,9 +26,9 @@ const WATCH_PAUSE_MS = 1000;
 
 export const status = verb({
   name: 'status',
-  summary: 'Show the cluster and its services at a glance, and what needs attention',
+  summary: 'Show the cluster and what needs attention',
   route: routes.getCluster,
-  inputs: { watch: flag('-w, --watch', 'Show it again whenever it changes, until Ctrl-C') },
+  inputs: { watch: flag('-w, --watch', 'Keep it up to date until Ctrl-C') },
   examples: ['status', 'status --watch', 'status --json'],
   async run(session, { watch }) {
     const { terminal } = session;
@@ -71,7 +71,7 @@ async function statusLines(session: Session, view: ClusterView): Promise<Line[]>
 
 export const cluster: Noun = {
   name: 'cluster',
-  summary: 'Show the cluster',
+  summary: 'Show the cluster, as `status` does',
   verbs: [{ ...status, name: 'show', aliases: ['get', 'status'], examples: ['cluster show'] }],
 };
 

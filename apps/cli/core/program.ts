@@ -8,6 +8,7 @@ import { declareAll } from './input/inputs';
 import type { Terminal } from './output/terminal';
 import { GLOBAL_INPUTS, Session } from './session';
 import type { Noun, Verb } from './verb';
+import type { Heading } from './verb-description';
 
 const FIRST_STEPS = [
   'up',
@@ -17,8 +18,8 @@ const FIRST_STEPS = [
 ];
 
 const FINDING_THE_CLUSTER = `
-Without --context or --dir, drover finds the cluster from DROVER_URL and DROVER_TOKEN,
-DROVER_CONTEXT, DROVER_DIR, the context of "drover login", or ~/.local/share/drover.`;
+drover uses the first cluster that it finds in: --context, --dir, DROVER_URL with
+DROVER_TOKEN, DROVER_CONTEXT, DROVER_DIR, your current login, ~/.local/share/drover.`;
 
 type Perform = (verb: Verb, action: (session: Session) => Promise<void>) => Promise<void>;
 
@@ -57,8 +58,8 @@ export async function run(args: readonly string[], terminal: Terminal): Promise<
   }
 }
 
-const addCommand = (parent: Command, { name, aliases = [], summary }: Noun | Verb): Command =>
-  parent.command(name).aliases(aliases).description(summary);
+const addCommand = (parent: Command, { name, aliases = [], summary, details = '' }: Heading): Command =>
+  parent.command(name).aliases(aliases).summary(summary).description(`${summary}. ${details}`.trim());
 
 function fill(command: Command, entry: Noun | Verb, terminal: Terminal, perform: Perform): void {
   if ('verbs' in entry) {

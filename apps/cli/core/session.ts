@@ -12,10 +12,10 @@ import { onFatalSignal } from './signals';
 import type { VerbDescription } from './verb-description';
 
 export const GLOBAL_INPUTS = {
-  json: flag('--json', 'Print the HTTP body, for scripts'),
-  project: option('--project <name>', "The project, if not the token's own", parseRef),
-  dir: option('--dir <dir>', "The cluster's folder", parsePath),
-  context: option('--context <name>', 'A cluster that you have logged in to, if not the current one', parseRef),
+  json: flag('--json', 'Print JSON, for scripts'),
+  project: option('--project <name>', "Work in this project (default: your token's)", parseRef),
+  dir: option('--dir <dir>', 'Use the cluster in this folder', parsePath),
+  context: option('--context <name>', 'Use this cluster from `drover context list`', parseRef),
 };
 
 export type List<Item> = Readonly<{ items: readonly Item[]; next: null }>;

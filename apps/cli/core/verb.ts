@@ -1,18 +1,16 @@
 import type { Command } from 'commander';
 import { declareAll, type Inputs, type ValuesOf } from './input/inputs';
 import type { Session } from './session';
-import type { VerbDescription } from './verb-description';
+import type { Heading, VerbDescription } from './verb-description';
 
 export type Verb = VerbDescription & Readonly<{ declare: (command: Command) => (session: Session) => Promise<void> }>;
 
-export type Noun = Readonly<{
-  name: string;
-  summary: string;
-  aliases?: readonly string[];
-  verbs: readonly Verb[];
-  /** Nouns that can also be reached through this one. */
-  parts?: readonly Noun[];
-}>;
+export type Noun = Heading &
+  Readonly<{
+    verbs: readonly Verb[];
+    /** Nouns that can also be reached through this one. */
+    parts?: readonly Noun[];
+  }>;
 
 type Definition<I extends Inputs> = Omit<VerbDescription, 'inputs'> &
   Readonly<{ inputs: I; run: (session: Session, values: ValuesOf<I>) => Promise<void> }>;

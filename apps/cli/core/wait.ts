@@ -6,8 +6,8 @@ import { parseDuration } from './input/values';
 export type WaitOptions = Readonly<{ noWait?: boolean; timeoutMs: number | undefined }>;
 
 export const WAIT_INPUTS = {
-  noWait: flag('--no-wait', 'Return as soon as the cluster has accepted it'),
-  timeoutMs: option('--timeout <seconds>', 'Wait this long at most', parseDuration('s')),
+  noWait: flag('--no-wait', 'Do not wait for the work to finish'),
+  timeoutMs: option('--timeout <seconds>', 'Stop waiting after this long, such as 90 or 10m', parseDuration('s')),
 };
 
 export const POLL_PAUSE_MS = 250;

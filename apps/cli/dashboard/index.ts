@@ -49,9 +49,10 @@ async function open(browser: string, link: string): Promise<boolean> {
 
 export const dashboard = verb({
   name: 'dashboard',
-  summary: 'Open the dashboard in a browser, signed in',
+  summary: 'Open the dashboard in a browser',
+  details: 'You are signed in with your own token.',
   otherRoutes: [routes.getInventory, routes.createTicket, routes.redeemTicket],
-  inputs: { print: flag('--print', 'Print a link that signs in, and open nothing') },
+  inputs: { print: flag('--print', 'Print a sign-in link instead') },
   examples: ['dashboard', 'dashboard --print'],
   async run(session, { print }) {
     const { terminal, globals } = session;

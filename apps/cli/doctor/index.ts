@@ -6,15 +6,20 @@ import { PURPOSES } from './purposes';
 
 export const doctor = verb({
   name: 'doctor',
-  summary: 'Check this machine and the cluster, and say how to mend what is wrong',
+  summary: 'Find problems with this machine and the cluster',
+  details: 'It says how to fix each one.',
   route: routes.diagnosis,
   inputs: {
     purpose: option(
       '--for <purpose>',
-      'What this machine is for: up, agent, serve or client (default: what its folders suggest)',
+      'What to check this machine for: up, agent, serve or client (default: guessed from its folders)',
       parseChoice(PURPOSES),
     ),
-    sharedDir: option('--shared-dir <dir>', 'Shared storage to try (default: DROVER_SHARED_DIR)', parsePath),
+    sharedDir: option(
+      '--shared-dir <dir>',
+      'Folder of shared storage to check (default: DROVER_SHARED_DIR)',
+      parsePath,
+    ),
   },
   examples: ['doctor', 'doctor --for agent --shared-dir /mnt/drover'],
   run: async (session, given) => (await import('./run-checks.js')).runChecks(session, given),

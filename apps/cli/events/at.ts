@@ -11,7 +11,11 @@ export const parsePoint: Parse<string> = (text) => {
   return text;
 };
 
-export const at = option('--at <moment>', "As it was at a position in the log, or a time such as '2h ago'", parsePoint);
+export const at = option(
+  '--at <moment>',
+  "Show the past: a time such as '2h ago', or a position in the log",
+  parsePoint,
+);
 
 export const describeMoment = ({ position, time }: MomentView): string => `${time} (position ${position})`;
 

@@ -43,8 +43,8 @@ export const diff = verb({
   summary: routes.diff.summary,
   route: routes.diff,
   inputs: {
-    from: required('--from <moment>', "A position in the log, or a time such as 'yesterday 22:00'", parsePoint),
-    to: option('--to <moment>', 'The same (default: now)', parsePoint),
+    from: required('--from <moment>', "Start: a time such as 'yesterday 22:00', or a position in the log", parsePoint),
+    to: option('--to <moment>', 'End: a time or a position (default: now)', parsePoint),
     allProjects,
   },
   examples: ['diff --from yesterday', 'diff --from 2026-01-05T22:00 --to 2026-01-06T06:00', 'diff --from 1042 --json'],

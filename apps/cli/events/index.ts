@@ -14,14 +14,21 @@ const parseTypes = (text: string): string[] => text.split(',').map(inFull);
 
 export const events = verb({
   name: 'events',
-  summary: "List the newest events in the cluster's log, or follow it",
+  summary: "List or follow the cluster's events",
   route: routes.listEvents,
   inputs: {
-    after: option('--after <position>', 'Start after this position; 0 is the beginning', parseAtLeast(0)),
-    limit: optionOr('50', '-n, --limit <n>', 'How many at most', parseAtLeast(1)),
-    type: mapped(repeated('--type <types>', 'Only these types, with commas between', parseTypes), (all) => all?.flat()),
-    stream: option('--stream <subject>', 'Only this subject, such as instance/ID', parseText),
-    follow: flag('-f, --follow', 'Go on with new events until Ctrl-C. With --json, one event a line'),
+    after: option(
+      '--after <position>',
+      'Start after this position in the log. Use 0 for the beginning',
+      parseAtLeast(0),
+    ),
+    limit: optionOr('50', '-n, --limit <n>', 'Show at most this many', parseAtLeast(1)),
+    type: mapped(
+      repeated('--type <types>', 'Show only these types, such as instance.held,host.down', parseTypes),
+      (all) => all?.flat(),
+    ),
+    stream: option('--stream <subject>', 'Show only the events of one object, such as instance/ID', parseText),
+    follow: flag('-f, --follow', 'Keep printing new events until Ctrl-C. With --json, each is one line'),
   },
   examples: [
     'events',
@@ -50,9 +57,10 @@ export const events = verb({
 
 export const eventTypes = verb({
   name: 'event-types',
-  summary: "List the types of event, or print the JSON Schema of one's data",
+  summary: 'List the types of event',
+  details: 'Name a type to print the JSON Schema of its data.',
   route: routes.eventSchema,
-  inputs: { type: optionalArgument('[type]', 'Such as instance.placed', parseText) },
+  inputs: { type: optionalArgument('[type]', 'A type of event, such as instance.placed', parseText) },
   examples: ['event-types', 'event-types instance.placed', 'event-types --json'],
   async run(session, { type }) {
     const schema = await session.call(routes.eventSchema);

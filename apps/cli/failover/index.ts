@@ -37,9 +37,9 @@ function forecastLines(view: ForecastView, hosts: readonly string[]): Line[] {
 
 export const forecast = verb({
   name: 'forecast',
-  summary: 'Show where guests would go if hosts died',
+  summary: 'Show where guests would go if hosts failed',
   route: routes.forecast,
-  inputs: { hosts: rest('[host...]', 'Those that die together; by default, each host alone in turn', parseRef) },
+  inputs: { hosts: rest('[host...]', 'Hosts that fail together (default: each host in turn)', parseRef) },
   examples: ['host forecast', 'host forecast local-1 local-2'],
   async run(session, body) {
     const view = await session.call(routes.forecast, { body });

@@ -20,7 +20,7 @@ const scale = verb({
   name: 'scale',
   summary: routes.scaleGroup.summary,
   route: routes.scaleGroup,
-  inputs: { ref, size: argument('<size>', 'How many members', parseAtLeast(0)), ...PLAN_INPUTS, ...WAIT_INPUTS },
+  inputs: { ref, size: argument('<size>', 'The number of members', parseAtLeast(0)), ...PLAN_INPUTS, ...WAIT_INPUTS },
   examples: ['group scale web 5', 'group scale web 3 --pretend'],
   async run(session, { ref: given, size, pretend, yes, ...waitOptions }) {
     const accepted = await withConsent(session, { pretend, yes }, (query) =>
@@ -33,7 +33,7 @@ const scale = verb({
 
 const destroyInstances = verb({
   ...action('destroy-instances'),
-  inputs: { ref, instances: rest('<instance...>', 'Names or ids of its members', parseRef), ...WAIT_INPUTS },
+  inputs: { ref, instances: rest('<instance...>', 'Names or ids of the members', parseRef), ...WAIT_INPUTS },
   examples: ['group destroy-instances web web-2 web-3'],
   async run(session, { ref: given, instances, ...waitOptions }) {
     const accepted = await session.call(action('destroy-instances').route, { ref: given, body: { instances } });
@@ -72,7 +72,7 @@ const rollback = verb({
   route: routes.rollbackGroup,
   inputs: {
     ref,
-    revision: revisionFlag('Which; by default the one before the latest update'),
+    revision: revisionFlag('Revision to return to (default: the one before the latest update)'),
     ...PLAN_INPUTS,
     ...WAIT_INPUTS,
   },
@@ -91,7 +91,7 @@ const destroy = verb({
   name: 'destroy',
   summary: routes.destroyGroup.summary,
   route: routes.destroyGroup,
-  inputs: { ref, force: flag('-f, --force', 'Run no drain command'), ...WAIT_INPUTS },
+  inputs: { ref, force: flag('-f, --force', "Skip the members' drain commands"), ...WAIT_INPUTS },
   examples: ['group destroy web', 'group destroy web --force'],
   async run(session, { ref: given, force, ...waitOptions }) {
     const accepted = await session.call(routes.destroyGroup, { ref: given, query: { force } });

@@ -15,11 +15,16 @@ import { follow, fetchGroup, waitAndShow } from './wait';
 const commit = verb({
   name: 'commit',
   aliases: ['apply', 'create', 'update'],
-  summary: 'Create or change a group from its spec, and follow the work',
+  summary: 'Create or change a group from a spec file',
+  details: 'It waits until the members match the spec.',
   route: routes.commitGroup,
   inputs: {
-    file: argument('<file>', 'YAML or JSON; - for standard input', parsePath),
-    name: option('--name <name>', "The group's name; by default the spec's, or else the file's", parseRef),
+    file: argument('<file>', 'The spec, in YAML or JSON, or - for stdin', parsePath),
+    name: option(
+      '--name <name>',
+      "The group's name (default: the name in the spec, or else the file's name)",
+      parseRef,
+    ),
     ...PLAN_INPUTS,
     ...WAIT_INPUTS,
   },
@@ -65,7 +70,7 @@ const show = verb({
 
 const size = verb({
   name: 'size',
-  summary: 'Print how many members a group is to have',
+  summary: 'Print how many members a group should have',
   route: routes.getGroup,
   inputs: { ref },
   examples: ['group size web'],
@@ -75,11 +80,11 @@ const size = verb({
 
 const wait = verb({
   name: 'wait',
-  summary: 'Wait until all of its members are current and healthy',
+  summary: 'Wait until all members are up to date and healthy',
   route: routes.getGroup,
   inputs: {
     ref,
-    revision: revisionFlag('Fail unless it settles at this one; by default the one that it has now'),
+    revision: revisionFlag('Fail unless the group ends at this revision (default: its current one)'),
     timeoutMs: WAIT_INPUTS.timeoutMs,
   },
   examples: ['group wait web', 'group wait web --revision 3 --timeout 10m'],
@@ -92,6 +97,7 @@ const wait = verb({
 export const group: Noun = {
   name: 'group',
   aliases: ['groups'],
-  summary: 'Keep a number of like instances healthy, and update them in turn',
+  summary: 'Run sets of identical instances',
+  details: "drover keeps a group's members healthy, and updates them in turn.",
   verbs: [commit, list, show, inspect, size, ...actions, wait, history, diff],
 };

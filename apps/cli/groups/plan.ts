@@ -17,7 +17,7 @@ export type Send<Answer> = (query: Readonly<{ pretend: boolean }>) => Promise<An
 
 export const PLAN_INPUTS = {
   pretend: flag('--pretend', 'Show the plan, and change nothing'),
-  yes: flag('-y, --yes', 'On a terminal, do not ask before extra disks are destroyed'),
+  yes: flag('-y, --yes', 'Do not ask before destroying extra disks'),
 };
 
 const planLines = (lead: string, plan: PlanView): Line[] => [

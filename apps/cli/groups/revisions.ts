@@ -17,9 +17,10 @@ function numbered(revisions: readonly RevisionView[], number: number | undefined
 
 export const inspect = verb({
   name: 'inspect',
-  summary: "Print a group's spec, as YAML that can be committed again",
+  summary: "Print a group's spec as YAML",
+  details: 'You can edit the output and commit it again.',
   route: routes.getGroup,
-  inputs: { ref, revision: revisionFlag('An earlier spec, with the size that the group has now') },
+  inputs: { ref, revision: revisionFlag("Print this earlier revision, with the group's current size") },
   examples: ['group inspect web', 'group inspect web --revision 2'],
   async run(session, { ref: given, revision }) {
     const group = await fetchGroup(session, given);
@@ -49,12 +50,12 @@ export const history = verb({
 
 export const diff = verb({
   name: 'diff',
-  summary: "Compare two of a group's specs",
+  summary: "Compare two revisions of a group's spec",
   route: routes.listRevisions,
   inputs: {
     ref,
-    from: optionalArgument('[from]', 'A revision; by default the one before the newest', parseAtLeast(1)),
-    to: optionalArgument('[to]', 'Another; by default the newest', parseAtLeast(1)),
+    from: optionalArgument('[from]', 'The older revision (default: the one before the newest)', parseAtLeast(1)),
+    to: optionalArgument('[to]', 'The newer revision (default: the newest)', parseAtLeast(1)),
   },
   examples: ['group diff web', 'group diff web 1 3'],
   async run(session, { ref: given, from, to }) {

@@ -1,7 +1,7 @@
 import { argument, type Input, option } from '../core/input/inputs';
 import { parseAtLeast, parseRef } from '../core/input/values';
 
-export const ref = argument('<group>', 'A name or an id', parseRef);
+export const ref = argument('<group>', "The group's name or id", parseRef);
 
 export const revisionFlag = (help: string): Input<number | undefined> =>
   option('--revision <n>', help, parseAtLeast(1));

@@ -24,7 +24,7 @@ export const drain = verb({
   summary: hostActions.drain.summary,
   route,
   inputs: {
-    ref: argument('<host>', 'A name or an id', parseRef),
+    ref: argument('<host>', "The host's name or id", parseRef),
     ...bodyInputsOf(hostActions.drain),
     ...WAIT_INPUTS,
   },

@@ -10,29 +10,37 @@ import { forecast } from '../failover';
 import { drain } from './drain';
 import { hostSheet, hostTable, invitation, statusLine } from './views';
 
-const ref = argument('<host>', 'A name or an id', parseRef);
+const ref = argument('<host>', "The host's name or id", parseRef);
 
 const roles = commaList(
   '--role, --roles <roles>',
-  "All that it takes, with commas between: '*' is any, '~db' not db",
+  "Roles of the instances that it accepts, such as vm,db. Use '*' for any role, and '~db' to refuse db",
   parseText,
 );
 
-const cpuPool = option('--cpu-pool <pool>', "Shared by hosts whose CPUs are alike; '' for none", orNone(parseText));
+const cpuPool = option(
+  '--cpu-pool <pool>',
+  "Name for a set of hosts with similar CPUs. Guests migrate within a pool. Use '' for none",
+  orNone(parseText),
+);
 
-const projects = projectList("Reserve it for these, with commas between; '*' for any");
+const projects = projectList("Reserve the host for these projects, such as shop,lab. Use '*' to open it to all");
 
 const register = verb({
   name: 'register',
   aliases: ['add', 'create'],
-  summary: 'Register a host, and print the command that joins it',
+  summary: 'Add a host, and print the command to run on it',
   route: routes.registerHost,
   inputs: {
-    name: argument('<name>', 'Its name', parseText),
+    name: argument('<name>', 'Name for the host', parseText),
     roles,
     cpuPool,
     projects,
-    labels: pairs('-l, --label <key=value>', 'A label for --host-label to match; repeatable', parsePair),
+    labels: pairs(
+      '-l, --label <key=value>',
+      'Add a label that instances can require with --host-label (repeatable)',
+      parsePair,
+    ),
   },
   examples: ['host register rack1-3', "host register rack1-4 --roles '*,~db' --label disk=ssd"],
   run: async (session, body) => session.show(await session.call(routes.registerHost, { body }), invitation),
@@ -85,7 +93,7 @@ const remove = verb({
   name: 'remove',
   summary: 'Remove a host',
   route: routes.removeHost,
-  inputs: { ref, force: flag('-f, --force', 'Even though it holds instances') },
+  inputs: { ref, force: flag('-f, --force', 'Remove it even if it holds instances. Be sure that it is off') },
   examples: ['host remove rack1-3'],
   run: async (session, { ref: given, ...query }) =>
     session.show(await session.call(routes.removeHost, { ref: given, query }), ({ name }) => [`${name} is removed`]),
@@ -120,6 +128,6 @@ const actions = Object.entries(hostActions).map(([name, action]) =>
 export const host: Noun = {
   name: 'host',
   aliases: ['hosts'],
-  summary: 'Register and look after the machines that run instances',
+  summary: 'Manage the machines that run instances',
   verbs: [register, list, show, set, ...actions, forecast, joinToken, remove],
 };

@@ -17,17 +17,21 @@ import { copyInterruptedNote } from '../instances/transfer';
 
 const FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels'] as const;
 
-const ref = argument('<image>', 'A name or an id', parseRef);
-const newName = argument('<name>', 'The name to give it', parseRef);
-const description = option('--description <text>', 'A note for people', parseText);
+const ref = argument('<image>', "The image's name or id", parseRef);
+const newName = argument('<name>', 'Name for the image', parseRef);
+const description = option('--description <text>', 'A description, in your own words', parseText);
 const format = option(
   '--format <format>',
-  `${FORMATS.join(', ')}; told from the bytes by default`,
+  `The file's format: ${FORMATS.join(', ')} (default: detected)`,
   parseChoice(FORMATS),
 );
-const firmware = option('--firmware <kind>', 'What its guests boot with: bios or uefi', parseChoice(FIRMWARES));
+const firmware = option(
+  '--firmware <kind>',
+  'Firmware that its guests boot with: bios or uefi',
+  parseChoice(FIRMWARES),
+);
 
-const CHECKSUM = ['--checksum <hex>', 'The SHA-256 or SHA-512 that the file must have', parseText] as const;
+const CHECKSUM = ['--checksum <hex>', 'Refuse the file unless it has this SHA-256 or SHA-512', parseText] as const;
 
 const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 
@@ -81,15 +85,16 @@ const show = verb({
 const upload = verb({
   name: 'upload',
   aliases: ['add'],
-  summary: 'Upload a disk file, which may be compressed',
+  summary: 'Upload a disk file as an image',
+  details: 'The file may be compressed.',
   route: routes.uploadImage,
   inputs: {
     ref: newName,
-    body: argument('<file>', 'The file; - reads stdin', parsePath),
+    body: argument('<file>', 'The disk file, or - for stdin', parsePath),
     format,
     firmware,
     checksum: option(...CHECKSUM),
-    replace: flag('--replace', 'Replace the image of that name; instances keep the one that they began with'),
+    replace: flag('--replace', 'Replace an image of the same name. Existing instances keep the old one'),
   },
   examples: ['image upload debian-12 ./debian-12-genericcloud-amd64.qcow2', 'image upload old ./disk.img --format raw'],
   async run(session, { ref: name, body: file, ...query }) {
@@ -108,7 +113,7 @@ const upload = verb({
 const importImage = verb({
   name: 'import',
   aliases: ['fetch'],
-  summary: 'Have the cluster fetch an image from a URL',
+  summary: 'Download an image from a URL',
   route: routes.createImage,
   inputs: {
     name: newName,
@@ -133,7 +138,11 @@ const create = verb({
   aliases: ['capture'],
   summary: "Make an image from a stopped instance's root disk",
   route: routes.createImage,
-  inputs: { name: newName, instance: required('--from <instance>', 'The instance', parseRef), description },
+  inputs: {
+    name: newName,
+    instance: required('--from <instance>', 'Instance to copy the root disk of', parseRef),
+    description,
+  },
   examples: ['image create web-base --from web-1'],
   async run(session, body) {
     const doing = `copying the root disk of ${body.instance}`;
@@ -148,7 +157,7 @@ const copy = verb({
   aliases: ['cp'],
   summary: routes.copyImage.summary,
   route: routes.copyImage,
-  inputs: { ref, name: argument('<name>', 'The name of the copy', parseRef) },
+  inputs: { ref, name: argument('<name>', 'Name for the copy', parseRef) },
   examples: ['image copy debian-12 debian-stable'],
   run: async (session, { ref: given, ...body }) =>
     session.show(await session.call(routes.copyImage, { ref: given, body }), imageSheet),
@@ -158,7 +167,7 @@ const set = verb({
   name: 'set',
   summary: routes.changeImage.summary,
   route: routes.changeImage,
-  inputs: { ref, description, firmware, shared: toggle('--shared', 'Let every project boot from it') },
+  inputs: { ref, description, firmware, shared: toggle('--shared', 'Let every project use it. Undo with --no-shared') },
   examples: ['image set debian-12 --description Bookworm'],
   async run(session, { ref: given, ...body }) {
     requireAChange(body);
@@ -171,6 +180,6 @@ const remove = deleteVerb({ route: routes.deleteImage, ref, example: 'image dele
 export const image: Noun = {
   name: 'image',
   aliases: ['images'],
-  summary: 'Keep the disks that instances boot from',
+  summary: 'Manage the images that instances boot from',
   verbs: [list, show, upload, importImage, create, copy, set, remove],
 };

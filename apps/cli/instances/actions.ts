@@ -55,11 +55,11 @@ export const actions = Object.entries(instanceActions).map(([name, action]) => a
 
 export const wait = verb({
   name: 'wait',
-  summary: 'Wait until instances are in a state',
+  summary: 'Wait until instances reach a state',
   route: routes.getInstance,
   inputs: {
     refs,
-    goal: optionOr('running', '--state <state>', 'The state to wait for', parseChoice(STATES)),
+    goal: optionOr('running', '--state <state>', 'State to wait for', parseChoice(STATES)),
     timeoutMs: INSTANCE_WAIT_INPUTS.timeoutMs,
   },
   examples: ['instance wait web-1', 'instance wait batch-1 batch-2 --state stopped --timeout 600'],

@@ -21,11 +21,17 @@ type Closure = Readonly<{ code: number; reason: string }>;
 export const attach = verb({
   name: 'console',
   aliases: ['attach'],
-  summary: "Type at a guest's serial console; Ctrl-] leaves",
+  summary: "Attach to a guest's serial console",
+  details: 'Press Ctrl-] to leave.',
   route: routes.console,
   inputs: {
     ref,
-    lingerMs: optionOr('2', '--linger <seconds>', 'After piped input, leave once it is this quiet', parseDuration('s')),
+    lingerMs: optionOr(
+      '2',
+      '--linger <seconds>',
+      'With piped input, leave once the guest has been quiet for this long',
+      parseDuration('s'),
+    ),
   },
   examples: ['instance console web-1'],
   async run(session, { ref: given, lingerMs }) {

@@ -9,24 +9,36 @@ import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
 const { cores, memoryMiB, diskMiB, ...otherFlags } = CREATE_FLAGS;
 
 export const REQUEST_INPUTS = {
-  name: argument('<name>', 'Its host name, unique in the project', read.parseText),
-  image: option('-i, --image <image>', 'What it boots; needed unless the driver is sim', read.parseRef),
+  name: argument('<name>', "The instance's name, which is also the guest's host name", read.parseText),
+  image: option('-i, --image <image>', 'Image to boot. Required, except with --driver sim', read.parseRef),
   ...{ cores, memoryMiB, diskMiB },
-  disks: repeated('--disk <name=size>', 'An extra disk, such as data=100G; repeatable', read.parseDisk),
+  disks: repeated('--disk <name=size>', 'Add an extra disk, such as data=100G (repeatable)', read.parseDisk),
   nics: repeated(
     '--nic <network>',
-    'Such as lan or lan,address=IP,mac=MAC; repeatable (default: default)',
+    'Add a network card, such as lan or lan,address=IP,mac=MAC. With none, it is on the network named default (repeatable)',
     read.parseNic,
   ),
-  forwards: repeated('-p, --forward <port>', 'Reach a port: 80, 8080:80 or 53/udp; repeatable', parseForward),
-  sshKeys: repeated('-k, --ssh-key <file>', 'A .pub or authorized_keys file; repeatable', read.parsePath),
-  userData: option('--user-data <file>', 'A script or cloud-config for the guest; - reads stdin', read.parsePath),
-  labels: pairs('-l, --label <key=value>', 'A label to filter lists by; repeatable', parsePair),
-  count: option('-n, --count <n>', 'Make NAME-1 to NAME-N, all or none', read.parseInteger),
+  forwards: repeated(
+    '-p, --forward <port>',
+    'Forward a host port to the guest, such as 80, 8080:80 or 53/udp (repeatable)',
+    parseForward,
+  ),
+  sshKeys: repeated(
+    '-k, --ssh-key <file>',
+    'Install the keys in this .pub or authorized_keys file (repeatable)',
+    read.parsePath,
+  ),
+  userData: option('--user-data <file>', 'Script or cloud-config file for the guest, or - for stdin', read.parsePath),
+  labels: pairs('-l, --label <key=value>', 'Add a label (repeatable)', parsePair),
+  count: option(
+    '-n, --count <n>',
+    'Create this many, named NAME-1 to NAME-N. If one is refused, none is created',
+    read.parseInteger,
+  ),
   ...otherFlags,
-  host: option('--host <host>', 'Run on this host alone', read.parseRef),
-  hostLabels: pairs('--host-label <key=value>', 'A label that its host must have; repeatable', parsePair),
-  hints: pairs('--hint <key=value>', 'A hint, such as densePack=true; repeatable', read.parseHint),
+  host: option('--host <host>', 'Run only on this host', read.parseRef),
+  hostLabels: pairs('--host-label <key=value>', 'Run only on hosts with this label (repeatable)', parsePair),
+  hints: pairs('--hint <key=value>', 'Give a hint, such as densePack=true (repeatable)', read.parseHint),
 } satisfies Record<keyof CreateInstanceRequest, Input<unknown>>;
 
 type GuestFiles = Readonly<{ sshKeys: readonly string[] | undefined; userData: string | undefined }>;

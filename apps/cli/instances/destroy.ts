@@ -16,7 +16,7 @@ export const destroy = verb({
   bulkRoute: routes.destroyMany,
   inputs: {
     ...SELECTION_INPUTS,
-    yes: flag('-y, --yes', 'Do not ask before destroying all that match a pattern or labels'),
+    yes: flag('-y, --yes', 'Do not ask before destroying by pattern or label'),
     ...INSTANCE_WAIT_INPUTS,
   },
   examples: ['instance destroy web-1', "instance destroy 'web-*'", 'instance destroy --label tier=draft --yes'],

@@ -27,10 +27,16 @@ const list = verb({
   summary: 'List instances',
   route: routes.listInstances,
   inputs: {
-    state: option('--state <state>', 'Only in this state; destroyed ones show only so', read.parseChoice(STATES)),
-    host: option('--host <host>', 'Only on this host', read.parseRef),
-    group: option('--group <group>', 'Only the members of this group', read.parseRef),
-    label: repeated('-l, --label <key=value>', 'Only with this label; repeatable', (text) => parsePair(text).join('=')),
+    state: option(
+      '--state <state>',
+      'Show only instances in this state. Use it to see destroyed ones',
+      read.parseChoice(STATES),
+    ),
+    host: option('--host <host>', 'Show only instances on this host', read.parseRef),
+    group: option('--group <group>', 'Show only members of this group', read.parseRef),
+    label: repeated('-l, --label <key=value>', 'Show only instances with this label (repeatable)', (text) =>
+      parsePair(text).join('='),
+    ),
     allProjects,
     at,
   },
@@ -74,13 +80,16 @@ const show = verb({
 
 const exec = verb({
   name: 'exec',
-  summary: 'Run a command in a guest, and exit with its status',
+  summary: 'Run a command in a guest',
+  details: "The guest needs the QEMU guest agent. drover exits with the command's status.",
   route: routes.exec,
   inputs: {
     ref,
-    command: rest('<command...>', 'The program and its arguments, after --; no shell reads them', read.parseText),
-    timeoutSeconds: option('--timeout <seconds>', 'How long to wait, boot included (default: 60)', (text) =>
-      Math.ceil(read.parseDuration('s')(text) / 1000),
+    command: rest('<command...>', 'The program and its arguments, after --. No shell is used', read.parseText),
+    timeoutSeconds: option(
+      '--timeout <seconds>',
+      'Give up after this long, including the time to boot (default: 60)',
+      (text) => Math.ceil(read.parseDuration('s')(text) / 1000),
     ),
   },
   examples: ['instance exec web-1 -- uname -a', "instance exec web-1 -- sh -c 'dmesg | tail'"],
@@ -97,7 +106,7 @@ const exec = verb({
 const consoleLog = verb({
   name: 'console-log',
   aliases: ['logs', 'log'],
-  summary: "Print the newest of a guest's serial output",
+  summary: "Print a guest's recent serial output",
   route: routes.consoleLog,
   inputs: { ref },
   examples: ['instance console-log web-1 | tail'],
@@ -131,7 +140,7 @@ const monitor = verb({
 const history = verb({
   name: 'history',
   aliases: ['events'],
-  summary: 'List all that has happened to an instance',
+  summary: "List an instance's events",
   route: routes.instanceHistory,
   inputs: { ref },
   examples: ['instance history web-1'],
@@ -141,9 +150,9 @@ const history = verb({
 
 const explain = verb({
   name: 'explain',
-  summary: 'Say for each host whether an instance fits, and why not',
+  summary: 'Show which hosts an instance fits on, and why not',
   route: routes.explainInstance,
-  inputs: { ref, migration: flag('--migration', 'As targets of `migrate --to`, and not for a start') },
+  inputs: { ref, migration: flag('--migration', 'Check the hosts for a migration, rather than for a start') },
   examples: ['instance explain web-1', 'instance explain web-1 --migration'],
   run: async (session, { ref: given, ...query }) =>
     session.show(await session.call(routes.explainInstance, { ref: given, query }), ({ hosts }) =>

@@ -6,18 +6,18 @@ import { argument, pairs, rest, type ValuesOf } from '../core/input/inputs';
 import { parseRef } from '../core/input/values';
 import type { List, Session } from '../core/session';
 
-export const ref = argument('<instance>', 'A name or an id', parseRef);
+export const ref = argument('<instance>', "The instance's name or id", parseRef);
 
 const isPattern = (text: string): boolean => /[*?]/.test(text);
 
-export const refs = rest('<instance...>', 'Names or ids', (text) => {
+export const refs = rest('<instance...>', "Instances' names or ids", (text) => {
   if (isPattern(text)) throw new UsageError('Only start, stop and destroy take a pattern.');
   return parseRef(text);
 });
 
 export const SELECTION_INPUTS = {
-  name: rest('[instance...]', "Names or ids, or one pattern in quotes, such as 'web-*'", parseRef),
-  labels: pairs('-l, --label <key=value>', 'All that have this label; repeatable', parsePair),
+  name: rest('[instance...]', "Instances' names or ids, or one quoted pattern such as 'web-*'", parseRef),
+  labels: pairs('-l, --label <key=value>', 'Select the instances with this label (repeatable)', parsePair),
 };
 
 export type Selector = Readonly<Pick<BulkRequest, 'name' | 'labels'>>;

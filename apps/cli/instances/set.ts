@@ -11,20 +11,24 @@ import { instanceSheet } from './views';
 
 const CHANGE_INPUTS = {
   ...SET_FLAGS,
-  ha: toggle('--ha', 'From its next run, start again elsewhere if its host dies; or --no-ha'),
-  disks: repeated('--disk <name=size>', `Add or resize an extra disk; repeatable${WHEN.stopped}`, read.parseDisk),
-  removeDisks: repeated('--remove-disk <name>', 'Leave out a disk that has not been made; repeatable', read.parseText),
-  forwards: repeated('-p, --forward <port>', `Replace its forwards; repeatable${WHEN.stopped}`, parseForward),
-  host: option('--host <host>', "Run on this host alone, or with '' on any", read.orNone(read.parseRef)),
+  ha: toggle('--ha', 'Restart it elsewhere if its host dies, from its next run on; or --no-ha'),
+  disks: repeated('--disk <name=size>', `Add or resize an extra disk (repeatable)${WHEN.stopped}`, read.parseDisk),
+  removeDisks: repeated(
+    '--remove-disk <name>',
+    'Remove an extra disk that has not been created yet (repeatable)',
+    read.parseText,
+  ),
+  forwards: repeated('-p, --forward <port>', `Replace its forwards (repeatable)${WHEN.stopped}`, parseForward),
+  host: option('--host <host>', "Run only on this host. Use '' for any host", read.orNone(read.parseRef)),
   hostLabels: pairs(
     '--host-label <key=value>',
-    `A label that its host must have; repeatable${WHEN.stopped}`,
+    `Run only on hosts with this label (repeatable)${WHEN.stopped}`,
     parsePair,
   ),
-  hints: pairs('--hint <key=value>', `Add or change a hint; repeatable${WHEN.stopped}`, read.parseHint),
-  image: option('-i, --image <image>', `What it boots${WHEN.unbuilt}`, read.parseRef),
-  nics: repeated('--nic <network>', `Replace its NICs; repeatable${WHEN.unbuilt}`, read.parseNic),
-  sshKeys: repeated('-k, --ssh-key <file>', `Replace its SSH keys; repeatable${WHEN.unbuilt}`, read.parsePath),
+  hints: pairs('--hint <key=value>', `Add or change a hint (repeatable)${WHEN.stopped}`, read.parseHint),
+  image: option('-i, --image <image>', `Image to boot${WHEN.unbuilt}`, read.parseRef),
+  nics: repeated('--nic <network>', `Replace its NICs (repeatable)${WHEN.unbuilt}`, read.parseNic),
+  sshKeys: repeated('-k, --ssh-key <file>', `Replace its SSH keys (repeatable)${WHEN.unbuilt}`, read.parsePath),
   userData: option('--user-data <file>', `Replace its user data${WHEN.unbuilt}`, read.parsePath),
 } satisfies Record<Exclude<keyof ChangeInstanceRequest, 'labels'>, Input<unknown>>;
 
@@ -38,7 +42,7 @@ export const set = verb({
     ...CHANGE_INPUTS,
     unneeded: repeated(
       '--remove-host-label <key>',
-      `Its host need not have this label; repeatable${WHEN.stopped}`,
+      `Stop requiring this host label (repeatable)${WHEN.stopped}`,
       read.parseText,
     ),
   },

@@ -8,7 +8,7 @@ import { type Noun, verb } from '../core/verb';
 import { followJob } from './job-progress';
 import { ref } from './selection';
 
-const name = argument('<snapshot>', 'Its name, unique for the instance', parseRef);
+const name = argument('<snapshot>', "The snapshot's name", parseRef);
 
 const snapshotTable = table<SnapshotView>({
   NAME: (snapshot) => snapshot.name,
@@ -56,7 +56,8 @@ const list = verb({
 const revert = verb({
   name: 'revert',
   aliases: ['restore'],
-  summary: "Put a stopped instance's disks back as they were, losing what was written since",
+  summary: "Restore a stopped instance's disks from a snapshot",
+  details: 'Everything written since the snapshot is lost.',
   route: routes.revertSnapshot,
   inputs: { ref, name },
   examples: ['snapshot revert web-1 before-upgrade'],
@@ -85,6 +86,6 @@ const remove = verb({
 export const snapshot: Noun = {
   name: 'snapshot',
   aliases: ['snapshots'],
-  summary: "Keep an instance's disks as they are, and go back to that",
+  summary: 'Take and restore snapshots of disks',
   verbs: [create, list, revert, remove],
 };

@@ -20,13 +20,18 @@ function parseDestination(text: string): Readonly<{ user: string | undefined; re
 
 export const ssh = verb({
   name: 'ssh',
-  summary: 'Log in to a guest with ssh, and exit with its status',
+  summary: 'Log in to a guest with ssh',
+  details: "The instance needs --forward 22 or a bridge network. drover exits with ssh's status.",
   inputs: {
-    destination: argument('<instance>', 'A name or an id, or USER@NAME', parseDestination),
-    command: rest('[command...]', "What to run, after --; as with ssh, the guest's shell reads it", parseText),
-    user: option('-u, --user <name>', "The guest's user, such as debian or ubuntu", parseText),
-    identity: option('-i, --identity <file>', 'The private key to log in with', parsePath),
-    options: repeated('-o, --option <option>', "As ssh's -o, such as ForwardAgent=yes; repeatable", parseText),
+    destination: argument('<instance>', "The instance's name or id, or USER@NAME", parseDestination),
+    command: rest('[command...]', "Command for the guest's shell, after --", parseText),
+    user: option('-u, --user <name>', 'User to log in as, such as debian or ubuntu', parseText),
+    identity: option('-i, --identity <file>', 'Private key to log in with', parsePath),
+    options: repeated(
+      '-o, --option <option>',
+      'Pass an option to ssh, such as ForwardAgent=yes (repeatable)',
+      parseText,
+    ),
   },
   examples: ['instance ssh debian@web-1', 'instance ssh web-1 --user debian --identity ~/.ssh/lab -- uptime'],
   async run(session, { destination, user = destination.user, ...login }) {

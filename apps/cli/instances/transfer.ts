@@ -17,11 +17,12 @@ import { statusLine } from './views';
 
 export const exportInstance = verb({
   name: 'export',
-  summary: 'Save a stopped instance, with its disks and user data, as one file',
+  summary: 'Save a stopped instance to a file',
+  details: 'The file holds its disks and its user data.',
   route: routes.exportInstance,
   inputs: {
     ref,
-    file: argument('<file>', 'The tar file to write; - is stdout', parsePath),
+    file: argument('<file>', 'The tar file to write, or - for stdout', parsePath),
     overwrite: flag('-f, --force', 'Replace the file if it exists'),
   },
   examples: ['instance export web-1 web-1.tar', 'instance export web-1 - | zstd -o web-1.tar.zst'],
@@ -58,8 +59,8 @@ export const importInstance = verb({
   summary: routes.importInstance.summary,
   route: routes.importInstance,
   inputs: {
-    body: argument('<file>', 'From `drover instance export`; - reads stdin', parsePath),
-    name: option('--name <name>', 'Another name than the one that it was exported with', parseText),
+    body: argument('<file>', 'A file from `drover instance export`, or - for stdin', parsePath),
+    name: option('--name <name>', 'Give the instance this name (default: the name in the file)', parseText),
   },
   examples: ['instance import web-1.tar', 'instance import web-1.tar --name web-2'],
   async run(session, { body: file, ...query }) {

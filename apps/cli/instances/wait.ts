@@ -12,7 +12,11 @@ import { type OtherEndings, interruptedNote, waitStatusOf, waitFailure } from '.
 
 export const INSTANCE_WAIT_INPUTS = {
   noWait: WAIT_INPUTS.noWait,
-  timeoutMs: option('--timeout <seconds>', 'Wait this long at most, even for room on a host', parseDuration('s')),
+  timeoutMs: option(
+    '--timeout <seconds>',
+    'Stop waiting after this long, such as 90 or 10m. With it, also wait for a host to have room',
+    parseDuration('s'),
+  ),
 };
 
 export type Wait = Readonly<{

@@ -18,13 +18,13 @@ const SERVICES = [
 ] as const;
 
 const isolateGuests = mapped(
-  flag('--isolate-guests', 'Give guests no route out; also set by DROVER_ISOLATE_GUESTS=1'),
+  flag('--isolate-guests', 'Give guests no route to the outside. Same as DROVER_ISOLATE_GUESTS=1'),
   (given) => given || isSwitchedOn(process.env, 'DROVER_ISOLATE_GUESTS'),
 );
 
 const qemuUser = option(
   '--qemu-user <user>',
-  'Whom root runs QEMU as, if not drover-qemu or else nobody',
+  'User to run QEMU as, when drover runs as root (default: drover-qemu, or else nobody)',
   read.parseText,
 );
 
@@ -35,30 +35,36 @@ const sayTo =
 
 export const up = verb({
   name: 'up',
-  summary: 'Run a whole cluster on this machine, until Ctrl-C',
+  summary: 'Run a whole cluster on this machine',
+  details: 'It runs until Ctrl-C. Use `drover down` to shut down the guests too.',
   inputs: {
-    listen: optionOr('127.0.0.1:7470', '--listen <address>', 'Port 0 picks a free one', read.parseListen),
+    listen: optionOr(
+      '127.0.0.1:7470',
+      '--listen <address>',
+      'Address of the API and the dashboard. Port 0 picks a free port',
+      read.parseListen,
+    ),
     advertise: option(
       '--advertise <name>',
-      'The name or address that other machines reach this one at',
+      'Name or address that other machines use to reach this one',
       read.parseHostName,
     ),
-    tls: flag('--tls', 'Serve HTTP and NATS over TLS, with a certificate authority that is made for you'),
-    tlsCert: option('--tls-cert <file>', 'Or with this certificate of your own, in PEM', read.parseAbsolutePath),
-    tlsKey: option('--tls-key <file>', 'Its private key', read.parseAbsolutePath),
+    tls: flag('--tls', 'Use TLS for HTTP and NATS, with certificates that drover makes'),
+    tlsCert: option('--tls-cert <file>', 'Use TLS with your own certificate, in PEM', read.parseAbsolutePath),
+    tlsKey: option('--tls-key <file>', 'Private key for --tls-cert', read.parseAbsolutePath),
     tlsCa: option(
       '--tls-ca <file>',
-      "The authority that signed it, unless hosts' systems trust that",
+      'Certificate authority of --tls-cert, if your hosts do not already trust it',
       read.parseAbsolutePath,
     ),
-    insecure: flag('--insecure', 'Listen beyond loopback without TLS'),
-    hosts: optionOr('2', '--hosts <n>', 'QEMU hosts to start on this machine', read.parseAtLeast(0)),
-    simHosts: optionOr('0', '--sim-hosts <n>', 'Simulated hosts to start', read.parseAtLeast(0)),
+    insecure: flag('--insecure', 'Allow other machines to connect without TLS'),
+    hosts: optionOr('2', '--hosts <n>', 'Number of QEMU hosts to start on this machine', read.parseAtLeast(0)),
+    simHosts: optionOr('0', '--sim-hosts <n>', 'Number of simulated hosts to start', read.parseAtLeast(0)),
     simCores: optionOr('64', '--sim-cores <n>', 'Cores of each simulated host', read.parseAtLeast(1)),
     simMemoryMiB: optionOr('256G', '--sim-memory <size>', 'Memory of each simulated host', parseSizeMiB),
     powerOffCommand: option(
       '--power-off-command <program>',
-      "Takes a silent host's name, and exits 0 once that host is off",
+      "Program that powers off a silent host. It gets the host's name, and must exit 0 only once the host is off",
       read.parseProgram,
     ),
     isolateGuests,
@@ -77,7 +83,7 @@ export const up = verb({
 
 export const down = verb({
   name: 'down',
-  summary: 'Shut down the local guests, and all else that `up` started',
+  summary: 'Shut down the local cluster and its guests',
   inputs: {},
   examples: ['down', 'down --dir ./lab'],
   async run(session) {
@@ -88,40 +94,51 @@ export const down = verb({
 
 export const agent = verb({
   name: 'agent',
-  summary: 'Run this machine as a host; its --dir is ~/.local/share/drover-agent by default',
+  summary: 'Run this machine as a host',
+  details: 'It keeps its data in ~/.local/share/drover-agent, or in the folder given with --dir.',
   inputs: {
     joinToken: mapped(
       option(
         '--join <token>',
-        'From `drover host register`, or in DROVER_JOIN_TOKEN; needed only the first time',
+        'Token from `drover host register`, needed only the first time. Same as DROVER_JOIN_TOKEN',
         read.parseText,
       ),
       (given) => given ?? variable(process.env, 'DROVER_JOIN_TOKEN'),
     ),
-    sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', read.parseAbsolutePath),
+    sharedDir: option('--shared-dir <dir>', 'Folder where shared storage is mounted', read.parseAbsolutePath),
     watchdogDevice: option(
       '--watchdog-device <device>',
-      'A hardware watchdog to feed, such as /dev/watchdog',
+      'Hardware watchdog to use, such as /dev/watchdog',
       read.parseAbsolutePath,
     ),
-    driver: optionOr('qemu', '--driver <driver>', 'qemu, or sim to boot nothing', read.parseChoice(['qemu', 'sim'])),
-    cores: option('--cores <n>', "Cores to offer, if not this machine's", read.parseAtLeast(1)),
-    memoryMiB: option('--memory <size>', "Memory to offer, if not this machine's", parseSizeMiB),
-    coreRatio: option('--core-ratio <n>', 'Virtual cores to take for each core', read.parseRatio),
-    forwardAddress: optionOr('127.0.0.1', '--forward-address <ip>', 'Where port forwards listen', read.parseIp),
+    driver: optionOr(
+      'qemu',
+      '--driver <driver>',
+      'Use qemu for real guests, or sim for simulated ones',
+      read.parseChoice(['qemu', 'sim']),
+    ),
+    cores: option('--cores <n>', "Cores to offer to guests (default: this machine's)", read.parseAtLeast(1)),
+    memoryMiB: option('--memory <size>', "Memory to offer to guests (default: this machine's)", parseSizeMiB),
+    coreRatio: option('--core-ratio <n>', 'Virtual cores to allow for each real core', read.parseRatio),
+    forwardAddress: optionOr(
+      '127.0.0.1',
+      '--forward-address <ip>',
+      'Address that port forwards listen on',
+      read.parseIp,
+    ),
     migrationAddress: option(
       '--migration-address <ip>',
-      'Where other hosts reach this one, to migrate guests here',
+      'Address that other hosts migrate guests to (default: the one that reaches the gateway)',
       read.parseIp,
     ),
     leaseFiles: repeated(
       '--dhcp-leases <file>',
-      "Your DHCP server's leases, to find guests' addresses in; repeatable",
+      "Look up guests' addresses in this DHCP lease file (repeatable)",
       read.parseAbsolutePath,
     ),
     metricsListen: option(
       '--metrics-listen <address>',
-      'Serve /metrics here, to callers with DROVER_METRICS_TOKEN',
+      'Serve /metrics at this address. Callers must send the token in DROVER_METRICS_TOKEN',
       read.parseListen,
     ),
     isolateGuests,
@@ -139,8 +156,9 @@ export const agent = verb({
 
 export const serve = verb({
   name: 'serve',
-  summary: 'Run services against DROVER_DATABASE_URL and DROVER_NATS_URL',
-  inputs: { services: rest('<service...>', SERVICES.join(', '), read.parseChoice(SERVICES)) },
+  summary: 'Run control services on your own Postgres and NATS',
+  details: 'Set DROVER_DATABASE_URL and DROVER_NATS_URL first. `drover init` writes the settings.',
+  inputs: { services: rest('<service...>', `Services to run: ${SERVICES.join(', ')}`, read.parseChoice(SERVICES)) },
   examples: ['serve gateway', 'serve cluster-manager scheduler host-monitor orchestrator'],
   async run(session, { services }) {
     // Services take all their settings from the environment.
@@ -152,7 +170,7 @@ export const serve = verb({
 
 export const setup = verb({
   name: 'setup',
-  summary: 'Install the system programs that are missing, and build the tiny image',
+  summary: 'Install missing programs and build the tiny image',
   inputs: {},
   examples: ['setup'],
   async run(session) {

@@ -4,21 +4,30 @@ import { verb } from '../core/verb';
 
 export const init = verb({
   name: 'init',
-  summary: 'Write the keys and settings that `serve`, NATS and Postgres need. Run again, it renews the certificate',
+  summary: 'Write the keys and settings for `drover serve`',
+  details: 'It writes those for NATS and Postgres too. Run it again to renew the certificate.',
   inputs: {
-    dir: argument('<dir>', 'The folder, at the path that every control machine will have it', parseAbsolutePath),
-    names: repeated('--name <name>', "A control machine's name or address; give one, or three", parseHostName),
-    aliases: repeated(
-      '--alias <name>',
-      "Another name to certify, such as a load balancer's; repeatable",
+    dir: argument('<dir>', 'Folder to write. Use the same path on every control machine', parseAbsolutePath),
+    names: repeated(
+      '--name <name>',
+      'Name or address of a control machine. Give it once, or three times',
       parseHostName,
     ),
-    database: option('--database <name>', 'Where Postgres runs (default: the first --name)', parseHostName),
-    sharedDir: option('--shared-dir <dir>', 'Where shared storage is mounted', parseAbsolutePath),
-    dataDir: option('--data-dir <dir>', "For a machine's own data (default: /var/lib/drover)", parseAbsolutePath),
+    aliases: repeated(
+      '--alias <name>',
+      "Add a name to the certificate, such as a load balancer's (repeatable)",
+      parseHostName,
+    ),
+    database: option('--database <name>', 'Machine that runs Postgres (default: the first --name)', parseHostName),
+    sharedDir: option('--shared-dir <dir>', 'Folder where shared storage is mounted', parseAbsolutePath),
+    dataDir: option(
+      '--data-dir <dir>',
+      "Folder for each machine's own data (default: /var/lib/drover)",
+      parseAbsolutePath,
+    ),
     caKey: option(
       '--ca-key <file>',
-      "Where the authority's key is kept (default: ca.key in the folder)",
+      "File for the certificate authority's key (default: ca.key in the folder)",
       parseAbsolutePath,
     ),
   },

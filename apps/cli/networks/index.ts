@@ -8,7 +8,7 @@ import { sheet, table } from '../core/output/layout';
 import type { Line } from '../core/output/text';
 import { type Noun, verb } from '../core/verb';
 
-const ref = argument('<network>', 'A name or an id', parseRef);
+const ref = argument('<network>', "The network's name or id", parseRef);
 
 const addresses = ({ cidr, kind }: NetworkView): string | null => cidr ?? (kind === 'bridge' ? 'by your DHCP' : null);
 
@@ -41,17 +41,23 @@ const networkSheet = (view: NetworkView): Line[] =>
   });
 
 const CHANGE_INPUTS = {
-  bridge: option('--bridge <name>', 'The Linux bridge that each host must have', parseRef),
-  vlan: option('--vlan <id>', "The tag for its guests' traffic; '' for none", orNone(parseInteger)),
-  cidr: option('--cidr <range>', "The addresses to hand out; '' leaves that to your DHCP", orNone(parseText)),
-  gateway: option('--gateway <ip>', "The guests' default route; '' for none", orNone(parseIp)),
-  dns: commaList('--dns <ips>', "The guests' name servers, with commas between; '' for none", parseIp),
+  bridge: option('--bridge <name>', 'Linux bridge to attach guests to. Each host must have it', parseRef),
+  vlan: option('--vlan <id>', "VLAN tag for guests' traffic. Use '' for none", orNone(parseInteger)),
+  cidr: option(
+    '--cidr <range>',
+    "Addresses to give to guests, such as 10.1.0.0/24. Use '' if your DHCP server does that",
+    orNone(parseText),
+  ),
+  gateway: option('--gateway <ip>', "Default route for guests. Use '' for none", orNone(parseIp)),
+  dns: commaList('--dns <ips>', "Name servers for guests, such as 10.1.0.2,10.1.0.3. Use '' for none", parseIp),
   allowHost: commaList(
     '--allow-host <addresses>',
-    "What guests may reach of their host, such as 127.0.0.1:5432,10.1.0.7; '' for nothing",
+    "Addresses on the host that guests may reach, such as 127.0.0.1:5432,10.1.0.7. Use '' for none",
     parseText,
   ),
-  projects: projectList("Those that may use it, with commas between; '*' for all, but a bridge is then for admins"),
+  projects: projectList(
+    "Projects that may use this network, such as shop,lab. With '*', a user network is open to all, and a bridge only to admins",
+  ),
 } satisfies Record<keyof ChangeNetworkRequest, Input<unknown>>;
 
 const create = verb({
@@ -59,10 +65,10 @@ const create = verb({
   summary: routes.createNetwork.summary,
   route: routes.createNetwork,
   inputs: {
-    name: argument('<name>', 'Its name', parseText),
+    name: argument('<name>', 'Name for the network', parseText),
     kind: option(
       '--kind <kind>',
-      'user (NAT, with forwards) or bridge (default: bridge with --bridge)',
+      'Use user for NAT with port forwards, or bridge (default: bridge if --bridge is given)',
       parseChoice(['user', 'bridge']),
     ),
     ...CHANGE_INPUTS,
@@ -85,7 +91,8 @@ const show = showVerb({ route: routes.getNetwork, ref, example: 'network show la
 
 const set = verb({
   name: 'set',
-  summary: 'Change a network; its bridge, VLAN and addresses only while it is unused',
+  summary: 'Change a network',
+  details: 'Its bridge, VLAN and addresses can change only while no instance uses it.',
   route: routes.changeNetwork,
   inputs: { ref, ...CHANGE_INPUTS },
   examples: [
@@ -104,6 +111,6 @@ const remove = deleteVerb({ route: routes.deleteNetwork, ref, example: 'network 
 export const network: Noun = {
   name: 'network',
   aliases: ['networks', 'net'],
-  summary: 'Define the networks that instances are on',
+  summary: 'Manage the networks that instances use',
   verbs: [create, list, show, set, remove],
 };

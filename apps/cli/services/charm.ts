@@ -10,7 +10,7 @@ import type { Session } from '../core/session';
 import { type Noun, verb } from '../core/verb';
 import { charmSheet, charmTable } from './views';
 
-export const CHARM_HELP = "A folder, a .tar.gz or .zip, or an uploaded charm's name";
+export const CHARM_HELP = "A charm's folder, .tar.gz or .zip, or the name of an uploaded charm";
 
 const statsOf = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
 
@@ -32,14 +32,15 @@ export async function obtainCharm(session: Session, given: string): Promise<Char
   return (await isPath(given)) ? uploadFrom(session, given) : session.call(routes.getCharm, { ref: given });
 }
 
-const ref = argument('<charm>', 'A URL, or a name with or without -REVISION', parseRef);
+const ref = argument('<charm>', "The charm's name, NAME-REVISION or URL", parseRef);
 
 const upload = verb({
   name: 'upload',
   aliases: ['add'],
-  summary: 'Upload a charm, as a new revision if its files have changed',
+  summary: 'Upload a charm',
+  details: 'If its files have changed, it becomes a new revision.',
   route: routes.uploadCharm,
-  inputs: { path: argument('<path>', 'A folder, a .tar.gz or a .zip; - reads stdin', parsePath) },
+  inputs: { path: argument('<path>', "The charm's folder, .tar.gz or .zip, or - for stdin", parsePath) },
   examples: ['charm upload ./blog', 'charm upload blog.zip'],
   run: async (session, { path }) => session.show(await uploadFrom(session, path), charmSheet),
 });
@@ -70,6 +71,6 @@ const remove = deleteVerb({
 export const charm: Noun = {
   name: 'charm',
   aliases: ['charms'],
-  summary: 'Keep the charms that services are deployed from',
+  summary: 'Manage the charms that services run',
   verbs: [upload, list, show, remove],
 };

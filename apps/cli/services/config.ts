@@ -30,9 +30,9 @@ export const config = verb({
   route: routes.changeService,
   inputs: {
     ref,
-    words: rest('[key=value...]', 'Settings to change, all or none; or one key, to print its value', parseText),
-    files: repeated('--file <file>', 'A YAML file of settings; - reads stdin', parsePath),
-    reset: commaList('--reset <keys>', 'Return these to their defaults', parseText),
+    words: rest('[key=value...]', 'Settings to change. Give one key alone to print its value', parseText),
+    files: repeated('--file <file>', 'Read settings from this YAML file, or - for stdin', parsePath),
+    reset: commaList('--reset <keys>', 'Reset these settings to their defaults, such as title,port', parseText),
     ...WAIT_INPUTS,
   },
   examples: [

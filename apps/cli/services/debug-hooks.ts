@@ -126,7 +126,7 @@ export const debugHooks = verb({
   name: 'debug-hooks',
   summary: unitActions['debug-hooks'].summary,
   route,
-  inputs: { target, hooks: rest('[hook...]', 'Which to hold; all by default', parseRef) },
+  inputs: { target, hooks: rest('[hook...]', 'Hooks to stop at (default: all)', parseRef) },
   examples: ['unit debug-hooks blog/0', 'unit debug-hooks blog/0 config-changed db-relation-changed'],
   async run(session, { target: given, hooks }) {
     const ending = new AbortController();

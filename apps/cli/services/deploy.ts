@@ -16,25 +16,26 @@ const { cores, memoryMiB, diskMiB, nics, sshKeys, userData, labels, driver, host
 const TEMPLATE_INPUTS = {
   image: option(
     '-i, --image <image>',
-    "What units boot (default: one named for the charm's series, or tiny)",
+    "Image for the units (default: the image named after the charm's series, or else tiny)",
     parseRef,
   ),
-  network: option('--network <network>', 'Their network; short for one --nic', parseRef),
+  network: option('--network <network>', 'Network for the units. Same as one --nic', parseRef),
   ...{ cores, memoryMiB, diskMiB, nics, sshKeys, userData, labels, driver, host, hostLabels, apart, storage, ha },
 };
 
 export const deploy = verb({
   name: 'deploy',
-  summary: 'Deploy a charm as a service, and wait until its units have started',
+  summary: 'Deploy a charm as a service',
+  details: 'It waits until the units have started.',
   route: routes.deploy,
   inputs: {
     charm: argument('<charm>', CHARM_HELP, parsePath),
-    name: optionalArgument('[name]', "The service's name; by default the charm's", parseRef),
-    units: option('-n, --units <n>', 'How many units (default: 1)', parseAtLeast(0)),
-    constraints: option('--constraints <text>', "Such as 'cpu-cores=2 mem=1G'", parseText),
+    name: optionalArgument('[name]', "Name for the service (default: the charm's name)", parseRef),
+    units: option('-n, --units <n>', 'Number of units (default: 1)', parseAtLeast(0)),
+    constraints: option('--constraints <text>', "What each unit needs, such as 'cpu-cores=2 mem=1G'", parseText),
     settings: repeated(
       '--config <key=value|file>',
-      'A setting, or a YAML file of them; repeatable',
+      'A setting, or a YAML file of settings (repeatable)',
       parseSettingSource,
     ),
     to,

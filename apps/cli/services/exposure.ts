@@ -34,7 +34,8 @@ const exposureLines = ({ name, units }: ServiceView): Line[] => [
 
 export const expose = verb({
   name: 'expose',
-  summary: "Let a service's opened ports be reached from outside, and print where",
+  summary: "Open a service's ports to the outside",
+  details: 'It prints the address of each port that the charm has opened.',
   route: routes.changeService,
   inputs: { ref, ...WAIT_INPUTS },
   examples: ['expose blog'],

@@ -25,9 +25,12 @@ const show = showVerb({ route: routes.getService, ref, example: 'service show bl
 
 const constraints = verb({
   name: 'constraints',
-  summary: 'Show or replace the constraints on the units that a service gets from now on',
+  summary: "Show or set the constraints for a service's new units",
   route: routes.changeService,
-  inputs: { ref, constraints: rest('[key=value...]', "Such as mem=1G; '' clears them", parseText) },
+  inputs: {
+    ref,
+    constraints: rest('[key=value...]', "New constraints, such as mem=1G. Use '' to clear them", parseText),
+  },
   examples: ['service constraints blog cpu-cores=2 mem=1G', 'service constraints blog'],
   async run(session, { ref: given, constraints: words }) {
     const service = await (words.length === 0
@@ -44,7 +47,7 @@ const upgrade = verb({
   inputs: {
     ref,
     charm: optionalArgument('[charm]', `${CHARM_HELP} (default: its newest revision)`, parsePath),
-    force: flag('-f, --force', 'Give units in error the new files too, without the upgrade-charm hook'),
+    force: flag('-f, --force', 'Also upgrade units that are in error, without their upgrade-charm hook'),
     ...WAIT_INPUTS,
   },
   examples: ['service upgrade blog ./blog', 'service upgrade blog --force'],
@@ -61,7 +64,7 @@ const upgrade = verb({
 
 const wait = verb({
   name: 'wait',
-  summary: 'Wait until a service and those related to it have settled',
+  summary: 'Wait until a service and its related services settle',
   route: routes.getService,
   inputs: { ref, timeoutMs: WAIT_INPUTS.timeoutMs },
   examples: ['service wait blog --timeout 10m'],
@@ -98,7 +101,7 @@ const remove = verb({
 export const service: Noun = {
   name: 'service',
   aliases: ['services'],
-  summary: 'Configure, upgrade and remove what was deployed',
+  summary: 'Configure, upgrade and remove services',
   verbs: [list, show, config, constraints, upgrade, wait, remove],
 };
 

@@ -13,8 +13,8 @@ import { servicesIn } from './wait-status';
 const ENDPOINT_HELP = 'SERVICE or SERVICE:ENDPOINT';
 
 const SELECTION = {
-  first: argument('<relation>', `Its number or id, or one end as ${ENDPOINT_HELP}`, parseRef),
-  second: optionalArgument('[other]', 'The other end', parseRef),
+  first: argument('<relation>', `The relation's number or id, or one of its ends as ${ENDPOINT_HELP}`, parseRef),
+  second: optionalArgument('[other]', 'The other end of the relation', parseRef),
 };
 
 const nameOf = ({ endpoints }: RelationView): string => endpoints.join(' ');
@@ -41,11 +41,12 @@ async function find(session: Session, first: string, second: string | undefined)
 
 const add = verb({
   name: 'add',
-  summary: 'Relate two services, and wait until both have settled',
+  summary: 'Connect two services',
+  details: 'It waits until both have settled.',
   route: routes.relate,
   inputs: {
-    first: argument('<one>', ENDPOINT_HELP, parseRef),
-    second: argument('<other>', ENDPOINT_HELP, parseRef),
+    first: argument('<one>', `One end, as ${ENDPOINT_HELP}`, parseRef),
+    second: argument('<other>', `The other end, as ${ENDPOINT_HELP}`, parseRef),
     ...WAIT_INPUTS,
   },
   examples: ['relation add blog db', 'relation add blog:db db:server'],
@@ -100,6 +101,6 @@ export const relate: Verb = {
 export const relation: Noun = {
   name: 'relation',
   aliases: ['relations'],
-  summary: 'Connect services, and see what they tell each other',
+  summary: 'Manage the connections between services',
   verbs: [add, list, show, remove],
 };

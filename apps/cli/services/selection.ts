@@ -13,7 +13,7 @@ export const parseUnit: Parse<UnitTarget> = (text) => {
 
 export const targetOf = (unit: Readonly<{ name: string }>): UnitTarget => parseUnit(unit.name);
 
-export const ref = argument('<service>', 'A name or an id', parseRef);
-export const unit = argument('<unit>', 'Such as blog/0', parseUnit);
+export const ref = argument('<service>', "The service's name or id", parseRef);
+export const unit = argument('<unit>', 'The unit, such as blog/0', parseUnit);
 export const to = option('--to <instance>', 'Put the unit on this instance', parseRef);
-export const force = flag('-f, --force', 'Run no more hooks');
+export const force = flag('-f, --force', 'Skip the remaining hooks');

@@ -43,7 +43,12 @@ export const addUnits = verb({
   name: 'add',
   summary: routes.addUnits.summary,
   route: routes.addUnits,
-  inputs: { ref, count: option('-n, --units <n>', 'How many (default: 1)', parseAtLeast(1)), to, ...WAIT_INPUTS },
+  inputs: {
+    ref,
+    count: option('-n, --units <n>', 'Number of units to add (default: 1)', parseAtLeast(1)),
+    to,
+    ...WAIT_INPUTS,
+  },
   examples: ['unit add blog', 'unit add blog -n 3', 'unit add blog --to web-1'],
   async run(session, { ref: given, noWait, timeoutMs, ...body }) {
     const send = (): Promise<UnitList> => session.call(routes.addUnits, { ref: given, body });
@@ -56,9 +61,9 @@ export const addUnits = verb({
 
 const list = verb({
   name: 'list',
-  summary: 'List the units of a service, or of all',
+  summary: 'List the units of one service, or of all services',
   route: routes.listUnits,
-  inputs: { ref: optionalArgument('[service]', 'A name or an id', parseRef), allProjects },
+  inputs: { ref: optionalArgument('[service]', "The service's name or id", parseRef), allProjects },
   examples: ['unit list', 'unit list blog', 'unit list --all-projects'],
   async run(session, { ref: given, ...query }) {
     if (given && query.allProjects) throw new UsageError('Give either a service or --all-projects.');
@@ -91,9 +96,10 @@ const log = verb({
 
 export const removeUnits = verb({
   name: 'remove',
-  summary: 'Remove units, and the instances that were made for them',
+  summary: 'Remove units',
+  details: 'Instances that were created for them are destroyed.',
   route: routes.removeUnit,
-  inputs: { targets: rest('<unit...>', 'Such as blog/0', parseUnit), force, ...WAIT_INPUTS },
+  inputs: { targets: rest('<unit...>', 'The unit, such as blog/0', parseUnit), force, ...WAIT_INPUTS },
   examples: ['unit remove blog/1 blog/2', 'unit remove blog/0 --force'],
   async run(session, { targets, force: isForced, ...waitOptions }) {
     // A slip in one name must not leave the job half done.
@@ -116,8 +122,12 @@ export const resolved = verb({
   aliases: ['resolve'],
   inputs: {
     target,
-    retry: flag('-r, --retry', 'Run the hook again, rather than skip it'),
-    relation: option('--relation <relation>', 'Only if the hook was of this endpoint or relation number', parseRef),
+    retry: flag('-r, --retry', 'Run the failed hook again. Without this, it is skipped'),
+    relation: option(
+      '--relation <relation>',
+      'Act only if the failed hook belongs to this endpoint or relation number',
+      parseRef,
+    ),
     ...WAIT_INPUTS,
   },
   examples: ['unit resolved blog/0 --retry', 'unit resolved blog/0 --relation db'],
@@ -129,7 +139,11 @@ const assign = verb({
   ...action('assign'),
   inputs: {
     target,
-    instance: optionalArgument('[instance]', 'By default the one that it left, or a new one', parseRef),
+    instance: optionalArgument(
+      '[instance]',
+      "Instance to use (default: the unit's last one, or else a new one)",
+      parseRef,
+    ),
     ...WAIT_INPUTS,
   },
   examples: ['unit assign blog/0', 'unit assign blog/0 web-1'],
@@ -148,6 +162,6 @@ const unassign = verb({
 export const unit: Noun = {
   name: 'unit',
   aliases: ['units'],
-  summary: "Add, inspect, repair and remove a service's units",
+  summary: "Manage a service's units",
   verbs: [addUnits, list, show, log, removeUnits, resolved, debugHooks, assign, unassign],
 };

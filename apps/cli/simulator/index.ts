@@ -21,14 +21,24 @@ const report = (result: Capacity, hosts: number): Line[] =>
 
 export const simulate = verb({
   name: 'simulate',
-  summary: 'Play a trace of arrivals through the real scheduler, to plan capacity. It needs no cluster',
+  summary: 'Find out how many hosts a workload needs',
+  details: 'It plays a CSV list of VMs through the real scheduler. It needs no cluster.',
   inputs: {
-    trace: required('--trace <file>', 'CSV with the columns vcpus, memory_mib, start_s and end_s', read.parsePath),
-    hosts: optionOr('600', '--hosts <n>', 'How many hosts there are', read.parseAtLeast(1)),
+    trace: required('--trace <file>', 'CSV file with the columns vcpus, memory_mib, start_s and end_s', read.parsePath),
+    hosts: optionOr('600', '--hosts <n>', 'Number of hosts', read.parseAtLeast(1)),
     cores: optionOr('64', '--cores <n>', 'Cores of each host', read.parseAtLeast(1)),
     memoryMiB: optionOr('256G', '--memory <size>', 'Memory of each host', parseSizeMiB),
-    placement: optionOr('spread', '--placement <strategy>', 'spread or pack', read.parseChoice(['spread', 'pack'])),
-    untilSeconds: option('--until <seconds>', 'Where to stop; the latest end by default', read.parseAtLeast(1)),
+    placement: optionOr(
+      'spread',
+      '--placement <strategy>',
+      'How to choose hosts: spread or pack',
+      read.parseChoice(['spread', 'pack']),
+    ),
+    untilSeconds: option(
+      '--until <seconds>',
+      'Stop at this second (default: when the last VM ends)',
+      read.parseAtLeast(1),
+    ),
   },
   examples: ['simulate --trace day.csv --hosts 600 --cores 64 --memory 256G --placement pack --until 86400'],
   async run(session, { trace, ...plan }) {

@@ -4,7 +4,7 @@ export const accessRoutes = {
   whoAmI: {
     method: 'GET',
     path: '/v1/whoami',
-    summary: 'Show whose token this is, and what it may do',
+    summary: 'Show your user, role and project',
     response: 'CallerView',
     access: 'users',
   },
@@ -42,7 +42,7 @@ export const accessRoutes = {
   getProject: {
     method: 'GET',
     path: '/v1/projects/:ref',
-    summary: 'Show a project, with its quota and what it has used',
+    summary: 'Show a project, with its quota and usage',
     query: 'AtQuery',
     response: 'ProjectView',
     access: 'viewers',
@@ -73,7 +73,7 @@ export const accessRoutes = {
   changeUser: {
     method: 'PATCH',
     path: '/v1/users/:ref',
-    summary: 'Describe, disable or enable a user',
+    summary: 'Disable or enable a user, or change the description',
     body: 'ChangeUserRequest',
     response: 'UserView',
   },
@@ -86,7 +86,7 @@ export const accessRoutes = {
   createToken: {
     method: 'POST',
     path: '/v1/tokens',
-    summary: 'Make a token, which is shown once',
+    summary: 'Create a token. It is shown only once',
     body: 'CreateTokenRequest',
     response: 'NewTokenView',
     status: 201,

@@ -4,7 +4,7 @@ export const adminRoutes = {
   adminStatus: {
     method: 'GET',
     path: '/v1/admin/status',
-    summary: 'Show how far the projections, usage and the stream have followed the log',
+    summary: 'Show whether the SQL tables, usage and event stream are up to date',
     response: 'AdminStatusView',
   },
   diagnosis: {
@@ -29,14 +29,14 @@ export const adminRoutes = {
   rebuild: {
     method: 'POST',
     path: '/v1/admin/rebuild',
-    summary: 'Make the projections, usage or the stream again from the log, while serving',
+    summary: 'Rebuild the SQL tables, usage or event stream from the log',
     body: 'RebuildRequest',
     response: 'AdminStatusView',
   },
   verify: {
     method: 'POST',
     path: '/v1/admin/verify',
-    summary: 'Replay the log, check its promises, and compare all that is made from it',
+    summary: 'Check the event log, and everything built from it',
     body: 'EmptyRequest',
     response: 'VerificationView',
   },

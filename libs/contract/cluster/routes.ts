@@ -32,7 +32,7 @@ export const clusterRoutes = {
   metrics: {
     method: 'GET',
     path: '/metrics',
-    summary: "Show the metrics of the cluster and of a gateway's process, for Prometheus",
+    summary: 'Show metrics in Prometheus format',
     response: 'text',
     access: 'accountants',
   },

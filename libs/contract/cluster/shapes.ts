@@ -10,33 +10,43 @@ const counts = is.mapOf(is.anyText, is.count);
 const currency = is.matching(/^[A-Z]{3}$/, 3, 'a currency code, such as "EUR"');
 
 export class Prices {
-  @Needs(currency, 'ISO 4217') readonly currency!: string;
-  @Needs(decimal, 'For a core and an hour') readonly coreHour!: string;
-  @Needs(decimal, 'For a GiB and an hour') readonly memoryGiBHour!: string;
+  @Needs(currency, 'The currency of the prices, as an ISO 4217 code') readonly currency!: string;
+  @Needs(decimal, 'The price of one core for one hour') readonly coreHour!: string;
+  @Needs(decimal, 'The price of one GiB of memory for one hour') readonly memoryGiBHour!: string;
 }
 
 export class PricesRequest extends PartialType(Prices, { skipNullProperties: false }) {}
 
 export class SettingsRequest {
-  @Accepts(is.oneOf(STRATEGIES), 'The least loaded host, or the best fit') readonly placement?: Strategy;
-  @Accepts(is.integer(1, 65_536), 'The most cores for one instance') readonly maxCores?: number;
-  @Accepts(is.integer(1, 2 ** 30), 'The most memory for one instance') readonly maxMemoryMiB?: number;
-  @Accepts(is.flag, 'Let instances share a name') readonly allowDuplicateNames?: boolean;
-  @Accepts(is.flag, 'Use hosts of any version') readonly allowMismatchedVersions?: boolean;
+  @Accepts(is.oneOf(STRATEGIES), 'How to choose a host: `spread` takes the least loaded one, and `pack` the best fit')
+  readonly placement?: Strategy;
+  @Accepts(is.integer(1, 65_536), 'The most cores that one instance may have') readonly maxCores?: number;
+  @Accepts(is.integer(1, 2 ** 30), 'The most memory that one instance may have') readonly maxMemoryMiB?: number;
+  @Accepts(is.flag, 'Let instances share a name. You must then refer to them by id')
+  readonly allowDuplicateNames?: boolean;
+  @Accepts(is.flag, 'Use hosts of any drover version that speaks the same protocol')
+  readonly allowMismatchedVersions?: boolean;
   @Accepts(timer, 'How often hosts report') readonly heartbeatMs?: number;
-  @Accepts(timer, 'The silence after which a host is probed, then down') readonly hostTimeoutMs?: number;
-  @Accepts(timer, 'How long a lease lasts; at least twice `heartbeatMs`') readonly leaseMs?: number;
+  @Accepts(
+    timer,
+    'How long a host may be silent before it is probed, and then marked down. It must exceed `heartbeatMs`',
+  )
+  readonly hostTimeoutMs?: number;
+  @Accepts(timer, 'How long a host that is cut off keeps running `ha` guests. It must be at least twice `heartbeatMs`')
+  readonly leaseMs?: number;
   @Accepts(timer, 'How long a start may go without progress') readonly startTimeoutMs?: number;
-  @Accepts(timer, 'How long a guest has to obey the power button') readonly stopGraceMs?: number;
+  @Accepts(timer, 'How long a guest has to shut down before it is killed') readonly stopGraceMs?: number;
   @Accepts(timer, 'How long a pause or an unpause may take') readonly pauseTimeoutMs?: number;
   @Accepts(timer, 'How long a migration may go without progress') readonly migrationTimeoutMs?: number;
   @Accepts(timer, 'How long a suspend, a snapshot or an export may go without progress')
   readonly storageTimeoutMs?: number;
   @Accepts(timer, "How long a charm's hook may take") readonly hookTimeoutMs?: number;
-  @Accepts(is.integer(1, 64), 'How many migrations a host takes part in at once') readonly maxMigrations?: number;
+  @Accepts(is.integer(1, 64), 'How many migrations a host takes part in at once. The rest wait')
+  readonly maxMigrations?: number;
   @Accepts(is.integer(1, 100_000), 'The speed limit of one migration') readonly migrationMiBPerSecond?: number;
-  @Accepts(is.flag, 'Whether silent hosts are fenced without an operator') readonly failover?: boolean;
-  @Accepts(is.integer(1, 2 ** 20), 'The most that the JetStream stream of events holds') readonly streamMiB?: number;
+  @Accepts(is.flag, 'Fence silent hosts automatically. If it is off, only `drover host fence` does so')
+  readonly failover?: boolean;
+  @Accepts(is.integer(1, 2 ** 20), 'The size limit of the JetStream stream of events') readonly streamMiB?: number;
   @Accepts(is.shaped(PricesRequest), 'What usage costs. A price that is left out stays')
   readonly prices?: PricesRequest;
 }

@@ -48,7 +48,7 @@ export const diskRoutes = {
   importInstance: {
     method: 'POST',
     path: '/v1/imports',
-    summary: 'Make a stopped instance from an exported file',
+    summary: 'Create a stopped instance from an exported file',
     query: 'ImportQuery',
     body: 'bytes',
     response: 'InstanceView',

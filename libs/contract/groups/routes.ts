@@ -22,7 +22,7 @@ export const groupRoutes = {
   rollbackGroup: {
     method: 'POST',
     path: '/v1/groups/:ref/rollback',
-    summary: 'Return to an earlier spec',
+    summary: 'Return a group to an earlier spec',
     query: 'CommitQuery',
     body: 'RollbackRequest',
     response: 'PlannedGroupView',

@@ -4,7 +4,7 @@ export const historyRoutes = {
   diff: {
     method: 'GET',
     path: '/v1/diff',
-    summary: 'List the instances and hosts that differ between two moments',
+    summary: 'Show what changed between two times',
     query: 'DiffQuery',
     response: 'DiffList',
     access: 'viewers',
@@ -12,7 +12,7 @@ export const historyRoutes = {
   instanceStory: {
     method: 'GET',
     path: '/v1/instances/:ref/why',
-    summary: "Tell an instance's story, with who asked and what caused each step",
+    summary: 'Explain what happened to an instance, and why',
     query: 'ProjectPageQuery',
     response: 'StoryList',
     access: 'viewers',

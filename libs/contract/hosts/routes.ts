@@ -42,7 +42,7 @@ export const hostRoutes = {
   listProtection: {
     method: 'GET',
     path: '/v1/protection',
-    summary: 'Say of each ha instance whether it would outlive its host',
+    summary: 'Show which ha instances would survive a host failure',
     query: 'ProjectListQuery',
     response: 'ProtectionList',
     access: 'viewers',

@@ -39,7 +39,7 @@ export const imageRoutes = {
   copyImage: {
     method: 'POST',
     path: '/v1/images/:ref/copy',
-    summary: 'Give an image a second name, which outlives the original',
+    summary: 'Copy an image under a new name',
     query: 'ProjectQuery',
     body: 'CopyImageRequest',
     response: 'ImageView',
@@ -58,7 +58,7 @@ export const imageRoutes = {
   deleteImage: {
     method: 'DELETE',
     path: '/v1/images/:ref',
-    summary: 'Delete an image that no instance was made from',
+    summary: 'Delete an image that no instance uses',
     query: 'ProjectQuery',
     response: 'ImageView',
     access: 'members',

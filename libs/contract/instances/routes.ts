@@ -4,7 +4,7 @@ export const instanceRoutes = {
   createInstance: {
     method: 'POST',
     path: '/v1/instances',
-    summary: 'Create an instance, or with count many',
+    summary: 'Create an instance, or several with `count`',
     query: 'ProjectQuery',
     body: 'CreateInstanceRequest',
     response: ['InstanceView', 'InstanceList'],
@@ -88,7 +88,7 @@ export const instanceRoutes = {
   monitor: {
     method: 'POST',
     path: '/v1/instances/:ref/monitor',
-    summary: "Send a QMP command to a guest's QEMU, and record that in the log",
+    summary: "Send a QMP command to a guest's QEMU. This is logged",
     query: 'ProjectQuery',
     body: 'MonitorRequest',
     response: 'MonitorView',

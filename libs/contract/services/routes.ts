@@ -73,7 +73,7 @@ export const serviceRoutes = {
   upgradeService: {
     method: 'POST',
     path: '/v1/services/:ref/upgrade',
-    summary: 'Give a service another charm',
+    summary: "Upgrade a service's charm",
     query: 'ProjectQuery',
     body: 'UpgradeRequest',
     response: 'ServiceView',
@@ -116,7 +116,7 @@ export const serviceRoutes = {
   unitLog: {
     method: 'GET',
     path: '/v1/services/:ref/units/:name/log',
-    summary: "Read what a unit's hooks printed",
+    summary: "Show the output of a unit's hooks",
     query: 'ProjectQuery',
     response: 'UnitLog',
     access: 'members',

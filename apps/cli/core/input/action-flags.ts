@@ -7,10 +7,10 @@ type BodyName = { [Verb in keyof Rows]: Rows[Verb] extends { body: infer Name } 
 
 /** The flags for each action's body. The compiler asks for one for every field. */
 const BODY_INPUTS: { readonly [Name in BodyName]: { [Field in keyof Shape<Name>]-?: Input<Shape<Name>[Field]> } } = {
-  StopRequest: { force: flag('-f, --force', 'Kill it at once, with no power button') },
+  StopRequest: { force: flag('-f, --force', 'Kill the guest at once, without a clean shutdown') },
   MigrateRequest: {
-    host: option('--to <host>', "Where to; the scheduler's choice by default", parseRef),
-    storage: option('--storage <kind>', 'Move its disks to local or shared storage on the way', parseStorage),
+    host: option('--to <host>', 'Host to move to (default: the scheduler chooses)', parseRef),
+    storage: option('--storage <kind>', 'Also move its disks to this storage: local or shared', parseStorage),
   },
   DrainRequest: { stop: flag('--stop', 'Stop the instances that cannot move') },
 };

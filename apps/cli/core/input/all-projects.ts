@@ -1,3 +1,3 @@
 import { flag } from './inputs';
 
-export const allProjects = flag('-A, --all-projects', 'Of every project that you may see');
+export const allProjects = flag('-A, --all-projects', 'Include every project that you may see');

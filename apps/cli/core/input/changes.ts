@@ -5,8 +5,8 @@ import { commaList, type Input, mapped, pairs, repeated } from './inputs';
 import { parseText } from './values';
 
 export const LABEL_EDITS = {
-  labels: pairs('-l, --label <key=value>', 'Add or change a label, and keep the others; repeatable', parsePair),
-  unlabel: repeated('--unlabel <key>', 'Remove a label; repeatable', parseText),
+  labels: pairs('-l, --label <key=value>', 'Add or change a label (repeatable)', parsePair),
+  unlabel: repeated('--unlabel <key>', 'Remove a label (repeatable)', parseText),
 };
 
 /** As a merge patch, so that the labels which others set meanwhile stay. */

@@ -71,7 +71,7 @@ export const optionOr = <T>(fallback: string, flags: string, help: string, parse
 
 /** A flag that must be given. */
 export const required = <T>(flags: string, help: string, parse: Parse<T>): Input<T> =>
-  mapped(option(flags, `${help} (needed)`, parse), (value) => {
+  mapped(option(flags, `${help} (required)`, parse), (value) => {
     if (value === undefined) throw new UsageError(`${labelOf(flags)} is needed.`);
     return value;
   });
