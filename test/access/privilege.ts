@@ -140,7 +140,7 @@ export function privilege(cluster: TestCluster): void {
     for (const name of ['pinned', 'hinted', 'huge']) {
       await member.shows(`/v1/instances/${name}`, { state: 'pending', reason: expect.stringContaining(reason) });
       const { hosts } = await member.get(`/v1/instances/${name}/explain`);
-      expect(hosts).toContainEqual({ host: 'sim-2', fits: false, reason });
+      expect(hosts).toContainEqual({ host: 'sim-2', fits: false, reason, reasonCode: expect.any(String) });
     }
     for (const request of [{}, { host: 'sim-2' }]) {
       const { body } = await member.send('POST', '/v1/instances/spread-1/migrate', request);

@@ -280,7 +280,12 @@ test('what fits nowhere says why, and goes by priority once there is room', asyn
     state: 'pending',
     reason: `no host fits. sim-1 (and 2 more like it): ${reason}`,
   });
-  expect((await api.get('/v1/instances/low/explain')).hosts).toContainEqual({ host: 'sim-2', fits: false, reason });
+  expect((await api.get('/v1/instances/low/explain')).hosts).toContainEqual({
+    host: 'sim-2',
+    fits: false,
+    reason,
+    reasonCode: 'not-apart',
+  });
 
   await api.delete('/v1/instances/db-2');
   expect((await api.reaches('high', 'running')).host).toBe(hosts[1]);

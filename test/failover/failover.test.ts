@@ -263,7 +263,7 @@ test('with failover off a silent host is left alone, until it is on again', asyn
   await api.patch('/v1/settings', { failover: false });
   const reason = 'the failover setting is off';
   expect((await api.get('/v1/protection')).items).toEqual([
-    { instance: 'db', project: 'default', host: 'a', protected: false, reason },
+    { instance: 'db', project: 'default', host: 'a', protected: false, reason, reasonCode: 'failover-off' },
   ]);
   expect(await api.post('/v1/forecast', {})).toMatchObject({ survives: false, needsOperator: reason });
   a.silent = true;

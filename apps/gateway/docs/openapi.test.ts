@@ -1,4 +1,5 @@
 import { allRoutes } from '#libs/contract';
+import { REASON_CODES, type ReasonCode } from '#libs/domain';
 import { openApiDocument } from './openapi';
 
 let text: string;
@@ -46,4 +47,14 @@ test('a schema has the rules of its class and of the class that it extends', () 
     properties: { name: { maxLength: 63 }, cores: { type: 'integer', minimum: 1 } },
   });
   expect(components.schemas.ChangeInstanceRequest.properties).not.toHaveProperty('name');
+});
+
+test('every shape with a reason has its code beside it, from one list of them all', () => {
+  const shapes = Object.values<any>(components.schemas).filter(({ properties }) => properties?.reason);
+  expect(shapes.length).toBeGreaterThan(10);
+  for (const { properties, required } of shapes) {
+    expect(required).toContain('reasonCode');
+    expect(JSON.stringify(properties.reasonCode)).toContain('#/components/schemas/ReasonCode');
+  }
+  expect(components.schemas.ReasonCode.enum).toEqual(REASON_CODES);
 });

@@ -181,7 +181,7 @@ type Words = typeof WORDS;
 
 export type ReasonCode = keyof Words | Misfit['code'];
 
-export const REASON_CODES = Object.keys({ ...WORDS, ...MISFIT_WORDS }) as readonly ReasonCode[];
+export const REASON_CODES = [WORDS, MISFIT_WORDS].flatMap(Object.keys) as readonly ReasonCode[];
 
 /** A code with the values that its words need. */
 export type ReasonData = {
