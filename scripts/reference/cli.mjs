@@ -3,9 +3,12 @@ import { Command } from 'commander';
 import { CATALOG } from '../../dist/apps/cli/catalog.js';
 import { declareAll } from '../../dist/apps/cli/core/input/inputs.js';
 import { GLOBAL_INPUTS } from '../../dist/apps/cli/core/session.js';
+import { USUAL_ALIASES } from '../../dist/apps/cli/core/verb.js';
 
 /** A flag that this many commands have, in the same words, is described once. */
-const SHARED_FROM = 5;
+const SHARED_FROM = 6;
+/** The help of an argument that needs none here. */
+const JUST_A_NAME = /^(Name for the \w+|The \w+'s name( or id)?|\w+' names or ids)$/;
 
 const code = (text) => `\`${text}\``;
 /** Markdown would take the stars of a pattern for emphasis. */
@@ -34,38 +37,42 @@ const verbs = Object.values(CATALOG).flat().flatMap(verbsOf);
 const allFlags = verbs.flatMap(({ flags }) => flags.map(flagItem));
 const shared = new Set(allFlags.filter((flag) => allFlags.filter((each) => each === flag).length >= SHARED_FROM));
 
-function verbBlocks({ path, summary, details, aliases = [], args, flags, examples, declare }, level) {
-  const heading = `${'#'.repeat(level)} ${code(['drover', path, ...args.map(termOf)].join(' '))}`;
-  const original = verbs.find((verb) => verb.declare === declare).path;
-  if (original !== path) return [heading, `Same as ${code(`drover ${original}`)}.`];
-  const own = flags.filter((flag) => !shared.has(flagItem(flag)));
-  const others = flags.filter((flag) => !own.includes(flag)).map(({ long }) => code(long));
-  const items = [
-    ...args
-      .filter(({ description }) => !/^The \w+'s name or id$/.test(description))
-      .map((arg) => item(termOf(arg), arg.description)),
-    ...own.map(flagItem),
-    others.length > 0 && `- [Shared flags](#shared-flags): ${others.join(', ')}`,
-    aliases.length > 0 && `- Other names: ${aliases.map(code).join(', ')}`,
-    `- Example: ${code(`drover ${examples[0]}`)}`,
-  ];
-  return [heading, `${summary}. ${details ?? ''}`.trim(), items.filter(Boolean).join('\n')];
+/** The usual other names of verbs are given once, at the top. */
+function about({ name, summary, details, aliases = [] }) {
+  const names = aliases === USUAL_ALIASES[name] ? [] : aliases.filter((alias) => alias !== `${name}s`);
+  return [`${summary}.`, details, names.length > 0 && `Also ${names.map(code).join(', ')}.`].filter(Boolean).join(' ');
 }
 
-function entryBlocks(entry) {
-  if (!entry.verbs) return verbBlocks(verbsOf(entry)[0], 3);
-  const aliases = entry.aliases ? ` Other names: ${entry.aliases.map(code).join(', ')}.` : '';
-  const about = `${entry.summary}. ${entry.details ?? ''}`.trim() + aliases;
-  return [`### ${code(`drover ${entry.name}`)}`, about, ...verbsOf(entry).flatMap((verb) => verbBlocks(verb, 4))];
+function verbBlocks(verb, level) {
+  const { path, args, flags, examples, declare } = verb;
+  const heading = `${'#'.repeat(level)} ${code(['drover', path, ...args.map(termOf)].join(' '))}`;
+  const original = verbs.find((each) => each.declare === declare).path;
+  if (original !== path) return [heading, `Same as ${code(`drover ${original}`)}.`];
+  const common = flags.filter((flag) => shared.has(flagItem(flag)));
+  const items = [
+    ...args
+      .filter(({ description }) => !JUST_A_NAME.test(description))
+      .map((arg) => item(termOf(arg), arg.description)),
+    ...flags.filter((flag) => !common.includes(flag)).map(flagItem),
+    ...(common.length > 0 ? [`- ${common.map(({ long }) => code(long)).join(', ')}`] : []),
+  ];
+  const example = examples[0] === path ? '' : ` Example: ${code(`drover ${examples[0]}`)}`;
+  return [heading, about(verb) + example, items.join('\n')];
 }
+
+const entryBlocks = (entry) =>
+  entry.verbs
+    ? [`### ${code(`drover ${entry.name}`)}`, about(entry), ...verbsOf(entry).flatMap((verb) => verbBlocks(verb, 4))]
+    : verbBlocks(verbsOf(entry)[0], 3);
 
 export const cliPage = () => [
   '# Commands',
   'Add `--help` to any command to see the same text, with more examples. An argument such as `INSTANCE` or `HOST` is a name or an id.',
+  'Plural nouns work too. Most verbs also answer to their usual other names, such as `ls`, `get`, `add`, `update` and `rm`.',
   '## Shared flags',
   'Every command takes these:',
   declared(GLOBAL_INPUTS).flags.map(flagItem).join('\n'),
-  'Many commands take these, and say so below:',
+  'Many commands take these, and list them below by name alone:',
   [...shared].sort().join('\n'),
   ...Object.entries(CATALOG).flatMap(([heading, entries]) => [
     `## ${heading.replace(/:$/, '')}`,

@@ -65,11 +65,7 @@ export const login = verb({
     url: argument('<url>', "The cluster's URL", parseUrl),
     name: option('--name <name>', "Name for the context (default: the URL's host name)", parseRef),
     caFile: option('--ca <file>', "The cluster's ca.pem, if your system does not trust its certificate", parsePath),
-    pin: option(
-      '--pin <sha256>',
-      "SHA-256 fingerprint of the cluster's certificate authority, in place of --ca",
-      parsePin,
-    ),
+    pin: option('--pin <sha256>', 'Fingerprint of its certificate authority, in place of --ca', parsePin),
   },
   examples: ['login https://drover.example:7470 --ca ca.pem', 'login http://127.0.0.1:7470 --name lab'],
   async run(session, { url, name: given = session.globals.context, caFile, pin }) {
@@ -119,7 +115,6 @@ const contextTable = table<Pick<Context, 'name' | 'url'> & Readonly<{ current: b
 const list = verb({
   name: 'list',
   summary: 'List the clusters that you have logged in to',
-  inputs: {},
   examples: ['context list'],
   async run(session) {
     const { current, contexts } = await readContexts(process.env);

@@ -16,24 +16,12 @@ const limit =
     /^(none)?$/i.test(text) ? null : text === '0' ? 0 : parse(text);
 
 const OPTIONS = {
-  instances: option(
-    '--instances <count>',
-    'Limit on the number of instances. Use none to lift any limit',
-    limit(parseAtLeast(0)),
-  ),
+  instances: option('--instances <count>', 'Limit on instances. Use none to lift any limit', limit(parseAtLeast(0))),
   cores: option('--cores <count>', 'Limit on cores, counting stopped instances too', limit(parseAtLeast(0))),
   memoryMiB: option('--memory <size>', 'Limit on memory, such as 64G', limit(parseSizeMiB)),
   diskMiB: option('--disk <size>', 'Limit on disk, counting each disk at its full size', limit(parseSizeMiB)),
-  constraints: option(
-    '--constraints <text>',
-    "Default constraints for new units, such as 'mem=1G'. Use '' for none",
-    parseText,
-  ),
-  maxPriority: option(
-    '--max-priority <n>',
-    'Highest priority that its members may give an instance (default: 0)',
-    parseAtLeast(0),
-  ),
+  constraints: option('--constraints <text>', "Defaults for new units, such as 'mem=1G', or '' for none", parseText),
+  maxPriority: option('--max-priority <n>', 'Highest priority that members may use (default: 0)', parseAtLeast(0)),
 };
 
 const share =
@@ -78,7 +66,6 @@ const projectSheet = (view: ProjectView): Line[] =>
 
 const create = verb({
   name: 'create',
-  summary: routes.createProject.summary,
   route: routes.createProject,
   inputs: { name: argument('<name>', 'Name for the project', parseText), ...OPTIONS },
   examples: ['project create shop --instances 20 --cores 40 --memory 64G'],
@@ -101,7 +88,6 @@ const show = showVerb({ route: routes.getProject, ref, example: 'project show de
 
 const set = verb({
   name: 'set',
-  summary: routes.changeProject.summary,
   route: routes.changeProject,
   inputs: { ref, ...OPTIONS },
   examples: ['project set shop --cores 80 --instances none', 'project set default --constraints mem=512M'],

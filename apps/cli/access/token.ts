@@ -57,7 +57,6 @@ async function saveLogin(file: string, { id, nats }: NewTokenView): Promise<stri
 
 const create = verb({
   name: 'create',
-  summary: routes.createToken.summary,
   route: routes.createToken,
   inputs: {
     user: option('--user <user>', 'User that the token is for (default: you)', parseRef),
@@ -68,7 +67,7 @@ const create = verb({
     ),
     expiresAt: option(
       '--expires <when>',
-      'When it expires: a date, or a length of time such as 90d (default: never)',
+      'Expire on a date, or after a time such as 90d (default: never)',
       parseExpiry,
     ),
     description: option('--description <text>', 'What the token is for', parseText),
@@ -98,7 +97,6 @@ const create = verb({
 
 const list = verb({
   name: 'list',
-  summary: routes.listTokens.summary,
   route: routes.listTokens,
   inputs: { unconfirmed: flag('--unconfirmed', 'Show only tokens that need `drover token confirm` after a restore') },
   examples: ['token list', 'token list --unconfirmed'],
@@ -134,7 +132,6 @@ const confirm = verb({
 const revoke = verb({
   name: 'revoke',
   aliases: ['rm', 'delete', 'remove'],
-  summary: routes.revokeToken.summary,
   route: routes.revokeToken,
   inputs: {
     ref: argument('<id>', ID_HELP, parseId),
@@ -153,9 +150,7 @@ export const token: Noun = {
 
 export const whoAmI = verb({
   name: 'whoami',
-  summary: routes.whoAmI.summary,
   route: routes.whoAmI,
-  inputs: {},
   examples: ['whoami'],
   async run(session) {
     const { url } = await session.client();

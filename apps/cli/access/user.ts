@@ -31,7 +31,6 @@ const userSheet = (view: UserView): Line[] =>
 
 const create = verb({
   name: 'create',
-  summary: routes.createUser.summary,
   route: routes.createUser,
   inputs: { name: argument('<name>', 'Name for the user', parseText), description },
   examples: ['user create ci --description Builds'],
@@ -44,7 +43,6 @@ const show = showVerb({ route: routes.getUser, ref, example: 'user show admin', 
 
 const set = verb({
   name: 'set',
-  summary: routes.changeUser.summary,
   route: routes.changeUser,
   inputs: {
     ref,

@@ -32,9 +32,7 @@ const statusTable = ({ position: end, followers }: AdminStatusView): Line[] =>
 
 export const status = verb({
   name: 'status',
-  summary: routes.adminStatus.summary,
   route: routes.adminStatus,
-  inputs: {},
   examples: ['admin status'],
   run: async (session) => session.show(await session.call(routes.adminStatus), statusTable),
 });
@@ -62,7 +60,6 @@ async function follow(session: Session, names: readonly Follower[], begun: Admin
 
 export const rebuild = verb({
   name: 'rebuild',
-  summary: routes.rebuild.summary,
   route: routes.rebuild,
   inputs: {
     followers: rest('[what...]', `What to rebuild: ${FOLLOWERS.join(', ')} (default: all)`, parseChoice(FOLLOWERS)),

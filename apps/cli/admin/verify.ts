@@ -46,9 +46,7 @@ async function showProgress(session: Session, done: AbortSignal): Promise<void> 
 
 export const verify = verb({
   name: 'verify',
-  summary: routes.verify.summary,
   route: routes.verify,
-  inputs: {},
   examples: ['admin verify'],
   async run(session) {
     const done = new AbortController();

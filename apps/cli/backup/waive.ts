@@ -7,7 +7,6 @@ export const waive = verb({
   details:
     'A restored cluster waits until every host has reported. Be sure that the missing hosts are off before you run this.',
   route: routes.waiveHosts,
-  inputs: {},
   examples: ['admin waive'],
   async run(session) {
     const { recovering } = await session.call(routes.getCluster);

@@ -9,7 +9,6 @@ const nameIn = (line: string): string => /^(?:# \w+ )?(\w*)/.exec(line)?.[1] ?? 
 
 export const metrics = verb({
   name: 'metrics',
-  summary: routes.metrics.summary,
   route: routes.metrics,
   inputs: { words: rest('[word...]', 'Show only metrics with one of these words in their name', parseText) },
   examples: ['metrics', 'metrics hosts instances'],

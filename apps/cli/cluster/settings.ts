@@ -12,16 +12,13 @@ const settingsSheet = (view: SettingsView): Line[] =>
 const show = verb({
   name: 'show',
   aliases: ['get', 'list', 'ls'],
-  summary: 'Show the settings',
   route: routes.getSettings,
-  inputs: {},
   examples: ['settings show'],
   run: async (session) => session.show(await session.call(routes.getSettings), settingsSheet),
 });
 
 const set = verb({
   name: 'set',
-  summary: 'Change settings',
   details: 'If one value is refused, nothing changes.',
   route: routes.changeSettings,
   inputs: { given: rest('<key=value...>', 'Settings to change. `drover settings show` lists the keys', parsePair) },

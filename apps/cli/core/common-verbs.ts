@@ -26,9 +26,7 @@ type OfAll<R extends ListRoute> = Readonly<{
 export const listVerb = <R extends ListRoute>({ route, example, view, none }: OfAll<R>): Verb =>
   verb({
     name: 'list',
-    summary: route.summary,
     route,
-    inputs: {},
     examples: [example],
     run: async (session) => session.showList(await session.list(route), view, none),
   });
@@ -38,7 +36,6 @@ type OfProjects = Route & Readonly<{ response: `${string}List`; query: 'ProjectL
 export const projectListVerb = <R extends OfProjects>({ route, example, view, none }: OfAll<R>): Verb =>
   verb({
     name: 'list',
-    summary: route.summary,
     route,
     inputs: { allProjects },
     examples: [example, `${example} --all-projects`],
@@ -55,7 +52,6 @@ const verbOfOne =
   <R extends Route>({ route, ref, example, view }: OfOne<R>): Verb =>
     verb({
       name,
-      summary: route.summary,
       route,
       inputs: { ref },
       examples: [example],

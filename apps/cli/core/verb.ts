@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { Route } from '#libs/contract';
 import { declareAll, type Inputs, type ValuesOf } from './input/inputs';
 import type { Session } from './session';
 import type { Heading, VerbDescription } from './verb-description';
@@ -12,11 +13,13 @@ export type Noun = Heading &
     parts?: readonly Noun[];
   }>;
 
-type Definition<I extends Inputs> = Omit<VerbDescription, 'inputs'> &
-  Readonly<{ inputs: I; run: (session: Session, values: ValuesOf<I>) => Promise<void> }>;
+/** The summary is its route's, unless it has its own. */
+type Definition<I extends Inputs> = Omit<VerbDescription, 'inputs' | 'summary'> &
+  Readonly<{ summary: string } | { route: Route }> &
+  Readonly<{ inputs?: I; run: (session: Session, values: ValuesOf<I>) => Promise<void> }>;
 
 /** What people try, for a verb of any noun. */
-const USUAL_ALIASES: Readonly<Record<string, readonly string[]>> = {
+export const USUAL_ALIASES: Readonly<Record<string, readonly string[]>> = {
   create: ['add'],
   list: ['ls'],
   show: ['get'],
@@ -26,11 +29,13 @@ const USUAL_ALIASES: Readonly<Record<string, readonly string[]>> = {
   delete: ['rm', 'remove', 'destroy'],
 };
 
-export const verb = <I extends Inputs>({ run, ...definition }: Definition<I>): Verb => ({
+export const verb = <I extends Inputs>({ run, inputs = {} as I, ...definition }: Definition<I>): Verb => ({
   aliases: USUAL_ALIASES[definition.name],
+  summary: definition.route?.summary ?? '',
   ...definition,
+  inputs,
   declare(command) {
-    const read = declareAll(command, definition.inputs);
+    const read = declareAll(command, inputs);
     return async (session) => run(session, read());
   },
 });

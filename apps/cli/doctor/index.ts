@@ -15,11 +15,7 @@ export const doctor = verb({
       'What to check this machine for: up, agent, serve or client (default: guessed from its folders)',
       parseChoice(PURPOSES),
     ),
-    sharedDir: option(
-      '--shared-dir <dir>',
-      'Folder of shared storage to check (default: DROVER_SHARED_DIR)',
-      parsePath,
-    ),
+    sharedDir: option('--shared-dir <dir>', 'Shared storage to check (default: DROVER_SHARED_DIR)', parsePath),
   },
   examples: ['doctor', 'doctor --for agent --shared-dir /mnt/drover'],
   run: async (session, given) => (await import('./run-checks.js')).runChecks(session, given),

@@ -11,11 +11,7 @@ export const parsePoint: Parse<string> = (text) => {
   return text;
 };
 
-export const at = option(
-  '--at <moment>',
-  "Show the past: a time such as '2h ago', or a position in the log",
-  parsePoint,
-);
+export const at = option('--at <moment>', "Show the past, at a time such as '2h ago' or a log position", parsePoint);
 
 export const describeMoment = ({ position, time }: MomentView): string => `${time} (position ${position})`;
 

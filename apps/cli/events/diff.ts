@@ -40,7 +40,6 @@ const differenceTable = table<DifferenceView>({
 
 export const diff = verb({
   name: 'diff',
-  summary: routes.diff.summary,
   route: routes.diff,
   inputs: {
     from: required('--from <moment>', "Start: a time such as 'yesterday 22:00', or a position in the log", parsePoint),

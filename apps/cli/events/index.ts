@@ -17,11 +17,7 @@ export const events = verb({
   summary: "List or follow the cluster's events",
   route: routes.listEvents,
   inputs: {
-    after: option(
-      '--after <position>',
-      'Start after this position in the log. Use 0 for the beginning',
-      parseAtLeast(0),
-    ),
+    after: option('--after <position>', 'Start after this log position. Use 0 for the beginning', parseAtLeast(0)),
     limit: optionOr('50', '-n, --limit <n>', 'Show at most this many', parseAtLeast(1)),
     type: mapped(
       repeated('--type <types>', 'Show only these types, such as instance.held,host.down', parseTypes),

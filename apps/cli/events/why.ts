@@ -21,7 +21,6 @@ const story = ({ id, name, state, reason, items }: StoryList): Line[] => [
 
 export const why = verb({
   name: 'why',
-  summary: routes.instanceStory.summary,
   route: routes.instanceStory,
   inputs: { ref },
   examples: ['instance why web-1'],

@@ -56,7 +56,6 @@ export const protectionTable = table<ProtectionView>({
 
 export const protection = verb({
   name: 'protection',
-  summary: routes.listProtection.summary,
   route: routes.listProtection,
   inputs: { allProjects },
   examples: ['instance protection', 'instance protection --all-projects'],

@@ -8,17 +8,11 @@ import { ref, revisionFlag } from './selection';
 import { statusLine } from './views';
 import { waitAndShow } from './wait';
 
-const action = (
-  name: keyof typeof groupActions,
-): Readonly<{ name: string; summary: string; route: ReturnType<typeof groupActionRoute> }> => ({
-  name,
-  summary: groupActions[name].summary,
-  route: groupActionRoute(name, groupActions[name]),
-});
+const routeOf = (name: keyof typeof groupActions): ReturnType<typeof groupActionRoute> =>
+  groupActionRoute(name, groupActions[name]);
 
 const scale = verb({
   name: 'scale',
-  summary: routes.scaleGroup.summary,
   route: routes.scaleGroup,
   inputs: { ref, size: argument('<size>', 'The number of members', parseAtLeast(0)), ...PLAN_INPUTS, ...WAIT_INPUTS },
   examples: ['group scale web 5', 'group scale web 3 --pretend'],
@@ -32,30 +26,33 @@ const scale = verb({
 });
 
 const destroyInstances = verb({
-  ...action('destroy-instances'),
+  name: 'destroy-instances',
+  route: routeOf('destroy-instances'),
   inputs: { ref, instances: rest('<instance...>', 'Names or ids of the members', parseRef), ...WAIT_INPUTS },
   examples: ['group destroy-instances web web-2 web-3'],
   async run(session, { ref: given, instances, ...waitOptions }) {
-    const accepted = await session.call(action('destroy-instances').route, { ref: given, body: { instances } });
+    const accepted = await session.call(routeOf('destroy-instances'), { ref: given, body: { instances } });
     await waitAndShow(session, accepted, { is: 'sized' }, waitOptions);
   },
 });
 
 const immediate = (name: 'free' | 'pause'): Verb =>
   verb({
-    ...action(name),
+    name,
+    route: routeOf(name),
     inputs: { ref },
     examples: [`group ${name} web`],
     run: async (session, target) =>
-      session.show(await session.call(action(name).route, target), (group) => [statusLine(group)]),
+      session.show(await session.call(routeOf(name), target), (group) => [statusLine(group)]),
   });
 
 const resume = verb({
-  ...action('resume'),
+  name: 'resume',
+  route: routeOf('resume'),
   inputs: { ref, ...WAIT_INPUTS },
   examples: ['group resume web'],
   async run(session, { ref: given, ...waitOptions }) {
-    const accepted = await session.call(action('resume').route, { ref: given });
+    const accepted = await session.call(routeOf('resume'), { ref: given });
     const { state, revision } = accepted;
     await waitAndShow(
       session,
@@ -68,7 +65,6 @@ const resume = verb({
 
 const rollback = verb({
   name: 'rollback',
-  summary: routes.rollbackGroup.summary,
   route: routes.rollbackGroup,
   inputs: {
     ref,
@@ -89,7 +85,6 @@ const rollback = verb({
 
 const destroy = verb({
   name: 'destroy',
-  summary: routes.destroyGroup.summary,
   route: routes.destroyGroup,
   inputs: { ref, force: flag('-f, --force', "Skip the members' drain commands"), ...WAIT_INPUTS },
   examples: ['group destroy web', 'group destroy web --force'],

@@ -20,11 +20,7 @@ const commit = verb({
   route: routes.commitGroup,
   inputs: {
     file: argument('<file>', 'The spec, in YAML or JSON, or - for stdin', parsePath),
-    name: option(
-      '--name <name>',
-      "The group's name (default: the name in the spec, or else the file's name)",
-      parseRef,
-    ),
+    name: option('--name <name>', "The group's name (default: from the spec, or else the file's name)", parseRef),
     ...PLAN_INPUTS,
     ...WAIT_INPUTS,
   },
@@ -44,7 +40,6 @@ const commit = verb({
 
 const list = verb({
   name: 'list',
-  summary: routes.listGroups.summary,
   route: routes.listGroups,
   inputs: { allProjects },
   examples: ['group list', 'group list --all-projects'],
@@ -61,7 +56,6 @@ const list = verb({
 const show = verb({
   name: 'show',
   aliases: ['describe', 'get'],
-  summary: routes.getGroup.summary,
   route: routes.getGroup,
   inputs: { ref },
   examples: ['group show web'],

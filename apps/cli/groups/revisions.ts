@@ -40,7 +40,6 @@ export const inspect = verb({
 export const history = verb({
   name: 'history',
   aliases: ['revisions'],
-  summary: routes.listRevisions.summary,
   route: routes.listRevisions,
   inputs: { ref },
   examples: ['group history web'],

@@ -21,7 +21,6 @@ const route = hostActionRoute('drain', hostActions.drain);
 
 export const drain = verb({
   name: 'drain',
-  summary: hostActions.drain.summary,
   route,
   inputs: {
     ref: argument('<host>', "The host's name or id", parseRef),

@@ -36,11 +36,7 @@ const register = verb({
     roles,
     cpuPool,
     projects,
-    labels: pairs(
-      '-l, --label <key=value>',
-      'Add a label that instances can require with --host-label (repeatable)',
-      parsePair,
-    ),
+    labels: pairs('-l, --label <key=value>', 'Add a label for --host-label to match (repeatable)', parsePair),
   },
   examples: ['host register rack1-3', "host register rack1-4 --roles '*,~db' --label disk=ssd"],
   run: async (session, body) => session.show(await session.call(routes.registerHost, { body }), invitation),
@@ -48,7 +44,6 @@ const register = verb({
 
 const list = verb({
   name: 'list',
-  summary: 'List hosts',
   route: routes.listHosts,
   inputs: { at },
   examples: ['host list', 'host list --at 2026-01-05T22:00'],
@@ -65,7 +60,6 @@ const list = verb({
 
 const show = verb({
   name: 'show',
-  summary: 'Show a host',
   route: routes.getHost,
   inputs: { ref, at },
   examples: ['host show local-1', 'host show local-1 --at 1042'],
@@ -78,7 +72,6 @@ const show = verb({
 
 const set = verb({
   name: 'set',
-  summary: routes.changeHost.summary,
   route: routes.changeHost,
   inputs: { ref, roles, cpuPool, projects, ...LABEL_EDITS },
   examples: ['host set local-1 --label disk=ssd --unlabel spare', 'host set local-1 --roles vm,db'],
@@ -91,7 +84,6 @@ const set = verb({
 
 const remove = verb({
   name: 'remove',
-  summary: 'Remove a host',
   route: routes.removeHost,
   inputs: { ref, force: flag('-f, --force', 'Remove it even if it holds instances. Be sure that it is off') },
   examples: ['host remove rack1-3'],
@@ -101,7 +93,6 @@ const remove = verb({
 
 const joinToken = verb({
   name: 'join-token',
-  summary: routes.inviteHost.summary,
   route: routes.inviteHost,
   inputs: { ref },
   examples: ['host join-token rack1-3', 'host join-token rack1-3 --json | jq -r .joinToken'],
@@ -112,7 +103,6 @@ function actionVerb(name: string, action: Action): Verb {
   const route = hostActionRoute(name, action);
   return verb({
     name,
-    summary: action.summary,
     route,
     inputs: { ref, ...bodyInputsOf(action) },
     examples: [`host ${name} local-1`],

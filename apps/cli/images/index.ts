@@ -1,7 +1,7 @@
 import { type ImageView, routes } from '#libs/contract';
 import { FIRMWARES } from '#libs/instance-fields';
 import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
-import { deleted, deleteVerb } from '../core/common-verbs';
+import { deleted, deleteVerb, showVerb } from '../core/common-verbs';
 import { allProjects } from '../core/input/all-projects';
 import { requireAChange } from '../core/input/changes';
 import { openSource } from '../core/input/files';
@@ -20,16 +20,8 @@ const FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels'] as c
 const ref = argument('<image>', "The image's name or id", parseRef);
 const newName = argument('<name>', 'Name for the image', parseRef);
 const description = option('--description <text>', 'A description, in your own words', parseText);
-const format = option(
-  '--format <format>',
-  `The file's format: ${FORMATS.join(', ')} (default: detected)`,
-  parseChoice(FORMATS),
-);
-const firmware = option(
-  '--firmware <kind>',
-  'Firmware that its guests boot with: bios or uefi',
-  parseChoice(FIRMWARES),
-);
+const format = option('--format <format>', `${FORMATS.join(', ')} (default: detected)`, parseChoice(FORMATS));
+const firmware = option('--firmware <kind>', 'Firmware for its guests: bios or uefi', parseChoice(FIRMWARES));
 
 const CHECKSUM = ['--checksum <hex>', 'Refuse the file unless it has this SHA-256 or SHA-512', parseText] as const;
 
@@ -61,7 +53,6 @@ const imageSheet = (view: ImageView): Line[] =>
 
 const list = verb({
   name: 'list',
-  summary: 'List images',
   route: routes.listImages,
   inputs: { allProjects },
   examples: ['image list', 'image list --all-projects'],
@@ -73,14 +64,7 @@ const list = verb({
     ),
 });
 
-const show = verb({
-  name: 'show',
-  summary: 'Show an image',
-  route: routes.getImage,
-  inputs: { ref },
-  examples: ['image show tiny'],
-  run: async (session, target) => session.show(await session.call(routes.getImage, target), imageSheet),
-});
+const show = showVerb({ route: routes.getImage, ref, example: 'image show tiny', view: imageSheet });
 
 const upload = verb({
   name: 'upload',
@@ -155,7 +139,6 @@ const create = verb({
 const copy = verb({
   name: 'copy',
   aliases: ['cp'],
-  summary: routes.copyImage.summary,
   route: routes.copyImage,
   inputs: { ref, name: argument('<name>', 'Name for the copy', parseRef) },
   examples: ['image copy debian-12 debian-stable'],
@@ -165,7 +148,6 @@ const copy = verb({
 
 const set = verb({
   name: 'set',
-  summary: routes.changeImage.summary,
   route: routes.changeImage,
   inputs: { ref, description, firmware, shared: toggle('--shared', 'Let every project use it. Undo with --no-shared') },
   examples: ['image set debian-12 --description Bookworm'],

@@ -34,7 +34,6 @@ function actionVerb(name: string, action: InstanceAction): Verb {
   const selection = bulkRoute ? SELECTION_INPUTS : { name: refs, labels: absent };
   return verb({
     name,
-    summary: action.summary,
     route,
     bulkRoute,
     inputs: { ...selection, ...bodyInputsOf(action), ...INSTANCE_WAIT_INPUTS },

@@ -21,9 +21,9 @@ const FLAGS: Partial<Record<PlainField, string>> = {
 
 export const WHEN = {
   'any-time': '',
-  'no-run': '; not while it runs',
-  stopped: '; not while it runs',
-  unbuilt: '; only before it is first placed',
+  'no-run': '. Stop it first',
+  stopped: '. Stop it first',
+  unbuilt: '. Only before it first gets a host',
 };
 
 /** A unit is for the value to give: `maxMemoryMiB` is `max-memory`. */
@@ -55,10 +55,10 @@ export const CREATE_FLAGS = byField(PLAIN_FIELDS, (name) => {
 
 export const SET_FLAGS = byField(PLAIN_FIELDS, (name) => {
   const { kind, help, changes, default: value } = FIELDS[name];
-  if (kind === 'flag') return toggle(`--${kebab(name)}`, `${help}; or --no-${kebab(name)}${WHEN[changes]}`);
+  if (kind === 'flag') return toggle(`--${kebab(name)}`, `${help}. Undo with --no-${kebab(name)}${WHEN[changes]}`);
   // A root disk always has a size once it has been given one.
   const isClearable = value === null && name !== 'diskMiB';
-  return optionOf(name, kind, `${isClearable ? "; '' clears it" : ''}${WHEN[changes]}`, isClearable);
+  return optionOf(name, kind, `${isClearable ? ". Use '' to clear it" : ''}${WHEN[changes]}`, isClearable);
 }) as InputsOf<ChangeInstanceRequest>;
 
 /** Whether each option is on, by the name of its flag. */

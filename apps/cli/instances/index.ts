@@ -27,11 +27,7 @@ const list = verb({
   summary: 'List instances',
   route: routes.listInstances,
   inputs: {
-    state: option(
-      '--state <state>',
-      'Show only instances in this state. Use it to see destroyed ones',
-      read.parseChoice(STATES),
-    ),
+    state: option('--state <state>', 'Show only this state, such as running or destroyed', read.parseChoice(STATES)),
     host: option('--host <host>', 'Show only instances on this host', read.parseRef),
     group: option('--group <group>', 'Show only members of this group', read.parseRef),
     label: repeated('-l, --label <key=value>', 'Show only instances with this label (repeatable)', (text) =>
@@ -80,7 +76,6 @@ const show = verb({
 
 const exec = verb({
   name: 'exec',
-  summary: 'Run a command in a guest',
   details: "The guest needs the QEMU guest agent. drover exits with the command's status.",
   route: routes.exec,
   inputs: {
@@ -120,7 +115,6 @@ const consoleLog = verb({
 const monitor = verb({
   name: 'monitor',
   aliases: ['qmp'],
-  summary: routes.monitor.summary,
   route: routes.monitor,
   inputs: {
     ref,
@@ -140,7 +134,6 @@ const monitor = verb({
 const history = verb({
   name: 'history',
   aliases: ['events'],
-  summary: "List an instance's events",
   route: routes.instanceHistory,
   inputs: { ref },
   examples: ['instance history web-1'],

@@ -11,13 +11,9 @@ import { instanceSheet } from './views';
 
 const CHANGE_INPUTS = {
   ...SET_FLAGS,
-  ha: toggle('--ha', 'Restart it elsewhere if its host dies, from its next run on; or --no-ha'),
+  ha: toggle('--ha', 'Restart it elsewhere if its host dies, from its next run on. Undo with --no-ha'),
   disks: repeated('--disk <name=size>', `Add or resize an extra disk (repeatable)${WHEN.stopped}`, read.parseDisk),
-  removeDisks: repeated(
-    '--remove-disk <name>',
-    'Remove an extra disk that has not been created yet (repeatable)',
-    read.parseText,
-  ),
+  removeDisks: repeated('--remove-disk <name>', 'Drop a disk that is not yet created (repeatable)', read.parseText),
   forwards: repeated('-p, --forward <port>', `Replace its forwards (repeatable)${WHEN.stopped}`, parseForward),
   host: option('--host <host>', "Run only on this host. Use '' for any host", read.orNone(read.parseRef)),
   hostLabels: pairs(

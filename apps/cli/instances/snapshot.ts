@@ -43,7 +43,6 @@ const create = verb({
 
 const list = verb({
   name: 'list',
-  summary: routes.listSnapshots.summary,
   route: routes.listSnapshots,
   inputs: { ref },
   examples: ['snapshot list web-1'],

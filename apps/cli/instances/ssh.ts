@@ -27,11 +27,7 @@ export const ssh = verb({
     command: rest('[command...]', "Command for the guest's shell, after --", parseText),
     user: option('-u, --user <name>', 'User to log in as, such as debian or ubuntu', parseText),
     identity: option('-i, --identity <file>', 'Private key to log in with', parsePath),
-    options: repeated(
-      '-o, --option <option>',
-      'Pass an option to ssh, such as ForwardAgent=yes (repeatable)',
-      parseText,
-    ),
+    options: repeated('-o, --option <option>', 'An ssh option, such as ForwardAgent=yes (repeatable)', parseText),
   },
   examples: ['instance ssh debian@web-1', 'instance ssh web-1 --user debian --identity ~/.ssh/lab -- uptime'],
   async run(session, { destination, user = destination.user, ...login }) {

@@ -56,7 +56,6 @@ async function download(session: Session, given: string): Promise<Readable> {
 
 export const importInstance = verb({
   name: 'import',
-  summary: routes.importInstance.summary,
   route: routes.importInstance,
   inputs: {
     body: argument('<file>', 'A file from `drover instance export`, or - for stdin', parsePath),

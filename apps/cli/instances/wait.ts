@@ -14,7 +14,7 @@ export const INSTANCE_WAIT_INPUTS = {
   noWait: WAIT_INPUTS.noWait,
   timeoutMs: option(
     '--timeout <seconds>',
-    'Stop waiting after this long, such as 90 or 10m. With it, also wait for a host to have room',
+    'Wait this long for the instance, even if no host has room yet',
     parseDuration('s'),
   ),
 };

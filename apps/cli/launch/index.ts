@@ -44,11 +44,7 @@ export const up = verb({
       'Address of the API and the dashboard. Port 0 picks a free port',
       read.parseListen,
     ),
-    advertise: option(
-      '--advertise <name>',
-      'Name or address that other machines use to reach this one',
-      read.parseHostName,
-    ),
+    advertise: option('--advertise <name>', 'Name or address that other machines connect to', read.parseHostName),
     tls: flag('--tls', 'Use TLS for HTTP and NATS, with certificates that drover makes'),
     tlsCert: option('--tls-cert <file>', 'Use TLS with your own certificate, in PEM', read.parseAbsolutePath),
     tlsKey: option('--tls-key <file>', 'Private key for --tls-cert', read.parseAbsolutePath),
@@ -84,7 +80,6 @@ export const up = verb({
 export const down = verb({
   name: 'down',
   summary: 'Shut down the local cluster and its guests',
-  inputs: {},
   examples: ['down', 'down --dir ./lab'],
   async run(session) {
     const launcher = await import('#apps/launcher');
@@ -106,11 +101,7 @@ export const agent = verb({
       (given) => given ?? variable(process.env, 'DROVER_JOIN_TOKEN'),
     ),
     sharedDir: option('--shared-dir <dir>', 'Folder where shared storage is mounted', read.parseAbsolutePath),
-    watchdogDevice: option(
-      '--watchdog-device <device>',
-      'Hardware watchdog to use, such as /dev/watchdog',
-      read.parseAbsolutePath,
-    ),
+    watchdogDevice: option('--watchdog-device <device>', 'Hardware watchdog to feed', read.parseAbsolutePath),
     driver: optionOr(
       'qemu',
       '--driver <driver>',
@@ -120,12 +111,7 @@ export const agent = verb({
     cores: option('--cores <n>', "Cores to offer to guests (default: this machine's)", read.parseAtLeast(1)),
     memoryMiB: option('--memory <size>', "Memory to offer to guests (default: this machine's)", parseSizeMiB),
     coreRatio: option('--core-ratio <n>', 'Virtual cores to allow for each real core', read.parseRatio),
-    forwardAddress: optionOr(
-      '127.0.0.1',
-      '--forward-address <ip>',
-      'Address that port forwards listen on',
-      read.parseIp,
-    ),
+    forwardAddress: optionOr('127.0.0.1', '--forward-address <ip>', 'Address for port forwards', read.parseIp),
     migrationAddress: option(
       '--migration-address <ip>',
       'Address that other hosts migrate guests to (default: the one that reaches the gateway)',
@@ -171,7 +157,6 @@ export const serve = verb({
 export const setup = verb({
   name: 'setup',
   summary: 'Install missing programs and build the tiny image',
-  inputs: {},
   examples: ['setup'],
   async run(session) {
     const launcher = await import('#apps/launcher');

@@ -8,28 +8,12 @@ export const init = verb({
   details: 'It writes those for NATS and Postgres too. Run it again to renew the certificate.',
   inputs: {
     dir: argument('<dir>', 'Folder to write. Use the same path on every control machine', parseAbsolutePath),
-    names: repeated(
-      '--name <name>',
-      'Name or address of a control machine. Give it once, or three times',
-      parseHostName,
-    ),
-    aliases: repeated(
-      '--alias <name>',
-      "Add a name to the certificate, such as a load balancer's (repeatable)",
-      parseHostName,
-    ),
+    names: repeated('--name <name>', 'Name or address of a control machine. Give one or three', parseHostName),
+    aliases: repeated('--alias <name>', "Also certify this name, such as a balancer's (repeatable)", parseHostName),
     database: option('--database <name>', 'Machine that runs Postgres (default: the first --name)', parseHostName),
     sharedDir: option('--shared-dir <dir>', 'Folder where shared storage is mounted', parseAbsolutePath),
-    dataDir: option(
-      '--data-dir <dir>',
-      "Folder for each machine's own data (default: /var/lib/drover)",
-      parseAbsolutePath,
-    ),
-    caKey: option(
-      '--ca-key <file>',
-      "File for the certificate authority's key (default: ca.key in the folder)",
-      parseAbsolutePath,
-    ),
+    dataDir: option('--data-dir <dir>', 'Folder for local data (default: /var/lib/drover)', parseAbsolutePath),
+    caKey: option('--ca-key <file>', "File for the authority's private key (default: DIR/ca.key)", parseAbsolutePath),
   },
   examples: [
     'init /etc/drover --name 10.0.0.1 --shared-dir /srv/drover',

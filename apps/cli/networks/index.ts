@@ -62,7 +62,6 @@ const CHANGE_INPUTS = {
 
 const create = verb({
   name: 'create',
-  summary: routes.createNetwork.summary,
   route: routes.createNetwork,
   inputs: {
     name: argument('<name>', 'Name for the network', parseText),
@@ -91,7 +90,6 @@ const show = showVerb({ route: routes.getNetwork, ref, example: 'network show la
 
 const set = verb({
   name: 'set',
-  summary: 'Change a network',
   details: 'Its bridge, VLAN and addresses can change only while no instance uses it.',
   route: routes.changeNetwork,
   inputs: { ref, ...CHANGE_INPUTS },

@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type CharmView, routes } from '#libs/contract';
-import { deleteVerb, projectListVerb } from '../core/common-verbs';
+import { deleteVerb, projectListVerb, showVerb } from '../core/common-verbs';
 import { openSource } from '../core/input/files';
 import { argument } from '../core/input/inputs';
 import { parsePath, parseRef } from '../core/input/values';
@@ -52,14 +52,7 @@ const list = projectListVerb({
   none: 'No charms. Try `drover charm upload FOLDER`.',
 });
 
-const show = verb({
-  name: 'show',
-  summary: "Show a charm's endpoints and options",
-  route: routes.getCharm,
-  inputs: { ref },
-  examples: ['charm show blog'],
-  run: async (session, target) => session.show(await session.call(routes.getCharm, target), charmSheet),
-});
+const show = showVerb({ route: routes.getCharm, ref, example: 'charm show blog', view: charmSheet });
 
 const remove = deleteVerb({
   route: routes.deleteCharm,

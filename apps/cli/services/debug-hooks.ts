@@ -124,7 +124,6 @@ async function debug(session: Session, unit: UnitView, ending: AbortController):
 
 export const debugHooks = verb({
   name: 'debug-hooks',
-  summary: unitActions['debug-hooks'].summary,
   route,
   inputs: { target, hooks: rest('[hook...]', 'Hooks to stop at (default: all)', parseRef) },
   examples: ['unit debug-hooks blog/0', 'unit debug-hooks blog/0 config-changed db-relation-changed'],

@@ -25,7 +25,6 @@ const TEMPLATE_INPUTS = {
 
 export const deploy = verb({
   name: 'deploy',
-  summary: 'Deploy a charm as a service',
   details: 'It waits until the units have started.',
   route: routes.deploy,
   inputs: {
@@ -33,11 +32,7 @@ export const deploy = verb({
     name: optionalArgument('[name]', "Name for the service (default: the charm's name)", parseRef),
     units: option('-n, --units <n>', 'Number of units (default: 1)', parseAtLeast(0)),
     constraints: option('--constraints <text>', "What each unit needs, such as 'cpu-cores=2 mem=1G'", parseText),
-    settings: repeated(
-      '--config <key=value|file>',
-      'A setting, or a YAML file of settings (repeatable)',
-      parseSettingSource,
-    ),
+    settings: repeated('--config <key=value|file>', 'A setting or a YAML file (repeatable)', parseSettingSource),
     to,
     ...TEMPLATE_INPUTS,
     ...WAIT_INPUTS,

@@ -42,7 +42,6 @@ const constraints = verb({
 
 const upgrade = verb({
   name: 'upgrade',
-  summary: routes.upgradeService.summary,
   route: routes.upgradeService,
   inputs: {
     ref,
@@ -82,7 +81,6 @@ const wait = verb({
 const remove = verb({
   name: 'remove',
   aliases: ['rm', 'delete', 'destroy'],
-  summary: routes.removeService.summary,
   route: routes.removeService,
   inputs: { ref, force, ...WAIT_INPUTS },
   examples: ['service remove blog', 'service remove blog --force'],

@@ -66,7 +66,6 @@ const list = projectListVerb({
 
 const show = verb({
   name: 'show',
-  summary: routes.getRelation.summary,
   route: routes.getRelation,
   inputs: SELECTION,
   examples: ['relation show blog db', 'relation show db:ring'],
@@ -76,7 +75,6 @@ const show = verb({
 
 const remove = verb({
   name: 'remove',
-  summary: routes.removeRelation.summary,
   route: routes.removeRelation,
   inputs: { ...SELECTION, ...WAIT_INPUTS },
   examples: ['relation remove blog db'],

@@ -13,13 +13,8 @@ import { flatUnitTable, logLines, unitSheet, unitTable } from './views';
 import { applyAndWait, latest } from './wait';
 import type { Goal, ServicesState } from './wait-status';
 
-const action = (
-  name: keyof typeof unitActions,
-): Readonly<{ name: string; summary: string; route: ReturnType<typeof unitActionRoute> }> => ({
-  name,
-  summary: unitActions[name].summary,
-  route: unitActionRoute(name, unitActions[name]),
-});
+const routeOf = (name: keyof typeof unitActions): ReturnType<typeof unitActionRoute> =>
+  unitActionRoute(name, unitActions[name]);
 
 const goalFor = (units: readonly UnitView[]): Goal => ({
   services: units.map((each) => targetOf(each).ref),
@@ -41,7 +36,6 @@ async function act(
 
 export const addUnits = verb({
   name: 'add',
-  summary: routes.addUnits.summary,
   route: routes.addUnits,
   inputs: {
     ref,
@@ -76,7 +70,6 @@ const list = verb({
 
 const show = verb({
   name: 'show',
-  summary: routes.getUnit.summary,
   route: routes.getUnit,
   inputs: { target },
   examples: ['unit show blog/0'],
@@ -86,7 +79,6 @@ const show = verb({
 const log = verb({
   name: 'log',
   aliases: ['logs'],
-  summary: routes.unitLog.summary,
   route: routes.unitLog,
   inputs: { target },
   examples: ['unit log blog/0'],
@@ -118,45 +110,40 @@ export const removeUnits = verb({
 });
 
 export const resolved = verb({
-  ...action('resolved'),
+  name: 'resolved',
+  route: routeOf('resolved'),
   aliases: ['resolve'],
   inputs: {
     target,
     retry: flag('-r, --retry', 'Run the failed hook again. Without this, it is skipped'),
-    relation: option(
-      '--relation <relation>',
-      'Act only if the failed hook belongs to this endpoint or relation number',
-      parseRef,
-    ),
+    relation: option('--relation <relation>', 'Act only if the hook is for this endpoint or relation number', parseRef),
     ...WAIT_INPUTS,
   },
   examples: ['unit resolved blog/0 --retry', 'unit resolved blog/0 --relation db'],
   run: (session, { target: given, retry, relation, ...waitOptions }) =>
-    act(session, waitOptions, () => session.call(action('resolved').route, { ...given, body: { retry, relation } })),
+    act(session, waitOptions, () => session.call(routeOf('resolved'), { ...given, body: { retry, relation } })),
 });
 
 const assign = verb({
-  ...action('assign'),
+  name: 'assign',
+  route: routeOf('assign'),
   inputs: {
     target,
-    instance: optionalArgument(
-      '[instance]',
-      "Instance to use (default: the unit's last one, or else a new one)",
-      parseRef,
-    ),
+    instance: optionalArgument('[instance]', 'Instance to use (default: its last one, or a new one)', parseRef),
     ...WAIT_INPUTS,
   },
   examples: ['unit assign blog/0', 'unit assign blog/0 web-1'],
   run: (session, { target: given, instance, ...waitOptions }) =>
-    act(session, waitOptions, () => session.call(action('assign').route, { ...given, body: { instance } })),
+    act(session, waitOptions, () => session.call(routeOf('assign'), { ...given, body: { instance } })),
 });
 
 const unassign = verb({
-  ...action('unassign'),
+  name: 'unassign',
+  route: routeOf('unassign'),
   inputs: { target, ...WAIT_INPUTS },
   examples: ['unit unassign blog/0'],
   run: (session, { target: given, ...waitOptions }) =>
-    act(session, waitOptions, () => session.call(action('unassign').route, given), { isUnassigning: true }),
+    act(session, waitOptions, () => session.call(routeOf('unassign'), given), { isUnassigning: true }),
 });
 
 export const unit: Noun = {

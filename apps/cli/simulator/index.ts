@@ -34,11 +34,7 @@ export const simulate = verb({
       'How to choose hosts: spread or pack',
       read.parseChoice(['spread', 'pack']),
     ),
-    untilSeconds: option(
-      '--until <seconds>',
-      'Stop at this second (default: when the last VM ends)',
-      read.parseAtLeast(1),
-    ),
+    untilSeconds: option('--until <seconds>', 'Stop at this second (default: the last end_s)', read.parseAtLeast(1)),
   },
   examples: ['simulate --trace day.csv --hosts 600 --cores 64 --memory 256G --placement pack --until 86400'],
   async run(session, { trace, ...plan }) {

@@ -22,7 +22,7 @@ export const serviceRoutes = {
   getCharm: {
     method: 'GET',
     path: '/v1/charms/:ref',
-    summary: 'Show a charm',
+    summary: "Show a charm's endpoints and options",
     query: 'ProjectQuery',
     response: 'CharmView',
     access: 'viewers',
