@@ -1,5 +1,8 @@
-/** `count` and `size` are whole numbers above 0, and a size is in MiB. A list gives the choices. */
-export type Kind = 'flag' | 'integer' | 'count' | 'size' | 'text' | readonly string[];
+/** `count` and `size` are whole numbers above 0, and a size is in MiB. An array gives the choices. */
+export type Kind = 'flag' | 'integer' | 'count' | 'size' | 'text' | readonly string[] | ListOf<string>;
+
+/** Several of these choices, in order. */
+type ListOf<Choice> = Readonly<{ listOf: readonly Choice[] }>;
 
 type KindOf<Value> = [Value] extends [boolean]
   ? 'flag'
@@ -7,9 +10,11 @@ type KindOf<Value> = [Value] extends [boolean]
     ? 'integer' | 'count' | 'size'
     : [Value] extends [string]
       ? 'text' | readonly Value[]
-      : never;
+      : [Value] extends [readonly (infer Choice extends string)[]]
+        ? ListOf<Choice>
+        : never;
 
-/** A field that is one simple value. Its CLI flag and its schemas on the wire follow from its kind. */
+/** A field of a simple kind. Its CLI flag and its schemas on the wire follow from its kind. */
 export type Plain<OfKind = Kind> = Readonly<{
   kind: OfKind;
   help: string;

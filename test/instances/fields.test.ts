@@ -2,7 +2,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { openApiDocument, parseBody } from '#libs/contract/shapes';
+import { parseBody } from '#libs/contract/shapes';
 import { heartbeatSchema, ordersSchema, runSpecSchema } from '#libs/control';
 import { addRequests, reportOf } from '#libs/control/agent/report';
 import { ordersFor } from '#libs/control/monitor/orders/orders';
@@ -22,6 +22,7 @@ import {
 import { VERSION } from '#libs/runtime';
 import { CREATE_FLAGS, SET_FLAGS } from '../../apps/cli/instances/fields';
 import { instanceSheet } from '../../apps/cli/instances/views';
+import { openApiDocument } from '../../apps/gateway/docs/openapi';
 import { instanceView } from '../../apps/gateway/instances/instance.view';
 import { FIXTURES, frozenVersions, readPacked } from '../support/fixtures';
 
@@ -45,7 +46,8 @@ function sampleOf(field: FieldName): unknown {
   const { kind, default: value } = FIELDS[field];
   if (field in SAMPLES) return SAMPLES[field];
   if (kind === 'custom') throw new Error(`Add a value for ${field} to SAMPLES`);
-  if (typeof kind !== 'string') return kind.find((choice) => choice !== value);
+  if (typeof kind !== 'string')
+    return 'listOf' in kind ? kind.listOf.toReversed() : kind.find((choice) => choice !== value);
   return { flag: !value, integer: 3, count: 3, size: 512, text: 'other' }[kind];
 }
 
@@ -159,7 +161,7 @@ describe.each(Object.entries({ create: CREATE_FLAGS, set: SET_FLAGS }))('instanc
     const name = flags[field].label.replace(/^--(no-)?/, '');
     const words = typeof value === 'boolean' ? [`--${value ? '' : 'no-'}${name}`] : [`--${name}`, String(value)];
     command.parse(words, { from: 'user' });
-    expect(read()).toBe(value);
+    expect(read()).toEqual(value);
   });
 });
 

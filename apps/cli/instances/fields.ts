@@ -2,9 +2,8 @@
 import type { ChangeInstanceRequest, CreateInstanceRequest, InstanceView } from '#libs/contract';
 import { byField, FIELDS, type Kind, type Plain, PLAIN_FIELDS, type PlainField } from '#libs/instance-fields';
 import { mebibytes, parseSizeMiB } from '#libs/notation';
-import { type Input, option, type Parse, toggle } from '../core/input/inputs';
+import { commaList, type Input, option, type Parse, toggle } from '../core/input/inputs';
 import { orNone, parseChoice, parseInteger, parseText } from '../core/input/values';
-import type { Cell } from '../core/output/layout';
 
 type InputsOf<Request extends Partial<Record<PlainField, unknown>>> = { [Name in PlainField]: Input<Request[Name]> };
 
@@ -29,17 +28,27 @@ export const WHEN = {
 /** A unit is for the value to give: `maxMemoryMiB` is `max-memory`. */
 const kebab = (name: string): string => name.replace(/MiB$/, '').replace(/[A-Z]/g, '-$&').toLowerCase();
 
-function valueOf(kind: Exclude<Kind, 'flag'>): readonly [placeholder: string, Parse<unknown>] {
-  if (typeof kind !== 'string') return ['kind', parseChoice(kind)];
-  if (kind === 'size') return ['size', parseSizeMiB];
-  return kind === 'text' ? ['text', parseText] : ['n', parseInteger];
-}
+const SCALARS = {
+  integer: ['n', parseInteger],
+  count: ['n', parseInteger],
+  size: ['size', parseSizeMiB],
+  text: ['text', parseText],
+} as const;
+
+const either = (choices: readonly string[]): string => choices.join(', ').replace(/, (?=[^,]*$)/, ' or ');
 
 function optionOf(name: PlainField, kind: Exclude<Kind, 'flag'>, more: string, isClearable = false): Input<unknown> {
-  const [placeholder, parse] = valueOf(kind);
-  const choices = typeof kind === 'string' ? '' : `: ${kind.join(', ').replace(/, (?=[^,]*$)/, ' or ')}`;
-  const flags = FLAGS[name] ?? `--${kebab(name)} <${placeholder}>`;
-  return option(flags, FIELDS[name].help + choices + more, isClearable ? orNone(parse) : parse);
+  const { help } = FIELDS[name];
+  const flags = (placeholder: string): string => FLAGS[name] ?? `--${kebab(name)} <${placeholder}>`;
+  const single = (placeholder: string, parse: Parse<unknown>, choices = ''): Input<unknown> =>
+    option(flags(placeholder), help + choices + more, isClearable ? orNone(parse) : parse);
+  if (typeof kind === 'string') return single(SCALARS[kind][0], SCALARS[kind][1]);
+  if (!('listOf' in kind)) return single('kind', parseChoice(kind), `: ${either(kind)}`);
+  return commaList(
+    flags('list'),
+    `${help}: ${either(kind.listOf)}, with commas between${more}`,
+    parseChoice(kind.listOf),
+  );
 }
 
 export const CREATE_FLAGS = byField(PLAIN_FIELDS, (name) => {
@@ -49,7 +58,7 @@ export const CREATE_FLAGS = byField(PLAIN_FIELDS, (name) => {
       ? toggle(`--no-${kebab(name)}`, `Do not ${help.replace(/./, (first) => first.toLowerCase())}`)
       : toggle(`--${kebab(name)}`, help);
   }
-  const { defaultHelp = value === null ? '' : `${value}${kind === 'size' ? 'M' : ''}` }: Plain = FIELDS[name];
+  const { defaultHelp = value === null ? '' : `${String(value)}${kind === 'size' ? 'M' : ''}` }: Plain = FIELDS[name];
   return optionOf(name, kind, defaultHelp && ` (default: ${defaultHelp})`);
 }) as InputsOf<CreateInstanceRequest>;
 
@@ -68,13 +77,13 @@ export const optionsOf = (instance: InstanceView): Record<string, boolean> =>
   );
 
 /** A row for each plain field that is no option, but for those that the sheet words itself. */
-export const rowsOf = (instance: InstanceView, worded: readonly PlainField[]): Record<string, Cell> =>
+export const rowsOf = (instance: InstanceView, worded: readonly PlainField[]): Record<string, string> =>
   Object.fromEntries(
     PLAIN_FIELDS.flatMap((name) => {
       const words = kebab(name).replaceAll('-', ' ');
       const { kind, label = words.replace(/./, (first) => first.toUpperCase()) }: Plain = FIELDS[name];
       const value = instance[name];
-      if (typeof value === 'boolean' || worded.includes(name)) return [];
-      return [[label, kind === 'size' && typeof value === 'number' ? mebibytes(value) : value]];
+      if (kind === 'flag' || value === null || worded.includes(name)) return [];
+      return [[label, kind === 'size' ? mebibytes(Number(value)) : [value].flat().join(', ')]];
     }),
   );

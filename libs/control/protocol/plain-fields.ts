@@ -15,7 +15,7 @@ type Schemas<Name extends FieldName> = {
 };
 
 function schemaOf(kind: Kind, text: z.ZodType<string>): z.ZodType {
-  if (typeof kind !== 'string') return z.enum(kind);
+  if (typeof kind !== 'string') return 'listOf' in kind ? z.array(z.enum(kind.listOf)) : z.enum(kind);
   if (kind === 'flag') return z.boolean();
   if (kind === 'text') return text;
   return kind === 'integer' ? z.int32() : z.int32().positive();

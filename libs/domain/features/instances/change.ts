@@ -1,4 +1,4 @@
-import { except, type FieldName, fieldsWith, pick, PLAIN_FIELDS } from '#libs/instance-fields';
+import { except, FIELD_NAMES, type FieldName, fieldsWith, pick } from '#libs/instance-fields';
 import { differences } from '../../basics/differences';
 import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
@@ -23,8 +23,13 @@ import { originsOf } from './change-origins';
 import { checkForwards, checkSpec, reservedLabel } from './create';
 import { aboutInstance, busyDisks, wrongState } from './find';
 
-/** `originsOf` and `resizeDisks` have more to say about these three. */
-const TAKEN_AS_ASKED = except(PLAIN_FIELDS, ['driver', 'storage', 'diskMiB']);
+/** `wantedBy` looks these up, or merges them with what the instance has. It takes any other field as it is asked for. */
+const WORKED_OUT = [
+  ...(['name', 'image', 'imageDigest', 'variablesDigest', 'driver', 'storage', 'nics', 'sshKeys'] as const),
+  ...(['diskMiB', 'disks', 'forwards', 'host', 'hostLabels', 'labels', 'hints'] as const),
+];
+
+const TAKEN_AS_ASKED = except(FIELD_NAMES, WORKED_OUT);
 
 const ORIGINS = new Set<string>(fieldsWith('changes', 'unbuilt'));
 const PLACEMENT = fieldsWith('changes', 'no-run');

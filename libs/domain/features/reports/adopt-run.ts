@@ -2,7 +2,7 @@
 // another or was destroyed, it is a stray: the refusal tells the monitor to have it removed. Anything else is unknown,
 // and drover never destroys what it does not know. After a restore an unknown run is newer than any in the log, and so
 // it also takes the place of one.
-import { FIELDS, type FieldWith, isPlain, pick, RUN_FIELDS } from '#libs/instance-fields';
+import { except, FIELDS, type FieldWith, pick, RUN_FIELDS } from '#libs/instance-fields';
 import { refuse } from '../../basics/refusal';
 import { isName, MAX_NAME_LENGTH } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
@@ -104,7 +104,7 @@ function runOf({ position }: Cluster, host: Host, { report, guest }: AdoptRun, n
 
 /** What a change while it was stopped, or a migration that copied its disks, may have changed. */
 const REMADE = [
-  ...RUN_FIELDS.filter((field) => isPlain(field) && FIELDS[field].changes === 'stopped'),
+  ...except(RUN_FIELDS, ['forwards']).filter((field) => FIELDS[field].changes === 'stopped'),
   ...(['diskMiB', 'storage', 'ha'] as const),
 ];
 
