@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cliOf } from '../support/cli';
 import { sharedCluster } from '../support/cluster';
@@ -14,17 +14,15 @@ const json = async (line: string, ...more: string[]) => JSON.parse(await ok(`--j
 
 test('help loads no service, validator or domain rule', async () => {
   const preload = join(cluster.scratch, 'list-modules.js');
-  // In the bundle, each module is under a comment with its path.
-  const modules = "(file) => require('fs').readFileSync(file, 'utf8').match(/^\\\\/\\\\/ .*/gm)";
-  writeFileSync(
-    preload,
-    `process.on('exit', () => console.error(Object.keys(require.cache).flatMap(${modules}).join()))`,
-  );
+  writeFileSync(preload, "process.on('exit', () => console.error(Object.keys(require.cache).join('\\n')))");
   const { status, stdout, stderr } = await drover(['--help'], { NODE_OPTIONS: `--require ${preload}` }).ended;
   expect(status).toBe(0);
   expect(stdout).toContain('Examples:');
-  expect(stderr).toContain('commander');
-  expect(stderr).not.toMatch(/@nestjs|class-validator|zod|yaml|libs\/domain|apps\/launcher/);
+  // In the bundle, each module is under a comment with its path.
+  const files = stderr.trim().split('\n');
+  const modules = files.flatMap((file) => readFileSync(file, 'utf8').match(/^\/\/ .*/gm) ?? []).join('\n');
+  expect(modules).toContain('commander');
+  expect(modules).not.toMatch(/@nestjs|class-validator|zod|yaml|libs\/domain|apps\/launcher/);
 });
 
 test.each([
