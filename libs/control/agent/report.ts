@@ -50,7 +50,6 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
   const { project, user, hardware, identity, ha, image, nics } = spec;
   const [root, ...extras] = spec.disks;
   return {
-    ...runFieldsOf(spec),
     project,
     projectId: spec.projectId,
     user,
@@ -66,6 +65,7 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
     incoming: spec.incoming && true,
     disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1, digest: disk.image?.digest })),
     nics: nics.map(({ network, mac, ip }) => ({ network, mac, address: ip?.address ?? null })),
+    ...runFieldsOf(spec),
   };
 }
 

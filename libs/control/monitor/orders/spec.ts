@@ -38,7 +38,7 @@ function nicSpecOf(cluster: Cluster, { network: name, mac, address }: Nic): NicS
 export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): RunSpec {
   const { spec, project, user, memory, hardware, secrets } = instance;
   const isRecorded = hardware?.version === 2;
-  return Object.assign(runFieldsOf(spec), {
+  return {
     project,
     projectId: cluster.projects.named(project)[0]?.id,
     user,
@@ -54,7 +54,9 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
     userData: secrets.userData,
     manual: spec.manual,
     resume: memory ? { id: memory.id, storage: spec.storage } : undefined,
-  });
+    // Last, since V8 takes ten times as long to add fields to a copy.
+    ...runFieldsOf(spec),
+  };
 }
 
 export function incomingSpecOf(cluster: Cluster, instance: Instance, { target, copyTo }: Migration): RunSpec {
