@@ -6,10 +6,11 @@ import { describeMs } from './text';
 /** Values that are text. An `error` is in the words of a driver, a guest or an outside agent. */
 type Text<Key extends string> = Record<Key, string>;
 // A reason may hold another. The table can name `Reason` only through these, since that type is derived from it.
-type Caused = Readonly<{ cause: Reason }>;
-type MaybeCaused = Readonly<{ cause: Reason | null }>;
-type Lost = Caused & Readonly<{ loss: Reason }>;
-type NotReplaced = Caused & Readonly<{ group: string; why: WhyNotReplaced | Reason }>;
+// They do without `Readonly<>`, which the compiler would expand at once and find circular.
+type Caused = { readonly cause: Reason };
+type MaybeCaused = { readonly cause: Reason | null };
+type Lost = Caused & { readonly loss: Reason };
+type NotReplaced = Caused & { readonly group: string; readonly why: WhyNotReplaced | Reason };
 type Failure = Text<'host' | 'error'> & Readonly<{ retryMs?: number }>;
 
 const failure =
