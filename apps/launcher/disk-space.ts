@@ -15,7 +15,7 @@ const AMPLE_BYTES = 512 * MIB;
 const CHECK_MS = 500;
 
 /** The folder need not exist yet. */
-export async function freeBytesAt(dir: string): Promise<number> {
+async function freeBytesAt(dir: string): Promise<number> {
   try {
     const { bavail, bsize, files, ffree } = await statfs(dir);
     return files > 0 && ffree === 0 ? 0 : bavail * bsize;

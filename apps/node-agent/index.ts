@@ -4,4 +4,4 @@ export { requireKvm } from './drivers/qemu';
 export * from './machine';
 export { landlockVersion } from './system/jail';
 export { ensureHelper, needsCompiler } from './system/native';
-export { powerOffGuests, type QemuHostOptions, startQemuHost, startSimulatedHost } from './wiring';
+export { powerOffGuests, startQemuHost, startSimulatedHost } from './wiring';

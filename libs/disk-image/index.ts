@@ -1,6 +1,6 @@
 // Decides whether a disk image from outside is safe to hand to QEMU, and turns it into qcow2.
-export { BadImage, type Disk, type DiskFormat, MIB } from './disk';
+export { BadImage, type DiskFormat, MIB } from './disk';
 export { inspectFile, inspectOpenFile } from './inspect';
 export { unpack } from './packed';
-export { faultOfQcow2Header, isQcow2, QCOW2_HEADER_BYTES } from './qcow2';
+export { faultOfQcow2Header, isQcow2 } from './qcow2';
 export { checkQcow2, convertToQcow2 } from './qemu-img';

@@ -16,7 +16,7 @@ import {
 } from './disk';
 
 /** How much of a file `faultOfQcow2Header` needs. */
-export const QCOW2_HEADER_BYTES = 104;
+const QCOW2_HEADER_BYTES = 104;
 
 const FEATURE = { dirty: 1n, corrupt: 2n, dataFile: 4n, zstd: 8n, subclusters: 16n } as const;
 const KNOWN_FEATURES = 31n;

@@ -17,10 +17,10 @@ export * from './basics/refusal';
 export type { Registry } from './basics/registry';
 export * from './basics/text';
 
-export { type Amounts, RESOURCES } from './values/amounts';
+export { RESOURCES } from './values/amounts';
 export * from './values/charm-metadata';
 export * from './values/charm-options';
-export { type Constraints, parseConstraints } from './values/constraints';
+export { parseConstraints } from './values/constraints';
 export * from './values/hook-report';
 export * from './values/instance-spec';
 export * from './values/run-report';
@@ -53,7 +53,6 @@ export * from './entities/root/settings';
 export type { Service } from './entities/service/service';
 export { type Role, ROLES, type Token } from './entities/token/token';
 export {
-  type DueHook,
   type Hook,
   hookNameOf,
   type HookRecord,
@@ -68,7 +67,7 @@ export * from './cluster/cluster';
 export * from './cluster/decision';
 export * from './cluster/etag';
 export * from './cluster/events';
-export { type Owner, OWNER_KINDS, type OwnerKind } from './cluster/former';
+export { type Owner, OWNER_KINDS } from './cluster/former';
 export { ownerAt } from './cluster/owners';
 export * from './cluster/record';
 export { upcast } from './cluster/upcast';
@@ -77,14 +76,13 @@ export * from './features/audit/auditor';
 export * from './features/audit/compare';
 export * from './features/audit/finding';
 export * from './features/charms/hook-names';
-export { charmOf, type CharmRef, findCharm } from './features/charms/manage';
+export { charmOf, findCharm } from './features/charms/manage';
 export { type DrainProgress, drainProgressOf, drainTallyOf } from './features/drain/drain';
 export * from './features/failover/forecast';
 export { involvedWith, isLostIn } from './features/failover/lose-host';
 export { Outage } from './features/failover/obstacles';
 export { allRooms } from './features/failover/relocation';
-export { MAX_GROUP_NAME_LENGTH } from './features/groups/check';
-export { type Commit, prepareCommit } from './features/groups/commit';
+export { prepareCommit } from './features/groups/commit';
 export { healthPolicyOf, findGroup, groupOf, type GroupRef } from './features/groups/find';
 export { MAX_LISTED_MEMBERS, planOf } from './features/groups/plan';
 export {
@@ -110,7 +108,7 @@ export { findHost, hostNamed } from './features/hosts/find';
 export * from './features/hosts/register';
 export * from './features/hosts/state';
 export { isBlobFor } from './features/images/blobs';
-export { digestsInUse, findImage, findUsableImage, type ImageRef } from './features/images/manage';
+export { digestsInUse, findUsableImage } from './features/images/manage';
 export { MAX_COUNT } from './features/instances/create';
 export { findInstance, type InstanceRef, wrongState } from './features/instances/find';
 export { type Origin, originOf, requestOf } from './features/instances/import';
@@ -119,20 +117,18 @@ export * from './features/log/erasure';
 export * from './features/log/public';
 export { freeSlotsOn } from './features/migration/migrate';
 export { explainMigration } from './features/migration/plan';
-export { findNetwork } from './features/networks/manage';
 export * from './features/placement/demand';
 export * from './features/placement/room-index';
 export { VERSION_1_MACHINE } from './features/placement/hardware';
 export { endOf, isOlder, type Seen } from './features/recovery/begin';
-export { awaitedHosts, hasSeenLostEvents } from './features/recovery/roll-call';
+export { hasSeenLostEvents } from './features/recovery/roll-call';
 export * from './features/reports/adopt-run';
 export { isNews } from './features/reports/observe';
 export * from './features/reports/report-host';
 export { isDownUnasked } from './features/runs/without-run';
 export { MAX_UNITS_AT_ONCE } from './features/services/deploy';
-export { findService, serviceOf, type ServiceRef } from './features/services/find';
+export { findService, type ServiceRef } from './features/services/find';
 export { windUpFacts } from './features/services/manage';
-export { matchEndpoints } from './features/services/match-endpoints';
 export { findRelation } from './features/services/relations';
 export * from './features/services/trouble';
 export { exposedPortsOf, unitAddressesIn } from './features/services/units/addresses';

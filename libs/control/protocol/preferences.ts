@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { makeStorable, PREFERENCE_FIELDS, type Preferences } from '#libs/domain';
 import { plainSchemasOf } from './plain-fields';
 
-export const storableSchema = z.string().refine((text) => makeStorable(text) === text);
+const storableSchema = z.string().refine((text) => makeStorable(text) === text);
 
 const labels = z.record(storableSchema, storableSchema);
 

@@ -7,7 +7,7 @@ import { ERA, fromRow, type Row } from './tables';
 const PAGE = 2000;
 
 /** The rows of the live entities, oldest to newest, a page at a time. Call it in a transaction. */
-export async function* liveRows(database: Database, sql: Sql, kind: Kind, columns: string): AsyncGenerator<Row[]> {
+async function* liveRows(database: Database, sql: Sql, kind: Kind, columns: string): AsyncGenerator<Row[]> {
   await sql.query(
     `DECLARE live CURSOR FOR SELECT ${columns} FROM ${tableOf(database, kind)} WHERE NOT ended ORDER BY serial`,
   );

@@ -178,7 +178,7 @@ const round = (x) => Math.round(x * 100) / 100;
 // ---- Plumbing for adapters ----
 
 /** Rejects if `promise` has not settled after `ms`. */
-export function within(ms, what, promise) {
+function within(ms, what, promise) {
   let timer;
   const late = new Promise((_, reject) => {
     timer = setTimeout(reject, ms, new Error(`${what} took over ${ms} ms`));

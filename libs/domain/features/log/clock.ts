@@ -28,7 +28,7 @@ export const markAt = ({ boot, uptimeMs }: Uptime, at: number, unseenMs = 0): Cl
   waits: false,
 });
 
-export const timeFrom = (mark: ClockMark, uptimeMs: number): number => mark.at + uptimeMs - mark.uptimeMs;
+const timeFrom = (mark: ClockMark, uptimeMs: number): number => mark.at + uptimeMs - mark.uptimeMs;
 
 /** Gives the time, and the mark to read from next. */
 export function readClock(mark: ClockMark, machine: MachineTime): Readonly<{ now: number; mark: ClockMark }> {

@@ -72,7 +72,7 @@ export function recallHost(cluster: Cluster, { name, seen }: RecallHost, { newId
   ]);
 }
 
-export const awaitedHosts = ({ hosts }: Cluster): string[] =>
+const awaitedHosts = ({ hosts }: Cluster): string[] =>
   [...hosts.values()].flatMap(({ name, awaited }) => (awaited ? name : []));
 
 export function endRecovery(cluster: Cluster, { waive = false }: EndRecovery): Decision {

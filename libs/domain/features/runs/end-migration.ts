@@ -27,7 +27,7 @@ export const leftoverOf = (
   files,
 });
 
-export function switchOver(cluster: Cluster, instance: Instance, source: Run, { target, copyTo }: Migration): StepFact {
+function switchOver(cluster: Cluster, instance: Instance, source: Run, { target, copyTo }: Migration): StepFact {
   const { host } = target;
   const { runningSince, addresses, poll, health } = source;
   const fact = stepWithRun(cluster, 'instance.migrated', instance, {

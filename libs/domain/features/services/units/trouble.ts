@@ -49,7 +49,7 @@ function instanceTrouble({ state, spec, run }: Instance): Trouble | null {
 }
 
 /** What keeps its hooks from running. */
-export function obstacleOf(cluster: Cluster, unit: UnitState): Trouble | null {
+function obstacleOf(cluster: Cluster, unit: UnitState): Trouble | null {
   const { name, failure, evicted, goal } = unit;
   if (goal === 'abandoned' || serviceOf(cluster, unit).goal === 'abandoned') return null;
   if (failure) {
