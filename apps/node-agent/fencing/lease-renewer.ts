@@ -22,7 +22,7 @@ export type RenewerOptions = z.infer<typeof renewerOptionsSchema>;
 /** Until the agent has told the watchdog of the slot. */
 const IDLE_MS = 100;
 /** By then the monitor has as good as waited out the lease. */
-const SURRENDER_PATIENCE_MS = 10_000;
+const SURRENDER_TIMEOUT_MS = 10_000;
 /** Closing a watchdog device after this letter disarms it. */
 const MAGIC_CLOSE = 'V';
 
@@ -56,7 +56,7 @@ export class LeaseRenewer {
     if (options.watchdogDevice) await writeFile(options.watchdogDevice, MAGIC_CLOSE, { flag: 'a' });
     if (!surrender) return;
     const tell = (): Promise<void> => this.pulse(surrender.slot, { agentAlive: true, surrendered: surrender.mark });
-    await waitAtMost(SURRENDER_PATIENCE_MS, pulsing.then(tell));
+    await waitAtMost(SURRENDER_TIMEOUT_MS, pulsing.then(tell));
   }
 
   private async repeat(work: (terms: SlotTerms, answer: WatchdogAnswer) => Promise<void>): Promise<void> {

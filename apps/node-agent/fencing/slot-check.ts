@@ -9,7 +9,7 @@ const RETRY_MS = 150;
 /** The monitor makes a new host's slot just as it names it, and one error is no reason to tell the log. */
 const TRIES = 4;
 /** Storage that hangs gives no error. */
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 /** Keeps finding out whether this host could renew its lease from its slot, and show there that it lives. */
 export class SlotCheck {
@@ -54,7 +54,7 @@ export class SlotCheck {
   private async look(): Promise<void> {
     const { slot } = this;
     if (!slot || this.stopped) return;
-    const hanging = setTimeout(() => this.conclude('its shared folder does not answer'), PATIENCE_MS).unref();
+    const hanging = setTimeout(() => this.conclude('its shared folder does not answer'), TIMEOUT_MS).unref();
     const fault = await slot
       .readMark()
       .then((mark) => {

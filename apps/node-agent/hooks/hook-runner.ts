@@ -26,7 +26,7 @@ export type HookRunnerParts = Readonly<{
   gateway: HookGateway;
   tools: ToolsArchive;
   /** How long a running guest may leave calls unanswered. */
-  patienceMs: number;
+  maxSilenceMs: number;
   logger: Logger;
 }>;
 
@@ -43,7 +43,7 @@ const MAX_FAILURES = 5;
 const MAX_REQUESTS = 12;
 
 /** User data may be about to allow commands, so a guest agent that blocks them gets this long. */
-const BLOCKED_PATIENCE_MS = 120_000;
+const BLOCKED_TIMEOUT_MS = 120_000;
 
 const NOTHING = Buffer.alloc(0);
 const CANNOT_RUN = 'the guest could not run it: its disk may be full, or it may lack a program such as tar';
@@ -99,11 +99,11 @@ export class HookRunner {
 
   /** Why the guest is waited for no longer, if that is so. */
   private reasonToGiveUp({ cause }: Error): string | undefined {
-    const { patienceMs } = this.parts;
-    if (!(cause instanceof ExecBlocked)) return this.silentMs >= patienceMs ? noAgentFor(patienceMs) : undefined;
+    const { maxSilenceMs } = this.parts;
+    if (!(cause instanceof ExecBlocked)) return this.silentMs >= maxSilenceMs ? noAgentFor(maxSilenceMs) : undefined;
     this.blockedSinceMs ??= performance.now();
     const blockedMs = performance.now() - this.blockedSinceMs;
-    return blockedMs >= Math.min(patienceMs, BLOCKED_PATIENCE_MS) ? cause.message : undefined;
+    return blockedMs >= Math.min(maxSilenceMs, BLOCKED_TIMEOUT_MS) ? cause.message : undefined;
   }
 
   private async advance(stage: Exclude<Answer, Ending>): Promise<Answer> {
@@ -127,7 +127,7 @@ export class HookRunner {
     if (answer !== 'running') return answer;
     await sleep(Math.max(0, beganMs + MIN_STEP_MS - performance.now()), undefined, { signal: this.signal });
     if (!this.order.hold) this.ranMs += performance.now() - beganMs;
-    const isOverdue = this.ranMs > this.order.timeoutMs + this.parts.patienceMs;
+    const isOverdue = this.ranMs > this.order.timeoutMs + this.parts.maxSilenceMs;
     return isOverdue ? { error: timeoutError(this.order), printed: NOTHING } : answer;
   }
 
@@ -152,10 +152,10 @@ export class HookRunner {
 
   private async send(script: string, args: readonly string[], input: Buffer, timeoutMs: number): Promise<ExecResult> {
     this.signal.throwIfAborted();
-    const { driver, patienceMs } = this.parts;
+    const { driver, maxSilenceMs } = this.parts;
     const beganMs = performance.now();
     const result = await driver
-      .runScript(this.run, { script, args, input }, Math.min(timeoutMs, patienceMs))
+      .runScript(this.run, { script, args, input }, Math.min(timeoutMs, maxSilenceMs))
       .catch((error: unknown) => {
         this.silentMs += performance.now() - beganMs;
         throw new NoAnswer(`${messageOf(error)}\n`, { cause: error });
@@ -191,6 +191,6 @@ export async function fromGateway<T>(
   }
 }
 
-const noAgentFor = (patienceMs: number): string =>
-  `no guest agent ran a command for ${patienceMs / 1000} s, and hooks need one. Install qemu-guest-agent in the ` +
+const noAgentFor = (maxSilenceMs: number): string =>
+  `no guest agent ran a command for ${maxSilenceMs / 1000} s, and hooks need one. Install qemu-guest-agent in the ` +
   'image, or put "packages: [qemu-guest-agent]" in the user data, and start it with guest-exec allowed';

@@ -10,13 +10,16 @@ import { packTools, type ToolsArchive } from './tools-archive';
 export type RunHook = (run: string, order: () => HookOrder, signal: AbortSignal) => Promise<HookOutcome>;
 
 /** Long enough for an emulated guest to boot and install its agent from user data. */
-const PATIENCE_MS = 600_000;
+const MAX_SILENCE_MS = 600_000;
 
-export function hooksInGuests(parts: Omit<HookRunnerParts, 'tools' | 'patienceMs'>, patienceMs = PATIENCE_MS): RunHook {
+export function hooksInGuests(
+  parts: Omit<HookRunnerParts, 'tools' | 'maxSilenceMs'>,
+  maxSilenceMs = MAX_SILENCE_MS,
+): RunHook {
   let tools: ToolsArchive | undefined;
   return async (run, order, signal) => {
     tools ??= await packTools();
-    return new Series(run, order, { ...parts, tools, patienceMs }, signal).outcome();
+    return new Series(run, order, { ...parts, tools, maxSilenceMs }, signal).outcome();
   };
 }
 

@@ -3,7 +3,7 @@ import { Failure } from '#libs/runtime';
 import { declareShared, files } from '.';
 import { waitAtMost } from '../waiting';
 
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 /**
  * It is not made here: a folder that is missing is most likely a mount that is. One that hangs does not keep the agent
@@ -11,7 +11,7 @@ const PATIENCE_MS = 5000;
  */
 export async function requireSharedFolder(folder: string): Promise<void> {
   declareShared(folder);
-  await waitAtMost(PATIENCE_MS, files.access(folder, constants.W_OK | constants.X_OK)).catch(() => {
+  await waitAtMost(TIMEOUT_MS, files.access(folder, constants.W_OK | constants.X_OK)).catch(() => {
     throw new Failure(`The shared folder ${folder} is not there, or this user may not write to it.`);
   });
 }

@@ -19,7 +19,7 @@ import { causeOf, configureStream, hasBroken, memorySent, queryStream } from './
 
 type Writing = 'under-way' | 'synced' | Failure;
 
-const CAUSE_PATIENCE_MS = 5000;
+const CAUSE_TIMEOUT_MS = 5000;
 
 const cannotWrite = (error: unknown): Failure =>
   new Failure(/no space left/i.test(messageOf(error)) ? 'the disk is full' : messageOf(error));
@@ -91,7 +91,7 @@ export class Save implements Attempt {
   async advance(): Promise<AttemptProgress> {
     const stream = await queryStream(this.monitor);
     // A write that fails closes the socket, and QEMU may tell of that before the writer has told the cause.
-    if (hasBroken(stream)) await waitAtMost(CAUSE_PATIENCE_MS, this.writer);
+    if (hasBroken(stream)) await waitAtMost(CAUSE_TIMEOUT_MS, this.writer);
     if (this.writing instanceof Failure) throw this.writing;
     if (hasBroken(stream)) throw new Failure(causeOf(stream));
     if (stream.status !== 'completed' || this.writing !== 'synced') {

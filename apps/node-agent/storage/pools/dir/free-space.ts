@@ -4,7 +4,7 @@ import { codeOf, type Logger, messageOf, orIfAbsent } from '#libs/runtime';
 import { files } from '../../../system/files';
 import { waitAtMost } from '../../../system/waiting';
 
-const PATIENCE_MS = 2000;
+const TIMEOUT_MS = 2000;
 /** Storage that hangs gives no error. */
 const HUNG_AFTER_MS = 10_000;
 const HANGS = 'does not answer';
@@ -36,7 +36,7 @@ export class SpaceGauge {
   /** Storage that is slow has what it last had, and storage that fails has nothing. */
   async freeMiB(): Promise<number> {
     this.reading ??= this.read().finally(() => (this.reading = undefined));
-    await waitAtMost(PATIENCE_MS, this.reading);
+    await waitAtMost(TIMEOUT_MS, this.reading);
     return this.latestMiB ?? 0;
   }
 
