@@ -1,7 +1,8 @@
 // Holds a backup's log to all that the table and its readers rely on, by folding it.
 import { z } from 'zod';
 import { Cluster, type ClusterEvent, findUnstorable, isKnown, upcast } from '#libs/domain';
-import { damaged, type Manifest, newer, parseJson, quoted } from './format';
+import { parseJson } from '#libs/runtime';
+import { damaged, type Manifest, newer, quoted } from './format';
 
 /** The last instant that a date can show. */
 const MAX_TIME_MS = 8.64e15;

@@ -8,7 +8,7 @@
 //
 // Every later format has to begin with a manifest that names its format, so that this release can say what is wrong.
 import { z } from 'zod';
-import { Failure } from '#libs/runtime';
+import { Failure, parseJson } from '#libs/runtime';
 
 export const BACKUP_FORMAT = 1;
 
@@ -57,15 +57,6 @@ export const notABackup = (): BadBackup =>
 
 /** Text from an archive, made fit for a message. */
 export const quoted = (text: string): string => JSON.stringify(text.slice(0, 100));
-
-/** The parser's own error quotes the text, which may be secret. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 export const encodeManifest = (manifest: Manifest): Buffer =>
   Buffer.from(`${JSON.stringify({ kind: 'drover-backup', ...manifest }, null, 2)}\n`);

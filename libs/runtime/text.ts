@@ -16,3 +16,12 @@ export const escapeControls = (text: string, kept = ''): string =>
 /** JSON.stringify leaves some controls raw. Escaped, they parse the same. */
 export const printableJson = (value: unknown, indent?: number): string =>
   escapeControls(JSON.stringify(value, null, indent), '\n');
+
+/** Gives `undefined` for anything but JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

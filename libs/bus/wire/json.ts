@@ -1,3 +1,5 @@
+import { parseJson } from '#libs/runtime';
+
 /** The most that NATS takes by default. */
 export const MAX_MESSAGE_BYTES = 1024 * 1024;
 
@@ -7,13 +9,7 @@ const MESSAGE_BUDGET_BYTES = 512 * 1024;
 const decoder = new TextDecoder();
 
 /** Gives `undefined` for anything but JSON. */
-export function decodeJson(bytes: Uint8Array): unknown {
-  try {
-    return JSON.parse(decoder.decode(bytes));
-  } catch {
-    return undefined;
-  }
-}
+export const decodeJson = (bytes: Uint8Array): unknown => parseJson(decoder.decode(bytes));
 
 export const encodeJson = (value: unknown): Uint8Array => Buffer.from(JSON.stringify(value));
 
