@@ -1,5 +1,4 @@
-import type { Problem, ProblemCode } from '#libs/contract';
-import type { ReasonData } from '#libs/domain';
+import type { Problem, ProblemCode, ReasonData } from '#libs/contract';
 
 /** The gateway answered, and the answer is no. */
 export class ApiError extends Error {

@@ -15,3 +15,4 @@ export * from './time/iso-time';
 export * from './time/parse';
 export * from './time/zone';
 export { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS } from './usage/limits';
+export type { ReasonData } from '#libs/domain';
