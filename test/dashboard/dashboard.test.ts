@@ -42,6 +42,16 @@ test('its files need no token, come under a strict policy, and are all that is s
     expect((await fetch(url + path)).status).toBe(404);
 });
 
+test('a script is kept for a year, and is compressed for a browser that takes that', async () => {
+  const { url } = cluster.file;
+  const [script] = /\/assets\/[^"]+\.js/.exec(await (await fetch(url)).text())!;
+  const get = (encoding: string) => fetch(url + script, { headers: { 'accept-encoding': encoding } });
+  const [packed, plain] = [await get('gzip, br'), await get('identity')];
+  expect([packed.headers.get('content-encoding'), plain.headers.get('content-encoding')]).toEqual(['gzip', null]);
+  expect(packed.headers.get('cache-control')).toBe('public, max-age=31536000, immutable');
+  expect(await packed.text()).toBe(await plain.text());
+});
+
 test('a wrong token is refused beside its field, and the right one signs in', async () => {
   await tab.visit('/');
   await tab.page.getByLabel('Token').fill('wrong');

@@ -12,17 +12,17 @@ import {
   type UserView,
 } from '#libs/contract';
 import { type Command, findUser, type Project, theOne, type Token } from '#libs/domain';
-import { Commands } from '../shared/commands';
+import { pageOf } from '../http/paging';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { pageOf } from '../http/paging';
-import { Timeline } from '../shared/timeline';
 import { ClusterReader } from '../shared/cluster-reader';
-import { hashOf, newSecret } from './secrets';
+import { Commands } from '../shared/commands';
+import { Timeline } from '../shared/timeline';
 import { callerView, projectView, tokenView, userView } from './access.view';
 import { tokenOf } from './authenticate';
 import { confinedProjectOf } from './caller';
 import { NatsLogins } from './nats-logins';
+import { hashOf, newSecret } from './secrets';
 
 const isVisibleTo =
   ({ request }: Exchange) =>

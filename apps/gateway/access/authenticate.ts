@@ -3,8 +3,8 @@ import { type Route, rolesOf } from '#libs/contract';
 import { ADMIN_USER, checkRole, type Cluster, type Command, isInForce } from '#libs/domain';
 import { ApiProblem, orThrow } from '../http/problems';
 import { tokenOfWebSocket } from '../http/websocket';
-import { hashOf } from './secrets';
 import type { Caller } from './caller';
+import { hashOf } from './secrets';
 
 /** A token starts with its own id or its host's, so finding its hash takes no search. */
 export const tokenOf = (id: string, secret: string): string => `${id}.${secret}`;

@@ -1,10 +1,10 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type AdminStatusView, type ClockView, FOLLOWERS, routes, type VerificationView } from '#libs/contract';
-import { Commands } from '../shared/commands';
 import { ApiProblem } from '../http/problems';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { withPostgresTimeout } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
 import { acceptedMark, clockView, managerReading } from './clock';
 import { FOLLOWER_CONTROLS } from './followers';
 import { Verification } from './verification';

@@ -3,8 +3,8 @@ import { Platform } from '#libs/bus';
 import { type DiagnosisView, type DurabilityView, routes } from '#libs/contract';
 import { NatsLogins } from '../access/nats-logins';
 import { In, type Input, Serve } from '../http/serve';
-import { MonitorReports } from '../shared/monitor-reports';
 import { bestEffort } from '../metrics/best-effort';
+import { MonitorReports } from '../shared/monitor-reports';
 
 const DURABILITY = `SELECT
   current_setting('fsync')::boolean AS fsync,

@@ -4,8 +4,8 @@ import { Controller, StreamableFile } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { routes } from '#libs/contract';
 import { messageOf } from '#libs/runtime';
-import { Backups } from './backups';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
+import { Backups } from './backups';
 
 @Controller()
 export class BackupController {

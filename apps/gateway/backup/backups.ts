@@ -13,8 +13,8 @@ import { Blobs } from '../blobs/blobs';
 import { hexOf } from '../blobs/folder';
 import type { Lease } from '../blobs/lease';
 import { ApiProblem } from '../http/problems';
-import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 import { ClusterReader } from '../shared/cluster-reader';
+import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 
 type Moment = Readonly<{ manifest: Manifest; cluster: Cluster; digests: readonly string[] }>;
 

@@ -3,10 +3,10 @@ import { Platform } from '#libs/bus';
 import { type ClusterView, routes, type SettingsView } from '#libs/contract';
 import { confinedProjectOf } from '../access/caller';
 import { NatsLogins } from '../access/nats-logins';
-import { Commands } from '../shared/commands';
 import { In, type Input, Serve } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
-import { Views } from '../shared/views';
+import { Commands } from '../shared/commands';
+import { ClusterStatus } from './cluster-status';
 
 @Controller()
 export class ClusterController {
@@ -15,7 +15,7 @@ export class ClusterController {
     private readonly logins: NatsLogins,
     private readonly platform: Platform,
     private readonly reader: ClusterReader,
-    private readonly views: Views,
+    private readonly status: ClusterStatus,
   ) {}
 
   @Serve(routes.getCluster)
@@ -23,14 +23,14 @@ export class ClusterController {
     const fault = await this.platform.findRecentFault();
     const { reading } = this.platform.bus.clock;
     const clockLeadMs = reading && reading.wallMs - reading.mark.at;
-    if (caller.role === 'admin') return this.views.cluster(fault, { revocationFault: this.logins.fault, clockLeadMs });
-    return this.views.share(fault, caller.role === 'accountant' ? undefined : confinedProjectOf(caller)?.name);
+    if (caller.role === 'admin') return this.status.whole(fault, { revocationFault: this.logins.fault, clockLeadMs });
+    return this.status.ofProject(fault, caller.role === 'accountant' ? undefined : confinedProjectOf(caller)?.name);
   }
 
   @Serve(routes.waiveHosts)
   async waive(@In() input: Input<typeof routes.waiveHosts>): Promise<ClusterView> {
     await this.commands.send('cluster', input, { type: 'EndRecovery', waive: true });
-    return this.views.cluster(undefined);
+    return this.status.whole(undefined);
   }
 
   @Serve(routes.getSettings)

@@ -1,7 +1,8 @@
 import { Module } from '@nestjs/common';
 import { AccessModule } from '../access/access.module';
+import { ClusterStatus } from './cluster-status';
 import { ClusterController } from './cluster.controller';
 import { HealthController } from './health.controller';
 
-@Module({ imports: [AccessModule], controllers: [ClusterController, HealthController] })
+@Module({ imports: [AccessModule], controllers: [ClusterController, HealthController], providers: [ClusterStatus] })
 export class ClusterModule {}

@@ -18,6 +18,9 @@ export class DashboardModule implements OnModuleInit {
       preCompressed: true,
       immutable: true,
       maxAge: '365d',
+      acceptRanges: false,
+      etag: false,
+      lastModified: false,
       decorateReply: false,
       setHeaders: (reply) => void reply.header('x-content-type-options', 'nosniff'),
     });

@@ -6,12 +6,12 @@ import { EVENT_STREAM_TYPE, type EventList, type EventPage, type EventsQuery, ro
 import { eventView } from '#libs/contract/events';
 import { generationAt, streamOf } from '#libs/domain';
 import { mapYielding, PACKAGE_ROOT } from '#libs/runtime';
-import { reachOf, seemsAhead, type Selection, selectionOf, startOf } from './cursor';
-import { LiveEvents } from './live';
+import { DEFAULT_LIMIT } from '../http/paging';
 import { invalid } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { DEFAULT_LIMIT } from '../http/paging';
 import { withPostgresTimeout, ClusterReader } from '../shared/cluster-reader';
+import { reachOf, seemsAhead, type Selection, selectionOf, startOf } from './cursor';
+import { LiveEvents } from './live';
 
 const SCHEMA_FILE = join(PACKAGE_ROOT, 'docs', 'events.schema.json');
 

@@ -2,15 +2,15 @@ import { PassThrough } from 'node:stream';
 import { Controller, StreamableFile } from '@nestjs/common';
 import { type InstanceView, routes } from '#libs/contract';
 import { Blobs } from '../blobs/blobs';
-import { Commands } from '../shared/commands';
-import { entryOf } from './manifest';
-import { packExport } from './pack';
-import { unpackExport } from './unpack';
 import { bodyChunks } from '../http/chunks';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { Captures } from '../images/captures';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
 import { Views } from '../shared/views';
+import { entryOf } from './manifest';
+import { packExport } from './pack';
+import { unpackExport } from './unpack';
 
 @Controller()
 export class ExportsController {

@@ -11,11 +11,11 @@ import {
   reasonFields,
   risksOf,
 } from '#libs/domain';
+import { pageOf } from '../http/paging';
 import { orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
-import { MonitorReports } from '../shared/monitor-reports';
-import { pageOf } from '../http/paging';
 import { ClusterReader } from '../shared/cluster-reader';
+import { MonitorReports } from '../shared/monitor-reports';
 import { forecastView, worstOf } from './forecast.view';
 
 const HOSTS_A_TURN = 50;

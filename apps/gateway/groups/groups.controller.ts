@@ -28,14 +28,14 @@ import {
 } from '#libs/domain';
 import { authorizeCommand } from '../access/authenticate';
 import { maySeeSecrets } from '../access/caller';
-import { Commands } from '../shared/commands';
+import { longPageOf } from '../http/paging';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Input, Serve, ServeActions } from '../http/serve';
-import { longPageOf } from '../http/paging';
-import { Timeline } from '../shared/timeline';
 import { type RefInput, ClusterReader } from '../shared/cluster-reader';
-import { revisionView } from './group.view';
+import { Commands } from '../shared/commands';
+import { Timeline } from '../shared/timeline';
 import { Views } from '../shared/views';
+import { revisionView } from './group.view';
 
 const commitView = (group: GroupState, plan: Plan): CommitView => ({
   name: group.name,

@@ -13,13 +13,13 @@ import {
   streamOf,
 } from '#libs/domain';
 import { lastDestroyed, readBackground, readCompanions } from '#libs/event-log';
+import { DEFAULT_LIMIT } from '../http/paging';
 import { ApiProblem, invalid } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
-import { DEFAULT_LIMIT } from '../http/paging';
 import { type RefInput, withPostgresTimeout, ClusterReader } from '../shared/cluster-reader';
+import { Timeline } from '../shared/timeline';
 import { Views } from '../shared/views';
 import { candidatesOf, differencesOf } from './diff';
-import { Timeline } from '../shared/timeline';
 
 function stepView({ event, text, cause }: StoryStep): StoryStepView {
   const { position, actor } = cause?.event ?? event;

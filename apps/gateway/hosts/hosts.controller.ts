@@ -14,13 +14,13 @@ import {
 import { type Command, findHost } from '#libs/domain';
 import { tokenOf } from '../access/authenticate';
 import { NatsLogins } from '../access/nats-logins';
-import { Commands } from '../shared/commands';
+import { hashOf, newSecret } from '../access/secrets';
+import { longPageOf } from '../http/paging';
 import { ApiProblem, orThrow } from '../http/problems';
 import { actionOf, changesOf, type Exchange, In, type Input, Serve, ServeActions } from '../http/serve';
+import { Commands } from '../shared/commands';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
-import { longPageOf } from '../http/paging';
 import { Timeline } from '../shared/timeline';
-import { hashOf, newSecret } from '../access/secrets';
 
 @Controller()
 export class HostsController {

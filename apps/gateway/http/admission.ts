@@ -3,9 +3,9 @@ import type { Socket } from 'node:net';
 import type { FastifyRequest } from 'fastify';
 import { routes } from '#libs/contract';
 import type { Caller } from '../access/caller';
-import { SharedLimit, type Holder } from './shared-limit';
 import { MAX_BODY_BYTES } from './problems';
 import type { Exchange } from './serve';
+import { SharedLimit, type Holder } from './shared-limit';
 
 const MIB = 2 ** 20;
 

@@ -6,12 +6,18 @@ import { DatabaseError } from '#libs/event-log';
 import { messageOf } from '#libs/runtime';
 import { ApiProblem, bodyOver, invalid, MAX_BODY_BYTES, noSuchRoute, sendProblem } from './problems';
 
-function problemOf(error: unknown, { method, url, raw }: FastifyRequest): ApiProblem | undefined {
+/** The errors of Fastify's plugins carry a status too. */
+function statusOf(error: unknown): number {
+  if (error instanceof HttpException) return error.getStatus();
+  return error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : 500;
+}
+
+function explain(error: unknown, { method, url, raw }: FastifyRequest): ApiProblem | undefined {
   if (error instanceof ApiProblem) return error;
   if (error instanceof InvalidField) return new ApiProblem('invalid', error.message, error.field);
   if (error instanceof DatabaseError) return new ApiProblem('unavailable', 'Postgres cannot be read just now');
   if (error === raw.errored) return invalid('body', 'was cut short');
-  const status = error instanceof HttpException ? error.getStatus() : 500;
+  const status = statusOf(error);
   if (status === 413) return bodyOver(MAX_BODY_BYTES);
   // The dashboard's files answer 403 to a path that leaves their folder.
   if (status === 403 || status === 404) return noSuchRoute(method, url);
@@ -25,7 +31,7 @@ export class ProblemFilter implements ExceptionFilter {
 
   catch(error: unknown, host: ArgumentsHost): void {
     const request = host.switchToHttp().getRequest<FastifyRequest>();
-    const problem = problemOf(error, request);
+    const problem = explain(error, request);
     if (!problem) {
       const stack = error instanceof Error ? error.stack : String(error);
       const context = { service: 'gateway', method: request.method, route: request.routeOptions.url, stack };

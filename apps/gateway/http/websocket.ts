@@ -36,6 +36,10 @@ export class WebSocketAwareRequest extends IncomingMessage {
 /** Its hooks must come before any that refuses a request, or it leaves the refused connection open. */
 export function enableWebSockets(fastify: FastifyInstance): void {
   void fastify.register(websocket, { options: OPTIONS });
+  fastify.addHook('onRequest', (request, reply, done) => {
+    if (request.ws) reply.raw.shouldKeepAlive = false;
+    done();
+  });
   fastify.server.on('upgrade', (_request, socket: Socket) => {
     socket.setTimeout(UPGRADE_TIMEOUT_MS, () => socket.destroy());
   });

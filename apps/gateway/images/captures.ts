@@ -6,11 +6,11 @@ import { Platform } from '#libs/bus';
 import { inspectOpenFile } from '#libs/disk-image';
 import { type ImageContent, type Instance, type InstanceRef, MAX_DISK_MIB } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
-import { Commands } from '../shared/commands';
 import { ApiProblem } from '../http/problems';
 import type { Exchange } from '../http/serve';
 import { DiskJobs } from '../instances/disk-jobs';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
 import { storeImage, type Upload } from './store-image';
 
 /** A disk that is written to its end, with its tables. */

@@ -6,11 +6,11 @@ import { type BootNeeds, idOf, type Image, type ImageContent } from '#libs/domai
 import { EventReader } from '#libs/event-log';
 import { Blobs } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
-import { Commands, retryOf } from '../shared/commands';
 import { chunksOf } from '../http/chunks';
 import { ApiProblem, invalid } from '../http/problems';
 import { hangUpSignal, type Input } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands, retryOf } from '../shared/commands';
 import { Captures } from './captures';
 import { download } from './download';
 import { MAX_IMAGE_BYTES, storeImage } from './store-image';

@@ -5,16 +5,16 @@ import { type BlobView, type ImageList, type ImageView, routes } from '#libs/con
 import { type Command, findUsableImage, isBlobFor, isName } from '#libs/domain';
 import type { Caller } from '../access/caller';
 import { Blobs } from '../blobs/blobs';
-import { Commands } from '../shared/commands';
 import { bodyChunks } from '../http/chunks';
+import { pageOf } from '../http/paging';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
+import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
 import { Captures } from './captures';
 import { ImageMaker } from './image-maker';
-import { MAX_IMAGE_BYTES, storeImage, type Upload } from './store-image';
 import { imageView } from './image.view';
-import { pageOf } from '../http/paging';
-import { ClusterReader } from '../shared/cluster-reader';
+import { MAX_IMAGE_BYTES, storeImage, type Upload } from './store-image';
 
 const uploadOf = (input: Exchange & Readonly<{ body: Readable | undefined }>): Upload => ({
   chunks: bodyChunks(input.body),

@@ -1,8 +1,8 @@
 import { Controller } from '@nestjs/common';
 import { type InstanceList, routes } from '#libs/contract';
-import { Commands } from '../shared/commands';
 import { In, type Input, Serve } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
 
 type BulkInput = Input<typeof routes.stopMany>;
 

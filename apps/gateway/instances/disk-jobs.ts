@@ -3,8 +3,8 @@ import { HEADERS } from '#libs/contract';
 import { type Instance, streamOf } from '#libs/domain';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
-import { InstanceWaits } from './instance-waits';
 import { ClusterReader } from '../shared/cluster-reader';
+import { InstanceWaits } from './instance-waits';
 
 /** A job that misses its deadline ends only on its host's word, so this often the wait asks whether that can come. */
 const ROUND_MS = 5000;

@@ -5,10 +5,10 @@ import { jsonBytes, MAX_MESSAGE_BYTES, Platform } from '#libs/bus';
 import { DEFAULT_WAIT_SECONDS, type ExecView, type MonitorView, routes } from '#libs/contract';
 import { answerSchemas, type Call } from '#libs/control';
 import { hostNamed, rootDiskOf, wrongState } from '#libs/domain';
-import { Commands } from '../shared/commands';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
 
 /** How long a host may take, beyond the work that it was asked to do. */
 const ANSWER_MS = 5000;

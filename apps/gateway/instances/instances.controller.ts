@@ -21,15 +21,15 @@ import {
   type InstanceRef,
 } from '#libs/domain';
 import { parsePair } from '#libs/notation';
-import { Commands } from '../shared/commands';
+import { DEFAULT_LIMIT, longPageOf } from '../http/paging';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { actionOf, changesOf, type Exchange, hangUpSignal, In, type Input, Serve, ServeActions } from '../http/serve';
-import { InstanceWaits } from './instance-waits';
-import { DEFAULT_LIMIT, longPageOf } from '../http/paging';
-import { type ClusterAsOf, Timeline } from '../shared/timeline';
 import { ClusterReader } from '../shared/cluster-reader';
-import { inventoryView } from './inventory.view';
+import { Commands } from '../shared/commands';
+import { type ClusterAsOf, Timeline } from '../shared/timeline';
 import { Views } from '../shared/views';
+import { InstanceWaits } from './instance-waits';
+import { inventoryView } from './inventory.view';
 
 @Controller()
 export class InstancesController {

@@ -1,12 +1,12 @@
 import { Controller } from '@nestjs/common';
 import { type InstanceView, isoTime, routes, type SnapshotList, type SnapshotView } from '#libs/contract';
 import { type Instance, type InstanceRef, reasonFields, refuseFor } from '#libs/domain';
-import { Commands } from '../shared/commands';
+import { pageOf } from '../http/paging';
 import { problemOf } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { DiskJobs } from './disk-jobs';
-import { pageOf } from '../http/paging';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
+import { DiskJobs } from './disk-jobs';
 
 type SnapshotCommand = 'TakeSnapshot' | 'RevertSnapshot' | 'DeleteSnapshot';
 

@@ -5,8 +5,8 @@ import { type Cluster, type Project, type Quota, RESOURCES } from '#libs/domain'
 import { type Sample, samplesBy } from '#libs/metrics';
 import { NatsLogins } from '../access/nats-logins';
 import { FOLLOWER_CONTROLS } from '../admin/followers';
-import { MonitorReports } from '../shared/monitor-reports';
 import { capacityOf, hostCounts, instanceCounts } from '../cluster/cluster.view';
+import { MonitorReports } from '../shared/monitor-reports';
 import { bestEffort } from './best-effort';
 
 const MIB = 2 ** 20;

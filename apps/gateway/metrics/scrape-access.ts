@@ -4,8 +4,8 @@ import type { Cluster } from '#libs/domain';
 import type { Verdict } from '#libs/metrics';
 import { authenticate } from '../access/authenticate';
 import { type Caller, confinedProjectOf } from '../access/caller';
-import { ApiProblem } from '../http/problems';
 import { hashOf } from '../access/secrets';
+import { ApiProblem } from '../http/problems';
 
 /** Metrics tell of every project. */
 export const mayReadMetrics = (caller: Caller): boolean =>

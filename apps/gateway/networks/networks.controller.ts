@@ -2,11 +2,11 @@ import { Controller } from '@nestjs/common';
 import { type NetworkList, type NetworkView, routes } from '#libs/contract';
 import { type Command, isGivenTo, type Network, theOne } from '#libs/domain';
 import { confinedProjectOf } from '../access/caller';
-import { Commands } from '../shared/commands';
+import { pageOf } from '../http/paging';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { pageOf } from '../http/paging';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
 import { networkView } from './network.view';
 
 const isVisibleTo =

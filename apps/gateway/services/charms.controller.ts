@@ -4,12 +4,12 @@ import { type CharmList, type CharmView, routes } from '#libs/contract';
 import { type Command, findCharm } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import { Blobs, noSpace } from '../blobs/blobs';
-import { Commands } from '../shared/commands';
 import { wholeBody } from '../http/chunks';
+import { pageOf } from '../http/paging';
 import { ApiProblem, orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { pageOf } from '../http/paging';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
 import { charmView } from './service.view';
 
 function asBodyProblem(error: unknown): never {

@@ -2,12 +2,12 @@ import { Controller } from '@nestjs/common';
 import { type RelationDetail, type RelationList, type RelationView, routes } from '#libs/contract';
 import { findRelation } from '#libs/domain';
 import { maySeeSecrets } from '../access/caller';
-import { Commands } from '../shared/commands';
+import { pageOf } from '../http/paging';
 import { orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
-import { pageOf } from '../http/paging';
-import { Timeline } from '../shared/timeline';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
+import { Timeline } from '../shared/timeline';
 import { relationView } from './service.view';
 
 @Controller()

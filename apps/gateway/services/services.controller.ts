@@ -2,12 +2,12 @@ import { Controller } from '@nestjs/common';
 import { routes, type ServiceList, type ServiceView } from '#libs/contract';
 import { type Cluster, type Command, findService, type Service } from '#libs/domain';
 import { maySeeSecrets } from '../access/caller';
-import { Commands } from '../shared/commands';
+import { longPageOf } from '../http/paging';
 import { orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { longPageOf } from '../http/paging';
-import { Timeline } from '../shared/timeline';
 import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
+import { Timeline } from '../shared/timeline';
 import { serviceView } from './service.view';
 
 function viewFor({ request }: Exchange, cluster: Cluster, service: Service): ServiceView {

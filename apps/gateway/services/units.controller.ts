@@ -20,11 +20,11 @@ import {
   type UnitRef,
 } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
-import { Commands } from '../shared/commands';
+import { pageOf } from '../http/paging';
 import { orThrow } from '../http/problems';
 import { actionOf, type Exchange, In, type Input, Serve, ServeActions } from '../http/serve';
-import { pageOf } from '../http/paging';
 import { type RefInput, ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
 import { unitView } from './service.view';
 
 @Controller()

@@ -5,15 +5,15 @@ import { HEADERS, type InstanceView } from '#libs/contract';
 import type { Submission } from '#libs/control';
 import { canonicalJson, type Command, type Entities, etagOf, idOf, type Kind } from '#libs/domain';
 import { mapYielding } from '#libs/runtime';
-import type { Caller } from '../access/caller';
 import { authorizeCommand } from '../access/authenticate';
+import type { Caller } from '../access/caller';
 import { confinedProjectOf } from '../access/caller';
+import { hashOf } from '../access/secrets';
 import { preconditionOf } from '../http/etags';
 import { ApiProblem, invalid, problemOf } from '../http/problems';
 import type { Exchange } from '../http/serve';
-import { type ClusterAsOf, Timeline } from './timeline';
 import { ClusterReader } from './cluster-reader';
-import { hashOf } from '../access/secrets';
+import { type ClusterAsOf, Timeline } from './timeline';
 import { Views } from './views';
 
 /** `entity` is for a command that is about exactly one. `repeated` says that this was a retry, which changed nothing. */

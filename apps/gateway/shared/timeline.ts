@@ -6,8 +6,8 @@ import { headAtPosition, headAtTime, PastClusters, RecentClusters } from '#libs/
 import { confinedProjectOf } from '../access/caller';
 import { ApiProblem, invalid } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
-import { EMPTY_REPORT } from './monitor-reports';
 import { withPostgresTimeout, ClusterReader } from './cluster-reader';
+import { EMPTY_REPORT } from './monitor-reports';
 import { type Reports, Views } from './views';
 
 export type Moment = Readonly<{ head: Head; at: MomentView }>;
@@ -26,7 +26,6 @@ const NO_HEARTBEATS: Reports = {
   monitorIsHeard: true,
   fenceOf: () => null,
   isOverdue: () => false,
-  isPresent: () => true,
 };
 
 const withViews = (cluster: Cluster): ClusterAsOf => ({ cluster, views: new Views({ cluster }, NO_HEARTBEATS) });

@@ -1,23 +1,12 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { ClusterView, GroupView, HostView, InstanceView } from '#libs/contract';
-import { attentionOf, type Audience, presentReasonOf, type Signals } from '#libs/control';
-import {
-  DEFAULT_PROJECT,
-  type Group,
-  groupOf,
-  type Host,
-  type Instance,
-  ownerAt,
-  type Reason,
-  reasonIn,
-} from '#libs/domain';
-import { adviceIn } from '#libs/notation';
-import { MonitorReports } from './monitor-reports';
-import { ClusterReader } from './cluster-reader';
-import { capacityOf, countStates, hostCounts, instanceCounts } from '../cluster/cluster.view';
+import type { GroupView, HostView, InstanceView } from '#libs/contract';
+import { presentReasonOf } from '#libs/control';
+import { type Group, groupOf, type Host, type Instance, ownerAt, type Reason, reasonIn } from '#libs/domain';
 import { groupView, memberView } from '../groups/group.view';
 import { hostView } from '../hosts/host.view';
 import { instanceView, type Live } from '../instances/instance.view';
+import { ClusterReader } from './cluster-reader';
+import { MonitorReports } from './monitor-reports';
 
 const QUEUED: Reason = { code: 'waiting-for-scheduler' };
 
@@ -25,9 +14,7 @@ type Membership = Pick<InstanceView, 'group' | 'member'>;
 
 const NO_MEMBERSHIP: Membership = { group: null, member: null };
 
-type Faults = Pick<Signals, 'writeFault' | 'revocationFault' | 'clockLeadMs'>;
-
-export type Reports = Pick<MonitorReports, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue' | 'isPresent'>;
+export type Reports = Pick<MonitorReports, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue'>;
 
 /** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
 @Injectable()
@@ -70,49 +57,6 @@ export class Views {
   host(host: Host): HostView {
     const stale = host.liveness !== 'new' && this.isStale(host.name);
     return hostView(this.reader.cluster, host, stale, this.liveness.fenceOf(host.name));
-  }
-
-  /** `fault` is why no change can be made, if that is so. */
-  cluster(fault: string | undefined, others: Omit<Faults, 'writeFault'> = {}): ClusterView {
-    const { cluster } = this.reader;
-    return Object.assign(this.outline({ writeFault: fault, ...others }, { isAdmin: true }), {
-      hosts: hostCounts(cluster),
-      instances: instanceCounts(cluster),
-      capacity: capacityOf(cluster),
-      droppedHeartbeats: this.liveness.latest.dropped,
-    });
-  }
-
-  /** For one who may see no hosts, and the instances of one project at most. */
-  share(fault: string | undefined, project: string | undefined): ClusterView {
-    const own = [...this.reader.cluster.instances.values()].filter((each) => each.project === project);
-    return Object.assign(this.outline({ writeFault: fault }, { isAdmin: false, project }), {
-      hosts: {},
-      instances: countStates(own),
-      capacity: { cores: 0, usedCores: 0, memoryMiB: 0, usedMemoryMiB: 0 },
-      droppedHeartbeats: { malformed: 0, unregistered: 0 },
-    });
-  }
-
-  private outline(
-    faults: Faults,
-    audience: Audience,
-  ): Omit<ClusterView, 'hosts' | 'instances' | 'capacity' | 'droppedHeartbeats'> {
-    const { cluster } = this.reader;
-    const { root, position } = cluster;
-    const { monitorIsHeard, latest } = this.liveness;
-    const absent = (['scheduler', 'orchestrator'] as const).filter((service) => !this.liveness.isPresent(service));
-    const signals = { ...faults, monitorIsHeard, absent, contested: latest.contested, fenceOf: this.fenceOf };
-    const { attention, moreAttention } = attentionOf({ cluster, signals, audience });
-    return {
-      id: root.id,
-      generation: root.generation,
-      recovering: root.recovering,
-      position,
-      version: root.release,
-      attention: attention.map((each) => ({ ...each, detail: adviceIn(each.project ?? DEFAULT_PROJECT, each.detail) })),
-      moreAttention,
-    };
   }
 
   private show(instance: Instance, known: Reason | null, live: Omit<Live, 'reason' | 'projectId'>): InstanceView {

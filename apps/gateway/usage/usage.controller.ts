@@ -5,10 +5,10 @@ import { HEADERS, isoTime, MAX_SERIES_ITEMS, routes, type UsageQuery } from '#li
 import { currenciesOf } from '#libs/domain';
 import { labelsOf } from '#libs/event-log';
 import { holderOf } from '../http/admission';
-import { SharedLimit } from '../http/shared-limit';
 import { type Parts, streamOf } from '../http/long-lists';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
+import { SharedLimit } from '../http/shared-limit';
 import { withPostgresTimeout, ClusterReader } from '../shared/cluster-reader';
 import { type FindLabels, usageCsv } from './csv';
 import { usageFocus } from './focus';
