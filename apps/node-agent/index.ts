@@ -1,7 +1,7 @@
 export * from './cluster/host-agent';
 export * from './cluster/membership';
 export { requireKvm } from './drivers/qemu';
-export * from './machine';
+export { addressToward, type HostSize, machineSize } from './machine';
 export { landlockVersion } from './system/jail';
 export { ensureHelper, needsCompiler } from './system/native';
 export { powerOffGuests, startQemuHost, startSimulatedHost } from './wiring';

@@ -1,9 +1,12 @@
 // What an agent finds out about the machine that it runs on.
+import { hash } from 'node:crypto';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { readFileSync, readlinkSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
 import { Failure } from '#libs/runtime';
-import type { HostSize } from './cluster/host-agent';
+
+export type HostSize = Readonly<{ cores: number; memoryMiB: number; coreRatio: number }>;
 
 /** Guests are idle most of the time, so cores are shared. Memory never is. */
 const DEFAULT_CORE_RATIO = 4;
@@ -29,4 +32,13 @@ export async function addressToward(url: string): Promise<string> {
   } finally {
     socket.close();
   }
+}
+
+/**
+ * Names where a host's forwards listen: one address, in one network namespace, of one running kernel. The address alone
+ * will not do, since every machine has a 127.0.0.1 and the hosts of `drover up` share theirs.
+ */
+export function portSpaceOf(address: string): string {
+  const parts = [readFileSync('/proc/sys/kernel/random/boot_id', 'utf8'), readlinkSync('/proc/self/ns/net'), address];
+  return hash('sha256', parts.join(' ')).slice(0, 20);
 }

@@ -7,7 +7,7 @@ import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { endpointSchema } from '#libs/control';
 import { Failure, type Logger, requireProgram } from '#libs/runtime';
-import { HostAgent, type HostSize } from './cluster/host-agent';
+import { HostAgent } from './cluster/host-agent';
 import { journalIn, NO_JOURNAL } from './cluster/journal';
 import type { Membership } from './cluster/membership';
 import { QEMU, QemuDriver, shutDownGuests } from './drivers/qemu';
@@ -15,9 +15,10 @@ import { SimDriver } from './drivers/sim';
 import { Fencing, WatchdogFolder } from './fencing';
 import { ConsoleLogs } from './guest-channel';
 import { type HookGateway, hooksInGuests, pretendHooks } from './hooks';
+import type { HostSize } from './machine';
 import { Networking, type NetworkingOptions } from './network';
 import { Storage, type StorageOptions } from './storage';
-import { requireSharedFolder } from './system/files/shared-folder';
+import { requireSharedFolder } from './system/files';
 import { Jail } from './system/jail';
 
 export type AssemblyOptions = Omit<StorageOptions, 'jail'> &
@@ -45,7 +46,7 @@ export async function assembleHost(options: AssemblyOptions): Promise<{ driver: 
   [QEMU, 'qemu-img'].forEach(requireProgram);
   const jail = await Jail.open(options.qemuUser, logger);
   const storage = await Storage.open({ ...options, dir, sharedDir, jail });
-  const fencing = sharedDir ? await Fencing.create({ dir, sharedDir, watchdogDevice }, logger) : undefined;
+  const fencing = sharedDir ? new Fencing({ dir, sharedDir, watchdogDevice }, logger) : undefined;
   const parts = { storage, networking, fencing, consoles: new ConsoleLogs(), jail };
   return { driver: await QemuDriver.create({ ...parts, dir, sharedDir, migrationAddress, logger }), fencing };
 }

@@ -2,21 +2,21 @@
 import {
   Agent,
   type AgentAction,
-  type ShortOrders,
   type GuestStatus,
   type HostDescription,
   type JobOrder,
   type Orders,
   type OutgoingHeartbeat,
   type Seen,
+  type ShortOrders,
 } from '#libs/control';
 import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
-import { HealthChecker } from '../health/health-checker';
 import type { Driver, StatusListener, Survey } from '../drivers/driver';
-import { HookScheduler, type RunHook } from '../hooks';
-import { Polling } from '../health/polling';
 import type { Fencing } from '../fencing';
+import { HealthChecker } from '../health/health-checker';
+import { Polling } from '../health/polling';
+import { HookScheduler, type RunHook } from '../hooks';
 import { repeat } from '../system/waiting';
 
 /** Free space and bridges change without telling anybody. */
@@ -68,7 +68,7 @@ export class Guests {
     });
     guests.announce();
     listener = (run, status) => guests.observe(run, status);
-    for (const { run, status } of found) guests.poll(run, status);
+    for (const { run, status } of found) guests.updateChecks(run, status);
     for (const [run, status] of early) listener(run, status);
     return guests;
   }
@@ -133,17 +133,16 @@ export class Guests {
   }
 
   private perform(action: AgentAction): void {
+    const { driver } = this.parts;
     switch (action.do) {
       case 'start':
-        return this.parts.driver.start(action.run);
+        return driver.start(action.run);
       case 'steer':
-        return this.parts.driver.steer(action.run, action.desired);
+        return driver.steer(action.run, action.desired);
       case 'keep':
-        return this.parts.driver.keep?.(action.run, action.preferences);
+        return driver.keep?.(action.run, action.preferences);
       case 'forget':
-        return void this.parts.driver
-          .forget(action.run)
-          .catch((error: unknown) => this.warn('cannot forget a run', error));
+        return void driver.forget(action.run).catch((error: unknown) => this.warn('cannot forget a run', error));
       case 'watch':
         return this.health.watch(action.run, action.policy);
       case 'drain':
@@ -161,19 +160,15 @@ export class Guests {
 
   private observe(run: string, status: GuestStatus): void {
     this.agent.observe(run, status);
-    this.poll(run, status);
+    this.updateChecks(run, status);
     this.onChange();
   }
 
-  private poll(run: string, status: GuestStatus): void {
+  private updateChecks(run: string, status: GuestStatus): void {
     this.health.update(run, status);
     this.hooks.update(run, status);
-    if (endsRun(status)) this.polling?.drop(run);
-    else
-      this.polling?.update(run, {
-        manual: this.agent.specOf(run)?.manual ?? false,
-        running: status.state === 'running',
-      });
+    if (endsRun(status)) return this.polling?.drop(run);
+    this.polling?.update(run, { manual: this.agent.specOf(run)?.manual ?? false, running: status.state === 'running' });
   }
 
   private async purge(disk: string): Promise<void> {

@@ -3,8 +3,6 @@ import { randomUUID } from 'node:crypto';
 import type { Msg, NatsConnection, Subscription } from 'nats';
 import { decodeJson, encodeJson } from '#libs/bus/wire';
 import {
-  type ShortOrders,
-  shortOrdersSchema,
   callSubject,
   heartbeatSubject,
   isOlder,
@@ -12,15 +10,15 @@ import {
   ordersSchema,
   ordersSubject,
   type Seen,
+  type ShortOrders,
+  shortOrdersSchema,
 } from '#libs/control';
 import { DEFAULT_SETTINGS } from '#libs/domain';
-import { messageOf, coalesce, VERSION } from '#libs/runtime';
+import { coalesce, messageOf, VERSION } from '#libs/runtime';
+import { type HostSize, portSpaceOf } from '../machine';
 import { answerCall, encodeAnswer } from './calls';
 import { Guests, type GuestsParts } from './guests';
 import type { Journal } from './journal';
-import { portSpaceOf } from './port-space';
-
-export type HostSize = Readonly<{ cores: number; memoryMiB: number; coreRatio: number }>;
 
 type HostParts = GuestsParts & Readonly<{ name: string; size: HostSize; journal: Journal; nats: NatsConnection }>;
 

@@ -1,5 +1,5 @@
-import type { GuestStatus, DesiredState, JobOrder, Progress, Run } from '#libs/control';
-import type { Check, JobReport, Preferences, HardwareOffer } from '#libs/domain';
+import type { DesiredState, GuestStatus, JobOrder, Progress, Run } from '#libs/control';
+import type { Check, HardwareOffer, JobReport, Preferences } from '#libs/domain';
 import type { ConsoleChunk, ExecResult, Script } from '../guest-channel';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;

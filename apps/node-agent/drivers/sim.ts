@@ -1,10 +1,12 @@
-import type { GuestStatus, DesiredState, JobOrder } from '#libs/control';
+import type { DesiredState, GuestStatus, JobOrder } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import type { Driver, JobResult, StatusListener, Survey } from './driver';
 
 const NOWHERE = { address: 'simulated', port: 1, diskPort: null };
 
 const NO_GUEST = 'the instance is simulated, and has no guest';
+
+const done = (): Promise<void> => Promise.resolve();
 
 const noGuest = (): Promise<never> => Promise.reject(new Failure(NO_GUEST));
 
@@ -23,6 +25,12 @@ export class SimDriver implements Driver {
   readonly runScript = noGuest;
   readonly monitor = noGuest;
   readonly readConsole = noGuest;
+  readonly close = done;
+  readonly forget = done;
+  readonly purge = done;
+  readonly check = done;
+  readonly poll = (): Promise<null> => Promise.resolve(null);
+  readonly consoleLog = (): Promise<Buffer> => Promise.resolve(Buffer.alloc(0));
   private listener: StatusListener = () => undefined;
 
   open(listener: StatusListener): Promise<[]> {
@@ -30,44 +38,20 @@ export class SimDriver implements Driver {
     return Promise.resolve([]);
   }
 
-  close(): Promise<void> {
-    return Promise.resolve();
-  }
-
   survey(): Promise<Survey> {
     return Promise.resolve({ features: ['shared-storage', 'fencing', 'migration', 'jobs', 'uefi'], bridges: [] });
   }
 
   start(): void {
-    // The intent that follows says all.
+    // The desired state that follows says all.
   }
 
   steer(run: string, desired: DesiredState): void {
     this.listener(run, statusFor(desired));
   }
 
-  forget(): Promise<void> {
-    return Promise.resolve();
-  }
-
-  purge(): Promise<void> {
-    return Promise.resolve();
-  }
-
   runJob({ cancel }: JobOrder): Promise<JobResult> {
     return cancel ? Promise.reject(new Failure('it was cancelled')) : Promise.resolve({ digests: [] });
-  }
-
-  poll(): Promise<null> {
-    return Promise.resolve(null);
-  }
-
-  check(): Promise<void> {
-    return Promise.resolve();
-  }
-
-  consoleLog(): Promise<Buffer> {
-    return Promise.resolve(Buffer.alloc(0));
   }
 
   writeConsole(): never {

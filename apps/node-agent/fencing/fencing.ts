@@ -3,17 +3,17 @@
 // A watchdog starts with the earliest `ha` guest that needs it. A run is bound to the watchdog of the moment that
 // its orders are obeyed, so if that one dies while the run is still being prepared, the run fails, and no later lease
 // saves it.
-import { access, constants } from 'node:fs/promises';
+import { accessSync, constants } from 'node:fs';
 import { afterBeat, type HeartbeatStreak, type Renewal, type SlotTerms } from '#libs/control';
 import { isSame } from '#libs/domain';
 import { Failure, type Logger, messageOf, uptimeMs } from '#libs/runtime';
 import { ensureHelper } from '../system/native';
 import type { Spawn } from '../system/process';
 import { waitAtMost } from '../system/waiting';
-import { WatchdogFolder } from './watchdog-folder';
 import type { RenewerOptions } from './lease-renewer';
 import { SlotCheck } from './slot-check';
 import { Watchdog } from './watchdog';
+import { WatchdogFolder } from './watchdog-folder';
 
 /** How long storage that hangs can delay the agent's start. */
 const FIRST_LOOK_MS = 2000;
@@ -36,22 +36,18 @@ export class Fencing {
   private watchdog: Watchdog | undefined;
   private ensuringRenewer: Promise<void> | undefined;
 
-  private constructor(
+  constructor(
     private readonly options: RenewerOptions,
     private readonly logger: Logger,
   ) {
+    const { watchdogDevice } = options;
+    try {
+      if (watchdogDevice !== undefined) accessSync(watchdogDevice, constants.W_OK);
+    } catch {
+      throw new Failure(`The watchdog device ${watchdogDevice ?? ''} is not there, or this user may not write to it.`);
+    }
     this.folder = new WatchdogFolder(options.dir);
     this.slotCheck = new SlotCheck(options.sharedDir, () => this.listener?.faultChanged());
-  }
-
-  static async create(options: RenewerOptions, logger: Logger): Promise<Fencing> {
-    const { watchdogDevice } = options;
-    if (watchdogDevice !== undefined) {
-      await access(watchdogDevice, constants.W_OK).catch(() => {
-        throw new Failure(`The watchdog device ${watchdogDevice} is not there, or this user may not write to it.`);
-      });
-    }
-    return new Fencing(options, logger);
   }
 
   /** Why the host is to be given no `ha` run just now, if that is so. */

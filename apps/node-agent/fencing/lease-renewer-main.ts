@@ -1,5 +1,5 @@
 import { createLogger, messageOf } from '#libs/runtime';
-import { renewerOptionsSchema, LeaseRenewer } from './lease-renewer';
+import { LeaseRenewer, renewerOptionsSchema } from './lease-renewer';
 
 const STDERR = 2;
 

@@ -2,14 +2,14 @@
 // with its watchdog. Storage may hang, so reading, writing and the watchdog's death never wait for one another.
 import { writeFile } from 'node:fs/promises';
 import { z } from 'zod';
-import { isAgentAlive, SlotReader, type Pulse, pulsePeriodMs, type SlotRead, type SlotTerms } from '#libs/control';
+import { isAgentAlive, type Pulse, pulsePeriodMs, type SlotRead, SlotReader, type SlotTerms } from '#libs/control';
 import { type Logger, messageOf, pause, uptimeMs } from '#libs/runtime';
 import { Slot } from '#libs/slot';
-import { hasEndedWithin } from '../system/process';
 import { RunFolder } from '../runs/run-folder';
+import { hasEndedWithin } from '../system/process';
 import { waitAtMost } from '../system/waiting';
 import { WatchdogFolder } from './watchdog-folder';
-import { WatchdogSocket, type WatchdogAnswer } from './watchdog-socket';
+import { type WatchdogAnswer, WatchdogSocket } from './watchdog-socket';
 
 export const renewerOptionsSchema = z.object({
   dir: z.string(),

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, helperPath, lastWords, uptimeMs } from '#libs/runtime';
 import { ensureHelper } from '../system/native';
 import { type Command, type HeldProcess, isAlive, type ProcessId } from '../system/process';
-import type { WatchdogFolder } from './watchdog-folder';
 import type { RenewerOptions } from './lease-renewer';
+import type { WatchdogFolder } from './watchdog-folder';
 import { WatchdogSocket } from './watchdog-socket';
 
 const RENEWER = helperPath('lease-renewer');

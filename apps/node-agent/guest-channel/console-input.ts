@@ -3,8 +3,8 @@ import { symlink } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { isReport } from '#libs/notation';
 import { Failure, messageOf } from '#libs/runtime';
-import type { JailedCommand } from '../system/jail';
 import { RUN_FILES, type RunFolder } from '../runs/run-folder';
+import type { JailedCommand } from '../system/jail';
 
 const MAX_BACKLOG_BYTES = 256 << 10;
 

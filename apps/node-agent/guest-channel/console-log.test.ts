@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { appendFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ConsoleLogs, KEPT_BYTES } from './console-log';
 import { Site } from '../storage/storage.testing';
+import { ConsoleLogs, KEPT_BYTES } from './console-log';
 
 const site = new Site();
 const logs = new ConsoleLogs();

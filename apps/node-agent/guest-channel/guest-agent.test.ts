@@ -5,11 +5,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ensureTinyImage } from '#apps/launcher/setup';
-import { ExecBlocked } from './exec';
 import { bareMachine, QEMU } from '../drivers/qemu/hardware/command-line';
-import { GuestAgent } from './guest-agent';
 import { until } from '../drivers/qemu/hosts.testing';
 import { RUN_FILES } from '../runs/run-folder';
+import { ExecBlocked } from './exec';
+import { GuestAgent } from './guest-agent';
 
 const LONG_MS = 120_000;
 

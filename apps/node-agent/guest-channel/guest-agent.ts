@@ -9,7 +9,10 @@ import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { Failure, messageOf } from '#libs/runtime';
-import { JsonSocket, CommandRefused } from '../system/json-socket';
+import { RUN_FILES } from '../runs/run-folder';
+import { CommandRefused, JsonSocket } from '../system/json-socket';
+import { waitAtMost } from '../system/waiting';
+import { addressesIn } from './addresses';
 import {
   ExecBlocked,
   execRequest,
@@ -19,9 +22,6 @@ import {
   type Script,
   scriptRequest,
 } from './exec';
-import { addressesIn } from './addresses';
-import { RUN_FILES } from '../runs/run-folder';
-import { waitAtMost } from '../system/waiting';
 
 /** A request is lost if the agent dies while reading it, so it is repeated. */
 const SYNC_TIMEOUT_MS = 5000;

@@ -2,10 +2,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { GuestChannel } from '.';
+import { logger, runOf } from '../drivers/qemu/hosts.testing';
 import { GuestNetwork, Networking } from '../network';
 import { RunFolder } from '../runs/run-folder';
-import { logger, runOf } from '../drivers/qemu/hosts.testing';
+import { GuestChannel } from '.';
 
 const nic = { mac: '52:54:00:00:00:01', network: 'lan', bridge: 'br0', vlan: null, ip: null, dns: [] };
 const asked: string[] = [];

@@ -1,4 +1,4 @@
-import type { HealthPolicy, Check } from '#libs/domain';
+import type { Check, HealthPolicy } from '#libs/domain';
 import { HealthChecker } from './health-checker';
 
 const RUNNING = { state: 'running', forwards: [] } as const;

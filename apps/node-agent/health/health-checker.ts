@@ -1,6 +1,6 @@
 // Runs the health checks and the drains of groups' members. Guests share nothing here, so one that hangs holds up no other.
 import type { GuestStatus } from '#libs/control';
-import { type HealthPolicy, type DrainCommand, type DrainOutcome, endsRun } from '#libs/domain';
+import { type DrainCommand, type DrainOutcome, endsRun, type HealthPolicy } from '#libs/domain';
 import { messageOf } from '#libs/runtime';
 import type { Driver } from '../drivers/driver';
 

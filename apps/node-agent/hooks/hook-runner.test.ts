@@ -2,8 +2,8 @@
 import { Readable } from 'node:stream';
 import type { HookOrder } from '#libs/control';
 import type { Driver } from '../drivers/driver';
-import { ExecBlocked } from '../guest-channel';
 import { logger } from '../drivers/qemu/hosts.testing';
+import { ExecBlocked } from '../guest-channel';
 import { hooksInGuests } from '.';
 import { contextOf } from './context.testing';
 

@@ -8,7 +8,7 @@ import type { HookOrder } from '#libs/control';
 import { type Logger, messageOf } from '#libs/runtime';
 import type { Driver } from '../drivers/driver';
 import { ExecBlocked, type ExecResult } from '../guest-channel';
-import { type Answer, type Ending, timeoutError, readAnswer } from './answer';
+import { type Answer, type Ending, readAnswer, timeoutError } from './answer';
 import { compress } from './archive';
 import { APPEND, CALL, INSTALL, type ToolsArchive } from './tools-archive';
 

@@ -7,7 +7,7 @@ import type { Ending } from './answer';
 import { archiveOf } from './archive';
 import { hookContextSchema, renderContext } from './context';
 import type { Effects } from './effects';
-import { HookRunner, type HookRunnerParts, fromGateway } from './hook-runner';
+import { fromGateway, HookRunner, type HookRunnerParts } from './hook-runner';
 
 type Earlier = NonNullable<HookOutcome['earlier']>;
 

@@ -1,26 +1,64 @@
-import { Failure } from '#libs/runtime';
+import { isDeepStrictEqual } from 'node:util';
+import type { DesiredState } from '#libs/control';
+import { Failure, messageOf } from '#libs/runtime';
 import type { RunFolder } from '../runs/run-folder';
-import { Firewall } from './firewall';
 import type { Networking } from './networking';
 import { nicsOf } from './nics';
 import { CheckForwards, type Listener } from './user/check-forwards';
 import { Forwards, type HumanMonitor } from './user/forwards';
+import { isUnfiltered } from './user/host-filter';
 
-/** The network of one guest, for as long as its process lives. `wake` is called when its rules must be set again. */
+const UNFILTERED = 'it can reach its host until it is restarted or migrated, since drover 0.1.0 started it';
+
+/** Keeps one guest's packet filters and forwards as they are ordered. A new agent sets the filters anew. */
 export class GuestNetwork {
   readonly forwards: Forwards;
-  readonly firewall: Firewall;
+  /** Why its filters are not in force. */
+  fault: string | undefined;
   private readonly checks: CheckForwards;
+  private wanted: Pick<DesiredState, 'exposure' | 'allowHost'> | undefined;
+  private isInForce = false;
+  private isUnfiltered = false;
 
+  /** `wake` is called when `enforce` is needed again. */
   constructor(
     private readonly host: Networking,
     private readonly folder: RunFolder,
     monitor: HumanMonitor,
-    wake: () => void,
+    private readonly wake: () => void,
   ) {
     this.forwards = new Forwards(monitor, folder.record.spec, host.forwardAddress);
-    this.firewall = new Firewall(host, folder, wake);
     this.checks = new CheckForwards(monitor);
+  }
+
+  /** The worst way in which it falls short of its orders. */
+  get problem(): string | undefined {
+    return this.fault ?? this.forwards.shortfall ?? (this.isUnfiltered ? UNFILTERED : undefined);
+  }
+
+  /** Sets the filters, and says which forwards are wanted from now on. */
+  async enforce({ want, exposure, allowHost }: DesiredState): Promise<void> {
+    // A host that is powering off has no orders, and a guest must not be laid open for its last moments.
+    if ((exposure || want !== 'shutdown') && !isDeepStrictEqual(this.wanted, { exposure, allowHost })) {
+      this.forwards.follow(exposure);
+      this.wanted = { exposure, allowHost };
+      this.isInForce = false;
+    }
+    if (this.isInForce || !this.wanted) return;
+    const { record } = this.folder;
+    if (record.process) this.isUnfiltered = await isUnfiltered(record.process.pid);
+    // Set first, so that a loss during the calls is not overlooked.
+    this.isInForce = true;
+    const outcomes = await Promise.allSettled([
+      this.host.setExposure(record, this.wanted.exposure, () => {
+        this.isInForce = false;
+        this.wake();
+      }),
+      this.host.setAllowHost(record, this.wanted.allowHost ?? []),
+    ]);
+    const failure = outcomes.find((outcome) => outcome.status === 'rejected');
+    this.fault = failure && messageOf(failure.reason);
+    if (failure) this.isInForce = false;
   }
 
   leases(): Promise<string[]> {

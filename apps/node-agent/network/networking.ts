@@ -2,16 +2,16 @@ import { isIPv4 } from 'node:net';
 import type { Exposure, Run } from '#libs/control';
 import type { HostAccess } from '#libs/domain';
 import { Failure, findProgram, type Logger, messageOf, runProgram } from '#libs/runtime';
+import { RunFolder } from '../runs/run-folder';
 import type { JailedCommand } from '../system/jail';
 import { ensureHelper } from '../system/native';
-import { RunFolder } from '../runs/run-folder';
-import { writeHostFilter } from './user/host-filter';
 import { readLeases } from './bridge/dhcp-leases';
-import { type Bridge, whyNoTaps, linkExists, listBridges } from './bridge/links';
-import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf } from './nics';
+import { type Bridge, linkExists, listBridges, whyNoTaps } from './bridge/links';
 import { tapSteps } from './bridge/tap';
 import { TapRules } from './bridge/tap-rules';
+import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf } from './nics';
 import { CHECK_NETWORK, isCheckAddress } from './user/forwards';
+import { writeHostFilter } from './user/host-filter';
 
 export type NetworkingOptions = Readonly<{
   /** The host's own folder. */

@@ -1,11 +1,11 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { JobOrder, RunSpec } from '#libs/control';
-import type { StorageOptions } from '.';
 import { logger, until } from '../drivers/qemu/hosts.testing';
 import { Jail } from '../system/jail';
-import { qemuImg } from './qemu-img';
+import type { StorageOptions } from '.';
 import { Qcow2Disk } from './pools/dir/qcow2-disk';
+import { qemuImg } from './qemu-img';
 import { stoppedDisks } from './snapshots/snapshot-store';
 import { revert, takeSnapshot, wayBackOf } from './snapshots/snapshots';
 import { digestOf, type DiskFile, diskOf, jobOf, patient, runOf, Site } from './storage.testing';

@@ -8,8 +8,8 @@ import { createInterface } from 'node:readline';
 import { buffer } from 'node:stream/consumers';
 import pino from 'pino';
 import type { DiskSpec, JobOrder, Run, RunSpec } from '#libs/control';
-import { type LiveGuest, Storage, type StorageOptions } from '.';
 import { Jail } from '../system/jail';
+import { type LiveGuest, Storage, type StorageOptions } from '.';
 import { diskArgument } from './qemu-img';
 
 export const patient = new AbortController().signal;

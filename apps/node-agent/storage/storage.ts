@@ -17,8 +17,6 @@ import { UefiVariables } from './uefi-variables';
 
 export type StorageOptions = PoolOptions & ImageOptions & Readonly<{ uploadBlob: UploadBlob }>;
 
-type InPool = Pick<DiskSpec, 'storage'>;
-
 const bytesOf = ({ sizeMiB }: DiskSpec): number => (sizeMiB ?? 0) * MIB;
 
 function rootOf({ disks: [root] }: Pick<RunSpec, 'disks'>): DiskSpec {
@@ -144,7 +142,7 @@ export class Storage {
     }
   }
 
-  private poolOf({ storage }: InPool): Pool {
+  private poolOf({ storage }: Pick<DiskSpec, 'storage'>): Pool {
     const pool = this.pools.get(storage);
     if (!pool) throw new Failure(`Its disk is on ${storage} storage, and this host has none.`);
     return pool;

@@ -4,8 +4,8 @@ import { dirname } from 'node:path';
 import { Failure, hasUefi, UEFI_FILES } from '#libs/runtime';
 import { files } from '../system/files';
 import type { Jail, PassFile } from '../system/jail';
-import { tempPathOf, exists, makeOnce } from './temp-files';
 import { diskArgument, layoutOf, qemuImg } from './qemu-img';
+import { exists, makeOnce, tempPathOf } from './temp-files';
 
 export class UefiVariables {
   constructor(

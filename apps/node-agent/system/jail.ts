@@ -9,6 +9,8 @@ export type PassFile = (path: string, access: 'read' | 'write' | 'create') => st
 
 export type Rights = Readonly<{ folder?: boolean; kvm?: boolean; lowPorts?: boolean }>;
 
+type Limits = Pick<RunOptions, 'signal' | 'input' | 'onSpawn'> & Readonly<{ timeoutMs: number }>;
+
 const FIRST_PASSED = 4;
 const FILE_OPTIONS = { read: '-r', write: '-w', create: '-c' } as const;
 const OWN_USER = 'drover-qemu';
@@ -49,29 +51,18 @@ export class JailedCommand {
   readonly tap = (name: string): number => this.pass('-t', name);
 
   command(program: string, args: readonly string[], { folder, kvm, lowPorts }: Rights = {}): Command {
-    const options = [
-      this.account ? ['-u', this.account] : [],
-      folder ? ['-f'] : [],
-      kvm ? ['-k'] : [],
-      lowPorts ? ['-p'] : [],
-      ...this.passed,
-    ];
-    return { program: this.jail, args: [...options.flat(), '--', requireProgram(program), ...args] };
+    const user = this.account ? ['-u', this.account] : [];
+    const rights = [folder ? '-f' : [], kvm ? '-k' : [], lowPorts ? '-p' : []].flat();
+    return {
+      program: this.jail,
+      args: [...user, ...rights, ...this.passed.flat(), '--', requireProgram(program), ...args],
+    };
   }
 
   /** Runs the program to its end. An error names it and its files, and not their descriptors. */
-  async run(
-    name: string,
-    words: readonly string[],
-    {
-      timeoutMs,
-      signal,
-      input,
-      onSpawn,
-      ...rights
-    }: Rights & Pick<RunOptions, 'signal' | 'input' | 'onSpawn'> & Readonly<{ timeoutMs: number }>,
-  ): Promise<string> {
-    const { program, args } = this.command(name, words, rights);
+  async run(name: string, words: readonly string[], options: Rights & Limits): Promise<string> {
+    const { timeoutMs, signal, input, onSpawn } = options;
+    const { program, args } = this.command(name, words, options);
     // The agent's environment may hold credentials.
     return runProgram(program, args, { cwd: '/', env: {}, timeoutMs, signal, input, onSpawn }).catch(
       (error: unknown) => {

@@ -2,12 +2,8 @@ import { type Logger, messageOf } from '#libs/runtime';
 
 /** A sleep that others can cut short. A ring that comes while nobody sleeps cuts the next sleep short. */
 export class Alarm {
-  private rung = Promise.resolve();
   private wake = (): void => undefined;
-
-  constructor() {
-    this.arm();
-  }
+  private rung = this.arm();
 
   ring(): void {
     this.wake();
@@ -17,11 +13,11 @@ export class Alarm {
     const timer = setTimeout(this.wake, ms);
     await this.rung;
     clearTimeout(timer);
-    this.arm();
+    this.rung = this.arm();
   }
 
-  private arm(): void {
-    this.rung = new Promise((resolve) => (this.wake = resolve));
+  private arm(): Promise<void> {
+    return new Promise((resolve) => (this.wake = resolve));
   }
 }
 

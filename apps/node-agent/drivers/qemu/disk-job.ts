@@ -1,10 +1,10 @@
 import type { JobOrder, Progress } from '#libs/control';
 import { Failure } from '#libs/runtime';
-import type { JobResult } from '../driver';
-import type { Guest } from './guest/guest';
 import type { Storage } from '../../storage';
 import { bytesMovedBy } from '../../system/process';
 import { waitAtMost } from '../../system/waiting';
+import type { JobResult } from '../driver';
+import type { Guest } from './guest/guest';
 
 /** A snapshot of a large disk is a single command, so it is given up only when QEMU does nothing for this long. */
 const STALL_MS = 600_000;

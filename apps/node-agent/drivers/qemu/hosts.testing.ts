@@ -4,12 +4,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
-import type { DiskSpec, GuestStatus, DesiredState, Run, RunSpec, Transfer } from '#libs/control';
-import type { QemuDriver } from '.';
+import type { DesiredState, DiskSpec, GuestStatus, Run, RunSpec, Transfer } from '#libs/control';
 import type { Fencing } from '../../fencing';
-import { assembleHost, type AssemblyOptions, powerOffGuests } from '../../wiring';
-import { isAlive } from '../../system/process';
 import type { RunRecord } from '../../runs/run-record';
+import { isAlive } from '../../system/process';
+import { assembleHost, type AssemblyOptions, powerOffGuests } from '../../wiring';
+import type { QemuDriver } from '.';
 
 export const logger = pino({ level: 'silent' });
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { JsonSocket, CommandRefused } from '../../system/json-socket';
 import { RUN_FILES } from '../../runs/run-folder';
+import { CommandRefused, JsonSocket } from '../../system/json-socket';
 
 const CALL_TIMEOUT_MS = 5000;
 

@@ -6,13 +6,13 @@ import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import type { Run, RunSpec } from '#libs/control';
 import { runProgram, writeJsonFile } from '#libs/runtime';
+import { Jail } from '../../system/jail';
+import { expectConfined, IS_ROOT } from '../../system/jail.testing';
+import { identify, isAlive } from '../../system/process';
 import { assembleHost, powerOffGuests } from '../../wiring';
 import { probe } from './hardware/accelerator';
 import { diskOf, failed, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
-import { Jail } from '../../system/jail';
-import { expectConfined, IS_ROOT } from '../../system/jail.testing';
 import { Monitor } from './monitor';
-import { identify, isAlive } from '../../system/process';
 
 let hosts: TestHosts;
 let host: TestHost;

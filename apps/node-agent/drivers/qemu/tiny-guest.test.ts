@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import type { Run } from '#libs/control';
-import { powerOffGuests } from '../../wiring';
 import { JsonSocket } from '../../system/json-socket';
+import { powerOffGuests } from '../../wiring';
 import { diskOf, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
 import { Monitor } from './monitor';
 

@@ -1,8 +1,8 @@
 // Processes append to these files for as long as they run, and what a guest does can make them write without end.
 import type { STORAGES } from '#libs/domain';
 import { WatchdogFolder } from '../../fencing';
-import type { RunFolder } from '../../runs/run-folder';
 import type { ConsoleLogs } from '../../guest-channel';
+import type { RunFolder } from '../../runs/run-folder';
 import { consoleLogIn } from '../../storage';
 
 export type HostFolders = Readonly<{ dir: string; sharedDir?: string | undefined }>;

@@ -1,9 +1,9 @@
 import type { Exposure } from '#libs/control';
 import { runProgram } from '#libs/runtime';
-import { exposureTableOf, removeExposure, setExposure } from './exposure-rules';
-import { addAntiSpoofing, antiSpoofingTableOf } from './anti-spoofing';
-import { whyNoTaps } from './links';
 import type { BridgedNic } from '../nics';
+import { addAntiSpoofing, antiSpoofingTableOf } from './anti-spoofing';
+import { exposureTableOf, removeExposure, setExposure } from './exposure-rules';
+import { whyNoTaps } from './links';
 import { RuleHolder } from './rule-holder';
 
 /** A guest that drover 0.1.0 started has tables of the same names, with no owner. Adding one makes it no error if not. */

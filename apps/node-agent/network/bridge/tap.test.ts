@@ -1,7 +1,7 @@
 import type { NicSpec } from '#libs/control';
-import { type Bridge, parseBridges } from './links';
 import { bridgedNicsOf, nicArguments } from '../nics';
 import { bridgeNic, runWith } from '../runs.testing';
+import { type Bridge, parseBridges } from './links';
 import { tapSteps } from './tap';
 
 const filtering = { filtering: true, defaultVlan: 1 };

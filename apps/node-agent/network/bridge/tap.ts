@@ -1,6 +1,6 @@
 import { Failure } from '#libs/runtime';
-import type { Bridge } from './links';
 import type { BridgedNic } from '../nics';
+import type { Bridge } from './links';
 
 export type Step = Readonly<{ program: 'ip' | 'bridge'; args: readonly string[] }>;
 

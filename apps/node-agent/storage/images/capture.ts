@@ -6,8 +6,8 @@ import type { Progress } from '#libs/control';
 import type { Jail, PassFile } from '../../system/jail';
 import { unlessAborted } from '../../system/waiting';
 import { withProgress } from '../progress';
-import { tempPathOf } from '../temp-files';
 import { qemuImg } from '../qemu-img';
+import { tempPathOf } from '../temp-files';
 
 /** Gives the digest of what it stored. */
 export type UploadBlob = (bytes: Readable, signal: AbortSignal) => Promise<string>;

@@ -1,7 +1,7 @@
 import { createReadStream, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileNameOf } from './image-cache';
 import { diskOf, patient, runOf, Site } from '../storage.testing';
+import { fileNameOf } from './image-cache';
 
 const site = new Site();
 

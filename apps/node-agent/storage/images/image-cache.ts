@@ -3,18 +3,18 @@ import { existsSync, renameSync } from 'node:fs';
 import { open, readdir, rename, rm, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { addAbortSignal, type Readable } from 'node:stream';
-import type { DiskSpec } from '#libs/control';
+import type { DiskSpec, Progress } from '#libs/control';
 import { faultOfQcow2Header } from '#libs/disk-image';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
 import { unlessAborted } from '../../system/waiting';
 import { withProgress } from '../progress';
-import { tempPathOf } from '../temp-files';
-import type { CachedImage } from './eviction';
 import { readHead } from '../qemu-img';
+import { tempPathOf } from '../temp-files';
 
 export type FetchImage = (url: string, signal: AbortSignal) => Promise<Readable>;
 
 type Image = NonNullable<DiskSpec['image']>;
+type CachedImage = Readonly<{ name: string; bytes: number; usedAt: number }>;
 type Download = { done: Promise<void>; cancel: AbortController; waiters: number };
 
 /** An image may be of any size, so it is silence that has a limit. */
@@ -95,11 +95,8 @@ export class ImageCache {
         doneBytes += bytes;
         silence.refresh();
       });
-      const received = await withProgress(
-        [path],
-        () => ({ doing: 'fetching an image', doneBytes, totalBytes: null }),
-        receiving,
-      );
+      const look = (): Progress => ({ doing: 'fetching an image', doneBytes, totalBytes: null });
+      const received = await withProgress([path], look, receiving);
       if (received !== digest) throw new Error(`what arrived is ${received}`);
       const fault = faultOfQcow2Header(await readHead(temp));
       if (fault !== undefined) throw new Error(`it ${fault}`);

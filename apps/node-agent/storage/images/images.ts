@@ -3,7 +3,6 @@ import type { DiskSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import type { Logger } from '#libs/runtime';
 import { files } from '../../system/files';
-import { chooseEvictions, excessBytes } from './eviction';
 import { type FetchImage, fileNameOf, ImageCache } from './image-cache';
 
 export type ImageOptions = Readonly<{
@@ -61,7 +60,7 @@ export class Images {
     }
   }
 
-  /** Shrinks the cache, if need be. It keeps the images of `live`, and those that `inUse` names. */
+  /** Removes the least recently used, if need be. It keeps the images of `live`, and those that `inUse` names. */
   async evict(live: readonly ImageUser[], inUse: () => Promise<string[]>): Promise<void> {
     if (this.lateHolds) return;
     const lateHolds = (this.lateHolds = new Set<string>());
@@ -70,11 +69,13 @@ export class Images {
       for (const name of running) await this.cache.markUsed(name);
       const { maxMiB, minFreeMiB } = this.options.cache ?? DEFAULT_CACHE;
       const [cached, freeBytes] = [await this.cache.list(), await files.freeBytes(this.folder)];
-      const excess = excessBytes(cached, { maxBytes: maxMiB * MIB, freeBytes, minFreeBytes: minFreeMiB * MIB });
-      if (excess === 0) return;
+      const totalBytes = cached.reduce((sum, { bytes }) => sum + bytes, 0);
+      let excessBytes = Math.max(totalBytes - maxMiB * MIB, minFreeMiB * MIB - freeBytes);
+      if (excessBytes <= 0) return;
       const needed = new Set([...running, ...(await inUse())]);
-      const unneeded = cached.filter(({ name }) => !needed.has(name));
-      for (const { name } of chooseEvictions(unneeded, excess)) {
+      for (const { name, bytes } of cached.sort((a, b) => a.usedAt - b.usedAt)) {
+        if (needed.has(name) || excessBytes <= 0) continue;
+        excessBytes -= bytes;
         if (lateHolds.has(name) || [...this.holds].flat().includes(name)) continue;
         await this.cache.remove(name);
         this.options.logger.info({ image: name }, 'evicted an image');

@@ -2,30 +2,28 @@
 //
 // One loop lets the reconciler take a step, or ends the process. Only /proc decides that a run has ended. A monitor
 // that fails or stays silent is tried again, and holds up no other guest.
-import { readFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { GuestStatus, DesiredState, Progress } from '#libs/control';
+import type { DesiredState, GuestStatus, Progress } from '#libs/control';
 import { endsRun } from '#libs/domain';
 import { type Logger, messageOf } from '#libs/runtime';
-import { exitReason } from './exit-reason';
-import type { QemuProcess } from './qemu-process';
-import { Monitor } from '../monitor';
-import { GuestReconciler, type ReconcilerStorage, TICK_MS } from './reconciler';
+import { GuestChannel } from '../../../guest-channel';
+import { GuestNetwork, type Networking } from '../../../network';
+import type { RunFolder } from '../../../runs/run-folder';
+import type { End, RecordChange, RunRecord } from '../../../runs/run-record';
 import {
   bytesMovedBy,
   type Command,
   type HeldProcess,
   isAlive,
-  isFromEarlierBoot,
   type ProcessId,
   sendSignal,
   type Spawn,
 } from '../../../system/process';
-import type { RunFolder } from '../../../runs/run-folder';
-import type { End, RecordChange, RunRecord } from '../../../runs/run-record';
 import { Alarm, unlessAborted, waitAtMost } from '../../../system/waiting';
-import { GuestChannel } from '../../../guest-channel';
-import { GuestNetwork, type Networking } from '../../../network';
+import { Monitor } from '../monitor';
+import { unexpectedEnd } from './exit-reason';
+import type { QemuProcess } from './qemu-process';
+import { GuestReconciler, type ReconcilerStorage, TICK_MS } from './reconciler';
 
 /** SIGTERM lets QEMU flush what it knows of its disks. */
 const TERM_GRACE_MS = 2000;
@@ -43,7 +41,7 @@ export type GuestHost = Readonly<{
 }>;
 
 /** Gets the files of a run ready, and says how to start it. */
-export type Prepare = (signal: AbortSignal) => Promise<Command>;
+type Prepare = (signal: AbortSignal) => Promise<Command>;
 
 export class Guest {
   readonly monitor: Monitor;
@@ -161,7 +159,7 @@ export class Guest {
     this.interrupt();
     await this.watching;
     await this.reconciler.outgoing.release();
-    this.disconnect('The agent of this host is stopping.');
+    this.channel.close('The agent of this host is stopping.');
     await this.folder.flushed();
   }
 
@@ -176,11 +174,6 @@ export class Guest {
     this.ending.abort();
     this.monitor.close();
     this.alarm.ring();
-  }
-
-  private disconnect(reason: string): void {
-    this.monitor.close();
-    this.channel.close(reason);
   }
 
   private async launch(prepare: Prepare, spawn: Spawn): Promise<void> {
@@ -233,9 +226,10 @@ export class Guest {
   }
 
   private async finish(): Promise<void> {
-    const unexpected = await this.unexpectedEnd();
+    const unexpected = await unexpectedEnd(this.folder, await this.child?.ended);
     this.expectEnd(unexpected);
-    this.disconnect('The guest has stopped.');
+    this.monitor.close();
+    this.channel.close('The guest has stopped.');
     const cleanUps = [this.reconciler.outgoing.abandon(), this.host.networking.release(this.record)].map((work) =>
       work.catch((error: unknown) => this.logger.warn({ cause: messageOf(error) }, 'cannot clean up after a run')),
     );
@@ -244,20 +238,6 @@ export class Guest {
     const end = this.record.end ?? unexpected;
     // Saved memory must not be loaded again if the guest has executed since, however briefly.
     this.report(end.state === 'exited' && this.record.spec.resume ? { ...end, booted: unexpected.booted } : end);
-  }
-
-  private async unexpectedEnd(): Promise<Extract<End, { state: 'failed' }>> {
-    const { process, watchdog, listening } = this.record;
-    const hostRestarted = process !== undefined && isFromEarlierBoot(process);
-    const reason = exitReason({
-      spawned: process !== undefined,
-      hostRestarted,
-      leaseLost: watchdog !== undefined && !isAlive(watchdog),
-      signal: (await this.child?.ended) ?? null,
-      output: await readFile(this.folder.file('output'), 'utf8').catch(() => ''),
-    });
-    // A migration's target does not wait for its mark to reach the disk, so a power cut may have lost it.
-    return { state: 'failed', reason, booted: this.folder.hasExecuted || (hostRestarted && listening !== undefined) };
   }
 
   private report(status: GuestStatus): void {

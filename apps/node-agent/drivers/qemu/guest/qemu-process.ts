@@ -1,9 +1,9 @@
 import type { DesiredState } from '#libs/control';
-import type { Monitor } from '../monitor';
-import type { RunFolder } from '../../../runs/run-folder';
-import type { RecordChange, RunRecord } from '../../../runs/run-record';
 import type { GuestChannel } from '../../../guest-channel';
 import type { GuestNetwork } from '../../../network';
+import type { RunFolder } from '../../../runs/run-folder';
+import type { RecordChange, RunRecord } from '../../../runs/run-record';
+import type { Monitor } from '../monitor';
 
 /** One QEMU process, as those who steer it see it. */
 export type QemuProcess = Readonly<{

@@ -1,13 +1,13 @@
 // Compares what is wanted of a live QEMU with what it says, and takes the next step. All that it needs to know is in
 // QEMU or on record, so a new agent carries on wherever the last one died.
 import { isDeepStrictEqual } from 'node:util';
-import type { GuestStatus, DesiredState } from '#libs/control';
+import type { DesiredState, GuestStatus } from '#libs/control';
 import { Failure } from '#libs/runtime';
-import { Startup } from './startup';
-import { type QemuProcess, shouldBePaused } from './qemu-process';
 import type { End, RunRecord } from '../../../runs/run-record';
 import type { Storage } from '../../../storage';
 import { OutgoingTransfer } from '../migration/outgoing-transfer';
+import { type QemuProcess, shouldBePaused } from './qemu-process';
+import { Startup } from './startup';
 
 /** QEMU's events wake the loop, so these are only for what has none. */
 export const TICK_MS = {
@@ -46,9 +46,6 @@ const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>>
   suspended: 'asleep',
 };
 
-/** A host that is powering off has no orders, and a guest must not be laid open for its last moments. */
-const leavesExposureAlone = ({ want, exposure }: DesiredState): boolean => !exposure && want === 'shutdown';
-
 export type ReconcilerStorage = Pick<Storage, 'hasSpaceFor' | 'pathOfMemory'>;
 
 export class GuestReconciler {
@@ -69,8 +66,7 @@ export class GuestReconciler {
     const { boot, pause } = this.record;
     if (!boot) return this.startup.status;
     const transfer = this.outgoing.report;
-    const { firewall, forwards } = this.qemu.network;
-    const reason = reasonForPause(this.record) ?? firewall.fault ?? forwards.shortfall ?? firewall.gap;
+    const reason = reasonForPause(this.record) ?? this.qemu.network.problem;
     return {
       state: pause ? 'paused' : 'running',
       forwards: boot.forwards,
@@ -105,11 +101,7 @@ export class GuestReconciler {
     if (!desired) await this.outgoing.observe(state);
     publish();
     if (!desired) return undefined;
-    if (!leavesExposureAlone(desired)) {
-      this.qemu.network.forwards.follow(desired.exposure);
-      this.qemu.network.firewall.follow(desired);
-    }
-    await this.qemu.network.firewall.enforce();
+    await this.qemu.network.enforce(desired);
     return this.record.boot ? this.stepRunning(state, desired) : this.stepStarting(state, desired);
   }
 

@@ -1,13 +1,13 @@
 // Brings a new QEMU to the point where its guest executes: by a boot, from saved memory, or from another host.
 //
 // Each step may be repeated by a later agent. A `Failure` ends the run; after any other error, the step is taken again.
-import type { GuestStatus, DesiredState, OpenForward } from '#libs/control';
+import type { DesiredState, GuestStatus, OpenForward } from '#libs/control';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
+import { diskNodesOf } from '../../../storage';
 import { CommandRefused } from '../../../system/json-socket';
-import type { QemuProcess } from './qemu-process';
 import { serveDisks, stopServingDisks } from '../migration/mirrors';
 import { announce, configureStream, installKey, queryStream, removeKey, tcpUri } from '../migration/stream';
-import { diskNodesOf } from '../../../storage';
+import type { QemuProcess } from './qemu-process';
 
 export class Startup {
   private received = false;
@@ -31,7 +31,7 @@ export class Startup {
   /** It has done its work once the record has a `boot`. */
   async step(state: string, desired: DesiredState): Promise<void> {
     const { spec, listening } = this.qemu.folder.record;
-    const { fault } = this.qemu.network.firewall;
+    const { fault } = this.qemu.network;
     // Once it listens, it may come to have the only copy of the guest, which then runs cut off.
     if (fault !== undefined && !listening) throw new Failure(fault);
     if (spec.incoming && !listening) await this.listen(spec.incoming.key, spec.incoming.copyDisks);

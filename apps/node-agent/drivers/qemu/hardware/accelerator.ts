@@ -1,8 +1,8 @@
 import { access, constants, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Logger, messageOf } from '#libs/runtime';
-import { type Accelerator, bareMachine, QEMU } from './command-line';
 import { Jail } from '../../../system/jail';
+import { type Accelerator, bareMachine, QEMU } from './command-line';
 
 const PROBE_DISK = 'probe.img';
 const PROBE_TIMEOUT_MS = 10_000;
@@ -23,22 +23,14 @@ function probeDisk(): Buffer {
 
 /** Rejects unless a guest really executes. Under some hypervisors KVM starts, says that it runs, and does nothing. */
 export async function probe(accelerator: Accelerator, folder: string, jail: Jail): Promise<void> {
-  const args = [
-    ...bareMachine(accelerator, { machine: 'q35', cpu: 'max' }),
-    '-m',
-    '16M',
-    '-no-reboot',
-    '-serial',
-    'stdio',
-  ];
+  const machine = bareMachine(accelerator, { machine: 'q35', cpu: 'max' });
+  const args = [...machine, '-m', '16M', '-no-reboot', '-serial', 'stdio'];
   await writeFile(join(folder, PROBE_DISK), probeDisk());
   try {
     const jailed = jail.newCommand();
     const drive = ['-drive', `file=${jailed.file(join(folder, PROBE_DISK), 'write')},format=raw,if=virtio`];
-    const output = await jailed.run(QEMU, [...args, ...drive], {
-      kvm: accelerator === 'kvm',
-      timeoutMs: PROBE_TIMEOUT_MS,
-    });
+    const options = { kvm: accelerator === 'kvm', timeoutMs: PROBE_TIMEOUT_MS };
+    const output = await jailed.run(QEMU, [...args, ...drive], options);
     if (!output.includes('K')) throw new Error('the probe guest printed nothing');
   } finally {
     await rm(join(folder, PROBE_DISK), { force: true });

@@ -1,5 +1,5 @@
-import { qemuArguments } from './command-line';
 import { runOf } from '../hosts.testing';
+import { qemuArguments } from './command-line';
 
 const attached = {
   disks: [],

@@ -1,8 +1,8 @@
 import type { RunSpec } from '#libs/control';
 import { diskDevice, HOST_CPU, nicDevice, VERSION_1_MACHINE } from '#libs/domain';
 import { Failure } from '#libs/runtime';
-import { INPUT_DESCRIPTOR } from '../../../system/process';
 import { RUN_FILES } from '../../../runs/run-folder';
+import { INPUT_DESCRIPTOR } from '../../../system/process';
 
 export const QEMU = 'qemu-system-x86_64';
 

@@ -4,8 +4,8 @@ import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { type HardwareOffer, MODEL_PATTERN } from '#libs/domain';
 import { Failure } from '#libs/runtime';
-import { type Accelerator, bareMachine, QEMU } from './command-line';
 import type { Jail } from '../../../system/jail';
+import { type Accelerator, bareMachine, QEMU } from './command-line';
 
 const ASK_TIMEOUT_MS = 30_000;
 
@@ -43,10 +43,8 @@ export function usableCpus(answer: unknown): HardwareOffer['cpus'] {
     .filter((model) => model['migration-safe'] && model['unavailable-features'].length === 0)
     .map(({ name }) => name)
     .filter((name) => MODEL_PATTERN.test(name));
-  return atLeastOne(
-    'CPU model',
-    usable.sort().sort((a, b) => rankOfCpu(b) - rankOfCpu(a)),
-  );
+  usable.sort().sort((a, b) => rankOfCpu(b) - rankOfCpu(a));
+  return atLeastOne('CPU model', usable);
 }
 
 /** The versions of the Q35 machine, from QEMU's `query-machines`. */
@@ -55,10 +53,8 @@ export function usableMachines(answer: unknown): HardwareOffer['machines'] {
     .parse(answer)
     .map(({ name }) => name)
     .filter((name) => /^pc-q35-[\d.]+$/.test(name));
-  return atLeastOne(
-    'machine type',
-    names.sort((a, b) => b.localeCompare(a, 'en', { numeric: true })),
-  );
+  names.sort((a, b) => b.localeCompare(a, 'en', { numeric: true }));
+  return atLeastOne('machine type', names);
 }
 
 /** The flags that a guest's code can depend on. The others come and go with the host's kernel. */

@@ -5,10 +5,10 @@ import { ensureTinyImage } from '#apps/launcher/setup';
 import type { DiskSpec } from '#libs/control';
 import type { Check } from '#libs/domain';
 import { Forwards, parseForwards } from '../../../network/user/forwards';
-import { diskOf, imageAt, runOf, TestHosts, until } from '../hosts.testing';
 import { Storage } from '../../../storage';
-import type { Stream } from './stream';
+import { diskOf, imageAt, runOf, TestHosts, until } from '../hosts.testing';
 import { Move, type Placed, suspend } from './moves.testing';
+import type { Stream } from './stream';
 
 const BOOT_ID = 'cat /proc/sys/kernel/random/boot_id';
 /** Reads from the disk, and not from the memory that travelled with the guest. */

@@ -2,8 +2,8 @@
 import { z } from 'zod';
 import { Failure } from '#libs/runtime';
 import { CommandRefused } from '../../../system/json-socket';
-import type { Monitor } from '../monitor';
 import { freePort } from '../../../system/sockets';
+import type { Monitor } from '../monitor';
 import { CREDENTIALS } from './stream';
 
 /** QEMU does little else while it connects, so a silent target must not keep it for long. */

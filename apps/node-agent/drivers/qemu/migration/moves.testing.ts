@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { DiskSpec, Endpoint, DesiredState, MemoryFile, Run, RunSpec, Transfer } from '#libs/control';
+import type { DesiredState, DiskSpec, Endpoint, MemoryFile, Run, RunSpec, Transfer } from '#libs/control';
 import { runProgram } from '#libs/runtime';
 import { imageAt, rerun, type TestHost } from '../hosts.testing';
 

@@ -6,10 +6,10 @@
 // record before QEMU hears of it, so a new agent can keep both.
 import type { DesiredState, MemoryFile, Progress, Transfer } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
+import { RECORD_DAMAGED } from '../../../runs/recover-record';
+import type { TransferRecord } from '../../../runs/run-record';
 import { CommandRefused } from '../../../system/json-socket';
 import { type QemuProcess, shouldBePaused } from '../guest/qemu-process';
-import type { TransferRecord } from '../../../runs/run-record';
-import { RECORD_DAMAGED } from '../../../runs/recover-record';
 import type { Attempt, AttemptProgress } from './attempt';
 import { FINAL_PAUSE_LIMIT_MS, FinalPause } from './final-pause';
 import { Save } from './save';

@@ -8,12 +8,12 @@ import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { Failure, lastWords, messageOf, requireProgram } from '#libs/runtime';
+import { RUN_FILES, type RunFolder } from '../../../runs/run-folder';
 import { files } from '../../../system/files';
 import { showToQemu } from '../../../system/jail';
-import type { Monitor } from '../monitor';
-import { RUN_FILES, type RunFolder } from '../../../runs/run-folder';
 import { listenInFolder } from '../../../system/sockets';
 import { waitAtMost } from '../../../system/waiting';
+import type { Monitor } from '../monitor';
 import { AGENT_RESTARTED, type Attempt, type AttemptProgress } from './attempt';
 import { causeOf, configureStream, hasBroken, memorySent, queryStream } from './stream';
 

@@ -2,8 +2,9 @@
 import type { DesiredState } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
-import type { Monitor } from '../monitor';
 import type { RunFolder } from '../../../runs/run-folder';
+import { diskNodesOf } from '../../../storage';
+import type { Monitor } from '../monitor';
 import { AGENT_RESTARTED, type Attempt, type AttemptProgress } from './attempt';
 import { isInStep, type MirrorJob, Mirrors } from './mirrors';
 import {
@@ -20,7 +21,6 @@ import {
   type Stream,
   tcpUri,
 } from './stream';
-import { diskNodesOf } from '../../../storage';
 
 type SendOrder = NonNullable<DesiredState['send']>;
 

@@ -1,7 +1,7 @@
-import { Guest, type GuestHost } from '../guest/guest';
 import { RunFolder } from '../../../runs/run-folder';
-import { stopOfflineWatcher } from './watcher';
 import { waitAtMost } from '../../../system/waiting';
+import { Guest, type GuestHost } from '../guest/guest';
+import { stopOfflineWatcher } from './watcher';
 
 /** A process that outlasts SIGKILL by this long is stuck in the kernel, most likely on storage. */
 const KILL_TIMEOUT_MS = 30_000;

@@ -9,12 +9,12 @@ import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { helperPath, type Logger, readJsonFile, writeJsonFile } from '#libs/runtime';
-import { declareShared } from '../../../system/files';
-import { type HostFolders, TRIM_INTERVAL_MS, trimLogs } from '../trim-logs';
-import { Monitor } from '../monitor';
-import { identify, isAlive, type ProcessId, processIdSchema } from '../../../system/process';
-import { RunFolder } from '../../../runs/run-folder';
 import { ConsoleLogs } from '../../../guest-channel';
+import { RunFolder } from '../../../runs/run-folder';
+import { declareShared } from '../../../system/files';
+import { identify, isAlive, type ProcessId, processIdSchema } from '../../../system/process';
+import { Monitor } from '../monitor';
+import { type HostFolders, TRIM_INTERVAL_MS, trimLogs } from '../trim-logs';
 
 const MAIN = helperPath('watcher');
 
