@@ -1,10 +1,10 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
-import { MERGE_PATCH_TYPE } from '#libs/contract';
+import type { FastifyInstance } from 'fastify';
+import getRawBody from 'raw-body';
 import { messageOf } from '#libs/runtime';
-import { invalid } from './problems';
+import { bodyOver, invalid, MAX_BODY_BYTES } from './problems';
+import type { Exchange } from './serve';
 
-const JSON_TYPE = 'application/json';
-const BYTES_TYPE = 'application/octet-stream';
+export const METHODS_WITH_BODY = ['POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];
 
 const MAX_JSON_DEPTH = 64;
 
@@ -23,28 +23,32 @@ function isTooDeep(text: string): boolean {
 }
 
 /** An empty body gives nothing. Depth is checked before anything is built. */
-function parseJson(_request: FastifyRequest, bytes: Buffer, done: (error: Error | null, body?: unknown) => void): void {
-  let body: unknown;
-  let fault: string | undefined;
+function parseJson(bytes: Buffer): unknown {
   try {
     const text = utf8.decode(bytes);
-    if (isTooDeep(text)) fault = `is nested more than ${MAX_JSON_DEPTH} deep`;
-    else if (bytes.length > 0) body = JSON.parse(text);
+    if (!isTooDeep(text)) return bytes.length === 0 ? undefined : JSON.parse(text);
   } catch (error) {
-    fault = `is not JSON in UTF-8 (${messageOf(error).toWellFormed()})`;
+    throw invalid('body', `is not JSON in UTF-8 (${messageOf(error).toWellFormed()})`);
   }
-  done(fault === undefined ? null : invalid('body', fault), body);
+  throw invalid('body', `is nested more than ${MAX_JSON_DEPTH} deep`);
 }
 
 /** The route says what its body is. People forget the header, and curl then claims to send a form. */
-export function setBodyType({ route, headers }: FastifyRequest): void {
-  const isMergePatch = headers['content-type']?.split(';')[0]?.trim().toLowerCase() === MERGE_PATCH_TYPE;
-  headers['content-type'] = route?.body === 'bytes' ? BYTES_TYPE : isMergePatch ? MERGE_PATCH_TYPE : JSON_TYPE;
+export async function readBody({ request: { route, raw, headers }, reply }: Exchange): Promise<unknown> {
+  if (route?.body === 'bytes') return raw;
+  const bytes = await getRawBody(raw, { length: headers['content-length'], limit: MAX_BODY_BYTES }).catch(
+    (error: unknown) => {
+      // More of it may be on its way, and a caller that cannot send hears no answer.
+      reply.header('connection', 'close');
+      raw.resume();
+      const isTooLarge = (error as getRawBody.RawBodyError).type === 'entity.too.large';
+      throw isTooLarge ? bodyOver(MAX_BODY_BYTES) : invalid('body', 'was cut short');
+    },
+  );
+  return parseJson(bytes);
 }
 
-/** Bytes reach their controller as a stream, with no limit but its own. */
-export function parseBodies(fastify: FastifyInstance): void {
-  fastify.removeAllContentTypeParsers();
-  fastify.addContentTypeParser([JSON_TYPE, MERGE_PATCH_TYPE], { parseAs: 'buffer' }, parseJson);
-  fastify.addContentTypeParser(BYTES_TYPE, (_request, stream, done) => done(null, stream));
+/** Fastify's own parser binds an async resource for each body, which on Node 20 costs a tenth of a create. */
+export function disableBodyParser(fastify: FastifyInstance): void {
+  for (const method of METHODS_WITH_BODY) fastify.addHttpMethod(method, { hasBody: false, overrideExisting: true });
 }

@@ -5,7 +5,7 @@ import { ProblemFilter } from './problem.filter';
 import { RequestChecks } from './request-checks';
 import { ValidationPipe } from './validation.pipe';
 
-/** A request meets `RequestChecks`, the body's parser, `AccessGuard`, `ValidationPipe` and its controller, in that order. */
+/** A request meets `RequestChecks`, `AccessGuard`, `ValidationPipe` and its controller, in that order. */
 @Module({
   imports: [AccessModule],
   providers: [

@@ -4,7 +4,7 @@ import { Platform } from '#libs/bus';
 import { InvalidField } from '#libs/contract/shapes';
 import { DatabaseError } from '#libs/event-log';
 import { messageOf } from '#libs/runtime';
-import { ApiProblem, bodyOver, invalid, MAX_BODY_BYTES, noSuchRoute, sendProblem } from './problems';
+import { ApiProblem, noSuchRoute, sendProblem } from './problems';
 
 /** The errors of Fastify's plugins carry a status too. */
 function statusOf(error: unknown): number {
@@ -12,13 +12,11 @@ function statusOf(error: unknown): number {
   return error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : 500;
 }
 
-function explain(error: unknown, { method, url, raw }: FastifyRequest): ApiProblem | undefined {
+function explain(error: unknown, { method, url }: FastifyRequest): ApiProblem | undefined {
   if (error instanceof ApiProblem) return error;
   if (error instanceof InvalidField) return new ApiProblem('invalid', error.message, error.field);
   if (error instanceof DatabaseError) return new ApiProblem('unavailable', 'Postgres cannot be read just now');
-  if (error === raw.errored) return invalid('body', 'was cut short');
   const status = statusOf(error);
-  if (status === 413) return bodyOver(MAX_BODY_BYTES);
   // The dashboard's files answer 403 to a path that leaves their folder.
   if (status === 403 || status === 404) return noSuchRoute(method, url);
   return status < 500 ? new ApiProblem('invalid', messageOf(error)) : undefined;

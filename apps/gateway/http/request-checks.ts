@@ -1,4 +1,4 @@
-// All that happens to a request before its body is read: how fresh the answer must be, who is asking, and its limits.
+// All that happens to a request before Nest sees it: how fresh the answer must be, who is asking, its limits, its body.
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
@@ -8,7 +8,7 @@ import { AccessGuard } from '../access/access.guard';
 import type { Caller } from '../access/caller';
 import { OpenRequests } from '../access/open-requests';
 import { Admission } from './admission';
-import { setBodyType } from './body';
+import { METHODS_WITH_BODY, readBody } from './body';
 import { etagShownBy } from './etags';
 import { ApiProblem, invalid, noSuchRoute } from './problems';
 
@@ -53,7 +53,7 @@ export class RequestChecks implements OnModuleInit {
     const path = request.routeOptions.url;
     const route = (request.route = ROUTES.get(`${method === 'HEAD' ? 'GET' : method} ${path ?? ''}`));
     if (!(path ?? request.url).startsWith('/v1/') && (!route || route.access === 'anyone')) {
-      // Fastify would read the body before it said so.
+      // Fastify would read the body of a `QUERY` before it said so.
       if (request.is404) throw noSuchRoute(method, request.url);
       return;
     }
@@ -72,7 +72,7 @@ export class RequestChecks implements OnModuleInit {
     reply.header(HEADERS.position, replica.cluster.position);
     const etag = etagShownBy(replica.cluster, request);
     if (etag) reply.header(HEADERS.etag, etag);
-    setBodyType(request);
+    if (METHODS_WITH_BODY.includes(method)) request.body = await readBody({ request, reply });
   }
 
   private async catchUp(request: FastifyRequest, wanted: number): Promise<void> {

@@ -54,7 +54,8 @@ export function changesOf<Body>({ request, body }: Exchange & Readonly<{ body: B
   changes: Body;
   merge?: true;
 } {
-  return request.headers['content-type'] === MERGE_PATCH_TYPE ? { changes: body, merge: true } : { changes: body };
+  const type = request.headers['content-type']?.split(';')[0]?.trim().toLowerCase();
+  return type === MERGE_PATCH_TYPE ? { changes: body, merge: true } : { changes: body };
 }
 
 /** Aborts when the caller hangs up. */

@@ -7,7 +7,7 @@ import type { FastifyInstance } from 'fastify';
 const PROTOCOL = 'drover';
 const TOKEN_PROTOCOL = /(?:^|[ ,])drover\.bearer\.([\w-]+)/;
 
-/** Node no longer times a connection that asks for an upgrade, and one with a bad URL would stay open for ever. */
+/** Node no longer times a connection that asks for an upgrade, and the plugin never answers one that was sent behind another request. */
 const UPGRADE_TIMEOUT_MS = 20_000;
 
 const OPTIONS = {
