@@ -1,4 +1,4 @@
-# The control plane, with each service in a container of its own. See docs/deploy.md.
+# The control plane, with each service in a container of its own. See docs/how-to/deploy.md.
 # It holds no secret: `init` makes those, in the volumes `keys` and `authority`.
 
 x-container: &container

@@ -1,4 +1,4 @@
-# Example alert rules for Prometheus. docs/monitoring.md says what to scrape. They are written for one cluster.
+# Example alert rules for Prometheus. docs/how-to/monitor.md says what to scrape. They are written for one cluster.
 groups:
   - name: drover-control-plane
     rules:

@@ -158,7 +158,7 @@ describe('metrics', () => {
           expect(exported).toContainEqual(expect.stringMatching(`^${name}${each ? `{.*${label}="${each}"` : '\\b'}`));
       }
     }
-    const manual = readFileSync(join(ROOT, 'docs', 'monitoring.md'), 'utf8');
+    const manual = readFileSync(join(ROOT, 'docs', 'reference', 'metrics.md'), 'utf8');
     const families = exported.map((series) => series.replace(/(_bucket|_sum|_count)?(\{.*)?$/, ''));
     const listed = [...manual.matchAll(/`((?:drover|process|nodejs)_\w+)/g)].map(([, name]) => name);
     expect(new Set(listed)).toEqual(new Set(families));

@@ -1,4 +1,4 @@
-// Follows docs/deploy.md with the commands of the page itself, up to a guest that boots from tiny.
+// Follows docs/how-to/deploy.md with the commands of the page itself, up to a guest that boots from tiny.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { eventually } from '../support/eventually';
@@ -8,7 +8,7 @@ import { ROOT } from '../support/program';
 
 type Block = { heading: string; where: string; script: string };
 
-const BLOCKS: Block[] = readFileSync(join(ROOT, 'docs', 'deploy.md'), 'utf8')
+const BLOCKS: Block[] = readFileSync(join(ROOT, 'docs', 'how-to', 'deploy.md'), 'utf8')
   .split(/^#{2,} /m)
   .flatMap((section) =>
     [...section.matchAll(/^```sh\n# On (.*)\n([^]*?)^```/gm)].map(([, where, script]) => ({
