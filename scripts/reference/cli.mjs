@@ -6,14 +6,17 @@ import { GLOBAL_INPUTS } from '../../dist/apps/cli/core/session.js';
 import { USUAL_ALIASES } from '../../dist/apps/cli/core/verb.js';
 
 /** A flag that this many commands have, in the same words, is described once. */
-const SHARED_FROM = 6;
+const SHARED_FROM = 4;
 /** The help of an argument that needs none here. */
-const JUST_A_NAME = /^(Name for the \w+|The \w+'s name( or id)?|\w+' names or ids)$/;
+const JUST_A_NAME = /^(Name for the \w+|The \w+'s name( or id)?|\w+' names or ids|The unit, such as .*)$/;
+/** An example that gives nothing but names adds nothing to its heading. */
+const TELLING_EXAMPLE = /\s-|[=.@]/;
 
 const code = (text) => `\`${text}\``;
 /** Markdown would take the stars of a pattern for emphasis. */
 const item = (term, help) => `- ${code(term)}: ${help.replace(/(?<=^|\s)'[^']*'/g, code)}`;
 const flagItem = ({ flags, description }) => item(flags, description);
+const namesOf = (flags) => flags.map(({ long }) => code(long)).join(', ');
 
 function termOf(argument) {
   const name = argument.name().toUpperCase() + (argument.variadic ? '...' : '');
@@ -43,21 +46,38 @@ function about({ name, summary, details, aliases = [] }) {
   return [`${summary}.`, details, names.length > 0 && `Also ${names.map(code).join(', ')}.`].filter(Boolean).join(' ');
 }
 
+/** The earlier verb that has the most of these flags in the same words, if it has several. */
+function modelOf(verb, flags) {
+  const sameIn = (other) => flags.filter((flag) => other.flags.map(flagItem).includes(flagItem(flag)));
+  return verbs
+    .slice(0, verbs.findIndex(({ path }) => path === verb.path))
+    .map((other) => ({ path: other.path, same: sameIn(other) }))
+    .filter(({ same }) => same.length > 1)
+    .toSorted((one, other) => other.same.length - one.same.length)[0];
+}
+
 function verbBlocks(verb, level) {
   const { path, args, flags, examples, declare } = verb;
   const heading = `${'#'.repeat(level)} ${code(['drover', path, ...args.map(termOf)].join(' '))}`;
   const original = verbs.find((each) => each.declare === declare).path;
   if (original !== path) return [heading, `Same as ${code(`drover ${original}`)}.`];
   const common = flags.filter((flag) => shared.has(flagItem(flag)));
+  const own = flags.filter((flag) => !common.includes(flag));
+  const model = modelOf(verb, own);
   const items = [
     ...args
       .filter(({ description }) => !JUST_A_NAME.test(description))
       .map((arg) => item(termOf(arg), arg.description)),
-    ...flags.filter((flag) => !common.includes(flag)).map(flagItem),
-    ...(common.length > 0 ? [`- ${common.map(({ long }) => code(long)).join(', ')}`] : []),
+    ...own.filter((flag) => !model?.same.includes(flag)).map(flagItem),
+    ...(model ? [`- As for ${code(model.path)}: ${namesOf(model.same)}`] : []),
   ];
-  const example = examples[0] === path ? '' : ` Example: ${code(`drover ${examples[0]}`)}`;
-  return [heading, about(verb) + example, items.join('\n')];
+  const example = TELLING_EXAMPLE.test(examples[0]) && examples[0];
+  const text = [
+    about(verb),
+    common.length > 0 && `Takes ${namesOf(common)}.`,
+    example && `Example: ${code(`drover ${example}`)}`,
+  ];
+  return [heading, text.filter(Boolean).join(' '), items.join('\n')];
 }
 
 const entryBlocks = (entry) =>

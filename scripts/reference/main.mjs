@@ -2,13 +2,16 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { cliPage } from './cli.mjs';
+import { reasonsPage } from './reasons.mjs';
 import { settingsPage } from './settings.mjs';
 
 process.chdir(path.resolve(import.meta.dirname, '../..'));
 
 const NOTICE = '<!-- Generated from the code by `npm run docs`. Do not edit it by hand. -->';
 
-for (const [file, blocks] of Object.entries({ 'cli.md': cliPage(), 'settings.md': settingsPage() })) {
+const PAGES = { 'cli.md': cliPage(), 'reasons.md': reasonsPage(), 'settings.md': settingsPage() };
+
+for (const [file, blocks] of Object.entries(PAGES)) {
   const [place, text] = [`docs/reference/${file}`, `${[NOTICE, ...blocks].filter(Boolean).join('\n\n')}\n`];
   if (!process.argv.includes('--check')) writeFileSync(place, text);
   else if (readFileSync(place, 'utf8') !== text) {

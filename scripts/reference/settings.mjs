@@ -1,10 +1,8 @@
 // The blocks of the settings reference, from the request class that checks the settings and from their defaults.
 import { fieldsOf, shapes } from '#libs/contract/shapes';
 import { DEFAULT_SETTINGS } from '#libs/domain';
+import { table } from './table.mjs';
 import { VARIABLES } from './variables.mjs';
-
-const row = (cells) => `| ${cells.join(' | ')} |`;
-const table = (headings, rows) => [headings, headings.map(() => '---'), ...rows].map(row).join('\n');
 
 const UNITS = { Ms: { h: 3_600_000, m: 60_000, s: 1000, ms: 1 }, MiB: { T: 2 ** 20, G: 1024, M: 1 } };
 

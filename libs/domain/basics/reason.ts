@@ -60,7 +60,7 @@ const WORDS = {
     (v.isClone ? 'it is a clone of an instance that still exists' : 'its export has no identity') +
     `, so it has a new identity${v.hadUserData ? ' and no user data' : ''}`,
 
-  // An instance that has one.
+  // An instance that has a host.
   'waiting-to-start': (v: Text<'host'>) => `waiting for ${v.host} to start it`,
   'waiting-to-resume': (v: Text<'host'>) => `waiting for ${v.host} to load its memory`,
   'waiting-to-pause': (v: Text<'host'>) => `waiting for ${v.host} to pause it`,
