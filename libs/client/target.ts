@@ -3,33 +3,15 @@ import type { Route, Shape, ShapeName } from '#libs/contract';
 type QueryValue = string | number | boolean;
 type Query = Readonly<Record<string, QueryValue | readonly QueryValue[] | undefined>>;
 
-type ProjectScoped = {
-  [Name in ShapeName & `${string}Query`]: 'project' extends keyof Shape<Name> ? Name : never;
-}[ShapeName & `${string}Query`];
+type QueryName = ShapeName & `${string}Query`;
+type Unscoped = { [Name in QueryName]: 'project' extends keyof Shape<Name> ? never : Name }[QueryName];
 
-/** Other routes refuse `?project`. The compiler keeps this list whole. */
-const PROJECT_SCOPED: Readonly<Record<ProjectScoped, true>> = {
-  ProjectQuery: true,
-  ProjectPageQuery: true,
-  ProjectListQuery: true,
-  ExplainQuery: true,
-  AtQuery: true,
-  DiffQuery: true,
-  InstanceQuery: true,
-  InstanceListQuery: true,
-  InventoryQuery: true,
-  ProjectAtPageQuery: true,
-  EventsQuery: true,
-  ImageListQuery: true,
-  UploadQuery: true,
-  ImportQuery: true,
-  RemovalQuery: true,
-  CommitQuery: true,
-  GroupQuery: true,
-  GroupListQuery: true,
-  DestroyGroupQuery: true,
-  UsageQuery: true,
-  UsageSeriesQuery: true,
+/** The queries that have no `?project`. The compiler keeps this list whole. */
+const UNSCOPED: Readonly<Record<Unscoped, true>> = {
+  PageQuery: true,
+  AtPageQuery: true,
+  TokenListQuery: true,
+  ForceQuery: true,
 };
 
 /** `ref` and `name` fill the path's `:ref` and `:name`. */
@@ -46,7 +28,7 @@ export function targetOf(route: Route, { query = {}, ...parameters }: Target, pr
   for (const [name, value] of Object.entries(query as Query)) {
     for (const item of [value ?? []].flat()) search.append(name, String(item));
   }
-  const scoped = route.query !== undefined && route.query in PROJECT_SCOPED;
+  const scoped = route.query !== undefined && !(route.query in UNSCOPED);
   if (scoped && project !== undefined && !search.has('project')) search.set('project', project);
   return search.size > 0 ? `${path}?${search.toString()}` : path;
 }

@@ -1,6 +1,6 @@
 // One row gives an action its route, its OpenAPI entry, its command and its verb on the command line.
 import type { CommandType, InstanceState } from '#libs/domain';
-import type { Route, ShapeName } from './route';
+import { admins, members, type ShapeName } from './route';
 
 export type Action = Readonly<{
   summary: string;
@@ -72,44 +72,14 @@ export const unitActions = {
 
 export type InstanceVerb = keyof typeof instanceActions;
 
-export const instanceActionRoute = (verb: string, { summary, body }: Action) =>
-  ({
-    method: 'POST',
-    path: `/v1/instances/:ref/${verb}`,
-    summary,
-    query: 'ProjectQuery',
-    body: body ?? 'EmptyRequest',
-    response: 'InstanceView',
-    access: 'members',
-  }) as const satisfies Route;
+export const instanceActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action) =>
+  members.post(`/v1/instances/:ref/${verb}`, summary, { query: 'ProjectQuery', body, response: 'InstanceView' });
 
-export const hostActionRoute = (verb: string, { summary, body }: Action) =>
-  ({
-    method: 'POST',
-    path: `/v1/hosts/:ref/${verb}`,
-    summary,
-    body: body ?? 'EmptyRequest',
-    response: 'HostView',
-  }) as const satisfies Route;
+export const hostActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action) =>
+  admins.post(`/v1/hosts/:ref/${verb}`, summary, { body, response: 'HostView' });
 
-export const groupActionRoute = (verb: string, { summary, body }: Action) =>
-  ({
-    method: 'POST',
-    path: `/v1/groups/:ref/${verb}`,
-    summary,
-    query: 'ProjectQuery',
-    body: body ?? 'EmptyRequest',
-    response: 'GroupView',
-    access: 'members',
-  }) as const satisfies Route;
+export const groupActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action) =>
+  members.post(`/v1/groups/:ref/${verb}`, summary, { query: 'ProjectQuery', body, response: 'GroupView' });
 
-export const unitActionRoute = (verb: string, { summary, body }: Action) =>
-  ({
-    method: 'POST',
-    path: `/v1/services/:ref/units/:name/${verb}`,
-    summary,
-    query: 'ProjectQuery',
-    body: body ?? 'EmptyRequest',
-    response: 'UnitView',
-    access: 'members',
-  }) as const satisfies Route;
+export const unitActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action) =>
+  members.post(`/v1/services/:ref/units/:name/${verb}`, summary, { query: 'ProjectQuery', body, response: 'UnitView' });

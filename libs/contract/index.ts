@@ -14,5 +14,5 @@ export type * from './shapes/all';
 export * from './time/iso-time';
 export * from './time/parse';
 export * from './time/zone';
-export { MAX_SERIES_ITEMS, MAX_USAGE_STEPS, USAGE_FORMATS } from './usage/limits';
+export * from './usage/limits';
 export type { ReasonData } from '#libs/domain';

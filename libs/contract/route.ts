@@ -14,24 +14,48 @@ export type Route = Readonly<{
   /** A list means any one of them. */
   response: ShapeName | readonly ShapeName[] | 'text' | 'bytes';
   status?: 201;
-  /** Who may call it besides admins. `anyone` needs no token. */
-  access?: 'anyone' | keyof typeof AUDIENCES;
+  access: keyof typeof AUDIENCES;
 }>;
 
 export type CallerRole = Role | 'host';
 
+/** Admins may call every route. `anyone` needs no token. */
 const AUDIENCES = {
-  hosts: ['host'],
-  members: ['member'],
-  viewers: ['member', 'viewer'],
-  accountants: ['accountant'],
-  users: ['member', 'viewer', 'accountant'],
+  admins: ['admin'],
+  hosts: ['admin', 'host'],
+  members: ['admin', 'member'],
+  viewers: ['admin', 'member', 'viewer'],
+  accountants: ['admin', 'accountant'],
+  users: ['admin', 'member', 'viewer', 'accountant'],
+  anyone: ['admin', 'member', 'viewer', 'accountant', 'host'],
 } as const satisfies Record<string, readonly CallerRole[]>;
 
-export function rolesOf({ access }: Route): readonly CallerRole[] {
-  if (access === undefined) return ['admin'];
-  return ['admin', ...(access === 'anyone' ? [...AUDIENCES.users, ...AUDIENCES.hosts] : AUDIENCES[access])];
+export const rolesOf = ({ access }: Route): readonly CallerRole[] => AUDIENCES[access];
+
+type Contents = Pick<Route, 'query' | 'body' | 'response' | 'status'>;
+
+/** The row keeps the names of its shapes as types, so a handler and a client are both checked against it. */
+type Declare = <const Given extends Contents>(
+  path: string,
+  summary: string,
+  contents: Given & Record<Exclude<keyof Given, keyof Contents>, never>,
+) => Omit<Route, keyof Contents> & Given;
+
+function routesFor(access: Route['access']): Readonly<Record<Lowercase<Route['method']>, Declare>> {
+  const by =
+    (method: Route['method']): Declare =>
+    (path, summary, contents) => ({ method, path, summary, access, ...contents });
+  return { get: by('GET'), post: by('POST'), put: by('PUT'), patch: by('PATCH'), delete: by('DELETE') };
 }
+
+// A row of the route table starts with who may call it, as in `members.post(PATH, SUMMARY, { ... })`.
+export const admins = routesFor('admins');
+export const hosts = routesFor('hosts');
+export const members = routesFor('members');
+export const viewers = routesFor('viewers');
+export const accountants = routesFor('accountants');
+export const users = routesFor('users');
+export const anyone = routesFor('anyone');
 
 export type QueryOf<R extends Route> = R extends { query: infer Name } ? Shape<Name> : undefined;
 export type BodyOf<R extends Route> = R extends { body: infer Name } ? Shape<Name> : undefined;

@@ -1,13 +1,4 @@
-import {
-  groupActionRoute,
-  groupActions,
-  hostActionRoute,
-  hostActions,
-  instanceActionRoute,
-  instanceActions,
-  unitActionRoute,
-  unitActions,
-} from './actions';
+import * as actions from './actions';
 import type { Route } from './route';
 import { accessRoutes } from './access/routes';
 import { adminRoutes } from './admin/routes';
@@ -39,11 +30,17 @@ export const routes = {
   ...adminRoutes,
 };
 
+const actionRoutes = (
+  noun: string,
+  table: Readonly<Record<string, actions.Action>>,
+  routeOf: (verb: string, action: actions.Action) => Route,
+): [string, Route][] => Object.entries(table).map(([verb, action]) => [verb + noun, routeOf(verb, action)]);
+
 /** Every route, the actions included, by the name of its operation. */
 export const allRoutes: readonly (readonly [string, Route])[] = [
   ...Object.entries(routes),
-  ...Object.entries(instanceActions).map(([verb, row]) => [`${verb}Instance`, instanceActionRoute(verb, row)] as const),
-  ...Object.entries(groupActions).map(([verb, row]) => [`${verb}Group`, groupActionRoute(verb, row)] as const),
-  ...Object.entries(unitActions).map(([verb, row]) => [`${verb}Unit`, unitActionRoute(verb, row)] as const),
-  ...Object.entries(hostActions).map(([verb, row]) => [`${verb}Host`, hostActionRoute(verb, row)] as const),
+  ...actionRoutes('Instance', actions.instanceActions, actions.instanceActionRoute),
+  ...actionRoutes('Group', actions.groupActions, actions.groupActionRoute),
+  ...actionRoutes('Unit', actions.unitActions, actions.unitActionRoute),
+  ...actionRoutes('Host', actions.hostActions, actions.hostActionRoute),
 ];

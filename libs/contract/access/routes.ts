@@ -1,114 +1,57 @@
-import type { Route } from '../route';
+import { admins, anyone, users, viewers } from '../route';
 
 export const accessRoutes = {
-  whoAmI: {
-    method: 'GET',
-    path: '/v1/whoami',
-    summary: 'Show your user, role and project',
-    response: 'CallerView',
-    access: 'users',
-  },
-  createTicket: {
-    method: 'POST',
-    path: '/v1/tickets',
-    summary: "Make a ticket that stands for the caller's token for five minutes, for a link",
-    response: 'TicketView',
-    access: 'users',
-  },
-  redeemTicket: {
-    method: 'POST',
-    path: '/v1/tickets/redeem',
-    summary: 'Trade a ticket for its token',
+  whoAmI: users.get('/v1/whoami', 'Show your user, role and project', { response: 'CallerView' }),
+  createTicket: users.post(
+    '/v1/tickets',
+    "Make a ticket that stands for the caller's token for five minutes, for a link",
+    { response: 'TicketView' },
+  ),
+  redeemTicket: anyone.post('/v1/tickets/redeem', 'Trade a ticket for its token', {
     body: 'TicketRequest',
     response: 'RedeemedView',
-    access: 'anyone',
-  },
-  createProject: {
-    method: 'POST',
-    path: '/v1/projects',
-    summary: 'Create a project',
+  }),
+  createProject: admins.post('/v1/projects', 'Create a project', {
     body: 'CreateProjectRequest',
     response: 'ProjectView',
     status: 201,
-  },
-  listProjects: {
-    method: 'GET',
-    path: '/v1/projects',
-    summary: 'List projects',
-    query: 'PageQuery',
-    response: 'ProjectList',
-    access: 'viewers',
-  },
-  getProject: {
-    method: 'GET',
-    path: '/v1/projects/:ref',
-    summary: 'Show a project, with its quota and usage',
+  }),
+  listProjects: viewers.get('/v1/projects', 'List projects', { query: 'PageQuery', response: 'ProjectList' }),
+  getProject: viewers.get('/v1/projects/:ref', 'Show a project, with its quota and usage', {
     query: 'AtQuery',
     response: 'ProjectView',
-    access: 'viewers',
-  },
-  changeProject: {
-    method: 'PATCH',
-    path: '/v1/projects/:ref',
-    summary: "Change a project's quota, constraints or highest priority",
+  }),
+  changeProject: admins.patch('/v1/projects/:ref', "Change a project's quota, constraints or highest priority", {
     body: 'ChangeProjectRequest',
     response: 'ProjectView',
-  },
-  deleteProject: {
-    method: 'DELETE',
-    path: '/v1/projects/:ref',
-    summary: 'Delete an empty project, and revoke its tokens',
+  }),
+  deleteProject: admins.delete('/v1/projects/:ref', 'Delete an empty project, and revoke its tokens', {
     response: 'ProjectView',
-  },
-  createUser: {
-    method: 'POST',
-    path: '/v1/users',
-    summary: 'Create a user',
+  }),
+  createUser: admins.post('/v1/users', 'Create a user', {
     body: 'CreateUserRequest',
     response: 'UserView',
     status: 201,
-  },
-  listUsers: { method: 'GET', path: '/v1/users', summary: 'List users', query: 'PageQuery', response: 'UserList' },
-  getUser: { method: 'GET', path: '/v1/users/:ref', summary: 'Show a user', response: 'UserView' },
-  changeUser: {
-    method: 'PATCH',
-    path: '/v1/users/:ref',
-    summary: 'Disable or enable a user, or change the description',
+  }),
+  listUsers: admins.get('/v1/users', 'List users', { query: 'PageQuery', response: 'UserList' }),
+  getUser: admins.get('/v1/users/:ref', 'Show a user', { response: 'UserView' }),
+  changeUser: admins.patch('/v1/users/:ref', 'Disable or enable a user, or change the description', {
     body: 'ChangeUserRequest',
     response: 'UserView',
-  },
-  deleteUser: {
-    method: 'DELETE',
-    path: '/v1/users/:ref',
-    summary: 'Delete a user, and revoke their tokens',
-    response: 'UserView',
-  },
-  createToken: {
-    method: 'POST',
-    path: '/v1/tokens',
-    summary: 'Create a token. It is shown only once',
+  }),
+  deleteUser: admins.delete('/v1/users/:ref', 'Delete a user, and revoke their tokens', { response: 'UserView' }),
+  createToken: admins.post('/v1/tokens', 'Create a token. It is shown only once', {
     body: 'CreateTokenRequest',
     response: 'NewTokenView',
     status: 201,
-  },
-  listTokens: {
-    method: 'GET',
-    path: '/v1/tokens',
-    summary: 'List tokens, without their secrets',
+  }),
+  listTokens: admins.get('/v1/tokens', 'List tokens, without their secrets', {
     query: 'TokenListQuery',
     response: 'TokenList',
-  },
-  confirmToken: {
-    method: 'POST',
-    path: '/v1/tokens/:ref/confirm',
-    summary: 'After a restore, let a token work again',
+  }),
+  confirmToken: admins.post('/v1/tokens/:ref/confirm', 'After a restore, let a token work again', {
     body: 'EmptyRequest',
     response: 'TokenView',
-  },
-  revokeToken: {
-    method: 'DELETE',
-    path: '/v1/tokens/:ref',
-    summary: 'Revoke a token, and end its open requests',
-    response: 'TokenView',
-  },
-} as const satisfies Record<string, Route>;
+  }),
+  revokeToken: admins.delete('/v1/tokens/:ref', 'Revoke a token, and end its open requests', { response: 'TokenView' }),
+};

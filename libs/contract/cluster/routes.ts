@@ -1,53 +1,17 @@
-import type { Route } from '../route';
+import { accountants, admins, anyone, users } from '../route';
 
 export const clusterRoutes = {
-  getCluster: {
-    method: 'GET',
-    path: '/v1/cluster',
-    summary: 'Show counts, and what needs attention',
-    response: 'ClusterView',
-    access: 'users',
-  },
-  waiveHosts: {
-    method: 'POST',
-    path: '/v1/admin/waive',
-    summary: 'After a restore, go on without the hosts that have not reported',
+  getCluster: users.get('/v1/cluster', 'Show counts, and what needs attention', { response: 'ClusterView' }),
+  waiveHosts: admins.post('/v1/admin/waive', 'After a restore, go on without the hosts that have not reported', {
     body: 'EmptyRequest',
     response: 'ClusterView',
-  },
-  getSettings: {
-    method: 'GET',
-    path: '/v1/settings',
-    summary: 'Show the settings',
-    response: 'SettingsView',
-    access: 'users',
-  },
-  changeSettings: {
-    method: 'PATCH',
-    path: '/v1/settings',
-    summary: 'Change settings',
+  }),
+  getSettings: users.get('/v1/settings', 'Show the settings', { response: 'SettingsView' }),
+  changeSettings: admins.patch('/v1/settings', 'Change settings', {
     body: 'SettingsRequest',
     response: 'SettingsView',
-  },
-  metrics: {
-    method: 'GET',
-    path: '/metrics',
-    summary: 'Show metrics in Prometheus format',
-    response: 'text',
-    access: 'accountants',
-  },
-  health: {
-    method: 'GET',
-    path: '/healthz',
-    summary: 'Answers while the gateway runs',
-    response: 'HealthView',
-    access: 'anyone',
-  },
-  readiness: {
-    method: 'GET',
-    path: '/readyz',
-    summary: 'Answers 200 while changes can be made, else 503',
-    response: 'HealthView',
-    access: 'anyone',
-  },
-} as const satisfies Record<string, Route>;
+  }),
+  metrics: accountants.get('/metrics', 'Show metrics in Prometheus format', { response: 'text' }),
+  health: anyone.get('/healthz', 'Answers while the gateway runs', { response: 'HealthView' }),
+  readiness: anyone.get('/readyz', 'Answers 200 while changes can be made, else 503', { response: 'HealthView' }),
+};

@@ -1,58 +1,33 @@
-import type { Route } from '../route';
+import { members, viewers } from '../route';
 
 export const diskRoutes = {
-  createSnapshot: {
-    method: 'POST',
-    path: '/v1/instances/:ref/snapshots',
-    summary: "Take a snapshot of an instance's disks, and wait for it",
-    query: 'ProjectQuery',
-    body: 'SnapshotRequest',
-    response: 'SnapshotView',
-    status: 201,
-    access: 'members',
-  },
-  listSnapshots: {
-    method: 'GET',
-    path: '/v1/instances/:ref/snapshots',
-    summary: "List an instance's snapshots",
+  createSnapshot: members.post(
+    '/v1/instances/:ref/snapshots',
+    "Take a snapshot of an instance's disks, and wait for it",
+    { query: 'ProjectQuery', body: 'SnapshotRequest', response: 'SnapshotView', status: 201 },
+  ),
+  listSnapshots: viewers.get('/v1/instances/:ref/snapshots', "List an instance's snapshots", {
     query: 'ProjectPageQuery',
     response: 'SnapshotList',
-    access: 'viewers',
-  },
-  deleteSnapshot: {
-    method: 'DELETE',
-    path: '/v1/instances/:ref/snapshots/:name',
-    summary: 'Delete a snapshot, and wait for that',
+  }),
+  deleteSnapshot: members.delete('/v1/instances/:ref/snapshots/:name', 'Delete a snapshot, and wait for that', {
     query: 'ProjectQuery',
     response: 'SnapshotView',
-    access: 'members',
-  },
-  revertSnapshot: {
-    method: 'POST',
-    path: '/v1/instances/:ref/snapshots/:name/revert',
-    summary: "Put a stopped instance's disks back as they were, and wait for that",
-    query: 'ProjectQuery',
-    body: 'EmptyRequest',
-    response: 'InstanceView',
-    access: 'members',
-  },
-  exportInstance: {
-    method: 'POST',
-    path: '/v1/instances/:ref/export',
-    summary: 'Download a stopped instance, with its disks and user data, as one tar file',
-    query: 'ProjectQuery',
-    body: 'EmptyRequest',
-    response: 'bytes',
-    access: 'members',
-  },
-  importInstance: {
-    method: 'POST',
-    path: '/v1/imports',
-    summary: 'Create a stopped instance from an exported file',
+  }),
+  revertSnapshot: members.post(
+    '/v1/instances/:ref/snapshots/:name/revert',
+    "Put a stopped instance's disks back as they were, and wait for that",
+    { query: 'ProjectQuery', body: 'EmptyRequest', response: 'InstanceView' },
+  ),
+  exportInstance: members.post(
+    '/v1/instances/:ref/export',
+    'Download a stopped instance, with its disks and user data, as one tar file',
+    { query: 'ProjectQuery', body: 'EmptyRequest', response: 'bytes' },
+  ),
+  importInstance: members.post('/v1/imports', 'Create a stopped instance from an exported file', {
     query: 'ImportQuery',
     body: 'bytes',
     response: 'InstanceView',
     status: 201,
-    access: 'members',
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};

@@ -1,63 +1,32 @@
-import type { Route } from '../route';
+import { members, viewers } from '../route';
 
 export const groupRoutes = {
-  commitGroup: {
-    method: 'PUT',
-    path: '/v1/groups/:ref',
-    summary: "Commit a group's spec, or only see the plan",
+  commitGroup: members.put('/v1/groups/:ref', "Commit a group's spec, or only see the plan", {
     query: 'CommitQuery',
     body: 'GroupSpecRequest',
     response: 'CommitView',
-    access: 'members',
-  },
-  scaleGroup: {
-    method: 'POST',
-    path: '/v1/groups/:ref/scale',
-    summary: 'Change the size of a group',
+  }),
+  scaleGroup: members.post('/v1/groups/:ref/scale', 'Change the size of a group', {
     query: 'CommitQuery',
     body: 'ScaleRequest',
     response: 'PlannedGroupView',
-    access: 'members',
-  },
-  rollbackGroup: {
-    method: 'POST',
-    path: '/v1/groups/:ref/rollback',
-    summary: 'Return a group to an earlier spec',
+  }),
+  rollbackGroup: members.post('/v1/groups/:ref/rollback', 'Return a group to an earlier spec', {
     query: 'CommitQuery',
     body: 'RollbackRequest',
     response: 'PlannedGroupView',
-    access: 'members',
-  },
-  listGroups: {
-    method: 'GET',
-    path: '/v1/groups',
-    summary: 'List groups',
-    query: 'GroupListQuery',
-    response: 'GroupList',
-    access: 'viewers',
-  },
-  getGroup: {
-    method: 'GET',
-    path: '/v1/groups/:ref',
-    summary: 'Show a group and its members',
+  }),
+  listGroups: viewers.get('/v1/groups', 'List groups', { query: 'GroupListQuery', response: 'GroupList' }),
+  getGroup: viewers.get('/v1/groups/:ref', 'Show a group and its members', {
     query: 'GroupQuery',
     response: 'GroupView',
-    access: 'viewers',
-  },
-  listRevisions: {
-    method: 'GET',
-    path: '/v1/groups/:ref/revisions',
-    summary: "List a group's past specs",
+  }),
+  listRevisions: viewers.get('/v1/groups/:ref/revisions', "List a group's past specs", {
     query: 'ProjectQuery',
     response: 'RevisionList',
-    access: 'viewers',
-  },
-  destroyGroup: {
-    method: 'DELETE',
-    path: '/v1/groups/:ref',
-    summary: 'Destroy a group and its members',
+  }),
+  destroyGroup: members.delete('/v1/groups/:ref', 'Destroy a group and its members', {
     query: 'DestroyGroupQuery',
     response: 'GroupView',
-    access: 'members',
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};

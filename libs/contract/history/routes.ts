@@ -1,20 +1,9 @@
-import type { Route } from '../route';
+import { viewers } from '../route';
 
 export const historyRoutes = {
-  diff: {
-    method: 'GET',
-    path: '/v1/diff',
-    summary: 'Show what changed between two times',
-    query: 'DiffQuery',
-    response: 'DiffList',
-    access: 'viewers',
-  },
-  instanceStory: {
-    method: 'GET',
-    path: '/v1/instances/:ref/why',
-    summary: 'Explain what happened to an instance, and why',
+  diff: viewers.get('/v1/diff', 'Show what changed between two times', { query: 'DiffQuery', response: 'DiffList' }),
+  instanceStory: viewers.get('/v1/instances/:ref/why', 'Explain what happened to an instance, and why', {
     query: 'ProjectPageQuery',
     response: 'StoryList',
-    access: 'viewers',
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};

@@ -1,82 +1,38 @@
-import type { Route } from '../route';
+import { hosts, members, viewers } from '../route';
 
 export const imageRoutes = {
-  listImages: {
-    method: 'GET',
-    path: '/v1/images',
-    summary: 'List images',
-    query: 'ImageListQuery',
-    response: 'ImageList',
-    access: 'viewers',
-  },
-  getImage: {
-    method: 'GET',
-    path: '/v1/images/:ref',
-    summary: 'Show an image',
-    query: 'ProjectQuery',
-    response: 'ImageView',
-    access: 'viewers',
-  },
-  uploadImage: {
-    method: 'PUT',
-    path: '/v1/images/:ref',
-    summary: 'Upload a disk image under this name',
+  listImages: viewers.get('/v1/images', 'List images', { query: 'ImageListQuery', response: 'ImageList' }),
+  getImage: viewers.get('/v1/images/:ref', 'Show an image', { query: 'ProjectQuery', response: 'ImageView' }),
+  uploadImage: members.put('/v1/images/:ref', 'Upload a disk image under this name', {
     query: 'UploadQuery',
     body: 'bytes',
     response: 'ImageView',
-    access: 'members',
-  },
-  createImage: {
-    method: 'POST',
-    path: '/v1/images',
-    summary: 'Import an image from a URL, or make one from a stopped instance',
+  }),
+  createImage: members.post('/v1/images', 'Import an image from a URL, or make one from a stopped instance', {
     query: 'ProjectQuery',
     body: 'CreateImageRequest',
     response: 'ImageView',
     status: 201,
-    access: 'members',
-  },
-  copyImage: {
-    method: 'POST',
-    path: '/v1/images/:ref/copy',
-    summary: 'Copy an image under a new name',
+  }),
+  copyImage: members.post('/v1/images/:ref/copy', 'Copy an image under a new name', {
     query: 'ProjectQuery',
     body: 'CopyImageRequest',
     response: 'ImageView',
     status: 201,
-    access: 'members',
-  },
-  changeImage: {
-    method: 'PATCH',
-    path: '/v1/images/:ref',
-    summary: "Change an image's description, or share it with all projects",
+  }),
+  changeImage: members.patch('/v1/images/:ref', "Change an image's description, or share it with all projects", {
     query: 'ProjectQuery',
     body: 'ChangeImageRequest',
     response: 'ImageView',
-    access: 'members',
-  },
-  deleteImage: {
-    method: 'DELETE',
-    path: '/v1/images/:ref',
-    summary: 'Delete an image that no instance uses',
+  }),
+  deleteImage: members.delete('/v1/images/:ref', 'Delete an image that no instance uses', {
     query: 'ProjectQuery',
     response: 'ImageView',
-    access: 'members',
-  },
-  uploadBlob: {
-    method: 'POST',
-    path: '/v1/blobs',
-    summary: 'Upload a disk that this host was ordered to capture',
+  }),
+  uploadBlob: hosts.post('/v1/blobs', 'Upload a disk that this host was ordered to capture', {
     body: 'bytes',
     response: 'BlobView',
     status: 201,
-    access: 'hosts',
-  },
-  getBlob: {
-    method: 'GET',
-    path: '/v1/blobs/:ref',
-    summary: "Download an image's bytes by digest",
-    response: 'bytes',
-    access: 'hosts',
-  },
-} as const satisfies Record<string, Route>;
+  }),
+  getBlob: hosts.get('/v1/blobs/:ref', "Download an image's bytes by digest", { response: 'bytes' }),
+};

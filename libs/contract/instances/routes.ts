@@ -1,131 +1,73 @@
-import type { Route } from '../route';
+import { admins, members, viewers } from '../route';
 
 export const instanceRoutes = {
-  createInstance: {
-    method: 'POST',
-    path: '/v1/instances',
-    summary: 'Create an instance, or several with `count`',
+  createInstance: members.post('/v1/instances', 'Create an instance, or several with `count`', {
     query: 'ProjectQuery',
     body: 'CreateInstanceRequest',
     response: ['InstanceView', 'InstanceList'],
     status: 201,
-    access: 'members',
-  },
-  listInstances: {
-    method: 'GET',
-    path: '/v1/instances',
-    summary: 'List instances, oldest to newest',
+  }),
+  listInstances: viewers.get('/v1/instances', 'List instances, oldest to newest', {
     query: 'InstanceListQuery',
     response: 'InstanceList',
-    access: 'viewers',
-  },
-  getInventory: {
-    method: 'GET',
-    path: '/v1/inventory',
-    summary: 'Show every instance in brief, as of one position',
+  }),
+  getInventory: viewers.get('/v1/inventory', 'Show every instance in brief, as of one position', {
     query: 'InventoryQuery',
     response: 'InventoryView',
-    access: 'viewers',
-  },
-  getInstance: {
-    method: 'GET',
-    path: '/v1/instances/:ref',
-    summary: 'Show an instance, or wait for it to reach a state',
+  }),
+  getInstance: viewers.get('/v1/instances/:ref', 'Show an instance, or wait for it to reach a state', {
     query: 'InstanceQuery',
     response: 'InstanceView',
-    access: 'viewers',
-  },
-  changeInstance: {
-    method: 'PATCH',
-    path: '/v1/instances/:ref',
-    summary: 'Change an instance',
+  }),
+  changeInstance: members.patch('/v1/instances/:ref', 'Change an instance', {
     query: 'ProjectQuery',
     body: 'ChangeInstanceRequest',
     response: 'InstanceView',
-    access: 'members',
-  },
-  destroyInstance: {
-    method: 'DELETE',
-    path: '/v1/instances/:ref',
-    summary: 'Destroy an instance and its disks',
+  }),
+  destroyInstance: members.delete('/v1/instances/:ref', 'Destroy an instance and its disks', {
     query: 'ProjectQuery',
     response: 'InstanceView',
-    access: 'members',
-  },
-  instanceHistory: {
-    method: 'GET',
-    path: '/v1/instances/:ref/events',
-    summary: "List an instance's events",
+  }),
+  instanceHistory: viewers.get('/v1/instances/:ref/events', "List an instance's events", {
     query: 'ProjectPageQuery',
     response: 'EventList',
-    access: 'viewers',
-  },
-  explainInstance: {
-    method: 'GET',
-    path: '/v1/instances/:ref/explain',
-    summary: 'Say for each host whether the instance fits, and why not',
-    query: 'ExplainQuery',
-    response: 'Explanation',
-    access: 'viewers',
-  },
-  consoleLog: {
-    method: 'GET',
-    path: '/v1/instances/:ref/console-log',
-    summary: "Read the newest of a guest's serial output",
+  }),
+  explainInstance: viewers.get(
+    '/v1/instances/:ref/explain',
+    'Say for each host whether the instance fits, and why not',
+    { query: 'ExplainQuery', response: 'Explanation' },
+  ),
+  consoleLog: members.get('/v1/instances/:ref/console-log', "Read the newest of a guest's serial output", {
     query: 'ProjectQuery',
     response: 'text',
-    access: 'members',
-  },
-  exec: {
-    method: 'POST',
-    path: '/v1/instances/:ref/exec',
-    summary: 'Run a command in a guest',
+  }),
+  exec: members.post('/v1/instances/:ref/exec', 'Run a command in a guest', {
     query: 'ProjectQuery',
     body: 'ExecRequest',
     response: 'ExecView',
-    access: 'members',
-  },
-  monitor: {
-    method: 'POST',
-    path: '/v1/instances/:ref/monitor',
-    summary: "Send a QMP command to a guest's QEMU. This is logged",
+  }),
+  monitor: admins.post('/v1/instances/:ref/monitor', "Send a QMP command to a guest's QEMU. This is logged", {
     query: 'ProjectQuery',
     body: 'MonitorRequest',
     response: 'MonitorView',
-  },
-  console: {
-    method: 'GET',
-    path: '/v1/instances/:ref/console',
-    summary: "Attach to a guest's serial console, over WebSocket",
+  }),
+  console: members.get('/v1/instances/:ref/console', "Attach to a guest's serial console, over WebSocket", {
     query: 'ProjectQuery',
     response: 'bytes',
-    access: 'members',
-  },
-  startMany: {
-    method: 'POST',
-    path: '/v1/bulk/start',
-    summary: 'Start every stopped or held instance that matches',
+  }),
+  startMany: members.post('/v1/bulk/start', 'Start every stopped or held instance that matches', {
     query: 'ProjectQuery',
     body: 'BulkRequest',
     response: 'InstanceList',
-    access: 'members',
-  },
-  stopMany: {
-    method: 'POST',
-    path: '/v1/bulk/stop',
-    summary: 'Stop every instance that matches',
+  }),
+  stopMany: members.post('/v1/bulk/stop', 'Stop every instance that matches', {
     query: 'ProjectQuery',
     body: 'BulkStopRequest',
     response: 'InstanceList',
-    access: 'members',
-  },
-  destroyMany: {
-    method: 'POST',
-    path: '/v1/bulk/destroy',
-    summary: 'Destroy every instance that matches, or none if one is protected',
+  }),
+  destroyMany: members.post('/v1/bulk/destroy', 'Destroy every instance that matches, or none if one is protected', {
     query: 'ProjectQuery',
     body: 'BulkRequest',
     response: 'InstanceList',
-    access: 'members',
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};

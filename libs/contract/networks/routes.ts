@@ -1,40 +1,18 @@
-import type { Route } from '../route';
+import { admins, viewers } from '../route';
 
 export const networkRoutes = {
-  createNetwork: {
-    method: 'POST',
-    path: '/v1/networks',
-    summary: 'Create a network',
+  createNetwork: admins.post('/v1/networks', 'Create a network', {
     body: 'CreateNetworkRequest',
     response: 'NetworkView',
     status: 201,
-  },
-  listNetworks: {
-    method: 'GET',
-    path: '/v1/networks',
-    summary: 'List networks',
-    query: 'PageQuery',
-    response: 'NetworkList',
-    access: 'viewers',
-  },
-  getNetwork: {
-    method: 'GET',
-    path: '/v1/networks/:ref',
-    summary: 'Show a network',
-    response: 'NetworkView',
-    access: 'viewers',
-  },
-  changeNetwork: {
-    method: 'PATCH',
-    path: '/v1/networks/:ref',
-    summary: 'Change a network',
+  }),
+  listNetworks: viewers.get('/v1/networks', 'List networks', { query: 'PageQuery', response: 'NetworkList' }),
+  getNetwork: viewers.get('/v1/networks/:ref', 'Show a network', { response: 'NetworkView' }),
+  changeNetwork: admins.patch('/v1/networks/:ref', 'Change a network', {
     body: 'ChangeNetworkRequest',
     response: 'NetworkView',
-  },
-  deleteNetwork: {
-    method: 'DELETE',
-    path: '/v1/networks/:ref',
-    summary: 'Delete a network that no instance is on',
+  }),
+  deleteNetwork: admins.delete('/v1/networks/:ref', 'Delete a network that no instance is on', {
     response: 'NetworkView',
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};

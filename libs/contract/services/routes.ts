@@ -1,181 +1,89 @@
-import type { Route } from '../route';
+import { hosts, members, viewers } from '../route';
 
 export const serviceRoutes = {
-  uploadCharm: {
-    method: 'POST',
-    path: '/v1/charms',
-    summary: "Upload a .tar.gz or .zip of a charm's folder",
+  uploadCharm: members.post('/v1/charms', "Upload a .tar.gz or .zip of a charm's folder", {
     query: 'ProjectQuery',
     body: 'bytes',
     response: 'CharmView',
     status: 201,
-    access: 'members',
-  },
-  listCharms: {
-    method: 'GET',
-    path: '/v1/charms',
-    summary: 'List charms',
-    query: 'ProjectListQuery',
-    response: 'CharmList',
-    access: 'viewers',
-  },
-  getCharm: {
-    method: 'GET',
-    path: '/v1/charms/:ref',
-    summary: "Show a charm's endpoints and options",
+  }),
+  listCharms: viewers.get('/v1/charms', 'List charms', { query: 'ProjectListQuery', response: 'CharmList' }),
+  getCharm: viewers.get('/v1/charms/:ref', "Show a charm's endpoints and options", {
     query: 'ProjectQuery',
     response: 'CharmView',
-    access: 'viewers',
-  },
-  deleteCharm: {
-    method: 'DELETE',
-    path: '/v1/charms/:ref',
-    summary: 'Delete a revision of a charm that nothing uses',
+  }),
+  deleteCharm: members.delete('/v1/charms/:ref', 'Delete a revision of a charm that nothing uses', {
     query: 'ProjectQuery',
     response: 'CharmView',
-    access: 'members',
-  },
-  deploy: {
-    method: 'POST',
-    path: '/v1/services',
-    summary: 'Deploy a charm as a service',
+  }),
+  deploy: members.post('/v1/services', 'Deploy a charm as a service', {
     query: 'ProjectQuery',
     body: 'DeployRequest',
     response: 'ServiceView',
     status: 201,
-    access: 'members',
-  },
-  listServices: {
-    method: 'GET',
-    path: '/v1/services',
-    summary: 'List services, with their units',
+  }),
+  listServices: viewers.get('/v1/services', 'List services, with their units', {
     query: 'ProjectAtPageQuery',
     response: 'ServiceList',
-    access: 'viewers',
-  },
-  getService: {
-    method: 'GET',
-    path: '/v1/services/:ref',
-    summary: 'Show a service',
-    query: 'AtQuery',
-    response: 'ServiceView',
-    access: 'viewers',
-  },
-  changeService: {
-    method: 'PATCH',
-    path: '/v1/services/:ref',
-    summary: "Change a service's settings, constraints or exposure",
+  }),
+  getService: viewers.get('/v1/services/:ref', 'Show a service', { query: 'AtQuery', response: 'ServiceView' }),
+  changeService: members.patch('/v1/services/:ref', "Change a service's settings, constraints or exposure", {
     query: 'ProjectQuery',
     body: 'ChangeServiceRequest',
     response: 'ServiceView',
-    access: 'members',
-  },
-  upgradeService: {
-    method: 'POST',
-    path: '/v1/services/:ref/upgrade',
-    summary: "Upgrade a service's charm",
+  }),
+  upgradeService: members.post('/v1/services/:ref/upgrade', "Upgrade a service's charm", {
     query: 'ProjectQuery',
     body: 'UpgradeRequest',
     response: 'ServiceView',
-    access: 'members',
-  },
-  removeService: {
-    method: 'DELETE',
-    path: '/v1/services/:ref',
-    summary: 'Remove a service, with its relations and units',
+  }),
+  removeService: members.delete('/v1/services/:ref', 'Remove a service, with its relations and units', {
     query: 'RemovalQuery',
     response: 'ServiceView',
-    access: 'members',
-  },
-  addUnits: {
-    method: 'POST',
-    path: '/v1/services/:ref/units',
-    summary: 'Add units to a service',
+  }),
+  addUnits: members.post('/v1/services/:ref/units', 'Add units to a service', {
     query: 'ProjectQuery',
     body: 'AddUnitsRequest',
     response: 'UnitList',
     status: 201,
-    access: 'members',
-  },
-  listUnits: {
-    method: 'GET',
-    path: '/v1/services/:ref/units',
-    summary: "List a service's units",
+  }),
+  listUnits: viewers.get('/v1/services/:ref/units', "List a service's units", {
     query: 'ProjectPageQuery',
     response: 'UnitList',
-    access: 'viewers',
-  },
-  getUnit: {
-    method: 'GET',
-    path: '/v1/services/:ref/units/:name',
-    summary: 'Show a unit',
-    query: 'ProjectQuery',
-    response: 'UnitView',
-    access: 'viewers',
-  },
-  unitLog: {
-    method: 'GET',
-    path: '/v1/services/:ref/units/:name/log',
-    summary: "Show the output of a unit's hooks",
+  }),
+  getUnit: viewers.get('/v1/services/:ref/units/:name', 'Show a unit', { query: 'ProjectQuery', response: 'UnitView' }),
+  unitLog: members.get('/v1/services/:ref/units/:name/log', "Show the output of a unit's hooks", {
     query: 'ProjectQuery',
     response: 'UnitLog',
-    access: 'members',
-  },
-  removeUnit: {
-    method: 'DELETE',
-    path: '/v1/services/:ref/units/:name',
-    summary: 'Remove a unit, and its instance if that was made for units',
-    query: 'RemovalQuery',
-    response: 'UnitView',
-    access: 'members',
-  },
-  relate: {
-    method: 'POST',
-    path: '/v1/relations',
-    summary: 'Relate two services',
+  }),
+  removeUnit: members.delete(
+    '/v1/services/:ref/units/:name',
+    'Remove a unit, and its instance if that was made for units',
+    { query: 'RemovalQuery', response: 'UnitView' },
+  ),
+  relate: members.post('/v1/relations', 'Relate two services', {
     query: 'ProjectQuery',
     body: 'RelateRequest',
     response: 'RelationView',
     status: 201,
-    access: 'members',
-  },
-  listRelations: {
-    method: 'GET',
-    path: '/v1/relations',
-    summary: 'List relations',
+  }),
+  listRelations: viewers.get('/v1/relations', 'List relations', {
     query: 'ProjectAtPageQuery',
     response: 'RelationList',
-    access: 'viewers',
-  },
-  getRelation: {
-    method: 'GET',
-    path: '/v1/relations/:ref',
-    summary: "Show a relation, with its units' settings",
+  }),
+  getRelation: viewers.get('/v1/relations/:ref', "Show a relation, with its units' settings", {
     query: 'ProjectQuery',
     response: 'RelationDetail',
-    access: 'viewers',
-  },
-  removeRelation: {
-    method: 'DELETE',
-    path: '/v1/relations/:ref',
-    summary: 'Remove a relation',
+  }),
+  removeRelation: members.delete('/v1/relations/:ref', 'Remove a relation', {
     query: 'ProjectQuery',
     response: 'RelationView',
-    access: 'members',
-  },
-  hookContext: {
-    method: 'GET',
-    path: '/v1/hooks/:ref/:name',
-    summary: "Give a host, as JSON, what a hook's tools can read",
+  }),
+  hookContext: hosts.get('/v1/hooks/:ref/:name', "Give a host, as JSON, what a hook's tools can read", {
     response: 'bytes',
-    access: 'hosts',
-  },
-  uploadHookOutput: {
-    method: 'PUT',
-    path: '/v1/hooks/:ref/:name/output',
-    summary: 'Take from a host what a hook printed',
+  }),
+  uploadHookOutput: hosts.put('/v1/hooks/:ref/:name/output', 'Take from a host what a hook printed', {
     body: 'bytes',
     response: 'HookOutputView',
-    access: 'hosts',
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};
