@@ -34,8 +34,12 @@ const enveloped: Deserializer<Uint8Array> = {
   },
 };
 
-/** Nest tries each message's pattern as JSON, and ours are plain subjects: that would be an exception thrown for each. */
 export class SubjectServer extends ServerNats {
+  override async createNatsClient(): Promise<NatsConnection> {
+    return repairServerList((await super.createNatsClient()) as NatsConnection);
+  }
+
+  /** Nest tries each message's pattern as JSON, and ours are plain subjects: that would be an exception for each. */
   protected override getRouteFromPattern(subject: string): string {
     return subject;
   }
@@ -55,7 +59,6 @@ export async function listen(
     const options = { ...transport, logger: nestLogger(logger), abortOnError: false };
     const service = await NestFactory.createMicroservice<MicroserviceOptions>(module, options);
     await service.listen();
-    repairServerList(service.unwrap<NatsConnection>());
     return service;
   });
 }

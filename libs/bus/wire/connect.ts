@@ -47,11 +47,7 @@ export const connectNats = (
   logger: Logger,
   more: ConnectionOptions = {},
 ): Promise<NatsConnection> =>
-  connectWithRetry('NATS', logger, async () => {
-    const nats = await connect({ ...natsOptions(access, name), ...more });
-    repairServerList(nats);
-    return nats;
-  });
+  connectWithRetry('NATS', logger, () => connect({ ...natsOptions(access, name), ...more }).then(repairServerList));
 
 /** For one who starts afresh after a break: what is under way then fails at once, and nothing is sent late. */
 export const connectOnce = (access: NatsAccess, name: string): Promise<NatsConnection> =>

@@ -6,7 +6,8 @@ import { requireProgram } from '#libs/runtime';
 import { choosePort } from '../../../apps/launcher/backing/ports';
 import { eventually } from '../../../test/support/eventually';
 import { within } from '../../../test/support/limit';
-import { connectNats } from './connect';
+import { SubjectServer } from '../nest';
+import { connectNats, natsOptions } from './connect';
 
 const servers: ChildProcess[] = [];
 
@@ -19,15 +20,21 @@ async function serve(port: number): Promise<ChildProcess> {
 
 afterEach(() => Promise.all(servers.splice(0).map((server) => server.kill('SIGKILL') && once(server, 'exit'))));
 
+const asAgent = (url: string) => connectNats({ url }, 'test', pino({ enabled: false }), { noRandomize: true });
+const asService = (url: string) =>
+  new SubjectServer({ ...natsOptions({ url }, 'test'), noRandomize: true }).createNatsClient();
+
 test.each([
-  ['was down at the start', 1],
-  ['was never tried', 0],
-])('a client whose server is lost goes straight to one that %s', async (_, index) => {
+  ['an agent', 'was down at the start', asAgent, 1],
+  ['an agent', 'was never tried', asAgent, 0],
+  ['a Nest service', 'was down at the start', asService, 1],
+  ['a Nest service', 'was never tried', asService, 0],
+])('%s whose server is lost goes straight to one that %s', async (_who, _which, open, index) => {
   const ports = [await choosePort(), await choosePort()];
   const [own, other] = [ports[index]!, ports[1 - index]!];
   const server = await serve(own);
   const url = ports.map((port) => `nats://127.0.0.1:${port}`).join(',');
-  const nats = await connectNats({ url }, 'test', pino({ enabled: false }), { noRandomize: true });
+  const nats = await open(url);
   await serve(other);
   const statuses = nats.status();
   servers.shift();
