@@ -121,7 +121,12 @@ export class Bus {
 
   /** Hosts speak plain JSON, without Nest's envelope. */
   sendOrders(host: string, orders: Orders | ShortOrders): void {
-    this.publish(ordersSubject(host), encodeJson(orders));
+    const subject = ordersSubject(host);
+    try {
+      if (this.isConnected) this.connection.publish(subject, encodeJson(orders));
+    } catch (error) {
+      this.dropped(subject, error);
+    }
   }
 
   /** Gives `undefined` if the host does not answer, or not in JSON. */
@@ -156,14 +161,6 @@ export class Bus {
 
   private newOutbox(): Outbox {
     return new Outbox((submissions) => this.deliver(submissions, COMMAND_TIMEOUT_MS));
-  }
-
-  private publish(subject: string, payload: Uint8Array): void {
-    try {
-      if (this.state === 'connected') this.connection.publish(subject, payload);
-    } catch (error) {
-      this.dropped(subject, error);
-    }
   }
 
   private dropped(subject: string, error: unknown): void {

@@ -157,8 +157,11 @@ async function withStream<T>(platform: Platform, use: (stream: EventStream) => P
   return use(stream).finally(() => stream.close());
 }
 
+export const inspectStream = (platform: Platform): Promise<StreamContents | undefined> =>
+  withStream(platform, (stream) => stream.inspect());
+
 export async function streamPosition(platform: Platform): Promise<number> {
-  const contents = await withStream(platform, (stream) => stream.inspect());
+  const contents = await inspectStream(platform);
   const { root, position } = platform.replica.cluster;
   return contents ? positionOf(contents, root, position) : 0;
 }

@@ -63,10 +63,8 @@ export class Platform {
    * and then has less to do for them, since an entity's changes are written once.
    */
   async yieldToBurst(stopped: AbortSignal): Promise<void> {
-    for (
-      const end = performance.now() + MOST_YIELDED_MS;
-      this.replica.feed.isInBurst && performance.now() < end && !stopped.aborted;
-    )
+    const end = performance.now() + MOST_YIELDED_MS;
+    while (this.replica.feed.isInBurst && performance.now() < end && !stopped.aborted)
       await pause(BURST_CHECK_MS, stopped);
   }
 

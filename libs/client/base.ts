@@ -114,13 +114,7 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
       const path = targetOf(routes.listEvents, { query: from });
       // A restore may have set the log back, and the query says where to begin.
       const headers = { accept: EVENT_STREAM_TYPE, [HEADERS.minPosition]: '0' };
-      const incoming = await this.send({
-        method: 'GET',
-        path,
-        headers,
-        timeoutMs: TIMEOUT_MS,
-        signal: options.signal,
-      });
+      const incoming = await this.get(path, headers, options.signal);
       if (incoming.header('content-type')?.startsWith(EVENT_STREAM_TYPE)) return incoming.stream;
       incoming.discard();
       throw this.notAGateway(incoming);
@@ -164,6 +158,10 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
     this.position = Math.max(this.position, Number(incoming.header(HEADERS.position)) || 0);
     if (incoming.status >= 200 && incoming.status < 300) return incoming;
     throw await this.refusalIn(incoming);
+  }
+
+  protected get(path: string, headers: Outgoing<Stream>['headers'], signal?: AbortSignal): Promise<Incoming<Stream>> {
+    return this.send({ method: 'GET', path, headers, timeoutMs: TIMEOUT_MS, signal });
   }
 
   protected async refusalIn(incoming: Incoming<Stream>): Promise<Error> {

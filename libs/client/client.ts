@@ -47,19 +47,15 @@ export class Client extends BaseClient<Readable> {
   /** Opens a WebSocket, which is paused until `resume` is called so that no frame is missed. */
   async attach<R extends Route>(route: R, target: Pick<CallOptions<R>, 'ref' | 'query'>): Promise<WebSocket> {
     const path = targetOf(route, target, this.options.project);
-    const outcome = await upgrade(this.url, {
-      path,
-      headers: this.headersFor('GET'),
-      timeoutMs: TIMEOUT_MS,
-      ca: this.ca,
-    });
+    const headers = this.headersFor('GET');
+    const outcome = await upgrade(this.url, { path, headers, timeoutMs: TIMEOUT_MS, ca: this.ca });
     if ('socket' in outcome) return outcome.socket;
     throw await this.refusalIn(outcome.refusal);
   }
 
   /** `path` starts at the gateway's root, as in `/v1/blobs/DIGEST`. The stream fails if it is cut short. */
   async download(path: string, signal?: AbortSignal): Promise<Readable> {
-    return (await this.send({ method: 'GET', path, headers: {}, timeoutMs: TIMEOUT_MS, signal })).stream;
+    return (await this.get(path, {}, signal)).stream;
   }
 
   protected exchange(outgoing: Outgoing<Readable>): Promise<Incoming<Readable>> {

@@ -26,11 +26,8 @@ export async function chainAt(url: string): Promise<Buffer[]> {
     for (const { issuerCertificate } of chain) if (issuerCertificate) chain.add(issuerCertificate);
     return [...chain].flatMap(({ raw }) => raw ?? []);
   } catch (error) {
-    throw new UnreachableError(
-      url,
-      `no TLS handshake came about (${error instanceof Error ? error.message : ''})`,
-      false,
-    );
+    const cause = error instanceof Error ? error.message : '';
+    throw new UnreachableError(url, `no TLS handshake came about (${cause})`, false);
   } finally {
     socket.destroy();
   }
@@ -42,12 +39,7 @@ export async function chainAt(url: string): Promise<Buffer[]> {
  */
 export async function fetchPinnedCa(url: string, pin: string): Promise<string> {
   const pinned = (await chainAt(url)).find((certificate) => pinOf(certificate) === pin);
-  if (!pinned)
-    throw new UnreachableError(
-      url,
-      'its certificate is not from the authority that is pinned',
-      false,
-      'bad-certificate',
-    );
-  return new X509Certificate(pinned).toString();
+  if (pinned) return new X509Certificate(pinned).toString();
+  const reason = 'its certificate is not from the authority that is pinned';
+  throw new UnreachableError(url, reason, false, 'bad-certificate');
 }

@@ -1,3 +1,4 @@
+export * from './connection';
 export * from './database';
 export * from './encoded-event';
 export * from './event-reader';
@@ -15,7 +16,10 @@ export * from './projections/store';
 export * from './replica';
 export * from './server-urls';
 export * from './session-lock';
-export * from './scan-connection';
-export * from './usage';
+export * from './usage/audit';
+export * from './usage/labels';
+export * from './usage/projector';
+export * from './usage/queries';
+export { discardUsage } from './usage/tables';
 export * from './verify/projection-audit';
 export * from './verify/replay';

@@ -125,7 +125,7 @@ export function admissionsIn(accountJwt: string): Admissions {
 }
 
 /** Whether the account's record passes all that readers need. An earlier release may have signed it. */
-export function lendsEnough(accountJwt: string): boolean {
+export function servesReaders(accountJwt: string): boolean {
   const { imports = [], exports = [] } = claimsIn(accountJwt).nats;
   const exported = new Set([...imports, ...exports].map(({ subject }) => subject));
   return READER_EXPORTS.every(({ subject }) => exported.has(subject));

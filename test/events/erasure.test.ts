@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import pino from 'pino';
 import { examineBackup } from '#libs/backup';
-import { Database, ScanConnection } from '#libs/event-log';
+import { connectForScan, Database } from '#libs/event-log';
 import { cliOf } from '../support/cli';
 import { sharedCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
@@ -51,7 +51,7 @@ test("an instance's user data goes with it, and a migration's key when that ends
 
 test('nothing is erased while the log is being copied, but no backup has what has ended', async () => {
   const database = await Database.open(cluster.file.databaseUrl, pino({ enabled: false }));
-  const reader = await ScanConnection.open(database.primary, 'test');
+  const reader = await connectForScan(database.primary, 'test');
   try {
     await cluster.api.running('held', { userData: 'secret-held' });
     await destroy('held');

@@ -14,7 +14,7 @@ import {
 import { type Command, findUser, type Project, theOne, type Token } from '#libs/domain';
 import { pageOf } from '../http/paging';
 import { orThrow } from '../http/problems';
-import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { type Addressed, type Exchange, In, type Input, Serve } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
 import { Timeline } from '../shared/timeline';
@@ -64,8 +64,7 @@ export class AccessController {
 
   @Serve(routes.changeProject)
   changeProject(@In() input: Input<typeof routes.changeProject>): Promise<ProjectView> {
-    const { quota, constraints, maxPriority } = input.body;
-    return this.aboutProject(input, { type: 'ChangeProject', project: input.ref, quota, constraints, maxPriority });
+    return this.aboutProject(input, { type: 'ChangeProject', project: input.ref, ...input.body });
   }
 
   @Serve(routes.deleteProject)
@@ -128,10 +127,7 @@ export class AccessController {
     return this.aboutToken(input, 'RevokeToken');
   }
 
-  private async aboutToken(
-    input: Exchange & Readonly<{ ref: string }>,
-    type: 'ConfirmToken' | 'RevokeToken',
-  ): Promise<TokenView> {
+  private async aboutToken(input: Addressed, type: 'ConfirmToken' | 'RevokeToken'): Promise<TokenView> {
     // Somebody may paste the whole token, and its secret must not be echoed or hashed into the log.
     const [token = ''] = input.ref.split('.');
     return tokenView((await this.commands.send('token', input, { type, token })).entity);

@@ -15,12 +15,13 @@ import {
   hostPermissions,
   isSigningKey,
   type NatsKeys,
-  lendsEnough,
+  servesReaders,
   NatsLogin,
   ReaderLogin,
   subjectOf,
 } from '#libs/nats-keys';
 import { messageOf, pause } from '#libs/runtime';
+import { oneAtATime } from '../shared/one-at-a-time';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 
 /** A login that is not yet signed. Its `key` goes into the log first, so that it can always be revoked. */
@@ -58,7 +59,7 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
   fault: string | undefined;
   private readonly stopping = new AbortController();
   private changed = new AbortController();
-  private updating: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = oneAtATime();
 
   constructor(
     private readonly platform: Platform,
@@ -102,9 +103,7 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
 
   /** One at a time, so that no older list overwrites a newer. Gives the fault, if there was one. */
   private update(keys: NatsKeys): Promise<string | undefined> {
-    const updated = this.updating.then(() => this.tellNats(keys)).then(() => undefined, messageOf);
-    this.updating = updated;
-    return updated;
+    return this.inTurn(() => this.tellNats(keys)).then(() => undefined, messageOf);
   }
 
   private async syncForever(keys: NatsKeys, stopped: AbortSignal): Promise<void> {
@@ -142,7 +141,7 @@ export class NatsLogins implements OnApplicationBootstrap, OnModuleDestroy {
     );
     const present = admissionsIn(current.string());
     const wanted = (): Admissions => admissionsFor(replica.cluster, account, present);
-    if (isSame(present, wanted()) && lendsEnough(current.string())) return;
+    if (isSame(present, wanted()) && servesReaders(current.string())) return;
     // A replica that lags would let a login back in, or shut a new one out.
     await replica.catchUp();
     const { data } = await nats.request(

@@ -19,7 +19,7 @@ export class DiagnosisController {
 
   constructor(
     private readonly platform: Platform,
-    private readonly liveness: MonitorReports,
+    private readonly reports: MonitorReports,
     private readonly logins: NatsLogins,
   ) {}
 
@@ -31,8 +31,8 @@ export class DiagnosisController {
       version: release,
       recovering,
       storage,
-      monitorHeard: this.liveness.monitorIsHeard,
-      storageFault: this.liveness.latest.storageFault,
+      monitorHeard: this.reports.monitorIsHeard,
+      storageFault: this.reports.latest.storageFault,
       revocationFault: this.logins.fault ?? null,
       postgres,
     };

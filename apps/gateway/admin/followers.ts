@@ -10,7 +10,7 @@ type Controls = Readonly<{
   discard: (platform: Platform) => Promise<unknown>;
 }>;
 
-export function withoutNats(error: unknown): never {
+export function asNatsProblem(error: unknown): never {
   throw new ApiProblem('unavailable', `the stream cannot be reached just now: ${messageOf(error)}`);
 }
 
@@ -21,7 +21,7 @@ export const FOLLOWER_CONTROLS: Readonly<Record<Follower, Controls>> = {
   },
   usage: { position: ({ database }) => usagePosition(database), discard: ({ database }) => discardUsage(database) },
   stream: {
-    position: (platform) => streamPosition(platform).catch(withoutNats),
-    discard: (platform) => discardStream(platform).catch(withoutNats),
+    position: (platform) => streamPosition(platform).catch(asNatsProblem),
+    discard: (platform) => discardStream(platform).catch(asNatsProblem),
   },
 };

@@ -1,14 +1,12 @@
 // One run of `verify`. The log goes on growing meanwhile, so the replay is taken to where each follower stands in turn.
-import { setImmediate as rest } from 'node:timers/promises';
-import { EventStream, type Platform } from '#libs/bus';
+import { inspectStream, type Platform } from '#libs/bus';
 import type { Follower, VerificationView } from '#libs/contract';
 import { type AuditCheck, disagreements, type Finding } from '#libs/domain';
 import { EventReader, type Observer, ProjectionAudit, Replay, UnknownEvent, UsageAudit } from '#libs/event-log';
-import { pause } from '#libs/runtime';
-import { FOLLOWER_CONTROLS, withoutNats } from './followers';
+import { forEachYielding, pause } from '#libs/runtime';
+import { FOLLOWER_CONTROLS, asNatsProblem } from './followers';
 
 const MAX_FINDINGS_PER_CHECK = 20;
-const COMPARED_AT_ONCE = 2000;
 
 /** A follower that does not move for this long is stuck. One that moves is waited for. */
 const STALL_MS = 20_000;
@@ -99,20 +97,14 @@ export class Verification {
     await replica.catchUp();
     const copy = replica.cluster.copy();
     await replay.advance(copy.position, this.observe);
-    let compared = 0;
-    for (const fault of disagreements(replay.cluster, copy)) {
+    await forEachYielding(disagreements(replay.cluster, copy), (fault) => {
       if (fault !== null) this.fault('replica', `this gateway's memory ${fault}`);
-      if (++compared % COMPARED_AT_ONCE === 0) await rest();
-    }
+    });
   }
 
   /** One of another generation is about to be mended by the relay. */
   private async streamEndsRightly(): Promise<boolean> {
-    const stream = await EventStream.connect(this.platform).catch(withoutNats);
-    const contents = await stream
-      .inspect()
-      .catch(withoutNats)
-      .finally(() => stream.close());
+    const contents = await inspectStream(this.platform).catch(asNatsProblem);
     if (contents?.last?.generation !== this.platform.replica.cluster.root.generation) return true;
     const { position, type, subject, time } = contents.last;
     const [event] = await new EventReader(this.platform.database).read({ after: position - 1, upTo: position });

@@ -7,7 +7,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { BACKUP_FORMAT, type BlobSource, type Manifest, writeBackup } from '#libs/backup';
 import { Platform } from '#libs/bus';
 import { type Cluster, type ClusterEvent, digestsInUse, headOf, isSame, withoutEndedSecrets } from '#libs/domain';
-import { EventReader, ScanConnection } from '#libs/event-log';
+import { connectForScan, type Connection, EventReader } from '#libs/event-log';
 import { VERSION } from '#libs/runtime';
 import { Blobs } from '../blobs/blobs';
 import { hexOf } from '../blobs/folder';
@@ -21,17 +21,17 @@ type Moment = Readonly<{ manifest: Manifest; cluster: Cluster; digests: readonly
 const PAGE_EVENTS = 1000;
 const PIN_ROUNDS = 20;
 
-async function* logOf(cluster: Cluster, steady: ScanConnection): AsyncGenerator<readonly ClusterEvent[]> {
+async function* logOf(cluster: Cluster, scan: Connection): AsyncGenerator<readonly ClusterEvent[]> {
   const { head } = cluster;
   for (let after = 0; after < head.position;) {
-    const page = await new EventReader(steady).read({ after, upTo: Math.min(after + PAGE_EVENTS, head.position) });
+    const page = await new EventReader(scan).read({ after, upTo: Math.min(after + PAGE_EVENTS, head.position) });
     const last = page.at(-1);
     if (!last || (last.position === head.position && !isSame(headOf(last), head)))
       throw new Error('the log has lost events since the backup began');
     yield page.map((event) => withoutEndedSecrets(event, cluster));
     after = last.position;
   }
-  steady.close();
+  scan.close();
 }
 
 @Injectable()
@@ -47,15 +47,13 @@ export class Backups {
   with(send: (manifest: Manifest, bytes: AsyncIterable<Buffer>) => Promise<void>): Promise<void> {
     return this.blobs.withLease('backup', async (lease) => {
       const keys = await this.readKeys();
-      const steady = await ScanConnection.open(this.platform.database.primary, 'drover-backup');
+      const scan = await connectForScan(this.platform.database.primary, 'drover-backup');
       try {
         const { manifest, cluster, digests } = await this.pinMoment(lease);
-        await send(
-          manifest,
-          writeBackup({ manifest, keys, log: logOf(cluster, steady), blobs: this.blobsOf(digests) }),
-        );
+        const contents = { manifest, keys, log: logOf(cluster, scan), blobs: this.blobsOf(digests) };
+        await send(manifest, writeBackup(contents));
       } finally {
-        steady.close();
+        scan.close();
       }
     });
   }

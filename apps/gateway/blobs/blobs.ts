@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type Change, digestsInUse, digestsOf } from '#libs/domain';
-import { codeOf, Failure, messageOf, writeFileDurably } from '#libs/runtime';
+import { codeOf, Failure, messageOf, orIfAbsent, writeFileDurably } from '#libs/runtime';
 import { ApiProblem } from '../http/problems';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
-import { hexOf, ifThere, listFolder, ofKind } from './folder';
+import { hexOf, listFolder, ofKind } from './folder';
 import { Lease } from './lease';
 import { sweep } from './sweep';
 
@@ -84,12 +84,13 @@ export class Blobs implements OnModuleInit, OnModuleDestroy {
   async find(digest: string): Promise<FileHandle | undefined> {
     const hex = hexOf(digest);
     if (hex === undefined) return undefined;
+    const openIfThere = (path: string): Promise<FileHandle | undefined> => orIfAbsent(undefined, open(path));
     const path = join(this.dir, hex);
-    const found = await ifThere(open(path));
+    const found = await openIfThere(path);
     if (found) return found;
     // A sweep may have set it aside, or may just have put it back.
     const aside = ofKind(await listFolder(this.dir), 'doomed').find((entry) => entry.hex === hex);
-    return (aside && (await ifThere(open(aside.path)))) ?? ifThere(open(path));
+    return (aside && (await openIfThere(aside.path))) ?? openIfThere(path);
   }
 
   private sweepSoon(): void {
@@ -116,7 +117,7 @@ export class Blobs implements OnModuleInit, OnModuleDestroy {
   private async claimFolder(): Promise<void> {
     const path = join(this.dir, '.cluster');
     const { id } = this.platform.replica.cluster.root;
-    const owner = await ifThere(readFile(path, 'utf8'));
+    const owner = await orIfAbsent(undefined, readFile(path, 'utf8'));
     if (owner === undefined) await writeFileDurably(path, id);
     else if (owner !== id) throw new Failure(`it is another cluster's. To take it over, delete ${path}`);
   }

@@ -9,7 +9,6 @@
 // There are no subfolders: an NFS client that changes a folder also learns of others' changes to it.
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf } from '#libs/runtime';
 
 export type Entry = Readonly<{ path: string; kind: string; owner: string; hex: string }>;
 
@@ -24,13 +23,6 @@ export async function listFolder(dir: string): Promise<Entry[]> {
     if (/^[0-9a-f]{64}$/.test(name)) return { path, kind: 'blob', owner: '', hex: name };
     const [, owner, hex = '', kind] = /^([\w-]+)(?:\.([\w-]+))?\.(lease|draft|pin|doomed)$/.exec(name) ?? [];
     return owner && kind ? { path, kind, owner, hex } : [];
-  });
-}
-
-export function ifThere<T>(work: Promise<T>): Promise<T | undefined> {
-  return work.catch((error: unknown) => {
-    if (codeOf(error) !== 'ENOENT') throw error;
-    return undefined;
   });
 }
 

@@ -3,7 +3,8 @@
 // the log has answered. So the sweep sees the pin, or sees the log name the blob, or holds a copy that has been replaced.
 import { rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { digestOf, type Entry, ifThere, listFolder, ofKind } from './folder';
+import { orIfAbsent } from '#libs/runtime';
+import { digestOf, type Entry, listFolder, ofKind } from './folder';
 import { Lease, LEASE_LIFE_MS } from './lease';
 
 /** The digests that the log names, counting all that was committed before the call. */
@@ -32,7 +33,7 @@ async function clearLapsed(dir: string, entries: readonly Entry[], nowMs: number
   for (const { kind, owner, path } of entries) {
     if (kind === 'blob' || kind === 'doomed') continue;
     const leasePath = join(dir, `${owner}.lease`);
-    const lease = await ifThere(stat(leasePath));
+    const lease = await orIfAbsent(undefined, stat(leasePath));
     if (lease && nowMs - lease.mtimeMs < LEASE_LIFE_MS) continue;
     await rm(leasePath, { force: true });
     await rm(path, { force: true });
@@ -46,10 +47,11 @@ async function deleteUnneeded(dir: string, { owner }: Lease, readInUse: ReadInUs
   const doomed: Pick<Entry, 'path' | 'hex'>[] = ofKind(entries, 'doomed');
   for (const { path, hex } of ofKind(entries, 'blob').filter((blob) => !wasNeeded(blob.hex))) {
     const aside = join(dir, `${owner}.${hex}.doomed`);
-    await ifThere(rename(path, aside));
+    await orIfAbsent(undefined, rename(path, aside));
     doomed.push({ path: aside, hex });
   }
   if (doomed.length === 0) return;
   const isNeeded = await readNeeds(await listFolder(dir), readInUse);
-  for (const { path, hex } of doomed) await ifThere(isNeeded(hex) ? rename(path, join(dir, hex)) : rm(path));
+  for (const { path, hex } of doomed)
+    await orIfAbsent(undefined, isNeeded(hex) ? rename(path, join(dir, hex)) : rm(path));
 }

@@ -6,7 +6,8 @@ import { NatsLogins } from '../access/nats-logins';
 import { In, type Input, Serve } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
-import { ClusterStatus } from './cluster-status';
+import { MonitorReports } from '../shared/monitor-reports';
+import { clusterView, confinedView } from './cluster.view';
 
 @Controller()
 export class ClusterController {
@@ -15,22 +16,26 @@ export class ClusterController {
     private readonly logins: NatsLogins,
     private readonly platform: Platform,
     private readonly reader: ClusterReader,
-    private readonly status: ClusterStatus,
+    private readonly reports: MonitorReports,
   ) {}
 
   @Serve(routes.getCluster)
   async show(@In() { request: { caller } }: Input<typeof routes.getCluster>): Promise<ClusterView> {
-    const fault = await this.platform.findRecentFault();
+    const writeFault = await this.platform.findRecentFault();
+    const { cluster } = this.reader;
+    if (caller.role !== 'admin') {
+      const project = caller.role === 'accountant' ? undefined : confinedProjectOf(caller)?.name;
+      return confinedView(cluster, this.reports, { writeFault }, project);
+    }
     const { reading } = this.platform.bus.clock;
     const clockLeadMs = reading && reading.wallMs - reading.mark.at;
-    if (caller.role === 'admin') return this.status.whole(fault, { revocationFault: this.logins.fault, clockLeadMs });
-    return this.status.ofProject(fault, caller.role === 'accountant' ? undefined : confinedProjectOf(caller)?.name);
+    return clusterView(cluster, this.reports, { writeFault, revocationFault: this.logins.fault, clockLeadMs });
   }
 
   @Serve(routes.waiveHosts)
   async waive(@In() input: Input<typeof routes.waiveHosts>): Promise<ClusterView> {
     await this.commands.send('cluster', input, { type: 'EndRecovery', waive: true });
-    return this.status.whole(undefined);
+    return clusterView(this.reader.cluster, this.reports, { writeFault: undefined });
   }
 
   @Serve(routes.getSettings)

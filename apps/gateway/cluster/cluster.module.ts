@@ -1,8 +1,7 @@
 import { Module } from '@nestjs/common';
 import { AccessModule } from '../access/access.module';
-import { ClusterStatus } from './cluster-status';
 import { ClusterController } from './cluster.controller';
 import { HealthController } from './health.controller';
 
-@Module({ imports: [AccessModule], controllers: [ClusterController, HealthController], providers: [ClusterStatus] })
+@Module({ imports: [AccessModule], controllers: [ClusterController, HealthController] })
 export class ClusterModule {}

@@ -1,13 +1,19 @@
-import type { Capacity } from '#libs/contract';
+import type { Capacity, ClusterView } from '#libs/contract';
+import { attentionOf, type Audience, type Signals } from '#libs/control';
 import {
   type Cluster,
-  type Instance,
-  type InstanceState,
+  DEFAULT_PROJECT,
   HOST_STATES,
   hostState,
   INSTANCE_STATES,
+  type InstanceState,
   roomOf,
 } from '#libs/domain';
+import { adviceIn } from '#libs/notation';
+import type { MonitorReports } from '../shared/monitor-reports';
+
+type Faults = Pick<Signals, 'writeFault' | 'revocationFault' | 'clockLeadMs'>;
+type Summary = Omit<ClusterView, 'hosts' | 'instances' | 'capacity' | 'droppedHeartbeats'>;
 
 export function hostCounts(cluster: Cluster): Record<string, number> {
   const states = [...cluster.hosts.values()].map((host) => hostState(host, cluster.root));
@@ -19,9 +25,6 @@ const byState = (count: (state: InstanceState) => number): Record<string, number
 
 export const instanceCounts = ({ instances }: Cluster): Record<string, number> =>
   byState((state) => instances.count(state));
-
-export const countStates = (instances: readonly Instance[]): Record<string, number> =>
-  byState((state) => instances.filter((instance) => instance.state === state).length);
 
 export function capacityOf(cluster: Cluster): Capacity {
   const capacity = { cores: 0, usedCores: 0, memoryMiB: 0, usedMemoryMiB: 0 };
@@ -35,4 +38,41 @@ export function capacityOf(cluster: Cluster): Capacity {
     capacity.usedMemoryMiB += memoryMiB - freeMiB;
   }
   return capacity;
+}
+
+function summaryOf(cluster: Cluster, reports: MonitorReports, faults: Faults, audience: Audience): Summary {
+  const { root, position } = cluster;
+  const { monitorIsHeard, latest } = reports;
+  const absent = (['scheduler', 'orchestrator'] as const).filter((service) => !reports.isPresent(service));
+  const fenceOf = (host: string): string | null => reports.fenceOf(host);
+  const signals = { ...faults, monitorIsHeard, absent, contested: latest.contested, fenceOf };
+  const { attention, moreAttention } = attentionOf({ cluster, signals, audience });
+  return {
+    id: root.id,
+    generation: root.generation,
+    recovering: root.recovering,
+    position,
+    version: root.release,
+    attention: attention.map((each) => ({ ...each, detail: adviceIn(each.project ?? DEFAULT_PROJECT, each.detail) })),
+    moreAttention,
+  };
+}
+
+export const clusterView = (cluster: Cluster, reports: MonitorReports, faults: Faults): ClusterView =>
+  Object.assign(summaryOf(cluster, reports, faults, { isAdmin: true }), {
+    hosts: hostCounts(cluster),
+    instances: instanceCounts(cluster),
+    capacity: capacityOf(cluster),
+    droppedHeartbeats: reports.latest.dropped,
+  });
+
+/** For one who may see no hosts, and the instances of one project at most. */
+export function confinedView(cluster: Cluster, reports: MonitorReports, faults: Faults, project?: string): ClusterView {
+  const own = [...cluster.instances.values()].filter((each) => each.project === project);
+  return Object.assign(summaryOf(cluster, reports, faults, { isAdmin: false, project }), {
+    hosts: {},
+    instances: byState((state) => own.filter((instance) => instance.state === state).length),
+    capacity: { cores: 0, usedCores: 0, memoryMiB: 0, usedMemoryMiB: 0 },
+    droppedHeartbeats: { malformed: 0, unregistered: 0 },
+  });
 }

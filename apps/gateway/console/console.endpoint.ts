@@ -41,7 +41,7 @@ export class ConsoleEndpoint implements OnModuleInit, OnModuleDestroy {
   /** It runs before the upgrade, so that a refusal is problem JSON. */
   private async findInstance(request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const input = inputOf<typeof routes.console>({ request, reply });
-    const instance = await this.reader.instance(this.reader.instanceRef(input));
+    const instance = await this.reader.instance(input);
     if (!request.ws) throw invalid('Upgrade', 'this route speaks WebSocket alone, so it needs a client for that');
     orThrow(instance.run ?? wrongState(instance, 'have a console', 'running'));
     if (instance.spec.driver === 'sim') throw new ApiProblem('conflict', 'a simulated instance has no console');

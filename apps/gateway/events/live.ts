@@ -11,7 +11,7 @@ import { messageOf, pause } from '#libs/runtime';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
-import { oneAtATime } from '../usage/one-at-a-time';
+import { oneAtATime } from '../shared/one-at-a-time';
 import { isSelected, reachOf, type Selection } from './cursor';
 
 const MAX_STREAMS = 256;

@@ -1,4 +1,3 @@
-import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { Controller } from '@nestjs/common';
 import { type ForecastView, type ProtectionList, routes } from '#libs/contract';
 import {
@@ -11,6 +10,7 @@ import {
   reasonFields,
   risksOf,
 } from '#libs/domain';
+import { mapYielding } from '#libs/runtime';
 import { pageOf } from '../http/paging';
 import { orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
@@ -18,13 +18,11 @@ import { ClusterReader } from '../shared/cluster-reader';
 import { MonitorReports } from '../shared/monitor-reports';
 import { forecastView, worstOf } from './forecast.view';
 
-const HOSTS_A_TURN = 50;
-
 @Controller()
 export class FailoverController {
   constructor(
     private readonly reader: ClusterReader,
-    private readonly liveness: MonitorReports,
+    private readonly reports: MonitorReports,
   ) {}
 
   @Serve(routes.forecast)
@@ -32,7 +30,7 @@ export class FailoverController {
     const { cluster } = this.reader;
     const hosts = new Set(refs.map((ref) => orThrow(findHost(cluster, ref, 'hosts'))));
     const outcome = hosts.size > 0 ? forecast(cluster, [...hosts]) : worstOf(await this.forEachHost());
-    return forecastView(outcome, this.liveness.fencingFault);
+    return forecastView(outcome, this.reports.fencingFault);
   }
 
   @Serve(routes.listProtection)
@@ -45,9 +43,9 @@ export class FailoverController {
       query,
       (instance) => {
         const host = instance.run?.host ?? null;
-        const fence = host === null ? null : this.liveness.fenceOf(host);
+        const fence = host === null ? null : this.reports.fenceOf(host);
         const reason: Reason | null =
-          fence === null ? (protection.gapIn(instance) ?? this.liveness.fencingFault) : { code: 'host-down', fence };
+          fence === null ? (protection.gapIn(instance) ?? this.reports.fencingFault) : { code: 'host-down', fence };
         return {
           instance: instance.spec.name,
           project: instance.project,
@@ -61,12 +59,9 @@ export class FailoverController {
   }
 
   /** Each forecast may look at every host, so on a large cluster other requests get their turns in between. */
-  private async forEachHost(): Promise<Omit<Forecast, 'moves'>[]> {
+  private forEachHost(): Promise<Omit<Forecast, 'moves'>[]> {
     const { cluster } = this.reader;
     const rooms = allRooms(cluster);
-    const forecasts: Omit<Forecast, 'moves'>[] = [];
-    for (const host of [...cluster.hosts.values()])
-      if (forecasts.push(risksOf(cluster, host, rooms)) % HOSTS_A_TURN === 0) await yieldTurn();
-    return forecasts;
+    return mapYielding([...cluster.hosts.values()], (host) => risksOf(cluster, host, rooms));
   }
 }

@@ -24,14 +24,8 @@ function differenceOf(kind: DifferenceView['kind'], before?: View, after?: View)
   const [either, fields] = [after ?? before, fieldChanges(before, after)];
   if (!either || fields.length === 0) return null;
   const project = 'project' in either ? either.project : null;
-  return {
-    kind,
-    id: either.id,
-    name: either.name,
-    project,
-    change: !before ? 'came' : after ? 'changed' : 'went',
-    fields,
-  };
+  const change = !before ? 'came' : after ? 'changed' : 'went';
+  return { kind, id: either.id, name: either.name, project, change, fields };
 }
 
 function pairsOf<T extends Stamp>(
@@ -55,8 +49,7 @@ export function candidatesOf(
       serial,
       compare: () => differenceOf('instance', before && from.views.instance(before), after && to.views.instance(after)),
     }));
-  if (!withHosts) return instances.sort((a, b) => a.serial - b.serial);
-  const hosts = pairsOf(from.cluster.hosts, to.cluster.hosts).map(([{ serial }, before, after]) => ({
+  const hosts = (withHosts ? pairsOf(from.cluster.hosts, to.cluster.hosts) : []).map(([{ serial }, before, after]) => ({
     serial,
     compare: () => differenceOf('host', before && from.views.host(before), after && to.views.host(after)),
   }));

@@ -69,12 +69,8 @@ export class HistoryController {
     const { after = 0, limit = DEFAULT_LIMIT } = input.query;
     const instance = await this.latestNamed(input);
     const { id, name, state, reason, reasonCode } = this.views.instance(instance);
-    const events = await this.reader.events({
-      after,
-      upTo: instance.position,
-      limit,
-      stream: streamOf('instance', id),
-    });
+    const stream = streamOf('instance', id);
+    const events = await this.reader.events({ after, upTo: instance.position, limit, stream });
     const items = storyOf(events, await this.settingOf(instance, events)).map(stepView);
     const last = events.at(-1)?.position ?? instance.position;
     return { id, name, state, reason, reasonCode, items, next: last < instance.position ? last : null };

@@ -8,7 +8,7 @@ function drainView(cluster: Cluster, host: Host, drain: Drain): DrainView {
 
 export function hostView(cluster: Cluster, host: Host, stale: boolean, fence: string | null): HostView {
   const { profile } = host;
-  const tenure = cluster.instances.on(host.name);
+  const held = cluster.instances.on(host.name);
   return {
     id: host.id,
     name: host.name,
@@ -22,12 +22,12 @@ export function hostView(cluster: Cluster, host: Host, stale: boolean, fence: st
     cores: profile?.cores ?? 0,
     coreRatio: profile?.coreRatio ?? 1,
     memoryMiB: profile?.memoryMiB ?? 0,
-    usedCores: tenure.cores,
-    usedMemoryMiB: tenure.memoryMiB,
+    usedCores: held.cores,
+    usedMemoryMiB: held.memoryMiB,
     diskFreeMiB: profile?.diskFreeMiB ?? null,
     sharedFreeMiB: profile?.sharedFreeMiB ?? null,
     bridges: profile?.bridges ?? [],
-    instances: tenure.instances.size,
+    instances: held.instances.size,
     roles: host.roles,
     cpuPool: host.cpuPool,
     labels: host.labels,

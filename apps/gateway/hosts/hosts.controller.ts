@@ -45,16 +45,7 @@ export class HostsController {
 
   @Serve(routes.registerHost)
   register(@In() input: Input<typeof routes.registerHost>): Promise<InvitedHostView> {
-    const { name, roles, cpuPool, labels, projects } = input.body;
-    return this.invite(input, (joinHash) => ({
-      type: 'RegisterHost',
-      name,
-      roles,
-      cpuPool,
-      labels,
-      projects,
-      joinHash,
-    }));
+    return this.invite(input, (joinHash) => ({ type: 'RegisterHost', ...input.body, joinHash }));
   }
 
   @Serve(routes.inviteHost)

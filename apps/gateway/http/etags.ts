@@ -21,37 +21,30 @@ import { invalid } from './problems';
 import type { RoutedRequest } from './serve';
 
 type Address = Readonly<{ project: string; ref: string; name: string }>;
-type Finder = (cluster: Cluster, address: Address) => Stamp | Refused | undefined;
+type Finder = (cluster: Cluster, address: Address, kind: Kind) => Stamp | Refused | undefined;
 
 type Resource = Readonly<{ stream: string; entity: Stamp }>;
 
-const ofCluster = (kind: Kind): readonly [Kind, Finder] => [
-  kind,
-  (cluster, { ref }) => cluster.all(kind).matching(ref)[0],
-];
-
-const ofProject = (kind: Kind): readonly [Kind, Finder] => [
-  kind,
-  (cluster, { ref, project }) => cluster.all(kind).matching(ref, project)[0],
-];
+const ofCluster: Finder = (cluster, { ref }, kind) => cluster.all(kind).matching(ref)[0];
+const ofProject: Finder = (cluster, { ref, project }, kind) => cluster.all(kind).matching(ref, project)[0];
 
 /** A route is about the first of these that its path starts with. */
 const RESOURCES: Readonly<Record<string, readonly [Kind, Finder]>> = {
-  '/v1/instances/:ref': ofProject('instance'),
-  '/v1/groups/:ref': ofProject('group'),
+  '/v1/instances/:ref': ['instance', ofProject],
+  '/v1/groups/:ref': ['group', ofProject],
   '/v1/services/:ref/units/:name': [
     'unit',
     (cluster, { project, ref, name }) => findUnit(cluster, { project, service: ref, unit: name }),
   ],
-  '/v1/services/:ref': ofProject('service'),
+  '/v1/services/:ref': ['service', ofProject],
   '/v1/relations/:ref': ['relation', (cluster, { project, ref }) => findRelation(cluster, { project, relation: ref })],
   '/v1/charms/:ref': ['charm', (cluster, { project, ref }) => findCharm(cluster, { project, charm: ref })],
   '/v1/images/:ref': ['image', (cluster, { project, ref }) => findUsableImage(cluster, { project, image: ref })],
-  '/v1/networks/:ref': ofCluster('network'),
-  '/v1/hosts/:ref': ofCluster('host'),
-  '/v1/projects/:ref': ofCluster('project'),
-  '/v1/users/:ref': ofCluster('user'),
-  '/v1/tokens/:ref': ofCluster('token'),
+  '/v1/networks/:ref': ['network', ofCluster],
+  '/v1/hosts/:ref': ['host', ofCluster],
+  '/v1/projects/:ref': ['project', ofCluster],
+  '/v1/users/:ref': ['user', ofCluster],
+  '/v1/tokens/:ref': ['token', ofCluster],
   '/v1/settings': ['cluster', ({ root }) => root],
 };
 
@@ -61,7 +54,8 @@ function resourceOf(cluster: Cluster, request: FastifyRequest): Resource | undef
   const { route, params, query, caller } = request as RoutedRequest;
   const [kind, find] = RESOURCES[PATHS.find((path) => route.path.startsWith(path)) ?? ''] ?? [];
   const [project] = cluster.projects.matching(projectMeantBy(caller, query.project?.toString()) ?? DEFAULT_PROJECT);
-  const entity = find?.(cluster, { project: project?.name ?? '', ref: params.ref ?? '', name: params.name ?? '' });
+  const address = { project: project?.name ?? '', ref: params.ref ?? '', name: params.name ?? '' };
+  const entity = kind && find?.(cluster, address, kind);
   return kind && entity && !isRefused(entity) ? { stream: streamOf(kind, entity.id), entity } : undefined;
 }
 

@@ -8,13 +8,11 @@ import { ApiProblem } from './problems';
 
 export type Exchange = Readonly<{ request: FastifyRequest; reply: FastifyReply }>;
 
-export type Input<R extends Route> = Exchange &
-  Readonly<{
-    ref: string;
-    name: string;
-    query: QueryOf<R>;
-    body: R extends { body: 'bytes' } ? Readable | undefined : BodyOf<R>;
-  }>;
+/** `ref` and `name` are those parts of the path. */
+export type Addressed = Exchange & Readonly<{ ref: string; name: string }>;
+
+export type Input<R extends Route> = Addressed &
+  Readonly<{ query: QueryOf<R>; body: R extends { body: 'bytes' } ? Readable | undefined : BodyOf<R> }>;
 
 /** A request that has matched a row of the route table, and is not yet validated. */
 export type RoutedRequest = FastifyRequest<{

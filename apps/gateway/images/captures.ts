@@ -42,14 +42,12 @@ export class Captures {
     order: InstanceRef & Readonly<{ rootOnly: boolean }>,
     use: (capture: Capture) => Promise<T>,
   ): Promise<T> {
-    const { id } = await this.reader.instance(order);
+    const { id } = await this.reader.instance({ ref: order.instance, query: order });
     return this.blobs.withLease(id, async (lease) => {
       // It takes no idempotency key: a retry needs the blobs, and those of the first try may be gone.
       const command = { ...order, type: 'CaptureDisks', instance: id } as const;
-      const { entity } = await this.commands.submit('instance', exchange, {
-        command,
-        actor: exchange.request.caller.name,
-      });
+      const actor = exchange.request.caller.name;
+      const { entity } = await this.commands.submit('instance', exchange, { command, actor });
       const reported = (await this.jobs.outcome(entity, exchange)).lastJob?.digests ?? [];
       // A host may name any digest, and only what it uploaded for this capture is the caller's.
       const uploaded = await lease.pinned();

@@ -1,7 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type CreateImageRequest, HEADERS, type routes } from '#libs/contract';
-import type { Submission } from '#libs/control';
 import { type BootNeeds, idOf, type Image, type ImageContent } from '#libs/domain';
 import { EventReader } from '#libs/event-log';
 import { Blobs } from '../blobs/blobs';
@@ -10,7 +9,7 @@ import { chunksOf } from '../http/chunks';
 import { ApiProblem, invalid } from '../http/problems';
 import { hangUpSignal, type Input } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
-import { Commands, retryOf } from '../shared/commands';
+import { Commands, type Retry, retryOf } from '../shared/commands';
 import { Captures } from './captures';
 import { download } from './download';
 import { MAX_IMAGE_BYTES, storeImage } from './store-image';
@@ -83,10 +82,7 @@ export class ImageMaker {
     );
   }
 
-  private async earlierAnswer({
-    key,
-    hash,
-  }: NonNullable<Submission['retry']>): Promise<Readonly<{ image: Image; position: number }> | undefined> {
+  private async earlierAnswer({ key, hash }: Retry): Promise<Readonly<{ image: Image; position: number }> | undefined> {
     const receipt = (await new EventReader(this.platform.database).receipts([key], this.platform.now())).at(-1);
     if (!receipt) return undefined;
     if (receipt.hash !== hash) {

@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import { Controller, StreamableFile } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type BlobView, type ImageList, type ImageView, routes } from '#libs/contract';
-import { type Command, findUsableImage, isBlobFor, isName } from '#libs/domain';
+import { type Command, findUsableImage, type Image, isBlobFor, isName } from '#libs/domain';
 import type { Caller } from '../access/caller';
 import { Blobs } from '../blobs/blobs';
 import { bodyChunks } from '../http/chunks';
@@ -36,19 +36,14 @@ export class ImagesController {
   @Serve(routes.listImages)
   list(@In() { query }: Input<typeof routes.listImages>): ImageList {
     const isListed = this.reader.listed(query);
-    return pageOf(
-      this.reader.cluster.images.values(),
-      query,
-      imageView,
-      (image) => isListed(image) || (image.shared && !!query.shared),
-    );
+    const matches = (image: Image): boolean => isListed(image) || (image.shared && !!query.shared);
+    return pageOf(this.reader.cluster.images.values(), query, imageView, matches);
   }
 
   @Serve(routes.getImage)
   show(@In() { ref, query }: Input<typeof routes.getImage>): ImageView {
-    return imageView(
-      orThrow(findUsableImage(this.reader.cluster, { project: this.reader.project(query), image: ref })),
-    );
+    const project = this.reader.project(query);
+    return imageView(orThrow(findUsableImage(this.reader.cluster, { project, image: ref })));
   }
 
   @Serve(routes.uploadImage)
@@ -59,14 +54,8 @@ export class ImagesController {
     const expected = { format: query.format, checksum: query.checksum, maxBytes: MAX_IMAGE_BYTES, mayBePacked: true };
     return this.blobs.withLease('upload', async (lease) => {
       const content = await storeImage(lease, { ...uploadOf(input), field: 'body', ...expected });
-      return this.send(input, {
-        type: 'StoreImage',
-        project,
-        name,
-        content,
-        firmware: query.firmware,
-        replace: query.replace === true || 'if-same',
-      });
+      const replace = query.replace === true || 'if-same';
+      return this.send(input, { type: 'StoreImage', project, name, content, firmware: query.firmware, replace });
     });
   }
 
@@ -84,14 +73,7 @@ export class ImagesController {
   @Serve(routes.changeImage)
   change(@In() input: Input<typeof routes.changeImage>): Promise<ImageView> {
     const { ref: image, query, body } = input;
-    return this.send(input, {
-      type: 'ChangeImage',
-      project: this.reader.project(query),
-      image,
-      description: body.description,
-      shared: body.shared,
-      firmware: body.firmware,
-    });
+    return this.send(input, { type: 'ChangeImage', project: this.reader.project(query), image, ...body });
   }
 
   @Serve(routes.deleteImage)

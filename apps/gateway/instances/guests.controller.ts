@@ -26,12 +26,9 @@ export class GuestsController {
 
   @Serve(routes.exec)
   async exec(@In() input: Input<typeof routes.exec>): Promise<ExecView> {
-    const instance = await this.reader.instance(this.reader.instanceRef(input));
-    const run = orThrow(
-      (instance.state === 'running' || instance.migration) && instance.run
-        ? instance.run
-        : wrongState(instance, 'exec', 'running'),
-    );
+    const instance = await this.reader.instance(input);
+    const isRunning = instance.state === 'running' || instance.migration;
+    const run = orThrow(isRunning && instance.run ? instance.run : wrongState(instance, 'exec', 'running'));
     const { command, timeoutSeconds = DEFAULT_WAIT_SECONDS } = input.body;
     const call: Call = { call: 'exec', run: run.id, command: [...command], timeoutMs: timeoutSeconds * 1000 };
     if (jsonBytes(call) > MAX_MESSAGE_BYTES) throw new ApiProblem('too-large', 'command: is over 1 MiB', 'command');
@@ -45,24 +42,20 @@ export class GuestsController {
     const { execute = input.body.command, arguments: args = {} } = input.body;
     if (execute === undefined) throw invalid('execute', 'is needed, and must be a QMP command');
     const command = { type: 'NoteMonitorCall', ...this.reader.instanceRef(input), execute, arguments: args } as const;
-    const { run } = (await this.commands.submit('instance', input, { command, actor: input.request.caller.name }))
-      .entity;
+    const actor = input.request.caller.name;
+    const { run } = (await this.commands.submit('instance', input, { command, actor })).entity;
     assert(run, 'only an instance with a run takes a monitor call');
     return this.ask(run.host, { call: 'monitor', run: run.id, execute, arguments: args }, answerSchemas.monitor);
   }
 
   @Serve(routes.consoleLog)
   async consoleLog(@In() input: Input<typeof routes.consoleLog>): Promise<string> {
-    const instance = await this.reader.instance(this.reader.instanceRef(input));
+    const instance = await this.reader.instance(input);
     const host = instance.run?.host ?? instance.home ?? instance.visited.at(-1);
     input.reply.type('text/plain; charset=utf-8').header('x-content-type-options', 'nosniff');
     if (host === undefined || !hostNamed(this.reader.cluster, host) || instance.state === 'destroyed') return '';
-    const { output } = await this.ask(
-      host,
-      { call: 'console-log', disk: rootDiskOf(instance) },
-      answerSchemas.consoleLog,
-    );
-    return fromBase64(output);
+    const call: Call = { call: 'console-log', disk: rootDiskOf(instance) };
+    return fromBase64((await this.ask(host, call, answerSchemas.consoleLog)).output);
   }
 
   private async ask<T>(host: string, call: Call, schema: ZodType<T>, workMs = 0): Promise<T> {

@@ -43,11 +43,8 @@ export class InstancesController {
 
   @Serve(routes.createInstance)
   async create(@In() input: Input<typeof routes.createInstance>): Promise<InstanceView | InstanceList> {
-    const command = {
-      type: 'CreateInstances',
-      project: this.reader.project(input.query),
-      request: input.body,
-    } as const;
+    const project = this.reader.project(input.query);
+    const command = { type: 'CreateInstances', project, request: input.body } as const;
     const answer = await this.commands.send('instance', input, command);
     if (input.body.count === undefined) return this.commands.showInstance(input, answer);
     return { items: await this.commands.showInstances(input, answer), next: null };
@@ -61,13 +58,10 @@ export class InstancesController {
   @Serve(routes.getInventory)
   inventory(@In() input: Input<typeof routes.getInventory>): Promise<InventoryView> {
     const { query } = input;
-    return this.timeline.asOf(input, ({ cluster }) =>
-      inventoryView(
-        cluster,
-        query.project === undefined ? undefined : this.reader.projectIn(cluster, query),
-        query.since,
-      ),
-    );
+    return this.timeline.asOf(input, ({ cluster }) => {
+      const project = query.project === undefined ? undefined : this.reader.projectIn(cluster, query);
+      return inventoryView(cluster, project, query.since);
+    });
   }
 
   @Serve(routes.getInstance)
@@ -88,7 +82,7 @@ export class InstancesController {
   @Serve(routes.explainInstance)
   async explain(@In() input: Input<typeof routes.explainInstance>): Promise<Explanation> {
     const explain = input.query.migration ? explainMigration : explainPlacement;
-    return { hosts: explain(this.reader.cluster, await this.reader.instance(this.reader.instanceRef(input))) };
+    return { hosts: explain(this.reader.cluster, await this.reader.instance(input)) };
   }
 
   @Serve(routes.changeInstance)
@@ -116,16 +110,9 @@ export class InstancesController {
       query.group === undefined ? undefined : groupById && isListed(groupById) ? groupById.name : query.group;
     const wanted = (query.label ?? []).map(parsePair);
     const labels = wanted.map(([key, value]) => ({ [key]: value }));
+    const filter = { labels, group, after, limit: limit + 1, upTo: cluster.position };
     const candidates =
-      state === 'destroyed'
-        ? await this.reader.destroyedInstances(owner, {
-            labels,
-            group,
-            after,
-            limit: limit + 1,
-            upTo: cluster.position,
-          })
-        : cluster.instances.values();
+      state === 'destroyed' ? await this.reader.destroyedInstances(owner, filter) : cluster.instances.values();
     const matches = (instance: Instance): boolean =>
       (state === 'destroyed' || isListed(instance)) &&
       (state === undefined || instance.state === state) &&

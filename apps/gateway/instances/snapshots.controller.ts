@@ -1,10 +1,10 @@
 import { Controller } from '@nestjs/common';
 import { type InstanceView, isoTime, routes, type SnapshotList, type SnapshotView } from '#libs/contract';
-import { type Instance, type InstanceRef, reasonFields, refuseFor } from '#libs/domain';
+import { type Instance, reasonFields, refuseFor } from '#libs/domain';
 import { pageOf } from '../http/paging';
 import { problemOf } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { ClusterReader } from '../shared/cluster-reader';
+import { ClusterReader, type RefInput } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
 import { DiskJobs } from './disk-jobs';
 
@@ -20,11 +20,9 @@ const snapshotView = ({ name, disks, createdAt, freeze }: Instance['snapshots'][
 
 function snapshotNamed({ snapshots, spec }: Instance, name: string): SnapshotView {
   const snapshot = snapshots.find((each) => each.name.toLowerCase() === name.toLowerCase());
-  if (!snapshot)
-    throw problemOf(
-      refuseFor('not-found', { code: 'snapshot-not-found', instance: spec.name, snapshot: name }).refusal,
-    );
-  return snapshotView(snapshot);
+  if (snapshot) return snapshotView(snapshot);
+  const { refusal } = refuseFor('not-found', { code: 'snapshot-not-found', instance: spec.name, snapshot: name });
+  throw problemOf(refusal);
 }
 
 @Controller()
@@ -37,41 +35,41 @@ export class SnapshotsController {
 
   @Serve(routes.listSnapshots)
   async list(@In() input: Input<typeof routes.listSnapshots>): Promise<SnapshotList> {
-    const { snapshots } = await this.reader.instance(this.reader.instanceRef(input));
+    const { snapshots } = await this.reader.instance(input);
     // They are taken one at a time, so the time of each is a cursor.
-    return pageOf(
-      snapshots.map((snapshot) => ({ ...snapshot, serial: snapshot.createdAt })),
-      input.query,
-      snapshotView,
-    );
+    const numbered = snapshots.map((snapshot) => ({ ...snapshot, serial: snapshot.createdAt }));
+    return pageOf(numbered, input.query, snapshotView);
   }
 
   @Serve(routes.createSnapshot)
   async create(@In() input: Input<typeof routes.createSnapshot>): Promise<SnapshotView> {
     const { name } = input.body;
-    const { after } = await this.run('TakeSnapshot', input, this.reader.instanceRef(input), name);
+    const { after } = await this.run('TakeSnapshot', input, name);
     return snapshotNamed(after, name);
   }
 
   @Serve(routes.revertSnapshot)
   async revert(@In() input: Input<typeof routes.revertSnapshot>): Promise<InstanceView> {
-    const { after } = await this.run('RevertSnapshot', input, this.reader.instanceRef(input), input.name);
+    const { after } = await this.run('RevertSnapshot', input, input.name);
     return this.commands.showInstance(input, { entity: after, position: after.position });
   }
 
   @Serve(routes.deleteSnapshot)
   async delete(@In() input: Input<typeof routes.deleteSnapshot>): Promise<SnapshotView> {
-    const { during } = await this.run('DeleteSnapshot', input, this.reader.instanceRef(input), input.name);
+    const { during } = await this.run('DeleteSnapshot', input, input.name);
     return snapshotNamed(during, input.name);
   }
 
   private async run(
     type: SnapshotCommand,
-    exchange: Exchange,
-    ref: InstanceRef,
+    input: Exchange & RefInput,
     snapshot: string,
   ): Promise<Readonly<{ during: Instance; after: Instance }>> {
-    const { entity } = await this.commands.send('instance', exchange, { type, ...ref, snapshot });
-    return { during: entity, after: await this.jobs.outcome(entity, exchange) };
+    const { entity } = await this.commands.send('instance', input, {
+      type,
+      ...this.reader.instanceRef(input),
+      snapshot,
+    });
+    return { during: entity, after: await this.jobs.outcome(entity, input) };
   }
 }

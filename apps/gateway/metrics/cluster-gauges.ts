@@ -34,7 +34,7 @@ function* byProject({ projects }: Cluster, amountsOf: (project: Project) => Quot
 export class ClusterGauges implements OnModuleInit {
   constructor(
     private readonly platform: Platform,
-    private readonly liveness: MonitorReports,
+    private readonly reports: MonitorReports,
     private readonly logins: NatsLogins,
   ) {}
 
@@ -67,7 +67,7 @@ export class ClusterGauges implements OnModuleInit {
   }
 
   private watchHealth(): void {
-    const { platform, liveness, logins } = this;
+    const { platform, reports, logins } = this;
     const { metrics, replica } = platform;
     const isWritable = bestEffort(async () => (await platform.findFault()) === undefined);
     metrics.gauge('drover_cluster_writable', '1 if a change can be made', async () => (await isWritable()) === true);
@@ -76,7 +76,7 @@ export class ClusterGauges implements OnModuleInit {
       '1 while a restored log waits for its hosts',
       () => replica.cluster.position > 0 && replica.cluster.root.recovering,
     );
-    metrics.gauge('drover_cluster_monitor_heard', '1 if a host-monitor is heard', () => liveness.monitorIsHeard);
+    metrics.gauge('drover_cluster_monitor_heard', '1 if a host-monitor is heard', () => reports.monitorIsHeard);
     metrics.gauge(
       'drover_cluster_revocation_failing',
       '1 if NATS may still admit revoked logins',

@@ -4,18 +4,6 @@ import type { Cluster, Network } from '#libs/domain';
 export function networkView({ instances }: Cluster, network: Network): NetworkView {
   const { id, name, kind, bridge, vlan, cidr, gateway, dns, allowHost, projects } = network;
   const nics = instances.nicsOn(name);
-  return {
-    id,
-    name,
-    kind,
-    bridge,
-    vlan,
-    cidr,
-    gateway,
-    dns,
-    allowHost,
-    projects,
-    nics,
-    createdAt: isoTime(network.createdAt),
-  };
+  const createdAt = isoTime(network.createdAt);
+  return { id, name, kind, bridge, vlan, cidr, gateway, dns, allowHost, projects, nics, createdAt };
 }

@@ -8,7 +8,7 @@ import { Blobs } from '../blobs/blobs';
 import { digestOf } from '../blobs/folder';
 import { wholeBody } from '../http/chunks';
 import { ApiProblem, bodyOver } from '../http/problems';
-import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { type Addressed, In, type Input, Serve } from '../http/serve';
 
 @Controller()
 export class HooksController {
@@ -34,11 +34,7 @@ export class HooksController {
   }
 
   /** A host hears of a hook from a monitor, which may be ahead of this gateway. It gets only those of its own guests. */
-  private async find({
-    ref,
-    name,
-    request,
-  }: Exchange & Readonly<{ ref: string; name: string }>): Promise<{ unit: Unit; hook: Hook }> {
+  private async find({ ref, name, request }: Addressed): Promise<{ unit: Unit; hook: Hook }> {
     const { replica } = this.platform;
     if (replica.cluster.units.get(ref)?.hook?.id !== name) await replica.catchUp();
     const unit = replica.cluster.units.get(ref);

@@ -20,11 +20,7 @@ export class RelationsController {
 
   @Serve(routes.relate)
   async relate(@In() input: Input<typeof routes.relate>): Promise<RelationView> {
-    const command = {
-      type: 'AddRelation',
-      project: this.reader.project(input.query),
-      endpoints: input.body.endpoints,
-    } as const;
+    const command = { type: 'AddRelation', project: this.reader.project(input.query), ...input.body } as const;
     return relationView((await this.commands.send('relation', input, command)).entity);
   }
 

@@ -25,26 +25,21 @@ import {
 } from '#libs/domain';
 import { adviceIn } from '#libs/notation';
 
-export function charmView(charm: Charm): CharmView {
-  const { url, name, revision, summary, description, series, subordinate, endpoints, options, digest, sizeBytes } =
-    charm;
-  const createdAt = isoTime(charm.createdAt);
-  return {
-    id: url,
-    name,
-    project: charm.project,
-    revision,
-    summary,
-    description,
-    series,
-    subordinate,
-    endpoints,
-    options,
-    digest,
-    sizeBytes,
-    createdAt,
-  };
-}
+export const charmView = (charm: Charm): CharmView => ({
+  id: charm.url,
+  name: charm.name,
+  project: charm.project,
+  revision: charm.revision,
+  summary: charm.summary,
+  description: charm.description,
+  series: charm.series,
+  subordinate: charm.subordinate,
+  endpoints: charm.endpoints,
+  options: charm.options,
+  digest: charm.digest,
+  sizeBytes: charm.sizeBytes,
+  createdAt: isoTime(charm.createdAt),
+});
 
 function reachableAt(cluster: Cluster, { service, instance, ports, publicAddress, privateAddress }: Unit): string[] {
   const run = cluster.instances.get(instance ?? '')?.run;

@@ -57,8 +57,7 @@ export class ServicesController {
 
   @Serve(routes.upgradeService)
   upgrade(@In() input: Input<typeof routes.upgradeService>): Promise<ServiceView> {
-    const { charm, force } = input.body;
-    return this.send(input, { type: 'UpgradeService', ...this.reader.serviceRef(input), charm, force });
+    return this.send(input, { type: 'UpgradeService', ...this.reader.serviceRef(input), ...input.body });
   }
 
   @Serve(routes.removeService)

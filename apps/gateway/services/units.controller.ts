@@ -37,8 +37,7 @@ export class UnitsController {
 
   @Serve(routes.addUnits)
   add(@In() input: Input<typeof routes.addUnits>): Promise<UnitList> {
-    const { count, to } = input.body;
-    const command = { type: 'AddUnits', ...this.reader.serviceRef(input), count, to } as const;
+    const command = { type: 'AddUnits', ...this.reader.serviceRef(input), ...input.body } as const;
     return this.commands.show('unit', input, command, ({ entities }, { cluster }) => ({
       items: entities.map((unit) => unitView(cluster, unit)),
       next: null,

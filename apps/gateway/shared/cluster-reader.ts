@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import type { ProjectListQuery } from '#libs/contract';
+import type { ProjectListQuery, ProjectQuery } from '#libs/contract';
 import {
   type Cluster,
   type ClusterEvent,
@@ -31,7 +31,7 @@ import {
 } from '#libs/event-log';
 import { ApiProblem, orThrow, problemOf } from '../http/problems';
 
-export type RefInput = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
+export type RefInput = Readonly<{ ref: string; query: ProjectQuery }>;
 
 type Owned = Readonly<{ project: string }>;
 
@@ -56,7 +56,7 @@ export class ClusterReader {
     return this.cluster;
   }
 
-  projectEntity({ project = DEFAULT_PROJECT }: RefInput['query']): Project {
+  projectEntity({ project = DEFAULT_PROJECT }: ProjectQuery): Project {
     const found = findProject(this.cluster, project, 'project');
     const deleted = isRefused(found) ? this.cluster.former.project.matching(project).at(-1) : undefined;
     if (!deleted) return orThrow(found);
@@ -66,28 +66,25 @@ export class ClusterReader {
   }
 
   /** For what reads the past. An id may be a deleted project's, and a name means whichever had it in `then`. */
-  recordedProject(query: RefInput['query'], then = this.cluster): Owner {
+  recordedProject(query: ProjectQuery, then = this.cluster): Owner {
     const { project: ref = DEFAULT_PROJECT } = query;
     return this.cluster.former.project.get(ref) ?? then.projects.matching(ref)[0] ?? this.projectEntity(query);
   }
 
   /** What the entities of `then` call that project. If it did not exist then, this is a name that none of them has. */
-  projectIn(then: Cluster, query: RefInput['query']): string {
+  projectIn(then: Cluster, query: ProjectQuery): string {
     const { id } = this.recordedProject(query, then);
     return then.projects.get(id)?.name ?? `project ${id}`;
   }
 
   /** Which of the entities of `then` a list is of. */
-  listed(
-    query: RefInput['query'] & Pick<ProjectListQuery, 'allProjects'>,
-    then = this.cluster,
-  ): (each: Owned) => boolean {
+  listed(query: ProjectListQuery, then = this.cluster): (each: Owned) => boolean {
     if (query.allProjects) return () => true;
     const name = this.projectIn(then, query);
     return ({ project }) => project === name;
   }
 
-  project(query: RefInput['query']): string {
+  project(query: ProjectQuery): string {
     return this.projectEntity(query).name;
   }
 
@@ -104,8 +101,8 @@ export class ClusterReader {
     return { project: this.project(query), instance: ref };
   }
 
-  instance({ project, instance: ref }: InstanceRef): Promise<Instance> {
-    return this.recordedInstance({ ref, query: { project } });
+  instance({ ref, query }: RefInput): Promise<Instance> {
+    return this.recordedInstance({ ref, query: { project: this.project(query) } });
   }
 
   /** As it was in `then`. It may be of a deleted project. */
@@ -124,11 +121,8 @@ export class ClusterReader {
   private async destroyedIn(project: Owner, id: string, position: number): Promise<Instance | undefined> {
     if (!/^[\w-]+$/.test(id)) return undefined;
     const [instance] = await this.entitiesAt('instance', [id], position);
-    return instance?.state === 'destroyed' &&
-      instance.project === project.name &&
-      this.belongedTo(project, instance.serial)
-      ? instance
-      : undefined;
+    if (instance?.state !== 'destroyed' || instance.project !== project.name) return undefined;
+    return this.belongedTo(project, instance.serial) ? instance : undefined;
   }
 
   /** As they were at a position that the replica has reached. Most have not changed since, or only just now. */

@@ -6,8 +6,7 @@ import type { Submission } from '#libs/control';
 import { canonicalJson, type Command, type Entities, etagOf, idOf, type Kind } from '#libs/domain';
 import { mapYielding } from '#libs/runtime';
 import { authorizeCommand } from '../access/authenticate';
-import type { Caller } from '../access/caller';
-import { confinedProjectOf } from '../access/caller';
+import { type Caller, confinedProjectOf } from '../access/caller';
 import { hashOf } from '../access/secrets';
 import { preconditionOf } from '../http/etags';
 import { ApiProblem, invalid, problemOf } from '../http/problems';
@@ -23,6 +22,8 @@ export type CommandResult<K extends Kind> = Readonly<{
   position: number;
   repeated: boolean;
 }>;
+
+export type Retry = NonNullable<Submission['retry']>;
 
 /** With the bus's own limit, this keeps every answer within ten seconds. */
 const FOLLOW_MS = 1500;
@@ -79,11 +80,8 @@ export class Commands {
 
   /** Answers with the entities as the command left them, which is the same however often it is retried. */
   async send<K extends Kind>(kind: K, exchange: Exchange, command: Command): Promise<CommandResult<K>> {
-    return this.submit(kind, exchange, {
-      command,
-      actor: exchange.request.caller.name,
-      retry: retryOf(exchange, command),
-    });
+    const actor = exchange.request.caller.name;
+    return this.submit(kind, exchange, { command, actor, retry: retryOf(exchange, command) });
   }
 
   async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<CommandResult<K>> {
@@ -101,33 +99,27 @@ export class Commands {
     if (!followed) throw new ApiProblem('unavailable', `this gateway is behind the log. ${UNKNOWN_OUTCOME}`);
     exchange.reply.header(HEADERS.position, reply.position);
     const entities = await this.reader.entitiesAt(kind, reply.subjects.map(idOf), reply.position);
-    const [only] = entities;
-    if (only && entities.length === 1) exchange.reply.header(HEADERS.etag, etagOf(this.reader.cluster, only));
+    const [first] = entities;
+    if (first && entities.length === 1) exchange.reply.header(HEADERS.etag, etagOf(this.reader.cluster, first));
     return {
       entities,
       position: reply.position,
       repeated: reply.repeated === true,
       get entity() {
-        const [entity] = entities;
-        assert(entity, `${submission.command.type} named no ${kind}`);
-        return entity;
+        assert(first, `${submission.command.type} named no ${kind}`);
+        return first;
       },
     };
   }
 }
 
 /** `asked` stands for the request: a key is good for no other. */
-export function retryOf({ request: { caller, headers } }: Exchange, asked: object): Submission['retry'] {
+export function retryOf({ request: { caller, headers } }: Exchange, asked: object): Retry | undefined {
   const key = headers[HEADERS.idempotencyKey];
   if (key === undefined) return undefined;
-  if (key.length === 0 || key.length > 255) {
-    throw invalid('Idempotency-Key', 'must be 1 to 255 characters');
-  }
+  if (key.length === 0 || key.length > 255) throw invalid('Idempotency-Key', 'must be 1 to 255 characters');
   const fields = Object.entries(asked).filter(([field]) => !MINTED_FIELDS.has(field));
   // A later user or project may have the same name. The first user to have one goes by it, as in the keys of 0.1.0.
   const scope = [caller.name, caller.successorId ?? [], confinedProjectOf(caller)?.id ?? []].flat();
-  return {
-    key: hashOf(JSON.stringify([...scope, key])),
-    hash: hashOf(canonicalJson(Object.fromEntries(fields))),
-  };
+  return { key: hashOf(JSON.stringify([...scope, key])), hash: hashOf(canonicalJson(Object.fromEntries(fields))) };
 }

@@ -26,8 +26,7 @@ export class MonitorReports {
   private readonly proposersHeardAt = { scheduler: performance.now(), orchestrator: performance.now() };
 
   record(liveness: Liveness): void {
-    // A monitor of the release before says less.
-    this.latest = { ...EMPTY_REPORT, ...liveness };
+    this.latest = liveness;
     this.overdue = new Set(liveness.overdue);
     this.heardAt = performance.now();
   }

@@ -1,3 +1,4 @@
+import type { Tls } from '#libs/metrics';
 import type { NatsKeys } from '#libs/nats-keys';
 import type { ListenAddress } from '#libs/runtime';
 
@@ -7,7 +8,7 @@ export type GatewayOptions = Readonly<{
   /** The folder of images, which all gateways must share. */
   blobsDir: string;
   /** `ca` is the authority that signed it, if clients are to trust that and not their system's. */
-  tls?: Readonly<{ cert: string; key: string; ca?: string }> | undefined;
+  tls?: Tls | undefined;
   /** What it takes to hand out and revoke NATS logins, and where their holders reach NATS. Without it no host can join. */
   logins?: Readonly<{ keys: NatsKeys; url: string }> | undefined;
   /** The name or address that it is reached at, on the port that it listens on. */

@@ -69,9 +69,8 @@ export class Timeline {
       return show({ cluster: this.reader.cluster, views: this.views });
     const recent = this.recent.at(position);
     if (recent) return show(withViews(recent));
-    return show(
-      await this.clusterAt(await withPostgresTimeout(headAtPosition(this.platform.database, position)), exchange),
-    );
+    const head = await withPostgresTimeout(headAtPosition(this.platform.database, position));
+    return show(await this.clusterAt(head, exchange));
   }
 
   async find(text: string, field: string, now = this.platform.now()): Promise<Moment> {
@@ -88,10 +87,8 @@ export class Timeline {
     if (!(await replica.reach(point.position, CATCH_UP_MS)))
       throw invalid(field, `is past the end of the log, which is at ${replica.cluster.position}`);
     const head = await withPostgresTimeout(headAtPosition(database, point.position));
-    return {
-      head,
-      at: { position: head.position, time: isoTime(Math.max(head.at, replica.cluster.root.createdAt - 1)) },
-    };
+    const time = isoTime(Math.max(head.at, replica.cluster.root.createdAt - 1));
+    return { head, at: { position: head.position, time } };
   }
 
   async clusterAt(head: Head, exchange: Exchange): Promise<ClusterAsOf> {

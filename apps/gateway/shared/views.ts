@@ -4,11 +4,16 @@ import { presentReasonOf } from '#libs/control';
 import { type Group, groupOf, type Host, type Instance, ownerAt, type Reason, reasonIn } from '#libs/domain';
 import { groupView, memberView } from '../groups/group.view';
 import { hostView } from '../hosts/host.view';
-import { instanceView, type Live } from '../instances/instance.view';
+import { instanceView } from '../instances/instance.view';
 import { ClusterReader } from './cluster-reader';
 import { MonitorReports } from './monitor-reports';
 
 const QUEUED: Reason = { code: 'waiting-for-scheduler' };
+
+function pendingReasonOf({ state, job }: Instance): Reason | null {
+  if (state !== 'pending') return null;
+  return job ? { code: 'waiting-for-disks', host: job.host, job: job.kind } : QUEUED;
+}
 
 type Membership = Pick<InstanceView, 'group' | 'member'>;
 
@@ -19,21 +24,23 @@ export type Reports = Pick<MonitorReports, 'latest' | 'monitorIsHeard' | 'fenceO
 /** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
 @Injectable()
 export class Views {
-  private readonly fenceOf = (host: string): string | null => this.liveness.fenceOf(host);
+  private readonly fenceOf = (host: string): string | null => this.reports.fenceOf(host);
 
   constructor(
     @Inject(ClusterReader) private readonly reader: Pick<ClusterReader, 'cluster'>,
-    @Inject(MonitorReports) private readonly liveness: Reports,
+    @Inject(MonitorReports) private readonly reports: Reports,
   ) {}
 
   instance(instance: Instance): InstanceView {
     const { run, migration } = instance;
     const { group, member } = this.membershipOf(instance);
-    return this.show(instance, presentReasonOf(this.reader.cluster, instance, this.fenceOf), {
+    return instanceView(instance, {
+      projectId: this.projectIdOf(instance),
+      reason: presentReasonOf(this.reader.cluster, instance, this.fenceOf) ?? pendingReasonOf(instance),
       group,
       member,
       stale: this.isStale(run?.host),
-      percent: (migration && this.liveness.latest.progress[migration.target.id]) ?? null,
+      percent: (migration && this.reports.latest.progress[migration.target.id]) ?? null,
       progress: this.progressOf(instance),
     });
   }
@@ -41,7 +48,9 @@ export class Views {
   /** As a change left it, before the scheduler has had its turn. Heartbeats have no part in it, so a retry gets the same. */
   changedInstance(instance: Instance, { group, member } = NO_MEMBERSHIP): InstanceView {
     const stale = instance.state === 'orphaned' || instance.meter === 'orphaned';
-    return this.show(instance, reasonIn(instance), { group, member, stale, percent: null, progress: null });
+    const reason = reasonIn(instance) ?? pendingReasonOf(instance);
+    const projectId = this.projectIdOf(instance);
+    return instanceView(instance, { projectId, reason, group, member, stale, percent: null, progress: null });
   }
 
   membershipOf(instance: Instance): Membership {
@@ -56,31 +65,21 @@ export class Views {
 
   host(host: Host): HostView {
     const stale = host.liveness !== 'new' && this.isStale(host.name);
-    return hostView(this.reader.cluster, host, stale, this.liveness.fenceOf(host.name));
+    return hostView(this.reader.cluster, host, stale, this.reports.fenceOf(host.name));
   }
 
-  private show(instance: Instance, known: Reason | null, live: Omit<Live, 'reason' | 'projectId'>): InstanceView {
-    const { state, job } = instance;
-    const waiting: Reason = job ? { code: 'waiting-for-disks', host: job.host, job: job.kind } : QUEUED;
-    return instanceView(instance, {
-      projectId: ownerAt(this.reader.cluster, 'project', instance.project, instance.serial)?.id,
-      reason: known ?? (state === 'pending' ? waiting : null),
-      group: live.group,
-      member: live.member,
-      stale: live.stale,
-      percent: live.percent,
-      progress: live.progress,
-    });
+  private projectIdOf({ project, serial }: Instance): string | undefined {
+    return ownerAt(this.reader.cluster, 'project', project, serial)?.id;
   }
 
   private progressOf({ job, run, migration }: Instance): InstanceView['progress'] {
-    const { work } = this.liveness.latest;
+    const { work } = this.reports.latest;
     const id = [job?.id, migration?.target.id, run?.id].find((each) => each !== undefined && Object.hasOwn(work, each));
-    return id !== undefined && this.liveness.monitorIsHeard ? (work[id] ?? null) : null;
+    return id !== undefined && this.reports.monitorIsHeard ? (work[id] ?? null) : null;
   }
 
   private isStale(name: string | undefined): boolean {
     if (name === undefined) return false;
-    return this.reader.cluster.hosts.named(name)[0]?.liveness !== 'up' || this.liveness.isOverdue(name);
+    return this.reader.cluster.hosts.named(name)[0]?.liveness !== 'up' || this.reports.isOverdue(name);
   }
 }

@@ -38,24 +38,19 @@ type Sku = (typeof SKUS)[number];
 /** The format has no fractions of a second, so a charge's period is widened to whole ones. */
 const timeOf = (ms: number, round = Math.floor): string => isoTime(round(ms / 1000) * 1000).replace('.000', '');
 
-const datesOf = ({ from, to }: Term, zone: Zone): Readonly<Record<'month' | 'nextMonth' | 'from' | 'to', string>> => ({
+type Dates = Readonly<Record<'month' | 'nextMonth' | 'from' | 'to', string>>;
+
+const datesOf = ({ from, to }: Term, zone: Zone): Dates => ({
   month: timeOf(zone.monthStart(from)),
   nextMonth: timeOf(zone.monthStart(from, 1)),
   from: timeOf(from),
   to: timeOf(to, Math.ceil),
 });
 
-type Entry = Readonly<{
-  cluster: string;
-  line: StatementLine;
-  dates: ReturnType<typeof datesOf>;
-  currency: string;
-  sku: Sku;
-  labels: Labels;
-}> &
-  Priced;
-
 type Priced = Readonly<{ quantity: string; unitPrice: string; cost: string }>;
+
+type Entry = Priced &
+  Readonly<{ cluster: string; line: StatementLine; dates: Dates; currency: string; sku: Sku; labels: Labels }>;
 
 const COLUMNS: Readonly<Record<string, (entry: Entry) => string | null | undefined>> = {
   BilledCost: ({ cost }) => cost,

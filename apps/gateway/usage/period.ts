@@ -4,7 +4,7 @@ import { invalid } from '../http/problems';
 
 export type TimeRange = Readonly<{ from: number; to: number }>;
 export type Period = TimeRange & Readonly<{ zone: Zone }>;
-export type PeriodQuery = Readonly<{ from?: string; to?: string; zone?: string }>;
+type PeriodQuery = Readonly<{ from?: string; to?: string; zone?: string }>;
 
 const MINUTE_MS = 60_000;
 const ROUND_STEPS_MS = [1000, 5000, 15_000, ...[1, 2, 5, 15, 30, 60, 180, 360, 720].map((n) => n * MINUTE_MS), DAY_MS];

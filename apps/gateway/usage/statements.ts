@@ -18,7 +18,7 @@ import {
 } from '#libs/domain';
 import type { AccountFilter, UsageQueries } from '#libs/event-log';
 import { withPostgresTimeout } from '../shared/cluster-reader';
-import { type Period, periodOf, type PeriodQuery } from './period';
+import type { Period } from './period';
 import { type Basis, PAGE_ACCOUNTS, TIMEOUT_MS, UsageReader } from './usage-reader';
 
 const CLOSE_MS = 4000;
@@ -60,10 +60,6 @@ export class Statements {
     this.reader = new UsageReader(platform.database);
   }
 
-  period(query: PeriodQuery): Period {
-    return periodOf(query, this.platform.now());
-  }
-
   async open(request: StatementRequest): Promise<Statement> {
     const { period, by, project, after = 0 } = request;
     const opening = await this.opening(request);
@@ -101,11 +97,11 @@ export class Statements {
   private opening(request: StatementRequest): Promise<Opening> {
     const deadline = performance.now() + TIMEOUT_MS;
     const [{ period }, now] = [request, this.platform.now()];
-    const read = async (book: UsageQueries): Promise<Opening> => {
-      const { position, at } = book.head;
+    const read = async (queries: UsageQueries): Promise<Opening> => {
+      const { position, at } = queries.head;
       // The sink may have passed `now` meanwhile, and what is called final must be counted to its end.
       const to = Math.min(period.to, Math.max(now, at));
-      const changes = await book.priceChanges(period.from, to);
+      const changes = await queries.priceChanges(period.from, to);
       const from = Math.max(period.from, changes[0]?.at ?? to);
       return { position, final: at > period.to, changes, counted: { ...period, from, to } };
     };

@@ -5,7 +5,7 @@ import { boundariesOf, type Excerpt, type Term } from '#libs/domain';
 import { type AccountFilter, type Database, readUsage, type UsageQueries } from '#libs/event-log';
 import { ApiProblem } from '../http/problems';
 import { withPostgresTimeout } from '../shared/cluster-reader';
-import { oneAtATime } from './one-at-a-time';
+import { oneAtATime } from '../shared/one-at-a-time';
 
 /** A little under the patience with Postgres, so that a sink that is behind is named as the cause. */
 export const TIMEOUT_MS = 7000;
@@ -26,12 +26,12 @@ export class UsageReader {
   async read<T extends object>(
     position: number,
     deadline: number,
-    work: (book: UsageQueries) => Promise<T>,
+    work: (queries: UsageQueries) => Promise<T>,
   ): Promise<T> {
     const attempt = (): Promise<T | number | undefined> =>
       withPostgresTimeout(
-        readUsage<T | number>(this.database, (book) =>
-          book.head.position < position ? book.head.position : work(book),
+        readUsage<T | number>(this.database, (queries) =>
+          queries.head.position < position ? queries.head.position : work(queries),
         ),
       );
     for (let pauseMs = POLL_MS; ; pauseMs += POLL_MS / 4) {
@@ -52,7 +52,7 @@ export class UsageReader {
       hangUp.throwIfAborted();
       const part: AccountFilter = { ...filter, after, limit };
       const deadline = performance.now() + TIMEOUT_MS;
-      const page = await withPostgresTimeout(this.read(position, deadline, (book) => book.excerpts(part, times)));
+      const page = await withPostgresTimeout(this.read(position, deadline, (queries) => queries.excerpts(part, times)));
       yield page;
       after = page[limit - 1]?.account.serial;
     }

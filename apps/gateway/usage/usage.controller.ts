@@ -13,7 +13,7 @@ import { withPostgresTimeout, ClusterReader } from '../shared/cluster-reader';
 import { type FindLabels, usageCsv } from './csv';
 import { usageFocus } from './focus';
 import { seriesJson, usageJson } from './json';
-import { monthStartsIn, stepOf, stepsOf } from './period';
+import { monthStartsIn, periodOf, stepOf, stepsOf } from './period';
 import { type StatementRequest, Statements, type Summary } from './statements';
 
 const JSON_TYPE = 'application/json; charset=utf-8';
@@ -45,13 +45,7 @@ export class UsageController {
     const statement = await this.statements.open(
       format === 'csv' ? request : { ...request, by: 'instance', cuts: monthStartsIn },
     );
-    const findLabels: FindLabels = (lines) =>
-      withPostgresTimeout(
-        labelsOf(
-          this.platform.database,
-          lines.map(({ id }) => id),
-        ),
-      );
+    const findLabels: FindLabels = (lines) => withPostgresTimeout(labelsOf(this.platform.database, lines));
     const rows =
       format === 'csv'
         ? usageCsv(statement, this.currencyOf(statement), request.by, findLabels)
@@ -75,7 +69,7 @@ export class UsageController {
 
   private requestOf(exchange: Exchange, query: UsageQuery): StatementRequest {
     return {
-      period: this.statements.period(query),
+      period: periodOf(query, this.platform.now()),
       hasEnd: query.to !== undefined,
       actor: exchange.request.caller.name,
       by: query.by ?? 'project',

@@ -14,8 +14,9 @@ import {
 } from '#libs/domain';
 import { forEachYielding } from '#libs/runtime';
 import type { Database, Sql } from '../database';
+import { FORCE_INDEX_SCANS } from '../derived-tables';
 import { EventReader } from '../event-reader';
-import { forceIndexScans, tableOf, withProjections } from '../projections/checkpoint';
+import { tableOf, withProjections } from '../projections/checkpoint';
 import { fromRow, hasMilestones, MILESTONE_SPACING, type Milestone } from '../projections/tables';
 import { readAhead } from '../read-ahead';
 
@@ -33,7 +34,7 @@ export function rewind(database: Database, later: Cluster, head: Head): Promise<
   const alive = KINDS.map((kind) => [kind, [...later.all(kind).values()]] as const);
   return withProjections(database, async (sql, { head: { position: projected } }) => {
     if (end - Math.max(position, projected) > MAX_TAIL || position - projected > MAX_TAIL) return undefined;
-    await forceIndexScans(sql);
+    await sql.query(FORCE_INDEX_SCANS);
     const touched = await streamsTouched(sql, Math.max(position, projected), end);
     const cluster = new Cluster(head);
     for (const [kind, entities] of alive) {

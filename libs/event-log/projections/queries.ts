@@ -1,7 +1,8 @@
 import { Cluster, type Entities, type Instance, type Kind, KINDS, type Labels, OWNER_KINDS } from '#libs/domain';
 import type { Database, Sql } from '../database';
+import { FORCE_INDEX_SCANS } from '../derived-tables';
 import { readAhead } from '../read-ahead';
-import { forceIndexScans, tableOf, withProjections } from './checkpoint';
+import { tableOf, withProjections } from './checkpoint';
 import { ERA, fromRow, type Row } from './tables';
 
 const PAGE = 2000;
@@ -20,7 +21,7 @@ async function* liveRows(database: Database, sql: Sql, kind: Kind, columns: stri
 /** The cluster as of the checkpoint. Without sound projections it is empty, and the caller folds the whole log. */
 export async function loadProjections(database: Database): Promise<Cluster> {
   const loaded = await withProjections(database, async (sql, { head, live }) => {
-    await forceIndexScans(sql);
+    await sql.query(FORCE_INDEX_SCANS);
     const cluster = new Cluster(head);
     for (const kind of KINDS) {
       for await (const rows of liveRows(database, sql, kind, 'entity, secrets'))
@@ -57,7 +58,7 @@ export type DestroyedFilter = Readonly<{
 
 /** Call it in a transaction. */
 export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Promise<Instance[]> {
-  await forceIndexScans(sql);
+  await sql.query(FORCE_INDEX_SCANS);
   const rows = await sql.query<Row>(
     `SELECT entity, secrets FROM instances
      WHERE ended AND serial > $1 AND serial <= $6 AND ended_in + 0 <= $6

@@ -28,10 +28,16 @@ export abstract class Row {
   @Column('jsonb', { nullable: true }) secrets!: object | null;
 }
 
-@Entity('instances')
-class InstanceRow extends Row {
+abstract class NamedRow extends Row {
   @Column('text') name!: string;
+}
+
+abstract class InProjectRow extends NamedRow {
   @Column('text') project!: string;
+}
+
+@Entity('instances')
+class InstanceRow extends InProjectRow {
   @Column('text') state!: string;
   @Column('text', { nullable: true }) host!: string | null;
   @Column('integer') cores!: number;
@@ -39,9 +45,7 @@ class InstanceRow extends Row {
 }
 
 @Entity('groups')
-class GroupRow extends Row {
-  @Column('text') name!: string;
-  @Column('text') project!: string;
+class GroupRow extends InProjectRow {
   @Column('integer') size!: number;
 }
 
@@ -52,56 +56,42 @@ class CharmRow extends Row {
 }
 
 @Entity('services')
-class ServiceRow extends Row {
-  @Column('text') name!: string;
-  @Column('text') project!: string;
+class ServiceRow extends InProjectRow {
   @Column('boolean') exposed!: boolean;
 }
 
 @Entity('units')
-class UnitRow extends Row {
-  @Column('text') name!: string;
-  @Column('text') project!: string;
+class UnitRow extends InProjectRow {
   @Column('text') state!: string;
   @Column('text', { nullable: true }) instance!: string | null;
 }
 
 @Entity('relations')
-class RelationRow extends Row {
-  @Column('text') name!: string;
-  @Column('text') project!: string;
+class RelationRow extends InProjectRow {
   @Column('text') interface!: string;
 }
 
 @Entity('hosts')
-class HostRow extends Row {
-  @Column('text') name!: string;
+class HostRow extends NamedRow {
   @Column('text') liveness!: string;
   @Column('boolean') cordoned!: boolean;
 }
 
 @Entity('images')
-class ImageRow extends Row {
-  @Column('text') name!: string;
-  @Column('text') project!: string;
+class ImageRow extends InProjectRow {
   @Column('text') digest!: string;
 }
 
 @Entity('networks')
-class NetworkRow extends Row {
-  @Column('text') name!: string;
+class NetworkRow extends NamedRow {
   @Column('text') kind!: string;
 }
 
 @Entity('projects')
-class ProjectRow extends Row {
-  @Column('text') name!: string;
-}
+class ProjectRow extends NamedRow {}
 
 @Entity('users')
-class UserRow extends Row {
-  @Column('text') name!: string;
-}
+class UserRow extends NamedRow {}
 
 @Entity('tokens')
 class TokenRow extends Row {

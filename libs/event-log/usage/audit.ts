@@ -58,16 +58,16 @@ export class UsageAudit {
   /** A sentence for each difference. The sink may be ahead of the replay, but has to have reached it. */
   async faults(database: Database): Promise<string[]> {
     const { position, at } = this.head;
-    const read = <T>(work: (book: UsageQueries) => Promise<T>): Promise<T | undefined> =>
-      readUsage(database, (book) => (book.head.position >= position ? work(book) : undefined));
+    const read = <T>(work: (queries: UsageQueries) => Promise<T>): Promise<T | undefined> =>
+      readUsage(database, (queries) => (queries.head.position >= position ? work(queries) : undefined));
     const stored: Sums = new Map();
-    const prices = await read((book) => book.priceChanges(0, at));
+    const prices = await read((queries) => queries.priceChanges(0, at));
     const behind = [`the usage tables have not reached event ${position}`];
     if (!prices) return behind;
     for (const kind of ACCOUNT_KINDS) {
       for (let after: number | undefined = 0; after !== undefined;) {
         const filter: AccountFilter = { kind, after, limit: PAGE };
-        const excerpts = await read((book) => book.excerpts(filter, [0, at]));
+        const excerpts = await read((queries) => queries.excerpts(filter, [0, at]));
         if (!excerpts) return behind;
         for (const { account, earlier } of excerpts) {
           const [usage = NO_USAGE] = usageBetween([...earlier, account.reading], [0, at]);
@@ -78,14 +78,9 @@ export class UsageAudit {
     }
     const replayed = new Map(this.sums);
     await forEachYielding([...this.open.values()], (range) => count(replayed, range, at));
-    const pricesAgree = isSame(
-      prices,
-      [...this.prices.values()].filter((change) => change.at < at),
-    );
-    return [
-      ...differences(stored, replayed),
-      ...(pricesAgree ? [] : ['the prices in usage_prices are not those of the log']),
-    ];
+    const duePrices = [...this.prices.values()].filter((change) => change.at < at);
+    const priceFaults = isSame(prices, duePrices) ? [] : ['the prices in usage_prices are not those of the log'];
+    return [...differences(stored, replayed), ...priceFaults];
   }
 }
 

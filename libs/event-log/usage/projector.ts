@@ -123,10 +123,8 @@ async function fold(sql: Sql, checkpoint: UsageCheckpoint, events: readonly Clus
 async function accountsFor(sql: Sql, page: readonly ClusterEvent[]): Promise<Map<string, Account>> {
   const events = page.filter((event) => isEventOf('instance', event));
   const created = new Set(events.filter(({ type }) => type === 'instance.created').map(({ stream }) => stream));
-  const instances = await load(
-    sql,
-    events.map(({ stream }) => stream).filter((stream) => !created.has(stream)),
-  );
+  const older = events.map(({ stream }) => stream).filter((stream) => !created.has(stream));
+  const instances = await load(sql, older);
   const sharers = [
     ...instances.flatMap(({ project, posting }) => (posting ? sharersOf(project, posting) : [])),
     ...events.flatMap(({ data }) => (data.meter === 'off' ? [] : sharersOf(projectIn(data), postingIn(data)))),

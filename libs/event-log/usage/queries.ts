@@ -1,7 +1,7 @@
 // Reads the usage tables, as of one checkpoint.
 import { type AccountKind, type Excerpt, type Head, type PriceChange } from '#libs/domain';
-import { codeOf } from '#libs/runtime';
 import type { Database, Sql } from '../database';
+import { FORCE_INDEX_SCANS, readSnapshot } from '../derived-tables';
 import {
   type AccountRow,
   fromAccountRow,
@@ -11,14 +11,8 @@ import {
   USAGE_TABLES,
 } from './tables';
 
-const UNDEFINED_TABLE = '42P01';
-
-/**
- * The lock comes ahead of the snapshot, so the tables cannot be replaced under it. Tables that were just rebuilt have no
- * statistics, and the planner would then read and sort a whole one for each page.
- */
-const BEGIN = `LOCK ${USAGE_TABLES.join(', ')} IN ACCESS SHARE MODE;
-  SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off`;
+/** The lock comes ahead of the snapshot, so the tables cannot be replaced under it. */
+const BEGIN = `LOCK ${USAGE_TABLES.join(', ')} IN ACCESS SHARE MODE; ${FORCE_INDEX_SCANS}`;
 
 const EXCERPTS = `
   SELECT account.*, (
@@ -69,17 +63,15 @@ export class UsageQueries {
 }
 
 /** Gives nothing while the tables are unsound. */
-export function readUsage<T>(database: Database, read: (book: UsageQueries) => T | Promise<T>): Promise<T | undefined> {
-  return database
-    .transaction('REPEATABLE READ', async (sql) => {
-      await sql.query(BEGIN);
-      const checkpoint = await validUsageCheckpoint(sql);
-      return checkpoint && read(new UsageQueries(sql, checkpoint.head));
-    })
-    .catch((error: unknown) => {
-      if (codeOf(error) === UNDEFINED_TABLE) return undefined;
-      throw error;
-    });
+export function readUsage<T>(
+  database: Database,
+  read: (queries: UsageQueries) => T | Promise<T>,
+): Promise<T | undefined> {
+  return readSnapshot(database, async (sql) => {
+    await sql.query(BEGIN);
+    const checkpoint = await validUsageCheckpoint(sql);
+    return checkpoint && read(new UsageQueries(sql, checkpoint.head));
+  });
 }
 
 /** How far the sink has come; 0 while its tables are unsound. */

@@ -1,17 +1,8 @@
 // The usage tables. Like the projections they follow from the log, so the sink makes them, and no migration does.
 // Times are milliseconds since 1970. Sums are numeric: a large cluster's MiB-milliseconds outgrow a bigint in a year.
-import {
-  type Account,
-  type AccountKind,
-  addressOf,
-  EMPTY_HEAD,
-  type Head,
-  isIdle,
-  type Posting,
-  type Reading,
-  USAGE_VERSION,
-} from '#libs/domain';
+import { type Account, addressOf, EMPTY_HEAD, type Head, isIdle, type Reading, USAGE_VERSION } from '#libs/domain';
 import { type Database, LOCKS, type Sql } from '../database';
+import { tablesExist } from '../derived-tables';
 
 /** Whoever locks several takes them in this order. */
 export const USAGE_TABLES = ['usage_checkpoint', 'usage_prices', 'usage_accounts', 'usage_readings'];
@@ -48,18 +39,8 @@ export type ReadingRow = Readonly<{
 }>;
 
 export type AccountRow = ReadingRow &
-  Readonly<{
-    address: string;
-    serial: number;
-    kind: AccountKind;
-    project_id: string;
-    project: string;
-    id: string;
-    name: string;
-    posting: Posting | null;
-    opened_at: number;
-    used_until: number;
-  }>;
+  Pick<Account, 'serial' | 'kind' | 'id' | 'name' | 'posting'> &
+  Readonly<{ address: string; project_id: string; project: string; opened_at: number; used_until: number }>;
 
 export const toReadingRow = (reading: Reading): ReadingRow => ({
   at: reading.at,
@@ -104,10 +85,7 @@ export function fromAccountRow(row: AccountRow): Account {
 
 /** The checkpoint, if no table is missing or emptied, and this release's fold made them from this log. */
 export async function validUsageCheckpoint(sql: Sql): Promise<UsageCheckpoint | undefined> {
-  const missing = await sql.query('SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NULL', [
-    USAGE_TABLES,
-  ]);
-  if (missing.length > 0) return undefined;
+  if (!(await tablesExist(sql, USAGE_TABLES))) return undefined;
   const [checkpoint] = await sql.query<UsageCheckpoint>(
     `SELECT head, accounts, readings
      FROM usage_checkpoint, jsonb_to_record(head) AS head (position bigint, stream text, version integer, at bigint)

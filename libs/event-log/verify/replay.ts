@@ -10,9 +10,8 @@ import {
   type Report,
 } from '#libs/domain';
 import { mapYielding } from '#libs/runtime';
-import type { Sql } from '../database';
+import { connectForScan, type Connection } from '../connection';
 import { EventReader } from '../event-reader';
-import { ScanConnection } from '../scan-connection';
 import type { Primary } from '../primary';
 
 /** Folding a page holds up everything else in the process, so it is small. */
@@ -23,13 +22,13 @@ export type Observer = (events: readonly ClusterEvent[], changes: readonly Chang
 
 type Repeat = Pick<Claim, 'check' | 'id' | 'position'> & Readonly<{ earlier: number }>;
 
-export class Replay implements Sql {
+export class Replay {
   /** The last event that it has read. */
   position = 0;
   private readonly auditor: Auditor;
 
   private constructor(
-    private readonly log: ScanConnection,
+    private readonly log: Connection,
     private readonly report: Report,
     private readonly stopped: AbortSignal,
   ) {
@@ -37,38 +36,34 @@ export class Replay implements Sql {
   }
 
   static async open(primary: Primary, report: Report, stopped: AbortSignal): Promise<Replay> {
-    return new Replay(await ScanConnection.open(primary, 'drover-verify'), report, stopped);
+    return new Replay(await connectForScan(primary, 'drover-verify'), report, stopped);
   }
 
   get cluster(): Cluster {
     return this.auditor.cluster;
   }
 
-  query<Row>(text: string, parameters?: unknown[]): Promise<Row[]> {
-    return this.log.query(text, parameters);
-  }
-
   /** `upTo` is where a command is known to have ended. */
   async advance(upTo: number, observe: Observer): Promise<void> {
-    await this.query(
+    await this.log.query(
       'CREATE TEMPORARY TABLE IF NOT EXISTS claims ("check" text, id text COLLATE "C", position bigint, at bigint)',
     );
     while (this.position < upTo) {
       this.stopped.throwIfAborted();
-      const events = await new EventReader(this).read({ after: this.position, upTo, limit: PAGE });
+      const events = await new EventReader(this.log).read({ after: this.position, upTo, limit: PAGE });
       const last = events.at(-1);
       if (!last) this.report({ check: 'gaps', position: upTo, detail: `the log has nothing after ${this.position}` });
       this.position = last?.position ?? upTo;
       const audited = await mapYielding(this.auditor.take(events, this.position === upTo), (each) => each);
       const [changes, claims] = [audited.flatMap(({ change }) => change ?? []), audited.flatMap((each) => each.claims)];
       const insert = 'INSERT INTO claims SELECT * FROM json_populate_recordset(NULL::claims, $1)';
-      await Promise.all([this.query(insert, [JSON.stringify(claims)]), observe(events, changes)]);
+      await Promise.all([this.log.query(insert, [JSON.stringify(claims)]), observe(events, changes)]);
     }
   }
 
   /** Reports each run id that was used before, and each key that was used within its life. */
   async checkClaims(): Promise<void> {
-    const repeats = await this.query<Repeat>(
+    const repeats = await this.log.query<Repeat>(
       `SELECT "check", id, position, earlier FROM (
          SELECT *, lag(position) OVER uses AS earlier, at - lag(at) OVER uses AS since FROM claims
          WINDOW uses AS (PARTITION BY id, "check" ORDER BY position)) claim
