@@ -1,6 +1,6 @@
 // One row gives an action its route, its OpenAPI entry, its command and its verb on the command line.
 import type { CommandType, InstanceState } from '#libs/domain';
-import { admins, members, type ShapeName } from './route';
+import { admins, members, type Route, type ShapeName } from './route';
 
 export type Action = Readonly<{
   summary: string;
@@ -72,14 +72,20 @@ export const unitActions = {
 
 export type InstanceVerb = keyof typeof instanceActions;
 
-export const instanceActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action) =>
+type ActionRoute<View> = Omit<Route, 'body' | 'response'> & Readonly<{ body: ShapeName; response: View }>;
+type InProject<View> = ActionRoute<View> & Readonly<{ query: 'ProjectQuery' }>;
+
+export const instanceActionRoute = (
+  verb: string,
+  { summary, body = 'EmptyRequest' }: Action,
+): InProject<'InstanceView'> =>
   members.post(`/v1/instances/:ref/${verb}`, summary, { query: 'ProjectQuery', body, response: 'InstanceView' });
 
-export const hostActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action) =>
+export const hostActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action): ActionRoute<'HostView'> =>
   admins.post(`/v1/hosts/:ref/${verb}`, summary, { body, response: 'HostView' });
 
-export const groupActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action) =>
+export const groupActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action): InProject<'GroupView'> =>
   members.post(`/v1/groups/:ref/${verb}`, summary, { query: 'ProjectQuery', body, response: 'GroupView' });
 
-export const unitActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action) =>
+export const unitActionRoute = (verb: string, { summary, body = 'EmptyRequest' }: Action): InProject<'UnitView'> =>
   members.post(`/v1/services/:ref/units/:name/${verb}`, summary, { query: 'ProjectQuery', body, response: 'UnitView' });

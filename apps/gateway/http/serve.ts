@@ -12,7 +12,7 @@ export type Exchange = Readonly<{ request: FastifyRequest; reply: FastifyReply }
 export type Addressed = Exchange & Readonly<{ ref: string; name: string }>;
 
 export type Input<R extends Route> = Addressed &
-  Readonly<{ query: QueryOf<R>; body: R extends { body: 'bytes' } ? Readable | undefined : BodyOf<R> }>;
+  Readonly<{ query: QueryOf<R>; body: R extends { body: 'bytes' } ? Readable | undefined : Readonly<BodyOf<R>> }>;
 
 /** A request that has matched a row of the route table, and is not yet validated. */
 export type RoutedRequest = FastifyRequest<{
