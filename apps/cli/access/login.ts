@@ -2,27 +2,22 @@ import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
 import { Client, fetchPinnedCa } from '#libs/client';
 import { routes } from '#libs/contract';
-import { UsageError } from '#libs/notation';
+import { expected, UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { checked, readCa } from '../core/connection';
+import { checked, isHttpUrl, noun, readCa, type Session, variable, verb } from '../core';
 import { type Context, contextNamed, editContexts, nameFor, readContexts } from '../core/contexts';
-import { variable } from '../core/environment';
-import { argument, option, optionalArgument } from '../core/input/inputs';
+import { argument, option, optionalArgument } from '../core/input';
 import { parsePath, parseRef } from '../core/input/values';
-import { table } from '../core/output/layout';
-import type { Session } from '../core/session';
-import { type Noun, verb } from '../core/verb';
+import { table } from '../core/output';
 import { describeCaller } from './token';
 
 function parseUrl(text: string): string {
-  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text.replace(/(\/v1)?\/*$/, '');
-  throw new UsageError('Expected a URL such as https://drover.example:7470.');
+  return isHttpUrl(text) ? text.replace(/(\/v1)?\/*$/, '') : expected('a URL such as https://drover.example:7470');
 }
 
 function parsePin(text: string): string {
   const hex = text.replaceAll(':', '').toLowerCase();
-  if (/^[0-9a-f]{64}$/.test(hex)) return hex;
-  throw new UsageError('Expected a SHA-256 in hex.');
+  return /^[0-9a-f]{64}$/.test(hex) ? hex : expected('a SHA-256 in hex');
 }
 
 /** Never an argument, which others on the machine could read. What is typed is not shown. */
@@ -74,14 +69,11 @@ export const login = verb({
     const caller = await new Client({ url, token, ca }).call(routes.whoAmI);
     const { before, after } = await editContexts(process.env, (saved) => {
       const name = given ?? nameFor(saved, url);
-      return {
-        current: name,
+      return { current: name,
         contexts: [...saved.contexts.filter((each) => each.name !== name), { name, url, token, ca }],
       };
     });
-    session.show(caller, () => [
-      `The context ${after.current ?? ''} is now current. You are ${describeCaller(caller)}.`,
-    ]);
+    session.show(caller, () => [`The context ${after.current ?? ''} is now current. You are ${describeCaller(caller)}.`]);
     if (after.contexts.length === before.contexts.length)
       session.terminal.note('It replaces the context of that name. To keep several, give each a --name.');
     noteOverrides(session);
@@ -142,9 +134,4 @@ const use = verb({
   },
 });
 
-export const context: Noun = {
-  name: 'context',
-  aliases: ['contexts'],
-  summary: 'Switch between clusters',
-  verbs: [list, use],
-};
+export const context = noun('context', 'Switch between clusters', [list, use]);

@@ -1,12 +1,9 @@
 import { type AmountsView, type ProjectView, routes } from '#libs/contract';
 import { mebibytes, moment, parseSizeMiB, toned } from '#libs/notation';
-import { deleted, deleteVerb, listVerb, showVerb } from '../core/common-verbs';
-import { requireAChange } from '../core/input/changes';
-import { argument, option, type Parse } from '../core/input/inputs';
+import { deleted, deleteVerb, listVerb, noun, showVerb, verb } from '../core';
+import { argument, option, type Parse, requireAChange } from '../core/input';
 import { parseAtLeast, parseRef, parseText } from '../core/input/values';
-import { sheet, table } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import { type Noun, verb } from '../core/verb';
+import { type Line, sheet, table } from '../core/output';
 
 const ref = argument('<project>', "The project's name or id", parseRef);
 
@@ -32,12 +29,10 @@ const share =
     return used >= most ? toned('busy', text) : text;
   };
 
-const [instances, cores, memory, disk] = [
-  share('instances'),
-  share('cores'),
-  share('memoryMiB', mebibytes),
-  share('diskMiB', mebibytes),
-];
+const instances = share('instances');
+const cores = share('cores');
+const memory = share('memoryMiB', mebibytes);
+const disk = share('diskMiB', mebibytes);
 
 const projectTable = table<ProjectView>({
   NAME: ({ name }) => name,
@@ -70,15 +65,12 @@ const create = verb({
   inputs: { name: argument('<name>', 'Name for the project', parseText), ...OPTIONS },
   examples: ['project create shop --instances 20 --cores 40 --memory 64G'],
   async run(session, { name, constraints, maxPriority, ...quota }) {
-    session.show(
-      await session.call(routes.createProject, { body: { name, constraints, maxPriority, quota } }),
-      projectSheet,
-    );
+    const body = { name, constraints, maxPriority, quota };
+    session.show(await session.call(routes.createProject, { body }), projectSheet);
   },
 });
 
-const list = listVerb({
-  route: routes.listProjects,
+const list = listVerb({  route: routes.listProjects,
   example: 'project list',
   view: projectTable,
   none: 'No projects.',
@@ -93,18 +85,11 @@ const set = verb({
   examples: ['project set shop --cores 80 --instances none', 'project set default --constraints mem=512M'],
   async run(session, { ref: given, constraints, maxPriority, ...quota }) {
     requireAChange({ constraints, maxPriority, ...quota });
-    session.show(
-      await session.call(routes.changeProject, { ref: given, body: { constraints, maxPriority, quota } }),
-      projectSheet,
-    );
+    const body = { constraints, maxPriority, quota };
+    session.show(await session.call(routes.changeProject, { ref: given, body }), projectSheet);
   },
 });
 
 const remove = deleteVerb({ route: routes.deleteProject, ref, example: 'project delete shop', view: deleted });
 
-export const project: Noun = {
-  name: 'project',
-  aliases: ['projects'],
-  summary: 'Manage projects and their quotas',
-  verbs: [create, list, show, set, remove],
-};
+export const project = noun('project', 'Manage projects and their quotas', [create, list, show, set, remove]);

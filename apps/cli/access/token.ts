@@ -7,21 +7,18 @@ import {
   routes,
   type TokenView,
 } from '#libs/contract';
-import { toned, UsageError } from '#libs/notation';
+import { expected, toned, UsageError } from '#libs/notation';
 import { messageOf, writeFileDurably } from '#libs/runtime';
-import { AdvisedFailure } from '../core/errors';
-import { argument, flag, option, required, rest } from '../core/input/inputs';
+import { AdvisedFailure, noun, verb } from '../core';
+import { argument, flag, option, required, rest } from '../core/input';
 import { parseChoice, parsePath, parseRef, parseText } from '../core/input/values';
-import { table } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import { type Noun, verb } from '../core/verb';
+import { type Line, table } from '../core/output';
 
 function parseExpiry(text: string): string {
   const now = Date.now();
   const spanMs = readSpan(text)?.ms;
   const date = new Date(spanMs === undefined ? (readTime(text, now) ?? NaN) : now + spanMs);
-  if (Number.isNaN(date.getTime())) throw new UsageError(`Expected a length of time such as 90d, or ${TIME_FORMS}.`);
-  return date.toISOString();
+  return Number.isNaN(date.getTime()) ? expected(`a length of time such as 90d, or ${TIME_FORMS}`) : date.toISOString();
 }
 
 export const describeCaller = ({ user, role, project, expiresAt }: CallerView): string =>
@@ -87,11 +84,11 @@ const create = verb({
     const made = await session.call(routes.createToken, { body: { ...given, project: session.globals.project } });
     if (made.token === undefined)
       throw new AdvisedFailure('The token was made, but the answer that showed it was lost.', startOver(made.id));
-    if (!session.globals.json) session.terminal.note(`This is for ${describeCaller(made)}. It is not shown again.`);
+    session.remark(`This is for ${describeCaller(made)}. It is not shown again.`);
     session.show(made, ({ token = '' }) => [token]);
     if (credsFile === undefined) return;
     const natsUrl = await saveLogin(credsFile, made);
-    if (!session.globals.json) session.terminal.note(`${credsFile} is its login to ${natsUrl}.`);
+    session.remark(`${credsFile} is its login to ${natsUrl}.`);
   },
 });
 
@@ -133,20 +130,13 @@ const revoke = verb({
   name: 'revoke',
   aliases: ['rm', 'delete', 'remove'],
   route: routes.revokeToken,
-  inputs: {
-    ref: argument('<id>', ID_HELP, parseId),
-  },
+  inputs: { ref: argument('<id>', ID_HELP, parseId) },
   examples: ['token revoke 3f2a9c0d5e7b41c8a6d2'],
   run: async (session, target) =>
     session.show(await session.call(routes.revokeToken, target), ({ id }) => [`${id} is revoked`]),
 });
 
-export const token: Noun = {
-  name: 'token',
-  aliases: ['tokens'],
-  summary: 'Create and revoke access tokens',
-  verbs: [create, list, confirm, revoke],
-};
+export const token = noun('token', 'Create and revoke access tokens', [create, list, confirm, revoke]);
 
 export const whoAmI = verb({
   name: 'whoami',

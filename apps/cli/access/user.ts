@@ -1,12 +1,9 @@
 import { routes, type UserView } from '#libs/contract';
 import { age, moment, toned } from '#libs/notation';
-import { deleted, deleteVerb, listVerb, showVerb } from '../core/common-verbs';
-import { requireAChange } from '../core/input/changes';
-import { argument, option, toggle } from '../core/input/inputs';
+import { deleted, deleteVerb, listVerb, noun, showVerb, verb } from '../core';
+import { argument, option, requireAChange, toggle } from '../core/input';
 import { parseRef, parseText } from '../core/input/values';
-import { sheet, table } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import { type Noun, verb } from '../core/verb';
+import { type Line, sheet, table } from '../core/output';
 
 const ref = argument('<user>', "The user's name or id", parseRef);
 const description = option('--description <text>', 'A description, in your own words', parseText);
@@ -58,9 +55,4 @@ const set = verb({
 
 const remove = deleteVerb({ route: routes.deleteUser, ref, example: 'user delete ci', view: deleted });
 
-export const user: Noun = {
-  name: 'user',
-  aliases: ['users'],
-  summary: 'Manage users',
-  verbs: [create, list, show, set, remove],
-};
+export const user = noun('user', 'Manage users', [create, list, show, set, remove]);

@@ -2,10 +2,9 @@ import { pipeline } from 'node:stream/promises';
 import { HEADERS, routes, USAGE_FORMATS, type UsageQuery } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { codeOf, Failure } from '#libs/runtime';
-import { option, optionOr } from '../core/input/inputs';
+import { type Session, verb } from '../core';
+import { option, optionOr } from '../core/input';
 import { parseAtLeast, parseChoice } from '../core/input/values';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
 import { type Period, PERIOD_INPUTS, periodOf } from './period';
 import { heading, usageChart, usageTable } from './views';
 
@@ -56,12 +55,9 @@ async function copy(session: Session, query: UsageQuery): Promise<void> {
     session.terminal.note('These figures are not final.');
 }
 
-async function summarize(
-  session: Session,
-  period: Period,
-  by: NonNullable<UsageQuery['by']>,
-  limit: number,
-): Promise<void> {
+type By = NonNullable<UsageQuery['by']>;
+
+async function summarize(session: Session, period: Period, by: By, limit: number): Promise<void> {
   const { terminal } = session;
   const chart = usageChart(await session.call(routes.getUsageSeries, { query: { ...period, limit: 1 } }));
   const view = await session.call(routes.getUsage, { query: { ...period, by } });

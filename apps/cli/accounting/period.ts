@@ -1,7 +1,7 @@
 // The ways to name a period. What counts from now is left for the gateway to work out, by the cluster's own clock.
 import { TIME_FORMS, readTime, readSpan, SPAN_FORMS, type UsageQuery, Zone, ZONE_FORMS } from '#libs/contract';
-import { UsageError } from '#libs/notation';
-import { option, type ValuesOf } from '../core/input/inputs';
+import { expected, UsageError } from '#libs/notation';
+import { option, type ValuesOf } from '../core/input';
 
 export type Period = Pick<UsageQuery, 'from' | 'to' | 'zone'>;
 
@@ -25,11 +25,7 @@ export function parseMonth(given: string, zone = Zone.UTC, now = Date.now()): Pe
   return of(year === undefined ? thisYear - (month > thisMonth ? 1 : 0) : Number(year), month);
 }
 
-function parseZone(text: string): Zone {
-  const zone = Zone.read(text.trim());
-  if (!zone) throw new UsageError(`Expected ${ZONE_FORMS}.`);
-  return zone;
-}
+const parseZone = (text: string): Zone => Zone.read(text.trim()) ?? expected(ZONE_FORMS);
 
 /** Which month it is depends on the zone, so here it is only checked. */
 function checkMonth(text: string): string {
@@ -43,10 +39,7 @@ function parseLast(text: string): Period {
   throw new UsageError(/^month$/i.test(text) ? 'Pass --month last, or --last 30d.' : `Expected ${SPAN_FORMS}.`);
 }
 
-function parseMoment(text: string): string {
-  if (readTime(text, 0) === undefined) throw new UsageError(`Expected ${TIME_FORMS}.`);
-  return text;
-}
+const parseMoment = (text: string): string => (readTime(text, 0) === undefined ? expected(TIME_FORMS) : text);
 
 export const PERIOD_INPUTS = {
   month: option('--month <month>', 'Show one month, such as 2026-01, jan, this or last', checkMonth),

@@ -1,7 +1,6 @@
 import { type UsageAmounts, type UsageItem, type UsageSeriesView, type UsageView, Zone } from '#libs/contract';
 import { formatFor, toned } from '#libs/notation';
-import { align } from '../core/output/layout';
-import type { Line } from '../core/output/text';
+import { align, type Line } from '../core/output';
 
 const HOUR_SECONDS = 3600;
 const CHART_ROWS = 5;

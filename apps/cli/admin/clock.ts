@@ -1,11 +1,9 @@
 import { type ClockView, routes } from '#libs/contract';
 import { age, UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { canAsk, confirm } from '../core/input/confirm';
-import { flag } from '../core/input/inputs';
-import { sheet } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import { verb } from '../core/verb';
+import { verb } from '../core';
+import { canAsk, confirm, flag } from '../core/input';
+import { type Line, sheet } from '../core/output';
 
 const isBehind = ({ log, manager }: ClockView): boolean => Date.parse(log) < Date.parse(manager);
 

@@ -2,12 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type AdminStatusView, type Follower, FOLLOWERS, type FollowerView, routes } from '#libs/contract';
 import { toned } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { flag, rest } from '../core/input/inputs';
+import { type Session, verb } from '../core';
+import { flag, rest } from '../core/input';
 import { parseChoice } from '../core/input/values';
-import { table } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
+import { type Line, table } from '../core/output';
 
 const POLL_MS = 250;
 export const PROGRESS_SPACING_MS = 5000;

@@ -1,6 +1,6 @@
 import { backup, restore } from '../backup';
 import { waive } from '../backup/waive';
-import type { Noun } from '../core/verb';
+import type { Noun } from '../core';
 import { clock } from './clock';
 import { rebuild, status } from './followers';
 import { verify } from './verify';

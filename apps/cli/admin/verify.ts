@@ -1,10 +1,7 @@
 import { type FindingView, FOLLOWERS, routes, type VerificationView } from '#libs/contract';
 import { toned } from '#libs/notation';
-import { pause } from '#libs/runtime';
-import { table } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
+import { meanwhile, type Session, verb } from '../core';
+import { type Line, table } from '../core/output';
 import { percentOf, PROGRESS_SPACING_MS } from './followers';
 
 const POLL_MS = 1000;
@@ -35,13 +32,9 @@ function verdict({ ok, position, findings, omitted }: VerificationView): Line[] 
 
 /** Progress is a courtesy, so a failure to get it is none of the verb's. */
 async function showProgress(session: Session, done: AbortSignal): Promise<void> {
-  for (;;) {
-    await pause(POLL_MS, done);
-    if (done.aborted) return;
-    const status = await session.call(routes.adminStatus, { signal: done }).catch(() => undefined);
-    if (typeof status?.verifying === 'number')
-      session.terminal.progress(`verifying: ${percentOf(status.verifying, status.position)}`, PROGRESS_SPACING_MS);
-  }
+  const status = await session.call(routes.adminStatus, { signal: done }).catch(() => undefined);
+  if (typeof status?.verifying === 'number')
+    session.terminal.progress(`verifying: ${percentOf(status.verifying, status.position)}`, PROGRESS_SPACING_MS);
 }
 
 export const verify = verb({
@@ -49,9 +42,7 @@ export const verify = verb({
   route: routes.verify,
   examples: ['admin verify'],
   async run(session) {
-    const done = new AbortController();
-    const answer = session.call(routes.verify).finally(() => done.abort());
-    const [result] = await Promise.all([answer, showProgress(session, done.signal)]);
+    const result = await meanwhile(session.call(routes.verify), POLL_MS, (done) => showProgress(session, done));
     session.show(result, verdict);
     if (!result.ok) session.status = 1;
   },

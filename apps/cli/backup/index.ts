@@ -4,18 +4,10 @@ import { pipeline } from 'node:stream/promises';
 import type { BackupSummary } from '#libs/backup';
 import { routes } from '#libs/contract';
 import { bytes, moment } from '#libs/notation';
-import { clusterDir } from '../core/connection';
-import { variable } from '../core/environment';
-import { AdvisedFailure } from '../core/errors';
-import { openSource } from '../core/input/files';
-import { argument, flag } from '../core/input/inputs';
+import { AdvisedFailure, clusterDir, type Session, variable, verb } from '../core';
+import { argument, flag, openSource } from '../core/input';
 import { parsePath } from '../core/input/values';
-import { sheet } from '../core/output/layout';
-import { saveChecked } from '../core/output/save';
-import type { Line } from '../core/output/text';
-import { isCutShort, requireRawStdout, withProgress } from '../core/output/transfer';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
+import { isCutShort, type Line, requireRawStdout, save, SAVE_INPUTS, sheet, withProgress } from '../core/output';
 
 const CAUTION = "It holds the cluster's secrets, so keep it safe. It holds no guests' disks.";
 
@@ -36,10 +28,7 @@ export const backup = verb({
   summary: 'Back up the running cluster to one file',
   details: "The file holds the event log, images, charms and keys, so keep it safe. It does not hold guests' disks.",
   route: routes.backUp,
-  inputs: {
-    file: argument('<file>', 'The tar file to write, or - for stdout', parsePath),
-    overwrite: flag('-f, --force', 'Replace the file if it exists'),
-  },
+  inputs: SAVE_INPUTS,
   examples: ['admin backup drover.tar', 'admin backup - | gpg --encrypt -r ops -o drover.tar.gpg'],
   async run(session, { file, overwrite }) {
     if (file === '-') requireRawStdout('backup', session.globals);
@@ -62,12 +51,8 @@ async function examine(source: AsyncIterable<Buffer>): Promise<BackupSummary> {
 }
 
 async function backUpToFile(session: Session, file: string, overwrite: boolean): Promise<void> {
-  const { sizeBytes, checked } = await saveChecked(
-    file,
-    overwrite,
-    () => download(session),
-    (draft) => examine(createReadStream(draft)),
-  );
+  const check = (draft: string): Promise<BackupSummary> => examine(createReadStream(draft));
+  const { sizeBytes, checked } = await save(file, overwrite, () => download(session), check);
   session.show({ file, sizeBytes, ...checked }, () => [
     `The backup is in ${file} (${bytes(sizeBytes)}), and is whole.`,
     ...contentsOf(checked),

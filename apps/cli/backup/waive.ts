@@ -1,5 +1,5 @@
 import { routes } from '#libs/contract';
-import { verb } from '../core/verb';
+import { verb } from '../core';
 
 export const waive = verb({
   name: 'waive',

@@ -1,9 +1,9 @@
 import { routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { rest } from '../core/input/inputs';
+import { verb } from '../core';
+import { rest } from '../core/input';
 import { parseText } from '../core/input/values';
-import { verb } from '../core/verb';
 
 const nameIn = (line: string): string => /^(?:# \w+ )?(\w*)/.exec(line)?.[1] ?? '';
 

@@ -2,14 +2,10 @@ import type { SettingsRequest, SettingsView } from '#libs/contract';
 import { parseSizeMiB, UsageError } from '#libs/notation';
 import { parseBoolean, parseDuration, parseInteger } from '../core/input/values';
 
-type Tree = Readonly<Record<string, unknown>>;
-
-const isTree = (value: unknown): value is Tree => typeof value === 'object' && value !== null;
-
 /** Each setting by the name that `set` takes, such as `prices.coreHour`. */
 export const flatten = (tree: object): [string, unknown][] =>
-  Object.entries(tree).flatMap(([key, value]): [string, unknown][] =>
-    isTree(value) ? flatten(value).map(([inner, leaf]) => [`${key}.${inner}`, leaf]) : [[key, value]],
+  Object.entries(tree).flatMap(([key, value]: [string, unknown]): [string, unknown][] =>
+    typeof value === 'object' && value !== null ? flatten(value).map(([inner, leaf]) => [`${key}.${inner}`, leaf]) : [[key, value]],
   );
 
 /** The cluster's own settings say which keys exist and what type each has, so a new setting needs nothing here. */

@@ -1,9 +1,8 @@
 import { routes, type SettingsView } from '#libs/contract';
 import { parsePair } from '#libs/notation';
-import { rest } from '../core/input/inputs';
-import { sheet } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import { type Noun, verb } from '../core/verb';
+import { type Noun, verb } from '../core';
+import { rest } from '../core/input';
+import { type Line, sheet } from '../core/output';
 import { flatten, settingsChange } from './settings-change';
 
 const settingsSheet = (view: SettingsView): Line[] =>

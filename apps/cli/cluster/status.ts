@@ -10,11 +10,9 @@ import {
 } from '#libs/contract';
 import { aside, isSimulated, mebibytes, tally, toned, withProject } from '#libs/notation';
 import { quotaFields } from '../access/project';
-import { flag } from '../core/input/inputs';
-import { align, sheet } from '../core/output/layout';
-import { type Line, mapText } from '../core/output/text';
-import type { Session } from '../core/session';
-import { type Noun, verb } from '../core/verb';
+import { type Noun, type Session, verb } from '../core';
+import { flag } from '../core/input';
+import { align, type Line, mapText, sheet } from '../core/output';
 import { protectionTable } from '../failover';
 import { groupTable } from '../groups/views';
 import { serviceLines } from '../services/status';

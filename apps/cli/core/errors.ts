@@ -1,5 +1,6 @@
 // What the user is told of a failure: the cause in one line, and what to do next in another.
 import { ApiError, UnreachableError } from '#libs/client';
+import { routes } from '#libs/contract';
 import type { ReasonData } from '#libs/domain';
 import { UsageError } from '#libs/notation';
 import { Failure, messageOf } from '#libs/runtime';
@@ -24,12 +25,11 @@ type Subject = Pick<VerbDescription, 'inputs' | 'route' | 'examples'>;
 
 const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
 
+function failed(message: string, advice?: string): ErrorReport {
+ return { status: FAILED, message, advice: advice === undefined ? [] : [advice] };
+}
+
 export function describeError(error: unknown, verb: Subject, connection?: Connection): ErrorReport {
-  const failed = (message: string, advice?: string): ErrorReport => ({
-    status: FAILED,
-    message,
-    advice: advice === undefined ? [] : [advice],
-  });
   if (error instanceof UsageError) {
     const [flag = ''] = /--[\w-]+/.exec(error.message) ?? [];
     const example = verb.examples.find((each) => each.includes(flag)) ?? verb.examples[0];
@@ -51,8 +51,7 @@ const changes = ({ route }: Subject): boolean => route !== undefined && route.me
 /** A refusal starts with the JSON field at fault, but the user typed a flag. */
 function inFlags({ detail, field }: ApiError, { inputs }: Subject): string {
   const label = inputs[field?.replace(/^template\./, '').split(/[.[]/)[0] ?? '']?.label;
-  const named = label && field && detail.startsWith(`${field}: `) ? label + detail.slice(field.length) : detail;
-  return inputs.force ? named.replace('use force', 'use --force') : named;
+  return label && field && detail.startsWith(`${field}: `) ? label + detail.slice(field.length) : detail;
 }
 
 function adviceOnUnreachable({ url, reasonCode }: UnreachableError, connection?: Connection): string {
@@ -66,14 +65,12 @@ function adviceOnUnreachable({ url, reasonCode }: UnreachableError, connection?:
   return `Is the cluster running?${source}`;
 }
 
-function adviceOnRefusal(
-  { code, reason, field }: ApiError,
-  verb: Subject,
-  connection?: Connection,
-): string | undefined {
+function adviceOnRefusal(error: ApiError, verb: Subject, connection?: Connection): string | undefined {
+  const { code, reason, field } = error;
   if (code === 'unauthenticated' && connection)
     return `Check the token in ${connection.tokenFrom}. It may have expired or been revoked, or its user disabled.`;
   if (code === 'unavailable') return changes(verb) ? MAYBE_DONE : 'Try again in a moment.';
+  if (code === 'in-use' && verb.route === routes.removeHost) return 'If it is off for good, pass --force.';
   return reason && adviceOnReason(reason, field);
 }
 
@@ -100,12 +97,8 @@ function adviceOnReason(reason: ReasonData, field?: string): string | undefined 
   }
 }
 
-function adviceOnState({
-  instance,
-  state,
-  needed,
-  error,
-}: Extract<ReasonData, { code: 'wrong-state' }>): string | undefined {
+function adviceOnState(reason: Extract<ReasonData, { code: 'wrong-state' }>): string | undefined {
+  const { instance, state, needed, error } = reason;
   const only = needed.length === 1 ? needed[0] : undefined;
   const command = (verb: string): string => `\`drover instance ${verb} ${instance}\``;
   // Its host paused it, and the refusal says why.
@@ -114,7 +107,6 @@ function adviceOnState({
   if (state === 'stopped' || state === 'held')
     return needed.includes('running') ? `Start it with ${command('start')}.` : undefined;
   if (state === 'paused' && only === 'running') return `Let it go on with ${command('unpause')}.`;
-  return (state === 'running' || state === 'paused') && only === 'stopped'
-    ? `Run ${command('stop')} first.`
-    : undefined;
+  if ((state === 'running' || state === 'paused') && only === 'stopped') return `Run ${command('stop')} first.`;
+  return undefined;
 }

@@ -30,7 +30,7 @@ export async function run(args: readonly string[], terminal: Terminal): Promise<
     .version(VERSION, '-V, --version', 'Show the version')
     .helpOption('-h, --help', 'Show help')
     .configureHelp({ showGlobalOptions: true, subcommandTerm: termOf })
-    .exitOverride();
+    .configureOutput({ outputError: () => undefined });
   const readGlobals = declareAll(program, GLOBAL_INPUTS);
   const perform: Perform = async (verb, action) => {
     const session = new Session(verb, readGlobals(), terminal, COMMANDS);
@@ -80,21 +80,21 @@ function fill(command: Command, entry: Noun | Verb, terminal: Terminal, perform:
 const addHelp = (command: Command, examples: readonly string[], terminal: Terminal): Command =>
   command
     .addHelpText('after', ['\nExamples:', ...examples.map((example) => `  drover ${example}`)].join('\n'))
-    .configureOutput({
-      outputError: (text) => {
-        const [, message = text, suggestion] = /^error: (.*?)(?:\n\((Did you mean .*)\))?\n$/s.exec(text) ?? [];
-        terminal.note([toned('bad', 'error: '), message], adviceOn(command, message, suggestion));
-      },
+    .exitOverride((error) => {
+      // Help and the version end the same way, and have been printed.
+      if (error.exitCode !== 0 && error.code !== 'commander.help') {
+        const [, message = error.message, suggestion] = /^error: (.*?)(?:\n\((.*\?)\))?$/s.exec(error.message) ?? [];
+        terminal.note([toned('bad', 'error: '), message], adviceOn(command, error.code, suggestion));
+      }
+      throw error;
     });
 
-function adviceOn(command: Command, message: string, suggestion: string | undefined): string {
-  const word = command.parent ? undefined : /^unknown command '(.*)'/.exec(message)?.[1];
-  const owner = NOUNS.find(({ verbs }) =>
-    verbs.some(({ name, aliases = [] }) => [name, ...aliases].includes(word ?? '')),
-  );
-  if (owner) return `The noun comes first, as in \`drover ${owner.name} ${word ?? ''}\`.`;
+function adviceOn(command: Command, code: string, suggestion: string | undefined): string {
+  const [word = ''] = code === 'commander.unknownCommand' && !command.parent ? command.args : [];
+  const owner = NOUNS.find(({ verbs }) => verbs.some(({ name, aliases }) => name === word || aliases?.includes(word)));
+  if (owner) return `The noun comes first, as in \`drover ${owner.name} ${word}\`.`;
   if (suggestion) return suggestion;
-  if (['exec', 'ssh'].includes(command.name()) && message.startsWith('unknown option')) {
+  if (['exec', 'ssh'].includes(command.name()) && code === 'commander.unknownOption') {
     return `Put -- before the guest's command, as in \`${pathOf(command)} web-1 -- uname -a\`.`;
   }
   return `See \`${pathOf(command)} --help\`.`;

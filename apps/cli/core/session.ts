@@ -48,13 +48,9 @@ export class Session {
   }
 
   /** The cluster is looked for only once it is needed, so wrong usage is reported as such without one. */
-  async findConnection(): Promise<Connection> {
-    return (this.connection ??= await findCluster(this.globals.dir, process.env, this.globals.context));
-  }
-
   async client(): Promise<Client> {
-    const connection = await this.findConnection();
-    return (this.connected ??= new Client({ ...connection, project: this.globals.project }));
+    this.connection ??= await findCluster(this.globals.dir, process.env, this.globals.context);
+    return (this.connected ??= new Client({ ...this.connection, project: this.globals.project }));
   }
 
   async call<R extends Route>(route: R, options?: CallOptions<R>): Promise<ResponseOf<R>> {
@@ -74,6 +70,11 @@ export class Session {
   show<Body>(body: Body, view: (body: Body) => readonly Line[]): void {
     if (this.globals.json) this.terminal.printJson(body);
     else this.terminal.print(view(body));
+  }
+
+  /** A remark that is for a person alone. */
+  remark(line: Line): void {
+    if (!this.globals.json) this.terminal.note(line);
   }
 
   /** An empty list is remarked on beside the output, so that a count of lines stays true. */

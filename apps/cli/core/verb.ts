@@ -13,6 +13,11 @@ export type Noun = Heading &
     parts?: readonly Noun[];
   }>;
 
+/** A noun that also answers to its plural. */
+export function noun(name: string, summary: string, verbs: readonly Verb[]): Noun {
+  return { name, aliases: [`${name}s`], summary, verbs };
+}
+
 /** The summary is its route's, unless it has its own. */
 type Definition<I extends Inputs> = Omit<VerbDescription, 'inputs' | 'summary'> &
   Readonly<{ summary: string } | { route: Route }> &

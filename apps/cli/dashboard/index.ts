@@ -2,14 +2,11 @@ import { spawn } from 'node:child_process';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { routes } from '#libs/contract';
-import { findProgram } from '#libs/runtime';
-import { type Env, variable } from '../core/environment';
-import { flag } from '../core/input/inputs';
-import { catchingSignals } from '../core/signals';
-import { verb } from '../core/verb';
+import { findProgram, pause } from '#libs/runtime';
+import { catchingSignals, type Env, variable, verb } from '../core';
+import { flag } from '../core/input';
 
 /** How long a browser has to start and read the file that leads it on. */
 const HANDOVER_MS = 5000;
@@ -26,10 +23,11 @@ async function open(browser: string, link: string): Promise<boolean> {
   const folder = await mkdtemp(join(tmpdir(), 'drover-dashboard-'));
   const file = join(folder, 'sign-in.html');
   const waiting = new AbortController();
+  const stop = (): void => waiting.abort();
   let hasFailed = false;
   const fail = (): void => {
     hasFailed = true;
-    waiting.abort();
+    stop();
   };
   try {
     const page = `<!doctype html><title>drover</title><meta http-equiv="refresh" content="0;url=${asHtml(link)}">\n`;
@@ -37,10 +35,7 @@ async function open(browser: string, link: string): Promise<boolean> {
     const child = spawn(browser, [pathToFileURL(file).href], { detached: true, stdio: 'ignore' });
     child.on('error', fail).on('exit', (status) => status !== 0 && fail());
     child.unref();
-    await catchingSignals(
-      () => waiting.abort(),
-      () => sleep(HANDOVER_MS, undefined, { signal: waiting.signal }).catch(() => undefined),
-    );
+    await catchingSignals(stop, () => pause(HANDOVER_MS, waiting.signal));
     return !hasFailed;
   } finally {
     await rm(folder, { recursive: true });
@@ -65,10 +60,8 @@ export const dashboard = verb({
       terminal.note(`Opening ${client.url}`);
       if (await open(browser, link)) return;
     }
-    if (!globals.json)
-      terminal.note(
-        `${print ? '' : 'No browser could be opened. '}For five minutes this link signs in as you, so keep it to yourself:`,
-      );
+    const lead = print ? '' : 'No browser could be opened. ';
+    session.remark(`${lead}For five minutes this link signs in as you, so keep it to yourself:`);
     session.show({ url: link }, () => [link]);
   },
 });

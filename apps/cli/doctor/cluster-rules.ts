@@ -86,69 +86,27 @@ function judgeFollowers(followers: ClusterFacts['followers']): Finding[] {
   );
 }
 
-/** Each rule is about all the hosts that it matches, and gives one finding for them. */
-type HostRule = Readonly<{
-  matches: (host: HostFacts) => boolean;
-  kind: typeof warning;
-  what: (example: HostFacts) => string;
-  mend: string;
-}>;
-
-function hostRules(release: string): HostRule[] {
-  const upgrade = `Install drover ${release} there, and restart the agent. Its guests run on.`;
-  return [
-    {
-      matches: ({ state }) => state === 'down',
-      kind: failure,
-      what: () => 'silent',
-      mend: 'Start its agent. If the machine is off for good, run `drover host fence NAME`.',
-    },
-    {
-      matches: ({ state }) => state === 'version-mismatch',
-      kind: failure,
-      what: () => `the agent does not work with drover ${release}`,
-      mend: upgrade,
-    },
-    {
-      matches: ({ state }) => state === 'fenced',
-      kind: warning,
-      what: () => 'fenced, and not back yet',
-      mend: 'Start its agent, or run `drover host remove NAME`.',
-    },
-    {
-      matches: ({ state }) => state === 'new',
-      kind: warning,
-      what: () => 'no agent has reported yet',
-      mend: 'Run `drover agent --join TOKEN` there.',
-    },
-    {
-      matches: ({ state, version }) => state === 'up' && version !== release,
-      kind: warning,
-      what: () => `the agent's version is not ${release}`,
-      mend: upgrade,
-    },
-    {
-      matches: ({ state, fencingFault }) => state === 'up' && fencingFault !== null,
-      kind: warning,
-      what: ({ name, fencingFault }) => `no ha instances can be taken (on ${name}, ${fencingFault ?? ''})`,
-      mend: 'Run `drover doctor --shared-dir DIR` there.',
-    },
-    {
-      matches: ({ state, diskFreeMiB }) => state === 'up' && (diskFreeMiB ?? Infinity) < SCARCE_MIB,
-      kind: warning,
-      what: () => 'under 1 GiB of disk is free',
-      mend: 'Free some space, or move instances away.',
-    },
-  ];
-}
-
 function judgeHosts(hosts: readonly HostFacts[], release: string): Finding[] {
   if (hosts.length === 0) return [warning('hosts', 'there are none', 'Add one with `drover host register NAME`.')];
-  const troubles = hostRules(release).map(({ matches, kind, what, mend }) => {
-    const matching = hosts.filter(matches);
-    const names = someOf(matching.map(({ name }) => name));
-    return matching[0] ? kind('hosts', `${names}: ${what(matching[0])}`, mend) : false;
-  });
+  const about = (matching: readonly HostFacts[], kind: typeof warning, what: string, mend: string): Finding | false =>
+    matching.length > 0 && kind('hosts', `${someOf(matching.map(({ name }) => name))}: ${what}`, mend);
+  const inState = (wanted: HostFacts['state']): HostFacts[] => hosts.filter(({ state }) => state === wanted);
+  const outdated = inState('up').filter(({ version }) => version !== release);
+  const unfenceable = inState('up').filter(({ fencingFault }) => fencingFault !== null);
+  const nearlyFull = inState('up').filter(({ diskFreeMiB }) => (diskFreeMiB ?? Infinity) < SCARCE_MIB);
+  const example = `on ${unfenceable[0]?.name ?? ''}, ${unfenceable[0]?.fencingFault ?? ''}`;
+  const upgrade = `Install drover ${release} there, and restart the agent. Its guests run on.`;
+  const revive = 'Start its agent. If the machine is off for good, run `drover host fence NAME`.';
+  const examine = 'Run `drover doctor --shared-dir DIR` there.';
+  const troubles = [
+    about(inState('down'), failure, 'silent', revive),
+    about(inState('version-mismatch'), failure, `the agent does not work with drover ${release}`, upgrade),
+    about(inState('fenced'), warning, 'fenced, and not back yet', 'Start its agent, or run `drover host remove NAME`.'),
+    about(inState('new'), warning, 'no agent has reported yet', 'Run `drover agent --join TOKEN` there.'),
+    about(outdated, warning, `the agent's version is not ${release}`, upgrade),
+    about(unfenceable, warning, `no ha instances can be taken (${example})`, examine),
+    about(nearlyFull, warning, 'under 1 GiB of disk is free', 'Free some space, or move instances away.'),
+  ];
   return orElse(troubles, ok('hosts', `${hosts.length} up, with drover ${release}`));
 }
 
@@ -176,16 +134,14 @@ function judgeFailover({ broken, unprotected, needsOperator }: ForecastView): Fi
   );
 }
 
+const RECOVERING = failure(
+  'recovery',
+  'the log was restored, and nothing is placed until every host has reported',
+  'Start every agent. If a host is off for good, run `drover admin waive`.',
+);
+
 export const judgeCluster = ({ diagnosis, hosts, forecast, followers }: ClusterFacts): Finding[] => [
-  ...(diagnosis.recovering
-    ? [
-        failure(
-          'recovery',
-          'the log was restored, and nothing is placed until every host has reported',
-          'Start every agent. If a host is off for good, run `drover admin waive`.',
-        ),
-      ]
-    : []),
+  ...(diagnosis.recovering ? [RECOVERING] : []),
   ...judgePostgres(diagnosis.postgres),
   judgeMonitor(diagnosis),
   ...judgeFollowers(followers),

@@ -5,7 +5,7 @@ import { ApiError, chainAt, Client, UnreachableError } from '#libs/client';
 import { routes } from '#libs/contract';
 import { messageOf } from '#libs/runtime';
 import { describeCaller } from '../access/token';
-import type { Connection } from '../core/connection';
+import type { Connection } from '../core';
 import { type ClusterFacts, type HostFacts, judgeCluster } from './cluster-rules';
 import { failure, type Finding, ok, skipped } from './finding';
 import {
@@ -90,15 +90,10 @@ async function examineInside(client: Client, { token, tokenFrom = '' }: Target):
     return { findings: [held, ...judgeCluster({ diagnosis, hosts, forecast, followers })], storage: diagnosis.storage };
   } catch (error) {
     if (!(error instanceof ApiError || error instanceof UnreachableError)) throw error;
-    const finding =
-      error instanceof ApiError && error.code === 'unauthenticated'
-        ? failure(
-            'token',
-            `the one in ${tokenFrom} is wrong, expired or revoked`,
-            'Get another from an admin, and run `drover login`.',
-          )
-        : failure('the rest', error.message, "Read the gateway's log, and run this again.");
-    return { findings: [finding] };
+    if (error instanceof UnreachableError || error.code !== 'unauthenticated')
+      return { findings: [failure('the rest', error.message, "Read the gateway's log, and run this again.")] };
+    const mend = 'Get another from an admin, and run `drover login`.';
+    return { findings: [failure('token', `the one in ${tokenFrom} is wrong, expired or revoked`, mend)] };
   }
 }
 

@@ -9,19 +9,12 @@ export const ok = (check: string, detail: string): Finding => ({ check, status: 
 
 export const skipped = (check: string, detail: string): Finding => ({ check, status: 'skipped', detail });
 
-export const warning = (check: string, detail: string, mend: string): Finding => ({
-  check,
-  status: 'warning',
-  detail,
-  mend,
-});
+const trouble =
+  (status: 'warning' | 'failure') =>
+  (check: string, detail: string, mend: string): Finding => ({ check, status, detail, mend });
 
-export const failure = (check: string, detail: string, mend: string): Finding => ({
-  check,
-  status: 'failure',
-  detail,
-  mend,
-});
+export const warning = trouble('warning');
+export const failure = trouble('failure');
 
 /** The troubles, or else one line that says all is well. */
 export function orElse(troubles: readonly (Finding | false)[], well: Finding): Finding[] {

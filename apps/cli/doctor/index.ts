@@ -1,7 +1,7 @@
 import { routes } from '#libs/contract';
-import { option } from '../core/input/inputs';
+import { verb } from '../core';
+import { option } from '../core/input';
 import { parseChoice, parsePath } from '../core/input/values';
-import { verb } from '../core/verb';
 import { PURPOSES } from './purposes';
 
 export const doctor = verb({

@@ -21,30 +21,23 @@ export function judgeUnreachable(url: string, reason: string, urlFrom: string, c
 }
 
 export function judgePlainLink(url: string): Finding {
-  return isLoopback({ host: new URL(url).hostname.replace(/^\[|\]$/g, ''), port: 0 })
-    ? ok('tls', 'not needed on loopback')
-    : warning(
-        'tls',
-        'tokens travel in the clear',
-        'Pass --tls to `drover up`, or set DROVER_TLS_CERT and DROVER_TLS_KEY.',
-      );
+  if (isLoopback({ host: new URL(url).hostname.replace(/^\[|\]$/g, ''), port: 0 })) return ok('tls', 'not needed on loopback');
+  const mend = 'Pass --tls to `drover up`, or set DROVER_TLS_CERT and DROVER_TLS_KEY.';
+  return warning('tls', 'tokens travel in the clear', mend);
 }
 
 /** By whichever expires first. */
 export function judgeExpiry(expiries: readonly Expiry[], now: number): Finding[] {
-  return expiries
-    .toSorted((a, b) => a.at - b.at)
-    .slice(0, 1)
-    .map(({ of, at }) => {
-      const mend =
-        of === 'certificate'
-          ? 'Renew it, and restart the gateway. `drover up --tls` issues a new one at each start.'
-          : 'Issue certificates from a new authority, and have hosts join and users log in again.';
-      if (at <= now) return failure('tls', `the ${of} expired on ${dayOf(at)}`, mend);
-      return at - now < NOTICE_DAYS * DAY_MS
-        ? warning('tls', `the ${of} expires on ${dayOf(at)}`, mend)
-        : ok('tls', `the ${of} is good until ${dayOf(at)}`);
-    });
+  const [earliest] = expiries.toSorted((a, b) => a.at - b.at);
+  if (!earliest) return [];
+  const { of, at } = earliest;
+  const mend =
+    of === 'certificate'
+      ? 'Renew it, and restart the gateway. `drover up --tls` issues a new one at each start.'
+      : 'Issue certificates from a new authority, and have hosts join and users log in again.';
+  if (at <= now) return [failure('tls', `the ${of} expired on ${dayOf(at)}`, mend)];
+  if (at - now < NOTICE_DAYS * DAY_MS) return [warning('tls', `the ${of} expires on ${dayOf(at)}`, mend)];
+  return [ok('tls', `the ${of} is good until ${dayOf(at)}`)];
 }
 
 /** The gateway's `Date` is cut to the second, and was read at some time between `sentAt` and `answeredAt`. */

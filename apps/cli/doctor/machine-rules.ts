@@ -101,38 +101,20 @@ function judgeFolder({ path, fault, freeMiB }: FolderFacts): Finding[] {
   return orElse([judgeSpace('folder', path, freeMiB)], ok('folder', `${path} has ${mebibytes(freeMiB)} free`));
 }
 
-const judgeSecrets = ({ exposed }: MachineFacts): Finding[] =>
-  orElse(
-    exposed.map((path) =>
-      failure(
-        'secrets',
-        `other users can read ${path}`,
-        'Run `chmod go=` on it, and replace what it holds if they may have read it.',
-      ),
-    ),
-    ok('secrets', 'no other user can read tokens or keys'),
-  );
+function judgeSecrets({ exposed }: MachineFacts): Finding[] {
+  const mend = 'Run `chmod go=` on it, and replace what it holds if they may have read it.';
+  const troubles = exposed.map((path) => failure('secrets', `other users can read ${path}`, mend));
+  return orElse(troubles, ok('secrets', 'no other user can read tokens or keys'));
+}
 
 function judgeShared({ path, fault, freeMiB, storage, fencing }: SharedFacts, expected: string | null): Finding[] {
   const check = 'shared folder';
-  if (fault !== null)
-    return [
-      failure(
-        check,
-        `${path}: ${fault}`,
-        'Mount it, writable by this user, from a file system with direct I/O and hard links.',
-      ),
-    ];
+  const mount = 'Mount it, writable by this user, from a file system with direct I/O and hard links.';
+  if (fault !== null) return [failure(check, `${path}: ${fault}`, mount)];
+  const isForeign = expected !== null && fencing !== 'closed' && storage !== expected;
   return orElse(
     [
-      expected !== null &&
-        fencing !== 'closed' &&
-        storage !== expected &&
-        failure(
-          check,
-          `${path} is not this cluster's`,
-          `Mount the folder in which fencing/storage-id holds ${expected}.`,
-        ),
+      isForeign && failure(check, `${path} is not this cluster's`, `Mount the folder in which fencing/storage-id holds ${expected}.`),
       fencing === 'closed' && failure(check, `this user may not write to ${path}/fencing`, MEND_FENCING),
       fencing === 'open' && failure(check, `any user can fence hosts, by writing to ${path}/fencing`, MEND_FENCING),
       judgeSpace(check, path, freeMiB),

@@ -1,17 +1,11 @@
-import { type Tone, toned } from '#libs/notation';
-import { align } from '../core/output/layout';
-import type { Line } from '../core/output/text';
+import { toned } from '#libs/notation';
+import { align, type Line } from '../core/output';
 import type { Finding } from './finding';
 import type { Purpose } from './purposes';
 
 export type Report = Readonly<{ ok: boolean; for: Purpose; machine: readonly Finding[]; cluster: readonly Finding[] }>;
 
-const TONES: Readonly<Record<Finding['status'], Tone>> = {
-  ok: 'good',
-  skipped: 'faint',
-  warning: 'busy',
-  failure: 'bad',
-};
+const TONES = { ok: 'good', skipped: 'faint', warning: 'busy', failure: 'bad' } as const;
 
 const section = (title: string, findings: readonly Finding[]): Line[] => [
   toned('strong', title),

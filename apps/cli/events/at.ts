@@ -1,15 +1,11 @@
 // `--at`, for the verbs that can show the past.
 import { LARGEST_PAGE, type MomentView, POSITION_OR_TIME_FORMS, readPositionOrTime } from '#libs/contract';
-import { toned, UsageError } from '#libs/notation';
-import { option, type Parse } from '../core/input/inputs';
-import type { Line } from '../core/output/text';
-import { allPages, type Paged } from '../core/pages';
-import type { Session } from '../core/session';
+import { expected, toned } from '#libs/notation';
+import { allPages, type Paged, type Session } from '../core';
+import { option, type Parse } from '../core/input';
 
-export const parsePoint: Parse<string> = (text) => {
-  if (!readPositionOrTime(text, 0)) throw new UsageError(`Expected ${POSITION_OR_TIME_FORMS}.`);
-  return text;
-};
+export const parsePoint: Parse<string> = (text) =>
+ readPositionOrTime(text, 0) ? text : expected(POSITION_OR_TIME_FORMS);
 
 export const at = option('--at <moment>', "Show the past, at a time such as '2h ago' or a log position", parsePoint);
 
@@ -18,8 +14,7 @@ export const describeMoment = ({ position, time }: MomentView): string => `${tim
 /** Says beside the output that it is of the past, and gives the time that its ages count up to. */
 export function markPast(session: Session, { at: moment }: Readonly<{ at?: MomentView }>): number {
   if (!moment) return Date.now();
-  const line: Line = [toned('busy', 'The past:'), ` as of ${describeMoment(moment)}`];
-  if (!session.globals.json) session.terminal.note(line);
+  session.remark([toned('busy', 'The past:'), ` as of ${describeMoment(moment)}`]);
   return Date.parse(moment.time);
 }
 

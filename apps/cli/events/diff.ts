@@ -1,12 +1,8 @@
 import { type DifferenceView, type DiffList, type FieldChangeView, LARGEST_PAGE, routes } from '#libs/contract';
 import { keyValues, mebibytes, type Tone, toned } from '#libs/notation';
-import { allProjects } from '../core/input/all-projects';
-import { option, required } from '../core/input/inputs';
-import { table } from '../core/output/layout';
-import { withProjects } from '../core/output/projects';
-import type { Line } from '../core/output/text';
-import { allPages } from '../core/pages';
-import { verb } from '../core/verb';
+import { allPages, verb } from '../core';
+import { allProjects, option, required } from '../core/input';
+import { type Line, table, withProjects } from '../core/output';
 import { describeMoment, parsePoint } from './at';
 
 const TONES: Readonly<Record<DifferenceView['change'], Tone>> = { came: 'good', went: 'bad', changed: 'busy' };
@@ -55,7 +51,7 @@ export const diff = verb({
     const all = await allPages(opening, (after) =>
       read({ from: String(from.position), to: String(to.position), after }),
     );
-    if (!session.globals.json) session.terminal.note(`From ${describeMoment(from)} to ${describeMoment(to)}`);
+    session.remark(`From ${describeMoment(from)} to ${describeMoment(to)}`);
     const view = withProjects(differenceTable, period.allProjects);
     const hostsAhead = (items: readonly DifferenceView[]): Line[] =>
       view(items.toSorted((a, b) => a.kind.localeCompare(b.kind)));

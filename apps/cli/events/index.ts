@@ -1,11 +1,9 @@
 import { eventsAfter, newestEvents } from '#libs/client';
 import { type EventSchemaView, type EventsQuery, type EventView, routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
-import { flag, mapped, option, optionalArgument, optionOr, repeated } from '../core/input/inputs';
+import { catchingSignals, type Session, verb } from '../core';
+import { flag, option, optionalArgument, optionOr, repeated } from '../core/input';
 import { parseAtLeast, parseText } from '../core/input/values';
-import type { Session } from '../core/session';
-import { catchingSignals } from '../core/signals';
-import { verb } from '../core/verb';
 import { eventLine, eventTable, eventTypeTable } from './views';
 
 const inFull = (type: string): string => type.replace(/^(drover\.)?/, 'drover.');
@@ -19,10 +17,7 @@ export const events = verb({
   inputs: {
     after: option('--after <position>', 'Start after this log position. Use 0 for the beginning', parseAtLeast(0)),
     limit: optionOr('50', '-n, --limit <n>', 'Show at most this many', parseAtLeast(1)),
-    type: mapped(
-      repeated('--type <types>', 'Show only these types, such as instance.held,host.down', parseTypes),
-      (all) => all?.flat(),
-    ),
+    type: repeated('--type <types>', 'Show only these types, such as instance.held,host.down', parseTypes),
     stream: option('--stream <subject>', 'Show only the events of one object, such as instance/ID', parseText),
     follow: flag('-f, --follow', 'Keep printing new events until Ctrl-C. With --json, each is one line'),
   },
@@ -32,22 +27,16 @@ export const events = verb({
     'events --after 0 --limit 1000 --json',
     'events --follow',
   ],
-  async run(session, { after, limit, follow, ...filter }) {
+  async run(session, { after, limit, follow, type, stream }) {
+ const filter = { type: type?.flat(), stream };
     const client = await session.client();
     const { position: head, generation } = await client.call(routes.getCluster);
     if (follow && after !== undefined) return followLog(session, [], { ...filter, after });
-    if (follow) {
-      const { items, next } = await newestEvents(client, filter, { after: 0, head, limit });
-      return followLog(session, items, { ...filter, after: next, generation });
-    }
-    const page =
-      after === undefined
-        ? await newestEvents(client, filter, { after: 0, head, limit })
-        : await eventsAfter(client, filter, { after, head, limit });
+    const read = after === undefined ? newestEvents : eventsAfter;
+    const page = await read(client, filter, { after: after ?? 0, head, limit });
+    if (follow) return followLog(session, page.items, { ...filter, after: page.next, generation });
     await session.showList(page, eventTable, 'No event matches.');
-    if (after !== undefined && page.next < head && !session.globals.json) {
-      session.terminal.note(`The log goes on: pass --after ${page.next}.`);
-    }
+    if (after !== undefined && page.next < head) session.remark(`The log goes on: pass --after ${page.next}.`);
   },
 });
 

@@ -1,6 +1,6 @@
 import type { EventSchemaView, EventView } from '#libs/contract';
 import { detailsOf, nameIn, shortType } from '#libs/notation';
-import { type Columns, table } from '../core/output/layout';
+import { type Columns, table } from '../core/output';
 
 const columns = (subjectOf: (event: EventView) => string | null): Columns<EventView> => ({
   POSITION: ({ id }) => id,

@@ -1,9 +1,7 @@
 import { LARGEST_PAGE, routes, type StoryList, type StoryStepView } from '#libs/contract';
 import { INSTANCE_TONES, toned } from '#libs/notation';
-import { align } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import { allPages } from '../core/pages';
-import { verb } from '../core/verb';
+import { allPages, verb } from '../core';
+import { align, type Line } from '../core/output';
 import { ref } from '../instances/selection';
 
 const rowsOf = ({ time, position, text, cause }: StoryStepView): Line[][] => [

@@ -1,12 +1,9 @@
 import { type ForecastView, type MoveView, type ProtectionView, routes, type StrandedView } from '#libs/contract';
 import { toned } from '#libs/notation';
-import { allProjects } from '../core/input/all-projects';
-import { rest } from '../core/input/inputs';
+import { verb } from '../core';
+import { allProjects, rest } from '../core/input';
 import { parseRef } from '../core/input/values';
-import { table } from '../core/output/layout';
-import { nameIn, withProjects } from '../core/output/projects';
-import type { Line } from '../core/output/text';
-import { verb } from '../core/verb';
+import { type Line, nameIn, table, withProjects } from '../core/output';
 
 type ForecastRow = MoveView | (StrandedView & Readonly<{ fate: Line }>);
 

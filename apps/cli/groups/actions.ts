@@ -1,12 +1,12 @@
 import { groupActionRoute, groupActions, routes } from '#libs/contract';
-import { argument, flag, rest } from '../core/input/inputs';
+import { type Verb, verb, WAIT_INPUTS } from '../core';
+import { argument, flag, rest } from '../core/input';
 import { parseAtLeast, parseRef } from '../core/input/values';
-import { type Verb, verb } from '../core/verb';
-import { WAIT_INPUTS } from '../core/wait';
 import { applyAndWait, PLAN_INPUTS, showPlan, withConsent } from './plan';
 import { ref, revisionFlag } from './selection';
 import { statusLine } from './views';
 import { waitAndShow } from './wait';
+import type { Goal } from './wait-status';
 
 const routeOf = (name: keyof typeof groupActions): ReturnType<typeof groupActionRoute> =>
   groupActionRoute(name, groupActions[name]);
@@ -54,12 +54,8 @@ const resume = verb({
   async run(session, { ref: given, ...waitOptions }) {
     const accepted = await session.call(routeOf('resume'), { ref: given });
     const { state, revision } = accepted;
-    await waitAndShow(
-      session,
-      accepted,
-      state === 'kept' ? { is: 'converged', revision } : { is: 'destroyed' },
-      waitOptions,
-    );
+    const goal: Goal = state === 'kept' ? { is: 'converged', revision } : { is: 'destroyed' };
+    await waitAndShow(session, accepted, goal, waitOptions);
   },
 });
 

@@ -1,7 +1,7 @@
 // How two revisions differ, field by field.
 import type { RevisionView } from '#libs/contract';
 import { toned } from '#libs/notation';
-import type { Line } from '../core/output/text';
+import type { Line } from '../core/output';
 
 /** A side that lacks the field has null. */
 export type Change = Readonly<{ field: string; from: unknown; to: unknown }>;
@@ -25,9 +25,6 @@ export function changesBetween(before: Content, after: Content): Change[] {
     .map((field) => ({ field, from: was.get(field) ?? null, to: is.get(field) ?? null }))
     .filter(({ from, to }) => JSON.stringify(from) !== JSON.stringify(to));
 }
-
-export const changedFields = (before: Content, after: Content): string[] =>
-  changesBetween(before, after).map(({ field }) => field);
 
 function linesOf(value: unknown): string[] {
   if (value === null) return [];

@@ -1,10 +1,8 @@
 import { routes } from '#libs/contract';
-import { allProjects } from '../core/input/all-projects';
-import { argument, option } from '../core/input/inputs';
+import { type Noun, verb, WAIT_INPUTS } from '../core';
+import { allProjects, argument, option } from '../core/input';
 import { parsePath, parseRef } from '../core/input/values';
-import { withProjects } from '../core/output/projects';
-import { type Noun, verb } from '../core/verb';
-import { WAIT_INPUTS } from '../core/wait';
+import { withProjects } from '../core/output';
 import { actions } from './actions';
 import { PLAN_INPUTS, showPlan, withConsent } from './plan';
 import { diff, history, inspect } from './revisions';
@@ -32,7 +30,7 @@ const commit = verb({
     showPlan(session, committed, `${pretend ? 'Would commit' : 'Committed'} ${name}, revision ${revision}`);
     if (pretend || noWait) return;
     const goal = { is: 'converged', revision } as const;
-    const { group, failure } = await follow(session, await fetchGroup(session, name), goal, { timeoutMs });
+    const { group, failure } = await follow(session, await fetchGroup(session, name), goal, timeoutMs);
     if (failure) throw failure;
     if (!session.globals.json) session.terminal.print([statusLine(group)]);
   },
@@ -45,11 +43,8 @@ const list = verb({
   examples: ['group list', 'group list --all-projects'],
   async run(session, query) {
     const groups = await session.list(routes.listGroups, { ...query, instances: session.globals.json });
-    await session.showList(
-      groups,
-      withProjects(groupTable, query.allProjects),
-      'No groups. Try `drover group commit FILE`.',
-    );
+    const view = withProjects(groupTable, query.allProjects);
+    await session.showList(groups, view, 'No groups. Try `drover group commit FILE`.');
   },
 });
 

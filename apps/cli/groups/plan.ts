@@ -2,12 +2,9 @@
 import type { PlannedGroupView, PlanView } from '#libs/contract';
 import { partsOfPlan } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { canAsk, confirm } from '../core/input/confirm';
-import { flag } from '../core/input/inputs';
-import { sheet } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import type { Session } from '../core/session';
-import type { WaitOptions } from '../core/wait';
+import type { Session, WaitOptions } from '../core';
+import { canAsk, confirm, flag } from '../core/input';
+import { type Line, sheet } from '../core/output';
 import { waitAndShow } from './wait';
 import type { Goal } from './wait-status';
 

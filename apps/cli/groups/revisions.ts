@@ -1,8 +1,8 @@
 import { type RevisionView, routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
-import { optionalArgument } from '../core/input/inputs';
+import { verb } from '../core';
+import { optionalArgument } from '../core/input';
 import { parseAtLeast } from '../core/input/values';
-import { verb } from '../core/verb';
 import { changeLines, changesBetween } from './changes';
 import { ref, revisionFlag } from './selection';
 import { revisionTable } from './views';
@@ -28,12 +28,8 @@ export const inspect = verb({
       ? numbered((await session.call(routes.listRevisions, { ref: group.id })).items, revision)
       : group;
     const named = Object.assign({ name: group.name }, spec);
-    if (session.globals.json) {
-      session.terminal.printJson(named);
-      return;
-    }
-    const { specText } = await import('./spec-file.js');
-    session.terminal.passThrough(specText(named));
+    if (session.globals.json) session.terminal.printJson(named);
+    else session.terminal.passThrough((await import('./spec-file.js')).specText(named));
   },
 });
 

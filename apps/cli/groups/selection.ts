@@ -1,4 +1,4 @@
-import { argument, type Input, option } from '../core/input/inputs';
+import { argument, type Input, option } from '../core/input';
 import { parseAtLeast, parseRef } from '../core/input/values';
 
 export const ref = argument('<group>', "The group's name or id", parseRef);

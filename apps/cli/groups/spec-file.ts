@@ -5,8 +5,8 @@ import { ApiError } from '#libs/client';
 import { type CommitView, type GroupSpecRequest, routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { escapeControls } from '#libs/runtime';
+import type { Session } from '../core';
 import { readDocument } from '../core/input/document';
-import type { Session } from '../core/session';
 import type { Send } from './plan';
 
 type Request = Readonly<{ file: string; name: string | undefined }>;

@@ -1,9 +1,8 @@
 import type { GroupView, InstanceView, RevisionView } from '#libs/contract';
 import { age, aside, forwardsOf, groupCondition, instanceCondition, moment, tally } from '#libs/notation';
-import { sheet, table } from '../core/output/layout';
-import type { Line } from '../core/output/text';
+import { type Line, sheet, table } from '../core/output';
 import { memberHealth } from '../instances/views';
-import { changedFields } from './changes';
+import { changesBetween } from './changes';
 
 const countOf = ({ members: { healthy, outdated, leaving }, size }: GroupView): string =>
   `${healthy} of ${size} healthy${aside(tally({ outdated, leaving }))}`;
@@ -75,6 +74,7 @@ export const revisionTable = (revisions: readonly RevisionView[]): Line[] =>
     RESTORES: ({ restores }) => restores,
     CHANGES(revision) {
       const before = revisions[revisions.indexOf(revision) - 1];
-      return before && changedFields(before, revision).join(', ');
+      const changes = before ? changesBetween(before, revision) : [];
+ return changes.map(({ field }) => field).join(', ');
     },
   })(revisions);

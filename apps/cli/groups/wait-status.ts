@@ -1,6 +1,6 @@
 // Whether a group has got to where a command sent it, and if it cannot, why.
 import type { GroupView } from '#libs/contract';
-import { AdvisedFailure } from '../core/errors';
+import { AdvisedFailure } from '../core';
 
 /** `sized` is met while an update is still unfinished. */
 export type Goal = Readonly<{ is: 'sized' | 'destroyed' } | { is: 'converged'; revision: number }>;

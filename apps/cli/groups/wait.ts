@@ -1,9 +1,7 @@
 // Follows a group to a goal. It goes by id, since a name can pass to another group in the meantime.
 import { ApiError } from '#libs/client';
 import { type GroupView, routes } from '#libs/contract';
-import { AdvisedFailure } from '../core/errors';
-import type { Session } from '../core/session';
-import { type WaitOptions, pauseBetweenPolls } from '../core/wait';
+import { AdvisedFailure, poll, type Session, type WaitOptions } from '../core';
 import { statusLine } from './views';
 import { type Goal, waitStatusOf } from './wait-status';
 
@@ -25,7 +23,7 @@ export async function waitAndShow(
     session.show(accepted, (group) => [statusLine(group)]);
     return;
   }
-  const { group, failure } = await follow(session, accepted, goal, waitOptions);
+  const { group, failure } = await follow(session, accepted, goal, waitOptions.timeoutMs);
   const isThere = group.state === 'kept' || group.state === 'destroying';
   const body = session.globals.json && isThere ? await session.call(routes.getGroup, { ref: group.id }) : group;
   session.show(Object.assign({}, body, more), () => (failure ? [] : [statusLine(group)]));
@@ -34,26 +32,19 @@ export async function waitAndShow(
 
 type Ending = Readonly<{ group: GroupView; failure?: AdvisedFailure }>;
 
-export const follow = (session: Session, accepted: GroupView, goal: Goal, waitOptions: WaitOptions): Promise<Ending> =>
-  session.waitFor(interruptedNote(accepted), () => watch(session, accepted, goal, waitOptions));
-
 const interruptedNote = ({ name }: GroupView): string => `The work goes on. Look with \`drover group show ${name}\`.`;
 
-async function watch(
-  session: Session,
-  accepted: GroupView,
-  goal: Goal,
-  { timeoutMs = Infinity }: WaitOptions,
-): Promise<Ending> {
-  const deadline = performance.now() + timeoutMs;
-  for (let group = accepted; ; group = await refetch(session, group)) {
-    const status = waitStatusOf(group, goal);
-    if (status === 'arrived') return { group };
-    if (status !== 'underway') return { group, failure: status };
-    if (performance.now() >= deadline) return { group, failure: timeUp(group) };
-    session.terminal.progress(statusLine(group), PROGRESS_SPACING_MS);
-    await pauseBetweenPolls(deadline);
-  }
+export async function follow(session: Session, first: GroupView, goal: Goal, timeoutMs?: number): Promise<Ending> {
+  const group = await poll(session, {
+    goesOn: interruptedNote(first),
+    timeoutMs,
+    first,
+    next: (last) => refetch(session, last),
+    progressOf: (now) => (waitStatusOf(now, goal) === 'underway' ? statusLine(now) : undefined),
+    spacingMs: PROGRESS_SPACING_MS,
+  });
+  const status = waitStatusOf(group, goal);
+  return status === 'arrived' ? { group } : { group, failure: status === 'underway' ? timeUp(group) : status };
 }
 
 function timeUp(group: GroupView): AdvisedFailure {
@@ -70,8 +61,7 @@ async function refetch(session: Session, group: GroupView): Promise<GroupView> {
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404 && group.state === 'destroying')) throw error;
     const members = { total: 0, healthy: 0, outdated: 0, leaving: 0 };
-    return Object.assign({}, group, {
-      state: 'destroyed',
+    return Object.assign({}, group, {      state: 'destroyed',
       reason: null,
       reasonCode: null,
       members,

@@ -1,39 +1,27 @@
-import {
-  hostActionRoute,
-  hostActions,
-  type HostView,
-  type InstanceListQuery,
-  type InstanceView,
-  routes,
-} from '#libs/contract';
-import { AdvisedFailure } from '../core/errors';
-import { bodyInputsOf } from '../core/input/action-flags';
-import { argument } from '../core/input/inputs';
+import { hostActionRoute, hostActions, type HostView, type InstanceView, routes } from '#libs/contract';
+import { AdvisedFailure, poll, type Session, verb, WAIT_INPUTS } from '../core';
+import { argument, bodyInputsOf } from '../core/input';
 import { parseRef } from '../core/input/values';
-import { nameIn } from '../core/output/projects';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
-import { WAIT_INPUTS, pauseBetweenPolls } from '../core/wait';
+import { nameIn } from '../core/output';
 import { outcome } from '../instances/views';
 import { blockers, drainStatusLine } from './views';
 
 const route = hostActionRoute('drain', hostActions.drain);
 
+export const hostRef = argument('<host>', "The host's name or id", parseRef);
+
 export const drain = verb({
   name: 'drain',
   route,
-  inputs: {
-    ref: argument('<host>', "The host's name or id", parseRef),
+  inputs: { ref: hostRef,
     ...bodyInputsOf(hostActions.drain),
     ...WAIT_INPUTS,
   },
   examples: ['host drain local-1', 'host drain local-1 --stop --timeout 30m'],
-  async run(session, { ref, noWait, timeoutMs = Infinity, ...body }) {
+  async run(session, { ref, noWait, timeoutMs, ...body }) {
     const before = noWait ? [] : await instancesOn(session, ref);
     const accepted = await session.call(route, { ref, body });
-    const host = noWait
-      ? accepted
-      : await session.waitFor(interruptedNote(accepted), () => follow(session, accepted, timeoutMs));
+    const host = noWait ? accepted : await follow(session, accepted, timeoutMs);
     const failure = noWait ? undefined : waitFailure(host);
     session.show(host, () => (failure ? [] : [drainStatusLine(host)]));
     if (failure) throw failure;
@@ -49,7 +37,7 @@ const orEnd = ({ name }: HostView): string => `or end it with \`drover host unco
 const interruptedNote = (host: HostView): string => `The drain goes on. Wait on with the same command, ${orEnd(host)}.`;
 
 /** A host's instances are of any project. */
-const everywhere = ({ globals }: Session): Pick<InstanceListQuery, 'allProjects'> => ({
+const everywhere = ({ globals }: Session): Readonly<{ allProjects: boolean }> => ({
   allProjects: globals.project === undefined,
 });
 
@@ -58,16 +46,14 @@ async function instancesOn(session: Session, ref: string): Promise<readonly Inst
   return (await session.list(routes.listInstances, { ...everywhere(session), host: name })).items;
 }
 
-async function follow(session: Session, accepted: HostView, timeoutMs: number): Promise<HostView> {
-  const deadline = performance.now() + timeoutMs;
-  let host = accepted;
-  while (host.drain?.state === 'draining' && performance.now() < deadline) {
-    session.terminal.progress(drainStatusLine(host));
-    await pauseBetweenPolls(deadline);
-    host = await session.call(routes.getHost, { ref: host.id });
-  }
-  return host;
-}
+const follow = (session: Session, first: HostView, timeoutMs?: number): Promise<HostView> =>
+  poll(session, {
+    goesOn: interruptedNote(first),
+    timeoutMs,
+    first,
+    next: ({ id }) => session.call(routes.getHost, { ref: id }),
+    progressOf: (host) => (host.drain?.state === 'draining' ? drainStatusLine(host) : undefined),
+  });
 
 /** An empty host does not mean that all went well: a guest may have been stopped, or have failed on its new host. */
 function noteNotRunning(session: Session, before: readonly InstanceView[], now: readonly InstanceView[]): void {
@@ -94,9 +80,7 @@ function waitFailure(host: HostView): AdvisedFailure | undefined {
     progress.remaining === 0
       ? `${name} is still handing over`
       : `${name} still has ${progress.remaining} instance${progress.remaining === 1 ? '' : 's'}`;
-  if (progress.state === 'draining') {
-    return new AdvisedFailure(`The time is up, and ${left}.`, interruptedNote(host));
-  }
+  if (progress.state === 'draining') return new AdvisedFailure(`The time is up, and ${left}.`, interruptedNote(host));
   return new AdvisedFailure(
     `${left}, which cannot move:`,
     ...blockers(host).map((line) => `  ${line}`),

@@ -1,16 +1,12 @@
 import { type Action, hostActionRoute, hostActions, routes } from '#libs/contract';
 import { parsePair } from '#libs/notation';
-import { bodyInputsOf } from '../core/input/action-flags';
-import { editLabels, LABEL_EDITS, projectList, requireAChange } from '../core/input/changes';
-import { argument, commaList, flag, option, pairs } from '../core/input/inputs';
-import { orNone, parseRef, parseText } from '../core/input/values';
-import { type Noun, type Verb, verb } from '../core/verb';
+import { noun, type Verb, verb } from '../core';
+import { argument, bodyInputsOf, commaList, editLabels, flag, LABEL_EDITS, option, pairs, projectList, requireAChange } from '../core/input';
+import { orNone, parseText } from '../core/input/values';
 import { at, listAt, markPast } from '../events/at';
 import { forecast } from '../failover';
-import { drain } from './drain';
+import { drain, hostRef as ref } from './drain';
 import { hostSheet, hostTable, invitation, statusLine } from './views';
-
-const ref = argument('<host>', "The host's name or id", parseRef);
 
 const roles = commaList(
   '--role, --roles <roles>',
@@ -50,11 +46,8 @@ const list = verb({
   async run(session, given) {
     const all = await listAt(given.at, (query) => session.call(routes.listHosts, { query }));
     markPast(session, all);
-    await session.showList(
-      all,
-      hostTable,
-      all.at ? 'There was no host.' : 'No hosts. Try `drover host register NAME`.',
-    );
+    const none = all.at ? 'There was no host.' : 'No hosts. Try `drover host register NAME`.';
+    await session.showList(all, hostTable, none);
   },
 });
 
@@ -115,9 +108,6 @@ const actions = Object.entries(hostActions).map(([name, action]) =>
   name === drain.name ? drain : actionVerb(name, action),
 );
 
-export const host: Noun = {
-  name: 'host',
-  aliases: ['hosts'],
-  summary: 'Manage the machines that run instances',
-  verbs: [register, list, show, set, ...actions, forecast, joinToken, remove],
-};
+const verbs = [register, list, show, set, ...actions, forecast, joinToken, remove];
+
+export const host = noun('host', 'Manage the machines that run instances', verbs);

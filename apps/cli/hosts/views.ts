@@ -13,9 +13,7 @@ import {
   tally,
   toned,
 } from '#libs/notation';
-import { sheet, table } from '../core/output/layout';
-import { nameIn } from '../core/output/projects';
-import { type Line, type Span } from '../core/output/text';
+import { type Line, nameIn, sheet, type Span, table } from '../core/output';
 
 const state = (host: HostView): Span[] => [hostCondition(host), aside(hostCaveats(host))];
 

@@ -1,17 +1,10 @@
 import { type ImageView, routes } from '#libs/contract';
 import { FIRMWARES } from '#libs/instance-fields';
 import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
-import { deleted, deleteVerb, showVerb } from '../core/common-verbs';
-import { allProjects } from '../core/input/all-projects';
-import { requireAChange } from '../core/input/changes';
-import { openSource } from '../core/input/files';
-import { argument, flag, option, required, toggle } from '../core/input/inputs';
+import { deleted, deleteVerb, noun, showVerb, verb } from '../core';
+import { allProjects, argument, flag, openSource, option, requireAChange, required, toggle } from '../core/input';
 import { parseChoice, parsePath, parseRef, parseText } from '../core/input/values';
-import { sheet, table } from '../core/output/layout';
-import { withProjects } from '../core/output/projects';
-import type { Line } from '../core/output/text';
-import { withProgress } from '../core/output/transfer';
-import { type Noun, verb } from '../core/verb';
+import { type Line, sheet, table, withProgress, withProjects } from '../core/output';
 import { followJob } from '../instances/job-progress';
 import { copyInterruptedNote } from '../instances/transfer';
 
@@ -159,9 +152,6 @@ const set = verb({
 
 const remove = deleteVerb({ route: routes.deleteImage, ref, example: 'image delete debian-12', view: deleted });
 
-export const image: Noun = {
-  name: 'image',
-  aliases: ['images'],
-  summary: 'Manage the images that instances boot from',
-  verbs: [list, show, upload, importImage, create, copy, set, remove],
-};
+const verbs = [list, show, upload, importImage, create, copy, set, remove];
+
+export const image = noun('image', 'Manage the images that instances boot from', verbs);

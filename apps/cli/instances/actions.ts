@@ -1,10 +1,9 @@
 // The verbs that send instances toward a state, or wait for one.
 import { type InstanceAction, instanceActionRoute, instanceActions, type InstanceVerb, routes } from '#libs/contract';
 import { STATES } from '#libs/notation';
-import { bodyInputsOf } from '../core/input/action-flags';
-import { absent, optionOr } from '../core/input/inputs';
+import { type Verb, verb } from '../core';
+import { absent, bodyInputsOf, optionOr } from '../core/input';
 import { parseChoice } from '../core/input/values';
-import { type Verb, verb } from '../core/verb';
 import { forEach, refs, SELECTION_INPUTS, selectorOf } from './selection';
 import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
 import { type OtherEndings, originsOf } from './wait-status';
@@ -63,10 +62,7 @@ export const wait = verb({
   },
   examples: ['instance wait web-1', 'instance wait batch-1 batch-2 --state stopped --timeout 600'],
   async run(session, { refs: given, ...until }) {
-    await waitAndShow(
-      session,
-      await forEach(session, given, (ref) => session.call(routes.getInstance, { ref })),
-      until,
-    );
+    const found = await forEach(session, given, (ref) => session.call(routes.getInstance, { ref }));
+    await waitAndShow(session, found, until);
   },
 });

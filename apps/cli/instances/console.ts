@@ -3,10 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { WebSocket } from 'ws';
 import { routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
-import { optionOr } from '../core/input/inputs';
+import { verb, withCleanUp } from '../core';
+import { optionOr } from '../core/input';
 import { parseDuration } from '../core/input/values';
-import { withCleanUp } from '../core/signals';
-import { verb } from '../core/verb';
 import { ref } from './selection';
 
 /** Ctrl-], as in telnet. */

@@ -1,8 +1,8 @@
 import { type CreateInstanceRequest, routes } from '#libs/contract';
 import { parseForward, parsePair, UsageError } from '#libs/notation';
-import { argument, type Input, option, pairs, repeated } from '../core/input/inputs';
+import { verb } from '../core';
+import { argument, type Input, option, pairs, repeated } from '../core/input';
 import * as read from '../core/input/values';
-import { verb } from '../core/verb';
 import { CREATE_FLAGS } from './fields';
 import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
 
@@ -58,10 +58,7 @@ export const create = verb({
   ],
   async run(session, { noWait, timeoutMs, ...request }) {
     const body = { ...request, ...(await readGuestFiles(request)) };
-    await waitAndShow(session, await session.call(routes.createInstance, { body }), {
-      goal: 'running',
-      noWait,
-      timeoutMs,
-    });
+    const created = await session.call(routes.createInstance, { body });
+    await waitAndShow(session, created, { goal: 'running', noWait, timeoutMs });
   },
 });

@@ -1,10 +1,8 @@
 import { type InstanceList, type InstanceView, routes } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { canAsk, confirm } from '../core/input/confirm';
-import { flag } from '../core/input/inputs';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
+import { type Session, verb } from '../core';
+import { canAsk, confirm, flag } from '../core/input';
 import { forEach, matching, SELECTION_INPUTS, type Selector, selectorOf } from './selection';
 import { instanceTable } from './views';
 import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';

@@ -2,7 +2,7 @@
 import type { ChangeInstanceRequest, CreateInstanceRequest, InstanceView } from '#libs/contract';
 import { byField, FIELDS, type Kind, type Plain, PLAIN_FIELDS, type PlainField } from '#libs/instance-fields';
 import { mebibytes, parseSizeMiB } from '#libs/notation';
-import { commaList, type Input, option, type Parse, toggle } from '../core/input/inputs';
+import { commaList, type Input, option, type Parse, toggle } from '../core/input';
 import { orNone, parseChoice, parseInteger, parseText } from '../core/input/values';
 
 type InputsOf<Request extends Partial<Record<PlainField, unknown>>> = { [Name in PlainField]: Input<Request[Name]> };
@@ -44,11 +44,8 @@ function optionOf(name: PlainField, kind: Exclude<Kind, 'flag'>, more: string, i
     option(flags(placeholder), help + choices + more, isClearable ? orNone(parse) : parse);
   if (typeof kind === 'string') return single(SCALARS[kind][0], SCALARS[kind][1]);
   if (!('listOf' in kind)) return single('kind', parseChoice(kind), `: ${either(kind)}`);
-  return commaList(
-    flags('list'),
-    `${help}: ${either(kind.listOf)}, with commas between${more}`,
-    parseChoice(kind.listOf),
-  );
+  const choices = `${either(kind.listOf)}, with commas between`;
+  return commaList(flags('list'), `${help}: ${choices}${more}`, parseChoice(kind.listOf));
 }
 
 export const CREATE_FLAGS = byField(PLAIN_FIELDS, (name) => {

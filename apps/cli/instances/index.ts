@@ -1,12 +1,9 @@
 import { type InstanceListQuery, LARGEST_PAGE, routes } from '#libs/contract';
 import { parsePair, STATES } from '#libs/notation';
-import { allProjects } from '../core/input/all-projects';
-import { argument, flag, option, optionalArgument, repeated, rest } from '../core/input/inputs';
+import { type Noun, type Session, verb } from '../core';
+import { allProjects, argument, flag, option, optionalArgument, repeated, rest } from '../core/input';
 import * as read from '../core/input/values';
-import { withProjects } from '../core/output/projects';
-import { renderJson } from '../core/output/text';
-import type { Session } from '../core/session';
-import { type Noun, verb } from '../core/verb';
+import { renderJson, withProjects } from '../core/output';
 import { at, listAt, markPast } from '../events/at';
 import { historyTable } from '../events/views';
 import { why } from '../events/why';

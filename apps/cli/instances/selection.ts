@@ -2,9 +2,9 @@
 import { ApiError } from '#libs/client';
 import { type BulkRequest, type InstanceView, routes } from '#libs/contract';
 import { parsePair, UsageError } from '#libs/notation';
-import { argument, pairs, rest, type ValuesOf } from '../core/input/inputs';
+import type { List, Session } from '../core';
+import { argument, pairs, rest, type ValuesOf } from '../core/input';
 import { parseRef } from '../core/input/values';
-import type { List, Session } from '../core/session';
 
 export const ref = argument('<instance>', "The instance's name or id", parseRef);
 

@@ -1,9 +1,8 @@
 import { type ChangeInstanceRequest, routes } from '#libs/contract';
 import { parseForward, parsePair } from '#libs/notation';
-import { editLabels, LABEL_EDITS, requireAChange } from '../core/input/changes';
-import { type Input, option, pairs, repeated, toggle } from '../core/input/inputs';
+import { verb } from '../core';
+import { editLabels, type Input, LABEL_EDITS, option, pairs, repeated, requireAChange, toggle } from '../core/input';
 import * as read from '../core/input/values';
-import { verb } from '../core/verb';
 import { readGuestFiles } from './create';
 import { SET_FLAGS, WHEN } from './fields';
 import { ref } from './selection';

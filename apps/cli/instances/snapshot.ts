@@ -1,10 +1,9 @@
 import { routes, type SnapshotView } from '#libs/contract';
 import { moment } from '#libs/notation';
-import { argument } from '../core/input/inputs';
+import { noun, type Session, verb } from '../core';
+import { argument } from '../core/input';
 import { parseRef } from '../core/input/values';
-import { table } from '../core/output/layout';
-import type { Session } from '../core/session';
-import { type Noun, verb } from '../core/verb';
+import { table } from '../core/output';
 import { followJob } from './job-progress';
 import { ref } from './selection';
 
@@ -82,9 +81,4 @@ const remove = verb({
   },
 });
 
-export const snapshot: Noun = {
-  name: 'snapshot',
-  aliases: ['snapshots'],
-  summary: 'Take and restore snapshots of disks',
-  verbs: [create, list, revert, remove],
-};
+export const snapshot = noun('snapshot', 'Take and restore snapshots of disks', [create, list, revert, remove]);

@@ -1,8 +1,8 @@
 // Where a guest's SSH server can be reached from this machine.
 import { BlockList, isIP } from 'node:net';
 import type { InstanceView, NetworkView } from '#libs/contract';
-import { AdvisedFailure } from '../core/errors';
-import { render } from '../core/output/text';
+import { AdvisedFailure } from '../core';
+import { render } from '../core/output';
 import { statusLine } from './views';
 
 export type SshAddress = Readonly<{ address: string; port: number }>;
@@ -51,26 +51,20 @@ function bridgeAddressOf({ nics, addresses }: InstanceView, networks: readonly N
   );
 }
 
-function unreachableBySsh(
-  { name, host }: InstanceView,
-  networks: readonly NetworkView[],
-  forwarded: boolean,
-): AdvisedFailure {
-  const orConsole = `\`drover instance console ${name}\` needs no network.`;
+function unreachableBySsh(instance: InstanceView, networks: readonly NetworkView[], forwarded: boolean): Error {
+  const { name, host } = instance;
+  const failure = (cause: string, advice: string): Error =>
+    new AdvisedFailure(cause, `${advice} \`drover instance console ${name}\` needs no network.`);
   if (forwarded) {
-    return new AdvisedFailure(
+    return failure(
       `The forward to port 22 of ${name} can be reached only on ${host ?? 'its host'} itself.`,
-      `Run this there, or give its agent a --forward-address that you can reach. ${orConsole}`,
+      'Run this there, or give its agent a --forward-address that you can reach.',
     );
   }
-  if (networks.some(({ kind }) => kind === 'bridge')) {
-    return new AdvisedFailure(
-      `${name} has no known address on its bridge yet.`,
-      `Try again once it has booted. ${orConsole}`,
-    );
-  }
-  return new AdvisedFailure(
+  if (networks.some(({ kind }) => kind === 'bridge'))
+    return failure(`${name} has no known address on its bridge yet.`, 'Try again once it has booted.');
+  return failure(
     `${name} has no forward to port 22, and is on no bridge network.`,
-    `Create it with --forward 22, or with a --nic on a bridge network. ${orConsole}`,
+    'Create it with --forward 22, or with a --nic on a bridge network.',
   );
 }

@@ -2,7 +2,7 @@
 // can log in to, so each is checked here. The file may be a secret named by mistake, so no message quotes it.
 import { decodeText } from '#libs/document';
 import { Failure } from '#libs/runtime';
-import { readUpTo } from '../core/input/files';
+import { readUpTo } from '../core/input';
 
 const MAX_FILE_BYTES = 256 * 1024;
 /** In characters, of which each may count twice toward the API's limit of 256. */

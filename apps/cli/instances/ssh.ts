@@ -2,10 +2,9 @@ import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import { routes } from '#libs/contract';
 import { Failure, findProgram } from '#libs/runtime';
-import { argument, option, repeated, rest } from '../core/input/inputs';
+import { catchingSignals, verb } from '../core';
+import { argument, option, repeated, rest } from '../core/input';
 import { parsePath, parseRef, parseText } from '../core/input/values';
-import { catchingSignals } from '../core/signals';
-import { verb } from '../core/verb';
 import { type SshAddress, sshAddressOf } from './ssh-address';
 
 /** ssh's own failure, as against the command's. */

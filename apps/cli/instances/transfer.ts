@@ -4,13 +4,10 @@ import { pipeline } from 'node:stream/promises';
 import { routes } from '#libs/contract';
 import { bytes } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { openSource } from '../core/input/files';
-import { argument, flag, option } from '../core/input/inputs';
+import { type Session, verb } from '../core';
+import { argument, openSource, option } from '../core/input';
 import { parsePath, parseText } from '../core/input/values';
-import { save } from '../core/output/save';
-import { isCutShort, requireRawStdout, withProgress } from '../core/output/transfer';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
+import { isCutShort, requireRawStdout, save, SAVE_INPUTS, withProgress } from '../core/output';
 import { followJob } from './job-progress';
 import { ref } from './selection';
 import { statusLine } from './views';
@@ -20,11 +17,7 @@ export const exportInstance = verb({
   summary: 'Save a stopped instance to a file',
   details: 'The file holds its disks and its user data.',
   route: routes.exportInstance,
-  inputs: {
-    ref,
-    file: argument('<file>', 'The tar file to write, or - for stdout', parsePath),
-    overwrite: flag('-f, --force', 'Replace the file if it exists'),
-  },
+  inputs: { ref, ...SAVE_INPUTS },
   examples: ['instance export web-1 web-1.tar', 'instance export web-1 - | zstd -o web-1.tar.zst'],
   async run(session, { ref: given, file, overwrite }) {
     if (file === '-') requireRawStdout('export', session.globals);
@@ -34,7 +27,7 @@ export const exportInstance = verb({
         await pipeline(await fetch(), process.stdout, { end: false });
         session.terminal.note(`${given} is exported`);
       } else {
-        const sizeBytes = await save(file, overwrite, fetch);
+        const { sizeBytes } = await save(file, overwrite, fetch, () => Promise.resolve());
         session.show({ file, sizeBytes }, () => [`${given} is exported to ${file} (${bytes(sizeBytes)})`]);
       }
     } catch (error) {

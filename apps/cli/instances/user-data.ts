@@ -2,7 +2,7 @@
 // Windows editor would boot a guest and silently do nothing, unless it is made plain here.
 import { decodeText } from '#libs/document';
 import { Failure } from '#libs/runtime';
-import { readUpTo } from '../core/input/files';
+import { readUpTo } from '../core/input';
 
 const MAX_BYTES = 65_536;
 /** Enough for the largest text in UTF-16 with CRLF. */

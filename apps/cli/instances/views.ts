@@ -16,8 +16,7 @@ import {
   tally,
   toned,
 } from '#libs/notation';
-import { sheet, table } from '../core/output/layout';
-import { type Line, type Span } from '../core/output/text';
+import { type Line, sheet, type Span, table } from '../core/output';
 import { optionsOf, rowsOf } from './fields';
 
 /** More instances than this are summed up rather than named. */

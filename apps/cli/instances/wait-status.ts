@@ -1,8 +1,8 @@
 // Whether there is any point in waiting longer.
 import type { InstanceView } from '#libs/contract';
 import type { InstanceState } from '#libs/domain';
-import { AdvisedFailure } from '../core/errors';
-import { render } from '../core/output/text';
+import { AdvisedFailure } from '../core';
+import { render } from '../core/output';
 import { statusLine } from './views';
 
 /** `unplaced` may still arrive, but only if the cluster changes. `undone` is back where it began, and `lost` elsewhere. */
@@ -33,9 +33,8 @@ const RESUMING_VERBS: Partial<Record<InstanceState, string>> = {
 
 export function waitStatusOf(instance: InstanceView, goal: InstanceState, endings: OtherEndings = {}): WaitStatus {
   const { id, state, reasonCode, host } = instance;
-  if (state === goal || (state === 'paused' && endings.mayBePaused)) {
-    return endings.origins?.get(id) === host ? 'undone' : 'arrived';
-  }
+  const isThere = state === goal || (state === 'paused' && endings.mayBePaused);
+  if (isThere) return endings.origins?.get(id) === host ? 'undone' : 'arrived';
   if (endings.failsBackTo?.includes(state)) return 'undone';
   if (goal === 'destroyed') return 'underway';
   if (state === 'destroyed') return 'lost';

@@ -3,10 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inventoryRows, type InstanceView, routes } from '#libs/contract';
 import type { InstanceState } from '#libs/domain';
 import { STATES } from '#libs/notation';
-import { option } from '../core/input/inputs';
+import { type Session, WAIT_INPUTS, type WaitOptions } from '../core';
+import { option } from '../core/input';
 import { parseDuration } from '../core/input/values';
-import type { Session } from '../core/session';
-import { WAIT_INPUTS } from '../core/wait';
 import { countByState, type InstanceSummary, outcome, statusLine } from './views';
 import { type OtherEndings, interruptedNote, waitStatusOf, waitFailure } from './wait-status';
 
@@ -19,12 +18,7 @@ export const INSTANCE_WAIT_INPUTS = {
   ),
 };
 
-export type Wait = Readonly<{
-  goal: InstanceState;
-  endings?: OtherEndings;
-  noWait?: boolean;
-  timeoutMs: number | undefined;
-}>;
+export type Wait = WaitOptions & Readonly<{ goal: InstanceState; endings?: OtherEndings }>;
 type Instances = readonly InstanceView[];
 
 /** Long enough for room that is being freed to appear. */
@@ -98,12 +92,7 @@ const asDestroyed = (instance: InstanceView): InstanceView =>
  * Follows their states alone, which costs a tenth of reading them whole, while some are on their way or the states keep
  * changing. One that has left the inventory has been destroyed.
  */
-async function whileMoving(
-  session: Session,
-  instances: Instances,
-  goal: InstanceState,
-  deadline: number,
-): Promise<Instances> {
+async function whileMoving(session: Session, instances: Instances, goal: InstanceState, deadline: number): Promise<Instances> {
   const query = { project: instances[0]?.project };
   for (let seen: readonly InstanceSummary[] = instances; ;) {
     const before = countByState(seen);

@@ -1,12 +1,9 @@
 // The verbs that run drover itself. The launcher brings in every service, so it is loaded only when one of them runs.
 import { resolve } from 'node:path';
 import { parseSizeMiB } from '#libs/notation';
-import { agentDir, clusterDir } from '../core/connection';
-import { isSwitchedOn, variable } from '../core/environment';
-import { flag, mapped, option, optionOr, repeated, rest } from '../core/input/inputs';
+import { agentDir, clusterDir, isSwitchedOn, type Session, variable, verb } from '../core';
+import { flag, mapped, option, optionOr, repeated, rest } from '../core/input';
 import * as read from '../core/input/values';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
 
 const SERVICES = [
   'cluster-manager',

@@ -1,6 +1,6 @@
-import { argument, option, repeated } from '../core/input/inputs';
+import { verb } from '../core';
+import { argument, option, repeated } from '../core/input';
 import { parseAbsolutePath, parseHostName } from '../core/input/values';
-import { verb } from '../core/verb';
 
 export const init = verb({
   name: 'init',

@@ -1,12 +1,9 @@
 import { type ChangeNetworkRequest, type NetworkView, routes } from '#libs/contract';
 import { moment } from '#libs/notation';
-import { deleted, deleteVerb, listVerb, showVerb } from '../core/common-verbs';
-import { projectList, requireAChange } from '../core/input/changes';
-import { argument, commaList, type Input, option } from '../core/input/inputs';
+import { deleted, deleteVerb, listVerb, type Noun, showVerb, verb } from '../core';
+import { argument, commaList, type Input, option, projectList, requireAChange } from '../core/input';
 import { orNone, parseChoice, parseInteger, parseIp, parseRef, parseText } from '../core/input/values';
-import { sheet, table } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import { type Noun, verb } from '../core/verb';
+import { type Line, sheet, table } from '../core/output';
 
 const ref = argument('<network>', "The network's name or id", parseRef);
 

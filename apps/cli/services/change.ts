@@ -1,6 +1,5 @@
 import type { ServiceView } from '#libs/contract';
-import type { Session } from '../core/session';
-import type { WaitOptions } from '../core/wait';
+import type { Session, WaitOptions } from '../core';
 import { statusLine } from './views';
 import { applyAndWait, latest } from './wait';
 import type { Goal } from './wait-status';
@@ -12,10 +11,8 @@ export async function settled(
   change: () => Promise<ServiceView>,
   goal: Partial<Goal> = {},
 ): Promise<ServiceView> {
-  const { answer, now } = await applyAndWait(session, waitOptions, change, ({ name }) => ({
-    services: [name],
-    ...goal,
-  }));
+  const goalOf = ({ name }: ServiceView): Goal => ({ services: [name], ...goal });
+  const { answer, now } = await applyAndWait(session, waitOptions, change, goalOf);
   return latest(now.services, answer);
 }
 

@@ -2,12 +2,9 @@ import type { Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type CharmView, routes } from '#libs/contract';
-import { deleteVerb, projectListVerb, showVerb } from '../core/common-verbs';
-import { openSource } from '../core/input/files';
-import { argument } from '../core/input/inputs';
+import { deleteVerb, noun, projectListVerb, type Session, showVerb, verb } from '../core';
+import { argument, openSource } from '../core/input';
 import { parsePath, parseRef } from '../core/input/values';
-import type { Session } from '../core/session';
-import { type Noun, verb } from '../core/verb';
 import { charmSheet, charmTable } from './views';
 
 export const CHARM_HELP = "A charm's folder, .tar.gz or .zip, or the name of an uploaded charm";
@@ -61,9 +58,4 @@ const remove = deleteVerb({
   view: ({ id }) => [`${id} is deleted`],
 });
 
-export const charm: Noun = {
-  name: 'charm',
-  aliases: ['charms'],
-  summary: 'Manage the charms that services run',
-  verbs: [upload, list, show, remove],
-};
+export const charm = noun('charm', 'Manage the charms that services run', [upload, list, show, remove]);

@@ -1,11 +1,9 @@
 import { routes, type ServiceView } from '#libs/contract';
 import { UsageError } from '#libs/notation';
 import { Failure } from '#libs/runtime';
-import { commaList, repeated, rest } from '../core/input/inputs';
+import { type Session, verb, WAIT_INPUTS } from '../core';
+import { commaList, repeated, rest } from '../core/input';
 import { parsePath, parseText } from '../core/input/values';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
-import { WAIT_INPUTS } from '../core/wait';
 import { settled, showStatus } from './change';
 import { ref } from './selection';
 import { parseSetting, withSettings } from './settings';

@@ -3,12 +3,9 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ExecView, routes, unitActionRoute, unitActions, type UnitView } from '#libs/contract';
-import { rest } from '../core/input/inputs';
+import { catchingSignals, POLL_PAUSE_MS, type Session, verb } from '../core';
+import { rest } from '../core/input';
 import { parseRef } from '../core/input/values';
-import type { Session } from '../core/session';
-import { catchingSignals } from '../core/signals';
-import { verb } from '../core/verb';
-import { POLL_PAUSE_MS } from '../core/wait';
 import { targetOf, unit as target } from './selection';
 
 const route = unitActionRoute('debug-hooks', unitActions['debug-hooks']);

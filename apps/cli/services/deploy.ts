@@ -1,9 +1,8 @@
 import { routes, type ServiceView } from '#libs/contract';
 import { UsageError } from '#libs/notation';
-import { argument, option, optionalArgument, repeated } from '../core/input/inputs';
+import { verb, WAIT_INPUTS } from '../core';
+import { argument, option, optionalArgument, repeated } from '../core/input';
 import { parseAtLeast, parsePath, parseRef, parseText } from '../core/input/values';
-import { verb } from '../core/verb';
-import { WAIT_INPUTS } from '../core/wait';
 import { readGuestFiles, REQUEST_INPUTS } from '../instances/create';
 import { settled, showStatus } from './change';
 import { CHARM_HELP, obtainCharm } from './charm';

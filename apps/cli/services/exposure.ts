@@ -1,9 +1,6 @@
 import { routes, type ServiceView, type UnitView } from '#libs/contract';
-import { AdvisedFailure } from '../core/errors';
-import type { Line } from '../core/output/text';
-import type { Session } from '../core/session';
-import { verb } from '../core/verb';
-import { WAIT_INPUTS, pauseBetweenPolls } from '../core/wait';
+import { AdvisedFailure, poll, type Session, verb, WAIT_INPUTS } from '../core';
+import type { Line } from '../core/output';
 import { settled } from './change';
 import { ref } from './selection';
 
@@ -12,19 +9,20 @@ const FORWARD_TIMEOUT_MS = 30_000;
 
 const lacksForward = ({ ports, reachableAt }: UnitView): boolean => reachableAt.length < ports.length;
 
-async function withForwards(session: Session, exposed: ServiceView, timeoutMs: number): Promise<ServiceView> {
-  const deadline = performance.now() + timeoutMs;
-  for (let service = exposed; ; service = await session.call(routes.getService, { ref: service.id })) {
-    const unit = service.units.find(lacksForward);
-    if (!unit) return service;
-    if (performance.now() >= deadline)
-      throw new AdvisedFailure(
-        `${service.name} is exposed, but ${unit.name} cannot be reached at all of ${unit.ports.join(', ')}.`,
-        `Look with \`drover instance show ${unit.instance ?? ''}\`.`,
-      );
-    session.terminal.progress(`waiting for the ports of ${unit.name}`);
-    await pauseBetweenPolls(deadline);
-  }
+async function withForwards(session: Session, first: ServiceView, timeoutMs: number): Promise<ServiceView> {
+  const service = await poll(session, {
+    goesOn: `${first.name} is exposed.`,
+    timeoutMs,
+    first,
+    next: ({ id }) => session.call(routes.getService, { ref: id }),
+    progressOf: ({ units }) => units.filter(lacksForward).map(({ name }) => `waiting for the ports of ${name}`)[0],
+  });
+  const unit = service.units.find(lacksForward);
+  if (!unit) return service;
+  throw new AdvisedFailure(
+    `${service.name} is exposed, but ${unit.name} cannot be reached at all of ${unit.ports.join(', ')}.`,
+    `Look with \`drover instance show ${unit.instance ?? ''}\`.`,
+  );
 }
 
 const exposureLines = ({ name, units }: ServiceView): Line[] => [
@@ -44,8 +42,7 @@ export const expose = verb({
       session.call(routes.changeService, { ref: given, body: { exposed: true } });
     const service = await settled(session, waitOptions, send);
     const { noWait, timeoutMs = FORWARD_TIMEOUT_MS } = waitOptions;
-    const opened = (): Promise<ServiceView> => withForwards(session, service, timeoutMs);
-    session.show(noWait ? service : await session.waitFor(`${service.name} is exposed.`, opened), exposureLines);
+    session.show(noWait ? service : await withForwards(session, service, timeoutMs), exposureLines);
   },
 });
 

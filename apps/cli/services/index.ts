@@ -1,10 +1,7 @@
 import { routes, type ServiceView } from '#libs/contract';
-import { projectListVerb, showVerb } from '../core/common-verbs';
-import { AdvisedFailure } from '../core/errors';
-import { flag, optionalArgument, rest } from '../core/input/inputs';
+import { AdvisedFailure, noun, projectListVerb, showVerb, type Verb, verb, WAIT_INPUTS } from '../core';
+import { flag, optionalArgument, rest } from '../core/input';
 import { parsePath, parseText } from '../core/input/values';
-import { type Noun, type Verb, verb } from '../core/verb';
-import { WAIT_INPUTS } from '../core/wait';
 import { settled, showStatus } from './change';
 import { CHARM_HELP, obtainCharm } from './charm';
 import { config } from './config';
@@ -70,7 +67,7 @@ const wait = verb({
   async run(session, { ref: given, timeoutMs }) {
     const service = await session.call(routes.getService, { ref: given });
     const goal = { services: [service.name], gone: service.removing ? [service.id] : [] };
-    const now = await follow(session, NOTHING, goal, { timeoutMs });
+    const now = await follow(session, NOTHING, goal, timeoutMs);
     const rested = latest(now.services, service);
     if (service.removing) session.show(service, () => [`${service.name} is removed`]);
     else if (rested.trouble) throw new AdvisedFailure(rested.trouble.detail, rested.trouble.advice);
@@ -96,12 +93,9 @@ const remove = verb({
   },
 });
 
-export const service: Noun = {
-  name: 'service',
-  aliases: ['services'],
-  summary: 'Configure, upgrade and remove services',
-  verbs: [list, show, config, constraints, upgrade, wait, remove],
-};
+const verbs = [list, show, config, constraints, upgrade, wait, remove];
+
+export const service = noun('service', 'Configure, upgrade and remove services', verbs);
 
 const renamed = (name: string, original: Verb): Verb => ({
   ...original,

@@ -1,11 +1,7 @@
 import { type RelationView, routes } from '#libs/contract';
-import { projectListVerb } from '../core/common-verbs';
-import { AdvisedFailure } from '../core/errors';
-import { argument, optionalArgument } from '../core/input/inputs';
+import { AdvisedFailure, noun, projectListVerb, type Session, type Verb, verb, WAIT_INPUTS } from '../core';
+import { argument, optionalArgument } from '../core/input';
 import { parseRef } from '../core/input/values';
-import type { Session } from '../core/session';
-import { type Noun, type Verb, verb } from '../core/verb';
-import { WAIT_INPUTS } from '../core/wait';
 import { relationSheet, relationTable } from './views';
 import { applyAndWait } from './wait';
 import { servicesIn } from './wait-status';
@@ -96,9 +92,4 @@ export const relate: Verb = {
   examples: ['relate blog db', 'relate blog:db db:server'],
 };
 
-export const relation: Noun = {
-  name: 'relation',
-  aliases: ['relations'],
-  summary: 'Manage the connections between services',
-  verbs: [add, list, show, remove],
-};
+export const relation = noun('relation', 'Manage the connections between services', [add, list, show, remove]);

@@ -1,5 +1,5 @@
-import { UsageError } from '#libs/notation';
-import { argument, flag, option, type Parse } from '../core/input/inputs';
+import { expected } from '#libs/notation';
+import { argument, flag, option, type Parse } from '../core/input';
 import { parseRef } from '../core/input/values';
 
 /** As a route takes it: the service, and the unit's number. */
@@ -7,8 +7,7 @@ export type UnitTarget = Readonly<{ ref: string; name: string }>;
 
 export const parseUnit: Parse<UnitTarget> = (text) => {
   const [, service, name] = /^([\w-]+)\/(\d{1,15})$/.exec(text) ?? [];
-  if (service === undefined || name === undefined) throw new UsageError('Expected SERVICE/NUMBER, such as blog/0.');
-  return { ref: service, name };
+  return service && name ? { ref: service, name } : expected('SERVICE/NUMBER, such as blog/0');
 };
 
 export const targetOf = (unit: Readonly<{ name: string }>): UnitTarget => parseUnit(unit.name);

@@ -1,6 +1,6 @@
 import { ApiError } from '#libs/client';
 import { parsePair } from '#libs/notation';
-import type { Parse } from '../core/input/inputs';
+import type { Parse } from '../core/input';
 import { parsePath } from '../core/input/values';
 import { type Setting, settingsIn } from './settings-file';
 

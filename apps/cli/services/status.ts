@@ -1,6 +1,6 @@
 // The part of `drover status` that is about services.
 import type { UnitView } from '#libs/contract';
-import type { Line } from '../core/output/text';
+import type { Line } from '../core/output';
 import { relationTable, serviceTable, unitTable } from './views';
 import type { ServicesState } from './wait-status';
 

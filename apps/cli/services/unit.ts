@@ -1,12 +1,9 @@
 import { routes, unitActionRoute, unitActions, type UnitList, type UnitView } from '#libs/contract';
 import { UsageError } from '#libs/notation';
-import { allProjects } from '../core/input/all-projects';
-import { flag, option, optionalArgument, rest } from '../core/input/inputs';
+import { noun, type Session, verb, WAIT_INPUTS, type WaitOptions } from '../core';
+import { allProjects, flag, option, optionalArgument, rest } from '../core/input';
 import { parseAtLeast, parseRef } from '../core/input/values';
-import { withProjects } from '../core/output/projects';
-import type { Session } from '../core/session';
-import { type Noun, verb } from '../core/verb';
-import { type WaitOptions, WAIT_INPUTS } from '../core/wait';
+import { withProjects } from '../core/output';
 import { debugHooks } from './debug-hooks';
 import { force, parseUnit, ref, targetOf, to, unit as target } from './selection';
 import { flatUnitTable, logLines, unitSheet, unitTable } from './views';
@@ -146,9 +143,6 @@ const unassign = verb({
     act(session, waitOptions, () => session.call(routeOf('unassign'), given), { isUnassigning: true }),
 });
 
-export const unit: Noun = {
-  name: 'unit',
-  aliases: ['units'],
-  summary: "Manage a service's units",
-  verbs: [addUnits, list, show, log, removeUnits, resolved, debugHooks, assign, unassign],
-};
+const verbs = [addUnits, list, show, log, removeUnits, resolved, debugHooks, assign, unassign];
+
+export const unit = noun('unit', "Manage a service's units", verbs);

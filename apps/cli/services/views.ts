@@ -19,16 +19,12 @@ import {
   unitCondition,
   workloadCondition,
 } from '#libs/notation';
-import { align, sheet, table } from '../core/output/layout';
-import type { Line } from '../core/output/text';
+import { align, type Line, sheet, table } from '../core/output';
 
-export const linesOf = (text: string): string[] =>
-  text === ''
-    ? []
-    : text
-        .replace(/\r?\n$/, '')
-        .replaceAll('\t', '    ')
-        .split(/\r?\n/);
+export function linesOf(text: string): string[] {
+  const plain = text.replace(/\r?\n$/, '').replaceAll('\t', '    ');
+  return text === '' ? [] : plain.split(/\r?\n/);
+}
 
 const below = (lines: readonly Line[], count: number): Line[] => (count > 0 ? ['', ...lines] : []);
 

@@ -1,8 +1,6 @@
 // Makes a change, and follows the services that it concerns until they are at rest.
 import { routes, type UnitView } from '#libs/contract';
-import { AdvisedFailure } from '../core/errors';
-import type { Session } from '../core/session';
-import { type WaitOptions, pauseBetweenPolls } from '../core/wait';
+import { AdvisedFailure, poll, type Session, type WaitOptions } from '../core';
 import { targetOf } from './selection';
 import { linesOf } from './views';
 import { type Goal, waitStatusOf, type ServicesState } from './wait-status';
@@ -30,32 +28,25 @@ export async function applyAndWait<Answer>(
   if (waitOptions.noWait) return { answer: await change(), now: NOTHING };
   const before = await fetchServices(session);
   const answer = await change();
-  return { answer, now: await follow(session, before, goalOf(answer), waitOptions) };
+  return { answer, now: await follow(session, before, goalOf(answer), waitOptions.timeoutMs) };
 }
 
-export const follow = (
-  session: Session,
-  before: ServicesState,
-  goal: Goal,
-  waitOptions: WaitOptions,
-): Promise<ServicesState> => session.waitFor(INTERRUPTED_NOTE, () => watch(session, before, goal, waitOptions));
-
-async function watch(
-  session: Session,
-  before: ServicesState,
-  goal: Goal,
-  { timeoutMs = Infinity }: WaitOptions,
-): Promise<ServicesState> {
-  const deadline = performance.now() + timeoutMs;
-  for (;;) {
-    const now = await fetchServices(session);
-    const status = waitStatusOf(before, now, goal);
-    if (status.is === 'arrived') return now;
-    if (status.is === 'stuck') throw await failureOf(session, status.unit);
-    if (performance.now() >= deadline) throw new AdvisedFailure(`The time is up. ${status.news}`, INTERRUPTED_NOTE);
-    session.terminal.progress(status.news, PROGRESS_SPACING_MS);
-    await pauseBetweenPolls(deadline);
-  }
+export async function follow(session: Session, before: ServicesState, goal: Goal, timeoutMs?: number): Promise<ServicesState> {
+  const now = await poll(session, {
+    goesOn: INTERRUPTED_NOTE,
+    timeoutMs,
+    first: fetchServices(session),
+    next: () => fetchServices(session),
+    progressOf(state) {
+      const status = waitStatusOf(before, state, goal);
+      return status.is === 'underway' ? status.news : undefined;
+    },
+    spacingMs: PROGRESS_SPACING_MS,
+  });
+  const status = waitStatusOf(before, now, goal);
+  if (status.is === 'stuck') throw await failureOf(session, status.unit);
+  if (status.is === 'underway') throw new AdvisedFailure(`The time is up. ${status.news}`, INTERRUPTED_NOTE);
+  return now;
 }
 
 async function failureOf(session: Session, unit: UnitView): Promise<AdvisedFailure> {

@@ -1,10 +1,9 @@
 import { parseSizeMiB } from '#libs/notation';
 import type { Capacity } from '#libs/simulator';
-import { option, optionOr, required } from '../core/input/inputs';
+import { verb } from '../core';
+import { option, optionOr, required } from '../core/input';
 import * as read from '../core/input/values';
-import { sheet } from '../core/output/layout';
-import type { Line } from '../core/output/text';
-import { verb } from '../core/verb';
+import { type Line, sheet } from '../core/output';
 
 const grouped = (value: number): string => Math.round(value).toLocaleString('en');
 

@@ -76,15 +76,12 @@ export const required = <T>(flags: string, help: string, parse: Parse<T>): Input
     return value;
   });
 
+const wordsIn = (text: string): string[] => text.split(/\s*,\s*/).filter(Boolean);
+
 /** Values with commas between, or the flag given many times. The empty string is the empty list. */
 export const commaList = <T>(flags: string, help: string, parse: Parse<T>): Input<T[] | undefined> =>
   mapped(
-    repeated(flags, help, (text) =>
-      text
-        .split(/\s*,\s*/)
-        .filter(Boolean)
-        .map(parse),
-    ),
+    repeated(flags, help, (text) => wordsIn(text).map(parse)),
     (lists) => lists?.flat(),
   );
 

@@ -5,7 +5,14 @@ import { dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { codeOf, Failure, messageOf, syncPath } from '#libs/runtime';
+import { argument, flag } from '../input/inputs';
+import { parsePath } from '../input/values';
 import { withCleanUp } from '../signals';
+
+export const SAVE_INPUTS = {
+  file: argument('<file>', 'The tar file to write, or - for stdout', parsePath),
+  overwrite: flag('-f, --force', 'Replace the file if it exists'),
+};
 
 type Saved<T> = Readonly<{ sizeBytes: number; checked: T }>;
 
@@ -17,15 +24,10 @@ const CAUSES: Readonly<Record<string, string>> = {
 };
 
 /**
- * Writes a file that only its owner may read, whole or not at all, and gives its size. `fetch` may be slow, so it is
- * called only once the file is known to be writable.
+ * Writes a file that only its owner may read, whole or not at all. `fetch` may be slow, so it is called only once the
+ * file is known to be writable. The file gets its name only once `check` has passed it.
  */
-export async function save(path: string, overwrite: boolean, fetch: () => Promise<Readable>): Promise<number> {
-  return (await saveChecked(path, overwrite, fetch, () => Promise.resolve())).sizeBytes;
-}
-
-/** The same, but the file gets its name only once `check` has passed it. */
-export async function saveChecked<T>(
+export async function save<T>(
   path: string,
   overwrite: boolean,
   fetch: () => Promise<Readable>,
@@ -44,7 +46,10 @@ export async function saveChecked<T>(
     await publish(draft, path, overwrite);
     return { sizeBytes: file.bytesWritten, checked };
   };
-  return withCleanUp(write, () => discard(draft)).catch((error: unknown) => {
+  const discard = (): void => {
+ if (existsSync(draft)) rmSync(draft);
+};
+  return withCleanUp(write, discard).catch((error: unknown) => {
     const isOfFiles = typeof error === 'object' && error !== null && 'syscall' in error;
     throw isOfFiles ? unwritable(path, CAUSES[codeOf(error) ?? ''] ?? messageOf(error)) : error;
   });
@@ -62,10 +67,6 @@ async function publish(draft: string, path: string, overwrite: boolean): Promise
   const move = (): Promise<void> => requireRoomFor(path, overwrite).then(() => rename(draft, path));
   await (overwrite ? move() : link(draft, path).catch(move));
   await syncPath(dirname(path));
-}
-
-function discard(draft: string): void {
-  if (existsSync(draft)) rmSync(draft);
 }
 
 const unwritable = (path: string, cause: string): Failure => new Failure(`Cannot write ${path}: ${cause}.`);

@@ -6,13 +6,7 @@ import { type Line, mapText, render, renderJson, renderOutput } from './text';
 export type Stream = Readonly<{ write: (text: string) => unknown; isTTY?: boolean; columns?: number }>;
 
 const { green, yellow, red, dim, bold } = createColors(true);
-const COLOURS: Readonly<Record<Tone, (text: string) => string>> = {
-  good: green,
-  busy: yellow,
-  bad: red,
-  faint: dim,
-  strong: bold,
-};
+const COLOURS = { good: green, busy: yellow, bad: red, faint: dim, strong: bold };
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
@@ -47,13 +41,8 @@ export class Terminal {
   }
 
   note(...lines: readonly Line[]): void {
-    this.write(
-      this.err,
-      this.format(
-        this.err,
-        lines.map((line) => mapText(line, this.reword)),
-      ),
-    );
+    const reworded = lines.map((line) => mapText(line, this.reword));
+    this.write(this.err, this.format(this.err, reworded));
   }
 
   /** A guest's own output. A file or a pipe gets it untouched, and a terminal as plain text. */
