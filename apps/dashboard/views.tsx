@@ -14,7 +14,7 @@ import { Empty, Page } from './parts/page';
 import { ServicePage } from './services/service-page';
 import { ServicesPage } from './services/services-page';
 import { useMay } from './session/session';
-import type { Address } from './shell/scope';
+import { type Address, useScope } from './shell/scope';
 import { Shell } from './shell/shell';
 
 const UsagePage = lazy(() => import('./usage/usage-page'));
@@ -22,7 +22,8 @@ const UsagePage = lazy(() => import('./usage/usage-page'));
 /** What is shown of one thing must not linger while another loads, so each gets a view of its own. */
 function One({ view: View }: Readonly<{ view: (props: Readonly<{ address: Address }>) => ReactNode }>): ReactNode {
   const { project, ref = '' } = useParams();
-  return <View key={`${project ?? ''}/${ref}`} address={{ ref, query: { project } }} />;
+  const { at } = useScope();
+  return <View key={`${project ?? ''}/${ref}`} address={{ ref, query: { project, at } }} />;
 }
 
 const NotFound = (): ReactNode => (

@@ -3,7 +3,7 @@ import { type BrowserClient, newestEvents } from '#libs/client/browser';
 import { type EventPage, type EventView, routes } from '#libs/contract';
 import { detailsOf, nameIn, shortType } from '#libs/notation';
 import { findMoment, type Read, useCall, useRead } from '../live/reads';
-import { CloseButton, Dialog } from '../parts/dialog';
+import { Report } from '../parts/dialog';
 import { ChoiceFilter } from '../parts/filters';
 import { InstanceLink } from '../parts/links';
 import { Time } from '../parts/marks';
@@ -45,7 +45,6 @@ function Subject({ event }: Readonly<{ event: EventView }>): ReactNode {
 
 function Log({ events }: Readonly<{ events: readonly EventView[] }>): ReactNode {
   const [opened, setOpened] = useState<EventView>();
-  const close = (): void => setOpened(undefined);
   const columns: readonly Column<EventView>[] = [
     { title: 'Position', cell: ({ id }) => <span className="quiet">{id}</span>, kind: 'minor figure', widthRem: 6 },
     { title: 'Time', cell: ({ time }) => <Time of={time} />, kind: 'minor', widthRem: 12 },
@@ -64,12 +63,11 @@ function Log({ events }: Readonly<{ events: readonly EventView[] }>): ReactNode 
   ];
   return (
     <>
-      <Table label="Events" rows={events.toReversed()} columns={columns} keyOf={byId} />
+      <Table label="Events" rows={events.toReversed()} columns={columns} keyOf={byId}><Empty title="No such event">New ones appear here as they happen.</Empty></Table>
       {opened && (
-        <Dialog title={`Event ${opened.id}`} isWide onClose={close}>
+        <Report title={`Event ${opened.id}`} isWide onClose={() => setOpened(undefined)}>
           <Output label="The whole event">{JSON.stringify(opened, null, 2)}</Output>
-          <CloseButton close={close} />
-        </Dialog>
+        </Report>
       )}
     </>
   );
@@ -85,11 +83,7 @@ export function EventsPage(): ReactNode {
       <Loaded read={useNewest(get('type'), limit)}>
         {({ items }) => (
           <>
-            {items.length > 0 ? (
-              <Log events={items} />
-            ) : (
-              <Empty title="No such event">New ones appear here as they happen.</Empty>
-            )}
+<Log events={items} />
             {items.length === limit && (
               <div className="buttons">
                 <button onClick={() => setLimit(2 * limit)}>Show older</button>

@@ -6,9 +6,8 @@ import { useCall } from '../live/reads';
 import { ScopedLink } from '../parts/links';
 import { count, Progress, State, Time } from '../parts/marks';
 import { Empty, Facts, Loaded, Notice, Output, Page, Section } from '../parts/page';
-import { sentence } from '../parts/refusal';
 import { byId, type Column, Table } from '../parts/table';
-import { type Address, addressOf, useScope } from '../shell/scope';
+import { type Address, addressOf } from '../shell/scope';
 import { GroupActions, Rollback } from './actions';
 import { healthOf } from './groups-page';
 
@@ -61,6 +60,8 @@ function Update({ update, revision }: Readonly<{ update: UpdateView; revision: n
   );
 }
 
+const byRevision = ({ revision }: RevisionView): string => String(revision);
+
 function Revisions({ group }: Readonly<{ group: GroupView }>): ReactNode {
   const columns: readonly Column<RevisionView>[] = [
     {
@@ -89,7 +90,7 @@ function Revisions({ group }: Readonly<{ group: GroupView }>): ReactNode {
             label="Revisions"
             rows={items.toReversed()}
             columns={columns}
-            keyOf={({ revision }) => String(revision)}
+            keyOf={byRevision}
           />
         )}
       </Loaded>
@@ -108,16 +109,12 @@ function Shown({ group }: Readonly<{ group: GroupView }>): ReactNode {
       actions={<GroupActions group={group} />}
     >
       {update && <Update update={update} revision={revision} />}
-      {reason !== null && <Notice tone={condition.tone}>{sentence(reason)}</Notice>}
+      {reason !== null && <Notice tone={condition.tone}>{reason}</Notice>}
       <Facts
         facts={{ Healthy: healthOf(group), Revision: revision, Project: project, Created: <Time of={createdAt} /> }}
       />
       <Section title="Members">
-        {instances.length > 0 ? (
-          <Table label="Members" rows={instances} columns={MEMBER_COLUMNS} keyOf={byId} />
-        ) : (
-          <Empty title="No members" />
-        )}
+<Table label="Members" rows={instances} columns={MEMBER_COLUMNS} keyOf={byId}><Empty title="No members" /></Table>
       </Section>
       {!at && <Revisions group={group} />}
       <details>
@@ -128,11 +125,4 @@ function Shown({ group }: Readonly<{ group: GroupView }>): ReactNode {
   );
 }
 
-export function GroupPage({ address: { ref, query } }: Readonly<{ address: Address }>): ReactNode {
-  const { at } = useScope();
-  return (
-    <Loaded read={useCall(routes.getGroup, { ref, query: { ...query, at } })}>
-      {(group) => <Shown key={group.id} group={group} />}
-    </Loaded>
-  );
-}
+export const GroupPage = ({ address }: Readonly<{ address: Address }>): ReactNode => (<Loaded read={useCall(routes.getGroup, address)}>{(group) => <Shown key={group.id} group={group} />}</Loaded>);

@@ -26,10 +26,11 @@ export function Plan({ read }: Readonly<{ read: Read<PlannedGroupView> }>): Reac
   if (read.error) return <Notice tone="bad">{messageOf(read.error)}</Notice>;
   if (!read.data || read.isPlaceholderData) return <p className="quiet">Working out the plan…</p>;
   const { plan } = read.data;
+  const isIdle = plan.create + plan.destroy + plan.replace + plan.change === 0;
   const parts = partsOfPlan(plan).map(([heading, items]) => [heading, <Items key={heading} items={items} />] as const);
   return (
     <div role="status">
-      <p>{plan.explanation === 'Noop' ? 'No member would change' : plan.explanation}.</p>
+      <p>{isIdle ? 'No member would change' : plan.explanation}.</p>
       {parts.length > 0 && <Facts facts={Object.fromEntries(parts)} />}
     </div>
   );

@@ -1,18 +1,14 @@
 import type { ReactNode } from 'react';
-import { useNavigate } from 'react-router';
 import { hostActionRoute, hostActions, type HostView, routes } from '#libs/contract';
-import { Action, useOffers, Verb } from '../parts/action';
+import { Action, useOffers } from '../parts/action';
 import { FlagField } from '../parts/form';
 import { ScopedLink } from '../parts/links';
-import { useScope } from '../shell/scope';
 
 const verbOf = ({ id }: HostView, verb: keyof typeof hostActions) =>
-  ({ route: hostActionRoute(verb, hostActions[verb]), address: { ref: id } }) as const;
+  ({ route: hostActionRoute(verb, hostActions[verb]), request: () => ({ ref: id }) }) as const;
 
 export function HostActions({ host }: Readonly<{ host: HostView }>): ReactNode {
   const { id, name, state, cordoned, drain, instances } = host;
-  const { linkTo } = useScope();
-  const navigate = useNavigate();
   return (
     <>
       {useOffers()(routes.forecast) && (
@@ -20,24 +16,24 @@ export function HostActions({ host }: Readonly<{ host: HostView }>): ReactNode {
           What if this host dies?
         </ScopedLink>
       )}
-      <Verb {...verbOf(host, cordoned ? 'uncordon' : 'cordon')} label={cordoned ? 'Uncordon' : 'Cordon'} />
+      <Action {...verbOf(host, cordoned ? 'uncordon' : 'cordon')} label={cordoned ? 'Uncordon' : 'Cordon'} />
       {(drain === null || drain.state === 'blocked') && (
-        <Verb
+        <Action
           {...verbOf(host, 'drain')}
           label="Drain"
           question={`Drain ${name}?`}
           effect="It is cordoned, and its instances migrate to other hosts."
-          body={(values) => ({ stop: values.flag('stop') })}
+          request={(values) => ({ ref: id, body: { stop: values.flag('stop') } })}
         >
           <FlagField
             name="stop"
             label="Stop what cannot move"
             hint="Otherwise it stays, and is listed with its reason"
           />
-        </Verb>
+        </Action>
       )}
       {(state === 'down' || (state === 'fenced' && instances > 0)) && (
-        <Verb
+        <Action
           {...verbOf(host, 'fence')}
           label="Fence"
           look="destructive"
@@ -52,10 +48,7 @@ export function HostActions({ host }: Readonly<{ host: HostView }>): ReactNode {
           look="destructive"
           question={`Remove ${name}?`}
           effect="Its credentials are revoked. To come back, it has to be added and joined again."
-          send={async (client) => {
-            await client.call(routes.removeHost, { ref: id });
-            await navigate(linkTo('/hosts'));
-          }}
+request={() => ({ ref: id })} leavesFor="/hosts"
         />
       )}
     </>

@@ -8,7 +8,6 @@ import { forecastTiles, tilesByHost } from '../map/host-tiles';
 import { HostLink, InstanceLink, ScopedLink } from '../parts/links';
 import { counted, State } from '../parts/marks';
 import { Empty, Loaded, Notice, Page, Section } from '../parts/page';
-import { sentence } from '../parts/refusal';
 import { type Column, Table } from '../parts/table';
 import { useScope, useSearch } from '../shell/scope';
 
@@ -22,15 +21,13 @@ const KEYS = [
 type Outcome = (MoveView | StrandedView) & Readonly<{ fate: Condition }>;
 
 const COLUMNS: readonly Column<Outcome>[] = [
-  {
-    title: 'Instance',
-    cell: ({ instance, project }) => <InstanceLink to={{ name: instance, project }} />,
-    widthRem: 12,
-  },
+  { title: 'Instance', cell: (row) => <InstanceLink to={{ ...row, name: row.instance }} />, widthRem: 12 },
   { title: 'On', cell: ({ from }) => <HostLink name={from} />, kind: 'minor', widthRem: 10 },
   { title: 'Outcome', cell: ({ fate }) => <State is={fate} />, kind: 'minor', widthRem: 12 },
   { title: 'Where, or why not', cell: (row) => ('to' in row ? <HostLink name={row.to} /> : row.reason), kind: 'prose' },
 ];
+
+const keyOf = ({ project, instance }: Outcome): string => `${project}/${instance}`;
 
 const outcomesOf = ({ broken, unprotected, moves }: ForecastView): Outcome[] => [
   ...broken.map((row) => ({ ...row, fate: toned('bad', 'has nowhere to go') })),
@@ -50,7 +47,7 @@ function Verdict({ forecast }: Readonly<{ forecast: ForecastView }>): ReactNode 
     broken.length > 0 && `${counted(broken.length, 'instance')} would have nowhere to go.`,
     replaced > 0 && `${counted(replaced, 'group member')} would be replaced by new ones.`,
     down > 0 && `${counted(down, 'instance')} would not fail over, and stay down.`,
-    needsOperator !== null && `The moves would wait for your fence. ${sentence(needsOperator)}.`,
+    needsOperator !== null && `The moves would wait for your fence: ${needsOperator}.`,
   ];
   const tone = !survives ? 'bad' : unprotected.length > 0 ? 'busy' : 'good';
   return <Notice tone={tone}>{parts.filter(Boolean).join(' ') || 'No instance would be affected.'}</Notice>;
@@ -95,7 +92,7 @@ function Forecast({ hosts, dead }: Props): ReactNode {
                   label="Outcomes"
                   rows={outcomes}
                   columns={COLUMNS}
-                  keyOf={(row) => `${row.project}/${row.instance}`}
+                  keyOf={keyOf}
                 />
               </Section>
             )}

@@ -6,7 +6,6 @@ import { useCall, useInventory } from '../live/reads';
 import { InstanceLink, ScopedLink } from '../parts/links';
 import { Progress, State, tagsOf, Time } from '../parts/marks';
 import { Empty, Facts, Loaded, Notice, Page, Section } from '../parts/page';
-import { sentence } from '../parts/refusal';
 import { type Column, Table } from '../parts/table';
 import { type Address, useScope } from '../shell/scope';
 import { HostActions } from './actions';
@@ -15,11 +14,7 @@ import { CoreLoad, MemoryLoad } from './load';
 const DRAINS = { draining: 'Draining', blocked: 'The drain is blocked', drained: 'Drained' } as const;
 
 const BLOCKED_COLUMNS: readonly Column<BlockedView>[] = [
-  {
-    title: 'Cannot move',
-    cell: ({ instance, project }) => <InstanceLink to={{ name: instance, project }} />,
-    widthRem: 12,
-  },
+  { title: 'Cannot move', cell: (row) => <InstanceLink to={{ ...row, name: row.instance }} />, widthRem: 12 },
   { title: 'Why', cell: ({ reason }) => reason, kind: 'prose' },
 ];
 
@@ -34,7 +29,7 @@ function Drain({ drain }: Readonly<{ drain: DrainView }>): ReactNode {
         <strong>{DRAINS[state]}</strong>
         <span className="quiet">{drainTally(drain)}</span>
       </Progress>
-      {blocked.length > 0 && <Table label="What cannot move" rows={blocked} columns={BLOCKED_COLUMNS} keyOf={keyOf} />}
+      <Table label="What cannot move" rows={blocked} columns={BLOCKED_COLUMNS} keyOf={keyOf} />
     </>
   );
 }
@@ -60,23 +55,15 @@ function Guests({ host }: Readonly<{ host: HostView }>): ReactNode {
   return (
     <Section title={project === undefined ? 'On this host' : `On this host, of the project ${project}`}>
       <Loaded read={useInventory()}>
-        {(all) => {
-          const instances = all.filter((instance) => instance.host === host.name);
-          return instances.length > 0 ? (
-            <InstanceTable instances={instances} isOfOneHost />
-          ) : (
-            <Empty title="Nothing runs here" />
-          );
-        }}
+{(all) => (<InstanceTable instances={all.filter((instance) => instance.host === host.name)} isOfOneHost><Empty title="Nothing runs here" /></InstanceTable>)}
       </Loaded>
     </Section>
   );
 }
 
-export function HostPage({ address: { ref } }: Readonly<{ address: Address }>): ReactNode {
-  const { at } = useScope();
+export function HostPage({ address }: Readonly<{ address: Address }>): ReactNode {
   return (
-    <Loaded read={useCall(routes.getHost, { ref, query: { at } })}>
+    <Loaded read={useCall(routes.getHost, address)}>
       {(host) => (
         <Page
           title={host.name}
@@ -85,7 +72,7 @@ export function HostPage({ address: { ref } }: Readonly<{ address: Address }>): 
           actions={<HostActions host={host} />}
         >
           {host.state === 'new' && <Notice tone="busy">No agent has reported for it yet.</Notice>}
-          {host.fence !== null && <Notice tone="bad">{sentence(host.fence)}</Notice>}
+          {host.fence !== null && <Notice tone="bad">{host.fence}</Notice>}
           {host.storageFault !== null && <Notice tone="bad">It cannot use shared disks: {host.storageFault}</Notice>}
           {host.fencingFault !== null && <Notice tone="busy">It takes no ha instances: {host.fencingFault}</Notice>}
           {host.drain && <Drain drain={host.drain} />}

@@ -1,4 +1,4 @@
-import { type ReactNode, useMemo } from 'react';
+import type { ReactNode } from 'react';
 import type { HostView } from '#libs/contract';
 import { hostCaveats, hostCondition, HOST_TONES, mebibytes } from '#libs/notation';
 import { useHosts } from '../live/reads';
@@ -6,13 +6,18 @@ import { Filtered } from '../parts/filters';
 import { HostLink } from '../parts/links';
 import { count, State, Tags } from '../parts/marks';
 import { Empty, Loaded, Page } from '../parts/page';
-import { matcherOf } from '../parts/search';
+import { type Search } from '../parts/search';
 import { byId, type Column, Table } from '../parts/table';
 import { useSearch } from '../shell/scope';
 import { ForecastPage } from './forecast-page';
 import { CoreLoad, coresOf, MemoryLoad } from './load';
 
-const HOST_STATES = Object.keys(HOST_TONES);
+const SEARCH: Search<HostView> = {
+  noun: 'host',
+  hint: 'Search by name, role or label',
+  states: Object.keys(HOST_TONES),
+  textsOf: (host) => [host.name, hostCaveats(host), host.cpuPool, ...host.roles],
+};
 
 const COLUMNS: readonly Column<HostView>[] = [
   { title: 'Name', cell: ({ name }) => <HostLink name={name} />, order: ({ name }) => name },
@@ -59,23 +64,9 @@ export const NoHosts = (): ReactNode => (
 );
 
 function Found({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
-  const [get] = useSearch();
-  const [search, state] = [get('q') ?? '', get('state')];
-  const found = useMemo(() => {
-    const matches = matcherOf<HostView>(search, (host) => [host.name, hostCaveats(host), host.cpuPool, ...host.roles]);
-    return hosts.filter((host) => (state ?? host.state) === host.state && matches(host));
-  }, [hosts, search, state]);
   if (hosts.length === 0) return <NoHosts />;
   return (
-    <Filtered
-      noun="host"
-      hint="Search by name, role or label"
-      states={HOST_STATES}
-      found={found.length}
-      of={hosts.length}
-    >
-      <Table label="Hosts" rows={found} columns={COLUMNS} keyOf={byId} />
-    </Filtered>
+<Filtered search={SEARCH} among={hosts}>{(found) => <Table label="Hosts" rows={found} columns={COLUMNS} keyOf={byId} />}</Filtered>
   );
 }
 

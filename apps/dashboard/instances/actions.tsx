@@ -1,12 +1,11 @@
 import type { ReactNode } from 'react';
-import { useNavigate } from 'react-router';
 import { instanceActionRoute, instanceActions, type InstanceVerb, type InstanceView, routes } from '#libs/contract';
 import { STATES } from '#libs/notation';
 import { useCall } from '../live/reads';
-import { Action, Verb } from '../parts/action';
-import { ChoiceField, FlagField, TextField, type Values } from '../parts/form';
-import { type Address, addressOf, useScope } from '../shell/scope';
-import { labelEditsIn, SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
+import { Action } from '../parts/action';
+import { ChoiceField, FlagField, type Values } from '../parts/form';
+import { type Address, addressOf } from '../shell/scope';
+import { changesIn, HostField, SettingFields, SizeFields } from './fields';
 
 type Offer = Readonly<{
   label: string;
@@ -69,18 +68,17 @@ const VERBS = Object.keys(OFFERS) as readonly InstanceVerb[];
 function Offered({ verb, name, address }: Readonly<{ verb: InstanceVerb; name: string; address: Address }>): ReactNode {
   const { label, look, effect, fields, body } = OFFERS[verb];
   const route = instanceActionRoute(verb, instanceActions[verb]);
+  const question = effect && `${label} ${name}?`;
   return (
-    <Verb {...{ route, address, label, look, effect, body }} question={effect && `${label} ${name}?`}>
+    <Action {...{ route, label, look, effect, question }} request={(values) => ({ ...address, body: body?.(values) })}>
       {fields?.(address)}
-    </Verb>
+    </Action>
   );
 }
 
 export function InstanceActions({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
   const { name, state, group } = instance;
   const address = addressOf(instance);
-  const { linkTo } = useScope();
-  const navigate = useNavigate();
   const hasNoRun = instance.run === null && state !== 'suspended';
   if (state === 'destroying' || state === 'destroyed') return null;
   return (
@@ -93,27 +91,10 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
         label="Change"
         question={`Change ${name}`}
         effect={hasNoRun ? undefined : 'To change its size, stop it.'}
-        send={(client, values) =>
-          client.call(routes.changeInstance, {
-            ...address,
-            body: values.onlyTouched({
-              ...sizeIn(values),
-              ...settingsIn(values),
-              labels: labelEditsIn(values),
-              host: values.text('host') ?? null,
-            }),
-          })
-        }
+request={(values) => ({ ...address, body: values.onlyTouched(changesIn(values)) })}
       >
         {hasNoRun && <SizeFields of={instance} />}
-        {hasNoRun && (
-          <TextField
-            name="host"
-            label="Host"
-            hint="Pins it there. Blank for any"
-            defaultValue={instance.pinnedHost ?? ''}
-          />
-        )}
+{hasNoRun && <HostField of={instance} />}
         <SettingFields of={instance} />
       </Action>
       <Action
@@ -122,10 +103,7 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
         look="destructive"
         question={`Destroy ${name}?`}
         effect={`Its disks and snapshots go with it, for good.${group === null ? '' : ` The group ${group} will replace it.`}`}
-        send={async (client) => {
-          await client.call(routes.destroyInstance, address);
-          await navigate(linkTo('/instances'));
-        }}
+request={() => address} leavesFor="/instances"
       />
     </>
   );

@@ -8,7 +8,7 @@ import { instancePath, ScopedLink } from '../parts/links';
 import { Empty, Loaded, Page } from '../parts/page';
 import { useSession } from '../session/session';
 import { useScope } from '../shell/scope';
-import { SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
+import { HostField, SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
 
 function requestIn(values: Values): CreateInstanceRequest {
   const [image, network, count] = [values.text('image'), values.text('nics'), values.number('count')];
@@ -46,7 +46,7 @@ function MoreFields({ project }: Readonly<{ project: string }>): ReactNode {
           <option>local</option>
           <option>shared</option>
         </ChoiceField>
-        <TextField name="host" label="Host" hint="Pins it there. Blank for any" />
+        <HostField />
         <SettingFields />
         <LinesField name="sshKeys" label="SSH keys" hint="One public key a line" />
         <LinesField

@@ -9,14 +9,16 @@ type Props = Readonly<{ of?: InstanceView }>;
 
 const sizeText = (sizeMiB: number): string => (sizeMiB % 1024 === 0 ? `${sizeMiB / 1024}G` : `${sizeMiB}M`);
 
-export const SizeFields = ({ of }: Props): ReactNode => (
+export function SizeFields({ of }: Props): ReactNode {
+ const { cores, memoryMiB } = of ?? DEFAULT_SPEC;
+ return (
   <>
-    <TextField name="cores" label="Cores" type="number" defaultValue={(of ?? DEFAULT_SPEC).cores} />
+    <TextField name="cores" label="Cores" type="number" defaultValue={cores} />
     <TextField
       name="memoryMiB"
       label="Memory"
       hint="Such as 512M or 2G"
-      defaultValue={sizeText((of ?? DEFAULT_SPEC).memoryMiB)}
+      defaultValue={sizeText(memoryMiB)}
     />
     <TextField
       name="diskMiB"
@@ -25,13 +27,15 @@ export const SizeFields = ({ of }: Props): ReactNode => (
       defaultValue={of?.diskMiB ? sizeText(of.diskMiB) : ''}
     />
   </>
-);
+);}
 
 export const sizeIn = (values: Values): InstanceTemplate => ({
   cores: values.number('cores'),
   memoryMiB: values.parsed('memoryMiB', parseSizeMiB),
   diskMiB: values.parsed('diskMiB', parseSizeMiB),
 });
+
+export const HostField = ({ of }: Props): ReactNode => (<TextField name="host" label="Host" hint="Pins it there. Blank for any" defaultValue={of?.pinnedHost ?? ''} />);
 
 /** Whether a label would be read back from its line as it is. */
 const fitsLine = ([key, value]: readonly [string, string]): boolean =>
@@ -53,13 +57,15 @@ function LabelsField({ of }: Props): ReactNode {
 const labelsIn = (values: Values, name: string): Map<string, string> => new Map(values.list(name, parsePair, /\n/));
 
 /** As a merge patch, which names only the lines that were changed. */
-export function labelEditsIn(values: Values): ChangeInstanceRequest['labels'] {
+function labelEditsIn(values: Values): ChangeInstanceRequest['labels'] {
   const [before, after] = [labelsIn(values, 'labelsBefore'), labelsIn(values, 'labels')];
   const changed = [...before.keys(), ...after.keys()].filter((key) => before.get(key) !== after.get(key));
   return Object.fromEntries(changed.map((key) => [key, after.get(key) ?? null]));
 }
 
-export const SettingFields = ({ of }: Props): ReactNode => (
+export function SettingFields({ of }: Props): ReactNode {
+ const { priority, ha, autostart } = of ?? DEFAULT_SPEC;
+ return (
   <>
     <LabelsField of={of} />
     <TextField
@@ -67,23 +73,23 @@ export const SettingFields = ({ of }: Props): ReactNode => (
       label="Priority"
       type="number"
       hint="Higher is placed sooner"
-      defaultValue={(of ?? DEFAULT_SPEC).priority}
+      defaultValue={priority}
     />
     <FlagField
       name="ha"
       label="Highly available"
       hint="Starts again elsewhere if its host dies"
-      defaultChecked={of?.ha}
+      defaultChecked={ha}
     />
     <FlagField
       name="autostart"
       label="Autostart"
       hint="Starts again after a crash"
-      defaultChecked={(of ?? DEFAULT_SPEC).autostart}
+      defaultChecked={autostart}
     />
     <FlagField name="protected" label="Protected" hint="Refuses to be destroyed" defaultChecked={of?.protected} />
   </>
-);
+);}
 
 export const settingsIn = (values: Values): InstanceTemplate => ({
   labels: Object.fromEntries(labelsIn(values, 'labels')),
@@ -91,4 +97,8 @@ export const settingsIn = (values: Values): InstanceTemplate => ({
   ha: values.flag('ha'),
   autostart: values.flag('autostart'),
   protected: values.flag('protected'),
+});
+
+export const changesIn = (values: Values): ChangeInstanceRequest => ({
+  ...sizeIn(values), ...settingsIn(values), labels: labelEditsIn(values), host: values.text('host') ?? null,
 });

@@ -6,14 +6,13 @@ import { useCall } from '../live/reads';
 import { ScopedLink } from '../parts/links';
 import { Progress, State } from '../parts/marks';
 import { Loaded, Notice, Page } from '../parts/page';
-import { sentence } from '../parts/refusal';
 import { useMay } from '../session/session';
 import { type Address, pathOf, useScope } from '../shell/scope';
 import { InstanceActions } from './actions';
 import { Console } from './console';
 import { Snapshots } from './snapshots';
-import { Timeline } from './timeline';
 import { Summary } from './summary';
+import { Timeline } from './timeline';
 
 type Tab = Readonly<{
   name: string;
@@ -29,11 +28,10 @@ const TABS: Readonly<Record<string, Tab>> = {
   snapshots: { name: 'Snapshots', needs: routes.listSnapshots, view: Snapshots },
 };
 
-function StatusLine({
-  instance: { state, reason, migration, progress },
-}: Readonly<{ instance: InstanceView }>): ReactNode {
-  if (!migration && progress) return <Notice tone="busy">{sentence(progressOf({ progress }))}</Notice>;
-  if (!migration) return reason !== null && <Notice tone={INSTANCE_TONES[state]}>{sentence(reason)}</Notice>;
+function StatusLine({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
+ const { state, reason, migration, progress } = instance;
+  if (!migration && progress) return <Notice tone="busy">{progressOf({ progress })}</Notice>;
+  if (!migration) return reason !== null && <Notice tone={INSTANCE_TONES[state]}>{reason}</Notice>;
   const percent = Math.floor(migration.percent ?? 0);
   return (
     <Progress label="Migration" value={percent} of={100} tone="busy">
@@ -72,8 +70,7 @@ function Shown({ instance, address }: Readonly<{ instance: InstanceView; address
 }
 
 export function InstancePage({ address }: Readonly<{ address: Address }>): ReactNode {
-  const { at } = useScope();
-  const read = useCall(routes.getInstance, { ref: address.ref, query: { ...address.query, at } });
+  const read = useCall(routes.getInstance, address);
   // A name may pass to another instance, which must not inherit a question that was asked about this one.
   return <Loaded read={read}>{(instance) => <Shown key={instance.id} instance={instance} address={address} />}</Loaded>;
 }

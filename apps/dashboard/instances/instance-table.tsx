@@ -34,11 +34,11 @@ export const INSTANCE_COLUMNS = {
   labels: { title: 'Labels', cell: (row) => <Tags of={row.labels} />, kind: 'minor' },
 } satisfies Record<string, Column<InventoryRow>>;
 
-type Props = Readonly<{ instances: readonly InventoryRow[]; isOfOneHost?: boolean }>;
+type Props = Readonly<{ instances: readonly InventoryRow[]; isOfOneHost?: boolean; children?: ReactNode }>;
 
-export function InstanceTable({ instances, isOfOneHost }: Props): ReactNode {
+export function InstanceTable({ instances, isOfOneHost, children }: Props): ReactNode {
   const { name, state, host, project, cores, memory, group, labels } = INSTANCE_COLUMNS;
   const isOfAll = useScope().project === undefined;
   const columns = [name, state, !isOfOneHost && host, isOfAll && project, cores, memory, group, labels];
-  return <Table label="Instances" rows={instances} columns={columns} keyOf={byId} />;
+  return <Table label="Instances" rows={instances} columns={columns} keyOf={byId}>{children}</Table>;
 }

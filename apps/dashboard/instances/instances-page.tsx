@@ -1,5 +1,5 @@
 import { Plus } from 'lucide-react';
-import { type ReactNode, useDeferredValue, useMemo } from 'react';
+import { type ReactNode, useMemo } from 'react';
 import { type InventoryRow, routes } from '#libs/contract';
 import { STATES } from '#libs/notation';
 import { useInventory } from '../live/reads';
@@ -7,11 +7,15 @@ import { useOffers } from '../parts/action';
 import { Filtered } from '../parts/filters';
 import { ScopedLink } from '../parts/links';
 import { Empty, Loaded, Page } from '../parts/page';
-import { matcherOf } from '../parts/search';
-import { useSearch } from '../shell/scope';
+import { type Search } from '../parts/search';
 import { InstanceTable } from './instance-table';
 
-const LISTED_STATES = STATES.filter((state) => state !== 'destroyed');
+const SEARCH: Search<InventoryRow> = {
+  noun: 'instance',
+  hint: 'Search by name, host, group or label',
+  states: STATES.filter((state) => state !== 'destroyed'),
+  textsOf: (each) => [each.name, each.host, each.group, each.project],
+};
 
 export const CreateLink = (): ReactNode =>
   useOffers()(routes.createInstance) && (
@@ -31,24 +35,10 @@ export function NoInstances(): ReactNode {
 }
 
 function Found({ instances }: Readonly<{ instances: readonly InventoryRow[] }>): ReactNode {
-  const [get] = useSearch();
-  const [search, state] = [useDeferredValue(get('q') ?? ''), get('state')];
-  const found = useMemo(() => {
-    const matches = matcherOf<InventoryRow>(search, (each) => [each.name, each.host, each.group, each.project]);
-    const isFound = (each: InventoryRow): boolean => each.id === search.trim() || matches(each);
-    return instances.filter((each) => (state ?? each.state) === each.state && isFound(each)).reverse();
-  }, [instances, search, state]);
+  const newestFirst = useMemo(() => instances.toReversed(), [instances]);
   if (instances.length === 0) return <NoInstances />;
   return (
-    <Filtered
-      noun="instance"
-      hint="Search by name, host, group or label"
-      states={LISTED_STATES}
-      found={found.length}
-      of={instances.length}
-    >
-      <InstanceTable instances={found} />
-    </Filtered>
+<Filtered search={SEARCH} among={newestFirst}>{(found) => <InstanceTable instances={found} />}</Filtered>
   );
 }
 

@@ -21,7 +21,7 @@ function Controls({ instance, name }: Readonly<{ instance: InstanceView; name: s
           look="destructive"
           question={`Revert ${instance.name} to ${name}?`}
           effect="All that was written to its disks since then is lost."
-          send={(client) => client.call(routes.revertSnapshot, target)}
+          request={() => target}
         />
       )}
       <Action
@@ -30,7 +30,7 @@ function Controls({ instance, name }: Readonly<{ instance: InstanceView; name: s
         look="destructive"
         question={`Delete the snapshot ${name}?`}
         effect="The disks stay as they are now."
-        send={(client) => client.call(routes.deleteSnapshot, target)}
+        request={() => target}
       />
     </div>
   );
@@ -55,9 +55,7 @@ export function Snapshots({ instance }: Readonly<{ instance: InstanceView }>): R
       route={routes.createSnapshot}
       label="Take snapshot"
       question={`Take a snapshot of ${instance.name}`}
-      send={(client, values) =>
-        client.call(routes.createSnapshot, { ...address, body: { name: values.text('name') ?? '' } })
-      }
+request={(values) => ({ ...address, body: { name: values.text('name') ?? '' } })}
     >
       <TextField name="name" label="Name" required />
     </Action>
@@ -65,16 +63,10 @@ export function Snapshots({ instance }: Readonly<{ instance: InstanceView }>): R
   return (
     <Section title="Snapshots of its disks" beside={take}>
       <Loaded read={useCall(routes.listSnapshots, address)}>
-        {({ items }) =>
-          items.length === 0 ? (
-            <Empty title="No snapshots">A snapshot keeps the disks as they are, to go back to later.</Empty>
-          ) : (
-            <>
-              <Table label="Snapshots" rows={items} columns={columns} keyOf={({ name }) => name} />
-              {instance.state !== 'stopped' && <p className="quiet">Only a stopped instance can be reverted.</p>}
-            </>
-          )
-        }
+{({ items }) => (<>
+<Table label="Snapshots" rows={items} columns={columns} keyOf={({ name }) => name}><Empty title="No snapshots">A snapshot keeps the disks as they are, to go back to later.</Empty></Table>
+{items.length > 0 && instance.state !== 'stopped' && <p className="quiet">Only a stopped instance can be reverted.</p>}
+</>)}
       </Loaded>
     </Section>
   );

@@ -57,11 +57,10 @@ function relay(screen: Xterm, attach: () => WebSocket, tell: (trouble: string | 
       tell(`${reason || 'the connection was lost'}; trying again`);
       retry = window.setTimeout(connect, RETRY_MS);
     };
+    const onOutput = ({ data }: MessageEvent<ArrayBuffer>): void => screen.write(new Uint8Array(data));
     socket.addEventListener('open', onOpen, { signal });
     socket.addEventListener('close', onClose, { signal });
-    socket.addEventListener('message', ({ data }: MessageEvent<ArrayBuffer>) => screen.write(new Uint8Array(data)), {
-      signal,
-    });
+    socket.addEventListener('message', onOutput, { signal });
   }
 
   screen.onData((typed) => socket.readyState === WebSocket.OPEN && socket.send(new TextEncoder().encode(typed)));

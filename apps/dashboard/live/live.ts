@@ -109,18 +109,14 @@ export class Live {
     this.isBehind = true;
     if (this.isAsking) return;
     this.isAsking = true;
-    while (this.hasFallenBehind()) {
+    do {
       const began = performance.now();
       const queryKey = ['present' satisfies QueryKind];
       // An answer that is on its way may be from before the event, and cutting it short could starve a slow one.
       this.isBehind = this.queries.isFetching({ queryKey }) > 0;
       await this.queries.invalidateQueries({ queryKey }, { cancelRefetch: false });
       await sleep(Math.min(Math.max(LEAST_REST_MS, performance.now() - began), MOST_REST_MS));
-    }
+    } while (this.isBehind);
     this.isAsking = false;
-  }
-
-  private hasFallenBehind(): boolean {
-    return this.isBehind;
   }
 }

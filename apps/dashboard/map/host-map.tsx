@@ -81,13 +81,13 @@ export function HostMap({ cards }: Readonly<{ cards: readonly HostTiles[] }>): R
   );
 }
 
-type Key = Readonly<{ text: string; tone?: string; fate?: string }>;
+type Key = Readonly<{ text: string; tone?: string; fate?: string; colour?: string }>;
 
 export const Legend = ({ keys }: Readonly<{ keys: readonly Key[] }>): ReactNode => (
   <ul className="legend quiet">
-    {keys.map(({ text, tone, fate }) => (
+    {keys.map(({ text, tone, fate, colour }) => (
       <li key={text}>
-        <i data-tone={tone} data-fate={fate} />
+        <i data-tone={tone} data-fate={fate} style={{ background: colour }} />
         {text}
       </li>
     ))}

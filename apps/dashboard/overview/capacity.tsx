@@ -9,6 +9,8 @@ import { Section } from '../parts/page';
 import { useMay } from '../session/session';
 import { useScope } from '../shell/scope';
 
+export type FleetProps = Readonly<{ hosts: readonly HostView[]; instances: readonly InventoryRow[] }>;
+
 type ShareProps = Readonly<{ name: string; used: number; of: number | undefined; write: (amount: number) => string }>;
 
 const Share = ({ name, used, of, write }: ShareProps): ReactNode => (
@@ -37,14 +39,12 @@ function tallyOf<T extends Readonly<{ state: string }>>(
   return [...byState.values()].sort((a, b) => b.amount - a.amount);
 }
 
-const Tally = ({
-  name,
-  path,
-  states,
-}: Readonly<{ name: string; path: string; states: readonly Tallied[] }>): ReactNode => (
+type TallyProps = Readonly<{ name: string; path: string; states: readonly Tallied[] }>;
+
+const Tally = ({ name, path, states }: TallyProps): ReactNode => (
   <div className="card figure-card">
     <h3>{name}</h3>
-    <p className="headline">{count(states.reduce((sum, { amount }) => sum + amount, 0))}</p>
+    <p className="headline">{count(sum(states, ({ amount }) => amount))}</p>
     <div className="bar">
       {states.map(({ text, tone, amount }) => (
         <div key={text} data-tone={tone} style={{ flex: amount }} />
@@ -66,20 +66,11 @@ const sum = <T,>(things: readonly T[], amountOf: (thing: T) => number): number =
 /** What a cordoned host has left is no room for anything. */
 function Room({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
   const up = hosts.filter(({ state }) => state === 'up');
-  return (
-    <>
-      <Share
-        name="Memory"
-        used={sum(up, (host) => host.usedMemoryMiB)}
-        of={sum(up, (host) => (host.cordoned ? host.usedMemoryMiB : host.memoryMiB))}
-        write={mebibytes}
-      />
-      <Share
-        name="Cores"
-        used={sum(up, (host) => host.usedCores)}
-        of={sum(up, (host) => (host.cordoned ? host.usedCores : coresOf(host)))}
-        write={count}
-      />
+  const memoryMiB = sum(up, (host) => (host.cordoned ? host.usedMemoryMiB : host.memoryMiB));
+  const cores = sum(up, (host) => (host.cordoned ? host.usedCores : coresOf(host)));
+  return (<>
+      <Share name="Memory" used={sum(up, (host) => host.usedMemoryMiB)} of={memoryMiB} write={mebibytes} />
+      <Share name="Cores" used={sum(up, (host) => host.usedCores)} of={cores} write={count} />
       <Tally name="Hosts" path="/hosts" states={tallyOf(hosts, hostCondition)} />
     </>
   );
@@ -96,10 +87,7 @@ function Quota({ project, instances }: Readonly<{ project: string; instances: re
   );
 }
 
-export function Capacity({
-  hosts,
-  instances,
-}: Readonly<{ hosts: readonly HostView[]; instances: readonly InventoryRow[] }>): ReactNode {
+export function Capacity({ hosts, instances }: FleetProps): ReactNode {
   const seesHosts = useMay()(routes.listHosts);
   const { project = 'default' } = useScope();
   const states = useMemo(() => tallyOf(instances, instanceCondition), [instances]);

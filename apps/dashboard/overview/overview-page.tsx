@@ -1,5 +1,4 @@
 import { type ReactNode, useMemo } from 'react';
-import type { HostView, InventoryRow } from '#libs/contract';
 import { NoHosts } from '../hosts/hosts-page';
 import { CreateLink, NoInstances } from '../instances/instances-page';
 import { useHosts, useInventory } from '../live/reads';
@@ -9,7 +8,7 @@ import { Loaded, Page, Section } from '../parts/page';
 import { useSession } from '../session/session';
 import { useScope } from '../shell/scope';
 import { Attention } from './attention';
-import { Capacity } from './capacity';
+import { Capacity, type FleetProps } from './capacity';
 
 const KEYS = [
   { text: 'running', tone: 'good' },
@@ -18,10 +17,7 @@ const KEYS = [
   { text: 'at rest', tone: 'faint' },
 ];
 
-function Fleet({
-  hosts,
-  instances,
-}: Readonly<{ hosts: readonly HostView[]; instances: readonly InventoryRow[] }>): ReactNode {
+function Fleet({ hosts, instances }: FleetProps): ReactNode {
   const isAdmin = useSession().caller.role === 'admin';
   const cards = useMemo(() => tilesByHost(hosts, instances), [hosts, instances]);
   return (

@@ -1,22 +1,25 @@
 import { type ReactNode, useState } from 'react';
-import type { BrowserClient, CallOptions } from '#libs/client/browser';
-import type { groupActionRoute, hostActionRoute, instanceActionRoute, Route } from '#libs/contract';
+import { useNavigate } from 'react-router';
+import type { CallOptions } from '#libs/client/browser';
+import type { Route } from '#libs/contract';
 import { useMay, useSession } from '../session/session';
 import { useScope } from '../shell/scope';
-import { CloseButton, Dialog } from './dialog';
+import { Dialog, Report } from './dialog';
 import { Form, Values } from './form';
 import { Notice } from './page';
 import { messageOf } from './refusal';
 
-type Props = Readonly<{
-  route: Route;
+type Props<R extends Route> = Readonly<{
+  route: R;
   label: string;
   look?: 'primary' | 'destructive';
   /** With this it asks before it acts, in a dialog that has the children as its fields. */
   question?: string;
   /** What will happen. */
   effect?: string;
-  send: (client: BrowserClient, values: Values) => Promise<unknown>;
+  request: (values: Values) => CallOptions<R>;
+  /** The page to go to afterwards, if this one's subject is then gone. */
+  leavesFor?: string;
   children?: ReactNode;
 }>;
 
@@ -28,14 +31,18 @@ export function useOffers(): (route: Route) => boolean {
 }
 
 /** A button that changes something. Every change goes through here, or through a form of its own. */
-export function Action({ route, label, look, question, effect, send, children }: Props): ReactNode {
+export function Action<R extends Route>(props: Props<R>): ReactNode {
+  const { route, label, look, question, effect, request, leavesFor, children } = props;
+  const { linkTo } = useScope();
+  const navigate = useNavigate();
   const { client, live } = useSession();
   const [phase, setPhase] = useState<'idle' | 'asking' | 'sending' | Readonly<{ refusal: string }>>('idle');
   const rest = (): void => setPhase('idle');
   if (!useOffers()(route)) return null;
 
   async function perform(values: Values): Promise<void> {
-    await send(client, values);
+    await client.call(route, request(values));
+    if (leavesFor) await navigate(linkTo(leavesFor));
     rest();
     await live.refresh();
   }
@@ -66,25 +73,8 @@ export function Action({ route, label, look, question, effect, send, children }:
         </Dialog>
       )}
       {typeof phase === 'object' && (
-        <Dialog title={`Could not ${label.toLowerCase()}`} onClose={rest}>
-          <Notice tone="bad">{phase.refusal}</Notice>
-          <CloseButton close={rest} />
-        </Dialog>
+<Report title={`Could not ${label.toLowerCase()}`} onClose={rest}><Notice tone="bad">{phase.refusal}</Notice></Report>
       )}
     </>
   );
 }
-
-type VerbRoute = ReturnType<typeof instanceActionRoute | typeof hostActionRoute | typeof groupActionRoute>;
-
-type VerbProps = Omit<Props, 'route' | 'send'> &
-  Readonly<{
-    route: VerbRoute;
-    address: Pick<CallOptions<VerbRoute>, 'ref' | 'query'>;
-    body?: (values: Values) => object;
-  }>;
-
-/** The button for a row of one of the contract's tables of actions. */
-export const Verb = ({ route, address, body, ...rest }: VerbProps): ReactNode => (
-  <Action route={route} send={(client, values) => client.call(route, { ...address, body: body?.(values) })} {...rest} />
-);

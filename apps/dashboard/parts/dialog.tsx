@@ -21,8 +21,10 @@ export function Dialog({ title, isWide, onClose, children }: Props): ReactNode {
   );
 }
 
-export const CloseButton = ({ close }: Readonly<{ close: () => void }>): ReactNode => (
-  <div className="buttons">
-    <button onClick={close}>Close</button>
-  </div>
+/** One that only tells. */
+export const Report = ({ children, ...dialog }: Props): ReactNode => (
+  <Dialog {...dialog}>
+    {children}
+    <div className="buttons"><button onClick={dialog.onClose}>Close</button></div>
+  </Dialog>
 );

@@ -1,8 +1,9 @@
 // Controls whose value lives in the URL, so that a filtered view can be linked to.
-import type { ReactNode } from 'react';
+import { type ReactNode, useDeferredValue, useMemo } from 'react';
 import { useSearch } from '../shell/scope';
 import { count, counted } from './marks';
 import { Empty } from './page';
+import { matcherOf, type Search, type Searchable } from './search';
 
 function SearchFilter({ hint }: Readonly<{ hint: string }>): ReactNode {
   const [get, set] = useSearch();
@@ -40,30 +41,26 @@ export function ChoiceFilter({ name, label, choices }: ChoiceProps): ReactNode {
   );
 }
 
-type FilteredProps = Readonly<{
-  noun: string;
-  hint: string;
-  states: readonly string[];
-  found: number;
-  of: number;
-  children: ReactNode;
-}>;
+type Props<T> = Readonly<{ search: Search<T>; among: readonly T[]; children: (found: readonly T[]) => ReactNode }>;
 
 /** A search and a choice of state, above what they have found. */
-export const Filtered = ({ noun, hint, states, found, of, children }: FilteredProps): ReactNode => (
+export function Filtered<T extends Searchable>({ search, among, children }: Props<T>): ReactNode {
+  const { noun, hint, states } = search;
+  const [get] = useSearch();
+  const [typed, state] = [useDeferredValue(get('q') ?? ''), get('state')];
+  const found = useMemo(() => among.filter(matcherOf(search, typed, state)), [among, search, typed, state]);
+  const choices = [['', 'Any state'] as const, ...states.map((each) => [each, each] as const)];
+  return (
   <>
     <div className="filters">
       <SearchFilter hint={hint} />
-      <ChoiceFilter
-        name="state"
-        label="State"
-        choices={[['', 'Any state'], ...states.map((state) => [state, state] as const)]}
-      />
+      <ChoiceFilter name="state" label="State" choices={choices} />
       <span className="quiet">
-        {found < of && `${count(found)} of `}
-        {counted(of, noun)}
+        {found.length < among.length && `${count(found.length)} of `}
+        {counted(among.length, noun)}
       </span>
     </div>
-    {found > 0 ? children : <Empty title={`No ${noun} matches`}>Try fewer words, or any state.</Empty>}
+    {found.length > 0 ? children(found) : <Empty title={`No ${noun} matches`}>Try fewer words, or any state.</Empty>}
   </>
-);
+  );
+}

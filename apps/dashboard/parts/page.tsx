@@ -3,7 +3,7 @@ import { CircleAlert, CircleCheck, Info } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { Tone } from '#libs/notation';
 import type { Read } from '../live/reads';
-import { isRefusal, messageOf, sentence } from './refusal';
+import { isRefusal, messageOf } from './refusal';
 
 type Parent = Readonly<{ children?: ReactNode }>;
 
@@ -26,11 +26,7 @@ export const Page = ({ title, above, beside, actions, children }: PageProps): Re
   </>
 );
 
-export const Section = ({
-  title,
-  beside,
-  children,
-}: Parent & Readonly<{ title: string; beside?: ReactNode }>): ReactNode => (
+export const Section = ({ title, beside, children }: Omit<PageProps, 'above' | 'actions'>): ReactNode => (
   <section>
     <div className="section-head">
       <h2>{title}</h2>
@@ -67,17 +63,16 @@ export const Loading = (): ReactNode => (
   </p>
 );
 
+type LoadedProps<T> = Readonly<{ read: Read<T>; children: (data: T) => ReactNode }>;
+
 /** Through an outage it goes on showing what it has. A refusal, such as of what is gone, takes its place. */
-export function Loaded<T>({
-  read,
-  children,
-}: Readonly<{ read: Read<T>; children: (data: T) => ReactNode }>): ReactNode {
+export function Loaded<T>({ read, children }: LoadedProps<T>): ReactNode {
   const { data, error, isFetching } = read;
   // A query forgets its error while it tries again, which would make the message blink.
   const [fault, setFault] = useState(error);
   if (error !== fault && (error !== null || !isFetching)) setFault(error);
   if (fault && (isRefusal(fault) || data === undefined))
-    return <Notice tone="bad">{sentence(messageOf(fault))}</Notice>;
+    return <Notice tone="bad">{messageOf(fault)}</Notice>;
   return data === undefined ? <Loading /> : children(data);
 }
 

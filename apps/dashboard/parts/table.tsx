@@ -18,6 +18,8 @@ type Props<Row> = Readonly<{
   rows: readonly Row[];
   columns: readonly (Column<Row> | false)[];
   keyOf: (row: Row) => string;
+  /** What stands in its place if it has no rows. */
+  children?: ReactNode;
 }>;
 
 type Sorting = Readonly<{ title: string; sign: 1 | -1 }>;
@@ -66,11 +68,12 @@ function RowCells<Row>({ row, columns }: Readonly<{ row: Row; columns: readonly 
 /** Scrolling asks for every row again. */
 const Cells = memo(RowCells) as typeof RowCells;
 
-export function Table<Row>({ label, rows: given, columns: offered, keyOf }: Props<Row>): ReactNode {
+export function Table<Row>({ label, rows: given, columns: offered, keyOf, children }: Props<Row>): ReactNode {
   const [sorting, setSorting] = useState<Sorting>();
   const columns = offered.filter((column) => column !== false);
   const order = columns.find(({ title }) => title === sorting?.title)?.order;
   const rows = useMemo(() => (order && sorting ? sorted(given, order, sorting.sign) : given), [given, order, sorting]);
+  if (rows.length === 0) return children;
 
   const head = (
     <tr>

@@ -12,6 +12,7 @@ const MOST_UNITS = 12;
 
 type Point = Readonly<{ x: number; y: number }>;
 type Props = Readonly<{ services: readonly ServiceView[]; relations: readonly RelationView[] }>;
+type BoxProps = Readonly<{ service: ServiceView; at: NodeLabel; hasPeers: boolean }>;
 
 const serviceIn = (endpoint = ''): string => endpoint.replace(/:.*/, '');
 
@@ -39,18 +40,15 @@ function layOut({ services, relations }: Props): Network<GraphLabel, NodeLabel, 
 }
 
 /** A relation among a service's own units has no line to be drawn as, so its box names it. */
-function Box({
-  service,
-  at,
-  hasPeers,
-}: Readonly<{ service: ServiceView; at: NodeLabel; hasPeers: boolean }>): ReactNode {
+function Box({ service, at, hasPeers }: BoxProps): ReactNode {
   const { project, name, units } = service;
   const condition = serviceCondition(service);
   const style = { ...BOX, left: (at.x ?? 0) - BOX.width / 2, top: (at.y ?? 0) - BOX.height / 2 };
+  const path = pathOf('services', project, name);
   return (
     <ScopedLink
       className="node card"
-      path={pathOf('services', project, name)}
+      path={path}
       data-ailing={condition.tone === 'bad'}
       style={style}
     >

@@ -1,5 +1,4 @@
 import type { ReactNode } from 'react';
-import { useNavigate } from 'react-router';
 import { routes, type ServiceView } from '#libs/contract';
 import { serviceCondition } from '#libs/notation';
 import { useCall, useList } from '../live/reads';
@@ -14,8 +13,6 @@ import { Units } from './units';
 function Actions({ service }: Readonly<{ service: ServiceView }>): ReactNode {
   const { name, exposed, subordinate, removing } = service;
   const address = addressOf(service);
-  const { linkTo } = useScope();
-  const navigate = useNavigate();
   if (removing) return null;
   return (
     <>
@@ -24,9 +21,7 @@ function Actions({ service }: Readonly<{ service: ServiceView }>): ReactNode {
           route={routes.addUnits}
           label="Add units"
           question={`Add units to ${name}`}
-          send={(client, values) =>
-            client.call(routes.addUnits, { ...address, body: { count: values.number('count') } })
-          }
+request={(values) => ({ ...address, body: { count: values.number('count') } })}
         >
           <TextField name="count" label="Count" type="number" defaultValue={1} />
         </Action>
@@ -37,7 +32,7 @@ function Actions({ service }: Readonly<{ service: ServiceView }>): ReactNode {
         label={exposed ? 'Unexpose' : 'Expose'}
         question={`${exposed ? 'Unexpose' : 'Expose'} ${name}?`}
         effect={`The ports that its units have opened can ${exposed ? 'no longer' : 'then'} be reached from outside.`}
-        send={(client) => client.call(routes.changeService, { ...address, body: { exposed: !exposed } })}
+        request={() => ({ ...address, body: { exposed: !exposed } })}
       />
       <Action
         route={routes.removeService}
@@ -45,10 +40,7 @@ function Actions({ service }: Readonly<{ service: ServiceView }>): ReactNode {
         look="destructive"
         question={`Remove ${name}?`}
         effect="Its relations and units go with it, and so do the instances that were made for those, with their disks."
-        send={async (client) => {
-          await client.call(routes.removeService, address);
-          await navigate(linkTo('/services'));
-        }}
+request={() => address} leavesFor="/services"
       />
     </>
   );
@@ -60,6 +52,7 @@ function Shown({ service }: Readonly<{ service: ServiceView }>): ReactNode {
   const relations = (useList(routes.listRelations, { project, at }).data ?? [])
     .filter(({ endpoints }) => endpoints.some((endpoint) => endpoint.startsWith(`${name}:`)))
     .map(({ id, endpoints }) => <div key={id}>{endpoints.join(' – ')}</div>);
+  const facts = { Charm: charm, Relations: relations, Constraints: constraints, Project: project };
   return (
     <Page
       title={name}
@@ -68,15 +61,7 @@ function Shown({ service }: Readonly<{ service: ServiceView }>): ReactNode {
       actions={<Actions service={service} />}
     >
       {trouble && <Notice tone="bad">{`${trouble.detail}. ${trouble.advice}`}</Notice>}
-      <Facts
-        facts={{
-          Charm: charm,
-          Relations: relations,
-          Constraints: constraints,
-          Project: project,
-          Deployed: <Time of={createdAt} />,
-        }}
-      />
+<Facts facts={{ ...facts, Deployed: <Time of={createdAt} /> }} />
       <Section title="Units">
         <Units service={service} />
       </Section>
@@ -90,8 +75,4 @@ function Shown({ service }: Readonly<{ service: ServiceView }>): ReactNode {
   );
 }
 
-export function ServicePage({ address: { ref, query } }: Readonly<{ address: Address }>): ReactNode {
-  const { at } = useScope();
-  const read = useCall(routes.getService, { ref, query: { ...query, at } });
-  return <Loaded read={read}>{(service) => <Shown key={service.id} service={service} />}</Loaded>;
-}
+export const ServicePage = ({ address }: Readonly<{ address: Address }>): ReactNode => (<Loaded read={useCall(routes.getService, address)}>{(service) => <Shown key={service.id} service={service} />}</Loaded>);

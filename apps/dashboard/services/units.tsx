@@ -3,7 +3,7 @@ import { routes, type ServiceView, unitActionRoute, unitActions, type UnitView }
 import { aside, toned, unitCondition, workloadCondition } from '#libs/notation';
 import { useCall } from '../live/reads';
 import { Action, useOffers } from '../parts/action';
-import { CloseButton, Dialog } from '../parts/dialog';
+import { Report } from '../parts/dialog';
 import { ChoiceField } from '../parts/form';
 import { InstanceLink } from '../parts/links';
 import { State, Time } from '../parts/marks';
@@ -41,7 +41,6 @@ function Hooks({ target }: Readonly<{ target: Target }>): ReactNode {
 
 function Controls({ service, unit }: Readonly<{ service: ServiceView; unit: UnitView }>): ReactNode {
   const [isLogOpen, setLogOpen] = useState(false);
-  const close = (): void => setLogOpen(false);
   const target = { ...addressOf(service), name: unit.name.replace(/.*\//, '') };
   return (
     <div className="buttons">
@@ -52,9 +51,7 @@ function Controls({ service, unit }: Readonly<{ service: ServiceView; unit: Unit
           look="primary"
           question={`Resolve ${unit.name}?`}
           effect={unit.reason ?? undefined}
-          send={(client, values) =>
-            client.call(RESOLVED, { ...target, body: { retry: values.text('retry') === 'yes' } })
-          }
+request={(values) => ({ ...target, body: { retry: values.text('retry') === 'yes' } })}
         >
           <ChoiceField name="retry" label="The hook that failed">
             <option value="yes">Run it again</option>
@@ -70,14 +67,13 @@ function Controls({ service, unit }: Readonly<{ service: ServiceView; unit: Unit
           look="destructive"
           question={`Remove ${unit.name}?`}
           effect="If its instance was made for it, that is destroyed too, with its disks."
-          send={(client) => client.call(routes.removeUnit, target)}
+          request={() => target}
         />
       )}
       {isLogOpen && (
-        <Dialog title={`Hooks of ${unit.name}, newest to oldest`} isWide onClose={close}>
+        <Report title={`Hooks of ${unit.name}, newest to oldest`} isWide onClose={() => setLogOpen(false)}>
           <Hooks target={target} />
-          <CloseButton close={close} />
-        </Dialog>
+        </Report>
       )}
     </div>
   );
@@ -108,10 +104,10 @@ export function Units({ service }: Readonly<{ service: ServiceView }>): ReactNod
       widthRem: 15,
     },
   ];
-  if (units.length > 0) return <Table label="Units" rows={units} columns={columns} keyOf={byId} />;
   return (
+    <Table label="Units" rows={units} columns={columns} keyOf={byId}>
     <Empty title="No units">
       {service.subordinate && 'A subordinate gets its units by being related to another service.'}
-    </Empty>
+    </Empty></Table>
   );
 }

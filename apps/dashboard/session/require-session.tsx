@@ -1,5 +1,5 @@
 import { QueryClientProvider } from '@tanstack/react-query';
-import { type ReactNode, useCallback, useEffect, useRef, useState } from 'react';
+import { type PropsWithChildren, type ReactNode, useCallback, useEffect, useRef, useState } from 'react';
 import { BrowserClient } from '#libs/client/browser';
 import { routes, TICKET_PREFIX } from '#libs/contract';
 import { Live } from '../live/live';
@@ -92,10 +92,7 @@ function useSignInState(found: string | null): readonly [SignInState, enter: (to
 }
 
 /** Shows its children to one who is signed in. `token` is what the page found when it opened. */
-export function RequireSession({
-  token,
-  children,
-}: Readonly<{ token: string | null; children: ReactNode }>): ReactNode {
+export function RequireSession({ token, children }: PropsWithChildren<{ readonly token: string | null }>): ReactNode {
   const [signIn, enter] = useSignInState(token);
   if (signIn.is === 'checking') return null;
   if (signIn.is === 'out') return <SignIn why={signIn.why} enter={enter} />;

@@ -3,7 +3,7 @@ import { useSearchParams } from 'react-router';
 import { useSession } from '../session/session';
 
 /** How a request names one instance, group, service or host. */
-export type Address = Readonly<{ ref: string; query: Readonly<{ project?: string }> }>;
+export type Address = Readonly<{ ref: string; query: Readonly<{ project?: string; at?: string }> }>;
 
 type Params = Readonly<Record<string, string | undefined>>;
 

@@ -4,6 +4,7 @@ import { DAY_MS } from '#libs/contract';
 import { formatFor } from '#libs/notation';
 import { localTime } from '../parts/marks';
 import type { Series } from './series';
+import { Legend } from '../map/host-map';
 
 const TICKS = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 const AXIS = { tickLine: false, stroke: 'var(--line-strong)', tick: { fill: 'var(--quiet)', fontSize: 12 } };
@@ -21,14 +22,7 @@ export function Chart({ title, series: { names, steps }, stepSeconds }: Props): 
     <figure className="chart card">
       <figcaption className="spread">
         <strong>{title}</strong>
-        <ul className="legend quiet">
-          {names.map((name, index) => (
-            <li key={name}>
-              <i style={{ background: colourOf(index) }} />
-              {name}
-            </li>
-          ))}
-        </ul>
+<Legend keys={names.map((text, index) => ({ text, colour: colourOf(index) }))} />
       </figcaption>
       <BarChart responsive width="100%" height={240} data={steps} aria-label={title} barCategoryGap="12%">
         <CartesianGrid vertical={false} stroke="var(--line)" />

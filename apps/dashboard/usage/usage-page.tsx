@@ -7,7 +7,7 @@ import { ChoiceFilter } from '../parts/filters';
 import { localTime, Time } from '../parts/marks';
 import { Empty, Loaded, Notice, Page, Section } from '../parts/page';
 import { messageOf } from '../parts/refusal';
-import { type Column, Table } from '../parts/table';
+import { byId, type Column, Table } from '../parts/table';
 import { useSession } from '../session/session';
 import { useScope, useSearch } from '../shell/scope';
 import { Chart } from './chart';
@@ -89,7 +89,7 @@ function Shown({ usage, series }: Readonly<{ usage: UsageView; series: UsageSeri
         )}
       </div>
       <Section title="By project" beside={period}>
-        <Table label="Usage by project" rows={items} columns={columns} keyOf={({ id }) => id} />
+        <Table label="Usage by project" rows={items} columns={columns} keyOf={byId} />
       </Section>
     </>
   );
