@@ -46,9 +46,8 @@ async function authorityOf(url: string, caFile?: string, pin?: string): Promise<
 
 /** Else the next command would go to another cluster, or as another user, with no word of it. */
 function noteOverrides({ terminal }: Session): void {
-  const rival = ['DROVER_URL', 'DROVER_CONTEXT', 'DROVER_DIR', 'DROVER_TOKEN'].find((name) =>
-    variable(process.env, name),
-  );
+  const rivals = ['DROVER_URL', 'DROVER_CONTEXT', 'DROVER_DIR', 'DROVER_TOKEN'];
+  const rival = rivals.find((name) => variable(process.env, name));
   if (rival) terminal.note(`${rival} is set, and outranks the current context until you unset it.`);
 }
 
@@ -127,9 +126,8 @@ const use = verb({
       current: name === undefined ? null : contextNamed(saved, name).name,
     }));
     const { current } = after;
-    session.show({ current }, () => [
-      current === null ? 'No context is current.' : `The context ${current} is now current.`,
-    ]);
+    const news = current === null ? 'No context is current.' : `The context ${current} is now current.`;
+    session.show({ current }, () => [news]);
     if (current !== null) noteOverrides(session);
   },
 });

@@ -1,5 +1,4 @@
-import { backup, restore } from '../backup';
-import { waive } from '../backup/waive';
+import { backup, restore, waive } from '../backup';
 import type { Noun } from '../core';
 import { clock } from './clock';
 import { rebuild, status } from './followers';

@@ -1,12 +1,13 @@
 // The verbs that do no more than call their route and print its answer.
 import type { ItemOf, ListRoute } from '#libs/client';
 import type { QueryOf, ResponseOf, Route } from '#libs/contract';
-import { allProjects } from './input/all-projects';
-import type { Input } from './input/inputs';
+import { flag, type Input } from './input/inputs';
 import { withProjects } from './output/projects';
 import type { Line } from './output/text';
 import type { List } from './session';
 import { type Verb, verb } from './verb';
+
+export const allProjects = flag('-A, --all-projects', 'Include every project that you may see');
 
 type OfOne<R extends Route> = Readonly<{
   route: R;

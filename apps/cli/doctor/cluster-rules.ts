@@ -14,60 +14,37 @@ export type ClusterFacts = Readonly<{
 
 const SCARCE_MIB = 1024;
 
+function judgeStandby(check: string, { standbys, awaitsStandby }: DurabilityView): Finding | false {
+  const name = 'Set synchronous_standby_names in Postgres, and reload it.';
+  const start = 'Start the standby, or clear synchronous_standby_names.';
+  if (standbys === 0) return awaitsStandby && failure(check, 'commits wait for a standby, and none is connected', start);
+  return !awaitsStandby && warning(check, 'commits wait for no standby, so a promotion can lose acknowledged commands', name);
+}
+
 function judgePostgres(postgres: DurabilityView | null): Finding[] {
   const check = 'postgres durability';
   if (!postgres)
     return [failure(check, 'Postgres does not answer the gateway', 'Start Postgres, or read its log for the cause.')];
-  const { fsync, fullPageWrites, synchronousCommit, awaitsStandby, standbys } = postgres;
+  const { fsync, fullPageWrites, synchronousCommit, awaitsStandby } = postgres;
   const turnOn = (name: string): string => `Set ${name} = on in Postgres, and reload it.`;
-  return orElse(
-    [
-      !fsync && failure(check, 'fsync is off, so a power cut can ruin the log', turnOn('fsync')),
-      synchronousCommit === 'off' &&
-        warning(
-          check,
-          'synchronous_commit is off; the manager overrides that, but a crash can lose what others have written',
-          "Set synchronous_commit = on for drover's database and role, and restart the services.",
-        ),
-      !fullPageWrites &&
-        warning(
-          check,
-          'full_page_writes is off, so on most file systems a power cut can ruin the log',
-          turnOn('full_page_writes'),
-        ),
-      standbys > 0 &&
-        !awaitsStandby &&
-        warning(
-          check,
-          'commits wait for no standby, so a promotion can lose acknowledged commands',
-          'Set synchronous_standby_names in Postgres, and reload it.',
-        ),
-      standbys === 0 &&
-        awaitsStandby &&
-        failure(
-          check,
-          'commits wait for a standby, and none is connected',
-          'Start the standby, or clear synchronous_standby_names.',
-        ),
-    ],
-    ok(check, `commits are flushed to disk${awaitsStandby ? ', and wait for a standby' : '; there is no standby'}`),
-  );
+  const troubles = [
+    !fsync && failure(check, 'fsync is off, so a power cut can ruin the log', turnOn('fsync')),
+    synchronousCommit === 'off' && warning(check,
+      'synchronous_commit is off; the manager overrides that, but a crash can lose what others have written',
+      "Set synchronous_commit = on for drover's database and role, and restart the services."),
+    !fullPageWrites && warning(check, 'full_page_writes is off, so on most file systems a power cut can ruin the log', turnOn('full_page_writes')),
+    judgeStandby(check, postgres),
+  ];
+  const standby = awaitsStandby ? ', and wait for a standby' : '; there is no standby';
+  return orElse(troubles, ok(check, `commits are flushed to disk${standby}`));
 }
 
 function judgeMonitor({ monitorHeard, storageFault }: DiagnosisView): Finding {
-  if (!monitorHeard)
-    return failure(
-      'monitor',
-      'no host-monitor is heard, so hosts get no orders',
-      'Start `drover serve host-monitor`, and see that it reaches NATS.',
-    );
-  return storageFault === null
-    ? ok('monitor', 'it is heard, and can fence')
-    : warning(
-        'monitor',
-        `it cannot fence, so nothing fails over: ${storageFault}`,
-        'Mount the shared folder for every host-monitor, and name it in DROVER_SHARED_DIR.',
-      );
+  const start = 'Start `drover serve host-monitor`, and see that it reaches NATS.';
+  const mount = 'Mount the shared folder for every host-monitor, and name it in DROVER_SHARED_DIR.';
+  if (!monitorHeard) return failure('monitor', 'no host-monitor is heard, so hosts get no orders', start);
+  if (storageFault === null) return ok('monitor', 'it is heard, and can fence');
+  return warning('monitor', `it cannot fence, so nothing fails over: ${storageFault}`, mount);
 }
 
 function judgeFollowers(followers: ClusterFacts['followers']): Finding[] {
@@ -115,23 +92,14 @@ function judgeFailover({ broken, unprotected, needsOperator }: ForecastView): Fi
     const names = someOf(stranded.map(({ project, instance }) => `${project}/${instance}`));
     return stranded[0] ? warning('failover', `${names}: ${what} (${stranded[0].reason})`, mend) : false;
   };
-  return orElse(
-    [
-      about(
-        broken,
-        'no other host could take over',
-        'Add a host, or make room. `drover host forecast` says what is short.',
-      ),
-      about(unprotected, 'ha is set, but not in force', 'Restart or migrate each.'),
-      needsOperator !== null &&
-        warning(
-          'failover',
-          `it would wait for an operator: ${needsOperator}`,
-          'Mend that, or be ready to run `drover host fence NAME`.',
-        ),
-    ],
-    ok('failover', 'no ha instance would be lost with any one host'),
-  );
+  const addRoom = 'Add a host, or make room. `drover host forecast` says what is short.';
+  const standBy = 'Mend that, or be ready to run `drover host fence NAME`.';
+  const troubles = [
+    about(broken, 'no other host could take over', addRoom),
+    about(unprotected, 'ha is set, but not in force', 'Restart or migrate each.'),
+    needsOperator !== null && warning('failover', `it would wait for an operator: ${needsOperator}`, standBy),
+  ];
+  return orElse(troubles, ok('failover', 'no ha instance would be lost with any one host'));
 }
 
 const RECOVERING = failure(

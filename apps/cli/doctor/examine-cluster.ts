@@ -50,9 +50,8 @@ async function examineReach(client: Client, { url, urlFrom }: Target): Promise<F
     ];
   } catch (error) {
     const { reason, reasonCode } = error instanceof UnreachableError ? error : { reason: messageOf(error) };
-    return [
-      judgeUnreachable(url, signal.aborted ? `it was silent for ${TIMEOUT_MS / 1000} s` : reason, urlFrom, reasonCode),
-    ];
+    const cause = signal.aborted ? `it was silent for ${TIMEOUT_MS / 1000} s` : reason;
+    return [judgeUnreachable(url, cause, urlFrom, reasonCode)];
   }
 }
 

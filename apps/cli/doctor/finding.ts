@@ -1,3 +1,7 @@
+/** What a machine is for, which decides what it needs. */
+export const PURPOSES = ['up', 'agent', 'serve', 'client'] as const;
+export type Purpose = (typeof PURPOSES)[number];
+
 /** A failure stops something from working or breaks a promise. A warning costs a feature, speed or safety. */
 export type Finding = Readonly<
   { check: string; detail: string } & (

@@ -2,7 +2,7 @@ import { routes } from '#libs/contract';
 import { verb } from '../core';
 import { option } from '../core/input';
 import { parseChoice, parsePath } from '../core/input/values';
-import { PURPOSES } from './purposes';
+import { PURPOSES } from './finding';
 
 export const doctor = verb({
   name: 'doctor',

@@ -56,11 +56,8 @@ export const judgeToken = (description: string, expiresAt: string | null, now: n
     ? warning('token', `it expires soon: ${description}`, 'Have an admin run `drover token create`.')
     : ok('token', description);
 
-export const judgeCommits = (fault: string | null): Finding =>
-  fault === null
-    ? ok('commits', 'a command gets through NATS, the manager and Postgres')
-    : failure(
-        'commits',
-        `no change can be made: ${fault}`,
-        'See that Postgres, NATS and a cluster-manager run, and read their logs.',
-      );
+export function judgeCommits(fault: string | null): Finding {
+  if (fault === null) return ok('commits', 'a command gets through NATS, the manager and Postgres');
+  const mend = 'See that Postgres, NATS and a cluster-manager run, and read their logs.';
+  return failure('commits', `no change can be made: ${fault}`, mend);
+}

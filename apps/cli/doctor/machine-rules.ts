@@ -2,8 +2,7 @@ import { satisfies } from 'semver';
 import type { FolderFacts, MachineFacts, SharedFacts } from '#apps/launcher';
 import { mebibytes } from '#libs/notation';
 import { debianPackageOf, NODE_RANGE } from '#libs/runtime';
-import { failure, type Finding, ok, orElse, skipped, warning } from './finding';
-import type { Purpose } from './purposes';
+import { failure, type Finding, ok, orElse, type Purpose, skipped, warning } from './finding';
 
 /** One with a `use` is needed for that alone. */
 type Need = Readonly<{ program: string; by: readonly Purpose[]; least?: string; use?: string }>;
@@ -40,12 +39,10 @@ const isBelow = (version: string, least: string): boolean => version.localeCompa
 function judgeProgram({ program, least, use }: Need, { programs }: MachineFacts): Finding {
   const found = programs[program];
   const install = `Run \`drover setup\`, or install the package ${debianPackageOf(program)}.`;
-  if (!found)
-    return use
-      ? warning(program, `not installed; needed for ${use}`, install)
-      : failure(program, 'not installed', install);
+  const trouble = use ? warning : failure;
+  if (!found) return trouble(program, use ? `not installed; needed for ${use}` : 'not installed', install);
   if ('fault' in found)
-    return (use ? warning : failure)(program, found.fault, `Install the package ${debianPackageOf(program)} again.`);
+    return trouble(program, found.fault, `Install the package ${debianPackageOf(program)} again.`);
   return least && found.version !== null && isBelow(found.version, least)
     ? failure(program, `${found.version} is too old`, `Install ${least} or newer.`)
     : ok(program, found.version ?? 'installed');
@@ -56,13 +53,9 @@ type GuestFacts = NonNullable<MachineFacts['guests']>;
 function judgeJail({ jailFault, landlock, needsCompiler }: GuestFacts): Finding {
   if (jailFault !== null)
     return failure('jail', `it cannot be built, so no guest can start: ${jailFault}`, mendHelper(needsCompiler));
-  return landlock
-    ? ok('jail', `built, with Landlock version ${landlock}`)
-    : warning(
-        'jail',
-        "this kernel has no Landlock, so a guest that breaks into QEMU could read other guests' disks",
-        'Boot Linux 5.13 or later, with landlock in its lsm= list.',
-      );
+  if (landlock) return ok('jail', `built, with Landlock version ${landlock}`);
+  const detail = "this kernel has no Landlock, so a guest that breaks into QEMU could read other guests' disks";
+  return warning('jail', detail, 'Boot Linux 5.13 or later, with landlock in its lsm= list.');
 }
 
 function judgeGuests({ kvmFault, watchdogFault, hasUefi, needsCompiler }: GuestFacts): Finding[] {

@@ -1,10 +1,9 @@
 import type { MachineFacts } from '#apps/launcher';
 import type { AdminStatusView, DurabilityView } from '#libs/contract';
 import { type ClusterFacts, type HostFacts, judgeCluster } from './cluster-rules';
-import type { Finding } from './finding';
+import type { Finding, Purpose } from './finding';
 import { judgeExpiry, judgePlainLink, judgeSkew, judgeToken, judgeUnreachable } from './link-rules';
 import { judgeMachine, programsFor } from './machine-rules';
-import type { Purpose } from './purposes';
 
 const troubles = (findings: readonly Finding[]): string[] =>
   findings.flatMap(({ status, check, detail, mend }) => (mend ? `${status} ${check}: ${detail} -> ${mend}` : []));

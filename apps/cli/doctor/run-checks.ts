@@ -5,9 +5,8 @@ import { Failure } from '#libs/runtime';
 import { agentDir, clusterDir, findCluster, NoCluster, type Session } from '../core';
 import { contextsFile } from '../core/contexts';
 import { type Examination, examineCluster, type Target } from './examine-cluster';
-import { failure, skipped } from './finding';
+import { failure, type Purpose, skipped } from './finding';
 import { judgeMachine, programsFor, runsGuests } from './machine-rules';
-import type { Purpose } from './purposes';
 import { reportView } from './views';
 
 const SECRET_VARIABLES = ['DROVER_NATS_KEYS', 'DROVER_NATS_CREDS', 'DROVER_TLS_KEY'];
@@ -33,10 +32,9 @@ async function examine(target: Target | Failure): Promise<Examination> {
   return examineCluster(target);
 }
 
-export async function runChecks(
-  session: Session,
-  given: Readonly<{ purpose?: Purpose; sharedDir?: string }>,
-): Promise<void> {
+type Options = Readonly<{ purpose?: Purpose; sharedDir?: string }>;
+
+export async function runChecks(session: Session, given: Options): Promise<void> {
   const { dir, context } = session.globals;
   const found = await findCluster(dir, process.env, context).catch((error: unknown) => {
     if (error instanceof Failure) return error;
@@ -49,13 +47,10 @@ export async function runChecks(
     runsGuests: runsGuests(purpose),
     dir: folderFor(purpose, dir),
     sharedDir: sharedDir && resolve(sharedDir),
-    secretFiles: [contextsFile(process.env), ...SECRET_VARIABLES.map((name) => process.env[name])].flatMap(
-      (path) => path || [],
-    ),
+    secretFiles: [contextsFile(process.env), ...SECRET_VARIABLES.flatMap((name) => process.env[name] || [])],
   });
-  const { findings: cluster, storage = null } = await examine(
-    found instanceof NoCluster ? (facts.gateway ?? found) : found,
-  );
+  const target = found instanceof NoCluster ? (facts.gateway ?? found) : found;
+  const { findings: cluster, storage = null } = await examine(target);
   const machine = judgeMachine(facts, purpose, storage);
   const ok = [...machine, ...cluster].every(({ status }) => status !== 'failure');
   session.show({ ok, for: purpose, machine, cluster }, reportView);

@@ -1,7 +1,6 @@
 import { toned } from '#libs/notation';
 import { align, type Line } from '../core/output';
-import type { Finding } from './finding';
-import type { Purpose } from './purposes';
+import type { Finding, Purpose } from './finding';
 
 export type Report = Readonly<{ ok: boolean; for: Purpose; machine: readonly Finding[]; cluster: readonly Finding[] }>;
 

@@ -1,7 +1,7 @@
 import { type DifferenceView, type DiffList, type FieldChangeView, LARGEST_PAGE, routes } from '#libs/contract';
 import { keyValues, mebibytes, type Tone, toned } from '#libs/notation';
-import { allPages, verb } from '../core';
-import { allProjects, option, required } from '../core/input';
+import { allPages, allProjects, verb } from '../core';
+import { option, required } from '../core/input';
 import { type Line, table, withProjects } from '../core/output';
 import { describeMoment, parsePoint } from './at';
 

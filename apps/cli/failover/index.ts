@@ -1,7 +1,7 @@
 import { type ForecastView, type MoveView, type ProtectionView, routes, type StrandedView } from '#libs/contract';
 import { toned } from '#libs/notation';
-import { verb } from '../core';
-import { allProjects, rest } from '../core/input';
+import { allProjects, verb } from '../core';
+import { rest } from '../core/input';
 import { parseRef } from '../core/input/values';
 import { type Line, nameIn, table, withProjects } from '../core/output';
 

@@ -1,6 +1,6 @@
 import { routes } from '#libs/contract';
-import { type Noun, verb, WAIT_INPUTS } from '../core';
-import { allProjects, argument, option } from '../core/input';
+import { allProjects, type Noun, verb, WAIT_INPUTS } from '../core';
+import { argument, option } from '../core/input';
 import { parsePath, parseRef } from '../core/input/values';
 import { withProjects } from '../core/output';
 import { actions } from './actions';

@@ -61,11 +61,7 @@ async function refetch(session: Session, group: GroupView): Promise<GroupView> {
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404 && group.state === 'destroying')) throw error;
     const members = { total: 0, healthy: 0, outdated: 0, leaving: 0 };
-    return Object.assign({}, group, {      state: 'destroyed',
-      reason: null,
-      reasonCode: null,
-      members,
-      instances: [],
-    } as const);
+    const destroyed = { state: 'destroyed', reason: null, reasonCode: null, members, instances: [] } as const;
+    return Object.assign({}, group, destroyed);
   }
 }

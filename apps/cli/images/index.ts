@@ -1,8 +1,8 @@
 import { type ImageView, routes } from '#libs/contract';
 import { FIRMWARES } from '#libs/instance-fields';
 import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
-import { deleted, deleteVerb, noun, showVerb, verb } from '../core';
-import { allProjects, argument, flag, openSource, option, requireAChange, required, toggle } from '../core/input';
+import { allProjects, deleted, deleteVerb, noun, showVerb, verb } from '../core';
+import { argument, flag, openSource, option, requireAChange, required, toggle } from '../core/input';
 import { parseChoice, parsePath, parseRef, parseText } from '../core/input/values';
 import { type Line, sheet, table, withProgress, withProjects } from '../core/output';
 import { followJob } from '../instances/job-progress';

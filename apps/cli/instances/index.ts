@@ -1,7 +1,7 @@
 import { type InstanceListQuery, LARGEST_PAGE, routes } from '#libs/contract';
 import { parsePair, STATES } from '#libs/notation';
-import { type Noun, type Session, verb } from '../core';
-import { allProjects, argument, flag, option, optionalArgument, repeated, rest } from '../core/input';
+import { allProjects, type Noun, type Session, verb } from '../core';
+import { argument, flag, option, optionalArgument, repeated, rest } from '../core/input';
 import * as read from '../core/input/values';
 import { renderJson, withProjects } from '../core/output';
 import { at, listAt, markPast } from '../events/at';
@@ -51,9 +51,8 @@ const list = verb({
 /** A host's instances are of any project, so one project's may be only some of them. */
 async function noteOtherProjects(session: Session, query: InstanceListQuery, listed: number): Promise<void> {
   if (session.globals.json || session.globals.project !== undefined || listed >= LARGEST_PAGE) return;
-  const { items } = await session.call(routes.listInstances, {
-    query: Object.assign({}, query, { allProjects: true, limit: listed + 1 }),
-  });
+  const everywhere = Object.assign({}, query, { allProjects: true, limit: listed + 1 });
+  const { items } = await session.call(routes.listInstances, { query: everywhere });
   if (items.length > listed)
     session.terminal.note('It has instances of other projects too. --all-projects lists them.');
 }

@@ -16,11 +16,9 @@ const snapshotTable = table<SnapshotView>({
   TAKEN: ({ createdAt }) => moment(createdAt),
 });
 
-function awaitHost<T>(session: Session, instance: string, doing: string, send: () => Promise<T>): Promise<T> {
-  return session.waitFor(
-    `Its host goes on ${doing} ${instance}. Look with \`drover instance history ${instance}\`.`,
-    () => followJob(session, instance, `${doing} ${instance}`, send()),
-  );
+function awaitHost<T>(session: Session, instance: string, doing: string, answer: Promise<T>): Promise<T> {
+  const goesOn = `Its host goes on ${doing} ${instance}. Look with \`drover instance history ${instance}\`.`;
+  return session.waitFor(goesOn, () => followJob(session, instance, `${doing} ${instance}`, answer));
 }
 
 const create = verb({
@@ -31,9 +29,8 @@ const create = verb({
   inputs: { ref, name },
   examples: ['snapshot create web-1 before-upgrade'],
   async run(session, { ref: given, ...body }) {
-    const taken = await awaitHost(session, given, 'taking a snapshot of', () =>
-      session.call(routes.createSnapshot, { ref: given, body }),
-    );
+    const answer = session.call(routes.createSnapshot, { ref: given, body });
+    const taken = await awaitHost(session, given, 'taking a snapshot of', answer);
     session.show(taken, () => [`${given} has the snapshot ${taken.name}`]);
     if (taken.reason !== null)
       session.terminal.note(`It is like the disks after a power cut. The guest was not frozen: ${taken.reason}.`);
@@ -60,7 +57,7 @@ const revert = verb({
   inputs: { ref, name },
   examples: ['snapshot revert web-1 before-upgrade'],
   async run(session, target) {
-    const reverted = await awaitHost(session, target.ref, 'reverting', () =>
+    const reverted = await awaitHost(session, target.ref, 'reverting',
       session.call(routes.revertSnapshot, target),
     );
     session.show(reverted, (instance) => [`${instance.name} is reverted to ${target.name}`]);
@@ -74,9 +71,8 @@ const remove = verb({
   inputs: { ref, name },
   examples: ['snapshot delete web-1 before-upgrade'],
   async run(session, target) {
-    const deleted = await awaitHost(session, target.ref, 'deleting a snapshot of', () =>
-      session.call(routes.deleteSnapshot, target),
-    );
+    const answer = session.call(routes.deleteSnapshot, target);
+    const deleted = await awaitHost(session, target.ref, 'deleting a snapshot of', answer);
     session.show(deleted, () => [`The snapshot ${deleted.name} of ${target.ref} is deleted`]);
   },
 });

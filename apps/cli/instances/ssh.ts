@@ -69,8 +69,6 @@ function runSsh(args: readonly string[]): Promise<number> {
     child.on('error', reject);
     child.on('exit', (status, signal) => resolve(signal ? 128 + constants.signals[signal] : (status ?? SSH_FAILED)));
   });
-  return catchingSignals(
-    (signal) => child.kill(signal),
-    () => ended,
-  );
+  const forward = (signal: NodeJS.Signals): boolean => child.kill(signal);
+  return catchingSignals(forward, () => ended);
 }

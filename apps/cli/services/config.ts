@@ -4,7 +4,7 @@ import { Failure } from '#libs/runtime';
 import { type Session, verb, WAIT_INPUTS } from '../core';
 import { commaList, repeated, rest } from '../core/input';
 import { parsePath, parseText } from '../core/input/values';
-import { settled, showStatus } from './change';
+import { settled, showStatus } from './wait';
 import { ref } from './selection';
 import { parseSetting, withSettings } from './settings';
 import { settingLines } from './views';

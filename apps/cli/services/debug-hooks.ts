@@ -126,15 +126,13 @@ export const debugHooks = verb({
   examples: ['unit debug-hooks blog/0', 'unit debug-hooks blog/0 config-changed db-relation-changed'],
   async run(session, { target: given, hooks }) {
     const ending = new AbortController();
-    await catchingSignals(
-      () => ending.abort(),
-      async () => {
+    const stop = (): void => ending.abort();
+    await catchingSignals(stop, async () => {
         const unit = await session.call(route, { ...given, body: hooks.length > 0 ? { hooks } : {} });
         session.terminal.note(`Waiting for a hook of ${unit.name}. Ctrl-C or Ctrl-D ends the session.`);
         const end = (): Promise<UnitView> =>
           session.call(route, { ...given, body: { session: unit.debug?.session, end: true } });
         await debug(session, unit, ending).finally(end);
-      },
-    );
+});
   },
 });

@@ -4,7 +4,7 @@ import { verb, WAIT_INPUTS } from '../core';
 import { argument, option, optionalArgument, repeated } from '../core/input';
 import { parseAtLeast, parsePath, parseRef, parseText } from '../core/input/values';
 import { readGuestFiles, REQUEST_INPUTS } from '../instances/create';
-import { settled, showStatus } from './change';
+import { settled, showStatus } from './wait';
 import { CHARM_HELP, obtainCharm } from './charm';
 import { to } from './selection';
 import { parseSettingSource, withSettings } from './settings';

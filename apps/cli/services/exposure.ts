@@ -1,7 +1,7 @@
 import { routes, type ServiceView, type UnitView } from '#libs/contract';
 import { AdvisedFailure, poll, type Session, verb, WAIT_INPUTS } from '../core';
 import type { Line } from '../core/output';
-import { settled } from './change';
+import { settled } from './wait';
 import { ref } from './selection';
 
 /** A host opens a forward within a heartbeat or two. A guest that is stopped never gets one. */

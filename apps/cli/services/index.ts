@@ -2,14 +2,14 @@ import { routes, type ServiceView } from '#libs/contract';
 import { AdvisedFailure, noun, projectListVerb, showVerb, type Verb, verb, WAIT_INPUTS } from '../core';
 import { flag, optionalArgument, rest } from '../core/input';
 import { parsePath, parseText } from '../core/input/values';
-import { settled, showStatus } from './change';
 import { CHARM_HELP, obtainCharm } from './charm';
 import { config } from './config';
 import { debugHooks } from './debug-hooks';
 import { force, ref } from './selection';
 import { addUnits, removeUnits, resolved } from './unit';
 import { serviceSheet, serviceTable, statusLine } from './views';
-import { applyAndWait, follow, latest, NOTHING } from './wait';
+import { applyAndWait, follow, latest, NOTHING, settled, showStatus } from './wait';
+import type { Goal } from './wait-status';
 
 const list = projectListVerb({
   route: routes.listServices,
@@ -84,11 +84,8 @@ const remove = verb({
   async run(session, { ref: given, force: isForced, ...waitOptions }) {
     const send = (): Promise<ServiceView> =>
       session.call(routes.removeService, { ref: given, query: { force: isForced } });
-    const { answer } = await applyAndWait(session, waitOptions, send, ({ id, name }) => ({
-      services: [name],
-      gone: [id],
-      isForced,
-    }));
+    const goalOf = ({ id, name }: ServiceView): Goal => ({ services: [name], gone: [id], isForced });
+    const { answer } = await applyAndWait(session, waitOptions, send, goalOf);
     session.show(answer, () => [waitOptions.noWait ? statusLine(answer) : `${answer.name} is removed`]);
   },
 });

@@ -4,7 +4,7 @@ import { argument, optionalArgument } from '../core/input';
 import { parseRef } from '../core/input/values';
 import { relationSheet, relationTable } from './views';
 import { applyAndWait } from './wait';
-import { servicesIn } from './wait-status';
+import { type Goal, servicesIn } from './wait-status';
 
 const ENDPOINT_HELP = 'SERVICE or SERVICE:ENDPOINT';
 
@@ -12,6 +12,8 @@ const SELECTION = {
   first: argument('<relation>', `The relation's number or id, or one of its ends as ${ENDPOINT_HELP}`, parseRef),
   second: optionalArgument('[other]', 'The other end of the relation', parseRef),
 };
+
+const goalOf = (relation: RelationView): Goal => ({ services: servicesIn(relation) });
 
 const nameOf = ({ endpoints }: RelationView): string => endpoints.join(' ');
 
@@ -30,9 +32,8 @@ async function find(session: Session, first: string, second: string | undefined)
   if (!match)
     throw new AdvisedFailure(`there is no relation "${given}"`, 'See what there is with `drover relation list`.');
   if (!rival) return match.id;
-  throw new AdvisedFailure(
-    `"${given}" is ambiguous; name one of ${matches.map((each) => `"${nameOf(each)}"`).join(', ')}`,
-  );
+  const names = matches.map((each) => `"${nameOf(each)}"`);
+  throw new AdvisedFailure(`"${given}" is ambiguous; name one of ${names.join(', ')}`);
 }
 
 const add = verb({
@@ -48,7 +49,7 @@ const add = verb({
   examples: ['relation add blog db', 'relation add blog:db db:server'],
   async run(session, { first, second, ...waitOptions }) {
     const send = (): Promise<RelationView> => session.call(routes.relate, { body: { endpoints: [first, second] } });
-    const { answer } = await applyAndWait(session, waitOptions, send, (each) => ({ services: servicesIn(each) }));
+    const { answer } = await applyAndWait(session, waitOptions, send, goalOf);
     session.show(answer, ({ endpoints, number }) => [`${endpoints.join(' and ')} are related, as relation ${number}`]);
   },
 });
@@ -77,8 +78,7 @@ const remove = verb({
   async run(session, { first, second, ...waitOptions }) {
     const ref = await find(session, first, second);
     const send = (): Promise<RelationView> => session.call(routes.removeRelation, { ref });
-    const { answer } = await applyAndWait(session, waitOptions, send, (each) => ({
-      services: servicesIn(each),
+    const { answer } = await applyAndWait(session, waitOptions, send, (each) => ({ ...goalOf(each),
       gone: [ref],
     }));
     session.show(answer, () => [`The relation "${nameOf(answer)}" is ${waitOptions.noWait ? 'being ' : ''}removed`]);

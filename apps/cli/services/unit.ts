@@ -1,7 +1,7 @@
 import { routes, unitActionRoute, unitActions, type UnitList, type UnitView } from '#libs/contract';
 import { UsageError } from '#libs/notation';
-import { noun, type Session, verb, WAIT_INPUTS, type WaitOptions } from '../core';
-import { allProjects, flag, option, optionalArgument, rest } from '../core/input';
+import { allProjects, noun, type Session, verb, WAIT_INPUTS, type WaitOptions } from '../core';
+import { flag, option, optionalArgument, rest } from '../core/input';
 import { parseAtLeast, parseRef } from '../core/input/values';
 import { withProjects } from '../core/output';
 import { debugHooks } from './debug-hooks';

@@ -1,12 +1,12 @@
 // Makes a change, and follows the services that it concerns until they are at rest.
-import { routes, type UnitView } from '#libs/contract';
+import { routes, type ServiceView, type UnitView } from '#libs/contract';
 import { AdvisedFailure, poll, type Session, type WaitOptions } from '../core';
 import { targetOf } from './selection';
-import { linesOf } from './views';
-import { type Goal, waitStatusOf, type ServicesState } from './wait-status';
+import { linesOf, statusLine } from './views';
+import { type Goal, type ServicesState, waitStatusOf } from './wait-status';
 
 /** `now` is how things stand at the end, and is empty with `--no-wait`. */
-export type Outcome<Answer> = Readonly<{ answer: Answer; now: ServicesState }>;
+type Outcome<Answer> = Readonly<{ answer: Answer; now: ServicesState }>;
 
 export const NOTHING: ServicesState = { services: [], relations: [] };
 const PROGRESS_SPACING_MS = 1000;
@@ -64,3 +64,18 @@ async function failureOf(session: Session, unit: UnitView): Promise<AdvisedFailu
 export function latest<Item extends Readonly<{ id: string }>>(seen: readonly Item[], item: Item): Item {
   return seen.find(({ id }) => id === item.id) ?? item;
 }
+
+/** Makes a change to one service, and gives the service once it is at rest. */
+export async function settled(
+  session: Session,
+  waitOptions: WaitOptions,
+  change: () => Promise<ServiceView>,
+  goal: Partial<Goal> = {},
+): Promise<ServiceView> {
+  const goalOf = ({ name }: ServiceView): Goal => ({ services: [name], ...goal });
+  const { answer, now } = await applyAndWait(session, waitOptions, change, goalOf);
+  return latest(now.services, answer);
+}
+
+export const showStatus = (session: Session, service: ServiceView): void =>
+  session.show(service, ({ trouble }) => [statusLine(service), ...(trouble ? [trouble.detail, trouble.advice] : [])]);

@@ -87,8 +87,7 @@ export async function readTrace(path: string): Promise<Arrival[]> {
     if (bytes.length > MAX_BYTES) throw new Error('it is over 256 MiB');
     return parseTrace(bytes);
   } catch (error) {
-    throw new Failure(
-      `Cannot read ${path}: ${codeOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error)}`,
-    );
+    const cause = codeOf(error) === 'ENOENT' ? 'there is no such file' : messageOf(error);
+    throw new Failure(`Cannot read ${path}: ${cause}`);
   }
 }

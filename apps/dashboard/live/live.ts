@@ -84,10 +84,8 @@ export class Live {
       onLink(true);
       void this.catchUp();
     };
-    const events = this.client.follow(
-      { project, after, generation },
-      { signal, onBreak: () => onLink(false), onResume },
-    );
+    const onBreak = (): void => onLink(false);
+    const events = this.client.follow({ project, after, generation }, { signal, onBreak, onResume });
     onLink(true);
     for await (const event of events) {
       if (event.type === 'drover.cluster.restored') return;

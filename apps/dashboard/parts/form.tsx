@@ -44,7 +44,7 @@ export class Values {
     }
   }
 
-  list<T>(name: string, parse: (text: string) => T, between = /[,\n]/): T[] | undefined {
+  list<T>(name: string, parse: (text: string) => T, between: RegExp): T[] | undefined {
     return this.parsed(name, (text) =>
       text.split(between).flatMap((item) => (item.trim() ? [parse(item.trim())] : [])),
     );

@@ -65,6 +65,7 @@ function Shown({ usage, series }: Readonly<{ usage: UsageView; series: UsageSeri
   if (items.length === 0)
     return <Empty title="Nothing was used in this period">An instance counts from the moment that it runs.</Empty>;
   const measures = Object.entries(measuresIn(currency));
+  const charted = measures.filter(([, measure]) => measure(total) > 0);
   const labelOf = labelsOf(items);
   const columns: readonly Column<UsageItem>[] = [
     { title: 'Project', cell: labelOf, order: labelOf },
@@ -81,9 +82,7 @@ function Shown({ usage, series }: Readonly<{ usage: UsageView; series: UsageSeri
   return (
     <>
       <div className="charts">
-        {measures.map(
-          ([title, measure]) =>
-            measure(total) > 0 && (
+        {charted.map(([title, measure]) => (
               <Chart key={title} title={title} series={seriesOf(series, measure)} stepSeconds={series.stepSeconds} />
             ),
         )}

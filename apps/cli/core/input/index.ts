@@ -1,6 +1,5 @@
 // Not `document`, whose YAML library would slow every command's start.
 export * from './action-flags';
-export * from './all-projects';
 export * from './changes';
 export * from './confirm';
 export * from './files';

@@ -1,3 +1,0 @@
-import { flag } from './inputs';
-
-export const allProjects = flag('-A, --all-projects', 'Include every project that you may see');
