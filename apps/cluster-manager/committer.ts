@@ -41,7 +41,7 @@ export class Committer {
   readonly clock: LogClock;
   private end: () => void = () => undefined;
   private readonly queue = new Backlog();
-  private readonly reader: EventReader;
+  private readonly reader = new EventReader(this.writer);
   private readonly keepAlive: NodeJS.Timeout;
   private underWay = 0;
   /** A batch has been taken and not yet sent. The next must not look for receipts before that. */
@@ -57,7 +57,6 @@ export class Committer {
     heard?: ClockMark,
   ) {
     this.clock = new LogClock(cluster, heard);
-    this.reader = new EventReader(writer);
     this.ended = new Promise((resolve) => (this.end = resolve));
     this.keepAlive = setInterval(() => void this.submit(this.noteOfSilence()), WRITER_IDLE_LIMIT_MS / 5);
     void writer.lost.then((error) => this.fail(error));

@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Platform, SUBJECTS } from '#libs/bus';
 import { HostMonitor, type Liveness, LIVENESS_PERIOD_MS, type MonitorOutput, TICK_MS } from '#libs/control';
-import { type Logger, messageOf, pause, coalesce } from '#libs/runtime';
+import { coalesce, messageOf, pause, waitAtMost } from '#libs/runtime';
 import { ACTOR, Fencer } from './fencer';
 import type { Heard } from './heartbeat-server';
 import { MonitorMetrics } from './metrics';
@@ -23,8 +22,8 @@ const DROP_LOG_PERIOD_MS = 10_000;
 export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly id = randomUUID();
   private readonly stopping = new AbortController();
-  private readonly logger: Logger;
-  private readonly metrics: MonitorMetrics;
+  private readonly logger = this.platform.logger.child({ service: ACTOR });
+  private readonly metrics = new MonitorMetrics(this.platform.metrics, this.fencer);
   private monitor: HostMonitor | undefined;
   private announced = { at: -Infinity, text: '' };
   private dropLoggedAt = -Infinity;
@@ -33,10 +32,7 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     private readonly platform: Platform,
     private readonly fencer: Fencer,
-  ) {
-    this.logger = platform.logger.child({ service: ACTOR });
-    this.metrics = new MonitorMetrics(platform.metrics, fencer);
-  }
+  ) {}
 
   onApplicationBootstrap(): void {
     void this.platform.begun(this.stopping.signal).then((begun) => begun && this.begin());
@@ -112,10 +108,9 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
   private async carryOut(output: MonitorOutput): Promise<void> {
     const { bus } = this.platform;
     switch (output.kind) {
-      case 'orders': {
+      case 'orders':
         bus.sendOrders(output.host, output.orders);
         return;
-      }
       case 'probe': {
         const answer = await bus.call(output.host, { call: 'probe' }, PROBE_TIMEOUT_MS);
         if (answer !== undefined) this.hear(output.host, answer, true);
@@ -148,7 +143,6 @@ export class MonitorService implements OnApplicationBootstrap, OnModuleDestroy {
     const restMs = this.confirmedAt + CONFIRM_PERIOD_MS - performance.now();
     if (restMs > 0) await pause(restMs, this.stopping.signal);
     this.confirmedAt = performance.now();
-    const isCurrent = this.platform.replica.catchUp().then(() => true);
-    return Promise.race([isCurrent.catch(() => false), sleep(CONFIRM_TIMEOUT_MS, false, { ref: false })]);
+    return waitAtMost(CONFIRM_TIMEOUT_MS, this.platform.replica.catchUp()).catch(() => false);
   }
 }

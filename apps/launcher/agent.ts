@@ -1,8 +1,10 @@
 import {
   addressToward,
   type HostAgent,
+  type HostSize,
   joinCluster,
   machineSize,
+  type QemuHostOptions,
   readMembership,
   startQemuHost,
   startSimulatedHost,
@@ -12,33 +14,19 @@ import { claimFolder, Failure, type ListenAddress } from '#libs/runtime';
 import { Lifetime, openLog, type Say, STDERR } from './lifetime';
 import { tune } from './tuning';
 
-export type AgentOptions = Readonly<{
-  dir: string;
-  joinToken?: string;
-  sharedDir?: string;
-  watchdogDevice?: string;
-  driver: 'qemu' | 'sim';
-  cores?: number;
-  memoryMiB?: number;
-  coreRatio?: number;
-  forwardAddress: string;
-  migrationAddress?: string;
-  leaseFiles?: readonly string[];
-  isolateGuests: boolean;
-  qemuUser?: string;
-  metricsListen?: ListenAddress;
-}>;
+export type AgentOptions = Omit<QemuHostOptions, 'size'> &
+  Partial<HostSize> &
+  Readonly<{ joinToken?: string; driver: 'qemu' | 'sim'; metricsListen?: ListenAddress }>;
 
 /** Makes this machine a host of the cluster that it has joined. */
 export async function agent(options: AgentOptions, say: Say): Promise<void> {
   tune();
-  const { dir, joinToken, sharedDir, watchdogDevice, driver, forwardAddress, leaseFiles, isolateGuests } = options;
+  const { joinToken, driver, metricsListen, ...settings } = options;
+  const { dir } = settings;
   const machine = machineSize();
   const { cores = machine.cores, memoryMiB = machine.memoryMiB } = options;
   const size = { cores, memoryMiB, coreRatio: options.coreRatio ?? (driver === 'sim' ? 1 : machine.coreRatio) };
-  const metrics =
-    options.metricsListen &&
-    (await import('./agent-metrics.js')).prepareAgentMetrics(options.metricsListen, process.env);
+  const metrics = metricsListen && (await import('./agent-metrics.js')).prepareAgentMetrics(metricsListen, process.env);
   await Lifetime.run(async (lifetime) => {
     const claim = await claimFolder(dir);
     lifetime.keep({ stop: () => claim.release() });
@@ -51,18 +39,7 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
     lifetime.keep({ stop: () => nats.close() });
     const startQemu = async (): Promise<HostAgent> => {
       const migrationAddress = options.migrationAddress ?? (await addressToward(membership.url));
-      const host = {
-        dir,
-        sharedDir,
-        watchdogDevice,
-        size,
-        forwardAddress,
-        migrationAddress,
-        leaseFiles,
-        isolateGuests,
-        qemuUser: options.qemuUser,
-      };
-      return startQemuHost(membership, host, nats, logger);
+      return startQemuHost(membership, { ...settings, size, migrationAddress }, nats, logger);
     };
     const host = lifetime.keep(
       await (driver === 'sim' ? startSimulatedHost(membership.name, size, nats, logger) : startQemu()),

@@ -12,23 +12,17 @@ import { caOf, type Environment, fileIn, setting, tlsOf, tokenIn } from './varia
 
 const urlWith = (scheme: RegExp) => (text: string) => (URL.canParse(text) && scheme.test(text) ? text : undefined);
 
-function natsAccessOf(env: Environment, name: string): NatsAccess {
-  return setting(
-    env,
-    name,
-    'like tls://HOST:PORT or nats://HOST:PORT, or several alike with commas between',
-    (text) => {
-      const urls = text.split(',').map((each) => URL.parse(each.trim()));
-      const scheme = urls[0]?.protocol === 'tls:' ? 'tls:' : 'nats:';
-      if (!urls.every((url): url is URL => url?.protocol === scheme)) return undefined;
-      const url = urls.map(({ host }) => `${scheme}//${host}`).join(',');
-      const login = urls.find(({ username }) => username !== '');
-      return login
-        ? { url, user: decodeURIComponent(login.username), pass: decodeURIComponent(login.password) }
-        : { url };
-    },
-  );
+function readNatsUrls(text: string): NatsAccess | undefined {
+  const urls = text.split(',').map((each) => URL.parse(each.trim()));
+  const scheme = urls[0]?.protocol === 'tls:' ? 'tls:' : 'nats:';
+  if (!urls.every((url): url is URL => url?.protocol === scheme)) return undefined;
+  const url = urls.map(({ host }) => `${scheme}//${host}`).join(',');
+  const login = urls.find(({ username }) => username !== '');
+  return login ? { url, user: decodeURIComponent(login.username), pass: decodeURIComponent(login.password) } : { url };
 }
+
+const natsAccessOf = (env: Environment, name: string): NatsAccess =>
+  setting(env, name, 'like tls://HOST:PORT or nats://HOST:PORT, or several alike with commas between', readNatsUrls);
 
 function natsKeysOf(env: Environment): NatsKeys | undefined {
   const file = fileIn(env, 'DROVER_NATS_KEYS');
@@ -38,12 +32,8 @@ function natsKeysOf(env: Environment): NatsKeys | undefined {
 function credsOf(env: Environment): string | undefined {
   const file = fileIn(env, 'DROVER_NATS_CREDS');
   if (!file) return natsKeysOf(env)?.serviceCreds;
-  return readNamed(file, 'a NATS .creds file', (text) =>
-    z
-      .string()
-      .regex(/USER JWT[^]*NKEY SEED/)
-      .parse(text),
-  );
+  const credsSchema = z.string().regex(/USER JWT[^]*NKEY SEED/);
+  return readNamed(file, 'a NATS .creds file', (text) => credsSchema.parse(text));
 }
 
 export const readDatabaseUrl = (env: Environment): string =>

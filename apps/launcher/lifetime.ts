@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createLogger, Failure, type Logger, messageOf, type Stoppable } from '#libs/runtime';
+import { createLogger, Failure, type Logger, messageOf, type Stoppable, waitAtMost } from '#libs/runtime';
 
 export type Say = (line: string) => void;
 
@@ -79,8 +79,7 @@ export class Lifetime {
 
   private async stopAll(): Promise<void> {
     for (const part of this.parts.reverse()) {
-      const timeout = new Promise((resolve) => setTimeout(resolve, STOP_TIMEOUT_MS).unref());
-      await Promise.race([part.stop(), timeout]).catch((error: unknown) => {
+      await waitAtMost(STOP_TIMEOUT_MS, part.stop()).catch((error: unknown) => {
         process.stderr.write(`drover: trouble while stopping: ${messageOf(error)}\n`);
       });
     }

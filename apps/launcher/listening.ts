@@ -5,7 +5,7 @@ import { isIP } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
 import { Failure, isLoopback, type ListenAddress, writeFileDurably } from '#libs/runtime';
 import { layoutOf } from './layout';
-import { readCertificate, readServerCertificate, type ServerCertificate } from './own-certificate';
+import { fileAt, readCertificate, readServerCertificate, type ServerCertificate } from './own-certificate';
 
 export type ListeningOptions = Readonly<{
   dir: string;
@@ -39,22 +39,14 @@ export function checkListening({ listen, tls, tlsCert, tlsKey, tlsCa, insecure }
 }
 
 export async function listeningOf(options: ListeningOptions): Promise<Listening> {
-  const {
-    dir,
-    listen: { host },
-    tlsCert,
-    tlsKey,
-    tlsCa,
-  } = options;
+  const { dir, listen, tlsCert, tlsKey, tlsCa } = options;
+  const { host } = listen;
   const outer = ownAddresses().find(({ internal, family }) => !internal && family === 'IPv4')?.address ?? '127.0.0.1';
   const name = options.advertise ?? (isWildcard(host) ? outer : host);
   if (!tlsCert || !tlsKey) return { host, name, tls: options.tls ? await issue(dir, name) : undefined };
   const ca = tlsCa && readCertificate({ path: tlsCa, namedBy: '--tls-ca' });
-  const tls = readServerCertificate(
-    { path: tlsCert, namedBy: '--tls-cert' },
-    { path: tlsKey, namedBy: '--tls-key' },
-    ca,
-  );
+  const cert = { path: tlsCert, namedBy: '--tls-cert' };
+  const tls = readServerCertificate(cert, { path: tlsKey, namedBy: '--tls-key' }, ca);
   if (!covers(tls.cert, name))
     throw new Failure(`--tls-cert is not for ${name}. Pass one of its names as --advertise.`);
   return { host, name, tls };
@@ -74,11 +66,7 @@ async function issue(dir: string, name: string): Promise<ServerCertificate> {
     await writeFileDurably(caKey, key);
     await writeFileDurably(caCert, cert);
   }
-  const authority = readServerCertificate(
-    { path: caCert, namedBy: caCert },
-    { path: caKey, namedBy: caKey },
-    undefined,
-  );
+  const authority = readServerCertificate(fileAt(caCert), fileAt(caKey));
   const names = [name, hostname(), 'localhost', ...ownAddresses().map(({ address }) => address)];
   return { ...(await issueCertificate(authority, names)), ca: authority.cert };
 }

@@ -15,7 +15,6 @@ import { connectNats, type NatsAccess } from '#libs/bus';
 import type { Client } from '#libs/client';
 import { type HostView, LARGEST_PAGE, routes } from '#libs/contract';
 import { Failure, type Logger } from '#libs/runtime';
-import { LOOPBACK } from './backing/ports';
 import { isLocalHost, layoutOf } from './layout';
 import type { Lifetime } from './lifetime';
 
@@ -45,7 +44,7 @@ export async function startLocalHosts(
   access: NatsAccess,
   logger: Logger,
 ): Promise<LocalHosts> {
-  const { simCores: cores, simMemoryMiB: memoryMiB, isolateGuests } = options;
+  const { simCores: cores, simMemoryMiB: memoryMiB, isolateGuests, qemuUser } = options;
   const layout = layoutOf(options.dir);
   const real = numbered('local', options.hosts);
   const simulated = numbered('sim', options.simHosts);
@@ -56,17 +55,8 @@ export async function startLocalHosts(
   const size = { ...machine, memoryMiB: Math.floor(machine.memoryMiB / real.length) };
   const startReal = async (name: string): Promise<HostAgent> => {
     const dir = join(layout.hosts, name);
-    const membership = await membershipOf(name, dir, client);
-    const host = {
-      dir,
-      sharedDir: layout.shared,
-      size,
-      forwardAddress: LOOPBACK,
-      migrationAddress: LOOPBACK,
-      isolateGuests,
-      qemuUser: options.qemuUser,
-    };
-    return startQemuHost(membership, host, nats, logger);
+    const host = { dir, sharedDir: layout.shared, size, isolateGuests, qemuUser };
+    return startQemuHost(await membershipOf(name, dir, client), host, nats, logger);
   };
   const agents = await Promise.all([
     ...real.map(startReal),

@@ -7,6 +7,8 @@ export type NamedFile = Readonly<{ path: string; namedBy: string }>;
 
 export type ServerCertificate = Readonly<{ cert: string; key: string; ca?: string }>;
 
+export const fileAt = (path: string): NamedFile => ({ path, namedBy: path });
+
 export function readNamed<T>({ path, namedBy }: NamedFile, expected: string, read: (text: string) => T): T {
   let text: string;
   try {
@@ -28,16 +30,18 @@ export const readCertificate = (file: NamedFile): string =>
     return text;
   });
 
+export const readPrivateKey = (file: NamedFile): string =>
+  readNamed(file, 'a private key in PEM, with no passphrase', (text) =>
+    createPrivateKey(text).export({ type: 'pkcs8', format: 'pem' }).toString(),
+  );
+
 /** What would otherwise show only as a failed handshake on some other machine. */
-export function readServerCertificate(
-  certFile: NamedFile,
-  keyFile: NamedFile,
-  ca: string | undefined,
-): ServerCertificate {
+export function readServerCertificate(certFile: NamedFile, keyFile: NamedFile, ca?: string): ServerCertificate {
   const cert = readCertificate(certFile);
-  const key = readNamed(keyFile, 'a private key in PEM, with no passphrase', (text) => createPrivateKey(text));
+  const key = readPrivateKey(keyFile);
   const leaf = new X509Certificate(cert);
-  if (!leaf.checkPrivateKey(key)) throw new Failure(`${keyFile.namedBy} is not the key of ${certFile.namedBy}.`);
+  if (!leaf.checkPrivateKey(createPrivateKey(key)))
+    throw new Failure(`${keyFile.namedBy} is not the key of ${certFile.namedBy}.`);
   if (Date.parse(leaf.validTo) < Date.now()) throw new Failure(`${certFile.namedBy} expired on ${leaf.validTo}.`);
-  return { cert, key: key.export({ type: 'pkcs8', format: 'pem' }).toString(), ca };
+  return { cert, key, ca };
 }

@@ -129,11 +129,8 @@ async function storeTinyImage(client: Client, path: string, record: string): Pro
   for await (const { name, digest } of client.all(routes.listImages)) {
     if (name === 'tiny' && (digest !== ours?.digest || path === ours.path)) return;
   }
-  const { digest } = await client.upload(
-    routes.uploadImage,
-    { ref: 'tiny', query: { replace: true } },
-    createReadStream(path),
-  );
+  const target = { ref: 'tiny', query: { replace: true } };
+  const { digest } = await client.upload(routes.uploadImage, target, createReadStream(path));
   if (!ours) await client.call(routes.changeImage, { ref: 'tiny', body: { shared: true } });
   await writeJsonFile(record, { path, digest });
 }

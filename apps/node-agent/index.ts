@@ -4,4 +4,4 @@ export { requireKvm } from './drivers/qemu';
 export { addressToward, type HostSize, machineSize } from './machine';
 export { landlockVersion } from './system/jail';
 export { ensureHelper, needsCompiler } from './system/native';
-export { powerOffGuests, startQemuHost, startSimulatedHost } from './wiring';
+export { powerOffGuests, type QemuHostOptions, startQemuHost, startSimulatedHost } from './wiring';

@@ -1,6 +1,6 @@
 // What the services say to each other.
 import type { ClockMark, Command, Precondition, Refusal, Uptime } from '#libs/domain';
-import type { Progress } from './protocol/heartbeat';
+import type { Progress } from './protocol';
 
 export type Submission = Readonly<{
   command: Command;

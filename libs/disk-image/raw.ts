@@ -21,8 +21,8 @@ const LOOKALIKES: readonly (readonly [pattern: RegExp, what: string, advice: str
   [/^[\t\n\r -~]+$/, 'text', 'Check where it came from'],
 ];
 
-function startsWith(hex: string, offset = 0): RegExp {
-  return new RegExp(`^.{${offset}}${hex.replace(/../g, '\\x$&')}`, 's');
+function startsWith(hex: string): RegExp {
+  return new RegExp(`^${hex.replace(/../g, '\\x$&')}`);
 }
 
 const hasBootSector = (head: Buffer): boolean => head.length >= SECTOR_BYTES && head.readUInt16BE(510) === 0x55aa;
@@ -68,10 +68,7 @@ function partitionedSectors(head: Buffer): number {
 /** Gives the size of the disk in bytes. */
 export async function inspectRaw(source: Source): Promise<number> {
   refuseIf(faultOfSize(source.sizeBytes));
-  requireBytes(
-    source,
-    partitionedSectors(await source.read(0, 2 * SECTOR_BYTES)) * SECTOR_BYTES,
-    'its partition table',
-  );
+  const sectors = partitionedSectors(await source.read(0, 2 * SECTOR_BYTES));
+  requireBytes(source, sectors * SECTOR_BYTES, 'its partition table');
   return source.sizeBytes;
 }

@@ -50,3 +50,8 @@ export const orIfAbsent = <T, F>(fallback: F, work: Promise<T>): Promise<T | F> 
     if (codeOf(error) === 'ENOENT') return fallback;
     throw error;
   });
+
+/** A handler for the making of a file or a folder that another process may have made first. */
+export function ignoreIfThere(error: unknown): void {
+  if (codeOf(error) !== 'EEXIST') throw error;
+}

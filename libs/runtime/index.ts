@@ -5,6 +5,7 @@ export * from './listen';
 export * from './logger';
 export * from './machine-time';
 export * from './waiting';
+export * from './processes';
 export * from './programs';
 export * from './coalesce';
 export * from './text';

@@ -1,4 +1,5 @@
-import type { Logger } from 'pino';
+import type { Level, Logger } from 'pino';
+import { messageOf } from './failure';
 import { escapeControls } from './text';
 
 export type { Logger };
@@ -26,4 +27,11 @@ export async function createLogger(destination: string | number, level = 'info')
     },
     stream,
   );
+}
+
+/** A handler for a rejection that is only to be logged. */
+export function logFailure(logger: Logger, what: string, level: Level = 'warn'): (error: unknown) => undefined {
+  return (error) => {
+    logger[level]({ cause: messageOf(error) }, what);
+  };
 }

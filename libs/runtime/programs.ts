@@ -106,3 +106,10 @@ export async function runProgram(name: string, args: readonly string[], options:
     child.stdin?.on('error', () => undefined).end(input);
   });
 }
+
+export type Account = Readonly<{ uid: number; gid: number }>;
+
+export async function accountOf(user: string): Promise<Account> {
+  const [uid, gid] = await Promise.all(['-u', '-g'].map((which) => runProgram('id', [which, '--', user])));
+  return { uid: Number(uid), gid: Number(gid) };
+}

@@ -1,5 +1,6 @@
 // The end of a seed's life: in the middle of busy work the control plane dies, and comes back with only part of its log.
-import { decide, endOf, record } from '#libs/domain';
+import { decideBatch } from '#libs/control';
+import { endOf } from '#libs/domain';
 import { scheduleFaults } from './faults/faults';
 import { crash } from './faults/inject';
 import { nothingRunsTwice } from './referee/exclusion';
@@ -43,7 +44,6 @@ function restore(world: World, about: number): void {
   log.shorten(lastKept);
   const cluster = log.truth.copy();
   const command = { type: 'BeginGeneration', seen: { ...endOf(cluster), position: lastKept + 1 } } as const;
-  const decision = decide(cluster, command, { now, actor: 'admin', newId: random.id, pastRuns: log.runs });
-  if (decision.ok)
-    log.append(log.truth.head, record(cluster, decision.facts, { command: command.type, actor: 'admin', now }));
+  const inputs = { now, newId: random.id, pastAnswers: new Map(), pastRuns: log.runs };
+  log.append(log.truth.head, decideBatch(cluster, [{ command, actor: 'admin' }], inputs).events);
 }

@@ -2,17 +2,13 @@
 import { randomUUID } from 'node:crypto';
 import { link, mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf, Failure, orIfAbsent } from '#libs/runtime';
+import { Failure, ignoreIfThere, orIfAbsent } from '#libs/runtime';
 import { type DirectRead, readDirect } from './direct';
 import { fencingDirIn } from './slot';
 
 const idFileIn = (sharedDir: string): string => join(fencingDirIn(sharedDir), 'storage-id');
 
 const inodeFileIn = (sharedDir: string): string => join(fencingDirIn(sharedDir), 'inode');
-
-const unlessThere = (error: unknown): void => {
-  if (codeOf(error) !== 'EEXIST') throw error;
-};
 
 /** Makes a file whole, unless it is there, and reads whichever won. */
 async function createOnce(file: string, textFor: (inode: string) => string): Promise<DirectRead> {
@@ -21,7 +17,7 @@ async function createOnce(file: string, textFor: (inode: string) => string): Pro
     await writeFile(temp, '');
     const { ino } = await stat(temp, { bigint: true });
     await writeFile(temp, `${textFor(String(ino))}\n`, { flush: true });
-    await link(temp, file).catch(unlessThere);
+    await link(temp, file).catch(ignoreIfThere);
   } finally {
     await rm(temp, { force: true });
   }
@@ -30,7 +26,7 @@ async function createOnce(file: string, textFor: (inode: string) => string): Pro
 
 /** Gives the folder an id, unless it has one, and says which it has. The folder itself must be there. */
 export async function identifyFolder(sharedDir: string, id: string = randomUUID()): Promise<string> {
-  await mkdir(fencingDirIn(sharedDir)).catch(unlessThere);
+  await mkdir(fencingDirIn(sharedDir)).catch(ignoreIfThere);
   return (await createOnce(idFileIn(sharedDir), () => id)).head;
 }
 

@@ -5,7 +5,7 @@
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Pulse, pulseSchema } from '#libs/control';
-import { codeOf, Failure } from '#libs/runtime';
+import { codeOf, Failure, orIfAbsent, parseJson } from '#libs/runtime';
 import { BLOCK_BYTES, readDirect, touch, writeHead } from './direct';
 
 export type SlotAddress = Readonly<{ sharedDir: string; storage: string; host: string }>;
@@ -13,18 +13,14 @@ export type SlotAddress = Readonly<{ sharedDir: string; storage: string; host: s
 export const fencingDirIn = (sharedDir: string): string => join(sharedDir, 'fencing');
 
 export class Slot {
-  private readonly slotFile: string;
-  private readonly pulseFile: string;
+  private readonly slotFile = join(fencingDirIn(this.address.sharedDir), `${this.address.host}.slot`);
+  private readonly pulseFile = join(fencingDirIn(this.address.sharedDir), `${this.address.host}.pulse`);
 
   /** `checks` makes the calls of `readMark` and `checkPulseWritable`. */
   constructor(
     private readonly address: SlotAddress,
     private readonly checks = { readDirect, touch },
-  ) {
-    const stem = join(fencingDirIn(address.sharedDir), address.host);
-    this.slotFile = `${stem}.slot`;
-    this.pulseFile = `${stem}.pulse`;
-  }
+  ) {}
 
   /** Gives 0 if there is no mark. Rejects unless this is the very file that the monitors write. */
   async readMark(): Promise<number> {
@@ -72,12 +68,8 @@ export class Slot {
 
   /** Gives `undefined` if the host has written none, or none that can be read. */
   async readPulse(): Promise<Pulse | undefined> {
-    try {
-      return pulseSchema.safeParse(JSON.parse((await readDirect(this.pulseFile)).head)).data;
-    } catch (error) {
-      if (error instanceof SyntaxError || codeOf(error) === 'ENOENT') return undefined;
-      throw error;
-    }
+    const read = await orIfAbsent(undefined, readDirect(this.pulseFile));
+    return read && pulseSchema.safeParse(parseJson(read.head)).data;
   }
 
   /** A copy of the folder would never get a mark. It has the same ids, but other inodes. */

@@ -14,16 +14,10 @@ export async function relayEvents(platform: Platform, stopped: AbortSignal): Pro
   const logger = platform.logger.child({ service: 'accounting-sink' });
   const progress: Progress = { position: undefined };
   const { metrics } = platform;
-  metrics.gauge(
-    'drover_sink_relaying',
-    '1 while this sink is the one that relays',
-    () => progress.position !== undefined,
-  );
-  metrics.gauge(
-    'drover_sink_stream_position',
-    'How far it has relayed, or 0 while it does not',
-    () => progress.position ?? 0,
-  );
+  const isRelaying = (): boolean => progress.position !== undefined;
+  const position = (): number => progress.position ?? 0;
+  metrics.gauge('drover_sink_relaying', '1 while this sink is the one that relays', isRelaying);
+  metrics.gauge('drover_sink_stream_position', 'How far it has relayed, or 0 while it does not', position);
   const faults = metrics.counter('drover_sink_stream_faults_total', 'Failures to relay events');
   let told = { cause: '', at: 0 };
   while (!stopped.aborted) {

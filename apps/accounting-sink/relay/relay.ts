@@ -10,9 +10,9 @@ import {
   type Streamed,
 } from '#libs/bus';
 import { eventView } from '#libs/contract/events';
-import { isSame } from '#libs/domain';
+import { endOf, isOlder, isSame } from '#libs/domain';
 import { EventReader } from '#libs/event-log';
-import { type Logger, messageOf, pause } from '#libs/runtime';
+import { logFailure, type Logger, pause } from '#libs/runtime';
 import { messageFor } from './message';
 
 export const ROUND_MS = 1000;
@@ -88,9 +88,10 @@ export class Relay {
   /** NATS may lack the disk or the servers, and events then flow as before. */
   private async reconfigure(contents: StreamContents, maxBytes: number): Promise<void> {
     this.tried = { maxBytes, at: performance.now() };
-    const warn = (what: string) => (error: unknown) => this.logger.warn({ cause: messageOf(error) }, what);
-    if (contents.maxBytes !== maxBytes) await this.stream.resize(maxBytes).catch(warn('cannot resize the stream'));
-    await this.stream.replicate().catch(warn('cannot give the stream three copies'));
+    const { stream, logger } = this;
+    if (contents.maxBytes !== maxBytes)
+      await stream.resize(maxBytes).catch(logFailure(logger, 'cannot resize the stream'));
+    await stream.replicate().catch(logFailure(logger, 'cannot give the stream three copies'));
   }
 
   private async plan(contents: StreamContents, stopped: AbortSignal): Promise<Plan> {
@@ -105,15 +106,11 @@ export class Relay {
   /** A stream that is ahead of Postgres is proof that the log has lost events. */
   private async reachStream({ generation, position }: Streamed, stopped: AbortSignal): Promise<void> {
     const { replica } = this.platform;
-    const isAhead = (): boolean =>
-      (generation - replica.cluster.root.generation || position - replica.cluster.position) > 0;
+    const seen = { generation, position };
+    const isAhead = (): boolean => isOlder(endOf(replica.cluster), seen);
     if (isAhead()) await replica.catchUp();
     if (!isAhead()) return;
-    await this.platform.propose(
-      'accounting-sink',
-      [{ type: 'BeginGeneration', seen: { generation, position } }],
-      stopped,
-    );
+    await this.platform.propose('accounting-sink', [{ type: 'BeginGeneration', seen }], stopped);
     if (isAhead()) throw new Error('the stream is ahead of the log, and no new generation has begun');
   }
 

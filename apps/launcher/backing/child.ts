@@ -1,11 +1,9 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, createReadStream, fstatSync, openSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
-import { lastWords } from '#libs/runtime';
-
-export type Account = Readonly<{ uid: number; gid: number }>;
+import { type Account, lastWords } from '#libs/runtime';
 
 export type Command = Readonly<{
   program: string;
@@ -52,25 +50,18 @@ export async function spawnChild({ program, args, folder, logFile, account }: Co
     });
     const { pid } = child;
     if (pid === undefined) throw (await once(child, 'error'))[0];
-    const ended = new Promise<Ending>((resolve) => {
-      child.once('exit', (status, signal) => resolve(endingOf(status, signal, logFile, logStart)));
-    });
+    const ended = new Promise((resolve) => child.once('exit', resolve)).then(() => endingOf(child, logFile, logStart));
     return { pid, ended, kill: (signal) => void child.kill(signal) };
   } finally {
     for (const fd of lent) closeSync(fd);
   }
 }
 
-async function endingOf(
-  status: number | null,
-  signal: string | null,
-  logFile: string,
-  logStart: number,
-): Promise<Ending> {
-  if (signal !== null) return { ok: false, cause: `it was killed by ${signal}` };
-  if (status === 0) return { ok: true, cause: 'it was shut down' };
+async function endingOf({ exitCode, signalCode }: ChildProcess, logFile: string, logStart: number): Promise<Ending> {
+  if (signalCode !== null) return { ok: false, cause: `it was killed by ${signalCode}` };
+  if (exitCode === 0) return { ok: true, cause: 'it was shut down' };
   const output = await readTail(logFile, logStart).catch(() => '');
-  return { ok: false, cause: complaintIn(output) || `it exited with status ${String(status)}` };
+  return { ok: false, cause: complaintIn(output) || `it exited with status ${String(exitCode)}` };
 }
 
 async function readTail(file: string, notBefore: number): Promise<string> {

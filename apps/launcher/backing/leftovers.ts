@@ -5,7 +5,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf, Failure, messageOf } from '#libs/runtime';
+import { codeOf, Failure, identify, isAlive, messageOf, type ProcessId, sendSignal } from '#libs/runtime';
 
 /** How long a server may take to shut down by itself. Both recover from the SIGKILL that follows. */
 export const GRACE_MS = 5_000;
@@ -15,8 +15,7 @@ const POLL_MS = 5;
 
 const PROGRAMS = new Set(['postgres', 'initdb', 'nats-server']);
 
-type Status = Readonly<{ program: string; startTicks: string }>;
-type Candidate = Readonly<{ pid: number; startTicks: string; commandLine: string }>;
+type Candidate = ProcessId & Readonly<{ commandLine: string }>;
 
 /**
  * The mark follows the folder's inode: it survives a rename or a symlink, and a copy gets another. The server holds the
@@ -35,25 +34,13 @@ function readProc(pid: number, file: string): string {
   }
 }
 
-/** Gives `undefined` once a process has let go of its ports and memory, though it may linger as a zombie. */
-function statusOf(pid: number): Status | undefined {
-  const [, program, rest] = /^\d+ \((.*)\) (.*)/s.exec(readProc(pid, 'stat')) ?? [];
-  if (program === undefined || rest === undefined) return undefined;
-  const { 0: state, 17: threads, 19: startTicks = '' } = rest.split(' ');
-  // The first thread shows as a zombie while the others still hold the sockets.
-  return state === 'Z' && threads === '1' ? undefined : { program, startTicks };
-}
-
-const isAlive = ({ pid, startTicks }: Candidate): boolean => statusOf(pid)?.startTicks === startTicks;
-
 /** Every process of the programs that we run, on any folder. */
 function findCandidates(): Candidate[] {
   const pids = readdirSync('/proc').map(Number).filter(Number.isInteger);
-  return pids.flatMap((pid) => {
-    const status = statusOf(pid);
-    if (!status || !PROGRAMS.has(status.program)) return [];
-    return { pid, startTicks: status.startTicks, commandLine: readProc(pid, 'cmdline') };
-  });
+  return pids
+    .filter((pid) => PROGRAMS.has(readProc(pid, 'comm').trimEnd()))
+    .map((pid) => ({ ...identify(pid), commandLine: readProc(pid, 'cmdline') }))
+    .filter(isAlive);
 }
 
 export const findMarked = (mark: string): Candidate[] =>
@@ -65,7 +52,7 @@ export const roleOf = ({ commandLine }: Candidate): 'server' | 'worker' =>
 function signalAll(processes: readonly Candidate[], signal: NodeJS.Signals): void {
   for (const target of processes) {
     try {
-      if (isAlive(target)) process.kill(target.pid, signal);
+      sendSignal(target, signal);
     } catch (error) {
       if (codeOf(error) !== 'ESRCH') throw new Failure(`Cannot stop process ${target.pid}: ${messageOf(error)}`);
     }

@@ -35,10 +35,8 @@ export async function natsIn(dir: string, listening: Listening): Promise<Readonl
       if (tls) await writeFileDurably(join(home.folder, 'server.pem'), tls.cert);
       if (tls) await writeFileDurably(join(home.folder, 'server.key'), tls.key);
       const files = tls && { certFile: `${OWN_FOLDER}/server.pem`, keyFile: `${OWN_FOLDER}/server.key` };
-      await writeJsonFile(
-        join(home.folder, CONFIG_FILE),
-        serverConfigOf(natsKeys, { host, port, folder: OWN_FOLDER, tls: files }),
-      );
+      const config = serverConfigOf(natsKeys, { host, port, folder: OWN_FOLDER, tls: files });
+      await writeJsonFile(join(home.folder, CONFIG_FILE), config);
     },
     launch: () => launch(home, port),
     isReady: () => accepts(nats),

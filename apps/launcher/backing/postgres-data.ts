@@ -3,8 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { lchown, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { Failure, requireProgram, runProgram, syncPath } from '#libs/runtime';
-import { type Account, OWN_FOLDER, spawnChild } from './child';
+import { type Account, accountOf, Failure, requireProgram, runProgram, syncPath } from '#libs/runtime';
+import { OWN_FOLDER, spawnChild } from './child';
 import type { Home } from './layout';
 
 export const DATA = 'data';
@@ -26,11 +26,6 @@ export async function settleOwner({ folder }: Pick<Home, 'folder'>): Promise<Acc
   // A copy made by root is all root's. chown takes the top last, so work that is cut short is done again.
   await runProgram('chown', ['-R', '-h', `+${account.uid}:+${account.gid}`, folder]);
   return account;
-}
-
-async function accountOf(user: string): Promise<Account> {
-  const [uid, gid] = await Promise.all([runProgram('id', ['-u', user]), runProgram('id', ['-g', user])]);
-  return { uid: Number(uid), gid: Number(gid) };
 }
 
 /** initdb fills a draft that is renamed when it is whole, so a data folder is never half made. */

@@ -1,7 +1,7 @@
 // Keeps one server running. Every launch, first or not, begins by ending what an earlier one left behind, so a crash of
 // the server and a crash of its supervisor are mended by the same steps.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Failure, type Logger, messageOf, pause, type Stoppable } from '#libs/runtime';
+import { Failure, type Logger, messageOf, pause, type Stoppable, unlessAborted } from '#libs/runtime';
 import type { Child } from './child';
 import { endMarked, GRACE_MS } from './leftovers';
 
@@ -70,7 +70,7 @@ async function keepRunning(server: Server, first: Child, signal: AbortSignal, lo
   let failures = 0;
   for (;;) {
     const since = performance.now();
-    let cause = await causeOfEnd(child, signal);
+    let cause = (await unlessAborted(signal, child.ended).catch(() => undefined))?.cause;
     if (performance.now() - since >= STEADY_MS) failures = 0;
     while (cause !== undefined) {
       const delayMs = backOffMs(failures++);
@@ -88,19 +88,6 @@ async function keepRunning(server: Server, first: Child, signal: AbortSignal, lo
     }
     if (signal.aborted) return child;
   }
-}
-
-/** Gives `undefined` if `signal` aborts first. */
-function causeOfEnd(child: Child, signal: AbortSignal): Promise<string | undefined> {
-  return new Promise((resolve) => {
-    const onAbort = (): void => resolve(undefined);
-    if (signal.aborted) onAbort();
-    signal.addEventListener('abort', onAbort);
-    void child.ended.then(({ cause }) => {
-      signal.removeEventListener('abort', onAbort);
-      resolve(cause);
-    });
-  });
 }
 
 async function shutDown(server: Server, child: Child): Promise<void> {

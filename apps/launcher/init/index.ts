@@ -59,10 +59,8 @@ export async function init({ dir, ...given }: InitOptions): Promise<Initialized>
 }
 
 async function write(dir: string, site: Site): Promise<Readonly<{ cert: string; ca: string }>> {
-  const { authority, serverKey, nats, routePassword, adminToken, postgresPassword } = await keysIn(
-    dir,
-    caKeyOf(dir, site),
-  );
+  const keys = await keysIn(dir, caKeyOf(dir, site));
+  const { authority, serverKey, nats, routePassword, adminToken, postgresPassword } = keys;
   const { cert, key } = await issueCertificate(authority, certifiedNamesOf(site), serverKey);
   if (serverKey === undefined) await writeFileDurably(join(dir, FILES.key), key);
   await writeFileDurably(join(dir, FILES.cert), cert);

@@ -1,12 +1,11 @@
 // The secrets of `drover init`. Each is made if its file is missing, and is never replaced.
-import { createPrivateKey } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Certificate, createAuthority } from '#libs/certificates';
 import { createNatsKeys, type NatsKeys, natsKeysSchema } from '#libs/nats-keys';
 import { Failure, writeFileDurably } from '#libs/runtime';
 import { keptOrNew, newPassword, passwordSchema } from '../backing/access';
-import { type NamedFile, readNamed, readServerCertificate } from '../own-certificate';
+import { fileAt, readNamed, readPrivateKey, readServerCertificate } from '../own-certificate';
 import { FILES } from './site';
 
 export type Keys = Readonly<{
@@ -19,13 +18,11 @@ export type Keys = Readonly<{
   postgresPassword: string;
 }>;
 
-const fileIn = (dir: string, name: string): NamedFile => ({ path: join(dir, name), namedBy: join(dir, name) });
-
 async function authorityIn(dir: string, keyPath: string): Promise<Certificate> {
-  const [cert, key] = [fileIn(dir, FILES.caCert), { path: keyPath, namedBy: keyPath }];
+  const [cert, key] = [fileAt(join(dir, FILES.caCert)), fileAt(keyPath)];
   const missing = [cert, key].filter(({ path }) => !existsSync(path));
   const [lost] = missing;
-  if (!lost) return readServerCertificate(cert, key, undefined);
+  if (!lost) return readServerCertificate(cert, key);
   if (missing.length === 1 || existsSync(join(dir, FILES.cert)))
     throw new Failure(
       `${lost.path} is missing. Put it back: with a new authority, every host would have to join again.`,
@@ -37,24 +34,16 @@ async function authorityIn(dir: string, keyPath: string): Promise<Certificate> {
 }
 
 async function passwordIn(dir: string, name: string): Promise<string> {
-  const file = fileIn(dir, name);
+  const file = fileAt(join(dir, name));
   if (!existsSync(file.path)) await writeFileDurably(file.path, `${newPassword()}\n`);
   return readNamed(file, 'a file with one line of at least 16 letters, digits, "_" and "-"', (text) =>
     passwordSchema.min(16).parse(text.trim()),
   );
 }
 
-function serverKeyIn(dir: string): string | undefined {
-  const file = fileIn(dir, FILES.key);
-  if (!existsSync(file.path)) return undefined;
-  return readNamed(file, 'a private key in PEM, with no passphrase', (text) =>
-    createPrivateKey(text).export({ type: 'pkcs8', format: 'pem' }).toString(),
-  );
-}
-
 export const keysIn = async (dir: string, caKey: string): Promise<Keys> => ({
   authority: await authorityIn(dir, caKey),
-  serverKey: serverKeyIn(dir),
+  serverKey: existsSync(join(dir, FILES.key)) ? readPrivateKey(fileAt(join(dir, FILES.key))) : undefined,
   nats: await keptOrNew(join(dir, FILES.natsKeys), natsKeysSchema, createNatsKeys),
   routePassword: await passwordIn(dir, FILES.routePassword),
   adminToken: await passwordIn(dir, FILES.adminToken),

@@ -38,14 +38,7 @@ export const siteSchema = z.object({
 
 export type Site = z.infer<typeof siteSchema>;
 
-export type SiteOptions = Readonly<{
-  names?: readonly string[];
-  aliases?: readonly string[];
-  database?: string;
-  dataDir?: string;
-  sharedDir?: string;
-  caKey?: string;
-}>;
+export type SiteOptions = Partial<Omit<Site, 'names' | 'aliases'> & Record<'names' | 'aliases', readonly string[]>>;
 
 const distinct = (names: readonly string[]): string[] => [...new Set(names.map((name) => name.toLowerCase()))];
 

@@ -3,7 +3,7 @@ import { mkdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Examined } from '#libs/backup';
 import type { Cluster } from '#libs/domain';
-import { codeOf, writeFileDurably } from '#libs/runtime';
+import { orIfAbsent, writeFileDurably } from '#libs/runtime';
 import { identifyFolder, storageIdOf } from '#libs/slot';
 import { isLocalHost, layoutOf } from '../layout';
 
@@ -17,9 +17,7 @@ export async function fillFolder(dir: string, { keys, cluster }: Examined): Prom
 
 /** A key that is there may be newer than the backup, and is the one that the hosts know. */
 async function placeKey(path: string, content: Buffer): Promise<string | undefined> {
-  const present = await readFile(path).catch((error: unknown) => {
-    if (codeOf(error) !== 'ENOENT') throw error;
-  });
+  const present = await orIfAbsent(undefined, readFile(path));
   if (present) return present.equals(content) ? undefined : `${path} differs from the backup's, and is kept.`;
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
   await writeFileDurably(path, content);

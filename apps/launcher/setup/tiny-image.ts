@@ -4,9 +4,9 @@ import { link, mkdir, mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promi
 import { dirname, join, relative } from 'node:path';
 import {
   cacheFolder,
-  codeOf,
   Failure,
   findProgram,
+  ignoreIfThere,
   messageOf,
   PACKAGE_ROOT,
   requireProgram,
@@ -64,9 +64,7 @@ async function build(image: string): Promise<void> {
     const built = join(work, 'tiny.qcow2');
     await syncPath(built);
     // No two builds have the same digest. A link never replaces, so of two builds at once the first stands.
-    await link(built, image).catch((error: unknown) => {
-      if (codeOf(error) !== 'EEXIST') throw error;
-    });
+    await link(built, image).catch(ignoreIfThere);
   } finally {
     await rm(work, { recursive: true, force: true });
   }

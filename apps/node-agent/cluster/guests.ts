@@ -11,13 +11,12 @@ import {
   type ShortOrders,
 } from '#libs/control';
 import { endsRun } from '#libs/domain';
-import { type Logger, messageOf } from '#libs/runtime';
+import { logFailure, type Logger, messageOf, repeat } from '#libs/runtime';
 import type { Driver, StatusListener, Survey } from '../drivers/driver';
 import type { Fencing } from '../fencing';
 import { HealthChecker } from '../health/health-checker';
 import { Polling } from '../health/polling';
 import { HookScheduler, type RunHook } from '../hooks';
-import { repeat } from '../system/waiting';
 
 /** Free space and bridges change without telling anybody. */
 const SURVEY_MS = 2000;
@@ -142,7 +141,7 @@ export class Guests {
       case 'keep':
         return driver.keep?.(action.run, action.preferences);
       case 'forget':
-        return void driver.forget(action.run).catch((error: unknown) => this.warn('cannot forget a run', error));
+        return void driver.forget(action.run).catch(logFailure(this.parts.logger, 'cannot forget a run'));
       case 'watch':
         return this.health.watch(action.run, action.policy);
       case 'drain':
@@ -178,7 +177,7 @@ export class Guests {
       this.onChange();
     } catch (error) {
       this.agent.diskJobs.endPurge(disk, false);
-      this.warn('cannot delete a disk', error);
+      this.parts.logger.warn({ cause: messageOf(error) }, 'cannot delete a disk');
     }
   }
 
@@ -193,9 +192,5 @@ export class Guests {
     this.jobs.delete(job);
     this.agent.diskJobs.endJob({ job, ...outcome });
     this.onChange();
-  }
-
-  private warn(what: string, error: unknown): void {
-    this.parts.logger.warn({ cause: messageOf(error) }, what);
   }
 }

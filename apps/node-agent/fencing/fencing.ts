@@ -6,10 +6,9 @@
 import { accessSync, constants } from 'node:fs';
 import { afterBeat, type HeartbeatStreak, type Renewal, type SlotTerms } from '#libs/control';
 import { isSame } from '#libs/domain';
-import { Failure, type Logger, messageOf, uptimeMs } from '#libs/runtime';
+import { Failure, logFailure, type Logger, messageOf, uptimeMs, waitAtMost } from '#libs/runtime';
 import { ensureHelper } from '../system/native';
 import type { Spawn } from '../system/process';
-import { waitAtMost } from '../system/waiting';
 import type { RenewerOptions } from './lease-renewer';
 import { SlotCheck } from './slot-check';
 import { Watchdog } from './watchdog';
@@ -23,8 +22,8 @@ type FencingListener = Readonly<{ faultChanged(): void; leaseLost(): void }>;
 export class Fencing {
   /** Leases count on `CLOCK_BOOTTIME`. It is cut to 10 ms here, which can only shorten one. */
   readonly now = uptimeMs;
-  private readonly folder: WatchdogFolder;
-  private readonly slotCheck: SlotCheck;
+  private readonly folder = new WatchdogFolder(this.options.dir);
+  private readonly slotCheck = new SlotCheck(this.options.sharedDir, () => this.listener?.faultChanged());
   private listener: FencingListener | undefined;
   private buildFault: string | null = null;
   private terms: SlotTerms | undefined;
@@ -46,8 +45,6 @@ export class Fencing {
     } catch {
       throw new Failure(`The watchdog device ${watchdogDevice ?? ''} is not there, or this user may not write to it.`);
     }
-    this.folder = new WatchdogFolder(options.dir);
-    this.slotCheck = new SlotCheck(options.sharedDir, () => this.listener?.faultChanged());
   }
 
   /** Why the host is to be given no `ha` run just now, if that is so. */
@@ -74,10 +71,8 @@ export class Fencing {
     const found = await Watchdog.find(this.folder);
     if (!found) return;
     this.starting = Promise.resolve(this.hold(found));
-    await waitAtMost(
-      FIRST_LOOK_MS,
-      found.socket.ask().then((answer) => this.noteEpoch(answer?.epoch)),
-    );
+    const asking = found.socket.ask().then((answer) => this.noteEpoch(answer?.epoch));
+    await waitAtMost(FIRST_LOOK_MS, asking);
   }
 
   /** The lease lives on without the agent. */
@@ -101,7 +96,7 @@ export class Fencing {
     if (slot && !isSame(slot, this.terms)) {
       this.terms = slot;
       this.slotCheck.setTerms(slot);
-      this.folder.writeTerms(slot).catch((error: unknown) => this.warn('cannot store the terms of its slot', error));
+      this.folder.writeTerms(slot).catch(logFailure(this.logger, 'cannot store the terms of its slot'));
     }
     this.updateWatchdog();
   }
@@ -151,11 +146,7 @@ export class Fencing {
   private ensureRenewer(): void {
     this.ensuringRenewer ??= this.watchdog
       ?.ensureRenewer(this.options)
-      .catch((error: unknown) => this.warn('cannot start its lease renewer', error))
+      .catch(logFailure(this.logger, 'cannot start its lease renewer'))
       .finally(() => (this.ensuringRenewer = undefined));
-  }
-
-  private warn(what: string, error: unknown): void {
-    this.logger.warn({ cause: messageOf(error) }, what);
   }
 }

@@ -3,11 +3,9 @@
 import { writeFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { isAgentAlive, type Pulse, pulsePeriodMs, type SlotRead, SlotReader, type SlotTerms } from '#libs/control';
-import { type Logger, messageOf, pause, uptimeMs } from '#libs/runtime';
+import { hasEndedWithin, logFailure, type Logger, pause, uptimeMs, waitAtMost } from '#libs/runtime';
 import { Slot } from '#libs/slot';
 import { RunFolder } from '../runs/run-folder';
-import { hasEndedWithin } from '../system/process';
-import { waitAtMost } from '../system/waiting';
 import { WatchdogFolder } from './watchdog-folder';
 import { type WatchdogAnswer, WatchdogSocket } from './watchdog-socket';
 
@@ -88,7 +86,7 @@ export class LeaseRenewer {
   private async pulse(slot: Slot, pulse: Omit<Pulse, 'counter'>): Promise<void> {
     await slot
       .writePulse({ counter: uptimeMs(), ...pulse })
-      .catch((error: unknown) => this.logger.debug({ cause: messageOf(error) }, 'cannot write its pulse'));
+      .catch(logFailure(this.logger, 'cannot write its pulse', 'debug'));
   }
 
   /** A killed guest can linger in the kernel, finishing a write. Those of earlier watchdogs count too. */

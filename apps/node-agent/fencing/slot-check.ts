@@ -1,8 +1,7 @@
 import type { SlotTerms } from '#libs/control';
-import { messageOf } from '#libs/runtime';
+import { Alarm, messageOf } from '#libs/runtime';
 import { Slot } from '#libs/slot';
 import { files } from '../system/files';
-import { Alarm } from '../system/waiting';
 
 const PERIOD_MS = 2000;
 const RETRY_MS = 150;

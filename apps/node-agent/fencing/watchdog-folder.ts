@@ -1,16 +1,8 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type SlotTerms, slotTermsSchema } from '#libs/control';
-import { readJsonFile, writeJsonFile } from '#libs/runtime';
-import {
-  type Command,
-  hasEndedWithin,
-  isAlive,
-  type ProcessId,
-  processIdSchema,
-  sendSignal,
-  spawnHeld,
-} from '../system/process';
+import { hasEndedWithin, isAlive, type ProcessId, readJsonFile, sendSignal, writeJsonFile } from '#libs/runtime';
+import { type Command, processIdSchema, spawnHeld } from '../system/process';
 
 /** These name files on hosts. `keeper` is the lease renewer. */
 type Role = 'watchdog' | 'keeper';

@@ -4,8 +4,8 @@ import type { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type HeartbeatStreak, type SlotTerms, slotTermsSchema } from '#libs/control';
-import { Failure } from '#libs/runtime';
-import { type Command, type HeldProcess, identify } from '../system/process';
+import { Failure, identify } from '#libs/runtime';
+import { type Command, type HeldProcess } from '../system/process';
 import { connectInFolder } from '../system/sockets';
 
 const answerSchema = z.object({

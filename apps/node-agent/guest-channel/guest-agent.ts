@@ -8,10 +8,9 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { Failure, messageOf } from '#libs/runtime';
+import { Failure, messageOf, waitAtMost } from '#libs/runtime';
 import { RUN_FILES } from '../runs/run-folder';
 import { CommandRefused, JsonSocket } from '../system/json-socket';
-import { waitAtMost } from '../system/waiting';
 import { addressesIn } from './addresses';
 import {
   ExecBlocked,

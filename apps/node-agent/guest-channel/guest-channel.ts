@@ -13,16 +13,13 @@ type Network = Readonly<{
 
 /** The host's ways into one guest: its agent, its console's keyboard, and its ports. */
 export class GuestChannel {
-  readonly agent: GuestAgent;
-  readonly console: ConsoleInput;
+  readonly agent = new GuestAgent(this.folder.path);
+  readonly console = new ConsoleInput(this.folder);
 
   constructor(
-    folder: RunFolder,
+    private readonly folder: RunFolder,
     private readonly network: Network,
-  ) {
-    this.agent = new GuestAgent(folder.path);
-    this.console = new ConsoleInput(folder);
-  }
+  ) {}
 
   /** Those that its agent names or, if it has never answered, those that the guest was given. */
   async addresses(timeoutMs: number): Promise<{ addresses: string[]; agentStarted: boolean }> {

@@ -70,10 +70,7 @@ export class Polling {
   }
 
   private poll(watch: Watch): void {
-    if (!watch.target.running) {
-      this.conclude(watch, { kind: 'not-asked' });
-      return;
-    }
+    if (!watch.target.running) return this.conclude(watch, { kind: 'not-asked' });
     const finish = (outcome: PollOutcome): void => {
       // The silence of a guest that was paused meanwhile says nothing about it.
       if (watch.timer === limit) this.conclude(watch, watch.target.running ? outcome : { kind: 'not-asked' });

@@ -26,12 +26,10 @@ export const hookContextSchema: z.ZodType<HookContext> = z.object({
 
 /** `z.record` would drop the key `__proto__`. */
 function recordOf<T>(value: z.ZodType<T>): z.ZodType<Record<string, T>> {
-  return z.custom<Record<string, T>>(
-    (given) =>
-      typeof given === 'object' &&
-      given !== null &&
-      Object.values(given).every((each) => value.safeParse(each).success),
-  );
+  const fits = (each: unknown): boolean => value.safeParse(each).success;
+  const isRecord = (given: unknown): boolean =>
+    typeof given === 'object' && !!given && Object.values(given).every(fits);
+  return z.custom<Record<string, T>>(isRecord);
 }
 
 type File = readonly [path: string, content: string | null];

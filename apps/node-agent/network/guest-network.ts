@@ -12,10 +12,10 @@ const UNFILTERED = 'it can reach its host until it is restarted or migrated, sin
 
 /** Keeps one guest's packet filters and forwards as they are ordered. A new agent sets the filters anew. */
 export class GuestNetwork {
-  readonly forwards: Forwards;
+  readonly forwards = new Forwards(this.monitor, this.folder.record.spec, this.host.forwardAddress);
   /** Why its filters are not in force. */
   fault: string | undefined;
-  private readonly checks: CheckForwards;
+  private readonly checks = new CheckForwards(this.monitor);
   private wanted: Pick<DesiredState, 'exposure' | 'allowHost'> | undefined;
   private isInForce = false;
   private isUnfiltered = false;
@@ -24,12 +24,9 @@ export class GuestNetwork {
   constructor(
     private readonly host: Networking,
     private readonly folder: RunFolder,
-    monitor: HumanMonitor,
+    private readonly monitor: HumanMonitor,
     private readonly wake: () => void,
-  ) {
-    this.forwards = new Forwards(monitor, folder.record.spec, host.forwardAddress);
-    this.checks = new CheckForwards(monitor);
-  }
+  ) {}
 
   /** The worst way in which it falls short of its orders. */
   get problem(): string | undefined {

@@ -4,7 +4,7 @@ import { readdir, readFile, readlink, realpath } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { RunSpec } from '#libs/control';
 import { runFieldsOf } from '#libs/instance-fields';
-import { identify } from '../system/process';
+import { identify } from '#libs/runtime';
 import type { RunRecord } from './run-record';
 
 export const RECORD_DAMAGED =

@@ -2,7 +2,7 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Run } from '#libs/control';
-import { type Logger, messageOf, orIfAbsent, readJsonFile, syncPath, writeJsonFile } from '#libs/runtime';
+import { logFailure, type Logger, orIfAbsent, readJsonFile, syncPath, writeJsonFile } from '#libs/runtime';
 import { recoverRecord } from './recover-record';
 import { type RecordChange, recordSchema, type RunRecord } from './run-record';
 
@@ -30,12 +30,8 @@ const COPIES = ['record', 'spareRecord'] as const;
 
 async function readRecord(path: string, logger: Logger): Promise<RunRecord | undefined> {
   for (const name of COPIES) {
-    const record = await readJsonFile(join(path, RUN_FILES[name]), (value) => recordSchema.parse(value)).catch(
-      (error: unknown) => {
-        logger.error({ cause: messageOf(error) }, 'the record of a run is damaged');
-        return undefined;
-      },
-    );
+    const reading = readJsonFile(join(path, RUN_FILES[name]), (value) => recordSchema.parse(value));
+    const record = await reading.catch(logFailure(logger, 'the record of a run is damaged', 'error'));
     if (record) return record;
   }
   return recoverRecord(path, existsSync(join(path, RUN_FILES.executed)));

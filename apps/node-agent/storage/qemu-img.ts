@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Progress } from '#libs/control';
+import { isQcow2 } from '#libs/disk-image';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
 import type { Jail, PassFile } from '../system/jail';
@@ -66,7 +67,7 @@ type Layout = Readonly<{ virtualBytes: number; backingFile: string | null }>;
 /** Reads the header, which takes neither a process nor a lock. Gives nothing for a file that is not qcow2. */
 export async function layoutOf(path: string): Promise<Layout | undefined> {
   const head = await readHead(path);
-  if (head.length < 32 || head.toString('latin1', 0, 4) !== 'QFI\xfb') return undefined;
+  if (head.length < 32 || !isQcow2(head)) return undefined;
   const nameAt = Number(head.readBigUInt64BE(8));
   return {
     virtualBytes: Number(head.readBigUInt64BE(24)),

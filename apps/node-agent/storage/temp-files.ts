@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { readdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { codeOf } from '#libs/runtime';
+import { ignoreIfThere } from '#libs/runtime';
 import { files } from '../system/files';
 
 const TEMP_SUFFIX = '.draft';
@@ -29,9 +29,7 @@ export async function makeOnce(path: string, write: (temp: string) => Promise<un
     await files.chmod(temp, 0o600);
     await files.sync(temp);
     // Unlike a rename, a link cannot replace a disk that another host has made and booted meanwhile.
-    await files.link(temp, path).catch((error: unknown) => {
-      if (codeOf(error) !== 'EEXIST') throw error;
-    });
+    await files.link(temp, path).catch(ignoreIfThere);
   } finally {
     await files.remove(temp);
   }

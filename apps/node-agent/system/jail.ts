@@ -1,6 +1,6 @@
 // The TypeScript end of native/jail.c, which confines the programs that handle what a guest controls.
 import { chmod } from 'node:fs/promises';
-import { Failure, type Logger, messageOf, requireProgram, type RunOptions, runProgram } from '#libs/runtime';
+import { accountOf, Failure, type Logger, messageOf, requireProgram, type RunOptions, runProgram } from '#libs/runtime';
 import { ensureHelper } from './native';
 import type { Command } from './process';
 
@@ -39,14 +39,10 @@ export class JailedCommand {
   readonly socket = (name: string): number => this.pass('-s', name);
 
   /** Makes a named pipe in the process's folder, which it opens by that name. */
-  pipe(name: string): void {
-    this.pass('-i', name);
-  }
+  readonly pipe = (name: string): number => this.pass('-i', name);
 
   /** Has the process start with this library loaded. */
-  preload(path: string): void {
-    this.pass('-l', path);
-  }
+  readonly preload = (path: string): number => this.pass('-l', path);
 
   readonly tap = (name: string): number => this.pass('-t', name);
 
@@ -63,18 +59,14 @@ export class JailedCommand {
   async run(name: string, words: readonly string[], options: Rights & Limits): Promise<string> {
     const { timeoutMs, signal, input, onSpawn } = options;
     const { program, args } = this.command(name, words, options);
-    // The agent's environment may hold credentials.
-    return runProgram(program, args, { cwd: '/', env: {}, timeoutMs, signal, input, onSpawn }).catch(
-      (error: unknown) => {
-        const message = messageOf(error)
-          .replace(/^\S+ failed/, `${name} failed`)
-          .replace(
-            /\/proc\/self\/fd\/(\d+)/g,
-            (path, number) => this.passed[Number(number) - FIRST_PASSED]?.[1] ?? path,
-          );
-        throw new Failure(message);
-      },
-    );
+    const fileOf = (path: string, number: string): string => this.passed[Number(number) - FIRST_PASSED]?.[1] ?? path;
+    try {
+      // The agent's environment may hold credentials.
+      return await runProgram(program, args, { cwd: '/', env: {}, timeoutMs, signal, input, onSpawn });
+    } catch (error) {
+      const message = messageOf(error).replace(/^\S+ failed/, `${name} failed`);
+      throw new Failure(message.replace(/\/proc\/self\/fd\/(\d+)/g, fileOf));
+    }
   }
 
   private pass(option: string, name: string): number {
@@ -83,14 +75,14 @@ export class JailedCommand {
 }
 
 async function idsOf(user: string): Promise<string> {
-  const ids = await Promise.all(['-u', '-g'].map((which) => runProgram('id', [which, '--', user]))).catch(() => {
+  const { uid, gid } = await accountOf(user).catch(() => {
     throw new Failure(`QEMU cannot run as ${user}: this machine has no such user.`);
   });
-  if (ids.map(Number).includes(0)) throw new Failure(`QEMU cannot run as ${user}, whose user or group is root.`);
-  return ids.map(Number).join(':');
+  if (uid === 0 || gid === 0) throw new Failure(`QEMU cannot run as ${user}, whose user or group is root.`);
+  return `${uid}:${gid}`;
 }
 
-async function accountOf(user: string | undefined): Promise<string | undefined> {
+async function idsToRunAs(user: string | undefined): Promise<string | undefined> {
   if (process.geteuid?.() === 0) return user ? idsOf(user) : idsOf(OWN_USER).catch(() => idsOf('nobody'));
   if (user) throw new Failure(`Only an agent that runs as root can run QEMU as ${user}.`);
   return undefined;
@@ -112,7 +104,7 @@ export class Jail {
     const building = ensureHelper('jail').catch((error: unknown) => {
       throw new Failure(`Cannot build the program that confines QEMU: ${messageOf(error)}`);
     });
-    const [program, account] = await Promise.all([building, accountOf(user)]);
+    const [program, account] = await Promise.all([building, idsToRunAs(user)]);
     const landlock = await landlockVersion();
     if (landlock === 0) {
       logger?.warn('this kernel has no Landlock, so a QEMU can reach all that its user can, other guests included');

@@ -3,6 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { z } from 'zod';
+import { parseJson } from '#libs/runtime';
 import { connectInFolder } from './sockets';
 
 /** Room for both streams of an exec, in base64. */
@@ -24,13 +25,8 @@ type Message = z.infer<typeof messageSchema>;
 /** The other end heard the command and said no, whereas any other error leaves its outcome unknown. */
 export class CommandRefused extends Error {}
 
-function parseLine(line: Buffer): Message[] {
-  try {
-    return [messageSchema.parse(JSON.parse(line.subarray(line.lastIndexOf(RESET) + 1).toString()))];
-  } catch {
-    return [];
-  }
-}
+const parseLine = (line: Buffer): Message | undefined =>
+  messageSchema.safeParse(parseJson(line.subarray(line.lastIndexOf(RESET) + 1).toString())).data;
 
 export class MessageReader {
   private partial: Buffer[] = [];
@@ -40,7 +36,8 @@ export class MessageReader {
     const messages: Message[] = [];
     let start = 0;
     for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
-      messages.push(...parseLine(Buffer.concat([...this.partial, chunk.subarray(start, end)])));
+      const message = parseLine(Buffer.concat([...this.partial, chunk.subarray(start, end)]));
+      if (message) messages.push(message);
       this.dropPartial();
       start = end + 1;
     }

@@ -1,8 +1,9 @@
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { isAlive, parseStat } from '#libs/runtime';
 import { until } from '../drivers/qemu/hosts.testing';
-import { isAlive, parseStat, spawnHeld } from './process';
+import { spawnHeld } from './process';
 
 const stat = (state: string, threads: number): string =>
   `7 (a) Z (b) ${state} 1 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 ${threads} 0 4242 0 0`;

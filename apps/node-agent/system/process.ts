@@ -1,57 +1,12 @@
-// Starts processes that outlive the agent, and knows them again later. A pid alone will not do: it may since have gone
-// to another process, in this boot of the host or the next.
+// Starts processes that outlive the agent, with ids by which a later agent knows them again.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { codeOf, machineTime } from '#libs/runtime';
+import { identify, type ProcessId } from '#libs/runtime';
 
 export const processIdSchema = z.object({ pid: z.int().positive(), startTicks: z.string(), hostBoot: z.string() });
-
-export type ProcessId = z.infer<typeof processIdSchema>;
-
-type ProcessStat = Readonly<{ startTicks: string; ended: boolean }>;
-
-/** Reads `/proc/PID/stat`, whose second field is a name that may hold spaces and brackets. */
-export function parseStat(text: string): ProcessStat {
-  const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
-  const field = (number: number): string => fields[number - 3] ?? '';
-  // The first thread turns zombie while the others may still be writing, and holding the lock on a disk.
-  return { startTicks: field(22), ended: /^[ZX]$/.test(field(3)) && Number(field(20)) <= 1 };
-}
-
-function statOf(pid: number): ProcessStat | undefined {
-  try {
-    return parseStat(readFileSync(`/proc/${pid}/stat`, 'utf8'));
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ESRCH') return undefined;
-    throw error;
-  }
-}
-
-export const identify = (pid: number): ProcessId => ({
-  pid,
-  startTicks: statOf(pid)?.startTicks ?? '',
-  hostBoot: machineTime().boot,
-});
-
-export const isFromEarlierBoot = (id: ProcessId): boolean => id.hostBoot !== machineTime().boot;
-
-/** Throws when it cannot tell, since a guest must never count as ended on a guess. */
-export function isAlive(id: ProcessId): boolean {
-  if (isFromEarlierBoot(id)) return false;
-  const stat = statOf(id.pid);
-  return stat?.startTicks === id.startTicks && !stat.ended;
-}
-
-/** Waits for a process to end, and says whether it did. */
-export async function hasEndedWithin(ms: number, id: ProcessId): Promise<boolean> {
-  const deadline = performance.now() + ms;
-  while (isAlive(id) && performance.now() < deadline) await sleep(10);
-  return !isAlive(id);
-}
 
 /**
  * What a process has read or written, whichever is more. It counts whole MiB, since even one that is stuck passes a few
@@ -66,10 +21,6 @@ export function bytesMovedBy(pid: number | undefined): number {
     // It has ended, or has yet to begin.
     return 0;
   }
-}
-
-export function sendSignal(id: ProcessId, signal: NodeJS.Signals): void {
-  if (isAlive(id)) process.kill(id.pid, signal);
 }
 
 /** The program finds the file `input` open, as the descriptor `INPUT_DESCRIPTOR`. */

@@ -1,5 +1,4 @@
-import type { DesiredState, Orders, RunOrder } from '../protocol/orders';
-import type { RunSpec } from '../protocol/spec';
+import type { DesiredState, Orders, RunOrder, RunSpec } from '../protocol';
 
 /** A run's own order, with what it shares with others filled in. A guest may use any of its NICs, so their lists add up. */
 export function desiredStateOf(

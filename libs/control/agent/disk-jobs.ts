@@ -1,5 +1,5 @@
 import type { JobReport } from '#libs/domain';
-import type { JobOrder, Orders } from '../protocol/orders';
+import type { JobOrder, Orders } from '../protocol';
 
 export type DiskJobAction = Readonly<
   { do: 'begin-job'; job: JobOrder } | { do: 'abort-job'; job: string } | { do: 'purge'; disk: string }

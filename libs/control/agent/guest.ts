@@ -1,5 +1,5 @@
 import type { Endpoint, OpenForward, Poll, Preferences, Transfer } from '#libs/domain';
-import type { RunSpec } from '../protocol/spec';
+import type { RunSpec } from '../protocol';
 
 export type { Endpoint, OpenForward, Transfer };
 

@@ -1,6 +1,5 @@
 import { isSame } from '#libs/domain';
-import type { ShortHeartbeat } from '../protocol/short-forms';
-import type { OutgoingHeartbeat } from '../protocol/heartbeat';
+import type { OutgoingHeartbeat, ShortHeartbeat } from '../protocol';
 
 const isRepeat = (earlier: OutgoingHeartbeat, later: OutgoingHeartbeat): boolean =>
   isSame(earlier, { ...later, seq: earlier.seq, seen: earlier.seen });

@@ -1,6 +1,6 @@
 // The agent's account of the leases that it is granted. Every `now` is from the clock that the watchdog's timer runs on.
-import { isOlder, type Seen } from '../protocol/fields';
-import type { Orders, SlotTerms } from '../protocol/orders';
+import { isOlder, type Seen } from '#libs/domain';
+import type { Orders, SlotTerms } from '../protocol';
 
 /** What the watchdog is to know of one set of orders. */
 export type Renewal = Readonly<{

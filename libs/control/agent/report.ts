@@ -1,8 +1,6 @@
 import { type DrainOutcome, endsRun, type Health, type Preferences } from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
-import type { OutgoingHeartbeat } from '../protocol/heartbeat';
-import type { HookOutcome } from '../protocol/hooks';
-import type { DiskSpec, RunSpec } from '../protocol/spec';
+import type { DiskSpec, HookOutcome, OutgoingHeartbeat, RunSpec } from '../protocol';
 import type { GuestStatus, PollReport } from './guest';
 
 /** All that an agent knows of one run. */

@@ -29,10 +29,9 @@ export function attentionOf(context: RuleContext): Attention {
   return { attention: fairShares(found), moreAttention: found.flat().length > MAX_CONCERNS };
 }
 
-const labelOf = ({ name, project }: Owned & Readonly<{ name: string }>): Pick<Concern, 'name' | 'project'> => ({
-  name,
-  project,
-});
+type Label = Pick<Concern, 'name' | 'project'>;
+
+const labelOf = ({ name, project }: Label): Label => ({ name, project });
 
 /** It stops once it has more than can be shown. */
 function check<Subject>(
@@ -40,7 +39,7 @@ function check<Subject>(
   kind: Concern['kind'],
   rules: readonly Rule<Subject>[],
   subjects: Iterable<Subject>,
-  label: (subject: Subject) => Pick<Concern, 'name' | 'project'>,
+  label: (subject: Subject) => Label,
 ): Concern[] {
   const concerns: Concern[] = [];
   for (const subject of subjects) {

@@ -16,10 +16,7 @@ import {
   type Root,
 } from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
-import { readHeartbeat, type ShortOrders } from '../protocol/short-forms';
-import type { Heartbeat } from '../protocol/heartbeat';
-import type { Orders } from '../protocol/orders';
-import { pulseLagMs } from '../protocol/slot';
+import { type Heartbeat, type Orders, pulseLagMs, readHeartbeat, type ShortOrders } from '../protocol';
 import { AgentSession } from './heartbeats/agent-session';
 import { Deadlines } from './timers/deadlines';
 import { Dispatcher } from './orders/dispatcher';
@@ -55,14 +52,14 @@ export type MonitorOutput = Readonly<
 export class HostMonitor {
   private readonly clock: ListeningClock;
   private readonly silence: Silence;
-  private readonly deadlines: Deadlines;
-  private readonly progress: ProgressTracker;
-  private readonly rollCall: RollCall;
-  private readonly leases: Leases;
+  private readonly deadlines = new Deadlines(this.cluster);
+  private readonly progress = new ProgressTracker(this.cluster);
+  private readonly rollCall = new RollCall(this.cluster);
+  private readonly leases = new Leases(this.cluster);
   private readonly fences: Fences;
-  private readonly diagnostics: HeartbeatDiagnostics;
-  private readonly dispatcher: Dispatcher;
+  private readonly diagnostics = new HeartbeatDiagnostics(this.cluster);
   private readonly sessions = new Map<string, AgentSession>();
+  private readonly dispatcher = new Dispatcher(this.cluster, this.sessions, this.leases, this.rollCall);
   /** Each host's newest heartbeat, until it has been compared with the log. */
   private readonly unread = new Map<string, Heartbeat>();
   /** Those that are ahead of this replica, and are read only once Postgres has been asked. */
@@ -78,13 +75,7 @@ export class HostMonitor {
   ) {
     this.clock = new ListeningClock(now);
     this.silence = new Silence(this.clock);
-    this.deadlines = new Deadlines(cluster);
-    this.progress = new ProgressTracker(cluster);
-    this.rollCall = new RollCall(cluster);
-    this.diagnostics = new HeartbeatDiagnostics(cluster);
-    this.leases = new Leases(cluster);
     this.fences = new Fences(cluster, this.leases, canPowerOff);
-    this.dispatcher = new Dispatcher(cluster, this.sessions, this.leases, this.rollCall);
     for (const host of cluster.hosts.values()) if (host.liveness === 'up') this.silence.watch(host.name, now);
     this.deadlines.armAll(0);
   }

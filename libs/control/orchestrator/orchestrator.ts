@@ -11,12 +11,10 @@ export class Orchestrator implements Proposer {
   private readonly queued = new Map<string, Instance>();
   /** Nothing has happened that could give one of them its turn. */
   private queueIsBlocked = false;
-  private readonly drains: DrainPlanner;
-  private readonly planners: readonly Required<Proposer>[];
+  private readonly drains = new DrainPlanner(this.cluster);
+  private readonly planners = [new GroupPlanner(this.cluster), new ServicePlanner(this.cluster)];
 
   constructor(private readonly cluster: Cluster) {
-    this.planners = [new GroupPlanner(cluster), new ServicePlanner(cluster)];
-    this.drains = new DrainPlanner(cluster);
     for (const instance of cluster.instances.values()) this.noticeInstance(instance);
   }
 

@@ -9,12 +9,8 @@ export class WaitingList {
   private readonly lines = new Map<string, Line>();
   private readonly lineOf = new Map<string, Line>();
   private readonly asleep = new Set<Line>();
-  private readonly wakeful = new Set<Line>();
+  readonly awake = new Set<Line>();
   private latest: Line | undefined;
-
-  get awake(): ReadonlySet<Line> {
-    return this.wakeful;
-  }
 
   get size(): number {
     return this.lineOf.size;
@@ -41,11 +37,11 @@ export class WaitingList {
     if (line.waiting.size > 0) return;
     this.lines.delete(line.key);
     this.asleep.delete(line);
-    this.wakeful.delete(line);
+    this.awake.delete(line);
   }
 
   sleep(line: Line): void {
-    this.wakeful.delete(line);
+    this.awake.delete(line);
     this.asleep.add(line);
   }
 
@@ -61,12 +57,12 @@ export class WaitingList {
 
   private wake(line: Line): void {
     this.asleep.delete(line);
-    this.wakeful.add(line);
+    this.awake.add(line);
   }
 
   private open(line: Line): Line {
     this.lines.set(line.key, line);
-    this.wakeful.add(line);
+    this.awake.add(line);
     return line;
   }
 }

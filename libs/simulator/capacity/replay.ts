@@ -1,6 +1,6 @@
 // Plays a trace through the real deciders and the real scheduler, on hosts that obey in no time.
 import assert from 'node:assert';
-import { Scheduler } from '#libs/control';
+import { profileOf, Scheduler } from '#libs/control';
 import {
   Cluster,
   type Command,
@@ -71,40 +71,25 @@ class InstantCluster {
   delayed = 0;
   private readonly cluster = new Cluster();
   private readonly profile: HostProfile;
-  private readonly scheduler: Scheduler | undefined;
+  private readonly scheduler = new Scheduler(this.cluster);
   private ids = 0;
 
   constructor({ hosts, cores, memoryMiB, placement }: Plan) {
-    const plain = {
-      coreRatio: 1,
-      arch: 'amd64',
-      features: [],
-      fencingFault: null,
-      bridges: [],
-      accelerator: null,
-      diskFreeMiB: null,
-      sharedFreeMiB: null,
-    };
-    this.profile = { protocol: PROTOCOL, version: RELEASE, cores, memoryMiB, drivers: ['sim'], ...plain };
+    const agent = { protocol: PROTOCOL, version: RELEASE, boot: '', seq: 0, runs: [] };
+    this.profile = profileOf({ ...agent, cores, memoryMiB, drivers: ['sim'] });
     this.send({ type: 'OpenLog', release: RELEASE });
     // What is too large for a host is to count as unplaced, not to be refused.
-    this.send({
-      type: 'Configure',
-      settings: { placement, maxCores: Number.MAX_SAFE_INTEGER, maxMemoryMiB: Number.MAX_SAFE_INTEGER },
-    });
+    const limits = { maxCores: Number.MAX_SAFE_INTEGER, maxMemoryMiB: Number.MAX_SAFE_INTEGER };
+    this.send({ type: 'Configure', settings: { placement, ...limits } });
     for (let n = 1; n <= hosts; n++) {
       this.send({ type: 'RegisterHost', name: `sim-${n}`, joinHash: '' });
       this.report(`sim-${n}`, []);
     }
-    this.scheduler = new Scheduler(this.cluster);
   }
 
   create(name: string, cores: number, memoryMiB: number): void {
-    this.send({
-      type: 'CreateInstances',
-      project: DEFAULT_PROJECT,
-      request: { name, driver: 'sim', cores, memoryMiB, nics: [] },
-    });
+    const request = { name, driver: 'sim', cores, memoryMiB, nics: [] } as const;
+    this.send({ type: 'CreateInstances', project: DEFAULT_PROJECT, request });
   }
 
   destroy(name: string): void {
@@ -114,7 +99,7 @@ class InstantCluster {
   }
 
   schedule(): void {
-    for (let plan = this.scheduler?.plan() ?? []; plan.length > 0; plan = this.scheduler?.plan() ?? []) {
+    for (let plan = this.scheduler.plan(); plan.length > 0; plan = this.scheduler.plan()) {
       for (const placement of plan) {
         this.send(placement);
         const instance = this.cluster.instances.get(placement.instance);
@@ -136,7 +121,7 @@ class InstantCluster {
     const decision = decide(cluster, command, { now, actor: 'admin', newId: this.newId, pastRuns: NO_RUNS });
     assert(decision.ok, decision.ok ? '' : decision.refusal.detail);
     const origin = { command: command.type, actor: 'admin', now };
-    for (const event of record(cluster, decision.facts, origin, (change) => this.scheduler?.notice(change)))
+    for (const event of record(cluster, decision.facts, origin, (change) => this.scheduler.notice(change)))
       this.tally.take(event);
   }
 

@@ -116,8 +116,7 @@ const STORE_FAULTS = {
 } satisfies Record<string, Fault>;
 
 const HOST_FAULTS = {
-  guestCrash({ random, machines }) {
-    const guests = machines.flatMap((machine) => [...machine.guests.values()]);
+  guestCrash({ random, guests }) {
     if (guests.length > 0) random.pick(guests).fail('it crashed');
   },
   watchdogKilled({ random, machines }) {

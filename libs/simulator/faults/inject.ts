@@ -1,19 +1,18 @@
 // Faults with a named victim. Seeds and failure stories both inject them through these, and each ends by itself after `ms`.
 import { linkOf } from '../world/network';
 import type { Program } from '../world/program';
-import type { Listener } from '../world/listener';
 import type { World } from '../world/world';
 
 /** Postgres ends the session of a writer that has been silent this long. */
 const LOCK_IDLE_MS = 10_000;
 
-export function crash({ log, clock }: World, program: Program<Listener>, ms: number): void {
+export function crash({ log, clock }: World, program: Program, ms: number): void {
   if (log.lockHolder === program.life) log.lockHolder = undefined;
   program.kill();
   clock.after(ms, () => program.start());
 }
 
-export function freeze({ log, clock }: World, program: Program<Listener>, ms: number): void {
+export function freeze({ log, clock }: World, program: Program, ms: number): void {
   const { life } = program;
   program.freeze(ms);
   if (ms <= LOCK_IDLE_MS) return;

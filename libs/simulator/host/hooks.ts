@@ -5,7 +5,6 @@ import { SECRET } from '../workload/charms';
 import type { Clock } from '../world/clock';
 import type { Random } from '../world/random';
 import type { Guest } from './guest';
-import type { Machine } from './machine';
 
 /** The mark. It has no `outcome` while the process runs, nor if that was cut off. */
 export type HookRun = {
@@ -24,7 +23,7 @@ type HookWorld = Readonly<{
   clock: Clock;
   random: Random;
   outages: number;
-  machines: readonly Machine[];
+  guests: readonly Guest[];
   tell(observation: HookObservation): void;
 }>;
 
@@ -41,15 +40,14 @@ export class GuestHooks {
 
   begin(guest: Guest, order: HookOrder, context: HookContext): HookRun {
     const { world } = this;
-    const { clock, random, machines } = world;
+    const { clock, random } = world;
     const ms = random.chance(0.03) ? LONG_HOOK_MS : random.duration(1, 500);
     const run = { order, context, instance: guest.run.instance, memory: guest.memory, endsAt: clock.now + ms };
     this.marks.set(`${run.instance} ${order.hook}`, run);
     world.tell({ kind: 'hook-began', run });
     // It needs no agent to end. In a guest that is on the move just then, it ends when it is next looked at.
     clock.after(ms, () => {
-      const guests = machines.flatMap(({ guests }) => [...guests.values()]);
-      if (guests.some(({ executes, memory }) => executes && memory === run.memory)) this.end(run);
+      if (world.guests.some(({ executes, memory }) => executes && memory === run.memory)) this.end(run);
     });
     return run;
   }

@@ -1,7 +1,6 @@
 import type { Run, RunSpec, Seen, SlotTerms } from '#libs/control';
 import type { Storage } from '#libs/domain';
 import type { Clock } from '../world/clock';
-import type { Listener } from '../world/listener';
 import type { Program } from '../world/program';
 import type { Random } from '../world/random';
 import type { SharedStorage } from '../world/storage';
@@ -26,7 +25,7 @@ export class Machine {
   readonly guests = new Map<string, Guest>();
   readonly localFiles = new Set<string>();
   /** The agent and the slot reader. */
-  readonly programs: Program<Listener>[] = [];
+  readonly programs: Program[] = [];
   /** The latest, which may be dead. */
   watchdog: Watchdog | undefined;
   seen: Seen | null = null;

@@ -11,14 +11,13 @@ const IDLE_MS = 1000;
 export class SimulatedSlotReader implements Listener {
   /** It must work without NATS. */
   readonly onOrders = undefined;
-  private readonly inThisLife: (work: () => void) => void;
+  private readonly inThisLife = this.self.bind();
 
   constructor(
     private readonly world: World,
     private readonly self: ProcessTimers,
     machine: Machine,
   ) {
-    this.inThisLife = self.bind();
     let served: Watchdog | undefined;
     const look = (): void => {
       if (!machine.watchdog || machine.watchdog === served) return;

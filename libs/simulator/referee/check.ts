@@ -12,5 +12,5 @@ export type Check = Readonly<{
 
 export const instancesOf = ({ log }: World): Instance[] => [...log.truth.instances.values()];
 
-export const guestsOf = ({ machines }: World, instance: string): Guest[] =>
-  machines.flatMap(({ guests }) => [...guests.values()].filter(({ run }) => run.instance === instance));
+export const guestsOf = ({ guests }: World, instance: string): Guest[] =>
+  guests.filter(({ run }) => run.instance === instance);

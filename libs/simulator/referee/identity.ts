@@ -41,8 +41,7 @@ class IdentityRegister {
   executes(instance: string): void {
     const seat = this.seats.get(instance);
     if (seat === undefined) return;
-    const guests = this.world.machines.flatMap(({ guests }) => [...guests.values()]);
-    const rivals = guests.filter(({ isInUse, run }) => isInUse && this.seats.get(run.instance) === seat);
+    const rivals = this.world.guests.filter(({ isInUse, run }) => isInUse && this.seats.get(run.instance) === seat);
     assert(rivals.length === 1, `groups: ${seat} has two guests`);
   }
 

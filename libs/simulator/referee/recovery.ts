@@ -27,7 +27,7 @@ export function restoreKeepsAll(world: World): Check {
     },
     whatIsUnsettled() {
       if (world.log.truth.root.recovering) return 'it is still recovering';
-      const lost = world.machines.flatMap((each) => [...each.guests.values()]).find((g) => g.isLive && !isListed(g));
+      const lost = world.guests.find((guest) => guest.isLive && !isListed(guest));
       return lost && `the log does not have ${lost.run.spec.name} on ${lost.machine.name}`;
     },
   };

@@ -45,9 +45,6 @@ export class Referee {
   }
 
   get whatIsUnsettled(): string | undefined {
-    return this.checks.reduce<string | undefined>(
-      (found, { whatIsUnsettled }) => found ?? whatIsUnsettled?.(),
-      undefined,
-    );
+    return this.checks.reduce((found: string | undefined, check) => found ?? check.whatIsUnsettled?.(), undefined);
   }
 }

@@ -15,22 +15,18 @@ type Done = (outcome: FenceOutcome) => void;
 
 /** A monitor's hands: the shared folder, and the power-off command. */
 export class Fencer {
-  private readonly inThisLife: (work: () => void) => void;
+  private readonly inThisLife = this.self.bind();
 
   constructor(
     private readonly world: World,
     private readonly self: ProcessTimers,
     private readonly tools: FencingTools,
-  ) {
-    this.inThisLife = self.bind();
-  }
+  ) {}
 
   openSlot({ id }: Host): void {
     if (this.world.storage.slots.has(id)) return;
-    this.access(
-      () => ({ pulse: this.world.storage.open(id).pulse }),
-      () => undefined,
-    );
+    const open = (): FenceOutcome => ({ pulse: this.world.storage.open(id).pulse });
+    this.access(open, () => undefined);
   }
 
   carryOut({ do: step, host }: FenceStep, done: Done): void {

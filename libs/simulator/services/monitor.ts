@@ -17,11 +17,7 @@ export class SimulatedMonitor extends Follower {
     const { clock, network } = world;
     const inThisLife = self.bind();
     this.monitor = new HostMonitor(this.cluster, clock.now, { canPowerOff: powerSwitch !== undefined });
-    this.fencer = new Fencer(world, self, {
-      cluster: this.cluster,
-      confirm: (done) => this.confirm(done),
-      powerSwitch,
-    });
+    this.fencer = new Fencer(world, self, { cluster: this.cluster, confirm: this.confirm.bind(this), powerSwitch });
     this.claimStorage();
     self.every(TICK_MS, () => {
       const sentAt = clock.now;

@@ -69,10 +69,8 @@ function useGroup(world: World, group: string): Command {
 }
 
 function makeUnhealthy(world: World): void {
-  const { random, clock, machines, log } = world;
-  const guests = machines
-    .flatMap(({ guests }) => [...guests.values()])
-    .filter(({ executes, run }) => executes && log.truth.instances.get(run.instance)?.member);
+  const { random, clock, log } = world;
+  const guests = world.guests.filter(({ executes, run }) => executes && log.truth.instances.get(run.instance)?.member);
   if (guests.length === 0) return;
   const guest = random.pick(guests);
   const ms = random.chance(0.5) ? Infinity : random.duration(1000, 20_000);

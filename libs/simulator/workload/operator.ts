@@ -1,7 +1,6 @@
 import type { Reply } from '#libs/control';
 import type { Command } from '#libs/domain';
 import { Program } from '../world/program';
-import type { Listener } from '../world/listener';
 import type { World } from '../world/world';
 
 const RETRY_MS = 100;
@@ -9,11 +8,10 @@ const RESEND_MS = 2000;
 
 /** The users. Each command has a key, and is sent again until its outcome is known. */
 export class Operator {
-  private readonly terminal: Program<Listener>;
+  private readonly terminal = new Program('operator', this.world.clock, () => ({}));
   private unanswered = 0;
 
   constructor(private readonly world: World) {
-    this.terminal = new Program<Listener>('operator', world.clock, () => ({}));
     this.terminal.start();
   }
 

@@ -3,6 +3,7 @@ import { type Command, DEFAULT_PROJECT as project, type Unit, type UnitRef } fro
 import type { SimulatedCluster } from '../cluster';
 import type { World } from '../world/world';
 import { CHARM_NAMES, charmContent, type CharmName, RELATABLE, SECRET } from './charms';
+import { weighted } from './workload';
 
 const REVISIONS = [0, 1, 2];
 /** As many as the hosts have room for, with some to spare. */
@@ -69,17 +70,7 @@ function useUnitPlacement(world: World): Command {
   return { type, project, instance: someInstance(world) };
 }
 
-const WEIGHTED_CHOICES = [
-  useService,
-  useService,
-  useService,
-  useRelation,
-  useRelation,
-  useUnit,
-  useUnit,
-  useUnitPlacement,
-  useUnitPlacement,
-];
+const WEIGHTED_CHOICES = weighted([useService, 3], [useRelation, 2], [useUnit, 2], [useUnitPlacement, 2]);
 
 const resolutions = (world: World): Command[] =>
   unitsOf(world)

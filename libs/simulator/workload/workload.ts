@@ -7,14 +7,11 @@ import { changeSettings, maintainHost } from './maintenance';
 /** Looks at the cluster as it is, and chooses a user's next command. */
 type Activity = (world: World) => Command;
 
-/** Each with how often it comes up. */
-const ACTIVITIES: readonly (readonly [Activity, number])[] = [
-  [useInstance, 22],
-  [maintainHost, 2],
-  [changeSettings, 1],
-];
+/** Repeats each as often as it is to come up. */
+export const weighted = (...activities: (readonly [Activity, number])[]): Activity[] =>
+  activities.flatMap(([activity, weight]) => Array.from({ length: weight }, () => activity));
 
-const WEIGHTED_CHOICES = ACTIVITIES.flatMap(([activity, weight]) => Array.from({ length: weight }, () => activity));
+const WEIGHTED_CHOICES = weighted([useInstance, 22], [maintainHost, 2], [changeSettings, 1]);
 
 /** Busy users race with each other. Slow ones leave a guest alone for long enough to be failed over. */
 export function scheduleWork({ world, operator }: SimulatedCluster, forMs: number): void {

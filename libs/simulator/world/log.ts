@@ -13,25 +13,21 @@ export class Log {
   /** What the events fold to. Only the checks and the operator look at it. */
   truth = new Cluster();
   /** The processes that cannot reach it, and those whose reads are late. */
-  readonly away: Outages;
-  readonly slow: Outages;
+  readonly away = new Outages(this.clock);
+  readonly slow = new Outages(this.clock);
   lockHolder: object | undefined;
 
   constructor(
-    clock: Clock,
+    private readonly clock: Clock,
     private readonly onEvent: (event: ClusterEvent) => void,
-  ) {
-    this.away = new Outages(clock);
-    this.slow = new Outages(clock);
-  }
+  ) {}
 
   /** Says whether `head` was the end of the log. If not, nothing is appended. */
   append(head: Head, events: readonly ClusterEvent[]): boolean {
     if (!isSame(head, this.truth.head)) return false;
     for (const event of asStored(events)) {
       this.events.push(event);
-      this.truth.apply(event);
-      this.index(event);
+      this.take(event);
       this.onEvent(event);
     }
     return true;
@@ -43,17 +39,13 @@ export class Log {
     this.truth = new Cluster();
     this.answers.clear();
     this.runs.clear();
-    for (const event of this.events) {
-      this.truth.apply(event);
-      this.index(event);
-    }
+    for (const event of this.events) this.take(event);
   }
 
-  private index(event: ClusterEvent): void {
+  private take(event: ClusterEvent): void {
+    this.truth.apply(event);
     const { key, hash = '', subjects = [] } = event.command;
-    if (key !== undefined) {
-      this.answers.set(key, { hash, subjects, position: event.position });
-    }
+    if (key !== undefined) this.answers.set(key, { hash, subjects, position: event.position });
     if (!isEventOf('instance', event)) return;
     const id = idOf(event.stream);
     const runs = this.runs.get(id) ?? new Set();

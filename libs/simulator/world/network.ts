@@ -16,27 +16,20 @@ export class Network {
   /** NATS itself is away until then. */
   awayUntil = 0;
   /** The processes that cannot send, and those that cannot receive. */
-  readonly mute: Outages;
-  readonly deaf: Outages;
+  readonly mute = new Outages(this.clock);
+  readonly deaf = new Outages(this.clock);
   /** One-way links that lose all, and those that hold it back until they mend. */
-  readonly cut: Outages;
-  readonly clogged: Outages;
+  readonly cut = new Outages(this.clock);
+  readonly clogged = new Outages(this.clock);
   /** Those whose message was lost or held up, though NATS and its receiver were well. */
-  readonly unheard: Outages;
+  readonly unheard = new Outages(this.clock);
   /** Those at either end of a message that was lost or held up, for any cause. */
-  readonly disturbed: Outages;
+  readonly disturbed = new Outages(this.clock);
 
   constructor(
     private readonly clock: Clock,
     private readonly random: Random,
-  ) {
-    this.mute = new Outages(clock);
-    this.deaf = new Outages(clock);
-    this.cut = new Outages(clock);
-    this.clogged = new Outages(clock);
-    this.unheard = new Outages(clock);
-    this.disturbed = new Outages(clock);
-  }
+  ) {}
 
   send(from: string, to: string, deliver: () => void): void {
     const { clock, random, quality, cut, clogged } = this;

@@ -1,8 +1,9 @@
 import type { Clock } from './clock';
+import type { Listener } from './listener';
 
-/** A program that can be killed, started again and frozen. `Life` is all that it holds in memory. */
-export class Program<Life> {
-  life: Life | undefined;
+/** A program that can be killed, started again and frozen. Its `life` is all that it holds in memory. */
+export class Program {
+  life: Listener | undefined;
   hasPower = true;
   private incarnation = 0;
   private frozenUntil = 0;
@@ -11,7 +12,7 @@ export class Program<Life> {
   constructor(
     readonly name: string,
     private readonly clock: Clock,
-    private readonly boot: (self: Program<Life>) => Life,
+    private readonly boot: (self: Program) => Listener,
   ) {}
 
   start(): void {
@@ -43,7 +44,7 @@ export class Program<Life> {
     };
   }
 
-  after(ms: number, work: (life: Life) => void): void {
+  after(ms: number, work: (life: Listener) => void): void {
     const { incarnation } = this;
     this.clock.after(ms, () => {
       if (incarnation === this.incarnation) this.handle(work);
@@ -62,7 +63,7 @@ export class Program<Life> {
     this.clock.after(ms, due);
   }
 
-  handle(work: (life: Life) => void): void {
+  handle(work: (life: Listener) => void): void {
     if (this.life === undefined) return;
     if (this.clock.now < this.frozenUntil) this.after(this.frozenUntil - this.clock.now, work);
     else work(this.life);

@@ -15,21 +15,16 @@ export class SharedStorage {
   /** By the host's id. */
   readonly slots = new Map<string, Slot>();
   /** Those who get errors, those who get no answer until it mends, and those who get late ones. */
-  readonly failing: Outages;
-  readonly hanging: Outages;
-  readonly slow: Outages;
+  readonly failing = new Outages(this.clock);
+  readonly hanging = new Outages(this.clock);
+  readonly slow = new Outages(this.clock);
   /** Those with an access that failed or was held up. */
-  readonly hindered: Outages;
+  readonly hindered = new Outages(this.clock);
 
   constructor(
     private readonly clock: Clock,
     private readonly random: Random,
-  ) {
-    this.failing = new Outages(clock);
-    this.hanging = new Outages(clock);
-    this.slow = new Outages(clock);
-    this.hindered = new Outages(clock);
-  }
+  ) {}
 
   reaches(party: string): boolean {
     return !this.failing.has(party) && !this.hanging.has(party);

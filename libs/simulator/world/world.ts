@@ -1,5 +1,6 @@
 import assert from 'node:assert';
 import type { Reply, Submission } from '#libs/control';
+import type { Guest } from '../host/guest';
 import { GuestHooks } from '../host/hooks';
 import type { Machine } from '../host/machine';
 import { Clock } from './clock';
@@ -17,7 +18,7 @@ const SUBJECTS = ['onCommands', 'onEvents', 'onHeartbeat', 'onOrders', 'onProbe'
 
 /** What a process can do to itself, whatever it holds. */
 export type ProcessTimers = Readonly<{ after(ms: number, work: () => void): void }> &
-  Pick<Program<Listener>, 'name' | 'bind' | 'every'>;
+  Pick<Program, 'name' | 'bind' | 'every'>;
 
 export type Observer = (observation: Observation) => void;
 
@@ -30,7 +31,7 @@ export class World {
   readonly random: Random;
   readonly network: Network;
   readonly storage: SharedStorage;
-  readonly programs = new Map<string, Program<Listener>>();
+  readonly programs = new Map<string, Program>();
   readonly machines: Machine[] = [];
   readonly hooks: GuestHooks = new GuestHooks(this);
   readonly observers: Observer[] = [];
@@ -41,12 +42,16 @@ export class World {
   wallShiftMs = 0;
   /** How likely a commit is to lose its answer, whether or not it went through. */
   doubtfulCommits = 0;
-  private readonly subscribers = new Map<string, Program<Listener>[]>();
+  private readonly subscribers = new Map<string, Program[]>();
 
   constructor(seed: number) {
     this.random = new Random(seed);
     this.network = new Network(this.clock, this.random);
     this.storage = new SharedStorage(this.clock, this.random);
+  }
+
+  get guests(): Guest[] {
+    return this.machines.flatMap(({ guests }) => [...guests.values()]);
   }
 
   get wallTime(): number {
@@ -57,8 +62,8 @@ export class World {
     for (const observer of this.observers) observer(observation);
   }
 
-  run(name: string, boot: (self: ProcessTimers) => Listener): Program<Listener> {
-    const program = new Program<Listener>(name, this.clock, boot);
+  run(name: string, boot: (self: ProcessTimers) => Listener): Program {
+    const program = new Program(name, this.clock, boot);
     this.programs.set(name, program);
     program.start();
     for (const subject of SUBJECTS)
@@ -67,7 +72,7 @@ export class World {
   }
 
   /** The processes of one service, such as `monitor`. */
-  all(service: string): Program<Listener>[] {
+  all(service: string): Program[] {
     return [...this.programs.values()].filter(({ name }) => name.startsWith(`${service}-`));
   }
 

@@ -1,8 +1,7 @@
 import type { JobOrder, Progress } from '#libs/control';
-import { Failure } from '#libs/runtime';
+import { Failure, waitAtMost } from '#libs/runtime';
 import type { Storage } from '../../storage';
 import { bytesMovedBy } from '../../system/process';
-import { waitAtMost } from '../../system/waiting';
 import type { JobResult } from '../driver';
 import type { Guest } from './guest/guest';
 

@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import type { DesiredState, DiskSpec, GuestStatus, Run, RunSpec, Transfer } from '#libs/control';
+import { isAlive } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
 import type { RunRecord } from '../../runs/run-record';
-import { isAlive } from '../../system/process';
 import { assembleHost, type AssemblyOptions, powerOffGuests } from '../../wiring';
 import type { QemuDriver } from '.';
 

@@ -1,14 +1,13 @@
 import { isIPv4 } from 'node:net';
 import type { DesiredState, GuestStatus, JobOrder, Progress, Run } from '#libs/control';
 import { type Check, type HardwareOffer, type Preferences, STORAGES } from '#libs/domain';
-import { Failure, hasUefi, messageOf } from '#libs/runtime';
+import { Failure, hasUefi, logFailure, messageOf, repeat } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
 import type { ConsoleChunk, ExecResult, Script } from '../../guest-channel';
 import { RunFolder } from '../../runs/run-folder';
 import type { RunRecord } from '../../runs/run-record';
 import { CommandRefused } from '../../system/json-socket';
 import { type Spawn, spawnHeld } from '../../system/process';
-import { repeat } from '../../system/waiting';
 import type { Driver, JobResult, PollAnswer, StatusListener, Survey } from '../driver';
 import { DiskJob } from './disk-job';
 import { Guest, type GuestHost } from './guest/guest';
@@ -58,10 +57,8 @@ export class QemuDriver implements Driver {
 
   async open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]> {
     const { dir, storage, logger } = this.host;
-    this.handOver = await startOfflineWatcher(this.host).catch((error: unknown) => {
-      logger.warn({ cause: messageOf(error) }, 'cannot start the process that watches guests while no agent runs');
-      return undefined;
-    });
+    const warn = logFailure(logger, 'cannot start the process that watches guests while no agent runs');
+    this.handOver = await startOfflineWatcher(this.host).catch(warn);
     const folders = await RunFolder.findAll(dir, logger);
     const guests = folders.map((folder) => this.track(folder));
     await Promise.all(guests.map((guest) => guest.reattach()));

@@ -1,5 +1,5 @@
 // Processes append to these files for as long as they run, and what a guest does can make them write without end.
-import type { STORAGES } from '#libs/domain';
+import type { Storage } from '#libs/domain';
 import { WatchdogFolder } from '../../fencing';
 import type { ConsoleLogs } from '../../guest-channel';
 import type { RunFolder } from '../../runs/run-folder';
@@ -14,7 +14,7 @@ export async function trimLogs(
   { dir, sharedDir }: HostFolders,
   logs: ConsoleLogs,
   runs: readonly RunFolder[],
-  storage: (typeof STORAGES)[number],
+  storage: Storage,
 ): Promise<void> {
   const outputs = storage === 'local' ? [...runs.map((run) => run.file('output')), new WatchdogFolder(dir).log] : [];
   const folder = storage === 'local' ? dir : sharedDir;

@@ -11,6 +11,8 @@ export const CHECK_NETWORK = '127.213.';
 
 export const isCheckAddress = (address: string): boolean => address.startsWith(CHECK_NETWORK);
 
+const isSamePort = (a: Forward, b: Forward): boolean => a.protocol === b.protocol && a.guestPort === b.guestPort;
+
 /** Port 0 lets the kernel pick one. */
 const forwardRule = ({ protocol, hostPort, guestPort }: Forward, address: string): string =>
   `${protocol}:${address}:${hostPort ?? 0}-:${guestPort}`;
@@ -32,10 +34,7 @@ export function parseForwards(table: string): OpenForward[] {
 export function inOrderOf(wanted: readonly Forward[], open: readonly OpenForward[]): OpenForward[] {
   const rank = (forward: OpenForward): number => {
     const indexOf = (hostPort: number | null): number =>
-      wanted.findIndex(
-        (other) =>
-          other.protocol === forward.protocol && other.guestPort === forward.guestPort && other.hostPort === hostPort,
-      );
+      wanted.findIndex((other) => isSamePort(other, forward) && other.hostPort === hostPort);
     const exact = indexOf(forward.hostPort);
     return exact >= 0 ? exact : indexOf(null);
   };
@@ -45,17 +44,14 @@ export function inOrderOf(wanted: readonly Forward[], open: readonly OpenForward
 /** What is wanted and not open. Fixed ports lead, so that the kernel cannot pick one of them as a free port. */
 export function missingFrom(wanted: readonly Forward[], open: readonly OpenForward[]): Forward[] {
   const unclaimed = [...open];
-  const claim = ({ protocol, guestPort, hostPort }: Forward): boolean => {
+  const claim = (forward: Forward): boolean => {
     const index = unclaimed.findIndex(
-      (other) =>
-        other.protocol === protocol && other.guestPort === guestPort && (hostPort ?? other.hostPort) === other.hostPort,
+      (other) => isSamePort(other, forward) && (forward.hostPort ?? other.hostPort) === other.hostPort,
     );
     return index >= 0 && unclaimed.splice(index, 1).length > 0;
   };
   return wanted.toSorted((a, b) => Number(!a.hostPort) - Number(!b.hostPort)).filter((forward) => !claim(forward));
 }
-
-const isSamePort = (a: Forward, b: Forward): boolean => a.protocol === b.protocol && a.guestPort === b.guestPort;
 
 export type ForwardPlan = Readonly<{ wanted: readonly Forward[]; overflows: boolean }>;
 
@@ -78,7 +74,7 @@ const surplusOf = (wanted: readonly Forward[], open: readonly OpenForward[]): Op
 
 /** The forwarded ports of one guest. QEMU is asked what is open, so each step is safe to repeat. */
 export class Forwards {
-  private plan: ForwardPlan;
+  private plan = planForwards(this.spec.forwards, []);
   /** Until then, nobody knows which of the forwards that an earlier agent opened are still wanted. */
   private knowsExposure = false;
   /** QEMU has been asked since this agent began. The last one may have died before it recorded a port. */
@@ -88,9 +84,7 @@ export class Forwards {
     private readonly monitor: HumanMonitor,
     private readonly spec: RunSpec,
     private readonly address: string,
-  ) {
-    this.plan = planForwards(spec.forwards, []);
-  }
+  ) {}
 
   get shortfall(): string | undefined {
     return this.plan.overflows

@@ -22,7 +22,7 @@ const namesOf = (users: readonly ImageUser[]): string[] =>
 
 /** A host's images. It fetches them when they are needed, and evicts none that is in use. */
 export class Images {
-  private readonly cache: ImageCache;
+  private readonly cache = new ImageCache(this.folder, this.options.fetchImage);
   /** The images of each start and job that is under way. */
   private readonly holds = new Set<readonly string[]>();
   /** The images of those that have ended since the eviction in progress was told which runs are live. */
@@ -31,9 +31,7 @@ export class Images {
   constructor(
     readonly folder: string,
     private readonly options: ImageOptions,
-  ) {
-    this.cache = new ImageCache(folder, options.fetchImage);
-  }
+  ) {}
 
   pathsOf(users: readonly ImageUser[]): string[] {
     return namesOf(users).map((name) => join(this.folder, name));

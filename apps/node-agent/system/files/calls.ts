@@ -2,9 +2,8 @@
 // data, so that another process can make it.
 import { type FSWatcher, watch } from 'node:fs';
 import * as fs from 'node:fs/promises';
-import { orIfAbsent, syncPath, writeFileDurably } from '#libs/runtime';
+import { Alarm, orIfAbsent, syncPath, writeFileDurably } from '#libs/runtime';
 import { readDirect, touch } from '#libs/slot/direct';
-import { Alarm } from '../waiting';
 
 /** For a file that cannot be watched, such as one that is yet to be made. */
 const POLL_MS = 100;

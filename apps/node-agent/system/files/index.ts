@@ -5,8 +5,7 @@
 // a shared folder. They wait for as long as the mount hangs, and hold up nothing else.
 import { constants } from 'node:fs';
 import { resolve } from 'node:path';
-import { Failure } from '#libs/runtime';
-import { waitAtMost } from '../waiting';
+import { Failure, waitAtMost } from '#libs/runtime';
 import { FILE_CALLS, type FileCalls, perform } from './calls';
 import { FileWorker } from './worker';
 

@@ -2,7 +2,7 @@
 // or for the power-off command. Nothing here is stored. Another monitor, or this one after a restart, writes the same
 // mark and waits the whole time again.
 import { type FenceProof, describeMs, type Host } from '#libs/domain';
-import { type Pulse, PULSE_STALL_MS } from '../../protocol/slot';
+import { type Pulse, PULSE_STALL_MS } from '../../protocol';
 
 /** Each is to be carried out, and its outcome told. `host` is as the log had it, which gives the epoch. */
 export type FenceStep = Readonly<{ do: 'read-pulse' | 'mark' | 'power-off'; host: Host }>;

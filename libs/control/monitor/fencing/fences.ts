@@ -47,11 +47,8 @@ export class Fences {
     const work: FenceWork = { steps: [], conclusions: [] };
     if (this.fences.size === 0) return work;
     const lost = Array.from(this.fences.values(), ({ host }) => host);
-    const outage = new Outage(
-      cluster,
-      lost,
-      overdue.map((name) => ({ name })),
-    );
+    const doubtful = overdue.map((name) => ({ name }));
+    const outage = new Outage(cluster, lost, doubtful);
     for (const [name, fence] of this.fences) {
       const { host } = fence;
       const mayStep = isSilent(name) && (host.liveness === 'down' || cluster.root.storage !== null);

@@ -2,10 +2,8 @@
 //
 // A grant counts from before its heartbeat was sent, and is made only if Postgres, asked after that heartbeat arrived,
 // still has the host up. So every grant of an epoch began before that epoch's `host.down`, whichever monitor made it.
-import { type Cluster, endsRun, type Host } from '#libs/domain';
-import { isOlder } from '../../protocol/fields';
-import type { Heartbeat } from '../../protocol/heartbeat';
-import type { Grant, Orders } from '../../protocol/orders';
+import { type Cluster, endsRun, type Host, isOlder } from '#libs/domain';
+import type { Grant, Heartbeat, Orders } from '../../protocol';
 
 /** A host that cannot use its slot offers no `fencing`, and needs its lease from here all the more. */
 export const wantsLease = ({ features = [] }: Heartbeat): boolean =>

@@ -2,12 +2,9 @@
 //
 // A host is in sync when its heartbeat has been compared with the log and held no news, it has acted on its present orders,
 // and nothing has touched it since. Its short heartbeats are then answered in short, with no look at its runs.
-import { type Command, endsRun, type Seen } from '#libs/domain';
+import { type Command, endsRun, isOlder, type Seen } from '#libs/domain';
 import type { Reply } from '../../messages';
-import type { ShortHeartbeat } from '../../protocol/short-forms';
-import { isOlder } from '../../protocol/fields';
-import type { Heartbeat } from '../../protocol/heartbeat';
-import type { Orders } from '../../protocol/orders';
+import type { Heartbeat, Orders, ShortHeartbeat } from '../../protocol';
 import { Sequence } from './sequence';
 
 const NO_STRAYS: ReadonlyMap<string, string> = new Map();

@@ -1,6 +1,6 @@
 import type { Cluster } from '#libs/domain';
 import type { Liveness } from '../../messages';
-import type { Heartbeat } from '../../protocol/heartbeat';
+import type { Heartbeat } from '../../protocol';
 
 export type Dropped = 'malformed' | 'unregistered';
 

@@ -1,6 +1,6 @@
 // Work whose length depends on data. Hosts report how far it is, and none of that is logged.
 import type { Cluster, Instance } from '#libs/domain';
-import type { Heartbeat, Progress } from '../../protocol/heartbeat';
+import type { Heartbeat, Progress } from '../../protocol';
 import { splitJobQueue } from '../orders/job-queue';
 
 /** An instance whose run, or whose job, has come further. */

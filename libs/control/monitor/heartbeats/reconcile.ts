@@ -10,7 +10,7 @@ import {
   type RunReport,
   unitAwaiting,
 } from '#libs/domain';
-import { type Heartbeat, profileOf } from '../../protocol/heartbeat';
+import { type Heartbeat, profileOf } from '../../protocol';
 
 /** Keeps a proposal inside one message. The next heartbeat brings the rest again. */
 const MAX_REPORTS = 500;
@@ -49,13 +49,8 @@ export function reconcile(
   if (host.awaited && heartbeat.seen?.generation !== cluster.root.generation) return report;
   const commands = [...report, ...adoptions.slice(0, MAX_REPORTS)];
   if (!host.awaited || commands.length > 0) return commands;
-  return [
-    {
-      type: 'RecoverHost',
-      host: host.id,
-      runs: heartbeat.runs.map(({ run, state, reason }) => ({ run, state, reason })),
-    },
-  ];
+  const found = heartbeat.runs.map(({ run, state, reason }) => ({ run, state, reason }));
+  return [{ type: 'RecoverHost', host: host.id, runs: found }];
 }
 
 function missingRuns(cluster: Cluster, { name }: Host, { runs, seen }: Heartbeat): RunReport[] {

@@ -1,4 +1,4 @@
-import type { Heartbeat } from '../../protocol/heartbeat';
+import type { Heartbeat } from '../../protocol';
 
 /** Messages are late by seconds, not by this many restarts of an agent. */
 const BOOTS_REMEMBERED = 16;

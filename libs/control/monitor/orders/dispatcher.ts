@@ -1,8 +1,7 @@
 // The monitor's outgoing half: whose orders a change alters, and whether a host needs them whole or only to hear that
 // they stand.
 import { type Change, type Cluster, endOf, hostNamed, hostsOf, type Root } from '#libs/domain';
-import type { ShortOrders } from '../../protocol/short-forms';
-import type { Orders } from '../../protocol/orders';
+import type { Orders, ShortOrders } from '../../protocol';
 import type { AgentSession } from '../heartbeats/agent-session';
 import type { Leases } from '../fencing/leases';
 import { hostsOnNetwork } from './network-orders';

@@ -1,5 +1,5 @@
 import { type Change, type Cluster, readHostAccess } from '#libs/domain';
-import type { Orders } from '../../protocol/orders';
+import type { Orders } from '../../protocol';
 
 /** They are few, so every host is told of all. */
 export function networkOrdersOf({ networks }: Cluster): Orders['networks'] {

@@ -11,9 +11,7 @@ import {
   type Run,
   unfailedDrainOf,
 } from '#libs/domain';
-import type { ShortOrders } from '../../protocol/short-forms';
-import type { Grant, JobOrder, Orders, RunOrder } from '../../protocol/orders';
-import type { RunSpec } from '../../protocol/spec';
+import type { Grant, JobOrder, Orders, RunOrder, RunSpec, ShortOrders } from '../../protocol';
 import { splitJobQueue } from './job-queue';
 import { networkOrdersOf } from './network-orders';
 import { diskSpecsOf, incomingSpecOf, specOf, variablesOf } from './spec';
@@ -126,12 +124,8 @@ function orderOf(
   }
   if (migration?.endpoint && secrets.migrationKey !== undefined) {
     const { target, endpoint: to } = migration;
-    order.send = {
-      attempt: target.id,
-      to,
-      key: secrets.migrationKey,
-      maxMiBPerSecond: cluster.settings.migrationMiBPerSecond,
-    };
+    const maxMiBPerSecond = cluster.settings.migrationMiBPerSecond;
+    order.send = { attempt: target.id, to, key: secrets.migrationKey, maxMiBPerSecond };
   }
   return order;
 }

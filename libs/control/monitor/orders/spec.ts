@@ -10,8 +10,7 @@ import {
   type Run,
 } from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
-import type { JobOrder } from '../../protocol/orders';
-import type { DiskSpec, NicSpec, RunSpec } from '../../protocol/spec';
+import type { DiskSpec, JobOrder, NicSpec, RunSpec } from '../../protocol';
 
 const blobOf = (digest: string | null): RunSpec['image'] =>
   digest === null ? null : { digest, url: `/v1/blobs/${digest}` };

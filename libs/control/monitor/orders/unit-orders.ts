@@ -10,7 +10,7 @@ import {
   type Instance,
   isHeld,
 } from '#libs/domain';
-import type { Orders, RunOrder } from '../../protocol/orders';
+import type { Orders, RunOrder } from '../../protocol';
 
 export function exposureOrderOf(cluster: Cluster, instance: Instance): Pick<RunOrder, 'gate'> | undefined {
   const ports = exposedPortsOf(cluster, instance);

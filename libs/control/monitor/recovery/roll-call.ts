@@ -1,7 +1,6 @@
 // The monitor's part in a recovery. Until it ends, orders leave every guest alone, and only ask hosts to describe them.
 import { type Cluster, endsRun, type Host, PROTOCOL } from '#libs/domain';
-import type { Heartbeat } from '../../protocol/heartbeat';
-import type { Orders, RunOrder } from '../../protocol/orders';
+import type { Heartbeat, Orders, RunOrder } from '../../protocol';
 
 export class RollCall {
   private readonly endedRuns = new Map<string, RunOrder[]>();

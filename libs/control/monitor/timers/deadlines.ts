@@ -41,12 +41,8 @@ export class Deadlines {
       const { kind, ms, setAfter } = deadline;
       if (before && has(before, setAfter)) continue;
       const host = (kind === 'job' ? instance.job : instance.run)?.host ?? null;
-      this.timers.push({
-        dueAt: stamp + ms,
-        deadline,
-        host,
-        command: { type: 'ExpireDeadline', instance: instance.id, setAfter },
-      });
+      const command = { type: 'ExpireDeadline', instance: instance.id, setAfter } as const;
+      this.timers.push({ dueAt: stamp + ms, deadline, host, command });
     }
   }
 

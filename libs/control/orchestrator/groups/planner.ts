@@ -7,7 +7,7 @@ const MAX_LOOKS = 250;
 
 /** Looks only at groups that have changed or have a timer due, so one that has converged costs nothing. */
 export class GroupPlanner implements Proposer {
-  private readonly startedAfter: number;
+  private readonly startedAfter = this.cluster.position;
   private readonly watches = new Map<string, GroupWatch>();
   /** In order of arrival. */
   private readonly due = new Set<string>();
@@ -15,7 +15,6 @@ export class GroupPlanner implements Proposer {
   private readonly alarms = new Map<string, number>();
 
   constructor(private readonly cluster: Cluster) {
-    this.startedAfter = cluster.position;
     for (const { id } of cluster.groups.values()) this.touch(id);
   }
 

@@ -1,8 +1,7 @@
 import { readFile } from 'node:fs/promises';
-import { lastWords } from '#libs/runtime';
+import { isAlive, isFromEarlierBoot, lastWords } from '#libs/runtime';
 import type { RunFolder } from '../../../runs/run-folder';
 import type { End } from '../../../runs/run-record';
-import { isAlive, isFromEarlierBoot } from '../../../system/process';
 
 type Failed = Extract<End, { state: 'failed' }>;
 

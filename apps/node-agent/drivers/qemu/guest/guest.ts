@@ -5,21 +5,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DesiredState, GuestStatus, Progress } from '#libs/control';
 import { endsRun } from '#libs/domain';
-import { type Logger, messageOf } from '#libs/runtime';
+import {
+  Alarm,
+  isAlive,
+  logFailure,
+  type Logger,
+  messageOf,
+  type ProcessId,
+  sendSignal,
+  unlessAborted,
+  waitAtMost,
+} from '#libs/runtime';
 import { GuestChannel } from '../../../guest-channel';
 import { GuestNetwork, type Networking } from '../../../network';
 import type { RunFolder } from '../../../runs/run-folder';
 import type { End, RecordChange, RunRecord } from '../../../runs/run-record';
-import {
-  bytesMovedBy,
-  type Command,
-  type HeldProcess,
-  isAlive,
-  type ProcessId,
-  sendSignal,
-  type Spawn,
-} from '../../../system/process';
-import { Alarm, unlessAborted, waitAtMost } from '../../../system/waiting';
+import { bytesMovedBy, type Command, type HeldProcess, type Spawn } from '../../../system/process';
 import { Monitor } from '../monitor';
 import { unexpectedEnd } from './exit-reason';
 import type { QemuProcess } from './qemu-process';
@@ -48,12 +49,13 @@ export class Guest {
   readonly channel: GuestChannel;
   onChange: (status: GuestStatus) => void = () => undefined;
 
-  private current: GuestStatus;
+  status: GuestStatus;
+  /** Settles when the run has ended, or has been released. */
+  finished = Promise.resolve();
   private readonly reconciler: GuestReconciler;
-  private readonly logger: Logger;
+  private readonly logger = this.host.logger.child({ run: this.folder.record.run });
   private readonly alarm = new Alarm();
   private readonly ending = new AbortController();
-  private watching = Promise.resolve();
   private child: HeldProcess | undefined;
   private desired: DesiredState | undefined;
   private killedAtMs: number | undefined;
@@ -64,7 +66,6 @@ export class Guest {
     readonly folder: RunFolder,
     private readonly host: GuestHost,
   ) {
-    this.logger = host.logger.child({ run: folder.record.run });
     this.monitor = new Monitor(folder.path, (event) => {
       this.reconciler.onEvent(event);
       this.alarm.ring();
@@ -83,19 +84,15 @@ export class Guest {
       unlessEnding: (work) => unlessAborted(this.ending.signal, work),
     };
     this.reconciler = new GuestReconciler(qemu, host.storage, host.migrationAddress);
-    this.current = this.reconciler.status;
+    this.status = this.reconciler.status;
   }
 
   get record(): RunRecord {
     return this.folder.record;
   }
 
-  get status(): GuestStatus {
-    return this.current;
-  }
-
   get hasEnded(): boolean {
-    return endsRun(this.current);
+    return endsRun(this.status);
   }
 
   /** Its memory is on its way out, or has gone. */
@@ -110,29 +107,22 @@ export class Guest {
     return { doing: 'loading its memory', doneBytes: bytesMovedBy(process?.pid), totalBytes: null };
   }
 
-  /** Settles when the run has ended, or has been released. */
-  get finished(): Promise<void> {
-    return this.watching;
-  }
-
   start(prepare: Prepare, spawn: Spawn): void {
-    this.watching = this.launch(prepare, spawn).then(() => this.watch());
+    this.finished = this.launch(prepare, spawn).then(() => this.watch());
   }
 
   /** Takes over from an earlier agent, and waits briefly to learn what happened since. */
   async reattach(): Promise<void> {
-    this.folder
-      .mend()
-      .catch((error: unknown) => this.logger.error({ cause: messageOf(error) }, 'cannot mend the record of a run'));
+    this.folder.mend().catch(logFailure(this.logger, 'cannot mend the record of a run', 'error'));
     // Nothing says what to wait for, or whether it may execute.
     if (this.record.salvaged && !this.record.boot)
       this.kill({ state: 'failed', reason: 'its record on its host was damaged while it started', booted: false });
     // Its saved memory is the guest now, so no order can bring this process back.
     if (this.record.end?.state === 'suspended') this.killedAtMs = performance.now();
     const firstLook = new Promise<void>((resolve) => {
-      this.watching = this.watch(resolve);
+      this.finished = this.watch(resolve);
     });
-    await waitAtMost(FIRST_LOOK_MS, Promise.race([firstLook, this.watching]));
+    await waitAtMost(FIRST_LOOK_MS, Promise.race([firstLook, this.finished]));
   }
 
   steer(desired: DesiredState): void {
@@ -157,7 +147,7 @@ export class Guest {
   async release(): Promise<void> {
     this.released = true;
     this.interrupt();
-    await this.watching;
+    await this.finished;
     await this.reconciler.outgoing.release();
     this.channel.close('The agent of this host is stopping.');
     await this.folder.flushed();
@@ -165,9 +155,7 @@ export class Guest {
 
   /** A full disk must not keep a guest from being steered or killed, or its end from being told. */
   note(change: RecordChange): void {
-    this.folder.update(change).catch((error: unknown) => {
-      this.logger.error({ cause: messageOf(error) }, 'cannot update the record of a run');
-    });
+    this.folder.update(change).catch(logFailure(this.logger, 'cannot update the record of a run', 'error'));
   }
 
   private interrupt(): void {
@@ -230,10 +218,9 @@ export class Guest {
     this.expectEnd(unexpected);
     this.monitor.close();
     this.channel.close('The guest has stopped.');
-    const cleanUps = [this.reconciler.outgoing.abandon(), this.host.networking.release(this.record)].map((work) =>
-      work.catch((error: unknown) => this.logger.warn({ cause: messageOf(error) }, 'cannot clean up after a run')),
-    );
-    await waitAtMost(CLEAN_UP_MS, Promise.all(cleanUps));
+    const cleanUps = [this.reconciler.outgoing.abandon(), this.host.networking.release(this.record)];
+    const warn = logFailure(this.logger, 'cannot clean up after a run');
+    await waitAtMost(CLEAN_UP_MS, Promise.all(cleanUps.map((work) => work.catch(warn))));
     await this.folder.flushed();
     const end = this.record.end ?? unexpected;
     // Saved memory must not be loaded again if the guest has executed since, however briefly.
@@ -241,8 +228,8 @@ export class Guest {
   }
 
   private report(status: GuestStatus): void {
-    if (isDeepStrictEqual(status, this.current)) return;
-    this.current = status;
+    if (isDeepStrictEqual(status, this.status)) return;
+    this.status = status;
     this.onChange(status);
   }
 

@@ -49,7 +49,7 @@ const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>>
 export type ReconcilerStorage = Pick<Storage, 'hasSpaceFor' | 'pathOfMemory'>;
 
 export class GuestReconciler {
-  readonly outgoing: OutgoingTransfer;
+  readonly outgoing = new OutgoingTransfer(this.qemu, (file) => this.storage.pathOfMemory(file));
   private readonly startup: Startup;
   private retriedAtMs = -Infinity;
 
@@ -59,7 +59,6 @@ export class GuestReconciler {
     migrationAddress: string,
   ) {
     this.startup = new Startup(qemu, migrationAddress);
-    this.outgoing = new OutgoingTransfer(qemu, (file) => storage.pathOfMemory(file));
   }
 
   get status(): GuestStatus {

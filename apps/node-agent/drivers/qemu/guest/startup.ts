@@ -69,10 +69,8 @@ export class Startup {
       else await network.forwards.open(({ hostPort }) => hostPort === null);
       await installKey(monitor, folder.path, key, 'server');
       // With `late-block-activate` the disks' locks are taken only by `cont`, so the source can still have them back.
-      await configureStream(monitor, {
-        capabilities: ['events', 'return-path', 'late-block-activate'],
-        encrypted: true,
-      });
+      const capabilities = ['events', 'return-path', 'late-block-activate'] as const;
+      await configureStream(monitor, { capabilities, encrypted: true });
       const diskPort = copyDisks ? await serveDisks(monitor, diskNodesOf(folder.record.spec), address) : null;
       await monitor.call('migrate-incoming', { uri: tcpUri(address, 0) });
       const port = (await queryStream(monitor))['socket-address']?.[0]?.port;

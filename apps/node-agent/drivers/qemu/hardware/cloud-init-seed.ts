@@ -42,10 +42,8 @@ function networkConfig(nics: readonly NicSpec[]): object {
     const name = `eth${index}`;
     const servers = nameServersOf(nic);
     const nameservers = servers.length > 0 ? { addresses: servers } : undefined;
-    return [
-      name,
-      { match: { macaddress: nic.mac }, 'set-name': name, ...addressing(nic, metricOf(index)), nameservers },
-    ];
+    const match = { macaddress: nic.mac };
+    return [name, { match, 'set-name': name, ...addressing(nic, metricOf(index)), nameservers }];
   });
   return { version: 2, ethernets: Object.fromEntries(ethernets) };
 }

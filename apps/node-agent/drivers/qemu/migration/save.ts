@@ -7,12 +7,11 @@ import { dirname } from 'node:path';
 import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { Failure, lastWords, messageOf, requireProgram } from '#libs/runtime';
+import { Failure, lastWords, messageOf, requireProgram, waitAtMost } from '#libs/runtime';
 import { RUN_FILES, type RunFolder } from '../../../runs/run-folder';
 import { files } from '../../../system/files';
 import { showToQemu } from '../../../system/jail';
 import { listenInFolder } from '../../../system/sockets';
-import { waitAtMost } from '../../../system/waiting';
 import type { Monitor } from '../monitor';
 import { AGENT_RESTARTED, type Attempt, type AttemptProgress } from './attempt';
 import { causeOf, configureStream, hasBroken, memorySent, queryStream } from './stream';
@@ -54,7 +53,7 @@ async function receive(server: Server, temp: string, signal: AbortSignal): Promi
 
 export class Save implements Attempt {
   private readonly stopped = new AbortController();
-  private readonly temp: string;
+  private readonly temp = `${this.file}.${this.folder.record.run}.draft`;
   private writing: Writing = new Failure(AGENT_RESTARTED);
   private writer = Promise.resolve();
 
@@ -63,9 +62,7 @@ export class Save implements Attempt {
     private readonly folder: RunFolder,
     private readonly file: string,
     private readonly onNews: () => void,
-  ) {
-    this.temp = `${file}.${folder.record.run}.draft`;
-  }
+  ) {}
 
   async begin(): Promise<void> {
     await configureStream(this.monitor, { capabilities: ['events'], encrypted: false });

@@ -23,6 +23,7 @@ import {
 } from './stream';
 
 type SendOrder = NonNullable<DesiredState['send']>;
+type Stage = Readonly<{ name: 'disks'; order: SendOrder } | { name: 'memory' | 'inherited' }>;
 
 /** With `return-path`, a stream is `completed` only once the target has said that it loaded all of it. */
 export const SOURCE_CAPABILITIES: readonly Capability[] = ['events', 'return-path', 'auto-converge'];
@@ -40,21 +41,17 @@ const isSent = (state: string, { status }: Stream): boolean =>
   status === 'completed' && (state === 'postmigrate' || state === 'finish-migrate');
 
 export class Send implements Attempt {
-  private readonly mirrors: Mirrors;
+  private readonly mirrors = new Mirrors(this.monitor, diskNodesOf(this.folder.record.spec));
   /** Once the disks are in step, their copies count the guest's own writes, which are no progress. */
   private readonly useful = { diskBytes: 0, memoryBytes: 0 };
-  private stage: Readonly<{ name: 'disks'; order: SendOrder } | { name: 'memory' | 'inherited' }> = {
-    name: 'inherited',
-  };
+  private stage: Stage = { name: 'inherited' };
 
   /** An attempt that an earlier agent began has no `order`. */
   constructor(
     private readonly monitor: Monitor,
     private readonly folder: RunFolder,
     private readonly order?: SendOrder,
-  ) {
-    this.mirrors = new Mirrors(monitor, diskNodesOf(folder.record.spec));
-  }
+  ) {}
 
   async begin(): Promise<void> {
     const { order } = this;

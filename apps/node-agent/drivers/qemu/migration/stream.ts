@@ -2,6 +2,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { formatAddress } from '#libs/runtime';
 import { RUN_FILES } from '../../../runs/run-folder';
 import { showToQemu } from '../../../system/jail';
 import type { Monitor } from '../monitor';
@@ -104,8 +105,7 @@ export async function removeKey(monitor: Monitor, folder: string): Promise<void>
   for (const name of [RUN_FILES.key, RUN_FILES.dhParameters]) await rm(join(folder, name), { force: true });
 }
 
-export const tcpUri = (address: string, port: number): string =>
-  `tcp:${address.includes(':') ? `[${address}]` : address}:${port}`;
+export const tcpUri = (host: string, port: number): string => `tcp:${formatAddress({ host, port })}`;
 
 /** Tells the bridges on which port the guest now is. It is repeated, as any one frame may be lost. */
 export async function announce(monitor: Monitor): Promise<void> {

@@ -1,5 +1,5 @@
+import { waitAtMost } from '#libs/runtime';
 import { RunFolder } from '../../../runs/run-folder';
-import { waitAtMost } from '../../../system/waiting';
 import { Guest, type GuestHost } from '../guest/guest';
 import { stopOfflineWatcher } from './watcher';
 

@@ -8,11 +8,11 @@ import { once } from 'node:events';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { helperPath, type Logger, readJsonFile, writeJsonFile } from '#libs/runtime';
+import { helperPath, identify, isAlive, type Logger, type ProcessId, readJsonFile, writeJsonFile } from '#libs/runtime';
 import { ConsoleLogs } from '../../../guest-channel';
 import { RunFolder } from '../../../runs/run-folder';
 import { declareShared } from '../../../system/files';
-import { identify, isAlive, type ProcessId, processIdSchema } from '../../../system/process';
+import { processIdSchema } from '../../../system/process';
 import { Monitor } from '../monitor';
 import { type HostFolders, TRIM_INTERVAL_MS, trimLogs } from '../trim-logs';
 
@@ -60,9 +60,8 @@ export async function watchOffline(folders: HostFolders, logger: Logger): Promis
   if (folders.sharedDir) declareShared(folders.sharedDir);
   let trimmingShared: Promise<unknown> | undefined;
   while ((await readId(folders.dir))?.pid === process.pid) {
-    const runs = (await RunFolder.findAll(folders.dir, logger)).filter(
-      ({ record }) => record.process && isAlive(record.process),
-    );
+    const found = await RunFolder.findAll(folders.dir, logger);
+    const runs = found.filter(({ record }) => record.process && isAlive(record.process));
     if (runs.length === 0) return;
     trimmingShared ??= Promise.allSettled([trimLogs(folders, logs, runs, 'shared')]).then(
       () => (trimmingShared = undefined),

@@ -1,8 +1,7 @@
 import { dirname } from 'node:path';
 import { MIB } from '#libs/disk-image';
-import { codeOf, type Logger, messageOf, orIfAbsent } from '#libs/runtime';
+import { codeOf, type Logger, messageOf, orIfAbsent, waitAtMost } from '#libs/runtime';
 import { files } from '../../../system/files';
-import { waitAtMost } from '../../../system/waiting';
 
 const TIMEOUT_MS = 2000;
 /** Storage that hangs gives no error. */
