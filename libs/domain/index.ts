@@ -1,11 +1,5 @@
-export {
-  type HardwareOffer,
-  HOST_STATES,
-  STRATEGIES,
-  type HostState,
-  type Labels,
-  type Strategy,
-} from '#libs/placement';
+export { HOST_STATES, STRATEGIES } from '#libs/placement';
+export type { HardwareOffer, HostState, Labels, Strategy } from '#libs/placement';
 
 export { lookUp } from './basics/dictionary';
 export { isSame } from './basics/differences';
@@ -44,7 +38,6 @@ export * from './entities/instance/preferences';
 export * from './entities/network/allow-host';
 export { rangeOf } from './entities/network/ipv4';
 export * from './entities/network/network';
-export { isGivenTo } from './entities/network/network';
 export * from './entities/project/project';
 export { descriptorOf, type Relation, type RelationSettings } from './entities/relation/relation';
 export * from './entities/root/clock-mark';
@@ -52,15 +45,7 @@ export * from './entities/root/root';
 export * from './entities/root/settings';
 export type { Service } from './entities/service/service';
 export { type Role, ROLES, type Token } from './entities/token/token';
-export {
-  type Hook,
-  hookNameOf,
-  type HookRecord,
-  isHeld,
-  type Unit,
-  UNIT_STATES,
-  unitStateOf,
-} from './entities/unit/unit';
+export * from './entities/unit/unit';
 export * from './entities/user/user';
 
 export * from './cluster/cluster';
@@ -85,24 +70,8 @@ export { allRooms } from './features/failover/relocation';
 export { prepareCommit } from './features/groups/commit';
 export { healthPolicyOf, findGroup, groupOf, type GroupRef } from './features/groups/find';
 export { MAX_LISTED_MEMBERS, planOf } from './features/groups/plan';
-export {
-  countOf,
-  isHealthy,
-  type Member,
-  memberOf,
-  memberReasonOf,
-  type Roster,
-  rosterOf,
-} from './features/groups/roster';
-export {
-  hasGivenUpRepairs,
-  isConverged,
-  isGivenUp,
-  isRolledBackUnseen,
-  isWell,
-  nextWorkOf,
-  reasonOf,
-} from './features/groups/status';
+export * from './features/groups/roster';
+export * from './features/groups/status';
 export { nextStepOf } from './features/groups/step';
 export { findHost, hostNamed } from './features/hosts/find';
 export * from './features/hosts/register';

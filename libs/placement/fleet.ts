@@ -1,7 +1,7 @@
 import { fits, suits } from './filters';
-import type { SiblingCount } from './siblings';
 import { Ranking } from './ranking';
 import type { Demand, Needs, Room, Strategy } from './room';
+import type { SiblingCount } from './siblings';
 
 /** Wishes, which give way when they cannot be met. */
 export type Preference = Readonly<{
@@ -18,16 +18,16 @@ const MAX_RANKINGS = 32;
 export class Fleet {
   private readonly rooms = new Map<string, Room>();
   /** Every project that a host has been reserved for. All the others are alike, and share their rankings. */
-  private readonly favoured = new Set<string>();
+  private readonly reserved = new Set<string>();
   private readonly rankings = new Map<string, Readonly<{ needs: Needs; ranking: Ranking }>>();
   /** A run of instances that are alike asks for the same one. */
-  private latest: Readonly<{ own: Needs; strategy: Strategy; isFavoured: boolean; ranking: Ranking }> | undefined;
+  private latest: Readonly<{ own: Needs; strategy: Strategy; isReserved: boolean; ranking: Ranking }> | undefined;
 
   /** Adds or replaces the host of that name, or removes it if it has no `room`. */
   set(host: string, room: Room | undefined): void {
     if (room) this.rooms.set(host, room);
     else this.rooms.delete(host);
-    for (const project of room?.projects ?? []) this.favoured.add(project);
+    for (const project of room?.projects ?? []) this.reserved.add(project);
     for (const { needs, ranking } of this.rankings.values()) {
       ranking.remove(host);
       if (room && suits(room, needs)) ranking.add(room);
@@ -51,17 +51,17 @@ export class Fleet {
   }
 
   private rankingFor(own: Needs, strategy: Strategy): Ranking {
-    const isFavoured = this.favoured.has(own.project);
+    const isReserved = this.reserved.has(own.project);
     const { latest } = this;
-    if (latest?.own === own && latest.strategy === strategy && latest.isFavoured === isFavoured) return latest.ranking;
-    const needs = isFavoured ? own : { ...own, project: '' };
+    if (latest?.own === own && latest.strategy === strategy && latest.isReserved === isReserved) return latest.ranking;
+    const needs = isReserved ? own : { ...own, project: '' };
     const key = JSON.stringify([strategy, needs]);
     const entry = this.rankings.get(key) ?? { needs, ranking: this.rank(needs, strategy) };
     this.rankings.delete(key);
     this.rankings.set(key, entry);
     const [oldest] = this.rankings.keys();
     if (oldest !== undefined && this.rankings.size > MAX_RANKINGS) this.rankings.delete(oldest);
-    this.latest = { own, strategy, isFavoured, ranking: entry.ranking };
+    this.latest = { own, strategy, isReserved, ranking: entry.ranking };
     return entry.ranking;
   }
 

@@ -1,63 +1,47 @@
 import type { HostState, Storage } from './room';
 
-/** One reason why a host cannot take an instance. */
-export type Misfit = Readonly<
-  | { code: 'host-not-up'; state: HostState }
-  | { code: 'cordoned' }
-  | { code: 'reserved' }
-  | { code: 'driver-missing'; driver: string }
-  | { code: 'wrong-arch'; needed: string; actual: string }
-  | { code: 'role-refused'; role: string }
-  | { code: 'label-missing'; key: string; value: string }
-  | { code: 'feature-missing'; feature: string }
-  | { code: 'unfenceable'; fault: string }
-  | { code: 'bridge-missing'; bridge: string }
-  | { code: 'other-cpu-pool'; needed: string; actual: string }
-  | { code: 'other-accelerator'; needed: string }
-  | { code: 'hardware-unknown' }
-  | { code: 'cpu-missing'; cpu: string }
-  | { code: 'machine-missing'; machine: string }
-  | { code: 'other-processor'; needed: string; actual: string }
-  | { code: 'disk-short'; storage: Storage; neededMiB: number; freeMiB: number }
-  | { code: 'pinned-elsewhere'; host: string }
-  | { code: 'disks-elsewhere'; host: string }
-  | { code: 'not-apart' }
-  | { code: 'port-taken'; port: string }
-  | { code: 'cores-short'; needed: number; free: number }
-  | { code: 'memory-short'; neededMiB: number; freeMiB: number }
-  | { code: 'too-many-runs'; limit: number }
->;
+type Text<Key extends string> = Record<Key, string>;
+type Count<Key extends string> = Record<Key, number>;
 
-export const MISFIT_WORDS: { readonly [Each in Misfit as Each['code']]: (misfit: Each) => string } = {
-  'host-not-up': ({ state }) => `not up (${state})`,
+export const MISFIT_WORDS = {
+  'host-not-up': (v: { state: HostState }) => `not up (${v.state})`,
   cordoned: () => 'cordoned',
   reserved: () => 'reserved for other projects',
-  'driver-missing': ({ driver }) => `no ${driver} driver`,
-  'wrong-arch': ({ actual, needed }) => `architecture is ${actual}, not ${needed}`,
-  'role-refused': ({ role }) => `does not take the role ${role}`,
-  'label-missing': ({ key, value }) => `lacks the label ${key}=${value}`,
-  'feature-missing': ({ feature }) =>
-    `lacks the feature ${feature}${feature === 'vlan' ? ' (its kernel cannot tag VLANs)' : ''}`,
-  unfenceable: ({ fault }) => `cannot be fenced (${fault})`,
-  'bridge-missing': ({ bridge }) => `lacks the bridge ${bridge}, or the privilege to use it`,
-  'other-cpu-pool': ({ actual, needed }) => `is in the CPU pool ${actual}, not ${needed}`,
-  'other-accelerator': ({ needed }) => `cannot carry on a guest that was ${needed === 'kvm' ? 'run by KVM' : needed}`,
+  'driver-missing': (v: Text<'driver'>) => `no ${v.driver} driver`,
+  'wrong-arch': (v: Text<'actual' | 'needed'>) => `architecture is ${v.actual}, not ${v.needed}`,
+  'role-refused': (v: Text<'role'>) => `does not take the role ${v.role}`,
+  'label-missing': (v: Text<'key' | 'value'>) => `lacks the label ${v.key}=${v.value}`,
+  'feature-missing': (v: Text<'feature'>) =>
+    `lacks the feature ${v.feature}${v.feature === 'vlan' ? ' (its kernel cannot tag VLANs)' : ''}`,
+  unfenceable: (v: Text<'fault'>) => `cannot be fenced (${v.fault})`,
+  'bridge-missing': (v: Text<'bridge'>) => `lacks the bridge ${v.bridge}, or the privilege to use it`,
+  'other-cpu-pool': (v: Text<'actual' | 'needed'>) => `is in the CPU pool ${v.actual}, not ${v.needed}`,
+  'other-accelerator': (v: Text<'needed'>) =>
+    `cannot carry on a guest that was ${v.needed === 'kvm' ? 'run by KVM' : v.needed}`,
   'hardware-unknown': () => "its agent cannot build this instance's hardware, which is of version 2",
-  'cpu-missing': ({ cpu }) => `does not offer the CPU model ${cpu}`,
-  'machine-missing': ({ machine }) => `its QEMU lacks the machine type ${machine}`,
-  'other-processor': ({ actual, needed }) =>
-    `its processor is ${actual}, and the guest has the cpu "host" of ${needed}`,
-  'disk-short': ({ storage, neededMiB, freeMiB }) =>
-    `too little ${storage} disk space (needs ${neededMiB} MiB, has ${freeMiB} MiB free)`,
-  'pinned-elsewhere': ({ host }) => `the instance is pinned to ${host}`,
-  'disks-elsewhere': ({ host }) => `the instance's local disks are on ${host}`,
+  'cpu-missing': (v: Text<'cpu'>) => `does not offer the CPU model ${v.cpu}`,
+  'machine-missing': (v: Text<'machine'>) => `its QEMU lacks the machine type ${v.machine}`,
+  'other-processor': (v: Text<'actual' | 'needed'>) =>
+    `its processor is ${v.actual}, and the guest has the cpu "host" of ${v.needed}`,
+  'disk-short': (v: { storage: Storage } & Count<'neededMiB' | 'freeMiB'>) =>
+    `too little ${v.storage} disk space (needs ${v.neededMiB} MiB, has ${v.freeMiB} MiB free)`,
+  'pinned-elsewhere': (v: Text<'host'>) => `the instance is pinned to ${v.host}`,
+  'disks-elsewhere': (v: Text<'host'>) => `the instance's local disks are on ${v.host}`,
   'not-apart': () => 'holds an instance with the same apart key',
-  'port-taken': ({ port }) => `another instance has the host port ${port}`,
-  'cores-short': ({ needed, free }) => `too few cores (needs ${needed}, has ${Math.max(0, free)} free)`,
-  'memory-short': ({ neededMiB, freeMiB }) =>
-    `too little memory (needs ${neededMiB} MiB, has ${Math.max(0, freeMiB)} MiB free)`,
-  'too-many-runs': ({ limit }) => `holds ${limit} instances, the most that one host may`,
+  'port-taken': (v: Text<'port'>) => `another instance has the host port ${v.port}`,
+  'cores-short': (v: Count<'needed' | 'free'>) => `too few cores (needs ${v.needed}, has ${Math.max(0, v.free)} free)`,
+  'memory-short': (v: Count<'neededMiB' | 'freeMiB'>) =>
+    `too little memory (needs ${v.neededMiB} MiB, has ${Math.max(0, v.freeMiB)} MiB free)`,
+  'too-many-runs': (v: Count<'limit'>) => `holds ${v.limit} instances, the most that one host may`,
 };
+
+/** Any code of a table of wordings, with the values that its words need. */
+export type Coded<Words extends Record<string, (values: never) => string>> = {
+  [Code in keyof Words]: Readonly<{ code: Code } & (Parameters<Words[Code]> extends [infer Values] ? Values : unknown)>;
+}[keyof Words];
+
+/** One reason why a host cannot take an instance. */
+export type Misfit = Coded<typeof MISFIT_WORDS>;
 
 // The compiler cannot see that the wording and the misfit are of one code.
 const describeMisfit = (misfit: Misfit): string => (MISFIT_WORDS[misfit.code] as (misfit: Misfit) => string)(misfit);

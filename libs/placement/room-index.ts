@@ -30,7 +30,7 @@ export class RoomIndex {
   private readonly wants = new Map<string, Want>();
   private readonly surveys = new Map<string, Survey>();
   /** Every project that a host has been reserved for. All the others are alike, and share their surveys. */
-  private readonly favoured = new Set<string>();
+  private readonly reserved = new Set<string>();
   /** The hosts of the latest changes, oldest first. */
   private changed: string[] = [];
   private changes = 0;
@@ -47,7 +47,7 @@ export class RoomIndex {
   /** Adds or replaces the host of that name, or removes it if it has no `room`. */
   set(host: string, room: Room | undefined): void {
     this.surveys.clear();
-    for (const project of room?.projects ?? []) this.favoured.add(project);
+    for (const project of room?.projects ?? []) this.reserved.add(project);
     if (room) this.byName.set(host, room);
     else this.byName.delete(host);
     this.noteChange(host);
@@ -124,7 +124,7 @@ export class RoomIndex {
   }
 
   private surveyOf(own: Needs): Survey {
-    const needs = this.favoured.has(own.project) ? own : { ...own, project: '' };
+    const needs = this.reserved.has(own.project) ? own : { ...own, project: '' };
     const key = JSON.stringify(needs);
     const known = this.surveys.get(key);
     if (known) return known;

@@ -1,6 +1,6 @@
 // Why something is as it is: a code and its values. This is the one place that puts them into words. Programs go by
 // the code, so a code that has been released stays, and its words may be improved.
-import { type Misfit, MISFIT_WORDS } from '#libs/placement';
+import { type Coded, MISFIT_WORDS } from '#libs/placement';
 import { describeMs } from './text';
 
 /** Values that are text. An `error` is in the words of a driver, a guest or an outside agent. */
@@ -180,14 +180,11 @@ const WORDS = {
 
 type Words = typeof WORDS;
 
-export type ReasonCode = keyof Words | Misfit['code'];
+export type ReasonCode = keyof Words | keyof typeof MISFIT_WORDS;
 
 export const REASON_CODES = [WORDS, MISFIT_WORDS].flatMap(Object.keys) as readonly ReasonCode[];
 
-/** A code with the values that its words need. */
-export type ReasonData = {
-  [Code in keyof Words]: Readonly<{ code: Code } & (Parameters<Words[Code]> extends [infer Values] ? Values : unknown)>;
-}[keyof Words];
+export type ReasonData = Coded<Words>;
 
 /** A reason as the log stores it. It keeps the words that it was written with. */
 export type WordedReason = Readonly<{ code: ReasonCode; words: string }>;

@@ -1,7 +1,7 @@
-import type { Stamp } from '../basics/entity';
+import { type Stamp, streamOf } from '../basics/entity';
 import { isRefused, type Refused } from '../basics/refusal';
 import type { Cluster } from './cluster';
-import type { ClusterFact } from './events';
+import type { ClusterFact, Kind } from './events';
 
 /** `subjects` are the streams of the entities that the answer shows. */
 export type Decision = Readonly<{ ok: true; facts: readonly ClusterFact[]; subjects: readonly string[] }> | Refused;
@@ -20,6 +20,9 @@ export const accept = (facts: readonly ClusterFact[], subjects: readonly string[
   subjects,
 });
 
+/** Accepts one fact, and answers with the entity that it is about. */
+export const acceptOne = (fact: ClusterFact): Decision => accept([fact], [fact.stream]);
+
 export type Decider<Command> = (cluster: Cluster, command: Command, context: Context) => Decision;
 
 /** What a command means for the one entity that it names. */
@@ -30,19 +33,25 @@ export type EntityRule<Entity, Command> = (
   context: Context,
 ) => ClusterFact[] | Refused;
 
-/** Makes a decider of a rule about one entity, which it finds and answers with. */
-export const deciderOf =
-  <Entity extends Stamp, Command>(
-    find: (cluster: Cluster, command: Command) => Entity | Refused,
-    streamOf: (entity: Entity) => string,
-    rule: EntityRule<Entity, Command>,
-  ): Decider<Command> =>
+/** For one kind of entity, makes deciders of rules. Each finds the entity that its command names, and answers with it. */
+export const decidersAbout =
+  <Entity extends Stamp, Ref>(kind: Kind, find: (cluster: Cluster, ref: Ref) => Entity | Refused) =>
+  <Options>(rule: EntityRule<Entity, Options>): Decider<Ref & Options> =>
   (cluster, command, context) => {
     const entity = find(cluster, command);
     if (isRefused(entity)) return entity;
     const facts = rule(entity, command, cluster, context);
-    return isRefused(facts) ? facts : accept(facts, [streamOf(entity)]);
+    return isRefused(facts) ? facts : accept(facts, [streamOf(kind, entity.id)]);
   };
+
+/** The facts of the first rule that has any. */
+export function firstFacts<Input>(rules: readonly ((input: Input) => ClusterFact[])[], input: Input): ClusterFact[] {
+  for (const rule of rules) {
+    const facts = rule(input);
+    if (facts.length > 0) return facts;
+  }
+  return [];
+}
 
 /** For a command that is only tried, to see what it would do. The last ten digits of an id make a MAC. */
 export function dryRunContext(actor: string, now: number): Context {

@@ -60,18 +60,33 @@ import { revocationsFor } from '../features/tenancy/revocation';
 import { changeUser, confirmToken, createToken, createUser, deleteUser, revokeToken } from '../features/tenancy/users';
 import { closePeriod } from '../features/usage/close';
 
-const deciders = {
+/** Only drover's own services send these, and need no token. */
+export const DROVER_COMMANDS = {
   OpenLog: openLog,
-  Configure: configure,
   ClaimStorage: claimStorage,
   ClosePeriod: closePeriod,
-  SetClock: setClock,
-
   BeginGeneration: beginGeneration,
   RecallHost: recallHost,
   RecoverHost: recoverHost,
-  EndRecovery: endRecovery,
+  JoinHost: joinHost,
+  FinishDrain: finishDrain,
+  ReportHost: reportHost,
+  MarkHostDown: markHostDown,
+  ConcludeFence: concludeFence,
+  PlaceInstance: placeInstance,
+  ExpireDeadline: expireDeadline,
+  AdoptRun: adoptRun,
+  BeginMigration: beginMigration,
+  EvacuateInstance: evacuateInstance,
+  StepGroup: stepGroup,
+  WindUpService: windUpService,
+  StepUnit: stepUnit,
+};
 
+const ADMIN_COMMANDS = {
+  Configure: configure,
+  SetClock: setClock,
+  EndRecovery: endRecovery,
   CreateProject: createProject,
   ChangeProject: changeProject,
   DeleteProject: deleteProject,
@@ -81,60 +96,46 @@ const deciders = {
   CreateToken: createToken,
   ConfirmToken: confirmToken,
   RevokeToken: revokeToken,
-
-  StoreImage: storeImage,
-  CopyImage: copyImage,
-  ChangeImage: changeImage,
-  DeleteImage: deleteImage,
-
   CreateNetwork: createNetwork,
   ChangeNetwork: changeNetwork,
   DeleteNetwork: deleteNetwork,
-
   RegisterHost: registerHost,
   InviteHost: inviteHost,
-  JoinHost: joinHost,
   ChangeHost: changeHost,
   CordonHost: cordonHost,
   UncordonHost: uncordonHost,
   DrainHost: drainHost,
-  FinishDrain: finishDrain,
-  ReportHost: reportHost,
-  MarkHostDown: markHostDown,
-  ConcludeFence: concludeFence,
   FenceHost: fenceHost,
   RemoveHost: removeHost,
+  NoteMonitorCall: noteMonitorCall,
+};
 
+/** Admins send these, and so do a project's members, within `MEMBER_LIMITS`. */
+export const MEMBER_COMMANDS = {
+  StoreImage: storeImage,
+  CopyImage: copyImage,
+  ChangeImage: changeImage,
+  DeleteImage: deleteImage,
   CreateInstances: createInstances,
   ChangeInstance: changeInstance,
-  PlaceInstance: placeInstance,
   StartInstance: startInstance,
   StopInstance: stopInstance,
   RestartInstance: restartInstance,
   DestroyInstance: destroyInstance,
-  ExpireDeadline: expireDeadline,
-  AdoptRun: adoptRun,
-  NoteMonitorCall: noteMonitorCall,
   PauseInstance: pauseInstance,
   UnpauseInstance: unpauseInstance,
   SuspendInstance: suspendInstance,
   ResumeInstance: resumeInstance,
-
   StartInstances: startInstances,
   StopInstances: stopInstances,
   DestroyInstances: destroyInstances,
-
   MigrateInstance: migrateInstance,
-  BeginMigration: beginMigration,
   CancelMigration: cancelMigration,
-  EvacuateInstance: evacuateInstance,
-
   TakeSnapshot: takeSnapshot,
   RevertSnapshot: revertSnapshot,
   DeleteSnapshot: deleteSnapshot,
   CaptureDisks: captureDisks,
   ImportInstance: importInstance,
-
   CommitGroup: commitGroup,
   ScaleGroup: scaleGroup,
   DestroyMembers: destroyMembers,
@@ -143,26 +144,23 @@ const deciders = {
   RollBackGroup: rollBackGroup,
   FreeGroup: freeGroup,
   DestroyGroup: destroyGroup,
-  StepGroup: stepGroup,
-
   StoreCharm: storeCharm,
   DeleteCharm: deleteCharm,
   DeployService: deployService,
   ChangeService: changeService,
   UpgradeService: upgradeService,
   RemoveService: removeService,
-  WindUpService: windUpService,
   AddRelation: addRelation,
   RemoveRelation: removeRelation,
-
   AddUnits: addUnits,
   RemoveUnit: removeUnit,
   AssignUnit: assignUnit,
   UnassignUnit: unassignUnit,
   ResolveUnit: resolveUnit,
   DebugUnit: debugUnit,
-  StepUnit: stepUnit,
 };
+
+const deciders = { ...DROVER_COMMANDS, ...ADMIN_COMMANDS, ...MEMBER_COMMANDS };
 
 export type CommandType = keyof typeof deciders;
 

@@ -8,7 +8,7 @@ import { findImage, findUsableImage } from '../features/images/manage';
 import { findInstance } from '../features/instances/find';
 import { findProject } from '../features/tenancy/projects';
 import type { InstanceRequest } from '../values/instance-spec';
-import type { Command } from './commands';
+import type { Command, CommandType } from './commands';
 
 type Wiring = Pick<InstanceRequest, 'nics' | 'forwards'>;
 
@@ -16,13 +16,9 @@ const LOWEST_OPEN_PORT = 1024;
 
 function checkForwards({ forwards = [] }: Wiring, prefix: string): Refused | null {
   const index = forwards.findIndex(({ hostPort }) => !!hostPort && hostPort < LOWEST_OPEN_PORT);
-  return index < 0
-    ? null
-    : refuse(
-        'forbidden',
-        `only an admin may use a port below ${LOWEST_OPEN_PORT}`,
-        `${prefix}forwards[${index}].hostPort`,
-      );
+  if (index < 0) return null;
+  const field = `${prefix}forwards[${index}].hostPort`;
+  return refuse('forbidden', `only an admin may use a port below ${LOWEST_OPEN_PORT}`, field);
 }
 
 function checkWiring(cluster: Cluster, project: string, wiring: Wiring = {}, prefix = ''): Refused | null {
@@ -46,14 +42,11 @@ function checkPriority(
   const { name, maxPriority } = project;
   if (asked === undefined || asked <= Math.max(maxPriority, had)) return null;
   const remedy = `An admin can raise that with \`drover project set ${name} --max-priority ${asked}\``;
-  return refuse(
-    'forbidden',
-    `the members of ${name} may ask for ${maxPriority} at most. ${remedy}`,
-    `${prefix}priority`,
-  );
+  const detail = `the members of ${name} may ask for ${maxPriority} at most. ${remedy}`;
+  return refuse('forbidden', detail, `${prefix}priority`);
 }
 
-export const checkRequest = (
+const checkRequest = (
   cluster: Cluster,
   project: string,
   request: (Wiring & Pick<InstanceRequest, 'priority'>) | undefined,
@@ -63,7 +56,7 @@ export const checkRequest = (
   checkWiring(cluster, project, request, prefix) ??
   checkPriority(cluster, project, request?.priority, prefix, hadPriority);
 
-export function checkChange(cluster: Cluster, command: Command<'ChangeInstance'>): Refused | null {
+function checkChange(cluster: Cluster, command: Command<'ChangeInstance'>): Refused | null {
   const { project, changes } = command;
   const instance = findInstance(cluster, command);
   const had = isRefused(instance) ? undefined : instance.spec.priority;
@@ -71,7 +64,7 @@ export function checkChange(cluster: Cluster, command: Command<'ChangeInstance'>
   return wiring ?? checkPriority(cluster, project, changes.priority, '', had);
 }
 
-export function checkCommit(cluster: Cluster, { project, group: ref, spec }: Command<'CommitGroup'>): Refused | null {
+function checkCommit(cluster: Cluster, { project, group: ref, spec }: Command<'CommitGroup'>): Refused | null {
   const [group] = cluster.groups.matching(ref, project);
   return checkRequest(cluster, project, spec.template, 'template.', group && currentOf(group).base.priority);
 }
@@ -80,11 +73,15 @@ const SHARING = refuse('forbidden', 'only an admin may share an image, or change
 
 const unlessShared = (image: Image | Refused): Refused | null => (!isRefused(image) && image.shared ? SHARING : null);
 
-export const checkStoreImage = (cluster: Cluster, { project, name }: Command<'StoreImage'>): Refused | null =>
-  unlessShared(findImage(cluster, { project, image: name }));
+type Limit<Type extends CommandType> = (cluster: Cluster, command: Command<Type>) => Refused | null;
 
-export const checkChangeImage = (cluster: Cluster, command: Command<'ChangeImage'>): Refused | null =>
-  command.shared ? SHARING : unlessShared(findUsableImage(cluster, command));
-
-export const checkDeleteImage = (cluster: Cluster, command: Command<'DeleteImage'>): Refused | null =>
-  unlessShared(findUsableImage(cluster, command));
+export const MEMBER_LIMITS: { readonly [Type in CommandType]?: Limit<Type> } = {
+  StoreImage: (cluster, { project, name }) => unlessShared(findImage(cluster, { project, image: name })),
+  ChangeImage: (cluster, command) => (command.shared ? SHARING : unlessShared(findUsableImage(cluster, command))),
+  DeleteImage: (cluster, command) => unlessShared(findUsableImage(cluster, command)),
+  CreateInstances: (cluster, { project, request }) => checkRequest(cluster, project, request),
+  ImportInstance: (cluster, { project, request }) => checkRequest(cluster, project, request),
+  ChangeInstance: checkChange,
+  CommitGroup: checkCommit,
+  DeployService: (cluster, { project, request }) => checkRequest(cluster, project, request.template, 'template.'),
+};

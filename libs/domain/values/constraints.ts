@@ -24,6 +24,9 @@ function sizeIn(text: string): number | undefined {
   return amount === undefined ? undefined : Math.ceil(Number(amount) * 1024 ** 'MGTP'.indexOf(unit.toUpperCase()));
 }
 
+const tagsIn = (text: string): string[] | undefined =>
+  text.split(',').every((tag) => /^[A-Za-z0-9][\w.:/-]*$/.test(tag)) ? text.split(',') : undefined;
+
 const key = <F extends keyof Constraints>(field: F, expected: string, read: (text: string) => Constraints[F]): Key => ({
   field,
   expected,
@@ -39,12 +42,7 @@ const KEYS = new Map<string, Key>([
   ['cpu-cores', key('cores', 'a whole number, 0 or more', (text) => numberIn(/^\d+$/, text))],
   ['mem', key('memoryMiB', SIZE, sizeIn)],
   ['root-disk', key('rootDiskMiB', SIZE, sizeIn)],
-  [
-    'tags',
-    key('tags', 'words with commas between', (text) =>
-      text.split(',').every((tag) => /^[A-Za-z0-9][\w.:/-]*$/.test(tag)) ? text.split(',') : undefined,
-    ),
-  ],
+  ['tags', key('tags', 'words with commas between', tagsIn)],
 ]);
 
 const pairsIn = (text: string): string[] => text.split(/\s+/).filter(Boolean);
@@ -68,11 +66,11 @@ export function parseConstraints(text: string): Constraints | Refused {
 }
 
 /** Gives them tidied, if an instance could meet them. */
-export function checkConstraints(text: string): Readonly<{ text: string; constraints: Constraints }> | Refused {
+export function checkConstraints(text: string): Readonly<{ text: string }> | Refused {
   const constraints = parseConstraints(text);
   if (isRefused(constraints)) return constraints;
   return (constraints.arch ?? 'amd64') === 'amd64'
-    ? { text: pairsIn(text).join(' '), constraints }
+    ? { text: pairsIn(text).join(' ') }
     : refuse('invalid', `arch is ${constraints.arch ?? ''}, and every guest of drover is amd64`, 'constraints');
 }
 
@@ -81,10 +79,8 @@ export const mergeConstraints = (project: string, service: string): string =>
   [...new Map([...pairsIn(project), ...pairsIn(service)].map((pair) => [keyOf(pair)?.field, pair])).values()].join(' ');
 
 /** A tag asks for a host whose label of that name is `true`. */
-export function withConstraints(
-  spec: InstanceSpec,
-  { cores, memoryMiB, rootDiskMiB, tags }: Constraints,
-): InstanceSpec {
+export function withConstraints(spec: InstanceSpec, constraints: Constraints): InstanceSpec {
+  const { cores, memoryMiB, rootDiskMiB, tags } = constraints;
   return {
     ...spec,
     cores: Math.max(spec.cores, Math.ceil(cores ?? 0)),

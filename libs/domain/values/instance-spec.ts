@@ -56,11 +56,7 @@ export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   hints: withoutInternalHints(request.hints ?? {}),
 });
 
-export const digestsOf = ({
-  imageDigest,
-  variablesDigest,
-  disks,
-}: Pick<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'disks'>): string[] =>
+export const digestsOf = ({ imageDigest, variablesDigest, disks }: InstanceSpec): string[] =>
   [imageDigest, variablesDigest, ...disks.map(({ digest }) => digest)].filter((digest) => typeof digest === 'string');
 
 /** What a group or a service makes its instances from. */

@@ -118,24 +118,25 @@ export const HOST_EVENTS = {
   'host.removed': 'A host was removed',
 };
 
+const NEWLY_REGISTERED = {
+  liveness: 'new',
+  epoch: 0,
+  downAt: null,
+  fencedIn: null,
+  awaited: false,
+  joinedIn: 0,
+  natsKey: null,
+  cordoned: false,
+  drain: null,
+  removed: false,
+  profile: null,
+  purge: [],
+} as const;
+
 export function evolveHost(host: Host | undefined, event: HostFact & Logged): Host {
   if (event.type === 'host.registered') {
     const secrets = { invitation: event.private ?? null, tokenHash: null };
-    const blank = {
-      liveness: 'new',
-      epoch: 0,
-      downAt: null,
-      fencedIn: null,
-      awaited: false,
-      joinedIn: 0,
-      natsKey: null,
-      cordoned: false,
-      drain: null,
-      removed: false,
-      profile: null,
-      purge: [],
-    } as const;
-    return { ...firstStamp(event), ...event.data, ...blank, secrets };
+    return { ...firstStamp(event), ...event.data, ...NEWLY_REGISTERED, secrets };
   }
   assert(host, `${event.stream}: ${event.type} came before host.registered`);
   return { ...host, ...nextStamp(event), ...changesOf(host, event) };
@@ -191,3 +192,10 @@ export const usableFeatures = ({ features, storageFault }: HostProfile): readonl
   storageFault === undefined ? features : features.filter((feature) => feature !== 'shared-storage');
 
 export const hostStream = ({ id }: Host): string => streamOf('host', id);
+
+/** The events that say no more than the host's name. */
+type BareType = `host.${'uninvited' | 'cordoned' | 'uncordoned' | 'drained' | 'removed' | 'awaited' | 'recovered'}`;
+
+export function hostFact(type: BareType, host: Host): HostFact {
+  return { type, stream: hostStream(host), data: { name: host.name } };
+}

@@ -28,9 +28,8 @@ export type ImageFact =
   | Fact<'image.changed' | 'image.deleted', Naming & Partial<Pick<BootNeeds, 'firmware'>>>;
 
 function evolveImage(image: Image | undefined, event: ImageFact & Logged): Image {
-  if (event.type === 'image.stored') {
+  if (event.type === 'image.stored')
     return { ...(image ?? firstStamp(event)), ...nextStamp(event), ...event.data, removed: false };
-  }
   assert(image, `${event.stream}: ${event.type} came before image.stored`);
   return { ...image, ...nextStamp(event), ...event.data, removed: event.type === 'image.deleted' };
 }

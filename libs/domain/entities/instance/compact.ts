@@ -32,11 +32,6 @@ export function fromCompact(
   const { project, user, userId, state, reason = null, reasonCode = null, meter, secrets = NO_SECRETS } = compact;
   // What `toCompact` left out is in the blanks.
   const spec = Object.assign({ ...DEFAULT_SPEC }, compact.spec);
-  return assemble(
-    compact,
-    { project, user, userId, state, reason, reasonCode, meter },
-    { spec, secrets },
-    UNPLACED,
-    compact,
-  );
+  const summary = { project, user, userId, state, reason, reasonCode, meter };
+  return assemble(compact, summary, { spec, secrets }, UNPLACED, compact);
 }

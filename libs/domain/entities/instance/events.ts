@@ -5,7 +5,7 @@ import { without } from '../../basics/dictionary';
 import { type Fact, firstStamp, type Logged, type Stamp, streamOf } from '../../basics/entity';
 import { describeReason, type Reason } from '../../basics/reason';
 import type { InstanceSpec } from '../../values/instance-spec';
-import type { Condition, Instance, InstanceSecrets, InstanceStatus } from './instance';
+import type { Condition, Instance, InstanceSecrets, InstanceState, InstanceStatus } from './instance';
 
 export const INSTANCE_STEPS = {
   'instance.adopted': 'The log took on what a host really runs',
@@ -86,37 +86,23 @@ export type EventDetails = Readonly<{
   health?: string;
 }>;
 
-export type StepFact = Fact<
-  StepType,
-  Summary & EventDetails & Readonly<{ status: Partial<InstanceStatus> }>,
-  InstanceSecrets
->;
+type WithStatus = Summary & Readonly<{ status: Partial<InstanceStatus> }>;
+
+export type StepFact = Fact<StepType, WithStatus & EventDetails, InstanceSecrets>;
 
 export type InstanceFact =
-  | Fact<
-      'instance.created',
-      Summary & Readonly<{ spec: InstanceSpec; group?: string; status: Partial<InstanceStatus> }>,
-      InstanceSecrets
-    >
-  | StepFact;
+  Fact<'instance.created', WithStatus & Readonly<{ spec: InstanceSpec; group?: string }>, InstanceSecrets> | StepFact;
 
 /** An instance as a decider knows it, which may be before it is in the log. */
 export type InstanceDraft = Pick<Instance, 'id' | 'project' | 'user' | 'spec' | keyof InstanceStatus>;
 
 export const instanceStream = ({ id }: Pick<Instance, 'id'>): string => streamOf('instance', id);
 
-export const conditionOf = (
-  state: Condition['state'],
-  why: Reason | null,
-  meter: Condition['meter'] = 'off',
-): Condition => ({
-  state,
-  reason: why && describeReason(why),
-  reasonCode: why?.code ?? null,
-  meter,
-});
+export function conditionOf(state: InstanceState, why: Reason | null, meter: Condition['meter'] = 'off'): Condition {
+  return { state, reason: why && describeReason(why), reasonCode: why?.code ?? null, meter };
+}
 
-function summarize({ spec, project, user }: Newborn, run: Instance['run'], condition: Condition): Summary {
+function summarize({ spec, project, user }: NewInstance, run: Instance['run'], condition: Condition): Summary {
   const { name, cores, memoryMiB } = spec;
   const { state, reason, reasonCode, meter } = condition;
   const host = run?.host ?? null;
@@ -149,10 +135,10 @@ export const UNPLACED: InstanceStatus = {
   inherited: null,
 };
 
-type Newborn = Pick<InstanceDraft, 'id' | 'project' | 'user' | 'spec' | 'goal'> &
+type NewInstance = Pick<InstanceDraft, 'id' | 'project' | 'user' | 'spec' | 'goal'> &
   Partial<Pick<InstanceDraft, 'member' | 'inherited' | 'home' | 'visited' | 'hardware' | 'identity'>>;
 
-export function created(instance: Newborn, secrets: InstanceSecrets, reason: Reason | null = null): InstanceFact {
+export function created(instance: NewInstance, secrets: InstanceSecrets, reason: Reason | null = null): InstanceFact {
   const { spec, goal, member, inherited, home, visited, hardware, identity } = instance;
   const state = goal === 'stopped' ? 'stopped' : 'pending';
   const summary = summarize(instance, null, conditionOf(state, reason));
@@ -181,8 +167,15 @@ export function step(
 }
 
 /** A step that leaves its state as it is. */
-export const sameStateStep = (type: StepType, instance: Instance, status: Partial<InstanceStatus> = {}): StepFact =>
-  step(type, instance, instance, status);
+export function sameStateStep(
+  type: StepType,
+  instance: Instance,
+  status: Partial<InstanceStatus> = {},
+  details?: EventDetails,
+): StepFact {
+  const fact = step(type, instance, instance, status);
+  return details ? withDetails(fact, details) : fact;
+}
 
 export function withDetails(fact: StepFact, details: EventDetails): StepFact {
   const { cores = fact.data.cores, memoryMiB = fact.data.memoryMiB } = details.spec ?? {};
@@ -190,11 +183,8 @@ export function withDetails(fact: StepFact, details: EventDetails): StepFact {
 }
 
 /** The instance as a step leaves it, but for its place in the log. */
-export function instanceAfter(
-  instance: Instance,
-  { data, private: secret }: StepFact,
-  stamp: Stamp = instance,
-): Instance {
+export function instanceAfter(instance: Instance, fact: StepFact, stamp: Stamp = instance): Instance {
+  const { data, private: secret } = fact;
   const spec = data.spec ? { ...instance.spec, ...data.spec } : instance.spec;
   const given = secret ? { ...instance.secrets, ...secret } : instance.secrets;
   const secrets = given.migrationKey && data.status.migration === null ? without(given, 'migrationKey') : given;
@@ -203,18 +193,12 @@ export function instanceAfter(
 
 const or = <T>(changed: T | undefined, old: T): T => (changed === undefined ? old : changed);
 
+type Standing = Condition & Pick<Instance, 'project' | 'user' | 'userId'>;
+
 /** Every event of an instance comes through here, in every process. Spreading its parts would take several times as long. */
 export const assemble = (
   { id, serial, createdAt, position, version }: Stamp,
-  {
-    project,
-    user,
-    userId,
-    state,
-    reason,
-    reasonCode,
-    meter,
-  }: Condition & Pick<Instance, 'project' | 'user' | 'userId'>,
+  { project, user, userId, state, reason, reasonCode, meter }: Standing,
   { spec, secrets }: Pick<Instance, 'spec' | 'secrets'>,
   old: InstanceStatus,
   changed: Partial<InstanceStatus>,

@@ -10,14 +10,14 @@ export type Disk = Readonly<{
   exists: boolean;
 }>;
 
-type Owner = Pick<Instance, 'id' | 'spec' | 'volume' | 'madeDisks' | 'inherited'>;
+export type DiskOwner = Pick<Instance, 'id' | 'spec' | 'volume' | 'madeDisks' | 'inherited'>;
 
 /** What the ids of its extra disks start with. Inherited ones keep theirs until a migration copies them. */
-export const extraVolumeOf = ({ id, volume, inherited }: Owner): string =>
+export const extraVolumeOf = ({ id, volume, inherited }: DiskOwner): string =>
   volume === null || volume === id ? (inherited?.volume ?? id) : volume;
 
 /** The root disk, then the others. */
-export function disksOf(owner: Owner): Disk[] {
+export function disksOf(owner: DiskOwner): Disk[] {
   const { spec, madeDisks, inherited } = owner;
   const extraVolume = extraVolumeOf(owner);
   const inheritedDisks = inherited?.volume === extraVolume ? inherited.disks : [];
@@ -31,14 +31,14 @@ export function disksOf(owner: Owner): Disk[] {
   }));
 }
 
-export const rootDiskOf = ({ id, volume }: Owner): string => `${volume ?? id}-${ROOT_DISK}`;
+export const rootDiskOf = ({ id, volume }: DiskOwner): string => `${volume ?? id}-${ROOT_DISK}`;
 
 /** No disk's name has an underscore, so none can have this id. */
 export const memoryIdOf = ({ id }: Run): string => `${id}_memory`;
 
 export const totalMiB = (disks: readonly Disk[]): number => disks.reduce((sum, { sizeMiB }) => sum + (sizeMiB ?? 0), 0);
 
-export const diskFilesOf = (instance: Owner & Pick<Instance, 'visited'>): HostFile[] =>
+export const diskFilesOf = (instance: DiskOwner & Pick<Instance, 'visited'>): HostFile[] =>
   disksOf(instance).flatMap(({ id }) => instance.visited.map((host) => ({ host, id })));
 
 /** What a migration's target makes for itself. */

@@ -56,13 +56,13 @@ const groupKey = (project: string, group: string): string => `${project}/${group
 const memberKeyOf = ({ project, member }: Instance): string | null => member && groupKey(project, member.group);
 
 /** The label by which an instance asks to join a group. */
-function applicantKeyOf({ project, spec }: Instance): string | null {
+function labelKeyOf({ project, spec }: Instance): string | null {
   const group = spec.labels['drover.group'];
   return group === undefined ? null : groupKey(project, group);
 }
 
 /** An instance keeps its place in a list for as long as it has that key. */
-function enrol(
+function relist(
   lists: Map<string, Map<string, Instance>>,
   keyOf: (instance: Instance) => string | null,
   before: Instance | undefined,
@@ -100,7 +100,7 @@ export class Instances extends Registry<Instance> {
   private occupancies = new Map<string, MutableOccupancy>();
   private states = new Map<InstanceState, number>();
   private members = new Map<string, Map<string, Instance>>();
-  private applicants = new Map<string, Map<string, Instance>>();
+  private labelled = new Map<string, Map<string, Instance>>();
   private used = new Map<string, Amounts>();
   /** By network, and then by project. */
   private nics = new Map<string, Map<string, number>>();
@@ -114,6 +114,11 @@ export class Instances extends Registry<Instance> {
 
   on(host: string): Occupancy {
     return this.occupancies.get(host) ?? EMPTY_HOST;
+  }
+
+  /** Those whose own run is on the host. */
+  guestsOn(host: string): Instance[] {
+    return [...this.on(host).instances.values()];
   }
 
   /** The hosts whose occupancy may have changed since the last call. It serves `roomIndexOf` alone. */
@@ -133,7 +138,7 @@ export class Instances extends Registry<Instance> {
 
   /** Those whose label `drover.group` names it, whether or not they have joined. */
   labelledFor({ project, name }: Readonly<{ project: string; name: string }>): Iterable<Instance> {
-    return this.applicants.get(groupKey(project, name))?.values() ?? [];
+    return this.labelled.get(groupKey(project, name))?.values() ?? [];
   }
 
   usedBy(project: string): Amounts {
@@ -168,7 +173,7 @@ export class Instances extends Registry<Instance> {
     }
     if (before?.spec !== instance.spec) this.charge(before, instance);
     super.put(instance);
-    this.enrol(before, instance);
+    this.relist(before, instance);
     this.tally(instance, 1);
   }
 
@@ -178,7 +183,7 @@ export class Instances extends Registry<Instance> {
     this.tally(before, -1);
     this.tallyNics(before, -1);
     this.charge(before, undefined);
-    this.enrol(before, undefined);
+    this.relist(before, undefined);
     super.delete(id);
   }
 
@@ -187,7 +192,7 @@ export class Instances extends Registry<Instance> {
     this.occupancies = new Map(Array.from(other.occupancies, ([host, occupancy]) => [host, copyOf(occupancy)]));
     this.states = new Map(other.states);
     this.members = copyOfMaps(other.members);
-    this.applicants = copyOfMaps(other.applicants);
+    this.labelled = copyOfMaps(other.labelled);
     this.used = new Map(other.used);
     this.nics = copyOfMaps(other.nics);
     this.digests = new Map(other.digests);
@@ -204,9 +209,9 @@ export class Instances extends Registry<Instance> {
     else this.used.delete(project);
   }
 
-  private enrol(before: Instance | undefined, instance: Instance | undefined): void {
-    enrol(this.members, memberKeyOf, before, instance);
-    enrol(this.applicants, applicantKeyOf, before, instance);
+  private relist(before: Instance | undefined, instance: Instance | undefined): void {
+    relist(this.members, memberKeyOf, before, instance);
+    relist(this.labelled, labelKeyOf, before, instance);
   }
 
   private tally(instance: Instance, sign: Sign): void {

@@ -95,14 +95,8 @@ function evolveRelation(relation: Relation | undefined, event: RelationFact & Lo
   if (data.unit !== undefined && event.private) settings = { ...settings, [data.unit]: event.private.settings };
   if (forgotten.length > 0) [entries, settings] = [without(entries, ...forgotten), without(settings, ...forgotten)];
   const isEnding = relation.isEnding || type === 'relation.removing';
-  return {
-    ...relation,
-    ...nextStamp(event),
-    entries,
-    secrets: { settings },
-    isEnding,
-    removed: type === 'relation.removed',
-  };
+  const removed = type === 'relation.removed';
+  return { ...relation, ...nextStamp(event), entries, secrets: { settings }, isEnding, removed };
 }
 
 /** Relations are also listed by service. */

@@ -1,5 +1,5 @@
 import assert from 'node:assert';
-import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../../basics/entity';
+import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } from '../../basics/entity';
 import type { EntityKind } from '../../basics/kind';
 import { Registry } from '../../basics/registry';
 import type { ClockMark } from './clock-mark';
@@ -41,34 +41,32 @@ export type RootFact =
   | Fact<'cluster.keys-revoked', Readonly<{ keys: readonly string[] }>>
   | Fact<'cluster.recovered', Readonly<{ waived: readonly string[] }>>;
 
+const NO_PAST = { pastGenerations: [], recovering: false, storage: null, formerLease: null, revokedKeys: [] } as const;
+
+export const rootStream = ({ id }: Root): string => streamOf('cluster', id);
+
 function evolveRoot(root: Root | undefined, event: RootFact & Logged): Root {
-  if (event.type === 'cluster.created')
-    return {
-      ...firstStamp(event),
-      ...event.data,
-      pastGenerations: [],
-      recovering: false,
-      storage: null,
-      formerLease: null,
-      revokedKeys: [],
-    };
+  if (event.type === 'cluster.created') return { ...firstStamp(event), ...event.data, ...NO_PAST };
   assert(root, `${event.type} came before cluster.created`);
-  switch (event.type) {
+  return { ...root, ...nextStamp(event), ...changesOf(root, event) };
+}
+
+function changesOf(root: Root, { type, data }: Exclude<RootFact, { type: 'cluster.created' }>): Partial<Root> {
+  switch (type) {
+    case 'cluster.configured':
+      return { ...data, settings: { ...root.settings, ...data.settings } };
+    case 'cluster.restored': {
+      const pastGenerations = [...root.pastGenerations, { generation: root.generation, lastKept: data.lastKept }];
+      return { generation: data.generation, pastGenerations, recovering: true };
+    }
+    case 'cluster.keys-revoked':
+      return { revokedKeys: [...root.revokedKeys, ...data.keys] };
+    case 'cluster.recovered':
+      return { recovering: false };
     case 'cluster.opened':
     case 'cluster.clock-set':
     case 'cluster.storage-claimed':
-      return { ...root, ...nextStamp(event), ...event.data };
-    case 'cluster.configured':
-      return { ...root, ...nextStamp(event), ...event.data, settings: { ...root.settings, ...event.data.settings } };
-    case 'cluster.restored': {
-      const { generation, lastKept } = event.data;
-      const pastGenerations = [...root.pastGenerations, { generation: root.generation, lastKept }];
-      return { ...root, ...nextStamp(event), generation, pastGenerations, recovering: true };
-    }
-    case 'cluster.keys-revoked':
-      return { ...root, ...nextStamp(event), revokedKeys: [...root.revokedKeys, ...event.data.keys] };
-    case 'cluster.recovered':
-      return { ...root, ...nextStamp(event), recovering: false };
+      return data;
   }
 }
 
@@ -77,14 +75,10 @@ export const generationAt = ({ generation, pastGenerations }: Root, position: nu
   pastGenerations.find(({ lastKept }) => position <= lastKept)?.generation ?? generation;
 
 /** Where to read on from, for one who had come to `position` in that generation. */
-export function resumePoint(
-  { generation: current, pastGenerations }: Root,
-  generation: number,
-  position: number,
-): number {
-  if (generation === current) return position;
+export function resumePoint(root: Root, generation: number, position: number): number {
+  if (generation === root.generation) return position;
   // One that this log does not know came of another restore, and nothing says where that branched off.
-  const lastKept = pastGenerations.find((past) => past.generation === generation)?.lastKept ?? 0;
+  const lastKept = root.pastGenerations.find((past) => past.generation === generation)?.lastKept ?? 0;
   return Math.min(position, lastKept);
 }
 

@@ -64,8 +64,8 @@ export function serviceFact(
   return { type, stream: serviceStream(service), data: { name, project, user, ...details, status } };
 }
 
-/** The opening event of a service stores every field, so none of these values lasts. */
-const BLANK: ServiceStatus = {
+/** How a service begins. Its opening event stores every field, so a change here alters none that is in the log. */
+export const NEW_SERVICE: ServiceStatus = {
   charm: '',
   subordinate: false,
   forcesUpgrade: false,
@@ -84,7 +84,7 @@ function secretsAfter({ erased, ...before }: ServiceSecrets, { private: given }:
 function evolveService(service: Service | undefined, event: ServiceFact & Logged): Service {
   const { name, project, user, status } = event.data;
   assert(service ?? event.type === 'service.deployed', `${event.stream}: ${event.type} came before service.deployed`);
-  const before = service ?? { ...firstStamp(event), ...BLANK, name, project, user, secrets: { settings: {} } };
+  const before = service ?? { ...firstStamp(event), ...NEW_SERVICE, name, project, user, secrets: { settings: {} } };
   const configures = event.type === 'service.deployed' || event.type === 'service.configured';
   const secrets = configures ? secretsAfter(before.secrets, event) : before.secrets;
   return { ...before, ...status, secrets, ...nextStamp(event), removed: event.type === 'service.removed' };

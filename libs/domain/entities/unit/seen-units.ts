@@ -28,11 +28,11 @@ export type KnowledgeChange = Readonly<{
   saw?: Readonly<{ relation: string } & ({ isIn: boolean } | { remote: string; sighting: SeenUnit | null })>;
 }>;
 
-export const numberIn = (unitName: string): number => Number(unitName.slice(unitName.lastIndexOf('/') + 1));
+export const unitNumberOf = (unitName: string): number => Number(unitName.slice(unitName.lastIndexOf('/') + 1));
 
 /** Whether the name is that of a unit of the summary's service, with one of these numbers. */
 export const isAmong = ({ service }: Summary, numbers: Ranges, name: string): boolean =>
-  name.startsWith(`${service}/`) && includes(numbers, numberIn(name));
+  name.startsWith(`${service}/`) && includes(numbers, unitNumberOf(name));
 
 export function knowledgeAfter({ sightings, summaries }: Knowledge, { summarized, saw }: KnowledgeChange): Knowledge {
   if (summarized) {
@@ -46,10 +46,10 @@ export function knowledgeAfter({ sightings, summaries }: Knowledge, { summarized
     const entered = saw.isIn ? { ...sightings, [relation]: {} } : without(sightings, relation);
     return { sightings: entered, summaries: without(summaries, relation) };
   }
-  const { remote, sighting: seenUnit } = saw;
+  const { remote, sighting } = saw;
   const [seen = {}, summary] = [sightings[relation], summaries[relation]];
-  if (seenUnit) return { sightings: { ...sightings, [relation]: { ...seen, [remote]: seenUnit } }, summaries };
-  const remaining = summary && { ...summary, members: minus(summary.members, rangesOf([numberIn(remote)])) };
+  if (sighting) return { sightings: { ...sightings, [relation]: { ...seen, [remote]: sighting } }, summaries };
+  const remaining = summary && { ...summary, members: minus(summary.members, rangesOf([unitNumberOf(remote)])) };
   return {
     sightings: { ...sightings, [relation]: without(seen, remote) },
     summaries: remaining ? { ...summaries, [relation]: remaining } : summaries,

@@ -181,13 +181,7 @@ export function added(
   own: Pick<UnitStatus, 'number' | 'constraints' | 'instance' | 'container'>,
 ): UnitFact {
   const status = { ...BLANK, ...own, service: service.id, charm: service.charm };
-  const unit = {
-    id,
-    name: `${service.name}/${own.number}`,
-    project: service.project,
-    ...NO_PAST,
-    ...status,
-  };
+  const unit = { id, name: `${service.name}/${own.number}`, project: service.project, ...NO_PAST, ...status };
   return unitFact('unit.added', unit, status, { instance: own.instance });
 }
 

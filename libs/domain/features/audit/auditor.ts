@@ -52,14 +52,8 @@ export class Auditor {
     const claims: Claim[] = key === undefined ? [] : [{ check: 'keys', id: key, position, at }];
     const change = this.fold(event);
     if (change?.kind !== 'instance') return { change, claims };
-    const audited = {
-      kind: change.kind,
-      before: change.before,
-      after: change.after,
-      cluster: this.cluster,
-      event,
-      command,
-    };
+    const { kind, before, after } = change;
+    const audited = { kind, before, after, cluster: this.cluster, event, command };
     for (const { id } of newRuns(audited)) claims.push({ check: 'runs', id, position, at });
     for (const [check, breachIn] of INVARIANTS) {
       const breach = breachIn(audited);

@@ -2,7 +2,7 @@ import assert from 'node:assert';
 import { streamOf } from '../../basics/entity';
 import { isRefused, notFound, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { accept, acceptOne, type Context, type Decision } from '../../cluster/decision';
 import type { Charm, CharmContent } from '../../entities/charm/charm';
 import { formatCharmUrl, parseCharmUrl } from '../../entities/charm/url';
 
@@ -36,18 +36,15 @@ export function charmOf({ charms }: Cluster, user: Readonly<{ name: string; char
   return charm;
 }
 
-export function storeCharm(
-  cluster: Cluster,
-  { project, content, revision: own = 0 }: StoreCharm,
-  { newId }: Context,
-): Decision {
+export function storeCharm(cluster: Cluster, command: StoreCharm, { newId }: Context): Decision {
+  const { project, content, revision: own = 0 } = command;
   const { name, series, digest } = content;
   const newest = cluster.charms.named(name, project).at(-1);
   if (newest?.digest === digest) return accept([], [streamOf('charm', newest.id)]);
   const revision = Math.max(own, (newest?.revision ?? -1) + 1);
   const url = formatCharmUrl({ schema: 'local', user: null, series: series[0] ?? ANY_SERIES, name, revision });
-  const stream = streamOf('charm', newId());
-  return accept([{ type: 'charm.stored', stream, data: { ...content, project, revision, url } }], [stream]);
+  const data = { ...content, project, revision, url };
+  return acceptOne({ type: 'charm.stored', stream: streamOf('charm', newId()), data });
 }
 
 export function deleteCharm(cluster: Cluster, command: CharmRef): Decision {
@@ -56,6 +53,5 @@ export function deleteCharm(cluster: Cluster, command: CharmRef): Decision {
   const { id, name, project, url } = charm;
   const user = [...cluster.services.values(), ...cluster.units.values()].find((each) => each.charm === id);
   if (user) return refuse('in-use', `${url} is in use by ${user.name}`);
-  const stream = streamOf('charm', id);
-  return accept([{ type: 'charm.deleted', stream, data: { name, project, url } }], [stream]);
+  return acceptOne({ type: 'charm.deleted', stream: streamOf('charm', id), data: { name, project, url } });
 }

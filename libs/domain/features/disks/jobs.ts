@@ -3,7 +3,7 @@ import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal
 import type { Cluster } from '../../cluster/cluster';
 import type { Context } from '../../cluster/decision';
 import { type Host, usableFeatures } from '../../entities/host/host';
-import { sameStateStep, type StepFact, type StepType, withDetails } from '../../entities/instance/events';
+import { type EventDetails, sameStateStep, type StepFact, type StepType } from '../../entities/instance/events';
 import { disksOf } from '../../entities/instance/files';
 import {
   type Instance,
@@ -18,8 +18,9 @@ import { ROOT_DISK } from '../../values/instance-spec';
 import type { Freeze, JobReport } from '../../values/run-report';
 import { aboutInstance, busyDisks, wrongState } from '../instances/find';
 
-export type SnapshotRef = Readonly<{ snapshot: string }>;
-export type Capture = Readonly<{ rootOnly: boolean }>;
+type SnapshotRef = Readonly<{ snapshot: string }>;
+type Capture = Readonly<{ rootOnly: boolean }>;
+type Work = Pick<Job, 'kind' | 'disks' | 'snapshot'>;
 
 const MAX_SNAPSHOTS = 32;
 
@@ -67,19 +68,13 @@ export const captureDisks = aboutInstance<Capture>((instance, { rootOnly }, clus
   return begin(cluster, instance, { kind: 'capture', disks, snapshot: null }, context);
 });
 
-function begin(
-  cluster: Cluster,
-  instance: Instance,
-  work: Pick<Job, 'kind' | 'disks' | 'snapshot'>,
-  { newId }: Context,
-): StepFact[] | Refused {
+function begin(cluster: Cluster, instance: Instance, work: Work, { newId }: Context): StepFact[] | Refused {
   const host = busyDisks(instance) ?? workerFor(cluster, instance);
   if (isRefused(host)) return host;
   const deadline = { kind: 'job', ms: cluster.settings.storageTimeoutMs, setAfter: cluster.position } as const;
   const job = { id: newId(), host: host.name, since: cluster.position, deadline, ...work };
-  return [
-    about(job, sameStateStep('instance.job-begun', instance, { job, visited: withHost(instance.visited, host.name) })),
-  ];
+  const visited = withHost(instance.visited, host.name);
+  return [sameStateStep('instance.job-begun', instance, { job, visited }, detailsOf(job))];
 }
 
 /** The host that has the disks open or holds them, or else any that could. */
@@ -98,8 +93,7 @@ function workerFor(cluster: Cluster, { project, run, home, spec }: Instance): Ho
   return host ?? refuse('conflict', `${who} up and able to work on the disks of ${spec.name}`);
 }
 
-const about = ({ kind, snapshot }: Job, fact: StepFact): StepFact =>
-  withDetails(fact, { job: kind, snapshot: snapshot?.name });
+const detailsOf = ({ kind, snapshot }: Job): EventDetails => ({ job: kind, snapshot: snapshot?.name });
 
 const DONE: Readonly<Record<Job['kind'], StepType>> = {
   snapshot: 'instance.snapshotted',
@@ -114,22 +108,15 @@ export const endJob =
     const { job } = instance;
     if (job?.id !== id) return null;
     const ended = { job: null, lastJob: { id, error, digests } };
-    if (error !== null)
-      return withDetails(about(job, sameStateStep('instance.job-failed', instance, ended)), { error });
-    return about(job, sameStateStep(DONE[job.kind], instance, { ...ended, ...resultOf(instance, job, freeze) }));
+    if (error !== null) return sameStateStep('instance.job-failed', instance, ended, { ...detailsOf(job), error });
+    return sameStateStep(DONE[job.kind], instance, { ...ended, ...resultOf(instance, job, freeze) }, detailsOf(job));
   };
 
-function resultOf(
-  { snapshots, home }: Instance,
-  { kind, snapshot, host }: Job,
-  freeze: Freeze | undefined,
-): Partial<InstanceStatus> {
+function resultOf({ snapshots, home }: Instance, job: Job, freeze: Freeze | undefined): Partial<InstanceStatus> {
+  const { kind, snapshot, host } = job;
   if (!snapshot || kind === 'revert') return {};
   if (kind === 'delete-snapshot') return { snapshots: snapshots.filter(({ tag }) => tag !== snapshot.tag) };
+  const taken = freeze ? { ...snapshot, freeze } : snapshot;
   // The snapshot is in those very files, even if the guest has never booted from them.
-  return {
-    snapshots: [...snapshots, freeze ? { ...snapshot, freeze } : snapshot],
-    home: home ?? host,
-    madeDisks: snapshot.disks.length,
-  };
+  return { snapshots: [...snapshots, taken], home: home ?? host, madeDisks: snapshot.disks.length };
 }

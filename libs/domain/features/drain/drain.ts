@@ -4,18 +4,15 @@ import { type ReasonCode, reasonFields, worded } from '../../basics/reason';
 import { isRefused } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
-import { type Drain, type Host, hostStream } from '../../entities/host/host';
+import { type Drain, type Host, hostFact, hostStream } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
-import { inTurn } from '../../entities/instance/steps';
-import { aboutHost, type HostRef } from '../hosts/find';
+import { aboutHost } from '../hosts/find';
 import { stop } from '../instances/power';
 import { migrating } from '../migration/migrate';
 import { planMigration } from '../migration/plan';
 import { abortMigration, failedTargets } from '../runs/end-migration';
 import { type DrainAction, DrainPlanner, type DrainWaits } from './planner';
 
-export type DrainHost = HostRef & Readonly<{ stop?: boolean }>;
 export type EvacuateInstance = Readonly<{ instance: string }>;
 
 export type DrainProgress = Readonly<{
@@ -31,10 +28,11 @@ export type DrainProgress = Readonly<{
 export type DrainTally = Readonly<{ remaining: number; moved: number; stopped: number; disksLeft: number }>;
 
 /** Asking again gives the instances that it had given up on another try. */
-export const drainHost = aboutHost<DrainHost>((host, { stop = false }, cluster) => {
+export const drainHost = aboutHost<Readonly<{ stop?: boolean }>>((host, { stop = false }, cluster) => {
   const { name, drain } = host;
   if (drain?.stop === stop && drainProgressOf(cluster, host, drain).state !== 'blocked') return [];
-  const instances = [...new Set([...(drain?.instances ?? []), ...instancesOn(cluster, name).map(({ id }) => id)])];
+  const present = cluster.instances.guestsOn(name).map(({ id }) => id);
+  const instances = [...new Set([...(drain?.instances ?? []), ...present])];
   const data = { name, stop, since: cluster.position, total: instances.length, instances };
   return [{ type: 'host.draining', stream: hostStream(host), data }];
 });
@@ -42,17 +40,15 @@ export const drainHost = aboutHost<DrainHost>((host, { stop = false }, cluster) 
 /** Migrations that are under way finish. Those that a drain has only queued are dropped. */
 export const uncordonHost = aboutHost((host, _command, cluster) => {
   if (!host.cordoned) return [];
-  const queued = instancesOn(cluster, host.name).filter(
-    ({ migration }) => migration?.phase === 'queued' && migration.drain !== null,
-  );
+  const isQueued = ({ migration }: Instance): boolean => migration?.phase === 'queued' && migration.drain !== null;
+  const queued = cluster.instances.guestsOn(host.name).filter(isQueued);
   const abort = abortMigration(cluster, 'the drain was ended', { cancelled: true });
-  const uncordoned: ClusterFact = { type: 'host.uncordoned', stream: hostStream(host), data: { name: host.name } };
-  return [uncordoned, ...queued.flatMap((instance) => inTurn(instance, abort))];
+  return [hostFact('host.uncordoned', host), ...queued.flatMap((instance) => abort(instance) ?? [])];
 });
 
 export const finishDrain = aboutHost((host, _command, cluster) =>
   host.drain && !host.drain.done && drainProgressOf(cluster, host, host.drain).state === 'drained'
-    ? [{ type: 'host.drained', stream: hostStream(host), data: { name: host.name } }]
+    ? [hostFact('host.drained', host)]
     : [],
 );
 
@@ -65,9 +61,8 @@ export function evacuateInstance(cluster: Cluster, command: EvacuateInstance, co
   const action = new DrainPlanner(cluster, host, drain).of(instance);
   if (action.is === 'movable') {
     const plan = planMigration(cluster, instance, run, { avoid: failedTargets(run, drain.since) });
-    return isRefused(plan)
-      ? plan
-      : accept([migrating(cluster, instance, run, { ...plan, drain: drain.since }, context)]);
+    if (isRefused(plan)) return plan;
+    return accept([migrating(cluster, instance, run, { ...plan, drain: drain.since }, context)]);
   }
   if (action.is !== 'blocked' || action.spared || !mayStop(cluster, host, drain)) return accept([]);
   const marked = { ...instance, run: { ...run, stoppedFor: worded({ code: 'stopped-by-drain', host: host.name }) } };
@@ -121,8 +116,6 @@ export function drainTallyOf({ instances }: Cluster, { name }: Host, drain: Drai
 
 const byUrgency = (a: Instance, b: Instance): number => b.spec.priority - a.spec.priority || a.serial - b.serial;
 
-const instancesOn = (cluster: Cluster, host: string): Instance[] => [...cluster.instances.on(host).instances.values()];
-
 /** A migration that fails gives its room back, so nothing is stopped while one is under way. */
 const mayStop = (cluster: Cluster, host: Host, drain: Drain): boolean =>
-  drain.stop && host.liveness === 'up' && !instancesOn(cluster, host.name).some(({ migration }) => migration);
+  drain.stop && host.liveness === 'up' && !cluster.instances.guestsOn(host.name).some(({ migration }) => migration);

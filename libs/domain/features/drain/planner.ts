@@ -103,8 +103,7 @@ export class DrainPlanner {
   /** The target of a failed migration holds its room for a moment more. */
   private isRoomComing(): boolean {
     const { cluster } = this;
-    return (this.roomIsComing ??= [...cluster.instances.on(this.host.name).instances.values()].some(({ remnants }) =>
-      remnants.some(({ host }) => isHostUp(cluster, host)),
-    ));
+    const hasLeftover = ({ remnants }: Instance): boolean => remnants.some(({ host }) => isHostUp(cluster, host));
+    return (this.roomIsComing ??= cluster.instances.guestsOn(this.host.name).some(hasLeftover));
   }
 }

@@ -1,11 +1,20 @@
 // What would become of the guests if some hosts died now.
-import { fits, type Relocation, type Room } from '#libs/placement';
+import { fits, type Room } from '#libs/placement';
 import type { Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import type { Host } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
 import { isMassFailure, whyNoFailover } from './obstacles';
-import { allRooms, type Evacuee, evacueesOf, failsOver, relocate, relocateFrom, roomsWithout } from './relocation';
+import {
+  allRooms,
+  type Evacuee,
+  evacueesOf,
+  failsOver,
+  type Moves,
+  relocate,
+  relocateFrom,
+  roomsWithout,
+} from './relocation';
 import { type Unprotected, withReplacements } from './replacements';
 
 export type Stranded = Readonly<{ instance: Instance; reason: Reason }>;
@@ -40,13 +49,8 @@ function hasNewHosts({ demand, from }: Evacuee, rooms: readonly Room[], wanted: 
   return rooms.some((room) => room.name !== from.name && fits(room, demand) && ++found === wanted);
 }
 
-function outcomeOf(
-  cluster: Cluster,
-  hosts: readonly Host[],
-  evacuees: readonly Evacuee[],
-  plan: readonly Relocation<Evacuee>[],
-): Forecast {
-  const guests = hosts.flatMap(({ name }) => [...cluster.instances.on(name).instances.values()]);
+function outcomeOf(cluster: Cluster, hosts: readonly Host[], evacuees: readonly Evacuee[], plan: Moves): Forecast {
+  const guests = hosts.flatMap(({ name }) => cluster.instances.guestsOn(name));
   const brake: Reason | null = isMassFailure(cluster, hosts.length) ? { code: 'mass-failure' } : null;
   return {
     moves: plan.flatMap(({ movable: { instance }, to }) => (to === null ? [] : { instance, to })),

@@ -5,12 +5,12 @@ import { listNames } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
 import type { Context } from '../../cluster/decision';
 import type { ClusterFact } from '../../cluster/events';
-import { type FenceProof, type Host, hostStream } from '../../entities/host/host';
+import { type FenceProof, type Host, hostFact, hostStream } from '../../entities/host/host';
 import { withDetails } from '../../entities/instance/events';
 import type { Instance, Run } from '../../entities/instance/instance';
 import { Steps, type Transition } from '../../entities/instance/steps';
 import { endJob } from '../disks/jobs';
-import { aboutHost, type HostRef } from '../hosts/find';
+import { aboutHost } from '../hosts/find';
 import { forgetHost, namesHost } from '../hosts/rehome';
 import { placed } from '../instances/place';
 import { abortMigration } from '../runs/end-migration';
@@ -18,30 +18,29 @@ import { newRun, stepWithRun } from '../runs/with-run';
 import { broken, destroyed, stopped, withoutLeftovers } from '../runs/without-run';
 import { afterLossOf, evacueesOf, failsOver, relocateFrom } from './relocation';
 
-export type MarkHostDown = HostRef & Readonly<{ epoch: number }>;
-export type RemoveHost = HostRef & Readonly<{ force?: boolean }>;
-
 /** `settingsAt` is the position of the cluster's record that the monitor timed its wait by. */
-export type ConcludeFence = HostRef &
-  Readonly<{ epoch: number; by: Exclude<FenceProof, 'operator'>; settingsAt: number }>;
+type ConcludeFence = Readonly<{ epoch: number; by: Exclude<FenceProof, 'operator'>; settingsAt: number }>;
 
 /** Every instance that has a run or a job on the host. */
 export function involvedWith(cluster: Cluster, { name }: Host): Instance[] {
   const { instances, visitors, jobs } = cluster.instances.on(name);
-  return [...new Set([...instances.values(), ...visitors.values(), ...jobs.values()])].sort(
-    (a, b) => a.serial - b.serial,
-  );
+  const involved = new Set([...instances.values(), ...visitors.values(), ...jobs.values()]);
+  return [...involved].sort((a, b) => a.serial - b.serial);
 }
 
-const takesPart = ({ run, migration }: Instance, host: string): boolean =>
-  run?.host === host || migration?.target.host === host;
+/** Aborts a migration that has the host at either end. */
+const abortMigrationAt =
+  (cluster: Cluster, host: string, why: string): Transition =>
+  (instance) =>
+    [instance.run?.host, instance.migration?.target.host].includes(host)
+      ? abortMigration(cluster, why)(instance)
+      : null;
 
-export const markHostDown = aboutHost<MarkHostDown>((host, { epoch }, cluster) => {
+export const markHostDown = aboutHost<Readonly<{ epoch: number }>>((host, { epoch }, cluster) => {
   // In another epoch, the host has come back since this monitor lost it.
   if (host.liveness !== 'up' || host.epoch !== epoch) return [];
   const { name } = host;
-  const abort: Transition = (instance) =>
-    takesPart(instance, name) ? abortMigration(cluster, `${name} fell silent`)(instance) : null;
+  const abort = abortMigrationAt(cluster, name, `${name} fell silent`);
   const orphan: Transition = (instance) =>
     instance.run?.host === name
       ? stepWithRun(cluster, 'instance.orphaned', instance, { run: instance.run }, false)
@@ -77,7 +76,7 @@ function fence(cluster: Cluster, host: Host, by: FenceProof, context: Context): 
   return [{ type: 'host.fenced', stream: hostStream(host), data: { name, epoch, by } }, ...steps];
 }
 
-export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluster, context) => {
+export const removeHost = aboutHost<Readonly<{ force?: boolean }>>((host, { force = false }, cluster, context) => {
   const { name } = host;
   const involved = new Set(involvedWith(cluster, host));
   const held = [...cluster.instances.values()].filter(
@@ -85,15 +84,13 @@ export const removeHost = aboutHost<RemoveHost>((host, { force = false }, cluste
   );
   if (held.length > 0 && !force) {
     const names = listNames(held.map(({ spec }) => spec.name));
-    return refuse(
-      'in-use',
-      `${name} holds the runs or disks of ${names}; destroy them, or use force if it is off for good`,
-    );
+    const advice = 'destroy them, or use force if it is off for good';
+    return refuse('in-use', `${name} holds the runs or disks of ${names}; ${advice}`);
   }
   const steps = endRuns(cluster, host, { reason: { code: 'host-removed', host: name }, isOff: true }, context);
   for (const instance of cluster.instances.values())
     if (involved.has(instance) || namesHost(instance, name)) steps.take(instance, forgetHost(host));
-  return [...steps.facts, { type: 'host.removed', stream: hostStream(host), data: { name } }];
+  return [...steps.facts, hostFact('host.removed', host)];
 });
 
 /** Of a host that is not known to be off, only the leased runs are known to have ended. */
@@ -110,7 +107,7 @@ function endRuns(cluster: Cluster, host: Host, { reason, isOff }: Loss, { newId 
     (failsOver(instance) || (instance.spec.ha && instance.goal === 'running'));
   const error = describeReason(reason);
   const windUp: Transition[] = [
-    (instance) => (takesPart(instance, name) ? abortMigration(cluster, error)(instance) : null),
+    abortMigrationAt(cluster, name, error),
     (instance) =>
       instance.job?.host === name && (isOff || hasEnded(instance.run))
         ? endJob({ job: instance.job.id, error, digests: [] })(instance)

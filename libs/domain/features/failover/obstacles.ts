@@ -1,9 +1,9 @@
 // A mark kills a silent host's leased guests, which may be serving users yet. These are the reasons to write none.
-import type { Room } from '#libs/placement';
+import { fits, type Room } from '#libs/placement';
 import { describeReason, type Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import type { Host } from '../../entities/host/host';
-import { allRooms, anyFits, evacueesOf, roomsWithout } from './relocation';
+import { allRooms, evacueesOf, roomsWithout } from './relocation';
 
 /** The fault is then more likely the network's, or the control plane's, than that of so many hosts. */
 export const isMassFailure = ({ hosts }: Cluster, silent: number): boolean => silent > 2 && silent > hosts.size / 3;
@@ -36,8 +36,9 @@ export class Outage {
     if (off !== null) return describeReason(off);
     const silent = this.countLostAround(host.downAt ?? 0) + this.overdue.length;
     if (isMassFailure(cluster, silent)) return `${silent} of ${cluster.hosts.size} hosts went silent together`;
-    this.rooms ??= roomsWithout(allRooms(cluster), [...this.lost, ...this.overdue]);
-    return anyFits(evacuees, this.rooms) ? null : 'none of its ha guests has anywhere to go';
+    const rooms = (this.rooms ??= roomsWithout(allRooms(cluster), [...this.lost, ...this.overdue]));
+    const anyFits = evacuees.some(({ demand }) => rooms.some((room) => fits(room, demand)));
+    return anyFits ? null : 'none of its ha guests has anywhere to go';
   }
 
   private countLostAround(at: number): number {

@@ -1,5 +1,5 @@
 // Where the guests of lost hosts go. The fence carries out this plan and the forecast shows it, so the two cannot differ.
-import { fits, type Movable, planRelocation, type Relocation, type Room } from '#libs/placement';
+import { type Movable, planRelocation, type Relocation, type Room } from '#libs/placement';
 import type { Cluster } from '../../cluster/cluster';
 import type { Host } from '../../entities/host/host';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
@@ -39,24 +39,12 @@ export function roomsWithout(rooms: readonly Room[], hosts: readonly Pick<Host, 
   return rooms.filter(({ name }) => !lost.has(name));
 }
 
-export const relocate = (
-  cluster: Cluster,
-  evacuees: readonly Evacuee[],
-  rooms: readonly Room[],
-): Relocation<Evacuee>[] =>
-  planRelocation(
-    evacuees,
-    rooms,
-    (host, type) => cluster.instances.on(host).types.get(type) ?? 0,
-    siblingTallyOf(cluster),
-  );
+export type Moves = Relocation<Evacuee>[];
 
-export const relocateFrom = (
-  cluster: Cluster,
-  hosts: readonly Host[],
-  evacuees: readonly Evacuee[],
-): Relocation<Evacuee>[] =>
+export function relocate(cluster: Cluster, evacuees: readonly Evacuee[], rooms: readonly Room[]): Moves {
+  const countOn = (host: string, type: string): number => cluster.instances.on(host).types.get(type) ?? 0;
+  return planRelocation(evacuees, rooms, countOn, siblingTallyOf(cluster));
+}
+
+export const relocateFrom = (cluster: Cluster, hosts: readonly Host[], evacuees: readonly Evacuee[]): Moves =>
   evacuees.length === 0 ? [] : relocate(cluster, evacuees, roomsWithout(allRooms(cluster), hosts));
-
-export const anyFits = (evacuees: readonly Evacuee[], rooms: readonly Room[]): boolean =>
-  evacuees.some(({ demand }) => rooms.some((room) => fits(room, demand)));

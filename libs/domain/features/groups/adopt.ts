@@ -3,7 +3,7 @@ import { refuse, type Refused } from '../../basics/refusal';
 import { firstRepeat } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
 import { currentOf, type GroupState } from '../../entities/group/group';
-import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
 import { groupOf } from './find';
 
@@ -19,7 +19,7 @@ export function adoptionsOf(cluster: Cluster, group: GroupState): Map<Instance, 
       continue;
     const hash = labels[LABELS.config] === 'bootstrap' ? currentOf(group).hash : null;
     const member = { group: group.name, hash, logicalId: labels[LABELS.logicalId] ?? null, sequence: 0 };
-    facts.set(instance, withDetails(sameStateStep('instance.enlisted', instance, { member }), { group: group.name }));
+    facts.set(instance, sameStateStep('instance.enlisted', instance, { member }, { group: group.name }));
   }
   return facts;
 }

@@ -5,7 +5,7 @@ import { flavorOf, UNPREPARED } from '../../entities/group/flavor';
 import { currentOf, type FieldChange, type GroupState } from '../../entities/group/group';
 import type { Revision } from '../../entities/group/revision';
 import type { Blueprint } from '../../entities/group/spec';
-import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
 import { networksOf, withMemberVariables } from './resolve-revision';
 
@@ -85,6 +85,6 @@ export function changeInPlace(group: GroupState, instance: Instance): StepFact {
   const labels = Object.fromEntries([...kept, ...set]);
   // A migration may have taken its disks to local storage.
   const ha = wanted.ha && spec.storage === 'shared' && migration?.copyTo !== 'local';
-  const fact = sameStateStep('instance.changed', instance, { member: member && { ...member, hash } });
-  return withDetails(fact, { spec: differences(spec, { ...wanted, labels, ha }) ?? {}, group: group.name });
+  const details = { spec: differences(spec, { ...wanted, labels, ha }) ?? {}, group: group.name };
+  return sameStateStep('instance.changed', instance, { member: member && { ...member, hash } }, details);
 }

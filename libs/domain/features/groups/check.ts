@@ -26,12 +26,8 @@ export function allocationOf({ size, logicalIds }: GroupSpec, before: GroupState
   const twice = firstRepeat(logicalIds?.map((id) => id.toLowerCase()) ?? []);
   if (twice !== undefined) return refuse('invalid', `"${twice}" is given twice`, 'logicalIds');
   const long = logicalIds?.find((id) => !isName(`${before.name}-${id}`));
-  if (long !== undefined)
-    return refuse(
-      'invalid',
-      `the name ${before.name}-${long} would be over ${MAX_NAME_LENGTH} characters`,
-      'logicalIds',
-    );
+  const tooLong = `would be over ${MAX_NAME_LENGTH} characters`;
+  if (long !== undefined) return refuse('invalid', `the name ${before.name}-${long} ${tooLong}`, 'logicalIds');
   if (before.history.length > 0 && !isSame(logicalIds?.toSorted() ?? null, before.logicalIds?.toSorted() ?? null)) {
     const has = before.logicalIds ? `the logical ids ${before.logicalIds.join(', ')}` : 'a size, and no logical ids';
     return refuse('conflict', `${before.name} has ${has}, and that cannot change`, logicalIds ? 'logicalIds' : 'size');
@@ -41,12 +37,10 @@ export function allocationOf({ size, logicalIds }: GroupSpec, before: GroupState
 
 export function checkPolicy({ policy, base }: Revision, { logicalIds }: Allocation): Refused | null {
   if (base.protected) return refuse('invalid', 'a group must be able to replace its members', 'template.protected');
-  if (policy.maxUnavailable + policy.maxSurge === 0)
-    return refuse(
-      'invalid',
-      'this or maxSurge must be above 0, or no member could be replaced',
-      'update.maxUnavailable',
-    );
+  if (policy.maxUnavailable + policy.maxSurge === 0) {
+    const detail = 'this or maxSurge must be above 0, or no member could be replaced';
+    return refuse('invalid', detail, 'update.maxUnavailable');
+  }
   if (logicalIds && policy.maxSurge > 0)
     return refuse('invalid', 'must be 0, as a logical id never has two members', 'update.maxSurge');
   const field = (['last', 'never'] as const).find((key) => policy[key] !== null && !logicalIds?.includes(policy[key]));

@@ -67,15 +67,8 @@ export function prepareCommit(cluster: Cluster, command: CommitGroup, context: C
   if (excess) return excess;
   const committed = { plan, through: cluster.position + 1 + enlisted.size };
   const sequence = highestSequence(before, members);
-  const status = {
-    ...(was ? {} : UNCOMMITTED),
-    ...allocation,
-    history,
-    update,
-    committed,
-    sequence,
-    ...retryAll(cluster),
-  };
+  const opening = was ? {} : UNCOMMITTED;
+  const status = { ...opening, ...allocation, history, update, committed, sequence, ...retryAll(cluster) };
   const fact = groupFact('group.committed', group, status, { plan, spec: withoutSecrets(currentOf(group).blueprint) });
   return { group, plan, facts: [added ? { ...fact, private: { revision: added } } : fact, ...enlisted.values()] };
 }

@@ -115,10 +115,8 @@ export class MemberFactory {
     // The quota has no room for the new template, so it comes back as it was, and outdated.
     const { project, user, member, secrets } = predecessor;
     const identity = member && { group: member.group, hash: member.hash, ...this.identityOf(logicalId) };
-    return created(
-      { id: this.newId(), project, user, spec: old, ...UNPLACED, ...inheritance, member: identity },
-      { userData: secrets.userData },
-    );
+    const asItWas = { id: this.newId(), project, user, spec: old, ...UNPLACED, ...inheritance, member: identity };
+    return created(asItWas, { userData: secrets.userData });
   }
 
   private inheritanceOf(predecessor: Instance): Partial<InstanceStatus> {

@@ -4,7 +4,7 @@ import type { Cluster } from '../../cluster/cluster';
 import { currentOf, type Group } from '../../entities/group/group';
 import type { Instance } from '../../entities/instance/instance';
 import { groupOf } from './find';
-import { countOf, isHealthy, memberOf, rosterOf } from './roster';
+import { countOf, isHealthy, type Member, memberOf, rosterOf } from './roster';
 
 /** `willPass` says that those which are out of service are on their way back. */
 export type Objection = Readonly<{ reason: Reason; willPass: boolean }>;
@@ -33,12 +33,9 @@ export class Disruptions {
     if (known) return known;
     const { staying, departing, target } = rosterOf(this.cluster, group);
     const out = target - countOf(staying, (member) => isHealthy(member) && member.instance.state === 'running');
-    const isMending =
-      departing.length > 0 ||
-      staying.some(
-        ({ condition, instance }) =>
-          condition === 'coming' || instance.state === 'migrating' || instance.state === 'stopping',
-      );
+    const isOnItsWayBack = ({ condition, instance: { state } }: Member): boolean =>
+      condition === 'coming' || state === 'migrating' || state === 'stopping';
+    const isMending = departing.length > 0 || staying.some(isOnItsWayBack);
     this.counts.set(group, { out, isMending });
     return { out, isMending };
   }

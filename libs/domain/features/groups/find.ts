@@ -1,7 +1,7 @@
 import { refuse, type Refused, theOne } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
-import { type Decider, deciderOf, type EntityRule } from '../../cluster/decision';
-import { type Group, type GroupState, groupStream } from '../../entities/group/group';
+import { decidersAbout } from '../../cluster/decision';
+import type { Group, GroupState } from '../../entities/group/group';
 import type { HealthPolicy } from '../../entities/group/revision';
 import type { Instance } from '../../entities/instance/instance';
 
@@ -21,5 +21,4 @@ export const healthPolicyOf = (group: GroupState | undefined, { member }: Instan
 export const unlessEnding = ({ name, goal }: GroupState): Refused | null =>
   goal === 'kept' ? null : refuse('wrong-state', `the group ${name} is being destroyed`);
 
-export const aboutGroup = <Options>(rule: EntityRule<Group, Options>): Decider<GroupRef & Options> =>
-  deciderOf<Group, GroupRef & Options>(findGroup, groupStream, rule);
+export const aboutGroup = decidersAbout('group', findGroup);

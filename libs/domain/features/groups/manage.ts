@@ -12,7 +12,7 @@ import { isUnderWay, rosterOf } from './roster';
 import { isGivenUp, isRolledBackUnseen } from './status';
 import { beginUpdate, lastGoodOf, retryAll, rollBack } from './update';
 
-const unlessSized = (group: Group): Refused | null =>
+const checkResizable = (group: Group): Refused | null =>
   unlessEnding(group) ??
   (group.logicalIds && refuse('conflict', `${group.name} has one member for each logical id, and cannot be resized`));
 
@@ -27,7 +27,7 @@ export const scaleGroup = aboutGroup<Readonly<{ size: number }>>((group, { size 
   const roster = rosterOf(cluster, group);
   const members = cluster.instances.membersOf(group);
   const excess = size > group.size ? checkQuota(cluster, { ...group, size }, currentOf(group), members) : null;
-  const refusal = unlessSized(group) ?? excess;
+  const refusal = checkResizable(group) ?? excess;
   if (refusal) return refusal;
   if (size === group.size && size === roster.target && !isGivenUp(group, roster)) return [];
   const plan = planOf(group, { ...group, size }, roster);
@@ -36,14 +36,13 @@ export const scaleGroup = aboutGroup<Readonly<{ size: number }>>((group, { size 
 });
 
 export const destroyMembers = aboutGroup<Readonly<{ instances: readonly string[] }>>((group, command, cluster) => {
-  const chosen = unlessSized(group) ?? membersNamed(cluster, group, command.instances);
+  const chosen = checkResizable(group) ?? membersNamed(cluster, group, command.instances);
   if (isRefused(chosen)) return chosen;
   const { staying, target } = rosterOf(cluster, group, chosen);
-  const dismissals = staying.map(({ instance }) =>
-    sameStateStep('instance.dismissed', instance, {
-      member: instance.member && { ...instance.member, dismissed: true },
-    }),
-  );
+  const dismissals = staying.map(({ instance }) => {
+    const member = instance.member && ({ ...instance.member, dismissed: true } as const);
+    return sameStateStep('instance.dismissed', instance, { member });
+  });
   if (dismissals.length === 0) return [];
   const size = Math.max(0, group.size - dismissals.length);
   const held = Math.min(size, Math.max(1, target - dismissals.length));
@@ -71,12 +70,9 @@ export const freeGroup = aboutGroup((group, _command, cluster) => {
   const outgoing = [...cluster.instances.membersOf(group)].find(
     ({ goal, member, spec }) => goal === 'destroyed' && member?.logicalId && spec.disks.length > 0,
   );
-  return outgoing && group.goal === 'kept'
-    ? refuse(
-        'wrong-state',
-        `${outgoing.spec.name} is being replaced, and without the group its extra disks would be deleted`,
-      )
-    : [groupFact('group.freed', group)];
+  if (!outgoing || group.goal !== 'kept') return [groupFact('group.freed', group)];
+  const danger = 'without the group its extra disks would be deleted';
+  return refuse('wrong-state', `${outgoing.spec.name} is being replaced, and ${danger}`);
 });
 
 /** With `force`, no member is drained. */
@@ -103,11 +99,8 @@ export const resumeGroup = aboutGroup((group, _command, cluster, { now }) => {
     return isGivenUp(group, roster) || isRolledBackUnseen(group)
       ? [groupFact('group.resumed', group, retryAll(cluster))]
       : [];
-  const resumed = {
-    ...beginUpdate(cluster, group, group, roster, now),
-    rechecks: update.rechecks,
-    startedAt: update.startedAt,
-  };
+  const { rechecks, startedAt } = update;
+  const resumed = { ...beginUpdate(cluster, group, group, roster, now), rechecks, startedAt };
   return [groupFact('group.resumed', group, { update: resumed, ...retryAll(cluster) })];
 });
 

@@ -2,7 +2,7 @@
 import { currentOf, type FieldChange, type GroupState, type Loss, type Plan } from '../../entities/group/group';
 import { disksOf } from '../../entities/instance/files';
 import { ROOT_DISK } from '../../values/instance-spec';
-import { changesBetween, type MemberSource, sourceOf } from './changes';
+import { changesBetween, sourceOf } from './changes';
 import { countOf, hasFailedDrain, isHealthy, type Member, type Roster } from './roster';
 
 /** A plan is in an event, which has to fit in a message. */
@@ -19,11 +19,8 @@ export const byFirstToGo = (a: Member, b: Member): number =>
  * Of like members the newest go, as they have gathered the least. `surge` more may stay while some are outdated, until
  * there are enough healthy ones to take their place.
  */
-export function surplusOf(
-  { size, logicalIds }: GroupState,
-  { staying, current, outdated }: Roster,
-  surge = 0,
-): Member[] {
+export function surplusOf({ size, logicalIds }: GroupState, roster: Roster, surge = 0): Member[] {
+  const { staying, current, outdated } = roster;
   if (logicalIds) return staying.filter(({ instance }) => !logicalIds.includes(instance.member?.logicalId ?? ''));
   const isSurging = outdated.length > 0 && countOf(current, isHealthy) < size;
   const excess = staying.length - size - (isSurging ? surge : 0);
@@ -43,10 +40,7 @@ function lossOf({ instance }: Member, fate: Loss['fate']): Loss {
 /** What differs from the spec before, and from whatever the members that stay behind it were made from. */
 function fieldsOf(before: GroupState, group: GroupState, behind: readonly Member[]): FieldChange[] {
   const was = before.secrets.revisions.at(-1);
-  const origins = new Set<MemberSource | null | undefined>([
-    was,
-    ...behind.map(({ instance }) => sourceOf(group, instance)),
-  ]);
+  const origins = new Set([was, ...behind.map(({ instance }) => sourceOf(group, instance))]);
   const fields = new Map<string, boolean>(was && before.size !== group.size ? [['size', false]] : []);
   for (const origin of origins)
     for (const { field, replaces } of origin ? changesBetween(origin, currentOf(group)) : [])
@@ -54,12 +48,9 @@ function fieldsOf(before: GroupState, group: GroupState, behind: readonly Member
   return Array.from(fields, ([field, replaces]) => ({ field, replaces }));
 }
 
-function explain(
-  size: number,
-  isNew: boolean,
-  counts: Pick<Plan, 'create' | 'destroy' | 'replace' | 'change'>,
-): string {
-  const { create, destroy, replace, change } = counts;
+type Counts = Pick<Plan, 'create' | 'destroy' | 'replace' | 'change'>;
+
+function explain(size: number, isNew: boolean, { create, destroy, replace, change }: Counts): string {
   if (isNew && destroy + replace + change === 0) return `Managing ${size} instances`;
   const steps = [
     change > 0 && `changing ${change} instances in place`,

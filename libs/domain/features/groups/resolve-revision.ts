@@ -14,7 +14,7 @@ import type { Membership } from '../../entities/instance/instance';
 import { DEFAULT_NETWORK } from '../../entities/network/network';
 import { type InstanceSpec, SERVICE_LABEL } from '../../values/instance-spec';
 import { removedPin } from '../hosts/rehome';
-import { checkSpec, ofTemplate, resolveSpec } from '../instances/create';
+import { checkSpec, ofTemplate, RESERVED_LABEL, resolveSpec } from '../instances/create';
 
 const MAX_CHECKS = 8;
 const MAX_USER_DATA_BYTES = 65_536;
@@ -24,10 +24,8 @@ const DEFAULT_GRACE_SECONDS = 20;
 const isShellScript = (userData: string): boolean => /^\uFEFF?#![^\n]*[/ ](ba|da|a|k|z)?sh\b/.test(userData);
 
 /** Tells a shell script which member runs it. Names and logical ids have no character that a shell would heed. */
-export function withMemberVariables(
-  userData: string | null,
-  { group, sequence, logicalId }: Membership,
-): string | undefined {
+export function withMemberVariables(userData: string | null, member: Membership): string | undefined {
+  const { group, sequence, logicalId } = member;
   if (userData === null || !isShellScript(userData)) return userData ?? undefined;
   const variables = `export DROVER_GROUP=${group} DROVER_SEQUENCE=${sequence} DROVER_LOGICAL_ID=${logicalId ?? ''}`;
   return userData.replace(/\r?\n/, (lineEnd) => lineEnd + variables + lineEnd);
@@ -53,12 +51,7 @@ export function revisionOf(
 
   const userData = withInit(template.userData, init);
   if (typeof userData !== 'string' && userData !== null) return userData;
-  if (Object.hasOwn(labels, SERVICE_LABEL))
-    return refuse(
-      'invalid',
-      `the tag ${SERVICE_LABEL} is set by drover, on the instances that it makes for units`,
-      'flavor',
-    );
+  if (Object.hasOwn(labels, SERVICE_LABEL)) return refuse('invalid', `the tag ${RESERVED_LABEL}`, 'flavor');
   if (Object.keys(labels).length > MAX_LABELS)
     return refuse('invalid', `with its tags, a member would have over ${MAX_LABELS} labels`, 'flavor');
   const healthPolicy = resolveHealthPolicy(blueprint);
@@ -88,12 +81,10 @@ const withAttachment = (disks: InstanceSpec['disks'], name: string): InstanceSpe
 
 function withInit(userData: string | undefined, init: readonly string[]): string | null | Refused {
   if (init.length === 0) return userData ?? null;
-  if (userData !== undefined && !isShellScript(userData))
-    return refuse(
-      'invalid',
-      "must be a shell script that starts with #!, to take the flavor's init lines",
-      'template.userData',
-    );
+  if (userData !== undefined && !isShellScript(userData)) {
+    const detail = "must be a shell script that starts with #!, to take the flavor's init lines";
+    return refuse('invalid', detail, 'template.userData');
+  }
   const script = [userData?.trimEnd() ?? '#!/bin/sh', ...init, ''].join('\n');
   return bytesOf(script) > MAX_USER_DATA_BYTES
     ? refuse('too-large', `with its init lines, the user data would be over ${MAX_USER_DATA_BYTES} bytes`, 'flavor')

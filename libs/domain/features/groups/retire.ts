@@ -3,7 +3,7 @@ import type { Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster/cluster';
 import type { Context } from '../../cluster/decision';
 import { currentOf, type GroupState } from '../../entities/group/group';
-import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import { type Instance, openDrainOf } from '../../entities/instance/instance';
 import { growthFrom } from '../../values/amounts';
 import { destroying } from '../instances/power';
@@ -49,15 +49,12 @@ export function drainTimedOut(instance: Instance): StepFact[] {
   if (!run || !drain || goal === 'destroyed') return [];
   const error = 'its host gave no answer';
   const failed = { ...run, draining: { ...drain, error } };
-  return [withDetails(sameStateStep('instance.drain-failed', instance, { run: failed }), { error })];
+  return [sameStateStep('instance.drain-failed', instance, { run: failed }, { error })];
 }
 
 /** A member with a logical id would only come back as it is, so an update leaves it be. */
-export function whyNoUpdate(
-  cluster: Cluster,
-  group: GroupState,
-  { instance: { spec, member } }: Member,
-): string | null {
+export function whyNoUpdate(cluster: Cluster, group: GroupState, { instance }: Member): string | null {
+  const { spec, member } = instance;
   if (!member?.logicalId) return null;
   const { base } = currentOf(group);
   const growth = growthFrom(spec, { ...base, disks: extraDisksAfter(spec, base) });

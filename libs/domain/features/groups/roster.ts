@@ -57,10 +57,8 @@ const healthOf = (run: Run | null, healthPolicy: HealthPolicy | null): Run['heal
 
 const BY_HEALTH = { starting: 'coming', healthy: 'healthy', failing: 'waiting', unhealthy: 'lost' } as const;
 
-function conditionOf(
-  { state, run, member, madeDisks, deadline, failedOn, spec }: Instance,
-  healthPolicy: HealthPolicy | null,
-): MemberCondition {
+function conditionOf(instance: Instance, healthPolicy: HealthPolicy | null): MemberCondition {
+  const { state, run, member, madeDisks, deadline, failedOn, spec } = instance;
   switch (state) {
     case 'running':
     case 'migrating':

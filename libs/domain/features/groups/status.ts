@@ -43,7 +43,7 @@ const WORST_FIRST: readonly MemberCondition[] = ['lost', 'ailing', 'waiting', 'c
 
 /** What most holds the members back from being as they should, if anything does. */
 export function holdupOf(cluster: Cluster, group: GroupState, roster: Roster): Reason | null {
-  const { current, outdated, leaving, staying } = roster;
+  const { current, outdated, leaving, departing, staying } = roster;
   const due =
     group.goal === 'kept'
       ? [...leaving, ...surplusOf(group, roster, currentOf(group).policy.maxSurge)]
@@ -56,14 +56,8 @@ export function holdupOf(cluster: Cluster, group: GroupState, roster: Roster): R
     WORST_FIRST.map((condition) => members.find((member) => member.condition === condition)).find(Boolean);
   const about = (member: Member | undefined): Reason | null => (member ? memberReasonOf(cluster, member) : null);
   if (group.obstacle !== null) return { code: 'cannot-create-member', error: group.obstacle };
-  return (
-    stuck(due) ??
-    about(worst(current)) ??
-    stuck(outdated) ??
-    about(
-      roster.departing[0] ?? worst(outdated) ?? (group.goal !== 'kept' || group.logicalIds ? leaving[0] : undefined),
-    )
-  );
+  const awaited = group.goal !== 'kept' || group.logicalIds ? leaving[0] : undefined;
+  return stuck(due) ?? about(worst(current)) ?? stuck(outdated) ?? about(departing[0] ?? worst(outdated) ?? awaited);
 }
 
 /** What it is about to do, for when nothing holds it back. */

@@ -3,7 +3,7 @@
 import { NO_REASON, type Reason, reasonFields } from '../../basics/reason';
 import { isRefused } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { accept, type Context, type Decision, firstFacts } from '../../cluster/decision';
 import type { ClusterFact } from '../../cluster/events';
 import { currentOf, type Group, groupFact, type Update } from '../../entities/group/group';
 import type { UpdatePolicy } from '../../entities/group/revision';
@@ -62,26 +62,14 @@ export function nextStepOf(
   command: StepGroup,
   context: Context,
 ): ClusterFact[] {
+  const { policy } = currentOf(group);
+  const rolling = group.update?.state === 'rolling' ? group.update : null;
   const overdue = new Set(command.overdue);
-  const input = {
-    cluster,
-    group,
-    roster,
-    context,
-    policy: currentOf(group).policy,
-    rolling: group.update?.state === 'rolling' ? group.update : null,
-    overdue,
-    expired: command.expired,
-  };
   const rules =
     group.goal === 'kept'
       ? [retireLeaving, updateInPlace, trackUpdate, shrink, grow, roll, repair]
       : [retireLeaving, retireEveryone];
-  for (const rule of rules) {
-    const facts = rule(input);
-    if (facts.length > 0) return facts;
-  }
-  return [];
+  return firstFacts(rules, { cluster, group, roster, context, policy, rolling, overdue, expired: command.expired });
 }
 
 const retireAll = ({ cluster, group, context }: StepInput, members: readonly Member[]): ClusterFact[] =>
@@ -211,9 +199,8 @@ const repair: Rule = (input) => {
   const { cluster, group, roster, policy, context } = input;
   const { update, repairs } = group;
   if (hasGivenUpRepairs(group)) {
-    return input.overdue.has(group.id) && isWell(roster)
-      ? [groupFact('group.recovered', group, { repairs: null })]
-      : [];
+    const hasRecovered = input.overdue.has(group.id) && isWell(roster);
+    return hasRecovered ? [groupFact('group.recovered', group, { repairs: null })] : [];
   }
   // What made an update fail is kept for the operator to look at.
   const isEvidence = ({ instance, isCurrent }: Member): boolean =>
@@ -228,12 +215,8 @@ const repair: Rule = (input) => {
     repairs && context.now - repairs.lastAt < SERIES_GAP_MS ? repairs : { since: cluster.position, strikes: 0 };
   const isStrike = newest.instance.serial > series.since && newest.instance.state !== 'orphaned';
   const { reason: cause, reasonCode } = reasonFields(memberReasonOf(cluster, newest));
-  const status = {
-    repairs: { since: series.since, lastAt: context.now, strikes: series.strikes + Number(isStrike), cause },
-  };
+  const next = { since: series.since, lastAt: context.now, strikes: series.strikes + Number(isStrike), cause };
   const instances = chosen.map(({ instance }) => instance.spec.name);
-  return [
-    groupFact('group.repaired', group, status, { reason: cause, reasonCode, instances }),
-    ...retireAll(input, chosen),
-  ];
+  const repaired = groupFact('group.repaired', group, { repairs: next }, { reason: cause, reasonCode, instances });
+  return [repaired, ...retireAll(input, chosen)];
 };

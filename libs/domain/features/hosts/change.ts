@@ -1,12 +1,11 @@
 import { differences } from '../../basics/differences';
 import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
 import { isRefused } from '../../basics/refusal';
-import { type HostOptions, hostStream } from '../../entities/host/host';
+import { hostFact, type HostOptions, hostStream } from '../../entities/host/host';
 import { findProjects } from '../tenancy/projects';
-import { aboutHost, type HostRef } from './find';
+import { aboutHost } from './find';
 
-export type ChangeHost = HostRef &
-  Merging &
+type ChangeHost = Merging &
   Readonly<{ changes: Partial<Omit<HostOptions, 'labels'> & Readonly<{ labels: LabelEdits | null }>> }>;
 
 export const changeHost = aboutHost<ChangeHost>((host, { changes: asked, merge }, cluster) => {
@@ -18,6 +17,4 @@ export const changeHost = aboutHost<ChangeHost>((host, { changes: asked, merge }
   return changes ? [{ type: 'host.changed', stream: hostStream(host), data: { name: host.name, ...changes } }] : [];
 });
 
-export const cordonHost = aboutHost((host) =>
-  host.cordoned ? [] : [{ type: 'host.cordoned', stream: hostStream(host), data: { name: host.name } }],
-);
+export const cordonHost = aboutHost((host) => (host.cordoned ? [] : [hostFact('host.cordoned', host)]));

@@ -1,7 +1,7 @@
 import { type Refused, theOne } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
-import { type Decider, deciderOf, type EntityRule } from '../../cluster/decision';
-import { type Host, hostStream } from '../../entities/host/host';
+import { decidersAbout } from '../../cluster/decision';
+import type { Host } from '../../entities/host/host';
 
 export type HostRef = Readonly<{ host: string }>;
 
@@ -12,5 +12,4 @@ export const findHost = (cluster: Cluster, ref: string, field?: string): Host | 
 export const hostNamed = ({ hosts }: Cluster, name: string): Host | undefined =>
   hosts.named(name).find((host) => host.name === name);
 
-export const aboutHost = <Command extends HostRef>(rule: EntityRule<Host, Command>): Decider<Command> =>
-  deciderOf((cluster, { host }) => findHost(cluster, host), hostStream, rule);
+export const aboutHost = decidersAbout('host', (cluster, { host }: HostRef) => findHost(cluster, host));

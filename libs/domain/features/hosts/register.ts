@@ -11,7 +11,6 @@ import { regainHost } from './rehome';
 export const JOIN_TOKEN_LIFE_MS = 24 * 3600 * 1000;
 
 export type RegisterHost = Partial<HostOptions> & Readonly<{ name: string; joinHash: string }>;
-export type InviteHost = HostRef & Readonly<{ joinHash: string }>;
 export type JoinHost = HostRef &
   Readonly<{ joinHash: string; tokenHash: string; natsKey: string; previousHash?: string; previousHost?: string }>;
 
@@ -20,11 +19,8 @@ const invitation = (hash: string, now: number): Invitation => ({ hash, expiresAt
 export function registerHost(cluster: Cluster, command: RegisterHost, { now, newId }: Context): Decision {
   const { name, roles = ['*'], cpuPool = null, labels = {} } = command;
   if (cluster.hosts.named(name).length > 0) {
-    return refuse(
-      'name-taken',
-      `the host "${name}" is already registered; change it, or give it a new join token`,
-      'name',
-    );
+    const advice = 'change it, or give it a new join token';
+    return refuse('name-taken', `the host "${name}" is already registered; ${advice}`, 'name');
   }
   const projects = command.projects ? findProjects(cluster, command.projects, 'projects') : null;
   if (projects && isRefused(projects)) return projects;
@@ -36,7 +32,7 @@ export function registerHost(cluster: Cluster, command: RegisterHost, { now, new
   return accept(cluster.root.recovering ? [registered, awaited] : [registered], [stream]);
 }
 
-export const inviteHost = aboutHost<InviteHost>((host, { joinHash }, _cluster, { now }) => [
+export const inviteHost = aboutHost<Readonly<{ joinHash: string }>>((host, { joinHash }, _cluster, { now }) => [
   { type: 'host.invited', stream: hostStream(host), data: { name: host.name }, private: invitation(joinHash, now) },
 ]);
 
@@ -45,28 +41,18 @@ export function joinHost(cluster: Cluster, command: JoinHost, { now }: Context):
   const host = cluster.hosts.get(id);
   const invited = host?.secrets.invitation;
   if (!host || invited?.hash !== joinHash || invited.expiresAt < now) {
-    return refuse(
-      'unauthenticated',
-      'it is wrong, used or expired; get a new one with `drover host join-token`',
-      'token',
-    );
+    const advice = 'get a new one with `drover host join-token`';
+    return refuse('unauthenticated', `it is wrong, used or expired; ${advice}`, 'token');
   }
   // An agent with another folder would not find those guests, and they would be started again.
   const { instances, visitors } = cluster.instances.on(host.name);
   if (instances.size + visitors.size > 0 && !host.awaited && !mayBeItsFolder(cluster, host, previousHash)) {
-    return refuse(
-      'in-use',
-      `${host.name} has guests that another agent's folder knows of; join from that folder, or drain or fence the host`,
-    );
+    const advice = 'join from that folder, or drain or fence the host';
+    return refuse('in-use', `${host.name} has guests that another agent's folder knows of; ${advice}`);
   }
   const stream = hostStream(host);
-  return accept(
-    [
-      { type: 'host.joined', stream, data: { name: host.name, natsKey }, private: { tokenHash } },
-      ...regainHost(cluster, host, command.previousHost),
-    ],
-    [stream],
-  );
+  const joined = { type: 'host.joined', stream, data: { name: host.name, natsKey }, private: { tokenHash } } as const;
+  return accept([joined, ...regainHost(cluster, host, command.previousHost)], [stream]);
 }
 
 /** A token that was handed out in the lost part of the log cannot be checked. */

@@ -1,8 +1,9 @@
+import { differences } from '../../basics/differences';
 import { streamOf } from '../../basics/entity';
 import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { accept, acceptOne, type Context, decidersAbout, type Decision } from '../../cluster/decision';
 import { currentOf } from '../../entities/group/group';
 import type { BootNeeds, Image, ImageContent } from '../../entities/image/image';
 import { digestsOf, type Firmware } from '../../values/instance-spec';
@@ -18,7 +19,7 @@ export type StoreImage = Readonly<{
 }> &
   Partial<BootNeeds>;
 export type CopyImage = ImageRef & Readonly<{ name: string }>;
-export type ChangeImage = ImageRef & Readonly<{ description?: string; shared?: boolean; firmware?: Firmware }>;
+type ImageChanges = Readonly<{ description?: string; shared?: boolean; firmware?: Firmware }>;
 
 export const findImage = (cluster: Cluster, { project, image }: ImageRef, field?: string): Image | Refused =>
   theOne(cluster.images.matching(image, project), 'image', image, field);
@@ -66,16 +67,8 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
     description: command.description ?? image?.description ?? '',
     shared: image?.shared ?? false,
   };
-  return accept(
-    [
-      {
-        type: 'image.stored',
-        stream,
-        data: { ...naming, digest, sizeBytes, virtualMiB, format, firmware, variablesDigest },
-      },
-    ],
-    [stream],
-  );
+  const data = { ...naming, digest, sizeBytes, virtualMiB, format, firmware, variablesDigest };
+  return acceptOne({ type: 'image.stored', stream, data });
 }
 
 /** Blobs never change, so the copy shares one, and nothing can go wrong half way. */
@@ -84,39 +77,27 @@ export function copyImage(cluster: Cluster, command: CopyImage, context: Context
   if (isRefused(image)) return image;
   const { project, name } = command;
   const { description, firmware, variablesDigest } = image;
-  return storeImage(
-    cluster,
-    { project, name, content: image, description, firmware, variablesDigest, replace: false },
-    context,
-  );
+  const copy = { project, name, content: image, description, firmware, variablesDigest, replace: false };
+  return storeImage(cluster, copy, context);
 }
 
-export function changeImage(cluster: Cluster, command: ChangeImage): Decision {
-  const image = findImage(cluster, command);
-  if (isRefused(image)) return image;
-  const { name, project } = image;
-  const { description = image.description, shared = image.shared, firmware = image.firmware } = command;
-  const stream = streamOf('image', image.id);
-  return accept(
-    description === image.description && shared === image.shared && firmware === image.firmware
-      ? []
-      : [{ type: 'image.changed', stream, data: { name, project, description, shared, firmware } }],
-    [stream],
-  );
-}
+const aboutImage = decidersAbout('image', findImage);
 
-export function deleteImage(cluster: Cluster, command: ImageRef): Decision {
-  const image = findImage(cluster, command);
-  if (isRefused(image)) return image;
-  const { name, project, description, shared } = image;
+export const changeImage = aboutImage<ImageChanges>((image, changes) => {
+  const { id, name, project } = image;
+  const { description = image.description, shared = image.shared, firmware = image.firmware } = changes;
+  const data = { name, project, description, shared, firmware };
+  return differences<Image>(image, data) ? [{ type: 'image.changed', stream: streamOf('image', id), data }] : [];
+});
+
+export const deleteImage = aboutImage(({ id, name, project, description, shared }, _command, cluster) => {
   const users = [...cluster.instances.values()].filter((each) => each.project === project && each.spec.image === name);
   if (users.length > 0)
     return refuse('in-use', `the image ${name} is in use by ${listNames(users.map(({ spec }) => spec.name))}`);
   const template = templateWith(cluster, project, name);
   if (template !== null) return refuse('in-use', `the image ${name} is in ${template}`);
-  const stream = streamOf('image', image.id);
-  return accept([{ type: 'image.deleted', stream, data: { name, project, description, shared } }], [stream]);
-}
+  return [{ type: 'image.deleted', stream: streamOf('image', id), data: { name, project, description, shared } }];
+});
 
 /** The blobs that an image, a charm, a hook's record or a group's revision names, or that a disk is an overlay on. */
 export function digestsInUse({ images, instances, groups, charms, units }: Cluster): Set<string> {

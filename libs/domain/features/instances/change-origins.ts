@@ -9,16 +9,14 @@ import { findUsableImage } from '../images/manage';
 import { NicAllocator } from '../networks/allocate';
 import { findNetwork } from '../networks/manage';
 import { isNeverPlaced } from './change-disks';
+import { bootedFrom } from './create';
 
 type Asked = Omit<InstanceRequest, 'name' | 'count' | 'labels' | 'hostLabels' | 'hints'>;
 
+type Origins = Partial<InstanceSpec>;
+
 /** Those of these fields that are asked for, and what follows from them as it would at a creation. */
-export function originsOf(
-  cluster: Cluster,
-  instance: Instance,
-  asked: Asked,
-  context: Context,
-): Partial<InstanceSpec> | Refused {
+export function originsOf(cluster: Cluster, instance: Instance, asked: Asked, context: Context): Origins | Refused {
   const image = imageOf(cluster, instance, asked);
   if (isRefused(image)) return image;
   const nics = asked.nics && nicsOf(cluster, instance, asked.nics, context);
@@ -32,7 +30,7 @@ export function originsOf(
   return { ...image, driver, ...(storage && { storage }), ...(nics && { nics }), ...(sshKeys && { sshKeys }) };
 }
 
-function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Partial<InstanceSpec> | Refused {
+function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Origins | Refused {
   const { project, spec } = instance;
   if (asked.image === undefined || (asked.image === spec.image && !isNeverPlaced(instance))) return {};
   if (spec.image === null && spec.imageDigest !== null)
@@ -44,25 +42,23 @@ function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Partial<In
   const old = [...cluster.images.values()].find(({ digest }) => digest === spec.imageDigest);
   const keptMiB = spec.diskMiB === old?.virtualMiB ? 0 : (spec.diskMiB ?? 0);
   const diskMiB = asked.diskMiB ?? Math.max(keptMiB, image.virtualMiB);
-  if (diskMiB < image.virtualMiB)
-    return refuse('invalid', `the image ${image.name} needs ${image.virtualMiB} MiB`, 'diskMiB');
   const { firmware = spec.firmware === (old?.firmware ?? 'bios') ? image.firmware : spec.firmware } = asked;
-  const variablesDigest = firmware === 'uefi' ? image.variablesDigest : null;
-  return { image: image.name, imageDigest: image.digest, diskMiB, firmware, variablesDigest };
+  return bootedFrom(image, diskMiB, firmware);
 }
 
 /** A NIC that stays on its network keeps its MAC and its address, unless others are asked for. */
 function nicsOf(
   cluster: Cluster,
-  { project, spec }: Instance,
+  instance: Instance,
   asked: readonly Partial<Nic>[],
-  { newId }: Context,
+  context: Context,
 ): Nic[] | Refused {
+  const { project, spec } = instance;
   const requests = asked.map((request, index) => {
     const network = findNetwork(cluster, request.network ?? DEFAULT_NETWORK);
     const own = spec.nics[index];
     if (isRefused(network) || own?.network !== network.name) return request;
     return { ...request, mac: request.mac ?? own.mac, address: request.address ?? own.address };
   });
-  return new NicAllocator(cluster, project, newId, spec.nics).allocate(requests);
+  return new NicAllocator(cluster, project, context.newId, spec.nics).allocate(requests);
 }

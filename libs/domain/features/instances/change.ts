@@ -4,7 +4,7 @@ import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
 import type { Context } from '../../cluster/decision';
-import { sameStateStep, withDetails } from '../../entities/instance/events';
+import { sameStateStep } from '../../entities/instance/events';
 import { settledHardware } from '../../entities/instance/hardware';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import { growthFrom } from '../../values/amounts';
@@ -16,11 +16,10 @@ import {
   SERVICE_LABEL,
   withoutInternalHints,
 } from '../../values/instance-spec';
-import { findHost } from '../hosts/find';
 import { QuotaBudget } from '../tenancy/quota';
 import { builtDisksOf, checkGrowth, type DiskChanges, isNeverPlaced, resizeDisks } from './change-disks';
 import { originsOf } from './change-origins';
-import { checkForwards, checkSpec, reservedLabel } from './create';
+import { checkForwards, checkSpec, findPin, RESERVED_LABEL } from './create';
 import { aboutInstance, busyDisks, wrongState } from './find';
 
 /** `wantedBy` looks these up, or merges them with what the instance has. It takes any other field as it is asked for. */
@@ -68,9 +67,7 @@ export const changeInstance = aboutInstance<InstanceChanges>((instance, command,
     checkHardware(cluster, instance, changes) ??
     checkSpec({ ...changes, ...storageAfter(instance, changes) }, cluster.settings);
   if (refusal) return refusal;
-  const fact = withDetails(sameStateStep('instance.changed', instance, recordAfter(instance, changes)), {
-    spec: changes,
-  });
+  const fact = sameStateStep('instance.changed', instance, recordAfter(instance, changes), { spec: changes });
   return [hasNewUserData ? { ...fact, private: { userData } } : fact];
 });
 
@@ -85,12 +82,12 @@ function wantedBy(cluster: Cluster, instance: Instance, command: InstanceChanges
   const edited = editsOf(spec, command);
   if (isRefused(edited)) return edited;
   const { host: hostRef = asked.hints?.targetHost } = asked;
-  const host = hostRef ? findHost(cluster, String(hostRef), asked.host ? 'host' : 'hints.targetHost') : null;
-  if (host && isRefused(host)) return host;
+  const pin = findPin(cluster, hostRef, !asked.host);
+  if (isRefused(pin)) return pin;
   return {
     ...pick(asked, TAKEN_AS_ASKED),
     forwards: asked.forwards && forwardsOf(asked.forwards),
-    host: hostRef === undefined ? undefined : (host?.name ?? null),
+    host: hostRef === undefined ? undefined : pin.host,
     ...origins,
     ...sizes,
     ...edited,
@@ -99,7 +96,7 @@ function wantedBy(cluster: Cluster, instance: Instance, command: InstanceChanges
 
 function editsOf(spec: InstanceSpec, { changes: asked, merge }: InstanceChanges): Changes | Refused {
   const service = spec.labels[SERVICE_LABEL];
-  if ((asked.labels?.[SERVICE_LABEL] ?? service) !== service) return reservedLabel();
+  if ((asked.labels?.[SERVICE_LABEL] ?? service) !== service) return refuse('invalid', RESERVED_LABEL, 'labels');
   const own = editLabels(spec.labels, asked.labels, { merge });
   if (isRefused(own)) return own;
   const ofHost = editLabels(spec.hostLabels, asked.hostLabels, { merge }, 'hostLabels');

@@ -3,11 +3,15 @@ import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal
 import { firstRepeat, MAX_NAME_LENGTH } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
+import type { Image } from '../../entities/image/image';
 import { created, type InstanceFact } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
+import { hostPortsOf } from '../../entities/instance/ports';
 import type { Settings } from '../../entities/root/settings';
 import { amountsOf } from '../../values/amounts';
 import {
+  type Firmware,
+  type Hints,
   type InstanceRequest,
   type InstanceSpec,
   ROOT_DISK,
@@ -35,6 +39,8 @@ export function createInstances(cluster: Cluster, command: CreateInstances, cont
 
 const namesOf = ({ name, count }: InstanceRequest): readonly string[] =>
   count === undefined ? [name] : Array.from({ length: count }, (_, index) => `${name}-${index + 1}`);
+
+type Pin = Pick<InstanceSpec, 'host'>;
 
 type Beginning = Pick<Instance, 'goal'> &
   Partial<Pick<Instance, 'hardware' | 'identity'>> &
@@ -71,48 +77,50 @@ export function admit(
 }
 
 /** An instance with that label may be given to any unit, and is destroyed with it. */
-export const reservedLabel = (): Refused =>
-  refuse('invalid', `${SERVICE_LABEL} is set by drover, on the instances that it makes for units`, 'labels');
+export const RESERVED_LABEL = `${SERVICE_LABEL} is set by drover, on the instances that it makes for units`;
+
+/** The name of the host that a request pins it to, by its field or else by its hint. */
+export function findPin(cluster: Cluster, ref: Hints[string] | null | undefined, isHint: boolean): Pin | Refused {
+  const host = ref ? findHost(cluster, String(ref), isHint ? 'hints.targetHost' : 'host') : null;
+  return host && isRefused(host) ? host : { host: host?.name ?? null };
+}
+
+/** The fields that follow from booting that image. */
+export function bootedFrom(image: Image, diskMiB: number, firmware: Firmware): Partial<InstanceSpec> | Refused {
+  const { name, digest, virtualMiB } = image;
+  if (diskMiB < virtualMiB) return refuse('invalid', `the image ${name} needs ${virtualMiB} MiB`, 'diskMiB');
+  const variablesDigest = firmware === 'uefi' ? image.variablesDigest : null;
+  return { image: name, imageDigest: digest, diskMiB, firmware, variablesDigest };
+}
 
 /** Fills in the defaults, and looks up the image and the host that the request names. */
 export function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): InstanceSpec | Refused {
   const spec = withDefaults(request);
-  if (Object.hasOwn(spec.labels, SERVICE_LABEL)) return reservedLabel();
-  const hostRef = request.host ?? spec.hints.targetHost;
-  const host = hostRef ? findHost(cluster, String(hostRef), request.host ? 'host' : 'hints.targetHost') : null;
-  if (host && isRefused(host)) return host;
-  const pinned = { ...spec, host: host?.name ?? null };
+  if (Object.hasOwn(spec.labels, SERVICE_LABEL)) return refuse('invalid', RESERVED_LABEL, 'labels');
+  const pin = findPin(cluster, request.host ?? spec.hints.targetHost, !request.host);
+  if (isRefused(pin)) return pin;
+  const pinned = { ...spec, host: pin.host };
   if (!request.image) return spec.driver === 'sim' ? pinned : refuseFor('invalid', { code: 'image-needed' }, 'image');
   const image = findUsableImage(cluster, { project, image: request.image }, 'image');
   if (isRefused(image)) return image;
-  const diskMiB = spec.diskMiB ?? image.virtualMiB;
-  if (diskMiB < image.virtualMiB)
-    return refuse('invalid', `the image ${image.name} needs ${image.virtualMiB} MiB`, 'diskMiB');
-  const { firmware = image.firmware } = request;
-  const variablesDigest = firmware === 'uefi' ? image.variablesDigest : null;
-  return { ...pinned, image: image.name, imageDigest: image.digest, diskMiB, firmware, variablesDigest };
+  const booted = bootedFrom(image, spec.diskMiB ?? image.virtualMiB, request.firmware ?? image.firmware);
+  return isRefused(booted) ? booted : { ...pinned, ...booted };
 }
+
+const overLimit = (field: string, setting: keyof Settings, asked: number, limit: number): Refused =>
+  refuseFor('invalid', { code: 'over-limit', setting, asked, limit }, field);
 
 /** The rules for whichever fields are given. */
 export function checkSpec(spec: Partial<InstanceSpec>, { maxCores, maxMemoryMiB }: Settings): Refused | null {
   const { cores = 0, memoryMiB = 0, forwards = [], disks = [] } = spec;
-  if (cores > maxCores)
-    return refuseFor('invalid', { code: 'over-limit', setting: 'maxCores', asked: cores, limit: maxCores }, 'cores');
-  if (memoryMiB > maxMemoryMiB) {
-    return refuseFor(
-      'invalid',
-      { code: 'over-limit', setting: 'maxMemoryMiB', asked: memoryMiB, limit: maxMemoryMiB },
-      'memoryMiB',
-    );
-  }
+  if (cores > maxCores) return overLimit('cores', 'maxCores', cores, maxCores);
+  if (memoryMiB > maxMemoryMiB) return overLimit('memoryMiB', 'maxMemoryMiB', memoryMiB, maxMemoryMiB);
   if (spec.ha && spec.storage !== 'shared') return refuse('invalid', 'needs shared storage', 'ha');
   if (disks.length > MAX_EXTRA_DISKS)
     return refuse('invalid', `an instance has at most ${MAX_EXTRA_DISKS} extra ones`, 'disks');
   const disk = firstRepeat([ROOT_DISK, ...disks.map(({ name }) => name.toLowerCase())]);
   if (disk !== undefined) return refuse('invalid', `two disks would be named "${disk}"`, 'disks');
-  const port = firstRepeat(
-    forwards.flatMap(({ hostPort, protocol }) => (hostPort === null ? [] : `${hostPort}/${protocol}`)),
-  );
+  const port = firstRepeat(hostPortsOf(forwards));
   return port === undefined ? null : refuse('invalid', `the host port ${port} is given twice`, 'forwards');
 }
 
@@ -133,12 +141,10 @@ function checkTotal(request: InstanceRequest): Refused | null {
 
 function checkNames(cluster: Cluster, project: string, names: readonly string[]): Refused | null {
   for (const name of names) {
-    if (name.length > MAX_NAME_LENGTH) {
+    if (name.length > MAX_NAME_LENGTH)
       return refuse('invalid', `"${name}" would be longer than ${MAX_NAME_LENGTH} characters`, 'name');
-    }
-    if (!cluster.settings.allowDuplicateNames && cluster.instances.named(name, project).length > 0) {
+    if (!cluster.settings.allowDuplicateNames && cluster.instances.named(name, project).length > 0)
       return refuse('name-taken', `the project ${project} already has an instance named "${name}"`, 'name');
-    }
   }
   return null;
 }

@@ -14,11 +14,11 @@ export function expireDeadline(cluster: Cluster, command: ExpireDeadline): Decis
   const instance = cluster.instances.get(command.instance);
   // The instance may have moved on since the monitor's timer fired.
   const deadline = instance && deadlinesOf(instance).find(({ setAfter }) => setAfter === command.setAfter);
-  const fact = deadline && wayOut(cluster, instance, deadline);
+  const fact = deadline && afterDeadline(cluster, instance, deadline);
   return accept(fact ? [fact] : []);
 }
 
-function wayOut(cluster: Cluster, instance: Instance, { kind, ms }: Deadline): StepFact | null {
+function afterDeadline(cluster: Cluster, instance: Instance, { kind, ms }: Deadline): StepFact | null {
   const { run, job } = instance;
   const tooSlow = `it took more than ${describeMs(ms)}`;
   const stalled = `it made no progress for ${describeMs(ms)}`;
@@ -37,9 +37,8 @@ function wayOut(cluster: Cluster, instance: Instance, { kind, ms }: Deadline): S
       return recover({ code: 'suspend-failed', error: stalled });
     case 'start':
     case 'shutdown':
+      if (!run) return null;
       // The run may exist for all we know, so it keeps its room until the host says that it is gone.
-      return (
-        run && stepWithRun(cluster, 'instance.overdue', instance, { run: { ...run, want: 'gone', overdue: kind } })
-      );
+      return stepWithRun(cluster, 'instance.overdue', instance, { run: { ...run, want: 'gone', overdue: kind } });
   }
 }

@@ -1,7 +1,6 @@
 import { type Refused, type RefusedFor, refuseFor, theOne } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
-import { type Decider, deciderOf, type EntityRule } from '../../cluster/decision';
-import { instanceStream } from '../../entities/instance/events';
+import { decidersAbout, type EntityRule } from '../../cluster/decision';
 import type { Instance } from '../../entities/instance/instance';
 
 export type InstanceRef = Readonly<{ project: string; instance: string }>;
@@ -20,5 +19,4 @@ export const busyDisks = ({ spec, job }: Instance): RefusedFor | null =>
 
 export type Rule<Options = unknown> = EntityRule<Instance, Options>;
 
-export const aboutInstance = <Options>(rule: Rule<Options>): Decider<InstanceRef & Options> =>
-  deciderOf<Instance, InstanceRef & Options>(findInstance, instanceStream, rule);
+export const aboutInstance = decidersAbout('instance', findInstance);

@@ -34,7 +34,7 @@ export const originOf = (instance: Instance): Origin => ({
 });
 
 /** The instance that was exported, or an earlier import of it. */
-const livesOn = ({ instances }: Cluster, { cloudInitId }: Identity): boolean =>
+const stillExists = ({ instances }: Cluster, { cloudInitId }: Identity): boolean =>
   [...instances.values()].some((instance) => cloudInitIdOf(instance) === cloudInitId);
 
 const whereFree = ({ instances }: Cluster, { network, mac, address }: Partial<Nic>): Partial<Nic> => ({
@@ -68,7 +68,7 @@ export function importInstance(cluster: Cluster, command: ImportInstance, contex
   });
   const diskMiB = Math.max(asked.diskMiB ?? 0, root.virtualMiB);
   const spec = { ...asked, imageDigest: root.digest, variablesDigest, diskMiB, disks };
-  const isClone = origin !== undefined && livesOn(cluster, origin.identity);
+  const isClone = origin !== undefined && stillExists(cluster, origin.identity);
   const identity = isClone ? null : (origin?.identity ?? null);
   const nics = request.nics?.map((nic) => (isClone ? { network: nic.network } : whereFree(cluster, nic)));
   const kept = { ...request, count: undefined, nics, userData: identity ? request.userData : undefined };

@@ -25,20 +25,12 @@ export function placeInstance(cluster: Cluster, command: PlaceInstance, { newId 
   return accept([placed(cluster, instance, newRun(newId(), host.name, instance.spec.ha))]);
 }
 
-export function placed(
-  cluster: Cluster,
-  instance: Instance,
-  run: Run,
-  changes: Partial<InstanceStatus> = {},
-): StepFact {
+type Changes = Partial<InstanceStatus>;
+
+export function placed(cluster: Cluster, instance: Instance, run: Run, changes: Changes = {}): StepFact {
   const { memory = instance.memory } = changes;
   const applied = memory ? {} : appliedOn(cluster, instance, run.host);
   const visited = withHost(instance.visited, run.host);
-  return stepWithRun(cluster, 'instance.placed', instance, {
-    ...changes,
-    ...applied,
-    ...(instance.builtDisks && { builtDisks: null }),
-    run,
-    visited,
-  });
+  const built = instance.builtDisks && { builtDisks: null };
+  return stepWithRun(cluster, 'instance.placed', instance, { ...changes, ...applied, ...built, run, visited });
 }

@@ -1,6 +1,6 @@
 import { refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
-import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import type { Instance, Run } from '../../entities/instance/instance';
 import { inTurn, type Transition } from '../../entities/instance/steps';
 import { abortMigration } from '../runs/end-migration';
@@ -60,10 +60,9 @@ export const restartInstance = aboutInstance((instance, _command, cluster) => {
 
 /** The gateway makes the call once this is in the log. Its arguments may hold a password. */
 export const noteMonitorCall = aboutInstance<MonitorCall>((instance, command) => {
-  if (instance.state !== 'running' && instance.state !== 'paused') {
+  if (instance.state !== 'running' && instance.state !== 'paused')
     return wrongState(instance, 'take a monitor call', 'running', 'paused');
-  }
-  const fact = withDetails(sameStateStep('instance.monitored', instance), { execute: command.execute });
+  const fact = sameStateStep('instance.monitored', instance, {}, { execute: command.execute });
   return [{ ...fact, private: { qmpArguments: command.arguments } }];
 });
 

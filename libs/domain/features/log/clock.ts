@@ -1,9 +1,9 @@
 // The log's time. It is the wall clock's for as long as a monotonic clock bears that out, and otherwise goes on at the
 // monotonic clock's pace. Bills follow it, and it never goes back, so one jump of the wall clock must not get into it.
-import { streamOf } from '../../basics/entity';
 import type { Cluster } from '../../cluster/cluster';
-import { accept, type Decision } from '../../cluster/decision';
+import { acceptOne, type Decision } from '../../cluster/decision';
 import type { ClockMark, Uptime } from '../../entities/root/clock-mark';
+import { rootStream } from '../../entities/root/root';
 
 export type MachineTime = Uptime & Readonly<{ wallMs: number }>;
 
@@ -20,13 +20,9 @@ export const BELIEVED_DOWNTIME_MS = 30 * DAY_MS;
 /** An idle log gets an event this often, or a reboot could not tell idleness from a jump. */
 export const LONGEST_SILENCE_MS = 7 * DAY_MS;
 
-export const markAt = ({ boot, uptimeMs }: Uptime, at: number, unseenMs = 0): ClockMark => ({
-  boot,
-  uptimeMs,
-  at,
-  unseenMs,
-  waits: false,
-});
+export function markAt({ boot, uptimeMs }: Uptime, at: number, unseenMs = 0): ClockMark {
+  return { boot, uptimeMs, at, unseenMs, waits: false };
+}
 
 const timeFrom = (mark: ClockMark, uptimeMs: number): number => mark.at + uptimeMs - mark.uptimeMs;
 
@@ -54,7 +50,5 @@ export function resumeClock(cluster: Cluster, machine: MachineTime, heard?: Cloc
   return known.waits ? known : markAt(machine, last, known.unseenMs);
 }
 
-export function setClock({ root }: Cluster, { clock }: Readonly<{ clock: ClockMark }>): Decision {
-  const stream = streamOf('cluster', root.id);
-  return accept([{ type: 'cluster.clock-set', stream, data: { clock } }], [stream]);
-}
+export const setClock = ({ root }: Cluster, { clock }: Readonly<{ clock: ClockMark }>): Decision =>
+  acceptOne({ type: 'cluster.clock-set', stream: rootStream(root), data: { clock } });

@@ -21,15 +21,11 @@ export type Erasure = Readonly<{
 }>;
 
 /** What remains is enough to show a group as it was. */
-function redacted({ blueprint, care: healthPolicy, ...revision }: Revision): Revision {
-  const checks = healthPolicy?.checks.map((check) => (check.kind === 'exec' ? { ...check, command: [] } : check)) ?? [];
-  const drains = healthPolicy?.drains.map((drain) => ({ ...drain, command: [] })) ?? [];
-  return {
-    ...revision,
-    blueprint: withoutSecrets(blueprint),
-    userData: null,
-    care: healthPolicy && { ...healthPolicy, checks, drains },
-  };
+function redacted({ blueprint, care, ...revision }: Revision): Revision {
+  const checks = care?.checks.map((check) => (check.kind === 'exec' ? { ...check, command: [] } : check)) ?? [];
+  const drains = care?.drains.map((drain) => ({ ...drain, command: [] })) ?? [];
+  const healthPolicy = care && { ...care, checks, drains };
+  return { ...revision, blueprint: withoutSecrets(blueprint), userData: null, care: healthPolicy };
 }
 
 const hasSecrets = (entity: Entities[Kind]): boolean => 'secrets' in entity && Object.keys(entity.secrets).length > 0;

@@ -3,7 +3,7 @@ import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
 import { DEFAULT_NETWORK, NO_OPTIONS } from '../../entities/network/network';
 import { DEFAULT_PROJECT, PLAIN_PROJECT, projectFact } from '../../entities/project/project';
-import type { Root } from '../../entities/root/root';
+import { type Root, rootStream } from '../../entities/root/root';
 import { DEFAULT_SETTINGS } from '../../entities/root/settings';
 import { ADMIN_USER, PLAIN_USER, userFact } from '../../entities/user/user';
 import { forgetRemovedHosts } from '../hosts/rehome';
@@ -16,19 +16,16 @@ export function openLog(cluster: Cluster, { release, clock = null }: OpenLog, { 
     // Settings that are new in this release get their defaults here, since folds apply none.
     const settings = { ...DEFAULT_SETTINGS, ...cluster.settings };
     return accept([
-      { type: 'cluster.opened', stream: streamOf('cluster', cluster.root.id), data: { release, settings, clock } },
+      { type: 'cluster.opened', stream: rootStream(cluster.root), data: { release, settings, clock } },
       ...forgetRemovedHosts(cluster),
     ]);
   }
   const data = { generation: 1, release, settings: DEFAULT_SETTINGS, clock };
+  const network = { name: DEFAULT_NETWORK, kind: 'user', ...NO_OPTIONS } as const;
   return accept([
     { type: 'cluster.created', stream: streamOf('cluster', newId()), data },
     projectFact('project.created', { id: newId(), name: DEFAULT_PROJECT, ...PLAIN_PROJECT }),
     userFact('user.created', { id: newId(), name: ADMIN_USER, ...PLAIN_USER }),
-    {
-      type: 'network.created',
-      stream: streamOf('network', newId()),
-      data: { name: DEFAULT_NETWORK, kind: 'user', ...NO_OPTIONS },
-    },
+    { type: 'network.created', stream: streamOf('network', newId()), data: network },
   ]);
 }

@@ -51,9 +51,8 @@ export function beginMigration(cluster: Cluster, command: BeginMigration): Decis
   const instance = cluster.instances.get(command.instance);
   if (!instance?.run || instance.migration?.phase !== 'queued') return accept([]);
   const { run, migration } = instance;
-  if (cluster.hosts.named(migration.target.host)[0]?.cordoned) {
+  if (cluster.hosts.named(migration.target.host)[0]?.cordoned)
     return accept(inTurn(instance, abortMigration(cluster, 'that host was cordoned while it waited')));
-  }
   if (!hasSlot(cluster, run.host, migration.target.host)) return refuse('conflict', 'it is not its turn');
   return accept([progressed(cluster, instance, run, { ...migration, phase: 'preparing' })]);
 }

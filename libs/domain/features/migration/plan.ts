@@ -42,7 +42,7 @@ export function planMigration(
   if (isRefused(move)) return move;
   const host =
     request.host === undefined
-      ? (unlessPinned(move.demand) ?? choose(cluster, move, siblingKeyOf(instance), request.avoid))
+      ? (unlessPinned(move.demand) ?? choose(cluster, instance, move, request.avoid))
       : check(cluster, move, request.host);
   return isRefused(host) ? host : { host: host.name, copyTo: move.copyTo };
 }
@@ -70,13 +70,9 @@ export const whyNowhereElse = (roomIndex: RoomIndex, want: Want, source: Host): 
     ? { code: 'no-room-elsewhere', obstacles: roomIndex.explain(want, source.name) }
     : { code: 'no-other-host' };
 
-function moveOf(
-  cluster: Cluster,
-  instance: Instance,
-  from: string,
-  storage = instance.spec.storage,
-): Move | RefusedFor {
+function moveOf(cluster: Cluster, instance: Instance, from: string, asked?: Storage): Move | RefusedFor {
   const { spec } = instance;
+  const storage = asked ?? spec.storage;
   const copyTo = storage === 'shared' && spec.storage === 'shared' ? null : storage;
   const [source] = cluster.hosts.named(from);
   if (!source?.profile?.features.includes('migration'))
@@ -84,47 +80,33 @@ function moveOf(
   if (spec.ha && storage === 'local') return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
   if (copyTo && instance.snapshots.length > 0)
     return refuseFor('conflict', { code: 'has-snapshots', instance: spec.name });
-  return busyDisks(instance) ?? { source, copyTo, demand: demandToMove(cluster, instance, source, storage, copyTo) };
+  return busyDisks(instance) ?? { source, copyTo, demand: demandToMove(cluster, instance, source, copyTo) };
 }
 
-function demandToMove(
-  cluster: Cluster,
-  instance: Instance,
-  source: Host,
-  storage: Storage,
-  copyTo: Storage | null,
-): Demand {
+function demandToMove(cluster: Cluster, instance: Instance, source: Host, copyTo: Storage | null): Demand {
+  const storage = copyTo ?? 'shared';
   const demand = demandOf(cluster, { ...instance, spec: { ...instance.spec, storage } });
-  const features = [...demand.needs.features, 'migration'];
-  return {
-    ...demand,
-    needs: {
-      ...demand.needs,
-      features,
-      cpuPool: source.cpuPool,
-      accelerator: source.profile?.accelerator ?? null,
-      processor: processorSeenBy(instance, source),
-      hardware: neededToCarryOn(instance),
-    },
-    newDisks: { storage, sizeMiB: copyTo ? totalMiB(disksOf(instance)) : 0 },
-    disksOn: null,
+  const needs = {
+    ...demand.needs,
+    features: [...demand.needs.features, 'migration'],
+    cpuPool: source.cpuPool,
+    accelerator: source.profile?.accelerator ?? null,
+    processor: processorSeenBy(instance, source),
+    hardware: neededToCarryOn(instance),
   };
+  return { ...demand, needs, newDisks: { storage, sizeMiB: copyTo ? totalMiB(disksOf(instance)) : 0 }, disksOn: null };
 }
 
 const unlessPinned = ({ pinnedTo }: Demand): RefusedFor | null =>
   pinnedTo === null ? null : refuseFor('no-room', { code: 'pinned', host: pinnedTo });
 
-function choose(
-  cluster: Cluster,
-  { source, demand }: Move,
-  siblingKey: string | null,
-  avoid: readonly string[] = [],
-): Pick<Host, 'name'> | Refused {
+function choose(cluster: Cluster, instance: Instance, move: Move, avoid: readonly string[] = []): Room | Refused {
+  const { source, demand } = move;
   const rooms = [...roomIndexOf(cluster).rooms.values()].filter(({ name }) => name !== source.name);
   const type = typeOfRole(demand.needs.role);
   const countOn = ({ name }: Room): number => cluster.instances.on(name).types.get(type) ?? 0;
   const untried = rooms.filter(({ name }) => !avoid.includes(name));
-  const siblingsOn = siblingTallyOf(cluster).of(siblingKey);
+  const siblingsOn = siblingTallyOf(cluster).of(siblingKeyOf(instance));
   const room = chooseNewHost(untried, demand, countOn, siblingsOn) ?? chooseNewHost(rooms, demand, countOn, siblingsOn);
   return room ?? refuseFor('no-room', whyNoNewHost(rooms, demand));
 }

@@ -25,9 +25,8 @@ export class NicAllocator {
       const field = (name: string): string => `nics[${index}].${name}`;
       const network = findNetwork(this.cluster, request.network ?? DEFAULT_NETWORK, field('network'));
       if (isRefused(network)) return network;
-      if (network.projects?.includes(this.project) === false) {
+      if (network.projects?.includes(this.project) === false)
         return refuse('invalid', `${network.name} is not for the project ${this.project}`, field('network'));
-      }
       const mac = request.mac?.toLowerCase().replaceAll('-', ':');
       const { address = null } = request;
       const refusal =

@@ -1,9 +1,9 @@
 import { differences } from '../../basics/differences';
 import { streamOf } from '../../basics/entity';
-import { isRefused, notFound, refuse, type Refused, theOne } from '../../basics/refusal';
+import { notFound, refuse, type Refused, theOne } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { acceptOne, type Context, decidersAbout, type Decision } from '../../cluster/decision';
 import { faultOfCidr, isUsable, overlap, rangeOf } from '../../entities/network/ipv4';
 import {
   DEFAULT_NETWORK,
@@ -16,8 +16,8 @@ import type { InstanceRequest } from '../../values/instance-spec';
 import { checkSharing, isSameWire } from './sharing';
 
 export type CreateNetwork = Readonly<{ request: Partial<NetworkSpec> & Pick<NetworkSpec, 'name'> }>;
-export type NetworkRef = Readonly<{ network: string }>;
-export type ChangeNetwork = NetworkRef & Readonly<{ changes: Partial<NetworkOptions> }>;
+type NetworkRef = Readonly<{ network: string }>;
+type ChangeNetwork = Readonly<{ changes: Partial<NetworkOptions> }>;
 
 export const findNetwork = (cluster: Cluster, ref: string, field?: string): Network | Refused =>
   theOne(cluster.networks.matching(ref), 'network', ref, field);
@@ -30,30 +30,26 @@ export function createNetwork(cluster: Cluster, { request }: CreateNetwork, { ne
   if (cluster.networks.named(network.name).length > 0)
     return refuse('name-taken', `there is already a network "${network.name}"`, 'name');
   const stream = streamOf('network', newId());
-  return check(cluster, network) ?? accept([{ type: 'network.created', stream, data: network }], [stream]);
+  return check(cluster, network) ?? acceptOne({ type: 'network.created', stream, data: network });
 }
 
-export function changeNetwork(cluster: Cluster, command: ChangeNetwork): Decision {
-  const network = findNetwork(cluster, command.network);
-  if (isRefused(network)) return network;
-  const stream = streamOf('network', network.id);
+const aboutNetwork = decidersAbout('network', (cluster, { network }: NetworkRef) => findNetwork(cluster, network));
+
+export const changeNetwork = aboutNetwork<ChangeNetwork>((network, command, cluster) => {
   const changes = differences<NetworkOptions>(network, command.changes);
-  if (!changes) return accept([], [stream]);
+  if (!changes) return [];
   const rewired = (['bridge', 'vlan', 'cidr'] as const).find((field) => field in changes);
   const refusal = (rewired && inUse(cluster, network, rewired)) ?? check(cluster, { ...network, ...changes });
-  return refusal ?? accept([{ type: 'network.changed', stream, data: { name: network.name, ...changes } }], [stream]);
-}
+  const data = { name: network.name, ...changes };
+  return refusal ?? [{ type: 'network.changed', stream: streamOf('network', network.id), data }];
+});
 
-export function deleteNetwork(cluster: Cluster, command: NetworkRef): Decision {
-  const network = findNetwork(cluster, command.network);
-  if (isRefused(network)) return network;
-  const stream = streamOf('network', network.id);
+export const deleteNetwork = aboutNetwork((network, _command, cluster) => {
+  const refusal = inUse(cluster, network) ?? inTemplates(cluster, network);
   return (
-    inUse(cluster, network) ??
-    inTemplates(cluster, network) ??
-    accept([{ type: 'network.deleted', stream, data: { name: network.name } }], [stream])
+    refusal ?? [{ type: 'network.deleted', stream: streamOf('network', network.id), data: { name: network.name } }]
   );
-}
+});
 
 /** A later network of that name would get their instances, though it may not be for their project. */
 function inTemplates({ groups, services, networks }: Cluster, { id, name }: Network): Refused | null {
@@ -72,9 +68,8 @@ function inTemplates({ groups, services, networks }: Cluster, { id, name }: Netw
 
 function inUse(cluster: Cluster, { name }: Network, field?: string): Refused | null {
   const nics = cluster.instances.nicsOn(name);
-  return nics === 0
-    ? null
-    : refuse('in-use', `the network ${name} has ${nics === 1 ? 'a NIC' : `${nics} NICs`} on it`, field);
+  if (nics === 0) return null;
+  return refuse('in-use', `the network ${name} has ${nics === 1 ? 'a NIC' : `${nics} NICs`} on it`, field);
 }
 
 function check(cluster: Cluster, network: NetworkSpec): Refused | null {
@@ -101,12 +96,9 @@ function checkAddresses(cluster: Cluster, { name, bridge, vlan, cidr, gateway }:
     return refuse('invalid', `must be an address in ${cidr}`, 'gateway');
   if (gateway !== null && cluster.instances.hasAddress(name, gateway))
     return refuse('in-use', `an instance has ${gateway}`, 'gateway');
-  const rival = [...cluster.networks.values()].find(
-    (other) =>
-      other.name !== name &&
-      isSameWire(other, { bridge, vlan }) &&
-      other.cidr !== null &&
-      overlap(range, rangeOf(other.cidr)),
+  const onWire = [...cluster.networks.values()].filter((each) => isSameWire(each, { bridge, vlan }));
+  const rival = onWire.find(
+    (other) => other.name !== name && other.cidr !== null && overlap(range, rangeOf(other.cidr)),
   );
   return rival ? refuse('conflict', `overlaps the network ${rival.name}, which is on the same wire`, 'cidr') : null;
 }

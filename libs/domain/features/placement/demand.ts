@@ -137,11 +137,8 @@ export const misfitReason = (misfits: readonly Misfit[]): Reason | null =>
 export function explainPlacement(cluster: Cluster, instance: Instance): HostFit[] {
   const demand = demandOf(cluster, instance);
   return [...cluster.hosts.values()].map((host) => {
-    const itsOwn = host.name === instance.run?.host;
-    const misfits = findMisfits(
-      roomOf(cluster, host),
-      itsOwn ? { ...demand, cores: 0, memoryMiB: 0, apartKey: null, ports: [] } : demand,
-    );
-    return hostFit(host, misfitReason(misfits));
+    const isOwn = host.name === instance.run?.host;
+    const asked = isOwn ? { ...demand, cores: 0, memoryMiB: 0, apartKey: null, ports: [] } : demand;
+    return hostFit(host, misfitReason(findMisfits(roomOf(cluster, host), asked)));
   });
 }

@@ -31,12 +31,7 @@ export function processorSeenBy({ hardware }: Instance, { profile }: Pick<Host, 
 }
 
 /** `kept` if the host has it. Otherwise its best that the whole pool has, or its very best if they share none. */
-function choose(
-  kind: 'cpus' | 'machines',
-  kept: string | null,
-  own: HardwareOffer,
-  pool: readonly HardwareOffer[],
-): string {
+function choose(kind: 'cpus' | 'machines', kept: string | null, own: HardwareOffer, pool: HardwareOffer[]): string {
   if (kept !== null && (kept === HOST_CPU || own[kind].includes(kept))) return kept;
   return own[kind].find((name) => pool.every((offer) => offer[kind].includes(name))) ?? own[kind][0];
 }

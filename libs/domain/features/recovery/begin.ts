@@ -1,12 +1,12 @@
 // The log has lost its end, through a restore or a promotion. What it has as under way may since have been finished or
 // called off, and doing it again could revert a disk twice or delete the only copy of one. So all of that is let go.
-import { streamOf } from '../../basics/entity';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
 import type { ClusterFact } from '../../cluster/events';
-import { type Host, hostStream } from '../../entities/host/host';
+import { type Host, hostFact } from '../../entities/host/host';
 import { withDetails } from '../../entities/instance/events';
 import { inTurn, type Transition } from '../../entities/instance/steps';
+import { rootStream } from '../../entities/root/root';
 import { endJob } from '../disks/jobs';
 import { pauseGroup } from '../groups/manage';
 import { leftoverOf } from '../runs/end-migration';
@@ -37,7 +37,7 @@ export function beginGeneration(cluster: Cluster, command: BeginGeneration, cont
     return paused.ok ? paused.facts : [];
   });
   return accept([
-    { type: 'cluster.restored', stream: streamOf('cluster', cluster.root.id), data },
+    { type: 'cluster.restored', stream: rootStream(cluster.root), data },
     ...[...cluster.hosts.values()].flatMap(awaitHost),
     ...[...cluster.instances.values()].flatMap((instance) => inTurn(instance, dropJob, dropMigration(cluster))),
     ...pauses,
@@ -46,12 +46,10 @@ export function beginGeneration(cluster: Cluster, command: BeginGeneration, cont
 }
 
 /** A drain ends, and the host stays cordoned. */
-function awaitHost(host: Host): ClusterFact[] {
-  const types = host.drain
-    ? (['host.uncordoned', 'host.cordoned', 'host.awaited'] as const)
-    : (['host.awaited'] as const);
-  return types.map((type) => ({ type, stream: hostStream(host), data: { name: host.name } }));
-}
+const awaitHost = (host: Host): ClusterFact[] => [
+  ...(host.drain ? [hostFact('host.uncordoned', host), hostFact('host.cordoned', host)] : []),
+  hostFact('host.awaited', host),
+];
 
 const dropJob: Transition = (instance) =>
   instance.job && endJob({ job: instance.job.id, error: CAUSE, digests: [] })(instance);

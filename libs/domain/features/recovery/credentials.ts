@@ -2,12 +2,10 @@
 // So none of them is honoured in a new generation. An admin confirms the tokens, and hands out new join tokens.
 import type { Cluster } from '../../cluster/cluster';
 import type { ClusterFact } from '../../cluster/events';
-import { hostStream } from '../../entities/host/host';
+import { hostFact } from '../../entities/host/host';
 import { tokenFact } from '../../entities/token/token';
 
 export const distrustCredentials = ({ tokens, hosts }: Cluster): ClusterFact[] => [
   ...[...tokens.values()].filter(({ confirmed }) => confirmed).map((token) => tokenFact('token.suspended', token)),
-  ...[...hosts.values()].flatMap((host): ClusterFact[] =>
-    host.secrets.invitation ? [{ type: 'host.uninvited', stream: hostStream(host), data: { name: host.name } }] : [],
-  ),
+  ...[...hosts.values()].filter(({ secrets }) => secrets.invitation).map((host) => hostFact('host.uninvited', host)),
 ];

@@ -5,20 +5,22 @@ import { isName, listNames } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
 import { accept, type Context, type Decision } from '../../cluster/decision';
 import type { ClusterFact } from '../../cluster/events';
-import { hostStream } from '../../entities/host/host';
-import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
+import { hostFact } from '../../entities/host/host';
+import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import { extraVolumeOf } from '../../entities/instance/files';
 import { type Instance, isEnding, type Run } from '../../entities/instance/instance';
-import { lastKeptOf, resumePoint } from '../../entities/root/root';
+import { lastKeptOf, resumePoint, rootStream } from '../../entities/root/root';
 import type { RunReport } from '../../values/run-report';
-import { aboutHost, type HostRef } from '../hosts/find';
+import { aboutHost } from '../hosts/find';
 import { isPausedOnOrders } from '../reports/adopt-run';
 import { stepWithRun } from '../runs/with-run';
 import { destroyed, queued, stopped } from '../runs/without-run';
 import type { Seen } from './begin';
 
+type Reported = Pick<RunReport, 'run' | 'state' | 'reason'>;
+
 /** `runs` is the whole list. */
-export type RecoverHost = HostRef & Readonly<{ runs: readonly Pick<RunReport, 'run' | 'state' | 'reason'>[] }>;
+type RecoverHost = Readonly<{ runs: readonly Reported[] }>;
 export type RecallHost = Readonly<{ name: string; seen: Seen }>;
 export type EndRecovery = Readonly<{ waive?: boolean }>;
 
@@ -27,23 +29,17 @@ export const recoverHost = aboutHost<RecoverHost>((host, { runs }, cluster) => {
   const reports = new Map(runs.map((report) => [report.run, report]));
   // A simulated host keeps no records, and takes the log's word for its guests.
   const isSimulated = host.profile?.accelerator === 'simulated';
-  const here = [...cluster.instances.on(host.name).instances.values()];
-  const steps = here.flatMap((instance) => {
+  const steps = cluster.instances.guestsOn(host.name).flatMap((instance) => {
     const { run } = instance;
     const report = run && reports.get(run.id);
     if (report) return asReported(cluster, instance, run, report) ?? [];
     return run && !isSimulated ? asMissing(instance, run) : [];
   });
-  return [...steps, { type: 'host.recovered', stream: hostStream(host), data: { name: host.name } }];
+  return [...steps, hostFact('host.recovered', host)];
 });
 
 /** A pause or an unpause may be among the lost events. An order to end a run is never taken back, and so it stands. */
-function asReported(
-  cluster: Cluster,
-  instance: Instance,
-  run: Run,
-  report: RecoverHost['runs'][number],
-): StepFact | null {
+function asReported(cluster: Cluster, instance: Instance, run: Run, report: Reported): StepFact | null {
   const want = isPausedOnOrders(report) ? 'paused' : 'running';
   const isExecuting = report.state === 'running' || report.state === 'paused';
   if (!isExecuting || run.want === want || isEnding(run)) return null;
@@ -76,12 +72,17 @@ const awaitedHosts = ({ hosts }: Cluster): string[] =>
   [...hosts.values()].flatMap(({ name, awaited }) => (awaited ? name : []));
 
 export function endRecovery(cluster: Cluster, { waive = false }: EndRecovery): Decision {
-  const stream = streamOf('cluster', cluster.root.id);
+  const stream = rootStream(cluster.root);
   if (!cluster.root.recovering) return accept([], [stream]);
   const waived = awaitedHosts(cluster);
   if (waived.length > 0 && !waive) return refuse('wrong-state', `${listNames(waived)} have yet to report`);
   const successions = [...cluster.instances.values()].flatMap((instance) => succession(cluster, instance));
   return accept([...successions, { type: 'cluster.recovered', stream, data: { waived } }], [stream]);
+}
+
+function notYet(cause: string): Refused {
+  const advice = 'Try again once the hosts have reported; `drover status` names them';
+  return refuse('wrong-state', `the log was restored, and ${cause}. ${advice}`);
 }
 
 /** In the lost events a member may have left its disks to a successor, which would lose them if it were destroyed now. */
@@ -91,9 +92,7 @@ export function checkInheritedDisks({ root, instances }: Cluster, facts: readonl
     type === 'instance.destroying' || type === 'instance.destroyed' ? (instances.get(idOf(stream)) ?? []) : [],
   );
   const name = doomed.find(({ member, spec }) => member?.logicalId && spec.disks.length > 0)?.spec.name;
-  if (name === undefined) return null;
-  const cause = `the log was restored, and a newer member may have the disks of ${name}`;
-  return refuse('wrong-state', `${cause}. Try again once the hosts have reported; \`drover status\` names them`);
+  return name === undefined ? null : notYet(`a newer member may have the disks of ${name}`);
 }
 
 /** Until a host has reported a guest, it may be anywhere and in any state, whatever the log says. */
@@ -102,9 +101,7 @@ export function checkReported({ root, hosts, instances }: Cluster, streams: read
   const isUnreported = ({ run, serial }: Instance): boolean =>
     run ? hosts.named(run.host).some(({ awaited }) => awaited) : serial <= lastKeptOf(root);
   const name = streams.flatMap((stream) => instances.get(idOf(stream)) ?? []).find(isUnreported)?.spec.name;
-  if (name === undefined) return null;
-  const cause = `the log was restored, and no host has reported ${name} yet`;
-  return refuse('wrong-state', `${cause}. Try again once the hosts have reported; \`drover status\` names them`);
+  return name === undefined ? null : notYet(`no host has reported ${name} yet`);
 }
 
 /** An instance whose disks or name an adopted one has was destroyed in the lost events. Nothing of it is deleted now. */
@@ -117,7 +114,6 @@ function succession(cluster: Cluster, old: Instance): ClusterFact[] {
   const hasItsDisks = successor.inherited?.volume === extraVolumeOf(old);
   if (!hasItsDisks && (old.run || cluster.settings.allowDuplicateNames)) return [];
   const { member } = old;
-  const enlisted =
-    member && withDetails(sameStateStep('instance.enlisted', successor, { member }), { group: member.group });
-  return [destroyed(old, []), ...(enlisted ? [enlisted] : [])];
+  const enlisted = member ? [sameStateStep('instance.enlisted', successor, { member }, { group: member.group })] : [];
+  return [destroyed(old, []), ...enlisted];
 }

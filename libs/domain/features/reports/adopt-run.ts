@@ -68,12 +68,7 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   return [...missingOwners(cluster, instance, context), created(instance, { userData: guest.userData }), adopted];
 });
 
-function isAdoptable(
-  cluster: Cluster,
-  host: Host,
-  command: AdoptRun,
-  history: ReadonlySet<string> | undefined,
-): boolean {
+function isAdoptable(cluster: Cluster, host: Host, command: AdoptRun, history?: ReadonlySet<string>): boolean {
   const { report, guest } = command;
   // A migration's target executes only on a logged switch-over, and its memory may be stale by now.
   if (guest.incoming && report.state === 'starting') return false;
@@ -128,10 +123,8 @@ function preferred({ name, awaited }: Host, { preferences }: GuestSummary, known
 }
 
 /** Only the host knows what this run was built with, which is what a migration must build again. */
-function builtAs(
-  { id, spec }: InstanceDraft,
-  { hardware = VERSION_1, identity }: GuestSummary,
-): Partial<InstanceStatus> {
+function builtAs({ id, spec }: InstanceDraft, guest: GuestSummary): Partial<InstanceStatus> {
+  const { hardware = VERSION_1, identity } = guest;
   return {
     hardware,
     ...(hardware.version === 2 && spec.cpu === null && { defaultCpu: hardware.cpu }),
@@ -142,10 +135,8 @@ function builtAs(
 function disksIn(instance: InstanceDraft, guest: GuestSummary): Pick<InstanceStatus, 'volume' | 'inherited'> {
   const { volume = instance.volume, extraVolume = volume } = guest;
   const disks = instance.spec.disks.map(({ name }) => name);
-  return {
-    volume,
-    inherited: extraVolume === volume || !extraVolume ? instance.inherited : { volume: extraVolume, disks },
-  };
+  const inherited = extraVolume === volume || !extraVolume ? instance.inherited : { volume: extraVolume, disks };
+  return { volume, inherited };
 }
 
 /** The lost events may have deleted a project or a user and made a namesake, whose guests are not the earlier one's. */
@@ -166,32 +157,16 @@ function describe(cluster: Cluster, host: Host, { instance: id, guest, report }:
   const isFree = (name: string): boolean =>
     isName(name) && (mayShare || cluster.instances.named(name, project).length === 0);
   const name = [guest.name ?? '', `adopted-${id}`].find(isFree) ?? `adopted-${cluster.position + 1}`;
-  const { imageDigest = null } = guest;
+  const { imageDigest = null, forwards = report.forwards, disks = [], nics = [] } = guest;
   const image = [...cluster.images.values()].find(({ digest }) => digest === imageDigest)?.name ?? null;
   // With no image there would be nothing to start it from again.
-  const request = {
-    driver: host.profile?.drivers[0],
-    ...guest,
-    name,
-    forwards: guest.forwards ?? report.forwards,
-    autostart: imageDigest !== null,
-  };
-  const spec = {
-    ...withDefaults(request),
-    ...preferred(host, guest),
-    image,
-    imageDigest,
-    disks: guest.disks ?? [],
-    nics: guest.nics ?? [],
-  };
+  const request = { driver: host.profile?.drivers[0], ...guest, name, forwards, autostart: imageDigest !== null };
+  const spec = { ...withDefaults(request), ...preferred(host, guest), image, imageDigest, disks, nics };
   return { id, project, user, spec, ...UNPLACED };
 }
 
-function missingOwners(
-  { projects, users }: Cluster,
-  { project, user }: InstanceDraft,
-  { newId }: Context,
-): ClusterFact[] {
+function missingOwners(cluster: Cluster, { project, user }: InstanceDraft, { newId }: Context): ClusterFact[] {
+  const { projects, users } = cluster;
   const facts: ClusterFact[] = [];
   if (projects.named(project).length === 0)
     facts.push(projectFact('project.created', { id: newId(), name: project, ...PLAIN_PROJECT }));

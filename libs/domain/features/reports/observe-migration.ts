@@ -1,16 +1,15 @@
 // What the two hosts report of a migration. QEMU resumes a source by itself only if sending fails, and such a source
 // never reports `sent`. So once both ends have spoken, neither run executes until the log decides.
+import { Cluster } from '../../cluster/cluster';
 import type { StepFact } from '../../entities/instance/events';
 import type { Instance, Run } from '../../entities/instance/instance';
-import { endsRun } from '../../values/run-report';
+import { endsRun, type RunReport } from '../../values/run-report';
 import { abortMigration, progressed } from '../runs/end-migration';
-import type { Observation } from './observation';
 
-export function observeSending(
-  instance: Instance,
-  run: Run,
-  { cluster, report: { transfer } }: Observation,
-): StepFact | null {
+export type Observation = Readonly<{ cluster: Cluster; report: RunReport; now: number }>;
+
+export function observeSending(instance: Instance, run: Run, { cluster, report }: Observation): StepFact | null {
+  const { transfer } = report;
   const { migration } = instance;
   if (migration?.phase !== 'sending' || transfer?.attempt !== migration.target.id) return null;
   if (transfer.state === 'failed')
@@ -23,20 +22,13 @@ export function observeSending(
 export function observeTarget(instance: Instance, { cluster, report }: Observation): StepFact | null {
   const { run, migration } = instance;
   if (!run || migration?.target.id !== report.run || migration.phase === 'queued') return null;
-  if (endsRun(report)) {
+  if (endsRun(report))
     return abortMigration(cluster, report.reason ?? 'its run there ended', { targetHasEnded: true })(instance);
-  }
   const received = report.received === true;
-  if (migration.phase === 'sending') {
+  if (migration.phase === 'sending')
     return received && !migration.received ? progressed(cluster, instance, run, { ...migration, received }) : null;
-  }
   if (!report.listening) return null;
   const target = { ...migration.target, reportedAfter: cluster.position };
-  return progressed(cluster, instance, run, {
-    ...migration,
-    target,
-    phase: 'sending',
-    endpoint: report.listening,
-    received,
-  });
+  const endpoint = report.listening;
+  return progressed(cluster, instance, run, { ...migration, target, phase: 'sending', endpoint, received });
 }

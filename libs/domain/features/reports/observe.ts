@@ -8,8 +8,7 @@ import { endsRun } from '../../values/run-report';
 import { abortMigration } from '../runs/end-migration';
 import { recovered, stepWithRun } from '../runs/with-run';
 import { withoutLeftovers } from '../runs/without-run';
-import type { Observation } from './observation';
-import { observeSending, observeTarget } from './observe-migration';
+import { type Observation, observeSending, observeTarget } from './observe-migration';
 import { bootedOn, ended } from './run-ended';
 
 type Observer = (instance: Instance, observation: Observation) => StepFact | null;
@@ -43,14 +42,8 @@ const start: RunObserver = (instance, run, { cluster, report, now }) => {
       : null;
   }
   const { addresses = run.addresses, forwards = run.forwards } = report;
-  const running = {
-    ...run,
-    reportedAfter,
-    runningSince: run.runningSince ?? now,
-    arriving: undefined,
-    addresses,
-    forwards,
-  };
+  const runningSince = run.runningSince ?? now;
+  const running = { ...run, reportedAfter, runningSince, arriving: undefined, addresses, forwards };
   return stepWithRun(cluster, 'instance.running', instance, { ...bootedOn(instance, run.host), run: running }, true);
 };
 
@@ -59,53 +52,38 @@ const pause: RunObserver = (instance, run, { cluster, report }) => {
   const paused =
     report.state === 'paused' ? { reason: run.want === 'paused' ? null : (report.reason ?? null) } : undefined;
   if (!hasStarted(run) || report.state === 'starting' || isSame(paused, run.paused)) return null;
-  return stepWithRun(
-    cluster,
-    paused ? 'instance.paused' : 'instance.unpaused',
-    instance,
-    { run: { ...run, paused } },
-    true,
-  );
+  const type = paused ? 'instance.paused' : 'instance.unpaused';
+  return stepWithRun(cluster, type, instance, { run: { ...run, paused } }, true);
 };
 
-const failedSave: RunObserver = (instance, run, { cluster, report: { transfer } }) =>
-  run.want === 'suspended' && transfer?.state === 'failed' && transfer.attempt === run.saveAttempt
-    ? recovered(
-        cluster,
-        instance,
-        run,
-        { code: 'suspend-failed', error: transfer.reason ?? 'its host gave no reason' },
-        true,
-      )
-    : null;
+const failedSave: RunObserver = (instance, run, { cluster, report: { transfer } }) => {
+  if (run.want !== 'suspended' || transfer?.state !== 'failed' || transfer.attempt !== run.saveAttempt) return null;
+  const error = transfer.reason ?? 'its host gave no reason';
+  return recovered(cluster, instance, run, { code: 'suspend-failed', error }, true);
+};
 
 const addressing: RunObserver = (instance, run, { report }) => {
   const { addresses = run.addresses, forwards = run.forwards } = report;
   if (!hasStarted(run) || (isSameSet(addresses, run.addresses) && isSame(forwards, run.forwards))) return null;
-  return withDetails(sameStateStep('instance.addressed', instance, { run: { ...run, addresses, forwards } }), {
-    addresses,
-  });
+  return sameStateStep('instance.addressed', instance, { run: { ...run, addresses, forwards } }, { addresses });
 };
 
-const exposure: RunObserver = (instance, run, { cluster, report: { state, reason } }) =>
-  state === 'running' && hasStarted(run) && reason !== run.gateFault
-    ? withDetails(stepWithRun(cluster, 'instance.addressed', instance, { run: { ...run, gateFault: reason } }, true), {
-        addresses: run.addresses,
-      })
-    : null;
+const exposure: RunObserver = (instance, run, { cluster, report: { state, reason } }) => {
+  if (state !== 'running' || !hasStarted(run) || reason === run.gateFault) return null;
+  const fact = stepWithRun(cluster, 'instance.addressed', instance, { run: { ...run, gateFault: reason } }, true);
+  return withDetails(fact, { addresses: run.addresses });
+};
 
 const polling: RunObserver = (instance, run, { report: { poll } }) =>
   poll && hasStarted(run) && (poll.status !== run.poll?.status || poll.error !== run.poll.error)
     ? sameStateStep('instance.polled', instance, { run: { ...run, poll } })
     : null;
 
-const checking: RunObserver = (instance, run, { report: { health } }) =>
-  health && hasStarted(run) && run.want === 'running' && !isSame(health, run.health)
-    ? withDetails(sameStateStep('instance.checked', instance, { run: { ...run, health } }), {
-        health: health.state,
-        error: health.reason ?? undefined,
-      })
-    : null;
+const checking: RunObserver = (instance, run, { report: { health } }) => {
+  if (!health || !hasStarted(run) || run.want !== 'running' || isSame(health, run.health)) return null;
+  const details = { health: health.state, error: health.reason ?? undefined };
+  return sameStateStep('instance.checked', instance, { run: { ...run, health } }, details);
+};
 
 const draining: RunObserver = (instance, run, { report: { drained } }) => {
   const drain = openDrainOf(run);
@@ -113,10 +91,7 @@ const draining: RunObserver = (instance, run, { report: { drained } }) => {
   const { error } = drained;
   return error === null
     ? sameStateStep('instance.drained', instance, { run: { ...run, draining: { ...drain, done: true } } })
-    : withDetails(
-        sameStateStep('instance.drain-failed', instance, { run: { ...run, draining: { ...drain, error } } }),
-        { error },
-      );
+    : sameStateStep('instance.drain-failed', instance, { run: { ...run, draining: { ...drain, error } } }, { error });
 };
 
 const isSameSet = (a: readonly string[], b: readonly string[]): boolean =>

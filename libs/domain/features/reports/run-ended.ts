@@ -1,7 +1,7 @@
 // What becomes of an instance when its host reports that its run has ended.
 import type { Cluster } from '../../cluster/cluster';
 import type { StepFact } from '../../entities/instance/events';
-import { disksOf, memoryIdOf } from '../../entities/instance/files';
+import { type DiskOwner, disksOf, memoryIdOf } from '../../entities/instance/files';
 import { type Instance, type InstanceStatus, isEnding, type Run } from '../../entities/instance/instance';
 import type { RunReport } from '../../values/run-report';
 import { processorSeenBy } from '../placement/hardware';
@@ -15,25 +15,17 @@ const STABLE_AFTER_MS = 600_000;
 type Changes = Partial<InstanceStatus>;
 
 /** Once a guest has executed, its disks are there, and memory that was saved before no longer matches them. */
-export const bootedOn = (
-  instance: Pick<Instance, 'id' | 'spec' | 'volume' | 'madeDisks' | 'inherited'>,
-  host: string,
-): Changes => ({
-  home: host,
-  madeDisks: disksOf(instance).length,
-  memory: null,
-  cpuPool: null,
-  failedOn: [],
-});
+export function bootedOn(instance: DiskOwner, host: string): Changes {
+  return { home: host, madeDisks: disksOf(instance).length, memory: null, cpuPool: null, failedOn: [] };
+}
 
 export function ended(cluster: Cluster, instance: Instance, run: Run, report: RunReport, now: number): StepFact {
   if (instance.goal === 'destroyed') return destroyed(instance);
   const poweredOff = report.state === 'exited' && !isEnding(run);
   const booted = run.runningSince !== null || report.booted === true || poweredOff;
   const traces = booted ? bootedOn(instance, run.host) : {};
-  if (instance.goal === 'stopped') {
+  if (instance.goal === 'stopped')
     return stopped(instance, run.stoppedFor ?? (run.overdue === 'shutdown' ? { code: 'killed' } : null), traces);
-  }
   if (poweredOff) return stopped(instance, { code: 'powered-off' }, traces);
   if (run.overdue === 'start') return failedToStart(cluster, instance, run, 'it did not start in time', traces);
   if (isEnding(run)) return queued(instance, traces);

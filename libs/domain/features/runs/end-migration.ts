@@ -14,18 +14,9 @@ import {
 import type { Transition } from '../../entities/instance/steps';
 import { stepWithRun } from './with-run';
 
-export const leftoverOf = (
-  { spec }: Instance,
-  { id, host, guarded }: Run,
-  files: readonly HostFile[],
-): LeftoverRun => ({
-  id,
-  host,
-  guarded,
-  cores: spec.cores,
-  memoryMiB: spec.memoryMiB,
-  files,
-});
+export function leftoverOf({ spec }: Instance, { id, host, guarded }: Run, files: readonly HostFile[]): LeftoverRun {
+  return { id, host, guarded, cores: spec.cores, memoryMiB: spec.memoryMiB, files };
+}
 
 function switchOver(cluster: Cluster, instance: Instance, source: Run, { target, copyTo }: Migration): StepFact {
   const { host } = target;
@@ -57,7 +48,7 @@ export const abortMigration =
     const evacuations =
       drain === null || (phase === 'queued' && !cancelled) ? run.evacuations : { drain, failedOn, cancelled };
     const failure: ReasonData = {
-      code: cancelled ? 'migration-cancelled' : 'migration-failed',
+      code: `migration-${cancelled ? 'cancelled' : 'failed'}`,
       to: target.host,
       error: why,
     };

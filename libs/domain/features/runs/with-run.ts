@@ -49,21 +49,9 @@ export function stepWithRun(
 }
 
 /** The way back from a pause, an unpause or a suspend that failed: what is wanted is what is there. */
-export function recovered(
-  cluster: Cluster,
-  instance: InstanceDraft,
-  run: Run,
-  failure: Reason,
-  heard?: boolean,
-): StepFact {
-  const want = run.paused?.reason === null ? 'paused' : 'running';
-  return stepWithRun(
-    cluster,
-    'instance.recovered',
-    instance,
-    { goal: 'running', run: { ...run, want, setback: worded(failure) } },
-    heard,
-  );
+export function recovered(cluster: Cluster, instance: InstanceDraft, run: Run, why: Reason, heard?: boolean): StepFact {
+  const asItIs: Run = { ...run, want: run.paused?.reason === null ? 'paused' : 'running', setback: worded(why) };
+  return stepWithRun(cluster, 'instance.recovered', instance, { goal: 'running', run: asItIs }, heard);
 }
 
 export const isHostUp = (cluster: Cluster, host: string): boolean => cluster.hosts.named(host)[0]?.liveness === 'up';
@@ -95,10 +83,8 @@ function whileHeard(hosted: Hosted): Stage {
     return { state: 'suspending', reason: { code: 'waiting-to-suspend', host }, until: 'suspend' };
   if (!run.paused) {
     if (run.want === 'paused') return { state: 'pausing', reason: { code: 'waiting-to-pause', host }, until: 'pause' };
-    return {
-      state: 'running',
-      reason: gateFault === undefined ? failure : { code: 'network-fault', error: gateFault, cause: failure },
-    };
+    if (gateFault === undefined) return { state: 'running', reason: failure };
+    return { state: 'running', reason: { code: 'network-fault', error: gateFault, cause: failure } };
   }
   if (run.paused.reason !== null)
     return { state: 'paused', reason: { code: 'paused-by-host', error: run.paused.reason } };

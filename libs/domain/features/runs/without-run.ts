@@ -6,6 +6,7 @@ import type { Instance, InstanceStatus, LeftoverRun, Memory } from '../../entiti
 
 export type RunFailure = Extract<ReasonData, { code: 'start-failed' | 'resume-failed' | 'crashed' }>;
 
+type Failures = Readonly<{ cause: RunFailure; inARow: number }>;
 type Changes = Partial<InstanceStatus>;
 
 const NO_RUN = { run: null, deadline: null } as const;
@@ -14,14 +15,10 @@ const MAX_BACK_OFF_MS = 300_000;
 export const queued = (instance: Instance, changes: Changes = {}): StepFact =>
   step('instance.queued', instance, conditionOf('pending', null), { ...NO_RUN, goal: 'running', ...changes });
 
-export const stopped = (instance: Instance, reason: Reason | null, changes: Changes = {}): StepFact =>
-  step('instance.stopped', instance, conditionOf('stopped', reason), {
-    ...NO_RUN,
-    goal: 'stopped',
-    memory: null,
-    cpuPool: null,
-    ...changes,
-  });
+export function stopped(instance: Instance, reason: Reason | null, changes: Changes = {}): StepFact {
+  const status: Changes = { ...NO_RUN, goal: 'stopped', memory: null, cpuPool: null, ...changes };
+  return step('instance.stopped', instance, conditionOf('stopped', reason), status);
+}
 
 /** It is stopped, and neither its owner nor its guest asked for that. */
 export const isDownUnasked = ({ state, reasonCode }: Instance): boolean =>
@@ -53,17 +50,9 @@ export function withoutLeftovers(instance: Instance, hasEnded: (leftover: Leftov
 }
 
 /** Pending again, after a wait that doubles from one second with each failure in a row. */
-export function backingOff(
-  { position }: Cluster,
-  instance: Instance,
-  { cause, inARow }: Readonly<{ cause: RunFailure; inARow: number }>,
-  changes: Changes,
-): StepFact {
-  const ms = Math.min(1000 * 2 ** (inARow - 1), MAX_BACK_OFF_MS);
-  return step('instance.failed', instance, conditionOf('pending', { ...cause, retryMs: ms }), {
-    goal: 'running',
-    run: null,
-    deadline: { kind: 'back-off', ms, setAfter: position },
-    ...changes,
-  });
+export function backingOff(cluster: Cluster, instance: Instance, failures: Failures, changes: Changes): StepFact {
+  const ms = Math.min(1000 * 2 ** (failures.inARow - 1), MAX_BACK_OFF_MS);
+  const deadline = { kind: 'back-off', ms, setAfter: cluster.position } as const;
+  const condition = conditionOf('pending', { ...failures.cause, retryMs: ms });
+  return step('instance.failed', instance, condition, { goal: 'running', run: null, deadline, ...changes });
 }

@@ -4,7 +4,7 @@ import { accept, type Context, type Decision } from '../../cluster/decision';
 import type { ClusterFact } from '../../cluster/events';
 import type { Charm } from '../../entities/charm/charm';
 import { CHARM_NAME_RULE, isCharmName } from '../../entities/charm/url';
-import { serviceFact, type ServiceState, type ServiceStatus, serviceStream } from '../../entities/service/service';
+import { NEW_SERVICE, serviceFact, type ServiceState } from '../../entities/service/service';
 import { added } from '../../entities/unit/unit';
 import { changeSettings, type OptionChanges } from '../../values/charm-options';
 import { checkConstraints, mergeConstraints } from '../../values/constraints';
@@ -51,31 +51,16 @@ export function deployService(cluster: Cluster, { project, request }: DeployServ
   if (isRefused(config)) return config;
 
   const { userData, ...template } = withImage(cluster, charm, request.template ?? {});
-  const status: ServiceStatus = {
-    charm: charm.id,
-    subordinate: charm.subordinate,
-    forcesUpgrade: false,
-    constraints: constraints.text,
-    exposed: false,
-    template,
-    nextUnit: 0,
-    configVersion: 0,
-    goal: 'kept',
-  };
+  const { id, subordinate, url } = charm;
+  const status = { ...NEW_SERVICE, charm: id, subordinate, constraints: constraints.text, template };
   const secrets = { ...config, ...(userData !== undefined && { userData }) };
   const service = { id: context.newId(), name, project, user: context.actor, secrets, ...status };
   const units = charm.subordinate ? [] : newUnits(cluster, service, { count, to }, context);
   if (isRefused(units)) return units;
-  const deployed = serviceFact(
-    'service.deployed',
-    service,
-    { ...status, nextUnit: count },
-    { charm: charm.url, constraints: constraints.text },
-  );
-  return accept(
-    [{ ...deployed, private: secrets }, ...peerRelations(cluster, service, charm, context), ...units],
-    [serviceStream(service)],
-  );
+  const details = { charm: url, constraints: constraints.text };
+  const deployed = serviceFact('service.deployed', service, { ...status, nextUnit: count }, details);
+  const peers = peerRelations(cluster, service, charm, context);
+  return accept([{ ...deployed, private: secrets }, ...peers, ...units], [deployed.stream]);
 }
 
 /** It answers with the units. */
@@ -117,11 +102,8 @@ function checkName(cluster: Cluster, project: string, name: string): Refused | n
     return refuse('invalid', `must be at most ${MAX_SERVICE_NAME_LENGTH} ${CHARM_NAME_RULE}`, 'name');
   const [rival] = cluster.services.named(name, project);
   if (!rival) return null;
-  return refuse(
-    'name-taken',
-    `there is already a service "${name}"${rival.goal === 'kept' ? '' : ', which is being removed'}`,
-    'name',
-  );
+  const note = rival.goal === 'kept' ? '' : ', which is being removed';
+  return refuse('name-taken', `there is already a service "${name}"${note}`, 'name');
 }
 
 function checkSubordinate({ name, subordinate }: Charm, request: DeployRequest): Refused | null {
@@ -132,8 +114,6 @@ function checkSubordinate({ name, subordinate }: Charm, request: DeployRequest):
 /** Without one, the image is that which is named for one of the charm's series. */
 function withImage(cluster: Cluster, { series, project }: Charm, template: Template): Template {
   if (template.image || template.driver === 'sim') return template;
-  return {
-    ...template,
-    image: series.find((image) => !isRefused(findUsableImage(cluster, { project, image }))) ?? DEFAULT_IMAGE,
-  };
+  const image = series.find((name) => !isRefused(findUsableImage(cluster, { project, image: name })));
+  return { ...template, image: image ?? DEFAULT_IMAGE };
 }

@@ -1,8 +1,8 @@
 import assert from 'node:assert';
 import { refuse, type Refused, theOne } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
-import { type Decider, deciderOf, type EntityRule } from '../../cluster/decision';
-import { type Service, serviceStream } from '../../entities/service/service';
+import { decidersAbout } from '../../cluster/decision';
+import type { Service } from '../../entities/service/service';
 
 export type ServiceRef = Readonly<{ project: string; service: string }>;
 
@@ -19,5 +19,4 @@ export function serviceOf({ services }: Cluster, { service: id }: Readonly<{ ser
 export const unlessRemoving = ({ name, goal }: Service): Refused | null =>
   goal === 'kept' ? null : refuse('wrong-state', `${name} is being removed`);
 
-export const aboutService = <Options>(rule: EntityRule<Service, Options>): Decider<ServiceRef & Options> =>
-  deciderOf<Service, ServiceRef & Options>(findService, serviceStream, rule);
+export const aboutService = decidersAbout('service', findService);

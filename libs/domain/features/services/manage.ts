@@ -51,39 +51,31 @@ function constrained(cluster: Cluster, service: Service, text: string): ClusterF
     : [serviceFact('service.constrained', service, { constraints }, { constraints })];
 }
 
-export const upgradeService = aboutService<Readonly<{ charm?: string; force?: boolean }>>(
-  (service, command, cluster, context) => {
-    const { charm: ref = charmOf(cluster, service).name, force: forcesUpgrade = false } = command;
-    const charm = unlessRemoving(service) ?? findCharm(cluster, { project: service.project, charm: ref }, 'charm');
-    if (isRefused(charm)) return charm;
-    if (charm.id === service.charm && (service.forcesUpgrade || !forcesUpgrade)) return [];
-    return (
-      checkSuccessor(cluster, service, charm) ?? [
-        serviceFact('service.upgraded', service, { charm: charm.id, forcesUpgrade }, { charm: charm.url }),
-        ...configured(service, settingsThatFit(charm.options, service.secrets.settings)),
-        ...peerRelations(cluster, service, charm, context),
-      ]
-    );
-  },
-);
+type Upgrade = Readonly<{ charm?: string; force?: boolean }>;
 
-function checkSuccessor(cluster: Cluster, service: Service, charm: Charm): Refused | null {
+export const upgradeService = aboutService<Upgrade>((service, command, cluster, context) => {
+  const { charm: ref = charmOf(cluster, service).name, force: forcesUpgrade = false } = command;
+  const charm = unlessRemoving(service) ?? findCharm(cluster, { project: service.project, charm: ref }, 'charm');
+  if (isRefused(charm)) return charm;
+  if (charm.id === service.charm && (service.forcesUpgrade || !forcesUpgrade)) return [];
+  const misfit = whyNotSuccessor(cluster, service, charm);
+  if (misfit !== null) return refuse('conflict', `${charm.url} ${misfit}`, 'charm');
+  return [
+    serviceFact('service.upgraded', service, { charm: charm.id, forcesUpgrade }, { charm: charm.url }),
+    ...configured(service, settingsThatFit(charm.options, service.secrets.settings)),
+    ...peerRelations(cluster, service, charm, context),
+  ];
+});
+
+function whyNotSuccessor(cluster: Cluster, service: Service, charm: Charm): string | null {
   if (charm.subordinate !== service.subordinate)
-    return refuse(
-      'conflict',
-      `${charm.url} is ${charm.subordinate ? '' : 'not '}subordinate, unlike ${service.name}`,
-      'charm',
-    );
+    return `is ${charm.subordinate ? '' : 'not '}subordinate, unlike ${service.name}`;
   const endpoints = endpointsOf(charm);
   for (const relation of cluster.relations.of(service.id)) {
     const end = relation.ends.find((each) => each.service === service.id);
     const kept = endpoints.find(({ name, role }) => name === end?.endpoint && role === end.role);
     if (kept?.interface !== relation.interface || (kept.scope === 'container' && relation.scope === 'global'))
-      return refuse(
-        'conflict',
-        `${charm.url} lacks the endpoint ${end?.endpoint ?? ''} as it is used by "${relation.name}"`,
-        'charm',
-      );
+      return `lacks the endpoint ${end?.endpoint ?? ''} as it is used by "${relation.name}"`;
   }
   return null;
 }

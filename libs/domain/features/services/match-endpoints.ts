@@ -7,6 +7,8 @@ import { type CharmEndpoint, endpointsOf, JUJU_INFO } from '../../values/charm-m
 import { charmOf } from '../charms/manage';
 import { findService } from './find';
 
+export type AddRelation = Readonly<{ project: string; endpoints: readonly string[] }>;
+
 type Candidate = Readonly<{ service: ServiceState; endpoint: CharmEndpoint }>;
 
 const FIELD = 'endpoints';
@@ -19,13 +21,8 @@ export function relationBetween(project: string, candidates: readonly Candidate[
     role: endpoint.role,
   }));
   const scope = candidates.some(({ endpoint }) => endpoint.scope === 'container') ? 'container' : 'global';
-  return {
-    name: ends.map(descriptorOf).sort().join(' '),
-    project,
-    ends,
-    interface: candidates[0]?.endpoint.interface ?? '',
-    scope,
-  };
+  const name = ends.map(descriptorOf).sort().join(' ');
+  return { name, project, ends, interface: candidates[0]?.endpoint.interface ?? '', scope };
 }
 
 function candidatesFor(cluster: Cluster, project: string, descriptor: string): Candidate[] | Refused {
@@ -36,11 +33,8 @@ function candidatesFor(cluster: Cluster, project: string, descriptor: string): C
   const all = endpointsOf(charmOf(cluster, service));
   const endpoints = all.filter((endpoint) => name === undefined || endpoint.name === name);
   if (endpoints.length > 0) return endpoints.map((endpoint) => ({ service, endpoint }));
-  return refuse(
-    'not-found',
-    `${service.name} has no endpoint "${name ?? ''}"; it has ${all.map((each) => each.name).join(', ')}`,
-    FIELD,
-  );
+  const names = all.map((each) => each.name).join(', ');
+  return refuse('not-found', `${service.name} has no endpoint "${name ?? ''}"; it has ${names}`, FIELD);
 }
 
 const fit = ({ endpoint: a }: Candidate, { endpoint: b }: Candidate): boolean =>
@@ -57,12 +51,8 @@ const describe = (candidates: readonly Candidate[]): string => {
     .join(', ');
 };
 
-export function matchEndpoints(
-  cluster: Cluster,
-  project: string,
-  descriptors: readonly string[],
-): RelationSpec | Refused {
-  const [a = '', b = ''] = descriptors;
+export function matchEndpoints(cluster: Cluster, { project, endpoints }: AddRelation): RelationSpec | Refused {
+  const [a = '', b = ''] = endpoints;
   const lefts = candidatesFor(cluster, project, a);
   if (isRefused(lefts)) return lefts;
   const rights = candidatesFor(cluster, project, b);
@@ -74,9 +64,8 @@ export function matchEndpoints(
   if (fitting.length === 0) return none(`${describe(lefts)}; ${describe(rights)}`);
   const possible = fitting.filter(hasContainer);
   const declared = possible.filter((pair) => pair.every(({ endpoint }) => endpoint !== JUJU_INFO));
-  const [relation, ...others] = (declared.length > 0 ? declared : possible).map((pair) =>
-    relationBetween(project, pair),
-  );
+  const pairs = declared.length > 0 ? declared : possible;
+  const [relation, ...others] = pairs.map((pair) => relationBetween(project, pair));
   if (!relation) return none('a relation with container scope needs a subordinate service');
   if (others.length === 0) return relation;
   const choices = [relation, ...others].map(({ ends }) => `"${ends.map(descriptorOf).join(' ')}"`).sort();

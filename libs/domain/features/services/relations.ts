@@ -1,19 +1,12 @@
 import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { acceptOne, type Context, decidersAbout, type Decision } from '../../cluster/decision';
 import type { Charm } from '../../entities/charm/charm';
-import {
-  type Relation,
-  type RelationFact,
-  relationFact,
-  type RelationSpec,
-  relationStream,
-} from '../../entities/relation/relation';
+import { type Relation, type RelationFact, relationFact, type RelationSpec } from '../../entities/relation/relation';
 import type { ServiceState } from '../../entities/service/service';
 import { serviceOf, unlessRemoving } from './find';
-import { matchEndpoints, relationBetween } from './match-endpoints';
+import { type AddRelation, matchEndpoints, relationBetween } from './match-endpoints';
 
-export type AddRelation = Readonly<{ project: string; endpoints: readonly string[] }>;
 export type RelationRef = Readonly<{ project: string; relation: string }>;
 
 const created = (id: string, spec: RelationSpec): RelationFact =>
@@ -27,37 +20,33 @@ export function findRelation(cluster: Cluster, { project, relation: ref }: Relat
   return theOne(matches, 'relation', ref);
 }
 
-export function addRelation(cluster: Cluster, { project, endpoints }: AddRelation, { newId }: Context): Decision {
-  const spec = matchEndpoints(cluster, project, endpoints);
+export function addRelation(cluster: Cluster, command: AddRelation, { newId }: Context): Decision {
+  const spec = matchEndpoints(cluster, command);
   if (isRefused(spec)) return spec;
-  const [rival] = cluster.relations.named(spec.name, project);
-  if (rival)
-    return refuse(
-      'conflict',
-      `the relation "${spec.name}" ${rival.isEnding ? 'is still being removed' : 'already exists'}`,
-    );
+  const [rival] = cluster.relations.named(spec.name, spec.project);
+  if (rival?.isEnding) return refuse('conflict', `the relation "${spec.name}" is still being removed`);
+  if (rival) return refuse('conflict', `the relation "${spec.name}" already exists`);
   const fact = created(newId(), spec);
-  return spec.ends.map((end) => unlessRemoving(serviceOf(cluster, end))).find(Boolean) ?? accept([fact], [fact.stream]);
+  return spec.ends.map((end) => unlessRemoving(serviceOf(cluster, end))).find(Boolean) ?? acceptOne(fact);
 }
 
-export function removeRelation(cluster: Cluster, command: RelationRef): Decision {
-  const relation = findRelation(cluster, command);
-  if (isRefused(relation)) return relation;
-  if (relation.isEnding) return accept([], [relationStream(relation)]);
-  if (relation.ends.length === 1)
-    return refuse('conflict', `"${relation.name}" is between peers, and lasts as long as their service`);
-  return accept([relationFact('relation.removing', relation)], [relationStream(relation)]);
-}
+const aboutRelation = decidersAbout('relation', findRelation);
+
+export const removeRelation = aboutRelation((relation) => {
+  if (relation.isEnding) return [];
+  if (relation.ends.length > 1) return [relationFact('relation.removing', relation)];
+  return refuse('conflict', `"${relation.name}" is between peers, and lasts as long as their service`);
+});
 
 /** Those of the charm's that the service does not have yet. */
 export const peerRelations = (
   cluster: Cluster,
   service: ServiceState,
   charm: Charm,
-  { newId }: Context,
+  context: Context,
 ): RelationFact[] =>
   charm.endpoints
     .filter(({ role }) => role === 'peer')
     .map((endpoint) => relationBetween(service.project, [{ service, endpoint }]))
     .filter(({ name, project }) => cluster.relations.named(name, project).length === 0)
-    .map((spec) => created(newId(), spec));
+    .map((spec) => created(context.newId(), spec));

@@ -9,6 +9,7 @@ import { closed, who } from './sentences';
 export type Cause = Readonly<{ text: string; event: ClusterEvent | null }>;
 
 type Step = EventOf<'instance'>;
+type Events = readonly ClusterEvent[];
 type Type = ClusterEvent['type'];
 
 /** The events that can explain another of their own command. So can the end of an instance's predecessor. */
@@ -41,7 +42,7 @@ export const BACKGROUND_TYPES: readonly Type[] = [
 /** The hosts and the group whose background these steps need. */
 export type BackgroundScope = Readonly<{ hosts: readonly string[]; group: string | null }>;
 
-export const backgroundScopeOf = ({ member }: Instance, steps: readonly ClusterEvent[]): BackgroundScope => ({
+export const backgroundScopeOf = ({ member }: Instance, steps: Events): BackgroundScope => ({
   hosts: steps.flatMap(({ command, data }) =>
     command.type === 'EvacuateInstance' && 'host' in data ? (data.host ?? []) : [],
   ),
@@ -50,12 +51,14 @@ export const backgroundScopeOf = ({ member }: Instance, steps: readonly ClusterE
 
 const because = (event: ClusterEvent | null, text: string): Cause => ({ text: closed(text), event });
 
-const FENCE_PROOFS: Readonly<Record<FenceProof, (actor: string) => string>> = {
-  lease: () => 'its lease had run out',
-  surrender: () => 'it had given up its ha guests',
-  'power-off': () => 'it had been powered off',
-  operator: (actor) => `${actor} said that it was off`,
+const FENCE_PROOFS = {
+  lease: 'its lease had run out',
+  surrender: 'it had given up its ha guests',
+  'power-off': 'it had been powered off',
 };
+
+const proofIn = (by: FenceProof, actor: string): string =>
+  by === 'operator' ? `${actor} said that it was off` : FENCE_PROOFS[by];
 
 function companionCause(step: Step, event: ClusterEvent): Cause | null {
   const isBirth = step.type === 'instance.created';
@@ -65,10 +68,7 @@ function companionCause(step: Step, event: ClusterEvent): Cause | null {
     case 'host.up':
       return step.type === 'instance.returned' ? because(event, `${event.data.name} was heard again`) : null;
     case 'host.fenced':
-      return because(
-        event,
-        `${event.data.name} was silent, and was fenced: ${FENCE_PROOFS[event.data.by](event.actor)}`,
-      );
+      return because(event, `${event.data.name} was silent, and was fenced: ${proofIn(event.data.by, event.actor)}`);
     case 'host.removed':
       return because(event, `${who(event)} removed the host ${event.data.name}`);
     case 'host.uncordoned':
@@ -98,7 +98,7 @@ function companionCause(step: Step, event: ClusterEvent): Cause | null {
 const repairCause = (event: EventOf<'group'>): Cause =>
   because(event, `The group ${event.data.name} was replacing failed members: ${event.data.reason ?? 'no reason'}`);
 
-function drainCause(step: Step, background: readonly ClusterEvent[]): Cause | null {
+function drainCause(step: Step, background: Events): Cause | null {
   const { host } = step.data;
   const drain = background.findLast(({ type, data }) => type === 'host.draining' && data.name === host);
   if (!drain) return null;
@@ -115,7 +115,7 @@ function updateCause(event: EventOf<'group'>): Cause {
 
 const isOfGroup = (event: ClusterEvent): event is ClusterEvent & EventOf<'group'> => event.type.startsWith('group.');
 
-function groupCause(step: Step, background: readonly ClusterEvent[]): Cause | null {
+function groupCause(step: Step, background: Events): Cause | null {
   const events = background.filter(isOfGroup);
   const latest = (types: readonly Type[]): EventOf<'group'> | undefined =>
     events.findLast(({ type }) => types.includes(type));
@@ -162,11 +162,7 @@ function ownCause(step: Step): Cause | null {
 }
 
 /** `background` is in the log's order. */
-export function causeOf(
-  step: Step,
-  companions: readonly ClusterEvent[],
-  background: readonly ClusterEvent[],
-): Cause | null {
+export function causeOf(step: Step, companions: Events, background: Events): Cause | null {
   const causes = companions.flatMap((event) => companionCause(step, event) ?? []);
   const direct = causes.find(({ event }) => event?.type === 'instance.destroyed') ?? causes[0];
   if (direct) return direct;

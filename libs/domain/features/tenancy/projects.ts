@@ -3,7 +3,7 @@ import { streamOf } from '../../basics/entity';
 import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
 import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { acceptOne, type Context, decidersAbout, type Decision } from '../../cluster/decision';
 import type { ClusterFact } from '../../cluster/events';
 import {
   DEFAULT_PROJECT,
@@ -48,34 +48,28 @@ function changed(options: ProjectOptions, changes: ProjectChanges): ProjectOptio
   return { quota: Object.fromEntries(limits), constraints: constraints.text, maxPriority };
 }
 
-export function createProject(
-  cluster: Cluster,
-  { request }: Readonly<{ request: Pick<Project, 'name'> & ProjectChanges }>,
-  { newId }: Context,
-): Decision {
+type CreateProject = Readonly<{ request: Pick<Project, 'name'> & ProjectChanges }>;
+
+export function createProject(cluster: Cluster, { request }: CreateProject, { newId }: Context): Decision {
   const { name } = request;
   if (cluster.projects.named(name).length > 0)
     return refuse('name-taken', `there is already a project "${name}"`, 'name');
   const options = changed(PLAIN_PROJECT, request);
   if (isRefused(options)) return options;
-  const fact = projectFact('project.created', { id: newId(), name, ...options });
-  return accept([fact], [fact.stream]);
+  return acceptOne(projectFact('project.created', { id: newId(), name, ...options }));
 }
+
+const aboutProject = decidersAbout('project', (cluster, { project }: ProjectRef) => findProject(cluster, project));
 
 /** A quota may be set below what the project has. That ends nothing, and admits no more. */
-export function changeProject(cluster: Cluster, command: ProjectRef & ProjectChanges): Decision {
-  const project = findProject(cluster, command.project);
-  if (isRefused(project)) return project;
-  const options = changed(project, command);
+export const changeProject = aboutProject<ProjectChanges>((project, changes) => {
+  const options = changed(project, changes);
   if (isRefused(options)) return options;
-  const fact = projectFact('project.changed', { ...project, ...options });
-  return accept(differences<ProjectOptions>(project, options) ? [fact] : [], [fact.stream]);
-}
+  return differences<Project>(project, options) ? [projectFact('project.changed', { ...project, ...options })] : [];
+});
 
 /** Its tokens, networks and hosts are taken back, so that a later project of that name gets none of them. */
-export function deleteProject(cluster: Cluster, command: ProjectRef): Decision {
-  const project = findProject(cluster, command.project);
-  if (isRefused(project)) return project;
+export const deleteProject = aboutProject((project, _command, cluster) => {
   const { name } = project;
   if (name === DEFAULT_PROJECT) return refuse('conflict', 'the default project cannot be deleted');
   for (const kind of HOLDINGS) {
@@ -90,6 +84,5 @@ export function deleteProject(cluster: Cluster, command: ProjectRef): Decision {
     }),
   );
   const tokens = [...cluster.tokens.values()].filter((token) => token.project === name);
-  const fact = projectFact('project.deleted', project);
-  return accept([...tokens.map(revoked), ...takenBack, fact], [fact.stream]);
-}
+  return [...tokens.map(revoked), ...takenBack, projectFact('project.deleted', project)];
+});

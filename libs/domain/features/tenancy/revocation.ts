@@ -1,7 +1,8 @@
 // No decider revokes a NATS login. One is revoked when, and only when, its host or token stops having it.
-import { idOf, streamOf } from '../../basics/entity';
+import { idOf } from '../../basics/entity';
 import type { Cluster } from '../../cluster/cluster';
 import type { ClusterFact } from '../../cluster/events';
+import { rootStream } from '../../entities/root/root';
 import { isHonoured } from './users';
 
 function keyLostIn({ hosts, tokens }: Cluster, { type, stream }: ClusterFact): string | null | undefined {
@@ -11,9 +12,7 @@ function keyLostIn({ hosts, tokens }: Cluster, { type, stream }: ClusterFact): s
 
 export function revocationsFor(cluster: Cluster, facts: readonly ClusterFact[]): ClusterFact[] {
   const keys = facts.map((fact) => keyLostIn(cluster, fact)).filter((key) => typeof key === 'string');
-  return keys.length === 0
-    ? []
-    : [{ type: 'cluster.keys-revoked', stream: streamOf('cluster', cluster.root.id), data: { keys } }];
+  return keys.length === 0 ? [] : [{ type: 'cluster.keys-revoked', stream: rootStream(cluster.root), data: { keys } }];
 }
 
 const tokenKeys = (cluster: Cluster, honoured: boolean): string[] =>

@@ -3,7 +3,7 @@ import { differences } from '../../basics/differences';
 import { streamOf } from '../../basics/entity';
 import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
 import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { acceptOne, type Context, decidersAbout, type Decision } from '../../cluster/decision';
 import { type Grant, revoked, type Token, tokenFact } from '../../entities/token/token';
 import {
   ADMIN_USER,
@@ -16,6 +16,8 @@ import {
 import { findProject } from './projects';
 
 type UserRef = Readonly<{ user: string }>;
+type TokenRef = Readonly<{ token: string }>;
+type CreateUser = Readonly<{ request: Pick<User, 'name'> & Partial<UserOptions> }>;
 
 /** A token expires by the gateways' clocks, which the log's may differ from. `askedAt` is by theirs. */
 export type CreateToken = Pick<Grant, 'role'> & Partial<Grant> & Readonly<{ secretHash: string; askedAt?: number }>;
@@ -23,37 +25,28 @@ export type CreateToken = Pick<Grant, 'role'> & Partial<Grant> & Readonly<{ secr
 export const findUser = ({ users }: Cluster, ref: string, field?: string): User | Refused =>
   theOne(users.matching(ref), 'user', ref, field);
 
-export function createUser(
-  cluster: Cluster,
-  { request }: Readonly<{ request: Pick<User, 'name'> & Partial<UserOptions> }>,
-  { newId }: Context,
-): Decision {
+const aboutUser = decidersAbout('user', (cluster, { user }: UserRef) => findUser(cluster, user));
+
+export function createUser(cluster: Cluster, { request }: CreateUser, { newId }: Context): Decision {
   const { name } = request;
   if (cluster.users.named(name).length > 0) return refuse('name-taken', `there is already a user "${name}"`, 'name');
   if (SERVICE_ACTORS.includes(name.toLowerCase()))
     return refuse('name-taken', `"${name}" is what the log calls one of drover's services`, 'name');
-  const fact = userFact('user.created', { id: newId(), name, ...PLAIN_USER, ...differences(PLAIN_USER, request) });
-  return accept([fact], [fact.stream]);
+  return acceptOne(userFact('user.created', { id: newId(), name, ...PLAIN_USER, ...differences(PLAIN_USER, request) }));
 }
 
-export function changeUser(cluster: Cluster, command: UserRef & Readonly<{ changes: Partial<UserOptions> }>): Decision {
-  const user = findUser(cluster, command.user);
-  if (isRefused(user)) return user;
+export const changeUser = aboutUser<Readonly<{ changes: Partial<UserOptions> }>>((user, command) => {
   const changes = differences<UserOptions>(user, command.changes);
   if (changes?.disabled && user.name === ADMIN_USER) return refuse('conflict', 'admin cannot be disabled', 'disabled');
-  const fact = userFact('user.changed', { ...user, ...changes });
-  return accept(changes ? [fact] : [], [fact.stream]);
-}
+  return changes ? [userFact('user.changed', { ...user, ...changes })] : [];
+});
 
 /** What the user made stays, and is still counted under that name. */
-export function deleteUser(cluster: Cluster, command: UserRef): Decision {
-  const user = findUser(cluster, command.user);
-  if (isRefused(user)) return user;
+export const deleteUser = aboutUser((user, _command, cluster) => {
   if (user.name === ADMIN_USER) return refuse('conflict', 'admin cannot be deleted');
   const tokens = [...cluster.tokens.values()].filter((token) => token.user === user.name);
-  const fact = userFact('user.deleted', user);
-  return accept([...tokens.map(revoked), fact], [fact.stream]);
-}
+  return [...tokens.map(revoked), userFact('user.deleted', user)];
+});
 
 export function createToken(cluster: Cluster, command: CreateToken, { actor, now, newId }: Context): Decision {
   const { role, expiresAt = null, description = '', natsKey = null, secretHash: hash } = command;
@@ -65,21 +58,17 @@ export function createToken(cluster: Cluster, command: CreateToken, { actor, now
     return refuse('invalid', `is needed for a ${role}`, 'project');
   if (expiresAt !== null && expiresAt <= (command.askedAt ?? now))
     return refuse('invalid', 'has already passed', 'expiresAt');
-  const stream = streamOf('token', newId());
   const data = { user: user.name, role, project: project?.name ?? null, expiresAt, description, natsKey };
-  return accept([{ type: 'token.created', stream, data, private: { hash } }], [stream]);
+  return acceptOne({ type: 'token.created', stream: streamOf('token', newId()), data, private: { hash } });
 }
 
-export function revokeToken({ tokens }: Cluster, { token: id }: Readonly<{ token: string }>): Decision {
-  const token = theOne(tokens.matching(id), 'token', id);
-  return isRefused(token) ? token : accept([revoked(token)], [streamOf('token', token.id)]);
-}
+const aboutToken = decidersAbout('token', ({ tokens }, { token }: TokenRef) =>
+  theOne(tokens.matching(token), 'token', token),
+);
 
-export function confirmToken({ tokens }: Cluster, { token: id }: Readonly<{ token: string }>): Decision {
-  const token = theOne(tokens.matching(id), 'token', id);
-  if (isRefused(token)) return token;
-  return accept(token.confirmed ? [] : [tokenFact('token.confirmed', token)], [streamOf('token', token.id)]);
-}
+export const revokeToken = aboutToken((token) => [revoked(token)]);
+
+export const confirmToken = aboutToken((token) => (token.confirmed ? [] : [tokenFact('token.confirmed', token)]));
 
 /** It is not revoked, awaits no confirmation, and its user is not disabled. */
 export const isHonoured = ({ tokens, users }: Cluster, { id, user }: Token): boolean =>

@@ -41,6 +41,7 @@ export function sharersOf(project: Party, { user, host }: Posting): Holder[] {
   return host === null ? [owner, EVERYONE] : [owner, { kind: 'host', project, id: host.id, name: host.name }, EVERYONE];
 }
 
+type Sign = 1 | -1;
 type Summary = EventOf<'instance'>['data'];
 
 export const projectIn = ({ project: name, projectId: id = name }: Summary): Party => ({ id, name });
@@ -85,7 +86,7 @@ export class Ledger {
     if (type === 'instance.destroyed') this.accounts.delete(stream);
   }
 
-  private post(address: string, instance: Holder, posting: Posting, at: number, rate: UsageRate, sign: 1 | -1): void {
+  private post(address: string, instance: Holder, posting: Posting, at: number, rate: UsageRate, sign: Sign): void {
     this.shift(address, instance, posting, at, rate, sign);
     for (const holder of sharersOf(instance.project, posting))
       this.shift(addressOf(holder), holder, null, at, rate, sign);
@@ -97,7 +98,7 @@ export class Ledger {
     posting: Posting | null,
     at: number,
     rate: UsageRate,
-    sign: 1 | -1,
+    sign: Sign,
   ): void {
     const before = this.accounts.get(address);
     const was = before?.reading ?? NO_RATE;

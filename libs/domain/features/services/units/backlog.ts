@@ -1,7 +1,7 @@
 // What a unit has yet to be told in one relation. It is asked of every unit at each change, so it works on ranges.
 import type { Relation } from '../../../entities/relation/relation';
 import { intersection, minus, type Ranges, rangesOf, union } from '../../../entities/unit/ranges';
-import { JUST_JOINED, numberIn, type SeenUnit, type Summary } from '../../../entities/unit/seen-units';
+import { JUST_JOINED, type SeenUnit, type Summary, unitNumberOf } from '../../../entities/unit/seen-units';
 import type { UnitState } from '../../../entities/unit/unit';
 import { farSideOf } from './far-side';
 
@@ -23,7 +23,7 @@ function bySummary(relation: Relation, unit: UnitState, { asOf, members, ...owed
 function bySeenUnits({ entries }: Relation, seen: Readonly<Record<string, SeenUnit>>): KnownMembers {
   const [members, stale, gone]: [number[], number[], number[]] = [[], [], []];
   for (const [name, { since, version }] of Object.entries(seen)) {
-    const [entry, number] = [entries[name], numberIn(name)];
+    const [entry, number] = [entries[name], unitNumberOf(name)];
     members.push(number);
     if (entry?.since !== since || entry.hasLeft) gone.push(number);
     else if (entry.version !== version) stale.push(number);
@@ -51,7 +51,7 @@ export type Backlog = Readonly<{ kind: 'joined' | 'changed' | 'departed'; remote
 
 export function backlogOf(relation: Relation, unit: UnitState): Backlog {
   const justJoined = justJoinedIn(relation, unit);
-  if (justJoined !== undefined) return { kind: 'changed', remotes: rangesOf([numberIn(justJoined)]) };
+  if (justJoined !== undefined) return { kind: 'changed', remotes: rangesOf([unitNumberOf(justJoined)]) };
   const { members, stale, gone } = knownMembersIn(relation, unit);
   if (isLeaving(relation, unit)) return { kind: 'departed', remotes: members };
   if (gone.length > 0) return { kind: 'departed', remotes: gone };

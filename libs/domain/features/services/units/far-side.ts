@@ -2,7 +2,7 @@
 // over its own side, so a relation's entries are sorted into sides once for each change to them.
 import type { DatedEntry, Relation, RelationEnd } from '../../../entities/relation/relation';
 import { type Ranges, rangesOf } from '../../../entities/unit/ranges';
-import { numberIn } from '../../../entities/unit/seen-units';
+import { unitNumberOf } from '../../../entities/unit/seen-units';
 import type { UnitState } from '../../../entities/unit/unit';
 
 type RemoteUnit = Readonly<{ name: string; number: number; entry: DatedEntry }>;
@@ -31,7 +31,7 @@ function sidesOf(relation: Relation): ReadonlyMap<string, Side> {
   for (const [name, entry] of Object.entries(relation.entries)) {
     const key = keyOf(relation, entry.service, entry.container);
     const list = lists.get(key) ?? [];
-    list.push({ name, number: numberIn(name), entry });
+    list.push({ name, number: unitNumberOf(name), entry });
     lists.set(key, list);
   }
   const sorted = new Map(Array.from(lists, ([key, list]) => [key, sideOf(list)]));

@@ -43,12 +43,9 @@ export const unitAwaiting = (cluster: Cluster, { id }: Instance, report: HookRep
   report && cluster.units.of(id).find(({ hook }) => hook?.id === report.hook);
 
 /** The hook that a report is about, and what those before it in its series have done. */
-function lastOf(
-  series: Series | undefined,
-  hook: Hook,
-  earlier: EarlierHooks | undefined,
-  at: number,
-): Readonly<{ duty: DueHook; before: UnitChange; count: number }> {
+type LastHook = Readonly<{ duty: DueHook; before: UnitChange; count: number }>;
+
+function lastOf(series: Series | undefined, hook: Hook, earlier: EarlierHooks | undefined, at: number): LastHook {
   if (!series || !earlier) return { duty: series?.hookAt(0) ?? hook.duty, before: {}, count: 0 };
   const { outputs, workload, applicationVersion } = earlier;
   const count = Math.min(earlier.count, series.length - 1);
@@ -90,10 +87,8 @@ export function hookEnded(cluster: Cluster, instance: Instance, report: HookRepo
     ...(workload && { workload }),
     ...(applicationVersion !== undefined && { applicationVersion }),
   };
-  const succeeded = unitFact('unit.hook-succeeded', unit, status, {
-    ...details,
-    ...(ports && { ports: ports.map(formatPorts) }),
-  });
+  const opened = ports && { ports: ports.map(formatPorts) };
+  const succeeded = unitFact('unit.hook-succeeded', unit, status, { ...details, ...opened });
   const left = due.kind === 'broken' ? due.relation : null;
   const published = [...settings].flatMap(([relation, each]) =>
     relation.id === left ? [] : publishSettings(relation, unit, each),
@@ -113,11 +108,8 @@ function beginNextHook(cluster: Cluster, instance: Instance, unit: UnitState, co
   return due ? [beginHook(cluster, unit, due, context)] : [];
 }
 
-function settingsAfter(
-  cluster: Cluster,
-  unit: UnitState,
-  { settings = [] }: HookEffects,
-): Map<Relation, RelationSettings> {
+function settingsAfter(cluster: Cluster, unit: UnitState, effects: HookEffects): Map<Relation, RelationSettings> {
+  const { settings = [] } = effects;
   const changed = new Map<Relation, RelationSettings>();
   for (const relation of settings.length > 0 ? cluster.relations.of(unit.service) : []) {
     const pairs = settings.flatMap(({ relation: number, key, value }) =>

@@ -1,8 +1,8 @@
 // What an operator can ask of a unit.
 import { isRefused, notFound, refuse, type Refused } from '../../../basics/refusal';
 import type { Cluster } from '../../../cluster/cluster';
-import { type Decider, deciderOf, type EntityRule } from '../../../cluster/decision';
-import { type DueHook, hookNameOf, type Unit, unitFact, unitStream } from '../../../entities/unit/unit';
+import { decidersAbout } from '../../../cluster/decision';
+import { type DueHook, hookNameOf, type Unit, unitFact } from '../../../entities/unit/unit';
 import { hookNamesOf } from '../../charms/hook-names';
 import { charmOf } from '../../charms/manage';
 import { findService, serviceOf, type ServiceRef } from '../find';
@@ -21,16 +21,15 @@ export function findUnit(cluster: Cluster, ref: UnitRef): Unit | Refused {
   return cluster.units.named(name, ref.project)[0] ?? notFound('unit', name);
 }
 
-const aboutUnit = <Options>(rule: EntityRule<Unit, Options>): Decider<UnitRef & Options> =>
-  deciderOf<Unit, UnitRef & Options>(findUnit, unitStream, rule);
+const aboutUnit = decidersAbout('unit', findUnit);
 
-const unlessPrincipal = ({ name, container }: Unit): Refused | null =>
+const checkIsPrincipal = ({ name, container }: Unit): Refused | null =>
   container === null
     ? null
     : refuse('conflict', `${name} is subordinate, and comes and goes with ${container} and their relation`);
 
-const unlessMovable = (unit: Unit): Refused | null =>
-  unlessPrincipal(unit) ??
+const checkMovable = (unit: Unit): Refused | null =>
+  checkIsPrincipal(unit) ??
   (unit.goal === 'removed' || unit.goal === 'abandoned'
     ? refuse('wrong-state', `${unit.name} is being removed`)
     : null);
@@ -40,20 +39,18 @@ export const removeUnit = aboutUnit<Readonly<{ force?: boolean }>>((unit, { forc
   const goal = force || unit.goal === 'abandoned' ? 'abandoned' : 'removed';
   if (goal === unit.goal) return [];
   // A subordinate that is stuck on its way out can be forced like any other.
-  return (unit.goal === 'removed' ? null : unlessPrincipal(unit)) ?? [unitFact('unit.removing', unit, { goal })];
+  return (unit.goal === 'removed' ? null : checkIsPrincipal(unit)) ?? [unitFact('unit.removing', unit, { goal })];
 });
 
 export const unassignUnit = aboutUnit((unit) => {
   const isSo = unit.instance === null || (unit.goal === 'unassigned' && unit.nextInstance === null);
-  return (
-    unlessMovable(unit) ??
-    (isSo ? [] : [unitFact('unit.unassigning', unit, { goal: 'unassigned', nextInstance: null })])
-  );
+  const facts = isSo ? [] : [unitFact('unit.unassigning', unit, { goal: 'unassigned', nextInstance: null })];
+  return checkMovable(unit) ?? facts;
 });
 
 /** One that is still leaving its instance moves in once it has. */
 export const assignUnit = aboutUnit<Readonly<{ instance?: string }>>((unit, { instance: ref }, cluster, context) => {
-  const refusal = unlessMovable(unit);
+  const refusal = checkMovable(unit);
   if (refusal) return refusal;
   const current = unit.goal === 'unassigned' ? unit.nextInstance : unit.instance;
   if (current !== null && ref === undefined) return [];
@@ -62,11 +59,10 @@ export const assignUnit = aboutUnit<Readonly<{ instance?: string }>>((unit, { in
   if (isRefused(found)) return found;
   const [instance = null] = found.instances;
   if (instance === current) return [];
-  if (current !== null)
-    return refuse(
-      'conflict',
-      `${unit.name} is assigned to ${cluster.instances.get(current)?.spec.name ?? current}; unassign it before this`,
-    );
+  if (current !== null) {
+    const name = cluster.instances.get(current)?.spec.name ?? current;
+    return refuse('conflict', `${unit.name} is assigned to ${name}; unassign it before this`);
+  }
   const fact =
     unit.goal === 'unassigned'
       ? unitFact('unit.unassigning', unit, { nextInstance: instance })
@@ -95,18 +91,17 @@ function namesOfRelation({ relations }: Cluster, due: DueHook): string[] {
 type Debug = Readonly<{ hooks?: readonly string[]; session?: string; end?: boolean }>;
 
 /** Without a `session` it begins one. With it, it renews or ends that. */
-export const debugUnit = aboutUnit<Debug>(
-  (unit, { hooks = ['*'], session, end = false }, cluster, { actor, newId }) => {
-    const { name, debug } = unit;
-    const isOwn = !!debug && debug.session === session;
-    if (end) return isOwn ? [unitFact('unit.debugged', unit, { debug: null })] : [];
-    if (isOwn) return [unitFact('unit.debugging', unit, { debug: { ...debug, renewedAfter: cluster.position } })];
-    if (session !== undefined) return refuse('wrong-state', 'has ended', 'session');
-    if (debug) return refuse('conflict', `${debug.user} is already debugging ${name}`);
-    const begun = { session: newId(), user: actor, hooks, renewedAfter: cluster.position };
-    return checkHookNames(cluster, unit, hooks) ?? [unitFact('unit.debugging', unit, { debug: begun })];
-  },
-);
+export const debugUnit = aboutUnit<Debug>((unit, command, cluster, { actor, newId }) => {
+  const { hooks = ['*'], session, end = false } = command;
+  const { name, debug } = unit;
+  const isOwn = !!debug && debug.session === session;
+  if (end) return isOwn ? [unitFact('unit.debugged', unit, { debug: null })] : [];
+  if (isOwn) return [unitFact('unit.debugging', unit, { debug: { ...debug, renewedAfter: cluster.position } })];
+  if (session !== undefined) return refuse('wrong-state', 'has ended', 'session');
+  if (debug) return refuse('conflict', `${debug.user} is already debugging ${name}`);
+  const begun = { session: newId(), user: actor, hooks, renewedAfter: cluster.position };
+  return checkHookNames(cluster, unit, hooks) ?? [unitFact('unit.debugging', unit, { debug: begun })];
+});
 
 function checkHookNames(cluster: Cluster, unit: Unit, hooks: readonly string[]): Refused | null {
   if (hooks.includes('*'))

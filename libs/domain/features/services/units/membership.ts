@@ -34,13 +34,8 @@ export const entryFacts = (cluster: Cluster, unit: UnitState): ClusterFact[] =>
     .of(unit.service)
     .filter((relation) => !relation.isEnding && !unit.sightings[relation.id] && belongsIn(cluster, unit, relation))
     .flatMap((relation) => {
-      const entry = {
-        service: unit.service,
-        container: containerOf(unit),
-        since: cluster.position,
-        version: 0,
-        hasLeft: false,
-      };
+      const { service } = unit;
+      const entry = { service, container: containerOf(unit), since: cluster.position, version: 0, hasLeft: false };
       const settings = { [PRIVATE_ADDRESS]: unit.privateAddress ?? '' };
       return [
         { ...relationFact('relation.entered', relation, { entry }, unit.name), private: { settings } },
@@ -56,27 +51,16 @@ const stored = ({ changedAt, ...entry }: DatedEntry): Entry => entry;
 export function publishSettings(relation: Relation, { name }: UnitState, settings: RelationSettings): ClusterFact[] {
   const entry = relation.entries[name];
   if (!entry || entry.hasLeft || isSame(settings, settingsIn(relation, name))) return [];
-  const fact = relationFact(
-    'relation.changed',
-    relation,
-    { entry: { ...stored(entry), version: entry.version + 1 } },
-    name,
-  );
-  return [{ ...fact, private: { settings } }];
+  const status = { entry: { ...stored(entry), version: entry.version + 1 } };
+  return [{ ...relationFact('relation.changed', relation, status, name), private: { settings } }];
 }
 
 export function leaveRelation(cluster: Cluster, relationId: string, { name }: UnitState): ClusterFact[] {
   const relation = cluster.relations.get(relationId);
   const entry = relation?.entries[name];
   if (!relation || !entry || entry.hasLeft) return [];
-  return [
-    relationFact(
-      'relation.left',
-      relation,
-      { entry: { ...stored(entry), hasLeft: true }, forgotten: unseenIn(cluster, relation) },
-      name,
-    ),
-  ];
+  const status = { entry: { ...stored(entry), hasLeft: true }, forgotten: unseenIn(cluster, relation) };
+  return [relationFact('relation.left', relation, status, name)];
 }
 
 /** Keeps a lasting relation from growing with every unit that it ever had. */

@@ -46,8 +46,8 @@ function nextHookIn(relation: Relation, unit: UnitState): DueHook | null {
   const remote = remoteNameOf(relation, unit, remotes[0].from);
   const { since = 0, version = 0 } = relation.entries[remote] ?? {};
   // One that left and came back right after it had joined must still be seen to depart.
-  const seenUnit = { since: seen[remote]?.since ?? since, version: kind === 'joined' ? JUST_JOINED : version };
-  return { kind, ...about, remote, sighting: seenUnit };
+  const sighting = { since: seen[remote]?.since ?? since, version: kind === 'joined' ? JUST_JOINED : version };
+  return { kind, ...about, remote, sighting };
 }
 
 /** How the unit stands once the hook is done. */
@@ -65,14 +65,9 @@ export function changeAfter({ nudges }: UnitState, due: DueHook): UnitChange {
       return { configSeen: due.version };
     case 'joined':
     case 'changed':
+      return { saw: { relation: due.relation, remote: due.remote, sighting: due.sighting } };
     case 'departed':
-      return {
-        saw: {
-          relation: due.relation,
-          remote: due.remote,
-          sighting: due.kind === 'departed' ? null : due.sighting,
-        },
-      };
+      return { saw: { relation: due.relation, remote: due.remote, sighting: null } };
     case 'broken':
       return { saw: { relation: due.relation, isIn: false } };
   }

@@ -45,10 +45,8 @@ export class UnitPlacement {
 
   specOfNew(): InstanceSpec | Refused {
     const { cluster, service } = this;
-    const base = resolveSpec(cluster, {
-      project: service.project,
-      request: { ...service.template, name: service.name },
-    });
+    const request = { ...service.template, name: service.name };
+    const base = resolveSpec(cluster, { project: service.project, request });
     if (isRefused(base)) return ofTemplate(base);
     const refusal = checkSpec(base, cluster.settings);
     if (refusal) return ofTemplate(refusal);
@@ -70,12 +68,8 @@ export class UnitPlacement {
     const spec = this.specOfNew();
     if (isRefused(spec)) return spec;
     const names = numbers.map((number) => this.freeName(`${service.name}-${number}`));
-    const request = {
-      ...service.template,
-      name: service.name,
-      count: names.length,
-      userData: service.secrets.userData,
-    };
+    const { template, name, secrets } = service;
+    const request = { ...template, name, count: names.length, userData: secrets.userData };
     const made = admit(cluster, { project: service.project, request }, spec, { goal: 'running' }, context, names);
     if (!made.ok) return ofTemplate(made);
     return { instances: made.subjects.map(idOf), facts: made.facts };

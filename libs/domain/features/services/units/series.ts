@@ -18,12 +18,10 @@ const EARLIER = { since: -1, version: -2 } as const satisfies SeenUnit;
 
 type RemoteHook = Extract<DueHook, { remote: string }>;
 
+type Beginning = Pick<KnowledgeChange, 'summarized'> & Readonly<{ series: Ranges }>;
+
 /** The series that starts with the unit's next hook, if it is to be one. All that the unit knows is summarized as it begins. */
-export function seriesFrom(
-  cluster: Cluster,
-  unit: UnitState,
-  due: DueHook,
-): (Pick<KnowledgeChange, 'summarized'> & Readonly<{ series: Ranges }>) | null {
+export function seriesFrom(cluster: Cluster, unit: UnitState, due: DueHook): Beginning | null {
   if (!('remote' in due) || unit.retry || unit.debug) return null;
   const relation = cluster.relations.get(due.relation);
   if (!relation || farSideOf(relation, unit).all.length <= MAX_SMALL || justJoinedIn(relation, unit)) return null;
@@ -77,16 +75,12 @@ export class Series {
     const { first, summary } = this;
     const perRemote = hooksPerRemote(first);
     const done = rangesOf(this.remotes.slice(0, Math.floor(index / perRemote)));
-    const told = {
-      ...summary,
-      members:
-        first.kind === 'changed' ? summary.members : (first.kind === 'joined' ? union : minus)(summary.members, done),
-      stale: minus(summary.stale, done),
-      gone: minus(summary.gone, done),
-    };
+    const { kind } = first;
+    const members = kind === 'changed' ? summary.members : (kind === 'joined' ? union : minus)(summary.members, done);
+    const told = { ...summary, members, stale: minus(summary.stale, done), gone: minus(summary.gone, done) };
     const summarized = { relation: first.relation, summary: told };
     if (index % perRemote === 0) return { summarized };
-    const { relation, remote, sighting: seenUnit } = this.hookAt(index - 1);
-    return { summarized, saw: { relation, remote, sighting: seenUnit } };
+    const { relation, remote, sighting } = this.hookAt(index - 1);
+    return { summarized, saw: { relation, remote, sighting } };
   }
 }

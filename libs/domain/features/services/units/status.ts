@@ -30,9 +30,6 @@ export function unitReasonOf(cluster: Cluster, unit: Unit): Reason | null {
   if (hook) return { code: 'hook-running', hook: name, series: hookCountOf(hook) };
   // A guest runs one hook at a time.
   const busy = cluster.units.of(instance.id).find((each) => each.hook);
-  return {
-    code: 'hook-queued',
-    hook: name,
-    after: busy?.hook ? { hook: hookNameOf(busy.hook.duty), unit: busy.name } : null,
-  };
+  const after = busy?.hook ? { hook: hookNameOf(busy.hook.duty), unit: busy.name } : null;
+  return { code: 'hook-queued', hook: name, after };
 }

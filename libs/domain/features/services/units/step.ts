@@ -1,6 +1,6 @@
 // Takes a unit one step toward what was asked. As with a group, the orchestrator only says when.
 import type { Cluster } from '../../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../../cluster/decision';
+import { accept, type Context, type Decision, firstFacts } from '../../../cluster/decision';
 import type { ClusterFact } from '../../../cluster/events';
 import type { Instance } from '../../../entities/instance/instance';
 import { type Service, serviceFact } from '../../../entities/service/service';
@@ -36,18 +36,9 @@ export function stepUnit(cluster: Cluster, command: StepUnit, context: Context):
 
 export function nextUnitStep(cluster: Cluster, unit: Unit, context: Context): ClusterFact[] {
   const found = cluster.instances.get(unit.instance ?? '');
-  const input = {
-    cluster,
-    unit,
-    context,
-    service: serviceOf(cluster, unit),
-    instance: found?.goal === 'destroyed' ? undefined : found,
-  };
-  for (const rule of [markForRemoval, leaveInstance, readdress, forceUpgrade, enterRelations, runHook]) {
-    const facts = rule(input);
-    if (facts.length > 0) return facts;
-  }
-  return [];
+  const instance = found?.goal === 'destroyed' ? undefined : found;
+  const rules = [markForRemoval, leaveInstance, readdress, forceUpgrade, enterRelations, runHook];
+  return firstFacts(rules, { cluster, unit, context, service: serviceOf(cluster, unit), instance });
 }
 
 /** The services whose subordinates belong beside the unit. */
@@ -89,11 +80,8 @@ const leaveInstance: Rule = (input) => {
   const { nextInstance } = unit;
   const unassigned = unitFact('unit.unassigned', unit, status);
   if (nextInstance === null) return [...departures, unassigned];
-  return [
-    ...departures,
-    unassigned,
-    unitFact('unit.assigned', { ...unit, ...status }, { instance: nextInstance }, { instance: nextInstance }),
-  ];
+  const next = { instance: nextInstance };
+  return [...departures, unassigned, unitFact('unit.assigned', { ...unit, ...status }, next, next)];
 };
 
 /** An instance that was made for units goes with the last of those that are in it or on their way to it. */
@@ -109,11 +97,8 @@ const destroyUnusedInstances: Rule = ({ cluster, unit }) =>
 /** A `private-address` that a hook has set to something else is the charm's, and stays. */
 const readdress: Rule = ({ cluster, unit, instance }) => {
   const addresses = instance && addressesOf(cluster, instance);
-  if (
-    !addresses ||
-    (addresses.privateAddress === unit.privateAddress && addresses.publicAddress === unit.publicAddress)
-  )
-    return [];
+  if (!addresses) return [];
+  if (addresses.privateAddress === unit.privateAddress && addresses.publicAddress === unit.publicAddress) return [];
   const published = cluster.relations.of(unit.service).flatMap((relation) => {
     const settings = settingsIn(relation, unit.name);
     if (settings[PRIVATE_ADDRESS] !== unit.privateAddress) return [];
@@ -134,14 +119,10 @@ const enterRelations: Rule = ({ cluster, unit, context }) => {
   const present = new Set(subordinatesOf(cluster, unit).map(({ service }) => service));
   const missing =
     unit.container === null ? subordinateServices(cluster, unit).filter(({ id }) => !present.has(id)) : [];
+  const beside = { constraints: '', instance: unit.instance, container: unit.name };
   const subordinates = [...new Set(missing)].flatMap((service) => [
     serviceFact('service.grew', service, { nextUnit: service.nextUnit + 1 }),
-    added(context.newId(), service, {
-      number: service.nextUnit,
-      constraints: '',
-      instance: unit.instance,
-      container: unit.name,
-    }),
+    added(context.newId(), service, { number: service.nextUnit, ...beside }),
   ]);
   return [...entryFacts(cluster, unit), ...subordinates];
 };

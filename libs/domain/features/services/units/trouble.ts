@@ -43,9 +43,7 @@ function instanceTrouble({ state, spec, run }: Instance): Trouble | null {
     return { code: 'host-silent', detail, advice };
   }
   const verb = WAY_BACK[state];
-  return verb === undefined
-    ? null
-    : { code: 'instance-down', detail, advice: `Run \`drover instance ${verb} ${spec.name}\`.` };
+  return verb ? { code: 'instance-down', detail, advice: `Run \`drover instance ${verb} ${spec.name}\`.` } : null;
 }
 
 /** What keeps its hooks from running. */
@@ -75,11 +73,8 @@ export function removalTrouble(cluster: Cluster, what: string, awaited: readonly
 function leavingTrouble(cluster: Cluster, unit: UnitState): Trouble | null {
   const obstacle = obstacleOf(cluster, unit);
   if (!obstacle) return removalTrouble(cluster, 'its removal', subordinatesOf(cluster, unit));
-  return {
-    code: obstacle.code,
-    detail: `its removal waits: ${obstacle.detail}`,
-    advice: `${obstacle.advice} To skip its hooks, run \`drover unit remove ${unit.name} --force\`.`,
-  };
+  const advice = `${obstacle.advice} To skip its hooks, run \`drover unit remove ${unit.name} --force\`.`;
+  return { code: obstacle.code, detail: `its removal waits: ${obstacle.detail}`, advice };
 }
 
 /** A charm that says `blocked` is no trouble while it has a hook to run, since that may be what it waits for. */
@@ -88,9 +83,6 @@ export function unitTroubleOf(cluster: Cluster, unit: UnitState): Trouble | null
   const obstacle = obstacleOf(cluster, unit);
   const block = unit.goal === 'running' ? blockReasonOf(unit) : null;
   if (obstacle || !block || unit.hook || nextHook(cluster, unit)) return obstacle;
-  return {
-    code: 'blocked',
-    detail: describeReason(block),
-    advice: 'Give it the setting or the relation that it asks for.',
-  };
+  const advice = 'Give it the setting or the relation that it asks for.';
+  return { code: 'blocked', detail: describeReason(block), advice };
 }
