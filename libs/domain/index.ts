@@ -48,14 +48,7 @@ export { type Role, ROLES, type Token } from './entities/token/token';
 export * from './entities/unit/unit';
 export * from './entities/user/user';
 
-export * from './cluster/cluster';
-export * from './cluster/decision';
-export * from './cluster/etag';
-export * from './cluster/events';
-export { type Owner, OWNER_KINDS } from './cluster/former';
-export { ownerAt } from './cluster/owners';
-export * from './cluster/record';
-export { upcast } from './cluster/upcast';
+export * from './cluster';
 
 export * from './features/audit/auditor';
 export * from './features/audit/compare';

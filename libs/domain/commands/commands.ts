@@ -1,6 +1,5 @@
 import { isRefused, refuse } from '../basics/refusal';
-import type { Cluster } from '../cluster/cluster';
-import type { Context, Decider, Decision } from '../cluster/decision';
+import type { Cluster, Context, Decider, Decision } from '../cluster';
 import { deleteCharm, storeCharm } from '../features/charms/manage';
 import { captureDisks, deleteSnapshot, revertSnapshot, takeSnapshot } from '../features/disks/jobs';
 import { purgesFor } from '../features/disks/purge';

@@ -1,6 +1,6 @@
 // What a member may not ask for, in a command that members may send: what reaches a host, or other projects.
 import { isRefused, notFound, refuse, type Refused } from '../basics/refusal';
-import type { Cluster } from '../cluster/cluster';
+import type { Cluster } from '../cluster';
 import { currentOf } from '../entities/group/group';
 import type { Image } from '../entities/image/image';
 import { DEFAULT_NETWORK, isGivenTo } from '../entities/network/network';

@@ -1,5 +1,5 @@
 import { refuse, type Refused } from '../basics/refusal';
-import type { Cluster } from '../cluster/cluster';
+import type { Cluster } from '../cluster';
 import type { Role } from '../entities/token/token';
 import { type Command, type CommandType, DROVER_COMMANDS, MEMBER_COMMANDS } from './commands';
 import { MEMBER_LIMITS } from './member-limits';

@@ -1,7 +1,6 @@
 // Folds a log that may be damaged, and reports what is wrong with it. It goes on past a fault, and holds only the live
 // entities. What must be unique over all of history it hands on as claims, for a store that can hold them.
-import { type Change, Cluster, headOf } from '../../cluster/cluster';
-import type { ClusterEvent } from '../../cluster/events';
+import { type Change, Cluster, type ClusterEvent, headOf } from '../../cluster';
 import type { AuditCheck, Report } from './finding';
 import { INVARIANTS, newRuns } from './invariants';
 

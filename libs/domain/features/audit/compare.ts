@@ -1,6 +1,5 @@
 import { isSame } from '../../basics/differences';
-import type { Cluster } from '../../cluster/cluster';
-import { KINDS } from '../../cluster/events';
+import { type Cluster, KINDS } from '../../cluster';
 
 /** A field that is undefined does not survive the projections, and that is no difference. */
 const asStored = (entity: object): unknown => JSON.parse(JSON.stringify(entity));

@@ -1,6 +1,5 @@
 // The invariants that a log can show to hold, checked on each change of an instance.
-import type { Change, Cluster } from '../../cluster/cluster';
-import type { ClusterEvent } from '../../cluster/events';
+import type { Change, Cluster, ClusterEvent } from '../../cluster';
 import type { Instance, InstanceState, Run } from '../../entities/instance/instance';
 import { roomOf } from '../placement/demand';
 import { isHostUp } from '../runs/with-run';

@@ -1,8 +1,7 @@
 import assert from 'node:assert';
 import { streamOf } from '../../basics/entity';
 import { isRefused, notFound, refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, acceptOne, type Context, type Decision } from '../../cluster/decision';
+import { accept, acceptOne, type Cluster, type Context, type Decision } from '../../cluster';
 import type { Charm, CharmContent } from '../../entities/charm/charm';
 import { formatCharmUrl, parseCharmUrl } from '../../entities/charm/url';
 

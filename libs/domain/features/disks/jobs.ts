@@ -1,7 +1,6 @@
 // Work that a host does on an instance's disks: snapshots, and copying them out.
 import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context } from '../../cluster/decision';
+import type { Cluster, Context } from '../../cluster';
 import { type Host, usableFeatures } from '../../entities/host/host';
 import { type EventDetails, sameStateStep, type StepFact, type StepType } from '../../entities/instance/events';
 import { disksOf } from '../../entities/instance/files';

@@ -1,7 +1,6 @@
 // No decider orders a file deleted. A file is purged when, and only when, its instance stops having it.
 import { idOf, kindOf } from '../../basics/entity';
-import type { Cluster } from '../../cluster/cluster';
-import type { ClusterFact } from '../../cluster/events';
+import type { Cluster, ClusterFact } from '../../cluster';
 import { type Host, hostStream } from '../../entities/host/host';
 import { instanceAfter, type StepFact, UNPLACED } from '../../entities/instance/events';
 import { diskFilesOf, filesOf } from '../../entities/instance/files';

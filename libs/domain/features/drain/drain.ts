@@ -2,8 +2,7 @@
 // moves as soon as it can. How it stands is worked out, never stored.
 import { type ReasonCode, reasonFields, worded } from '../../basics/reason';
 import { isRefused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { accept, type Cluster, type Context, type Decision } from '../../cluster';
 import { type Drain, type Host, hostFact, hostStream } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
 import { aboutHost } from '../hosts/find';

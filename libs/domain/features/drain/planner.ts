@@ -3,7 +3,7 @@
 import type { RoomIndex, Want } from '#libs/placement';
 import { type Reason, reasonIn } from '../../basics/reason';
 import { isRefused, type RefusedFor } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { Drain, Host } from '../../entities/host/host';
 import type { Instance, Run } from '../../entities/instance/instance';
 import { Disruptions } from '../groups/disruption';

@@ -1,7 +1,7 @@
 // What would become of the guests if some hosts died now.
 import { fits, type Room } from '#libs/placement';
 import type { Reason } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
 import { isMassFailure, whyNoFailover } from './obstacles';

@@ -2,9 +2,7 @@
 import { describeReason, type Reason } from '../../basics/reason';
 import { refuse } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import type { Cluster, ClusterFact, Context } from '../../cluster';
 import { type FenceProof, type Host, hostFact, hostStream } from '../../entities/host/host';
 import { withDetails } from '../../entities/instance/events';
 import type { Instance, Run } from '../../entities/instance/instance';

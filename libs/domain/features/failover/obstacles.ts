@@ -1,7 +1,7 @@
 // A mark kills a silent host's leased guests, which may be serving users yet. These are the reasons to write none.
 import { fits, type Room } from '#libs/placement';
 import { describeReason, type Reason } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import { allRooms, evacueesOf, roomsWithout } from './relocation';
 

@@ -1,6 +1,6 @@
 // Where the guests of lost hosts go. The fence carries out this plan and the forecast shows it, so the two cannot differ.
 import { type Movable, planRelocation, type Relocation, type Room } from '#libs/placement';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import { siblingKeyOf } from '../../entities/instance/instances';

@@ -1,7 +1,7 @@
 // A commit takes in the members of a freed group of its name, and any instance that is labelled for it.
 import { refuse, type Refused } from '../../basics/refusal';
 import { firstRepeat } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { currentOf, type GroupState } from '../../entities/group/group';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';

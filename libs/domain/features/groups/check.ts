@@ -2,8 +2,7 @@
 import { isSame } from '../../basics/differences';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import { firstRepeat, isName, MAX_NAME_LENGTH } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context } from '../../cluster/decision';
+import type { Cluster, Context } from '../../cluster';
 import { currentOf, type GroupState } from '../../entities/group/group';
 import type { Revision } from '../../entities/group/revision';
 import type { GroupSpec } from '../../entities/group/spec';

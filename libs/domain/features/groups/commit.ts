@@ -1,9 +1,7 @@
 import { isSame } from '../../basics/differences';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import { isName } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
 import {
   currentOf,
   groupFact,

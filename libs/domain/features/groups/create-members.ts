@@ -1,9 +1,7 @@
 // Makes members: new ones, and the successor of one with a logical id.
 import { idOf } from '../../basics/entity';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import type { Cluster, ClusterFact, Context } from '../../cluster';
 import { currentOf, type GroupState } from '../../entities/group/group';
 import type { Revision } from '../../entities/group/revision';
 import { created, type InstanceFact, UNPLACED } from '../../entities/instance/events';

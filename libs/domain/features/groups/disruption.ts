@@ -1,6 +1,6 @@
 // A host's drain takes members out of service too, and so shares their group's `maxUnavailable`.
 import type { Reason } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { currentOf, type Group } from '../../entities/group/group';
 import type { Instance } from '../../entities/instance/instance';
 import { groupOf } from './find';

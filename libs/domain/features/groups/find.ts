@@ -1,6 +1,5 @@
 import { refuse, type Refused, theOne } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { decidersAbout } from '../../cluster/decision';
+import { type Cluster, decidersAbout } from '../../cluster';
 import type { Group, GroupState } from '../../entities/group/group';
 import type { HealthPolicy } from '../../entities/group/revision';
 import type { Instance } from '../../entities/instance/instance';

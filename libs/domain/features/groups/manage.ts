@@ -1,7 +1,7 @@
 // What an operator can ask of a group, other than a commit.
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { currentOf, type Group, groupFact, type GroupStatus } from '../../entities/group/group';
 import { sameStateStep } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';

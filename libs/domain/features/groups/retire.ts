@@ -1,7 +1,6 @@
 // How a member leaves: it is drained if its flavor says so, then shut down if it is in service, and else killed.
 import type { Reason } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context } from '../../cluster/decision';
+import type { Cluster, Context } from '../../cluster';
 import { currentOf, type GroupState } from '../../entities/group/group';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import { type Instance, openDrainOf } from '../../entities/instance/instance';

@@ -1,6 +1,6 @@
 // How a group's members stand. It is worked out, never stored.
 import type { Reason } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { currentOf, type GroupState, type Update } from '../../entities/group/group';
 import type { HealthPolicy } from '../../entities/group/revision';
 import { type Instance, type Run, unfailedDrainOf } from '../../entities/instance/instance';

@@ -1,5 +1,5 @@
 import type { Reason } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { currentOf, type GroupState } from '../../entities/group/group';
 import { SERVICE_ACTORS } from '../../entities/user/user';
 import { surplusOf } from './plan';

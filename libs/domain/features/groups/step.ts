@@ -2,9 +2,7 @@
 // is decided here against the true state. So a step that is late, doubled or from a second orchestrator does no harm.
 import { NO_REASON, type Reason, reasonFields } from '../../basics/reason';
 import { isRefused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision, firstFacts } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import { accept, type Cluster, type ClusterFact, type Context, type Decision, firstFacts } from '../../cluster';
 import { currentOf, type Group, groupFact, type Update } from '../../entities/group/group';
 import type { UpdatePolicy } from '../../entities/group/revision';
 import { changeInPlace } from './changes';

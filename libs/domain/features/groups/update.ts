@@ -1,7 +1,6 @@
 // The beginning and the ends of a rolling update.
 import { type Reason, reasonFields, worded } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context } from '../../cluster/decision';
+import type { Cluster, Context } from '../../cluster';
 import {
   currentOf,
   type GroupFact,

@@ -1,6 +1,5 @@
 import { type Refused, theOne } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { decidersAbout } from '../../cluster/decision';
+import { type Cluster, decidersAbout } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 
 export type HostRef = Readonly<{ host: string }>;

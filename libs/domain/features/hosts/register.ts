@@ -1,7 +1,6 @@
 import { streamOf } from '../../basics/entity';
 import { isRefused, refuse } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { accept, type Cluster, type Context, type Decision } from '../../cluster';
 import { type Host, type HostOptions, hostStream, type Invitation } from '../../entities/host/host';
 import { lastKeptOf } from '../../entities/root/root';
 import { findProjects } from '../tenancy/projects';

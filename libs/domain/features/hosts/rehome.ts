@@ -1,8 +1,6 @@
 // An instance names the hosts that have its files, and the one that it is pinned to. When such a host is removed, its id
 // is written into those names. A later host of the same name then gets none of the instance's runs, jobs or purges.
-import type { Cluster } from '../../cluster/cluster';
-import type { Owner } from '../../cluster/former';
-import { ownerAt } from '../../cluster/owners';
+import { type Cluster, type Owner, ownerAt } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';

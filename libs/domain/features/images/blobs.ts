@@ -1,4 +1,4 @@
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { Instance } from '../../entities/instance/instance';
 import { digestsOf } from '../../values/instance-spec';
 import { charmOf } from '../charms/manage';

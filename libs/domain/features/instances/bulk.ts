@@ -1,9 +1,7 @@
 // Start, stop and destroy for many instances at once: all of those that match, or none.
 import type { Labels } from '#libs/placement';
 import { isRefused, refuse } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
 import { instanceStream } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
 import { MAX_COUNT } from './create';

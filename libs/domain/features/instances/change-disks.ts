@@ -1,6 +1,6 @@
 // Nothing here can lose data: a disk that is not named stays, and none gets smaller than what a host may have made.
 import { refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { disksOf, totalMiB } from '../../entities/instance/files';
 import type { DiskSizes, Instance } from '../../entities/instance/instance';
 import type { InstanceRequest, InstanceSpec } from '../../values/instance-spec';

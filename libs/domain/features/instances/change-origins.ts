@@ -1,7 +1,6 @@
 // What an instance is first built from. It can change for as long as no host has been asked to build it.
 import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context } from '../../cluster/decision';
+import type { Cluster, Context } from '../../cluster';
 import type { Instance } from '../../entities/instance/instance';
 import { DEFAULT_NETWORK } from '../../entities/network/network';
 import type { InstanceRequest, InstanceSpec, Nic } from '../../values/instance-spec';

@@ -2,8 +2,7 @@ import { except, FIELD_NAMES, type FieldName, fieldsWith, pick } from '#libs/ins
 import { differences } from '../../basics/differences';
 import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context } from '../../cluster/decision';
+import type { Cluster, Context } from '../../cluster';
 import { sameStateStep } from '../../entities/instance/events';
 import { settledHardware } from '../../entities/instance/hardware';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';

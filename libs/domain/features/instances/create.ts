@@ -1,8 +1,7 @@
 import type { Reason } from '../../basics/reason';
 import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
 import { firstRepeat, MAX_NAME_LENGTH } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { accept, type Cluster, type Context, type Decision } from '../../cluster';
 import type { Image } from '../../entities/image/image';
 import { created, type InstanceFact } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';

@@ -1,7 +1,6 @@
 import type { ReasonData } from '../../basics/reason';
 import { describeMs } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Decision } from '../../cluster/decision';
+import { accept, type Cluster, type Decision } from '../../cluster';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import { type Deadline, deadlinesOf, type Instance } from '../../entities/instance/instance';
 import { abortMigration } from '../runs/end-migration';

@@ -1,6 +1,5 @@
 import { type Refused, type RefusedFor, refuseFor, theOne } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { decidersAbout, type EntityRule } from '../../cluster/decision';
+import { type Cluster, decidersAbout, type EntityRule } from '../../cluster';
 import type { Instance } from '../../entities/instance/instance';
 
 export type InstanceRef = Readonly<{ project: string; instance: string }>;

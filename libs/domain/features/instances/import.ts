@@ -1,8 +1,7 @@
 import { without } from '../../basics/dictionary';
 import type { Reason } from '../../basics/reason';
 import { refuse } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context, Decision } from '../../cluster/decision';
+import type { Cluster, Context, Decision } from '../../cluster';
 import { type Hardware, settledHardware, VERSION_1 } from '../../entities/instance/hardware';
 import { cloudInitIdOf, type Identity, identityOf } from '../../entities/instance/identity';
 import type { Instance } from '../../entities/instance/instance';

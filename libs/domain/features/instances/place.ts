@@ -1,7 +1,6 @@
 import { describeMisfits, findMisfits, fits } from '#libs/placement';
 import { isRefused, notFound, refuse } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { accept, type Cluster, type Context, type Decision } from '../../cluster';
 import type { StepFact } from '../../entities/instance/events';
 import { awaitsHost, type Instance, type InstanceStatus, type Run, withHost } from '../../entities/instance/instance';
 import { findHost } from '../hosts/find';

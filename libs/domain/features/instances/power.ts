@@ -1,5 +1,5 @@
 import { refuseFor } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import type { Instance, Run } from '../../entities/instance/instance';
 import { inTurn, type Transition } from '../../entities/instance/steps';

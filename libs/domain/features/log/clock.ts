@@ -1,7 +1,6 @@
 // The log's time. It is the wall clock's for as long as a monotonic clock bears that out, and otherwise goes on at the
 // monotonic clock's pace. Bills follow it, and it never goes back, so one jump of the wall clock must not get into it.
-import type { Cluster } from '../../cluster/cluster';
-import { acceptOne, type Decision } from '../../cluster/decision';
+import { acceptOne, type Cluster, type Decision } from '../../cluster';
 import type { ClockMark, Uptime } from '../../entities/root/clock-mark';
 import { rootStream } from '../../entities/root/root';
 

@@ -1,6 +1,5 @@
 import { streamOf } from '../../basics/entity';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { accept, type Cluster, type Context, type Decision } from '../../cluster';
 import { DEFAULT_NETWORK, NO_OPTIONS } from '../../entities/network/network';
 import { DEFAULT_PROJECT, PLAIN_PROJECT, projectFact } from '../../entities/project/project';
 import { type Root, rootStream } from '../../entities/root/root';

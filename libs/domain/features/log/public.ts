@@ -1,4 +1,4 @@
-import type { ClusterEvent } from '../../cluster/events';
+import type { ClusterEvent } from '../../cluster';
 
 /**
  * All of an event that may leave the control plane. `private` never does. Nor does an entity's book-keeping, so that

@@ -1,6 +1,5 @@
 import { isRefused, refuse } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
+import { accept, type Cluster, type Context, type Decision } from '../../cluster';
 import { type StepFact, withDetails } from '../../entities/instance/events';
 import type { Instance, Migration, Run } from '../../entities/instance/instance';
 import { inTurn } from '../../entities/instance/steps';

@@ -10,7 +10,7 @@ import {
 } from '#libs/placement';
 import { describeReason, type Reason } from '../../basics/reason';
 import { isRefused, refuse, type Refused, type RefusedFor, refuseFor } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import { disksOf, totalMiB } from '../../entities/instance/files';
 import type { Instance, Migration, Run } from '../../entities/instance/instance';

@@ -1,5 +1,5 @@
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { isUsable, rangeOf, toAddress } from '../../entities/network/ipv4';
 import { DEFAULT_NETWORK, type Network } from '../../entities/network/network';
 import type { Nic } from '../../values/instance-spec';

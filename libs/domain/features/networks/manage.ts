@@ -2,8 +2,7 @@ import { differences } from '../../basics/differences';
 import { streamOf } from '../../basics/entity';
 import { notFound, refuse, type Refused, theOne } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
-import { acceptOne, type Context, decidersAbout, type Decision } from '../../cluster/decision';
+import { acceptOne, type Cluster, type Context, decidersAbout, type Decision } from '../../cluster';
 import { faultOfCidr, isUsable, overlap, rangeOf } from '../../entities/network/ipv4';
 import {
   DEFAULT_NETWORK,

@@ -1,6 +1,6 @@
 // Guests on one bridge and VLAN hear each other, whichever networks they are on.
 import { refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { NetworkSpec } from '../../entities/network/network';
 
 type Wire = Pick<NetworkSpec, 'bridge' | 'vlan'>;

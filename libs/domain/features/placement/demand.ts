@@ -11,7 +11,7 @@ import {
   SiblingTally,
 } from '#libs/placement';
 import { type Reason, reasonFields, type ReasonFields } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { type Host, usableFeatures } from '../../entities/host/host';
 import { disksOf, totalMiB } from '../../entities/instance/files';
 import type { Instance } from '../../entities/instance/instance';

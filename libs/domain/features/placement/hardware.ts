@@ -1,7 +1,7 @@
 // Which hosts can build an instance's hardware, and what a boot on one of them applies.
 import type { HardwareNeeds, HardwareOffer } from '#libs/placement';
 import { isSame } from '../../basics/differences';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import { addressesSeenBy, assignAddresses, type Hardware, HOST_CPU, VERSION_1 } from '../../entities/instance/hardware';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';

@@ -3,7 +3,7 @@
 import { type Demand, RoomIndex } from '#libs/placement';
 import { isSame } from '../../basics/differences';
 import { type Reason, reasonIn } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import { awaitsHost, type Instance } from '../../entities/instance/instance';
 import type { Root } from '../../entities/root/root';

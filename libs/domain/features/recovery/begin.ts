@@ -1,8 +1,6 @@
 // The log has lost its end, through a restore or a promotion. What it has as under way may since have been finished or
 // called off, and doing it again could revert a disk twice or delete the only copy of one. So all of that is let go.
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
 import { type Host, hostFact } from '../../entities/host/host';
 import { withDetails } from '../../entities/instance/events';
 import { inTurn, type Transition } from '../../entities/instance/steps';

@@ -1,7 +1,6 @@
 // Any token may have been revoked in the events that the log has lost, or its user disabled, and any join token used.
 // So none of them is honoured in a new generation. An admin confirms the tokens, and hands out new join tokens.
-import type { Cluster } from '../../cluster/cluster';
-import type { ClusterFact } from '../../cluster/events';
+import type { Cluster, ClusterFact } from '../../cluster';
 import { hostFact } from '../../entities/host/host';
 import { tokenFact } from '../../entities/token/token';
 

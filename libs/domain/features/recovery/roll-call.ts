@@ -2,9 +2,7 @@
 import { idOf, streamOf } from '../../basics/entity';
 import { refuse, type Refused } from '../../basics/refusal';
 import { isName, listNames } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
 import { hostFact } from '../../entities/host/host';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import { extraVolumeOf } from '../../entities/instance/files';

@@ -5,9 +5,7 @@
 import { except, FIELDS, type FieldWith, pick, RUN_FIELDS } from '#libs/instance-fields';
 import { refuse } from '../../basics/refusal';
 import { isName, MAX_NAME_LENGTH } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
-import type { Context } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import type { Cluster, ClusterFact, Context } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import { created, type InstanceDraft, UNPLACED, withDetails } from '../../entities/instance/events';
 import { type Hardware, VERSION_1 } from '../../entities/instance/hardware';

@@ -1,6 +1,6 @@
 // What the two hosts report of a migration. QEMU resumes a source by itself only if sending fails, and such a source
 // never reports `sent`. So once both ends have spoken, neither run executes until the log decides.
-import { Cluster } from '../../cluster/cluster';
+import { Cluster } from '../../cluster';
 import type { StepFact } from '../../entities/instance/events';
 import type { Instance, Run } from '../../entities/instance/instance';
 import { endsRun, type RunReport } from '../../values/run-report';

@@ -1,6 +1,5 @@
 import { isSame } from '../../basics/differences';
-import type { Cluster } from '../../cluster/cluster';
-import type { ClusterFact } from '../../cluster/events';
+import type { Cluster, ClusterFact } from '../../cluster';
 import { type Host, type HostProfile, hostStream } from '../../entities/host/host';
 import { Steps, type Transition } from '../../entities/instance/steps';
 import type { JobReport, RunReport } from '../../values/run-report';

@@ -1,5 +1,5 @@
 // What becomes of an instance when its host reports that its run has ended.
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { StepFact } from '../../entities/instance/events';
 import { type DiskOwner, disksOf, memoryIdOf } from '../../entities/instance/files';
 import { type Instance, type InstanceStatus, isEnding, type Run } from '../../entities/instance/instance';

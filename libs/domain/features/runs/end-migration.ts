@@ -1,6 +1,6 @@
 // The two ends of a migration, of which the log accepts one. Either way, the run that loses becomes a leftover run.
 import { type ReasonData, worded } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { type StepFact, withDetails } from '../../entities/instance/events';
 import { copiedFilesOf, diskFilesOf } from '../../entities/instance/files';
 import {

@@ -1,7 +1,7 @@
 // While an instance has a run, its state, reason, meter and deadline all follow from its status and from whether its
 // host is heard. Every step that keeps the run goes through here, so they cannot disagree.
 import { type Reason, type ReasonData, worded } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { conditionOf, type InstanceDraft, step, type StepFact, type StepType } from '../../entities/instance/events';
 import {
   type Condition,

@@ -1,6 +1,6 @@
 // The steps that leave an instance with no run.
 import type { Reason, ReasonData } from '../../basics/reason';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { conditionOf, sameStateStep, step, type StepFact } from '../../entities/instance/events';
 import type { Instance, InstanceStatus, LeftoverRun, Memory } from '../../entities/instance/instance';
 

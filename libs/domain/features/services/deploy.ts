@@ -1,7 +1,5 @@
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
 import type { Charm } from '../../entities/charm/charm';
 import { CHARM_NAME_RULE, isCharmName } from '../../entities/charm/url';
 import { NEW_SERVICE, serviceFact, type ServiceState } from '../../entities/service/service';

@@ -1,7 +1,6 @@
 import assert from 'node:assert';
 import { refuse, type Refused, theOne } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { decidersAbout } from '../../cluster/decision';
+import { type Cluster, decidersAbout } from '../../cluster';
 import type { Service } from '../../entities/service/service';
 
 export type ServiceRef = Readonly<{ project: string; service: string }>;

@@ -1,8 +1,6 @@
 import { lookUp } from '../../basics/dictionary';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Decision } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import { accept, type Cluster, type ClusterFact, type Decision } from '../../cluster';
 import type { Charm } from '../../entities/charm/charm';
 import { relationFact } from '../../entities/relation/relation';
 import { type Service, serviceFact } from '../../entities/service/service';

@@ -1,6 +1,6 @@
 // Which endpoints two descriptors, `SERVICE` or `SERVICE:ENDPOINT`, stand for.
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { descriptorOf, type RelationSpec } from '../../entities/relation/relation';
 import type { ServiceState } from '../../entities/service/service';
 import { type CharmEndpoint, endpointsOf, JUJU_INFO } from '../../values/charm-metadata';

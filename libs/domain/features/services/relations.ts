@@ -1,6 +1,5 @@
 import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { acceptOne, type Context, decidersAbout, type Decision } from '../../cluster/decision';
+import { acceptOne, type Cluster, type Context, decidersAbout, type Decision } from '../../cluster';
 import type { Charm } from '../../entities/charm/charm';
 import { type Relation, type RelationFact, relationFact, type RelationSpec } from '../../entities/relation/relation';
 import type { ServiceState } from '../../entities/service/service';

@@ -1,4 +1,4 @@
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import type { Service } from '../../entities/service/service';
 import { removalTrouble, type Trouble } from './units/trouble';
 

@@ -1,7 +1,6 @@
 import { differences } from '../../basics/differences';
 import { refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { accept, acceptOne, type Decision } from '../../cluster/decision';
+import { accept, acceptOne, type Cluster, type Decision } from '../../cluster';
 import { rootStream } from '../../entities/root/root';
 import type { Prices, Settings } from '../../entities/root/settings';
 

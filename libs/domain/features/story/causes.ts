@@ -1,6 +1,6 @@
 // Why one of an instance's events happened. The log names no causes, but a command is atomic: its type and its other
 // events say what set it off. A drain and a group act through later commands, so those are traced to their last request.
-import type { ClusterEvent, EventOf } from '../../cluster/events';
+import type { ClusterEvent, EventOf } from '../../cluster';
 import type { FenceProof } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
 import { closed, who } from './sentences';

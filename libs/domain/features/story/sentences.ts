@@ -1,6 +1,6 @@
 // What each of an instance's events says, to a person. Why it happened is for causes.ts.
 import { lookUp } from '../../basics/dictionary';
-import type { EventOf } from '../../cluster/events';
+import type { EventOf } from '../../cluster';
 import type { EventDetails, InstanceFact, StepFact } from '../../entities/instance/events';
 import type { Job } from '../../entities/instance/instance';
 import { SERVICE_ACTORS } from '../../entities/user/user';

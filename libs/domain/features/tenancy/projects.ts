@@ -2,9 +2,7 @@ import { differences } from '../../basics/differences';
 import { streamOf } from '../../basics/entity';
 import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
-import type { Cluster } from '../../cluster/cluster';
-import { acceptOne, type Context, decidersAbout, type Decision } from '../../cluster/decision';
-import type { ClusterFact } from '../../cluster/events';
+import { acceptOne, type Cluster, type ClusterFact, type Context, decidersAbout, type Decision } from '../../cluster';
 import {
   DEFAULT_PROJECT,
   PLAIN_PROJECT,

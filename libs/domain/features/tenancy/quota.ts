@@ -1,6 +1,6 @@
 // A quota counts every instance that is not destroyed, at the size that was asked for.
 import { type Refused, refuseFor } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
+import type { Cluster } from '../../cluster';
 import { type Amounts, plus, RESOURCES } from '../../values/amounts';
 
 const UNITS = { instances: 'instances', cores: 'cores', memoryMiB: 'MiB of memory', diskMiB: 'MiB of disk' } as const;

@@ -1,7 +1,6 @@
 // No decider revokes a NATS login. One is revoked when, and only when, its host or token stops having it.
 import { idOf } from '../../basics/entity';
-import type { Cluster } from '../../cluster/cluster';
-import type { ClusterFact } from '../../cluster/events';
+import type { Cluster, ClusterFact } from '../../cluster';
 import { rootStream } from '../../entities/root/root';
 import { isHonoured } from './users';
 

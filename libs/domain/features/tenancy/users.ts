@@ -2,8 +2,7 @@
 import { differences } from '../../basics/differences';
 import { streamOf } from '../../basics/entity';
 import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
-import type { Cluster } from '../../cluster/cluster';
-import { acceptOne, type Context, decidersAbout, type Decision } from '../../cluster/decision';
+import { acceptOne, type Cluster, type Context, decidersAbout, type Decision } from '../../cluster';
 import { type Grant, revoked, type Token, tokenFact } from '../../entities/token/token';
 import {
   ADMIN_USER,

@@ -1,5 +1,5 @@
 import { isSame } from '../../basics/differences';
-import type { ClusterEvent } from '../../cluster/events';
+import type { ClusterEvent } from '../../cluster';
 import type { Prices } from '../../entities/root/settings';
 import { readDecimal, roundedQuotient, writeDecimal } from './decimal';
 import { addUsage, NO_USAGE, type Reading, type Usage, usageBetween } from './reading';

@@ -1,6 +1,4 @@
-import type { Cluster } from '../../cluster/cluster';
-import { accept, type Context, type Decision } from '../../cluster/decision';
-import { commandNoted } from '../../cluster/events';
+import { accept, type Cluster, commandNoted, type Context, type Decision } from '../../cluster';
 
 export type ClosePeriod = Readonly<{ to: number }>;
 

@@ -1,5 +1,5 @@
 // Where a unit is, and who may reach it.
-import type { Cluster } from '../../../cluster/cluster';
+import type { Cluster } from '../../../cluster';
 import type { Instance } from '../../../entities/instance/instance';
 import { isAddress } from '../../../entities/network/ipv4';
 import type { PortRange } from '../../../values/hook-report';

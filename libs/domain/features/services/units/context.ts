@@ -1,4 +1,4 @@
-import type { Cluster } from '../../../cluster/cluster';
+import type { Cluster } from '../../../cluster';
 import type { Relation, RelationSettings } from '../../../entities/relation/relation';
 import { numbersIn } from '../../../entities/unit/ranges';
 import { type DueHook, hookNameOf, type Unit } from '../../../entities/unit/unit';

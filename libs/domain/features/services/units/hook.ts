@@ -1,9 +1,7 @@
 // The beginning and the end of a hook. The guest keeps a mark for each id, so one that is ordered again, by a new agent
 // or after a migration, is never run twice.
 import { jsonBytesOf } from '../../../basics/text';
-import type { Cluster } from '../../../cluster/cluster';
-import type { Context } from '../../../cluster/decision';
-import type { ClusterFact } from '../../../cluster/events';
+import type { Cluster, ClusterFact, Context } from '../../../cluster';
 import type { Instance } from '../../../entities/instance/instance';
 import type { Relation, RelationSettings } from '../../../entities/relation/relation';
 import {

@@ -1,7 +1,6 @@
 // What an operator can ask of a unit.
 import { isRefused, notFound, refuse, type Refused } from '../../../basics/refusal';
-import type { Cluster } from '../../../cluster/cluster';
-import { decidersAbout } from '../../../cluster/decision';
+import { type Cluster, decidersAbout } from '../../../cluster';
 import { type DueHook, hookNameOf, type Unit, unitFact } from '../../../entities/unit/unit';
 import { hookNamesOf } from '../../charms/hook-names';
 import { charmOf } from '../../charms/manage';

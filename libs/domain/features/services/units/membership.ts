@@ -1,7 +1,6 @@
 // A unit's coming into a relation, its settings there, and its leaving.
 import { isSame } from '../../../basics/differences';
-import type { Cluster } from '../../../cluster/cluster';
-import type { ClusterFact } from '../../../cluster/events';
+import type { Cluster, ClusterFact } from '../../../cluster';
 import {
   type DatedEntry,
   type Entry,

@@ -1,5 +1,5 @@
 // The order of hooks: a pure function of what a unit has been told and of what is true now.
-import type { Cluster } from '../../../cluster/cluster';
+import type { Cluster } from '../../../cluster';
 import type { Relation } from '../../../entities/relation/relation';
 import { JUST_JOINED } from '../../../entities/unit/seen-units';
 import type { DueHook, UnitChange, UnitState } from '../../../entities/unit/unit';

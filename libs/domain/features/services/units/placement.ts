@@ -2,9 +2,7 @@
 // unit is put there unless an operator names it.
 import { idOf } from '../../../basics/entity';
 import { isRefused, refuse, type Refused, theOne } from '../../../basics/refusal';
-import type { Cluster } from '../../../cluster/cluster';
-import type { Context } from '../../../cluster/decision';
-import type { ClusterFact } from '../../../cluster/events';
+import type { Cluster, ClusterFact, Context } from '../../../cluster';
 import type { Instance } from '../../../entities/instance/instance';
 import type { ServiceState } from '../../../entities/service/service';
 import type { UnitState } from '../../../entities/unit/unit';

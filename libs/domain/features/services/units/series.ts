@@ -2,7 +2,7 @@
 // for each. In a large relation, one order therefore covers a series: all the hooks of one kind that a unit is owed. Its host
 // runs them in turn, and says how far it came. It stops after one that fails or sets something new, so that is published
 // as soon as it would be for a hook that ran alone.
-import type { Cluster } from '../../../cluster/cluster';
+import type { Cluster } from '../../../cluster';
 import type { Relation } from '../../../entities/relation/relation';
 import { minus, numbersIn, type Ranges, rangesOf, sizeOf, union } from '../../../entities/unit/ranges';
 import { JUST_JOINED, type KnowledgeChange, type SeenUnit, type Summary } from '../../../entities/unit/seen-units';

@@ -1,5 +1,5 @@
 import type { Reason } from '../../../basics/reason';
-import type { Cluster } from '../../../cluster/cluster';
+import type { Cluster } from '../../../cluster';
 import { hookNameOf, isHeld, type Unit } from '../../../entities/unit/unit';
 import { stateReasonOf } from '../../placement/room-index';
 import { entryFacts } from './membership';

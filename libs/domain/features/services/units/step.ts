@@ -1,7 +1,5 @@
 // Takes a unit one step toward what was asked. As with a group, the orchestrator only says when.
-import type { Cluster } from '../../../cluster/cluster';
-import { accept, type Context, type Decision, firstFacts } from '../../../cluster/decision';
-import type { ClusterFact } from '../../../cluster/events';
+import { accept, type Cluster, type ClusterFact, type Context, type Decision, firstFacts } from '../../../cluster';
 import type { Instance } from '../../../entities/instance/instance';
 import { type Service, serviceFact } from '../../../entities/service/service';
 import { added, UNINSTALLED, type Unit, unitFact, type UnitState } from '../../../entities/unit/unit';

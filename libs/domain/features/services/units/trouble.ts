@@ -1,6 +1,6 @@
 // What keeps a unit from doing its work until somebody acts, and what to do about it.
 import { describeReason, type Reason } from '../../../basics/reason';
-import type { Cluster } from '../../../cluster/cluster';
+import type { Cluster } from '../../../cluster';
 import type { Instance, InstanceState } from '../../../entities/instance/instance';
 import { hookNameOf, type UnitState } from '../../../entities/unit/unit';
 import { serviceOf } from '../find';
