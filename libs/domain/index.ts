@@ -59,7 +59,6 @@ export { type DrainProgress, drainProgressOf, drainTallyOf } from './features/dr
 export * from './features/failover/forecast';
 export { involvedWith, isLostIn } from './features/failover/lose-host';
 export { Outage } from './features/failover/obstacles';
-export { allRooms } from './features/failover/relocation';
 export { prepareCommit } from './features/groups/commit';
 export { healthPolicyOf, findGroup, groupOf, type GroupRef } from './features/groups/find';
 export { MAX_LISTED_MEMBERS, planOf } from './features/groups/plan';

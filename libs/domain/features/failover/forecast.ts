@@ -4,17 +4,9 @@ import type { Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
+import { allRooms, roomsWithout } from '../placement/demand';
 import { isMassFailure, whyNoFailover } from './obstacles';
-import {
-  allRooms,
-  type Evacuee,
-  evacueesOf,
-  failsOver,
-  type Moves,
-  relocate,
-  relocateFrom,
-  roomsWithout,
-} from './relocation';
+import { type Evacuee, evacueesOf, failsOver, type Moves, relocate, relocateFrom } from './relocation';
 import { type Unprotected, withReplacements } from './replacements';
 
 export type Stranded = Readonly<{ instance: Instance; reason: Reason }>;

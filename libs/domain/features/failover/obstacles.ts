@@ -3,7 +3,8 @@ import { fits, type Room } from '#libs/placement';
 import { describeReason, type Reason } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
-import { allRooms, evacueesOf, roomsWithout } from './relocation';
+import { allRooms, roomsWithout } from '../placement/demand';
+import { evacueesOf } from './relocation';
 
 /** The fault is then more likely the network's, or the control plane's, than that of so many hosts. */
 export const isMassFailure = ({ hosts }: Cluster, silent: number): boolean => silent > 2 && silent > hosts.size / 3;

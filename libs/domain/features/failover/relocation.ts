@@ -4,7 +4,7 @@ import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import { siblingKeyOf } from '../../entities/instance/instances';
-import { demandOf, roomOf, siblingTallyOf } from '../placement/demand';
+import { allRooms, demandOf, roomsWithout, siblingTallyOf } from '../placement/demand';
 
 export type Evacuee = Movable & Readonly<{ instance: Instance; from: Host }>;
 
@@ -31,13 +31,6 @@ export const evacueesOf = (cluster: Cluster, hosts: readonly Host[], moves = fai
       })),
     )
     .sort((a, b) => a.instance.serial - b.instance.serial);
-
-export const allRooms = (cluster: Cluster): Room[] => [...cluster.hosts.values()].map((host) => roomOf(cluster, host));
-
-export function roomsWithout(rooms: readonly Room[], hosts: readonly Pick<Host, 'name'>[]): Room[] {
-  const lost = new Set(hosts.map(({ name }) => name));
-  return rooms.filter(({ name }) => !lost.has(name));
-}
 
 export type Moves = Relocation<Evacuee>[];
 

@@ -25,8 +25,10 @@ export function allocationOf({ size, logicalIds }: GroupSpec, before: GroupState
   const twice = firstRepeat(logicalIds?.map((id) => id.toLowerCase()) ?? []);
   if (twice !== undefined) return refuse('invalid', `"${twice}" is given twice`, 'logicalIds');
   const long = logicalIds?.find((id) => !isName(`${before.name}-${id}`));
-  const tooLong = `would be over ${MAX_NAME_LENGTH} characters`;
-  if (long !== undefined) return refuse('invalid', `the name ${before.name}-${long} ${tooLong}`, 'logicalIds');
+  if (long !== undefined) {
+    const detail = `the name ${before.name}-${long} would be over ${MAX_NAME_LENGTH} characters`;
+    return refuse('invalid', detail, 'logicalIds');
+  }
   if (before.history.length > 0 && !isSame(logicalIds?.toSorted() ?? null, before.logicalIds?.toSorted() ?? null)) {
     const has = before.logicalIds ? `the logical ids ${before.logicalIds.join(', ')}` : 'a size, and no logical ids';
     return refuse('conflict', `${before.name} has ${has}, and that cannot change`, logicalIds ? 'logicalIds' : 'size');

@@ -20,6 +20,7 @@ import {
 import { findHost } from '../hosts/find';
 import { findUsableImage } from '../images/manage';
 import { NicAllocator } from '../networks/allocate';
+import { kindOfNic } from '../networks/manage';
 import { QuotaBudget } from '../tenancy/quota';
 
 export const MAX_COUNT = 10_000;
@@ -123,13 +124,10 @@ export function checkSpec(spec: Partial<InstanceSpec>, { maxCores, maxMemoryMiB 
   return port === undefined ? null : refuse('invalid', `the host port ${port} is given twice`, 'forwards');
 }
 
-export const checkForwards = (
-  { networks }: Cluster,
-  { forwards, nics }: Pick<InstanceSpec, 'forwards' | 'nics'>,
-): Refused | null =>
-  forwards.length === 0 || nics.some(({ network }) => networks.named(network)[0]?.kind === 'user')
-    ? null
-    : refuse('invalid', 'need a NIC on a user network; on a bridge the guest has an address of its own', 'forwards');
+export function checkForwards(cluster: Cluster, spec: Pick<InstanceSpec, 'forwards' | 'nics'>): Refused | null {
+  if (spec.forwards.length === 0 || spec.nics.some((nic) => kindOfNic(cluster, nic) === 'user')) return null;
+  return refuse('invalid', 'need a NIC on a user network; on a bridge the guest has an address of its own', 'forwards');
+}
 
 function checkTotal(request: InstanceRequest): Refused | null {
   const { count = 1 } = request;

@@ -44,10 +44,9 @@ export const changeNetwork = aboutNetwork<ChangeNetwork>((network, command, clus
 });
 
 export const deleteNetwork = aboutNetwork((network, _command, cluster) => {
+  const stream = streamOf('network', network.id);
   const refusal = inUse(cluster, network) ?? inTemplates(cluster, network);
-  return (
-    refusal ?? [{ type: 'network.deleted', stream: streamOf('network', network.id), data: { name: network.name } }]
-  );
+  return refusal ?? [{ type: 'network.deleted', stream, data: { name: network.name } }];
 });
 
 /** A later network of that name would get their instances, though it may not be for their project. */

@@ -63,6 +63,13 @@ export function roomOf(cluster: Cluster, host: Host): Room {
   };
 }
 
+export const allRooms = (cluster: Cluster): Room[] => [...cluster.hosts.values()].map((host) => roomOf(cluster, host));
+
+export function roomsWithout(rooms: readonly Room[], hosts: readonly Pick<Host, 'name'>[]): Room[] {
+  const lost = new Set(hosts.map(({ name }) => name));
+  return rooms.filter(({ name }) => !lost.has(name));
+}
+
 function needsOf(cluster: Cluster, instance: Instance): Needs {
   const { project, spec, memory, cpuPool } = instance;
   const features: string[] = [];
