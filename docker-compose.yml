@@ -29,7 +29,7 @@ x-service: &service
   build: { context: ., target: drover }
   init: true
   entrypoint:
-    [node, --v8-pool-size=0, --no-memory-reducer, --env-file=/etc/drover/drover.env, /opt/drover/bin/drover.js, serve]
+    [node, --no-memory-reducer, --heap-growing-percent=60, --env-file=/etc/drover/drover.env, /opt/drover/bin/drover.js, serve]
   environment: *environment
   volumes: ['keys:/etc/drover:ro']
   depends_on:

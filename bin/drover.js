@@ -1,5 +1,4 @@
-#!/usr/bin/env -S node --v8-pool-size=0 --no-memory-reducer
-// V8 takes those two flags just at its start. One leaves a core to the main thread, where four helpers would crowd a small
-// machine. The other stops the collections that a timer begins, each of which holds up a large cluster for a second.
-if (['up', 'serve', 'agent', 'down', 'simulate'].includes(process.argv[2])) require('../dist/bundle/tuning.js').tune();
+#!/usr/bin/env -S node --no-memory-reducer --heap-growing-percent=60
+// One flag stops the collections that a timer begins, each of which holds up a large cluster. The other keeps the heap from
+// growing to four times what is live, since on a host that memory is for guests.
 require('../dist/bundle/main.js');

@@ -27,7 +27,7 @@ const licences = {
 };
 
 await build({
-  input: ['dist/apps/cli/main.js', 'dist/apps/launcher/tuning.js', ...helpers],
+  input: ['dist/apps/cli/main.js', ...helpers],
   platform: 'node',
   // The `dependencies` are the few packages that need their own files when they run, so npm installs those.
   external: Object.keys(JSON.parse(read('package.json')).dependencies).map((name) => new RegExp(`^${name}(/|$)`)),

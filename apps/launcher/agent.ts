@@ -12,7 +12,6 @@ import {
 import { connectNats, FAST_PINGS } from '#libs/bus/wire';
 import { claimFolder, Failure, type ListenAddress } from '#libs/runtime';
 import { Lifetime, openLog, type Say, STDERR } from './lifetime';
-import { tune } from './tuning';
 
 export type AgentOptions = Omit<QemuHostOptions, 'size'> &
   Partial<HostSize> &
@@ -20,7 +19,6 @@ export type AgentOptions = Omit<QemuHostOptions, 'size'> &
 
 /** Makes this machine a host of the cluster that it has joined. */
 export async function agent(options: AgentOptions, say: Say): Promise<void> {
-  tune();
   const { joinToken, driver, metricsListen, ...settings } = options;
   const { dir } = settings;
   const machine = machineSize();

@@ -12,7 +12,6 @@ import { readBacking, readFencing, readGateway } from './environment';
 import { Lifetime, openLog, STDOUT } from './lifetime';
 import { requireLogOrNoPast } from './lost-log';
 import { readServiceMetrics, startServiceMetrics } from './service-metrics';
-import { whileLoading } from './tuning';
 
 const VARIABLES = { NATS: 'DROVER_NATS_URL, DROVER_NATS_CREDS and DROVER_CA_FILE', Postgres: 'DROVER_DATABASE_URL' };
 
@@ -25,8 +24,7 @@ export async function serve(services: readonly string[]): Promise<void> {
   const logger = await openLog(STDOUT);
   const run = (lost?: Seen): Promise<void> =>
     Lifetime.run(async (lifetime) => {
-      const opened = whileLoading(() => Platform.open(databaseUrl, nats, logger));
-      const platform = lifetime.keep(await lifetime.unlessSignalled(opened));
+      const platform = lifetime.keep(await lifetime.unlessSignalled(Platform.open(databaseUrl, nats, logger)));
       if (lost && platform.replica.cluster.position === 0)
         throw new Failure(
           'The database has lost the whole log. Run "drover admin restore FILE" with a backup, then start this again.',

@@ -22,7 +22,6 @@ import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } fr
 import { rotateLogs } from './log-rotation';
 import { requireUnusedFolder } from './lost-log';
 import { ensureTinyImage } from './setup';
-import { whileLoading } from './tuning';
 
 export type UpOptions = LocalHostOptions & ListeningOptions & Readonly<{ powerOffCommand?: string }>;
 
@@ -59,7 +58,7 @@ async function start(
   const { name: advertise, tls } = listening;
 
   const { databaseUrl, nats, natsKeys } = lifetime.keep(await startBacking(dir, logger, listening));
-  const platform = lifetime.keep(await whileLoading(() => Platform.open(databaseUrl, nats, logger)));
+  const platform = lifetime.keep(await Platform.open(databaseUrl, nats, logger));
   if (platform.replica.cluster.position === 0) await requireUnusedFolder(dir);
   const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };
   const gateway = { listen, advertise, tls, adminToken: token, blobsDir: layout.blobs, ...keys };
