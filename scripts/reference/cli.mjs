@@ -38,7 +38,10 @@ const verbsOf = (entry) =>
 
 const verbs = Object.values(CATALOG).flat().flatMap(verbsOf);
 const allFlags = verbs.flatMap(({ flags }) => flags.map(flagItem));
-const shared = new Set(allFlags.filter((flag) => allFlags.filter((each) => each === flag).length >= SHARED_FROM));
+const usesOf = (flag) => allFlags.filter((each) => each === flag).length;
+const commonFlags = allFlags.filter((flag) => usesOf(flag) >= SHARED_FROM).sort((a, b) => usesOf(a) - usesOf(b));
+/** A name stands for its most common meaning alone. */
+const shared = new Set(new Map(commonFlags.map((flag) => [flag.split(':')[0], flag])).values());
 
 /** The usual other names of verbs are given once, at the top. */
 function about({ name, summary, details, aliases = [] }) {
@@ -50,7 +53,10 @@ function about({ name, summary, details, aliases = [] }) {
 function modelOf(verb, flags) {
   const sameIn = (other) => flags.filter((flag) => other.flags.map(flagItem).includes(flagItem(flag)));
   return verbs
-    .slice(0, verbs.findIndex(({ path }) => path === verb.path))
+    .slice(
+      0,
+      verbs.findIndex(({ path }) => path === verb.path),
+    )
     .map((other) => ({ path: other.path, same: sameIn(other) }))
     .filter(({ same }) => same.length > 1)
     .toSorted((one, other) => other.same.length - one.same.length)[0];

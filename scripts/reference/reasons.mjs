@@ -24,7 +24,10 @@ function headingOf(code, source) {
 
 export function reasonsPage() {
   const source = readFileSync('libs/domain/basics/reason.ts', 'utf8');
-  const reasons = REASON_CODES.map((code) => ({ heading: headingOf(code, source), row: [`\`${code}\``, wordsOf(code)] }));
+  const reasons = REASON_CODES.map((code) => ({
+    heading: headingOf(code, source),
+    row: [`\`${code}\``, wordsOf(code)],
+  }));
   const rowsUnder = (heading) => reasons.filter((each) => each.heading === heading).map(({ row }) => row);
   return [
     '# Reason codes',

@@ -97,7 +97,10 @@ export function isolation(cluster: TestCluster): void {
       const body = method === 'POST' || method === 'PATCH' ? (BODIES[rest.split('/').at(-1)!] ?? {}) : undefined;
       const answerFor = async (ref: string) => {
         const { body: problem } = await shop.member.send(method, `/v1/${kind}/${ref}${rest.replace('X', '0')}`, body);
-        return { route, ...problem, detail: problem.detail?.replace(`"${decodeURIComponent(ref)}`, 'X') };
+        // An answer may repeat what it was asked for.
+        const asked = decodeURIComponent(ref);
+        const reasonValues = { ...problem.reasonValues, ref: problem.reasonValues?.ref.replace(asked, 'X') };
+        return { route, ...problem, detail: problem.detail?.replace(`"${asked}`, 'X'), reasonValues };
       };
       const [never, ...others] = await Promise.all(['never', ...refs[kind]].map(answerFor));
       expect(never).toMatchObject({ route, code: 'not-found' });

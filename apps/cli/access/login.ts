@@ -68,11 +68,14 @@ export const login = verb({
     const caller = await new Client({ url, token, ca }).call(routes.whoAmI);
     const { before, after } = await editContexts(process.env, (saved) => {
       const name = given ?? nameFor(saved, url);
-      return { current: name,
+      return {
+        current: name,
         contexts: [...saved.contexts.filter((each) => each.name !== name), { name, url, token, ca }],
       };
     });
-    session.show(caller, () => [`The context ${after.current ?? ''} is now current. You are ${describeCaller(caller)}.`]);
+    session.show(caller, () => [
+      `The context ${after.current ?? ''} is now current. You are ${describeCaller(caller)}.`,
+    ]);
     if (after.contexts.length === before.contexts.length)
       session.terminal.note('It replaces the context of that name. To keep several, give each a --name.');
     noteOverrides(session);

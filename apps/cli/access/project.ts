@@ -70,7 +70,8 @@ const create = verb({
   },
 });
 
-const list = listVerb({  route: routes.listProjects,
+const list = listVerb({
+  route: routes.listProjects,
   example: 'project list',
   view: projectTable,
   none: 'No projects.',

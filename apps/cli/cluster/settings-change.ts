@@ -5,7 +5,9 @@ import { parseBoolean, parseDuration, parseInteger } from '../core/input/values'
 /** Each setting by the name that `set` takes, such as `prices.coreHour`. */
 export const flatten = (tree: object): [string, unknown][] =>
   Object.entries(tree).flatMap(([key, value]: [string, unknown]): [string, unknown][] =>
-    typeof value === 'object' && value !== null ? flatten(value).map(([inner, leaf]) => [`${key}.${inner}`, leaf]) : [[key, value]],
+    typeof value === 'object' && value !== null
+      ? flatten(value).map(([inner, leaf]) => [`${key}.${inner}`, leaf])
+      : [[key, value]],
   );
 
 /** The cluster's own settings say which keys exist and what type each has, so a new setting needs nothing here. */

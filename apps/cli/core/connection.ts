@@ -70,7 +70,8 @@ export const isHttpUrl = (text: string): boolean => /^https?:\/\//i.test(text) &
 
 export function checked(connection: Connection): Connection {
   const { url, token, urlFrom, tokenFrom } = connection;
-  if (!isHttpUrl(url)) throw new Failure(`${urlFrom} gives "${url}", which is not a URL such as http://127.0.0.1:7470.`);
+  if (!isHttpUrl(url))
+    throw new Failure(`${urlFrom} gives "${url}", which is not a URL such as http://127.0.0.1:7470.`);
   if (!/^[ -~]+$/.test(token)) throw new Failure(`The token in ${tokenFrom} must be one line of plain ASCII.`);
   return connection;
 }

@@ -26,7 +26,7 @@ type Subject = Pick<VerbDescription, 'inputs' | 'route' | 'examples'>;
 const MAYBE_DONE = 'The change may have been made: look before you repeat it.';
 
 function failed(message: string, advice?: string): ErrorReport {
- return { status: FAILED, message, advice: advice === undefined ? [] : [advice] };
+  return { status: FAILED, message, advice: advice === undefined ? [] : [advice] };
 }
 
 export function describeError(error: unknown, verb: Subject, connection?: Connection): ErrorReport {

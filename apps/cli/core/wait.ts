@@ -40,13 +40,17 @@ export function poll<State>(session: Session, wait: Poll<State>): Promise<State>
 }
 
 /** Calls `look` again and again, with a pause before each, until the answer comes. It must not throw. */
-export function meanwhile<T>(answer: Promise<T>, pauseMs: number, look: (done: AbortSignal) => Promise<void>): Promise<T> {
+export function meanwhile<T>(
+  answer: Promise<T>,
+  pauseMs: number,
+  look: (done: AbortSignal) => Promise<void>,
+): Promise<T> {
   const looking = runUntilStopped(async (done) => {
     for (;;) {
- await pause(pauseMs, done);
- if (done.aborted) return;
- await look(done);
- }
+      await pause(pauseMs, done);
+      if (done.aborted) return;
+      await look(done);
+    }
   });
   return answer.finally(() => void looking.stop());
 }

@@ -17,8 +17,11 @@ const SCARCE_MIB = 1024;
 function judgeStandby(check: string, { standbys, awaitsStandby }: DurabilityView): Finding | false {
   const name = 'Set synchronous_standby_names in Postgres, and reload it.';
   const start = 'Start the standby, or clear synchronous_standby_names.';
-  if (standbys === 0) return awaitsStandby && failure(check, 'commits wait for a standby, and none is connected', start);
-  return !awaitsStandby && warning(check, 'commits wait for no standby, so a promotion can lose acknowledged commands', name);
+  if (standbys === 0)
+    return awaitsStandby && failure(check, 'commits wait for a standby, and none is connected', start);
+  return (
+    !awaitsStandby && warning(check, 'commits wait for no standby, so a promotion can lose acknowledged commands', name)
+  );
 }
 
 function judgePostgres(postgres: DurabilityView | null): Finding[] {
@@ -29,10 +32,18 @@ function judgePostgres(postgres: DurabilityView | null): Finding[] {
   const turnOn = (name: string): string => `Set ${name} = on in Postgres, and reload it.`;
   const troubles = [
     !fsync && failure(check, 'fsync is off, so a power cut can ruin the log', turnOn('fsync')),
-    synchronousCommit === 'off' && warning(check,
-      'synchronous_commit is off; the manager overrides that, but a crash can lose what others have written',
-      "Set synchronous_commit = on for drover's database and role, and restart the services."),
-    !fullPageWrites && warning(check, 'full_page_writes is off, so on most file systems a power cut can ruin the log', turnOn('full_page_writes')),
+    synchronousCommit === 'off' &&
+      warning(
+        check,
+        'synchronous_commit is off; the manager overrides that, but a crash can lose what others have written',
+        "Set synchronous_commit = on for drover's database and role, and restart the services.",
+      ),
+    !fullPageWrites &&
+      warning(
+        check,
+        'full_page_writes is off, so on most file systems a power cut can ruin the log',
+        turnOn('full_page_writes'),
+      ),
     judgeStandby(check, postgres),
   ];
   const standby = awaitsStandby ? ', and wait for a standby' : '; there is no standby';

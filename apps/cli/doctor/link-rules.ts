@@ -21,7 +21,8 @@ export function judgeUnreachable(url: string, reason: string, urlFrom: string, c
 }
 
 export function judgePlainLink(url: string): Finding {
-  if (isLoopback({ host: new URL(url).hostname.replace(/^\[|\]$/g, ''), port: 0 })) return ok('tls', 'not needed on loopback');
+  if (isLoopback({ host: new URL(url).hostname.replace(/^\[|\]$/g, ''), port: 0 }))
+    return ok('tls', 'not needed on loopback');
   const mend = 'Pass --tls to `drover up`, or set DROVER_TLS_CERT and DROVER_TLS_KEY.';
   return warning('tls', 'tokens travel in the clear', mend);
 }

@@ -41,8 +41,7 @@ function judgeProgram({ program, least, use }: Need, { programs }: MachineFacts)
   const install = `Run \`drover setup\`, or install the package ${debianPackageOf(program)}.`;
   const trouble = use ? warning : failure;
   if (!found) return trouble(program, use ? `not installed; needed for ${use}` : 'not installed', install);
-  if ('fault' in found)
-    return trouble(program, found.fault, `Install the package ${debianPackageOf(program)} again.`);
+  if ('fault' in found) return trouble(program, found.fault, `Install the package ${debianPackageOf(program)} again.`);
   return least && found.version !== null && isBelow(found.version, least)
     ? failure(program, `${found.version} is too old`, `Install ${least} or newer.`)
     : ok(program, found.version ?? 'installed');
@@ -107,7 +106,12 @@ function judgeShared({ path, fault, freeMiB, storage, fencing }: SharedFacts, ex
   const isForeign = expected !== null && fencing !== 'closed' && storage !== expected;
   return orElse(
     [
-      isForeign && failure(check, `${path} is not this cluster's`, `Mount the folder in which fencing/storage-id holds ${expected}.`),
+      isForeign &&
+        failure(
+          check,
+          `${path} is not this cluster's`,
+          `Mount the folder in which fencing/storage-id holds ${expected}.`,
+        ),
       fencing === 'closed' && failure(check, `this user may not write to ${path}/fencing`, MEND_FENCING),
       fencing === 'open' && failure(check, `any user can fence hosts, by writing to ${path}/fencing`, MEND_FENCING),
       judgeSpace(check, path, freeMiB),

@@ -5,7 +5,7 @@ import { allPages, type Paged, type Session } from '../core';
 import { option, type Parse } from '../core/input';
 
 export const parsePoint: Parse<string> = (text) =>
- readPositionOrTime(text, 0) ? text : expected(POSITION_OR_TIME_FORMS);
+  readPositionOrTime(text, 0) ? text : expected(POSITION_OR_TIME_FORMS);
 
 export const at = option('--at <moment>', "Show the past, at a time such as '2h ago' or a log position", parsePoint);
 

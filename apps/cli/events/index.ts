@@ -28,7 +28,7 @@ export const events = verb({
     'events --follow',
   ],
   async run(session, { after, limit, follow, type, stream }) {
- const filter = { type: type?.flat(), stream };
+    const filter = { type: type?.flat(), stream };
     const client = await session.client();
     const { position: head, generation } = await client.call(routes.getCluster);
     if (follow && after !== undefined) return followLog(session, [], { ...filter, after });

@@ -57,7 +57,8 @@ export const diff = verb({
     const { items } = await session.call(routes.listRevisions, { ref: given });
     const [before, after] = [numbered(items, from ?? items.at(-2)?.revision), numbered(items, to)];
     const body = { from: before.revision, to: after.revision, changes: changesBetween(before, after) };
-    const same = items.length === 1 ? `${given} has one revision.` : `Revisions ${body.from} and ${body.to} are the same.`;
+    const same =
+      items.length === 1 ? `${given} has one revision.` : `Revisions ${body.from} and ${body.to} are the same.`;
     if (body.changes.length === 0) session.terminal.note(same);
     session.show(body, ({ changes }) => changes.flatMap(changeLines));
   },

@@ -75,6 +75,6 @@ export const revisionTable = (revisions: readonly RevisionView[]): Line[] =>
     CHANGES(revision) {
       const before = revisions[revisions.indexOf(revision) - 1];
       const changes = before ? changesBetween(before, revision) : [];
- return changes.map(({ field }) => field).join(', ');
+      return changes.map(({ field }) => field).join(', ');
     },
   })(revisions);

@@ -13,10 +13,7 @@ export const hostRef = argument('<host>', "The host's name or id", parseRef);
 export const drain = verb({
   name: 'drain',
   route,
-  inputs: { ref: hostRef,
-    ...bodyInputsOf(hostActions.drain),
-    ...WAIT_INPUTS,
-  },
+  inputs: { ref: hostRef, ...bodyInputsOf(hostActions.drain), ...WAIT_INPUTS },
   examples: ['host drain local-1', 'host drain local-1 --stop --timeout 30m'],
   async run(session, { ref, noWait, timeoutMs, ...body }) {
     const before = noWait ? [] : await instancesOn(session, ref);

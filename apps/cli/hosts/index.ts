@@ -1,7 +1,18 @@
 import { type Action, hostActionRoute, hostActions, routes } from '#libs/contract';
 import { parsePair } from '#libs/notation';
 import { noun, type Verb, verb } from '../core';
-import { argument, bodyInputsOf, commaList, editLabels, flag, LABEL_EDITS, option, pairs, projectList, requireAChange } from '../core/input';
+import {
+  argument,
+  bodyInputsOf,
+  commaList,
+  editLabels,
+  flag,
+  LABEL_EDITS,
+  option,
+  pairs,
+  projectList,
+  requireAChange,
+} from '../core/input';
 import { orNone, parseText } from '../core/input/values';
 import { at, listAt, markPast } from '../events/at';
 import { forecast } from '../failover';

@@ -57,9 +57,7 @@ const revert = verb({
   inputs: { ref, name },
   examples: ['snapshot revert web-1 before-upgrade'],
   async run(session, target) {
-    const reverted = await awaitHost(session, target.ref, 'reverting',
-      session.call(routes.revertSnapshot, target),
-    );
+    const reverted = await awaitHost(session, target.ref, 'reverting', session.call(routes.revertSnapshot, target));
     session.show(reverted, (instance) => [`${instance.name} is reverted to ${target.name}`]);
   },
 });

@@ -92,7 +92,12 @@ const asDestroyed = (instance: InstanceView): InstanceView =>
  * Follows their states alone, which costs a tenth of reading them whole, while some are on their way or the states keep
  * changing. One that has left the inventory has been destroyed.
  */
-async function whileMoving(session: Session, instances: Instances, goal: InstanceState, deadline: number): Promise<Instances> {
+async function whileMoving(
+  session: Session,
+  instances: Instances,
+  goal: InstanceState,
+  deadline: number,
+): Promise<Instances> {
   const query = { project: instances[0]?.project };
   for (let seen: readonly InstanceSummary[] = instances; ;) {
     const before = countByState(seen);

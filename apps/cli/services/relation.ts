@@ -78,9 +78,7 @@ const remove = verb({
   async run(session, { first, second, ...waitOptions }) {
     const ref = await find(session, first, second);
     const send = (): Promise<RelationView> => session.call(routes.removeRelation, { ref });
-    const { answer } = await applyAndWait(session, waitOptions, send, (each) => ({ ...goalOf(each),
-      gone: [ref],
-    }));
+    const { answer } = await applyAndWait(session, waitOptions, send, (each) => ({ ...goalOf(each), gone: [ref] }));
     session.show(answer, () => [`The relation "${nameOf(answer)}" is ${waitOptions.noWait ? 'being ' : ''}removed`]);
   },
 });

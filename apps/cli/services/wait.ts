@@ -31,7 +31,12 @@ export async function applyAndWait<Answer>(
   return { answer, now: await follow(session, before, goalOf(answer), waitOptions.timeoutMs) };
 }
 
-export async function follow(session: Session, before: ServicesState, goal: Goal, timeoutMs?: number): Promise<ServicesState> {
+export async function follow(
+  session: Session,
+  before: ServicesState,
+  goal: Goal,
+  timeoutMs?: number,
+): Promise<ServicesState> {
   const now = await poll(session, {
     goesOn: INTERRUPTED_NOTE,
     timeoutMs,

@@ -63,7 +63,9 @@ function Log({ events }: Readonly<{ events: readonly EventView[] }>): ReactNode 
   ];
   return (
     <>
-      <Table label="Events" rows={events.toReversed()} columns={columns} keyOf={byId}><Empty title="No such event">New ones appear here as they happen.</Empty></Table>
+      <Table label="Events" rows={events.toReversed()} columns={columns} keyOf={byId}>
+        <Empty title="No such event">New ones appear here as they happen.</Empty>
+      </Table>
       {opened && (
         <Report title={`Event ${opened.id}`} isWide onClose={() => setOpened(undefined)}>
           <Output label="The whole event">{JSON.stringify(opened, null, 2)}</Output>
@@ -83,7 +85,7 @@ export function EventsPage(): ReactNode {
       <Loaded read={useNewest(get('type'), limit)}>
         {({ items }) => (
           <>
-<Log events={items} />
+            <Log events={items} />
             {items.length === limit && (
               <div className="buttons">
                 <button onClick={() => setLimit(2 * limit)}>Show older</button>

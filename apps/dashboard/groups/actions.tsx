@@ -8,13 +8,15 @@ import { addressOf } from '../shell/scope';
 import { Plan } from './plan';
 
 const verbOf = (group: GroupView, verb: keyof typeof groupActions) =>
- ({ route: groupActionRoute(verb, groupActions[verb]), request: () => addressOf(group) }) as const;
+  ({ route: groupActionRoute(verb, groupActions[verb]), request: () => addressOf(group) }) as const;
 
 const pretending = ({ id, project }: GroupView) => ({ ref: id, query: { project, pretend: true } }) as const;
 
 type RollbackProps = Readonly<{ group: GroupView; to: number }>;
 
-const RollbackPlan = ({ group, to }: RollbackProps): ReactNode => (<Plan read={useCall(routes.rollbackGroup, { ...pretending(group), body: { revision: to } })} />);
+const RollbackPlan = ({ group, to }: RollbackProps): ReactNode => (
+  <Plan read={useCall(routes.rollbackGroup, { ...pretending(group), body: { revision: to } })} />
+);
 
 /** The revision is named in the request, so that what is done is what was asked about. */
 export const Rollback = ({ group, to, label }: RollbackProps & Readonly<{ label: string }>): ReactNode => (
@@ -67,7 +69,7 @@ export function GroupActions({ group }: Readonly<{ group: GroupView }>): ReactNo
           route={routes.scaleGroup}
           label="Scale"
           question={`Scale ${name}`}
-request={(values) => ({ ...addressOf(group), body: { size: values.number('size') ?? size } })}
+          request={(values) => ({ ...addressOf(group), body: { size: values.number('size') ?? size } })}
         >
           <SizeField group={group} />
         </Action>
@@ -78,7 +80,8 @@ request={(values) => ({ ...addressOf(group), body: { size: values.number('size')
         look="destructive"
         question={`Destroy ${name}?`}
         effect={`It takes ${counted(members.total, 'member')} and their disks with it, for good.`}
-request={(values) => ({ ref: group.id, query: { project: group.project, force: values.flag('force') } })} leavesFor="/groups"
+        request={(values) => ({ ref: group.id, query: { project: group.project, force: values.flag('force') } })}
+        leavesFor="/groups"
       >
         <FlagField name="force" label="Drain no member" hint="Skips the command that its flavor runs before one goes" />
       </Action>

@@ -85,14 +85,7 @@ function Revisions({ group }: Readonly<{ group: GroupView }>): ReactNode {
   return (
     <Section title="Revisions">
       <Loaded read={useCall(routes.listRevisions, addressOf(group))}>
-        {({ items }) => (
-          <Table
-            label="Revisions"
-            rows={items.toReversed()}
-            columns={columns}
-            keyOf={byRevision}
-          />
-        )}
+        {({ items }) => <Table label="Revisions" rows={items.toReversed()} columns={columns} keyOf={byRevision} />}
       </Loaded>
     </Section>
   );
@@ -114,7 +107,9 @@ function Shown({ group }: Readonly<{ group: GroupView }>): ReactNode {
         facts={{ Healthy: healthOf(group), Revision: revision, Project: project, Created: <Time of={createdAt} /> }}
       />
       <Section title="Members">
-<Table label="Members" rows={instances} columns={MEMBER_COLUMNS} keyOf={byId}><Empty title="No members" /></Table>
+        <Table label="Members" rows={instances} columns={MEMBER_COLUMNS} keyOf={byId}>
+          <Empty title="No members" />
+        </Table>
       </Section>
       {!at && <Revisions group={group} />}
       <details>
@@ -125,4 +120,6 @@ function Shown({ group }: Readonly<{ group: GroupView }>): ReactNode {
   );
 }
 
-export const GroupPage = ({ address }: Readonly<{ address: Address }>): ReactNode => (<Loaded read={useCall(routes.getGroup, address)}>{(group) => <Shown key={group.id} group={group} />}</Loaded>);
+export const GroupPage = ({ address }: Readonly<{ address: Address }>): ReactNode => (
+  <Loaded read={useCall(routes.getGroup, address)}>{(group) => <Shown key={group.id} group={group} />}</Loaded>
+);

@@ -33,12 +33,13 @@ export function GroupsPage(): ReactNode {
   return (
     <Page title="Groups">
       <Loaded read={read}>
-{(groups) => (<Table label="Groups" rows={groups} columns={columnsFor(project === undefined)} keyOf={byId}>
+        {(groups) => (
+          <Table label="Groups" rows={groups} columns={columnsFor(project === undefined)} keyOf={byId}>
             <Empty title="No groups" command={mayCommit && 'drover group commit examples/groups/web.yaml'}>
               A group keeps a number of like instances healthy, and replaces them in turn when its spec changes.
-            </Empty></Table>
-          )
-        }
+            </Empty>
+          </Table>
+        )}
       </Loaded>
     </Page>
   );

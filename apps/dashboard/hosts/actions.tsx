@@ -48,7 +48,8 @@ export function HostActions({ host }: Readonly<{ host: HostView }>): ReactNode {
           look="destructive"
           question={`Remove ${name}?`}
           effect="Its credentials are revoked. To come back, it has to be added and joined again."
-request={() => ({ ref: id })} leavesFor="/hosts"
+          request={() => ({ ref: id })}
+          leavesFor="/hosts"
         />
       )}
     </>

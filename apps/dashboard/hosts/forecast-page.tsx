@@ -88,12 +88,7 @@ function Forecast({ hosts, dead }: Props): ReactNode {
             </Section>
             {outcomes.length > 0 && (
               <Section title="Each instance">
-                <Table
-                  label="Outcomes"
-                  rows={outcomes}
-                  columns={COLUMNS}
-                  keyOf={keyOf}
-                />
+                <Table label="Outcomes" rows={outcomes} columns={COLUMNS} keyOf={keyOf} />
               </Section>
             )}
           </>

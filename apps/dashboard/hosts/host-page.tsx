@@ -55,7 +55,11 @@ function Guests({ host }: Readonly<{ host: HostView }>): ReactNode {
   return (
     <Section title={project === undefined ? 'On this host' : `On this host, of the project ${project}`}>
       <Loaded read={useInventory()}>
-{(all) => (<InstanceTable instances={all.filter((instance) => instance.host === host.name)} isOfOneHost><Empty title="Nothing runs here" /></InstanceTable>)}
+        {(all) => (
+          <InstanceTable instances={all.filter((instance) => instance.host === host.name)} isOfOneHost>
+            <Empty title="Nothing runs here" />
+          </InstanceTable>
+        )}
       </Loaded>
     </Section>
   );

@@ -66,7 +66,9 @@ export const NoHosts = (): ReactNode => (
 function Found({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
   if (hosts.length === 0) return <NoHosts />;
   return (
-<Filtered search={SEARCH} among={hosts}>{(found) => <Table label="Hosts" rows={found} columns={COLUMNS} keyOf={byId} />}</Filtered>
+    <Filtered search={SEARCH} among={hosts}>
+      {(found) => <Table label="Hosts" rows={found} columns={COLUMNS} keyOf={byId} />}
+    </Filtered>
   );
 }
 

@@ -91,10 +91,10 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
         label="Change"
         question={`Change ${name}`}
         effect={hasNoRun ? undefined : 'To change its size, stop it.'}
-request={(values) => ({ ...address, body: values.onlyTouched(changesIn(values)) })}
+        request={(values) => ({ ...address, body: values.onlyTouched(changesIn(values)) })}
       >
         {hasNoRun && <SizeFields of={instance} />}
-{hasNoRun && <HostField of={instance} />}
+        {hasNoRun && <HostField of={instance} />}
         <SettingFields of={instance} />
       </Action>
       <Action
@@ -103,7 +103,8 @@ request={(values) => ({ ...address, body: values.onlyTouched(changesIn(values)) 
         look="destructive"
         question={`Destroy ${name}?`}
         effect={`Its disks and snapshots go with it, for good.${group === null ? '' : ` The group ${group} will replace it.`}`}
-request={() => address} leavesFor="/instances"
+        request={() => address}
+        leavesFor="/instances"
       />
     </>
   );

@@ -10,24 +10,20 @@ type Props = Readonly<{ of?: InstanceView }>;
 const sizeText = (sizeMiB: number): string => (sizeMiB % 1024 === 0 ? `${sizeMiB / 1024}G` : `${sizeMiB}M`);
 
 export function SizeFields({ of }: Props): ReactNode {
- const { cores, memoryMiB } = of ?? DEFAULT_SPEC;
- return (
-  <>
-    <TextField name="cores" label="Cores" type="number" defaultValue={cores} />
-    <TextField
-      name="memoryMiB"
-      label="Memory"
-      hint="Such as 512M or 2G"
-      defaultValue={sizeText(memoryMiB)}
-    />
-    <TextField
-      name="diskMiB"
-      label="Disk"
-      hint={of ? 'Once made, it only grows' : 'Such as 20G, or blank for the least'}
-      defaultValue={of?.diskMiB ? sizeText(of.diskMiB) : ''}
-    />
-  </>
-);}
+  const { cores, memoryMiB } = of ?? DEFAULT_SPEC;
+  return (
+    <>
+      <TextField name="cores" label="Cores" type="number" defaultValue={cores} />
+      <TextField name="memoryMiB" label="Memory" hint="Such as 512M or 2G" defaultValue={sizeText(memoryMiB)} />
+      <TextField
+        name="diskMiB"
+        label="Disk"
+        hint={of ? 'Once made, it only grows' : 'Such as 20G, or blank for the least'}
+        defaultValue={of?.diskMiB ? sizeText(of.diskMiB) : ''}
+      />
+    </>
+  );
+}
 
 export const sizeIn = (values: Values): InstanceTemplate => ({
   cores: values.number('cores'),
@@ -35,7 +31,9 @@ export const sizeIn = (values: Values): InstanceTemplate => ({
   diskMiB: values.parsed('diskMiB', parseSizeMiB),
 });
 
-export const HostField = ({ of }: Props): ReactNode => (<TextField name="host" label="Host" hint="Pins it there. Blank for any" defaultValue={of?.pinnedHost ?? ''} />);
+export const HostField = ({ of }: Props): ReactNode => (
+  <TextField name="host" label="Host" hint="Pins it there. Blank for any" defaultValue={of?.pinnedHost ?? ''} />
+);
 
 /** Whether a label would be read back from its line as it is. */
 const fitsLine = ([key, value]: readonly [string, string]): boolean =>
@@ -64,32 +62,28 @@ function labelEditsIn(values: Values): ChangeInstanceRequest['labels'] {
 }
 
 export function SettingFields({ of }: Props): ReactNode {
- const { priority, ha, autostart } = of ?? DEFAULT_SPEC;
- return (
-  <>
-    <LabelsField of={of} />
-    <TextField
-      name="priority"
-      label="Priority"
-      type="number"
-      hint="Higher is placed sooner"
-      defaultValue={priority}
-    />
-    <FlagField
-      name="ha"
-      label="Highly available"
-      hint="Starts again elsewhere if its host dies"
-      defaultChecked={ha}
-    />
-    <FlagField
-      name="autostart"
-      label="Autostart"
-      hint="Starts again after a crash"
-      defaultChecked={autostart}
-    />
-    <FlagField name="protected" label="Protected" hint="Refuses to be destroyed" defaultChecked={of?.protected} />
-  </>
-);}
+  const { priority, ha, autostart } = of ?? DEFAULT_SPEC;
+  return (
+    <>
+      <LabelsField of={of} />
+      <TextField
+        name="priority"
+        label="Priority"
+        type="number"
+        hint="Higher is placed sooner"
+        defaultValue={priority}
+      />
+      <FlagField
+        name="ha"
+        label="Highly available"
+        hint="Starts again elsewhere if its host dies"
+        defaultChecked={ha}
+      />
+      <FlagField name="autostart" label="Autostart" hint="Starts again after a crash" defaultChecked={autostart} />
+      <FlagField name="protected" label="Protected" hint="Refuses to be destroyed" defaultChecked={of?.protected} />
+    </>
+  );
+}
 
 export const settingsIn = (values: Values): InstanceTemplate => ({
   labels: Object.fromEntries(labelsIn(values, 'labels')),
@@ -100,5 +94,8 @@ export const settingsIn = (values: Values): InstanceTemplate => ({
 });
 
 export const changesIn = (values: Values): ChangeInstanceRequest => ({
-  ...sizeIn(values), ...settingsIn(values), labels: labelEditsIn(values), host: values.text('host') ?? null,
+  ...sizeIn(values),
+  ...settingsIn(values),
+  labels: labelEditsIn(values),
+  host: values.text('host') ?? null,
 });

@@ -29,7 +29,7 @@ const TABS: Readonly<Record<string, Tab>> = {
 };
 
 function StatusLine({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
- const { state, reason, migration, progress } = instance;
+  const { state, reason, migration, progress } = instance;
   if (!migration && progress) return <Notice tone="busy">{progressOf({ progress })}</Notice>;
   if (!migration) return reason !== null && <Notice tone={INSTANCE_TONES[state]}>{reason}</Notice>;
   const percent = Math.floor(migration.percent ?? 0);

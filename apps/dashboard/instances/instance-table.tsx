@@ -40,5 +40,9 @@ export function InstanceTable({ instances, isOfOneHost, children }: Props): Reac
   const { name, state, host, project, cores, memory, group, labels } = INSTANCE_COLUMNS;
   const isOfAll = useScope().project === undefined;
   const columns = [name, state, !isOfOneHost && host, isOfAll && project, cores, memory, group, labels];
-  return <Table label="Instances" rows={instances} columns={columns} keyOf={byId}>{children}</Table>;
+  return (
+    <Table label="Instances" rows={instances} columns={columns} keyOf={byId}>
+      {children}
+    </Table>
+  );
 }

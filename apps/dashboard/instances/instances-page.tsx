@@ -38,7 +38,9 @@ function Found({ instances }: Readonly<{ instances: readonly InventoryRow[] }>):
   const newestFirst = useMemo(() => instances.toReversed(), [instances]);
   if (instances.length === 0) return <NoInstances />;
   return (
-<Filtered search={SEARCH} among={newestFirst}>{(found) => <InstanceTable instances={found} />}</Filtered>
+    <Filtered search={SEARCH} among={newestFirst}>
+      {(found) => <InstanceTable instances={found} />}
+    </Filtered>
   );
 }
 

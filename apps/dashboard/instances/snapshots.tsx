@@ -55,7 +55,7 @@ export function Snapshots({ instance }: Readonly<{ instance: InstanceView }>): R
       route={routes.createSnapshot}
       label="Take snapshot"
       question={`Take a snapshot of ${instance.name}`}
-request={(values) => ({ ...address, body: { name: values.text('name') ?? '' } })}
+      request={(values) => ({ ...address, body: { name: values.text('name') ?? '' } })}
     >
       <TextField name="name" label="Name" required />
     </Action>
@@ -63,10 +63,16 @@ request={(values) => ({ ...address, body: { name: values.text('name') ?? '' } })
   return (
     <Section title="Snapshots of its disks" beside={take}>
       <Loaded read={useCall(routes.listSnapshots, address)}>
-{({ items }) => (<>
-<Table label="Snapshots" rows={items} columns={columns} keyOf={({ name }) => name}><Empty title="No snapshots">A snapshot keeps the disks as they are, to go back to later.</Empty></Table>
-{items.length > 0 && instance.state !== 'stopped' && <p className="quiet">Only a stopped instance can be reverted.</p>}
-</>)}
+        {({ items }) => (
+          <>
+            <Table label="Snapshots" rows={items} columns={columns} keyOf={({ name }) => name}>
+              <Empty title="No snapshots">A snapshot keeps the disks as they are, to go back to later.</Empty>
+            </Table>
+            {items.length > 0 && instance.state !== 'stopped' && (
+              <p className="quiet">Only a stopped instance can be reverted.</p>
+            )}
+          </>
+        )}
       </Loaded>
     </Section>
   );

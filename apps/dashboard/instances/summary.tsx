@@ -17,7 +17,11 @@ function Misfits({ instance }: Readonly<{ instance: InstanceView }>): ReactNode 
   return (
     <Section title="Why no host takes it">
       <Loaded read={useCall(routes.explainInstance, addressOf(instance))}>
-{({ hosts }) => (<Table label="Each host's reason" rows={hosts} columns={FIT_COLUMNS} keyOf={({ host }) => host}><Empty title="The cluster has no hosts">It is placed as soon as one has room.</Empty></Table>)}
+        {({ hosts }) => (
+          <Table label="Each host's reason" rows={hosts} columns={FIT_COLUMNS} keyOf={({ host }) => host}>
+            <Empty title="The cluster has no hosts">It is placed as soon as one has room.</Empty>
+          </Table>
+        )}
       </Loaded>
     </Section>
   );

@@ -5,6 +5,7 @@ import { useList } from '../live/reads';
 import { ScopedLink } from '../parts/links';
 import { Time } from '../parts/marks';
 import { Loaded } from '../parts/page';
+import { sentence } from '../parts/refusal';
 
 /** A guest that crashes over and over has a long story. `drover instance why` tells all of it. */
 const MOST_STEPS = 500;
@@ -12,8 +13,8 @@ const MOST_STEPS = 500;
 const Step = ({ step: { time, text, cause, actor, state } }: Readonly<{ step: StoryStepView }>): ReactNode => (
   <li data-tone={INSTANCE_TONES[state]}>
     <div>
-      <strong>{text}</strong>
-      {cause && <p>{cause.text}</p>}
+      <strong>{sentence(text)}</strong>
+      {cause && <p>{sentence(cause.text)}</p>}
       <p className="quiet">
         <Time of={time} /> · by {actor} · {state} ·{' '}
         <ScopedLink path="/" params={{ at: time }}>

@@ -68,7 +68,8 @@ function Room({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
   const up = hosts.filter(({ state }) => state === 'up');
   const memoryMiB = sum(up, (host) => (host.cordoned ? host.usedMemoryMiB : host.memoryMiB));
   const cores = sum(up, (host) => (host.cordoned ? host.usedCores : coresOf(host)));
-  return (<>
+  return (
+    <>
       <Share name="Memory" used={sum(up, (host) => host.usedMemoryMiB)} of={memoryMiB} write={mebibytes} />
       <Share name="Cores" used={sum(up, (host) => host.usedCores)} of={cores} write={count} />
       <Tally name="Hosts" path="/hosts" states={tallyOf(hosts, hostCondition)} />

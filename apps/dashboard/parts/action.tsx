@@ -73,7 +73,9 @@ export function Action<R extends Route>(props: Props<R>): ReactNode {
         </Dialog>
       )}
       {typeof phase === 'object' && (
-<Report title={`Could not ${label.toLowerCase()}`} onClose={rest}><Notice tone="bad">{phase.refusal}</Notice></Report>
+        <Report title={`Could not ${label.toLowerCase()}`} onClose={rest}>
+          <Notice tone="bad">{phase.refusal}</Notice>
+        </Report>
       )}
     </>
   );

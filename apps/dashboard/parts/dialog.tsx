@@ -25,6 +25,8 @@ export function Dialog({ title, isWide, onClose, children }: Props): ReactNode {
 export const Report = ({ children, ...dialog }: Props): ReactNode => (
   <Dialog {...dialog}>
     {children}
-    <div className="buttons"><button onClick={dialog.onClose}>Close</button></div>
+    <div className="buttons">
+      <button onClick={dialog.onClose}>Close</button>
+    </div>
   </Dialog>
 );

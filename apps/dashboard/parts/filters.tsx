@@ -51,16 +51,16 @@ export function Filtered<T extends Searchable>({ search, among, children }: Prop
   const found = useMemo(() => among.filter(matcherOf(search, typed, state)), [among, search, typed, state]);
   const choices = [['', 'Any state'] as const, ...states.map((each) => [each, each] as const)];
   return (
-  <>
-    <div className="filters">
-      <SearchFilter hint={hint} />
-      <ChoiceFilter name="state" label="State" choices={choices} />
-      <span className="quiet">
-        {found.length < among.length && `${count(found.length)} of `}
-        {counted(among.length, noun)}
-      </span>
-    </div>
-    {found.length > 0 ? children(found) : <Empty title={`No ${noun} matches`}>Try fewer words, or any state.</Empty>}
-  </>
+    <>
+      <div className="filters">
+        <SearchFilter hint={hint} />
+        <ChoiceFilter name="state" label="State" choices={choices} />
+        <span className="quiet">
+          {found.length < among.length && `${count(found.length)} of `}
+          {counted(among.length, noun)}
+        </span>
+      </div>
+      {found.length > 0 ? children(found) : <Empty title={`No ${noun} matches`}>Try fewer words, or any state.</Empty>}
+    </>
   );
 }

@@ -3,7 +3,7 @@ import { CircleAlert, CircleCheck, Info } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { Tone } from '#libs/notation';
 import type { Read } from '../live/reads';
-import { isRefusal, messageOf } from './refusal';
+import { isRefusal, messageOf, sentence } from './refusal';
 
 type Parent = Readonly<{ children?: ReactNode }>;
 
@@ -41,7 +41,7 @@ export function Notice({ tone, children }: Parent & Readonly<{ tone: Tone }>): R
   return (
     <div className="notice" data-tone={tone} role={tone === 'bad' ? 'alert' : 'status'}>
       <Icon />
-      <div>{children}</div>
+      <div>{typeof children === 'string' ? sentence(children) : children}</div>
     </div>
   );
 }
@@ -71,8 +71,7 @@ export function Loaded<T>({ read, children }: LoadedProps<T>): ReactNode {
   // A query forgets its error while it tries again, which would make the message blink.
   const [fault, setFault] = useState(error);
   if (error !== fault && (error !== null || !isFetching)) setFault(error);
-  if (fault && (isRefusal(fault) || data === undefined))
-    return <Notice tone="bad">{messageOf(fault)}</Notice>;
+  if (fault && (isRefusal(fault) || data === undefined)) return <Notice tone="bad">{messageOf(fault)}</Notice>;
   return data === undefined ? <Loading /> : children(data);
 }
 

@@ -18,3 +18,7 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 /** `forwards[0].hostPort` is in the field `forwards`. */
 export const fieldOf = (error: unknown): string | undefined =>
   error instanceof ApiError || error instanceof FieldError ? error.field?.split(/[.[]/)[0] : undefined;
+
+/** Just typography. The gateway's phrases may begin with a name, whose case must stay as it is. */
+export const sentence = (text: string): string =>
+  /^(an?|its?|no|the|there|this|waiting) /.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;

@@ -8,7 +8,11 @@ export type Search<T> = Readonly<{
 }>;
 
 /** Each word must be found, in any letter case, within one of a thing's texts or one of its labels as `KEY=VALUE`. */
-export function matcherOf<T extends Searchable>(search: Search<T>, typed: string, state?: string): (thing: T) => boolean {
+export function matcherOf<T extends Searchable>(
+  search: Search<T>,
+  typed: string,
+  state?: string,
+): (thing: T) => boolean {
   const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
   return (thing) => {
     if (state !== undefined && thing.state !== state) return false;

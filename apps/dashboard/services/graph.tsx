@@ -46,12 +46,7 @@ function Box({ service, at, hasPeers }: BoxProps): ReactNode {
   const style = { ...BOX, left: (at.x ?? 0) - BOX.width / 2, top: (at.y ?? 0) - BOX.height / 2 };
   const path = pathOf('services', project, name);
   return (
-    <ScopedLink
-      className="node card"
-      path={path}
-      data-ailing={condition.tone === 'bad'}
-      style={style}
-    >
+    <ScopedLink className="node card" path={path} data-ailing={condition.tone === 'bad'} style={style}>
       <span className="spread">
         <strong>{name}</strong>
         <State is={condition} />

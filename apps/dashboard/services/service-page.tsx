@@ -21,7 +21,7 @@ function Actions({ service }: Readonly<{ service: ServiceView }>): ReactNode {
           route={routes.addUnits}
           label="Add units"
           question={`Add units to ${name}`}
-request={(values) => ({ ...address, body: { count: values.number('count') } })}
+          request={(values) => ({ ...address, body: { count: values.number('count') } })}
         >
           <TextField name="count" label="Count" type="number" defaultValue={1} />
         </Action>
@@ -40,7 +40,8 @@ request={(values) => ({ ...address, body: { count: values.number('count') } })}
         look="destructive"
         question={`Remove ${name}?`}
         effect="Its relations and units go with it, and so do the instances that were made for those, with their disks."
-request={() => address} leavesFor="/services"
+        request={() => address}
+        leavesFor="/services"
       />
     </>
   );
@@ -61,7 +62,7 @@ function Shown({ service }: Readonly<{ service: ServiceView }>): ReactNode {
       actions={<Actions service={service} />}
     >
       {trouble && <Notice tone="bad">{`${trouble.detail}. ${trouble.advice}`}</Notice>}
-<Facts facts={{ ...facts, Deployed: <Time of={createdAt} /> }} />
+      <Facts facts={{ ...facts, Deployed: <Time of={createdAt} /> }} />
       <Section title="Units">
         <Units service={service} />
       </Section>
@@ -75,4 +76,8 @@ function Shown({ service }: Readonly<{ service: ServiceView }>): ReactNode {
   );
 }
 
-export const ServicePage = ({ address }: Readonly<{ address: Address }>): ReactNode => (<Loaded read={useCall(routes.getService, address)}>{(service) => <Shown key={service.id} service={service} />}</Loaded>);
+export const ServicePage = ({ address }: Readonly<{ address: Address }>): ReactNode => (
+  <Loaded read={useCall(routes.getService, address)}>
+    {(service) => <Shown key={service.id} service={service} />}
+  </Loaded>
+);

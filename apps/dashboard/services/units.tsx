@@ -51,7 +51,7 @@ function Controls({ service, unit }: Readonly<{ service: ServiceView; unit: Unit
           look="primary"
           question={`Resolve ${unit.name}?`}
           effect={unit.reason ?? undefined}
-request={(values) => ({ ...target, body: { retry: values.text('retry') === 'yes' } })}
+          request={(values) => ({ ...target, body: { retry: values.text('retry') === 'yes' } })}
         >
           <ChoiceField name="retry" label="The hook that failed">
             <option value="yes">Run it again</option>
@@ -106,8 +106,9 @@ export function Units({ service }: Readonly<{ service: ServiceView }>): ReactNod
   ];
   return (
     <Table label="Units" rows={units} columns={columns} keyOf={byId}>
-    <Empty title="No units">
-      {service.subordinate && 'A subordinate gets its units by being related to another service.'}
-    </Empty></Table>
+      <Empty title="No units">
+        {service.subordinate && 'A subordinate gets its units by being related to another service.'}
+      </Empty>
+    </Table>
   );
 }

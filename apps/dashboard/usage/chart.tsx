@@ -22,7 +22,7 @@ export function Chart({ title, series: { names, steps }, stepSeconds }: Props): 
     <figure className="chart card">
       <figcaption className="spread">
         <strong>{title}</strong>
-<Legend keys={names.map((text, index) => ({ text, colour: colourOf(index) }))} />
+        <Legend keys={names.map((text, index) => ({ text, colour: colourOf(index) }))} />
       </figcaption>
       <BarChart responsive width="100%" height={240} data={steps} aria-label={title} barCategoryGap="12%">
         <CartesianGrid vertical={false} stroke="var(--line)" />

@@ -83,9 +83,8 @@ function Shown({ usage, series }: Readonly<{ usage: UsageView; series: UsageSeri
     <>
       <div className="charts">
         {charted.map(([title, measure]) => (
-              <Chart key={title} title={title} series={seriesOf(series, measure)} stepSeconds={series.stepSeconds} />
-            ),
-        )}
+          <Chart key={title} title={title} series={seriesOf(series, measure)} stepSeconds={series.stepSeconds} />
+        ))}
       </div>
       <Section title="By project" beside={period}>
         <Table label="Usage by project" rows={items} columns={columns} keyOf={byId} />

@@ -1,4 +1,4 @@
-// drover beside Nomad and Kubernetes, with 1,000 hosts and 5,000 instances. docs/benchmarks.md has the method.
+// drover beside Nomad and Kubernetes, with 1,000 hosts and 5,000 instances. docs/reference/benchmarks.md has the method.
 import os from 'node:os';
 import kubernetes from './kubernetes.mjs';
 import nomad from './nomad.mjs';

@@ -1,4 +1,4 @@
-// A large cluster with its default timers, and live heartbeats from another process. docs/benchmarks.md has the method.
+// A large cluster with its default timers, and live heartbeats from another process. docs/reference/benchmarks.md has the method.
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';

@@ -47,8 +47,8 @@ export async function save<T>(
     return { sizeBytes: file.bytesWritten, checked };
   };
   const discard = (): void => {
- if (existsSync(draft)) rmSync(draft);
-};
+    if (existsSync(draft)) rmSync(draft);
+  };
   return withCleanUp(write, discard).catch((error: unknown) => {
     const isOfFiles = typeof error === 'object' && error !== null && 'syscall' in error;
     throw isOfFiles ? unwritable(path, CAUSES[codeOf(error) ?? ''] ?? messageOf(error)) : error;

@@ -68,7 +68,7 @@ export type RelationFact = Fact<
   Readonly<{ settings: RelationSettings }>
 >;
 
-export const relationStream = ({ id }: Pick<Relation, 'id'>): string => streamOf('relation', id);
+const relationStream = ({ id }: Pick<Relation, 'id'>): string => streamOf('relation', id);
 
 export const descriptorOf = ({ serviceName, endpoint }: RelationEnd): string => `${serviceName}:${endpoint}`;
 

@@ -52,7 +52,7 @@ export type ServiceFact = Fact<
   Partial<ServiceSecrets>
 >;
 
-export const serviceStream = ({ id }: Pick<Service, 'id'>): string => streamOf('service', id);
+const serviceStream = ({ id }: Pick<Service, 'id'>): string => streamOf('service', id);
 
 export function serviceFact(
   type: ServiceFact['type'],

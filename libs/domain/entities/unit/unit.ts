@@ -150,7 +150,7 @@ const BLANK: UnitStatus = {
 
 const NO_PAST = { sightings: {}, summaries: {}, records: [], formerInstances: [] } as const;
 
-export const unitStream = ({ id }: Pick<Unit, 'id'>): string => streamOf('unit', id);
+const unitStream = ({ id }: Pick<Unit, 'id'>): string => streamOf('unit', id);
 
 export const unitStateOf = ({ failure, phase }: Pick<UnitStatus, 'failure' | 'phase'>): UnitFact['data']['state'] =>
   failure ? 'error' : phase;
