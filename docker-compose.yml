@@ -28,8 +28,7 @@ x-service: &service
   <<: *container
   build: { context: ., target: drover }
   init: true
-  entrypoint:
-    [node, --no-memory-reducer, --heap-growing-percent=60, --env-file=/etc/drover/drover.env, /opt/drover/bin/drover.js, serve]
+  entrypoint: [node, --no-memory-reducer, --env-file=/etc/drover/drover.env, /opt/drover/bin/drover.js, serve]
   environment: *environment
   volumes: ['keys:/etc/drover:ro']
   depends_on:
