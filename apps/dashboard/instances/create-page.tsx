@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { type CreateInstanceRequest, type ImageView, routes } from '#libs/contract';
+import { STORAGES } from '#libs/instance-fields';
 import { parseForward } from '#libs/notation';
 import { useHosts, useList } from '../live/reads';
 import { ChoiceField, Form, LinesField, TextField, type Values } from '../parts/form';
@@ -21,7 +22,7 @@ function requestIn(values: Values): CreateInstanceRequest {
     forwards: values.list('forwards', parseForward, /[,\s]/),
     nics: network === undefined ? undefined : [{ network }],
     host: values.text('host'),
-    storage: values.parsed('storage', (text) => (text === 'shared' ? 'shared' : 'local')),
+    storage: values.parsed('storage', (text) => STORAGES.find((each) => each === text)),
     sshKeys: values.list('sshKeys', String, /\n/),
     userData: values.verbatim('userData')?.replaceAll('\r\n', '\n'),
   };
@@ -43,8 +44,9 @@ function MoreFields({ project }: Readonly<{ project: string }>): ReactNode {
         </ChoiceField>
         <ChoiceField name="storage" label="Storage">
           <option value="">As it needs</option>
-          <option>local</option>
-          <option>shared</option>
+          {STORAGES.map((each) => (
+            <option key={each}>{each}</option>
+          ))}
         </ChoiceField>
         <HostField />
         <SettingFields />
