@@ -100,7 +100,7 @@ describe('leases', () => {
     await grantedAfter(agent.seq);
   });
 
-  test('a fence waits out the lease, ends only guarded runs, and leaves the host no lease until they are gone', async () => {
+  test('a fence waits out the lease, ends only leased runs, and leaves the host no lease until they are gone', async () => {
     const { api } = cluster;
     const a = await addHost('a');
     const [db, plain] = [await guarded('db'), await api.running('plain')];

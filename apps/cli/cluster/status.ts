@@ -56,7 +56,7 @@ async function statusLines(session: Session, view: ClusterView): Promise<Line[]>
       ...concerns(view, session.globals.project ?? project ?? 'default'),
     ].map((line) => mapText(line, (text) => session.advise(text)));
   if (role === 'accountant') return frame({});
-  const [fields, groups, guarded, services] = await Promise.all([
+  const [fields, groups, failover, services] = await Promise.all([
     role === 'admin' || project === null
       ? session.list(routes.listHosts).then(({ items }) => capacityFields(view, items))
       : session.call(routes.getProject, { ref: project }).then((own) => projectFields(view, own)),
@@ -64,7 +64,7 @@ async function statusLines(session: Session, view: ClusterView): Promise<Line[]>
     session.list(routes.listProtection),
     fetchServices(session),
   ]);
-  return frame(fields, ...serviceLines(services), ...groupLines(groups.items), ...protection(guarded.items));
+  return frame(fields, ...serviceLines(services), ...groupLines(groups.items), ...protection(failover.items));
 }
 
 export const cluster: Noun = {

@@ -1,6 +1,7 @@
 import assert from 'node:assert';
 import {
   DRIVERS,
+  type Firmware,
   FIRMWARES,
   type Hints,
   INSTANCE_STATES,
@@ -50,7 +51,7 @@ class InstanceFields {
   )
   readonly forwards?: readonly ForwardRequest[];
   @Accepts(is.oneOf(FIRMWARES), "Its image's by default. It changes only while there is no run")
-  readonly firmware?: (typeof FIRMWARES)[number];
+  readonly firmware?: Firmware;
   @Accepts(
     is.orNull(cpu),
     'A model, or `host`. By default the best that its CPU pool offers. It changes only while there is no run',
@@ -213,7 +214,7 @@ class InstanceViewHead extends AsOf {
   @Has(is.orNull(is.shaped(ProgressView)), 'While a host copies data for it') readonly progress!: ProgressView | null;
   @Has(is.orNull(is.anyText), 'The work under way on its disks, such as `snapshot`') readonly job!: string | null;
   @Has(is.orNull(is.shaped(PollView)), 'How asking the guest has gone') readonly poll!: PollView | null;
-  @Has(is.oneOf(FIRMWARES), 'As requested') readonly firmware!: (typeof FIRMWARES)[number];
+  @Has(is.oneOf(FIRMWARES), 'As requested') readonly firmware!: Firmware;
   @Has(is.orNull(is.anyText), 'As requested, or as fixed at its first placement') readonly cpu!: string | null;
   @Has(is.orNull(is.shaped(HardwareView)), 'What its latest boot applied') readonly hardware!: HardwareView | null;
   @Has(is.listOf(is.anyText), 'As requested') readonly sshKeys!: readonly string[];

@@ -27,7 +27,7 @@ export class GroupPlanner implements Proposer {
 
   notice(change: Change): void {
     if (change.kind === 'group') this.touch(change.after.id);
-    // A member that is being destroyed gets no event when the host of its remnant falls silent.
+    // A member that is being destroyed gets no event when the host of its leftover run falls silent.
     if (change.kind === 'host' && change.before?.liveness !== change.after.liveness)
       for (const instance of this.cluster.instances.on(change.after.name).visitors.values())
         this.touch(groupOf(this.cluster, instance)?.id);

@@ -110,7 +110,7 @@ export const HOST_EVENTS = {
   'host.up': 'A host was heard, after being new or silent',
   'host.described': 'A host reported another size, version or features',
   'host.down': 'A host fell silent',
-  'host.fenced': 'A silent host is known to execute no guarded run, or nothing at all',
+  'host.fenced': 'The guests that a silent host ran under its lease, or all its guests, are known to have stopped',
   'host.awaited': 'After a restore, a host has yet to say what it runs',
   'host.recovered': 'It has, and the log agrees with it',
   'host.purging': 'A host was told to delete disks',

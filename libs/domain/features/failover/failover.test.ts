@@ -32,7 +32,7 @@ test('removing a host by force moves its ha instances only if it is silent', () 
 });
 
 describe('a fence', () => {
-  test('by a lapsed lease moves the guarded runs alone, and the operator ends the rest', () => {
+  test('by a lapsed lease moves the leased runs alone, and the operator ends the rest', () => {
     world.launch('guarded', { ha: true });
     world.launch('plain');
     world.launch('late', { storage: 'shared' });
@@ -125,7 +125,7 @@ describe('no mark is written', () => {
       overdue.map((name) => world.host(name)),
     ).whyNotFence(world.host('h1'));
 
-  test('for a host with no guarded guest, or whose guests could only go to a host that is overdue too', () => {
+  test('for a host with no leased guest, or whose guests could only go to a host that is overdue too', () => {
     world.launch('plain');
     expect(obstacle()).toBe('it has no ha guest to fail over');
     world.launch('web', { ha: true });
