@@ -81,11 +81,12 @@ beforeEach(async () => {
   began = await cluster.api.position();
 });
 
-// QEMU's image lock would turn a second writer into a start that fails, so every start has to have led to a boot.
+// QEMU's image lock would turn a second writer into a start that waits, so every start has to have led straight to a boot.
 afterEach(async () => {
   expect([...sampler.seenTogether]).toEqual([]);
   expect(sampler.everSeen.size).toBe(boots);
   expect((await cluster.api.history(id)).filter((step) => step === 'placed')).toHaveLength(boots);
+  expect((await cluster.api.events(began)).map(({ data }) => data?.reasonCode)).not.toContain('waiting-for-disk-lock');
   const ranges = await record();
   expect(ranges).toHaveLength(boots);
   for (const { counts } of ranges) expect(counts).toEqual(counts.map((_, index) => index + 1));

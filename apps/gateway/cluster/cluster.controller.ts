@@ -23,13 +23,14 @@ export class ClusterController {
   async show(@In() { request: { caller } }: Input<typeof routes.getCluster>): Promise<ClusterView> {
     const writeFault = await this.platform.findRecentFault();
     const { cluster } = this.reader;
+    const nowMs = this.platform.bus.clock.now();
     if (caller.role !== 'admin') {
       const project = caller.role === 'accountant' ? undefined : confinedProjectOf(caller)?.name;
-      return confinedView(cluster, this.reports, { writeFault }, project);
+      return confinedView(cluster, this.reports, { writeFault, nowMs }, project);
     }
     const { reading } = this.platform.bus.clock;
     const clockLeadMs = reading && reading.wallMs - reading.mark.at;
-    return clusterView(cluster, this.reports, { writeFault, revocationFault: this.logins.fault, clockLeadMs });
+    return clusterView(cluster, this.reports, { writeFault, revocationFault: this.logins.fault, clockLeadMs, nowMs });
   }
 
   @Serve(routes.waiveHosts)

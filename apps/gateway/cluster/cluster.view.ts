@@ -12,7 +12,7 @@ import {
 import { adviceIn } from '#libs/notation';
 import type { MonitorReports } from '../shared/monitor-reports';
 
-type Faults = Pick<Signals, 'writeFault' | 'revocationFault' | 'clockLeadMs'>;
+type Faults = Pick<Signals, 'writeFault' | 'revocationFault' | 'clockLeadMs' | 'nowMs'>;
 type Summary = Omit<ClusterView, 'hosts' | 'instances' | 'capacity' | 'droppedHeartbeats'>;
 
 export function hostCounts(cluster: Cluster): Record<string, number> {

@@ -3,6 +3,7 @@ import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Run } from '#libs/control';
 import { logFailure, type Logger, orIfAbsent, readJsonFile, syncPath, writeJsonFile } from '#libs/runtime';
+import { INPUT_PIPE } from '../system/process';
 import { recoverRecord } from './recover-record';
 import { type RecordChange, recordSchema, type RunRecord } from './run-record';
 
@@ -82,6 +83,13 @@ export class RunFolder {
   update(change: RecordChange): Promise<void> {
     this.current = { ...this.current, ...change };
     return this.inTurn(() => this.write());
+  }
+
+  /** Clears away a QEMU that ended before its guest began, so that the same command can be run again. */
+  async forgetProcess(): Promise<void> {
+    await this.update({ process: undefined, watchdog: undefined });
+    const leftovers = [RUN_FILES.output, RUN_FILES.consoleIn, INPUT_PIPE];
+    await Promise.all(leftovers.map((name) => rm(join(this.path, name), { force: true })));
   }
 
   /** Writes again a copy that is damaged, or that an earlier release did not keep. */

@@ -6,7 +6,12 @@ import { processIdSchema } from '../system/process';
 const endSchema = z.discriminatedUnion('state', [
   z.object({ state: z.literal('exited') }),
   z.object({ state: z.literal('suspended') }),
-  z.object({ state: z.literal('failed'), reason: z.string(), booted: z.boolean() }),
+  z.object({
+    state: z.literal('failed'),
+    reason: z.string(),
+    booted: z.boolean(),
+    awaitsLock: z.literal(true).optional(),
+  }),
 ]);
 
 const transferSchema = z.object({
@@ -30,6 +35,8 @@ export const recordSchema = z.object({
   process: processIdSchema.optional(),
   /** The parent of an `ha` run's process. */
   watchdog: processIdSchema.optional(),
+  /** It cannot begin, as another process has the lock on one of its files. */
+  awaitsLock: z.literal(true).optional(),
   listening: endpointSchema.optional(),
   /** The guest has been set going, and has these ports. */
   boot: z.object({ forwards: z.array(forwardSchema.extend({ hostAddress: z.string() })) }).optional(),

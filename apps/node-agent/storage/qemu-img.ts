@@ -5,6 +5,7 @@ import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
 import type { Jail, PassFile } from '../system/jail';
 import { bytesMovedBy } from '../system/process';
+import { DiskInUse, tellsOfLock } from './locks';
 import { withProgress } from './progress';
 
 /** Room for a header and the name of a backing file, both of which lie in the first cluster. */
@@ -22,9 +23,6 @@ export const backingAt = (image: string | null): object | null =>
 /** A disk as an argument of qemu-img. */
 export const diskArgument = (path: string, image: string | null = null): string =>
   `json:${JSON.stringify({ ...qcow2At(path), backing: backingAt(image) })}`;
-
-/** QEMU locks the disks that it has open, which also shows a run on another host. */
-export class DiskInUse extends Failure {}
 
 /**
  * A guest has written what qemu-img reads, so it is confined like QEMU. It may take as long as the disk is large. Only
@@ -49,7 +47,7 @@ export async function qemuImg(
     return await withProgress(paths, look, jailed.run('qemu-img', args, { timeoutMs: 0, signal, onSpawn }));
   } catch (error) {
     const message = messageOf(error);
-    if (/Failed to get .* lock|Is another process using/.test(message)) {
+    if (tellsOfLock(message)) {
       throw new DiskInUse('Its disk is in use by another process, which holds the lock on it.');
     }
     throw new Failure(message.replace(/'json:\{.*\}'/, 'the disk'));

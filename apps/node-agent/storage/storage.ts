@@ -7,8 +7,9 @@ import type { PassFile } from '../system/jail';
 import { type Attachment, diskArguments } from './disk-arguments';
 import { capture, type UploadBlob } from './images/capture';
 import { type ImageOptions, Images, type ImageUser } from './images/images';
+import { awaitUnlocked } from './locks';
 import { type Disk, openPools, type Pool, type PoolOptions } from './pools';
-import { progressOn } from './progress';
+import { progressOn, withProgress } from './progress';
 import { virtualBytesOf } from './qemu-img';
 import { LiveDisks, type LiveGuest, stoppedDisks } from './snapshots/snapshot-store';
 import { deleteSnapshot, revert, takeSnapshot, WORKING_ROOM_MIB } from './snapshots/snapshots';
@@ -76,6 +77,12 @@ export class Storage {
     if (spec.firmware === 'uefi') await this.ensureVariables(variables, { image: spec.variables ?? null }, signal);
     const firmware = spec.firmware === 'uefi' ? variables.qemuArguments(pass) : [];
     return { args: [...firmware, ...diskArguments(attachments, pass)], consoleLog: pass(consoleLog, 'create') };
+  }
+
+  /** Resolves once no process has the lock on these disks, or on the UEFI variables beside them. */
+  awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
+    const disks = owner.disks.map((disk) => this.diskOf(disk).location);
+    return awaitUnlocked([...disks, this.variablesOf(rootOf(owner)).path], signal, onLocked);
   }
 
   async pathOfMemory(file: MemoryFile): Promise<string> {
@@ -193,6 +200,7 @@ export class Storage {
     if (live && (kind === 'capture' || kind === 'revert'))
       throw new Failure(`A ${kind} needs the guest to be stopped.`);
     for (const disk of job.disks) await this.ensureDisk(disk, signal);
+    if (!live && !signal.aborted) await this.outwaitOtherHosts(job, signal);
     const variables = this.variablesOf(rootOf(job));
     if (job.variables) await this.ensureVariables(variables, job.variables, signal);
     if (kind === 'capture') return this.captureAll(job.disks, job.variables && variables.path, signal);
@@ -204,6 +212,19 @@ export class Storage {
     else if (kind === 'revert') await variables.revert(tag, () => revert(disks, tag, job.job, signal));
     else await deleteSnapshot(store, tag).then(() => variables.forget(tag));
     return [];
+  }
+
+  /** A host that died may still hold the lock on a shared disk. The job's deadline bounds the wait. */
+  private async outwaitOtherHosts(job: JobOrder, signal: AbortSignal): Promise<void> {
+    const shared = job.disks.map((disk) => this.diskOf(disk)).filter(({ isShared }) => isShared);
+    if (shared.length === 0) return;
+    let doing = 'working on a disk';
+    const waiting = this.awaitUnlocked(job, signal, () => (doing = 'waiting for the lock on its disk'));
+    const paths = shared.map(({ location }) => location);
+    await withProgress(paths, () => ({ doing, doneBytes: 0, totalBytes: null }), waiting).catch((error: unknown) => {
+      // A job that is cancelled goes on, to undo what an earlier agent did of it.
+      if (!signal.aborted) throw error;
+    });
   }
 
   private async captureAll(

@@ -28,8 +28,10 @@ export type Command = Readonly<{ program: string; args: readonly string[]; input
 
 export const INPUT_DESCRIPTOR = 3;
 
+export const INPUT_PIPE = 'input.pipe';
+
 /** `cat` is left to init, so the program, which keeps the shell's pid, has no child to wait for. */
-const PIPE_INPUT = `mkfifo -m 600 input.pipe && (cat <&${INPUT_DESCRIPTOR} >input.pipe &) && exec "$@" ${INPUT_DESCRIPTOR}<input.pipe`;
+const PIPE_INPUT = `mkfifo -m 600 ${INPUT_PIPE} && (cat <&${INPUT_DESCRIPTOR} >${INPUT_PIPE} &) && exec "$@" ${INPUT_DESCRIPTOR}<${INPUT_PIPE}`;
 
 /**
  * The program gets the file through a pipe, as QEMU 11 takes no plain file for saved memory. A process of its own fills

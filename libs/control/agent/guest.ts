@@ -7,8 +7,11 @@ export type Run = Readonly<{ run: string; instance: string; spec: RunSpec; prefe
 
 /** What a driver sees of one run. */
 export type GuestStatus =
-  /** A migration's target says where it listens, then that it has `received` the whole guest and could execute. */
-  | Readonly<{ state: 'starting'; listening?: Endpoint; received?: boolean }>
+  /**
+   * A migration's target says where it listens, then that it has `received` the whole guest and could execute. Any
+   * other run `awaitsLock` while another process has the lock on its disk.
+   */
+  | Readonly<{ state: 'starting'; listening?: Endpoint; received?: boolean; awaitsLock?: true }>
   /**
    * A guest that is stopped for a transfer still counts as `running`. `reason` is for a pause that nobody ordered.
    * `transfer` is about the latest `save` or `send`, for as long as that is ordered.
@@ -18,8 +21,8 @@ export type GuestStatus =
   | Readonly<{ state: 'exited'; booted?: boolean }>
   /** Its memory is whole on disk, and its process is gone. */
   | Readonly<{ state: 'suspended' }>
-  /** `booted` says that the guest executed, and so may have written to its disks. */
-  | Readonly<{ state: 'failed'; reason: string; booted: boolean }>;
+  /** `booted` says that the guest executed, and so may have written to its disks. With `awaitsLock`, only that wait was cut short. */
+  | Readonly<{ state: 'failed'; reason: string; booted: boolean; awaitsLock?: true }>;
 
 /** What the poller has learnt of a guest. `addresses` is left out until a poll has worked. */
 export type PollReport = Poll & Readonly<{ addresses?: readonly string[] }>;

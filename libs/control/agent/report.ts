@@ -26,6 +26,7 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   const { instance, spec, status, booted, poll, health, drained } = record;
   const reported: ReportedRun = { run, instance, state: status.state };
   if (status.state === 'failed') reported.reason = status.reason;
+  if ('awaitsLock' in status && status.awaitsLock) reported.awaitsLock = true;
   if (endsRun(status)) return Object.assign(reported, { booted });
   if (spec && !isNamed) reported.guest = guestOf(spec);
   if (status.state === 'starting')

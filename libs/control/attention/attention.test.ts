@@ -122,3 +122,17 @@ test('hundreds of hosts in trouble hide no instance, and the answer says that th
   const { attention, moreAttention } = attentionIn(world);
   expect([attention.length, attention.at(-1)?.name, moreAttention]).toEqual([100, 'web', true]);
 });
+
+test('a wait for the lock on a disk needs attention once it has outlasted any NFS lease', () => {
+  const world = ableWorld('h1');
+  world.create('web');
+  world.place('web');
+  world.report('web', 'starting', { awaitsLock: true });
+  const after = (ms: number) => {
+    const nowMs = world.instance('web').run!.lockedOutSince! + ms;
+    const signals = { monitorIsHeard: true, contested: [], fenceOf: () => null, nowMs };
+    return attentionOf({ cluster: world.cluster, audience: MEMBER, signals }).attention.map(({ detail }) => detail);
+  };
+  expect(after(180_000)).toEqual([]);
+  expect(after(300_000)).toEqual([expect.stringContaining('its disk has been locked for over 4 minutes')]);
+});

@@ -12,6 +12,15 @@ function standing(instance: Instance, { cluster, signals }: RuleContext): string
 const stuck: Rule<Instance> = (instance, context) =>
   STUCK.includes(instance.state) ? standing(instance, context) : null;
 
+/** Longer than an NFS server keeps a dead host's lock, even if that server has just restarted. */
+const LONG_LOCK_WAIT_MS = 240_000;
+
+const lockedOut: Rule<Instance> = ({ state, reasonCode, run }, { signals: { nowMs = 0 } }) =>
+  reasonCode === 'waiting-for-disk-lock' && nowMs - (run?.lockedOutSince ?? nowMs) > LONG_LOCK_WAIT_MS
+    ? `${state}: its disk has been locked for over ${LONG_LOCK_WAIT_MS / 60_000} minutes. It starts once the process ` +
+      'that has the disk open ends. Look for a QEMU, a qemu-img or a backup on each machine that mounts its storage'
+    : null;
+
 /** An admin has one entry for the host instead, which counts them. */
 const onSilentHost: Rule<Instance> = (instance, context) =>
   instance.run && !context.audience.isAdmin && context.cluster.hosts.named(instance.run.host)[0]?.liveness !== 'up'
@@ -37,6 +46,7 @@ function stoppedUnasked(instance: Instance): string | null {
 
 export const INSTANCE_RULES: readonly Rule<Instance>[] = [
   stuck,
+  lockedOut,
   onSilentHost,
   unreachable,
   unanswering,

@@ -17,6 +17,8 @@ export type Signals = Readonly<{
   revocationFault?: string;
   /** How far the manager's wall clock is ahead of the log's time. */
   clockLeadMs?: number;
+  /** The log's time. */
+  nowMs?: number;
   monitorIsHeard: boolean;
   /** The services of which no process is heard. */
   absent?: readonly Proposing[];

@@ -108,6 +108,7 @@ const runSchema = z.object({
   state: z.enum(RUN_STATES),
   reason: optional(words(500)),
   booted: optional(z.boolean()),
+  awaitsLock: optional(z.boolean()),
   addresses: optional(names),
   forwards: optional(z.array(forwardSchema.extend({ hostAddress: words(128) })).max(MAX_FORWARDS)),
   poll: optional(pollSchema),

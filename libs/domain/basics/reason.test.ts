@@ -18,7 +18,7 @@ const CODES = `
   powered-off protected repairs-given-up replaced-by-group reserved restarting resume-failed role-refused
   rollback-requested snapshot-not-found start-failed start-timed-out started-without-ha stopped-by-drain
   suspend-failed too-many-runs unassigned unfenceable unpause-failed update-failed update-paused update-timed-out
-  waiting-for-address waiting-for-disks waiting-for-instance waiting-for-kill waiting-for-orchestrator
+  waiting-for-address waiting-for-disk-lock waiting-for-disks waiting-for-instance waiting-for-kill waiting-for-orchestrator
   waiting-for-power-off waiting-for-scheduler waiting-for-subordinate waiting-to-pause waiting-to-resume
   waiting-to-start waiting-to-suspend waiting-to-unpause wrong-arch wrong-state
 `

@@ -63,6 +63,9 @@ const WORDS = {
   // An instance that has a host.
   'waiting-to-start': (v: Text<'host'>) => `waiting for ${v.host} to start it`,
   'waiting-to-resume': (v: Text<'host'>) => `waiting for ${v.host} to load its memory`,
+  'waiting-for-disk-lock': (v: Text<'host'>) =>
+    `${v.host} is waiting for the lock on its disk. An NFS server frees a dead host's lock when that host's lease ` +
+    'ends, usually within 90 s; otherwise another process still has the disk open',
   'waiting-to-pause': (v: Text<'host'>) => `waiting for ${v.host} to pause it`,
   'waiting-to-unpause': (v: Text<'host'>) => `waiting for ${v.host} to let it go on`,
   'waiting-to-suspend': (v: Text<'host'>) => `waiting for ${v.host} to save its memory`,

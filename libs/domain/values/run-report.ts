@@ -34,6 +34,8 @@ export type RunReport = Readonly<{
   reason?: string;
   /** The guest executed before it ended, even if no report said `running`. */
   booted?: boolean;
+  /** It is `starting`, and another process has the lock on its disk. Or it `failed`, as that wait was cut short. */
+  awaitsLock?: boolean;
   addresses?: readonly string[];
   forwards?: readonly OpenForward[];
   poll?: Poll;

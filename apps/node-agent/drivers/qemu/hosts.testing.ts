@@ -111,6 +111,10 @@ export class TestHost {
     return this.sees(run, state, (status) => 'forwards' in status && status.state === state && status);
   }
 
+  waitsForLock(run: Run): Promise<true> {
+    return this.sees(run, 'the wait for a lock', (status) => status.state === 'starting' && status.awaitsLock);
+  }
+
   boot(run: Run): Promise<LiveStatus> {
     this.start(run);
     return this.reaches(run, 'running');

@@ -122,8 +122,12 @@ describe('starting', () => {
     const other = await hosts.add();
     const second = rerun(first);
     other.start(second);
-    expect(await other.endOf(second)).toEqual(failed(/"write" lock/, false));
-    await expect(other.driver.purge('d1')).rejects.toThrow('in use');
+    await other.waitsForLock(second);
+    expect(other.recordOf(second).process).toBeUndefined();
+    other.steer(second, { want: 'gone' });
+    await other.endOf(second);
+    expect(other.history.map(({ state }) => state)).not.toContain('running');
+    await expect(other.driver.purge('d1')).rejects.toThrow('in use by another process');
     expect(host.lives(first)).toBe(true);
   });
 

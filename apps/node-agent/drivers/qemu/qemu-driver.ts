@@ -94,7 +94,11 @@ export class QemuDriver implements Driver {
     if (this.guests.has(run.run)) return;
     const folder = RunFolder.for(this.host.dir, run);
     const spawn = run.spec.ha ? (this.host.fencing?.spawner() ?? refuseWithoutLease) : spawnHeld;
-    this.track(folder).start((signal) => prepareLaunch(this.host, this.accelerator, folder, signal), spawn);
+    this.track(folder).start({
+      prepare: (signal) => prepareLaunch(this.host, this.accelerator, folder, signal),
+      spawn,
+      awaitUnlocked: (signal, onLocked) => this.host.storage.awaitUnlocked(run.spec, signal, onLocked),
+    });
   }
 
   steer(run: string, desired: DesiredState): void {

@@ -12,7 +12,7 @@ export const INSTANCE_STEPS = {
   'instance.changed': 'Its request was changed',
   'instance.queued': 'It waits for a host again',
   'instance.placed': 'It was given a host and a new run',
-  'instance.launching': 'Its host has begun to start it',
+  'instance.launching': 'Its host has begun to start it, or has begun or ceased to wait for the lock on its disk',
   'instance.running': 'Its host reports it running',
   'instance.addressed': 'Its addresses or forwards changed, or what keeps its ports from being exposed',
   'instance.polled': 'Asking the guest gave another status or error',

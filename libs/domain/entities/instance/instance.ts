@@ -45,6 +45,8 @@ export type Run = Readonly<{
   forwards: readonly OpenForward[];
   addresses: readonly string[];
   poll?: Poll;
+  /** Since when its host has waited to start it, as another process has the lock on its disk. */
+  lockedOutSince?: number;
   /** Its host reports it paused. There is a `reason` if nobody ordered that. */
   paused?: Readonly<{ reason: string | null }>;
   /** The switch-over is logged, and its host has yet to report it running. */

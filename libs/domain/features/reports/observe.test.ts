@@ -148,3 +148,23 @@ test('addresses are logged when they change, not when they are reordered or left
   );
   expect(said).toEqual([['instance.addressed'], [], [], ['instance.addressed']]);
 });
+
+test('a wait for the lock on its disk has a reason and no deadline, and the start then has its whole time again', () => {
+  world.create('web');
+  world.place('web');
+  const { deadline } = web();
+  world.report('web', 'starting', { awaitsLock: true });
+  expect(web()).toMatchObject({ state: 'starting', reasonCode: 'waiting-for-disk-lock', deadline: null });
+  const { length } = world.log;
+  world.report('web', 'starting', { awaitsLock: true });
+  expect(world.log).toHaveLength(length);
+  world.report('web', 'starting');
+  expect(web()).toMatchObject({ reasonCode: 'waiting-to-start', deadline: { kind: 'start', ms: deadline!.ms } });
+  expect(web().deadline!.setAfter).toBeGreaterThan(deadline!.setAfter);
+});
+
+test('a wait for a lock that its agent cut short is no failed start', () => {
+  world.create('web');
+  failOn('h1', { awaitsLock: true });
+  expect(web()).toMatchObject({ state: 'pending', failedOn: [], deadline: null });
+});

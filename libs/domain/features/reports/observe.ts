@@ -37,13 +37,27 @@ const start: RunObserver = (instance, run, { cluster, report, now }) => {
   if (hasStarted(run)) return null;
   const reportedAfter = run.reportedAfter ?? cluster.position;
   if (report.state === 'starting') {
-    return run.reportedAfter === null
-      ? stepWithRun(cluster, 'instance.launching', instance, { run: { ...run, reportedAfter } }, true)
-      : null;
+    const lockedOutSince = report.awaitsLock && !run.arriving ? (run.lockedOutSince ?? now) : undefined;
+    if (run.reportedAfter !== null && lockedOutSince === run.lockedOutSince) return null;
+    return stepWithRun(
+      cluster,
+      'instance.launching',
+      instance,
+      { run: { ...run, reportedAfter, lockedOutSince } },
+      true,
+    );
   }
   const { addresses = run.addresses, forwards = run.forwards } = report;
   const runningSince = run.runningSince ?? now;
-  const running = { ...run, reportedAfter, runningSince, arriving: undefined, addresses, forwards };
+  const running = {
+    ...run,
+    reportedAfter,
+    runningSince,
+    arriving: undefined,
+    lockedOutSince: undefined,
+    addresses,
+    forwards,
+  };
   return stepWithRun(cluster, 'instance.running', instance, { ...bootedOn(instance, run.host), run: running }, true);
 };
 

@@ -29,6 +29,8 @@ export function ended(cluster: Cluster, instance: Instance, run: Run, report: Ru
   if (poweredOff) return stopped(instance, { code: 'powered-off' }, traces);
   if (run.overdue === 'start') return failedToStart(cluster, instance, run, 'it did not start in time', traces);
   if (isEnding(run)) return queued(instance, traces);
+  // Nothing was tried, so nothing has failed.
+  if (report.awaitsLock && !booted) return queued(instance);
   // A save that ends after its deadline is still a good one, and the guest is nowhere else.
   if (report.state === 'suspended' && run.saveAttempt !== undefined) return saved(cluster, instance, run);
   const error = report.reason ?? `its host reported it ${report.state}, with no reason`;

@@ -74,6 +74,9 @@ function whileHeard(hosted: Hosted): Stage {
   if (isEnding(run)) return whileEnding(hosted);
   if (run.arriving) return { state: 'migrating', reason: { code: 'migration-switching', to: host }, until: 'start' };
   if (run.runningSince === null) {
+    // Nobody can say how long that takes, and another run would only wait for the same lock.
+    if (run.lockedOutSince !== undefined)
+      return { state: memory ? 'resuming' : 'starting', reason: { code: 'waiting-for-disk-lock', host } };
     return memory
       ? { state: 'resuming', reason: { code: 'waiting-to-resume', host }, until: 'start' }
       : { state: 'starting', reason: { code: 'waiting-to-start', host }, until: 'start' };

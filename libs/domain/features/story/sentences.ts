@@ -58,7 +58,8 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => strin
     `${by} changed ${changesOf(spec) || 'its user data, or the revision that it follows'}`,
   'instance.queued': () => 'It began to wait for a host',
   'instance.placed': ({ by, on, from }) => (from ? `It failed over from ${from} to ${on}` : `${by} placed it on ${on}`),
-  'instance.launching': ({ on }) => `${on} began to start it`,
+  'instance.launching': ({ on, reasonCode, why }) =>
+    reasonCode === 'waiting-for-disk-lock' ? `It could not start yet${why}` : `${on} began to start it`,
   'instance.running': ({ on }) => `It was running on ${on}`,
   'instance.addressed': ({ addresses = [], why }) =>
     `${addresses.length > 0 ? `It had the addresses ${addresses.join(', ')}` : 'It had no address'}${why}`,

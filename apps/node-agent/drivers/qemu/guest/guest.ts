@@ -20,9 +20,10 @@ import { GuestChannel } from '../../../guest-channel';
 import { GuestNetwork, type Networking } from '../../../network';
 import type { RunFolder } from '../../../runs/run-folder';
 import type { End, RecordChange, RunRecord } from '../../../runs/run-record';
-import { bytesMovedBy, type Command, type HeldProcess, type Spawn } from '../../../system/process';
+import { bytesMovedBy, type HeldProcess } from '../../../system/process';
 import { Monitor } from '../monitor';
-import { unexpectedEnd } from './exit-reason';
+import { unexpectedEnd, wasLockedOut } from './exit-reason';
+import { Launcher, type LaunchSteps } from './launcher';
 import type { QemuProcess } from './qemu-process';
 import { GuestReconciler, type ReconcilerStorage, TICK_MS } from './reconciler';
 
@@ -41,9 +42,6 @@ export type GuestHost = Readonly<{
   logger: Logger;
 }>;
 
-/** Gets the files of a run ready, and says how to start it. */
-type Prepare = (signal: AbortSignal) => Promise<Command>;
-
 export class Guest {
   readonly monitor: Monitor;
   readonly channel: GuestChannel;
@@ -56,6 +54,8 @@ export class Guest {
   private readonly logger = this.host.logger.child({ run: this.folder.record.run });
   private readonly alarm = new Alarm();
   private readonly ending = new AbortController();
+  /** A run that was found has none. It is not launched again, since the lease that it began under may be gone. */
+  private launcher: Launcher | undefined;
   private child: HeldProcess | undefined;
   private desired: DesiredState | undefined;
   private killedAtMs: number | undefined;
@@ -102,13 +102,17 @@ export class Guest {
 
   /** How far its memory is on its way in or out. */
   get progress(): Progress | undefined {
-    const { spec, boot, process } = this.record;
-    if (boot || !spec.resume || spec.incoming) return this.reconciler.outgoing.work;
+    const { spec, boot, process, awaitsLock } = this.record;
+    if (boot || awaitsLock || !spec.resume || spec.incoming) return this.reconciler.outgoing.work;
     return { doing: 'loading its memory', doneBytes: bytesMovedBy(process?.pid), totalBytes: null };
   }
 
-  start(prepare: Prepare, spawn: Spawn): void {
-    this.finished = this.launch(prepare, spawn).then(() => this.watch());
+  start(steps: LaunchSteps): void {
+    this.launcher = new Launcher(this.folder, steps, this.ending.signal, (awaitsLock) => {
+      this.note({ awaitsLock });
+      this.report(this.reconciler.status);
+    });
+    this.finished = this.launch(this.launcher).then(() => this.watch());
   }
 
   /** Takes over from an earlier agent, and waits briefly to learn what happened since. */
@@ -127,7 +131,8 @@ export class Guest {
 
   steer(desired: DesiredState): void {
     this.desired = desired;
-    const hasNothingToLose = this.record.spec.incoming ? desired.hold === true : !this.folder.hasExecuted;
+    const { spec, awaitsLock } = this.record;
+    const hasNothingToLose = spec.incoming ? desired.hold === true : (awaitsLock ?? !this.folder.hasExecuted);
     if (desired.want === 'gone' || (desired.want === 'shutdown' && hasNothingToLose)) this.kill();
     else this.alarm.ring();
   }
@@ -164,13 +169,11 @@ export class Guest {
     this.alarm.ring();
   }
 
-  private async launch(prepare: Prepare, spawn: Spawn): Promise<void> {
+  private async launch(launcher: Launcher): Promise<void> {
     const { signal } = this.ending;
     try {
-      await this.folder.create();
-      const command = await prepare(signal);
-      signal.throwIfAborted();
-      this.child = await spawn(command, this.folder.path, this.folder.file('output'));
+      this.child = undefined;
+      this.child = await launcher.spawn();
       void this.child.ended?.then(() => this.alarm.ring());
       await this.folder.update({ process: this.child.id, watchdog: this.child.watchdog });
       signal.throwIfAborted();
@@ -186,6 +189,10 @@ export class Guest {
       try {
         const { process } = this.record;
         if (!process || !isAlive(process)) {
+          if (this.launcher && (await wasLockedOut(this.folder))) {
+            await this.launch(this.launcher);
+            continue;
+          }
           await this.finish();
           return;
         }

@@ -12,6 +12,8 @@ import { Startup } from './startup';
 /** QEMU's events wake the loop, so these are only for what has none. */
 export const TICK_MS = {
   steady: 1000,
+  /** While another process has the lock on a disk. */
+  locked: 500,
   /** While a port is awaited, or a transfer is being undone. */
   eager: 200,
   /** While QEMU is coming or going. */
@@ -75,7 +77,8 @@ export class GuestReconciler {
   }
 
   get tickMs(): number {
-    const { boot, listening } = this.record;
+    const { boot, listening, awaitsLock } = this.record;
+    if (awaitsLock) return TICK_MS.locked;
     if (!boot) return listening ? TICK_MS.eager : TICK_MS.busy;
     return this.outgoing.isUndoing || this.awaitsPorts ? TICK_MS.eager : TICK_MS.steady;
   }

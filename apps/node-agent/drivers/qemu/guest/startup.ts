@@ -3,7 +3,7 @@
 // Each step may be repeated by a later agent. A `Failure` ends the run; after any other error, the step is taken again.
 import type { DesiredState, GuestStatus, OpenForward } from '#libs/control';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
-import { diskNodesOf } from '../../../storage';
+import { diskNodesOf, tellsOfLock } from '../../../storage';
 import { CommandRefused } from '../../../system/json-socket';
 import { serveDisks, stopServingDisks } from '../migration/mirrors';
 import { announce, configureStream, installKey, queryStream, removeKey, tcpUri } from '../migration/stream';
@@ -19,7 +19,8 @@ export class Startup {
   ) {}
 
   get status(): GuestStatus {
-    const { listening } = this.qemu.folder.record;
+    const { listening, awaitsLock } = this.qemu.folder.record;
+    if (awaitsLock) return { state: 'starting', awaitsLock };
     return { state: 'starting', ...(listening && { listening }), ...(this.received && { received: true }) };
   }
 
@@ -51,11 +52,17 @@ export class Startup {
       throw new Failure(`Cannot record its boot: ${messageOf(error)}`);
     }
     if (folder.record.end) return;
-    await monitor.call('cont').catch((error: unknown) => {
+    try {
+      await monitor.call('cont');
+    } catch (error) {
       if (!(error instanceof CommandRefused)) throw error;
       folder.unmarkExecuted();
-      throw new Failure(`QEMU: ${error.message}`);
-    });
+      if (!tellsOfLock(error.message)) throw new Failure(`QEMU: ${error.message}`);
+      // A QEMU that loads memory takes its locks only now. It keeps that memory, and is asked again.
+      if (!folder.record.awaitsLock) this.qemu.note({ awaitsLock: true });
+      return;
+    }
+    if (folder.record.awaitsLock) this.qemu.note({ awaitsLock: undefined });
     if (folder.record.spec.resume) await this.announceReturn();
     await this.recordBoot(forwards);
   }

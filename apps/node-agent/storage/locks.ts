@@ -1,0 +1,31 @@
+// QEMU locks the files that it writes to, and on shared storage other hosts see that. A dead host's lock lasts until its
+// NFS lease ends. It is never bypassed: its end is also what makes the server refuse the writes that the host had queued.
+import { execFile } from 'node:child_process';
+import { Failure, lastWords, unlessAborted } from '#libs/runtime';
+import { ensureHelper } from '../system/native';
+
+export class DiskInUse extends Failure {}
+
+/** Whether QEMU or qemu-img says here that another process has the lock. */
+export const tellsOfLock = (words: string): boolean =>
+  /Failed to get .* lock|Failed to lock byte \d+(: Resource temporarily unavailable)?$|Is another process using/m.test(
+    words,
+  );
+
+/** Resolves once none of the files is locked. It calls `onLocked`, once, if it has to wait. */
+export async function awaitUnlocked(
+  paths: readonly string[],
+  signal: AbortSignal,
+  onLocked: () => void,
+): Promise<void> {
+  const program = await ensureHelper('lock-wait');
+  signal.throwIfAborted();
+  const waiting = new Promise<void>((resolve, reject) => {
+    const child = execFile(program, paths, { env: {}, signal, killSignal: 'SIGKILL' }, (error, _, stderr) => {
+      if (error) reject(new Failure(lastWords(stderr) || 'The wait for the lock on its disk was cut short.'));
+      else resolve();
+    });
+    child.stdout?.once('data', onLocked);
+  });
+  await unlessAborted(signal, waiting);
+}
