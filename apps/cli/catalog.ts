@@ -17,7 +17,7 @@ import { host } from './hosts';
 import { image } from './images';
 import { instance } from './instances';
 import { snapshot } from './instances/snapshot';
-import { agent, down, serve, setup, up } from './launch';
+import { agent, down, join, serve, setup, up } from './launch';
 import { init } from './launch/init';
 import { network } from './networks';
 import { JUJU_VERBS, service } from './services';
@@ -49,7 +49,7 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
   'Share a cluster:': [project, user, token, login, logout, context, whoAmI],
   'Deploy services:': [deploy, relate, expose, unexpose, service, unit, relation, charm],
   "Juju's names for those commands:": JUJU_VERBS,
-  'Run a cluster:': [up, down, agent, init, serve, setup, doctor, metrics, admin],
+  'Run a cluster:': [up, down, join, agent, init, serve, setup, doctor, metrics, admin],
   'Plan a cluster:': [simulate],
 };
 

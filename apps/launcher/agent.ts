@@ -10,7 +10,8 @@ import {
   startSimulatedHost,
 } from '#apps/node-agent';
 import { connectNats, FAST_PINGS } from '#libs/bus/wire';
-import { claimFolder, Failure, type ListenAddress } from '#libs/runtime';
+import { claimFolder, Failure, type ListenAddress, messageOf } from '#libs/runtime';
+import { noteHeard } from './heard';
 import { Lifetime, openLog, type Say, STDERR } from './lifetime';
 
 export type AgentOptions = Omit<QemuHostOptions, 'size'> &
@@ -32,7 +33,7 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
     if (metrics) lifetime.keep(await metrics.serve(logger));
     const membership = joinToken === undefined ? await readMembership(dir) : await joinCluster(dir, joinToken);
     if (!membership)
-      throw new Failure(`${dir} has joined no cluster. Pass --join, with a token from "drover host register".`);
+      throw new Failure(`${dir} has joined no cluster. Pass --join, with a token from "drover host add".`);
     const nats = await lifetime.unlessSignalled(connectNats(membership.nats, membership.name, logger, FAST_PINGS));
     lifetime.keep({ stop: () => nats.close() });
     const startQemu = async (): Promise<HostAgent> => {
@@ -43,7 +44,10 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
       await (driver === 'sim' ? startSimulatedHost(membership.name, size, nats, logger) : startQemu()),
     );
     metrics?.watch(host);
-    void host.heard.then(() => say(`The host ${membership.name} is ready.`));
+    void host.heard.then(async () => {
+      say(`The host ${membership.name} is ready.`);
+      await noteHeard(dir).catch((error: unknown) => logger.warn(`cannot note that it is ready: ${messageOf(error)}`));
+    });
     return {};
   });
   say('The agent has stopped. Its guests run on, and it finds them again when it starts.');

@@ -1,8 +1,10 @@
 // Each command loads only what it runs: an agent, for one, needs neither Nest nor Postgres.
 import type { AgentOptions } from './agent';
 import type { Initialized, InitOptions } from './init';
+import type { JoinOptions } from './join';
 import type { Say } from './lifetime';
 import type * as restoring from './restore';
+import type { Purpose } from './setup/needs';
 import type * as surveying from './survey';
 import type { UpOptions } from './up';
 
@@ -27,7 +29,11 @@ export const restore: typeof restoring.restore = async (...given) =>
 export const checkBackup: typeof restoring.checkBackup = async (...given) =>
   (await import('./restore/index.js')).checkBackup(...given);
 
-export const setUp = async (say: Say): Promise<void> => (await import('./setup/index.js')).setUp(say);
+export const joinAsHost = async (options: JoinOptions, say: Say): Promise<void> =>
+  (await import('./join/index.js')).joinAsHost(options, say);
+
+export const setUp = async (say: Say, purpose: Purpose): Promise<void> =>
+  (await import('./setup/index.js')).setUp(say, purpose);
 
 export const surveyMachine: typeof surveying.surveyMachine = async (request) =>
   (await import('./survey/index.js')).surveyMachine(request);

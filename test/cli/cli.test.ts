@@ -98,7 +98,7 @@ test("a start that keeps failing ends with the driver's words, and user data arr
 });
 
 test('a host is registered, changed, cordoned and removed', async () => {
-  expect(await ok('host add rack --roles *,~db -l disk=ssd')).toContain('drover agent --join drover-join.');
+  expect(await ok('host add rack --roles *,~db -l disk=ssd')).toMatch(/^ {2}echo drover-join\.\S+ \| drover join$/m);
   expect(await json('host set rack -l row=1')).toMatchObject({
     roles: ['*', '~db'],
     labels: { disk: 'ssd', row: '1' },

@@ -14,13 +14,23 @@ const BLOCKS: Block[] = readFileSync(join(ROOT, 'docs', 'how-to', 'deploy.md'), 
     [...section.matchAll(/^```sh\n# On (.*)\n([^]*?)^```/gm)].map(([, where, script]) => ({
       heading: section.split('\n')[0],
       where,
-      script,
+      script: script.replace('/usr/lib/drover/images', '/root/.cache/drover'),
     })),
   );
 
+/** What the package and the page on shared storage leave behind. apt and NFS cannot run in namespaces. */
+const INSTALLED = `
+  systemd-sysusers /opt/drover/deploy/sysusers.conf
+  systemd-tmpfiles --create /opt/drover/deploy/tmpfiles.conf
+  cp /opt/drover/deploy/systemd/* /etc/systemd/system/
+  install -o drover /root/.cache/drover/tiny-*.qcow2 /var/cache/drover/
+  install -d -o drover -g drover -m 711 /srv/drover
+  install -d -o drover -g drover -m 2770 /srv/drover/fencing`;
+
 const WAYS = {
-  short: ['Prepare', 'The short way', 'Join the hosts'],
-  apart: ['Prepare', 'Services apart', 'Postgres', 'The services', 'Join the hosts'],
+  skipped: ['Install'],
+  short: ['The short way', 'Join the hosts'],
+  apart: ['Services apart', 'Postgres', 'The services', 'Join the hosts'],
   later: ['Boot a guest', 'Renewing the certificate', 'Three control machines'],
 };
 
@@ -35,6 +45,8 @@ class Reader {
     const site = await Site.open(this.lab);
     const add = (number: number) => site.add(number, { '/srv/drover': site.folder('shared') });
     [this.controls, this.hosts] = await Promise.all([Promise.all(controls.map(add)), Promise.all(hosts.map(add))]);
+    for (const control of this.controls) await control.sh(INSTALLED);
+    for (const host of this.hosts) await host.sh('mkdir -p /run/systemd/system');
   }
 
   async run({ where, script }: Block): Promise<string> {
@@ -66,9 +78,6 @@ class Reader {
 
   async awaitHosts(): Promise<void> {
     const ready = { state: 'up', features: expect.arrayContaining(['shared-storage', 'fencing']) };
-    await Promise.all(
-      this.hosts.map((host) => host.sh('until grep -q "is ready" /var/log/drover-agent.log; do sleep 0.2; done')),
-    );
     await eventually(async () =>
       expect((await this.ask('host list')).items.slice(0, this.hosts.length)).toMatchObject(
         this.hosts.map(() => ready),
@@ -165,7 +174,6 @@ describe('with three control machines', () => {
   test('their NATS servers keep a stream in three copies', async () => {
     const [first, ...others] = reader().controls;
     const [init, start] = blocksUnder('Three control machines');
-    await reader().follow('Prepare');
     await reader().run(init);
     await first.sh('tar -C /etc --exclude ca.key -cf /srv/drover/keys.tar drover');
     for (const other of others) await other.sh('tar -C /etc -xf /srv/drover/keys.tar');

@@ -31,8 +31,8 @@ function start(unit) {
   for (const folder of folders) execFileSync('install', ['-d', '-m', '700', '-o', uid, '-g', gid, folder]);
   const [program, ...args] = values('ExecStart')[0]
     .replace(/\$(\w+)/g, (_, name) => env[name] ?? '')
-    .trim()
-    .split(/ +/);
+    .match(/"[^"]*"|\S+/g)
+    .map((word) => word.replaceAll('"', ''));
   const log = fs.openSync(`/var/log/${unit}.log`, 'a');
   const child = spawn(program, args, {
     env,
@@ -54,16 +54,22 @@ function isAlive(pid) {
   }
 }
 
+const pidOf = (unit) => Number(fs.readFileSync(`/run/${unit}.pid`, 'utf8'));
+const isActive = (unit) => fs.existsSync(`/run/${unit}.pid`) && isAlive(pidOf(unit));
+
 async function stop(unit) {
-  const pid = Number(fs.readFileSync(`/run/${unit}.pid`, 'utf8'));
-  process.kill(pid, read(unit)('KillSignal')[0] ?? 'SIGTERM');
-  while (isAlive(pid)) await new Promise((resolve) => setTimeout(resolve, 50));
+  if (isActive(unit)) process.kill(pidOf(unit), read(unit)('KillSignal')[0] ?? 'SIGTERM');
+  while (isActive(unit)) await new Promise((resolve) => setTimeout(resolve, 50));
 }
 
-async function main([verb, ...units]) {
-  if (verb === 'enable' && units.shift() === '--now') return units.forEach(start);
-  if (verb === 'restart') return Promise.all(units.map(stop)).then(() => units.forEach(start));
-  if (verb !== 'daemon-reload') throw new Error(`This stand-in cannot ${verb}`);
+async function main([verb, ...words]) {
+  const units = words.filter((word) => word !== '--now').map((unit) => unit.replace(/\.service$/, ''));
+  if (!['daemon-reload', 'enable', 'is-active', 'restart', 'start', 'stop'].includes(verb))
+    throw new Error(`This stand-in cannot ${verb}`);
+  if (verb === 'is-active' && !units.some(isActive)) process.exitCode = 3;
+  if (verb === 'stop' || verb === 'restart') await Promise.all(units.map(stop));
+  if (verb === 'start' || verb === 'restart' || words.includes('--now'))
+    units.filter((unit) => !isActive(unit)).forEach(start);
 }
 
 void main(process.argv.slice(2));

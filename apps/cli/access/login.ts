@@ -1,5 +1,3 @@
-import { createInterface } from 'node:readline';
-import { Writable } from 'node:stream';
 import { Client, fetchPinnedCa } from '#libs/client';
 import { routes } from '#libs/contract';
 import { expected, UsageError } from '#libs/notation';
@@ -7,6 +5,7 @@ import { Failure } from '#libs/runtime';
 import { checked, isHttpUrl, noun, readCa, type Session, variable, verb } from '../core';
 import { type Context, contextNamed, editContexts, nameFor, readContexts } from '../core/contexts';
 import { argument, option, optionalArgument } from '../core/input';
+import { readToken } from '../core/input/token';
 import { parsePath, parseRef } from '../core/input/values';
 import { table } from '../core/output';
 import { describeCaller } from './token';
@@ -20,19 +19,10 @@ function parsePin(text: string): string {
   return /^[0-9a-f]{64}$/.test(hex) ? hex : expected('a SHA-256 in hex');
 }
 
-/** Never an argument, which others on the machine could read. What is typed is not shown. */
-async function readToken(): Promise<string> {
-  const { stdin, stderr } = process;
-  if (stdin.isTTY) stderr.write('Token: ');
-  const output = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const lines = createInterface({ input: stdin, output, terminal: stdin.isTTY });
-  try {
-    for await (const line of lines) if (line.trim() !== '') return line.trim();
-  } finally {
-    lines.close();
-    if (stdin.isTTY) stderr.write('\n');
-  }
-  throw new Failure('No token came on standard input.');
+async function requireToken(): Promise<string> {
+  const token = await readToken();
+  if (token === undefined) throw new Failure('No token came on standard input.');
+  return token;
 }
 
 async function authorityOf(url: string, caFile?: string, pin?: string): Promise<string | undefined> {
@@ -64,7 +54,7 @@ export const login = verb({
   examples: ['login https://drover.example:7470 --ca ca.pem', 'login http://127.0.0.1:7470 --name lab'],
   async run(session, { url, name: given = session.globals.context, caFile, pin }) {
     const ca = await authorityOf(url, caFile, pin);
-    const { token } = checked({ url, token: await readToken(), urlFrom: 'The URL', tokenFrom: 'standard input' });
+    const { token } = checked({ url, token: await requireToken(), urlFrom: 'The URL', tokenFrom: 'standard input' });
     const caller = await new Client({ url, token, ca }).call(routes.whoAmI);
     const { before, after } = await editContexts(process.env, (saved) => {
       const name = given ?? nameFor(saved, url);

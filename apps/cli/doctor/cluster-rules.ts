@@ -75,7 +75,7 @@ function judgeFollowers(followers: ClusterFacts['followers']): Finding[] {
 }
 
 function judgeHosts(hosts: readonly HostFacts[], release: string): Finding[] {
-  if (hosts.length === 0) return [warning('hosts', 'there are none', 'Add one with `drover host register NAME`.')];
+  if (hosts.length === 0) return [warning('hosts', 'there are none', 'Add one with `drover host add NAME`.')];
   const about = (matching: readonly HostFacts[], kind: typeof warning, what: string, mend: string): Finding | false =>
     matching.length > 0 && kind('hosts', `${someOf(matching.map(({ name }) => name))}: ${what}`, mend);
   const inState = (wanted: HostFacts['state']): HostFacts[] => hosts.filter(({ state }) => state === wanted);
@@ -90,7 +90,12 @@ function judgeHosts(hosts: readonly HostFacts[], release: string): Finding[] {
     about(inState('down'), failure, 'silent', revive),
     about(inState('version-mismatch'), failure, `the agent does not work with drover ${release}`, upgrade),
     about(inState('fenced'), warning, 'fenced, and not back yet', 'Start its agent, or run `drover host remove NAME`.'),
-    about(inState('new'), warning, 'no agent has reported yet', 'Run `drover agent --join TOKEN` there.'),
+    about(
+      inState('new'),
+      warning,
+      'no agent has reported yet',
+      '`drover host join-token NAME` prints the command to run there.',
+    ),
     about(outdated, warning, `the agent's version is not ${release}`, upgrade),
     about(unfenceable, warning, `no ha instances can be taken (${example})`, examine),
     about(nearlyFull, warning, 'under 1 GiB of disk is free', 'Free some space, or move instances away.'),

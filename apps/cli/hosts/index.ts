@@ -57,7 +57,7 @@ const list = verb({
   async run(session, given) {
     const all = await listAt(given.at, (query) => session.call(routes.listHosts, { query }));
     markPast(session, all);
-    const none = all.at ? 'There was no host.' : 'No hosts. Try `drover host register NAME`.';
+    const none = all.at ? 'There was no host.' : 'No hosts. Try `drover host add NAME`.';
     await session.showList(all, hostTable, none);
   },
 });

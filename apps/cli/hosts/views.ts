@@ -96,4 +96,10 @@ export function drainStatusLine(host: HostView): Line {
 export const invitation = ({ name, joinToken }: InvitedHostView): Line[] =>
   joinToken === undefined
     ? [`The join token of ${name} was lost on the way. Get another with \`drover host join-token ${name}\`.`]
-    : [`Run this on ${name}. The token works once, within 24 hours:`, '', `  drover agent --join ${joinToken}`];
+    : [
+        `Run this as root on ${name}. The token works once, within 24 hours:`,
+        '',
+        `  echo ${joinToken} | drover join`,
+        '',
+        'On a machine without systemd, give the token to `drover agent --join`.',
+      ];

@@ -145,9 +145,7 @@ const explain = verb({
   examples: ['instance explain web-1', 'instance explain web-1 --migration'],
   run: async (session, { ref: given, ...query }) =>
     session.show(await session.call(routes.explainInstance, { ref: given, query }), ({ hosts }) =>
-      hosts.length > 0
-        ? fitTable(hosts)
-        : ['No host is registered. An admin adds one with `drover host register NAME`.'],
+      hosts.length > 0 ? fitTable(hosts) : ['No host is registered. An admin adds one with `drover host add NAME`.'],
     ),
 });
 

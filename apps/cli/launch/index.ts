@@ -1,9 +1,12 @@
 // The verbs that run drover itself. The launcher brings in every service, so it is loaded only when one of them runs.
 import { resolve } from 'node:path';
-import { parseSizeMiB } from '#libs/notation';
+import { parseSizeMiB, UsageError } from '#libs/notation';
 import { agentDir, clusterDir, isSwitchedOn, type Session, variable, verb } from '../core';
 import { flag, mapped, option, optionOr, repeated, rest } from '../core/input';
+import { passedOn } from '../core/input/pass-on';
+import { readToken } from '../core/input/token';
 import * as read from '../core/input/values';
+import { PURPOSES } from '../doctor/finding';
 
 const SERVICES = [
   'cluster-manager',
@@ -84,48 +87,53 @@ export const down = verb({
   },
 });
 
+const hostFlags = {
+  sharedDir: option('--shared-dir <dir>', 'Folder where shared storage is mounted', read.parseAbsolutePath),
+  watchdogDevice: option('--watchdog-device <device>', 'Hardware watchdog to feed', read.parseAbsolutePath),
+  driver: optionOr(
+    'qemu',
+    '--driver <driver>',
+    'Use qemu for real guests, or sim for simulated ones',
+    read.parseChoice(['qemu', 'sim']),
+  ),
+  cores: option('--cores <n>', "Cores to offer to guests (default: this machine's)", read.parseAtLeast(1)),
+  memoryMiB: option('--memory <size>', "Memory to offer to guests (default: this machine's)", parseSizeMiB),
+  coreRatio: option('--core-ratio <n>', 'Virtual cores to allow for each real core', read.parseRatio),
+  forwardAddress: optionOr('127.0.0.1', '--forward-address <ip>', 'Address for port forwards', read.parseIp),
+  migrationAddress: option(
+    '--migration-address <ip>',
+    'Address that other hosts migrate guests to (default: the one that reaches the gateway)',
+    read.parseIp,
+  ),
+  leaseFiles: repeated(
+    '--dhcp-leases <file>',
+    "Look up guests' addresses in this DHCP lease file (repeatable)",
+    read.parseAbsolutePath,
+  ),
+  metricsListen: option(
+    '--metrics-listen <address>',
+    'Serve /metrics at this address. Callers must send the token in DROVER_METRICS_TOKEN',
+    read.parseListen,
+  ),
+  isolateGuests,
+  qemuUser,
+};
+
 export const agent = verb({
   name: 'agent',
-  summary: 'Run this machine as a host',
-  details: 'It keeps its data in ~/.local/share/drover-agent, or in the folder given with --dir.',
+  summary: 'Run this machine as a host, in the foreground',
+  details:
+    'Under systemd, use `drover join`. It keeps its data in ~/.local/share/drover-agent, or in the folder given with --dir.',
   inputs: {
     joinToken: mapped(
       option(
         '--join <token>',
-        'Token from `drover host register`, needed only the first time. Same as DROVER_JOIN_TOKEN',
+        'Token from `drover host add`, needed only the first time. Same as DROVER_JOIN_TOKEN',
         read.parseText,
       ),
       (given) => given ?? variable(process.env, 'DROVER_JOIN_TOKEN'),
     ),
-    sharedDir: option('--shared-dir <dir>', 'Folder where shared storage is mounted', read.parseAbsolutePath),
-    watchdogDevice: option('--watchdog-device <device>', 'Hardware watchdog to feed', read.parseAbsolutePath),
-    driver: optionOr(
-      'qemu',
-      '--driver <driver>',
-      'Use qemu for real guests, or sim for simulated ones',
-      read.parseChoice(['qemu', 'sim']),
-    ),
-    cores: option('--cores <n>', "Cores to offer to guests (default: this machine's)", read.parseAtLeast(1)),
-    memoryMiB: option('--memory <size>', "Memory to offer to guests (default: this machine's)", parseSizeMiB),
-    coreRatio: option('--core-ratio <n>', 'Virtual cores to allow for each real core', read.parseRatio),
-    forwardAddress: optionOr('127.0.0.1', '--forward-address <ip>', 'Address for port forwards', read.parseIp),
-    migrationAddress: option(
-      '--migration-address <ip>',
-      'Address that other hosts migrate guests to (default: the one that reaches the gateway)',
-      read.parseIp,
-    ),
-    leaseFiles: repeated(
-      '--dhcp-leases <file>',
-      "Look up guests' addresses in this DHCP lease file (repeatable)",
-      read.parseAbsolutePath,
-    ),
-    metricsListen: option(
-      '--metrics-listen <address>',
-      'Serve /metrics at this address. Callers must send the token in DROVER_METRICS_TOKEN',
-      read.parseListen,
-    ),
-    isolateGuests,
-    qemuUser,
+    ...hostFlags,
   },
   examples: [
     'agent --join TOKEN',
@@ -134,6 +142,27 @@ export const agent = verb({
   async run(session, options) {
     const launcher = await import('#apps/launcher');
     await launcher.agent({ ...options, dir: agentDir(session.globals.dir, process.env) }, sayTo(session));
+  },
+});
+
+export const join = verb({
+  name: 'join',
+  summary: 'Make this machine a host, under systemd',
+  details:
+    'Run it as root, with the token from `drover host add` on stdin. It installs what is missing and starts the agent. ' +
+    'On a host that has joined it needs no token, and any flags replace the earlier ones. ' +
+    'It uses /srv/drover as --shared-dir if that holds a folder named fencing.',
+  inputs: passedOn(hostFlags),
+  examples: ['join', 'join --shared-dir /mnt/drover --forward-address 10.0.0.7'],
+  async run(session, given) {
+    if (session.globals.dir) throw new UsageError('The unit keeps its data in /var/lib/drover-agent. Leave out --dir.');
+    const launcher = await import('#apps/launcher');
+    const options = {
+      flags: Object.values(given).flat(),
+      sharedDir: given.sharedDir?.[1],
+      readToken: async (hasJoined: boolean) => (hasJoined && process.stdin.isTTY ? undefined : readToken()),
+    };
+    await launcher.joinAsHost(options, sayTo(session));
   },
 });
 
@@ -154,9 +183,17 @@ export const serve = verb({
 export const setup = verb({
   name: 'setup',
   summary: 'Install missing programs and build the tiny image',
-  examples: ['setup'],
-  async run(session) {
+  inputs: {
+    purpose: optionOr(
+      'up',
+      '--for <purpose>',
+      'What to set this machine up for: up (everything), agent (a host), serve (a control machine) or client',
+      read.parseChoice(PURPOSES),
+    ),
+  },
+  examples: ['setup', 'setup --for serve'],
+  async run(session, { purpose }) {
     const launcher = await import('#apps/launcher');
-    await launcher.setUp(sayTo(session));
+    await launcher.setUp(sayTo(session), purpose);
   },
 });

@@ -1,15 +1,18 @@
-import { ensureHelper } from '#apps/node-agent';
+import { ensureHelper, needsCompiler } from '#apps/node-agent';
 import { messageOf } from '#libs/runtime';
 import type { Say } from '../lifetime';
+import { needsOf, needsTinyImage, type Purpose } from './needs';
 import { installMissingPrograms, installTestPrograms } from './system-packages';
-import { ensureTinyImage } from './tiny-image';
+import { ensureTinyImage, findTinyImage } from './tiny-image';
 
 export { ensureTinyImage, installTestPrograms };
 
-/** Makes this machine ready for `drover up`. It says nothing, and takes milliseconds, when that is already so. */
-export async function setUp(say: Say): Promise<void> {
-  await installMissingPrograms(say);
-  await ensureTinyImage(say);
+/** Makes this machine ready for a purpose. It says nothing, and takes milliseconds, when that is already so. */
+export async function setUp(say: Say, purpose: Purpose = 'up'): Promise<void> {
+  const needs = needsOf(purpose, { tinyImage: (await findTinyImage()) !== undefined, helpers: !needsCompiler() });
+  await installMissingPrograms(needs, say);
+  if (needsTinyImage(purpose)) await ensureTinyImage(say);
+  if (!needs.runsGuests) return;
   await ensureHelper('jail').catch((error: unknown) =>
     say(`This machine can run no QEMU guests, as it cannot build their jail: ${messageOf(error)}`),
   );

@@ -1,13 +1,7 @@
 import { existsSync } from 'node:fs';
-import { needsCompiler } from '#apps/node-agent';
 import { debianPackageOf, Failure, findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import type { Say } from '../lifetime';
-import { IMAGE_TOOLS } from './tiny-image';
-
-const PROGRAMS = ['postgres', 'initdb', 'nats-server', 'qemu-system-x86_64', 'blkid', ...IMAGE_TOOLS];
-
-/** Guests run without these. They are for bridge networks, their tests, `drover instance ssh`, and compressed images. */
-const OPTIONAL_PROGRAMS = ['ip', 'nft', 'sysctl', 'ssh', 'xz', 'zstd', 'bzip2'];
+import type { Needs } from './needs';
 
 /** They check the dashboard, shared storage and the files that deploy drover, and are not needed to run it. */
 const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 'jq', 'fuse-overlayfs'];
@@ -47,12 +41,10 @@ const packagesLacking = (programs: readonly string[]): string[] => [
   ...new Set(programs.filter((program) => findProgram(program) === undefined).map(debianPackageOf)),
 ];
 
-const neededPrograms = (): string[] => [...PROGRAMS, ...(needsCompiler() ? ['gcc'] : [])];
-
-const missingPackages = (): string[] => [
-  ...packagesLacking([...neededPrograms(), ...OPTIONAL_PROGRAMS]),
-  ...(hasUefi() ? [] : ['ovmf']),
-  ...(existsSync('/usr/include/stdio.h') || !needsCompiler() ? [] : ['libc6-dev']),
+const missingPackages = ({ programs, optional, runsGuests }: Needs): string[] => [
+  ...packagesLacking([...programs, ...optional]),
+  ...(runsGuests && !hasUefi() ? ['ovmf'] : []),
+  ...(programs.includes('gcc') && !existsSync('/usr/include/stdio.h') ? ['libc6-dev'] : []),
 ];
 
 /** sudo asks for its password on the terminal, so without one only a sudo that needs none will do. */
@@ -65,7 +57,9 @@ async function maySudo(prompt: string): Promise<boolean> {
   return (await succeeds(['-n', 'true'])) || (process.stdin.isTTY && (await succeeds(['-v', '-p', prompt])));
 }
 
-async function install(packages: readonly string[], say: Say): Promise<void> {
+async function install(findMissing: () => readonly string[], say: Say): Promise<void> {
+  const packages = findMissing();
+  if (packages.length === 0) return;
   const names = packages.join(' ');
   if (findProgram('apt-get') === undefined) {
     throw new Failure(`Install this system's equivalents of these Debian packages, then try again: ${names}`);
@@ -89,26 +83,22 @@ async function install(packages: readonly string[], say: Say): Promise<void> {
     throw new Failure(`Cannot install ${names}: ${messageOf(error)}`);
   }
 
-  const absent = missingPackages();
+  const absent = findMissing();
   if (absent.length > 0) throw new Failure(`Installed ${names}, but still cannot find ${absent.join(', ')}.`);
   say(`Installed ${names}`);
 }
 
-export async function installMissingPrograms(say: Say): Promise<void> {
-  const packages = missingPackages();
-  if (packages.length === 0) return;
+export async function installMissingPrograms(needs: Needs, say: Say): Promise<void> {
   try {
-    await install(packages, say);
+    await install(() => missingPackages(needs), say);
   } catch (error) {
-    if (packagesLacking(neededPrograms()).length > 0) throw error;
+    if (packagesLacking(needs.programs).length > 0) throw error;
     say(`Going on without what UEFI guests, bridge networks or SSH need. ${messageOf(error)}`);
   }
 }
 
 export async function installTestPrograms(say: Say): Promise<void> {
-  const packages = packagesLacking(TEST_PROGRAMS);
-  if (packages.length === 0) return;
-  await install(packages, say).catch((error: unknown) =>
+  await install(() => packagesLacking(TEST_PROGRAMS), say).catch((error: unknown) =>
     say(`The tests of the dashboard, of shared storage or of deployment will fail. ${messageOf(error)}`),
   );
 }

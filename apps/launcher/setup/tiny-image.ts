@@ -14,19 +14,7 @@ import {
   syncPath,
 } from '#libs/runtime';
 import type { Say } from '../lifetime';
-
-/** What `guest/build.sh` runs, beyond Debian's base system. */
-export const IMAGE_TOOLS = [
-  'qemu-img',
-  'cpio',
-  'depmod',
-  'mke2fs',
-  'resize2fs',
-  'debugfs',
-  'mformat',
-  'mcopy',
-  'syslinux',
-];
+import { IMAGE_TOOLS } from './needs';
 
 const RECIPE = join(PACKAGE_ROOT, 'guest');
 const WORK_PREFIX = 'build-';
@@ -70,10 +58,19 @@ async function build(image: string): Promise<void> {
   }
 }
 
+const imageName = async (): Promise<string> => `tiny-${await hashRecipe(RECIPE)}.qcow2`;
+
+/** The Debian package carries it. */
+export async function findTinyImage(): Promise<string | undefined> {
+  const name = await imageName();
+  return [join(PACKAGE_ROOT, 'images', name), join(cacheFolder(), name)].find((path) => existsSync(path));
+}
+
 /** Gives the path of the `tiny` image, a qcow2 file, and builds it first if this recipe has not been built here. */
 export async function ensureTinyImage(say: Say): Promise<string> {
-  const image = join(cacheFolder(), `tiny-${await hashRecipe(RECIPE)}.qcow2`);
-  if (existsSync(image)) return image;
+  const found = await findTinyImage();
+  if (found !== undefined) return found;
+  const image = join(cacheFolder(), await imageName());
 
   if (process.arch !== 'x64' || findProgram('apt-get') === undefined) {
     throw new Failure(`The tiny image can be built only on Debian for amd64. Build it there, and copy it to ${image}`);

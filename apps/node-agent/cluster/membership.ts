@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { ApiError, Client, fetchPinnedCa, UnreachableError } from '#libs/client';
-import { decodeJoinToken, routes } from '#libs/contract';
+import { decodeJoinToken, type JoinToken, routes } from '#libs/contract';
 import { Failure, readJsonFile, writeJsonFile } from '#libs/runtime';
 import { eraseJournal } from './journal';
 
@@ -32,11 +32,20 @@ function cannotJoin(error: unknown): never {
     : error;
 }
 
+function invitationIn(joinToken: string): JoinToken {
+  const invitation = decodeJoinToken(joinToken);
+  if (!invitation) throw new Failure('That is not a join token. "drover host add NAME" gives one.');
+  return invitation;
+}
+
+const hashOf = (joinToken: string): string => hash('sha256', invitationIn(joinToken).secret);
+
+export const needsJoining = (earlier: Membership | undefined, joinToken: string): boolean =>
+  hashOf(joinToken) !== earlier?.joinedWith;
+
 /** A token works once, so the same command line run again keeps what that token brought. */
 export async function joinCluster(dir: string, joinToken: string): Promise<Membership> {
-  const invitation = decodeJoinToken(joinToken);
-  if (!invitation) throw new Failure('That is not a join token. "drover host register NAME" gives one.');
-  const joinedWith = hash('sha256', invitation.secret);
+  const [invitation, joinedWith] = [invitationIn(joinToken), hashOf(joinToken)];
   const earlier = await readMembership(dir);
   if (earlier?.joinedWith === joinedWith) return earlier;
   const { url, pin } = invitation;

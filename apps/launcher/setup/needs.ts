@@ -1,0 +1,45 @@
+/** As `drover doctor --for` names them. `serve` is a control machine, which may also run `drover up --hosts 0`. */
+export type Purpose = 'up' | 'agent' | 'serve' | 'client';
+
+/** What `guest/build.sh` runs, beyond Debian's base system. */
+export const IMAGE_TOOLS = [
+  'qemu-img',
+  'cpio',
+  'depmod',
+  'mke2fs',
+  'resize2fs',
+  'debugfs',
+  'mformat',
+  'mcopy',
+  'syslinux',
+];
+
+/** Guests run without the `optional` programs. They are for bridge networks, compressed images and SSH. */
+export type Needs = Readonly<{ programs: readonly string[]; optional: readonly string[]; runsGuests: boolean }>;
+
+const HOST = { programs: ['qemu-system-x86_64', 'qemu-img'], optional: ['ip', 'nft', 'sysctl'] };
+const CONTROL = {
+  programs: ['postgres', 'initdb', 'nats-server', 'qemu-img', 'blkid'],
+  optional: ['xz', 'zstd', 'bzip2'],
+};
+const CLIENT = { programs: [], optional: ['ssh'] };
+
+const PARTS: Readonly<Record<Purpose, readonly Omit<Needs, 'runsGuests'>[]>> = {
+  up: [CONTROL, HOST, CLIENT],
+  agent: [HOST],
+  serve: [CONTROL],
+  client: [CLIENT],
+};
+
+export const needsTinyImage = (purpose: Purpose): boolean => PARTS[purpose].includes(CONTROL);
+
+export function needsOf(purpose: Purpose, has: Readonly<{ tinyImage: boolean; helpers: boolean }>): Needs {
+  const parts = PARTS[purpose];
+  const runsGuests = parts.includes(HOST);
+  const programs = [
+    ...parts.flatMap((part) => part.programs),
+    ...(needsTinyImage(purpose) && !has.tinyImage ? IMAGE_TOOLS : []),
+    ...(runsGuests && !has.helpers ? ['gcc'] : []),
+  ];
+  return { programs, optional: parts.flatMap((part) => part.optional), runsGuests };
+}
