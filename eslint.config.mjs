@@ -5,7 +5,7 @@ import globals from 'globals';
 import tseslint from 'typescript-eslint';
 import { pureLibraries } from './.dependency-cruiser.mjs';
 
-const tests = ['**/*.test.ts', '**/*.testing.ts', 'test/{access,support}/**/*.ts'];
+const tests = ['**/*.test.ts', '**/*.testing.ts', 'test/{access,lab,support}/**/*.ts'];
 
 /** The paths inside packages that their makers document. */
 const publicPaths = [

@@ -21,8 +21,9 @@ module.exports = {
   testTimeout: 300_000,
   projects: [
     { ...common, displayName: 'parts', testMatch: ['<rootDir>/{apps,libs}/**/*.test.ts'] },
-    { ...common, displayName: 'system', testMatch: ['<rootDir>/test/!(cases|slow)/*.test.ts'] },
+    { ...common, displayName: 'system', testMatch: ['<rootDir>/test/!(cases|slow|lab)/*.test.ts'] },
     { ...common, displayName: 'cases', testMatch: ['<rootDir>/test/cases/*.test.ts'] },
     { ...common, displayName: 'slow', testMatch: ['<rootDir>/test/slow/*.test.ts'] },
+    { ...common, displayName: 'lab', testMatch: ['<rootDir>/test/lab/*.test.ts'] },
   ],
 };
