@@ -62,7 +62,7 @@ The package also carries others' work, under their own licences:
 
 async function stage(root, version) {
   const at = (...parts) => path.join(root, ...parts);
-  for (const part of [...manifest.files, 'package.json', 'README.md', ...dependencyFolders()])
+  for (const part of [...manifest.files, 'package.json', 'README.md', 'LICENSE', ...dependencyFolders()])
     copy(part, at(HOME, part));
   const tiny = await ensureTinyImage(console.error);
   copy(tiny, at(HOME, 'images', path.basename(tiny)));
@@ -89,6 +89,10 @@ async function build() {
   if (revision !== undefined && !/^\d+$/.test(revision)) throw new Error('--revision takes a whole number.');
   if (process.arch !== 'x64') throw new Error('The package can be built only on amd64.');
   if (needsCompiler()) throw new Error('The native helpers are not built. Run `npm run setup`, then try again.');
+  if (parseInt(process.versions.node, 10) < 24)
+    console.error(
+      `The package will carry Node.js ${process.versions.node}. Run this under Node.js 24 to get that one.`,
+    );
   const version = revision === undefined ? manifest.version : `${manifest.version}-${revision}`;
   const deb = path.resolve(`dist/drover_${version}_amd64.deb`);
   const root = fs.mkdtempSync(path.join(tmpdir(), 'drover-deb-'));

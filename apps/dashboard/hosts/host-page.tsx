@@ -75,7 +75,12 @@ export function HostPage({ address }: Readonly<{ address: Address }>): ReactNode
           beside={<State is={hostCondition(host)} note={hostCaveats(host)} />}
           actions={<HostActions host={host} />}
         >
-          {host.state === 'new' && <Notice tone="busy">No agent has reported for it yet.</Notice>}
+          {host.state === 'new' && (
+            <Notice tone="busy">
+              No agent has reported for it yet. <code>drover host join-token {host.name}</code> prints the command to
+              run on it.
+            </Notice>
+          )}
           {host.fence !== null && <Notice tone="bad">{host.fence}</Notice>}
           {host.storageFault !== null && <Notice tone="bad">It cannot use shared disks: {host.storageFault}</Notice>}
           {host.fencingFault !== null && <Notice tone="busy">It takes no ha instances: {host.fencingFault}</Notice>}
