@@ -11,6 +11,7 @@ export const VARIABLES = {
     DROVER_LOG_LEVEL: '`debug`, `info`, `warn` or `error` (default: `info`)',
     DROVER_ISOLATE_GUESTS: 'Set it to `1` to give guests no route to the outside',
     DROVER_JOIN_TOKEN: "An agent's join token, in place of `--join`",
+    DROVER_FLAGS: 'Flags that a systemd unit passes on, from `/etc/drover-up.env` or `/etc/drover-agent.env`',
     DROVER_METRICS_TOKEN: "The token that callers must send to an agent's `--metrics-listen`. At least 16 characters",
   },
   'For every service of `drover serve`': {
