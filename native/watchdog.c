@@ -13,6 +13,8 @@
 //   ask               Answers with a line of JSON.
 //   surrender         Dies now.
 //   spawn             The connection passes to a new child: see become_guest.
+//
+// SIGTERM ends it too. If it has no guests then, it disarms DEVICE.
 #define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
@@ -38,6 +40,9 @@ static char epoch[LINE_BYTES] = "null", slot[LINE_BYTES] = "null", beating[LINE_
 static int beater, device = -1;
 static timer_t lease;
 static long long until_ms;
+static volatile sig_atomic_t is_leaving;
+
+static void note_leaving(int number) { is_leaving = number; }
 
 static void renew(long long ms) {
   if (ms <= until_ms) return;
@@ -67,6 +72,7 @@ static void become_guest(int peer, pid_t parent) {
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || setsid() < 0 || dup2(peer, 0) < 0) _exit(1);
   for (int i = 0; i < MAX_PEERS; i++) close(peers[i].fd);
   close(device);
+  signal(SIGTERM, SIG_DFL);
   dprintf(0, "%d\n", getpid());
 
   size_t length = 0;
@@ -141,6 +147,7 @@ int main(int argc, char **argv) {
   if (timer_create(CLOCK_BOOTTIME, &death, &lease)) err(1, "cannot make its timer");
   renew(atoll(argv[1]));
 
+  signal(SIGTERM, note_leaving);
   if (argc > 2 && (device = open(argv[2], O_WRONLY | O_CLOEXEC)) < 0) err(1, "cannot open %s", argv[2]);
   if (device >= 0 && ioctl(device, WDIOC_SETTIMEOUT, &(int){DEVICE_SECONDS})) warn("%s keeps its own timeout", argv[2]);
 
@@ -152,7 +159,8 @@ int main(int argc, char **argv) {
 
   for (;;) {
     if (device >= 0 && write(device, "", 1) < 0) err(1, "cannot feed %s", argv[2]);
-    has_guests();
+    int is_needed = has_guests();
+    if (is_leaving) return is_needed || (device >= 0 && write(device, "V", 1) < 0);
     if (poll(peers, MAX_PEERS, TICK_MS) <= 0) continue;
     for (int i = 1; i < MAX_PEERS; i++)
       if (peers[i].revents && !hear(i)) hang_up(i);

@@ -3,6 +3,7 @@ import {
   type HostAgent,
   type HostSize,
   joinCluster,
+  listenForShutdown,
   machineSize,
   type QemuHostOptions,
   readMembership,
@@ -43,6 +44,7 @@ export async function agent(options: AgentOptions, say: Say): Promise<void> {
     const host = lifetime.keep(
       await (driver === 'sim' ? startSimulatedHost(membership.name, size, nats, logger) : startQemu()),
     );
+    lifetime.keep(await listenForShutdown(dir, () => host.shutDownHost()));
     metrics?.watch(host);
     void host.heard.then(async () => {
       say(`The host ${membership.name} is ready.`);

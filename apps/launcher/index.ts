@@ -1,5 +1,6 @@
 // Each command loads only what it runs: an agent, for one, needs neither Nest nor Postgres.
 import type { AgentOptions } from './agent';
+import type { DownOptions } from './down';
 import type { Initialized, InitOptions } from './init';
 import type { JoinOptions } from './join';
 import type { Say } from './lifetime';
@@ -13,7 +14,8 @@ export type { AgentOptions, UpOptions };
 
 export const up = async (options: UpOptions, say: Say): Promise<void> => (await import('./up.js')).up(options, say);
 
-export const down = async (dir: string, say: Say): Promise<void> => (await import('./down.js')).down(dir, say);
+export const down = async (options: DownOptions, say: Say): Promise<void> =>
+  (await import('./down.js')).down(options, say);
 
 export const init = async (options: InitOptions): Promise<Initialized> =>
   (await import('./init/index.js')).init(options);

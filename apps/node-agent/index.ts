@@ -1,5 +1,8 @@
 export * from './cluster/host-agent';
+export { limitGrace, type ShutdownResult } from './cluster/host-shutdown';
+export { journalIn } from './cluster/journal';
 export * from './cluster/membership';
+export * from './cluster/shutdown-socket';
 export { requireKvm } from './drivers/qemu';
 export { addressToward, type HostSize, machineSize } from './machine';
 export { landlockVersion } from './system/jail';

@@ -93,7 +93,7 @@ export async function powerOffGuests(dir: string, graceMs: number, logger: Logge
     pathOfMemory: () => Promise.reject(new Failure('its host is shutting down')),
   };
   const guests = await shutDownGuests(dir, { storage, networking, migrationAddress: '127.0.0.1', logger }, graceMs);
-  await new WatchdogFolder(dir).clear();
+  await new WatchdogFolder(dir).disarm();
   const stuck = guests.filter((guest) => !guest.hasEnded).map(({ record }) => record.spec.name);
   if (stuck.length > 0) throw new Failure(`These guests did not die when they were killed: ${stuck.join(', ')}`);
   return guests.length;

@@ -13,3 +13,4 @@ export * from './scheduler/scheduler';
 export * from './attention/attention';
 export { presentReasonOf } from './attention/reasons';
 export type { Audience, Proposing, Signals } from './attention/rule';
+export { type MoveOutcome, MoveWait } from './agent/move-wait';

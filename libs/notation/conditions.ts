@@ -49,14 +49,18 @@ export const isSimulated = ({ drivers }: HostView): boolean =>
 
 export const hostCondition = ({ state }: HostView): Condition => toned(HOST_TONES[state], state);
 
+const isShutDown = ({ shuttingDown, state }: HostView): boolean => shuttingDown && state !== 'up';
+
 export const hostCaveats = (host: HostView): string =>
   marks({
     simulated: isSimulated(host),
+    'shutting down': host.shuttingDown && host.state === 'up',
+    'shut down': isShutDown(host),
     cordoned: host.cordoned && !host.drain,
     draining: host.drain?.state === 'draining',
     'drain blocked': host.drain?.state === 'blocked',
     drained: host.drain?.state === 'drained',
-    stale: host.stale,
+    stale: host.stale && !isShutDown(host),
   });
 
 /** Such as `3 moved, 2 stopped, 1 of 6 still here`. */

@@ -10,6 +10,9 @@ const up: Filter<Needs> = ({ state }) => (state === 'up' ? null : { code: 'host-
 
 const schedulable: Filter<Needs> = ({ cordoned }) => (cordoned ? { code: 'cordoned' } : null);
 
+const staying: Filter<Needs> = ({ shuttingDown, state }) =>
+  shuttingDown ? { code: 'shutting-down', isOff: state === 'down' || state === 'fenced' } : null;
+
 const reservation: Filter<Needs> = ({ projects }, { project }) =>
   projects === null || projects.includes(project) ? null : { code: 'reserved' };
 
@@ -95,6 +98,7 @@ const runs: Filter<Demand> = (room) =>
 const kindFilters = [
   up,
   schedulable,
+  staying,
   reservation,
   driver,
   arch,

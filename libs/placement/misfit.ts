@@ -6,6 +6,7 @@ type Count<Key extends string> = Record<Key, number>;
 export const MISFIT_WORDS = {
   'host-not-up': (v: { state: HostState }) => `not up (${v.state})`,
   cordoned: () => 'cordoned',
+  'shutting-down': (v: { isOff: boolean }) => (v.isOff ? 'shut down' : 'shutting down'),
   reserved: () => 'reserved for other projects',
   'driver-missing': (v: Text<'driver'>) => `no ${v.driver} driver`,
   'wrong-arch': (v: Text<'actual' | 'needed'>) => `architecture is ${v.actual}, not ${v.needed}`,

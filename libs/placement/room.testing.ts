@@ -5,6 +5,7 @@ export const room = (given: Partial<Room> = {}): Room => ({
   order: 1,
   state: 'up',
   cordoned: false,
+  shuttingDown: false,
   drivers: ['qemu'],
   arch: 'amd64',
   roles: ['*'],

@@ -23,6 +23,8 @@ export type Room = Readonly<{
   order: number;
   state: HostState;
   cordoned: boolean;
+  /** It is going down, or has gone down, by an orderly shutdown. */
+  shuttingDown: boolean;
   drivers: readonly string[];
   arch: string;
   roles: readonly string[];

@@ -41,6 +41,16 @@ describe('the systemd units', () => {
     const harmful = /^(Private|Protect|Runtime|Memory|CPU|Dynamic|ExecStop|\w+Paths=|Root|Temporary|Mount)/;
     expect(settings.filter((line) => harmful.test(line))).toEqual([]);
   });
+
+  test('the guests stop before the agent and the control plane, and never along with them', () => {
+    const settingsOf = (unit: string) => read(`deploy/systemd/${unit}.service`).match(/^\w+=.*/gm)!;
+    const guests = settingsOf('drover-guests');
+    const after = guests.filter((line) => line.startsWith('After=')).flatMap((line) => line.split(/[= ]/));
+    expect(after).toEqual(expect.arrayContaining(['drover-agent.service', 'drover-up.service', 'remote-fs.target']));
+    expect(guests.filter((line) => /^(Requi|BindsTo|PartOf)/.test(line))).toEqual([]);
+    expect(settingsOf('drover-agent')).toContain('Wants=drover-guests.service');
+    for (const unit of ['drover@', 'drover-nats@']) expect(settingsOf(unit)).toContain('Before=drover-guests.service');
+  });
 });
 
 describe('docker-compose.yml', () => {

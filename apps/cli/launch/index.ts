@@ -80,10 +80,13 @@ export const up = verb({
 export const down = verb({
   name: 'down',
   summary: 'Shut down the local cluster and its guests',
-  examples: ['down', 'down --dir ./lab'],
-  async run(session) {
+  inputs: {
+    moveGuests: flag('--move-guests', "With an agent's folder: migrate guests on shared storage to other hosts first"),
+  },
+  examples: ['down', 'down --dir ./lab', 'down --dir /var/lib/drover-agent --move-guests'],
+  async run(session, { moveGuests }) {
     const launcher = await import('#apps/launcher');
-    await launcher.down(clusterDir(session.globals.dir, process.env), sayTo(session));
+    await launcher.down({ dir: clusterDir(session.globals.dir, process.env), moveGuests }, sayTo(session));
   },
 });
 

@@ -66,8 +66,8 @@ const sum = <T,>(things: readonly T[], amountOf: (thing: T) => number): number =
 /** What a cordoned host has left is no room for anything. */
 function Room({ hosts }: Readonly<{ hosts: readonly HostView[] }>): ReactNode {
   const up = hosts.filter(({ state }) => state === 'up');
-  const memoryMiB = sum(up, (host) => (host.cordoned ? host.usedMemoryMiB : host.memoryMiB));
-  const cores = sum(up, (host) => (host.cordoned ? host.usedCores : coresOf(host)));
+  const memoryMiB = sum(up, (host) => (host.cordoned || host.shuttingDown ? host.usedMemoryMiB : host.memoryMiB));
+  const cores = sum(up, (host) => (host.cordoned || host.shuttingDown ? host.usedCores : coresOf(host)));
   return (
     <>
       <Share name="Memory" used={sum(up, (host) => host.usedMemoryMiB)} of={memoryMiB} write={mebibytes} />

@@ -8,6 +8,7 @@ import {
   INSTANCE_STATES,
   type InstanceState,
   roomOf,
+  takesNoInstances,
 } from '#libs/domain';
 import { adviceIn } from '#libs/notation';
 import type { MonitorReports } from '../shared/monitor-reports';
@@ -29,12 +30,12 @@ export const instanceCounts = ({ instances }: Cluster): Record<string, number> =
 export function capacityOf(cluster: Cluster): Capacity {
   const capacity = { cores: 0, usedCores: 0, memoryMiB: 0, usedMemoryMiB: 0 };
   for (const host of cluster.hosts.values()) {
-    const { state, cordoned, cores, freeCores, memoryMiB, freeMiB } = roomOf(cluster, host);
+    const { state, cores, freeCores, memoryMiB, freeMiB } = roomOf(cluster, host);
     if (state !== 'up') continue;
     // What a cordoned host has left is no room for anything.
-    capacity.cores += cordoned ? cores - freeCores : cores;
+    capacity.cores += takesNoInstances(host) ? cores - freeCores : cores;
     capacity.usedCores += cores - freeCores;
-    capacity.memoryMiB += cordoned ? memoryMiB - freeMiB : memoryMiB;
+    capacity.memoryMiB += takesNoInstances(host) ? memoryMiB - freeMiB : memoryMiB;
     capacity.usedMemoryMiB += memoryMiB - freeMiB;
   }
   return capacity;

@@ -1,5 +1,13 @@
 import { type DrainView, type HostView, isoTime } from '#libs/contract';
-import { type Cluster, type Drain, type Host, hostState, drainProgressOf, drainTallyOf } from '#libs/domain';
+import {
+  type Cluster,
+  type Drain,
+  type Host,
+  hostState,
+  drainProgressOf,
+  drainTallyOf,
+  isShuttingDown,
+} from '#libs/domain';
 
 function drainView(cluster: Cluster, host: Host, drain: Drain): DrainView {
   const { state, blocked } = drainProgressOf(cluster, host, drain);
@@ -15,6 +23,7 @@ export function hostView(cluster: Cluster, host: Host, stale: boolean, fence: st
     state: hostState(host, cluster.root),
     cordoned: host.cordoned,
     drain: host.drain && drainView(cluster, host, host.drain),
+    shuttingDown: isShuttingDown(host),
     stale,
     fence: host.liveness === 'down' ? fence : null,
     fencingFault: profile?.fencingFault ?? null,

@@ -18,6 +18,7 @@ import { coalesce, messageOf, VERSION } from '#libs/runtime';
 import { type HostSize, portSpaceOf } from '../machine';
 import { answerCall, encodeAnswer } from './calls';
 import { Guests, type GuestsParts } from './guests';
+import { HostShutdown, type ShutdownResult } from './host-shutdown';
 import type { Journal } from './journal';
 
 type HostParts = GuestsParts & Readonly<{ name: string; size: HostSize; journal: Journal; nats: NatsConnection }>;
@@ -39,11 +40,13 @@ export class HostAgent {
   private inbox: Orders | undefined;
   private obeying: Promise<void> | undefined;
   private stopped = false;
+  private shutdown: HostShutdown | undefined;
 
   private constructor(
     private readonly parts: HostParts,
     private readonly guests: Guests,
     private stored: Seen | null,
+    private stopGraceMs: number,
   ) {
     const { nats, name } = parts;
     const subscribe = (subject: string, handle: (message: Msg) => void): Subscription =>
@@ -66,7 +69,8 @@ export class HostAgent {
     const { name, accelerator, hardware, forwardAddress } = driver;
     const description = { version: VERSION, boot: randomUUID(), ...size, arch: 'amd64', drivers: [name], accelerator };
     const offers = { hardware, forwardAddress, portSpace: forwardAddress && portSpaceOf(forwardAddress) };
-    return new HostAgent(parts, await Guests.open(parts, { ...description, ...offers }, seen), seen);
+    const stopGraceMs = await journal.readStopGraceMs();
+    return new HostAgent(parts, await Guests.open(parts, { ...description, ...offers }, seen), seen, stopGraceMs);
   }
 
   get runStates(): readonly string[] {
@@ -75,6 +79,24 @@ export class HostAgent {
 
   get ordersAgeMs(): number {
     return performance.now() - this.orderedAt;
+  }
+
+  /** The host is going down. There is no way back but a new agent, and asking again joins the same shutdown. */
+  shutDownHost(): Promise<ShutdownResult> {
+    const { driver, logger } = this.parts;
+    const settings = (): { heartbeatMs: number; stopGraceMs: number } => ({
+      heartbeatMs: this.heartbeatMs,
+      stopGraceMs: this.stopGraceMs,
+    });
+    this.shutdown ??= new HostShutdown({
+      agent: this.guests.agent,
+      driver,
+      logger,
+      orderedAt: this.orderedAt,
+      settings,
+    });
+    this.beat();
+    return this.shutdown.result;
   }
 
   async stop(): Promise<void> {
@@ -148,6 +170,8 @@ export class HostAgent {
     const { agent } = this.guests;
     if (!agent.accepts(orders)) return;
     this.guests.obey((await this.remember(orders)) ? orders : withoutStarts(orders));
+    this.rememberGrace(orders);
+    this.shutdown?.hear(orders);
     const paceChanged = orders.heartbeatMs !== this.heartbeatMs;
     this.heartbeatMs = orders.heartbeatMs;
     if (paceChanged) this.beat();
@@ -165,6 +189,14 @@ export class HostAgent {
       this.warn('cannot store its orders, and so starts nothing', error);
       return false;
     }
+  }
+
+  private rememberGrace({ stopGraceMs = this.stopGraceMs }: Orders): void {
+    if (stopGraceMs === this.stopGraceMs) return;
+    this.stopGraceMs = stopGraceMs;
+    this.parts.journal
+      .writeStopGraceMs(stopGraceMs)
+      .catch((error: unknown) => this.warn('cannot store stopGraceMs', error));
   }
 
   private async answer(message: Msg): Promise<void> {

@@ -46,6 +46,8 @@ export interface Driver {
    * paused or not, until this is called for it.
    */
   steer(run: string, desired: DesiredState): void;
+  /** The host is going down: ends every guest, and any that is started later. Gives how many there were. */
+  powerOff?(graceMs: number): Promise<number>;
   /** Stores these with a live run, for `open` to find. */
   keep?(run: string, preferences: Preferences): void;
   /** Drops the record of an ended run. Its disks stay. */

@@ -164,6 +164,21 @@ test.concurrent('a lease renewer that dies is replaced, and a device is fed, the
   expect(leased.host.lives(run)).toBe(false);
 });
 
+test.concurrent('a host that goes down disarms its device, even if its lease renewer is frozen', async () => {
+  const device = join(hosts.root, 'device of a host that goes down');
+  writeFileSync(device, '');
+  const leased = await LeasedHost.add(device);
+  const run = await leased.boot();
+  process.kill(leased.host.pidOf(run), 'SIGKILL');
+  await leased.host.endOf(run);
+  await leased.signal('keeper', 'SIGSTOP');
+  const disarming = new WatchdogFolder(leased.host.options.dir).disarm();
+  await until('the magic close', () => readFileSync(device, 'latin1').endsWith('V'));
+  leased.stopGranting();
+  await leased.signal('keeper', 'SIGKILL');
+  await disarming;
+});
+
 test.concurrent('with no lease an ha run does not start', async () => {
   const { host } = await LeasedHost.add();
   const run = blankRun(true);

@@ -9,6 +9,8 @@ type Role = 'watchdog' | 'keeper';
 
 /** How long a lease renewer gets to leave by itself, which disarms a hardware watchdog. */
 const RENEWER_EXIT_MS = 2000;
+/** The same, where a slow machine must not be left with its watchdog armed. It also bounds the watchdog's own exit. */
+const DISARM_MS = 15_000;
 
 /** What lets a new agent find the watchdog and the lease renewer that an earlier one started. */
 export class WatchdogFolder {
@@ -53,10 +55,21 @@ export class WatchdogFolder {
     return child.id;
   }
 
+  /** For a host whose guests have ended. The watchdog disarms its device as it leaves, or else the renewer does. */
+  async disarm(): Promise<void> {
+    const watchdog = await this.findAlive('watchdog');
+    if (watchdog) {
+      sendSignal(watchdog, 'SIGTERM');
+      sendSignal(watchdog, 'SIGCONT');
+      await hasEndedWithin(DISARM_MS, watchdog);
+    }
+    await this.clear(DISARM_MS);
+  }
+
   /** Ends both processes, and so any `ha` guest that is left. */
-  async clear(): Promise<void> {
+  async clear(renewerExitMs = RENEWER_EXIT_MS): Promise<void> {
     const [watchdog, renewer] = await Promise.all([this.findAlive('watchdog'), this.findAlive('keeper')]);
     if (watchdog) sendSignal(watchdog, 'SIGKILL');
-    if (renewer && !(await hasEndedWithin(RENEWER_EXIT_MS, renewer))) sendSignal(renewer, 'SIGKILL');
+    if (renewer && !(await hasEndedWithin(renewerExitMs, renewer))) sendSignal(renewer, 'SIGKILL');
   }
 }

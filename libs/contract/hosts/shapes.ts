@@ -62,6 +62,8 @@ export class HostView extends AsOf {
   @Has(is.oneOf(HOST_STATES), 'Only a host that is `up` gets instances') readonly state!: HostState;
   @Has(is.flag, 'It takes no new instances') readonly cordoned!: boolean;
   @Has(is.orNull(is.shaped(DrainView)), 'From a drain until it is uncordoned') readonly drain!: DrainView | null;
+  @Has(is.flag, 'It is shutting down or, if it is not `up`, was shut down. It takes no new instances until it is back')
+  readonly shuttingDown!: boolean;
   @Has(is.flag, 'Its last report is overdue') readonly stale!: boolean;
   @Has(is.orNull(is.anyText), 'While it is down, what its fence waits for') readonly fence!: string | null;
   @Has(is.orNull(is.anyText), 'Why it takes no `ha` instances, if it says') readonly fencingFault!: string | null;

@@ -1,4 +1,4 @@
-import { type Host, hostState, drainProgressOf } from '#libs/domain';
+import { type Host, hostState, drainProgressOf, isShuttingDown } from '#libs/domain';
 import type { Rule } from './rule';
 
 const contested: Rule<Host> = ({ name }, { signals }) =>
@@ -13,6 +13,8 @@ const absent: Rule<Host> = (host, { cluster, signals }) => {
   const { name, profile } = host;
   if (host.awaited) return 'it has yet to say what it runs, since the log was restored';
   const held = cluster.instances.on(name).instances.size;
+  if (host.liveness !== 'up' && isShuttingDown(host))
+    return `shut down, and not back yet${held > 0 ? `; instances on it: ${held}` : ''}. ${wayOut(host, held)}`;
   switch (hostState(host, cluster.root)) {
     case 'up':
       return null;

@@ -140,6 +140,8 @@ export const heartbeatSchema = z.object({
   fencingFault: optional(words(300)),
   /** Why it cannot use its shared storage just now. */
   storageFault: optional(words(300)),
+  /** Its machine is going down: it is to get no instances, and those that can are to move away. */
+  shuttingDown: optional(z.boolean()),
   /** The lowest epoch that it may be given: no lower than one that it has held, and above the mark in its slot. */
   minEpoch: optional(z.int32().nonnegative()),
   forwardAddress: optional(z.ipv4()),
@@ -172,6 +174,7 @@ export const profileOf = (heartbeat: Heartbeat): HostProfile => ({
   ...(heartbeat.forwardAddress !== undefined && { forwardAddress: heartbeat.forwardAddress }),
   ...(heartbeat.portSpace !== undefined && { portSpace: heartbeat.portSpace }),
   ...(heartbeat.storageFault !== undefined && { storageFault: heartbeat.storageFault }),
+  ...(heartbeat.shuttingDown && { shuttingDown: true }),
   bridges: heartbeat.bridges ?? [],
   accelerator: heartbeat.accelerator ?? null,
   ...(heartbeat.hardware && { hardware: heartbeat.hardware }),

@@ -72,6 +72,10 @@ export const ordersSchema = seenSchema.extend({
   /** The `seq` of its newest whole heartbeat here, which a short one may stand for. */
   heard: z.int().optional(),
   heartbeatMs: z.int().positive(),
+  /** The cluster's setting, for the guests that the host powers off by itself. */
+  stopGraceMs: z.int().nonnegative().optional(),
+  /** The log has the host as shutting down. While `moving`, guests are leaving it or are about to. */
+  shutdown: z.object({ moving: z.boolean() }).optional(),
   lease: grantSchema.optional(),
   slot: slotTermsSchema.optional(),
   runs: z.array(runOrderSchema),

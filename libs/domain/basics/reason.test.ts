@@ -6,8 +6,8 @@ const CODES = `
   address-taken already-there bridge-missing cannot-create-member changes-pending charm-blocked cluster-recovering
   cordoned cores-short cpu-missing crashed disk-short disks-busy disks-elsewhere driver-missing failover-no-room
   failover-off feature-missing fencing-fault freeze-failed ha-needs-shared-storage hardware-unknown has-snapshots
-  hook-failed hook-held hook-queued hook-running host-down host-fenced host-not-up host-removed host-silent
-  image-needed instance-destroyed killed label-missing lease-not-renewed machine-missing mass-failure
+  hook-failed hook-held hook-queued hook-running host-down host-fenced host-not-up host-removed host-shut-down
+  host-silent image-needed instance-destroyed killed label-missing lease-not-renewed machine-missing mass-failure
   max-unavailable member-busy member-dismissed member-drain-failed member-draining member-host-silent
   member-migrating member-not-ready member-not-running member-protected member-unhealthy memory-short
   migration-cancelled migration-cleanup migration-failed migration-preparing migration-queued migration-sending
@@ -16,7 +16,8 @@ const CODES = `
   no-spare-room not-apart not-found not-replaced-by-group not-running other-accelerator other-cpu-pool
   other-processor over-limit over-quota pause-failed paused paused-by-host pinned pinned-elsewhere port-taken
   powered-off protected repairs-given-up replaced-by-group reserved restarting resume-failed role-refused
-  rollback-requested snapshot-not-found start-failed start-timed-out started-without-ha stopped-by-drain
+  rollback-requested shutting-down snapshot-not-found start-failed start-timed-out started-without-ha
+  stays-for-shutdown stopped-by-drain
   suspend-failed too-many-runs unassigned unfenceable unpause-failed update-failed update-paused update-timed-out
   waiting-for-address waiting-for-disk-lock waiting-for-disks waiting-for-instance waiting-for-kill waiting-for-orchestrator
   waiting-for-power-off waiting-for-scheduler waiting-for-subordinate waiting-to-pause waiting-to-resume

@@ -1,6 +1,6 @@
 import { isIPv4 } from 'node:net';
 import type { DesiredState, GuestStatus, JobOrder, Progress, Run } from '#libs/control';
-import { type Check, type HardwareOffer, type Preferences, STORAGES } from '#libs/domain';
+import { type Check, endsRun, type HardwareOffer, type Preferences, STORAGES } from '#libs/domain';
 import { Failure, hasUefi, logFailure, messageOf, repeat } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
 import type { ConsoleChunk, ExecResult, Script } from '../../guest-channel';
@@ -12,6 +12,7 @@ import type { Driver, JobResult, PollAnswer, StatusListener, Survey } from '../d
 import { DiskJob } from './disk-job';
 import { Guest, type GuestHost } from './guest/guest';
 import { type LaunchParts, prepareLaunch } from './guest/launch';
+import { powerOff } from './guest/power-off';
 import { chooseAccelerator } from './hardware/accelerator';
 import type { Accelerator } from './hardware/command-line';
 import { findHostHardware } from './hardware/host-hardware';
@@ -37,6 +38,7 @@ export class QemuDriver implements Driver {
   private stopTimers: (() => void)[] = [];
   private handOver: (() => void) | undefined;
   private listener: StatusListener | undefined;
+  private isPoweringOff = false;
 
   private constructor(
     private readonly host: Host,
@@ -94,15 +96,26 @@ export class QemuDriver implements Driver {
     if (this.guests.has(run.run)) return;
     const folder = RunFolder.for(this.host.dir, run);
     const spawn = run.spec.ha ? (this.host.fencing?.spawner() ?? refuseWithoutLease) : spawnHeld;
-    this.track(folder).start({
+    const guest = this.track(folder);
+    guest.start({
       prepare: (signal) => prepareLaunch(this.host, this.accelerator, folder, signal),
       spawn,
       awaitUnlocked: (signal, onLocked) => this.host.storage.awaitUnlocked(run.spec, signal, onLocked),
     });
+    if (this.isPoweringOff) void powerOff([guest], 0);
+  }
+
+  async powerOff(graceMs: number): Promise<number> {
+    this.isPoweringOff = true;
+    const guests = this.liveGuests();
+    const count = guests.filter(({ record }) => !record.end).length;
+    await powerOff(guests, graceMs);
+    return count;
   }
 
   steer(run: string, desired: DesiredState): void {
     const guest = this.guests.get(run);
+    if (this.isPoweringOff && desired.want !== 'gone') return;
     if (guest && !guest.hasEnded) guest.steer(desired);
   }
 
@@ -184,7 +197,10 @@ export class QemuDriver implements Driver {
   private track(folder: RunFolder): Guest {
     const { run } = folder.record;
     const guest = new Guest(folder, this.host);
-    guest.onChange = (status) => this.listener?.(run, status);
+    guest.onChange = (status) => {
+      // A guest that is powering off executes here, so a late `sent` must not let a migration's target take over.
+      if (!this.isPoweringOff || endsRun(status)) this.listener?.(run, status);
+    };
     this.guests.set(run, guest);
     return guest;
   }

@@ -12,9 +12,9 @@ const NO_STRAYS: ReadonlyMap<string, string> = new Map();
 /** Once in this many heartbeats even a host that is in sync is looked at in full, so that no oversight could last. */
 const AUDIT_PERIOD = 60;
 
-/** An agent retries such work with each set of orders, and `insiders` may shrink with no word to the monitor. */
-const needRepeating = ({ runs, jobs, purge = [], insiders }: Orders): boolean =>
-  jobs !== undefined || purge.length > 0 || insiders !== undefined || runs.some(({ spec }) => spec);
+/** An agent retries such work with each set of orders, and `insiders` and `shutdown` may change with no word to the monitor. */
+const needRepeating = ({ runs, jobs, purge = [], insiders, shutdown }: Orders): boolean =>
+  (jobs ?? insiders ?? shutdown) !== undefined || purge.length > 0 || runs.some(({ spec }) => spec);
 
 export class AgentSession {
   readonly sequence = new Sequence();

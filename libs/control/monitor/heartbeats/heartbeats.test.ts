@@ -30,6 +30,7 @@ test('a settled host gets orders in answer, and causes no command', () => {
       generation: 1,
       position: world.cluster.position,
       heartbeatMs: 2000,
+      stopGraceMs: 30_000,
       runs: [{ run: run!.id, instance: id, want: 'running' }],
       purge: [],
     },

@@ -1,5 +1,6 @@
 // Empties the hosts that are draining. A drain with nothing to do sleeps until something changes that could help it.
 import {
+  activeDrainOf,
   type Change,
   type Cluster,
   type Command,
@@ -24,11 +25,12 @@ export class DrainPlanner {
   private roomsSeen: number | undefined;
 
   constructor(private readonly cluster: Cluster) {
-    for (const { name, drain } of cluster.hosts.values()) if (drain) this.awake.add(name);
+    for (const host of cluster.hosts.values()) if (activeDrainOf(host)) this.awake.add(host.name);
   }
 
   notice(change: Change): void {
-    if (change.kind === 'host' && (change.after.drain ?? change.before?.drain)) this.wake(change.after.name);
+    if (change.kind === 'host' && [change.before, change.after].some((host) => host && activeDrainOf(host)))
+      this.wake(change.after.name);
     if (this.asleep.size === 0) return;
     if (change.kind === 'instance') for (const each of [change.before, change.after]) this.noticeInstance(each);
     else if (change.kind === 'group') this.changedGroups.add(change.after.id);
@@ -52,10 +54,11 @@ export class DrainPlanner {
 
   private step(name: string): Command[] {
     const [host] = this.cluster.hosts.named(name);
-    if (!host?.drain) return [];
-    const { state, due, waitsFor } = drainProgressOf(this.cluster, host, host.drain);
+    const drain = host && activeDrainOf(host);
+    if (!host || !drain) return [];
+    const { state, due, waitsFor } = drainProgressOf(this.cluster, host, drain);
     const commands: Command[] =
-      state === 'drained' && !host.drain.done
+      state === 'drained' && host.drain?.done === false
         ? [{ type: 'FinishDrain', host: host.id }]
         : due.map(({ id }) => ({ type: 'EvacuateInstance', instance: id }));
     if (commands.length > 0) this.awake.add(name);

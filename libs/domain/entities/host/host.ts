@@ -28,6 +28,8 @@ export type HostProfile = Readonly<{
   fencingFault: string | null;
   /** Why it cannot use its shared storage just now. */
   storageFault?: string;
+  /** Its machine is going down, or has gone down so. The next agent's report takes this away. */
+  shuttingDown?: true;
   /** Where its guests' forwarded ports listen. */
   forwardAddress?: string;
   /** Hosts with the same one listen on one address of one machine, so a port that one takes is gone for all. */
@@ -108,7 +110,7 @@ export const HOST_EVENTS = {
   'host.draining': 'A host is cordoned, and its instances are to move away',
   'host.drained': 'They all have',
   'host.up': 'A host was heard, after being new or silent',
-  'host.described': 'A host reported another size, version or features',
+  'host.described': 'A host reported another size, version or features, or that it is shutting down',
   'host.down': 'A host fell silent',
   'host.fenced': 'The guests that a silent host ran under its lease, or all its guests, are known to have stopped',
   'host.awaited': 'After a restore, a host has yet to say what it runs',
@@ -190,6 +192,10 @@ function changesOf(host: Host, event: Exclude<HostFact, { type: 'host.registered
 /** What it can be given new work for. Its leases do not depend on this. */
 export const usableFeatures = ({ features, storageFault }: HostProfile): readonly string[] =>
   storageFault === undefined ? features : features.filter((feature) => feature !== 'shared-storage');
+
+export const isShuttingDown = ({ profile }: Host): boolean => profile?.shuttingDown === true;
+
+export const takesNoInstances = (host: Host): boolean => host.cordoned || isShuttingDown(host);
 
 export const hostStream = ({ id }: Host): string => streamOf('host', id);
 

@@ -1,6 +1,7 @@
 // Work that a host does on an instance's disks: snapshots, and copying them out.
 import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
 import type { Cluster, Context } from '../../cluster';
+import { takesNoInstances } from '../../entities/host/host';
 import { type Host, usableFeatures } from '../../entities/host/host';
 import { type EventDetails, sameStateStep, type StepFact, type StepType } from '../../entities/instance/events';
 import { disksOf } from '../../entities/instance/files';
@@ -87,7 +88,7 @@ function workerFor(cluster: Cluster, { project, run, home, spec }: Instance): Ho
     !!profile?.drivers.includes(spec.driver) &&
     features.every((each) => usableFeatures(profile).includes(each));
   const able = (required === null ? [...cluster.hosts.values()] : cluster.hosts.named(required)).filter(isAble);
-  const host = able.find(({ name }) => name === home) ?? able.find(({ cordoned }) => !cordoned) ?? able[0];
+  const host = able.find(({ name }) => name === home) ?? able.find((each) => !takesNoInstances(each)) ?? able[0];
   const who = required === null ? 'no host is' : `${required}, which has its disks, is not`;
   return host ?? refuse('conflict', `${who} up and able to work on the disks of ${spec.name}`);
 }

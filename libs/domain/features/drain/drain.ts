@@ -11,6 +11,7 @@ import { migrating } from '../migration/migrate';
 import { planMigration } from '../migration/plan';
 import { abortMigration, failedTargets } from '../runs/end-migration';
 import { type DrainAction, DrainPlanner, type DrainWaits } from './planner';
+import { activeDrainOf, SHUTDOWN_DRAIN } from './shutdown';
 
 export type EvacuateInstance = Readonly<{ instance: string }>;
 
@@ -39,7 +40,8 @@ export const drainHost = aboutHost<Readonly<{ stop?: boolean }>>((host, { stop =
 /** Migrations that are under way finish. Those that a drain has only queued are dropped. */
 export const uncordonHost = aboutHost((host, _command, cluster) => {
   if (!host.cordoned) return [];
-  const isQueued = ({ migration }: Instance): boolean => migration?.phase === 'queued' && migration.drain !== null;
+  const isQueued = ({ migration }: Instance): boolean =>
+    migration?.phase === 'queued' && migration.drain !== null && migration.drain !== SHUTDOWN_DRAIN.since;
   const queued = cluster.instances.guestsOn(host.name).filter(isQueued);
   const abort = abortMigration(cluster, 'the drain was ended', { cancelled: true });
   return [hostFact('host.uncordoned', host), ...queued.flatMap((instance) => abort(instance) ?? [])];
@@ -54,8 +56,8 @@ export const finishDrain = aboutHost((host, _command, cluster) =>
 export function evacuateInstance(cluster: Cluster, command: EvacuateInstance, context: Context): Decision {
   const instance = cluster.instances.get(command.instance);
   const [host] = instance?.run ? cluster.hosts.named(instance.run.host) : [];
-  if (!instance?.run || !host?.drain) return accept([]);
-  const { drain } = host;
+  const drain = host && activeDrainOf(host);
+  if (!instance?.run || !host || !drain) return accept([]);
   const { run } = instance;
   const action = new DrainPlanner(cluster, host, drain).of(instance);
   if (action.is === 'movable') {
@@ -101,6 +103,10 @@ export function drainProgressOf(cluster: Cluster, host: Host, drain: Drain): Dra
     },
   };
 }
+
+/** Whether a host that is shutting down has cause to wait before it powers off its guests. */
+export const hasGuestsToMove = (cluster: Cluster, host: Host): boolean =>
+  drainProgressOf(cluster, host, SHUTDOWN_DRAIN).state === 'draining';
 
 export function drainTallyOf({ instances }: Cluster, { name }: Host, drain: Drain): DrainTally {
   const occupancy = instances.on(name);

@@ -4,7 +4,7 @@ import type { RoomIndex, Want } from '#libs/placement';
 import { type Reason, reasonIn } from '../../basics/reason';
 import { isRefused, type RefusedFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster';
-import type { Drain, Host } from '../../entities/host/host';
+import { type Drain, type Host, isShuttingDown } from '../../entities/host/host';
 import type { Instance, Run } from '../../entities/instance/instance';
 import { Disruptions } from '../groups/disruption';
 import { groupOf } from '../groups/find';
@@ -12,6 +12,7 @@ import { demandToLeave, whyNowhereElse } from '../migration/plan';
 import { roomIndexOf } from '../placement/room-index';
 import { failedTargets } from '../runs/end-migration';
 import { isHostUp } from '../runs/with-run';
+import { staysThroughShutdown } from './shutdown';
 
 /** A drain gives up on an instance after this many of its migrations have failed. */
 const MAX_FAILURES = 3;
@@ -75,6 +76,7 @@ export class DrainPlanner {
     if (state === 'orphaned' || this.host.liveness !== 'up')
       return blockedBy(reasonIn(instance) ?? { code: 'host-silent', words: state });
     if (state === 'paused') return blockedBy({ code: 'paused' });
+    if (isShuttingDown(this.host) && staysThroughShutdown(instance)) return blockedBy({ code: 'stays-for-shutdown' });
     if (state !== 'running' || instance.job) return BUSY;
     if (this.isGivenUp(run)) return blockedBy({ code: 'migrations-given-up', cause: run.setback ?? null });
     const want = this.wantOf(instance);

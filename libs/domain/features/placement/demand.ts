@@ -12,7 +12,7 @@ import {
 } from '#libs/placement';
 import { type Reason, reasonFields, type ReasonFields } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
-import { type Host, usableFeatures } from '../../entities/host/host';
+import { type Host, isShuttingDown, usableFeatures } from '../../entities/host/host';
 import { disksOf, totalMiB } from '../../entities/instance/files';
 import type { Instance } from '../../entities/instance/instance';
 import { apartKeyOf } from '../../entities/instance/instances';
@@ -40,6 +40,7 @@ export function roomOf(cluster: Cluster, host: Host): Room {
     order: host.serial,
     state: hostState(host, cluster.root),
     cordoned: host.cordoned,
+    shuttingDown: isShuttingDown(host),
     drivers: profile?.drivers ?? [],
     arch: profile?.arch ?? 'amd64',
     roles: host.roles,

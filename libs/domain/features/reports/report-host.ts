@@ -5,6 +5,7 @@ import { Steps, type Transition } from '../../entities/instance/steps';
 import type { JobReport, RunReport } from '../../values/run-report';
 import { endJob } from '../disks/jobs';
 import { aboutHost, type HostRef } from '../hosts/find';
+import { abortMigration } from '../runs/end-migration';
 import { stepWithRun } from '../runs/with-run';
 import { hookEnded } from '../services/units/hook';
 import { observe } from './observe';
@@ -67,6 +68,11 @@ function aboutItsInstances(cluster: Cluster, host: Host, command: ReportHost, no
   for (const report of command.runs) {
     const instance = instances.get(report.run) ?? visitors.get(report.run);
     if (instance) steps.take(instance, ...observe({ cluster, report, now }));
+  }
+  if (command.profile.shuttingDown) {
+    const abort = abortMigration(cluster, 'that host is shutting down');
+    const turnAway: Transition = (instance) => (instance.migration?.target.host === host.name ? abort(instance) : null);
+    for (const instance of visitors.values()) steps.take(instance, turnAway);
   }
   if (host.liveness === 'up') return steps.facts;
   const returned: Transition = (instance) => {

@@ -12,8 +12,8 @@ type Changes = Partial<InstanceStatus>;
 const NO_RUN = { run: null, deadline: null } as const;
 const MAX_BACK_OFF_MS = 300_000;
 
-export const queued = (instance: Instance, changes: Changes = {}): StepFact =>
-  step('instance.queued', instance, conditionOf('pending', null), { ...NO_RUN, goal: 'running', ...changes });
+export const queued = (instance: Instance, changes: Changes = {}, reason: Reason | null = null): StepFact =>
+  step('instance.queued', instance, conditionOf('pending', reason), { ...NO_RUN, goal: 'running', ...changes });
 
 export function stopped(instance: Instance, reason: Reason | null, changes: Changes = {}): StepFact {
   const status: Changes = { ...NO_RUN, goal: 'stopped', memory: null, cpuPool: null, ...changes };

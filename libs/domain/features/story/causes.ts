@@ -3,6 +3,7 @@
 import type { ClusterEvent, EventOf } from '../../cluster';
 import type { FenceProof } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
+import { SHUTDOWN_DRAIN } from '../drain/shutdown';
 import { closed, who } from './sentences';
 
 /** `event` is the one that the sentence tells of, if that is not the step itself. */
@@ -100,6 +101,8 @@ const repairCause = (event: EventOf<'group'>): Cause =>
 
 function drainCause(step: Step, background: Events): Cause | null {
   const { host } = step.data;
+  if (step.data.status.migration?.drain === SHUTDOWN_DRAIN.since)
+    return because(null, `Its host ${host ?? ''} was shutting down`);
   const drain = background.findLast(({ type, data }) => type === 'host.draining' && data.name === host);
   if (!drain) return null;
   const stops = step.type === 'instance.migrating' ? '' : ', and to stop what could not move';
@@ -157,6 +160,8 @@ function ownCause(step: Step): Cause | null {
     return because(null, 'The log had been restored, and its host said what it really ran');
   if (command.type === 'EndRecovery') return because(null, 'A successor had been made in events that a restore lost');
   if (type !== 'instance.queued') return null;
+  if (step.data.reasonCode === 'host-shut-down')
+    return because(null, `Its run had ended, as ${step.data.reason ?? ''}`);
   if (command.type === 'ExpireDeadline') return because(null, 'Its wait after the last failure was over');
   return command.type === 'ReportHost' ? because(null, 'Its old run had ended') : null;
 }

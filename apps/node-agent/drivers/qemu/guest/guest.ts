@@ -137,6 +137,11 @@ export class Guest {
     else this.alarm.ring();
   }
 
+  /** Whatever else was ordered is dropped. The rules for its network stay. */
+  pressPowerButton(): void {
+    this.steer({ want: 'shutdown', exposure: this.desired?.exposure, allowHost: this.desired?.allowHost });
+  }
+
   kill(end: End = { state: 'exited' }): void {
     this.expectEnd(end);
     this.killedAtMs ??= performance.now();
