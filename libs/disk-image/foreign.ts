@@ -11,6 +11,7 @@ import {
   SECTOR_BYTES,
   type Source,
 } from './disk';
+import { parallelsDataEnd } from './parallels';
 import { measure } from './qemu-img';
 
 const VHD_COOKIE = 'conectix';
@@ -45,6 +46,6 @@ export async function inspectForeign(source: NamedSource, format: DiskFormat): P
   if (format === 'vhd') await checkVhd(source);
   const { virtualBytes, dataEnd } = await measure(source.path, format, source.signal);
   refuseIf(faultOfSize(virtualBytes));
-  requireBytes(source, dataEnd, 'its data');
+  requireBytes(source, format === 'parallels' ? await parallelsDataEnd(source, virtualBytes) : dataEnd, 'its data');
   return virtualBytes;
 }
