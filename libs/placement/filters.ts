@@ -53,7 +53,7 @@ const accelerator: Filter<Needs> = (room, { accelerator: needed }) =>
 
 const hardware: Filter<Needs> = ({ hardware: offer }, { hardware: needed }) => {
   if (needed === null) return null;
-  if (offer === null) return { code: 'hardware-unknown' };
+  if (offer === null) return needed.isVersion1 ? null : { code: 'hardware-unknown' };
   const { cpu, machine } = needed;
   if (cpu !== null && cpu !== 'host' && !offer.cpus.includes(cpu)) return { code: 'cpu-missing', cpu };
   return machine === null || offer.machines.includes(machine) ? null : { code: 'machine-missing', machine };

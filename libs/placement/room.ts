@@ -14,7 +14,12 @@ type Choices = readonly [string, ...string[]];
 export type HardwareOffer = Readonly<{ cpus: Choices; machines: Choices; processor: string }>;
 
 /** Null where any will do. The model `host` is the processor itself, which every such host has. */
-export type HardwareNeeds = Readonly<{ cpu: string | null; machine: string | null }>;
+export type HardwareNeeds = Readonly<{
+  cpu: string | null;
+  machine: string | null;
+  /** An agent that offers no hardware builds this too. */
+  isVersion1?: boolean;
+}>;
 
 /** What a host offers, and how much of it is left. */
 export type Room = Readonly<{

@@ -154,6 +154,22 @@ test('a guest of 0.1.0 migrates and resumes as version 1, and its next boot from
   });
 });
 
+test.each([
+  [1, undefined],
+  [2, OLDER],
+])('a QEMU that has dropped the machine type of a guest of version %i takes it only from cold', (_, offer) => {
+  const fleet = new Fleet({ old: offer, like: offer, latest: { ...NEWER, machines: ['pc-q35-14.0'] } });
+  fleet.boot('a', 'old');
+  const lacking = refusal('its QEMU lacks the machine type pc-q35-7.2');
+  expect(fleet.act('Migrate', 'a', { host: 'latest' })).toMatchObject(lacking);
+  fleet.suspendAndResume('a');
+  expect(fleet.place('a', 'latest')).toMatchObject(lacking);
+  expect(fleet.place('a', 'like')).toEqual(['instance.placed']);
+  fleet.report('a', 'running');
+  fleet.halt('a');
+  expect(fleet.bootAgain('a', 'latest')).toMatchObject({ version: 2, machine: 'pc-q35-14.0' });
+});
+
 test('the most disks and NICs all get addresses of their own, and leave the spare slots free', () => {
   const fleet = new Fleet({ old: undefined, new: NEWER });
   const eight = Array.from({ length: 8 }, (_, index) => disk(`d${index}`));

@@ -20,9 +20,11 @@ export function neededToBoot(instance: Instance): HardwareNeeds | null {
   return cpu !== null || isBound(instance) || identity ? { cpu, machine: null } : null;
 }
 
-/** To migrate or resume. */
-export const neededToCarryOn = ({ hardware }: Instance): HardwareNeeds | null =>
-  hardware?.version === 2 ? { cpu: hardware.cpu, machine: hardware.machine } : null;
+/** To migrate or resume. QEMU drops a machine type after six years, and that of version 1 is no exception. */
+export function neededToCarryOn({ spec, hardware }: Instance): HardwareNeeds | null {
+  if (hardware?.version === 2) return { cpu: hardware.cpu, machine: hardware.machine };
+  return spec.driver === 'sim' ? null : { cpu: null, machine: VERSION_1_MACHINE, isVersion1: true };
+}
 
 /** The host's processor, if the guest sees that and not a model, and the host names it. */
 export function processorSeenBy({ hardware }: Instance, { profile }: Pick<Host, 'profile'>): string | null {
