@@ -19,6 +19,13 @@ test('the best CPU model is the newest version of the latest family that runs wi
   );
 });
 
+test('a model that QEMU has deprecated is still offered, after those that it keeps', () => {
+  const models = [model('486-v1'), model('GraniteRapids-v1'), model('DiamondRapids-v1')];
+  expect(usableCpus([...models, { ...model('DiamondRapids-v2'), deprecated: true }]).join(' ')).toBe(
+    'DiamondRapids-v1 GraniteRapids-v1 DiamondRapids-v2 486-v1',
+  );
+});
+
 test('the best machine type is the newest Q35', () => {
   const machines = ['pc-q35-9.2', 'none', 'pc-i440fx-11.0', 'pc-q35-10.0', 'pc-q35-7.2'].map((name) => ({ name }));
   expect(usableMachines(machines)).toEqual(['pc-q35-10.0', 'pc-q35-9.2', 'pc-q35-7.2']);

@@ -17,7 +17,7 @@ const FAMILIES = [
   ['qemu64', 'Conroe', 'Penryn', 'Opteron_G3', 'Nehalem', 'Westmere', 'Denverton', 'Snowridge', 'SandyBridge'],
   ['IvyBridge', 'Opteron_G4', 'Opteron_G5', 'Haswell', 'Broadwell', 'Skylake-Client', 'SierraForest'],
   ['ClearwaterForest', 'Skylake-Server', 'Cascadelake-Server', 'Cooperlake', 'Icelake-Server', 'SapphireRapids'],
-  ['GraniteRapids', 'Dhyana', 'EPYC', 'EPYC-Rome', 'EPYC-Milan', 'EPYC-Genoa', 'EPYC-Turin'],
+  ['GraniteRapids', 'DiamondRapids', 'Dhyana', 'EPYC', 'EPYC-Rome', 'EPYC-Milan', 'EPYC-Genoa', 'EPYC-Turin'],
 ].flat();
 
 /** Only a name with a version means the same in every release of QEMU, so any other comes last. */
@@ -26,9 +26,16 @@ function rankOfCpu(name: string): number {
   return FAMILIES.includes(family) ? (FAMILIES.indexOf(family) + 1) * 100 + Number(version) : 0;
 }
 
-const cpusSchema = z.array(
-  z.object({ name: z.string(), 'migration-safe': z.boolean(), 'unavailable-features': z.array(z.string()) }),
-);
+const cpuSchema = z.object({
+  name: z.string(),
+  'migration-safe': z.boolean(),
+  'unavailable-features': z.array(z.string()),
+  deprecated: z.boolean().default(false),
+});
+
+/** A guest keeps its default, so that should not be a model which a later QEMU may lack. */
+const isLasting = ({ name, deprecated }: z.infer<typeof cpuSchema>): boolean => !deprecated && rankOfCpu(name) > 0;
+
 const machinesSchema = z.array(z.object({ name: z.string() }));
 
 function atLeastOne(what: string, [best, ...others]: readonly string[]): HardwareOffer['cpus'] {
@@ -38,13 +45,15 @@ function atLeastOne(what: string, [best, ...others]: readonly string[]): Hardwar
 
 /** Those that can run here with all their features, from QEMU's `query-cpu-definitions`. */
 export function usableCpus(answer: unknown): HardwareOffer['cpus'] {
-  const usable = cpusSchema
+  const usable = z
+    .array(cpuSchema)
     .parse(answer)
     .filter((model) => model['migration-safe'] && model['unavailable-features'].length === 0)
-    .map(({ name }) => name)
-    .filter((name) => MODEL_PATTERN.test(name));
-  usable.sort().sort((a, b) => rankOfCpu(b) - rankOfCpu(a));
-  return atLeastOne('CPU model', usable);
+    .filter(({ name }) => MODEL_PATTERN.test(name));
+  const lasting = new Set(usable.filter(isLasting).map(({ name }) => name));
+  const names = usable.map(({ name }) => name).sort();
+  names.sort((a, b) => Number(lasting.has(b)) - Number(lasting.has(a)) || rankOfCpu(b) - rankOfCpu(a));
+  return atLeastOne('CPU model', names);
 }
 
 /** The versions of the Q35 machine, from QEMU's `query-machines`. */
