@@ -354,7 +354,7 @@ test('while no agent runs, logs are kept short and a power-off is put on record,
   // As the guest would: it writes the sleep state for "off" to the chipset, once its firmware has set that up.
   const monitor = new Monitor(host.folderOf(run), () => undefined);
   await until('the power-off', async () => {
-    await monitor.human('o /w 0x604 0x2000');
+    await monitor.human('o /h 0x604 0x2000');
     return (await monitor.state()) === 'shutdown';
   }).finally(() => monitor.close());
 

@@ -1,5 +1,6 @@
 // Unless it is given Diffie-Hellman parameters, a QEMU that listens with TLS searches for a prime of its own. That takes
-// from half a second to many, in which its monitor does not answer.
+// from half a second to many, in which its monitor does not answer. From 10.2 on QEMU needs none, and warns that
+// the file is deprecated.
 import { getDiffieHellman } from 'node:crypto';
 
 /** The 2,048-bit group of RFC 3526. In DER it is a sequence of two integers: the prime, and the generator 2. */

@@ -7,13 +7,18 @@ import { imageAt, rerun, type TestHost } from '../hosts.testing';
 
 export const newKey = (): string => randomBytes(32).toString('hex');
 
-/** Fills 512 KiB of memory, which a low speed limit takes seconds to send, and halts. */
+/** Fills 12 MiB of memory, and halts. That takes seconds to send even for QEMU 10, which never goes below 1.25 MiB/s. */
 const FILLER = [
-  [0xbb, 0x00, 0x10], // mov bx, 0x1000
-  [0x8e, 0xc3, 0x31, 0xff], // mov es, bx; xor di, di
-  [0xb9, 0x00, 0x80, 0x89, 0xd8, 0xf3, 0xab], // mov cx, 0x8000; mov ax, bx; rep stosw
-  [0x80, 0xc7, 0x10, 0x80, 0xff, 0x90, 0x72, 0xed], // add bh, 0x10; cmp bh, 0x90; jb to the second line
+  [0xfa, 0x31, 0xc0, 0x8e, 0xd8], // cli; xor ax, ax; mov ds, ax
+  [0x0f, 0x01, 0x16, 0x2a, 0x7c], // lgdt, from the last line but one
+  [0x0f, 0x20, 0xc0, 0x0c, 0x01, 0x0f, 0x22, 0xc0], // enter protected mode
+  [0xbb, 0x08, 0x00, 0x8e, 0xc3], // mov bx, 8; mov es, bx
+  [0x66, 0xbf, 0x00, 0x00, 0x10, 0x00], // mov edi, 0x100000
+  [0x66, 0xb9, 0x00, 0x00, 0x30, 0x00], // mov ecx, 0x300000
+  [0xf3, 0x67, 0x66, 0xab], // rep stosd
   [0xf4, 0xeb, 0xfd], // hlt, for ever
+  [0x0f, 0x00, 0x2a, 0x7c, 0x00, 0x00, 0x00, 0x00], // the table's size and address, in its unused first entry
+  [0xff, 0xff, 0x00, 0x00, 0x00, 0x92, 0xcf, 0x00], // a segment that spans 4 GiB
 ];
 
 export async function bootSectorImage(folder: string, code = FILLER): Promise<RunSpec['image']> {
@@ -95,7 +100,8 @@ export class Move {
     target.host.steer(target.run, { want: 'running' });
     source.host.steer(source.run, { want: 'gone' });
     await target.host.reaches(target.run, 'running');
-    expect(await source.host.endOf(source.run)).toEqual({ state: 'exited' });
+    const end = { state: 'exited', ...(source.run.spec.resume && { booted: true }) };
+    expect(await source.host.endOf(source.run)).toEqual(end);
     return target;
   }
 
