@@ -45,8 +45,8 @@ export async function assembleHost(options: AssemblyOptions): Promise<{ driver: 
     throw new Failure(`Migrations need an address at which other hosts reach this one, not ${migrationAddress}.`);
   [QEMU, 'qemu-img'].forEach(requireProgram);
   const jail = await Jail.open(options.qemuUser, logger);
-  const storage = await Storage.open({ ...options, dir, sharedDir, jail });
   const fencing = sharedDir ? new Fencing({ dir, sharedDir, watchdogDevice }, logger) : undefined;
+  const storage = await Storage.open({ ...options, dir, sharedDir, jail, storageId: async () => fencing?.storageId() });
   const parts = { storage, networking, fencing, consoles: new ConsoleLogs(), jail };
   return { driver: await QemuDriver.create({ ...parts, dir, sharedDir, migrationAddress, logger }), fencing };
 }

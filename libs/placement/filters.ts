@@ -35,7 +35,10 @@ const labels: Filter<Needs> = (room, needs) => {
 
 const features: Filter<Needs> = (room, needs) => {
   const feature = needs.features.find((needed) => !room.features.includes(needed));
-  if (feature === 'fencing' && room.fencingFault !== null) return { code: 'unfenceable', fault: room.fencingFault };
+  // A host whose shared folder is at fault lacks more than `fencing`, and its own words say most.
+  const lacksFencing =
+    feature !== undefined && needs.features.includes('fencing') && !room.features.includes('fencing');
+  if (lacksFencing && room.fencingFault !== null) return { code: 'unfenceable', fault: room.fencingFault };
   return feature === undefined ? null : { code: 'feature-missing', feature };
 };
 

@@ -30,8 +30,8 @@ export async function identifyFolder(sharedDir: string, id: string = randomUUID(
   return (await createOnce(idFileIn(sharedDir), () => id)).head;
 }
 
-export const storageIdOf = async (sharedDir: string): Promise<string | undefined> =>
-  (await orIfAbsent(undefined, readDirect(idFileIn(sharedDir))))?.head;
+export const storageIdOf = async (sharedDir: string, read = readDirect): Promise<string | undefined> =>
+  (await orIfAbsent(undefined, read(idFileIn(sharedDir))))?.head;
 
 /** A mark in a copy would reach no host, and its guests would be started again while they still ran. */
 export async function verifyFolder(sharedDir: string, storage: string): Promise<void> {

@@ -158,9 +158,13 @@ test.each(['postgres', 'nats'] as const)('an outage of %s for longer than a leas
 });
 
 test.each([
-  ['an empty', "may not be the cluster's shared folder"],
-  ['a copied', "is a copy of the cluster's shared folder"],
-])('a host with %s shared folder gets no ha runs, and says why', async (kind, fault) => {
+  ['an empty', "may not be the cluster's shared folder", 'its shared folder .* is not mounted'],
+  [
+    'a copied',
+    "is a copy of the cluster's shared folder",
+    "it takes no ha instances: .*is a copy of the cluster's shared folder",
+  ],
+])('a host with %s shared folder gets no ha runs, and says why', async (kind, fault, concern) => {
   const { api } = cluster;
   const host = hosts.find((each) => each !== guest.host)!;
   const folder = join(cluster.scratch, kind);
@@ -173,9 +177,7 @@ test.each([
   await api.create('other', { ...TINY, ha: true, host: host.name });
   const reason = expect.stringMatching(`${host.name}: cannot be fenced \\(.*${fault}`);
   await api.shows('/v1/instances/other', { state: 'pending', reason });
-  expect((await cluster.cli('status')).stdout).toMatch(
-    new RegExp(`${host.name} +it takes no ha instances: .*${fault}`),
-  );
+  expect((await cluster.cli('status')).stdout).toMatch(new RegExp(`${host.name} +${concern}`));
   expect(await api.history('other')).toEqual(['created']);
   await api.delete('/v1/instances/other');
 });

@@ -1,6 +1,6 @@
 // A host whose shared folder is a FUSE mount, in a mount namespace of its own. Like NFS, that mount takes writes into
 // the host's cache and finds out later that there is no room, and it hangs when its server is stopped.
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sharedCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
@@ -33,6 +33,13 @@ async function startAgent() {
   await agent.prints(/is ready/);
 }
 
+/** What it prints. `before` is a shell command that runs in its process, and in mounts of its own. */
+async function doctor(before = 'true'): Promise<string> {
+  const command = [process.execPath, DROVER, 'doctor', '--for', 'serve', '--shared-dir', join(lab.dir, 'shared')];
+  const program = machine.spawn(inMounts('unshare', '--mount', 'sh', '-c', `${before} && exec "$@"`, 'sh', ...command));
+  return (await program.ended).stdout;
+}
+
 beforeAll(async () => {
   const { api, file } = cluster;
   lab = new Lab();
@@ -42,6 +49,7 @@ beforeAll(async () => {
   for (const name of ['export', 'shared']) mkdirSync(join(lab.dir, name));
   [, server] = await machine.spawn(['unshare', '--mount', 'sh', '-c', SERVE, 'sh', lab.dir]).prints(/server (\d+)\n/);
   await eventually(() => machine.run(...inMounts('mountpoint', join(lab.dir, 'shared'))));
+  await machine.run(...inMounts('cp', '-a', join(cluster.dir, 'shared', 'fencing'), join(lab.dir, 'shared')));
   ({ joinToken } = await api.post('/v1/hosts', { name: 'h1' }));
   await startAgent();
   await api.ok('PUT', '/v1/images/blank?format=raw', Buffer.alloc(1 << 20));
@@ -101,6 +109,8 @@ test('a shared folder that hangs holds up no other guest, and the host says what
   await api.post('/v1/instances/local/suspend');
   await api.reaches('local', 'suspended');
 
+  expect(await doctor()).toMatch(/shared: it does not answer/);
+
   await machine.run('kill', '-CONT', server);
   await api.shows('/v1/hosts/h1', { storageFault: null });
   await api.reaches('later', 'running');
@@ -119,4 +129,31 @@ test('a snapshot says whether its guest was frozen for it, and if not, why', asy
     'The guest was not frozen: it was paused.',
   );
   expect((await api.get('/v1/instances/db/snapshots')).items[1]).toMatchObject({ consistency: 'crash' });
+});
+
+test('doctor names the version of a sound NFS mount, and the cause and mend of an unsafe one', async () => {
+  const table = join(lab.dir, 'mountinfo');
+  const mountedWith = (options: string) => {
+    writeFileSync(table, `30 1 0:50 / ${join(lab.dir, 'shared')} rw - nfs4 nas:/vms rw,${options}\n`);
+    return doctor(`mount --bind '${table}' /proc/$$/mountinfo`);
+  };
+  await resize('6g');
+  expect(await mountedWith('vers=4.2,hard,local_lock=none')).toContain('is on NFS 4.2 with safe options');
+  expect(await mountedWith('vers=4.2,soft,local_lock=none')).toMatch(/is mounted with soft.*Mount it with hard/s);
+});
+
+test('a host that starts at a bare mount point says so, puts nothing there, and works once it is mounted', async () => {
+  const { api } = cluster;
+  const shared = join(lab.dir, 'shared');
+  await api.post('/v1/bulk/destroy', { name: 'stuck*' });
+  await machine.run('kill', (await agent.prints(/agent (\d+)\n/))[1]);
+  await agent.ended;
+  await machine.run(...inMounts('mount', '-t', 'tmpfs', 'bare', shared));
+  await startAgent();
+  await api.shows('/v1/hosts/h1', { storageFault: expect.stringContaining('is not mounted') });
+  await api.create('early', { ...BLANK, storage: 'shared' });
+  await api.shows('/v1/instances/early', { state: 'pending', reason: expect.stringContaining('shared') });
+  await machine.run(...inMounts('sh', '-c', '[ -z "$(ls -A "$1")" ] && umount --lazy "$1"', 'sh', shared));
+  await api.reaches('early', 'running');
+  expect(await api.history('early')).not.toContain('failed');
 });

@@ -26,6 +26,8 @@ const mendHelper = (needsCompiler: boolean): string =>
 
 const MEND_FENCING = 'Give it mode 2770, and the user and group that the host-monitors run as.';
 
+const NOT_NFS = { nfsVersion: null, hazards: [] };
+
 const SCARCE_MIB = 5 * 1024;
 const FULL_MIB = 512;
 
@@ -99,13 +101,16 @@ function judgeSecrets({ exposed }: MachineFacts): Finding[] {
   return orElse(troubles, ok('secrets', 'no other user can read tokens or keys'));
 }
 
-function judgeShared({ path, fault, freeMiB, storage, fencing }: SharedFacts, expected: string | null): Finding[] {
+function judgeShared(facts: SharedFacts, expected: string | null): Finding[] {
+  const { path, fault, freeMiB, storage, fencing, mount: { nfsVersion, hazards } = NOT_NFS } = facts;
   const check = 'shared folder';
   const mount = 'Mount it, writable by this user, from a file system with direct I/O and hard links.';
   if (fault !== null) return [failure(check, `${path}: ${fault}`, mount)];
+  const nfs = nfsVersion === null ? '' : `is on NFS ${nfsVersion} with safe options, `;
   const isForeign = expected !== null && fencing !== 'closed' && storage !== expected;
   return orElse(
     [
+      ...hazards.map(({ cause, mend }) => failure(check, `${path} ${cause}`, mend)),
       isForeign &&
         failure(
           check,
@@ -116,7 +121,7 @@ function judgeShared({ path, fault, freeMiB, storage, fencing }: SharedFacts, ex
       fencing === 'open' && failure(check, `any user can fence hosts, by writing to ${path}/fencing`, MEND_FENCING),
       judgeSpace(check, path, freeMiB),
     ],
-    ok(check, `${path} takes direct I/O and hard links, and has ${mebibytes(freeMiB)} free`),
+    ok(check, `${path} ${nfs}takes direct I/O and hard links, and has ${mebibytes(freeMiB)} free`),
   );
 }
 

@@ -2,13 +2,15 @@ import { constants, existsSync } from 'node:fs';
 import { access, realpath, stat, statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { abandonShared, surveyMount } from '#apps/node-agent';
 import { codeOf, messageOf } from '#libs/runtime';
-import { fencingDirIn, storageIdOf, tryFolder } from '#libs/slot';
+import { fencingDirIn, type MountVerdict, storageIdOf, tryFolder } from '#libs/slot';
 
 export type FolderFacts = Readonly<{ path: string; fault: string | null; freeMiB: number }>;
 
 /** `storage` is the id that it holds. Its folder of slots may be `closed` to this user, or `open` to all. */
-export type SharedFacts = FolderFacts & Readonly<{ storage: string | null; fencing: 'closed' | 'open' | null }>;
+export type SharedFacts = FolderFacts &
+  Readonly<{ storage: string | null; fencing: 'closed' | 'open' | null; mount?: MountVerdict }>;
 
 /** Storage that hangs gives no error. */
 const TIMEOUT_MS = 10_000;
@@ -50,17 +52,21 @@ async function fencingIn(sharedDir: string): Promise<SharedFacts['fencing']> {
   );
 }
 
-export function surveyShared(path: string): Promise<SharedFacts> {
+export async function surveyShared(path: string): Promise<SharedFacts> {
   const unusable = (fault: string): SharedFacts => ({ path, fault, freeMiB: 0, storage: null, fencing: null });
   const survey = async (): Promise<SharedFacts> => {
+    // Another process takes this look. A call of our own on a mount that hangs would keep this one from exiting.
+    const mount = await surveyMount(path);
     const freeMiB = await freeMiBIn(path);
     await tryFolder(path);
     const fencing = await fencingIn(path);
     const storage = fencing === 'closed' ? undefined : await storageIdOf(path);
-    return { path, fault: null, freeMiB, storage: storage ?? null, fencing };
+    return { path, fault: null, freeMiB, storage: storage ?? null, fencing, mount };
   };
-  const silence = sleep(TIMEOUT_MS, unusable('it does not answer'), { ref: false });
-  return Promise.race([survey().catch((error: unknown) => unusable(causeOf(error))), silence]);
+  const silence = sleep(TIMEOUT_MS, undefined, { ref: false });
+  const facts = await Promise.race([survey().catch((error: unknown) => unusable(causeOf(error))), silence]);
+  if (!facts) abandonShared();
+  return facts ?? unusable('it does not answer');
 }
 
 /** Whether any user of this machine has that right to it. To share it with a group is taken to be meant. */

@@ -1,8 +1,8 @@
 // The facts about this machine that `drover doctor` judges.
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { ensureHelper, landlockVersion, needsCompiler, readMembership, requireKvm } from '#apps/node-agent';
 import { findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import { KEY_FILES, layoutOf } from '../layout';
@@ -93,8 +93,17 @@ async function gatewayOf(dir: string): Promise<MachineFacts['gateway']> {
   return membership && { url: membership.url, ca: membership.ca, urlFrom: join(dir, 'host.json') };
 }
 
+/** It asks the folder above, since the path itself may be a mount that hangs. */
+function isListed(path: string): boolean {
+  try {
+    return readdirSync(dirname(path)).includes(basename(path));
+  } catch {
+    return false;
+  }
+}
+
 export async function surveyMachine({ dir, ...request }: SurveyRequest): Promise<MachineFacts> {
-  const ownShared = dir === undefined ? undefined : [layoutOf(dir).shared].find((path) => existsSync(path));
+  const ownShared = dir === undefined ? undefined : [layoutOf(dir).shared].find(isListed);
   const sharedDir = request.sharedDir ?? ownShared;
   const secrets = [...request.secretFiles, ...(dir === undefined ? [] : SECRET_FILES.map((name) => join(dir, name)))];
   const programs = request.programs.map(async (name) => [name, await surveyProgram(name)] as const);

@@ -57,6 +57,11 @@ export class Fencing {
     return Math.max(this.heldEpoch, this.slotCheck.mark + 1);
   }
 
+  /** The id of the cluster's shared folder, if this host has ever been told it. */
+  async storageId(): Promise<string | undefined> {
+    return (this.terms ?? (await this.folder.readTerms().catch(() => undefined)))?.storage;
+  }
+
   async open(listener: FencingListener): Promise<void> {
     this.listener = listener;
     await this.folder.create();

@@ -2,6 +2,7 @@ import type { SlotTerms } from '#libs/control';
 import { Alarm, messageOf } from '#libs/runtime';
 import { Slot } from '#libs/slot';
 import { files } from '../system/files';
+import { surveyMount } from '../system/shared-mount';
 
 const PERIOD_MS = 2000;
 const RETRY_MS = 150;
@@ -10,7 +11,10 @@ const TRIES = 4;
 /** Storage that hangs gives no error. */
 const TIMEOUT_MS = 5000;
 
-/** Keeps finding out whether this host could renew its lease from its slot, and show there that it lives. */
+/**
+ * Keeps finding out whether this host could renew its lease from its slot, and show there that it lives; and
+ * whether its mount would keep its late writes from a disk that has failed over.
+ */
 export class SlotCheck {
   /** Null if it could. */
   fault: string | null = 'it has not been told of its slot yet';
@@ -60,10 +64,16 @@ export class SlotCheck {
         this.mark = Math.max(this.mark, mark);
         return slot.checkPulseWritable();
       })
-      .then(() => null, messageOf);
+      .then(() => this.findMountFault())
+      .catch(messageOf);
     clearTimeout(hanging);
     this.failures = fault === null ? 0 : this.failures + 1;
     if (fault === null || this.failures >= TRIES) this.conclude(fault);
+  }
+
+  private async findMountFault(): Promise<string | null> {
+    const [hazard] = (await surveyMount(this.sharedDir)).hazards;
+    return hazard ? `its shared folder ${hazard.cause}. ${hazard.mend.replace(/\.$/, '')}` : null;
   }
 
   private conclude(fault: string | null): void {

@@ -27,6 +27,8 @@ export function diskArguments(disks: readonly Attachment[], pass: PassFile): str
       // A write that finds no space pauses the guest, and is tried again when it goes on. Shared storage has other
       // words for that too, as over a quota, and most of its other errors pass as well.
       `werror=${disk.isShared ? 'stop' : 'enospc'}`,
+      // A guest that saw a read fail, as after its host lost the lock, would take its disk for damaged.
+      ...(disk.isShared ? ['rerror=stop'] : []),
       ...(index === 0 ? ['bootindex=1'] : []),
     ];
     return ['-blockdev', JSON.stringify(disk.blockdev(node, image, pass)), '-device', device.join(',')];

@@ -69,6 +69,7 @@ export class Storage {
   ): Promise<{ args: string[]; consoleLog: string }> {
     const { spec } = run;
     const consoleLog = this.consoleLogOf(run);
+    await this.requireMounted(spec.disks);
     const attachments: Attachment[] = [];
     await this.images.holding(spec.disks, async () => {
       for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
@@ -87,6 +88,7 @@ export class Storage {
 
   async pathOfMemory(file: MemoryFile): Promise<string> {
     requireWorking(this.poolOf(file));
+    await this.requireMounted([file]);
     const path = this.poolOf(file).fileOf(file.id, 'memory');
     await files.makeFolder(dirname(path));
     return path;
@@ -127,7 +129,11 @@ export class Storage {
 
   /** Deletes every file of a disk or of saved memory. Rejects while any process has the disk open. */
   async purge(id: string): Promise<void> {
-    for (const pool of this.pools.values()) await pool.disk(id).remove();
+    for (const pool of this.pools.values()) {
+      // At a bare mount point the disk would seem to be gone.
+      await pool.requireMounted();
+      await pool.disk(id).remove();
+    }
   }
 
   /** Shrinks the image cache, if need be. `live` is every run that has not ended, those that are starting too. */
@@ -153,6 +159,11 @@ export class Storage {
     const pool = this.pools.get(storage);
     if (!pool) throw new Failure(`Its disk is on ${storage} storage, and this host has none.`);
     return pool;
+  }
+
+  /** A pool's `fault` may be seconds old, and older than the host's knowledge of what its shared folder must hold. */
+  private async requireMounted(specs: readonly Pick<DiskSpec, 'storage'>[]): Promise<void> {
+    for (const pool of new Set(specs.map((spec) => this.poolOf(spec)))) await pool.requireMounted();
   }
 
   private diskOf(spec: DiskSpec): Disk {
@@ -199,6 +210,7 @@ export class Storage {
     const { kind, tag } = job;
     if (live && (kind === 'capture' || kind === 'revert'))
       throw new Failure(`A ${kind} needs the guest to be stopped.`);
+    await this.requireMounted(job.disks);
     for (const disk of job.disks) await this.ensureDisk(disk, signal);
     if (!live && !signal.aborted) await this.outwaitOtherHosts(job, signal);
     const variables = this.variablesOf(rootOf(job));

@@ -121,7 +121,7 @@ const WORDS = {
     (typeof v.why === 'string' ? WHY_NOT_REPLACED[v.why] : `would replace it, but ${describeReason(v.why)}`),
   'no-spare-room': (v: Caused & Text<'host'>) => `if ${v.host} died, ${describeReason(v.cause)}`,
   'fencing-fault': (v: Text<'host' | 'error'>) =>
-    `an outage of the control plane would stop it, as on ${v.host} ${v.error}`,
+    `it is at risk if its host or the control plane fails, as on ${v.host} ${v.error}`,
   'lease-not-renewed': (v: Text<'host'>) =>
     `the agent of ${v.host} no longer tends its lease; start it with --shared-dir`,
   'host-down': (v: Text<'fence'>) => `its host is ${v.fence}`,

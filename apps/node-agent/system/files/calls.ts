@@ -55,6 +55,7 @@ export const FILE_CALLS = {
   link: (path: string, to: string) => fs.link(path, to),
   list: (path: string) => fs.readdir(path),
   makeFolder: (path: string): Promise<unknown> => fs.mkdir(path, { recursive: true, mode: 0o700 }),
+  realPath: (path: string) => fs.realpath(path),
   remove: (path: string) => fs.rm(path, { force: true }),
   rename: (path: string, to: string) => fs.rename(path, to),
   truncate: (path: string) => fs.truncate(path),

@@ -28,11 +28,13 @@ const REASON_BY_PAUSE: Readonly<Partial<Record<NonNullable<RunRecord['pause']>, 
   asleep: 'the guest put itself to sleep, and is being woken',
 };
 
-const WRITE_REFUSED = 'its disk is full, or its shared storage refuses writes; it goes on once a write succeeds';
+const STORAGE_FAILS =
+  'its disk is full, or its storage fails reads or writes; it goes on once they succeed. ' +
+  'If its host has lost the NFS lock on the disk, they never will, and it needs a restart';
 
 function reasonForPause({ pause, spec }: RunRecord): string | undefined {
   const isShared = spec.disks.some(({ storage }) => storage === 'shared');
-  return pause === 'disk-full' && isShared ? WRITE_REFUSED : pause && REASON_BY_PAUSE[pause];
+  return pause === 'disk-full' && isShared ? STORAGE_FAILS : pause && REASON_BY_PAUSE[pause];
 }
 
 /** The states in which QEMU lives on though its guest is over. */
@@ -41,7 +43,7 @@ const END_BY_QEMU_STATE: Readonly<Partial<Record<string, End>>> = {
   'internal-error': { state: 'failed', reason: 'QEMU stopped the guest after an internal error', booted: true },
 };
 
-/** A local disk stops a guest only when it is full, and a shared one at any failed write. */
+/** A local disk stops a guest only when it is full, and a shared one at any failed read or write. */
 const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>> = {
   paused: 'ordered',
   'io-error': 'disk-full',

@@ -1,6 +1,7 @@
 import { basename, join } from 'node:path';
 import { diskIdSchema } from '#libs/control';
 import { Failure, type Logger, orIfAbsent } from '#libs/runtime';
+import { storageIdOf } from '#libs/slot';
 import { abandonShared, declareShared, files } from '../../../system/files';
 import type { Jail } from '../../../system/jail';
 import { layoutOf } from '../../qemu-img';
@@ -14,6 +15,16 @@ const disksIn = (dir: string): string => join(dir, 'disks');
 /** For a process that has no `Storage`. `dir` is a host's own folder, or the shared one. */
 export const consoleLogIn = (dir: string, rootDisk: string): string => join(disksIn(dir), `${rootDisk}.console`);
 
+/** An id that cannot be read says nothing: a host that takes no `ha` guests may have no right to it. */
+async function mountFaultOf(dir: string, expected: string | undefined): Promise<string | undefined> {
+  if (expected === undefined) return undefined;
+  const found = await storageIdOf(dir, files.readDirect).catch(() => expected);
+  if (found === expected) return undefined;
+  return found === undefined
+    ? "is not mounted, or is not the cluster's (it has no fencing/storage-id)"
+    : `is another cluster's (its fencing/storage-id does not hold ${expected})`;
+}
+
 /**
  * qcow2 files in a folder. Every file that belongs to a disk lies beside it, named `ID.something`, so it follows a
  * shared disk from host to host and is purged with it.
@@ -24,16 +35,29 @@ export class DirPool implements Pool {
     private readonly isShared: boolean,
     private readonly jail: Jail,
     private readonly space: SpaceGauge,
+    private readonly findMountFault: () => Promise<string | undefined>,
   ) {}
 
-  static async open(dir: string, isShared: boolean, jail: Jail, logger: Logger): Promise<DirPool> {
+  static async open(
+    dir: string,
+    isShared: boolean,
+    jail: Jail,
+    logger: Logger,
+    storageId?: () => Promise<string | undefined>,
+  ): Promise<DirPool> {
     if (isShared) declareShared(dir);
     else await openFolder(disksIn(dir));
-    return new DirPool(dir, isShared, jail, new SpaceGauge(disksIn(dir), logger));
+    const findMountFault = async (): Promise<string | undefined> => mountFaultOf(dir, await storageId?.());
+    return new DirPool(dir, isShared, jail, new SpaceGauge(disksIn(dir), logger, findMountFault), findMountFault);
   }
 
   get fault(): string | undefined {
     return this.isShared && this.space.fault ? `its shared folder ${this.dir} ${this.space.fault}` : undefined;
+  }
+
+  async requireMounted(): Promise<void> {
+    const fault = await this.findMountFault();
+    if (fault) throw new Failure(`On this host, its shared folder ${this.dir} ${fault}.`);
   }
 
   disk(id: string): Disk {

@@ -23,6 +23,7 @@ export class SpaceGauge {
   constructor(
     private readonly folder: string,
     private readonly logger: Logger,
+    private readonly findMountFault: () => Promise<string | undefined>,
   ) {}
 
   /** Takes a look, and waits until that has ended or has been given up. */
@@ -42,8 +43,9 @@ export class SpaceGauge {
   private async read(): Promise<void> {
     const hanging = setTimeout(() => this.conclude(HANGS), HUNG_AFTER_MS).unref();
     try {
-      this.latestMiB = Math.floor((await freeBytesIn(this.folder)) / MIB);
-      this.conclude(undefined);
+      const fault = await this.findMountFault();
+      this.latestMiB = fault ? 0 : Math.floor((await freeBytesIn(this.folder)) / MIB);
+      this.conclude(fault);
     } catch (error) {
       this.latestMiB = 0;
       this.conclude(`cannot be read (${codeOf(error) ?? messageOf(error)})`);
