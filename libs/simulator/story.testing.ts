@@ -59,6 +59,7 @@ const VERBS: Record<string, (cue: Cue) => unknown> = {
   set: commanding(({ options }) => ({ type: 'Configure', settings: options })),
   add: ({ simulation, subject }) => simulation.addHost(subject),
   'power-off': ({ world, subject, ms }) => world.clock.after(ms, world.machineOf(subject).cutPower()),
+  'shut-down': ({ world, subject, ms }) => world.machineOf(subject).shutDown(ms),
   crash: (cue) => crash(cue.world, programOf(cue), cue.ms),
   freeze: (cue) => freeze(cue.world, programOf(cue), cue.ms),
   'cut-nats': ({ world, subject, ms }) => cutFromNats(world, subject, ms),

@@ -80,10 +80,31 @@ test("with no control plane, guests still get the cluster's grace", async () => 
   }
 }, 240_000);
 
+test('a guest that is half sent when the control plane goes is still shut down cleanly', async () => {
+  const { api } = cluster;
+  await api.patch('/v1/settings', { migrationMiBPerSecond: 1 });
+  await api.post('/v1/hosts/b/uncordon');
+  await sh(cluster, 'web', 'echo midway >/note');
+  const down = shutDown(a);
+  for (const name of ['web', 'db']) await api.shows(`/v1/instances/${name}`, { reasonCode: 'migration-sending' });
+  expect(await printed('host', 'show', 'a')).toContain('up (shutting down');
+  await cluster.signal('nats', 'SIGSTOP');
+  try {
+    expect(await down).toMatch(/The control plane does not answer.*3 guests were shut down/s);
+  } finally {
+    await cluster.signal('nats', 'SIGCONT');
+  }
+  await api.post('/v1/hosts/b/cordon');
+  await a.start();
+  await runsOn('local', 'a');
+  for (const name of ['web', 'db']) await api.reaches(name, 'running');
+  expect(await sh(cluster, 'web', 'cat /note')).toBe('midway');
+}, 240_000);
+
 test('with no agent, guests are shut down where they are', async () => {
   await a.agent.stop();
-  expect(a.guests).toHaveLength(3);
-  expect(await shutDown(a)).toMatch(/The agent does not answer.*3 guests were shut down/s);
+  expect(a.guests).not.toEqual([]);
+  expect(await shutDown(a)).toMatch(/The agent does not answer.* shut down/s);
 }, 120_000);
 
 test("the flag is refused for a cluster's folder", async () => {

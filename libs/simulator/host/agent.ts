@@ -68,6 +68,7 @@ export class SimulatedAgent implements Listener {
     if (!('runs' in orders)) return;
     this.machine.seen = { generation: orders.generation, position: orders.position };
     for (const action of this.agent.obey(orders, this.machine.now)) this.perform(action);
+    if (orders.shutdown?.moving === false) this.machine.onMovesDone?.();
   }
 
   private heartbeat(): OutgoingHeartbeat {
@@ -165,6 +166,7 @@ export class SimulatedAgent implements Listener {
   private beat(): void {
     const { name, now } = this.machine;
     this.checkSlot();
+    if (this.machine.onMovesDone) this.agent.describe({ shuttingDown: true });
     this.beating = afterBeat(this.beating, now, DEFAULT_SETTINGS.heartbeatMs);
     this.watchdog?.update({ slot: undefined, grant: undefined, beating: this.beating });
     const heartbeat = this.agent.shorten(this.heartbeat());

@@ -1,5 +1,5 @@
 import type { Run, RunSpec, Seen, SlotTerms } from '#libs/control';
-import type { Storage } from '#libs/domain';
+import { HOST_SHUT_DOWN, type Storage } from '#libs/domain';
 import type { Clock } from '../world/clock';
 import type { Program } from '../world/program';
 import type { Random } from '../world/random';
@@ -8,6 +8,8 @@ import { Guest, type GuestObservation } from './guest';
 import type { Watchdog, WatchdogObservation } from './watchdog';
 
 export type MachineObservation = GuestObservation | WatchdogObservation | Readonly<{ kind: 'purged'; file: string }>;
+
+const LAST_REPORT_MS = 1000;
 
 /** What a machine needs of the world. */
 type MachineWorld = Readonly<{
@@ -31,6 +33,8 @@ export class Machine {
   seen: Seen | null = null;
   slot: SlotTerms | undefined;
   onChange: (guest: Guest) => void = () => undefined;
+  /** Set while the machine is going down. Its agent calls it when no more guests can move away. */
+  onMovesDone: (() => void) | undefined;
   private powerCuts = 0;
   private bootedAt = 0;
 
@@ -59,6 +63,7 @@ export class Machine {
   /** Gives the function that ends this cut. It boots once every cut has ended. */
   cutPower(): () => void {
     this.powerCuts += 1;
+    this.onMovesDone = undefined;
     for (const program of this.programs) {
       program.kill();
       program.hasPower = false;
@@ -68,6 +73,16 @@ export class Machine {
     return () => {
       this.powerCuts -= 1;
       if (this.isOn) this.boot();
+    };
+  }
+
+  /** An orderly shutdown, after which it is off for `offMs`. */
+  shutDown(offMs: number): void {
+    const { clock } = this.world;
+    this.onMovesDone = () => {
+      this.onMovesDone = () => undefined;
+      for (const guest of this.guests.values()) guest.fail(HOST_SHUT_DOWN);
+      clock.after(LAST_REPORT_MS, () => clock.after(offMs, this.cutPower()));
     };
   }
 

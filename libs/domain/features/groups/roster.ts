@@ -68,6 +68,8 @@ function conditionOf(instance: Instance, healthPolicy: HealthPolicy | null): Mem
     case 'unpausing':
       return 'coming';
     case 'pending':
+      // A logical id waits for a host that reboots, as it does for one that is silent.
+      if (instance.reasonCode === 'host-shut-down' && member?.logicalId !== null) return 'waiting';
       // One that has run is tied to a host by its disks, or keeps crashing. A new one would not be.
       if (madeDisks > 0 && !(spec.ha && deadline === null)) return 'ailing';
       return failedOn.length > 0 ? 'coming' : 'waiting';
