@@ -10,6 +10,7 @@ import {
   requestShutdown,
   type ShutdownResult,
 } from '#apps/node-agent';
+import { HOST_SHUTTING_DOWN } from '#libs/domain';
 import { claimFolder, codeOf, Failure, holderOf } from '#libs/runtime';
 import { stopLeftovers } from './backing';
 import { layoutOf } from './layout';
@@ -42,13 +43,16 @@ export async function down({ dir, moveGuests }: DownOptions, say: Say): Promise<
     throw new Failure(`--move-guests takes the folder of an agent, and ${dir} holds a whole cluster.`);
   const byAgent = moveGuests ? await shutDownThroughAgent(dir, say) : 0;
   const graceMs = moveGuests ? limitGrace(await journalIn(dir).readStopGraceMs()) : GUEST_GRACE_MS;
+  const reason = moveGuests ? HOST_SHUTTING_DOWN : undefined;
   await endHolder(dir);
   const claim = await claimFolder(dir);
   try {
     const logger = await openLog(isAgent ? STDERR : layout.log);
     await stopLeftovers(dir);
     const local = existsSync(layout.hosts) ? (await readdir(layout.hosts)).map((host) => join(layout.hosts, host)) : [];
-    const counts = await Promise.all((isAgent ? [dir] : local).map((host) => powerOffGuests(host, graceMs, logger)));
+    const counts = await Promise.all(
+      (isAgent ? [dir] : local).map((host) => powerOffGuests(host, graceMs, logger, reason)),
+    );
     const guests = counts.reduce((sum, count) => sum + count, byAgent);
     const shutDown = guests === 0 ? '' : `, and ${guests === 1 ? '1 guest was' : `${guests} guests were`} shut down`;
     say(`${isAgent ? 'The agent' : 'drover'} is down${shutDown}. Its data stays in ${dir}.`);

@@ -85,14 +85,19 @@ export const startSimulatedHost = (
   HostAgent.start({ name, size, driver: new SimDriver(), runHook: pretendHooks, journal: NO_JOURNAL, nats, logger });
 
 /** Shuts down every guest of a host whose agent is not running, and its watchdog. Gives the number of guests. */
-export async function powerOffGuests(dir: string, graceMs: number, logger: Logger): Promise<number> {
+export async function powerOffGuests(dir: string, graceMs: number, logger: Logger, reason?: string): Promise<number> {
   // Guests that are on their way out open no ports, and begin no transfer.
   const networking = new Networking({ dir, isolateGuests: true, logger });
   const storage = {
     hasSpaceFor: () => Promise.resolve(false),
     pathOfMemory: () => Promise.reject(new Failure('its host is shutting down')),
   };
-  const guests = await shutDownGuests(dir, { storage, networking, migrationAddress: '127.0.0.1', logger }, graceMs);
+  const guests = await shutDownGuests(
+    dir,
+    { storage, networking, migrationAddress: '127.0.0.1', logger },
+    graceMs,
+    reason,
+  );
   await new WatchdogFolder(dir).disarm();
   const stuck = guests.filter((guest) => !guest.hasEnded).map(({ record }) => record.spec.name);
   if (stuck.length > 0) throw new Failure(`These guests did not die when they were killed: ${stuck.join(', ')}`);

@@ -2,6 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sharedCluster } from '../support/cluster';
+import { eventually } from '../support/eventually';
 import { bootOf, RealHost, sh, TINY } from '../support/guests';
 import { drover } from '../support/program';
 
@@ -102,9 +103,14 @@ test('a guest that is half sent when the control plane goes is still shut down c
 }, 240_000);
 
 test('with no agent, guests are shut down where they are', async () => {
+  const { run } = await runsOn('local', 'a');
   await a.agent.stop();
   expect(a.guests).not.toEqual([]);
   expect(await shutDown(a)).toMatch(/The agent does not answer.* shut down/s);
+  await a.start();
+  await eventually(async () => expect((await cluster.api.get('/v1/instances/local')).run).not.toBe(run));
+  await runsOn('local', 'a');
+  expect(await cluster.api.history('local')).not.toContain('failed');
 }, 120_000);
 
 test("the flag is refused for a cluster's folder", async () => {

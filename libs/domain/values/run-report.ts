@@ -5,7 +5,7 @@ import type { OpenForward } from './instance-spec';
 export const RUN_STATES = ['starting', 'running', 'paused', 'exited', 'failed', 'suspended'] as const;
 
 /** The `reason` of a `failed` run that its host ended on its way down. That is no crash of the guest. */
-export const HOST_SHUT_DOWN = 'its host was shut down';
+export const HOST_SHUTTING_DOWN = 'its host was shutting down';
 
 /** Where a migration's target listens. */
 export type Endpoint = Readonly<{ address: string; port: number; diskPort: number | null }>;

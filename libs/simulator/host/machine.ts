@@ -1,5 +1,5 @@
 import type { Run, RunSpec, Seen, SlotTerms } from '#libs/control';
-import { HOST_SHUT_DOWN, type Storage } from '#libs/domain';
+import { HOST_SHUTTING_DOWN, type Storage } from '#libs/domain';
 import type { Clock } from '../world/clock';
 import type { Program } from '../world/program';
 import type { Random } from '../world/random';
@@ -81,7 +81,7 @@ export class Machine {
     const { clock } = this.world;
     this.onMovesDone = () => {
       this.onMovesDone = () => undefined;
-      for (const guest of this.guests.values()) guest.fail(HOST_SHUT_DOWN);
+      for (const guest of this.guests.values()) guest.fail(HOST_SHUTTING_DOWN);
       clock.after(LAST_REPORT_MS, () => clock.after(offMs, this.cutPower()));
     };
   }

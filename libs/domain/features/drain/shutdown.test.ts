@@ -1,4 +1,4 @@
-import { hasGuestsToMove, HOST_SHUT_DOWN, stateReasonOf, describeReason } from '../..';
+import { hasGuestsToMove, HOST_SHUTTING_DOWN, stateReasonOf, describeReason } from '../..';
 import { ableWorld, type World } from '../../world.testing';
 
 const SHARED = { storage: 'shared' } as const;
@@ -13,7 +13,8 @@ const comeBack = (world: World, host = 'h1') => announce(world, host, undefined)
 const evacuate = (world: World, name: string) =>
   world.must({ type: 'EvacuateInstance', instance: world.instance(name).id });
 const waits = (world: World) => hasGuestsToMove(world.cluster, world.host('h1'));
-const powerOff = (world: World, name: string) => world.report(name, 'failed', { reason: HOST_SHUT_DOWN, booted: true });
+const powerOff = (world: World, name: string) =>
+  world.report(name, 'failed', { reason: HOST_SHUTTING_DOWN, booted: true });
 
 test('a host that is shutting down takes nothing until it is back', () => {
   const world = ableWorld('h1');

@@ -1,10 +1,9 @@
 // What becomes of an instance when its host reports that its run has ended.
 import type { Cluster } from '../../cluster';
-import { isShuttingDown } from '../../entities/host/host';
 import type { StepFact } from '../../entities/instance/events';
 import { type DiskOwner, disksOf, memoryIdOf } from '../../entities/instance/files';
 import { type Instance, type InstanceStatus, isEnding, type Run } from '../../entities/instance/instance';
-import { HOST_SHUT_DOWN, type RunReport } from '../../values/run-report';
+import { HOST_SHUTTING_DOWN, type RunReport } from '../../values/run-report';
 import { processorSeenBy } from '../placement/hardware';
 import { backingOff, destroyed, held, queued, type RunFailure, stopped, suspended } from '../runs/without-run';
 
@@ -34,7 +33,7 @@ export function ended(cluster: Cluster, instance: Instance, run: Run, report: Ru
   if (report.awaitsLock && !booted) return queued(instance);
   // A save that ends after its deadline is still a good one, and the guest is nowhere else.
   if (report.state === 'suspended' && run.saveAttempt !== undefined) return saved(cluster, instance, run);
-  if (report.reason === HOST_SHUT_DOWN) return endedWithHost(cluster, instance, run, traces);
+  if (report.reason === HOST_SHUTTING_DOWN) return endedWithHost(instance, run, traces);
   const error = report.reason ?? `its host reported it ${report.state}, with no reason`;
   if (!booted) return failedToStart(cluster, instance, run, error, traces);
   const cause: RunFailure = { code: 'crashed', host: run.host, error };
@@ -45,11 +44,11 @@ export function ended(cluster: Cluster, instance: Instance, run: Run, report: Ru
 }
 
 /** The guest is not at fault, so nothing counts against it. One with `ha` does no worse than if its host had died. */
-function endedWithHost(cluster: Cluster, instance: Instance, run: Run, traces: Changes): StepFact {
+function endedWithHost(instance: Instance, run: Run, traces: Changes): StepFact {
   const reason = { code: 'host-shut-down', host: run.host } as const;
   const { autostart, ha } = instance.spec;
   const hasYetToStart = run.runningSince === null;
-  const returns = autostart || hasYetToStart || (ha && cluster.hosts.named(run.host).some(isShuttingDown));
+  const returns = autostart || hasYetToStart || ha;
   return returns ? queued(instance, traces, reason) : stopped(instance, reason, traces);
 }
 

@@ -1,4 +1,4 @@
-import { HOST_SHUT_DOWN } from '#libs/domain';
+import { HOST_SHUTTING_DOWN } from '#libs/domain';
 import { waitAtMost } from '#libs/runtime';
 import type { Guest } from './guest';
 
@@ -16,10 +16,10 @@ async function mayExecute({ record, isLeaving, monitor }: Guest): Promise<boolea
  * Ends the guests of a host that is going down. Nobody asked for these instances to stop, so their runs end as
  * failures, from which autostart brings them back.
  */
-export async function powerOff(guests: readonly Guest[], graceMs: number): Promise<void> {
+export async function powerOff(guests: readonly Guest[], graceMs: number, reason = HOST_SHUTTING_DOWN): Promise<void> {
   const allEnded = Promise.all(guests.map((guest) => guest.finished));
   const begin = async (guest: Guest): Promise<void> => {
-    guest.expectEnd({ state: 'failed', reason: HOST_SHUT_DOWN, booted: guest.folder.hasExecuted });
+    guest.expectEnd({ state: 'failed', reason, booted: guest.folder.hasExecuted });
     await guest.folder.flushed();
     if (await mayExecute(guest)) guest.pressPowerButton();
     else guest.kill();
