@@ -127,7 +127,7 @@ export class Fencing {
     this.updateWatchdog();
     this.ensureRenewer();
     void watchdog.socket.closed.then(() => {
-      if (this.listener) this.logger.warn('its lease has ended, and with it every guarded guest');
+      if (this.listener) this.logger.warn('its lease has ended, and with it every leased guest');
       this.lose(this.starting);
     });
     return watchdog;

@@ -78,7 +78,7 @@ export class LeaseRenewer {
     // With no guests and no agent, both processes end with the lease.
     if (action.do === 'renew' && (answer.hasGuests || answer.beating)) this.socket.tell('renew', action.untilMs);
     if (action.do !== 'surrender') return;
-    this.logger.warn({ mark: action.mark }, 'this host is being fenced, and ends its guarded guests');
+    this.logger.warn({ mark: action.mark }, 'this host is being fenced, and ends its leased guests');
     this.surrender = { slot, mark: action.mark };
     await this.socket.surrender();
   }

@@ -18,9 +18,12 @@ const bridgeSchema = z.object({
   }),
 });
 
+/** Until the kernel has loaded its bridge module, `ip` lists an empty object for every other interface. */
+const named = z.array(z.looseObject({})).transform((links): unknown => links.filter((link) => 'ifname' in link));
+
 /** Every kernel reports `vlan_filtering`, but only one that can filter reports a default VLAN. */
 export function parseBridges(json: string): Bridge[] {
-  const bridges = z.array(bridgeSchema).parse(JSON.parse(json));
+  const bridges = named.pipe(z.array(bridgeSchema)).parse(JSON.parse(json));
   return bridges.map(({ ifname, mtu, linkinfo }) => {
     const { vlan_filtering: filtering, vlan_default_pvid: defaultVlan } = linkinfo.info_data;
     return { name: ifname, mtu, vlans: defaultVlan === undefined ? null : { filtering: filtering === 1, defaultVlan } };

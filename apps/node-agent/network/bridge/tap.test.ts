@@ -53,3 +53,7 @@ test('a kernel that can tag is known by the default VLAN that it reports', () =>
     filtering,
   ]);
 });
+
+test('a kernel that has not loaded its bridge module has no bridges', () => {
+  expect(parseBridges('[{},{},{}]')).toEqual([]);
+});
