@@ -18,6 +18,7 @@ test.each<[string, RegExp[]]>([
   ['vers=4.1,hard,local_lock=posix', [/with local_lock=posix.*without local_lock=posix/]],
   ['vers=4.1,hard,local_lock=flock', [/local_lock=flock/]],
   ['vers=4.2,soft,local_lock=none', [/with soft,.*hard instead/]],
+  ['vers=4.2,hard,nocto,local_lock=none', [/with nocto,.*without nocto/]],
   ['vers=4.2,softerr,softreval,local_lock=none', [/with softerr,/]],
 ])('NFS with %s has the hazards %p', (options, expected) => {
   const { hazards } = judge('/mnt/d', [nfs('30 20', '/mnt/d', options)]);

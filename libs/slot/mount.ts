@@ -62,6 +62,10 @@ function nfsHazards(mount: Mount, version: string, recoverLostLocks: string): Mo
       cause: `is mounted with ${soft}, so a write that timed out may be lost, or land later`,
       mend: `Mount it with hard instead of ${soft}.`,
     },
+    mount.options.includes('nocto') && {
+      cause: 'is mounted with nocto, so this host may not see what another has just written',
+      mend: 'Mount it without nocto.',
+    },
     /^[Y1]/.test(recoverLostLocks) && {
       cause: 'is on NFS with recover_lost_locks on, so a cut-off host could write to a disk that has moved to another',
       mend: 'Write N to /sys/module/nfs/parameters/recover_lost_locks, and take it out of /etc/modprobe.d and the boot options.',

@@ -69,7 +69,7 @@ export class Storage {
   ): Promise<{ args: string[]; consoleLog: string }> {
     const { spec } = run;
     const consoleLog = this.consoleLogOf(run);
-    await this.requireMounted(spec.disks);
+    await this.refresh(spec.disks);
     const attachments: Attachment[] = [];
     await this.images.holding(spec.disks, async () => {
       for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
@@ -88,7 +88,7 @@ export class Storage {
 
   async pathOfMemory(file: MemoryFile): Promise<string> {
     requireWorking(this.poolOf(file));
-    await this.requireMounted([file]);
+    await this.refresh([file]);
     const path = this.poolOf(file).fileOf(file.id, 'memory');
     await files.makeFolder(dirname(path));
     return path;
@@ -104,6 +104,7 @@ export class Storage {
   async findConsoleLog(rootDisk: string): Promise<string | undefined> {
     for (const pool of this.pools.values()) {
       requireWorking(pool);
+      await pool.refresh();
       if (await pool.disk(rootDisk).exists()) return pool.fileOf(rootDisk, 'console');
     }
     return undefined;
@@ -131,7 +132,7 @@ export class Storage {
   async purge(id: string): Promise<void> {
     for (const pool of this.pools.values()) {
       // At a bare mount point the disk would seem to be gone.
-      await pool.requireMounted();
+      await pool.refresh();
       await pool.disk(id).remove();
     }
   }
@@ -162,8 +163,8 @@ export class Storage {
   }
 
   /** A pool's `fault` may be seconds old, and older than the host's knowledge of what its shared folder must hold. */
-  private async requireMounted(specs: readonly Pick<DiskSpec, 'storage'>[]): Promise<void> {
-    for (const pool of new Set(specs.map((spec) => this.poolOf(spec)))) await pool.requireMounted();
+  private async refresh(specs: readonly Pick<DiskSpec, 'storage'>[]): Promise<void> {
+    for (const pool of new Set(specs.map((spec) => this.poolOf(spec)))) await pool.refresh();
   }
 
   private diskOf(spec: DiskSpec): Disk {
@@ -210,7 +211,7 @@ export class Storage {
     const { kind, tag } = job;
     if (live && (kind === 'capture' || kind === 'revert'))
       throw new Failure(`A ${kind} needs the guest to be stopped.`);
-    await this.requireMounted(job.disks);
+    await this.refresh(job.disks);
     for (const disk of job.disks) await this.ensureDisk(disk, signal);
     if (!live && !signal.aborted) await this.outwaitOtherHosts(job, signal);
     const variables = this.variablesOf(rootOf(job));

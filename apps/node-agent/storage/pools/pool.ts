@@ -8,8 +8,8 @@ import type { PassFile } from '../../system/jail';
 export interface Pool {
   /** Why it takes no new work, as of the last `freeMiB`. */
   readonly fault: string | undefined;
-  /** Rejects if what it would use just now is not the real storage, as at a bare mount point. */
-  requireMounted(): Promise<void>;
+  /** From then on this host sees all that others have made. Rejects if it has no real storage, as at a bare mount point. */
+  refresh(): Promise<void>;
   /** The disk may or may not exist. */
   disk(id: string): Disk;
   /** Where a plain file that belongs to this id goes. Every host that has the disk must find it there. */

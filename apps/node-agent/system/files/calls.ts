@@ -39,8 +39,14 @@ async function awaitChange(path: string, bytes: number, waitMs: number): Promise
   }
 }
 
+/** NFS remembers for up to a minute that a name is not in a folder. Opening the folder makes it ask the server again. */
+async function refresh(folder: string): Promise<void> {
+  await (await orIfAbsent(undefined, fs.opendir(folder)))?.close();
+}
+
 export const FILE_CALLS = {
   stat,
+  refresh,
   readAt,
   awaitChange,
   readDirect,

@@ -55,9 +55,10 @@ export class DirPool implements Pool {
     return this.isShared && this.space.fault ? `its shared folder ${this.dir} ${this.space.fault}` : undefined;
   }
 
-  async requireMounted(): Promise<void> {
+  async refresh(): Promise<void> {
     const fault = await this.findMountFault();
     if (fault) throw new Failure(`On this host, its shared folder ${this.dir} ${fault}.`);
+    if (this.isShared) for (const folder of [this.dir, disksIn(this.dir)]) await files.refresh(folder);
   }
 
   disk(id: string): Disk {
