@@ -22,6 +22,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends postgresql-comm
   && echo 'create_main_cluster = false' >>/etc/postgresql-common/createcluster.conf \
   && apt-get install -y --no-install-recommends postgresql-15 && rm -rf /var/lib/apt/lists/*
 COPY deploy/postgres.sh /opt/drover/deploy/
+RUN chmod -R a+rX /opt/drover
 USER 7470:7470
 
 FROM base AS nats
@@ -38,6 +39,7 @@ COPY --from=build /opt/drover/dist/dashboard dist/dashboard
 COPY bin bin
 COPY docs/events.schema.json docs/
 COPY package.json package.json
-RUN ln -s /opt/drover/bin/drover.js /usr/local/bin/drover
+# A copy keeps the modes of the checkout, which may be for its owner alone.
+RUN chmod -R a+rX bin docs package.json && ln -s /opt/drover/bin/drover.js /usr/local/bin/drover
 USER 7470:7470
 ENTRYPOINT ["drover"]
