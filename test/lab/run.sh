@@ -24,6 +24,9 @@ build_image() {
   mv "$DROVER_LAB_IMAGE.new" "$DROVER_LAB_IMAGE"
 }
 
+# With no arguments every test runs.
+wants_docker() { [[ $# = 0 || $* = *docker* ]]; }
+
 [ "$(id -u)" = 0 ] || exec sudo --preserve-env env PATH="$PATH" "$PWD/test/lab/run.sh" "$@"
 
 install_tools
@@ -31,6 +34,7 @@ build_image
 DROVER_LAB=$(mktemp -d /var/tmp/drover-lab-XXXXXX)
 trap 'rm -rf --one-file-system "$DROVER_LAB"' EXIT
 export DROVER_LAB DROVER_LAB_IMAGE
+if wants_docker "$@"; then test/lab/docker-images.sh "$DROVER_LAB/docker-images.tar"; fi
 
 command=(node_modules/.bin/jest --selectProjects lab --runInBand --verbose --testTimeout 1800000 "$@")
 [ "${1:-}" != --shell ] || command=(bash)

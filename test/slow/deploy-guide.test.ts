@@ -1,22 +1,13 @@
 // Follows docs/how-to/deploy.md with the commands of the page itself, up to a guest that boots from tiny.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { eventually } from '../support/eventually';
+import { type Block, blocksOf } from '../support/guide';
 import { type Machine, Site } from '../support/machines';
 import { Lab } from '../support/namespaces';
-import { ROOT } from '../support/program';
 
-type Block = { heading: string; where: string; script: string };
-
-const BLOCKS: Block[] = readFileSync(join(ROOT, 'docs', 'how-to', 'deploy.md'), 'utf8')
-  .split(/^#{2,} /m)
-  .flatMap((section) =>
-    [...section.matchAll(/^```sh\n# On (.*)\n([^]*?)^```/gm)].map(([, where, script]) => ({
-      heading: section.split('\n')[0],
-      where,
-      script: script.replace('/usr/lib/drover/images', '/root/.cache/drover'),
-    })),
-  );
+const BLOCKS = blocksOf('deploy').map((block) => ({
+  ...block,
+  script: block.script.replace('/usr/lib/drover/images', '/root/.cache/drover'),
+}));
 
 /** What the package and the page on shared storage leave behind. apt and NFS cannot run in namespaces. */
 const INSTALLED = `

@@ -70,7 +70,7 @@ export function useCluster(): void {
   beforeAll(async () => {
     if (!existsSync(LOGIN)) await install();
     api = await reachGateway();
-    await api.patch('/v1/settings', LONG_TIMERS);
+    await patiently(() => api.patch('/v1/settings', LONG_TIMERS));
     await Promise.all(hosts.map(isReady));
   });
 

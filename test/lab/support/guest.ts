@@ -16,8 +16,12 @@ export class Guest {
 
   constructor(readonly name: string) {}
 
+  ask(request: object): Promise<any> {
+    return api.post('/v1/instances', { name: this.name, image: 'tiny', memoryMiB: 128, ...request });
+  }
+
   async create(request: object = {}): Promise<void> {
-    await api.post('/v1/instances', { name: this.name, image: 'tiny', memoryMiB: 128, ...request });
+    await this.ask(request);
     await this.answers();
   }
 

@@ -16,6 +16,9 @@ export const SLOW_MS = 600_000;
 
 export const patiently = <T>(attempt: () => T | Promise<T>): Promise<T> => eventually(attempt, SLOW_MS);
 
+/** Shows progress or a figure at once, where Jest would hold it back. */
+export const report = (line: string): void => void process.stderr.write(`    ${line}\n`);
+
 const SSH_OPTIONS = [
   ...['-F', 'none', '-i', join(DROVER_LAB_IMAGE, 'key')],
   ...[
