@@ -25,6 +25,9 @@ export function rotateLogs(files: readonly string[], logger: Logger): Stoppable 
     }
   };
   return runUntilStopped(async (stopped) => {
-    for (; !stopped.aborted; await pause(CHECK_MS, stopped)) check();
+    while (!stopped.aborted) {
+      check();
+      await pause(CHECK_MS, stopped);
+    }
   });
 }

@@ -1,5 +1,5 @@
 import { allRoutes } from '#libs/contract';
-import { REASON_CODES, type ReasonCode } from '#libs/domain';
+import { REASON_CODES } from '#libs/domain';
 import { openApiDocument } from './openapi';
 
 let text: string;
