@@ -10,6 +10,7 @@
 //   epoch JSON        These three are kept for the lease renewer. `beating` is dropped when its sender hangs up.
 //   slot JSON
 //   beating JSON
+//   device PATH       Feeds this device from now on, and disarms the one before. With an empty PATH it feeds none.
 //   ask               Answers with a line of JSON.
 //   surrender         Dies now.
 //   spawn             The connection passes to a new child: see become_guest.
@@ -37,6 +38,7 @@ enum { MAX_PEERS = 256, LINE_BYTES = 512, COMMAND_BYTES = 1 << 20, MAX_WORDS = 4
 static struct pollfd peers[MAX_PEERS];  // peers[0] listens.
 static struct { char text[LINE_BYTES]; size_t length; } unread[MAX_PEERS];
 static char epoch[LINE_BYTES] = "null", slot[LINE_BYTES] = "null", beating[LINE_BYTES] = "null";
+static char device_path[LINE_BYTES];
 static int beater, device = -1;
 static timer_t lease;
 static long long until_ms;
@@ -49,6 +51,20 @@ static void renew(long long ms) {
   struct itimerspec end = {.it_value = {ms / 1000, ms % 1000 * 1000000}};
   if (timer_settime(lease, TIMER_ABSTIME, &end, NULL)) err(1, "cannot set its timer");
   until_ms = ms;
+}
+
+static int disarm(void) { return device < 0 || write(device, "V", 1) == 1; }
+
+// Says whether it feeds what was asked for. Its guests must outlive a failure here.
+static int use_device(const char *path) {
+  if (device >= 0 && !strcmp(path, device_path)) return 1;
+  if (!disarm()) return warn("cannot disarm %s", device_path), 0;
+  close(device);
+  snprintf(device_path, sizeof device_path, "%s", path);
+  device = *path ? open(path, O_WRONLY | O_CLOEXEC) : -1;
+  if (*path && device < 0) return warn("cannot open %s", path), 0;
+  if (*path && ioctl(device, WDIOC_SETTIMEOUT, &(int){DEVICE_SECONDS})) warn("%s keeps its own timeout", path);
+  return 1;
 }
 
 // Reaps the children that have ended, and says whether any is left.
@@ -93,8 +109,10 @@ static void answer(int peer) {
   struct timespec now;
   char line[4 * LINE_BYTES];
   clock_gettime(CLOCK_BOOTTIME, &now);
-  int length = snprintf(line, sizeof line, "{\"nowMs\":%lld,\"hasGuests\":%s,\"epoch\":%s,\"slot\":%s,\"beating\":%s}\n",
-                        now.tv_sec * 1000LL + now.tv_nsec / 1000000, has_guests() ? "true" : "false", epoch, slot, beating);
+  int length = snprintf(line, sizeof line,
+                        "{\"nowMs\":%lld,\"hasGuests\":%s,\"hasDevice\":%s,\"epoch\":%s,\"slot\":%s,\"beating\":%s}\n",
+                        now.tv_sec * 1000LL + now.tv_nsec / 1000000, has_guests() ? "true" : "false",
+                        device >= 0 ? "true" : "false", epoch, slot, beating);
   send(peer, line, length, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
@@ -105,6 +123,7 @@ static int obey(int i, const char *line) {
   else if (!strncmp(line, "epoch ", 6)) strcpy(epoch, line + 6);
   else if (!strncmp(line, "slot ", 5)) strcpy(slot, line + 5);
   else if (!strncmp(line, "beating ", 8)) strcpy(beating, line + 8), beater = i;
+  else if (!strncmp(line, "device ", 7)) use_device(line + 7);
   else if (!strcmp(line, "ask")) answer(peers[i].fd);
   else if (!strcmp(line, "surrender")) raise(SIGKILL);
   else if (!strcmp(line, "spawn")) {
@@ -148,8 +167,7 @@ int main(int argc, char **argv) {
   renew(atoll(argv[1]));
 
   signal(SIGTERM, note_leaving);
-  if (argc > 2 && (device = open(argv[2], O_WRONLY | O_CLOEXEC)) < 0) err(1, "cannot open %s", argv[2]);
-  if (device >= 0 && ioctl(device, WDIOC_SETTIMEOUT, &(int){DEVICE_SECONDS})) warn("%s keeps its own timeout", argv[2]);
+  if (argc > 2 && !use_device(argv[2])) return 1;
 
   for (int i = 0; i < MAX_PEERS; i++) peers[i] = (struct pollfd){.fd = -1, .events = POLLIN};
   struct sockaddr_un address = {AF_UNIX, "watchdog.sock"};
@@ -158,9 +176,9 @@ int main(int argc, char **argv) {
   if (bind(door, (struct sockaddr *)&address, sizeof address) || listen(door, SOMAXCONN)) err(1, "cannot listen");
 
   for (;;) {
-    if (device >= 0 && write(device, "", 1) < 0) err(1, "cannot feed %s", argv[2]);
+    if (device >= 0 && write(device, "", 1) < 0) err(1, "cannot feed %s", device_path);
     int is_needed = has_guests();
-    if (is_leaving) return is_needed || (device >= 0 && write(device, "V", 1) < 0);
+    if (is_leaving) return is_needed || !disarm();
     if (poll(peers, MAX_PEERS, TICK_MS) <= 0) continue;
     for (int i = 1; i < MAX_PEERS; i++)
       if (peers[i].revents && !hear(i)) hang_up(i);

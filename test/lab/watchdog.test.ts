@@ -2,6 +2,9 @@ import { host1, isReady, useCluster } from './support/cluster';
 import { Guest } from './support/guest';
 import { patiently } from './support/machine';
 
+// Jest runs these in the order given, and the cluster needs the agent to clear away the guest.
+afterAll(() => host1.sh('drover join --reset </dev/null'));
+
 useCluster();
 
 const guest = new Guest('watched');
@@ -9,12 +12,10 @@ const guest = new Guest('watched');
 const deviceState = async (): Promise<string> => (await host1.sh('cat /sys/class/watchdog/watchdog0/state')).trim();
 
 beforeAll(async () => {
+  await guest.create({ ha: true, host: host1.name });
   await host1.sh('drover join --watchdog-device /dev/watchdog </dev/null');
   await isReady(host1);
-  await guest.create({ ha: true, host: host1.name });
 });
-
-afterAll(() => host1.sh('drover join --shared-dir /srv/drover </dev/null'));
 
 test.each([
   ['its watchdog process freezes', 'kill -STOP $(cat /var/lib/drover-agent/guard/watchdog.pid)'],

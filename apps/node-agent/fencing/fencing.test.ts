@@ -68,6 +68,15 @@ class LeasedHost {
     return run;
   }
 
+  async restartWith(options: object): Promise<void> {
+    this.stopGranting();
+    await this.fencing.close();
+    Object.assign(this.host.options, options);
+    await this.host.restartAgent();
+    await this.openFencing();
+    this.grant();
+  }
+
   loseStorage(): void {
     renameSync(this.host.options.sharedDir!, `${this.host.options.sharedDir}.away`);
   }
@@ -177,6 +186,29 @@ test.concurrent('a host that goes down disarms its device, even if its lease ren
   leased.stopGranting();
   await leased.signal('keeper', 'SIGKILL');
   await disarming;
+});
+
+test.concurrent('a new agent gives its device to the watchdog that it finds, and to a new renewer', async () => {
+  const [before, after] = ['old device', 'new device'].map((name) => join(hosts.root, name));
+  for (const device of [before, after]) writeFileSync(device, '');
+  const leased = await LeasedHost.add(before);
+  const run = await leased.boot();
+  const renewer = (await leased.find('keeper'))!.pid;
+
+  await leased.restartWith({ watchdogDevice: hosts.root });
+  await until('the fault', () => leased.fencing.fault?.includes(`cannot open ${hosts.root}`));
+  expect(readFileSync(before, 'latin1')).toMatch(/\0V$/);
+
+  await leased.restartWith({ watchdogDevice: after });
+  await until('the new device to be fed', () => readFileSync(after).length > 0);
+  await until('another renewer', async () => ((await leased.find('keeper'))?.pid ?? renewer) !== renewer);
+  const { counter } = (await leased.slot.readPulse())!;
+  await until('its pulse', async () => ((await leased.slot.readPulse())?.counter ?? 0) > counter);
+  expect([leased.fencing.fault, leased.host.lives(run)]).toEqual([null, true]);
+
+  leased.stopGranting();
+  await leased.signal('watchdog', 'SIGKILL');
+  await until('the magic close', () => readFileSync(after, 'latin1').endsWith('V'));
 });
 
 test.concurrent('with no lease an ha run does not start', async () => {

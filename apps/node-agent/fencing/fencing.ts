@@ -26,6 +26,7 @@ export class Fencing {
   private readonly slotCheck = new SlotCheck(this.options.sharedDir, () => this.listener?.faultChanged());
   private listener: FencingListener | undefined;
   private buildFault: string | null = null;
+  private deviceFault: string | null = null;
   private terms: SlotTerms | undefined;
   private grant: Renewal['grant'];
   private heldEpoch = 0;
@@ -49,7 +50,7 @@ export class Fencing {
 
   /** Why the host is to be given no `ha` run just now, if that is so. */
   get fault(): string | null {
-    return this.buildFault ?? this.slotCheck.fault;
+    return this.buildFault ?? this.deviceFault ?? this.slotCheck.fault;
   }
 
   /** No lower than an epoch that it has held, and above the mark in its slot. A restored log may know of neither. */
@@ -74,10 +75,7 @@ export class Fencing {
     if (stored) this.slotCheck.setTerms(stored);
     await waitAtMost(FIRST_LOOK_MS, this.slotCheck.start());
     const found = await Watchdog.find(this.folder);
-    if (!found) return;
-    this.starting = Promise.resolve(this.hold(found));
-    const asking = found.socket.ask().then((answer) => this.noteEpoch(answer?.epoch));
-    await waitAtMost(FIRST_LOOK_MS, asking);
+    if (found) await waitAtMost(FIRST_LOOK_MS, this.adopt(found));
   }
 
   /** The lease lives on without the agent. */
@@ -117,6 +115,18 @@ export class Fencing {
     this.heldEpoch = Math.max(this.heldEpoch, epoch ?? 0);
   }
 
+  /** It has outlived an earlier agent, whose flags may have differed. */
+  private async adopt(watchdog: Watchdog): Promise<void> {
+    const { watchdogDevice } = this.options;
+    this.starting = Promise.resolve(this.hold(watchdog));
+    watchdog.socket.useDevice(watchdogDevice);
+    const [answer] = await Promise.all([watchdog.socket.ask(), watchdog.dismissOtherRenewer(this.options)]);
+    this.noteEpoch(answer?.epoch);
+    if (watchdogDevice === undefined || answer?.hasDevice !== false) return;
+    this.deviceFault = `its watchdog cannot open ${watchdogDevice}, which another program may be using`;
+    this.listener?.faultChanged();
+  }
+
   private async startWatchdog(): Promise<Watchdog> {
     if (!this.grant) throw new Failure('This host holds no lease.');
     return this.hold(await Watchdog.start(this.folder, this.grant.untilMs, this.options.watchdogDevice));
@@ -136,6 +146,7 @@ export class Fencing {
   private lose(lost: Promise<Watchdog> | undefined): void {
     if (this.starting !== lost) return;
     this.starting = this.watchdog = this.grant = undefined;
+    this.deviceFault = null;
     this.listener?.leaseLost();
   }
 

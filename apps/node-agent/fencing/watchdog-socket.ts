@@ -11,6 +11,8 @@ import { connectInFolder } from '../system/sockets';
 const answerSchema = z.object({
   nowMs: z.number(),
   hasGuests: z.boolean(),
+  /** A watchdog that 0.1.0 started does not say, and keeps the device that it has. */
+  hasDevice: z.boolean().optional(),
   epoch: z.int().nullable(),
   slot: slotTermsSchema.nullable(),
   beating: z.object({ since: z.number(), until: z.number(), heartbeatMs: z.number() }).nullable(),
@@ -40,6 +42,10 @@ export class WatchdogSocket {
 
   tell<Word extends keyof Words>(word: Word, value: Words[Word]): void {
     this.socket.write(`${word} ${JSON.stringify(value)}\n`);
+  }
+
+  useDevice(path = ''): void {
+    this.socket.write(`device ${path}\n`);
   }
 
   /** Gives `undefined` if the watchdog has died. One that is frozen answers when it thaws. */

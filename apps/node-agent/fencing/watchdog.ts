@@ -1,6 +1,6 @@
 import { readFile, rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Failure, helperPath, isAlive, lastWords, type ProcessId, uptimeMs } from '#libs/runtime';
+import { Failure, helperPath, isAlive, lastWords, type ProcessId, sendSignal, uptimeMs } from '#libs/runtime';
 import { ensureHelper } from '../system/native';
 import { type Command, type HeldProcess } from '../system/process';
 import type { RenewerOptions } from './lease-renewer';
@@ -11,6 +11,9 @@ const RENEWER = helperPath('lease-renewer');
 
 /** More than the 10 ms to which the agent's clock is cut. */
 const CLOCK_SLACK_MS = 50;
+
+const argumentOf = ({ dir, sharedDir, watchdogDevice }: RenewerOptions): string =>
+  JSON.stringify({ dir, sharedDir, watchdogDevice });
 
 /** The agent's hold on one watchdog process. */
 export class Watchdog {
@@ -48,9 +51,16 @@ export class Watchdog {
     return undefined;
   }
 
+  /** A renewer that an agent with other flags started would read the wrong folder, or leave the device armed. */
+  async dismissOtherRenewer(options: RenewerOptions): Promise<void> {
+    const id = await this.folder.findAlive('keeper');
+    const words = id && (await readFile(`/proc/${id.pid}/cmdline`, 'utf8').catch(() => undefined))?.split('\0');
+    if (id && words && !words.includes(argumentOf(options))) sendSignal(id, 'SIGKILL');
+  }
+
   async ensureRenewer(options: RenewerOptions): Promise<void> {
     if (!isAlive(this.id) || (await this.folder.findAlive('keeper'))) return;
-    await this.folder.start('keeper', { program: process.execPath, args: [RENEWER, JSON.stringify(options)] });
+    await this.folder.start('keeper', { program: process.execPath, args: [RENEWER, argumentOf(options)] });
   }
 
   async spawn(command: Command, cwd: string, outputFile: string): Promise<HeldProcess> {
