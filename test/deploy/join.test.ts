@@ -53,6 +53,11 @@ test('with no token it changes the flags, and the same command again keeps them'
   expect(await show()).toMatchObject({ state: 'up', cores: 3, memoryMiB: 2048 });
 });
 
+test('one new flag leaves the others, until they are reset', async () => {
+  expect(await host.sh('drover join --cores 4 </dev/null')).toContain('with --driver sim --cores 4 --memory 2G');
+  expect(await host.sh('drover join --reset --driver sim </dev/null')).toContain('with --driver sim\n');
+});
+
 test('a refused token leaves the agent running, and a new one joins again', async () => {
   expect(await refusalOf(command.replace(' |', 'x |'))).toContain('wrong, used or expired');
   await host.sh('systemctl is-active drover-agent');

@@ -153,16 +153,17 @@ export const join = verb({
   summary: 'Make this machine a host, under systemd',
   details:
     'Run it as root, with the token from `drover host add` on stdin. It installs what is missing and starts the agent. ' +
-    'On a host that has joined it needs no token, and any flags replace the earlier ones. ' +
+    'On a host that has joined it needs no token, and keeps the earlier flags that you do not give again. ' +
     'It uses /srv/drover as --shared-dir if that holds a folder named fencing.',
-  inputs: passedOn(hostFlags),
+  inputs: { ...passedOn(hostFlags), reset: flag('--reset', 'Forget the flags of earlier runs') },
   examples: ['join', 'join --shared-dir /mnt/drover --forward-address 10.0.0.7'],
-  async run(session, given) {
+  async run(session, { reset, ...given }) {
     if (session.globals.dir) throw new UsageError('The unit keeps its data in /var/lib/drover-agent. Leave out --dir.');
     const launcher = await import('#apps/launcher');
     const options = {
       flags: Object.values(given).flat(),
-      sharedDir: given.sharedDir?.[1],
+      reset,
+      sharedDir: given.sharedDir[1],
       readToken: async (hasJoined: boolean) => (hasJoined && process.stdin.isTTY ? undefined : readToken()),
     };
     await launcher.joinAsHost(options, sayTo(session));

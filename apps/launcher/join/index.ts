@@ -13,6 +13,8 @@ import { unitSettings } from './unit-settings';
 export type JoinOptions = Readonly<{
   /** The arguments for `drover agent`. */
   flags: readonly string[];
+  /** Whether the flags of earlier runs are dropped. */
+  reset: boolean;
   sharedDir: string | undefined;
   readToken: (hasJoined: boolean) => Promise<string | undefined>;
 }>;
@@ -44,14 +46,14 @@ async function membershipFrom(readToken: JoinOptions['readToken'], say: Say): Pr
 }
 
 /** Makes this machine a host, whose agent systemd runs. */
-export async function joinAsHost({ flags, sharedDir, readToken }: JoinOptions, say: Say): Promise<void> {
+export async function joinAsHost({ sharedDir, readToken, ...change }: JoinOptions, say: Say): Promise<void> {
   if (process.geteuid?.() !== 0) throw new Failure('Run this as root. It installs programs and a systemd unit.');
   unit.requireSystemd();
   await unit.requireFreeIds();
   if (sharedDir !== undefined && !existsSync(sharedDir))
     throw new Failure(`There is no folder ${sharedDir}. Mount the shared storage first.`);
   const found = existsSync(join(USUAL_SHARED_DIR, 'fencing')) ? USUAL_SHARED_DIR : undefined;
-  const settings = unitSettings(await orIfAbsent('', readFile(unit.SETTINGS_FILE, 'utf8')), flags, found);
+  const settings = unitSettings(await orIfAbsent('', readFile(unit.SETTINGS_FILE, 'utf8')), change, found);
 
   const { name, nats } = await membershipFrom(readToken, say);
   await writeFileDurably(unit.SETTINGS_FILE, settings.file);

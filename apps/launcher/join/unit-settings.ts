@@ -11,21 +11,32 @@ function quote(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `"${word}"`;
 }
 
-function flagsIn(file: string): string {
-  const value = [...file.matchAll(/^\s*DROVER_FLAGS\s*=(.*)$/gm)].at(-1)?.[1] ?? '';
-  return value
-    .trim()
-    .replace(/^(['"])(.*)\1$/, '$2')
-    .replaceAll("'", '"');
+/** Each flag's name, with the words of all its uses. */
+function byFlag(words: readonly string[]): Map<string, string[]> {
+  const flags = new Map<string, string[]>();
+  let name = '';
+  for (const word of words) {
+    name = /^--[\w-]+/.exec(word)?.[0] ?? name;
+    flags.set(name, [...(flags.get(name) ?? []), word]);
+  }
+  return flags;
 }
+
+function wordsIn(file: string): string[] {
+  const value = [...file.matchAll(/^\s*DROVER_FLAGS\s*=(.*)$/gm)].at(-1)?.[1] ?? '';
+  const unquoted = value.trim().replace(/^(['"])(.*)\1$/, '$2');
+  return unquoted.replaceAll("'", '"').match(/(?:"[^"]*"|\S)+/g) ?? [];
+}
+
+export type FlagChange = Readonly<{ flags: readonly string[]; reset?: boolean }>;
 
 export type UnitSettings = Readonly<{ file: string; flags: string; usesFoundDir: boolean }>;
 
-/** Flags that are given replace all earlier ones. With none, the earlier ones stay. Other variables always stay. */
-export function unitSettings(earlier: string, given: readonly string[], foundSharedDir?: string): UnitSettings {
-  const chosen = given.length > 0 ? given.map(quote).join(' ') : flagsIn(earlier);
-  const usesFoundDir = foundSharedDir !== undefined && !/(^| )--shared-dir[ =]/.test(chosen);
-  const flags = usesFoundDir ? `${chosen} --shared-dir ${quote(foundSharedDir)}`.trim() : chosen;
+/** A flag that is given replaces its earlier uses. Other flags stay, unless they are reset, and so do other variables. */
+export function unitSettings(earlier: string, change: FlagChange, foundSharedDir?: string): UnitSettings {
+  const chosen = new Map([...byFlag(change.reset ? [] : wordsIn(earlier)), ...byFlag(change.flags.map(quote))]);
+  const usesFoundDir = foundSharedDir !== undefined && !chosen.has('--shared-dir');
+  const flags = [...chosen.values(), usesFoundDir ? ['--shared-dir', quote(foundSharedDir)] : []].flat().join(' ');
   const kept = earlier.split('\n').filter((line) => line !== '' && !REPLACED.test(line));
   return { file: [...kept, `DROVER_FLAGS='${flags}'`, ''].join('\n'), flags, usesFoundDir };
 }

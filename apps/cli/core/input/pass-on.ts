@@ -8,8 +8,11 @@ function wordsOf(label: string, value: unknown, typed: string | undefined): stri
 }
 
 /** Takes and checks another command's flags. Each reads as the arguments that would give that command the same value. */
-export const passedOn = (inputs: Inputs): Readonly<Record<string, Input<string[]>>> =>
-  Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, asArguments(input)]));
+export const passedOn = <Given extends Inputs>(inputs: Given): Readonly<Record<keyof Given, Input<string[]>>> =>
+  Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, asArguments(input)])) as Record<
+    keyof Given,
+    Input<string[]>
+  >;
 
 const asArguments = ({ label, declare }: Input<unknown>): Input<string[]> => ({
   label,
