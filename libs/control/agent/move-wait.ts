@@ -27,6 +27,7 @@ export class MoveWait {
     if (!shutdown) return;
     this.isMoving = shutdown.moving;
     this.answeredAt = now;
+    if (shutdown.preparing) this.progressedAt = now;
   }
 
   /** Any change of `progress` counts as progress. Gives nothing while the wait goes on. */

@@ -74,8 +74,11 @@ export const ordersSchema = seenSchema.extend({
   heartbeatMs: z.int().positive(),
   /** The cluster's setting, for the guests that the host powers off by itself. */
   stopGraceMs: z.int().nonnegative().optional(),
-  /** The log has the host as shutting down. While `moving`, guests are leaving it or are about to. */
-  shutdown: z.object({ moving: z.boolean() }).optional(),
+  /**
+   * The log has the host as shutting down. While `moving`, guests are leaving it or are about to. While `preparing`,
+   * another host is getting ready for one of them, which may mean fetching an image, and this host sees no progress.
+   */
+  shutdown: z.object({ moving: z.boolean(), preparing: z.boolean().optional() }).optional(),
   lease: grantSchema.optional(),
   slot: slotTermsSchema.optional(),
   runs: z.array(runOrderSchema),

@@ -92,7 +92,7 @@ export function ordersFor(
     position: cluster.position,
     heartbeatMs: cluster.settings.heartbeatMs,
     stopGraceMs: cluster.settings.stopGraceMs,
-    shutdown: isShuttingDown(host) ? { moving: hasGuestsToMove(cluster, host) } : undefined,
+    shutdown: isShuttingDown(host) ? shutdownOrderOf(cluster, host) : undefined,
     runs,
     care: policies.size === 0 ? undefined : [...policies.values()],
     insiders:
@@ -111,6 +111,13 @@ export const shortOrdersFor = ({ root, position }: Cluster, boot: string, lease?
   position,
   boot,
   lease,
+});
+
+const shutdownOrderOf = (cluster: Cluster, host: Host): Orders['shutdown'] => ({
+  moving: hasGuestsToMove(cluster, host),
+  preparing: [...cluster.instances.on(host.name).instances.values()].some(
+    ({ migration }) => migration?.phase === 'preparing',
+  ),
 });
 
 function orderOf(
