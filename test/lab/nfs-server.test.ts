@@ -1,4 +1,4 @@
-import { api, host1, host2, isReady, shows, storage, useCluster } from './support/cluster';
+import { api, host1, host2, isReady, otherThan, shows, storage, useCluster } from './support/cluster';
 import { Guest } from './support/guest';
 import { patiently } from './support/machine';
 
@@ -63,6 +63,23 @@ test('an export that hangs blocks its own guests, and no other', async () => {
   await local.startJournal();
   await local.does('stop', 'stopped');
   await storage.setCable('in');
+  await expectUnharmed();
+});
+
+test('a host that was cut off from the server for longer than its lease keeps its locks', async () => {
+  const host = await shared.machine();
+  await host.sh(`ip route add blackhole ${storage.address}; sleep 60; ip route del blackhole ${storage.address}`);
+  await expectUnharmed();
+});
+
+test('a host that boots long before the server waits for its mount', async () => {
+  const host = otherThan(await shared.machine());
+  await host.sh('sync');
+  await Promise.all([storage.setCable('out'), host.cutPower()]);
+  await host.powerOn();
+  expect(await host.sh('sleep 130; systemctl is-active srv-drover.mount || true')).toBe('activating\n');
+  await storage.setCable('in');
+  await patiently(() => host.sh('systemctl is-active drover-agent && test -d /srv/drover/fencing'));
   await expectUnharmed();
 });
 

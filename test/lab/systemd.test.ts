@@ -33,6 +33,9 @@ beforeAll(async () => {
 test("a restart of the agent's unit leaves its guests running", () =>
   expectRestart(host1, 'drover-agent', 'systemctl restart drover-agent'));
 
+test("so does a restart of every unit by a pattern, which the guests' unit refuses", () =>
+  expectRestart(host1, 'drover-agent', "(systemctl restart 'drover*' 2>&1 || true) | grep 'drover-guests.*refused'"));
+
 test('so does an upgrade of the package, on the control machine and on the host', async () => {
   const deb = (await outside(process.execPath, join(ROOT, 'scripts/deb/main.mjs'), '--revision', '2')).trim();
   await Promise.all([control, host1].map((machine) => machine.copy(deb, 'upgrade.deb'))).finally(() => rmSync(deb));

@@ -90,6 +90,10 @@ test('removal is refused while a guest of a unit runs', async () => {
 test('a purge stops the units, and keeps the data', async () => {
   // The real /proc would show any guests of the machine that runs this test.
   const purge = `unshare --pid --fork --mount-proc dpkg --purge drover`;
-  expect(await askedBy(purge)).toMatch(/^disable --now drover-agent.service .*\ndaemon-reload\n$/);
+  expect((await askedBy(purge)).trim().split('\n')).toEqual([
+    'disable drover-up.service drover-nats@.service drover@.service drover-agent.service',
+    'stop drover-agent.service drover@gateway.service',
+    'daemon-reload',
+  ]);
   await machine.sh('test ! -e /usr/lib/drover; test -d /var/lib/drover/.local/share/drover/postgres; id drover');
 });
