@@ -3,21 +3,28 @@ import { follow, installPackage } from './support/guide';
 import { Machine, patiently } from './support/machine';
 
 const control = new Machine('apart', 2, { cores: 2, memory: '3G' });
-const places = { 'every machine': [control], 'each control machine': [control], 'the control machine': [control] };
+const storage = new Machine('apart-storage', 6, { memory: '1G' });
+const places = {
+  'the storage machine': [storage],
+  'every machine': [control],
+  'each control machine': [control],
+  'the control machine': [control],
+};
 
-/** It has an address of its own, and needs longer than the guide's `curl` waits. */
+/** They have addresses of their own, and need longer than the guide's `curl` waits. */
 const adapt = (script: string): string =>
-  script.replaceAll('10.0.0.1', control.address).replace('--retry 90', '--retry 500');
+  script
+    .replaceAll('10.0.0.1', control.address)
+    .replace('10.0.0.5', storage.address)
+    .replace('--retry 90', '--retry 500');
 
 beforeAll(async () => {
-  await control.rack();
+  await Promise.all([control.rack(), storage.rack()]);
   await installPackage(places);
-  await control.sh(
-    'install -d -o 7470 -g 7470 -m 711 /srv/drover; install -d -o 7470 -g 7470 -m 2770 /srv/drover/fencing',
-  );
+  await follow('shared-storage', ['Export the folder', 'Mount it'], places, adapt);
 });
 
-afterAll(() => control.remove());
+afterAll(() => Promise.all([control.remove(), storage.remove()]));
 
 test('the guide starts every service, and they take an image and prepare shared storage', async () => {
   await follow('deploy', ['Services apart', 'Postgres', 'The services'], places, adapt);
@@ -25,4 +32,11 @@ test('the guide starts every service, and they take an image and prepare shared 
   await patiently(() => control.sh('test -s /srv/drover/fencing/storage-id'));
   const units = await control.sh("systemctl show --property ActiveState,NRestarts 'drover@*' 'drover-nats@*'");
   expect(units.trim().split('\n\n')).toEqual(Array(7).fill('NRestarts=0\nActiveState=active'));
+});
+
+test("the gateway keeps an image's blob on NFS, and deletes it with the image", async () => {
+  const blobs = () => storage.sh('find /srv/drover/gateways/blobs -type f -size +1M');
+  expect(await blobs()).toMatch(/^\S+\n$/);
+  await control.sh('drover image delete tiny');
+  await patiently(async () => expect(await blobs()).toBe(''));
 });

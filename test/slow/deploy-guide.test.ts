@@ -160,7 +160,7 @@ describe('the short way', () => {
 });
 
 describe('with three control machines', () => {
-  const reader = readerOf([1, 2, 3], []);
+  const reader = readerOf([1, 2, 3], [11]);
 
   test('their NATS servers keep a stream in three copies', async () => {
     const [first, ...others] = reader().controls;
@@ -182,5 +182,24 @@ describe('with three control machines', () => {
         '10.0.0.1,10.0.0.2,10.0.0.3\n',
       ),
     );
+  });
+
+  test('each runs the services, and the other two go on without the leader', async () => {
+    const [first, second, third] = reader().controls;
+    const [services] = blocksUnder('The services');
+    await reader().follow('Postgres');
+    await reader().run(services);
+    const logIn = services.script.replace(/^drover image upload.*$/m, '');
+    for (const other of [second, third]) await other.sh(logIn.replaceAll('10.0.0.1', other.address));
+    await reader().hosts[0].sh(/echo \S+ \| drover join/.exec(await second.sh('drover host add host1'))![0]);
+    await reader().awaitHosts();
+
+    await first.sh(
+      'systemctl stop drover@{cluster-manager,gateway,scheduler,orchestrator,host-monitor,accounting-sink}',
+    );
+    await first.sh('systemctl stop drover-nats@10.0.0.1');
+    await eventually(() => third.sh('drover project create after'));
+    await third.sh('drover instance create web-1 --image tiny --memory 128M --ha --timeout 2m');
+    expect(await eventually(() => second.sh('drover instance exec web-1 -- uname -s'))).toBe('Linux\n');
   });
 });
