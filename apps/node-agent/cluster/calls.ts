@@ -25,7 +25,7 @@ export async function answerCall(message: unknown, heartbeat: () => object, driv
         return {};
       case 'monitor':
         return { return: (await driver.monitor(call.run, call.execute, call.arguments)) ?? null };
-      case undefined:
+      default:
         return { error: "the host's agent does not know this call" };
     }
   } catch (error) {

@@ -1,4 +1,4 @@
-import { type DrainOutcome, endsRun, type Health, type Preferences } from '#libs/domain';
+import { type DrainOutcome, endsRun, type Health, type Preferences, STORAGES } from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
 import type { DiskSpec, HookOutcome, OutgoingHeartbeat, RunSpec } from '../protocol';
 import type { GuestStatus, PollReport } from './guest';
@@ -57,7 +57,7 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
     identity,
     ha,
     imageDigest: image?.digest,
-    storage: root?.storage,
+    storage: STORAGES.find((each) => each === root?.storage),
     diskMiB: root?.sizeMiB ?? undefined,
     volume: volumeOf(root),
     extraVolume: volumeOf(extras[0]),

@@ -1,6 +1,7 @@
 // Questions to a host that are answered at once and change nothing in the log.
 import { z } from 'zod';
-import { diskIdSchema, idSchema } from './fields';
+import { diskIdSchema, idSchema, storageSchema } from './fields';
+import { diskRefSchema, foundDiskSchema } from './pools';
 
 export const callSchema = z.discriminatedUnion('call', [
   z.object({ call: z.literal('probe') }),
@@ -11,6 +12,9 @@ export const callSchema = z.discriminatedUnion('call', [
     timeoutMs: z.int().positive(),
   }),
   z.object({ call: z.literal('console-log'), disk: diskIdSchema }),
+  /** The disks in a pool, in order of id, 2,000 at a time. */
+  z.object({ call: z.literal('list-disks'), storage: storageSchema, after: diskIdSchema.optional() }),
+  z.object({ call: z.literal('describe-disks'), disks: z.array(diskRefSchema).max(100) }),
   z.object({
     call: z.literal('console-read'),
     run: idSchema,
@@ -32,6 +36,8 @@ export type Call = z.infer<typeof callSchema>;
 export const answerSchemas = {
   exec: z.object({ exitCode: z.int(), stdout: z.string(), stderr: z.string(), truncated: z.boolean() }),
   consoleLog: z.object({ output: z.string() }),
+  listDisks: z.object({ disks: z.array(diskRefSchema), hasMore: z.boolean() }),
+  describeDisks: z.object({ disks: z.array(foundDiskSchema) }),
   consoleRead: z.object({ output: z.string(), cursor: z.string() }),
   consoleWrite: z.object({}),
   monitor: z.object({ return: z.unknown() }),

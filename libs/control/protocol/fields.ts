@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { PROTOCOLS, STORAGES } from '#libs/domain';
+import { PROTOCOLS } from '#libs/domain';
 
 /** Ids become file names on hosts and stream names in the log. */
 export const idSchema = z.string().regex(/^[\w-]{1,64}$/);
@@ -14,7 +14,11 @@ export const blobSchema = z.object({ digest: digestSchema, url: z.string() });
 
 export const macSchema = z.string().regex(/^([0-9a-f]{2}:){5}[0-9a-f]{2}$/);
 
-export const storageSchema = z.enum(STORAGES);
+/** The name of a pool. */
+export const storageSchema = z.string().regex(/^[A-Za-z0-9][\w.-]{0,62}$/);
+
+/** One connection to Ceph, with its nonce, such as `10.0.0.11:0/3710147553`. */
+export const clientSchema = z.string().regex(/^[\da-f.:[\]]{2,47}:\d{1,5}\/\d{1,10}$/);
 
 export const seenSchema = z.object({ generation: z.int().nonnegative(), position: z.int().nonnegative() });
 

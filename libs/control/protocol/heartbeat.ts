@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES } from '#libs/domain';
+import { HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES, STORAGES } from '#libs/domain';
 import { RUN_FIELDS, type RunFields } from '#libs/instance-fields';
 import {
   digestSchema,
-  diskIdSchema,
+  clientSchema,
   endpointSchema,
   forwardSchema,
   idSchema,
@@ -11,6 +11,7 @@ import {
   seenSchema,
   storageSchema,
 } from './fields';
+import { purgeSchema, snapshotSizeSchema } from './pools';
 import { hardwareSchema, identitySchema, modelSchema } from './hardware';
 import { hookReportSchema } from './hooks';
 import { plainSchemasOf } from './plain-fields';
@@ -44,7 +45,7 @@ const guestSchema = z
     name: words(128),
     ...plainSchemasOf(RUN_FIELDS, { text: words(128) }),
     imageDigest: digestSchema.nullable(),
-    storage: storageSchema,
+    storage: z.enum(STORAGES),
     hardware: hardwareSchema,
     identity: identitySchema,
     ha: z.boolean(),
@@ -90,6 +91,8 @@ const jobSchema = z.object({
   error: words(500).nullable(),
   digests: z.array(digestSchema).max(16),
   freeze: optional(z.object({ failure: words(300).nullable() })),
+  /** Every snapshot that its disks now have, summed over them. */
+  snapshots: optional(z.array(snapshotSizeSchema).max(256).readonly()),
 });
 
 /** Work whose length depends on data, for the run or job `id`. Any change of `doneBytes` puts off its deadline. */
@@ -114,12 +117,24 @@ const runSchema = z.object({
   poll: optional(pollSchema),
   listening: optional(endpointSchema),
   received: optional(z.boolean()),
+  /** The Ceph clients through which it has disks open. */
+  clients: optional(z.array(clientSchema).max(64).readonly()),
   transfer: optional(transferSchema),
   health: optional(z.object({ care: idSchema, state: z.enum(HEALTH_STATES), reason: words(300).nullable() })),
   drained: optional(z.object({ attempt: idSchema, error: words(300).nullable() })),
   hook: optional(hookReportSchema),
   guest: optional(guestSchema),
 });
+
+const poolSchema = z.object({
+  name: storageSchema,
+  totalMiB: z.int().nonnegative(),
+  freeMiB: z.int().nonnegative(),
+  fault: optional(words(300)),
+  folderId: optional(idSchema),
+});
+
+export type PoolReport = z.infer<typeof poolSchema>;
 
 export const heartbeatSchema = z.object({
   protocol: z.int(),
@@ -149,10 +164,14 @@ export const heartbeatSchema = z.object({
   portSpace: optional(words(128)),
   diskFreeMiB: optional(z.number().nonnegative()),
   sharedFreeMiB: optional(z.number().nonnegative()),
+  /** Each pool that it has, with `local` and `shared`. One with a `fault` takes no new work. */
+  pools: optional(z.array(poolSchema).max(256)),
+  /** Where it hands out what its orders offer. It begins to listen with the earliest offer. */
+  offersAt: optional(endpointSchema.pick({ address: true, port: true })),
   runs: z.array(runSchema),
   jobs: optional(z.array(jobSchema)),
   progress: optional(z.array(progressSchema)),
-  purged: optional(z.array(diskIdSchema)),
+  purged: optional(z.array(purgeSchema)),
 });
 
 /** As an agent sends it, and as the monitor reads it. */

@@ -4,6 +4,7 @@ export * from './hardware';
 export * from './heartbeat';
 export * from './hooks';
 export * from './orders';
+export * from './pools';
 export * from './preferences';
 export * from './short-forms';
 export * from './slot';

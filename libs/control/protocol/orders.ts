@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import type { HostAccess } from '#libs/domain';
 import { healthPolicySchema } from './health-policy';
-import { blobSchema, diskIdSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
+import { blobSchema, clientSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
 import { hookOrderSchema, portRangeSchema } from './hooks';
 import { preferencesSchema } from './preferences';
-import { diskSchema, memoryFileSchema, runSpecSchema } from './spec';
+import { poolOrderSchema, purgeSchema } from './pools';
+import { diskSchema, memoryFileSchema, runSpecSchema, sourceSchema } from './spec';
 
 /** All that is wanted of a run just now. A transfer is tried once for each `attempt`, and undone when it leaves. */
 const desiredStateSchema = z.object({
@@ -22,6 +23,8 @@ const desiredStateSchema = z.object({
     .optional(),
   /** It is a migration's target, and must not execute. The switch-over takes this away. */
   hold: z.boolean().optional(),
+  /** Its Ceph clients that the log has. A guest writes through no other, so it waits until this names them all. */
+  clients: z.array(clientSchema).readonly().optional(),
 });
 
 const runOrderSchema = desiredStateSchema.extend({
@@ -39,14 +42,32 @@ const runOrderSchema = desiredStateSchema.extend({
   gate: z.object({ ports: z.array(portRangeSchema), project: z.string() }).optional(),
 });
 
-/** Work on an instance's disks. It may be begun again after an agent's restart, so each kind is safe to repeat. */
+/** Work on disks. It may be begun again after an agent's restart, so each kind is safe to repeat. */
 const jobOrderSchema = z.object({
   job: idSchema,
+  /** Whose disks they are. That of a volume by itself is the volume's id. */
   instance: idSchema,
-  /** `capture` flattens each disk and uploads it. The others act on the snapshot `tag`. */
-  kind: z.enum(['snapshot', 'revert', 'delete-snapshot', 'capture']),
+  /**
+   * - `snapshot`, `revert` and `delete-snapshot` act on the snapshot `tag`.
+   * - `capture` flattens each disk and uploads it.
+   * - `clone` makes each target from its disk, as of `tag` or else as of now, in the same pool and in constant time.
+   * - `move` copies each disk to its target, with its snapshots and the files beside it. A guest that runs here goes on
+   *   with the target. Once a target is in place the job can only succeed, even if it is cancelled.
+   * - `attach`, `detach` and `grow` change a guest that runs here. `attach` makes a disk that does not exist.
+   */
+  kind: z.enum(['snapshot', 'revert', 'delete-snapshot', 'capture', 'clone', 'move', 'attach', 'detach', 'grow']),
   tag: idSchema.nullable(),
   disks: z.array(diskSchema),
+  /** One for each disk. A `revert` that has them keeps there what it overwrites. */
+  targets: z.array(diskSchema).optional(),
+  /** A `snapshot` saves the guest's memory there, as of the same instant. */
+  memory: memoryFileSchema.optional(),
+  /** Files of saved memory that a `move` or a `revert` copies. */
+  files: z.array(z.object({ from: memoryFileSchema, to: memoryFileSchema })).optional(),
+  /** A `move` reads its disks and files from this other host. */
+  source: sourceSchema.optional(),
+  /** The guest's devices once an `attach` or a `detach` is done. Hardware of version 1 has none. */
+  devices: z.record(z.string(), z.string()).optional(),
   /** The guest has UEFI variables, which start from `image` or blank. A capture uploads them after the disks. */
   variables: z.object({ image: blobSchema.nullable() }).optional(),
   /** It has missed its deadline: undo what can be undone, and report it failed. */
@@ -87,7 +108,12 @@ export const ordersSchema = seenSchema.extend({
   /** The `user` networks whose guests may reach something of their host. */
   networks: z.array(z.object({ name: z.string(), allowHost: z.array(hostAccessSchema) })).optional(),
   jobs: z.array(jobOrderSchema).optional(),
-  purge: z.array(diskIdSchema).optional(),
+  /** What other hosts may fetch from this one, each with its key. */
+  offers: z
+    .array(z.object({ key: migrationKeySchema, disks: z.array(diskSchema), files: z.array(memoryFileSchema) }))
+    .optional(),
+  pools: z.array(poolOrderSchema).optional(),
+  purge: z.array(purgeSchema).optional(),
 });
 
 export type Grant = z.infer<typeof grantSchema>;
@@ -101,3 +127,4 @@ export type DesiredState = z.infer<typeof desiredStateSchema> &
 export type RunOrder = z.infer<typeof runOrderSchema>;
 export type JobOrder = z.infer<typeof jobOrderSchema>;
 export type Orders = z.infer<typeof ordersSchema>;
+export type Offer = NonNullable<Orders['offers']>[number];

@@ -1,20 +1,45 @@
 import { z } from 'zod';
 import { RUN_FIELDS, type RunFields } from '#libs/instance-fields';
-import { blobSchema, diskIdSchema, forwardSchema, macSchema, migrationKeySchema, storageSchema } from './fields';
+import {
+  blobSchema,
+  clientSchema,
+  diskIdSchema,
+  endpointSchema,
+  forwardSchema,
+  idSchema,
+  macSchema,
+  migrationKeySchema,
+  portSchema,
+  storageSchema,
+} from './fields';
+import { diskRefSchema } from './pools';
 import { hardwareSchema, identitySchema } from './hardware';
 import { plainSchemasOf } from './plain-fields';
 
-export const diskSchema = z.object({
-  id: diskIdSchema,
+export const diskSchema = diskRefSchema.extend({
   /** `root`, or the user's name for it, which the guest sees as its serial number. */
   name: z.string(),
-  storage: storageSchema,
   /** It is grown to this, and never shrunk. Null leaves it the size of its image. */
   sizeMiB: z.int().positive().nullable(),
   /** What it is an overlay on. Without one it starts blank. */
   image: blobSchema.nullable(),
   /** It has been booted before, so if it is missing that is a failure, and it must not be made anew. */
   exists: z.boolean(),
+  /** It has left the trash, and may still lie under one of these ids. It is renamed before anything opens it. */
+  formerly: z.array(diskIdSchema).readonly().optional(),
+  /** The Ceph clients of fenced runs. They are blocklisted before anything opens it. */
+  barred: z.array(clientSchema).readonly().optional(),
+  /** On a migration's target: it is a copy of this disk of the source's. Where some disks have this, the rest are shared. */
+  copyOf: diskRefSchema.optional(),
+  /** The host only keeps this, to tell a restored log which volume the disk is. */
+  volume: z.object({ id: idSchema, name: z.string(), keep: z.boolean() }).optional(),
+});
+
+/** Where another host hands out the files of disks. `key` encrypts that, and says which files. */
+export const sourceSchema = z.object({
+  address: endpointSchema.shape.address,
+  port: portSchema,
+  key: migrationKeySchema,
 });
 
 const nicSchema = z.object({
@@ -65,6 +90,8 @@ export const runSpecSchema = z.object({
     .object({
       key: migrationKeySchema,
       copyDisks: z.boolean(),
+      /** The disks have layers below their tops, which are fetched from here before QEMU starts. */
+      source: sourceSchema.optional(),
       /** The source is known to listen elsewhere, so every forward has to open before the guest comes. */
       portsAreFree: z.boolean().optional(),
     })

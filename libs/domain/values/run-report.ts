@@ -44,6 +44,7 @@ export type RunReport = Readonly<{
   poll?: Poll;
   listening?: Endpoint;
   received?: boolean;
+  clients?: readonly string[];
   transfer?: Transfer;
   health?: Health;
   drained?: DrainOutcome;
@@ -54,7 +55,15 @@ export type RunReport = Readonly<{
 export type Freeze = Readonly<{ failure: string | null }>;
 
 /** A job that has ended. A capture names a blob for each of its disks, in their order. */
-export type JobReport = Readonly<{ job: string; error: string | null; digests: readonly string[]; freeze?: Freeze }>;
+export type JobReport = Readonly<{
+  job: string;
+  error: string | null;
+  digests: readonly string[];
+  freeze?: Freeze;
+  snapshots?: readonly SnapshotSize[];
+}>;
+
+export type SnapshotSize = Readonly<{ tag: string; sizeMiB: number }>;
 
 export const endsRun = ({ state }: Pick<RunReport, 'state'>): boolean =>
   state === 'exited' || state === 'failed' || state === 'suspended';
