@@ -39,7 +39,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { FIRST_PASSED = 4, MAX_PASSED = 256 };
+// Each layer of each disk is a file.
+enum { FIRST_PASSED = 4, MAX_PASSED = 1024 };
 
 // Landlock's numbers are spelled out, since the system's headers are often older than its kernel.
 enum { CREATE_RULESET = 444, ADD_RULE = 445, RESTRICT_SELF = 446, ASK_VERSION = 1, PATH_BENEATH = 1 };

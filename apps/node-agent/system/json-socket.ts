@@ -4,6 +4,7 @@ import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { z } from 'zod';
 import { parseJson } from '#libs/runtime';
+import { type FileToSend, sendFile } from './send-file';
 import { connectInFolder } from './sockets';
 
 /** Room for both streams of an exec, in base64. */
@@ -93,6 +94,11 @@ export class JsonSocket {
       this.waiting.set(id, settle);
       this.socket.write(`${JSON.stringify({ [how]: command, arguments: args, id })}\n`);
     });
+  }
+
+  /** The other end keeps it for the next command that takes a descriptor. */
+  send(file: FileToSend): Promise<void> {
+    return sendFile(this.socket, file);
   }
 
   /** Makes the other end drop any request that it has only half received. */

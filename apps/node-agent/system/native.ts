@@ -8,7 +8,14 @@ import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { cacheFolder, PACKAGE_ROOT, runProgram, syncPath } from '#libs/runtime';
 
-const FLAGS = { jail: [], watchdog: [], 'rule-holder': [], 'lock-wait': [], 'host-filter': ['-shared', '-fPIC'] };
+const FLAGS = {
+  jail: [],
+  watchdog: [],
+  'rule-holder': [],
+  'lock-wait': [],
+  'send-file': [],
+  'host-filter': ['-shared', '-fPIC'],
+};
 
 type Helper = keyof typeof FLAGS;
 

@@ -2,6 +2,7 @@ import type { JobOrder, Progress } from '#libs/control';
 import { Failure, waitAtMost } from '#libs/runtime';
 import type { Storage } from '../../storage';
 import { bytesMovedBy } from '../../system/process';
+import type { FileAccess } from '../../system/send-file';
 import type { JobResult } from '../driver';
 import type { Guest } from './guest/guest';
 
@@ -34,9 +35,11 @@ export class DiskJob {
     if (order.kind === 'snapshot' && guest?.status.state === 'running') await guest.channel.agent.thaw();
     const live = guest && {
       qmp: (execute: string, args: object) => this.command(guest, execute, args),
+      pass: (path: string, access: FileAccess) => guest.files.pass(path, access),
       frozen: <T>(work: () => Promise<T>) => this.frozen(guest, work),
     };
-    const digests = await this.storage.runJob(order, live, signal);
+    const perform = (): Promise<string[]> => this.storage.runJob(order, live, signal);
+    const digests = await (guest ? guest.files.during(perform) : perform());
     return { digests, ...(this.freeze && { freeze: this.freeze }) };
   }
 

@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import { RUN_FILES } from '../../runs/run-folder';
 import { CommandRefused, JsonSocket } from '../../system/json-socket';
+import type { FileToSend } from '../../system/send-file';
 
 const CALL_TIMEOUT_MS = 5000;
+const ADD_FILE_TIMEOUT_MS = 60_000;
 
 /** The events after which there may be something to do. */
 const NEWS = new Set(['STOP', 'RESUME', 'SUSPEND', 'WAKEUP', 'MIGRATION', 'JOB_STATUS_CHANGE']);
@@ -60,6 +62,14 @@ export class Monitor {
     } finally {
       connection.calls--;
     }
+  }
+
+  /** Sends a file, and runs `add-fd` on the same connection. Calls must not overlap. */
+  async addFile(file: FileToSend, args: object): Promise<unknown> {
+    const { channel, ready } = this.connect();
+    await ready;
+    await channel.send(file);
+    return channel.call('add-fd', args, ADD_FILE_TIMEOUT_MS);
   }
 
   /** Cuts the connections of a migration and of its disks' copies, even if QEMU is stuck in a write to one of them. */

@@ -1,12 +1,15 @@
 // The two ways to reach the snapshots of a set of disks: through the QEMU that has them open, or through their pools.
 import { z } from 'zod';
 import { Failure } from '#libs/runtime';
+import type { FileAccess } from '../../system/send-file';
 import { fileNodeOf } from '../disk-arguments';
 import type { Disk } from '../pools';
 import { imageInfoSchema } from '../qemu-img';
 
 export type LiveGuest = Readonly<{
   qmp(execute: string, args: Record<string, unknown>): Promise<unknown>;
+  /** Gives the name under which QEMU can open a file, until the job ends. It opens it with just this access. */
+  pass(path: string, access: FileAccess): Promise<string>;
   frozen<T>(work: () => Promise<T>): Promise<T>;
 }>;
 

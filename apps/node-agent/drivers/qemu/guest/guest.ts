@@ -24,6 +24,7 @@ import { bytesMovedBy, type HeldProcess } from '../../../system/process';
 import { Monitor } from '../monitor';
 import { unexpectedEnd, wasLockedOut } from './exit-reason';
 import { Launcher, type LaunchSteps } from './launcher';
+import { PassedFiles } from './passed-files';
 import type { QemuProcess } from './qemu-process';
 import { GuestReconciler, type ReconcilerStorage, TICK_MS } from './reconciler';
 
@@ -45,6 +46,7 @@ export type GuestHost = Readonly<{
 export class Guest {
   readonly monitor: Monitor;
   readonly channel: GuestChannel;
+  readonly files: PassedFiles;
   onChange: (status: GuestStatus) => void = () => undefined;
 
   status: GuestStatus;
@@ -68,8 +70,10 @@ export class Guest {
   ) {
     this.monitor = new Monitor(folder.path, (event) => {
       this.reconciler.onEvent(event);
+      if (event === 'RESUME' && this.record.boot) void this.files.drop();
       this.alarm.ring();
     });
+    this.files = new PassedFiles(this.monitor);
     const wake = (): void => this.alarm.ring();
     const network = new GuestNetwork(host.networking, folder, this.monitor, wake);
     this.channel = new GuestChannel(folder, network);

@@ -1,0 +1,55 @@
+// Hands files to a QEMU that runs, and so can open none itself. Each goes into a set of descriptors, from which QEMU
+// takes a copy when it opens `/dev/fdset/N`. The sets are dropped as soon as no job needs them. Then a file is held
+// only by the node that uses it, and gives up its space once that is deleted.
+import { z } from 'zod';
+import type { FileAccess } from '../../../system/send-file';
+import type { Monitor } from '../monitor';
+
+const setSchema = z.object({ 'fdset-id': z.int() });
+const setsSchema = z.array(setSchema.extend({ fds: z.array(z.unknown()) }));
+
+export class PassedFiles {
+  private users = 0;
+  /** QEMU keeps only the last descriptor that it was sent, so one thing is done at a time. */
+  private turn: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly monitor: Monitor) {}
+
+  /** Names that `pass` gives are good until `work` ends. */
+  async during<T>(work: () => Promise<T>): Promise<T> {
+    this.users++;
+    try {
+      return await work();
+    } finally {
+      this.users--;
+      await this.drop();
+    }
+  }
+
+  pass(path: string, access: FileAccess): Promise<string> {
+    return this.inTurn(async () => {
+      const added = setSchema.parse(await this.monitor.addFile({ path, access, direct: false }, {}));
+      // From version 9.1 on, QEMU wants a descriptor that was opened just as it would open the file. A file system
+      // that cannot do that is found out when QEMU asks for it.
+      if (access !== 'append') await this.monitor.addFile({ path, access, direct: true }, added).catch(() => undefined);
+      return `/dev/fdset/${added['fdset-id']}`;
+    });
+  }
+
+  /** QEMU 7.2 closes nothing while its guest is paused, so call this again when it goes on. It never rejects. */
+  drop(): Promise<void> {
+    const dropping = this.inTurn(async () => {
+      if (this.users > 0) return;
+      for (const set of setsSchema.parse(await this.monitor.call('query-fdsets'))) {
+        if (set.fds.length > 0) await this.monitor.callIfNeeded('remove-fd', { 'fdset-id': set['fdset-id'] });
+      }
+    });
+    return dropping.catch(() => undefined);
+  }
+
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.turn.then(work);
+    this.turn = done.catch(() => undefined);
+    return done;
+  }
+}
