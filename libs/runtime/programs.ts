@@ -11,6 +11,7 @@ const PROGRAMS_BY_PACKAGE: Readonly<Record<string, readonly string[]>> = {
   e2fsprogs: ['mke2fs', 'debugfs', 'resize2fs'],
   'util-linux': ['blkid', 'prlimit'],
   'xz-utils': ['xz'],
+  'ceph-common': ['ceph', 'rbd', 'ceph-conf'],
   kmod: ['depmod'],
   mtools: ['mformat', 'mcopy'],
   iproute2: ['ip', 'bridge'],

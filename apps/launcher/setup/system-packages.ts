@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { machine } from 'node:os';
 import { debianPackageOf, Failure, findProgram, hasUefi, messageOf, runProgram } from '#libs/runtime';
 import type { Say } from '../lifetime';
 import type { Needs } from './needs';
@@ -6,21 +7,29 @@ import type { Needs } from './needs';
 /** They check the dashboard, shared storage and the files that deploy drover, and are not needed to run it. */
 const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 'jq', 'fuse-overlayfs'];
 
+/** The tests start a Ceph of their own. */
+const CEPH_PROGRAMS = ['rbd', 'ceph-mon', 'ceph-osd', 'ceph-mgr'];
+const QEMU_RBD_MODULE = `/usr/lib/${machine()}-linux-gnu/qemu/block-rbd.so`;
+
 const INSTALL_TIMEOUT_MS = 30 * 60_000;
 const PASSWORD_TIMEOUT_MS = 5 * 60_000;
 
 /**
  * Installs the packages given as arguments. Debian would start a Postgres cluster and a NATS server for the whole
- * machine, and drover runs its own, so the first is never made and the second is turned off. It is one script so that
- * it tidies up as root even when it is interrupted.
+ * machine, and drover runs its own, so the first is never made and the second is turned off. Ceph's servers bring a
+ * dozen units, of which none is started or left enabled. It is one script so that it tidies up as root even when it is
+ * interrupted.
  */
 const INSTALL_SCRIPT = `
   export DEBIAN_FRONTEND=noninteractive
   packages=" $* "
   no_cluster=/etc/postgresql-common/createcluster.d/drover-setup.conf
+  no_start=
+  enabled() { find /etc/systemd/system -path '*.wants/*' -type l; }
 
   tidy() {
-    rm -f $no_cluster
+    rm -f $no_cluster $no_start
+    [ -z "\${were_enabled+set}" ] || enabled | grep -vxF "$were_enabled" | xargs rm -f
     case $packages in *' nats-server '*)
       rm -f /etc/systemd/system/multi-user.target.wants/nats-server.service
       systemctl stop nats-server
@@ -31,6 +40,13 @@ const INSTALL_SCRIPT = `
 
   case $packages in *' postgresql '*)
     mkdir -p \${no_cluster%/*} && echo 'create_main_cluster = false' >$no_cluster || exit
+  esac
+  case $packages in *' ceph-'*)
+    were_enabled=$(enabled 2>/dev/null)
+    if [ ! -e /usr/sbin/policy-rc.d ]; then
+      no_start=/usr/sbin/policy-rc.d
+      printf '#!/bin/sh\\nexit 101\\n' >$no_start && chmod 755 $no_start || exit
+    fi
   esac
   # One broken source fails the whole update; the install will tell whether that matters.
   apt-get -qq update
@@ -45,6 +61,11 @@ const missingPackages = ({ programs, optional, runsGuests }: Needs): string[] =>
   ...packagesLacking([...programs, ...optional]),
   ...(runsGuests && !hasUefi() ? ['ovmf'] : []),
   ...(programs.includes('gcc') && !existsSync('/usr/include/stdio.h') ? ['libc6-dev'] : []),
+];
+
+const missingForCeph = (): string[] => [
+  ...packagesLacking(CEPH_PROGRAMS),
+  ...(existsSync(QEMU_RBD_MODULE) ? [] : ['qemu-block-extra']),
 ];
 
 /** sudo asks for its password on the terminal, so without one only a sudo that needs none will do. */
@@ -101,4 +122,5 @@ export async function installTestPrograms(say: Say): Promise<void> {
   await install(() => packagesLacking(TEST_PROGRAMS), say).catch((error: unknown) =>
     say(`The tests of the dashboard, of shared storage or of deployment will fail. ${messageOf(error)}`),
   );
+  await install(missingForCeph, say).catch((error: unknown) => say(`The tests of Ceph will fail. ${messageOf(error)}`));
 }
