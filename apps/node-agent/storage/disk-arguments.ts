@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { basename } from 'node:path';
 import type { RunSpec } from '#libs/control';
 import type { PassFile } from '../system/jail';
+import { qemuArgumentsOf } from './opening';
 import type { Disk } from './pools/pool';
 
 export type Attachment = Readonly<{ name: string; disk: Disk; image: string | null }>;
@@ -16,8 +17,9 @@ export const fileNodeOf = (node: string, path: string): string =>
   `${node}-${hash('sha256', basename(path)).slice(0, 20)}`;
 
 /** QEMU's arguments for a guest's disks, of which it boots the first. */
-export function diskArguments(disks: readonly Attachment[], pass: PassFile): string[] {
-  return disks.flatMap(({ name, disk, image }, index) => {
+export async function diskArguments(disks: readonly Attachment[], pass: PassFile): Promise<string[]> {
+  const args: string[] = [];
+  for (const [index, { name, disk, image }] of disks.entries()) {
     const node = nodeOf(index);
     const device = [
       'virtio-blk-pci',
@@ -31,6 +33,7 @@ export function diskArguments(disks: readonly Attachment[], pass: PassFile): str
       ...(disk.isShared ? ['rerror=stop'] : []),
       ...(index === 0 ? ['bootindex=1'] : []),
     ];
-    return ['-blockdev', JSON.stringify(disk.blockdev(node, image, pass)), '-device', device.join(',')];
-  });
+    args.push(...qemuArgumentsOf(await disk.open(node, image, pass)), '-device', device.join(','));
+  }
+  return args;
 }

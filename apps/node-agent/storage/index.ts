@@ -2,5 +2,5 @@
 export { diskNodesOf } from './disk-arguments';
 export { DiskInUse, tellsOfLock } from './locks';
 export { consoleLogIn } from './pools';
-export type { LiveGuest } from './snapshots/snapshot-store';
+export type { LiveGuest } from './live-guest';
 export { Storage, type StorageOptions } from './storage';

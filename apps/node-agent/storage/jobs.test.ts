@@ -6,7 +6,7 @@ import { Jail } from '../system/jail';
 import type { StorageOptions } from '.';
 import { Qcow2Disk } from './pools/dir/qcow2-disk';
 import { qemuImg } from './qemu-img';
-import { stoppedDisks } from './snapshots/snapshot-store';
+import { snapshotStoreOf } from './snapshots/snapshot-store';
 import { revert, takeSnapshot, wayBackOf } from './snapshots/snapshots';
 import { digestOf, type DiskFile, diskOf, jobOf, patient, runOf, Site } from './storage.testing';
 
@@ -57,7 +57,7 @@ test('half a snapshot from a killed agent is taken afresh, or removed if the job
 test('a snapshot that fails on its second disk is on neither', async () => {
   const { root, data, state } = await instance();
   const jail = await Jail.open(undefined, logger);
-  const store = stoppedDisks([root, data].map(({ path }) => new Qcow2Disk(path, false, jail)));
+  const store = snapshotStoreOf([root, data].map(({ path }) => new Qcow2Disk(path, false, jail)));
   store.takeAll = async (tag) => {
     root.snapshot('-c', tag);
     throw new Error('No space left on device');

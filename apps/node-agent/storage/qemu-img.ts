@@ -30,12 +30,12 @@ export const diskArgument = (path: string, image: string | null = null): string 
  */
 export async function qemuImg(
   jail: Jail,
-  argsOf: (pass: PassFile) => readonly string[],
+  argsOf: (pass: PassFile) => readonly string[] | Promise<readonly string[]>,
   signal?: AbortSignal,
 ): Promise<string> {
   const jailed = jail.newCommand();
   const paths: string[] = [];
-  const args = argsOf((path, access) => {
+  const args = await argsOf((path, access) => {
     // An image is read by many, and the work of one says nothing of the others.
     if (access !== 'read') paths.push(path);
     return jailed.file(path, access);

@@ -142,7 +142,7 @@ export class Site {
       return work().finally(() => calls.push('thaw'));
     };
     await qmp('qmp_capabilities', {});
-    return { qmp, frozen, pass: (path) => Promise.resolve(path), calls, quit };
+    return { qmp, frozen, pass: async (path) => path, pass: (path) => Promise.resolve(path), calls, quit };
   }
 
   private store(content: Buffer): string {

@@ -1,33 +1,22 @@
 import { dirname, join } from 'node:path';
 import type { DiskSpec, JobOrder, MemoryFile, Progress, Run, RunSpec } from '#libs/control';
-import { MIB } from '#libs/disk-image';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
 import type { PassFile } from '../system/jail';
 import { type Attachment, diskArguments } from './disk-arguments';
 import { capture, type UploadBlob } from './images/capture';
-import { type ImageOptions, Images, type ImageUser } from './images/images';
+import { type ImageOptions, Images } from './images/images';
 import { awaitUnlocked } from './locks';
-import { type Disk, openPools, type Pool, type PoolOptions } from './pools';
+import { openPools, type Pool, type PoolOptions } from './pools';
 import { progressOn, withProgress } from './progress';
-import { virtualBytesOf } from './qemu-img';
-import { LiveDisks, type LiveGuest, stoppedDisks } from './snapshots/snapshot-store';
+import { bytesOf, Disks, requireDisk, rootOf } from './disks';
+import type { LiveGuest } from './live-guest';
+import { imgArgumentsOf } from './opening';
+import { snapshotStoreOf } from './snapshots/snapshot-store';
 import { deleteSnapshot, revert, takeSnapshot, WORKING_ROOM_MIB } from './snapshots/snapshots';
 import { openFolder } from './temp-files';
-import { UefiVariables } from './uefi-variables';
 
 export type StorageOptions = PoolOptions & ImageOptions & Readonly<{ uploadBlob: UploadBlob }>;
-
-const bytesOf = ({ sizeMiB }: DiskSpec): number => (sizeMiB ?? 0) * MIB;
-
-function rootOf({ disks: [root] }: Pick<RunSpec, 'disks'>): DiskSpec {
-  if (!root) throw new Failure('A QEMU guest needs an image and a root disk.');
-  return root;
-}
-
-async function requireDisk(disk: Disk): Promise<void> {
-  if (!(await disk.exists())) throw new Failure(`Its disk is missing: ${disk.location}`);
-}
 
 /** New work is refused, with the cause. Work that has begun waits, since it may not be safe to leave half done. */
 function requireWorking({ fault }: Pool): void {
@@ -36,6 +25,8 @@ function requireWorking({ fault }: Pool): void {
 
 /** All that a host stores for its guests: their disks, the images below those, and the files beside them. */
 export class Storage {
+  readonly disks = new Disks(this.pools, this.images, this.options.jail);
+
   private constructor(
     private readonly options: StorageOptions,
     private readonly pools: ReadonlyMap<string, Pool>,
@@ -69,35 +60,36 @@ export class Storage {
   ): Promise<{ args: string[]; consoleLog: string }> {
     const { spec } = run;
     const consoleLog = this.consoleLogOf(run);
-    await this.refresh(spec.disks);
+    await this.disks.reach(spec.disks);
     const attachments: Attachment[] = [];
     await this.images.holding(spec.disks, async () => {
       for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
     });
-    const variables = this.variablesOf(rootOf(spec));
-    if (spec.firmware === 'uefi') await this.ensureVariables(variables, { image: spec.variables ?? null }, signal);
+    const variables = this.disks.variablesOf(rootOf(spec));
+    if (spec.firmware === 'uefi')
+      await this.disks.ensureVariables(rootOf(spec), { image: spec.variables ?? null }, signal);
     const firmware = spec.firmware === 'uefi' ? variables.qemuArguments(pass) : [];
-    return { args: [...firmware, ...diskArguments(attachments, pass)], consoleLog: pass(consoleLog, 'create') };
+    return { args: [...firmware, ...(await diskArguments(attachments, pass))], consoleLog: pass(consoleLog, 'create') };
   }
 
   /** Resolves once no process has the lock on these disks, or on the UEFI variables beside them. */
-  awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
-    const disks = owner.disks.map((disk) => this.diskOf(disk).location);
-    return awaitUnlocked([...disks, this.variablesOf(rootOf(owner)).path], signal, onLocked);
+  async awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
+    const disks = (await Promise.all(owner.disks.map((disk) => this.disks.diskOf(disk).lockedFiles()))).flat();
+    return awaitUnlocked([...disks, this.disks.variablesOf(rootOf(owner)).path], signal, onLocked);
   }
 
   async pathOfMemory(file: MemoryFile): Promise<string> {
-    requireWorking(this.poolOf(file));
-    await this.refresh([file]);
-    const path = this.poolOf(file).fileOf(file.id, 'memory');
+    requireWorking(this.disks.poolOf(file));
+    await this.disks.refresh([file]);
+    const path = this.disks.poolOf(file).fileOf(file.id, 'memory');
     await files.makeFolder(dirname(path));
     return path;
   }
 
   consoleLogOf({ spec }: Run): string {
     const root = rootOf(spec);
-    for (const disk of spec.disks) requireWorking(this.poolOf(disk));
-    return this.poolOf(root).fileOf(root.id, 'console');
+    for (const disk of spec.disks) requireWorking(this.disks.poolOf(disk));
+    return this.disks.poolOf(root).fileOf(root.id, 'console');
   }
 
   /** That of the runs that booted from this disk, in whichever pool has it. */
@@ -105,27 +97,27 @@ export class Storage {
     for (const pool of this.pools.values()) {
       requireWorking(pool);
       await pool.refresh();
-      if (await pool.disk(rootDisk).exists()) return pool.fileOf(rootDisk, 'console');
+      if (await pool.disk({ id: rootDisk }).exists()) return pool.fileOf(rootDisk, 'console');
     }
     return undefined;
   }
 
   /** How far any work on these disks, or the download of their images, is. */
   progressOn(disks: readonly DiskSpec[]): Progress | undefined {
-    const here = disks.flatMap(({ id, storage }) => this.pools.get(storage)?.disk(id).location ?? []);
+    const here = disks.flatMap((ref) => this.pools.get(ref.storage)?.disk(ref).location ?? []);
     return progressOn([...here, ...this.images.pathsOf(disks)]);
   }
 
   /** Whether a guest that a full disk paused could go on. */
   async hasSpaceFor({ spec }: Run): Promise<boolean> {
-    const free = await Promise.all(spec.disks.map(async ({ storage }) => this.pools.get(storage)?.freeMiB()));
-    return free.every((freeMiB = 0) => freeMiB >= WORKING_ROOM_MIB);
+    const free = await Promise.all(spec.disks.map(async ({ storage }) => this.pools.get(storage)?.space()));
+    return free.every((space) => (space?.freeMiB ?? 0) >= WORKING_ROOM_MIB);
   }
 
   async free(): Promise<{ diskFreeMiB?: number; sharedFreeMiB?: number }> {
     const [local, shared] = [this.pools.get('local'), this.pools.get('shared')];
-    const [diskFreeMiB, sharedFreeMiB] = await Promise.all([local?.freeMiB(), shared?.freeMiB()]);
-    return { diskFreeMiB, sharedFreeMiB };
+    const [own, common] = await Promise.all([local?.space(), shared?.space()]);
+    return { diskFreeMiB: own?.freeMiB, sharedFreeMiB: common?.freeMiB };
   }
 
   /** Deletes every file of a disk or of saved memory. Rejects while any process has the disk open. */
@@ -133,7 +125,7 @@ export class Storage {
     for (const pool of this.pools.values()) {
       // At a bare mount point the disk would seem to be gone.
       await pool.refresh();
-      await pool.disk(id).remove();
+      await pool.disk({ id }).remove();
     }
   }
 
@@ -156,71 +148,37 @@ export class Storage {
     }
   }
 
-  private poolOf({ storage }: Pick<DiskSpec, 'storage'>): Pool {
-    const pool = this.pools.get(storage);
-    if (!pool) throw new Failure(`Its disk is on ${storage} storage, and this host has none.`);
-    return pool;
-  }
-
-  /** A pool's `fault` may be seconds old, and older than the host's knowledge of what its shared folder must hold. */
-  private async refresh(specs: readonly Pick<DiskSpec, 'storage'>[]): Promise<void> {
-    for (const pool of new Set(specs.map((spec) => this.poolOf(spec)))) await pool.refresh();
-  }
-
-  private diskOf(spec: DiskSpec): Disk {
-    return this.poolOf(spec).disk(spec.id);
-  }
-
   private async prepareDisk(spec: DiskSpec, { incoming, resume }: RunSpec, signal: AbortSignal): Promise<Attachment> {
-    const disk = this.diskOf(spec);
+    const disk = this.disks.diskOf(spec);
     const image = await this.images.fetch(spec, signal);
     if (incoming?.copyDisks) {
       // Only what the guest has written is copied, so nothing may be left here from an earlier stay.
-      await disk.remove();
-      await this.createDisk(spec, image);
+      await this.disks.remove(spec);
+      await this.disks.create(spec, signal);
     } else if (incoming || resume) {
       // The guest's memory knows the disk as it is.
       await requireDisk(disk);
     } else {
-      await this.ensureDisk(spec, signal);
+      await this.disks.ensure(spec, signal);
       await disk.grow(bytesOf(spec));
     }
     return { name: spec.name, disk, image };
-  }
-
-  private async ensureDisk(spec: DiskSpec, signal: AbortSignal): Promise<void> {
-    if (spec.exists) return requireDisk(this.diskOf(spec));
-    if (!(await this.diskOf(spec).exists())) await this.createDisk(spec, await this.images.fetch(spec, signal));
-  }
-
-  private async createDisk(spec: DiskSpec, image: string | null): Promise<void> {
-    const bytes = Math.max(bytesOf(spec), image === null ? 0 : await virtualBytesOf(image));
-    if (bytes === 0) throw new Failure(`The disk ${spec.name} has neither an image nor a size.`);
-    await this.diskOf(spec).create(bytes, image);
-  }
-
-  private variablesOf(root: DiskSpec): UefiVariables {
-    return new UefiVariables(this.poolOf(root).fileOf(root.id, 'vars'), this.options.jail);
-  }
-
-  private ensureVariables(variables: UefiVariables, source: ImageUser, signal: AbortSignal): Promise<void> {
-    return this.images.holding([source], () => variables.ensure(() => this.images.fetch(source, signal)));
   }
 
   private async perform(job: JobOrder, live: LiveGuest | undefined, signal: AbortSignal): Promise<string[]> {
     const { kind, tag } = job;
     if (live && (kind === 'capture' || kind === 'revert'))
       throw new Failure(`A ${kind} needs the guest to be stopped.`);
-    await this.refresh(job.disks);
-    for (const disk of job.disks) await this.ensureDisk(disk, signal);
+    await this.disks.reach(job.disks);
+    for (const disk of job.disks) await this.disks.ensure(disk, signal);
     if (!live && !signal.aborted) await this.outwaitOtherHosts(job, signal);
-    const variables = this.variablesOf(rootOf(job));
-    if (job.variables) await this.ensureVariables(variables, job.variables, signal);
+    const variables = this.disks.variablesOf(rootOf(job));
+    if (job.variables) await this.disks.ensureVariables(rootOf(job), job.variables, signal);
     if (kind === 'capture') return this.captureAll(job.disks, job.variables && variables.path, signal);
     if (tag === null) throw new Failure('The job does not say which snapshot it is for.');
 
-    const disks = job.disks.map((disk) => this.diskOf(disk));
-    const store = live ? new LiveDisks(disks, live) : stoppedDisks(disks);
+    const disks = job.disks.map((disk) => this.disks.diskOf(disk));
+    const store = snapshotStoreOf(disks, live, signal);
     if (kind === 'snapshot') await variables.snapshot(tag, () => takeSnapshot(store, tag, signal));
     else if (kind === 'revert') await variables.revert(tag, () => revert(disks, tag, job.job, signal));
     else await deleteSnapshot(store, tag).then(() => variables.forget(tag));
@@ -229,7 +187,7 @@ export class Storage {
 
   /** A host that died may still hold the lock on a shared disk. The job's deadline bounds the wait. */
   private async outwaitOtherHosts(job: JobOrder, signal: AbortSignal): Promise<void> {
-    const shared = job.disks.map((disk) => this.diskOf(disk)).filter(({ isShared }) => isShared);
+    const shared = job.disks.map((disk) => this.disks.diskOf(disk)).filter(({ isShared }) => isShared);
     if (shared.length === 0) return;
     let doing = 'working on a disk';
     const waiting = this.awaitUnlocked(job, signal, () => (doing = 'waiting for the lock on its disk'));
@@ -249,11 +207,13 @@ export class Storage {
     const via = { ...this.options, folder: this.images.folder, signal };
     const digests: string[] = [];
     for (const spec of specs) {
-      const disk = this.diskOf(spec);
+      const disk = this.disks.diskOf(spec);
       // A disk catches up with a larger size, or with a revert to a smaller one, only when it is next used.
       await disk.grow(bytesOf(spec));
       const image = await this.images.fetch(spec, signal);
-      digests.push(await capture(disk.location, (pass) => [disk.asArgument(image, pass)], via));
+      digests.push(
+        await capture(disk.location, async (pass) => imgArgumentsOf(await disk.open('source', image, pass)), via),
+      );
     }
     if (variables) digests.push(await capture(variables, (pass) => ['-f', 'raw', pass(variables, 'write')], via));
     return digests;

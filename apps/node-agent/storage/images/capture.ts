@@ -15,14 +15,22 @@ export type UploadBlob = (bytes: Readable, signal: AbortSignal) => Promise<strin
 type Via = Readonly<{ folder: string; jail: Jail; uploadBlob: UploadBlob; signal: AbortSignal }>;
 
 /** Flattens what qemu-img opens with `source` into one qcow2 file, without its snapshots, and uploads that. */
-export async function capture(location: string, source: (pass: PassFile) => string[], via: Via): Promise<string> {
+export async function capture(
+  location: string,
+  source: (pass: PassFile) => string[] | Promise<string[]>,
+  via: Via,
+): Promise<string> {
   const { folder, jail, uploadBlob, signal } = via;
   // A folder of its own, so that a qemu-img that is being killed cannot make the file after it has been cleared away.
   const temp = tempPathOf(join(folder, 'capture'));
   const flat = join(temp, 'flat.qcow2');
   await mkdir(temp, { recursive: true, mode: 0o700 });
   try {
-    await qemuImg(jail, (pass) => ['convert', '-q', '-O', 'qcow2', ...source(pass), pass(flat, 'create')], signal);
+    await qemuImg(
+      jail,
+      async (pass) => ['convert', '-q', '-O', 'qcow2', ...(await source(pass)), pass(flat, 'create')],
+      signal,
+    );
     const { size: totalBytes } = await stat(flat);
     const bytes = createReadStream(flat, { highWaterMark: 1 << 20 });
     // The upload hears of errors by reading. One that comes after it has given up must not end the agent.

@@ -3,7 +3,7 @@
 import { MIB } from '#libs/disk-image';
 import { Failure, messageOf } from '#libs/runtime';
 import type { Disk } from '../pools';
-import { type SnapshotStore, stoppedDisks } from './snapshot-store';
+import { type SnapshotStore, snapshotStoreOf } from './snapshot-store';
 
 /** With less, a guest that went on would be paused again at once, and a snapshot might not fit. */
 export const WORKING_ROOM_MIB = 32;
@@ -64,7 +64,7 @@ export const wayBackOf = (job: string): string => `before.${job}`;
 
 /** The disks are reverted one by one, so their present state is kept as a snapshot until the last is done. */
 export async function revert(disks: readonly Disk[], tag: string, job: string, signal: AbortSignal): Promise<void> {
-  const store = stoppedDisks(disks);
+  const store = snapshotStoreOf(disks);
   const wayBack = wayBackOf(job);
   const goForward = async (): Promise<void> => {
     signal.throwIfAborted();

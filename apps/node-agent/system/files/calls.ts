@@ -64,6 +64,8 @@ export const FILE_CALLS = {
   realPath: (path: string) => fs.realpath(path),
   remove: (path: string) => fs.rm(path, { force: true }),
   rename: (path: string, to: string) => fs.rename(path, to),
+  space: (path: string) =>
+    fs.statfs(path).then(({ blocks, bavail, bsize }) => ({ totalBytes: blocks * bsize, freeBytes: bavail * bsize })),
   truncate: (path: string) => fs.truncate(path),
 };
 

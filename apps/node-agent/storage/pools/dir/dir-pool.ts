@@ -6,7 +6,7 @@ import { abandonShared, declareShared, files } from '../../../system/files';
 import type { Jail } from '../../../system/jail';
 import { layoutOf } from '../../qemu-img';
 import { openFolder } from '../../temp-files';
-import type { Disk, Pool } from '../pool';
+import type { Disk, DiskAddress, Pool, Space } from '../pool';
 import { SpaceGauge } from './free-space';
 import { Qcow2Disk } from './qcow2-disk';
 
@@ -30,11 +30,13 @@ async function mountFaultOf(dir: string, expected: string | undefined): Promise<
  * shared disk from host to host and is purged with it.
  */
 export class DirPool implements Pool {
+  readonly kind = 'dir';
+
   private constructor(
     private readonly dir: string,
     private readonly isShared: boolean,
     private readonly jail: Jail,
-    private readonly space: SpaceGauge,
+    private readonly gauge: SpaceGauge,
     private readonly findMountFault: () => Promise<string | undefined>,
   ) {}
 
@@ -52,7 +54,7 @@ export class DirPool implements Pool {
   }
 
   get fault(): string | undefined {
-    return this.isShared && this.space.fault ? `its shared folder ${this.dir} ${this.space.fault}` : undefined;
+    return this.isShared && this.gauge.fault ? `its shared folder ${this.dir} ${this.gauge.fault}` : undefined;
   }
 
   async refresh(): Promise<void> {
@@ -61,7 +63,7 @@ export class DirPool implements Pool {
     if (this.isShared) for (const folder of [this.dir, disksIn(this.dir)]) await files.refresh(folder);
   }
 
-  disk(id: string): Disk {
+  disk({ id }: DiskAddress): Disk {
     return new Qcow2Disk(this.fileOf(id, 'qcow2'), this.isShared, this.jail);
   }
 
@@ -70,8 +72,13 @@ export class DirPool implements Pool {
     return join(disksIn(this.dir), `${id}.${extension}`);
   }
 
-  freeMiB(): Promise<number> {
-    return this.space.freeMiB();
+  async list(): Promise<DiskAddress[]> {
+    const names = await orIfAbsent([], files.list(disksIn(this.dir)));
+    return names.filter((name) => name.endsWith('.qcow2')).map((name) => ({ id: basename(name, '.qcow2') }));
+  }
+
+  space(): Promise<Space> {
+    return this.gauge.space();
   }
 
   /** A shared disk keeps none, as it may next run on any host. */
@@ -86,6 +93,6 @@ export class DirPool implements Pool {
   }
 
   async close(): Promise<void> {
-    if (this.isShared && (await this.space.hangs())) abandonShared();
+    if (this.isShared && (await this.gauge.hangs())) abandonShared();
   }
 }

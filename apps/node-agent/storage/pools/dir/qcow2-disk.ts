@@ -7,14 +7,25 @@ import { fileNodeOf } from '../../disk-arguments';
 import { DiskInUse } from '../../locks';
 import { backingAt, diskArgument, imageInfoSchema, qemuImg, virtualBytesOf } from '../../qemu-img';
 import { exists, makeOnce } from '../../temp-files';
-import type { Disk } from '../pool';
-import { freeBytesIn } from './free-space';
+import { type LiveGuest, nodeAbove, nodeNamesIn, requireNode } from '../../live-guest';
+import type { Opening, Pass } from '../../opening';
+import type { Disk, DiskFacts, Draft, Snapshot } from '../pool';
+import { spaceIn } from './free-space';
 
 const LOCK_TRIES = 20;
 const LOCK_RETRY_MS = 100;
 
+const needsLayers = (): Promise<never> => Promise.reject(new Failure('This host cannot clone or move disks.'));
+
 /** An overlay on its image, with its snapshots inside it. */
 export class Qcow2Disk implements Disk {
+  readonly draft: Draft = { create: needsLayers, open: needsLayers, publish: needsLayers, discard: needsLayers };
+  readonly cloneFrom = needsLayers;
+  readonly prepareToCopy = needsLayers;
+  readonly bar = (): Promise<void> => Promise.resolve();
+  readonly clients = (): Promise<string[]> => Promise.resolve([]);
+  readonly lockedFiles = (): Promise<string[]> => Promise.resolve([this.location]);
+
   constructor(
     readonly location: string,
     readonly isShared: boolean,
@@ -48,28 +59,46 @@ export class Qcow2Disk implements Disk {
   }
 
   freeBytes(): Promise<number> {
-    return freeBytesIn(dirname(this.location));
+    return spaceIn(dirname(this.location)).then(({ freeBytes }) => freeBytes);
   }
 
-  blockdev(node: string, image: string | null, pass: PassFile): object {
+  async open(node: string, image: string | null, pass: Pass): Promise<Opening> {
     const file = {
       driver: 'file',
       'node-name': fileNodeOf(node, this.location),
-      filename: pass(this.location, 'write'),
+      filename: await pass(this.location, 'write'),
       discard: 'unmap',
       // The host's cache would accept a write that the server refuses later, when it can no longer be tried again.
       cache: { direct: this.isShared },
     };
-    const backing = backingAt(image && pass(image, 'read'));
-    return { driver: 'qcow2', 'node-name': node, discard: 'unmap', file, backing };
+    const backing = backingAt(image && (await pass(image, 'read')));
+    return { objects: [], blockdev: { driver: 'qcow2', 'node-name': node, discard: 'unmap', file, backing } };
   }
 
   asArgument(image: string | null, pass: PassFile): string {
     return diskArgument(pass(this.location, 'write'), image && pass(image, 'read'));
   }
 
-  async hasSnapshot(tag: string): Promise<boolean> {
-    return (await this.snapshotId(tag)) !== undefined;
+  async describe(): Promise<DiskFacts | undefined> {
+    if (!(await this.exists())) return undefined;
+    return { bytes: await virtualBytesOf(this.location), digest: null, inUse: await this.isInUse() };
+  }
+
+  async renameFrom(id: string): Promise<void> {
+    await orIfAbsent(undefined, files.rename(join(dirname(this.location), `${id}.qcow2`), this.location));
+  }
+
+  async nodeIn(guest: LiveGuest): Promise<string | undefined> {
+    return nodeAbove(await nodeNamesIn(guest), this.location);
+  }
+
+  async snapshots(): Promise<Snapshot[]> {
+    const info: unknown = JSON.parse(await this.run(['info', '-U', '--output=json']));
+    return imageInfoSchema.parse(info).snapshots.map(({ name }) => ({ tag: name, bytes: 0 }));
+  }
+
+  async stageSnapshot(tag: string, guest: LiveGuest): Promise<object[]> {
+    return [{ type: 'blockdev-snapshot-internal-sync', data: { device: await requireNode(this, guest), name: tag } }];
   }
 
   async takeSnapshot(tag: string): Promise<void> {
@@ -83,8 +112,10 @@ export class Qcow2Disk implements Disk {
     await this.run(['snapshot', '-a', id]);
   }
 
-  async deleteSnapshot(tag: string): Promise<void> {
-    await this.run(['snapshot', '-d', tag]);
+  async deleteSnapshot(tag: string, guest?: LiveGuest): Promise<void> {
+    if (guest)
+      await guest.qmp('blockdev-snapshot-delete-internal-sync', { device: await requireNode(this, guest), name: tag });
+    else await this.run(['snapshot', '-d', tag]);
   }
 
   private async snapshotId(tag: string): Promise<string | undefined> {

@@ -1,0 +1,23 @@
+// How a disk is described to QEMU and to qemu-img.
+import type { PassFile } from '../system/jail';
+
+/** Says under which name a program is to open a file, whether it is yet to start or is running. */
+export type Pass = (...file: Parameters<PassFile>) => string | Promise<string>;
+
+export type Opening = Readonly<{
+  /** For `-object` or `object-add`, ahead of the disk. A secret is one. */
+  objects: readonly Readonly<{ 'qom-type': string; id: string } & Record<string, unknown>>[];
+  /** For `-blockdev` or `blockdev-add`. */
+  blockdev: Readonly<{ driver: string } & Record<string, unknown>>;
+}>;
+
+export const qemuArgumentsOf = ({ objects, blockdev }: Opening): string[] => [
+  ...objects.flatMap((object) => ['-object', JSON.stringify(object)]),
+  ...['-blockdev', JSON.stringify(blockdev)],
+];
+
+/** The last of them stands for a file's name. */
+export const imgArgumentsOf = ({ objects, blockdev }: Opening): string[] => [
+  ...objects.flatMap((object) => ['--object', JSON.stringify(object)]),
+  `json:${JSON.stringify(blockdev)}`,
+];
