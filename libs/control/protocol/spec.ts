@@ -92,6 +92,8 @@ export const runSpecSchema = z.object({
       copyDisks: z.boolean(),
       /** The disks have layers below their tops, which are fetched from here before QEMU starts. */
       source: sourceSchema.optional(),
+      /** The saved memory of its snapshots, which is fetched too. */
+      files: z.array(z.object({ from: memoryFileSchema, to: memoryFileSchema })).optional(),
       /** The source is known to listen elsewhere, so every forward has to open before the guest comes. */
       portsAreFree: z.boolean().optional(),
     })

@@ -1,5 +1,5 @@
 import type { Run, RunSpec, Seen, SlotTerms } from '#libs/control';
-import { HOST_SHUTTING_DOWN, type Storage } from '#libs/domain';
+import { HOST_SHUTTING_DOWN } from '#libs/domain';
 import type { Clock } from '../world/clock';
 import type { Program } from '../world/program';
 import type { Random } from '../world/random';
@@ -86,7 +86,7 @@ export class Machine {
     };
   }
 
-  filesIn(storage: Storage): Set<string> {
+  filesIn(storage: string): Set<string> {
     return storage === 'local' ? this.localFiles : this.world.storage.files;
   }
 
