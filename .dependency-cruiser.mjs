@@ -67,7 +67,7 @@ const rules = [
   {
     name: 'impure-import',
     from: { path: within(pureLibraries.map((name) => `libs/${name}`)) },
-    to: { pathNot: [own, '^(node:)?(assert(/strict)?|crypto)$', 'node_modules/(zod|mnemonist)/'] },
+    to: { pathNot: [own, '^(node:)?(assert(/strict)?|crypto)$', 'node_modules/(zod|mnemonist|croner)/'] },
   },
   ...domainLayers.map((layer, index) => ({
     name: 'domain-imports-upward',

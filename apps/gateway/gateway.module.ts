@@ -39,10 +39,13 @@ import { UsageModule } from './usage/usage.module';
     HttpModule,
     ImagesModule,
     InstancesModule,
+    JobsModule,
     MetricsModule,
     NetworksModule,
     ServicesModule,
+    TrashModule,
     UsageModule,
+    VolumesModule,
   ],
 })
 export class GatewayModule {

@@ -8,6 +8,8 @@ export const SUBJECTS = {
   liveness: 'drover.liveness',
   /** Each scheduler's and orchestrator's word that it is there. */
   presence: 'drover.presence',
+  /** How far each gateway is with its jobs. */
+  gatewayWork: 'drover.gateway-work',
   /** Each monitor's messages to itself. */
   echo: 'drover.echo',
 } as const;

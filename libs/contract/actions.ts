@@ -29,7 +29,7 @@ export const instanceActions = {
   },
   resume: { summary: 'Continue a suspended guest from its saved memory', command: 'ResumeInstance', awaits: 'running' },
   migrate: {
-    summary: 'Move a running guest to another host',
+    summary: 'Move an instance to another host, live if it is running',
     command: 'MigrateInstance',
     body: 'MigrateRequest',
     awaits: 'running',

@@ -15,4 +15,5 @@ export * from './time/iso-time';
 export * from './time/parse';
 export * from './time/zone';
 export * from './usage/limits';
+export * from './volumes/states';
 export type { ReasonData } from '#libs/domain';

@@ -17,6 +17,9 @@ import { usageRoutes } from './usage/routes';
 export const routes = {
   ...instanceRoutes,
   ...diskRoutes,
+  ...volumeRoutes,
+  ...trashRoutes,
+  ...jobRoutes,
   ...groupRoutes,
   ...serviceRoutes,
   ...networkRoutes,

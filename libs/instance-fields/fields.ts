@@ -3,20 +3,21 @@ import type { Labels } from '#libs/placement';
 import type { Field } from './traits';
 
 export const DRIVERS = ['qemu', 'sim'] as const;
-export const STORAGES = ['local', 'shared'] as const;
+
 export const PROTOCOLS = ['tcp', 'udp'] as const;
 export const FIRMWARES = ['bios', 'uefi'] as const;
 
 export type Firmware = (typeof FIRMWARES)[number];
-export type Storage = (typeof STORAGES)[number];
+/** The name of a pool. */
+export type Storage = string;
 
 /** A `hostPort` of null lets the host pick a free one for each run. */
 export type Forward = Readonly<{ guestPort: number; hostPort: number | null; protocol: (typeof PROTOCOLS)[number] }>;
 
 export type Hints = Readonly<Record<string, string | number | boolean>>;
 
-/** One that was imported starts as an overlay on the blob `digest`; any other starts blank. */
-export type ExtraDisk = Readonly<{ name: string; sizeMiB: number; digest?: string }>;
+/** One that has an `image`, or was imported, starts as an overlay on the blob `digest`. Any other starts blank. */
+export type ExtraDisk = Readonly<{ name: string; sizeMiB: number; image?: string; digest?: string }>;
 
 export type Nic = Readonly<{ network: string; mac: string; address: string | null }>;
 
@@ -47,6 +48,10 @@ export type InstanceSpec = Readonly<{
   protected: boolean;
   anyCpu: boolean;
   manual: boolean;
+  /** In cron's notation, read in `snapshotZone`. */
+  snapshotSchedule: string | null;
+  snapshotZone: string;
+  snapshotKeep: number;
   role: string;
   host: string | null;
   hostLabels: Labels;
@@ -80,7 +85,7 @@ export const FIELDS = {
     help: 'Size of the root disk, such as 20G. Once made, it only grows',
   },
   disks: { ...HARDWARE, sentIn: 'custom', kind: 'custom', default: [] },
-  storage: { ...ORIGIN, kind: STORAGES, default: 'local', defaultHelp: 'local; shared with --ha', help: 'Storage' },
+  storage: { ...ORIGIN, kind: 'text', default: 'local', defaultHelp: 'local; shared with --ha', help: 'The pool for its disks' },
   firmware: { ...HARDWARE, kind: FIRMWARES, default: 'bios', defaultHelp: "its image's", help: 'Firmware' },
   variablesDigest: { changes: 'never', sentIn: 'custom', kind: 'custom', default: null },
   cpu: {
@@ -98,7 +103,10 @@ export const FIELDS = {
   ha: { ...POLICY, sentIn: 'custom', kind: 'flag', default: false, help: 'Restart it elsewhere if its host dies' },
   autostart: { ...POLICY, kind: 'flag', default: true, help: "Start it again after a crash or its host's reboot" },
   retryBroken: { ...POLICY, kind: 'flag', default: true, help: 'Try a failover again when room appears' },
-  protected: { ...POLICY, perMember: true, kind: 'flag', default: false, help: 'Refuse to destroy it' },
+  protected: { ...POLICY, perMember: true, kind: 'flag', default: false, help: 'Refuse to destroy or revert it' },
+  snapshotSchedule: { ...POLICY, kind: 'text', default: null, help: "When to take snapshots, such as '0 3 * * *'" },
+  snapshotZone: { ...POLICY, kind: 'text', default: 'UTC', help: 'The time zone of that schedule' },
+  snapshotKeep: { ...POLICY, kind: 'count', default: 7, help: 'How many scheduled snapshots to keep' },
   anyCpu: { ...POLICY, kind: 'flag', default: false, help: 'Let a failover leave the CPU pool' },
   manual: { ...PLACEMENT, kind: 'flag', default: false, help: 'Never ask the guest for its addresses and status' },
   role: { ...PLACEMENT, kind: 'text', default: 'vm', help: 'Run only on hosts that take this role' },

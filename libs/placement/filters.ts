@@ -68,11 +68,19 @@ const processor: Filter<Needs> = ({ hardware: offer }, { processor: needed }) =>
     ? null
     : { code: 'other-processor', needed, actual: offer.processor };
 
-/** Disks are thin, so this asks that the new ones could be filled today, and reserves nothing. */
-const diskSpace: Filter<Demand> = ({ diskFreeMiB }, { newDisks: { storage, sizeMiB } }) => {
-  const freeMiB = diskFreeMiB[storage];
-  return freeMiB === null || freeMiB >= sizeMiB ? null : { code: 'disk-short', storage, neededMiB: sizeMiB, freeMiB };
-};
+/** Whether the host has the pools, with that much room in each. */
+export function findDiskMisfit({ diskFreeMiB, poolFaults }: Room, disks: Demand['disks']): Misfit | null {
+  for (const { storage, sizeMiB: neededMiB } of disks) {
+    if (!Object.hasOwn(diskFreeMiB, storage))
+      return { code: 'pool-missing', storage, fault: (Object.hasOwn(poolFaults, storage) && poolFaults[storage]) || null };
+    const freeMiB = diskFreeMiB[storage] ?? null;
+    if (freeMiB !== null && neededMiB > 0 && freeMiB < neededMiB)
+      return { code: 'disk-short', storage, neededMiB, freeMiB: Math.max(0, freeMiB) };
+  }
+  return null;
+}
+
+const diskSpace: Filter<Demand> = (room, demand) => findDiskMisfit(room, demand.disks);
 
 const pin: Filter<Demand> = ({ name }, { pinnedTo }) =>
   pinnedTo === null || pinnedTo === name ? null : { code: 'pinned-elsewhere', host: pinnedTo };

@@ -1,4 +1,4 @@
-import type { HostState, Storage } from './room';
+import type { HostState } from './room';
 
 type Text<Key extends string> = Record<Key, string>;
 type Count<Key extends string> = Record<Key, number>;
@@ -24,7 +24,9 @@ export const MISFIT_WORDS = {
   'machine-missing': (v: Text<'machine'>) => `its QEMU lacks the machine type ${v.machine}`,
   'other-processor': (v: Text<'actual' | 'needed'>) =>
     `its processor is ${v.actual}, and the guest has the cpu "host" of ${v.needed}`,
-  'disk-short': (v: { storage: Storage } & Count<'neededMiB' | 'freeMiB'>) =>
+  'pool-missing': (v: Text<'storage'> & { fault: string | null }) =>
+    v.fault === null ? `lacks the pool ${v.storage}` : `cannot use the pool ${v.storage} (${v.fault})`,
+  'disk-short': (v: Text<'storage'> & Count<'neededMiB' | 'freeMiB'>) =>
     `too little ${v.storage} disk space (needs ${v.neededMiB} MiB, has ${v.freeMiB} MiB free)`,
   'pinned-elsewhere': (v: Text<'host'>) => `the instance is pinned to ${v.host}`,
   'disks-elsewhere': (v: Text<'host'>) => `the instance's local disks are on ${v.host}`,

@@ -4,7 +4,7 @@ export type HostState = (typeof HOST_STATES)[number];
 export const STRATEGIES = ['spread', 'pack'] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 
-export type Storage = 'local' | 'shared';
+
 
 export type Labels = Readonly<Record<string, string>>;
 
@@ -44,8 +44,10 @@ export type Room = Readonly<{
   accelerator: string | null;
   /** Null if its agent builds only hardware of version 1. */
   hardware: HardwareOffer | null;
-  /** Null where the host does not say. */
-  diskFreeMiB: Readonly<Record<Storage, number | null>>;
+  /** What each of its pools can still promise, or null where the host does not say. */
+  diskFreeMiB: Readonly<Record<string, number | null>>;
+  /** Why it cannot use a pool that it should have. */
+  poolFaults: Readonly<Record<string, string>>;
   /** With overcommit counted in. */
   cores: number;
   memoryMiB: number;
@@ -80,8 +82,8 @@ export type Demand = Readonly<{
   needs: Needs;
   cores: number;
   memoryMiB: number;
-  /** The disks that have yet to be made. */
-  newDisks: Readonly<{ storage: Storage; sizeMiB: number }>;
+  /** Each pool that it has disks in, and what it needs there beyond what is reserved for it already. */
+  disks: readonly Readonly<{ storage: string; sizeMiB: number }>[];
   apartKey: string | null;
   /** The host ports that its forwards ask for. */
   ports: readonly string[];
@@ -92,8 +94,18 @@ export type Demand = Readonly<{
   disksOn: string | null;
 }>;
 
-export const occupy = (room: Room, { cores, memoryMiB, apartKey, ports }: Demand): Room => ({
+function spaceAfter(space: Room['diskFreeMiB'], disks: Demand['disks']): Room['diskFreeMiB'] {
+  let left = space;
+  for (const { storage, sizeMiB } of disks) {
+    const freeMiB = sizeMiB > 0 ? left[storage] : null;
+    if (typeof freeMiB === 'number') left = { ...left, [storage]: freeMiB - sizeMiB };
+  }
+  return left;
+}
+
+export const occupy = (room: Room, { cores, memoryMiB, apartKey, ports, disks }: Demand): Room => ({
   ...room,
+  diskFreeMiB: spaceAfter(room.diskFreeMiB, disks),
   freeCores: room.freeCores - cores,
   freeMiB: room.freeMiB - memoryMiB,
   runs: room.runs + 1,

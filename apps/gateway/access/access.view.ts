@@ -2,10 +2,10 @@ import { type CallerView, isoTime, type ProjectView, type TokenView, type UserVi
 import type { Cluster, Project, Token, User } from '#libs/domain';
 
 export function projectView(
-  { instances }: Cluster,
+  cluster: Cluster,
   { id, name, quota, constraints, maxPriority, createdAt }: Project,
 ): ProjectView {
-  return { id, name, quota, used: instances.usedBy(name), constraints, maxPriority, createdAt: isoTime(createdAt) };
+  return { id, name, quota, used: usedBy(cluster, name), constraints, maxPriority, createdAt: isoTime(createdAt) };
 }
 
 export function userView({ id, name, description, disabled, createdAt }: User): UserView {

@@ -19,6 +19,7 @@ const mayFreeBlobs = (change: Change): boolean =>
   (change.kind === 'cluster' && change.before?.recovering !== false) ||
   change.kind === 'image' ||
   change.kind === 'charm' ||
+  (change.kind === 'volume' && change.after.removed && change.after.digest !== null) ||
   (change.kind === 'unit' && change.after.removed) ||
   (change.kind === 'instance' && change.after.state === 'destroyed' && digestsOf(change.after.spec).length > 0);
 

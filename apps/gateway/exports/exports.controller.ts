@@ -12,12 +12,23 @@ import { entryOf } from './manifest';
 import { packExport } from './pack';
 import { unpackExport } from './unpack';
 
+const LEAST = { instances: 1, cores: 1, memoryMiB: 1, diskMiB: 1 };
+
+function importing(project: string, name: string | undefined, { manifest, contents }: Unpacked): Command<'ImportInstance'> {
+  const blobs = Object.fromEntries(
+    manifest.disks.map((disk) => [disk.name, { digest: disk.digest, virtualMiB: contents.get(entryOf(disk))?.virtualMiB ?? 0 }]),
+  );
+  const request = { ...manifest.request, name: name ?? manifest.request.name };
+  return { type: 'ImportInstance', project, request, blobs, variablesDigest: manifest.variables?.digest, origin: manifest.origin };
+}
+
 @Controller()
 export class ExportsController {
   constructor(
     private readonly blobs: Blobs,
     private readonly captures: Captures,
     private readonly commands: Commands,
+    private readonly jobs: GatewayJobs,
     private readonly reader: ClusterReader,
     private readonly views: Views,
   ) {}
@@ -33,7 +44,7 @@ export class ExportsController {
         const disposition = `attachment; filename="${capture.instance.spec.name}.tar"`;
         resolve(new StreamableFile(archive, { type: 'application/x-tar', disposition }));
         return packExport(capture, archive);
-      });
+      }, signal);
       sent.catch(reject);
     });
   }
@@ -41,25 +52,21 @@ export class ExportsController {
   @Serve(routes.importInstance)
   import(@In() input: Input<typeof routes.importInstance>): Promise<InstanceView> {
     const project = this.reader.project(input.query);
-    const signal = hangUpSignal(input);
-    return this.blobs.withLease('import', async (lease) => {
-      const { manifest, contents } = await unpackExport(lease, bodyChunks(input.body), signal);
-      const request = { ...manifest.request, name: input.query.name ?? manifest.request.name };
-      const blobs = Object.fromEntries(
-        manifest.disks.map((disk) => [
-          disk.name,
-          { digest: disk.digest, virtualMiB: contents.get(entryOf(disk))?.virtualMiB ?? 0 },
-        ]),
-      );
-      const { entity } = await this.commands.send('instance', input, {
-        type: 'ImportInstance',
-        project,
-        request,
-        blobs,
-        variablesDigest: manifest.variables?.digest,
-        origin: manifest.origin,
-      });
-      return this.views.changedInstance(entity);
-    });
+    const { name } = input.query;
+    // A retry would find its own first try in its way. The rest of the request is known only at the archive's end.
+    if (input.request.headers[HEADERS.idempotencyKey] === undefined) {
+      const { cluster } = this.reader;
+      orThrow(checkNames(cluster, project, name === undefined ? [] : [name]) ?? new QuotaBudget(cluster, project).take(LEAST) ?? {});
+    }
+    const subject = { kind: 'instance', name: name ?? 'an export' } as const;
+    return this.jobs.run(input, { project, kind: 'import', subject }, (doing) =>
+      this.blobs.withLease('import', async (lease) => {
+        const totalBytes = Number(input.request.headers['content-length'] ?? 0) || null;
+        const chunks = counted(bodyChunks(input.body), doing, 'taking in an export', totalBytes);
+        const command = importing(project, name, await unpackExport(lease, chunks, hangUpSignal(input)));
+        const { entity } = await this.commands.send('instance', input, { ...command, endsJob: doing.job.id });
+        return this.views.changedInstance(entity);
+      }),
+    );
   }
 }

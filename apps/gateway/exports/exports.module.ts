@@ -3,5 +3,5 @@ import { BlobsModule } from '../blobs/blobs.module';
 import { ImagesModule } from '../images/images.module';
 import { ExportsController } from './exports.controller';
 
-@Module({ imports: [BlobsModule, ImagesModule], controllers: [ExportsController] })
+@Module({ imports: [BlobsModule, ImagesModule, JobsModule], controllers: [ExportsController] })
 export class ExportsModule {}

@@ -31,30 +31,32 @@ export class Captures {
   constructor(
     private readonly blobs: Blobs,
     private readonly commands: Commands,
-    private readonly jobs: DiskJobs,
+    private readonly jobs: JobWaits,
     private readonly platform: Platform,
     private readonly reader: ClusterReader,
   ) {}
 
-  /** The disks are there until `use` ends. */
+  /** The disks are there until `use` ends. With no `hangUp`, it goes on when its caller has gone. */
   async with<T>(
     exchange: Exchange,
     order: InstanceRef & Readonly<{ rootOnly: boolean }>,
     use: (capture: Capture) => Promise<T>,
+    hangUp = new AbortController().signal,
   ): Promise<T> {
     const { id } = await this.reader.instance({ ref: order.instance, query: order });
     return this.blobs.withLease(id, async (lease) => {
       // It takes no idempotency key: a retry needs the blobs, and those of the first try may be gone.
       const command = { ...order, type: 'CaptureDisks', instance: id } as const;
       const actor = exchange.request.caller.name;
-      const { entity } = await this.commands.submit('instance', exchange, { command, actor });
-      const reported = (await this.jobs.outcome(entity, exchange)).lastJob?.digests ?? [];
+      const { entity, job = '' } = await this.commands.submit('instance', exchange, { command, actor });
+      const names = disksOf(this.reader.cluster, entity).map(({ shortName }) => shortName).slice(0, order.rootOnly ? 1 : undefined);
+      const reported = (await this.jobs.outcome(job, exchange, hangUp)).digests;
       // A host may name any digest, and only what it uploaded for this capture is the caller's.
       const uploaded = await lease.pinned();
       const digests = reported.map((digest) => (uploaded.includes(digest) ? digest : undefined));
       const disks: CapturedDisk[] = [];
       try {
-        const names = entity.job?.disks ?? [];
+        
         const hasVariables = entity.spec.firmware === 'uefi' && digests.length > names.length;
         for (const [index, name] of (hasVariables ? [...names, 'UEFI variables'] : names).entries()) {
           disks.push(await this.open(name, digests[index]));

@@ -27,15 +27,19 @@ function originOf({ url, checksum, format, instance }: CreateImageRequest): Orig
   return { url, checksum, format };
 }
 
-async function fetchImage(
-  lease: Lease,
-  { url, ...expected }: Exclude<Origin, { instance: string }>,
-  signal: AbortSignal,
-): Promise<ImageContent> {
-  const response = await download(url, signal);
+async function fetchImage(lease: Lease, doing: Doing): Promise<ImageContent> {
+  const { job, signal } = doing;
+  const response = await download(job.secrets.url ?? '', signal);
   const announcedBytes = Number(response.headers['content-length'] ?? 0);
-  const arrival = { chunks: chunksOf(response, 'url'), field: 'url', maxBytes: MAX_IMAGE_BYTES, announcedBytes };
+  const chunks = counted(chunksOf(response, 'url'), doing, 'fetching an image', announcedBytes || null);
+  const expected = { checksum: job.work.image?.checksum, format: IMAGE_FORMATS.find((each) => each === job.work.image?.format) };
+  const arrival = { chunks, field: 'url', maxBytes: MAX_IMAGE_BYTES, announcedBytes };
   return storeImage(lease, { ...arrival, ...expected, mayBePacked: true, signal }).finally(() => response.destroy());
+}
+
+function storing({ id, project, subject, work: { image } }: Job, content: ImageContent): Command<'StoreImage'> {
+  const { description, firmware } = image ?? {};
+  return { type: 'StoreImage', project, name: subject.name, content, description, firmware, replace: false, endsJob: id };
 }
 
 /** Makes an image whose bytes the gateway has to get. That is slow, so what would be refused or repeated is seen first. */
@@ -45,12 +49,21 @@ export class ImageMaker {
     private readonly blobs: Blobs,
     private readonly captures: Captures,
     private readonly commands: Commands,
+    private readonly jobs: GatewayJobs,
     private readonly platform: Platform,
     private readonly reader: ClusterReader,
-  ) {}
+  ) {
+    jobs.resumeWith('fetch', (doing) =>
+      blobs.withLease('url', async (lease) => {
+        const reply = await platform.bus.submit({ command: storing(doing.job, await fetchImage(lease, doing)), actor: doing.job.user });
+        if (reply.outcome === 'refused') throw problemOf(reply.refusal);
+        if (reply.outcome !== 'done') throw new ApiProblem('unavailable', reply.detail);
+      }),
+    );
+  }
 
   async make(input: Input<typeof routes.createImage>): Promise<Image> {
-    const signal = hangUpSignal(input);
+    
     const { name, description, firmware } = input.body;
     const { name: actor, role } = input.request.caller;
     const origin = originOf(input.body);
@@ -71,12 +84,21 @@ export class ImageMaker {
     }
     if (namesake) throw new ApiProblem('name-taken', `name: there is already an image "${namesake.name}"`, 'name');
 
-    const store = async (content: ImageContent, needs: Partial<BootNeeds> = { firmware }): Promise<Image> => {
+    orThrow(new QuotaBudget(this.reader.cluster, project).takeDisk(1) ?? {});
+    const store = async (content: ImageContent, needs: Partial<BootNeeds>): Promise<Image> => {
       const command = { type: 'StoreImage', project, name, content, description, ...needs, replace: false } as const;
       return (await this.commands.submit('image', input, { command, actor, retry })).entity;
     };
-    if ('url' in origin)
-      return this.blobs.withLease('url', async (lease) => store(await fetchImage(lease, origin, signal)));
+    if ('url' in origin) {
+      const { url, ...expected } = origin;
+      const job = { project, kind: 'fetch', subject: { kind: 'image', name }, url, image: { ...expected, description, firmware } } as const;
+      return this.jobs.run(input, job, (doing) =>
+        this.blobs.withLease('url', async (lease) => {
+          const command = storing(doing.job, await fetchImage(lease, doing));
+          return (await this.commands.submit('image', input, { command, actor, retry })).entity;
+        }),
+      );
+    }
     return this.captures.with(input, { project, ...origin, rootOnly: true }, ({ instance, disks: [root], variables }) =>
       store(root.content, { firmware: firmware ?? instance.spec.firmware, variablesDigest: variables?.content.digest }),
     );

@@ -52,6 +52,9 @@ export class ImagesController {
     const project = this.reader.project(query);
     if (!isName(name)) throw invalid('name', 'must be 1 to 63 letters, digits, "-" and "."');
     const expected = { format: query.format, checksum: query.checksum, maxBytes: MAX_IMAGE_BYTES, mayBePacked: true };
+    // What it comes to once it is converted is not known yet, so this takes it for the least.
+    const least = { digest: '', sizeBytes: 1, virtualMiB: 1, format: 'qcow2' } as const;
+    tryOut(this.reader.cluster, input, { type: 'StoreImage', project, name, content: least, replace: true });
     return this.blobs.withLease('upload', async (lease) => {
       const content = await storeImage(lease, { ...uploadOf(input), field: 'body', ...expected });
       const replace = query.replace === true || 'if-same';

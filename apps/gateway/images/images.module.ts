@@ -6,7 +6,7 @@ import { ImageMaker } from './image-maker';
 import { ImagesController } from './images.controller';
 
 @Module({
-  imports: [BlobsModule, InstancesModule],
+  imports: [BlobsModule, JobsModule],
   controllers: [ImagesController],
   providers: [Captures, ImageMaker],
   exports: [Captures],

@@ -24,12 +24,12 @@ export class BulkController {
   }
 
   @Serve(routes.destroyMany)
-  destroy(@In() input: BulkInput): Promise<InstanceList> {
-    return this.send('DestroyInstances', input);
+  destroy(@In() input: Input<typeof routes.destroyMany>): Promise<InstanceList> {
+    return this.send('DestroyInstances', input, input.query.purge ? { purge: true } : {});
   }
 
-  private async send(type: `${'Start' | 'Stop' | 'Destroy'}Instances`, input: BulkInput): Promise<InstanceList> {
-    const command = Object.assign({ type, project: this.reader.project(input.query) }, input.body);
+  private async send(type: `${'Start' | 'Stop' | 'Destroy'}Instances`, input: BulkInput, options = {}): Promise<InstanceList> {
+    const command = Object.assign({ type, project: this.reader.project(input.query) }, input.body, options);
     const answer = await this.commands.send('instance', input, command);
     return { items: await this.commands.showInstances(input, answer), next: null };
   }

@@ -51,10 +51,11 @@ export class GuestsController {
   @Serve(routes.consoleLog)
   async consoleLog(@In() input: Input<typeof routes.consoleLog>): Promise<string> {
     const instance = await this.reader.instance(input);
-    const host = instance.run?.host ?? instance.home ?? instance.visited.at(-1);
+    const root = rootDiskOf(this.reader.cluster, instance);
+    const host = instance.run?.host ?? root?.host ?? instance.home ?? root?.visited.at(-1);
     input.reply.type('text/plain; charset=utf-8').header('x-content-type-options', 'nosniff');
-    if (host === undefined || !hostNamed(this.reader.cluster, host) || instance.state === 'destroyed') return '';
-    const call: Call = { call: 'console-log', disk: rootDiskOf(instance) };
+    if (!root || host === undefined || !hostNamed(this.reader.cluster, host) || instance.state === 'destroyed') return '';
+    const call: Call = { call: 'console-log', disk: root.disk };
     return fromBase64((await this.ask(host, call, answerSchemas.consoleLog)).output);
   }
 

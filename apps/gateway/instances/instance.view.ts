@@ -5,7 +5,7 @@ import { copierOf } from '#libs/instance-fields';
 /** What the instance's own record does not hold. */
 export type Live = Readonly<{ reason: Reason | null; stale: boolean; percent: number | null }> &
   Pick<InstanceView, 'group' | 'member'> &
-  Partial<Pick<InstanceView, 'progress' | 'projectId'>>;
+  Partial<Pick<InstanceView, 'progress' | 'projectId' | 'diskHost'>>;
 
 const pollView = ({ status, error, lastGoodAt }: Poll): PollView => ({
   status,
@@ -21,7 +21,7 @@ const asRequested = copierOf(AS_REQUESTED);
 
 export function instanceView(
   instance: Instance,
-  { reason, stale, percent, progress = null, group, member, projectId }: Live,
+  { reason, stale, percent, progress = null, group, member, projectId, diskHost }: Live,
 ): InstanceView {
   const { spec, run, migration } = instance;
   const forwards = run?.forwards.length ? run.forwards : spec.forwards.map((each) => ({ ...each, hostAddress: null }));
@@ -49,7 +49,7 @@ export function instanceView(
     image: spec.image,
     imageDigest: spec.imageDigest,
     storage: spec.storage,
-    diskHost: spec.storage === 'local' && instance.state !== 'destroyed' ? instance.home : null,
+    diskHost: instance.state === 'destroyed' ? null : (diskHost ?? (spec.storage === LOCAL_POOL ? instance.home : null)),
     pinnedHost: spec.host,
     forwards,
     diskMiB: spec.diskMiB,
@@ -58,6 +58,7 @@ export function instanceView(
     migration: migration && { to: migration.target.host, phase: migration.phase, percent },
     progress,
     job: instance.job?.kind ?? null,
+    jobId: instance.job?.id ?? null,
     poll: run?.poll ? pollView(run.poll) : null,
     firmware: spec.firmware,
     cpu: spec.cpu ?? instance.defaultCpu,

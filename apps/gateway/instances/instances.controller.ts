@@ -35,6 +35,7 @@ import { inventoryView } from './inventory.view';
 export class InstancesController {
   constructor(
     private readonly commands: Commands,
+    private readonly jobs: JobWaits,
     private readonly reader: ClusterReader,
     private readonly timeline: Timeline,
     private readonly views: Views,
@@ -92,7 +93,19 @@ export class InstancesController {
 
   @Serve(routes.destroyInstance)
   destroy(@In() input: Input<typeof routes.destroyInstance>): Promise<InstanceView> {
-    return this.send(input, { type: 'DestroyInstance', ...this.reader.instanceRef(input) });
+    const purging = input.query.purge ? { purge: true } : {};
+    return this.send(input, { type: 'DestroyInstance', ...this.reader.instanceRef(input), ...purging });
+  }
+
+  @Serve(routes.renameInstance)
+  rename(@In() input: Input<typeof routes.renameInstance>): Promise<InstanceView> {
+    return this.send(input, { type: 'RenameInstance', ...this.reader.instanceRef(input), name: input.body.name });
+  }
+
+  @Serve(routes.cloneInstance)
+  clone(@In() input: Input<typeof routes.cloneInstance>): Promise<InstanceView> {
+    const { name, snapshot } = input.body;
+    return this.send(input, { type: 'CloneInstance', ...this.reader.instanceRef(input), name, snapshot });
   }
 
   @ServeActions(instanceActions, instanceActionRoute)
@@ -124,7 +137,10 @@ export class InstancesController {
 
   private async send(exchange: Exchange, command: Command & InstanceRef): Promise<InstanceView> {
     try {
-      return await this.commands.showInstance(exchange, await this.commands.send('instance', exchange, command));
+      const answer = await this.commands.send('instance', exchange, command);
+      // A move may take hours, so its answer names the job. Any other is waited for.
+      const outcome = command.type === 'MigrateInstance' ? answer : await this.jobs.after('instance', answer, exchange);
+      return await this.commands.showInstance(exchange, outcome);
     } catch (error) {
       // The manager forgets an instance once it is destroyed. The log does not.
       const ended = error instanceof ApiProblem && error.code === 'not-found' && (await this.reader.destroyed(command));

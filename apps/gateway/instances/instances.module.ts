@@ -7,8 +7,9 @@ import { InstancesController } from './instances.controller';
 import { SnapshotsController } from './snapshots.controller';
 
 @Module({
+  imports: [JobsModule],
   controllers: [BulkController, GuestsController, InstancesController, SnapshotsController],
-  providers: [DiskJobs, InstanceWaits],
-  exports: [DiskJobs, InstanceWaits],
+  providers: [InstanceWaits],
+  exports: [InstanceWaits],
 })
 export class InstancesModule {}

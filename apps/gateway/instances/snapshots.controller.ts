@@ -8,15 +8,21 @@ import { ClusterReader, type RefInput } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
 import { DiskJobs } from './disk-jobs';
 
-type SnapshotCommand = 'TakeSnapshot' | 'RevertSnapshot' | 'DeleteSnapshot';
 
-const snapshotView = ({ name, disks, createdAt, freeze }: Instance['snapshots'][number]): SnapshotView => ({
-  name,
-  disks,
-  createdAt: isoTime(createdAt),
-  consistency: freeze ? (freeze.failure === null ? 'quiesced' : 'crash') : null,
-  ...reasonFields(freeze && freeze.failure !== null ? { code: 'freeze-failed', error: freeze.failure } : null),
-});
+
+function snapshotView(snapshot: Snapshot): SnapshotView {
+  const { name, disks, createdAt, freeze, memory, scheduled = false } = snapshot;
+  return {
+    name,
+    disks,
+    sizeMiB: snapshot.sizeMiB === undefined && !memory ? null : sizeOfSnapshot(snapshot),
+    memory: memory !== undefined,
+    scheduled,
+    createdAt: isoTime(createdAt),
+    consistency: freeze ? (freeze.failure === null ? 'quiesced' : 'crash') : null,
+    ...reasonFields(freeze && freeze.failure !== null ? { code: 'freeze-failed', error: freeze.failure } : null),
+  };
+}
 
 function snapshotNamed({ snapshots, spec }: Instance, name: string): SnapshotView {
   const snapshot = snapshots.find((each) => each.name.toLowerCase() === name.toLowerCase());
@@ -29,7 +35,7 @@ function snapshotNamed({ snapshots, spec }: Instance, name: string): SnapshotVie
 export class SnapshotsController {
   constructor(
     private readonly commands: Commands,
-    private readonly jobs: DiskJobs,
+    private readonly jobs: JobWaits,
     private readonly reader: ClusterReader,
   ) {}
 
@@ -43,33 +49,25 @@ export class SnapshotsController {
 
   @Serve(routes.createSnapshot)
   async create(@In() input: Input<typeof routes.createSnapshot>): Promise<SnapshotView> {
-    const { name } = input.body;
-    const { after } = await this.run('TakeSnapshot', input, name);
-    return snapshotNamed(after, name);
+    const { name, memory } = input.body;
+    const command = { type: 'TakeSnapshot', ...this.reader.instanceRef(input), snapshot: name, ...(memory && { memory }) } as const;
+    const { entity } = await this.jobs.after('instance', await this.commands.send('instance', input, command), input);
+    return snapshotNamed(entity, name);
   }
 
   @Serve(routes.revertSnapshot)
   async revert(@In() input: Input<typeof routes.revertSnapshot>): Promise<InstanceView> {
-    const { after } = await this.run('RevertSnapshot', input, input.name);
-    return this.commands.showInstance(input, { entity: after, position: after.position });
+    const { purge } = input.query;
+    const command = { type: 'RevertSnapshot', ...this.reader.instanceRef(input), snapshot: input.name, ...(purge && { purge }) } as const;
+    const answer = await this.commands.send('instance', input, command);
+    return this.commands.showInstance(input, await this.jobs.after('instance', answer, input));
   }
 
   @Serve(routes.deleteSnapshot)
   async delete(@In() input: Input<typeof routes.deleteSnapshot>): Promise<SnapshotView> {
-    const { during } = await this.run('DeleteSnapshot', input, input.name);
-    return snapshotNamed(during, input.name);
-  }
-
-  private async run(
-    type: SnapshotCommand,
-    input: Exchange & RefInput,
-    snapshot: string,
-  ): Promise<Readonly<{ during: Instance; after: Instance }>> {
-    const { entity } = await this.commands.send('instance', input, {
-      type,
-      ...this.reader.instanceRef(input),
-      snapshot,
-    });
-    return { during: entity, after: await this.jobs.outcome(entity, input) };
+    const command = { type: 'DeleteSnapshot', ...this.reader.instanceRef(input), snapshot: input.name } as const;
+    const answer = await this.commands.send('instance', input, command);
+    await this.jobs.after('instance', answer, input);
+    return snapshotNamed(answer.entity, input.name);
   }
 }

@@ -62,7 +62,7 @@ export class ClusterGauges implements OnModuleInit {
       byProject(cluster, ({ quota }) => quota),
     );
     gauge('drover_project_used', 'What counts against them', ['project', 'resource'], () =>
-      byProject(cluster, ({ name }) => cluster.instances.usedBy(name)),
+      byProject(cluster, ({ name }) => usedBy(cluster, name)),
     );
   }
 

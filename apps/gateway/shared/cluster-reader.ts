@@ -37,6 +37,7 @@ type Owned = Readonly<{ project: string }>;
 
 const TIMEOUT_MS = 8000;
 const POLL_MS = 100;
+const EVENTS_AT_ONCE = 32;
 
 @Injectable()
 export class ClusterReader {
@@ -136,6 +137,15 @@ export class ClusterReader {
     const rest = ids.filter((_id, index) => !known[index]);
     const past = rest.length > 0 ? await withPostgresTimeout(this.log.entitiesAt(kind, rest, position)) : undefined;
     return ids.flatMap((id, index) => known[index] ?? past?.get(id) ?? []);
+  }
+
+  /** Where the command that logged this event ends. The replica has it whole. */
+  async endOfCommand(position: number): Promise<number> {
+    for (let after = position - 1; ; after += EVENTS_AT_ONCE) {
+      const events = await this.events({ after, upTo: this.cluster.position, limit: EVENTS_AT_ONCE });
+      const last = events.find(({ command }) => command.last) ?? (events.length < EVENTS_AT_ONCE ? { position } : undefined);
+      if (last) return last.position;
+    }
   }
 
   events(filter: EventFilter): Promise<ClusterEvent[]> {

@@ -21,6 +21,10 @@ export type CommandResult<K extends Kind> = Readonly<{
   entities: readonly Entities[K][];
   position: number;
   repeated: boolean;
+  /** The streams of all that it is about, of any kind. */
+  subjects: readonly string[];
+  /** The id of the job that it began, if any. */
+  job: string | undefined;
 }>;
 
 export type Retry = NonNullable<Submission['retry']>;
@@ -29,7 +33,7 @@ export type Retry = NonNullable<Submission['retry']>;
 const FOLLOW_MS = 1500;
 
 /** Made afresh for every attempt, so they are no part of what the caller asked. */
-const MINTED_FIELDS = new Set(['joinHash', 'secretHash', 'natsKey', 'askedAt', 'clock']);
+const MINTED_FIELDS = new Set(['joinHash', 'secretHash', 'natsKey', 'askedAt', 'clock', 'endsJob']);
 
 const UNKNOWN_OUTCOME = 'The change may or may not have been made: retry with the same Idempotency-Key';
 
@@ -98,19 +102,29 @@ export class Commands {
     if (reply.outcome === 'refused') throw problemOf(reply.refusal);
     if (!followed) throw new ApiProblem('unavailable', `this gateway is behind the log. ${UNKNOWN_OUTCOME}`);
     exchange.reply.header(HEADERS.position, reply.position);
-    const entities = await this.reader.entitiesAt(kind, reply.subjects.map(idOf), reply.position);
+    const { subjects } = reply;
+    const idsOf = (wanted: Kind): string[] => subjects.filter((stream) => kindOf(stream) === wanted).map(idOf);
+    const entities = await this.reader.entitiesAt(kind, idsOf(kind), reply.position);
     const [first] = entities;
     if (first && entities.length === 1) exchange.reply.header(HEADERS.etag, etagOf(this.reader.cluster, first));
     return {
       entities,
       position: reply.position,
       repeated: reply.repeated === true,
+      subjects,
+      job: idsOf('job')[0],
       get entity() {
         assert(first, `${submission.command.type} named no ${kind}`);
         return first;
       },
     };
   }
+}
+
+/** Refuses what the cluster, as this gateway has it, would refuse. It saves a caller from sending bytes in vain. */
+export function tryOut(cluster: Cluster, { request: { caller } }: Exchange, command: Command): void {
+  authorizeCommand(caller, cluster, command);
+  orThrow(decide(cluster, command, dryRunContext(caller.name, Date.now())));
 }
 
 /** `asked` stands for the request: a key is good for no other. */

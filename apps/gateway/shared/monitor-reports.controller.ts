@@ -13,6 +13,11 @@ export class MonitorReportsController {
     this.reports.record(liveness);
   }
 
+  @EventPattern(SUBJECTS.gatewayWork)
+  hearGateway(@Payload() { work }: Pick<Liveness, 'work'>): void {
+    this.reports.recordGatewayWork(work);
+  }
+
   @EventPattern(SUBJECTS.presence)
   notePresence(@Payload() { service }: Readonly<{ service: Proposing }>): void {
     this.reports.notePresence(service);

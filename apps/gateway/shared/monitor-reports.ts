@@ -22,6 +22,7 @@ export const EMPTY_REPORT: Liveness = {
 export class MonitorReports {
   latest: Liveness = EMPTY_REPORT;
   private overdue: ReadonlySet<string> = new Set();
+  private readonly gatewayWork = new Map<string, Readonly<{ progress: Progress; at: number }>>();
   private heardAt = performance.now();
   private readonly proposersHeardAt = { scheduler: performance.now(), orchestrator: performance.now() };
 
@@ -29,6 +30,20 @@ export class MonitorReports {
     this.latest = liveness;
     this.overdue = new Set(liveness.overdue);
     this.heardAt = performance.now();
+  }
+
+  /** A gateway has told how far its jobs are. */
+  recordGatewayWork(work: Liveness['work']): void {
+    const at = performance.now();
+    for (const [job, heard] of this.gatewayWork) if (at - heard.at >= TRUSTED_FOR_MS) this.gatewayWork.delete(job);
+    for (const [job, progress] of Object.entries(work)) this.gatewayWork.set(job, { progress, at });
+  }
+
+  /** Of a run or a job, if whoever does it has told that lately. */
+  progressOf(id: string): Progress | undefined {
+    const heard = this.gatewayWork.get(id);
+    if (heard) return performance.now() - heard.at < TRUSTED_FOR_MS ? heard.progress : undefined;
+    return this.monitorIsHeard ? lookUp(this.latest.work, id) : undefined;
   }
 
   notePresence(service: Proposing): void {

@@ -26,6 +26,7 @@ const NO_HEARTBEATS: Reports = {
   monitorIsHeard: true,
   fenceOf: () => null,
   isOverdue: () => false,
+  progressOf: () => undefined,
 };
 
 const withViews = (cluster: Cluster): ClusterAsOf => ({ cluster, views: new Views({ cluster }, NO_HEARTBEATS) });

@@ -19,7 +19,7 @@ type Membership = Pick<InstanceView, 'group' | 'member'>;
 
 const NO_MEMBERSHIP: Membership = { group: null, member: null };
 
-export type Reports = Pick<MonitorReports, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue'>;
+export type Reports = Pick<MonitorReports, 'latest' | 'monitorIsHeard' | 'fenceOf' | 'isOverdue' | 'progressOf'>;
 
 /** Adds to an entity what the log does not hold: whether its host is overdue, and why it fits nowhere just now. */
 @Injectable()
@@ -36,6 +36,7 @@ export class Views {
     const { group, member } = this.membershipOf(instance);
     return instanceView(instance, {
       projectId: this.projectIdOf(instance),
+      diskHost: diskHostOf(this.reader.cluster, instance),
       reason: presentReasonOf(this.reader.cluster, instance, this.fenceOf) ?? pendingReasonOf(instance),
       group,
       member,
@@ -50,7 +51,8 @@ export class Views {
     const stale = instance.state === 'orphaned' || instance.meter === 'orphaned';
     const reason = reasonIn(instance) ?? pendingReasonOf(instance);
     const projectId = this.projectIdOf(instance);
-    return instanceView(instance, { projectId, reason, group, member, stale, percent: null, progress: null });
+    const diskHost = diskHostOf(this.reader.cluster, instance);
+    return instanceView(instance, { projectId, diskHost, reason, group, member, stale, percent: null, progress: null });
   }
 
   membershipOf(instance: Instance): Membership {
@@ -63,6 +65,10 @@ export class Views {
     return groupView(this.reader.cluster, group, withInstances ? (instance) => this.instance(instance) : undefined);
   }
 
+  job(job: Job): JobView {
+    return jobView(this.reader.cluster, job, this.reports.progressOf(job.id));
+  }
+
   host(host: Host): HostView {
     const stale = host.liveness !== 'new' && this.isStale(host.name);
     return hostView(this.reader.cluster, host, stale, this.reports.fenceOf(host.name));
@@ -73,9 +79,8 @@ export class Views {
   }
 
   private progressOf({ job, run, migration }: Instance): InstanceView['progress'] {
-    const { work } = this.reports.latest;
-    const id = [job?.id, migration?.target.id, run?.id].find((each) => each !== undefined && Object.hasOwn(work, each));
-    return id !== undefined && this.reports.monitorIsHeard ? (work[id] ?? null) : null;
+    const ids = [job?.id, migration?.target.id, run?.id];
+    return ids.map((id) => (id === undefined ? undefined : this.reports.progressOf(id))).find(Boolean) ?? null;
   }
 
   private isStale(name: string | undefined): boolean {

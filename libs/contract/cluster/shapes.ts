@@ -38,7 +38,7 @@ export class SettingsRequest {
   @Accepts(timer, 'How long a guest has to shut down before it is killed') readonly stopGraceMs?: number;
   @Accepts(timer, 'How long a pause or an unpause may take') readonly pauseTimeoutMs?: number;
   @Accepts(timer, 'How long a migration may go without progress') readonly migrationTimeoutMs?: number;
-  @Accepts(timer, 'How long a suspend, a snapshot or an export may go without progress')
+  @Accepts(timer, 'How long a suspend or a job may go without progress')
   readonly storageTimeoutMs?: number;
   @Accepts(timer, "How long a charm's hook may take") readonly hookTimeoutMs?: number;
   @Accepts(is.integer(1, 64), 'How many migrations a host takes part in at once. The rest wait')
@@ -46,6 +46,8 @@ export class SettingsRequest {
   @Accepts(is.integer(1, 100_000), 'The speed limit of one migration') readonly migrationMiBPerSecond?: number;
   @Accepts(is.flag, 'Fence silent hosts automatically. If it is off, only `drover host fence` does so')
   readonly failover?: boolean;
+  @Accepts(is.number(0, 87_600), 'How long deleted instances and volumes can be restored. With 0 there is no trash')
+  readonly trashHours?: number;
   @Accepts(is.integer(1, 2 ** 20), 'The size limit of the JetStream stream of events') readonly streamMiB?: number;
   @Accepts(is.shaped(PricesRequest), 'What usage costs. A price that is left out stays')
   readonly prices?: PricesRequest;
@@ -68,7 +70,7 @@ export class DroppedHeartbeats {
   @Has(is.count, 'From a name that is not a host') readonly unregistered!: number;
 }
 
-const CONCERN_KINDS = ['cluster', 'host', 'group', 'service', 'unit', 'instance'] as const;
+const CONCERN_KINDS = ['cluster', 'host', 'pool', 'group', 'service', 'unit', 'instance'] as const;
 
 export class Concern {
   @Has(is.oneOf(CONCERN_KINDS), 'What it is about') readonly kind!: (typeof CONCERN_KINDS)[number];

@@ -17,8 +17,14 @@ export const diskRoutes = {
   revertSnapshot: members.post(
     '/v1/instances/:ref/snapshots/:name/revert',
     "Put a stopped instance's disks back as they were, and wait for that",
-    { query: 'ProjectQuery', body: 'EmptyRequest', response: 'InstanceView' },
+    { query: 'PurgeQuery', body: 'EmptyRequest', response: 'InstanceView' },
   ),
+  cloneInstance: members.post('/v1/instances/:ref/clone', 'Make a stopped copy of an instance, and wait for it', {
+    query: 'ProjectQuery',
+    body: 'CloneRequest',
+    response: 'InstanceView',
+    status: 201,
+  }),
   exportInstance: members.post(
     '/v1/instances/:ref/export',
     'Download a stopped instance, with its disks and user data, as one tar file',

@@ -10,6 +10,12 @@ export class DiskShape {
   @Needs(is.diskMiB, 'Space is taken as it is written') readonly sizeMiB!: number;
 }
 
+export class DiskRequest {
+  @Needs(is.diskName, 'The guest sees it as its serial number') readonly name!: string;
+  @Accepts(is.diskMiB, 'Needed, unless it has an image. Space is taken as it is written') readonly sizeMiB?: number;
+  @Accepts(is.ref, 'What it starts from. Without one it is blank') readonly image?: string;
+}
+
 export class NicRequest {
   @Accepts(is.ref, '`default` by default') readonly network?: string;
   @Accepts(mac, 'Handed out by default') readonly mac?: string;

@@ -24,8 +24,13 @@ export const instanceRoutes = {
     body: 'ChangeInstanceRequest',
     response: 'InstanceView',
   }),
-  destroyInstance: members.delete('/v1/instances/:ref', 'Destroy an instance and its disks', {
+  destroyInstance: members.delete('/v1/instances/:ref', 'Destroy an instance, and put its disks in the trash', {
+    query: 'PurgeQuery',
+    response: 'InstanceView',
+  }),
+  renameInstance: members.post('/v1/instances/:ref/rename', 'Give an instance another name', {
     query: 'ProjectQuery',
+    body: 'NameRequest',
     response: 'InstanceView',
   }),
   instanceHistory: viewers.get('/v1/instances/:ref/events', "List an instance's events", {
@@ -66,7 +71,7 @@ export const instanceRoutes = {
     response: 'InstanceList',
   }),
   destroyMany: members.post('/v1/bulk/destroy', 'Destroy every instance that matches, or none if one is protected', {
-    query: 'ProjectQuery',
+    query: 'PurgeQuery',
     body: 'BulkRequest',
     response: 'InstanceList',
   }),

@@ -43,8 +43,8 @@ class InstanceFields {
   @Accepts(memoryMiB, '256 by default. It changes only while there is no run') readonly memoryMiB?: number;
   @Accepts(is.diskMiB, "The root disk; its image's size by default. Once made, it only grows")
   readonly diskMiB?: number;
-  @Accepts(is.listOf(is.shaped(DiskShape), 8), 'Extra disks. A change adds or resizes those that it names')
-  readonly disks?: readonly DiskShape[];
+  @Accepts(is.listOf(is.shaped(DiskRequest), 8), 'Extra disks. A change adds or resizes those that it names')
+  readonly disks?: readonly DiskRequest[];
   @Accepts(
     is.listOf(is.shaped(ForwardRequest), 32),
     'All the ports to reach it by. They change only while there is no run',
@@ -62,13 +62,16 @@ class InstanceFields {
   @Accepts(is.flag, "Start again after a crash or its host's reboot; on by default") readonly autostart?: boolean;
   @Accepts(is.flag, 'Try a failover again as room appears; on by default') readonly retryBroken?: boolean;
   @Accepts(is.flag, 'Let a failover leave the CPU pool') readonly anyCpu?: boolean;
-  @Accepts(is.flag, 'Refuse to be destroyed') readonly protected?: boolean;
+  @Accepts(is.flag, 'Refuse to be destroyed or reverted') readonly protected?: boolean;
+  @Accepts(is.orNull(is.text(128)), "When to take snapshots, in cron's five fields") readonly snapshotSchedule?: string | null;
+  @Accepts(is.text(64), 'The time zone of that schedule; UTC by default') readonly snapshotZone?: string;
+  @Accepts(is.integer(1, 28), 'How many scheduled snapshots to keep; 7 by default') readonly snapshotKeep?: number;
   @Accepts(is.orNull(is.ref), 'Needed unless `driver` is `sim`') readonly image?: string | null;
   @Accepts(is.oneOf(DRIVERS), '`qemu` by default; `sim` boots nothing') readonly driver?: string;
   @Accepts(is.word, 'The role that its host must take; `vm` by default') readonly role?: string;
   @Accepts(is.orNull(is.ref), 'Run on this host alone') readonly host?: string | null;
   @Accepts(is.orNull(is.text(128)), 'Instances with the same key never share a host') readonly apart?: string | null;
-  @Accepts(is.oneOf(STORAGES), '`local` by default, `shared` with `ha`') readonly storage?: (typeof STORAGES)[number];
+  @Accepts(is.ref, 'The pool for its disks: `local` by default, `shared` with `ha`') readonly storage?: string;
   @Accepts(is.listOf(is.shaped(NicRequest), 8), 'One on the network `default`, by default')
   readonly nics?: readonly NicRequest[];
   @Accepts(is.listOf(is.sshKey, 16), 'Given to the guest through NoCloud') readonly sshKeys?: readonly string[];
@@ -86,7 +89,7 @@ export class ChangeInstanceRequest extends InstanceFields {
   readonly hostLabels?: LabelEdits | null;
   @Accepts(is.orNull(is.mapOf(is.text(128), is.orNull(is.scalar))), 'Edited like `labels`')
   readonly hints?: Readonly<Record<string, Hints[string] | null>> | null;
-  @Accepts(is.listOf(is.text(128), 8), 'Extra disks to leave out, which must not have been made yet')
+  @Accepts(is.listOf(is.text(128), 8), 'Extra disks to put in the trash. One with `keep` is only detached')
   readonly removeDisks?: readonly string[];
 }
 
@@ -107,8 +110,7 @@ export class StopRequest {
 
 export class MigrateRequest {
   @Accepts(is.ref, "Where to; the scheduler's choice by default. Naming one moves a pin too") readonly host?: string;
-  @Accepts(is.oneOf(STORAGES), 'Move its disks to this kind of storage on the way')
-  readonly storage?: (typeof STORAGES)[number];
+  @Accepts(is.ref, 'Move its disks to this pool on the way') readonly storage?: string;
 }
 
 export class BulkRequest {
@@ -203,7 +205,7 @@ class InstanceViewHead extends AsOf {
   @Has(is.anyText, '`qemu`, or `sim` if it is only simulated') readonly driver!: string;
   @Has(is.orNull(is.anyText), 'The image that it was made from') readonly image!: string | null;
   @Has(is.orNull(is.anyText), "That image's digest at the time") readonly imageDigest!: string | null;
-  @Has(is.oneOf(STORAGES), 'Where its disks are kept') readonly storage!: (typeof STORAGES)[number];
+  @Has(is.anyText, 'The pool of its root disk') readonly storage!: string;
   @Has(is.orNull(is.anyText), 'The host that holds its local disks') readonly diskHost!: string | null;
   @Has(is.orNull(is.anyText), 'The `host` of its request') readonly pinnedHost!: string | null;
   @Has(is.listOf(is.shaped(ForwardView)), 'Ports to reach it by') readonly forwards!: readonly ForwardView[];
@@ -213,6 +215,7 @@ class InstanceViewHead extends AsOf {
   @Has(is.orNull(is.shaped(MigrationView)), 'While it is migrating') readonly migration!: MigrationView | null;
   @Has(is.orNull(is.shaped(ProgressView)), 'While a host copies data for it') readonly progress!: ProgressView | null;
   @Has(is.orNull(is.anyText), 'The work under way on its disks, such as `snapshot`') readonly job!: string | null;
+  @Has(is.orNull(is.anyText), 'The id of that job') readonly jobId!: string | null;
   @Has(is.orNull(is.shaped(PollView)), 'How asking the guest has gone') readonly poll!: PollView | null;
   @Has(is.oneOf(FIRMWARES), 'As requested') readonly firmware!: Firmware;
   @Has(is.orNull(is.anyText), 'As requested, or as fixed at its first placement') readonly cpu!: string | null;

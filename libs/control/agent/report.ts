@@ -1,6 +1,6 @@
-import { type DrainOutcome, endsRun, type Health, type Preferences, STORAGES } from '#libs/domain';
+import { type DrainOutcome, endsRun, type Health, type Preferences, ROOT_DISK } from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
-import type { DiskSpec, HookOutcome, OutgoingHeartbeat, RunSpec } from '../protocol';
+import type { HookOutcome, OutgoingHeartbeat, RunSpec } from '../protocol';
 import type { GuestStatus, PollReport } from './guest';
 
 /** All that an agent knows of one run. */
@@ -43,11 +43,12 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   return Object.assign(reported, { poll: outcome, addresses: addresses && [...addresses] });
 }
 
-const volumeOf = (disk: DiskSpec | undefined): string | undefined => disk?.id.slice(0, -`-${disk.name}`.length);
+
 
 function guestOf(spec: RunSpec): ReportedRun['guest'] {
   const { project, user, hardware, identity, ha, image, nics } = spec;
-  const [root, ...extras] = spec.disks;
+  const root = spec.disks.find(({ name }) => name === ROOT_DISK);
+  const extras = spec.disks.filter((disk) => disk !== root);
   return {
     project,
     projectId: spec.projectId,
@@ -57,10 +58,9 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
     identity,
     ha,
     imageDigest: image?.digest,
-    storage: STORAGES.find((each) => each === root?.storage),
+    storage: root?.storage,
     diskMiB: root?.sizeMiB ?? undefined,
-    volume: volumeOf(root),
-    extraVolume: volumeOf(extras[0]),
+    stored: spec.disks.map(({ id, name, storage, namespace, formerly, volume }) => ({ id, name, storage, namespace, formerly, volume })),
     incoming: spec.incoming && true,
     disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1, digest: disk.image?.digest })),
     nics: nics.map(({ network, mac, ip }) => ({ network, mac, address: ip?.address ?? null })),

@@ -19,6 +19,7 @@ export function attentionOf(context: RuleContext): Attention {
   const found = [
     check(context, 'cluster', CLUSTER_RULES, [cluster.root], () => ({ name: null })),
     check(context, 'host', HOST_RULES, audience.isAdmin ? cluster.hosts.values() : [], ({ name }) => ({ name })),
+    check(context, 'pool', POOL_RULES, audience.isAdmin ? cluster.pools.values() : [], ({ name }) => ({ name })),
     check(context, 'group', GROUP_RULES, shown(cluster.groups.values()), labelOf),
     check(context, 'service', SERVICE_RULES, shown(cluster.services.values()), labelOf),
     check(context, 'unit', UNIT_RULES, shown(cluster.units.values()), labelOf),

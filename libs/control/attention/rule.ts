@@ -1,7 +1,7 @@
 import type { Cluster } from '#libs/domain';
 
 export type Concern = Readonly<{
-  kind: 'cluster' | 'host' | 'group' | 'service' | 'unit' | 'instance';
+  kind: 'cluster' | 'host' | 'pool' | 'group' | 'service' | 'unit' | 'instance';
   name: string | null;
   project?: string;
   detail: string;

@@ -3,33 +3,23 @@
 //
 // A host has at most one proposal on its way. That bounds the work while Postgres is away, and it puts a host's own
 // report ahead of any deadline or verdict of silence that the report would make moot.
-import {
-  type Change,
-  type Cluster,
-  type Command,
-  endOf,
-  hasSeenLostEvents,
-  type Host,
-  hostNamed,
-  type Instance,
-  isOlder,
-  type Root,
-} from '#libs/domain';
+import { type Change, type Cluster, type Command, endOf, hasSeenLostEvents, type Host, hostNamed, type Instance, isOlder, type Root } from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
 import { type Heartbeat, type Orders, pulseLagMs, readHeartbeat, type ShortOrders } from '../protocol';
-import { AgentSession } from './heartbeats/agent-session';
-import { Deadlines } from './timers/deadlines';
-import { Dispatcher } from './orders/dispatcher';
 import type { FenceOutcome, FenceStep } from './fencing/fence';
 import { Fences } from './fencing/fences';
-import { ListeningClock } from './timers/listening-clock';
 import { Leases, wantsLease } from './fencing/leases';
-import { shortOrdersFor } from './orders/orders';
-import { reconcile } from './heartbeats/reconcile';
-import { RollCall } from './recovery/roll-call';
+import { AgentSession } from './heartbeats/agent-session';
 import { type Dropped, HeartbeatDiagnostics } from './heartbeats/diagnostics';
-import { Silence } from './timers/silence';
 import { ProgressTracker } from './heartbeats/progress';
+import { reconcile } from './heartbeats/reconcile';
+import { Dispatcher } from './orders/dispatcher';
+import { shortOrdersFor } from './orders/orders';
+import { RollCall } from './recovery/roll-call';
+import { Deadlines } from './timers/deadlines';
+import { JobDeadlines } from './timers/job-deadlines';
+import { ListeningClock } from './timers/listening-clock';
+import { Silence } from './timers/silence';
 
 export type { Dropped, FenceOutcome, FenceStep };
 export { TICK_MS } from './timers/listening-clock';
@@ -53,6 +43,7 @@ export class HostMonitor {
   private readonly clock: ListeningClock;
   private readonly silence: Silence;
   private readonly deadlines = new Deadlines(this.cluster);
+  private readonly jobDeadlines = new JobDeadlines(this.cluster);
   private readonly progress = new ProgressTracker(this.cluster);
   private readonly rollCall = new RollCall(this.cluster);
   private readonly leases = new Leases(this.cluster);
@@ -77,7 +68,7 @@ export class HostMonitor {
     this.silence = new Silence(this.clock);
     this.fences = new Fences(cluster, this.leases, canPowerOff);
     for (const host of cluster.hosts.values()) if (host.liveness === 'up') this.silence.watch(host.name, now);
-    this.deadlines.armAll(0);
+    this.armDeadlines(0);
   }
 
   get liveness(): Omit<Liveness, 'storageFault'> {
@@ -112,7 +103,10 @@ export class HostMonitor {
     const { name } = host;
     if (!inSync) {
       this.diagnostics.noteProgress(name, heartbeat);
-      for (const advance of this.progress.hear(name, heartbeat)) this.deadlines.putOff(advance, this.clock.stamp(now));
+      for (const advance of this.progress.hear(name, heartbeat)) {
+        if ('job' in advance) this.jobDeadlines.putOff(advance.job, this.clock.stamp(now));
+        else this.deadlines.putOff(advance.instance, this.clock.stamp(now));
+      }
     }
     this.silence.heard(name, now);
     this.rollCall.hear(host, heartbeat);
@@ -169,13 +163,20 @@ export class HostMonitor {
     const { steps, conclusions } = this.fences.advance(now, this.overdue, (host) => this.isSilent(host));
     for (const step of steps) this.outputs.push({ kind: 'fence', step });
     for (const [host, command] of conclusions) this.proposeIfIdle(host, [command]);
-    for (const [host, commands] of this.deadlines.due(this.clock.elapsed)) this.proposeIfIdle(host, commands);
+    for (const timers of [this.deadlines, this.jobDeadlines])
+      for (const [host, commands] of timers.due(this.clock.elapsed)) this.proposeIfIdle(host, commands);
+  }
+
+  private armDeadlines(stamp: number): void {
+    this.deadlines.armAll(stamp);
+    this.jobDeadlines.armAll(stamp);
   }
 
   notice(change: Change, now: number): void {
     if (change.kind === 'cluster') this.noticeRoot(change.before, change.after, now);
     if (change.kind === 'host') this.noticeHost(change.after, now);
     if (change.kind === 'instance') this.noticeInstance(change.before, change.after, now);
+    if (change.kind === 'job') this.jobDeadlines.notice(change.after, this.clock.stamp(now));
     this.dispatcher.notice(change, now);
   }
 
@@ -234,7 +235,7 @@ export class HostMonitor {
   private noticeRoot(before: Root | undefined, { settings, generation, recovering }: Root, now: number): void {
     if (before && before.generation !== generation) this.rollCall.begin(this.clock.stamp(now));
     // No host has had orders meanwhile, so each deadline gets its whole length again.
-    if (before?.recovering && !recovering) this.deadlines.armAll(this.clock.stamp(now));
+    if (before?.recovering && !recovering) this.armDeadlines(this.clock.stamp(now));
     // Hosts keep to the old pace until they hear of the new one.
     if (before?.settings.heartbeatMs !== settings.heartbeatMs) this.clock.restart();
   }

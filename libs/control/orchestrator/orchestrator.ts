@@ -1,10 +1,11 @@
 // Steps long work toward what was asked: it gives queued migrations their turn, empties hosts that are draining, and
-// keeps groups and services.
+// keeps groups, services and storage.
 import { type Change, type Cluster, type Command, freeSlotsOn, type Instance } from '#libs/domain';
 import type { Moment, Proposer } from '../proposer';
 import { DrainPlanner } from './drains/planner';
 import { GroupPlanner } from './groups/planner';
 import { ServicePlanner } from './services/planner';
+import { StoragePlanner } from './storage/planner';
 
 export class Orchestrator implements Proposer {
   /** In order of arrival. */
@@ -12,7 +13,7 @@ export class Orchestrator implements Proposer {
   /** Nothing has happened that could give one of them its turn. */
   private queueIsBlocked = false;
   private readonly drains = new DrainPlanner(this.cluster);
-  private readonly planners = [new GroupPlanner(this.cluster), new ServicePlanner(this.cluster)];
+  private readonly planners = [new GroupPlanner(this.cluster), new ServicePlanner(this.cluster), new StoragePlanner(this.cluster)];
 
   constructor(private readonly cluster: Cluster) {
     for (const instance of cluster.instances.values()) this.noticeInstance(instance);

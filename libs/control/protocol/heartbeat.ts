@@ -1,21 +1,13 @@
 import { z } from 'zod';
-import { HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES, STORAGES } from '#libs/domain';
+import { HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES } from '#libs/domain';
 import { RUN_FIELDS, type RunFields } from '#libs/instance-fields';
-import {
-  digestSchema,
-  clientSchema,
-  endpointSchema,
-  forwardSchema,
-  idSchema,
-  macSchema,
-  seenSchema,
-  storageSchema,
-} from './fields';
-import { purgeSchema, snapshotSizeSchema } from './pools';
+import { clientSchema, digestSchema, endpointSchema, forwardSchema, idSchema, macSchema, seenSchema, storageSchema } from './fields';
 import { hardwareSchema, identitySchema, modelSchema } from './hardware';
 import { hookReportSchema } from './hooks';
 import { plainSchemasOf } from './plain-fields';
+import { purgeSchema, snapshotSizeSchema } from './pools';
 import { preferencesSchema } from './preferences';
+import { diskSchema } from './spec';
 
 /** A host's words end up in the log, so they are cut to size and made storable rather than refused. */
 const words = (maxLength: number): z.ZodType<string, string> =>
@@ -45,7 +37,8 @@ const guestSchema = z
     name: words(128),
     ...plainSchemasOf(RUN_FIELDS, { text: words(128) }),
     imageDigest: digestSchema.nullable(),
-    storage: z.enum(STORAGES),
+    storage: storageSchema,
+    stored: z.array(diskSchema.pick({ id: true, name: true, storage: true, namespace: true, formerly: true, volume: true })).max(9),
     hardware: hardwareSchema,
     identity: identitySchema,
     ha: z.boolean(),
@@ -199,4 +192,6 @@ export const profileOf = (heartbeat: Heartbeat): HostProfile => ({
   ...(heartbeat.hardware && { hardware: heartbeat.hardware }),
   diskFreeMiB: wholeOrNull(heartbeat.diskFreeMiB),
   sharedFreeMiB: wholeOrNull(heartbeat.sharedFreeMiB),
+  ...(heartbeat.pools && { pools: heartbeat.pools }),
+  ...(heartbeat.offersAt && { offersAt: heartbeat.offersAt }),
 });

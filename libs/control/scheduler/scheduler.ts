@@ -1,20 +1,7 @@
 // Proposes a host for whatever awaits one. It only proposes: the manager checks each placement against the true state,
 // so a scheduler that lags, or a second one, does no harm. Everything here is rebuilt from the cluster at start.
 import { Heap } from 'mnemonist';
-import {
-  awaitsHost,
-  type Change,
-  type Cluster,
-  type Command,
-  demandOf,
-  hostNamed,
-  hostsOf,
-  type Instance,
-  siblingKeyOf,
-  siblingTallyOf,
-  preferenceOf,
-  roomOf,
-} from '#libs/domain';
+import { awaitsHost, type Change, type Cluster, type Command, countsSpace, demandOf, hostNamed, hostsOf, type Instance, preferenceOf, reservationOf, roomOf, siblingKeyOf, siblingTallyOf } from '#libs/domain';
 import { Fleet, occupy } from '#libs/placement';
 import type { Proposer } from '../proposer';
 import { type Line, WaitingList } from './waiting-list';
@@ -34,6 +21,7 @@ export class Scheduler implements Proposer {
   private readonly waiting = new WaitingList();
   /** Hosts to read again before the next plan, and whether each may have more to offer than before. */
   private readonly touched = new Map<string, boolean>();
+  private isSharedSpaceTouched = false;
   private lastPlan: readonly Placement[] = [];
 
   constructor(private readonly cluster: Cluster) {
@@ -47,7 +35,8 @@ export class Scheduler implements Proposer {
   }
 
   notice(change: Change): void {
-    if (change.kind === 'cluster') this.touchAll();
+    if (change.kind === 'cluster' || change.kind === 'pool') this.touchAll();
+    if (change.kind === 'volume') this.noticeVolume(change);
     if (change.kind === 'host') {
       const formerSharers = change.before ? this.cluster.hosts.sharingPortsWith(change.before) : [];
       for (const host of [change.after.name, ...formerSharers]) this.touch(host, true);
@@ -91,8 +80,22 @@ export class Scheduler implements Proposer {
     return plan;
   }
 
+  /** An instance's volumes are logged after it. */
+  private noticeVolume({ before, after }: Change<'volume'>): void {
+    const instance = this.cluster.instances.get(after.instance ?? '');
+    if (instance && awaitsHost(instance)) this.waiting.put(instance, demandOf(this.cluster, instance));
+    if (reservationOf(before) === reservationOf(after)) return;
+    for (const place of [before, before?.movingTo, after, after.movingTo]) {
+      if (place?.host) this.touch(place.host, true);
+      else if (place && this.cluster.pools.isShared(place.pool)) this.isSharedSpaceTouched = true;
+    }
+  }
+
   /** Replaces what the last plan assumed with what happened. */
   private catchUp(): void {
+    if (this.isSharedSpaceTouched)
+      for (const host of this.cluster.hosts.values()) if (countsSpace(host)) this.touch(host.name, true);
+    this.isSharedSpaceTouched = false;
     for (const { instance, host } of this.lastPlan) {
       const fellThrough = this.cluster.instances.get(instance)?.run?.host !== host;
       this.touch(host, fellThrough);

@@ -107,6 +107,9 @@ const WORDS = {
     `copying the disks of ${v.instance} would lose its snapshots; delete them to move it`,
   'disks-busy': (v: Text<'host' | 'instance' | 'job'>) =>
     `${v.host} is working on the disks of ${v.instance} (${v.job}); try again when that is done`,
+  'volume-busy': (v: Text<'volume' | 'job'>) => `${v.volume} is busy (${v.job}); try again when that is done`,
+  'cannot-move-disks': (v: Text<'host'>) => `${v.host} is not up and able to move these disks`,
+  'moves-given-up': (v: Text<'error'>) => `moving its disks failed: ${v.error}; drain again to retry`,
   'ha-needs-shared-storage': () => 'must stay shared, as the instance has ha',
   'max-unavailable': (v: Text<'group'> & { out: number; max: number }) =>
     `its group ${v.group} has ${v.out} out of service, and its maxUnavailable is ${v.max}`,
@@ -175,7 +178,8 @@ const WORDS = {
   'snapshot-not-found': (v: Text<'instance' | 'snapshot'>) => `${v.instance} has no snapshot "${v.snapshot}"`,
   'wrong-state': (v: Text<'instance' | 'state' | 'action'> & { error: string | null; needed: readonly string[] }) =>
     `${v.instance} is ${v.state}${v.error ? ` (${v.error})` : ''}; to ${v.action} it must be ${either(v.needed)}`,
-  protected: (v: Text<'instance'>) => `${v.instance} is protected; turn that off to destroy it`,
+  protected: (v: Text<'instance'> & { action?: string }) =>
+    `${v.instance} is protected; turn that off to ${v.action ?? 'destroy'} it`,
   'image-needed': () => 'is needed unless driver is sim',
   'over-quota': (v: Text<'project' | 'unit'> & Record<'quota' | 'used' | 'more', number>) =>
     `the project ${v.project} may have ${v.quota} ${v.unit}. It has ${v.used}, and this needs ${v.more} more`,

@@ -53,7 +53,7 @@ export class Registry<T extends Stamp> {
     return entity && this.nameOf(entity).project === project ? [entity] : this.named(ref, project);
   }
 
-  /** An entity keeps its name for life. */
+  /** A registry whose entities can change their names calls `rename` too. */
   put(entity: T): void {
     this.#revision += 1;
     const { size } = this.byId;
@@ -71,6 +71,11 @@ export class Registry<T extends Stamp> {
   copyFrom(other: this): void {
     this.byId = new Map(other.byId);
     this.byName = copyOfMaps(other.byName);
+  }
+
+  protected rename(before: T, after: T): void {
+    this.delist(before);
+    this.list(after);
   }
 
   private list(entity: T): void {

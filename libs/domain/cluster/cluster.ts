@@ -38,6 +38,10 @@ export class Cluster {
   readonly networks = this.registries.network;
   readonly hosts = this.registries.host;
   readonly instances = this.registries.instance;
+  readonly pools = this.registries.pool;
+  readonly volumes = this.registries.volume;
+  readonly jobs = this.registries.job;
+  readonly trash = this.registries.trash;
   readonly groups = this.registries.group;
   readonly charms = this.registries.charm;
   readonly services = this.registries.service;

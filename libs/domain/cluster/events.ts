@@ -7,14 +7,19 @@ import { HOST_KIND } from '../entities/host/hosts';
 import { IMAGE_KIND, type ImageFact } from '../entities/image/image';
 import type { InstanceFact } from '../entities/instance/events';
 import { INSTANCE_KIND } from '../entities/instance/instances';
+import { JOB_KIND, type JobFact } from '../entities/job/job';
 import { NETWORK_KIND, type NetworkFact } from '../entities/network/network';
+import { POOL_KIND, type PoolFact } from '../entities/pool/pool';
 import { PROJECT_KIND, type ProjectFact } from '../entities/project/project';
 import { RELATION_KIND, type RelationFact } from '../entities/relation/relation';
 import { ROOT_KIND, type RootFact } from '../entities/root/root';
 import { SERVICE_KIND, type ServiceFact } from '../entities/service/service';
 import { TOKEN_KIND, type TokenFact } from '../entities/token/token';
+import { TRASH_KIND, type TrashFact } from '../entities/trash/trash';
 import { UNIT_KIND, type UnitFact } from '../entities/unit/unit';
 import { USER_KIND, type UserFact } from '../entities/user/user';
+import type { VolumeFact } from '../entities/volume/volume';
+import { VOLUME_KIND } from '../entities/volume/volumes';
 
 /** By what the names of its streams and events start with. */
 const ENTITY_KINDS = {
@@ -25,7 +30,11 @@ const ENTITY_KINDS = {
   image: IMAGE_KIND,
   network: NETWORK_KIND,
   host: HOST_KIND,
+  pool: POOL_KIND,
   instance: INSTANCE_KIND,
+  volume: VOLUME_KIND,
+  job: JOB_KIND,
+  trash: TRASH_KIND,
   group: GROUP_KIND,
   charm: CHARM_KIND,
   service: SERVICE_KIND,
@@ -58,6 +67,10 @@ export const commandNoted = (id: string): CommandNoted => ({
 
 export type ClusterFact =
   | InstanceFact
+  | PoolFact
+  | VolumeFact
+  | JobFact
+  | TrashFact
   | GroupFact
   | CharmFact
   | ServiceFact
@@ -77,7 +90,7 @@ export type ClusterEvent = ClusterFact & Logged;
 export const EVENT_SCHEMA = 2;
 
 /** Raise this when the same events give other rows, and the projections are rebuilt. */
-export const FOLD_VERSION = 6;
+export const FOLD_VERSION = 7;
 
 /** What each type of event means. */
 export const EVENT_TYPES = Object.fromEntries([

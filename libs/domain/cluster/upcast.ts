@@ -8,6 +8,7 @@ import { copierOf, FIELD_NAMES } from '#libs/instance-fields';
 import type { ReasonCode, WordedReason } from '../basics/reason';
 import type { GroupFact } from '../entities/group/group';
 import type { StepFact } from '../entities/instance/events';
+import type { JobMark, UnconvertedDisks } from '../entities/instance/instance';
 import { type ClusterEvent, type ClusterFact, EVENT_SCHEMA, isEventOf } from './events';
 
 type EventType = ClusterFact['type'];
@@ -125,9 +126,21 @@ function withGroupCodes({ type, data }: GroupFact): GroupFact['data'] {
   return { ...data, ...(reason !== undefined && { reasonCode }), ...(update && { status: { ...status, update } }) };
 }
 
+/** The fields of a status that 0.1.0 had, and today's has not. */
+type OldStatus = Omit<StepFact['data']['status'], 'job'> &
+  Omit<UnconvertedDisks, 'job'> &
+  Readonly<{ job?: (JobMark & NonNullable<UnconvertedDisks['job']>) | null; lastJob?: unknown }>;
+
+function withUnconvertedDisks(data: StepFact['data']): StepFact['data'] {
+  const { visited, volume, madeDisks, inherited, job, lastJob, ...status } = data.status as OldStatus;
+  const known = Object.entries({ visited, volume, madeDisks, inherited, job }).filter(([, value]) => value !== undefined);
+  const mark = job !== undefined && { job: job && { id: job.id, kind: job.kind, host: job.host } };
+  return { ...data, status: { ...status, ...mark, unconverted: Object.fromEntries(known) } };
+}
+
 function withReasonCodes(event: ClusterEvent): ClusterEvent {
   if (isEventOf('group', event)) return { ...event, data: withGroupCodes(event) };
-  return isEventOf('instance', event) ? Object.assign({}, event, { data: withInstanceCodes(event.data) }) : event;
+  return isEventOf('instance', event) ? Object.assign({}, event, { data: withUnconvertedDisks(withInstanceCodes(event.data)) }) : event;
 }
 
 /** From 0.1.0. */

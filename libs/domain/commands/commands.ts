@@ -1,51 +1,42 @@
 import { isRefused, refuse } from '../basics/refusal';
 import type { Cluster, Context, Decider, Decision } from '../cluster';
 import { deleteCharm, storeCharm } from '../features/charms/manage';
-import { captureDisks, deleteSnapshot, revertSnapshot, takeSnapshot } from '../features/disks/jobs';
+import { attachVolume, detachVolume } from '../features/disks/attach';
+import { cloneInstance, copyVolume } from '../features/disks/clone';
+import { volumesAfter } from '../features/disks/follow';
+import { adoptVolume, changeVolume, createVolumes, destroyVolume } from '../features/disks/manage-volumes';
+import { moveVolume } from '../features/disks/move-volume';
 import { purgesFor } from '../features/disks/purge';
+import { stepSchedule } from '../features/disks/schedule';
+import { captureDisks, deleteSnapshot, deleteStaleSnapshot, revertSnapshot, takeSnapshot } from '../features/disks/snapshots';
+import { evacuateDisks } from '../features/drain/disks';
 import { drainHost, evacuateInstance, finishDrain, uncordonHost } from '../features/drain/drain';
 import { concludeFence, fenceHost, markHostDown, removeHost } from '../features/failover/lose-host';
 import { commitGroup } from '../features/groups/commit';
 import { successorsFor } from '../features/groups/create-members';
-import {
-  destroyGroup,
-  destroyMembers,
-  freeGroup,
-  pauseGroup,
-  resumeGroup,
-  rollBackGroup,
-  scaleGroup,
-} from '../features/groups/manage';
+import { destroyGroup, destroyMembers, freeGroup, pauseGroup, resumeGroup, rollBackGroup, scaleGroup } from '../features/groups/manage';
 import { MAX_BATCH, stepGroup } from '../features/groups/step';
 import { changeHost, cordonHost } from '../features/hosts/change';
 import { inviteHost, joinHost, registerHost } from '../features/hosts/register';
 import { changeImage, copyImage, deleteImage, storeImage } from '../features/images/manage';
 import { destroyInstances, startInstances, stopInstances } from '../features/instances/bulk';
-import { changeInstance } from '../features/instances/change';
+import { changeInstance, renameInstance } from '../features/instances/change';
 import { createInstances, MAX_COUNT } from '../features/instances/create';
 import { expireDeadline } from '../features/instances/expire';
 import { importInstance } from '../features/instances/import';
 import { pauseInstance, resumeInstance, suspendInstance, unpauseInstance } from '../features/instances/pause';
 import { placeInstance } from '../features/instances/place';
-import {
-  destroyInstance,
-  noteMonitorCall,
-  restartInstance,
-  startInstance,
-  stopInstance,
-} from '../features/instances/power';
+import { destroyInstance, noteMonitorCall, restartInstance, startInstance, stopInstance } from '../features/instances/power';
+import { jobsBegunBy } from '../features/jobs/begin';
+import { cancelJob, expireJob } from '../features/jobs/cancel';
+import { beginGatewayJob, endGatewayJob, endingJob } from '../features/jobs/gateway-jobs';
 import { setClock } from '../features/log/clock';
 import { openLog } from '../features/log/open-log';
 import { beginMigration, cancelMigration, migrateInstance } from '../features/migration/migrate';
 import { changeNetwork, createNetwork, deleteNetwork } from '../features/networks/manage';
+import { changePool, createPool, deletePool } from '../features/pools/manage';
 import { beginGeneration } from '../features/recovery/begin';
-import {
-  checkInheritedDisks,
-  checkReported,
-  endRecovery,
-  recallHost,
-  recoverHost,
-} from '../features/recovery/roll-call';
+import { checkInheritedDisks, checkReported, endRecovery, recallHost, recoverHost } from '../features/recovery/roll-call';
 import { adoptRun } from '../features/reports/adopt-run';
 import { reportHost } from '../features/reports/report-host';
 import { addUnits, deployService, MAX_UNITS_AT_ONCE } from '../features/services/deploy';
@@ -57,6 +48,8 @@ import { claimStorage, configure } from '../features/settings/configure';
 import { changeProject, createProject, deleteProject, findProject } from '../features/tenancy/projects';
 import { revocationsFor } from '../features/tenancy/revocation';
 import { changeUser, confirmToken, createToken, createUser, deleteUser, revokeToken } from '../features/tenancy/users';
+import { emptyTrash, purgeFromTrash, sweepTrash } from '../features/trash/empty';
+import { restoreFromTrash } from '../features/trash/restore';
 import { closePeriod } from '../features/usage/close';
 
 /** Only drover's own services send these, and need no token. */
@@ -77,6 +70,12 @@ export const DROVER_COMMANDS = {
   AdoptRun: adoptRun,
   BeginMigration: beginMigration,
   EvacuateInstance: evacuateInstance,
+  EvacuateDisks: evacuateDisks,
+  ExpireJob: expireJob,
+  EndGatewayJob: endGatewayJob,
+  StepSchedule: stepSchedule,
+  DeleteStaleSnapshot: deleteStaleSnapshot,
+  SweepTrash: sweepTrash,
   StepGroup: stepGroup,
   WindUpService: windUpService,
   StepUnit: stepUnit,
@@ -98,6 +97,10 @@ const ADMIN_COMMANDS = {
   CreateNetwork: createNetwork,
   ChangeNetwork: changeNetwork,
   DeleteNetwork: deleteNetwork,
+  CreatePool: createPool,
+  ChangePool: changePool,
+  DeletePool: deletePool,
+  AdoptVolume: adoptVolume,
   RegisterHost: registerHost,
   InviteHost: inviteHost,
   ChangeHost: changeHost,
@@ -111,7 +114,7 @@ const ADMIN_COMMANDS = {
 
 /** Admins send these, and so do a project's members, within `MEMBER_LIMITS`. */
 export const MEMBER_COMMANDS = {
-  StoreImage: storeImage,
+  StoreImage: endingJob(storeImage),
   CopyImage: copyImage,
   ChangeImage: changeImage,
   DeleteImage: deleteImage,
@@ -134,7 +137,21 @@ export const MEMBER_COMMANDS = {
   RevertSnapshot: revertSnapshot,
   DeleteSnapshot: deleteSnapshot,
   CaptureDisks: captureDisks,
-  ImportInstance: importInstance,
+  ImportInstance: endingJob(importInstance),
+  CloneInstance: cloneInstance,
+  RenameInstance: renameInstance,
+  CreateVolumes: createVolumes,
+  ChangeVolume: changeVolume,
+  DestroyVolume: destroyVolume,
+  AttachVolume: attachVolume,
+  DetachVolume: detachVolume,
+  MoveVolume: moveVolume,
+  CopyVolume: copyVolume,
+  RestoreFromTrash: restoreFromTrash,
+  PurgeFromTrash: purgeFromTrash,
+  EmptyTrash: emptyTrash,
+  BeginGatewayJob: beginGatewayJob,
+  CancelJob: cancelJob,
   CommitGroup: commitGroup,
   ScaleGroup: scaleGroup,
   DestroyMembers: destroyMembers,
@@ -178,6 +195,19 @@ const HELD_IN_RECOVERY: ReadonlySet<CommandType> = new Set([
   'MigrateInstance',
   'BeginMigration',
   'EvacuateInstance',
+  'EvacuateDisks',
+  'ExpireJob',
+  'StepSchedule',
+  'DeleteStaleSnapshot',
+  'SweepTrash',
+  'AttachVolume',
+  'DetachVolume',
+  'MoveVolume',
+  'DestroyVolume',
+  'AdoptVolume',
+  'RestoreFromTrash',
+  'PurgeFromTrash',
+  'EmptyTrash',
   'ConcludeFence',
   'FenceHost',
   'RemoveHost',
@@ -218,21 +248,27 @@ export function decide<Type extends CommandType>(cluster: Cluster, command: Comm
   if (project && isRefused(project) && command.type !== 'CreateToken') return project;
   const table: Deciders = deciders;
   const decision = table[command.type](cluster, command, context);
-  if (!decision.ok || isCorrection(cluster, command)) return decision;
+  if (!decision.ok || command.type === 'OpenLog') return decision;
+  if (isCorrection(cluster, command))
+    return { ...decision, facts: [...decision.facts, ...volumesAfter(cluster, decision.facts, context, true)] };
   const refusal =
     (DESTRUCTIONS.has(command.type) ? checkInheritedDisks(cluster, decision.facts) : null) ??
     (INTERRUPTIONS.has(command.type) ? checkReported(cluster, decision.subjects) : null);
   if (refusal) return refusal;
-  const facts = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
-  return { ...decision, facts: [...facts, ...purgesFor(cluster, facts), ...revocationsFor(cluster, facts)] };
+  const decided = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
+  const facts = [...decided, ...volumesAfter(cluster, decided, context, false)];
+  // Whoever asked for a job is told which it is, after what they asked about.
+  const jobs = jobsBegunBy(decision.facts).filter((job) => !decision.subjects.includes(job));
+  const subjects = jobs.length === 0 ? decision.subjects : [...decision.subjects, ...jobs];
+  return { ok: true, subjects, facts: [...facts, ...purgesFor(cluster, facts), ...revocationsFor(cluster, facts)] };
 }
 
 /** The most instances that a command can be about, which bounds the work and the answer. */
 export function mostSubjectsOf(command: Command): number {
-  if (command.type === 'CreateInstances') return command.request.count ?? 1;
+  if (command.type === 'CreateInstances' || command.type === 'CreateVolumes') return command.request.count ?? 1;
   if (command.type === 'AddUnits' || command.type === 'DeployService') return MAX_UNITS_AT_ONCE;
   if (command.type === 'StepGroup') return command.events ?? MAX_BATCH;
-  return ['DestroyMembers', 'StartInstances', 'StopInstances', 'DestroyInstances'].includes(command.type)
+  return ['DestroyMembers', 'StartInstances', 'StopInstances', 'DestroyInstances', 'EmptyTrash'].includes(command.type)
     ? MAX_COUNT
     : 1;
 }

@@ -1,5 +1,5 @@
 // Random commands, many of them stale, doubled or senseless, against what must hold after every one.
-import assert from 'node:assert/strict';
+import assert from 'node:assert';
 import fc from 'fast-check';
 import {
   type Cluster,

@@ -3,10 +3,12 @@ import { isRefused, notFound, refuse, type Refused } from '../basics/refusal';
 import type { Cluster } from '../cluster';
 import { currentOf } from '../entities/group/group';
 import type { Image } from '../entities/image/image';
+import type { Instance } from '../entities/instance/instance';
 import { DEFAULT_NETWORK, isGivenTo } from '../entities/network/network';
 import { findImage, findUsableImage } from '../features/images/manage';
 import { findInstance } from '../features/instances/find';
 import { findProject } from '../features/tenancy/projects';
+import { findTrashEntry } from '../features/trash/restore';
 import type { InstanceRequest } from '../values/instance-spec';
 import type { Command, CommandType } from './commands';
 
@@ -64,6 +66,14 @@ function checkChange(cluster: Cluster, command: Command<'ChangeInstance'>): Refu
   return wiring ?? checkPriority(cluster, project, changes.priority, '', had);
 }
 
+/** What an admin gave one instance, a member may not hand on to another. */
+function checkRemade(cluster: Cluster, project: string, source: Pick<Instance, 'spec'> | Refused): Refused | null {
+  if (isRefused(source)) return null;
+  const { nics, priority } = source.spec;
+  const known = nics.filter(({ network }) => cluster.networks.named(network).length > 0);
+  return checkRequest(cluster, project, { nics: known, priority });
+}
+
 function checkCommit(cluster: Cluster, { project, group: ref, spec }: Command<'CommitGroup'>): Refused | null {
   const [group] = cluster.groups.matching(ref, project);
   return checkRequest(cluster, project, spec.template, 'template.', group && currentOf(group).base.priority);
@@ -82,6 +92,11 @@ export const MEMBER_LIMITS: { readonly [Type in CommandType]?: Limit<Type> } = {
   CreateInstances: (cluster, { project, request }) => checkRequest(cluster, project, request),
   ImportInstance: (cluster, { project, request }) => checkRequest(cluster, project, request),
   ChangeInstance: checkChange,
+  CloneInstance: (cluster, command) => checkRemade(cluster, command.project, findInstance(cluster, command)),
+  RestoreFromTrash: (cluster, command) => {
+    const entry = findTrashEntry(cluster, command);
+    return isRefused(entry) || !entry.instance ? null : checkRemade(cluster, command.project, entry.instance);
+  },
   CommitGroup: checkCommit,
   DeployService: (cluster, { project, request }) => checkRequest(cluster, project, request.template, 'template.'),
 };

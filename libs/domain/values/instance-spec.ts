@@ -11,7 +11,7 @@ import {
 } from '#libs/instance-fields';
 
 export type { ExtraDisk, Firmware, Forward, Hints, InstanceSpec, Nic, Storage } from '#libs/instance-fields';
-export { DRIVERS, FIRMWARES, PROTOCOLS, STORAGES } from '#libs/instance-fields';
+export { DRIVERS, FIRMWARES, PROTOCOLS } from '#libs/instance-fields';
 
 export const ROOT_DISK = 'root';
 /** 16 TiB. */
@@ -22,11 +22,13 @@ export const SERVICE_LABEL = 'drover.service';
 
 export type OpenForward = Forward & Readonly<{ hostPort: number; hostAddress: string }>;
 
-export type InstanceRequest = Partial<Omit<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'forwards' | 'nics'>> &
+export type InstanceRequest = Partial<Omit<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'forwards' | 'nics' | 'disks'>> &
   Readonly<{
     name: string;
     count?: number;
     userData?: string;
+    /** One with an image has that image's size by default. */
+    disks?: readonly Readonly<{ name: string; sizeMiB?: number; image?: string }>[];
     nics?: readonly Partial<Nic>[];
     forwards?: readonly (Partial<Forward> & Pick<Forward, 'guestPort'>)[];
   }>;
@@ -42,14 +44,14 @@ export const withoutInternalHints = (hints: Hints): Hints =>
   Object.fromEntries(Object.entries(hints).filter(([key]) => !key.startsWith('__')));
 
 const copyAsked = copierOf(
-  except(FIELD_NAMES, ['image', 'imageDigest', 'variablesDigest', 'host', 'nics', 'forwards']),
+  except(FIELD_NAMES, ['image', 'imageDigest', 'variablesDigest', 'host', 'nics', 'forwards', 'disks']),
 );
 
 /** All that needs no look at the cluster. The image, the host and the NICs are filled in later. */
 export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   ...DEFAULT_SPEC,
   ...copyAsked(request),
-  disks: (request.disks ?? []).map(({ name, sizeMiB }) => ({ name, sizeMiB })),
+  disks: (request.disks ?? []).map(({ name, sizeMiB = 0 }) => ({ name, sizeMiB })),
   storage: request.storage ?? (request.ha ? 'shared' : 'local'),
   forwards: forwardsOf(request.forwards),
   sshKeys: (request.sshKeys ?? []).map((key) => key.trim()),

@@ -44,6 +44,31 @@ class InstanceRow extends InProjectRow {
   @Column('integer') memory_mib!: number;
 }
 
+@Entity('pools')
+class PoolRow extends NamedRow {
+  @Column('text') kind!: string;
+}
+
+@Entity('volumes')
+class VolumeRow extends InProjectRow {
+  @Column('text') pool!: string;
+  @Column('text', { nullable: true }) host!: string | null;
+  @Column('text', { nullable: true }) instance!: string | null;
+  @Column('integer', { nullable: true }) size_mib!: number | null;
+}
+
+@Entity('jobs')
+class JobRow extends Row {
+  @Column('text') project!: string;
+  @Column('text') kind!: string;
+  @Column('text') state!: string;
+}
+
+@Entity('trash')
+class TrashRow extends InProjectRow {
+  @Column('text') kind!: string;
+}
+
 @Entity('groups')
 class GroupRow extends InProjectRow {
   @Column('integer') size!: number;
@@ -165,6 +190,10 @@ export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
   token: projection(TokenRow, ({ user, role }) => ({ owner: user, role })),
   image: projection(ImageRow, ({ name, project, digest }) => ({ name, project, digest })),
   network: projection(NetworkRow, ({ name, kind }) => ({ name, kind })),
+  pool: projection(PoolRow, ({ name, kind }) => ({ name, kind })),
+  volume: projection(VolumeRow, ({ name, project, pool, host, instance, sizeMiB }) => ({ name, project, pool, host, instance, size_mib: sizeMiB })),
+  job: projection(JobRow, ({ project, kind, state }) => ({ project, kind, state })),
+  trash: projection(TrashRow, ({ name, project, kind }) => ({ name, project, kind })),
   group: projection(GroupRow, ({ name, project, size }) => ({ name, project, size })),
   charm: projection(CharmRow, ({ url, project }) => ({ url, project })),
   service: projection(ServiceRow, ({ name, project, exposed }) => ({ name, project, exposed })),

@@ -45,7 +45,7 @@ export const parseChoice =
   (text) =>
     choices.find((choice) => choice === text) ?? expected(`one of ${choices.join(', ')}`);
 
-export const parseStorage = parseChoice(STORAGES);
+export const parseStorage = parseRef;
 
 /** The empty string clears a value. */
 export const orNone =

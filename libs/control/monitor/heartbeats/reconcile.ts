@@ -22,7 +22,7 @@ export function reconcile(
   heartbeat: Heartbeat,
   strays: ReadonlyMap<string, string>,
 ): Command[] {
-  const { instances, visitors, jobs: ordered } = cluster.instances.on(host.name);
+  const { instances, visitors } = cluster.instances.on(host.name);
   const news: RunReport[] = [];
   const adoptions: Command[] = [];
   for (const reported of heartbeat.runs) {
@@ -37,7 +37,7 @@ export function reconcile(
   }
   const runs = [...news, ...missingRuns(cluster, host, heartbeat)].slice(0, MAX_REPORTS);
   const profile = profileOf(heartbeat);
-  const jobs = heartbeat.jobs?.filter(({ job }) => ordered.has(job)) ?? [];
+  const jobs = heartbeat.jobs?.filter(({ job }) => cluster.jobs.on(host.name).some(({ id }) => id === job)) ?? [];
   const purged = heartbeat.purged?.filter((disk) => host.purge.includes(disk)) ?? [];
   const { minEpoch = 0 } = heartbeat;
   const hasNews =

@@ -2,13 +2,13 @@
 // they stand.
 import { type Change, type Cluster, endOf, hostNamed, hostsOf, type Root } from '#libs/domain';
 import type { Orders, ShortOrders } from '../../protocol';
-import type { AgentSession } from '../heartbeats/agent-session';
 import type { Leases } from '../fencing/leases';
+import type { AgentSession } from '../heartbeats/agent-session';
+import type { RollCall } from '../recovery/roll-call';
+import { fetchersFrom, hostsAffectedBy, hostsOfJob } from './affected-hosts';
 import { hostsOnNetwork } from './network-orders';
 import { OrderQueue } from './order-queue';
-import { shortOrdersFor, ordersFor } from './orders';
-import type { RollCall } from '../recovery/roll-call';
-import { hostsAffectedBy } from './affected-hosts';
+import { ordersFor, shortOrdersFor } from './orders';
 import { hostsToReorder } from './unit-orders';
 
 /** The parts of an instance that its hosts' orders follow from. */
@@ -32,7 +32,8 @@ export class Dispatcher {
 
   notice(change: Change, now: number): void {
     const { cluster, sessions, queue } = this;
-    if (change.kind === 'cluster' && altersAllOrders(change.before, change.after))
+    if (change.kind === 'job') for (const host of hostsOfJob(change)) queue.change(host);
+    if (change.kind === 'pool' || (change.kind === 'cluster' && altersAllOrders(change.before, change.after)))
       for (const host of sessions.keys()) queue.change(host);
     if (change.kind === 'host') this.noticeHost(change);
     if (change.kind === 'instance') this.noticeInstance(change, now);
@@ -61,7 +62,9 @@ export class Dispatcher {
     return !mayStart || session.lacks(orders) ? Object.assign(orders, terms) : shortOrdersFor(cluster, boot, lease);
   }
 
-  private noticeHost({ before, after }: Change<'host'>): void {
+  private noticeHost(change: Change<'host'>): void {
+    const { before, after } = change;
+    for (const host of fetchersFrom(this.cluster, change)) this.queue.change(host);
     if (before && !after.removed && before.purge !== after.purge) this.queue.change(after.name);
   }
 

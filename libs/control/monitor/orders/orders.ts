@@ -1,22 +1,8 @@
-import {
-  type HealthPolicy,
-  healthPolicyOf,
-  type Cluster,
-  groupOf,
-  hasGuestsToMove,
-  type Host,
-  type Instance,
-  isShuttingDown,
-  memoryIdOf,
-  preferencesOf,
-  PROTOCOL,
-  type Run,
-  unfailedDrainOf,
-} from '#libs/domain';
-import type { Grant, JobOrder, Orders, RunOrder, RunSpec, ShortOrders } from '../../protocol';
-import { splitJobQueue } from './job-queue';
+import { type Cluster, groupOf, hasGuestsToMove, type HealthPolicy, healthPolicyOf, type Host, type Instance, isShuttingDown, memoryIdOf, preferencesOf, PROTOCOL, type Run, unfailedDrainOf } from '#libs/domain';
+import type { Grant, Orders, RunOrder, RunSpec, ShortOrders } from '../../protocol';
+import { jobOrdersOf, offersOf, poolOrdersOf } from './disk-orders';
 import { networkOrdersOf } from './network-orders';
-import { diskSpecsOf, incomingSpecOf, specOf, variablesOf } from './spec';
+import { incomingSpecOf, specOf } from './spec';
 import { exposureOrderOf, hookOrderOf, trustedAddressesFor } from './unit-orders';
 
 // These keep the orders inside one message. What is left out follows as the host gets through the rest.
@@ -28,7 +14,7 @@ const MAX_STRAYS = 500;
 /** Only what users wrote is measured. Of the rest, each part is smaller than this allows. */
 const mostBytesOf = ({ userData, sshKeys, disks, nics, forwards }: RunSpec): number =>
   2048 +
-  400 * (disks.length + nics.length) +
+  800 * disks.length + 400 * nics.length +
   80 * forwards.length +
   (userData === undefined && sshKeys.length === 0 ? 0 : Buffer.byteLength(JSON.stringify([userData, sshKeys])));
 
@@ -43,7 +29,7 @@ export function ordersFor(
   mayStart = true,
   knownUpTo = 0,
 ): Orders {
-  const { instances, visitors, jobs } = cluster.instances.on(host.name);
+  const { instances, visitors, migrations } = cluster.instances.on(host.name);
   const runs: RunOrder[] = [];
   const policies = new Map<string, HealthPolicy>();
   let budgetBytes = mayStart ? SPEC_BUDGET_BYTES : 0;
@@ -54,7 +40,7 @@ export function ordersFor(
     preferencesBudgetBytes -= Buffer.byteLength(JSON.stringify(order.preferences));
     return order;
   };
-  const add = (order: RunOrder, toStart?: () => RunSpec): void => {
+  const add = (order: RunOrder, toStart?: () => RunSpec | undefined): void => {
     const spec = budgetBytes > 0 ? toStart?.() : undefined;
     if (spec) budgetBytes -= mostBytesOf(spec);
     if (spec && budgetBytes > 0) order.spec = spec;
@@ -80,7 +66,7 @@ export function ordersFor(
     if (migration?.target.id !== run) add({ run, instance: id, want: 'gone' });
     else if (migration.phase !== 'queued') {
       const toStart = migration.phase === 'preparing' ? () => incomingSpecOf(cluster, instance, migration) : undefined;
-      add({ run, instance: id, want: 'running', hold: true, ...exposureOrderOf(cluster, instance) }, toStart);
+      add({ run, instance: id, want: 'running', hold: true, clients: migration.target.clients, ...exposureOrderOf(cluster, instance) }, toStart);
     }
   }
   for (const [run, instance] of [...strays].slice(0, MAX_STRAYS)) {
@@ -100,7 +86,9 @@ export function ordersFor(
         ? undefined
         : trustedAddressesFor(cluster, [...instances.values(), ...visitors.values()]),
     networks: networkOrdersOf(cluster),
-    jobs: jobs.size === 0 ? undefined : jobOrdersOf([...jobs.values()]),
+    jobs: unlessEmpty(jobOrdersOf(cluster, host.name)),
+    offers: unlessEmpty(offersOf(cluster, host.name, migrations === 0 ? [] : [...instances.values()].filter(({ migration }) => migration))),
+    pools: unlessEmpty(poolOrdersOf(cluster, host.name)),
     purge: host.purge.slice(0, MAX_PURGES),
   };
 }
@@ -127,6 +115,7 @@ function orderOf(
   policy: HealthPolicy | null,
 ): RunOrder {
   const order: RunOrder = { run: run.id, instance: id, want: run.want };
+  if (run.clients) order.clients = run.clients;
   if (policy) order.care = policy.id;
   const drain = policy && unfailedDrainOf(run);
   if (drain) order.drain = drain.attempt;
@@ -141,13 +130,4 @@ function orderOf(
   return order;
 }
 
-const jobOrdersOf = (instances: readonly Instance[]): JobOrder[] =>
-  splitJobQueue(instances).ordered.map(({ instance, job }) => ({
-    job: job.id,
-    instance: instance.id,
-    kind: job.kind,
-    tag: job.snapshot?.tag ?? null,
-    disks: diskSpecsOf(instance).filter(({ name }) => job.disks.includes(name)),
-    variables: variablesOf(instance),
-    cancel: job.deadline === null,
-  }));
+const unlessEmpty = <Item>(items: Item[]): Item[] | undefined => (items.length === 0 ? undefined : items);

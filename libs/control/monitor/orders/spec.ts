@@ -1,32 +1,8 @@
 // All that a host needs in order to start a run.
-import {
-  type Cluster,
-  disksOf,
-  identityOf,
-  type Instance,
-  type Migration,
-  type Nic,
-  rangeOf,
-  type Run,
-} from '#libs/domain';
+import { type Cluster, disksOf, hostNamed, identityOf, type Instance, type Migration, type Nic, rangeOf, type Run } from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
-import type { DiskSpec, JobOrder, NicSpec, RunSpec } from '../../protocol';
-
-const blobOf = (digest: string | null): RunSpec['image'] =>
-  digest === null ? null : { digest, url: `/v1/blobs/${digest}` };
-
-export const diskSpecsOf = (instance: Instance): DiskSpec[] =>
-  disksOf(instance).map(({ id, name, sizeMiB, exists, digest }) => ({
-    id,
-    name,
-    sizeMiB,
-    exists,
-    storage: instance.spec.storage,
-    image: blobOf(digest),
-  }));
-
-export const variablesOf = ({ spec }: Instance): JobOrder['variables'] =>
-  spec.firmware === 'uefi' ? { image: blobOf(spec.variablesDigest) } : undefined;
+import type { NicSpec, RunSpec } from '../../protocol';
+import { blobOf, diskSpecOf, fetchesLayers, filesMovingWith, incomingDiskOf, sourceAt } from './disk-orders';
 
 function nicSpecOf(cluster: Cluster, { network: name, mac, address }: Nic): NicSpec {
   const { bridge = null, vlan = null, cidr = null, gateway = null, dns = [] } = cluster.networks.named(name)[0] ?? {};
@@ -47,7 +23,7 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
     hardware: isRecorded ? hardware : undefined,
     identity: isRecorded ? identityOf(instance) : undefined,
     image: blobOf(spec.imageDigest),
-    disks: diskSpecsOf(instance),
+    disks: disksOf(cluster, instance).map((volume) => diskSpecOf(volume)),
     nics: spec.nics.map((nic) => nicSpecOf(cluster, nic)),
     sshKeys: [...spec.sshKeys],
     userData: secrets.userData,
@@ -58,10 +34,15 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
   };
 }
 
-export function incomingSpecOf(cluster: Cluster, instance: Instance, { target, copyTo }: Migration): RunSpec {
-  const copy = copyTo && { ...instance, volume: target.id, madeDisks: 0, spec: { ...instance.spec, storage: copyTo } };
+/** Undefined while it waits for its source to offer layers. */
+export function incomingSpecOf(cluster: Cluster, instance: Instance, { target, copyTo }: Migration): RunSpec | undefined {
+  const volumes = disksOf(cluster, instance);
+  const key = instance.secrets.migrationKey ?? '';
+  const isFetching = fetchesLayers(volumes) && hostNamed(cluster, target.host)?.profile?.pools !== undefined;
+  const source = isFetching ? sourceAt(cluster, instance.run?.host ?? '', key) : undefined;
+  if (isFetching && !source) return undefined;
   const [from, to] = [instance.run, target].map((run) => run && cluster.hosts.named(run.host)[0]?.profile?.portSpace);
   const portsAreFree = from && to && from !== to ? true : undefined;
-  const incoming = { key: instance.secrets.migrationKey ?? '', copyDisks: copyTo !== null, portsAreFree };
-  return { ...specOf(cluster, copy ?? instance, target), incoming };
+  const incoming = { key, copyDisks: copyTo !== null, portsAreFree, source, files: source && filesMovingWith(volumes) };
+  return { ...specOf(cluster, instance, target), disks: volumes.map(incomingDiskOf), incoming };
 }

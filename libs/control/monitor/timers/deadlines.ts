@@ -1,16 +1,10 @@
 import { Heap } from 'mnemonist';
-import { type Cluster, type Command, deadlinesOf, type Instance } from '#libs/domain';
-import type { Advance } from '../heartbeats/progress';
+import type { Cluster, Command, Instance } from '#libs/domain';
 
 type Deadline = NonNullable<Instance['deadline']>;
 
-/** The deadlines that count time without progress, and whose progress that is. */
-const PUT_OFF_BY: Readonly<Partial<Record<Deadline['kind'], Advance['of']>>> = {
-  start: 'run',
-  suspend: 'run',
-  migration: 'run',
-  job: 'job',
-};
+/** The deadlines that count time without progress. */
+const PUT_OFF: readonly Deadline['kind'][] = ['start', 'suspend', 'migration'];
 
 /** `host` is the one whose report could make it moot, if any. */
 type Timer = Readonly<{ dueAt: number; deadline: Deadline; host: string | null; command: Command<'ExpireDeadline'> }>;
@@ -23,7 +17,7 @@ export class Deadlines {
   private readonly timers = new Heap<Timer>((a, b) => a.dueAt - b.dueAt);
   private readonly passed = new Set<Timer>();
   /** By instance. */
-  private readonly advancedAt = new Map<string, Partial<Record<Advance['of'], number>>>();
+  private readonly advancedAt = new Map<string, number>();
 
   constructor(private readonly cluster: Cluster) {}
 
@@ -33,22 +27,16 @@ export class Deadlines {
     for (const instance of this.cluster.instances.values()) this.arm(undefined, instance, stamp);
   }
 
-  /** Starts a timer for each deadline that the instance has gained. */
-  arm(before: Instance | undefined, instance: Instance, stamp: number): void {
-    const deadlines = deadlinesOf(instance);
-    if (deadlines.length === 0) this.advancedAt.delete(instance.id);
-    for (const deadline of deadlines) {
-      const { kind, ms, setAfter } = deadline;
-      if (before && has(before, setAfter)) continue;
-      const host = (kind === 'job' ? instance.job : instance.run)?.host ?? null;
-      const command = { type: 'ExpireDeadline', instance: instance.id, setAfter } as const;
-      this.timers.push({ dueAt: stamp + ms, deadline, host, command });
-    }
+  /** Starts a timer, if the instance has gained a deadline. */
+  arm(before: Instance | undefined, { id, run, deadline }: Instance, stamp: number): void {
+    if (!deadline) return void this.advancedAt.delete(id);
+    if (before && has(before, deadline.setAfter)) return;
+    const command = { type: 'ExpireDeadline', instance: id, setAfter: deadline.setAfter } as const;
+    this.timers.push({ dueAt: stamp + deadline.ms, deadline, host: run?.host ?? null, command });
   }
 
-  putOff({ instance, of }: Advance, stamp: number): void {
-    if (deadlinesOf(instance).length > 0)
-      this.advancedAt.set(instance.id, { ...this.advancedAt.get(instance.id), [of]: stamp });
+  putOff({ id, deadline }: Instance, stamp: number): void {
+    if (deadline) this.advancedAt.set(id, stamp);
   }
 
   /** By host, every deadline that has passed, again and again until the log shows that its instance has moved on. */
@@ -68,8 +56,8 @@ export class Deadlines {
   }
 
   private putOffTo({ deadline, command }: Timer): number {
-    const of = PUT_OFF_BY[deadline.kind];
-    return ((of && this.advancedAt.get(command.instance)?.[of]) ?? -Infinity) + deadline.ms;
+    const advancedAt = PUT_OFF.includes(deadline.kind) ? this.advancedAt.get(command.instance) : undefined;
+    return (advancedAt ?? -Infinity) + deadline.ms;
   }
 
   private stands({ command }: Timer): boolean {
@@ -79,4 +67,4 @@ export class Deadlines {
 }
 
 const has = (instance: Instance, setAfter: number): boolean =>
-  deadlinesOf(instance).some((each) => each.setAfter === setAfter);
+  instance.deadline?.setAfter === setAfter;

@@ -32,6 +32,8 @@ export class DrainPlanner {
     if (change.kind === 'host' && [change.before, change.after].some((host) => host && activeDrainOf(host)))
       this.wake(change.after.name);
     if (this.asleep.size === 0) return;
+    if (['host', 'pool', 'volume', 'job'].includes(change.kind)) this.wakeIf(({ waitsFor }) => waitsFor.space);
+    if (change.kind === 'volume' && this.asleep.has(change.after.host ?? '')) this.wake(change.after.host ?? '');
     if (change.kind === 'instance') for (const each of [change.before, change.after]) this.noticeInstance(each);
     else if (change.kind === 'group') this.changedGroups.add(change.after.id);
     else if (change.kind === 'network') this.wakeIf(() => true);
@@ -56,11 +58,14 @@ export class DrainPlanner {
     const [host] = this.cluster.hosts.named(name);
     const drain = host && activeDrainOf(host);
     if (!host || !drain) return [];
-    const { state, due, waitsFor } = drainProgressOf(this.cluster, host, drain);
+    const { state, due, dueDisks, waitsFor } = drainProgressOf(this.cluster, host, drain);
     const commands: Command[] =
       state === 'drained' && host.drain?.done === false
         ? [{ type: 'FinishDrain', host: host.id }]
-        : due.map(({ id }) => ({ type: 'EvacuateInstance', instance: id }));
+        : [
+            ...due.map(({ id }) => ({ type: 'EvacuateInstance', instance: id }) as const),
+            ...dueDisks.map((id) => ({ type: 'EvacuateDisks', host: host.id, id }) as const),
+          ];
     if (commands.length > 0) this.awake.add(name);
     else this.asleep.set(name, { state, waitsFor });
     return commands;
@@ -68,7 +73,7 @@ export class DrainPlanner {
 
   private noticeInstance(instance: Instance | undefined): void {
     if (!instance) return;
-    for (const host of [...hostsOf(instance), instance.run?.cameFrom])
+    for (const host of [...hostsOf(instance), instance.run?.cameFrom, instance.home ?? undefined])
       if (host !== undefined && this.asleep.has(host)) this.wake(host);
     const group = groupOf(this.cluster, instance);
     if (group) this.changedGroups.add(group.id);

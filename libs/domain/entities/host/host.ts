@@ -14,6 +14,9 @@ export type HostOptions = Readonly<{
   projects: readonly string[] | null;
 }>;
 
+/** A pool as one host sees it. */
+export type PoolSpace = Readonly<{ name: string; totalMiB: number; freeMiB: number; fault?: string; folderId?: string }>;
+
 /** What a host says of itself. */
 export type HostProfile = Readonly<{
   protocol: number;
@@ -41,6 +44,10 @@ export type HostProfile = Readonly<{
   /** Null where it sets no limit. */
   diskFreeMiB: number | null;
   sharedFreeMiB: number | null;
+  /** An agent of 0.1.0 does not say. Nor does a simulated one, which has every pool. */
+  pools?: readonly PoolSpace[];
+  /** Where other hosts fetch disks from it, once it has had any to offer. */
+  offersAt?: Readonly<{ address: string; port: number }>;
 }>;
 
 /** `since` is where in the log it began, `total` how many instances the host had then, and `instances` their ids. */

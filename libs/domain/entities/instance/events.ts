@@ -15,6 +15,7 @@ export const INSTANCE_STEPS = {
   'instance.launching': 'Its host has begun to start it, or has begun or ceased to wait for the lock on its disk',
   'instance.running': 'Its host reports it running',
   'instance.addressed': 'Its addresses or forwards changed, or what keeps its ports from being exposed',
+  'instance.connected': 'Its run has new connections to Ceph, which a fence would blocklist',
   'instance.polled': 'Asking the guest gave another status or error',
   'instance.checked': "Its group's health checks gave another result",
   'instance.enlisted': 'A group took it in',
@@ -42,6 +43,10 @@ export const INSTANCE_STEPS = {
   'instance.reverted': 'Its disks were put back to a snapshot',
   'instance.snapshot-deleted': 'A snapshot was deleted',
   'instance.captured': 'Its disks were copied out, for an image or an export',
+  'instance.cloned': 'A clone of it was made, or it is that clone',
+  'instance.disks-changed': 'A volume was attached, detached, grown or moved',
+  'instance.scheduled': 'A snapshot was due by its schedule',
+  'instance.converted': 'Its disks from 0.1.0 became volumes',
   'instance.stopping': 'It was told to stop or restart',
   'instance.overdue': 'It did not start or stop in time, and its run is to be killed',
   'instance.stopped': 'It has no run, and wants none',
@@ -91,7 +96,7 @@ type WithStatus = Summary & Readonly<{ status: Partial<InstanceStatus> }>;
 export type StepFact = Fact<StepType, WithStatus & EventDetails, InstanceSecrets>;
 
 export type InstanceFact =
-  Fact<'instance.created', WithStatus & Readonly<{ spec: InstanceSpec; group?: string }>, InstanceSecrets> | StepFact;
+  Fact<'instance.created', WithStatus & Readonly<{ spec: InstanceSpec; group?: string; predecessor?: string }>, InstanceSecrets> | StepFact;
 
 /** An instance as a decider knows it, which may be before it is in the log. */
 export type InstanceDraft = Pick<Instance, 'id' | 'project' | 'user' | 'spec' | keyof InstanceStatus>;
@@ -117,10 +122,7 @@ export const UNPLACED: InstanceStatus = {
   failedOn: [],
   crashes: 0,
   home: null,
-  visited: [],
-  volume: null,
-  madeDisks: 0,
-  builtDisks: null,
+  unconverted: null,
   memory: null,
   cpuPool: null,
   hardware: null,
@@ -129,29 +131,32 @@ export const UNPLACED: InstanceStatus = {
   migration: null,
   remnants: [],
   snapshots: [],
+  scheduledAt: null,
   job: null,
-  lastJob: null,
   member: null,
-  inherited: null,
 };
 
 type NewInstance = Pick<InstanceDraft, 'id' | 'project' | 'user' | 'spec' | 'goal'> &
-  Partial<Pick<InstanceDraft, 'member' | 'inherited' | 'home' | 'visited' | 'hardware' | 'identity'>>;
+  Partial<Pick<InstanceDraft, 'member' | 'home' | 'hardware' | 'defaultCpu' | 'identity' | 'snapshots' | 'job'>> &
+  /** The id of the member whose extra disks it takes over. */
+  Readonly<{ predecessor?: string }>;
 
 export function created(instance: NewInstance, secrets: InstanceSecrets, reason: Reason | null = null): InstanceFact {
-  const { spec, goal, member, inherited, home, visited, hardware, identity } = instance;
+  const { spec, goal, member, predecessor, home, hardware, defaultCpu, identity, snapshots, job } = instance;
   const state = goal === 'stopped' ? 'stopped' : 'pending';
   const summary = summarize(instance, null, conditionOf(state, reason));
   const status = {
     goal,
     ...(member && { member }),
-    ...(inherited && { inherited }),
+    
     ...(home && { home }),
-    ...(visited && { visited }),
+    ...(defaultCpu && { defaultCpu }),
+    ...(snapshots?.length && { snapshots }),
+    ...(job && { job }),
     ...(hardware && { hardware }),
     ...(identity && { identity }),
   };
-  const data = Object.assign(summary, { spec, status }, member && { group: member.group });
+  const data = Object.assign(summary, { spec, status }, member && { group: member.group }, predecessor && { predecessor });
   const fact = { type: 'instance.created', stream: instanceStream(instance), data } as const;
   return secrets.userData === undefined ? fact : { ...fact, private: secrets };
 }
@@ -178,8 +183,8 @@ export function sameStateStep(
 }
 
 export function withDetails(fact: StepFact, details: EventDetails): StepFact {
-  const { cores = fact.data.cores, memoryMiB = fact.data.memoryMiB } = details.spec ?? {};
-  return { ...fact, data: { ...fact.data, ...details, cores, memoryMiB } };
+  const { name = fact.data.name, cores = fact.data.cores, memoryMiB = fact.data.memoryMiB } = details.spec ?? {};
+  return { ...fact, data: { ...fact.data, ...details, name, cores, memoryMiB } };
 }
 
 /** The instance as a step leaves it, but for its place in the log. */
@@ -223,10 +228,7 @@ export const assemble = (
   failedOn: or(changed.failedOn, old.failedOn),
   crashes: or(changed.crashes, old.crashes),
   home: or(changed.home, old.home),
-  visited: or(changed.visited, old.visited),
-  volume: or(changed.volume, old.volume),
-  madeDisks: or(changed.madeDisks, old.madeDisks),
-  builtDisks: or(changed.builtDisks, old.builtDisks),
+  unconverted: changed.unconverted ? { ...old.unconverted, ...changed.unconverted } : or(changed.unconverted, old.unconverted),
   memory: or(changed.memory, old.memory),
   cpuPool: or(changed.cpuPool, old.cpuPool),
   hardware: or(changed.hardware, old.hardware),
@@ -236,9 +238,9 @@ export const assemble = (
   remnants: or(changed.remnants, old.remnants),
   snapshots: or(changed.snapshots, old.snapshots),
   job: or(changed.job, old.job),
-  lastJob: or(changed.lastJob, old.lastJob),
+  scheduledAt: or(changed.scheduledAt, old.scheduledAt),
   member: or(changed.member, old.member),
-  inherited: or(changed.inherited, old.inherited),
+  skipsTrash: or(changed.skipsTrash, old.skipsTrash),
   claimedBy: or(changed.claimedBy, old.claimedBy),
 });
 

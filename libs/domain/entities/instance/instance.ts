@@ -1,9 +1,12 @@
 import type { Stamp } from '../../basics/entity';
 import type { ReasonFields, WordedReason } from '../../basics/reason';
+import type { Hardware } from '../../values/hardware';
+import type { Identity } from '../../values/identity';
 import type { InstanceSpec, OpenForward, Storage } from '../../values/instance-spec';
-import type { Endpoint, Freeze, Health, Poll } from '../../values/run-report';
-import type { Hardware } from './hardware';
-import type { Identity } from './identity';
+import type { HostJobKind } from '../../values/job-kind';
+import type { Endpoint, Health, Poll } from '../../values/run-report';
+import type { Memory, Snapshot } from '../../values/snapshot';
+import type { HostFile } from '../../values/stored-file';
 
 export const INSTANCE_STATES = [
   'pending',
@@ -51,6 +54,8 @@ export type Run = Readonly<{
   paused?: Readonly<{ reason: string | null }>;
   /** The switch-over is logged, and its host has yet to report it running. */
   arriving?: true;
+  /** The Ceph clients through which it has disks open. */
+  clients?: readonly string[];
   /** The host that it migrated from. */
   cameFrom?: string;
   /** The latest attempt to suspend it. From then on its host may have a file of its memory. */
@@ -71,27 +76,17 @@ export type Run = Readonly<{
 
 /** A length of time, not a moment: the monitor counts it on a clock that cannot jump. */
 export type Deadline = Readonly<{
-  kind: 'start' | 'shutdown' | 'back-off' | 'pause' | 'unpause' | 'suspend' | 'migration' | 'job';
+  kind: 'start' | 'shutdown' | 'back-off' | 'pause' | 'unpause' | 'suspend' | 'migration';
   ms: number;
   /** The log's position when it was set, which tells it from a later one. */
   setAfter: number;
-}>;
-
-/** A guest's saved memory, and what kind of host can carry on from it. */
-export type Memory = Readonly<{
-  id: string;
-  host: string;
-  cpuPool: string | null;
-  accelerator: string | null;
-  /** The host's, if the guest saw that and not a model. */
-  processor?: string;
 }>;
 
 export type Migration = Readonly<{
   /** It holds room from the start, and executes only after the switch-over. */
   target: Run;
   phase: 'queued' | 'preparing' | 'sending';
-  /** Where the disks are to be copied to, or null if both hosts share them. */
+  /** The pool that its root disk ends up in, or null if no disk is copied. Each volume says where its own copy goes. */
   copyTo: Storage | null;
   /** The drain that asked for it, by where in the log that began. */
   drain: number | null;
@@ -101,8 +96,7 @@ export type Migration = Readonly<{
   received: boolean;
 }>;
 
-/** A disk or a memory file, and a host that may have it. */
-export type HostFile = Readonly<{ host: string; id: string }>;
+
 
 /** The end of a migration that lost. It never executes, but holds room until it is seen to end, and its files go then. */
 export type LeftoverRun = Readonly<{
@@ -116,29 +110,22 @@ export type LeftoverRun = Readonly<{
   mayHaveWon?: true;
 }>;
 
-/** `tag` names it in the disks, so that no user's text has to. One of a stopped instance has no `freeze`. */
-export type Snapshot = Readonly<{
-  name: string;
-  tag: string;
-  disks: readonly string[];
-  createdAt: number;
-  freeze?: Freeze;
-}>;
+/** The job that has an instance's disks. There is one at a time, and the instance is not placed meanwhile. */
+export type JobMark = Readonly<{ id: string; kind: HostJobKind; host: string }>;
 
-/** Work on an instance's disks. There is one at a time, and the instance is not placed meanwhile. */
-export type Job = Readonly<{
-  id: string;
-  kind: 'snapshot' | 'revert' | 'delete-snapshot' | 'capture';
-  host: string;
-  /** Where in the log it began. */
-  since: number;
-  disks: readonly string[];
-  snapshot: Snapshot | null;
-  /** Null once it has passed, and the job is being cancelled. */
-  deadline: Deadline | null;
-}>;
-
-export type JobOutcome = Readonly<{ id: string; error: string | null; digests: readonly string[] }>;
+/** What 0.1.0 kept in an instance of its disks, and of a job. An upgraded log turns that into entities as it opens. */
+export type UnconvertedDisks = Partial<
+  Readonly<{
+    visited: readonly string[];
+    /** What its disks' ids start with, if not its own id. */
+    volume: string | null;
+    /** How many of its disks, counting from the root, had been made. */
+    madeDisks: number;
+    /** The extra disks that it had from its predecessor, and what their ids start with. */
+    inherited: Readonly<{ volume: string; disks: readonly string[] }> | null;
+    job: Readonly<{ disks: readonly string[]; snapshot: Snapshot | null; deadline: object | null }> | null;
+  }>
+>;
 
 /** Its tag, which outlasts a group that is freed. `hash` says what it was made from, if that is known. */
 export type Membership = Readonly<{
@@ -164,16 +151,9 @@ export type InstanceStatus = Readonly<{
   failedOn: readonly string[];
   /** Crashes in close succession. */
   crashes: number;
-  /** Where it last executed, which is where its local disks are. */
+  /** Where it last executed, or where its local disks have been moved since. */
   home: string | null;
-  /** Every host that may have made its disks. */
-  visited: readonly string[];
-  /** What its disks' ids start with, if not its own id. Each copy gets another, so no purge can hit the wrong one. */
-  volume: string | null;
-  /** How many of its disks, counting from the root, are known to have been made. */
-  madeDisks: number;
-  /** Its disks as of its last placement, or else its creation, if they have been changed since. */
-  builtDisks: DiskSizes | null;
+  unconverted: UnconvertedDisks | null;
   memory: Memory | null;
   /** The CPU pool of the host that it is failing over from, until it has booted again. */
   cpuPool: string | null;
@@ -186,11 +166,12 @@ export type InstanceStatus = Readonly<{
   migration: Migration | null;
   remnants: readonly LeftoverRun[];
   snapshots: readonly Snapshot[];
-  job: Job | null;
-  lastJob: JobOutcome | null;
+  /** When its schedule was set, or last took a snapshot. */
+  scheduledAt: number | null;
+  job: JobMark | null;
   member: Membership | null;
-  /** The extra disks that it has from its predecessor, and what their ids start with. */
-  inherited: Readonly<{ volume: string; disks: readonly string[] }> | null;
+  /** When it is destroyed, its disks are deleted at once. */
+  skipsTrash?: true;
   /** The host that reported it other than after a restore, on whose word alone the digests in its spec rest. */
   claimedBy?: string;
 }>;
@@ -218,8 +199,7 @@ export const unfailedDrainOf = (run: Run | null): Run['draining'] =>
 export const openDrainOf = (run: Run | null): Run['draining'] =>
   run?.draining?.done ? undefined : unfailedDrainOf(run);
 
-export const deadlinesOf = ({ deadline, job }: Instance): Deadline[] =>
-  [deadline, job?.deadline].filter((each) => !!each);
+
 
 /** Every host that has a run or a job of it. */
 export const hostsOf = ({ run, migration, remnants, job }: Instance): string[] =>

@@ -1,8 +1,11 @@
 import { typeOfRole } from '#libs/placement';
 import type { EntityKind } from '../../basics/kind';
 import { copyOfMaps, Registry } from '../../basics/registry';
+import { count } from '../../basics/tally';
 import { type Amounts, amountsOf, NOTHING, plus } from '../../values/amounts';
 import { digestsOf, SERVICE_LABEL } from '../../values/instance-spec';
+import { sizeOfSnapshot } from '../../values/snapshot';
+import { SHARED_POOL } from '../../values/stored-file';
 import { evolveInstance, INSTANCE_STEPS, type InstanceFact } from './events';
 import type { Instance, InstanceState } from './instance';
 import { hostPortsOf } from './ports';
@@ -16,9 +19,9 @@ class MutableOccupancy {
   readonly visitors = new Map<string, Instance>();
   /** The same for runs that have migrated from here, until their new host has taken over. */
   readonly departures = new Map<string, Instance>();
-  /** By id, those with no run whose local disks are here. */
+  /** By id, those with no run that last ran here, or whose local disks have been moved here. */
   readonly parked = new Map<string, Instance>();
-  /** By the id of the job. */
+  /** By id, those that wait for a job here. */
   readonly jobs = new Map<string, Instance>();
   /** How many instances of each type of role are here, or on their way here. */
   readonly types = new Map<string, number>();
@@ -82,13 +85,16 @@ export function siblingKeyOf(instance: Instance): string | null {
   return memberKeyOf(instance) ?? (service === undefined ? null : `${instance.project}:${service}`);
 }
 
+/** What it was asked for, with its snapshots and its saved memory. */
+function chargeOf({ spec, snapshots, memory }: Instance): Amounts {
+  const asked = amountsOf(spec);
+  const keptMiB = snapshots.reduce((sum, each) => sum + sizeOfSnapshot(each), memory ? spec.memoryMiB : 0);
+  return keptMiB === 0 ? asked : { ...asked, diskMiB: asked.diskMiB + keptMiB };
+}
+
 type Sign = 1 | -1;
 
-function count<K>(counts: Map<K, number>, key: K, sign: Sign): void {
-  const total = (counts.get(key) ?? 0) + sign;
-  if (total === 0) counts.delete(key);
-  else counts.set(key, total);
-}
+
 
 function list(map: Map<string, Instance>, id: string, instance: Instance, sign: Sign): void {
   if (sign > 0) map.set(id, instance);
@@ -171,7 +177,9 @@ export class Instances extends Registry<Instance> {
       if (before) this.tallyNics(before, -1);
       this.tallyNics(instance, 1);
     }
-    if (before?.spec !== instance.spec) this.charge(before, instance);
+    if (before?.spec !== instance.spec || before.snapshots !== instance.snapshots || before.memory !== instance.memory)
+      this.charge(before, instance);
+    if (before && before.spec.name !== instance.spec.name) this.rename(before, instance);
     super.put(instance);
     this.relist(before, instance);
     this.tally(instance, 1);
@@ -201,8 +209,8 @@ export class Instances extends Registry<Instance> {
 
   private charge(before: Instance | undefined, instance: Instance | undefined): void {
     const { project = '' } = instance ?? before ?? {};
-    const rest = before ? plus(this.usedBy(project), amountsOf(before.spec), -1) : this.usedBy(project);
-    const used = instance ? plus(rest, amountsOf(instance.spec)) : rest;
+    const rest = before ? plus(this.usedBy(project), chargeOf(before), -1) : this.usedBy(project);
+    const used = instance ? plus(rest, chargeOf(instance)) : rest;
     for (const digest of before ? digestsOf(before.spec) : []) count(this.digests, digest, -1);
     for (const digest of instance ? digestsOf(instance.spec) : []) count(this.digests, digest, 1);
     if (used.instances > 0) this.used.set(project, used);
@@ -219,9 +227,9 @@ export class Instances extends Registry<Instance> {
     count(this.states, state, sign);
     if (run) list(this.occupy(run.host, instance, sign).instances, run.id, instance, sign);
     if (run?.arriving && run.cameFrom) list(this.occupancy(run.cameFrom).departures, run.id, instance, sign);
-    if (!run && instance.home !== null && instance.spec.storage === 'local')
+    if (!run && instance.home !== null && instance.spec.storage !== SHARED_POOL)
       list(this.occupancy(instance.home).parked, instance.id, instance, sign);
-    if (job) list(this.occupancy(job.host).jobs, job.id, instance, sign);
+    if (job) list(this.occupancy(job.host).jobs, instance.id, instance, sign);
     for (const leftover of remnants)
       list(this.hold(leftover.host, leftover, sign).visitors, leftover.id, instance, sign);
     this.tallyPorts(instance, sign);

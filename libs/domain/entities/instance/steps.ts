@@ -5,9 +5,14 @@ import type { Instance } from './instance';
 export type Transition = (instance: Instance) => StepFact | null;
 
 /** Collects the steps of one command, so that a later step sees an instance as the earlier ones left it. */
-export class Steps {
-  readonly facts: StepFact[] = [];
+export class Steps<Other = never> {
+  readonly facts: (StepFact | Other)[] = [];
   private readonly latest = new Map<string, Instance>();
+
+  /** Facts about other entities, which go between the steps. */
+  add(facts: readonly Other[]): void {
+    this.facts.push(...facts);
+  }
 
   take(instance: Instance, ...moves: readonly Transition[]): this {
     for (const move of moves) {

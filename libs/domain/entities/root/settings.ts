@@ -20,6 +20,7 @@ export type Settings = Readonly<{
   maxMigrations: number;
   migrationMiBPerSecond: number;
   failover: boolean;
+  trashHours: number;
   streamMiB: number;
   prices: Prices;
 }>;
@@ -42,6 +43,7 @@ export const DEFAULT_SETTINGS: Settings = {
   maxMigrations: 2,
   migrationMiBPerSecond: 1024,
   failover: true,
+  trashHours: 72,
   streamMiB: 1024,
   prices: { currency: 'USD', coreHour: '0', memoryGiBHour: '0' },
 };

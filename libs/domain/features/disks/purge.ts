@@ -1,22 +1,31 @@
-// No decider orders a file deleted. A file is purged when, and only when, its instance stops having it.
+// No decider orders a file deleted. A file is purged when, and only when, no instance, volume or job has it any more.
 import { idOf, kindOf } from '../../basics/entity';
-import type { Cluster, ClusterFact } from '../../cluster';
+import { Cluster, type ClusterFact } from '../../cluster';
 import { type Host, hostStream } from '../../entities/host/host';
-import { instanceAfter, type StepFact, UNPLACED } from '../../entities/instance/events';
-import { diskFilesOf, filesOf } from '../../entities/instance/files';
-import type { HostFile, Instance } from '../../entities/instance/instance';
+import { instanceAfter, type StepFact } from '../../entities/instance/events';
+import { filesOf } from '../../entities/instance/files';
+import type { Instance } from '../../entities/instance/instance';
+import { filesOfVolume, purgeIdsOf, type VolumeDraft, type VolumeFact, volumeIn } from '../../entities/volume/volume';
+import { type HostFile, SHARED_POOL } from '../../values/stored-file';
+import { filesOfJob } from '../jobs/files';
+import { copiedFilesOf } from '../volumes/disks';
+import { hostsWith } from '../volumes/space';
 
 const isStep = (fact: ClusterFact): fact is StepFact =>
   kindOf(fact.stream) === 'instance' && fact.type !== 'instance.created';
 
-/** Most steps are of instances that have nothing but their disks, and keep those. */
-const mayLoseFiles = ({ memory, migration, remnants, run }: Instance, { type }: StepFact): boolean =>
-  type === 'instance.destroyed' || !!memory || !!migration || remnants.length > 0 || run?.saveAttempt !== undefined;
+const isOfVolume = (fact: ClusterFact): fact is VolumeFact => kindOf(fact.stream) === 'volume';
+
+const endsJob = ({ type }: ClusterFact): boolean => type === 'job.done' || type === 'job.failed' || type === 'job.cancelled';
+
+/** Most instances have no files of their own. */
+const mayHaveFiles = ({ memory, migration, remnants, run }: Instance): boolean =>
+  !!memory || !!migration || remnants.length > 0 || run?.saveAttempt !== undefined;
 
 function mayOrphanFiles({ instances }: Cluster, fact: ClusterFact): boolean {
-  if (!isStep(fact)) return fact.type === 'host.removed';
+  if (!isStep(fact)) return fact.type === 'host.removed' || endsJob(fact) || (isOfVolume(fact) && fact.type !== 'volume.created');
   const instance = instances.get(idOf(fact.stream));
-  return !!instance && mayLoseFiles(instance, fact);
+  return !!instance && mayHaveFiles(instance);
 }
 
 /** The orders to delete whatever these facts leave without an owner. */
@@ -30,8 +39,7 @@ export function purgesFor(cluster: Cluster, facts: readonly ClusterFact[]): Clus
   const disksByHost = new Map<Host, Set<string>>();
   for (const { host: name, id } of [...lostFiles(cluster, facts), ...undone]) {
     // What a removed host put on shared storage is still there. Ids are never used again, so any host may be told.
-    const host =
-      cluster.hosts.named(name).find(remains) ?? [...cluster.hosts.values()].filter(remains).find(sharesStorage);
+    const host = cluster.hosts.named(name).find(remains) ?? sharersOf(cluster, id).find(remains);
     if (host) disksByHost.set(host, (disksByHost.get(host) ?? new Set<string>()).add(id));
   }
   return [...disksByHost].map(([host, disks]) => ({
@@ -41,22 +49,39 @@ export function purgesFor(cluster: Cluster, facts: readonly ClusterFact[]): Clus
   }));
 }
 
-const sharesStorage = ({ liveness, profile }: Host): boolean =>
-  liveness === 'up' && !!profile?.features.includes('shared-storage');
-
-function lostFiles(cluster: Cluster, facts: readonly ClusterFact[]): HostFile[] {
-  const latest = new Map<string, Instance>();
-  const passedOn = facts.flatMap(({ type, stream, data }) =>
-    type === 'instance.created' && data.status.inherited
-      ? diskFilesOf({ id: idOf(stream), spec: data.spec, ...UNPLACED, ...data.status })
-      : [],
-  );
-  return facts.filter(isStep).flatMap((fact) => {
-    const before = latest.get(fact.stream) ?? cluster.instances.get(idOf(fact.stream));
-    if (!before || !mayLoseFiles(before, fact)) return [];
-    const instance = instanceAfter(before, fact);
-    latest.set(fact.stream, instance);
-    const kept = new Set([...filesOf(instance), ...passedOn].map(({ id }) => id));
-    return filesOf(before).filter(({ id }) => !kept.has(id));
-  });
+function sharersOf(cluster: Cluster, id: string): Host[] {
+  const pool = cluster.pools.termsOf(id.includes('/') ? id.slice(0, id.indexOf('/')) : SHARED_POOL);
+  return pool?.shared ? hostsWith(cluster, pool) : [];
 }
+
+/** What some owner had at any point of the command, and none has at its end. */
+function lostFiles(cluster: Cluster, facts: readonly ClusterFact[]): HostFile[] {
+  const had: HostFile[] = [];
+  const instances = new Map<string, Instance>();
+  const volumes = new Map<string, VolumeDraft>();
+  for (const fact of facts) {
+    const id = idOf(fact.stream);
+    if (isOfVolume(fact)) {
+      const before = volumes.get(id) ?? cluster.volumes.get(id);
+      // The ids that it had before it left the trash name the same data, which has been renamed.
+      if (before) had.push(...filesOfVolume(fact.type === 'volume.destroyed' || fact.type === 'volume.moved' ? before : { ...before, formerly: [] }));
+      volumes.set(id, volumeIn(fact, id));
+    }
+    const job = endsJob(fact) && cluster.jobs.get(id);
+    if (job) had.push(...filesOfJob(cluster, job));
+    const before = isStep(fact) && (instances.get(id) ?? cluster.instances.get(id));
+    if (!before || !isStep(fact)) continue;
+    had.push(...filesOfInstance(cluster, before));
+    instances.set(id, instanceAfter(before, fact));
+  }
+  const kept = new Set([
+    ...[...volumes.values()].flatMap((volume) => (volume.removed ? [] : purgeIdsOf(volume))),
+    ...[...instances.values()].flatMap((instance) => filesOfInstance(cluster, instance).map(({ id }) => id)),
+  ]);
+  return had.filter(({ id }) => !kept.has(id));
+}
+
+const filesOfInstance = (cluster: Cluster, instance: Instance): HostFile[] => [
+  ...filesOf(instance),
+  ...copiedFilesOf(cluster, instance),
+];

@@ -1,6 +1,6 @@
 // A drain is a standing wish that a host be empty. It lasts until the host is uncordoned, so whatever cannot move today
 // moves as soon as it can. How it stands is worked out, never stored.
-import { type ReasonCode, reasonFields, worded } from '../../basics/reason';
+import { reasonFields, worded } from '../../basics/reason';
 import { isRefused } from '../../basics/refusal';
 import { accept, type Cluster, type Context, type Decision } from '../../cluster';
 import { type Drain, type Host, hostFact, hostStream } from '../../entities/host/host';
@@ -10,6 +10,7 @@ import { stop } from '../instances/power';
 import { migrating } from '../migration/migrate';
 import { planMigration } from '../migration/plan';
 import { abortMigration, failedTargets } from '../runs/end-migration';
+import { type Blocked, diskProgressOf, restingOn } from './disks';
 import { type DrainAction, DrainPlanner, type DrainWaits } from './planner';
 import { activeDrainOf, SHUTDOWN_DRAIN } from './shutdown';
 
@@ -19,9 +20,12 @@ export type DrainProgress = Readonly<{
   state: 'draining' | 'blocked' | 'drained';
   /** Those to migrate or stop now, the highest priority first. */
   due: readonly Instance[];
+  /** The ids of the stopped instances and the volumes whose data is to move now. */
+  dueDisks: readonly string[];
   /** Worked out when it is read. */
-  blocked: readonly Readonly<{ instance: string; project: string; reason: string; reasonCode: ReasonCode }>[];
-  waitsFor: DrainWaits;
+  blocked: readonly Blocked[];
+  /** With `space`, any change to a host, a pool, a volume or a job could. */
+  waitsFor: DrainWaits & Readonly<{ space: boolean }>;
 }>;
 
 /** What has become of the instances that a drain began with. `disksLeft` also counts those that were stopped before. */
@@ -63,7 +67,7 @@ export function evacuateInstance(cluster: Cluster, command: EvacuateInstance, co
   if (action.is === 'movable') {
     const plan = planMigration(cluster, instance, run, { avoid: failedTargets(run, drain.since) });
     if (isRefused(plan)) return plan;
-    return accept([migrating(cluster, instance, run, { ...plan, drain: drain.since }, context)]);
+    return accept(migrating(cluster, instance, run, { ...plan, drain: drain.since }, context));
   }
   if (action.is !== 'blocked' || action.spared || !mayStop(cluster, host, drain)) return accept([]);
   const marked = { ...instance, run: { ...run, stoppedFor: worded({ code: 'stopped-by-drain', host: host.name }) } };
@@ -87,11 +91,15 @@ export function drainProgressOf(cluster: Cluster, host: Host, drain: Drain): Dra
   const hasVisitors = visitors.size > 0 && host.liveness === 'up';
   // A takeover has a deadline, and an instance whose new host goes silent is no longer `migrating`, so this ends.
   const isHandingOver = [...departures.values()].some(({ state }) => state === 'migrating');
-  const isBusy = due.length > 0 || blocked.length < instances.size || hasVisitors || isHandingOver;
+  const disks = diskProgressOf(cluster, host, drain);
+  const isBusy = due.length > 0 || blocked.length < instances.size || hasVisitors || isHandingOver || disks.isBusy;
+  // To have what cannot move stopped is to have its disks left.
+  const stuck = drain.stop ? [] : disks.blocked;
   return {
-    state: isBusy ? 'draining' : blocked.length > 0 ? 'blocked' : 'drained',
+    state: isBusy ? 'draining' : blocked.length + stuck.length > 0 ? 'blocked' : 'drained',
+    dueDisks: disks.due,
     due: due.sort(byUrgency),
-    waitsFor: planner.waitsFor,
+    waitsFor: { ...planner.waitsFor, space: disks.isBusy || disks.blocked.length > 0 },
     get blocked() {
       return blocked
         .sort((a, b) => byUrgency(a.instance, b.instance))
@@ -99,7 +107,7 @@ export function drainProgressOf(cluster: Cluster, host: Host, drain: Drain): Dra
           instance: spec.name,
           project,
           ...reasonFields(planner.reasonFor(obstacle)),
-        }));
+        })).concat(stuck);
     },
   };
 }
@@ -108,14 +116,15 @@ export function drainProgressOf(cluster: Cluster, host: Host, drain: Drain): Dra
 export const hasGuestsToMove = (cluster: Cluster, host: Host): boolean =>
   drainProgressOf(cluster, host, SHUTDOWN_DRAIN).state === 'draining';
 
-export function drainTallyOf({ instances }: Cluster, { name }: Host, drain: Drain): DrainTally {
+export function drainTallyOf(cluster: Cluster, { name }: Host, drain: Drain): DrainTally {
+  const { instances } = cluster;
   const occupancy = instances.on(name);
   const runs = drain.instances.map((id) => instances.get(id)?.run);
   return {
     remaining: occupancy.instances.size,
     moved: runs.filter((run) => run && run.host !== name).length,
     stopped: runs.filter((run) => run === null).length,
-    disksLeft: occupancy.parked.size,
+    disksLeft: restingOn(cluster, name).length,
   };
 }
 

@@ -76,7 +76,7 @@ export class DrainPlanner {
     if (state === 'orphaned' || this.host.liveness !== 'up')
       return blockedBy(reasonIn(instance) ?? { code: 'host-silent', words: state });
     if (state === 'paused') return blockedBy({ code: 'paused' });
-    if (isShuttingDown(this.host) && staysThroughShutdown(instance)) return blockedBy({ code: 'stays-for-shutdown' });
+    if (isShuttingDown(this.host) && staysThroughShutdown(this.cluster, instance)) return blockedBy({ code: 'stays-for-shutdown' });
     if (state !== 'running' || instance.job) return BUSY;
     if (this.isGivenUp(run)) return blockedBy({ code: 'migrations-given-up', cause: run.setback ?? null });
     const want = this.wantOf(instance);
@@ -93,7 +93,7 @@ export class DrainPlanner {
 
   private wantOf(instance: Instance): Want | RefusedFor {
     const { cluster, host: source } = this;
-    const networks = cluster.networks.revision;
+    const networks = cluster.networks.revision + cluster.pools.revision;
     const known = this.wants.get(instance);
     if (known?.source === source && known.networks === networks) return known.want;
     const demand = demandToLeave(cluster, instance, source);

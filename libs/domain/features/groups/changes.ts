@@ -7,6 +7,7 @@ import type { Revision } from '../../entities/group/revision';
 import type { Blueprint } from '../../entities/group/spec';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
+import { isAllShared } from '../volumes/disks';
 import { networksOf, withMemberVariables } from './resolve-revision';
 
 const OF_TEMPLATE = except(FIELD_NAMES, fieldsWith('perMember', true));
@@ -73,9 +74,9 @@ export function canBecome(origin: MemberSource | null, revision: Revision): bool
 }
 
 /** Sets only what the spec has changed, so what an operator has set on this one member stays. */
-export function changeInPlace(group: GroupState, instance: Instance): StepFact {
+export function changeInPlace(cluster: Cluster, group: GroupState, instance: Instance): StepFact {
   const { base, hash } = currentOf(group);
-  const { spec, member, migration } = instance;
+  const { spec, member } = instance;
   const was = sourceOf(group, instance)?.base ?? spec;
   const changed = IN_PLACE.filter((field) => !isSame(was[field], base[field]));
   const wanted: Partial<InstanceSpec> = Object.fromEntries(changed.map((field) => [field, base[field]]));
@@ -84,7 +85,7 @@ export function changeInPlace(group: GroupState, instance: Instance): StepFact {
   const set = Object.entries(base.labels).filter(([key, value]) => was.labels[key] !== value);
   const labels = Object.fromEntries([...kept, ...set]);
   // A migration may have taken its disks to local storage.
-  const ha = wanted.ha && spec.storage === 'shared' && migration?.copyTo !== 'local';
+  const ha = wanted.ha && isAllShared(cluster, instance);
   const details = { spec: differences(spec, { ...wanted, labels, ha }) ?? {}, group: group.name };
   return sameStateStep('instance.changed', instance, { member: member && { ...member, hash } }, details);
 }

@@ -10,7 +10,7 @@ import type { Instance } from '../../entities/instance/instance';
 import { amountsOf, growthFrom, NOTHING, plus } from '../../values/amounts';
 import { checkSpec } from '../instances/create';
 import { QuotaBudget } from '../tenancy/quota';
-import { disksLeftBy, extraDisksAfter, MemberFactory } from './create-members';
+import { extraDisksAfter, MemberFactory } from './create-members';
 
 /** Leaves room for "-" and a member's number. */
 export const MAX_GROUP_NAME_LENGTH = 54;
@@ -67,11 +67,11 @@ export function checkMembers(
   if (refusal || !group.logicalIds) return refusal;
 
   for (const { spec } of members) {
-    if (spec.disks.length > 0 && spec.storage === 'local' && base.storage === 'shared') {
+    if (spec.disks.length > 0 && !cluster.pools.isShared(spec.storage) && cluster.pools.isShared(base.storage)) {
       const advice = `${spec.name} has extra disks on local storage; migrate it to shared storage before this`;
       return refuse('conflict', advice, base.ha ? 'template.ha' : 'template.storage');
     }
-    if (checkSpec({ disks: extraDisksAfter(spec, base) }, cluster.settings))
+    if (checkSpec(cluster, { disks: extraDisksAfter(spec, base) }))
       return refuse('conflict', `with those that it keeps, ${spec.name} would have too many`, 'template.disks');
   }
   return null;
@@ -88,7 +88,7 @@ export function checkQuota(
   for (const instance of members) {
     growth = plus(growth, amountsOf(instance.spec), -1);
     if (!instance.member?.logicalId) continue;
-    const disks = extraDisksAfter({ disks: disksLeftBy(instance) }, base);
+    const disks = extraDisksAfter({ disks: disksLeftBy(cluster, instance) }, base);
     growth = plus(growth, growthFrom(base, { ...base, disks }));
   }
   return new QuotaBudget(cluster, project).take(growth);

@@ -5,17 +5,19 @@ import type { Cluster, ClusterFact, Context } from '../../cluster';
 import { currentOf, type GroupState } from '../../entities/group/group';
 import type { Revision } from '../../entities/group/revision';
 import { created, type InstanceFact, UNPLACED } from '../../entities/instance/events';
-import { disksOf, extraVolumeOf } from '../../entities/instance/files';
 import type { Instance, InstanceStatus, Membership } from '../../entities/instance/instance';
 import { isAddress, isUsable, rangeOf } from '../../entities/network/ipv4';
 import { amountsOf, growthFrom } from '../../values/amounts';
-import type { ExtraDisk, InstanceSpec, Nic } from '../../values/instance-spec';
+import { type ExtraDisk, type InstanceSpec, type Nic, ROOT_DISK } from '../../values/instance-spec';
 import { checkForwards, checkSpec, ofTemplate } from '../instances/create';
 import { NicAllocator } from '../networks/allocate';
 import { findNetwork } from '../networks/manage';
 import { QuotaBudget } from '../tenancy/quota';
+import { disksOf, isAllShared } from '../volumes/disks';
 import { groupOf } from './find';
 import { networksOf, removedPinOf, withMemberVariables } from './resolve-revision';
+
+type Inheritance = Partial<Pick<InstanceStatus, 'home'> & Readonly<{ predecessor: string }>>;
 
 type Identity = Pick<Membership, 'logicalId' | 'sequence'>;
 
@@ -23,12 +25,12 @@ type Identity = Pick<Membership, 'logicalId' | 'sequence'>;
  * A disk that was never made asks for no room of its own, or one that fits nowhere would hold up the rollback too.
  * It is not dropped, as its id would be purged, and a later template could bring that id back.
  */
-export function disksLeftBy(predecessor: Instance): ExtraDisk[] {
-  const [, ...files] = disksOf(predecessor);
-  const wasTried = predecessor.run !== null || predecessor.failedOn.length > 0;
-  return predecessor.spec.disks.map((disk, index) =>
-    wasTried || files[index]?.exists ? disk : { ...disk, sizeMiB: 1 },
-  );
+export function disksLeftBy(cluster: Cluster, predecessor: Instance): ExtraDisk[] {
+  const volumes = disksOf(cluster, predecessor);
+  return predecessor.spec.disks.map((disk) => {
+    const volume = volumes.find(({ shortName }) => shortName === disk.name);
+    return volume?.keep || volume?.visited.length ? disk : { ...disk, sizeMiB: volume?.leastMiB || 1 };
+  });
 }
 
 /** A disk that the template no longer names stays, and none shrinks. */
@@ -105,10 +107,10 @@ export class MemberFactory {
     });
     const nics = renewed.some(isRefused) ? old.nics : renewed.flatMap((each) => (isRefused(each) ? [] : each));
     const inheritance = this.inheritanceOf(predecessor);
-    const storage = inheritance.inherited ? old.storage : base.storage;
-    const disks = inheritance.inherited ? extraDisksAfter({ disks: disksLeftBy(predecessor) }, base) : base.disks;
+    const storage = inheritance.predecessor ? old.storage : base.storage;
+    const disks = inheritance.predecessor ? extraDisksAfter({ disks: disksLeftBy(this.cluster, predecessor) }, base) : base.disks;
     const host = this.removedPin ?? base.host;
-    const spec = { ...base, name: old.name, host, nics, disks, storage, ha: base.ha && storage === 'shared' };
+    const spec = { ...base, name: old.name, host, nics, disks, storage, ha: base.ha && (!inheritance.predecessor || isAllShared(this.cluster, predecessor)) };
     if (!this.budget.take(growthFrom(old, spec))) return this.create(spec, this.identityOf(logicalId), inheritance);
     // The quota has no room for the new template, so it comes back as it was, and outdated.
     const { project, user, member, secrets } = predecessor;
@@ -117,13 +119,11 @@ export class MemberFactory {
     return created(asItWas, { userData: secrets.userData });
   }
 
-  private inheritanceOf(predecessor: Instance): Partial<InstanceStatus> {
-    const { spec, home, visited } = predecessor;
-    const made = disksOf(predecessor).flatMap(({ name, exists }, index) => (index > 0 && exists ? name : []));
+  private inheritanceOf(predecessor: Instance): Inheritance {
+    const made = disksOf(this.cluster, predecessor).filter((volume) => volume.shortName !== ROOT_DISK && (volume.made || volume.keep));
     // Local disks went with a host that has been removed.
-    const isGone = spec.storage === 'local' && this.cluster.hosts.named(home ?? '').length === 0;
-    if (made.length === 0 || isGone) return {};
-    return { inherited: { volume: extraVolumeOf(predecessor), disks: made }, home, visited };
+    const isGone = made.some(({ host }) => host !== null && this.cluster.hosts.named(host).length === 0);
+    return made.length === 0 || isGone ? {} : { predecessor: predecessor.id, home: predecessor.home };
   }
 
   private newMember(name: string, identity: Identity, requests: readonly Partial<Nic>[]): InstanceFact | Refused {
@@ -133,11 +133,11 @@ export class MemberFactory {
       return refuse('not-found', detail, 'template.host');
     }
     const nics =
-      checkSpec(base, this.cluster.settings) ?? this.budget.take(amountsOf(base)) ?? this.allocator.allocate(requests);
+      checkSpec(this.cluster, base) ?? this.budget.take(amountsOf(base)) ?? this.allocator.allocate(requests);
     return isRefused(nics) ? ofTemplate(nics) : this.create({ ...base, name, nics }, identity);
   }
 
-  private create(spec: InstanceSpec, identity: Identity, inheritance: Partial<InstanceStatus> = {}): InstanceFact {
+  private create(spec: InstanceSpec, identity: Identity, inheritance: Inheritance = {}): InstanceFact {
     const { project, user, name } = this.group;
     const member = { group: name, hash: this.revision.hash, ...identity };
     const instance = { id: this.newId(), project, user, spec, ...UNPLACED, ...inheritance, member };

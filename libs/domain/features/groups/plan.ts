@@ -1,7 +1,7 @@
 // Which members are too many, and what a change would do. It counts the members that there are, not those of a spec.
 import { currentOf, type FieldChange, type GroupState, type Loss, type Plan } from '../../entities/group/group';
-import { disksOf } from '../../entities/instance/files';
 import { ROOT_DISK } from '../../values/instance-spec';
+import { wantedDisksOf } from '../volumes/disks';
 import { changesBetween, sourceOf } from './changes';
 import { countOf, hasFailedDrain, isHealthy, type Member, type Roster } from './roster';
 
@@ -31,7 +31,7 @@ export function surplusOf({ size, logicalIds }: GroupState, roster: Roster, surg
 /** A successor inherits the extra disks. A simulated member with no image has no root disk. */
 function lossOf({ instance }: Member, fate: Loss['fate']): Loss {
   const hasSuccessor = fate === 'replace' && !!instance.member?.logicalId;
-  const disks = disksOf(instance).filter(({ name, sizeMiB }) =>
+  const disks = wantedDisksOf(instance.spec).filter(({ name, sizeMiB }) =>
     name === ROOT_DISK ? sizeMiB !== null : !hasSuccessor,
   );
   return { name: instance.spec.name, fate, disks: disks.map(({ name }) => name) };

@@ -45,7 +45,7 @@ export function revisionOf(
   const flavor = flavorOf(blueprint.flavor);
   const { init, labels, attachments } = flavor.prepare({ ...UNPREPARED, labels: resolved.labels });
   const base = { ...resolved, labels, disks: attachments.reduce(withAttachment, resolved.disks) };
-  const misfit = checkSpec(base, cluster.settings);
+  const misfit = checkSpec(cluster, base);
   if (misfit) return ofTemplate(misfit);
 
   const userData = withInit(template.userData, init);

@@ -1,6 +1,6 @@
 // How a member leaves: it is drained if its flavor says so, then shut down if it is in service, and else killed.
 import type { Reason } from '../../basics/reason';
-import type { Cluster, Context } from '../../cluster';
+import type { Cluster, ClusterFact, Context } from '../../cluster';
 import { currentOf, type GroupState } from '../../entities/group/group';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import { type Instance, openDrainOf } from '../../entities/instance/instance';
@@ -28,7 +28,7 @@ export function whyStuck(cluster: Cluster, group: GroupState, { instance }: Memb
 }
 
 /** Takes its next step out, if one is due. */
-export function retire(cluster: Cluster, group: GroupState, member: Member, { newId }: Context): StepFact[] {
+export function retire(cluster: Cluster, group: GroupState, member: Member, { newId }: Context): ClusterFact[] {
   const { instance, healthPolicy } = member;
   const { run, state, goal } = instance;
   if (goal === 'destroyed' || whyStuck(cluster, group, member) !== null) return [];

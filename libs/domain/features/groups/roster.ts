@@ -58,7 +58,7 @@ const healthOf = (run: Run | null, healthPolicy: HealthPolicy | null): Run['heal
 const BY_HEALTH = { starting: 'coming', healthy: 'healthy', failing: 'waiting', unhealthy: 'lost' } as const;
 
 function conditionOf(instance: Instance, healthPolicy: HealthPolicy | null): MemberCondition {
-  const { state, run, member, madeDisks, deadline, failedOn, spec } = instance;
+  const { state, run, member, home, deadline, failedOn, spec } = instance;
   switch (state) {
     case 'running':
     case 'migrating':
@@ -71,7 +71,7 @@ function conditionOf(instance: Instance, healthPolicy: HealthPolicy | null): Mem
       // A logical id waits for a host that reboots, as it does for one that is silent.
       if (instance.reasonCode === 'host-shut-down' && member?.logicalId !== null) return 'waiting';
       // One that has run is tied to a host by its disks, or keeps crashing. A new one would not be.
-      if (madeDisks > 0 && !(spec.ha && deadline === null)) return 'ailing';
+      if (home !== null && !(spec.ha && deadline === null)) return 'ailing';
       return failedOn.length > 0 ? 'coming' : 'waiting';
     case 'orphaned':
       // It may well be running, so a logical id is not given to another; and a leased run has failover.

@@ -6,6 +6,7 @@ import { accept, acceptOne, type Cluster, type Context, decidersAbout, type Deci
 import { currentOf } from '../../entities/group/group';
 import type { BootNeeds, Image, ImageContent } from '../../entities/image/image';
 import { digestsOf, type Firmware } from '../../values/instance-spec';
+import { mebibytesOf, QuotaBudget } from '../tenancy/quota';
 
 export type ImageRef = Readonly<{ project: string; image: string }>;
 export type StoreImage = Readonly<{
@@ -59,6 +60,8 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
     const advice = replace ? '. Choose another name, or ask to replace it with --replace or ?replace=true' : '';
     return refuse('name-taken', clash + advice, 'name');
   }
+  const overQuota = new QuotaBudget(cluster, project).takeDisk(mebibytesOf(content) - (image ? mebibytesOf(image) : 0));
+  if (overQuota) return overQuota;
   const { digest, sizeBytes, virtualMiB, format } = content;
   const naming = {
     name: image?.name ?? command.name,
@@ -99,13 +102,14 @@ export const deleteImage = aboutImage(({ id, name, project, description, shared 
 });
 
 /** The blobs that an image, a charm, a hook's record or a group's revision names, or that a disk is an overlay on. */
-export function digestsInUse({ images, instances, groups, charms, units }: Cluster): Set<string> {
+export function digestsInUse({ images, instances, volumes, trash, groups, charms, units }: Cluster): Set<string> {
   const digests = new Set([...images.values(), ...charms.values()].map(({ digest }) => digest));
   for (const { variablesDigest } of images.values()) if (variablesDigest !== null) digests.add(variablesDigest);
   for (const { records } of units.values()) for (const { output } of records) if (output !== null) digests.add(output);
   const templates = [...groups.values()].flatMap(({ secrets }) =>
     secrets.revisions.flatMap(({ base }) => digestsOf(base)),
   );
-  for (const digest of [...instances.digestsInUse, ...templates]) digests.add(digest);
+  const trashed = [...trash.values()].flatMap(({ instance }) => (instance ? digestsOf(instance.spec) : []));
+  for (const digest of [...instances.digestsInUse, ...volumes.digestsInUse, ...trashed, ...templates]) digests.add(digest);
   return digests;
 }

@@ -1,53 +1,99 @@
-// Nothing here can lose data: a disk that is not named stays, and none gets smaller than what a host may have made.
-import { refuse, type Refused } from '../../basics/refusal';
-import type { Cluster } from '../../cluster';
-import { disksOf, totalMiB } from '../../entities/instance/files';
+// A disk that is not named stays, and none gets smaller than what a host may have made. One that is removed goes to the
+// trash, or with `keep` is only detached.
+import { isSame } from '../../basics/differences';
+import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
+import type { Cluster, ClusterFact, Context } from '../../cluster';
 import type { DiskSizes, Instance } from '../../entities/instance/instance';
-import type { InstanceRequest, InstanceSpec } from '../../values/instance-spec';
-import { roomOf } from '../placement/demand';
+import { growthFrom } from '../../values/amounts';
+import { type InstanceRequest, type InstanceSpec, ROOT_DISK } from '../../values/instance-spec';
+import { beginJob } from '../jobs/begin';
+import { workerFor } from '../jobs/worker';
+import { QuotaBudget } from '../tenancy/quota';
+import { checkLeavable, type Disk, disksOf, knowsVolumes, wantedDisksOf } from '../volumes/disks';
+import { unlessProtected } from '../volumes/find';
+import { leastMiBOf } from '../volumes/new-volume';
+import { mostRoomIn, needsOfPools } from '../volumes/space';
+import { contentOf } from './create';
+import { busyDisks } from './find';
 
 export type DiskChanges = Pick<InstanceRequest, 'diskMiB' | 'disks'> & Readonly<{ removeDisks?: readonly string[] }>;
 
-/** No host has been asked to make anything for it. */
-export const isNeverPlaced = ({ visited, home, madeDisks, inherited }: Instance): boolean =>
-  visited.length === 0 && home === null && madeDisks === 0 && inherited === null;
-
-/** The disks that may exist. Before a first placement, those are its image and what was imported. */
-export function builtDisksOf({ images }: Cluster, instance: Instance): DiskSizes {
-  const { builtDisks, madeDisks, spec } = instance;
-  // A restored log may have lost the placement that made more.
-  const built = builtDisks && madeDisks <= 1 + builtDisks.disks.length ? builtDisks : spec;
-  if (!isNeverPlaced(instance)) return built;
-  const disks = built.disks.filter(({ digest }) => digest !== undefined);
-  if (spec.image === null) return { diskMiB: spec.imageDigest === null ? null : built.diskMiB, disks };
-  const image = [...images.values()].find(({ digest }) => digest === spec.imageDigest);
-  return { diskMiB: image?.virtualMiB ?? spec.diskMiB, disks };
+function checkRemoval(cluster: Cluster, instance: Instance, name: string): Refused | null {
+  const volume = disksOf(cluster, instance).find(({ shortName }) => shortName === name);
+  if (!volume || volume.visited.length === 0) return null;
+  if (instance.spec.protected && !volume.keep)
+    return refuseFor('conflict', { code: 'protected', instance: instance.spec.name, action: 'remove a disk from' });
+  return (volume.keep ? null : unlessProtected(volume, 'destroy')) ?? checkLeavable(instance, volume);
 }
 
-export function resizeDisks(spec: InstanceSpec, built: DiskSizes, asked: DiskChanges): DiskSizes | Refused {
+/** `spec` has any new image, which decides the least size of a root disk that no host has been asked to make. */
+export function resizeDisks(cluster: Cluster, instance: Instance, spec: InstanceSpec, asked: DiskChanges): DiskSizes | Refused {
   const { diskMiB = spec.diskMiB, disks = [], removeDisks = [] } = asked;
-  if ((diskMiB ?? 0) < (built.diskMiB ?? 0))
-    return refuse('invalid', `cannot shrink from ${built.diskMiB ?? 0} MiB`, 'diskMiB');
-  const least = new Map(built.disks.map(({ name, sizeMiB }) => [name, sizeMiB]));
+  const least = new Map(disksOf(cluster, instance).map(({ shortName, leastMiB }) => [shortName, leastMiB]));
+  if (spec.imageDigest !== instance.spec.imageDigest)
+    least.set(ROOT_DISK, leastMiBOf(cluster, { digest: spec.imageDigest, sizeMiB: spec.diskMiB }));
+  const rootMiB = least.get(ROOT_DISK) ?? 0;
+  if ((diskMiB ?? 0) < rootMiB) return refuse('invalid', `cannot shrink from ${rootMiB} MiB`, 'diskMiB');
+
   const all = new Map(spec.disks.map((disk) => [disk.name, disk]));
   for (const name of removeDisks) {
-    if (least.has(name)) return refuse('invalid', `${name} has been made, and may hold data`, 'removeDisks');
     if (!all.delete(name)) return refuse('not-found', `${spec.name} has no extra disk "${name}"`, 'removeDisks');
+    if (disks.some((disk) => disk.name === name)) return refuse('invalid', `${name} is also in disks`, 'removeDisks');
+    const refusal = checkRemoval(cluster, instance, name);
+    if (refusal) return refusal;
   }
-  for (const { name, sizeMiB } of disks) {
+  for (const [index, { name, ...wanted }] of disks.entries()) {
+    const own = all.get(name);
+    if (own && wanted.image !== undefined && wanted.image !== own.image)
+      return refuse('invalid', `${name} is there already, and keeps what it holds`, `disks[${index}].image`);
+    const content = own ? { ...own, sizeMiB: wanted.sizeMiB ?? own.sizeMiB } : contentOf(cluster, instance.project, wanted, `disks[${index}].`);
+    if (isRefused(content)) return content;
     const leastMiB = least.get(name) ?? 0;
-    if (sizeMiB < leastMiB) return refuse('invalid', `${name} cannot shrink from ${leastMiB} MiB`, 'disks');
-    all.set(name, { ...all.get(name), name, sizeMiB });
+    if (content.sizeMiB < leastMiB) return refuse('invalid', `${name} cannot shrink from ${leastMiB} MiB`, 'disks');
+    all.set(name, { name, ...content });
   }
   return { diskMiB, disks: [...all.values()] };
 }
 
 /** A disk that has been made never shrinks again, so a slip of the unit must not get through. */
 export function checkGrowth(cluster: Cluster, instance: Instance, spec: InstanceSpec): Refused | null {
-  const growthMiB = totalMiB(disksOf({ ...instance, spec })) - totalMiB(disksOf(instance));
-  const [home] = cluster.hosts.named(instance.home ?? '');
-  const freeMiB = (home && roomOf(cluster, home).diskFreeMiB[spec.storage]) ?? Infinity;
-  if (growthMiB <= freeMiB) return null;
-  const field = spec.diskMiB === instance.spec.diskMiB ? 'disks' : 'diskMiB';
-  return refuse('invalid', `that is ${growthMiB} MiB more, and its storage has ${freeMiB} MiB free`, field);
+  if (instance.home === null) return null;
+  const volumes = disksOf(cluster, instance);
+  const growth = wantedDisksOf(spec).map(({ name, sizeMiB }) => {
+    const volume = volumes.find(({ shortName }) => shortName === name);
+    return { pool: volume?.pool ?? spec.storage, sizeMiB: (sizeMiB ?? 0) - (volume?.sizeMiB ?? 0) };
+  });
+  for (const { storage, sizeMiB } of needsOfPools(growth)) {
+    const freeMiB = mostRoomIn(cluster, storage, instance.home);
+    const field = spec.diskMiB === instance.spec.diskMiB ? 'disks' : 'diskMiB';
+    if (sizeMiB > freeMiB) return refuse('invalid', `that is ${sizeMiB} MiB more, and its storage has ${freeMiB} MiB free`, field);
+  }
+  return null;
+}
+
+/** The volumes that these sizes make larger, if they do nothing else, and its host can do that while it runs. */
+export function liveGrowthOf(cluster: Cluster, instance: Instance, spec: InstanceSpec): Readonly<{ volume: Disk; sizeMiB: number }>[] {
+  const [host] = cluster.hosts.named(instance.run?.host ?? '');
+  const [volumes, wanted] = [disksOf(cluster, instance), wantedDisksOf(spec)];
+  const isLive = instance.state === 'running' || instance.state === 'paused';
+  if (!isLive || !host || !knowsVolumes(host) || !isSame(volumes.map(({ shortName }) => shortName), wanted.map(({ name }) => name))) return [];
+  return volumes.flatMap((volume, index) => {
+    const sizeMiB = wanted[index]?.sizeMiB ?? 0;
+    return sizeMiB > (volume.sizeMiB ?? 0) ? { volume, sizeMiB } : [];
+  });
+}
+
+/** Its request takes the new sizes when the job is done, so that a migration builds the disks as they are. */
+export function beginGrowth(cluster: Cluster, instance: Instance, spec: InstanceSpec, { newId }: Context): ClusterFact[] | Refused {
+  const growth = liveGrowthOf(cluster, instance, spec);
+  const { project } = instance;
+  const volumes = growth.map(({ volume }) => volume);
+  const host =
+    checkGrowth(cluster, instance, spec) ??
+    busyDisks(instance) ??
+    new QuotaBudget(cluster, project).take(growthFrom(instance.spec, spec)) ??
+    workerFor(cluster, { project, name: spec.name, volumes, instance });
+  if (isRefused(host)) return host;
+  const details = { sizesMiB: growth.map(({ sizeMiB }) => sizeMiB) };
+  return beginJob(cluster, { id: newId(), kind: 'grow', host, volumes, instance, details });
 }

@@ -4,10 +4,12 @@ import type { Cluster, Context } from '../../cluster';
 import type { Instance } from '../../entities/instance/instance';
 import { DEFAULT_NETWORK } from '../../entities/network/network';
 import type { InstanceRequest, InstanceSpec, Nic } from '../../values/instance-spec';
+import { SHARED_POOL } from '../../values/stored-file';
 import { findUsableImage } from '../images/manage';
 import { NicAllocator } from '../networks/allocate';
 import { findNetwork } from '../networks/manage';
-import { isNeverPlaced } from './change-disks';
+import { isNeverPlaced } from '../volumes/disks';
+import { findPool } from '../volumes/find';
 import { bootedFrom } from './create';
 
 type Asked = Omit<InstanceRequest, 'name' | 'count' | 'labels' | 'hostLabels' | 'hints'>;
@@ -20,7 +22,11 @@ export function originsOf(cluster: Cluster, instance: Instance, asked: Asked, co
   if (isRefused(image)) return image;
   const nics = asked.nics && nicsOf(cluster, instance, asked.nics, context);
   if (nics && isRefused(nics)) return nics;
-  const { driver = instance.spec.driver, storage = asked.ha && isNeverPlaced(instance) ? 'shared' : undefined } = asked;
+  const needsShared = asked.ha && isNeverPlaced(cluster, instance) && !cluster.pools.isShared(instance.spec.storage);
+  const { driver = instance.spec.driver, storage: ref = needsShared ? SHARED_POOL : undefined } = asked;
+  const pool = ref === undefined ? undefined : findPool(cluster, ref, 'storage');
+  if (pool && isRefused(pool)) return pool;
+  const storage = pool?.name;
   const { imageDigest } = { ...instance.spec, ...image };
   const isNewKind = driver !== instance.spec.driver || imageDigest !== instance.spec.imageDigest;
   if (isNewKind && driver !== 'sim' && imageDigest === null)
@@ -31,7 +37,7 @@ export function originsOf(cluster: Cluster, instance: Instance, asked: Asked, co
 
 function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Origins | Refused {
   const { project, spec } = instance;
-  if (asked.image === undefined || (asked.image === spec.image && !isNeverPlaced(instance))) return {};
+  if (asked.image === undefined || (asked.image === spec.image && !isNeverPlaced(cluster, instance))) return {};
   if (spec.image === null && spec.imageDigest !== null)
     return asked.image === null ? {} : refuse('invalid', 'its root disk was imported, and would be lost', 'image');
   if (asked.image === null) return { image: null, imageDigest: null, variablesDigest: null };

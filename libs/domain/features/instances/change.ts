@@ -1,25 +1,22 @@
 import { except, FIELD_NAMES, type FieldName, fieldsWith, pick } from '#libs/instance-fields';
+import { without } from '../../basics/dictionary';
 import { differences } from '../../basics/differences';
 import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster, Context } from '../../cluster';
 import { sameStateStep } from '../../entities/instance/events';
-import { settledHardware } from '../../entities/instance/hardware';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import { growthFrom } from '../../values/amounts';
-import {
-  forwardsOf,
-  type Hints,
-  type InstanceRequest,
-  type InstanceSpec,
-  SERVICE_LABEL,
-  withoutInternalHints,
-} from '../../values/instance-spec';
+import { settledHardware } from '../../values/hardware';
+import { forwardsOf, type Hints, type InstanceRequest, type InstanceSpec, SERVICE_LABEL, withoutInternalHints } from '../../values/instance-spec';
+import { LOCAL_POOL } from '../../values/stored-file';
+import { groupOf } from '../groups/find';
 import { QuotaBudget } from '../tenancy/quota';
-import { builtDisksOf, checkGrowth, type DiskChanges, isNeverPlaced, resizeDisks } from './change-disks';
+import { diskHostOf, isAllShared, isNeverPlaced } from '../volumes/disks';
+import { beginGrowth, checkGrowth, type DiskChanges, liveGrowthOf, resizeDisks } from './change-disks';
 import { originsOf } from './change-origins';
-import { checkForwards, checkSpec, findPin, RESERVED_LABEL } from './create';
-import { aboutInstance, busyDisks, wrongState } from './find';
+import { checkForwards, checkNames, checkSpec, findPin, RESERVED_LABEL } from './create';
+import { aboutInstance, busyDisks, type Rule, wrongState } from './find';
 
 /** `wantedBy` looks these up, or merges them with what the instance has. It takes any other field as it is asked for. */
 const WORKED_OUT = [
@@ -50,33 +47,51 @@ export type InstanceChanges = Merging & Readonly<{ changes: Asked }>;
 
 type Changes = Partial<InstanceSpec>;
 
-export const changeInstance = aboutInstance<InstanceChanges>((instance, command, cluster, context) => {
+export const change: Rule<InstanceChanges> = (instance, command, cluster, context) => {
   const wanted = wantedBy(cluster, instance, command, context);
   if (isRefused(wanted)) return wanted;
   const { cpu, userData = instance.secrets.userData } = command.changes;
   // To ask for the default CPU model again has it chosen anew.
   const choosesCpu = cpu === null && instance.defaultCpu !== null;
-  const changes = { ...differences(instance.spec, wanted), ...(choosesCpu && { cpu }) };
+  const all = { ...differences(instance.spec, wanted), ...(choosesCpu && { cpu }) };
+  const resized = { ...instance.spec, ...pick(all, ['diskMiB', 'disks']) };
+  const growsLive = liveGrowthOf(cluster, instance, resized).length > 0;
+  const changes = growsLive ? without(without(all, 'diskMiB'), 'disks') : all;
+  const growth = growsLive ? beginGrowth(cluster, instance, resized, context) : [];
+  if (isRefused(growth)) return growth;
   const hasNewUserData = userData !== instance.secrets.userData;
-  if (Object.keys(changes).length === 0 && !hasNewUserData) return [];
+  if (Object.keys(changes).length === 0 && !hasNewUserData) return growth;
   if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
   const refusal =
-    checkOrigins(instance, hasNewUserData ? 'userData' : Object.keys(changes).find((field) => ORIGINS.has(field))) ??
-    checkPlacement(instance, changes) ??
+    checkOrigins(cluster, instance, hasNewUserData ? 'userData' : Object.keys(changes).find((field) => ORIGINS.has(field))) ??
+    checkPlacement(cluster, instance, changes) ??
     checkHardware(cluster, instance, changes) ??
-    checkSpec({ ...changes, ...storageAfter(instance, changes) }, cluster.settings);
+    checkSpec(cluster, { ...changes, ...storageAfter(cluster, instance, changes) });
   if (refusal) return refusal;
-  const fact = sameStateStep('instance.changed', instance, recordAfter(instance, changes), { spec: changes });
-  return [hasNewUserData ? { ...fact, private: { userData } } : fact];
+  const fact = sameStateStep('instance.changed', instance, recordAfter(instance, changes, context.now), { spec: changes });
+  return [...growth, hasNewUserData ? { ...fact, private: { userData } } : fact];
+};
+
+export const changeInstance = aboutInstance(change);
+
+/** Its guest learns the new name at its next boot. Its volumes follow. */
+export const renameInstance = aboutInstance<Readonly<{ name: string }>>((instance, { name }, cluster) => {
+  const { project, spec, member, goal } = instance;
+  if (name === spec.name) return [];
+  if (goal === 'destroyed') return wrongState(instance, 'be renamed', 'in any earlier state');
+  if (member && groupOf(cluster, instance)) return refuse('conflict', `${spec.name} is named by its group ${member.group}`);
+  const refusal = name.toLowerCase() === spec.name.toLowerCase() ? null : checkNames(cluster, project, [name]);
+  const fact = sameStateStep('instance.changed', instance, {}, { spec: { name }, from: spec.name });
+  return refusal ?? [fact];
 });
 
 /** The request in the terms of a spec. */
 function wantedBy(cluster: Cluster, instance: Instance, command: InstanceChanges, context: Context): Changes | Refused {
   const asked = command.changes;
-  const origins = checkSpec({ disks: asked.disks }, cluster.settings) ?? originsOf(cluster, instance, asked, context);
+  const origins = checkSpec(cluster, { disks: asked.disks }) ?? originsOf(cluster, instance, asked, context);
   if (isRefused(origins)) return origins;
   const spec = { ...instance.spec, ...origins };
-  const sizes = resizeDisks(spec, builtDisksOf(cluster, { ...instance, spec }), asked);
+  const sizes = resizeDisks(cluster, instance, spec, asked);
   if (isRefused(sizes)) return sizes;
   const edited = editsOf(spec, command);
   if (isRefused(edited)) return edited;
@@ -110,36 +125,38 @@ function editsOf(spec: InstanceSpec, { changes: asked, merge }: InstanceChanges)
 }
 
 /** `ha` needs disks that are shared now, and will still be after a migration. */
-function storageAfter({ spec, migration }: Instance, changes: Changes): Changes {
-  const storage = migration?.copyTo === 'local' ? 'local' : (changes.storage ?? spec.storage);
+function storageAfter(cluster: Cluster, instance: Instance, changes: Changes): Changes {
+  const { spec } = instance;
+  const storage = changes.storage ?? (changes.ha && !isAllShared(cluster, instance) ? LOCAL_POOL : spec.storage);
   return { storage, ha: changes.storage ? (changes.ha ?? spec.ha) : changes.ha };
 }
 
-function recordAfter(instance: Instance, { cpu, diskMiB, disks }: Changes): Partial<InstanceStatus> {
-  const { spec, builtDisks, hardware } = instance;
+function recordAfter(instance: Instance, { cpu, disks, snapshotSchedule }: Changes, now: number): Partial<InstanceStatus> {
+  const { hardware } = instance;
   return {
     ...(cpu !== undefined && { defaultCpu: null }),
     ...(disks && hardware?.version === 1 && { hardware: settledHardware(instance) }),
-    ...((disks ?? diskMiB) && !builtDisks && { builtDisks: { diskMiB: spec.diskMiB, disks: spec.disks } }),
+    ...(snapshotSchedule && { scheduledAt: now }),
   };
 }
 
-function checkOrigins(instance: Instance, field: string | undefined): Refused | null {
+function checkOrigins(cluster: Cluster, instance: Instance, field: string | undefined): Refused | null {
   if (field === undefined) return null;
-  if (isNeverPlaced(instance)) return busyDisks(instance);
+  if (isNeverPlaced(cluster, instance)) return busyDisks(instance);
   const orMigrate = field === 'storage' ? '. A migration can move its disks' : '';
   const detail = `${instance.spec.name} has been placed on a host, and was built with what it had then${orMigrate}`;
   return refuse('wrong-state', detail, field);
 }
 
-function checkPlacement(instance: Instance, changes: Changes): Refused | null {
-  const { run, migration, home, spec } = instance;
-  const { host, storage = spec.storage } = changes;
+function checkPlacement(cluster: Cluster, instance: Instance, changes: Changes): Refused | null {
+  const { run, migration } = instance;
+  const { host } = changes;
+  const home = diskHostOf(cluster, instance);
   // Where it runs already, a pin can come or go.
   const isPinKept = !migration && (host === null || host === run?.host);
   if (run && PLACEMENT.some((field) => field in changes && !(field === 'host' && isPinKept)))
     return wrongState(instance, 'change where it may run', 'stopped');
-  return host && storage === 'local' && home !== null && home !== host
+  return host && home !== null && home !== host
     ? refuse('conflict', `its local disks are on ${home}. A migration to ${host} takes them along`, 'host')
     : null;
 }

@@ -1,3 +1,4 @@
+import type { ExtraDisk } from '#libs/instance-fields';
 import type { Reason } from '../../basics/reason';
 import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
 import { firstRepeat, MAX_NAME_LENGTH } from '../../basics/text';
@@ -8,20 +9,15 @@ import type { Instance } from '../../entities/instance/instance';
 import { hostPortsOf } from '../../entities/instance/ports';
 import type { Settings } from '../../entities/root/settings';
 import { amountsOf } from '../../values/amounts';
-import {
-  type Firmware,
-  type Hints,
-  type InstanceRequest,
-  type InstanceSpec,
-  ROOT_DISK,
-  SERVICE_LABEL,
-  withDefaults,
-} from '../../values/instance-spec';
+import { type Firmware, type Hints, type InstanceRequest, type InstanceSpec, ROOT_DISK, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
+import { isSchedule, isZone } from '../../values/schedule';
+import { LOCAL_POOL } from '../../values/stored-file';
 import { findHost } from '../hosts/find';
 import { findUsableImage } from '../images/manage';
 import { NicAllocator } from '../networks/allocate';
 import { kindOfNic } from '../networks/manage';
 import { QuotaBudget } from '../tenancy/quota';
+import { findPool } from '../volumes/find';
 
 export const MAX_COUNT = 10_000;
 
@@ -37,13 +33,13 @@ export function createInstances(cluster: Cluster, command: CreateInstances, cont
   return isRefused(spec) ? spec : admit(cluster, command, spec, { goal: 'running' }, context);
 }
 
-const namesOf = ({ name, count }: InstanceRequest): readonly string[] =>
+export const namesOf = ({ name, count }: Pick<InstanceRequest, 'name' | 'count'>): readonly string[] =>
   count === undefined ? [name] : Array.from({ length: count }, (_, index) => `${name}-${index + 1}`);
 
 type Pin = Pick<InstanceSpec, 'host'>;
 
 type Beginning = Pick<Instance, 'goal'> &
-  Partial<Pick<Instance, 'hardware' | 'identity'>> &
+  Partial<Pick<Instance, 'hardware' | 'defaultCpu' | 'identity' | 'snapshots' | 'home' | 'job'>> &
   Readonly<{ reason?: Reason | null }>;
 
 /** Checks all of the instances before it makes any. */
@@ -57,7 +53,7 @@ export function admit(
 ): Decision {
   const { userData } = request;
   const refusal =
-    checkSpec(spec, cluster.settings) ??
+    checkSpec(cluster, spec) ??
     checkTotal(request) ??
     checkNames(cluster, project, names) ??
     new QuotaBudget(cluster, project).take(amountsOf(spec), names.length);
@@ -93,13 +89,40 @@ export function bootedFrom(image: Image, diskMiB: number, firmware: Firmware): P
   return { image: name, imageDigest: digest, diskMiB, firmware, variablesDigest };
 }
 
+type Content = Omit<ExtraDisk, 'name'>;
+
+/** What a disk starts from, and how large it is. `prefix` leads the names of its fields. */
+export function contentOf(cluster: Cluster, project: string, { sizeMiB, image: ref }: Partial<Content>, prefix: string): Content | Refused {
+  if (ref === undefined) return sizeMiB ? { sizeMiB } : refuse('invalid', 'is needed, unless there is an image', `${prefix}sizeMiB`);
+  const image = findUsableImage(cluster, { project, image: ref }, `${prefix}image`);
+  if (isRefused(image)) return image;
+  const { name, digest, virtualMiB } = image;
+  return (sizeMiB ?? virtualMiB) < virtualMiB
+    ? refuse('invalid', `the image ${name} needs ${virtualMiB} MiB`, `${prefix}sizeMiB`)
+    : { sizeMiB: sizeMiB ?? virtualMiB, image: name, digest };
+}
+
+export function extraDisksOf(cluster: Cluster, project: string, asked: InstanceRequest['disks'] = []): ExtraDisk[] | Refused {
+  const disks: ExtraDisk[] = [];
+  for (const [index, disk] of asked.entries()) {
+    const content = contentOf(cluster, project, disk, `disks[${index}].`);
+    if (isRefused(content)) return content;
+    disks.push({ name: disk.name, ...content });
+  }
+  return disks;
+}
+
 /** Fills in the defaults, and looks up the image and the host that the request names. */
 export function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): InstanceSpec | Refused {
   const spec = withDefaults(request);
   if (Object.hasOwn(spec.labels, SERVICE_LABEL)) return refuse('invalid', RESERVED_LABEL, 'labels');
   const pin = findPin(cluster, request.host ?? spec.hints.targetHost, !request.host);
   if (isRefused(pin)) return pin;
-  const pinned = { ...spec, host: pin.host };
+  const pool = findPool(cluster, spec.storage, 'storage');
+  if (isRefused(pool)) return pool;
+  const disks = extraDisksOf(cluster, project, request.disks);
+  if (isRefused(disks)) return disks;
+  const pinned = { ...spec, host: pin.host, storage: pool.name, disks };
   if (!request.image) return spec.driver === 'sim' ? pinned : refuseFor('invalid', { code: 'image-needed' }, 'image');
   const image = findUsableImage(cluster, { project, image: request.image }, 'image');
   if (isRefused(image)) return image;
@@ -111,17 +134,28 @@ const overLimit = (field: string, setting: keyof Settings, asked: number, limit:
   refuseFor('invalid', { code: 'over-limit', setting, asked, limit }, field);
 
 /** The rules for whichever fields are given. */
-export function checkSpec(spec: Partial<InstanceSpec>, { maxCores, maxMemoryMiB }: Settings): Refused | null {
+export function checkSpec({ settings, pools }: Cluster, spec: Partial<Omit<InstanceSpec, 'disks'>> & Pick<InstanceRequest, 'disks'>): Refused | null {
+  const { maxCores, maxMemoryMiB } = settings;
   const { cores = 0, memoryMiB = 0, forwards = [], disks = [] } = spec;
   if (cores > maxCores) return overLimit('cores', 'maxCores', cores, maxCores);
   if (memoryMiB > maxMemoryMiB) return overLimit('memoryMiB', 'maxMemoryMiB', memoryMiB, maxMemoryMiB);
-  if (spec.ha && spec.storage !== 'shared') return refuse('invalid', 'needs shared storage', 'ha');
+  if (spec.ha && !pools.isShared(spec.storage ?? LOCAL_POOL)) return refuse('invalid', 'needs shared storage', 'ha');
+  const misscheduled = checkSchedule(spec);
+  if (misscheduled) return misscheduled;
   if (disks.length > MAX_EXTRA_DISKS)
     return refuse('invalid', `an instance has at most ${MAX_EXTRA_DISKS} extra ones`, 'disks');
   const disk = firstRepeat([ROOT_DISK, ...disks.map(({ name }) => name.toLowerCase())]);
   if (disk !== undefined) return refuse('invalid', `two disks would be named "${disk}"`, 'disks');
   const port = firstRepeat(hostPortsOf(forwards));
   return port === undefined ? null : refuse('invalid', `the host port ${port} is given twice`, 'forwards');
+}
+
+
+
+function checkSchedule({ snapshotSchedule: schedule, snapshotZone: zone = 'UTC'}: Partial<Omit<InstanceSpec, 'disks'>>): Refused | null {
+  if (typeof schedule === 'string' && !isSchedule(schedule))
+    return refuse('invalid', "must be five fields as in cron, such as '0 3 * * *' for 03:00 every day", 'snapshotSchedule');
+  return zone === 'UTC' || isZone(zone) ? null : refuse('invalid', 'must be a time zone, such as Europe/Paris', 'snapshotZone');
 }
 
 export function checkForwards(cluster: Cluster, spec: Pick<InstanceSpec, 'forwards' | 'nics'>): Refused | null {
@@ -136,10 +170,12 @@ function checkTotal(request: InstanceRequest): Refused | null {
   return count > most ? refuse('too-large', `a request of this size can make at most ${most} at once`, 'count') : null;
 }
 
-function checkNames(cluster: Cluster, project: string, names: readonly string[]): Refused | null {
+export const checkLength = (name: string): Refused | null =>
+  name.length > MAX_NAME_LENGTH ? refuse('invalid', `"${name}" would be longer than ${MAX_NAME_LENGTH} characters`, 'name') : null;
+
+export function checkNames(cluster: Cluster, project: string, names: readonly string[]): Refused | null {
   for (const name of names) {
-    if (name.length > MAX_NAME_LENGTH)
-      return refuse('invalid', `"${name}" would be longer than ${MAX_NAME_LENGTH} characters`, 'name');
+    if (name.length > MAX_NAME_LENGTH) return checkLength(name);
     if (!cluster.settings.allowDuplicateNames && cluster.instances.named(name, project).length > 0)
       return refuse('name-taken', `the project ${project} already has an instance named "${name}"`, 'name');
   }

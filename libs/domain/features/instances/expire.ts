@@ -1,8 +1,8 @@
 import type { ReasonData } from '../../basics/reason';
 import { describeMs } from '../../basics/text';
 import { accept, type Cluster, type Decision } from '../../cluster';
-import { sameStateStep, type StepFact } from '../../entities/instance/events';
-import { type Deadline, deadlinesOf, type Instance } from '../../entities/instance/instance';
+import type { StepFact } from '../../entities/instance/events';
+import type { Deadline, Instance } from '../../entities/instance/instance';
 import { abortMigration } from '../runs/end-migration';
 import { recovered, stepWithRun } from '../runs/with-run';
 import { queued } from '../runs/without-run';
@@ -12,21 +12,20 @@ export type ExpireDeadline = Readonly<{ instance: string; setAfter: number }>;
 export function expireDeadline(cluster: Cluster, command: ExpireDeadline): Decision {
   const instance = cluster.instances.get(command.instance);
   // The instance may have moved on since the monitor's timer fired.
-  const deadline = instance && deadlinesOf(instance).find(({ setAfter }) => setAfter === command.setAfter);
+  const deadline = instance?.deadline?.setAfter === command.setAfter && instance.deadline;
   const fact = deadline && afterDeadline(cluster, instance, deadline);
   return accept(fact ? [fact] : []);
 }
 
 function afterDeadline(cluster: Cluster, instance: Instance, { kind, ms }: Deadline): StepFact | null {
-  const { run, job } = instance;
+  const { run } = instance;
   const tooSlow = `it took more than ${describeMs(ms)}`;
   const stalled = `it made no progress for ${describeMs(ms)}`;
   const recover = (failure: ReasonData): StepFact | null => run && recovered(cluster, instance, run, failure);
   switch (kind) {
     case 'back-off':
       return queued(instance);
-    case 'job':
-      return job && sameStateStep('instance.job-overdue', instance, { job: { ...job, deadline: null } });
+    
     case 'migration':
       return abortMigration(cluster, stalled)(instance);
     case 'pause':

@@ -2,10 +2,11 @@ import { without } from '../../basics/dictionary';
 import type { Reason } from '../../basics/reason';
 import { refuse } from '../../basics/refusal';
 import type { Cluster, Context, Decision } from '../../cluster';
-import { type Hardware, settledHardware, VERSION_1 } from '../../entities/instance/hardware';
-import { cloudInitIdOf, type Identity, identityOf } from '../../entities/instance/identity';
 import type { Instance } from '../../entities/instance/instance';
+import { type Hardware, settledHardware, VERSION_1 } from '../../values/hardware';
+import { cloudInitIdOf, type Identity, identityOf } from '../../values/identity';
 import { type InstanceRequest, type Nic, ROOT_DISK, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
+import { LOCAL_POOL, SHARED_POOL } from '../../values/stored-file';
 import { admit, type CreateInstances } from './create';
 
 /** The machine that an export's disks belong to. It has no hardware if it was never placed. */
@@ -33,16 +34,16 @@ export const originOf = (instance: Instance): Origin => ({
 });
 
 /** The instance that was exported, or an earlier import of it. */
-const stillExists = ({ instances }: Cluster, { cloudInitId }: Identity): boolean =>
+export const stillExists = ({ instances }: Cluster, { cloudInitId }: Identity): boolean =>
   [...instances.values()].some((instance) => cloudInitIdOf(instance) === cloudInitId);
 
-const whereFree = ({ instances }: Cluster, { network, mac, address }: Partial<Nic>): Partial<Nic> => ({
+export const whereFree = ({ instances }: Cluster, { network, mac, address }: Partial<Nic>): Partial<Nic> => ({
   network,
   mac: mac && instances.hasMac(mac) ? undefined : mac,
   address: network && address && instances.hasAddress(network, address) ? null : address,
 });
 
-function whatIsTaken(asked: InstanceRequest['nics'] = [], kept: InstanceRequest['nics'] = []): Reason | null {
+export function whatIsTaken(asked: InstanceRequest['nics'] = [], kept: InstanceRequest['nics'] = []): Reason | null {
   const valuesOf = (nics: readonly Partial<Nic>[]): string[] =>
     nics.flatMap(({ mac, address }) => [mac ?? [], address ?? []].flat());
   const taken = valuesOf(asked).filter((value) => !valuesOf(kept).includes(value));
@@ -66,7 +67,9 @@ export function importInstance(cluster: Cluster, command: ImportInstance, contex
     return { name, sizeMiB: Math.max(sizeMiB, blob?.virtualMiB ?? 0), digest: blob?.digest };
   });
   const diskMiB = Math.max(asked.diskMiB ?? 0, root.virtualMiB);
-  const spec = { ...asked, imageDigest: root.digest, variablesDigest, diskMiB, disks };
+  // An export may come from a cluster with other pools.
+  const storage = cluster.pools.termsOf(asked.storage)?.name ?? (asked.ha ? SHARED_POOL : LOCAL_POOL);
+  const spec = { ...asked, storage, imageDigest: root.digest, variablesDigest, diskMiB, disks };
   const isClone = origin !== undefined && stillExists(cluster, origin.identity);
   const identity = isClone ? null : (origin?.identity ?? null);
   const nics = request.nics?.map((nic) => (isClone ? { network: nic.network } : whereFree(cluster, nic)));

@@ -2,7 +2,7 @@ import { describeMisfits, findMisfits, fits } from '#libs/placement';
 import { isRefused, notFound, refuse } from '../../basics/refusal';
 import { accept, type Cluster, type Context, type Decision } from '../../cluster';
 import type { StepFact } from '../../entities/instance/events';
-import { awaitsHost, type Instance, type InstanceStatus, type Run, withHost } from '../../entities/instance/instance';
+import { awaitsHost, type Instance, type InstanceStatus, type Run } from '../../entities/instance/instance';
 import { findHost } from '../hosts/find';
 import { demandOf, roomOf } from '../placement/demand';
 import { appliedOn } from '../placement/hardware';
@@ -29,7 +29,5 @@ type Changes = Partial<InstanceStatus>;
 export function placed(cluster: Cluster, instance: Instance, run: Run, changes: Changes = {}): StepFact {
   const { memory = instance.memory } = changes;
   const applied = memory ? {} : appliedOn(cluster, instance, run.host);
-  const visited = withHost(instance.visited, run.host);
-  const built = instance.builtDisks && { builtDisks: null };
-  return stepWithRun(cluster, 'instance.placed', instance, { ...changes, ...applied, ...built, run, visited });
+  return stepWithRun(cluster, 'instance.placed', instance, { ...changes, ...applied, run });
 }

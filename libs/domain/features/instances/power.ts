@@ -1,11 +1,13 @@
 import { refuseFor } from '../../basics/refusal';
-import type { Cluster } from '../../cluster';
-import { sameStateStep, type StepFact } from '../../entities/instance/events';
-import type { Instance, Run } from '../../entities/instance/instance';
+import type { Cluster, ClusterFact } from '../../cluster';
+import { sameStateStep } from '../../entities/instance/events';
+import type { Instance, InstanceStatus, Run } from '../../entities/instance/instance';
 import { inTurn, type Transition } from '../../entities/instance/steps';
+import { cancelling } from '../jobs/cancel';
 import { abortMigration } from '../runs/end-migration';
 import { isHostUp, stepWithRun } from '../runs/with-run';
 import { destroyed, isDownUnasked, queued, stopped } from '../runs/without-run';
+import type { Purging } from '../volumes/discard';
 import { aboutInstance, type Rule, wrongState } from './find';
 
 export type Stop = Readonly<{ force?: boolean }>;
@@ -32,19 +34,25 @@ export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {
   return inTurn(instance, abortMigration(cluster, 'it was told to stop', { cancelled: true }), order);
 };
 
-export const destroy: Rule = (instance, _command, cluster) => {
-  if (instance.goal === 'destroyed' && instance.run?.want !== 'shutdown') return [];
+export const destroy: Rule<Purging> = (instance, { purge = false }, cluster) => {
+  const isOrdered = instance.goal === 'destroyed' && instance.run?.want !== 'shutdown';
+  if (isOrdered && (!purge || instance.skipsTrash)) return [];
   if (instance.spec.protected) return refuseFor('conflict', { code: 'protected', instance: instance.spec.name });
-  return destroying(cluster, instance, 'gone');
+  return destroying(cluster, instance, 'gone', purge ? { skipsTrash: true } : {});
 };
 
-export function destroying(cluster: Cluster, instance: Instance, want: 'shutdown' | 'gone'): StepFact[] {
+export function destroying(cluster: Cluster, instance: Instance, want: 'shutdown' | 'gone', changes: Pick<InstanceStatus, 'skipsTrash'> = {}): ClusterFact[] {
   const order: Transition = (current) => {
-    if (!current.run) return destroyed(current);
+    if (!current.run) return destroyed(current, changes);
     const run = { ...current.run, want };
-    return stepWithRun(cluster, 'instance.destroying', current, { goal: 'destroyed', run, job: null });
+    return stepWithRun(cluster, 'instance.destroying', current, { goal: 'destroyed', run, ...changes });
   };
-  return inTurn(instance, abortMigration(cluster, 'it is being destroyed', { cancelled: true }), order);
+  const why = 'it is being destroyed';
+  const job = cluster.jobs.get(instance.job?.id ?? '');
+  // A clone outlives its source, so the job that makes it is left to finish.
+  const isCloneSource = job?.kind === 'clone' && job.work.instances[0] === instance.id;
+  const cancelled = isCloneSource ? [] : cancelling(job, `${instance.spec.name} was destroyed`, true);
+  return [...cancelled, ...inTurn(instance, abortMigration(cluster, why, { cancelled: true }), order)];
 }
 
 export const startInstance = aboutInstance(start);

@@ -44,7 +44,7 @@ export function erasuresAfter(event: ClusterEvent, { kind, before, after }: Chan
     const dropped = before.secrets.revisions.filter(({ number }) => after.removed || !after.history.includes(number));
     return dropped.map((revision) => ({ ...now, revision: redacted(revision) }));
   }
-  if (hasEnded(after)) return [now];
+  if (hasEnded(after) || (kind === 'job' && after.state !== 'running')) return [now];
   if (kind === 'instance' && before.secrets.userData !== after.secrets.userData)
     return [{ ...now, upTo: event.position - 1, field: 'userData' }];
   if (kind === 'instance')

@@ -1,16 +1,22 @@
 import { isRefused, refuse } from '../../basics/refusal';
-import { accept, type Cluster, type Context, type Decision } from '../../cluster';
-import { type StepFact, withDetails } from '../../entities/instance/events';
+import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
+import { withDetails } from '../../entities/instance/events';
 import type { Instance, Migration, Run } from '../../entities/instance/instance';
 import { inTurn } from '../../entities/instance/steps';
+import { volumeChanged } from '../../entities/volume/volume';
 import { aboutInstance, wrongState } from '../instances/find';
+import { newKey } from '../jobs/begin';
+import { cancelling } from '../jobs/cancel';
 import { abortMigration, progressed } from '../runs/end-migration';
 import { newRun, stepWithRun } from '../runs/with-run';
+import { findPool } from '../volumes/find';
+import { locationOf } from './move-disks';
+import { moveStopped } from './move-stopped';
 import { type MigrationPlan, type MigrationRequest, planMigration } from './plan';
 
 export type BeginMigration = Readonly<{ instance: string }>;
 
-const KEY_DIGITS = 64;
+
 
 export const freeSlotsOn = (cluster: Cluster, host: string): number =>
   cluster.settings.maxMigrations - cluster.instances.on(host).migrations;
@@ -18,32 +24,34 @@ export const freeSlotsOn = (cluster: Cluster, host: string): number =>
 const hasSlot = (cluster: Cluster, ...hosts: string[]): boolean =>
   hosts.every((host) => freeSlotsOn(cluster, host) > 0);
 
-export const migrateInstance = aboutInstance<MigrationRequest>((instance, request, cluster, context) => {
-  const { run, migration, state } = instance;
+export const migrateInstance = aboutInstance<MigrationRequest>((instance, command, cluster, context) => {
+  const { run, migration, state, spec, goal } = instance;
+  const pool = command.storage === undefined ? undefined : findPool(cluster, command.storage, 'storage');
+  if (pool && isRefused(pool)) return pool;
+  const request = { host: command.host, storage: pool?.name };
+  if (!run && goal !== 'destroyed') return moveStopped(cluster, instance, request, context);
   const [asked] = request.host === undefined ? [] : cluster.hosts.matching(request.host);
   const isSameHost = request.host === undefined || asked?.name === migration?.target.host;
-  const isSameStorage = request.storage === undefined || request.storage === (migration?.copyTo ?? 'shared');
+  const isSameStorage = request.storage === undefined || request.storage === (migration?.copyTo ?? spec.storage);
   if (migration && isSameHost && isSameStorage) return [];
-  if (state !== 'running' || !run) return wrongState(instance, 'migrate', 'running');
+  if (state !== 'running' || !run) return wrongState(instance, 'migrate', 'running', 'suspended', 'stopped');
   const plan = planMigration(cluster, instance, run, request);
-  return isRefused(plan) ? plan : [migrating(cluster, instance, run, { ...plan, drain: null }, context)];
+  return isRefused(plan) ? plan : migrating(cluster, instance, run, { ...plan, drain: null }, context);
 });
 
 export function migrating(
   cluster: Cluster,
   instance: Instance,
   run: Run,
-  { host, copyTo, drain }: MigrationPlan & Pick<Migration, 'drain'>,
+  { host, copyTo, moves, drain }: MigrationPlan & Pick<Migration, 'drain'>,
   { newId }: Context,
-): StepFact {
+): ClusterFact[] {
   const target = newRun(newId(), host, instance.spec.ha);
   const phase = hasSlot(cluster, run.host, host) ? 'preparing' : 'queued';
   const migration = { target, phase, copyTo, drain, endpoint: null, sent: false, received: false } as const;
   const fact = stepWithRun(cluster, 'instance.migrating', instance, { run: { ...run, setback: undefined }, migration });
-  // Ids are random hex, and the log is the one place that both hosts can learn a key from.
-  let migrationKey = '';
-  while (migrationKey.length < KEY_DIGITS) migrationKey = (migrationKey + newId()).slice(0, KEY_DIGITS);
-  return { ...withDetails(fact, { from: run.host, to: host }), private: { migrationKey } };
+  const copies = moves.map((move) => volumeChanged(move.volume, { movingTo: locationOf(cluster, move, target.id, host) }));
+  return [{ ...withDetails(fact, { from: run.host, to: host }), private: { migrationKey: newKey(newId) } }, ...copies];
 }
 
 export function beginMigration(cluster: Cluster, command: BeginMigration): Decision {
@@ -57,8 +65,10 @@ export function beginMigration(cluster: Cluster, command: BeginMigration): Decis
 }
 
 /** After the switch-over it is too late, and saying that it was cancelled would mislead. */
-export const cancelMigration = aboutInstance((instance, _command, cluster, { actor }) =>
-  instance.migration
-    ? inTurn(instance, abortMigration(cluster, `${actor} asked for that`, { cancelled: true }))
-    : wrongState(instance, 'cancel a migration', 'migrating, before the switch-over'),
-);
+export const cancelMigration = aboutInstance((instance, _command, cluster, { actor }) => {
+  const why = `${actor} asked for that`;
+  if (instance.job?.kind === 'move') return cancelling(cluster.jobs.get(instance.job.id), why, true);
+  return instance.migration
+    ? inTurn(instance, abortMigration(cluster, why, { cancelled: true }))
+    : wrongState(instance, 'cancel a migration', 'migrating, before the switch-over');
+});

@@ -1,18 +1,8 @@
-import {
-  chooseNewHost,
-  type Demand,
-  findMisfits,
-  type Room,
-  type RoomIndex,
-  typeOfRole,
-  type Want,
-  whyNoNewHost,
-} from '#libs/placement';
+import { chooseNewHost, type Demand, findMisfits, type Room, type RoomIndex, typeOfRole, type Want, whyNoNewHost } from '#libs/placement';
 import { describeReason, type Reason } from '../../basics/reason';
 import { isRefused, refuse, type Refused, type RefusedFor, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
-import { disksOf, totalMiB } from '../../entities/instance/files';
 import type { Instance, Migration, Run } from '../../entities/instance/instance';
 import { siblingKeyOf } from '../../entities/instance/instances';
 import type { Storage } from '../../values/instance-spec';
@@ -21,15 +11,19 @@ import { busyDisks } from '../instances/find';
 import { demandOf, hostFit, type HostFit, misfitReason, roomOf, siblingTallyOf } from '../placement/demand';
 import { neededToCarryOn, processorSeenBy } from '../placement/hardware';
 import { roomIndexOf } from '../placement/room-index';
+import { disksOf, knowsVolumes } from '../volumes/disks';
+import { checkPoolChange, type DiskMove, movesOf } from './move-disks';
 
 export type MigrationRequest = Readonly<{ host?: string; storage?: Storage }>;
 
 /** `avoid` names the hosts to choose only if no other fits. */
 type Wishes = MigrationRequest & Readonly<{ avoid?: readonly string[] }>;
 
-export type MigrationPlan = Pick<Migration, 'copyTo'> & Readonly<{ host: string }>;
+type Copies = Pick<Migration, 'copyTo'> & Pick<DiskMove, 'moves'>;
 
-type Move = Pick<Migration, 'copyTo'> & Readonly<{ source: Host; demand: Demand }>;
+export type MigrationPlan = Copies & Readonly<{ host: string }>;
+
+type Move = Copies & Readonly<{ source: Host; demand: Demand }>;
 
 /** Where a running instance would go, or why it cannot. */
 export function planMigration(
@@ -44,7 +38,7 @@ export function planMigration(
     request.host === undefined
       ? (unlessPinned(move.demand) ?? choose(cluster, instance, move, request.avoid))
       : check(cluster, move, request.host);
-  return isRefused(host) ? host : { host: host.name, copyTo: move.copyTo };
+  return isRefused(host) ? host : { host: host.name, copyTo: move.copyTo, moves: move.moves };
 }
 
 /** What each host would say if the instance were told to migrate to it. */
@@ -73,19 +67,25 @@ export const whyNowhereElse = (roomIndex: RoomIndex, want: Want, source: Host): 
 function moveOf(cluster: Cluster, instance: Instance, from: string, asked?: Storage): Move | RefusedFor {
   const { spec } = instance;
   const storage = asked ?? spec.storage;
-  const copyTo = storage === 'shared' && spec.storage === 'shared' ? null : storage;
+  const moves = movesOf(cluster, instance, storage);
+  const copyTo = moves.length > 0 || storage !== spec.storage || !cluster.pools.isShared(storage) ? storage : null;
   const [source] = cluster.hosts.named(from);
   if (!source?.profile?.features.includes('migration'))
     return refuseFor('conflict', { code: 'migration-unsupported', host: from });
-  if (spec.ha && storage === 'local') return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
-  if (copyTo && instance.snapshots.length > 0)
+  if (spec.ha && !cluster.pools.isShared(storage)) return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
+  // An agent of 0.1.0 keeps snapshots inside the disks, where no copy takes them along.
+  if (copyTo && instance.snapshots.length > 0 && !knowsVolumes(source))
     return refuseFor('conflict', { code: 'has-snapshots', instance: spec.name });
-  return busyDisks(instance) ?? { source, copyTo, demand: demandToMove(cluster, instance, source, copyTo) };
+  const refusal = moves.map((move) => checkPoolChange(cluster, move, instance)).find(Boolean) ?? busyDisks(instance);
+  return refusal ?? { source, copyTo, moves, demand: demandToMove(cluster, instance, source, { copyTo, moves }) };
 }
 
-function demandToMove(cluster: Cluster, instance: Instance, source: Host, copyTo: Storage | null): Demand {
-  const storage = copyTo ?? 'shared';
-  const demand = demandOf(cluster, { ...instance, spec: { ...instance.spec, storage } });
+function demandToMove(cluster: Cluster, instance: Instance, source: Host, { copyTo, moves }: Copies): Demand {
+  const volumes = disksOf(cluster, instance).map((volume) => {
+    const move = moves.find((each) => each.volume === volume);
+    return move ? { ...volume, pool: move.pool, reserved: false, layered: volume.layered || volume.snapshots.length > 0 } : volume;
+  });
+  const demand = demandOf(cluster, { ...instance, spec: { ...instance.spec, storage: copyTo ?? instance.spec.storage } }, volumes);
   const needs = {
     ...demand.needs,
     features: [...demand.needs.features, 'migration'],
@@ -94,7 +94,7 @@ function demandToMove(cluster: Cluster, instance: Instance, source: Host, copyTo
     processor: processorSeenBy(instance, source),
     hardware: neededToCarryOn(instance),
   };
-  return { ...demand, needs, newDisks: { storage, sizeMiB: copyTo ? totalMiB(disksOf(instance)) : 0 }, disksOn: null };
+  return { ...demand, needs, disksOn: null };
 }
 
 const unlessPinned = ({ pinnedTo }: Demand): RefusedFor | null =>

@@ -1,24 +1,17 @@
 // Instances and hosts, in the terms of libs/placement.
-import {
-  type Demand,
-  describeMisfits,
-  findMisfits,
-  type Misfit,
-  type Needs,
-  type Preference,
-  type Room,
-  type SiblingCount,
-  SiblingTally,
-} from '#libs/placement';
+import { type Demand, describeMisfits, findMisfits, type Misfit, type Needs, type Preference, type Room, type SiblingCount, SiblingTally } from '#libs/placement';
 import { type Reason, reasonFields, type ReasonFields } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
 import { type Host, isShuttingDown, usableFeatures } from '../../entities/host/host';
-import { disksOf, totalMiB } from '../../entities/instance/files';
 import type { Instance } from '../../entities/instance/instance';
 import { apartKeyOf } from '../../entities/instance/instances';
 import { hostPortsOf } from '../../entities/instance/ports';
+import type { VolumeDraft } from '../../entities/volume/volume';
 import type { InstanceSpec } from '../../values/instance-spec';
+import { isBuiltInPool, SHARED_POOL } from '../../values/stored-file';
 import { hostState } from '../hosts/state';
+import { diskHostOf, disksOf, isPlain, VOLUMES_FEATURE } from '../volumes/disks';
+import { needsOfPools, poolsOn } from '../volumes/space';
 import { neededToBoot, neededToCarryOn } from './hardware';
 
 const hintIsOn = ({ hints }: InstanceSpec, hint: string): boolean =>
@@ -35,6 +28,7 @@ export function roomOf(cluster: Cluster, host: Host): Room {
   const occupancy = cluster.instances.on(host.name);
   const cores = profile ? Math.floor(profile.cores * profile.coreRatio) : 0;
   const memoryMiB = profile?.memoryMiB ?? 0;
+  const { diskFreeMiB, poolFaults } = poolsOn(cluster, host);
   return {
     name: host.name,
     order: host.serial,
@@ -52,7 +46,8 @@ export function roomOf(cluster: Cluster, host: Host): Room {
     cpuPool: host.cpuPool,
     accelerator: profile?.accelerator ?? null,
     hardware: profile?.hardware ?? null,
-    diskFreeMiB: { local: profile?.diskFreeMiB ?? null, shared: profile?.sharedFreeMiB ?? null },
+    diskFreeMiB,
+    poolFaults,
     cores,
     memoryMiB,
     freeCores: cores - occupancy.cores,
@@ -71,11 +66,18 @@ export function roomsWithout(rooms: readonly Room[], hosts: readonly Pick<Host, 
   return rooms.filter(({ name }) => !lost.has(name));
 }
 
-function needsOf(cluster: Cluster, instance: Instance): Needs {
+/** The instance with its volumes as they are, or as they would be once moved. */
+type WithVolumes = readonly [Instance, readonly VolumeDraft[]];
+
+function needsOf(cluster: Cluster, [instance, volumes]: WithVolumes): Needs {
   const { project, spec, memory, cpuPool } = instance;
   const features: string[] = [];
   const bridges: string[] = [];
-  if (spec.storage === 'shared') features.push('shared-storage');
+  // Ceph holds only disks, so what lies beside them must be in the shared folder if it is to follow them.
+  const hasFilesBeside = spec.firmware === 'uefi' && cluster.pools.termsOf(spec.storage)?.kind === 'rbd';
+  if (spec.storage === SHARED_POOL || hasFilesBeside || volumes.some(({ pool }) => pool === SHARED_POOL))
+    features.push('shared-storage');
+  if (!volumes.every((volume) => isPlain(volume) && volume.pool === spec.storage)) features.push(VOLUMES_FEATURE);
   if (spec.ha) features.push('fencing');
   if (spec.firmware === 'uefi') features.push('uefi');
   for (const nic of spec.nics) {
@@ -98,20 +100,27 @@ function needsOf(cluster: Cluster, instance: Instance): Needs {
   };
 }
 
-export function demandOf(cluster: Cluster, instance: Instance): Demand {
+const NO_DISKS: Demand['disks'] = [];
+
+function roomFor([{ spec }, volumes]: WithVolumes): Demand['disks'] {
+  if (volumes.length === 0) return isBuiltInPool(spec.storage) ? NO_DISKS : [{ storage: spec.storage, sizeMiB: 0 }];
+  return needsOfPools(volumes.map(({ pool, sizeMiB, reserved }) => ({ pool, sizeMiB: reserved ? 0 : sizeMiB })));
+}
+
+export function demandOf(cluster: Cluster, instance: Instance, volumes: readonly VolumeDraft[] = disksOf(cluster, instance)): Demand {
   const { spec, run } = instance;
   const ports = hostPortsOf(spec.forwards);
   const holder = run && ports.length > 0 ? cluster.hosts.named(run.host)[0] : undefined;
   return {
-    needs: needsOf(cluster, instance),
-    newDisks: { storage: spec.storage, sizeMiB: totalMiB(disksOf(instance).filter(({ exists }) => !exists)) },
+    needs: needsOf(cluster, [instance, volumes]),
+    disks: roomFor([instance, volumes]),
     cores: spec.cores,
     memoryMiB: spec.memoryMiB,
     apartKey: apartKeyOf(instance),
     ports,
     portsHeldIn: holder?.profile?.portSpace ?? null,
     pinnedTo: hintIsOn(spec, 'allowElsewhere') ? null : spec.host,
-    disksOn: spec.storage === 'local' ? instance.home : null,
+    disksOn: diskHostOf(cluster, instance),
   };
 }
 

@@ -3,14 +3,15 @@ import type { HardwareNeeds, HardwareOffer } from '#libs/placement';
 import { isSame } from '../../basics/differences';
 import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
-import { addressesSeenBy, assignAddresses, type Hardware, HOST_CPU, VERSION_1 } from '../../entities/instance/hardware';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
+import { addressesSeenBy, assignAddresses, type Hardware, HOST_CPU, VERSION_1 } from '../../values/hardware';
+import type { MemoryOrigin } from '../../values/snapshot';
 
 /** What version 1 has. A guest that leaves that version keeps the machine type. */
 export const VERSION_1_MACHINE = 'pc-q35-7.2';
 
 /** A guest that has never executed is bound to nothing that was chosen for it. */
-const isBound = ({ hardware, madeDisks }: Instance): boolean => hardware?.version === 2 && madeDisks > 0;
+const isBound = ({ hardware, home }: Instance): boolean => hardware?.version === 2 && home !== null;
 
 /** To boot from cold. An agent that offers no hardware would move its devices, and tell it that it is another guest. */
 export function neededToBoot(instance: Instance): HardwareNeeds | null {
@@ -30,6 +31,11 @@ export function neededToCarryOn({ spec, hardware }: Instance): HardwareNeeds | n
 export function processorSeenBy({ hardware }: Instance, { profile }: Pick<Host, 'profile'>): string | null {
   const seesIt = hardware?.version === 2 ? hardware.cpu === HOST_CPU : profile?.accelerator === 'kvm';
   return seesIt ? (profile?.hardware?.processor ?? null) : null;
+}
+
+export function memoryOriginOf(instance: Instance, host: Host | undefined): MemoryOrigin {
+  const processor = host && processorSeenBy(instance, host);
+  return { cpuPool: host?.cpuPool ?? null, accelerator: host?.profile?.accelerator ?? null, ...(processor && { processor }) };
 }
 
 /** `kept` if the host has it. Otherwise its best that the whole pool has, or its very best if they share none. */

@@ -7,9 +7,10 @@ import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import { awaitsHost, type Instance } from '../../entities/instance/instance';
 import type { Root } from '../../entities/root/root';
+import { countsSpace } from '../volumes/space';
 import { demandOf, roomOf } from './demand';
 
-type Known = { readonly roomIndex: RoomIndex; hosts: ReadonlyMap<string, Host>; revision?: number; root?: Root };
+type Known = { readonly roomIndex: RoomIndex; hosts: ReadonlyMap<string, Host>; revision?: number; root?: Root; pools?: number; reservations?: number };
 
 const knownOf = new WeakMap<Cluster, Known>();
 
@@ -17,12 +18,16 @@ export function roomIndexOf(cluster: Cluster): RoomIndex {
   const known = knownOf.get(cluster) ?? { roomIndex: new RoomIndex(), hosts: new Map<string, Host>() };
   knownOf.set(cluster, known);
   const { roomIndex } = known;
-  if (known.revision !== cluster.hosts.revision || known.root !== cluster.root) readHosts(cluster, known);
+  if (known.revision !== cluster.hosts.revision || known.root !== cluster.root || known.pools !== cluster.pools.revision)
+    readHosts(cluster, known);
+  const { reservationRevision } = cluster.volumes;
+  const withSpace = known.reservations === reservationRevision ? [] : [...known.hosts.values()].filter(countsSpace);
+  known.reservations = reservationRevision;
   const withSharers = (name: string): string[] => {
     const host = known.hosts.get(name);
     return host ? [name, ...cluster.hosts.sharingPortsWith(host)] : [];
   };
-  for (const name of cluster.instances.takeTouchedHosts().flatMap(withSharers)) {
+  for (const name of [...cluster.instances.takeTouchedHosts().flatMap(withSharers), ...withSpace.map((host) => host.name)]) {
     const host = known.hosts.get(name);
     const room = host && roomOf(cluster, host);
     if (room && !isSame(room, roomIndex.rooms.get(name))) roomIndex.refill(room);
@@ -38,10 +43,11 @@ function readHosts(cluster: Cluster, known: Known): void {
   for (const [name, host] of hosts) {
     // Its ports change too when another host comes to share them, or ceases to.
     const mayShare = roomIndex.rooms.get(name)?.ports.length || cluster.hosts.sharingPortsWith(host).length;
-    const room = known.hosts.get(name) === host && known.root === root && !mayShare ? undefined : roomOf(cluster, host);
+    const isKnown = known.hosts.get(name) === host && known.root === root && known.pools === cluster.pools.revision;
+    const room = isKnown && !mayShare ? undefined : roomOf(cluster, host);
     if (room && !isSame(room, roomIndex.rooms.get(name))) roomIndex.set(name, room);
   }
-  Object.assign(known, { hosts, root, revision: cluster.hosts.revision });
+  Object.assign(known, { hosts, root, revision: cluster.hosts.revision, pools: cluster.pools.revision });
 }
 
 /** Why no host takes the demand, or null if one does. */

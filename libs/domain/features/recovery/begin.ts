@@ -3,10 +3,10 @@
 import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
 import { type Host, hostFact } from '../../entities/host/host';
 import { withDetails } from '../../entities/instance/events';
-import { inTurn, type Transition } from '../../entities/instance/steps';
+import { Steps, type Transition } from '../../entities/instance/steps';
 import { rootStream } from '../../entities/root/root';
-import { endJob } from '../disks/jobs';
 import { pauseGroup } from '../groups/manage';
+import { failJob } from '../jobs/end';
 import { leftoverOf } from '../runs/end-migration';
 import { stepWithRun } from '../runs/with-run';
 import { distrustCredentials } from './credentials';
@@ -34,10 +34,13 @@ export function beginGeneration(cluster: Cluster, command: BeginGeneration, cont
     const paused = pauseGroup(cluster, { project, group: id }, context);
     return paused.ok ? paused.facts : [];
   });
+  const steps = new Steps<ClusterFact>();
+  for (const job of cluster.jobs.running) steps.add(failJob(cluster, job, CAUSE, steps, context));
+  for (const instance of cluster.instances.values()) steps.take(instance, dropMigration(cluster));
   return accept([
     { type: 'cluster.restored', stream: rootStream(cluster.root), data },
     ...[...cluster.hosts.values()].flatMap(awaitHost),
-    ...[...cluster.instances.values()].flatMap((instance) => inTurn(instance, dropJob, dropMigration(cluster))),
+    ...steps.facts,
     ...pauses,
     ...distrustCredentials(cluster),
   ]);
@@ -49,8 +52,7 @@ const awaitHost = (host: Host): ClusterFact[] => [
   hostFact('host.awaited', host),
 ];
 
-const dropJob: Transition = (instance) =>
-  instance.job && endJob({ job: instance.job.id, error: CAUSE, digests: [] })(instance);
+
 
 const dropMigration =
   (cluster: Cluster): Transition =>

@@ -1,18 +1,20 @@
 // After a restore each host says what it really runs. Runs that the log lacks are adopted one by one; the rest is here.
+import type { ExtraDisk } from '#libs/instance-fields';
 import { idOf, streamOf } from '../../basics/entity';
 import { refuse, type Refused } from '../../basics/refusal';
 import { isName, listNames } from '../../basics/text';
 import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
 import { hostFact } from '../../entities/host/host';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
-import { extraVolumeOf } from '../../entities/instance/files';
 import { type Instance, isEnding, type Run } from '../../entities/instance/instance';
 import { lastKeptOf, resumePoint, rootStream } from '../../entities/root/root';
+import { settledHardware } from '../../values/hardware';
 import type { RunReport } from '../../values/run-report';
 import { aboutHost } from '../hosts/find';
 import { isPausedOnOrders } from '../reports/adopt-run';
 import { stepWithRun } from '../runs/with-run';
 import { destroyed, queued, stopped } from '../runs/without-run';
+import { disksOf } from '../volumes/disks';
 import type { Seen } from './begin';
 
 type Reported = Pick<RunReport, 'run' | 'state' | 'reason'>;
@@ -74,7 +76,9 @@ export function endRecovery(cluster: Cluster, { waive = false }: EndRecovery): D
   if (!cluster.root.recovering) return accept([], [stream]);
   const waived = awaitedHosts(cluster);
   if (waived.length > 0 && !waive) return refuse('wrong-state', `${listNames(waived)} have yet to report`);
-  const successions = [...cluster.instances.values()].flatMap((instance) => succession(cluster, instance));
+  const successions = [...cluster.instances.values()].flatMap(
+    (instance) => succession(cluster, instance) ?? withoutLostDisks(cluster, instance),
+  );
   return accept([...successions, { type: 'cluster.recovered', stream, data: { waived } }], [stream]);
 }
 
@@ -103,15 +107,27 @@ export function checkReported({ root, hosts, instances }: Cluster, streams: read
 }
 
 /** An instance whose disks or name an adopted one has was destroyed in the lost events. Nothing of it is deleted now. */
-function succession(cluster: Cluster, old: Instance): ClusterFact[] {
+function succession(cluster: Cluster, old: Instance): ClusterFact[] | null {
   const lastKept = lastKeptOf(cluster.root);
   const successor = cluster.instances
     .named(old.spec.name, old.project)
     .find(({ serial, run }) => serial > lastKept && run);
-  if (!successor || old.serial > lastKept) return [];
-  const hasItsDisks = successor.inherited?.volume === extraVolumeOf(old);
-  if (!hasItsDisks && (old.run || cluster.settings.allowDuplicateNames)) return [];
+  if (!successor || old.serial > lastKept) return null;
+  const hasItsDisks = old.member !== null && ownDisksOf(cluster, old).length < old.spec.disks.length;
+  if (!hasItsDisks && (old.run || cluster.settings.allowDuplicateNames)) return null;
   const { member } = old;
   const enlisted = member ? [sameStateStep('instance.enlisted', successor, { member }, { group: member.group })] : [];
-  return [destroyed(old, []), ...enlisted];
+  return [destroyed(old, { remnants: [] }), ...enlisted];
+}
+
+function ownDisksOf(cluster: Cluster, instance: Instance): ExtraDisk[] {
+  const volumes = disksOf(cluster, instance);
+  return instance.spec.disks.filter(({ name }) => volumes.some(({ shortName }) => shortName === name));
+}
+
+/** An adopted guest has some of its volumes, which were given to that one in the lost events. */
+function withoutLostDisks(cluster: Cluster, instance: Instance): StepFact[] {
+  const disks = ownDisksOf(cluster, instance);
+  if (disks.length === instance.spec.disks.length) return [];
+  return [sameStateStep('instance.disks-changed', instance, { hardware: settledHardware(instance) }, { spec: { disks } })];
 }

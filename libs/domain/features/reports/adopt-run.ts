@@ -8,25 +8,27 @@ import { isName, MAX_NAME_LENGTH } from '../../basics/text';
 import type { Cluster, ClusterFact, Context } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import { created, type InstanceDraft, UNPLACED, withDetails } from '../../entities/instance/events';
-import { type Hardware, VERSION_1 } from '../../entities/instance/hardware';
-import type { Identity } from '../../entities/instance/identity';
-import { type Instance, type InstanceStatus, type Run, withHost } from '../../entities/instance/instance';
+import type { Instance, InstanceStatus, Run } from '../../entities/instance/instance';
 import { type Preferences, withEveryField } from '../../entities/instance/preferences';
 import { DEFAULT_PROJECT, PLAIN_PROJECT, projectFact } from '../../entities/project/project';
 import { lastKeptOf } from '../../entities/root/root';
 import { ADMIN_USER, PLAIN_USER, userFact } from '../../entities/user/user';
+import { type Hardware, VERSION_1 } from '../../values/hardware';
+import type { Identity } from '../../values/identity';
 import { type InstanceSpec, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
 import type { RunReport } from '../../values/run-report';
 import { aboutHost, type HostRef } from '../hosts/find';
 import { newRun, stepWithRun } from '../runs/with-run';
+import { adoptDisks, type ToldDisks } from './adopt-disks';
 import { bootedOn } from './run-ended';
 
 type Told = FieldWith<{ sentIn: 'spec' }> | 'imageDigest' | 'diskMiB' | 'storage' | 'disks' | 'nics' | 'sshKeys' | 'ha';
 
-/** What the host knows of the guest. The ids of its root disk start with `volume`, and of the others with `extraVolume`. */
+/** What the host knows of the guest. */
 export type GuestSummary = Partial<
   Pick<InstanceSpec, Told> &
-    Readonly<{ project: string; user: string; volume: string; extraVolume: string; incoming: boolean }> &
+    ToldDisks &
+    Readonly<{ project: string; user: string; incoming: boolean }> &
     Readonly<{ projectId: string; userId: string }> &
     Readonly<{ hardware: Hardware; identity: Identity; preferences: Preferences; userData: string }>
 >;
@@ -49,21 +51,21 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   if (!isAdoptable(cluster, host, command, hasWon ? undefined : context.pastRuns.get(id)))
     return refuse('conflict', `the run ${report.run} on ${host.name} is a stray`);
   const instance = known ?? describe(cluster, host, command);
-  const spec = known && host.awaited ? { ...pick(guest, REMADE), ...preferred(host, guest, known) } : {};
-  const subject = { ...instance, spec: { ...instance.spec, ...spec }, ...disksIn(instance, guest) };
+  const { disks } = guest;
+  const spec = known && host.awaited ? { ...pick(guest, REMADE), ...(disks && { disks }), ...preferred(host, guest, known) } : {};
+  const subject = { ...instance, spec: { ...instance.spec, ...spec } };
   const adopted = stepWithRun(cluster, 'instance.adopted', subject, {
-    ...bootedOn(subject, host.name),
-    ...disksIn(instance, guest),
+    ...bootedOn(host.name),
     ...builtAs(instance, guest),
     ...(!known && !host.awaited && { claimedBy: host.name }),
     goal: 'running',
     run: runOf(cluster, host, command, context.now),
-    visited: withHost(instance.visited, host.name),
     migration: null,
     remnants: instance.remnants.filter((leftover) => leftover.id !== report.run),
   });
-  if (known) return [host.awaited ? withDetails(adopted, { spec }) : adopted];
-  return [...missingOwners(cluster, instance, context), created(instance, { userData: guest.userData }), adopted];
+  const volumes = adoptDisks(cluster, host, subject, guest, context);
+  if (known) return [host.awaited ? withDetails(adopted, { spec }) : adopted, ...volumes];
+  return [...missingOwners(cluster, instance, context), created(instance, { userData: guest.userData }), adopted, ...volumes];
 });
 
 function isAdoptable(cluster: Cluster, host: Host, command: AdoptRun, history?: ReadonlySet<string>): boolean {
@@ -92,6 +94,7 @@ function runOf({ position }: Cluster, host: Host, { report, guest }: AdoptRun, n
     runningSince: report.state === 'starting' ? null : now,
     addresses,
     forwards,
+    ...(report.clients && { clients: report.clients }),
   };
 }
 
@@ -130,12 +133,7 @@ function builtAs({ id, spec }: InstanceDraft, guest: GuestSummary): Partial<Inst
   };
 }
 
-function disksIn(instance: InstanceDraft, guest: GuestSummary): Pick<InstanceStatus, 'volume' | 'inherited'> {
-  const { volume = instance.volume, extraVolume = volume } = guest;
-  const disks = instance.spec.disks.map(({ name }) => name);
-  const inherited = extraVolume === volume || !extraVolume ? instance.inherited : { volume: extraVolume, disks };
-  return { volume, inherited };
-}
+
 
 /** The lost events may have deleted a project or a user and made a namesake, whose guests are not the earlier one's. */
 function ownName(cluster: Cluster, kind: 'project' | 'user', name?: string, id?: string): string | undefined {

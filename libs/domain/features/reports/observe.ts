@@ -58,7 +58,7 @@ const start: RunObserver = (instance, run, { cluster, report, now }) => {
     addresses,
     forwards,
   };
-  return stepWithRun(cluster, 'instance.running', instance, { ...bootedOn(instance, run.host), run: running }, true);
+  return stepWithRun(cluster, 'instance.running', instance, { ...bootedOn(run.host), run: running }, true);
 };
 
 /** Once a pause is ordered, that is why it is paused, whatever else may have stopped it. */
@@ -108,10 +108,24 @@ const draining: RunObserver = (instance, run, { report: { drained } }) => {
     : sameStateStep('instance.drain-failed', instance, { run: { ...run, draining: { ...drain, error } } }, { error });
 };
 
+/** Its guest waits for this. A client stays on record, since it may have writes on their way. */
+const connecting: Observer = (instance, { report: { run: id, clients = [] } }) => {
+  const { run, migration } = instance;
+  const own = [run, migration?.target].find((each) => each?.id === id);
+  const added = own && own.want !== 'gone' ? clients.filter((client) => !own.clients?.includes(client)) : [];
+  if (!own || added.length === 0) return null;
+  const connected = { ...own, clients: [...(own.clients ?? []), ...added].slice(-MAX_CLIENTS) };
+  const status = own === run || !migration ? { run: connected } : { migration: { ...migration, target: connected } };
+  return sameStateStep('instance.connected', instance, status);
+};
+
+const MAX_CLIENTS = 64;
+
 const isSameSet = (a: readonly string[], b: readonly string[]): boolean =>
   a === b || isSame(a.toSorted(), b.toSorted());
 
 const OBSERVERS: readonly Observer[] = [
+  connecting,
   ofEnd((instance, _run, { cluster }) => abortMigration(cluster, 'the guest ended')(instance)),
   ofEnd((instance, run, { cluster, report, now }) => ended(cluster, instance, run, report, now)),
   ...[start, pause, failedSave, addressing, exposure, polling, checking, draining, observeSending].map(ofLife),

@@ -1,10 +1,11 @@
 import { isSame } from '../../basics/differences';
-import type { Cluster, ClusterFact } from '../../cluster';
+import type { Cluster, ClusterFact, Context } from '../../cluster';
 import { type Host, type HostProfile, hostStream } from '../../entities/host/host';
 import { Steps, type Transition } from '../../entities/instance/steps';
 import type { JobReport, RunReport } from '../../values/run-report';
-import { endJob } from '../disks/jobs';
 import { aboutHost, type HostRef } from '../hosts/find';
+import { endJob } from '../jobs/end';
+import { foldersFoundBy } from '../pools/manage';
 import { abortMigration } from '../runs/end-migration';
 import { stepWithRun } from '../runs/with-run';
 import { hookEnded } from '../services/units/hook';
@@ -28,16 +29,21 @@ const hasDrifted = (logged: number | null, now: number | null): boolean =>
 export function hasNewProfile({ liveness, profile: logged }: Host, profile: HostProfile): boolean {
   if (liveness !== 'up' || !logged) return true;
   const { diskFreeMiB, sharedFreeMiB } = logged;
+  const pools = profile.pools?.map((pool) => {
+    const { freeMiB = 0, totalMiB = 0 } = logged.pools?.find(({ name }) => name === pool.name) ?? {};
+    return hasDrifted(freeMiB, pool.freeMiB) || hasDrifted(totalMiB, pool.totalMiB) ? pool : { ...pool, freeMiB, totalMiB };
+  });
   return (
     hasDrifted(diskFreeMiB, profile.diskFreeMiB) ||
     hasDrifted(sharedFreeMiB, profile.sharedFreeMiB) ||
-    !isSame(logged, { ...profile, diskFreeMiB, sharedFreeMiB })
+    !isSame(logged, { ...profile, diskFreeMiB, sharedFreeMiB, ...(pools && { pools }) })
   );
 }
 
 export const reportHost = aboutHost<ReportHost>((host, command, cluster, context) => [
   ...aboutItself(host, command),
-  ...aboutItsInstances(cluster, host, command, context.now),
+  ...foldersFoundBy(cluster, command.profile),
+  ...aboutItsInstances(cluster, host, command, context),
   ...command.runs.flatMap(({ run, hook }) => {
     const instance = cluster.instances.on(host.name).instances.get(run);
     return instance && hook ? hookEnded(cluster, instance, hook, context) : [];
@@ -58,12 +64,13 @@ function aboutItself(host: Host, { profile, purged, minEpoch = 0 }: ReportHost):
 }
 
 /** Only what the log puts on this host counts, so a report of an ended or misplaced run changes nothing. */
-function aboutItsInstances(cluster: Cluster, host: Host, command: ReportHost, now: number): ClusterFact[] {
-  const { instances, visitors, jobs } = cluster.instances.on(host.name);
-  const steps = new Steps();
-  for (const report of command.jobs ?? []) {
-    const instance = jobs.get(report.job);
-    if (instance) steps.take(instance, endJob(report));
+function aboutItsInstances(cluster: Cluster, host: Host, command: ReportHost, context: Context): ClusterFact[] {
+  const { instances, visitors } = cluster.instances.on(host.name);
+  const { now } = context;
+  const steps = new Steps<ClusterFact>();
+  for (const report of new Map(command.jobs?.map((each) => [each.job, each])).values()) {
+    const job = cluster.jobs.get(report.job);
+    if (job?.state === 'running' && job.host === host.name) steps.add(endJob(cluster, job, report, steps, context));
   }
   for (const report of command.runs) {
     const instance = instances.get(report.run) ?? visitors.get(report.run);

@@ -1,10 +1,10 @@
 // What becomes of an instance when its host reports that its run has ended.
 import type { Cluster } from '../../cluster';
 import type { StepFact } from '../../entities/instance/events';
-import { type DiskOwner, disksOf, memoryIdOf } from '../../entities/instance/files';
+import { memoryIdOf } from '../../entities/instance/files';
 import { type Instance, type InstanceStatus, isEnding, type Run } from '../../entities/instance/instance';
 import { HOST_SHUTTING_DOWN, type RunReport } from '../../values/run-report';
-import { processorSeenBy } from '../placement/hardware';
+import { memoryOriginOf } from '../placement/hardware';
 import { backingOff, destroyed, held, queued, type RunFailure, stopped, suspended } from '../runs/without-run';
 
 const MAX_FAILED_STARTS = 3;
@@ -15,15 +15,13 @@ const STABLE_AFTER_MS = 600_000;
 type Changes = Partial<InstanceStatus>;
 
 /** Once a guest has executed, its disks are there, and memory that was saved before no longer matches them. */
-export function bootedOn(instance: DiskOwner, host: string): Changes {
-  return { home: host, madeDisks: disksOf(instance).length, memory: null, cpuPool: null, failedOn: [] };
-}
+export const bootedOn = (host: string): Changes => ({ home: host, memory: null, cpuPool: null, failedOn: [] });
 
 export function ended(cluster: Cluster, instance: Instance, run: Run, report: RunReport, now: number): StepFact {
   if (instance.goal === 'destroyed') return destroyed(instance);
   const poweredOff = report.state === 'exited' && !isEnding(run);
   const booted = run.runningSince !== null || report.booted === true || poweredOff;
-  const traces = booted ? bootedOn(instance, run.host) : {};
+  const traces = booted ? bootedOn(run.host) : {};
   if (instance.goal === 'stopped')
     return stopped(instance, run.stoppedFor ?? (run.overdue === 'shutdown' ? { code: 'killed' } : null), traces);
   if (poweredOff) return stopped(instance, { code: 'powered-off' }, traces);
@@ -54,9 +52,7 @@ function endedWithHost(instance: Instance, run: Run, traces: Changes): StepFact 
 
 function saved(cluster: Cluster, instance: Instance, run: Run): StepFact {
   const [host] = cluster.hosts.named(run.host);
-  const kind = { cpuPool: host?.cpuPool ?? null, accelerator: host?.profile?.accelerator ?? null };
-  const processor = host && processorSeenBy(instance, host);
-  return suspended(instance, { id: memoryIdOf(run), host: run.host, ...kind, ...(processor && { processor }) });
+  return suspended(instance, { id: memoryIdOf(run), host: run.host, ...memoryOriginOf(instance, host) });
 }
 
 function failedToStart(cluster: Cluster, instance: Instance, run: Run, error: string, traces: Changes): StepFact {

@@ -2,16 +2,11 @@
 import { type ReasonData, worded } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
 import { type StepFact, withDetails } from '../../entities/instance/events';
-import { copiedFilesOf, diskFilesOf } from '../../entities/instance/files';
-import {
-  type HostFile,
-  type Instance,
-  type LeftoverRun,
-  type Migration,
-  type Run,
-  withHost,
-} from '../../entities/instance/instance';
+import type { Instance, LeftoverRun, Migration, Run } from '../../entities/instance/instance';
 import type { Transition } from '../../entities/instance/steps';
+import { filesOfVolume } from '../../entities/volume/volume';
+import type { HostFile } from '../../values/stored-file';
+import { copiedFilesOf, disksOf } from '../volumes/disks';
 import { stepWithRun } from './with-run';
 
 export function leftoverOf({ spec }: Instance, { id, host, guarded }: Run, files: readonly HostFile[]): LeftoverRun {
@@ -20,13 +15,14 @@ export function leftoverOf({ spec }: Instance, { id, host, guarded }: Run, files
 
 function switchOver(cluster: Cluster, instance: Instance, source: Run, { target, copyTo }: Migration): StepFact {
   const { host } = target;
+  const replaced = disksOf(cluster, instance).filter(({ movingTo }) => movingTo);
   const { runningSince, addresses, poll, health } = source;
   const fact = stepWithRun(cluster, 'instance.migrated', instance, {
     run: { ...target, runningSince, addresses, poll, health, arriving: true, cameFrom: source.host },
     migration: null,
-    remnants: [...instance.remnants, leftoverOf(instance, source, copyTo ? diskFilesOf(instance) : [])],
+    remnants: [...instance.remnants, leftoverOf(instance, source, replaced.flatMap(filesOfVolume))],
     home: host,
-    ...(copyTo ? { volume: target.id, visited: [host] } : { visited: withHost(instance.visited, host) }),
+    
   });
   const spec = { storage: copyTo ?? instance.spec.storage, host: instance.spec.host && host };
   return withDetails(fact, { from: source.host, to: host, spec });
@@ -56,7 +52,7 @@ export const abortMigration =
     const fact = stepWithRun(cluster, 'instance.migration-aborted', instance, {
       run: { ...run, setback: worded(failure), evacuations },
       migration: null,
-      remnants: mayExist ? [...remnants, leftoverOf(instance, target, copiedFilesOf(instance))] : remnants,
+      remnants: mayExist ? [...remnants, leftoverOf(instance, target, copiedFilesOf(cluster, instance))] : remnants,
     });
     return withDetails(fact, { to: target.host, error: why });
   };

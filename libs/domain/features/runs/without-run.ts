@@ -2,7 +2,8 @@
 import type { Reason, ReasonData } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
 import { conditionOf, sameStateStep, step, type StepFact } from '../../entities/instance/events';
-import type { Instance, InstanceStatus, LeftoverRun, Memory } from '../../entities/instance/instance';
+import type { Instance, InstanceStatus, LeftoverRun } from '../../entities/instance/instance';
+import type { Memory } from '../../values/snapshot';
 
 export type RunFailure = Extract<ReasonData, { code: 'start-failed' | 'resume-failed' | 'crashed' }>;
 
@@ -33,9 +34,11 @@ export const broken = (instance: Instance, reason: Reason, changes: Changes): St
 export const suspended = (instance: Instance, memory: Memory): StepFact =>
   step('instance.suspended', instance, conditionOf('suspended', null), { ...NO_RUN, goal: 'suspended', memory });
 
-/** It is not forgotten while a run that a migration left over has yet to be seen to end. */
-export function destroyed(instance: Instance, remnants = instance.remnants): StepFact {
-  const status = { ...NO_RUN, goal: 'destroyed', job: null, remnants } as const;
+/** It is not forgotten while its job, or a run that a migration left over, has yet to be seen to end. */
+export function destroyed(instance: Instance, changes: Changes = {}): StepFact {
+  const status = { ...NO_RUN, goal: 'destroyed', ...changes } as const;
+  const { job, remnants } = { ...instance, ...changes };
+  if (job) return step('instance.destroying', instance, conditionOf('destroying', { code: 'waiting-for-disks', host: job.host, job: job.kind }), status);
   const [leftover] = remnants;
   if (!leftover) return step('instance.destroyed', instance, conditionOf('destroyed', null), status);
   const reason = { code: 'migration-cleanup', host: leftover.host } as const;
@@ -46,7 +49,7 @@ export function withoutLeftovers(instance: Instance, hasEnded: (leftover: Leftov
   if (!instance.remnants.some(hasEnded)) return null;
   const remnants = instance.remnants.filter((leftover) => !hasEnded(leftover));
   const wasLast = instance.goal === 'destroyed' && !instance.run;
-  return wasLast ? destroyed(instance, remnants) : sameStateStep('instance.released', instance, { remnants });
+  return wasLast ? destroyed(instance, { remnants }) : sameStateStep('instance.released', instance, { remnants });
 }
 
 /** Pending again, after a wait that doubles from one second with each failure in a row. */

@@ -2,9 +2,9 @@
 import { lookUp } from '../../basics/dictionary';
 import type { EventOf } from '../../cluster';
 import type { EventDetails, InstanceFact, StepFact } from '../../entities/instance/events';
-import type { Job } from '../../entities/instance/instance';
 import { SERVICE_ACTORS } from '../../entities/user/user';
 import type { InstanceSpec } from '../../values/instance-spec';
+import type { HostJobKind } from '../../values/job-kind';
 
 /** For the start of a sentence. A user's name is left as it is. */
 export const who = ({ actor }: Readonly<{ actor: string }>): string =>
@@ -23,7 +23,12 @@ const changesOf = (spec: Partial<InstanceSpec> = {}): string =>
     .map(([field, value]) => `${field} to ${JSON.stringify(value)}`)
     .join(', ');
 
-const JOBS: Readonly<Record<Job['kind'], string>> = {
+const JOBS: Readonly<Record<HostJobKind, string>> = {
+  clone: 'clone its disks',
+  move: 'move its disks',
+  attach: 'attach a volume',
+  detach: 'detach a volume',
+  grow: 'grow its disks',
   snapshot: 'take the snapshot',
   revert: 'put its disks back to the snapshot',
   'delete-snapshot': 'delete the snapshot',
@@ -32,7 +37,7 @@ const JOBS: Readonly<Record<Job['kind'], string>> = {
 
 function jobOf({ job = '', snapshot }: EventDetails): string {
   const work = lookUp(JOBS, job) ?? 'work on its disks';
-  return snapshot === undefined ? work : `${work} ${snapshot}`;
+  return snapshot === undefined || job === 'clone' ? work : `${work} ${snapshot}`;
 }
 
 function progressOf({ on, status: { migration } }: StepData): string {
@@ -63,6 +68,7 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => strin
   'instance.running': ({ on }) => `It was running on ${on}`,
   'instance.addressed': ({ addresses = [], why }) =>
     `${addresses.length > 0 ? `It had the addresses ${addresses.join(', ')}` : 'It had no address'}${why}`,
+  'instance.connected': () => 'Its connections to Ceph were put on record',
   'instance.polled': ({ status: { run } }) =>
     run?.poll?.error
       ? `Asking the guest failed: ${run.poll.error}`
@@ -96,6 +102,13 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => strin
   'instance.reverted': ({ snapshot = '' }) => `Its disks were put back to the snapshot ${snapshot}`,
   'instance.snapshot-deleted': ({ snapshot = '' }) => `The snapshot ${snapshot} was deleted`,
   'instance.captured': () => 'Its disks were copied out',
+  'instance.cloned': ({ status }) => (status.home ? 'Its disks were made, as a clone' : 'Its disks were cloned'),
+  'instance.disks-changed': ({ spec, to, status }) => {
+    const host = to ?? status.home;
+    return host ? `Its disks were moved to ${host}` : `Its disks were changed${spec ? `: ${changesOf(spec)}` : ''}`;
+  },
+  'instance.scheduled': ({ error }) => (error ? `Its schedule could take no snapshot: ${error}` : 'A snapshot was due'),
+  'instance.converted': () => 'Its disks became volumes',
   'instance.stopping': stoppingOf,
   'instance.overdue': ({ on, status: { run } }) =>
     `It did not ${run?.overdue === 'start' ? 'start' : 'shut down'} in time, so ${on} was told to kill it`,

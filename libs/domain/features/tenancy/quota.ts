@@ -1,9 +1,20 @@
-// A quota counts every instance that is not destroyed, at the size that was asked for.
+// A quota counts every instance that is not destroyed, at the size that was asked for. Its disk also counts volumes,
+// snapshots, saved memory and images, and not the trash.
 import { type Refused, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster';
-import { type Amounts, plus, RESOURCES } from '../../values/amounts';
+import type { Image } from '../../entities/image/image';
+import { type Amounts, NOTHING, plus, RESOURCES } from '../../values/amounts';
 
 const UNITS = { instances: 'instances', cores: 'cores', memoryMiB: 'MiB of memory', diskMiB: 'MiB of disk' } as const;
+
+export function usedBy({ instances, volumes, images }: Cluster, project: string): Amounts {
+  const used = instances.usedBy(project);
+  let diskMiB = used.diskMiB + volumes.unattachedMiB(project);
+  for (const image of images.values()) if (image.project === project) diskMiB += mebibytesOf(image);
+  return { ...used, diskMiB };
+}
+
+export const mebibytesOf = ({ sizeBytes }: Pick<Image, 'sizeBytes'>): number => Math.ceil(sizeBytes / 2 ** 20);
 
 /** What a project may still take, in the course of one command. */
 export class QuotaBudget {
@@ -13,7 +24,12 @@ export class QuotaBudget {
     private readonly cluster: Cluster,
     private readonly project: string,
   ) {
-    this.used = cluster.instances.usedBy(project);
+    const countsDisk = cluster.projects.named(project)[0]?.quota.diskMiB !== undefined;
+    this.used = countsDisk ? usedBy(cluster, project) : cluster.instances.usedBy(project);
+  }
+
+  takeDisk(diskMiB: number): Refused | null {
+    return this.take({ ...NOTHING, diskMiB });
   }
 
   /** A project that is over its quota may still give up one thing, or take another. */

@@ -46,7 +46,7 @@ export class UnitPlacement {
     const request = { ...service.template, name: service.name };
     const base = resolveSpec(cluster, { project: service.project, request });
     if (isRefused(base)) return ofTemplate(base);
-    const refusal = checkSpec(base, cluster.settings);
+    const refusal = checkSpec(cluster, base);
     if (refusal) return ofTemplate(refusal);
     const deployedAt = cluster.services.get(service.id)?.serial ?? cluster.position;
     const host = removedPin(cluster, base.host, deployedAt) ?? base.host;
@@ -54,7 +54,7 @@ export class UnitPlacement {
     const spec = withConstraints({ ...base, host, labels }, this.constraints);
     if ((spec.diskMiB ?? 0) > MAX_DISK_MIB)
       return refuse('invalid', `root-disk is over ${MAX_DISK_MIB} MiB`, 'constraints');
-    const excess = checkSpec(spec, cluster.settings)?.refusal;
+    const excess = checkSpec(cluster, spec)?.refusal;
     return excess
       ? { ok: false, refusal: { ...excess, ...refuse('invalid', excess.detail, 'constraints').refusal } }
       : spec;

@@ -1,6 +1,6 @@
 // An instance's virtual hardware, as one value. A boot from cold applies what is wanted then. A migration and a resume
 // build what is applied, since a guest's memory fits no other machine.
-import { type InstanceSpec, ROOT_DISK } from '../../values/instance-spec';
+import { type InstanceSpec, ROOT_DISK } from './instance-spec';
 
 /** As a CPU model: the host's own processor, with all its features. */
 export const HOST_CPU = 'host';
@@ -56,17 +56,11 @@ export function assignAddresses({ disks, nics }: Parts, kept: Devices): Devices 
   return Object.fromEntries(firstSlots.map(([device, slot]) => [device, kept[device] ?? take(slot)]));
 }
 
-type Built = Readonly<{ spec: Parts; hardware: Hardware | null; madeDisks: number }>;
-
-/** Imported disks were booted before they were made here. */
-const bootedDisksOf = ({ spec, madeDisks }: Built): number =>
-  Math.max(madeDisks, 1 + spec.disks.filter(({ digest }) => digest).length);
+type Built = Readonly<{ spec: Parts; hardware: Hardware | null }>;
 
 /** Its record, in a form that stays true when disks are added or copied elsewhere. */
-export function settledHardware(instance: Built): Hardware | null {
-  const { hardware } = instance;
-  return hardware?.version === 1 ? { version: 1, disks: hardware.disks ?? bootedDisksOf(instance) } : hardware;
-}
+export const settledHardware = ({ spec, hardware }: Built): Hardware | null =>
+  hardware?.version === 1 ? { version: 1, disks: hardware.disks ?? 1 + spec.disks.length } : hardware;
 
 /** Where the guest last saw its devices. Version 1 had the agent's port, the disks, the seed and the NICs in a row. */
 export function addressesSeenBy(instance: Built): Devices {

@@ -1,0 +1,2 @@
+@Module({ controllers: [JobsController], providers: [GatewayJobs, JobWaits], exports: [GatewayJobs, JobWaits] })
+export class JobsModule {}

@@ -1,0 +1,2 @@
+@Module({ controllers: [TrashController] })
+export class TrashModule {}

@@ -1,0 +1,28 @@
+export function volumeStateOf({ jobs }: Cluster, { id, removed, trash, movingTo, instance }: Volume): VolumeView['state'] {
+  if (removed || trash !== null) return 'destroyed';
+  if (movingTo) return 'moving';
+  const job = jobs.onVolume(id);
+  if (job?.kind === 'attach' || job?.kind === 'detach') return `${job.kind}ing`;
+  if (job?.work.targets?.includes(id)) return 'creating';
+  return instance === null ? 'available' : 'attached';
+}
+
+export function volumeView(cluster: Cluster, volume: Volume): VolumeView {
+  const { id, name, project, pool, host, sizeMiB, instance, shortName, keep, image } = volume;
+  return {
+    id,
+    name,
+    project,
+    pool,
+    host,
+    sizeMiB,
+    instance: cluster.instances.get(instance ?? '')?.spec.name ?? null,
+    shortName: instance === null ? null : shortName,
+    keep,
+    protected: volume.protected,
+    state: volumeStateOf(cluster, volume),
+    job: cluster.jobs.onVolume(id)?.id ?? null,
+    image,
+    createdAt: isoTime(volume.createdAt),
+  };
+}

@@ -1,0 +1,2 @@
+@Module({ imports: [JobsModule], controllers: [PoolsController, VolumesController], providers: [UnownedDisks] })
+export class VolumesModule {}

@@ -1,0 +1,1 @@
+export const VOLUME_STATES = ['available', 'attached', 'creating', 'attaching', 'detaching', 'moving', 'destroyed'] as const;

@@ -1,0 +1,111 @@
+// Volumes, jobs and pools, as a host is told of them.
+import { Cluster, disksOf, HOST_JOB_KINDS, hostNamed, type Instance, isBuiltInPool, type Job, jobQueueOf, ROOT_DISK, snapshotMemoryId, type Volume, type VolumeDraft, volumesOfJob } from '#libs/domain';
+import type { JobOrder, Offer } from '../../protocol/orders';
+import type { DiskRef, PoolOrder } from '../../protocol/pools';
+import type { DiskSpec, RunSpec } from '../../protocol/spec';
+
+export const blobOf = (digest: string | null): RunSpec['image'] =>
+  digest === null ? null : { digest, url: `/v1/blobs/${digest}` };
+
+const refOf = ({ disk, pool, namespace }: VolumeDraft): DiskRef => ({ id: disk, storage: pool, namespace });
+
+export function diskSpecOf(volume: VolumeDraft, name = volume.shortName ?? 'volume'): DiskSpec {
+  const { id, sizeMiB, made, digest, formerly, barred, keep } = volume;
+  return {
+    ...refOf(volume),
+    ...{ name, sizeMiB, exists: made, image: blobOf(digest), volume: { id, name: volume.name, keep } },
+    ...(formerly.length > 0 && { formerly }),
+    ...(barred.length > 0 && { barred }),
+  };
+}
+
+/** Another disk that is to be made like this one. */
+const likeOf = (volume: VolumeDraft, place: Partial<VolumeDraft>): DiskSpec =>
+  diskSpecOf({ ...volume, ...place, made: false, formerly: [], barred: [] });
+
+/** On a migration's target, the disk that stands for this one. */
+export const incomingDiskOf = (volume: VolumeDraft): DiskSpec =>
+  volume.movingTo ? { ...likeOf(volume, volume.movingTo), copyOf: refOf(volume) } : diskSpecOf(volume);
+
+type Copied = NonNullable<JobOrder['files']>;
+
+/** The saved memory of snapshots, which goes where its root disk goes. */
+export const filesMovingWith = (volumes: readonly VolumeDraft[]): Copied =>
+  volumes.flatMap(({ pool, snapshots, movingTo }) =>
+    snapshots.flatMap(({ tag, memory }) =>
+      memory && movingTo ? { from: { id: memory, storage: pool }, to: { id: snapshotMemoryId(movingTo.disk, tag), storage: movingTo.pool } } : [],
+    ),
+  );
+
+/** Undefined until that host listens. */
+export function sourceAt(cluster: Cluster, host: string, key: string | undefined): JobOrder['source'] {
+  const endpoint = hostNamed(cluster, host)?.profile?.offersAt;
+  return endpoint && key !== undefined ? { ...endpoint, key } : undefined;
+}
+
+function targetsOf(cluster: Cluster, { kind, work: { targets } }: Job, volumes: readonly Volume[]): DiskSpec[] | undefined {
+  if (kind === 'move') return volumes.map((volume) => likeOf(volume, volume.movingTo ?? {}));
+  if (kind === 'revert') return targets && volumes.map((volume, index) => likeOf(volume, { disk: targets[index] }));
+  return targets && volumes.map((volume, index) => ({ ...diskSpecOf(cluster.volumes.get(targets[index] ?? '') ?? volume), name: diskSpecOf(volume).name }));
+}
+
+const filesOfJob = ({ work }: Job, volumes: readonly Volume[]): Copied => [...filesMovingWith(volumes), ...(work.memory ? [work.memory] : [])];
+
+function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
+  const { id, work, secrets, cancelling } = job;
+  const kind = HOST_JOB_KINDS.find((each) => each === job.kind);
+  const source = work.from === undefined ? undefined : sourceAt(cluster, work.from, secrets.key);
+  // A simulated host fetches nothing.
+  const needsSource = work.from !== undefined && hostNamed(cluster, work.from)?.profile?.pools !== undefined;
+  if (!kind || (needsSource && !source && !cancelling)) return [];
+  const volumes = volumesOfJob(cluster, job);
+  const instance = cluster.instances.get(work.instances[0] ?? '');
+  const root = volumes.find(({ shortName }) => shortName === ROOT_DISK);
+  const { snapshot } = work;
+  const files = filesOfJob(job, volumes);
+  const hasVariables = root && instance?.spec.firmware === 'uefi';
+  return [
+    {
+      ...{ job: id, instance: instance?.id ?? job.subject.id ?? id, kind, tag: snapshot?.tag ?? null },
+      disks: volumes.map((volume, index) => diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName)),
+      targets: targetsOf(cluster, job, volumes),
+      memory: kind === 'snapshot' && snapshot?.memory && root ? { id: snapshotMemoryId(root.disk, snapshot.tag), storage: root.pool } : undefined,
+      files: files.length > 0 ? files : undefined,
+      source,
+      devices: work.devices,
+      variables: hasVariables ? { image: blobOf(instance.spec.variablesDigest) } : undefined,
+      cancel: cancelling !== null,
+    },
+  ];
+}
+
+export const jobOrdersOf = (cluster: Cluster, host: string): JobOrder[] =>
+  cluster.jobs.size === 0 ? [] : jobQueueOf(cluster, host).ordered.flatMap((job) => jobOrderOf(cluster, job));
+
+/** Whether a migration's target has layers to fetch before its QEMU starts. */
+export const fetchesLayers = (volumes: readonly VolumeDraft[]): boolean =>
+  volumes.some(({ movingTo, layered, snapshots }) => movingTo && (layered || snapshots.length > 0));
+
+function offerOf(key: string | undefined, volumes: readonly VolumeDraft[], files: Copied): Offer[] {
+  const disks = volumes.filter(({ movingTo }) => movingTo).map((volume) => diskSpecOf(volume));
+  return key === undefined ? [] : [{ key, disks, files: files.map(({ from }) => from) }];
+}
+
+export function offersOf(cluster: Cluster, host: string, migrating: readonly Instance[]): Offer[] {
+  const ofMigrations = migrating.flatMap((instance) => {
+    const volumes = disksOf(cluster, instance);
+    return fetchesLayers(volumes) ? offerOf(instance.secrets.migrationKey, volumes, filesMovingWith(volumes)) : [];
+  });
+  const ofJobs = cluster.jobs.from(host).flatMap((job) => {
+    const volumes = volumesOfJob(cluster, job);
+    return offerOf(job.secrets.key, volumes, filesOfJob(job, volumes));
+  });
+  return [...ofMigrations, ...ofJobs];
+}
+
+export function poolOrdersOf({ pools }: Cluster, host: string): PoolOrder[] {
+  const given = [...pools.values()].filter(({ name, hosts }) => !isBuiltInPool(name) && (hosts?.includes(host) ?? true));
+  return given.map(({ name, id, kind, shared, folderId, options: { path = '', pool = '', conf = '', user = '' } }) =>
+    kind === 'dir' ? { name, id, kind, path, shared, folderId: folderId ?? undefined } : { name, id, kind, pool, conf, user },
+  );
+}

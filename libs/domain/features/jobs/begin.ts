@@ -1,0 +1,86 @@
+import assert from 'node:assert';
+import { differences } from '../../basics/differences';
+import { Cluster, type ClusterFact, type Context } from '../../cluster';
+import type { Host } from '../../entities/host/host';
+import { type EventDetails, sameStateStep } from '../../entities/instance/events';
+import type { Instance } from '../../entities/instance/instance';
+import { type JobDraft, type JobFact, jobFact, type JobSecrets, type Work } from '../../entities/job/job';
+import { type Location, type Volume, volumeChanged, type VolumeDraft } from '../../entities/volume/volume';
+import type { HostJobKind, JobKind } from '../../values/job-kind';
+import { knowsVolumes, openedOn } from '../volumes/disks';
+
+/** A project's jobs stay listed until it has this many later ones that have ended. */
+const MAX_ENDED_JOBS = 500;
+
+type NewJob = Pick<JobDraft, 'id' | 'kind' | 'project' | 'subject' | 'host' | 'work'> & Readonly<{ secrets?: JobSecrets }>;
+
+export function jobCreated({ jobs }: Cluster, { secrets, ...job }: NewJob): JobFact[] {
+  const draft = { ...job, state: 'running', reason: null, cancelling: null, digests: [] } as const;
+  const created = jobFact('job.created', draft, { work: job.work });
+  const forgotten = jobs.endedIn(job.project).slice(0, -MAX_ENDED_JOBS);
+  return [...forgotten.map((old) => jobFact('job.forgotten', old)), secrets ? { ...created, private: secrets } : created];
+}
+
+export type HostWork = Readonly<{
+  id: string;
+  kind: HostJobKind;
+  host: Host;
+  volumes: readonly Volume[];
+  /** The instance that has them, or is to. */
+  instance: Instance | undefined;
+  /** What the job is said to be about, if not that instance. */
+  about?: Volume;
+  details?: Omit<Work, 'volumes' | 'instances'>;
+  /** The instance that a clone makes. */
+  clone?: string;
+  /** For each volume, where a move takes it. */
+  movingTo?: readonly Location[];
+  key?: string;
+}>;
+
+function subjectOf({ instance, about, volumes: [first] }: HostWork): Pick<JobDraft, 'project' | 'subject'> {
+  const volume = about ?? (instance ? undefined : first);
+  if (volume) return { project: volume.project, subject: { kind: 'volume', id: volume.id, name: volume.name } };
+  assert(instance, 'a job is about an instance or a volume');
+  return { project: instance.project, subject: { kind: 'instance', id: instance.id, name: instance.spec.name } };
+}
+
+export const detailsOf = (kind: JobKind, { snapshot }: Pick<Work, 'snapshot'> = {}): EventDetails => ({
+  job: kind,
+  snapshot: snapshot?.name,
+});
+
+/** The job, and what it holds meanwhile. */
+export function beginJob(cluster: Cluster, plan: HostWork): ClusterFact[] {
+  const { id, kind, host, volumes, instance, details, clone, movingTo, key } = plan;
+  const instances = [instance?.id, clone].filter((each) => each !== undefined);
+  const work = { volumes: volumes.map((volume) => volume.id), instances, ...details };
+  const secrets = key === undefined ? undefined : { key };
+  const leavesLayers = knowsVolumes(host) && ['snapshot', 'revert', 'clone'].includes(kind);
+  const held = volumes.flatMap((volume, index) => {
+    const changes = differences<VolumeDraft>(volume, {
+      ...(work.from === undefined && openedOn(cluster, volume, host.name)),
+      layered: volume.layered || leavesLayers,
+      movingTo: movingTo?.[index],
+    });
+    return changes ? [volumeChanged(volume, changes)] : [];
+  });
+  const mark = { id, kind, host: host.name };
+  return [
+    ...jobCreated(cluster, { id, kind, host: host.name, work, secrets, ...subjectOf(plan) }),
+    ...held,
+    ...(instance ? [sameStateStep('instance.job-begun', instance, { job: mark }, detailsOf(kind, details))] : []),
+  ];
+}
+
+/** Ids are random hex, and the log is the one place that two hosts can learn a key from. */
+export function newKey(newId: Context['newId']): string {
+  const digits = 64;
+  let key = '';
+  while (key.length < digits) key = (key + newId()).slice(0, digits);
+  return key;
+}
+
+/** The job that these facts begin, as a subject of their command's answer. */
+export const jobsBegunBy = (facts: readonly ClusterFact[]): string[] =>
+  facts.flatMap(({ type, stream }) => (type === 'job.created' ? stream : []));

@@ -1,0 +1,96 @@
+// The end of a job. Whatever waited for it goes on in the same command.
+import assert from 'node:assert';
+import { differences } from '../../basics/differences';
+import { Cluster, type ClusterFact, type Context } from '../../cluster';
+import { sameStateStep } from '../../entities/instance/events';
+import { Steps, type Transition } from '../../entities/instance/steps';
+import { type Job, type JobFact, jobFact } from '../../entities/job/job';
+import { type Volume, volumeChanged, type VolumeDraft, type VolumeFact } from '../../entities/volume/volume';
+import { HOST_JOB_KINDS, type HostJobKind, type JobKind } from '../../values/job-kind';
+import type { JobReport } from '../../values/run-report';
+import { destroyed, suspended } from '../runs/without-run';
+import { OPENED } from '../volumes/disks';
+import { detailsOf } from './begin';
+import { RESULTS } from './results';
+import { isAble } from './worker';
+
+const isHostKind = (kind: JobKind): kind is HostJobKind => HOST_JOB_KINDS.some((each) => each === kind);
+
+export function jobEnded(job: Job, { error, digests }: Pick<JobReport, 'error' | 'digests'>): JobFact {
+  if (error === null) return jobFact('job.done', { ...job, state: 'done' }, { digests });
+  const state = job.cancelling?.asked ? 'cancelled' : 'failed';
+  return jobFact(`job.${state}`, { ...job, state, reason: job.cancelling?.why ?? error });
+}
+
+export const volumesOfJob = ({ volumes }: Cluster, { work }: Pick<Job, 'work'>): Volume[] =>
+  work.volumes.flatMap((id) => volumes.get(id) ?? []);
+
+const finishDestroying: Transition = (instance) =>
+  instance.goal === 'destroyed' && !instance.run ? destroyed(instance) : null;
+
+/** Its instances' steps go to `steps`, and it gives the other facts. */
+export function endJob(cluster: Cluster, job: Job, report: JobReport, steps: Steps<ClusterFact>, { newId }: Context): ClusterFact[] {
+  const { kind, host, work } = job;
+  assert(host !== null && isHostKind(kind), 'only a host reports a job');
+  const [instance, clone] = work.instances.map((id) => cluster.instances.get(id));
+  const volumes = volumesOfJob(cluster, job);
+  const ended = jobEnded(job, report);
+  const details = detailsOf(kind, work);
+
+  if (report.error !== null) {
+    const failed: Transition = (each) =>
+      sameStateStep('instance.job-failed', each, { job: null }, { ...details, error: ended.data.reason ?? undefined });
+    if (instance) steps.take(instance, failed, finishDestroying);
+    // Half a clone is of no use.
+    if (clone) steps.take(clone, failed, (each) => destroyed(each, { skipsTrash: true }));
+    return [ended, ...undone(cluster, job, volumes)];
+  }
+
+  const [type, resultOf] = RESULTS[kind];
+  const result = resultOf({ cluster, job, host, report, volumes, instance, newId });
+  const { status, spec, memory } = result;
+  const succeeded: Transition = (each) =>
+    sameStateStep(type, each, { ...status, ...(memory && { memory }), job: null }, { ...details, spec: spec && (differences(each.spec, spec) ?? undefined) });
+  const toSuspended: Transition = (each) => (memory && each.state === 'stopped' ? suspended(each, memory) : null);
+  if (instance) steps.take(instance, succeeded, toSuspended, finishDestroying);
+  if (clone) steps.take(clone, (each) => sameStateStep(type, each, { job: null, home: host }, details), finishDestroying);
+  const changed = volumes.flatMap((volume, index) => {
+    const changes = differences<VolumeDraft>(volume, { ...OPENED, ...result.volume?.(volume, index) });
+    return changes ? [volumeChanged(volume, changes)] : [];
+  });
+  return [ended, ...changed, ...(result.facts ?? [])];
+}
+
+/** The room that it held is given back. A copy of a volume by itself goes. */
+function undone(cluster: Cluster, { kind, work }: Job, volumes: readonly Volume[]): VolumeFact[] {
+  const copies = kind === 'clone' ? (work.targets ?? []).flatMap((id) => cluster.volumes.get(id) ?? []) : [];
+  return [
+    ...volumes.flatMap((volume) => (volume.movingTo ? [volumeChanged(volume, { movingTo: null })] : [])),
+    ...copies.flatMap((copy) => (copy.instance === null ? [volumeChanged(copy, { removed: true })] : [])),
+  ];
+}
+
+export const failJob = (cluster: Cluster, job: Job, error: string, steps: Steps<ClusterFact>, context: Context): ClusterFact[] =>
+  job.host === null
+    ? [jobEnded(job, { error, digests: [] })]
+    : endJob(cluster, job, { job: job.id, error, digests: [] }, steps, context);
+
+/**
+ * The job of a host that is lost. A live move may have got past its end, which only the storage can tell. So another
+ * host is asked to look, or if none can, the job waits for its own to return, unless that is gone for good.
+ */
+export function abandonJob(cluster: Cluster, job: Job, loss: Readonly<{ why: string; isFinal: boolean }>, steps: Steps<ClusterFact>, context: Context): ClusterFact[] {
+  if (!job.work.isLive) return failJob(cluster, job, loss.why, steps, context);
+  const volumes = volumesOfJob(cluster, job);
+  const pools = volumes.flatMap(({ pool, movingTo }) => [pool, movingTo?.pool ?? pool]);
+  const instance = cluster.instances.get(job.work.instances[0] ?? '');
+  const need = { project: job.project, name: job.subject.name, volumes, instance, pools };
+  const isShared = pools.every((pool) => cluster.pools.isShared(pool));
+  const other = isShared && [...cluster.hosts.values()].find((each) => each.name !== job.host && isAble(cluster, each, need));
+  if (!other && loss.isFinal) return failJob(cluster, job, loss.why, steps, context);
+  const host = other ? other.name : job.host;
+  if (host === job.host && job.cancelling) return [];
+  if (instance && other)
+    steps.take(instance, (each) => sameStateStep('instance.job-begun', each, { job: each.job && { ...each.job, host: other.name } }, detailsOf(job.kind)));
+  return [jobFact('job.cancelling', { ...job, host }, { cancelling: { why: loss.why, asked: false } })];
+}
