@@ -1,0 +1,1 @@
+export { RbdPool } from './rbd-pool';
