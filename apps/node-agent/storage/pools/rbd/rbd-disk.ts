@@ -43,11 +43,12 @@ export class RbdDisk implements Disk {
   }
 
   async describe(): Promise<DiskFacts | undefined> {
-    if (!(await this.exists())) return undefined;
     const { image } = this;
-    // One at a time, since some of these commands count as a client themselves.
+    const info = (await this.exists()) ? await unlessAbsent(image.info()) : undefined;
+    if (!info) return undefined;
+    // Before the notes, since to read those is to be a client.
     const inUse = (await image.watchers()).length > 0;
-    return { bytes: (await image.info()).size, digest: (await image.notes())[DIGEST_NOTE] ?? null, inUse };
+    return { bytes: info.size, digest: (await image.notes())[DIGEST_NOTE] ?? null, inUse };
   }
 
   async create(bytes: number, file: string | null, signal?: AbortSignal): Promise<void> {
@@ -67,7 +68,7 @@ export class RbdDisk implements Disk {
 
   async remove(): Promise<void> {
     const { namespace, name: id } = this.image;
-    const names = [...(await namespace.list()), ...(await namespace.halfRemoved())];
+    const names = await namespace.list();
     // In this order the image goes before the marker that says it is a draft.
     const own = names.filter((name) => name === id || name.startsWith(`${id}.`)).sort();
     for (const name of own) await namespace.image(name).remove(this.location);

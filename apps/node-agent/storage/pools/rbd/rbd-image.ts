@@ -38,7 +38,10 @@ export class Namespace {
     return new RbdImage(this, name);
   }
 
-  /** This alone says which images exist. One that a rename left half done also opens under a name that is not here. */
+  /**
+   * This alone says which images exist: after half a rename, one also opens under a name that is not here. One that is
+   * half removed is still here, but no longer opens.
+   */
   async list(): Promise<string[]> {
     return (await unlessAbsent(this.ceph.json(z.array(z.string()), 'rbd', ['ls', this.spec]))) ?? [];
   }
@@ -47,13 +50,6 @@ export class Namespace {
     await this.ceph.run('rbd', ['namespace', 'create', this.spec]).catch((error: unknown) => {
       if (!hasErrno(error, ERRNO.exists)) throw error;
     });
-  }
-
-  /** Ceph moves an image to its trash to delete it, where it stays if that is cut short. Gives their names. */
-  async halfRemoved(): Promise<string[]> {
-    const schema = z.array(z.object({ name: z.string(), source: z.string() }));
-    const trash = await unlessAbsent(this.ceph.json(schema, 'rbd', ['trash', 'ls', '--all', '--long', this.spec]));
-    return (trash ?? []).filter(({ source }) => source === 'REMOVING').map(({ name }) => name);
   }
 }
 
