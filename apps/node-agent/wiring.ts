@@ -26,8 +26,6 @@ export type AssemblyOptions = Omit<StorageOptions, 'jail'> &
   Readonly<{
     /** A hardware watchdog, to be fed while the host has a lease to keep. */
     watchdogDevice?: string | undefined;
-    /** Where other hosts reach this one to migrate guests to it; 127.0.0.1 by default. */
-    migrationAddress?: string;
     /** Whom a root agent runs QEMU as. */
     qemuUser?: string | undefined;
   }>;

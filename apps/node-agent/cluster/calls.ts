@@ -16,6 +16,10 @@ export async function answerCall(message: unknown, heartbeat: () => object, driv
       }
       case 'console-log':
         return { output: (await driver.consoleLog(call.disk)).toString('base64') };
+      case 'list-disks':
+        return await driver.listDisks(call.storage, call.after);
+      case 'describe-disks':
+        return { disks: await driver.describeDisks(call.disks) };
       case 'console-read': {
         const { output, cursor } = await driver.readConsole(call.run, call.cursor, call.waitMs);
         return { output: output.toString('base64'), cursor };

@@ -7,6 +7,7 @@ import {
   type JobOrder,
   type Orders,
   type OutgoingHeartbeat,
+  type PoolReport,
   type Seen,
   type ShortOrders,
 } from '#libs/control';
@@ -22,8 +23,14 @@ import { HookScheduler, type RunHook } from '../hooks';
 const SURVEY_MS = 2000;
 
 /** Free space moves all the time, and any change makes a heartbeat go whole. */
-const steadied = (toldMiB: number | undefined, nowMiB: number | undefined): number | undefined =>
+const steadied = <Now extends number | undefined>(toldMiB: number | undefined, nowMiB: Now): number | Now =>
   toldMiB !== undefined && nowMiB !== undefined && Math.abs(toldMiB - nowMiB) < toldMiB / 100 ? toldMiB : nowMiB;
+
+const steadiedPool = (told: readonly PoolReport[] | undefined, now: PoolReport): PoolReport => {
+  const { freeMiB, totalMiB } = told?.find(({ name }) => name === now.name) ?? now;
+  // The size of a Ceph pool, or of a ZFS data set, moves with what its neighbours use.
+  return { ...now, freeMiB: steadied(freeMiB, now.freeMiB), totalMiB: steadied(totalMiB, now.totalMiB) };
+};
 
 /** A host with nothing to kill, or with no shared storage, has no `fencing`. */
 export type GuestsParts = Readonly<{ driver: Driver; fencing?: Fencing | undefined; runHook: RunHook; logger: Logger }>;
@@ -97,6 +104,11 @@ export class Guests {
   }
 
   obey(orders: Orders): void {
+    const { driver, logger } = this.parts;
+    driver
+      .provide?.(orders)
+      .then(async (hasNews) => (hasNews ? this.announce(await driver.survey()) : undefined))
+      .catch(logFailure(logger, 'cannot survey this host'));
     for (const action of this.agent.obey(orders, this.now())) this.perform(action);
   }
 
@@ -109,17 +121,18 @@ export class Guests {
     return this.parts.fencing?.now() ?? performance.now();
   }
 
-  private announce(): void {
-    this.describe(this.survey);
+  private announce(survey = this.survey): void {
+    this.describe(survey);
     this.agent.hasNews = true;
     this.onChange();
   }
 
   private describe(survey: Survey): void {
-    const { features, bridges, storageFault } = survey;
+    const { features, bridges, storageFault, offersAt } = survey;
     const diskFreeMiB = steadied(this.survey.diskFreeMiB, survey.diskFreeMiB);
     const sharedFreeMiB = steadied(this.survey.sharedFreeMiB, survey.sharedFreeMiB);
-    this.survey = { ...survey, diskFreeMiB, sharedFreeMiB };
+    const pools = survey.pools?.map((pool) => steadiedPool(this.survey.pools, pool));
+    this.survey = { ...survey, diskFreeMiB, sharedFreeMiB, pools };
     const fault = this.parts.fencing?.fault;
     this.agent.describe({
       features: fault === null ? [...features, 'fencing'] : [...features],
@@ -128,6 +141,8 @@ export class Guests {
       bridges: [...bridges],
       diskFreeMiB,
       sharedFreeMiB,
+      pools,
+      offersAt,
     });
   }
 

@@ -1,6 +1,17 @@
-import type { DesiredState, GuestStatus, JobOrder, Progress, Run } from '#libs/control';
+import type {
+  DesiredState,
+  DiskRef,
+  FoundDisk,
+  GuestStatus,
+  JobOrder,
+  Orders,
+  PoolReport,
+  Progress,
+  Run,
+} from '#libs/control';
 import type { Check, HardwareOffer, JobReport, Preferences } from '#libs/domain';
 import type { ConsoleChunk, ExecResult, Script } from '../guest-channel';
+import type { DiskPage, OffersAt } from '../storage';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
 
@@ -12,13 +23,16 @@ export type Survey = Readonly<{
   sharedFreeMiB?: number;
   /** Why it cannot use its shared storage just now. */
   storageFault?: string | undefined;
+  /** Without them it has every pool. */
+  pools?: readonly PoolReport[];
+  offersAt?: OffersAt | undefined;
 }>;
 
 /** `agentStarted` says that the guest agent answered, and not only a DHCP lease. */
 export type PollAnswer = Readonly<{ status: string; addresses: readonly string[]; agentStarted: boolean }>;
 
-/** The digests that a capture uploaded, and how the freeze for a live snapshot went. */
-export type JobResult = Pick<JobReport, 'digests' | 'freeze'>;
+/** The digests that a capture uploaded, how the freeze for a live snapshot went, and the snapshots that are left. */
+export type JobResult = Pick<JobReport, 'digests' | 'freeze' | 'snapshots'>;
 
 /**
  * Runs guests on one host. `start` and `steer` return at once and never throw: their outcome arrives at the listener.
@@ -38,6 +52,8 @@ export interface Driver {
   /** Lets go of the guests, which run on. */
   close(): Promise<void>;
   survey(): Promise<Survey>;
+  /** Takes up the pools and offers of new orders, ahead of the rest. Says whether a survey has news, and never rejects. */
+  provide?(orders: Pick<Orders, 'pools' | 'offers'>): Promise<boolean>;
 
   /** It is called at most once for a run, and `steer` follows at once. */
   start(run: Run): void;
@@ -54,6 +70,10 @@ export interface Driver {
   forget(run: string): Promise<void>;
   /** Deletes a disk or a memory file, if it is here. Rejects while it is in use. */
   purge(disk: string): Promise<void>;
+  /** In order of id, a page at a time. */
+  listDisks(storage: string, after?: string): Promise<DiskPage>;
+  /** Leaves out those that do not exist. */
+  describeDisks(disks: readonly DiskRef[]): Promise<FoundDisk[]>;
   /** If it fails or is aborted, the disks are as they were. */
   runJob(job: JobOrder, signal: AbortSignal): Promise<JobResult>;
   /** How far each run or job is with work whose length depends on data. */

@@ -1,5 +1,6 @@
 import type { DesiredState, GuestStatus, JobOrder } from '#libs/control';
 import { Failure } from '#libs/runtime';
+import type { DiskPage } from '../storage';
 import type { Driver, JobResult, StatusListener, Survey } from './driver';
 
 const NOWHERE = { address: 'simulated', port: 1, diskPort: null };
@@ -31,6 +32,8 @@ export class SimDriver implements Driver {
   readonly check = done;
   readonly poll = (): Promise<null> => Promise.resolve(null);
   readonly consoleLog = (): Promise<Buffer> => Promise.resolve(Buffer.alloc(0));
+  readonly listDisks = (): Promise<DiskPage> => Promise.resolve({ disks: [], hasMore: false });
+  readonly describeDisks = (): Promise<[]> => Promise.resolve([]);
   private listener: StatusListener = () => undefined;
 
   open(listener: StatusListener): Promise<[]> {
@@ -39,7 +42,9 @@ export class SimDriver implements Driver {
   }
 
   survey(): Promise<Survey> {
-    return Promise.resolve({ features: ['shared-storage', 'fencing', 'migration', 'jobs', 'uefi'], bridges: [] });
+    const features = ['shared-storage', 'fencing', 'migration', 'jobs', 'uefi', 'volumes'];
+    // A move between hosts waits to hear where its source listens.
+    return Promise.resolve({ features, bridges: [], offersAt: { address: NOWHERE.address, port: NOWHERE.port } });
   }
 
   start(): void {

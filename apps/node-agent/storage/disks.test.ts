@@ -103,12 +103,15 @@ test('UEFI variables are made once, and a purge takes all of one disk and nothin
 test('space is reported for the storage that a host has, and what cannot be read has none', async () => {
   const [local, shared] = [runOf([diskOf()]), runOf([diskOf({ storage: 'shared' })])];
   const alone = (await site.host('a', { sharedDir: undefined })).storage;
-  expect(await alone.free()).toEqual({ diskFreeMiB: expect.any(Number) });
+  expect(await alone.survey()).toEqual({
+    diskFreeMiB: expect.any(Number),
+    pools: [expect.objectContaining({ name: 'local' })],
+  });
   await expect(alone.prepare(shared, patient)).rejects.toThrow('this host has none');
   expect(await (await site.host()).storage.hasSpaceFor(shared)).toBe(true);
 
   const broken = (await site.host('a', { sharedDir: site.image(1).url })).storage;
-  expect(await broken.free()).toMatchObject({ sharedFreeMiB: 0 });
+  expect(await broken.survey()).toMatchObject({ sharedFreeMiB: 0 });
   expect([await broken.hasSpaceFor(local), await broken.hasSpaceFor(shared)]).toEqual([true, false]);
 });
 

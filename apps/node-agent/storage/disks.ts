@@ -1,9 +1,11 @@
-import type { DiskRef, DiskSpec } from '#libs/control';
+import type { DiskRef, DiskSpec, RunSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import type { Jail } from '../system/jail';
 import type { Images, ImageUser } from './images/images';
+import { awaitUnlocked } from './locks';
 import type { Disk, Pool } from './pools';
+import { withProgress } from './progress';
 import { virtualBytesOf } from './qemu-img';
 import { SideFiles } from './side-files';
 import { UefiVariables } from './uefi-variables';
@@ -19,10 +21,15 @@ export async function requireDisk(disk: Disk): Promise<void> {
   if (!(await disk.exists())) throw new Failure(`Its disk is missing: ${disk.location}`);
 }
 
+/** New work is refused, with the cause. Work that has begun waits, since it may not be safe to leave half done. */
+export function requireWorking({ fault }: Pool): void {
+  if (fault) throw new Failure(`On this host, ${fault}.`);
+}
+
 /** Finds and makes the disks that orders name. Starts and jobs share it. */
 export class Disks {
   constructor(
-    private readonly pools: Readonly<{ get(name: string): Pool | undefined }>,
+    private readonly pools: Readonly<{ get(name: string): Pool | undefined; filesOf(pool: Pool): Pool }>,
     readonly images: Images,
     readonly jail: Jail,
   ) {}
@@ -47,7 +54,33 @@ export class Disks {
 
   /** A pool's `fault` may be seconds old, and older than the host's knowledge of what its shared folder must hold. */
   async refresh(specs: readonly Pick<DiskRef, 'storage'>[]): Promise<void> {
-    for (const pool of new Set(specs.map((spec) => this.poolOf(spec)))) await pool.refresh();
+    const pools = specs.map((spec) => this.poolOf(spec));
+    for (const pool of new Set([...pools, ...pools.map((each) => this.pools.filesOf(each))])) await pool.refresh();
+  }
+
+  /** For what must not wait for a pool that is known to hang. */
+  async refreshWorking(specs: readonly Pick<DiskRef, 'storage'>[]): Promise<void> {
+    for (const spec of specs) requireWorking(this.poolOf(spec));
+    await this.refresh(specs);
+  }
+
+  /** Resolves once no process has the lock on these disks, or on the UEFI variables beside them. */
+  async awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
+    const paths = await Promise.all(owner.disks.map((disk) => this.diskOf(disk).lockedFiles()));
+    await awaitUnlocked([...paths.flat(), this.variablesOf(rootOf(owner)).path], signal, onLocked);
+  }
+
+  /** A host that died may still hold the lock on a shared disk. The job's deadline bounds the wait. */
+  async outwaitOtherHosts(job: Pick<RunSpec, 'disks'>, signal: AbortSignal): Promise<void> {
+    const shared = job.disks.map((disk) => this.diskOf(disk)).filter(({ isShared }) => isShared);
+    if (shared.length === 0) return;
+    let doing = 'working on a disk';
+    const waiting = this.awaitUnlocked(job, signal, () => (doing = 'waiting for the lock on its disk'));
+    const paths = shared.map(({ location }) => location);
+    await withProgress(paths, () => ({ doing, doneBytes: 0, totalBytes: null }), waiting).catch((error: unknown) => {
+      // A job that is cancelled goes on, to undo what an earlier agent did of it.
+      if (!signal.aborted) throw error;
+    });
   }
 
   /** All that has to come before anything opens these disks. */

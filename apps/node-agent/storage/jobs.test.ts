@@ -4,10 +4,9 @@ import type { JobOrder, RunSpec } from '#libs/control';
 import { logger, until } from '../drivers/qemu/hosts.testing';
 import { Jail } from '../system/jail';
 import type { StorageOptions } from '.';
-import { Qcow2Disk } from './pools/dir/qcow2-disk';
+import { Bench, targetOf } from './bench.testing';
+import { DirDisk } from './pools/dir/dir-disk';
 import { qemuImg } from './qemu-img';
-import { snapshotStoreOf } from './snapshots/snapshot-store';
-import { revert, takeSnapshot, wayBackOf } from './snapshots/snapshots';
 import { digestOf, type DiskFile, diskOf, jobOf, patient, runOf, Site } from './storage.testing';
 
 const site = new Site();
@@ -18,105 +17,73 @@ async function instance(options: Partial<StorageOptions> = {}) {
   const disks = [diskOf({ image: site.image(9) }), diskOf({ name: 'data' })];
   const { args } = await host.storage.prepare(runOf(disks), patient);
   const files = disks.map(host.fileOf);
-  const fill = (byte: number) => files.forEach((file) => file.fill(byte));
-  fill(1);
+  const bench = new Bench(site, host);
+  const fill = (byte: number) => bench.write(disks, 0, byte);
+  await fill(1);
   const run = (kind: JobOrder['kind'], tag: string | null, fields: Partial<JobOrder> = {}) =>
     host.storage.runJob({ ...jobOf(kind, tag, disks), ...fields }, undefined, patient);
-  const state = () => files.map((file) => [file.byteAt(), ...file.tags].join(' '));
-  return { ...host, disks, args, root: files[0]!, data: files[1]!, fill, run, state };
+  const state = async () => {
+    const tags = await bench.tags(disks);
+    return (await bench.read(disks)).map((cells, index) => `${parseInt(cells)} ${tags[index]}`.trim());
+  };
+  return { ...host, disks, args, root: files[0]!, bench, fill, run, state };
 }
 
 test('a snapshot is taken, reverted to and deleted, and a repeat of each changes nothing', async () => {
   const { run, fill, state } = await instance();
-  // qemu-img numbers its snapshots from 1, so these tags are each other's ids.
   await run('snapshot', '2');
-  fill(2);
+  await fill(2);
   await run('snapshot', '2');
   await run('snapshot', '1');
   for (const job of ['j', 'j']) await run('revert', '2', { job });
-  expect(state()).toEqual(['1 2 1', '1 2 1']);
+  expect(await state()).toEqual(['1 2,1', '1 2,1']);
   for (const job of ['k', 'k']) await run('delete-snapshot', '2', { job });
   await run('revert', '1');
-  expect(state()).toEqual(['2 1', '2 1']);
+  expect(await state()).toEqual(['2 1', '2 1']);
 });
 
 test('half a snapshot from a killed agent is taken afresh, or removed if the job was cancelled', async () => {
-  const { run, fill, state, root } = await instance();
-  root.snapshot('-c', 'late');
+  const { run, fill, state, disks } = await instance();
+  await run('snapshot', 'late', { disks: disks.slice(0, 1) });
   await expect(run('snapshot', 'late', { cancel: true })).rejects.toThrow('cancelled');
-  expect(state()).toEqual(['1', '1']);
+  expect(await state()).toEqual(['1', '1']);
 
-  root.snapshot('-c', 's');
-  fill(2);
+  await run('snapshot', 's', { disks: disks.slice(0, 1) });
+  await fill(2);
   await run('snapshot', 's');
-  fill(3);
+  await fill(3);
   await run('revert', 's');
-  expect(state()).toEqual(['2 s', '2 s']);
+  expect(await state()).toEqual(['2 s', '2 s']);
 });
 
 test('a snapshot that fails on its second disk is on neither', async () => {
-  const { root, data, state } = await instance();
-  const jail = await Jail.open(undefined, logger);
-  const store = snapshotStoreOf([root, data].map(({ path }) => new Qcow2Disk(path, false, jail)));
-  store.takeAll = async (tag) => {
-    root.snapshot('-c', tag);
-    throw new Error('No space left on device');
-  };
-  await expect(takeSnapshot(store, 's', patient)).rejects.toThrow('No space left');
-  expect(state()).toEqual(['1', '1']);
+  const { run, state } = await instance();
+  const real = DirDisk.prototype.takeSnapshot;
+  const spy = jest.spyOn(DirDisk.prototype, 'takeSnapshot');
+  spy.mockImplementationOnce(real).mockRejectedValueOnce(new Error('No space left on device'));
+  await expect(run('snapshot', 's')).rejects.toThrow('No space left');
+  spy.mockRestore();
+  expect(await state()).toEqual(['1', '1']);
 });
 
 test('a revert touches no disk unless all have the snapshot', async () => {
-  const { run, fill, state, root } = await instance();
-  root.snapshot('-c', 's');
-  fill(2);
+  const { run, fill, state, disks } = await instance();
+  await run('snapshot', 's', { disks: disks.slice(0, 1) });
+  await fill(2);
   await expect(run('revert', 's')).rejects.toThrow('Nothing was reverted');
-  expect(state()).toEqual(['2 s', '2']);
-});
-
-test('a revert that is aborted between two disks is undone', async () => {
-  const { run, fill, state, root, data } = await instance();
-  await run('snapshot', 's');
-  fill(2);
-  const abort = new AbortController();
-  const seen: number[] = [];
-  class Interrupted extends Qcow2Disk {
-    override async applySnapshot(tag: string): Promise<void> {
-      await super.applySnapshot(tag);
-      seen.push(root.byteAt());
-      abort.abort();
-    }
-  }
-  const jail = await Jail.open(undefined, logger);
-  const disks = [root, data].map(({ path }) => new Interrupted(path, false, jail));
-  await expect(revert(disks, 's', 'j', abort.signal)).rejects.toThrow('aborted');
-  expect(seen[0]).toBe(1);
-  expect(state()).toEqual(['2 s', '2 s']);
-});
-
-test.each([
-  ['finished', false, '1 s'],
-  ['undone', true, '2 s'],
-])('half a revert from a killed agent is %s', async (_, cancel, expected) => {
-  const { run, fill, state, root, data } = await instance();
-  await run('snapshot', 's');
-  fill(2);
-  for (const file of [root, data]) file.snapshot('-c', wayBackOf('j'));
-  root.snapshot('-a', 's');
-  const [outcome] = await Promise.allSettled([run('revert', 's', { job: 'j', cancel })]);
-  expect(outcome.status).toBe(cancel ? 'rejected' : 'fulfilled');
-  expect(state()).toEqual([expected, expected]);
+  expect(await state()).toEqual(['2 s', '2']);
 });
 
 test('a disk with snapshots grows, and grows again after a revert', async () => {
-  const { storage, disks, run, root } = await instance();
+  const { storage, disks, run, state } = await instance();
+  const sizes = async () => (await storage.describeDisks(disks)).map(({ sizeMiB }) => sizeMiB);
   const larger = runOf(disks.map((disk) => ({ ...disk, sizeMiB: 8 })));
   await run('snapshot', 's');
   await storage.prepare(larger, patient);
-  expect(root.sizeMiB).toBe(8);
+  expect(await sizes()).toEqual([8, 8]);
   await run('revert', 's');
   await storage.prepare(larger, patient);
-  expect([root.sizeMiB, root.byteAt(), root.tags]).toEqual([8, 1, ['s']]);
+  expect([...(await sizes()), ...(await state())]).toEqual([8, 8, '1 s', '1 s']);
 });
 
 test('a running guest takes its snapshot in one frozen transaction, and refuses what needs it stopped', async () => {
@@ -124,7 +91,13 @@ test('a running guest takes its snapshot in one frozen transaction, and refuses 
   const guest = await site.guest(args);
   const live = (...job: Parameters<typeof jobOf>) => storage.runJob(jobOf(...job), guest, patient);
   for (const tag of ['s', 's']) await live('snapshot', tag, disks);
-  expect(guest.calls.filter((call) => !/^q/.test(call))).toEqual(['freeze', 'transaction', 'thaw']);
+  expect(guest.calls.filter((call) => !/^q/.test(call))).toEqual([
+    'blockdev-add',
+    'blockdev-add',
+    'freeze',
+    'transaction',
+    'thaw',
+  ]);
   await live('snapshot', 'gone', disks);
   await live('snapshot', 'second', disks.slice(1));
   for (const tag of ['gone', 'gone']) await live('delete-snapshot', tag, disks);
@@ -134,24 +107,23 @@ test('a running guest takes its snapshot in one frozen transaction, and refuses 
   await expect(run('capture', null)).rejects.toThrow('in use by another process');
   await expect(run('revert', 's')).rejects.toThrow('in use by another process');
   await guest.quit();
-  fill(2);
+  await fill(2);
   await run('revert', 's');
-  expect(state()).toEqual(['1 s', '1 s second']);
+  expect(await state()).toEqual(['1 s', '1 s,second']);
 });
 
 test('any host does the jobs of a shared disk, and a capture stands alone', async () => {
   const [maker, other] = [await site.host('a'), await site.host('b')];
   const disks = [diskOf({ storage: 'shared', image: site.image(9) }), diskOf({ storage: 'shared', sizeMiB: 4 })];
-  const root = maker.fileOf(disks[0]!);
   await maker.storage.runJob(jobOf('snapshot', 'never-booted', disks), undefined, patient);
-  root.fill(1);
+  await new Bench(site, maker).write(disks.slice(0, 1), 0, 1);
   rmSync(maker.dir, { recursive: true });
 
   await other.storage.runJob(jobOf('snapshot', 's', disks), undefined, patient);
-  root.fill(2);
+  await new Bench(site, await site.host('c')).write(disks.slice(0, 1), 0, 2);
   await other.storage.runJob(jobOf('revert', 's', disks), undefined, patient);
   expect(other.list('images')).toEqual([]);
-  const digests = await other.storage.runJob(jobOf('capture', null, disks), undefined, patient);
+  const { digests } = await other.storage.runJob(jobOf('capture', null, disks), undefined, patient);
   expect(digests).toEqual(site.uploads.map(({ path }) => digestOf(readFileSync(path))));
   expect(site.uploads.map((flat) => [flat.sizeMiB, flat.byteAt(), flat.byteAt(1 << 19), flat.tags])).toEqual([
     [1, 1, 9, []],
@@ -198,7 +170,8 @@ describe('UEFI variables', () => {
   test('are in a snapshot, and go when it is deleted or fails', async () => {
     const { run, root, disks, storage, list } = await instance();
     await storage.prepare(runOf(disks, { firmware: 'uefi' }), patient);
-    const before = list('disks');
+    const sideFiles = () => list('disks').filter((name) => name.includes('.vars'));
+    const before = sideFiles();
     mark(root, 'old');
     await run('snapshot', 's', { variables });
     mark(root, 'new');
@@ -208,14 +181,34 @@ describe('UEFI variables', () => {
     expect(markOf(root)).toBe('old');
     await run('delete-snapshot', 's', { variables });
     await expect(run('snapshot', 't', { variables, cancel: true })).rejects.toThrow('cancelled');
-    expect(list('disks')).toEqual(before);
+    expect(sideFiles()).toEqual(before);
+  });
+
+  test('go with a clone, and with what a revert overwrites, as saved memory does', async () => {
+    const { run, root, disks, storage, fileOf } = await instance();
+    await storage.prepare(runOf(disks, { firmware: 'uefi' }), patient);
+    mark(root, 'old');
+    await run('snapshot', 's', { variables });
+    mark(root, 'new');
+    const [then, now, kept] = [1, 2, 3].map(() => disks.map((disk) => targetOf(disk)));
+    const [from, to] = [
+      { id: 'from', storage: 'local' },
+      { id: 'to', storage: 'local' },
+    ];
+    writeFileSync(await storage.pathOfMemory(from), 'memory');
+    await run('clone', 's', { variables, targets: then });
+    await run('clone', null, { variables, targets: now });
+    await run('revert', 's', { variables, targets: kept, files: [{ from, to }] });
+    expect([then, now, kept, disks].map((each) => markOf(fileOf(each![0]!)))).toEqual(['old', 'new', 'new', 'old']);
+    await storage.purge(from.id);
+    expect(readFileSync(await storage.pathOfMemory(to), 'utf8')).toBe('memory');
   });
 
   test('are captured after the disks, and another guest starts from them', async () => {
     const { run, root, storage, fileOf } = await instance();
     await run('snapshot', 'made', { variables });
     mark(root, 'own');
-    const [, , digest] = await run('capture', null, { variables });
+    const [, , digest] = (await run('capture', null, { variables })).digests;
     const start = (blob: RunSpec['variables'], disk = diskOf()) =>
       storage.prepare(runOf([disk], { firmware: 'uefi', variables: blob }), patient).then(() => fileOf(disk));
     const copy = await start({ digest: digest!, url: site.uploads[2]!.path });

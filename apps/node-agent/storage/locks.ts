@@ -6,6 +6,9 @@ import { ensureHelper } from '../system/native';
 
 export class DiskInUse extends Failure {}
 
+export const diskInUse = (): DiskInUse =>
+  new DiskInUse('Its disk is in use by another process, which holds the lock on it.');
+
 /** Whether QEMU or qemu-img says here that another process has the lock. */
 export const tellsOfLock = (words: string): boolean =>
   /Failed to get .* lock|Failed to lock byte \d+(: Resource temporarily unavailable)?$|Is another process using/m.test(
@@ -28,4 +31,14 @@ export async function awaitUnlocked(
     child.stdout?.once('data', onLocked);
   });
   await unlessAborted(signal, waiting);
+}
+
+/** Whether any of them is locked just now. */
+export async function isLocked(paths: readonly string[]): Promise<boolean> {
+  if (paths.length === 0) return false;
+  const found = new AbortController();
+  await awaitUnlocked(paths, found.signal, () => found.abort()).catch((error: unknown) => {
+    if (!found.signal.aborted) throw error;
+  });
+  return found.signal.aborted;
 }

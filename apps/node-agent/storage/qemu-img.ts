@@ -1,11 +1,10 @@
-import { z } from 'zod';
 import type { Progress } from '#libs/control';
 import { isQcow2 } from '#libs/disk-image';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
 import type { Jail, PassFile } from '../system/jail';
 import { bytesMovedBy } from '../system/process';
-import { DiskInUse, tellsOfLock } from './locks';
+import { diskInUse, tellsOfLock } from './locks';
 import { withProgress } from './progress';
 
 /** Room for a header and the name of a backing file, both of which lie in the first cluster. */
@@ -26,15 +25,17 @@ export const diskArgument = (path: string, image: string | null = null): string 
 
 /**
  * A guest has written what qemu-img reads, so it is confined like QEMU. It may take as long as the disk is large. Only
- * work that is safe to kill half done should be given a signal.
+ * work that is safe to kill half done should be given a signal. It shows as progress on `subject`, and on the files that it
+ * may write to.
  */
 export async function qemuImg(
   jail: Jail,
   argsOf: (pass: PassFile) => readonly string[] | Promise<readonly string[]>,
   signal?: AbortSignal,
+  subject?: string,
 ): Promise<string> {
   const jailed = jail.newCommand();
-  const paths: string[] = [];
+  const paths = subject === undefined ? [] : [subject];
   const args = await argsOf((path, access) => {
     // An image is read by many, and the work of one says nothing of the others.
     if (access !== 'read') paths.push(path);
@@ -47,16 +48,10 @@ export async function qemuImg(
     return await withProgress(paths, look, jailed.run('qemu-img', args, { timeoutMs: 0, signal, onSpawn }));
   } catch (error) {
     const message = messageOf(error);
-    if (tellsOfLock(message)) {
-      throw new DiskInUse('Its disk is in use by another process, which holds the lock on it.');
-    }
+    if (tellsOfLock(message)) throw diskInUse();
     throw new Failure(message.replace(/'json:\{.*\}'/, 'the disk'));
   }
 }
-
-export const imageInfoSchema = z.object({
-  snapshots: z.array(z.object({ id: z.string(), name: z.string() })).default([]),
-});
 
 export const readHead = (path: string): Promise<Buffer> => files.readAt(path, 0, HEAD_BYTES);
 

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { orIfAbsent } from '#libs/runtime';
 import { files } from '../system/files';
 import type { Pool } from './pools';
+import { tempPathOf } from './temp-files';
 
 /** What follows `ID.` in the name of a whole file that goes wherever its disk goes. */
 export const isSideSuffix = (suffix: string): boolean => /^(console(\.\w{1,8})?|vars(\.[\w-]{1,64})?)$/.test(suffix);
@@ -23,6 +24,19 @@ export class SideFiles {
 
   async suffixes(): Promise<string[]> {
     return (await this.all()).filter(isSideSuffix);
+  }
+
+  /** Replaces that file with what `write` makes, all at once. */
+  async put(suffix: string, write: (temp: string) => Promise<unknown>): Promise<void> {
+    const temp = tempPathOf(this.pathOf(suffix));
+    await files.makeFolder(this.folder);
+    try {
+      await write(temp);
+      await files.rename(temp, this.pathOf(suffix));
+    } finally {
+      await files.remove(temp);
+    }
+    await files.sync(this.folder);
   }
 
   async renameFrom(id: string): Promise<void> {

@@ -1,7 +1,17 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { type ChildProcessWithoutNullStreams, execFileSync, spawn, type StdioOptions } from 'node:child_process';
 import { createHash, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { createReadStream, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  createReadStream,
+  existsSync,
+  openSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -100,6 +110,7 @@ export class Site {
       logger,
       ...options,
     });
+    this.quits.push(() => storage.close());
     return {
       storage,
       dir,
@@ -111,15 +122,24 @@ export class Site {
   /** An image of 1 MiB that is full of one byte. */
   image(byte: number): NonNullable<DiskSpec['image']> {
     const path = join(this.root, `image-${byte}.qcow2`);
-    run('qemu-img', 'create', '-q', '-f', 'qcow2', path, '1M');
-    run('qemu-io', '-c', `write -P ${byte} 0 1M`, path);
+    if (!existsSync(path)) {
+      run('qemu-img', 'create', '-q', '-f', 'qcow2', path, '1M');
+      run('qemu-io', '-c', `write -P ${byte} 0 1M`, path);
+    }
     return { digest: digestOf(readFileSync(path)), url: path };
   }
 
   /** A real QEMU that holds the disks open and executes nothing. */
   async guest(args: readonly string[]): Promise<LiveGuest & { calls: string[]; quit(): Promise<unknown> }> {
     const machine = ['-machine', 'q35', '-m', '16', '-nodefaults', '-display', 'none', '-S', '-qmp', 'stdio'];
-    const child = spawn('qemu-system-x86_64', [...machine, ...args], { stdio: ['pipe', 'pipe', 'inherit'] });
+    // As in the jail, a file is reached by a descriptor, and so may be renamed.
+    const descriptors: number[] = [];
+    const lend = (_: string, path: string) =>
+      `"filename":"/proc/self/fd/${2 + descriptors.push(openSync(JSON.parse(path), 'r'))}"`;
+    const lent = args.map((arg) => arg.replace(/"filename":("(?:[^"\\]|\\.)*")/g, lend));
+    const stdio: StdioOptions = ['pipe', 'pipe', 'inherit', ...descriptors];
+    const child = spawn('qemu-system-x86_64', [...machine, ...lent], { stdio }) as ChildProcessWithoutNullStreams;
+    for (const descriptor of descriptors) closeSync(descriptor);
     const ended = once(child, 'exit');
     const quit = (): Promise<unknown> => {
       child.stdin.on('error', () => undefined).write('{"execute":"quit"}');
@@ -132,7 +152,10 @@ export class Site {
       calls.push(execute);
       child.stdin.write(`${JSON.stringify({ execute, arguments: parameters })}\n`);
       for (;;) {
-        const reply: { return?: unknown; error?: { desc: string } } = JSON.parse(String((await lines.next()).value));
+        const line = String((await lines.next()).value);
+        // The monitor's qemu-io prints its figures here too.
+        if (!line.startsWith('{') && line !== 'undefined') continue;
+        const reply: { return?: unknown; error?: { desc: string } } = JSON.parse(line);
         if (reply.error) throw new Error(reply.error.desc);
         if ('return' in reply) return reply.return;
       }

@@ -1,35 +1,65 @@
 import { dirname, join } from 'node:path';
-import type { DiskSpec, JobOrder, MemoryFile, Progress, Run, RunSpec } from '#libs/control';
+import type {
+  DiskRef,
+  DiskSpec,
+  FoundDisk,
+  JobOrder,
+  MemoryFile,
+  Orders,
+  PoolReport,
+  Progress,
+  Run,
+  RunSpec,
+} from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
 import type { PassFile } from '../system/jail';
+import { Meter } from './copy-file';
 import { type Attachment, diskArguments } from './disk-arguments';
-import { capture, type UploadBlob } from './images/capture';
+import { bytesOf, Disks, requireDisk, requireWorking, rootOf } from './disks';
+import type { UploadBlob } from './images/capture';
 import { type ImageOptions, Images } from './images/images';
-import { awaitUnlocked } from './locks';
-import { openPools, type Pool, type PoolOptions } from './pools';
-import { progressOn, withProgress } from './progress';
-import { bytesOf, Disks, requireDisk, rootOf } from './disks';
+import { describeDisks, type DiskPage, listDisks } from './inventory';
+import { type JobOutcome, perform } from './jobs/perform';
 import type { LiveGuest } from './live-guest';
-import { imgArgumentsOf } from './opening';
-import { snapshotStoreOf } from './snapshots/snapshot-store';
-import { deleteSnapshot, revert, takeSnapshot, WORKING_ROOM_MIB } from './snapshots/snapshots';
-import { openFolder } from './temp-files';
+import { fetchDisk, fetchMemory } from './offers/fetch';
+import { OfferServer, type OffersAt } from './offers/offer-server';
+import { type Pool, type PoolOptions, Pools } from './pools';
+import { DirDisk } from './pools/dir/dir-disk';
+import { progressOn } from './progress';
+import { WORKING_ROOM_MIB } from './snapshots/snapshots';
+import { exists, openFolder } from './temp-files';
 
-export type StorageOptions = PoolOptions & ImageOptions & Readonly<{ uploadBlob: UploadBlob }>;
+export type StorageOptions = PoolOptions &
+  ImageOptions &
+  Readonly<{
+    uploadBlob: UploadBlob;
+    /** Where other hosts reach this one to migrate guests to it, or fetch disks from it; 127.0.0.1 by default. */
+    migrationAddress?: string;
+  }>;
 
-/** New work is refused, with the cause. Work that has begun waits, since it may not be safe to leave half done. */
-function requireWorking({ fault }: Pool): void {
-  if (fault) throw new Failure(`On this host, ${fault}.`);
-}
+export type StorageSurvey = Readonly<{
+  pools: PoolReport[];
+  diskFreeMiB?: number;
+  sharedFreeMiB?: number;
+  storageFault?: string | undefined;
+  offersAt?: OffersAt | undefined;
+}>;
+
+/** In a purge, this stands for no namespace: the id is that of saved memory. */
+const NO_NAMESPACE = '-';
 
 /** All that a host stores for its guests: their disks, the images below those, and the files beside them. */
 export class Storage {
   readonly disks = new Disks(this.pools, this.images, this.options.jail);
+  private readonly offers = new OfferServer(this.disks, {
+    ...this.options,
+    address: this.options.migrationAddress ?? '127.0.0.1',
+  });
 
   private constructor(
     private readonly options: StorageOptions,
-    private readonly pools: ReadonlyMap<string, Pool>,
+    private readonly pools: Pools,
     private readonly images: Images,
   ) {}
 
@@ -37,19 +67,27 @@ export class Storage {
     const images = new Images(join(options.dir, 'images'), options);
     try {
       await openFolder(images.folder);
-      return new Storage(options, await openPools(options), images);
+      return new Storage(options, await Pools.open(options), images);
     } catch (error) {
       throw new Failure(`Cannot use the folder ${options.dir}: ${messageOf(error)}`);
     }
   }
 
-  /** Why a pool cannot be used, as of the last look at its free space. */
-  get fault(): string | undefined {
-    return [...this.pools.values()].find(({ fault }) => fault)?.fault;
+  /** The pools are there when this returns its promise. That says whether a survey would have news, and never rejects. */
+  async obey({ pools = [], offers = [] }: Pick<Orders, 'pools' | 'offers'>): Promise<boolean> {
+    const changed = this.pools.obey(pools);
+    return (await this.offers.obey(offers)) || changed;
+  }
+
+  async survey(): Promise<StorageSurvey> {
+    const pools = await this.pools.reports();
+    const [local, shared] = ['local', 'shared'].map((wanted) => pools.find(({ name }) => name === wanted));
+    const free = { diskFreeMiB: local?.freeMiB, sharedFreeMiB: shared?.freeMiB };
+    return { pools, ...free, storageFault: shared?.fault, offersAt: this.offers.at };
   }
 
   async close(): Promise<void> {
-    for (const pool of this.pools.values()) await pool.close();
+    await Promise.all([this.offers.close(), this.pools.close()]);
   }
 
   /** Fetches, makes and grows a run's disks. `args` attach its firmware and its disks. */
@@ -65,6 +103,7 @@ export class Storage {
     await this.images.holding(spec.disks, async () => {
       for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
     });
+    await this.fetchIncomingMemory(spec, signal);
     const variables = this.disks.variablesOf(rootOf(spec));
     if (spec.firmware === 'uefi')
       await this.disks.ensureVariables(rootOf(spec), { image: spec.variables ?? null }, signal);
@@ -72,15 +111,18 @@ export class Storage {
     return { args: [...firmware, ...(await diskArguments(attachments, pass))], consoleLog: pass(consoleLog, 'create') };
   }
 
-  /** Resolves once no process has the lock on these disks, or on the UEFI variables beside them. */
-  async awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
-    const disks = (await Promise.all(owner.disks.map((disk) => this.disks.diskOf(disk).lockedFiles()))).flat();
-    return awaitUnlocked([...disks, this.disks.variablesOf(rootOf(owner)).path], signal, onLocked);
+  awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
+    return this.disks.awaitUnlocked(owner, signal, onLocked);
+  }
+
+  /** Whether a migration's target lacks what lies below this disk's top, since it is not on offer and is not the image. */
+  async needsWholeMirror(spec: DiskSpec): Promise<boolean> {
+    const disk = this.disks.diskOf(spec);
+    return disk instanceof DirDisk && !this.offers.has(spec.id) && (await disk.layers.read()).version > 0;
   }
 
   async pathOfMemory(file: MemoryFile): Promise<string> {
-    requireWorking(this.disks.poolOf(file));
-    await this.disks.refresh([file]);
+    await this.disks.refreshWorking([file]);
     const path = this.disks.poolOf(file).fileOf(file.id, 'memory');
     await files.makeFolder(dirname(path));
     return path;
@@ -92,14 +134,26 @@ export class Storage {
     return this.disks.poolOf(root).fileOf(root.id, 'console');
   }
 
-  /** That of the runs that booted from this disk, in whichever pool has it. */
+  /** That of the runs that booted from this disk, in whichever pool has it. A pool that hangs holds up no other. */
   async findConsoleLog(rootDisk: string): Promise<string | undefined> {
-    for (const pool of this.pools.values()) {
+    const lookIn = async (pool: Pool): Promise<string | undefined> => {
       requireWorking(pool);
       await pool.refresh();
-      if (await pool.disk({ id: rootDisk }).exists()) return pool.fileOf(rootDisk, 'console');
-    }
-    return undefined;
+      const log = pool.fileOf(rootDisk, 'console');
+      return (await exists(log)) || (await pool.disk({ id: rootDisk }).exists()) ? log : undefined;
+    };
+    // The logs of a pool of another kind lie in one of these.
+    const looks = this.pools.all().flatMap(([, pool]) => (pool.kind === 'dir' ? lookIn(pool) : []));
+    const found = looks.map(async (look) => (await look) ?? Promise.reject(new Error('it is not there')));
+    return Promise.any(found).catch(() => Promise.all(looks).then(() => undefined));
+  }
+
+  listDisks(storage: string, after?: string): Promise<DiskPage> {
+    return listDisks(this.disks, storage, after);
+  }
+
+  describeDisks(refs: readonly DiskRef[]): Promise<FoundDisk[]> {
+    return describeDisks(this.disks, refs);
   }
 
   /** How far any work on these disks, or the download of their images, is. */
@@ -114,47 +168,49 @@ export class Storage {
     return free.every((space) => (space?.freeMiB ?? 0) >= WORKING_ROOM_MIB);
   }
 
-  async free(): Promise<{ diskFreeMiB?: number; sharedFreeMiB?: number }> {
-    const [local, shared] = [this.pools.get('local'), this.pools.get('shared')];
-    const [own, common] = await Promise.all([local?.space(), shared?.space()]);
-    return { diskFreeMiB: own?.freeMiB, sharedFreeMiB: common?.freeMiB };
-  }
-
-  /** Deletes every file of a disk or of saved memory. Rejects while any process has the disk open. */
-  async purge(id: string): Promise<void> {
-    for (const pool of this.pools.values()) {
+  /** Deletes every file of a disk or of saved memory: `ID` or `POOL/NAMESPACE/ID`. Rejects while the disk is open. */
+  async purge(purge: string): Promise<void> {
+    const [id = '', namespace, pool] = purge.split('/').reverse();
+    for (const storage of pool === undefined ? ['local', 'shared'].filter((name) => this.pools.get(name)) : [pool]) {
       // At a bare mount point the disk would seem to be gone.
-      await pool.refresh();
-      await pool.disk({ id }).remove();
+      await this.disks.refresh([{ storage }]);
+      const isMemory = namespace === NO_NAMESPACE && this.disks.poolOf({ storage }).kind !== 'dir';
+      if (isMemory) await this.disks.sideFilesOf({ id, storage }).remove();
+      else await this.disks.remove({ id, storage, namespace });
     }
   }
 
   /** Shrinks the image cache, if need be. `live` is every run that has not ended, those that are starting too. */
   evict(live: readonly Run[]): Promise<void> {
     const disks = live.flatMap(({ spec }) => spec.disks);
-    const pools = [...this.pools.values()];
+    const pools = this.pools.all().map(([, pool]) => pool);
     return this.images.evict(disks, async () => (await Promise.all(pools.map((pool) => pool.imagesInUse()))).flat());
   }
 
-  /** Gives the digests that a capture uploaded. `live` is the guest on this host that has the disks open, if any. */
-  async runJob(job: JobOrder, live: LiveGuest | undefined, abort: AbortSignal): Promise<string[]> {
+  /** `live` is the guest on this host that has the disks open, if any. */
+  async runJob(job: JobOrder, live: LiveGuest | undefined, abort: AbortSignal): Promise<JobOutcome> {
     // A cancelled job still runs, as far as to undo what an earlier agent did of it.
     const signal = job.cancel ? AbortSignal.abort() : abort;
     try {
-      return await this.images.holding(job.disks, () => this.perform(job, live, signal));
+      const parts = { disks: this.disks, uploadBlob: this.options.uploadBlob };
+      return await this.images.holding(job.disks, () => perform(parts, job, live, { signal, abort }));
     } catch (error) {
       if (error instanceof Failure && !signal.aborted) throw error;
       throw new Failure(signal.aborted ? `It was cancelled: ${messageOf(error)}` : messageOf(error));
     }
   }
 
-  private async prepareDisk(spec: DiskSpec, { incoming, resume }: RunSpec, signal: AbortSignal): Promise<Attachment> {
+  private async prepareDisk(
+    spec: DiskSpec,
+    { incoming, resume, disks }: RunSpec,
+    signal: AbortSignal,
+  ): Promise<Attachment> {
     const disk = this.disks.diskOf(spec);
     const image = await this.images.fetch(spec, signal);
-    if (incoming?.copyDisks) {
+    if (incoming?.copyDisks && (spec.copyOf ?? !disks.some(({ copyOf }) => copyOf))) {
       // Only what the guest has written is copied, so nothing may be left here from an earlier stay.
       await this.disks.remove(spec);
-      await this.disks.create(spec, signal);
+      await this.makeCopy(spec, incoming, signal);
     } else if (incoming || resume) {
       // The guest's memory knows the disk as it is.
       await requireDisk(disk);
@@ -165,57 +221,23 @@ export class Storage {
     return { name: spec.name, disk, image };
   }
 
-  private async perform(job: JobOrder, live: LiveGuest | undefined, signal: AbortSignal): Promise<string[]> {
-    const { kind, tag } = job;
-    if (live && (kind === 'capture' || kind === 'revert'))
-      throw new Failure(`A ${kind} needs the guest to be stopped.`);
-    await this.disks.reach(job.disks);
-    for (const disk of job.disks) await this.disks.ensure(disk, signal);
-    if (!live && !signal.aborted) await this.outwaitOtherHosts(job, signal);
-    const variables = this.disks.variablesOf(rootOf(job));
-    if (job.variables) await this.disks.ensureVariables(rootOf(job), job.variables, signal);
-    if (kind === 'capture') return this.captureAll(job.disks, job.variables && variables.path, signal);
-    if (tag === null) throw new Failure('The job does not say which snapshot it is for.');
-
-    const disks = job.disks.map((disk) => this.disks.diskOf(disk));
-    const store = snapshotStoreOf(disks, live, signal);
-    if (kind === 'snapshot') await variables.snapshot(tag, () => takeSnapshot(store, tag, signal));
-    else if (kind === 'revert') await variables.revert(tag, () => revert(disks, tag, job.job, signal));
-    else await deleteSnapshot(store, tag).then(() => variables.forget(tag));
-    return [];
-  }
-
-  /** A host that died may still hold the lock on a shared disk. The job's deadline bounds the wait. */
-  private async outwaitOtherHosts(job: JobOrder, signal: AbortSignal): Promise<void> {
-    const shared = job.disks.map((disk) => this.disks.diskOf(disk)).filter(({ isShared }) => isShared);
-    if (shared.length === 0) return;
-    let doing = 'working on a disk';
-    const waiting = this.awaitUnlocked(job, signal, () => (doing = 'waiting for the lock on its disk'));
-    const paths = shared.map(({ location }) => location);
-    await withProgress(paths, () => ({ doing, doneBytes: 0, totalBytes: null }), waiting).catch((error: unknown) => {
-      // A job that is cancelled goes on, to undo what an earlier agent did of it.
-      if (!signal.aborted) throw error;
-    });
-  }
-
-  private async captureAll(
-    specs: readonly DiskSpec[],
-    variables: string | undefined,
+  /** Makes what a migration's source mirrors its top into. Between folders, that lies on copies of the frozen layers. */
+  private async makeCopy(
+    spec: DiskSpec,
+    { source }: NonNullable<RunSpec['incoming']>,
     signal: AbortSignal,
-  ): Promise<string[]> {
-    // Beside the images, so that a large copy does not take the space of guests whose disks have a volume of their own.
-    const via = { ...this.options, folder: this.images.folder, signal };
-    const digests: string[] = [];
-    for (const spec of specs) {
-      const disk = this.disks.diskOf(spec);
-      // A disk catches up with a larger size, or with a revert to a smaller one, only when it is next used.
-      await disk.grow(bytesOf(spec));
-      const image = await this.images.fetch(spec, signal);
-      digests.push(
-        await capture(disk.location, async (pass) => imgArgumentsOf(await disk.open('source', image, pass)), via),
-      );
-    }
-    if (variables) digests.push(await capture(variables, (pass) => ['-f', 'raw', pass(variables, 'write')], via));
-    return digests;
+  ): Promise<void> {
+    const [disk, { copyOf }] = [this.disks.diskOf(spec), spec];
+    if (!source || !copyOf || !(disk instanceof DirDisk) || this.pools.get(copyOf.storage)?.kind === 'rbd')
+      return this.disks.create(spec, signal);
+    const destination = { spec, draft: disk.draft, beside: this.disks.sideFilesOf(spec) };
+    await fetchDisk(source, copyOf.id, destination, 'frozen', new Meter([disk.location], signal));
+    await disk.draft.publish();
+  }
+
+  private async fetchIncomingMemory(spec: RunSpec, signal: AbortSignal): Promise<void> {
+    const { source, files: wanted = [] } = spec.incoming ?? {};
+    if (source)
+      await fetchMemory(this.disks, source, wanted, new Meter([this.disks.diskOf(rootOf(spec)).location], signal));
   }
 }

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { ignoreIfThere } from '#libs/runtime';
 import { files } from '../system/files';
 
-const TEMP_SUFFIX = '.draft';
+export const TEMP_SUFFIX = '.draft';
 
 export const tempPathOf = (path: string): string => `${path}.${randomUUID()}${TEMP_SUFFIX}`;
 

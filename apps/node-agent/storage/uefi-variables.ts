@@ -60,6 +60,12 @@ export class UefiVariables {
     await files.sync(dirname(this.path));
   }
 
+  /** Makes the file, unless it is there, from those of another guest: as of its snapshot `tag`, or else as they are. */
+  async copyFrom(other: UefiVariables, tag: string | null): Promise<void> {
+    const source = tag !== null && (await exists(other.copyOf(tag))) ? other.copyOf(tag) : other.path;
+    if (await exists(source)) await makeOnce(this.path, (temp) => files.copyFrom(temp, source));
+  }
+
   async forget(tag: string): Promise<void> {
     await files.remove(this.copyOf(tag));
   }

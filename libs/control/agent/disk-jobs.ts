@@ -1,5 +1,5 @@
 import type { JobReport } from '#libs/domain';
-import type { JobOrder, Orders } from '../protocol';
+import { idOfPurge, type JobOrder, type Orders } from '../protocol';
 
 export type DiskJobAction = Readonly<
   { do: 'begin-job'; job: JobOrder } | { do: 'abort-job'; job: string } | { do: 'purge'; disk: string }
@@ -8,6 +8,11 @@ export type DiskJobAction = Readonly<
 type Work = { readonly disks: readonly string[]; aborted: boolean; report?: JobReport };
 
 const OVERDUE = 'it stopped making progress, and was cancelled';
+
+const idsOf = ({ disks, targets = [], files = [], memory }: JobOrder): string[] =>
+  [...disks, ...targets, ...files.flatMap(({ from, to }) => [from, to]), ...(memory ? [memory] : [])].map(
+    ({ id }) => id,
+  );
 
 /** A host's work on disks. Each piece is begun once, and its end is reported until it leaves the orders. */
 export class DiskJobs {
@@ -26,15 +31,14 @@ export class DiskJobs {
 
   obey({ jobs = [], purge = [] }: Orders): DiskJobAction[] {
     const actions = jobs.flatMap((job) => this.follow(job));
-    const inUse: string[] = [];
     for (const [id, work] of this.jobs) {
       if (jobs.some(({ job }) => job === id)) continue;
       if (work.report) this.jobs.delete(id);
-      else inUse.push(...work.disks);
       actions.push(...abort(id, work));
     }
-    // The job of a destroyed instance could make a disk again just after its purge.
-    return [...actions, ...this.beginPurges(purge.filter((disk) => !inUse.includes(disk)))];
+    // A job that has yet to end could make a disk again just after its purge.
+    const inUse = [...this.jobs.values()].flatMap(({ disks, report }) => (report ? [] : disks));
+    return [...actions, ...this.beginPurges(purge.filter((disk) => !inUse.includes(idOfPurge(disk))))];
   }
 
   endJob(report: JobReport): void {
@@ -55,7 +59,7 @@ export class DiskJobs {
     const work = this.jobs.get(job);
     if (work) return cancel ? abort(job, work) : [];
     // Even one that is already cancelled goes to the driver, which undoes what an earlier agent left half done.
-    this.jobs.set(job, { disks: order.disks.map(({ id }) => id), aborted: cancel });
+    this.jobs.set(job, { disks: idsOf(order), aborted: cancel });
     return [{ do: 'begin-job', job: order }];
   }
 

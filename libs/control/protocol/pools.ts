@@ -33,6 +33,8 @@ export const diskRefSchema = z.object({ id: diskIdSchema, storage: storageSchema
 /** An id alone is a disk or a file in `local` or `shared`. Any other is `POOL/NAMESPACE/ID`. */
 export const purgeSchema = z.string().regex(/^([\w.-]{1,63}\/[\w-]{1,64}\/)?[\w-]{1,128}$/);
 
+export const idOfPurge = (purge: string): string => purge.slice(purge.lastIndexOf('/') + 1);
+
 /** A snapshot's size is what it holds that the one before it does not. */
 export const snapshotSizeSchema = z.object({ tag: idSchema, sizeMiB: z.int().nonnegative() });
 

@@ -23,7 +23,8 @@ export class DiskJob {
   ) {}
 
   get progress(): Progress | undefined {
-    if (this.bytesBefore === undefined) return this.storage.progressOn(this.order.disks);
+    if (this.bytesBefore === undefined)
+      return this.storage.progressOn([...this.order.disks, ...(this.order.targets ?? [])]);
     return { doing: 'working on a disk', doneBytes: Math.max(0, this.bytesMoved - this.bytesBefore), totalBytes: null };
   }
 
@@ -38,9 +39,9 @@ export class DiskJob {
       pass: (path: string, access: FileAccess) => guest.files.pass(path, access),
       frozen: <T>(work: () => Promise<T>) => this.frozen(guest, work),
     };
-    const perform = (): Promise<string[]> => this.storage.runJob(order, live, signal);
-    const digests = await (guest ? guest.files.during(perform) : perform());
-    return { digests, ...(this.freeze && { freeze: this.freeze }) };
+    const perform = (): Promise<JobResult> => this.storage.runJob(order, live, signal);
+    const outcome = await (guest ? guest.files.during(perform) : perform());
+    return { ...outcome, ...(this.freeze && { freeze: this.freeze }) };
   }
 
   private get bytesMoved(): number {

@@ -1,11 +1,22 @@
 import { isIPv4 } from 'node:net';
-import type { DesiredState, GuestStatus, JobOrder, Progress, Run } from '#libs/control';
-import { type Check, endsRun, type HardwareOffer, type Preferences, STORAGES } from '#libs/domain';
+import {
+  type DesiredState,
+  type DiskRef,
+  type FoundDisk,
+  type GuestStatus,
+  idOfPurge,
+  type JobOrder,
+  type Orders,
+  type Progress,
+  type Run,
+} from '#libs/control';
+import { type Check, endsRun, type HardwareOffer, type Preferences } from '#libs/domain';
 import { Failure, hasUefi, logFailure, messageOf, repeat } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
 import type { ConsoleChunk, ExecResult, Script } from '../../guest-channel';
 import { RunFolder } from '../../runs/run-folder';
 import type { RunRecord } from '../../runs/run-record';
+import type { DiskPage } from '../../storage';
 import { CommandRefused } from '../../system/json-socket';
 import { type Spawn, spawnHeld } from '../../system/process';
 import type { Driver, JobResult, PollAnswer, StatusListener, Survey } from '../driver';
@@ -17,7 +28,7 @@ import { chooseAccelerator } from './hardware/accelerator';
 import type { Accelerator } from './hardware/command-line';
 import { findHostHardware } from './hardware/host-hardware';
 import { startOfflineWatcher } from './offline/watcher';
-import { type HostFolders, TRIM_INTERVAL_MS, trimLogs } from './trim-logs';
+import { type HostFolders, LogTrimmer, TRIM_INTERVAL_MS } from './trim-logs';
 
 type Host = GuestHost & LaunchParts & HostFolders & Readonly<{ fencing: Pick<Fencing, 'spawner'> | undefined }>;
 
@@ -65,8 +76,11 @@ export class QemuDriver implements Driver {
     const guests = folders.map((folder) => this.track(folder));
     await Promise.all(guests.map((guest) => guest.reattach()));
     this.listener = listener;
+    const trimmer = new LogTrimmer(this.host, this.host.consoles, logger);
     this.stopTimers = [
-      ...STORAGES.map((pool) => repeat(`trim the ${pool} logs`, TRIM_INTERVAL_MS, logger, () => this.trimLogs(pool))),
+      repeat('trim the logs', TRIM_INTERVAL_MS, logger, () =>
+        trimmer.trim(this.liveGuests().map(({ folder }) => folder)),
+      ),
       repeat('evict images', EVICT_INTERVAL_MS, logger, () => storage.evict(this.liveRuns())),
     ];
     return guests.map(({ record, status }) => ({ ...record, status }));
@@ -82,14 +96,18 @@ export class QemuDriver implements Driver {
 
   async survey(): Promise<Survey> {
     const { storage, networking, sharedDir } = this.host;
-    const [network, space] = await Promise.all([networking.survey(), storage.free()]);
+    const [network, space] = await Promise.all([networking.survey(), storage.survey()]);
     const features = [
-      ...['migration', 'jobs'],
+      ...['migration', 'jobs', 'volumes'],
       ...(sharedDir ? ['shared-storage'] : []),
       ...(hasUefi() ? ['uefi'] : []),
       ...network.features,
     ];
-    return { features, bridges: network.bridges, ...space, storageFault: storage.fault };
+    return { features, bridges: network.bridges, ...space };
+  }
+
+  provide(orders: Pick<Orders, 'pools' | 'offers'>): Promise<boolean> {
+    return this.host.storage.obey(orders);
   }
 
   start(run: Run): void {
@@ -131,10 +149,19 @@ export class QemuDriver implements Driver {
     this.guests.delete(run);
   }
 
-  async purge(disk: string): Promise<void> {
+  async purge(purge: string): Promise<void> {
+    const disk = idOfPurge(purge);
     const user = this.liveRuns().find((record) => usesFile(record, disk));
     if (user) throw new Failure(`The disk ${disk} is in use by the run ${user.run}.`);
-    await this.host.storage.purge(disk);
+    await this.host.storage.purge(purge);
+  }
+
+  listDisks(storage: string, after?: string): Promise<DiskPage> {
+    return this.host.storage.listDisks(storage, after);
+  }
+
+  describeDisks(disks: readonly DiskRef[]): Promise<FoundDisk[]> {
+    return this.host.storage.describeDisks(disks);
   }
 
   async runJob(order: JobOrder, signal: AbortSignal): Promise<JobResult> {
@@ -218,10 +245,5 @@ export class QemuDriver implements Driver {
 
   private liveRuns(): RunRecord[] {
     return this.liveGuests().map(({ record }) => record);
-  }
-
-  private trimLogs(storage: (typeof STORAGES)[number]): Promise<void> {
-    const runs = this.liveGuests().map(({ folder }) => folder);
-    return trimLogs(this.host, this.host.consoles, runs, storage);
   }
 }

@@ -30,6 +30,7 @@ export async function capture(
       jail,
       async (pass) => ['convert', '-q', '-O', 'qcow2', ...(await source(pass)), pass(flat, 'create')],
       signal,
+      location,
     );
     const { size: totalBytes } = await stat(flat);
     const bytes = createReadStream(flat, { highWaterMark: 1 << 20 });

@@ -3,7 +3,7 @@
 import { MIB } from '#libs/disk-image';
 import { Failure, messageOf } from '#libs/runtime';
 import type { Disk } from '../pools';
-import { type SnapshotStore, snapshotStoreOf } from './snapshot-store';
+import type { SnapshotStore } from './snapshot-store';
 
 /** With less, a guest that went on would be paused again at once, and a snapshot might not fit. */
 export const WORKING_ROOM_MIB = 32;
@@ -14,11 +14,11 @@ async function disksWithout(store: SnapshotStore, tag: string): Promise<Disk[]> 
   return lacking;
 }
 
-const isOnAll = async (store: SnapshotStore, tag: string): Promise<boolean> =>
+export const isOnAll = async (store: SnapshotStore, tag: string): Promise<boolean> =>
   (await disksWithout(store, tag)).length === 0;
 
 /** If the undoing fails too, the error tells of both. */
-async function orUndo(work: () => Promise<void>, undo: () => Promise<void>): Promise<void> {
+export async function orUndo(work: () => Promise<void>, undo: () => Promise<void>): Promise<void> {
   try {
     await work();
   } catch (error) {
@@ -30,8 +30,13 @@ async function orUndo(work: () => Promise<void>, undo: () => Promise<void>): Pro
   }
 }
 
-/** Once begun it runs to its end, as half of a snapshot is of no use. */
+/** Once begun it runs to its end, as half of a snapshot is of no use. A disk that has lost the tag may have yet to merge. */
 export async function deleteSnapshot(store: SnapshotStore, tag: string): Promise<void> {
+  for (const disk of store.disks) await store.delete(disk, tag);
+}
+
+/** Leaves alone the disks that do not have it. */
+export async function dropSnapshot(store: SnapshotStore, tag: string): Promise<void> {
   for (const disk of store.disks) if (await store.has(disk, tag)) await store.delete(disk, tag);
 }
 
@@ -45,7 +50,7 @@ async function requireRoom(disk: Disk): Promise<void> {
 async function ensureSnapshot(store: SnapshotStore, tag: string): Promise<void> {
   if (await isOnAll(store, tag)) return;
   // What an interrupted attempt left is of another moment.
-  await deleteSnapshot(store, tag);
+  await dropSnapshot(store, tag);
   for (const disk of store.disks) await requireRoom(disk);
   await store.takeAll(tag);
 }
@@ -56,21 +61,36 @@ export function takeSnapshot(store: SnapshotStore, tag: string, signal: AbortSig
     await ensureSnapshot(store, tag);
     signal.throwIfAborted();
   };
-  return orUndo(take, () => deleteSnapshot(store, tag));
+  return orUndo(take, () => dropSnapshot(store, tag));
 }
 
 /** No tag in an order has a dot, so this is nobody else's. */
 export const wayBackOf = (job: string): string => `before.${job}`;
 
+/** The disks that keep what a revert overwrites. */
+export type Keeping = Readonly<{
+  isMade(): Promise<boolean>;
+  make(wayBack: string): Promise<void>;
+  remove(): Promise<void>;
+}>;
+
 /** The disks are reverted one by one, so their present state is kept as a snapshot until the last is done. */
-export async function revert(disks: readonly Disk[], tag: string, job: string, signal: AbortSignal): Promise<void> {
-  const store = snapshotStoreOf(disks);
+export async function revert(
+  store: SnapshotStore,
+  tag: string,
+  job: string,
+  signal: AbortSignal,
+  keeping: Keeping,
+): Promise<void> {
   const wayBack = wayBackOf(job);
+  // An undoing removes what was kept before it gives up the way back. So this one is past undoing, and was done.
+  if ((await keeping.isMade()) && !(await isOnAll(store, wayBack))) return dropSnapshot(store, wayBack);
   const goForward = async (): Promise<void> => {
     signal.throwIfAborted();
     const [lacking] = await disksWithout(store, tag);
     if (lacking) throw new Failure(`Nothing was reverted, because ${lacking.location} does not have that snapshot.`);
     await ensureSnapshot(store, wayBack);
+    await keeping.make(wayBack);
     for (const disk of store.disks) {
       signal.throwIfAborted();
       await disk.applySnapshot(tag);
@@ -79,8 +99,9 @@ export async function revert(disks: readonly Disk[], tag: string, job: string, s
   const goBack = async (): Promise<void> => {
     // No disk is touched until all have the way back.
     if (await isOnAll(store, wayBack)) for (const disk of store.disks) await disk.applySnapshot(wayBack);
-    await deleteSnapshot(store, wayBack);
+    await keeping.remove();
+    await dropSnapshot(store, wayBack);
   };
   await orUndo(goForward, goBack);
-  await deleteSnapshot(store, wayBack);
+  await dropSnapshot(store, wayBack);
 }

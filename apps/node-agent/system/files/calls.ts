@@ -4,6 +4,7 @@ import { type FSWatcher, watch } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { Alarm, orIfAbsent, syncPath, writeFileDurably } from '#libs/runtime';
 import { readDirect, touch } from '#libs/slot/direct';
+import { letOthersRead, copyRanges, readData, release, usage, writeAt } from './data';
 
 /** For a file that cannot be watched, such as one that is yet to be made. */
 const POLL_MS = 100;
@@ -51,6 +52,12 @@ export const FILE_CALLS = {
   awaitChange,
   readDirect,
   touch,
+  letOthersRead,
+  copyRanges,
+  readData,
+  release,
+  usage,
+  writeAt,
   sync: syncPath,
   writeDurably: writeFileDurably,
   access: (path: string, mode: number) => fs.access(path, mode),
@@ -63,10 +70,11 @@ export const FILE_CALLS = {
   makeFolder: (path: string): Promise<unknown> => fs.mkdir(path, { recursive: true, mode: 0o700 }),
   realPath: (path: string) => fs.realpath(path),
   remove: (path: string) => fs.rm(path, { force: true }),
+  removeFolder: (path: string) => fs.rmdir(path),
   rename: (path: string, to: string) => fs.rename(path, to),
   space: (path: string) =>
     fs.statfs(path).then(({ blocks, bavail, bsize }) => ({ totalBytes: blocks * bsize, freeBytes: bavail * bsize })),
-  truncate: (path: string) => fs.truncate(path),
+  truncate: (path: string, length = 0) => fs.truncate(path, length),
 };
 
 export type FileCalls = typeof FILE_CALLS;

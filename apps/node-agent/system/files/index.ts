@@ -2,7 +2,7 @@
 //
 // A call on a mount that hangs never returns. Four of them would take all of Node's threads, after which no file could
 // be touched on any disk, and a single one would keep the agent from exiting. So another process makes the calls below
-// a shared folder. They wait for as long as the mount hangs, and hold up nothing else.
+// a shared folder, one for each. They wait for as long as the mount hangs, and hold up nothing else.
 import { constants } from 'node:fs';
 import { resolve } from 'node:path';
 import { Failure, waitAtMost } from '#libs/runtime';
@@ -12,23 +12,34 @@ import { FileWorker } from './worker';
 const TIMEOUT_MS = 5000;
 
 /** Threads belong to the process, and so does this, however many hosts it runs. */
-const sharedFolders = new Set<string>();
-const worker = new FileWorker();
+const workers = new Map<string, FileWorker>();
 
-const isShared = (path: string): boolean => [...sharedFolders].some((folder) => `${path}/`.startsWith(`${folder}/`));
-
-export function declareShared(folder: string): void {
-  sharedFolders.add(resolve(folder));
+/** That of the innermost folder, which may be a mount of its own. */
+function workerOf(path: string): FileWorker | undefined {
+  const folders = [...workers.keys()].filter((folder) => `${path}/`.startsWith(`${folder}/`));
+  return workers.get(folders.sort((a, b) => b.length - a.length)[0] ?? '');
 }
 
-/** For an agent that is stopping: calls on shared storage fail from now on, those that hang included. */
-export const abandonShared = (): void => worker.abandon('the agent is stopping, and its shared folder does not answer');
+export function declareShared(folder: string): void {
+  if (workers.get(resolve(folder))?.isAbandoned !== false) workers.set(resolve(folder), new FileWorker());
+}
+
+/** Calls below this folder, or else below any, fail until it is declared again, those that hang included. */
+export function abandonShared(folder?: string): void {
+  for (const [path, worker] of workers) {
+    if (folder === undefined || resolve(folder) === path)
+      worker.abandon('the agent is stopping, and its shared folder does not answer');
+  }
+}
 
 const route =
   (name: keyof FileCalls) =>
   (path: string, ...rest: unknown[]): Promise<unknown> => {
     const request = { name, args: [resolve(path), ...rest] };
-    return isShared(resolve(path)) ? worker.call(request) : perform(request);
+    // The source of a copy may hang too.
+    const source = name === 'copyFrom' || name === 'copyRanges' ? workerOf(resolve(String(rest[0]))) : undefined;
+    const worker = workerOf(resolve(path)) ?? source;
+    return worker ? worker.call(request) : perform(request);
   };
 
 export const files = Object.fromEntries(

@@ -1,12 +1,14 @@
 // Hands files to a QEMU that runs, and so can open none itself. Each goes into a set of descriptors, from which QEMU
-// takes a copy when it opens `/dev/fdset/N`. The sets are dropped as soon as no job needs them. Then a file is held
-// only by the node that uses it, and gives up its space once that is deleted.
+// takes a copy when it opens `/dev/fdset/N`. A set is dropped as soon as no job and no node needs it, so that a
+// file gives up its space once it is deleted. A node does: QEMU 7.2 opens its file again after a snapshot or a merge.
 import { z } from 'zod';
 import type { FileAccess } from '../../../system/send-file';
 import type { Monitor } from '../monitor';
 
 const setSchema = z.object({ 'fdset-id': z.int() });
 const setsSchema = z.array(setSchema.extend({ fds: z.array(z.unknown()) }));
+
+const nodesSchema = z.array(z.object({ file: z.string() }));
 
 export class PassedFiles {
   private users = 0;
@@ -40,8 +42,12 @@ export class PassedFiles {
   drop(): Promise<void> {
     const dropping = this.inTurn(async () => {
       if (this.users > 0) return;
-      for (const set of setsSchema.parse(await this.monitor.call('query-fdsets'))) {
-        if (set.fds.length > 0) await this.monitor.callIfNeeded('remove-fd', { 'fdset-id': set['fdset-id'] });
+      const sets = setsSchema.parse(await this.monitor.call('query-fdsets')).filter(({ fds }) => fds.length > 0);
+      if (sets.length === 0) return;
+      const nodes = nodesSchema.parse(await this.monitor.call('query-named-block-nodes', { flat: true }));
+      for (const set of sets) {
+        if (!nodes.some(({ file }) => file === `/dev/fdset/${set['fdset-id']}`))
+          await this.monitor.callIfNeeded('remove-fd', { 'fdset-id': set['fdset-id'] });
       }
     });
     return dropping.catch(() => undefined);

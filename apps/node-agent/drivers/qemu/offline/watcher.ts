@@ -11,10 +11,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { helperPath, identify, isAlive, type Logger, type ProcessId, readJsonFile, writeJsonFile } from '#libs/runtime';
 import { ConsoleLogs } from '../../../guest-channel';
 import { RunFolder } from '../../../runs/run-folder';
-import { declareShared } from '../../../system/files';
 import { processIdSchema } from '../../../system/process';
 import { Monitor } from '../monitor';
-import { type HostFolders, TRIM_INTERVAL_MS, trimLogs } from '../trim-logs';
+import { type HostFolders, LogTrimmer, TRIM_INTERVAL_MS } from '../trim-logs';
 
 const MAIN = helperPath('watcher');
 
@@ -56,17 +55,12 @@ async function notePowerOff(folder: RunFolder): Promise<void> {
 
 /** Returns when no guest is left, or it has been replaced. What fails in one round is tried in the next. */
 export async function watchOffline(folders: HostFolders, logger: Logger): Promise<void> {
-  const logs = new ConsoleLogs();
-  if (folders.sharedDir) declareShared(folders.sharedDir);
-  let trimmingShared: Promise<unknown> | undefined;
+  const trimmer = new LogTrimmer(folders, new ConsoleLogs(), logger);
   while ((await readId(folders.dir))?.pid === process.pid) {
     const found = await RunFolder.findAll(folders.dir, logger);
     const runs = found.filter(({ record }) => record.process && isAlive(record.process));
     if (runs.length === 0) return;
-    trimmingShared ??= Promise.allSettled([trimLogs(folders, logs, runs, 'shared')]).then(
-      () => (trimmingShared = undefined),
-    );
-    await Promise.allSettled([trimLogs(folders, logs, runs, 'local'), ...runs.map(notePowerOff)]);
+    await Promise.allSettled([trimmer.trim(runs), ...runs.map(notePowerOff)]);
     await sleep(TRIM_INTERVAL_MS);
   }
 }

@@ -1,28 +1,30 @@
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { diskIdSchema } from '#libs/control';
 import { Failure, type Logger, orIfAbsent } from '#libs/runtime';
-import { storageIdOf } from '#libs/slot';
 import { abandonShared, declareShared, files } from '../../../system/files';
 import type { Jail } from '../../../system/jail';
-import { layoutOf } from '../../qemu-img';
-import { openFolder } from '../../temp-files';
-import type { Disk, DiskAddress, Pool, Space } from '../pool';
+import type { DiskAddress, Pool, SideFile, Space } from '../pool';
+import { DirDisk } from './dir-disk';
 import { SpaceGauge } from './free-space';
-import { Qcow2Disk } from './qcow2-disk';
+import type { DiskFolder } from './layers';
 
-const disksIn = (dir: string): string => join(dir, 'disks');
+export const disksIn = (dir: string): string => join(dir, 'disks');
 
-/** For a process that has no `Storage`. `dir` is a host's own folder, or the shared one. */
+/** For a process that has no `Storage`. `dir` is the folder of a pool. */
 export const consoleLogIn = (dir: string, rootDisk: string): string => join(disksIn(dir), `${rootDisk}.console`);
 
-/** An id that cannot be read says nothing: a host that takes no `ha` guests may have no right to it. */
-async function mountFaultOf(dir: string, expected: string | undefined): Promise<string | undefined> {
-  if (expected === undefined) return undefined;
-  const found = await storageIdOf(dir, files.readDirect).catch(() => expected);
-  if (found === expected) return undefined;
-  return found === undefined
-    ? "is not mounted, or is not the cluster's (it has no fencing/storage-id)"
-    : `is another cluster's (its fencing/storage-id does not hold ${expected})`;
+export type DirOptions = Readonly<{
+  dir: string;
+  isShared: boolean;
+  /** For any but the host's own folder, since that may hang or be unmounted. `title` names it in a fault. */
+  mount?: Readonly<{ title: string; findFault(): Promise<string | undefined>; folderId?(): string | undefined }>;
+  jail: Jail;
+  logger: Logger;
+}>;
+
+function checked(id: string): string {
+  if (!diskIdSchema.safeParse(id).success) throw new Failure(`${JSON.stringify(id)} is not the id of a disk.`);
+  return id;
 }
 
 /**
@@ -31,68 +33,66 @@ async function mountFaultOf(dir: string, expected: string | undefined): Promise<
  */
 export class DirPool implements Pool {
   readonly kind = 'dir';
+  private readonly home: DiskFolder;
+  private readonly gauge: SpaceGauge;
 
-  private constructor(
-    private readonly dir: string,
-    private readonly isShared: boolean,
-    private readonly jail: Jail,
-    private readonly gauge: SpaceGauge,
-    private readonly findMountFault: () => Promise<string | undefined>,
-  ) {}
-
-  static async open(
-    dir: string,
-    isShared: boolean,
-    jail: Jail,
-    logger: Logger,
-    storageId?: () => Promise<string | undefined>,
-  ): Promise<DirPool> {
-    if (isShared) declareShared(dir);
-    else await openFolder(disksIn(dir));
-    const findMountFault = async (): Promise<string | undefined> => mountFaultOf(dir, await storageId?.());
-    return new DirPool(dir, isShared, jail, new SpaceGauge(disksIn(dir), logger, findMountFault), findMountFault);
+  constructor(private readonly options: DirOptions) {
+    const { dir, isShared, mount, jail, logger } = options;
+    if (mount) declareShared(dir);
+    this.home = { path: disksIn(dir), isShared, jail, logger };
+    this.gauge = new SpaceGauge(this.home.path, logger, async () => mount?.findFault());
   }
 
   get fault(): string | undefined {
-    return this.isShared && this.gauge.fault ? `its shared folder ${this.dir} ${this.gauge.fault}` : undefined;
+    const { mount } = this.options;
+    return mount && this.gauge.fault ? `${mount.title} ${this.gauge.fault}` : undefined;
+  }
+
+  get folderId(): string | undefined {
+    return this.options.mount?.folderId?.();
   }
 
   async refresh(): Promise<void> {
-    const fault = await this.findMountFault();
-    if (fault) throw new Failure(`On this host, its shared folder ${this.dir} ${fault}.`);
-    if (this.isShared) for (const folder of [this.dir, disksIn(this.dir)]) await files.refresh(folder);
+    const { dir, isShared, mount } = this.options;
+    const fault = await mount?.findFault();
+    if (mount && fault) throw new Failure(`On this host, ${mount.title} ${fault}.`);
+    if (isShared) for (const folder of [dir, this.home.path]) await files.refresh(folder);
   }
 
-  disk({ id }: DiskAddress): Disk {
-    return new Qcow2Disk(this.fileOf(id, 'qcow2'), this.isShared, this.jail);
-  }
-
-  fileOf(id: string, extension: string): string {
-    if (!diskIdSchema.safeParse(id).success) throw new Failure(`${JSON.stringify(id)} is not the id of a disk.`);
-    return join(disksIn(this.dir), `${id}.${extension}`);
+  disk({ id }: DiskAddress): DirDisk {
+    return new DirDisk(this.home, checked(id));
   }
 
   async list(): Promise<DiskAddress[]> {
-    const names = await orIfAbsent([], files.list(disksIn(this.dir)));
-    return names.filter((name) => name.endsWith('.qcow2')).map((name) => ({ id: basename(name, '.qcow2') }));
+    const names = await orIfAbsent([], files.list(this.home.path));
+    const ids = names.flatMap((name) => /^([\w-]{1,128})\.(?:qcow2|layers)$/.exec(name)?.[1] ?? []);
+    return [...new Set(ids)].map((id) => ({ id }));
+  }
+
+  fileOf(id: string, kind: SideFile): string {
+    return join(this.home.path, `${checked(id)}.${kind}`);
   }
 
   space(): Promise<Space> {
     return this.gauge.space();
   }
 
-  /** A shared disk keeps none, as it may next run on any host. */
+  /** A shared disk keeps none, as it may next run on any host. Nor does one that cannot be read just now. */
   async imagesInUse(): Promise<string[]> {
     const images: string[] = [];
-    for (const name of this.isShared ? [] : await files.list(disksIn(this.dir))) {
-      if (!name.endsWith('.qcow2')) continue;
-      const layout = await orIfAbsent(undefined, layoutOf(join(disksIn(this.dir), name)));
-      if (layout?.backingFile) images.push(basename(layout.backingFile));
+    for (const address of this.home.isShared || this.fault ? [] : await this.list()) {
+      const image = (
+        await this.disk(address)
+          .layers.find()
+          .catch(() => undefined)
+      )?.manifest.image;
+      if (image) images.push(image);
     }
     return images;
   }
 
   async close(): Promise<void> {
-    if (this.isShared && (await this.gauge.hangs())) abandonShared();
+    const { dir, mount } = this.options;
+    if (mount && (await this.gauge.hangs())) abandonShared(dir);
   }
 }

@@ -1,0 +1,48 @@
+import type { JobOrder } from '#libs/control';
+import { Failure } from '#libs/runtime';
+import { type Disks, rootOf } from '../disks';
+import type { LiveGuest } from '../live-guest';
+import { snapshotStoreOf } from '../snapshots/snapshot-store';
+import { dropSnapshot, isOnAll, orUndo, takeSnapshot } from '../snapshots/snapshots';
+import { allExist, pairsOf, removeTargets } from './pairs';
+
+/** Makes each target from its disk as of `tag`. Its UEFI variables are those of the snapshot `variablesTag`, if any. */
+export async function cloneAll(disks: Disks, job: JobOrder, tag: string, variablesTag: string | null): Promise<void> {
+  const pairs = pairsOf(job);
+  if (pairs.some(({ from, to }) => from.storage !== to.storage))
+    throw new Failure('A clone has to be in the pool of its source.');
+  const root = rootOf({ disks: pairs });
+  await disks.variablesOf(root.to).copyFrom(disks.variablesOf(root.from), variablesTag);
+  for (const { from, to } of pairs) await disks.diskOf(to).cloneFrom(disks.diskOf(from), tag);
+}
+
+/** A clone of the present is made from a snapshot that lasts only as long as the job. */
+export async function clone(
+  disks: Disks,
+  job: JobOrder,
+  live: LiveGuest | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  const targets = pairsOf(job).map(({ to }) => to);
+  const store = snapshotStoreOf(
+    job.disks.map((spec) => disks.diskOf(spec)),
+    live,
+    signal,
+  );
+  // No tag in an order has a dot.
+  const moment = `clone.${job.job}`;
+  const make = async (): Promise<void> => {
+    signal.throwIfAborted();
+    if (await allExist(disks, targets)) return;
+    for (const disk of store.disks) await disk.prepareToCopy(live, signal);
+    if (!(await isOnAll(store, job.tag ?? moment))) {
+      if (job.tag !== null) throw new Failure('Nothing was cloned, because a disk does not have that snapshot.');
+      await removeTargets(disks, job);
+      await takeSnapshot(store, moment, signal);
+    }
+    await cloneAll(disks, job, job.tag ?? moment, job.tag);
+    signal.throwIfAborted();
+  };
+  await orUndo(make, () => removeTargets(disks, job).then(() => dropSnapshot(store, moment)));
+  await dropSnapshot(store, moment);
+}

@@ -1,0 +1,117 @@
+// Hands out what a host's orders offer, and nothing once they no longer do.
+import { once } from 'node:events';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import { createServer, type Server, type TLSSocket } from 'node:tls';
+import { z } from 'zod';
+import { type Offer, portSchema } from '#libs/control';
+import { logFailure, type Logger, messageOf, readJsonFile, writeJsonFile } from '#libs/runtime';
+import type { Disks } from '../disks';
+import { answer } from './answer';
+import { FRAME, framesOf, identityOf, requestSchema, send, SILENCE_MS, TLS } from './wire';
+
+export type OffersAt = Readonly<{ address: string; port: number }>;
+
+type Held = { offer: Offer; readonly withdrawn: AbortController };
+
+const HANDSHAKE_MS = 10_000;
+const MAX_CONNECTIONS = 256;
+
+const recordSchema = z.object({ port: portSchema });
+
+export class OfferServer {
+  /** Where it listens, once it does. */
+  at: OffersAt | undefined;
+  /** By the identity of their keys. */
+  private readonly offers = new Map<string, Held>();
+  private readonly chosen = new WeakMap<TLSSocket, Held>();
+  private readonly sockets = new Set<Socket>();
+  private listening: Promise<Server | void> | undefined;
+
+  constructor(
+    private readonly disks: Disks,
+    private readonly options: Readonly<{ dir: string; address: string; logger: Logger }>,
+  ) {}
+
+  /** Never rejects. Says whether it has begun to listen. If it cannot, it tries again with the next orders. */
+  async obey(offers: readonly Offer[]): Promise<boolean> {
+    const wanted = new Map(offers.map((offer) => [identityOf(offer.key), offer]));
+    for (const [identity, { withdrawn }] of this.offers) {
+      if (wanted.has(identity)) continue;
+      withdrawn.abort();
+      this.offers.delete(identity);
+    }
+    for (const [identity, offer] of wanted) {
+      const held = this.offers.get(identity);
+      if (held) held.offer = offer;
+      else this.offers.set(identity, { offer, withdrawn: new AbortController() });
+    }
+    if (offers.length === 0 || this.listening) return false;
+    this.listening = this.listen().catch(logFailure(this.options.logger, 'cannot listen for hosts that fetch disks'));
+    if (await this.listening) return true;
+    this.listening = undefined;
+    return false;
+  }
+
+  has(disk: string): boolean {
+    return [...this.offers.values()].some(({ offer }) => offer.disks.some(({ id }) => id === disk));
+  }
+
+  async close(): Promise<void> {
+    await this.obey([]);
+    (await this.listening)?.close();
+    for (const socket of this.sockets) socket.destroy();
+  }
+
+  /** The orders of other hosts name its port, so it takes the one that it had, unless something else has by now. */
+  private async listen(): Promise<Server> {
+    const { dir, address, logger } = this.options;
+    const record = join(dir, 'offers.json');
+    const last = await readJsonFile(record, (value) => recordSchema.parse(value)).catch(() => undefined);
+    const server = await this.listenOn(last?.port ?? 0).catch(() => this.listenOn(0));
+    const { port } = recordSchema.parse(server.address());
+    if (port !== last?.port) await writeJsonFile(record, { port }).catch(logFailure(logger, 'cannot store its port'));
+    this.at = { address, port };
+    return server;
+  }
+
+  private async listenOn(port: number): Promise<Server> {
+    const pskCallback = (socket: TLSSocket, identity: string): Buffer | null => {
+      const held = this.offers.get(identity);
+      if (held) this.chosen.set(socket, held);
+      return held ? Buffer.from(held.offer.key, 'hex') : null;
+    };
+    const server = createServer(
+      { ...TLS, pskCallback, handshakeTimeout: HANDSHAKE_MS },
+      (socket) => void this.serve(socket),
+    );
+    server.maxConnections = MAX_CONNECTIONS;
+    server.on('tlsClientError', (_, socket) => socket.destroy());
+    server.on('connection', (socket: Socket) =>
+      this.sockets.add(socket.on('close', () => this.sockets.delete(socket))),
+    );
+    await once(server.listen(port, this.options.address), 'listening');
+    return server.on('error', logFailure(this.options.logger, 'cannot accept a host that fetches disks')).unref();
+  }
+
+  private async serve(socket: TLSSocket): Promise<void> {
+    const held = this.chosen.get(socket);
+    const drop = (): void => void socket.destroy();
+    socket.on('error', drop).setTimeout(SILENCE_MS, drop).setNoDelay();
+    if (!held) return drop();
+    const { signal } = held.withdrawn;
+    signal.addEventListener('abort', drop);
+    try {
+      const { value: frame } = await framesOf(socket).next();
+      signal.throwIfAborted();
+      const request = requestSchema.safeParse(JSON.parse(String(frame?.bytes))).data;
+      if (request) await answer(this.disks, held.offer, request, socket, signal);
+      else await send(socket, FRAME.refusal, 0, Buffer.from('That is not a request that this host knows.'));
+    } catch (error) {
+      await send(socket, FRAME.refusal, 0, Buffer.from(messageOf(error))).catch(drop);
+    } finally {
+      signal.removeEventListener('abort', drop);
+      socket.end();
+    }
+  }
+}
