@@ -8,6 +8,7 @@ import type { Pass } from '../../opening';
 import { parseBlocklist } from './blocklist';
 import { agentCapabilities, projectCapabilities } from './capabilities';
 import { CephClient, type RbdOrder } from './ceph-client';
+import { faultOf } from './faults';
 import { MAX_DEPTH } from './rbd-disk';
 import { CephSite, MIB } from './rbd.testing';
 
@@ -260,9 +261,9 @@ describe('space and faults', () => {
     try {
       const pool = site.host();
       expect(await pool.space()).toEqual({ totalMiB: 0, freeMiB: 0 });
-      expect(pool.fault).toBe('Ceph has not answered yet');
       const call = new CephClient(site.ceph.order()).run('rbd', ['ls', 'vms'], { limitMs: 500 });
       await expect(call).rejects.toThrow('Ceph did not answer within 0.5 s');
+      expect(faultOf(site.ceph.order(), await call.catch((error: unknown) => error))).toMatch(/^Ceph does not answer/);
     } finally {
       site.ceph.signal('mon', 'SIGCONT');
     }

@@ -45,7 +45,7 @@ export class RbdPool implements Pool {
   }
 
   async refresh(): Promise<void> {
-    if (this.fault) await this.survey.check();
+    if (!this.survey.isWorking) await this.survey.check();
     if (this.fault) throw new Failure(`On this host, ${this.fault}.`);
   }
 

@@ -25,7 +25,8 @@ export function spaceOf({ stored, max_avail, quota_bytes }: z.infer<typeof stats
 }
 
 export class Survey {
-  fault: string | undefined = 'Ceph has not answered yet';
+  /** There is none before the first check has ended, so that work which comes with a new pool waits for that. */
+  fault: string | undefined;
   private measured = NO_SPACE;
   private checkedAt = -Infinity;
   private measuredAt = -Infinity;
@@ -37,6 +38,10 @@ export class Survey {
     private readonly jail: Jail,
     private readonly logger: Logger,
   ) {}
+
+  get isWorking(): boolean {
+    return this.checkedAt > -Infinity && !this.fault;
+  }
 
   async space(): Promise<Space> {
     const isFirst = this.checkedAt === -Infinity && !this.checking;
@@ -61,7 +66,7 @@ export class Survey {
   private async findFault(): Promise<string | undefined> {
     const { ceph } = this;
     try {
-      const local = this.fault && (await localFault(ceph, this.jail));
+      const local = this.isWorking ? undefined : await localFault(ceph, this.jail);
       if (local) return local;
       // It reads an object, so it needs a monitor, the key, the pool and an OSD.
       await ceph.run('rbd', ['namespace', 'ls', ceph.order.pool], LIMIT);
