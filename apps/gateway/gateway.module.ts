@@ -15,12 +15,15 @@ import { HostsModule } from './hosts/hosts.module';
 import { HttpModule } from './http/http.module';
 import { ImagesModule } from './images/images.module';
 import { InstancesModule } from './instances/instances.module';
+import { JobsModule } from './jobs/jobs.module';
 import { MetricsModule } from './metrics/metrics.module';
 import { NetworksModule } from './networks/networks.module';
 import { ServicesModule } from './services/services.module';
 import type { GatewayOptions } from './shared/options';
 import { SharedModule } from './shared/shared.module';
+import { TrashModule } from './trash/trash.module';
 import { UsageModule } from './usage/usage.module';
+import { VolumesModule } from './volumes/volumes.module';
 
 @Module({
   imports: [

@@ -12,6 +12,8 @@ const UNSCOPED: Readonly<Record<Unscoped, true>> = {
   AtPageQuery: true,
   TokenListQuery: true,
   ForceQuery: true,
+  PoolQuery: true,
+  PoolListQuery: true,
 };
 
 /** `ref` and `name` fill the path's `:ref` and `:name`. */

@@ -1,18 +1,21 @@
-import * as actions from './actions';
-import type { Route } from './route';
 import { accessRoutes } from './access/routes';
+import * as actions from './actions';
 import { adminRoutes } from './admin/routes';
 import { clusterRoutes } from './cluster/routes';
 import { diskRoutes } from './disks/routes';
 import { eventRoutes } from './events/routes';
 import { groupRoutes } from './groups/routes';
+import { historyRoutes } from './history/routes';
 import { hostRoutes } from './hosts/routes';
 import { imageRoutes } from './images/routes';
 import { instanceRoutes } from './instances/routes';
+import { jobRoutes } from './jobs/routes';
 import { networkRoutes } from './networks/routes';
-import { historyRoutes } from './history/routes';
+import type { Route } from './route';
 import { serviceRoutes } from './services/routes';
+import { trashRoutes } from './trash/routes';
 import { usageRoutes } from './usage/routes';
+import { volumeRoutes } from './volumes/routes';
 
 export const routes = {
   ...instanceRoutes,

@@ -76,7 +76,15 @@ export { expiryOf, sweepsForSpace } from './features/trash/empty';
 export { findTrashEntry } from './features/trash/restore';
 export { diskHostOf, disksOf, knowsVolumes, rootDiskOf } from './features/volumes/disks';
 export { findPool, findVolume } from './features/volumes/find';
-export { allowanceOf, countsSpace, faultOf, hostsWith, isGivenToHost, type Space, spaceOn } from './features/volumes/space';
+export {
+  allowanceOf,
+  countsSpace,
+  faultOf,
+  hostsWith,
+  isGivenToHost,
+  type Space,
+  spaceOn,
+} from './features/volumes/space';
 export { activeDrainOf } from './features/drain/shutdown';
 export * from './features/failover/forecast';
 export { involvedWith, isLostIn } from './features/failover/lose-host';

@@ -85,7 +85,13 @@ export const FIELDS = {
     help: 'Size of the root disk, such as 20G. Once made, it only grows',
   },
   disks: { ...HARDWARE, sentIn: 'custom', kind: 'custom', default: [] },
-  storage: { ...ORIGIN, kind: 'text', default: 'local', defaultHelp: 'local; shared with --ha', help: 'The pool for its disks' },
+  storage: {
+    ...ORIGIN,
+    kind: 'text',
+    default: 'local',
+    defaultHelp: 'local; shared with --ha',
+    help: 'The pool for its disks',
+  },
   firmware: { ...HARDWARE, kind: FIRMWARES, default: 'bios', defaultHelp: "its image's", help: 'Firmware' },
   variablesDigest: { changes: 'never', sentIn: 'custom', kind: 'custom', default: null },
   cpu: {

@@ -72,7 +72,11 @@ const processor: Filter<Needs> = ({ hardware: offer }, { processor: needed }) =>
 export function findDiskMisfit({ diskFreeMiB, poolFaults }: Room, disks: Demand['disks']): Misfit | null {
   for (const { storage, sizeMiB: neededMiB } of disks) {
     if (!Object.hasOwn(diskFreeMiB, storage))
-      return { code: 'pool-missing', storage, fault: (Object.hasOwn(poolFaults, storage) && poolFaults[storage]) || null };
+      return {
+        code: 'pool-missing',
+        storage,
+        fault: (Object.hasOwn(poolFaults, storage) && poolFaults[storage]) || null,
+      };
     const freeMiB = diskFreeMiB[storage] ?? null;
     if (freeMiB !== null && neededMiB > 0 && freeMiB < neededMiB)
       return { code: 'disk-short', storage, neededMiB, freeMiB: Math.max(0, freeMiB) };

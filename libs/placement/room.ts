@@ -4,8 +4,6 @@ export type HostState = (typeof HOST_STATES)[number];
 export const STRATEGIES = ['spread', 'pack'] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 
-
-
 export type Labels = Readonly<Record<string, string>>;
 
 type Choices = readonly [string, ...string[]];

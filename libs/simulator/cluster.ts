@@ -3,13 +3,14 @@ import assert from 'node:assert';
 import { Orchestrator, Scheduler } from '#libs/control';
 import type { Host, Settings } from '#libs/domain';
 import { SimulatedAgent } from './host/agent';
-import { SimulatedSlotReader } from './host/slot-reader';
 import { Machine } from './host/machine';
+import { SimulatedSlotReader } from './host/slot-reader';
 import { Referee } from './referee/referee';
 import { SimulatedManager } from './services/manager';
 import { SimulatedMonitor } from './services/monitor';
 import { SimulatedProposer } from './services/proposer';
 import { Operator } from './workload/operator';
+import { STORE_IMAGE } from './workload/volumes';
 import type { World } from './world/world';
 
 export type ClusterOptions = Readonly<{
@@ -46,6 +47,7 @@ export class SimulatedCluster {
     run('orchestrator', (self) => new SimulatedProposer(world, self, (cluster) => new Orchestrator(cluster)));
     run('monitor', (self) => new SimulatedMonitor(world, self, powerSwitch));
     this.operator.send({ type: 'Configure', settings });
+    this.operator.send(STORE_IMAGE);
   }
 
   /** `prepare` may give it guests before its agent starts. */

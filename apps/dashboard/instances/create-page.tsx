@@ -1,7 +1,6 @@
 import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { type CreateInstanceRequest, type ImageView, routes } from '#libs/contract';
-import { STORAGES } from '#libs/instance-fields';
 import { parseForward } from '#libs/notation';
 import { useHosts, useList } from '../live/reads';
 import { ChoiceField, Form, LinesField, TextField, type Values } from '../parts/form';
@@ -22,7 +21,7 @@ function requestIn(values: Values): CreateInstanceRequest {
     forwards: values.list('forwards', parseForward, /[,\s]/),
     nics: network === undefined ? undefined : [{ network }],
     host: values.text('host'),
-    storage: values.parsed('storage', (text) => STORAGES.find((each) => each === text)),
+    storage: values.parsed('storage', (text) => text),
     sshKeys: values.list('sshKeys', String, /\n/),
     userData: values.verbatim('userData')?.replaceAll('\r\n', '\n'),
   };
@@ -44,7 +43,7 @@ function MoreFields({ project }: Readonly<{ project: string }>): ReactNode {
         </ChoiceField>
         <ChoiceField name="storage" label="Storage">
           <option value="">As it needs</option>
-          {STORAGES.map((each) => (
+          {['local', 'shared'].map((each) => (
             <option key={each}>{each}</option>
           ))}
         </ChoiceField>

@@ -1,5 +1,5 @@
 import { type CallerView, isoTime, type ProjectView, type TokenView, type UserView } from '#libs/contract';
-import type { Cluster, Project, Token, User } from '#libs/domain';
+import { type Cluster, type Project, type Token, usedBy, type User } from '#libs/domain';
 
 export function projectView(
   cluster: Cluster,

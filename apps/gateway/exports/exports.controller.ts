@@ -1,25 +1,42 @@
 import { PassThrough } from 'node:stream';
 import { Controller, StreamableFile } from '@nestjs/common';
-import { type InstanceView, routes } from '#libs/contract';
+import { HEADERS, type InstanceView, routes } from '#libs/contract';
+import { checkNames, type Command, QuotaBudget } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
 import { bodyChunks } from '../http/chunks';
+import { orThrow } from '../http/problems';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { Captures } from '../images/captures';
+import { counted, GatewayJobs } from '../jobs/gateway-jobs';
 import { ClusterReader } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
 import { Views } from '../shared/views';
 import { entryOf } from './manifest';
 import { packExport } from './pack';
-import { unpackExport } from './unpack';
+import { type Unpacked, unpackExport } from './unpack';
 
 const LEAST = { instances: 1, cores: 1, memoryMiB: 1, diskMiB: 1 };
 
-function importing(project: string, name: string | undefined, { manifest, contents }: Unpacked): Command<'ImportInstance'> {
+function importing(
+  project: string,
+  name: string | undefined,
+  { manifest, contents }: Unpacked,
+): Command<'ImportInstance'> {
   const blobs = Object.fromEntries(
-    manifest.disks.map((disk) => [disk.name, { digest: disk.digest, virtualMiB: contents.get(entryOf(disk))?.virtualMiB ?? 0 }]),
+    manifest.disks.map((disk) => [
+      disk.name,
+      { digest: disk.digest, virtualMiB: contents.get(entryOf(disk))?.virtualMiB ?? 0 },
+    ]),
   );
   const request = { ...manifest.request, name: name ?? manifest.request.name };
-  return { type: 'ImportInstance', project, request, blobs, variablesDigest: manifest.variables?.digest, origin: manifest.origin };
+  return {
+    type: 'ImportInstance',
+    project,
+    request,
+    blobs,
+    variablesDigest: manifest.variables?.digest,
+    origin: manifest.origin,
+  };
 }
 
 @Controller()
@@ -39,12 +56,17 @@ export class ExportsController {
     const order = { ...this.reader.instanceRef(input), rootOnly: false };
     const signal = hangUpSignal(input);
     return new Promise((resolve, reject) => {
-      const sent = this.captures.with(input, order, (capture) => {
-        const archive = new PassThrough({ signal });
-        const disposition = `attachment; filename="${capture.instance.spec.name}.tar"`;
-        resolve(new StreamableFile(archive, { type: 'application/x-tar', disposition }));
-        return packExport(capture, archive);
-      }, signal);
+      const sent = this.captures.with(
+        input,
+        order,
+        (capture) => {
+          const archive = new PassThrough({ signal });
+          const disposition = `attachment; filename="${capture.instance.spec.name}.tar"`;
+          resolve(new StreamableFile(archive, { type: 'application/x-tar', disposition }));
+          return packExport(capture, archive);
+        },
+        signal,
+      );
       sent.catch(reject);
     });
   }
@@ -56,7 +78,11 @@ export class ExportsController {
     // A retry would find its own first try in its way. The rest of the request is known only at the archive's end.
     if (input.request.headers[HEADERS.idempotencyKey] === undefined) {
       const { cluster } = this.reader;
-      orThrow(checkNames(cluster, project, name === undefined ? [] : [name]) ?? new QuotaBudget(cluster, project).take(LEAST) ?? {});
+      orThrow(
+        checkNames(cluster, project, name === undefined ? [] : [name]) ??
+          new QuotaBudget(cluster, project).take(LEAST) ??
+          {},
+      );
     }
     const subject = { kind: 'instance', name: name ?? 'an export' } as const;
     return this.jobs.run(input, { project, kind: 'import', subject }, (doing) =>

@@ -4,11 +4,11 @@ import type { FileHandle } from 'node:fs/promises';
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { inspectOpenFile } from '#libs/disk-image';
-import { type ImageContent, type Instance, type InstanceRef, MAX_DISK_MIB } from '#libs/domain';
+import { disksOf, type ImageContent, type Instance, type InstanceRef, MAX_DISK_MIB } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
 import { ApiProblem } from '../http/problems';
 import type { Exchange } from '../http/serve';
-import { DiskJobs } from '../instances/disk-jobs';
+import { JobWaits } from '../jobs/job-waits';
 import { ClusterReader } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
 import { storeImage, type Upload } from './store-image';
@@ -49,14 +49,15 @@ export class Captures {
       const command = { ...order, type: 'CaptureDisks', instance: id } as const;
       const actor = exchange.request.caller.name;
       const { entity, job = '' } = await this.commands.submit('instance', exchange, { command, actor });
-      const names = disksOf(this.reader.cluster, entity).map(({ shortName }) => shortName).slice(0, order.rootOnly ? 1 : undefined);
+      const names = disksOf(this.reader.cluster, entity)
+        .map(({ shortName }) => shortName)
+        .slice(0, order.rootOnly ? 1 : undefined);
       const reported = (await this.jobs.outcome(job, exchange, hangUp)).digests;
       // A host may name any digest, and only what it uploaded for this capture is the caller's.
       const uploaded = await lease.pinned();
       const digests = reported.map((digest) => (uploaded.includes(digest) ? digest : undefined));
       const disks: CapturedDisk[] = [];
       try {
-        
         const hasVariables = entity.spec.firmware === 'uefi' && digests.length > names.length;
         for (const [index, name] of (hasVariables ? [...names, 'UEFI variables'] : names).entries()) {
           disks.push(await this.open(name, digests[index]));

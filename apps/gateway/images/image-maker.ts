@@ -1,13 +1,23 @@
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { type CreateImageRequest, HEADERS, type routes } from '#libs/contract';
-import { type BootNeeds, idOf, type Image, type ImageContent } from '#libs/domain';
+import {
+  type BootNeeds,
+  type Command,
+  idOf,
+  type Image,
+  IMAGE_FORMATS,
+  type ImageContent,
+  type Job,
+  QuotaBudget,
+} from '#libs/domain';
 import { EventReader } from '#libs/event-log';
 import { Blobs } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
 import { chunksOf } from '../http/chunks';
-import { ApiProblem, invalid } from '../http/problems';
-import { hangUpSignal, type Input } from '../http/serve';
+import { ApiProblem, invalid, orThrow, problemOf } from '../http/problems';
+import type { Input } from '../http/serve';
+import { counted, type Doing, GatewayJobs } from '../jobs/gateway-jobs';
 import { ClusterReader } from '../shared/cluster-reader';
 import { Commands, type Retry, retryOf } from '../shared/commands';
 import { Captures } from './captures';
@@ -32,14 +42,26 @@ async function fetchImage(lease: Lease, doing: Doing): Promise<ImageContent> {
   const response = await download(job.secrets.url ?? '', signal);
   const announcedBytes = Number(response.headers['content-length'] ?? 0);
   const chunks = counted(chunksOf(response, 'url'), doing, 'fetching an image', announcedBytes || null);
-  const expected = { checksum: job.work.image?.checksum, format: IMAGE_FORMATS.find((each) => each === job.work.image?.format) };
+  const expected = {
+    checksum: job.work.image?.checksum,
+    format: IMAGE_FORMATS.find((each) => each === job.work.image?.format),
+  };
   const arrival = { chunks, field: 'url', maxBytes: MAX_IMAGE_BYTES, announcedBytes };
   return storeImage(lease, { ...arrival, ...expected, mayBePacked: true, signal }).finally(() => response.destroy());
 }
 
 function storing({ id, project, subject, work: { image } }: Job, content: ImageContent): Command<'StoreImage'> {
   const { description, firmware } = image ?? {};
-  return { type: 'StoreImage', project, name: subject.name, content, description, firmware, replace: false, endsJob: id };
+  return {
+    type: 'StoreImage',
+    project,
+    name: subject.name,
+    content,
+    description,
+    firmware,
+    replace: false,
+    endsJob: id,
+  };
 }
 
 /** Makes an image whose bytes the gateway has to get. That is slow, so what would be refused or repeated is seen first. */
@@ -55,7 +77,10 @@ export class ImageMaker {
   ) {
     jobs.resumeWith('fetch', (doing) =>
       blobs.withLease('url', async (lease) => {
-        const reply = await platform.bus.submit({ command: storing(doing.job, await fetchImage(lease, doing)), actor: doing.job.user });
+        const reply = await platform.bus.submit({
+          command: storing(doing.job, await fetchImage(lease, doing)),
+          actor: doing.job.user,
+        });
         if (reply.outcome === 'refused') throw problemOf(reply.refusal);
         if (reply.outcome !== 'done') throw new ApiProblem('unavailable', reply.detail);
       }),
@@ -63,7 +88,6 @@ export class ImageMaker {
   }
 
   async make(input: Input<typeof routes.createImage>): Promise<Image> {
-    
     const { name, description, firmware } = input.body;
     const { name: actor, role } = input.request.caller;
     const origin = originOf(input.body);
@@ -91,7 +115,13 @@ export class ImageMaker {
     };
     if ('url' in origin) {
       const { url, ...expected } = origin;
-      const job = { project, kind: 'fetch', subject: { kind: 'image', name }, url, image: { ...expected, description, firmware } } as const;
+      const job = {
+        project,
+        kind: 'fetch',
+        subject: { kind: 'image', name },
+        url,
+        image: { ...expected, description, firmware },
+      } as const;
       return this.jobs.run(input, job, (doing) =>
         this.blobs.withLease('url', async (lease) => {
           const command = storing(doing.job, await fetchImage(lease, doing));

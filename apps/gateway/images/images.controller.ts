@@ -10,7 +10,7 @@ import { pageOf } from '../http/paging';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
-import { Commands } from '../shared/commands';
+import { Commands, tryOut } from '../shared/commands';
 import { Captures } from './captures';
 import { ImageMaker } from './image-maker';
 import { imageView } from './image.view';

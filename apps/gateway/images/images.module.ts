@@ -1,6 +1,6 @@
 import { Module } from '@nestjs/common';
 import { BlobsModule } from '../blobs/blobs.module';
-import { InstancesModule } from '../instances/instances.module';
+import { JobsModule } from '../jobs/jobs.module';
 import { Captures } from './captures';
 import { ImageMaker } from './image-maker';
 import { ImagesController } from './images.controller';

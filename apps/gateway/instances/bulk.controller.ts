@@ -28,7 +28,11 @@ export class BulkController {
     return this.send('DestroyInstances', input, input.query.purge ? { purge: true } : {});
   }
 
-  private async send(type: `${'Start' | 'Stop' | 'Destroy'}Instances`, input: BulkInput, options = {}): Promise<InstanceList> {
+  private async send(
+    type: `${'Start' | 'Stop' | 'Destroy'}Instances`,
+    input: BulkInput,
+    options = {},
+  ): Promise<InstanceList> {
     const command = Object.assign({ type, project: this.reader.project(input.query) }, input.body, options);
     const answer = await this.commands.send('instance', input, command);
     return { items: await this.commands.showInstances(input, answer), next: null };

@@ -54,7 +54,8 @@ export class GuestsController {
     const root = rootDiskOf(this.reader.cluster, instance);
     const host = instance.run?.host ?? root?.host ?? instance.home ?? root?.visited.at(-1);
     input.reply.type('text/plain; charset=utf-8').header('x-content-type-options', 'nosniff');
-    if (!root || host === undefined || !hostNamed(this.reader.cluster, host) || instance.state === 'destroyed') return '';
+    if (!root || host === undefined || !hostNamed(this.reader.cluster, host) || instance.state === 'destroyed')
+      return '';
     const call: Call = { call: 'console-log', disk: root.disk };
     return fromBase64((await this.ask(host, call, answerSchemas.consoleLog)).output);
   }

@@ -1,5 +1,13 @@
 import { AS_REQUESTED, type HardwareView, type InstanceView, isoTime, type PollView } from '#libs/contract';
-import { describeReason, type Hardware, identityOf, type Instance, type Poll, type Reason } from '#libs/domain';
+import {
+  describeReason,
+  type Hardware,
+  identityOf,
+  type Instance,
+  LOCAL_POOL,
+  type Poll,
+  type Reason,
+} from '#libs/domain';
 import { copierOf } from '#libs/instance-fields';
 
 /** What the instance's own record does not hold. */
@@ -49,7 +57,8 @@ export function instanceView(
     image: spec.image,
     imageDigest: spec.imageDigest,
     storage: spec.storage,
-    diskHost: instance.state === 'destroyed' ? null : (diskHost ?? (spec.storage === LOCAL_POOL ? instance.home : null)),
+    diskHost:
+      instance.state === 'destroyed' ? null : (diskHost ?? (spec.storage === LOCAL_POOL ? instance.home : null)),
     pinnedHost: spec.host,
     forwards,
     diskMiB: spec.diskMiB,

@@ -24,6 +24,7 @@ import { parsePair } from '#libs/notation';
 import { DEFAULT_LIMIT, longPageOf } from '../http/paging';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { actionOf, changesOf, type Exchange, hangUpSignal, In, type Input, Serve, ServeActions } from '../http/serve';
+import { JobWaits } from '../jobs/job-waits';
 import { ClusterReader } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
 import { type ClusterAsOf, Timeline } from '../shared/timeline';

@@ -1,6 +1,6 @@
 import { Module } from '@nestjs/common';
+import { JobsModule } from '../jobs/jobs.module';
 import { BulkController } from './bulk.controller';
-import { DiskJobs } from './disk-jobs';
 import { GuestsController } from './guests.controller';
 import { InstanceWaits } from './instance-waits';
 import { InstancesController } from './instances.controller';

@@ -1,14 +1,12 @@
 import { Controller } from '@nestjs/common';
 import { type InstanceView, isoTime, routes, type SnapshotList, type SnapshotView } from '#libs/contract';
-import { type Instance, reasonFields, refuseFor } from '#libs/domain';
+import { type Instance, reasonFields, refuseFor, sizeOfSnapshot, type Snapshot } from '#libs/domain';
 import { pageOf } from '../http/paging';
 import { problemOf } from '../http/problems';
-import { type Exchange, In, type Input, Serve } from '../http/serve';
-import { ClusterReader, type RefInput } from '../shared/cluster-reader';
+import { In, type Input, Serve } from '../http/serve';
+import { JobWaits } from '../jobs/job-waits';
+import { ClusterReader } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
-import { DiskJobs } from './disk-jobs';
-
-
 
 function snapshotView(snapshot: Snapshot): SnapshotView {
   const { name, disks, createdAt, freeze, memory, scheduled = false } = snapshot;
@@ -50,7 +48,12 @@ export class SnapshotsController {
   @Serve(routes.createSnapshot)
   async create(@In() input: Input<typeof routes.createSnapshot>): Promise<SnapshotView> {
     const { name, memory } = input.body;
-    const command = { type: 'TakeSnapshot', ...this.reader.instanceRef(input), snapshot: name, ...(memory && { memory }) } as const;
+    const command = {
+      type: 'TakeSnapshot',
+      ...this.reader.instanceRef(input),
+      snapshot: name,
+      ...(memory && { memory }),
+    } as const;
     const { entity } = await this.jobs.after('instance', await this.commands.send('instance', input, command), input);
     return snapshotNamed(entity, name);
   }
@@ -58,7 +61,12 @@ export class SnapshotsController {
   @Serve(routes.revertSnapshot)
   async revert(@In() input: Input<typeof routes.revertSnapshot>): Promise<InstanceView> {
     const { purge } = input.query;
-    const command = { type: 'RevertSnapshot', ...this.reader.instanceRef(input), snapshot: input.name, ...(purge && { purge }) } as const;
+    const command = {
+      type: 'RevertSnapshot',
+      ...this.reader.instanceRef(input),
+      snapshot: input.name,
+      ...(purge && { purge }),
+    } as const;
     const answer = await this.commands.send('instance', input, command);
     return this.commands.showInstance(input, await this.jobs.after('instance', answer, input));
   }

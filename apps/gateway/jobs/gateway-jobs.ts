@@ -1,6 +1,18 @@
 // The jobs that gateways do. Each gateway tells the others which it has, and how far they are. One that nobody has
 // mentioned for a while has lost its gateway, and is begun again if it can be. Two gateways may do that at once, which
 // wastes work and no more: a job's result is logged in the command that ends it.
+import assert from 'node:assert';
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { Platform, SUBJECTS } from '#libs/bus';
+import type { Progress } from '#libs/contract';
+import type { Progress } from '#libs/control';
+import type { Command, Job, JobKind } from '#libs/domain';
+import { logFailure } from '#libs/runtime';
+import { ApiProblem } from '../http/problems';
+import type { Exchange } from '../http/serve';
+import { Commands } from '../shared/commands';
+import { MonitorReports } from '../shared/monitor-reports';
+
 const TICK_MS = 1000;
 const ABANDONED_MS = 15_000;
 
@@ -26,7 +38,9 @@ export class GatewayJobs implements OnModuleDestroy {
     platform.replica.onChanges((changes) => {
       for (const change of changes) {
         if (change.kind === 'job' && change.after.state !== 'running' && change.after.state !== 'done')
-          this.own.get(change.after.id)?.abort.abort(new ApiProblem('conflict', `the ${change.after.kind} failed: ${change.after.reason ?? ''}`));
+          this.own
+            .get(change.after.id)
+            ?.abort.abort(new ApiProblem('conflict', `the ${change.after.kind} failed: ${change.after.reason ?? ''}`));
       }
     });
   }
@@ -43,8 +57,15 @@ export class GatewayJobs implements OnModuleDestroy {
   }
 
   /** `work` ends with a command that names the job in `endsJob`. */
-  async run<Result>(exchange: Exchange, request: Omit<Command<'BeginGatewayJob'>, 'type'>, work: Work<Result>): Promise<Result> {
-    const submission = { command: { type: 'BeginGatewayJob', ...request } as const, actor: exchange.request.caller.name };
+  async run<Result>(
+    exchange: Exchange,
+    request: Omit<Command<'BeginGatewayJob'>, 'type'>,
+    work: Work<Result>,
+  ): Promise<Result> {
+    const submission = {
+      command: { type: 'BeginGatewayJob', ...request } as const,
+      actor: exchange.request.caller.name,
+    };
     const { job: id = '' } = await this.commands.submit('job', exchange, submission);
     const job = this.platform.replica.cluster.jobs.get(id);
     assert(job, 'the job was just begun');
@@ -93,7 +114,12 @@ export class GatewayJobs implements OnModuleDestroy {
 }
 
 /** Passes the chunks on, counts them as the job's progress, and stops when the job is called off. */
-export async function* counted(chunks: AsyncIterable<Buffer>, doing: Doing, step: string, totalBytes: number | null): AsyncGenerator<Buffer> {
+export async function* counted(
+  chunks: AsyncIterable<Buffer>,
+  doing: Doing,
+  step: string,
+  totalBytes: number | null,
+): AsyncGenerator<Buffer> {
   let doneBytes = 0;
   for await (const chunk of chunks) {
     doing.signal.throwIfAborted();

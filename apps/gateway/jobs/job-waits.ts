@@ -1,3 +1,14 @@
+import assert from 'node:assert';
+import { EventEmitter, once } from 'node:events';
+import { Injectable } from '@nestjs/common';
+import { Platform } from '#libs/bus';
+import { HEADERS } from '#libs/contract';
+import { etagOf, hostNamed, type Job, type Kind } from '#libs/domain';
+import { ApiProblem } from '../http/problems';
+import { type Exchange, hangUpSignal } from '../http/serve';
+import { ClusterReader } from '../shared/cluster-reader';
+import type { CommandResult } from '../shared/commands';
+
 /** A job that misses its deadline ends only on its host's word, so this often the wait asks whether that can come. */
 const ROUND_MS = 5000;
 
@@ -36,7 +47,10 @@ export class JobWaits {
     while (job.state === 'running') {
       hangUp.throwIfAborted();
       if (job.cancelling && job.host !== null && hostNamed(this.reader.cluster, job.host)?.liveness !== 'up')
-        throw new ApiProblem('unavailable', `its host ${job.host} is silent, so the ${job.kind} may or may not be done`);
+        throw new ApiProblem(
+          'unavailable',
+          `its host ${job.host} is silent, so the ${job.kind} may or may not be done`,
+        );
       job = await this.until(job, () => false, ROUND_MS, hangUp);
     }
     if (job.state !== 'done') throw new ApiProblem('conflict', `the ${job.kind} failed: ${job.reason ?? job.state}`);
@@ -44,7 +58,11 @@ export class JobWaits {
   }
 
   /** What a command is about, as any job of that command left it. That is the same however often it is retried. */
-  async after<K extends Kind>(kind: K, answer: CommandResult<K>, exchange: Exchange): Promise<Pick<CommandResult<K>, 'entity' | 'position'>> {
+  async after<K extends Kind>(
+    kind: K,
+    answer: CommandResult<K>,
+    exchange: Exchange,
+  ): Promise<Pick<CommandResult<K>, 'entity' | 'position'>> {
     if (answer.job === undefined) return answer;
     const position = await this.reader.endOfCommand((await this.outcome(answer.job, exchange)).position);
     const [entity = answer.entity] = await this.reader.entitiesAt(kind, [answer.entity.id], position);

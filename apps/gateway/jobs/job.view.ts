@@ -1,7 +1,12 @@
+import { isoTime, JobView, type Progress } from '#libs/contract';
+import type { Progress } from '#libs/control';
+import { Cluster, hostNamed, type Job, jobStateOf } from '#libs/domain';
+
 function reasonOf(cluster: Cluster, job: Job, state: JobView['state']): string | null {
   const { host, cancelling, reason } = job;
   if (job.state !== 'running' || host === null) return reason;
-  if (hostNamed(cluster, host)?.liveness !== 'up') return `its host ${host} is silent; waiting for it to return or be fenced`;
+  if (hostNamed(cluster, host)?.liveness !== 'up')
+    return `its host ${host} is silent; waiting for it to return or be fenced`;
   if (cancelling) return `${cancelling.why}; waiting for ${host} to undo it`;
   return state === 'queued' ? `waiting for its turn on ${host}` : null;
 }

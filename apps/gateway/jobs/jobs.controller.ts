@@ -1,3 +1,15 @@
+import { Controller } from '@nestjs/common';
+import { DEFAULT_WAIT_SECONDS, JobList, JobView, routes } from '#libs/contract';
+import { Cluster, findJob, type Job, jobStateOf } from '#libs/domain';
+import { pageOf } from '../http/paging';
+import { invalid, orThrow } from '../http/problems';
+import { hangUpSignal, In, type Input, Serve } from '../http/serve';
+import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
+import { Timeline } from '../shared/timeline';
+import { Views } from '../shared/views';
+import { JobWaits } from './job-waits';
+
 @Controller()
 export class JobsController {
   constructor(
@@ -16,7 +28,9 @@ export class JobsController {
       const matches = (job: Job): boolean =>
         isListed(job) &&
         (state?.includes(jobStateOf(cluster, job)) ?? true) &&
-        (subject === undefined || job.subject.id === subject || job.subject.name.toLowerCase() === subject.toLowerCase());
+        (subject === undefined ||
+          job.subject.id === subject ||
+          job.subject.name.toLowerCase() === subject.toLowerCase());
       return pageOf(cluster.jobs.values(), input.query, (job) => views.job(job), matches);
     });
   }
@@ -29,7 +43,9 @@ export class JobsController {
     if (wait && at !== undefined) throw invalid('wait', 'the past does not change');
     if (!wait) return this.timeline.asOf(input, ({ cluster, views }) => views.job(findIn(cluster)));
     const isThere = (job: Job): boolean => wait.includes(jobStateOf(this.reader.cluster, job));
-    return this.views.job(await this.waits.until(findIn(this.reader.cluster), isThere, timeout * 1000, hangUpSignal(input)));
+    return this.views.job(
+      await this.waits.until(findIn(this.reader.cluster), isThere, timeout * 1000, hangUpSignal(input)),
+    );
   }
 
   @Serve(routes.cancelJob)

@@ -1,7 +1,7 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { FOLLOWERS } from '#libs/contract';
-import { type Cluster, type Project, type Quota, RESOURCES } from '#libs/domain';
+import { type Cluster, type Project, type Quota, RESOURCES, usedBy } from '#libs/domain';
 import { type Sample, samplesBy } from '#libs/metrics';
 import { NatsLogins } from '../access/nats-logins';
 import { FOLLOWER_CONTROLS } from '../admin/followers';

@@ -143,7 +143,8 @@ export class ClusterReader {
   async endOfCommand(position: number): Promise<number> {
     for (let after = position - 1; ; after += EVENTS_AT_ONCE) {
       const events = await this.events({ after, upTo: this.cluster.position, limit: EVENTS_AT_ONCE });
-      const last = events.find(({ command }) => command.last) ?? (events.length < EVENTS_AT_ONCE ? { position } : undefined);
+      const last =
+        events.find(({ command }) => command.last) ?? (events.length < EVENTS_AT_ONCE ? { position } : undefined);
       if (last) return last.position;
     }
   }

@@ -3,13 +3,24 @@ import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { HEADERS, type InstanceView } from '#libs/contract';
 import type { Submission } from '#libs/control';
-import { canonicalJson, type Command, type Entities, etagOf, idOf, type Kind } from '#libs/domain';
+import {
+  canonicalJson,
+  Cluster,
+  type Command,
+  decide,
+  dryRunContext,
+  type Entities,
+  etagOf,
+  idOf,
+  type Kind,
+  kindOf,
+} from '#libs/domain';
 import { mapYielding } from '#libs/runtime';
 import { authorizeCommand } from '../access/authenticate';
 import { type Caller, confinedProjectOf } from '../access/caller';
 import { hashOf } from '../access/secrets';
 import { preconditionOf } from '../http/etags';
-import { ApiProblem, invalid, problemOf } from '../http/problems';
+import { ApiProblem, invalid, orThrow, problemOf } from '../http/problems';
 import type { Exchange } from '../http/serve';
 import { ClusterReader } from './cluster-reader';
 import { type ClusterAsOf, Timeline } from './timeline';

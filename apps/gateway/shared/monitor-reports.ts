@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { type Liveness, LIVENESS_PERIOD_MS, type Proposing } from '#libs/control';
-import type { Reason } from '#libs/domain';
+import type { Progress } from '#libs/contract';
+import { type Liveness, LIVENESS_PERIOD_MS, type Proposing, type Progress } from '#libs/control';
+import { lookUp, type Reason } from '#libs/domain';
 
 const TRUSTED_FOR_MS = 3 * LIVENESS_PERIOD_MS;
 

@@ -1,10 +1,21 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { GroupView, HostView, InstanceView } from '#libs/contract';
+import { type GroupView, type HostView, type InstanceView, JobView } from '#libs/contract';
 import { presentReasonOf } from '#libs/control';
-import { type Group, groupOf, type Host, type Instance, ownerAt, type Reason, reasonIn } from '#libs/domain';
+import {
+  diskHostOf,
+  type Group,
+  groupOf,
+  type Host,
+  type Instance,
+  type Job,
+  ownerAt,
+  type Reason,
+  reasonIn,
+} from '#libs/domain';
 import { groupView, memberView } from '../groups/group.view';
 import { hostView } from '../hosts/host.view';
 import { instanceView } from '../instances/instance.view';
+import { jobView } from '../jobs/job.view';
 import { ClusterReader } from './cluster-reader';
 import { MonitorReports } from './monitor-reports';
 

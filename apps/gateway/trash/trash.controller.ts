@@ -1,3 +1,15 @@
+import assert from 'node:assert';
+import { Controller } from '@nestjs/common';
+import { InstanceView, isoTime, routes, TrashList, TrashView, VolumeView } from '#libs/contract';
+import { Cluster, expiryOf, findTrashEntry, idOf, type TrashEntry } from '#libs/domain';
+import { longPageOf } from '../http/paging';
+import { orThrow } from '../http/problems';
+import { In, type Input, Serve } from '../http/serve';
+import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
+import { Timeline } from '../shared/timeline';
+import { volumeView } from '../volumes/volume.view';
+
 function trashView(cluster: Cluster, entry: TrashEntry): TrashView {
   const { id, kind, name, project } = entry;
   const volumes = cluster.volumes.inTrash(id).map(({ name, pool, host, sizeMiB }) => ({ name, pool, host, sizeMiB }));
@@ -20,20 +32,33 @@ export class TrashController {
   @Serve(routes.listTrash)
   list(@In() input: Input<typeof routes.listTrash>): Promise<TrashList> {
     return this.timeline.asOf(input, ({ cluster }) =>
-      longPageOf(cluster.trash.values(), input.query, (entry) => trashView(cluster, entry), this.reader.listed(input.query, cluster)),
+      longPageOf(
+        cluster.trash.values(),
+        input.query,
+        (entry) => trashView(cluster, entry),
+        this.reader.listed(input.query, cluster),
+      ),
     );
   }
 
   @Serve(routes.getTrashEntry)
   show(@In() input: Input<typeof routes.getTrashEntry>): Promise<TrashView> {
     return this.timeline.asOf(input, ({ cluster }) =>
-      trashView(cluster, orThrow(findTrashEntry(cluster, { project: this.reader.projectIn(cluster, input.query), entry: input.ref }))),
+      trashView(
+        cluster,
+        orThrow(findTrashEntry(cluster, { project: this.reader.projectIn(cluster, input.query), entry: input.ref })),
+      ),
     );
   }
 
   @Serve(routes.restoreFromTrash)
   async restore(@In() input: Input<typeof routes.restoreFromTrash>): Promise<InstanceView | VolumeView> {
-    const command = { type: 'RestoreFromTrash', project: this.reader.project(input.query), entry: input.ref, name: input.body.name } as const;
+    const command = {
+      type: 'RestoreFromTrash',
+      project: this.reader.project(input.query),
+      entry: input.ref,
+      name: input.body.name,
+    } as const;
     const answer = await this.commands.send('instance', input, command);
     if (answer.entities.length > 0) return this.commands.showInstance(input, answer);
     const [volume] = await this.reader.entitiesAt('volume', answer.subjects.map(idOf), answer.position);

@@ -1,3 +1,6 @@
+import { isoTime, PoolHostView, PoolView } from '#libs/contract';
+import { allowanceOf, Cluster, faultOf, type Host, isGivenToHost, type Pool, SHARED_POOL, spaceOn } from '#libs/domain';
+
 function hostViewOf(cluster: Cluster, pool: Pool, host: Host): PoolHostView[] {
   const space = spaceOn(host, pool);
   const isAbsent = pool.name === SHARED_POOL && !host.profile?.features.includes('shared-storage');
@@ -23,7 +26,10 @@ const sum = (amounts: readonly number[]): number => amounts.reduce((a, b) => a +
 export function poolView(cluster: Cluster, pool: Pool, isAdmin: boolean): PoolView {
   const { id, name, kind, shared, hosts, overcommit, options } = pool;
   const byHost = [...cluster.hosts.values()].flatMap((host) => hostViewOf(cluster, pool, host));
-  const over = (field: 'totalMiB' | 'freeMiB' | 'reservedMiB' | 'availableMiB', combine = shared ? most : sum): number | null => {
+  const over = (
+    field: 'totalMiB' | 'freeMiB' | 'reservedMiB' | 'availableMiB',
+    combine = shared ? most : sum,
+  ): number | null => {
     const amounts = byHost.flatMap((host) => host[field] ?? []);
     return amounts.length === 0 ? null : combine(amounts);
   };

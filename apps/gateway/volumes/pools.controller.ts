@@ -1,3 +1,16 @@
+import { Controller } from '@nestjs/common';
+import { PoolList, PoolView, routes, UnownedDiskList, VolumeView } from '#libs/contract';
+import { type Command, findHost, findPool } from '#libs/domain';
+import { pageOf } from '../http/paging';
+import { ApiProblem, invalid, orThrow } from '../http/problems';
+import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { ClusterReader } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
+import { Timeline } from '../shared/timeline';
+import { poolView } from './pool.view';
+import { UnownedDisks } from './unowned-disks';
+import { volumeView } from './volume.view';
+
 const isAdmin = ({ request }: Exchange): boolean => request.caller.role === 'admin';
 
 @Controller()
@@ -11,12 +24,16 @@ export class PoolsController {
 
   @Serve(routes.listPools)
   list(@In() input: Input<typeof routes.listPools>): Promise<PoolList> {
-    return this.timeline.asOf(input, ({ cluster }) => pageOf(cluster.pools.values(), input.query, (pool) => poolView(cluster, pool, isAdmin(input))));
+    return this.timeline.asOf(input, ({ cluster }) =>
+      pageOf(cluster.pools.values(), input.query, (pool) => poolView(cluster, pool, isAdmin(input))),
+    );
   }
 
   @Serve(routes.getPool)
   show(@In() input: Input<typeof routes.getPool>): Promise<PoolView> {
-    return this.timeline.asOf(input, ({ cluster }) => poolView(cluster, orThrow(findPool(cluster, input.ref)), isAdmin(input)));
+    return this.timeline.asOf(input, ({ cluster }) =>
+      poolView(cluster, orThrow(findPool(cluster, input.ref)), isAdmin(input)),
+    );
   }
 
   @Serve(routes.createPool)
@@ -51,10 +68,13 @@ export class PoolsController {
     const { disk, name, host: ref } = input.body;
     const pool = orThrow(findPool(cluster, input.ref));
     const on = ref === undefined || pool.shared ? undefined : orThrow(findHost(cluster, ref, 'host')).name;
-    const [match, ...others] = (await this.unowned.in(pool, disk)).disks.filter(({ host }) => on === undefined || host === on);
+    const [match, ...others] = (await this.unowned.in(pool, disk)).disks.filter(
+      ({ host }) => on === undefined || host === on,
+    );
     if (!match) throw new ApiProblem('not-found', `disk: the pool ${pool.name} has no unowned disk "${disk}"`, 'disk');
     if (others.length > 0) throw invalid('host', `is needed, as several hosts have ${disk}`);
-    if (match.inUse) throw new ApiProblem('in-use', `some process has ${disk} open, and a volume has one writer at most`);
+    if (match.inUse)
+      throw new ApiProblem('in-use', `some process has ${disk} open, and a volume has one writer at most`);
     const { host, namespace, digest, sizeMiB } = match;
     const found = { disk, pool: pool.name, host, namespace, digest, sizeMiB: Math.max(1, sizeMiB) };
     const command = { type: 'AdoptVolume', project: this.reader.project(input.query), name, found } as const;

@@ -1,4 +1,11 @@
 // Only a host can say what lies in a pool. Whatever the log does not own is listed, and is never deleted unasked.
+import { Injectable } from '@nestjs/common';
+import type { ZodType } from 'zod';
+import { Platform } from '#libs/bus';
+import { answerSchemas, type Call, type DiskRef, type FoundDisk } from '#libs/control';
+import { countsSpace, hostsWith, isGivenToHost, ownershipIn, type Pool } from '#libs/domain';
+import { ClusterReader } from '../shared/cluster-reader';
+
 const ANSWER_MS = 30_000;
 const MAX_LISTED = 1000;
 const DESCRIBED_AT_ONCE = 100;
@@ -17,7 +24,9 @@ export class UnownedDisks {
     const able = hostsWith(this.reader.cluster, pool).filter(countsSpace);
     const hosts = (pool.shared ? able.slice(0, 1) : able).map(({ name }) => name);
     const answers = await Promise.all(hosts.map((host) => this.on(host, pool, id)));
-    const absent = [...this.reader.cluster.hosts.values()].filter((host) => isGivenToHost(pool, host.name) && host.liveness !== 'up');
+    const absent = [...this.reader.cluster.hosts.values()].filter(
+      (host) => isGivenToHost(pool, host.name) && host.liveness !== 'up',
+    );
     const unasked = pool.shared && hosts.length > 0 ? [] : absent.map(({ name }) => name);
     return {
       disks: answers.flatMap((disks) => disks ?? []).slice(0, MAX_LISTED),
@@ -27,8 +36,12 @@ export class UnownedDisks {
 
   private async on(host: string, pool: Pool, id: string | undefined): Promise<UnownedDisk[] | undefined> {
     const refs: DiskRef[] = [];
-    for (let hasMore = true; hasMore; ) {
-      const page = await this.ask(host, { call: 'list-disks', storage: pool.name, after: refs.at(-1)?.id }, answerSchemas.listDisks);
+    for (let hasMore = true; hasMore;) {
+      const page = await this.ask(
+        host,
+        { call: 'list-disks', storage: pool.name, after: refs.at(-1)?.id },
+        answerSchemas.listDisks,
+      );
       if (!page) return undefined;
       refs.push(...page.disks);
       hasMore = page.hasMore && page.disks.length > 0;

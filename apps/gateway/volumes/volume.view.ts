@@ -1,4 +1,10 @@
-export function volumeStateOf({ jobs }: Cluster, { id, removed, trash, movingTo, instance }: Volume): VolumeView['state'] {
+import { isoTime, VolumeView } from '#libs/contract';
+import { Cluster, type Volume } from '#libs/domain';
+
+export function volumeStateOf(
+  { jobs }: Cluster,
+  { id, removed, trash, movingTo, instance }: Volume,
+): VolumeView['state'] {
   if (removed || trash !== null) return 'destroyed';
   if (movingTo) return 'moving';
   const job = jobs.onVolume(id);

@@ -1,3 +1,15 @@
+import { Controller } from '@nestjs/common';
+import { routes, VolumeList, VolumeListQuery, VolumeView } from '#libs/contract';
+import { Cluster, type Command, findHost, findInstance, findPool, findVolume, type Volume } from '#libs/domain';
+import { longPageOf } from '../http/paging';
+import { orThrow } from '../http/problems';
+import { type Exchange, In, type Input, Serve } from '../http/serve';
+import { JobWaits } from '../jobs/job-waits';
+import { ClusterReader, type RefInput } from '../shared/cluster-reader';
+import { Commands } from '../shared/commands';
+import { Timeline } from '../shared/timeline';
+import { volumeStateOf, volumeView } from './volume.view';
+
 @Controller()
 export class VolumesController {
   constructor(
@@ -11,7 +23,9 @@ export class VolumesController {
   create(@In() input: Input<typeof routes.createVolume>): Promise<VolumeView | VolumeList> {
     const command = { type: 'CreateVolumes', project: this.reader.project(input.query), request: input.body } as const;
     return this.commands.show('volume', input, command, ({ entity, entities }, { cluster }) =>
-      input.body.count === undefined ? volumeView(cluster, entity) : { items: entities.map((each) => volumeView(cluster, each)), next: null },
+      input.body.count === undefined
+        ? volumeView(cluster, entity)
+        : { items: entities.map((each) => volumeView(cluster, each)), next: null },
     );
   }
 
@@ -23,7 +37,10 @@ export class VolumesController {
   @Serve(routes.getVolume)
   show(@In() input: Input<typeof routes.getVolume>): Promise<VolumeView> {
     return this.timeline.asOf(input, ({ cluster }) =>
-      volumeView(cluster, orThrow(findVolume(cluster, { project: this.reader.projectIn(cluster, input.query), volume: input.ref }))),
+      volumeView(
+        cluster,
+        orThrow(findVolume(cluster, { project: this.reader.projectIn(cluster, input.query), volume: input.ref })),
+      ),
     );
   }
 
@@ -57,7 +74,10 @@ export class VolumesController {
   @Serve(routes.moveVolume)
   move(@In() input: Input<typeof routes.moveVolume>): Promise<VolumeView> {
     const command = { type: 'MoveVolume', ...this.refOf(input), pool: input.body.pool, host: input.body.host } as const;
-    return this.commands.show('volume', input, command, ({ entity, job = null }, { cluster }) => ({ ...volumeView(cluster, entity), job }));
+    return this.commands.show('volume', input, command, ({ entity, job = null }, { cluster }) => ({
+      ...volumeView(cluster, entity),
+      job,
+    }));
   }
 
   private refOf({ ref, query }: RefInput): Readonly<{ project: string; volume: string }> {
@@ -65,7 +85,11 @@ export class VolumesController {
   }
 
   private async finish(exchange: Exchange, command: Command): Promise<VolumeView> {
-    const { entity, position } = await this.jobs.after('volume', await this.commands.send('volume', exchange, command), exchange);
+    const { entity, position } = await this.jobs.after(
+      'volume',
+      await this.commands.send('volume', exchange, command),
+      exchange,
+    );
     return this.timeline.afterCommand(position, exchange, ({ cluster }) => volumeView(cluster, entity));
   }
 
@@ -73,8 +97,13 @@ export class VolumesController {
     const isListed = this.reader.listed(query, cluster);
     const pool = query.pool === undefined ? undefined : orThrow(findPool(cluster, query.pool, 'pool')).name;
     const host = query.host === undefined ? undefined : orThrow(findHost(cluster, query.host, 'host')).name;
-    const owner = query.instance === undefined ? undefined : { project: this.reader.projectIn(cluster, query), instance: query.instance };
-    const candidates = owner ? cluster.volumes.of(orThrow(findInstance(cluster, owner)).id).sort((a, b) => a.serial - b.serial) : cluster.volumes.values();
+    const owner =
+      query.instance === undefined
+        ? undefined
+        : { project: this.reader.projectIn(cluster, query), instance: query.instance };
+    const candidates = owner
+      ? cluster.volumes.of(orThrow(findInstance(cluster, owner)).id).sort((a, b) => a.serial - b.serial)
+      : cluster.volumes.values();
     const matches = (volume: Volume): boolean =>
       volume.trash === null &&
       isListed(volume) &&

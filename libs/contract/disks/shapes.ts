@@ -1,11 +1,12 @@
 import type { ReasonCode } from '#libs/domain';
 import { Page } from '../shapes/common';
-import { Has, Needs } from '../shapes/field';
+import { Accepts, Has, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
 
 export class SnapshotRequest {
   @Needs(is.name, 'Unique for the instance') readonly name!: string;
-  @Accepts(is.flag, "Save a running guest's memory too, so that a revert can carry on from that instant") readonly memory?: boolean;
+  @Accepts(is.flag, "Save a running guest's memory too, so that a revert can carry on from that instant")
+  readonly memory?: boolean;
 }
 
 export class CloneRequest {
@@ -16,7 +17,10 @@ export class CloneRequest {
 export class SnapshotView {
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.listOf(is.anyText), 'The disks that it holds') readonly disks!: readonly string[];
-  @Has(is.orNull(is.count), 'What it holds that the snapshot before does not, with its memory; null if that is not known')
+  @Has(
+    is.orNull(is.count),
+    'What it holds that the snapshot before does not, with its memory; null if that is not known',
+  )
   readonly sizeMiB!: number | null;
   @Has(is.flag, "It has the guest's memory") readonly memory!: boolean;
   @Has(is.flag, "The instance's schedule took it, and deletes it in its turn") readonly scheduled!: boolean;

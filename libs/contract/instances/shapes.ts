@@ -12,15 +12,23 @@ import {
   MODEL_PATTERN,
   PROTOCOLS,
   type ReasonCode,
-  STORAGES,
 } from '#libs/domain';
 import { type FieldName, FIELDS, type InstanceSpec } from '#libs/instance-fields';
+import { AsOf, PageAsOf } from '../history/shapes';
 import { ProjectListQuery, ProjectQuery } from '../shapes/common';
 import { Accepts, fieldsOf, Has, MayHave, Needs } from '../shapes/field';
-import { AS_REQUESTED } from './as-requested';
-import { DiskShape, MemberView, MigrationView, NicRequest, NicView, PollView, ProgressView } from './part-shapes';
 import * as is from '../shapes/rules';
-import { AsOf, PageAsOf } from '../history/shapes';
+import { AS_REQUESTED } from './as-requested';
+import {
+  DiskRequest,
+  DiskShape,
+  MemberView,
+  MigrationView,
+  NicRequest,
+  NicView,
+  PollView,
+  ProgressView,
+} from './part-shapes';
 
 const cores = is.integer(1, 65_536);
 const memoryMiB = is.integer(1, 2 ** 30);
@@ -63,7 +71,8 @@ class InstanceFields {
   @Accepts(is.flag, 'Try a failover again as room appears; on by default') readonly retryBroken?: boolean;
   @Accepts(is.flag, 'Let a failover leave the CPU pool') readonly anyCpu?: boolean;
   @Accepts(is.flag, 'Refuse to be destroyed or reverted') readonly protected?: boolean;
-  @Accepts(is.orNull(is.text(128)), "When to take snapshots, in cron's five fields") readonly snapshotSchedule?: string | null;
+  @Accepts(is.orNull(is.text(128)), "When to take snapshots, in cron's five fields") readonly snapshotSchedule?:
+    string | null;
   @Accepts(is.text(64), 'The time zone of that schedule; UTC by default') readonly snapshotZone?: string;
   @Accepts(is.integer(1, 28), 'How many scheduled snapshots to keep; 7 by default') readonly snapshotKeep?: number;
   @Accepts(is.orNull(is.ref), 'Needed unless `driver` is `sim`') readonly image?: string | null;

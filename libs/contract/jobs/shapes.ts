@@ -1,11 +1,16 @@
+import { JOB_KINDS, JOB_STATES, type JobKind } from '#libs/domain';
+import { AsOf, PageAsOf } from '../history/shapes';
+import { Accepts, Has } from '../shapes/field';
 import * as is from '../shapes/rules';
+import { PastListQuery, PastQuery } from '../volumes/shapes';
 
 type JobState = (typeof JOB_STATES)[number];
 
 const state = is.oneOf(JOB_STATES);
 
 export class JobQuery extends PastQuery {
-  @Accepts(is.commaListOf(state), 'Answer once it is in this state, or has ended in another') readonly wait?: readonly JobState[];
+  @Accepts(is.commaListOf(state), 'Answer once it is in this state, or has ended in another')
+  readonly wait?: readonly JobState[];
   @Accepts(is.number(0, 3600), 'Answer anyway after this many seconds; 60 by default') readonly timeout?: number;
 }
 
@@ -18,7 +23,8 @@ export class JobView extends AsOf {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.oneOf(JOB_KINDS), 'What it does') readonly kind!: JobKind;
   @Has(is.anyText, 'The name of what it is about') readonly subject!: string;
-  @Has(is.oneOf(['instance', 'volume', 'image']), 'What that is') readonly subjectKind!: 'instance' | 'volume' | 'image';
+  @Has(is.oneOf(['instance', 'volume', 'image']), 'What that is') readonly subjectKind!:
+    'instance' | 'volume' | 'image';
   @Has(is.orNull(is.anyText), 'Its id; null until it exists') readonly subjectId!: string | null;
   @Has(state, 'Where it stands') readonly state!: JobState;
   @Has(is.orNull(is.anyText), 'The step that it is at, such as "fetching an image"') readonly doing!: string | null;

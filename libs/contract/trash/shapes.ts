@@ -1,3 +1,6 @@
+import { TRASH_KINDS } from '#libs/domain';
+import { AsOf, PageAsOf } from '../history/shapes';
+import { Accepts, Has } from '../shapes/field';
 import * as is from '../shapes/rules';
 
 export class RestoreRequest {
@@ -20,7 +23,8 @@ export class TrashView extends AsOf {
   @Has(is.count, 'The sum of the sizes of its volumes') readonly sizeMiB!: number;
   @Has(is.listOf(is.shaped(TrashedVolumeView)), 'What it holds') readonly volumes!: readonly TrashedVolumeView[];
   @Has(is.time, 'When it went to the trash') readonly deletedAt!: string;
-  @Has(is.orNull(is.time), 'When it goes for good. Null if it is from before a restore of the log') readonly expiresAt!: string | null;
+  @Has(is.orNull(is.time), 'When it goes for good. Null if it is from before a restore of the log')
+  readonly expiresAt!: string | null;
 }
 
 export class TrashList extends PageAsOf {

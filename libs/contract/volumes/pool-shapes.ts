@@ -1,3 +1,9 @@
+import { IntersectionType } from '@nestjs/swagger';
+import { POOL_KINDS } from '#libs/domain';
+import type { Labels } from '#libs/placement';
+import { AsOf, PageAsOf } from '../history/shapes';
+import { PageQuery } from '../shapes/common';
+import { Accepts, Has, MayHave, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
 
 type PoolKind = (typeof POOL_KINDS)[number];
@@ -13,7 +19,8 @@ export class ChangePoolRequest {
 
 export class CreatePoolRequest extends ChangePoolRequest {
   @Needs(is.name, 'Unique, without regard to case') readonly name!: string;
-  @Accepts(is.oneOf(POOL_KINDS), '`dir`, the default, for files in a folder, or `rbd` for Ceph') readonly kind?: PoolKind;
+  @Accepts(is.oneOf(POOL_KINDS), '`dir`, the default, for files in a folder, or `rbd` for Ceph')
+  readonly kind?: PoolKind;
   @Accepts(is.flag, 'Its hosts all see the same folder. An `rbd` pool always is') readonly shared?: boolean;
   @Accepts(options, 'For `dir`: `path`. For `rbd`: `pool`, and maybe `conf` and `user`') readonly options?: Labels;
 }
@@ -28,7 +35,8 @@ class Space extends AsOf {
   @Has(is.orNull(is.count), 'Its capacity, if a host has told it') readonly totalMiB!: number | null;
   @Has(is.orNull(is.count), 'What is really free, to within a twentieth') readonly freeMiB!: number | null;
   @Has(is.count, 'The sizes of the volumes that are placed in it') readonly reservedMiB!: number;
-  @Has(is.orNull(is.count), 'The largest new volume that fits; null if there is no limit') readonly availableMiB!: number | null;
+  @Has(is.orNull(is.count), 'The largest new volume that fits; null if there is no limit') readonly availableMiB!:
+    number | null;
 }
 
 export class PoolHostView extends Space {
@@ -41,7 +49,8 @@ export class PoolView extends Space {
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.oneOf(POOL_KINDS), 'Its kind') readonly kind!: PoolKind;
   @Has(is.flag, 'Its hosts all see the same disks') readonly shared!: boolean;
-  @Has(is.orNull(is.listOf(is.anyText)), 'The hosts that have it; null for all') readonly hosts!: readonly string[] | null;
+  @Has(is.orNull(is.listOf(is.anyText)), 'The hosts that have it; null for all') readonly hosts!:
+    readonly string[] | null;
   @Has(is.number(0, 100), 'How many times its capacity may be promised') readonly overcommit!: number;
   @MayHave(options, 'For admins: where it is') readonly options?: Labels;
   @MayHave(is.listOf(is.shaped(PoolHostView)), 'For admins: as each host that is up sees it')

@@ -1,6 +1,9 @@
+import { MAX_COUNT } from '#libs/domain';
+import { AsOf, PageAsOf } from '../history/shapes';
+import { ProjectListQuery, ProjectQuery } from '../shapes/common';
+import { Accepts, Has, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
-
-
+import { VOLUME_STATES } from './states';
 
 const at = Accepts(is.positionOrTime, 'Answer as of this position in the log, or this time');
 
@@ -62,7 +65,8 @@ export class VolumeView extends AsOf {
   @Has(is.orNull(is.anyText), 'Null in a shared pool, and until a host has made it') readonly host!: string | null;
   @Has(is.orNull(is.count), 'Null only for the root disk of an adopted guest') readonly sizeMiB!: number | null;
   @Has(is.orNull(is.anyText), 'The instance that has it') readonly instance!: string | null;
-  @Has(is.orNull(is.anyText), 'Its guest finds it at /dev/disk/by-id/virtio- and this') readonly shortName!: string | null;
+  @Has(is.orNull(is.anyText), 'Its guest finds it at /dev/disk/by-id/virtio- and this') readonly shortName!:
+    string | null;
   @Has(is.flag, 'It outlives the instance that it is attached to') readonly keep!: boolean;
   @Has(is.flag, 'It refuses to be destroyed or reverted') readonly protected!: boolean;
   @Has(is.oneOf(VOLUME_STATES), 'Where it stands') readonly state!: (typeof VOLUME_STATES)[number];

@@ -1,1 +1,9 @@
-export const VOLUME_STATES = ['available', 'attached', 'creating', 'attaching', 'detaching', 'moving', 'destroyed'] as const;
+export const VOLUME_STATES = [
+  'available',
+  'attached',
+  'creating',
+  'attaching',
+  'detaching',
+  'moving',
+  'destroyed',
+] as const;

@@ -43,8 +43,6 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   return Object.assign(reported, { poll: outcome, addresses: addresses && [...addresses] });
 }
 
-
-
 function guestOf(spec: RunSpec): ReportedRun['guest'] {
   const { project, user, hardware, identity, ha, image, nics } = spec;
   const root = spec.disks.find(({ name }) => name === ROOT_DISK);
@@ -60,7 +58,14 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
     imageDigest: image?.digest,
     storage: root?.storage,
     diskMiB: root?.sizeMiB ?? undefined,
-    stored: spec.disks.map(({ id, name, storage, namespace, formerly, volume }) => ({ id, name, storage, namespace, formerly, volume })),
+    stored: spec.disks.map(({ id, name, storage, namespace, formerly, volume }) => ({
+      id,
+      name,
+      storage,
+      namespace,
+      formerly,
+      volume,
+    })),
     incoming: spec.incoming && true,
     disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1, digest: disk.image?.digest })),
     nics: nics.map(({ network, mac, ip }) => ({ network, mac, address: ip?.address ?? null })),

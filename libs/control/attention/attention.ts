@@ -3,6 +3,7 @@ import { CLUSTER_RULES } from './cluster';
 import { GROUP_RULES } from './groups';
 import { HOST_RULES } from './hosts';
 import { INSTANCE_RULES, instancesToCheck } from './instances';
+import { POOL_RULES } from './pools';
 import type { Concern, Rule, RuleContext } from './rule';
 import { SERVICE_RULES, UNIT_RULES } from './services';
 

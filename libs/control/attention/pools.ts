@@ -1,5 +1,9 @@
+import { Cluster, countsSpace, faultOf, listNames, type Pool, type Space, spaceOn } from '#libs/domain';
+import type { Rule } from './rule';
+
 /** Well ahead of the point where the trash is emptied early, and then guests pause. */
-const isFilling = ({ totalMiB, freeMiB }: Space): boolean => totalMiB !== null && freeMiB < Math.min(totalMiB / 10, 102_400);
+const isFilling = ({ totalMiB, freeMiB }: Space): boolean =>
+  totalMiB !== null && freeMiB < Math.min(totalMiB / 10, 102_400);
 
 function reportsOf({ hosts }: Cluster, pool: Pool): (readonly [string, Space])[] {
   return [...hosts.values()].flatMap((host) => {
@@ -10,7 +14,9 @@ function reportsOf({ hosts }: Cluster, pool: Pool): (readonly [string, Space])[]
 
 const filling: Rule<Pool> = (pool, { cluster }) => {
   const inUse = (host: string): boolean => cluster.volumes.reservedMiB(pool.name, pool.shared ? null : host) > 0;
-  const full = reportsOf(cluster, pool).filter(([host, space]) => space.fault === undefined && isFilling(space) && inUse(host));
+  const full = reportsOf(cluster, pool).filter(
+    ([host, space]) => space.fault === undefined && isFilling(space) && inUse(host),
+  );
   if (full.length === 0) return null;
   const leastMiB = Math.min(...full.map(([, { freeMiB }]) => freeMiB));
   const where = pool.shared ? '' : ` on ${listNames(full.map(([host]) => host))}`;
@@ -19,7 +25,9 @@ const filling: Rule<Pool> = (pool, { cluster }) => {
 
 /** A fault of the folder `shared` is told of its host. */
 const faulty: Rule<Pool> = (pool, { cluster }) => {
-  const faults = reportsOf(cluster, pool).flatMap(([host, space]) => (faultOf(pool, space) ? [[host, faultOf(pool, space)] as const] : []));
+  const faults = reportsOf(cluster, pool).flatMap(([host, space]) =>
+    faultOf(pool, space) ? [[host, faultOf(pool, space)] as const] : [],
+  );
   const [first] = faults;
   return first ? `${listNames(faults.map(([host]) => host))} cannot use it: ${first[1] ?? ''}` : null;
 };

@@ -3,7 +3,18 @@
 //
 // A host has at most one proposal on its way. That bounds the work while Postgres is away, and it puts a host's own
 // report ahead of any deadline or verdict of silence that the report would make moot.
-import { type Change, type Cluster, type Command, endOf, hasSeenLostEvents, type Host, hostNamed, type Instance, isOlder, type Root } from '#libs/domain';
+import {
+  type Change,
+  type Cluster,
+  type Command,
+  endOf,
+  hasSeenLostEvents,
+  type Host,
+  hostNamed,
+  type Instance,
+  isOlder,
+  type Root,
+} from '#libs/domain';
 import type { Liveness, Reply } from '../messages';
 import { type Heartbeat, type Orders, pulseLagMs, readHeartbeat, type ShortOrders } from '../protocol';
 import type { FenceOutcome, FenceStep } from './fencing/fence';

@@ -13,7 +13,11 @@ export class Orchestrator implements Proposer {
   /** Nothing has happened that could give one of them its turn. */
   private queueIsBlocked = false;
   private readonly drains = new DrainPlanner(this.cluster);
-  private readonly planners = [new GroupPlanner(this.cluster), new ServicePlanner(this.cluster), new StoragePlanner(this.cluster)];
+  private readonly planners = [
+    new GroupPlanner(this.cluster),
+    new ServicePlanner(this.cluster),
+    new StoragePlanner(this.cluster),
+  ];
 
   constructor(private readonly cluster: Cluster) {
     for (const instance of cluster.instances.values()) this.noticeInstance(instance);

@@ -1,7 +1,16 @@
 import { z } from 'zod';
 import { HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES } from '#libs/domain';
 import { RUN_FIELDS, type RunFields } from '#libs/instance-fields';
-import { clientSchema, digestSchema, endpointSchema, forwardSchema, idSchema, macSchema, seenSchema, storageSchema } from './fields';
+import {
+  clientSchema,
+  digestSchema,
+  endpointSchema,
+  forwardSchema,
+  idSchema,
+  macSchema,
+  seenSchema,
+  storageSchema,
+} from './fields';
 import { hardwareSchema, identitySchema, modelSchema } from './hardware';
 import { hookReportSchema } from './hooks';
 import { plainSchemasOf } from './plain-fields';
@@ -38,7 +47,9 @@ const guestSchema = z
     ...plainSchemasOf(RUN_FIELDS, { text: words(128) }),
     imageDigest: digestSchema.nullable(),
     storage: storageSchema,
-    stored: z.array(diskSchema.pick({ id: true, name: true, storage: true, namespace: true, formerly: true, volume: true })).max(9),
+    stored: z
+      .array(diskSchema.pick({ id: true, name: true, storage: true, namespace: true, formerly: true, volume: true }))
+      .max(9),
     hardware: hardwareSchema,
     identity: identitySchema,
     ha: z.boolean(),

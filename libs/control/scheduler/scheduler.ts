@@ -1,7 +1,22 @@
 // Proposes a host for whatever awaits one. It only proposes: the manager checks each placement against the true state,
 // so a scheduler that lags, or a second one, does no harm. Everything here is rebuilt from the cluster at start.
 import { Heap } from 'mnemonist';
-import { awaitsHost, type Change, type Cluster, type Command, countsSpace, demandOf, hostNamed, hostsOf, type Instance, preferenceOf, reservationOf, roomOf, siblingKeyOf, siblingTallyOf } from '#libs/domain';
+import {
+  awaitsHost,
+  type Change,
+  type Cluster,
+  type Command,
+  countsSpace,
+  demandOf,
+  hostNamed,
+  hostsOf,
+  type Instance,
+  preferenceOf,
+  reservationOf,
+  roomOf,
+  siblingKeyOf,
+  siblingTallyOf,
+} from '#libs/domain';
 import { Fleet, occupy } from '#libs/placement';
 import type { Proposer } from '../proposer';
 import { type Line, WaitingList } from './waiting-list';

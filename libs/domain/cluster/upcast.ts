@@ -133,14 +133,18 @@ type OldStatus = Omit<StepFact['data']['status'], 'job'> &
 
 function withUnconvertedDisks(data: StepFact['data']): StepFact['data'] {
   const { visited, volume, madeDisks, inherited, job, lastJob, ...status } = data.status as OldStatus;
-  const known = Object.entries({ visited, volume, madeDisks, inherited, job }).filter(([, value]) => value !== undefined);
+  const known = Object.entries({ visited, volume, madeDisks, inherited, job }).filter(
+    ([, value]) => value !== undefined,
+  );
   const mark = job !== undefined && { job: job && { id: job.id, kind: job.kind, host: job.host } };
   return { ...data, status: { ...status, ...mark, unconverted: Object.fromEntries(known) } };
 }
 
 function withReasonCodes(event: ClusterEvent): ClusterEvent {
   if (isEventOf('group', event)) return { ...event, data: withGroupCodes(event) };
-  return isEventOf('instance', event) ? Object.assign({}, event, { data: withUnconvertedDisks(withInstanceCodes(event.data)) }) : event;
+  return isEventOf('instance', event)
+    ? Object.assign({}, event, { data: withUnconvertedDisks(withInstanceCodes(event.data)) })
+    : event;
 }
 
 /** From 0.1.0. */

@@ -8,13 +8,27 @@ import { adoptVolume, changeVolume, createVolumes, destroyVolume } from '../feat
 import { moveVolume } from '../features/disks/move-volume';
 import { purgesFor } from '../features/disks/purge';
 import { stepSchedule } from '../features/disks/schedule';
-import { captureDisks, deleteSnapshot, deleteStaleSnapshot, revertSnapshot, takeSnapshot } from '../features/disks/snapshots';
+import {
+  captureDisks,
+  deleteSnapshot,
+  deleteStaleSnapshot,
+  revertSnapshot,
+  takeSnapshot,
+} from '../features/disks/snapshots';
 import { evacuateDisks } from '../features/drain/disks';
 import { drainHost, evacuateInstance, finishDrain, uncordonHost } from '../features/drain/drain';
 import { concludeFence, fenceHost, markHostDown, removeHost } from '../features/failover/lose-host';
 import { commitGroup } from '../features/groups/commit';
 import { successorsFor } from '../features/groups/create-members';
-import { destroyGroup, destroyMembers, freeGroup, pauseGroup, resumeGroup, rollBackGroup, scaleGroup } from '../features/groups/manage';
+import {
+  destroyGroup,
+  destroyMembers,
+  freeGroup,
+  pauseGroup,
+  resumeGroup,
+  rollBackGroup,
+  scaleGroup,
+} from '../features/groups/manage';
 import { MAX_BATCH, stepGroup } from '../features/groups/step';
 import { changeHost, cordonHost } from '../features/hosts/change';
 import { inviteHost, joinHost, registerHost } from '../features/hosts/register';
@@ -26,7 +40,13 @@ import { expireDeadline } from '../features/instances/expire';
 import { importInstance } from '../features/instances/import';
 import { pauseInstance, resumeInstance, suspendInstance, unpauseInstance } from '../features/instances/pause';
 import { placeInstance } from '../features/instances/place';
-import { destroyInstance, noteMonitorCall, restartInstance, startInstance, stopInstance } from '../features/instances/power';
+import {
+  destroyInstance,
+  noteMonitorCall,
+  restartInstance,
+  startInstance,
+  stopInstance,
+} from '../features/instances/power';
 import { jobsBegunBy } from '../features/jobs/begin';
 import { cancelJob, expireJob } from '../features/jobs/cancel';
 import { beginGatewayJob, endGatewayJob, endingJob } from '../features/jobs/gateway-jobs';
@@ -36,7 +56,13 @@ import { beginMigration, cancelMigration, migrateInstance } from '../features/mi
 import { changeNetwork, createNetwork, deleteNetwork } from '../features/networks/manage';
 import { changePool, createPool, deletePool } from '../features/pools/manage';
 import { beginGeneration } from '../features/recovery/begin';
-import { checkInheritedDisks, checkReported, endRecovery, recallHost, recoverHost } from '../features/recovery/roll-call';
+import {
+  checkInheritedDisks,
+  checkReported,
+  endRecovery,
+  recallHost,
+  recoverHost,
+} from '../features/recovery/roll-call';
 import { adoptRun } from '../features/reports/adopt-run';
 import { reportHost } from '../features/reports/report-host';
 import { addUnits, deployService, MAX_UNITS_AT_ONCE } from '../features/services/deploy';

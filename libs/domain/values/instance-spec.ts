@@ -22,7 +22,9 @@ export const SERVICE_LABEL = 'drover.service';
 
 export type OpenForward = Forward & Readonly<{ hostPort: number; hostAddress: string }>;
 
-export type InstanceRequest = Partial<Omit<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'forwards' | 'nics' | 'disks'>> &
+export type InstanceRequest = Partial<
+  Omit<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'forwards' | 'nics' | 'disks'>
+> &
   Readonly<{
     name: string;
     count?: number;

@@ -4,23 +4,25 @@ import {
   Agent,
   type AgentAction,
   type HeartbeatStreak,
-  type ShortOrders,
   type JobOrder,
   type Orders,
   type OutgoingHeartbeat,
   type Renewal,
   type Run,
+  type ShortOrders,
 } from '#libs/control';
-import { DEFAULT_SETTINGS } from '#libs/domain';
+import { DEFAULT_SETTINGS, LOCAL_POOL, SHARED_POOL } from '#libs/domain';
 import type { Listener } from '../world/listener';
-import { RELEASE, type ProcessTimers, type World } from '../world/world';
+import { type ProcessTimers, RELEASE, type World } from '../world/world';
 import { SimulatedHealthChecker } from './health-checker';
 import type { Machine } from './machine';
 import { Watchdog } from './watchdog';
 
 export const HOST_SIZE = { cores: 4, memoryMiB: 4096 } as const;
 
-const FEATURES = ['shared-storage', 'migration', 'jobs'];
+const FEATURES = ['shared-storage', 'migration', 'jobs', 'volumes'];
+const HARDWARE = { cpus: ['qemu64'], machines: ['pc-q35-7.2'], processor: 'simulated' } as const;
+const POOLS = [LOCAL_POOL, SHARED_POOL].map((name) => ({ name, totalMiB: 1_000_000, freeMiB: 1_000_000 }));
 const WITH_SLOT = { features: [...FEATURES, 'fencing'], fencingFault: undefined };
 const WITHOUT_SLOT = { features: FEATURES, fencingFault: 'it cannot read its slot' };
 
@@ -39,7 +41,14 @@ export class SimulatedAgent implements Listener {
     private readonly self: ProcessTimers,
     private readonly machine: Machine,
   ) {
-    const description = { ...HOST_SIZE, version: RELEASE, boot: world.random.id(), drivers: ['sim'] };
+    const description = {
+      ...HOST_SIZE,
+      version: RELEASE,
+      boot: world.random.id(),
+      drivers: ['sim', 'qemu'],
+      hardware: HARDWARE,
+      pools: POOLS,
+    };
     const found = [...machine.guests.values()].map(({ run, status }) => ({ ...run, status }));
     this.agent = new Agent(description, machine.seen, found);
     this.healthChecker = new SimulatedHealthChecker(self, world, machine, this.agent, () => this.beatIfNews());
@@ -68,6 +77,8 @@ export class SimulatedAgent implements Listener {
     if (!('runs' in orders)) return;
     this.machine.seen = { generation: orders.generation, position: orders.position };
     for (const action of this.agent.obey(orders, this.machine.now)) this.perform(action);
+    this.machine.disks.offered = orders.offers?.map(({ key }) => key) ?? [];
+    if (orders.offers) this.agent.describe({ offersAt: { address: this.machine.name, port: 1 } });
     if (orders.shutdown?.moving === false) this.machine.onMovesDone?.();
   }
 
@@ -132,7 +143,7 @@ export class SimulatedAgent implements Listener {
       case 'forget':
         return void machine.guests.delete(action.run);
       case 'purge':
-        machine.purge(action.disk);
+        machine.disks.purge(action.disk);
         return this.agent.diskJobs.endPurge(action.disk, true);
       case 'begin-job':
         return this.work(action.job);
@@ -148,11 +159,15 @@ export class SimulatedAgent implements Listener {
     }
   }
 
-  private work({ job, disks, cancel }: JobOrder): void {
+  private work(order: JobOrder): void {
+    const { job, instance, cancel } = order;
     const inThisLife = this.self.bind();
     this.machine.later(() =>
       inThisLife(() => {
-        const error = cancel || this.machine.isFaulty() ? 'qemu-img failed' : this.machine.prepare({ disks });
+        const guest = [...this.machine.guests.values()].find(
+          ({ isInUse, run }) => isInUse && run.instance === instance,
+        );
+        const error = this.machine.disks.perform(order, guest, !cancel && !this.machine.isFaulty());
         this.agent.diskJobs.endJob({ job, error: error ?? null, digests: [] });
         this.beatIfNews();
       }),

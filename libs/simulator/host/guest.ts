@@ -1,6 +1,5 @@
 // One QEMU, as the driver handles it. It has none of QEMU's locks, so the protocol alone must keep the promises.
-import type { GuestStatus, DesiredState, Run, Transfer } from '#libs/control';
-import type { Storage } from '#libs/domain';
+import type { DesiredState, GuestStatus, Run, Transfer } from '#libs/control';
 import type { Random } from '../world/random';
 
 /** With `stopped`, a guest that was in use was ended on orders. */
@@ -11,8 +10,7 @@ export type GuestHost = Readonly<{
   name: string;
   guests: ReadonlyMap<string, Guest>;
   world: Readonly<{ random: Random; tell(observation: GuestObservation): void; machineOf(host: string): GuestHost }>;
-  filesIn(storage: Storage): Set<string>;
-  prepare(spec: Run['spec']): string | undefined;
+  disks: Readonly<{ filesIn(storage: string): Set<string>; prepare(spec: Run['spec']): string | undefined }>;
   isFaulty(): boolean;
   later(work: () => void): void;
   onChange(guest: Guest): void;
@@ -33,7 +31,8 @@ export class Guest {
 
   constructor(
     readonly machine: GuestHost,
-    readonly run: Run,
+    /** A job may change its disks. */
+    public run: Run,
   ) {}
 
   get isLive(): boolean {
@@ -62,7 +61,7 @@ export class Guest {
 
   launch(): void {
     this.later(() => {
-      const fault = this.machine.isFaulty() ? 'QEMU would not start' : this.machine.prepare(this.run.spec);
+      const fault = this.machine.isFaulty() ? 'QEMU would not start' : this.machine.disks.prepare(this.run.spec);
       if (fault !== undefined) return this.fail(fault);
       this.enter(this.run.spec.incoming ? 'listening' : 'executing');
       if (this.desired) this.steer(this.desired);
@@ -71,7 +70,7 @@ export class Guest {
 
   /** A guest that was there before drover, or that a lost log forgot. */
   appear(): void {
-    this.machine.prepare(this.run.spec);
+    this.machine.disks.prepare(this.run.spec);
     this.enter('executing');
   }
 
@@ -109,7 +108,7 @@ export class Guest {
       if (!canGo || this.machine.isFaulty())
         return this.report({ attempt, state: 'failed', reason: 'the stream broke' });
       if (save) {
-        this.machine.filesIn(save.to.storage).add(save.to.id);
+        this.machine.disks.filesIn(save.to.storage).add(save.to.id);
         return this.finish({ state: 'suspended' });
       }
       this.stage = 'sent';

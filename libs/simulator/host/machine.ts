@@ -1,13 +1,14 @@
-import type { Run, RunSpec, Seen, SlotTerms } from '#libs/control';
+import type { Run, Seen, SlotTerms } from '#libs/control';
 import { HOST_SHUTTING_DOWN } from '#libs/domain';
 import type { Clock } from '../world/clock';
 import type { Program } from '../world/program';
 import type { Random } from '../world/random';
 import type { SharedStorage } from '../world/storage';
+import { type DiskObservation, SimulatedDisks } from './disks';
 import { Guest, type GuestObservation } from './guest';
 import type { Watchdog, WatchdogObservation } from './watchdog';
 
-export type MachineObservation = GuestObservation | WatchdogObservation | Readonly<{ kind: 'purged'; file: string }>;
+export type MachineObservation = GuestObservation | WatchdogObservation | DiskObservation;
 
 const LAST_REPORT_MS = 1000;
 
@@ -25,7 +26,7 @@ type MachineWorld = Readonly<{
 /** A host's hardware and folder: all that outlives its agent. */
 export class Machine {
   readonly guests = new Map<string, Guest>();
-  readonly localFiles = new Set<string>();
+  readonly disks: SimulatedDisks = new SimulatedDisks(this.world);
   /** The agent and the slot reader. */
   readonly programs: Program[] = [];
   /** The latest, which may be dead. */
@@ -84,23 +85,6 @@ export class Machine {
       for (const guest of this.guests.values()) guest.fail(HOST_SHUTTING_DOWN);
       clock.after(LAST_REPORT_MS, () => clock.after(offMs, this.cutPower()));
     };
-  }
-
-  filesIn(storage: string): Set<string> {
-    return storage === 'local' ? this.localFiles : this.world.storage.files;
-  }
-
-  /** Makes the disks that are new, and says what is missing of those that are not. */
-  prepare({ disks, resume }: Pick<RunSpec, 'disks' | 'resume'>): string | undefined {
-    for (const { id, storage, exists } of disks) if (!exists) this.filesIn(storage).add(id);
-    const missing = [...disks, ...(resume ? [resume] : [])].find(({ id, storage }) => !this.filesIn(storage).has(id));
-    return missing && `${missing.id} is missing`;
-  }
-
-  purge(file: string): void {
-    this.world.tell({ kind: 'purged', file });
-    this.localFiles.delete(file);
-    this.world.storage.files.delete(file);
   }
 
   isFaulty(): boolean {

@@ -1,6 +1,15 @@
 // Groups: a logical id is one machine, whoever its member is, and a number names one member for ever.
 import assert from 'node:assert';
-import { type ClusterEvent, disksOf, idOf, type Instance, isEventOf, isSame } from '#libs/domain';
+import {
+  type ClusterEvent,
+  disksOf,
+  type EventOf,
+  idOf,
+  type Instance,
+  isEventOf,
+  isSame,
+  ROOT_DISK,
+} from '#libs/domain';
 import type { World } from '../world/world';
 import { type Check, instancesOf } from './check';
 import { ownerOf } from './members';
@@ -8,8 +17,8 @@ import { ownerOf } from './members';
 const seatOf = ({ member }: Instance): string | undefined =>
   member?.logicalId ? `${member.group}/${member.logicalId}` : undefined;
 
-const extraDisksOf = (instance: Instance): string[] =>
-  disksOf(instance).flatMap(({ id, exists }, index) => (index > 0 && exists ? id : []));
+const extraDisksOf = ({ log }: World, instance: Instance): string[] =>
+  disksOf(log.truth, instance).flatMap(({ id, made, shortName }) => (shortName !== ROOT_DISK && made ? id : []));
 
 const outwardOf = ({ spec }: Instance): unknown => [spec.name, spec.nics.map(({ mac }) => mac)];
 
@@ -17,7 +26,6 @@ export function identitiesHold(world: World): Check {
   const register = new IdentityRegister(world);
   return {
     see(observation) {
-      if (observation.kind === 'purged') register.purged(observation.file);
       if (observation.kind === 'executes') register.executes(observation.guest.run.instance);
       if (observation.kind === 'logged') register.logged(observation.event);
     },
@@ -29,13 +37,22 @@ class IdentityRegister {
   private readonly holders = new Map<string, Instance>();
   /** The logical id of every instance that has had one. */
   private readonly seats = new Map<string, string>();
+  /** The ids of each logical id's extra volumes, and of the member that had them last. */
+  private readonly disks = new Map<string, string>();
   private readonly numbers = new Set<string>();
 
   constructor(private readonly world: World) {}
 
-  purged(file: string): void {
-    for (const [seat, holder] of this.holders)
-      assert(!extraDisksOf(holder).includes(file), `groups: an extra disk of ${seat} was deleted`);
+  /** While its group keeps a logical id, its extra disks go from member to member and nowhere else. */
+  private checkVolume({ stream, data }: EventOf<'volume'>): void {
+    const id = idOf(stream);
+    const seat = this.disks.get(id);
+    if (seat !== undefined && this.holders.has(seat))
+      assert(this.seats.get(data.instance ?? '') === seat, `groups: ${seat} has lost an extra disk`);
+    else this.disks.delete(id);
+    const holder = this.world.log.truth.instances.get(data.instance ?? '');
+    const own = holder && seatOf(holder);
+    if (own && extraDisksOf(this.world, holder).includes(id)) this.disks.set(id, own);
   }
 
   executes(instance: string): void {
@@ -46,6 +63,7 @@ class IdentityRegister {
   }
 
   logged(event: ClusterEvent): void {
+    if (isEventOf('volume', event)) this.checkVolume(event);
     if (!isEventOf('instance', event)) return;
     const id = idOf(event.stream);
     if (event.type === 'instance.destroyed') return this.noteDestroyed(id);
@@ -77,6 +95,5 @@ class IdentityRegister {
     const predecessor = this.holders.get(seat);
     if (!predecessor) return;
     assert(isSame(outwardOf(predecessor), outwardOf(instance)), `groups: ${seat} has changed its name or MAC`);
-    assert(isSame(extraDisksOf(predecessor), extraDisksOf(instance)), `groups: ${seat} has lost its extra disks`);
   }
 }

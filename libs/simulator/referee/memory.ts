@@ -1,6 +1,6 @@
 // Promise 6: drover never destroys what it does not know, and never forgets what it has not seen end.
 import assert from 'node:assert';
-import { type ClusterEvent, filesOf, idOf, isEventOf } from '#libs/domain';
+import { type ClusterEvent, filesOf, idOf, isEventOf, purgeIdsOf } from '#libs/domain';
 import type { World } from '../world/world';
 import { type Check, guestsOf, instancesOf } from './check';
 
@@ -8,16 +8,26 @@ export const nothingIsForgotten = (world: World): Check => ({
   see(observation) {
     if (observation.kind === 'logged') checkEvent(world, observation.event);
     if (observation.kind !== 'purged') return;
-    const owner = instancesOf(world).find((instance) => filesOf(instance).some(({ id }) => id === observation.file));
-    assert(!owner, `promise 6: ${observation.file} was deleted, though ${owner?.spec.name ?? ''} has it`);
+    assert(
+      !ownedFiles(world).has(observation.file),
+      `promise 6: ${observation.file} was deleted, though something has it`,
+    );
   },
   whatIsUnsettled() {
-    const owned = new Set(instancesOf(world).flatMap((instance) => filesOf(instance).map(({ id }) => id)));
-    const folders = [world.storage.files, ...world.machines.map(({ localFiles }) => localFiles)];
+    const owned = ownedFiles(world);
+    const folders = [world.storage.files, ...world.machines.map(({ disks }) => disks.localFiles)];
     const litter = folders.flatMap((files) => [...files]).find((file) => !owned.has(file));
     return litter && `the file ${litter} belongs to nothing`;
   },
 });
+
+function ownedFiles(world: World): Set<string> {
+  const volumes = [...world.log.truth.volumes.values()];
+  return new Set([
+    ...instancesOf(world).flatMap((instance) => filesOf(instance).map(({ id }) => id)),
+    ...volumes.flatMap((volume) => [...purgeIdsOf(volume), ...(volume.movingTo ? [volume.movingTo.disk] : [])]),
+  ]);
+}
 
 function checkEvent(world: World, event: ClusterEvent): void {
   if (!isEventOf('instance', event)) return;

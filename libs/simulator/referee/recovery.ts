@@ -9,7 +9,7 @@ import { type Check, guestsOf, instancesOf } from './check';
 export function restoreKeepsAll(world: World): Check {
   // A group may replace its members at any time, and one that is on its way somewhere may end as it would have.
   const kept = instancesOf(world).filter(({ goal, member }) => goal !== 'destroyed' && !member);
-  const disks = new Set(kept.flatMap((instance) => disksOf(instance).map(({ id }) => id)));
+  const disks = new Set(kept.flatMap((instance) => disksOf(world.log.truth, instance).map(({ disk }) => disk)));
   const guests = kept.flatMap(({ id, run }) =>
     run && !isEnding(run) && run.want !== 'suspended'
       ? guestsOf(world, id).filter((guest) => guest.run.run === run.id && guest.isInUse)

@@ -12,6 +12,7 @@ import { allFollowsFromTheLog } from './replicas';
 import { stepsKeepTheirLimits } from './rolling';
 import { servicesLeaveNothing } from './services';
 import { troubleStopsNoGuest } from './survival';
+import { volumesAreKept } from './volumes';
 
 const CHECKS: readonly ((world: World) => Check)[] = [
   commandsAreKept,
@@ -21,6 +22,7 @@ const CHECKS: readonly ((world: World) => Check)[] = [
   guestsFailOver,
   allFollowsFromTheLog,
   nothingIsForgotten,
+  volumesAreKept,
   identitiesHold,
   stepsKeepTheirLimits,
   groupsConverge,

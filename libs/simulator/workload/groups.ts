@@ -3,6 +3,7 @@ import { type Command, currentOf, DEFAULT_PROJECT as project, type GroupSpec, ON
 import type { SimulatedCluster } from '../cluster';
 import type { World } from '../world/world';
 import { builtFrom } from './builds';
+import { FROM_IMAGE } from './volumes';
 
 const GROUP_NAMES = ['web', 'db'];
 const LOGICAL_IDS = ['x', 'y', 'z'];
@@ -15,7 +16,7 @@ const CLEARING_MS = 10_000;
 function specOf({ random }: World, name: string, build: string): GroupSpec {
   const ha = random.chance(0.4);
   const storage = ha || random.chance(0.7) ? 'shared' : 'local';
-  const template = { driver: 'sim', ...builtFrom(build), priority: random.pick([0, 0, 1]), ha, storage } as const;
+  const template = { ...FROM_IMAGE, ...builtFrom(build), priority: random.pick([0, 0, 1]), ha, storage } as const;
   const update = { timeoutSeconds: random.pick([15, 40]), onFailure: random.pick(ON_FAILURE) };
   const common = {
     health: { tcp: { port: 80 }, startSeconds: random.pick([5, 5, 20]), graceSeconds: random.pick([3, 3, 10]) },

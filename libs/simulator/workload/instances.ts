@@ -1,5 +1,6 @@
-import { type Command, DEFAULT_PROJECT, type InstanceState, STORAGES } from '#libs/domain';
+import { type Command, DEFAULT_PROJECT, type InstanceState } from '#libs/domain';
 import type { World } from '../world/world';
+import { FROM_IMAGE, POOLS } from './volumes';
 
 export const INSTANCE_NAMES = ['a', 'b', 'c', 'd', 'e', 'f'];
 
@@ -18,9 +19,9 @@ const COMMANDS_BY_STATE = {
     'StopInstance',
   ],
   paused: ['UnpauseInstance', 'SuspendInstance'],
-  suspended: ['ResumeInstance'],
+  suspended: ['ResumeInstance', 'ResumeInstance', 'MigrateInstance'],
   migrating: ['CancelMigration', 'StopInstance', 'DestroyInstance'],
-  stopped: ['StartInstance', 'StartInstance', 'RevertSnapshot', 'DeleteSnapshot', 'DestroyInstance'],
+  stopped: ['StartInstance', 'StartInstance', 'RevertSnapshot', 'DeleteSnapshot', 'MigrateInstance', 'DestroyInstance'],
   held: ['StartInstance'],
   broken: ['StartInstance', 'StopInstance'],
 } as const satisfies Partial<Record<InstanceState, readonly InstanceCommand[]>>;
@@ -34,9 +35,10 @@ const project = DEFAULT_PROJECT;
 
 export function createInstance({ random }: World, name: string): Command {
   const ha = random.chance(0.6);
-  const storage = ha ? 'shared' : random.pick(STORAGES);
+  const storage = ha ? 'shared' : random.pick(POOLS);
   const failover = { ha, priority: random.between(0, 2), retryBroken: random.chance(0.9) };
-  const request = { name, driver: 'sim', cores: random.pick([1, 1, 2, 3]), storage, ...failover } as const;
+  const disks = random.chance(0.3) ? [{ name: 'data', sizeMiB: 8 }] : [];
+  const request = { name, ...FROM_IMAGE, disks, cores: random.pick([1, 1, 2, 3]), storage, ...failover } as const;
   return { type: 'CreateInstances', project, request };
 }
 
@@ -48,7 +50,7 @@ export function useInstance(world: World): Command {
   if (random.chance(0.04))
     return { type: 'ChangeInstance', project, instance: name, changes: { ha: !instance.spec.ha } };
   const type = random.pick((random.chance(0.9) ? commandsIn[instance.state] : undefined) ?? ALL_COMMANDS);
-  const storage = random.chance(0.2) ? random.pick(STORAGES) : undefined;
-  const options = { snapshot: 's', force: random.chance(0.3), storage };
+  const storage = random.chance(0.2) ? random.pick(POOLS) : undefined;
+  const options = { snapshot: 's', force: random.chance(0.3), memory: random.chance(0.4), storage };
   return { type, project, instance: name, ...options };
 }

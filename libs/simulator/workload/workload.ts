@@ -3,6 +3,7 @@ import type { SimulatedCluster } from '../cluster';
 import type { World } from '../world/world';
 import { createInstance, INSTANCE_NAMES, useInstance } from './instances';
 import { changeSettings, maintainHost } from './maintenance';
+import { useTrashOrJob, useVolume } from './volumes';
 
 /** Looks at the cluster as it is, and chooses a user's next command. */
 type Activity = (world: World) => Command;
@@ -11,7 +12,13 @@ type Activity = (world: World) => Command;
 export const weighted = (...activities: (readonly [Activity, number])[]): Activity[] =>
   activities.flatMap(([activity, weight]) => Array.from({ length: weight }, () => activity));
 
-const WEIGHTED_CHOICES = weighted([useInstance, 22], [maintainHost, 2], [changeSettings, 1]);
+const WEIGHTED_CHOICES = weighted(
+  [useInstance, 22],
+  [(world) => useVolume(world, INSTANCE_NAMES), 8],
+  [(world) => useTrashOrJob(world, INSTANCE_NAMES), 4],
+  [maintainHost, 3],
+  [changeSettings, 1],
+);
 
 /** Busy users race with each other. Slow ones leave a guest alone for long enough to be failed over. */
 export function scheduleWork({ world, operator }: SimulatedCluster, forMs: number): void {

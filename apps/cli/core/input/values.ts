@@ -2,7 +2,6 @@
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
 import { type DiskShape, type NicRequest, readSpan } from '#libs/contract';
-import { STORAGES } from '#libs/instance-fields';
 import { expected, parsePair, parseSizeMiB } from '#libs/notation';
 import { isExecutable, LISTEN_FORM, type ListenAddress, readListenAddress } from '#libs/runtime';
 import type { Parse } from './inputs';

@@ -28,8 +28,7 @@ export class ProgressTracker {
       const advance = instance ? { instance } : job && { job };
       if (!advance) continue;
       work.set(id, now);
-      if (now.doneBytes !== (before?.get(id)?.doneBytes ?? 0))
-        advances.push(advance);
+      if (now.doneBytes !== (before?.get(id)?.doneBytes ?? 0)) advances.push(advance);
     }
     this.byHost.set(host, work);
     return advances;

@@ -3,6 +3,7 @@ import {
   type Command,
   endsRun,
   hasNewProfile,
+  hasOtherDisks,
   hasWonAfterAll,
   type Host,
   isNews,
@@ -27,7 +28,12 @@ export function reconcile(
   const adoptions: Command[] = [];
   for (const reported of heartbeat.runs) {
     const known = instances.get(reported.run) ?? visitors.get(reported.run);
-    if (known && !(host.awaited && hasWonAfterAll(known, reported))) {
+    const isOutdated =
+      known &&
+      host.awaited &&
+      (hasWonAfterAll(known, reported) ||
+        (instances.has(reported.run) && hasOtherDisks(cluster, known, reported.guest ?? {})));
+    if (known && !isOutdated) {
       if (isNews(known, { cluster, report: reported, now: 0 }) || unitAwaiting(cluster, known, reported.hook))
         news.push(reported);
     } else if (!endsRun(reported) && !strays.has(reported.run)) {

@@ -1,5 +1,19 @@
 // Volumes, jobs and pools, as a host is told of them.
-import { Cluster, disksOf, HOST_JOB_KINDS, hostNamed, type Instance, isBuiltInPool, type Job, jobQueueOf, ROOT_DISK, snapshotMemoryId, type Volume, type VolumeDraft, volumesOfJob } from '#libs/domain';
+import {
+  Cluster,
+  disksOf,
+  HOST_JOB_KINDS,
+  hostNamed,
+  type Instance,
+  isBuiltInPool,
+  type Job,
+  jobQueueOf,
+  ROOT_DISK,
+  snapshotMemoryId,
+  type Volume,
+  type VolumeDraft,
+  volumesOfJob,
+} from '#libs/domain';
 import type { JobOrder, Offer } from '../../protocol/orders';
 import type { DiskRef, PoolOrder } from '../../protocol/pools';
 import type { DiskSpec, RunSpec } from '../../protocol/spec';
@@ -33,7 +47,12 @@ type Copied = NonNullable<JobOrder['files']>;
 export const filesMovingWith = (volumes: readonly VolumeDraft[]): Copied =>
   volumes.flatMap(({ pool, snapshots, movingTo }) =>
     snapshots.flatMap(({ tag, memory }) =>
-      memory && movingTo ? { from: { id: memory, storage: pool }, to: { id: snapshotMemoryId(movingTo.disk, tag), storage: movingTo.pool } } : [],
+      memory && movingTo
+        ? {
+            from: { id: memory, storage: pool },
+            to: { id: snapshotMemoryId(movingTo.disk, tag), storage: movingTo.pool },
+          }
+        : [],
     ),
   );
 
@@ -43,13 +62,26 @@ export function sourceAt(cluster: Cluster, host: string, key: string | undefined
   return endpoint && key !== undefined ? { ...endpoint, key } : undefined;
 }
 
-function targetsOf(cluster: Cluster, { kind, work: { targets } }: Job, volumes: readonly Volume[]): DiskSpec[] | undefined {
+function targetsOf(
+  cluster: Cluster,
+  { kind, work: { targets } }: Job,
+  volumes: readonly Volume[],
+): DiskSpec[] | undefined {
   if (kind === 'move') return volumes.map((volume) => likeOf(volume, volume.movingTo ?? {}));
   if (kind === 'revert') return targets && volumes.map((volume, index) => likeOf(volume, { disk: targets[index] }));
-  return targets && volumes.map((volume, index) => ({ ...diskSpecOf(cluster.volumes.get(targets[index] ?? '') ?? volume), name: diskSpecOf(volume).name }));
+  return (
+    targets &&
+    volumes.map((volume, index) => ({
+      ...diskSpecOf(cluster.volumes.get(targets[index] ?? '') ?? volume),
+      name: diskSpecOf(volume).name,
+    }))
+  );
 }
 
-const filesOfJob = ({ work }: Job, volumes: readonly Volume[]): Copied => [...filesMovingWith(volumes), ...(work.memory ? [work.memory] : [])];
+const filesOfJob = ({ work }: Job, volumes: readonly Volume[]): Copied => [
+  ...filesMovingWith(volumes),
+  ...(work.memory ? [work.memory] : []),
+];
 
 function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
   const { id, work, secrets, cancelling } = job;
@@ -67,9 +99,14 @@ function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
   return [
     {
       ...{ job: id, instance: instance?.id ?? job.subject.id ?? id, kind, tag: snapshot?.tag ?? null },
-      disks: volumes.map((volume, index) => diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName)),
+      disks: volumes.map((volume, index) =>
+        diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName),
+      ),
       targets: targetsOf(cluster, job, volumes),
-      memory: kind === 'snapshot' && snapshot?.memory && root ? { id: snapshotMemoryId(root.disk, snapshot.tag), storage: root.pool } : undefined,
+      memory:
+        kind === 'snapshot' && snapshot?.memory && root
+          ? { id: snapshotMemoryId(root.disk, snapshot.tag), storage: root.pool }
+          : undefined,
       files: files.length > 0 ? files : undefined,
       source,
       devices: work.devices,
@@ -104,8 +141,12 @@ export function offersOf(cluster: Cluster, host: string, migrating: readonly Ins
 }
 
 export function poolOrdersOf({ pools }: Cluster, host: string): PoolOrder[] {
-  const given = [...pools.values()].filter(({ name, hosts }) => !isBuiltInPool(name) && (hosts?.includes(host) ?? true));
+  const given = [...pools.values()].filter(
+    ({ name, hosts }) => !isBuiltInPool(name) && (hosts?.includes(host) ?? true),
+  );
   return given.map(({ name, id, kind, shared, folderId, options: { path = '', pool = '', conf = '', user = '' } }) =>
-    kind === 'dir' ? { name, id, kind, path, shared, folderId: folderId ?? undefined } : { name, id, kind, pool, conf, user },
+    kind === 'dir'
+      ? { name, id, kind, path, shared, folderId: folderId ?? undefined }
+      : { name, id, kind, pool, conf, user },
   );
 }

@@ -1,4 +1,18 @@
-import { type Cluster, groupOf, hasGuestsToMove, type HealthPolicy, healthPolicyOf, type Host, type Instance, isShuttingDown, memoryIdOf, preferencesOf, PROTOCOL, type Run, unfailedDrainOf } from '#libs/domain';
+import {
+  type Cluster,
+  groupOf,
+  hasGuestsToMove,
+  type HealthPolicy,
+  healthPolicyOf,
+  type Host,
+  type Instance,
+  isShuttingDown,
+  memoryIdOf,
+  preferencesOf,
+  PROTOCOL,
+  type Run,
+  unfailedDrainOf,
+} from '#libs/domain';
 import type { Grant, Orders, RunOrder, RunSpec, ShortOrders } from '../../protocol';
 import { jobOrdersOf, offersOf, poolOrdersOf } from './disk-orders';
 import { networkOrdersOf } from './network-orders';
@@ -14,7 +28,8 @@ const MAX_STRAYS = 500;
 /** Only what users wrote is measured. Of the rest, each part is smaller than this allows. */
 const mostBytesOf = ({ userData, sshKeys, disks, nics, forwards }: RunSpec): number =>
   2048 +
-  800 * disks.length + 400 * nics.length +
+  800 * disks.length +
+  400 * nics.length +
   80 * forwards.length +
   (userData === undefined && sshKeys.length === 0 ? 0 : Buffer.byteLength(JSON.stringify([userData, sshKeys])));
 
@@ -66,7 +81,17 @@ export function ordersFor(
     if (migration?.target.id !== run) add({ run, instance: id, want: 'gone' });
     else if (migration.phase !== 'queued') {
       const toStart = migration.phase === 'preparing' ? () => incomingSpecOf(cluster, instance, migration) : undefined;
-      add({ run, instance: id, want: 'running', hold: true, clients: migration.target.clients, ...exposureOrderOf(cluster, instance) }, toStart);
+      add(
+        {
+          run,
+          instance: id,
+          want: 'running',
+          hold: true,
+          clients: migration.target.clients,
+          ...exposureOrderOf(cluster, instance),
+        },
+        toStart,
+      );
     }
   }
   for (const [run, instance] of [...strays].slice(0, MAX_STRAYS)) {
@@ -87,7 +112,13 @@ export function ordersFor(
         : trustedAddressesFor(cluster, [...instances.values(), ...visitors.values()]),
     networks: networkOrdersOf(cluster),
     jobs: unlessEmpty(jobOrdersOf(cluster, host.name)),
-    offers: unlessEmpty(offersOf(cluster, host.name, migrations === 0 ? [] : [...instances.values()].filter(({ migration }) => migration))),
+    offers: unlessEmpty(
+      offersOf(
+        cluster,
+        host.name,
+        migrations === 0 ? [] : [...instances.values()].filter(({ migration }) => migration),
+      ),
+    ),
     pools: unlessEmpty(poolOrdersOf(cluster, host.name)),
     purge: host.purge.slice(0, MAX_PURGES),
   };

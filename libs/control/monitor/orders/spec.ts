@@ -1,5 +1,15 @@
 // All that a host needs in order to start a run.
-import { type Cluster, disksOf, hostNamed, identityOf, type Instance, type Migration, type Nic, rangeOf, type Run } from '#libs/domain';
+import {
+  type Cluster,
+  disksOf,
+  hostNamed,
+  identityOf,
+  type Instance,
+  type Migration,
+  type Nic,
+  rangeOf,
+  type Run,
+} from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
 import type { NicSpec, RunSpec } from '../../protocol';
 import { blobOf, diskSpecOf, fetchesLayers, filesMovingWith, incomingDiskOf, sourceAt } from './disk-orders';
@@ -35,7 +45,11 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
 }
 
 /** Undefined while it waits for its source to offer layers. */
-export function incomingSpecOf(cluster: Cluster, instance: Instance, { target, copyTo }: Migration): RunSpec | undefined {
+export function incomingSpecOf(
+  cluster: Cluster,
+  instance: Instance,
+  { target, copyTo }: Migration,
+): RunSpec | undefined {
   const volumes = disksOf(cluster, instance);
   const key = instance.secrets.migrationKey ?? '';
   const isFetching = fetchesLayers(volumes) && hostNamed(cluster, target.host)?.profile?.pools !== undefined;

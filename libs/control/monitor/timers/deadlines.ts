@@ -66,5 +66,4 @@ export class Deadlines {
   }
 }
 
-const has = (instance: Instance, setAfter: number): boolean =>
-  instance.deadline?.setAfter === setAfter;
+const has = (instance: Instance, setAfter: number): boolean => instance.deadline?.setAfter === setAfter;

@@ -1,5 +1,16 @@
 // What storage does by itself: scheduled snapshots, emptying the trash, and deleting snapshots that nothing can use.
-import { type Change, Cluster, type Command, countsSpace, expiryOf, type Instance, snapshotDueAt, staleTagOf, sweepsForSpace, type Volume } from '#libs/domain';
+import {
+  type Change,
+  Cluster,
+  type Command,
+  countsSpace,
+  expiryOf,
+  type Instance,
+  snapshotDueAt,
+  staleTagOf,
+  sweepsForSpace,
+  type Volume,
+} from '#libs/domain';
 import type { Moment, Proposer } from '../../proposer';
 
 /** The least time between two tries of one thing. It also lets a host show what its last purge has freed. */
@@ -51,10 +62,12 @@ export class StoragePlanner implements Proposer {
     for (const [instance, dueAt] of this.schedules) yield [instance, dueAt, { type: 'StepSchedule', instance }];
     for (const id of this.staleVolumes) {
       const volume = cluster.volumes.get(id);
-      if (volume && staleTagOf(cluster, volume) !== undefined) yield [id, 0, { type: 'DeleteStaleSnapshot', volume: id }];
+      if (volume && staleTagOf(cluster, volume) !== undefined)
+        yield [id, 0, { type: 'DeleteStaleSnapshot', volume: id }];
       else this.staleVolumes.delete(id);
     }
-    for (const { entry, pool } of sweepsForSpace(cluster)) yield [`pool/${pool ?? ''}`, 0, { type: 'SweepTrash', entry: entry.id }];
+    for (const { entry, pool } of sweepsForSpace(cluster))
+      yield [`pool/${pool ?? ''}`, 0, { type: 'SweepTrash', entry: entry.id }];
     for (const entry of cluster.trash.values()) {
       const expiry = expiryOf(cluster, entry);
       if (expiry !== null) yield [`trash/${entry.id}`, expiry, { type: 'SweepTrash', entry: entry.id }];

@@ -15,7 +15,13 @@ export type HostOptions = Readonly<{
 }>;
 
 /** A pool as one host sees it. */
-export type PoolSpace = Readonly<{ name: string; totalMiB: number; freeMiB: number; fault?: string; folderId?: string }>;
+export type PoolSpace = Readonly<{
+  name: string;
+  totalMiB: number;
+  freeMiB: number;
+  fault?: string;
+  folderId?: string;
+}>;
 
 /** What a host says of itself. */
 export type HostProfile = Readonly<{

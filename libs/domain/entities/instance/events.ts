@@ -96,7 +96,12 @@ type WithStatus = Summary & Readonly<{ status: Partial<InstanceStatus> }>;
 export type StepFact = Fact<StepType, WithStatus & EventDetails, InstanceSecrets>;
 
 export type InstanceFact =
-  Fact<'instance.created', WithStatus & Readonly<{ spec: InstanceSpec; group?: string; predecessor?: string }>, InstanceSecrets> | StepFact;
+  | Fact<
+      'instance.created',
+      WithStatus & Readonly<{ spec: InstanceSpec; group?: string; predecessor?: string }>,
+      InstanceSecrets
+    >
+  | StepFact;
 
 /** An instance as a decider knows it, which may be before it is in the log. */
 export type InstanceDraft = Pick<Instance, 'id' | 'project' | 'user' | 'spec' | keyof InstanceStatus>;
@@ -148,7 +153,7 @@ export function created(instance: NewInstance, secrets: InstanceSecrets, reason:
   const status = {
     goal,
     ...(member && { member }),
-    
+
     ...(home && { home }),
     ...(defaultCpu && { defaultCpu }),
     ...(snapshots?.length && { snapshots }),
@@ -156,7 +161,12 @@ export function created(instance: NewInstance, secrets: InstanceSecrets, reason:
     ...(hardware && { hardware }),
     ...(identity && { identity }),
   };
-  const data = Object.assign(summary, { spec, status }, member && { group: member.group }, predecessor && { predecessor });
+  const data = Object.assign(
+    summary,
+    { spec, status },
+    member && { group: member.group },
+    predecessor && { predecessor },
+  );
   const fact = { type: 'instance.created', stream: instanceStream(instance), data } as const;
   return secrets.userData === undefined ? fact : { ...fact, private: secrets };
 }
@@ -228,7 +238,9 @@ export const assemble = (
   failedOn: or(changed.failedOn, old.failedOn),
   crashes: or(changed.crashes, old.crashes),
   home: or(changed.home, old.home),
-  unconverted: changed.unconverted ? { ...old.unconverted, ...changed.unconverted } : or(changed.unconverted, old.unconverted),
+  unconverted: changed.unconverted
+    ? { ...old.unconverted, ...changed.unconverted }
+    : or(changed.unconverted, old.unconverted),
   memory: or(changed.memory, old.memory),
   cpuPool: or(changed.cpuPool, old.cpuPool),
   hardware: or(changed.hardware, old.hardware),

@@ -12,5 +12,8 @@ export function filesOf({ state, spec, run, memory, remnants }: Instance): HostF
     ...(memory ? [memory] : []),
     ...(run?.saveAttempt === undefined ? [] : [{ host: run.host, id: memoryIdOf(run) }]),
   ];
-  return [...remnants.flatMap(({ files }) => files), ...saved.map(({ host, id }) => ({ host, id: purgeIdOf(spec.storage, id) }))];
+  return [
+    ...remnants.flatMap(({ files }) => files),
+    ...saved.map(({ host, id }) => ({ host, id: purgeIdOf(spec.storage, id) })),
+  ];
 }

@@ -96,8 +96,6 @@ export type Migration = Readonly<{
   received: boolean;
 }>;
 
-
-
 /** The end of a migration that lost. It never executes, but holds room until it is seen to end, and its files go then. */
 export type LeftoverRun = Readonly<{
   id: string;
@@ -198,8 +196,6 @@ export const unfailedDrainOf = (run: Run | null): Run['draining'] =>
 /** Its flavor's drain, if that has no outcome yet. */
 export const openDrainOf = (run: Run | null): Run['draining'] =>
   run?.draining?.done ? undefined : unfailedDrainOf(run);
-
-
 
 /** Every host that has a run or a job of it. */
 export const hostsOf = ({ run, migration, remnants, job }: Instance): string[] =>

@@ -94,8 +94,6 @@ function chargeOf({ spec, snapshots, memory }: Instance): Amounts {
 
 type Sign = 1 | -1;
 
-
-
 function list(map: Map<string, Instance>, id: string, instance: Instance, sign: Sign): void {
   if (sign > 0) map.set(id, instance);
   else map.delete(id);

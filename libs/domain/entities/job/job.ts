@@ -62,7 +62,9 @@ export type JobSecrets = Readonly<{ key?: string; url?: string }>;
 
 export type JobDraft = Readonly<{ id: string }> & Summary & Status;
 
-export type Job = Stamp & JobDraft & Readonly<{ user: string; endedAt: number | null; secrets: JobSecrets; removed: boolean }>;
+export type Job = Stamp &
+  JobDraft &
+  Readonly<{ user: string; endedAt: number | null; secrets: JobSecrets; removed: boolean }>;
 
 const JOB_EVENTS = {
   'job.created': 'A job was begun',

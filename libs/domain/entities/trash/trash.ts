@@ -42,7 +42,7 @@ export const trashSummaryOf = ({ kind, name, project }: Summary): Summary => ({ 
 
 function evolveTrash(entry: TrashEntry | undefined, event: TrashFact & Logged): TrashEntry {
   if (event.type === 'trash.added') {
-    const own = {  secrets: event.private ?? {}, removed: false };
+    const own = { secrets: event.private ?? {}, removed: false };
     return { ...firstStamp(event), ...trashSummaryOf(event.data), ...event.data.status, ...own };
   }
   assert(entry, `${event.stream}: ${event.type} came before trash.added`);

@@ -91,8 +91,34 @@ function factOf(type: VolumeFact['type'], volume: VolumeDraft): VolumeFact {
   const { name, project, pool, host, sizeMiB, image, instance, shortName, keep, trash } = volume;
   const { disk, namespace, digest, made, visited, reserved, leastMiB, formerly, barred, snapshots } = volume;
   const { layered, movingTo } = volume;
-  const status = { disk, namespace, digest, made, visited, reserved, leastMiB, formerly, barred, snapshots, layered, movingTo };
-  const data = { name, project, pool, host, sizeMiB, image, instance, shortName, keep, protected: volume.protected, trash, status };
+  const status = {
+    disk,
+    namespace,
+    digest,
+    made,
+    visited,
+    reserved,
+    leastMiB,
+    formerly,
+    barred,
+    snapshots,
+    layered,
+    movingTo,
+  };
+  const data = {
+    name,
+    project,
+    pool,
+    host,
+    sizeMiB,
+    image,
+    instance,
+    shortName,
+    keep,
+    protected: volume.protected,
+    trash,
+    status,
+  };
   return { type, stream: streamOf('volume', volume.id), data };
 }
 
@@ -119,7 +145,9 @@ export const snapshotMemoryId = (disk: string, tag: string): string => `${disk}_
 export const movedTo = ({ snapshots }: VolumeDraft, location: Location, by: string): Partial<VolumeDraft> => ({
   ...location,
   ...{ movingTo: null, made: true, reserved: true, visited: [by], formerly: [], barred: [] },
-  snapshots: snapshots.map(({ tag, memory }) => (memory ? { tag, memory: snapshotMemoryId(location.disk, tag) } : { tag })),
+  snapshots: snapshots.map(({ tag, memory }) =>
+    memory ? { tag, memory: snapshotMemoryId(location.disk, tag) } : { tag },
+  ),
 });
 
 /** What its data is called in a purge. */

@@ -23,14 +23,19 @@ export const SHORT_NAME_PATTERN = /^[A-Za-z0-9-]{1,20}$/;
 function checkShortName({ spec }: Instance, name: string): Refused | null {
   if (!SHORT_NAME_PATTERN.test(name))
     return refuse('invalid', `"${name}" will not do. Give one of up to 20 letters, digits and hyphens`, 'shortName');
-  const isTaken = [ROOT_DISK, ...spec.disks.map((disk) => disk.name)].some((each) => each.toLowerCase() === name.toLowerCase());
-  return isTaken ? refuse('name-taken', `${spec.name} already has a disk named "${name}". Give another`, 'shortName') : null;
+  const isTaken = [ROOT_DISK, ...spec.disks.map((disk) => disk.name)].some(
+    (each) => each.toLowerCase() === name.toLowerCase(),
+  );
+  return isTaken
+    ? refuse('name-taken', `${spec.name} already has a disk named "${name}". Give another`, 'shortName')
+    : null;
 }
 
 /** Saved memory and a guest on its way have their disks fixed. */
 function checkChangeable(instance: Instance, action: string, ...live: InstanceState[]): Refused | null {
   const { run, state, memory, goal, hardware, spec } = instance;
-  if (run ? !live.includes(state) : memory !== null || goal === 'destroyed') return wrongState(instance, action, ...live, 'stopped');
+  if (run ? !live.includes(state) : memory !== null || goal === 'destroyed')
+    return wrongState(instance, action, ...live, 'stopped');
   if (run && spec.driver !== 'sim' && hardware?.version !== 2)
     return refuse('wrong-state', `${spec.name} has run since before it could take this live. Stop it first`);
   return busyDisks(instance);
@@ -75,8 +80,12 @@ export const attachVolume = aboutVolume<AttachVolume>((volume, command, cluster,
   if (refusal) return refusal;
   if (!instance.run) return [volumeChanged(volume, { instance: instance.id, shortName }), withDisks(instance, disks)];
   const host =
-    checkRoom(cluster, { pool: volume.pool, host: instance.run.host }, volume.reserved ? 0 : (volume.sizeMiB ?? 0), 'volume') ??
-    hostFor(cluster, instance, [volume], false);
+    checkRoom(
+      cluster,
+      { pool: volume.pool, host: instance.run.host },
+      volume.reserved ? 0 : (volume.sizeMiB ?? 0),
+      'volume',
+    ) ?? hostFor(cluster, instance, [volume], false);
   if (isRefused(host)) return host;
   const details = { shortName, devices: devicesWith(instance, disks) };
   return beginJob(cluster, { id: newId(), kind: 'attach', host, volumes: [volume], instance, about: volume, details });
@@ -86,7 +95,8 @@ export const attachVolume = aboutVolume<AttachVolume>((volume, command, cluster,
 export const detachVolume = aboutVolume((volume, _command, cluster, { newId }) => {
   const instance = cluster.instances.get(volume.instance ?? '');
   if (!instance) return busyVolume(cluster, volume) ?? [];
-  if (volume.shortName === ROOT_DISK) return refuse('conflict', `${volume.name} is the root disk of ${instance.spec.name}`);
+  if (volume.shortName === ROOT_DISK)
+    return refuse('conflict', `${volume.name} is the root disk of ${instance.spec.name}`);
   const refusal = checkChangeable(instance, 'give up a volume', 'running') ?? checkLeavable(instance, volume);
   if (refusal) return refusal;
   const disks = instance.spec.disks.filter(({ name }) => name !== volume.shortName);

@@ -25,7 +25,12 @@ import { AT_REST, findSnapshot, hostFor, volumesWith } from './snapshots';
 export type CloneInstance = Readonly<{ name: string; snapshot?: string }>;
 
 /** The new volume that a job on `host` fills. With no host, its source has no data, and it is made like that one. */
-function copyOf(cluster: Cluster, source: Volume, own: Pick<VolumeDraft, 'id' | 'name'> & Partial<VolumeDraft>, host?: Host): VolumeDraft {
+function copyOf(
+  cluster: Cluster,
+  source: Volume,
+  own: Pick<VolumeDraft, 'id' | 'name'> & Partial<VolumeDraft>,
+  host?: Host,
+): VolumeDraft {
   const { project, pool, sizeMiB, image, digest, leastMiB } = source;
   const copy = newVolume(cluster, { project, pool, sizeMiB, image, digest, leastMiB, ...own });
   return host ? { ...copy, ...openedOn(cluster, copy, host.name), layered: true } : copy;
@@ -66,8 +71,13 @@ export function cloneInstance(cluster: Cluster, command: InstanceRef & CloneInst
   const id = context.newId();
   const spec = specOfClone(instance.spec, volumes);
   const request = { name: command.name, nics: spec.nics.map(({ network }) => ({ network })) };
-  const job = worker && { id, kind: 'clone', host: worker.name } as const;
-  const beginning = { goal: 'stopped', hardware: settledHardware(instance), defaultCpu: instance.defaultCpu, job } as const;
+  const job = worker && ({ id, kind: 'clone', host: worker.name } as const);
+  const beginning = {
+    goal: 'stopped',
+    hardware: settledHardware(instance),
+    defaultCpu: instance.defaultCpu,
+    job,
+  } as const;
   const admitted = admit(cluster, { project, request }, spec, beginning, context);
   if (!admitted.ok) return admitted;
 
@@ -75,7 +85,11 @@ export function cloneInstance(cluster: Cluster, command: InstanceRef & CloneInst
   const names = new VolumeEdits(cluster, []);
   const copies = volumes.map((volume) => {
     const { shortName } = volume;
-    const own = { id: context.newId(), name: names.nameFor(project, command.name, shortName), disk: `${clone}-${shortName}` };
+    const own = {
+      id: context.newId(),
+      name: names.nameFor(project, command.name, shortName),
+      disk: `${clone}-${shortName}`,
+    };
     return copyOf(cluster, volume, { ...own, instance: clone, shortName }, worker);
   });
   const details = { snapshot, targets: copies.map((copy) => copy.id) };
@@ -83,7 +97,11 @@ export function cloneInstance(cluster: Cluster, command: InstanceRef & CloneInst
   return accept([...admitted.facts, ...copies.map(volumeCreated), ...begun], admitted.subjects);
 }
 
-export function copyVolume(cluster: Cluster, command: VolumeRef & Readonly<{ name: string }>, { newId }: Context): Decision {
+export function copyVolume(
+  cluster: Cluster,
+  command: VolumeRef & Readonly<{ name: string }>,
+  { newId }: Context,
+): Decision {
   const volume = findVolume(cluster, command);
   if (isRefused(volume)) return volume;
   const { project, name, sizeMiB } = volume;
@@ -96,10 +114,19 @@ export function copyVolume(cluster: Cluster, command: VolumeRef & Readonly<{ nam
     new QuotaBudget(cluster, project).takeDisk(sizeMiB ?? 0);
   if (refusal) return refusal;
   const own = { id: newId(), name: command.name, keep: true };
-  if (!hasData([volume])) return acceptOne(volumeCreated(copyOf(cluster, volume, { ...own, reserved: cluster.pools.isShared(volume.pool) })));
+  if (!hasData([volume]))
+    return acceptOne(volumeCreated(copyOf(cluster, volume, { ...own, reserved: cluster.pools.isShared(volume.pool) })));
   const host = workerFor(cluster, { project, name, volumes: [volume], instance });
   if (isRefused(host)) return host;
   const created = volumeCreated(copyOf(cluster, volume, own, host));
-  const work = { id: newId(), kind: 'clone', host, volumes: [volume], instance, about: volume, details: { targets: [own.id] } } as const;
+  const work = {
+    id: newId(),
+    kind: 'clone',
+    host,
+    volumes: [volume],
+    instance,
+    about: volume,
+    details: { targets: [own.id] },
+  } as const;
   return checkSpace(cluster, [volume], host) ?? accept([created, ...beginJob(cluster, work)], [created.stream]);
 }

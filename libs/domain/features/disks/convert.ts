@@ -29,7 +29,8 @@ function volumesOf(cluster: Cluster, instance: Instance, names: VolumeEdits, new
     const { name } = wanted;
     const disk = diskIdOf(name);
     const index = name === ROOT_DISK ? 0 : 1 + spec.disks.findIndex((each) => each.name === name);
-    const made = index < madeDisks || (inherited?.disks.includes(name) === true && disk === `${inherited.volume}-${name}`);
+    const made =
+      index < madeDisks || (inherited?.disks.includes(name) === true && disk === `${inherited.volume}-${name}`);
     const draft = newDisk(cluster, instance, wanted, newId(), names.nameFor(project, spec.name, name));
     const pool = migration?.copyTo;
     return {
@@ -39,12 +40,18 @@ function volumesOf(cluster: Cluster, instance: Instance, names: VolumeEdits, new
       host: isLocal ? (run?.host ?? home) : null,
       leastMiB: visited.length > 0 ? (wanted.sizeMiB ?? 0) : draft.leastMiB,
       snapshots: snapshots.flatMap(({ tag, disks }) => (disks.includes(name) ? { tag } : [])),
-      movingTo: pool ? { disk: `${migration.target.id}-${name}`, pool, host: pool === LOCAL_POOL ? migration.target.host : null } : null,
+      movingTo: pool
+        ? { disk: `${migration.target.id}-${name}`, pool, host: pool === LOCAL_POOL ? migration.target.host : null }
+        : null,
     };
   });
 }
 
-function jobOf(cluster: Cluster, { id, project, spec, job, unconverted }: Instance, volumes: readonly VolumeDraft[]): JobFact[] {
+function jobOf(
+  cluster: Cluster,
+  { id, project, spec, job, unconverted }: Instance,
+  volumes: readonly VolumeDraft[],
+): JobFact[] {
   if (!job || !unconverted?.job) return [];
   const { disks, snapshot, deadline } = unconverted.job;
   const work = {
@@ -54,7 +61,11 @@ function jobOf(cluster: Cluster, { id, project, spec, job, unconverted }: Instan
   };
   const draft = { ...job, project, subject: { kind: 'instance', id, name: spec.name }, work } as const;
   const cancelling = { why: OVERDUE, asked: false };
-  const overdue = jobFact('job.cancelling', { ...draft, state: 'running', reason: null, cancelling, digests: [] }, { cancelling });
+  const overdue = jobFact(
+    'job.cancelling',
+    { ...draft, state: 'running', reason: null, cancelling, digests: [] },
+    { cancelling },
+  );
   return [...jobCreated(cluster, draft), ...(deadline === null ? [overdue] : [])];
 }
 

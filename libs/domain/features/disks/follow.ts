@@ -58,10 +58,16 @@ class Follower {
     for (const volume of this.volumes.of(id)) this.volumes.change(volume, this.changesOf(volume, fact, before, after));
   }
 
-  private changesOf(volume: VolumeDraft, { type, data }: InstanceFact, before: Subject | undefined, { run, job }: Subject): Partial<VolumeDraft> {
+  private changesOf(
+    volume: VolumeDraft,
+    { type, data }: InstanceFact,
+    before: Subject | undefined,
+    { run, job }: Subject,
+  ): Partial<VolumeDraft> {
     const { cluster } = this;
     const { home } = data.status;
-    if (type === 'instance.migrated' && run) return volume.movingTo ? movedTo(volume, volume.movingTo, run.host) : openedOn(cluster, volume, run.host);
+    if (type === 'instance.migrated' && run)
+      return volume.movingTo ? movedTo(volume, volume.movingTo, run.host) : openedOn(cluster, volume, run.host);
     if (type === 'instance.migration-aborted') return { movingTo: null };
     if (typeof home === 'string' && !NOT_BOOTS.includes(type)) return { ...openedOn(cluster, volume, home), ...OPENED };
     if (run && run.id !== before?.run?.id) return openedOn(cluster, volume, run.host);
@@ -86,7 +92,12 @@ class Follower {
     }
   }
 
-  private requestOf(volume: VolumeDraft, disk: WantedDisk, before: Subject | undefined, { project, spec }: Subject): Partial<VolumeDraft> {
+  private requestOf(
+    volume: VolumeDraft,
+    disk: WantedDisk,
+    before: Subject | undefined,
+    { project, spec }: Subject,
+  ): Partial<VolumeDraft> {
     const { sizeMiB, image, digest } = disk;
     const was = before?.spec ?? spec;
     const isRenamed = was.name !== spec.name && volume.name.startsWith(`${was.name}.${disk.name}`);
@@ -103,7 +114,8 @@ class Follower {
   private drop(volume: VolumeDraft, { spec }: Subject): void {
     if (volume.keep || this.isCorrection) return this.volumes.change(volume, { instance: null, keep: true });
     const id = spec.driver !== 'sim' && isWorthKeeping(this.cluster, [volume]) ? this.newId() : null;
-    if (id) this.trashed.push(trashAdded(this.cluster, { id, kind: 'volume', name: volume.name, project: volume.project }));
+    if (id)
+      this.trashed.push(trashAdded(this.cluster, { id, kind: 'volume', name: volume.name, project: volume.project }));
     this.volumes.change(volume, discardedInto(id));
   }
 
@@ -116,11 +128,19 @@ class Follower {
     // A protected volume is not deleted with its instance.
     const staying = own.filter((volume) => passesOn(volume) || volume.keep || volume.protected);
     const going = own.filter((volume) => !staying.includes(volume));
-    for (const volume of staying) volumes.change(volume, passesOn(volume) ? { instance: successor } : { instance: null, keep: true });
+    for (const volume of staying)
+      volumes.change(volume, passesOn(volume) ? { instance: successor } : { instance: null, keep: true });
     const hasRoot = going.some(({ shortName }) => shortName === ROOT_DISK);
     const keeps = !skipsTrash && !this.isCorrection && spec.driver !== 'sim' && isWorthKeeping(cluster, going);
     const disks = spec.disks.filter(({ name }) => going.some(({ shortName }) => shortName === name));
-    if (keeps && hasRoot) this.trashed.push(trashAdded(cluster, { id, kind: 'instance', name: spec.name, project }, { ...instance, spec: { ...spec, disks } }));
+    if (keeps && hasRoot)
+      this.trashed.push(
+        trashAdded(
+          cluster,
+          { id, kind: 'instance', name: spec.name, project },
+          { ...instance, spec: { ...spec, disks } },
+        ),
+      );
     for (const volume of going) {
       if (keeps && !hasRoot) this.drop(volume, instance);
       else volumes.change(volume, discardedInto(keeps ? id : null));
@@ -137,5 +157,10 @@ function mayConcernVolumes({ volumes }: Cluster, fact: ClusterFact): boolean {
 }
 
 /** With `isCorrection`, the facts put the log right about what has already happened, and nothing goes to the trash. */
-export const volumesAfter = (cluster: Cluster, facts: readonly ClusterFact[], { newId }: Context, isCorrection: boolean): ClusterFact[] =>
+export const volumesAfter = (
+  cluster: Cluster,
+  facts: readonly ClusterFact[],
+  { newId }: Context,
+  isCorrection: boolean,
+): ClusterFact[] =>
   facts.some((fact) => mayConcernVolumes(cluster, fact)) ? new Follower(cluster, facts, newId, isCorrection).facts : [];

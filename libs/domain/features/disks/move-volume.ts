@@ -20,17 +20,32 @@ export type MoveVolume = Readonly<{ pool?: string; host?: string }>;
 /** The host with the most room for a volume by itself, or for those of an entry in the trash. */
 export function hostToTake(cluster: Cluster, move: DiskMove, avoid: readonly string[] = []): Host | RefusedFor {
   const [first] = move.moves;
-  const roomOn = ({ name }: Host): number => Math.min(mostRoomIn(cluster, first?.pool ?? '', name), Number.MAX_SAFE_INTEGER);
-  const others = [...cluster.hosts.values()].filter((host) => host.name !== first?.volume.host && !takesNoInstances(host));
+  const roomOn = ({ name }: Host): number =>
+    Math.min(mostRoomIn(cluster, first?.pool ?? '', name), Number.MAX_SAFE_INTEGER);
+  const others = [...cluster.hosts.values()].filter(
+    (host) => host.name !== first?.volume.host && !takesNoInstances(host),
+  );
   const able = others.filter((host) => objectionToMove(cluster, move, host) === null);
-  const [best] = able.sort((a, b) => Number(avoid.includes(a.name)) - Number(avoid.includes(b.name)) || roomOn(b) - roomOn(a));
+  const [best] = able.sort(
+    (a, b) => Number(avoid.includes(a.name)) - Number(avoid.includes(b.name)) || roomOn(b) - roomOn(a),
+  );
   if (best) return best;
-  const obstacles = others.slice(0, 5).map((host) => `${host.name}: ${describeReason(objectionToMove(cluster, move, host) ?? { code: 'no-hosts' })}`);
-  return refuseFor('no-room', others.length === 0 ? { code: 'no-other-host' } : { code: 'no-room-elsewhere', obstacles: obstacles.join('; ') });
+  const obstacles = others
+    .slice(0, 5)
+    .map((host) => `${host.name}: ${describeReason(objectionToMove(cluster, move, host) ?? { code: 'no-hosts' })}`);
+  return refuseFor(
+    'no-room',
+    others.length === 0 ? { code: 'no-other-host' } : { code: 'no-room-elsewhere', obstacles: obstacles.join('; ') },
+  );
 }
 
 /** One that no host has been told to make has nothing to copy. */
-function redirect(cluster: Cluster, volume: Volume, pool: Pool, instance: Instance | undefined): ClusterFact[] | Refused {
+function redirect(
+  cluster: Cluster,
+  volume: Volume,
+  pool: Pool,
+  instance: Instance | undefined,
+): ClusterFact[] | Refused {
   if (pool.name === volume.pool) return [];
   const reserved = volume.keep && pool.shared;
   const isRoot = instance && volume.shortName === ROOT_DISK;
@@ -54,12 +69,14 @@ function checkOwner(cluster: Cluster, instance: Instance, volume: Volume, host: 
 }
 
 export const moveVolume = aboutVolume<MoveVolume>((volume, command, cluster, context) => {
-  if (command.pool === undefined && command.host === undefined) return refuse('invalid', 'this or host is needed', 'pool');
+  if (command.pool === undefined && command.host === undefined)
+    return refuse('invalid', 'this or host is needed', 'pool');
   const pool = findPool(cluster, command.pool ?? volume.pool, 'pool');
   if (isRefused(pool)) return pool;
   const asked = command.host === undefined ? undefined : findHost(cluster, command.host, 'host');
   if (asked && isRefused(asked)) return asked;
-  if (asked && pool.shared) return refuse('invalid', `the pool ${pool.name} is shared, so its volumes are on no one host`, 'host');
+  if (asked && pool.shared)
+    return refuse('invalid', `the pool ${pool.name} is shared, so its volumes are on no one host`, 'host');
   const instance = cluster.instances.get(volume.instance ?? '');
   const move = { moves: [{ volume, pool: pool.name }], instance, about: volume };
   const refusal =
@@ -73,5 +90,7 @@ export const moveVolume = aboutVolume<MoveVolume>((volume, command, cluster, con
   const host = checkSource(cluster, move.moves) ?? asked ?? workerFor(cluster, need);
   if (isRefused(host)) return host;
   const objection = objectionToMove(cluster, move, host);
-  return objection ? refuse('no-room', `${host.name}: ${describeReason(objection)}`) : beginMove(cluster, move, host, context);
+  return objection
+    ? refuse('no-room', `${host.name}: ${describeReason(objection)}`)
+    : beginMove(cluster, move, host, context);
 });

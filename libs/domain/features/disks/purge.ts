@@ -16,14 +16,16 @@ const isStep = (fact: ClusterFact): fact is StepFact =>
 
 const isOfVolume = (fact: ClusterFact): fact is VolumeFact => kindOf(fact.stream) === 'volume';
 
-const endsJob = ({ type }: ClusterFact): boolean => type === 'job.done' || type === 'job.failed' || type === 'job.cancelled';
+const endsJob = ({ type }: ClusterFact): boolean =>
+  type === 'job.done' || type === 'job.failed' || type === 'job.cancelled';
 
 /** Most instances have no files of their own. */
 const mayHaveFiles = ({ memory, migration, remnants, run }: Instance): boolean =>
   !!memory || !!migration || remnants.length > 0 || run?.saveAttempt !== undefined;
 
 function mayOrphanFiles({ instances }: Cluster, fact: ClusterFact): boolean {
-  if (!isStep(fact)) return fact.type === 'host.removed' || endsJob(fact) || (isOfVolume(fact) && fact.type !== 'volume.created');
+  if (!isStep(fact))
+    return fact.type === 'host.removed' || endsJob(fact) || (isOfVolume(fact) && fact.type !== 'volume.created');
   const instance = instances.get(idOf(fact.stream));
   return !!instance && mayHaveFiles(instance);
 }
@@ -64,7 +66,12 @@ function lostFiles(cluster: Cluster, facts: readonly ClusterFact[]): HostFile[] 
     if (isOfVolume(fact)) {
       const before = volumes.get(id) ?? cluster.volumes.get(id);
       // The ids that it had before it left the trash name the same data, which has been renamed.
-      if (before) had.push(...filesOfVolume(fact.type === 'volume.destroyed' || fact.type === 'volume.moved' ? before : { ...before, formerly: [] }));
+      if (before)
+        had.push(
+          ...filesOfVolume(
+            fact.type === 'volume.destroyed' || fact.type === 'volume.moved' ? before : { ...before, formerly: [] },
+          ),
+        );
       volumes.set(id, volumeIn(fact, id));
     }
     const job = endsJob(fact) && cluster.jobs.get(id);

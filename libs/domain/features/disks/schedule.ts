@@ -20,7 +20,8 @@ function surplusOf({ spec, snapshots }: Instance): Snapshot | undefined {
 }
 
 /** Such as `auto-20270104-0300`, in UTC. */
-const nameAt = (now: number): string => `auto-${new Date(now).toISOString().slice(0, 16).replace(/[-:]/g, '').replace('T', '-')}`;
+const nameAt = (now: number): string =>
+  `auto-${new Date(now).toISOString().slice(0, 16).replace(/[-:]/g, '').replace('T', '-')}`;
 
 export function stepSchedule(cluster: Cluster, command: Readonly<{ instance: string }>, context: Context): Decision {
   const instance = cluster.instances.get(command.instance);

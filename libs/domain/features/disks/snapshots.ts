@@ -35,7 +35,12 @@ export const findSnapshot = (instance: Instance, name: string): Snapshot | Refus
 export const volumesWith = (cluster: Cluster, instance: Instance, { tag }: Snapshot): Disk[] =>
   disksOf(cluster, instance).filter(({ snapshots }) => snapshots.some((each) => each.tag === tag));
 
-export function hostFor(cluster: Cluster, instance: Instance, volumes: readonly Volume[], isOld: boolean): Host | Refused {
+export function hostFor(
+  cluster: Cluster,
+  instance: Instance,
+  volumes: readonly Volume[],
+  isOld: boolean,
+): Host | Refused {
   const { project, spec } = instance;
   return busyDisks(instance) ?? workerFor(cluster, { project, name: spec.name, volumes, instance, isOld });
 }
@@ -51,7 +56,8 @@ export const take: Rule<Take> = (instance, { snapshot: name, memory = false, sch
   if (!AT_REST.includes(state)) return wrongState(instance, 'take a snapshot', ...AT_REST);
   if (memory && state === 'stopped') return wrongState(instance, 'take a snapshot with memory', 'running', 'paused');
   if (named(instance, name)) return refuse('name-taken', `${spec.name} already has a snapshot "${name}"`, 'name');
-  if (snapshots.length >= MAX_SNAPSHOTS) return refuse('conflict', `an instance has at most ${MAX_SNAPSHOTS} snapshots`);
+  if (snapshots.length >= MAX_SNAPSHOTS)
+    return refuse('conflict', `an instance has at most ${MAX_SNAPSHOTS} snapshots`);
   const volumes = disksOf(cluster, instance);
   const host = hostFor(cluster, instance, volumes, !memory);
   if (isRefused(host)) return host;
@@ -60,7 +66,12 @@ export const take: Rule<Take> = (instance, { snapshot: name, memory = false, sch
   // Its size is known only afterwards, so a project needs some quota left.
   const refusal = new QuotaBudget(cluster, project).takeDisk(memory ? spec.memoryMiB : Math.min(1, volumes.length));
   if (refusal) return refusal;
-  const saved = { ...memoryOriginOf(instance, host), sizeMiB: spec.memoryMiB, hardware: instance.hardware, machine: machineOf(instance) };
+  const saved = {
+    ...memoryOriginOf(instance, host),
+    sizeMiB: spec.memoryMiB,
+    hardware: instance.hardware,
+    machine: machineOf(instance),
+  };
   const snapshot: Snapshot = {
     ...{ name, tag: `s${context.newId()}`, disks: volumes.map(({ shortName }) => shortName), createdAt: context.now },
     ...(memory && { memory: saved }),
@@ -78,7 +89,9 @@ export const revertSnapshot = aboutInstance<SnapshotRef & Purging>((instance, co
   if (spec.protected) return refuseFor('conflict', { code: 'protected', instance: spec.name, action: 'revert' });
   if (state !== 'stopped') return wrongState(instance, 'be reverted', 'stopped');
   const volumes = volumesWith(cluster, instance, snapshot);
-  const host = volumes.map((volume) => unlessProtected(volume, 'revert')).find(Boolean) ?? hostFor(cluster, instance, volumes, true);
+  const host =
+    volumes.map((volume) => unlessProtected(volume, 'revert')).find(Boolean) ??
+    hostFor(cluster, instance, volumes, true);
   if (isRefused(host)) return host;
   const id = newId();
   const keeps = !command.purge && spec.driver !== 'sim' && knowsVolumes(host) && isWorthKeeping(cluster, volumes);
@@ -106,14 +119,16 @@ export const remove: Rule<SnapshotRef> = (instance, command, cluster, { newId })
 
 export const deleteSnapshot = aboutInstance(remove);
 
-export const captureDisks = aboutInstance<Readonly<{ rootOnly: boolean }>>((instance, { rootOnly }, cluster, { newId }) => {
-  if (instance.state !== 'stopped') return wrongState(instance, 'have its disks copied', 'stopped');
-  if (instance.spec.driver === 'sim')
-    return refuse('conflict', `${instance.spec.name} is simulated, and has no disks to copy`);
-  const volumes = disksOf(cluster, instance).slice(0, rootOnly ? 1 : undefined);
-  const host = hostFor(cluster, instance, volumes, true);
-  return isRefused(host) ? host : beginJob(cluster, { id: newId(), kind: 'capture', host, volumes, instance });
-});
+export const captureDisks = aboutInstance<Readonly<{ rootOnly: boolean }>>(
+  (instance, { rootOnly }, cluster, { newId }) => {
+    if (instance.state !== 'stopped') return wrongState(instance, 'have its disks copied', 'stopped');
+    if (instance.spec.driver === 'sim')
+      return refuse('conflict', `${instance.spec.name} is simulated, and has no disks to copy`);
+    const volumes = disksOf(cluster, instance).slice(0, rootOnly ? 1 : undefined);
+    const host = hostFor(cluster, instance, volumes, true);
+    return isRefused(host) ? host : beginJob(cluster, { id: newId(), kind: 'capture', host, volumes, instance });
+  },
+);
 
 /** A snapshot that stayed in a volume when the instance that it was of went. No revert can use it. */
 export function staleTagOf({ instances }: Cluster, { instance, trash, snapshots }: Volume): string | undefined {
@@ -122,7 +137,11 @@ export function staleTagOf({ instances }: Cluster, { instance, trash, snapshots 
   return snapshots.find(({ tag }) => !own.some((each) => each.tag === tag))?.tag;
 }
 
-export function deleteStaleSnapshot(cluster: Cluster, command: Readonly<{ volume: string }>, context: Context): Decision {
+export function deleteStaleSnapshot(
+  cluster: Cluster,
+  command: Readonly<{ volume: string }>,
+  context: Context,
+): Decision {
   const volume = cluster.volumes.get(command.volume);
   const tag = volume && staleTagOf(cluster, volume);
   if (!volume || tag === undefined) return accept([]);
@@ -132,5 +151,7 @@ export function deleteStaleSnapshot(cluster: Cluster, command: Readonly<{ volume
   const host = busyVolume(cluster, volume) ?? (instance && busyDisks(instance)) ?? workerFor(cluster, need);
   if (isRefused(host)) return host;
   const details = { snapshot: { name: tag, tag, disks: [], createdAt: context.now } };
-  return accept(beginJob(cluster, { ...need, id: context.newId(), kind: 'delete-snapshot', host, about: volume, details }));
+  return accept(
+    beginJob(cluster, { ...need, id: context.newId(), kind: 'delete-snapshot', host, about: volume, details }),
+  );
 }

@@ -33,14 +33,18 @@ export function restingOn(cluster: Cluster, host: string): Resting[] {
 
 /** The volumes of an entry in the trash stay together. */
 function moveOf(cluster: Cluster, volume: Volume): DiskMove {
-  const together = volume.trash === null ? [volume] : cluster.volumes.inTrash(volume.trash).filter(({ host }) => host === volume.host);
+  const together =
+    volume.trash === null ? [volume] : cluster.volumes.inTrash(volume.trash).filter(({ host }) => host === volume.host);
   return { moves: together.map((each) => ({ volume: each, pool: each.pool })), instance: undefined, about: volume };
 }
 
 function evacuation(cluster: Cluster, resting: Resting, drain: Drain, context: Context): ClusterFact[] | Refused {
   const failed = cluster.jobs
     .endedIn(resting.project)
-    .filter(({ kind, subject, serial, state }) => kind === 'move' && subject.id === resting.id && serial > drain.since && state !== 'done');
+    .filter(
+      ({ kind, subject, serial, state }) =>
+        kind === 'move' && subject.id === resting.id && serial > drain.since && state !== 'done',
+    );
   const last = failed.at(-1);
   if (last && (failed.length >= MAX_FAILURES || last.state === 'cancelled'))
     return refuseFor('conflict', { code: 'moves-given-up', error: last.reason ?? '' });
@@ -52,7 +56,9 @@ function evacuation(cluster: Cluster, resting: Resting, drain: Drain, context: C
 }
 
 const isBusy = (cluster: Cluster, resting: Resting): boolean =>
-  isInstance(resting) ? resting.job !== null || resting.goal === 'destroyed' : moveOf(cluster, resting).moves.some(({ volume }) => busyVolume(cluster, volume));
+  isInstance(resting)
+    ? resting.job !== null || resting.goal === 'destroyed'
+    : moveOf(cluster, resting).moves.some(({ volume }) => busyVolume(cluster, volume));
 
 export type Blocked = Readonly<{ instance: string; project: string; reason: string; reasonCode: ReasonCode }>;
 
@@ -76,18 +82,31 @@ export function diskProgressOf(cluster: Cluster, host: Host, drain: Drain): Disk
     if (!isRefused(outcome)) due.push(each.id);
     else {
       const { detail, reason } = outcome.refusal;
-      const name = isInstance(each) ? each.spec.name : `the volume ${each.name}${each.trash === null ? '' : ', in the trash'}`;
-      blocked.push({ instance: name, project: each.project, reason: detail, reasonCode: reason?.code ?? 'cannot-move-disks' });
+      const name = isInstance(each)
+        ? each.spec.name
+        : `the volume ${each.name}${each.trash === null ? '' : ', in the trash'}`;
+      blocked.push({
+        instance: name,
+        project: each.project,
+        reason: detail,
+        reasonCode: reason?.code ?? 'cannot-move-disks',
+      });
     }
   }
   return { isBusy: due.length > 0 || idle.length < resting.length || !hasSlot, due, blocked };
 }
 
-export function evacuateDisks(cluster: Cluster, command: Readonly<{ host: string; id: string }>, context: Context): Decision {
+export function evacuateDisks(
+  cluster: Cluster,
+  command: Readonly<{ host: string; id: string }>,
+  context: Context,
+): Decision {
   const host = cluster.hosts.get(command.host);
   const resting = cluster.instances.get(command.id) ?? cluster.volumes.get(command.id);
   if (!host?.drain || !movesDisks(host) || !resting || isBusy(cluster, resting)) return accept([]);
-  const isHere = isInstance(resting) ? !resting.run && diskHostOf(cluster, resting) === host.name : resting.instance === null && resting.host === host.name;
+  const isHere = isInstance(resting)
+    ? !resting.run && diskHostOf(cluster, resting) === host.name
+    : resting.instance === null && resting.host === host.name;
   if (!isHere || cluster.jobs.from(host.name).length >= cluster.settings.maxMigrations) return accept([]);
   const facts = evacuation(cluster, resting, host.drain, context);
   return isRefused(facts) ? facts : accept(facts);

@@ -107,7 +107,8 @@ export function drainProgressOf(cluster: Cluster, host: Host, drain: Drain): Dra
           instance: spec.name,
           project,
           ...reasonFields(planner.reasonFor(obstacle)),
-        })).concat(stuck);
+        }))
+        .concat(stuck);
     },
   };
 }

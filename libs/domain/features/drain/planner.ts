@@ -76,7 +76,8 @@ export class DrainPlanner {
     if (state === 'orphaned' || this.host.liveness !== 'up')
       return blockedBy(reasonIn(instance) ?? { code: 'host-silent', words: state });
     if (state === 'paused') return blockedBy({ code: 'paused' });
-    if (isShuttingDown(this.host) && staysThroughShutdown(this.cluster, instance)) return blockedBy({ code: 'stays-for-shutdown' });
+    if (isShuttingDown(this.host) && staysThroughShutdown(this.cluster, instance))
+      return blockedBy({ code: 'stays-for-shutdown' });
     if (state !== 'running' || instance.job) return BUSY;
     if (this.isGivenUp(run)) return blockedBy({ code: 'migrations-given-up', cause: run.setback ?? null });
     const want = this.wantOf(instance);

@@ -85,18 +85,27 @@ export const removeHost = aboutHost<Readonly<{ force?: boolean }>>((host, { forc
     ...[...cluster.instances.values()]
       .filter((instance) => involved.has(instance) || diskHostOf(cluster, instance) === name)
       .map(({ spec }) => spec.name),
-    ...cluster.volumes.on(name).flatMap((volume) => (volume.instance === null && volume.trash === null ? volume.name : [])),
+    ...cluster.volumes
+      .on(name)
+      .flatMap((volume) => (volume.instance === null && volume.trash === null ? volume.name : [])),
   ];
   if (held.length > 0 && !force) {
     const names = listNames(held);
     const advice = 'destroy them, or use force if it is off for good';
     return refuse('in-use', `${name} holds the runs or disks of ${names}; ${advice}`);
   }
-  const steps = endRuns(cluster, host, { reason: { code: 'host-removed', host: name }, isOff: true, isFinal: true }, context);
+  const steps = endRuns(
+    cluster,
+    host,
+    { reason: { code: 'host-removed', host: name }, isOff: true, isFinal: true },
+    context,
+  );
   for (const instance of cluster.instances.values())
     if (involved.has(instance) || namesHost(instance, name)) steps.take(instance, forgetHost(host));
   const pools = [...cluster.pools.values()].flatMap((pool) =>
-    pool.hosts?.includes(name) ? [poolFact('pool.changed', { ...pool, hosts: pool.hosts.filter((each) => each !== name) })] : [],
+    pool.hosts?.includes(name)
+      ? [poolFact('pool.changed', { ...pool, hosts: pool.hosts.filter((each) => each !== name) })]
+      : [],
   );
   return [...steps.facts, ...forgetHostInVolumes(cluster, host, steps.facts), ...pools, hostFact('host.removed', host)];
 });
@@ -108,14 +117,26 @@ type Loss = Readonly<{ reason: Reason; isOff: boolean; isFinal?: boolean }>;
 function barClients(cluster: Cluster, instances: readonly Instance[], earlier: readonly ClusterFact[]): VolumeFact[] {
   const edits = new VolumeEdits(cluster, earlier);
   for (const { id, run } of instances) {
-    const inCeph = run?.clients?.length ? edits.of(id).filter(({ pool, movingTo }) => [pool, movingTo?.pool ?? pool].some((each) => cluster.pools.termsOf(each)?.kind === 'rbd')) : [];
-    for (const volume of inCeph) edits.change(volume, { barred: [...new Set([...volume.barred, ...(run?.clients ?? [])])] });
+    const inCeph = run?.clients?.length
+      ? edits
+          .of(id)
+          .filter(({ pool, movingTo }) =>
+            [pool, movingTo?.pool ?? pool].some((each) => cluster.pools.termsOf(each)?.kind === 'rbd'),
+          )
+      : [];
+    for (const volume of inCeph)
+      edits.change(volume, { barred: [...new Set([...volume.barred, ...(run?.clients ?? [])])] });
   }
   return edits.facts;
 }
 
 /** The fence stands in for the host's own report, and what has `ha` goes elsewhere in the same command. */
-function endRuns(cluster: Cluster, host: Host, { reason, isOff, isFinal = false }: Loss, context: Context): Steps<ClusterFact> {
+function endRuns(
+  cluster: Cluster,
+  host: Host,
+  { reason, isOff, isFinal = false }: Loss,
+  context: Context,
+): Steps<ClusterFact> {
   const { name } = host;
   const hasEnded = (run: Pick<Run, 'host' | 'guarded'> | null): boolean => run?.host === name && (isOff || run.guarded);
   // A host that is removed while it is heard is not off, whatever the operator says, so nothing of it starts elsewhere.
@@ -126,7 +147,7 @@ function endRuns(cluster: Cluster, host: Host, { reason, isOff, isFinal = false 
   const error = describeReason(reason);
   const windUp: Transition[] = [
     abortMigrationAt(cluster, name, error),
-    
+
     (instance) => {
       if (!hasEnded(instance.run) || moves(instance)) return null;
       return instance.goal === 'destroyed' ? destroyed(instance) : stopped(instance, reason);
@@ -139,7 +160,13 @@ function endRuns(cluster: Cluster, host: Host, { reason, isOff, isFinal = false 
     if (isOff || hasEnded(cluster.instances.get(job.work.instances[0] ?? '')?.run ?? null))
       steps.add(abandonJob(cluster, job, { why: error, isFinal }, steps, context));
   }
-  steps.add(barClients(cluster, involved.filter(({ run }) => hasEnded(run)), steps.facts));
+  steps.add(
+    barClients(
+      cluster,
+      involved.filter(({ run }) => hasEnded(run)),
+      steps.facts,
+    ),
+  );
   for (const instance of involved) steps.take(instance, ...windUp);
   for (const move of relocateFrom(cluster, [host], evacueesOf(cluster, [host], moves))) {
     steps.take(move.movable.instance, (instance) => {

@@ -1,6 +1,7 @@
 // How a member differs from its group's current revision, and whether it takes a new member to make up for that.
 import { except, FIELD_NAMES, FIELDS, fieldsWith, type InstanceSpec } from '#libs/instance-fields';
 import { differences, isSame } from '../../basics/differences';
+import { Cluster } from '../../cluster';
 import { flavorOf, UNPREPARED } from '../../entities/group/flavor';
 import { currentOf, type FieldChange, type GroupState } from '../../entities/group/group';
 import type { Revision } from '../../entities/group/revision';

@@ -10,7 +10,7 @@ import type { Instance } from '../../entities/instance/instance';
 import { amountsOf, growthFrom, NOTHING, plus } from '../../values/amounts';
 import { checkSpec } from '../instances/create';
 import { QuotaBudget } from '../tenancy/quota';
-import { extraDisksAfter, MemberFactory } from './create-members';
+import { disksLeftBy, extraDisksAfter, MemberFactory } from './create-members';
 
 /** Leaves room for "-" and a member's number. */
 export const MAX_GROUP_NAME_LENGTH = 54;

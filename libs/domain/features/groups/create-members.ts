@@ -108,9 +108,19 @@ export class MemberFactory {
     const nics = renewed.some(isRefused) ? old.nics : renewed.flatMap((each) => (isRefused(each) ? [] : each));
     const inheritance = this.inheritanceOf(predecessor);
     const storage = inheritance.predecessor ? old.storage : base.storage;
-    const disks = inheritance.predecessor ? extraDisksAfter({ disks: disksLeftBy(this.cluster, predecessor) }, base) : base.disks;
+    const disks = inheritance.predecessor
+      ? extraDisksAfter({ disks: disksLeftBy(this.cluster, predecessor) }, base)
+      : base.disks;
     const host = this.removedPin ?? base.host;
-    const spec = { ...base, name: old.name, host, nics, disks, storage, ha: base.ha && (!inheritance.predecessor || isAllShared(this.cluster, predecessor)) };
+    const spec = {
+      ...base,
+      name: old.name,
+      host,
+      nics,
+      disks,
+      storage,
+      ha: base.ha && (!inheritance.predecessor || isAllShared(this.cluster, predecessor)),
+    };
     if (!this.budget.take(growthFrom(old, spec))) return this.create(spec, this.identityOf(logicalId), inheritance);
     // The quota has no room for the new template, so it comes back as it was, and outdated.
     const { project, user, member, secrets } = predecessor;
@@ -120,7 +130,9 @@ export class MemberFactory {
   }
 
   private inheritanceOf(predecessor: Instance): Inheritance {
-    const made = disksOf(this.cluster, predecessor).filter((volume) => volume.shortName !== ROOT_DISK && (volume.made || volume.keep));
+    const made = disksOf(this.cluster, predecessor).filter(
+      (volume) => volume.shortName !== ROOT_DISK && (volume.made || volume.keep),
+    );
     // Local disks went with a host that has been removed.
     const isGone = made.some(({ host }) => host !== null && this.cluster.hosts.named(host).length === 0);
     return made.length === 0 || isGone ? {} : { predecessor: predecessor.id, home: predecessor.home };

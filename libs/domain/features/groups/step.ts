@@ -100,7 +100,9 @@ const retireEveryone: Rule = (input) => {
 
 /** It goes before the rules that heed health, so those judge the members that stay by their new checks. */
 const updateInPlace: Rule = ({ cluster, group, roster: { lagging } }) =>
-  lagging.length === 0 ? [] : lagging.slice(0, batchOf(group)).map(({ instance }) => changeInPlace(cluster, group, instance));
+  lagging.length === 0
+    ? []
+    : lagging.slice(0, batchOf(group)).map(({ instance }) => changeInPlace(cluster, group, instance));
 
 /** Its drain may fail, and then only an update would replace it. */
 const mayYetStay = ({ instance, isCurrent }: Member): boolean =>

@@ -32,7 +32,10 @@ function rehomeVolumes(cluster: Cluster, from: string, to: string, earlier: read
   for (const { id } of cluster.volumes.values()) {
     const volume = edits.get(id);
     if (volume?.visited.includes(from) && !volume.removed)
-      edits.change(volume, { visited: renamed(volume.visited, from, to), host: volume.host === from ? to : volume.host });
+      edits.change(volume, {
+        visited: renamed(volume.visited, from, to),
+        host: volume.host === from ? to : volume.host,
+      });
   }
   return edits.facts;
 }

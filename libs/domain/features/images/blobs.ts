@@ -13,7 +13,9 @@ function isVouchedFor({ images }: Cluster, { claimedBy, project }: Instance, hos
 /** Whether a blob is the image, a disk or a charm of a guest that the host runs, is to receive, or has a job on. */
 export function isBlobFor(cluster: Cluster, host: string, digest: string): boolean {
   const { instances, visitors, jobs } = cluster.instances.on(host);
-  const worked = cluster.jobs.on(host).filter(({ work }) => work.instances.length === 0 || work.shortName !== undefined);
+  const worked = cluster.jobs
+    .on(host)
+    .filter(({ work }) => work.instances.length === 0 || work.shortName !== undefined);
   if (worked.flatMap(({ work }) => work.volumes).some((id) => cluster.volumes.get(id)?.digest === digest)) return true;
   return [...instances.values(), ...visitors.values(), ...jobs.values()].some(
     (instance) =>

@@ -110,6 +110,7 @@ export function digestsInUse({ images, instances, volumes, trash, groups, charms
     secrets.revisions.flatMap(({ base }) => digestsOf(base)),
   );
   const trashed = [...trash.values()].flatMap(({ instance }) => (instance ? digestsOf(instance.spec) : []));
-  for (const digest of [...instances.digestsInUse, ...volumes.digestsInUse, ...trashed, ...templates]) digests.add(digest);
+  for (const digest of [...instances.digestsInUse, ...volumes.digestsInUse, ...trashed, ...templates])
+    digests.add(digest);
   return digests;
 }

@@ -27,7 +27,12 @@ function checkRemoval(cluster: Cluster, instance: Instance, name: string): Refus
 }
 
 /** `spec` has any new image, which decides the least size of a root disk that no host has been asked to make. */
-export function resizeDisks(cluster: Cluster, instance: Instance, spec: InstanceSpec, asked: DiskChanges): DiskSizes | Refused {
+export function resizeDisks(
+  cluster: Cluster,
+  instance: Instance,
+  spec: InstanceSpec,
+  asked: DiskChanges,
+): DiskSizes | Refused {
   const { diskMiB = spec.diskMiB, disks = [], removeDisks = [] } = asked;
   const least = new Map(disksOf(cluster, instance).map(({ shortName, leastMiB }) => [shortName, leastMiB]));
   if (spec.imageDigest !== instance.spec.imageDigest)
@@ -46,7 +51,9 @@ export function resizeDisks(cluster: Cluster, instance: Instance, spec: Instance
     const own = all.get(name);
     if (own && wanted.image !== undefined && wanted.image !== own.image)
       return refuse('invalid', `${name} is there already, and keeps what it holds`, `disks[${index}].image`);
-    const content = own ? { ...own, sizeMiB: wanted.sizeMiB ?? own.sizeMiB } : contentOf(cluster, instance.project, wanted, `disks[${index}].`);
+    const content = own
+      ? { ...own, sizeMiB: wanted.sizeMiB ?? own.sizeMiB }
+      : contentOf(cluster, instance.project, wanted, `disks[${index}].`);
     if (isRefused(content)) return content;
     const leastMiB = least.get(name) ?? 0;
     if (content.sizeMiB < leastMiB) return refuse('invalid', `${name} cannot shrink from ${leastMiB} MiB`, 'disks');
@@ -66,17 +73,31 @@ export function checkGrowth(cluster: Cluster, instance: Instance, spec: Instance
   for (const { storage, sizeMiB } of needsOfPools(growth)) {
     const freeMiB = mostRoomIn(cluster, storage, instance.home);
     const field = spec.diskMiB === instance.spec.diskMiB ? 'disks' : 'diskMiB';
-    if (sizeMiB > freeMiB) return refuse('invalid', `that is ${sizeMiB} MiB more, and its storage has ${freeMiB} MiB free`, field);
+    if (sizeMiB > freeMiB)
+      return refuse('invalid', `that is ${sizeMiB} MiB more, and its storage has ${freeMiB} MiB free`, field);
   }
   return null;
 }
 
 /** The volumes that these sizes make larger, if they do nothing else, and its host can do that while it runs. */
-export function liveGrowthOf(cluster: Cluster, instance: Instance, spec: InstanceSpec): Readonly<{ volume: Disk; sizeMiB: number }>[] {
+export function liveGrowthOf(
+  cluster: Cluster,
+  instance: Instance,
+  spec: InstanceSpec,
+): Readonly<{ volume: Disk; sizeMiB: number }>[] {
   const [host] = cluster.hosts.named(instance.run?.host ?? '');
   const [volumes, wanted] = [disksOf(cluster, instance), wantedDisksOf(spec)];
   const isLive = instance.state === 'running' || instance.state === 'paused';
-  if (!isLive || !host || !knowsVolumes(host) || !isSame(volumes.map(({ shortName }) => shortName), wanted.map(({ name }) => name))) return [];
+  if (
+    !isLive ||
+    !host ||
+    !knowsVolumes(host) ||
+    !isSame(
+      volumes.map(({ shortName }) => shortName),
+      wanted.map(({ name }) => name),
+    )
+  )
+    return [];
   return volumes.flatMap((volume, index) => {
     const sizeMiB = wanted[index]?.sizeMiB ?? 0;
     return sizeMiB > (volume.sizeMiB ?? 0) ? { volume, sizeMiB } : [];
@@ -84,7 +105,12 @@ export function liveGrowthOf(cluster: Cluster, instance: Instance, spec: Instanc
 }
 
 /** Its request takes the new sizes when the job is done, so that a migration builds the disks as they are. */
-export function beginGrowth(cluster: Cluster, instance: Instance, spec: InstanceSpec, { newId }: Context): ClusterFact[] | Refused {
+export function beginGrowth(
+  cluster: Cluster,
+  instance: Instance,
+  spec: InstanceSpec,
+  { newId }: Context,
+): ClusterFact[] | Refused {
   const growth = liveGrowthOf(cluster, instance, spec);
   const { project } = instance;
   const volumes = growth.map(({ volume }) => volume);

@@ -8,7 +8,14 @@ import { sameStateStep } from '../../entities/instance/events';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import { growthFrom } from '../../values/amounts';
 import { settledHardware } from '../../values/hardware';
-import { forwardsOf, type Hints, type InstanceRequest, type InstanceSpec, SERVICE_LABEL, withoutInternalHints } from '../../values/instance-spec';
+import {
+  forwardsOf,
+  type Hints,
+  type InstanceRequest,
+  type InstanceSpec,
+  SERVICE_LABEL,
+  withoutInternalHints,
+} from '../../values/instance-spec';
 import { LOCAL_POOL } from '../../values/stored-file';
 import { groupOf } from '../groups/find';
 import { QuotaBudget } from '../tenancy/quota';
@@ -63,12 +70,18 @@ export const change: Rule<InstanceChanges> = (instance, command, cluster, contex
   if (Object.keys(changes).length === 0 && !hasNewUserData) return growth;
   if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
   const refusal =
-    checkOrigins(cluster, instance, hasNewUserData ? 'userData' : Object.keys(changes).find((field) => ORIGINS.has(field))) ??
+    checkOrigins(
+      cluster,
+      instance,
+      hasNewUserData ? 'userData' : Object.keys(changes).find((field) => ORIGINS.has(field)),
+    ) ??
     checkPlacement(cluster, instance, changes) ??
     checkHardware(cluster, instance, changes) ??
     checkSpec(cluster, { ...changes, ...storageAfter(cluster, instance, changes) });
   if (refusal) return refusal;
-  const fact = sameStateStep('instance.changed', instance, recordAfter(instance, changes, context.now), { spec: changes });
+  const fact = sameStateStep('instance.changed', instance, recordAfter(instance, changes, context.now), {
+    spec: changes,
+  });
   return [...growth, hasNewUserData ? { ...fact, private: { userData } } : fact];
 };
 
@@ -79,7 +92,8 @@ export const renameInstance = aboutInstance<Readonly<{ name: string }>>((instanc
   const { project, spec, member, goal } = instance;
   if (name === spec.name) return [];
   if (goal === 'destroyed') return wrongState(instance, 'be renamed', 'in any earlier state');
-  if (member && groupOf(cluster, instance)) return refuse('conflict', `${spec.name} is named by its group ${member.group}`);
+  if (member && groupOf(cluster, instance))
+    return refuse('conflict', `${spec.name} is named by its group ${member.group}`);
   const refusal = name.toLowerCase() === spec.name.toLowerCase() ? null : checkNames(cluster, project, [name]);
   const fact = sameStateStep('instance.changed', instance, {}, { spec: { name }, from: spec.name });
   return refusal ?? [fact];
@@ -131,7 +145,11 @@ function storageAfter(cluster: Cluster, instance: Instance, changes: Changes): C
   return { storage, ha: changes.storage ? (changes.ha ?? spec.ha) : changes.ha };
 }
 
-function recordAfter(instance: Instance, { cpu, disks, snapshotSchedule }: Changes, now: number): Partial<InstanceStatus> {
+function recordAfter(
+  instance: Instance,
+  { cpu, disks, snapshotSchedule }: Changes,
+  now: number,
+): Partial<InstanceStatus> {
   const { hardware } = instance;
   return {
     ...(cpu !== undefined && { defaultCpu: null }),

@@ -9,7 +9,15 @@ import type { Instance } from '../../entities/instance/instance';
 import { hostPortsOf } from '../../entities/instance/ports';
 import type { Settings } from '../../entities/root/settings';
 import { amountsOf } from '../../values/amounts';
-import { type Firmware, type Hints, type InstanceRequest, type InstanceSpec, ROOT_DISK, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
+import {
+  type Firmware,
+  type Hints,
+  type InstanceRequest,
+  type InstanceSpec,
+  ROOT_DISK,
+  SERVICE_LABEL,
+  withDefaults,
+} from '../../values/instance-spec';
 import { isSchedule, isZone } from '../../values/schedule';
 import { LOCAL_POOL } from '../../values/stored-file';
 import { findHost } from '../hosts/find';
@@ -92,8 +100,14 @@ export function bootedFrom(image: Image, diskMiB: number, firmware: Firmware): P
 type Content = Omit<ExtraDisk, 'name'>;
 
 /** What a disk starts from, and how large it is. `prefix` leads the names of its fields. */
-export function contentOf(cluster: Cluster, project: string, { sizeMiB, image: ref }: Partial<Content>, prefix: string): Content | Refused {
-  if (ref === undefined) return sizeMiB ? { sizeMiB } : refuse('invalid', 'is needed, unless there is an image', `${prefix}sizeMiB`);
+export function contentOf(
+  cluster: Cluster,
+  project: string,
+  { sizeMiB, image: ref }: Partial<Content>,
+  prefix: string,
+): Content | Refused {
+  if (ref === undefined)
+    return sizeMiB ? { sizeMiB } : refuse('invalid', 'is needed, unless there is an image', `${prefix}sizeMiB`);
   const image = findUsableImage(cluster, { project, image: ref }, `${prefix}image`);
   if (isRefused(image)) return image;
   const { name, digest, virtualMiB } = image;
@@ -102,7 +116,11 @@ export function contentOf(cluster: Cluster, project: string, { sizeMiB, image: r
     : { sizeMiB: sizeMiB ?? virtualMiB, image: name, digest };
 }
 
-export function extraDisksOf(cluster: Cluster, project: string, asked: InstanceRequest['disks'] = []): ExtraDisk[] | Refused {
+export function extraDisksOf(
+  cluster: Cluster,
+  project: string,
+  asked: InstanceRequest['disks'] = [],
+): ExtraDisk[] | Refused {
   const disks: ExtraDisk[] = [];
   for (const [index, disk] of asked.entries()) {
     const content = contentOf(cluster, project, disk, `disks[${index}].`);
@@ -134,7 +152,10 @@ const overLimit = (field: string, setting: keyof Settings, asked: number, limit:
   refuseFor('invalid', { code: 'over-limit', setting, asked, limit }, field);
 
 /** The rules for whichever fields are given. */
-export function checkSpec({ settings, pools }: Cluster, spec: Partial<Omit<InstanceSpec, 'disks'>> & Pick<InstanceRequest, 'disks'>): Refused | null {
+export function checkSpec(
+  { settings, pools }: Cluster,
+  spec: Partial<Omit<InstanceSpec, 'disks'>> & Pick<InstanceRequest, 'disks'>,
+): Refused | null {
   const { maxCores, maxMemoryMiB } = settings;
   const { cores = 0, memoryMiB = 0, forwards = [], disks = [] } = spec;
   if (cores > maxCores) return overLimit('cores', 'maxCores', cores, maxCores);
@@ -150,12 +171,19 @@ export function checkSpec({ settings, pools }: Cluster, spec: Partial<Omit<Insta
   return port === undefined ? null : refuse('invalid', `the host port ${port} is given twice`, 'forwards');
 }
 
-
-
-function checkSchedule({ snapshotSchedule: schedule, snapshotZone: zone = 'UTC'}: Partial<Omit<InstanceSpec, 'disks'>>): Refused | null {
+function checkSchedule({
+  snapshotSchedule: schedule,
+  snapshotZone: zone = 'UTC',
+}: Partial<Omit<InstanceSpec, 'disks'>>): Refused | null {
   if (typeof schedule === 'string' && !isSchedule(schedule))
-    return refuse('invalid', "must be five fields as in cron, such as '0 3 * * *' for 03:00 every day", 'snapshotSchedule');
-  return zone === 'UTC' || isZone(zone) ? null : refuse('invalid', 'must be a time zone, such as Europe/Paris', 'snapshotZone');
+    return refuse(
+      'invalid',
+      "must be five fields as in cron, such as '0 3 * * *' for 03:00 every day",
+      'snapshotSchedule',
+    );
+  return zone === 'UTC' || isZone(zone)
+    ? null
+    : refuse('invalid', 'must be a time zone, such as Europe/Paris', 'snapshotZone');
 }
 
 export function checkForwards(cluster: Cluster, spec: Pick<InstanceSpec, 'forwards' | 'nics'>): Refused | null {
@@ -171,7 +199,9 @@ function checkTotal(request: InstanceRequest): Refused | null {
 }
 
 export const checkLength = (name: string): Refused | null =>
-  name.length > MAX_NAME_LENGTH ? refuse('invalid', `"${name}" would be longer than ${MAX_NAME_LENGTH} characters`, 'name') : null;
+  name.length > MAX_NAME_LENGTH
+    ? refuse('invalid', `"${name}" would be longer than ${MAX_NAME_LENGTH} characters`, 'name')
+    : null;
 
 export function checkNames(cluster: Cluster, project: string, names: readonly string[]): Refused | null {
   for (const name of names) {

@@ -25,7 +25,7 @@ function afterDeadline(cluster: Cluster, instance: Instance, { kind, ms }: Deadl
   switch (kind) {
     case 'back-off':
       return queued(instance);
-    
+
     case 'migration':
       return abortMigration(cluster, stalled)(instance);
     case 'pause':

@@ -41,7 +41,12 @@ export const destroy: Rule<Purging> = (instance, { purge = false }, cluster) => 
   return destroying(cluster, instance, 'gone', purge ? { skipsTrash: true } : {});
 };
 
-export function destroying(cluster: Cluster, instance: Instance, want: 'shutdown' | 'gone', changes: Pick<InstanceStatus, 'skipsTrash'> = {}): ClusterFact[] {
+export function destroying(
+  cluster: Cluster,
+  instance: Instance,
+  want: 'shutdown' | 'gone',
+  changes: Pick<InstanceStatus, 'skipsTrash'> = {},
+): ClusterFact[] {
   const order: Transition = (current) => {
     if (!current.run) return destroyed(current, changes);
     const run = { ...current.run, want };

@@ -12,13 +12,17 @@ import { knowsVolumes, openedOn } from '../volumes/disks';
 /** A project's jobs stay listed until it has this many later ones that have ended. */
 const MAX_ENDED_JOBS = 500;
 
-type NewJob = Pick<JobDraft, 'id' | 'kind' | 'project' | 'subject' | 'host' | 'work'> & Readonly<{ secrets?: JobSecrets }>;
+type NewJob = Pick<JobDraft, 'id' | 'kind' | 'project' | 'subject' | 'host' | 'work'> &
+  Readonly<{ secrets?: JobSecrets }>;
 
 export function jobCreated({ jobs }: Cluster, { secrets, ...job }: NewJob): JobFact[] {
   const draft = { ...job, state: 'running', reason: null, cancelling: null, digests: [] } as const;
   const created = jobFact('job.created', draft, { work: job.work });
   const forgotten = jobs.endedIn(job.project).slice(0, -MAX_ENDED_JOBS);
-  return [...forgotten.map((old) => jobFact('job.forgotten', old)), secrets ? { ...created, private: secrets } : created];
+  return [
+    ...forgotten.map((old) => jobFact('job.forgotten', old)),
+    secrets ? { ...created, private: secrets } : created,
+  ];
 }
 
 export type HostWork = Readonly<{

@@ -19,7 +19,10 @@ export function cancelling(job: Job | undefined, why: string, asked: boolean): J
   return [jobFact('job.cancelling', job, { cancelling })];
 }
 
-export const cancelJob = decidersAbout('job', findJob)((job, _command, _cluster, { actor }) =>
+export const cancelJob = decidersAbout(
+  'job',
+  findJob,
+)((job, _command, _cluster, { actor }) =>
   job.state === 'running' || job.state === 'cancelled'
     ? cancelling(job, `${actor} cancelled it`, true)
     : refuse('wrong-state', `the job is ${job.state} already`),

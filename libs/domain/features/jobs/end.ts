@@ -29,7 +29,13 @@ const finishDestroying: Transition = (instance) =>
   instance.goal === 'destroyed' && !instance.run ? destroyed(instance) : null;
 
 /** Its instances' steps go to `steps`, and it gives the other facts. */
-export function endJob(cluster: Cluster, job: Job, report: JobReport, steps: Steps<ClusterFact>, { newId }: Context): ClusterFact[] {
+export function endJob(
+  cluster: Cluster,
+  job: Job,
+  report: JobReport,
+  steps: Steps<ClusterFact>,
+  { newId }: Context,
+): ClusterFact[] {
   const { kind, host, work } = job;
   assert(host !== null && isHostKind(kind), 'only a host reports a job');
   const [instance, clone] = work.instances.map((id) => cluster.instances.get(id));
@@ -50,10 +56,16 @@ export function endJob(cluster: Cluster, job: Job, report: JobReport, steps: Ste
   const result = resultOf({ cluster, job, host, report, volumes, instance, newId });
   const { status, spec, memory } = result;
   const succeeded: Transition = (each) =>
-    sameStateStep(type, each, { ...status, ...(memory && { memory }), job: null }, { ...details, spec: spec && (differences(each.spec, spec) ?? undefined) });
+    sameStateStep(
+      type,
+      each,
+      { ...status, ...(memory && { memory }), job: null },
+      { ...details, spec: spec && (differences(each.spec, spec) ?? undefined) },
+    );
   const toSuspended: Transition = (each) => (memory && each.state === 'stopped' ? suspended(each, memory) : null);
   if (instance) steps.take(instance, succeeded, toSuspended, finishDestroying);
-  if (clone) steps.take(clone, (each) => sameStateStep(type, each, { job: null, home: host }, details), finishDestroying);
+  if (clone)
+    steps.take(clone, (each) => sameStateStep(type, each, { job: null, home: host }, details), finishDestroying);
   const changed = volumes.flatMap((volume, index) => {
     const changes = differences<VolumeDraft>(volume, { ...OPENED, ...result.volume?.(volume, index) });
     return changes ? [volumeChanged(volume, changes)] : [];
@@ -70,7 +82,13 @@ function undone(cluster: Cluster, { kind, work }: Job, volumes: readonly Volume[
   ];
 }
 
-export const failJob = (cluster: Cluster, job: Job, error: string, steps: Steps<ClusterFact>, context: Context): ClusterFact[] =>
+export const failJob = (
+  cluster: Cluster,
+  job: Job,
+  error: string,
+  steps: Steps<ClusterFact>,
+  context: Context,
+): ClusterFact[] =>
   job.host === null
     ? [jobEnded(job, { error, digests: [] })]
     : endJob(cluster, job, { job: job.id, error, digests: [] }, steps, context);
@@ -79,18 +97,32 @@ export const failJob = (cluster: Cluster, job: Job, error: string, steps: Steps<
  * The job of a host that is lost. A live move may have got past its end, which only the storage can tell. So another
  * host is asked to look, or if none can, the job waits for its own to return, unless that is gone for good.
  */
-export function abandonJob(cluster: Cluster, job: Job, loss: Readonly<{ why: string; isFinal: boolean }>, steps: Steps<ClusterFact>, context: Context): ClusterFact[] {
+export function abandonJob(
+  cluster: Cluster,
+  job: Job,
+  loss: Readonly<{ why: string; isFinal: boolean }>,
+  steps: Steps<ClusterFact>,
+  context: Context,
+): ClusterFact[] {
   if (!job.work.isLive) return failJob(cluster, job, loss.why, steps, context);
   const volumes = volumesOfJob(cluster, job);
   const pools = volumes.flatMap(({ pool, movingTo }) => [pool, movingTo?.pool ?? pool]);
   const instance = cluster.instances.get(job.work.instances[0] ?? '');
   const need = { project: job.project, name: job.subject.name, volumes, instance, pools };
   const isShared = pools.every((pool) => cluster.pools.isShared(pool));
-  const other = isShared && [...cluster.hosts.values()].find((each) => each.name !== job.host && isAble(cluster, each, need));
+  const other =
+    isShared && [...cluster.hosts.values()].find((each) => each.name !== job.host && isAble(cluster, each, need));
   if (!other && loss.isFinal) return failJob(cluster, job, loss.why, steps, context);
   const host = other ? other.name : job.host;
   if (host === job.host && job.cancelling) return [];
   if (instance && other)
-    steps.take(instance, (each) => sameStateStep('instance.job-begun', each, { job: each.job && { ...each.job, host: other.name } }, detailsOf(job.kind)));
+    steps.take(instance, (each) =>
+      sameStateStep(
+        'instance.job-begun',
+        each,
+        { job: each.job && { ...each.job, host: other.name } },
+        detailsOf(job.kind),
+      ),
+    );
   return [jobFact('job.cancelling', { ...job, host }, { cancelling: { why: loss.why, asked: false } })];
 }

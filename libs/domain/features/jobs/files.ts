@@ -12,11 +12,16 @@ export function filesOfJob(cluster: Cluster, job: Job): HostFile[] {
   const volumes = volumesOfJob(cluster, job);
   const root = volumes.find(({ shortName }) => shortName === ROOT_DISK);
   const { snapshot, memory, targets } = work;
-  const kept = kind === 'revert' && targets ? volumes.map(({ pool, namespace }, index) => purgeIdOf(pool, targets[index] ?? '', namespace)) : [];
+  const kept =
+    kind === 'revert' && targets
+      ? volumes.map(({ pool, namespace }, index) => purgeIdOf(pool, targets[index] ?? '', namespace))
+      : [];
   const ids = [
     ...kept,
     ...(memory ? [purgeIdOf(memory.to.storage, memory.to.id)] : []),
-    ...(kind === 'snapshot' && snapshot?.memory && root ? [purgeIdOf(root.pool, snapshotMemoryId(root.disk, snapshot.tag))] : []),
+    ...(kind === 'snapshot' && snapshot?.memory && root
+      ? [purgeIdOf(root.pool, snapshotMemoryId(root.disk, snapshot.tag))]
+      : []),
   ];
   return [...ids.map((id) => ({ host, id })), ...volumes.flatMap((volume) => filesOfCopy(volume, host))];
 }

@@ -17,21 +17,37 @@ export type BeginGatewayJob = Readonly<{
 
 const MAX_PER_PROJECT = 32;
 
-export function beginGatewayJob(cluster: Cluster, { project, kind, subject, url, image }: BeginGatewayJob, { newId }: Context): Decision {
+export function beginGatewayJob(
+  cluster: Cluster,
+  { project, kind, subject, url, image }: BeginGatewayJob,
+  { newId }: Context,
+): Decision {
   if (cluster.jobs.on(null).filter((job) => job.project === project).length >= MAX_PER_PROJECT)
     return refuse('conflict', `a project has at most ${MAX_PER_PROJECT} fetches and imports at once`);
-  const job = { id: newId(), kind, project, subject: { ...subject, id: null }, host: null, work: { volumes: [], instances: [], image } };
+  const job = {
+    id: newId(),
+    kind,
+    project,
+    subject: { ...subject, id: null },
+    host: null,
+    work: { volumes: [], instances: [], image },
+  };
   return accept(jobCreated(cluster, url === undefined ? job : { ...job, secrets: { url } }));
 }
 
-export function endGatewayJob({ jobs }: Cluster, { job: id, error }: Readonly<{ job: string; error: string | null }>): Decision {
+export function endGatewayJob(
+  { jobs }: Cluster,
+  { job: id, error }: Readonly<{ job: string; error: string | null }>,
+): Decision {
   const job = jobs.get(id);
   return accept(job?.state === 'running' && job.host === null ? [jobEnded(job, { error, digests: [] })] : []);
 }
 
 /** With `endsJob`, the command is that job's result. So it happens once, and not after the job was cancelled. */
 export const endingJob =
-  <Command extends Readonly<{ project: string }>>(decider: Decider<Command>): Decider<Command & Readonly<{ endsJob?: string }>> =>
+  <Command extends Readonly<{ project: string }>>(
+    decider: Decider<Command>,
+  ): Decider<Command & Readonly<{ endsJob?: string }>> =>
   (cluster, command, context) => {
     if (command.endsJob === undefined) return decider(cluster, command, context);
     const job = cluster.jobs.get(command.endsJob);

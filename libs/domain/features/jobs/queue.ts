@@ -11,4 +11,6 @@ export function jobQueueOf({ jobs }: Cluster, host: string): Readonly<Record<'or
 }
 
 export const jobStateOf = (cluster: Cluster, job: Job): (typeof JOB_STATES)[number] =>
-  job.state === 'running' && job.host !== null && jobQueueOf(cluster, job.host).waiting.includes(job) ? 'queued' : job.state;
+  job.state === 'running' && job.host !== null && jobQueueOf(cluster, job.host).waiting.includes(job)
+    ? 'queued'
+    : job.state;

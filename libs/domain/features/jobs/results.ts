@@ -4,7 +4,14 @@ import { Cluster, type ClusterFact, type Context } from '../../cluster';
 import type { StepType } from '../../entities/instance/events';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import type { Job, Work } from '../../entities/job/job';
-import { movedTo, snapshotMemoryId, type Volume, volumeChanged, volumeCreated, type VolumeDraft } from '../../entities/volume/volume';
+import {
+  movedTo,
+  snapshotMemoryId,
+  type Volume,
+  volumeChanged,
+  volumeCreated,
+  type VolumeDraft,
+} from '../../entities/volume/volume';
 import { ROOT_DISK } from '../../values/instance-spec';
 import type { HostJobKind } from '../../values/job-kind';
 import type { JobReport } from '../../values/run-report';
@@ -84,7 +91,11 @@ function reverted(done: Done): Result {
   // One that has been told to start meanwhile resumes.
   if (!file || !snapshot?.memory || !instance || instance.goal === 'destroyed') return { facts };
   const { hardware, cpuPool, accelerator, processor } = snapshot.memory;
-  return { facts, status: { hardware }, memory: { id: file.to.id, host, cpuPool, accelerator, ...(processor && { processor }) } };
+  return {
+    facts,
+    status: { hardware },
+    memory: { id: file.to.id, host, cpuPool, accelerator, ...(processor && { processor }) },
+  };
 }
 
 const cloned = ({ cluster, job: { work } }: Done): Result => ({

@@ -21,7 +21,11 @@ export type Need = Readonly<{
 
 export function isAble(cluster: Cluster, host: Host, { project, volumes, instance, pools = [], isOld }: Need): boolean {
   const { name, projects, profile } = host;
-  const used = [...volumes.map(({ pool }) => pool), ...pools, ...(instance && volumes.length === 0 ? [instance.spec.storage] : [])];
+  const used = [
+    ...volumes.map(({ pool }) => pool),
+    ...pools,
+    ...(instance && volumes.length === 0 ? [instance.spec.storage] : []),
+  ];
   const hasThem = name === (instance?.run?.host ?? instance?.home) || volumes.some((volume) => volume.host === name);
   return (
     host.liveness === 'up' &&

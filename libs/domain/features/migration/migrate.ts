@@ -16,8 +16,6 @@ import { type MigrationPlan, type MigrationRequest, planMigration } from './plan
 
 export type BeginMigration = Readonly<{ instance: string }>;
 
-
-
 export const freeSlotsOn = (cluster: Cluster, host: string): number =>
   cluster.settings.maxMigrations - cluster.instances.on(host).migrations;
 
@@ -50,7 +48,9 @@ export function migrating(
   const phase = hasSlot(cluster, run.host, host) ? 'preparing' : 'queued';
   const migration = { target, phase, copyTo, drain, endpoint: null, sent: false, received: false } as const;
   const fact = stepWithRun(cluster, 'instance.migrating', instance, { run: { ...run, setback: undefined }, migration });
-  const copies = moves.map((move) => volumeChanged(move.volume, { movingTo: locationOf(cluster, move, target.id, host) }));
+  const copies = moves.map((move) =>
+    volumeChanged(move.volume, { movingTo: locationOf(cluster, move, target.id, host) }),
+  );
   return [{ ...withDetails(fact, { from: run.host, to: host }), private: { migrationKey: newKey(newId) } }, ...copies];
 }
 

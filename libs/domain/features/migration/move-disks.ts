@@ -19,10 +19,13 @@ type Move = Readonly<{ volume: Volume; pool: string }>;
 
 /** Snapshots are kept in a way that is particular to each kind of pool. */
 export function checkPoolChange({ pools }: Cluster, { volume, pool }: Move, instance?: Instance): RefusedFor | null {
-  if (instance?.spec.ha && !pools.isShared(pool)) return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
+  if (instance?.spec.ha && !pools.isShared(pool))
+    return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
   const isOtherKind = pools.termsOf(pool)?.kind !== pools.termsOf(volume.pool)?.kind;
   const owner = instance?.spec.name ?? volume.name;
-  return isOtherKind && volume.snapshots.length > 0 ? refuseFor('conflict', { code: 'has-snapshots', instance: owner }) : null;
+  return isOtherKind && volume.snapshots.length > 0
+    ? refuseFor('conflict', { code: 'has-snapshots', instance: owner })
+    : null;
 }
 
 export const locationOf = ({ pools }: Cluster, { volume, pool }: Move, id: string, host: string): Location => ({
@@ -41,7 +44,8 @@ export function movesOf(cluster: Cluster, instance: Instance, storage = instance
     .filter(({ volume, pool }) => pool !== volume.pool || !cluster.pools.isShared(pool));
 }
 
-const sourceOf = (moves: readonly Move[]): string | null => moves.find(({ volume }) => volume.host !== null)?.volume.host ?? null;
+const sourceOf = (moves: readonly Move[]): string | null =>
+  moves.find(({ volume }) => volume.host !== null)?.volume.host ?? null;
 
 export type DiskMove = Readonly<{ moves: readonly Move[]; instance: Instance | undefined; about?: Volume }>;
 
@@ -55,7 +59,9 @@ export function objectionToMove(cluster: Cluster, { moves, instance }: DiskMove,
   const misfit = findDiskMisfit(roomOf(cluster, host), needsOfMoves(moves));
   if (misfit) return misfitReason([misfit]);
   const need = { project, name: '', volumes: read, instance, pools };
-  return isAble(cluster, host, need) && suitsDisksOf(cluster, host, volumes) ? null : { code: 'cannot-move-disks', host: host.name };
+  return isAble(cluster, host, need) && suitsDisksOf(cluster, host, volumes)
+    ? null
+    : { code: 'cannot-move-disks', host: host.name };
 }
 
 /** The host that has them now must be heard, and able to hand them out. */
@@ -66,7 +72,12 @@ export function checkSource(cluster: Cluster, moves: readonly Move[]): RefusedFo
   return isAble ? null : refuseFor('conflict', { code: 'cannot-move-disks', host: name });
 }
 
-export function beginMove(cluster: Cluster, { moves, instance, about }: DiskMove, host: Host, { newId }: Context): ClusterFact[] {
+export function beginMove(
+  cluster: Cluster,
+  { moves, instance, about }: DiskMove,
+  host: Host,
+  { newId }: Context,
+): ClusterFact[] {
   const id = newId();
   const source = sourceOf(moves);
   const from = source === null || source === host.name ? undefined : source;

@@ -13,7 +13,15 @@ import { workerFor } from '../jobs/worker';
 import { demandOf, misfitReason, roomOf } from '../placement/demand';
 import { roomIndexOf } from '../placement/room-index';
 import { diskHostOf, VOLUMES_FEATURE } from '../volumes/disks';
-import { beginMove, checkPoolChange, checkSource, type DiskMove, movesOf, needsOfMoves, objectionToMove } from './move-disks';
+import {
+  beginMove,
+  checkPoolChange,
+  checkSource,
+  type DiskMove,
+  movesOf,
+  needsOfMoves,
+  objectionToMove,
+} from './move-disks';
 import type { MigrationRequest } from './plan';
 
 type Wishes = MigrationRequest & Readonly<{ avoid?: readonly string[] }>;
@@ -40,12 +48,18 @@ function choose(cluster: Cluster, instance: Instance, move: DiskMove, avoid: rea
 }
 
 /** Where its disks would go. If they all end up shared, the host that has them does the work. */
-export function planStoppedMove(cluster: Cluster, instance: Instance, { host: ref, storage, avoid = [] }: Wishes): (DiskMove & Readonly<{ host: Host }>) | Refused {
+export function planStoppedMove(
+  cluster: Cluster,
+  instance: Instance,
+  { host: ref, storage, avoid = [] }: Wishes,
+): (DiskMove & Readonly<{ host: Host }>) | Refused {
   const { project, spec } = instance;
   const moves = movesOf(cluster, instance, storage).filter(({ volume }) => volume.made);
   const move = { moves, instance };
   const refusal =
-    busyDisks(instance) ?? moves.map((each) => checkPoolChange(cluster, each, instance)).find(Boolean) ?? checkSource(cluster, moves);
+    busyDisks(instance) ??
+    moves.map((each) => checkPoolChange(cluster, each, instance)).find(Boolean) ??
+    checkSource(cluster, moves);
   if (refusal) return refusal;
   const pools = moves.map(({ pool }) => pool);
   const staysOnHost = ref === undefined && storage !== undefined && storage !== spec.storage;
@@ -57,18 +71,25 @@ export function planStoppedMove(cluster: Cluster, instance: Instance, { host: re
   if (isRefused(host)) return host;
   const isHere = host.name === diskHostOf(cluster, instance);
   const needed = { moves: isHere ? moves.filter(({ volume, pool }) => pool !== volume.pool) : moves, instance };
-  const misfits = ref === undefined || isHere ? [] : findKindMisfits(roomOf(cluster, host), demandOf(cluster, instance).needs);
+  const misfits =
+    ref === undefined || isHere ? [] : findKindMisfits(roomOf(cluster, host), demandOf(cluster, instance).needs);
   const objection = misfitReason(misfits) ?? (needed.moves.length > 0 ? objectionToMove(cluster, needed, host) : null);
   return objection ? refuse('no-room', `${host.name}: ${describeReason(objection)}`) : { ...needed, host };
 }
 
-export function moveStopped(cluster: Cluster, instance: Instance, wishes: Wishes, context: Context): ClusterFact[] | Refused {
+export function moveStopped(
+  cluster: Cluster,
+  instance: Instance,
+  wishes: Wishes,
+  context: Context,
+): ClusterFact[] | Refused {
   const { spec, home } = instance;
   const { storage = spec.storage } = wishes;
   const tie = diskHostOf(cluster, instance);
   // Any host can start it as it is.
   if (tie === null && storage === spec.storage && wishes.host === undefined) return [];
-  if (spec.ha && !cluster.pools.isShared(storage)) return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
+  if (spec.ha && !cluster.pools.isShared(storage))
+    return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
   const plan = planStoppedMove(cluster, instance, wishes);
   if (isRefused(plan)) return plan;
   if (plan.moves.length > 0) return beginMove(cluster, plan, plan.host, context);

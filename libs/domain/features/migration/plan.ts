@@ -1,4 +1,13 @@
-import { chooseNewHost, type Demand, findMisfits, type Room, type RoomIndex, typeOfRole, type Want, whyNoNewHost } from '#libs/placement';
+import {
+  chooseNewHost,
+  type Demand,
+  findMisfits,
+  type Room,
+  type RoomIndex,
+  typeOfRole,
+  type Want,
+  whyNoNewHost,
+} from '#libs/placement';
 import { describeReason, type Reason } from '../../basics/reason';
 import { isRefused, refuse, type Refused, type RefusedFor, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster';
@@ -72,7 +81,8 @@ function moveOf(cluster: Cluster, instance: Instance, from: string, asked?: Stor
   const [source] = cluster.hosts.named(from);
   if (!source?.profile?.features.includes('migration'))
     return refuseFor('conflict', { code: 'migration-unsupported', host: from });
-  if (spec.ha && !cluster.pools.isShared(storage)) return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
+  if (spec.ha && !cluster.pools.isShared(storage))
+    return refuseFor('invalid', { code: 'ha-needs-shared-storage' }, 'storage');
   // An agent of 0.1.0 keeps snapshots inside the disks, where no copy takes them along.
   if (copyTo && instance.snapshots.length > 0 && !knowsVolumes(source))
     return refuseFor('conflict', { code: 'has-snapshots', instance: spec.name });
@@ -83,9 +93,15 @@ function moveOf(cluster: Cluster, instance: Instance, from: string, asked?: Stor
 function demandToMove(cluster: Cluster, instance: Instance, source: Host, { copyTo, moves }: Copies): Demand {
   const volumes = disksOf(cluster, instance).map((volume) => {
     const move = moves.find((each) => each.volume === volume);
-    return move ? { ...volume, pool: move.pool, reserved: false, layered: volume.layered || volume.snapshots.length > 0 } : volume;
+    return move
+      ? { ...volume, pool: move.pool, reserved: false, layered: volume.layered || volume.snapshots.length > 0 }
+      : volume;
   });
-  const demand = demandOf(cluster, { ...instance, spec: { ...instance.spec, storage: copyTo ?? instance.spec.storage } }, volumes);
+  const demand = demandOf(
+    cluster,
+    { ...instance, spec: { ...instance.spec, storage: copyTo ?? instance.spec.storage } },
+    volumes,
+  );
   const needs = {
     ...demand.needs,
     features: [...demand.needs.features, 'migration'],

@@ -1,5 +1,15 @@
 // Instances and hosts, in the terms of libs/placement.
-import { type Demand, describeMisfits, findMisfits, type Misfit, type Needs, type Preference, type Room, type SiblingCount, SiblingTally } from '#libs/placement';
+import {
+  type Demand,
+  describeMisfits,
+  findMisfits,
+  type Misfit,
+  type Needs,
+  type Preference,
+  type Room,
+  type SiblingCount,
+  SiblingTally,
+} from '#libs/placement';
 import { type Reason, reasonFields, type ReasonFields } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
 import { type Host, isShuttingDown, usableFeatures } from '../../entities/host/host';
@@ -107,7 +117,11 @@ function roomFor([{ spec }, volumes]: WithVolumes): Demand['disks'] {
   return needsOfPools(volumes.map(({ pool, sizeMiB, reserved }) => ({ pool, sizeMiB: reserved ? 0 : sizeMiB })));
 }
 
-export function demandOf(cluster: Cluster, instance: Instance, volumes: readonly VolumeDraft[] = disksOf(cluster, instance)): Demand {
+export function demandOf(
+  cluster: Cluster,
+  instance: Instance,
+  volumes: readonly VolumeDraft[] = disksOf(cluster, instance),
+): Demand {
   const { spec, run } = instance;
   const ports = hostPortsOf(spec.forwards);
   const holder = run && ports.length > 0 ? cluster.hosts.named(run.host)[0] : undefined;

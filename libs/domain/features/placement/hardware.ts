@@ -35,7 +35,11 @@ export function processorSeenBy({ hardware }: Instance, { profile }: Pick<Host, 
 
 export function memoryOriginOf(instance: Instance, host: Host | undefined): MemoryOrigin {
   const processor = host && processorSeenBy(instance, host);
-  return { cpuPool: host?.cpuPool ?? null, accelerator: host?.profile?.accelerator ?? null, ...(processor && { processor }) };
+  return {
+    cpuPool: host?.cpuPool ?? null,
+    accelerator: host?.profile?.accelerator ?? null,
+    ...(processor && { processor }),
+  };
 }
 
 /** `kept` if the host has it. Otherwise its best that the whole pool has, or its very best if they share none. */

@@ -10,7 +10,14 @@ import type { Root } from '../../entities/root/root';
 import { countsSpace } from '../volumes/space';
 import { demandOf, roomOf } from './demand';
 
-type Known = { readonly roomIndex: RoomIndex; hosts: ReadonlyMap<string, Host>; revision?: number; root?: Root; pools?: number; reservations?: number };
+type Known = {
+  readonly roomIndex: RoomIndex;
+  hosts: ReadonlyMap<string, Host>;
+  revision?: number;
+  root?: Root;
+  pools?: number;
+  reservations?: number;
+};
 
 const knownOf = new WeakMap<Cluster, Known>();
 
@@ -18,7 +25,11 @@ export function roomIndexOf(cluster: Cluster): RoomIndex {
   const known = knownOf.get(cluster) ?? { roomIndex: new RoomIndex(), hosts: new Map<string, Host>() };
   knownOf.set(cluster, known);
   const { roomIndex } = known;
-  if (known.revision !== cluster.hosts.revision || known.root !== cluster.root || known.pools !== cluster.pools.revision)
+  if (
+    known.revision !== cluster.hosts.revision ||
+    known.root !== cluster.root ||
+    known.pools !== cluster.pools.revision
+  )
     readHosts(cluster, known);
   const { reservationRevision } = cluster.volumes;
   const withSpace = known.reservations === reservationRevision ? [] : [...known.hosts.values()].filter(countsSpace);
@@ -27,7 +38,10 @@ export function roomIndexOf(cluster: Cluster): RoomIndex {
     const host = known.hosts.get(name);
     return host ? [name, ...cluster.hosts.sharingPortsWith(host)] : [];
   };
-  for (const name of [...cluster.instances.takeTouchedHosts().flatMap(withSharers), ...withSpace.map((host) => host.name)]) {
+  for (const name of [
+    ...cluster.instances.takeTouchedHosts().flatMap(withSharers),
+    ...withSpace.map((host) => host.name),
+  ]) {
     const host = known.hosts.get(name);
     const room = host && roomOf(cluster, host);
     if (room && !isSame(room, roomIndex.rooms.get(name))) roomIndex.refill(room);

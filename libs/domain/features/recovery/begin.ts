@@ -52,8 +52,6 @@ const awaitHost = (host: Host): ClusterFact[] => [
   hostFact('host.awaited', host),
 ];
 
-
-
 const dropMigration =
   (cluster: Cluster): Transition =>
   (instance) => {

@@ -129,5 +129,7 @@ function ownDisksOf(cluster: Cluster, instance: Instance): ExtraDisk[] {
 function withoutLostDisks(cluster: Cluster, instance: Instance): StepFact[] {
   const disks = ownDisksOf(cluster, instance);
   if (disks.length === instance.spec.disks.length) return [];
-  return [sameStateStep('instance.disks-changed', instance, { hardware: settledHardware(instance) }, { spec: { disks } })];
+  return [
+    sameStateStep('instance.disks-changed', instance, { hardware: settledHardware(instance) }, { spec: { disks } }),
+  ];
 }

@@ -20,12 +20,25 @@ export type ToldDisk = Readonly<{
 /** An agent of 0.1.0 tells only what the ids of the root disk and of the others start with. */
 export type ToldDisks = Partial<Readonly<{ stored: readonly ToldDisk[]; volume: string; extraVolume: string }>>;
 
-function toldOf({ stored, volume, extraVolume = volume }: ToldDisks, name: string, storage: string): ToldDisk | undefined {
+function toldOf(
+  { stored, volume, extraVolume = volume }: ToldDisks,
+  name: string,
+  storage: string,
+): ToldDisk | undefined {
   const prefix = name === ROOT_DISK ? volume : extraVolume;
-  return stored?.find((disk) => disk.name === name) ?? (prefix === undefined ? undefined : { id: `${prefix}-${name}`, name, storage });
+  return (
+    stored?.find((disk) => disk.name === name) ??
+    (prefix === undefined ? undefined : { id: `${prefix}-${name}`, name, storage })
+  );
 }
 
-export function adoptDisks(cluster: Cluster, host: Host, instance: InstanceDraft, guest: ToldDisks, { newId }: Context): ClusterFact[] {
+export function adoptDisks(
+  cluster: Cluster,
+  host: Host,
+  instance: InstanceDraft,
+  guest: ToldDisks,
+  { newId }: Context,
+): ClusterFact[] {
   const { volumes, pools } = cluster;
   const { id, project, spec } = instance;
   const edits = new VolumeEdits(cluster, []);
@@ -38,17 +51,42 @@ export function adoptDisks(cluster: Cluster, host: Host, instance: InstanceDraft
     const other = named ?? volumes.get(told?.volume?.id ?? '');
     // Except after a restore, a host's word takes no volume from anybody else.
     const isTrusted = told && (host.awaited || !other || other === own);
-    const volume = (isTrusted && other) || own || newDisk(cluster, instance, wanted, newId(), told?.volume?.keep && isTrusted && volumes.named(told.volume.name, project).length === 0 ? told.volume.name : edits.nameFor(project, spec.name, name));
+    const volume =
+      (isTrusted && other) ||
+      own ||
+      newDisk(
+        cluster,
+        instance,
+        wanted,
+        newId(),
+        told?.volume?.keep && isTrusted && volumes.named(told.volume.name, project).length === 0
+          ? told.volume.name
+          : edits.nameFor(project, spec.name, name),
+      );
     if (own && own !== volume) edits.change(own, { instance: null, keep: true });
     if (volume.trash !== null) emptied.add(volume.trash);
     const place = isTrusted && {
-      ...{ disk: told.id, pool: told.storage, namespace: told.namespace ?? volume.namespace, keep: told.volume?.keep ?? volume.keep },
+      ...{
+        disk: told.id,
+        pool: told.storage,
+        namespace: told.namespace ?? volume.namespace,
+        keep: told.volume?.keep ?? volume.keep,
+      },
       host: pools.isShared(told.storage) ? null : host.name,
       ...(told.id !== volume.disk && { visited: [] }),
     };
     // The lost events may have taken snapshots.
     const layered = volume.layered || (host.awaited && knowsVolumes(host));
-    edits.change(volume, { instance: id, shortName: name, project, trash: null, movingTo: null, sizeMiB, layered, ...place });
+    edits.change(volume, {
+      instance: id,
+      shortName: name,
+      project,
+      trash: null,
+      movingTo: null,
+      sizeMiB,
+      layered,
+      ...place,
+    });
   }
   // What was restored from the trash in the lost events is no longer there. Nothing of it is deleted.
   const entries = [...emptied].flatMap((entry) => cluster.trash.get(entry) ?? []);

@@ -3,11 +3,12 @@
 // and drover never destroys what it does not know. After a restore an unknown run is newer than any in the log, and so
 // it also takes the place of one.
 import { except, FIELDS, type FieldWith, pick, RUN_FIELDS } from '#libs/instance-fields';
+import { isSame } from '../../basics/differences';
 import { refuse } from '../../basics/refusal';
 import { isName, MAX_NAME_LENGTH } from '../../basics/text';
 import type { Cluster, ClusterFact, Context } from '../../cluster';
 import type { Host } from '../../entities/host/host';
-import { created, type InstanceDraft, UNPLACED, withDetails } from '../../entities/instance/events';
+import { created, type InstanceDraft, sameStateStep, UNPLACED, withDetails } from '../../entities/instance/events';
 import type { Instance, InstanceStatus, Run } from '../../entities/instance/instance';
 import { type Preferences, withEveryField } from '../../entities/instance/preferences';
 import { DEFAULT_PROJECT, PLAIN_PROJECT, projectFact } from '../../entities/project/project';
@@ -15,10 +16,11 @@ import { lastKeptOf } from '../../entities/root/root';
 import { ADMIN_USER, PLAIN_USER, userFact } from '../../entities/user/user';
 import { type Hardware, VERSION_1 } from '../../values/hardware';
 import type { Identity } from '../../values/identity';
-import { type InstanceSpec, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
+import { type InstanceSpec, ROOT_DISK, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
 import type { RunReport } from '../../values/run-report';
 import { aboutHost, type HostRef } from '../hosts/find';
 import { newRun, stepWithRun } from '../runs/with-run';
+import { disksOf } from '../volumes/disks';
 import { adoptDisks, type ToldDisks } from './adopt-disks';
 import { bootedOn } from './run-ended';
 
@@ -47,12 +49,15 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   const known = cluster.instances.get(id);
   const hasWon = !!known && host.awaited && hasWonAfterAll(known, report);
   const { instances, visitors } = cluster.instances.on(host.name);
+  if (known && instances.has(report.run) && host.awaited && hasOtherDisks(cluster, known, guest))
+    return withDisksOf(cluster, host, known, guest, context);
   if (host.liveness !== 'up' || instances.has(report.run) || (visitors.has(report.run) && !hasWon)) return [];
   if (!isAdoptable(cluster, host, command, hasWon ? undefined : context.pastRuns.get(id)))
     return refuse('conflict', `the run ${report.run} on ${host.name} is a stray`);
   const instance = known ?? describe(cluster, host, command);
   const { disks } = guest;
-  const spec = known && host.awaited ? { ...pick(guest, REMADE), ...(disks && { disks }), ...preferred(host, guest, known) } : {};
+  const spec =
+    known && host.awaited ? { ...pick(guest, REMADE), ...(disks && { disks }), ...preferred(host, guest, known) } : {};
   const subject = { ...instance, spec: { ...instance.spec, ...spec } };
   const adopted = stepWithRun(cluster, 'instance.adopted', subject, {
     ...bootedOn(host.name),
@@ -65,8 +70,40 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   });
   const volumes = adoptDisks(cluster, host, subject, guest, context);
   if (known) return [host.awaited ? withDetails(adopted, { spec }) : adopted, ...volumes];
-  return [...missingOwners(cluster, instance, context), created(instance, { userData: guest.userData }), adopted, ...volumes];
+  return [
+    ...missingOwners(cluster, instance, context),
+    created(instance, { userData: guest.userData }),
+    adopted,
+    ...volumes,
+  ];
 });
+
+/** The log has the run, but the lost events attached, detached, grew or moved a disk of it. */
+export function hasOtherDisks(
+  cluster: Cluster,
+  instance: Instance,
+  { stored, diskMiB, disks = [] }: GuestSummary,
+): boolean {
+  if (!stored || instance.spec.driver === 'sim') return false;
+  const sizeOf = (name: string): number | null =>
+    (name === ROOT_DISK ? diskMiB : disks.find((each) => each.name === name)?.sizeMiB) ?? null;
+  const told = stored.map(({ id, name }) => [name, id, sizeOf(name)].join());
+  const logged = disksOf(cluster, instance).map(({ shortName, disk, sizeMiB }) => [shortName, disk, sizeMiB].join());
+  return !isSame(told.sort(), logged.sort());
+}
+
+function withDisksOf(
+  cluster: Cluster,
+  host: Host,
+  instance: Instance,
+  guest: GuestSummary,
+  context: Context,
+): ClusterFact[] {
+  const spec = pick(guest, ['diskMiB', 'disks', 'storage']);
+  const { hardware = instance.hardware } = guest;
+  const volumes = adoptDisks(cluster, host, { ...instance, spec: { ...instance.spec, ...spec } }, guest, context);
+  return [sameStateStep('instance.adopted', instance, { hardware, home: host.name }, { spec }), ...volumes];
+}
 
 function isAdoptable(cluster: Cluster, host: Host, command: AdoptRun, history?: ReadonlySet<string>): boolean {
   const { report, guest } = command;
@@ -132,8 +169,6 @@ function builtAs({ id, spec }: InstanceDraft, guest: GuestSummary): Partial<Inst
     ...(identity && identity.cloudInitId !== id && { identity }),
   };
 }
-
-
 
 /** The lost events may have deleted a project or a user and made a namesake, whose guests are not the earlier one's. */
 function ownName(cluster: Cluster, kind: 'project' | 'user', name?: string, id?: string): string | undefined {

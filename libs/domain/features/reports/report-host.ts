@@ -31,7 +31,9 @@ export function hasNewProfile({ liveness, profile: logged }: Host, profile: Host
   const { diskFreeMiB, sharedFreeMiB } = logged;
   const pools = profile.pools?.map((pool) => {
     const { freeMiB = 0, totalMiB = 0 } = logged.pools?.find(({ name }) => name === pool.name) ?? {};
-    return hasDrifted(freeMiB, pool.freeMiB) || hasDrifted(totalMiB, pool.totalMiB) ? pool : { ...pool, freeMiB, totalMiB };
+    return hasDrifted(freeMiB, pool.freeMiB) || hasDrifted(totalMiB, pool.totalMiB)
+      ? pool
+      : { ...pool, freeMiB, totalMiB };
   });
   return (
     hasDrifted(diskFreeMiB, profile.diskFreeMiB) ||

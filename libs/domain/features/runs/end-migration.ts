@@ -22,7 +22,6 @@ function switchOver(cluster: Cluster, instance: Instance, source: Run, { target,
     migration: null,
     remnants: [...instance.remnants, leftoverOf(instance, source, replaced.flatMap(filesOfVolume))],
     home: host,
-    
   });
   const spec = { storage: copyTo ?? instance.spec.storage, host: instance.spec.host && host };
   return withDetails(fact, { from: source.host, to: host, spec });

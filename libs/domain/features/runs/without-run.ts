@@ -38,7 +38,13 @@ export const suspended = (instance: Instance, memory: Memory): StepFact =>
 export function destroyed(instance: Instance, changes: Changes = {}): StepFact {
   const status = { ...NO_RUN, goal: 'destroyed', ...changes } as const;
   const { job, remnants } = { ...instance, ...changes };
-  if (job) return step('instance.destroying', instance, conditionOf('destroying', { code: 'waiting-for-disks', host: job.host, job: job.kind }), status);
+  if (job)
+    return step(
+      'instance.destroying',
+      instance,
+      conditionOf('destroying', { code: 'waiting-for-disks', host: job.host, job: job.kind }),
+      status,
+    );
   const [leftover] = remnants;
   if (!leftover) return step('instance.destroyed', instance, conditionOf('destroyed', null), status);
   const reason = { code: 'migration-cleanup', host: leftover.host } as const;

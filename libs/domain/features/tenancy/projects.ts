@@ -4,7 +4,14 @@ import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
 import { acceptOne, type Cluster, type ClusterFact, type Context, decidersAbout, type Decision } from '../../cluster';
 import { jobFact } from '../../entities/job/job';
-import { DEFAULT_PROJECT, PLAIN_PROJECT, type Project, projectFact, type ProjectOptions, type Quota } from '../../entities/project/project';
+import {
+  DEFAULT_PROJECT,
+  PLAIN_PROJECT,
+  type Project,
+  projectFact,
+  type ProjectOptions,
+  type Quota,
+} from '../../entities/project/project';
 import { revoked } from '../../entities/token/token';
 import { RESOURCES } from '../../values/amounts';
 import { checkConstraints } from '../../values/constraints';
@@ -65,13 +72,18 @@ export const deleteProject = aboutProject((project, _command, cluster) => {
   const { name } = project;
   if (name === DEFAULT_PROJECT) return refuse('conflict', 'the default project cannot be deleted');
   for (const kind of HOLDINGS) {
-    const held = [...cluster.all(kind).values()].filter((each) => each.project === name && !('trash' in each && each.trash));
+    const held = [...cluster.all(kind).values()].filter(
+      (each) => each.project === name && !('trash' in each && each.trash),
+    );
     const names = held.map((each) => ('spec' in each ? each.spec.name : each.name));
     if (names.length > 0) return refuse('in-use', `${name} still has ${kind}s: ${listNames(names)}`);
   }
   const trash = [...cluster.trash.values()].filter((entry) => entry.project === name).map((entry) => entry.name);
   if (trash.length > 0)
-    return refuse('in-use', `the trash of ${name} still has ${listNames(trash)}. Empty it with \`drover trash empty --project ${name}\``);
+    return refuse(
+      'in-use',
+      `the trash of ${name} still has ${listNames(trash)}. Empty it with \`drover trash empty --project ${name}\``,
+    );
   if (cluster.jobs.running.some((job) => job.project === name)) return refuse('in-use', `${name} still has a job`);
   const forgotten = cluster.jobs.endedIn(name).map((job) => jobFact('job.forgotten', job));
   const takenBack = (['network', 'host'] as const).flatMap((kind) =>

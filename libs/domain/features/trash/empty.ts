@@ -12,16 +12,24 @@ import { busyEntry, findTrashEntry } from './restore';
 const HOUR_MS = 3_600_000;
 const MAX_AT_ONCE = 5000;
 
-export const purgeFromTrash = decidersAbout('trash', findTrashEntry)(
-  (entry, _command, cluster) => busyEntry(cluster, entry) ?? purged(cluster, entry, { cause: 'asked' }),
-);
+export const purgeFromTrash = decidersAbout(
+  'trash',
+  findTrashEntry,
+)((entry, _command, cluster) => busyEntry(cluster, entry) ?? purged(cluster, entry, { cause: 'asked' }));
 
 export function emptyTrash(cluster: Cluster, { project }: Readonly<{ project: string }>): Decision {
   const entries = [...cluster.trash.values()].filter((entry) => entry.project === project);
-  if (entries.length > MAX_AT_ONCE) return refuse('too-large', `the trash has ${entries.length} entries; the most at once is ${MAX_AT_ONCE}`);
+  if (entries.length > MAX_AT_ONCE)
+    return refuse('too-large', `the trash has ${entries.length} entries; the most at once is ${MAX_AT_ONCE}`);
   const refusal = entries.map((entry) => busyEntry(cluster, entry)).find(Boolean);
   const streams = entries.map(({ id }) => trashStream(id));
-  return refusal ?? accept(entries.flatMap((entry) => purged(cluster, entry, { cause: 'asked' })), streams);
+  return (
+    refusal ??
+    accept(
+      entries.flatMap((entry) => purged(cluster, entry, { cause: 'asked' })),
+      streams,
+    )
+  );
 }
 
 /** One from before the log was restored may be in use again, so it goes only when somebody asks. */
@@ -36,7 +44,9 @@ export const isRunningOut = ({ totalMiB, freeMiB, fault }: Space): boolean =>
 function firstToGo(cluster: Cluster, pool: PoolTerms, host: string): TrashEntry | undefined {
   const sums = new Map<string, number>();
   const entries = [...cluster.trash.values()].filter((entry) => {
-    const here = cluster.volumes.inTrash(entry.id).filter((each) => each.pool === pool.name && (pool.shared || each.host === host));
+    const here = cluster.volumes
+      .inTrash(entry.id)
+      .filter((each) => each.pool === pool.name && (pool.shared || each.host === host));
     if (here.length === 0 || expiryOf(cluster, entry) === null || busyEntry(cluster, entry)) return false;
     for (const { sizeMiB } of here) count(sums, entry.project, sizeMiB ?? 1);
     return true;
@@ -50,11 +60,18 @@ export type Sweep = Readonly<{ entry: TrashEntry; pool?: string }>;
 /** One for each pool that is running out. A host that is still deleting has yet to show what that frees. */
 export function sweepsForSpace(cluster: Cluster): Sweep[] {
   const sweeps = new Map<TrashEntry, Sweep>();
-  const hosts = cluster.trash.size === 0 ? [] : [...cluster.hosts.values()].filter((host) => host.liveness === 'up' && countsSpace(host));
+  const hosts =
+    cluster.trash.size === 0
+      ? []
+      : [...cluster.hosts.values()].filter((host) => host.liveness === 'up' && countsSpace(host));
   for (const pool of cluster.pools.terms) {
     const full = hosts.filter((host) => isRunningOut(spaceOn(host, pool) ?? { totalMiB: null, freeMiB: 0 }));
     const isDeleting = ({ purge }: Host): boolean => purge.length > 0;
-    const idle = pool.shared ? (full.some(isDeleting) ? [] : full.slice(0, 1)) : full.filter((host) => !isDeleting(host));
+    const idle = pool.shared
+      ? full.some(isDeleting)
+        ? []
+        : full.slice(0, 1)
+      : full.filter((host) => !isDeleting(host));
     for (const { name } of idle) {
       const entry = firstToGo(cluster, pool, name);
       if (entry) sweeps.set(entry, { entry, pool: pool.name });

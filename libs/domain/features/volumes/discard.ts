@@ -20,7 +20,11 @@ export const isWorthKeeping = ({ settings }: Cluster, volumes: readonly VolumeDr
 export const discardedInto = (trash: string | null): Partial<VolumeDraft> =>
   trash === null ? { removed: true, instance: null } : { trash, instance: null, reserved: false, movingTo: null };
 
-export function trashAdded({ root }: Cluster, entry: Entry, instance?: InstanceDraft & Pick<Instance, 'secrets'>): TrashFact {
+export function trashAdded(
+  { root }: Cluster,
+  entry: Entry,
+  instance?: InstanceDraft & Pick<Instance, 'secrets'>,
+): TrashFact {
   const kept = instance && {
     spec: instance.spec,
     identity: identityOf(instance),

@@ -9,7 +9,12 @@ import { filesOfCopy, type Volume, type VolumeDraft } from '../../entities/volum
 import { ROOT_DISK } from '../../values/instance-spec';
 import { type HostFile, isBuiltInPool } from '../../values/stored-file';
 
-export type WantedDisk = Readonly<{ name: string; sizeMiB: number | null; image: string | null; digest: string | null }>;
+export type WantedDisk = Readonly<{
+  name: string;
+  sizeMiB: number | null;
+  image: string | null;
+  digest: string | null;
+}>;
 
 /** The root disk, then the others. A simulated instance has no root disk unless it is given a size. */
 export function wantedDisksOf({ driver, diskMiB, image, imageDigest, disks }: InstanceSpec): WantedDisk[] {
@@ -53,9 +58,10 @@ export const keepsFilesToItself = ({ pools, hosts }: Cluster, host: string, pool
   pools.termsOf(pool)?.kind === 'rbd' && !hosts.named(host)[0]?.profile?.features.includes('shared-storage');
 
 export const isAllShared = (cluster: Cluster, owner: Owner): boolean =>
-  [owner.spec.storage, ...disksOf(cluster, owner).flatMap(({ pool, movingTo }) => [pool, movingTo?.pool ?? pool])].every(
-    (pool) => cluster.pools.isShared(pool),
-  );
+  [
+    owner.spec.storage,
+    ...disksOf(cluster, owner).flatMap(({ pool, movingTo }) => [pool, movingTo?.pool ?? pool]),
+  ].every((pool) => cluster.pools.isShared(pool));
 
 /** No host has been asked to make anything for it. */
 export const isNeverPlaced = (cluster: Cluster, instance: Instance): boolean =>
@@ -67,7 +73,8 @@ export const isNeverPlaced = (cluster: Cluster, instance: Instance): boolean =>
 /** The feature of an agent that knows pools, layers and the jobs that have come with them. */
 export const VOLUMES_FEATURE = 'volumes';
 
-export const knowsVolumes = ({ profile }: Pick<Host, 'profile'>): boolean => !!profile?.features.includes(VOLUMES_FEATURE);
+export const knowsVolumes = ({ profile }: Pick<Host, 'profile'>): boolean =>
+  !!profile?.features.includes(VOLUMES_FEATURE);
 
 /** Whether an agent of 0.1.0 could open it. */
 export const isPlain = ({ layered, pool, formerly }: VolumeDraft): boolean =>
@@ -111,7 +118,9 @@ export function copiedFilesOf(cluster: Cluster, instance: Instance): HostFile[] 
 
 /** A volume leaves no snapshot behind, and takes none away. */
 export function checkLeavable({ spec, snapshots }: Instance, volume: VolumeDraft): Refused | null {
-  const names = snapshots.filter(({ tag }) => volume.snapshots.some((each) => each.tag === tag)).map(({ name }) => name);
+  const names = snapshots
+    .filter(({ tag }) => volume.snapshots.some((each) => each.tag === tag))
+    .map(({ name }) => name);
   return names.length === 0
     ? null
     : refuse('conflict', `${volume.name} is in snapshots of ${spec.name}. Delete those first: ${listNames(names)}`);

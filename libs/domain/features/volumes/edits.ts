@@ -1,7 +1,13 @@
 import { differences } from '../../basics/differences';
 import { idOf, kindOf } from '../../basics/entity';
 import { Cluster, type ClusterFact } from '../../cluster';
-import { volumeChanged, volumeCreated, type VolumeDraft, type VolumeFact, volumeIn } from '../../entities/volume/volume';
+import {
+  volumeChanged,
+  volumeCreated,
+  type VolumeDraft,
+  type VolumeFact,
+  volumeIn,
+} from '../../entities/volume/volume';
 
 const isVolumeFact = (fact: ClusterFact): fact is VolumeFact => kindOf(fact.stream) === 'volume';
 
@@ -35,7 +41,10 @@ export class VolumeEdits {
   }
 
   of(instance: string): VolumeDraft[] {
-    const ids = new Set([...this.cluster.volumes.of(instance).map(({ id }) => id), ...(this.gained.get(instance) ?? [])]);
+    const ids = new Set([
+      ...this.cluster.volumes.of(instance).map(({ id }) => id),
+      ...(this.gained.get(instance) ?? []),
+    ]);
     return [...ids].flatMap((id) => this.get(id) ?? []).filter((each) => each.instance === instance && !each.removed);
   }
 
@@ -51,7 +60,10 @@ export class VolumeEdits {
   nameFor(project: string, instance: string, disk: string, own?: string): string {
     const isFree = (name: string): boolean => {
       const holders = this.cluster.volumes.named(name, project).flatMap(({ id }) => this.get(id) ?? []);
-      const isHeld = holders.some((each) => each.id !== own && each.trash === null && !each.removed && each.name.toLowerCase() === name.toLowerCase());
+      const isHeld = holders.some(
+        (each) =>
+          each.id !== own && each.trash === null && !each.removed && each.name.toLowerCase() === name.toLowerCase(),
+      );
       return !isHeld && !this.names.has(`${project}/${name}`);
     };
     let name = `${instance}.${disk}`;

@@ -19,10 +19,27 @@ export function newVolume(cluster: Cluster, volume: NewVolume): VolumeDraft {
 }
 
 /** A new disk of an instance. Its file is named for the instance, which helps whoever looks into a pool. */
-export function newDisk(cluster: Cluster, owner: InstanceDraft, wanted: WantedDisk, id: string, name: string): VolumeDraft {
+export function newDisk(
+  cluster: Cluster,
+  owner: InstanceDraft,
+  wanted: WantedDisk,
+  id: string,
+  name: string,
+): VolumeDraft {
   const { sizeMiB, image, digest } = wanted;
   // A disk that is added later may have the name of one that was removed.
   const disk = `${cluster.instances.get(owner.id) ? id : owner.id}-${wanted.name}`;
   const { project, spec } = owner;
-  return newVolume(cluster, { id, name, project, pool: spec.storage, sizeMiB, image, digest, disk, instance: owner.id, shortName: wanted.name });
+  return newVolume(cluster, {
+    id,
+    name,
+    project,
+    pool: spec.storage,
+    sizeMiB,
+    image,
+    digest,
+    disk,
+    instance: owner.id,
+    shortName: wanted.name,
+  });
 }

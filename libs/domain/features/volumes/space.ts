@@ -68,7 +68,8 @@ export const hostsWith = (cluster: Cluster, pool: PoolTerms): Host[] =>
 
 export function canUse(host: Host, pool: PoolTerms): boolean {
   const space = spaceOn(host, pool);
-  if (host.liveness !== 'up' || !host.profile || space === undefined || faultOf(pool, space) !== undefined) return false;
+  if (host.liveness !== 'up' || !host.profile || space === undefined || faultOf(pool, space) !== undefined)
+    return false;
   return pool.name !== SHARED_POOL || usableFeatures(host.profile).includes('shared-storage');
 }
 
@@ -84,7 +85,12 @@ export function mostRoomIn(cluster: Cluster, name: string, on: string | null): n
   return rooms.length === 0 ? Infinity : rooms.reduce((most, each) => Math.max(most, each), 0);
 }
 
-export function checkRoom(cluster: Cluster, { pool, host }: Pick<Location, 'pool' | 'host'>, moreMiB: number, field: string): Refused | null {
+export function checkRoom(
+  cluster: Cluster,
+  { pool, host }: Pick<Location, 'pool' | 'host'>,
+  moreMiB: number,
+  field: string,
+): Refused | null {
   const freeMiB = moreMiB > 0 ? mostRoomIn(cluster, pool, host) : Infinity;
   if (moreMiB <= freeMiB) return null;
   return refuse('no-room', `that is ${moreMiB} MiB more, and the pool ${pool} has ${freeMiB} MiB to give`, field);

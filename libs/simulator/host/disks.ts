@@ -1,0 +1,83 @@
+// A host's disks, and its jobs on them. A file is only its name: what counts is which of them are there, and opened.
+import type { DiskSpec, JobOrder, RunSpec } from '#libs/control';
+import { LOCAL_POOL } from '#libs/domain';
+import { Guest } from './guest';
+
+export type DiskObservation = Readonly<
+  | { kind: 'purged'; file: string }
+  /** A guest has been given these to write to. */
+  | { kind: 'opened'; guest: Guest; disks: readonly DiskSpec[] }
+  /** A guest has gone on with a copy, so this file lacks its later writes. */
+  | { kind: 'outdated'; file: string }
+>;
+
+type File = Readonly<{ id: string; storage: string }>;
+
+type DiskWorld = Readonly<{
+  storage: Readonly<{ files: Set<string> }>;
+  tell(observation: DiskObservation): void;
+  machineOf(host: string): Readonly<{ isOn: boolean; disks: SimulatedDisks }>;
+}>;
+
+export class SimulatedDisks {
+  readonly localFiles = new Set<string>();
+  /** The keys of what its latest orders offer. */
+  offered: readonly string[] = [];
+
+  constructor(private readonly world: DiskWorld) {}
+
+  filesIn(storage: string): Set<string> {
+    return storage === LOCAL_POOL ? this.localFiles : this.world.storage.files;
+  }
+
+  /** Makes the disks that are new, and says what is missing of those that are not. */
+  prepare({ disks, resume, incoming }: Pick<RunSpec, 'disks' | 'resume' | 'incoming'>): string | undefined {
+    for (const { id, storage, exists, formerly = [] } of disks) {
+      const files = this.filesIn(storage);
+      if (formerly.some((old) => files.delete(old)) || !exists) files.add(id);
+    }
+    for (const { to } of incoming?.files ?? []) this.add(to);
+    return this.whatIsMissing([...disks, ...(resume ? [resume] : [])]);
+  }
+
+  purge(file: string): void {
+    this.world.tell({ kind: 'purged', file });
+    this.localFiles.delete(file);
+    this.world.storage.files.delete(file);
+  }
+
+  /** Gives why it failed, if it did. `guest` is the one here that has the disks open. */
+  perform(job: JobOrder, guest: Guest | undefined, mayWork: boolean): string | undefined {
+    const { kind, disks, targets = [], files = [], memory, source } = job;
+    const isPastItsEnd = kind === 'move' && targets.length > 0 && this.whatIsMissing(targets) === undefined;
+    if (isPastItsEnd) return undefined;
+    if (!mayWork) return 'qemu-img failed';
+    const from = source && this.world.machineOf(source.address);
+    if (from && !(from.isOn && from.disks.offered.includes(source.key))) return 'its source does not answer';
+    const holder = from?.disks ?? this;
+    const fault = holder.prepare({ disks }) ?? holder.whatIsMissing(files.map((file) => file.from));
+    if (fault !== undefined) return fault;
+    for (const file of [...targets, ...files.map(({ to }) => to), ...(memory ? [memory] : [])]) this.add(file);
+    if (guest) this.change(guest, job);
+    return undefined;
+  }
+
+  private change(guest: Guest, { kind, disks, targets = [] }: JobOrder): void {
+    const [disk] = disks;
+    const others = guest.run.spec.disks.filter(({ id }) => id !== disk?.id);
+    if (!disk || !['attach', 'detach', 'move'].includes(kind)) return;
+    const added = { attach: disks, move: targets }[kind as string] ?? [];
+    guest.run = { ...guest.run, spec: { ...guest.run.spec, disks: [...others, ...added] } };
+    if (kind === 'move') this.world.tell({ kind: 'outdated', file: disk.id });
+    this.world.tell({ kind: 'opened', guest, disks: added });
+  }
+
+  private add({ id, storage }: File): void {
+    this.filesIn(storage).add(id);
+  }
+
+  private whatIsMissing(files: readonly File[]): string | undefined {
+    const missing = files.find(({ id, storage }) => !this.filesIn(storage).has(id));
+    return missing && `${missing.id} is missing`;
+  }
+}

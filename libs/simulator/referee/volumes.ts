@@ -1,0 +1,45 @@
+// A volume never has two writers, no guest goes back to an old copy of one, and its data goes only by a logged purge.
+import assert from 'node:assert';
+import type { DiskSpec } from '#libs/control';
+import { type ClusterEvent, idOf, isEventOf } from '#libs/domain';
+import { Guest } from '../host/guest';
+import { World } from '../world/world';
+import type { Check } from './check';
+
+export function volumesAreKept(world: World): Check {
+  const outdated = new Set<string>();
+  /** The volumes that a guest has written to. */
+  const written = new Set<string>();
+  const checkOpened = (guest: Guest, disks: readonly DiskSpec[]): void => {
+    for (const { id, volume } of disks) {
+      if (!volume) continue;
+      const hasIt = ({ isInUse, run }: Guest): boolean => isInUse && run.spec.disks.some((disk) => disk.volume?.id === volume.id);
+      assert(world.guests.filter((each) => each !== guest).every((each) => !hasIt(each)), `volumes: ${volume.name} has two writers`);
+      assert(!outdated.has(id), `volumes: ${volume.name} was opened without its latest writes`);
+      written.add(volume.id);
+    }
+  };
+  const trashed = new Set<string>();
+  const checkEvent = (event: ClusterEvent): void => {
+    if (event.type === 'job.failed') assert(!event.data.reason?.includes('is missing'), `volumes: ${event.data.reason ?? ''}`);
+    if (!isEventOf('volume', event)) return;
+    const id = idOf(event.stream);
+    if (event.type === 'volume.trashed') trashed.add(id);
+    if (event.type === 'volume.restored') trashed.delete(id);
+    // Nobody here asks to skip the trash.
+    if (event.type === 'volume.destroyed' && written.has(id))
+      assert(trashed.has(id), `volumes: ${event.data.name} was deleted without going through the trash`);
+  };
+  return {
+    see(observation) {
+      if (observation.kind === 'outdated') outdated.add(observation.file);
+      if (observation.kind === 'executes') checkOpened(observation.guest, observation.guest.run.spec.disks);
+      if (observation.kind === 'opened') checkOpened(observation.guest, observation.disks);
+      if (observation.kind === 'logged') checkEvent(observation.event);
+    },
+    whatIsUnsettled() {
+      const [job] = world.log.truth.jobs.running;
+      return job && `the ${job.kind} of ${job.subject.name} has not ended`;
+    },
+  };
+}
