@@ -17,9 +17,11 @@ import { host } from './hosts';
 import { image } from './images';
 import { instance } from './instances';
 import { snapshot } from './instances/snapshot';
+import { job } from './jobs';
 import { agent, down, join, serve, setup, up } from './launch';
 import { init } from './launch/init';
 import { network } from './networks';
+import { pool } from './pools';
 import { JUJU_VERBS, service } from './services';
 import { charm } from './services/charm';
 import { deploy } from './services/deploy';
@@ -27,6 +29,8 @@ import { expose, unexpose } from './services/exposure';
 import { relate, relation } from './services/relation';
 import { unit } from './services/unit';
 import { simulate } from './simulator';
+import { trash } from './trash';
+import { volume } from './volumes';
 
 /** Every command, under its heading in `drover --help`. */
 export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
@@ -35,8 +39,12 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
     dashboard,
     instance,
     group,
+    volume,
     snapshot,
+    trash,
+    job,
     image,
+    pool,
     network,
     host,
     events,

@@ -9,13 +9,19 @@ import { HostsPage } from './hosts/hosts-page';
 import { CreatePage } from './instances/create-page';
 import { InstancePage } from './instances/instance-page';
 import { InstancesPage } from './instances/instances-page';
+import { JobsPage } from './jobs/jobs-page';
 import { OverviewPage } from './overview/overview-page';
 import { Empty, Page } from './parts/page';
+import { PoolPage } from './pools/pool-page';
+import { PoolsPage } from './pools/pools-page';
 import { ServicePage } from './services/service-page';
 import { ServicesPage } from './services/services-page';
 import { useMay } from './session/session';
 import { type Address, useScope } from './shell/scope';
 import { Shell } from './shell/shell';
+import { TrashPage } from './trash/trash-page';
+import { VolumePage } from './volumes/volume-page';
+import { VolumesPage } from './volumes/volumes-page';
 
 const UsagePage = lazy(() => import('./usage/usage-page'));
 
@@ -43,6 +49,12 @@ export function Views(): ReactNode {
           <>
             <Route path="instances" element={<InstancesPage />} />
             <Route path="instances/:project/:ref/:tab?" element={<One view={InstancePage} />} />
+            <Route path="volumes" element={<VolumesPage />} />
+            <Route path="volumes/:project/:ref" element={<One view={VolumePage} />} />
+            <Route path="pools" element={<PoolsPage />} />
+            <Route path="pools/:ref" element={<One view={PoolPage} />} />
+            <Route path="jobs" element={<JobsPage />} />
+            <Route path="trash" element={<TrashPage />} />
             <Route path="groups" element={<GroupsPage />} />
             <Route path="groups/:project/:ref" element={<One view={GroupPage} />} />
             <Route path="services" element={<ServicesPage />} />

@@ -68,6 +68,10 @@ const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
   routes.createSnapshot,
   routes.revertSnapshot,
   routes.deleteSnapshot,
+  routes.cloneInstance,
+  routes.attachVolume,
+  routes.detachVolume,
+  routes.copyVolume,
   routes.exportInstance,
   routes.createImage,
   routes.verify,
@@ -185,7 +189,9 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
 
 /** Allows for the time that the request lets the gateway hold back its answer. */
 function timeoutMsFor(route: Route, fields: Readonly<Record<string, unknown>>): number {
-  if (ANSWERED_AFTER_WORK.has(route)) return WORK_TIMEOUT_MS;
+  const isChange = route === routes.changeInstance || route === routes.changeVolume;
+  const growsADisk = isChange && (fields.sizeMiB ?? fields.diskMiB ?? fields.disks) !== undefined;
+  if (ANSWERED_AFTER_WORK.has(route) || growsADisk) return WORK_TIMEOUT_MS;
   if (route !== routes.exec && !fields.wait) return TIMEOUT_MS;
   return TIMEOUT_MS + 1000 * Number(fields.timeoutSeconds ?? fields.timeout ?? DEFAULT_WAIT_SECONDS);
 }

@@ -1,7 +1,8 @@
 // Advice names commands, in backticks. Followed word for word, they must reach what the advice is about.
 
 /** The commands that act on no project, or for which `--project` means something else. */
-const OF_NO_PROJECT = /^drover (?:host|admin|settings|project|user|token|network|login|context|up|agent|serve)\b/;
+const OF_NO_PROJECT =
+  /^drover (?:host|admin|settings|project|user|token|network|pool(?! adopt)|login|context|up|agent|serve)\b/;
 
 const quoted = (value: string): string =>
   /^[\w@%+=:,./-]+$/.test(value) ? value : `'${value.replaceAll("'", `'\\''`)}'`;

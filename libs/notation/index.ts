@@ -6,4 +6,5 @@ export * from './group-plan';
 export * from './instance-parts';
 export * from './phrases';
 export * from './readings';
+export * from './storage';
 export * from './terminal-codes';

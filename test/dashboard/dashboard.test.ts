@@ -67,6 +67,10 @@ test('a wrong token is refused beside its field, and the right one signs in', as
     'Hosts',
     'Groups',
     'Services',
+    'Volumes',
+    'Pools',
+    'Jobs',
+    'Trash',
     'Usage',
     'Events',
   ]);

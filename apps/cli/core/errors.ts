@@ -77,13 +77,15 @@ function adviceOnRefusal(error: ApiError, verb: Subject, connection?: Connection
 function adviceOnReason(reason: ReasonData, field?: string): string | undefined {
   switch (reason.code) {
     case 'not-found':
-      return `See what there is with \`drover ${reason.kind} list\`.`;
+      return `See what there is with \`drover ${reason.kind === 'trash entry' ? 'trash' : reason.kind} list\`.`;
     case 'snapshot-not-found':
       return `See what there is with \`drover snapshot list ${reason.instance}\`.`;
     case 'protected':
-      return `Run \`drover instance set ${reason.instance} --no-protected\` first.`;
+      return `Run \`drover ${reason.isVolume ? 'volume' : 'instance'} set ${reason.instance} --no-protected\` first.`;
     case 'wrong-state':
       return adviceOnState(reason);
+    case 'volume-busy':
+      return 'See what is under way with `drover job list`.';
     case 'pinned':
       return 'Pass --to HOST.';
     case 'image-needed':

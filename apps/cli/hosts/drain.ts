@@ -61,18 +61,30 @@ function noteNotRunning(session: Session, before: readonly InstanceView[], now: 
 }
 
 /** Nothing runs there, but the host is not yet safe to wipe. */
-function noteDisksLeft(session: Session, { name }: HostView, instances: readonly InstanceView[]): void {
+function noteDisksLeft(session: Session, host: HostView, instances: readonly InstanceView[]): void {
+  const { name } = host;
   const left = instances.filter(({ diskHost }) => diskHost === name);
   const names = left.slice(0, 5).map((instance) => nameIn(instance.project, instance.name));
   if (left.length > names.length) names.push(`${left.length - names.length} more`);
   if (left.length > 0)
     session.terminal.note(`It still has the local disks of ${names.join(', ')}, which can start nowhere else.`);
+  if (session.globals.project === undefined && (host.drain?.disksLeft ?? 0) > left.length)
+    session.terminal.note(
+      `It still has volumes or trash. See \`drover volume list --all-projects --host ${name}\` and \`drover trash list --all-projects\`.`,
+    );
 }
 
 function waitFailure(host: HostView): AdvisedFailure | undefined {
   const { name, drain: progress } = host;
   if (!progress) return new AdvisedFailure(`${name} was uncordoned before it was drained.`);
   if (progress.state === 'drained') return undefined;
+  if (progress.remaining === 0 && progress.state === 'blocked') {
+    return new AdvisedFailure(
+      `${name} still has disks, which cannot move:`,
+      ...blockers(host).map((line) => `  ${line}`),
+      `The drain goes on as soon as one can. Leave them with \`drover host drain ${name} --stop\`, ${orEnd(host)}.`,
+    );
+  }
   const left =
     progress.remaining === 0
       ? `${name} is still handing over`

@@ -4,9 +4,10 @@ import { STATES } from '#libs/notation';
 import { type Verb, verb } from '../core';
 import { absent, bodyInputsOf, optionOr } from '../core/input';
 import { parseChoice } from '../core/input/values';
+import { waitForMigrations } from './migrate';
 import { forEach, refs, SELECTION_INPUTS, selectorOf } from './selection';
 import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
-import { type OtherEndings, originsOf } from './wait-status';
+import type { OtherEndings } from './wait-status';
 
 /** What sets an action apart from the rest. */
 type ActionOptions = Readonly<{
@@ -43,8 +44,8 @@ function actionVerb(name: string, action: InstanceAction): Verb {
         bulkRoute && selector
           ? await session.call(bulkRoute, { body: { ...selector, ...body } })
           : await forEach(session, given, (ref) => session.call(route, { ref, body }));
-      const origins = name === 'migrate' ? originsOf('items' in answer ? answer.items : [answer]) : undefined;
-      await waitAndShow(session, answer, { goal: action.awaits, endings: { ...endings, origins }, noWait, timeoutMs });
+      const until = { goal: action.awaits, endings, noWait, timeoutMs };
+      await (name === 'migrate' ? waitForMigrations : waitAndShow)(session, answer, until);
     },
   });
 }

@@ -12,7 +12,11 @@ export const REQUEST_INPUTS = {
   name: argument('<name>', "The instance's name, which is also the guest's host name", read.parseText),
   image: option('-i, --image <image>', 'Image to boot. Required, except with --driver sim', read.parseRef),
   ...{ cores, memoryMiB, diskMiB },
-  disks: repeated('--disk <name=size>', 'Add an extra disk, such as data=100G (repeatable)', read.parseDisk),
+  disks: repeated(
+    '--disk <name=size>',
+    'Add an extra disk, such as data=100G, data=100G,image=IMAGE or data,image=IMAGE (repeatable)',
+    read.parseDisk,
+  ),
   nics: repeated(
     '--nic <network>',
     'Add a network card, such as lan or lan,address=IP,mac=MAC. With none, it is on the network named default (repeatable)',

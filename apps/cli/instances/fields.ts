@@ -14,6 +14,9 @@ const FLAGS: Partial<Record<PlainField, string>> = {
   diskMiB: '--disk-size <size>',
   cpu: '--cpu <model>',
   driver: '--driver <driver>',
+  storage: '--storage <pool>',
+  snapshotSchedule: '--snapshot-schedule <cron>',
+  snapshotZone: '--snapshot-zone <zone>',
   role: '--role <role>',
   apart: '--apart <key>',
 };

@@ -1,4 +1,5 @@
-import { type InstanceListQuery, LARGEST_PAGE, routes } from '#libs/contract';
+import { ApiError } from '#libs/client';
+import { type InstanceListQuery, type InstanceView, LARGEST_PAGE, routes, type VolumeView } from '#libs/contract';
 import { parsePair, STATES } from '#libs/notation';
 import { allProjects, type Noun, type Session, verb } from '../core';
 import { argument, flag, option, optionalArgument, repeated, rest } from '../core/input';
@@ -9,11 +10,12 @@ import { historyTable } from '../events/views';
 import { why } from '../events/why';
 import { protection } from '../failover';
 import { actions, wait } from './actions';
+import { clone } from './clone';
 import { attach } from './console';
 import { create } from './create';
 import { destroy } from './destroy';
 import { ref } from './selection';
-import { set } from './set';
+import { rename, set } from './set';
 import { snapshot } from './snapshot';
 import { ssh } from './ssh';
 import { exportInstance, importInstance } from './transfer';
@@ -66,9 +68,21 @@ const show = verb({
   async run(session, { ref: given, ...query }) {
     const found = await session.call(routes.getInstance, { ref: given, query });
     markPast(session, found);
-    session.show(found, instanceSheet);
+    const volumes = session.globals.json ? [] : await volumesOf(session, found);
+    session.show(found, () => instanceSheet(found, volumes));
   },
 });
+
+/** One that is destroyed has none, and a gateway of 0.1.0 knows of none. */
+async function volumesOf(session: Session, { id, project, at: moment }: InstanceView): Promise<readonly VolumeView[]> {
+  try {
+    const query = { instance: id, project, at: moment && String(moment.position) };
+    return (await session.call(routes.listVolumes, { query })).items;
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 404) return [];
+    throw error;
+  }
+}
 
 const exec = verb({
   name: 'exec',
@@ -162,6 +176,8 @@ export const instance: Noun = {
     attach,
     ...actions,
     set,
+    rename,
+    clone,
     destroy,
     wait,
     exportInstance,

@@ -1,8 +1,19 @@
 import { type ChangeInstanceRequest, routes } from '#libs/contract';
 import { parseForward, parsePair } from '#libs/notation';
 import { verb } from '../core';
-import { editLabels, type Input, LABEL_EDITS, option, pairs, repeated, requireAChange, toggle } from '../core/input';
+import {
+  argument,
+  editLabels,
+  type Input,
+  LABEL_EDITS,
+  option,
+  pairs,
+  repeated,
+  requireAChange,
+  toggle,
+} from '../core/input';
 import * as read from '../core/input/values';
+import { withWayBack } from '../trash/way-back';
 import { readGuestFiles } from './create';
 import { SET_FLAGS, WHEN } from './fields';
 import { ref } from './selection';
@@ -11,8 +22,16 @@ import { instanceSheet } from './views';
 const CHANGE_INPUTS = {
   ...SET_FLAGS,
   ha: toggle('--ha', 'Restart it elsewhere if its host dies, from its next run on. Undo with --no-ha'),
-  disks: repeated('--disk <name=size>', `Add or resize an extra disk (repeatable)${WHEN.stopped}`, read.parseDisk),
-  removeDisks: repeated('--remove-disk <name>', 'Drop a disk that is not yet created (repeatable)', read.parseText),
+  disks: repeated(
+    '--disk <name=size>',
+    'Add or grow an extra disk, such as data=100G or data,image=IMAGE. Stop it first to add one (repeatable)',
+    read.parseDisk,
+  ),
+  removeDisks: repeated(
+    '--remove-disk <name>',
+    `Put an extra disk in the trash, or detach one with keep (repeatable)${WHEN.stopped}`,
+    read.parseText,
+  ),
   forwards: repeated('-p, --forward <port>', `Replace its forwards (repeatable)${WHEN.stopped}`, parseForward),
   host: option('--host <host>', "Run only on this host. Use '' for any host", read.orNone(read.parseRef)),
   hostLabels: pairs(
@@ -55,6 +74,26 @@ export const set = verb({
       labels: editLabels(changes.labels, unlabel),
       hostLabels: editLabels(changes.hostLabels, unneeded),
     };
-    session.show(await session.call(routes.changeInstance, { ref: given, body }), instanceSheet);
+    async function send(): Promise<void> {
+      session.show(await session.call(routes.changeInstance, { ref: given, body }), instanceSheet);
+    }
+    const { removeDisks } = body;
+    if (!removeDisks) return send();
+    await withWayBack(
+      session,
+      send,
+      ({ kind, name }) => kind === 'volume' && removeDisks.some((disk) => name.endsWith(`.${disk}`)),
+    );
   },
+});
+
+export const rename = verb({
+  name: 'rename',
+  route: routes.renameInstance,
+  inputs: { ref, name: argument('<name>', 'Its new name', read.parseText) },
+  examples: ['instance rename web-1 www'],
+  run: async (session, { ref: given, ...body }) =>
+    session.show(await session.call(routes.renameInstance, { ref: given, body }), ({ name }) => [
+      `${given} is now named ${name}`,
+    ]),
 });

@@ -1,9 +1,11 @@
-import { routes, type SnapshotView } from '#libs/contract';
-import { moment } from '#libs/notation';
+import { type InstanceView, routes, type SnapshotView } from '#libs/contract';
+import { moment, sizeOf } from '#libs/notation';
 import { noun, type Session, verb } from '../core';
-import { argument } from '../core/input';
+import { argument, toggle } from '../core/input';
 import { parseRef } from '../core/input/values';
 import { table } from '../core/output';
+import { agreedId, PURGE_INPUTS } from '../trash/consent';
+import { withWayBack } from '../trash/way-back';
 import { followJob } from './job-progress';
 import { ref } from './selection';
 
@@ -12,6 +14,9 @@ const name = argument('<snapshot>', "The snapshot's name", parseRef);
 const snapshotTable = table<SnapshotView>({
   NAME: (snapshot) => snapshot.name,
   DISKS: ({ disks }) => disks.join(', '),
+  SIZE: sizeOf,
+  MEMORY: ({ memory }) => (memory ? 'yes' : ''),
+  SCHEDULED: ({ scheduled }) => (scheduled ? 'yes' : ''),
   CONSISTENCY: ({ consistency }) => consistency ?? '',
   TAKEN: ({ createdAt }) => moment(createdAt),
 });
@@ -26,8 +31,12 @@ const create = verb({
   aliases: ['take', 'add'],
   summary: "Take a snapshot of an instance's disks",
   route: routes.createSnapshot,
-  inputs: { ref, name },
-  examples: ['snapshot create web-1 before-upgrade'],
+  inputs: {
+    ref,
+    name,
+    memory: toggle('--memory', "Save the running guest's memory too, so that a revert can carry on from this instant"),
+  },
+  examples: ['snapshot create web-1 before-upgrade', 'snapshot create web-1 warm --memory'],
   async run(session, { ref: given, ...body }) {
     const answer = session.call(routes.createSnapshot, { ref: given, body });
     const taken = await awaitHost(session, given, 'taking a snapshot of', answer);
@@ -52,13 +61,23 @@ const revert = verb({
   name: 'revert',
   aliases: ['restore'],
   summary: "Restore a stopped instance's disks from a snapshot",
-  details: 'Everything written since the snapshot is lost.',
+  details: 'What was written since the snapshot goes to the trash.',
   route: routes.revertSnapshot,
-  inputs: { ref, name },
-  examples: ['snapshot revert web-1 before-upgrade'],
-  async run(session, target) {
-    const reverted = await awaitHost(session, target.ref, 'reverting', session.call(routes.revertSnapshot, target));
-    session.show(reverted, (instance) => [`${instance.name} is reverted to ${target.name}`]);
+  inputs: { ref, name, ...PURGE_INPUTS },
+  examples: ['snapshot revert web-1 before-upgrade', 'snapshot revert web-1 before-upgrade --purge --yes'],
+  async run(session, { ref: given, name: tag, purge, yes }) {
+    const find = (): Promise<InstanceView> => session.call(routes.getInstance, { ref: given });
+    const questionOf = (instance: InstanceView): string => `Lose all that ${instance.name} has written since ${tag}?`;
+    const target = { ref: purge && !yes ? await agreedId(find, questionOf) : given, name: tag };
+    async function send(): Promise<InstanceView> {
+      const answer = session.call(routes.revertSnapshot, { ...target, query: purge ? { purge } : {} });
+      const reverted = await awaitHost(session, given, 'reverting', answer);
+      session.show(reverted, () => [`${reverted.name} is reverted to ${tag}`]);
+      if (reverted.state === 'suspended')
+        session.remark(`Carry on from the snapshot's memory with \`drover instance resume ${reverted.name}\`.`);
+      return reverted;
+    }
+    await withWayBack(session, send, (entry, reverted) => entry.kind === 'revert' && entry.name === reverted.name);
   },
 });
 

@@ -1,4 +1,4 @@
-import type { Explanation, InstanceView } from '#libs/contract';
+import type { Explanation, InstanceView, VolumeView } from '#libs/contract';
 import {
   age,
   aside,
@@ -15,8 +15,10 @@ import {
   nicsOf,
   tally,
   toned,
+  volumeOptionsOf,
 } from '#libs/notation';
 import { type Line, sheet, type Span, table } from '../core/output';
+import { sizeAndLocationOf } from '../volumes/views';
 import { optionsOf, rowsOf } from './fields';
 
 /** More instances than this are summed up rather than named. */
@@ -72,26 +74,47 @@ export const instanceTableAt = (now?: number): ((items: readonly InstanceView[])
 
 export const instanceTable = instanceTableAt();
 
-export const instanceSheet = (instance: InstanceView): Line[] =>
+const volumeLine = (volume: VolumeView): string =>
+  `${volume.name} as ${volume.shortName ?? ''}, ${sizeAndLocationOf(volume)}${aside(volumeOptionsOf(volume))}`;
+
+/** The schedule's zone and count have values even while there is no schedule. */
+const scheduleOf = ({ snapshotSchedule, snapshotZone, snapshotKeep }: InstanceView): string | null =>
+  snapshotSchedule && `${snapshotSchedule} (${snapshotZone}), keeping ${snapshotKeep}`;
+
+export const instanceSheet = (instance: InstanceView, volumes: readonly VolumeView[] = []): Line[] =>
   sheet({
     Name: instance.name,
     State: [instanceCondition(instance), caveats(instance)],
     Reason: instance.reason,
     Host: instance.host,
     Migration: migrationOf(instance),
-    Job: instance.job,
+    Job: instance.job && instance.job + aside(instance.jobId ?? ''),
     Addresses: instance.addresses.join(', '),
     'Guest says': { lines: pollOf(instance) },
     NICs: { lines: nicsOf(instance) },
     Forwards: forwardsOf(instance).join(', '),
     Image: instance.image,
-    ...rowsOf(instance, ['cpu', 'cores', 'memoryMiB', 'diskMiB', 'storage', 'role', 'priority', 'apart']),
+    ...rowsOf(instance, [
+      'cpu',
+      'cores',
+      'memoryMiB',
+      'diskMiB',
+      'storage',
+      'role',
+      'priority',
+      'apart',
+      'snapshotSchedule',
+      'snapshotZone',
+      'snapshotKeep',
+    ]),
     Hardware: hardwareOf(instance),
     CPU: instance.cpu,
     Cores: instance.cores,
     Memory: mebibytes(instance.memoryMiB),
     Disks: disksOf(instance).join(', '),
     Storage: instance.storage + (instance.diskHost ? `, on ${instance.diskHost}` : ''),
+    Volumes: { lines: volumes.map(volumeLine) },
+    'Snapshot schedule': scheduleOf(instance),
     'SSH keys': { lines: instance.sshKeys.map(abridged) },
     Labels: keyValues(instance.labels),
     Group: instance.group,

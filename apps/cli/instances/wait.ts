@@ -48,7 +48,11 @@ export async function waitAndShow(
   if (failure) throw failure;
 }
 
-async function follow(session: Session, accepted: Instances, { goal, endings, timeoutMs }: Wait): Promise<Instances> {
+export async function follow(
+  session: Session,
+  accepted: Instances,
+  { goal, endings, timeoutMs }: Wait,
+): Promise<Instances> {
   const deadline = performance.now() + (timeoutMs ?? Infinity);
   let progressedAt = performance.now();
   for (let instances = accepted; ;) {
@@ -85,6 +89,7 @@ const asDestroyed = (instance: InstanceView): InstanceView =>
     diskHost: null,
     migration: null,
     job: null,
+    jobId: null,
     poll: null,
   } as const);
 

@@ -22,7 +22,7 @@ export function HostActions({ host }: Readonly<{ host: HostView }>): ReactNode {
           {...verbOf(host, 'drain')}
           label="Drain"
           question={`Drain ${name}?`}
-          effect="It is cordoned, and its instances migrate to other hosts."
+          effect="It is cordoned, and its instances, volumes and trash move to other hosts."
           request={(values) => ({ ref: id, body: { stop: values.flag('stop') } })}
         >
           <FlagField

@@ -9,7 +9,7 @@ export const coresOf = ({ cores, coreRatio }: HostView): number => Math.floor(co
 type Props = Readonly<{ label: string; value: number; of: number; write: (amount: number) => string }>;
 
 /** A host has no size until it reports. */
-const Load = ({ write, ...meter }: Props): ReactNode =>
+export const Load = ({ write, ...meter }: Props): ReactNode =>
   meter.of > 0 && (
     <div className="load">
       <Meter {...meter} />

@@ -1,10 +1,13 @@
 import type { ReactNode } from 'react';
 import { instanceActionRoute, instanceActions, type InstanceVerb, type InstanceView, routes } from '#libs/contract';
 import { STATES } from '#libs/notation';
-import { useCall } from '../live/reads';
+import { useCall, useList } from '../live/reads';
 import { Action } from '../parts/action';
 import { ChoiceField, FlagField, type Values } from '../parts/form';
 import { type Address, addressOf } from '../shell/scope';
+import { purging, TrashTerms } from '../trash/terms';
+import { PoolField } from '../volumes/fields';
+import { Clone, Rename } from './clone-and-rename';
 import { changesIn, HostField, SettingFields, SizeFields } from './fields';
 
 type Offer = Readonly<{
@@ -20,7 +23,8 @@ type Offer = Readonly<{
 function TargetField({ address }: Readonly<{ address: Address }>): ReactNode {
   const hosts =
     useCall(routes.explainInstance, { ...address, query: { ...address.query, migration: true } }).data?.hosts ?? [];
-  const own = useCall(routes.getInstance, address).data?.host;
+  const instance = useCall(routes.getInstance, address).data;
+  const own = instance?.host ?? instance?.diskHost;
   const others = hosts.filter(({ host }) => host !== own).sort((a, b) => Number(b.fits) - Number(a.fits));
   return (
     <ChoiceField name="host" label="To host">
@@ -41,10 +45,15 @@ const OFFERS: Readonly<Record<InstanceVerb, Offer>> = {
   resume: { label: 'Resume', states: ['suspended'], look: 'primary' },
   migrate: {
     label: 'Migrate',
-    states: ['running'],
-    effect: 'It goes on running while it moves.',
-    fields: (address) => <TargetField address={address} />,
-    body: (values) => ({ host: values.text('host') }),
+    states: ['running', 'stopped', 'suspended'],
+    effect: 'A running guest goes on running while it moves. Of any other, a job moves the disks.',
+    fields: (address) => (
+      <>
+        <TargetField address={address} />
+        <PoolField name="storage" label="To pool" blank="Where they are" />
+      </>
+    ),
+    body: (values) => ({ host: values.text('host'), storage: values.text('storage') }),
   },
   'cancel-migration': { label: 'Cancel migration', states: ['migrating'] },
   pause: { label: 'Pause', states: ['running'], effect: 'It does nothing until it is unpaused, and keeps its room.' },
@@ -76,6 +85,21 @@ function Offered({ verb, name, address }: Readonly<{ verb: InstanceVerb; name: s
   );
 }
 
+function WhereDisksGo({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
+  const volumes = useList(routes.listVolumes, { project: instance.project, instance: instance.id }).data ?? [];
+  const kept = volumes.filter(({ keep }) => keep).map(({ name }) => name);
+  return (
+    <>
+      {kept.length > 0 && <p>Only detached, and kept: {kept.join(', ')}.</p>}
+      {instance.driver === 'sim' ? (
+        <p>It is simulated, so it skips the trash.</p>
+      ) : (
+        <TrashTerms what="its disks and snapshots" />
+      )}
+    </>
+  );
+}
+
 export function InstanceActions({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
   const { name, state, group } = instance;
   const address = addressOf(instance);
@@ -97,15 +121,19 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
         {hasNoRun && <HostField of={instance} />}
         <SettingFields of={instance} />
       </Action>
+      <Clone instance={instance} />
+      <Rename instance={instance} />
       <Action
         route={routes.destroyInstance}
         label="Destroy"
         look="destructive"
         question={`Destroy ${name}?`}
-        effect={`Its disks and snapshots go with it, for good.${group === null ? '' : ` The group ${group} will replace it.`}`}
-        request={() => address}
+        effect={group === null ? undefined : `The group ${group} will replace it.`}
+        request={(values) => purging(address, values)}
         leavesFor="/instances"
-      />
+      >
+        <WhereDisksGo instance={instance} />
+      </Action>
     </>
   );
 }

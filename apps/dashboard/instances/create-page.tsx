@@ -8,6 +8,7 @@ import { instancePath, ScopedLink } from '../parts/links';
 import { Empty, Loaded, Page } from '../parts/page';
 import { useSession } from '../session/session';
 import { useScope } from '../shell/scope';
+import { PoolField } from '../volumes/fields';
 import { HostField, SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
 
 function requestIn(values: Values): CreateInstanceRequest {
@@ -21,7 +22,7 @@ function requestIn(values: Values): CreateInstanceRequest {
     forwards: values.list('forwards', parseForward, /[,\s]/),
     nics: network === undefined ? undefined : [{ network }],
     host: values.text('host'),
-    storage: values.parsed('storage', (text) => text),
+    storage: values.text('storage'),
     sshKeys: values.list('sshKeys', String, /\n/),
     userData: values.verbatim('userData')?.replaceAll('\r\n', '\n'),
   };
@@ -41,12 +42,7 @@ function MoreFields({ project }: Readonly<{ project: string }>): ReactNode {
             <option key={name}>{name}</option>
           ))}
         </ChoiceField>
-        <ChoiceField name="storage" label="Storage">
-          <option value="">As it needs</option>
-          {['local', 'shared'].map((each) => (
-            <option key={each}>{each}</option>
-          ))}
-        </ChoiceField>
+        <PoolField name="storage" label="Storage" blank="As it needs" />
         <HostField />
         <SettingFields />
         <LinesField name="sshKeys" label="SSH keys" hint="One public key a line" />

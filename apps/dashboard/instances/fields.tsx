@@ -80,7 +80,12 @@ export function SettingFields({ of }: Props): ReactNode {
         defaultChecked={ha}
       />
       <FlagField name="autostart" label="Autostart" hint="Starts again after a crash" defaultChecked={autostart} />
-      <FlagField name="protected" label="Protected" hint="Refuses to be destroyed" defaultChecked={of?.protected} />
+      <FlagField
+        name="protected"
+        label="Protected"
+        hint="Refuses to be destroyed or reverted"
+        defaultChecked={of?.protected}
+      />
     </>
   );
 }

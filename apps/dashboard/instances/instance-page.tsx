@@ -13,6 +13,7 @@ import { Console } from './console';
 import { Snapshots } from './snapshots';
 import { Summary } from './summary';
 import { Timeline } from './timeline';
+import { Volumes } from './volumes';
 
 type Tab = Readonly<{
   name: string;
@@ -25,12 +26,14 @@ const TABS: Readonly<Record<string, Tab>> = {
   '': { name: 'Summary', needs: routes.getInstance, hasPast: true, view: Summary },
   console: { name: 'Console', needs: routes.console, view: Console },
   story: { name: 'Story', needs: routes.instanceStory, hasPast: true, view: Timeline },
+  volumes: { name: 'Volumes', needs: routes.listVolumes, hasPast: true, view: Volumes },
   snapshots: { name: 'Snapshots', needs: routes.listSnapshots, view: Snapshots },
 };
 
 function StatusLine({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
   const { state, reason, migration, progress } = instance;
   if (!migration && progress) return <Notice tone="busy">{progressOf({ progress })}</Notice>;
+  if (!migration && instance.job === 'move') return <Notice tone="busy">Its disks are being moved.</Notice>;
   if (!migration) return reason !== null && <Notice tone={INSTANCE_TONES[state]}>{reason}</Notice>;
   const percent = Math.floor(migration.percent ?? 0);
   return (

@@ -1,12 +1,14 @@
 import type { ReactNode } from 'react';
 import { type InstanceView, routes, type SnapshotView } from '#libs/contract';
+import { marks, sizeOf } from '#libs/notation';
 import { useCall } from '../live/reads';
 import { Action } from '../parts/action';
-import { TextField } from '../parts/form';
+import { FlagField, TextField } from '../parts/form';
 import { Time } from '../parts/marks';
 import { Empty, Loaded, Section } from '../parts/page';
 import { type Column, Table } from '../parts/table';
 import { addressOf } from '../shell/scope';
+import { purging, TrashTerms } from '../trash/terms';
 
 const isAtRest = ({ state }: InstanceView): boolean => ['running', 'paused', 'stopped'].includes(state);
 
@@ -20,9 +22,10 @@ function Controls({ instance, name }: Readonly<{ instance: InstanceView; name: s
           label="Revert"
           look="destructive"
           question={`Revert ${instance.name} to ${name}?`}
-          effect="All that was written to its disks since then is lost."
-          request={() => target}
-        />
+          request={(values) => ({ ...purging(target, values), name })}
+        >
+          {instance.driver !== 'sim' && <TrashTerms what="what was written since then" />}
+        </Action>
       )}
       <Action
         route={routes.deleteSnapshot}
@@ -41,6 +44,8 @@ export function Snapshots({ instance }: Readonly<{ instance: InstanceView }>): R
   const columns: readonly (Column<SnapshotView> | false)[] = [
     { title: 'Name', cell: ({ name }) => name },
     { title: 'Disks', cell: ({ disks }) => disks.join(', '), kind: 'minor' },
+    { title: 'Size', cell: sizeOf, kind: 'minor figure', widthRem: 7 },
+    { title: 'Notes', cell: ({ memory, scheduled }) => marks({ 'with memory': memory, scheduled }), kind: 'minor' },
     { title: 'Consistency', cell: ({ consistency, reason }) => [consistency, reason].filter(Boolean).join(': ') },
     { title: 'Taken', cell: ({ createdAt }) => <Time of={createdAt} />, kind: 'minor' },
     isAtRest(instance) && {
@@ -55,9 +60,15 @@ export function Snapshots({ instance }: Readonly<{ instance: InstanceView }>): R
       route={routes.createSnapshot}
       label="Take snapshot"
       question={`Take a snapshot of ${instance.name}`}
-      request={(values) => ({ ...address, body: { name: values.text('name') ?? '' } })}
+      request={(values) => ({
+        ...address,
+        body: { name: values.text('name') ?? '', memory: values.flag('memory') || undefined },
+      })}
     >
       <TextField name="name" label="Name" required />
+      {instance.state !== 'stopped' && (
+        <FlagField name="memory" label="Save its memory too" hint="A revert can then carry on from this instant" />
+      )}
     </Action>
   );
   return (

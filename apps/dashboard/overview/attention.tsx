@@ -9,7 +9,7 @@ const FEW = 5;
 
 function pathTo({ kind, name, project = '' }: Concern): string | undefined {
   if (name === null) return undefined;
-  if (kind === 'host') return pathOf('hosts', name);
+  if (kind === 'host' || kind === 'pool') return pathOf(`${kind}s`, name);
   return kind === 'unit' ? pathOf('services', project, name.replace(/\/.*/, '')) : pathOf(`${kind}s`, project, name);
 }
 

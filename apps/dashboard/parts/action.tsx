@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { useNavigate } from 'react-router';
 import type { CallOptions } from '#libs/client/browser';
-import type { Route } from '#libs/contract';
+import type { ResponseOf, Route } from '#libs/contract';
 import { useMay, useSession } from '../session/session';
 import { useScope } from '../shell/scope';
 import { Dialog, Report } from './dialog';
@@ -18,8 +18,8 @@ type Props<R extends Route> = Readonly<{
   /** What will happen. */
   effect?: string;
   request: (values: Values) => CallOptions<R>;
-  /** The page to go to afterwards, if this one's subject is then gone. */
-  leavesFor?: string;
+  /** The page to go to afterwards, if this one's subject is then gone or there is a new one. */
+  leavesFor?: string | ((answer: ResponseOf<R>) => string);
   children?: ReactNode;
 }>;
 
@@ -41,8 +41,8 @@ export function Action<R extends Route>(props: Props<R>): ReactNode {
   if (!useOffers()(route)) return null;
 
   async function perform(values: Values): Promise<void> {
-    await client.call(route, request(values));
-    if (leavesFor) await navigate(linkTo(leavesFor));
+    const answer = await client.call(route, request(values));
+    if (leavesFor) await navigate(linkTo(typeof leavesFor === 'string' ? leavesFor : leavesFor(answer)));
     rest();
     await live.refresh();
   }

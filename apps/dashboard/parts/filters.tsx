@@ -41,10 +41,16 @@ export function ChoiceFilter({ name, label, choices }: ChoiceProps): ReactNode {
   );
 }
 
-type Props<T> = Readonly<{ search: Search<T>; among: readonly T[]; children: (found: readonly T[]) => ReactNode }>;
+type Props<T> = Readonly<{
+  search: Search<T>;
+  among: readonly T[];
+  /** Further filters, which the caller has applied. */
+  more?: ReactNode;
+  children: (found: readonly T[]) => ReactNode;
+}>;
 
 /** A search and a choice of state, above what they have found. */
-export function Filtered<T extends Searchable>({ search, among, children }: Props<T>): ReactNode {
+export function Filtered<T extends Searchable>({ search, among, more, children }: Props<T>): ReactNode {
   const { noun, hint, states } = search;
   const [get] = useSearch();
   const [typed, state] = [useDeferredValue(get('q') ?? ''), get('state')];
@@ -55,6 +61,7 @@ export function Filtered<T extends Searchable>({ search, among, children }: Prop
       <div className="filters">
         <SearchFilter hint={hint} />
         <ChoiceFilter name="state" label="State" choices={choices} />
+        {more}
         <span className="quiet">
           {found.length < among.length && `${count(found.length)} of `}
           {counted(among.length, noun)}

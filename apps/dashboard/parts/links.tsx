@@ -17,6 +17,8 @@ type Owned = Readonly<{ project: string; name: string; id?: string }>;
 /** An instance's name is free again once it is destroyed, so its id is the better way to it. */
 export const instancePath = ({ project, name, id }: Owned): string => pathOf('instances', project, id ?? name);
 
+export const volumePath = ({ project, name, id }: Owned): string => pathOf('volumes', project, id ?? name);
+
 export const InstanceLink = ({ to }: Readonly<{ to: Owned }>): ReactNode => (
   <ScopedLink path={instancePath(to)}>{to.name}</ScopedLink>
 );
@@ -27,3 +29,7 @@ export const GroupLink = ({ to }: Readonly<{ to: Owned }>): ReactNode => (
 
 export const HostLink = ({ name }: Readonly<{ name: string }>): ReactNode =>
   useMay()(routes.getHost) ? <ScopedLink path={pathOf('hosts', name)}>{name}</ScopedLink> : name;
+
+export const PoolLink = ({ name }: Readonly<{ name: string }>): ReactNode => (
+  <ScopedLink path={pathOf('pools', name)}>{name}</ScopedLink>
+);

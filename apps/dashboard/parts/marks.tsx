@@ -42,7 +42,13 @@ export const tagsOf = (labels: Readonly<Record<string, string>>): ReactNode =>
 
 type BarProps = Readonly<{ label: string; value: number; of: number }>;
 
-const Bar = ({ label, value, of, role, tone }: BarProps & Readonly<{ role: string; tone?: Tone }>): ReactNode => (
+export const Bar = ({
+  label,
+  value,
+  of,
+  role,
+  tone,
+}: BarProps & Readonly<{ role: string; tone?: Tone }>): ReactNode => (
   <div className="bar" role={role} aria-label={label} aria-valuenow={value} aria-valuemin={0} aria-valuemax={of}>
     <div data-tone={tone} style={{ width: `${of > 0 ? Math.min(100, (100 * value) / of) : 0}%` }} />
   </div>

@@ -1,4 +1,4 @@
-export type Searchable = Readonly<{ id: string; state: string; labels: Readonly<Record<string, string>> }>;
+export type Searchable = Readonly<{ id: string; state: string; labels?: Readonly<Record<string, string>> }>;
 
 export type Search<T> = Readonly<{
   noun: string;
@@ -17,7 +17,7 @@ export function matcherOf<T extends Searchable>(
   return (thing) => {
     if (state !== undefined && thing.state !== state) return false;
     if (words.length === 0 || thing.id === typed.trim()) return true;
-    const labels = Object.entries(thing.labels).map(([key, value]) => `${key}=${value}`);
+    const labels = Object.entries(thing.labels ?? {}).map(([key, value]) => `${key}=${value}`);
     const text = [...search.textsOf(thing), ...labels].join(' ').toLowerCase();
     return words.every((word) => text.includes(word));
   };

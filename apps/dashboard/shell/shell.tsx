@@ -1,5 +1,18 @@
 import { useIsFetching } from '@tanstack/react-query';
-import { Box, Boxes, ChartColumn, LayoutGrid, LogOut, ScrollText, Server, Waypoints } from 'lucide-react';
+import {
+  Box,
+  Boxes,
+  ChartColumn,
+  Database,
+  HardDrive,
+  Hourglass,
+  LayoutGrid,
+  LogOut,
+  ScrollText,
+  Server,
+  Trash2,
+  Waypoints,
+} from 'lucide-react';
 import { type ReactNode, Suspense, useEffect, useRef } from 'react';
 import { NavLink, Outlet, useLocation } from 'react-router';
 import { routes } from '#libs/contract';
@@ -21,6 +34,10 @@ const SECTIONS = [
   { name: 'Hosts', path: '/hosts', icon: Server, needs: routes.listHosts },
   { name: 'Groups', path: '/groups', icon: Boxes, needs: routes.listGroups },
   { name: 'Services', path: '/services', icon: Waypoints, needs: routes.listServices },
+  { name: 'Volumes', path: '/volumes', icon: HardDrive, needs: routes.listVolumes },
+  { name: 'Pools', path: '/pools', icon: Database, needs: routes.listPools },
+  { name: 'Jobs', path: '/jobs', icon: Hourglass, needs: routes.listJobs },
+  { name: 'Trash', path: '/trash', icon: Trash2, needs: routes.listTrash },
   { name: 'Usage', path: '/usage', icon: ChartColumn, needs: routes.getUsage },
   { name: 'Events', path: '/events', icon: ScrollText, needs: routes.listEvents },
 ] as const;

@@ -178,7 +178,7 @@ const WORDS = {
   'snapshot-not-found': (v: Text<'instance' | 'snapshot'>) => `${v.instance} has no snapshot "${v.snapshot}"`,
   'wrong-state': (v: Text<'instance' | 'state' | 'action'> & { error: string | null; needed: readonly string[] }) =>
     `${v.instance} is ${v.state}${v.error ? ` (${v.error})` : ''}; to ${v.action} it must be ${either(v.needed)}`,
-  protected: (v: Text<'instance'> & { action?: string }) =>
+  protected: (v: Text<'instance'> & { action?: string; isVolume?: boolean }) =>
     `${v.instance} is protected; turn that off to ${v.action ?? 'destroy'} it`,
   'image-needed': () => 'is needed unless driver is sim',
   'over-quota': (v: Text<'project' | 'unit'> & Record<'quota' | 'used' | 'more', number>) =>

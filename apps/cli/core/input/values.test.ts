@@ -65,5 +65,8 @@ test('a NIC is a network and what is fixed for it, and a disk is a name and a si
   for (const text of ['', 'lan,wan', 'lan,ip=10.1.0.5', 'lan,network=wan'])
     expect(() => parseNic(text)).toThrow('NETWORK');
   expect(parseDisk('data=2G')).toEqual({ name: 'data', sizeMiB: 2048 });
+  expect(parseDisk('data=2G,image=seed')).toEqual({ name: 'data', sizeMiB: 2048, image: 'seed' });
+  expect(parseDisk('data,image=seed')).toEqual({ name: 'data', image: 'seed' });
+  expect(() => parseDisk('data=2G,pool=fast')).toThrow('image=IMAGE');
   expect(() => parseDisk('20G')).toThrow('--disk-size');
 });

@@ -1,7 +1,7 @@
 // Reads the form of a value. Its limits are the gateway's to judge.
 import { isIP } from 'node:net';
 import { resolve } from 'node:path';
-import { type DiskShape, type NicRequest, readSpan } from '#libs/contract';
+import { type DiskRequest, type NicRequest, readSpan } from '#libs/contract';
 import { expected, parsePair, parseSizeMiB } from '#libs/notation';
 import { isExecutable, LISTEN_FORM, type ListenAddress, readListenAddress } from '#libs/runtime';
 import type { Parse } from './inputs';
@@ -44,8 +44,6 @@ export const parseChoice =
   (text) =>
     choices.find((choice) => choice === text) ?? expected(`one of ${choices.join(', ')}`);
 
-export const parseStorage = parseRef;
-
 /** The empty string clears a value. */
 export const orNone =
   <T>(parse: Parse<T>): Parse<T | null> =>
@@ -66,12 +64,14 @@ export function parseHint(text: string): [key: string, value: string | number | 
   return [key, Number.isFinite(Number(value)) && String(Number(value)) === value ? Number(value) : value];
 }
 
-export function parseDisk(text: string): DiskShape {
-  const [, name, size] = /^([^=:]+)[=:](.*)$/.exec(text) ?? [];
-  if (name === undefined || size === undefined) {
-    return expected('NAME=SIZE, such as data=20G. The size of the root disk is --disk-size');
+export function parseDisk(text: string): DiskRequest {
+  const [, name, size, image] = /^([^=:,]+)(?:[=:]([^,]*))?(?:,image=([^,]+))?$/.exec(text) ?? [];
+  if (name === undefined || (size ?? image) === undefined) {
+    return expected(
+      'NAME=SIZE, NAME,image=IMAGE or NAME=SIZE,image=IMAGE, such as data=20G. The size of the root disk is --disk-size',
+    );
   }
-  return { name, sizeMiB: parseSizeMiB(size) };
+  return { name, sizeMiB: size === undefined ? undefined : parseSizeMiB(size), image };
 }
 
 export function parseNic(text: string): NicRequest {

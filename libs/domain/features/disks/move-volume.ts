@@ -64,7 +64,7 @@ function checkOwner(cluster: Cluster, instance: Instance, volume: Volume, host: 
   const staying = disksOf(cluster, instance).find((each) => each.id !== volume.id && each.made && each.host !== null);
   const own = run?.host ?? staying?.host ?? null;
   if (!host || own === null || own === host.name) return busyDisks(instance);
-  const remedy = `\`drover instance migrate ${spec.name} --host ${host.name}\` takes all its disks there`;
+  const remedy = `\`drover instance migrate ${spec.name} --to ${host.name}\` takes all its disks there`;
   return refuse('conflict', `${spec.name} is on ${own}. ${remedy}`, 'host');
 }
 

@@ -29,4 +29,4 @@ export const checkVolumeName = ({ volumes }: Cluster, project: string, name: str
     : refuse('name-taken', `the project ${project} already has a volume named "${name}"`, 'name');
 
 export const unlessProtected = ({ name, protected: isProtected }: VolumeDraft, action: string): Refused | null =>
-  isProtected ? refuseFor('conflict', { code: 'protected', instance: name, action }) : null;
+  isProtected ? refuseFor('conflict', { code: 'protected', instance: name, action, isVolume: true }) : null;

@@ -1,0 +1,60 @@
+// A running guest has moved when it runs elsewhere. One that is stopped or suspended has moved when its job is done.
+import { type InstanceList, type InstanceView, routes } from '#libs/contract';
+import { locationOf } from '#libs/notation';
+import type { AdvisedFailure, Session } from '../core';
+import { type Line, spansOf } from '../core/output';
+import { followToEnd, jobAdvice, jobFailure } from '../jobs/wait';
+import { outcome, statusLine } from './views';
+import { follow, type Wait, waitAndShow } from './wait';
+import { interruptedNote, originsOf, waitFailure } from './wait-status';
+
+type Moved = Readonly<{ instance: InstanceView; failure?: AdvisedFailure }>;
+
+const isAtRest = ({ state }: InstanceView): boolean => state === 'stopped' || state === 'suspended';
+
+const whereDisksAre = (instance: InstanceView): Line => [
+  ...spansOf(statusLine(instance)),
+  `, with its disks in ${locationOf({ pool: instance.storage, host: instance.diskHost })}`,
+];
+
+async function followDisks(session: Session, instance: InstanceView, timeoutMs: number | undefined): Promise<Moved> {
+  if (instance.jobId === null) return { instance };
+  const failure = jobFailure(await followToEnd(session, instance.jobId, timeoutMs));
+  return { instance: await session.call(routes.getInstance, { ref: instance.id }), failure };
+}
+
+export async function waitForMigrations(
+  session: Session,
+  answer: InstanceView | InstanceList,
+  given: Wait,
+): Promise<void> {
+  const accepted = 'items' in answer ? answer.items : [answer];
+  const wait = { ...given, endings: { ...given.endings, origins: originsOf(accepted) } };
+  if (!accepted.some(isAtRest)) return waitAndShow(session, answer, wait);
+
+  const began = performance.now();
+  const leftMs = (): number | undefined => wait.timeoutMs && wait.timeoutMs - (performance.now() - began);
+  const resting: Moved[] = [];
+  for (const instance of accepted.filter(isAtRest))
+    resting.push(wait.noWait ? { instance } : await followDisks(session, instance, leftMs()));
+  const live = accepted.filter((instance) => !isAtRest(instance));
+  const guests = wait.noWait
+    ? live
+    : await session.waitFor(interruptedNote(live, wait.goal), () =>
+        follow(session, live, { ...wait, timeoutMs: leftMs() }),
+      );
+
+  const items = [...resting.map(({ instance }) => instance), ...guests];
+  const sound = resting.flatMap(({ instance, failure }) => (failure ? [] : instance));
+  session.show('items' in answer ? { ...answer, items } : items[0], () => [
+    ...sound.map(whereDisksAre),
+    ...outcome(guests),
+  ]);
+  for (const { name, jobId } of wait.noWait ? sound : [])
+    if (jobId !== null) session.remark(`The move of ${name} has begun. ${jobAdvice(jobId)}`);
+  const failures = [
+    ...resting.map(({ failure }) => failure),
+    wait.noWait ? undefined : waitFailure(guests, wait.goal, wait.endings),
+  ];
+  for (const failure of failures) if (failure) await session.report(failure);
+}

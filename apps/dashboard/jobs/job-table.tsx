@@ -1,0 +1,76 @@
+import type { ReactNode } from 'react';
+import { type JobView, routes } from '#libs/contract';
+import { isUnderWay, jobCondition, jobProgressOf } from '#libs/notation';
+import { useList } from '../live/reads';
+import { Action } from '../parts/action';
+import { HostLink, InstanceLink, ScopedLink, volumePath } from '../parts/links';
+import { Bar, State, Time } from '../parts/marks';
+import { Section } from '../parts/page';
+import { byId, type Column, Table } from '../parts/table';
+import { addressOf, useScope } from '../shell/scope';
+
+type Props = Readonly<{ job: JobView }>;
+
+function Subject({ job: { subject, subjectKind, subjectId, project } }: Props): ReactNode {
+  if (subjectId === null || subjectKind === 'image') return subject;
+  const to = { id: subjectId, name: subject, project };
+  return subjectKind === 'instance' ? (
+    <InstanceLink to={to} />
+  ) : (
+    <ScopedLink path={volumePath(to)}>{subject}</ScopedLink>
+  );
+}
+
+function Standing({ job }: Props): ReactNode {
+  const { doneBytes, totalBytes, reason } = job;
+  if (!isUnderWay(job) || doneBytes === null) return reason ?? jobProgressOf(job);
+  return (
+    <>
+      {totalBytes !== null && <Bar role="progressbar" label="Progress" value={doneBytes} of={totalBytes} tone="busy" />}
+      {jobProgressOf(job)}
+    </>
+  );
+}
+
+/** `Cancel` is what closes a dialog. */
+const CallOff = ({ job }: Props): ReactNode =>
+  isUnderWay(job) && (
+    <Action
+      route={routes.cancelJob}
+      label="Cancel job"
+      look="destructive"
+      question={`Cancel the ${job.kind} of ${job.subject}?`}
+      effect="What it has done so far is undone. If it is nearly done, it may finish all the same."
+      request={() => addressOf(job)}
+    />
+  );
+
+const columnsFor = (isOfAll: boolean): readonly (Column<JobView> | false)[] => [
+  { title: 'Kind', cell: ({ kind }) => kind, order: ({ kind }) => kind },
+  { title: 'Subject', cell: (job) => <Subject job={job} />, order: ({ subject }) => subject },
+  { title: 'State', cell: (job) => <State is={jobCondition(job)} />, order: ({ state }) => state },
+  { title: 'Progress', cell: (job) => <Standing job={job} />, kind: 'minor prose', widthRem: 15 },
+  { title: 'Host', cell: ({ host }) => host && <HostLink name={host} />, kind: 'minor' },
+  isOfAll && { title: 'Project', cell: ({ project }) => project, order: ({ project }) => project, kind: 'minor' },
+  { title: 'Began', cell: ({ createdAt }) => <Time of={createdAt} />, kind: 'minor', widthRem: 11 },
+  { title: 'Actions', cell: (job) => <CallOff job={job} />, kind: 'controls', widthRem: 7 },
+];
+
+export function JobTable({ jobs }: Readonly<{ jobs: readonly JobView[] }>): ReactNode {
+  return <Table label="Jobs" rows={jobs} columns={columnsFor(useScope().project === undefined)} keyOf={byId} />;
+}
+
+const LATEST = 10;
+
+/** A job that fails after its request was answered shows here. */
+export function JobsAbout({ subject }: Readonly<{ subject: Readonly<{ id: string; project: string }> }>): ReactNode {
+  const jobs =
+    useList(routes.listJobs, { project: subject.project, subject: subject.id, at: useScope().at }).data ?? [];
+  return (
+    jobs.length > 0 && (
+      <Section title="Its latest jobs">
+        <JobTable jobs={jobs.slice(-LATEST).reverse()} />
+      </Section>
+    )
+  );
+}

@@ -1,0 +1,43 @@
+import type { ReactNode } from 'react';
+import { type PoolView, routes } from '#libs/contract';
+import { poolFaultsOf, poolKindOf } from '#libs/notation';
+import { useList } from '../live/reads';
+import { PoolLink } from '../parts/links';
+import { counted } from '../parts/marks';
+import { Loaded, Notice, Page } from '../parts/page';
+import { byId, type Column, Table } from '../parts/table';
+import { useScope } from '../shell/scope';
+import { DefinePool } from './actions';
+import { spaceColumns } from './space';
+
+const COLUMNS: readonly Column<PoolView>[] = [
+  { title: 'Name', cell: ({ name }) => <PoolLink name={name} />, order: ({ name }) => name },
+  { title: 'Kind', cell: poolKindOf, order: poolKindOf },
+  ...spaceColumns<PoolView>(({ overcommit }) => overcommit),
+];
+
+function Fault({ pool }: Readonly<{ pool: PoolView }>): ReactNode {
+  const faults = poolFaultsOf(pool);
+  return (
+    faults.length > 0 && (
+      <Notice tone="bad">
+        {counted(faults.length, 'host')} cannot use <PoolLink name={pool.name} />. {faults[0]}
+      </Notice>
+    )
+  );
+}
+
+export const PoolsPage = (): ReactNode => (
+  <Page title="Pools" actions={<DefinePool />}>
+    <Loaded read={useList(routes.listPools, { at: useScope().at })}>
+      {(pools) => (
+        <>
+          {pools.map((pool) => (
+            <Fault key={pool.id} pool={pool} />
+          ))}
+          <Table label="Pools" rows={pools} columns={COLUMNS} keyOf={byId} />
+        </>
+      )}
+    </Loaded>
+  </Page>
+);
