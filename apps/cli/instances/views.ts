@@ -1,4 +1,5 @@
 import type { Explanation, InstanceView, VolumeView } from '#libs/contract';
+import { FIELDS, type PlainField } from '#libs/instance-fields';
 import {
   age,
   aside,
@@ -77,9 +78,11 @@ export const instanceTable = instanceTableAt();
 const volumeLine = (volume: VolumeView): string =>
   `${volume.name} as ${volume.shortName ?? ''}, ${sizeAndLocationOf(volume)}${aside(volumeOptionsOf(volume))}`;
 
-/** The schedule's zone and count have values even while there is no schedule. */
-const scheduleOf = ({ snapshotSchedule, snapshotZone, snapshotKeep }: InstanceView): string | null =>
-  snapshotSchedule && `${snapshotSchedule} (${snapshotZone}), keeping ${snapshotKeep}`;
+/** Without a schedule, the defaults of its terms say nothing. */
+const idleFieldsOf = (instance: InstanceView): PlainField[] =>
+  (['snapshotZone', 'snapshotKeep'] as const).filter(
+    (name) => instance.snapshotSchedule === null && instance[name] === FIELDS[name].default,
+  );
 
 export const instanceSheet = (instance: InstanceView, volumes: readonly VolumeView[] = []): Line[] =>
   sheet({
@@ -103,9 +106,7 @@ export const instanceSheet = (instance: InstanceView, volumes: readonly VolumeVi
       'role',
       'priority',
       'apart',
-      'snapshotSchedule',
-      'snapshotZone',
-      'snapshotKeep',
+      ...idleFieldsOf(instance),
     ]),
     Hardware: hardwareOf(instance),
     CPU: instance.cpu,
@@ -114,7 +115,6 @@ export const instanceSheet = (instance: InstanceView, volumes: readonly VolumeVi
     Disks: disksOf(instance).join(', '),
     Storage: instance.storage + (instance.diskHost ? `, on ${instance.diskHost}` : ''),
     Volumes: { lines: volumes.map(volumeLine) },
-    'Snapshot schedule': scheduleOf(instance),
     'SSH keys': { lines: instance.sshKeys.map(abridged) },
     Labels: keyValues(instance.labels),
     Group: instance.group,
