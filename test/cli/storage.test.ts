@@ -128,6 +128,23 @@ describe('on simulated hosts', () => {
     const moving = fails('volume move big --pool shared');
     host.ends(await host.jobUnderWay(), 'the cable was cut');
     expect(await moving).toContain('error: the move of big has failed: the cable was cut');
+
+    await ok('vm stop tardy');
+    expect(await cli('vm migrate tardy --storage shared --no-wait')).toMatchObject({
+      status: 0,
+      stderr: saying('drover job wait'),
+    });
+    host.ends(await host.jobUnderWay(), 'again');
+    await cluster.api.shows('/v1/instances/tardy', { jobId: null });
+    const migrating = fails('vm migrate tardy --storage shared');
+    host.ends(await host.jobUnderWay(), 'no space');
+    expect(await migrating).toContain('error: the move of tardy has failed: no space');
+  });
+
+  test('a drain is blocked by disks that cannot move, and with --stop leaves them', async () => {
+    await ok('vm stop web');
+    expect(await fails('host drain sim-1')).toMatch(/sim-1 still has disks, which cannot move:\n {2}web: .*pinned/);
+    expect(await cli('host drain sim-1 --stop')).toMatchObject({ status: 0, stderr: saying('local disks of web') });
   });
 });
 
@@ -158,6 +175,10 @@ describe('on a real host', () => {
     expect((await onTerminal('vm destroy db')).out).toMatch(/keeps the instance db \(db.root, db.tools\) until/);
     expect(await json('trash restore db')).toMatchObject({ name: 'db', state: 'stopped', uuid });
     await ok('snapshot revert db warm --purge --yes');
+    await ok('vm stop db');
+    await ok('snapshot delete db warm');
+    expect((await onTerminal('vm set db --remove-disk tools')).out).toContain('`drover trash restore db.tools`');
+    await ok('trash purge db.tools --yes');
     expect(await fails('pool delete nvme')).toContain('still has volumes');
     expect(await onTerminal('vm destroy before --purge', 'y')).toMatchObject({ status: 0, asked: true });
     await ok('vm destroy d* --purge --yes');

@@ -129,8 +129,11 @@ test('what is typed in the console runs in the guest, before and after a migrati
 
 test('a snapshot is taken, and deleted only on a yes', async () => {
   await tab.follow('Snapshots');
-  await tab.confirm('Take snapshot', (dialog) => dialog.getByLabel('Name').fill('early'));
-  await hasRows('Snapshots', [['early']]);
+  await tab.confirm('Take snapshot', async (dialog) => {
+    await dialog.getByLabel('Name').fill('early');
+    await dialog.getByLabel('Save its memory too').check();
+  });
+  await hasRows('Snapshots', [['early', expect.stringMatching(/ MiB$/), 'with memory']]);
   await tab.press('Delete');
   await tab.sees('Delete the snapshot early?');
   await isAccessible();

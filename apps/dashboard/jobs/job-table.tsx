@@ -49,11 +49,11 @@ const columnsFor = (isOfAll: boolean): readonly (Column<JobView> | false)[] => [
   { title: 'Kind', cell: ({ kind }) => kind, order: ({ kind }) => kind },
   { title: 'Subject', cell: (job) => <Subject job={job} />, order: ({ subject }) => subject },
   { title: 'State', cell: (job) => <State is={jobCondition(job)} />, order: ({ state }) => state },
-  { title: 'Progress', cell: (job) => <Standing job={job} />, kind: 'minor prose', widthRem: 15 },
+  { title: 'Progress', cell: (job) => <Standing job={job} />, kind: 'minor prose', widthRem: 13 },
   { title: 'Host', cell: ({ host }) => host && <HostLink name={host} />, kind: 'minor' },
   isOfAll && { title: 'Project', cell: ({ project }) => project, order: ({ project }) => project, kind: 'minor' },
   { title: 'Began', cell: ({ createdAt }) => <Time of={createdAt} />, kind: 'minor', widthRem: 11 },
-  { title: 'Actions', cell: (job) => <CallOff job={job} />, kind: 'controls', widthRem: 7 },
+  { title: 'Actions', cell: (job) => <CallOff job={job} />, kind: 'controls', widthRem: 7.5 },
 ];
 
 export function JobTable({ jobs }: Readonly<{ jobs: readonly JobView[] }>): ReactNode {

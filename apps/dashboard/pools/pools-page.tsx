@@ -21,7 +21,7 @@ function Fault({ pool }: Readonly<{ pool: PoolView }>): ReactNode {
   return (
     faults.length > 0 && (
       <Notice tone="bad">
-        {counted(faults.length, 'host')} cannot use <PoolLink name={pool.name} />. {faults[0]}
+        {counted(faults.length, 'host')} cannot use {pool.name}. {faults[0]}
       </Notice>
     )
   );
