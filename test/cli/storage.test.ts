@@ -134,8 +134,10 @@ describe('on simulated hosts', () => {
       status: 0,
       stderr: saying('drover job wait'),
     });
-    host.ends(await host.jobUnderWay(), 'again');
-    await cluster.api.shows('/v1/instances/tardy', { jobId: null });
+    const [move, callingOff] = [await host.jobUnderWay(), ok('vm cancel-migration tardy')];
+    await host.isToldToCancel(move);
+    host.ends(move, 'it was cancelled');
+    expect(await callingOff).toMatch(/^tardy is stopped.*in local on slow\n$/);
     const migrating = fails('vm migrate tardy --storage shared');
     host.ends(await host.jobUnderWay(), 'no space');
     expect(await migrating).toContain('error: the move of tardy has failed: no space');

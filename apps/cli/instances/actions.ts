@@ -4,7 +4,7 @@ import { STATES } from '#libs/notation';
 import { type Verb, verb } from '../core';
 import { absent, bodyInputsOf, optionOr } from '../core/input';
 import { parseChoice } from '../core/input/values';
-import { waitForMigrations } from './migrate';
+import { waitForCancels, waitForMigrations } from './migrate';
 import { forEach, refs, SELECTION_INPUTS, selectorOf } from './selection';
 import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
 import type { OtherEndings } from './wait-status';
@@ -12,6 +12,7 @@ import type { OtherEndings } from './wait-status';
 /** What sets an action apart from the rest. */
 type ActionOptions = Readonly<{
   endings?: OtherEndings;
+  follow?: typeof waitForMigrations;
   bulkRoute?: typeof routes.startMany | typeof routes.stopMany;
   /** More examples, less the noun and the verb. */
   examples?: readonly string[];
@@ -24,13 +25,17 @@ const ACTION_OPTIONS: Readonly<Record<string, ActionOptions>> = {
   unpause: { endings: { failsBackTo: ['paused'] } },
   suspend: { endings: { failsBackTo: ['running', 'paused'] } },
   resume: { endings: { failsBackTo: ['suspended'] } },
-  migrate: { endings: { mayBePaused: true }, examples: ['web-1 --to local-2', 'web-1 --storage shared'] },
-  'cancel-migration': { endings: { mayBePaused: true } },
+  migrate: {
+    endings: { mayBePaused: true },
+    follow: waitForMigrations,
+    examples: ['web-1 --to local-2', 'web-1 --storage shared'],
+  },
+  'cancel-migration': { endings: { mayBePaused: true }, follow: waitForCancels },
 } satisfies Partial<Record<InstanceVerb, ActionOptions>>;
 
 function actionVerb(name: string, action: InstanceAction): Verb {
   const route = instanceActionRoute(name, action);
-  const { endings, bulkRoute, examples = [] } = ACTION_OPTIONS[name] ?? {};
+  const { endings, follow = waitAndShow, bulkRoute, examples = [] } = ACTION_OPTIONS[name] ?? {};
   const selection = bulkRoute ? SELECTION_INPUTS : { name: refs, labels: absent };
   return verb({
     name,
@@ -44,8 +49,7 @@ function actionVerb(name: string, action: InstanceAction): Verb {
         bulkRoute && selector
           ? await session.call(bulkRoute, { body: { ...selector, ...body } })
           : await forEach(session, given, (ref) => session.call(route, { ref, body }));
-      const until = { goal: action.awaits, endings, noWait, timeoutMs };
-      await (name === 'migrate' ? waitForMigrations : waitAndShow)(session, answer, until);
+      await follow(session, answer, { goal: action.awaits, endings, noWait, timeoutMs });
     },
   });
 }

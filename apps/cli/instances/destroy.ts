@@ -5,7 +5,7 @@ import { type Session, verb } from '../core';
 import { canAsk, confirm, flag } from '../core/input';
 import { confirmFinal, PURGE_INPUTS, requireTerminal } from '../trash/consent';
 import { withWayBack } from '../trash/way-back';
-import { forEach, matching, SELECTION_INPUTS, type Selector, selectorOf } from './selection';
+import { forEach, itemsOf, matching, SELECTION_INPUTS, type Selector, selectorOf } from './selection';
 import { instanceTable } from './views';
 import { waitAndShow, INSTANCE_WAIT_INPUTS } from './wait';
 
@@ -41,9 +41,6 @@ export const destroy = verb({
     await withWayBack(session, send, ({ id }, destroyed) => destroyed.has(id));
   },
 });
-
-const itemsOf = (answer: InstanceView | InstanceList): readonly InstanceView[] =>
-  'items' in answer ? answer.items : [answer];
 
 const queryOf = ({ purge }: Terms): PurgeQuery => (purge ? { purge } : {});
 

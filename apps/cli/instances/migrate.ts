@@ -3,11 +3,13 @@ import { type InstanceList, type InstanceView, routes } from '#libs/contract';
 import { locationOf } from '#libs/notation';
 import type { AdvisedFailure, Session } from '../core';
 import { type Line, spansOf } from '../core/output';
-import { followToEnd, jobAdvice, jobFailure } from '../jobs/wait';
+import { cancelFailure, followToEnd, jobAdvice, jobFailure } from '../jobs/wait';
+import { itemsOf } from './selection';
 import { outcome, statusLine } from './views';
 import { follow, type Wait, waitAndShow } from './wait';
 import { interruptedNote, originsOf, waitFailure } from './wait-status';
 
+type Answer = InstanceView | InstanceList;
 type Moved = Readonly<{ instance: InstanceView; failure?: AdvisedFailure }>;
 
 const isAtRest = ({ state }: InstanceView): boolean => state === 'stopped' || state === 'suspended';
@@ -17,26 +19,28 @@ const whereDisksAre = (instance: InstanceView): Line => [
   `, with its disks in ${locationOf({ pool: instance.storage, host: instance.diskHost })}`,
 ];
 
-async function followDisks(session: Session, instance: InstanceView, timeoutMs: number | undefined): Promise<Moved> {
+type JobJudge = typeof jobFailure;
+
+async function followDisks(
+  session: Session,
+  instance: InstanceView,
+  failureOf: JobJudge,
+  timeoutMs?: number,
+): Promise<Moved> {
   if (instance.jobId === null) return { instance };
-  const failure = jobFailure(await followToEnd(session, instance.jobId, timeoutMs));
+  const failure = failureOf(await followToEnd(session, instance.jobId, timeoutMs));
   return { instance: await session.call(routes.getInstance, { ref: instance.id }), failure };
 }
 
-export async function waitForMigrations(
-  session: Session,
-  answer: InstanceView | InstanceList,
-  given: Wait,
-): Promise<void> {
-  const accepted = 'items' in answer ? answer.items : [answer];
-  const wait = { ...given, endings: { ...given.endings, origins: originsOf(accepted) } };
+async function waitForMoves(session: Session, answer: Answer, wait: Wait, failureOf: JobJudge): Promise<void> {
+  const accepted = itemsOf(answer);
   if (!accepted.some(isAtRest)) return waitAndShow(session, answer, wait);
 
   const began = performance.now();
   const leftMs = (): number | undefined => wait.timeoutMs && wait.timeoutMs - (performance.now() - began);
   const resting: Moved[] = [];
   for (const instance of accepted.filter(isAtRest))
-    resting.push(wait.noWait ? { instance } : await followDisks(session, instance, leftMs()));
+    resting.push(wait.noWait ? { instance } : await followDisks(session, instance, failureOf, leftMs()));
   const live = accepted.filter((instance) => !isAtRest(instance));
   const guests = wait.noWait
     ? live
@@ -50,11 +54,24 @@ export async function waitForMigrations(
     ...sound.map(whereDisksAre),
     ...outcome(guests),
   ]);
-  for (const { name, jobId } of wait.noWait ? sound : [])
-    if (jobId !== null) session.remark(`The move of ${name} has begun. ${jobAdvice(jobId)}`);
   const failures = [
     ...resting.map(({ failure }) => failure),
     wait.noWait ? undefined : waitFailure(guests, wait.goal, wait.endings),
   ];
   for (const failure of failures) if (failure) await session.report(failure);
 }
+
+export async function waitForMigrations(session: Session, answer: Answer, wait: Wait): Promise<void> {
+  const accepted = itemsOf(answer);
+  await waitForMoves(
+    session,
+    answer,
+    { ...wait, endings: { ...wait.endings, origins: originsOf(accepted) } },
+    jobFailure,
+  );
+  for (const { name, jobId } of wait.noWait ? accepted.filter(isAtRest) : [])
+    if (jobId !== null) session.remark(`The move of ${name} has begun. ${jobAdvice(jobId)}`);
+}
+
+export const waitForCancels = (session: Session, answer: Answer, wait: Wait): Promise<void> =>
+  waitForMoves(session, answer, wait, cancelFailure);

@@ -77,3 +77,7 @@ export async function forEach(
   }
   return { items, next: null };
 }
+
+export const itemsOf = (
+  answer: InstanceView | Readonly<{ items: readonly InstanceView[] }>,
+): readonly InstanceView[] => ('items' in answer ? answer.items : [answer]);

@@ -1,12 +1,12 @@
 import { routes } from '#libs/contract';
-import { isUnderWay, JOB_STATES } from '#libs/notation';
-import { AdvisedFailure, allProjects, noun, verb, WAIT_INPUTS } from '../core';
+import { JOB_STATES } from '#libs/notation';
+import { allProjects, noun, verb, WAIT_INPUTS } from '../core';
 import { argument, commaList, option } from '../core/input';
 import { parseChoice, parseRef } from '../core/input/values';
 import { withProjects } from '../core/output';
 import { at, listAt, markPast } from '../events/at';
 import { jobSheet, jobStatusLine, jobTableAt } from './views';
-import { followToEnd, jobFailure } from './wait';
+import { cancelFailure, followToEnd, jobFailure } from './wait';
 
 const ref = argument('<job>', "The job's id", parseRef);
 
@@ -67,9 +67,8 @@ const cancel = verb({
     const asked = await session.call(routes.cancelJob, { ref: given });
     const last = noWait ? asked : await followToEnd(session, asked.id, timeoutMs);
     session.show(last, () => [jobStatusLine(last)]);
-    if (last.state === 'done') throw new AdvisedFailure('The job finished before it could be called off.');
-    if (isUnderWay(last) && !noWait)
-      throw new AdvisedFailure('The time is up, and its host has not yet undone it.', 'Wait on with the same command.');
+    const failure = noWait ? undefined : cancelFailure(last);
+    if (failure) throw failure;
   },
 });
 

@@ -31,6 +31,13 @@ export function jobFailure(job: JobView): AdvisedFailure | undefined {
     : new AdvisedFailure(status);
 }
 
+/** For a job that was asked to stop. */
+export function cancelFailure(job: JobView): AdvisedFailure | undefined {
+  if (job.state === 'done') return new AdvisedFailure(`The ${job.kind} finished before it could be called off.`);
+  if (!isUnderWay(job)) return undefined;
+  return new AdvisedFailure('The time is up, and its host has not yet undone it.', 'Wait on with the same command.');
+}
+
 type Subject = InstanceView | VolumeView;
 
 const jobIdOf = (subject: Subject): string | null => ('jobId' in subject ? subject.jobId : subject.job);
