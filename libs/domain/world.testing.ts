@@ -65,13 +65,13 @@ export class World {
     return { now: this.now, actor: 'admin', newId, pastRuns: this.pastRuns };
   }
 
-  /** The types of the events that the command appended, or its refusal. */
+  /** The types of the events that the command appended, or its refusal. Those of volumes and jobs are only in `log`. */
   send(command: Command): string[] | Refusal {
     const decision = decide(this.cluster, command, this.context);
     if (!decision.ok) return decision.refusal;
     const events = record(this.cluster, decision.facts, { command: command.type, actor: 'admin', now: this.now });
     this.append(events);
-    return events.map(({ type }) => type);
+    return events.map(({ type }) => type).filter((type) => !/^(volume|job)\./.test(type));
   }
 
   must(command: Command): string[] {
@@ -99,6 +99,16 @@ export class World {
   /** Undefined once it is destroyed. */
   instance(name: string): Instance {
     return this.cluster.instances.named(name, 'default')[0]!;
+  }
+
+  /** The volumes of an instance, by its name. */
+  disks(name: string) {
+    return disksOf(this.cluster, this.instance(name));
+  }
+
+  /** The latest. */
+  get job() {
+    return [...this.cluster.jobs.values()].at(-1)!;
   }
 
   addHost(name: string, profile: Partial<HostProfile> = {}) {

@@ -4,7 +4,6 @@
 import assert from 'node:assert';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Platform, SUBJECTS } from '#libs/bus';
-import type { Progress } from '#libs/contract';
 import type { Progress } from '#libs/control';
 import type { Command, Job, JobKind } from '#libs/domain';
 import { logFailure } from '#libs/runtime';
@@ -91,9 +90,9 @@ export class GatewayJobs implements OnModuleDestroy {
   }
 
   /** If this does not get through, the job is found abandoned later. */
-  private async end({ id }: Job, error: string | null): Promise<void> {
+  private async end({ id, user }: Job, error: string | null): Promise<void> {
     const { bus, replica } = this.platform;
-    const reply = await bus.submit({ command: { type: 'EndGatewayJob', job: id, error }, actor: 'gateway' });
+    const reply = await bus.submit({ command: { type: 'EndGatewayJob', job: id, error }, actor: user });
     if (reply.outcome === 'done') await replica.reach(reply.position, TICK_MS);
   }
 

@@ -1,4 +1,4 @@
-import { isoTime, JobView, type Progress } from '#libs/contract';
+import { isoTime, JobView } from '#libs/contract';
 import type { Progress } from '#libs/control';
 import { Cluster, hostNamed, type Job, jobStateOf } from '#libs/domain';
 

@@ -1,5 +1,4 @@
 import { Injectable } from '@nestjs/common';
-import type { Progress } from '#libs/contract';
 import { type Liveness, LIVENESS_PERIOD_MS, type Proposing, type Progress } from '#libs/control';
 import { lookUp, type Reason } from '#libs/domain';
 

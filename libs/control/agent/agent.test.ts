@@ -69,7 +69,7 @@ test('a run that the orders do not name is left alone, and described so that it 
   const agent = withGuest();
   expect(agent.obey(orders())).toEqual([]);
   expect(runsOf(agent)).toMatchObject([
-    { state: 'running', guest: { name: 'web', memoryMiB: 128, storage: 'local', volume: 'i1' } },
+    { state: 'running', guest: { name: 'web', memoryMiB: 128, storage: 'local', stored: [{ id: 'i1-root' }] } },
   ]);
   agent.obey(wanting('running'));
   expect(runsOf(agent)).toEqual([{ ...ids, state: 'running', forwards: [] }]);

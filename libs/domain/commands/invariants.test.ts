@@ -54,7 +54,7 @@ function checkIndexes({ instances, hosts }: Cluster) {
       instances.named(spec.name, 'default').map(({ id }) => id),
       [instance.id],
     );
-    if (state === 'destroying') assert(run || instance.remnants.length > 0, 'it waits for nothing');
+    if (state === 'destroying') assert(run || instance.job || instance.remnants.length > 0, 'it waits for nothing');
     else
       assert.equal(
         run === null,
@@ -99,7 +99,10 @@ function checkRuns({ log }: World) {
 
 /** No file that an instance has is ever purged, and none that it loses is left behind. */
 function checkFiles(before: Cluster, { cluster }: World) {
-  const files = ({ instances }: Cluster) => [...instances.values()].flatMap((instance: Instance) => filesOf(instance));
+  const files = (of: Cluster) => [
+    ...[...of.instances.values()].flatMap((instance: Instance) => [...filesOf(instance), ...copiedFilesOf(of, instance)]),
+    ...[...of.volumes.values()].flatMap((volume) => filesOfVolume({ ...volume, formerly: [] })),
+  ];
   const kept = new Set(files(cluster).map(({ id }) => id));
   for (const { purge } of cluster.hosts.values())
     assert.deepEqual(

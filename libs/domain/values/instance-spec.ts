@@ -65,3 +65,6 @@ export const digestsOf = ({ imageDigest, variablesDigest, disks }: InstanceSpec)
 
 /** What a group or a service makes its instances from. */
 export type Template = Omit<InstanceRequest, 'name' | 'count' | 'diskMiB'> & Readonly<{ diskMiB?: number }>;
+
+/** A simulated instance has no root volume unless it is given a size. Its host is told of a root disk all the same. */
+export const hasNominalRoot = ({ driver, diskMiB }: InstanceSpec): boolean => driver === 'sim' && diskMiB === null;

@@ -33,6 +33,12 @@ export function diskSpecOf(volume: VolumeDraft, name = volume.shortName ?? 'volu
   };
 }
 
+export function withNominalRoot(instance: Instance, disks: DiskSpec[]): DiskSpec[] {
+  if (!hasNominalRoot(instance.spec)) return disks;
+  const { storage } = instance.spec;
+  return [{ id: nominalRootOf(instance), name: ROOT_DISK, storage, sizeMiB: null, image: null, exists: false }, ...disks];
+}
+
 /** Another disk that is to be made like this one. */
 const likeOf = (volume: VolumeDraft, place: Partial<VolumeDraft>): DiskSpec =>
   diskSpecOf({ ...volume, ...place, made: false, formerly: [], barred: [] });
@@ -95,13 +101,13 @@ function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
   const root = volumes.find(({ shortName }) => shortName === ROOT_DISK);
   const { snapshot } = work;
   const files = filesOfJob(job, volumes);
+  const disks = volumes.map((volume, index) => diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName));
+  const isOfAllDisks = instance && job.subject.kind === 'instance' && snapshot && !work.targets;
   const hasVariables = root && instance?.spec.firmware === 'uefi';
   return [
     {
       ...{ job: id, instance: instance?.id ?? job.subject.id ?? id, kind, tag: snapshot?.tag ?? null },
-      disks: volumes.map((volume, index) =>
-        diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName),
-      ),
+      disks: isOfAllDisks ? withNominalRoot(instance, disks) : disks,
       targets: targetsOf(cluster, job, volumes),
       memory:
         kind === 'snapshot' && snapshot?.memory && root

@@ -141,10 +141,11 @@ const shutdownOrderOf = (cluster: Cluster, host: Host): Orders['shutdown'] => ({
 
 function orderOf(
   cluster: Cluster,
-  { id, spec, migration, secrets }: Instance,
+  instance: Instance,
   run: Run,
   policy: HealthPolicy | null,
 ): RunOrder {
+  const { id, spec, migration, secrets } = instance;
   const order: RunOrder = { run: run.id, instance: id, want: run.want };
   if (run.clients) order.clients = run.clients;
   if (policy) order.care = policy.id;
@@ -156,7 +157,8 @@ function orderOf(
   if (migration?.endpoint && secrets.migrationKey !== undefined) {
     const { target, endpoint: to } = migration;
     const maxMiBPerSecond = cluster.settings.migrationMiBPerSecond;
-    order.send = { attempt: target.id, to, key: secrets.migrationKey, maxMiBPerSecond };
+    const disks = disksOf(cluster, instance).flatMap(({ movingTo, shortName }) => (movingTo ? shortName : []));
+    order.send = { attempt: target.id, to, key: secrets.migrationKey, maxMiBPerSecond, disks: unlessEmpty(disks) };
   }
   return order;
 }

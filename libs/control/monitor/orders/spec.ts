@@ -33,7 +33,7 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
     hardware: isRecorded ? hardware : undefined,
     identity: isRecorded ? identityOf(instance) : undefined,
     image: blobOf(spec.imageDigest),
-    disks: disksOf(cluster, instance).map((volume) => diskSpecOf(volume)),
+    disks: withNominalRoot(instance, disksOf(cluster, instance).map((volume) => diskSpecOf(volume))),
     nics: spec.nics.map((nic) => nicSpecOf(cluster, nic)),
     sshKeys: [...spec.sshKeys],
     userData: secrets.userData,
@@ -58,5 +58,5 @@ export function incomingSpecOf(
   const [from, to] = [instance.run, target].map((run) => run && cluster.hosts.named(run.host)[0]?.profile?.portSpace);
   const portsAreFree = from && to && from !== to ? true : undefined;
   const incoming = { key, copyDisks: copyTo !== null, portsAreFree, source, files: source && filesMovingWith(volumes) };
-  return { ...specOf(cluster, instance, target), disks: volumes.map(incomingDiskOf), incoming };
+  return { ...specOf(cluster, instance, target), disks: withNominalRoot(instance, volumes.map(incomingDiskOf)), incoming };
 }

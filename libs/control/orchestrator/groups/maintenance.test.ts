@@ -114,17 +114,18 @@ describe('a logical id', () => {
   test('keeps its name, address and extra disks through every replacement, and loses them with its group', () => {
     expect(harness.instance('web-10.1.0.7').spec.nics[0]?.address).toBe('10.1.0.7');
     const old = harness.instance('web-a');
-    const [root, data] = disksOf(old);
+    const [root, data] = harness.disks('web-a');
     harness.apply(specOf('2', { logicalIds, template: { ...template, disks: [{ name: 'logs', sizeMiB: 5 }] } }));
     harness.act('Destroy', 'web-a');
     harness.settle();
     const heir = harness.instance('web-a');
     expect([heir.spec.nics, heir.run?.host, heir.spec.labels.v]).toEqual([old.spec.nics, old.run?.host, '2']);
-    expect(disksOf(heir).map(({ id }) => id)).toEqual([`${heir.id}-root`, data!.id, `${old.id}-logs`]);
-    expect([purged().includes(root!.id), purged().includes(data!.id)]).toEqual([true, false]);
+    const disks = harness.disks('web-a').map(({ disk }) => disk);
+    expect(disks).toEqual([`${heir.id}-root`, data!.disk, expect.stringMatching(/-logs$/)]);
+    expect([purged().includes(root!.disk), purged().includes(data!.disk)]).toEqual([true, false]);
     harness.tell('DestroyGroup');
     harness.settle();
-    expect([harness.names, purged()]).toEqual([[], expect.arrayContaining(disksOf(heir).map(({ id }) => id))]);
+    expect([harness.names, purged()]).toEqual([[], expect.arrayContaining(disks)]);
   });
 
   test('is rolled back from a new disk that fits nowhere, with the disks that it had', () => {
@@ -136,22 +137,22 @@ describe('a logical id', () => {
         runs: [],
         purged: [],
       });
-    const [, data] = disksOf(harness.instance('web-a'));
+    const [, { id, disk, sizeMiB }] = harness.disks('web-a');
     harness.apply(specOf('2', { logicalIds, template: { ...template, disks: [{ name: 'logs', sizeMiB: 900_000 }] } }));
     expect(harness.standing).toMatch(/^web-a is pending: no host fits/);
     harness.pass(700);
-    expect([harness.standing, disksOf(harness.instance('web-a'))[1]]).toEqual(['converged', data]);
-    expect(purged()).not.toContain(data!.id);
+    expect([harness.standing, harness.disks('web-a')[1]]).toMatchObject(['converged', { id, disk, sizeMiB, made: true }]);
+    expect(purged()).not.toContain(disk);
   });
 
   test('passes on the copy that a migration made of its disks', () => {
     harness.act('Migrate', 'web-a');
     harness.settle();
-    const moved = harness.instance('web-a');
+    const [moved, [, { id, disk }]] = [harness.instance('web-a'), harness.disks('web-a')];
     harness.act('Destroy', 'web-a');
     harness.settle();
-    expect([disksOf(harness.instance('web-a'))[1], hostOf('web-a')]).toEqual([disksOf(moved)[1], moved.run?.host]);
-    expect(purged()).not.toContain(disksOf(moved)[1]!.id);
+    expect([harness.disks('web-a')[1], hostOf('web-a')]).toMatchObject([{ id, disk }, moved.run?.host]);
+    expect(purged()).not.toContain(disk);
   });
 
   test('is not doubled while its member is orphaned, even one that was told to be destroyed', () => {

@@ -5,10 +5,14 @@ import type { Instance, Run } from './instance';
 /** No disk's name has an underscore, so none can have this id. */
 export const memoryIdOf = ({ id }: Pick<Run, 'id'>): string => `${id}_memory`;
 
+export const nominalRootOf = ({ id }: Pick<Instance, 'id'>): string => `${id}-${ROOT_DISK}`;
+
 /** Every such file that some host may have. */
-export function filesOf({ state, spec, run, memory, remnants }: Instance): HostFile[] {
+export function filesOf({ id, state, spec, home, run, memory, remnants }: Instance): HostFile[] {
   if (state === 'destroyed') return [];
+  const nominal = hasNominalRoot(spec) ? [...new Set([home, run?.host])].flatMap((host) => host ?? []) : [];
   const saved = [
+    ...nominal.map((host) => ({ host, id: nominalRootOf({ id }) })),
     ...(memory ? [memory] : []),
     ...(run?.saveAttempt === undefined ? [] : [{ host: run.host, id: memoryIdOf(run) }]),
   ];

@@ -27,7 +27,7 @@ function mayOrphanFiles({ instances }: Cluster, fact: ClusterFact): boolean {
   if (!isStep(fact))
     return fact.type === 'host.removed' || endsJob(fact) || (isOfVolume(fact) && fact.type !== 'volume.created');
   const instance = instances.get(idOf(fact.stream));
-  return !!instance && mayHaveFiles(instance);
+  return !!instance && (fact.type === 'instance.destroyed' || mayHaveFiles(instance));
 }
 
 /** The orders to delete whatever these facts leave without an owner. */
@@ -85,6 +85,9 @@ function lostFiles(cluster: Cluster, facts: readonly ClusterFact[]): HostFile[] 
     ...[...volumes.values()].flatMap((volume) => (volume.removed ? [] : purgeIdsOf(volume))),
     ...[...instances.values()].flatMap((instance) => filesOfInstance(cluster, instance).map(({ id }) => id)),
   ]);
+  // A run that never executed leaves its nominal root disk to the next one.
+  for (const instance of instances.values())
+    if (instance.state !== 'destroyed' && hasNominalRoot(instance.spec)) kept.add(purgeIdOf(instance.spec.storage, nominalRootOf(instance)));
   return had.filter(({ id }) => !kept.has(id));
 }
 

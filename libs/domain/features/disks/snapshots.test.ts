@@ -17,9 +17,10 @@ function stoppedWithSnapshot() {
 test('a snapshot is listed only once its host has made it', () => {
   const world = stoppedWithSnapshot();
   job(world, 'TakeSnapshot', 'two');
-  expect(world.instance('web').job).toMatchObject({ host: 'h2', disks: ['root', 'data'] });
+  expect(world.instance('web').job).toMatchObject({ host: 'h2' });
+  expect(world.job.work.snapshot).toMatchObject({ disks: ['root', 'data'] });
   expect(world.endJob('web', 'no space')).toEqual(['instance.job-failed']);
-  expect(world.instance('web')).toMatchObject({ snapshots: [{ name: 'one' }], lastJob: { error: 'no space' } });
+  expect([world.instance('web').snapshots, world.job]).toMatchObject([[{ name: 'one' }], { state: 'failed', reason: 'no space' }]);
   expect(job(world, 'TakeSnapshot', 'ONE')).toMatchObject({ code: 'name-taken' });
   job(world, 'DeleteSnapshot');
   world.endJob('web');
@@ -44,12 +45,11 @@ test('while its disks are being reverted an instance is not placed, resized or g
 test('an overdue job is cancelled, and holds the disks until its host answers or is fenced', () => {
   const world = stoppedWithSnapshot();
   job(world, 'RevertSnapshot');
-  const { id, job: begun } = world.instance('web');
-  world.must({ type: 'ExpireDeadline', instance: id, setAfter: begun!.deadline!.setAfter });
+  world.must({ type: 'ExpireJob', job: world.job.id });
   world.silence('h2');
-  expect(world.instance('web').job).toMatchObject({ deadline: null });
+  expect([world.instance('web').job, world.job]).toMatchObject([{ kind: 'revert' }, { state: 'running', cancelling: { asked: false } }]);
   world.must({ type: 'FenceHost', host: 'h2' });
-  expect(world.instance('web')).toMatchObject({ job: null, lastJob: { error: 'its host h2 was fenced' } });
+  expect([world.instance('web').job, world.job]).toMatchObject([null, { state: 'failed', reason: expect.stringMatching(/progress/) }]);
   expect(job(world, 'RevertSnapshot')).toMatchObject({
     detail: expect.stringContaining('h2, which has its disks, is not up'),
   });
@@ -63,7 +63,7 @@ test('disks grow and are added, but never shrink or go missing', () => {
   for (const name of ['Root', 'DATA'])
     expect(change({ disks: [{ name, sizeMiB: 20 }] })).toMatchObject({ field: 'disks' });
   change({ diskMiB: 200, disks: [{ name: 'logs', sizeMiB: 5 }] });
-  expect(disksOf(world.instance('web')).map(({ name, sizeMiB, exists }) => [name, sizeMiB, exists])).toEqual([
+  expect(world.disks('web').map(({ shortName, sizeMiB, made }) => [shortName, sizeMiB, made])).toEqual([
     ['root', 200, true],
     ['data', 10, true],
     ['logs', 5, false],

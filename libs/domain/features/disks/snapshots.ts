@@ -73,7 +73,7 @@ export const take: Rule<Take> = (instance, { snapshot: name, memory = false, sch
     machine: machineOf(instance),
   };
   const snapshot: Snapshot = {
-    ...{ name, tag: `s${context.newId()}`, disks: volumes.map(({ shortName }) => shortName), createdAt: context.now },
+    ...{ name, tag: `s${context.newId()}`, disks: [ROOT_DISK, ...spec.disks.map((disk) => disk.name)], createdAt: context.now },
     ...(memory && { memory: saved }),
     ...(scheduled && { scheduled }),
   };

@@ -4,7 +4,7 @@ import { explainMigration } from './plan';
 
 function migrating(request: Partial<InstanceRequest> = {}, options: object = {}) {
   const world = ableWorld('h1', 'h2');
-  const before = world.launch('web', request);
+  const before = world.launch('web', { diskMiB: 10, ...request });
   world.act('Migrate', 'web', options);
   return { world, before };
 }
@@ -59,9 +59,9 @@ test('room is held on both hosts until the run that lost is seen to end, and its
   world.releaseRemnants('web');
   expect([held(world), purges(world)]).toEqual([
     [0, 256],
-    [[rootDiskOf(before)], []],
+    [[`${before.id}-root`], []],
   ]);
-  expect(rootDiskOf(world.instance('web'))).not.toBe(rootDiskOf(before));
+  expect(world.disks('web')).toMatchObject([{ disk: `${world.instance('web').run!.id}-root`, host: 'h2' }]);
 });
 
 describe.each(['local', 'shared'] as const)(

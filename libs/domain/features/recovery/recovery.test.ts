@@ -128,12 +128,13 @@ test.each([
   ['before', true],
   ['after', false],
 ])('a guest that was moved and resized is found, when its old host reports %s its new one', (_when, oldFirst) => {
-  const { id } = world.launch('web');
+  const { id } = world.launch('web', { diskMiB: 10 });
   restore();
   if (oldFirst) recover('h1');
   adopt('h2', id, 'r2', { cores: 3, volume: 'r2' });
   recover('h1');
-  expect(world.instance('web')).toMatchObject({ state: 'running', home: 'h2', spec: { cores: 3 }, volume: 'r2' });
+  expect(world.instance('web')).toMatchObject({ state: 'running', home: 'h2', spec: { cores: 3 } });
+  expect(world.disks('web')).toMatchObject([{ disk: 'r2-root', host: 'h2' }]);
   expect([world.cluster.instances.on('h1').cores, world.cluster.instances.on('h2').cores]).toEqual([0, 3]);
   expect(purges()).toEqual([]);
 });
@@ -183,12 +184,12 @@ test('a new guest keeps its name and owner, and takes over from the one whose na
   const old = world.launch('db', { disks: [{ name: 'data', sizeMiB: 5 }] });
   restore();
   const disks = [{ name: 'data', sizeMiB: 5 }];
-  adopt('h1', 'heir', 'r1', { name: 'db', project: 'default', volume: 'heir', extraVolume: old.id, disks });
+  adopt('h1', 'heir', 'r1', { name: 'db', project: 'default', volume: 'heir', extraVolume: old.id, diskMiB: 10, disks });
   adopt('h1', 'other', 'r2', { name: 'db', project: 'shop', user: 'ada', ha: true, storage: 'shared' });
   recover('h1', { run: 'r1', state: 'running' }, { run: 'r2', state: 'running' });
   finish();
   expect(world.cluster.instances.get(old.id)).toBeUndefined();
-  expect(disksOf(world.instance('db')).map(({ id }) => id)).toEqual(['heir-root', `${old.id}-data`]);
+  expect(world.disks('db').map(({ disk }) => disk)).toEqual(['heir-root', `${old.id}-data`]);
   expect(world.cluster.instances.named('db', 'shop')).toMatchObject([{ user: 'ada', run: { guarded: true } }]);
   expect([world.cluster.projects.named('shop').length, world.cluster.users.named('ada').length]).toEqual([1, 1]);
   expect(purges()).toEqual([]);

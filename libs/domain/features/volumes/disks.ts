@@ -16,10 +16,11 @@ export type WantedDisk = Readonly<{
   digest: string | null;
 }>;
 
-/** The root disk, then the others. A simulated instance has no root disk unless it is given a size. */
-export function wantedDisksOf({ driver, diskMiB, image, imageDigest, disks }: InstanceSpec): WantedDisk[] {
+/** The root disk, then the others. */
+export function wantedDisksOf(spec: InstanceSpec): WantedDisk[] {
+  const { diskMiB, image, imageDigest, disks } = spec;
   const extras = disks.map(({ name, sizeMiB, image = null, digest = null }) => ({ name, sizeMiB, image, digest }));
-  if (driver === 'sim' && diskMiB === null) return extras;
+  if (hasNominalRoot(spec)) return extras;
   return [{ name: ROOT_DISK, sizeMiB: diskMiB, image, digest: imageDigest }, ...extras];
 }
 
@@ -49,7 +50,7 @@ export function diskHostOf(cluster: Cluster, instance: Owner & Pick<Instance, 'h
   const local = disksOf(cluster, instance).find(({ made, host }) => made && host !== null);
   if (local) return local.host;
   // A simulated instance is tied to its host as a real one would be.
-  if (spec.driver === 'sim' && spec.diskMiB === null) return cluster.pools.isShared(spec.storage) ? null : home;
+  if (hasNominalRoot(spec)) return cluster.pools.isShared(spec.storage) ? null : home;
   return memory && keepsFilesToItself(cluster, memory.host, spec.storage) ? memory.host : null;
 }
 
@@ -57,9 +58,8 @@ export function diskHostOf(cluster: Cluster, instance: Owner & Pick<Instance, 'h
 export const keepsFilesToItself = ({ pools, hosts }: Cluster, host: string, pool: string): boolean =>
   pools.termsOf(pool)?.kind === 'rbd' && !hosts.named(host)[0]?.profile?.features.includes('shared-storage');
 
-export const isAllShared = (cluster: Cluster, owner: Owner): boolean =>
-  [
-    owner.spec.storage,
+export const isAllShared = (cluster: Cluster, owner: Instance): boolean =>
+  [ owner.spec.storage, owner.migration?.copyTo ?? owner.spec.storage,
     ...disksOf(cluster, owner).flatMap(({ pool, movingTo }) => [pool, movingTo?.pool ?? pool]),
   ].every((pool) => cluster.pools.isShared(pool));
 
