@@ -13,6 +13,7 @@ import { orUndo } from '../snapshots/snapshots';
 import { copyBelongings, meterOf, type Pair, pairsOf, removeTargets } from './pairs';
 
 const RETRY_MS = 1000;
+const MAX_TRIES = 600;
 
 /** Fills the draft of `to` with what a guest would read from `from`, or as much of that as the draft lacks. */
 async function flatten(disks: Disks, { from, to }: Pair, signal: AbortSignal): Promise<void> {
@@ -81,11 +82,11 @@ async function draftFromOtherHost(
 
 /** The job must not fail while it is unknown whether a guest has gone on with its targets, which would then be purged. */
 async function insist<T>(step: () => Promise<T>, stop: AbortSignal): Promise<T> {
-  for (;;) {
+  for (let tries = 1; ; tries++) {
     try {
       return await step();
     } catch (error) {
-      if (stop.aborted) throw error;
+      if (stop.aborted || tries === MAX_TRIES) throw error;
       await sleep(RETRY_MS);
     }
   }
