@@ -351,7 +351,7 @@ describe("an instance's disks", () => {
     expect((await api.get(path)).items).toEqual([]);
 
     const { id } = await api.get('/v1/instances/snapped');
-    run('find', cluster.dir, '-name', `${id}-root.qcow2`, '-delete');
+    run('find', cluster.dir, '-path', `*/${id}-root.layers*`, '-delete');
     expect((await send('POST', path, { name: 'two' })).body).toMatchObject(problem('conflict', 'the snapshot failed'));
     expect((await send('POST', '/v1/instances/snapped/export')).body).toMatchObject(problem('conflict', 'failed'));
     await destroy('snapped');

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, statfsSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statfsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { sharedCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
@@ -62,11 +62,13 @@ test('a guest sees its disks and their growth, and a snapshot taken while it ran
 
   await api.delete('/v1/instances/db/snapshots/good');
   expect((await api.get('/v1/instances/db/snapshots')).items).toEqual([]);
-  const disks = readdirSync(disksOn('local-1')).filter((name) => name.endsWith('.qcow2'));
+  const disks = readdirSync(disksOn('local-1')).filter((name) => name.endsWith('.layers'));
+  const tagsIn = (folder: string): unknown[] =>
+    readdirSync(folder)
+      .filter((name) => name.endsWith('.json'))
+      .flatMap((name) => JSON.parse(readFileSync(join(folder, name), 'utf8')).snapshots);
   expect(disks).toHaveLength(2);
-  for (const name of disks) {
-    expect(String(execFileSync('qemu-img', ['snapshot', '-U', '-l', join(disksOn('local-1'), name)]))).toBe('');
-  }
+  expect(disks.flatMap((name) => tagsIn(join(disksOn('local-1'), name)))).toEqual([]);
   await destroy('db');
   await eventually(() => expect(readdirSync(disksOn('local-1'))).toEqual([]));
 });

@@ -121,7 +121,7 @@ test('a job waits for the lock and says so, one that is cancelled ends, and a pu
   await until('the wait', isWaiting);
   await expect(host.driver.purge('data')).rejects.toThrow('in use');
   unlock();
-  await expect(job).resolves.toEqual({ digests: [] });
+  await expect(job).resolves.toEqual({ digests: [], snapshots: [{ tag: 'b', sizeMiB: 1 }] });
   await host.driver.purge('data');
   expect(existsSync(sharedFile('data.qcow2'))).toBe(false);
 });
