@@ -33,7 +33,10 @@ export class Bench {
 
   /** A root disk on an image, and a blank one. */
   async make(fields: Partial<DiskSpec> = {}, count = 2): Promise<DiskSpec[]> {
-    const disks = [diskOf({ image: this.site.image(IMAGE_BYTE), ...fields }), diskOf({ name: 'data', ...fields })].slice(0, count);
+    const disks = [
+      diskOf({ image: this.site.image(IMAGE_BYTE), ...fields }),
+      diskOf({ name: 'data', ...fields }),
+    ].slice(0, count);
     for (const disk of disks) await this.host.storage.disks.ensure(disk, patient);
     return disks.map((disk) => ({ ...disk, exists: true }));
   }

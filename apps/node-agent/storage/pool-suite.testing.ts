@@ -131,6 +131,18 @@ export function describePool(name: string, orderOf: (folder: string) => Promise<
       expect([existsSync(logOf(root)), readFileSync(logOf(back[0]!), 'utf8')]).toEqual([false, 'hello']);
     });
 
+    test('disks come from the folder of another host, and leave nothing on the way', async () => {
+      const other = new Bench(site, await site.host('b'));
+      const theirs = await other.make();
+      await other.write(theirs, 1, 2);
+      const key = '7'.repeat(64);
+      await other.host.storage.obey({ offers: [{ key, disks: theirs, files: [] }] });
+      const source = { ...(await other.host.storage.survey()).offersAt!, key };
+      const targets = theirs.map((disk) => targetOf(disk, { storage: root.storage, namespace }));
+      await bench.run('move', null, theirs, { targets, source });
+      expect([await bench.read(targets), bench.host.list('disks')]).toEqual([['9,2,9,9', '0,2,0,0'], []]);
+    });
+
     test('a cancelled move succeeds if its first target is in place, and otherwise can never be published', async () => {
       const diskOf = (spec: DiskSpec) => bench.host.storage.disks.diskOf(spec);
       const draftAll = async () => {

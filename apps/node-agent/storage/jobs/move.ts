@@ -1,11 +1,12 @@
 // Moves disks that no guest has open. Every draft is whole before the first is published, and that one decides the job:
 // once it is in place the others are published too, by whichever host has the job, and even if it was cancelled.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { JobOrder } from '#libs/control';
+import type { DiskSpec, JobOrder } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { type Disks, rootOf } from '../disks';
 import { fetchDisk, fetchMemory } from '../offers/fetch';
 import { imgArgumentsOf } from '../opening';
+import type { Disk } from '../pools';
 import { DirDisk } from '../pools/dir/dir-disk';
 import { sourceOf } from '../pools/dir/dir-draft';
 import { qemuImg } from '../qemu-img';
@@ -14,6 +15,9 @@ import { copyBelongings, meterOf, type Pair, pairsOf, removeTargets } from './pa
 
 const RETRY_MS = 1000;
 const MAX_TRIES = 600;
+
+/** A disk from another host comes as layers. On its way to a pool of another kind, it lies in this host's own folder. */
+const stopoverOf = (target: DiskSpec): DiskSpec => ({ ...target, storage: 'local' });
 
 /** Fills the draft of `to` with what a guest would read from `from`, or as much of that as the draft lacks. */
 async function flatten(disks: Disks, { from, to }: Pair, signal: AbortSignal): Promise<void> {
@@ -65,17 +69,22 @@ async function draftFromOtherHost(
   signal: AbortSignal,
 ): Promise<void> {
   const meter = meterOf(disks, job, signal);
-  for (const pair of pairsOf(job)) {
-    const target = disks.diskOf(pair.to);
-    if (!(target instanceof DirDisk))
-      throw new Failure('A disk can come from another host only into a folder. Move it there first.');
-    await fetchDisk(
-      host,
-      pair.from.id,
-      { spec: pair.to, draft: target.draft, beside: disks.sideFilesOf(pair.to) },
-      'all',
-      meter,
-    );
+  for (const { from, to } of pairsOf(job)) {
+    const beside = disks.sideFilesOf(to);
+    const fetchInto = (disk: Disk): Promise<void> => {
+      if (!(disk instanceof DirDisk)) throw new Failure('Only a folder can take a disk from another host.');
+      return fetchDisk(host, from.id, { spec: to, draft: disk.draft, beside }, 'all', meter);
+    };
+    if (disks.poolOf(to).kind === 'dir') {
+      await fetchInto(disks.diskOf(to));
+      continue;
+    }
+    const stopover = disks.diskOf(stopoverOf(to));
+    await stopover.remove();
+    await fetchInto(stopover);
+    await stopover.draft.publish();
+    await flatten(disks, { from: stopoverOf(to), to }, signal);
+    await stopover.remove();
   }
   await fetchMemory(disks, host, job.files ?? [], meter);
 }
@@ -113,7 +122,9 @@ export async function move(disks: Disks, job: JobOrder, signal: AbortSignal, abo
     const undo = async (): Promise<void> => {
       await first.draft.discard();
       isPublished = await first.exists();
-      if (!isPublished) await removeTargets(disks, job);
+      if (isPublished) return;
+      await removeTargets(disks, job);
+      for (const spec of job.source ? specs : []) await disks.diskOf(stopoverOf(spec)).remove();
     };
     await orUndo(make, undo).catch((error: unknown) => {
       if (!isPublished) throw error;

@@ -67,8 +67,14 @@ test("a migration's target gets all but the top of a running guest's disks", asy
   expect(to.host.list('disks')).toEqual([]);
 
   const copies = targets.map((target, index) => ({ ...target, copyOf: disks[index] }));
-  await to.host.storage.prepare(runOf(copies, { incoming: { key, copyDisks: true, source, files: [memory] } }), patient);
-  expect([await to.read(targets), await to.tags(targets)]).toEqual([['1,9,9,9', '1,0,0,0'], ['s', 's']]);
+  await to.host.storage.prepare(
+    runOf(copies, { incoming: { key, copyDisks: true, source, files: [memory] } }),
+    patient,
+  );
+  expect([await to.read(targets), await to.tags(targets)]).toEqual([
+    ['1,9,9,9', '1,0,0,0'],
+    ['s', 's'],
+  ]);
   expect(readFileSync(pathOf(to, 'saved-again.memory'), 'utf8')).toBe('memory');
 });
 
@@ -77,7 +83,9 @@ test('a key fetches what is offered with it, and only while it is', async () => 
   await expect(move({ source })).rejects.toThrow('not on offer');
   const one = { disks: disks.slice(0, 1), targets: targets.slice(0, 1) };
   await expect(move({ ...one, source, files: [memory] })).rejects.toThrow('not on offer');
-  await expect(move({ ...one, source: { ...source, key: '0'.repeat(64) } }, AbortSignal.timeout(400))).rejects.toThrow('cancelled');
+  await expect(move({ ...one, source: { ...source, key: '0'.repeat(64) } }, AbortSignal.timeout(400))).rejects.toThrow(
+    'cancelled',
+  );
   await from.host.storage.obey({});
   await expect(move({ ...one, source }, AbortSignal.timeout(400))).rejects.toThrow('cancelled');
   expect(to.host.list('disks')).toEqual([]);
@@ -97,21 +105,35 @@ test("a copy goes on where it was when the source's agent has restarted", async 
   expect(await offer()).toEqual(source);
   await moving;
   const arrived = readFileSync(pathOf(to, 'saved-again.memory'));
-  expect([arrived.length, arrived.subarray(0, 1 << 20).equals(saved), arrived.subarray(-1 << 20).equals(saved)]).toEqual([129 << 20, true, true]);
+  expect([
+    arrived.length,
+    arrived.subarray(0, 1 << 20).equals(saved),
+    arrived.subarray(-1 << 20).equals(saved),
+  ]).toEqual([129 << 20, true, true]);
 });
 
 describe('a source that lies', () => {
   /** It answers for one blank disk, whose only layer is `layer`. */
   async function moveFromLiar(layer: Buffer, lie: object = {}, position = 0): Promise<unknown> {
-    const listing = { manifest: singleLayer('base', null), bytes: 1 << 20, lengths: { base: layer.length }, sideFiles: [], ...lie };
+    const listing = {
+      manifest: singleLayer('base', null),
+      bytes: 1 << 20,
+      lengths: { base: layer.length },
+      sideFiles: [],
+      ...lie,
+    };
     const server = createServer({ ...TLS, pskCallback: () => Buffer.from(key, 'hex') }, (socket) => {
       const answer = async () => {
         const { value } = await framesOf(socket.on('error', () => undefined)).next();
-        if ('disk' in JSON.parse(String(value?.bytes))) return send(socket, FRAME.json, 0, Buffer.from(JSON.stringify(listing)));
+        if ('disk' in JSON.parse(String(value?.bytes)))
+          return send(socket, FRAME.json, 0, Buffer.from(JSON.stringify(listing)));
         await send(socket, FRAME.data, position, layer);
         await send(socket, FRAME.end, layer.length);
       };
-      answer().then(() => socket.end(), () => socket.destroy());
+      answer().then(
+        () => socket.end(),
+        () => socket.destroy(),
+      );
     });
     await once(server.listen(0, '127.0.0.1'), 'listening');
     const source = { address: '127.0.0.1', port: (server.address() as AddressInfo).port, key };
@@ -122,10 +144,16 @@ describe('a source that lies', () => {
 
   test('cannot name a file outside the draft, or write past what it announced', async () => {
     const layer = layerOf(disks[1]!);
-    for (const lie of [{ manifest: singleLayer('../out', null) }, { sideFiles: ['vars./../../out'] }, { sideFiles: ['qcow2'] }]) {
+    for (const lie of [
+      { manifest: singleLayer('../out', null) },
+      { sideFiles: ['vars./../../out'] },
+      { sideFiles: ['qcow2'] },
+    ]) {
       await expect(moveFromLiar(layer, lie)).rejects.toThrow('a list of layers that makes no sense');
     }
-    await expect(moveFromLiar(layer, { manifest: singleLayer('base', 'other.qcow2') })).rejects.toThrow('another image');
+    await expect(moveFromLiar(layer, { manifest: singleLayer('base', 'other.qcow2') })).rejects.toThrow(
+      'another image',
+    );
     await expect(moveFromLiar(layer, {}, 1 << 30)).rejects.toThrow('outside its file');
     expect(to.host.list('disks')).toEqual([]);
   });

@@ -1,5 +1,15 @@
 import { execFileSync } from 'node:child_process';
-import { closeSync, constants, mkdirSync, openSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import type { PoolOrder } from '#libs/control';
 import { IS_ROOT } from '../../system/jail.testing';
@@ -31,7 +41,10 @@ test('a pool is there while it is ordered, and its folder is never made', async 
   const [host, order] = [await site.host(), poolOf('fast', false)];
   const run = runOf([diskOf({ storage: 'fast' })]);
   rmSync(order.path, { recursive: true });
-  expect(await reportOf(host, order)).toMatchObject({ freeMiB: 0, fault: expect.stringMatching(/pool fast does not exist$/) });
+  expect(await reportOf(host, order)).toMatchObject({
+    freeMiB: 0,
+    fault: expect.stringMatching(/pool fast does not exist$/),
+  });
   await expect(host.storage.prepare(run, patient)).rejects.toThrow('does not exist');
 
   mkdirSync(order.path);
@@ -87,10 +100,14 @@ test('a pool that hangs holds up no other', async () => {
 test('disks are listed in order, a page at a time, without drafts and side files', async () => {
   const { storage, dir } = await site.host();
   const ids = Array.from({ length: 2001 }, (_, index) => `d${String(index).padStart(4, '0')}`);
-  for (const name of [...ids.map((id) => `${id}.qcow2`), 'a.incoming', 'a.vars', 'a.qcow2.1.draft']) writeFileSync(join(dir, 'disks', name), '');
+  for (const name of [...ids.map((id) => `${id}.qcow2`), 'a.incoming', 'a.vars', 'a.qcow2.1.draft'])
+    writeFileSync(join(dir, 'disks', name), '');
   const first = await storage.listDisks('local');
   expect([first.disks.map(({ id }) => id), first.hasMore]).toEqual([ids.slice(0, 2000), true]);
-  expect(await storage.listDisks('local', ids[1999])).toEqual({ disks: [{ id: ids[2000], storage: 'local' }], hasMore: false });
+  expect(await storage.listDisks('local', ids[1999])).toEqual({
+    disks: [{ id: ids[2000], storage: 'local' }],
+    hasMore: false,
+  });
 });
 
 (IS_ROOT ? test : test.skip)('a move that fills its target fails, and leaves nothing there', async () => {

@@ -25,12 +25,17 @@ async function runUntil(fatal: number, bench: Bench, job: JobOrder): Promise<boo
   const { run } = JailedCommand.prototype;
   jest.spyOn(JailedCommand.prototype, 'run').mockImplementation(mortal(run, () => false));
   for (const name of ['link', 'rename', 'remove', 'release', 'removeFolder', 'create'] as const) {
-    // A link or a rename is what makes anything count. Only a draft's folder is renamed when it is not there.
+    // Nothing counts until a manifest is linked, or a disk or a draft is renamed.
     const isStep = (_: string, to = ''): boolean => /\.(json|layers)$|base\.qcow2$/.test(to);
-    jest.spyOn(files, name).mockImplementation(mortal(real[name] as (path: string, to?: string) => Promise<void>, isStep));
+    jest
+      .spyOn(files, name)
+      .mockImplementation(mortal(real[name] as (path: string, to?: string) => Promise<void>, isStep));
   }
   const { guest } = bench;
-  const dying = guest && { ...guest, qmp: mortal(guest.qmp, (command) => /^(transaction|block-|job-|blockdev-del)/.test(command)) };
+  const dying = guest && {
+    ...guest,
+    qmp: mortal(guest.qmp, (command) => /^(transaction|block-|job-|blockdev-del)/.test(command)),
+  };
   await bench.host.storage.runJob(job, dying, death.signal).catch((error: unknown) => {
     if (steps < fatal) throw error;
   });
@@ -41,7 +46,7 @@ async function runUntil(fatal: number, bench: Bench, job: JobOrder): Promise<boo
 type Story = Readonly<{
   kind: JobOrder['kind'];
   tag: string | null;
-  isLive?: boolean;
+  isLive: boolean;
   /** One disk shows as much as two, unless the job must be of all or none. */
   count: 1 | 2;
   /** The cells and tags of each disk, then those of each target, if the job succeeds. */
@@ -51,11 +56,11 @@ type Story = Readonly<{
 /** The disks have no image. They hold 1,2,0,0, and `s` holds 1,0,0,0. */
 const STORIES: Story[] = [
   { kind: 'snapshot', tag: 't', isLive: true, count: 2, done: ['1,2,0,0 s,t', '1,2,0,0 s,t'] },
-  { kind: 'delete-snapshot', tag: 's', count: 1, done: ['1,2,0,0 '] },
+  { kind: 'delete-snapshot', tag: 's', isLive: false, count: 1, done: ['1,2,0,0 '] },
   { kind: 'delete-snapshot', tag: 's', isLive: true, count: 1, done: ['1,2,0,0 '] },
-  { kind: 'revert', tag: 's', count: 2, done: ['1,0,0,0 s', '1,0,0,0 s', '1,2,0,0 ', '1,2,0,0 '] },
+  { kind: 'revert', tag: 's', isLive: false, count: 2, done: ['1,0,0,0 s', '1,0,0,0 s', '1,2,0,0 ', '1,2,0,0 '] },
   { kind: 'clone', tag: null, isLive: true, count: 1, done: ['1,2,0,0 s', '1,2,0,0 '] },
-  { kind: 'move', tag: null, count: 2, done: ['1,2,0,0 s', '1,2,0,0 s', '1,2,0,0 s', '1,2,0,0 s'] },
+  { kind: 'move', tag: null, isLive: false, count: 2, done: ['1,2,0,0 s', '1,2,0,0 s', '1,2,0,0 s', '1,2,0,0 s'] },
 ];
 
 async function stateOf(bench: Bench, disks: DiskSpec[]): Promise<string[]> {
@@ -89,11 +94,16 @@ test.each(STORIES)('$kind (live: $isLive) survives a kill at each step', async (
       if (outcome.status === 'rejected' && !cancel) throw outcome.reason;
       // The guest must be writing where the manifest says.
       if (bench.guest) await bench.write(disks, 3, 7);
-      const mark = (state: string, index: number) => (isLive && sequel !== 'guest stopped' && index < count ? state.replace(/0 /, '7 ') : state);
+      const mark = (state: string, index: number) =>
+        isLive && sequel !== 'guest stopped' && index < count ? state.replace(/0 /, '7 ') : state;
       await bench.stop();
       const isDone = outcome.status === 'fulfilled';
       const state = await stateOf(bench, [...disks, ...((isDone && targets) || [])]);
-      expect({ fatal, sequel, state }).toEqual({ fatal, sequel, state: (isDone ? done : disks.map(() => '1,2,0,0 s')).map(mark) });
+      expect({ fatal, sequel, state }).toEqual({
+        fatal,
+        sequel,
+        state: (isDone ? done : disks.map(() => '1,2,0,0 s')).map(mark),
+      });
       await bench.purge([...disks, ...(targets ?? [])]);
       expect(bench.host.list('disks')).toEqual(before);
     }

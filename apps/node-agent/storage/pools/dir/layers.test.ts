@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { DiskSpec } from '#libs/control';
 import { Jail } from '../../../system/jail';
 import { Bench, targetOf } from '../../bench.testing';
-import { patient, Site } from '../../storage.testing';
+import { patient, runOf, Site } from '../../storage.testing';
 import { LayerFolder } from './layer-folder';
 import { MAX_SPARE_LAYERS, singleLayer } from './manifest';
 
@@ -64,6 +64,30 @@ test.each(['stopped', 'running'])('a %s guest that writes between clones stays s
   expect(layersOf(disks[0]!)).toHaveLength(2);
   await bench.stop();
   expect(await bench.read([...disks, clones[4]!])).toEqual(['1,16,17,9', '1,4,5,9']);
+});
+
+test('a clone that runs merges its own layers, though it cannot write to those that its source has left it', async () => {
+  const source = disks;
+  await bench.boot((disks = await clone()));
+  await bench.purge(source);
+  for (const byte of [2, 3, 4]) {
+    await bench.run('snapshot', 's', disks);
+    await bench.write(disks, 1, byte);
+    await bench.run('delete-snapshot', 's', disks);
+  }
+  await bench.stop();
+  expect([layersOf(disks[0]!).length, await bench.read(disks)]).toEqual([3, ['1,4,9,9']]);
+});
+
+test('a QEMU that 0.1.0 started gets layers, and merges them', async () => {
+  const { args } = await bench.host.storage.prepare(runOf(disks), patient);
+  const old = args.map((arg) => arg.replace('"read-only":false,"auto-read-only":false,', ''));
+  expect(old).not.toEqual(args);
+  bench.guest = await site.guest(old);
+  for (const tag of ['a', 'b']) await bench.run('snapshot', tag, disks).then(() => bench.write(disks, 1, 2));
+  for (const tag of ['a', 'b']) await bench.run('delete-snapshot', tag, disks);
+  await bench.stop();
+  expect([layersOf(disks[0]!).length, await bench.read(disks)]).toEqual([2, ['1,2,9,9']]);
 });
 
 test('of two hosts that change one version of a disk, one is refused', async () => {

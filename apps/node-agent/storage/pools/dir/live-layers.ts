@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Progress } from '#libs/control';
 import { Failure } from '#libs/runtime';
+import { fileNodeOf } from '../../disk-arguments';
 import { type LiveGuest, nodeAbove } from '../../live-guest';
 import { withProgress } from '../../progress';
 import type { Layers, Stack } from './layers';
@@ -16,7 +17,9 @@ import { mergeAtRest, nextMerge } from './merge';
 const FIRST_POLL_MS = 5;
 const LAST_POLL_MS = 500;
 
-const nodesSchema = z.array(z.object({ 'node-name': z.string(), image: z.object({ 'virtual-size': z.number() }) }));
+const nodesSchema = z.array(
+  z.object({ 'node-name': z.string(), ro: z.boolean(), image: z.object({ 'virtual-size': z.number() }) }),
+);
 
 const devicesSchema = z.array(z.object({ inserted: z.object({ 'node-name': z.string() }).optional() }));
 
@@ -30,7 +33,8 @@ const jobsSchema = z.array(
   }),
 );
 
-type LayerNode = Readonly<{ layer: string; name: string; bytes: number }>;
+/** A layer that a clone shared when QEMU started is not writable, even once the clone has gone. */
+type LayerNode = Readonly<{ layer: string; name: string; bytes: number; isWritable: boolean }>;
 
 export class LiveLayers {
   private readonly job = `merge-${this.layers.nodeNameOf('job')}`;
@@ -78,7 +82,7 @@ export class LiveLayers {
 
   async tidy(from: Stack): Promise<void> {
     let stack = await this.mergeFrozen(from);
-    if (await nextMerge(this.layers, stack)) {
+    if (await this.nextMerge(stack, 'with the top')) {
       try {
         await this.guest.qmp('transaction', { actions: [await this.stage(stack)] });
       } finally {
@@ -89,9 +93,16 @@ export class LiveLayers {
     if (isTooDeep(stack.manifest)) await this.pullIntoTop(stack);
   }
 
+  private async nextMerge(stack: Stack, where: 'with the top' | 'below the top'): Promise<Merge | undefined> {
+    const readOnly = (await this.nodes(stack)).flatMap(({ layer, isWritable }) => (isWritable ? [] : layer));
+    const allows = ({ upper, lower }: Merge): boolean =>
+      !readOnly.includes(lower) && (upper === stack.manifest.top) === (where === 'with the top');
+    return nextMerge(this.layers, stack, allows);
+  }
+
   private async mergeFrozen(from: Stack): Promise<Stack> {
     let stack = from;
-    for (let merge; (merge = await nextMerge(this.layers, stack, ({ upper }) => upper !== from.manifest.top));) {
+    for (let merge; (merge = await this.nextMerge(stack, 'below the top'));) {
       const isOpen = chainOf(stack.manifest).includes(merge.upper);
       stack = await (isOpen ? this.commit(stack, merge) : mergeAtRest(this.layers, stack, merge));
     }
@@ -156,8 +167,11 @@ export class LiveLayers {
     return chainOf(manifest).flatMap((layer) => {
       const name = nodeAbove(names, this.layers.keyOf(layer));
       const node = all.find((each) => each['node-name'] === name);
-      if (!node) return [];
-      return { layer, name: node['node-name'], bytes: node.image['virtual-size'] };
+      if (!node || name === undefined) return [];
+      const file = all.find((each) => each['node-name'] === fileNodeOf(name, this.layers.keyOf(layer)));
+      // The top that a QEMU started with was passed for writing, though one of 0.1.0 has since made its file read-only.
+      const isWritable = !file?.ro || name !== this.layers.nodeNameOf(layer);
+      return { layer, name, bytes: node.image['virtual-size'], isWritable };
     });
   }
 
