@@ -87,6 +87,9 @@ export async function powerOffGuests(dir: string, graceMs: number, logger: Logge
   // Guests that are on their way out open no ports, and begin no transfer.
   const networking = new Networking({ dir, isolateGuests: true, logger });
   const storage = {
+    get disks(): never {
+      throw new Failure('its host is shutting down');
+    },
     hasSpaceFor: () => Promise.resolve(false),
     pathOfMemory: () => Promise.reject(new Failure('its host is shutting down')),
   };

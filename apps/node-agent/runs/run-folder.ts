@@ -85,11 +85,11 @@ export class RunFolder {
     return this.inTurn(() => this.write());
   }
 
-  /** Clears away a QEMU that ended before its guest began, so that the same command can be run again. */
+  /** Clears away a QEMU that ended before its guest began, so that another can be prepared. */
   async forgetProcess(): Promise<void> {
     await this.update({ process: undefined, watchdog: undefined });
-    const leftovers = [RUN_FILES.output, RUN_FILES.consoleIn, INPUT_PIPE];
-    await Promise.all(leftovers.map((name) => rm(join(this.path, name), { force: true })));
+    const leftovers = [RUN_FILES.output, RUN_FILES.consoleIn, RUN_FILES.consoleOut, RUN_FILES.seed, INPUT_PIPE];
+    await Promise.all(leftovers.map((name) => rm(join(this.path, name), { recursive: true, force: true })));
   }
 
   /** Writes again a copy that is damaged, or that an earlier release did not keep. */

@@ -1,6 +1,6 @@
 // What a host writes down of a run, for the next agent to go on from.
 import { z } from 'zod';
-import { endpointSchema, forwardSchema, idSchema, preferencesSchema, runSpecSchema } from '#libs/control';
+import { diskSchema, endpointSchema, forwardSchema, idSchema, preferencesSchema, runSpecSchema } from '#libs/control';
 import { processIdSchema } from '../system/process';
 
 const endSchema = z.discriminatedUnion('state', [
@@ -18,16 +18,35 @@ const transferSchema = z.object({
   attempt: idSchema,
   /** Where a save puts the memory. A migration has none. */
   file: z.string().optional(),
+  /** The names of the disks that a migration copies, if that is not all or none. */
+  disks: z.array(z.string()).readonly().optional(),
   /** It is being undone, for this reason. */
   failure: z.string().optional(),
   /** Nothing is left of it, and the guest is as it was. */
   undone: z.boolean().optional(),
 });
 
+/** The guest is stopped for the end of a move. `node` has the target, and `variables` the UEFI variables beside it. */
+const switchSchema = z.object({
+  from: diskSchema,
+  to: diskSchema,
+  node: z.string(),
+  variables: z.string().optional(),
+  oldNodes: z.array(z.string()),
+  wasRunning: z.boolean(),
+});
+
+/** The guest is stopped while a snapshot's memory goes to `file`. */
+const savingSchema = z.object({ file: z.string(), wasRunning: z.boolean() });
+
+/** Ceph clients, by the ids of their disks. */
+const clientsSchema = z.record(z.string(), z.array(z.string()));
+
 /** `process`, `transfer` and `end` are written before the step that they speak of, so no agent is taken by surprise. */
 export const recordSchema = z.object({
   run: idSchema,
   instance: idSchema,
+  /** Its disks and devices are those that it has now. */
   spec: runSpecSchema,
   preferences: preferencesSchema.optional(),
   /** Both copies were lost, and this was pieced together from the process. Its `spec` says next to nothing. */
@@ -44,6 +63,15 @@ export const recordSchema = z.object({
   pause: z.enum(['ordered', 'disk-full', 'asleep']).optional(),
   /** The latest save or migration away from here. */
   transfer: transferSchema.optional(),
+  /** Those that had its disks open before its QEMU started. They stay until its own are known. */
+  otherClients: clientsSchema.optional(),
+  clients: clientsSchema.optional(),
+  /** A job has the guest stopped. */
+  interlude: z.union([switchSchema, savingSchema]).optional(),
+  /** Block nodes of a disk that the guest does not have, yet or any more. They are closed unless a job needs them. */
+  spare: z.object({ disk: z.string(), nodes: z.array(z.string()) }).optional(),
+  /** The node of its UEFI variables, once they have moved. */
+  variablesNode: z.string().optional(),
   /** What the run is reported as once its process is gone. */
   end: endSchema.optional(),
 });
@@ -51,4 +79,6 @@ export const recordSchema = z.object({
 export type End = z.infer<typeof endSchema>;
 export type TransferRecord = Readonly<z.infer<typeof transferSchema>>;
 export type RunRecord = Readonly<z.infer<typeof recordSchema>>;
-export type RecordChange = Omit<RunRecord, 'run' | 'instance' | 'spec'>;
+export type Switch = Readonly<z.infer<typeof switchSchema>>;
+export type Saving = Readonly<z.infer<typeof savingSchema>>;
+export type RecordChange = Partial<Omit<RunRecord, 'run' | 'instance'>>;

@@ -1,8 +1,14 @@
 // Disks, images, snapshots and saved memory. A new kind of storage goes in pools/.
-export { diskNodesOf } from './disk-arguments';
+export { deviceOptionsOf } from './disk-arguments';
+export { bytesOf, type Disks } from './disks';
+export type { Opening, Pass } from './opening';
+export { withProgress } from './progress';
+export { VARIABLES_NODE } from './uefi-variables';
 export { DiskInUse, tellsOfLock } from './locks';
 export type { DiskPage } from './inventory';
 export type { OffersAt } from './offers/offer-server';
 export { consoleLogIn, folderOfPool, readKnownPools } from './pools';
-export type { LiveGuest } from './live-guest';
+export { copyBelongings } from './jobs/pairs';
+export { snapshotSizes } from './jobs/perform';
+export { type LiveGuest, requireNode } from './live-guest';
 export { Storage, type StorageOptions } from './storage';

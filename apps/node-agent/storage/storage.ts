@@ -104,6 +104,8 @@ export class Storage {
       for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
     });
     await this.fetchIncomingMemory(spec, signal);
+    // No disk may have made the folder for the files beside one in Ceph.
+    if (this.disks.poolOf(rootOf(spec)).kind !== 'dir') await files.makeFolder(dirname(consoleLog));
     const variables = this.disks.variablesOf(rootOf(spec));
     if (spec.firmware === 'uefi')
       await this.disks.ensureVariables(rootOf(spec), { image: spec.variables ?? null }, signal);
@@ -113,12 +115,6 @@ export class Storage {
 
   awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
     return this.disks.awaitUnlocked(owner, signal, onLocked);
-  }
-
-  /** Whether a migration's target lacks what lies below this disk's top, since it is not on offer and is not the image. */
-  async needsWholeMirror(spec: DiskSpec): Promise<boolean> {
-    const disk = this.disks.diskOf(spec);
-    return disk instanceof DirDisk && !this.offers.has(spec.id) && (await disk.layers.read()).version > 0;
   }
 
   async pathOfMemory(file: MemoryFile): Promise<string> {

@@ -7,6 +7,8 @@ import type { Jail, PassFile } from '../system/jail';
 import { diskArgument, layoutOf, qemuImg } from './qemu-img';
 import { exists, makeOnce, tempPathOf } from './temp-files';
 
+export const VARIABLES_NODE = 'uefi-variables';
+
 export class UefiVariables {
   constructor(
     readonly path: string,
@@ -29,9 +31,9 @@ export class UefiVariables {
    */
   qemuArguments(pass: PassFile): string[] {
     const code = { driver: 'file', 'node-name': 'uefi-code', filename: UEFI_FILES.code, 'read-only': true };
-    const variables = { driver: 'file', 'node-name': 'uefi-variables', filename: pass(this.path, 'write') };
+    const variables = { driver: 'file', 'node-name': VARIABLES_NODE, filename: pass(this.path, 'write') };
     const flash = [code, variables].flatMap((node) => ['-blockdev', JSON.stringify(node)]);
-    return [...flash, '-machine', 'pflash0=uefi-code,pflash1=uefi-variables'];
+    return [...flash, '-machine', `pflash0=uefi-code,pflash1=${VARIABLES_NODE}`];
   }
 
   /** Keeps a copy under the tag, unless `takeDisks` fails. */

@@ -107,6 +107,7 @@ export class Agent {
     const tracked = this.runs.get(run);
     if (!tracked || endsRun(tracked.status)) return;
     tracked.status = status;
+    if ('spec' in status && status.spec) tracked.spec = status.spec;
     tracked.booted ||= hasBooted(status);
     this.hasNews = true;
   }

@@ -5,18 +5,29 @@ export type { Endpoint, OpenForward, Transfer };
 
 export type Run = Readonly<{ run: string; instance: string; spec: RunSpec; preferences?: Preferences | undefined }>;
 
+/** The Ceph clients through which a run has disks open. */
+type Clients = readonly string[];
+
 /** What a driver sees of one run. */
 export type GuestStatus =
   /**
    * A migration's target says where it listens, then that it has `received` the whole guest and could execute. Any
    * other run `awaitsLock` while another process has the lock on its disk.
    */
-  | Readonly<{ state: 'starting'; listening?: Endpoint; received?: boolean; awaitsLock?: true }>
+  | Readonly<{ state: 'starting'; listening?: Endpoint; received?: boolean; awaitsLock?: true; clients?: Clients }>
   /**
    * A guest that is stopped for a transfer still counts as `running`. `reason` is for a pause that nobody ordered.
-   * `transfer` is about the latest `save` or `send`, for as long as that is ordered.
+   * `transfer` is about the latest `save` or `send`, for as long as that is ordered. It has a `spec` once jobs have
+   * changed its disks.
    */
-  | Readonly<{ state: 'running' | 'paused'; forwards: readonly OpenForward[]; reason?: string; transfer?: Transfer }>
+  | Readonly<{
+      state: 'running' | 'paused';
+      forwards: readonly OpenForward[];
+      reason?: string;
+      transfer?: Transfer;
+      clients?: Clients;
+      spec?: RunSpec;
+    }>
   /** It powered off, or was killed on orders. */
   | Readonly<{ state: 'exited'; booted?: boolean }>
   /** Its memory is whole on disk, and its process is gone. */

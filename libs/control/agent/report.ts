@@ -6,7 +6,7 @@ import type { GuestStatus, PollReport } from './guest';
 /** All that an agent knows of one run. */
 export type RunRecord = {
   readonly instance: string;
-  readonly spec: RunSpec | undefined;
+  spec: RunSpec | undefined;
   preferences?: Preferences | undefined;
   status: GuestStatus;
   booted: boolean;
@@ -29,6 +29,7 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   if ('awaitsLock' in status && status.awaitsLock) reported.awaitsLock = true;
   if (endsRun(status)) return Object.assign(reported, { booted });
   if (spec && !isNamed) reported.guest = guestOf(spec);
+  if ('clients' in status) reported.clients = status.clients;
   if (status.state === 'starting')
     return Object.assign(reported, { listening: status.listening, received: status.received });
   if (!('forwards' in status)) return reported;

@@ -19,6 +19,8 @@ const desiredStateSchema = z.object({
       to: endpointSchema,
       key: migrationKeySchema,
       maxMiBPerSecond: z.number().positive(),
+      /** The names of the disks that the target has a `copyOf`. Without it, all are copied if `to` has a `diskPort`. */
+      disks: z.array(z.string()).readonly().optional(),
     })
     .optional(),
   /** It is a migration's target, and must not execute. The switch-over takes this away. */

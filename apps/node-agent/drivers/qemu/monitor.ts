@@ -7,7 +7,7 @@ const CALL_TIMEOUT_MS = 5000;
 const ADD_FILE_TIMEOUT_MS = 60_000;
 
 /** The events after which there may be something to do. */
-const NEWS = new Set(['STOP', 'RESUME', 'SUSPEND', 'WAKEUP', 'MIGRATION', 'JOB_STATUS_CHANGE']);
+const NEWS = new Set(['STOP', 'RESUME', 'SUSPEND', 'WAKEUP', 'MIGRATION', 'JOB_STATUS_CHANGE', 'DEVICE_DELETED']);
 
 const statusSchema = z.object({ status: z.string() });
 const shutdownSchema = z.object({ guest: z.boolean() });
@@ -29,6 +29,10 @@ export class Monitor {
     private readonly folder: string,
     private readonly onNews: (event: string) => void,
   ) {}
+
+  get isClosed(): boolean {
+    return this.closed;
+  }
 
   /** QEMU's run state, such as `prelaunch` or `running`. `shutdown` means that the guest powered itself off. */
   async state(): Promise<string> {

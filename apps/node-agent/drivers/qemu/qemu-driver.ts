@@ -20,7 +20,7 @@ import type { DiskPage } from '../../storage';
 import { CommandRefused } from '../../system/json-socket';
 import { type Spawn, spawnHeld } from '../../system/process';
 import type { Driver, JobResult, PollAnswer, StatusListener, Survey } from '../driver';
-import { DiskJob } from './disk-job';
+import { DiskJob, guestOf } from './disk-job';
 import { Guest, type GuestHost } from './guest/guest';
 import { type LaunchParts, prepareLaunch } from './guest/launch';
 import { powerOff } from './guest/power-off';
@@ -117,6 +117,7 @@ export class QemuDriver implements Driver {
     const guest = this.track(folder);
     guest.start({
       prepare: (signal) => prepareLaunch(this.host, this.accelerator, folder, signal),
+      unprepare: () => this.host.networking.release(run),
       spawn,
       awaitUnlocked: (signal, onLocked) => this.host.storage.awaitUnlocked(run.spec, signal, onLocked),
     });
@@ -165,11 +166,9 @@ export class QemuDriver implements Driver {
   }
 
   async runJob(order: JobOrder, signal: AbortSignal): Promise<JobResult> {
-    const root = order.disks[0]?.id;
-    const guest = this.liveGuests().find(({ record }) => record.spec.disks.some(({ id }) => id === root));
-    const job = new DiskJob(order, this.host.storage, guest);
+    const job = new DiskJob(order, this.host.storage, guestOf(order, this.liveGuests()), signal);
     this.jobs.add(job);
-    return job.run(signal).finally(() => this.jobs.delete(job));
+    return job.run().finally(() => this.jobs.delete(job));
   }
 
   progress(): (Progress & { id: string })[] {

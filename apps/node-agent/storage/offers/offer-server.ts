@@ -53,10 +53,6 @@ export class OfferServer {
     return false;
   }
 
-  has(disk: string): boolean {
-    return [...this.offers.values()].some(({ offer }) => offer.disks.some(({ id }) => id === disk));
-  }
-
   async close(): Promise<void> {
     await this.obey([]);
     (await this.listening)?.close();

@@ -21,6 +21,7 @@ import { GuestNetwork, type Networking } from '../../../network';
 import type { RunFolder } from '../../../runs/run-folder';
 import type { End, RecordChange, RunRecord } from '../../../runs/run-record';
 import { bytesMovedBy, type HeldProcess } from '../../../system/process';
+import { GuestDisks } from '../disks/guest-disks';
 import { Monitor } from '../monitor';
 import { unexpectedEnd, wasLockedOut } from './exit-reason';
 import { Launcher, type LaunchSteps } from './launcher';
@@ -34,6 +35,8 @@ const TERM_GRACE_MS = 2000;
 const FIRST_LOOK_MS = 2000;
 /** How long storage that hangs can delay the news of a run's end. */
 const CLEAN_UP_MS = 10_000;
+/** A QEMU that has fallen silent, and is still there after this long, is only stuck. */
+const EXIT_MS = 5000;
 
 /** What a guest needs of its host. */
 export type GuestHost = Readonly<{
@@ -46,7 +49,7 @@ export type GuestHost = Readonly<{
 export class Guest {
   readonly monitor: Monitor;
   readonly channel: GuestChannel;
-  readonly files: PassedFiles;
+  readonly disks: GuestDisks;
   onChange: (status: GuestStatus) => void = () => undefined;
 
   status: GuestStatus;
@@ -70,10 +73,8 @@ export class Guest {
   ) {
     this.monitor = new Monitor(folder.path, (event) => {
       this.reconciler.onEvent(event);
-      if (event === 'RESUME' && this.record.boot) void this.files.drop();
       this.alarm.ring();
     });
-    this.files = new PassedFiles(this.monitor);
     const wake = (): void => this.alarm.ring();
     const network = new GuestNetwork(host.networking, folder, this.monitor, wake);
     this.channel = new GuestChannel(folder, network);
@@ -87,7 +88,8 @@ export class Guest {
       note: (change) => this.note(change),
       unlessEnding: (work) => unlessAborted(this.ending.signal, work),
     };
-    this.reconciler = new GuestReconciler(qemu, host.storage, host.migrationAddress);
+    this.disks = new GuestDisks(qemu, host.storage, new PassedFiles(this.monitor));
+    this.reconciler = new GuestReconciler(qemu, this.disks, host.storage, host.migrationAddress);
     this.status = this.reconciler.status;
   }
 
@@ -150,6 +152,14 @@ export class Guest {
     this.expectEnd(end);
     this.killedAtMs ??= performance.now();
     this.interrupt();
+  }
+
+  /** Whether the run has ended. If it is ending, this waits for that. */
+  async isOver(): Promise<boolean> {
+    const state = await this.monitor.state().catch(() => 'quitting');
+    if (state === 'quitting' || state === 'shutdown') await waitAtMost(EXIT_MS, this.finished);
+    if (this.monitor.isClosed) await this.finished;
+    return this.hasEnded;
   }
 
   /** Fixes what the end of the run will be reported as. The first call decides. */

@@ -8,6 +8,7 @@ import type { Storage } from '../../../storage';
 import { files } from '../../../system/files';
 import type { Jail } from '../../../system/jail';
 import { type Command, withInputFile } from '../../../system/process';
+import { noteOtherClients } from '../disks/clients';
 import { writeSeed } from '../hardware/cloud-init-seed';
 import { type Accelerator, QEMU, qemuArguments } from '../hardware/command-line';
 
@@ -35,6 +36,7 @@ export async function prepareLaunch(
   const jailed = jail.newCommand();
   const input = await savedMemoryOf(run, storage);
   const { args: disks, consoleLog } = await storage.prepare(run, signal, jailed.file);
+  await noteOtherClients(folder, storage.disks);
   // The source of a migration may be trimming the same log.
   if (!run.spec.incoming) await consoles.trim(storage.consoleLogOf(run));
   await writeSeed(folder.file('seed'), run);

@@ -13,12 +13,14 @@ const MAX_UNEXPLAINED = 5;
 export type LaunchSteps = Readonly<{
   /** Gets the files of the run ready, and says how to start it. */
   prepare: (signal: AbortSignal) => Promise<Command>;
+  /** Undoes what `prepare` cannot do twice. */
+  unprepare: () => Promise<void>;
   spawn: Spawn;
   awaitUnlocked: (signal: AbortSignal, onLocked: () => void) => Promise<void>;
 }>;
 
 export class Launcher {
-  private command: Command | undefined;
+  private hasSpawned = false;
   private unexplained = 0;
 
   constructor(
@@ -31,15 +33,18 @@ export class Launcher {
   /** Gives a process that is yet to be released. Call it again only if the last one ended over a lock. */
   async spawn(): Promise<HeldProcess> {
     const { folder, signal } = this;
-    if (this.command) {
+    if (this.hasSpawned) {
       await folder.forgetProcess();
+      await this.steps.unprepare();
       await this.wait();
     } else {
       await folder.create();
-      this.command = await this.prepare();
     }
+    // Whoever had the lock may have changed which files a disk consists of.
+    const command = await this.prepare();
+    this.hasSpawned = true;
     signal.throwIfAborted();
-    return this.steps.spawn(this.command, folder.path, folder.file('output'));
+    return this.steps.spawn(command, folder.path, folder.file('output'));
   }
 
   /** To grow a disk takes its lock too. */

@@ -3,6 +3,7 @@
 // file gives up its space once it is deleted. A node does: QEMU 7.2 opens its file again after a snapshot or a merge.
 import { z } from 'zod';
 import type { FileAccess } from '../../../system/send-file';
+import { Turns } from '../../../system/turns';
 import type { Monitor } from '../monitor';
 
 const setSchema = z.object({ 'fdset-id': z.int() });
@@ -13,7 +14,7 @@ const nodesSchema = z.array(z.object({ file: z.string() }));
 export class PassedFiles {
   private users = 0;
   /** QEMU keeps only the last descriptor that it was sent, so one thing is done at a time. */
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
 
   constructor(private readonly monitor: Monitor) {}
 
@@ -29,7 +30,7 @@ export class PassedFiles {
   }
 
   pass(path: string, access: FileAccess): Promise<string> {
-    return this.inTurn(async () => {
+    return this.turns.take(async () => {
       const added = setSchema.parse(await this.monitor.addFile({ path, access, direct: false }, {}));
       // From version 9.1 on, QEMU wants a descriptor that was opened just as it would open the file. A file system
       // that cannot do that is found out when QEMU asks for it.
@@ -40,7 +41,7 @@ export class PassedFiles {
 
   /** QEMU 7.2 closes nothing while its guest is paused, so call this again when it goes on. It never rejects. */
   drop(): Promise<void> {
-    const dropping = this.inTurn(async () => {
+    const dropping = this.turns.take(async () => {
       if (this.users > 0) return;
       const sets = setsSchema.parse(await this.monitor.call('query-fdsets')).filter(({ fds }) => fds.length > 0);
       if (sets.length === 0) return;
@@ -51,11 +52,5 @@ export class PassedFiles {
       }
     });
     return dropping.catch(() => undefined);
-  }
-
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.turn.then(work);
-    this.turn = done.catch(() => undefined);
-    return done;
   }
 }

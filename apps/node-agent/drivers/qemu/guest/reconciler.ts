@@ -5,6 +5,8 @@ import type { DesiredState, GuestStatus } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import type { End, RunRecord } from '../../../runs/run-record';
 import type { Storage } from '../../../storage';
+import { clientsOf } from '../disks/clients';
+import type { GuestDisks } from '../disks/guest-disks';
 import { OutgoingTransfer } from '../migration/outgoing-transfer';
 import { type QemuProcess, shouldBePaused } from './qemu-process';
 import { Startup } from './startup';
@@ -33,8 +35,8 @@ const STORAGE_FAILS =
   'If its host has lost the NFS lock on the disk, they never will, and it needs a restart';
 
 function reasonForPause({ pause, spec }: RunRecord): string | undefined {
-  const isShared = spec.disks.some(({ storage }) => storage === 'shared');
-  return pause === 'disk-full' && isShared ? STORAGE_FAILS : pause && REASON_BY_PAUSE[pause];
+  const mayBeShared = spec.disks.some(({ storage }) => storage !== 'local');
+  return pause === 'disk-full' && mayBeShared ? STORAGE_FAILS : pause && REASON_BY_PAUSE[pause];
 }
 
 /** The states in which QEMU lives on though its guest is over. */
@@ -50,24 +52,27 @@ const PAUSE_BY_QEMU_STATE: Readonly<Partial<Record<string, RunRecord['pause']>>>
   suspended: 'asleep',
 };
 
-export type ReconcilerStorage = Pick<Storage, 'hasSpaceFor' | 'pathOfMemory'>;
+export type ReconcilerStorage = Pick<Storage, 'disks' | 'hasSpaceFor' | 'pathOfMemory'>;
 
 export class GuestReconciler {
   readonly outgoing = new OutgoingTransfer(this.qemu, (file) => this.storage.pathOfMemory(file));
   private readonly startup: Startup;
+  private readonly firstSpec = this.record.spec;
   private retriedAtMs = -Infinity;
 
   constructor(
     private readonly qemu: QemuProcess,
+    private readonly disks: GuestDisks,
     private readonly storage: ReconcilerStorage,
     migrationAddress: string,
   ) {
-    this.startup = new Startup(qemu, migrationAddress);
+    this.startup = new Startup(qemu, storage, migrationAddress);
   }
 
   get status(): GuestStatus {
-    const { boot, pause } = this.record;
-    if (!boot) return this.startup.status;
+    const { boot, pause, spec } = this.record;
+    const clients = clientsOf(this.record);
+    if (!boot) return { ...this.startup.status, ...(clients.length > 0 && { clients }) };
     const transfer = this.outgoing.report;
     const reason = reasonForPause(this.record) ?? this.qemu.network.problem;
     return {
@@ -75,6 +80,8 @@ export class GuestReconciler {
       forwards: boot.forwards,
       ...(reason !== undefined && { reason }),
       ...(transfer && { transfer }),
+      ...(this.record.clients && { clients }),
+      ...(spec !== this.firstSpec && { spec }),
     };
   }
 
@@ -90,10 +97,16 @@ export class GuestReconciler {
     const { boot, spec } = this.record;
     if (event === 'RESUME' && (boot ?? spec.resume ?? spec.incoming)) void this.qemu.channel.agent.setTime();
     this.outgoing.onEvent(event);
+    this.disks.onEvent(event);
   }
 
   /** Gives how the run ends, if its process is to be ended. `publish` tells of news that should not wait for the step. */
-  async step(publish: () => void): Promise<End | undefined> {
+  step(publish: () => void): Promise<End | undefined> {
+    return this.disks.inTurn(() => this.stepInTurn(publish));
+  }
+
+  private async stepInTurn(publish: () => void): Promise<End | undefined> {
+    await this.disks.endInterlude();
     const state = await this.qemu.monitor.state();
     if (state === 'quitting') return undefined;
     const end = END_BY_QEMU_STATE[state];
@@ -140,7 +153,8 @@ export class GuestReconciler {
       await this.qemu.monitor.callIfNeeded('system_wakeup');
       return undefined;
     }
-    if (await this.outgoing.step(desired)) return { state: 'suspended' };
+    const mayLeave = wasLeaving || (await this.disks.mend());
+    if (mayLeave && (await this.outgoing.step(desired))) return { state: 'suspended' };
     if (this.outgoing.isUnderWay) return undefined;
     // After a transfer, `state` is stale.
     if (wasLeaving) this.qemu.wake();

@@ -3,8 +3,10 @@
 // Each step may be repeated by a later agent. A `Failure` ends the run; after any other error, the step is taken again.
 import type { DesiredState, GuestStatus, OpenForward } from '#libs/control';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
-import { diskNodesOf, tellsOfLock } from '../../../storage';
+import { type Storage, tellsOfLock } from '../../../storage';
 import { CommandRefused } from '../../../system/json-socket';
+import { areLogged, learnClients } from '../disks/clients';
+import { exportsOf } from '../migration/exports';
 import { serveDisks, stopServingDisks } from '../migration/mirrors';
 import { announce, configureStream, installKey, queryStream, removeKey, tcpUri } from '../migration/stream';
 import type { QemuProcess } from './qemu-process';
@@ -15,10 +17,11 @@ export class Startup {
 
   constructor(
     private readonly qemu: QemuProcess,
+    private readonly storage: Pick<Storage, 'disks'>,
     private readonly migrationAddress: string,
   ) {}
 
-  get status(): GuestStatus {
+  get status(): Extract<GuestStatus, { state: 'starting' }> {
     const { listening, awaitsLock } = this.qemu.folder.record;
     if (awaitsLock) return { state: 'starting', awaitsLock };
     return { state: 'starting', ...(listening && { listening }), ...(this.received && { received: true }) };
@@ -35,10 +38,13 @@ export class Startup {
     const { fault } = this.qemu.network;
     // Once it listens, it may come to have the only copy of the guest, which then runs cut off.
     if (fault !== undefined && !listening) throw new Failure(fault);
-    if (spec.incoming && !listening) await this.listen(spec.incoming.key, spec.incoming.copyDisks);
+    if (this.qemu.folder.record.otherClients) {
+      await learnClients(this.qemu, this.storage.disks);
+      this.qemu.wake();
+    } else if (spec.incoming && !listening) await this.listen(spec.incoming.key, spec.incoming.copyDisks);
     else if (state === 'inmigrate') return;
     else if (spec.incoming) await this.switchOver(desired);
-    else await this.boot();
+    else if (areLogged(this.qemu)) await this.boot();
   }
 
   private async boot(): Promise<void> {
@@ -78,7 +84,9 @@ export class Startup {
       // With `late-block-activate` the disks' locks are taken only by `cont`, so the source can still have them back.
       const capabilities = ['events', 'return-path', 'late-block-activate'] as const;
       await configureStream(monitor, { capabilities, encrypted: true });
-      const diskPort = copyDisks ? await serveDisks(monitor, diskNodesOf(folder.record.spec), address) : null;
+      const diskPort = copyDisks
+        ? await serveDisks(monitor, await exportsOf(monitor, folder.record.spec), address)
+        : null;
       await monitor.call('migrate-incoming', { uri: tcpUri(address, 0) });
       const port = (await queryStream(monitor))['socket-address']?.[0]?.port;
       if (port === undefined) throw new Error('QEMU names no port');
@@ -93,7 +101,7 @@ export class Startup {
     const { folder, monitor, network } = this.qemu;
     if (!this.readyToSwitch && folder.record.spec.incoming?.copyDisks) await stopServingDisks(monitor);
     this.readyToSwitch = true;
-    if (hold) return;
+    if (hold || !areLogged(this.qemu)) return;
     try {
       folder.markExecuted();
     } catch {

@@ -1,8 +1,8 @@
 import type { RunSpec } from '#libs/control';
 import { diskDevice, HOST_CPU, nicDevice, VERSION_1_MACHINE } from '#libs/domain';
-import { Failure } from '#libs/runtime';
 import { RUN_FILES } from '../../../runs/run-folder';
 import { INPUT_DESCRIPTOR } from '../../../system/process';
+import { BRIDGE_ARGUMENTS, placeOf } from './pci';
 
 export const QEMU = 'qemu-system-x86_64';
 
@@ -57,10 +57,8 @@ function addressed({ hardware }: RunSpec, devices: readonly string[], args: read
   let next = 0;
   return args.map((arg, index) => {
     if (args[index - 1] !== '-device') return arg;
-    const device = devices[next++] ?? arg;
-    const address = hardware.devices[device];
-    if (address === undefined) throw new Failure(`Its hardware has no address for ${device}.`);
-    return `${arg},addr=${address.slice('00:'.length)}`;
+    const { bus, addr } = placeOf(hardware, devices[next++] ?? arg);
+    return `${arg},${bus === undefined ? '' : `bus=${bus},`}addr=${addr}`;
   });
 }
 
@@ -118,6 +116,7 @@ export function qemuArguments(spec: RunSpec, attached: Devices, accelerator: Acc
     spec.identity ? ['-uuid', spec.identity.uuid] : [],
     ['-smp', String(spec.cores), '-m', memorySize(spec, accelerator)],
     ...control(spec, attached),
+    spec.hardware ? BRIDGE_ARGUMENTS : [],
     addressed(spec, disks, attached.disks),
     addressed(spec, ['seed'], seed().flat()),
     addressed(spec, nics, attached.nics),

@@ -22,11 +22,18 @@ async function boot(id: string, spec: Partial<RunSpec>, code?: number[][]): Prom
 
 const KINDS: Record<number, string> = { 0x100: 'disk', 0x200: 'nic', 0x300: 'display', 0x780: 'agent', 0xff: 'rng' };
 
+type Bus = { devices: { slot: number; class_info: { class: number }; pci_bridge?: Bus }[] };
+
+function devicesOn({ devices }: Bus): string {
+  const own = devices.filter(({ slot }) => slot > 0 && slot < 31).sort((a, b) => a.slot - b.slot);
+  return own
+    .map(({ slot, class_info: info, pci_bridge: bus }) => `${slot}:${bus ? `(${devicesOn(bus)})` : KINDS[info.class]}`)
+    .join(' ');
+}
+
 async function slotsOf({ host, run }: Placed): Promise<string> {
   const buses = await host.driver.monitor(run.run, 'query-pci', {});
-  const [bus] = buses as { devices: { slot: number; class_info: { class: number } }[] }[];
-  const own = bus!.devices.filter(({ slot }) => slot > 0 && slot < 31).sort((a, b) => a.slot - b.slot);
-  return own.map(({ slot, class_info: info }) => `${slot}:${KINDS[info.class]}`).join(' ');
+  return devicesOn((buses as Bus[])[0]!);
 }
 
 test('version 1 has its NIC after its disks and the seed, and no display', async () => {
@@ -50,7 +57,7 @@ test('a boot, a migration and a resume all build the recorded hardware, with its
   const run = await suspend(moved);
   await here.boot(run);
 
-  expect(await slotsOf({ host: here, run })).toBe('1:agent 2:disk 4:nic 12:disk 25:disk 26:rng 27:display');
+  expect(await slotsOf({ host: here, run })).toBe('1:agent 2:disk 4:nic 26:rng 27:display 28:(12:disk 25:disk)');
   expect(await here.driver.monitor(run.run, 'query-uuid', {})).toEqual({ UUID: identity.uuid });
   const typeOf = (path: string) => here.driver.monitor(run.run, 'qom-get', { path, property: 'type' });
   expect(await typeOf('/machine')).toBe(`${hardware.machine}-machine`);

@@ -31,6 +31,8 @@ export async function bootSectorImage(folder: string, code = FILLER): Promise<Ru
   return imageAt(qcow2);
 }
 
+type Source = NonNullable<RunSpec['incoming']>['source'];
+
 export type Placed = Readonly<{ host: TestHost; run: Run }>;
 
 /** Plays the log's part in one attempt at a migration. */
@@ -46,23 +48,25 @@ export class Move {
   ) {}
 
   /** Resolves once the target listens. With `disks`, the guest's are copied to those, whatever their storage. */
-  static async prepare(source: Placed, host: TestHost, disks?: DiskSpec[]): Promise<Move> {
+  static async prepare(source: Placed, host: TestHost, disks?: DiskSpec[], from?: Source): Promise<Move> {
     const key = newKey();
     const copyDisks = disks !== undefined || source.run.spec.disks.some(({ storage }) => storage === 'local');
-    const run = rerun(source.run, { incoming: { key, copyDisks }, ...(disks && { disks }) });
+    const run = rerun(source.run, { incoming: { key, copyDisks, source: from }, ...(disks && { disks }) });
     host.start(run, { want: 'running', hold: true });
     const endpoint = await host.sees(run, 'a port', (status) => status.state === 'starting' && status.listening);
     return new Move(source, { host, run }, endpoint, key);
   }
 
-  static async whole(source: Placed, host: TestHost, disks?: DiskSpec[]): Promise<Placed> {
-    const move = await Move.prepare(source, host, disks);
+  static async whole(source: Placed, host: TestHost, disks?: DiskSpec[], from?: Source): Promise<Placed> {
+    const move = await Move.prepare(source, host, disks, from);
     move.send();
     return move.switchOver();
   }
 
   send({ maxMiBPerSecond = 1024, key = this.key } = {}): void {
-    this.order = { want: 'running', send: { attempt: this.attempt, to: this.endpoint, key, maxMiBPerSecond } };
+    const copied = this.target.run.spec.disks.flatMap(({ name, copyOf }) => (copyOf ? name : []));
+    const disks = copied.length > 0 ? copied : undefined;
+    this.order = { want: 'running', send: { attempt: this.attempt, to: this.endpoint, key, maxMiBPerSecond, disks } };
     this.repeatOrder();
   }
 

@@ -99,12 +99,12 @@ export class OutgoingTransfer {
     return this.qemu.folder.record.transfer;
   }
 
-  private attemptFor({ attempt, file }: TransferRecord, order?: DesiredState['send']): Attempt {
+  private attemptFor({ attempt, file, disks }: TransferRecord, order?: DesiredState['send']): Attempt {
     const { monitor, folder, wake, desired } = this.qemu;
     if (file !== undefined) return new Save(monitor, folder, file, wake);
     this.finalPause = new FinalPause(monitor, () => desired() !== undefined && desired()?.send?.attempt !== attempt);
     monitor.minTimeoutMs = 2 * FINAL_PAUSE_LIMIT_MS;
-    return new Send(monitor, folder, order);
+    return new Send(monitor, folder, disks, order);
   }
 
   private async begin(attempt: string, { send, save }: DesiredState): Promise<void> {
@@ -113,8 +113,8 @@ export class OutgoingTransfer {
     try {
       if (this.qemu.folder.record.salvaged) throw new Failure(RECORD_DAMAGED);
       const file = save && !send ? await this.qemu.unlessEnding(this.pathOfMemory(save.to)) : undefined;
-      this.attempt = this.attemptFor({ attempt, file }, send);
-      await this.qemu.folder.update({ transfer: { attempt, file } });
+      this.attempt = this.attemptFor({ attempt, file, disks: send?.disks }, send);
+      await this.qemu.folder.update({ transfer: { attempt, file, disks: send?.disks } });
       await this.attempt.begin();
     } catch (error) {
       if (this.attempt) this.fail(messageOf(error));

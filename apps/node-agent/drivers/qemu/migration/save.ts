@@ -109,6 +109,11 @@ export class Save implements Attempt {
     return Promise.resolve();
   }
 
+  /** Leaves a file that is whole. */
+  removeDraft(): Promise<void> {
+    return files.remove(this.temp);
+  }
+
   async clear(): Promise<boolean> {
     await this.writer;
     const leftovers = [this.temp, this.file, this.folder.file('memory')];

@@ -3,7 +3,6 @@ import type { DesiredState } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import type { RunFolder } from '../../../runs/run-folder';
-import { diskNodesOf } from '../../../storage';
 import type { Monitor } from '../monitor';
 import { AGENT_RESTARTED, type Attempt, type AttemptProgress } from './attempt';
 import { isInStep, type MirrorJob, Mirrors } from './mirrors';
@@ -41,7 +40,7 @@ const isSent = (state: string, { status }: Stream): boolean =>
   status === 'completed' && (state === 'postmigrate' || state === 'finish-migrate');
 
 export class Send implements Attempt {
-  private readonly mirrors = new Mirrors(this.monitor, diskNodesOf(this.folder.record.spec));
+  private readonly mirrors = new Mirrors(this.monitor, this.folder.record.spec, this.disks);
   /** Once the disks are in step, their copies count the guest's own writes, which are no progress. */
   private readonly useful = { diskBytes: 0, memoryBytes: 0 };
   private stage: Stage = { name: 'inherited' };
@@ -50,6 +49,7 @@ export class Send implements Attempt {
   constructor(
     private readonly monitor: Monitor,
     private readonly folder: RunFolder,
+    private readonly disks: SendOrder['disks'],
     private readonly order?: SendOrder,
   ) {}
 
