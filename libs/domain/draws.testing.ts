@@ -8,7 +8,8 @@ const ABLE = {
   cores: 8,
   memoryMiB: 8192,
   drivers: ['sim', 'qemu'],
-  features: ['shared-storage', 'fencing', 'migration', 'jobs'],
+  features: ['shared-storage', 'fencing', 'migration', 'jobs', 'volumes'],
+  hardware: { cpus: ['qemu64'], machines: ['pc-q35-7.2'], processor: 'any' } as const,
 };
 const MOSTLY_WELL = [
   'starting',
@@ -59,6 +60,7 @@ const report: Draw = (world, a, b, c) => ({
     run,
     state: pick(pick(HOSTS, a) === 'h1' ? MOSTLY_WELL : MOSTLY_ILL, b + index),
     addresses: [`10.0.0.${c % 3}`],
+    clients: c % 5 === 0 ? ['10.0.0.1:0/1'] : undefined,
     poll: { status: `${c % 2}`, error: null, lastGoodAt: null },
   })),
   purged: world.host(pick(HOSTS, a))?.purge ?? [],
@@ -66,7 +68,7 @@ const report: Draw = (world, a, b, c) => ({
 /** A host that does as it is told, mostly. */
 const obey: Draw = (world, a, b, c) => {
   const host = pick(HOSTS, a);
-  const { instances, visitors, jobs } = world.cluster.instances.on(host);
+  const { instances, visitors } = world.cluster.instances.on(host);
   const outcome = b % 5 === 0 ? 'failed' : 'sent';
   const own = [...instances].map(([run, instance]) => {
     const { want, saveAttempt } = instance.run!;
@@ -85,12 +87,15 @@ const obey: Draw = (world, a, b, c) => {
       ? { run, state: 'starting', listening: ENDPOINT, received: c % 2 === 0 }
       : { run, state: 'exited' },
   );
-  const ended = [...jobs.keys()].map((job) => ({ job, error: c % 4 === 0 ? 'no space' : null, digests: [] }));
+  const ended = world.cluster.jobs
+    .on(host)
+    .map(({ id: job }) => ({ job, error: c % 4 === 0 ? 'no space' : null, digests: [] }));
   return { type: 'ReportHost', host, profile: ABLE, runs: [...own, ...visiting], jobs: ended, purged: [] } as Command;
 };
 const expire: Draw = (world, a, b) => {
   const { id, deadline, job } = anyInstance(world, a, pick(['pending', undefined], b));
-  return { type: 'ExpireDeadline', instance: id, setAfter: (job?.deadline ?? deadline)?.setAfter ?? 0 };
+  if (job) return { type: 'ExpireJob', job: job.id };
+  return { type: 'ExpireDeadline', instance: id, setAfter: deadline?.setAfter ?? 0 };
 };
 const migrate: Draw = (world, a, b, c) => ({
   type: 'MigrateInstance',
@@ -109,6 +114,23 @@ const snapshot: Draw = (world, a, b) => ({
   snapshot: 's',
   rootOnly: true,
 });
+const useVolume: Draw = (world, a, b, c) => {
+  const [project, name] = ['default', `v${c % 2}`];
+  const volume = pick([...world.cluster.volumes.values()], a)?.id ?? 'none';
+  const entry = pick([...world.cluster.trash.values()], a)?.id ?? 'none';
+  return pick<Command>(
+    [
+      { type: 'CreateVolumes', project, request: { name, sizeMiB: 1, pool: pick(['local', 'shared'], a) } },
+      { type: 'AttachVolume', volume: name, ...ref(world, a) },
+      { type: 'DetachVolume', project, volume: name },
+      { type: 'MoveVolume', project, volume, pool: pick(['local', 'shared'], c) },
+      { type: 'DestroyVolume', project, volume: name },
+      { type: 'CloneInstance', name: `vm${c % 6}`, ...ref(world, a) },
+      { type: pick(['RestoreFromTrash', 'PurgeFromTrash'] as const, c), project, entry },
+    ],
+    b,
+  );
+};
 const adopt: Draw = (world, a, b, c) => {
   const [instance, runs] = pick([...world.pastRuns, [`found${c}`, new Set<string>()] as const], a);
   const run = pick([...runs, `run-of-${instance}-${c % 2}`], c);
@@ -118,7 +140,7 @@ const adopt: Draw = (world, a, b, c) => {
 // Mostly the services' routine, or upsets would end every instance before it got far.
 export const DRAWS: Draw[] = [
   ...Array<Draw[]>(6).fill([place, place, report, obey, obey, expire]).flat(),
-  ...Array<Draw[]>(3).fill([migrate, freeze, snapshot]).flat(),
+  ...Array<Draw[]>(3).fill([migrate, freeze, snapshot, useVolume]).flat(),
   (world, a, b) => ({
     type: pick(['CancelMigration', 'NoteMonitorCall'] as const, b),
     ...ref(world, a),

@@ -17,6 +17,7 @@ import {
   type RunReport,
   runsIn,
 } from '.';
+import { disksOf } from './features/volumes/disks';
 
 export const PROFILE: HostProfile = {
   protocol: 1,

@@ -1,12 +1,14 @@
 import { isKnown, publicData } from '..';
 import { World } from '../world.testing';
 
-test('a log begins with the cluster, the project and network default and the user admin; only the last event is marked', () => {
+test('a log begins with the cluster, the project and network default, the user admin and two pools; only the last event is marked', () => {
   expect(new World().log.map(({ position, type, command }) => [position, type, command.last])).toEqual([
     [1, 'cluster.created', undefined],
     [2, 'project.created', undefined],
     [3, 'user.created', undefined],
-    [4, 'network.created', true],
+    [4, 'network.created', undefined],
+    [5, 'pool.created', undefined],
+    [6, 'pool.created', true],
   ]);
 });
 

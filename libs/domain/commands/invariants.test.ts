@@ -1,6 +1,10 @@
 // Random commands, many of them stale, doubled or senseless, against what must hold after every one.
 import assert from 'node:assert';
 import fc from 'fast-check';
+import { DRAWS, HOSTS, pick } from '../draws.testing';
+import { filesOfVolume } from '../entities/volume/volume';
+import { copiedFilesOf } from '../features/volumes/disks';
+import { ableWorld, Replica, type World } from '../world.testing';
 import {
   type Cluster,
   type Command,
@@ -15,8 +19,6 @@ import {
   roomOf,
   toCompact,
 } from '..';
-import { DRAWS, HOSTS, pick } from '../draws.testing';
-import { ableWorld, Replica, type World } from '../world.testing';
 
 function checkIndexes({ instances, hosts }: Cluster) {
   const all = [...instances.values()];
@@ -100,7 +102,10 @@ function checkRuns({ log }: World) {
 /** No file that an instance has is ever purged, and none that it loses is left behind. */
 function checkFiles(before: Cluster, { cluster }: World) {
   const files = (of: Cluster) => [
-    ...[...of.instances.values()].flatMap((instance: Instance) => [...filesOf(instance), ...copiedFilesOf(of, instance)]),
+    ...[...of.instances.values()].flatMap((instance: Instance) => [
+      ...filesOf(instance),
+      ...copiedFilesOf(of, instance),
+    ]),
     ...[...of.volumes.values()].flatMap((volume) => filesOfVolume({ ...volume, formerly: [] })),
   ];
   const kept = new Set(files(cluster).map(({ id }) => id));
@@ -134,13 +139,13 @@ function play(world: World, command: Command) {
   else
     assert.match(
       command.type,
-      /Create|Place|Register|Remove|Destroy|Snapshot|Capture|Cancel/,
+      /Create|Place|Register|Remove|Destroy|Snapshot|Capture|Cancel|Volume|Clone|Trash|Migrate/,
       `${command.type} was refused when repeated`,
     );
 }
 
-/** The simulator's groups reach these. */
-const OF_MEMBERS = /checked|enlisted|dismissed|drain/;
+/** The simulator's groups reach the first four. The rest need a clock, or a log of 0.1.0. */
+const OUT_OF_REACH = /checked|enlisted|dismissed|drain|scheduled|converted/;
 
 const entities = (cluster: Cluster) => [cluster.head, KINDS.map((kind) => [...cluster.all(kind).values()])];
 const stored = (value: object) => JSON.parse(JSON.stringify(value));
@@ -175,8 +180,9 @@ test('no order of commands breaks an index, overfills a host, doubles a run or l
   // The dice must reach every step of an instance's life for that to mean much, so they roll until they have.
   const unseen = () =>
     Object.keys(EVENT_TYPES).filter(
-      (type) => type.startsWith('instance.') && !OF_MEMBERS.test(type) && !seen.has(type),
+      (type) => type.startsWith('instance.') && !OUT_OF_REACH.test(type) && !seen.has(type),
     );
-  for (let seed = 1; seed <= 5 && unseen().length > 0; seed++) fc.assert(property, { seed, numRuns: 80 });
+  for (let seed = 1; seed <= 5 && unseen().length > 0; seed++)
+    fc.assert(property, { seed, numRuns: 80, endOnFailure: true });
   expect(unseen()).toEqual([]);
 });

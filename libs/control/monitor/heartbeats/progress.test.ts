@@ -49,7 +49,7 @@ test.each<[string, () => { id: string; host: string }, string]>([
   ['a suspend', () => ask('SuspendInstance'), 'instance.recovered'],
   ['the source of a migration', () => ask('MigrateInstance'), 'instance.migration-aborted'],
   ['the target of a migration', () => (ask('MigrateInstance'), web().migration!.target), 'instance.migration-aborted'],
-  ['a job', () => snapshot('web'), 'instance.job-overdue'],
+  ['a job', () => snapshot('web'), 'job.cancelling instance.job-overdue'],
 ])('%s has as long as it makes progress, which is not logged, and no longer', (_work, begin, wayOut) => {
   const { id, host } = begin();
   const { position } = world.cluster;
@@ -57,7 +57,12 @@ test.each<[string, () => { id: string; host: string }, string]>([
   expect(world.cluster.position).toBe(position);
   expect(watch.monitor.liveness.work).toEqual({ [id]: { doing: 'copying', doneBytes: 30, totalBytes: null } });
   report(host, id, () => 30);
-  expect(world.log.slice(position).map(({ type }) => type)).toEqual([wayOut]);
+  expect(
+    world.log
+      .slice(position)
+      .map(({ type }) => type)
+      .join(' '),
+  ).toBe(wayOut);
 });
 
 test("progress does not put off a kill, and another host's word puts off nothing", () => {
@@ -67,12 +72,13 @@ test("progress does not put off a kill, and another host's word puts off nothing
 
   const job = snapshot('db');
   report(job.host === 'h1' ? 'h2' : 'h1', job.id, (second) => second);
-  expect(world.instance('db').job!.deadline).toBeNull();
+  expect(world.job.cancelling).toMatchObject({ asked: false });
 });
 
 test('a job that waits its turn has as long as one ahead of it makes progress', () => {
   const [first] = Array.from({ length: 17 }, (_, index) => snapshot(`vm-${index}`));
   report(first!.host, first!.id, (second) => second);
-  const isOverdue = (index: number) => world.instance(`vm-${index}`).job!.deadline === null;
+  const isOverdue = (index: number) =>
+    world.cluster.jobs.get(world.instance(`vm-${index}`).job!.id)!.cancelling !== null;
   expect([0, 1, 16].map(isOverdue)).toEqual([false, true, false]);
 });

@@ -2,12 +2,14 @@
 import {
   Cluster,
   disksOf,
+  hasNominalRoot,
   HOST_JOB_KINDS,
   hostNamed,
   type Instance,
   isBuiltInPool,
   type Job,
   jobQueueOf,
+  nominalRootOf,
   ROOT_DISK,
   snapshotMemoryId,
   type Volume,
@@ -36,7 +38,10 @@ export function diskSpecOf(volume: VolumeDraft, name = volume.shortName ?? 'volu
 export function withNominalRoot(instance: Instance, disks: DiskSpec[]): DiskSpec[] {
   if (!hasNominalRoot(instance.spec)) return disks;
   const { storage } = instance.spec;
-  return [{ id: nominalRootOf(instance), name: ROOT_DISK, storage, sizeMiB: null, image: null, exists: false }, ...disks];
+  return [
+    { id: nominalRootOf(instance), name: ROOT_DISK, storage, sizeMiB: null, image: null, exists: false },
+    ...disks,
+  ];
 }
 
 /** Another disk that is to be made like this one. */
@@ -101,7 +106,9 @@ function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
   const root = volumes.find(({ shortName }) => shortName === ROOT_DISK);
   const { snapshot } = work;
   const files = filesOfJob(job, volumes);
-  const disks = volumes.map((volume, index) => diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName));
+  const disks = volumes.map((volume, index) =>
+    diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName),
+  );
   const isOfAllDisks = instance && job.subject.kind === 'instance' && snapshot && !work.targets;
   const hasVariables = root && instance?.spec.firmware === 'uefi';
   return [

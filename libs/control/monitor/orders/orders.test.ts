@@ -22,7 +22,7 @@ test('a new agent gets no spec from a view that Postgres has not confirmed since
 
 test('a disk that has been booted must not be made anew', () => {
   const world = new World('h1');
-  world.launch('web');
+  world.launch('web', { diskMiB: 10 });
   world.act('Restart', 'web');
   world.report('web', 'exited');
   world.place('web');

@@ -1,5 +1,6 @@
 import {
   type Cluster,
+  disksOf,
   groupOf,
   hasGuestsToMove,
   type HealthPolicy,
@@ -139,12 +140,7 @@ const shutdownOrderOf = (cluster: Cluster, host: Host): Orders['shutdown'] => ({
   ),
 });
 
-function orderOf(
-  cluster: Cluster,
-  instance: Instance,
-  run: Run,
-  policy: HealthPolicy | null,
-): RunOrder {
+function orderOf(cluster: Cluster, instance: Instance, run: Run, policy: HealthPolicy | null): RunOrder {
   const { id, spec, migration, secrets } = instance;
   const order: RunOrder = { run: run.id, instance: id, want: run.want };
   if (run.clients) order.clients = run.clients;

@@ -12,7 +12,15 @@ import {
 } from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
 import type { NicSpec, RunSpec } from '../../protocol';
-import { blobOf, diskSpecOf, fetchesLayers, filesMovingWith, incomingDiskOf, sourceAt } from './disk-orders';
+import {
+  blobOf,
+  diskSpecOf,
+  fetchesLayers,
+  filesMovingWith,
+  incomingDiskOf,
+  sourceAt,
+  withNominalRoot,
+} from './disk-orders';
 
 function nicSpecOf(cluster: Cluster, { network: name, mac, address }: Nic): NicSpec {
   const { bridge = null, vlan = null, cidr = null, gateway = null, dns = [] } = cluster.networks.named(name)[0] ?? {};
@@ -33,7 +41,10 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
     hardware: isRecorded ? hardware : undefined,
     identity: isRecorded ? identityOf(instance) : undefined,
     image: blobOf(spec.imageDigest),
-    disks: withNominalRoot(instance, disksOf(cluster, instance).map((volume) => diskSpecOf(volume))),
+    disks: withNominalRoot(
+      instance,
+      disksOf(cluster, instance).map((volume) => diskSpecOf(volume)),
+    ),
     nics: spec.nics.map((nic) => nicSpecOf(cluster, nic)),
     sshKeys: [...spec.sshKeys],
     userData: secrets.userData,
@@ -58,5 +69,9 @@ export function incomingSpecOf(
   const [from, to] = [instance.run, target].map((run) => run && cluster.hosts.named(run.host)[0]?.profile?.portSpace);
   const portsAreFree = from && to && from !== to ? true : undefined;
   const incoming = { key, copyDisks: copyTo !== null, portsAreFree, source, files: source && filesMovingWith(volumes) };
-  return { ...specOf(cluster, instance, target), disks: withNominalRoot(instance, volumes.map(incomingDiskOf)), incoming };
+  return {
+    ...specOf(cluster, instance, target),
+    disks: withNominalRoot(instance, volumes.map(incomingDiskOf)),
+    incoming,
+  };
 }

@@ -1,4 +1,4 @@
-import { disksOf, drainProgressOf } from '#libs/domain';
+import { drainProgressOf } from '#libs/domain';
 import { Replica } from '#libs/domain/world.testing';
 import { GroupHarness, specOf } from './groups.testing';
 
@@ -96,7 +96,7 @@ describe('repairs', () => {
 
 describe('a logical id', () => {
   const logicalIds = ['a', '10.1.0.7'];
-  const template = { nics: [{ network: 'lan' }], disks: [{ name: 'data', sizeMiB: 10 }] };
+  const template = { nics: [{ network: 'lan' }], diskMiB: 10, disks: [{ name: 'data', sizeMiB: 10 }] };
 
   beforeEach(() => {
     harness.must({ type: 'CreateNetwork', request: { name: 'lan', bridge: 'br0', cidr: '10.1.0.0/24' } });
@@ -141,7 +141,10 @@ describe('a logical id', () => {
     harness.apply(specOf('2', { logicalIds, template: { ...template, disks: [{ name: 'logs', sizeMiB: 900_000 }] } }));
     expect(harness.standing).toMatch(/^web-a is pending: no host fits/);
     harness.pass(700);
-    expect([harness.standing, harness.disks('web-a')[1]]).toMatchObject(['converged', { id, disk, sizeMiB, made: true }]);
+    expect([harness.standing, harness.disks('web-a')[1]]).toMatchObject([
+      'converged',
+      { id, disk, sizeMiB, made: true },
+    ]);
     expect(purged()).not.toContain(disk);
   });
 

@@ -1,4 +1,5 @@
 // The files that are an instance's own. Its disks are volumes, which have theirs.
+import { hasNominalRoot, ROOT_DISK } from '../../values/instance-spec';
 import { type HostFile, purgeIdOf } from '../../values/stored-file';
 import type { Instance, Run } from './instance';
 

@@ -3,10 +3,11 @@ import { idOf, kindOf } from '../../basics/entity';
 import { Cluster, type ClusterFact } from '../../cluster';
 import { type Host, hostStream } from '../../entities/host/host';
 import { instanceAfter, type StepFact } from '../../entities/instance/events';
-import { filesOf } from '../../entities/instance/files';
+import { filesOf, nominalRootOf } from '../../entities/instance/files';
 import type { Instance } from '../../entities/instance/instance';
 import { filesOfVolume, purgeIdsOf, type VolumeDraft, type VolumeFact, volumeIn } from '../../entities/volume/volume';
-import { type HostFile, SHARED_POOL } from '../../values/stored-file';
+import { hasNominalRoot } from '../../values/instance-spec';
+import { type HostFile, purgeIdOf, SHARED_POOL } from '../../values/stored-file';
 import { filesOfJob } from '../jobs/files';
 import { copiedFilesOf } from '../volumes/disks';
 import { hostsWith } from '../volumes/space';
@@ -87,7 +88,8 @@ function lostFiles(cluster: Cluster, facts: readonly ClusterFact[]): HostFile[] 
   ]);
   // A run that never executed leaves its nominal root disk to the next one.
   for (const instance of instances.values())
-    if (instance.state !== 'destroyed' && hasNominalRoot(instance.spec)) kept.add(purgeIdOf(instance.spec.storage, nominalRootOf(instance)));
+    if (instance.state !== 'destroyed' && hasNominalRoot(instance.spec))
+      kept.add(purgeIdOf(instance.spec.storage, nominalRootOf(instance)));
   return had.filter(({ id }) => !kept.has(id));
 }
 

@@ -1,4 +1,4 @@
-import { awaitsHost, type Command, disksOf } from '../..';
+import { awaitsHost, type Command } from '../..';
 import { ableWorld, type World } from '../../world.testing';
 
 const job = (world: World, type: string, snapshot = 'one') =>
@@ -20,7 +20,10 @@ test('a snapshot is listed only once its host has made it', () => {
   expect(world.instance('web').job).toMatchObject({ host: 'h2' });
   expect(world.job.work.snapshot).toMatchObject({ disks: ['root', 'data'] });
   expect(world.endJob('web', 'no space')).toEqual(['instance.job-failed']);
-  expect([world.instance('web').snapshots, world.job]).toMatchObject([[{ name: 'one' }], { state: 'failed', reason: 'no space' }]);
+  expect([world.instance('web').snapshots, world.job]).toMatchObject([
+    [{ name: 'one' }],
+    { state: 'failed', reason: 'no space' },
+  ]);
   expect(job(world, 'TakeSnapshot', 'ONE')).toMatchObject({ code: 'name-taken' });
   job(world, 'DeleteSnapshot');
   world.endJob('web');
@@ -47,9 +50,15 @@ test('an overdue job is cancelled, and holds the disks until its host answers or
   job(world, 'RevertSnapshot');
   world.must({ type: 'ExpireJob', job: world.job.id });
   world.silence('h2');
-  expect([world.instance('web').job, world.job]).toMatchObject([{ kind: 'revert' }, { state: 'running', cancelling: { asked: false } }]);
+  expect([world.instance('web').job, world.job]).toMatchObject([
+    { kind: 'revert' },
+    { state: 'running', cancelling: { asked: false } },
+  ]);
   world.must({ type: 'FenceHost', host: 'h2' });
-  expect([world.instance('web').job, world.job]).toMatchObject([null, { state: 'failed', reason: expect.stringMatching(/progress/) }]);
+  expect([world.instance('web').job, world.job]).toMatchObject([
+    null,
+    { state: 'failed', reason: expect.stringMatching(/progress/) },
+  ]);
   expect(job(world, 'RevertSnapshot')).toMatchObject({
     detail: expect.stringContaining('h2, which has its disks, is not up'),
   });

@@ -7,6 +7,7 @@ import { memoryIdOf } from '../../entities/instance/files';
 import type { Instance, InstanceState } from '../../entities/instance/instance';
 import type { MemoryFile } from '../../entities/job/job';
 import type { Volume } from '../../entities/volume/volume';
+import { ROOT_DISK } from '../../values/instance-spec';
 import type { Snapshot } from '../../values/snapshot';
 import { aboutInstance, busyDisks, type Rule, wrongState } from '../instances/find';
 import { beginJob } from '../jobs/begin';
@@ -73,7 +74,12 @@ export const take: Rule<Take> = (instance, { snapshot: name, memory = false, sch
     machine: machineOf(instance),
   };
   const snapshot: Snapshot = {
-    ...{ name, tag: `s${context.newId()}`, disks: [ROOT_DISK, ...spec.disks.map((disk) => disk.name)], createdAt: context.now },
+    ...{
+      name,
+      tag: `s${context.newId()}`,
+      disks: [ROOT_DISK, ...spec.disks.map((disk) => disk.name)],
+      createdAt: context.now,
+    },
     ...(memory && { memory: saved }),
     ...(scheduled && { scheduled }),
   };

@@ -1,4 +1,3 @@
-import { rootDiskOf } from '../..';
 import { World } from '../../world.testing';
 
 let world: World;
@@ -52,13 +51,13 @@ test.each<[string, () => void]>([
 });
 
 test('only destruction deletes a disk, on every host that may have one, until each confirms', () => {
-  world.create('web');
+  world.create('web', { diskMiB: 10 });
   world.place('web', 'h2');
   world.report('web', 'failed');
   world.expire('web');
   world.place('web');
   world.report('web', 'exited');
-  const disk = rootDiskOf(world.instance('web'));
+  const [{ disk }] = world.disks('web');
   const purges = () => ['h1', 'h2'].map((host) => world.host(host).purge);
   expect(purges()).toEqual([[], []]);
   world.act('Destroy', 'web');

@@ -57,7 +57,7 @@ test('a disk is never smaller than its image, and follows another image unless i
   expect(web().spec.imageDigest).toBe('sha256:large');
 });
 
-test('what a host may have made neither shrinks nor goes, and what was asked for since then can', () => {
+test('what a host may have made does not shrink, and what was asked for since then can', () => {
   const { change, boot, halt, web } = given({ diskMiB: 100, disks: [{ name: 'old', sizeMiB: 10 }] });
   boot();
   halt();
@@ -69,13 +69,13 @@ test('what a host may have made neither shrinks nor goes, and what was asked for
     ],
   });
   expect(change({ diskMiB: 99 })).toMatchObject({ field: 'diskMiB' });
-  expect(change({ removeDisks: ['old'] })).toMatchObject({ field: 'removeDisks' });
+  expect(change({ removeDisks: ['none'] })).toMatchObject({ field: 'removeDisks' });
   change({ diskMiB: 200, disks: [{ name: 'new', sizeMiB: 40 }], removeDisks: ['slip'] });
   expect(web().spec).toMatchObject({ diskMiB: 200, disks: [{ name: 'old' }, { name: 'new', sizeMiB: 40 }] });
   boot();
   halt();
   expect(change({ diskMiB: 199 })).toMatchObject({ field: 'diskMiB' });
-  expect(change({ removeDisks: ['new'] })).toMatchObject({ field: 'removeDisks' });
+  expect(change({ disks: [{ name: 'new', sizeMiB: 39 }] })).toMatchObject({ field: 'disks' });
 });
 
 test.each([

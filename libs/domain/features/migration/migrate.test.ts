@@ -1,4 +1,4 @@
-import { type InstanceRequest, rootDiskOf } from '../..';
+import type { InstanceRequest } from '../..';
 import { ableWorld, ENDPOINT, type World } from '../../world.testing';
 import { explainMigration } from './plan';
 

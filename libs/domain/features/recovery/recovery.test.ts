@@ -1,14 +1,13 @@
 import {
   admittedKeys,
   barredKeys,
-  isInForce,
-  disksOf,
   endOf,
   generationAt,
   type GuestSummary,
+  isInForce,
+  Outage,
   resumePoint,
   type RunReport,
-  Outage,
 } from '../..';
 import { ableWorld, ENDPOINT, PROFILE, type World } from '../../world.testing';
 
@@ -184,7 +183,14 @@ test('a new guest keeps its name and owner, and takes over from the one whose na
   const old = world.launch('db', { disks: [{ name: 'data', sizeMiB: 5 }] });
   restore();
   const disks = [{ name: 'data', sizeMiB: 5 }];
-  adopt('h1', 'heir', 'r1', { name: 'db', project: 'default', volume: 'heir', extraVolume: old.id, diskMiB: 10, disks });
+  adopt('h1', 'heir', 'r1', {
+    name: 'db',
+    project: 'default',
+    volume: 'heir',
+    extraVolume: old.id,
+    diskMiB: 10,
+    disks,
+  });
   adopt('h1', 'other', 'r2', { name: 'db', project: 'shop', user: 'ada', ha: true, storage: 'shared' });
   recover('h1', { run: 'r1', state: 'running' }, { run: 'r2', state: 'running' });
   finish();

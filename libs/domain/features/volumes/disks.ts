@@ -6,7 +6,7 @@ import { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import type { DiskSizes, Instance } from '../../entities/instance/instance';
 import { filesOfCopy, type Volume, type VolumeDraft } from '../../entities/volume/volume';
-import { ROOT_DISK } from '../../values/instance-spec';
+import { hasNominalRoot, ROOT_DISK } from '../../values/instance-spec';
 import { type HostFile, isBuiltInPool } from '../../values/stored-file';
 
 export type WantedDisk = Readonly<{
@@ -59,7 +59,9 @@ export const keepsFilesToItself = ({ pools, hosts }: Cluster, host: string, pool
   pools.termsOf(pool)?.kind === 'rbd' && !hosts.named(host)[0]?.profile?.features.includes('shared-storage');
 
 export const isAllShared = (cluster: Cluster, owner: Instance): boolean =>
-  [ owner.spec.storage, owner.migration?.copyTo ?? owner.spec.storage,
+  [
+    owner.spec.storage,
+    owner.migration?.copyTo ?? owner.spec.storage,
     ...disksOf(cluster, owner).flatMap(({ pool, movingTo }) => [pool, movingTo?.pool ?? pool]),
   ].every((pool) => cluster.pools.isShared(pool));
 
