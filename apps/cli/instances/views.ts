@@ -1,4 +1,5 @@
-import type { Explanation, InstanceView } from '#libs/contract';
+import type { Explanation, InstanceView, VolumeView } from '#libs/contract';
+import { FIELDS, type PlainField } from '#libs/instance-fields';
 import {
   age,
   aside,
@@ -15,8 +16,10 @@ import {
   nicsOf,
   tally,
   toned,
+  volumeOptionsOf,
 } from '#libs/notation';
 import { type Line, sheet, type Span, table } from '../core/output';
+import { sizeAndLocationOf } from '../volumes/views';
 import { optionsOf, rowsOf } from './fields';
 
 /** More instances than this are summed up rather than named. */
@@ -72,26 +75,46 @@ export const instanceTableAt = (now?: number): ((items: readonly InstanceView[])
 
 export const instanceTable = instanceTableAt();
 
-export const instanceSheet = (instance: InstanceView): Line[] =>
+const volumeLine = (volume: VolumeView): string =>
+  `${volume.name} as ${volume.shortName ?? ''}, ${sizeAndLocationOf(volume)}${aside(volumeOptionsOf(volume))}`;
+
+/** Without a schedule, the defaults of its terms say nothing. */
+const idleFieldsOf = (instance: InstanceView): PlainField[] =>
+  (['snapshotZone', 'snapshotKeep'] as const).filter(
+    (name) => instance.snapshotSchedule === null && instance[name] === FIELDS[name].default,
+  );
+
+export const instanceSheet = (instance: InstanceView, volumes: readonly VolumeView[] = []): Line[] =>
   sheet({
     Name: instance.name,
     State: [instanceCondition(instance), caveats(instance)],
     Reason: instance.reason,
     Host: instance.host,
     Migration: migrationOf(instance),
-    Job: instance.job,
+    Job: instance.job && instance.job + aside(instance.jobId ?? ''),
     Addresses: instance.addresses.join(', '),
     'Guest says': { lines: pollOf(instance) },
     NICs: { lines: nicsOf(instance) },
     Forwards: forwardsOf(instance).join(', '),
     Image: instance.image,
-    ...rowsOf(instance, ['cpu', 'cores', 'memoryMiB', 'diskMiB', 'storage', 'role', 'priority', 'apart']),
+    ...rowsOf(instance, [
+      'cpu',
+      'cores',
+      'memoryMiB',
+      'diskMiB',
+      'storage',
+      'role',
+      'priority',
+      'apart',
+      ...idleFieldsOf(instance),
+    ]),
     Hardware: hardwareOf(instance),
     CPU: instance.cpu,
     Cores: instance.cores,
     Memory: mebibytes(instance.memoryMiB),
     Disks: disksOf(instance).join(', '),
     Storage: instance.storage + (instance.diskHost ? `, on ${instance.diskHost}` : ''),
+    Volumes: { lines: volumes.map(volumeLine) },
     'SSH keys': { lines: instance.sshKeys.map(abridged) },
     Labels: keyValues(instance.labels),
     Group: instance.group,

@@ -100,7 +100,7 @@ function checkRuns({ log }: World) {
 }
 
 /** No file that an instance has is ever purged, and none that it loses is left behind. */
-function checkFiles(before: Cluster, { cluster }: World) {
+function checkFiles(before: Cluster, { cluster, log }: World) {
   const files = (of: Cluster) => [
     ...[...of.instances.values()].flatMap((instance: Instance) => [
       ...filesOf(instance),
@@ -108,14 +108,14 @@ function checkFiles(before: Cluster, { cluster }: World) {
     ]),
     ...[...of.volumes.values()].flatMap((volume) => filesOfVolume({ ...volume, formerly: [] })),
   ];
-  const kept = new Set(files(cluster).map(({ id }) => id));
+  const kept = new Set([...files(cluster).map(({ id }) => id), ...[...cluster.volumes.values()].flatMap(({ formerly }) => formerly)]);
   for (const { purge } of cluster.hosts.values())
     assert.deepEqual(
       purge.filter((id) => kept.has(id)),
       [],
     );
   for (const { host, id } of files(before)) {
-    assert(kept.has(id) || (cluster.hosts.named(host)[0]?.purge.includes(id) ?? true), `${id} was left on ${host}`);
+    assert(kept.has(id) || (cluster.hosts.named(host)[0]?.purge.includes(id) ?? true), `${id} was left on ${host} by ${log.slice(before.position).map(({ type }) => type)}`);
   }
 }
 
