@@ -105,11 +105,13 @@ export class DiskJob {
     const { order } = this;
     if (guest.qemu.folder.record.salvaged) throw new Failure(RECORD_DAMAGED);
     try {
-      if (order.kind === 'move') return await move(guest, order, signal);
-      for (const disk of order.disks) {
-        if (order.kind === 'grow') await grow(guest, disk, signal);
-        else await (order.kind === 'attach' ? attach : detach)(guest, disk, order, signal);
-        await guest.settle();
+      if (order.kind === 'move') await move(guest, order, signal);
+      else {
+        for (const disk of order.disks) {
+          if (order.kind === 'grow') await grow(guest, disk, signal);
+          else await (order.kind === 'attach' ? attach : detach)(guest, disk, order, signal);
+          await guest.settle();
+        }
       }
     } finally {
       // The job is not over until QEMU has closed what the guest does not have.

@@ -45,6 +45,10 @@ export class GuestDisks {
     return this.storage.disks;
   }
 
+  private get isSettled(): boolean {
+    return !this.mayLackDevice && this.jobCount === 0;
+  }
+
   /** Whoever has the turn to steer decides whether the guest executes. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
     return this.steering.take(work);
@@ -105,7 +109,7 @@ export class GuestDisks {
       // It is tried again at the next step, and must not keep the guest from being paused or shut down meanwhile.
       await this.qemu.unlessEnding(this.plugMissing()).catch(() => (this.mayLackDevice = true));
     }
-    return !this.mayLackDevice && this.jobCount === 0;
+    return this.isSettled;
   }
 
   /** Gives the guest a device for a disk that QEMU has open, where its record says. */

@@ -34,11 +34,12 @@ async function saveMemory(guest: GuestDisks, { file, onProgress }: MemorySnapsho
   const save = new Save(monitor, folder, file, () => undefined);
   try {
     await save.begin();
-    for (; ; await sleep(LOOK_MS)) {
+    for (;;) {
       signal.throwIfAborted();
       const progress = await save.advance();
       if (progress === 'whole') return;
       onProgress({ doing: 'saving its memory', doneBytes: progress.usefulBytes, totalBytes: null });
+      await sleep(LOOK_MS);
     }
   } finally {
     await save.cut();

@@ -28,13 +28,14 @@ export async function checkMirrors(guest: Qmp, count: number): Promise<MirrorJob
 /** Cancelling a job that is in step makes it end with a flushed, exact copy. The guest must be stopped. */
 export async function finishMirrors(guest: Qmp, count: number, signal: AbortSignal): Promise<void> {
   const asked = new Set<string>();
-  for (; ; await sleep(1)) {
+  for (;;) {
     const jobs = await checkMirrors(guest, count);
     if (jobs.every(isOver)) return;
     signal.throwIfAborted();
     for (const { id } of jobs.filter((job) => job.status === 'ready' && !asked.has(job.id))) {
       await guest.qmp('block-job-cancel', { device: id }).then(() => asked.add(id), unlessRefused);
     }
+    await sleep(1);
   }
 }
 

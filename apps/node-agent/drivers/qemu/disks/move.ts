@@ -24,12 +24,13 @@ async function copyUntilInStep(
   let progress: Progress = { doing: 'copying a disk', doneBytes: 0, totalBytes: null };
   const copy = async (): Promise<void> => {
     for (const mirror of mirrors) await startMirror(live, mirror);
-    for (; ; await sleep(LOOK_MS)) {
+    for (;;) {
       signal.throwIfAborted();
       const jobs = await checkMirrors(live, mirrors.length);
       if (areInStep(jobs)) return;
       const sum = (key: 'current-progress' | 'total-progress'): number => jobs.reduce((all, job) => all + job[key], 0);
       progress = { ...progress, doneBytes: sum('current-progress'), totalBytes: sum('total-progress') };
+      await sleep(LOOK_MS);
     }
   };
   await withProgress([disks.diskOf(from).location, disks.diskOf(to).location], () => progress, copy());

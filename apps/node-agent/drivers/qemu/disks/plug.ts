@@ -63,7 +63,7 @@ export async function attach(guest: GuestDisks, spec: DiskSpec, job: JobOrder, s
 /** The request is repeated, as a guest that is still booting misses it. */
 async function askToLetGo({ qemu, live }: GuestDisks, name: string, signal: AbortSignal): Promise<void> {
   const beganMs = performance.now();
-  for (let askedMs = -Infinity; ; await sleep(LOOK_MS)) {
+  for (let askedMs = -Infinity; ;) {
     const device = (await diskDevices(live)).get(name);
     if (!device) return;
     signal.throwIfAborted();
@@ -74,9 +74,11 @@ async function askToLetGo({ qemu, live }: GuestDisks, name: string, signal: Abor
         `The guest did not let go of the disk ${name} within ${DETACH_LIMIT_MS / 1000} s. ` +
           'Unmount it there, or stop the guest, and try again.',
       );
-    if (performance.now() - askedMs < ASK_AGAIN_MS) continue;
-    askedMs = performance.now();
-    await live.qmp('device_del', { id: device.path }).catch(unlessRefused);
+    if (performance.now() - askedMs >= ASK_AGAIN_MS) {
+      askedMs = performance.now();
+      await live.qmp('device_del', { id: device.path }).catch(unlessRefused);
+    }
+    await sleep(LOOK_MS);
   }
 }
 
