@@ -7,6 +7,7 @@ import type { RunFolder } from '../../../runs/run-folder';
 import type { RunRecord } from '../../../runs/run-record';
 import type { Disks } from '../../../storage';
 import type { QemuProcess } from '../guest/qemu-process';
+import type { DiskParts } from './parts';
 
 const LOOK_MS = 50;
 const TRIES = 20;
@@ -58,7 +59,7 @@ export async function learnClients({ folder, unlessEnding }: QemuProcess, disks:
 
 /** Has a QEMU that runs open one more disk, and resolves once the guest may be given it. */
 export async function openAndLog(
-  { qemu, disks }: Readonly<{ qemu: QemuProcess; disks: Disks }>,
+  { qemu, disks }: DiskParts,
   spec: DiskSpec,
   open: () => Promise<void>,
   signal: AbortSignal,

@@ -5,7 +5,7 @@ import type { Progress } from '#libs/control';
 import type { Saving } from '../../../runs/run-record';
 import { Save } from '../migration/save';
 import { isFlowing, queryStream } from '../migration/stream';
-import type { GuestDisks } from './guest-disks';
+import type { DiskParts } from './parts';
 
 const LOOK_MS = 20;
 
@@ -16,7 +16,7 @@ export type MemorySnapshot = Readonly<{
 }>;
 
 /** Lets the guest go on after a save, whether that is whole, has failed, or was left by an earlier agent. */
-export async function endSave({ qemu, live }: GuestDisks, { file, wasRunning }: Saving): Promise<void> {
+export async function endSave({ qemu, live }: DiskParts, { file, wasRunning }: Saving): Promise<void> {
   const { monitor, folder } = qemu;
   await monitor.call('migrate_cancel');
   while (isFlowing(await queryStream(monitor)) || (await monitor.state()) === 'finish-migrate') await sleep(LOOK_MS);
@@ -29,7 +29,7 @@ export async function endSave({ qemu, live }: GuestDisks, { file, wasRunning }: 
   qemu.note({ interlude: undefined });
 }
 
-async function saveMemory(guest: GuestDisks, { file, onProgress }: MemorySnapshot, signal: AbortSignal): Promise<void> {
+async function saveMemory(guest: DiskParts, { file, onProgress }: MemorySnapshot, signal: AbortSignal): Promise<void> {
   const { monitor, folder } = guest.qemu;
   const save = new Save(monitor, folder, file, () => undefined);
   try {
@@ -46,7 +46,9 @@ async function saveMemory(guest: GuestDisks, { file, onProgress }: MemorySnapsho
   }
 }
 
-export function snapshotWithMemory(guest: GuestDisks, snapshot: MemorySnapshot, signal: AbortSignal): Promise<void> {
+type Steerable = DiskParts & Readonly<{ inTurn<T>(work: () => Promise<T>): Promise<T>; endInterlude(): Promise<void> }>;
+
+export function snapshotWithMemory(guest: Steerable, snapshot: MemorySnapshot, signal: AbortSignal): Promise<void> {
   const { qemu, live } = guest;
   const take = async (): Promise<void> => {
     const wasRunning = (await qemu.monitor.state()) === 'running';

@@ -7,30 +7,28 @@ import { RUN_FILES } from '../../../runs/run-folder';
 import type { Switch } from '../../../runs/run-record';
 import { files } from '../../../system/files';
 import { type DiskDevice, nodesFrom, requireDevice } from './block-graph';
-import type { GuestDisks } from './guest-disks';
+import type { DiskParts } from './parts';
 import { finishMirrors, removeMoveJobs } from './move-mirrors';
 
 const FLASH = '/machine/system.flash1';
 
-const isRoot = ({ qemu }: GuestDisks, { id }: DiskSpec): boolean => qemu.folder.record.spec.disks[0]?.id === id;
+const isRoot = ({ qemu }: DiskParts, { id }: DiskSpec): boolean => qemu.folder.record.spec.disks[0]?.id === id;
 
-const consoleOf = ({ disks }: GuestDisks, disk: DiskSpec): string => disks.poolOf(disk).fileOf(disk.id, 'console');
+const consoleOf = ({ disks }: DiskParts, disk: DiskSpec): string => disks.poolOf(disk).fileOf(disk.id, 'console');
 
 /** Gives the name by which QEMU can open the target's console log, if the disk has one. */
-const passConsole = async (
-  guest: GuestDisks,
-  { from, to }: Pick<Switch, 'from' | 'to'>,
-): Promise<string | undefined> => (isRoot(guest, from) ? guest.files.pass(consoleOf(guest, to), 'append') : undefined);
+const passConsole = async (guest: DiskParts, { from, to }: Pick<Switch, 'from' | 'to'>): Promise<string | undefined> =>
+  isRoot(guest, from) ? guest.files.pass(consoleOf(guest, to), 'append') : undefined;
 
 /** What the guest printed since its log was copied comes along. A guest is not held up for the sake of its log. */
-async function moveConsole(guest: GuestDisks, { from, to }: Switch, logfile: string): Promise<void> {
+async function moveConsole(guest: DiskParts, { from, to }: Switch, logfile: string): Promise<void> {
   await files.copyFrom(consoleOf(guest, to), consoleOf(guest, from)).catch(() => undefined);
   const backend = { type: 'pipe', data: { device: RUN_FILES.console, logfile, logappend: true } };
   await guest.live.qmp('chardev-change', { id: 'console', backend });
 }
 
 /** The disk goes last, so a device that has the new node says that all is done. */
-async function giveTarget(guest: GuestDisks, step: Switch, device: DiskDevice, logfile?: string): Promise<void> {
+async function giveTarget(guest: DiskParts, step: Switch, device: DiskDevice, logfile?: string): Promise<void> {
   const { live } = guest;
   while (!(await removeMoveJobs(live)));
   if (logfile !== undefined) await moveConsole(guest, step, logfile).catch(() => undefined);
@@ -38,11 +36,11 @@ async function giveTarget(guest: GuestDisks, step: Switch, device: DiskDevice, l
   await live.qmp('qom-set', { path: device.path, property: 'drive', value: step.node });
 }
 
-async function goOn({ qemu, live }: GuestDisks, { wasRunning }: Switch): Promise<void> {
+async function goOn({ qemu, live }: DiskParts, { wasRunning }: Switch): Promise<void> {
   if (wasRunning && (await qemu.monitor.state()) === 'paused') await live.qmp('cont', {});
 }
 
-async function recordTarget({ qemu }: GuestDisks, { from, to, variables, oldNodes }: Switch): Promise<void> {
+async function recordTarget({ qemu }: DiskParts, { from, to, variables, oldNodes }: Switch): Promise<void> {
   const { spec, variablesNode } = qemu.folder.record;
   const disks = spec.disks.map((disk) => (disk.id === from.id ? { ...to, name: disk.name, exists: true } : disk));
   const spare = { disk: from.id, nodes: oldNodes };
@@ -51,7 +49,7 @@ async function recordTarget({ qemu }: GuestDisks, { from, to, variables, oldNode
 }
 
 /** Settles a switch that failed, or that an earlier agent began. */
-export async function endSwitch(guest: GuestDisks, step: Switch): Promise<void> {
+export async function endSwitch(guest: DiskParts, step: Switch): Promise<void> {
   const { qemu, disks, live } = guest;
   const device = await requireDevice(live, step.from.name);
   if (!(await nodesFrom(live, device.node)).includes(step.node)) {
@@ -72,7 +70,7 @@ export async function endSwitch(guest: GuestDisks, step: Switch): Promise<void> 
 
 /** The mirrors are in step. If this rejects, `endSwitch` has to find out how far it got. */
 export async function switchOver(
-  guest: GuestDisks,
+  guest: DiskParts,
   plan: Omit<Switch, 'wasRunning'>,
   signal: AbortSignal,
 ): Promise<void> {
