@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { DiskSpec, JobOrder } from '#libs/control';
 import { IS_ROOT } from '../../../system/jail.testing';
@@ -45,6 +45,13 @@ async function purge(disk: DiskSpec): Promise<void> {
   expect(filesOf(disk)).toEqual([]);
 }
 
+/** QEMU never closes the descriptors that it was started with. */
+function bytesHeldBy({ run }: Placed, { id }: DiskSpec): number {
+  const folder = `/proc/${here.pidOf(run)}/fd`;
+  const held = readdirSync(folder).filter((name) => readlinkSync(join(folder, name)).includes(id));
+  return held.reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);
+}
+
 async function bootAndWrite(): Promise<Placed> {
   const guest = await bootWith(here, [newDisk('root')]);
   await write(guest, 'root', 0, 1);
@@ -74,7 +81,7 @@ test('a disk moves there and back with its snapshots, and with all that the gues
     });
     expect((await perform(guest, job)).snapshots).toEqual([{ tag: 's1', sizeMiB: 1 }]);
     await purge(endsOf(job).from);
-    if (storage === 'local') expect(filesOpenIn(guest)).not.toContain(endsOf(job).from.id);
+    expect(bytesHeldBy(guest, endsOf(job).from)).toBe(0);
   }
   expect(await read(guest, 'data-a', 4)).toEqual([1, 2, 3, 0]);
   expect(await nodeCountOf(guest)).toBe(nodes);
