@@ -3,7 +3,7 @@ import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import type { Jail } from '../system/jail';
 import type { Images, ImageUser } from './images/images';
-import { awaitUnlocked } from './locks';
+import { awaitNoClients, awaitUnlocked } from './locks';
 import type { Disk, Pool } from './pools';
 import { withProgress } from './progress';
 import { virtualBytesOf } from './qemu-img';
@@ -64,10 +64,14 @@ export class Disks {
     await this.refresh(specs);
   }
 
-  /** Resolves once no process has the lock on these disks, or on the UEFI variables beside them. */
+  /** Resolves once no process has the lock on these disks or on the UEFI variables beside them, or has them open in Ceph. */
   async awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
     const paths = await Promise.all(owner.disks.map((disk) => this.diskOf(disk).lockedFiles()));
     await awaitUnlocked([...paths.flat(), this.variablesOf(rootOf(owner)).path], signal, onLocked);
+    for (const spec of owner.disks) {
+      for (const id of [spec.id, ...(spec.formerly ?? [])])
+        await awaitNoClients(this.diskOf({ ...spec, id }), signal, onLocked);
+    }
   }
 
   /** A host that died may still hold the lock on a shared disk. The job's deadline bounds the wait. */

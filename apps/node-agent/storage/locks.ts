@@ -1,10 +1,15 @@
 // QEMU locks the files that it writes to, and on shared storage other hosts see that. A dead host's lock lasts until its
 // NFS lease ends. It is never bypassed: its end is also what makes the server refuse the writes that the host had queued.
 import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Failure, lastWords, unlessAborted } from '#libs/runtime';
 import { ensureHelper } from '../system/native';
 
 export class DiskInUse extends Failure {}
+
+type CephDisk = Readonly<{ clients(): Promise<string[]> }>;
+
+const CLIENTS_POLL_MS = 1000;
 
 export const diskInUse = (): DiskInUse =>
   new DiskInUse('Its disk is in use by another process, which holds the lock on it.');
@@ -41,4 +46,18 @@ export async function isLocked(paths: readonly string[]): Promise<boolean> {
     if (!found.signal.aborted) throw error;
   });
   return found.signal.aborted;
+}
+
+/** Ceph would let a second QEMU take turns with the first, so this stands in for the lock. */
+export async function requireNoClients(disk: CephDisk): Promise<void> {
+  if ((await disk.clients()).length > 0)
+    throw new DiskInUse('Its disk is in use by another process, which has it open in Ceph.');
+}
+
+/** A client that has died is gone after 30 s. It calls `onLocked` whenever it has to wait. */
+export async function awaitNoClients(disk: CephDisk, signal: AbortSignal, onLocked: () => void): Promise<void> {
+  while ((await disk.clients()).length > 0) {
+    onLocked();
+    await sleep(CLIENTS_POLL_MS, undefined, { signal });
+  }
 }

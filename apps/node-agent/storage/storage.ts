@@ -22,6 +22,7 @@ import { type ImageOptions, Images } from './images/images';
 import { describeDisks, type DiskPage, listDisks } from './inventory';
 import { type JobOutcome, perform } from './jobs/perform';
 import type { LiveGuest } from './live-guest';
+import { requireNoClients } from './locks';
 import { fetchDisk, fetchMemory } from './offers/fetch';
 import { OfferServer, type OffersAt } from './offers/offer-server';
 import { type Pool, type PoolOptions, Pools } from './pools';
@@ -203,6 +204,7 @@ export class Storage {
   ): Promise<Attachment> {
     const disk = this.disks.diskOf(spec);
     const image = await this.images.fetch(spec, signal);
+    if (!incoming) await requireNoClients(disk);
     if (incoming?.copyDisks && (spec.copyOf ?? !disks.some(({ copyOf }) => copyOf))) {
       // Only what the guest has written is copied, so nothing may be left here from an earlier stay.
       await this.disks.remove(spec);

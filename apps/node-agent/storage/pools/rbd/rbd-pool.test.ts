@@ -1,4 +1,4 @@
-// What is particular to Ceph. All that every kind of pool must do is in storage.test.ts.
+// What is particular to Ceph. All that every kind of pool must do is in test/slow/ceph.test.ts.
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { newCephKey } from '../../../../../test/support/ceph';

@@ -36,7 +36,7 @@ export class RbdPool implements Pool {
       access,
       bases: new BaseImages(access, jail),
       blocklist: new Blocklist(this.ceph, logger),
-      freeBytes: async () => (await this.space()).freeMiB * MIB,
+      freeBytes: async () => (await this.survey.measuredSpace()).freeMiB * MIB,
     };
   }
 

@@ -50,6 +50,12 @@ export class Survey {
     return this.fault ? NO_SPACE : this.measured;
   }
 
+  /** It asks again if it has no figures, so that a pool which is new does not seem full. */
+  async measuredSpace(): Promise<Space> {
+    if (this.measured.totalMiB === 0) await this.check();
+    return this.space();
+  }
+
   /** Never rejects. */
   check(): Promise<void> {
     return (this.checking ??= this.findFault().then((fault) => {
