@@ -72,8 +72,11 @@ export class BaseImages {
       if (tag !== undefined) return tag;
     }
     const info = await unlessAbsent(image.info());
-    // Its making was cut short.
-    if (!info) return void (await image.remove());
+    if (!info) {
+      // Its making was cut short.
+      await image.remove();
+      return undefined;
+    }
     await Promise.all([image.allowTakeOver(), image.setNote(DIGEST_NOTE, digest)]);
     await this.fill(image, job);
     await image.takeSnapshot(tagOf(info.id));

@@ -22,7 +22,7 @@ const monitorsSchema = z.object({
 type Server = Readonly<{ host: string; port: string }>;
 
 /** QEMU cannot name a protocol. Ceph takes any port but 6789 for version 2, so that is the safer one to give. */
-export const serversOf = ({ mons }: z.infer<typeof monitorsSchema>): Server[] =>
+const serversOf = ({ mons }: z.infer<typeof monitorsSchema>): Server[] =>
   mons.flatMap(({ public_addrs: { addrvec } }) => {
     const address = addrvec.find(({ type }) => type === 'v2') ?? addrvec[0];
     const [, host, port] = /^\[?(.*?)\]?:(\d+)$/.exec(address?.addr ?? '') ?? [];

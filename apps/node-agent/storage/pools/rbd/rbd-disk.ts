@@ -160,7 +160,8 @@ export class RbdDisk implements Disk {
     for (let attempt = 1; ; attempt++) {
       try {
         const base = await this.parts.bases.ensure(scratch.namespace, { file, location: this.location, signal });
-        return await scratch.cloneFrom(base.image, base.tag);
+        await scratch.cloneFrom(base.image, base.tag);
+        return;
       } catch (error) {
         const isGone = error instanceof Failure && error.message.includes('No such file');
         if (!isGone || attempt === BASE_ATTEMPTS) throw error;

@@ -19,7 +19,7 @@ const statsSchema = z.object({ stored: z.number(), max_avail: z.number(), quota_
 const usageSchema = z.object({ pools: z.array(z.object({ name: z.string(), stats: statsSchema })) });
 
 /** Both figures are of what guests can store, after replication. */
-export function spaceOf({ stored, max_avail, quota_bytes }: z.infer<typeof statsSchema>): Space {
+function spaceOf({ stored, max_avail, quota_bytes }: z.infer<typeof statsSchema>): Space {
   const total = Math.min(stored + max_avail, quota_bytes || Infinity);
   return { totalMiB: Math.floor(total / MIB), freeMiB: Math.floor(Math.max(0, total - stored) / MIB) };
 }
