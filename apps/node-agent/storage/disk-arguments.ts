@@ -1,5 +1,3 @@
-import { hash } from 'node:crypto';
-import { basename } from 'node:path';
 import type { PassFile } from '../system/jail';
 import { qemuArgumentsOf } from './opening';
 import type { Disk } from './pools/pool';
@@ -7,10 +5,6 @@ import type { Disk } from './pools/pool';
 export type Attachment = Readonly<{ name: string; disk: Disk; image: string | null }>;
 
 const nodeOf = (index: number): string => `disk${index}`;
-
-/** The node below a disk's, by which a running guest says which file that disk is. A name holds 31 characters. */
-export const fileNodeOf = (node: string, path: string): string =>
-  `${node}-${hash('sha256', basename(path)).slice(0, 20)}`;
 
 /** The device by which a guest has a disk. */
 export const deviceOptionsOf = (name: string, { isShared }: Disk, node: string): Readonly<Record<string, string>> => ({

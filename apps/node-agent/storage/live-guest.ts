@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { Failure } from '#libs/runtime';
-import { fileNodeOf } from './disk-arguments';
-import type { Disk } from './pools/pool';
+import { fileNodeOf } from './opening';
 
 /** The QEMU on this host that has a job's disks open. */
 export type LiveGuest = Readonly<{
@@ -11,6 +10,8 @@ export type LiveGuest = Readonly<{
   /** Hands QEMU a file, and gives the name to open it by. One to `write` can be reopened read-only, and back again. */
   pass(path: string, mode: 'read' | 'write'): Promise<string>;
 }>;
+
+type OpenDisk = Readonly<{ location: string; nodeIn(guest: LiveGuest): Promise<string | undefined> }>;
 
 const nodesSchema = z.array(z.object({ 'node-name': z.string() }));
 
@@ -22,7 +23,7 @@ export const nodeAbove = (names: readonly string[], path: string): string | unde
   names.find((name) => names.includes(fileNodeOf(name, path)));
 
 /** A job may name only some of a guest's disks, so a disk's place in the job does not say which node it is. */
-export async function requireNode(disk: Disk, guest: LiveGuest): Promise<string> {
+export async function requireNode(disk: OpenDisk, guest: LiveGuest): Promise<string> {
   const node = await disk.nodeIn(guest);
   if (node === undefined) throw new Failure(`The guest does not have ${disk.location} open. Stop it, and try again.`);
   return node;

@@ -1,4 +1,6 @@
 // How a disk is described to QEMU and to qemu-img.
+import { hash } from 'node:crypto';
+import { basename } from 'node:path';
 import type { PassFile } from '../system/jail';
 
 /** Says under which name a program is to open a file, whether it is yet to start or is running. */
@@ -10,6 +12,10 @@ export type Opening = Readonly<{
   /** For `-blockdev` or `blockdev-add`. */
   blockdev: Readonly<{ driver: string } & Record<string, unknown>>;
 }>;
+
+/** The node below a disk's, by which a running guest says which file that disk is. A name holds 31 characters. */
+export const fileNodeOf = (node: string, path: string): string =>
+  `${node}-${hash('sha256', basename(path)).slice(0, 20)}`;
 
 export const qemuArgumentsOf = ({ objects, blockdev }: Opening): string[] => [
   ...objects.flatMap((object) => ['-object', JSON.stringify(object)]),

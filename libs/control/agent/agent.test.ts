@@ -150,6 +150,15 @@ describe('a job', () => {
     expect(agent.heartbeat().jobs).toMatchObject([{ error: 'it stopped making progress, and was cancelled' }]);
   });
 
+  test('keeps its targets from a purge until it has ended', () => {
+    const agent = empty();
+    const targets = spec.disks.map((disk) => ({ ...disk, id: 'copy', storage: 'fast' }));
+    const given = orders({ jobs: [{ ...job, kind: 'move', targets }], purge: ['fast/p1/copy'] });
+    expect(agent.obey(given).map((action) => action.do)).toEqual(['begin-job']);
+    agent.diskJobs.endJob({ job: 'j1', error: 'no space', digests: [] });
+    expect(agent.obey(given)).toEqual([{ do: 'purge', disk: 'fast/p1/copy' }]);
+  });
+
   test('that leaves the orders is aborted, and nothing is purged until it has ended', () => {
     const agent = empty();
     agent.obey(orders({ jobs: [job] }));

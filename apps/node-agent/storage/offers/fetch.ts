@@ -53,7 +53,7 @@ async function* ask(
     psk: Buffer.from(key, 'hex'),
     identity: identityOf(key),
   });
-  for (let heardAt = performance.now(); ; await sleep(RETRY_MS, undefined, { signal })) {
+  for (let heardAt = performance.now(); ;) {
     signal?.throwIfAborted();
     // No authority is trusted, so a certificate cannot stand in for the key.
     const socket = connect({ ...TLS, host: address, port, pskCallback, ca: [], checkServerIdentity: () => undefined });
@@ -81,6 +81,7 @@ async function* ask(
       socket.destroy();
     }
     if (performance.now() - heardAt > SILENCE_MS) throw new Failure(`Cannot fetch from ${address}:${port}: ${cause}`);
+    await sleep(RETRY_MS, undefined, { signal });
   }
 }
 

@@ -26,7 +26,7 @@ export class OfferServer {
   private readonly offers = new Map<string, Held>();
   private readonly chosen = new WeakMap<TLSSocket, Held>();
   private readonly sockets = new Set<Socket>();
-  private listening: Promise<Server | void> | undefined;
+  private listening: Promise<Server | undefined> | undefined;
 
   constructor(
     private readonly disks: Disks,
@@ -47,7 +47,10 @@ export class OfferServer {
       else this.offers.set(identity, { offer, withdrawn: new AbortController() });
     }
     if (offers.length === 0 || this.listening) return false;
-    this.listening = this.listen().catch(logFailure(this.options.logger, 'cannot listen for hosts that fetch disks'));
+    this.listening = this.listen().catch((error: unknown) => {
+      this.options.logger.warn({ cause: messageOf(error) }, 'cannot listen for hosts that fetch disks');
+      return undefined;
+    });
     if (await this.listening) return true;
     this.listening = undefined;
     return false;
@@ -94,7 +97,7 @@ export class OfferServer {
     const held = this.chosen.get(socket);
     const drop = (): void => void socket.destroy();
     socket.on('error', drop).setTimeout(SILENCE_MS, drop).setNoDelay();
-    if (!held) return drop();
+    if (!held) return void socket.destroy();
     const { signal } = held.withdrawn;
     signal.addEventListener('abort', drop);
     try {

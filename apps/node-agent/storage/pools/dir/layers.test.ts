@@ -46,7 +46,7 @@ test('a layer that a clone shares is never written, and is merged once the clone
 });
 
 test('a template gets no deeper by being cloned, and its image stays for the sake of its clones', async () => {
-  for (const _ of [1, 2, 3]) await clone();
+  for (let round = 0; round < 3; round++) await clone();
   expect(layersOf(disks[0]!)).toHaveLength(2);
   const other = await site.host('a', { cache: { maxMiB: 0, minFreeMiB: 0 } });
   await bench.purge(disks);

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Progress } from '#libs/control';
 import { Failure } from '#libs/runtime';
-import { fileNodeOf } from '../../disk-arguments';
+import { fileNodeOf } from '../../opening';
 import { type LiveGuest, nodeAbove } from '../../live-guest';
 import { withProgress } from '../../progress';
 import type { Layers, Stack } from './layers';
