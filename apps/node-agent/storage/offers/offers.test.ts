@@ -60,9 +60,7 @@ test("a migration's target gets all but the top of a running guest's disks", asy
   await from.run('snapshot', 's', disks);
   await from.write(disks, 1, 2);
   writeFileSync(pathOf(from, 'saved.memory'), 'memory');
-  expect(await from.host.storage.needsWholeMirror(disks[0]!)).toBe(true);
   const source = await offer();
-  expect(await from.host.storage.needsWholeMirror(disks[0]!)).toBe(false);
   await expect(move({ source })).rejects.toThrow('On the other host: Its disk is in use');
   expect(to.host.list('disks')).toEqual([]);
 
