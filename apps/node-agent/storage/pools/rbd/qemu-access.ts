@@ -4,8 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, realpath, rename, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { fileNodeOf } from '../../disk-arguments';
-import type { Opening, Pass } from '../../opening';
+import { fileNodeOf, type Opening, type Pass } from '../../opening';
 import { projectCapabilities, projectUserOf } from './capabilities';
 import type { CephClient } from './ceph-client';
 import type { Namespace, RbdImage } from './rbd-image';
@@ -22,7 +21,7 @@ const monitorsSchema = z.object({
 type Server = Readonly<{ host: string; port: string }>;
 
 /** QEMU cannot name a protocol. Ceph takes any port but 6789 for version 2, so that is the safer one to give. */
-export const serversOf = ({ mons }: z.infer<typeof monitorsSchema>): Server[] =>
+const serversOf = ({ mons }: z.infer<typeof monitorsSchema>): Server[] =>
   mons.flatMap(({ public_addrs: { addrvec } }) => {
     const address = addrvec.find(({ type }) => type === 'v2') ?? addrvec[0];
     const [, host, port] = /^\[?(.*?)\]?:(\d+)$/.exec(address?.addr ?? '') ?? [];
