@@ -132,9 +132,14 @@ function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
 export const jobOrdersOf = (cluster: Cluster, host: string): JobOrder[] =>
   cluster.jobs.size === 0 ? [] : jobQueueOf(cluster, host).ordered.flatMap((job) => jobOrderOf(cluster, job));
 
-/** Whether a migration's target has layers to fetch before its QEMU starts. */
-export const fetchesLayers = (volumes: readonly VolumeDraft[]): boolean =>
-  volumes.some(({ movingTo, layered, snapshots }) => movingTo && (layered || snapshots.length > 0));
+/** Those whose layers a migration's target fetches before its QEMU starts. Any other copy is mirrored by QEMU alone. */
+export const withLayersToFetch = ({ pools }: Cluster, volumes: readonly VolumeDraft[]): VolumeDraft[] =>
+  volumes.filter(
+    ({ pool, movingTo, layered, snapshots }) =>
+      movingTo &&
+      (layered || snapshots.length > 0) &&
+      [pool, movingTo.pool].every((each) => pools.termsOf(each)?.kind === 'dir'),
+  );
 
 function offerOf(key: string | undefined, volumes: readonly VolumeDraft[], files: Copied): Offer[] {
   const disks = volumes.filter(({ movingTo }) => movingTo).map((volume) => diskSpecOf(volume));
@@ -144,7 +149,9 @@ function offerOf(key: string | undefined, volumes: readonly VolumeDraft[], files
 export function offersOf(cluster: Cluster, host: string, migrating: readonly Instance[]): Offer[] {
   const ofMigrations = migrating.flatMap((instance) => {
     const volumes = disksOf(cluster, instance);
-    return fetchesLayers(volumes) ? offerOf(instance.secrets.migrationKey, volumes, filesMovingWith(volumes)) : [];
+    const inFolders = volumes.filter(({ pool }) => cluster.pools.termsOf(pool)?.kind === 'dir');
+    const isFetched = withLayersToFetch(cluster, volumes).length > 0;
+    return isFetched ? offerOf(instance.secrets.migrationKey, inFolders, filesMovingWith(inFolders)) : [];
   });
   const ofJobs = cluster.jobs.from(host).flatMap((job) => {
     const volumes = volumesOfJob(cluster, job);

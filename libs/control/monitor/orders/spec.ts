@@ -15,10 +15,10 @@ import type { NicSpec, RunSpec } from '../../protocol';
 import {
   blobOf,
   diskSpecOf,
-  fetchesLayers,
   filesMovingWith,
   incomingDiskOf,
   sourceAt,
+  withLayersToFetch,
   withNominalRoot,
 } from './disk-orders';
 
@@ -63,7 +63,8 @@ export function incomingSpecOf(
 ): RunSpec | undefined {
   const volumes = disksOf(cluster, instance);
   const key = instance.secrets.migrationKey ?? '';
-  const isFetching = fetchesLayers(volumes) && hostNamed(cluster, target.host)?.profile?.pools !== undefined;
+  const isFetching =
+    withLayersToFetch(cluster, volumes).length > 0 && hostNamed(cluster, target.host)?.profile?.pools !== undefined;
   const source = isFetching ? sourceAt(cluster, instance.run?.host ?? '', key) : undefined;
   if (isFetching && !source) return undefined;
   const [from, to] = [instance.run, target].map((run) => run && cluster.hosts.named(run.host)[0]?.profile?.portSpace);

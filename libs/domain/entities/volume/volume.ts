@@ -1,6 +1,6 @@
 // One disk. Each event holds the whole volume, so a consumer needs no earlier one.
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } from '../../basics/entity';
-import { type HostFile, purgeIdOf } from '../../values/stored-file';
+import { type HostFile, isBuiltInPool, purgeIdOf } from '../../values/stored-file';
 
 /** Where one copy of a volume's data is. No id is used twice, so no purge can hit the wrong copy. */
 export type Location = Readonly<{ disk: string; pool: string; /** Null in a shared pool. */ host: string | null }>;
@@ -142,8 +142,13 @@ export function evolveVolume(volume: Volume | undefined, event: VolumeFact & Log
 export const snapshotMemoryId = (disk: string, tag: string): string => `${disk}_${tag}`;
 
 /** The volume once its copy has taken its place. */
-export const movedTo = ({ snapshots }: VolumeDraft, location: Location, by: string): Partial<VolumeDraft> => ({
+export const movedTo = (
+  { snapshots, layered, pool }: VolumeDraft,
+  location: Location,
+  by: string,
+): Partial<VolumeDraft> => ({
   ...location,
+  layered: layered || snapshots.length > 0 || !isBuiltInPool(pool),
   ...{ movingTo: null, made: true, reserved: true, visited: [by], formerly: [], barred: [] },
   snapshots: snapshots.map(({ tag, memory }) =>
     memory ? { tag, memory: snapshotMemoryId(location.disk, tag) } : { tag },

@@ -60,7 +60,7 @@ export function beginJob(cluster: Cluster, plan: HostWork): ClusterFact[] {
   const instances = [instance?.id, clone].filter((each) => each !== undefined);
   const work = { volumes: volumes.map((volume) => volume.id), instances, ...details };
   const secrets = key === undefined ? undefined : { key };
-  const leavesLayers = knowsVolumes(host) && ['snapshot', 'revert', 'clone'].includes(kind);
+  const leavesLayers = knowsVolumes(host) && ['snapshot', 'revert', 'clone', 'move'].includes(kind);
   const held = volumes.flatMap((volume, index) => {
     const changes = differences<VolumeDraft>(volume, {
       ...(work.from === undefined && openedOn(cluster, volume, host.name)),

@@ -56,6 +56,10 @@ export function objectionToMove(cluster: Cluster, { moves, instance }: DiskMove,
   const isLocal = sourceOf(moves) === host.name;
   const read = isLocal ? volumes : volumes.filter((volume) => volume.host === null);
   const pools = moves.map(({ pool }) => pool);
+  // One host hands another only files.
+  const isFetched = !isLocal && sourceOf(moves) !== null;
+  if (isFetched && volumes.some(({ pool }) => cluster.pools.termsOf(pool)?.kind !== 'dir'))
+    return { code: 'cannot-move-disks', host: host.name };
   const misfit = findDiskMisfit(roomOf(cluster, host), needsOfMoves(moves));
   if (misfit) return misfitReason([misfit]);
   const need = { project, name: '', volumes: read, instance, pools };
