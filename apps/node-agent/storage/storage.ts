@@ -22,6 +22,7 @@ import { type ImageOptions, Images } from './images/images';
 import { describeDisks, type DiskPage, listDisks } from './inventory';
 import { type JobOutcome, perform } from './jobs/perform';
 import type { LiveGuest } from './live-guest';
+import { requireNoClients } from './locks';
 import { fetchDisk, fetchMemory } from './offers/fetch';
 import { OfferServer, type OffersAt } from './offers/offer-server';
 import { type Pool, type PoolOptions, Pools } from './pools';
@@ -104,6 +105,8 @@ export class Storage {
       for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
     });
     await this.fetchIncomingMemory(spec, signal);
+    // No disk may have made the folder for the files beside one in Ceph.
+    if (this.disks.poolOf(rootOf(spec)).kind !== 'dir') await files.makeFolder(dirname(consoleLog));
     const variables = this.disks.variablesOf(rootOf(spec));
     if (spec.firmware === 'uefi')
       await this.disks.ensureVariables(rootOf(spec), { image: spec.variables ?? null }, signal);
@@ -113,12 +116,6 @@ export class Storage {
 
   awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
     return this.disks.awaitUnlocked(owner, signal, onLocked);
-  }
-
-  /** Whether a migration's target lacks what lies below this disk's top, since it is not on offer and is not the image. */
-  async needsWholeMirror(spec: DiskSpec): Promise<boolean> {
-    const disk = this.disks.diskOf(spec);
-    return disk instanceof DirDisk && !this.offers.has(spec.id) && (await disk.layers.read()).version > 0;
   }
 
   async pathOfMemory(file: MemoryFile): Promise<string> {
@@ -207,6 +204,7 @@ export class Storage {
   ): Promise<Attachment> {
     const disk = this.disks.diskOf(spec);
     const image = await this.images.fetch(spec, signal);
+    if (!incoming) await requireNoClients(disk);
     if (incoming?.copyDisks && (spec.copyOf ?? !disks.some(({ copyOf }) => copyOf))) {
       // Only what the guest has written is copied, so nothing may be left here from an earlier stay.
       await this.disks.remove(spec);

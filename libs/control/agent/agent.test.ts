@@ -69,7 +69,7 @@ test('a run that the orders do not name is left alone, and described so that it 
   const agent = withGuest();
   expect(agent.obey(orders())).toEqual([]);
   expect(runsOf(agent)).toMatchObject([
-    { state: 'running', guest: { name: 'web', memoryMiB: 128, storage: 'local', volume: 'i1' } },
+    { state: 'running', guest: { name: 'web', memoryMiB: 128, storage: 'local', stored: [{ id: 'i1-root' }] } },
   ]);
   agent.obey(wanting('running'));
   expect(runsOf(agent)).toEqual([{ ...ids, state: 'running', forwards: [] }]);
@@ -148,6 +148,15 @@ describe('a job', () => {
     expect(agent.obey(orders({ jobs: [cancelled] }))).toEqual([{ do: 'begin-job', job: cancelled }]);
     agent.diskJobs.endJob({ job: 'j1', error: 'aborted', digests: [] });
     expect(agent.heartbeat().jobs).toMatchObject([{ error: 'it stopped making progress, and was cancelled' }]);
+  });
+
+  test('keeps its targets from a purge until it has ended', () => {
+    const agent = empty();
+    const targets = spec.disks.map((disk) => ({ ...disk, id: 'copy', storage: 'fast' }));
+    const given = orders({ jobs: [{ ...job, kind: 'move', targets }], purge: ['fast/p1/copy'] });
+    expect(agent.obey(given).map((action) => action.do)).toEqual(['begin-job']);
+    agent.diskJobs.endJob({ job: 'j1', error: 'no space', digests: [] });
+    expect(agent.obey(given)).toEqual([{ do: 'purge', disk: 'fast/p1/copy' }]);
   });
 
   test('that leaves the orders is aborted, and nothing is purged until it has ended', () => {

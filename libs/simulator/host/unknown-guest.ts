@@ -9,7 +9,7 @@ export const unknownGuestOn = (host: string): Run => ({
     ...runFieldsOf({ name: `found-on-${host}`, driver: 'sim', memoryMiB: 128 }),
     ha: false,
     image: null,
-    disks: [{ id: `found-on-${host}-root`, name: 'root', storage: 'local', sizeMiB: null, image: null, exists: false }],
+    disks: [{ id: `found-on-${host}-root`, name: 'root', storage: 'local', sizeMiB: 8, image: null, exists: false }],
     nics: [],
     sshKeys: [],
     manual: false,

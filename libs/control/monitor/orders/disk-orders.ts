@@ -2,12 +2,14 @@
 import {
   Cluster,
   disksOf,
+  hasNominalRoot,
   HOST_JOB_KINDS,
   hostNamed,
   type Instance,
   isBuiltInPool,
   type Job,
   jobQueueOf,
+  nominalRootOf,
   ROOT_DISK,
   snapshotMemoryId,
   type Volume,
@@ -31,6 +33,15 @@ export function diskSpecOf(volume: VolumeDraft, name = volume.shortName ?? 'volu
     ...(formerly.length > 0 && { formerly }),
     ...(barred.length > 0 && { barred }),
   };
+}
+
+export function withNominalRoot(instance: Instance, disks: DiskSpec[]): DiskSpec[] {
+  if (!hasNominalRoot(instance.spec)) return disks;
+  const { storage } = instance.spec;
+  return [
+    { id: nominalRootOf(instance), name: ROOT_DISK, storage, sizeMiB: null, image: null, exists: false },
+    ...disks,
+  ];
 }
 
 /** Another disk that is to be made like this one. */
@@ -95,13 +106,15 @@ function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
   const root = volumes.find(({ shortName }) => shortName === ROOT_DISK);
   const { snapshot } = work;
   const files = filesOfJob(job, volumes);
+  const disks = volumes.map((volume, index) =>
+    diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName),
+  );
+  const isOfAllDisks = instance && job.subject.kind === 'instance' && snapshot && !work.targets;
   const hasVariables = root && instance?.spec.firmware === 'uefi';
   return [
     {
       ...{ job: id, instance: instance?.id ?? job.subject.id ?? id, kind, tag: snapshot?.tag ?? null },
-      disks: volumes.map((volume, index) =>
-        diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName),
-      ),
+      disks: isOfAllDisks ? withNominalRoot(instance, disks) : disks,
       targets: targetsOf(cluster, job, volumes),
       memory:
         kind === 'snapshot' && snapshot?.memory && root
@@ -119,9 +132,14 @@ function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
 export const jobOrdersOf = (cluster: Cluster, host: string): JobOrder[] =>
   cluster.jobs.size === 0 ? [] : jobQueueOf(cluster, host).ordered.flatMap((job) => jobOrderOf(cluster, job));
 
-/** Whether a migration's target has layers to fetch before its QEMU starts. */
-export const fetchesLayers = (volumes: readonly VolumeDraft[]): boolean =>
-  volumes.some(({ movingTo, layered, snapshots }) => movingTo && (layered || snapshots.length > 0));
+/** Those whose layers a migration's target fetches before its QEMU starts. Any other copy is mirrored by QEMU alone. */
+export const withLayersToFetch = ({ pools }: Cluster, volumes: readonly VolumeDraft[]): VolumeDraft[] =>
+  volumes.filter(
+    ({ pool, movingTo, layered, snapshots }) =>
+      movingTo &&
+      (layered || snapshots.length > 0) &&
+      [pool, movingTo.pool].every((each) => pools.termsOf(each)?.kind === 'dir'),
+  );
 
 function offerOf(key: string | undefined, volumes: readonly VolumeDraft[], files: Copied): Offer[] {
   const disks = volumes.filter(({ movingTo }) => movingTo).map((volume) => diskSpecOf(volume));
@@ -131,7 +149,9 @@ function offerOf(key: string | undefined, volumes: readonly VolumeDraft[], files
 export function offersOf(cluster: Cluster, host: string, migrating: readonly Instance[]): Offer[] {
   const ofMigrations = migrating.flatMap((instance) => {
     const volumes = disksOf(cluster, instance);
-    return fetchesLayers(volumes) ? offerOf(instance.secrets.migrationKey, volumes, filesMovingWith(volumes)) : [];
+    const inFolders = volumes.filter(({ pool }) => cluster.pools.termsOf(pool)?.kind === 'dir');
+    const isFetched = withLayersToFetch(cluster, volumes).length > 0;
+    return isFetched ? offerOf(instance.secrets.migrationKey, inFolders, filesMovingWith(inFolders)) : [];
   });
   const ofJobs = cluster.jobs.from(host).flatMap((job) => {
     const volumes = volumesOfJob(cluster, job);

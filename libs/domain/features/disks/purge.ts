@@ -3,10 +3,11 @@ import { idOf, kindOf } from '../../basics/entity';
 import { Cluster, type ClusterFact } from '../../cluster';
 import { type Host, hostStream } from '../../entities/host/host';
 import { instanceAfter, type StepFact } from '../../entities/instance/events';
-import { filesOf } from '../../entities/instance/files';
+import { filesOf, nominalRootOf } from '../../entities/instance/files';
 import type { Instance } from '../../entities/instance/instance';
 import { filesOfVolume, purgeIdsOf, type VolumeDraft, type VolumeFact, volumeIn } from '../../entities/volume/volume';
-import { type HostFile, SHARED_POOL } from '../../values/stored-file';
+import { hasNominalRoot } from '../../values/instance-spec';
+import { type HostFile, purgeIdOf, SHARED_POOL } from '../../values/stored-file';
 import { filesOfJob } from '../jobs/files';
 import { copiedFilesOf } from '../volumes/disks';
 import { hostsWith } from '../volumes/space';
@@ -27,7 +28,7 @@ function mayOrphanFiles({ instances }: Cluster, fact: ClusterFact): boolean {
   if (!isStep(fact))
     return fact.type === 'host.removed' || endsJob(fact) || (isOfVolume(fact) && fact.type !== 'volume.created');
   const instance = instances.get(idOf(fact.stream));
-  return !!instance && mayHaveFiles(instance);
+  return !!instance && (fact.type === 'instance.destroyed' || mayHaveFiles(instance));
 }
 
 /** The orders to delete whatever these facts leave without an owner. */
@@ -85,6 +86,10 @@ function lostFiles(cluster: Cluster, facts: readonly ClusterFact[]): HostFile[] 
     ...[...volumes.values()].flatMap((volume) => (volume.removed ? [] : purgeIdsOf(volume))),
     ...[...instances.values()].flatMap((instance) => filesOfInstance(cluster, instance).map(({ id }) => id)),
   ]);
+  // A run that never executed leaves its nominal root disk to the next one.
+  for (const instance of instances.values())
+    if (instance.state !== 'destroyed' && hasNominalRoot(instance.spec))
+      kept.add(purgeIdOf(instance.spec.storage, nominalRootOf(instance)));
   return had.filter(({ id }) => !kept.has(id));
 }
 

@@ -19,7 +19,7 @@ const statsSchema = z.object({ stored: z.number(), max_avail: z.number(), quota_
 const usageSchema = z.object({ pools: z.array(z.object({ name: z.string(), stats: statsSchema })) });
 
 /** Both figures are of what guests can store, after replication. */
-export function spaceOf({ stored, max_avail, quota_bytes }: z.infer<typeof statsSchema>): Space {
+function spaceOf({ stored, max_avail, quota_bytes }: z.infer<typeof statsSchema>): Space {
   const total = Math.min(stored + max_avail, quota_bytes || Infinity);
   return { totalMiB: Math.floor(total / MIB), freeMiB: Math.floor(Math.max(0, total - stored) / MIB) };
 }
@@ -48,6 +48,12 @@ export class Survey {
     const isDue = performance.now() - this.checkedAt > CHECK_EVERY_MS;
     if (isDue && !this.isClosed) await waitAtMost(isFirst ? FIRST_ANSWER_MS : 0, this.check());
     return this.fault ? NO_SPACE : this.measured;
+  }
+
+  /** It asks again if it has no figures, so that a pool which is new does not seem full. */
+  async measuredSpace(): Promise<Space> {
+    if (this.measured.totalMiB === 0) await this.check();
+    return this.space();
   }
 
   /** Never rejects. */
