@@ -10,6 +10,7 @@ export function Dialog({ title, isWide, onClose, children }: Props): ReactNode {
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
+    element?.querySelector<HTMLElement>('[data-first-focus]')?.focus();
     return () => element?.close();
   }, []);
 

@@ -96,7 +96,8 @@ export function Form({ submit, isDestructive, send, cancel, children }: FormProp
       {refusal && refusal.field === undefined && <Notice tone="bad">{refusal.message}</Notice>}
       <div className="buttons">
         {cancel && (
-          <button type="button" onClick={cancel}>
+          // Enter in a field sends the form, so a stray Enter must not find the focus in one.
+          <button type="button" onClick={cancel} data-first-focus={isDestructive ? '' : undefined}>
             Cancel
           </button>
         )}

@@ -8,12 +8,12 @@ import { Empty, Facts, Loaded, Page, Section } from '../parts/page';
 import { type Column, Table } from '../parts/table';
 import type { Address } from '../shell/scope';
 import { PoolActions } from './actions';
+import { Faults } from './faults';
 import { reservedOf, roomOf, spaceColumns, usedOf } from './space';
 
-const columnsFor = ({ overcommit, byHost = [] }: PoolView): readonly (Column<PoolHostView> | false)[] => [
+const columnsFor = ({ overcommit }: PoolView): readonly Column<PoolHostView>[] => [
   { title: 'Host', cell: ({ host }) => <HostLink name={host} />, order: ({ host }) => host },
   ...spaceColumns<PoolHostView>(() => overcommit),
-  byHost.some(({ fault }) => fault !== null) && { title: 'Fault', cell: ({ fault }) => fault, kind: 'prose' },
 ];
 
 function Shown({ pool }: Readonly<{ pool: PoolView }>): ReactNode {
@@ -35,6 +35,7 @@ function Shown({ pool }: Readonly<{ pool: PoolView }>): ReactNode {
   };
   return (
     <Page title={name} above={<ScopedLink path="/pools">All pools</ScopedLink>} actions={<PoolActions pool={pool} />}>
+      <Faults pool={pool} />
       <Facts facts={facts} />
       {byHost && (
         <Section title="On each host">

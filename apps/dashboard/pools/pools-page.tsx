@@ -1,13 +1,13 @@
 import type { ReactNode } from 'react';
 import { type PoolView, routes } from '#libs/contract';
-import { poolFaultsOf, poolKindOf } from '#libs/notation';
+import { poolKindOf } from '#libs/notation';
 import { useList } from '../live/reads';
 import { PoolLink } from '../parts/links';
-import { counted } from '../parts/marks';
-import { Loaded, Notice, Page } from '../parts/page';
+import { Loaded, Page } from '../parts/page';
 import { byId, type Column, Table } from '../parts/table';
 import { useScope } from '../shell/scope';
 import { DefinePool } from './actions';
+import { Faults } from './faults';
 import { spaceColumns } from './space';
 
 const COLUMNS: readonly Column<PoolView>[] = [
@@ -16,24 +16,13 @@ const COLUMNS: readonly Column<PoolView>[] = [
   ...spaceColumns<PoolView>(({ overcommit }) => overcommit),
 ];
 
-function Fault({ pool }: Readonly<{ pool: PoolView }>): ReactNode {
-  const faults = poolFaultsOf(pool);
-  return (
-    faults.length > 0 && (
-      <Notice tone="bad">
-        {counted(faults.length, 'host')} cannot use {pool.name}. {faults[0]}
-      </Notice>
-    )
-  );
-}
-
 export const PoolsPage = (): ReactNode => (
   <Page title="Pools" actions={<DefinePool />}>
     <Loaded read={useList(routes.listPools, { at: useScope().at })}>
       {(pools) => (
         <>
           {pools.map((pool) => (
-            <Fault key={pool.id} pool={pool} />
+            <Faults key={pool.id} pool={pool} />
           ))}
           <Table label="Pools" rows={pools} columns={COLUMNS} keyOf={byId} />
         </>

@@ -1,0 +1,167 @@
+// The views of volumes, pools, jobs and the trash, in real Chromium. Each test goes on from the one before.
+import type { Browser, Locator } from 'playwright-core';
+import { launchChromium } from '../bench/chromium';
+import { Tab } from '../support/browser';
+import { sharedCluster } from '../support/cluster';
+import { eventually } from '../support/eventually';
+import { slowHost } from '../support/slow-host';
+
+const cluster = sharedCluster(['--hosts', '1', '--sim-hosts', '2']);
+let browser: Browser;
+let tab: Tab;
+
+beforeAll(async () => {
+  browser = await launchChromium();
+  tab = await Tab.open(browser, cluster.file.url);
+  await tab.visit(`/volumes#token=${cluster.file.token}`);
+});
+afterEach(() => expect(tab.faults.splice(0)).toEqual([]));
+afterAll(() => browser?.close());
+
+const isAccessible = async () => expect(await tab.findings()).toEqual([]);
+
+const hasRows = (table: string, rows: unknown[][]) =>
+  eventually(async () => expect(await tab.rows(table)).toEqual(rows.map((cells) => expect.arrayContaining(cells))));
+
+const typing = (texts: Record<string, string>) => async (dialog: Locator) => {
+  for (const [label, text] of Object.entries(texts)) await dialog.getByLabel(label, { exact: true }).fill(text);
+};
+
+const goTo = (section: string) => tab.the('link', section, tab.the('navigation', 'Main')).click();
+
+const isOn = (title: string) => tab.the('heading', title).waitFor();
+
+test('a volume is created, attached, grown, detached, moved and copied', async () => {
+  await tab.sees('No volumes');
+  await cluster.api.post('/v1/instances', { name: 'web', driver: 'sim', host: 'sim-1', diskMiB: 1024 });
+  await cluster.api.shows('/v1/instances/web', { state: 'running' });
+  await tab.confirm('Create volume', typing({ Name: 'data', Size: '10G' }));
+  await hasRows('Volumes', [
+    ['data', '10 GiB', 'local'],
+    ['web.root', 'sim-1', 'web'],
+  ]);
+  await isAccessible();
+  await tab.follow('data');
+  await tab.confirm('Attach', typing({ Instance: 'web', 'Name in the guest': 'db' }));
+  await tab.sees('/dev/disk/by-id/virtio-db');
+  await tab.confirm('Grow', typing({ Size: '20G' }));
+  await tab.sees('20 GiB');
+  await isAccessible();
+  await tab.confirm('Detach');
+  await tab.isIn('available');
+  await tab.confirm('Move', (dialog) => dialog.getByLabel('To pool').selectOption('shared'));
+  await cluster.api.shows('/v1/volumes/data', { pool: 'shared', job: null });
+  await tab.confirm('Copy', typing({ 'Name of the copy': 'spare' }));
+  await isOn('spare');
+  await goTo('Volumes');
+  await tab.the('combobox', 'Pool').selectOption('shared');
+  await hasRows('Volumes', [['spare'], ['data']]);
+});
+
+test('a destroyed volume is restored from the trash, and purged only on a yes', async () => {
+  await tab.follow('spare');
+  await tab.press('Destroy');
+  await tab.sees('The trash keeps its data for 72 hours');
+  await isAccessible();
+  await tab.page.keyboard.press('Enter');
+  await tab.page.getByRole('dialog').waitFor({ state: 'detached' });
+  expect((await cluster.api.get('/v1/trash')).items).toEqual([]);
+  await tab.confirm('Destroy');
+  await goTo('Trash');
+  await tab.confirm('Restore', typing({ Name: 'back' }));
+  await isOn('back');
+  await goTo('Trash');
+  await tab.sees('The trash is empty');
+  await cluster.api.post('/v1/volumes/back/copy', { name: 'more' });
+  for (const name of ['back', 'more']) await cluster.api.ok('DELETE', `/v1/volumes/${name}`);
+  await hasRows('Trash', [['more', 'volume', '20 GiB'], ['back']]);
+  await isAccessible();
+  await tab.press('Purge');
+  await tab.sees('Delete the volume more for good?');
+  await tab.page.keyboard.press('Enter');
+  await tab.page.getByRole('dialog').waitFor({ state: 'detached' });
+  expect((await cluster.api.get('/v1/trash')).items).toHaveLength(2);
+  await tab.confirm('Purge');
+  await hasRows('Trash', [['back']]);
+  await cluster.api.post('/v1/volumes/data/copy', { name: 'brief' });
+  await tab.visit('/volumes/default/brief');
+  await tab.confirm('Destroy', (dialog) => dialog.getByLabel('Skip the trash').check());
+  await goTo('Trash');
+  await hasRows('Trash', [['back']]);
+  await tab.confirm('Empty trash');
+  await tab.sees('The trash is empty');
+});
+
+test('an instance shows its volumes, is cloned and renamed, and migrates while it is stopped', async () => {
+  await tab.visit('/instances/default/web/volumes');
+  await tab.confirm('Attach volume', (dialog) => dialog.getByLabel('Volume').selectOption({ label: 'data' }));
+  await hasRows('Volumes', [
+    ['web.root', 'root'],
+    ['data', 'shared'],
+  ]);
+  await isAccessible();
+  await tab.press('Destroy');
+  await tab.sees('Only detached, and kept: data.');
+  await tab.sees('it skips the trash');
+  await tab.press('Cancel');
+  await tab.confirm('Clone', typing({ 'Name of the clone': 'twin' }));
+  await isOn('twin');
+  await tab.confirm('Rename', typing({ Name: 'www' }));
+  await isOn('www');
+  await tab.confirm('Migrate', (dialog) => dialog.getByLabel('To host').selectOption('sim-2'));
+  await cluster.api.shows('/v1/instances/www', { state: 'stopped', diskHost: 'sim-2' });
+});
+
+test('a job shows its progress, and is cancelled', async () => {
+  const host = await slowHost(cluster, 'slow');
+  await cluster.api.post('/v1/instances', { name: 'tardy', driver: 'sim', host: 'slow', role: 'slow', diskMiB: 4096 });
+  await cluster.api.shows('/v1/instances/tardy', { state: 'running' });
+  const { job } = await cluster.api.post('/v1/volumes/tardy.root/move', { pool: 'shared' });
+  host.copies(job, 2 ** 30, 2 ** 32);
+  await goTo('Jobs');
+  await tab.sees('copying: 1 GiB of 4 GiB');
+  await isAccessible();
+  await tab.confirm('Cancel job');
+  await host.isToldToCancel(job);
+  host.ends(job, 'it was cancelled');
+  await tab.the('combobox', 'State').selectOption('cancelled');
+  await hasRows('Jobs', [['move', 'tardy.root', 'cancelled']]);
+});
+
+test('an admin defines, changes and deletes a pool, and the create form offers it', async () => {
+  await goTo('Pools');
+  await tab.confirm('Define pool', typing({ Name: 'nvme', Options: `path=${cluster.scratch}/none`, Hosts: 'local-1' }));
+  await hasRows('Pools', [['local'], ['shared'], ['nvme', 'dir']]);
+  await tab.the('meter', 'Used').first().waitFor();
+  await isAccessible();
+  await tab.visit('/instances/new');
+  await tab.page.getByText('More options').click();
+  await tab.page.getByLabel('Storage').selectOption('nvme');
+  await goTo('Overview');
+  await tab.follow('nvme');
+  await tab.sees(/local-1: the folder .* does not exist/);
+  await tab.confirm('Change', typing({ Overcommit: '1.5' }));
+  expect(await cluster.api.get('/v1/pools/nvme')).toMatchObject({ overcommit: 1.5, hosts: ['local-1'] });
+  await isAccessible();
+  await tab.confirm('Delete');
+  await hasRows('Pools', [['local'], ['shared']]);
+});
+
+test('a viewer is offered no change, and no view is wider than a narrow screen', async () => {
+  await cluster.api.post('/v1/volumes/data/copy', { name: 'gone' });
+  await cluster.api.ok('DELETE', '/v1/volumes/gone');
+  const { token } = await cluster.api.post('/v1/tokens', { role: 'viewer', project: 'default' });
+  const viewer = await Tab.open(browser, cluster.file.url);
+  await viewer.page.setViewportSize({ width: 360, height: 700 });
+  await viewer.visit(`/#token=${token}`);
+  for (const view of ['Volumes', 'Pools', 'Jobs', 'Trash']) {
+    await viewer.follow(view);
+    await viewer.the('group', view).waitFor();
+    expect(await viewer.page.locator('main .buttons button').count()).toBe(0);
+    expect([view, await viewer.page.evaluate('document.documentElement.scrollWidth <= innerWidth')]).toEqual([
+      view,
+      true,
+    ]);
+  }
+  expect(viewer.faults).toEqual([]);
+});
