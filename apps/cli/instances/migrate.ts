@@ -50,7 +50,7 @@ async function waitForMoves(session: Session, answer: Answer, wait: Wait, failur
 
   const items = [...resting.map(({ instance }) => instance), ...guests];
   const sound = resting.flatMap(({ instance, failure }) => (failure ? [] : instance));
-  session.show('items' in answer ? { ...answer, items } : items[0], () => [
+  session.show('items' in answer ? { items, next: null } : items[0], () => [
     ...sound.map(whereDisksAre),
     ...outcome(guests),
   ]);
