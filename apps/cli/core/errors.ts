@@ -108,7 +108,7 @@ function adviceOnState(reason: Extract<ReasonData, { code: 'wrong-state' }>): st
   if (state === 'suspended') return `Carry on from its saved memory with ${command('resume')}.`;
   if (state === 'stopped' || state === 'held')
     return needed.includes('running') ? `Start it with ${command('start')}.` : undefined;
-  if (state === 'paused' && only === 'running') return `Let it go on with ${command('unpause')}.`;
+  if (state === 'paused' && needed.includes('running')) return `Let it go on with ${command('unpause')}.`;
   if ((state === 'running' || state === 'paused') && only === 'stopped') return `Run ${command('stop')} first.`;
   return undefined;
 }
