@@ -21,3 +21,10 @@ test.each([
 test('a program that outlasts its time is killed', async () => {
   await expect(runProgram('sleep', ['1000'], { timeoutMs: 50 })).rejects.toThrow('did not finish within 0.05 s');
 });
+
+test('output that the time limit cut off is a failure, even if the program had ended well', async () => {
+  const running = runProgram('echo', ['whole'], { timeoutMs: 20 });
+  // The limit passes, and the program ends, while this process is too busy to read.
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
+  expect(await running.catch(({ message }) => message)).toMatch(/^whole\n$|did not finish within/);
+});

@@ -84,8 +84,8 @@ export type RunOptions = Readonly<
   }
 >;
 
-function explain(error: ExecFileException, output: string, timeoutMs: number): string {
-  if (typeof error.code === 'string') return error.message;
+function explain(error: Partial<ExecFileException>, output: string, timeoutMs: number): string {
+  if (typeof error.code === 'string') return error.message ?? error.code;
   if (error.killed) return `it did not finish within ${timeoutMs / 1000} s`;
   if (error.signal) return `it was killed by ${error.signal}`;
   return lastWords(output) || `it exited with status ${String(error.code)}`;
@@ -98,8 +98,10 @@ export async function runProgram(name: string, args: readonly string[], options:
   return new Promise((resolve, reject) => {
     const limits = { timeout: timeoutMs, killSignal: 'SIGKILL', maxBuffer: 64 << 20 } as const;
     const child = execFile(path, args, { ...rest, ...limits }, (error, stdout, stderr) => {
-      if (!error) resolve(stdout);
-      else reject(new Failure(`${basename(name)} failed: ${explain(error, stderr.trim() || stdout, timeoutMs)}`));
+      // At the time limit Node drops what it has not read, and still calls that a success if the program had ended.
+      const fault = error ?? (child.stdout?.readableEnded ? null : { killed: true });
+      if (!fault) resolve(stdout);
+      else reject(new Failure(`${basename(name)} failed: ${explain(fault, stderr.trim() || stdout, timeoutMs)}`));
     });
     onSpawn?.(child.pid);
     // A program may end without reading its input; its exit status tells whether that matters.
