@@ -6,6 +6,9 @@ import { type Accelerator, bareMachine, QEMU } from './command-line';
 
 const PROBE_DISK = 'probe.img';
 const PROBE_TIMEOUT_MS = 10_000;
+/** An emulated probe takes a fifth of this. If it takes longer, the machine is busy or slow, and KVM gets more time. */
+const BUSY_MS = 1000;
+const BUSY_TIMEOUT_MS = 60_000;
 
 /** A boot sector that prints K and resets the machine. */
 function probeDisk(): Buffer {
@@ -22,14 +25,19 @@ function probeDisk(): Buffer {
 }
 
 /** Rejects unless a guest really executes. Under some hypervisors KVM starts, says that it runs, and does nothing. */
-export async function probe(accelerator: Accelerator, folder: string, jail: Jail): Promise<void> {
+export async function probe(
+  accelerator: Accelerator,
+  folder: string,
+  jail: Jail,
+  timeoutMs = PROBE_TIMEOUT_MS,
+): Promise<void> {
   const machine = bareMachine(accelerator, { machine: 'q35', cpu: 'max' });
   const args = [...machine, '-m', '16M', '-no-reboot', '-serial', 'stdio'];
   await writeFile(join(folder, PROBE_DISK), probeDisk());
   try {
     const jailed = jail.newCommand();
     const drive = ['-drive', `file=${jailed.file(join(folder, PROBE_DISK), 'write')},format=raw,if=virtio`];
-    const options = { kvm: accelerator === 'kvm', timeoutMs: PROBE_TIMEOUT_MS };
+    const options = { kvm: accelerator === 'kvm', timeoutMs };
     const output = await jailed.run(QEMU, [...args, ...drive], options);
     if (!output.includes('K')) throw new Error('the probe guest printed nothing');
   } finally {
@@ -42,7 +50,20 @@ export async function requireKvm(folder: string, jail?: Jail): Promise<void> {
   const processors = await readFile('/proc/cpuinfo', 'utf8');
   if (!/^flags\s*:.*\b(vmx|svm)\b/m.test(processors)) throw new Error('the processor has neither vmx nor svm');
   await access('/dev/kvm', constants.R_OK | constants.W_OK);
-  await probe('kvm', folder, jail ?? (await Jail.open(undefined)));
+  const opened = jail ?? (await Jail.open(undefined));
+  await tryKvm((accelerator, timeoutMs) => probe(accelerator, folder, opened, timeoutMs));
+}
+
+/** A host that took a busy moment for broken KVM would emulate its guests until its agent's next start. */
+export async function tryKvm(attempt: (accelerator: Accelerator, timeoutMs: number) => Promise<void>): Promise<void> {
+  try {
+    await attempt('kvm', PROBE_TIMEOUT_MS);
+  } catch (error) {
+    const began = performance.now();
+    await attempt('emulated', PROBE_TIMEOUT_MS).catch(() => undefined);
+    if (performance.now() - began < BUSY_MS) throw error;
+    await attempt('kvm', BUSY_TIMEOUT_MS);
+  }
 }
 
 export async function chooseAccelerator(folder: string, jail: Jail, logger: Logger): Promise<Accelerator> {
