@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_SETTINGS } from '#libs/domain';
 import { api, control, isReady, LONG_TIMERS, otherThan, storage, useCluster } from './support/cluster';
 import { Guest } from './support/guest';
@@ -6,13 +7,6 @@ import { type Machine, report } from './support/machine';
 useCluster();
 
 const db = new Guest('db');
-
-/** The host has to hold a lease of the default length before it dies, or the monitor waits out the longer one. */
-async function useDefaultTimers(): Promise<void> {
-  const { hostTimeoutMs, leaseMs } = DEFAULT_SETTINGS;
-  await api.patch('/v1/settings', { hostTimeoutMs, leaseMs });
-  await db.writesOn();
-}
 
 const setLease = (seconds: number) =>
   storage.sh(`nfsconf --set nfsd lease-time ${seconds}; systemctl restart nfs-server`);
@@ -26,9 +20,12 @@ async function failOver(fault: (host: Machine) => Promise<unknown>, figure: stri
     await api.position(),
   ];
   const began = performance.now();
+  const elapsed = () => `${((performance.now() - began) / 1000).toFixed(1)} s`;
   await fault(host);
-  await db.shows({ state: 'running', host: otherThan(host).name });
-  report(`${figure}, to the guest running elsewhere: ${((performance.now() - began) / 1000).toFixed(1)} s`);
+  await db.shows({ host: otherThan(host).name });
+  const placed = elapsed();
+  await db.shows({ state: 'running' });
+  report(`${figure}: placed elsewhere after ${placed}, and running after ${elapsed()}`);
   expect(await db.answers()).not.toBe(boot);
   await db.expectJournal(synced);
   await db.startJournal();
@@ -39,12 +36,13 @@ async function failOver(fault: (host: Machine) => Promise<unknown>, figure: stri
 
 beforeAll(async () => {
   await api.patch('/v1/settings', { leaseMs: DEFAULT_SETTINGS.leaseMs });
-  await db.create({ ha: true });
+  // A host may still hold a lease of the earlier length, and a fence would wait that out.
+  await Promise.all([db.create({ ha: true }), sleep(LONG_TIMERS.leaseMs)]);
   await db.startJournal();
+  await api.patch('/v1/settings', { hostTimeoutMs: DEFAULT_SETTINGS.hostTimeoutMs });
 });
 
 test("a guest fails over with every synced record when its host's power is cut", async () => {
-  await useDefaultTimers();
   const host = await db.machine();
   await failOver(() => host.cutPower(), "A power cut, with the guide's NFS lease");
   await host.powerOn();
