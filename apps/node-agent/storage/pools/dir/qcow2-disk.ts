@@ -59,6 +59,9 @@ export class Qcow2Disk implements Disk {
       discard: 'unmap',
       // The host's cache would accept a write that the server refuses later, when it can no longer be tried again.
       cache: { direct: this.isShared },
+      // A thread that is killed lets go of the file, and of its lock, and leaves its write queued with nothing to stop
+      // it. The kernel's own requests hold the file until they end, so NFS finds that lock lost, and drops them.
+      aio: this.isShared ? 'native' : 'threads',
     };
     const backing = backingAt(image && pass(image, 'read'));
     return { driver: 'qcow2', 'node-name': node, discard: 'unmap', file, backing };
