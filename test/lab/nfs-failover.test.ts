@@ -83,5 +83,6 @@ test('writes that a cut-off host still had queued never land', async () => {
   await db.answers();
   await db.expectJournal(synced);
   await db.does('stop', 'stopped');
-  expect(await host.sh('qemu-img check /srv/drover/disks/*.qcow2 || [ $? = 3 ]')).not.toMatch(/errors were found on/i);
+  // With 3 it has found only clusters that a killed guest had taken and not used.
+  expect(await host.sh('qemu-img check -q /srv/drover/disks/*.qcow2 || echo $?')).toMatch(/^(3\n)?$/);
 });
