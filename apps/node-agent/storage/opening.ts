@@ -13,6 +13,14 @@ export type Opening = Readonly<{
   blockdev: Readonly<{ driver: string } & Record<string, unknown>>;
 }>;
 
+/**
+ * How QEMU is to write a file. On shared storage, the host's cache would accept a write that the server refuses later,
+ * when it can no longer be tried again. And a thread that is killed lets go of the file and its lock, and leaves its
+ * write queued with nothing to stop it. The kernel's own requests hold the file until they end, so NFS finds that lock
+ * lost, and drops them.
+ */
+export const writingOf = (isShared: boolean): object => (isShared ? { cache: { direct: true }, aio: 'native' } : {});
+
 /** The node below a disk's, by which a running guest says which file that disk is. A name holds 31 characters. */
 export const fileNodeOf = (node: string, path: string): string =>
   `${node}-${hash('sha256', basename(path)).slice(0, 20)}`;

@@ -20,6 +20,8 @@ function workerOf(path: string): FileWorker | undefined {
   return workers.get(folders.sort((a, b) => b.length - a.length)[0] ?? '');
 }
 
+export const isOnSharedStorage = (path: string): boolean => workerOf(resolve(path)) !== undefined;
+
 export function declareShared(folder: string): void {
   if (workers.get(resolve(folder))?.isAbandoned !== false) workers.set(resolve(folder), new FileWorker());
 }

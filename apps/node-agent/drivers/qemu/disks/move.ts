@@ -37,9 +37,10 @@ async function copyUntilInStep(
 }
 
 async function openVariables({ live, disks }: GuestDisks, root: DiskSpec, node: string): Promise<void> {
-  const filename = await live.pass(disks.variablesOf(root).path, 'write');
+  const { path, writing } = disks.variablesOf(root);
+  const filename = await live.pass(path, 'write');
   const access = { 'read-only': false, 'auto-read-only': false };
-  await live.qmp('blockdev-add', { driver: 'file', 'node-name': node, filename, ...access });
+  await live.qmp('blockdev-add', { driver: 'file', 'node-name': node, filename, ...access, ...writing });
 }
 
 async function copyAndSwitch(guest: GuestDisks, job: JobOrder, ends: Ends, signal: AbortSignal): Promise<void> {
