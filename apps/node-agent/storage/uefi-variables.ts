@@ -2,8 +2,9 @@
 // so an installed system may not boot without them.
 import { dirname } from 'node:path';
 import { Failure, hasUefi, UEFI_FILES } from '#libs/runtime';
-import { files } from '../system/files';
+import { files, isOnSharedStorage } from '../system/files';
 import type { Jail, PassFile } from '../system/jail';
+import { writingOf } from './opening';
 import { diskArgument, layoutOf, qemuImg } from './qemu-img';
 import { exists, makeOnce, tempPathOf } from './temp-files';
 
@@ -31,9 +32,18 @@ export class UefiVariables {
    */
   qemuArguments(pass: PassFile): string[] {
     const code = { driver: 'file', 'node-name': 'uefi-code', filename: UEFI_FILES.code, 'read-only': true };
-    const variables = { driver: 'file', 'node-name': VARIABLES_NODE, filename: pass(this.path, 'write') };
+    const variables = {
+      driver: 'file',
+      'node-name': VARIABLES_NODE,
+      filename: pass(this.path, 'write'),
+      ...this.writing,
+    };
     const flash = [code, variables].flatMap((node) => ['-blockdev', JSON.stringify(node)]);
     return [...flash, '-machine', `pflash0=uefi-code,pflash1=${VARIABLES_NODE}`];
+  }
+
+  get writing(): object {
+    return writingOf(isOnSharedStorage(this.path));
   }
 
   /** Keeps a copy under the tag, unless `takeDisks` fails. */

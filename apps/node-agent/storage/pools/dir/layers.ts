@@ -7,7 +7,7 @@ import { Failure, type Logger, orIfAbsent } from '#libs/runtime';
 import { files } from '../../../system/files';
 import type { Jail } from '../../../system/jail';
 import { diskInUse, isLocked } from '../../locks';
-import { fileNodeOf, type Opening, type Pass } from '../../opening';
+import { fileNodeOf, type Opening, type Pass, writingOf } from '../../opening';
 import { backingAt, layoutOf } from '../../qemu-img';
 import { exists } from '../../temp-files';
 import { LayerFolder, type Versioned } from './layer-folder';
@@ -145,8 +145,7 @@ export class Layers {
       'read-only': access === 'read',
       'auto-read-only': false,
       discard: 'unmap',
-      // The host's cache would accept a write that the server refuses later, when it can no longer be tried again.
-      cache: { direct: this.home.isShared },
+      ...writingOf(this.home.isShared),
     };
     return { driver: 'qcow2', 'node-name': node, discard: 'unmap', file };
   }
