@@ -283,13 +283,12 @@ test('a rolling update is followed, paused and rolled back', async () => {
 test('the slider shows the lists and the map as they were, and offers no change there', async () => {
   const events = await cluster.api.events();
   const then = events.find(({ type, data }) => type === 'drover.instance.running' && data.name === 'web-1');
-  // Its volumes change in the same command, and the past shows a command whole or not at all.
-  const end = events.findLast(({ time }) => time === then.time);
+
   await tab.follow('Instances');
   await tab.page.getByLabel('Search').fill('NOTE=<img');
   await hasRows('Instances', [['web-1']]);
   await tab.page.getByLabel('Search').fill('');
-  await tab.page.getByRole('slider').fill(end.id);
+  await tab.page.getByRole('slider').fill(then.id);
   await tab.sees(`The past ${then.time.slice(0, 19).replace('T', ' ')}`);
   await hasRows('Instances', [['web-1', 'running', then.data.host]]);
   expect(await tab.the('link', 'Create instance').count()).toBe(0);

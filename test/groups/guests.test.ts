@@ -124,5 +124,6 @@ test('destroyed groups leave no guest and no disk', async () => {
   await eventually(() => expect(disks()).toContainEqual(expect.stringMatching(/-data\.qcow2$/)));
   await cluster.api.delete('/v1/groups/db?force=true');
   await cluster.api.shows('/v1/groups', { items: [] });
+  await cluster.api.emptyTrash();
   await eventually(() => expect([guestPids(hosts), disks()]).toEqual([[], []]));
 });

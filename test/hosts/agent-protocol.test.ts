@@ -37,6 +37,8 @@ test('an agent that knows only the contract takes an instance through its whole 
   await api.reaches(id, 'running');
   await api.delete('/v1/instances/web');
   await api.reaches(id, 'destroyed');
+  expect(agent.deleted.size).toBe(0);
+  await api.delete(`/v1/trash/${id}`);
 
   await eventually(() => expect([...agent.deleted]).toEqual([agent.started[0].disks[0].id]));
   await eventually(() => expect(agent.orders.at(-1)).toMatchObject({ runs: [], purge: [] }));
@@ -110,6 +112,7 @@ describe('instances destroyed while their host is down wait for it, and then fre
       const { items } = await api.create('vm', { count: 4, memoryMiB: 1024 });
       return Promise.all(items.map(({ id }) => api.reaches(id, 'running')));
     };
+    const { used: unused } = await api.get('/v1/projects/default');
     const instances = await fill();
     agent.silent = true;
     await api.shows('/v1/hosts/h1', { state: 'down' });
@@ -126,7 +129,7 @@ describe('instances destroyed while their host is down wait for it, and then fre
     else await api.post('/v1/hosts/h1/fence');
     for (const { id } of instances) await api.reaches(id, 'destroyed');
     expect(await api.get('/v1/hosts/h1')).toMatchObject({ usedCores: 0, usedMemoryMiB: 0 });
-    expect(await quotaUsed()).toEqual({ instances: 0, cores: 0, memoryMiB: 0, diskMiB: 0 });
+    expect(await quotaUsed()).toEqual({ ...unused, instances: 0, cores: 0, memoryMiB: 0 });
 
     agent.silent = false;
     await eventually(() => expect(agent.runs.size).toBe(0));

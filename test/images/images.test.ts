@@ -50,7 +50,7 @@ async function boots(name: string, image: string): Promise<void> {
 }
 
 async function destroy(name: string): Promise<void> {
-  await cluster.api.reaches((await cluster.api.delete(`/v1/instances/${name}`)).id, 'destroyed');
+  await cluster.api.reaches((await cluster.api.delete(`/v1/instances/${name}?purge=true`)).id, 'destroyed');
 }
 
 async function stop(name: string, force = true): Promise<void> {
@@ -343,7 +343,7 @@ describe("an instance's disks", () => {
     await send('DELETE', `${path}/later`);
     expect((await send('POST', `${path}/one/revert`)).body).toMatchObject(problem('wrong-state', 'stopped'));
     await stop('snapped');
-    expect(await api.post(`${path}/one/revert`)).toMatchObject({ state: 'stopped', job: null });
+    expect(await api.post(`${path}/one/revert?purge=true`)).toMatchObject({ state: 'stopped', job: null });
 
     expect((await keyed('DELETE', `${path}/one`)).body).toEqual(taken.body);
     expect((await keyed('DELETE', `${path}/one`)).body).toEqual(taken.body);

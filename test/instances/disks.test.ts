@@ -23,7 +23,7 @@ async function act(name: string, verb: string, state: string, body: object = {})
 }
 
 async function destroy(name: string): Promise<void> {
-  const { id } = await cluster.api.delete(`/v1/instances/${name}`);
+  const { id } = await cluster.api.delete(`/v1/instances/${name}?purge=true`);
   await cluster.api.reaches(id, 'destroyed');
 }
 
@@ -54,7 +54,7 @@ test('a guest sees its disks and their growth, and a snapshot taken while it ran
 
   await act('db', 'stop', 'stopped');
   await api.patch('/v1/instances/db', { diskMiB: 800, disks: [{ name: 'data', sizeMiB: 16 }] });
-  await api.post('/v1/instances/db/snapshots/good/revert', {});
+  await api.post('/v1/instances/db/snapshots/good/revert?purge=true', {});
   await act('db', 'start', 'running');
   expect(await read()).toBe('before\nbefore');
   expect(await sizesMiB()).toEqual([800, 16]);

@@ -84,7 +84,7 @@ test('a guest keeps its disk through a restart, a crash, a power-off and `down`,
   await isBackWithItsDisk();
 
   expect(disks()).not.toEqual([]);
-  await cluster.api.delete(`/v1/instances/${id}`);
+  await cluster.api.delete(`/v1/instances/${id}?purge=true`);
   await cluster.api.reaches(id, 'destroyed');
   expect(guestPids(join(cluster.dir, 'hosts', host))).toEqual([]);
   await eventually(() => expect(disks()).toEqual([]));

@@ -67,6 +67,10 @@ describe.each(frozenVersions())('what %s stored', (version) => {
     expect(events.filter((event) => !isKnown(event))).toEqual([]);
     const { usage, ...state } = JSON.parse(readPacked(frozen('logs', `${log}.expected.json.gz`)));
     const reading = readingOfLog(events.map(upcast));
+    // 0.1.0 did not count a project's images as disk that it uses.
+    if (version === '0.1.0')
+      for (const { project, sizeBytes } of state.images)
+        state.projects.find(({ name }) => name === project).used.diskMiB += Math.ceil(sizeBytes / 2 ** 20);
     // A later release may show more fields.
     expect(reading).toMatchObject(state);
     expect(reading.usage).toEqual(usage);

@@ -144,6 +144,7 @@ test('new agents close what was unexposed while they were away', async () => {
 test('removal leaves no instance, disk, tap or rule, and no setting is in the events', async () => {
   await Promise.all(['logger', 'blog', 'db', 'notes'].map((name) => cli('service', 'remove', name)));
   for (const kind of ['services', 'relations', 'instances']) await cluster.api.shows(`/v1/${kind}`, { items: [] });
+  await cluster.api.emptyTrash();
   for (const [name, host] of Object.entries(lan.hosts)) {
     await eventually(() => expectClean(host));
     const folders = ['disks', 'runs'].map((folder) => join(lan.dirOf(name), folder));

@@ -63,6 +63,10 @@ export class Api {
     });
   }
 
+  async emptyTrash(): Promise<void> {
+    for (const { id } of (await this.get('/v1/trash')).items) await this.delete(`/v1/trash/${id}`);
+  }
+
   async events(after = 0): Promise<any[]> {
     const { items, next } = await this.get(`/v1/events?after=${after}&limit=10000`);
     return next === after ? [] : [...items, ...(await this.events(next))];

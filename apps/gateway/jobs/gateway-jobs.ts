@@ -81,9 +81,10 @@ export class GatewayJobs implements OnModuleDestroy {
       if (this.platform.replica.cluster.jobs.get(job.id)?.state === 'running') await this.end(job, null);
       return result;
     } catch (error) {
+      const cause: unknown = abort.signal.aborted ? abort.signal.reason : error;
       const isLeft = this.isClosed && this.resumable.has(job.kind);
       if (!isLeft) await this.end(job, error instanceof ApiProblem ? error.message : 'its gateway failed');
-      throw abort.signal.aborted ? abort.signal.reason : error;
+      throw cause;
     } finally {
       this.own.delete(job.id);
     }

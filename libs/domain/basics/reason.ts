@@ -97,7 +97,7 @@ const WORDS = {
   'migrations-given-up': (v: MaybeCaused) =>
     `${v.cause ? describeReason(v.cause) : 'its migrations failed'}; drain again to retry`,
   'not-running': (v: Text<'state'>) => `it is ${v.state}`,
-  paused: () => 'it is paused, and only a running instance can migrate',
+  paused: () => 'it is paused, and must be unpaused before it can migrate',
   pinned: (v: Text<'host'>) => `it is pinned to ${v.host}; name a host to move it`,
   'already-there': (v: Text<'host'>) => `it is already on ${v.host}`,
   'stays-for-shutdown': () => 'its host is shutting down, and its disks are local',

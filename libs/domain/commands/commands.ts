@@ -3,7 +3,7 @@ import type { Cluster, Context, Decider, Decision } from '../cluster';
 import { deleteCharm, storeCharm } from '../features/charms/manage';
 import { attachVolume, detachVolume } from '../features/disks/attach';
 import { cloneInstance, copyVolume } from '../features/disks/clone';
-import { volumesAfter } from '../features/disks/follow';
+import { withVolumes } from '../features/disks/follow';
 import { adoptVolume, changeVolume, createVolumes, destroyVolume } from '../features/disks/manage-volumes';
 import { moveVolume } from '../features/disks/move-volume';
 import { purgesFor } from '../features/disks/purge';
@@ -276,13 +276,13 @@ export function decide<Type extends CommandType>(cluster: Cluster, command: Comm
   const decision = table[command.type](cluster, command, context);
   if (!decision.ok || command.type === 'OpenLog') return decision;
   if (isCorrection(cluster, command))
-    return { ...decision, facts: [...decision.facts, ...volumesAfter(cluster, decision.facts, context, true)] };
+    return { ...decision, facts: withVolumes(cluster, decision.facts, context, true) };
   const refusal =
     (DESTRUCTIONS.has(command.type) ? checkInheritedDisks(cluster, decision.facts) : null) ??
     (INTERRUPTIONS.has(command.type) ? checkReported(cluster, decision.subjects) : null);
   if (refusal) return refusal;
   const decided = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
-  const facts = [...decided, ...volumesAfter(cluster, decided, context, false)];
+  const facts = withVolumes(cluster, decided, context, false);
   // Whoever asked for a job is told which it is, after what they asked about.
   const jobs = jobsBegunBy(decision.facts).filter((job) => !decision.subjects.includes(job));
   const subjects = jobs.length === 0 ? decision.subjects : [...decision.subjects, ...jobs];

@@ -39,6 +39,8 @@ class IdentityRegister {
   private readonly seats = new Map<string, string>();
   /** The ids of each logical id's extra volumes, and of the member that had them last. */
   private readonly disks = new Map<string, string>();
+  /** A volume's event comes before that of its instance, so it is judged at the end of their command. */
+  private readonly unchecked: EventOf<'volume'>[] = [];
   private readonly numbers = new Set<string>();
 
   constructor(private readonly world: World) {}
@@ -63,8 +65,12 @@ class IdentityRegister {
   }
 
   logged(event: ClusterEvent): void {
-    if (isEventOf('volume', event)) this.checkVolume(event);
-    if (!isEventOf('instance', event)) return;
+    if (isEventOf('volume', event)) this.unchecked.push(event);
+    if (isEventOf('instance', event)) this.checkInstance(event);
+    if (event.command.last) for (const each of this.unchecked.splice(0)) this.checkVolume(each);
+  }
+
+  private checkInstance(event: EventOf<'instance'>): void {
     const id = idOf(event.stream);
     if (event.type === 'instance.destroyed') return this.noteDestroyed(id);
     const instance = this.world.log.truth.instances.get(id);

@@ -13,15 +13,20 @@ export function volumesAreKept(world: World): Check {
   const checkOpened = (guest: Guest, disks: readonly DiskSpec[]): void => {
     for (const { id, volume } of disks) {
       if (!volume) continue;
-      const hasIt = ({ isInUse, run }: Guest): boolean => isInUse && run.spec.disks.some((disk) => disk.volume?.id === volume.id);
-      assert(world.guests.filter((each) => each !== guest).every((each) => !hasIt(each)), `volumes: ${volume.name} has two writers`);
+      const hasIt = ({ isInUse, run }: Guest): boolean =>
+        isInUse && run.spec.disks.some((disk) => disk.volume?.id === volume.id);
+      assert(
+        world.guests.filter((each) => each !== guest).every((each) => !hasIt(each)),
+        `volumes: ${volume.name} has two writers`,
+      );
       assert(!outdated.has(id), `volumes: ${volume.name} was opened without its latest writes`);
-      written.add(volume.id);
+      if (guest.run.spec.driver !== 'sim') written.add(volume.id);
     }
   };
   const trashed = new Set<string>();
   const checkEvent = (event: ClusterEvent): void => {
-    if (event.type === 'job.failed') assert(!event.data.reason?.includes('is missing'), `volumes: ${event.data.reason ?? ''}`);
+    if (event.type === 'job.failed')
+      assert(!event.data.reason?.includes('is missing'), `volumes: ${event.data.reason ?? ''}`);
     if (!isEventOf('volume', event)) return;
     const id = idOf(event.stream);
     if (event.type === 'volume.trashed') trashed.add(id);

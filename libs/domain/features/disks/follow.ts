@@ -156,11 +156,20 @@ function mayConcernVolumes({ volumes }: Cluster, fact: ClusterFact): boolean {
   return spec !== undefined || volumes.hasAnyOf(idOf(fact.stream));
 }
 
-/** With `isCorrection`, the facts put the log right about what has already happened, and nothing goes to the trash. */
-export const volumesAfter = (
+const isOfStorage = ({ stream }: ClusterFact): boolean => kindOf(stream) === 'volume' || kindOf(stream) === 'trash';
+
+/**
+ * Adds what the facts mean for volumes. That goes ahead of them, since the past is read as of whole commands, and the
+ * position of an instance's event is to show what that event says. With `isCorrection`, the facts put the log right about
+ * what has already happened, and nothing goes to the trash.
+ */
+export function withVolumes(
   cluster: Cluster,
   facts: readonly ClusterFact[],
   { newId }: Context,
   isCorrection: boolean,
-): ClusterFact[] =>
-  facts.some((fact) => mayConcernVolumes(cluster, fact)) ? new Follower(cluster, facts, newId, isCorrection).facts : [];
+): readonly ClusterFact[] {
+  if (!facts.some((fact) => mayConcernVolumes(cluster, fact))) return facts;
+  const following = new Follower(cluster, facts, newId, isCorrection).facts;
+  return [...facts.filter(isOfStorage), ...following, ...facts.filter((fact) => !isOfStorage(fact))];
+}
