@@ -228,7 +228,7 @@ test('bad input is refused, with its field', async () => {
 test('the command line shows totals and a chart, and passes files through', async () => {
   const shown = await ok(`usage --from ${iso(francsFrom)} --by instance`);
   expect(shown).toMatch(/^INSTANCE +ID +PROJECT +CORE-HOURS +GIB-HOURS +COST \(CHF\)$/m);
-  expect(shown).toMatch(/^1e5 [^]*^Total [^]*^Core-hours per .*\n.*┤ *█/m);
+  expect(shown).toMatch(/^1e5 [^]*^Total [^]*^Core-hours per .*\n.*┤[ ▁-▇]*█/m);
   const to = Date.now();
   expect(await ok(`usage --from ${EVER} --to ${iso(to)} --format focus`)).toBe(await usage(EVER, to, 'format=focus'));
   expect(await cli('usage --month 2026-01 --last 7d')).toMatchObject({ status: 2 });
