@@ -77,5 +77,7 @@ export function useCluster(): void {
   afterAll(async () => {
     for (const { id } of (await api.get('/v1/instances')).items) await api.delete(`/v1/instances/${id}`);
     await shows('/v1/instances', { items: [] });
+    await api.emptyTrash();
+    await patiently(async () => expect(await storage.sh('find /srv/drover -name "*-root.*"')).toBe(''));
   });
 }
