@@ -108,14 +108,20 @@ function checkFiles(before: Cluster, { cluster, log }: World) {
     ]),
     ...[...of.volumes.values()].flatMap((volume) => filesOfVolume({ ...volume, formerly: [] })),
   ];
-  const kept = new Set([...files(cluster).map(({ id }) => id), ...[...cluster.volumes.values()].flatMap(({ formerly }) => formerly)]);
+  const kept = new Set([
+    ...files(cluster).map(({ id }) => id),
+    ...[...cluster.volumes.values()].flatMap(({ formerly }) => formerly),
+  ]);
   for (const { purge } of cluster.hosts.values())
     assert.deepEqual(
       purge.filter((id) => kept.has(id)),
       [],
     );
   for (const { host, id } of files(before)) {
-    assert(kept.has(id) || (cluster.hosts.named(host)[0]?.purge.includes(id) ?? true), `${id} was left on ${host} by ${log.slice(before.position).map(({ type }) => type)}`);
+    assert(
+      kept.has(id) || (cluster.hosts.named(host)[0]?.purge.includes(id) ?? true),
+      `${id} was left on ${host} by ${log.slice(before.position).map(({ type }) => type)}`,
+    );
   }
 }
 

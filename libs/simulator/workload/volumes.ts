@@ -19,12 +19,20 @@ export const STORE_IMAGE: Command = {
 const VOLUME_NAMES = ['x', 'y'];
 
 export function useVolume({ random, log: { truth }, machines }: World, instances: readonly string[]): Command {
-  const own = [...truth.volumes.values()].filter(({ trash, instance }) => trash === null && !truth.instances.get(instance ?? '')?.member);
+  const own = [...truth.volumes.values()].filter(
+    ({ trash, instance }) => trash === null && !truth.instances.get(instance ?? '')?.member,
+  );
   const name = random.pick(VOLUME_NAMES);
   if (own.length === 0 || (truth.volumes.named(name, project).length === 0 && random.chance(0.7)))
     return { type: 'CreateVolumes', project, request: { name, sizeMiB: 8, pool: random.pick(POOLS) } };
-  const { id: volume, instance, keep, sizeMiB } = (random.chance(0.6) && truth.volumes.named(name, project)[0]) || random.pick(own);
-  if (instance === null && random.chance(0.6)) return { type: 'AttachVolume', project, volume, instance: random.pick(instances) };
+  const {
+    id: volume,
+    instance,
+    keep,
+    sizeMiB,
+  } = (random.chance(0.6) && truth.volumes.named(name, project)[0]) || random.pick(own);
+  if (instance === null && random.chance(0.6))
+    return { type: 'AttachVolume', project, volume, instance: random.pick(instances) };
   return random.pick<Command>([
     { type: 'MoveVolume', project, volume, pool: random.pick(POOLS) },
     { type: 'MoveVolume', project, volume, pool: random.pick(POOLS) },
@@ -39,8 +47,11 @@ export function useTrashOrJob({ random, log: { truth } }: World, instances: read
   const [job] = truth.jobs.running;
   const entries = [...truth.trash.values()];
   if (job) return { type: 'CancelJob', project, job: job.id };
-  if (entries.length === 0) return { type: 'CloneInstance', project, instance: random.pick(instances), name: random.pick(instances) };
+  if (entries.length === 0)
+    return { type: 'CloneInstance', project, instance: random.pick(instances), name: random.pick(instances) };
   const { id: entry, kind } = random.pick(entries);
   const name = random.pick(kind === 'volume' ? VOLUME_NAMES : instances);
-  return random.chance(0.7) ? { type: 'RestoreFromTrash', project, entry, name } : { type: 'PurgeFromTrash', project, entry };
+  return random.chance(0.7)
+    ? { type: 'RestoreFromTrash', project, entry, name }
+    : { type: 'PurgeFromTrash', project, entry };
 }
