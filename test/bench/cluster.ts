@@ -85,6 +85,10 @@ export function cpuMs(root: number | undefined): number {
     .reduce((sum, ticks) => sum + Number(ticks) * msPerTick, 0);
 }
 
+/** The most that one process has had resident. */
+export const peakMemoryMiB = (pid: number | undefined): number =>
+  Math.round(Number(/^VmHWM:\s+(\d+)/m.exec(readProc(`${String(pid)}/status`))?.[1]) / 1024);
+
 /** The resident memory of a process and all below it. Pages that they share, such as Postgres's buffers, count once. */
 export async function memoryMiB(root: number | undefined): Promise<number> {
   let kiB = 0;

@@ -7,8 +7,9 @@ import { DEFAULT_SETTINGS } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import { killGuarded } from '../support/processes';
 import { type BenchCluster, withCluster } from './cluster';
-import { KillableHost, until } from './failover-hosts';
+import { KillableHost } from './killable-host';
 import { median, runBenchmark, seconds } from './report';
+import { until } from './until';
 
 const DEFAULT_ROUNDS = 5;
 const NAME = 'vm';
@@ -37,7 +38,7 @@ async function loseHost(client: Client, host: KillableHost, delayMs: number): Pr
   const agentEnded = host.killAgent();
   killGuarded(host.dir);
   await agentEnded;
-  const runningAt = await until('the guest runs elsewhere', async () => {
+  const runningAt = await until('the guest to run elsewhere', async () => {
     const guest = await guestOf(client);
     return guest.state === 'running' && guest.host !== host.name;
   });
@@ -51,7 +52,7 @@ async function loseHosts(cluster: BenchCluster, rounds: number): Promise<Absence
   try {
     for (const host of hosts) await host.start();
     await client.call(routes.createInstance, { body: { name: NAME, image: 'tiny', memoryMiB: 128, ha: true } });
-    await until('the guest runs', async () => (await guestOf(client)).state === 'running');
+    await until('the guest to run', async () => (await guestOf(client)).state === 'running');
     const absences = [];
     for (let round = 0; round < rounds; round++) {
       const guest = await guestOf(client);
@@ -73,7 +74,7 @@ async function fenceFullHost(cluster: BenchCluster): Promise<Relocation> {
     client.call(hostActionRoute(verb, hostActions[verb]), { ref });
   const allAre = (state: string): Promise<number> =>
     until(
-      `all are ${state}`,
+      `all to be ${state}`,
       async () => (await client.call(routes.getCluster)).instances[state] === GUESTS,
       COUNT_PERIOD_MS,
     );

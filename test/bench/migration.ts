@@ -1,16 +1,13 @@
 // The downtime of a migration through `drover up`, beside that of bare QEMU with the same guest, disk and encryption.
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { instanceActionRoute, instanceActions, type InstanceView, routes } from '#libs/contract';
 import { DEFAULT_SETTINGS } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import { guestPids } from '../support/processes';
 import { type BenchCluster, withCluster } from './cluster';
-import { BareGuest } from './migration-bare';
-import { Stopwatch } from './migration-events';
+import { BareGuest } from './bare-guest';
 import { median, runBenchmark } from './report';
+import { type Stopwatch, withStopwatch } from './stopwatch';
 
 const DEFAULT_ROUNDS = 9;
 /** Lets the last migration's source end, and the emulator translate the guest's code again. */
@@ -64,14 +61,8 @@ async function compare(
 runBenchmark(async ([given]) => {
   const rounds = Number(given ?? DEFAULT_ROUNDS);
   if (!Number.isInteger(rounds) || rounds < 1) throw new Failure(`${given} is not a number of rounds.`);
-  const scratch = await mkdtemp(join(tmpdir(), 'drover-bench-'));
-  const stopwatch = await Stopwatch.open(scratch);
-  process.env.PATH = [scratch, process.env.PATH].join(delimiter);
-  try {
-    const result = await withCluster(['--hosts', '2'], (cluster) => compare(cluster, stopwatch, scratch, rounds));
-    console.log(JSON.stringify(result));
-  } finally {
-    stopwatch.close();
-    await rm(scratch, { recursive: true });
-  }
+  const result = await withStopwatch((stopwatch, scratch) =>
+    withCluster(['--hosts', '2'], (cluster) => compare(cluster, stopwatch, scratch, rounds)),
+  );
+  console.log(JSON.stringify(result));
 });

@@ -27,7 +27,7 @@ const FAILURE_EVENTS = ['host.down', 'host.fenced', 'instance.orphaned', 'instan
 
 const report = (figures: object): void => console.log(JSON.stringify(figures));
 
-const untilRunning = (client: Client, count: number): Promise<void> =>
+const untilRunning = (client: Client, count: number): Promise<number> =>
   until(
     `${count} running instances`,
     async () => (await client.call(routes.getCluster)).instances.running === count,

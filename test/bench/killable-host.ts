@@ -2,22 +2,10 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { routes } from '#libs/contract';
 import { Failure } from '#libs/runtime';
 import { type BenchCluster, DROVER } from './cluster';
-
-const TIMEOUT_MS = 120_000;
-
-/** Gives the time at which it was found to hold. */
-export async function until(what: string, holds: () => Promise<boolean>, periodMs = 20): Promise<number> {
-  const deadlineMs = performance.now() + TIMEOUT_MS;
-  while (!(await holds())) {
-    if (performance.now() > deadlineMs) throw new Failure(`Gave up waiting until ${what}.`);
-    await sleep(periodMs);
-  }
-  return performance.now();
-}
+import { until } from './until';
 
 export class KillableHost {
   /** It is where `drover down` looks for guests. */
@@ -33,6 +21,10 @@ export class KillableHost {
     this.dir = join(cluster.dir, 'hosts', name);
   }
 
+  get pid(): number | undefined {
+    return this.agent?.pid;
+  }
+
   /** Resolves once it can take `ha` instances. */
   async start(): Promise<void> {
     const { name, dir, flags } = this;
@@ -41,7 +33,7 @@ export class KillableHost {
     const args = ['agent', '--dir', dir, '--join', this.joinToken, ...flags];
     const agent = spawn(DROVER, args, { stdio: 'ignore' });
     this.agent = agent;
-    await until(`${name} is up`, async () => {
+    await until(`${name} to be up`, async () => {
       if (agent.exitCode !== null) throw new Failure(`The agent of ${name} ended with status ${agent.exitCode}.`);
       const { state, features } = await client.call(routes.getHost, { ref: name });
       return state === 'up' && features.includes('fencing');

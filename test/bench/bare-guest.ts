@@ -1,4 +1,4 @@
-// A guest that QEMU migrates with no manager: its target executes as soon as it has all of the guest.
+// A guest that QEMU runs with no manager. A migration's target executes as soon as it has all of the guest.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -68,14 +68,17 @@ export class BareGuest {
     return new BareGuest(scratch, program, unheld);
   }
 
-  async boot(): Promise<void> {
+  async boot(command: readonly string[] = ['true']): Promise<void> {
     const agent = new GuestAgent((await this.launch([])).folder);
-    await agent.exec(['true'], BOOT_TIMEOUT_MS).finally(() => agent.close('It has booted.'));
+    await agent.exec(command, BOOT_TIMEOUT_MS).finally(() => agent.close('It has booted.'));
+  }
+
+  get monitor(): Monitor {
+    return this.current.monitor;
   }
 
   async migrate(maxBytesPerSecond: number): Promise<void> {
-    const [source] = this.processes;
-    if (!source) throw new Error('the guest has not booted');
+    const source = this.current;
     const target = await this.launch(['-incoming', 'defer']);
     const key = randomBytes(32).toString('hex');
     await installKey(target.monitor, target.folder, key, 'server');
@@ -99,6 +102,12 @@ export class BareGuest {
 
   async remove(): Promise<void> {
     await Promise.all(this.processes.splice(0).map(end));
+  }
+
+  private get current(): Qemu {
+    const [qemu] = this.processes;
+    if (!qemu) throw new Error('the guest has not booted');
+    return qemu;
   }
 
   private async launch(extra: readonly string[]): Promise<Qemu> {

@@ -1,9 +1,10 @@
 // Hears when guests stop and resume, on QEMU's own clock. The agent holds a guest's monitor, so a stand-in for QEMU's
 // program gives each process a second one, which connects to this server.
 import { once } from 'node:events';
-import { chmod, writeFile } from 'node:fs/promises';
+import { chmod, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { createServer, type Server, type Socket } from 'node:net';
-import { join } from 'node:path';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
@@ -37,7 +38,7 @@ export class Stopwatch {
     return stopwatch;
   }
 
-  /** From the source's STOP to the target's RESUME. */
+  /** From a STOP to a RESUME, which in a migration is the target's. */
   async downtimeMs(migrate: () => Promise<void>): Promise<number> {
     this.heard = {};
     await migrate();
@@ -62,5 +63,19 @@ export class Stopwatch {
         const { data } = eventSchema.safeParse(JSON.parse(line));
         if (data) this.heard[data.event] ??= data.timestamp.seconds * 1000 + data.timestamp.microseconds / 1000;
       });
+  }
+}
+
+/** Times every QEMU that `work` starts, and lends it a folder. */
+export async function withStopwatch<T>(work: (stopwatch: Stopwatch, scratch: string) => Promise<T>): Promise<T> {
+  const [scratch, { PATH }] = [await mkdtemp(join(tmpdir(), 'drover-bench-')), process.env];
+  const stopwatch = await Stopwatch.open(scratch);
+  process.env.PATH = [scratch, PATH].join(delimiter);
+  try {
+    return await work(stopwatch, scratch);
+  } finally {
+    process.env.PATH = PATH;
+    stopwatch.close();
+    await rm(scratch, { recursive: true });
   }
 }
