@@ -1,4 +1,7 @@
 // The views of volumes, pools, jobs and the trash, in real Chromium. Each test goes on from the one before.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Browser, Locator } from 'playwright-core';
 import { launchChromium } from '../bench/chromium';
 import { Tab } from '../support/browser';
@@ -145,6 +148,18 @@ test('an admin defines, changes and deletes a pool, and the create form offers i
   await isAccessible();
   await tab.confirm('Delete');
   await hasRows('Pools', [['local'], ['shared']]);
+});
+
+test('an admin finds a disk that no volume owns, and takes it in', async () => {
+  const folder = join(cluster.dir, 'hosts', 'local-1', 'disks');
+  mkdirSync(folder, { recursive: true });
+  execFileSync('qemu-img', ['create', '-f', 'qcow2', join(folder, 'stray.qcow2'), '3M']);
+  await tab.follow('local');
+  await tab.press('Look for them');
+  await hasRows('Unowned disks', [['stray', 'local-1', '3 MiB']]);
+  await isAccessible();
+  await tab.confirm('Take in', typing({ Name: 'found' }));
+  await isOn('found');
 });
 
 test('a viewer is offered no change, and no view is wider than a narrow screen', async () => {

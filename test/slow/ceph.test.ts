@@ -4,7 +4,14 @@ import { readFileSync } from 'node:fs';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import type { Run } from '#libs/control';
 import { Ceph } from '../support/ceph';
-import { diskOf, imageAt, rerun, runOf, type TestHost, TestHosts } from '../../apps/node-agent/drivers/qemu/hosts.testing';
+import {
+  diskOf,
+  imageAt,
+  rerun,
+  runOf,
+  type TestHost,
+  TestHosts,
+} from '../../apps/node-agent/drivers/qemu/hosts.testing';
 import { expectConfined, IS_ROOT } from '../../apps/node-agent/system/jail.testing';
 import { describePool } from '../../apps/node-agent/storage/pool-suite.testing';
 

@@ -10,6 +10,7 @@ import type { Address } from '../shell/scope';
 import { PoolActions } from './actions';
 import { Faults } from './faults';
 import { reservedOf, roomOf, spaceColumns, usedOf } from './space';
+import { UnownedDisks } from './unowned';
 
 const columnsFor = ({ overcommit }: PoolView): readonly Column<PoolHostView>[] => [
   { title: 'Host', cell: ({ host }) => <HostLink name={host} />, order: ({ host }) => host },
@@ -44,6 +45,7 @@ function Shown({ pool }: Readonly<{ pool: PoolView }>): ReactNode {
           </Table>
         </Section>
       )}
+      <UnownedDisks pool={pool} />
     </Page>
   );
 }

@@ -47,7 +47,11 @@ async function withServer<T>(folder: string, disk: string, work: (source: string
   }
 }
 
-async function compare({ client, dir }: BenchCluster, hosts: readonly KillableHost[], sizeMiB: number): Promise<object> {
+async function compare(
+  { client, dir }: BenchCluster,
+  hosts: readonly KillableHost[],
+  sizeMiB: number,
+): Promise<object> {
   const [original, copy, other] = [join(dir, 'original.qcow2'), join(dir, 'copy.qcow2'), join(dir, 'other')];
   const homes = [other, ...hosts.map((host) => host.dir)].map((home) => join(home, 'disks'));
   for (const home of homes) await mkdir(home, { recursive: true });
@@ -95,7 +99,9 @@ async function compare({ client, dir }: BenchCluster, hosts: readonly KillableHo
 }
 
 async function onTwoHosts(cluster: BenchCluster, sizeMiB: number): Promise<object> {
-  const hosts = ['a', 'b'].map((name) => new KillableHost(cluster, name, ['--shared-dir', join(cluster.dir, 'shared')]));
+  const hosts = ['a', 'b'].map(
+    (name) => new KillableHost(cluster, name, ['--shared-dir', join(cluster.dir, 'shared')]),
+  );
   try {
     for (const host of hosts) await host.start();
     return await compare(cluster, hosts, sizeMiB);

@@ -48,7 +48,12 @@ async function mirrorMs({ monitor }: BareGuest, id: string, target: object): Pro
   return ms;
 }
 
-async function compare({ client, dir }: BenchCluster, ceph: Ceph, stopwatch: Stopwatch, scratch: string): Promise<object> {
+async function compare(
+  { client, dir }: BenchCluster,
+  ceph: Ceph,
+  stopwatch: Stopwatch,
+  scratch: string,
+): Promise<object> {
   const { pool, conf, user } = ceph.order();
   await mkdir(join(dir, 'other'));
   await addPool(client, { name: 'other', options: { path: join(dir, 'other') } });

@@ -6,7 +6,9 @@ import { copies } from './copies';
 import { lists } from './lists';
 import { liveMoves } from './live-moves';
 
-const PARTS = new Map<string, () => Promise<object>>(Object.entries({ copies, clones, 'live-moves': liveMoves, lists }));
+const PARTS = new Map<string, () => Promise<object>>(
+  Object.entries({ copies, clones, 'live-moves': liveMoves, lists }),
+);
 
 runBenchmark(async (names) => {
   for (const name of names.length > 0 ? names : PARTS.keys()) {
