@@ -38,6 +38,8 @@ type Status = Readonly<{
   visited: readonly string[];
   /** Its size counts against its pool. */
   reserved: boolean;
+  /** What a job is adding to its size, which is reserved already. */
+  growingByMiB: number;
   /** What it may have been made with, and cannot shrink below. */
   leastMiB: number;
   /** The ids that it had before it left the trash, until a host is known to have renamed it. */
@@ -74,7 +76,7 @@ export type VolumeFact = Fact<keyof typeof VOLUME_EVENTS, Summary & Readonly<{ s
 export const BLANK_VOLUME = {
   ...{ host: null, image: null, instance: null, shortName: null, keep: false, protected: false, trash: null },
   ...{ digest: null, made: false, visited: [], reserved: false, leastMiB: 0, formerly: [], barred: [] },
-  ...{ snapshots: [], layered: false, movingTo: null, removed: false },
+  ...{ snapshots: [], layered: false, movingTo: null, growingByMiB: 0, removed: false },
 } as const satisfies Partial<VolumeDraft>;
 
 function typeOf(before: VolumeDraft | undefined, after: VolumeDraft): VolumeFact['type'] {
@@ -90,7 +92,7 @@ function typeOf(before: VolumeDraft | undefined, after: VolumeDraft): VolumeFact
 function factOf(type: VolumeFact['type'], volume: VolumeDraft): VolumeFact {
   const { name, project, pool, host, sizeMiB, image, instance, shortName, keep, trash } = volume;
   const { disk, namespace, digest, made, visited, reserved, leastMiB, formerly, barred, snapshots } = volume;
-  const { layered, movingTo } = volume;
+  const { layered, movingTo, growingByMiB } = volume;
   const status = {
     disk,
     namespace,
@@ -104,6 +106,7 @@ function factOf(type: VolumeFact['type'], volume: VolumeDraft): VolumeFact {
     snapshots,
     layered,
     movingTo,
+    growingByMiB,
   };
   const data = {
     name,
@@ -143,13 +146,13 @@ export const snapshotMemoryId = (disk: string, tag: string): string => `${disk}_
 
 /** The volume once its copy has taken its place. */
 export const movedTo = (
-  { snapshots, layered, pool }: VolumeDraft,
+  { snapshots, layered, pool, trash }: VolumeDraft,
   location: Location,
   by: string,
 ): Partial<VolumeDraft> => ({
   ...location,
   layered: layered || snapshots.length > 0 || !isBuiltInPool(pool),
-  ...{ movingTo: null, made: true, reserved: true, visited: [by], formerly: [], barred: [] },
+  ...{ movingTo: null, made: true, reserved: trash === null, visited: [by], formerly: [], barred: [] },
   snapshots: snapshots.map(({ tag, memory }) =>
     memory ? { tag, memory: snapshotMemoryId(location.disk, tag) } : { tag },
   ),

@@ -90,7 +90,7 @@ export class Volumes extends IndexedRegistry<Volume> {
   private tally(volume: Volume, sign: 1 | -1): void {
     const { id, project, instance, trash, digest, movingTo } = volume;
     const sizeMiB = sign * (volume.sizeMiB ?? 0);
-    if (volume.reserved) this.reserve(volume, sizeMiB);
+    if (volume.reserved) this.reserve(volume, sizeMiB + sign * volume.growingByMiB);
     if (movingTo) this.reserve(movingTo, sizeMiB);
     if (instance === null && trash === null) count(this.unattached, project, sizeMiB);
     if (digest !== null) count(this.digests, digest, sign);
@@ -111,7 +111,7 @@ export class Volumes extends IndexedRegistry<Volume> {
 /** Equal for two states of a volume that hold the same room. */
 export const reservationOf = (volume: Volume | undefined): string =>
   volume && !volume.removed && (volume.reserved || volume.movingTo)
-    ? [volume.reserved, volume.pool, volume.host, volume.sizeMiB, volume.movingTo?.disk].join()
+    ? [volume.reserved, volume.pool, volume.host, volume.sizeMiB, volume.growingByMiB, volume.movingTo?.disk].join()
     : '';
 
 export const VOLUME_KIND: EntityKind<Volume, VolumeFact, Volumes> = {

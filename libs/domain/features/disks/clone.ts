@@ -19,7 +19,7 @@ import { disksOf, openedOn } from '../volumes/disks';
 import { VolumeEdits } from '../volumes/edits';
 import { busyVolume, checkVolumeName, findVolume, type VolumeRef } from '../volumes/find';
 import { newVolume } from '../volumes/new-volume';
-import { needsOfPools } from '../volumes/space';
+import { checkRoom, needsOfPools } from '../volumes/space';
 import { AT_REST, findSnapshot, hostFor, volumesWith } from './snapshots';
 
 export type CloneInstance = Readonly<{ name: string; snapshot?: string }>;
@@ -114,8 +114,10 @@ export function copyVolume(
     new QuotaBudget(cluster, project).takeDisk(sizeMiB ?? 0);
   if (refusal) return refusal;
   const own = { id: newId(), name: command.name, keep: true };
-  if (!hasData([volume]))
-    return acceptOne(volumeCreated(copyOf(cluster, volume, { ...own, reserved: cluster.pools.isShared(volume.pool) })));
+  if (!hasData([volume])) {
+    const copy = copyOf(cluster, volume, { ...own, reserved: cluster.pools.isShared(volume.pool) });
+    return checkRoom(cluster, copy, sizeMiB ?? 0, 'volume') ?? acceptOne(volumeCreated(copy));
+  }
   const host = workerFor(cluster, { project, name, volumes: [volume], instance });
   if (isRefused(host)) return host;
   const created = volumeCreated(copyOf(cluster, volume, own, host));

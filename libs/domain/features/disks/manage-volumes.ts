@@ -10,6 +10,7 @@ import { filesOfJob } from '../jobs/files';
 import { QuotaBudget } from '../tenancy/quota';
 import { discardedInto, isWorthKeeping, type Purging, trashAdded } from '../volumes/discard';
 import { openedOn } from '../volumes/disks';
+import { VolumeEdits } from '../volumes/edits';
 import { aboutVolume, busyVolume, checkVolumeName, findPool, unlessProtected } from '../volumes/find';
 import { leastMiBOf, newVolume } from '../volumes/new-volume';
 import { checkRoom } from '../volumes/space';
@@ -69,15 +70,17 @@ export const changeVolume = aboutVolume<VolumeChanges>((volume, command, cluster
   const { sizeMiB, ...others } = differences<VolumeDraft>(volume, command.changes) ?? {};
   const refusal = checkChanges(cluster, volume, others);
   if (refusal) return refusal;
-  const changed = Object.keys(others).length > 0 ? [volumeChanged(volume, others)] : [];
-  if (!sizeMiB) return changed;
+  if (!sizeMiB) return Object.keys(others).length > 0 ? [volumeChanged(volume, others)] : [];
   if (sizeMiB < volume.leastMiB) return refuse('invalid', `cannot shrink from ${volume.leastMiB} MiB`, 'sizeMiB');
   const instance = cluster.instances.get(volume.instance ?? '');
   if (instance) {
     const changes =
       volume.shortName === ROOT_DISK ? { diskMiB: sizeMiB } : { disks: [{ name: volume.shortName ?? '', sizeMiB }] };
-    const resized = change(instance, { changes }, cluster, context);
-    return isRefused(resized) ? resized : [...resized, ...changed];
+    const resized = change(instance, { changes }, cluster, context, { ...volume, ...others });
+    if (isRefused(resized)) return resized;
+    const edits = new VolumeEdits(cluster, resized);
+    edits.change(volume, others);
+    return [...resized, ...edits.facts];
   }
   const moreMiB = sizeMiB - (volume.sizeMiB ?? 0);
   return (

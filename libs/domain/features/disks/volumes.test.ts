@@ -201,6 +201,8 @@ test('a drain moves a suspended guest, a volume and the trash, and is blocked by
   }
   expect([drainOf('h1').state, world.cluster.volumes.on('h1')]).toEqual(['drained', []]);
   expect(world.instance('web')).toMatchObject({ state: 'suspended', home: 'h2', memory: { host: 'h2' } });
+  // The trash reserves nothing, wherever it is.
+  expect(world.cluster.volumes.reservedMiB('local', 'h2')).toBe(50 + 50);
 });
 
 test("a fence has the run's Ceph clients blocklisted by whoever opens its volumes next", () => {
@@ -213,4 +215,51 @@ test("a fence has the run's Ceph clients blocklisted by whoever opens its volume
   expect([world.instance('db').run?.host, world.volume('db.root').barred]).toEqual(['h2', ['10.0.0.1:0/7']]);
   world.report('db', 'running');
   expect(world.volume('db.root').barred).toEqual([]);
+});
+
+describe('a live grow', () => {
+  const grow = (volume: string, changes: object) => world.ask('ChangeVolume', { volume, changes });
+
+  test('is about the volume that was named, which takes its other changes at once', () => {
+    grow('web.root', { sizeMiB: 80, name: 'system' });
+    expect(world.job.subject).toMatchObject({ kind: 'volume', name: 'system' });
+    expect(world.cluster.volumes.reservedMiB('local', 'h1')).toBe(80);
+    world.finish();
+    expect([world.volume('system').sizeMiB, world.cluster.volumes.reservedMiB('local', 'h1')]).toEqual([80, 80]);
+  });
+
+  test.each([
+    [5000, 'invalid'],
+    [800, 'quota-exceeded'],
+  ])('holds its room and its share of a quota of %d MiB until it fails', (quota, code) => {
+    world.launch('db', { diskMiB: 50 });
+    limit(quota);
+    const sizeMiB = quota === 800 ? 450 : 600;
+    grow('web.root', { sizeMiB });
+    expect(grow('db.root', { sizeMiB })).toMatchObject({ code });
+    world.finish({ error: 'no space' });
+    expect(grow('db.root', { sizeMiB })).toEqual(['instance.job-begun']);
+  });
+});
+
+test('a snapshot holds the quota for its memory while it is taken, and needs it again to leave the trash', () => {
+  world.launch('db', { diskMiB: 50 });
+  limit(400);
+  const take = (instance: string) => world.ask('TakeSnapshot', { instance, snapshot: 's', memory: true });
+  take('web');
+  expect(take('db')).toMatchObject({ code: 'quota-exceeded' });
+  world.finish();
+  world.act('Destroy', 'web');
+  world.report('web', 'exited');
+  makeData();
+  expect(world.ask('RestoreFromTrash', { entry: 'web' })).toMatchObject({ code: 'quota-exceeded' });
+});
+
+test('a volume that no host has made cannot be copied or grown beyond its shared pool', () => {
+  makeData({ pool: 'shared', sizeMiB: 600 });
+  expect(world.ask('CopyVolume', { volume: 'data', name: 'twin' })).toMatchObject({ code: 'no-room' });
+  world.create('new');
+  attach('new');
+  expect(world.ask('ChangeVolume', { volume: 'data', changes: { sizeMiB: 1001 } })).toMatchObject({ code: 'invalid' });
+  expect(world.cluster.volumes.reservedMiB('shared', null)).toBe(600);
 });

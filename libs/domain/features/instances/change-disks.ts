@@ -4,12 +4,13 @@ import { isSame } from '../../basics/differences';
 import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
 import type { Cluster, ClusterFact, Context } from '../../cluster';
 import type { DiskSizes, Instance } from '../../entities/instance/instance';
+import type { Volume } from '../../entities/volume/volume';
 import { growthFrom } from '../../values/amounts';
 import { type InstanceRequest, type InstanceSpec, ROOT_DISK } from '../../values/instance-spec';
 import { beginJob } from '../jobs/begin';
 import { workerFor } from '../jobs/worker';
 import { QuotaBudget } from '../tenancy/quota';
-import { checkLeavable, type Disk, disksOf, knowsVolumes, wantedDisksOf } from '../volumes/disks';
+import { checkLeavable, type Disk, diskHostOf, disksOf, knowsVolumes, wantedDisksOf } from '../volumes/disks';
 import { unlessProtected } from '../volumes/find';
 import { leastMiBOf } from '../volumes/new-volume';
 import { mostRoomIn, needsOfPools } from '../volumes/space';
@@ -64,14 +65,16 @@ export function resizeDisks(
 
 /** A disk that has been made never shrinks again, so a slip of the unit must not get through. */
 export function checkGrowth(cluster: Cluster, instance: Instance, spec: InstanceSpec): Refused | null {
-  if (instance.home === null) return null;
   const volumes = disksOf(cluster, instance);
-  const growth = wantedDisksOf(spec).map(({ name, sizeMiB }) => {
+  const growth = wantedDisksOf(spec).flatMap(({ name, sizeMiB }) => {
     const volume = volumes.find(({ shortName }) => shortName === name);
+    // Its first placement asks for whatever is not reserved by then.
+    if (instance.home === null && !volume?.reserved) return [];
     return { pool: volume?.pool ?? spec.storage, sizeMiB: (sizeMiB ?? 0) - (volume?.sizeMiB ?? 0) };
   });
+  const host = instance.run?.host ?? diskHostOf(cluster, instance) ?? instance.home;
   for (const { storage, sizeMiB } of needsOfPools(growth)) {
-    const freeMiB = mostRoomIn(cluster, storage, instance.home);
+    const freeMiB = mostRoomIn(cluster, storage, host);
     const field = spec.diskMiB === instance.spec.diskMiB ? 'disks' : 'diskMiB';
     if (sizeMiB > freeMiB)
       return refuse('invalid', `that is ${sizeMiB} MiB more, and its storage has ${freeMiB} MiB free`, field);
@@ -110,6 +113,7 @@ export function beginGrowth(
   instance: Instance,
   spec: InstanceSpec,
   { newId }: Context,
+  about?: Volume,
 ): ClusterFact[] | Refused {
   const growth = liveGrowthOf(cluster, instance, spec);
   const { project } = instance;
@@ -121,5 +125,5 @@ export function beginGrowth(
     workerFor(cluster, { project, name: spec.name, volumes, instance });
   if (isRefused(host)) return host;
   const details = { sizesMiB: growth.map(({ sizeMiB }) => sizeMiB) };
-  return beginJob(cluster, { id: newId(), kind: 'grow', host, volumes, instance, details });
+  return beginJob(cluster, { id: newId(), kind: 'grow', host, volumes, instance, about, details });
 }

@@ -3,9 +3,10 @@ import { without } from '../../basics/dictionary';
 import { differences } from '../../basics/differences';
 import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
-import type { Cluster, Context } from '../../cluster';
+import type { Cluster, ClusterFact, Context } from '../../cluster';
 import { sameStateStep } from '../../entities/instance/events';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
+import type { Volume } from '../../entities/volume/volume';
 import { growthFrom } from '../../values/amounts';
 import { settledHardware } from '../../values/hardware';
 import {
@@ -23,7 +24,7 @@ import { diskHostOf, isAllShared, isNeverPlaced } from '../volumes/disks';
 import { beginGrowth, checkGrowth, type DiskChanges, liveGrowthOf, resizeDisks } from './change-disks';
 import { originsOf } from './change-origins';
 import { checkForwards, checkNames, checkSpec, findPin, RESERVED_LABEL } from './create';
-import { aboutInstance, busyDisks, type Rule, wrongState } from './find';
+import { aboutInstance, busyDisks, wrongState } from './find';
 
 /** `wantedBy` looks these up, or merges them with what the instance has. It takes any other field as it is asked for. */
 const WORKED_OUT = [
@@ -54,7 +55,14 @@ export type InstanceChanges = Merging & Readonly<{ changes: Asked }>;
 
 type Changes = Partial<InstanceSpec>;
 
-export const change: Rule<InstanceChanges> = (instance, command, cluster, context) => {
+/** `about` is the volume that was asked to grow, if that is how the change was asked for. */
+export function change(
+  instance: Instance,
+  command: InstanceChanges,
+  cluster: Cluster,
+  context: Context,
+  about?: Volume,
+): ClusterFact[] | Refused {
   const wanted = wantedBy(cluster, instance, command, context);
   if (isRefused(wanted)) return wanted;
   const { cpu, userData = instance.secrets.userData } = command.changes;
@@ -64,7 +72,7 @@ export const change: Rule<InstanceChanges> = (instance, command, cluster, contex
   const resized = { ...instance.spec, ...pick(all, ['diskMiB', 'disks']) };
   const growsLive = liveGrowthOf(cluster, instance, resized).length > 0;
   const changes = growsLive ? without(without(all, 'diskMiB'), 'disks') : all;
-  const growth = growsLive ? beginGrowth(cluster, instance, resized, context) : [];
+  const growth = growsLive ? beginGrowth(cluster, instance, resized, context, about) : [];
   if (isRefused(growth)) return growth;
   const hasNewUserData = userData !== instance.secrets.userData;
   if (Object.keys(changes).length === 0 && !hasNewUserData) return growth;
@@ -83,9 +91,9 @@ export const change: Rule<InstanceChanges> = (instance, command, cluster, contex
     spec: changes,
   });
   return [...growth, hasNewUserData ? { ...fact, private: { userData } } : fact];
-};
+}
 
-export const changeInstance = aboutInstance(change);
+export const changeInstance = aboutInstance<InstanceChanges>(change);
 
 /** Its guest learns the new name at its next boot. Its volumes follow. */
 export const renameInstance = aboutInstance<Readonly<{ name: string }>>((instance, { name }, cluster) => {

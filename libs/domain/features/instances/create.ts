@@ -8,7 +8,7 @@ import { created, type InstanceFact } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
 import { hostPortsOf } from '../../entities/instance/ports';
 import type { Settings } from '../../entities/root/settings';
-import { amountsOf } from '../../values/amounts';
+import { amountsOf, NOTHING, plus } from '../../values/amounts';
 import {
   type Firmware,
   type Hints,
@@ -18,6 +18,7 @@ import {
   SERVICE_LABEL,
   withDefaults,
 } from '../../values/instance-spec';
+import { sizeOfSnapshot } from '../../values/snapshot';
 import { isSchedule, isZone } from '../../values/schedule';
 import { LOCAL_POOL } from '../../values/stored-file';
 import { findHost } from '../hosts/find';
@@ -60,11 +61,13 @@ export function admit(
   names = namesOf(request),
 ): Decision {
   const { userData } = request;
+  const snapshotsMiB = (status.snapshots ?? []).reduce((sum, each) => sum + sizeOfSnapshot(each), 0);
+  const amounts = plus(amountsOf(spec), { ...NOTHING, diskMiB: snapshotsMiB });
   const refusal =
     checkSpec(cluster, spec) ??
     checkTotal(request) ??
     checkNames(cluster, project, names) ??
-    new QuotaBudget(cluster, project).take(amountsOf(spec), names.length);
+    new QuotaBudget(cluster, project).take(amounts, names.length);
   if (refusal) return refusal;
   const allocator = new NicAllocator(cluster, project, newId);
   const facts: InstanceFact[] = [];

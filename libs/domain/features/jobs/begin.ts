@@ -66,6 +66,7 @@ export function beginJob(cluster: Cluster, plan: HostWork): ClusterFact[] {
       ...(work.from === undefined && openedOn(cluster, volume, host.name)),
       layered: volume.layered || leavesLayers,
       movingTo: movingTo?.[index],
+      growingByMiB: details?.sizesMiB && (details.sizesMiB[index] ?? 0) - (volume.sizeMiB ?? 0),
     });
     return changes ? [volumeChanged(volume, changes)] : [];
   });

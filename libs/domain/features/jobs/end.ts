@@ -77,7 +77,9 @@ export function endJob(
 function undone(cluster: Cluster, { kind, work }: Job, volumes: readonly Volume[]): VolumeFact[] {
   const copies = kind === 'clone' ? (work.targets ?? []).flatMap((id) => cluster.volumes.get(id) ?? []) : [];
   return [
-    ...volumes.flatMap((volume) => (volume.movingTo ? [volumeChanged(volume, { movingTo: null })] : [])),
+    ...volumes
+      .filter(({ movingTo, growingByMiB }) => movingTo !== null || growingByMiB > 0)
+      .map((volume) => volumeChanged(volume, { movingTo: null, growingByMiB: 0 })),
     ...copies.flatMap((copy) => (copy.instance === null ? [volumeChanged(copy, { removed: true })] : [])),
   ];
 }

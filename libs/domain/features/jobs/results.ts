@@ -142,7 +142,7 @@ function grown({ job: { work }, volumes, instance }: Done): Result {
   const sizeOf = ({ sizeMiB }: Volume, index: number): number => work.sizesMiB?.[index] ?? sizeMiB ?? 0;
   const sizes = new Map(volumes.map((volume, index) => [volume.shortName, sizeOf(volume, index)]));
   return {
-    volume: (volume, index) => ({ sizeMiB: sizeOf(volume, index), leastMiB: sizeOf(volume, index) }),
+    volume: (volume, index) => ({ sizeMiB: sizeOf(volume, index), leastMiB: sizeOf(volume, index), growingByMiB: 0 }),
     spec: instance && withSizes(instance.spec, sizes),
   };
 }

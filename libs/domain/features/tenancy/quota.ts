@@ -3,14 +3,23 @@
 import { type Refused, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster';
 import type { Image } from '../../entities/image/image';
+import type { Job } from '../../entities/job/job';
 import { type Amounts, NOTHING, plus, RESOURCES } from '../../values/amounts';
 
 const UNITS = { instances: 'instances', cores: 'cores', memoryMiB: 'MiB of memory', diskMiB: 'MiB of disk' } as const;
 
-export function usedBy({ instances, volumes, images }: Cluster, project: string): Amounts {
+/** What a job will add when it is done. Otherwise jobs that run side by side could each take all that is left. */
+function heldBy({ volumes }: Cluster, { kind, work }: Job): number {
+  if (kind === 'snapshot') return work.snapshot?.memory?.sizeMiB ?? 0;
+  return work.volumes.reduce((sum, id) => sum + (volumes.get(id)?.growingByMiB ?? 0), 0);
+}
+
+export function usedBy(cluster: Cluster, project: string): Amounts {
+  const { instances, volumes, images, jobs } = cluster;
   const used = instances.usedBy(project);
   let diskMiB = used.diskMiB + volumes.unattachedMiB(project);
   for (const image of images.values()) if (image.project === project) diskMiB += mebibytesOf(image);
+  for (const job of jobs.running) if (job.project === project) diskMiB += heldBy(cluster, job);
   return { ...used, diskMiB };
 }
 
