@@ -44,7 +44,7 @@ export class StoragePlanner implements Proposer {
     const plan: Command[] = [];
     this.isDirty = false;
     this.wakeAt = Infinity;
-    for (const [key, dueAt, command] of this.tasks()) {
+    for (const [key, dueAt, command] of this.tasks(wallMs)) {
       const at = Math.max(steadyMs + dueAt - wallMs, this.notBefore.get(key) ?? -Infinity);
       const isTaken = at <= steadyMs && plan.length < MAX_PLAN;
       if (isTaken) {
@@ -57,7 +57,7 @@ export class StoragePlanner implements Proposer {
     return plan;
   }
 
-  private *tasks(): Generator<readonly [key: string, dueAt: number, Command]> {
+  private *tasks(wallMs: number): Generator<readonly [key: string, dueAt: number, Command]> {
     const { cluster } = this;
     for (const [instance, dueAt] of this.schedules) yield [instance, dueAt, { type: 'StepSchedule', instance }];
     for (const id of this.staleVolumes) {
@@ -70,7 +70,10 @@ export class StoragePlanner implements Proposer {
       yield [`pool/${pool ?? ''}`, 0, { type: 'SweepTrash', entry: entry.id }];
     for (const entry of cluster.trash.values()) {
       const expiry = expiryOf(cluster, entry);
-      if (expiry !== null) yield [`trash/${entry.id}`, expiry, { type: 'SweepTrash', entry: entry.id }];
+      if (expiry === null) continue;
+      yield [`trash/${entry.id}`, expiry, { type: 'SweepTrash', entry: entry.id }];
+      // Entries expire in the order in which they came.
+      if (expiry > wallMs) return;
     }
   }
 
