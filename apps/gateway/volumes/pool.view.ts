@@ -1,11 +1,23 @@
 import { isoTime, PoolHostView, PoolView } from '#libs/contract';
-import { allowanceOf, Cluster, faultOf, type Host, isGivenToHost, type Pool, SHARED_POOL, spaceOn } from '#libs/domain';
+import {
+  allowanceOf,
+  Cluster,
+  faultOf,
+  type Host,
+  isGivenToHost,
+  knowsVolumes,
+  type Pool,
+  SHARED_POOL,
+  spaceOn,
+} from '#libs/domain';
 
 function hostViewOf(cluster: Cluster, pool: Pool, host: Host): PoolHostView[] {
   const space = spaceOn(host, pool);
   const isAbsent = pool.name === SHARED_POOL && !host.profile?.features.includes('shared-storage');
   if (host.liveness !== 'up' || !isGivenToHost(pool, host.name) || isAbsent) return [];
-  const fault = space === undefined ? 'its agent has not reported it' : (faultOf(pool, space) ?? space?.fault ?? null);
+  // Its next heartbeat will tell of a new pool, and of any fault.
+  if (space === undefined && knowsVolumes(host)) return [];
+  const fault = space === undefined ? 'its agent is too old for pools' : (faultOf(pool, space) ?? space?.fault ?? null);
   const known = fault === null ? space : null;
   return [
     {

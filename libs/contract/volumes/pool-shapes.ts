@@ -53,7 +53,7 @@ export class PoolView extends Space {
     readonly string[] | null;
   @Has(is.number(0, 100), 'How many times its capacity may be promised') readonly overcommit!: number;
   @MayHave(options, 'For admins: where it is') readonly options?: Labels;
-  @MayHave(is.listOf(is.shaped(PoolHostView)), 'For admins: as each host that is up sees it')
+  @MayHave(is.listOf(is.shaped(PoolHostView)), 'For admins: as each host that is up sees it, once it has reported')
   readonly byHost?: readonly PoolHostView[];
   @Has(is.time, 'When it was defined') readonly createdAt!: string;
 }
