@@ -6,7 +6,6 @@ import { argument, flag, openSource, option, requireAChange, required, toggle } 
 import { parseChoice, parsePath, parseRef, parseText } from '../core/input/values';
 import { type Line, sheet, table, withProgress, withProjects } from '../core/output';
 import { followJob } from '../instances/job-progress';
-import { copyInterruptedNote } from '../instances/transfer';
 
 const FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels'] as const;
 
@@ -125,7 +124,8 @@ const create = verb({
     const doing = `copying the root disk of ${body.instance}`;
     const send = (): Promise<ImageView> =>
       followJob(session, body.instance, doing, session.call(routes.createImage, { body }));
-    session.show(await session.waitFor(copyInterruptedNote(body.instance), send), imageSheet);
+    const note = `The image is still being made. \`drover job list --subject ${body.name}\` shows its job.`;
+    session.show(await session.waitFor(note, send), imageSheet);
   },
 });
 

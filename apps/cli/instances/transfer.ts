@@ -36,12 +36,9 @@ export const exportInstance = verb({
   },
 });
 
-export const copyInterruptedNote = (instance: string): string =>
-  `Nothing is kept, but its host goes on copying, and ${instance} starts only after that.`;
-
 async function download(session: Session, given: string): Promise<Readable> {
   const client = await session.client();
-  const source = await session.waitFor(copyInterruptedNote(given), () =>
+  const source = await session.waitFor('The export was cancelled, and nothing is kept.', () =>
     followJob(session, given, `gathering the disks of ${given}`, client.receive(routes.exportInstance, { ref: given })),
   );
   return withProgress(source, session.terminal, 'downloading', 'finishing');

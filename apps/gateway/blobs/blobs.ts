@@ -60,11 +60,11 @@ export class Blobs implements OnModuleInit, OnModuleDestroy {
   }
 
   /** Whatever `work` stores and the log does not name by its end is deleted. */
-  async withLease<T>(topic: string, work: (lease: Lease) => Promise<T>): Promise<T> {
+  async withLease<T>(topic: string, work: (lease: Lease) => Promise<T>, id?: string): Promise<T> {
     let lease: Lease | undefined;
     let mayYetCommit = false;
     try {
-      lease = await Lease.take(this.dir, topic);
+      lease = await Lease.take(this.dir, topic, id);
       return await work(lease);
     } catch (error) {
       mayYetCommit = error instanceof ApiProblem && error.code === 'unavailable';

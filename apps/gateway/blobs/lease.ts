@@ -25,9 +25,9 @@ export class Lease {
     this.timer = setInterval(() => void this.renew().catch(() => undefined), RENEW_MS).unref();
   }
 
-  /** Others can find it by its `topic`, and pin blobs for it. */
-  static async take(dir: string, topic: string): Promise<Lease> {
-    const owner = `${topic}_${randomUUID()}`;
+  /** Others can find it by its `topic`, and pin blobs for it. With the `id` of an earlier one, it has that one's pins. */
+  static async take(dir: string, topic: string, id: string = randomUUID()): Promise<Lease> {
+    const owner = `${topic}_${id}`;
     await writeFile(join(dir, `${owner}.lease`), '', { mode: 0o600 });
     return new Lease(dir, owner);
   }

@@ -53,12 +53,12 @@ export class ExportsController {
   /** The answer begins once the disks are captured, and the capture lasts until it has been sent. */
   @Serve(routes.exportInstance)
   export(@In() input: Input<typeof routes.exportInstance>): Promise<StreamableFile> {
-    const order = { ...this.reader.instanceRef(input), rootOnly: false };
+    const ref = this.reader.instanceRef(input);
     const signal = hangUpSignal(input);
     return new Promise((resolve, reject) => {
-      const sent = this.captures.with(
+      const sent = this.captures.forCaller(
         input,
-        order,
+        ref,
         (capture) => {
           const archive = new PassThrough({ signal });
           const disposition = `attachment; filename="${capture.instance.spec.name}.tar"`;

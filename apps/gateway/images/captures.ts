@@ -1,13 +1,16 @@
 // A capture has a stopped instance's host flatten its disks and upload them, perhaps to another gateway. The log names
 // those blobs in no lasting way, so the gateway that takes them in pins them for the lease of whoever is waiting.
+import assert from 'node:assert';
 import type { FileHandle } from 'node:fs/promises';
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { inspectOpenFile } from '#libs/disk-image';
-import { disksOf, type ImageContent, type Instance, type InstanceRef, MAX_DISK_MIB } from '#libs/domain';
+import { type ImageContent, type Instance, type InstanceRef, type Job, MAX_DISK_MIB, ROOT_DISK } from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
+import type { Lease } from '../blobs/lease';
 import { ApiProblem } from '../http/problems';
 import type { Exchange } from '../http/serve';
+import type { Doing } from '../jobs/gateway-jobs';
 import { JobWaits } from '../jobs/job-waits';
 import { ClusterReader } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
@@ -26,6 +29,8 @@ export type Capture = Readonly<{
   variables: CapturedDisk | undefined;
 }>;
 
+type Use<T> = (capture: Capture) => Promise<T>;
+
 @Injectable()
 export class Captures {
   constructor(
@@ -36,39 +41,30 @@ export class Captures {
     private readonly reader: ClusterReader,
   ) {}
 
-  /** The disks are there until `use` ends. With no `hangUp`, it goes on when its caller has gone. */
-  async with<T>(
-    exchange: Exchange,
-    order: InstanceRef & Readonly<{ rootOnly: boolean }>,
-    use: (capture: Capture) => Promise<T>,
-    hangUp = new AbortController().signal,
-  ): Promise<T> {
-    const { id } = await this.reader.instance({ ref: order.instance, query: order });
+  /** For a caller who is waiting. The disks are there until `use` ends. */
+  async forCaller<T>(exchange: Exchange, ref: InstanceRef, use: Use<T>, hangUp: AbortSignal): Promise<T> {
+    const { id } = await this.reader.instance({ ref: ref.instance, query: ref });
     return this.blobs.withLease(id, async (lease) => {
       // It takes no idempotency key: a retry needs the blobs, and those of the first try may be gone.
-      const command = { ...order, type: 'CaptureDisks', instance: id } as const;
+      const command = { ...ref, type: 'CaptureDisks', instance: id, rootOnly: false } as const;
       const actor = exchange.request.caller.name;
-      const { entity, job = '' } = await this.commands.submit('instance', exchange, { command, actor });
-      const names = disksOf(this.reader.cluster, entity)
-        .map(({ shortName }) => shortName)
-        .slice(0, order.rootOnly ? 1 : undefined);
-      const reported = (await this.jobs.outcome(job, exchange, hangUp)).digests;
-      // A host may name any digest, and only what it uploaded for this capture is the caller's.
-      const uploaded = await lease.pinned();
-      const digests = reported.map((digest) => (uploaded.includes(digest) ? digest : undefined));
-      const disks: CapturedDisk[] = [];
-      try {
-        const hasVariables = entity.spec.firmware === 'uefi' && digests.length > names.length;
-        for (const [index, name] of (hasVariables ? [...names, 'UEFI variables'] : names).entries()) {
-          disks.push(await this.open(name, digests[index]));
-        }
-        const [root, ...extras] = disks.slice(0, names.length);
-        if (!root) throw new ApiProblem('conflict', `${entity.spec.name} has no disks`);
-        return await use({ instance: entity, disks: [root, ...extras], variables: disks[names.length] });
-      } finally {
-        await Promise.all(disks.map(({ file }) => file.close()));
-      }
+      const { job = '' } = await this.commands.submit('instance', exchange, { command, actor });
+      return this.using(lease, await this.outcome(job, hangUp), use);
     });
+  }
+
+  /** The root disk, for a gateway's job. If another gateway began that, its capture and its lease are taken over. */
+  forJob<T>({ job, signal }: Doing, instance: string, use: Use<T>): Promise<T> {
+    const { id, project, user: actor } = job;
+    const work = async (lease: Lease): Promise<T> => {
+      const earlier = this.latestFor(job);
+      const kept = earlier && (await this.salvage(lease, earlier, signal));
+      if (kept) return this.using(lease, kept, use);
+      const command = { type: 'CaptureDisks', project, instance, rootOnly: true, partOf: id } as const;
+      await this.commands.submit('job', null, { command, actor });
+      return this.using(lease, await this.outcome(this.latestFor(job)?.id ?? '', signal), use);
+    };
+    return this.blobs.withLease(instance, work, id);
   }
 
   /** Takes in a disk from a host. */
@@ -81,6 +77,57 @@ export class Captures {
       if (owners.length === 0) throw new ApiProblem('conflict', 'whoever asked for this capture has hung up');
       return storeImage(lease, { ...upload, field: 'body', format: 'qcow2', maxBytes: MAX_DISK_BYTES, owners });
     });
+  }
+
+  private latestFor({ id, project }: Job): Job | undefined {
+    const { jobs } = this.reader.cluster;
+    return [...jobs.endedIn(project), ...jobs.running].findLast(({ work }) => work.partOf === id);
+  }
+
+  /** Gives nothing if it has to be done again: its upload may have died with its gateway, or its lease have lapsed. */
+  private async salvage(lease: Lease, { id }: Job, signal: AbortSignal): Promise<Job | undefined> {
+    const capture = await this.outcome(id, signal).catch((error: unknown) => {
+      if (this.reader.cluster.jobs.get(id)?.state !== 'failed') throw error;
+    });
+    const uploaded = await lease.pinned();
+    return capture?.digests.every((digest) => uploaded.includes(digest)) ? capture : undefined;
+  }
+
+  /** Its instance cannot start meanwhile, so a capture that nobody wants any more is called off. */
+  private async outcome(id: string, signal: AbortSignal): Promise<Job> {
+    try {
+      return await this.jobs.outcome(id, signal);
+    } catch (error) {
+      const job = this.reader.cluster.jobs.get(id);
+      const mayBeTakenOver = error instanceof ApiProblem && error.code === 'unavailable';
+      if (job?.state === 'running' && !mayBeTakenOver)
+        await this.platform.bus.submit({
+          command: { type: 'CancelJob', project: job.project, job: id },
+          actor: job.user,
+        });
+      throw error;
+    }
+  }
+
+  private async using<T>(lease: Lease, { work, serial, digests: reported }: Job, use: Use<T>): Promise<T> {
+    const [instance] = await this.reader.entitiesAt('instance', work.instances, serial);
+    assert(instance, 'a capture is of an instance');
+    const names = [ROOT_DISK, ...instance.spec.disks.map(({ name }) => name)].slice(0, work.volumes.length);
+    // A host may name any digest, and only what it uploaded for this capture is the caller's.
+    const uploaded = await lease.pinned();
+    const digests = reported.map((digest) => (uploaded.includes(digest) ? digest : undefined));
+    const disks: CapturedDisk[] = [];
+    try {
+      const hasVariables = instance.spec.firmware === 'uefi' && digests.length > names.length;
+      for (const [index, name] of (hasVariables ? [...names, 'UEFI variables'] : names).entries()) {
+        disks.push(await this.open(name, digests[index]));
+      }
+      const [root, ...extras] = disks.slice(0, names.length);
+      if (!root) throw new ApiProblem('conflict', `${instance.spec.name} has no disks`);
+      return await use({ instance, disks: [root, ...extras], variables: disks[names.length] });
+    } finally {
+      await Promise.all(disks.map(({ file }) => file.close()));
+    }
   }
 
   private capturesOn(host: string): string[] {

@@ -3,23 +3,23 @@ import { Platform } from '#libs/bus';
 import { type CreateImageRequest, HEADERS, type routes } from '#libs/contract';
 import {
   type BootNeeds,
-  type Command,
+  findInstance,
   idOf,
   type Image,
   IMAGE_FORMATS,
   type ImageContent,
-  type Job,
+  type InstanceRef,
   QuotaBudget,
 } from '#libs/domain';
 import { EventReader } from '#libs/event-log';
 import { Blobs } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
 import { chunksOf } from '../http/chunks';
-import { ApiProblem, invalid, orThrow, problemOf } from '../http/problems';
-import type { Input } from '../http/serve';
+import { ApiProblem, invalid, orThrow } from '../http/problems';
+import type { Exchange, Input } from '../http/serve';
 import { counted, type Doing, GatewayJobs } from '../jobs/gateway-jobs';
 import { ClusterReader } from '../shared/cluster-reader';
-import { Commands, type Retry, retryOf } from '../shared/commands';
+import { Commands, type Retry, retryOf, tryOut } from '../shared/commands';
 import { Captures } from './captures';
 import { download } from './download';
 import { MAX_IMAGE_BYTES, storeImage } from './store-image';
@@ -50,19 +50,7 @@ async function fetchImage(lease: Lease, doing: Doing): Promise<ImageContent> {
   return storeImage(lease, { ...arrival, ...expected, mayBePacked: true, signal }).finally(() => response.destroy());
 }
 
-function storing({ id, project, subject, work: { image } }: Job, content: ImageContent): Command<'StoreImage'> {
-  const { description, firmware } = image ?? {};
-  return {
-    type: 'StoreImage',
-    project,
-    name: subject.name,
-    content,
-    description,
-    firmware,
-    replace: false,
-    endsJob: id,
-  };
-}
+type Store = (content: ImageContent, needs?: Partial<BootNeeds>) => Promise<Image>;
 
 /** Makes an image whose bytes the gateway has to get. That is slow, so what would be refused or repeated is seen first. */
 @Injectable()
@@ -75,16 +63,7 @@ export class ImageMaker {
     private readonly platform: Platform,
     private readonly reader: ClusterReader,
   ) {
-    jobs.resumeWith('fetch', (doing) =>
-      blobs.withLease('url', async (lease) => {
-        const reply = await platform.bus.submit({
-          command: storing(doing.job, await fetchImage(lease, doing)),
-          actor: doing.job.user,
-        });
-        if (reply.outcome === 'refused') throw problemOf(reply.refusal);
-        if (reply.outcome !== 'done') throw new ApiProblem('unavailable', reply.detail);
-      }),
-    );
+    for (const kind of ['fetch', 'image'] as const) jobs.resumeWith(kind, (doing) => this.perform(doing, null));
   }
 
   async make(input: Input<typeof routes.createImage>): Promise<Image> {
@@ -109,27 +88,32 @@ export class ImageMaker {
     if (namesake) throw new ApiProblem('name-taken', `name: there is already an image "${namesake.name}"`, 'name');
 
     orThrow(new QuotaBudget(this.reader.cluster, project).takeDisk(1) ?? {});
-    const store = async (content: ImageContent, needs: Partial<BootNeeds>): Promise<Image> => {
-      const command = { type: 'StoreImage', project, name, content, description, ...needs, replace: false } as const;
-      return (await this.commands.submit('image', input, { command, actor, retry })).entity;
+    const source = 'url' in origin ? origin : { from: await this.capturable(input, { project, ...origin }) };
+    const { url, ...image } = { url: undefined, ...source, description, firmware };
+    const kind = url === undefined ? 'image' : 'fetch';
+    const job = { project, kind, subject: { kind: 'image', name }, url, image } as const;
+    return this.jobs.run(input, job, (doing) => this.perform(doing, input, retry));
+  }
+
+  /** Gives its id. */
+  private async capturable(exchange: Exchange, ref: InstanceRef): Promise<string> {
+    const cluster = await this.reader.latest();
+    tryOut(cluster, exchange, { type: 'CaptureDisks', ...ref, rootOnly: true });
+    return orThrow(findInstance(cluster, ref)).id;
+  }
+
+  /** A job that has lost its gateway has no `exchange`. */
+  private perform(doing: Doing, exchange: Exchange | null, retry?: Retry): Promise<Image> {
+    const { id, project, subject, work, user: actor } = doing.job;
+    const { from, description, firmware } = work.image ?? {};
+    const store: Store = async (content, needs) => {
+      const image = { project, name: subject.name, content, description, firmware, ...needs };
+      const command = { type: 'StoreImage', ...image, replace: false, endsJob: id } as const;
+      return (await this.commands.submit('image', exchange, { command, actor, retry })).entity;
     };
-    if ('url' in origin) {
-      const { url, ...expected } = origin;
-      const job = {
-        project,
-        kind: 'fetch',
-        subject: { kind: 'image', name },
-        url,
-        image: { ...expected, description, firmware },
-      } as const;
-      return this.jobs.run(input, job, (doing) =>
-        this.blobs.withLease('url', async (lease) => {
-          const command = storing(doing.job, await fetchImage(lease, doing));
-          return (await this.commands.submit('image', input, { command, actor, retry })).entity;
-        }),
-      );
-    }
-    return this.captures.with(input, { project, ...origin, rootOnly: true }, ({ instance, disks: [root], variables }) =>
+    if (from === undefined) return this.blobs.withLease('url', async (lease) => store(await fetchImage(lease, doing)));
+    doing.progress = { ...doing.progress, doing: 'waiting for its capture' };
+    return this.captures.forJob(doing, from, ({ instance, disks: [root], variables }) =>
       store(root.content, { firmware: firmware ?? instance.spec.firmware, variablesDigest: variables?.content.digest }),
     );
   }

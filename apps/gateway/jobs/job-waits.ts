@@ -40,7 +40,7 @@ export class JobWaits {
   }
 
   /** Waits for a job, so that the answer to a request is its outcome. Throws if it failed. */
-  async outcome(id: string, exchange: Exchange, hangUp = hangUpSignal(exchange)): Promise<Job> {
+  async outcome(id: string, hangUp: AbortSignal): Promise<Job> {
     const { cluster } = this.reader;
     let job = cluster.jobs.get(id) ?? (await this.reader.entitiesAt('job', [id], cluster.position))[0];
     assert(job, `the log has no job ${id}`);
@@ -64,7 +64,7 @@ export class JobWaits {
     exchange: Exchange,
   ): Promise<Pick<CommandResult<K>, 'entity' | 'position'>> {
     if (answer.job === undefined) return answer;
-    const position = await this.reader.endOfCommand((await this.outcome(answer.job, exchange)).position);
+    const position = await this.reader.endOfCommand((await this.outcome(answer.job, hangUpSignal(exchange))).position);
     const [entity = answer.entity] = await this.reader.entitiesAt(kind, [answer.entity.id], position);
     exchange.reply.header(HEADERS.position, position).header(HEADERS.etag, etagOf(this.reader.cluster, entity));
     return { entity, position };

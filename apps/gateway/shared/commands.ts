@@ -17,7 +17,7 @@ import {
 } from '#libs/domain';
 import { mapYielding } from '#libs/runtime';
 import { authorizeCommand } from '../access/authenticate';
-import { type Caller, confinedProjectOf } from '../access/caller';
+import { confinedProjectOf } from '../access/caller';
 import { hashOf } from '../access/secrets';
 import { preconditionOf } from '../http/etags';
 import { ApiProblem, invalid, orThrow, problemOf } from '../http/problems';
@@ -99,11 +99,12 @@ export class Commands {
     return this.submit(kind, exchange, { command, actor, retry: retryOf(exchange, command) });
   }
 
-  async submit<K extends Kind>(kind: K, exchange: Exchange, submission: Submission): Promise<CommandResult<K>> {
+  /** With no `exchange`, it is a step of work that has been authorized already. */
+  async submit<K extends Kind>(kind: K, exchange: Exchange | null, submission: Submission): Promise<CommandResult<K>> {
     // A host that joins has no token yet.
-    const caller = exchange.request.caller as Caller | undefined;
+    const caller = exchange?.request.caller;
     if (caller) authorizeCommand(caller, this.reader.cluster, submission.command);
-    const precondition = caller && preconditionOf(this.reader.cluster, exchange.request);
+    const precondition = exchange && caller && preconditionOf(this.reader.cluster, exchange.request);
     const reply = await this.platform.bus.submit(precondition ? { ...submission, precondition } : submission);
     if (reply.outcome === 'unknown' && reply.busy)
       throw new ApiProblem('too-many-requests', `${reply.detail}. Try again shortly`);
@@ -112,12 +113,12 @@ export class Commands {
     const followed = await this.platform.replica.reach(reply.position, FOLLOW_MS);
     if (reply.outcome === 'refused') throw problemOf(reply.refusal);
     if (!followed) throw new ApiProblem('unavailable', `this gateway is behind the log. ${UNKNOWN_OUTCOME}`);
-    exchange.reply.header(HEADERS.position, reply.position);
+    exchange?.reply.header(HEADERS.position, reply.position);
     const { subjects } = reply;
     const idsOf = (wanted: Kind): string[] => subjects.filter((stream) => kindOf(stream) === wanted).map(idOf);
     const entities = await this.reader.entitiesAt(kind, idsOf(kind), reply.position);
     const [first] = entities;
-    if (first && entities.length === 1) exchange.reply.header(HEADERS.etag, etagOf(this.reader.cluster, first));
+    if (first && entities.length === 1) exchange?.reply.header(HEADERS.etag, etagOf(this.reader.cluster, first));
     return {
       entities,
       position: reply.position,

@@ -14,7 +14,7 @@ export const HOST_JOB_KINDS = [
 export type HostJobKind = (typeof HOST_JOB_KINDS)[number];
 
 /** What a gateway does. */
-export const GATEWAY_JOB_KINDS = ['fetch', 'import'] as const;
+export const GATEWAY_JOB_KINDS = ['fetch', 'image', 'import'] as const;
 
 export type JobKind = HostJobKind | (typeof GATEWAY_JOB_KINDS)[number];
 

@@ -34,8 +34,10 @@ export type Work = Readonly<{
   /** What the guest is to call an attached volume, and its devices after an attach or a detach. */
   shortName?: string;
   devices?: Devices;
-  /** How a fetch stores its image. */
-  image?: Readonly<{ checksum: string; format?: string; description?: string; firmware?: Firmware }>;
+  /** How a gateway stores an image. It checks a fetch by `checksum`, or captures the instance that has the id `from`. */
+  image?: Readonly<{ from?: string; checksum?: string; format?: string; description?: string; firmware?: Firmware }>;
+  /** The gateway's job that a capture is for. */
+  partOf?: string;
 }>;
 
 type Summary = Readonly<{

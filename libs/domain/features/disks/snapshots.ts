@@ -125,14 +125,17 @@ export const remove: Rule<SnapshotRef> = (instance, command, cluster, { newId })
 
 export const deleteSnapshot = aboutInstance(remove);
 
-export const captureDisks = aboutInstance<Readonly<{ rootOnly: boolean }>>(
-  (instance, { rootOnly }, cluster, { newId }) => {
+export const captureDisks = aboutInstance<Readonly<{ rootOnly: boolean; partOf?: string }>>(
+  (instance, { rootOnly, partOf }, cluster, { newId }) => {
+    // Two gateways may take over one job at once.
+    if (partOf !== undefined && cluster.jobs.get(instance.job?.id ?? '')?.work.partOf === partOf) return [];
     if (instance.state !== 'stopped') return wrongState(instance, 'have its disks copied', 'stopped');
     if (instance.spec.driver === 'sim')
       return refuse('conflict', `${instance.spec.name} is simulated, and has no disks to copy`);
     const volumes = disksOf(cluster, instance).slice(0, rootOnly ? 1 : undefined);
     const host = hostFor(cluster, instance, volumes, true);
-    return isRefused(host) ? host : beginJob(cluster, { id: newId(), kind: 'capture', host, volumes, instance });
+    if (isRefused(host)) return host;
+    return beginJob(cluster, { id: newId(), kind: 'capture', host, volumes, instance, details: { partOf } });
   },
 );
 

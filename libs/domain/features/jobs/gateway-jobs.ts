@@ -23,7 +23,7 @@ export function beginGatewayJob(
   { newId }: Context,
 ): Decision {
   if (cluster.jobs.on(null).filter((job) => job.project === project).length >= MAX_PER_PROJECT)
-    return refuse('conflict', `a project has at most ${MAX_PER_PROJECT} fetches and imports at once`);
+    return refuse('conflict', `a project has at most ${MAX_PER_PROJECT} images and imports under way`);
   const job = {
     id: newId(),
     kind,
