@@ -133,6 +133,7 @@ export { nextUnitStep } from './features/services/units/step';
 export { type Trouble, TROUBLE_CODES, unitTroubleOf } from './features/services/units/trouble';
 export { BACKGROUND_TYPES, COMPANION_TYPES, type BackgroundScope, backgroundScopeOf } from './features/story/causes';
 export * from './features/story/story';
+export * from './features/story/volume-story';
 export { findProject } from './features/tenancy/projects';
 export { admittedKeys, barredKeys } from './features/tenancy/revocation';
 export { findUser, isInForce } from './features/tenancy/users';

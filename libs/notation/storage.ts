@@ -13,7 +13,7 @@ const VOLUME_TONES: Readonly<Record<VolumeView['state'], Tone>> = {
   destroyed: 'faint',
 };
 
-export const volumeCondition = ({ state }: VolumeView): Condition => toned(VOLUME_TONES[state], state);
+export const volumeCondition = ({ state }: Pick<VolumeView, 'state'>): Condition => toned(VOLUME_TONES[state], state);
 
 export const sizeOf = ({ sizeMiB }: Readonly<{ sizeMiB: number | null }>): string | null =>
   sizeMiB === null ? null : mebibytes(sizeMiB);

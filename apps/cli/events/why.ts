@@ -1,18 +1,19 @@
-import { LARGEST_PAGE, routes, type StoryList, type StoryStepView } from '#libs/contract';
-import { INSTANCE_TONES, toned } from '#libs/notation';
+import { LARGEST_PAGE, routes, type StoryList, type VolumeStepView, type VolumeStoryList } from '#libs/contract';
+import { type Condition, INSTANCE_TONES, toned, volumeCondition } from '#libs/notation';
 import { allPages, verb } from '../core';
 import { align, type Line } from '../core/output';
 import { ref } from '../instances/selection';
+import { ref as volumeRef } from '../volumes/work';
 
-const rowsOf = ({ time, position, text, cause }: StoryStepView): Line[][] => [
+const rowsOf = ({ time, position, text, cause }: VolumeStepView): Line[][] => [
   [toned('faint', time), toned('faint', `#${position}`), text],
   ...(cause
     ? [['', toned('faint', cause.position === position ? '' : `#${cause.position}`), `  Why: ${cause.text}`]]
     : []),
 ];
 
-const story = ({ id, name, state, reason, items }: StoryList): Line[] => [
-  [toned('strong', name), ` (${id}) is `, toned(INSTANCE_TONES[state], state), reason === null ? '' : `: ${reason}`],
+const story = ({ id, name, reason, items }: StoryList | VolumeStoryList, state: Condition): Line[] => [
+  [toned('strong', name), ` (${id}) is `, state, reason === null ? '' : `: ${reason}`],
   '',
   ...align(items.flatMap(rowsOf)),
 ];
@@ -26,6 +27,23 @@ export const why = verb({
     const read = (given: string, after?: number): Promise<StoryList> =>
       session.call(routes.instanceStory, { ref: given, query: { after, limit: LARGEST_PAGE } });
     const opening = await read(target.ref);
-    session.show(await allPages(opening, (after) => read(opening.id, after)), story);
+    session.show(await allPages(opening, (after) => read(opening.id, after)), (told) =>
+      story(told, toned(INSTANCE_TONES[told.state], told.state)),
+    );
+  },
+});
+
+export const volumeWhy = verb({
+  name: 'why',
+  route: routes.volumeStory,
+  inputs: { ref: volumeRef },
+  examples: ['volume why data'],
+  async run(session, target) {
+    const read = (given: string, after?: number): Promise<VolumeStoryList> =>
+      session.call(routes.volumeStory, { ref: given, query: { after, limit: LARGEST_PAGE } });
+    const opening = await read(target.ref);
+    session.show(await allPages(opening, (after) => read(opening.id, after)), (told) =>
+      story(told, volumeCondition(told)),
+    );
   },
 });

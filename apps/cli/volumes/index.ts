@@ -5,6 +5,7 @@ import { argument, type Input, option, toggle } from '../core/input';
 import { parseChoice, parseInteger, parseRef, parseText } from '../core/input/values';
 import { withProjects } from '../core/output';
 import { at, listAt, markPast } from '../events/at';
+import { volumeWhy } from '../events/why';
 import { agreedId, PURGE_INPUTS } from '../trash/consent';
 import { withWayBack } from '../trash/way-back';
 import { volumeSheet, volumeStatusLine, volumeTableAt } from './views';
@@ -81,6 +82,6 @@ const destroy = verb({
 });
 
 export const volume = noun('volume', 'Create, attach and move disks', [
-  ...[create, list, show, set],
+  ...[create, list, show, volumeWhy, set],
   ...[attach, detach, copy, move, destroy],
 ]);

@@ -1,34 +1,52 @@
 import { Controller } from '@nestjs/common';
 import { Platform } from '#libs/bus';
-import { type DiffList, isoTime, readTime, routes, type StoryList, type StoryStepView } from '#libs/contract';
+import {
+  type DiffList,
+  isoTime,
+  readTime,
+  routes,
+  type StoryList,
+  type VolumeStepView,
+  type VolumeStoryList,
+} from '#libs/contract';
 import {
   type ClusterEvent,
   DEFAULT_PROJECT,
   type Instance,
-  isName,
+  isEventOf,
+  isRefused,
+  findVolume,
+  relativesOf,
+  type Entities,
+  type Owner,
+  type Volume,
+  volumeStoryOf,
   backgroundScopeOf,
   type Setting,
   storyOf,
   type StoryStep,
   streamOf,
 } from '#libs/domain';
-import { lastDestroyed, readBackground, readCompanions } from '#libs/event-log';
+import { lastDestroyed, readBackground, readCompanions, readVolumeCompanions } from '#libs/event-log';
 import { DEFAULT_LIMIT } from '../http/paging';
-import { ApiProblem, invalid } from '../http/problems';
+import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { In, type Input, Serve } from '../http/serve';
 import { type RefInput, withPostgresTimeout, ClusterReader } from '../shared/cluster-reader';
 import { Timeline } from '../shared/timeline';
 import { Views } from '../shared/views';
+import { volumeStateOf } from '../volumes/volume.view';
 import { candidatesOf, differencesOf } from './diff';
 
-function stepView({ event, text, cause }: StoryStep): StoryStepView {
+/** What has a story. */
+type Told = 'instance' | 'volume';
+
+function stepView({ event, text, cause }: StoryStep<Told>): VolumeStepView {
   const { position, actor } = cause?.event ?? event;
   return {
     position: event.position,
     time: isoTime(event.at),
     type: `drover.${event.type}`,
     actor: event.actor,
-    state: event.data.state,
     host: event.data.host,
     text,
     cause: cause && { text: cause.text, position, actor },
@@ -66,14 +84,43 @@ export class HistoryController {
 
   @Serve(routes.instanceStory)
   async story(@In() input: Input<typeof routes.instanceStory>): Promise<StoryList> {
-    const { after = 0, limit = DEFAULT_LIMIT } = input.query;
     const instance = await this.latestNamed(input);
     const { id, name, state, reason, reasonCode } = this.views.instance(instance);
-    const stream = streamOf('instance', id);
-    const events = await this.reader.events({ after, upTo: instance.position, limit, stream });
-    const items = storyOf(events, await this.settingOf(instance, events)).map(stepView);
-    const last = events.at(-1)?.position ?? instance.position;
-    return { id, name, state, reason, reasonCode, items, next: last < instance.position ? last : null };
+    const { events, next } = await this.eventsOf('instance', instance, input.query);
+    const items = storyOf(events, await this.settingOf(instance, events)).map((step) => ({
+      ...stepView(step),
+      state: step.event.data.state,
+    }));
+    return { id, name, state, reason, reasonCode, items, next };
+  }
+
+  @Serve(routes.volumeStory)
+  async volumeStory(@In() input: Input<typeof routes.volumeStory>): Promise<VolumeStoryList> {
+    const volume = await this.latestVolume(input);
+    const { id, name, trash, removed } = volume;
+    const page = await this.eventsOf('volume', volume, input.query);
+    const events = page.events.filter((event) => isEventOf('volume', event));
+    const [earlier] = await this.reader.entitiesAt('volume', [id], Math.min(input.query.after ?? 0, volume.position));
+    const positions = events.map(({ position }) => position);
+    const companions = await withPostgresTimeout(
+      readVolumeCompanions(this.platform.database, relativesOf(events, earlier), positions),
+    );
+    const { cluster } = this.reader;
+    const job = cluster.jobs.onVolume(id);
+    const waiting = job ? (this.views.job(job).reason ?? `its ${job.kind} job ${job.id} is running`) : null;
+    const reason = trash !== null && !removed ? `it is in the trash, in the entry ${trash}` : waiting;
+    const items = volumeStoryOf(events, earlier, companions).map(stepView);
+    return { id, name, state: volumeStateOf(cluster, volume), reason, items, next: page.next };
+  }
+
+  private async eventsOf(
+    kind: Told,
+    { id, position }: Entities[Told],
+    { after = 0, limit = DEFAULT_LIMIT }: Readonly<{ after?: number; limit?: number }>,
+  ): Promise<Readonly<{ events: ClusterEvent[]; next: number | null }>> {
+    const events = await this.reader.events({ after, upTo: position, limit, stream: streamOf(kind, id) });
+    const last = events.at(-1)?.position ?? position;
+    return { events, next: last < position ? last : null };
   }
 
   private async latestNamed(input: RefInput): Promise<Instance> {
@@ -81,12 +128,36 @@ export class HistoryController {
     try {
       return await this.reader.recordedInstance(input);
     } catch (error) {
-      if (!(error instanceof ApiProblem && error.code === 'not-found' && isName(input.ref))) throw error;
-      const upTo = this.reader.endOf(project, this.reader.cluster.position);
-      const [destroyed] = await this.reader.projected(upTo, (sql) => lastDestroyed(sql, project.name, input.ref, upTo));
-      if (!destroyed || !this.reader.belongedTo(project, destroyed.serial)) throw error;
+      if (!(error instanceof ApiProblem && error.code === 'not-found')) throw error;
+      const destroyed = await this.lastDestroyed('instance', project, input.ref);
+      if (!destroyed) throw error;
       return destroyed;
     }
+  }
+
+  /** One that is in use, or else in the trash, or else deleted. */
+  private async latestVolume({ ref, query }: RefInput): Promise<Volume> {
+    const { cluster } = this.reader;
+    const project = this.reader.recordedProject(query);
+    const live = findVolume(cluster, { project: this.reader.projectIn(cluster, query), volume: ref });
+    if (!isRefused(live) || live.refusal.code !== 'not-found') return orThrow(live);
+    const isOwn = (volume: Volume): boolean =>
+      volume.project === project.name && this.reader.belongedTo(project, volume.serial);
+    const withId = /^[\w-]+$/.test(ref) ? await this.reader.entitiesAt('volume', [ref], cluster.position) : [];
+    const trashed = [...cluster.trash.values()].flatMap(({ id }) => cluster.volumes.inTrash(id));
+    const named = trashed.filter(({ name }) => name.toLowerCase() === ref.toLowerCase());
+    return (
+      [...named, ...withId].findLast(isOwn) ??
+      (await this.lastDestroyed('volume', project, ref)) ??
+      orThrow<Volume>(live)
+    );
+  }
+
+  private async lastDestroyed<K extends Told>(kind: K, project: Owner, name: string): Promise<Entities[K] | undefined> {
+    if (!/^[\w.-]+$/.test(name)) return undefined;
+    const upTo = this.reader.endOf(project, this.reader.cluster.position);
+    const [destroyed] = await this.reader.projected(upTo, (sql) => lastDestroyed(sql, kind, project.name, name, upTo));
+    return destroyed && this.reader.belongedTo(project, destroyed.serial) ? destroyed : undefined;
   }
 
   private async settingOf(instance: Instance, events: readonly ClusterEvent[]): Promise<Setting> {

@@ -6,4 +6,8 @@ export const historyRoutes = {
     query: 'ProjectPageQuery',
     response: 'StoryList',
   }),
+  volumeStory: viewers.get('/v1/volumes/:ref/why', 'Explain what happened to a volume, and why', {
+    query: 'ProjectPageQuery',
+    response: 'VolumeStoryList',
+  }),
 };

@@ -1,8 +1,9 @@
-import { IntersectionType, PickType } from '@nestjs/swagger';
+import { IntersectionType, OmitType, PickType } from '@nestjs/swagger';
 import { INSTANCE_STATES, type InstanceState, type ReasonCode } from '#libs/domain';
 import { Page, PageQuery, ProjectListQuery, ProjectQuery } from '../shapes/common';
 import { Accepts, Has, MayHave, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
+import { VOLUME_STATES } from '../volumes/states';
 
 export class AtQuery extends ProjectQuery {
   @Accepts(is.positionOrTime, 'Answer as of this position in the log, or this time') readonly at?: string;
@@ -77,4 +78,14 @@ export class StoryList extends Page {
   @Has(is.orNull(is.anyText), 'What it waits for now') readonly reason!: string | null;
   @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
   @Has(is.listOf(is.shaped(StoryStepView)), 'The steps, oldest to newest') readonly items!: readonly StoryStepView[];
+}
+
+export class VolumeStepView extends OmitType(StoryStepView, ['state']) {}
+
+export class VolumeStoryList extends Page {
+  @Has(is.anyText, "The volume's id") readonly id!: string;
+  @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.oneOf(VOLUME_STATES), 'Its state now') readonly state!: (typeof VOLUME_STATES)[number];
+  @Has(is.orNull(is.anyText), 'What it waits for now, or that it is in the trash') readonly reason!: string | null;
+  @Has(is.listOf(is.shaped(VolumeStepView)), 'The steps, oldest to newest') readonly items!: readonly VolumeStepView[];
 }

@@ -70,14 +70,20 @@ export async function destroyedInstances(sql: Sql, filter: DestroyedFilter): Pro
   return rows.map((row) => fromRow('instance', row));
 }
 
-/** The instance of that name that was destroyed last, if one was by that position. */
-export async function lastDestroyed(sql: Sql, project: string, name: string, upTo: number): Promise<Instance[]> {
+/** The instance or volume of that name that was destroyed last, if one was by that position. */
+export async function lastDestroyed<K extends 'instance' | 'volume'>(
+  sql: Sql,
+  kind: K,
+  project: string,
+  name: string,
+  upTo: number,
+): Promise<Entities[K][]> {
   const rows = await sql.query<Row>(
     `SELECT entity, secrets FROM generate_series(0, $3::bigint / ${ERA}) era,
-       LATERAL (SELECT * FROM instances WHERE ended AND ended_in / ${ERA} = era AND lower(name) COLLATE "C" = lower($2)
+       LATERAL (SELECT * FROM ${kind}s WHERE ended AND ended_in / ${ERA} = era AND lower(name) COLLATE "C" = lower($2)
          AND project = $1 AND ended_in + 0 <= $3 ORDER BY ended_in + 0 DESC LIMIT 1) newest
      ORDER BY era DESC LIMIT 1`,
     [project, name, upTo],
   );
-  return rows.map((row) => fromRow('instance', row));
+  return rows.map((row) => fromRow(kind, row));
 }

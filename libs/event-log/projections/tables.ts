@@ -240,6 +240,7 @@ export const ERA = 250_000;
 /** TypeORM cannot declare an index on an expression. */
 export const EXTRA_INDEXES = [
   `CREATE INDEX destroyed_by_name ON instances ((ended_in / ${ERA}), (lower(name) COLLATE "C")) WHERE ended`,
+  `CREATE INDEX destroyed_volumes_by_name ON volumes ((ended_in / ${ERA}), (lower(name) COLLATE "C")) WHERE ended`,
 ];
 
 type WithSecrets = Readonly<{ id?: string; secrets?: object | null }>;

@@ -50,7 +50,7 @@ export const backgroundScopeOf = ({ member }: Instance, steps: Events): Backgrou
   group: steps.some(({ command }) => command.type === 'StepGroup') ? (member?.group ?? null) : null,
 });
 
-const because = (event: ClusterEvent | null, text: string): Cause => ({ text: closed(text), event });
+export const because = (event: ClusterEvent | null, text: string): Cause => ({ text: closed(text), event });
 
 const FENCE_PROOFS = {
   lease: 'its lease had run out',

@@ -2,7 +2,11 @@ import { type ClusterEvent, type EventOf, isEventOf } from '../../cluster/events
 import { type Cause, causeOf } from './causes';
 import { sentenceOf } from './sentences';
 
-export type StoryStep = Readonly<{ event: EventOf<'instance'>; text: string; cause: Cause | null }>;
+export type StoryStep<K extends 'instance' | 'volume' = 'instance'> = Readonly<{
+  event: EventOf<K>;
+  text: string;
+  cause: Cause | null;
+}>;
 
 /** What the log has beyond an instance's own stream. `companions` are by the position of the step that they go with. */
 export type Setting = Readonly<{
