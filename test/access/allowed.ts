@@ -24,7 +24,9 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      GET /v1/groups, GET /v1/groups/X, GET /v1/groups/X/revisions
      GET /v1/charms, GET /v1/charms/X, GET /v1/relations, GET /v1/relations/X
      GET /v1/services, GET /v1/services/X, GET /v1/services/X/units, GET /v1/services/X/units/X
-     GET /v1/images, GET /v1/images/X, GET /v1/networks, GET /v1/networks/X, GET /v1/projects, GET /v1/projects/X`,
+     GET /v1/images, GET /v1/images/X, GET /v1/networks, GET /v1/networks/X, GET /v1/projects, GET /v1/projects/X
+     GET /v1/volumes, GET /v1/volumes/X, GET /v1/volumes/X/why, GET /v1/pools, GET /v1/pools/X
+     GET /v1/jobs, GET /v1/jobs/X, GET /v1/trash, GET /v1/trash/X`,
   ),
   ...only(
     ['member', 'admin'],
@@ -42,7 +44,11 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      POST /v1/services/X/units, DELETE /v1/services/X/units/X, GET /v1/services/X/units/X/log
      POST /v1/services/X/units/X/resolved, POST /v1/services/X/units/X/debug-hooks
      POST /v1/services/X/units/X/assign, POST /v1/services/X/units/X/unassign
-     POST /v1/images, PUT /v1/images/X, PATCH /v1/images/X, DELETE /v1/images/X, POST /v1/images/X/copy`,
+     POST /v1/images, PUT /v1/images/X, PATCH /v1/images/X, DELETE /v1/images/X, POST /v1/images/X/copy
+     POST /v1/instances/X/clone, POST /v1/instances/X/rename, POST /v1/jobs/X/cancel
+     POST /v1/volumes, PATCH /v1/volumes/X, DELETE /v1/volumes/X, POST /v1/volumes/X/copy
+     POST /v1/volumes/X/attach, POST /v1/volumes/X/detach, POST /v1/volumes/X/move
+     POST /v1/trash/X/restore, DELETE /v1/trash/X, DELETE /v1/trash`,
   ),
   ...only(
     ['admin'],
@@ -50,6 +56,7 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      POST /v1/hosts, GET /v1/hosts, GET /v1/hosts/X, PATCH /v1/hosts/X, DELETE /v1/hosts/X, POST /v1/hosts/X/join-token
      POST /v1/hosts/X/cordon, POST /v1/hosts/X/uncordon, POST /v1/hosts/X/drain, POST /v1/hosts/X/fence
      POST /v1/networks, PATCH /v1/networks/X, DELETE /v1/networks/X
+     POST /v1/pools, PATCH /v1/pools/X, DELETE /v1/pools/X, GET /v1/pools/X/unowned, POST /v1/pools/X/adopt
      POST /v1/projects, PATCH /v1/projects/X, DELETE /v1/projects/X
      POST /v1/users, GET /v1/users, GET /v1/users/X, PATCH /v1/users/X, DELETE /v1/users/X
      POST /v1/tokens, GET /v1/tokens, DELETE /v1/tokens/X, POST /v1/tokens/X/confirm

@@ -18,6 +18,10 @@ const BODIES: Record<string, object> = {
   upgrade: { charm: 'blog' },
   assign: { instance: 'one' },
   copy: { name: 'one' },
+  clone: { name: 'one' },
+  rename: { name: 'one' },
+  attach: { instance: 'own' },
+  move: { pool: 'local' },
 };
 
 const ACCOUNTS = [
@@ -31,6 +35,7 @@ const ACCOUNTS = [
 const LISTS = [
   ...['instances', 'instances?state=destroyed', 'groups', 'services', 'relations', 'images?shared=true'],
   ...['networks', 'projects', 'cluster', 'protection', 'diff?from=1', 'inventory'],
+  ...['volumes', 'jobs', 'trash'],
 ].map((list) => `/v1/${list}`);
 
 const textAt = async (api: Api, path: string): Promise<string> => JSON.stringify(await api.get(path));
@@ -59,6 +64,11 @@ async function populate(admin: Api, member: Api): Promise<Record<string, string[
   });
   await member.post('/v1/services', { name: 'zebra-db', charm: 'db', template });
   const relation = await member.post('/v1/relations', { endpoints: ['zebra-blog', 'zebra-db'] });
+  const volume = await member.post('/v1/volumes', { name: 'zebra-data', sizeMiB: 1 });
+  const binned = await member.post('/v1/volumes', { name: 'zebra-old', sizeMiB: 1 });
+  await member.post('/v1/volumes/zebra-old/attach', { instance: instance.id });
+  await member.post('/v1/volumes/zebra-old/detach', {});
+  await member.delete('/v1/volumes/zebra-old');
   const refs = ({ id, name }: any) => [id, name];
   return {
     instances: [...refs(instance), ...refs(gone)],
@@ -66,6 +76,9 @@ async function populate(admin: Api, member: Api): Promise<Record<string, string[
     services: refs(service),
     charms: [encodeURIComponent(charm.id), charm.name],
     images: refs(image),
+    volumes: [...refs(volume), ...refs(binned)],
+    jobs: [(await member.get('/v1/jobs')).items[0].id],
+    trash: refs(await member.get('/v1/trash/zebra-old')),
     networks: refs(network),
     relations: [relation.id, String(relation.number)],
     projects: refs(await member.get('/v1/projects/zebra')),
@@ -92,8 +105,8 @@ export function isolation(cluster: TestCluster): void {
     const walked = new Set<string>();
     for (const [route, allowed] of ALLOWED) {
       const [, method, kind, rest] = /^(\w+) \/v1\/(\w+)\/X(.*)/.exec(route) ?? [];
-      // A PUT makes the caller's own, under that name.
-      if (!kind || !allowed.includes('member') || method === 'PUT') continue;
+      // A PUT makes the caller's own, under that name. Pools are of no project.
+      if (!kind || kind === 'pools' || !allowed.includes('member') || method === 'PUT') continue;
       const body = method === 'POST' || method === 'PATCH' ? (BODIES[rest.split('/').at(-1)!] ?? {}) : undefined;
       const answerFor = async (ref: string) => {
         const { body: problem } = await shop.member.send(method, `/v1/${kind}/${ref}${rest.replace('X', '0')}`, body);
@@ -119,6 +132,7 @@ export function isolation(cluster: TestCluster): void {
     const requests: [string, string, (ref: string) => object][] = [
       ['images', '/v1/instances', (image) => ({ ...vm, image })],
       ['networks', '/v1/instances', (network) => ({ ...vm, nics: [{ network }] })],
+      ['images', '/v1/volumes', (image) => ({ name: 'thief', image })],
       ['instances', '/v1/images', (instance) => ({ name: 'thief', instance })],
       ['instances', '/v1/services', (to) => ({ charm: 'db', template: SIM, to })],
       ['charms', '/v1/services', (charm) => ({ charm: decodeURIComponent(charm), template: SIM })],
