@@ -6,7 +6,7 @@ import {
   readTime,
   routes,
   type StoryList,
-  type VolumeStepView,
+  type StoryStepView,
   type VolumeStoryList,
 } from '#libs/contract';
 import {
@@ -40,7 +40,7 @@ import { candidatesOf, differencesOf } from './diff';
 /** What has a story. */
 type Told = 'instance' | 'volume';
 
-function stepView({ event, text, cause }: StoryStep<Told>): VolumeStepView {
+function stepView({ event, text, cause }: StoryStep<Told>): Omit<StoryStepView, 'state'> {
   const { position, actor } = cause?.event ?? event;
   return {
     position: event.position,

@@ -68,7 +68,7 @@ export class ImageMaker {
 
   async make(input: Input<typeof routes.createImage>): Promise<Image> {
     const { name, description, firmware } = input.body;
-    const { name: actor, role } = input.request.caller;
+    const { role } = input.request.caller;
     const origin = originOf(input.body);
     if ('url' in origin && role !== 'admin')
       throw new ApiProblem(
