@@ -409,7 +409,9 @@ describe('an import of an instance', () => {
     ] as const) {
       expect((await send('POST', '/v1/imports', archive)).body).toMatchObject(problem('invalid', cause));
     }
-    expect(await cluster.api.position()).toBe(position);
+    // Each try is a job that fails, and nothing else is logged.
+    const logged = (await cluster.api.events(position)).map(({ type }) => type);
+    expect(new Set(logged)).toEqual(new Set(['drover.job.created', 'drover.job.failed']));
     await expectNoLitter();
 
     const retry = () => send('POST', '/v1/imports?name=renamed', good, { 'idempotency-key': 'import' });

@@ -52,6 +52,10 @@ describe('the comparison', () => {
       'POST /v1/instances body.driver has lost the value sim',
       (schemas) => (schemas.CreateInstanceRequest.properties.driver.enum = ['qemu']),
     ],
+    [
+      'POST /v1/instances body.driver has a stricter maxLength',
+      (schemas) => (schemas.CreateInstanceRequest.properties.driver = { type: 'string', maxLength: 3 }),
+    ],
     ['GET /v1/hosts 200.items[].name may now be absent', (schemas) => (schemas.HostView.required = [])],
     [
       'GET /v1/hosts 200.items[].name may now be null',

@@ -56,6 +56,18 @@ test.each(frozenVersions().filter((version) => version !== VERSION))(
   },
 );
 
+/** 0.1.0 did not count images and saved memory as disk that a project uses. */
+function uncountedIn({ images, instances }: any, events: readonly ClusterEvent[]) {
+  const hasSavedMemory = ({ id }: any) =>
+    events.findLast(
+      ({ stream, type }) => stream === `instance/${id}` && /\.(suspended|running|stopped|destroyed)$/.test(type),
+    )?.type === 'instance.suspended';
+  return [
+    ...images.map(({ project, sizeBytes }) => ({ project, sizeMiB: Math.ceil(sizeBytes / 2 ** 20) })),
+    ...instances.filter(hasSavedMemory).map(({ project, memoryMiB }) => ({ project, sizeMiB: memoryMiB })),
+  ];
+}
+
 describe.each(frozenVersions())('what %s stored', (version) => {
   const frozen = (...path: string[]) => join(FIXTURES, version, ...path);
   const { span, backup, served } = JSON.parse(readPacked(frozen('expected.json.gz')));
@@ -67,10 +79,9 @@ describe.each(frozenVersions())('what %s stored', (version) => {
     expect(events.filter((event) => !isKnown(event))).toEqual([]);
     const { usage, ...state } = JSON.parse(readPacked(frozen('logs', `${log}.expected.json.gz`)));
     const reading = readingOfLog(events.map(upcast));
-    // 0.1.0 did not count a project's images as disk that it uses.
     if (version === '0.1.0')
-      for (const { project, sizeBytes } of state.images)
-        state.projects.find(({ name }) => name === project).used.diskMiB += Math.ceil(sizeBytes / 2 ** 20);
+      for (const { project, sizeMiB } of uncountedIn(state, events))
+        state.projects.find(({ name }) => name === project).used.diskMiB += sizeMiB;
     // A later release may show more fields.
     expect(reading).toMatchObject(state);
     expect(reading.usage).toEqual(usage);

@@ -52,7 +52,7 @@ class Comparison {
       ...(flow === 'sent'
         ? [
             ...missing(required, oldRequired).map((name) => `${at}.${name} is now required`),
-            ...narrowings(old, now, at),
+            ...(takesEveryWord(old, now) ? [] : narrowings(old, now, at)),
           ]
         : missing(oldRequired, required).map((name) => `${at}.${name} may now be absent`)),
       ...Object.entries(old.properties ?? {}).flatMap(([name, schema]) =>
@@ -103,6 +103,14 @@ function choicesOf(schema: any, document: any): any[] {
   if (alternatives) return alternatives.flatMap((each: any) => choicesOf(each, document));
   return Array.isArray(schema.type) ? schema.type.map((type: string) => ({ ...schema, type })) : [schema];
 }
+
+/** Whether the old one took just some words, each of which the new one takes. */
+const takesEveryWord = (old: any, { minLength = 0, maxLength = Infinity, pattern = '', format }: any): boolean =>
+  format === undefined &&
+  valuesOf(old)?.every(
+    (word) =>
+      typeof word === 'string' && word.length >= minLength && word.length <= maxLength && RegExp(pattern).test(word),
+  ) === true;
 
 const narrowings = (old: any, now: any, at: string): string[] =>
   [

@@ -74,10 +74,9 @@ export class VolumesController {
   @Serve(routes.moveVolume)
   move(@In() input: Input<typeof routes.moveVolume>): Promise<VolumeView> {
     const command = { type: 'MoveVolume', ...this.refOf(input), pool: input.body.pool, host: input.body.host } as const;
-    return this.commands.show('volume', input, command, ({ entity, job = null }, { cluster }) => ({
-      ...volumeView(cluster, entity),
-      job,
-    }));
+    return this.commands.show('volume', input, command, ({ entity, job = null }, { cluster }) =>
+      Object.assign(volumeView(cluster, entity), { job }),
+    );
   }
 
   private refOf({ ref, query }: RefInput): Readonly<{ project: string; volume: string }> {

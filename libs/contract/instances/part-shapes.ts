@@ -10,6 +10,11 @@ export class DiskShape {
   @Needs(is.diskMiB, 'Space is taken as it is written') readonly sizeMiB!: number;
 }
 
+/** A template is shown as it was given, and programs count on a size there. */
+export class TemplateDisk extends DiskShape {
+  @Accepts(is.ref, 'What it starts from. Without one it is blank') readonly image?: string;
+}
+
 export class DiskRequest {
   @Needs(is.diskName, 'The guest sees it as its serial number') readonly name!: string;
   @Accepts(is.diskMiB, 'Needed, unless it has an image. Space is taken as it is written') readonly sizeMiB?: number;

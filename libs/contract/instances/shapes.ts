@@ -28,6 +28,7 @@ import {
   NicView,
   PollView,
   ProgressView,
+  TemplateDisk,
 } from './part-shapes';
 
 const cores = is.integer(1, 65_536);
@@ -102,13 +103,17 @@ export class ChangeInstanceRequest extends InstanceFields {
   readonly removeDisks?: readonly string[];
 }
 
-export class InstanceTemplate extends InstanceFields {
+class NewInstanceFields extends InstanceFields {
   @Accepts(is.labels, 'Yours, to filter lists by') readonly labels?: Labels;
   @Accepts(is.labels, 'Labels that its host must have') readonly hostLabels?: Labels;
   @Accepts(hints, 'Free-form. Keys that start with `__` are dropped') readonly hints?: Hints;
 }
 
-export class CreateInstanceRequest extends InstanceTemplate {
+export class InstanceTemplate extends NewInstanceFields {
+  @Accepts(is.listOf(is.shaped(TemplateDisk), 8), 'Extra disks') override readonly disks?: readonly TemplateDisk[];
+}
+
+export class CreateInstanceRequest extends NewInstanceFields {
   @Needs(is.name, 'Unique in the project, without regard to case') readonly name!: string;
   @Accepts(is.integer(1, MAX_COUNT), 'Make NAME-1 to NAME-N, all or none') readonly count?: number;
 }

@@ -1,6 +1,5 @@
 import { IntersectionType } from '@nestjs/swagger';
-import { POOL_KINDS } from '#libs/domain';
-import type { Labels } from '#libs/placement';
+import { type Labels, POOL_KINDS } from '#libs/domain';
 import { AsOf, PageAsOf } from '../history/shapes';
 import { PageQuery } from '../shapes/common';
 import { Accepts, Has, MayHave, Needs } from '../shapes/field';

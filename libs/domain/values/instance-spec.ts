@@ -3,6 +3,7 @@ import {
   copierOf,
   DEFAULT_SPEC,
   except,
+  type ExtraDisk,
   FIELD_NAMES,
   type Forward,
   type Hints,
@@ -64,7 +65,8 @@ export const digestsOf = ({ imageDigest, variablesDigest, disks }: InstanceSpec)
   [imageDigest, variablesDigest, ...disks.map(({ digest }) => digest)].filter((digest) => typeof digest === 'string');
 
 /** What a group or a service makes its instances from. */
-export type Template = Omit<InstanceRequest, 'name' | 'count' | 'diskMiB'> & Readonly<{ diskMiB?: number }>;
+export type Template = Omit<InstanceRequest, 'name' | 'count' | 'diskMiB' | 'disks'> &
+  Readonly<{ diskMiB?: number; disks?: readonly ExtraDisk[] }>;
 
 /** A simulated instance has no root volume unless it is given a size. Its host is told of a root disk all the same. */
 export const hasNominalRoot = ({ driver, diskMiB }: InstanceSpec): boolean => driver === 'sim' && diskMiB === null;

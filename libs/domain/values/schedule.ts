@@ -3,9 +3,12 @@ import { Cron } from 'croner';
 
 const cronOf = (schedule: string, timezone: string): Cron => new Cron(schedule, { timezone, mode: '5-part' });
 
+// eslint-disable-next-line no-restricted-globals -- With an argument it reads no clock.
+export const dateOf = (ms: number): Date => new Date(ms);
+
 /** The earliest of its times after that moment, if there is one. */
 export const nextTimeOf = (schedule: string, zone: string, after: number): number | null =>
-  cronOf(schedule, zone).nextRun(new Date(after))?.getTime() ?? null;
+  cronOf(schedule, zone).nextRun(dateOf(after))?.getTime() ?? null;
 
 export function isZone(zone: string): boolean {
   try {

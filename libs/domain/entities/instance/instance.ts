@@ -200,7 +200,3 @@ export const openDrainOf = (run: Run | null): Run['draining'] =>
 /** Every host that has a run or a job of it. */
 export const hostsOf = ({ run, migration, remnants, job }: Instance): string[] =>
   [run, migration?.target, job, ...remnants].filter((each) => !!each).map(({ host }) => host);
-
-/** A spread would leave room for 16 more, in every instance. */
-export const withHost = (hosts: readonly string[], host: string): readonly string[] =>
-  hosts.includes(host) ? hosts : hosts.concat(host);

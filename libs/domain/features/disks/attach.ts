@@ -18,7 +18,7 @@ import { hostFor } from './snapshots';
 export type AttachVolume = Readonly<{ instance: string; shortName?: string }>;
 
 /** A guest is told it as its disk's serial number. */
-export const SHORT_NAME_PATTERN = /^[A-Za-z0-9-]{1,20}$/;
+const SHORT_NAME_PATTERN = /^[A-Za-z0-9-]{1,20}$/;
 
 function checkShortName({ spec }: Instance, name: string): Refused | null {
   if (!SHORT_NAME_PATTERN.test(name))

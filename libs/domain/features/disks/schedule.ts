@@ -3,7 +3,7 @@ import { isRefused } from '../../basics/refusal';
 import { accept, Cluster, type Context, type Decision } from '../../cluster';
 import { sameStateStep } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
-import { nextTimeOf } from '../../values/schedule';
+import { dateOf, nextTimeOf } from '../../values/schedule';
 import type { Snapshot } from '../../values/snapshot';
 import { AT_REST, remove, take } from './snapshots';
 
@@ -21,7 +21,7 @@ function surplusOf({ spec, snapshots }: Instance): Snapshot | undefined {
 
 /** Such as `auto-20270104-0300`, in UTC. */
 const nameAt = (now: number): string =>
-  `auto-${new Date(now).toISOString().slice(0, 16).replace(/[-:]/g, '').replace('T', '-')}`;
+  `auto-${dateOf(now).toISOString().slice(0, 16).replace(/[-:]/g, '').replace('T', '-')}`;
 
 export function stepSchedule(cluster: Cluster, command: Readonly<{ instance: string }>, context: Context): Decision {
   const instance = cluster.instances.get(command.instance);

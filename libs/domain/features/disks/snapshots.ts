@@ -20,7 +20,7 @@ import { busyVolume, unlessProtected } from '../volumes/find';
 
 type SnapshotRef = Readonly<{ snapshot: string }>;
 
-export const MAX_SNAPSHOTS = 32;
+const MAX_SNAPSHOTS = 32;
 
 /** Saved memory matches the disks only as they are, so a suspended instance is left alone. */
 export const AT_REST: readonly InstanceState[] = ['running', 'paused', 'stopped'];

@@ -18,7 +18,6 @@ import {
   withoutInternalHints,
 } from '../../values/instance-spec';
 import { LOCAL_POOL } from '../../values/stored-file';
-import { groupOf } from '../groups/find';
 import { QuotaBudget } from '../tenancy/quota';
 import { diskHostOf, isAllShared, isNeverPlaced } from '../volumes/disks';
 import { beginGrowth, checkGrowth, type DiskChanges, liveGrowthOf, resizeDisks } from './change-disks';
@@ -100,7 +99,7 @@ export const renameInstance = aboutInstance<Readonly<{ name: string }>>((instanc
   const { project, spec, member, goal } = instance;
   if (name === spec.name) return [];
   if (goal === 'destroyed') return wrongState(instance, 'be renamed', 'in any earlier state');
-  if (member && groupOf(cluster, instance))
+  if (member && cluster.groups.named(member.group, project).length > 0)
     return refuse('conflict', `${spec.name} is named by its group ${member.group}`);
   const refusal = name.toLowerCase() === spec.name.toLowerCase() ? null : checkNames(cluster, project, [name]);
   const fact = sameStateStep('instance.changed', instance, {}, { spec: { name }, from: spec.name });

@@ -119,11 +119,7 @@ export function contentOf(
     : { sizeMiB: sizeMiB ?? virtualMiB, image: name, digest };
 }
 
-export function extraDisksOf(
-  cluster: Cluster,
-  project: string,
-  asked: InstanceRequest['disks'] = [],
-): ExtraDisk[] | Refused {
+function extraDisksOf(cluster: Cluster, project: string, asked: InstanceRequest['disks'] = []): ExtraDisk[] | Refused {
   const disks: ExtraDisk[] = [];
   for (const [index, disk] of asked.entries()) {
     const content = contentOf(cluster, project, disk, `disks[${index}].`);

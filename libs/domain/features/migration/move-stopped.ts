@@ -48,7 +48,7 @@ function choose(cluster: Cluster, instance: Instance, move: DiskMove, avoid: rea
 }
 
 /** Where its disks would go. If they all end up shared, the host that has them does the work. */
-export function planStoppedMove(
+function planStoppedMove(
   cluster: Cluster,
   instance: Instance,
   { host: ref, storage, avoid = [] }: Wishes,

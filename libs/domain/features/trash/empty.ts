@@ -37,7 +37,7 @@ export const expiryOf = ({ root }: Cluster, { generation, createdAt }: TrashEntr
   generation === root.generation ? createdAt + root.settings.trashHours * HOUR_MS : null;
 
 /** Guests would soon pause. */
-export const isRunningOut = ({ totalMiB, freeMiB, fault }: Space): boolean =>
+const isRunningOut = ({ totalMiB, freeMiB, fault }: Space): boolean =>
   fault === undefined && totalMiB !== null && totalMiB > 0 && freeMiB < Math.min(totalMiB / 50, 10_240);
 
 /** The oldest entry with data in that pool, of the project that has most there. */
