@@ -39,15 +39,15 @@ test('300 seeds break no promise, and between them reach every step of a move an
   const { seeds, failed, fences, unreached } = JSON.parse(lines.pop());
   expect({ seeds, failed, lines }).toEqual({ seeds: 300, failed: 0, lines: [] });
   expect(Object.keys(fences).sort()).toEqual(['lease', 'operator', 'power-off', 'surrender']);
-  // Few seeds free a group and then commit it again, which is what enlists an instance.
-  const rare = JSON.parse((await soak('1', '--from', '500')).stdout);
+  // Few seeds free a group and then commit it again, which is what enlists an instance. Fewer still stall one.
+  const rare = JSON.parse((await soak('1', '--from', '900')).stdout);
   expect(
     unreached
       .filter((type: string) => rare.unreached.includes(type))
       .join(' ')
       .replace(/instance\.|host\./g, ''),
   ).toBe(
-    'group.recovered changed invited joined removed addressed captured monitored polled rehomed ' +
+    'group.recovered changed invited joined removed addressed captured connected converted monitored polled rehomed scheduled ' +
       'service.constrained unit.debugged unit.debugging',
   );
 });
