@@ -1,5 +1,8 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { LOST, UnreachableError } from '#libs/client';
 import type { JobOrder, RunSpec } from '#libs/control';
 import { logger, until } from '../drivers/qemu/hosts.testing';
 import { Jail } from '../system/jail';
@@ -150,6 +153,17 @@ test('a capture that fails or is aborted leaves no draft, nor does a killed agen
   }
   await site.host('a');
   expect([list('images'), list('disks')]).toEqual(before);
+});
+
+test('a capture is uploaded again, from its start, if the gateway goes away', async () => {
+  const received: Buffer[] = [];
+  const uploadBlob = async (bytes: Readable) => {
+    if (received.push(await buffer(bytes)) === 1) throw new UnreachableError('http://gateway', LOST, true);
+    return 'sha256:stored';
+  };
+  const { disks, run } = await instance({ uploadBlob });
+  expect(await run('capture', null, { disks: disks.slice(0, 1) })).toMatchObject({ digests: ['sha256:stored'] });
+  expect(received).toEqual([received[0], received[0]]);
 });
 
 test('a capture has the size that the disk was given, though the guest has not booted since', async () => {

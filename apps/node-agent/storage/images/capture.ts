@@ -2,6 +2,8 @@ import { createReadStream } from 'node:fs';
 import { mkdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { UnreachableError } from '#libs/client';
 import type { Progress } from '#libs/control';
 import { unlessAborted } from '#libs/runtime';
 import type { Jail, PassFile } from '../../system/jail';
@@ -14,13 +16,35 @@ export type UploadBlob = (bytes: Readable, signal: AbortSignal) => Promise<strin
 
 type Via = Readonly<{ folder: string; jail: Jail; uploadBlob: UploadBlob; signal: AbortSignal }>;
 
+const RETRY_MS = 1000;
+const MAX_TRIES = 120;
+
+/** The job outlives a gateway that restarts. */
+async function upload(path: string, location: string, { uploadBlob, signal }: Via): Promise<string> {
+  const { size: totalBytes } = await stat(path);
+  for (let tries = 1; ; tries++) {
+    const bytes = createReadStream(path, { highWaterMark: 1 << 20 });
+    // The upload hears of errors by reading. One that comes after it has given up must not end the agent.
+    bytes.on('error', () => undefined);
+    const look = (): Progress => ({ doing: 'uploading a disk', doneBytes: bytes.bytesRead, totalBytes });
+    try {
+      return await withProgress([location], look, unlessAborted(signal, uploadBlob(bytes, signal)));
+    } catch (error) {
+      if (!(error instanceof UnreachableError) || tries === MAX_TRIES) throw error;
+    } finally {
+      bytes.destroy();
+    }
+    await unlessAborted(signal, sleep(RETRY_MS));
+  }
+}
+
 /** Flattens what qemu-img opens with `source` into one qcow2 file, without its snapshots, and uploads that. */
 export async function capture(
   location: string,
   source: (pass: PassFile) => string[] | Promise<string[]>,
   via: Via,
 ): Promise<string> {
-  const { folder, jail, uploadBlob, signal } = via;
+  const { folder, jail, signal } = via;
   // A folder of its own, so that a qemu-img that is being killed cannot make the file after it has been cleared away.
   const temp = tempPathOf(join(folder, 'capture'));
   const flat = join(temp, 'flat.qcow2');
@@ -32,13 +56,7 @@ export async function capture(
       signal,
       location,
     );
-    const { size: totalBytes } = await stat(flat);
-    const bytes = createReadStream(flat, { highWaterMark: 1 << 20 });
-    // The upload hears of errors by reading. One that comes after it has given up must not end the agent.
-    bytes.on('error', () => undefined);
-    const look = (): Progress => ({ doing: 'uploading a disk', doneBytes: bytes.bytesRead, totalBytes });
-    const upload = unlessAborted(signal, uploadBlob(bytes, signal)).finally(() => bytes.destroy());
-    return await withProgress([location], look, upload);
+    return await upload(flat, location, via);
   } finally {
     await rm(temp, { recursive: true, force: true });
   }
