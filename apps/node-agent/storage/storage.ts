@@ -68,7 +68,9 @@ export class Storage {
     const images = new Images(join(options.dir, 'images'), options);
     try {
       await openFolder(images.folder);
-      return new Storage(options, await Pools.open(options), images);
+      const storage = new Storage(options, await Pools.open(options), images);
+      await storage.offers.resume();
+      return storage;
     } catch (error) {
       throw new Failure(`Cannot use the folder ${options.dir}: ${messageOf(error)}`);
     }

@@ -1,5 +1,6 @@
 // Hands out what a host's orders offer, and nothing once they no longer do.
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
@@ -46,7 +47,20 @@ export class OfferServer {
       if (held) held.offer = offer;
       else this.offers.set(identity, { offer, withdrawn: new AbortController() });
     }
-    if (offers.length === 0 || this.listening) return false;
+    return offers.length > 0 && this.begin();
+  }
+
+  /** Listens again where an earlier agent did. A host that reported no port would have the jobs that fetch from it withdrawn. */
+  async resume(): Promise<void> {
+    if (existsSync(this.record)) await this.begin();
+  }
+
+  private get record(): string {
+    return join(this.options.dir, 'offers.json');
+  }
+
+  private async begin(): Promise<boolean> {
+    if (this.listening) return false;
     this.listening = this.listen().catch((error: unknown) => {
       this.options.logger.warn({ cause: messageOf(error) }, 'cannot listen for hosts that fetch disks');
       return undefined;
@@ -64,8 +78,8 @@ export class OfferServer {
 
   /** The orders of other hosts name its port, so it takes the one that it had, unless something else has by now. */
   private async listen(): Promise<Server> {
-    const { dir, address, logger } = this.options;
-    const record = join(dir, 'offers.json');
+    const { record } = this;
+    const { address, logger } = this.options;
     const last = await readJsonFile(record, (value) => recordSchema.parse(value)).catch(() => undefined);
     const server = await this.listenOn(last?.port ?? 0).catch(() => this.listenOn(0));
     const { port } = recordSchema.parse(server.address());
