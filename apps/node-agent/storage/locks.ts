@@ -55,9 +55,9 @@ export async function requireNoClients(disk: CephDisk): Promise<void> {
 }
 
 /** A client that has died is gone after 30 s. It calls `onLocked` whenever it has to wait. */
-export async function awaitNoClients(disk: CephDisk, signal: AbortSignal, onLocked: () => void): Promise<void> {
+export async function awaitNoClients(disk: CephDisk, signal: AbortSignal, onLocked?: () => void): Promise<void> {
   while ((await disk.clients()).length > 0) {
-    onLocked();
+    onLocked?.();
     await sleep(CLIENTS_POLL_MS, undefined, { signal });
   }
 }

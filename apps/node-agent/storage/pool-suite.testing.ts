@@ -118,6 +118,17 @@ export function describePool(name: string, orderOf: (folder: string) => Promise<
       ]);
     });
 
+    test.each(['clone', 'move'] as const)(
+      'a %s deletes what a clone that could not be undone has left',
+      async (kind) => {
+        await bench.host.storage.disks.diskOf(root).takeSnapshot('clone.lost');
+        await bench.write([root], 1, 2);
+        const targets = [targetOf(root, kind === 'move' ? { storage: 'local' } : {})];
+        await bench.run(kind, null, [root], { targets });
+        expect([await bench.tags([root, ...targets]), await bench.read(targets)]).toEqual([['', ''], ['1,2,9,9']]);
+      },
+    );
+
     test('disks move to a folder and back, with the files beside them, and zeros stay zeros', async () => {
       await bench.write(disks, 1, 0);
       const logOf = (disk: DiskSpec) => bench.host.storage.disks.sideFilesOf(disk).pathOf('console');

@@ -26,6 +26,12 @@ export function bytesMovedBy(pid: number | undefined): number {
 /** The program finds the file `input` open, as the descriptor `INPUT_DESCRIPTOR`. */
 export type Command = Readonly<{ program: string; args: readonly string[]; input?: string }>;
 
+/** It dies with the agent. Otherwise it would keep a disk from the next agent, or change one that a guest has by then. */
+export const tiedToAgent = ({ program, args }: Command): Command => ({
+  program: '/usr/bin/setpriv',
+  args: ['--pdeathsig', 'KILL', '--', program, ...args],
+});
+
 export const INPUT_DESCRIPTOR = 3;
 
 export const INPUT_PIPE = 'input.pipe';

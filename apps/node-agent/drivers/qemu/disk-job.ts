@@ -75,8 +75,8 @@ export class DiskJob {
         storage.disks.images.holding(this.specs, () => this.onGuest(guest, signal)),
       );
     } catch (error) {
-      const hasRest = CHANGES_GUEST.has(order.kind) || order.memory !== undefined;
-      if (!hasRest || !(await guest.isOver())) throw error;
+      if (!(await guest.isOver())) throw error;
+      // What was begun through QEMU can be neither finished nor undone through it now.
       if (order.kind !== 'move') return this.atRest(signal);
       // It succeeds only if the target was published, since the guest may be about to start again.
       return storage.runJob({ ...order, cancel: true }, undefined, this.abort).catch(() => {
@@ -135,6 +135,8 @@ export class DiskJob {
     await disks.images.holding(order.disks, async () => {
       for (const spec of order.disks) {
         await disks.ensure(spec, signal);
+        await disks.outwaitOtherHosts({ disks: [spec] }, signal);
+        signal.throwIfAborted();
         await disks.diskOf(spec).grow(bytesOf(spec));
       }
     });

@@ -2,9 +2,29 @@ import type { JobOrder } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { type Disks, rootOf } from '../disks';
 import type { LiveGuest } from '../live-guest';
+import type { Disk } from '../pools';
 import { snapshotStoreOf } from '../snapshots/snapshot-store';
 import { dropSnapshot, isOnAll, orUndo, takeSnapshot } from '../snapshots/snapshots';
 import { allExist, pairsOf, removeTargets } from './pairs';
+
+/** No tag in an order has a dot. */
+const MOMENT = 'clone.';
+
+/**
+ * Makes a disk ready for this job to clone or move it. A clone whose undoing failed, as on a full disk or a lost host, has
+ * left a snapshot that nobody else can see or delete.
+ */
+export async function prepareToCopy(
+  disk: Disk,
+  { job }: JobOrder,
+  live: LiveGuest | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  await disk.prepareToCopy(live, signal);
+  for (const { tag } of await disk.snapshots(live)) {
+    if (tag.startsWith(MOMENT) && tag !== MOMENT + job) await disk.deleteSnapshot(tag, live);
+  }
+}
 
 /** Makes each target from its disk as of `tag`. Its UEFI variables are those of the snapshot `variablesTag`, if any. */
 export async function cloneAll(disks: Disks, job: JobOrder, tag: string, variablesTag: string | null): Promise<void> {
@@ -29,12 +49,11 @@ export async function clone(
     live,
     signal,
   );
-  // No tag in an order has a dot.
-  const moment = `clone.${job.job}`;
+  const moment = MOMENT + job.job;
   const make = async (): Promise<void> => {
     signal.throwIfAborted();
     if (await allExist(disks, targets)) return;
-    for (const disk of store.disks) await disk.prepareToCopy(live, signal);
+    for (const disk of store.disks) await prepareToCopy(disk, job, live, signal);
     if (!(await isOnAll(store, job.tag ?? moment))) {
       if (job.tag !== null) throw new Failure('Nothing was cloned, because a disk does not have that snapshot.');
       await removeTargets(disks, job);

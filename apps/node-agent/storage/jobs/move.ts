@@ -11,6 +11,7 @@ import { DirDisk } from '../pools/dir/dir-disk';
 import { sourceOf } from '../pools/dir/dir-draft';
 import { qemuImg } from '../qemu-img';
 import { orUndo } from '../snapshots/snapshots';
+import { prepareToCopy } from './clone';
 import { copyBelongings, meterOf, type Pair, pairsOf, removeTargets } from './pairs';
 
 const RETRY_MS = 1000;
@@ -54,7 +55,7 @@ async function draftFromHere(disks: Disks, job: JobOrder, signal: AbortSignal): 
   await disks.outwaitOtherHosts(job, signal);
   for (const pair of pairsOf(job)) {
     const [source, target] = [disks.diskOf(pair.from), disks.diskOf(pair.to)];
-    await source.prepareToCopy(undefined, signal);
+    await prepareToCopy(source, job, undefined, signal);
     if (source instanceof DirDisk && target instanceof DirDisk) {
       await target.draft.copy(await sourceOf(await source.layers.read()), 'all', meter);
     } else await flatten(disks, pair, signal);

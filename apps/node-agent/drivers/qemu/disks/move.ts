@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DiskSpec, JobOrder, Progress } from '#libs/control';
 import { Failure } from '#libs/runtime';
-import { copyBelongings, requireNode, VARIABLES_NODE, withProgress } from '../../../storage';
+import { copyBelongings, prepareToCopy, requireNode, VARIABLES_NODE, withProgress } from '../../../storage';
 import { newNodeName, nodesFrom, openNode } from './block-graph';
 import { openAndLog } from './clients';
 import type { GuestDisks } from './guest-disks';
@@ -50,7 +50,7 @@ async function copyAndSwitch(guest: GuestDisks, job: JobOrder, ends: Ends, signa
   const [source, { draft }] = [disks.diskOf(from), disks.diskOf(to)];
   signal.throwIfAborted();
   await disks.reach([from, to]);
-  await source.prepareToCopy(live, signal);
+  await prepareToCopy(source, job, live, signal);
   const image = await disks.images.fetch(to, signal);
   const sync = await draft.create(source, signal);
   await copyBelongings(disks, job, signal);

@@ -1,6 +1,7 @@
 import { TestHosts, type TestHost, rerun, until } from '../hosts.testing';
 import { Move, type Placed, suspend } from '../migration/moves.testing';
 import {
+  after,
   attachJob,
   bootWith,
   current,
@@ -167,4 +168,18 @@ test('the jobs of a guest that stops do what is left to do', async () => {
   await here.boot(next.run);
   expect(await bytesOf(next, 'data-b')).toBe(12 << 20);
   await kill(next);
+});
+
+test.each(['snapshot', 'clone'] as const)('a %s whose guest dies half way is finished without it', async (kind) => {
+  const disks = [newDisk('root'), newDisk('data-a')];
+  const guest = await bootWith(here, disks);
+  await write(guest, 'data-a', 0, 1);
+  await steerTo(guest, 'paused');
+  after('blockdev-add', () => process.kill(here.pidOf(guest.run), 'SIGKILL'));
+  const targets = disks.map(({ name }) => newDisk(name));
+  await perform(guest, jobOf(guest, kind, disks, kind === 'clone' ? { targets } : { tag: 's' }));
+  const found = await here.driver.describeDisks([...disks, ...targets]);
+  expect(found.map(({ snapshots }) => snapshots.map(({ tag }) => tag).join())).toEqual(
+    kind === 'clone' ? ['', '', '', ''] : ['s', 's'],
+  );
 });

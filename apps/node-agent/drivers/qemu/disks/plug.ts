@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { DiskSpec, JobOrder, RunSpec } from '#libs/control';
 import { diskDevice } from '#libs/domain';
 import { Failure } from '#libs/runtime';
-import { bytesOf } from '../../../storage';
+import { awaitNoClients, bytesOf } from '../../../storage';
 import { CommandRefused } from '../../../system/json-socket';
 import { placeOf } from '../hardware/pci';
 import { diskDevices, newNodeName, nodesFrom, openNode, requireDevice, unlessRefused } from './block-graph';
@@ -41,6 +41,8 @@ export async function attach(guest: GuestDisks, spec: DiskSpec, job: JobOrder, s
   await disks.reach([spec]);
   await disks.ensure(spec, signal);
   const [disk, image, node] = [disks.diskOf(spec), await disks.images.fetch(spec, signal), newNodeName()];
+  // Ceph has no lock that would make QEMU refuse it.
+  await awaitNoClients(disk, signal);
   await disk.grow(bytesOf(spec));
   const spare = { disk: spec.id, nodes: [node] };
   try {

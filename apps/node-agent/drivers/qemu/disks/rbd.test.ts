@@ -5,10 +5,13 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DesiredState, DiskSpec, JobOrder } from '#libs/control';
 import { Ceph } from '../../../../../test/support/ceph';
+import { RbdDisk } from '../../../storage/pools/rbd/rbd-disk';
 import { rerun, type TestHost, TestHosts, until } from '../hosts.testing';
 import { bootSectorImage, Move, type Placed } from '../migration/moves.testing';
 import {
+  after,
   attachJob,
+  bootWith,
   copyIn,
   current,
   detachWillingly,
@@ -99,6 +102,27 @@ test('a guest does not execute, or get a disk, until the log has the client; and
   await detachWillingly(guest, disk);
   expect(await here.driver.describeDisks([disk])).toMatchObject([{ inUse: false, sizeMiB: 12 }]);
   expect(await reports(guest, 1)).toEqual([first]);
+  await kill(guest);
+});
+
+test('a disk that another QEMU has open is not attached until that one has ended', async () => {
+  const disk = inCeph('data-a');
+  const holder = await boot(runWith(there, [newDisk('root'), disk]));
+  const guest = await bootWith(here, [newDisk('root')]);
+  const opened = jest.fn();
+  after('blockdev-add', opened);
+  const { clients } = RbdDisk.prototype;
+  let looks = 0;
+  jest.spyOn(RbdDisk.prototype, 'clients').mockImplementation(function (this: RbdDisk) {
+    looks++;
+    return clients.call(this);
+  });
+  const attaching = perform(guest, attachJob(guest, { ...disk, exists: true }));
+  await until('a second look at its clients', () => looks > 1);
+  expect(opened).not.toHaveBeenCalled();
+  await kill(holder);
+  await Promise.all([attaching, logClients(guest, 1)]);
+  await write(guest, 'data-a', 0, 1);
   await kill(guest);
 });
 

@@ -4,7 +4,7 @@ import type { Readable } from 'node:stream';
 import type { z } from 'zod';
 import type { PoolOrder } from '#libs/control';
 import { Failure, lastWords, parseJson, requireProgram } from '#libs/runtime';
-import { bytesMovedBy } from '../../../system/process';
+import { bytesMovedBy, tiedToAgent } from '../../../system/process';
 import { withProgress } from '../../progress';
 
 export type RbdOrder = Extract<PoolOrder, { kind: 'rbd' }>;
@@ -69,8 +69,9 @@ export class CephClient {
   async run(program: Program, args: readonly string[], options: CallOptions = {}): Promise<string> {
     const { long, signal, input, pipeTo, limitMs = long ? STALL_LIMIT_MS : LIMIT_MS } = options;
     signal?.throwIfAborted();
+    const command = tiedToAgent({ program: requireProgram(program), args: [...this.identity(), ...args] });
     // The agent's environment may hold credentials, or settings for Ceph or for another Python.
-    const child = spawn(requireProgram(program), [...this.identity(), ...args], { cwd: '/', env: {} });
+    const child = spawn(command.program, command.args, { cwd: '/', env: {} });
     let [output, errors] = ['', ''];
     child.stdin.on('error', () => undefined);
     if (input) input.pipe(child.stdin);

@@ -6,7 +6,7 @@
 import type { Readable } from 'node:stream';
 import { z } from 'zod';
 import { Failure } from '#libs/runtime';
-import { DiskInUse } from '../../locks';
+import { awaitNoClients, DiskInUse } from '../../locks';
 import type { Opening, Pass } from '../../opening';
 import type { Disk, Draft } from '../pool';
 import { ERRNO, hasErrno, unlessAbsent } from './ceph-client';
@@ -56,6 +56,8 @@ export class RbdDraft implements Draft {
     await image.namespace.ensure();
     const names = await image.namespace.list();
     if (await this.isPublished(names)) throw new Failure(`There is a disk at ${image.spec} already.`);
+    // Ceph still counts a program that died with the last agent as a client.
+    if (names.includes(image.name)) await awaitNoClients({ clients: () => image.watchers() }, signal);
     for (const each of [image, marker]) if (names.includes(each.name)) await each.remove();
 
     await marker.rbd(['create', '--size=0', '--image-feature=layering', marker.spec]);

@@ -1,5 +1,5 @@
 // What is particular to Ceph. All that every kind of pool must do is in test/slow/ceph.test.ts.
-import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { newCephKey } from '../../../../../test/support/ceph';
 import { eventually } from '../../../../../test/support/eventually';
@@ -89,6 +89,15 @@ test('a QEMU takes snapshots of its disks at once, and while it runs they are ne
   await site.io(disks[0], 'read -P 1 0 8M');
 });
 
+test("Ceph's programs, and those in the jail, die with the agent", async () => {
+  const folder = mkdtempSync(join(site.ceph.dir, 'bin-'));
+  writeFileSync(join(folder, 'rbd'), '#!/bin/sh\nexec /usr/bin/setpriv --dump', { mode: 0o755 });
+  const path = jest.replaceProperty(process, 'env', { PATH: folder });
+  const ofCeph = await new CephClient(site.ceph.order()).run('rbd', []).finally(() => path.restore());
+  const ofJailed = await site.jail.newCommand().run('setpriv', ['--dump'], { timeoutMs: 60_000 });
+  for (const dump of [ofCeph, ofJailed]) expect(dump).toContain('Parent death signal: KILL');
+});
+
 describe('drafts', () => {
   test('one brings the snapshots of a disk in Ceph, and is no disk until it is published', async () => {
     const [source, target] = [await site.blank('source'), site.disk('target', site.host())];
@@ -110,6 +119,16 @@ describe('drafts', () => {
     await site.io(target, 'read -P 1 1M 4k', 'read -P 0 2M 4k');
     await target.applySnapshot('s2');
     await site.io(target, 'read -P 1 1M 4k', 'read -P 2 2M 4k');
+  });
+
+  test('one is made afresh though a program was killed while it filled the last', async () => {
+    const [source, target] = [await site.blank('source'), site.disk('target')];
+    await target.draft.create(source, patient);
+    const filler = await site.guest(target.draft);
+    await filler.io('disk0', 'write -P 1 0 4k');
+    filler.child.kill('SIGKILL');
+    await target.draft.create(source, patient);
+    await site.io(target.draft, 'read -P 0 0 4k');
   });
 
   test('one that another host discards cannot be published, even by the QEMU that has it open', async () => {
