@@ -3,16 +3,19 @@ import type { TestCluster } from './cluster';
 import { guestPids } from './processes';
 import { drover, type Program } from './program';
 
+/** A `drover up`, or services that run apart. */
+export type AnyCluster = Pick<TestCluster, 'api' | 'dir' | 'onRemove'>;
+
 export const TINY = { driver: 'qemu', image: 'tiny', memoryMiB: 128 };
 
 /** The output of a script that has to succeed in the guest. */
-export async function sh(cluster: TestCluster, ref: string, script: string): Promise<string> {
+export async function sh(cluster: AnyCluster, ref: string, script: string): Promise<string> {
   const result = await cluster.api.post(`/v1/instances/${ref}/exec`, { command: ['sh', '-c', script] });
   expect(result).toMatchObject({ exitCode: 0, stderr: '' });
   return result.stdout.trim();
 }
 
-export const bootOf = (cluster: TestCluster, ref: string) => sh(cluster, ref, 'cat /proc/sys/kernel/random/boot_id');
+export const bootOf = (cluster: AnyCluster, ref: string) => sh(cluster, ref, 'cat /proc/sys/kernel/random/boot_id');
 
 /** A QEMU host whose agent is a process of its own. Its folder is where `drover down` looks for guests. */
 export class RealHost {
@@ -20,7 +23,7 @@ export class RealHost {
   agent!: Program;
 
   private constructor(
-    private readonly cluster: TestCluster,
+    private readonly cluster: AnyCluster,
     readonly name: string,
     private readonly flags: readonly string[],
     private readonly env: NodeJS.ProcessEnv,
@@ -29,7 +32,7 @@ export class RealHost {
   }
 
   static async join(
-    cluster: TestCluster,
+    cluster: AnyCluster,
     name: string,
     flags: string[] = [],
     env: NodeJS.ProcessEnv = {},

@@ -10,6 +10,9 @@ export function signalIfAlive(pid: number, signal: NodeJS.Signals): void {
   }
 }
 
+/** Whether a signal has stopped it. */
+export const isFrozen = (pid: number): boolean => /\) T /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+
 /** Whether it is a live QEMU that was started from below the folder. */
 export function isGuestIn(dir: string, pid: number): boolean {
   try {
