@@ -79,14 +79,12 @@ export const attachVolume = aboutVolume<AttachVolume>((volume, command, cluster,
     checkReach(cluster, volume, instance);
   if (refusal) return refusal;
   if (!instance.run) return [volumeChanged(volume, { instance: instance.id, shortName }), withDisks(instance, disks)];
-  const host =
-    checkRoom(
-      cluster,
-      { pool: volume.pool, host: instance.run.host },
-      volume.reserved ? 0 : (volume.sizeMiB ?? 0),
-      'volume',
-    ) ?? hostFor(cluster, instance, [volume], false);
+  // A pool with a fault has no room either, and the fault is what must be mended.
+  const host = hostFor(cluster, instance, [volume], false);
   if (isRefused(host)) return host;
+  const moreMiB = volume.reserved ? 0 : (volume.sizeMiB ?? 0);
+  const shortage = checkRoom(cluster, { pool: volume.pool, host: host.name }, moreMiB, 'volume');
+  if (shortage) return shortage;
   const details = { shortName, devices: devicesWith(instance, disks) };
   return beginJob(cluster, { id: newId(), kind: 'attach', host, volumes: [volume], instance, about: volume, details });
 });

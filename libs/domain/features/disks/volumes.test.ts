@@ -61,6 +61,17 @@ test('a local volume does not go to a guest on another host, nor to one with ha'
   expect(attach('safe')).toMatchObject({ detail: expect.stringContaining('has ha') });
 });
 
+test('a pool that the host lacks, or cannot use, is named as the obstacle', () => {
+  world.must({ type: 'CreatePool', request: { name: 'nvme', kind: 'dir', options: { path: '/srv/nvme' } } });
+  makeData({ pool: 'nvme' });
+  expect(attach()).toMatchObject({ detail: 'h1 lacks the pool nvme' });
+
+  const profile = world.host('h1').profile!;
+  const pools = [...profile.pools!, { name: 'nvme', totalMiB: 0, freeMiB: 0, fault: 'its folder is missing' }];
+  world.must({ type: 'ReportHost', host: 'h1', profile: { ...profile, pools }, runs: [], purged: [] });
+  expect(attach()).toMatchObject({ detail: 'h1 cannot use the pool nvme: its folder is missing' });
+});
+
 test('a live disk grows in the request only when its host has grown it', () => {
   world.act('Change', 'web', { changes: { diskMiB: 80 } });
   expect(world.instance('web').spec.diskMiB).toBe(50);

@@ -5,7 +5,7 @@ import { type Host, takesNoInstances } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
 import type { VolumeDraft } from '../../entities/volume/volume';
 import { diskHostOf, isAllShared, isPlain, knowsVolumes } from '../volumes/disks';
-import { canUse } from '../volumes/space';
+import { canUse, faultOf, spaceOn } from '../volumes/space';
 
 export type Need = Readonly<{
   project: string;
@@ -19,13 +19,15 @@ export type Need = Readonly<{
   isOld?: boolean;
 }>;
 
-export function isAble(cluster: Cluster, host: Host, { project, volumes, instance, pools = [], isOld }: Need): boolean {
+const poolsOf = ({ volumes, instance, pools = [] }: Need): string[] => [
+  ...volumes.map(({ pool }) => pool),
+  ...pools,
+  ...(instance && volumes.length === 0 ? [instance.spec.storage] : []),
+];
+
+export function isAble(cluster: Cluster, host: Host, need: Need): boolean {
+  const { project, volumes, instance, isOld } = need;
   const { name, projects, profile } = host;
-  const used = [
-    ...volumes.map(({ pool }) => pool),
-    ...pools,
-    ...(instance && volumes.length === 0 ? [instance.spec.storage] : []),
-  ];
   const hasThem = name === (instance?.run?.host ?? instance?.home) || volumes.some((volume) => volume.host === name);
   return (
     host.liveness === 'up' &&
@@ -34,7 +36,9 @@ export function isAble(cluster: Cluster, host: Host, { project, volumes, instanc
     !!profile?.features.includes('jobs') &&
     (knowsVolumes(host) || (isOld === true && volumes.every(isPlain))) &&
     (instance ? profile.drivers.includes(instance.spec.driver) : suitsDisksOf(cluster, host, volumes)) &&
-    used.map((pool) => cluster.pools.termsOf(pool)).every((pool) => pool && canUse(host, pool))
+    poolsOf(need)
+      .map((pool) => cluster.pools.termsOf(pool))
+      .every((pool) => pool && canUse(host, pool))
   );
 }
 
@@ -55,11 +59,31 @@ function requiredFor(cluster: Cluster, { volumes, instance }: Need): string | nu
   return run?.host ?? diskHostOf(cluster, instance) ?? local ?? (isAllShared(cluster, instance) ? null : spec.host);
 }
 
+/** Why a host that is up cannot use one of the pools. */
+function poolObstacleOn(cluster: Cluster, host: Host, need: Need): string | undefined {
+  if (host.liveness !== 'up' || !host.profile) return undefined;
+  const pool = poolsOf(need)
+    .map((name) => cluster.pools.termsOf(name))
+    .find((each) => each && !canUse(host, each));
+  if (!pool) return undefined;
+  const fault = faultOf(pool, spaceOn(host, pool));
+  return fault === undefined
+    ? `${host.name} lacks the pool ${pool.name}`
+    : `${host.name} cannot use the pool ${pool.name}: ${fault}`;
+}
+
+const MOST_OBSTACLES = 3;
+
 export function workerFor(cluster: Cluster, need: Need): Host | Refused {
   const required = requiredFor(cluster, need);
   const hosts = required === null ? [...cluster.hosts.values()] : cluster.hosts.named(required);
   const able = hosts.filter((host) => isAble(cluster, host, need));
   const host = able.find(({ name }) => name === need.instance?.home) ?? able.find((each) => !takesNoInstances(each));
+  const worker = host ?? able[0];
+  if (worker) return worker;
+  const obstacles = hosts.flatMap((each) => poolObstacleOn(cluster, each, need) ?? []);
+  if (obstacles.length > 0 && obstacles.length === hosts.length)
+    return refuse('conflict', obstacles.slice(0, MOST_OBSTACLES).join('; '));
   const who = required === null ? 'no host is' : `${required}, which has its disks, is not`;
-  return host ?? able[0] ?? refuse('conflict', `${who} up and able to work on the disks of ${need.name}`);
+  return refuse('conflict', `${who} up and able to work on the disks of ${need.name}`);
 }
