@@ -66,6 +66,13 @@ function checkChanges(cluster: Cluster, volume: Volume, { name, keep }: Partial<
   return isRenamed ? checkVolumeName(cluster, volume.project, name) : null;
 }
 
+/** An attached volume grows as a change to its instance, whose fields the caller never named. */
+function asAboutSize(refused: Refused): Refused {
+  const { code, detail, field } = refused.refusal;
+  if (field !== 'disks' && field !== 'diskMiB') return refused;
+  return refuse(code, detail.slice(`${field}: `.length), 'sizeMiB');
+}
+
 export const changeVolume = aboutVolume<VolumeChanges>((volume, command, cluster, context) => {
   const { sizeMiB, ...others } = differences<VolumeDraft>(volume, command.changes) ?? {};
   const refusal = checkChanges(cluster, volume, others);
@@ -77,7 +84,7 @@ export const changeVolume = aboutVolume<VolumeChanges>((volume, command, cluster
     const changes =
       volume.shortName === ROOT_DISK ? { diskMiB: sizeMiB } : { disks: [{ name: volume.shortName ?? '', sizeMiB }] };
     const resized = change(instance, { changes }, cluster, context, { ...volume, ...others });
-    if (isRefused(resized)) return resized;
+    if (isRefused(resized)) return asAboutSize(resized);
     const edits = new VolumeEdits(cluster, resized);
     edits.change(volume, others);
     return [...resized, ...edits.facts];

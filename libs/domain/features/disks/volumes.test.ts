@@ -80,6 +80,14 @@ test('a live disk grows in the request only when its host has grown it', () => {
   expect(world.act('Change', 'web', { changes: { diskMiB: 1001 } })).toMatchObject({ field: 'diskMiB' });
 });
 
+test('an attached volume that cannot grow so far is refused for its own field', () => {
+  makeData();
+  attach();
+  world.finish();
+  for (const volume of ['data', 'web.root'])
+    expect(world.ask('ChangeVolume', { volume, changes: { sizeMiB: 5000 } })).toMatchObject({ field: 'sizeMiB' });
+});
+
 describe('a move', () => {
   const move = () => world.ask('MoveVolume', { volume: 'web.root', pool: 'shared' });
 
