@@ -91,7 +91,7 @@ export const removeHost = aboutHost<Readonly<{ force?: boolean }>>((host, { forc
   ];
   if (held.length > 0 && !force) {
     const names = listNames(held);
-    const advice = 'destroy them, or use force if it is off for good';
+    const advice = 'move or destroy them, or use force if it is off for good';
     return refuse('in-use', `${name} holds the runs or disks of ${names}; ${advice}`);
   }
   const steps = endRuns(
