@@ -46,10 +46,10 @@ const CallOff = ({ job }: Props): ReactNode =>
   );
 
 const columnsFor = (isOfAll: boolean): readonly (Column<JobView> | false)[] => [
-  { title: 'Kind', cell: ({ kind }) => kind, order: ({ kind }) => kind },
+  { title: 'Kind', cell: ({ kind }) => kind, order: ({ kind }) => kind, widthRem: 9 },
   { title: 'Subject', cell: (job) => <Subject job={job} />, order: ({ subject }) => subject },
-  { title: 'State', cell: (job) => <State is={jobCondition(job)} />, order: ({ state }) => state },
-  { title: 'Progress', cell: (job) => <Standing job={job} />, kind: 'minor prose', widthRem: 13 },
+  { title: 'State', cell: (job) => <State is={jobCondition(job)} />, order: ({ state }) => state, widthRem: 7.5 },
+  { title: 'Progress', cell: (job) => <Standing job={job} />, kind: 'minor prose', widthRem: 10 },
   { title: 'Host', cell: ({ host }) => host && <HostLink name={host} />, kind: 'minor' },
   isOfAll && { title: 'Project', cell: ({ project }) => project, order: ({ project }) => project, kind: 'minor' },
   { title: 'Began', cell: ({ createdAt }) => <Time of={createdAt} />, kind: 'minor', widthRem: 11 },
