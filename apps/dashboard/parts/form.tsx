@@ -2,7 +2,7 @@
 import { type ComponentProps, createContext, type ReactNode, type SyntheticEvent, use, useId, useState } from 'react';
 import { UsageError } from '#libs/notation';
 import { Notice } from './page';
-import { FieldError, fieldOf, messageOf } from './refusal';
+import { besideField, FieldError, fieldOf, messageOf } from './refusal';
 
 export class Values {
   constructor(
@@ -116,7 +116,7 @@ function Field(props: FieldProps & Readonly<{ kind?: string; control: (wiring: W
   const { name, label, hint, kind = '', control } = props;
   const id = useId();
   const refusal = use(RefusalContext);
-  const message = refusal?.field === name ? refusal.message : undefined;
+  const message = refusal?.field === name ? besideField(refusal.message, name) : undefined;
   return (
     <div className={`field ${kind}`}>
       <label htmlFor={id}>{label}</label>
