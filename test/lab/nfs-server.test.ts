@@ -68,7 +68,9 @@ test('an export that hangs blocks its own guests, and no other', async () => {
 
 test('a host that was cut off from the server for longer than its lease keeps its locks', async () => {
   const host = await shared.machine();
-  await host.sh(`ip route add blackhole ${storage.address}; sleep 60; ip route del blackhole ${storage.address}`);
+  // Its frames go astray in silence. A blackhole route gives EINVAL, on which Linux's client gives up the mount for good.
+  const neighbour = `${storage.address} dev eth0`;
+  await host.sh(`ip neigh replace ${neighbour} lladdr 02:00:00:00:00:01; sleep 60; ip neigh del ${neighbour}`);
   await expectUnharmed();
 });
 
