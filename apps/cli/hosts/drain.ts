@@ -91,7 +91,7 @@ function waitFailure(host: HostView): AdvisedFailure | undefined {
       : `${name} still has ${progress.remaining} instance${progress.remaining === 1 ? '' : 's'}`;
   if (progress.state === 'draining') return new AdvisedFailure(`The time is up, and ${left}.`, interruptedNote(host));
   return new AdvisedFailure(
-    `${left}, which cannot move:`,
+    `${left}. What cannot move:`,
     ...blockers(host).map((line) => `  ${line}`),
     `The drain goes on as soon as one can. Stop them with \`drover host drain ${name} --stop\`, ${orEnd(host)}.`,
   );

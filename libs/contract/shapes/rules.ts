@@ -159,7 +159,10 @@ export const anything: Rule = { schema: { anyOf: [{}] }, expected: 'anything', t
 
 export const diskName: Rule = matching(/^[A-Za-z0-9][A-Za-z0-9-]*$/, 20, '1 to 20 letters, digits and "-"');
 
-export const diskMiB: Rule = integer(1, MAX_DISK_MIB);
+export const diskMiB: Rule = {
+  ...integer(1, MAX_DISK_MIB),
+  expected: `a whole number from 1 to ${MAX_DISK_MIB}, in MiB: at most ${MAX_DISK_MIB / 2 ** 20} TiB`,
+};
 
 export const ipv4: Rule = {
   schema: { type: 'string', format: 'ipv4' },

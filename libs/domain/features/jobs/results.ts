@@ -11,6 +11,7 @@ import {
   volumeChanged,
   volumeCreated,
   type VolumeDraft,
+  volumeReverted,
 } from '../../entities/volume/volume';
 import { ROOT_DISK } from '../../values/instance-spec';
 import type { HostJobKind } from '../../values/job-kind';
@@ -85,9 +86,9 @@ function overwritten({ cluster, job, host, volumes, instance, newId }: Done): Cl
 }
 
 function reverted(done: Done): Result {
-  const { job, host, instance } = done;
+  const { job, host, instance, volumes } = done;
   const { snapshot, memory: file } = job.work;
-  const facts = overwritten(done);
+  const facts = [...volumes.map((volume) => volumeReverted({ ...volume, ...OPENED })), ...overwritten(done)];
   // One that has been told to start meanwhile resumes.
   if (!file || !snapshot?.memory || !instance || instance.goal === 'destroyed') return { facts };
   const { hardware, cpuPool, accelerator, processor } = snapshot.memory;

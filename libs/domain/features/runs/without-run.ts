@@ -21,9 +21,11 @@ export function stopped(instance: Instance, reason: Reason | null, changes: Chan
   return step('instance.stopped', instance, conditionOf('stopped', reason), status);
 }
 
+const AS_ASKED: readonly Instance['reasonCode'][] = [null, 'powered-off', 'killed', 'new-identity'];
+
 /** It is stopped, and neither its owner nor its guest asked for that. */
 export const isDownUnasked = ({ state, reasonCode }: Instance): boolean =>
-  state === 'stopped' && reasonCode !== null && reasonCode !== 'powered-off' && reasonCode !== 'killed';
+  state === 'stopped' && !AS_ASKED.includes(reasonCode);
 
 export const held = (instance: Instance, reason: Reason, changes: Changes): StepFact =>
   step('instance.held', instance, conditionOf('held', reason), { ...NO_RUN, ...changes });

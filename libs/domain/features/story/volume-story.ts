@@ -45,6 +45,7 @@ const SENTENCES: Readonly<Record<VolumeFact['type'], (step: Step) => string>> = 
   'volume.detached': ({ owner }) => `It was detached from ${owner}`,
   'volume.moving': ({ after }) => `It began to move to ${placeOf(after.movingTo ?? after)}`,
   'volume.moved': ({ before, after }) => `It moved from ${placeOf(before)} to ${placeOf(after)}`,
+  'volume.reverted': () => 'Its data was put back to a snapshot',
   'volume.trashed': () => 'It went to the trash',
   'volume.restored': ({ by, after }) => `${by} restored it from the trash, as ${after.name}`,
   'volume.destroyed': () => 'It was deleted for good',

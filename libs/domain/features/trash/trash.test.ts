@@ -1,5 +1,6 @@
 import { identityOf } from '../../values/identity';
 import { StorageWorld } from '../disks/storage.testing';
+import { isDownUnasked } from '../runs/without-run';
 import { usedBy } from '../tenancy/quota';
 
 const HOUR_MS = 3_600_000;
@@ -86,6 +87,8 @@ test('what a revert overwrites comes back as a clone, and protected forbids a re
   expect([world.trash, world.purges]).toMatchObject([[{ kind: 'revert', name: 'web' }], []]);
   world.ask('RestoreFromTrash', { entry: 'web', name: 'before' });
   expect(world.instance('before')).toMatchObject({ reasonCode: 'new-identity', secrets: {}, identity: null });
+  expect(isDownUnasked(world.instance('before'))).toBe(false);
+  expect(world.log.find(({ type }) => type === 'volume.reverted')).toMatchObject({ data: { name: 'web.root' } });
 });
 
 test('a disk that is removed from its instance comes back as a volume', () => {
