@@ -29,7 +29,7 @@ beforeAll(async () => {
 test('the story of a volume in the trash says so', async () => {
   expect(await cluster.api.get('/v1/volumes/web.root/why')).toMatchObject({
     state: 'destroyed',
-    reason: expect.stringContaining('in the trash'),
+    trash: expect.any(String),
   });
   expect((await told('web.root')).at(-1)).toBe('It went to the trash. < The instance web: It was destroyed.');
 });

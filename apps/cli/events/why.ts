@@ -12,7 +12,7 @@ const rowsOf = ({ time, position, text, cause }: VolumeStepView): Line[][] => [
     : []),
 ];
 
-const story = ({ id, name, reason, items }: StoryList | VolumeStoryList, state: Condition): Line[] => [
+const story = ({ id, name, items }: StoryList | VolumeStoryList, state: Condition, reason: string | null): Line[] => [
   [toned('strong', name), ` (${id}) is `, state, reason === null ? '' : `: ${reason}`],
   '',
   ...align(items.flatMap(rowsOf)),
@@ -28,10 +28,13 @@ export const why = verb({
       session.call(routes.instanceStory, { ref: given, query: { after, limit: LARGEST_PAGE } });
     const opening = await read(target.ref);
     session.show(await allPages(opening, (after) => read(opening.id, after)), (told) =>
-      story(told, toned(INSTANCE_TONES[told.state], told.state)),
+      story(told, toned(INSTANCE_TONES[told.state], told.state), told.reason),
     );
   },
 });
+
+const holderOf = ({ trash, job }: VolumeStoryList): string | null =>
+  trash === null ? job && `the job ${job} is working on it` : `it is in the trash, in the entry ${trash}`;
 
 export const volumeWhy = verb({
   name: 'why',
@@ -43,7 +46,7 @@ export const volumeWhy = verb({
       session.call(routes.volumeStory, { ref: given, query: { after, limit: LARGEST_PAGE } });
     const opening = await read(target.ref);
     session.show(await allPages(opening, (after) => read(opening.id, after)), (told) =>
-      story(told, volumeCondition(told)),
+      story(told, volumeCondition(told), holderOf(told)),
     );
   },
 });

@@ -106,11 +106,9 @@ export class HistoryController {
       readVolumeCompanions(this.platform.database, relativesOf(events, earlier), positions),
     );
     const { cluster } = this.reader;
-    const job = cluster.jobs.onVolume(id);
-    const waiting = job ? (this.views.job(job).reason ?? `its ${job.kind} job ${job.id} is running`) : null;
-    const reason = trash !== null && !removed ? `it is in the trash, in the entry ${trash}` : waiting;
+    const holders = { job: cluster.jobs.onVolume(id)?.id ?? null, trash: removed ? null : trash };
     const items = volumeStoryOf(events, earlier, companions).map(stepView);
-    return { id, name, state: volumeStateOf(cluster, volume), reason, items, next: page.next };
+    return { id, name, state: volumeStateOf(cluster, volume), ...holders, items, next: page.next };
   }
 
   private async eventsOf(

@@ -86,6 +86,7 @@ export class VolumeStoryList extends Page {
   @Has(is.anyText, "The volume's id") readonly id!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.oneOf(VOLUME_STATES), 'Its state now') readonly state!: (typeof VOLUME_STATES)[number];
-  @Has(is.orNull(is.anyText), 'What it waits for now, or that it is in the trash') readonly reason!: string | null;
+  @Has(is.orNull(is.anyText), 'The id of the job that is working on it') readonly job!: string | null;
+  @Has(is.orNull(is.anyText), 'The id of the trash entry that holds it') readonly trash!: string | null;
   @Has(is.listOf(is.shaped(VolumeStepView)), 'The steps, oldest to newest') readonly items!: readonly VolumeStepView[];
 }
