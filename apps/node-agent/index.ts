@@ -5,7 +5,7 @@ export * from './cluster/membership';
 export * from './cluster/shutdown-socket';
 export { requireKvm } from './drivers/qemu';
 export { addressToward, type HostSize, machineSize } from './machine';
-export { abandonShared } from './system/files';
+export { abandonShared, prepareShared } from './system/files';
 export { landlockVersion } from './system/jail';
 export { ensureHelper, needsCompiler } from './system/native';
 export { surveyMount } from './system/shared-mount';

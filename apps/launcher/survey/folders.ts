@@ -2,7 +2,7 @@ import { constants, existsSync } from 'node:fs';
 import { access, realpath, stat, statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { abandonShared, surveyMount } from '#apps/node-agent';
+import { abandonShared, prepareShared, surveyMount } from '#apps/node-agent';
 import { codeOf, messageOf } from '#libs/runtime';
 import { fencingDirIn, type MountVerdict, storageIdOf, tryFolder } from '#libs/slot';
 
@@ -63,6 +63,7 @@ export async function surveyShared(path: string): Promise<SharedFacts> {
     const storage = fencing === 'closed' ? undefined : await storageIdOf(path);
     return { path, fault: null, freeMiB, storage: storage ?? null, fencing, mount };
   };
+  await prepareShared(path);
   const silence = sleep(TIMEOUT_MS, undefined, { ref: false });
   const facts = await Promise.race([survey().catch((error: unknown) => unusable(causeOf(error))), silence]);
   if (!facts) abandonShared();

@@ -60,6 +60,8 @@ export const FILE_CALLS = {
   writeAt,
   sync: syncPath,
   writeDurably: writeFileDurably,
+  /** Touches nothing. */
+  ping: (_path: string) => Promise.resolve(),
   access: (path: string, mode: number) => fs.access(path, mode),
   chmod: (path: string, mode: number) => fs.chmod(path, mode),
   copyFrom: (path: string, source: string) => fs.copyFile(source, path),

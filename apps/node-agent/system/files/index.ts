@@ -48,12 +48,18 @@ export const files = Object.fromEntries(
   (Object.keys(FILE_CALLS) as (keyof FileCalls)[]).map((name) => [name, route(name)]),
 ) as FileCalls;
 
+/** Resolves once its calls can be made. On a busy machine that takes seconds, which say nothing about the storage. */
+export function prepareShared(folder: string): Promise<void> {
+  declareShared(folder);
+  return files.ping(folder);
+}
+
 /**
  * It is not made here: a folder that is missing is most likely a mount that is. One that hangs does not keep the agent
  * from its other guests, and is reported once it runs.
  */
 export async function requireSharedFolder(folder: string): Promise<void> {
-  declareShared(folder);
+  await prepareShared(folder);
   await waitAtMost(TIMEOUT_MS, files.access(folder, constants.W_OK | constants.X_OK)).catch(() => {
     throw new Failure(`The shared folder ${folder} is not there, or this user may not write to it.`);
   });
