@@ -165,7 +165,7 @@ test('a host joins through the published ports, and runs an instance', async () 
 test('`down` and `up` keep the log, the login and the host', async () => {
   const history = () => here('drover events --after 0 --limit 1000 --json');
   const before = JSON.parse(await history()).items;
-  expect(before).toContainEqual(expect.objectContaining({ type: 'instance.running' }));
+  expect(before).toContainEqual(expect.objectContaining({ type: 'drover.instance.running' }));
 
   await there('docker compose down --timeout 120');
   expect(await machine.sh('docker ps --all --quiet')).toBe('');
