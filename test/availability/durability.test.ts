@@ -82,6 +82,8 @@ describe('a cluster with a guest', () => {
       const [name, before] = [`web-${server}`, await api.position()];
       const create = () => api.send('POST', '/v1/instances', { name, driver: 'sim' }, { 'idempotency-key': name });
 
+      // A check that is under way is shared, and this waits it out.
+      await api.get('/readyz');
       await cluster.signal(server, 'SIGSTOP');
       const [refused, ready] = await Promise.all([create(), api.send('GET', '/readyz'), sleep(HOST_TIMEOUT_MS + 500)]);
       expect(refused.body).toMatchObject({ status: 503, code: 'unavailable' });

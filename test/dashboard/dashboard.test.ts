@@ -89,7 +89,7 @@ test('the form shows the reason for a refusal beside its field, and then creates
   await field('Memory').fill('128M');
   await tab.press('Create');
   const { body } = await cluster.api.send('POST', '/v1/instances', { name: 'no spaces' });
-  expect(await tab.refusalOf('Name')).toBe(body.detail);
+  expect(`name: ${await tab.refusalOf('Name')}`).toBe(body.detail);
   await field('Name').fill('web-1');
   await tab.page.getByText('More options').click();
   await field('Labels').fill(`note=${MARKUP}`);

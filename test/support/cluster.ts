@@ -23,9 +23,12 @@ export type ClusterFile = {
 const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 
 export async function signalServer(dir: string, server: ServerId, signal: NodeJS.Signals): Promise<void> {
-  const found = findMarked(await markOf(pathsOf(dir, server).folder));
+  const mark = await markOf(pathsOf(dir, server).folder);
+  const found = findMarked(mark);
   expect(found).not.toEqual([]);
   for (const { pid } of found) signalIfAlive(pid, signal);
+  // Postgres may have forked between the look and its own stop.
+  if (signal === 'SIGSTOP') for (const { pid } of findMarked(mark)) signalIfAlive(pid, signal);
 }
 
 /** A real `drover up`, in a folder of its own. */

@@ -10,7 +10,7 @@ import { diskOf, jobOf, patient, runOf, type Site, type TestStorage } from './st
 /** A disk has this many cells of 64 KiB, each of which is full of one byte. */
 const CELLS = [0, 1, 2, 3];
 
-export const IMAGE_BYTE = 9;
+const IMAGE_BYTE = 9;
 
 /** The copy of a disk that a clone, a move or a revert makes. */
 export const targetOf = (disk: DiskSpec, fields: Partial<DiskSpec> = {}): DiskSpec => ({

@@ -65,7 +65,7 @@ export function takeSnapshot(store: SnapshotStore, tag: string, signal: AbortSig
 }
 
 /** No tag in an order has a dot, so this is nobody else's. */
-export const wayBackOf = (job: string): string => `before.${job}`;
+const wayBackOf = (job: string): string => `before.${job}`;
 
 /** The disks that keep what a revert overwrites. */
 export type Keeping = Readonly<{

@@ -17,7 +17,7 @@ type Verdict = 'publish' | 'discard';
 
 const locksSchema = z.array(z.object({ id: z.string() }));
 
-export const markerNameOf = (id: string): string => `${id}.draft`;
+const markerNameOf = (id: string): string => `${id}.draft`;
 
 const ignoreInUse = (error: unknown): void => {
   if (!(error instanceof DiskInUse)) throw error;
