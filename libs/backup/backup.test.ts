@@ -116,7 +116,11 @@ const withLast = (changes: object) => [[...log.slice(0, -1), { ...log.at(-1)!, .
 
 test.each<[string, object, string]>([
   ['a later format', { manifest: { ...manifest, format: 2 } }, 'newer drover: its format is 2, not 1. Upgrade'],
-  ['an unknown type', { log: withLast({ type: 'instance.cloned' }) }, 'newer drover: event 10 is a "instance.cloned"'],
+  [
+    'an unknown type',
+    { log: withLast({ type: 'instance.teleported' }) },
+    'newer drover: event 10 is a "instance.teleported"',
+  ],
   ['a later schema', { log: withLast({ schema: 99 }) }, 'of schema 99. Upgrade'],
   ['a gap', { log: [log.toSpliced(5, 1)] }, 'its log lacks event 6'],
   ['a short log', { log: [log.slice(0, 4)] }, 'its log ends at 4, and its manifest says'],

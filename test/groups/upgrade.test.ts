@@ -1,16 +1,21 @@
 // What becomes of the members that an earlier release made.
+import assert from 'node:assert';
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import {
   Cluster,
   currentOf,
+  decide,
   type GroupSpec,
   isRefused,
   nextStepOf,
   prepareCommit,
   dryRunContext,
+  record,
   rosterOf,
   upcast,
 } from '#libs/domain';
+import { VERSION } from '#libs/runtime';
 import { FIXTURES, readPacked } from '../support/fixtures';
 
 test('members made by 0.1.0 stay through an upgrade, a commit and a new label', () => {
@@ -19,6 +24,10 @@ test('members made by 0.1.0 stay through an upgrade, a commit and a new label', 
   for (const line of lines.trim().split('\n')) cluster.apply(upcast(JSON.parse(line)));
   const group = [...cluster.groups.values()].find(({ name }) => name === 'web')!;
   const context = dryRunContext('admin', cluster.head.at);
+  const opening = decide(cluster, { type: 'OpenLog', release: VERSION }, { ...context, newId: randomUUID });
+  assert(opening.ok);
+  const stamp = { command: 'OpenLog', actor: 'cluster-manager', now: context.now } as const;
+  for (const event of record(cluster, opening.facts, stamp)) cluster.apply(event);
   const { blueprint } = currentOf(group);
   const commit = (spec: GroupSpec) => {
     const outcome = prepareCommit(cluster, { project: group.project, group: group.id, spec }, context);

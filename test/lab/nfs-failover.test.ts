@@ -36,8 +36,8 @@ async function failOver(fault: (host: Machine) => Promise<unknown>, figure: stri
 
 beforeAll(async () => {
   await api.patch('/v1/settings', { leaseMs: DEFAULT_SETTINGS.leaseMs });
-  // A host may still hold a lease of the earlier length, and a fence would wait that out.
-  await Promise.all([db.create({ ha: true }), sleep(LONG_TIMERS.leaseMs)]);
+  // A host may still hold a lease of the earlier length, and a fence would wait that out, with its margin.
+  await Promise.all([db.create({ ha: true }), sleep(1.25 * LONG_TIMERS.leaseMs)]);
   await db.startJournal();
   await api.patch('/v1/settings', { hostTimeoutMs: DEFAULT_SETTINGS.hostTimeoutMs });
 });

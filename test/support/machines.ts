@@ -19,6 +19,8 @@ const BOOT = `
   for part in bin deploy dist guest hook-tools native node_modules package.json; do lend "$checkout/$part" opt/drover/$part ro; done
   for built in "$tiny" "$watchdog" "$jail"; do lend "$built" "root/.cache/drover/$(basename "$built")" ro; done
   lend "$node" usr/local/bin/node ro
+  libraries=$(dirname "$node")/../lib
+  if ls "$libraries"/libnode.so* >/dev/null 2>&1; then mount --bind -o ro "$libraries" /usr/local/lib; fi
   install "$checkout/test/support/systemctl.js" usr/local/bin/systemctl
   ln -s /opt/drover/bin/drover.js usr/local/bin/drover
   mkdir -p "$own/state" && lend "$own/state" var/lib rw

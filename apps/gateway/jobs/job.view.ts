@@ -1,14 +1,15 @@
 import { isoTime, JobView } from '#libs/contract';
 import type { Progress } from '#libs/control';
-import { Cluster, hostNamed, type Job, jobStateOf } from '#libs/domain';
+import { Cluster, hostNamed, type Job, jobStateOf, type Reason, reasonFields } from '#libs/domain';
 
-function reasonOf(cluster: Cluster, job: Job, state: JobView['state']): string | null {
+function reasonOf(cluster: Cluster, job: Job, state: JobView['state']): Reason | null {
   const { host, cancelling, reason } = job;
-  if (job.state !== 'running' || host === null) return reason;
-  if (hostNamed(cluster, host)?.liveness !== 'up')
-    return `its host ${host} is silent; waiting for it to return or be fenced`;
-  if (cancelling) return `${cancelling.why}; waiting for ${host} to undo it`;
-  return state === 'queued' ? `waiting for its turn on ${host}` : null;
+  if (reason !== null)
+    return state === 'cancelled' ? { code: 'job-cancelled', why: reason } : { code: 'job-failed', why: reason };
+  if (job.state !== 'running' || host === null) return null;
+  if (hostNamed(cluster, host)?.liveness !== 'up') return { code: 'host-silent', host };
+  if (cancelling) return { code: 'job-undoing', why: cancelling.why, host };
+  return state === 'queued' ? { code: 'job-queued', host } : null;
 }
 
 export function jobView(cluster: Cluster, job: Job, progress: Progress | undefined): JobView {
@@ -17,7 +18,7 @@ export function jobView(cluster: Cluster, job: Job, progress: Progress | undefin
   const { doing = null, doneBytes = null, totalBytes = null } = (state === 'running' && progress) || {};
   return {
     ...{ id, kind, subject: subject.name, subjectKind: subject.kind, subjectId: subject.id, state },
-    ...{ doing, doneBytes, totalBytes, reason: reasonOf(cluster, job, state), project, user, host },
+    ...{ doing, doneBytes, totalBytes, ...reasonFields(reasonOf(cluster, job, state)), project, user, host },
     createdAt: isoTime(job.createdAt),
     endedAt: endedAt === null ? null : isoTime(endedAt),
   };

@@ -1,4 +1,4 @@
-import { JOB_KINDS, JOB_STATES, type JobKind } from '#libs/domain';
+import { JOB_KINDS, JOB_STATES, type JobKind, type ReasonCode } from '#libs/domain';
 import { AsOf, PageAsOf } from '../history/shapes';
 import { Accepts, Has } from '../shapes/field';
 import * as is from '../shapes/rules';
@@ -31,6 +31,7 @@ export class JobView extends AsOf {
   @Has(is.orNull(is.count), 'How far that step is') readonly doneBytes!: number | null;
   @Has(is.orNull(is.count), 'Where that step ends, if that is known') readonly totalBytes!: number | null;
   @Has(is.orNull(is.anyText), 'What it waits for, or why it failed') readonly reason!: string | null;
+  @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
   @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(is.anyText, 'Who began it') readonly user!: string;
   @Has(is.orNull(is.anyText), 'The host that does it; null if a gateway does') readonly host!: string | null;

@@ -7,7 +7,8 @@ const CODES = `
   cordoned cores-short cpu-missing crashed disk-short disks-busy disks-elsewhere driver-missing failover-no-room
   failover-off feature-missing fencing-fault freeze-failed ha-needs-shared-storage hardware-unknown has-snapshots
   hook-failed hook-held hook-queued hook-running host-down host-fenced host-not-up host-removed host-shut-down
-  host-silent image-needed instance-destroyed killed label-missing lease-not-renewed machine-missing mass-failure
+  host-silent image-needed instance-destroyed job-cancelled job-failed job-queued job-undoing
+  killed label-missing lease-not-renewed machine-missing mass-failure
   max-unavailable member-busy member-dismissed member-drain-failed member-draining member-host-silent
   member-migrating member-not-ready member-not-running member-protected member-unhealthy memory-short
   migration-cancelled migration-cleanup migration-failed migration-preparing migration-queued migration-sending

@@ -108,6 +108,10 @@ const WORDS = {
   'disks-busy': (v: Text<'host' | 'instance' | 'job'>) =>
     `${v.host} is working on the disks of ${v.instance} (${v.job}); try again when that is done`,
   'volume-busy': (v: Text<'volume' | 'job'>) => `${v.volume} is busy (${v.job}); try again when that is done`,
+  'job-queued': (v: Text<'host'>) => `waiting for its turn on ${v.host}`,
+  'job-undoing': (v: Text<'why' | 'host'>) => `${v.why}; waiting for ${v.host} to undo it`,
+  'job-failed': (v: Text<'why'>) => v.why,
+  'job-cancelled': (v: Text<'why'>) => v.why,
   'cannot-move-disks': (v: Text<'host'>) => `${v.host} is not up and able to move these disks`,
   'moves-given-up': (v: Text<'error'>) => `moving its disks failed: ${v.error}; drain again to retry`,
   'ha-needs-shared-storage': () => 'must stay shared, as the instance has ha',
