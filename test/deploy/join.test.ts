@@ -54,8 +54,12 @@ test('with no token it changes the flags, and the same command again keeps them'
 });
 
 test('one new flag leaves the others, until they are reset', async () => {
-  expect(await host.sh('drover join --cores 4 </dev/null')).toContain('with --driver sim --cores 4 --memory 2G');
-  expect(await host.sh('drover join --reset --driver sim </dev/null')).toContain('with --driver sim\n');
+  expect(await host.sh('drover join --cores 4 </dev/null')).toContain(
+    'with --shared-dir /srv/drover --driver sim --cores 4 --memory 2G',
+  );
+  expect(await host.sh('drover join --reset --driver sim </dev/null')).toContain(
+    'with --driver sim --shared-dir /srv/drover\n',
+  );
 });
 
 test('a refused token leaves the agent running, and a new one joins again', async () => {

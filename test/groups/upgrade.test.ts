@@ -27,7 +27,7 @@ test('members made by 0.1.0 stay through an upgrade, a commit and a new label', 
   const opening = decide(cluster, { type: 'OpenLog', release: VERSION }, { ...context, newId: randomUUID });
   assert(opening.ok);
   const stamp = { command: 'OpenLog', actor: 'cluster-manager', now: context.now } as const;
-  for (const event of record(cluster, opening.facts, stamp)) cluster.apply(event);
+  record(cluster, opening.facts, stamp);
   const { blueprint } = currentOf(group);
   const commit = (spec: GroupSpec) => {
     const outcome = prepareCommit(cluster, { project: group.project, group: group.id, spec }, context);
