@@ -22,14 +22,13 @@ async function fill(client: Client): Promise<void> {
 
 async function compare(client: Client): Promise<object> {
   await fill(client);
-  const lists = (query: Readonly<{ limit?: number; host?: string }>): (() => Promise<unknown>)[] => [
+  const lists = (query: Readonly<{ limit?: number }>): (() => Promise<unknown>)[] => [
     () => client.call(routes.listInstances, { query }),
     () => client.call(routes.listVolumes, { query }),
   ];
   const queries = {
     page: lists({}),
     largestPage: lists({ limit: 10_000 }),
-    byHost: lists({ host: 'sim-1' }),
     byStateThatNoneHas: [
       () => client.call(routes.listInstances, { query: { state: 'paused' } }),
       () => client.call(routes.listVolumes, { query: { state: 'moving' } }),
