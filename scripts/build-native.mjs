@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { findProgram } from '#libs/runtime';
-import { fileNameOf, glibcVersion, HELPERS, installHelper, PACKAGED } from '../dist/apps/node-agent/system/native.js';
+import { fileNameOf, glibcVersion, HELPERS, installHelper, PACKAGED } from '../dist/libs/jail/native.js';
 
 const glibc = glibcVersion();
 

@@ -6,7 +6,5 @@ export * from './cluster/shutdown-socket';
 export { requireKvm } from './drivers/qemu';
 export { addressToward, type HostSize, machineSize } from './machine';
 export { abandonShared, prepareShared } from './system/files';
-export { landlockVersion } from './system/jail';
-export { ensureHelper, needsCompiler } from './system/native';
 export { surveyMount } from './system/shared-mount';
 export { powerOffGuests, type QemuHostOptions, startQemuHost, startSimulatedHost } from './wiring';

@@ -6,6 +6,7 @@ import type { NatsConnection } from 'nats';
 import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
 import { endpointSchema } from '#libs/control';
+import { Jail } from '#libs/jail';
 import { Failure, type Logger, requireProgram } from '#libs/runtime';
 import { HostAgent } from './cluster/host-agent';
 import { journalIn, NO_JOURNAL } from './cluster/journal';
@@ -19,7 +20,6 @@ import type { HostSize } from './machine';
 import { Networking, type NetworkingOptions } from './network';
 import { Storage, type StorageOptions } from './storage';
 import { requireSharedFolder } from './system/files';
-import { Jail } from './system/jail';
 
 export type AssemblyOptions = Omit<StorageOptions, 'jail'> &
   NetworkingOptions &

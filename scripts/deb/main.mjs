@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { ensureTinyImage } from '#apps/launcher/setup';
-import { glibcVersion, needsCompiler } from '../../dist/apps/node-agent/system/native.js';
+import { glibcVersion, needsCompiler } from '../../dist/libs/jail/native.js';
 import { copyNode } from './node.mjs';
 
 process.chdir(path.resolve(import.meta.dirname, '../..'));

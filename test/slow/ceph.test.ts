@@ -12,7 +12,7 @@ import {
   type TestHost,
   TestHosts,
 } from '../../apps/node-agent/drivers/qemu/hosts.testing';
-import { expectConfined, IS_ROOT } from '../../apps/node-agent/system/jail.testing';
+import { expectConfined, IS_ROOT } from '../../libs/jail/jail.testing';
 import { describePool } from '../../apps/node-agent/storage/pool-suite.testing';
 
 let ceph: Ceph;

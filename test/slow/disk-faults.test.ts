@@ -1,7 +1,7 @@
 // Every fault at every step of a move, a clone and an attach. After each, the journal that the guest `db` has synced to
 // the volume `data` must be whole on exactly one copy, and nothing may be left over.
 import { rmSync } from 'node:fs';
-import { IS_ROOT } from '../../apps/node-agent/system/jail.testing';
+import { IS_ROOT } from '../../libs/jail/jail.testing';
 import { eventually } from '../support/eventually';
 import { TINY } from '../support/guests';
 import { countRecords, Journal } from '../support/journal';

@@ -13,7 +13,7 @@ import {
 import { join } from 'node:path';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import { chainOf, type Manifest } from '../../apps/node-agent/storage/pools/dir/manifest';
-import { IS_ROOT } from '../../apps/node-agent/system/jail.testing';
+import { IS_ROOT } from '../../libs/jail/jail.testing';
 import { eventually } from '../support/eventually';
 import { RealHost } from '../support/guests';
 import { isFrozen, signalIfAlive } from '../support/processes';

@@ -2,7 +2,7 @@
 // machine just after `npm run setup` in /opt/drover. The rest of the real root file system is read-only there.
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { ensureHelper } from '#apps/node-agent';
+import { ensureHelper } from '#libs/jail';
 import { ensureTinyImage } from '../../apps/launcher/setup';
 import type { Lab, Namespace } from './namespaces';
 import { type Program, ROOT } from './program';

@@ -1,4 +1,4 @@
-import { ensureHelper, needsCompiler } from '#apps/node-agent';
+import { ensureHelper, needsCompiler } from '#libs/jail';
 import { messageOf } from '#libs/runtime';
 import type { Say } from '../lifetime';
 import { needsOf, needsTinyImage, type Purpose } from './needs';

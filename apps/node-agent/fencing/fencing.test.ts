@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunSpec, SlotTerms } from '#libs/control';
 import { identifyFolder, Slot } from '#libs/slot';
 import { diskOf, failed, runOf, type TestHost, TestHosts, until } from '../drivers/qemu/hosts.testing';
-import { expectConfined, IS_ROOT } from '../system/jail.testing';
+import { expectConfined, IS_ROOT } from '../../../libs/jail/jail.testing';
 import { WatchdogFolder } from './watchdog-folder';
 
 const LEASE_MS = 3000;

@@ -6,8 +6,8 @@
 import { accessSync, constants } from 'node:fs';
 import { afterBeat, type HeartbeatStreak, type Renewal, type SlotTerms } from '#libs/control';
 import { isSame } from '#libs/domain';
+import { ensureHelper } from '#libs/jail';
 import { Failure, logFailure, type Logger, messageOf, uptimeMs, waitAtMost } from '#libs/runtime';
-import { ensureHelper } from '../system/native';
 import type { Spawn } from '../system/process';
 import type { RenewerOptions } from './lease-renewer';
 import { SlotCheck } from './slot-check';

@@ -1,8 +1,9 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type SlotTerms, slotTermsSchema } from '#libs/control';
+import type { Command } from '#libs/jail';
 import { hasEndedWithin, isAlive, type ProcessId, readJsonFile, sendSignal, writeJsonFile } from '#libs/runtime';
-import { type Command, processIdSchema, spawnHeld } from '../system/process';
+import { processIdSchema, spawnHeld } from '../system/process';
 
 /** These name files on hosts. `keeper` is the lease renewer. */
 type Role = 'watchdog' | 'keeper';

@@ -4,8 +4,9 @@ import type { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type HeartbeatStreak, type SlotTerms, slotTermsSchema } from '#libs/control';
+import type { Command } from '#libs/jail';
 import { Failure, identify } from '#libs/runtime';
-import { type Command, type HeldProcess } from '../system/process';
+import { type HeldProcess } from '../system/process';
 import { connectInFolder } from '../system/sockets';
 
 const answerSchema = z.object({

@@ -1,8 +1,8 @@
 import { readFile, rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type Command, ensureHelper } from '#libs/jail';
 import { Failure, helperPath, isAlive, lastWords, type ProcessId, sendSignal, uptimeMs } from '#libs/runtime';
-import { ensureHelper } from '../system/native';
-import { type Command, type HeldProcess } from '../system/process';
+import { type HeldProcess } from '../system/process';
 import type { RenewerOptions } from './lease-renewer';
 import type { WatchdogFolder } from './watchdog-folder';
 import { WatchdogSocket } from './watchdog-socket';

@@ -1,10 +1,10 @@
 import { constants, openSync } from 'node:fs';
 import { symlink } from 'node:fs/promises';
 import { Socket } from 'node:net';
+import type { JailedCommand } from '#libs/jail';
 import { isReport } from '#libs/notation';
 import { Failure, messageOf } from '#libs/runtime';
 import { RUN_FILES, type RunFolder } from '../runs/run-folder';
-import type { JailedCommand } from '../system/jail';
 
 const MAX_BACKLOG_BYTES = 256 << 10;
 

@@ -1,10 +1,9 @@
 import { isIPv4 } from 'node:net';
 import type { Exposure, Run } from '#libs/control';
 import type { HostAccess } from '#libs/domain';
+import { ensureHelper, type JailedCommand } from '#libs/jail';
 import { Failure, findProgram, type Logger, messageOf, runProgram } from '#libs/runtime';
 import { RunFolder } from '../runs/run-folder';
-import type { JailedCommand } from '../system/jail';
-import { ensureHelper } from '../system/native';
 import { readLeases } from './bridge/dhcp-leases';
 import { type Bridge, linkExists, listBridges, whyNoTaps } from './bridge/links';
 import { tapSteps } from './bridge/tap';

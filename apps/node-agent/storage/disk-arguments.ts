@@ -1,4 +1,4 @@
-import type { PassFile } from '../system/jail';
+import type { PassFile } from '#libs/jail';
 import { qemuArgumentsOf } from './opening';
 import type { Disk } from './pools/pool';
 

@@ -1,7 +1,7 @@
 import type { DiskRef, DiskSpec, RunSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
+import type { Jail } from '#libs/jail';
 import { Failure } from '#libs/runtime';
-import type { Jail } from '../system/jail';
 import type { Images, ImageUser } from './images/images';
 import { awaitNoClients, awaitUnlocked } from './locks';
 import type { Disk, Pool } from './pools';

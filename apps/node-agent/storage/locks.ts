@@ -2,8 +2,8 @@
 // NFS lease ends. It is never bypassed: its end is also what makes the server refuse the writes that the host had queued.
 import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ensureHelper } from '#libs/jail';
 import { Failure, lastWords, unlessAborted } from '#libs/runtime';
-import { ensureHelper } from '../system/native';
 
 export class DiskInUse extends Failure {}
 

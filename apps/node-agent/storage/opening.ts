@@ -1,7 +1,7 @@
 // How a disk is described to QEMU and to qemu-img.
 import { hash } from 'node:crypto';
 import { basename } from 'node:path';
-import type { PassFile } from '../system/jail';
+import type { PassFile } from '#libs/jail';
 
 /** Says under which name a program is to open a file, whether it is yet to start or is running. */
 export type Pass = (...file: Parameters<PassFile>) => string | Promise<string>;

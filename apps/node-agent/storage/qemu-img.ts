@@ -1,8 +1,8 @@
 import type { Progress } from '#libs/control';
 import { isQcow2 } from '#libs/disk-image';
+import type { Jail, PassFile } from '#libs/jail';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
-import type { Jail, PassFile } from '../system/jail';
 import { bytesMovedBy } from '../system/process';
 import { diskInUse, tellsOfLock } from './locks';
 import { withProgress } from './progress';

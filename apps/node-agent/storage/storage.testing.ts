@@ -18,7 +18,7 @@ import { createInterface } from 'node:readline';
 import { buffer } from 'node:stream/consumers';
 import pino from 'pino';
 import type { DiskSpec, JobOrder, Run, RunSpec } from '#libs/control';
-import { Jail } from '../system/jail';
+import { Jail } from '#libs/jail';
 import { type LiveGuest, Storage, type StorageOptions } from '.';
 import { diskArgument } from './qemu-img';
 

@@ -11,9 +11,9 @@ import type {
   Run,
   RunSpec,
 } from '#libs/control';
+import type { PassFile } from '#libs/jail';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
-import type { PassFile } from '../system/jail';
 import { Meter } from './copy-file';
 import { type Attachment, diskArguments } from './disk-arguments';
 import { bytesOf, Disks, requireDisk, requireWorking, rootOf } from './disks';

@@ -1,9 +1,9 @@
 // A guest's UEFI variables: a raw file beside its root disk, with a copy for each snapshot. Boot entries are among them,
 // so an installed system may not boot without them.
 import { dirname } from 'node:path';
+import type { Jail, PassFile } from '#libs/jail';
 import { Failure, hasUefi, UEFI_FILES } from '#libs/runtime';
 import { files, isOnSharedStorage } from '../system/files';
-import type { Jail, PassFile } from '../system/jail';
 import { writingOf } from './opening';
 import { diskArgument, layoutOf, qemuImg } from './qemu-img';
 import { exists, makeOnce, tempPathOf } from './temp-files';

@@ -3,10 +3,10 @@ import { randomUUID } from 'node:crypto';
 import { chmodSync, mkdtempSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { ensureHelper, glibcVersion, HELPERS, needsCompiler } from '#libs/jail';
 import { PACKAGE_ROOT, requireProgram } from '#libs/runtime';
 import { diskOf, runOf, TestHosts } from '../drivers/qemu/hosts.testing';
-import { expectConfined } from './jail.testing';
-import { ensureHelper, glibcVersion, HELPERS, needsCompiler } from './native';
+import { expectConfined } from '../../../libs/jail/jail.testing';
 
 const hosts = new TestHosts();
 const { PATH } = process.env;

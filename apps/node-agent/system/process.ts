@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { z } from 'zod';
+import type { Command } from '#libs/jail';
 import { identify, type ProcessId } from '#libs/runtime';
 
 export const processIdSchema = z.object({ pid: z.int().positive(), startTicks: z.string(), hostBoot: z.string() });
@@ -23,15 +24,7 @@ export function bytesMovedBy(pid: number | undefined): number {
   }
 }
 
-/** The program finds the file `input` open, as the descriptor `INPUT_DESCRIPTOR`. */
-export type Command = Readonly<{ program: string; args: readonly string[]; input?: string }>;
-
-/** It dies with the agent. Otherwise it would keep a disk from the next agent, or change one that a guest has by then. */
-export const tiedToAgent = ({ program, args }: Command): Command => ({
-  program: '/usr/bin/setpriv',
-  args: ['--pdeathsig', 'KILL', '--', program, ...args],
-});
-
+/** Where a program finds the `input` of its command. */
 export const INPUT_DESCRIPTOR = 3;
 
 export const INPUT_PIPE = 'input.pipe';

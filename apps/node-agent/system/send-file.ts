@@ -2,8 +2,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
+import { ensureHelper } from '#libs/jail';
 import { Failure, lastWords } from '#libs/runtime';
-import { ensureHelper } from './native';
 
 /** `create` is `write`, of a file that is made if it is missing. `append` is for a log, and makes it too. */
 export type FileAccess = 'read' | 'write' | 'create' | 'append';

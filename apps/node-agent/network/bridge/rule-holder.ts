@@ -3,8 +3,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { ensureHelper } from '#libs/jail';
 import { codeOf, Failure, lastWords } from '#libs/runtime';
-import { ensureHelper } from '../../system/native';
 import { connectInFolder } from '../../system/sockets';
 
 const SOCKET = 'rules.sock';

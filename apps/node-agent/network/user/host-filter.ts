@@ -3,8 +3,8 @@ import { readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { BlockList, isIPv4 } from 'node:net';
 import { join } from 'node:path';
 import type { HostAccess } from '#libs/domain';
+import { showToQemu } from '#libs/jail';
 import { Failure, messageOf } from '#libs/runtime';
-import { showToQemu } from '../../system/jail';
 
 const RULES_FILE = 'host-filter';
 

@@ -12,7 +12,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import type { PoolOrder } from '#libs/control';
-import { IS_ROOT } from '../../system/jail.testing';
+import { IS_ROOT } from '../../../../libs/jail/jail.testing';
 import { files } from '../../system/files';
 import { Bench, targetOf } from '../bench.testing';
 import { diskOf, patient, runOf, Site, type TestStorage } from '../storage.testing';

@@ -1,7 +1,7 @@
 import type { PoolOrder, PoolReport } from '#libs/control';
 import { isSame } from '#libs/domain';
+import type { Jail } from '#libs/jail';
 import { logFailure, type Logger } from '#libs/runtime';
-import type { Jail } from '../../system/jail';
 import { openFolder } from '../temp-files';
 import { DirPool, disksIn } from './dir/dir-pool';
 import { markerFault, sharedFolderFault } from './dir/marker';

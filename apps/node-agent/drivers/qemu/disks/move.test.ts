@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { DiskSpec, JobOrder } from '#libs/control';
-import { IS_ROOT } from '../../../system/jail.testing';
+import { IS_ROOT } from '../../../../../libs/jail/jail.testing';
 import { type TestHost, TestHosts, until } from '../hosts.testing';
 import { bootSectorImage, Move, type Placed } from '../migration/moves.testing';
 import {

@@ -1,13 +1,13 @@
 import { constants } from 'node:fs';
 import type { Run } from '#libs/control';
+import type { Command, Jail } from '#libs/jail';
 import { Failure, messageOf } from '#libs/runtime';
 import { type ConsoleLogs, wireConsole } from '../../../guest-channel';
 import type { Networking } from '../../../network';
 import { RUN_FILES, type RunFolder } from '../../../runs/run-folder';
 import type { Storage } from '../../../storage';
 import { files } from '../../../system/files';
-import type { Jail } from '../../../system/jail';
-import { type Command, withInputFile } from '../../../system/process';
+import { withInputFile } from '../../../system/process';
 import { noteOtherClients } from '../disks/clients';
 import { writeSeed } from '../hardware/cloud-init-seed';
 import { type Accelerator, QEMU, qemuArguments } from '../hardware/command-line';

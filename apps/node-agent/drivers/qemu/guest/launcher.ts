@@ -2,10 +2,11 @@
 //
 // Nothing looks for a lock beforehand. QEMU's own open is the look, so a start with free disks pays nothing, and no lock
 // can come between the two. Only after a refusal does a small process wait for the lock to go.
+import type { Command } from '#libs/jail';
 import { Failure } from '#libs/runtime';
 import type { RunFolder } from '../../../runs/run-folder';
 import { DiskInUse } from '../../../storage';
-import type { Command, HeldProcess, Spawn } from '../../../system/process';
+import { type HeldProcess, type Spawn } from '../../../system/process';
 
 /** Refusals in a row after which no lock was to be seen. Storage that cannot lock at all gives those for ever. */
 const MAX_UNEXPLAINED = 5;

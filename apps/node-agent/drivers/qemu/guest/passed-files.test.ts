@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { IS_ROOT } from '../../../system/jail.testing';
+import { IS_ROOT } from '../../../../../libs/jail/jail.testing';
 import { diskOf, runOf, TestHosts } from '../hosts.testing';
 import { Monitor } from '../monitor';
 import { PassedFiles } from './passed-files';

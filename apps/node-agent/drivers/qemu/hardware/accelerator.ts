@@ -1,7 +1,7 @@
 import { access, constants, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { Jail } from '#libs/jail';
 import { type Logger, messageOf } from '#libs/runtime';
-import { Jail } from '../../../system/jail';
 import { type Accelerator, bareMachine, QEMU } from './command-line';
 
 const PROBE_DISK = 'probe.img';

@@ -4,7 +4,7 @@ import { isIP } from 'node:net';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import type { NicSpec, Run } from '#libs/control';
-import { showToQemu } from '../../../system/jail';
+import { showToQemu } from '#libs/jail';
 
 /** One DNS label, whatever the name holds. */
 const hostNameOf = (name: string): string =>

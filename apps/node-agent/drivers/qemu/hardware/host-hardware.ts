@@ -3,8 +3,8 @@ import { hash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { type HardwareOffer, MODEL_PATTERN } from '#libs/domain';
+import type { Jail } from '#libs/jail';
 import { Failure } from '#libs/runtime';
-import type { Jail } from '../../../system/jail';
 import { type Accelerator, bareMachine, QEMU } from './command-line';
 
 const ASK_TIMEOUT_MS = 30_000;

@@ -2,9 +2,9 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { showToQemu } from '#libs/jail';
 import { formatAddress } from '#libs/runtime';
 import { RUN_FILES } from '../../../runs/run-folder';
-import { showToQemu } from '../../../system/jail';
 import type { Monitor } from '../monitor';
 import { DH_PARAMETERS } from './dh-parameters';
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { diskIdSchema } from '#libs/control';
+import type { Jail } from '#libs/jail';
 import { Failure, type Logger, orIfAbsent } from '#libs/runtime';
 import { abandonShared, declareShared, files } from '../../../system/files';
-import type { Jail } from '../../../system/jail';
 import type { DiskAddress, Pool, SideFile, Space } from '../pool';
 import { DirDisk } from './dir-disk';
 import { SpaceGauge } from './free-space';

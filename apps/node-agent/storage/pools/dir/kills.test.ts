@@ -1,7 +1,7 @@
 // Each job is cut short at every step that others can see, and is then given to the next agent.
 import type { DiskSpec, JobOrder } from '#libs/control';
+import { JailedCommand } from '#libs/jail';
 import { files } from '../../../system/files';
-import { JailedCommand } from '../../../system/jail';
 import { Bench, targetOf } from '../../bench.testing';
 import { jobOf, Site } from '../../storage.testing';
 

@@ -1,9 +1,9 @@
 // A folder of qcow2 layers, and the numbered manifests that say how they fit. The highest manifest is the truth.
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
+import type { Jail } from '#libs/jail';
 import { codeOf, Failure, orIfAbsent } from '#libs/runtime';
 import { files } from '../../../system/files';
-import type { Jail } from '../../../system/jail';
 import { qemuImg } from '../../qemu-img';
 import { tempPathOf } from '../../temp-files';
 import { type Manifest, manifestSchema } from './manifest';

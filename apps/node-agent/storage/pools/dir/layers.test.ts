@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { DiskSpec } from '#libs/control';
-import { Jail } from '../../../system/jail';
+import { Jail } from '#libs/jail';
 import { Bench, targetOf } from '../../bench.testing';
 import { patient, runOf, Site } from '../../storage.testing';
 import { LayerFolder } from './layer-folder';

@@ -3,9 +3,9 @@
 import { hash } from 'node:crypto';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Jail } from '#libs/jail';
 import { Failure, type Logger, orIfAbsent } from '#libs/runtime';
 import { files } from '../../../system/files';
-import type { Jail } from '../../../system/jail';
 import { diskInUse, isLocked } from '../../locks';
 import { fileNodeOf, type Opening, type Pass, writingOf } from '../../opening';
 import { backingAt, layoutOf } from '../../qemu-img';

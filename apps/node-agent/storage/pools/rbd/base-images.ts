@@ -6,7 +6,7 @@
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Progress } from '#libs/control';
-import type { Jail } from '../../../system/jail';
+import type { Jail } from '#libs/jail';
 import { bytesMovedBy } from '../../../system/process';
 import { DiskInUse } from '../../locks';
 import { imgArgumentsOf } from '../../opening';

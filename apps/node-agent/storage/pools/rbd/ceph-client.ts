@@ -3,8 +3,9 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import type { Readable } from 'node:stream';
 import type { z } from 'zod';
 import type { PoolOrder } from '#libs/control';
+import { tiedToParent } from '#libs/jail';
 import { Failure, lastWords, parseJson, requireProgram } from '#libs/runtime';
-import { bytesMovedBy, tiedToAgent } from '../../../system/process';
+import { bytesMovedBy } from '../../../system/process';
 import { withProgress } from '../../progress';
 
 export type RbdOrder = Extract<PoolOrder, { kind: 'rbd' }>;
@@ -69,7 +70,7 @@ export class CephClient {
   async run(program: Program, args: readonly string[], options: CallOptions = {}): Promise<string> {
     const { long, signal, input, pipeTo, limitMs = long ? STALL_LIMIT_MS : LIMIT_MS } = options;
     signal?.throwIfAborted();
-    const command = tiedToAgent({ program: requireProgram(program), args: [...this.identity(), ...args] });
+    const command = tiedToParent({ program: requireProgram(program), args: [...this.identity(), ...args] });
     // The agent's environment may hold credentials, or settings for Ceph or for another Python.
     const child = spawn(command.program, command.args, { cwd: '/', env: {} });
     let [output, errors] = ['', ''];

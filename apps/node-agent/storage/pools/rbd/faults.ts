@@ -1,8 +1,8 @@
 // Why a host cannot use an rbd pool, in words that follow "On this host, " and say what to do.
 import { readFile } from 'node:fs/promises';
 import { isAbsolute } from 'node:path';
+import type { Jail } from '#libs/jail';
 import { codeOf, findProgram, messageOf } from '#libs/runtime';
-import type { Jail } from '../../../system/jail';
 import { type CephClient, CephFailure, type RbdOrder } from './ceph-client';
 
 const PROGRAMS = ['rbd', 'rados', 'ceph', 'ceph-conf'];

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { z } from 'zod';
 import { MIB } from '#libs/disk-image';
+import type { Jail } from '#libs/jail';
 import { Failure, type Logger } from '#libs/runtime';
-import type { Jail } from '../../../system/jail';
 import type { Disk, DiskAddress, Pool, Space } from '../pool';
 import { BaseImages } from './base-images';
 import { Blocklist } from './blocklist';

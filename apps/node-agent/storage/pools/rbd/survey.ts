@@ -1,8 +1,8 @@
 // Knows whether an rbd pool works, and how full it is. It is asked every few seconds, and asks Ceph far less often.
 import { z } from 'zod';
 import { MIB } from '#libs/disk-image';
+import type { Jail } from '#libs/jail';
 import { type Logger, waitAtMost } from '#libs/runtime';
-import type { Jail } from '../../../system/jail';
 import type { Space } from '../pool';
 import type { CephClient } from './ceph-client';
 import { faultOf, localFault } from './faults';

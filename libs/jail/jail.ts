@@ -2,7 +2,7 @@
 import { chmod } from 'node:fs/promises';
 import { accountOf, Failure, type Logger, messageOf, requireProgram, type RunOptions, runProgram } from '#libs/runtime';
 import { ensureHelper } from './native';
-import { type Command, tiedToAgent } from './process';
+import { type Command, tiedToParent } from './command';
 
 /** Says under which name a program is to open a file. */
 export type PassFile = (path: string, access: 'read' | 'write' | 'create') => string;
@@ -58,7 +58,7 @@ export class JailedCommand {
   /** Runs the program to its end. An error names it and its files, and not their descriptors. */
   async run(name: string, words: readonly string[], options: Rights & Limits): Promise<string> {
     const { timeoutMs, signal, input, onSpawn } = options;
-    const { program, args } = tiedToAgent(this.command(name, words, options));
+    const { program, args } = tiedToParent(this.command(name, words, options));
     const fileOf = (path: string, number: string): string => this.passed[Number(number) - FIRST_PASSED]?.[1] ?? path;
     try {
       // The agent's environment may hold credentials.
