@@ -1,5 +1,6 @@
 // Questions to a host that are answered at once and change nothing in the log.
 import { z } from 'zod';
+import { backupAnswerSchemas, backupCallSchemas } from './backups';
 import { diskIdSchema, idSchema, storageSchema } from './fields';
 import { diskRefSchema, foundDiskSchema } from './pools';
 
@@ -28,6 +29,7 @@ export const callSchema = z.discriminatedUnion('call', [
     execute: z.string(),
     arguments: z.record(z.string(), z.unknown()),
   }),
+  ...backupCallSchemas,
 ]);
 
 export type Call = z.infer<typeof callSchema>;
@@ -41,5 +43,6 @@ export const answerSchemas = {
   consoleRead: z.object({ output: z.string(), cursor: z.string() }),
   consoleWrite: z.object({}),
   monitor: z.object({ return: z.unknown() }),
+  ...backupAnswerSchemas,
   error: z.object({ error: z.string() }),
 };

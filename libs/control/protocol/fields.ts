@@ -35,4 +35,11 @@ export const endpointSchema = z.object({
   diskPort: portSchema.nullable(),
 });
 
+/** How far some work is, as a service tells a host. */
+export const progressFields = {
+  doing: z.string().max(64),
+  doneBytes: z.int().nonnegative(),
+  totalBytes: z.int().nonnegative().nullable(),
+};
+
 export { isOlder, type Seen } from '#libs/domain';

@@ -4,6 +4,7 @@ import { RUN_FIELDS, type RunFields } from '#libs/instance-fields';
 import {
   clientSchema,
   digestSchema,
+  diskIdSchema,
   endpointSchema,
   forwardSchema,
   idSchema,
@@ -124,6 +125,8 @@ const runSchema = z.object({
   /** The Ceph clients through which it has disks open. */
   clients: optional(z.array(clientSchema).max(64).readonly()),
   transfer: optional(transferSchema),
+  /** The disks that were `behind`, and now hold all their data, durably. */
+  filled: optional(z.array(diskIdSchema).max(16).readonly()),
   health: optional(z.object({ care: idSchema, state: z.enum(HEALTH_STATES), reason: words(300).nullable() })),
   drained: optional(z.object({ attempt: idSchema, error: words(300).nullable() })),
   hook: optional(hookReportSchema),

@@ -1,3 +1,4 @@
+export * from './backups';
 export * from './calls';
 export * from './fields';
 export * from './hardware';

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { HostAccess } from '#libs/domain';
+import { checkpointSchema } from './backups';
 import { healthPolicySchema } from './health-policy';
 import { blobSchema, clientSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
 import { hookOrderSchema, portRangeSchema } from './hooks';
@@ -56,8 +57,13 @@ const jobOrderSchema = z.object({
    * - `move` copies each disk to its target, with its snapshots and the files beside it. A guest that runs here goes on
    *   with the target. Once a target is in place the job can only succeed, even if it is cancelled.
    * - `attach`, `detach` and `grow` change a guest that runs here. `attach` makes a disk that does not exist.
+   * - `backup` lets a backup-worker read the disks as of one instant, and `restore` makes them blank and lets it write.
+   *   Both last until they are `finished` or cancelled.
    */
-  kind: z.enum(['snapshot', 'revert', 'delete-snapshot', 'capture', 'clone', 'move', 'attach', 'detach', 'grow']),
+  kind: z.enum([
+    ...(['snapshot', 'revert', 'delete-snapshot', 'capture', 'clone', 'move', 'attach', 'detach', 'grow'] as const),
+    ...(['backup', 'restore'] as const),
+  ]),
   tag: idSchema.nullable(),
   disks: z.array(diskSchema),
   /** One for each disk. A `revert` that has them keeps there what it overwrites. */
@@ -72,6 +78,10 @@ const jobOrderSchema = z.object({
   devices: z.record(z.string(), z.string()).optional(),
   /** The guest has UEFI variables, which start from `image` or blank. A capture uploads them after the disks. */
   variables: z.object({ image: blobSchema.nullable() }).optional(),
+  /** For a `backup`: the checkpoints that backups count on, by the name of the disk. All others go as it begins and ends. */
+  checkpoints: z.record(z.string(), z.array(checkpointSchema).readonly()).optional(),
+  /** The worker has done its part. The host ends the export, and reports the job done. */
+  finished: z.boolean().optional(),
   /** It has missed its deadline: undo what can be undone, and report it failed. */
   cancel: z.boolean(),
 });

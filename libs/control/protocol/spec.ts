@@ -29,6 +29,11 @@ export const diskSchema = diskRefSchema.extend({
   formerly: z.array(diskIdSchema).readonly().optional(),
   /** The Ceph clients of fenced runs. They are blocklisted before anything opens it. */
   barred: z.array(clientSchema).readonly().optional(),
+  /**
+   * It is being restored while its guest runs. Whatever it does not hold yet is read from a backup-worker, and the host
+   * copies all of that in. It is made blank, and its run's `filled` names it once it stands alone.
+   */
+  behind: z.boolean().optional(),
   /** On a migration's target: it is a copy of this disk of the source's. Where some disks have this, the rest are shared. */
   copyOf: diskRefSchema.optional(),
   /** The host only keeps this, to tell a restored log which volume the disk is. */

@@ -46,6 +46,7 @@ export type RunReport = Readonly<{
   received?: boolean;
   clients?: readonly string[];
   transfer?: Transfer;
+  filled?: readonly string[];
   health?: Health;
   drained?: DrainOutcome;
   hook?: HookReport;
