@@ -29,6 +29,8 @@ export async function answerCall(message: unknown, heartbeat: () => object, driv
         return {};
       case 'monitor':
         return { return: (await driver.monitor(call.run, call.execute, call.arguments)) ?? null };
+      case 'open-feed':
+        return { feed: (await driver.openFeed?.(call.run, call.disk, call.files ?? {})) ?? null };
       default:
         return { error: "the host's agent does not know this call" };
     }

@@ -1,6 +1,7 @@
 import type {
   DesiredState,
   DiskRef,
+  Feed,
   FoundDisk,
   GuestStatus,
   JobOrder,
@@ -8,6 +9,7 @@ import type {
   PoolReport,
   Progress,
   Run,
+  StateFiles,
 } from '#libs/control';
 import type { Check, HardwareOffer, JobReport, Preferences } from '#libs/domain';
 import type { ConsoleChunk, ExecResult, Script } from '../guest-channel';
@@ -76,6 +78,8 @@ export interface Driver {
   describeDisks(disks: readonly DiskRef[]): Promise<FoundDisk[]>;
   /** If it fails or is aborted, the disks are as they were. */
   runJob(job: JobOrder, signal: AbortSignal): Promise<JobResult>;
+  /** Lets a backup-worker serve a disk that is `behind`. Gives null if no run here has that disk to fill. */
+  openFeed?(run: string, disk: string, files: StateFiles): Promise<Feed | null>;
   /** How far each run or job is with work whose length depends on data. */
   progress?(): (Progress & { id: string })[];
 

@@ -1,6 +1,14 @@
 // What a host writes down of a run, for the next agent to go on from.
 import { z } from 'zod';
-import { diskSchema, endpointSchema, forwardSchema, idSchema, preferencesSchema, runSpecSchema } from '#libs/control';
+import {
+  diskIdSchema,
+  diskSchema,
+  endpointSchema,
+  forwardSchema,
+  idSchema,
+  preferencesSchema,
+  runSpecSchema,
+} from '#libs/control';
 import { processIdSchema } from '../system/process';
 
 const endSchema = z.discriminatedUnion('state', [
@@ -72,6 +80,8 @@ export const recordSchema = z.object({
   spare: z.object({ disk: z.string(), nodes: z.array(z.string()) }).optional(),
   /** The node of its UEFI variables, once they have moved. */
   variablesNode: z.string().optional(),
+  /** The disks that were `behind`, and now stand alone. */
+  filled: z.array(diskIdSchema).optional(),
   /** What the run is reported as once its process is gone. */
   end: endSchema.optional(),
 });

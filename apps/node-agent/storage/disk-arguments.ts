@@ -1,8 +1,9 @@
 import type { PassFile } from '#libs/jail';
+import type { Backing } from './feeds/disk-feed';
 import { qemuArgumentsOf } from './opening';
 import type { Disk } from './pools/pool';
 
-export type Attachment = Readonly<{ name: string; disk: Disk; image: string | null }>;
+export type Attachment = Readonly<{ name: string; disk: Disk; image: string | null; backing?: Backing | undefined }>;
 
 const nodeOf = (index: number): string => `disk${index}`;
 
@@ -21,13 +22,20 @@ export const deviceOptionsOf = (name: string, { isShared }: Disk, node: string):
 /** QEMU's arguments for a guest's disks, of which it boots the first. */
 export async function diskArguments(disks: readonly Attachment[], pass: PassFile): Promise<string[]> {
   const args: string[] = [];
-  for (const [index, { name, disk, image }] of disks.entries()) {
+  for (const [index, { name, disk, image, backing }] of disks.entries()) {
     const node = nodeOf(index);
-    const { driver, ...options } = deviceOptionsOf(name, disk, node);
+    // What a guest reads from a backup is written to its disk, so a read too can find the pool full.
+    const settings: Record<string, string> = {
+      ...(backing && { rerror: 'enospc' }),
+      ...deviceOptionsOf(name, disk, node),
+    };
+    const { driver, ...options } = settings;
     // A comma would start the next option, unless it is doubled.
     const words = Object.entries(options).map(([key, value]) => `${key}=${value.replaceAll(',', ',,')}`);
     const device = [driver, ...words, ...(index === 0 ? ['bootindex=1'] : [])];
-    args.push(...qemuArgumentsOf(await disk.open(node, image, pass)), '-device', device.join(','));
+    const opening = await disk.open(node, image, pass);
+    const blockdev = { ...opening.blockdev, ...(backing && { backing: backing.blockdev }) };
+    args.push(...qemuArgumentsOf({ ...opening, blockdev }), '-device', device.join(','));
   }
   return args;
 }

@@ -2,6 +2,7 @@ import type { DiskRef, DiskSpec, RunSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import type { Jail } from '#libs/jail';
 import { Failure } from '#libs/runtime';
+import { notYetWhole, PartialMark } from './feeds/partial-mark';
 import type { Images, ImageUser } from './images/images';
 import { awaitNoClients, awaitUnlocked } from './locks';
 import type { Disk, Pool } from './pools';
@@ -48,6 +49,10 @@ export class Disks {
     return new SideFiles(this.poolOf(ref), ref.id);
   }
 
+  partialMarkOf(ref: DiskRef): PartialMark {
+    return new PartialMark(this.poolOf(ref), ref);
+  }
+
   variablesOf(root: DiskRef): UefiVariables {
     return new UefiVariables(this.poolOf(root).fileOf(root.id, 'vars'), this.jail);
   }
@@ -87,8 +92,8 @@ export class Disks {
     });
   }
 
-  /** All that has to come before anything opens these disks. */
-  async reach(specs: readonly DiskSpec[]): Promise<void> {
+  /** All that has to come before anything opens these disks. One that is partly restored is only for who `canFill` it. */
+  async reach(specs: readonly DiskSpec[], { canFill }: { canFill?: boolean | undefined } = {}): Promise<void> {
     await this.refresh(specs);
     for (const spec of specs) {
       const disk = this.diskOf(spec);
@@ -99,6 +104,7 @@ export class Disks {
         await this.sideFilesOf(spec).renameFrom(id);
         await disk.renameFrom(id);
       }
+      if (!(canFill && spec.behind) && (await this.partialMarkOf(spec).exists())) throw notYetWhole(spec);
     }
   }
 
@@ -112,6 +118,7 @@ export class Disks {
     const image = await this.images.fetch(spec, signal);
     const bytes = Math.max(bytesOf(spec), image === null ? 0 : await virtualBytesOf(image));
     if (bytes === 0) throw new Failure(`The disk ${spec.name} has neither an image nor a size.`);
+    if (spec.behind) await this.partialMarkOf(spec).put();
     await this.diskOf(spec).create(bytes, image, signal);
   }
 

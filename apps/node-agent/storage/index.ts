@@ -1,6 +1,9 @@
 // Disks, images, snapshots and saved memory. A new kind of storage goes in pools/.
 export { deviceOptionsOf } from './disk-arguments';
 export { bytesOf, type Disks } from './disks';
+export { type Backing, DiskFeed } from './feeds/disk-feed';
+export { notYetWhole } from './feeds/partial-mark';
+export type { FeedHost } from './feeds/worker-link';
 export type { Opening, Pass } from './opening';
 export { withProgress } from './progress';
 export { VARIABLES_NODE } from './uefi-variables';

@@ -1,4 +1,5 @@
-// The plain files that belong to an id: its console log, its UEFI variables with their snapshots, or saved memory.
+// The plain files that belong to an id: its console log, its UEFI variables with their snapshots, the mark of a disk
+// that is partly restored, or saved memory.
 import { dirname, join } from 'node:path';
 import { orIfAbsent } from '#libs/runtime';
 import { files } from '../system/files';
@@ -6,7 +7,8 @@ import type { Pool } from './pools';
 import { tempPathOf } from './temp-files';
 
 /** What follows `ID.` in the name of a whole file that goes wherever its disk goes. */
-export const isSideSuffix = (suffix: string): boolean => /^(console(\.\w{1,8})?|vars(\.[\w-]{1,64})?)$/.test(suffix);
+export const isSideSuffix = (suffix: string): boolean =>
+  /^(console(\.\w{1,8})?|vars(\.[\w-]{1,64})?|partial)$/.test(suffix);
 
 export class SideFiles {
   readonly folder: string;
@@ -50,7 +52,7 @@ export class SideFiles {
   /** Those that are half made go too. */
   async remove(): Promise<void> {
     for (const suffix of await this.all()) {
-      if (/^(console|vars|memory)\b/.test(suffix)) await files.remove(this.pathOf(suffix));
+      if (/^(console|vars|memory|partial)\b/.test(suffix)) await files.remove(this.pathOf(suffix));
     }
   }
 

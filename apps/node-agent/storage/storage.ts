@@ -16,6 +16,7 @@ import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
 import { Meter } from './copy-file';
 import { type Attachment, diskArguments } from './disk-arguments';
+import type { Backing } from './feeds/disk-feed';
 import { bytesOf, Disks, requireDisk, requireWorking, rootOf } from './disks';
 import type { UploadBlob } from './images/capture';
 import { type ImageOptions, Images } from './images/images';
@@ -93,23 +94,32 @@ export class Storage {
     await Promise.all([this.offers.close(), this.pools.close()]);
   }
 
-  /** Fetches, makes and grows a run's disks. `args` attach its firmware and its disks. */
+  /**
+   * Fetches, makes and grows a run's disks. `args` attach its firmware and its disks. `backingOf` gives what a disk that
+   * is `behind` has to lie on, unless it is whole.
+   */
   async prepare(
     run: Run,
     signal: AbortSignal,
     pass: PassFile = (path) => path,
+    backingOf?: (disk: DiskSpec) => Promise<Backing | undefined>,
   ): Promise<{ args: string[]; consoleLog: string }> {
     const { spec } = run;
     const consoleLog = this.consoleLogOf(run);
-    await this.disks.reach(spec.disks);
+    await this.disks.reach(spec.disks, { canFill: backingOf && !spec.incoming && !spec.resume });
     const attachments: Attachment[] = [];
     await this.images.holding(spec.disks, async () => {
-      for (const disk of spec.disks) attachments.push(await this.prepareDisk(disk, spec, signal));
+      for (const disk of spec.disks) {
+        const attachment = await this.prepareDisk(disk, spec, signal);
+        attachments.push({ ...attachment, backing: disk.behind ? await backingOf?.(disk) : undefined });
+      }
     });
     await this.fetchIncomingMemory(spec, signal);
     // No disk may have made the folder for the files beside one in Ceph.
     if (this.disks.poolOf(rootOf(spec)).kind !== 'dir') await files.makeFolder(dirname(consoleLog));
     const variables = this.disks.variablesOf(rootOf(spec));
+    const restored = attachments[0]?.backing?.files['uefi.vars'];
+    if (spec.firmware === 'uefi' && restored !== undefined) await variables.restore(restored);
     if (spec.firmware === 'uefi')
       await this.disks.ensureVariables(rootOf(spec), { image: spec.variables ?? null }, signal);
     const firmware = spec.firmware === 'uefi' ? variables.qemuArguments(pass) : [];

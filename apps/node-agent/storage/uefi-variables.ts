@@ -1,14 +1,36 @@
 // A guest's UEFI variables: a raw file beside its root disk, with a copy for each snapshot. Boot entries are among them,
 // so an installed system may not boot without them.
 import { dirname } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import type { Jail, PassFile } from '#libs/jail';
-import { Failure, hasUefi, UEFI_FILES } from '#libs/runtime';
+import { Failure, hasUefi, messageOf, UEFI_FILES } from '#libs/runtime';
 import { files, isOnSharedStorage } from '../system/files';
 import { writingOf } from './opening';
 import { diskArgument, layoutOf, qemuImg } from './qemu-img';
 import { exists, makeOnce, tempPathOf } from './temp-files';
 
 export const VARIABLES_NODE = 'uefi-variables';
+
+const MAX_BYTES = 16 << 20;
+
+function requireFirmware(): void {
+  if (!hasUefi()) throw new Failure('This host has no UEFI firmware. Run "drover setup", or install the package ovmf.');
+}
+
+/** The firmware finds its variables by their size, and boots nothing with others. */
+async function requireSize(given: number | undefined): Promise<void> {
+  const own = (await files.stat(UEFI_FILES.blankVariables))?.bytes;
+  if (given !== own)
+    throw new Failure(`Its UEFI variables have ${given} bytes, and this host's firmware takes ${own}.`);
+}
+
+function unzip(packed: string): Buffer {
+  try {
+    return gunzipSync(Buffer.from(packed, 'base64'), { maxOutputLength: MAX_BYTES });
+  } catch (error) {
+    throw new Failure(`The UEFI variables of its backup are damaged: ${messageOf(error)}`);
+  }
+}
 
 export class UefiVariables {
   constructor(
@@ -18,11 +40,21 @@ export class UefiVariables {
 
   /** Makes the file if it is not there: from the qcow2 file that `fetchSource` gives, or else blank. */
   async ensure(fetchSource: () => Promise<string | null>): Promise<void> {
-    if (!hasUefi())
-      throw new Failure('This host has no UEFI firmware. Run "drover setup", or install the package ovmf.');
+    requireFirmware();
     await makeOnce(this.path, async (temp) => {
       const source = await fetchSource();
       await (source === null ? files.copyFrom(temp, UEFI_FILES.blankVariables) : this.unpack(source, temp));
+    });
+  }
+
+  /** Makes the file if it is not there, from a backup's copy, which is in base64 after gzip. */
+  async restore(packed: string): Promise<void> {
+    requireFirmware();
+    await makeOnce(this.path, async (temp) => {
+      const bytes = unzip(packed);
+      await requireSize(bytes.length);
+      await files.create(temp);
+      await files.writeAt(temp, 0, bytes);
     });
   }
 
@@ -86,11 +118,8 @@ export class UefiVariables {
     return `${this.path}.${tag}`;
   }
 
-  /** The firmware finds its variables by their size, and boots nothing with others. */
   private async unpack(source: string, temp: string): Promise<void> {
-    const [given, own] = [(await layoutOf(source))?.virtualBytes, (await files.stat(UEFI_FILES.blankVariables))?.bytes];
-    if (given !== own)
-      throw new Failure(`Its UEFI variables have ${given} bytes, and this host's firmware takes ${own}.`);
+    await requireSize((await layoutOf(source))?.virtualBytes);
     const convert = ['convert', '-q', '-O', 'raw'];
     await qemuImg(this.jail, (pass) => [...convert, diskArgument(pass(source, 'read')), pass(temp, 'create')]);
   }

@@ -18,13 +18,14 @@ export type GuestStatus =
   /**
    * A guest that is stopped for a transfer still counts as `running`. `reason` is for a pause that nobody ordered.
    * `transfer` is about the latest `save` or `send`, for as long as that is ordered. It has a `spec` once jobs have
-   * changed its disks.
+   * changed its disks. `filled` names the disks that were `behind`, and now stand alone.
    */
   | Readonly<{
       state: 'running' | 'paused';
       forwards: readonly OpenForward[];
       reason?: string;
       transfer?: Transfer;
+      filled?: readonly string[];
       clients?: Clients;
       spec?: RunSpec;
     }>

@@ -37,6 +37,7 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   if (status.forwards.length > 0 || spec?.driver === 'qemu') reported.forwards = [...status.forwards];
   if (status.reason !== undefined) reported.reason = status.reason;
   if (status.transfer) reported.transfer = status.transfer;
+  if (status.filled) reported.filled = status.filled;
   if (health) reported.health = health;
   if (drained) reported.drained = drained;
   if (!poll) return reported;

@@ -9,6 +9,20 @@ export const BLOCK_BYTES = 2 ** 20;
 /** The user that goes with the key of an export. */
 export const EXPORT_USER = 'drover';
 
+/** TLS 1.3 mixes a fresh secret into a pre-shared key. A key that is given by callback works only with SHA-256. */
+export const KEYED_TLS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' } as const;
+
+/**
+ * The byte by which a host says what a feed's connection is for. After `nbd`, the worker is the NBD server on it. After
+ * `map`, it sends the disk's size in `MAP_HEAD_BYTES`, big-endian, then a bit for each block, lowest first, and ends the
+ * connection. A block whose bit is clear reads as zeros.
+ */
+export const FEED_REQUESTS = { nbd: 1, map: 2 } as const;
+export const MAP_HEAD_BYTES = 8;
+
+/** Both ends of a feed have TCP probe a connection that is silent for this long. */
+export const FEED_KEEP_ALIVE_MS = 5000;
+
 /** Names an instant of a disk, since which its pool keeps track of what is written. No name is used twice. */
 export const checkpointSchema = z.string().regex(/^[0-9a-f]{24}$/);
 
@@ -34,8 +48,8 @@ export const backupCallSchemas = [
   /** The host reports this as the job's progress. It answers with an error if the attempt's export is gone or broken. */
   z.object({ call: z.literal('export-progress'), job: idSchema, attempt: idSchema, ...progressFields }),
   /**
-   * Lets the worker serve a disk that is `behind`. It connects with TLS, and waits for one byte. From then on it is the
-   * NBD server, and it opens another connection. `files` are put beside a root disk that has none yet.
+   * Lets the worker serve a disk that is `behind`. It connects with TLS, and waits for one of `FEED_REQUESTS`.
+   * It does as that says, and opens another connection. `files` are put beside a root disk that has none yet.
    */
   z.object({ call: z.literal('open-feed'), run: idSchema, disk: diskIdSchema, files: stateFilesSchema.optional() }),
 ] as const;

@@ -2,7 +2,7 @@
 // schema has passed it, and no layer keeps a header that names another file.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
-import type { DiskSpec, JobOrder, MemoryFile } from '#libs/control';
+import { type DiskSpec, type JobOrder, KEYED_TLS, type MemoryFile } from '#libs/control';
 import { faultOfQcow2Header } from '#libs/disk-image';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../../system/files';
@@ -25,7 +25,6 @@ import {
   type Request,
   sendJson,
   SILENCE_MS,
-  TLS,
   type WantedFile,
 } from './wire';
 
@@ -56,7 +55,14 @@ async function* ask(
   for (let heardAt = performance.now(); ;) {
     signal?.throwIfAborted();
     // No authority is trusted, so a certificate cannot stand in for the key.
-    const socket = connect({ ...TLS, host: address, port, pskCallback, ca: [], checkServerIdentity: () => undefined });
+    const socket = connect({
+      ...KEYED_TLS,
+      host: address,
+      port,
+      pskCallback,
+      ca: [],
+      checkServerIdentity: () => undefined,
+    });
     const drop = (): void => void socket.destroy(new Error('it does not answer'));
     let cause = 'it closed the connection';
     socket

@@ -1,22 +1,18 @@
 // Hands out what a host's orders offer, and nothing once they no longer do.
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import { createServer, type Server, type TLSSocket } from 'node:tls';
+import type { TLSSocket } from 'node:tls';
 import { z } from 'zod';
 import { type Offer, portSchema } from '#libs/control';
 import { logFailure, type Logger, messageOf, readJsonFile, writeJsonFile } from '#libs/runtime';
 import type { Disks } from '../disks';
 import { answer } from './answer';
-import { FRAME, framesOf, identityOf, requestSchema, send, SILENCE_MS, TLS } from './wire';
+import { type KeyedServer, listenWithKeys } from './keyed-server';
+import { FRAME, framesOf, identityOf, requestSchema, send, SILENCE_MS } from './wire';
 
 export type OffersAt = Readonly<{ address: string; port: number }>;
 
 type Held = { offer: Offer; readonly withdrawn: AbortController };
-
-const HANDSHAKE_MS = 10_000;
-const MAX_CONNECTIONS = 256;
 
 const recordSchema = z.object({ port: portSchema });
 
@@ -25,9 +21,7 @@ export class OfferServer {
   at: OffersAt | undefined;
   /** By the identity of their keys. */
   private readonly offers = new Map<string, Held>();
-  private readonly chosen = new WeakMap<TLSSocket, Held>();
-  private readonly sockets = new Set<Socket>();
-  private listening: Promise<Server | undefined> | undefined;
+  private listening: Promise<KeyedServer | undefined> | undefined;
 
   constructor(
     private readonly disks: Disks,
@@ -73,45 +67,30 @@ export class OfferServer {
   async close(): Promise<void> {
     await this.obey([]);
     (await this.listening)?.close();
-    for (const socket of this.sockets) socket.destroy();
   }
 
   /** The orders of other hosts name its port, so it takes the one that it had, unless something else has by now. */
-  private async listen(): Promise<Server> {
+  private async listen(): Promise<KeyedServer> {
     const { record } = this;
     const { address, logger } = this.options;
     const last = await readJsonFile(record, (value) => recordSchema.parse(value)).catch(() => undefined);
     const server = await this.listenOn(last?.port ?? 0).catch(() => this.listenOn(0));
-    const { port } = recordSchema.parse(server.address());
+    const { port } = server;
     if (port !== last?.port) await writeJsonFile(record, { port }).catch(logFailure(logger, 'cannot store its port'));
     this.at = { address, port };
     return server;
   }
 
-  private async listenOn(port: number): Promise<Server> {
-    const pskCallback = (socket: TLSSocket, identity: string): Buffer | null => {
+  private listenOn(port: number): Promise<KeyedServer> {
+    return listenWithKeys({ ...this.options, port }, (identity) => {
       const held = this.offers.get(identity);
-      if (held) this.chosen.set(socket, held);
-      return held ? Buffer.from(held.offer.key, 'hex') : null;
-    };
-    const server = createServer(
-      { ...TLS, pskCallback, handshakeTimeout: HANDSHAKE_MS },
-      (socket) => void this.serve(socket),
-    );
-    server.maxConnections = MAX_CONNECTIONS;
-    server.on('tlsClientError', (_, socket) => socket.destroy());
-    server.on('connection', (socket: Socket) =>
-      this.sockets.add(socket.on('close', () => this.sockets.delete(socket))),
-    );
-    await once(server.listen(port, this.options.address), 'listening');
-    return server.on('error', logFailure(this.options.logger, 'cannot accept a host that fetches disks')).unref();
+      return held && { key: held.offer.key, serve: (socket) => void this.serve(socket, held) };
+    });
   }
 
-  private async serve(socket: TLSSocket): Promise<void> {
-    const held = this.chosen.get(socket);
+  private async serve(socket: TLSSocket, held: Held): Promise<void> {
     const drop = (): void => void socket.destroy();
-    socket.on('error', drop).setTimeout(SILENCE_MS, drop).setNoDelay();
-    if (!held) return void socket.destroy();
+    socket.setTimeout(SILENCE_MS, drop);
     const { signal } = held.withdrawn;
     signal.addEventListener('abort', drop);
     try {

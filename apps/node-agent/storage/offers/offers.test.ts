@@ -4,12 +4,12 @@ import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { createServer } from 'node:tls';
-import type { DiskSpec, JobOrder, Offer } from '#libs/control';
+import { type DiskSpec, type JobOrder, KEYED_TLS, type Offer } from '#libs/control';
 import { until } from '../../drivers/qemu/hosts.testing';
 import { Bench, targetOf } from '../bench.testing';
 import { singleLayer } from '../pools/dir/manifest';
 import { jobOf, patient, runOf, Site } from '../storage.testing';
-import { FRAME, framesOf, send, TLS } from './wire';
+import { FRAME, framesOf, send } from './wire';
 
 const site = new Site();
 const key = randomBytes(32).toString('hex');
@@ -120,7 +120,7 @@ describe('a source that lies', () => {
       sideFiles: [],
       ...lie,
     };
-    const server = createServer({ ...TLS, pskCallback: () => Buffer.from(key, 'hex') }, (socket) => {
+    const server = createServer({ ...KEYED_TLS, pskCallback: () => Buffer.from(key, 'hex') }, (socket) => {
       const answer = async () => {
         const { value } = await framesOf(socket.on('error', () => undefined)).next();
         if ('disk' in JSON.parse(String(value?.bytes)))

@@ -7,9 +7,6 @@ import { diskIdSchema } from '#libs/control';
 import { manifestSchema } from '../pools/dir/manifest';
 import { isSideSuffix } from '../side-files';
 
-/** TLS 1.3 mixes a fresh secret into the key. A key that is given by callback works only with SHA-256. */
-export const TLS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' } as const;
-
 export const MAX_FRAME_BYTES = 2 << 20;
 
 /** A connection that is silent for this long is given up. */

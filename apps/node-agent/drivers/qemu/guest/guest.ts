@@ -24,6 +24,7 @@ import { bytesMovedBy, type HeldProcess } from '../../../system/process';
 import { GuestDisks } from '../disks/guest-disks';
 import { Monitor } from '../monitor';
 import { unexpectedEnd, wasLockedOut } from './exit-reason';
+import { Filling } from './filling';
 import { Launcher, type LaunchSteps } from './launcher';
 import { PassedFiles } from './passed-files';
 import type { QemuProcess } from './qemu-process';
@@ -37,6 +38,8 @@ const FIRST_LOOK_MS = 2000;
 const CLEAN_UP_MS = 10_000;
 /** A QEMU that has fallen silent, and is still there after this long, is only stuck. */
 const EXIT_MS = 5000;
+/** How long a guest that is to shut down is given, while no worker serves the disk that it would need for that. */
+const STALLED_SHUTDOWN_MS = 10_000;
 
 /** What a guest needs of its host. */
 export type GuestHost = Readonly<{
@@ -50,6 +53,7 @@ export class Guest {
   readonly monitor: Monitor;
   readonly channel: GuestChannel;
   readonly disks: GuestDisks;
+  readonly filling: Filling;
   onChange: (status: GuestStatus) => void = () => undefined;
 
   status: GuestStatus;
@@ -64,6 +68,7 @@ export class Guest {
   private child: HeldProcess | undefined;
   private desired: DesiredState | undefined;
   private killedAtMs: number | undefined;
+  private stalledShutdownAtMs: number | undefined;
   private released = false;
   private isFailing = false;
 
@@ -73,6 +78,8 @@ export class Guest {
   ) {
     this.monitor = new Monitor(folder.path, (event) => {
       this.reconciler.onEvent(event);
+      // After a power-off QEMU waits for the reads of its copy, and would say no more if those were stalled.
+      if (event === 'SHUTDOWN' && this.filling.isUnderWay) this.kill();
       this.alarm.ring();
     });
     const wake = (): void => this.alarm.ring();
@@ -89,7 +96,8 @@ export class Guest {
       unlessEnding: (work) => unlessAborted(this.ending.signal, work),
     };
     this.disks = new GuestDisks(qemu, host.storage, new PassedFiles(this.monitor));
-    this.reconciler = new GuestReconciler(qemu, this.disks, host.storage, host.migrationAddress);
+    this.filling = new Filling(this.disks, { address: host.migrationAddress, logger: this.logger });
+    this.reconciler = new GuestReconciler(qemu, this.disks, this.filling, host.storage, host.migrationAddress);
     this.status = this.reconciler.status;
   }
 
@@ -106,9 +114,10 @@ export class Guest {
     return this.reconciler.outgoing.isUnderWay;
   }
 
-  /** How far its memory is on its way in or out. */
+  /** How far its memory is on its way in or out, or its disks are restored. */
   get progress(): Progress | undefined {
     const { spec, boot, process, awaitsLock } = this.record;
+    if (this.filling.isUnderWay) return this.filling.progress;
     if (boot || awaitsLock || !spec.resume || spec.incoming) return this.reconciler.outgoing.work;
     return { doing: 'loading its memory', doneBytes: bytesMovedBy(process?.pid), totalBytes: null };
   }
@@ -172,6 +181,7 @@ export class Guest {
     this.released = true;
     this.interrupt();
     await this.finished;
+    await this.filling.close();
     await this.reconciler.outgoing.release();
     this.channel.close('The agent of this host is stopping.');
     await this.folder.flushed();
@@ -226,12 +236,20 @@ export class Guest {
   }
 
   private async advance(): Promise<void> {
+    if (this.cannotShutDown()) return this.kill();
+    this.filling.advance();
     const publish = (): void => this.report(this.reconciler.status);
     const end = await this.reconciler.step(publish);
     // A step that the agent's stop cut short has not failed: the next agent takes it again.
     if (this.released) return;
     if (end) this.kill(end);
     else publish();
+  }
+
+  private cannotShutDown(): boolean {
+    const isStuck = this.desired?.want === 'shutdown' && this.filling.isStalled;
+    this.stalledShutdownAtMs = isStuck ? (this.stalledShutdownAtMs ?? performance.now()) : undefined;
+    return performance.now() - (this.stalledShutdownAtMs ?? Infinity) > STALLED_SHUTDOWN_MS;
   }
 
   private async terminate(process: ProcessId, killedAtMs: number): Promise<void> {
@@ -244,7 +262,11 @@ export class Guest {
     this.expectEnd(unexpected);
     this.monitor.close();
     this.channel.close('The guest has stopped.');
-    const cleanUps = [this.reconciler.outgoing.abandon(), this.host.networking.release(this.record)];
+    const cleanUps = [
+      this.filling.close(),
+      this.reconciler.outgoing.abandon(),
+      this.host.networking.release(this.record),
+    ];
     const warn = logFailure(this.logger, 'cannot clean up after a run');
     await waitAtMost(CLEAN_UP_MS, Promise.all(cleanUps.map((work) => work.catch(warn))));
     await this.folder.flushed();

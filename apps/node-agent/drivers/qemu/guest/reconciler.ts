@@ -8,6 +8,7 @@ import type { Storage } from '../../../storage';
 import { clientsOf } from '../disks/clients';
 import type { GuestDisks } from '../disks/guest-disks';
 import { OutgoingTransfer } from '../migration/outgoing-transfer';
+import type { Filling } from './filling';
 import { type QemuProcess, shouldBePaused } from './qemu-process';
 import { Startup } from './startup';
 
@@ -63,6 +64,7 @@ export class GuestReconciler {
   constructor(
     private readonly qemu: QemuProcess,
     private readonly disks: GuestDisks,
+    private readonly filling: Pick<Filling, 'isStalled'>,
     private readonly storage: ReconcilerStorage,
     migrationAddress: string,
   ) {
@@ -70,7 +72,7 @@ export class GuestReconciler {
   }
 
   get status(): GuestStatus {
-    const { boot, pause, spec } = this.record;
+    const { boot, pause, spec, filled } = this.record;
     const clients = clientsOf(this.record);
     if (!boot) return { ...this.startup.status, ...(clients.length > 0 && { clients }) };
     const transfer = this.outgoing.report;
@@ -80,6 +82,7 @@ export class GuestReconciler {
       forwards: boot.forwards,
       ...(reason !== undefined && { reason }),
       ...(transfer && { transfer }),
+      ...(filled && { filled }),
       ...(this.record.clients && { clients }),
       ...(spec !== this.firstSpec && { spec }),
     };
@@ -166,7 +169,8 @@ export class GuestReconciler {
   private async obey(state: string, desired: DesiredState): Promise<void> {
     const { monitor, unlessEnding } = this.qemu;
     if (shouldBePaused(desired, this.record)) {
-      if (state === 'running') await monitor.call('stop');
+      // `stop` waits for the guest's reads, and the monitor would be silent until a worker is back.
+      if (state === 'running' && !this.filling.isStalled) await monitor.call('stop');
     } else if (state === 'paused') {
       await monitor.call('cont');
     } else if (state === 'io-error') {

@@ -10,6 +10,7 @@ import { RECORD_DAMAGED } from '../../../runs/recover-record';
 import type { TransferRecord } from '../../../runs/run-record';
 import { CommandRefused } from '../../../system/json-socket';
 import { type QemuProcess, shouldBePaused } from '../guest/qemu-process';
+import { requireFilled } from '../guest/filling';
 import type { Attempt, AttemptProgress } from './attempt';
 import { FINAL_PAUSE_LIMIT_MS, FinalPause } from './final-pause';
 import { Save } from './save';
@@ -112,6 +113,7 @@ export class OutgoingTransfer {
     this.usefulBytes = 0;
     try {
       if (this.qemu.folder.record.salvaged) throw new Failure(RECORD_DAMAGED);
+      requireFilled(this.qemu.folder.record);
       const file = save && !send ? await this.qemu.unlessEnding(this.pathOfMemory(save.to)) : undefined;
       this.attempt = this.attemptFor({ attempt, file, disks: send?.disks }, send);
       await this.qemu.folder.update({ transfer: { attempt, file, disks: send?.disks } });

@@ -5,7 +5,7 @@ import type { Range } from '../../../system/files/data';
 import { CLUSTER_BYTES, TABLE_ENTRIES, tablesFor, UNALLOCATED, ZEROS } from './qcow2-tables';
 
 /** Marks a cluster that has one reference. */
-const COPIED = 1n << 63n;
+export const COPIED = 1n << 63n;
 const COUNTS_IN_BLOCK = CLUSTER_BYTES / 2;
 const CLUSTERS_AT_ONCE = 256;
 
@@ -17,6 +17,27 @@ function countingRoom(used: number): { blocks: number; table: number } {
     const table = clustersFor(8 * blocks);
     if (blocks * COUNTS_IN_BLOCK >= used + blocks + table) return { blocks, table };
   }
+}
+
+/** `tables` is the length of the L1 table, and `features` are the incompatible ones. */
+type Layout = Readonly<
+  Record<'bytes' | 'clusterBytes' | 'tables' | 'l1At' | 'countsAt' | 'countClusters', number> & { features?: bigint }
+>;
+
+export function headerOf(layout: Layout): Buffer {
+  const header = Buffer.alloc(104);
+  header.write('QFI\xfb', 'latin1');
+  header.writeUInt32BE(3, 4); // The version.
+  header.writeUInt32BE(Math.log2(layout.clusterBytes), 20);
+  header.writeBigUInt64BE(BigInt(layout.bytes), 24);
+  header.writeUInt32BE(layout.tables, 36);
+  header.writeBigUInt64BE(BigInt(layout.l1At), 40);
+  header.writeBigUInt64BE(BigInt(layout.countsAt), 48);
+  header.writeUInt32BE(layout.countClusters, 56);
+  header.writeBigUInt64BE(layout.features ?? 0n, 72);
+  header.writeUInt32BE(4, 96); // A count has 2 ** 4 bits.
+  header.writeUInt32BE(header.length, 100);
+  return header;
 }
 
 export class Qcow2Writer {
@@ -61,23 +82,14 @@ export class Qcow2Writer {
     }
     await files.writeAt(this.path, tableAt, table);
     await files.writeAt(this.path, CLUSTER_BYTES, this.l1);
-    await files.writeAt(this.path, 0, this.header(tableAt, room.table));
+    const layout = {
+      bytes: this.bytes,
+      clusterBytes: CLUSTER_BYTES,
+      tables: tablesFor(this.bytes),
+      l1At: CLUSTER_BYTES,
+    };
+    await files.writeAt(this.path, 0, headerOf({ ...layout, countsAt: tableAt, countClusters: room.table }));
     await files.sync(this.path);
-  }
-
-  private header(countsAt: number, countClusters: number): Buffer {
-    const header = Buffer.alloc(104);
-    header.write('QFI\xfb', 'latin1');
-    header.writeUInt32BE(3, 4); // The version.
-    header.writeUInt32BE(Math.log2(CLUSTER_BYTES), 20);
-    header.writeBigUInt64BE(BigInt(this.bytes), 24);
-    header.writeUInt32BE(tablesFor(this.bytes), 36);
-    header.writeBigUInt64BE(BigInt(CLUSTER_BYTES), 40); // The place of the L1 table.
-    header.writeBigUInt64BE(BigInt(countsAt), 48);
-    header.writeUInt32BE(countClusters, 56);
-    header.writeUInt32BE(4, 96); // A count has 2 ** 4 bits.
-    header.writeUInt32BE(header.length, 100);
-    return header;
   }
 
   private take(clusters: number): number {
