@@ -5,11 +5,10 @@ import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import type { Run, RunSpec } from '#libs/control';
-import { Jail } from '#libs/jail';
+import { Jail, probe } from '#libs/jail';
 import { identify, isAlive, runProgram, writeJsonFile } from '#libs/runtime';
 import { expectConfined, IS_ROOT } from '../../../../libs/jail/jail.testing';
 import { assembleHost, powerOffGuests } from '../../wiring';
-import { probe } from './hardware/accelerator';
 import { diskOf, failed, imageAt, logger, rerun, runOf, type TestHost, TestHosts, until } from './hosts.testing';
 import { Monitor } from './monitor';
 

@@ -11,6 +11,7 @@ import {
   type Run,
 } from '#libs/control';
 import { type Check, endsRun, type HardwareOffer, type Preferences } from '#libs/domain';
+import { chooseAccelerator } from '#libs/jail';
 import { Failure, hasUefi, logFailure, messageOf, repeat } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
 import type { ConsoleChunk, ExecResult, Script } from '../../guest-channel';
@@ -24,7 +25,6 @@ import { DiskJob, guestOf } from './disk-job';
 import { Guest, type GuestHost } from './guest/guest';
 import { type LaunchParts, prepareLaunch } from './guest/launch';
 import { powerOff } from './guest/power-off';
-import { chooseAccelerator } from './hardware/accelerator';
 import type { Accelerator } from './hardware/command-line';
 import { findHostHardware } from './hardware/host-hardware';
 import { startOfflineWatcher } from './offline/watcher';

@@ -1,12 +1,11 @@
 import type { RunSpec } from '#libs/control';
 import { diskDevice, HOST_CPU, nicDevice, VERSION_1_MACHINE } from '#libs/domain';
+import { type Accelerator, type Board, emptyMachine } from '#libs/jail';
 import { RUN_FILES } from '../../../runs/run-folder';
 import { INPUT_DESCRIPTOR } from '../../../system/process';
 import { BRIDGE_ARGUMENTS, placeOf } from './pci';
 
-export const QEMU = 'qemu-system-x86_64';
-
-export type Accelerator = 'kvm' | 'emulated';
+export { type Accelerator, QEMU } from '#libs/jail';
 
 /**
  * The arguments that attach a guest's disks and NICs, the path of its console log, and the descriptors of the sockets
@@ -21,9 +20,6 @@ export type Devices = Readonly<{
 
 /** A comma would start the next option, unless it is doubled. */
 const literal = (text: string): string => text.replaceAll(',', ',,');
-
-/** A machine type, and a CPU model unless that machine has no processor. */
-type Board = Readonly<{ machine: string; cpu: string | null }>;
 
 /** Guests that run, or are suspended, with hardware of version 1 depend on these. */
 const boardOfVersion1 = (accelerator: Accelerator): Board => ({
@@ -40,16 +36,8 @@ function boardOf({ hardware }: RunSpec, accelerator: Accelerator): Board {
 }
 
 /** An empty, confined machine. */
-export function bareMachine(accelerator: Accelerator, { machine, cpu } = boardOfVersion1(accelerator)): string[] {
-  return [
-    ['-machine', machine],
-    // The cache of translated code may otherwise grow to 1 GiB for each guest.
-    ['-accel', accelerator === 'kvm' ? 'kvm' : 'tcg,tb-size=128'],
-    cpu === null ? [] : ['-cpu', cpu],
-    ['-nodefaults', '-no-user-config', '-display', 'none'],
-    ['-sandbox', 'on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny'],
-  ].flat();
-}
+export const bareMachine = (accelerator: Accelerator, board = boardOfVersion1(accelerator)): string[] =>
+  emptyMachine(accelerator, board);
 
 /** Gives each `-device` among the arguments the address of the next of `devices`. In version 1 QEMU picks them. */
 function addressed({ hardware }: RunSpec, devices: readonly string[], args: readonly string[]): readonly string[] {

@@ -1,8 +1,8 @@
 import { access, constants, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Jail } from '#libs/jail';
 import { type Logger, messageOf } from '#libs/runtime';
-import { type Accelerator, bareMachine, QEMU } from './command-line';
+import { Jail } from './jail';
+import { type Accelerator, emptyMachine, QEMU } from './machine';
 
 const PROBE_DISK = 'probe.img';
 const PROBE_TIMEOUT_MS = 10_000;
@@ -31,7 +31,7 @@ export async function probe(
   jail: Jail,
   timeoutMs = PROBE_TIMEOUT_MS,
 ): Promise<void> {
-  const machine = bareMachine(accelerator, { machine: 'q35', cpu: 'max' });
+  const machine = emptyMachine(accelerator, { machine: 'q35', cpu: 'max' });
   const args = [...machine, '-m', '16M', '-no-reboot', '-serial', 'stdio'];
   await writeFile(join(folder, PROBE_DISK), probeDisk());
   try {
