@@ -1,27 +1,35 @@
 #!/bin/bash
-# Builds tiny.qcow2 in the current folder, which must be empty, from Debian's packages and the files beside this script.
-# It needs no privilege and mounts nothing.
+# Builds drover's own guests in the current folder, which must be empty, from Debian's packages and the files beside this
+# script. It needs no privilege and mounts nothing. Its arguments say which to build:
 #
-# The disk has two partitions: a FAT one with SYSLINUX, the kernel and an initramfs, then the ext4 root. SYSLINUX can be
-# installed into a FAT image as a file, but into ext4 only when that is mounted.
+#   tiny     tiny.qcow2, the image that a new cluster has.
+#   reader   reader.kernel and reader.initrd, which read a file from a backup's disks.
+#
+# The disk of tiny has two partitions: a FAT one with SYSLINUX, the kernel and an initramfs, then the ext4 root. SYSLINUX
+# can be installed into a FAT image as a file, but into ext4 only when that is mounted.
 set -euo pipefail
 umask 022
 export LC_ALL=C
 
 recipe=$(dirname "$(readlink -f "$0")")
 
-readonly PACKAGES=(busybox-static bash-static qemu-guest-agent)
+readonly PACKAGES=(busybox-static bash-static qemu-guest-agent lvm2 ntfs-3g)
 readonly INITRAMFS_MODULES=(virtio_pci virtio_blk)
 readonly ROOT_MODULES=(virtio_net virtio_console virtio_balloon virtio_rng button evdev vfat nls_cp437 nls_ascii isofs)
+readonly READER_MODULES=(virtio_pci virtio_blk virtio_console xfs btrfs xxhash_generic vfat nls_cp437 nls_ascii fuse
+  dm_mod dm_snapshot dm_thin_pool)
 
 readonly SECTORS_PER_MIB=2048
 readonly BOOT_START_MIB=1 BOOT_MIB=31 ROOT_START_MIB=32 ROOT_MIB=480
 
 download() {
-  local kernel
+  local kernel libraries
   kernel=$(apt-cache "$@" depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p')
   [[ $kernel ]] || { echo "apt knows no package linux-image-cloud-amd64; the image needs Debian's archive" >&2 && return 1; }
-  apt-get "$@" -qq download "$kernel" "${PACKAGES[@]}"
+  # Those that Debian's base system lacks. Their names change with its release.
+  mapfile -t libraries < <(apt-cache "$@" depends lvm2 dmsetup libedit2 ntfs-3g |
+    sed -En 's/^ *Depends: (lib(aio|bsd|devmapper|edit|fuse|ntfs).*)/\1/p' | sort -u)
+  apt-get "$@" -qq download "$kernel" "${PACKAGES[@]}" "${libraries[@]}"
 }
 
 # The system's package lists may be absent or stale, and only root can refresh them, so the second try uses its own.
@@ -58,6 +66,30 @@ copy_from_recipe() {
   (cd "$recipe/$1" && grep -rl '^#!/') | while read -r script; do chmod 755 "$1/$script"; done
 }
 
+# TREE MODULE...
+install_modules() {
+  local tree=$1 file
+  for file in $(module_files "${@:2}"); do
+    install -D -m 644 "debian/$file" "$tree/$file"
+  done
+  cp "debian/lib/modules/$kernel_version"/modules.{order,builtin*} "$tree/lib/modules/$kernel_version/"
+  depmod -b "$tree" "$kernel_version"
+}
+
+# TREE PROGRAM... Each library comes from the packages, or else from this machine.
+install_libraries() {
+  local tree=$1 needed file
+  needed=$(LD_LIBRARY_PATH=debian/lib/x86_64-linux-gnu ldd "${@:2}")
+  if grep 'not found' <<<"$needed" >&2; then return 1; fi
+  for file in $(sed -n 's|^\t\([^ ]* => \)\?\([^ ]*/[^ ]*\) .*|\2|p' <<<"$needed" | sort -u); do
+    install -D "$file" "$tree${file#debian}"
+  done
+}
+
+archive() {
+  (cd "$1" && find . | cpio --quiet -o -H newc -R 0:0)
+}
+
 make_initramfs() {
   mkdir -p initramfs/{bin,dev,modules,proc,root,sys}
   copy_from_recipe initramfs
@@ -66,7 +98,7 @@ make_initramfs() {
   for file in $(module_files "${INITRAMFS_MODULES[@]}"); do
     cp "debian/$file" "initramfs/modules/$((order++))-${file##*/}"
   done
-  (cd initramfs && find . | cpio --quiet -o -H newc -R 0:0) >initrd
+  archive initramfs >initrd
 }
 
 make_root() {
@@ -81,20 +113,13 @@ make_root() {
   install debian/bin/bash-static root/bin/bash
   install debian/usr/sbin/qemu-ga "$(command -v resize2fs)" root/usr/sbin/
   echo $((ROOT_MIB * SECTORS_PER_MIB)) >root/var/lib/root-sectors
-  local applet file
+  local applet
   for applet in $(root/bin/busybox --list-full); do
     [[ -e root/$applet ]] || ln -s /bin/busybox "root/$applet"
   done
   # QEMU itself needs every library that its guest agent does, so this machine has them. resize2fs is its own.
-  for file in $(ldd root/usr/sbin/{qemu-ga,resize2fs} | sed -n 's|^\t\([^ ]* => \)\?\(/[^ ]*\) .*|\2|p'); do
-    install -D "$file" "root$file"
-  done
-
-  for file in $(module_files "${INITRAMFS_MODULES[@]}" "${ROOT_MODULES[@]}"); do
-    install -D -m 644 "debian/$file" "root/$file"
-  done
-  cp "debian/lib/modules/$kernel_version"/modules.{order,builtin*} "root/lib/modules/$kernel_version/"
-  depmod -b root "$kernel_version"
+  install_libraries root root/usr/sbin/{qemu-ga,resize2fs}
+  install_modules root "${INITRAMFS_MODULES[@]}" "${ROOT_MODULES[@]}"
 }
 
 make_root_partition() {
@@ -154,10 +179,29 @@ make_disk() {
   qemu-img convert -n --target-is-zero -f raw -O qcow2 start.img tiny.qcow2
 }
 
+build_tiny() {
+  make_initramfs
+  make_root
+  make_root_partition
+  make_boot_partition
+  make_disk
+}
+
+# The archive is not compressed, since an emulated guest would take longer to unpack it than to do all the rest.
+build_reader() {
+  mkdir -p reader/{bin,sbin,dev,proc,sys,run,mnt}
+  copy_from_recipe reader
+  ln -s ../proc/self/mounts reader/etc/mtab
+  install debian/sbin/lvm debian/bin/ntfs-3g $(command -v blkid dd tar) reader/bin/
+  install_libraries reader reader/bin/*
+  install debian/bin/busybox reader/bin/
+  # The kernel runs this for a file system's module when it first meets one.
+  ln -s ../bin/busybox reader/sbin/modprobe
+  install_modules reader "${READER_MODULES[@]}"
+  archive reader >reader.initrd
+  install -m 644 "debian/boot/vmlinuz-$kernel_version" reader.kernel
+}
+
 download 2>/dev/null || download_with_own_lists
 unpack_packages
-make_initramfs
-make_root
-make_root_partition
-make_boot_partition
-make_disk
+for guest; do "build_$guest"; done

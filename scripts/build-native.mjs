@@ -6,7 +6,7 @@ import { fileNameOf, glibcVersion, HELPERS, installHelper, PACKAGED } from '../d
 
 const glibc = glibcVersion();
 
-// A fresh clone is built before set-up has installed a compiler, and a container's image runs no guests.
+// A fresh clone is built before set-up has installed a compiler.
 if (glibc && findProgram('gcc') && existsSync('/usr/include/stdio.h')) {
   const built = await Promise.all(HELPERS.map((name) => installHelper(name, join(PACKAGED, glibc, fileNameOf(name)))));
   for (const entry of readdirSync(PACKAGED, { recursive: true })) {

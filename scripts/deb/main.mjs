@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
-import { ensureTinyImage } from '#apps/launcher/setup';
+import { ensureGuests } from '#apps/launcher/setup';
 import { glibcVersion, needsCompiler } from '../../dist/libs/jail/native.js';
 import { copyNode } from './node.mjs';
 
@@ -56,7 +56,7 @@ The package also carries others' work, under their own licences:
 
   Node.js and its libraries  /${HOME}/node/licenses
   npm packages               /${HOME}/dist/bundle/LICENSES.txt and /${HOME}/node_modules
-  The tiny image             Debian's packages, among them Linux and BusyBox (GPL-2), as
+  The guests in images/      Debian's packages, among them Linux and BusyBox (GPL-2), as
                              /${HOME}/guest/build.sh lists them. Debian has their source.
 `;
 
@@ -64,8 +64,7 @@ async function stage(root, version) {
   const at = (...parts) => path.join(root, ...parts);
   for (const part of [...manifest.files, 'package.json', 'README.md', 'LICENSE', ...dependencyFolders()])
     copy(part, at(HOME, part));
-  const tiny = await ensureTinyImage(console.error);
-  copy(tiny, at(HOME, 'images', path.basename(tiny)));
+  for (const file of await ensureGuests(console.error)) copy(file, at(HOME, 'images', path.basename(file)));
   const libraries = copyNode(at(HOME, 'node'));
 
   write(at(HOME, 'bin/drover'), launcher(), 0o755);

@@ -3,7 +3,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ensureHelper } from '#libs/jail';
-import { ensureTinyImage } from '../../apps/launcher/setup';
+import { ensureGuests } from '../../apps/launcher/setup';
 import type { Lab, Namespace } from './namespaces';
 import { type Program, ROOT } from './program';
 
@@ -12,12 +12,12 @@ export type Mounts = Readonly<Record<string, string>>;
 
 // All is gathered in a tmpfs before any folder is covered, since the checkout and the lab may lie in one of those.
 const BOOT = `
-  own=$1 checkout=$2 node=$3 tiny=$4 watchdog=$5 jail=$6; shift 6
+  own=$1 checkout=$2 node=$3 tiny=$4 kernel=$5 initrd=$6 watchdog=$7 jail=$8; shift 8
   umask 022
   mkdir -p "$own/stage" && mount -t tmpfs -o mode=755 stage "$own/stage" && cd "$own/stage"
   lend() { mkdir -p "$(dirname "$2")"; if [ -d "$1" ]; then mkdir -p "$2"; else touch "$2"; fi; mount --bind -o "$3" "$1" "$2"; }
   for part in bin deploy dist guest hook-tools native node_modules package.json; do lend "$checkout/$part" opt/drover/$part ro; done
-  for built in "$tiny" "$watchdog" "$jail"; do lend "$built" "root/.cache/drover/$(basename "$built")" ro; done
+  for built in "$tiny" "$kernel" "$initrd" "$watchdog" "$jail"; do lend "$built" "root/.cache/drover/$(basename "$built")" ro; done
   lend "$node" usr/local/bin/node ro
   libraries=$(dirname "$node")/../lib
   if ls "$libraries"/libnode.so* >/dev/null 2>&1; then mount --bind -o ro "$libraries" /usr/local/lib; fi
@@ -44,7 +44,11 @@ export class Machine {
   ) {}
 
   static async boot(address: string, namespace: Namespace, dir: string, mounts: Mounts): Promise<Machine> {
-    const built = [await ensureTinyImage(() => undefined), await ensureHelper('watchdog'), await ensureHelper('jail')];
+    const built = [
+      ...(await ensureGuests(() => undefined)),
+      await ensureHelper('watchdog'),
+      await ensureHelper('jail'),
+    ];
     const args = [dir, ROOT, process.execPath, ...built, ...Object.entries(mounts).flat()];
     const holder = namespace.spawn(['unshare', '--mount', '--propagation=private', 'sh', '-ec', BOOT, 'boot', ...args]);
     return new Machine(address, namespace, (await holder.prints(/booted (\d+)\n/))[1]);

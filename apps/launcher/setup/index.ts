@@ -3,15 +3,15 @@ import { messageOf } from '#libs/runtime';
 import type { Say } from '../lifetime';
 import { needsOf, needsTinyImage, type Purpose } from './needs';
 import { installMissingPrograms, installTestPrograms } from './system-packages';
-import { ensureTinyImage, findTinyImage } from './tiny-image';
+import { ensureGuests, ensureTinyImage, hasGuests } from './tiny-image';
 
-export { ensureTinyImage, installTestPrograms };
+export { ensureGuests, ensureTinyImage, installTestPrograms };
 
 /** Makes this machine ready for a purpose. It says nothing, and takes milliseconds, when that is already so. */
 export async function setUp(say: Say, purpose: Purpose = 'up'): Promise<void> {
-  const needs = needsOf(purpose, { tinyImage: (await findTinyImage()) !== undefined, helpers: !needsCompiler() });
+  const needs = needsOf(purpose, { tinyImage: await hasGuests(), helpers: !needsCompiler() });
   await installMissingPrograms(needs, say);
-  if (needsTinyImage(purpose)) await ensureTinyImage(say);
+  if (needsTinyImage(purpose)) await ensureGuests(say);
   if (!needs.runsGuests) return;
   await ensureHelper('jail').catch((error: unknown) =>
     say(`This machine can run no QEMU guests, as it cannot build their jail: ${messageOf(error)}`),

@@ -7,6 +7,9 @@ import type { Needs } from './needs';
 /** They check the dashboard, shared storage and the files that deploy drover, and are not needed to run it. */
 const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 'jq', 'fuse-overlayfs'];
 
+/** They make the disks from which the tests read files. */
+const DISK_PROGRAMS = ['sgdisk', 'mkfs.xfs', 'mkfs.btrfs', 'mkntfs'];
+
 /** The tests start a Ceph of their own. */
 const CEPH_PROGRAMS = ['rbd', 'ceph-mon', 'ceph-osd', 'ceph-mgr'];
 const QEMU_RBD_MODULE = `/usr/lib/${machine()}-linux-gnu/qemu/block-rbd.so`;
@@ -119,8 +122,8 @@ export async function installMissingPrograms(needs: Needs, say: Say): Promise<vo
 }
 
 export async function installTestPrograms(say: Say): Promise<void> {
-  await install(() => packagesLacking(TEST_PROGRAMS), say).catch((error: unknown) =>
-    say(`The tests of the dashboard, of shared storage or of deployment will fail. ${messageOf(error)}`),
+  await install(() => packagesLacking([...TEST_PROGRAMS, ...DISK_PROGRAMS]), say).catch((error: unknown) =>
+    say(`The tests of the dashboard, of shared storage, of backups or of deployment will fail. ${messageOf(error)}`),
   );
   await install(missingForCeph, say).catch((error: unknown) => say(`The tests of Ceph will fail. ${messageOf(error)}`));
 }

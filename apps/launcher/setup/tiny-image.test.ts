@@ -1,10 +1,8 @@
 import { appendFileSync, chmodSync, cpSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { PACKAGE_ROOT } from '#libs/runtime';
-import { ensureTinyImage, hashRecipe } from './tiny-image';
-
-const recipe = join(PACKAGE_ROOT, 'guest');
+import { hashRecipe, RECIPE as recipe } from '#libs/guest-files';
+import { ensureTinyImage } from './tiny-image';
 
 let copy: string;
 beforeEach(() => cpSync(recipe, (copy = mkdtempSync(join(tmpdir(), 'drover-recipe-'))), { recursive: true }));

@@ -1,14 +1,14 @@
-import { createHash } from 'node:crypto';
+// Builds the guests of guest/: the `tiny` image, and the one that reads files from backups. They share their downloads.
 import { existsSync } from 'node:fs';
-import { link, mkdir, mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
-import { dirname, join, relative } from 'node:path';
+import { link, mkdir, mkdtemp, readdir, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { placeOfBuilt, READER_FILES, RECIPE } from '#libs/guest-files';
 import {
   cacheFolder,
   Failure,
   findProgram,
   ignoreIfThere,
   messageOf,
-  PACKAGE_ROOT,
   requireProgram,
   runProgram,
   syncPath,
@@ -16,21 +16,10 @@ import {
 import type { Say } from '../lifetime';
 import { IMAGE_TOOLS } from './needs';
 
-const RECIPE = join(PACKAGE_ROOT, 'guest');
+const TINY = 'tiny.qcow2';
+const FILES = [TINY, ...READER_FILES];
 const WORK_PREFIX = 'build-';
 const BUILD_TIMEOUT_MS = 20 * 60_000;
-
-/** Covers the names and contents of the files, and nothing that differs between a checkout and a package. */
-export async function hashRecipe(folder: string): Promise<string> {
-  const entries = await readdir(folder, { recursive: true, withFileTypes: true });
-  const files = entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
-  const hash = createHash('sha256');
-  for (const file of files.sort()) {
-    const content = await readFile(file);
-    hash.update(`${relative(folder, file)}\0${content.length}\0`).update(content);
-  }
-  return hash.digest('hex').slice(0, 16);
-}
 
 /** A build that was killed leaves its folder behind. One older than the time limit cannot be in use. */
 async function sweepAbandonedBuilds(cache: string): Promise<void> {
@@ -41,47 +30,54 @@ async function sweepAbandonedBuilds(cache: string): Promise<void> {
   }
 }
 
-async function build(image: string): Promise<void> {
-  const cache = dirname(image);
+async function build(): Promise<void> {
+  const cache = cacheFolder();
   await mkdir(cache, { recursive: true });
   await sweepAbandonedBuilds(cache);
   const work = await mkdtemp(join(cache, WORK_PREFIX));
   try {
     const env = { ...process.env, PATH: `${process.env.PATH ?? ''}:/usr/sbin:/sbin` };
-    await runProgram('bash', [join(RECIPE, 'build.sh')], { cwd: work, env, timeoutMs: BUILD_TIMEOUT_MS });
-    const built = join(work, 'tiny.qcow2');
-    await syncPath(built);
-    // No two builds have the same digest. A link never replaces, so of two builds at once the first stands.
-    await link(built, image).catch(ignoreIfThere);
+    const args = [join(RECIPE, 'build.sh'), 'tiny', 'reader'];
+    await runProgram('bash', args, { cwd: work, env, timeoutMs: BUILD_TIMEOUT_MS });
+    // tiny comes last, so that whoever finds it has the rest too.
+    for (const file of [...READER_FILES, TINY]) {
+      await syncPath(join(work, file));
+      // No two builds have the same digest. A link never replaces, so of two builds at once the first stands.
+      await link(join(work, file), await placeOfBuilt(file)).catch(ignoreIfThere);
+    }
   } finally {
     await rm(work, { recursive: true, force: true });
   }
 }
 
-const imageName = async (): Promise<string> => `tiny-${await hashRecipe(RECIPE)}.qcow2`;
+const findPlaces = (): Promise<string[]> => Promise.all(FILES.map(placeOfBuilt));
 
-/** The Debian package carries it. */
-export async function findTinyImage(): Promise<string | undefined> {
-  const name = await imageName();
-  return [join(PACKAGE_ROOT, 'images', name), join(cacheFolder(), name)].find((path) => existsSync(path));
-}
+export const hasGuests = async (): Promise<boolean> => (await findPlaces()).every((path) => existsSync(path));
 
-/** Gives the path of the `tiny` image, a qcow2 file, and builds it first if this recipe has not been built here. */
-export async function ensureTinyImage(say: Say): Promise<string> {
-  const found = await findTinyImage();
-  if (found !== undefined) return found;
-  const image = join(cacheFolder(), await imageName());
+/** Gives the paths of all the guests' files, and builds them first if this recipe has not been built here. */
+export async function ensureGuests(say: Say): Promise<string[]> {
+  const places = await findPlaces();
+  if (places.every((path) => existsSync(path))) return places;
 
   if (process.arch !== 'x64' || findProgram('apt-get') === undefined) {
-    throw new Failure(`The tiny image can be built only on Debian for amd64. Build it there, and copy it to ${image}`);
+    throw new Failure(
+      `The tiny image can be built only on Debian for amd64. Build it there, and copy these: ${places.join(', ')}`,
+    );
   }
   IMAGE_TOOLS.forEach(requireProgram);
   say("Building the tiny guest image from Debian's packages");
   try {
-    await build(image);
+    await build();
   } catch (error) {
     throw new Failure(`Cannot build the tiny image: ${messageOf(error)}`);
   }
-  say(`Built ${image}`);
+  say(`Built ${places[0]}`);
+  return places;
+}
+
+/** Gives the path of the `tiny` image, a qcow2 file. */
+export async function ensureTinyImage(say: Say): Promise<string> {
+  const image = await placeOfBuilt(TINY);
+  if (!existsSync(image)) await ensureGuests(say);
   return image;
 }
