@@ -209,3 +209,9 @@ describe("a group's member", () => {
     expect(actionsFor(agent, { care: 'c1', drain: 'a1' })).toEqual([]);
   });
 });
+
+test('the disks that a run has filled are reported with it', () => {
+  const agent = withGuest();
+  agent.observe('r1', { ...RUNNING, filled: ['i1-root'] });
+  expect(runsOf(agent)).toMatchObject([{ ...ids, filled: ['i1-root'] }]);
+});
