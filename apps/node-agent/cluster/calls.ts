@@ -1,7 +1,12 @@
 import { encodeJson, MAX_MESSAGE_BYTES } from '#libs/bus/wire';
 import { callSchema } from '#libs/control';
-import { messageOf } from '#libs/runtime';
-import type { Driver } from '../drivers/driver';
+import { Failure, messageOf } from '#libs/runtime';
+import type { Driver, Exports } from '../drivers/driver';
+
+function exportsOf({ exports }: Driver): Exports {
+  if (!exports) throw new Failure('this host has no disks to export');
+  return exports;
+}
 
 /** Never rejects: what goes wrong is the answer. */
 export async function answerCall(message: unknown, heartbeat: () => object, driver: Driver): Promise<object> {
@@ -29,6 +34,13 @@ export async function answerCall(message: unknown, heartbeat: () => object, driv
         return {};
       case 'monitor':
         return { return: (await driver.monitor(call.run, call.execute, call.arguments)) ?? null };
+      case 'open-export':
+        return { export: await exportsOf(driver).open(call) };
+      case 'export-progress': {
+        const { job, attempt, doing, doneBytes, totalBytes } = call;
+        await exportsOf(driver).noteProgress(job, attempt, { doing, doneBytes, totalBytes });
+        return {};
+      }
       case 'open-feed':
         return { feed: (await driver.openFeed?.(call.run, call.disk, call.files ?? {})) ?? null };
       default:

@@ -167,6 +167,8 @@ export class Guests {
         return void this.purge(action.disk);
       case 'begin-job':
         return void this.work(action.job);
+      case 'update-job':
+        return driver.exports?.update(action.job);
       case 'abort-job':
         return this.jobs.get(action.job)?.abort();
     }

@@ -1,5 +1,6 @@
 import type {
   DesiredState,
+  DiskExport,
   DiskRef,
   Feed,
   FoundDisk,
@@ -36,6 +37,23 @@ export type PollAnswer = Readonly<{ status: string; addresses: readonly string[]
 /** The digests that a capture uploaded, how the freeze for a live snapshot went, and the snapshots that are left. */
 export type JobResult = Pick<JobReport, 'digests' | 'freeze' | 'snapshots'>;
 
+export type ExportRequest = Readonly<{
+  job: string;
+  attempt: string;
+  since?: Readonly<Record<string, string>> | undefined;
+  files?: StateFiles | undefined;
+}>;
+
+/** Reaches the `backup` and `restore` jobs that `runJob` was given. */
+export interface Exports {
+  /** Takes a newer order for a job. */
+  update(order: JobOrder): void;
+  /** Waits a few seconds for the job and for its export, and then gives null. */
+  open(request: ExportRequest): Promise<DiskExport | null>;
+  /** Rejects with the cause if the attempt's export is gone or broken. */
+  noteProgress(job: string, attempt: string, progress: Progress): Promise<void>;
+}
+
 /**
  * Runs guests on one host. `start` and `steer` return at once and never throw: their outcome arrives at the listener.
  * Whatever rejects does so with a `Failure` that the user can read.
@@ -48,6 +66,8 @@ export interface Driver {
   readonly hardware?: HardwareOffer;
   /** The IPv4 address at which its guests' forwards are reached. */
   readonly forwardAddress?: string | undefined;
+  /** A driver whose guests have no disks has none. */
+  readonly exports?: Exports;
 
   /** Finds every run that an earlier agent left, ended ones too, and tells the listener of later changes. */
   open(listener: StatusListener): Promise<readonly (Run & { status: GuestStatus })[]>;

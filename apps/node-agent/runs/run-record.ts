@@ -47,6 +47,9 @@ const switchSchema = z.object({
 /** The guest is stopped while a snapshot's memory goes to `file`. */
 const savingSchema = z.object({ file: z.string(), wasRunning: z.boolean() });
 
+/** The guest was executing, and is stopped for the instant of a backup. */
+const instantSchema = z.object({ forBackup: z.literal(true) });
+
 /** Ceph clients, by the ids of their disks. */
 const clientsSchema = z.record(z.string(), z.array(z.string()));
 
@@ -75,7 +78,9 @@ export const recordSchema = z.object({
   otherClients: clientsSchema.optional(),
   clients: clientsSchema.optional(),
   /** A job has the guest stopped. */
-  interlude: z.union([switchSchema, savingSchema]).optional(),
+  interlude: z.union([switchSchema, savingSchema, instantSchema]).optional(),
+  /** A backup reads these disks. Its nodes are named after `view`, and `top` is the one that the device has otherwise. */
+  exporting: z.array(z.object({ view: z.string(), top: z.string() })).optional(),
   /** Block nodes of a disk that the guest does not have, yet or any more. They are closed unless a job needs them. */
   spare: z.object({ disk: z.string(), nodes: z.array(z.string()) }).optional(),
   /** The node of its UEFI variables, once they have moved. */

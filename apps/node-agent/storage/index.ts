@@ -1,6 +1,6 @@
 // Disks, images, snapshots and saved memory. A new kind of storage goes in pools/.
 export { deviceOptionsOf } from './disk-arguments';
-export { bytesOf, type Disks } from './disks';
+export { bytesOf, type Disks, rootOf } from './disks';
 export { type Backing, DiskFeed } from './feeds/disk-feed';
 export { notYetWhole } from './feeds/partial-mark';
 export type { FeedHost } from './feeds/worker-link';
@@ -11,6 +11,8 @@ export { awaitNoClients, DiskInUse, tellsOfLock } from './locks';
 export type { DiskPage } from './inventory';
 export type { OffersAt } from './offers/offer-server';
 export { consoleLogIn, folderOfPool, readKnownPools } from './pools';
+export type { Changes, Checkpoints } from './pools/pool';
+export { openFolder, tempPathOf } from './temp-files';
 export { prepareToCopy } from './jobs/clone';
 export { copyBelongings } from './jobs/pairs';
 export { snapshotSizes } from './jobs/perform';

@@ -2,10 +2,13 @@ import type { JobReport } from '#libs/domain';
 import { idOfPurge, type JobOrder, type Orders } from '../protocol';
 
 export type DiskJobAction = Readonly<
-  { do: 'begin-job'; job: JobOrder } | { do: 'abort-job'; job: string } | { do: 'purge'; disk: string }
+  | { do: 'begin-job'; job: JobOrder }
+  | { do: 'update-job'; job: JobOrder }
+  | { do: 'abort-job'; job: string }
+  | { do: 'purge'; disk: string }
 >;
 
-type Work = { readonly disks: readonly string[]; aborted: boolean; report?: JobReport };
+type Work = { readonly disks: readonly string[]; terms: string; aborted: boolean; report?: JobReport };
 
 const OVERDUE = 'it stopped making progress, and was cancelled';
 
@@ -13,6 +16,9 @@ const idsOf = ({ disks, targets = [], files = [], memory }: JobOrder): string[] 
   [...disks, ...targets, ...files.flatMap(({ from, to }) => [from, to]), ...(memory ? [memory] : [])].map(
     ({ id }) => id,
   );
+
+/** All of an order that changes while its job is under way, but for `cancel`. */
+const termsOf = ({ finished = false, checkpoints = {} }: JobOrder): string => JSON.stringify([finished, checkpoints]);
 
 /** A host's work on disks. Each piece is begun once, and its end is reported until it leaves the orders. */
 export class DiskJobs {
@@ -57,9 +63,9 @@ export class DiskJobs {
   private follow(order: JobOrder): DiskJobAction[] {
     const { job, cancel } = order;
     const work = this.jobs.get(job);
-    if (work) return cancel ? abort(job, work) : [];
+    if (work) return [...update(order, work), ...(cancel ? abort(job, work) : [])];
     // Even one that is already cancelled goes to the driver, which undoes what an earlier agent left half done.
-    this.jobs.set(job, { disks: idsOf(order), aborted: cancel });
+    this.jobs.set(job, { disks: idsOf(order), terms: termsOf(order), aborted: cancel });
     return [{ do: 'begin-job', job: order }];
   }
 
@@ -70,6 +76,13 @@ export class DiskJobs {
     for (const disk of fresh) this.purges.set(disk, 'begun');
     return fresh.map((disk) => ({ do: 'purge', disk }));
   }
+}
+
+function update(order: JobOrder, work: Work): DiskJobAction[] {
+  const terms = termsOf(order);
+  if (terms === work.terms || work.report) return [];
+  work.terms = terms;
+  return [{ do: 'update-job', job: order }];
 }
 
 function abort(job: string, work: Work): DiskJobAction[] {

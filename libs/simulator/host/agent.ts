@@ -154,6 +154,7 @@ export class SimulatedAgent implements Listener {
       case 'hook':
         return this.healthChecker.followHook(action.run, action.hook);
       case 'keep':
+      case 'update-job':
       case 'abort-job':
         return;
     }

@@ -21,6 +21,7 @@ import type { DiskPage } from '../../storage';
 import { CommandRefused } from '../../system/json-socket';
 import { type Spawn, spawnHeld } from '../../system/process';
 import type { Driver, JobResult, PollAnswer, StatusListener, Survey } from '../driver';
+import { ExportJobs, isExport } from './backups/export-jobs';
 import { DiskJob, guestOf } from './disk-job';
 import { Guest, type GuestHost } from './guest/guest';
 import { type LaunchParts, prepareLaunch } from './guest/launch';
@@ -43,6 +44,7 @@ const refuseWithoutLease: Spawn = () => Promise.reject(new Failure('An ha guest 
 
 export class QemuDriver implements Driver {
   readonly name = 'qemu';
+  readonly exports = new ExportJobs(this.host);
 
   private readonly guests = new Map<string, Guest>();
   private readonly jobs = new Set<DiskJob>();
@@ -72,6 +74,7 @@ export class QemuDriver implements Driver {
     const { dir, storage, logger } = this.host;
     const warn = logFailure(logger, 'cannot start the process that watches guests while no agent runs');
     this.handOver = await startOfflineWatcher(this.host).catch(warn);
+    await this.exports.prepare().catch(logFailure(logger, 'cannot clear away what backups have left'));
     const folders = await RunFolder.findAll(dir, logger);
     const guests = folders.map((folder) => this.track(folder));
     await Promise.all(guests.map((guest) => guest.reattach()));
@@ -89,7 +92,9 @@ export class QemuDriver implements Driver {
   async close(): Promise<void> {
     this.listener = undefined;
     for (const stop of this.stopTimers) stop();
+    const closing = this.exports.close();
     await Promise.all([...[...this.guests.values()].map((guest) => guest.release()), this.host.storage.close()]);
+    await closing;
     this.host.networking.close();
     this.handOver?.();
   }
@@ -98,7 +103,7 @@ export class QemuDriver implements Driver {
     const { storage, networking, sharedDir } = this.host;
     const [network, space] = await Promise.all([networking.survey(), storage.survey()]);
     const features = [
-      ...['migration', 'jobs', 'volumes'],
+      ...['migration', 'jobs', 'volumes', 'backups'],
       ...(sharedDir ? ['shared-storage'] : []),
       ...(hasUefi() ? ['uefi'] : []),
       ...network.features,
@@ -166,7 +171,9 @@ export class QemuDriver implements Driver {
   }
 
   async runJob(order: JobOrder, signal: AbortSignal): Promise<JobResult> {
-    const job = new DiskJob(order, this.host.storage, guestOf(order, this.liveGuests()), signal);
+    const guest = guestOf(order, this.liveGuests());
+    if (isExport(order)) return this.exports.run(order, guest, signal);
+    const job = new DiskJob(order, this.host.storage, guest, signal);
     this.jobs.add(job);
     return job.run().finally(() => this.jobs.delete(job));
   }
@@ -177,7 +184,9 @@ export class QemuDriver implements Driver {
       progress: process ? progress : this.host.storage.progressOn(spec.disks),
     }));
     const ofJobs = [...this.jobs].map(({ order, progress }) => ({ id: order.job, progress }));
-    return [...ofRuns, ...ofJobs].flatMap(({ id, progress }) => (progress ? { id, ...progress } : []));
+    return [...ofRuns, ...ofJobs, ...this.exports.progress()].flatMap(({ id, progress }) =>
+      progress ? { id, ...progress } : [],
+    );
   }
 
   async poll(run: string, timeoutMs: number): Promise<PollAnswer> {

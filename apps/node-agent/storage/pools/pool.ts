@@ -2,7 +2,7 @@
 //
 // Images, the files beside a disk, the order of a job's steps and its undoing are the same for every kind, and lie above
 // this. An agent may be killed in any call, so each must be safe to repeat.
-import type { DiskRef, PoolOrder } from '#libs/control';
+import type { DiskExport, DiskRef, PoolOrder } from '#libs/control';
 import type { LiveGuest } from '../live-guest';
 import type { Opening, Pass } from '../opening';
 
@@ -49,6 +49,7 @@ export interface Disk {
   readonly isShared: boolean;
   /** What it is before a move has filled it. */
   readonly draft: Draft;
+  readonly checkpoints: Checkpoints;
   exists(): Promise<boolean>;
   /** Gives nothing if it does not exist. It works while a guest has the disk open. */
   describe(): Promise<DiskFacts | undefined>;
@@ -88,6 +89,23 @@ export interface Disk {
   cloneFrom(source: Disk, tag: string): Promise<void>;
   /** Makes its snapshots such that a clone or a move can have them. Rejects if that needs `guest` to be stopped. */
   prepareToCopy(guest: LiveGuest | undefined, signal: AbortSignal): Promise<void>;
+}
+
+export type Changes = DiskExport['disks'][number]['changes'];
+
+/** The instants since which a pool knows what has been written to a disk. A revert ends them all, and a clone has none. */
+export interface Checkpoints {
+  /** Whether one holds the disk as it was. If not, whoever reads that instant must keep a guest's writes out of sight. */
+  readonly holdData: boolean;
+  keepOnly(isKept: (tag: string) => boolean, guest?: LiveGuest): Promise<void>;
+  /** No guest has the disk open. */
+  take(tag: string): Promise<void>;
+  /** Gives the action of a QMP `transaction` that takes it. */
+  stage(tag: string, guest: LiveGuest): Promise<object>;
+  /** At least all that differs between the two. Null if there is any doubt, since a backup will rest on it. */
+  changes(since: string, until: string, guest?: LiveGuest, signal?: AbortSignal): Promise<Changes>;
+  /** As `Disk.open`, but only to read. Unless they `holdData`, nothing may have been written since it was taken. */
+  open(tag: string, node: string, image: string | null, pass: Pass): Promise<Opening>;
 }
 
 /** A disk that is being filled. It may or may not exist, and its disk does not exist until it is published. */

@@ -1,14 +1,15 @@
 // Keeps the disks of a guest that runs as its record says, and lets jobs change both.
 //
-// A job puts on record what it is about to leave in QEMU: `spare` nodes that no device is to have, and an `interlude`
-// while it has the guest stopped. Whoever comes next clears those away, be it the job itself, the same job under a new
-// agent, or the loop that steers the guest.
+// A job puts on record what it is about to leave in QEMU: `spare` nodes that no device is to have, the disks that it is
+// `exporting`, and an `interlude` while it has the guest stopped. Whoever comes next clears those away, be it the job
+// itself, the same job under a new agent, or the loop that steers the guest.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { DiskSpec } from '#libs/control';
 import { diskDevice } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import { type Disks, deviceOptionsOf, type LiveGuest, requireNode, type Storage } from '../../../storage';
 import { Turns } from '../../../system/turns';
+import { endExport, goOnAfterInstant } from '../backups/leftovers';
 import type { PassedFiles } from '../guest/passed-files';
 import type { QemuProcess } from '../guest/qemu-process';
 import { placeOf } from '../hardware/pci';
@@ -79,7 +80,7 @@ export class GuestDisks {
     for (;;) {
       try {
         await this.inTurn(() => this.endInterlude());
-        while (!(await this.closeSpare())) await sleep(LOOK_MS);
+        while (!(await endExport(this)) || !(await this.closeSpare())) await sleep(LOOK_MS);
         return;
       } catch (error) {
         if (this.qemu.monitor.isClosed) throw error;
@@ -94,7 +95,12 @@ export class GuestDisks {
     const { folder, unlessEnding } = this.qemu;
     const { interlude } = folder.record;
     if (!interlude) return;
-    const ending = (): Promise<void> => ('file' in interlude ? endSave(this, interlude) : endSwitch(this, interlude));
+    const ending = async (): Promise<void> => {
+      if ('file' in interlude) return endSave(this, interlude);
+      if ('node' in interlude) return endSwitch(this, interlude);
+      await goOnAfterInstant(this.qemu.monitor);
+      this.qemu.note({ interlude: undefined });
+    };
     await unlessEnding(this.files.during(ending));
   }
 
@@ -103,7 +109,8 @@ export class GuestDisks {
    * or unasked. Says whether the guest is as its record says, with no job at work. Only then may it be saved or sent.
    */
   async mend(): Promise<boolean> {
-    if (this.jobCount > 0 || !(await this.closeSpare())) return false;
+    // An export that will not end must not keep the guest from being paused or shut down.
+    if (this.jobCount > 0 || !(await endExport(this).catch(() => false)) || !(await this.closeSpare())) return false;
     if (this.mayLackDevice) {
       this.mayLackDevice = false;
       // It is tried again at the next step, and must not keep the guest from being paused or shut down meanwhile.

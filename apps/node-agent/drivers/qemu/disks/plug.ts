@@ -5,6 +5,7 @@ import type { DiskSpec, JobOrder, RunSpec } from '#libs/control';
 import { diskDevice } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import { awaitNoClients, bytesOf } from '../../../storage';
+import { dropBitmaps } from '../../../storage/backups';
 import { CommandRefused } from '../../../system/json-socket';
 import { placeOf } from '../hardware/pci';
 import { diskDevices, newNodeName, nodesFrom, openNode, requireDevice, unlessRefused } from './block-graph';
@@ -108,6 +109,7 @@ export async function grow({ qemu, live }: GuestDisks, spec: DiskSpec, signal: A
   const { node, bytes } = await requireDevice(live, attached.name);
   if (bytes < bytesOf(spec)) {
     signal.throwIfAborted();
+    await dropBitmaps(live, node);
     await live.qmp('block_resize', { 'node-name': node, size: bytesOf(spec) });
   }
   if (bytesOf(attached) >= bytesOf(spec)) return;

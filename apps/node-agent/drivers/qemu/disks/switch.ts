@@ -5,8 +5,9 @@
 import type { DiskSpec } from '#libs/control';
 import { RUN_FILES } from '../../../runs/run-folder';
 import type { Switch } from '../../../runs/run-record';
+import { carryingBitmaps } from '../../../storage/backups';
 import { files } from '../../../system/files';
-import { type DiskDevice, nodesFrom, requireDevice } from './block-graph';
+import { type DiskDevice, nodesFrom, requireDevice, unlessRefused } from './block-graph';
 import type { DiskParts } from './parts';
 import { finishMirrors, removeMoveJobs } from './move-mirrors';
 
@@ -78,8 +79,11 @@ export async function switchOver(
   const [device, logfile] = [await requireDevice(live, plan.from.name), await passConsole(guest, plan)];
   const step = { ...plan, wasRunning: (await qemu.monitor.state()) === 'running' };
   await qemu.folder.update({ interlude: step });
+  const actions = await carryingBitmaps(live, device.node, step.node);
   await live.qmp('stop', {});
   await finishMirrors(live, step.variables ? 2 : 1, signal);
+  // A target in Ceph refuses them, and is read whole by the next backup.
+  if (actions.length > 0) await live.qmp('transaction', { actions }).catch(unlessRefused);
   await disks.diskOf(step.to).draft.publish();
   await giveTarget(guest, step, device, logfile);
   await goOn(guest, step);

@@ -8,7 +8,8 @@ import type { DiskSpec, RunSpec } from '#libs/control';
 import { nodesFrom, type Qmp, requireDevice } from '../disks/block-graph';
 import type { Monitor } from '../monitor';
 
-export type DiskExport = Readonly<{ name: string; node: string }>;
+/** `bitmap` is one of the node's, which a client may ask about. */
+export type DiskExport = Readonly<{ name: string; node: string; isReadOnly?: boolean; bitmap?: string | undefined }>;
 
 /** An export to ask for, and how much of the disk goes there. */
 export type Route = Readonly<{ name: string; sync: 'top' | 'full' }>;

@@ -24,7 +24,7 @@ const jobSchema = z.object({
 
 export type MirrorJob = z.infer<typeof jobSchema>;
 
-/** The target's side. It gives its port, which it has to choose because QEMU does not tell which one it got. */
+/** Gives the port, which it has to choose because QEMU does not tell which one it got. */
 export async function serveDisks(
   monitor: Monitor,
   served: readonly DiskExport[],
@@ -40,13 +40,14 @@ export async function serveDisks(
     if (error instanceof CommandRefused && tries > 1) return serveDisks(monitor, served, host, tries - 1);
     throw error;
   }
-  for (const [index, { name, node }] of served.entries()) {
+  for (const [index, { name, node, isReadOnly, bitmap }] of served.entries()) {
     await monitor.call('block-export-add', {
       type: 'nbd',
       id: `export-${index}`,
       name,
       'node-name': node,
-      writable: true,
+      writable: !isReadOnly,
+      ...(bitmap !== undefined && { bitmaps: [bitmap] }),
     });
   }
   return port;

@@ -7,9 +7,11 @@ import { imgArgumentsOf, type Opening, type Pass } from '../../opening';
 import { diskArgument, qemuImg, virtualBytesOf } from '../../qemu-img';
 import { exists, makeOnce, TEMP_SUFFIX } from '../../temp-files';
 import type { Disk, DiskFacts, Snapshot } from '../pool';
+import { DirCheckpoints } from './dir-checkpoints';
 import { DirDraft } from './dir-draft';
 import { spaceIn } from './free-space';
 import { convertInner, hasInnerSnapshots, measureInner } from './inner-snapshots';
+import { LayerBitmaps } from './layer-bitmaps';
 import { type DiskFolder, Layers, type Stack } from './layers';
 import { LiveLayers } from './live-layers';
 import { chainOf, layerOf, ownLayersOf, parentOf, withoutTag, withTag, withTop } from './manifest';
@@ -30,6 +32,7 @@ export class DirDisk implements Disk {
   readonly location: string;
   readonly isShared: boolean;
   readonly draft: DirDraft;
+  readonly checkpoints: DirCheckpoints;
 
   constructor(
     private readonly home: DiskFolder,
@@ -39,6 +42,7 @@ export class DirDisk implements Disk {
     this.location = this.layers.plain;
     this.isShared = home.isShared;
     this.draft = new DirDraft(this.layers, layersOf);
+    this.checkpoints = new DirCheckpoints(this.layers);
   }
 
   async exists(): Promise<boolean> {
@@ -64,6 +68,7 @@ export class DirDisk implements Disk {
   async grow(bytes: number): Promise<void> {
     const { manifest, pathOf } = await this.layers.read();
     if (bytes <= (await virtualBytesOf(pathOf(manifest.top)))) return;
+    await new LayerBitmaps(pathOf(manifest.top), this.home.jail).drop();
     await qemuImg(this.home.jail, async (pass) => [
       ...['resize', '-q', ...imgArgumentsOf(await this.open('disk', null, pass))],
       String(bytes),
@@ -145,8 +150,12 @@ export class DirDisk implements Disk {
       await this.layers.change(stack, withTag(manifest, tag, parent));
       return;
     }
-    const pushed = withTop(manifest, await this.layers.addEmpty(bytes), manifest.top);
-    await this.layers.change(stack, withTag(pushed, tag, manifest.top));
+    const layer = await this.layers.addEmpty(bytes);
+    const bitmaps = new LayerBitmaps(top, this.home.jail);
+    // Once the layer is frozen, a bitmap that is not sound would keep a live merge from growing it.
+    await bitmaps.drop();
+    await new LayerBitmaps(this.layers.folder.pathOf(layer), this.home.jail).copyFrom(bitmaps);
+    await this.layers.change(stack, withTag(withTop(manifest, layer, manifest.top), tag, manifest.top));
   }
 
   async stageSnapshot(tag: string, guest: LiveGuest): Promise<object[]> {
@@ -158,7 +167,7 @@ export class DirDisk implements Disk {
       throw new Failure(
         `Its disk has ${MAX_DEPTH} layers, which cannot be merged while it runs. Stop it, and try again.`,
       );
-    return [await new LiveLayers(this.layers, guest).stage(stack, tag)];
+    return new LiveLayers(this.layers, guest).stage(stack, tag);
   }
 
   async applySnapshot(tag: string): Promise<void> {

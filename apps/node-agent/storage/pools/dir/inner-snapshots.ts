@@ -5,6 +5,7 @@ import type { Progress } from '#libs/control';
 import { files } from '../../../system/files';
 import { withProgress } from '../../progress';
 import type { Snapshot } from '../pool';
+import { LayerBitmaps } from './layer-bitmaps';
 import { newLayerName } from './layer-folder';
 import type { Layers, Stack } from './layers';
 import {
@@ -119,6 +120,8 @@ export async function convertInner(layers: Layers, stack: Stack, signal?: AbortS
     const written = await withProgress([plain], look, writeLayers(layers, views, onCopied));
     const nameAt = (index: number): string => written.at(index)?.name ?? '';
     await layers.readIdle();
+    const { jail } = layers.home;
+    await new LayerBitmaps(folder.pathOf(nameAt(-1)), jail).copyFrom(new LayerBitmaps(plain, jail));
     return await layers.change(stack, {
       ...stack.manifest,
       top: nameAt(-1),

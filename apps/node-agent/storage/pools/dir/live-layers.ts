@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Progress } from '#libs/control';
 import { Failure } from '#libs/runtime';
+import { carryingBitmaps, dropBitmaps } from '../../backups/live-bitmaps';
 import { fileNodeOf } from '../../opening';
 import { type LiveGuest, nodeAbove } from '../../live-guest';
 import { withProgress } from '../../progress';
@@ -51,6 +52,10 @@ export class LiveLayers {
     return nodes.find(({ name }) => devices.some(({ inserted }) => inserted?.['node-name'] === name)) ?? nodes[0];
   }
 
+  async requireTop(stack: Stack): Promise<LayerNode> {
+    return (await this.top(stack)) ?? this.refuse();
+  }
+
   /** Reads the disk, and brings its manifest and QEMU into step wherever an earlier attempt left off. */
   async settle(): Promise<Stack> {
     let stack = await this.layers.read();
@@ -65,10 +70,12 @@ export class LiveLayers {
     return this.layers.change(stack, fallenBackTo(stack.manifest, layer));
   }
 
-  /** Gives the action that puts a new top on the disk. The present one becomes the snapshot `tag`, if one is given. */
-  async stage(stack: Stack, tag?: string): Promise<object> {
+  /** Gives the actions that put a new top on the disk. The present one becomes the snapshot `tag`, if one is given. */
+  async stage(stack: Stack, tag?: string): Promise<object[]> {
     const { layers, guest } = this;
     const old = await this.requireTop(stack);
+    // Once the layer is frozen, a bitmap that is not sound could not be removed, and would keep a merge from growing it.
+    await dropBitmaps(guest, old.name);
     const layer = await layers.addEmpty(old.bytes);
     const pushed = withTop(stack.manifest, layer, old.layer);
     await layers.change(stack, tag === undefined ? pushed : withTag(pushed, tag, old.layer));
@@ -77,14 +84,16 @@ export class LiveLayers {
       guest.pass(path, 'write'),
     );
     await guest.qmp('blockdev-add', { ...node, backing: null });
-    return { type: 'blockdev-snapshot', data: { node: old.name, overlay } };
+    // In this order no write comes between them.
+    const snapshot = { type: 'blockdev-snapshot', data: { node: old.name, overlay } };
+    return [snapshot, ...(await carryingBitmaps(guest, old.name, overlay))];
   }
 
   async tidy(from: Stack): Promise<void> {
     let stack = await this.mergeFrozen(from);
     if (await this.nextMerge(stack, 'with the top')) {
       try {
-        await this.guest.qmp('transaction', { actions: [await this.stage(stack)] });
+        await this.guest.qmp('transaction', { actions: await this.stage(stack) });
       } finally {
         stack = await this.settle();
       }
@@ -177,10 +186,6 @@ export class LiveLayers {
 
   private async nameOf(stack: Stack, wanted: string): Promise<string> {
     return ((await this.nodes(stack)).find(({ layer }) => layer === wanted) ?? this.refuse()).name;
-  }
-
-  private async requireTop(stack: Stack): Promise<LayerNode> {
-    return (await this.top(stack)) ?? this.refuse();
   }
 
   private refuse(): never {

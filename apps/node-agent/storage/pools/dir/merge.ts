@@ -4,6 +4,7 @@ import { files } from '../../../system/files';
 import { copyFile, Meter } from '../../copy-file';
 import { qemuImg } from '../../qemu-img';
 import { tempPathOf } from '../../temp-files';
+import { LayerBitmaps } from './layer-bitmaps';
 import type { Layers, Stack } from './layers';
 import { isTooDeep, type Merge, mergesOf, parentOf, without } from './manifest';
 
@@ -20,6 +21,8 @@ export async function nextMerge(
 }
 
 export async function mergeAtRest(layers: Layers, stack: Stack, { upper, lower }: Merge): Promise<Stack> {
+  const bitmapsOf = (layer: string): LayerBitmaps => new LayerBitmaps(stack.pathOf(layer), layers.home.jail);
+  await bitmapsOf(lower).dropAll();
   await qemuImg(
     layers.home.jail,
     async (pass) => {
@@ -31,6 +34,7 @@ export async function mergeAtRest(layers: Layers, stack: Stack, { upper, lower }
     undefined,
     layers.plain,
   );
+  if (upper === stack.manifest.top) await bitmapsOf(lower).copyFrom(bitmapsOf(upper));
   await files.sync(stack.pathOf(lower));
   return layers.change(stack, without(stack.manifest, upper));
 }

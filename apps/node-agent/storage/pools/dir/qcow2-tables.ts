@@ -45,6 +45,12 @@ async function readHeader(path: string): Promise<Buffer> {
   return header;
 }
 
+/** The lowest of the features that a program which does not know them clears. */
+export async function hasBitmaps(path: string): Promise<boolean> {
+  const header = await readHeader(path);
+  return header.readUInt32BE(4) >= 3 && (header.readBigUInt64BE(88) & 1n) !== 0n;
+}
+
 export async function presentViewOf(path: string): Promise<View> {
   const header = await readHeader(path);
   return { bytes: numberAt(header, 24), l1Entries: header.readUInt32BE(36), l1At: numberAt(header, 40) };

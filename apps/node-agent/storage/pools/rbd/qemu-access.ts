@@ -50,19 +50,21 @@ export class QemuAccess {
     private readonly folder: string,
   ) {}
 
-  async open(image: RbdImage, node: string, pass: Pass): Promise<Opening> {
+  /** With `snapshot`, it opens that, and only to read. */
+  async open(image: RbdImage, node: string, pass: Pass, snapshot?: string): Promise<Opening> {
     const { pool, user } = this.ceph.order;
     const { namespace } = image;
     const [keyFile, server, conf] = await Promise.all([this.keyFileOf(namespace), this.servers(), this.conf()]);
     const secret = `${node}-key-${randomBytes(4).toString('hex')}`;
     // Without `unmap`, zeros that are copied to it would take space.
-    const common = { discard: 'unmap', cache: { direct: true } };
+    const common = { discard: 'unmap', cache: { direct: true }, ...(snapshot !== undefined && { 'read-only': true }) };
     const file = {
       driver: 'rbd',
-      'node-name': fileNodeOf(node, image.spec),
+      'node-name': fileNodeOf(node, snapshot === undefined ? image.spec : `${image.spec}@${snapshot}`),
       pool,
       namespace: namespace.name,
       image: image.name,
+      ...(snapshot !== undefined && { snapshot }),
       server,
       conf,
       user: projectUserOf(user, pool, namespace.name),

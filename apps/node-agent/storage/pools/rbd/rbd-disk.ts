@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { Failure } from '#libs/runtime';
+import { isCheckpointTag } from '../../backups/checkpoint-tags';
 import { type LiveGuest, nodeAbove, nodeNamesIn, requireNode } from '../../live-guest';
 import type { Opening, Pass } from '../../opening';
 import type { Disk, DiskFacts, Snapshot } from '../pool';
@@ -7,6 +8,7 @@ import { type BaseImages, DIGEST_NOTE } from './base-images';
 import type { Blocklist } from './blocklist';
 import { type LongWork, unlessAbsent } from './ceph-client';
 import type { QemuAccess } from './qemu-access';
+import { RbdCheckpoints } from './rbd-checkpoints';
 import { RbdDraft } from './rbd-draft';
 import type { RbdImage } from './rbd-image';
 
@@ -29,12 +31,14 @@ export class RbdDisk implements Disk {
   readonly isShared = true;
   readonly location: string;
   readonly draft: RbdDraft;
+  readonly checkpoints: RbdCheckpoints;
 
   constructor(
     private readonly image: RbdImage,
     private readonly parts: DiskParts,
   ) {
     this.location = image.spec;
+    this.checkpoints = new RbdCheckpoints(this, image, parts.access);
     this.draft = new RbdDraft(image, parts.access, (disk) => (disk instanceof RbdDisk ? disk.image : undefined));
   }
 
@@ -106,8 +110,17 @@ export class RbdDisk implements Disk {
     return nodeAbove(await nodeNamesIn(guest), this.location);
   }
 
-  snapshots(): Promise<Snapshot[]> {
-    return this.image.snapshots();
+  /** Checkpoints are left out, and what they hold counts for the snapshot after them. */
+  async snapshots(): Promise<Snapshot[]> {
+    const snapshots: Snapshot[] = [];
+    let bytes = 0;
+    for (const { tag, bytes: own } of await this.image.snapshots()) {
+      bytes += own;
+      if (isCheckpointTag(tag)) continue;
+      snapshots.push({ tag, bytes });
+      bytes = 0;
+    }
+    return snapshots;
   }
 
   async takeSnapshot(tag: string): Promise<void> {
@@ -122,6 +135,8 @@ export class RbdDisk implements Disk {
 
   async applySnapshot(tag: string): Promise<void> {
     await this.image.requireUnused();
+    // Ceph's map of objects goes back too, and then no longer tells what has changed since a later snapshot.
+    await this.checkpoints.keepOnly(() => false);
     const long = await this.work('reverting a disk');
     await this.image.rbd(['snap', 'rollback', `${this.image.spec}@${tag}`], { long });
   }
