@@ -33,6 +33,7 @@ USER 7470:7470
 
 FROM base AS drover
 RUN apt-get update && apt-get install -y --no-install-recommends qemu-utils qemu-system-x86 xz-utils zstd bzip2 \
+  restic ca-certificates \
   && rm -rf /var/lib/apt/lists/*
 WORKDIR /opt/drover
 COPY --from=build /opt/drover/node_modules node_modules

@@ -7,10 +7,10 @@ import { build } from 'rolldown';
 
 const read = (...parts) => readFileSync(path.join(...parts), 'utf8');
 
-/** Each `NAME-main.ts` is a helper process, which is started by `helperPath(NAME)`. */
-const helpers = readdirSync('dist/apps', { recursive: true })
-  .filter((file) => file.endsWith('-main.js'))
-  .map((file) => `dist/apps/${file}`);
+/** Each `NAME-main.ts` is a helper process or thread, which is started by `helperPath(NAME)`. */
+const helpers = ['dist/apps', 'dist/libs']
+  .flatMap((root) => readdirSync(root, { recursive: true }).map((file) => `${root}/${file}`))
+  .filter((file) => file.endsWith('-main.js'));
 
 /** The packages' licences ask that their notices go with each copy. */
 const licences = {

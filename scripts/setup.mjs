@@ -61,6 +61,7 @@ async function setUpSystem() {
     await setUp(say);
     if (!process.argv.includes('--tests')) return;
     await installTestPrograms(say);
+    (await import('./fetch-test-programs.mjs')).fetchTestPrograms(say);
     (await import('./build-releases.mjs')).buildReleases(say);
   } catch (error) {
     if (error.name !== 'Failure') throw error;

@@ -25,6 +25,8 @@ function write(file, text, mode = 0o644) {
 const dependencyFolders = () =>
   Object.entries(readJson('package-lock.json').packages)
     .filter(([folder, { dev, devOptional }]) => folder !== '' && !dev && !devOptional)
+    // The lock lists a native package for each platform, and npm installs only this one's.
+    .filter(([folder, { optional }]) => !optional || fs.existsSync(folder))
     .map(([folder]) => folder);
 
 /** Starts the package's own Node.js, with the flags that bin/drover.js asks for. */
@@ -42,7 +44,7 @@ Architecture: amd64
 Maintainer: The drover project <drover@localhost>
 Installed-Size: ${sizeKiB}
 Depends: ${libraries.map((name) => (name === 'libc6' ? `libc6 (>= ${glibcVersion()})` : name)).join(', ')},
- systemd | systemd-standalone-sysusers, systemd | systemd-standalone-tmpfiles
+ libzstd1, restic (>= 0.14), systemd | systemd-standalone-sysusers, systemd | systemd-standalone-tmpfiles
 Section: admin
 Priority: optional
 Description: ${manifest.description}

@@ -5,7 +5,7 @@ const programsOf = (purpose: Purpose, isPackaged: boolean) =>
 
 test('a host gets no servers, and a control machine no emulator', () => {
   expect(programsOf('agent', true)).toEqual(['qemu-system-x86_64', 'qemu-img']);
-  expect(programsOf('serve', true)).toEqual(['postgres', 'initdb', 'nats-server', 'qemu-img', 'blkid']);
+  expect(programsOf('serve', true)).toEqual(['postgres', 'initdb', 'nats-server', 'qemu-img', 'blkid', 'restic']);
   expect(programsOf('client', false)).toEqual([]);
 });
 

@@ -19,7 +19,7 @@ export type Needs = Readonly<{ programs: readonly string[]; optional: readonly s
 
 const HOST = { programs: ['qemu-system-x86_64', 'qemu-img'], optional: ['ip', 'nft', 'sysctl'] };
 const CONTROL = {
-  programs: ['postgres', 'initdb', 'nats-server', 'qemu-img', 'blkid'],
+  programs: ['postgres', 'initdb', 'nats-server', 'qemu-img', 'blkid', 'restic'],
   optional: ['xz', 'zstd', 'bzip2'],
 };
 const CLIENT = { programs: [], optional: ['ssh'] };
