@@ -1,7 +1,9 @@
 import { isIPv4 } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type DesiredState,
   type DiskRef,
+  type Feed,
   type FoundDisk,
   type GuestStatus,
   idOfPurge,
@@ -9,6 +11,7 @@ import {
   type Orders,
   type Progress,
   type Run,
+  type StateFiles,
 } from '#libs/control';
 import { type Check, endsRun, type HardwareOffer, type Preferences } from '#libs/domain';
 import { chooseAccelerator } from '#libs/jail';
@@ -23,6 +26,7 @@ import { type Spawn, spawnHeld } from '../../system/process';
 import type { Driver, JobResult, PollAnswer, StatusListener, Survey } from '../driver';
 import { ExportJobs, isExport } from './backups/export-jobs';
 import { DiskJob, guestOf } from './disk-job';
+import { requireFilled } from './guest/filling';
 import { Guest, type GuestHost } from './guest/guest';
 import { type LaunchParts, prepareLaunch } from './guest/launch';
 import { powerOff } from './guest/power-off';
@@ -35,6 +39,9 @@ type Host = GuestHost & LaunchParts & HostFolders & Readonly<{ fencing: Pick<Fen
 
 const EVICT_INTERVAL_MS = 60_000;
 const MONITOR_TIMEOUT_MS = 20_000;
+/** A worker may hear of a run a moment before its host does. */
+const NEW_RUN_MS = 2000;
+const NEW_RUN_LOOK_MS = 20;
 
 /** A guest that executes needs its saved memory no longer. */
 const usesFile = ({ spec, boot }: RunRecord, id: string): boolean =>
@@ -103,7 +110,7 @@ export class QemuDriver implements Driver {
     const { storage, networking, sharedDir } = this.host;
     const [network, space] = await Promise.all([networking.survey(), storage.survey()]);
     const features = [
-      ...['migration', 'jobs', 'volumes', 'backups'],
+      ...['migration', 'jobs', 'volumes', 'instant-restore', 'backups'],
       ...(sharedDir ? ['shared-storage'] : []),
       ...(hasUefi() ? ['uefi'] : []),
       ...network.features,
@@ -121,7 +128,7 @@ export class QemuDriver implements Driver {
     const spawn = run.spec.ha ? (this.host.fencing?.spawner() ?? refuseWithoutLease) : spawnHeld;
     const guest = this.track(folder);
     guest.start({
-      prepare: (signal) => prepareLaunch(this.host, this.accelerator, folder, signal),
+      prepare: (signal) => prepareLaunch(this.host, this.accelerator, guest, signal),
       unprepare: () => this.host.networking.release(run),
       spawn,
       awaitUnlocked: (signal, onLocked) => this.host.storage.awaitUnlocked(run.spec, signal, onLocked),
@@ -172,10 +179,17 @@ export class QemuDriver implements Driver {
 
   async runJob(order: JobOrder, signal: AbortSignal): Promise<JobResult> {
     const guest = guestOf(order, this.liveGuests());
+    if (guest) requireFilled(guest.record);
     if (isExport(order)) return this.exports.run(order, guest, signal);
     const job = new DiskJob(order, this.host.storage, guest, signal);
     this.jobs.add(job);
     return job.run().finally(() => this.jobs.delete(job));
+  }
+
+  async openFeed(run: string, disk: string, files: StateFiles): Promise<Feed | null> {
+    const untilMs = performance.now() + NEW_RUN_MS;
+    while (!this.guests.has(run) && performance.now() < untilMs) await sleep(NEW_RUN_LOOK_MS);
+    return this.guests.get(run)?.filling.openFeed(disk, files) ?? null;
   }
 
   progress(): (Progress & { id: string })[] {

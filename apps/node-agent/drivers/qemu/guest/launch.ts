@@ -4,13 +4,14 @@ import type { Command, Jail } from '#libs/jail';
 import { Failure, messageOf } from '#libs/runtime';
 import { type ConsoleLogs, wireConsole } from '../../../guest-channel';
 import type { Networking } from '../../../network';
-import { RUN_FILES, type RunFolder } from '../../../runs/run-folder';
+import { RUN_FILES } from '../../../runs/run-folder';
 import type { Storage } from '../../../storage';
 import { files } from '../../../system/files';
 import { withInputFile } from '../../../system/process';
 import { noteOtherClients } from '../disks/clients';
 import { writeSeed } from '../hardware/cloud-init-seed';
 import { type Accelerator, QEMU, qemuArguments } from '../hardware/command-line';
+import type { Guest } from './guest';
 
 export type LaunchParts = Readonly<{ storage: Storage; networking: Networking; consoles: ConsoleLogs; jail: Jail }>;
 
@@ -29,13 +30,15 @@ async function savedMemoryOf({ spec }: Run, storage: Storage): Promise<string | 
 export async function prepareLaunch(
   { storage, networking, consoles, jail }: LaunchParts,
   accelerator: Accelerator,
-  folder: RunFolder,
+  { folder, filling }: Pick<Guest, 'folder' | 'filling'>,
   signal: AbortSignal,
 ): Promise<Command> {
   const run = folder.record;
   const jailed = jail.newCommand();
   const input = await savedMemoryOf(run, storage);
-  const { args: disks, consoleLog } = await storage.prepare(run, signal, jailed.file);
+  const { args: disks, consoleLog } = await storage.prepare(run, signal, jailed.file, (disk) =>
+    filling.backingOf(disk, signal),
+  );
   await noteOtherClients(folder, storage.disks);
   // The source of a migration may be trimming the same log.
   if (!run.spec.incoming) await consoles.trim(storage.consoleLogOf(run));
