@@ -1,8 +1,9 @@
 // What a host does with disks that are `behind`, where that takes too long for the quick tests.
 import { execFileSync } from 'node:child_process';
+import { hash } from 'node:crypto';
 import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { kill, qmp, read, runWith } from '#apps/node-agent/drivers/qemu/disks/disks.testing';
+import { kill, qmp, runWith } from '#apps/node-agent/drivers/qemu/disks/disks.testing';
 import {
   blocksAt,
   fileOf,
@@ -72,17 +73,17 @@ test('of a sparse terabyte only the data is fetched, and the disk stays sparse',
   expect(statSync(fileOf(host, disk)).size).toBeLessThan((backup.blocks.size + 2) * MIB);
 });
 
-test('a copy that finds the pool full goes on once there is room, and so does one that is cancelled', async () => {
-  const cramped = await hosts.add({ sharedDir: undefined, dir: join(hosts.root, 'cramped') });
+test('in a full pool the copy and a read wait for room, and a copy that is cancelled begins again', async () => {
+  const cramped = await hosts.add({ dir: join(hosts.root, 'cramped') });
   const folder = join(cramped.options.dir, 'disks');
   mkdirSync(folder, { recursive: true });
   execFileSync('mount', ['--bind', small, folder]);
   try {
     const backup = new TestBackup(64 * MIB, blocksAt(blocksFrom(0, 48)));
-    const disk = backup.disk('root');
-    const guest = runWith(cramped, [disk]);
+    const [root, disk] = [system.disk('root', { storage: 'shared' }), backup.disk('data-a')];
+    const guest = runWith(cramped, [root, disk], { memoryMiB: 96 });
     cramped.start(guest.run);
-    await serve(guest, disk, backup);
+    await Promise.all([serve(guest, root, system), serve(guest, disk, backup)]);
     await cramped.reaches(guest.run, 'running');
     const stuckJob = (): Promise<{ device: string }> =>
       until('a copy that is stuck', async () => {
@@ -91,11 +92,13 @@ test('a copy that finds the pool full goes on once there is room, and so does on
       });
     await qmp(guest, 'job-cancel', { id: (await stuckJob()).device });
     await stuckJob();
+    const reading = cramped.sh(guest.run, 'dd if=/dev/vdb bs=1M skip=47 count=1 2>/dev/null | md5sum');
+    expect((await cramped.reaches(guest.run, 'paused')).reason).toContain('its disk is full');
     expect(isMarked(cramped, disk)).toBe(true);
 
     execFileSync('mount', ['-o', 'remount,size=512m', small]);
     await filled(guest, disk);
-    expect(await read(guest, 'root', 1)).toEqual([1]);
+    expect(await reading).toContain(hash('md5', backup.blocks.get(47)!));
     expectBlocks(fileOf(cramped, disk), backup.blocks);
     await kill(guest);
   } finally {

@@ -236,7 +236,10 @@ export class Guest {
   }
 
   private async advance(): Promise<void> {
-    if (this.cannotShutDown()) return this.kill();
+    if (this.cannotShutDown()) {
+      this.kill();
+      return;
+    }
     this.filling.advance();
     const publish = (): void => this.report(this.reconciler.status);
     const end = await this.reconciler.step(publish);
