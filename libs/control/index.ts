@@ -12,5 +12,7 @@ export * from './protocol';
 export * from './scheduler/scheduler';
 export * from './attention/attention';
 export { presentReasonOf } from './attention/reasons';
-export type { Audience, Proposing, Signals } from './attention/rule';
+export { type Audience, PROPOSING, type Proposing, type Signals } from './attention/rule';
 export { type MoveOutcome, MoveWait } from './agent/move-wait';
+export { warningsOf } from './attention/backups';
+export * from './backups/claims';

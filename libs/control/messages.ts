@@ -47,3 +47,6 @@ export type Liveness = Readonly<{
   work: Readonly<Record<string, Progress>>;
   dropped: Readonly<{ malformed: number; unregistered: number }>;
 }>;
+
+/** Begins a backup-worker's answer about a file that a backup does not have. */
+export const NOT_IN_BACKUP = 'it is not in the backup';

@@ -18,10 +18,23 @@ export { parseConstraints } from './values/constraints';
 export * from './values/hook-report';
 export * from './values/instance-spec';
 export * from './values/job-kind';
+export { type Keep, KEEP_RULES } from './values/retention';
 export * from './values/run-report';
 export * from './values/snapshot';
 export * from './values/stored-file';
 
+export {
+  type Backup,
+  BACKUP_KINDS,
+  BACKUP_STATES,
+  CONSISTENCIES,
+  CONTROL_PLANE,
+  isGood,
+  isStored,
+  type Stored,
+  type StoredBackup,
+} from './entities/backup/backup';
+export type { BackupPlan } from './entities/backup-plan/backup-plan';
 export * from './entities/charm/charm';
 export * from './entities/charm/url';
 export type { Check, DrainCommand } from './entities/group/flavor';
@@ -38,7 +51,7 @@ export * from './values/identity';
 export * from './entities/instance/instance';
 export { siblingKeyOf } from './entities/instance/instances';
 export * from './entities/instance/preferences';
-export { type Job, JOB_STATES } from './entities/job/job';
+export { type Job, JOB_STATES, JOB_SUBJECT_KINDS } from './entities/job/job';
 export { type Pool, POOL_KINDS } from './entities/pool/pool';
 export { TRASH_KINDS, type TrashEntry } from './entities/trash/trash';
 export { purgeIdsOf, snapshotMemoryId, type Volume, type VolumeDraft } from './entities/volume/volume';
@@ -52,6 +65,7 @@ export * from './entities/root/clock-mark';
 export * from './entities/root/root';
 export * from './entities/root/settings';
 export type { Service } from './entities/service/service';
+export { LOCAL_STORE, type Store } from './entities/store/store';
 export { type Role, ROLES, type Token } from './entities/token/token';
 export * from './entities/unit/unit';
 export * from './entities/user/user';
@@ -61,6 +75,15 @@ export * from './cluster';
 export * from './features/audit/auditor';
 export * from './features/audit/compare';
 export * from './features/audit/finding';
+export { checkpointsOf, diskNameOf, lastBackupOf } from './features/backups/checkpoints';
+export { isHeldBy } from './features/backups/claim';
+export { coveredBy, uncoveredIn } from './features/backups/coverage';
+export { findBackup, findPlan, findStore, usableBackup } from './features/backups/find';
+export { nextRunOf } from './features/backups/plans';
+export { blockerOf } from './features/backups/queue';
+export type { FoundBackup } from './features/backups/record';
+export type { BackupContents } from './features/backups/restore-target';
+export { controlPlaneDueAt, hasKnownDamage } from './features/backups/store-jobs';
 export * from './features/charms/hook-names';
 export { charmOf, findCharm } from './features/charms/manage';
 export { type DrainProgress, drainProgressOf, drainTallyOf, hasGuestsToMove } from './features/drain/drain';

@@ -10,6 +10,7 @@ const VOLUME_TONES: Readonly<Record<VolumeView['state'], Tone>> = {
   attaching: 'busy',
   detaching: 'busy',
   moving: 'busy',
+  restoring: 'busy',
   destroyed: 'faint',
 };
 
@@ -54,4 +55,4 @@ export const poolFaultsOf = ({ byHost = [] }: PoolView): string[] =>
   byHost.flatMap(({ host, fault }) => (fault === null ? [] : `${host}: ${fault}`));
 
 export const trashedOf = ({ kind, name }: TrashView): string =>
-  kind === 'revert' ? `the disks of ${name} from before a revert` : `the ${kind} ${name}`;
+  kind === 'revert' || kind === 'restore' ? `the disks of ${name} from before a ${kind}` : `the ${kind} ${name}`;

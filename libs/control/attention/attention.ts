@@ -1,4 +1,5 @@
 // What needs attention. Each kind of subject has a list of rules, in a file of its own.
+import { BACKUP_RULES, PLAN_RULES, STORE_RULES } from './backups';
 import { CLUSTER_RULES } from './cluster';
 import { GROUP_RULES } from './groups';
 import { HOST_RULES } from './hosts';
@@ -11,7 +12,7 @@ const MAX_CONCERNS = 100;
 
 export type Attention = Readonly<{ attention: readonly Concern[]; moreAttention: boolean }>;
 
-type Owned = Readonly<{ project: string }>;
+type Owned = Readonly<{ project: string | null }>;
 
 export function attentionOf(context: RuleContext): Attention {
   const { cluster, audience } = context;
@@ -21,6 +22,11 @@ export function attentionOf(context: RuleContext): Attention {
     check(context, 'cluster', CLUSTER_RULES, [cluster.root], () => ({ name: null })),
     check(context, 'host', HOST_RULES, audience.isAdmin ? cluster.hosts.values() : [], ({ name }) => ({ name })),
     check(context, 'pool', POOL_RULES, audience.isAdmin ? cluster.pools.values() : [], ({ name }) => ({ name })),
+    check(context, 'store', STORE_RULES, audience.isAdmin ? cluster.stores.values() : [], ({ name }) => ({ name })),
+    check(context, 'backup-plan', PLAN_RULES, shown(cluster.backupPlans.values()), labelOf),
+    check(context, 'backup', BACKUP_RULES, shown(cluster.backups.troubled), ({ subject: { name }, project }) =>
+      labelOf({ name, project: project ?? undefined }),
+    ),
     check(context, 'group', GROUP_RULES, shown(cluster.groups.values()), labelOf),
     check(context, 'service', SERVICE_RULES, shown(cluster.services.values()), labelOf),
     check(context, 'unit', UNIT_RULES, shown(cluster.units.values()), labelOf),

@@ -26,6 +26,10 @@ export const CLUSTER_RULES: readonly Rule<Root>[] = [
     absent?.includes('scheduler') ? 'no scheduler is heard, so nothing is placed' : null,
   (_root, { signals: { absent } }) =>
     absent?.includes('orchestrator') ? 'no orchestrator is heard, so groups, services and drains stand still' : null,
+  (_root, { cluster: { backupPlans, jobs }, signals: { absent } }) =>
+    absent?.includes('backup-worker') && (backupPlans.size > 0 || jobs.hasWorkerJobs)
+      ? 'no backup-worker is heard, so backups and restores stand still'
+      : null,
   ({ recovering }) =>
     recovering
       ? `${describeReason({ code: 'cluster-recovering' })}. If one is off for good, \`drover admin waive\` goes on without it`

@@ -1,13 +1,15 @@
 import type { Cluster } from '#libs/domain';
 
 export type Concern = Readonly<{
-  kind: 'cluster' | 'host' | 'pool' | 'group' | 'service' | 'unit' | 'instance';
+  kind: 'cluster' | 'host' | 'pool' | 'group' | 'service' | 'unit' | 'instance' | 'store' | 'backup-plan' | 'backup';
   name: string | null;
   project?: string;
   detail: string;
 }>;
 
-export type Proposing = 'scheduler' | 'orchestrator';
+export const PROPOSING = ['scheduler', 'orchestrator', 'backup-worker'] as const;
+
+export type Proposing = (typeof PROPOSING)[number];
 
 /** What a gateway knows that the log does not. */
 export type Signals = Readonly<{

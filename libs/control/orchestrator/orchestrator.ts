@@ -1,7 +1,8 @@
 // Steps long work toward what was asked: it gives queued migrations their turn, empties hosts that are draining, and
-// keeps groups, services and storage.
+// keeps groups, services, storage and backup plans.
 import { type Change, type Cluster, type Command, freeSlotsOn, type Instance } from '#libs/domain';
 import type { Moment, Proposer } from '../proposer';
+import { BackupPlanner } from './backups/planner';
 import { DrainPlanner } from './drains/planner';
 import { GroupPlanner } from './groups/planner';
 import { ServicePlanner } from './services/planner';
@@ -17,6 +18,7 @@ export class Orchestrator implements Proposer {
     new GroupPlanner(this.cluster),
     new ServicePlanner(this.cluster),
     new StoragePlanner(this.cluster),
+    new BackupPlanner(this.cluster),
   ];
 
   constructor(private readonly cluster: Cluster) {

@@ -26,8 +26,11 @@ export const FEED_KEEP_ALIVE_MS = 5000;
 /** Names an instant of a disk, since which its pool keeps track of what is written. No name is used twice. */
 export const checkpointSchema = z.string().regex(/^[0-9a-f]{24}$/);
 
-/** The small files that go wherever the disks go, by name. Each is in base64, after gzip. */
-const stateFilesSchema = z.partialRecord(z.enum(['uefi.vars']), z.string());
+/** The small files that go wherever the disks go. */
+export const STATE_FILES = ['uefi.vars'] as const;
+
+/** Each is in base64, after gzip. */
+const stateFilesSchema = z.partialRecord(z.enum(STATE_FILES), z.string());
 
 const listenerSchema = z.object({ address: endpointSchema.shape.address, port: portSchema, key: migrationKeySchema });
 

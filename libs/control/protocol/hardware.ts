@@ -21,3 +21,14 @@ export const hardwareSchema = z.object({
 });
 
 export const identitySchema = z.object({ uuid: z.string().regex(UUID_PATTERN), cloudInitId: idSchema });
+
+/** The machine that the disks of an export or a backup belong to. */
+export const originSchema = z.strictObject({
+  identity: identitySchema,
+  hardware: z
+    .discriminatedUnion('version', [
+      z.object({ version: z.literal(1), disks: z.int().positive().optional() }),
+      hardwareSchema,
+    ])
+    .nullable(),
+});

@@ -109,6 +109,16 @@ const WORDS = {
     `${v.host} is working on the disks of ${v.instance} (${v.job}); try again when that is done`,
   'volume-busy': (v: Text<'volume' | 'job'>) => `${v.volume} is busy (${v.job}); try again when that is done`,
   'job-queued': (v: Text<'host'>) => `waiting for its turn on ${v.host}`,
+  'being-restored': (v: Text<'instance'>) =>
+    `${v.instance} is still being restored from a backup, which goes on while it runs; try again when that is done`,
+  'backup-damaged': () => 'some of its data in the store is damaged or missing',
+  'waiting-for-worker': () => 'waiting for a backup-worker',
+  'waiting-for-store': (v: Text<'store' | 'job' | 'kind'>) =>
+    `waiting for the store ${v.store}, which the job ${v.job} (${v.kind}) is using`,
+  'waiting-for-plan': (v: Text<'plan'> & { parallel: number }) =>
+    `waiting for its turn, as the plan ${v.plan} runs ${v.parallel} at once`,
+  'waiting-to-back-up': (v: Text<'why'>) => `waiting, as ${v.why}`,
+  'waiting-for-start': (v: Text<'instance'>) => `it goes on when ${v.instance} runs`,
   'job-undoing': (v: Text<'why' | 'host'>) => `${v.why}; waiting for ${v.host} to undo it`,
   'job-failed': (v: Text<'why'>) => v.why,
   'job-cancelled': (v: Text<'why'>) => v.why,

@@ -112,6 +112,10 @@ export class IndexedRegistry<T extends Stamp> extends Registry<T> {
     return [...(this.index.get(owner)?.values() ?? [])];
   }
 
+  countOf(owner: string): number {
+    return this.index.get(owner)?.size ?? 0;
+  }
+
   hasAnyOf(owner: string): boolean {
     return this.index.has(owner);
   }

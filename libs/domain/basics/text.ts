@@ -32,9 +32,8 @@ export const describeMs = (ms: number): string => (ms < 1000 ? `${ms} ms` : `${m
 
 const NAMES_LISTED = 5;
 
-export const listNames = (names: readonly string[]): string =>
-  names.slice(0, NAMES_LISTED).join(', ') +
-  (names.length > NAMES_LISTED ? ` and ${names.length - NAMES_LISTED} more` : '');
+export const listNames = (names: readonly string[], most = NAMES_LISTED): string =>
+  names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
 
 export const firstRepeat = (items: readonly string[]): string | undefined =>
   items.find((item, index) => items.indexOf(item) !== index);

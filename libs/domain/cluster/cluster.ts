@@ -42,6 +42,9 @@ export class Cluster {
   readonly volumes = this.registries.volume;
   readonly jobs = this.registries.job;
   readonly trash = this.registries.trash;
+  readonly stores = this.registries.store;
+  readonly backups = this.registries.backup;
+  readonly backupPlans = this.registries['backup-plan'];
   readonly groups = this.registries.group;
   readonly charms = this.registries.charm;
   readonly services = this.registries.service;

@@ -1,5 +1,7 @@
 // The kinds of entity, and their events. A new kind gets a line in `ENTITY_KINDS` and one in `ClusterFact`.
 import { type Fact, idOf, kindOf, type Logged, streamOf } from '../basics/entity';
+import { BACKUP_PLAN_KIND, type BackupPlanFact } from '../entities/backup-plan/backup-plan';
+import { BACKUP_KIND, type BackupFact } from '../entities/backup/backup';
 import { CHARM_KIND, type CharmFact } from '../entities/charm/charm';
 import { GROUP_KIND, type GroupFact } from '../entities/group/group';
 import type { HostFact } from '../entities/host/host';
@@ -14,6 +16,7 @@ import { PROJECT_KIND, type ProjectFact } from '../entities/project/project';
 import { RELATION_KIND, type RelationFact } from '../entities/relation/relation';
 import { ROOT_KIND, type RootFact } from '../entities/root/root';
 import { SERVICE_KIND, type ServiceFact } from '../entities/service/service';
+import { STORE_KIND, type StoreFact } from '../entities/store/store';
 import { TOKEN_KIND, type TokenFact } from '../entities/token/token';
 import { TRASH_KIND, type TrashFact } from '../entities/trash/trash';
 import { UNIT_KIND, type UnitFact } from '../entities/unit/unit';
@@ -35,6 +38,9 @@ const ENTITY_KINDS = {
   volume: VOLUME_KIND,
   job: JOB_KIND,
   trash: TRASH_KIND,
+  store: STORE_KIND,
+  backup: BACKUP_KIND,
+  'backup-plan': BACKUP_PLAN_KIND,
   group: GROUP_KIND,
   charm: CHARM_KIND,
   service: SERVICE_KIND,
@@ -71,6 +77,9 @@ export type ClusterFact =
   | VolumeFact
   | JobFact
   | TrashFact
+  | StoreFact
+  | BackupFact
+  | BackupPlanFact
   | GroupFact
   | CharmFact
   | ServiceFact
@@ -90,7 +99,7 @@ export type ClusterEvent = ClusterFact & Logged;
 export const EVENT_SCHEMA = 2;
 
 /** Raise this when the same events give other rows, and the projections are rebuilt. */
-export const FOLD_VERSION = 7;
+export const FOLD_VERSION = 8;
 
 /** What each type of event means. */
 export const EVENT_TYPES = Object.fromEntries([
@@ -111,6 +120,11 @@ const folds: { readonly [K in Kind]: Readonly<{ evolve: Fold<K> }> } = ENTITY_KI
 
 export const isEventOf = <K extends Kind>(kind: K, event: ClusterEvent): event is ClusterEvent & EventOf<K> =>
   kindOf(event.stream) === kind;
+
+export const isFactOf = <K extends Kind>(
+  kind: K,
+  fact: ClusterFact,
+): fact is Extract<ClusterFact, { type: `${K}.${string}` }> => kindOf(fact.stream) === kind;
 
 export const evolve = <K extends Kind>(kind: K, entity: Entities[K] | undefined, event: EventOf<K>): Entities[K] =>
   folds[kind].evolve(entity, event);

@@ -1,5 +1,23 @@
 import { isRefused, refuse } from '../basics/refusal';
-import type { Cluster, Context, Decider, Decision } from '../cluster';
+import type { Cluster, ClusterFact, Context, Decider, Decision } from '../cluster';
+import { beginBootTest } from '../features/backups/boot-test';
+import { createBackup, deleteBackup, getBackupFile, verifyBackup } from '../features/backups/manage';
+import { claimJob, endWork } from '../features/backups/claim';
+import { recordDamage } from '../features/backups/damage';
+import { afterWorkerJobs } from '../features/backups/follow';
+import { instantRestoresFor } from '../features/backups/instant';
+import { changePlan, createPlan, deletePlan, runPlan, stepPlan } from '../features/backups/plans';
+import { recordBackup, recordCopies, recordForgotten, recordScan } from '../features/backups/record';
+import { restoreBackup } from '../features/backups/restore';
+import { stepStore, workOnStore } from '../features/backups/store-jobs';
+import {
+  changeStore,
+  createStore,
+  deleteStore,
+  fetchStoreKey,
+  noteStore,
+  provideStore,
+} from '../features/backups/stores';
 import { deleteCharm, storeCharm } from '../features/charms/manage';
 import { attachVolume, detachVolume } from '../features/disks/attach';
 import { cloneInstance, copyVolume } from '../features/disks/clone';
@@ -105,6 +123,18 @@ export const DROVER_COMMANDS = {
   StepGroup: stepGroup,
   WindUpService: windUpService,
   StepUnit: stepUnit,
+  ProvideStore: provideStore,
+  NoteStore: noteStore,
+  StepStore: stepStore,
+  StepBackupPlan: stepPlan,
+  ClaimJob: claimJob,
+  EndWork: endWork,
+  RecordBackup: recordBackup,
+  RecordCopies: recordCopies,
+  RecordScan: recordScan,
+  RecordForgotten: recordForgotten,
+  RecordDamage: recordDamage,
+  BeginBootTest: beginBootTest,
 };
 
 const ADMIN_COMMANDS = {
@@ -127,6 +157,11 @@ const ADMIN_COMMANDS = {
   ChangePool: changePool,
   DeletePool: deletePool,
   AdoptVolume: adoptVolume,
+  CreateStore: createStore,
+  ChangeStore: changeStore,
+  DeleteStore: deleteStore,
+  FetchStoreKey: fetchStoreKey,
+  WorkOnStore: workOnStore,
   RegisterHost: registerHost,
   InviteHost: inviteHost,
   ChangeHost: changeHost,
@@ -176,6 +211,15 @@ export const MEMBER_COMMANDS = {
   RestoreFromTrash: restoreFromTrash,
   PurgeFromTrash: purgeFromTrash,
   EmptyTrash: emptyTrash,
+  CreateBackup: createBackup,
+  DeleteBackup: deleteBackup,
+  VerifyBackup: verifyBackup,
+  RestoreBackup: restoreBackup,
+  GetBackupFile: getBackupFile,
+  CreateBackupPlan: createPlan,
+  ChangeBackupPlan: changePlan,
+  DeleteBackupPlan: deletePlan,
+  RunBackupPlan: runPlan,
   BeginGatewayJob: beginGatewayJob,
   CancelJob: cancelJob,
   CommitGroup: commitGroup,
@@ -234,6 +278,10 @@ const HELD_IN_RECOVERY: ReadonlySet<CommandType> = new Set([
   'RestoreFromTrash',
   'PurgeFromTrash',
   'EmptyTrash',
+  'RestoreBackup',
+  'BeginBootTest',
+  'StepBackupPlan',
+  'StepStore',
   'ConcludeFence',
   'FenceHost',
   'RemoveHost',
@@ -265,6 +313,18 @@ function isCorrection({ hosts }: Cluster, command: Readonly<{ type: CommandType 
   return 'host' in command && hosts.matching(String(command.host)).some(({ awaited }) => awaited);
 }
 
+/** Adds what the facts mean for backups and for volumes. */
+function followed(
+  cluster: Cluster,
+  decided: readonly ClusterFact[],
+  context: Context,
+  corrects: boolean,
+): readonly ClusterFact[] {
+  if (cluster.stores.size === 0) return withVolumes(cluster, decided, context, corrects);
+  const facts = withVolumes(cluster, [...decided, ...afterWorkerJobs(cluster, decided, context)], context, corrects);
+  return [...facts, ...instantRestoresFor(cluster, facts, context)];
+}
+
 /** Changes nothing: the caller records the facts. */
 export function decide<Type extends CommandType>(cluster: Cluster, command: Command<Type>, context: Context): Decision {
   if (HELD_IN_RECOVERY.has(command.type) && cluster.root.recovering) return RECOVERING;
@@ -275,16 +335,16 @@ export function decide<Type extends CommandType>(cluster: Cluster, command: Comm
   const table: Deciders = deciders;
   const decision = table[command.type](cluster, command, context);
   if (!decision.ok || command.type === 'OpenLog') return decision;
-  if (isCorrection(cluster, command))
-    return { ...decision, facts: withVolumes(cluster, decision.facts, context, true) };
+  if (isCorrection(cluster, command)) return { ...decision, facts: followed(cluster, decision.facts, context, true) };
   const refusal =
     (DESTRUCTIONS.has(command.type) ? checkInheritedDisks(cluster, decision.facts) : null) ??
     (INTERRUPTIONS.has(command.type) ? checkReported(cluster, decision.subjects) : null);
   if (refusal) return refusal;
   const decided = [...decision.facts, ...successorsFor(cluster, decision.facts, context)];
-  const facts = withVolumes(cluster, decided, context, false);
+  const facts = followed(cluster, decided, context, false);
   // Whoever asked for a job is told which it is, after what they asked about.
-  const jobs = jobsBegunBy(decision.facts).filter((job) => !decision.subjects.includes(job));
+  const begun = jobsBegunBy(command.type === 'RestoreBackup' ? facts : decision.facts).slice(0, 1);
+  const jobs = begun.filter((job) => !decision.subjects.includes(job));
   const subjects = jobs.length === 0 ? decision.subjects : [...decision.subjects, ...jobs];
   return { ok: true, subjects, facts: [...facts, ...purgesFor(cluster, facts), ...revocationsFor(cluster, facts)] };
 }

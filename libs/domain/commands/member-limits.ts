@@ -5,8 +5,10 @@ import { currentOf } from '../entities/group/group';
 import type { Image } from '../entities/image/image';
 import type { Instance } from '../entities/instance/instance';
 import { DEFAULT_NETWORK, isGivenTo } from '../entities/network/network';
+import { type BackupRef, findBackup, findPlan, type PlanRef } from '../features/backups/find';
 import { findImage, findUsableImage } from '../features/images/manage';
 import { findInstance } from '../features/instances/find';
+import { stillExists } from '../features/instances/import';
 import { findProject } from '../features/tenancy/projects';
 import { findTrashEntry } from '../features/trash/restore';
 import type { InstanceRequest } from '../values/instance-spec';
@@ -83,6 +85,37 @@ const SHARING = refuse('forbidden', 'only an admin may share an image, or change
 
 const unlessShared = (image: Image | Refused): Refused | null => (!isRefused(image) && image.shared ? SHARING : null);
 
+const ALL_PROJECTS = refuse('forbidden', 'only an admin may have a plan that covers every project');
+
+/** The control plane's backups, and the jobs on stores, are in no project. So to a member there are none. */
+const checkBackup = (cluster: Cluster, command: BackupRef): Refused | null => {
+  const backup = findBackup(cluster, command);
+  return !isRefused(backup) && backup.project === null ? notFound('backup', command.backup) : null;
+};
+
+/** A member's token that is stolen must not be enough to delete both a guest and all that an admin keeps of it. */
+function checkDeletion(cluster: Cluster, command: BackupRef): Refused | null {
+  const backup = findBackup(cluster, command);
+  const plan = isRefused(backup) || !backup.stored ? undefined : cluster.backupPlans.get(backup.plan?.id ?? '');
+  return plan?.allProjects
+    ? refuse('forbidden', `only an admin may delete what the plan ${plan.name} keeps`)
+    : checkBackup(cluster, command);
+}
+
+function checkPlan(cluster: Cluster, command: PlanRef): Refused | null {
+  const plan = findPlan(cluster, command);
+  return !isRefused(plan) && plan.allProjects ? ALL_PROJECTS : null;
+}
+
+function checkRestore(cluster: Cluster, command: Command<'RestoreBackup'>): Refused | null {
+  const { project, contents, inPlace, disk } = command;
+  if (!contents.request || inPlace || disk !== undefined) return null;
+  const { nics = [], priority, forwards } = contents.request;
+  const known = nics.filter(({ network = '' }) => cluster.networks.named(network).length > 0);
+  const isClone = !!contents.origin && stillExists(cluster, contents.origin.identity);
+  return checkRequest(cluster, project, { nics: known, priority, forwards: isClone ? [] : forwards });
+}
+
 type Limit<Type extends CommandType> = (cluster: Cluster, command: Command<Type>) => Refused | null;
 
 export const MEMBER_LIMITS: { readonly [Type in CommandType]?: Limit<Type> } = {
@@ -96,6 +129,20 @@ export const MEMBER_LIMITS: { readonly [Type in CommandType]?: Limit<Type> } = {
   RestoreFromTrash: (cluster, command) => {
     const entry = findTrashEntry(cluster, command);
     return isRefused(entry) || !entry.instance ? null : checkRemade(cluster, command.project, entry.instance);
+  },
+  CreateBackup: (_cluster, { controlPlane }) =>
+    controlPlane ? refuse('forbidden', 'only an admin may back up the control plane') : null,
+  DeleteBackup: checkDeletion,
+  VerifyBackup: checkBackup,
+  RestoreBackup: checkRestore,
+  CreateBackupPlan: (_cluster, { request }) => (request.allProjects ? ALL_PROJECTS : null),
+  ChangeBackupPlan: (cluster, command) => (command.changes.allProjects ? ALL_PROJECTS : checkPlan(cluster, command)),
+  DeleteBackupPlan: checkPlan,
+  RunBackupPlan: checkPlan,
+  CancelJob: ({ jobs, backupPlans }, { job: id }) => {
+    const job = jobs.get(id);
+    if (job?.project === null) return notFound('job', id);
+    return backupPlans.get(job?.work.plan ?? '')?.allProjects ? refuse('forbidden', "it is of an admin's plan") : null;
   },
   CommitGroup: checkCommit,
   DeployService: (cluster, { project, request }) => checkRequest(cluster, project, request.template, 'template.'),

@@ -1,5 +1,5 @@
-/** What a host does. */
-export const HOST_JOB_KINDS = [
+/** What a host does by itself. */
+const DISK_JOB_KINDS = [
   'snapshot',
   'revert',
   'delete-snapshot',
@@ -11,11 +11,34 @@ export const HOST_JOB_KINDS = [
   'grow',
 ] as const;
 
+/** What a backup-worker does with disks that a host exports to it. */
+const EXPORT_JOB_KINDS = ['backup', 'restore'] as const;
+
+export const HOST_JOB_KINDS = [...DISK_JOB_KINDS, ...EXPORT_JOB_KINDS] as const;
+
 export type HostJobKind = (typeof HOST_JOB_KINDS)[number];
 
 /** What a gateway does. */
 export const GATEWAY_JOB_KINDS = ['fetch', 'image', 'import'] as const;
 
-export type JobKind = HostJobKind | (typeof GATEWAY_JOB_KINDS)[number];
+/** These need a store to themselves, as restic does. */
+export const EXCLUSIVE_JOB_KINDS = ['check', 'prune', 'repair'] as const;
 
-export const JOB_KINDS: readonly JobKind[] = [...HOST_JOB_KINDS, ...GATEWAY_JOB_KINDS];
+export const WORKER_JOB_KINDS = [
+  ...EXPORT_JOB_KINDS,
+  ...(['instant-restore', 'verify', 'get-file', 'boot-test', 'control-plane-backup'] as const),
+  ...(['open-store', 'scan', 'copy'] as const),
+  ...EXCLUSIVE_JOB_KINDS,
+] as const;
+
+export type WorkerJobKind = (typeof WORKER_JOB_KINDS)[number];
+
+export const JOB_KINDS = [...DISK_JOB_KINDS, ...GATEWAY_JOB_KINDS, ...WORKER_JOB_KINDS] as const;
+
+export type JobKind = (typeof JOB_KINDS)[number];
+
+export const isHostKind = (kind: JobKind): kind is HostJobKind => HOST_JOB_KINDS.some((each) => each === kind);
+
+export const isWorkerKind = (kind: JobKind): kind is WorkerJobKind => WORKER_JOB_KINDS.some((each) => each === kind);
+
+export const isExclusiveKind = (kind: JobKind): boolean => EXCLUSIVE_JOB_KINDS.some((each) => each === kind);

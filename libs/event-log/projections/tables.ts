@@ -59,9 +59,27 @@ class VolumeRow extends InProjectRow {
 
 @Entity('jobs')
 class JobRow extends Row {
-  @Column('text') project!: string;
+  @Column('text', { nullable: true }) project!: string | null;
   @Column('text') kind!: string;
   @Column('text') state!: string;
+}
+
+@Entity('stores')
+class StoreRow extends NamedRow {
+  @Column('text') url!: string;
+}
+
+@Entity('backups')
+class BackupRow extends Row {
+  @Column('text', { nullable: true }) project!: string | null;
+  @Column('text') subject!: string;
+  @Column('text') store!: string;
+  @Column('text') state!: string;
+}
+
+@Entity('backup_plans')
+class BackupPlanRow extends InProjectRow {
+  @Column('text') store!: string;
 }
 
 @Entity('trash')
@@ -201,6 +219,14 @@ export const PROJECTIONS: { readonly [K in Kind]: Projection<Entities[K]> } = {
   })),
   job: projection(JobRow, ({ project, kind, state }) => ({ project, kind, state })),
   trash: projection(TrashRow, ({ name, project, kind }) => ({ name, project, kind })),
+  store: projection(StoreRow, ({ name, url }) => ({ name, url })),
+  backup: projection(BackupRow, ({ project, subject, store, state }) => ({
+    project,
+    subject: subject.name,
+    store,
+    state,
+  })),
+  'backup-plan': projection(BackupPlanRow, ({ name, project, store }) => ({ name, project, store })),
   group: projection(GroupRow, ({ name, project, size }) => ({ name, project, size })),
   charm: projection(CharmRow, ({ url, project }) => ({ url, project })),
   service: projection(ServiceRow, ({ name, project, exposed }) => ({ name, project, exposed })),

@@ -1,6 +1,8 @@
 // Volumes, jobs and pools, as a host is told of them.
 import {
+  checkpointsOf,
   Cluster,
+  diskNameOf,
   disksOf,
   hasNominalRoot,
   HOST_JOB_KINDS,
@@ -25,13 +27,14 @@ export const blobOf = (digest: string | null): RunSpec['image'] =>
 
 const refOf = ({ disk, pool, namespace }: VolumeDraft): DiskRef => ({ id: disk, storage: pool, namespace });
 
-export function diskSpecOf(volume: VolumeDraft, name = volume.shortName ?? 'volume'): DiskSpec {
-  const { id, sizeMiB, made, digest, formerly, barred, keep } = volume;
+export function diskSpecOf(volume: VolumeDraft, name = diskNameOf(volume)): DiskSpec {
+  const { id, sizeMiB, made, digest, formerly, barred, keep, behind } = volume;
   return {
     ...refOf(volume),
     ...{ name, sizeMiB, exists: made, image: blobOf(digest), volume: { id, name: volume.name, keep } },
     ...(formerly.length > 0 && { formerly }),
     ...(barred.length > 0 && { barred }),
+    ...(behind && { behind: true }),
   };
 }
 
@@ -94,9 +97,31 @@ const filesOfJob = ({ work }: Job, volumes: readonly Volume[]): Copied => [
   ...(work.memory ? [work.memory] : []),
 ];
 
+function exportOrderOf(cluster: Cluster, job: Job, kind: 'backup' | 'restore'): JobOrder {
+  const { id, work, cancelling, claim } = job;
+  const volumes = volumesOfJob(cluster, job);
+  const instance = cluster.instances.get(work.instances[0] ?? '');
+  const order = { job: id, instance: instance?.id ?? job.subject.id ?? id, kind, tag: null };
+  const ending = { finished: claim?.finished, cancel: cancelling !== null };
+  if (kind === 'restore') {
+    const disks = volumes.map((volume, index) => {
+      const { name = diskNameOf(volume), sizeMiB = volume.sizeMiB } = work.filling?.[index] ?? {};
+      return { ...likeOf(volume, { ...volume.movingTo, sizeMiB, digest: null }), name };
+    });
+    return { ...order, disks, ...ending };
+  }
+  const hasVariables = job.subject.kind === 'instance' && instance?.spec.firmware === 'uefi';
+  return {
+    ...{ ...order, disks: volumes.map((volume) => diskSpecOf(volume)), ...ending },
+    variables: hasVariables ? { image: blobOf(instance.spec.variablesDigest) } : undefined,
+    checkpoints: Object.fromEntries(volumes.map((volume) => [diskNameOf(volume), checkpointsOf(cluster, volume)])),
+  };
+}
+
 function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
   const { id, work, secrets, cancelling } = job;
   const kind = HOST_JOB_KINDS.find((each) => each === job.kind);
+  if (kind === 'backup' || kind === 'restore') return [exportOrderOf(cluster, job, kind)];
   const source = work.from === undefined ? undefined : sourceAt(cluster, work.from, secrets.key);
   // A simulated host fetches nothing.
   const needsSource = work.from !== undefined && hostNamed(cluster, work.from)?.profile?.pools !== undefined;

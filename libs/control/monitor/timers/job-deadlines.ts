@@ -1,4 +1,4 @@
-import { Cluster, type Command, type Job, jobQueueOf, jobStateOf } from '#libs/domain';
+import { awaitsWorker, Cluster, type Command, type Job, jobQueueOf, jobStateOf } from '#libs/domain';
 
 /** A job fails when it stops making progress, and never because it is large. All this is on the listening clock. */
 export class JobDeadlines {
@@ -28,9 +28,11 @@ export class JobDeadlines {
     if (job.host !== null) this.moveQueue(job.host, stamp);
   }
 
-  private arm({ id, state, host, cancelling }: Job, stamp: number): void {
+  private arm(job: Job, stamp: number): void {
+    const { id, state, host, cancelling, claim } = job;
     this.waiting.delete(id);
-    if (state === 'running' && host !== null && !cancelling) this.advancedAt.set(id, stamp);
+    if (state === 'running' && host !== null && !cancelling && !awaitsWorker(job) && !claim?.finished)
+      this.advancedAt.set(id, stamp);
     else this.advancedAt.delete(id);
   }
 

@@ -2,7 +2,7 @@
 // changed. So a consumer needs no earlier event, and the fold needs no rule.
 import assert from 'node:assert';
 import { without } from '../../basics/dictionary';
-import { type Fact, firstStamp, type Logged, type Stamp, streamOf } from '../../basics/entity';
+import { type Fact, firstStamp, idOf, type Logged, type Stamp, streamOf } from '../../basics/entity';
 import { describeReason, type Reason } from '../../basics/reason';
 import type { InstanceSpec } from '../../values/instance-spec';
 import type { Condition, Instance, InstanceSecrets, InstanceState, InstanceStatus } from './instance';
@@ -44,6 +44,8 @@ export const INSTANCE_STEPS = {
   'instance.snapshot-deleted': 'A snapshot was deleted',
   'instance.captured': 'Its disks were copied out, for an image or an export',
   'instance.cloned': 'A clone of it was made, or it is that clone',
+  'instance.backed-up': 'Its disks were read for a backup',
+  'instance.restored': 'Its disks hold all of a backup',
   'instance.disks-changed': 'A volume was attached, detached, grown or moved',
   'instance.scheduled': 'A snapshot was due by its schedule',
   'instance.converted': 'Its disks from 0.1.0 became volumes',
@@ -261,6 +263,12 @@ export const runsIn = ({ data }: InstanceFact): string[] =>
   [data.run, data.status.migration?.target.id].filter((run) => typeof run === 'string');
 
 export const NO_SECRETS: InstanceSecrets = {};
+
+/** For a decider that goes on with an instance which it has just made. It has no place in the log yet. */
+export function instanceMadeBy({ stream, data }: Extract<InstanceFact, { type: 'instance.created' }>): Instance {
+  const stamp = { id: idOf(stream), serial: 0, createdAt: 0, position: 0, version: 0 };
+  return assemble(stamp, data, { spec: data.spec, secrets: NO_SECRETS }, UNPLACED, data.status);
+}
 
 export function evolveInstance(instance: Instance | undefined, event: InstanceFact & Logged): Instance {
   if (event.type === 'instance.created') {

@@ -5,12 +5,14 @@ import type { EntityKind } from '../../basics/kind';
 import { IndexedRegistry } from '../../basics/registry';
 import type { Devices } from '../../values/hardware';
 import type { Firmware } from '../../values/instance-spec';
-import type { JobKind } from '../../values/job-kind';
+import { isWorkerKind, type JobKind } from '../../values/job-kind';
 import type { Snapshot } from '../../values/snapshot';
 
 export const JOB_STATES = ['queued', 'running', 'done', 'failed', 'cancelled'] as const;
 
-export type JobSubject = Readonly<{ kind: 'instance' | 'volume' | 'image'; id: string | null; name: string }>;
+export const JOB_SUBJECT_KINDS = ['instance', 'volume', 'image', 'store'] as const;
+
+export type JobSubject = Readonly<{ kind: (typeof JOB_SUBJECT_KINDS)[number]; id: string | null; name: string }>;
 
 export type MemoryFile = Readonly<{ id: string; storage: string }>;
 
@@ -38,16 +40,33 @@ export type Work = Readonly<{
   image?: Readonly<{ from?: string; checksum?: string; format?: string; description?: string; firmware?: Firmware }>;
   /** The gateway's job that a capture is for. */
   partOf?: string;
+  /** The name of the store that a backup-worker uses, and then that of any which it copies to. */
+  stores?: readonly string[];
+  /** The ids of the backups that it makes or uses. None of them is deleted meanwhile. */
+  backups?: readonly string[];
+  /** The id of the plan that it is for. */
+  plan?: string;
+  /** For each volume of a restore, the backup's disk that fills it. */
+  filling?: readonly Readonly<{ name: string; sizeMiB: number }>[];
+  /** A restore has made its instance or its volume, which goes if that fails. */
+  isNew?: true;
+  /** What a restore in place overwrites is deleted at once. */
+  skipsTrash?: true;
+  /** A check reads all the data. */
+  readData?: true;
+  /** The file to get from a backup. */
+  file?: Readonly<{ path: string; disk: string; partition?: string }>;
 }>;
 
 type Summary = Readonly<{
   kind: JobKind;
-  project: string;
+  /** Null for a job on a store, which is for admins. */
+  project: string | null;
   subject: JobSubject;
   /** That it is still `queued` is worked out from the jobs ahead of it. */
   state: Exclude<(typeof JOB_STATES)[number], 'queued'>;
   reason: string | null;
-  /** Null if a gateway does it. */
+  /** Null if a gateway or a backup-worker does it with no host, and for a backup until it begins. */
   host: string | null;
 }>;
 
@@ -57,6 +76,8 @@ type Status = Readonly<{
   cancelling: Readonly<{ why: string; asked: boolean }> | null;
   /** The blobs that a capture made, in the order of its volumes. */
   digests: readonly string[];
+  /** The backup-worker that has taken it on, and how many have. Once that has `finished`, only its host has more to do. */
+  claim: Readonly<{ worker: string; attempt: number; finished: boolean }> | null;
 }>;
 
 /** `key` lets one host fetch from another. A fetch's `url` may hold a password. */
@@ -70,6 +91,8 @@ export type Job = Stamp &
 
 const JOB_EVENTS = {
   'job.created': 'A job was begun',
+  'job.claimed': 'A backup-worker took it on',
+  'job.progressed': 'Its backup-worker has come to its next step, or has done its part',
   'job.cancelling': 'It is being called off, or was handed to another host for that',
   'job.done': 'It succeeded',
   'job.failed': 'It failed',
@@ -84,13 +107,15 @@ export function jobFact(type: JobFact['type'], job: JobDraft, status: Partial<St
   return { type, stream: streamOf('job', job.id), data: { kind, project, subject, state, reason, host, status } };
 }
 
+export const NEW_JOB = { cancelling: null, digests: [], claim: null } as const;
+
 function evolveJob(job: Job | undefined, event: JobFact & Logged): Job {
   const { status, ...summary } = event.data;
   const removed = event.type === 'job.forgotten';
   if (event.type === 'job.created') {
     assert(status.work, `${event.stream} has no work`);
     const own = { user: event.actor, endedAt: null, secrets: event.private ?? {}, removed };
-    return { ...firstStamp(event), ...summary, work: status.work, cancelling: null, digests: [], ...own };
+    return { ...firstStamp(event), ...summary, ...NEW_JOB, work: status.work, ...own };
   }
   assert(job, `${event.stream}: ${event.type} came before job.created`);
   const ended = summary.state !== 'running' && { endedAt: job.endedAt ?? event.at, secrets: {} };
@@ -99,20 +124,58 @@ function evolveJob(job: Job | undefined, event: JobFact & Logged): Job {
 
 const RUNNING = 'running';
 
-function ownersOf({ state, project, host, work }: Job): string[] {
-  if (state !== 'running') return [`ended/${project}`];
-  const hosts = [`host/${host ?? ''}`, ...(work.from === undefined ? [] : [`from/${work.from}`])];
-  return [RUNNING, ...hosts, ...work.volumes, ...(work.targets ?? [])];
+const [WAITING, CLAIMED] = ['waiting', 'claimed'];
+
+function workerKeysOf({ work, claim, cancelling }: Job): string[] {
+  const { stores = [], backups = [] } = work;
+  const uses = [...stores.map((store) => `store/${store}`), ...backups.map((backup) => `backup/${backup}`)];
+  return cancelling || claim?.finished ? [] : [claim ? CLAIMED : WAITING, ...uses];
+}
+
+function ownersOf(job: Job): string[] {
+  const { kind, state, project, host, work } = job;
+  if (state !== 'running') return [`ended/${project ?? ''}`];
+  return [
+    RUNNING,
+    ...(host === null && isWorkerKind(kind) ? [] : [`host/${host ?? ''}`]),
+    ...(work.from === undefined ? [] : [`from/${work.from}`]),
+    ...(isWorkerKind(kind) ? workerKeysOf(job) : []),
+    ...work.volumes,
+    ...(work.targets ?? []),
+  ];
 }
 
 /** The jobs that are under way, and each project's latest that have ended. Every list is in order of arrival. */
 export class Jobs extends IndexedRegistry<Job> {
   constructor() {
-    super(({ id, project }) => ({ name: id, project }), ownersOf);
+    super(({ id, project }) => ({ name: id, project: project ?? undefined }), ownersOf);
   }
 
   get running(): Job[] {
     return this.of(RUNNING);
+  }
+
+  /** Those that no backup-worker has taken on yet. */
+  get waiting(): Job[] {
+    return this.of(WAITING);
+  }
+
+  /** Those that a backup-worker is doing. */
+  get claimed(): Job[] {
+    return this.of(CLAIMED);
+  }
+
+  get hasWorkerJobs(): boolean {
+    return this.hasAnyOf(WAITING) || this.hasAnyOf(CLAIMED);
+  }
+
+  /** Those that wait or are claimed, by its name. */
+  usingStore(store: string): Job[] {
+    return this.of(`store/${store}`);
+  }
+
+  usingBackup(id: string): Job[] {
+    return this.of(`backup/${id}`);
   }
 
   /** With null, those of the gateways. */
@@ -129,8 +192,8 @@ export class Jobs extends IndexedRegistry<Job> {
     return this.of(id)[0];
   }
 
-  endedIn(project: string): Job[] {
-    return this.of(`ended/${project}`);
+  endedIn(project: string | null): Job[] {
+    return this.of(`ended/${project ?? ''}`);
   }
 }
 

@@ -7,7 +7,7 @@ import type { Amounts } from '../../values/amounts';
 export const DEFAULT_PROJECT = 'default';
 
 /** What it leaves out has no limit. */
-export type Quota = Partial<Amounts>;
+export type Quota = Partial<Amounts & Readonly<{ backups: number }>>;
 
 /** `maxPriority` is the highest that its members may give an instance. */
 export type ProjectOptions = Readonly<{ quota: Quota; constraints: string; maxPriority: number }>;

@@ -8,8 +8,8 @@ import type { Identity } from '../../values/identity';
 import type { InstanceSpec } from '../../values/instance-spec';
 import type { Snapshot } from '../../values/snapshot';
 
-/** A destroyed instance, a volume by itself, or the disks of an instance as a revert found them. */
-export const TRASH_KINDS = ['instance', 'volume', 'revert'] as const;
+/** A destroyed instance, a volume by itself, or the disks of an instance as a revert or a restore in place found them. */
+export const TRASH_KINDS = ['instance', 'volume', 'revert', 'restore'] as const;
 
 export const PURGE_CAUSES = ['asked', 'expired', 'pool-full', 'in-use'] as const;
 

@@ -12,6 +12,7 @@ export const SERVICE_ACTORS: readonly string[] = [
   'host-monitor',
   'cluster-manager',
   'accounting-sink',
+  'backup-worker',
   'node-agent',
 ];
 export type UserOptions = Readonly<{ description: string; disabled: boolean }>;

@@ -52,6 +52,8 @@ type Status = Readonly<{
   layered: boolean;
   /** The copy that a job or a migration is making, which will take its place. */
   movingTo: Location | null;
+  /** An instant restore has yet to fill it. What it lacks is read from this disk of this backup. */
+  behind: Readonly<{ backup: string; disk: string }> | null;
 }>;
 
 /** A volume as a decider knows it, which may be before it is in the log. */
@@ -77,7 +79,7 @@ export type VolumeFact = Fact<keyof typeof VOLUME_EVENTS, Summary & Readonly<{ s
 export const BLANK_VOLUME = {
   ...{ host: null, image: null, instance: null, shortName: null, keep: false, protected: false, trash: null },
   ...{ digest: null, made: false, visited: [], reserved: false, leastMiB: 0, formerly: [], barred: [] },
-  ...{ snapshots: [], layered: false, movingTo: null, growingByMiB: 0, removed: false },
+  ...{ snapshots: [], layered: false, movingTo: null, behind: null, growingByMiB: 0, removed: false },
 } as const satisfies Partial<VolumeDraft>;
 
 function typeOf(before: VolumeDraft | undefined, after: VolumeDraft): VolumeFact['type'] {
@@ -93,7 +95,7 @@ function typeOf(before: VolumeDraft | undefined, after: VolumeDraft): VolumeFact
 function factOf(type: VolumeFact['type'], volume: VolumeDraft): VolumeFact {
   const { name, project, pool, host, sizeMiB, image, instance, shortName, keep, trash } = volume;
   const { disk, namespace, digest, made, visited, reserved, leastMiB, formerly, barred, snapshots } = volume;
-  const { layered, movingTo, growingByMiB } = volume;
+  const { layered, movingTo, behind, growingByMiB } = volume;
   const status = {
     disk,
     namespace,
@@ -107,6 +109,7 @@ function factOf(type: VolumeFact['type'], volume: VolumeDraft): VolumeFact {
     snapshots,
     layered,
     movingTo,
+    behind,
     growingByMiB,
   };
   const data = {

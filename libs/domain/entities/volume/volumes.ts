@@ -14,9 +14,9 @@ const nameOf = ({ id, name, project, trash }: Volume): Pick<Volume, 'name' | 'pr
   project,
 });
 
-function ownersOf({ instance, trash, host }: Volume): string[] {
+function ownersOf({ instance, trash, host, behind }: Volume): string[] {
   const owner = instance ?? (trash && `trash/${trash}`);
-  return [...(owner === null ? [] : [owner]), ...(host === null ? [] : [hostKey(host)])];
+  return [owner, host && hostKey(host), behind && `behind/${behind.backup}`].filter((key) => typeof key === 'string');
 }
 
 /** The volumes, with indexes by instance, trash entry, host and disk, and sums of what they take. */
@@ -48,6 +48,11 @@ export class Volumes extends IndexedRegistry<Volume> {
   /** Those in a pool that is not shared. */
   on(host: string): Volume[] {
     return this.of(hostKey(host));
+  }
+
+  /** Those that an instant restore has yet to fill from this backup. */
+  behind(backup: string): Volume[] {
+    return this.of(`behind/${backup}`);
   }
 
   withDisk(disk: string): Volume | undefined {

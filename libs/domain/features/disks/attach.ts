@@ -32,13 +32,18 @@ function checkShortName({ spec }: Instance, name: string): Refused | null {
 }
 
 /** Saved memory and a guest on its way have their disks fixed. */
-function checkChangeable(instance: Instance, action: string, ...live: InstanceState[]): Refused | null {
+function checkChangeable(
+  cluster: Cluster,
+  instance: Instance,
+  action: string,
+  ...live: InstanceState[]
+): Refused | null {
   const { run, state, memory, goal, hardware, spec } = instance;
   if (run ? !live.includes(state) : memory !== null || goal === 'destroyed')
     return wrongState(instance, action, ...live, 'stopped');
   if (run && spec.driver !== 'sim' && hardware?.version !== 2)
     return refuse('wrong-state', `${spec.name} has run since before it could take this live. Stop it first`);
-  return busyDisks(instance);
+  return busyDisks(cluster, instance);
 }
 
 function checkReach(cluster: Cluster, volume: Volume, instance: Instance): Refused | null {
@@ -73,7 +78,7 @@ export const attachVolume = aboutVolume<AttachVolume>((volume, command, cluster,
   const disks = [...instance.spec.disks, asExtraDisk(volume, shortName)];
   const refusal =
     busyVolume(cluster, volume) ??
-    checkChangeable(instance, 'take a volume', 'running', 'paused') ??
+    checkChangeable(cluster, instance, 'take a volume', 'running', 'paused') ??
     checkShortName(instance, shortName) ??
     checkSpec(cluster, { disks }) ??
     checkReach(cluster, volume, instance);
@@ -95,7 +100,7 @@ export const detachVolume = aboutVolume((volume, _command, cluster, { newId }) =
   if (!instance) return busyVolume(cluster, volume) ?? [];
   if (volume.shortName === ROOT_DISK)
     return refuse('conflict', `${volume.name} is the root disk of ${instance.spec.name}`);
-  const refusal = checkChangeable(instance, 'give up a volume', 'running') ?? checkLeavable(instance, volume);
+  const refusal = checkChangeable(cluster, instance, 'give up a volume', 'running') ?? checkLeavable(instance, volume);
   if (refusal) return refusal;
   const disks = instance.spec.disks.filter(({ name }) => name !== volume.shortName);
   if (!instance.run) return [volumeChanged(volume, { instance: null, keep: true }), withDisks(instance, disks)];

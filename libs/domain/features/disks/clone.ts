@@ -110,7 +110,7 @@ export function copyVolume(
   const refusal =
     checkVolumeName(cluster, project, command.name) ??
     busyVolume(cluster, volume) ??
-    (instance && busyDisks(instance)) ??
+    (instance && busyDisks(cluster, instance)) ??
     new QuotaBudget(cluster, project).takeDisk(sizeMiB ?? 0);
   if (refusal) return refusal;
   const own = { id: newId(), name: command.name, keep: true };

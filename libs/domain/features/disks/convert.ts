@@ -7,7 +7,7 @@ import { type JobFact, jobFact } from '../../entities/job/job';
 import { volumeCreated, type VolumeDraft } from '../../entities/volume/volume';
 import { ROOT_DISK } from '../../values/instance-spec';
 import { LOCAL_POOL } from '../../values/stored-file';
-import { jobCreated } from '../jobs/begin';
+import { jobsCreated } from '../jobs/begin';
 import { OVERDUE } from '../jobs/cancel';
 import { wantedDisksOf } from '../volumes/disks';
 import { VolumeEdits } from '../volumes/edits';
@@ -63,10 +63,10 @@ function jobOf(
   const cancelling = { why: OVERDUE, asked: false };
   const overdue = jobFact(
     'job.cancelling',
-    { ...draft, state: 'running', reason: null, cancelling, digests: [] },
+    { ...draft, state: 'running', reason: null, cancelling, digests: [], claim: null },
     { cancelling },
   );
-  return [...jobCreated(cluster, draft), ...(deadline === null ? [overdue] : [])];
+  return [...jobsCreated(cluster, [draft]), ...(deadline === null ? [overdue] : [])];
 }
 
 /** Gives `earlier`, the steps that the same command takes first, and what follows. With no disk and no job, nothing does. */

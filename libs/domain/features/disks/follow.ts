@@ -69,6 +69,7 @@ class Follower {
     if (type === 'instance.migrated' && run)
       return volume.movingTo ? movedTo(volume, volume.movingTo, run.host) : openedOn(cluster, volume, run.host);
     if (type === 'instance.migration-aborted') return { movingTo: null };
+    if (type === 'instance.restored') return { behind: null };
     if (typeof home === 'string' && !NOT_BOOTS.includes(type)) return { ...openedOn(cluster, volume, home), ...OPENED };
     if (run && run.id !== before?.run?.id) return openedOn(cluster, volume, run.host);
     // Its next run may be anywhere, and needs the room there.
@@ -125,8 +126,8 @@ class Follower {
     const successor = this.successors.get(id);
     const own = volumes.of(id);
     const passesOn = ({ shortName }: VolumeDraft): boolean => successor !== undefined && shortName !== ROOT_DISK;
-    // A protected volume is not deleted with its instance.
-    const staying = own.filter((volume) => passesOn(volume) || volume.keep || volume.protected);
+    // A protected volume is not deleted with its instance. One that is behind can be filled only under that instance.
+    const staying = own.filter((volume) => passesOn(volume) || ((volume.keep || volume.protected) && !volume.behind));
     const going = own.filter((volume) => !staying.includes(volume));
     for (const volume of staying)
       volumes.change(volume, passesOn(volume) ? { instance: successor } : { instance: null, keep: true });

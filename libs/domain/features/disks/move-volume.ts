@@ -63,7 +63,7 @@ function checkOwner(cluster: Cluster, instance: Instance, volume: Volume, host: 
     return wrongState(instance, 'have a disk moved', 'running', 'paused', 'suspended', 'stopped');
   const staying = disksOf(cluster, instance).find((each) => each.id !== volume.id && each.made && each.host !== null);
   const own = run?.host ?? staying?.host ?? null;
-  if (!host || own === null || own === host.name) return busyDisks(instance);
+  if (!host || own === null || own === host.name) return busyDisks(cluster, instance);
   const remedy = `\`drover instance migrate ${spec.name} --to ${host.name}\` takes all its disks there`;
   return refuse('conflict', `${spec.name} is on ${own}. ${remedy}`, 'host');
 }

@@ -43,7 +43,7 @@ export function hostFor(
   isOld: boolean,
 ): Host | Refused {
   const { project, spec } = instance;
-  return busyDisks(instance) ?? workerFor(cluster, { project, name: spec.name, volumes, instance, isOld });
+  return busyDisks(cluster, instance) ?? workerFor(cluster, { project, name: spec.name, volumes, instance, isOld });
 }
 
 /** All that the guest sees of its request. */
@@ -157,7 +157,7 @@ export function deleteStaleSnapshot(
   const instance = cluster.instances.get(volume.instance ?? '');
   if (instance && !AT_REST.includes(instance.state)) return wrongState(instance, 'delete a snapshot', ...AT_REST);
   const need = { project: volume.project, name: volume.name, volumes: [volume], instance, isOld: !!instance };
-  const host = busyVolume(cluster, volume) ?? (instance && busyDisks(instance)) ?? workerFor(cluster, need);
+  const host = busyVolume(cluster, volume) ?? (instance && busyDisks(cluster, instance)) ?? workerFor(cluster, need);
   if (isRefused(host)) return host;
   const details = { snapshot: { name: tag, tag, disks: [], createdAt: context.now } };
   return accept(

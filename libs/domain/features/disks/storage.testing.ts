@@ -3,7 +3,7 @@ import type { InstanceRequest } from '../../values/instance-spec';
 import type { JobReport } from '../../values/run-report';
 import { World } from '../../world.testing';
 
-const FEATURES = ['shared-storage', 'fencing', 'migration', 'jobs', 'volumes'];
+const FEATURES = ['shared-storage', 'fencing', 'migration', 'jobs', 'volumes', 'backups', 'instant-restore'];
 
 /** Two hosts of today's agent, each with a local pool of 1000 MiB, and one shared pool of as much. */
 export class StorageWorld extends World {

@@ -12,6 +12,7 @@ import { demandToLeave, whyNowhereElse } from '../migration/plan';
 import { roomIndexOf } from '../placement/room-index';
 import { failedTargets } from '../runs/end-migration';
 import { isHostUp } from '../runs/with-run';
+import { isBehind } from '../volumes/disks';
 import { staysThroughShutdown } from './shutdown';
 
 /** A drain gives up on an instance after this many of its migrations have failed. */
@@ -78,7 +79,7 @@ export class DrainPlanner {
     if (state === 'paused') return blockedBy({ code: 'paused' });
     if (isShuttingDown(this.host) && staysThroughShutdown(this.cluster, instance))
       return blockedBy({ code: 'stays-for-shutdown' });
-    if (state !== 'running' || instance.job) return BUSY;
+    if (state !== 'running' || instance.job || isBehind(this.cluster, instance)) return BUSY;
     if (this.isGivenUp(run)) return blockedBy({ code: 'migrations-given-up', cause: run.setback ?? null });
     const want = this.wantOf(instance);
     if (isRefused(want)) return blockedBy(want.refusal.reason);

@@ -120,7 +120,7 @@ export function beginGrowth(
   const volumes = growth.map(({ volume }) => volume);
   const host =
     checkGrowth(cluster, instance, spec) ??
-    busyDisks(instance) ??
+    busyDisks(cluster, instance) ??
     new QuotaBudget(cluster, project).take(growthFrom(instance.spec, spec)) ??
     workerFor(cluster, { project, name: spec.name, volumes, instance });
   if (isRefused(host)) return host;

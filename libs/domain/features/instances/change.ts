@@ -167,7 +167,7 @@ function recordAfter(
 
 function checkOrigins(cluster: Cluster, instance: Instance, field: string | undefined): Refused | null {
   if (field === undefined) return null;
-  if (isNeverPlaced(cluster, instance)) return busyDisks(instance);
+  if (isNeverPlaced(cluster, instance)) return busyDisks(cluster, instance);
   const orMigrate = field === 'storage' ? '. A migration can move its disks' : '';
   const detail = `${instance.spec.name} has been placed on a host, and was built with what it had then${orMigrate}`;
   return refuse('wrong-state', detail, field);
@@ -199,7 +199,7 @@ function checkHardware(cluster: Cluster, instance: Instance, changes: Changes): 
   const spec = { ...instance.spec, ...changes };
   return (
     checkGrowth(cluster, instance, spec) ??
-    busyDisks(instance) ??
+    busyDisks(cluster, instance) ??
     checkForwards(cluster, spec) ??
     new QuotaBudget(cluster, instance.project).take(growthFrom(instance.spec, spec))
   );

@@ -19,7 +19,7 @@ import {
   withDefaults,
 } from '../../values/instance-spec';
 import { sizeOfSnapshot } from '../../values/snapshot';
-import { isSchedule, isZone } from '../../values/schedule';
+import { checkSchedule } from '../../values/schedule';
 import { LOCAL_POOL } from '../../values/stored-file';
 import { findHost } from '../hosts/find';
 import { findUsableImage } from '../images/manage';
@@ -160,7 +160,8 @@ export function checkSpec(
   if (cores > maxCores) return overLimit('cores', 'maxCores', cores, maxCores);
   if (memoryMiB > maxMemoryMiB) return overLimit('memoryMiB', 'maxMemoryMiB', memoryMiB, maxMemoryMiB);
   if (spec.ha && !pools.isShared(spec.storage ?? LOCAL_POOL)) return refuse('invalid', 'needs shared storage', 'ha');
-  const misscheduled = checkSchedule(spec);
+  const { snapshotSchedule: schedule, snapshotZone: zone = 'UTC' } = spec;
+  const misscheduled = checkSchedule({ schedule, zone }, { schedule: 'snapshotSchedule', zone: 'snapshotZone' });
   if (misscheduled) return misscheduled;
   if (disks.length > MAX_EXTRA_DISKS)
     return refuse('invalid', `an instance has at most ${MAX_EXTRA_DISKS} extra ones`, 'disks');
@@ -168,21 +169,6 @@ export function checkSpec(
   if (disk !== undefined) return refuse('invalid', `two disks would be named "${disk}"`, 'disks');
   const port = firstRepeat(hostPortsOf(forwards));
   return port === undefined ? null : refuse('invalid', `the host port ${port} is given twice`, 'forwards');
-}
-
-function checkSchedule({
-  snapshotSchedule: schedule,
-  snapshotZone: zone = 'UTC',
-}: Partial<Omit<InstanceSpec, 'disks'>>): Refused | null {
-  if (typeof schedule === 'string' && !isSchedule(schedule))
-    return refuse(
-      'invalid',
-      "must be five fields as in cron, such as '0 3 * * *' for 03:00 every day",
-      'snapshotSchedule',
-    );
-  return zone === 'UTC' || isZone(zone)
-    ? null
-    : refuse('invalid', 'must be a time zone, such as Europe/Paris', 'snapshotZone');
 }
 
 export function checkForwards(cluster: Cluster, spec: Pick<InstanceSpec, 'forwards' | 'nics'>): Refused | null {

@@ -1,6 +1,7 @@
 import { type Refused, type RefusedFor, refuseFor, theOne } from '../../basics/refusal';
 import { type Cluster, decidersAbout, type EntityRule } from '../../cluster';
 import type { Instance } from '../../entities/instance/instance';
+import { isBehind } from '../volumes/disks';
 
 export type InstanceRef = Readonly<{ project: string; instance: string }>;
 
@@ -13,8 +14,11 @@ export function wrongState({ spec, state, run }: Instance, action: string, ...ne
 }
 
 /** One job at a time has an instance's disks. */
-export const busyDisks = ({ spec, job }: Instance): RefusedFor | null =>
-  job && refuseFor('conflict', { code: 'disks-busy', host: job.host, instance: spec.name, job: job.kind });
+export function busyDisks(cluster: Cluster, instance: Instance): RefusedFor | null {
+  const { spec, job } = instance;
+  if (job) return refuseFor('conflict', { code: 'disks-busy', host: job.host, instance: spec.name, job: job.kind });
+  return isBehind(cluster, instance) ? refuseFor('conflict', { code: 'being-restored', instance: spec.name }) : null;
+}
 
 export type Rule<Options = unknown> = EntityRule<Instance, Options>;
 

@@ -26,7 +26,7 @@ export const suspendInstance = aboutInstance((instance, _command, cluster, { new
   if (!run || (state !== 'running' && state !== 'paused')) return wrongState(instance, 'suspend', 'running', 'paused');
   const saving: Run = { ...run, want: 'suspended', saveAttempt: newId(), setback: undefined };
   const fact = stepWithRun(cluster, 'instance.suspending', instance, { goal: 'suspended', run: saving });
-  return busyDisks(instance) ?? [fact];
+  return busyDisks(cluster, instance) ?? [fact];
 });
 
 export const resumeInstance = aboutInstance((instance) => {

@@ -4,36 +4,36 @@ import { Cluster, type ClusterFact, type Context } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import { type EventDetails, sameStateStep } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
-import { type JobDraft, type JobFact, jobFact, type JobSecrets, type Work } from '../../entities/job/job';
-import { type Location, type Volume, volumeChanged, type VolumeDraft } from '../../entities/volume/volume';
+import { type JobDraft, type JobFact, jobFact, type JobSecrets, NEW_JOB, type Work } from '../../entities/job/job';
+import { type Location, volumeChanged, type VolumeDraft } from '../../entities/volume/volume';
 import type { HostJobKind, JobKind } from '../../values/job-kind';
 import { knowsVolumes, openedOn } from '../volumes/disks';
 
 /** A project's jobs stay listed until it has this many later ones that have ended. */
 const MAX_ENDED_JOBS = 500;
 
-type NewJob = Pick<JobDraft, 'id' | 'kind' | 'project' | 'subject' | 'host' | 'work'> &
+export type NewJob = Pick<JobDraft, 'id' | 'kind' | 'project' | 'subject' | 'host' | 'work'> &
   Readonly<{ secrets?: JobSecrets }>;
 
-export function jobCreated({ jobs }: Cluster, { secrets, ...job }: NewJob): JobFact[] {
-  const draft = { ...job, state: 'running', reason: null, cancelling: null, digests: [] } as const;
-  const created = jobFact('job.created', draft, { work: job.work });
-  const forgotten = jobs.endedIn(job.project).slice(0, -MAX_ENDED_JOBS);
-  return [
-    ...forgotten.map((old) => jobFact('job.forgotten', old)),
-    secrets ? { ...created, private: secrets } : created,
-  ];
+export function jobsCreated({ jobs }: Cluster, made: readonly NewJob[]): JobFact[] {
+  const projects = new Set(made.map(({ project }) => project));
+  const forgotten = [...projects].flatMap((project) => jobs.endedIn(project).slice(0, -MAX_ENDED_JOBS));
+  const created = made.map(({ secrets, ...job }) => {
+    const fact = jobFact('job.created', { ...job, ...NEW_JOB, state: 'running', reason: null }, { work: job.work });
+    return secrets ? { ...fact, private: secrets } : fact;
+  });
+  return [...forgotten.map((old) => jobFact('job.forgotten', old)), ...created];
 }
 
 export type HostWork = Readonly<{
   id: string;
   kind: HostJobKind;
   host: Host;
-  volumes: readonly Volume[];
+  volumes: readonly VolumeDraft[];
   /** The instance that has them, or is to. */
   instance: Instance | undefined;
   /** What the job is said to be about, if not that instance. */
-  about?: Volume;
+  about?: VolumeDraft;
   details?: Omit<Work, 'volumes' | 'instances'>;
   /** The instance that a clone makes. */
   clone?: string;
@@ -54,16 +54,30 @@ export const detailsOf = (kind: JobKind, { snapshot }: Pick<Work, 'snapshot'> = 
   snapshot: snapshot?.name,
 });
 
+export function workOf({ volumes, instance, clone, details }: HostWork): Work {
+  const instances = [instance?.id, clone].filter((each) => each !== undefined);
+  return { ...details, volumes: volumes.map((volume) => volume.id), instances };
+}
+
 /** The job, and what it holds meanwhile. */
 export function beginJob(cluster: Cluster, plan: HostWork): ClusterFact[] {
-  const { id, kind, host, volumes, instance, details, clone, movingTo, key } = plan;
-  const instances = [instance?.id, clone].filter((each) => each !== undefined);
-  const work = { volumes: volumes.map((volume) => volume.id), instances, ...details };
+  const { id, kind, host, key } = plan;
   const secrets = key === undefined ? undefined : { key };
-  const leavesLayers = knowsVolumes(host) && ['snapshot', 'revert', 'clone', 'move'].includes(kind);
+  const job = { id, kind, host: host.name, work: workOf(plan), secrets, ...subjectOf(plan) };
+  return [...jobsCreated(cluster, [job]), ...heldFor(cluster, plan)];
+}
+
+/** What these leave on a disk, an agent of 0.1.0 would mishandle. */
+const LAYERING: readonly HostJobKind[] = ['snapshot', 'revert', 'clone', 'move', 'backup', 'restore'];
+
+/** The volumes are opened on its host, and the instance is marked. */
+export function heldFor(cluster: Cluster, plan: HostWork): ClusterFact[] {
+  const { id, kind, host, volumes, instance, details, movingTo } = plan;
+  const leavesLayers = knowsVolumes(host) && LAYERING.includes(kind);
+  const opensThem = details?.from === undefined && !(kind === 'restore' && movingTo);
   const held = volumes.flatMap((volume, index) => {
     const changes = differences<VolumeDraft>(volume, {
-      ...(work.from === undefined && openedOn(cluster, volume, host.name)),
+      ...(opensThem && openedOn(cluster, volume, host.name)),
       layered: volume.layered || leavesLayers,
       movingTo: movingTo?.[index],
       growingByMiB: details?.sizesMiB && (details.sizesMiB[index] ?? 0) - (volume.sizeMiB ?? 0),
@@ -72,7 +86,6 @@ export function beginJob(cluster: Cluster, plan: HostWork): ClusterFact[] {
   });
   const mark = { id, kind, host: host.name };
   return [
-    ...jobCreated(cluster, { id, kind, host: host.name, work, secrets, ...subjectOf(plan) }),
     ...held,
     ...(instance ? [sameStateStep('instance.job-begun', instance, { job: mark }, detailsOf(kind, details))] : []),
   ];

@@ -10,10 +10,10 @@ export type JobRef = Readonly<{ project: string; job: string }>;
 export const OVERDUE = 'it stopped making progress, and was cancelled';
 
 export const findJob = ({ jobs }: Cluster, { project, job }: JobRef): Job | Refused =>
-  theOne(jobs.matching(job, project), 'job', job);
+  theOne([...jobs.matching(job, project), ...jobs.matching(job)], 'job', job);
 
 export function cancelling(job: Job | undefined, why: string, asked: boolean): JobFact[] {
-  if (job?.state !== 'running' || job.cancelling) return [];
+  if (job?.state !== 'running' || job.cancelling || job.claim?.finished) return [];
   const cancelling = { why, asked };
   if (job.host === null) return [jobEnded({ ...job, cancelling }, { error: why, digests: [] })];
   return [jobFact('job.cancelling', job, { cancelling })];
@@ -22,11 +22,12 @@ export function cancelling(job: Job | undefined, why: string, asked: boolean): J
 export const cancelJob = decidersAbout(
   'job',
   findJob,
-)((job, _command, _cluster, { actor }) =>
-  job.state === 'running' || job.state === 'cancelled'
-    ? cancelling(job, `${actor} cancelled it`, true)
-    : refuse('wrong-state', `the job is ${job.state} already`),
-);
+)((job, _command, _cluster, { actor }) => {
+  if (job.state === 'done' || job.state === 'failed') return refuse('wrong-state', `the job is ${job.state} already`);
+  if (job.kind === 'instant-restore' && job.state === 'running')
+    return refuse('conflict', `${job.subject.name} reads its disks through it. Destroy that to end it`);
+  return cancelling(job, `${actor} cancelled it`, true);
+});
 
 /** It has made no progress for too long. */
 export function expireJob(cluster: Cluster, command: Readonly<{ job: string }>): Decision {

@@ -6,15 +6,13 @@ import { sameStateStep } from '../../entities/instance/events';
 import { Steps, type Transition } from '../../entities/instance/steps';
 import { type Job, type JobFact, jobFact } from '../../entities/job/job';
 import { type Volume, volumeChanged, type VolumeDraft, type VolumeFact } from '../../entities/volume/volume';
-import { HOST_JOB_KINDS, type HostJobKind, type JobKind } from '../../values/job-kind';
+import { isHostKind, isWorkerKind } from '../../values/job-kind';
 import type { JobReport } from '../../values/run-report';
 import { destroyed, suspended } from '../runs/without-run';
 import { OPENED } from '../volumes/disks';
 import { detailsOf } from './begin';
 import { RESULTS } from './results';
 import { isAble } from './worker';
-
-const isHostKind = (kind: JobKind): kind is HostJobKind => HOST_JOB_KINDS.some((each) => each === kind);
 
 export function jobEnded(job: Job, { error, digests }: Pick<JobReport, 'error' | 'digests'>): JobFact {
   if (error === null) return jobFact('job.done', { ...job, state: 'done' }, { digests });
@@ -28,11 +26,18 @@ export const volumesOfJob = ({ volumes }: Cluster, { work }: Pick<Job, 'work'>):
 const finishDestroying: Transition = (instance) =>
   instance.goal === 'destroyed' && !instance.run ? destroyed(instance) : null;
 
+/** Only its worker can say that a backup or a restore is whole. A backup that is whole needs nothing more of its host. */
+function judged({ kind, claim }: Job, report: JobReport): JobReport {
+  if (!isWorkerKind(kind)) return report;
+  if (!claim?.finished) return { ...report, error: report.error ?? 'its host ended it early' };
+  return kind === 'backup' ? { ...report, error: null } : report;
+}
+
 /** Its instances' steps go to `steps`, and it gives the other facts. */
 export function endJob(
   cluster: Cluster,
   job: Job,
-  report: JobReport,
+  told: JobReport,
   steps: Steps<ClusterFact>,
   { newId }: Context,
 ): ClusterFact[] {
@@ -40,15 +45,17 @@ export function endJob(
   assert(host !== null && isHostKind(kind), 'only a host reports a job');
   const [instance, clone] = work.instances.map((id) => cluster.instances.get(id));
   const volumes = volumesOfJob(cluster, job);
+  const report = judged(job, told);
   const ended = jobEnded(job, report);
   const details = detailsOf(kind, work);
 
   if (report.error !== null) {
     const failed: Transition = (each) =>
       sameStateStep('instance.job-failed', each, { job: null }, { ...details, error: ended.data.reason ?? undefined });
-    if (instance) steps.take(instance, failed, finishDestroying);
-    // Half a clone is of no use.
-    if (clone) steps.take(clone, failed, (each) => destroyed(each, { skipsTrash: true }));
+    const [kept, made] = work.isNew ? [undefined, instance] : [instance, clone];
+    if (kept) steps.take(kept, failed, finishDestroying);
+    // Half a clone, or half a restore, is of no use.
+    if (made) steps.take(made, failed, (each) => destroyed(each, { skipsTrash: true }));
     return [ended, ...undone(cluster, job, volumes)];
   }
 
@@ -73,9 +80,10 @@ export function endJob(
   return [ended, ...changed, ...(result.facts ?? [])];
 }
 
-/** The room that it held is given back. A copy of a volume by itself goes. */
+/** The room that it held is given back. A volume that it was making by itself goes. */
 function undone(cluster: Cluster, { kind, work }: Job, volumes: readonly Volume[]): VolumeFact[] {
-  const copies = kind === 'clone' ? (work.targets ?? []).flatMap((id) => cluster.volumes.get(id) ?? []) : [];
+  const made = (kind === 'clone' && work.targets) || (work.isNew && work.volumes) || [];
+  const copies = made.flatMap((id) => cluster.volumes.get(id) ?? []);
   return [
     ...volumes
       .filter(({ movingTo, growingByMiB }) => movingTo !== null || growingByMiB > 0)
@@ -110,7 +118,7 @@ export function abandonJob(
   const volumes = volumesOfJob(cluster, job);
   const pools = volumes.flatMap(({ pool, movingTo }) => [pool, movingTo?.pool ?? pool]);
   const instance = cluster.instances.get(job.work.instances[0] ?? '');
-  const need = { project: job.project, name: job.subject.name, volumes, instance, pools };
+  const need = { project: volumes[0]?.project ?? '', name: job.subject.name, volumes, instance, pools };
   const isShared = pools.every((pool) => cluster.pools.isShared(pool));
   const other =
     isShared && [...cluster.hosts.values()].find((each) => each.name !== job.host && isAble(cluster, each, need));

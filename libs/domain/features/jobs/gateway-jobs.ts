@@ -4,7 +4,7 @@ import { refuse } from '../../basics/refusal';
 import { accept, Cluster, type Context, type Decider, type Decision } from '../../cluster';
 import type { JobSubject, Work } from '../../entities/job/job';
 import { GATEWAY_JOB_KINDS } from '../../values/job-kind';
-import { jobCreated } from './begin';
+import { jobsCreated } from './begin';
 import { jobEnded } from './end';
 
 export type BeginGatewayJob = Readonly<{
@@ -32,7 +32,7 @@ export function beginGatewayJob(
     host: null,
     work: { volumes: [], instances: [], image },
   };
-  return accept(jobCreated(cluster, url === undefined ? job : { ...job, secrets: { url } }));
+  return accept(jobsCreated(cluster, [url === undefined ? job : { ...job, secrets: { url } }]));
 }
 
 export function endGatewayJob(

@@ -1,16 +1,27 @@
 import { Cluster } from '../../cluster';
 import { type Job, JOB_STATES } from '../../entities/job/job';
+import { isWorkerKind } from '../../values/job-kind';
 
 /** Keeps a host's orders inside one message. */
 const MAX_JOBS = 16;
 
-/** A host is given its oldest jobs, so that one which has been ordered stays ordered until it ends. */
+/** Its host has no part in it until a backup-worker has taken it on. */
+export const awaitsWorker = ({ kind, state, claim, cancelling }: Job): boolean =>
+  isWorkerKind(kind) && state === 'running' && !claim && !cancelling;
+
+/**
+ * A host is given its oldest jobs, so that one which has been ordered stays ordered until it ends. Those of backup-workers
+ * have a limit of their own.
+ */
 export function jobQueueOf({ jobs }: Cluster, host: string): Readonly<Record<'ordered' | 'waiting', Job[]>> {
   const all = jobs.on(host);
-  return { ordered: all.slice(0, MAX_JOBS), waiting: all.slice(MAX_JOBS) };
+  const own = all.filter(({ kind }) => !isWorkerKind(kind));
+  const exports = all.filter((job) => isWorkerKind(job.kind) && !awaitsWorker(job));
+  return { ordered: [...own.slice(0, MAX_JOBS), ...exports], waiting: own.slice(MAX_JOBS) };
 }
 
 export const jobStateOf = (cluster: Cluster, job: Job): (typeof JOB_STATES)[number] =>
-  job.state === 'running' && job.host !== null && jobQueueOf(cluster, job.host).waiting.includes(job)
+  awaitsWorker(job) ||
+  (job.state === 'running' && job.host !== null && jobQueueOf(cluster, job.host).waiting.includes(job))
     ? 'queued'
     : job.state;

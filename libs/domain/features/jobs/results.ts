@@ -19,6 +19,7 @@ import type { JobReport } from '../../values/run-report';
 import type { Memory, Snapshot } from '../../values/snapshot';
 import { discardedInto, trashAdded } from '../volumes/discard';
 import { asExtraDisk, OPENED, withSizes } from '../volumes/disks';
+import { instanceWithout, standingAlone, trashReplaced } from '../volumes/replace';
 
 export type Done = Readonly<{
   cluster: Cluster;
@@ -70,8 +71,9 @@ function snapshotDeleted({ job: { work }, report, instance }: Done): Result {
 
 /** What it overwrote goes to the trash as the disks of an instance, and the entry has the job's id. */
 function overwritten({ cluster, job, host, volumes, instance, newId }: Done): ClusterFact[] {
-  const { id, project, work } = job;
+  const { id, work } = job;
   if (!work.targets || !instance) return [];
+  const { project } = instance;
   const disks = instance.spec.disks.filter(({ name }) => volumes.some(({ shortName }) => shortName === name));
   const kept = { ...instance, spec: { ...instance.spec, disks } };
   const copyOf = (volume: Volume, disk = volume.disk): VolumeDraft => ({
@@ -148,6 +150,23 @@ function grown({ job: { work }, volumes, instance }: Done): Result {
   };
 }
 
+function restored({ cluster, job: { id, work }, host, volumes, instance, newId }: Done): Result {
+  const status = { ...(volumes.some((each) => (each.movingTo ?? each).host !== null) && { home: host }) };
+  if (work.isNew) return { status };
+  const sizeOf = (index: number): number => work.filling?.[index]?.sizeMiB ?? 0;
+  const replaced = volumes.map((volume, index) => ({ volume, sizeMiB: sizeOf(index) }));
+  const owner = instance && instanceWithout(cluster, instance, replaced);
+  return {
+    volume: (volume, index) => ({
+      ...(volume.movingTo && movedTo(volume, volume.movingTo, host)),
+      ...standingAlone(sizeOf(index)),
+    }),
+    status: owner && { ...status, snapshots: owner.snapshots },
+    spec: owner?.spec,
+    facts: work.skipsTrash ? [] : trashReplaced(cluster, id, instance, volumes, newId),
+  };
+}
+
 export const RESULTS: Readonly<Record<HostJobKind, readonly [StepType, (done: Done) => Result]>> = {
   snapshot: ['instance.snapshotted', snapshotted],
   revert: ['instance.reverted', reverted],
@@ -158,4 +177,6 @@ export const RESULTS: Readonly<Record<HostJobKind, readonly [StepType, (done: Do
   attach: ['instance.disks-changed', attached],
   detach: ['instance.disks-changed', detached],
   grow: ['instance.disks-changed', grown],
+  backup: ['instance.backed-up', () => ({})],
+  restore: ['instance.restored', restored],
 };

@@ -17,6 +17,8 @@ export type Need = Readonly<{
   pools?: readonly string[];
   /** An agent of 0.1.0 can do it too. */
   isOld?: boolean;
+  /** What the host must have beside that. */
+  feature?: string;
 }>;
 
 const poolsOf = ({ volumes, instance, pools = [] }: Need): string[] => [
@@ -34,6 +36,7 @@ export function isAble(cluster: Cluster, host: Host, need: Need): boolean {
     // A job makes the disks that are not there yet, so a reservation holds for it as for a placement.
     (hasThem || (projects?.includes(project) ?? true)) &&
     !!profile?.features.includes('jobs') &&
+    profile.features.includes(need.feature ?? 'jobs') &&
     (knowsVolumes(host) || (isOld === true && volumes.every(isPlain))) &&
     (instance ? profile.drivers.includes(instance.spec.driver) : suitsDisksOf(cluster, host, volumes)) &&
     poolsOf(need)

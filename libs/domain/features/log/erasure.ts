@@ -50,6 +50,7 @@ export function erasuresAfter(event: ClusterEvent, { kind, before, after }: Chan
   if (kind === 'instance')
     return before.secrets.migrationKey && !after.secrets.migrationKey ? [{ ...now, field: 'migrationKey' }] : NONE;
   if (event.type === 'service.configured') return [replaced];
+  if (kind === 'store') return event.private ? [{ ...now, upTo: event.position - 1, field: 'login' }] : NONE;
   if (kind !== 'relation' || !isEventOf('relation', event)) return NONE;
   const { unit, status } = event.data;
   const isReplaced = unit !== undefined && !!event.private && Object.hasOwn(before.secrets.settings, unit);

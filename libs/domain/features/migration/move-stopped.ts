@@ -57,7 +57,7 @@ function planStoppedMove(
   const moves = movesOf(cluster, instance, storage).filter(({ volume }) => volume.made);
   const move = { moves, instance };
   const refusal =
-    busyDisks(instance) ??
+    busyDisks(cluster, instance) ??
     moves.map((each) => checkPoolChange(cluster, each, instance)).find(Boolean) ??
     checkSource(cluster, moves);
   if (refusal) return refusal;

@@ -86,7 +86,8 @@ function moveOf(cluster: Cluster, instance: Instance, from: string, asked?: Stor
   // An agent of 0.1.0 keeps snapshots inside the disks, where no copy takes them along.
   if (copyTo && instance.snapshots.length > 0 && !knowsVolumes(source))
     return refuseFor('conflict', { code: 'has-snapshots', instance: spec.name });
-  const refusal = moves.map((move) => checkPoolChange(cluster, move, instance)).find(Boolean) ?? busyDisks(instance);
+  const refusal =
+    moves.map((move) => checkPoolChange(cluster, move, instance)).find(Boolean) ?? busyDisks(cluster, instance);
   return refusal ?? { source, copyTo, moves, demand: demandToMove(cluster, instance, source, { copyTo, moves }) };
 }
 

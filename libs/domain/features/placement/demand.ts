@@ -20,7 +20,7 @@ import type { VolumeDraft } from '../../entities/volume/volume';
 import type { InstanceSpec } from '../../values/instance-spec';
 import { isBuiltInPool, SHARED_POOL } from '../../values/stored-file';
 import { hostState } from '../hosts/state';
-import { diskHostOf, disksOf, isPlain, VOLUMES_FEATURE } from '../volumes/disks';
+import { diskHostOf, disksOf, INSTANT_RESTORE_FEATURE, isPlain, VOLUMES_FEATURE } from '../volumes/disks';
 import { needsOfPools, poolsOn } from '../volumes/space';
 import { neededToBoot, neededToCarryOn } from './hardware';
 
@@ -88,6 +88,7 @@ function needsOf(cluster: Cluster, [instance, volumes]: WithVolumes): Needs {
   if (spec.storage === SHARED_POOL || hasFilesBeside || volumes.some(({ pool }) => pool === SHARED_POOL))
     features.push('shared-storage');
   if (!volumes.every((volume) => isPlain(volume) && volume.pool === spec.storage)) features.push(VOLUMES_FEATURE);
+  if (volumes.some(({ behind }) => behind)) features.push(INSTANT_RESTORE_FEATURE);
   if (spec.ha) features.push('fencing');
   if (spec.firmware === 'uefi') features.push('uefi');
   for (const nic of spec.nics) {

@@ -5,6 +5,7 @@ import { type Host, hostFact } from '../../entities/host/host';
 import { withDetails } from '../../entities/instance/events';
 import { Steps, type Transition } from '../../entities/instance/steps';
 import { rootStream } from '../../entities/root/root';
+import { isWorkerKind } from '../../values/job-kind';
 import { pauseGroup } from '../groups/manage';
 import { failJob } from '../jobs/end';
 import { leftoverOf } from '../runs/end-migration';
@@ -35,7 +36,9 @@ export function beginGeneration(cluster: Cluster, command: BeginGeneration, cont
     return paused.ok ? paused.facts : [];
   });
   const steps = new Steps<ClusterFact>();
-  for (const job of cluster.jobs.running) steps.add(failJob(cluster, job, CAUSE, steps, context));
+  // What a backup-worker does with no host is safe to repeat.
+  const lapsed = cluster.jobs.running.filter(({ kind, host }) => host !== null || !isWorkerKind(kind));
+  for (const job of lapsed) steps.add(failJob(cluster, job, CAUSE, steps, context));
   for (const instance of cluster.instances.values()) steps.take(instance, dropMigration(cluster));
   return accept([
     { type: 'cluster.restored', stream: rootStream(cluster.root), data },

@@ -108,6 +108,12 @@ const draining: RunObserver = (instance, run, { report: { drained } }) => {
     : sameStateStep('instance.drain-failed', instance, { run: { ...run, draining: { ...drain, error } } }, { error });
 };
 
+const filling: RunObserver = (instance, _run, { cluster, report: { filled } }) => {
+  const behind = filled ? cluster.volumes.of(instance.id).filter((volume) => volume.behind) : [];
+  const isWhole = behind.length > 0 && behind.every(({ disk }) => filled?.includes(disk));
+  return isWhole ? sameStateStep('instance.restored', instance) : null;
+};
+
 /** Its guest waits for this. A client stays on record, since it may have writes on their way. */
 const connecting: Observer = (instance, { report: { run: id, clients = [] } }) => {
   const { run, migration } = instance;
@@ -128,7 +134,7 @@ const OBSERVERS: readonly Observer[] = [
   connecting,
   ofEnd((instance, _run, { cluster }) => abortMigration(cluster, 'the guest ended')(instance)),
   ofEnd((instance, run, { cluster, report, now }) => ended(cluster, instance, run, report, now)),
-  ...[start, pause, failedSave, addressing, exposure, polling, checking, draining, observeSending].map(ofLife),
+  ...[start, pause, failedSave, addressing, exposure, polling, checking, draining, filling, observeSending].map(ofLife),
   observeTarget,
   (instance, { report }) => (endsRun(report) ? withoutLeftovers(instance, ({ id }) => id === report.run) : null),
 ];

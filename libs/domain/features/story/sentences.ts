@@ -33,6 +33,8 @@ const JOBS: Readonly<Record<HostJobKind, string>> = {
   revert: 'put its disks back to the snapshot',
   'delete-snapshot': 'delete the snapshot',
   capture: 'copy out its disks',
+  backup: 'back up its disks',
+  restore: 'restore its disks from a backup',
 };
 
 function jobOf({ job = '', snapshot }: EventDetails): string {
@@ -101,6 +103,8 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => strin
   'instance.snapshotted': ({ snapshot = '' }) => `The snapshot ${snapshot} was taken`,
   'instance.reverted': ({ snapshot = '' }) => `Its disks were put back to the snapshot ${snapshot}`,
   'instance.snapshot-deleted': ({ snapshot = '' }) => `The snapshot ${snapshot} was deleted`,
+  'instance.backed-up': () => 'Its disks were backed up',
+  'instance.restored': () => 'Its disks were restored from a backup',
   'instance.captured': () => 'Its disks were copied out',
   'instance.cloned': ({ status }) => (status.home ? 'Its disks were made, as a clone' : 'Its disks were cloned'),
   'instance.disks-changed': ({ spec, to, status }) => {

@@ -25,7 +25,7 @@ type ProjectChanges = Readonly<{
   maxPriority?: number;
 }>;
 
-const HOLDINGS = ['instance', 'group', 'service', 'charm', 'image', 'volume'] as const;
+const HOLDINGS = ['instance', 'group', 'service', 'charm', 'image', 'volume', 'backup-plan', 'backup'] as const;
 
 export const findProject = ({ projects }: Cluster, ref: string, field?: string): Project | Refused =>
   theOne(projects.matching(ref), 'project', ref, field);
@@ -39,7 +39,7 @@ export function findProjects(cluster: Cluster, refs: readonly string[], field: s
 function changed(options: ProjectOptions, changes: ProjectChanges): ProjectOptions | Refused {
   const constraints = checkConstraints(changes.constraints ?? options.constraints);
   if (isRefused(constraints)) return constraints;
-  const limits = RESOURCES.flatMap((key) => {
+  const limits = [...RESOURCES, 'backups' as const].flatMap((key) => {
     const { [key]: limit = options.quota[key] ?? null } = changes.quota ?? {};
     return limit === null ? [] : [[key, limit] as const];
   });
@@ -75,7 +75,7 @@ export const deleteProject = aboutProject((project, _command, cluster) => {
     const held = [...cluster.all(kind).values()].filter(
       (each) => each.project === name && !('trash' in each && each.trash),
     );
-    const names = held.map((each) => ('spec' in each ? each.spec.name : each.name));
+    const names = held.map((each) => ('spec' in each ? each.spec.name : 'name' in each ? each.name : each.id));
     if (names.length > 0) return refuse('in-use', `${name} still has ${kind}s: ${listNames(names)}`);
   }
   const trash = [...cluster.trash.values()].filter((entry) => entry.project === name).map((entry) => entry.name);

@@ -30,7 +30,7 @@ export function trashAdded(
     identity: identityOf(instance),
     hardware: settledHardware(instance),
     defaultCpu: instance.defaultCpu,
-    snapshots: entry.kind === 'instance' ? instance.snapshots : [],
+    snapshots: entry.kind === 'revert' ? [] : instance.snapshots,
   };
   const data = { ...trashSummaryOf(entry), status: { generation: root.generation, instance: kept ?? null } };
   const fact = { type: 'trash.added', stream: trashStream(entry.id), data } as const;

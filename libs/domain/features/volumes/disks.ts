@@ -75,6 +75,14 @@ export const isNeverPlaced = (cluster: Cluster, instance: Instance): boolean =>
 /** The feature of an agent that knows pools, layers and the jobs that have come with them. */
 export const VOLUMES_FEATURE = 'volumes';
 
+/** The features of an agent that exports disks to a backup-worker, and that runs a guest on disks which are `behind`. */
+export const BACKUPS_FEATURE = 'backups';
+export const INSTANT_RESTORE_FEATURE = 'instant-restore';
+
+/** An instant restore has yet to fill some of its disks. */
+export const isBehind = ({ volumes }: Cluster, { id }: Pick<Instance, 'id'>): boolean =>
+  volumes.hasAnyOf(id) && volumes.of(id).some(({ behind }) => behind);
+
 export const knowsVolumes = ({ profile }: Pick<Host, 'profile'>): boolean =>
   !!profile?.features.includes(VOLUMES_FEATURE);
 

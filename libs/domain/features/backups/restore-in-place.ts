@@ -1,0 +1,122 @@
+// The volumes stay, and get new disks. Those take the place of the old ones only once they are whole, unless the restore
+// is instant.
+import { streamOf } from '../../basics/entity';
+import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
+import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
+import { withDetails } from '../../entities/instance/events';
+import type { Instance } from '../../entities/instance/instance';
+import { volumeChanged, type VolumeDraft } from '../../entities/volume/volume';
+import { cloudInitIdOf } from '../../values/identity';
+import { ROOT_DISK } from '../../values/instance-spec';
+import { busyDisks, wrongState } from '../instances/find';
+import { isStartable } from '../instances/power';
+import { beginJob } from '../jobs/begin';
+import { locationOf } from '../migration/move-disks';
+import { queued } from '../runs/without-run';
+import { QuotaBudget } from '../tenancy/quota';
+import { disksOf } from '../volumes/disks';
+import { busyVolume, unlessProtected } from '../volumes/find';
+import { instanceWithout, type Replaced, standingAlone, trashReplaced } from '../volumes/replace';
+import { checkInstant, hostToFill, type Restoring, workOfRestore } from './restore-target';
+
+type Target = Readonly<{ instance: Instance | undefined; replaced: readonly Replaced[] }>;
+
+const isGone = ({ backup }: Restoring): Refused =>
+  refuse('conflict', `${backup.subject.name} no longer exists. Restore it as a new ${backup.kind}`, 'inPlace');
+
+/** An instance that came back from the trash or from another backup has a new id, and the same identity. */
+function targetOf(cluster: Cluster, restoring: Restoring): Target | Refused {
+  const { project, backup, contents, disks } = restoring;
+  if (backup.kind === 'volume') {
+    const volume = cluster.volumes.get(backup.subject.id);
+    if (volume?.trash !== null || volume.project !== project) return isGone(restoring);
+    const replaced = disks.map(({ sizeMiB }) => ({ volume, sizeMiB }));
+    return { instance: cluster.instances.get(volume.instance ?? ''), replaced };
+  }
+  const instance = [...cluster.instances.values()].find(
+    (each) => each.project === project && cloudInitIdOf(each) === contents.origin?.identity.cloudInitId,
+  );
+  if (!instance) return isGone(restoring);
+  const replaced: Replaced[] = [];
+  for (const { name, sizeMiB } of disks) {
+    const volume = disksOf(cluster, instance).find(({ shortName }) => shortName === name);
+    const remedy = 'Restore its disks one by one, or restore it as a new instance';
+    if (!volume) return refuse('conflict', `${instance.spec.name} no longer has the disk ${name}. ${remedy}`);
+    replaced.push({ volume, sizeMiB });
+  }
+  return { instance, replaced };
+}
+
+function checkOwner(cluster: Cluster, instance: Instance, { contents, disks }: Restoring): Refused | null {
+  const { spec, memory } = instance;
+  if (spec.protected) return refuseFor('conflict', { code: 'protected', instance: spec.name, action: 'overwrite' });
+  if (!isStartable(instance) || memory) return wrongState(instance, 'be restored in place', 'stopped');
+  const { firmware = spec.firmware } = contents.request ?? {};
+  if (firmware !== spec.firmware && disks.some(({ name }) => name === ROOT_DISK))
+    return refuse('conflict', `the backup boots with ${firmware}, and ${spec.name} now has ${spec.firmware}`);
+  return busyDisks(cluster, instance);
+}
+
+function check(cluster: Cluster, { instance, replaced }: Target, restoring: Restoring): Refused | null {
+  const moreMiB = replaced.reduce((sum, { volume, sizeMiB }) => sum + sizeMiB - (volume.sizeMiB ?? 0), 0);
+  return (
+    (instance && checkOwner(cluster, instance, restoring)) ??
+    replaced.map(({ volume }) => unlessProtected(volume, 'overwrite') ?? busyVolume(cluster, volume)).find(Boolean) ??
+    new QuotaBudget(cluster, restoring.project).takeDisk(moreMiB)
+  );
+}
+
+const UNMADE: Partial<VolumeDraft> = { made: false, visited: [], host: null, reserved: false };
+
+function swapAtOnce(
+  cluster: Cluster,
+  instance: Instance,
+  replaced: readonly Replaced[],
+  { backup, purge }: Restoring,
+  { newId }: Context,
+): ClusterFact[] {
+  const id = newId();
+  const volumes = replaced.map(({ volume }) => volume);
+  const { spec, snapshots } = instanceWithout(cluster, instance, replaced);
+  return [
+    ...(purge ? [] : trashReplaced(cluster, id, instance, volumes, newId)),
+    ...replaced.map(({ volume, sizeMiB }) => {
+      const disk = volume.shortName ?? ROOT_DISK;
+      const own = { disk: `${id}-${disk}`, behind: { backup: backup.id, disk } };
+      return volumeChanged(volume, { ...UNMADE, ...standingAlone(sizeMiB), ...own });
+    }),
+    withDetails(queued(instance, { failedOn: [], crashes: 0, snapshots }), { spec }),
+  ];
+}
+
+export function restoreInPlace(cluster: Cluster, restoring: Restoring, context: Context): Decision {
+  const target = targetOf(cluster, restoring);
+  if (isRefused(target)) return target;
+  const refusal = check(cluster, target, restoring);
+  if (refusal) return refusal;
+  const { instance, replaced } = target;
+  const volumes = replaced.map(({ volume }) => volume);
+  const about = restoring.backup.kind === 'volume' ? volumes[0] : undefined;
+  const subjects = [about ? streamOf('volume', about.id) : streamOf('instance', instance?.id ?? '')];
+  if (restoring.instant && instance)
+    return (
+      checkInstant(cluster, volumes) ?? accept(swapAtOnce(cluster, instance, replaced, restoring, context), subjects)
+    );
+
+  const others = instance ? disksOf(cluster, instance).filter((disk) => !volumes.includes(disk)) : [];
+  const tie = others.find(({ made, host }) => made && host !== null)?.host ?? undefined;
+  if (tie !== undefined && (restoring.host ?? tie) !== tie)
+    return refuse('conflict', `its other disks are on ${tie}`, 'host');
+  const host = hostToFill(cluster, {
+    volumes: replaced.map(({ volume, sizeMiB }) => ({ ...volume, ...UNMADE, sizeMiB })),
+    ...{ instance, required: tie ?? restoring.host, preferred: volumes.find((volume) => volume.host)?.host },
+  });
+  if (isRefused(host)) return host;
+  const id = context.newId();
+  const movingTo = volumes.map((volume) => locationOf(cluster, { volume, pool: volume.pool }, id, host.name));
+  const details = { ...workOfRestore(restoring), ...(restoring.purge && ({ skipsTrash: true } as const)) };
+  return accept(
+    beginJob(cluster, { id, kind: 'restore', host, volumes, instance, about, movingTo, details }),
+    subjects,
+  );
+}
