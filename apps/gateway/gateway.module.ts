@@ -2,7 +2,7 @@ import { type DynamicModule, Module } from '@nestjs/common';
 import type { Platform } from '#libs/bus';
 import { AccessModule } from './access/access.module';
 import { AdminModule } from './admin/admin.module';
-import { BackupModule } from './backup/backup.module';
+import { BackupsModule } from './backups/backups.module';
 import { ClusterModule } from './cluster/cluster.module';
 import { ConsoleModule } from './console/console.module';
 import { DashboardModule } from './dashboard/dashboard.module';
@@ -29,7 +29,7 @@ import { VolumesModule } from './volumes/volumes.module';
   imports: [
     AccessModule,
     AdminModule,
-    BackupModule,
+    BackupsModule,
     ClusterModule,
     ConsoleModule,
     DashboardModule,

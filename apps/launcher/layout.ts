@@ -16,6 +16,8 @@ export const layoutOf = (dir: string) =>
     caKey: join(dir, 'ca.key'),
     tinyImage: join(dir, 'tiny.json'),
     blobs: join(dir, 'blobs'),
+    store: join(dir, 'backups'),
+    storeRecord: join(dir, 'store.json'),
     hosts: join(dir, 'hosts'),
     shared: join(dir, 'shared'),
     logs: join(dir, 'logs'),

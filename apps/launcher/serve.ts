@@ -1,4 +1,5 @@
 import { startAccountingSink } from '#apps/accounting-sink';
+import { startBackupWorker } from '#apps/backup-worker';
 import { startClusterManager } from '#apps/cluster-manager';
 import { startGateway } from '#apps/gateway';
 import { startHostMonitor } from '#apps/host-monitor';
@@ -42,6 +43,10 @@ export async function serve(services: readonly string[]): Promise<void> {
       if (services.includes('scheduler')) lifetime.keep(await startScheduler(platform));
       if (services.includes('orchestrator')) lifetime.keep(await startOrchestrator(platform));
       if (services.includes('accounting-sink')) lifetime.keep(startAccountingSink(platform));
+      if (services.includes('backup-worker'))
+        lifetime.keep(
+          await startBackupWorker(platform, { guestFolders: [readFencing(process.env).sharedDir ?? []].flat() }),
+        );
       if (fencing) lifetime.keep(await startHostMonitor(platform, fencing));
       logger.info({ services }, 'ready');
       return { broken: platform.replica.broken };

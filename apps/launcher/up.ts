@@ -1,8 +1,9 @@
-import { randomBytes } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { startAccountingSink } from '#apps/accounting-sink';
+import { startBackupWorker } from '#apps/backup-worker';
 import { startClusterManager } from '#apps/cluster-manager';
 import { startGateway } from '#apps/gateway';
 import { startHostMonitor } from '#apps/host-monitor';
@@ -11,7 +12,7 @@ import { startScheduler } from '#apps/scheduler';
 import { Platform } from '#libs/bus';
 import { Client } from '#libs/client';
 import { routes } from '#libs/contract';
-import { claimFolder, type Logger, readJsonFile, writeFileDurably, writeJsonFile } from '#libs/runtime';
+import { claimFolder, type Logger, randomKey, readJsonFile, writeFileDurably, writeJsonFile } from '#libs/runtime';
 import { watchAgents } from './agent-metrics';
 import { hasPostgres, serverLogsIn, startBacking } from './backing';
 import { awaitRoom, LEAST_FREE_BYTES, roomToRetry, watchDisk } from './disk-space';
@@ -112,12 +113,24 @@ async function startOtherServices(
   lifetime.keep(startAccountingSink(platform));
   await mkdir(sharedDir, { recursive: true, mode: 0o700 });
   lifetime.keep(await startHostMonitor(platform, { sharedDir, powerOffCommand }));
+  await provideStore(platform, dir, lifetime.signal);
+  lifetime.keep(await startBackupWorker(platform, { guestFolders: [layoutOf(dir).hosts, sharedDir] }));
+}
+
+/** Once for a folder, so one that an admin has deleted stays away. It follows a folder that has been moved. */
+async function provideStore(platform: Platform, dir: string, stopped: AbortSignal): Promise<void> {
+  const { store: url, storeRecord } = layoutOf(resolve(dir));
+  const before = await readJsonFile(storeRecord, (value) => z.object({ url: z.string() }).parse(value));
+  if (before?.url === url) return;
+  const command = { type: 'ProvideStore', url, formerUrl: before?.url, newKey: randomKey() } as const;
+  await platform.proposeUntilDecided('backup-worker', [command], stopped);
+  if (!stopped.aborted) await writeJsonFile(storeRecord, { url });
 }
 
 async function adminTokenIn(file: string): Promise<string> {
   const kept = await readJsonFile(file, (value) => z.object({ token: z.string().min(16) }).parse(value));
   if (kept) return kept.token;
-  const token = randomBytes(32).toString('hex');
+  const token = randomKey();
   await writeJsonFile(file, { token });
   return token;
 }

@@ -1,3 +1,4 @@
+export * from './cut';
 export * from './examine';
 export { BACKUP_FORMAT, BadBackup, type Manifest } from './format';
 export * from './write';

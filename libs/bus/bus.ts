@@ -17,6 +17,7 @@ import {
 import { codeOf, connectWithRetry, type Logger, messageOf } from '#libs/runtime';
 import { ManagerClock } from './manager-clock';
 import { Outbox } from './outbox';
+import { Requests } from './requests';
 import { SUBJECTS } from './subjects';
 import { decodeJson, encodeJson, repairServerList, type NatsAccess, natsOptions } from './wire';
 
@@ -63,6 +64,10 @@ export class Bus {
     const bus = new Bus(client, logger);
     void bus.askClock();
     return bus;
+  }
+
+  get requests(): Requests {
+    return new Requests(this.connection);
   }
 
   get isConnected(): boolean {

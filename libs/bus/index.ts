@@ -4,6 +4,7 @@ export * from './log-channel';
 export * from './nest';
 export * from './platform';
 export * from './proposer';
+export * from './requests';
 export * from './stream-plan';
 export * from './subjects';
 export * from './wire';

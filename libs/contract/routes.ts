@@ -1,6 +1,7 @@
 import { accessRoutes } from './access/routes';
 import * as actions from './actions';
 import { adminRoutes } from './admin/routes';
+import { backupRoutes } from './backups/routes';
 import { clusterRoutes } from './cluster/routes';
 import { diskRoutes } from './disks/routes';
 import { eventRoutes } from './events/routes';
@@ -22,6 +23,7 @@ export const routes = {
   ...diskRoutes,
   ...volumeRoutes,
   ...trashRoutes,
+  ...backupRoutes,
   ...jobRoutes,
   ...groupRoutes,
   ...serviceRoutes,

@@ -15,6 +15,7 @@ const SERVICES = [
   'host-monitor',
   'orchestrator',
   'accounting-sink',
+  'backup-worker',
 ] as const;
 
 const isolateGuests = mapped(

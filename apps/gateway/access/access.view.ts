@@ -5,7 +5,9 @@ export function projectView(
   cluster: Cluster,
   { id, name, quota, constraints, maxPriority, createdAt }: Project,
 ): ProjectView {
-  return { id, name, quota, used: usedBy(cluster, name), constraints, maxPriority, createdAt: isoTime(createdAt) };
+  const backups = cluster.backups.countIn(name);
+  const used = { ...usedBy(cluster, name), ...(backups > 0 && { backups }) };
+  return { id, name, quota, used, constraints, maxPriority, createdAt: isoTime(createdAt) };
 }
 
 export function userView({ id, name, description, disabled, createdAt }: User): UserView {

@@ -25,3 +25,6 @@ export const projectMeantBy = (caller: Caller, asked: string | undefined): strin
 
 /** User data, services' settings and what units tell each other may hold passwords. */
 export const maySeeSecrets = ({ role }: Caller): boolean => role === 'admin' || role === 'member';
+
+export const isAdmin = ({ request }: Readonly<{ request: Readonly<{ caller: Caller }> }>): boolean =>
+  request.caller.role === 'admin';

@@ -1,5 +1,5 @@
-import type { Capacity, ClusterView } from '#libs/contract';
-import { attentionOf, type Audience, type Signals } from '#libs/control';
+import type { BackupCoverage, Capacity, ClusterView } from '#libs/contract';
+import { attentionOf, type Audience, PROPOSING, type Signals, warningsOf } from '#libs/control';
 import {
   type Cluster,
   DEFAULT_PROJECT,
@@ -9,6 +9,7 @@ import {
   type InstanceState,
   roomOf,
   takesNoInstances,
+  uncoveredIn,
 } from '#libs/domain';
 import { adviceIn } from '#libs/notation';
 import type { MonitorReports } from '../shared/monitor-reports';
@@ -41,10 +42,22 @@ export function capacityOf(cluster: Cluster): Capacity {
   return capacity;
 }
 
+const MAX_UNCOVERED = 100;
+
+function coverageOf(cluster: Cluster, audience: Audience): BackupCoverage {
+  const uncovered = uncoveredIn(cluster, ({ project }) => audience.isAdmin || project === audience.project);
+  const stores = audience.isAdmin ? [...cluster.stores.values()] : [];
+  return {
+    uncoveredCount: uncovered.length,
+    uncovered: uncovered.slice(0, MAX_UNCOVERED).map(({ spec: { name }, project }) => ({ name, project })),
+    warnings: stores.flatMap((store) => warningsOf(store).map((detail) => ({ store: store.name, detail }))),
+  };
+}
+
 function summaryOf(cluster: Cluster, reports: MonitorReports, faults: Faults, audience: Audience): Summary {
   const { root, position } = cluster;
   const { monitorIsHeard, latest } = reports;
-  const absent = (['scheduler', 'orchestrator'] as const).filter((service) => !reports.isPresent(service));
+  const absent = PROPOSING.filter((service) => !reports.isPresent(service));
   const fenceOf = (host: string): string | null => reports.fenceOf(host);
   const signals = { ...faults, monitorIsHeard, absent, contested: latest.contested, fenceOf };
   const { attention, moreAttention } = attentionOf({ cluster, signals, audience });
@@ -56,6 +69,7 @@ function summaryOf(cluster: Cluster, reports: MonitorReports, faults: Faults, au
     version: root.release,
     attention: attention.map((each) => ({ ...each, detail: adviceIn(each.project ?? DEFAULT_PROJECT, each.detail) })),
     moreAttention,
+    backups: coverageOf(cluster, audience),
   };
 }
 

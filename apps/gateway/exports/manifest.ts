@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { CreateInstanceRequest } from '#libs/contract';
 import { InvalidField, parseBody } from '#libs/contract/shapes';
-import { hardwareSchema, identitySchema } from '#libs/control';
+import { originSchema } from '#libs/control';
 import type { InstanceRequest, Origin } from '#libs/domain';
 import { type ApiProblem, invalid } from '../http/problems';
 
@@ -20,16 +20,6 @@ const blobSchema = z.strictObject({
 });
 
 const diskSchema = blobSchema.extend({ name: z.string() });
-
-const originSchema = z.strictObject({
-  identity: identitySchema,
-  hardware: z
-    .discriminatedUnion('version', [
-      z.object({ version: z.literal(1), disks: z.int().positive().optional() }),
-      hardwareSchema,
-    ])
-    .nullable(),
-});
 
 /** Version 1 has neither `origin` nor `variables`. */
 const manifestSchema = z.strictObject({

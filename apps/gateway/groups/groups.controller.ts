@@ -25,6 +25,7 @@ import {
   dryRunContext,
   rosterOf,
   withoutSecrets,
+  isFactOf,
 } from '#libs/domain';
 import { authorizeCommand } from '../access/authenticate';
 import { maySeeSecrets } from '../access/caller';
@@ -155,7 +156,7 @@ export class GroupsController {
     authorizeCommand(caller, cluster, command);
     const [fact] = orThrow(decide(cluster, command, dryRunContext(caller.name, Date.now()))).facts;
     const group = this.find(input);
-    const plan = (fact && 'plan' in fact.data ? fact.data.plan : undefined) ?? planLeft(cluster, group);
+    const plan = (fact && isFactOf('group', fact) ? fact.data.plan : undefined) ?? planLeft(cluster, group);
     return Object.assign(this.views.group(group), { plan });
   }
 

@@ -5,7 +5,15 @@ import type { FileHandle } from 'node:fs/promises';
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { inspectOpenFile } from '#libs/disk-image';
-import { type ImageContent, type Instance, type InstanceRef, type Job, MAX_DISK_MIB, ROOT_DISK } from '#libs/domain';
+import {
+  DEFAULT_PROJECT,
+  type ImageContent,
+  type Instance,
+  type InstanceRef,
+  type Job,
+  MAX_DISK_MIB,
+  ROOT_DISK,
+} from '#libs/domain';
 import { Blobs } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
 import { ApiProblem } from '../http/problems';
@@ -102,7 +110,7 @@ export class Captures {
       const mayBeTakenOver = error instanceof ApiProblem && error.code === 'unavailable';
       if (job?.state === 'running' && !mayBeTakenOver)
         await this.platform.bus.submit({
-          command: { type: 'CancelJob', project: job.project, job: id },
+          command: { type: 'CancelJob', project: job.project ?? DEFAULT_PROJECT, job: id },
           actor: job.user,
         });
       throw error;

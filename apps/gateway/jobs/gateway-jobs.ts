@@ -16,7 +16,11 @@ const TICK_MS = 1000;
 const ABANDONED_MS = 15_000;
 
 /** `progress` is the job's to keep up to date. `signal` says that the job has ended in the log. */
-export type Doing = { readonly job: Job; readonly signal: AbortSignal; progress: Progress };
+export type Doing = {
+  readonly job: Job & Readonly<{ project: string }>;
+  readonly signal: AbortSignal;
+  progress: Progress;
+};
 
 type Work<Result> = (doing: Doing) => Promise<Result>;
 
@@ -73,7 +77,13 @@ export class GatewayJobs implements OnModuleDestroy {
 
   private async perform<Result>(job: Job, work: Work<Result>): Promise<Result> {
     const abort = new AbortController();
-    const doing = { job, signal: abort.signal, progress: { doing: 'starting', doneBytes: 0, totalBytes: null } };
+    const { project } = job;
+    assert(project !== null, "a gateway's job is in a project");
+    const doing = {
+      job: { ...job, project },
+      signal: abort.signal,
+      progress: { doing: 'starting', doneBytes: 0, totalBytes: null },
+    };
     this.own.set(job.id, { doing, abort });
     try {
       const result = await work(doing);
@@ -100,7 +110,7 @@ export class GatewayJobs implements OnModuleDestroy {
   private tick(): void {
     const { bus, replica, logger } = this.platform;
     const work = Object.fromEntries([...this.own].map(([id, { doing }]) => [id, doing.progress]));
-    if (this.own.size > 0) bus.emit(SUBJECTS.gatewayWork, { work });
+    if (this.own.size > 0) bus.emit(SUBJECTS.jobProgress, { work });
     const now = performance.now();
     const unheard = replica.cluster.jobs.on(null).filter(({ id }) => !this.own.has(id) && !this.reports.progressOf(id));
     this.unheardSince = new Map(unheard.map(({ id }) => [id, this.unheardSince.get(id) ?? now]));

@@ -3,14 +3,20 @@ import { EventEmitter, once } from 'node:events';
 import { Injectable } from '@nestjs/common';
 import { Platform } from '#libs/bus';
 import { HEADERS } from '#libs/contract';
-import { etagOf, hostNamed, type Job, type Kind } from '#libs/domain';
+import { etagOf, hostNamed, type Job, type JobKind, type Kind } from '#libs/domain';
 import { ApiProblem } from '../http/problems';
 import { type Exchange, hangUpSignal } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
 import type { CommandResult } from '../shared/commands';
+import { MonitorReports } from '../shared/monitor-reports';
 
 /** A job that misses its deadline ends only on its host's word, so this often the wait asks whether that can come. */
 const ROUND_MS = 5000;
+
+const FAILED: Readonly<Partial<Record<JobKind, string>>> = {
+  'open-store': 'the store cannot be opened',
+  'get-file': 'the file cannot be read',
+};
 
 @Injectable()
 export class JobWaits {
@@ -20,6 +26,7 @@ export class JobWaits {
   constructor(
     platform: Platform,
     private readonly reader: ClusterReader,
+    private readonly reports: MonitorReports,
   ) {
     platform.replica.onChanges((changes) => {
       for (const { kind, after } of changes) if (kind === 'job') this.changes.emit(after.id);
@@ -39,6 +46,15 @@ export class JobWaits {
     }
   }
 
+  /** For a request that would wait for one. */
+  requireWorker(): void {
+    if (!this.reports.isPresent('backup-worker'))
+      throw new ApiProblem(
+        'unavailable',
+        'it takes a backup-worker, and none is heard. `drover serve backup-worker` runs one',
+      );
+  }
+
   /** Waits for a job, so that the answer to a request is its outcome. Throws if it failed. */
   async outcome(id: string, hangUp: AbortSignal): Promise<Job> {
     const { cluster } = this.reader;
@@ -53,7 +69,8 @@ export class JobWaits {
         );
       job = await this.until(job, () => false, ROUND_MS, hangUp);
     }
-    if (job.state !== 'done') throw new ApiProblem('conflict', `the ${job.kind} failed: ${job.reason ?? job.state}`);
+    if (job.state !== 'done')
+      throw new ApiProblem('conflict', `${FAILED[job.kind] ?? `the ${job.kind} failed`}: ${job.reason ?? job.state}`);
     return job;
   }
 

@@ -1,11 +1,27 @@
 import { isoTime, JobView } from '#libs/contract';
 import type { Progress } from '#libs/control';
-import { Cluster, hostNamed, type Job, jobStateOf, type Reason, reasonFields } from '#libs/domain';
+import {
+  awaitsWorker,
+  blockerOf,
+  Cluster,
+  hostNamed,
+  type Job,
+  jobStateOf,
+  type Reason,
+  reasonFields,
+} from '#libs/domain';
 
-function reasonOf(cluster: Cluster, job: Job, state: JobView['state']): Reason | null {
+/** An instant restore is as far as the run that copies its disks in. */
+export const progressIdOf = ({ instances }: Cluster, { id, kind, subject }: Job): string =>
+  (kind === 'instant-restore' ? instances.get(subject.id ?? '')?.run?.id : undefined) ?? id;
+
+export function reasonOfJob(cluster: Cluster, job: Job, state = jobStateOf(cluster, job)): Reason | null {
   const { host, cancelling, reason } = job;
   if (reason !== null)
     return state === 'cancelled' ? { code: 'job-cancelled', why: reason } : { code: 'job-failed', why: reason };
+  if (awaitsWorker(job)) return blockerOf(cluster, job) ?? { code: 'waiting-for-worker' };
+  if (job.kind === 'instant-restore' && state === 'running' && progressIdOf(cluster, job) === job.id)
+    return { code: 'waiting-for-start', instance: job.subject.name };
   if (job.state !== 'running' || host === null) return null;
   if (hostNamed(cluster, host)?.liveness !== 'up') return { code: 'host-silent', host };
   if (cancelling) return { code: 'job-undoing', why: cancelling.why, host };
@@ -18,7 +34,7 @@ export function jobView(cluster: Cluster, job: Job, progress: Progress | undefin
   const { doing = null, doneBytes = null, totalBytes = null } = (state === 'running' && progress) || {};
   return {
     ...{ id, kind, subject: subject.name, subjectKind: subject.kind, subjectId: subject.id, state },
-    ...{ doing, doneBytes, totalBytes, ...reasonFields(reasonOf(cluster, job, state)), project, user, host },
+    ...{ doing, doneBytes, totalBytes, ...reasonFields(reasonOfJob(cluster, job, state)), project, user, host },
     createdAt: isoTime(job.createdAt),
     endedAt: endedAt === null ? null : isoTime(endedAt),
   };

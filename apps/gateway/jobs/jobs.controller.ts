@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { DEFAULT_WAIT_SECONDS, JobList, JobView, routes } from '#libs/contract';
-import { Cluster, findJob, type Job, jobStateOf } from '#libs/domain';
+import { Cluster, findJob, type Job, jobStateOf, notFound } from '#libs/domain';
+import { isAdmin } from '../access/caller';
 import { pageOf } from '../http/paging';
 import { invalid, orThrow } from '../http/problems';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
@@ -26,7 +27,7 @@ export class JobsController {
     return this.timeline.asOf(input, ({ cluster, views }) => {
       const isListed = this.reader.listed(input.query, cluster);
       const matches = (job: Job): boolean =>
-        isListed(job) &&
+        (job.project === null ? isAdmin(input) : isListed({ project: job.project })) &&
         (state?.includes(jobStateOf(cluster, job)) ?? true) &&
         (subject === undefined ||
           job.subject.id === subject ||
@@ -38,8 +39,10 @@ export class JobsController {
   @Serve(routes.getJob)
   async show(@In() input: Input<typeof routes.getJob>): Promise<JobView> {
     const { wait, at, timeout = DEFAULT_WAIT_SECONDS } = input.query;
-    const findIn = (cluster: Cluster): Job =>
-      orThrow(findJob(cluster, { project: this.reader.projectIn(cluster, input.query), job: input.ref }));
+    const findIn = (cluster: Cluster): Job => {
+      const job = orThrow(findJob(cluster, { project: this.reader.projectIn(cluster, input.query), job: input.ref }));
+      return orThrow<Job>(job.project !== null || isAdmin(input) ? job : notFound('job', input.ref));
+    };
     if (wait && at !== undefined) throw invalid('wait', 'the past does not change');
     if (!wait) return this.timeline.asOf(input, ({ cluster, views }) => views.job(findIn(cluster)));
     const isThere = (job: Job): boolean => wait.includes(jobStateOf(this.reader.cluster, job));

@@ -44,7 +44,7 @@ export type Retry = NonNullable<Submission['retry']>;
 const FOLLOW_MS = 1500;
 
 /** Made afresh for every attempt, so they are no part of what the caller asked. */
-const MINTED_FIELDS = new Set(['joinHash', 'secretHash', 'natsKey', 'askedAt', 'clock', 'endsJob']);
+const MINTED_FIELDS = new Set(['joinHash', 'secretHash', 'natsKey', 'askedAt', 'clock', 'endsJob', 'newKey']);
 
 const UNKNOWN_OUTCOME = 'The change may or may not have been made: retry with the same Idempotency-Key';
 

@@ -13,9 +13,9 @@ export class MonitorReportsController {
     this.reports.record(liveness);
   }
 
-  @EventPattern(SUBJECTS.gatewayWork)
-  hearGateway(@Payload() { work }: Pick<Liveness, 'work'>): void {
-    this.reports.recordGatewayWork(work);
+  @EventPattern(SUBJECTS.jobProgress)
+  hearProgress(@Payload() { work }: Pick<Liveness, 'work'>): void {
+    this.reports.recordServiceWork(work);
   }
 
   @EventPattern(SUBJECTS.presence)

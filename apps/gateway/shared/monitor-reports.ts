@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { type Liveness, LIVENESS_PERIOD_MS, type Proposing, type Progress } from '#libs/control';
+import { type Liveness, LIVENESS_PERIOD_MS, type Progress, type Proposing, PROPOSING } from '#libs/control';
 import { lookUp, type Reason } from '#libs/domain';
 
 const TRUSTED_FOR_MS = 3 * LIVENESS_PERIOD_MS;
@@ -22,9 +22,9 @@ export const EMPTY_REPORT: Liveness = {
 export class MonitorReports {
   latest: Liveness = EMPTY_REPORT;
   private overdue: ReadonlySet<string> = new Set();
-  private readonly gatewayWork = new Map<string, Readonly<{ progress: Progress; at: number }>>();
+  private readonly serviceWork = new Map<string, Readonly<{ progress: Progress; at: number }>>();
   private heardAt = performance.now();
-  private readonly proposersHeardAt = { scheduler: performance.now(), orchestrator: performance.now() };
+  private readonly proposersHeardAt = new Map(PROPOSING.map((service) => [service, performance.now()]));
 
   record(liveness: Liveness): void {
     this.latest = liveness;
@@ -32,26 +32,26 @@ export class MonitorReports {
     this.heardAt = performance.now();
   }
 
-  /** A gateway has told how far its jobs are. */
-  recordGatewayWork(work: Liveness['work']): void {
+  /** A gateway or a backup-worker has told how far its jobs are. */
+  recordServiceWork(work: Liveness['work']): void {
     const at = performance.now();
-    for (const [job, heard] of this.gatewayWork) if (at - heard.at >= TRUSTED_FOR_MS) this.gatewayWork.delete(job);
-    for (const [job, progress] of Object.entries(work)) this.gatewayWork.set(job, { progress, at });
+    for (const [job, heard] of this.serviceWork) if (at - heard.at >= TRUSTED_FOR_MS) this.serviceWork.delete(job);
+    for (const [job, progress] of Object.entries(work)) this.serviceWork.set(job, { progress, at });
   }
 
   /** Of a run or a job, if whoever does it has told that lately. */
   progressOf(id: string): Progress | undefined {
-    const heard = this.gatewayWork.get(id);
+    const heard = this.serviceWork.get(id);
     if (heard) return performance.now() - heard.at < TRUSTED_FOR_MS ? heard.progress : undefined;
     return this.monitorIsHeard ? lookUp(this.latest.work, id) : undefined;
   }
 
   notePresence(service: Proposing): void {
-    this.proposersHeardAt[service] = performance.now();
+    this.proposersHeardAt.set(service, performance.now());
   }
 
   isPresent(service: Proposing): boolean {
-    return performance.now() - this.proposersHeardAt[service] < PRESENT_FOR_MS;
+    return performance.now() - (this.proposersHeardAt.get(service) ?? 0) < PRESENT_FOR_MS;
   }
 
   get monitorIsHeard(): boolean {

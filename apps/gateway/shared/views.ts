@@ -15,7 +15,7 @@ import {
 import { groupView, memberView } from '../groups/group.view';
 import { hostView } from '../hosts/host.view';
 import { instanceView } from '../instances/instance.view';
-import { jobView } from '../jobs/job.view';
+import { jobView, progressIdOf } from '../jobs/job.view';
 import { ClusterReader } from './cluster-reader';
 import { MonitorReports } from './monitor-reports';
 
@@ -77,7 +77,7 @@ export class Views {
   }
 
   job(job: Job): JobView {
-    return jobView(this.reader.cluster, job, this.reports.progressOf(job.id));
+    return jobView(this.reader.cluster, job, this.reports.progressOf(progressIdOf(this.reader.cluster, job)));
   }
 
   host(host: Host): HostView {

@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { PoolList, PoolView, routes, UnownedDiskList, VolumeView } from '#libs/contract';
 import { type Command, findHost, findPool } from '#libs/domain';
+import { isAdmin } from '../access/caller';
 import { pageOf } from '../http/paging';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
 import { type Exchange, In, type Input, Serve } from '../http/serve';
@@ -10,8 +11,6 @@ import { Timeline } from '../shared/timeline';
 import { poolView } from './pool.view';
 import { UnownedDisks } from './unowned-disks';
 import { volumeView } from './volume.view';
-
-const isAdmin = ({ request }: Exchange): boolean => request.caller.role === 'admin';
 
 @Controller()
 export class PoolsController {

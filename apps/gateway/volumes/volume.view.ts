@@ -6,8 +6,9 @@ export function volumeStateOf(
   { id, removed, trash, movingTo, instance }: Volume,
 ): VolumeView['state'] {
   if (removed || trash !== null) return 'destroyed';
-  if (movingTo) return 'moving';
   const job = jobs.onVolume(id);
+  if (job?.kind === 'restore' || job?.kind === 'instant-restore') return 'restoring';
+  if (movingTo) return 'moving';
   if (job?.kind === 'attach' || job?.kind === 'detach') return `${job.kind}ing`;
   if (job?.work.targets?.includes(id)) return 'creating';
   return instance === null ? 'available' : 'attached';

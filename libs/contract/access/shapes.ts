@@ -14,6 +14,7 @@ export class QuotaRequest {
   @Accepts(limit, 'Their cores, running or not') readonly cores?: number | null;
   @Accepts(limit, 'Their memory') readonly memoryMiB?: number | null;
   @Accepts(limit, 'The full size of their disks') readonly diskMiB?: number | null;
+  @Accepts(limit, 'How many backups, in all stores') readonly backups?: number | null;
 }
 
 export class AmountsView {
@@ -21,6 +22,8 @@ export class AmountsView {
   @MayHave(is.count, 'Their cores, running or not') readonly cores?: number;
   @MayHave(is.count, 'Their memory') readonly memoryMiB?: number;
   @MayHave(is.count, 'The full size of their disks') readonly diskMiB?: number;
+  @MayHave(is.count, 'Its backups, in all stores. In `used` it is left out while there are none')
+  readonly backups?: number;
 }
 
 export class ChangeProjectRequest {

@@ -70,13 +70,34 @@ export class DroppedHeartbeats {
   @Has(is.count, 'From a name that is not a host') readonly unregistered!: number;
 }
 
-const CONCERN_KINDS = ['cluster', 'host', 'pool', 'group', 'service', 'unit', 'instance'] as const;
+const CONCERN_KINDS = [
+  ...(['cluster', 'host', 'pool', 'group', 'service', 'unit', 'instance'] as const),
+  ...(['store', 'backup-plan', 'backup'] as const),
+];
 
 export class Concern {
   @Has(is.oneOf(CONCERN_KINDS), 'What it is about') readonly kind!: (typeof CONCERN_KINDS)[number];
-  @Has(is.orNull(is.anyText), 'Which one') readonly name!: string | null;
+  @Has(is.orNull(is.anyText), 'Which one. For a backup, what it is of') readonly name!: string | null;
   @MayHave(is.anyText, 'The project that it is in') readonly project?: string;
   @Has(is.anyText, 'What is wrong') readonly detail!: string;
+}
+
+export class UncoveredInstance {
+  @Has(is.anyText, 'Its name') readonly name!: string;
+  @Has(is.anyText, 'Its project') readonly project!: string;
+}
+
+export class StoreWarning {
+  @Has(is.anyText, "The store's name") readonly store!: string;
+  @Has(is.anyText, 'What is wrong') readonly detail!: string;
+}
+
+export class BackupCoverage {
+  @Has(is.count, 'How many instances with disks no backup plan covers') readonly uncoveredCount!: number;
+  @Has(is.listOf(is.shaped(UncoveredInstance)), 'The oldest 100 of those')
+  readonly uncovered!: readonly UncoveredInstance[];
+  @Has(is.listOf(is.shaped(StoreWarning)), 'For admins: what would make a store useless in a disaster')
+  readonly warnings!: readonly StoreWarning[];
 }
 
 export class ClusterView {
@@ -92,6 +113,7 @@ export class ClusterView {
   @Has(is.shaped(DroppedHeartbeats), 'Since the host-monitor started') readonly droppedHeartbeats!: DroppedHeartbeats;
   @Has(is.listOf(is.shaped(Concern)), 'What needs attention; 100 at most') readonly attention!: readonly Concern[];
   @Has(is.flag, 'More needs attention than is listed') readonly moreAttention!: boolean;
+  @Has(is.shaped(BackupCoverage), 'What backups leave at risk') readonly backups!: BackupCoverage;
 }
 
 export class HealthView {

@@ -1,4 +1,4 @@
-import { JOB_KINDS, JOB_STATES, type JobKind, type ReasonCode } from '#libs/domain';
+import { JOB_KINDS, JOB_STATES, JOB_SUBJECT_KINDS, type JobKind, type ReasonCode } from '#libs/domain';
 import { AsOf, PageAsOf } from '../history/shapes';
 import { Accepts, Has } from '../shapes/field';
 import * as is from '../shapes/rules';
@@ -23,8 +23,7 @@ export class JobView extends AsOf {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.oneOf(JOB_KINDS), 'What it does') readonly kind!: JobKind;
   @Has(is.anyText, 'The name of what it is about') readonly subject!: string;
-  @Has(is.oneOf(['instance', 'volume', 'image']), 'What that is') readonly subjectKind!:
-    'instance' | 'volume' | 'image';
+  @Has(is.oneOf(JOB_SUBJECT_KINDS), 'What that is') readonly subjectKind!: (typeof JOB_SUBJECT_KINDS)[number];
   @Has(is.orNull(is.anyText), 'Its id; null until it exists') readonly subjectId!: string | null;
   @Has(state, 'Where it stands') readonly state!: JobState;
   @Has(is.orNull(is.anyText), 'The step that it is at, such as "fetching an image"') readonly doing!: string | null;
@@ -32,9 +31,10 @@ export class JobView extends AsOf {
   @Has(is.orNull(is.count), 'Where that step ends, if that is known') readonly totalBytes!: number | null;
   @Has(is.orNull(is.anyText), 'What it waits for, or why it failed') readonly reason!: string | null;
   @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
-  @Has(is.anyText, 'Its project') readonly project!: string;
+  @Has(is.orNull(is.anyText), 'Its project. A job on a store has none, and is for admins') readonly project!:
+    string | null;
   @Has(is.anyText, 'Who began it') readonly user!: string;
-  @Has(is.orNull(is.anyText), 'The host that does it; null if a gateway does') readonly host!: string | null;
+  @Has(is.orNull(is.anyText), 'The host that has a part in it, if any does') readonly host!: string | null;
   @Has(is.time, 'When it began') readonly createdAt!: string;
   @Has(is.orNull(is.time), 'When it ended') readonly endedAt!: string | null;
 }

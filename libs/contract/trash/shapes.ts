@@ -16,7 +16,10 @@ export class TrashedVolumeView {
 
 export class TrashView extends AsOf {
   @Has(is.anyText, 'That of a destroyed instance is the id that it had') readonly id!: string;
-  @Has(is.oneOf(TRASH_KINDS), 'An instance, a volume, or the disks of an instance as a revert found them')
+  @Has(
+    is.oneOf(TRASH_KINDS),
+    'An instance, a volume, or the disks of an instance as a revert or a restore in place found them',
+  )
   readonly kind!: (typeof TRASH_KINDS)[number];
   @Has(is.anyText, 'The name that it had') readonly name!: string;
   @Has(is.anyText, 'Its project') readonly project!: string;

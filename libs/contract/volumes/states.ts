@@ -5,5 +5,6 @@ export const VOLUME_STATES = [
   'attaching',
   'detaching',
   'moving',
+  'restoring',
   'destroyed',
 ] as const;

@@ -35,7 +35,7 @@ async function* logOf(cluster: Cluster, scan: Connection): AsyncGenerator<readon
 }
 
 @Injectable()
-export class Backups {
+export class ControlPlaneBackups {
   constructor(
     private readonly blobs: Blobs,
     private readonly platform: Platform,

@@ -5,12 +5,12 @@ import { Platform } from '#libs/bus';
 import { routes } from '#libs/contract';
 import { messageOf } from '#libs/runtime';
 import { hangUpSignal, In, type Input, Serve } from '../http/serve';
-import { Backups } from './backups';
+import { ControlPlaneBackups } from './control-plane';
 
 @Controller()
-export class BackupController {
+export class ControlPlaneController {
   constructor(
-    private readonly backups: Backups,
+    private readonly backups: ControlPlaneBackups,
     private readonly platform: Platform,
   ) {}
 
