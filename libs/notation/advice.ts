@@ -2,7 +2,7 @@
 
 /** The commands that act on no project, or for which `--project` means something else. */
 const OF_NO_PROJECT =
-  /^drover (?:host|admin|settings|project|user|token|network|pool(?! adopt)|login|context|up|agent|serve)\b/;
+  /^drover (?:host|admin|settings|project|user|token|network|store|pool(?! adopt)|login|context|up|agent|serve)\b/;
 
 const quoted = (value: string): string =>
   /^[\w@%+=:,./-]+$/.test(value) ? value : `'${value.replaceAll("'", `'\\''`)}'`;

@@ -1,5 +1,6 @@
 // How things are written for people, and read from them. The command line and the dashboard share it.
 export * from './advice';
+export * from './backups';
 export * from './conditions';
 export * from './event-details';
 export * from './group-plan';
