@@ -16,8 +16,8 @@ export const awaitsWorker = ({ kind, state, claim, cancelling }: Job): boolean =
 export function jobQueueOf({ jobs }: Cluster, host: string): Readonly<Record<'ordered' | 'waiting', Job[]>> {
   const all = jobs.on(host);
   const own = all.filter(({ kind }) => !isWorkerKind(kind));
-  const exports = all.filter((job) => isWorkerKind(job.kind) && !awaitsWorker(job));
-  return { ordered: [...own.slice(0, MAX_JOBS), ...exports], waiting: own.slice(MAX_JOBS) };
+  const exported = all.filter((job) => isWorkerKind(job.kind) && !awaitsWorker(job));
+  return { ordered: [...own.slice(0, MAX_JOBS), ...exported], waiting: own.slice(MAX_JOBS) };
 }
 
 export const jobStateOf = (cluster: Cluster, job: Job): (typeof JOB_STATES)[number] =>
