@@ -7,6 +7,7 @@ const PROGRAMS_BY_PACKAGE: Readonly<Record<string, readonly string[]>> = {
   postgresql: ['postgres', 'initdb', 'pg_ctl', 'pg_controldata', 'pg_isready', 'pg_dump', 'pg_restore', 'psql'],
   'nats-server': ['nats-server'],
   'qemu-system-x86': ['qemu-system-x86_64'],
+  'qemu-system-common': ['qemu-storage-daemon'],
   'qemu-utils': ['qemu-img'],
   e2fsprogs: ['mke2fs', 'debugfs', 'resize2fs'],
   'util-linux': ['blkid', 'prlimit'],

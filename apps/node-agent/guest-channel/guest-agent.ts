@@ -5,10 +5,14 @@
 //
 // All callers share one connection and match replies by id. None takes a lock or closes the connection when it gives
 // up, so a poll and an exec never wait for each other. Only a freeze holds them back, as the agent would refuse them.
+//
+// A file marks a freeze until its thaw is answered. Whoever looks after the guest next, even with no agent, finds that.
 import { randomInt } from 'node:crypto';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { Failure, messageOf, waitAtMost } from '#libs/runtime';
+import { codeOf, Failure, messageOf, waitAtMost } from '#libs/runtime';
 import { RUN_FILES } from '../runs/run-folder';
 import { CommandRefused, JsonSocket } from '../system/json-socket';
 import { addressesIn } from './addresses';
@@ -66,6 +70,7 @@ export class GuestAgent {
   private closedBecause: string | undefined;
   /** Set during a freeze, and resolved after its thaw. */
   private freeze: Promise<void> | undefined;
+  private thawing: Promise<void> | undefined;
   private settingTime = Promise.resolve();
   /** A clock that is about to be read needs no second try beside it, however often its guest is paused. */
   private awaitsClock = false;
@@ -95,6 +100,7 @@ export class GuestAgent {
   async frozen<T>(work: FrozenWork<T>): Promise<T> {
     if (!(await this.synchronise(countDown(SYNC_TIMEOUT_MS)).catch(() => false)))
       return work('its guest agent does not answer');
+    await this.thawIfMarked();
     while (this.freeze) await this.freeze;
     const result = this.freezeFor(work);
     this.freeze = result.then(ignore, ignore).then(() => (this.freeze = undefined));
@@ -104,7 +110,13 @@ export class GuestAgent {
   /** Ends a freeze whose maker died before the thaw, if there is one. It never rejects. */
   async thaw(): Promise<void> {
     const answers = await this.synchronise(countDown(SYNC_TIMEOUT_MS)).catch(() => false);
-    if (answers && !this.freeze) await this.call('guest-fsfreeze-thaw', THAW_TIMEOUT_MS).catch(ignore);
+    if (answers && !this.freeze && (await this.askToThaw())) this.unmarkUnlessFreezing();
+  }
+
+  /** As `thaw`, but it costs next to nothing unless a freeze is marked. The guest must be executing. */
+  thawIfMarked(): Promise<void> {
+    if (this.freeze || !existsSync(this.mark)) return Promise.resolve();
+    return (this.thawing ??= this.thaw().finally(() => (this.thawing = undefined)));
   }
 
   /** Sets the guest's clock to the host's, if it can. Commands wait for that. It never rejects. */
@@ -123,6 +135,30 @@ export class GuestAgent {
   close(reason: string): void {
     this.closedBecause ??= reason;
     this.channel?.close();
+  }
+
+  private get mark(): string {
+    return join(this.folder, RUN_FILES.frozen);
+  }
+
+  /** Says whether the guest answered. One that refuses would refuse again. */
+  private askToThaw(): Promise<boolean> {
+    return this.call('guest-fsfreeze-thaw', THAW_TIMEOUT_MS).then(
+      () => true,
+      (error: unknown) => error instanceof CommandRefused,
+    );
+  }
+
+  private unmarkUnlessFreezing(): void {
+    if (!this.freeze) this.unmark();
+  }
+
+  private unmark(): void {
+    try {
+      rmSync(this.mark, { force: true });
+    } catch {
+      // A mark that stays costs only another thaw.
+    }
   }
 
   private async correctClock(leftMs: TimeLeft): Promise<void> {
@@ -200,7 +236,8 @@ export class GuestAgent {
   private async ask(command: string, args: object, leftMs: TimeLeft): Promise<unknown> {
     const send = async (): Promise<unknown> => {
       while (this.freeze && leftMs() > 0) await waitAtMost(leftMs(), this.freeze);
-      if (this.freeze) throw new Failure("The guest's file systems are frozen for a snapshot. Try again after it.");
+      if (this.freeze)
+        throw new Failure("The guest's file systems are frozen for a snapshot or a backup. Try again after it.");
       return this.call(command, leftMs(), args);
     };
     try {
@@ -214,6 +251,12 @@ export class GuestAgent {
   }
 
   private async freezeFor<T>(work: FrozenWork<T>): Promise<T> {
+    try {
+      // It need not outlast a power cut, which the guest does not either.
+      writeFileSync(this.mark, '');
+    } catch (error) {
+      return work(`its host could not record the freeze (${codeOf(error) ?? 'unknown'})`);
+    }
     const whyUnfrozen = await this.call('guest-fsfreeze-freeze', FREEZE_TIMEOUT_MS).then(
       (count) => (count === 0 ? 'it has no file system that can be frozen' : null),
       (error: unknown) => `the freeze failed: ${messageOf(error).slice(0, 200)}`,
@@ -222,7 +265,7 @@ export class GuestAgent {
       return await work(whyUnfrozen);
     } finally {
       // Even a freeze that timed out may yet happen. The agent works in order, so this comes after it.
-      await this.call('guest-fsfreeze-thaw', THAW_TIMEOUT_MS).catch(ignore);
+      if (await this.askToThaw()) this.unmark();
     }
   }
 

@@ -2,4 +2,5 @@
 export { wireConsole } from './console-input';
 export { type ConsoleChunk, ConsoleLogs } from './console-log';
 export { ExecBlocked, type ExecResult, type Script } from './exec';
+export { GuestAgent } from './guest-agent';
 export { GuestChannel } from './guest-channel';

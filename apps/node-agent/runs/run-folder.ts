@@ -23,6 +23,8 @@ export const RUN_FILES = {
   key: 'keys.psk',
   dhParameters: 'dh-params.pem',
   executed: 'executed',
+  /** It is there from before a freeze of the guest's file systems until after their thaw. */
+  frozen: 'frozen',
 } as const;
 
 const runsFolder = (hostFolder: string): string => join(hostFolder, 'runs');

@@ -1,9 +1,20 @@
+import { hash } from 'node:crypto';
 import type { PassFile } from '#libs/jail';
 import type { Backing } from './feeds/disk-feed';
 import { qemuArgumentsOf } from './opening';
 import type { Disk } from './pools/pool';
 
-export type Attachment = Readonly<{ name: string; disk: Disk; image: string | null; backing?: Backing | undefined }>;
+/** One that `isCopy` is filled by a migration. */
+export type Attachment = Readonly<{
+  name: string;
+  disk: Disk;
+  image: string | null;
+  isCopy?: boolean;
+  backing?: Backing | undefined;
+}>;
+
+/** A migration's source has to name the target's node, and may have its disks in another order. */
+export const nodeOfCopy = (name: string): string => `c${hash('sha256', name).slice(0, 9)}`;
 
 const nodeOf = (index: number): string => `disk${index}`;
 
@@ -22,8 +33,8 @@ export const deviceOptionsOf = (name: string, { isShared }: Disk, node: string):
 /** QEMU's arguments for a guest's disks, of which it boots the first. */
 export async function diskArguments(disks: readonly Attachment[], pass: PassFile): Promise<string[]> {
   const args: string[] = [];
-  for (const [index, { name, disk, image, backing }] of disks.entries()) {
-    const node = nodeOf(index);
+  for (const [index, { name, disk, image, isCopy, backing }] of disks.entries()) {
+    const node = isCopy ? nodeOfCopy(name) : nodeOf(index);
     // What a guest reads from a backup is written to its disk, so a read too can find the pool full.
     const settings: Record<string, string> = {
       ...(backing && { rerror: 'enospc' }),

@@ -1,5 +1,5 @@
 // Disks, images, snapshots and saved memory. A new kind of storage goes in pools/.
-export { deviceOptionsOf } from './disk-arguments';
+export { deviceOptionsOf, nodeOfCopy } from './disk-arguments';
 export { bytesOf, type Disks, rootOf } from './disks';
 export { type Backing, DiskFeed } from './feeds/disk-feed';
 export { notYetWhole } from './feeds/partial-mark';

@@ -221,7 +221,9 @@ export class Storage {
       // Only what the guest has written is copied, so nothing may be left here from an earlier stay.
       await this.disks.remove(spec);
       await this.makeCopy(spec, incoming, signal);
-    } else if (incoming || resume) {
+      return { name: spec.name, disk, image, isCopy: true };
+    }
+    if (incoming || resume) {
       // The guest's memory knows the disk as it is.
       await requireDisk(disk);
     } else {

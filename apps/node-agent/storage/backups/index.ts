@@ -1,4 +1,4 @@
 export { isAmong, newCheckpoint, tagOf } from './checkpoint-tags';
-export { bitmapsOn, carryingBitmaps, copyingBitmap, dropBitmaps, soundAmong } from './live-bitmaps';
+export { type Bitmap, bitmapsOn, carryingBitmaps, copyingBitmap, dropBitmaps, soundAmong } from './live-bitmaps';
 export { type Allowance, ScratchSpace } from './scratch';
 export { readStateFiles } from './state-files';

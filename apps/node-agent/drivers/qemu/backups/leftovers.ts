@@ -1,18 +1,8 @@
 // Clears away what a backup has left in a guest's QEMU, going by the run's record alone.
-import type { RunRecord } from '../../../runs/run-record';
 import { unlessRefused } from '../disks/block-graph';
 import type { DiskParts } from '../disks/parts';
 import { removeKey } from '../migration/stream';
-import type { Monitor } from '../monitor';
 import { stopPreserving } from './preserve';
-
-export const isStoppedForBackup = ({ interlude }: RunRecord): boolean =>
-  interlude !== undefined && 'forBackup' in interlude;
-
-/** The guest was executing when a backup stopped it for its instant. */
-export async function goOnAfterInstant(monitor: Monitor): Promise<void> {
-  if ((await monitor.state()) === 'paused') await monitor.call('cont');
-}
 
 /** Says whether all is gone. If not, it is to be called again. */
 export async function endExport({ qemu, live, files }: DiskParts): Promise<boolean> {

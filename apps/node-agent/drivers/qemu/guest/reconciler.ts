@@ -114,6 +114,7 @@ export class GuestReconciler {
     if (state === 'quitting') return undefined;
     const end = END_BY_QEMU_STATE[state];
     if (end) return end;
+    if (state === 'running') void this.qemu.channel.agent.thawIfMarked();
     if (!this.record.boot) this.startup.observe(state);
     else if (!this.outgoing.isUnderWay) this.notePause(state);
 

@@ -85,6 +85,10 @@ export class Mirrors {
     private readonly names: readonly string[] | undefined,
   ) {}
 
+  get diskNames(): string[] {
+    return this.copies.map(({ disk }) => disk.name);
+  }
+
   async start(host: string, port: number, maxBytesPerSecond: number): Promise<void> {
     const unknown = this.names?.find((name) => !this.spec.disks.some((disk) => disk.name === name));
     if (unknown !== undefined) throw new Failure(`the guest does not have the disk ${unknown}`);

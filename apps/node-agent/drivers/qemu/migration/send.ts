@@ -5,6 +5,7 @@ import { Failure } from '#libs/runtime';
 import type { RunFolder } from '../../../runs/run-folder';
 import type { Monitor } from '../monitor';
 import { AGENT_RESTARTED, type Attempt, type AttemptProgress } from './attempt';
+import { bitsOffered, offerCheckpoints, withdrawCheckpoints } from './checkpoints';
 import { isInStep, type MirrorJob, Mirrors } from './mirrors';
 import {
   type Capability,
@@ -44,6 +45,7 @@ export class Send implements Attempt {
   /** Once the disks are in step, their copies count the guest's own writes, which are no progress. */
   private readonly useful = { diskBytes: 0, memoryBytes: 0 };
   private stage: Stage = { name: 'inherited' };
+  private bitmapBits: number | undefined;
 
   /** An attempt that an earlier agent began has no `order`. */
   constructor(
@@ -77,7 +79,8 @@ export class Send implements Attempt {
     if (hasBroken(stream)) throw new Failure(causeOf(stream));
 
     if (stream.ram && stream.ram['dirty-sync-count'] <= USEFUL_PASSES) this.useful.memoryBytes = stream.ram.transferred;
-    await relaxIfStalling(this.monitor, stream);
+    if (stream.status === 'active') this.bitmapBits ??= await bitsOffered(this.monitor);
+    await relaxIfStalling(this.monitor, stream, this.bitmapBits ?? 0);
     const jobs = await this.mirrors.check();
     if (stream.status === 'pre-switchover' && (await this.mirrors.finish(jobs))) {
       // The status lags behind an earlier `migrate-continue`, so the stream may have moved on since it was read.
@@ -91,7 +94,7 @@ export class Send implements Attempt {
   }
 
   async clear(): Promise<boolean> {
-    if (!(await this.mirrors.remove())) return false;
+    if (!(await this.mirrors.remove()) || !(await withdrawCheckpoints(this.monitor))) return false;
     await removeKey(this.monitor, this.folder.path);
     return true;
   }
@@ -105,12 +108,14 @@ export class Send implements Attempt {
 
   private async sendMemory(order: SendOrder): Promise<void> {
     const { address, port, diskPort } = order.to;
-    await configureStream(this.monitor, {
+    const [capabilities, maxBytesPerSecond] = [[...SOURCE_CAPABILITIES], bytesPerSecond(order)];
+    if (diskPort !== null) {
       // The copies of the disks have to end between the guest's last write and QEMU's letting go of them.
-      capabilities: diskPort === null ? SOURCE_CAPABILITIES : [...SOURCE_CAPABILITIES, 'pause-before-switchover'],
-      encrypted: true,
-      maxBytesPerSecond: bytesPerSecond(order),
-    });
+      capabilities.push('pause-before-switchover');
+      if (await offerCheckpoints(this.monitor, this.mirrors.diskNames, maxBytesPerSecond))
+        capabilities.push('dirty-bitmaps');
+    }
+    await configureStream(this.monitor, { capabilities, encrypted: true, maxBytesPerSecond });
     // If the answer is lost, only QEMU knows whether the stream has begun.
     this.stage = { name: 'inherited' };
     await this.monitor.call('migrate', { uri: tcpUri(address, port) });

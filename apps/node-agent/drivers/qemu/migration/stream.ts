@@ -14,6 +14,7 @@ const CAPABILITIES = [
   'auto-converge',
   'pause-before-switchover',
   'late-block-activate',
+  'dirty-bitmaps',
 ] as const;
 
 export type Capability = (typeof CAPABILITIES)[number];
@@ -33,7 +34,7 @@ const UNLIMITED_BYTES_PER_SECOND = 2 ** 40;
  * QEMU pauses the guest once it expects to send the rest within this time. Most guests soon get down to the shorter
  * one. One that has not after a few passes over its memory gets the longer.
  */
-const DOWNTIME_MS = { hoped: 20, tolerated: 300 } as const;
+const DOWNTIME_MS = { hoped: 20, tolerated: 300, most: 2_000_000 } as const;
 const HOPEFUL_PASSES = 4;
 const AT_REST = new Set(['none', 'completed', 'failed', 'cancelled']);
 
@@ -42,7 +43,13 @@ const streamSchema = z.object({
   status: z.string().default('none'),
   'error-desc': z.string().optional(),
   ram: z
-    .object({ total: z.number(), remaining: z.number(), transferred: z.number(), 'dirty-sync-count': z.number() })
+    .object({
+      total: z.number(),
+      remaining: z.number(),
+      transferred: z.number(),
+      'dirty-sync-count': z.number(),
+      mbps: z.number(),
+    })
     .optional(),
   'socket-address': z.array(z.object({ port: z.coerce.number() })).optional(),
 });
@@ -78,9 +85,15 @@ export async function configureStream(monitor: Monitor, settings: StreamSettings
   });
 }
 
-export async function relaxIfStalling(monitor: Monitor, { status, ram }: Stream): Promise<void> {
+/**
+ * QEMU also wants `lastBytes`, which it sends only in the pause, to fit at the rate that it has just seen. A quiet guest
+ * leaves it nothing to send, so that rate is tiny, and the limit has to make up for it.
+ */
+export async function relaxIfStalling(monitor: Monitor, { status, ram }: Stream, lastBytes: number): Promise<void> {
   if (status !== 'active' || !ram || ram['dirty-sync-count'] <= HOPEFUL_PASSES) return;
-  await monitor.call('migrate-set-parameters', { 'downtime-limit': DOWNTIME_MS.tolerated });
+  const bytesPerMs = Math.max(1, (ram.mbps * 1e6) / 8 / 1000);
+  const limit = Math.min(DOWNTIME_MS.most, DOWNTIME_MS.tolerated + Math.ceil((2 * lastBytes) / bytesPerMs));
+  await monitor.call('migrate-set-parameters', { 'downtime-limit': limit });
 }
 
 /** The key reaches QEMU in a file in the run's private folder, which it may read as late as the handshake. */

@@ -1,5 +1,6 @@
 // Guests outlive their agent, perhaps by weeks. Meanwhile a watcher keeps their logs short, and puts on record a guest
-// that powers off, which a restart of the host would otherwise hide. It steers no guest.
+// that powers off, which a restart of the host would otherwise hide. It steers no guest, except to free one that the agent
+// had frozen, or had stopped for the instant of a backup.
 //
 // While the agent runs, the watcher is a shell that waits for a pipe to close, which the agent's death does too. The next
 // agent ends it before it looks at any guest.
@@ -9,9 +10,10 @@ import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { helperPath, identify, isAlive, type Logger, type ProcessId, readJsonFile, writeJsonFile } from '#libs/runtime';
-import { ConsoleLogs } from '../../../guest-channel';
+import { ConsoleLogs, GuestAgent } from '../../../guest-channel';
 import { RunFolder } from '../../../runs/run-folder';
 import { processIdSchema } from '../../../system/process';
+import { goOnAfterInstant, isStoppedForBackup } from '../backups/instant';
 import { Monitor } from '../monitor';
 import { type HostFolders, LogTrimmer, TRIM_INTERVAL_MS } from '../trim-logs';
 
@@ -46,11 +48,17 @@ export async function startOfflineWatcher({ dir, sharedDir }: HostFolders): Prom
   return () => child.stdin.destroy();
 }
 
-async function notePowerOff(folder: RunFolder): Promise<void> {
-  if (folder.record.end) return;
-  const monitor = new Monitor(folder.path, () => undefined);
-  const state = await monitor.state().finally(() => monitor.close());
-  if (state === 'shutdown') await folder.update({ end: { state: 'exited' } });
+async function lookAfter(folder: RunFolder): Promise<void> {
+  const [monitor, agent] = [new Monitor(folder.path, () => undefined), new GuestAgent(folder.path)];
+  try {
+    if (isStoppedForBackup(folder.record)) await goOnAfterInstant(monitor);
+    const state = await monitor.state();
+    if (state === 'running') await agent.thawIfMarked();
+    if (state === 'shutdown' && !folder.record.end) await folder.update({ end: { state: 'exited' } });
+  } finally {
+    monitor.close();
+    agent.close('The watcher has had its look.');
+  }
 }
 
 /** Returns when no guest is left, or it has been replaced. What fails in one round is tried in the next. */
@@ -60,7 +68,7 @@ export async function watchOffline(folders: HostFolders, logger: Logger): Promis
     const found = await RunFolder.findAll(folders.dir, logger);
     const runs = found.filter(({ record }) => record.process && isAlive(record.process));
     if (runs.length === 0) return;
-    await Promise.allSettled([trimmer.trim(runs), ...runs.map(notePowerOff)]);
+    await Promise.allSettled([trimmer.trim(runs), ...runs.map(lookAfter)]);
     await sleep(TRIM_INTERVAL_MS);
   }
 }
