@@ -1,4 +1,7 @@
+import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { acknowledging } from './acknowledge';
+import { readIntoOneBuffer } from './reuse-buffer';
 
 const MAX_HELD_BYTES = 256 << 10;
 
@@ -14,12 +17,23 @@ export class ByteReader {
   private heldBytes = 0;
   private wanted: Wanted | undefined;
   private fault: Error | undefined;
+  private areChunksLent = false;
 
-  constructor(private readonly stream: Duplex) {
+  constructor(
+    private readonly stream: Duplex,
+    private readonly onArrival?: () => void,
+  ) {
     const left = (): void => this.end(new PeerLeft());
     stream.on('data', this.receive).on('end', left).on('close', left);
     stream.on('error', (error) => this.end(error)).resume();
     if (stream.destroyed || stream.readableEnded) left();
+  }
+
+  /** For a socket that will carry a lot, and has no other reader. */
+  static forBulk(socket: Socket): ByteReader {
+    const reader = new ByteReader(socket, acknowledging(socket));
+    reader.areChunksLent = readIntoOneBuffer(socket, reader.receive);
+    return reader;
   }
 
   async read(length: number): Promise<Buffer> {
@@ -39,18 +53,20 @@ export class ByteReader {
   /** Leaves the stream to another reader. Says whether bytes came that nobody had asked for. */
   detach(): boolean {
     this.stream.off('data', this.receive);
+    this.wanted = undefined;
     return this.heldBytes > 0;
   }
 
   private readonly receive = (chunk: Buffer): void => {
     const { wanted } = this;
+    this.onArrival?.();
     // Most chunks fall in the middle of a large read.
     if (wanted && chunk.length < wanted.into.length - wanted.filled) {
       wanted.into.set(chunk, wanted.filled);
       wanted.filled += chunk.length;
       return;
     }
-    this.held.push(chunk);
+    this.held.push(this.areChunksLent ? Buffer.from(chunk) : chunk);
     this.heldBytes += chunk.length;
     this.deliver();
     if (this.heldBytes >= MAX_HELD_BYTES) this.stream.pause();

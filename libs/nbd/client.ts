@@ -23,6 +23,8 @@ type Request = Range & {
 const SILENCE_MS = 60_000;
 /** A flush may have gigabytes to write. */
 const FLUSH_PATIENCE = 5;
+/** QEMU takes a buffer for each read, and for larger ones it takes fresh pages each time. */
+const READ_BYTES = 512 << 10;
 const STATUS_SPAN_BYTES = 2 ** 31;
 const MAX_STATUS_BYTES = 4 + (8 << 20);
 const MAX_ERROR_BYTES = 8 << 10;
@@ -90,7 +92,7 @@ export class NbdClient {
     const timer = setTimeout(() => socket.destroy(new Error('it does not answer')), silenceMs);
     try {
       socket = await startTls(plain, target.key);
-      const reader = new ByteReader(socket);
+      const reader = ByteReader.forBulk(socket);
       const exported = await openExport(socket, reader, target.export, contexts);
       return new NbdClient(target, socket, reader, exported, silenceMs);
     } catch (error) {
@@ -106,8 +108,14 @@ export class NbdClient {
   }
 
   async read(offset: number, into: Buffer): Promise<void> {
-    const request = await this.send(COMMAND.read, { offset, length: into.length }, into);
-    if (!isFilled(request)) throw this.fail('it sent only part of what was read');
+    const parts = Array.from({ length: Math.ceil(into.length / READ_BYTES) }, async (_, at) => {
+      const part = into.subarray(at * READ_BYTES, (at + 1) * READ_BYTES);
+      const request = await this.send(COMMAND.read, { offset: offset + at * READ_BYTES, length: part.length }, part);
+      if (!isFilled(request)) throw this.fail('it sent only part of what was read');
+    });
+    // The buffer is the caller's again only when no part of it can still be written to.
+    await Promise.allSettled(parts);
+    await Promise.all(parts);
   }
 
   async write(offset: number, bytes: Buffer): Promise<void> {

@@ -2,6 +2,7 @@
 import type { Socket } from 'node:net';
 import { connect, type TLSSocket } from 'node:tls';
 import { escapeControls } from '#libs/runtime';
+import { acknowledging } from './acknowledge';
 import { ByteReader } from './byte-reader';
 import {
   GREETING,
@@ -50,7 +51,7 @@ async function ask(socket: Socket, reader: ByteReader, option: number, ...parts:
 }
 
 export async function startTls(socket: Socket, key: string): Promise<TLSSocket> {
-  const reader = new ByteReader(socket);
+  const reader = new ByteReader(socket, acknowledging(socket));
   const greeting = await reader.read(18);
   if (!greeting.subarray(0, 16).equals(GREETING) || !(greeting.readUInt16BE(16) & HANDSHAKE.fixedNewstyle))
     throw nonsense('no NBD greeting');

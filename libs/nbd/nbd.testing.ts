@@ -7,6 +7,7 @@ import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { DH_PARAMETERS } from '../../apps/node-agent/drivers/qemu/migration/dh-parameters';
 import { NbdClient } from './client';
 import type { NbdTarget } from './handshake';
 import type { ReadableDisk } from './server';
@@ -36,6 +37,7 @@ export async function startQemuNbd(image: string, ...flags: string[]): Promise<Q
   const dir = mkdtempSync(join(tmpdir(), 'drover-nbd-'));
   const target = { address: '127.0.0.1', port: await freePort(), key: randomBytes(32).toString('hex'), export: 'disk' };
   writeFileSync(join(dir, 'keys.psk'), `drover:${target.key}\n`);
+  writeFileSync(join(dir, 'dh-params.pem'), DH_PARAMETERS);
   const tls = ['--object', `tls-creds-psk,id=tls,endpoint=server,dir=${dir}`, '--tls-creds=tls'];
   const place = [`--bind=${target.address}`, `--port=${target.port}`, '--export-name=disk'];
   const args = ['qemu-nbd', ...tls, ...place, '--persistent', '--shared=0', ...flags, image];

@@ -1,5 +1,6 @@
 // Serves one disk, read-only. A read that fails ends the connection and is never answered with an error: QEMU waits for
 // another connection and asks again, where an error would reach the guest.
+import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { codeOf } from '#libs/runtime';
 import { ByteReader, PeerLeft } from './byte-reader';
@@ -75,6 +76,7 @@ async function answer(disk: ReadableDisk, agreed: Agreed, request: Request): Pro
 
 /** Resolves when the client leaves. The socket is closed however it ends. */
 export async function serveDisk(socket: Duplex, disk: ReadableDisk): Promise<void> {
+  if (socket instanceof Socket) socket.setNoDelay();
   const reader = new ByteReader(socket);
   const closed = new Promise<void>((resolve) => socket.once('close', () => resolve()));
   const inFlight = new Set<Promise<void>>();

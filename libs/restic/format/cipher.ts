@@ -1,7 +1,8 @@
-// restic's encryption: a nonce, the text under AES-256-CTR, and a Poly1305-AES tag of that ciphertext.
+// restic's encryption: a nonce, the text under AES-256-CTR, and a Poly1305-AES tag of that ciphertext. Node.js offers
+// no Poly1305 and no cipher that works in place, so this calls the OpenSSL that Node.js exports for addons.
 import assert from 'node:assert';
 import { createCipheriv, randomFillSync, timingSafeEqual } from 'node:crypto';
-import { freeAtExit, lazily, loadLibrary, type Pointer } from './native';
+import { freeAtExit, lazily, loadLibrary, type Pointer } from '#libs/runtime';
 
 /** 32 bytes for AES-256, then the 16 of `k` and the 16 of `r` for Poly1305-AES. */
 export type Key = Uint8Array;

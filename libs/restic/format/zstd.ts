@@ -1,9 +1,12 @@
-import { freeAtExit, lazily, loadLibrary, type Pointer } from './native';
+// Node.js 20 has no zstd, and the npm packages for it either compile when they are installed or copy every block. So this
+// calls the system's library, which works in the caller's buffers.
+import { freeAtExit, lazily, loadLibrary, type Pointer } from '#libs/runtime';
 
 type Code = (context: Pointer, into: Buffer, capacity: number, from: Buffer, length: number) => number;
 
-/** By their numbers in zstd.h. */
-const SETTINGS = [{ name: 'compressionLevel', number: 100, value: 1 }];
+const COMPRESSION_LEVEL = 100;
+/** The levels below it save a sixth of the time, and take a seventh more space. */
+const LEVEL = 1;
 
 const zstd = lazily(() => {
   const library = loadLibrary('libzstd.so.1');
@@ -17,8 +20,7 @@ const zstd = lazily(() => {
     return (from: Buffer, into: Buffer): number => code(context, into, into.length, from, from.length);
   };
   const compressing = contextOf('CCtx');
-  const set = library.func('intptr_t ZSTD_CCtx_setParameter(void *, int, int)');
-  for (const { number, value } of SETTINGS) set(compressing, number, value);
+  library.func('intptr_t ZSTD_CCtx_setParameter(void *, int, int)')(compressing, COMPRESSION_LEVEL, LEVEL);
   return {
     compress: coder('ZSTD_compress2', compressing),
     decompress: coder('ZSTD_decompressDCtx', contextOf('DCtx')),
