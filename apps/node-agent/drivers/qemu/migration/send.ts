@@ -80,7 +80,7 @@ export class Send implements Attempt {
 
     if (stream.ram && stream.ram['dirty-sync-count'] <= USEFUL_PASSES) this.useful.memoryBytes = stream.ram.transferred;
     if (stream.status === 'active') this.bitmapBits ??= await bitsOffered(this.monitor);
-    await relaxIfStalling(this.monitor, stream, this.bitmapBits ?? 0);
+    await relaxIfStalling(this.monitor, stream, this.bitmapBits);
     const jobs = await this.mirrors.check();
     if (stream.status === 'pre-switchover' && (await this.mirrors.finish(jobs))) {
       // The status lags behind an earlier `migrate-continue`, so the stream may have moved on since it was read.

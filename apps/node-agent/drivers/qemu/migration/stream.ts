@@ -89,7 +89,7 @@ export async function configureStream(monitor: Monitor, settings: StreamSettings
  * QEMU also wants `lastBytes`, which it sends only in the pause, to fit at the rate that it has just seen. A quiet guest
  * leaves it nothing to send, so that rate is tiny, and the limit has to make up for it.
  */
-export async function relaxIfStalling(monitor: Monitor, { status, ram }: Stream, lastBytes: number): Promise<void> {
+export async function relaxIfStalling(monitor: Monitor, { status, ram }: Stream, lastBytes = 0): Promise<void> {
   if (status !== 'active' || !ram || ram['dirty-sync-count'] <= HOPEFUL_PASSES) return;
   const bytesPerMs = Math.max(1, (ram.mbps * 1e6) / 8 / 1000);
   const limit = Math.min(DOWNTIME_MS.most, DOWNTIME_MS.tolerated + Math.ceil((2 * lastBytes) / bytesPerMs));
