@@ -7,8 +7,8 @@ import type { Needs } from './needs';
 /** They check the dashboard, shared storage and the files that deploy drover, and are not needed to run it. */
 const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 'jq', 'fuse-overlayfs'];
 
-/** They make the disks from which the tests read files. */
-const DISK_PROGRAMS = ['sgdisk', 'mkfs.xfs', 'mkfs.btrfs', 'mkntfs'];
+/** They make the disks from which the tests read files, and read the disks that a host exports. */
+const DISK_PROGRAMS = ['sgdisk', 'mkfs.xfs', 'mkfs.btrfs', 'mkntfs', 'nbdcopy', 'nbdinfo'];
 
 /** The tests start a Ceph of their own. */
 const CEPH_PROGRAMS = ['rbd', 'ceph-mon', 'ceph-osd', 'ceph-mgr'];
