@@ -1,6 +1,10 @@
 import { lazy, type ReactNode } from 'react';
 import { Navigate, Route, Routes, useParams } from 'react-router';
 import { routes } from '#libs/contract';
+import { PlanPage } from './backup-plans/plan-page';
+import { PlansPage } from './backup-plans/plans-page';
+import { BackupPage } from './backups/backup-page';
+import { BackupsPage } from './backups/backups-page';
 import { EventsPage } from './events/events-page';
 import { GroupPage } from './groups/group-page';
 import { GroupsPage } from './groups/groups-page';
@@ -19,6 +23,8 @@ import { ServicesPage } from './services/services-page';
 import { useMay } from './session/session';
 import { type Address, useScope } from './shell/scope';
 import { Shell } from './shell/shell';
+import { StorePage } from './stores/store-page';
+import { StoresPage } from './stores/stores-page';
 import { TrashPage } from './trash/trash-page';
 import { VolumePage } from './volumes/volume-page';
 import { VolumesPage } from './volumes/volumes-page';
@@ -53,6 +59,12 @@ export function Views(): ReactNode {
             <Route path="volumes/:project/:ref" element={<One view={VolumePage} />} />
             <Route path="pools" element={<PoolsPage />} />
             <Route path="pools/:ref" element={<One view={PoolPage} />} />
+            <Route path="backups" element={<BackupsPage />} />
+            <Route path="backups/:project?/:ref" element={<One view={BackupPage} />} />
+            <Route path="backup-plans" element={<PlansPage />} />
+            <Route path="backup-plans/:project/:ref" element={<One view={PlanPage} />} />
+            <Route path="stores" element={<StoresPage />} />
+            <Route path="stores/:ref" element={<One view={StorePage} />} />
             <Route path="jobs" element={<JobsPage />} />
             <Route path="trash" element={<TrashPage />} />
             <Route path="groups" element={<GroupsPage />} />

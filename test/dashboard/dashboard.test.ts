@@ -69,6 +69,7 @@ test('a wrong token is refused beside its field, and the right one signs in', as
     'Services',
     'Volumes',
     'Pools',
+    'Backups',
     'Jobs',
     'Trash',
     'Usage',

@@ -1,12 +1,14 @@
-// The views of volumes, pools, jobs and the trash, in real Chromium. Each test goes on from the one before.
+// The views of volumes, pools, backups, jobs and the trash, in real Chromium. Each test goes on from the one before.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Browser, Locator } from 'playwright-core';
 import { launchChromium } from '../bench/chromium';
+import { endOf } from '../support/backups';
 import { Tab } from '../support/browser';
 import { sharedCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
+import { TINY } from '../support/guests';
 import { slowHost } from '../support/slow-host';
 
 const cluster = sharedCluster(['--hosts', '1', '--sim-hosts', '2']);
@@ -162,6 +164,112 @@ test('an admin finds a disk that no volume owns, and takes it in', async () => {
   await isOn('found');
 });
 
+describe('backups', () => {
+  const lastJob = async () => endOf(cluster.api, (await cluster.api.get('/v1/jobs')).items.at(-1).id);
+  let before: number;
+  let backupPage: string;
+
+  test('an instance is backed up from its page, and the overview says what is at risk', async () => {
+    await cluster.api.running('shop', { ...TINY, host: 'local-1' });
+    before = (await cluster.api.get('/v1/cluster')).position;
+    await goTo('Overview');
+    await tab.sees('No backup plan covers 1 instance');
+    await tab.sees('It lies on the same disk as the guests');
+    await tab.the('link', 'shop', tab.page.getByRole('status')).click();
+    await tab.the('link', 'Backups', tab.the('navigation', 'Instance')).click();
+    await tab.confirm('Back up now');
+    await hasRows('Backups', [['shop', 'done', 'local', '512 MiB']]);
+    await tab.the('group', 'Backups').getByRole('link').first().click();
+    await tab.sees('quiesced');
+    await isAccessible();
+    backupPage = new URL(tab.page.url()).pathname;
+  });
+
+  test('a file is downloaded from a backup, and a disk is restored as a volume', async () => {
+    const download = tab.page.waitForEvent('download');
+    await tab.press('Download a file');
+    await tab.page.getByLabel('Path').fill('/etc/passwd');
+    await tab.press('Download');
+    const file = await download;
+    expect(file.suggestedFilename()).toBe('passwd');
+    expect(readFileSync(await file.path(), 'utf8')).toMatch(/^root:/);
+    await tab.confirm('Restore a disk', typing({ Name: 'old' }));
+    await isOn('old');
+    await hasRows('Jobs', [['restore', 'old', 'done']]);
+  });
+
+  test('a restore in place says what it overwrites, and a stray Enter does nothing', async () => {
+    await cluster.api.post('/v1/instances/shop/stop', { force: true });
+    await cluster.api.reaches('shop', 'stopped');
+    await tab.visit(backupPage);
+    await tab.press('Restore in place');
+    await tab.sees('Overwrite the disks of shop?');
+    await tab.sees('The trash keeps what is overwritten');
+    await tab.page.keyboard.press('Enter');
+    await tab.page.getByRole('dialog').waitFor({ state: 'detached' });
+    expect((await cluster.api.get('/v1/jobs?subject=shop')).items.at(-1).kind).toBe('get-file');
+    await tab.confirm('Restore in place');
+    await isOn('shop');
+    await goTo('Trash');
+    await hasRows('Trash', [['shop', 'restore']]);
+  });
+
+  test("a store's key needs attention until it is shown, and a second store is created and checked", async () => {
+    await goTo('Overview');
+    await tab.the('link', 'local', tab.page.locator('.concerns')).click();
+    await tab.press('Show key');
+    await tab.the('button', 'Show key', tab.page.getByRole('dialog')).click();
+    const shown = await tab.the('group', 'Key').innerText();
+    expect(shown).toBe((await cluster.api.post('/v1/stores/local/key', {})).key);
+    await tab.press('Close');
+    expect(await tab.page.content()).not.toContain(shown);
+    await tab.follow('All stores');
+    await tab.confirm('Create store', typing({ Name: 'vault', Folder: `${cluster.scratch}/vault`, Bandwidth: '50' }));
+    await tab.sees('50 MiB/s');
+    await tab.confirm('Check');
+    expect(await lastJob()).toMatchObject({ kind: 'check', subject: 'vault', state: 'done' });
+    await hasRows('Jobs', [['check', 'vault', 'done'], ['open-store']]);
+  });
+
+  test('a plan is created, changed, paused and run, and its backups outlast it', async () => {
+    await goTo('Backups');
+    await tab.follow('Plans');
+    await tab.confirm('Create plan', async (dialog) => {
+      await typing({ Name: 'leap', Schedule: '0 2 29 2 *', Labels: 'backup=yes', Keep: 'daily' })(dialog);
+      await tab.the('button', 'Create plan', dialog).click();
+      expect(await tab.refusalOf('Keep')).toContain('daily=7');
+      await isAccessible();
+      await typing({ Keep: 'last=2' })(dialog);
+    });
+    await tab.confirm('Change', typing({ Labels: '' }));
+    await tab.press('Pause');
+    await tab.isIn('paused');
+    expect(await cluster.api.get('/v1/backup-plans/leap')).toMatchObject({ keep: { last: 2 }, store: 'local' });
+    await tab.sees('the whole project');
+    await cluster.api.patch('/v1/instances/shop', { labels: { backup: 'yes' } });
+    await cluster.api.patch('/v1/backup-plans/leap', { labels: { backup: 'yes' } });
+    await tab.confirm('Run now');
+    await hasRows('Backups', [['shop', 'done', 'leap']]);
+    await tab.confirm('Delete');
+    await tab.sees('No plans');
+    await goTo('Backups');
+    await tab.the('combobox', 'Plan').selectOption('leap');
+    await hasRows('Backups', [['shop', 'leap']]);
+  });
+
+  test('a deleted backup is still there in the past, where nothing is offered', async () => {
+    const { position } = await cluster.api.get('/v1/cluster');
+    await tab.visit(backupPage);
+    await tab.confirm('Delete');
+    await hasRows('Backups', [['shop', 'leap']]);
+    await tab.visit(`${backupPage}?at=${position}`);
+    await tab.isIn('done');
+    expect(await tab.page.locator('main .buttons button').count()).toBe(0);
+    await tab.visit(`/backups?at=${before}`);
+    await tab.sees('No backups');
+  });
+});
+
 test('a viewer is offered no change, and no view is wider than a narrow screen', async () => {
   await cluster.api.post('/v1/volumes/data/copy', { name: 'gone' });
   await cluster.api.ok('DELETE', '/v1/volumes/gone');
@@ -169,7 +277,7 @@ test('a viewer is offered no change, and no view is wider than a narrow screen',
   const viewer = await Tab.open(browser, cluster.file.url);
   await viewer.page.setViewportSize({ width: 360, height: 700 });
   await viewer.visit(`/#token=${token}`);
-  for (const view of ['Volumes', 'Pools', 'Jobs', 'Trash']) {
+  for (const view of ['Volumes', 'Pools', 'Backups', 'Stores', 'Jobs', 'Trash']) {
     await viewer.follow(view);
     await viewer.the('group', view).waitFor();
     expect(await viewer.page.locator('main .buttons button').count()).toBe(0);

@@ -9,6 +9,7 @@ import { Loaded, Notice, Page } from '../parts/page';
 import { useMay } from '../session/session';
 import { type Address, pathOf, useScope } from '../shell/scope';
 import { InstanceActions } from './actions';
+import { Backups } from './backups';
 import { Console } from './console';
 import { Snapshots } from './snapshots';
 import { Summary } from './summary';
@@ -28,12 +29,20 @@ const TABS: Readonly<Record<string, Tab>> = {
   story: { name: 'Story', needs: routes.instanceStory, hasPast: true, view: Timeline },
   volumes: { name: 'Volumes', needs: routes.listVolumes, hasPast: true, view: Volumes },
   snapshots: { name: 'Snapshots', needs: routes.listSnapshots, view: Snapshots },
+  backups: { name: 'Backups', needs: routes.listBackups, hasPast: true, view: Backups },
+};
+
+const DISK_WORK: Readonly<Record<string, string>> = {
+  move: 'Its disks are being moved.',
+  restore: 'Its disks are being restored from a backup.',
+  'instant-restore': 'Its disks are being copied in from a backup.',
 };
 
 function StatusLine({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
   const { state, reason, migration, progress } = instance;
   if (!migration && progress) return <Notice tone="busy">{progressOf({ progress })}</Notice>;
-  if (!migration && instance.job === 'move') return <Notice tone="busy">Its disks are being moved.</Notice>;
+  const work = instance.job === 'move' || reason === null ? DISK_WORK[instance.job ?? ''] : undefined;
+  if (!migration && work) return <Notice tone="busy">{work}</Notice>;
   if (!migration) return reason !== null && <Notice tone={INSTANCE_TONES[state]}>{reason}</Notice>;
   const percent = Math.floor(migration.percent ?? 0);
   return (

@@ -3,7 +3,7 @@ import { type HostFitView, type InstanceView, routes } from '#libs/contract';
 import { aside, disksOf, forwardsOf, guestWordOf, marks, mebibytes, nicsOf } from '#libs/notation';
 import { useCall } from '../live/reads';
 import { GroupLink, HostLink } from '../parts/links';
-import { tagsOf, Time } from '../parts/marks';
+import { linesOf, tagsOf, Time } from '../parts/marks';
 import { Empty, Facts, Loaded, Section } from '../parts/page';
 import { type Column, Table } from '../parts/table';
 import { addressOf, useScope } from '../shell/scope';
@@ -27,8 +27,6 @@ function Misfits({ instance }: Readonly<{ instance: InstanceView }>): ReactNode 
   );
 }
 
-const lines = (texts: readonly string[]): ReactNode => texts.map((text) => <div key={text}>{text}</div>);
-
 export function Summary({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
   const { host, project, group, state, ha, autostart } = instance;
   const { at } = useScope();
@@ -38,10 +36,10 @@ export function Summary({ instance }: Readonly<{ instance: InstanceView }>): Rea
     Memory: mebibytes(instance.memoryMiB),
     Image: instance.image,
     'CPU model': instance.cpu,
-    Addresses: lines(instance.addresses),
-    'Forwarded ports': lines(forwardsOf(instance)),
-    Networks: lines(nicsOf(instance)),
-    Disks: lines(disksOf(instance)),
+    Addresses: linesOf(instance.addresses),
+    'Forwarded ports': linesOf(forwardsOf(instance)),
+    Networks: linesOf(nicsOf(instance)),
+    Disks: linesOf(disksOf(instance)),
     Storage: instance.storage + aside(instance.diskHost === null ? '' : `on ${instance.diskHost}`),
     Project: project,
     Group: group && <GroupLink to={{ project, name: group }} />,

@@ -3,7 +3,7 @@ import { type JobView, routes } from '#libs/contract';
 import { isUnderWay, jobCondition, jobProgressOf } from '#libs/notation';
 import { useList } from '../live/reads';
 import { Action } from '../parts/action';
-import { HostLink, InstanceLink, ScopedLink, volumePath } from '../parts/links';
+import { HostLink, InstanceLink, ScopedLink, StoreLink, volumePath } from '../parts/links';
 import { Bar, State, Time } from '../parts/marks';
 import { Section } from '../parts/page';
 import { byId, type Column, Table } from '../parts/table';
@@ -12,7 +12,8 @@ import { addressOf, useScope } from '../shell/scope';
 type Props = Readonly<{ job: JobView }>;
 
 function Subject({ job: { subject, subjectKind, subjectId, project } }: Props): ReactNode {
-  if (subjectId === null || subjectKind === 'image') return subject;
+  if (subjectKind === 'store') return <StoreLink name={subject} />;
+  if (subjectId === null || project === null || subjectKind === 'image') return subject;
   const to = { id: subjectId, name: subject, project };
   return subjectKind === 'instance' ? (
     <InstanceLink to={to} />
@@ -46,12 +47,12 @@ const CallOff = ({ job }: Props): ReactNode =>
   );
 
 const columnsFor = (isOfAll: boolean): readonly (Column<JobView> | false)[] => [
-  { title: 'Kind', cell: ({ kind }) => kind, order: ({ kind }) => kind, widthRem: 9 },
+  { title: 'Kind', cell: ({ kind }) => kind, order: ({ kind }) => kind, kind: 'prose', widthRem: 9 },
   { title: 'Subject', cell: (job) => <Subject job={job} />, order: ({ subject }) => subject },
   { title: 'State', cell: (job) => <State is={jobCondition(job)} />, order: ({ state }) => state, widthRem: 7.5 },
   { title: 'Progress', cell: (job) => <Standing job={job} />, kind: 'minor prose', widthRem: 10 },
   { title: 'Host', cell: ({ host }) => host && <HostLink name={host} />, kind: 'minor' },
-  isOfAll && { title: 'Project', cell: ({ project }) => project, order: ({ project }) => project, kind: 'minor' },
+  isOfAll && { title: 'Project', cell: ({ project }) => project, order: ({ project }) => project ?? '', kind: 'minor' },
   { title: 'Began', cell: ({ createdAt }) => <Time of={createdAt} />, kind: 'minor', widthRem: 11 },
   { title: 'Actions', cell: (job) => <CallOff job={job} />, kind: 'controls', widthRem: 7.5 },
 ];
@@ -62,13 +63,20 @@ export function JobTable({ jobs }: Readonly<{ jobs: readonly JobView[] }>): Reac
 
 const LATEST = 10;
 
+type AboutProps = Readonly<{ title?: string; subject: Readonly<{ id: string; project: string } | { store: string }> }>;
+
 /** A job that fails after its request was answered shows here. */
-export function JobsAbout({ subject }: Readonly<{ subject: Readonly<{ id: string; project: string }> }>): ReactNode {
-  const jobs =
-    useList(routes.listJobs, { project: subject.project, subject: subject.id, at: useScope().at }).data ?? [];
+export function JobsAbout({ title = 'Its latest jobs', subject }: AboutProps): ReactNode {
+  // A backup of the control plane has just the name of its store, which an instance may have too.
+  const isStore = 'store' in subject;
+  const query = isStore
+    ? { allProjects: true, subject: subject.store }
+    : { project: subject.project, subject: subject.id };
+  const found = useList(routes.listJobs, { ...query, at: useScope().at }).data ?? [];
+  const jobs = found.filter(({ subjectKind }) => (subjectKind === 'store') === isStore);
   return (
     jobs.length > 0 && (
-      <Section title="Its latest jobs">
+      <Section title={title}>
         <JobTable jobs={jobs.slice(-LATEST).reverse()} />
       </Section>
     )

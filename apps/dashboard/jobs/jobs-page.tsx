@@ -19,8 +19,7 @@ const underWayThenNewest = (jobs: readonly JobView[]): JobView[] =>
 
 function Found({ jobs }: Readonly<{ jobs: readonly JobView[] }>): ReactNode {
   const ordered = useMemo(() => underWayThenNewest(jobs), [jobs]);
-  if (jobs.length === 0)
-    return <Empty title="No jobs">A job is long work on data, such as a move or a snapshot.</Empty>;
+  if (jobs.length === 0) return <Empty title="No jobs">A job is long work on data, such as a move or a backup.</Empty>;
   return (
     <Filtered search={SEARCH} among={ordered}>
       {(found) => <JobTable jobs={found} />}

@@ -1,4 +1,4 @@
-import { type ReactNode, useState } from 'react';
+import { type ComponentProps, type ReactNode, useState } from 'react';
 import { type Concern, routes } from '#libs/contract';
 import { useCall } from '../live/reads';
 import { ScopedLink } from '../parts/links';
@@ -7,10 +7,12 @@ import { pathOf, useScope } from '../shell/scope';
 
 const FEW = 5;
 
-function pathTo({ kind, name, project = '' }: Concern): string | undefined {
-  if (name === null) return undefined;
-  if (kind === 'host' || kind === 'pool') return pathOf(`${kind}s`, name);
-  return kind === 'unit' ? pathOf('services', project, name.replace(/\/.*/, '')) : pathOf(`${kind}s`, project, name);
+function placeOf({ kind, project = '' }: Concern, name: string): ComponentProps<typeof ScopedLink> {
+  if (kind === 'host' || kind === 'pool' || kind === 'store') return { path: pathOf(`${kind}s`, name) };
+  if (kind === 'unit') return { path: pathOf('services', project, name.replace(/\/.*/, '')) };
+  if (kind !== 'backup') return { path: pathOf(`${kind}s`, project, name) };
+  // It is named for what it is of, which may be a volume, be gone, or be the control plane in no project.
+  return { path: '/backups', params: project ? { q: `${name} ${project}` } : { q: name, project: undefined } };
 }
 
 function Concerns({ concerns, isCut }: Readonly<{ concerns: readonly Concern[]; isCut: boolean }>): ReactNode {
@@ -25,11 +27,11 @@ function Concerns({ concerns, isCut }: Readonly<{ concerns: readonly Concern[]; 
     <Section title="Needs attention" beside={more}>
       <ul className="concerns card">
         {(isWhole ? concerns : concerns.slice(0, FEW)).map((concern, index) => {
-          const path = pathTo(concern);
+          const { name } = concern;
           return (
             <li key={index}>
               <span className="quiet">{concern.kind}</span>
-              <span>{path && <ScopedLink path={path}>{concern.name}</ScopedLink>}</span>
+              <span>{name !== null && <ScopedLink {...placeOf(concern, name)}>{name}</ScopedLink>}</span>
               <span>{concern.detail}</span>
             </li>
           );

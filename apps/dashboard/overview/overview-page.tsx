@@ -5,9 +5,10 @@ import { useHosts, useInventory } from '../live/reads';
 import { HostMap, Legend } from '../map/host-map';
 import { tilesByHost } from '../map/host-tiles';
 import { Loaded, Page, Section } from '../parts/page';
-import { useSession } from '../session/session';
+import { useIsAdmin } from '../session/session';
 import { useScope } from '../shell/scope';
 import { Attention } from './attention';
+import { BackupRisks } from './backup-risks';
 import { Capacity, type FleetProps } from './capacity';
 
 const KEYS = [
@@ -18,7 +19,7 @@ const KEYS = [
 ];
 
 function Fleet({ hosts, instances }: FleetProps): ReactNode {
-  const isAdmin = useSession().caller.role === 'admin';
+  const isAdmin = useIsAdmin();
   const cards = useMemo(() => tilesByHost(hosts, instances), [hosts, instances]);
   return (
     <>
@@ -40,6 +41,7 @@ export function OverviewPage(): ReactNode {
       <Loaded read={hostsRead}>
         {(hosts) => <Loaded read={inventory}>{(instances) => <Fleet hosts={hosts} instances={instances} />}</Loaded>}
       </Loaded>
+      {at === undefined && <BackupRisks />}
     </Page>
   );
 }

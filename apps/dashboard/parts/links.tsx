@@ -1,6 +1,6 @@
 import type { ComponentProps, ReactNode } from 'react';
 import { Link } from 'react-router';
-import { routes } from '#libs/contract';
+import { type BackupView, type InstanceView, routes, type VolumeView } from '#libs/contract';
 import { useMay } from '../session/session';
 import { pathOf, useScope } from '../shell/scope';
 
@@ -19,6 +19,17 @@ export const instancePath = ({ project, name, id }: Owned): string => pathOf('in
 
 export const volumePath = ({ project, name, id }: Owned): string => pathOf('volumes', project, id ?? name);
 
+export const restoredPath = (restored: InstanceView | VolumeView): string =>
+  'driver' in restored ? instancePath(restored) : volumePath(restored);
+
+/** One of the control plane is in no project. */
+export const backupPath = ({ project, id }: BackupView): string =>
+  project === null ? pathOf('backups', id) : pathOf('backups', project, id);
+
+export const planPath = ({ project, name }: Owned): string => pathOf('backup-plans', project, name);
+
+export const storePath = (name: string): string => pathOf('stores', name);
+
 export const InstanceLink = ({ to }: Readonly<{ to: Owned }>): ReactNode => (
   <ScopedLink path={instancePath(to)}>{to.name}</ScopedLink>
 );
@@ -29,6 +40,10 @@ export const GroupLink = ({ to }: Readonly<{ to: Owned }>): ReactNode => (
 
 export const HostLink = ({ name }: Readonly<{ name: string }>): ReactNode =>
   useMay()(routes.getHost) ? <ScopedLink path={pathOf('hosts', name)}>{name}</ScopedLink> : name;
+
+export const StoreLink = ({ name }: Readonly<{ name: string }>): ReactNode => (
+  <ScopedLink path={storePath(name)}>{name}</ScopedLink>
+);
 
 export const PoolLink = ({ name }: Readonly<{ name: string }>): ReactNode => (
   <ScopedLink path={pathOf('pools', name)}>{name}</ScopedLink>

@@ -18,10 +18,14 @@ export function localTime(time: string): string {
 }
 
 export const Time = ({ of }: Readonly<{ of: string }>): ReactNode => (
-  <time dateTime={of} title={`${of}, ${age(of)} ago`}>
+  <time dateTime={of} title={Date.parse(of) > Date.now() ? of : `${of}, ${age(of)} ago`}>
     {localTime(of)}
   </time>
 );
+
+export const TimeOrNever = ({ of }: Readonly<{ of: string | null }>): ReactNode => (of ? <Time of={of} /> : 'never');
+
+export const linesOf = (texts: readonly string[]): ReactNode => texts.map((text) => <div key={text}>{text}</div>);
 
 export const State = ({ is, note }: Readonly<{ is: Condition; note?: string }>): ReactNode => (
   <span className="state" data-tone={is.tone}>

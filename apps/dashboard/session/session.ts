@@ -18,3 +18,6 @@ export function useMay(): (route: Route) => boolean {
   const { role } = useSession().caller;
   return (route) => rolesOf(route).includes(role);
 }
+
+/** For what a route that others may call holds for admins alone. */
+export const useIsAdmin = (): boolean => useSession().caller.role === 'admin';

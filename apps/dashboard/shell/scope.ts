@@ -18,9 +18,9 @@ export type Scope = Readonly<{
 export const pathOf = (section: string, ...parts: readonly string[]): string =>
   ['', section, ...parts.map(encodeURIComponent)].join('/');
 
-export const addressOf = ({ id, project }: Readonly<{ id: string; project: string }>): Address => ({
+export const addressOf = ({ id, project }: Readonly<{ id: string; project: string | null }>): Address => ({
   ref: id,
-  query: { project },
+  query: { project: project ?? undefined },
 });
 
 function changed(search: string, params: Params): URLSearchParams {

@@ -1,5 +1,6 @@
 import { useIsFetching } from '@tanstack/react-query';
 import {
+  ArchiveRestore,
   Box,
   Boxes,
   ChartColumn,
@@ -14,8 +15,9 @@ import {
   Waypoints,
 } from 'lucide-react';
 import { type ReactNode, Suspense, useEffect, useRef } from 'react';
-import { NavLink, Outlet, useLocation } from 'react-router';
+import { Link, Outlet, useLocation } from 'react-router';
 import { routes } from '#libs/contract';
+import { BACKUP_TABS } from '../backups/section';
 import type { QueryKind } from '../live/live';
 import { useList } from '../live/reads';
 import { useLink } from '../live/use-link';
@@ -36,11 +38,17 @@ const SECTIONS = [
   { name: 'Services', path: '/services', icon: Waypoints, needs: routes.listServices },
   { name: 'Volumes', path: '/volumes', icon: HardDrive, needs: routes.listVolumes },
   { name: 'Pools', path: '/pools', icon: Database, needs: routes.listPools },
+  { name: 'Backups', path: '/backups', icon: ArchiveRestore, needs: routes.listBackups },
   { name: 'Jobs', path: '/jobs', icon: Hourglass, needs: routes.listJobs },
   { name: 'Trash', path: '/trash', icon: Trash2, needs: routes.listTrash },
   { name: 'Usage', path: '/usage', icon: ChartColumn, needs: routes.getUsage },
   { name: 'Events', path: '/events', icon: ScrollText, needs: routes.listEvents },
 ] as const;
+
+function sectionOf(pathname: string): string {
+  const first = `/${pathname.split('/')[1] ?? ''}`;
+  return first in BACKUP_TABS ? '/backups' : first;
+}
 
 function ProjectPicker(): ReactNode {
   const { caller } = useSession();
@@ -61,6 +69,7 @@ function Sidebar(): ReactNode {
   const { caller, signOut } = useSession();
   const { linkTo } = useScope();
   const may = useMay();
+  const current = sectionOf(useLocation().pathname);
   return (
     <header className="sidebar">
       <div className="brand">
@@ -70,10 +79,10 @@ function Sidebar(): ReactNode {
       {caller.role === 'admin' && <ProjectPicker />}
       <nav aria-label="Main">
         {SECTIONS.filter(({ needs }) => may(needs)).map(({ name, path, icon: Icon }) => (
-          <NavLink key={path} to={linkTo(path)}>
+          <Link key={path} to={linkTo(path)} aria-current={path === current ? 'page' : undefined}>
             <Icon />
             {name}
-          </NavLink>
+          </Link>
         ))}
       </nav>
       <div className="account">

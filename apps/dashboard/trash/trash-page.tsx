@@ -4,7 +4,7 @@ import { sizeOf, trashedOf } from '#libs/notation';
 import { everyItem, useInScope } from '../live/reads';
 import { Action } from '../parts/action';
 import { ChoiceField, TextField } from '../parts/form';
-import { instancePath, volumePath } from '../parts/links';
+import { restoredPath } from '../parts/links';
 import { counted, Time } from '../parts/marks';
 import { Empty, Loaded, Page } from '../parts/page';
 import { byId, type Column, Table } from '../parts/table';
@@ -14,6 +14,7 @@ const RESTORED: Readonly<Record<TrashView['kind'], string>> = {
   instance: 'It comes back stopped, with its disks and snapshots.',
   volume: 'It comes back attached to no instance.',
   revert: 'They come back as a stopped clone of the instance.',
+  restore: 'They come back as a stopped clone of the instance.',
 };
 
 const Controls = ({ entry }: Readonly<{ entry: TrashView }>): ReactNode => (
@@ -24,7 +25,7 @@ const Controls = ({ entry }: Readonly<{ entry: TrashView }>): ReactNode => (
       question={`Restore ${trashedOf(entry)}`}
       effect={RESTORED[entry.kind]}
       request={(values) => ({ ...addressOf(entry), body: { name: values.text('name') } })}
-      leavesFor={(restored) => ('driver' in restored ? instancePath(restored) : volumePath(restored))}
+      leavesFor={restoredPath}
     >
       <TextField name="name" label="Name" hint={`Blank for ${entry.name}, if that name is free`} />
     </Action>

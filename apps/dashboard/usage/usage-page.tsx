@@ -7,6 +7,7 @@ import { ChoiceFilter } from '../parts/filters';
 import { localTime, Time } from '../parts/marks';
 import { Empty, Loaded, Notice, Page, Section } from '../parts/page';
 import { messageOf } from '../parts/refusal';
+import { saveFile } from '../parts/save-file';
 import { byId, type Column, Table } from '../parts/table';
 import { useSession } from '../session/session';
 import { useScope, useSearch } from '../shell/scope';
@@ -42,10 +43,8 @@ function DownloadButton({ usage: { from, to } }: Readonly<{ usage: UsageView }>)
 
   async function download(): Promise<void> {
     const csv = await client.text(routes.getUsage, { query: { from, to, project, by: 'project', format: 'csv' } });
-    const href = URL.createObjectURL(new Blob([csv], { type: 'text/csv' }));
     const name = `drover-usage-${localTime(from).slice(0, 10)}-to-${localTime(to).slice(0, 10)}.csv`;
-    Object.assign(document.createElement('a'), { href, download: name }).click();
-    URL.revokeObjectURL(href);
+    saveFile(new File([csv], name, { type: 'text/csv' }));
     setFault(undefined);
   }
 

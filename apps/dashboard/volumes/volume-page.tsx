@@ -1,9 +1,10 @@
 import type { ReactNode } from 'react';
 import { routes, type VolumeView } from '#libs/contract';
 import { guestPathOf, sizeOf, volumeCondition, volumeOptionsOf } from '#libs/notation';
+import { BackupsOf } from '../backups/backups-of';
 import { JobsAbout } from '../jobs/job-table';
 import { useCall } from '../live/reads';
-import { HostLink, PoolLink, ScopedLink } from '../parts/links';
+import { HostLink, instancePath, PoolLink, ScopedLink } from '../parts/links';
 import { State, Time } from '../parts/marks';
 import { Facts, Loaded, Page } from '../parts/page';
 import type { Address } from '../shell/scope';
@@ -11,6 +12,7 @@ import { VolumeActions } from './actions';
 import { ownerOf } from './volume-table';
 
 function Shown({ volume }: Readonly<{ volume: VolumeView }>): ReactNode {
+  const { instance, project } = volume;
   const path = guestPathOf(volume);
   const facts = {
     Size: sizeOf(volume),
@@ -32,6 +34,16 @@ function Shown({ volume }: Readonly<{ volume: VolumeView }>): ReactNode {
       actions={<VolumeActions volume={volume} />}
     >
       <Facts facts={facts} />
+      <BackupsOf kind="volume" subject={volume}>
+        {instance !== null && (
+          <p className="quiet">
+            Backups of a whole instance hold its volumes too.{' '}
+            <ScopedLink path={`${instancePath({ project, name: instance })}/backups`}>
+              See those of {instance}
+            </ScopedLink>
+          </p>
+        )}
+      </BackupsOf>
       <JobsAbout subject={volume} />
     </Page>
   );

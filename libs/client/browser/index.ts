@@ -19,6 +19,11 @@ export class BrowserClient extends BaseClient {
     return (await this.send(this.outgoingOf(route, options, false))).text();
   }
 
+  /** Gives the answer as bytes. It is sent once, and the stream fails if it is cut short. */
+  async receive<R extends Route>(route: R, options: CallOptions<R>): Promise<Chunks> {
+    return (await this.send(this.outgoingOf(route, options, false))).stream;
+  }
+
   /** A browser cannot give a WebSocket headers, so the token goes as a subprotocol. */
   attach<R extends Route>(route: R, target: Pick<CallOptions<R>, 'ref' | 'query'>): WebSocket {
     const { project, token = '' } = this.options;
