@@ -41,10 +41,8 @@ test('every verb has examples, and each is accepted as it is written', async () 
     for (const example of examples) {
       let said = '';
       const stream = { write: (text: string) => (said += text) };
-      const words = example
-        .replace(/ \| .*/, '')
-        .replaceAll("'", '')
-        .split(' ');
+      const quoted = example.replace(/ \| .*/, '').match(/(?:'[^']*'|\S)+/g) ?? [];
+      const words = quoted.map((word) => word.replaceAll("'", ''));
       await run(words, new Terminal(stream, stream, {}));
       expect([example, said]).toEqual([example, `${name}\n`]);
     }

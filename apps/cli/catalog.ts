@@ -4,6 +4,9 @@ import { token, whoAmI } from './access/token';
 import { user } from './access/user';
 import { usage } from './accounting';
 import { admin } from './admin';
+import { backup } from './backups';
+import { backupPlan } from './backups/plans';
+import { store } from './backups/stores';
 import { metrics } from './cluster/metrics';
 import { settings } from './cluster/settings';
 import { cluster, status } from './cluster/status';
@@ -54,6 +57,7 @@ export const CATALOG: Readonly<Record<string, readonly (Noun | Verb)[]>> = {
     settings,
     cluster,
   ],
+  'Back up and restore:': [backup, backupPlan, store],
   'Share a cluster:': [project, user, token, login, logout, context, whoAmI],
   'Deploy services:': [deploy, relate, expose, unexpose, service, unit, relation, charm],
   "Juju's names for those commands:": JUJU_VERBS,

@@ -17,6 +17,7 @@ const OPTIONS = {
   cores: option('--cores <count>', 'Limit on cores, counting stopped instances too', limit(parseAtLeast(0))),
   memoryMiB: option('--memory <size>', 'Limit on memory, such as 64G', limit(parseSizeMiB)),
   diskMiB: option('--disk <size>', 'Limit on disk, counting each disk at its full size', limit(parseSizeMiB)),
+  backups: option('--backups <count>', 'Limit on backups, in all stores', limit(parseAtLeast(0))),
   constraints: option('--constraints <text>', "Defaults for new units, such as 'mem=1G', or '' for none", parseText),
   maxPriority: option('--max-priority <n>', 'Highest priority that members may use (default: 0)', parseAtLeast(0)),
 };
@@ -33,6 +34,7 @@ const instances = share('instances');
 const cores = share('cores');
 const memory = share('memoryMiB', mebibytes);
 const disk = share('diskMiB', mebibytes);
+const backups = share('backups');
 
 const projectTable = table<ProjectView>({
   NAME: ({ name }) => name,
@@ -40,12 +42,14 @@ const projectTable = table<ProjectView>({
   CORES: cores,
   MEMORY: memory,
   DISK: disk,
+  BACKUPS: backups,
 });
 
 export const quotaFields = (view: ProjectView): Record<string, Line> => ({
   Cores: cores(view),
   Memory: memory(view),
   Disk: disk(view),
+  Backups: backups(view),
 });
 
 const projectSheet = (view: ProjectView): Line[] =>

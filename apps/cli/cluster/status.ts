@@ -10,6 +10,7 @@ import {
 } from '#libs/contract';
 import { aside, isSimulated, mebibytes, tally, toned, withProject } from '#libs/notation';
 import { quotaFields } from '../access/project';
+import { backupRisks } from '../backups/risks';
 import { type Noun, type Session, verb } from '../core';
 import { flag } from '../core/input';
 import { align, type Line, mapText, sheet } from '../core/output';
@@ -48,12 +49,14 @@ export const status = verb({
 async function statusLines(session: Session, view: ClusterView): Promise<Line[]> {
   const { role, project } = await session.call(routes.whoAmI);
   const { url } = await session.client();
+  const shown = session.globals.project ?? project ?? 'default';
   const frame = (fields: Fields, ...details: Line[]): Line[] =>
     [
       ...overview(view, url, fields),
       '',
       ...details,
-      ...concerns(view, session.globals.project ?? project ?? 'default'),
+      ...backupRisks(view, shown),
+      ...concerns(view, shown),
     ].map((line) => mapText(line, (text) => session.advise(text)));
   if (role === 'accountant') return frame({});
   const [fields, groups, failover, services] = await Promise.all([

@@ -71,13 +71,17 @@ function adviceOnRefusal(error: ApiError, verb: Subject, connection?: Connection
     return `Check the token in ${connection.tokenFrom}. It may have expired or been revoked, or its user disabled.`;
   if (code === 'unavailable') return changes(verb) ? MAYBE_DONE : 'Try again in a moment.';
   if (code === 'in-use' && verb.route === routes.removeHost) return 'If it is off for good, pass --force.';
+  if (code === 'in-use' && verb.route === routes.deleteStore && /\bforce\b/.test(error.detail))
+    return 'To do that, pass --force.';
   return reason && adviceOnReason(reason, field);
 }
+
+const NOUNS_OF_KINDS: Readonly<Record<string, string>> = { 'trash entry': 'trash', 'backup plan': 'backup-plan' };
 
 function adviceOnReason(reason: ReasonData, field?: string): string | undefined {
   switch (reason.code) {
     case 'not-found':
-      return `See what there is with \`drover ${reason.kind === 'trash entry' ? 'trash' : reason.kind} list\`.`;
+      return `See what there is with \`drover ${NOUNS_OF_KINDS[reason.kind] ?? reason.kind} list\`.`;
     case 'snapshot-not-found':
       return `See what there is with \`drover snapshot list ${reason.instance}\`.`;
     case 'protected':
@@ -85,13 +89,14 @@ function adviceOnReason(reason: ReasonData, field?: string): string | undefined 
     case 'wrong-state':
       return adviceOnState(reason);
     case 'volume-busy':
+    case 'being-restored':
       return 'See what is under way with `drover job list`.';
     case 'pinned':
       return 'Pass --to HOST.';
     case 'image-needed':
       return field === 'image' ? 'See the images with `drover image list`, or pass --driver sim.' : undefined;
     case 'over-quota':
-      return `Destroy something, or have an admin raise the quota with \`drover project set ${reason.project}\`.`;
+      return `${reason.unit === 'backups' ? 'Delete a backup' : 'Destroy something'}, or have an admin raise the quota with \`drover project set ${reason.project}\`.`;
     case 'over-limit':
       return `An admin can raise it with \`drover settings set ${reason.setting}=VALUE\`.`;
     default:

@@ -19,6 +19,7 @@ import { rename, set } from './set';
 import { snapshot } from './snapshot';
 import { ssh } from './ssh';
 import { exportInstance, importInstance } from './transfer';
+import { newestBackupOf } from '../backups/risks';
 import { fitTable, instanceSheet, instanceTableAt } from './views';
 
 const list = verb({
@@ -68,16 +69,25 @@ const show = verb({
   async run(session, { ref: given, ...query }) {
     const found = await session.call(routes.getInstance, { ref: given, query });
     markPast(session, found);
-    const volumes = session.globals.json ? [] : await volumesOf(session, found);
-    session.show(found, () => instanceSheet(found, volumes));
+    const [volumes, backups] = session.globals.json
+      ? [[], []]
+      : await Promise.all([
+          partsOf(session, routes.listVolumes, found),
+          partsOf(session, routes.listBackups, found),
+        ]);
+    session.show(found, () => instanceSheet(found, volumes, newestBackupOf(found, backups)));
   },
 });
 
 /** One that is destroyed has none, and a gateway of 0.1.0 knows of none. */
-async function volumesOf(session: Session, { id, project, at: moment }: InstanceView): Promise<readonly VolumeView[]> {
+async function partsOf<R extends typeof routes.listVolumes | typeof routes.listBackups>(
+  session: Session,
+  route: R,
+  { id, project, at: moment }: InstanceView,
+): Promise<readonly ItemOf<R>[]> {
   try {
     const query = { instance: id, project, at: moment && String(moment.position) };
-    return (await session.call(routes.listVolumes, { query })).items;
+    return (await session.list(route, query as QueryOf<R>)).items;
   } catch (error) {
     if (error instanceof ApiError && error.status === 404) return [];
     throw error;

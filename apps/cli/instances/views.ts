@@ -84,7 +84,7 @@ const idleFieldsOf = (instance: InstanceView): PlainField[] =>
     (name) => instance.snapshotSchedule === null && instance[name] === FIELDS[name].default,
   );
 
-export const instanceSheet = (instance: InstanceView, volumes: readonly VolumeView[] = []): Line[] =>
+export const instanceSheet = (instance: InstanceView, volumes: readonly VolumeView[] = [], backup?: Line): Line[] =>
   sheet({
     Name: instance.name,
     State: [instanceCondition(instance), caveats(instance)],
@@ -115,6 +115,7 @@ export const instanceSheet = (instance: InstanceView, volumes: readonly VolumeVi
     Disks: disksOf(instance).join(', '),
     Storage: instance.storage + (instance.diskHost ? `, on ${instance.diskHost}` : ''),
     Volumes: { lines: volumes.map(volumeLine) },
+    'Newest backup': backup,
     'SSH keys': { lines: instance.sshKeys.map(abridged) },
     Labels: keyValues(instance.labels),
     Group: instance.group,

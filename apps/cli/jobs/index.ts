@@ -16,7 +16,7 @@ const list = verb({
   route: routes.listJobs,
   inputs: {
     state: commaList('--state <states>', 'Show only these states, such as queued,running', parseChoice(JOB_STATES)),
-    subject: option('--subject <name>', 'Show only the jobs about this instance, volume or image', parseRef),
+    subject: option('--subject <name>', 'Show only the jobs about this instance, volume, image or store', parseRef),
     allProjects,
     at,
   },
@@ -72,4 +72,4 @@ const cancel = verb({
   },
 });
 
-export const job = noun('job', 'Follow and cancel long work on disks and images', [list, show, wait, cancel]);
+export const job = noun('job', 'Follow and cancel long work on disks, images and backups', [list, show, wait, cancel]);

@@ -5,7 +5,7 @@ import { AdvisedFailure, meanwhile, poll, POLL_PAUSE_MS, type Session, type Wait
 import { render } from '../core/output';
 import { jobStatusLine } from './views';
 
-const PROGRESS_SPACING_MS = 2000;
+export const PROGRESS_SPACING_MS = 2000;
 
 export const jobAdvice = (id: string): string =>
   `Wait for it with \`drover job wait ${id}\`, or call it off with \`drover job cancel ${id}\`.`;
@@ -40,7 +40,7 @@ export function cancelFailure(job: JobView): AdvisedFailure | undefined {
 
 type Subject = InstanceView | VolumeView;
 
-const jobIdOf = (subject: Subject): string | null => ('jobId' in subject ? subject.jobId : subject.job);
+export const jobIdOf = (subject: Subject): string | null => ('jobId' in subject ? subject.jobId : subject.job);
 
 type Work<View> = Readonly<{
   /** Calls a route that answers when its job has ended. */

@@ -15,7 +15,7 @@ const readTrash = (session: Session): Promise<readonly TrashView[] | undefined> 
 function wayBack(entry: TrashView, all: readonly TrashView[]): string {
   const { id, kind, name, volumes, expiresAt } = entry;
   const isAmbiguous = all.some((other) => other.id !== id && other.name.toLowerCase() === name.toLowerCase());
-  const command = `drover trash restore ${isAmbiguous ? id : name}${kind === 'revert' ? ' --name NAME' : ''}`;
+  const command = `drover trash restore ${isAmbiguous ? id : name}${kind === 'revert' || kind === 'restore' ? ' --name NAME' : ''}`;
   const held = aside(kind === 'volume' ? '' : volumes.map((volume) => volume.name).join(', '));
   return `The trash keeps ${trashedOf(entry)}${held}${expiresAt ? ` until ${expiresAt}` : ''}. To get that back, run \`${command}\`.`;
 }

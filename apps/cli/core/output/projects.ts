@@ -15,7 +15,7 @@ const projectColumn = table<Owned>({ PROJECT: ({ project }) => project });
 export const withProjects =
   <Item extends Owned>(view: View<Item>, allProjects: boolean | undefined): View<Item> =>
   (items) => {
-    if (!allProjects) return view(items);
+    if (!allProjects || items.every(({ project }) => project === null)) return view(items);
     const projects = projectColumn(items);
     return align(view(items).map((row, at) => [projects[at] ?? '', row]));
   };
