@@ -75,6 +75,9 @@ const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
   routes.exportInstance,
   routes.createImage,
   routes.verify,
+  routes.createStore,
+  routes.restoreBackup,
+  routes.getBackupFile,
 ]);
 
 /** Browsers offer `randomUUID` to secure pages alone. */

@@ -45,11 +45,19 @@ export const get = verb({
     ref,
     path: argument('<path>', 'The path as the guest sees it, such as /etc/hosts', parsePath),
     disk: option('--disk <disk>', 'Disk to look in (default: root)', parseRef),
-    partition: option('--partition <name>', "A partition's number or an LVM volume's name (default: try each)", parseRef),
+    partition: option(
+      '--partition <name>',
+      "A partition's number or an LVM volume's name (default: try each)",
+      parseRef,
+    ),
     file: option('-o, --output <file>', 'Write it to this file, whole or not at all', parsePath),
     overwrite: SAVE_INPUTS.overwrite,
   },
-  examples: ['backup get ID /etc/hosts', 'backup get ID /srv/www -o www.tar', 'backup get ID /shop.db --disk data -o shop.db'],
+  examples: [
+    'backup get ID /etc/hosts',
+    'backup get ID /srv/www -o www.tar',
+    'backup get ID /shop.db --disk data -o shop.db',
+  ],
   async run(session, { ref: id, file = '-', overwrite, ...query }) {
     const download = async (): Promise<Readable> =>
       withProgress(await open(session, id, query), session.terminal, 'downloading', 'finishing');

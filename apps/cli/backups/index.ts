@@ -150,7 +150,10 @@ const remove = verb({
       spacingMs: PROGRESS_SPACING_MS,
     });
     if (left && !isOnItsWayOut(left))
-      throw new AdvisedFailure(`The backup is still in ${left.store}: ${left.reason ?? ''}`, 'Run this again to retry.');
+      throw new AdvisedFailure(
+        `The backup is still in ${left.store}: ${left.reason ?? ''}`,
+        'Run this again to retry.',
+      );
     if (left && !noWait) throw new AdvisedFailure(`The time is up, and ${standingOf(left)}`, 'That goes on.');
     const gone = Object.assign({}, asked, { reason: null, reasonCode: null });
     session.show(left ?? gone, () => [left ? standingOf(left) : `the backup ${asked.id} is deleted`]);

@@ -1,16 +1,7 @@
 import { type BackupPlanView, type BackupView, type JobView, routes } from '#libs/contract';
 import { aside, bytes, parseKeep, parsePair, planScopeOf, tally, UsageError } from '#libs/notation';
 import { AdvisedFailure, allProjects, deleteVerb, noun, poll, type Session, verb, WAIT_INPUTS } from '../core';
-import {
-  argument,
-  editLabels,
-  LABEL_EDITS,
-  option,
-  pairs,
-  requireAChange,
-  required,
-  toggle,
-} from '../core/input';
+import { argument, editLabels, LABEL_EDITS, option, pairs, requireAChange, required, toggle } from '../core/input';
 import { orNone, parseInteger, parseRef, parseText } from '../core/input/values';
 import { type Line, render, withProjects } from '../core/output';
 import { at, listAt, markPast } from '../events/at';
@@ -65,7 +56,9 @@ const list = verb({
   inputs: { allProjects, at },
   examples: ['backup-plan list', 'backup-plan list --all-projects'],
   async run(session, query) {
-    const all = await listAt(query.at, (page) => session.call(routes.listBackupPlans, { query: { ...query, ...page } }));
+    const all = await listAt(query.at, (page) =>
+      session.call(routes.listBackupPlans, { query: { ...query, ...page } }),
+    );
     markPast(session, all);
     const none = "No backup plans. Try `drover backup-plan create nightly --schedule '0 2 * * *'`.";
     await session.showList(all, withProjects(planTable, query.allProjects), none);
@@ -85,7 +78,10 @@ const show = verb({
 });
 
 /** The route takes all of a plan's labels, and not changes to them. */
-function relabel({ name, labels }: BackupPlanView, edits: Readonly<Record<string, string | null>>): Record<string, string> {
+function relabel(
+  { name, labels }: BackupPlanView,
+  edits: Readonly<Record<string, string | null>>,
+): Record<string, string> {
   const [unknown] = Object.keys(edits).filter((key) => edits[key] === null && !Object.hasOwn(labels, key));
   if (unknown !== undefined) throw new UsageError(`--unlabel: ${name} asks for no label "${unknown}".`);
   return Object.fromEntries(
@@ -168,7 +164,8 @@ const run = verb({
     ];
     const list = { items, next: null };
     await session.showList(list, view, `Nothing was backed up. The plan covers ${planScopeOf(plan)}.`);
-    const missing = begun.length - items.filter((each) => each.state === 'done' || (noWait && isUnfinished(each))).length;
+    const missing =
+      begun.length - items.filter((each) => each.state === 'done' || (noWait && isUnfinished(each))).length;
     if (missing === 0) return;
     const lateness = !noWait && items.some(isUnfinished) ? ' The time is up, and those under way go on.' : '';
     throw new AdvisedFailure(`${missing} of ${begun.length} ${missing === 1 ? 'is' : 'are'} not done.${lateness}`);

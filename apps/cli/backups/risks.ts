@@ -12,7 +12,9 @@ type Status = Pick<ClusterView, 'attention'> & Partial<Pick<ClusterView, 'backup
 /** `shown` is the project whose names need no qualifying. A warning that needs attention is told there alone. */
 export function backupRisks({ backups, attention }: Status, shown: string): Line[] {
   const { uncovered = [], uncoveredCount = 0, warnings = [] } = backups ?? {};
-  const names = uncovered.slice(0, MOST_NAMED).map(({ name, project }) => name + aside(project === shown ? '' : `in ${project}`));
+  const names = uncovered
+    .slice(0, MOST_NAMED)
+    .map(({ name, project }) => name + aside(project === shown ? '' : `in ${project}`));
   const more = uncoveredCount > names.length ? ` and ${uncoveredCount - names.length} more` : '';
   const isTold = (store: string, warning: string): boolean =>
     attention.some(({ kind, name, detail }) => kind === 'store' && name === store && detail.includes(warning));

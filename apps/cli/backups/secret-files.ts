@@ -43,7 +43,10 @@ const SETTING = /^(?:export\s+)?(\w+)\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|(\S*))(?:\
 function profilesIn(text: string): Map<string, Settings> {
   const profiles = new Map<string, Settings>();
   let profile = 'default';
-  for (const [index, line] of text.split(/\r\n?|\n/).map((each) => each.trim()).entries()) {
+  for (const [index, line] of text
+    .split(/\r\n?|\n/)
+    .map((each) => each.trim())
+    .entries()) {
     profile = SECTION.exec(line)?.[1] ?? profile;
     const name = /^(?:export\s+)?(\w+)/.exec(line)?.[1]?.toUpperCase();
     if (name !== KEY_ID && name !== SECRET && name !== SESSION_TOKEN) continue;

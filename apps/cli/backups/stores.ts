@@ -43,8 +43,12 @@ const OPTIONS = {
 };
 
 function s3FromEnv(): Pick<CreateStoreRequest, 'endpoint' | 'region'> {
-  const read = (...names: string[]): string | undefined => names.map((name) => variable(process.env, name)).find(Boolean);
-  return { endpoint: read('AWS_ENDPOINT_URL_S3', 'AWS_ENDPOINT_URL'), region: read('AWS_REGION', 'AWS_DEFAULT_REGION') };
+  const read = (...names: string[]): string | undefined =>
+    names.map((name) => variable(process.env, name)).find(Boolean);
+  return {
+    endpoint: read('AWS_ENDPOINT_URL_S3', 'AWS_ENDPOINT_URL'),
+    region: read('AWS_REGION', 'AWS_DEFAULT_REGION'),
+  };
 }
 
 const create = verb({
@@ -110,7 +114,11 @@ const set = verb({
   details: 'It moves no data: --url says where you have moved the repository.',
   route: routes.changeStore,
   inputs: { ref, url: option('--url <url>', 'Where its repository is now', parseUrl), ...OPTIONS },
-  examples: ['store set offsite --bandwidth 20', 'store set offsite --login-file new.env', 'store set vault --url /mnt/b'],
+  examples: [
+    'store set offsite --bandwidth 20',
+    'store set offsite --login-file new.env',
+    'store set vault --url /mnt/b',
+  ],
   async run(session, { ref: given, login: loginFile, ...changes }) {
     requireAChange({ ...changes, loginFile });
     const login = loginFile === undefined ? undefined : await readLoginFile(loginFile, process.env);

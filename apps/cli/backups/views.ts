@@ -95,7 +95,8 @@ export function storeSheet(store: StoreView): Line[] {
     Region: store.region,
     Backups: store.backups,
     'Bandwidth limit': bandwidthOf(store),
-    'Control plane': schedule === null ? 'not backed up by a schedule' : `backed up at ${scheduleOf({ schedule, zone })}`,
+    'Control plane':
+      schedule === null ? 'not backed up by a schedule' : `backed up at ${scheduleOf({ schedule, zone })}`,
     Verified: store.verifiedAt ? moment(store.verifiedAt) : 'never',
     Created: moment(store.createdAt),
     Id: store.id,

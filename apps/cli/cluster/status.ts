@@ -51,13 +51,9 @@ async function statusLines(session: Session, view: ClusterView): Promise<Line[]>
   const { url } = await session.client();
   const shown = session.globals.project ?? project ?? 'default';
   const frame = (fields: Fields, ...details: Line[]): Line[] =>
-    [
-      ...overview(view, url, fields),
-      '',
-      ...details,
-      ...backupRisks(view, shown),
-      ...concerns(view, shown),
-    ].map((line) => mapText(line, (text) => session.advise(text)));
+    [...overview(view, url, fields), '', ...details, ...backupRisks(view, shown), ...concerns(view, shown)].map(
+      (line) => mapText(line, (text) => session.advise(text)),
+    );
   if (role === 'accountant') return frame({});
   const [fields, groups, failover, services] = await Promise.all([
     role === 'admin' || project === null

@@ -1,6 +1,7 @@
-import { ApiError } from '#libs/client';
-import { type InstanceListQuery, type InstanceView, LARGEST_PAGE, routes, type VolumeView } from '#libs/contract';
+import { ApiError, type ItemOf } from '#libs/client';
+import { type InstanceListQuery, type InstanceView, LARGEST_PAGE, type QueryOf, routes } from '#libs/contract';
 import { parsePair, STATES } from '#libs/notation';
+import { newestBackupOf } from '../backups/risks';
 import { allProjects, type Noun, type Session, verb } from '../core';
 import { argument, flag, option, optionalArgument, repeated, rest } from '../core/input';
 import * as read from '../core/input/values';
@@ -19,7 +20,6 @@ import { rename, set } from './set';
 import { snapshot } from './snapshot';
 import { ssh } from './ssh';
 import { exportInstance, importInstance } from './transfer';
-import { newestBackupOf } from '../backups/risks';
 import { fitTable, instanceSheet, instanceTableAt } from './views';
 
 const list = verb({
@@ -71,10 +71,7 @@ const show = verb({
     markPast(session, found);
     const [volumes, backups] = session.globals.json
       ? [[], []]
-      : await Promise.all([
-          partsOf(session, routes.listVolumes, found),
-          partsOf(session, routes.listBackups, found),
-        ]);
+      : await Promise.all([partsOf(session, routes.listVolumes, found), partsOf(session, routes.listBackups, found)]);
     session.show(found, () => instanceSheet(found, volumes, newestBackupOf(found, backups)));
   },
 });

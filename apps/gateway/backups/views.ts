@@ -42,7 +42,8 @@ function reasonOf(cluster: Cluster, { state, reason, job: id, store }: Backup): 
   const job = state === 'running' ? jobs.get(id ?? '') : jobs.usingStore(store).find(({ kind }) => kind === 'prune');
   if (job) return reasonOfJob(cluster, job);
   const fault = cluster.stores.named(store)[0]?.faults.prune;
-  return fault === undefined ? null : { code: 'job-failed', why: fault };
+  if (fault !== undefined) return { code: 'job-failed', why: fault };
+  return state === 'deleting' ? { code: 'job-cancelled', why: 'the prune that was to delete it was called off' } : null;
 }
 
 /** A check that read all of a store has verified each backup that was in it. */

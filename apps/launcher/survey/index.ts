@@ -51,7 +51,7 @@ const SECRET_FILES = [
   ...['cluster.json', 'postgres.json', 'nats.creds', 'host.json'],
 ];
 
-const VERSION_FLAGS: Readonly<Record<string, string>> = { ip: '-V', ssh: '-V' };
+const VERSION_FLAGS: Readonly<Record<string, string>> = { ip: '-V', ssh: '-V', restic: 'version' };
 
 const TIME_LIMIT = { timeoutMs: 10_000 };
 
