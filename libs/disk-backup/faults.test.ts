@@ -103,7 +103,7 @@ describe('locks', () => {
     });
     const [stopping, seen] = [new AbortController(), new Set<number>()];
     const checking = store.check({ readData: true, signal: stopping.signal, onProgress: (done) => seen.add(done) });
-    await eventually(() => expect([seen.size > 1, filesIn(access, 'locks').length]).toEqual([true, 1]));
+    await eventually(() => expect([Math.max(...seen) > 0, filesIn(access, 'locks').length]).toEqual([true, 1]));
     await store.clearLocks(() => true);
     expect(filesIn(access, 'locks')).toHaveLength(1);
     stopping.abort(new Error('enough'));

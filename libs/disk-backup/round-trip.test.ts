@@ -7,6 +7,7 @@ import { runProgram } from '#libs/runtime';
 import { restic, resticBytes, RESTICS } from '../../test/support/restic';
 import { Engine } from './engine';
 import { filesIn, Fixture, label, logger, MiB, signal, watch } from './stores.testing';
+import type { Session } from './types';
 
 const fixture = new Fixture();
 const none = Buffer.alloc(0);
@@ -147,6 +148,20 @@ test('backups at once, of several packs each, restore whole and keep their holes
   };
   await Promise.all([50, 9, 1, 1].map((size) => roundTrip(randomBytes(size * MiB))));
   expect(filesIn(access, 'locks')).toEqual([]);
+});
+
+test('a sparse disk whose tree is large is backed up, built on and read', async () => {
+  const [access, image, bytes] = [fixture.newStore(), fixture.newPath(), 2 ** 37];
+  await runProgram('qemu-img', ['create', '-f', 'qcow2', image, String(bytes)]);
+  await runProgram('qemu-io', ['-c', `write -P 5 ${bytes - 512} 512`, image]);
+  const source = await fixture.serve(image, '--format=qcow2');
+  const first = await fixture.backUp(access, source);
+  const changes = { blocks: Buffer.alloc(bytes / MiB / 8) };
+  const next = await fixture.backUp(access, source, { parent: first.snapshot, changes });
+  expect([first.readBytes, next.readBytes, next.sizeBytes]).toEqual([MiB, 0, bytes]);
+  const read = async (session: Session) => (await session.openDisk(next.snapshot, 'root.raw')).read(bytes - 513, 2);
+  expect([...(await fixture.session(access, read))]).toEqual([0, 5]);
+  expect(await fixture.engine.store(access).check({ readData: true, ...watch })).toBeNull();
 });
 
 test('an open disk reads at any offset and knows its zeros, until its session ends', async () => {

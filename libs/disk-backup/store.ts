@@ -1,7 +1,7 @@
 import { isAbsolute, join } from 'node:path';
 import { type Bandwidth, DamagedData, isId, Lock, openBackend, type Place, removeStaleLocks } from '#libs/restic';
 import { repair, type Repository, requireOneLogin, Restic, type Snapshot, sweepDrafts } from '#libs/restic';
-import { claimFolder, Failure, type Logger } from '#libs/runtime';
+import { claimFolder, Failure, type Logger, logFailure } from '#libs/runtime';
 import { anyOf, Job, meter, repositoryOf } from './job';
 import type { Opened, Repositories } from './repositories';
 import { sessionOf } from './session';
@@ -80,7 +80,7 @@ export class ResticStore implements Store {
 
   async check(options: Parameters<Store['check']>[0]): Promise<string | null> {
     await this.opened(options.signal);
-    const complaint = await this.restic(options).check(options.readData);
+    const complaint = await this.runRestic(options, (restic) => restic.check(options.readData));
     // restic complains in the same words if the store goes away while it checks.
     if (complaint !== null) await this.opened(options.signal);
     return complaint;
@@ -91,7 +91,7 @@ export class ResticStore implements Store {
     const { backend } = await this.repository(watch.signal);
     const unwanted = new Set(snapshots);
     const remaining = async (): Promise<string[]> => (await backend.list('snapshots')).filter((id) => unwanted.has(id));
-    await this.restic(watch).forget(await remaining());
+    await this.runRestic(watch, async (restic) => restic.forget(await remaining()));
     // restic passes over one that it cannot read, and still succeeds.
     const [left] = await remaining();
     if (left !== undefined) throw new Failure(`restic did not remove the snapshot ${left}, which may be damaged.`);
@@ -100,7 +100,7 @@ export class ResticStore implements Store {
   async prune(watch: Watch): Promise<void> {
     await this.opened(watch.signal);
     if (isAbsolute(this.access.url)) await sweepDrafts(this.access.url);
-    await this.restic(watch).prune();
+    await this.runRestic(watch, (restic) => restic.prune());
   }
 
   async copyTo(target: Store, snapshots: readonly string[], watch: Watch): Promise<Map<string, string>> {
@@ -111,7 +111,7 @@ export class ResticStore implements Store {
     const isThere = new Set(sources.map(({ id }) => id));
     const before = copiesBySource(snapshots, sources, await target.snapshots(watch.signal));
     const wanted = snapshots.filter((id) => isThere.has(id) && !before.has(id));
-    await target.restic(watch).copyFrom(this.access, wanted);
+    await target.runRestic(watch, (restic) => restic.copyFrom(this.access, wanted), this);
     return copiesBySource(snapshots, sources, await target.snapshots(watch.signal));
   }
 
@@ -165,7 +165,8 @@ export class ResticStore implements Store {
     // Two inits at once would each leave a key, of which only one fits.
     const claim = isAbsolute(url) ? await claimFolder(join(url, 'tmp'), INIT_WAIT_MS) : undefined;
     try {
-      if (await isNeeded()) await this.restic({ signal, onProgress: () => undefined }).init();
+      const watch = { signal, onProgress: () => undefined };
+      if (await isNeeded()) await new Restic(this.shared.resticProgram, this.access, watch).init();
     } finally {
       await claim?.release();
     }
@@ -186,7 +187,14 @@ export class ResticStore implements Store {
     return snapshots.read(repositoryOf(access, signal));
   }
 
-  private restic(watch: Watch): Restic {
-    return new Restic(this.shared.resticProgram, this.access, watch);
+  /** A restic that was killed leaves its locks, which would keep every backup out. */
+  private async runRestic<T>(watch: Watch, work: (restic: Restic) => Promise<T>, source?: ResticStore): Promise<T> {
+    try {
+      return await work(new Restic(this.shared.resticProgram, this.access, watch));
+    } catch (error) {
+      for (const store of source ? [this, source] : [this])
+        await store.clearLocks(() => false).catch(logFailure(this.shared.logger, "cannot remove restic's lock"));
+      throw error;
+    }
   }
 }

@@ -14,8 +14,8 @@ type Watch = Readonly<{ signal: AbortSignal; onProgress(doneBytes: number, total
 type Outcome = Readonly<{ succeeded: boolean; errors: string }>;
 
 const PROGRESS_EVERY_MS = 500;
-/** For removing its lock. */
-const GRACE_MS = 20_000;
+/** For removing its lock. Under a limit on bandwidth it may take minutes to get to that, and it is safe to kill. */
+const GRACE_MS = 3000;
 const KEPT_CHARACTERS = 8000;
 const IDS_PER_RUN = 1000;
 

@@ -16,6 +16,12 @@ const TASKS_PER_THREAD = 2;
 /** No job can take these, so one whose host or store hangs does not stop the others. */
 const SPARE_SLOTS = 2;
 
+/** On a thread of its own, whose end gives the memory back at once. */
+async function runAlone<N extends TaskName>(task: Task<N>, listener: Listener): Promise<Tasks[N]['result']> {
+  const thread = new Thread(() => undefined);
+  return thread.run(task, listener).finally(() => thread.end());
+}
+
 export class Pool {
   private readonly size = Math.min(availableParallelism(), MAX_THREADS);
   /** How many bulk tasks one job should have under way. */
@@ -28,7 +34,8 @@ export class Pool {
     const { signal } = listener;
     const start = async (): Promise<Tasks[N]['result']> => {
       signal.throwIfAborted();
-      return this.leastBusy().run(task, listener);
+      if (this.isClosed) throw new Failure('The worker is stopping.');
+      return queue === 'large' ? runAlone(task, listener) : this.leastBusy().run(task, listener);
     };
     try {
       // A task that hangs in the kernel keeps its slot, but not its job.
@@ -57,7 +64,6 @@ export class Pool {
   }
 
   private leastBusy(): Thread {
-    if (this.isClosed) throw new Failure('The worker is stopping.');
     const [best] = [...this.threads].sort((a, b) => a.load - b.load);
     return best && (best.load === 0 || this.threads.size >= this.size) ? best : this.startThread();
   }
