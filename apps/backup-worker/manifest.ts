@@ -3,6 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { z } from 'zod';
+import { clusterIn, CONTROL_PLANE_FILE } from '#libs/backup';
 import { InvalidField, parseBody } from '#libs/contract/shapes';
 import { idSchema, originSchema, STATE_FILES, type StateFiles, storageSchema } from '#libs/control';
 import type { Label, Session, SnapshotInfo } from '#libs/disk-backup';
@@ -21,7 +22,6 @@ import {
 import { Failure, parseJson } from '#libs/runtime';
 
 export const MANIFEST_FILE = 'instance.json';
-export const CONTROL_PLANE_FILE = 'control-plane.tar';
 
 export const diskFileOf = (disk: string): string => `${disk}.raw`;
 
@@ -130,15 +130,23 @@ export async function readContents(session: Session, snapshot: string): Promise<
   return { request: kind === 'instance' ? parseRequest(request) : null, origin, defaultCpu, disks };
 }
 
+/** Another cluster's control plane is another subject, so that this one's retention leaves its backups alone. */
+function controlPlaneOf(snapshot: SnapshotInfo, ownCluster: string): FoundBackup['subject'] {
+  const cluster = clusterIn(snapshot);
+  const name = `${CONTROL_PLANE.name}.${cluster}`;
+  return cluster === ownCluster ? CONTROL_PLANE : { id: name, name };
+}
+
 /** A snapshot as a backup, for a log that does not have it. */
-export async function readBackup(session: Session, { id, original, timeMs }: SnapshotInfo): Promise<FoundBackup> {
+export async function readBackup(session: Session, snapshot: SnapshotInfo, ownCluster: string): Promise<FoundBackup> {
+  const { id, original, timeMs } = snapshot;
   const listing = await listingOf(session, id);
   const unknown = { readBytes: null, storedBytes: null, checkpoint: null };
   const common = { snapshot: id, original: original ?? id, at: timeMs, ...unknown };
   const sizeBytes = listing.get(CONTROL_PLANE_FILE);
   if (sizeBytes !== undefined) {
     const stored = { ...common, consistency: 'quiesced', whyNotQuiesced: null, disks: [], sizeBytes } as const;
-    return { kind: 'control-plane', project: null, subject: CONTROL_PLANE, plan: null, stored };
+    return { kind: 'control-plane', project: null, subject: controlPlaneOf(snapshot, ownCluster), plan: null, stored };
   }
   const { kind, project, subject, plan, consistency, whyNotQuiesced, disks } = await readManifest(session, id, listing);
   const stored = {

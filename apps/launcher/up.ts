@@ -1,6 +1,5 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
-import { resolve } from 'node:path';
 import { z } from 'zod';
 import { startAccountingSink } from '#apps/accounting-sink';
 import { startBackupWorker } from '#apps/backup-worker';
@@ -20,6 +19,7 @@ import { checkListening, listeningOf, type ListeningOptions } from './listening'
 import { KEY_FILES, layoutOf } from './layout';
 import { Lifetime, openLog, type Say } from './lifetime';
 import { abandonedHosts, awaitHosts, type LocalHostOptions, startLocalHosts } from './local-hosts';
+import { provideStore } from './local-store';
 import { rotateLogs } from './log-rotation';
 import { requireUnusedFolder } from './lost-log';
 import { ensureTinyImage } from './setup';
@@ -64,7 +64,7 @@ async function start(
   const keys = { logins: { keys: natsKeys, url: nats.url }, keys: { dir, names: KEY_FILES } };
   const gateway = { listen, advertise, tls, adminToken: token, blobsDir: layout.blobs, ...keys };
   const { url } = lifetime.keep(await startGateway(platform, gateway));
-  await startOtherServices(platform, options, lifetime);
+  await startOtherServices(platform, options, lifetime, say);
 
   const client = new Client({ url, token, ca: tls?.ca });
   await storeTinyImage(client, tiny, layout.tinyImage);
@@ -103,6 +103,7 @@ async function startOtherServices(
   platform: Platform,
   { dir, powerOffCommand }: UpOptions,
   lifetime: Lifetime,
+  say: Say,
 ): Promise<void> {
   const sharedDir = layoutOf(dir).shared;
   lifetime.keep(startClusterManager(platform));
@@ -113,18 +114,8 @@ async function startOtherServices(
   lifetime.keep(startAccountingSink(platform));
   await mkdir(sharedDir, { recursive: true, mode: 0o700 });
   lifetime.keep(await startHostMonitor(platform, { sharedDir, powerOffCommand }));
-  await provideStore(platform, dir, lifetime.signal);
+  await provideStore(platform, dir, lifetime.signal, say);
   lifetime.keep(await startBackupWorker(platform, { guestFolders: [layoutOf(dir).hosts, sharedDir] }));
-}
-
-/** Once for a folder, so one that an admin has deleted stays away. It follows a folder that has been moved. */
-async function provideStore(platform: Platform, dir: string, stopped: AbortSignal): Promise<void> {
-  const { store: url, storeRecord } = layoutOf(resolve(dir));
-  const before = await readJsonFile(storeRecord, (value) => z.object({ url: z.string() }).parse(value));
-  if (before?.url === url) return;
-  const command = { type: 'ProvideStore', url, formerUrl: before?.url, newKey: randomKey() } as const;
-  await platform.proposeUntilDecided('backup-worker', [command], stopped);
-  if (!stopped.aborted) await writeJsonFile(storeRecord, { url });
 }
 
 async function adminTokenIn(file: string): Promise<string> {

@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import type { ClusterEvent } from '#libs/domain';
 import { World } from '../domain/world.testing';
-import { BadBackup, type BackupSources, examineBackup, type Manifest, summaryOf, writeBackup } from '.';
+import { BadBackup, type BackupSources, examineBackup, type Manifest, summaryOf, whileExamined, writeBackup } from '.';
 import { encodeManifest, logEntry, MAX_CHUNK_BYTES, MAX_SMALL_BYTES } from './format';
 import { type Entry, entryOf, packSealed } from './sealed-tar';
 
@@ -45,6 +45,16 @@ async function refusalOf(bytes: Buffer | Promise<Buffer>): Promise<string> {
   expect(error).toBeInstanceOf(BadBackup);
   return error.message;
 }
+
+test('a backup passes through its examination unchanged, and one that is damaged fails before its end', async () => {
+  const passed = (...chunks: Buffer[]) => buffer(whileExamined('FILE', Readable.from(chunks)));
+  const bytes = await backupOf();
+  expect(await passed(bytes.subarray(0, 700), bytes.subarray(700))).toEqual(bytes);
+  await expect(passed(bytes.subarray(0, -512))).rejects.toBeInstanceOf(BadBackup);
+  const rotten = await backupOf({ blobs: [{ hex: HEX, sizeBytes: 1, chunks: Readable.from([Buffer.from('x')]) }] });
+  const more = Array.from({ length: 64 }, () => Buffer.alloc(2 ** 16));
+  await expect(passed(rotten, ...more)).rejects.toThrow('does not match its digest');
+});
 
 test('a backup reads back as the cluster, its keys and its blobs, and tar can list it', async () => {
   const bytes = await backupOf();

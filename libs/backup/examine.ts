@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
@@ -58,6 +59,34 @@ export async function examineBackup(name: string, source: Chunks, receiver: Rece
     throw error instanceof BadBackup ? new BadBackup(`${name} ${error.message}`) : error;
   }
 }
+
+/** The same bytes. They fail, at their end at the latest, unless they are a backup that could be restored. */
+export async function* whileExamined(name: string, source: Chunks): AsyncGenerator<Buffer> {
+  const copy = new PassThrough().on('error', () => undefined);
+  const examined = examineBackup(name, copy);
+  // A write waits for its reader, and so must be told if there is none any more.
+  examined.catch(() => copy.destroy());
+  try {
+    for await (const chunk of source) {
+      if (!copy.destroyed && !copy.write(chunk)) await drainedOrClosed(copy);
+      if (copy.destroyed) await examined;
+      yield chunk;
+    }
+    copy.end();
+    await examined;
+  } finally {
+    copy.destroy();
+  }
+}
+
+const drainedOrClosed = (stream: PassThrough): Promise<void> =>
+  new Promise((resolve) => {
+    const done = (): void => {
+      stream.off('drain', done).off('close', done);
+      resolve();
+    };
+    stream.on('drain', done).on('close', done);
+  });
 
 export const summaryOf = ({ manifest, cluster, keys, blobs }: Examined): BackupSummary => ({
   ...manifest,

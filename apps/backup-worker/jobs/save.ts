@@ -12,7 +12,7 @@ const RECORD_MS = 60_000;
 async function findEarlier(task: Task, session: Session): Promise<Stored | undefined> {
   if (task.job.claim?.attempt === 1) return undefined;
   const snapshot = (await session.snapshots()).find((each) => backupIdOf(each) === task.backup.id);
-  return snapshot && (await readBackup(session, snapshot)).stored;
+  return snapshot && (await readBackup(session, snapshot, task.cluster.root.id)).stored;
 }
 
 /** Makes the task's backup, and logs it. */

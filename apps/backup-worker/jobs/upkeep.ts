@@ -57,7 +57,7 @@ export function scan(task: Task): Promise<void> {
     let found: FoundBackup[] = [];
     for (const [index, snapshot] of fresh.entries()) {
       try {
-        found.push(await readBackup(session, snapshot));
+        found.push(await readBackup(session, snapshot, task.cluster.root.id));
       } catch (error) {
         if (!(error instanceof Failure) || task.signal.aborted) throw error;
         faults.push(`${snapshot.id.slice(0, 8)}: ${error.message}`);

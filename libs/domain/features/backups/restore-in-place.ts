@@ -2,12 +2,15 @@
 // is instant.
 import { streamOf } from '../../basics/entity';
 import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
+import { listNames } from '../../basics/text';
 import { accept, type Cluster, type ClusterFact, type Context, type Decision } from '../../cluster';
+import type { Host } from '../../entities/host/host';
 import { withDetails } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
 import { volumeChanged, type VolumeDraft } from '../../entities/volume/volume';
 import { cloudInitIdOf } from '../../values/identity';
 import { ROOT_DISK } from '../../values/instance-spec';
+import { checkSpec } from '../instances/create';
 import { busyDisks, wrongState } from '../instances/find';
 import { isStartable } from '../instances/power';
 import { beginJob } from '../jobs/begin';
@@ -26,11 +29,11 @@ const isGone = ({ backup }: Restoring): Refused =>
 
 /** An instance that came back from the trash or from another backup has a new id, and the same identity. */
 function targetOf(cluster: Cluster, restoring: Restoring): Target | Refused {
-  const { project, backup, contents, disks } = restoring;
+  const { project, backup, contents, disks, pool } = restoring;
   if (backup.kind === 'volume') {
     const volume = cluster.volumes.get(backup.subject.id);
     if (volume?.trash !== null || volume.project !== project) return isGone(restoring);
-    const replaced = disks.map(({ sizeMiB }) => ({ volume, sizeMiB }));
+    const replaced = disks.map(({ sizeMiB }) => ({ volume, sizeMiB, pool: pool ?? volume.pool }));
     return { instance: cluster.instances.get(volume.instance ?? ''), replaced };
   }
   const instance = [...cluster.instances.values()].find(
@@ -42,19 +45,21 @@ function targetOf(cluster: Cluster, restoring: Restoring): Target | Refused {
     const volume = disksOf(cluster, instance).find(({ shortName }) => shortName === name);
     const remedy = 'Restore its disks one by one, or restore it as a new instance';
     if (!volume) return refuse('conflict', `${instance.spec.name} no longer has the disk ${name}. ${remedy}`);
-    replaced.push({ volume, sizeMiB });
+    replaced.push({ volume, sizeMiB, pool: pool ?? volume.pool });
   }
   return { instance, replaced };
 }
 
-function checkOwner(cluster: Cluster, instance: Instance, { contents, disks }: Restoring): Refused | null {
+function checkOwner(cluster: Cluster, instance: Instance, { contents, disks, pool }: Restoring): Refused | null {
   const { spec, memory } = instance;
   if (spec.protected) return refuseFor('conflict', { code: 'protected', instance: spec.name, action: 'overwrite' });
   if (!isStartable(instance) || memory) return wrongState(instance, 'be restored in place', 'stopped');
   const { firmware = spec.firmware } = contents.request ?? {};
   if (firmware !== spec.firmware && disks.some(({ name }) => name === ROOT_DISK))
     return refuse('conflict', `the backup boots with ${firmware}, and ${spec.name} now has ${spec.firmware}`);
-  return busyDisks(cluster, instance);
+  return (
+    (pool === undefined ? null : checkSpec(cluster, { ha: spec.ha, storage: pool })) ?? busyDisks(cluster, instance)
+  );
 }
 
 function check(cluster: Cluster, { instance, replaced }: Target, restoring: Restoring): Refused | null {
@@ -80,13 +85,36 @@ function swapAtOnce(
   const { spec, snapshots } = instanceWithout(cluster, instance, replaced);
   return [
     ...(purge ? [] : trashReplaced(cluster, id, instance, volumes, newId)),
-    ...replaced.map(({ volume, sizeMiB }) => {
+    ...replaced.map(({ volume, sizeMiB, pool }) => {
       const disk = volume.shortName ?? ROOT_DISK;
-      const own = { disk: `${id}-${disk}`, behind: { backup: backup.id, disk } };
+      const own = { disk: `${id}-${disk}`, pool, behind: { backup: backup.id, disk } };
       return volumeChanged(volume, { ...UNMADE, ...standingAlone(sizeMiB), ...own });
     }),
     withDetails(queued(instance, { failedOn: [], crashes: 0, snapshots }), { spec }),
   ];
+}
+
+/** The host that has its other disks, if there is one, must take the new ones too. */
+function hostFor(cluster: Cluster, { instance, replaced }: Target, { host: named }: Restoring): Host | Refused {
+  const others = (instance ? disksOf(cluster, instance) : []).filter(
+    (disk) => disk.made && disk.host !== null && !replaced.some(({ volume }) => volume === disk),
+  );
+  const tie = others[0]?.host ?? undefined;
+  if (tie !== undefined && cluster.hosts.named(tie).length === 0) {
+    const names = listNames(others.map(({ name }) => name));
+    const remedy = 'Destroy the instance, and restore it as a new one';
+    return refuse('conflict', `it also has ${names}, which this leaves on a host that was removed. ${remedy}`);
+  }
+  if (tie !== undefined && (named ?? tie) !== tie) return refuse('conflict', `its other disks are on ${tie}`, 'host');
+  return hostToFill(cluster, {
+    volumes: replaced.map(({ volume, sizeMiB, pool }) => ({ ...volume, ...UNMADE, sizeMiB, pool })),
+    instance: instance && {
+      ...instance,
+      spec: { ...instance.spec, ...instanceWithout(cluster, instance, replaced).spec },
+    },
+    required: tie ?? named,
+    preferred: replaced.find(({ volume }) => volume.host)?.volume.host,
+  });
 }
 
 export function restoreInPlace(cluster: Cluster, restoring: Restoring, context: Context): Decision {
@@ -100,20 +128,13 @@ export function restoreInPlace(cluster: Cluster, restoring: Restoring, context: 
   const subjects = [about ? streamOf('volume', about.id) : streamOf('instance', instance?.id ?? '')];
   if (restoring.instant && instance)
     return (
-      checkInstant(cluster, volumes) ?? accept(swapAtOnce(cluster, instance, replaced, restoring, context), subjects)
+      checkInstant(cluster, replaced) ?? accept(swapAtOnce(cluster, instance, replaced, restoring, context), subjects)
     );
 
-  const others = instance ? disksOf(cluster, instance).filter((disk) => !volumes.includes(disk)) : [];
-  const tie = others.find(({ made, host }) => made && host !== null)?.host ?? undefined;
-  if (tie !== undefined && (restoring.host ?? tie) !== tie)
-    return refuse('conflict', `its other disks are on ${tie}`, 'host');
-  const host = hostToFill(cluster, {
-    volumes: replaced.map(({ volume, sizeMiB }) => ({ ...volume, ...UNMADE, sizeMiB })),
-    ...{ instance, required: tie ?? restoring.host, preferred: volumes.find((volume) => volume.host)?.host },
-  });
+  const host = hostFor(cluster, target, restoring);
   if (isRefused(host)) return host;
   const id = context.newId();
-  const movingTo = volumes.map((volume) => locationOf(cluster, { volume, pool: volume.pool }, id, host.name));
+  const movingTo = replaced.map((each) => locationOf(cluster, each, id, host.name));
   const details = { ...workOfRestore(restoring), ...(restoring.purge && ({ skipsTrash: true } as const)) };
   return accept(
     beginJob(cluster, { id, kind: 'restore', host, volumes, instance, about, movingTo, details }),

@@ -8,6 +8,7 @@ import type { Instance } from '../../entities/instance/instance';
 import type { Work } from '../../entities/job/job';
 import type { VolumeDraft } from '../../entities/volume/volume';
 import type { InstanceRequest } from '../../values/instance-spec';
+import { LOCAL_POOL } from '../../values/stored-file';
 import { findHost } from '../hosts/find';
 import type { Origin } from '../instances/import';
 import { isAble } from '../jobs/worker';
@@ -82,10 +83,9 @@ export function hostToFill(cluster: Cluster, { volumes, instance, required, pref
     const misfits = rooms.slice(0, 1).flatMap((room) => findDiskMisfit(room, disks) ?? []);
     if (misfits.length > 0) return refuse('no-room', `${rooms[0]?.name ?? ''}: ${describeMisfits(misfits)}`);
     const pools = disks.map(({ storage }) => storage).join(' and ');
-    return refuse(
-      'conflict',
-      `${named ? `${named.name} is not` : 'no host is'} up and able to restore disks to ${pools}`,
-    );
+    const who = named ? `${named.name} is not` : 'no host is';
+    const remedy = disks.every(({ storage }) => storage === LOCAL_POOL) ? '' : '. If a pool is lost, name another';
+    return refuse('conflict', `${who} up and able to restore disks to ${pools}${remedy}`);
   }
   const isTied = !named && instance && volumes.some(({ pool }) => !cluster.pools.isShared(pool));
   const room =

@@ -135,9 +135,8 @@ function withDisks(
   return accept([...made, ...beginJob(cluster, job)], subjects);
 }
 
-function checkWishes({ name, inPlace, instant, pool, host, purge }: RestoreWishes, isVolume: boolean): Refused | null {
-  const [stray] = Object.entries({ name, pool }).filter(([, value]) => value !== undefined);
-  if (inPlace && stray) return refuse('invalid', 'cannot go with a restore in place', stray[0]);
+function checkWishes({ name, inPlace, instant, host, purge }: RestoreWishes, isVolume: boolean): Refused | null {
+  if (inPlace && name !== undefined) return refuse('invalid', 'cannot go with a restore in place', 'name');
   if (purge && !inPlace) return refuse('invalid', 'is for a restore in place', 'purge');
   if (instant && isVolume) return refuse('invalid', 'is for a whole instance', 'instant');
   return instant && host !== undefined ? refuse('invalid', 'cannot go with an instant restore', 'host') : null;

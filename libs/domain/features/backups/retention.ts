@@ -1,5 +1,12 @@
 import type { Cluster, ClusterFact, Context } from '../../cluster';
-import { type BackupDraft, backupFact, isGood, isStored, newestFirst } from '../../entities/backup/backup';
+import {
+  type BackupDraft,
+  backupFact,
+  CONTROL_PLANE,
+  isGood,
+  isStored,
+  newestFirst,
+} from '../../entities/backup/backup';
 import { type Keep, keptBy } from '../../values/retention';
 import type { NewJob } from '../jobs/begin';
 import { storeJob, unlessWaiting } from './new-jobs';
@@ -26,8 +33,9 @@ export function deletions(cluster: Cluster, name: string, backups: readonly Back
   return { facts, jobs: store ? unlessWaiting(cluster, storeJob(context.newId(), 'prune', store)) : [] };
 }
 
-function rulesFor({ backupPlans, stores }: Cluster, { kind, plan, store }: BackupDraft): [Keep, string] | undefined {
-  if (kind === 'control-plane') return [CONTROL_PLANE_KEEP, stores.named(store)[0]?.zone ?? 'UTC'];
+/** There are none for what another cluster made: its plans and its control plane have other ids. */
+function rulesFor({ backupPlans, stores }: Cluster, { subject, plan, store }: BackupDraft): [Keep, string] | undefined {
+  if (subject.id === CONTROL_PLANE.id) return [CONTROL_PLANE_KEEP, stores.named(store)[0]?.zone ?? 'UTC'];
   const { keep, zone } = backupPlans.get(plan?.id ?? '') ?? {};
   return keep && zone ? [keep, zone] : undefined;
 }

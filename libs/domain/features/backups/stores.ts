@@ -71,13 +71,18 @@ export function createStore(cluster: Cluster, command: CreateStore, { newId }: C
   return accept([created, ...jobsCreated(cluster, [storeJob(newId(), 'open-store', store)])], [created.stream]);
 }
 
+/** `lost` is the id of a repository that did not come along when the log was restored into another folder. */
+type ProvideStore = Readonly<{ url: string; formerUrl?: string; newKey: string; lost?: string }>;
+
 /** The store of `drover up`, whose repository is made when it is needed. */
-export function provideStore(
-  cluster: Cluster,
-  { url, formerUrl, newKey }: Readonly<{ url: string; formerUrl?: string; newKey: string }>,
-  { newId }: Context,
-): Decision {
+export function provideStore(cluster: Cluster, command: ProvideStore, { newId }: Context): Decision {
+  const { url, formerUrl, newKey, lost } = command;
   const [local] = cluster.stores.named(LOCAL_STORE);
+  if (local && local.repository === lost) {
+    const afresh = storeFact('store.changed', local, { url, repository: null, damagedPacks: [], verifiedAt: null });
+    // The scan finds that its backups are gone.
+    return accept([afresh, ...jobsCreated(cluster, [storeJob(newId(), 'scan', local)])]);
+  }
   // One that has never been used can go anywhere, as after a restore of the log into another folder.
   const follows = local && local.url !== url && (local.url === formerUrl || local.repository === null);
   if (local ?? formerUrl) return accept(follows ? [storeFact('store.changed', local, { url })] : []);

@@ -151,10 +151,15 @@ function grown({ job: { work }, volumes, instance }: Done): Result {
 }
 
 function restored({ cluster, job: { id, work }, host, volumes, instance, newId }: Done): Result {
-  const status = { ...(volumes.some((each) => (each.movingTo ?? each).host !== null) && { home: host }) };
+  const isLocal = volumes.some((each) => (each.movingTo ?? each).host !== null);
+  const status = { ...(isLocal && { home: host }) };
   if (work.isNew) return { status };
   const sizeOf = (index: number): number => work.filling?.[index]?.sizeMiB ?? 0;
-  const replaced = volumes.map((volume, index) => ({ volume, sizeMiB: sizeOf(index) }));
+  const replaced = volumes.map((volume, index) => ({
+    volume,
+    sizeMiB: sizeOf(index),
+    pool: (volume.movingTo ?? volume).pool,
+  }));
   const owner = instance && instanceWithout(cluster, instance, replaced);
   return {
     volume: (volume, index) => ({
@@ -162,7 +167,8 @@ function restored({ cluster, job: { id, work }, host, volumes, instance, newId }
       ...standingAlone(sizeOf(index)),
     }),
     status: owner && { ...status, snapshots: owner.snapshots },
-    spec: owner?.spec,
+    // As in a move, a pin goes where the disks do.
+    spec: owner && { ...owner.spec, ...(owner.spec.host && isLocal && { host }) },
     facts: work.skipsTrash ? [] : trashReplaced(cluster, id, instance, volumes, newId),
   };
 }

@@ -7,7 +7,8 @@ import { ROOT_DISK } from '../../values/instance-spec';
 import { discardedInto, isWorthKeeping, trashAdded } from './discard';
 import { disksOf } from './disks';
 
-export type Replaced = Readonly<{ volume: Volume; sizeMiB: number }>;
+/** `sizeMiB` and `pool` are those of its new disk. */
+export type Replaced = Readonly<{ volume: Volume; sizeMiB: number; pool: string }>;
 
 /** Of a volume whose data comes from a backup. */
 export const standingAlone = (sizeMiB: number): Partial<VolumeDraft> => ({
@@ -15,7 +16,7 @@ export const standingAlone = (sizeMiB: number): Partial<VolumeDraft> => ({
   ...{ snapshots: [], formerly: [], barred: [], layered: true },
 });
 
-/** What is left of its request and of its snapshots without the old disks. */
+/** What is left of its request and of its snapshots without the old disks. A pin to a removed host goes with those. */
 export function instanceWithout(
   cluster: Cluster,
   instance: Instance,
@@ -26,8 +27,11 @@ export function instanceWithout(
     const sizeMiB = sizes.get(disk.name);
     return sizeMiB === undefined ? disk : { name: disk.name, sizeMiB };
   });
-  const diskMiB = sizes.get(ROOT_DISK);
-  const root = diskMiB !== undefined && { diskMiB, image: null, imageDigest: null, variablesDigest: null };
+  const boot = replaced.find(({ volume }) => volume.shortName === ROOT_DISK);
+  const root = boot && {
+    ...{ diskMiB: boot.sizeMiB, storage: boot.pool, image: null, imageDigest: null, variablesDigest: null },
+    host: cluster.hosts.named(instance.spec.host ?? '')[0]?.name ?? null,
+  };
   const others = disksOf(cluster, instance).filter(({ shortName }) => !sizes.has(shortName));
   const tags = others.flatMap(({ snapshots }) => snapshots.map(({ tag }) => tag));
   return { spec: { disks, ...root }, snapshots: instance.snapshots.filter(({ tag }) => tags.includes(tag)) };
