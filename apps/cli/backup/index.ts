@@ -5,7 +5,7 @@ import type { BackupSummary } from '#libs/backup';
 import { routes } from '#libs/contract';
 import { bytes, moment } from '#libs/notation';
 import { AdvisedFailure, clusterDir, type Session, variable, verb } from '../core';
-import { argument, flag, openSource } from '../core/input';
+import { argument, flag, openSource, type Source } from '../core/input';
 import { parsePath } from '../core/input/values';
 import { isCutShort, type Line, requireRawStdout, save, SAVE_INPUTS, sheet, withProgress } from '../core/output';
 
@@ -81,8 +81,8 @@ export const restore = verb({
   async run(session, { file, check }) {
     const { terminal, globals } = session;
     const launcher = await import('#apps/launcher');
-    const open = async (path: string, doing: string): Promise<Readable> =>
-      withProgress(await openSource(path), terminal, doing, `${doing}: done`);
+    const open = async (from: string | Source, doing: string): Promise<Readable> =>
+      withProgress(typeof from === 'string' ? await openSource(from) : from, terminal, doing, `${doing}: done`);
     if (check) {
       const checked = await launcher.checkBackup(file, open);
       session.show(checked, () => ['The backup is whole, and can be restored.', ...contentsOf(checked)]);

@@ -9,22 +9,38 @@ import { Lifetime, openLog, STDERR } from '../lifetime';
 import { BackupFile, type Opener } from './backup-file';
 import { requireOwnBlobs } from './blobs';
 import { fillFolder } from './folder';
+import type { InStore } from './from-store';
 import { loadBackup } from './load';
 
 /** The folder of a `drover up`, or the database and the blobs that the environment gives to `drover serve`. */
 export type RestoreTarget = Readonly<{ dir: string }> | 'database';
 
-export type Restored = Readonly<{ backup: BackupSummary; generation: number; remarks: readonly string[] }>;
+/** The path of a file, or a store. */
+export type RestoreSource = string | InStore;
 
-export async function checkBackup(path: string, open: Opener): Promise<BackupSummary> {
-  return summaryOf(await new BackupFile(path, open).examine('checking'));
+/** `snapshot` is set for one from a store. */
+export type Checked = BackupSummary & Readonly<{ snapshot?: string }>;
+
+export type Restored = Readonly<{ backup: Checked; generation: number; remarks: readonly string[] }>;
+
+async function withBackup<T>(
+  source: RestoreSource,
+  open: Opener,
+  work: (file: BackupFile, snapshot?: string) => Promise<T>,
+): Promise<T> {
+  if (typeof source === 'string') return work(await BackupFile.at(source, open));
+  return (await import('./from-store.js')).withStoredBackup(source, open, work);
 }
+
+export const checkBackup = (source: RestoreSource, open: Opener): Promise<Checked> =>
+  withBackup(source, open, async (file, snapshot) => ({ ...summaryOf(await file.examine('checking')), snapshot }));
 
 /** Gives nothing if a signal ended it. */
-export function restore(path: string, target: RestoreTarget, open: Opener): Promise<Restored | undefined> {
-  const file = new BackupFile(path, open);
-  return target === 'database' ? intoDatabase(file) : intoFolder(file, target.dir);
-}
+export const restore = (source: RestoreSource, target: RestoreTarget, open: Opener): Promise<Restored | undefined> =>
+  withBackup(source, open, async (file, snapshot) => {
+    const restored = await (target === 'database' ? intoDatabase(file) : intoFolder(file, target.dir));
+    return restored && { ...restored, backup: { ...restored.backup, snapshot } };
+  });
 
 async function intoDatabase(file: BackupFile): Promise<Restored | undefined> {
   const [databaseUrl, blobsDir] = [readDatabaseUrl(process.env), readBlobsDir(process.env)];
@@ -38,8 +54,8 @@ async function intoDatabase(file: BackupFile): Promise<Restored | undefined> {
   const taken =
     'The database has a cluster already, and a restore never overwrites one. Make an empty database for it.';
   return Lifetime.during(async (lifetime) => {
-    const generation = await loadBackup(file, examined, { databaseUrl, blobsDir, taken }, lifetime, logger);
-    return { backup, generation, remarks };
+    const loaded = await loadBackup(file, examined, { databaseUrl, blobsDir, taken }, lifetime, logger);
+    return { backup, ...loaded, remarks: [...remarks, ...loaded.remarks] };
   });
 }
 
@@ -60,8 +76,8 @@ async function intoFolder(file: BackupFile, dir: string): Promise<Restored | und
     const remarks: string[] = [];
     const furnish = async (): Promise<void> => void remarks.push(...(await fillFolder(dir, examined)));
     const target = { databaseUrl, blobsDir: layout.blobs, taken, furnish };
-    const generation = await loadBackup(file, examined, target, lifetime, logger);
-    return { backup: summaryOf(examined), generation, remarks };
+    const loaded = await loadBackup(file, examined, target, lifetime, logger);
+    return { backup: summaryOf(examined), ...loaded, remarks: [...remarks, ...loaded.remarks] };
   });
 }
 

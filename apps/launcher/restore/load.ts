@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Examined } from '#libs/backup';
-import { ADMIN_USER, type Cluster, type ClusterEvent, decide, endOf, record } from '#libs/domain';
+import { ADMIN_USER, type Cluster, type ClusterEvent, type Command, decide, endOf, record } from '#libs/domain';
 import { Database, DatabaseError, encodeEvent, LogWriter } from '#libs/event-log';
 import { codeOf, Failure, type Logger, messageOf, syncPath } from '#libs/runtime';
 import type { Lifetime } from '../lifetime';
@@ -23,14 +23,14 @@ export type Destination = Readonly<{
 /** Postgres takes a moment to end the session of a restore that was killed. */
 const LOCK_TIMEOUT_MS = 5000;
 
-/** Gives the new generation. */
+/** Gives the new generation, and what the operator should know. */
 export async function loadBackup(
   file: BackupFile,
   { sha256 }: Examined,
   { databaseUrl, blobsDir, taken, furnish }: Destination,
   lifetime: Lifetime,
   logger: Logger,
-): Promise<number> {
+): Promise<Readonly<{ generation: number; remarks: readonly string[] }>> {
   const database = await lifetime.unlessSignalled(Database.open(databaseUrl, logger));
   let writer: LogWriter | undefined;
   try {
@@ -45,15 +45,17 @@ export async function loadBackup(
         blob: (hex, chunks) => storeBlob(blobsDir, hex, chunks),
       }),
     );
-    if (again.sha256 !== sha256) throw new Failure(`${file.path} changed while it was being restored.`);
+    if (again.sha256 !== sha256) throw new Failure(`${file.name} changed while it was being restored.`);
     await syncPath(blobsDir);
     await furnish?.();
     const { cluster } = again;
     const { head } = cluster;
-    const opening = beginGeneration(cluster).map(encodeEvent);
-    await log.append(head, opening);
+    const { commands, remarks } = file.sequelOf(cluster);
+    // Any backup may lack the last events of its cluster, so its log counts as one that has branched.
+    const opening: Command[] = [{ type: 'BeginGeneration', seen: endOf(cluster), branched: true }, ...commands];
+    await log.append(head, opening.flatMap((command) => carryOut(cluster, command)).map(encodeEvent));
     await log.query('COMMIT');
-    return cluster.root.generation;
+    return { generation: cluster.root.generation, remarks };
   } catch (error) {
     if (!(error instanceof DatabaseError) && codeOf(error) === undefined) throw error;
     throw new Failure(`The restore did not finish, and can be run again. ${messageOf(error)}`);
@@ -76,12 +78,10 @@ async function takeEmptyLog(writer: LogWriter, taken: string): Promise<void> {
   }
 }
 
-/** Any backup may lack the last events of its cluster, so its log counts as one that has branched. */
-function beginGeneration(cluster: Cluster): ClusterEvent[] {
-  const command = { type: 'BeginGeneration', seen: endOf(cluster), branched: true } as const;
+function carryOut(cluster: Cluster, command: Command): ClusterEvent[] {
   const origin = { command: command.type, actor: ADMIN_USER, now: Date.now() };
   const newId = (): string => randomBytes(10).toString('hex');
   const decision = decide(cluster, command, { ...origin, newId, pastRuns: new Map() });
-  if (!decision.ok) throw new Failure(`No new generation can begin: ${decision.refusal.detail}`);
+  if (!decision.ok) throw new Failure(`The restored log refuses ${command.type}: ${decision.refusal.detail}`);
   return record(cluster, decision.facts, origin);
 }
