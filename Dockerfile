@@ -15,7 +15,7 @@ FROM node:24-bookworm-slim AS base
 RUN apt-get update && apt-get install -y --no-install-recommends curl && rm -rf /var/lib/apt/lists/*
 RUN groupadd --gid 7470 drover \
   && useradd --uid 7470 --gid drover --home-dir /var/lib/drover --shell /usr/sbin/nologin drover \
-  && install -d -o drover -g drover -m 700 /etc/drover /var/lib/drover \
+  && install -d -o drover -g drover -m 700 /etc/drover /var/lib/drover /srv/backups \
   && install -d -o drover -g drover -m 711 /srv/drover \
   && install -d -o drover -g drover -m 2770 /srv/drover/fencing
 

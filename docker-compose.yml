@@ -106,8 +106,14 @@ services:
     <<: *service
     command: [accounting-sink]
 
+  backup-worker:
+    <<: *service
+    command: [backup-worker]
+    volumes: ['keys:/etc/drover:ro', '${DROVER_BACKUPS:-backups}:/srv/backups']
+
 volumes:
   authority:
+  backups:
   keys:
   postgres:
   nats:

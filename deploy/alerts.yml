@@ -112,6 +112,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Instances have been waiting for hosts. `drover status` says why.
+      - alert: DroverBackupsBad
+        expr: max by (state) (drover_backups{state=~"failed|damaged"}) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Some backups are listed as {{ $labels.state }}. `drover backup list` shows which.
       - alert: DroverMemoryScarce
         expr: max(drover_capacity_used{resource="memory_bytes"} / drover_capacity{resource="memory_bytes"}) > 0.9
         for: 30m

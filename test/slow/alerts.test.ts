@@ -43,6 +43,8 @@ const HEALTHY: Series = {
   'instances{state="running"}': '9+0',
   'instances{state="held"}': '0+0',
   'instances{state="pending"}': '0+0',
+  'backups{state="done"}': '7+0',
+  'backups{state="damaged"}': '0+0',
   'capacity{resource="memory_bytes"}': '100+0',
   'capacity_used{resource="memory_bytes"}': '80+0',
   'project_quota{project="web",resource="cores"}': '10+0',
@@ -68,6 +70,7 @@ const FAULTS: Record<string, Series> = {
   DroverAgentUnanswered: { agent_orders_age_seconds: '0+60' },
   DroverInstancesStuck: { 'instances{state="held"}': '1+0' },
   DroverInstancesWaiting: { 'instances{state="pending"}': '1+0' },
+  DroverBackupsBad: { 'backups{state="damaged"}': '1+0' },
   DroverMemoryScarce: { 'capacity_used{resource="memory_bytes"}': '95+0' },
   DroverQuotaNearlyUsed: { 'project_used{project="web",resource="cores"}': '10+0' },
 };

@@ -195,7 +195,7 @@ describe('with three control machines', () => {
     await reader().awaitHosts();
 
     await first.sh(
-      'systemctl stop drover@{cluster-manager,gateway,scheduler,orchestrator,host-monitor,accounting-sink}',
+      'systemctl stop drover@{cluster-manager,gateway,scheduler,orchestrator,host-monitor,accounting-sink,backup-worker}',
     );
     await first.sh('systemctl stop drover-nats@10.0.0.1');
     await eventually(() => third.sh('drover project create after'));

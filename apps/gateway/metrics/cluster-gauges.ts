@@ -7,6 +7,7 @@ import { NatsLogins } from '../access/nats-logins';
 import { FOLLOWER_CONTROLS } from '../admin/followers';
 import { capacityOf, hostCounts, instanceCounts } from '../cluster/cluster.view';
 import { MonitorReports } from '../shared/monitor-reports';
+import { watchBackups } from './backup-gauges';
 import { bestEffort } from './best-effort';
 
 const MIB = 2 ** 20;
@@ -42,6 +43,7 @@ export class ClusterGauges implements OnModuleInit {
     this.watchContents();
     this.watchHealth();
     this.watchFollowers();
+    watchBackups(this.platform.metrics, this.platform.replica.cluster);
   }
 
   private watchContents(): void {

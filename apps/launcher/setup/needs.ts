@@ -18,8 +18,9 @@ export const IMAGE_TOOLS = [
 export type Needs = Readonly<{ programs: readonly string[]; optional: readonly string[]; runsGuests: boolean }>;
 
 const HOST = { programs: ['qemu-system-x86_64', 'qemu-img'], optional: ['ip', 'nft', 'sysctl'] };
+/** A backup-worker reads a file from a backup inside a guest of its own. */
 const CONTROL = {
-  programs: ['postgres', 'initdb', 'nats-server', 'qemu-img', 'blkid', 'restic'],
+  programs: ['postgres', 'initdb', 'nats-server', 'qemu-img', 'blkid', 'restic', 'qemu-system-x86_64'],
   optional: ['xz', 'zstd', 'bzip2'],
 };
 const CLIENT = { programs: [], optional: ['ssh'] };
@@ -33,13 +34,15 @@ const PARTS: Readonly<Record<Purpose, readonly Omit<Needs, 'runsGuests'>[]>> = {
 
 export const needsTinyImage = (purpose: Purpose): boolean => PARTS[purpose].includes(CONTROL);
 
+export const needsJail = (purpose: Purpose): boolean => purpose !== 'client';
+
 export function needsOf(purpose: Purpose, has: Readonly<{ tinyImage: boolean; helpers: boolean }>): Needs {
   const parts = PARTS[purpose];
   const runsGuests = parts.includes(HOST);
   const programs = [
-    ...parts.flatMap((part) => part.programs),
+    ...new Set(parts.flatMap((part) => part.programs)),
     ...(needsTinyImage(purpose) && !has.tinyImage ? IMAGE_TOOLS : []),
-    ...(runsGuests && !has.helpers ? ['gcc'] : []),
+    ...(needsJail(purpose) && !has.helpers ? ['gcc'] : []),
   ];
   return { programs, optional: parts.flatMap((part) => part.optional), runsGuests };
 }
