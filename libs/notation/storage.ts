@@ -45,8 +45,10 @@ export const jobCondition = ({ state }: JobView): Condition => toned(JOB_TONES[s
 export const isUnderWay = ({ state }: JobView): boolean => state === 'queued' || state === 'running';
 
 /** Such as `copying: 1 GiB of 4 GiB`. */
-export const jobProgressOf = ({ doing, doneBytes, totalBytes }: JobView): string =>
-  doing === null || doneBytes === null ? (doing ?? '') : progressOf({ progress: { doing, doneBytes, totalBytes } });
+export function jobProgressOf({ doing, doneBytes, totalBytes }: JobView): string {
+  const hasAmount = doing !== null && doneBytes !== null && (doneBytes > 0 || totalBytes !== null);
+  return hasAmount ? progressOf({ progress: { doing, doneBytes, totalBytes } }) : (doing ?? '');
+}
 
 export const poolKindOf = ({ kind, shared }: PoolView): string => kind + aside(marks({ shared }));
 

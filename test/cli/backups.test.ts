@@ -1,11 +1,13 @@
 // The verbs of stores, backups and plans, against a whole cluster. Each test goes on from the one before.
+import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { promisify } from 'node:util';
 import { cliOf } from '../support/cli';
 import { sharedCluster } from '../support/cluster';
 import { sh, TINY } from '../support/guests';
-import { drover } from '../support/program';
+import { DROVER, drover } from '../support/program';
 import { restic, RESTICS } from '../support/restic';
 import { HAS_S3, startS3 } from '../support/s3';
 
@@ -21,6 +23,7 @@ let first: any;
 let sum: string;
 
 beforeAll(async () => {
+  await cluster.api.patch('/v1/stores/local', { controlPlaneSchedule: null });
   await cluster.api.running('web', { ...TINY, disks: [{ name: 'data', sizeMiB: 8 }], labels: { backup: 'yes' } });
   sum = await sh(cluster, 'web', 'head -c 300000 /dev/urandom >/noise; md5sum </noise | cut -c1-32');
 });
@@ -41,10 +44,10 @@ test('a file comes out byte for byte, and a failure leaves none behind', async (
   const folder = inScratch('out');
   mkdirSync(folder);
   const [piped, refusal] = await Promise.all([
-    drover(['backup', 'get', first.id, '/noise'], { DROVER_DIR: cluster.dir }).bytes(),
+    promisify(execFile)(DROVER, ['backup', 'get', first.id, '/noise', '--dir', cluster.dir], { encoding: 'buffer' }),
     fails(`backup get ${first.id} /nope -o`, join(folder, 'nope')),
   ]);
-  expect(createHash('md5').update(piped).digest('hex')).toBe(sum);
+  expect(createHash('md5').update(piped.stdout).digest('hex')).toBe(sum);
   expect(refusal).toContain('/nope');
   expect(readdirSync(folder)).toEqual([]);
 });
@@ -52,7 +55,8 @@ test('a file comes out byte for byte, and a failure leaves none behind', async (
 test('a store takes a key file that restic reads the same, and gets a copy', async () => {
   const [url, file] = [inScratch('vault'), inScratch('vault.key')];
   writeFileSync(file, Buffer.from('\ufeff pass wörd \r\n', 'utf16le'));
-  expect(await json(`store create vault --url ${relative('.', url)} --key-file ${file}`)).toMatchObject({ url });
+  const flags = `--url ${relative('.', url)} --key-file ${file} --control-plane-schedule none`;
+  expect(await json(`store create vault ${flags}`)).toMatchObject({ url, controlPlaneSchedule: null });
   expect(await ok('store key vault')).toBe('pass wörd\n');
   expect(await ok('store copy local vault')).toBe('the backups in local are copied to vault\n');
   expect(await restic(RESTICS[0], { url, password: '' }, 'snapshots', '--password-file', file)).toContain('web');
@@ -115,7 +119,7 @@ test('--all skips what runs, brings back what is gone, and overwrites what is st
 test('a delete waits until the backup has left its store', async () => {
   const [{ id, snapshot }] = (await json('backup list old')).items;
   const path = join(cluster.dir, 'backups/snapshots', snapshot);
-  expect(readFileSync(path).length).toBeGreaterThan(0);
+  expect(existsSync(path)).toBe(true);
   expect(await ok(`backup delete ${id}`)).toBe(`the backup ${id} is deleted\n`);
   expect(existsSync(path)).toBe(false);
 });

@@ -6,7 +6,7 @@ import { argument, flag, option, optionalArgument } from '../core/input';
 import { parseRef } from '../core/input/values';
 import { type Line, withProjects } from '../core/output';
 import { jobStatusLine } from '../jobs/views';
-import { followToEnd, jobAdvice, jobFailure, PROGRESS_SPACING_MS } from '../jobs/wait';
+import { followToEnd, jobAdvice, jobFailure, onceBegun, PROGRESS_SPACING_MS } from '../jobs/wait';
 import { backupTableAt, oldestFirst } from './views';
 
 export const ref = argument('<store>', "The store's name or id", parseRef);
@@ -73,7 +73,7 @@ function followCopies(session: Session, begun: JobView, timeoutMs: number | unde
     return items.find((each) => each.id !== id && each.kind === 'copy' && each.createdAt === job.endedAt) ?? job;
   }
   return poll(session, {
-    ...{ goesOn: `The copy goes on. ${jobAdvice(begun.id)}`, timeoutMs, first: next(begun), next },
+    ...{ goesOn: `The copy goes on. ${jobAdvice(begun.id)}`, timeoutMs, first: onceBegun(session, begun.id, timeoutMs).then(next), next },
     progressOf: (job) => (isUnderWay(job) ? jobStatusLine(job) : undefined),
     spacingMs: PROGRESS_SPACING_MS,
   });

@@ -29,9 +29,17 @@ export const jobSheet = (job: JobView): Line[] =>
     Id: job.id,
   });
 
+/** The kinds whose names do not read as nouns. */
+const WORK: Readonly<Partial<Record<JobView['kind'], string>>> = {
+  verify: 'verification of a backup of',
+  'get-file': 'reading of a file from a backup of',
+  'control-plane-backup': 'backup of the control plane to',
+  'open-store': 'opening of',
+};
+
 /** Such as `the move of data is running (copying: 1 GiB of 4 GiB)`. */
 export const jobStatusLine = (job: JobView): Line => [
-  `the ${job.kind} of ${job.subject} ${job.state === 'failed' ? 'has' : 'is'} `,
+  `the ${WORK[job.kind] ?? `${job.kind} of`} ${job.subject} ${job.state === 'failed' ? 'has' : 'is'} `,
   jobCondition(job),
   aside(jobProgressOf(job)),
   job.reason ? `: ${job.reason}` : '',

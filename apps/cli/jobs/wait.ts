@@ -10,13 +10,17 @@ export const PROGRESS_SPACING_MS = 2000;
 export const jobAdvice = (id: string): string =>
   `Wait for it with \`drover job wait ${id}\`, or call it off with \`drover job cancel ${id}\`.`;
 
+/** Every job of a backup-worker is queued for a moment, and to say so would suggest that none runs. */
+export const onceBegun = (session: Session, id: string, timeoutMs = Infinity): Promise<JobView> =>
+  session.call(routes.getJob, { ref: id, query: { wait: ['running'], timeout: Math.min(1, timeoutMs / 1000) } });
+
 /** Gives the job once it has ended, or as it is when the time is up. */
 export function followToEnd(session: Session, id: string, timeoutMs: number | undefined): Promise<JobView> {
   const read = (): Promise<JobView> => session.call(routes.getJob, { ref: id });
   return poll(session, {
     goesOn: `The job goes on. ${jobAdvice(id)}`,
     timeoutMs,
-    first: read(),
+    first: onceBegun(session, id, timeoutMs),
     next: read,
     progressOf: (job) => (isUnderWay(job) ? jobStatusLine(job) : undefined),
     spacingMs: PROGRESS_SPACING_MS,

@@ -26,7 +26,7 @@ function asProblem(error: unknown): never {
     throw new ApiProblem('unavailable', `it takes a backup-worker, and ${error.message}`);
   if (!(error instanceof Failure)) throw error;
   const isMissing = error.message.startsWith(NOT_IN_BACKUP);
-  throw new ApiProblem(isMissing ? 'not-found' : 'conflict', error.message);
+  throw new ApiProblem(isMissing ? 'not-found' : 'conflict', error.message.replace(`${NOT_IN_BACKUP}: `, ''));
 }
 
 @Controller()
