@@ -49,6 +49,7 @@ export class Stores implements OnApplicationBootstrap, OnApplicationShutdown {
     const isNews = ({ kind, before, after }: Change): boolean => kind === 'store' && before?.url !== after.url;
     this.cleanups.push(
       replica.onChanges((changes) => changes.some(isNews) && survey()),
+      replica.onChanges((changes) => changes.forEach((change) => this.passOnLimit(change))),
       repeat('look at the stores', SURVEY_MS, logger, () => this.survey()),
     );
     survey();
@@ -103,6 +104,14 @@ export class Stores implements OnApplicationBootstrap, OnApplicationShutdown {
     const repository = await this.open(name, signal);
     await this.clearLocks(repository);
     return repository;
+  }
+
+  /** A new limit on bandwidth holds for the jobs under way too, but for those that restic does. */
+  private passOnLimit({ kind, before, after }: Change): void {
+    if (kind !== 'store' || !before || before.maxMiBPerSecond === after.maxMiBPerSecond) return;
+    void this.engine
+      ?.then((engine) => engine.store(accessOf(after)))
+      .catch(logFailure(this.platform.logger, "cannot change a store's limit"));
   }
 
   /** A worker of this cluster that is not heard can no longer log a result. Another cluster's locks are its own. */

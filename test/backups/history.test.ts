@@ -1,0 +1,14 @@
+// One short history. test/slow/backup-history.test.ts plays long ones, and on Ceph too.
+import { sharedCluster } from '../support/cluster';
+import { playHistory, prepare, seedsOr } from './history';
+import type { Setting } from './history-world';
+
+const cluster = sharedCluster(['--hosts', '2']);
+let setting: Setting;
+
+beforeAll(async () => void (setting = await prepare(cluster, ['local', 'shared'])));
+
+test.each(seedsOr(1))('every backup equals its disks at its instant, in the history of seed %i', async (seed) => {
+  const { incremental } = await playHistory(setting, seed, 20);
+  expect(incremental).toBeGreaterThan(0);
+});
