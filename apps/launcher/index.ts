@@ -10,6 +10,7 @@ import type * as surveying from './survey';
 import type { UpOptions } from './up';
 
 export type { FolderFacts, MachineFacts, SharedFacts } from './survey';
+export type { Checked, RestoreSource } from './restore';
 export type { AgentOptions, UpOptions };
 
 export const up = async (options: UpOptions, say: Say): Promise<void> => (await import('./up.js')).up(options, say);

@@ -1,18 +1,21 @@
 import { createReadStream } from 'node:fs';
 import { PassThrough, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import type { Checked, RestoreSource } from '#apps/launcher';
 import type { BackupSummary } from '#libs/backup';
 import { routes } from '#libs/contract';
-import { bytes, moment } from '#libs/notation';
+import { bytes, expected, moment, UsageError } from '#libs/notation';
+import { parseUrl, readAccess, S3_INPUTS } from '../backups/store-access';
 import { AdvisedFailure, clusterDir, type Session, variable, verb } from '../core';
-import { argument, flag, openSource, type Source } from '../core/input';
+import { flag, openSource, option, optionalArgument, type Source, type ValuesOf } from '../core/input';
 import { parsePath } from '../core/input/values';
 import { isCutShort, type Line, requireRawStdout, save, SAVE_INPUTS, sheet, withProgress } from '../core/output';
 
 const CAUTION = "It holds the cluster's secrets, so keep it safe. It holds no guests' disks.";
 
-const contentsOf = (backup: BackupSummary): Line[] =>
+const contentsOf = (backup: Checked): Line[] =>
   sheet({
+    ...(backup.snapshot !== undefined && { Snapshot: backup.snapshot.slice(0, 8) }),
     Cluster: backup.cluster,
     Taken: `${moment(backup.time)} by drover ${backup.release}`,
     Log: `${backup.position} events, to generation ${backup.generation}`,
@@ -68,29 +71,56 @@ async function backUpToStdout(session: Session): Promise<void> {
   session.terminal.note('The backup is whole.', ...contentsOf(checked), CAUTION);
 }
 
+const parseSnapshot = (text: string): string =>
+  /^[\da-f]{1,64}$/.test(text) ? text : expected("restic's id for a snapshot, or the start of that");
+
+const STORE_INPUTS = {
+  url: option('--store <url>', 'Take the backup from this store: a folder, or s3://BUCKET/PATH', parseUrl),
+  key: option('--key-file <file>', 'With --store: a file with what `drover store key` printed', parsePath),
+  snapshot: option('--snapshot <id>', 'With --store: take this snapshot, and not the newest', parseSnapshot),
+  ...S3_INPUTS,
+};
+
+async function sourceOf(file: string | undefined, given: ValuesOf<typeof STORE_INPUTS>): Promise<RestoreSource> {
+  const { url, snapshot } = given;
+  if (file !== undefined && Object.values(given).every((value) => value === undefined)) return file;
+  if (file !== undefined || url === undefined) throw new UsageError('Give a file, or else --store and --key-file.');
+  if (given.key === undefined) throw new UsageError('--store needs --key-file.');
+  const { key: password = '', login, endpoint = null, region = null } = await readAccess({ ...given, url });
+  if (!url.startsWith('s3://') && (login ?? endpoint ?? region))
+    throw new UsageError('--endpoint, --region and --login-file are for a store in S3.');
+  return { url, password, snapshot, s3: login && { endpoint, region, ...login } };
+}
+
 export const restore = verb({
   name: 'restore',
   summary: 'Restore a cluster from a backup',
   details:
     "Use it when the database is lost. It restores into the cluster's folder, or into the empty database at DROVER_DATABASE_URL.",
   inputs: {
-    file: argument('<file>', 'A file from `drover admin backup`', parsePath),
-    check: flag('--check', 'Only check the file. The file may then be - for stdin'),
+    file: optionalArgument('[file]', 'A file from `drover admin backup`', parsePath),
+    check: flag('--check', 'Only check the backup. The file may then be - for stdin'),
+    ...STORE_INPUTS,
   },
-  examples: ['admin restore drover.tar --dir ./lab', 'admin restore drover.tar --check'],
-  async run(session, { file, check }) {
+  examples: [
+    'admin restore drover.tar --dir ./lab',
+    'admin restore drover.tar --check',
+    'admin restore --store /srv/backups --key-file vault.key',
+  ],
+  async run(session, { file, check, ...store }) {
+    const source = await sourceOf(file, store);
     const { terminal, globals } = session;
     const launcher = await import('#apps/launcher');
     const open = async (from: string | Source, doing: string): Promise<Readable> =>
       withProgress(typeof from === 'string' ? await openSource(from) : from, terminal, doing, `${doing}: done`);
     if (check) {
-      const checked = await launcher.checkBackup(file, open);
+      const checked = await launcher.checkBackup(source, open);
       session.show(checked, () => ['The backup is whole, and can be restored.', ...contentsOf(checked)]);
       return;
     }
     const toDatabase = globals.dir === undefined && variable(process.env, 'DROVER_DATABASE_URL') !== undefined;
     const dir = clusterDir(globals.dir, process.env);
-    const restored = await launcher.restore(file, toDatabase ? 'database' : { dir }, open);
+    const restored = await launcher.restore(source, toDatabase ? 'database' : { dir }, open);
     if (!restored) throw new AdvisedFailure('The restore was interrupted.', 'It can be run again.');
     const start = toDatabase ? 'Start the services' : `Start it with \`drover up --dir ${dir}\` and its usual flags`;
     session.show(restored, () => [
@@ -98,6 +128,7 @@ export const restore = verb({
       ...contentsOf(restored.backup),
       ...restored.remarks,
       `${start}. Nothing is placed, fenced or deleted until every host has said what it runs.`,
+      ...(file === undefined ? ['Then `drover backup restore --all` brings back guests whose disks are lost.'] : []),
       `Only the cluster's own admin token works, until you pass the others to \`drover token confirm\`. \`drover token list\` shows them.`,
     ]);
   },

@@ -81,7 +81,7 @@ async function attempt({ session, options, deadline, onProgress }: Run, choice: 
   const { backup, project, way } = choice;
   if (performance.now() >= deadline) return { ...choice, result: 'not begun', job: null };
   try {
-    const body = way === 'new' ? { pool: options.pool } : { inPlace: true };
+    const body = { pool: options.pool, ...(way === 'in-place' && { inPlace: true }) };
     const id = jobIdOf(await session.call(routes.restoreBackup, { ref: backup.id, query: { project }, body }));
     while (id !== null && !options.noWait && performance.now() < deadline) {
       const query = { project, wait: ['done'], timeout: LONG_POLL_SECONDS } as const;

@@ -65,7 +65,7 @@ export const restore = verb({
     inPlace: flag('--in-place', 'Overwrite the disks of the stopped original. They go to the trash'),
     instant: flag('--instant', 'Start it at once, and copy its disks in while it runs'),
     disk: option('--disk <disk>', 'Restore just this disk: as a new volume, or in place', parseRef),
-    pool: option('--pool <pool>', 'Pool for new disks (default: the ones that they were in)', parseRef),
+    pool: option('--pool <pool>', 'Pool for its disks (default: the ones that they were in)', parseRef),
     host: option('--host <host>', 'Host for its disks', parseRef),
     purge: PURGE_INPUTS.purge,
     ...ALL_INPUTS,
@@ -87,7 +87,7 @@ export const restore = verb({
     }
     refuseStrays({ '--store': store, '--since': sinceMs, '--parallel': parallel, '--pretend': pretend }, 'needs --all');
     if (ref === undefined) throw new UsageError("Give a backup's id, from `drover backup list`.");
-    if (inPlace) refuseStrays({ '--name': name, '--pool': pool }, 'cannot go with --in-place');
+    if (inPlace) refuseStrays({ '--name': name }, 'cannot go with --in-place');
     else refuseStrays({ '--purge': purge }, 'needs --in-place');
     if (purge && !yes)
       await agreedId(

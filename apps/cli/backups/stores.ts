@@ -1,20 +1,13 @@
-import { resolve } from 'node:path';
-import { type CreateStoreRequest, routes, type StoreView } from '#libs/contract';
-import { expected, UsageError } from '#libs/notation';
-import { noun, variable, verb } from '../core';
+import { routes, type StoreView } from '#libs/contract';
+import { noun, verb } from '../core';
 import { argument, flag, option, type Parse, requireAChange, required } from '../core/input';
 import { orNone, parsePath, parseRatio, parseRef, parseText } from '../core/input/values';
 import { at, listAt, markPast } from '../events/at';
 import { agreedId, yes } from '../trash/consent';
-import { loginFromEnv, readKeyFile, readLoginFile } from './secret-files';
+import { readLoginFile } from './secret-files';
+import { parseUrl, readAccess, S3_INPUTS } from './store-access';
 import { check, copy, prune, ref, repair, scan } from './store-work';
 import { counted, storeSheet, storeTableAt } from './views';
-
-/** Whatever has a scheme is the gateway's to judge, or `sftp:host:/path` would become a folder here. */
-function parseUrl(text: string): string {
-  if (text.startsWith('~')) return expected('a path that does not start with ~');
-  return /^[a-z][a-z\d+.-]*:/i.test(text) ? text : resolve(parsePath(text));
-}
 
 const orNever =
   <T>(parse: Parse<T>): Parse<T | null> =>
@@ -22,13 +15,7 @@ const orNever =
     /^(none|never)$/i.test(text) ? null : orNone(parse)(text);
 
 const OPTIONS = {
-  endpoint: option('--endpoint <url>', "For S3: its server, if not Amazon's", orNone(parseText)),
-  region: option('--region <region>', 'For S3: its region', orNone(parseText)),
-  login: option(
-    '--login-file <file>',
-    'For S3: an AWS credentials file, or one that sets AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY',
-    parsePath,
-  ),
+  ...S3_INPUTS,
   maxMiBPerSecond: option(
     '--bandwidth <MiB/s>',
     'Limit what each backup-worker sends to it or reads from it. Use none to lift the limit',
@@ -41,15 +28,6 @@ const OPTIONS = {
   ),
   zone: option('--zone <zone>', 'Time zone of that schedule (default: UTC)', parseText),
 };
-
-function s3FromEnv(): Pick<CreateStoreRequest, 'endpoint' | 'region'> {
-  const read = (...names: string[]): string | undefined =>
-    names.map((name) => variable(process.env, name)).find(Boolean);
-  return {
-    endpoint: read('AWS_ENDPOINT_URL_S3', 'AWS_ENDPOINT_URL'),
-    region: read('AWS_REGION', 'AWS_DEFAULT_REGION'),
-  };
-}
 
 const create = verb({
   name: 'create',
@@ -68,14 +46,8 @@ const create = verb({
     'store create offsite --url s3://backups/drover --endpoint https://s3.example.com --login-file s3.env',
     'store create old --url /mnt/old-backups --key-file vault.key',
   ],
-  async run(session, { key: keyFile, login: loginFile, ...given }) {
-    if (keyFile === '-' && loginFile === '-') throw new UsageError('--key-file and --login-file cannot both be -.');
-    const isS3 = given.url.startsWith('s3://');
-    const usual = isS3 ? s3FromEnv() : {};
-    const { endpoint = usual.endpoint, region = usual.region } = given;
-    const key = keyFile && (await readKeyFile(keyFile));
-    const fromFile = loginFile === undefined ? undefined : await readLoginFile(loginFile, process.env);
-    const body = { ...given, endpoint, region, key, login: fromFile ?? (isS3 ? loginFromEnv(process.env) : undefined) };
+  async run(session, { key, login, ...given }) {
+    const body = { ...given, ...(await readAccess({ ...given, key, login })) };
     session.terminal.progress(`opening ${given.url}`);
     const created = await session.waitFor('The store is still being opened. Look with `drover job list`.', () =>
       session.call(routes.createStore, { body }),

@@ -15,6 +15,7 @@ const NEEDS: readonly Need[] = [
   { program: 'qemu-system-x86_64', by: HOSTS, least: '7.2' },
   { program: 'qemu-img', by: [...HOSTS, 'serve'], least: '7.2' },
   { program: 'restic', by: ['up', 'serve'], least: '0.14', use: 'backups' },
+  { program: 'qemu-system-x86_64', by: ['serve'], least: '7.2', use: '`drover backup get`' },
   { program: 'ip', by: HOSTS, use: 'bridge networks' },
   { program: 'nft', by: HOSTS, use: 'bridge networks' },
   { program: 'ssh', by: ['up', 'client'], use: '`drover instance ssh`' },

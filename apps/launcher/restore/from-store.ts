@@ -39,7 +39,7 @@ function pausePlans({ backupPlans }: Cluster): Sequel {
     })),
     remarks: plans.map(
       ({ name, project }) =>
-        `The backup plan ${name} is paused. Once the guests are back, run \`drover backup-plan resume ${name} --project ${project}\`.`,
+        `The backup plan ${name} is paused. Once the guests are back, run \`drover backup-plan set ${name} --no-paused --project ${project}\`.`,
     ),
   };
 }

@@ -58,6 +58,13 @@ describe('a restore in place', () => {
     expect(world.place('web', 'h1')).toEqual(['instance.placed']);
   });
 
+  test('leaves alone another instance of the same name', () => {
+    const backup = stoppedWithBackup();
+    world.act('Destroy', 'web');
+    stoppedWithBackup();
+    expect(world.restore(backup, { inPlace: true })).toMatchObject({ detail: expect.stringContaining('another web') });
+  });
+
   test('does not take an ha instance off shared storage', () => {
     const backup = stoppedWithBackup({ storage: 'shared', ha: true });
     expect(world.restore(backup, { inPlace: true, pool: 'local' })).toMatchObject({ code: 'invalid', field: 'ha' });

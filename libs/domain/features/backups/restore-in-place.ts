@@ -39,6 +39,9 @@ function targetOf(cluster: Cluster, restoring: Restoring): Target | Refused {
   const instance = [...cluster.instances.values()].find(
     (each) => each.project === project && cloudInitIdOf(each) === contents.origin?.identity.cloudInitId,
   );
+  const { name: had } = backup.subject;
+  if (!instance && cluster.instances.named(had, project).length > 0)
+    return refuse('conflict', `the backup is of another ${had} than this one. Restore it under a new name`, 'inPlace');
   if (!instance) return isGone(restoring);
   const replaced: Replaced[] = [];
   for (const { name, sizeMiB } of disks) {
