@@ -157,5 +157,7 @@ describe('docker-compose.yml', () => {
     const create = 'drover instance create web-1 --driver sim --memory 128M --timeout 2m --json';
     expect(JSON.parse(await outside.sh(create))).toMatchObject({ state: 'running', host: 'host1' });
     await eventually(() => containers['host-monitor'].sh('test -s /srv/drover/fencing/storage-id'));
+    await outside.sh('drover store create vault --url /srv/backups; drover backup create --control-plane');
+    expect(await containers['backup-worker'].sh('ls /srv/backups/snapshots')).toMatch(/^\w{64}$/m);
   });
 });

@@ -31,7 +31,7 @@ test('the guide starts every service, and they take an image and prepare shared 
   expect(JSON.parse(await control.sh('drover image show tiny --json'))).toMatchObject({ name: 'tiny' });
   await patiently(() => control.sh('test -s /srv/drover/fencing/storage-id'));
   const units = await control.sh("systemctl show --property ActiveState,NRestarts 'drover@*' 'drover-nats@*'");
-  expect(units.trim().split('\n\n')).toEqual(Array(7).fill('NRestarts=0\nActiveState=active'));
+  expect(units.trim().split('\n\n')).toEqual(Array(8).fill('NRestarts=0\nActiveState=active'));
 });
 
 test("the gateway keeps an image's blob on NFS, and deletes it with the image", async () => {
