@@ -14,3 +14,15 @@ export function runBenchmark(main: (args: readonly string[]) => Promise<void>): 
     process.exitCode = 1;
   });
 }
+
+/** Runs the parts that the arguments name, or else all, and prints a line for each. */
+export function runParts(script: string, parts: Readonly<Record<string, () => Promise<object>>>): void {
+  const known = new Map(Object.entries(parts));
+  runBenchmark(async (names) => {
+    for (const name of names.length > 0 ? names : known.keys()) {
+      const measure = known.get(name);
+      if (!measure) throw new Failure(`Usage: ${script} -- [${[...known.keys()].join('] [')}]`);
+      console.log(JSON.stringify({ [name]: await measure() }));
+    }
+  });
+}

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { runProgram } from '#libs/runtime';
 import { sharedCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
-import { BUILD_TIMEOUT_MS, ensureDebianImage } from './cloud-init-image.testing';
+import { BUILD_TIMEOUT_MS, ensureDebianImage } from '../support/debian-image';
 
 const BOOT_TIMEOUT_MS = 15 * 60_000;
 const MAC = '52:54:00:12:34:59';
