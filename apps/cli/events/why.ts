@@ -18,18 +18,25 @@ const story = ({ id, name, items }: StoryList | VolumeStoryList, state: Conditio
   ...align(items.flatMap(rowsOf)),
 ];
 
+type PageRequest = Readonly<{ ref: string; query: Readonly<{ after?: number; limit: number }> }>;
+
+/** Later pages go by the id, since the name may pass to another meanwhile. */
+async function wholeStory<Story extends StoryList | VolumeStoryList>(
+  name: string,
+  read: (page: PageRequest) => Promise<Story>,
+): Promise<Story> {
+  const opening = await read({ ref: name, query: { limit: LARGEST_PAGE } });
+  return allPages(opening, (after) => read({ ref: opening.id, query: { after, limit: LARGEST_PAGE } }));
+}
+
 export const why = verb({
   name: 'why',
   route: routes.instanceStory,
   inputs: { ref },
   examples: ['instance why web-1'],
   async run(session, target) {
-    const read = (given: string, after?: number): Promise<StoryList> =>
-      session.call(routes.instanceStory, { ref: given, query: { after, limit: LARGEST_PAGE } });
-    const opening = await read(target.ref);
-    session.show(await allPages(opening, (after) => read(opening.id, after)), (told) =>
-      story(told, toned(INSTANCE_TONES[told.state], told.state), told.reason),
-    );
+    const whole = await wholeStory(target.ref, (page) => session.call(routes.instanceStory, page));
+    session.show(whole, (told) => story(told, toned(INSTANCE_TONES[told.state], told.state), told.reason));
   },
 });
 
@@ -42,11 +49,7 @@ export const volumeWhy = verb({
   inputs: { ref: volumeRef },
   examples: ['volume why data'],
   async run(session, target) {
-    const read = (given: string, after?: number): Promise<VolumeStoryList> =>
-      session.call(routes.volumeStory, { ref: given, query: { after, limit: LARGEST_PAGE } });
-    const opening = await read(target.ref);
-    session.show(await allPages(opening, (after) => read(opening.id, after)), (told) =>
-      story(told, volumeCondition(told), holderOf(told)),
-    );
+    const whole = await wholeStory(target.ref, (page) => session.call(routes.volumeStory, page));
+    session.show(whole, (told) => story(told, volumeCondition(told), holderOf(told)));
   },
 });
