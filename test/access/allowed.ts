@@ -26,7 +26,8 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      GET /v1/services, GET /v1/services/X, GET /v1/services/X/units, GET /v1/services/X/units/X
      GET /v1/images, GET /v1/images/X, GET /v1/networks, GET /v1/networks/X, GET /v1/projects, GET /v1/projects/X
      GET /v1/volumes, GET /v1/volumes/X, GET /v1/volumes/X/why, GET /v1/pools, GET /v1/pools/X
-     GET /v1/jobs, GET /v1/jobs/X, GET /v1/trash, GET /v1/trash/X`,
+     GET /v1/jobs, GET /v1/jobs/X, GET /v1/trash, GET /v1/trash/X
+     GET /v1/stores, GET /v1/stores/X, GET /v1/backups, GET /v1/backups/X, GET /v1/backup-plans, GET /v1/backup-plans/X`,
   ),
   ...only(
     ['member', 'admin'],
@@ -48,7 +49,9 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      POST /v1/instances/X/clone, POST /v1/instances/X/rename, POST /v1/jobs/X/cancel
      POST /v1/volumes, PATCH /v1/volumes/X, DELETE /v1/volumes/X, POST /v1/volumes/X/copy
      POST /v1/volumes/X/attach, POST /v1/volumes/X/detach, POST /v1/volumes/X/move
-     POST /v1/trash/X/restore, DELETE /v1/trash/X, DELETE /v1/trash`,
+     POST /v1/trash/X/restore, DELETE /v1/trash/X, DELETE /v1/trash
+     POST /v1/backups, DELETE /v1/backups/X, POST /v1/backups/X/verify, POST /v1/backups/X/restore, GET /v1/backups/X/file
+     POST /v1/backup-plans, PATCH /v1/backup-plans/X, DELETE /v1/backup-plans/X, POST /v1/backup-plans/X/run`,
   ),
   ...only(
     ['admin'],
@@ -57,6 +60,8 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      POST /v1/hosts/X/cordon, POST /v1/hosts/X/uncordon, POST /v1/hosts/X/drain, POST /v1/hosts/X/fence
      POST /v1/networks, PATCH /v1/networks/X, DELETE /v1/networks/X
      POST /v1/pools, PATCH /v1/pools/X, DELETE /v1/pools/X, GET /v1/pools/X/unowned, POST /v1/pools/X/adopt
+     POST /v1/stores, PATCH /v1/stores/X, DELETE /v1/stores/X, POST /v1/stores/X/key, POST /v1/stores/X/check
+     POST /v1/stores/X/scan, POST /v1/stores/X/copy, POST /v1/stores/X/prune, POST /v1/stores/X/repair
      POST /v1/projects, PATCH /v1/projects/X, DELETE /v1/projects/X
      POST /v1/users, GET /v1/users, GET /v1/users/X, PATCH /v1/users/X, DELETE /v1/users/X
      POST /v1/tokens, GET /v1/tokens, DELETE /v1/tokens/X, POST /v1/tokens/X/confirm

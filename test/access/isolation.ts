@@ -35,7 +35,7 @@ const ACCOUNTS = [
 const LISTS = [
   ...['instances', 'instances?state=destroyed', 'groups', 'services', 'relations', 'images?shared=true'],
   ...['networks', 'projects', 'cluster', 'protection', 'diff?from=1', 'inventory'],
-  ...['volumes', 'jobs', 'trash'],
+  ...['volumes', 'jobs', 'trash', 'backups', 'backup-plans'],
 ].map((list) => `/v1/${list}`);
 
 const textAt = async (api: Api, path: string): Promise<string> => JSON.stringify(await api.get(path));
@@ -69,6 +69,10 @@ async function populate(admin: Api, member: Api): Promise<Record<string, string[
   await member.post('/v1/volumes/zebra-old/attach', { instance: instance.id });
   await member.post('/v1/volumes/zebra-old/detach', {});
   await member.delete('/v1/volumes/zebra-old');
+  // No host here runs QEMU, so its backup stays queued.
+  await member.create('zebra-real', { driver: 'qemu', image: 'tiny' });
+  const plan = await member.post('/v1/backup-plans', { name: 'zebra-plan', schedule: '0 0 29 2 *' });
+  await member.post('/v1/backup-plans/zebra-plan/run', {});
   const refs = ({ id, name }: any) => [id, name];
   return {
     instances: [...refs(instance), ...refs(gone)],
@@ -79,6 +83,8 @@ async function populate(admin: Api, member: Api): Promise<Record<string, string[
     volumes: [...refs(volume), ...refs(binned)],
     jobs: [(await member.get('/v1/jobs')).items[0].id],
     trash: refs(await member.get('/v1/trash/zebra-old')),
+    backups: [(await member.get('/v1/backups')).items[0].id],
+    'backup-plans': refs(plan),
     networks: refs(network),
     relations: [relation.id, String(relation.number)],
     projects: refs(await member.get('/v1/projects/zebra')),
@@ -104,9 +110,9 @@ export function isolation(cluster: TestCluster): void {
   test("each route answers for another project's name or id just as for one that never was", async () => {
     const walked = new Set<string>();
     for (const [route, allowed] of ALLOWED) {
-      const [, method, kind, rest] = /^(\w+) \/v1\/(\w+)\/X(.*)/.exec(route) ?? [];
-      // A PUT makes the caller's own, under that name. Pools are of no project.
-      if (!kind || kind === 'pools' || !allowed.includes('member') || method === 'PUT') continue;
+      const [, method, kind, rest] = /^(\w+) \/v1\/([\w-]+)\/X(.*)/.exec(route.replace('/file', '/file?path=/')) ?? [];
+      // A PUT makes the caller's own, under that name. Pools and stores are of no project.
+      if (!kind || ['pools', 'stores'].includes(kind) || !allowed.includes('member') || method === 'PUT') continue;
       const body = method === 'POST' || method === 'PATCH' ? (BODIES[rest.split('/').at(-1)!] ?? {}) : undefined;
       const answerFor = async (ref: string) => {
         const { body: problem } = await shop.member.send(method, `/v1/${kind}/${ref}${rest.replace('X', '0')}`, body);

@@ -3,6 +3,7 @@ import type { Cluster } from '../../cluster';
 import type { BackupPlan } from '../../entities/backup-plan/backup-plan';
 import type { Instance } from '../../entities/instance/instance';
 import { groupOf } from '../groups/find';
+import { wasSimulated } from '../jobs/worker';
 import type { Wanted } from './new-jobs';
 
 const hasDisks = ({ spec, goal }: Instance): boolean => spec.driver !== 'sim' && goal !== 'destroyed';
@@ -26,6 +27,7 @@ export function coveredBy(
   if (plan.group !== null || Object.keys(plan.labels).length > 0) return instances;
   const volumes = [...cluster.volumes.values()]
     .filter(({ instance, trash, made }) => instance === null && trash === null && made)
+    .filter((volume) => !wasSimulated(cluster, [volume]))
     .filter(({ project }) => plan.allProjects || project === plan.project)
     .map(({ id, project, name }) => ({ kind: 'volume', project, subject: { id, name } }) as const);
   return [...instances, ...volumes];

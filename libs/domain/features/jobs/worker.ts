@@ -47,12 +47,17 @@ export function isAble(cluster: Cluster, host: Host, need: Need): boolean {
 
 const isSimulated = ({ profile }: Host): boolean => profile?.accelerator === 'simulated';
 
+const makersOf = (volumes: readonly VolumeDraft[]): string[] =>
+  volumes.flatMap(({ made, visited }) => (made ? visited : []));
+
+export const wasSimulated = ({ hosts }: Cluster, volumes: readonly VolumeDraft[]): boolean =>
+  makersOf(volumes)
+    .flatMap((name) => hosts.named(name))
+    .some(isSimulated);
+
 /** A simulated host would say that it had copied a real disk. So a volume stays with the kind of host that made it. */
-export function suitsDisksOf({ hosts }: Cluster, host: Host, volumes: readonly VolumeDraft[]): boolean {
-  const makers = volumes.flatMap(({ made, visited }) => (made ? visited : []));
-  const wasSimulated = makers.flatMap((name) => hosts.named(name)).some(isSimulated);
-  return makers.length === 0 || wasSimulated === isSimulated(host);
-}
+export const suitsDisksOf = (cluster: Cluster, host: Host, volumes: readonly VolumeDraft[]): boolean =>
+  makersOf(volumes).length === 0 || wasSimulated(cluster, volumes) === isSimulated(host);
 
 /** The host that has the disks open or holds them, if there is just one. */
 function requiredFor(cluster: Cluster, { volumes, instance }: Need): string | null {
