@@ -4,6 +4,7 @@ import { Failure } from '#libs/runtime';
 import { blockCountOf, ZERO_ID, ZEROS } from './blocks';
 import { batchSizeOf, type Job, meter } from './job';
 import { changesFromBits, type DiskMap, type Known, markBlocks, type Plan, planDisk } from './plan';
+import { release } from './release';
 import { readTree } from './snapshot-reader';
 import { SnapshotWriter } from './snapshot-writer';
 import type { DiskToBackUp, Saved, Session, Watch } from './types';
@@ -68,6 +69,7 @@ async function planDisks(writer: SnapshotWriter, disks: readonly DiskToBackUp[])
     planned.push({ ...disk, ...planDisk(map, parent, known), bytes: map.bytes });
     leftBytes -= map.bytes;
   }
+  for (const files of await Promise.all(parents.values())) for (const { ids } of files) release(ids);
   return planned;
 }
 

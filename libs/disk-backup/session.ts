@@ -18,7 +18,7 @@ async function* readAll(file: StoredFile): AsyncGenerator<Buffer> {
       read.catch(() => undefined);
       reads.push(read);
     }
-    yield* reads.splice(0, 1);
+    for (const read of reads.splice(0, 1)) yield await read;
   }
 }
 

@@ -2,6 +2,7 @@
 import { NbdClient } from '#libs/nbd';
 import type { Repository } from '#libs/restic';
 import { Failure } from '#libs/runtime';
+import { release } from '../release';
 import type { Link } from './messages';
 
 export type Context = Readonly<{
@@ -15,7 +16,7 @@ export type Context = Readonly<{
 }>;
 
 /** Fresh memory costs a page fault for every 4 KiB, and is given back only by the garbage collector. */
-export class Spares {
+class Spares {
   private readonly free: Buffer[] = [];
 
   constructor(private readonly bytes: number) {}
@@ -30,10 +31,17 @@ export class Spares {
       this.free.push(buffer);
     }
   }
+
+  releaseUnused(): void {
+    for (const buffer of this.free.splice(0)) release(buffer);
+  }
 }
 
 /** Large enough for a block, sealed or not. */
 export const blockSpares = new Spares(2 ** 20 + 8192);
+
+export const PACK_BYTES = 8 << 20;
+export const packSpares = new Spares(PACK_BYTES);
 
 const connections = new Map<string, { client: Promise<NbdClient>; ending: AbortController }>();
 
@@ -41,6 +49,8 @@ export function hangUp(link: string): void {
   const connection = connections.get(link);
   connections.delete(link);
   connection?.ending.abort();
+  // The disk's tree comes next, which may need the room.
+  if (connections.size === 0) packSpares.releaseUnused();
 }
 
 /** A task that is cancelled takes the connection with it, since its job is over. */

@@ -9,8 +9,8 @@ import { type Listener, Thread } from './thread';
 /** `large` is for a task that needs so much memory that only one may run. */
 export type Queue = 'at-once' | 'bulk' | 'large';
 
-/** Each takes about 50 MiB at work. */
-const MAX_THREADS = 8;
+/** Each takes about 40 MiB at work, and a worker is to stay under 512 MiB. */
+const MAX_THREADS = 6;
 /** One can work while the other waits for a disk. */
 const TASKS_PER_THREAD = 2;
 /** No job can take these, so one whose host or store hangs does not stop the others. */

@@ -1,13 +1,10 @@
 // The tasks that write packs. Each gives its pack only once that is in the store.
 import { type BlobType, encodeTree, idOf, inParallel, PackBuilder, sealedBound } from '#libs/restic';
 import { BLOCK_BYTES, blockLength, bufferOf, ZERO_ID, ZEROS } from '../blocks';
-import { blockSpares, type Context, Spares, withDisk } from './context';
+import { blockSpares, type Context, PACK_BYTES, packSpares, withDisk } from './context';
 import type { Stored, Tasks } from './messages';
 
 const READS_AT_ONCE = 3;
-const PACK_BYTES = 10 << 20;
-
-const packSpares = new Spares(PACK_BYTES);
 
 export function saveBlocks({ link, blocks }: Tasks['saveBlocks']['input'], context: Context): Promise<Stored> {
   const { repository, signal } = context;
